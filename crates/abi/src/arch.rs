@@ -1,0 +1,61 @@
+//! The architecture of a traced program, which need not be the host's.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Arch {
+    X86_64,
+    Aarch64,
+    Arm,
+    Ppc64Le,
+    Ppc64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ByteOrder {
+    Little,
+    Big,
+}
+
+impl ByteOrder {
+    pub const HOST: Self = if cfg!(target_endian = "big") { Self::Big } else { Self::Little };
+}
+
+impl Arch {
+    /// The architecture that `uname -m` calls `machine`.
+    pub fn from_machine_name(machine: &str) -> Option<Self> {
+        match machine {
+            "x86_64" => Some(Self::X86_64),
+            "aarch64" => Some(Self::Aarch64),
+            "armv7l" | "armv8l" => Some(Self::Arm),
+            "ppc64le" => Some(Self::Ppc64Le),
+            "ppc64" => Some(Self::Ppc64),
+            _ => None,
+        }
+    }
+
+    pub fn machine_name(self) -> &'static str {
+        match self {
+            Self::X86_64 => "x86_64",
+            Self::Aarch64 => "aarch64",
+            Self::Arm => "armv7l",
+            Self::Ppc64Le => "ppc64le",
+            Self::Ppc64 => "ppc64",
+        }
+    }
+
+    /// The size of a pointer in bytes.
+    pub fn word_size(self) -> u8 {
+        if self == Self::Arm { 4 } else { 8 }
+    }
+
+    pub fn byte_order(self) -> ByteOrder {
+        if self == Self::Ppc64 { ByteOrder::Big } else { ByteOrder::Little }
+    }
+}
+
+impl fmt::Display for Arch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.machine_name())
+    }
+}

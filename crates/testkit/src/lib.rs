@@ -1,0 +1,34 @@
+//! Helpers that the tests and benchmarks share: scratch folders, compilers, and commands.
+//!
+//! Everything here panics on failure with the whole story, so that no test can skip silently.
+#![forbid(unsafe_code)]
+
+mod command;
+mod scratch;
+
+pub use command::{Finished, run, run_ok};
+pub use scratch::Scratch;
+
+use std::path::{Path, PathBuf};
+
+pub fn workspace_root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .ancestors()
+        .nth(2)
+        .expect("crates/testkit has two parents")
+}
+
+/// The source of a test program, from `tests/programs` at the workspace's root.
+pub fn program(relative: &str) -> PathBuf {
+    workspace_root().join("tests/programs").join(relative)
+}
+
+/// Where `cargo xtask test` installs what Debian does not package.
+pub fn tools_dir() -> PathBuf {
+    workspace_root().join("target/tools")
+}
+
+/// A glibc 2.17 tree, whose locks have out-of-line stubs with unusual unwind rules.
+pub fn old_glibc_sysroot() -> PathBuf {
+    tools_dir().join("glibc-2.17/x86_64-conda-linux-gnu/sysroot")
+}
