@@ -1,1 +1,34 @@
+//! The stack unwinder: registers + memory + unwind tables -> frames, and why they ended.
+//!
+//! It knows no files and no processes. The caller makes a [`Table`] for each module, says through
+//! an [`AddressSpace`] where the modules lie, and keeps one [`Unwinder`] for each thread of its own.
+//!
+//! For each address, a table yields a *plan*, which is usually a *row* of rules. The general
+//! evaluator applies any row; the common ones are also compiled to *tiny* rules, which are cached.
+//!
+//! Internal to Tracewright; it may change in any release.
+#![forbid(unsafe_code)]
 
+mod arch;
+mod cache;
+mod cfi;
+mod expression;
+mod frame;
+mod index;
+mod memory;
+mod plan;
+mod progress;
+mod registers;
+mod row;
+mod space;
+mod step;
+mod table;
+mod tiny;
+mod unwinder;
+
+pub use frame::{End, Frame, MAX_FRAMES};
+pub use memory::{Memory, StackCopy};
+pub use registers::Registers;
+pub use space::{AddressSpace, Code};
+pub use table::{Section, Sections, Table};
+pub use unwinder::Unwinder;

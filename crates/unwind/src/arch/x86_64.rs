@@ -1,0 +1,67 @@
+//! x86-64, System V ABI.
+
+mod plt;
+mod startup;
+
+use super::{CloneGap, FrameRecord, Machine};
+use crate::plan::Gap;
+use crate::row::{Cfa, Row, Rule};
+use crate::{End, Registers};
+
+const RAX: u16 = 0;
+const RBX: u16 = 3;
+const RBP: u16 = 6;
+const RSP: u16 = 7;
+const R12: u16 = 12;
+const RIP: u16 = 16;
+
+pub(super) const MACHINE: Machine = Machine {
+    sp: RSP,
+    fp: RBP,
+    pc: Some(RIP),
+    callee_saved: 1 << RBX | 1 << RBP | 0b1111 << R12,
+    red_zone: 128,
+    // With AMX, the saved vector state alone is 11 KiB.
+    largest_signal_frame: 16 << 10,
+    frame_record: FrameRecord { caller_fp: 0, return_address: 8, caller_sp: 16 },
+    plt_row: plt::row,
+    startup_row: startup::row,
+    clone_gap,
+    syscall_result: RAX,
+    is_fiber_base,
+};
+
+/// The row of a function that has put `depth` bytes on the stack since it was called.
+fn row_at_depth(depth: i64) -> Row {
+    Row {
+        cfa: Cfa::Register { register: RSP, offset: depth + 8 },
+        return_address: Rule::At(-8),
+        rules: Vec::new(),
+        is_signal_frame: false,
+        deepest_frame: depth + 8,
+    }
+}
+
+/// `clone` and `clone3` leave these ten bytes out, since no one rule fits both threads:
+///
+/// ```text
+/// 0  syscall
+/// 2  test %rax,%rax
+/// 5  jl   error
+/// 7  je   thread_start
+/// 9  ret
+/// ```
+fn clone_gap(gap: &Gap) -> Option<CloneGap> {
+    match (gap.length, gap.offset) {
+        (10, 0 | 9) => Some(CloneGap::ParentOnly),
+        (10, 2 | 5 | 7) => Some(CloneGap::ParentOrChild),
+        _ => None,
+    }
+}
+
+/// `makecontext` points rbx at the next context's address, just above any stack arguments.
+fn is_fiber_base(registers: &Registers) -> Result<bool, End> {
+    const MOST_ARGUMENT_BYTES: u64 = 256;
+    let (rbx, rsp) = registers.get(RBX).zip(registers.get(RSP)).ok_or(End::UnknownRegister)?;
+    Ok(rbx.wrapping_sub(rsp) <= MOST_ARGUMENT_BYTES)
+}

@@ -1,0 +1,87 @@
+//! Two levels of cache: tiny rules in a direct-mapped array, and whole plans behind them.
+
+use crate::Table;
+use crate::arch::Machine;
+use crate::cfi::Context;
+use crate::plan::{Plan, Planner};
+use crate::tiny::Tiny;
+use rustc_hash::FxHashMap;
+use tracewright_abi::ElfAddress;
+
+const SLOT_BITS: u32 = 13;
+const SLOTS: usize = 1 << SLOT_BITS;
+
+/// About 10 MiB. At this many, the plans are dropped and made again as needed.
+const MOST_PLANS: usize = 28_000;
+
+/// The default matches no site, as no table's id is zero.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct Key {
+    table_and_kind: u64,
+    pc: u64,
+}
+
+/// Where a frame is executing.
+#[derive(Clone, Copy)]
+pub(crate) struct Site<'a> {
+    pub table: &'a Table,
+    pub pc: ElfAddress,
+    pub is_return_address: bool,
+}
+
+impl Site<'_> {
+    #[inline]
+    fn key(self) -> Key {
+        Key {
+            table_and_kind: self.table.id << 1 | u64::from(self.is_return_address),
+            pc: self.pc.0,
+        }
+    }
+}
+
+impl Key {
+    #[inline]
+    fn slot(self) -> usize {
+        const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+        let mixed = (self.pc ^ self.table_and_kind << 32).wrapping_mul(GOLDEN_RATIO);
+        (mixed >> (u64::BITS - SLOT_BITS)) as usize
+    }
+}
+
+pub(crate) struct Cache {
+    slots: Box<[(Key, Tiny); SLOTS]>,
+    plans: FxHashMap<Key, Plan>,
+    context: Context,
+}
+
+impl Cache {
+    pub fn new() -> Self {
+        let slots = vec![(Key::default(), Tiny::General); SLOTS].try_into();
+        let slots = slots.unwrap_or_else(|_| unreachable!("the vector has the array's length"));
+        Self { slots, plans: FxHashMap::default(), context: Context::new_in() }
+    }
+
+    #[inline(always)]
+    pub fn tiny(&mut self, machine: &Machine, site: Site<'_>) -> Tiny {
+        let key = site.key();
+        let (held, tiny) = self.slots[key.slot()];
+        if held == key { tiny } else { self.fill(machine, site) }
+    }
+
+    #[cold]
+    fn fill(&mut self, machine: &Machine, site: Site<'_>) -> Tiny {
+        let tiny = Tiny::compile(self.plan(machine, site), machine, site.table.arch);
+        self.slots[site.key().slot()] = (site.key(), tiny);
+        tiny
+    }
+
+    pub fn plan(&mut self, machine: &Machine, site: Site<'_>) -> &Plan {
+        if self.plans.len() >= MOST_PLANS {
+            self.plans.clear();
+        }
+        self.plans.entry(site.key()).or_insert_with(|| {
+            let mut planner = Planner { machine, table: site.table, context: &mut self.context };
+            planner.plan(site.pc.0, site.is_return_address)
+        })
+    }
+}

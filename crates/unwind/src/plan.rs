@@ -1,0 +1,110 @@
+//! Deciding how to leave the frame at an address, above all where no FDE covers it.
+
+use crate::Table;
+use crate::arch::{CloneGap, Machine};
+use crate::cfi::{Context, Damaged};
+use crate::row::{Row, Rule};
+
+/// ld.so's `_start` and `_dl_start_user` are under 100 bytes. Older linkers also give libraries an
+/// entry point, at the start of `.text`; crtstuff is there, and that is longer.
+const LONGEST_ENTRY_CODE: u64 = 128;
+
+pub(crate) enum Plan {
+    Row(Row),
+    Outermost,
+    /// Just after `clone`'s system call: the row for the parent, while the child has no caller.
+    AfterClone(Row),
+    /// A return to the first instruction of a function, which is how `makecontext` arranges for
+    /// `__start_context` to run. It could also follow a call that ends a function with no FDE.
+    MaybeFiberBase,
+    FramePointer,
+    BadTable,
+}
+
+/// A position in the code between two FDEs.
+pub(crate) struct Gap {
+    pub length: u64,
+    pub offset: u64,
+}
+
+pub(crate) struct Planner<'a> {
+    pub machine: &'a Machine,
+    pub table: &'a Table,
+    pub context: &'a mut Context,
+}
+
+impl Planner<'_> {
+    pub fn plan(&mut self, pc: u64, is_return_address: bool) -> Plan {
+        match self.row(pc.wrapping_sub(is_return_address.into())) {
+            Ok(Some(Row { return_address: Rule::Undefined, .. })) => Plan::Outermost,
+            Ok(Some(row)) => Plan::Row(row),
+            Ok(None) => self.plan_without_fde(pc, is_return_address),
+            Err(Damaged) => Plan::BadTable,
+        }
+    }
+
+    fn row(&mut self, address: u64) -> Result<Option<Row>, Damaged> {
+        let function = self.table.function(address)?;
+        function.map(|it| it.row(address, self.context, &self.table.damage)).transpose()
+    }
+
+    fn plan_without_fde(&mut self, pc: u64, is_return_address: bool) -> Plan {
+        let address = pc.wrapping_sub(is_return_address.into());
+        if self.table.damage.has_lost_entries() {
+            return Plan::BadTable;
+        }
+        if !is_return_address && let Some(plan) = self.in_plt(pc).or_else(|| self.in_clone(pc)) {
+            return plan;
+        }
+        if is_return_address && self.table.next_function_start(address) == Some(pc) {
+            return if self.is_entry_code(address) {
+                Plan::Outermost
+            } else {
+                Plan::MaybeFiberBase
+            };
+        }
+        match self.in_startup_code(pc, is_return_address) {
+            Some(row) => Plan::Row(row),
+            None if self.is_entry_code(address) => Plan::Outermost,
+            None => Plan::FramePointer,
+        }
+    }
+
+    fn in_plt(&self, pc: u64) -> Option<Plan> {
+        let row = |plt: &crate::Section| (self.machine.plt_row)(&plt.data, plt.offset_of(pc)?);
+        self.table.plt.iter().find_map(row).map(Plan::Row)
+    }
+
+    fn in_startup_code(&self, pc: u64, follows_call: bool) -> Option<Row> {
+        self.table.code.iter().find_map(|code| {
+            (self.machine.startup_row)(&code.data, code.offset_of(pc)?, follows_call)
+        })
+    }
+
+    /// glibc's `clone` is known by what follows its gap: a thread's outermost function.
+    fn in_clone(&mut self, pc: u64) -> Option<Plan> {
+        let start = self.table.previous_function(pc)?.range().end;
+        let end = self.table.next_function_start(pc)?;
+        let gap = Gap { length: end.checked_sub(start)?, offset: pc.checked_sub(start)? };
+        let threads = (self.machine.clone_gap)(&gap)?;
+        let is_entry = self.table.entry.is_some_and(|entry| entry.0 == end);
+        if is_entry || !matches!(self.row(end).ok()??.return_address, Rule::Undefined) {
+            return None;
+        }
+        let row = self.row(start.checked_sub(1)?).ok()??;
+        Some(match threads {
+            CloneGap::ParentOnly => Plan::Row(row),
+            CloneGap::ParentOrChild => Plan::AfterClone(row),
+        })
+    }
+
+    fn is_entry_code(&self, address: u64) -> bool {
+        let Some(entry) = self.table.entry.map(|entry| entry.0).filter(|&entry| entry != 0) else {
+            return false;
+        };
+        matches!(self.table.function(entry), Ok(None))
+            && self.table.next_function_start(entry).is_some_and(|end| {
+                (entry..end).contains(&address) && end - entry <= LONGEST_ENTRY_CODE
+            })
+    }
+}

@@ -1,0 +1,43 @@
+//! One row of an unwind table, independent of the section that it came from.
+
+/// How to find the canonical frame address, which is normally the caller's stack pointer.
+pub(crate) enum Cfa {
+    Register { register: u16, offset: i64 },
+    Expression(Box<[u8]>),
+}
+
+/// How to find a register's value in the caller.
+pub(crate) enum Rule {
+    Undefined,
+    /// In this register, perhaps the same one.
+    In(u16),
+    /// In memory, at this offset from the CFA.
+    At(i64),
+    /// The CFA plus this offset.
+    Is(i64),
+    AtExpression(Box<[u8]>),
+    IsExpression(Box<[u8]>),
+}
+
+pub(crate) struct Row {
+    pub cfa: Cfa,
+    pub return_address: Rule,
+    pub rules: Vec<(u16, Rule)>,
+    pub is_signal_frame: bool,
+    /// The furthest that the stack pointer may have been below the CFA, up to this row.
+    pub deepest_frame: i64,
+}
+
+impl Row {
+    pub fn rule(&self, register: u16) -> Option<&Rule> {
+        self.rules.iter().find(|(number, _)| *number == register).map(|(_, rule)| rule)
+    }
+
+    /// Whether a slot below the stack pointer has been popped, rather than being in the red zone.
+    ///
+    /// Compilers leave `rbx: c-16` in force after `pop %rbx`, when rbx already holds that value.
+    /// A slot that the frame never enclosed is different: its register may hold anything.
+    pub fn once_enclosed(&self, offset_from_cfa: i64) -> bool {
+        offset_from_cfa < 0 && offset_from_cfa.saturating_neg() <= self.deepest_frame
+    }
+}

@@ -1,0 +1,128 @@
+//! All that one module says about unwinding its code.
+
+use crate::cfi::{Cfi, Damaged, Function};
+use bytes::Bytes;
+use std::fmt;
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use tracewright_abi::{Arch, ElfAddress};
+
+#[derive(Clone)]
+pub struct Section {
+    pub address: ElfAddress,
+    pub data: Bytes,
+}
+
+impl Section {
+    pub(crate) fn offset_of(&self, address: u64) -> Option<usize> {
+        let offset = usize::try_from(address.checked_sub(self.address.0)?).ok()?;
+        (offset < self.data.len()).then_some(offset)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Sections {
+    pub eh_frame: Option<Section>,
+    pub eh_frame_hdr: Option<Section>,
+    /// Uncompressed. Searched where `.eh_frame` has nothing.
+    pub debug_frame: Option<Section>,
+    /// `.plt`, `.plt.got`, `.plt.sec` and `.iplt`.
+    pub plt: Vec<Section>,
+    /// The addresses of `.text` and `.got`, to which pointers in `.eh_frame` may be relative.
+    pub text: Option<ElfAddress>,
+    pub got: Option<ElfAddress>,
+    pub entry: Option<ElfAddress>,
+}
+
+pub struct Table {
+    /// Never zero and never reused, so that a cached rule cannot pass to another module.
+    pub(crate) id: u64,
+    pub(crate) arch: Arch,
+    pub(crate) plt: Vec<Section>,
+    pub(crate) code: Vec<Section>,
+    pub(crate) entry: Option<ElfAddress>,
+    pub(crate) damage: Damage,
+    cfi: Vec<Cfi>,
+}
+
+fn next_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Relaxed)
+}
+
+impl Table {
+    /// Takes constant time. A section without `.eh_frame_hdr` is indexed when first searched.
+    pub fn new(arch: Arch, sections: Sections) -> Table {
+        Table {
+            id: next_id(),
+            arch,
+            cfi: Cfi::all(arch, &sections),
+            plt: sections.plt,
+            code: Vec::new(),
+            entry: sections.entry,
+            damage: Damage::default(),
+        }
+    }
+
+    /// Adds the module's executable sections or segments. With them, stacks through `_init`,
+    /// `_fini` and the other start-up code that has no FDE are exact.
+    pub fn with_code(self, code: Vec<Section>) -> Table {
+        Table { id: next_id(), code, ..self }
+    }
+
+    /// The range of the FDE that covers `address`, which delimits a function in stripped code.
+    pub fn function_range(&self, address: ElfAddress) -> Option<Range<ElfAddress>> {
+        let range = self.function(address.0).ok()??.range();
+        Some(ElfAddress(range.start)..ElfAddress(range.end))
+    }
+
+    /// The first fault met in this table so far, as the cause for a message.
+    pub fn damage(&self) -> Option<String> {
+        self.damage.first.get().cloned()
+    }
+
+    pub(crate) fn function(&self, address: u64) -> Result<Option<Function<'_>>, Damaged> {
+        let mut failure = Ok(None);
+        for cfi in &self.cfi {
+            match cfi.fde_before(address, &self.damage) {
+                Ok(Some(found)) if found.range().contains(&address) => return Ok(Some(found)),
+                Ok(_) => {}
+                Err(Damaged) => failure = Err(Damaged),
+            }
+        }
+        failure
+    }
+
+    /// Of the FDEs around an address that none covers, the one that ends last before it.
+    pub(crate) fn previous_function(&self, address: u64) -> Option<Function<'_>> {
+        let before =
+            self.cfi.iter().filter_map(|cfi| cfi.fde_before(address, &self.damage).ok()?);
+        before.max_by_key(|function| function.range().end)
+    }
+
+    pub(crate) fn next_function_start(&self, address: u64) -> Option<u64> {
+        self.cfi.iter().filter_map(|cfi| cfi.next_start(address, &self.damage)).min()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Damage {
+    first: OnceLock<String>,
+    lost_entries: AtomicBool,
+}
+
+impl Damage {
+    pub fn note(&self, cause: fmt::Arguments<'_>) {
+        self.first.get_or_init(|| cause.to_string());
+    }
+
+    pub fn note_lost_entries(&self) {
+        self.lost_entries.store(true, Relaxed);
+    }
+
+    /// Whether code that seems to have no FDE may have one that could not be read.
+    pub fn has_lost_entries(&self) -> bool {
+        self.lost_entries.load(Relaxed)
+    }
+}

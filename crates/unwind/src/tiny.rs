@@ -1,0 +1,80 @@
+//! The common rows, cut down to what finds the next frame: the stack and frame pointers.
+
+use crate::Memory;
+use crate::arch::Machine;
+use crate::memory::read_word;
+use crate::plan::Plan;
+use crate::row::{Cfa, Row, Rule};
+use tracewright_abi::Arch;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Tiny {
+    Step(Step),
+    Outermost,
+    /// Takes the general evaluator.
+    General,
+}
+
+/// The return address is in the word below the CFA.
+#[derive(Clone, Copy)]
+pub(crate) struct Step {
+    cfa_offset: i32,
+    /// From the CFA to the saved frame pointer, or 0 if the register is untouched.
+    fp_offset: i16,
+    cfa_from_fp: bool,
+}
+
+/// The only registers that tiny rules follow.
+#[derive(Clone, Copy)]
+pub(crate) struct Cursor {
+    pub pc: u64,
+    pub sp: u64,
+    pub fp: Option<u64>,
+}
+
+impl Tiny {
+    pub fn compile(plan: &Plan, machine: &Machine, arch: Arch) -> Self {
+        match plan {
+            Plan::Row(row) => Step::compile(row, machine, arch).map_or(Self::General, Self::Step),
+            Plan::Outermost => Self::Outermost,
+            _ => Self::General,
+        }
+    }
+}
+
+impl Step {
+    fn compile(row: &Row, machine: &Machine, arch: Arch) -> Option<Self> {
+        let (&Cfa::Register { register, offset }, &Rule::At(return_slot)) =
+            (&row.cfa, &row.return_address)
+        else {
+            return None;
+        };
+        let is_common = (register == machine.sp || register == machine.fp)
+            && return_slot == -i64::from(arch.word_size())
+            && !row.is_signal_frame
+            && row.rule(machine.sp).is_none();
+        let fp_offset = match row.rule(machine.fp) {
+            None => 0,
+            Some(&Rule::In(register)) if register == machine.fp => 0,
+            Some(&Rule::At(offset)) if row.once_enclosed(offset) => offset.try_into().ok()?,
+            Some(_) => return None,
+        };
+        let cfa_offset = offset.try_into().ok()?;
+        is_common.then_some(Self { cfa_offset, fp_offset, cfa_from_fp: register == machine.fp })
+    }
+
+    /// `None` leaves anything unusual, and the naming of it, to the general evaluator.
+    #[inline(always)]
+    pub fn apply(self, callee: Cursor, memory: &impl Memory, arch: Arch) -> Option<Cursor> {
+        let base = if self.cfa_from_fp { callee.fp? } else { callee.sp };
+        let cfa = base.wrapping_add_signed(self.cfa_offset.into());
+        let pc = read_word(memory, arch, cfa.wrapping_sub(arch.word_size().into()))?;
+        if cfa <= callee.sp || pc == 0 {
+            return None;
+        }
+        let fp_slot = cfa.wrapping_add_signed(self.fp_offset.into());
+        let is_saved = self.fp_offset != 0 && fp_slot >= callee.sp;
+        let fp = if is_saved { Some(read_word(memory, arch, fp_slot)?) } else { callee.fp };
+        Some(Cursor { pc, sp: cfa, fp })
+    }
+}
