@@ -1,1 +1,25 @@
+//! ELF files, their symbols and debug information, and the search for debug files.
+//!
+//! A file is only ever parsed, never loaded or mapped, and its architecture is data.
+//!
+//! Internal to Tracewright; it may change in any release.
+#![forbid(unsafe_code)]
 
+mod address_map;
+mod debug_search;
+mod demangle;
+mod dwarf;
+mod elf;
+mod error;
+mod range_map;
+mod symbolizer;
+mod symbols;
+mod unwind_sections;
+
+pub use address_map::AddressMap;
+pub use debug_search::DebugSearch;
+pub use demangle::demangle;
+pub use elf::{Binary, BuildId, MAX_SECTION_SIZE, build_id_from_notes};
+pub use error::{Error, Problem};
+pub use symbolizer::{Location, Symbolizer};
+pub use unwind_sections::{Section, UnwindSections};

@@ -1,0 +1,125 @@
+//! Names for code that has no ELF file: the kernel's, and a JIT's.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+/// kallsyms states no sizes. Past this distance an address is in code that it does not list.
+const MAX_KERNEL_FUNCTION_SIZE: u64 = 256 << 10;
+
+#[derive(Clone, Debug, Default)]
+pub struct AddressMap {
+    /// All names, end to end; the kernel has over 100,000.
+    names: String,
+    symbols: Vec<Symbol>,
+    /// Sorted and disjoint, each with an index into `symbols`.
+    spans: Vec<(Range<u64>, usize)>,
+}
+
+#[derive(Clone, Debug)]
+struct Symbol {
+    address: u64,
+    name: Range<usize>,
+}
+
+impl AddressMap {
+    /// Parses `/proc/kallsyms`. With addresses hidden (all zero), the map is empty.
+    pub fn parse_kallsyms(text: &[u8]) -> Self {
+        let mut map = Self::default();
+        let mut starts = Vec::new();
+        for line in String::from_utf8_lossy(text).lines() {
+            let mut words = line.split_ascii_whitespace();
+            let (Some(address @ 1..), Some(kind), Some(name)) =
+                (words.next().and_then(hex), words.next(), words.next())
+            else {
+                continue;
+            };
+            let index = map.add(address, name);
+            if name.starts_with('$') || name.starts_with(".L") {
+                continue;
+            }
+            let ends_code = matches!(name, "_etext" | "_einittext");
+            let is_code = matches!(kind, "t" | "T" | "w" | "W") && !ends_code;
+            let underscores = name.bytes().take_while(|&byte| byte == b'_').count();
+            starts.push((address, !is_code, underscores, index));
+        }
+        starts.sort_unstable();
+        starts.dedup_by_key(|start| start.0);
+        for (position, &(address, is_data, _, index)) in starts.iter().enumerate() {
+            let next = starts.get(position + 1).map_or(u64::MAX, |next| next.0);
+            if !is_data {
+                let end = next.min(address.saturating_add(MAX_KERNEL_FUNCTION_SIZE));
+                map.spans.push((address..end, index));
+            }
+        }
+        map
+    }
+
+    /// Parses a JIT's `/tmp/perf-PID.map`. Later lines win, since code memory is reused, and a
+    /// last line that is still being written is ignored.
+    pub fn parse_perf_map(text: &[u8]) -> Self {
+        let mut map = Self::default();
+        let mut spans = BTreeMap::new();
+        let text = String::from_utf8_lossy(text);
+        let lines = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+        for (range, name) in lines.filter_map(perf_map_line) {
+            let index = map.add(range.start, name);
+            overwrite(&mut spans, range, index);
+        }
+        map.spans = spans.into_iter().map(|(start, (end, index))| (start..end, index)).collect();
+        map
+    }
+
+    /// The name as the file spells it, not demangled.
+    pub fn resolve(&self, address: u64) -> Option<&str> {
+        let started = self.spans.partition_point(|(range, _)| range.start <= address);
+        let (range, index) = self.spans[..started].last()?;
+        range.contains(&address).then(|| self.name(&self.symbols[*index]))
+    }
+
+    /// The address on the first line with this name, be it code or data.
+    pub fn address_of(&self, name: &str) -> Option<u64> {
+        self.symbols.iter().find(|symbol| self.name(symbol) == name).map(|symbol| symbol.address)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.symbols.is_empty()
+    }
+
+    fn name(&self, symbol: &Symbol) -> &str {
+        &self.names[symbol.name.clone()]
+    }
+
+    fn add(&mut self, address: u64, name: &str) -> usize {
+        let start = self.names.len();
+        self.names.push_str(name);
+        self.symbols.push(Symbol { address, name: start..self.names.len() });
+        self.symbols.len() - 1
+    }
+}
+
+fn hex(word: &str) -> Option<u64> {
+    u64::from_str_radix(word.strip_prefix("0x").unwrap_or(word), 16).ok()
+}
+
+fn perf_map_line(line: &str) -> Option<(Range<u64>, &str)> {
+    let (start, rest) = line.trim().split_once([' ', '\t'])?;
+    let (size, name) = rest.trim_start().split_once([' ', '\t'])?;
+    let (start, size) = (hex(start)?, hex(size).filter(|&size| size > 0)?);
+    Some((start..start.checked_add(size)?, name.trim_start()))
+}
+
+/// Adds a span to `start -> (end, index)`, keeping what sticks out of those that it overlaps.
+fn overwrite(spans: &mut BTreeMap<u64, (u64, usize)>, new: Range<u64>, index: usize) {
+    while let Some((&start, &(end, old))) = spans.range(..new.end).next_back()
+        && end > new.start
+    {
+        spans.remove(&start);
+        if end > new.end {
+            spans.insert(new.end, (end, old));
+        }
+        if start < new.start {
+            spans.insert(start, (new.start, old));
+        }
+    }
+    spans.insert(new.start, (new.end, index));
+}

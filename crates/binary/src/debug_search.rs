@@ -1,0 +1,142 @@
+//! Finding the files that hold a binary's debug information, and refusing stale ones.
+
+use crate::elf::c_string;
+use crate::error::OrReport;
+use crate::{Binary, BuildId, Problem};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+const STALE_ADVICE: &str = "install the debug file from the same build as the program";
+
+#[derive(Clone, Debug)]
+pub struct DebugSearch {
+    /// Each candidate path is tried under each of these, such as a container's root.
+    pub roots: Vec<PathBuf>,
+    pub debug_dirs: Vec<PathBuf>,
+}
+
+impl Default for DebugSearch {
+    fn default() -> Self {
+        Self { roots: vec!["/".into()], debug_dirs: vec!["/usr/lib/debug".into()] }
+    }
+}
+
+impl DebugSearch {
+    /// The separate debug file of a binary that has no DWARF of its own.
+    pub(crate) fn debug_file(
+        &self,
+        binary: &Binary,
+        problems: &mut Vec<Problem>,
+    ) -> Option<Binary> {
+        if binary.section(".debug_info").is_some() {
+            return None;
+        }
+        let link = binary.read_section(".gnu_debuglink").or_report(problems).flatten();
+        let link = link.as_deref().and_then(|link| {
+            let name = c_string(link, 0)?;
+            let crc = binary.fields(link.get((name.len() + 1).next_multiple_of(4)..)?).u32()?;
+            Some((path_from_bytes(name), crc))
+        });
+        let mut candidates = binary.build_id().map_or(Vec::new(), |id| self.by_build_id(id));
+        if let Some((name, _)) = link {
+            for folder in folders_of(binary) {
+                candidates.extend([folder.join(name), folder.join(".debug").join(name)]);
+                candidates.extend(self.debug_dirs.iter().map(|dir| under(dir, &folder).join(name)));
+            }
+        }
+        let found = self.first_accepted(&candidates, |file| {
+            // A link may carry the binary's own name, meant for another folder.
+            if file.is_same_file(binary) {
+                return Ok(None);
+            }
+            let (matches, evidence) = match (binary.build_id(), file.build_id(), link) {
+                (Some(wanted), Some(found), _) => (wanted == found, "build id"),
+                (.., Some((_, crc))) => (file.crc32()? == crc, "checksum"),
+                _ => (false, "build id"),
+            };
+            if matches { Ok(Some(file)) } else { Err(stale(&file, binary, evidence)) }
+        });
+        found.or_report(problems).flatten()
+    }
+
+    /// The file into which dwz moved what `file` shares with others, if it names one.
+    pub(crate) fn supplement(&self, file: &Binary) -> Result<Option<Binary>, Problem> {
+        let Some(link) = file.read_section(".gnu_debugaltlink")? else { return Ok(None) };
+        let name = c_string(&link, 0).ok_or_else(|| file.error("corrupt .gnu_debugaltlink"))?;
+        let id = BuildId(link[name.len() + 1..].to_vec());
+        let name = path_from_bytes(name);
+        let mut candidates: Vec<_> = folders_of(file).iter().map(|dir| dir.join(name)).collect();
+        candidates.extend(self.by_build_id(&id));
+        if let Ok(relative) = name.strip_prefix("/usr/lib/debug") {
+            candidates.extend(self.debug_dirs.iter().map(|dir| dir.join(relative)));
+        }
+        let found =
+            self.first_accepted(&candidates, |found| match found.build_id() == Some(&id) {
+                true => Ok(Some(found)),
+                false => Err(stale(&found, file, "build id")),
+            })?;
+        found.map(Some).ok_or_else(|| {
+            Problem::new(
+                file.error(format_args!("its dwz file {} is missing", name.display())),
+                "install the package that holds it, for the names of inlined functions",
+            )
+        })
+    }
+
+    /// The first candidate that `accept` takes; failing that, why the first one was refused.
+    pub(crate) fn first_accepted<T>(
+        &self,
+        candidates: &[PathBuf],
+        mut accept: impl FnMut(Binary) -> Result<Option<T>, Problem>,
+    ) -> Result<Option<T>, Problem> {
+        let mut refusal = None;
+        let rooted = candidates.iter().flat_map(|path| {
+            let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
+            // The path of a file that was itself found under a root is complete already.
+            let place = move |root: &PathBuf| match path.starts_with(root) {
+                true => path.clone(),
+                false => under(root, &path),
+            };
+            self.roots.iter().map(place)
+        });
+        for path in rooted.filter(|path| path.exists()) {
+            match Binary::open(&path).map_err(Problem::from).and_then(&mut accept) {
+                Ok(None) => {}
+                Ok(found) => return Ok(found),
+                Err(problem) => refusal = refusal.or(Some(problem)),
+            }
+        }
+        refusal.map_or(Ok(None), Err)
+    }
+
+    fn by_build_id(&self, id: &BuildId) -> Vec<PathBuf> {
+        let hex = id.to_string();
+        let Some((folder, rest)) = hex.split_at_checked(2) else { return Vec::new() };
+        let relative = format!(".build-id/{folder}/{rest}.debug");
+        self.debug_dirs.iter().map(|dir| dir.join(&relative)).collect()
+    }
+}
+
+pub(crate) fn stale(file: &Binary, owner: &Binary, evidence: &str) -> Problem {
+    let owner = owner.path().display();
+    let cause = format!("stale debug file ignored: its {evidence} does not match {owner}");
+    Problem::new(file.error(cause), STALE_ADVICE)
+}
+
+pub(crate) fn path_from_bytes(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// The folder that a file was opened in, and the one it is really in if that was by a link.
+pub(crate) fn folders_of(file: &Binary) -> Vec<PathBuf> {
+    let paths = [std::path::absolute(file.path()), file.path().canonicalize()];
+    let mut folders: Vec<_> =
+        paths.iter().flatten().filter_map(|path| path.parent().map(Path::to_owned)).collect();
+    folders.dedup();
+    folders
+}
+
+fn under(root: &Path, path: &Path) -> PathBuf {
+    root.join(path.strip_prefix("/").unwrap_or(path))
+}

@@ -1,0 +1,154 @@
+//! The DWARF sections of one file, and its units.
+
+use super::names::Scopes;
+use super::{Arena, Reader};
+use crate::{Binary, Error};
+use gimli::{AttributeValue, DebugInfoOffset, SectionId, UnitOffset};
+use std::cell::OnceCell;
+
+/// What names and lines need. Location lists and macros are large, and are left unread.
+const NEEDED: [SectionId; 10] = [
+    SectionId::DebugAbbrev,
+    SectionId::DebugAddr,
+    SectionId::DebugAranges,
+    SectionId::DebugInfo,
+    SectionId::DebugLine,
+    SectionId::DebugLineStr,
+    SectionId::DebugRanges,
+    SectionId::DebugRngLists,
+    SectionId::DebugStr,
+    SectionId::DebugStrOffsets,
+];
+
+/// `name_of` gives a section's name in this kind of file, if it can have one.
+pub(super) fn load_sections<'data>(
+    arena: &'data Arena,
+    file: &Binary,
+    name_of: fn(SectionId) -> Option<&'static str>,
+) -> Result<gimli::Dwarf<Reader<'data>>, Error> {
+    let names: Vec<_> = NEEDED.into_iter().filter_map(name_of).collect();
+    let contents: &[_] = arena.alloc_extend(file.read_sections(&names)?);
+    gimli::Dwarf::load(|id| {
+        let index = names.iter().position(|&name| Some(name) == name_of(id));
+        Ok(Reader::new(index.map_or(&[], |index| &contents[index]), file.endian()))
+    })
+}
+
+pub(super) struct DwarfFile<'data> {
+    pub dwarf: gimli::Dwarf<Reader<'data>>,
+    pub units: Vec<LazyUnit<'data>>,
+    /// Why the list of units ends early.
+    pub damage: Option<gimli::Error>,
+}
+
+pub(super) struct LazyUnit<'data> {
+    pub header: gimli::UnitHeader<Reader<'data>>,
+    parsed: OnceCell<gimli::Result<Box<gimli::Unit<Reader<'data>>>>>,
+    pub scopes: OnceCell<gimli::Result<Scopes>>,
+}
+
+pub(super) type Unit<'file, 'data> = gimli::UnitRef<'file, Reader<'data>>;
+
+impl<'data> DwarfFile<'data> {
+    pub fn new(mut dwarf: gimli::Dwarf<Reader<'data>>) -> Self {
+        dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);
+        let mut units = Vec::new();
+        let mut headers = dwarf.units();
+        let damage = loop {
+            match headers.next() {
+                Ok(Some(header)) => {
+                    units.push(LazyUnit {
+                        header,
+                        parsed: OnceCell::new(),
+                        scopes: OnceCell::new(),
+                    });
+                }
+                end => break end.err(),
+            }
+        };
+        Self { dwarf, units, damage }
+    }
+
+    pub fn unit(&self, index: usize) -> gimli::Result<Unit<'_, 'data>> {
+        let unit = &self.units[index];
+        let parsed = unit.parsed.get_or_init(|| self.dwarf.unit(unit.header).map(Box::new));
+        Ok(parsed.as_ref().map_err(|error| *error)?.unit_ref(&self.dwarf))
+    }
+
+    /// Finds the unit that continues `skeleton`, and gives it the skeleton's base addresses.
+    pub fn adopt(&mut self, skeleton: &gimli::Unit<Reader<'data>>) -> gimli::Result<Option<usize>> {
+        for (index, unit) in self.units.iter_mut().enumerate() {
+            let mut parsed = self.dwarf.unit(unit.header)?;
+            if parsed.dwo_id == skeleton.dwo_id {
+                parsed.copy_relocated_attributes(skeleton);
+                unit.parsed = OnceCell::from(Ok(Box::new(parsed)));
+                return Ok(Some(index));
+            }
+        }
+        self.damage.map_or(Ok(None), Err)
+    }
+
+    /// The last unit that starts at or before `offset`.
+    pub fn unit_index(&self, offset: DebugInfoOffset) -> Option<usize> {
+        let started = |unit: &LazyUnit| unit.header.debug_info_offset() <= Some(offset);
+        self.units.partition_point(started).checked_sub(1)
+    }
+
+    fn locate(&self, offset: DebugInfoOffset) -> Option<(usize, UnitOffset)> {
+        let index = self.unit_index(offset)?;
+        Some((index, offset.to_unit_offset(&self.units[index].header)?))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum FileId {
+    Main,
+    Supplement,
+    Split(usize),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct UnitId {
+    pub file: FileId,
+    pub index: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct EntryId {
+    pub unit: UnitId,
+    pub offset: UnitOffset,
+}
+
+/// All the files that a binary's DWARF is spread over.
+pub(super) struct Files<'data> {
+    pub main: DwarfFile<'data>,
+    /// Empty unless dwz was used.
+    pub supplement: DwarfFile<'data>,
+    pub split: Vec<DwarfFile<'data>>,
+}
+
+impl<'data> Files<'data> {
+    pub fn get(&self, id: FileId) -> &DwarfFile<'data> {
+        match id {
+            FileId::Main => &self.main,
+            FileId::Supplement => &self.supplement,
+            FileId::Split(index) => &self.split[index],
+        }
+    }
+
+    pub fn unit(&self, id: UnitId) -> gimli::Result<Unit<'_, 'data>> {
+        self.get(id.file).unit(id.index)
+    }
+
+    /// The entry that an attribute of `from` refers to.
+    pub fn follow(&self, from: EntryId, reference: AttributeValue<Reader>) -> Option<EntryId> {
+        let (file, offset) = match reference {
+            AttributeValue::UnitRef(offset) => return Some(EntryId { offset, ..from }),
+            AttributeValue::DebugInfoRef(offset) => (from.unit.file, offset),
+            AttributeValue::DebugInfoRefSup(offset) => (FileId::Supplement, offset),
+            _ => return None,
+        };
+        let (index, offset) = self.get(file).locate(offset)?;
+        Some(EntryId { unit: UnitId { file, index }, offset })
+    }
+}

@@ -1,0 +1,112 @@
+//! The functions of one unit, and what was inlined into each.
+
+use super::entry::Placement;
+use super::file::{EntryId, Files, Unit, UnitId};
+use super::index::LiveCode;
+
+use crate::range_map::RangeMap;
+use gimli::UnitOffset;
+use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
+
+pub(super) struct Functions {
+    ranges: RangeMap<UnitOffset>,
+    bodies: FxHashMap<usize, Body>,
+}
+
+struct Body {
+    calls: Vec<InlinedCall>,
+    /// Indices into `calls`, where a callee comes after its caller.
+    ranges: RangeMap<usize>,
+}
+
+pub(super) struct InlinedCall {
+    pub callee: EntryId,
+    pub file: Option<u64>,
+    pub line: Option<u32>,
+    caller: Option<usize>,
+}
+
+impl Functions {
+    pub fn parse(unit: Unit, live: &LiveCode) -> gimli::Result<Self> {
+        let mut ranges = Vec::new();
+        let mut entries = unit.entries_raw(None)?;
+        while !entries.is_empty() {
+            let offset = entries.next_offset();
+            let Some(abbreviation) = entries.read_abbreviation()? else { continue };
+            if abbreviation.tag() == gimli::DW_TAG_subprogram {
+                Placement::read(&mut entries, abbreviation)?.for_each_range(unit, |range| {
+                    if live.starts_at(range.start) {
+                        ranges.push((range, offset));
+                    }
+                })?;
+            } else {
+                entries.skip_attributes(abbreviation.attributes())?;
+            }
+        }
+        Ok(Self { ranges: RangeMap::new(ranges), bodies: FxHashMap::default() })
+    }
+
+    /// The function at `address`, and the calls inlined there, innermost first.
+    pub fn find<'data>(
+        &mut self,
+        address: u64,
+        unit: Unit<'_, 'data>,
+        unit_id: UnitId,
+        files: &Files<'data>,
+    ) -> gimli::Result<Option<(EntryId, Vec<&InlinedCall>)>> {
+        let Some(&(_, offset)) = self.ranges.find(address) else { return Ok(None) };
+        let function = EntryId { unit: unit_id, offset };
+        let body = match self.bodies.entry(offset.0) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(Body::parse(unit, function, files)?),
+        };
+        let innermost = body.ranges.covering(address).map(|&(_, index)| index).max();
+        let call = |index: Option<usize>| index.map(|index| &body.calls[index]);
+        let calls = std::iter::successors(call(innermost), move |inner| call(inner.caller));
+        Ok(Some((function, calls.collect())))
+    }
+}
+
+impl Body {
+    fn parse<'data>(
+        unit: Unit<'_, 'data>,
+        function: EntryId,
+        files: &Files<'data>,
+    ) -> gimli::Result<Self> {
+        let (mut calls, mut ranges) = (Vec::new(), Vec::new());
+        let mut open_calls: Vec<(isize, usize)> = Vec::new();
+        let mut nested_function_depth = None;
+        let mut entries = unit.entries_raw(Some(function.offset))?;
+        loop {
+            let (depth, offset) = (entries.next_depth(), entries.next_offset());
+            if entries.is_empty() || (depth <= 0 && offset != function.offset) {
+                return Ok(Self { calls, ranges: RangeMap::new(ranges) });
+            }
+            let Some(abbreviation) = entries.read_abbreviation()? else { continue };
+            nested_function_depth = nested_function_depth.filter(|&nested| depth > nested);
+            if depth > 0 && abbreviation.tag() == gimli::DW_TAG_subprogram {
+                nested_function_depth.get_or_insert(depth);
+            }
+            while open_calls.pop_if(|(open, _)| *open >= depth).is_some() {}
+            if abbreviation.tag() != gimli::DW_TAG_inlined_subroutine
+                || nested_function_depth.is_some()
+            {
+                entries.skip_attributes(abbreviation.attributes())?;
+                continue;
+            }
+            let placement = Placement::read(&mut entries, abbreviation)?;
+            let index = calls.len();
+            placement.for_each_range(unit, |range| ranges.push((range, index)))?;
+            // Naming by the origin lets all copies of a function share one cached name.
+            let origin = placement.origin.and_then(|origin| files.follow(function, origin));
+            calls.push(InlinedCall {
+                callee: origin.unwrap_or(EntryId { offset, ..function }),
+                file: placement.call_file,
+                line: placement.call_line,
+                caller: open_calls.last().map(|&(_, caller)| caller),
+            });
+            open_calls.push((depth, index));
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! Finding the unit for an address, and putting its lines and functions together.
+
+use super::entry::Placement;
+use super::file::{DwarfFile, FileId, Files, UnitId, load_sections};
+use super::functions::Functions;
+use super::lines::Lines;
+use super::names::Names;
+use super::split::SplitLoader;
+use super::{Arena, Frame, corrupt};
+use crate::error::OrReport;
+use crate::range_map::RangeMap;
+use crate::{Binary, DebugSearch, Error, Problem};
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// Tells real code from functions that the linker discarded. Their records stay, moved to
+/// address 0 or another marker, from where a large one reaches into real code.
+pub(super) struct LiveCode(RangeMap<()>);
+
+impl LiveCode {
+    pub fn starts_at(&self, address: u64) -> bool {
+        address != 0 && self.0.find(address).is_some()
+    }
+}
+
+pub(super) struct Index<'data> {
+    files: Files<'data>,
+    live: LiveCode,
+    unit_ranges: RangeMap<usize>,
+    /// `None` for a unit that is corrupt.
+    parsed: FxHashMap<usize, Option<ParsedUnit>>,
+    names: Names,
+    split_loader: SplitLoader<'data>,
+    source: Arc<Binary>,
+    /// One lost build folder fails every unit alike, so each cure is offered once.
+    advice_given: Vec<String>,
+}
+
+struct ParsedUnit {
+    lines: Lines,
+    functions: Functions,
+    /// Where the functions' entries are: the unit itself, or its split half.
+    entries: UnitId,
+}
+
+impl<'data> Index<'data> {
+    pub fn load(
+        arena: &'data Arena,
+        binary: Arc<Binary>,
+        source: Arc<Binary>,
+        search: &DebugSearch,
+        problems: &mut Vec<Problem>,
+    ) -> Result<Self, Error> {
+        let load = |file: &Binary| load_sections(arena, file, |id| Some(id.name()));
+        let mut dwarf = load(&source)?;
+        let shared = search.supplement(&source).or_report(problems).flatten();
+        let shared = shared.and_then(|file| load(&file).or_report(problems));
+        if let Some(shared) = &shared {
+            dwarf.set_sup(gimli::Dwarf { debug_str: shared.debug_str, ..Default::default() });
+        }
+        let files = Files {
+            main: DwarfFile::new(dwarf),
+            supplement: DwarfFile::new(shared.unwrap_or_default()),
+            split: Vec::new(),
+        };
+        let live = LiveCode(binary.code_ranges());
+        let (mut ranges, damage) = unit_ranges(&files.main);
+        ranges.retain(|(range, _)| live.starts_at(range.start));
+        let mut index = Self {
+            files,
+            live,
+            unit_ranges: RangeMap::new(ranges),
+            parsed: FxHashMap::default(),
+            names: Names::default(),
+            split_loader: SplitLoader::new(arena, binary, source.clone(), search),
+            source,
+            advice_given: Vec::new(),
+        };
+        if let Some(error) = damage {
+            index.report(corrupt(&index.source, error), problems);
+        }
+        Ok(index)
+    }
+
+    pub fn frames(&mut self, address: u64, problems: &mut Vec<Problem>) -> Vec<Frame> {
+        let units: Vec<_> = self.unit_ranges.covering(address).map(|&(_, unit)| unit).collect();
+        for unit in units {
+            match self.frames_in(unit, address, problems) {
+                Ok(frames) if frames.is_empty() => {}
+                Ok(frames) => return frames,
+                Err(error) => {
+                    self.parsed.insert(unit, None);
+                    self.report(corrupt(&self.source, error), problems);
+                }
+            }
+        }
+        Vec::new()
+    }
+
+    fn frames_in(
+        &mut self,
+        index: usize,
+        address: u64,
+        problems: &mut Vec<Problem>,
+    ) -> gimli::Result<Vec<Frame>> {
+        if !self.parsed.contains_key(&index) {
+            let parsed = self.parse_unit(index, problems)?;
+            self.parsed.insert(index, Some(parsed));
+        }
+        let Self { files, names, parsed, .. } = self;
+        let Some(Some(ParsedUnit { lines, functions, entries })) = parsed.get_mut(&index) else {
+            return Ok(Vec::new());
+        };
+        let unit = files.main.unit(index)?;
+        let row = lines.find(address);
+        let mut file = row.and_then(|(file, _)| lines.path(unit, file));
+        let mut line = row.and_then(|(_, line)| line);
+        let found = functions.find(address, files.unit(*entries)?, *entries, files)?;
+        let Some((function, calls)) = found else {
+            return Ok(Vec::from_iter(row.map(|_| Frame { function: None, file, line })));
+        };
+        let mut frames = Vec::with_capacity(calls.len() + 1);
+        for call in calls {
+            frames.push(Frame { function: names.get(files, call.callee)?, file, line });
+            file = call.file.and_then(|file| lines.path(unit, file));
+            line = call.line;
+        }
+        frames.push(Frame { function: names.get(files, function)?, file, line });
+        Ok(frames)
+    }
+
+    fn parse_unit(
+        &mut self,
+        index: usize,
+        problems: &mut Vec<Problem>,
+    ) -> gimli::Result<ParsedUnit> {
+        let unit = self.files.main.unit(index)?;
+        let lines = Lines::parse(unit, &self.live)?;
+        let mut entries = UnitId { file: FileId::Main, index };
+        match unit.dwo_id.map(|id| self.split_loader.load(unit, id)) {
+            Some(Ok((file, index))) => {
+                entries = UnitId { file: FileId::Split(self.files.split.len()), index };
+                self.files.split.push(file);
+            }
+            Some(Err(problem)) => self.report(problem, problems),
+            None => {}
+        }
+        let functions = Functions::parse(self.files.unit(entries)?, &self.live)?;
+        Ok(ParsedUnit { lines, functions, entries })
+    }
+
+    fn report(&mut self, problem: Problem, problems: &mut Vec<Problem>) {
+        if !self.advice_given.contains(&problem.advice) {
+            self.advice_given.push(problem.advice.clone());
+            problems.push(problem);
+        }
+    }
+}
+
+/// The code of each unit, and the first damage met. `.debug_aranges` saves parsing the units that
+/// it lists, but clang leaves its own out.
+fn unit_ranges(file: &DwarfFile) -> (Vec<(Range<u64>, usize)>, Option<gimli::Error>) {
+    let mut ranges = listed_ranges(file).unwrap_or_default();
+    let mut is_listed = vec![false; file.units.len()];
+    for &(_, index) in &ranges {
+        is_listed[index] = true;
+    }
+    let mut damage = file.damage;
+    for index in (0..file.units.len()).filter(|&index| !is_listed[index]) {
+        let outcome = file.unit(index).and_then(|unit| {
+            let mut entries = unit.entries_raw(None)?;
+            let Some(root) = entries.read_abbreviation()? else { return Ok(()) };
+            Placement::read(&mut entries, root)?
+                .for_each_range(unit, |range| ranges.push((range, index)))
+        });
+        damage = damage.or(outcome.err());
+    }
+    (ranges, damage)
+}
+
+fn listed_ranges(file: &DwarfFile) -> gimli::Result<Vec<(Range<u64>, usize)>> {
+    let mut ranges = Vec::new();
+    let mut headers = file.dwarf.debug_aranges.headers();
+    while let Some(header) = headers.next()? {
+        let Some(index) = file.unit_index(header.debug_info_offset()) else { continue };
+        let mut entries = header.entries();
+        while let Some(entry) = entries.next()? {
+            ranges.push((entry.range().begin..entry.range().end, index));
+        }
+    }
+    Ok(ranges)
+}

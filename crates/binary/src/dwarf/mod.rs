@@ -1,0 +1,64 @@
+//! Lines and inlined functions from DWARF, parsed a unit and a function at a time.
+//!
+//! This sits directly on `gimli`, because `addr2line` lets the records of discarded functions
+//! shadow real code, and leaves functions that have no linkage name unqualified.
+
+mod entry;
+mod file;
+mod functions;
+mod index;
+mod lines;
+mod names;
+mod split;
+
+use crate::error::OrReport;
+use crate::{Binary, DebugSearch, Problem};
+use bytes::Bytes;
+use index::Index;
+use std::sync::Arc;
+
+type Reader<'data> = gimli::EndianSlice<'data, gimli::RunTimeEndian>;
+
+/// Owns the sections, of which more arrive as split files are opened.
+type Arena = typed_arena::Arena<Bytes>;
+
+#[derive(Default)]
+pub(crate) struct Frame {
+    pub function: Option<Arc<str>>,
+    pub file: Option<Arc<str>>,
+    pub line: Option<u32>,
+}
+
+self_cell::self_cell! {
+    pub(crate) struct DebugInfo {
+        owner: Arena,
+        #[not_covariant]
+        dependent: Index,
+    }
+}
+
+impl DebugInfo {
+    /// `file` holds the DWARF for `binary`, and may be `binary` itself.
+    pub fn load(
+        binary: Arc<Binary>,
+        file: Arc<Binary>,
+        search: &DebugSearch,
+        problems: &mut Vec<Problem>,
+    ) -> Option<Self> {
+        file.section(".debug_info")?;
+        Self::try_new(Arena::new(), |arena| Index::load(arena, binary, file, search, problems))
+            .or_report(problems)
+    }
+
+    /// Innermost first.
+    pub fn frames(&mut self, address: u64, problems: &mut Vec<Problem>) -> Vec<Frame> {
+        self.with_dependent_mut(|_, index| index.frames(address, problems))
+    }
+}
+
+fn corrupt(file: &Binary, error: gimli::Error) -> Problem {
+    Problem::new(
+        file.error(format_args!("corrupt DWARF: {error}")),
+        "rebuild or reinstall the file; some lines and inlined functions are missing",
+    )
+}

@@ -1,0 +1,78 @@
+//! Dynamic symbols found as the loader finds them, for files without section headers.
+
+use super::headers::PT_DYNAMIC;
+use super::symbols::{RawSymbols, entry_size};
+use super::{Binary, Fields};
+use crate::Error;
+use bytes::Bytes;
+
+const DT_NULL: u64 = 0;
+const DT_HASH: u64 = 4;
+const DT_STRTAB: u64 = 5;
+const DT_SYMTAB: u64 = 6;
+const DT_STRSZ: u64 = 10;
+const DT_GNU_HASH: u64 = 0x6fff_fef5;
+const DT_VERSYM: u64 = 0x6fff_fff0;
+
+impl Binary {
+    fn dynamic_entries(&self) -> Result<Vec<(u64, u64)>, Error> {
+        // In a debug file the segment is listed, but its contents are gone.
+        let is_split_off = !self.sections().is_empty() && self.section(".dynamic").is_none();
+        let Some(segment) = self.segments(PT_DYNAMIC).next().filter(|_| !is_split_off) else {
+            return Ok(Vec::new());
+        };
+        let bytes = self.read_file("the dynamic segment", segment.offset, segment.file_size)?;
+        let mut fields = self.fields(&bytes);
+        let entries = std::iter::from_fn(|| Some((fields.word()?, fields.word()?)));
+        Ok(entries.take_while(|&(tag, _)| tag != DT_NULL).collect())
+    }
+
+    pub(super) fn symbols_from_dynamic_segment(&self) -> Result<Option<RawSymbols>, Error> {
+        let entries = self.dynamic_entries()?;
+        let value = |wanted| entries.iter().find(|(tag, _)| *tag == wanted).map(|entry| entry.1);
+        let (Some(table), Some(names), Some(names_size)) =
+            (value(DT_SYMTAB), value(DT_STRTAB), value(DT_STRSZ))
+        else {
+            return Ok(None);
+        };
+        // Only the hash tables tell how many symbols there are.
+        let count = match (value(DT_HASH), value(DT_GNU_HASH)) {
+            (Some(hash), _) => {
+                let header = self.read_loaded("the symbol hash table", hash, 8)?;
+                self.fields(&header[4..]).u32().map(u64::from)
+            }
+            (None, Some(hash)) => {
+                gnu_hash_count(self.fields(&self.read_loaded_from("the symbol hash table", hash)?))
+            }
+            (None, None) => return Ok(None),
+        };
+        let count = count.ok_or_else(|| self.error("corrupt symbol hash table"))?;
+        let size = count * entry_size(self.arch()) as u64;
+        Ok(Some(RawSymbols {
+            arch: self.arch(),
+            entries: self.read_loaded("the dynamic symbols", table, size)?,
+            names: self.read_loaded("the dynamic symbols' names", names, names_size)?,
+            versions: match value(DT_VERSYM) {
+                Some(versions) => self.read_loaded("the symbol versions", versions, count * 2)?,
+                None => Bytes::new(),
+            },
+        }))
+    }
+}
+
+/// The last symbol ends the chain that starts highest.
+fn gnu_hash_count(mut table: Fields) -> Option<u64> {
+    let (buckets, first_hashed) = (table.u32()?, table.u32()?);
+    let (filter_words, _shift) = (table.u32()?, table.u32()?);
+    table.bytes((filter_words as usize).checked_mul(if table.wide { 8 } else { 4 })?)?;
+    let last_chain = (0..buckets).try_fold(0, |highest, _| Some(table.u32()?.max(highest)))?;
+    let Some(earlier) = last_chain.checked_sub(first_hashed) else {
+        return Some(first_hashed.into());
+    };
+    table.bytes((earlier as usize).checked_mul(4)?)?;
+    let mut count = u64::from(last_chain) + 1;
+    while table.u32()? & 1 == 0 {
+        count += 1;
+    }
+    Some(count)
+}

@@ -1,0 +1,70 @@
+//! ELF notes, and the build id among them.
+
+use super::headers::{PT_NOTE, SHT_NOTE};
+use super::{Binary, Fields};
+use std::fmt;
+use tracewright_abi::ByteOrder;
+
+const NT_GNU_BUILD_ID: u32 = 3;
+
+/// Keeps opening cheap: linkers put the build id ahead of bulky notes.
+const BUILD_ID_SEARCH_SIZE: u64 = 64 << 10;
+
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub struct BuildId(pub Vec<u8>);
+
+impl fmt::Display for BuildId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+    }
+}
+
+struct Note<'a> {
+    owner: &'a [u8],
+    kind: u32,
+    contents: &'a [u8],
+}
+
+/// The notes in `bytes`, up to the first damaged one.
+fn parse(bytes: &[u8], order: ByteOrder, align: usize) -> impl Iterator<Item = Note<'_>> {
+    let mut fields = Fields::new(order, false, bytes);
+    std::iter::from_fn(move || {
+        let (owner_size, size, kind) = (fields.u32()?, fields.u32()?, fields.u32()?);
+        let mut padded = |size: u32| {
+            let value = fields.bytes(size as usize)?;
+            let position = bytes.len() - fields.remaining();
+            fields.bytes((position.next_multiple_of(align) - position).min(fields.remaining()));
+            Some(value)
+        };
+        Some(Note { owner: padded(owner_size)?, kind, contents: padded(size)? })
+    })
+}
+
+fn find_build_id(bytes: &[u8], order: ByteOrder, align: usize) -> Option<BuildId> {
+    parse(bytes, order, align)
+        .find(|note| {
+            note.owner == b"GNU\0" && note.kind == NT_GNU_BUILD_ID && !note.contents.is_empty()
+        })
+        .map(|note| BuildId(note.contents.to_vec()))
+}
+
+/// The build id in a bare run of notes, such as `/sys/kernel/notes`.
+pub fn build_id_from_notes(notes: &[u8], order: ByteOrder) -> Option<BuildId> {
+    find_build_id(notes, order, 4)
+}
+
+impl Binary {
+    pub(super) fn read_build_id(&self) -> Option<BuildId> {
+        // Sections first: a debug file's program headers may describe the file it was split from.
+        let sections = self.sections().iter().filter(|section| section.kind == SHT_NOTE);
+        let segments = self.segments(PT_NOTE).map(|s| (s.offset, s.file_size, s.align));
+        let order = self.arch().byte_order();
+        let mut places = sections.map(|s| (s.offset, s.size, s.align)).chain(segments);
+        places.find_map(|(offset, size, align)| {
+            let notes = self.read_file("notes", offset, size.min(BUILD_ID_SEARCH_SIZE)).ok()?;
+            // mold puts 4-aligned notes in an 8-aligned segment.
+            let wide = if align == 8 { find_build_id(&notes, order, 8) } else { None };
+            wide.or_else(|| find_build_id(&notes, order, 4))
+        })
+    }
+}

@@ -1,0 +1,95 @@
+//! Finding sections and reading their contents.
+
+use super::headers::{PT_LOAD, SHT_NOBITS, SectionHeader};
+use super::{Binary, c_string, compression};
+use crate::Error;
+use crate::range_map::RangeMap;
+use bytes::Bytes;
+use std::ops::Range;
+use std::thread;
+
+const SHF_EXECINSTR: u64 = 0x4;
+const SHF_COMPRESSED: u64 = 0x800;
+
+/// Below this, a section is read sooner than a thread starts.
+const WORTH_A_THREAD: u64 = 128 << 10;
+
+impl SectionHeader {
+    pub fn addresses(&self) -> Range<u64> {
+        self.address..self.address.saturating_add(self.size)
+    }
+}
+
+impl Binary {
+    pub(crate) fn sections(&self) -> &[SectionHeader] {
+        &self.headers.sections
+    }
+
+    fn section_name(&self, section: &SectionHeader) -> &[u8] {
+        c_string(&self.headers.section_names, section.name_offset as usize).unwrap_or_default()
+    }
+
+    /// The section of this name, if it has contents here. `.debug_x` also finds `.zdebug_x`.
+    pub(crate) fn section(&self, name: &str) -> Option<&SectionHeader> {
+        let debug_suffix = name.strip_prefix(".debug_").map(str::as_bytes);
+        self.sections().iter().filter(|s| s.kind != SHT_NOBITS && s.size > 0).find(|section| {
+            let found = self.section_name(section);
+            found == name.as_bytes()
+                || (debug_suffix.is_some() && found.strip_prefix(b".zdebug_") == debug_suffix)
+        })
+    }
+
+    /// The contents of a section, decompressed.
+    pub(crate) fn section_data(&self, section: &SectionHeader) -> Result<Bytes, Error> {
+        if section.kind == SHT_NOBITS {
+            return Ok(Bytes::new());
+        }
+        let name = String::from_utf8_lossy(self.section_name(section));
+        let stored = self.read_file(&format!("section {name}"), section.offset, section.size)?;
+        let decompressed = if section.flags & SHF_COMPRESSED != 0 {
+            compression::decompress_flagged(self.fields(&stored))
+        } else if name.starts_with(".zdebug_") {
+            compression::decompress_zdebug(&stored)
+        } else if name == ".gnu_debugdata" {
+            compression::decompress_xz(&stored)
+        } else {
+            return Ok(stored);
+        };
+        decompressed
+            .map(Bytes::from)
+            .map_err(|cause| self.error(format_args!("cannot decompress {name}: {cause}")))
+    }
+
+    pub(crate) fn read_section(&self, name: &str) -> Result<Option<Bytes>, Error> {
+        self.section(name).map(|section| self.section_data(section)).transpose()
+    }
+
+    /// Reads several sections, the large ones in parallel. An absent one is empty.
+    pub(crate) fn read_sections(&self, names: &[&str]) -> Result<Vec<Bytes>, Error> {
+        let read = |name| self.read_section(name).map(Option::unwrap_or_default);
+        thread::scope(|scope| {
+            let start = |&name| {
+                self.section(name).filter(|section| section.size >= WORTH_A_THREAD)?;
+                thread::Builder::new().spawn_scoped(scope, move || read(name)).ok()
+            };
+            let workers: Vec<_> = names.iter().map(start).collect();
+            let finish = |(name, worker): (_, Option<thread::ScopedJoinHandle<_>>)| match worker {
+                Some(worker) => worker.join().unwrap_or_else(|p| std::panic::resume_unwind(p)),
+                None => read(name),
+            };
+            names.iter().copied().zip(workers).map(finish).collect()
+        })
+    }
+
+    /// Where the code is: by sections, or by segments in a file that has no sections.
+    pub(crate) fn code_ranges(&self) -> RangeMap<()> {
+        if self.sections().is_empty() {
+            let code = self.segments(PT_LOAD).filter(|segment| segment.is_executable);
+            return code
+                .map(|s| (s.address..s.address.saturating_add(s.memory_size), ()))
+                .collect();
+        }
+        let code = self.sections().iter().filter(|section| section.flags & SHF_EXECINSTR != 0);
+        code.map(|section| (section.addresses(), ())).collect()
+    }
+}

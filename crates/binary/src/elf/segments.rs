@@ -1,0 +1,87 @@
+//! The file as the loader sees it.
+
+use super::Binary;
+use super::headers::{PT_LOAD, Segment};
+use crate::Error;
+use bytes::Bytes;
+use tracewright_abi::{ElfAddress, FileOffset, LoadBias, RuntimeAddress};
+
+/// The page size of the machine that made a mapping is not known here.
+const PAGE_SIZES: [u64; 3] = [4 << 10, 16 << 10, 64 << 10];
+
+/// How well a segment explains a mapping, weightiest evidence first. Overlap alone is not enough,
+/// since a mapping is rounded out to pages, which may hold parts of other segments.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Fit {
+    is_executable: bool,
+    keeps_fixed_addresses: bool,
+    same_pages: bool,
+    holds_mapping: bool,
+    /// The loader's first mapping starts at the first segment, but spans them all.
+    same_first_page: bool,
+    overlap: u64,
+}
+
+impl Binary {
+    pub(crate) fn segments(&self, kind: u32) -> impl Iterator<Item = &Segment> {
+        self.headers.segments.iter().filter(move |segment| segment.kind == kind)
+    }
+
+    /// The bias of an executable mapping of `length` bytes from `offset`, placed at `start`.
+    pub fn load_bias(
+        &self,
+        start: RuntimeAddress,
+        length: u64,
+        offset: FileOffset,
+    ) -> Option<LoadBias> {
+        let mapped = offset.0..offset.0.saturating_add(length);
+        let judge = |segment: &Segment| {
+            let end = segment.offset.checked_add(segment.file_size)?;
+            let overlap = end.min(mapped.end).saturating_sub(segment.offset.max(mapped.start));
+            let address = segment.address.wrapping_sub(segment.offset).wrapping_add(offset.0);
+            let bias = LoadBias::between(start, ElfAddress(address));
+            let mut pages = PAGE_SIZES
+                .into_iter()
+                .filter(|&page| (start.0 | length | offset.0 | bias.0).is_multiple_of(page))
+                .map(|page| segment.offset / page * page..end.div_ceil(page).saturating_mul(page));
+            let fit = Fit {
+                is_executable: segment.is_executable,
+                keeps_fixed_addresses: self.headers.has_fixed_addresses && bias.0 == 0,
+                same_pages: pages.clone().any(|pages| pages == mapped),
+                holds_mapping: pages
+                    .clone()
+                    .any(|p| p.start <= mapped.start && mapped.end <= p.end),
+                same_first_page: pages.any(|pages| pages.start == mapped.start),
+                overlap,
+            };
+            (overlap > 0).then_some((fit, bias))
+        };
+        let best = self.segments(PT_LOAD).filter_map(judge).max_by(|a, b| a.0.cmp(&b.0));
+        best.map(|(_, bias)| bias)
+    }
+
+    /// The bytes that the file loads at `address`, if one segment holds them all.
+    pub fn read(&self, address: ElfAddress, length: usize) -> Option<Vec<u8>> {
+        self.read_loaded("loaded bytes", address.0, length as u64).ok().map(Vec::from)
+    }
+
+    pub(crate) fn read_loaded(&self, what: &str, address: u64, size: u64) -> Result<Bytes, Error> {
+        match self.locate(address) {
+            Some((offset, available)) if size <= available => self.read_file(what, offset, size),
+            _ => Err(self.error(format_args!("corrupt: no segment holds {what}"))),
+        }
+    }
+
+    /// Everything from `address` to the end of its segment, for tables that state no size.
+    pub(crate) fn read_loaded_from(&self, what: &str, address: u64) -> Result<Bytes, Error> {
+        self.read_loaded(what, address, self.locate(address).map_or(0, |(_, available)| available))
+    }
+
+    /// The file offset of an address, and how many bytes of its segment follow.
+    fn locate(&self, address: u64) -> Option<(u64, u64)> {
+        self.segments(PT_LOAD).find_map(|segment| {
+            let skip = address.checked_sub(segment.address).filter(|&s| s < segment.file_size)?;
+            Some((segment.offset.checked_add(skip)?, segment.file_size - skip))
+        })
+    }
+}

@@ -1,0 +1,118 @@
+//! Symbol tables as the file states them.
+
+use super::headers::{SHT_DYNSYM, SHT_GNU_VERSYM, SHT_SYMTAB};
+use super::{Binary, Fields, c_string};
+use crate::Error;
+use bytes::Bytes;
+use tracewright_abi::Arch;
+
+const SHN_UNDEF: u16 = 0;
+const SHN_ABS: u16 = 0xfff1;
+const VERSYM_HIDDEN: u16 = 0x8000;
+
+pub(crate) struct RawSymbols {
+    pub(super) arch: Arch,
+    pub(super) entries: Bytes,
+    pub(super) names: Bytes,
+    pub(super) versions: Bytes,
+}
+
+pub(crate) struct RawSymbol {
+    pub name: Bytes,
+    pub value: u64,
+    pub size: u64,
+    pub kind: SymbolKind,
+    pub binding: Binding,
+    /// Neither imported nor absolute.
+    pub is_in_section: bool,
+    /// Kept for old programs; new ones link to another version.
+    pub is_old_version: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SymbolKind {
+    Untyped,
+    Function,
+    IndirectFunction,
+    Other,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Binding {
+    Global,
+    Weak,
+    Local,
+}
+
+pub(super) fn entry_size(arch: Arch) -> usize {
+    if arch.word_size() == 8 { 24 } else { 16 }
+}
+
+impl RawSymbols {
+    pub fn iter(&self) -> impl Iterator<Item = RawSymbol> {
+        (0..self.entries.len() / entry_size(self.arch)).filter_map(|index| self.get(index))
+    }
+
+    pub fn get(&self, index: usize) -> Option<RawSymbol> {
+        let entry = self.entries.get(index.checked_mul(entry_size(self.arch))?..)?;
+        let mut fields = Fields::of(self.arch, entry);
+        let name = c_string(&self.names, fields.u32()? as usize)?;
+        let early = if fields.wide { None } else { Some((fields.word()?, fields.word()?)) };
+        let (info, _visibility, section) = (fields.u8()?, fields.u8()?, fields.u16()?);
+        let (value, size) = early.or_else(|| Some((fields.word()?, fields.word()?)))?;
+        let version = self.versions.get(index * 2..).and_then(|v| Fields::of(self.arch, v).u16());
+        Some(RawSymbol {
+            name: self.names.slice_ref(name),
+            value,
+            size,
+            kind: match info & 0xf {
+                0 => SymbolKind::Untyped,
+                2 => SymbolKind::Function,
+                10 => SymbolKind::IndirectFunction,
+                _ => SymbolKind::Other,
+            },
+            binding: match info >> 4 {
+                0 => Binding::Local,
+                2 => Binding::Weak,
+                _ => Binding::Global,
+            },
+            is_in_section: section != SHN_UNDEF && section != SHN_ABS,
+            is_old_version: match version {
+                Some(version) => version & VERSYM_HIDDEN != 0,
+                // `.symtab` spells it `name@OLD`, against `name@@DEFAULT`.
+                None => name.contains(&b'@') && !name.windows(2).any(|pair| pair == b"@@"),
+            },
+        })
+    }
+}
+
+impl Binary {
+    /// `.symtab`, which stripping removes.
+    pub(crate) fn static_symbols(&self) -> Result<Option<RawSymbols>, Error> {
+        self.symbol_section(SHT_SYMTAB)
+    }
+
+    pub(crate) fn dynamic_symbols(&self) -> Result<Option<RawSymbols>, Error> {
+        let Some(mut symbols) = self.symbol_section(SHT_DYNSYM)? else {
+            return self.symbols_from_dynamic_segment();
+        };
+        if let Some(versions) = self.sections().iter().find(|s| s.kind == SHT_GNU_VERSYM) {
+            symbols.versions = self.section_data(versions)?;
+        }
+        Ok(Some(symbols))
+    }
+
+    fn symbol_section(&self, kind: u32) -> Result<Option<RawSymbols>, Error> {
+        let Some(table) = self.sections().iter().find(|section| section.kind == kind) else {
+            return Ok(None);
+        };
+        let names = self.sections().get(table.link as usize);
+        let names = names.ok_or_else(|| self.error("corrupt: a symbol table has no names"))?;
+        Ok(Some(RawSymbols {
+            arch: self.arch(),
+            entries: self.section_data(table)?,
+            names: self.section_data(names)?,
+            versions: Bytes::new(),
+        }))
+    }
+}

@@ -1,0 +1,111 @@
+//! Which function covers an address, according to all of a binary's symbol tables.
+
+mod alias;
+mod plt;
+mod unsized_reach;
+
+use crate::elf::{Binding, RawSymbol, SymbolKind};
+use crate::error::OrReport;
+use crate::range_map::RangeMap;
+use crate::{Binary, Error, Problem, demangle};
+use bytes::Bytes;
+use std::cell::OnceCell;
+use std::ops::Range;
+use std::sync::Arc;
+use tracewright_abi::Arch;
+use unsized_reach::UnsizedReach;
+
+pub(crate) struct Symbols {
+    binary: Arc<Binary>,
+    sized: RangeMap<Name>,
+    /// Symbols that state no size, each up to the next symbol or the end of its section.
+    labels: RangeMap<Name>,
+    reach: UnsizedReach,
+    plt: plt::Plt,
+}
+
+/// A name that is demangled on first use.
+pub(crate) struct Name {
+    raw: Bytes,
+    demangled: OnceCell<Arc<str>>,
+}
+
+impl Name {
+    fn new(raw: impl Into<Bytes>) -> Self {
+        Self { raw: raw.into(), demangled: OnceCell::new() }
+    }
+
+    pub fn demangled(&self) -> Arc<str> {
+        self.demangled.get_or_init(|| demangle(&String::from_utf8_lossy(&self.raw)).into()).clone()
+    }
+}
+
+impl Symbols {
+    pub fn load(binary: Arc<Binary>, debug: Option<&Binary>, problems: &mut Vec<Problem>) -> Self {
+        let mut tables = vec![binary.dynamic_symbols(), binary.static_symbols()];
+        tables.extend(debug.map(Binary::static_symbols));
+        let mini = mini_debug_info(&binary).or_report(problems).flatten();
+        tables.extend(mini.as_ref().map(Binary::static_symbols));
+
+        let code = binary.code_ranges();
+        let mut symbols = Vec::new();
+        for table in tables.into_iter().filter_map(|table| table.or_report(problems).flatten()) {
+            let functions = table.iter().filter_map(|symbol| as_code(symbol, binary.arch()));
+            symbols.extend(functions.filter(|symbol| code.find(symbol.value).is_some()));
+        }
+        let has_locals = symbols.iter().any(|symbol| symbol.binding == Binding::Local);
+
+        symbols.sort_unstable_by_key(|symbol| (symbol.value, symbol.size));
+        let (mut sized, mut labels) = (Vec::new(), Vec::new());
+        for aliases in symbols.chunk_by(|a, b| (a.value, a.size) == (b.value, b.size)) {
+            let RawSymbol { name, value, size, .. } = alias::best_known(aliases);
+            let next = symbols.get(symbols.partition_point(|symbol| symbol.value <= *value));
+            if *size > 0 {
+                sized.push((*value..value.saturating_add(*size), Name::new(name.clone())));
+            } else if let Some((section, ())) = code.find(*value) {
+                let end = next.map_or(section.end, |next| next.value.min(section.end));
+                labels.push((*value..end, Name::new(name.clone())));
+            }
+        }
+        let sized = RangeMap::new(sized);
+        labels.retain(|(range, _)| sized.find(range.start).is_none());
+        Self {
+            sized,
+            labels: RangeMap::new(labels),
+            reach: UnsizedReach::new(has_locals),
+            plt: plt::Plt::new(&binary),
+            binary,
+        }
+    }
+
+    pub fn find(&self, address: u64, problems: &mut Vec<Problem>) -> Option<(Range<u64>, &Name)> {
+        let stub = self.plt.find(address, &self.binary, &self.sized, problems);
+        if let Some((range, name)) = stub.or_else(|| self.sized.find(address)) {
+            return Some((range.clone(), name));
+        }
+        let (limit, name) = self.labels.find(address)?;
+        let range = limit.start..self.reach.end(limit, &self.binary)?;
+        range.contains(&address).then_some((range, name))
+    }
+}
+
+/// The symbol with its value as an instruction's address, if it can name a function.
+fn as_code(mut symbol: RawSymbol, arch: Arch) -> Option<RawSymbol> {
+    let is_marker = symbol.kind == SymbolKind::Untyped && symbol.name.starts_with(b"$");
+    let is_unnamed = symbol.name.is_empty() || symbol.name.starts_with(b".L");
+    if !symbol.is_in_section || symbol.kind == SymbolKind::Other || is_marker || is_unnamed {
+        return None;
+    }
+    if arch == Arch::Arm {
+        // The low bit marks Thumb code.
+        symbol.value &= !1;
+    }
+    Some(symbol)
+}
+
+fn mini_debug_info(binary: &Binary) -> Result<Option<Binary>, Error> {
+    let Some(image) = binary.read_section(".gnu_debugdata")? else { return Ok(None) };
+    let mut name = binary.path().as_os_str().to_owned();
+    name.push(" (.gnu_debugdata)");
+    Binary::from_bytes(image.into(), name.as_ref()).map(Some)
+}
