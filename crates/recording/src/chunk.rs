@@ -1,0 +1,97 @@
+//! The file's framing: a header, then checksummed and compressed chunks.
+
+use crate::wire::{Decoded, Malformed};
+
+pub const MAGIC: [u8; 8] = *b"\x89TWR\r\n\x1a\n";
+pub const FORMAT_VERSION: u32 = 1;
+pub const FILE_HEADER_SIZE: usize = MAGIC.len() + 4;
+pub const HEADER_SIZE: usize = 36;
+/// Writers aim far below this; it bounds what a damaged header can make a reader allocate.
+pub const MAX_PAYLOAD: u32 = 256 << 20;
+const VERSION: u16 = 1;
+
+pub mod kind {
+    pub const INFO: u16 = 1;
+    pub const MODULES: u16 = 2;
+    pub const FRAMES: u16 = 3;
+    pub const STACKS: u16 = 4;
+    pub const NAMES: u16 = 5;
+    pub const RECORDS: u16 = 6;
+    pub const WARNING: u16 = 7;
+    pub const CODE: u16 = 8;
+    pub const END: u16 = 9;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Header {
+    pub kind: u16,
+    pub version: u16,
+    pub stored_size: u32,
+    pub size: u32,
+    pub first_time: u64,
+    pub last_time: u64,
+    pub checksum: u32,
+}
+
+impl Header {
+    pub fn describing(kind: u16, size: usize, stored: &[u8], times: (u64, u64)) -> Self {
+        Self {
+            kind,
+            version: VERSION,
+            stored_size: stored.len() as u32,
+            size: size as u32,
+            first_time: times.0,
+            last_time: times.1,
+            checksum: crc32fast::hash(stored),
+        }
+    }
+
+    pub fn is_understood(&self) -> bool {
+        self.version == VERSION
+    }
+
+    pub fn to_bytes(self) -> Vec<u8> {
+        let mut bytes = [
+            &self.kind.to_le_bytes()[..],
+            &self.version.to_le_bytes(),
+            &self.stored_size.to_le_bytes(),
+            &self.size.to_le_bytes(),
+            &self.first_time.to_le_bytes(),
+            &self.last_time.to_le_bytes(),
+            &self.checksum.to_le_bytes(),
+        ]
+        .concat();
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        bytes
+    }
+
+    pub fn parse(bytes: &[u8; HEADER_SIZE]) -> Decoded<Self> {
+        fn at<const N: usize>(bytes: &[u8; HEADER_SIZE], offset: usize) -> [u8; N] {
+            std::array::from_fn(|index| bytes[offset + index])
+        }
+        if crc32fast::hash(&bytes[..32]) != u32::from_le_bytes(at(bytes, 32)) {
+            return Err(Malformed("a chunk's header fails its checksum"));
+        }
+        let header = Self {
+            kind: u16::from_le_bytes(at(bytes, 0)),
+            version: u16::from_le_bytes(at(bytes, 2)),
+            stored_size: u32::from_le_bytes(at(bytes, 4)),
+            size: u32::from_le_bytes(at(bytes, 8)),
+            first_time: u64::from_le_bytes(at(bytes, 12)),
+            last_time: u64::from_le_bytes(at(bytes, 20)),
+            checksum: u32::from_le_bytes(at(bytes, 28)),
+        };
+        if header.size.max(header.stored_size) > MAX_PAYLOAD {
+            return Err(Malformed("a chunk is larger than the limit of 256 MiB"));
+        }
+        Ok(header)
+    }
+
+    pub fn unpack(&self, stored: &[u8]) -> Decoded<Vec<u8>> {
+        if crc32fast::hash(stored) != self.checksum {
+            return Err(Malformed("a chunk fails its checksum"));
+        }
+        zstd::bulk::decompress(stored, self.size as usize)
+            .map_err(|_| Malformed("a chunk does not decompress"))
+    }
+}

@@ -1,0 +1,102 @@
+//! A record's body as bytes.
+
+use crate::wire::{Decoded, Input, Malformed, Put};
+use crate::{Body, Definitions, LossSource, ModuleId, Program, StackId, Thread};
+use tracewright_abi::RuntimeAddress;
+
+/// Comes before a body whose thread is not that of the one before.
+const THREAD: u32 = 0;
+const SAMPLE: u32 = 1;
+const FORK: u32 = 2;
+const EXEC: u32 = 3;
+const ATTACH: u32 = 4;
+const EXIT: u32 = 5;
+const RENAME: u32 = 6;
+const LOAD: u32 = 7;
+const UNLOAD: u32 = 8;
+const LOST: u32 = 9;
+const THREAD_EXIT: u32 = 10;
+
+fn put_numbers(out: &mut Vec<u8>, tag: u32, numbers: &[u64]) {
+    out.put_varint(tag.into());
+    numbers.iter().for_each(|&number| out.put_varint(number));
+}
+
+pub fn put_thread(out: &mut Vec<u8>, thread: Thread) {
+    put_numbers(out, THREAD, &[thread.pid.into(), thread.tid.into()]);
+}
+
+pub fn put_body(out: &mut Vec<u8>, body: &Body) {
+    match *body {
+        Body::Sample { stack, weight } => put_numbers(out, SAMPLE, &[stack.0.into(), weight]),
+        Body::Fork { parent } => put_numbers(out, FORK, &[parent.pid.into(), parent.tid.into()]),
+        Body::Exec(program) => {
+            put_numbers(out, EXEC, &[]);
+            put_program(out, program);
+        }
+        Body::Attach { parent_pid, program } => {
+            put_numbers(out, ATTACH, &[]);
+            out.put_optional(parent_pid);
+            put_program(out, program);
+        }
+        Body::Exit { status } => {
+            put_numbers(out, EXIT, &[]);
+            out.put_optional(status);
+        }
+        Body::ThreadExit => put_numbers(out, THREAD_EXIT, &[]),
+        Body::Rename { comm } => {
+            put_numbers(out, RENAME, &[]);
+            out.put_bytes(comm.as_bytes());
+        }
+        Body::Load { module, start } => put_numbers(out, LOAD, &[module.0.into(), start.0]),
+        Body::Unload { module, start } => put_numbers(out, UNLOAD, &[module.0.into(), start.0]),
+        Body::Lost { count, source } => put_numbers(out, LOST, &[count, source as u64]),
+    }
+}
+
+fn put_program(out: &mut Vec<u8>, program: Program) {
+    out.put_bytes(program.comm.as_bytes());
+    out.put_optional(program.executable.map(|module| module.0));
+    out.put_bytes(program.arguments.unwrap_or_default());
+}
+
+/// Reads one body, and updates `thread` if the body is on another.
+#[inline]
+pub fn body<'a>(
+    input: &mut Input<'a>,
+    thread: &mut Thread,
+    defined: &Definitions,
+) -> Decoded<Body<'a>> {
+    let mut tag = input.u32()?;
+    if tag == THREAD {
+        *thread = Thread { pid: input.u32()?, tid: input.u32()? };
+        tag = input.u32()?;
+    }
+    let module = |input: &mut Input| input.index(defined.modules.len()).map(ModuleId);
+    Ok(match tag {
+        SAMPLE => Body::Sample {
+            stack: StackId(input.index(defined.stacks.count())?),
+            weight: input.varint()?,
+        },
+        FORK => Body::Fork { parent: Thread { pid: input.u32()?, tid: input.u32()? } },
+        EXEC => Body::Exec(program(input, defined)?),
+        ATTACH => Body::Attach { parent_pid: input.optional()?, program: program(input, defined)? },
+        EXIT => Body::Exit { status: input.optional()? },
+        THREAD_EXIT => Body::ThreadExit,
+        RENAME => Body::Rename { comm: input.text()? },
+        LOAD => Body::Load { module: module(input)?, start: RuntimeAddress(input.varint()?) },
+        UNLOAD => Body::Unload { module: module(input)?, start: RuntimeAddress(input.varint()?) },
+        LOST => Body::Lost { count: input.varint()?, source: input.variant(&LossSource::ALL)? },
+        _ => return Err(Malformed("a record is of an unknown kind")),
+    })
+}
+
+fn program<'a>(input: &mut Input<'a>, defined: &Definitions) -> Decoded<Program<'a>> {
+    let comm = input.text()?;
+    let executable = input.optional()?;
+    if executable.is_some_and(|module| module as usize >= defined.modules.len()) {
+        return Err(Malformed("a program refers to a module that was never defined"));
+    }
+    let arguments = Some(input.bytes()?).filter(|arguments| !arguments.is_empty());
+    Ok(Program { comm, executable: executable.map(ModuleId), arguments })
+}

@@ -1,0 +1,144 @@
+//! What records refer to by number: modules, frames and stacks.
+
+use crate::Stacks;
+use crate::wire::{Decoded, Input, Put};
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ModuleId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FrameId(pub u32);
+
+/// What a module is, which also decides what its frames' addresses mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ModuleKind {
+    /// Addresses are ELF addresses.
+    Elf,
+    /// A file that could not be read. Addresses are offsets in it.
+    Unreadable,
+    /// Addresses are runtime addresses, as for the kinds below.
+    Kernel,
+    /// Code that one process made in anonymous memory.
+    Generated,
+    /// Addresses in no known mapping.
+    Unmapped,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Module {
+    pub kind: ModuleKind,
+    pub path: PathBuf,
+    pub build_id: Option<Vec<u8>>,
+}
+
+impl Module {
+    const KINDS: [ModuleKind; 5] = {
+        use ModuleKind::*;
+        [Elf, Unreadable, Kernel, Generated, Unmapped]
+    };
+
+    pub fn name(&self) -> Cow<'_, str> {
+        self.path.file_name().unwrap_or(self.path.as_os_str()).to_string_lossy()
+    }
+
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        out.put_varint(self.kind as u64);
+        out.put_bytes(self.path.as_os_str().as_bytes());
+        out.put_bytes(self.build_id.as_deref().unwrap_or_default());
+    }
+
+    fn decode(input: &mut Input) -> Decoded<Self> {
+        Ok(Self {
+            kind: input.variant(&Self::KINDS)?,
+            path: OsStr::from_bytes(input.bytes()?).into(),
+            build_id: Some(input.bytes()?.to_vec()).filter(|id| !id.is_empty()),
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Frame {
+    pub module: ModuleId,
+    pub address: u64,
+    pub is_return_address: bool,
+    /// Found by following a frame pointer, not an unwind table.
+    pub guessed: bool,
+}
+
+impl Frame {
+    /// An address inside the instruction that was running. A return address is already past it.
+    pub fn instruction(&self) -> u64 {
+        self.address.wrapping_sub(self.is_return_address.into())
+    }
+
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        out.put_varint(self.module.0.into());
+        out.put_varint(self.address);
+        out.push(u8::from(self.is_return_address) | u8::from(self.guessed) << 1);
+    }
+
+    fn decode(input: &mut Input, modules: usize) -> Decoded<Self> {
+        let (module, address) = (ModuleId(input.index(modules)?), input.varint()?);
+        let flags = input.byte()?;
+        Ok(Self { module, address, is_return_address: flags & 1 != 0, guessed: flags & 2 != 0 })
+    }
+}
+
+/// The instructions of one function, kept so that they can be shown without its binary.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CodeBytes {
+    pub module: ModuleId,
+    pub start: u64,
+    pub bytes: Vec<u8>,
+}
+
+impl CodeBytes {
+    pub fn holds(&self, frame: &Frame) -> bool {
+        let offset = frame.instruction().wrapping_sub(self.start);
+        frame.module == self.module && offset < self.bytes.len() as u64
+    }
+
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        out.put_varint(self.module.0.into());
+        out.put_varint(self.start);
+        out.put_bytes(&self.bytes);
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Definitions {
+    pub modules: Vec<Module>,
+    pub frames: Vec<Frame>,
+    pub stacks: Stacks,
+    pub code: Vec<CodeBytes>,
+}
+
+impl Definitions {
+    pub fn module(&self, id: ModuleId) -> &Module {
+        &self.modules[id.0 as usize]
+    }
+
+    pub fn frame(&self, id: FrameId) -> &Frame {
+        &self.frames[id.0 as usize]
+    }
+
+    pub(crate) fn read_module(&mut self, input: &mut Input) -> Decoded<()> {
+        self.modules.push(Module::decode(input)?);
+        Ok(())
+    }
+
+    pub(crate) fn read_frame(&mut self, input: &mut Input) -> Decoded<()> {
+        self.frames.push(Frame::decode(input, self.modules.len())?);
+        Ok(())
+    }
+
+    pub(crate) fn read_code(&mut self, input: &mut Input) -> Decoded<()> {
+        let module = ModuleId(input.index(self.modules.len())?);
+        self.code.push(CodeBytes { module, start: input.varint()?, bytes: input.bytes()?.into() });
+        Ok(())
+    }
+}

@@ -1,0 +1,42 @@
+//! Facts about a recording as a whole. They are stored as JSON, so that keys can be added.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Info {
+    /// The clock's reading, in nanoseconds, that readers show as time zero.
+    pub start: u64,
+    /// The same moment in nanoseconds since 1970.
+    pub unix_start: Option<u64>,
+    /// As `uname -m` gives it.
+    pub machine: String,
+    pub host: Option<String>,
+    pub kernel: Option<String>,
+    /// The command that was launched, if one was.
+    pub command: Vec<String>,
+    /// Nanoseconds of CPU time between samples, if stacks were sampled.
+    pub sample_period: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ending {
+    /// On the same clock as [`Info::start`].
+    pub time: u64,
+    /// The recording was converted from a file that was itself cut short.
+    pub source_was_cut: bool,
+}
+
+/// Something that makes a result less than whole, and what to do about it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Warning {
+    pub message: String,
+    pub advice: String,
+}
+
+impl Warning {
+    pub fn new(message: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self { message: message.into(), advice: advice.into() }
+    }
+}

@@ -1,0 +1,160 @@
+//! Opens a recording: loads what records refer to, and notes where the records are.
+
+use crate::chunk::{self, FILE_HEADER_SIZE, HEADER_SIZE, Header, kind};
+use crate::wire::{Decoded, Input, Malformed};
+use crate::{Definitions, Ending, Info, Names, Record, Warning, merge};
+use serde::de::DeserializeOwned;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it is not a Tracewright recording")]
+    NotARecording,
+    #[error("it is cut short inside its first {FILE_HEADER_SIZE} bytes")]
+    CutHeader,
+    #[error("its format, version {0}, needs a newer Tracewright")]
+    NewerFormat(u32),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct StoredChunk {
+    pub header: Header,
+    pub offset: u64,
+}
+
+impl StoredChunk {
+    pub fn load(&self, file: &File) -> Decoded<Vec<u8>> {
+        let mut stored = vec![0; self.header.stored_size as usize];
+        file.read_exact_at(&mut stored, self.offset + HEADER_SIZE as u64)
+            .map_err(|_| Malformed("a chunk cannot be read"))?;
+        self.header.unpack(&stored)
+    }
+}
+
+pub struct Recording {
+    pub info: Info,
+    pub definitions: Definitions,
+    pub names: Names,
+    /// What the recorder noted, and what is wrong with the file outside its records.
+    pub warnings: Vec<Warning>,
+    ending: Option<Ending>,
+    pub(crate) file: File,
+    /// Sorted by first time.
+    pub(crate) record_chunks: Vec<StoredChunk>,
+}
+
+impl Recording {
+    /// Damage is no error: what comes before it is kept, with a warning.
+    pub fn open(file: File) -> Result<Self, OpenError> {
+        let mut start = [0; FILE_HEADER_SIZE];
+        let read = file.read_at(&mut start, 0)?;
+        let [magic @ .., a, b, c, d] = start;
+        if magic != chunk::MAGIC {
+            return Err(OpenError::NotARecording);
+        } else if read < FILE_HEADER_SIZE {
+            return Err(OpenError::CutHeader);
+        }
+        let version = u32::from_le_bytes([a, b, c, d]);
+        if version > chunk::FORMAT_VERSION {
+            return Err(OpenError::NewerFormat(version));
+        }
+        let size = file.metadata()?.len();
+        let mut recording = Self {
+            info: Info::default(),
+            definitions: Definitions::default(),
+            names: Names::default(),
+            warnings: Vec::new(),
+            ending: None,
+            file,
+            record_chunks: Vec::new(),
+        };
+        recording.scan(size);
+        recording.record_chunks.sort_by_key(|chunk| chunk.header.first_time);
+        Ok(recording)
+    }
+
+    pub fn ended_cleanly(&self) -> bool {
+        self.ending.as_ref().is_some_and(|ending| !ending.source_was_cut)
+    }
+
+    /// In nanoseconds.
+    pub fn duration(&self) -> u64 {
+        let last_record = self.record_chunks.iter().map(|chunk| chunk.header.last_time).max();
+        let end = last_record.max(self.ending.as_ref().map(|ending| ending.time));
+        end.unwrap_or(0).saturating_sub(self.info.start)
+    }
+
+    /// Streams every record in time order, and returns a warning for each damaged stretch.
+    pub fn visit<E>(
+        &self,
+        visitor: impl FnMut(&Record) -> Result<(), E>,
+    ) -> Result<Vec<Warning>, E> {
+        merge::visit(self, visitor)
+    }
+
+    fn scan(&mut self, size: u64) {
+        let mut offset = FILE_HEADER_SIZE as u64;
+        let mut bytes = [0; HEADER_SIZE];
+        while self.file.read_exact_at(&mut bytes, offset).is_ok() {
+            let taken = Header::parse(&bytes).and_then(|header| {
+                let next = offset + HEADER_SIZE as u64 + u64::from(header.stored_size);
+                if next <= size {
+                    self.take(StoredChunk { header, offset })?;
+                }
+                Ok(next)
+            });
+            match taken {
+                Ok(next) => offset = next,
+                Err(cause) => {
+                    return self.warnings.push(Warning::new(
+                        format!("the recording is damaged at byte {offset}: {cause}"),
+                        "everything before the damage is shown; copy or record the file again",
+                    ));
+                }
+            }
+        }
+        if self.ending.is_none() {
+            self.warnings.push(Warning::new(
+                format!("the recording is cut short after {size} bytes"),
+                "everything before the cut is shown; the recorder is still running, was killed \
+                 or ran out of disk, or the file was only partly copied",
+            ));
+        }
+    }
+
+    fn take(&mut self, chunk: StoredChunk) -> Decoded<()> {
+        let Self { definitions: defined, names, file, .. } = self;
+        let each = |read: &mut dyn FnMut(&mut Input) -> Decoded<()>| {
+            let payload = chunk.load(file)?;
+            let mut input = Input(&payload);
+            while !input.is_empty() {
+                read(&mut input)?;
+            }
+            Ok(())
+        };
+        match chunk.header.kind {
+            kind::INFO..=kind::END if !chunk.header.is_understood() => {
+                return Err(Malformed("a chunk needs a newer Tracewright"));
+            }
+            kind::INFO => self.info = json(&chunk, file)?,
+            kind::WARNING => self.warnings.push(json(&chunk, file)?),
+            kind::END => self.ending = Some(json(&chunk, file)?),
+            kind::MODULES => each(&mut |input| defined.read_module(input))?,
+            kind::FRAMES => each(&mut |input| defined.read_frame(input))?,
+            kind::STACKS => each(&mut |input| defined.stacks.read(input, defined.frames.len()))?,
+            kind::CODE => each(&mut |input| defined.read_code(input))?,
+            kind::NAMES => each(&mut |input| names.read(input, defined))?,
+            kind::RECORDS => self.record_chunks.push(chunk),
+            _unknown => {}
+        }
+        Ok(())
+    }
+}
+
+fn json<T: DeserializeOwned>(chunk: &StoredChunk, file: &File) -> Decoded<T> {
+    serde_json::from_slice(&chunk.load(file)?).map_err(|_| Malformed("a chunk's JSON is invalid"))
+}

@@ -1,0 +1,80 @@
+//! What happened, when, and on which thread.
+
+use crate::{ModuleId, StackId};
+use tracewright_abi::RuntimeAddress;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Thread {
+    pub pid: u32,
+    pub tid: u32,
+}
+
+impl Thread {
+    pub fn main_of(pid: u32) -> Self {
+        Self { pid, tid: pid }
+    }
+
+    pub fn is_main(self) -> bool {
+        self.pid == self.tid
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Record<'a> {
+    /// Nanoseconds: the clock's reading when written, and from the recording's start when read.
+    pub time: u64,
+    pub thread: Thread,
+    pub body: Body<'a>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Body<'a> {
+    /// The thread spent `weight` nanoseconds on a CPU, at about this stack.
+    Sample { stack: StackId, weight: u64 },
+    /// A new process or, when the parent has the same pid, a new thread.
+    Fork { parent: Thread },
+    Exec(Program<'a>),
+    /// The process was already running when the recording began.
+    Attach { parent_pid: Option<u32>, program: Program<'a> },
+    /// The process ended. Its status, as a shell reports it, is known to its parent only.
+    Exit { status: Option<u32> },
+    /// A thread ended, other than a main thread that took its process with it.
+    ThreadExit,
+    Rename { comm: &'a str },
+    Load { module: ModuleId, start: RuntimeAddress },
+    Unload { module: ModuleId, start: RuntimeAddress },
+    Lost { count: u64, source: LossSource },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Program<'a> {
+    pub comm: &'a str,
+    pub executable: Option<ModuleId>,
+    /// Each argument followed by a zero byte.
+    pub arguments: Option<&'a [u8]>,
+}
+
+impl Program<'_> {
+    pub fn argv(&self) -> Option<Vec<String>> {
+        let arguments = String::from_utf8_lossy(self.arguments?);
+        Some(arguments.split_terminator('\0').map(str::to_owned).collect())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LossSource {
+    Samples,
+    /// Forks, execs, thread names and mappings.
+    Processes,
+}
+
+impl LossSource {
+    pub const ALL: [Self; 2] = [Self::Samples, Self::Processes];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Samples => "samples",
+            Self::Processes => "processes",
+        }
+    }
+}

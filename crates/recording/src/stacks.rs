@@ -1,0 +1,143 @@
+//! Stacks, as a tree: each is a frame on top of a shorter stack, down to an empty one that says
+//! why unwinding ended.
+
+use crate::FrameId;
+use crate::wire::{Decoded, Input, Malformed, Put};
+
+/// Why a stack goes no further. The order is part of the file format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum StackEnd {
+    Complete,
+    CopyLimit,
+    UntouchedPage,
+    AlternateStack,
+    UnreadableMemory,
+    NoTable,
+    UnreadableModule,
+    UnmappedCode,
+    BadTable,
+    UnknownRegister,
+    NoProgress,
+    TooDeep,
+    UnsupportedArch,
+    FramePointers,
+    NotRecorded,
+    ProgramReplaced,
+}
+
+impl StackEnd {
+    pub const ALL: [Self; 16] = {
+        use StackEnd::*;
+        [
+            Complete,
+            CopyLimit,
+            UntouchedPage,
+            AlternateStack,
+            UnreadableMemory,
+            NoTable,
+            UnreadableModule,
+            UnmappedCode,
+            BadTable,
+            UnknownRegister,
+            NoProgress,
+            TooDeep,
+            UnsupportedArch,
+            FramePointers,
+            NotRecorded,
+            ProgramReplaced,
+        ]
+    };
+
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Complete => "complete",
+            Self::CopyLimit => "deeper than the stack copy",
+            Self::UntouchedPage => "the stack copy stopped at an untouched page",
+            Self::AlternateStack => "the stack copy stopped at the end of an alternate signal stack",
+            Self::UnreadableMemory => "a rule reads memory outside the stack",
+            Self::NoTable => "no unwind table",
+            Self::UnreadableModule => "the module could not be read",
+            Self::UnmappedCode => "an address outside all known code",
+            Self::BadTable => "a damaged unwind table",
+            Self::UnknownRegister => "a rule needs a register that was lost",
+            Self::NoProgress => "the unwind rules go round in a loop",
+            Self::TooDeep => "too many frames",
+            Self::UnsupportedArch => "an unsupported architecture",
+            Self::FramePointers => "the frame pointer chain ended",
+            Self::NotRecorded => "the stack was not recorded",
+            Self::ProgramReplaced => "exec was replacing the program",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StackId(pub u32);
+
+/// Ids below this are empty stacks, with room for more reasons.
+const RESERVED: u32 = 64;
+
+impl StackId {
+    pub(crate) const FIRST_WITH_FRAMES: Self = Self(RESERVED);
+
+    pub fn empty(end: StackEnd) -> Self {
+        Self(end as u32)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Node {
+    caller: StackId,
+    frame: FrameId,
+}
+
+#[derive(Debug, Default)]
+pub struct Stacks {
+    nodes: Vec<Node>,
+    ends: Vec<StackEnd>,
+}
+
+impl Stacks {
+    /// One more than the highest id. A stack's id is always higher than its caller's.
+    pub fn count(&self) -> usize {
+        RESERVED as usize + self.nodes.len()
+    }
+
+    /// The innermost frame, and the stack below it.
+    #[inline]
+    pub fn split(&self, stack: StackId) -> Option<(FrameId, StackId)> {
+        let node = self.nodes[stack.0.checked_sub(RESERVED)? as usize];
+        Some((node.frame, node.caller))
+    }
+
+    /// Innermost first.
+    pub fn frames(&self, mut stack: StackId) -> impl Iterator<Item = FrameId> {
+        std::iter::from_fn(move || {
+            let (frame, caller) = self.split(stack)?;
+            stack = caller;
+            Some(frame)
+        })
+    }
+
+    pub fn end(&self, stack: StackId) -> StackEnd {
+        match stack.0.checked_sub(RESERVED) {
+            Some(index) => self.ends[index as usize],
+            None => *StackEnd::ALL.get(stack.0 as usize).unwrap_or(&StackEnd::NotRecorded),
+        }
+    }
+
+    /// A caller is stored as a distance back, since it is most often the entry just before.
+    pub(crate) fn encode(out: &mut Vec<u8>, id: StackId, caller: StackId, frame: FrameId) {
+        out.put_varint((id.0 - caller.0).into());
+        out.put_varint(frame.0.into());
+    }
+
+    pub(crate) fn read(&mut self, input: &mut Input, frames: usize) -> Decoded<()> {
+        let id = u32::try_from(self.count()).map_err(|_| Malformed("there are too many stacks"))?;
+        let caller = id.checked_sub(input.u32()?).filter(|&caller| caller < id).map(StackId);
+        let caller = caller.ok_or(Malformed("a stack's caller was never defined"))?;
+        let frame = FrameId(input.index(frames)?);
+        self.ends.push(self.end(caller));
+        self.nodes.push(Node { caller, frame });
+        Ok(())
+    }
+}

@@ -1,0 +1,30 @@
+//! What each thread is called, as records go by.
+
+use crate::{Body, Record, Thread};
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+#[derive(Default)]
+pub struct ThreadNames(FxHashMap<u32, Arc<str>>);
+
+impl ThreadNames {
+    /// Takes every record, in time order.
+    #[inline]
+    pub fn update(&mut self, record: &Record) {
+        let comm = match record.body {
+            Body::Rename { comm } => Some(comm.into()),
+            Body::Exec(program) | Body::Attach { program, .. } => Some(program.comm.into()),
+            Body::Fork { parent } => self.of(parent).cloned(),
+            _ => return,
+        };
+        match comm {
+            Some(comm) => self.0.insert(record.thread.tid, comm),
+            None => self.0.remove(&record.thread.tid),
+        };
+    }
+
+    #[inline]
+    pub fn of(&self, thread: Thread) -> Option<&Arc<str>> {
+        self.0.get(&thread.tid).or_else(|| self.0.get(&thread.pid))
+    }
+}

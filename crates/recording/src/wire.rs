@@ -1,0 +1,123 @@
+//! The integers and strings that chunks are made of.
+
+/// Bytes that are not what the format says; the text names the part that is wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Malformed(pub &'static str);
+
+pub type Decoded<T> = Result<T, Malformed>;
+
+pub trait Put {
+    fn put_varint(&mut self, value: u64);
+    fn put_bytes(&mut self, bytes: &[u8]);
+
+    fn put_signed(&mut self, value: i64) {
+        self.put_varint(zigzag(value));
+    }
+
+    fn put_optional(&mut self, value: Option<u32>) {
+        self.put_varint(value.map_or(0, |value| u64::from(value) + 1));
+    }
+}
+
+/// Maps numbers near zero, of either sign, to small ones.
+#[inline]
+pub fn zigzag(value: i64) -> u64 {
+    ((value << 1) ^ (value >> 63)) as u64
+}
+
+impl Put for Vec<u8> {
+    #[inline]
+    fn put_varint(&mut self, mut value: u64) {
+        while value >= 0x80 {
+            self.push(value as u8 | 0x80);
+            value >>= 7;
+        }
+        self.push(value as u8);
+    }
+
+    fn put_bytes(&mut self, bytes: &[u8]) {
+        self.put_varint(bytes.len() as u64);
+        self.extend_from_slice(bytes);
+    }
+}
+
+/// The bytes that are still to be read.
+#[derive(Clone, Copy, Debug)]
+pub struct Input<'a>(pub &'a [u8]);
+
+const CUT: Malformed = Malformed("a value runs past the end of its chunk");
+
+impl<'a> Input<'a> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    pub fn byte(&mut self) -> Decoded<u8> {
+        let (&first, rest) = self.0.split_first().ok_or(CUT)?;
+        self.0 = rest;
+        Ok(first)
+    }
+
+    #[inline]
+    pub fn varint(&mut self) -> Decoded<u64> {
+        let mut value = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = self.byte()?;
+            value |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(value);
+            }
+        }
+        Err(Malformed("an integer is longer than 64 bits"))
+    }
+
+    #[inline]
+    pub fn u32(&mut self) -> Decoded<u32> {
+        self.varint()?.try_into().map_err(|_| Malformed("an integer is longer than 32 bits"))
+    }
+
+    #[inline]
+    pub fn signed(&mut self) -> Decoded<i64> {
+        self.varint().map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
+    }
+
+    pub fn optional(&mut self) -> Decoded<Option<u32>> {
+        let stored = self.varint()?.checked_sub(1).map(u32::try_from).transpose();
+        stored.map_err(|_| Malformed("an integer is longer than 32 bits"))
+    }
+
+    /// An index into a table of `count` entries.
+    #[inline]
+    pub fn index(&mut self, count: usize) -> Decoded<u32> {
+        let index = self.u32()?;
+        if index as usize >= count {
+            return Err(Malformed("it refers to something that was never defined"));
+        }
+        Ok(index)
+    }
+
+    #[inline]
+    pub fn take(&mut self, length: u64) -> Decoded<&'a [u8]> {
+        let length = usize::try_from(length).map_err(|_| CUT)?;
+        let (taken, rest) = self.0.split_at_checked(length).ok_or(CUT)?;
+        self.0 = rest;
+        Ok(taken)
+    }
+
+    #[inline]
+    pub fn bytes(&mut self) -> Decoded<&'a [u8]> {
+        let length = self.varint()?;
+        self.take(length)
+    }
+
+    pub fn text(&mut self) -> Decoded<&'a str> {
+        str::from_utf8(self.bytes()?).map_err(|_| Malformed("a name is not UTF-8"))
+    }
+
+    /// One of `all`, stored as its position there.
+    pub fn variant<T: Copy>(&mut self, all: &[T]) -> Decoded<T> {
+        Ok(all[self.index(all.len())? as usize])
+    }
+}
