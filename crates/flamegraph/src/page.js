@@ -49,6 +49,7 @@
   /** @type {Span} */
   const everything = { row: -1, start: 0, weight: Number(drawing.dataset.total) };
   let zoomed = everything;
+  const isZoomed = () => zoomed.weight < everything.weight;
 
   /** @type {(span: Span) => number} */
   const endOf = (span) => span.start + span.weight;
@@ -118,7 +119,7 @@
       inAll += frame.weight;
       inZoom += overlap(frame, zoomed);
     }
-    const ofZoom = zoomed === everything ? "" : `, ${share(inZoom, zoomed)} of the zoom`;
+    const ofZoom = isZoomed() ? `, ${share(inZoom, zoomed)} of the zoom` : "";
     return `Matched ${share(inAll, everything)} of all${ofZoom}`;
   }
 
@@ -129,7 +130,7 @@
     if (!frame) return;
     const name = document.createElementNS(details.namespaceURI, "strong");
     name.textContent = frame.name;
-    const inZoom = zoomed !== everything && frame.row > zoomed.row;
+    const inZoom = isZoomed() && frame.row > zoomed.row;
     const ofZoom = inZoom ? `, ${share(frame.weight, zoomed)} of the zoom` : "";
     details.replaceChildren(name, frame.facts.join("\n") + ofZoom);
 
