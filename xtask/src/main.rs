@@ -1,1 +1,42 @@
-fn main() {}
+//! `cargo xtask`: installs what the tests and benchmarks need, and runs them.
+
+mod bench;
+mod cargo;
+mod old_glibc;
+mod packages;
+mod process;
+mod test;
+
+use std::process::ExitCode;
+
+const USAGE: &str = "\
+usage: cargo xtask test [ARG...]    run the tests; ARGs go to `cargo test`
+       cargo xtask bench [NAME...]  run the benchmarks beside their peers
+
+Both install what they need first, as root or through sudo. The benchmarks:";
+
+fn main() -> ExitCode {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let args: Vec<&str> = args.iter().map(String::as_str).collect();
+    let outcome = match args[..] {
+        ["help" | "-h" | "--help"] | ["bench", "-h" | "--help"] => {
+            println!("{USAGE}\n{}", bench::catalogue());
+            Ok(())
+        }
+        ["test", ref args @ ..] => test::run(args),
+        ["bench", ref names @ ..] if names.iter().all(|name| bench::exists(name)) => {
+            bench::run(names)
+        }
+        _ => {
+            eprintln!("{USAGE}\n{}", bench::catalogue());
+            return ExitCode::from(2);
+        }
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Runs contenders in turn, round after round, so that a machine's drift touches all alike.
+
+use super::measure::Run;
+use super::{Bench, table};
+use anyhow::{Context, Result};
+use std::process::Command;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Metric {
+    /// A column's heading, with the unit that is shown.
+    pub heading: &'static str,
+    /// The size of that unit, in those of the measurement.
+    pub unit: f64,
+}
+
+pub const WALL: Metric = Metric { heading: "wall s", unit: 1.0 };
+pub const PEAK_RSS: Metric = Metric { heading: "peak MB", unit: 1e6 };
+
+pub type Figures = Vec<(Metric, f64)>;
+type Inspect<'a> = dyn Fn(&Run) -> Result<Figures> + 'a;
+
+pub struct Contender<'a> {
+    name: &'static str,
+    command: Command,
+    inspect: Box<Inspect<'a>>,
+}
+
+impl<'a> Contender<'a> {
+    /// `inspect` follows each run, off the clock. It fails unless the work was really done, and
+    /// returns any figures beyond [`WALL`] and [`PEAK_RSS`].
+    pub fn new(
+        name: &'static str,
+        command: Command,
+        inspect: impl Fn(&Run) -> Result<Figures> + 'a,
+    ) -> Self {
+        Self { name, command, inspect: Box::new(inspect) }
+    }
+
+    fn measure(&mut self, bench: &Bench) -> Result<Figures> {
+        // The last contender's dirty pages would be written on this one's time.
+        crate::process::run(Command::new("sync").arg("--file-system").arg(&bench.dir))?;
+        let run = Run::of(&mut self.command, &bench.dir)?;
+        let mut figures = vec![(WALL, run.wall_seconds), (PEAK_RSS, run.peak_rss_bytes)];
+        figures.extend((self.inspect)(&run)?);
+        Ok(figures)
+    }
+}
+
+/// One contender's figures, round by round.
+#[derive(Default)]
+pub struct Series(Vec<Figures>);
+
+impl Series {
+    /// The median of each round's ratio, which cancels more drift than a ratio of medians.
+    pub fn ratio_to(&self, other: &Self, metric: Metric) -> Result<f64> {
+        median(self.values(metric).zip(other.values(metric)).map(|(a, b)| a / b))
+            .with_context(|| format!("a contender has no `{}`", metric.heading))
+    }
+
+    fn values(&self, metric: Metric) -> impl Iterator<Item = f64> {
+        self.0.iter().flatten().filter(move |figure| figure.0 == metric).map(|figure| figure.1)
+    }
+}
+
+/// Prints the medians, and returns each contender's series. An uncounted round warms the caches.
+pub fn race<const N: usize>(
+    bench: &Bench,
+    title: &str,
+    rounds: usize,
+    mut contenders: [Contender; N],
+) -> Result<[Series; N]> {
+    println!("\n  {title}, medians of {rounds} rounds");
+    let mut all = [(); N].map(|()| Series::default());
+    for round in 0..=rounds {
+        // Each round starts with another contender, so that none always follows the same one.
+        for index in (0..N).map(|turn| (round + turn) % N) {
+            let contender = &mut contenders[index];
+            let figures = contender.measure(bench).context(contender.name)?;
+            all[index].0.extend((round > 0).then_some(figures));
+        }
+    }
+    println!("{}", medians_table(&contenders.map(|contender| contender.name), &all));
+    Ok(all)
+}
+
+fn medians_table(names: &[&str], all: &[Series]) -> String {
+    let mut metrics = Vec::new();
+    for (metric, _) in all.iter().flat_map(|series| series.0.iter().flatten()) {
+        if !metrics.contains(metric) {
+            metrics.push(*metric);
+        }
+    }
+    let headings = [""].into_iter().chain(metrics.iter().map(|metric| metric.heading));
+    let mut rows = vec![headings.map(String::from).collect()];
+    for (name, series) in names.iter().zip(all) {
+        let cells = metrics.iter().map(|&metric| {
+            median(series.values(metric)).map_or("-".into(), |m| table::number(m / metric.unit))
+        });
+        rows.push([name.to_string()].into_iter().chain(cells).collect());
+    }
+    table::align(rows, 1)
+}
+
+fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(f64::total_cmp);
+    let last = values.len().checked_sub(1)?;
+    Some(values[last / 2].midpoint(values[last.div_ceil(2)]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use tracewright_testkit::Scratch;
+
+    #[test]
+    fn medians_of_odd_even_and_no_values() {
+        assert_eq!(median([9.0, 1.0, 2.0].into_iter()), Some(2.0));
+        assert_eq!(median([9.0, 1.0, 2.0, 4.0].into_iter()), Some(3.0));
+        assert_eq!(median([].into_iter()), None);
+    }
+
+    #[test]
+    fn contenders_take_turns_and_the_first_round_is_not_counted() {
+        const TURN: Metric = Metric { heading: "turn", unit: 1.0 };
+        let scratch = Scratch::new();
+        let bench = Bench { executable: "unused".into(), dir: scratch.dir().into() };
+        let contender = |name| {
+            let mut command = scratch.command("sh");
+            command.args(["-c", "echo >> turns; echo turn: $(wc -l < turns)"]);
+            Contender::new(name, command, |run| Ok(vec![(TURN, run.number_after("turn:")?)]))
+        };
+        let [a, b] = race(&bench, "turns", 3, [contender("a"), contender("b")]).unwrap();
+        assert_eq!(a.values(TURN).collect::<Vec<_>>(), [4.0, 5.0, 8.0]);
+        assert_eq!(b.values(TURN).collect::<Vec<_>>(), [3.0, 6.0, 7.0]);
+        assert_eq!(a.ratio_to(&b, TURN).unwrap(), 8.0 / 7.0);
+    }
+}

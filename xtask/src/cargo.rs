@@ -1,0 +1,38 @@
+//! Building and installing with Cargo.
+
+use crate::process::{find_on_path, run, stdout_of};
+use anyhow::{Context, Result};
+use serde_json::Value;
+use std::path::PathBuf;
+use std::process::Command;
+use tracewright_testkit::{tools_dir, workspace_root};
+
+pub fn command(subcommand: &str) -> Command {
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.current_dir(workspace_root()).arg(subcommand);
+    cargo
+}
+
+/// Returns the executable's path, which depends on the user's Cargo settings.
+pub fn build_release() -> Result<PathBuf> {
+    let flags = ["--release", "-p", "tracewright", "--message-format=json-render-diagnostics"];
+    stdout_of(command("build").args(flags))?
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+        .filter(|message| message["target"]["name"] == "tracewright")
+        .find_map(|message| message["executable"].as_str().map(PathBuf::from))
+        .context("the release build made no `tracewright` executable")
+}
+
+/// Finds the program of a crate, building it into the tools folder if need be.
+pub fn ensure_tool(name: &str) -> Result<PathBuf> {
+    if let Some(program) = find_on_path(name) {
+        return Ok(program);
+    }
+    let program = tools_dir().join("bin").join(name);
+    if !program.exists() {
+        eprintln!("Installing {name} into {}", tools_dir().display());
+        run(command("install").args([name, "--locked", "--root"]).arg(tools_dir()))?;
+    }
+    Ok(program)
+}
