@@ -14,6 +14,7 @@ mod error;
 mod range_map;
 mod symbolizer;
 mod symbols;
+mod task;
 mod unwind_sections;
 
 pub use address_map::AddressMap;

@@ -39,18 +39,18 @@ impl Symbolizer {
     /// Empty if nothing covers the address. Subtract 1 from a return address first.
     pub fn resolve(&mut self, address: ElfAddress) -> Vec<Location> {
         let problems = self.problems.get_mut();
-        let mut frames = match &mut self.debug_info {
-            Some(debug_info) => debug_info.frames(address.0, problems),
+        let symbol = self.symbols.find(address.0, problems).map(|(_, name)| name.demangled());
+        let frames = match &mut self.debug_info {
+            Some(debug_info) => debug_info.frames(address.0, symbol.as_ref(), problems),
             None => Vec::new(),
         };
-        let mut outermost = frames.pop().unwrap_or_default();
-        if let Some((_, name)) = self.symbols.find(address.0, problems) {
-            outermost.function = Some(name.demangled());
+        if frames.last().is_none_or(|outermost| outermost.function.is_none()) {
+            return Vec::from_iter(symbol.map(|function| Location {
+                function,
+                file: None,
+                line: None,
+            }));
         }
-        if outermost.function.is_none() {
-            return Vec::new();
-        }
-        frames.push(outermost);
         let locations = frames.into_iter().map(|frame| Location {
             function: frame.function.unwrap_or_else(|| UNKNOWN_INLINED.into()),
             file: frame.file,

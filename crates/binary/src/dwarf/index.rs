@@ -9,10 +9,15 @@ use super::split::SplitLoader;
 use super::{Arena, Frame, corrupt};
 use crate::error::OrReport;
 use crate::range_map::RangeMap;
+use crate::task::Task;
 use crate::{Binary, DebugSearch, Error, Problem};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::thread;
+
+/// A smaller unit is parsed sooner than a thread starts.
+const WORTH_A_THREAD: usize = 64 << 10;
 
 /// Tells real code from functions that the linker discarded. Their records stay, moved to
 /// address 0 or another marker, from where a large one reaches into real code.
@@ -83,10 +88,15 @@ impl<'data> Index<'data> {
         Ok(index)
     }
 
-    pub fn frames(&mut self, address: u64, problems: &mut Vec<Problem>) -> Vec<Frame> {
+    pub fn frames(
+        &mut self,
+        address: u64,
+        symbol: Option<&Arc<str>>,
+        problems: &mut Vec<Problem>,
+    ) -> Vec<Frame> {
         let units: Vec<_> = self.unit_ranges.covering(address).map(|&(_, unit)| unit).collect();
         for unit in units {
-            match self.frames_in(unit, address, problems) {
+            match self.frames_in(unit, address, symbol, problems) {
                 Ok(frames) if frames.is_empty() => {}
                 Ok(frames) => return frames,
                 Err(error) => {
@@ -102,6 +112,7 @@ impl<'data> Index<'data> {
         &mut self,
         index: usize,
         address: u64,
+        symbol: Option<&Arc<str>>,
         problems: &mut Vec<Problem>,
     ) -> gimli::Result<Vec<Frame>> {
         if !self.parsed.contains_key(&index) {
@@ -118,7 +129,11 @@ impl<'data> Index<'data> {
         let mut line = row.and_then(|(_, line)| line);
         let found = functions.find(address, files.unit(*entries)?, *entries, files)?;
         let Some((function, calls)) = found else {
-            return Ok(Vec::from_iter(row.map(|_| Frame { function: None, file, line })));
+            return Ok(Vec::from_iter(row.map(|_| Frame {
+                function: symbol.cloned(),
+                file,
+                line,
+            })));
         };
         let mut frames = Vec::with_capacity(calls.len() + 1);
         for call in calls {
@@ -126,7 +141,11 @@ impl<'data> Index<'data> {
             file = call.file.and_then(|file| lines.path(unit, file));
             line = call.line;
         }
-        frames.push(Frame { function: names.get(files, function)?, file, line });
+        let function = match symbol {
+            Some(name) => Some(name.clone()),
+            None => names.get(files, function)?,
+        };
+        frames.push(Frame { function, file, line });
         Ok(frames)
     }
 
@@ -136,7 +155,6 @@ impl<'data> Index<'data> {
         problems: &mut Vec<Problem>,
     ) -> gimli::Result<ParsedUnit> {
         let unit = self.files.main.unit(index)?;
-        let lines = Lines::parse(unit, &self.live)?;
         let mut entries = UnitId { file: FileId::Main, index };
         match unit.dwo_id.map(|id| self.split_loader.load(unit, id)) {
             Some(Ok((file, index))) => {
@@ -146,8 +164,15 @@ impl<'data> Index<'data> {
             Some(Err(problem)) => self.report(problem, problems),
             None => {}
         }
-        let functions = Functions::parse(self.files.unit(entries)?, &self.live)?;
-        Ok(ParsedUnit { lines, functions, entries })
+        let (unit, entries_unit) = (self.files.main.unit(index)?, self.files.unit(entries)?);
+        let live = &self.live;
+        let (lines, functions) = thread::scope(|scope| {
+            let is_large = entries_unit.header.unit_length() >= WORTH_A_THREAD;
+            let lines = Task::start(scope, is_large, move || Lines::parse(unit, live));
+            let functions = Functions::parse(entries_unit, live);
+            (lines.finish(), functions)
+        });
+        Ok(ParsedUnit { lines: lines?, functions: functions?, entries })
     }
 
     fn report(&mut self, problem: Problem, problems: &mut Vec<Problem>) {

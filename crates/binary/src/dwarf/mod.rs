@@ -22,7 +22,6 @@ type Reader<'data> = gimli::EndianSlice<'data, gimli::RunTimeEndian>;
 /// Owns the sections, of which more arrive as split files are opened.
 type Arena = typed_arena::Arena<Bytes>;
 
-#[derive(Default)]
 pub(crate) struct Frame {
     pub function: Option<Arc<str>>,
     pub file: Option<Arc<str>>,
@@ -50,9 +49,14 @@ impl DebugInfo {
             .or_report(problems)
     }
 
-    /// Innermost first.
-    pub fn frames(&mut self, address: u64, problems: &mut Vec<Problem>) -> Vec<Frame> {
-        self.with_dependent_mut(|_, index| index.frames(address, problems))
+    /// Innermost first. The outermost is named `symbol`, if there is one.
+    pub fn frames(
+        &mut self,
+        address: u64,
+        symbol: Option<&Arc<str>>,
+        problems: &mut Vec<Problem>,
+    ) -> Vec<Frame> {
+        self.with_dependent_mut(|_, index| index.frames(address, symbol, problems))
     }
 }
 

@@ -4,6 +4,7 @@ use super::headers::{PT_LOAD, SHT_NOBITS, SectionHeader};
 use super::{Binary, c_string, compression};
 use crate::Error;
 use crate::range_map::RangeMap;
+use crate::task::Task;
 use bytes::Bytes;
 use std::ops::Range;
 use std::thread;
@@ -69,15 +70,11 @@ impl Binary {
         let read = |name| self.read_section(name).map(Option::unwrap_or_default);
         thread::scope(|scope| {
             let start = |&name| {
-                self.section(name).filter(|section| section.size >= WORTH_A_THREAD)?;
-                thread::Builder::new().spawn_scoped(scope, move || read(name)).ok()
+                let is_large = self.section(name).is_some_and(|s| s.size >= WORTH_A_THREAD);
+                Task::start(scope, is_large, move || read(name))
             };
-            let workers: Vec<_> = names.iter().map(start).collect();
-            let finish = |(name, worker): (_, Option<thread::ScopedJoinHandle<_>>)| match worker {
-                Some(worker) => worker.join().unwrap_or_else(|p| std::panic::resume_unwind(p)),
-                None => read(name),
-            };
-            names.iter().copied().zip(workers).map(finish).collect()
+            let tasks: Vec<_> = names.iter().map(start).collect();
+            tasks.into_iter().map(Task::finish).collect()
         })
     }
 
