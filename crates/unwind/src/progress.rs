@@ -4,7 +4,7 @@
 //! frame may lead to a lower stack. A cycle needs such steps without end, so they are rationed.
 
 use crate::row::{Row, Rule};
-use crate::{End, Registers};
+use crate::{End, Registers, arch};
 
 const MOST_STALLS_IN_A_ROW: u32 = 8;
 const MOST_DESCENTS: u32 = 8;
@@ -26,7 +26,9 @@ impl Progress {
         callee: &Registers,
         caller: &Registers,
     ) -> Result<(), End> {
-        let pops = matches!(row.return_address, Rule::At(_) | Rule::AtExpression(_));
+        // Under any other rule, the stack pointer could climb while one slot is read for ever.
+        let pops = matches!(row.return_address, Rule::At(_))
+            && row.rule(arch::stack_pointer(callee.arch)).is_none();
         if !pops || caller.sp() == callee.sp() {
             self.stalls = if depth == self.depth_of_last_stall + 1 { self.stalls + 1 } else { 1 };
             self.depth_of_last_stall = depth;

@@ -1,0 +1,6 @@
+//! The unwinder on tables that the tests assemble.
+
+mod assemble;
+mod ends;
+mod properties;
+mod rules;
