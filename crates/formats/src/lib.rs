@@ -1,1 +1,7 @@
+//! Other tools' file formats, in and out, a module each.
+//!
+//! Internal to Tracewright; it may change in any release.
+#![forbid(unsafe_code)]
 
+pub mod folded;
+pub mod perf_data;

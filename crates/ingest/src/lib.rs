@@ -1,1 +1,28 @@
+//! Turns the kernel's records into a recording: follows each process's modules over time, unwinds
+//! samples and names their frames. Live samples and perf.data files take this one path.
+//!
+//! Internal to Tracewright; it may change in any release.
+#![forbid(unsafe_code)]
 
+mod address_space;
+mod converter;
+mod finder;
+pub mod host;
+mod kernel_record;
+mod later;
+mod modules;
+mod namer;
+mod naming_thread;
+mod order;
+pub mod perf_event;
+mod processes;
+mod registers;
+mod stacks;
+
+pub use converter::Converter;
+pub use finder::{Finder, ModuleFile};
+pub use kernel_record::{Backing, Identity, KernelRecord, Kind, Mapping, Sample, UserState};
+pub use later::{instructions_from_disk, name_missing_frames};
+pub use namer::KernelSymbols;
+pub use order::TimeOrder;
+pub use registers::user_register_mask;

@@ -30,20 +30,50 @@ pub struct Record<'a> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Body<'a> {
     /// The thread spent `weight` nanoseconds on a CPU, at about this stack.
-    Sample { stack: StackId, weight: u64 },
+    Sample {
+        stack: StackId,
+        weight: u64,
+    },
     /// A new process or, when the parent has the same pid, a new thread.
-    Fork { parent: Thread },
+    Fork {
+        parent: Thread,
+    },
     Exec(Program<'a>),
     /// The process was already running when the recording began.
-    Attach { parent_pid: Option<u32>, program: Program<'a> },
+    Attach {
+        parent_pid: Option<u32>,
+        program: Program<'a>,
+    },
     /// The process ended. Its status, as a shell reports it, is known to its parent only.
-    Exit { status: Option<u32> },
+    Exit {
+        status: Option<u32>,
+    },
     /// A thread ended, other than a main thread that took its process with it.
     ThreadExit,
-    Rename { comm: &'a str },
-    Load { module: ModuleId, start: RuntimeAddress },
-    Unload { module: ModuleId, start: RuntimeAddress },
-    Lost { count: u64, source: LossSource },
+    Rename {
+        comm: &'a str,
+    },
+    Load {
+        module: ModuleId,
+        start: RuntimeAddress,
+    },
+    Unload {
+        module: ModuleId,
+        start: RuntimeAddress,
+    },
+    Lost {
+        count: u64,
+        source: LossSource,
+    },
+}
+
+impl Body<'_> {
+    pub fn stack_mut(&mut self) -> Option<&mut StackId> {
+        match self {
+            Self::Sample { stack, .. } => Some(stack),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

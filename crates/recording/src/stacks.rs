@@ -53,7 +53,9 @@ impl StackEnd {
             Self::Complete => "complete",
             Self::CopyLimit => "deeper than the stack copy",
             Self::UntouchedPage => "the stack copy stopped at an untouched page",
-            Self::AlternateStack => "the stack copy stopped at the end of an alternate signal stack",
+            Self::AlternateStack => {
+                "the stack copy stopped at the end of an alternate signal stack"
+            }
             Self::UnreadableMemory => "a rule reads memory outside the stack",
             Self::NoTable => "no unwind table",
             Self::UnreadableModule => "the module could not be read",

@@ -8,19 +8,20 @@ use std::sync::Arc;
 pub struct ThreadNames(FxHashMap<u32, Arc<str>>);
 
 impl ThreadNames {
-    /// Takes every record, in time order.
+    /// Takes every record, in time order, and says whether it named its thread.
     #[inline]
-    pub fn update(&mut self, record: &Record) {
+    pub fn update(&mut self, record: &Record) -> bool {
         let comm = match record.body {
             Body::Rename { comm } => Some(comm.into()),
             Body::Exec(program) | Body::Attach { program, .. } => Some(program.comm.into()),
             Body::Fork { parent } => self.of(parent).cloned(),
-            _ => return,
+            _ => return false,
         };
         match comm {
             Some(comm) => self.0.insert(record.thread.tid, comm),
             None => self.0.remove(&record.thread.tid),
         };
+        true
     }
 
     #[inline]

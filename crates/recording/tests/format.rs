@@ -77,7 +77,13 @@ fn read(bytes: &[u8]) -> (Vec<Sample>, Vec<Warning>) {
         if let Body::Sample { stack, weight } = body {
             let frames = defined.stacks.frames(stack);
             let addresses = frames.map(|frame| defined.frame(frame).address).collect();
-            samples.push(Sample { time, thread, weight, addresses, end: defined.stacks.end(stack) });
+            samples.push(Sample {
+                time,
+                thread,
+                weight,
+                addresses,
+                end: defined.stacks.end(stack),
+            });
         }
         Ok::<_, Infallible>(())
     });
@@ -164,5 +170,7 @@ fn a_chunk_of_an_unknown_kind_is_skipped() {
 #[test]
 fn a_newer_format_is_refused_by_number() {
     let bytes = [&MAGIC[..], &(FORMAT_VERSION + 1).to_le_bytes()].concat();
-    assert!(matches!(open(&bytes), Err(OpenError::NewerFormat(version)) if version == FORMAT_VERSION + 1));
+    assert!(
+        matches!(open(&bytes), Err(OpenError::NewerFormat(version)) if version == FORMAT_VERSION + 1)
+    );
 }

@@ -1,1 +1,18 @@
-fn main() {}
+//! Traces and profiles native Linux programs. The README is the manual's first page.
+#![forbid(unsafe_code)]
+
+mod cli;
+mod commands;
+mod failure;
+mod input;
+mod output_file;
+mod printing;
+mod selectors;
+mod terminal;
+mod views;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    ExitCode::from(cli::run())
+}

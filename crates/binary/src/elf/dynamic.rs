@@ -1,8 +1,8 @@
-//! Dynamic symbols found as the loader finds them, for files without section headers.
+//! The dynamic segment: the soname, and symbols for files without section headers.
 
 use super::headers::PT_DYNAMIC;
 use super::symbols::{RawSymbols, entry_size};
-use super::{Binary, Fields};
+use super::{Binary, Fields, c_string};
 use crate::Error;
 use bytes::Bytes;
 
@@ -11,6 +11,7 @@ const DT_HASH: u64 = 4;
 const DT_STRTAB: u64 = 5;
 const DT_SYMTAB: u64 = 6;
 const DT_STRSZ: u64 = 10;
+const DT_SONAME: u64 = 14;
 const DT_GNU_HASH: u64 = 0x6fff_fef5;
 const DT_VERSYM: u64 = 0x6fff_fff0;
 
@@ -27,9 +28,19 @@ impl Binary {
         Ok(entries.take_while(|&(tag, _)| tag != DT_NULL).collect())
     }
 
+    /// The name that programs link to a library by.
+    pub fn soname(&self) -> Option<String> {
+        let entries = self.dynamic_entries().ok()?;
+        let value = |wanted| value_of(&entries, wanted);
+        let offset = value(DT_SONAME)?;
+        let size = value(DT_STRSZ)?.checked_sub(offset)?.min(256);
+        let text = self.read_loaded("the soname", value(DT_STRTAB)?.checked_add(offset)?, size);
+        Some(String::from_utf8_lossy(c_string(&text.ok()?, 0)?).into_owned())
+    }
+
     pub(super) fn symbols_from_dynamic_segment(&self) -> Result<Option<RawSymbols>, Error> {
         let entries = self.dynamic_entries()?;
-        let value = |wanted| entries.iter().find(|(tag, _)| *tag == wanted).map(|entry| entry.1);
+        let value = |wanted| value_of(&entries, wanted);
         let (Some(table), Some(names), Some(names_size)) =
             (value(DT_SYMTAB), value(DT_STRTAB), value(DT_STRSZ))
         else {
@@ -58,6 +69,10 @@ impl Binary {
             },
         }))
     }
+}
+
+fn value_of(entries: &[(u64, u64)], wanted: u64) -> Option<u64> {
+    entries.iter().find(|(tag, _)| *tag == wanted).map(|entry| entry.1)
 }
 
 /// The last symbol ends the chain that starts highest.

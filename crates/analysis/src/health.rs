@@ -1,0 +1,202 @@
+//! How far a result can be trusted, and what would make it whole.
+
+use crate::{Profile, Weight};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use tracewright_recording::{
+    Body, LossSource, Module, Record, Recording, StackEnd, Unnamed, Warning,
+};
+
+/// A fault in fewer than one in this many stacks is counted, but is no warning.
+const NOTABLE: u64 = 1000;
+/// The same for code with no symbols, of which most programs have a little.
+const NOTABLE_UNNAMED: u64 = 100;
+
+#[derive(Default)]
+pub struct Health {
+    pub samples: u64,
+    pub complete_stacks: u64,
+    /// Largest first.
+    pub incomplete_stacks: Vec<(StackEnd, u64)>,
+    /// Stacks with a frame that was found by frame pointer.
+    pub guessed_stacks: u64,
+    pub events: u64,
+    pub lost: u64,
+    pub ended_cleanly: bool,
+    pub warnings: Vec<Warning>,
+    /// The selected samples.
+    pub profile: Profile,
+}
+
+/// Shows 0% and 100% only when they are exact.
+pub fn percent(part: u64, whole: u64) -> String {
+    let share = 100.0 * part as f64 / whole.max(1) as f64;
+    match share {
+        _ if part == 0 || part == whole => format!("{share:.0}%"),
+        ..0.05 => "<0.1%".into(),
+        99.95..100.0 => ">99.9%".into(),
+        _ => format!("{share:.1}%"),
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Tally {
+    profile: Profile,
+    lost: BTreeMap<LossSource, u64>,
+}
+
+impl Tally {
+    #[inline]
+    pub fn add(&mut self, record: &Record) {
+        match record.body {
+            Body::Sample { stack, weight } => self.profile.add(stack, weight),
+            Body::Lost { count, source } => {
+                let lost = self.lost.entry(source).or_default();
+                *lost = lost.saturating_add(count);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn into_health(
+        self,
+        recording: &Recording,
+        mut warnings: Vec<Warning>,
+        is_undamaged: bool,
+        is_whole: bool,
+    ) -> Health {
+        let Self { profile, lost } = self;
+        let samples = profile.total().samples;
+        let mut ends = BTreeMap::<StackEnd, u64>::new();
+        for (stack, weight) in profile.stacks() {
+            *ends.entry(recording.definitions.stacks.end(stack)).or_default() += weight.samples;
+        }
+        let complete_stacks = ends.remove(&StackEnd::Complete).unwrap_or(0);
+        let mut incomplete_stacks: Vec<_> = ends.into_iter().collect();
+        incomplete_stacks.sort_by_key(|&(_, count)| Reverse(count));
+        let guessed = profile.by_frame_key(recording, |frame| {
+            recording.definitions.frame(frame).guessed.then_some(())
+        });
+        let guessed_stacks = guessed.first().map_or(0, |(_, cost)| cost.total.samples);
+
+        warnings.extend(lost.iter().map(|(&source, &count)| loss(source, count)));
+        for &(end, count) in incomplete_stacks.iter().filter(|(_, count)| count * NOTABLE > samples)
+        {
+            let message =
+                format!("{} of stacks are incomplete: {}", percent(count, samples), end.reason());
+            warnings.push(Warning::new(message, cure(end)));
+        }
+        if guessed_stacks * NOTABLE > samples {
+            warnings.push(Warning::new(
+                format!("{} of stacks rest on frame pointers", percent(guessed_stacks, samples)),
+                "those frames are guesses, and a caller may be missing; `print --json --frames` \
+                 marks them",
+            ));
+        }
+        warnings.extend(unnamed_code(recording, &profile));
+        if samples == 0 && is_whole && recording.info.sample_period.is_some() {
+            warnings.push(Warning::new(
+                "there are no samples",
+                "the program used too little CPU time; give it more work, or raise -F",
+            ));
+        }
+        Health {
+            samples,
+            complete_stacks,
+            incomplete_stacks,
+            guessed_stacks,
+            events: 0,
+            lost: lost.values().fold(0, |sum, &count| sum.saturating_add(count)),
+            ended_cleanly: recording.ended_cleanly() && is_undamaged,
+            warnings,
+            profile,
+        }
+    }
+}
+
+fn loss(source: LossSource, count: u64) -> Warning {
+    match source {
+        LossSource::Samples => Warning::new(
+            format!("{count} samples were lost because the recorder fell behind"),
+            "lower -F, or allow larger buffers with `ulimit -l`",
+        ),
+        LossSource::Processes => Warning::new(
+            format!("{count} records of forks, execs and mappings were lost"),
+            "some frames may be unnamed or misnamed; allow larger buffers with `ulimit -l`",
+        ),
+    }
+}
+
+fn cure(end: StackEnd) -> &'static str {
+    use StackEnd::*;
+    match end {
+        CopyLimit => {
+            "the kernel copies at most 64 KiB of a stack, and perf asks for 8 KiB unless given \
+             `--call-graph dwarf,65528`; the inner frames are right"
+        }
+        UntouchedPage => {
+            "the kernel's copy cannot cross memory that was never used, such as a large local \
+             array; the inner frames are right"
+        }
+        AlternateStack => "the signal handler's frames are right; what it interrupted is missing",
+        NoTable => "build that code with -fasynchronous-unwind-tables, or with frame pointers",
+        UnreadableModule => "keep each binary in place and readable until it has been recorded",
+        UnmappedCode | UnreadableMemory | BadTable | UnknownRegister | NoProgress => {
+            "`print` shows where they stop; the unwind table there may not match its code"
+        }
+        FramePointers | NotRecorded => {
+            "use `tracewright record`, or `perf record --call-graph dwarf`"
+        }
+        UnsupportedArch => "only 64-bit x86 programs can be unwound",
+        TooDeep | ProgramReplaced | Complete => "the inner frames are right",
+    }
+}
+
+fn unnamed_code(recording: &Recording, profile: &Profile) -> Vec<Warning> {
+    let Recording { definitions, names, .. } = recording;
+    let unnamed = profile.by_frame_key(recording, |frame| {
+        let function = names.function(names.locations(frame).last()?.function);
+        Some((function.module, function.unnamed?))
+    });
+    let whole = profile.total();
+    let share = |part: Weight| percent(part.time, whole.time);
+    let notable =
+        unnamed.iter().filter(|(_, cost)| cost.total.samples * NOTABLE_UNNAMED > whole.samples);
+    let warnings = notable.map(|&((module, reason), cost)| {
+        let module = definitions.module(module);
+        let (name, own, total) = (module.name(), share(cost.own), share(cost.total));
+        Warning::new(
+            format!(
+                "unnamed code in {name} has {own} of the time, {total} with its callees: {}",
+                reason.reason()
+            ),
+            naming_cure(module, reason),
+        )
+    });
+    warnings.collect()
+}
+
+fn naming_cure(module: &Module, reason: Unnamed) -> String {
+    match reason {
+        Unnamed::NoSymbol if module.path.starts_with("/usr") || module.path.starts_with("/lib") => {
+            let path = module.path.display();
+            format!(
+                "install the debug symbols (the -dbgsym or debuginfo package) for {path}, and record again"
+            )
+        }
+        Unnamed::NoSymbol => {
+            "build it with -g and do not strip it, or keep its debug file beside it".into()
+        }
+        Unnamed::HiddenKernelSymbols => {
+            "record as root, or set the sysctl kernel.kptr_restrict to 0; read a perf.data on \
+             the kernel that it came from"
+                .into()
+        }
+        Unnamed::NoJitMap => {
+            "have the runtime write /tmp/perf-PID.map, as `node --perf-basic-prof` does".into()
+        }
+        Unnamed::UnreadableModule => cure(StackEnd::UnreadableModule).into(),
+        Unnamed::UnmappedCode => "the record of its mapping was lost, or never made".into(),
+        Unnamed::NamesMissing => "read it where the recorded binaries are still in place".into(),
+    }
+}

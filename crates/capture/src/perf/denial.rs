@@ -1,0 +1,69 @@
+//! Says why the kernel refused, and the exact cure.
+
+use crate::{Error, procfs};
+use std::io;
+
+pub fn of_any_event(error: io::Error) -> Error {
+    let is_filtered = procfs::status_field("self", "Seccomp").is_some_and(|mode| mode == 2);
+    explain(error, procfs::kernel_setting("perf_event_paranoid"), is_filtered)
+}
+
+fn explain(error: io::Error, paranoid: Option<i64>, is_filtered: bool) -> Error {
+    let (cause, advice) = match (error.raw_os_error(), paranoid) {
+        (Some(libc::EACCES), Some(level @ 3..)) => (
+            format!("kernel.perf_event_paranoid is {level}"),
+            "run `sudo sysctl kernel.perf_event_paranoid=2`, which lets users sample their own \
+             programs",
+        ),
+        (Some(libc::EACCES | libc::EPERM | libc::ENOSYS), _) if is_filtered => (
+            "a seccomp filter blocks perf_event_open".into(),
+            "start the container with `--cap-add PERFMON` or `--security-opt seccomp=unconfined`; \
+             for a systemd unit, add `SystemCallFilter=perf_event_open`",
+        ),
+        (Some(libc::ENOSYS), _) => {
+            ("this kernel has none".into(), "use a kernel built with CONFIG_PERF_EVENTS")
+        }
+        (Some(libc::EACCES | libc::EPERM), _) => (
+            "a security policy forbids them".into(),
+            "run as root, or allow `perf_event` in the SELinux or AppArmor policy",
+        ),
+        _ => return error.into(),
+    };
+    Error::refused(format!("perf events are denied: {cause}"), advice)
+}
+
+pub fn of_process(pid: u32, error: io::Error) -> Error {
+    match error.raw_os_error() {
+        Some(libc::EACCES | libc::EPERM) => Error::refused(
+            format!("process {pid} belongs to another user, or has changed its privileges"),
+            "run tracewright as that user, or with sudo",
+        ),
+        Some(libc::EMFILE) => Error::refused(
+            format!("process {pid} has too many threads for the limit on open files"),
+            "each thread takes two descriptors on each CPU; raise `ulimit -Hn`",
+        ),
+        _ => error.into(),
+    }
+}
+
+pub fn of_memory() -> Error {
+    Error::refused(
+        "there is not enough lockable memory for the sample buffers",
+        "stop your other profilers, or raise `ulimit -l` or the sysctl kernel.perf_event_mlock_kb",
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn debians_default_gets_the_sysctl_even_in_a_container() {
+        let denied = io::Error::from_raw_os_error(libc::EACCES);
+        let Error::Refused { message, advice } = explain(denied, Some(3), true) else {
+            panic!("it was not explained");
+        };
+        assert_eq!(message, "perf events are denied: kernel.perf_event_paranoid is 3");
+        assert!(advice.contains("`sudo sysctl kernel.perf_event_paranoid=2`"));
+    }
+}

@@ -1,0 +1,10 @@
+//! Sampling with perf_event_open(2).
+
+mod denial;
+mod duplicates;
+mod event;
+mod ring;
+mod sampler;
+
+pub use ring::Rings;
+pub use sampler::{Sampler, Totals};

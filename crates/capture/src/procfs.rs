@@ -1,0 +1,108 @@
+//! What `/proc` and `/sys` say about processes and the machine.
+
+use std::ffi::OsStr;
+use std::fmt::Display;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::{fs, io};
+use tracewright_abi::{FileOffset, RuntimeAddress};
+use tracewright_ingest::{Backing, Identity, Mapping};
+
+fn text(path: String) -> Option<String> {
+    fs::read(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+}
+
+pub fn kernel_setting(name: &str) -> Option<i64> {
+    text(format!("/proc/sys/kernel/{name}"))?.trim().parse().ok()
+}
+
+pub fn online_cpus() -> io::Result<Vec<u32>> {
+    let list = fs::read_to_string("/sys/devices/system/cpu/online")?;
+    let mut cpus = Vec::new();
+    for range in list.trim().split(',') {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let number = |text: &str| text.parse::<u32>().map_err(io::Error::other);
+        cpus.extend(number(first)?..=number(last)?);
+    }
+    Ok(cpus)
+}
+
+pub fn status_field(pid: impl Display, name: &str) -> Option<u32> {
+    let status = text(format!("/proc/{pid}/status"))?;
+    status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?.trim().parse().ok()
+}
+
+/// The process exists, and has not begun to exit.
+pub fn is_running(pid: u32) -> bool {
+    const PF_EXITING: u32 = 4;
+    let flags = || -> Option<u32> {
+        text(format!("/proc/{pid}/stat"))?.rsplit_once(") ")?.1.split(' ').nth(6)?.parse().ok()
+    };
+    flags().is_some_and(|flags| flags & PF_EXITING == 0)
+}
+
+fn entries(directory: String) -> impl Iterator<Item = fs::DirEntry> {
+    fs::read_dir(directory).into_iter().flatten().flatten()
+}
+
+/// The threads that have not ended. A main thread that has stays listed until the others have.
+pub fn threads(pid: u32) -> Vec<u32> {
+    let tids = entries(format!("/proc/{pid}/task"));
+    let tids = tids.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    tids.filter(|&tid| tid != pid || is_running(pid)).collect()
+}
+
+pub fn comm(tid: u32) -> Option<String> {
+    Some(text(format!("/proc/{tid}/comm"))?.strip_suffix('\n')?.to_owned())
+}
+
+/// There are none early in an exec, or once the process has ended.
+pub fn arguments(pid: u32) -> Option<Vec<u8>> {
+    fs::read(format!("/proc/{pid}/cmdline")).ok().filter(|bytes| !bytes.is_empty())
+}
+
+/// The executable mappings, the program's own first.
+pub fn mappings(tid: u32) -> io::Result<Vec<Mapping>> {
+    let maps = fs::read(format!("/proc/{tid}/maps"))?;
+    let mut mappings: Vec<_> = maps.split(|&byte| byte == b'\n').filter_map(mapping).collect();
+    let program = fs::read_link(format!("/proc/{tid}/exe")).ok();
+    mappings.sort_by_key(|mapping| Some(&mapping.path) != program.as_ref());
+    Ok(mappings)
+}
+
+fn mapping(line: &[u8]) -> Option<Mapping> {
+    let mut columns = line.splitn(6, |&byte| byte == b' ');
+    let mut next = || str::from_utf8(columns.next()?).ok();
+    let (range, access, offset, _device, inode) = (next()?, next()?, next()?, next()?, next()?);
+    let hex = |digits| u64::from_str_radix(digits, 16).ok();
+    let (start, end) = range.split_once('-')?;
+    access.contains('x').then_some(Mapping {
+        start: RuntimeAddress(hex(start)?),
+        length: hex(end)? - hex(start)?,
+        offset: FileOffset(hex(offset)?),
+        path: OsStr::from_bytes(columns.next().unwrap_or_default().trim_ascii_start()).into(),
+        identity: Identity::Inode { number: inode.parse().ok()?, generation: 0 },
+        backing: Backing::Anonymous,
+    })
+}
+
+/// Other ways to a mapped file: for one in another mount namespace, deleted, or in a memfd.
+pub fn ways_to_file(tid: u32, mapping: &Mapping) -> impl Iterator<Item = PathBuf> + use<> {
+    let mut in_its_root = PathBuf::from(format!("/proc/{tid}/root"));
+    in_its_root.as_mut_os_string().push(&mapping.path);
+    let (start, end) = (mapping.start.0, mapping.start.0 + mapping.length);
+    let (program, exact) =
+        (format!("/proc/{tid}/exe"), format!("/proc/{tid}/map_files/{start:x}-{end:x}"));
+    // The loader splits a mapping after the kernel has reported it, which changes its name here.
+    let path = mapping.path.clone();
+    let links = ["map_files", "fd"]
+        .into_iter()
+        .flat_map(move |folder| entries(format!("/proc/{tid}/{folder}")));
+    let links = links.map(|entry| entry.path());
+    let links = links.filter(move |link| {
+        fs::read_link(link).is_ok_and(|target| {
+            target.as_os_str().as_bytes().starts_with(path.as_os_str().as_bytes())
+        })
+    });
+    [in_its_root, exact.into(), program.into()].into_iter().chain(links)
+}

@@ -1,0 +1,113 @@
+//! Looks at a process while it is still there: its command line and its files may be gone a
+//! millisecond after the kernel has announced them.
+
+use crate::{Error, clock, procfs};
+use rustc_hash::{FxHashMap, FxHashSet};
+use tracewright_binary::DebugSearch;
+use tracewright_ingest::{Finder, KernelRecord, Kind, Mapping};
+use tracewright_recording::{Thread, Warning};
+
+/// How long after a main thread's exit the exec that caused it may be announced.
+const EXEC_WAIT: u64 = 50_000_000;
+
+pub struct Watcher {
+    finder: Finder,
+    without_arguments: FxHashSet<u32>,
+    /// Processes that the kernel calls ended but that run on: since when, and their names.
+    outliving: FxHashMap<u32, (u64, String)>,
+}
+
+impl Watcher {
+    pub fn new() -> Self {
+        Self {
+            finder: Finder::new(DebugSearch::default(), true),
+            without_arguments: FxHashSet::default(),
+            outliving: FxHashMap::default(),
+        }
+    }
+
+    /// There is something to look at again soon, even if no record comes.
+    pub fn is_waiting(&self) -> bool {
+        !self.without_arguments.is_empty() || !self.outliving.is_empty()
+    }
+
+    pub fn complete(&mut self, records: &mut Vec<KernelRecord>, warnings: &mut Vec<Warning>) {
+        records.sort_by_key(|record| record.time);
+        for KernelRecord { time, thread, kind } in records.iter() {
+            match kind {
+                Kind::Exec { .. } => {
+                    self.without_arguments.insert(thread.pid);
+                    self.outliving.remove(&thread.pid);
+                }
+                Kind::Exit if thread.is_main() => {
+                    self.without_arguments.remove(&thread.pid);
+                    if procfs::is_running(thread.pid) {
+                        self.outliving.insert(thread.pid, (*time, String::new()));
+                    }
+                }
+                _ => {}
+            }
+        }
+        self.read_arguments(records);
+        for record in records {
+            if let Kind::Map(mapping) = &mut record.kind {
+                self.find_file(record.thread.tid, mapping);
+            }
+        }
+        self.name_the_privileged(clock::now().saturating_sub(EXEC_WAIT), warnings);
+    }
+
+    fn read_arguments(&mut self, records: &mut Vec<KernelRecord>) {
+        self.without_arguments.retain(|&pid| {
+            let time = clock::now();
+            let Some(bytes) = procfs::arguments(pid) else { return procfs::is_running(pid) };
+            let kind = Kind::Arguments { bytes, read_by: clock::now() };
+            records.push(KernelRecord { time, thread: Thread::main_of(pid), kind });
+            false
+        });
+    }
+
+    fn find_file(&mut self, tid: u32, mapping: &mut Mapping) {
+        let elsewhere = procfs::ways_to_file(tid, mapping);
+        self.finder.resolve(mapping, elsewhere);
+    }
+
+    /// The kernel takes our events off a process that execs a setuid program, and calls it an exit.
+    pub fn name_the_privileged(&mut self, before: u64, warnings: &mut Vec<Warning>) {
+        self.outliving.retain(|&pid, (since, name)| {
+            if let Some(comm) = procfs::comm(pid) {
+                *name = comm;
+            }
+            if *since < before {
+                warnings.push(Warning::new(
+                    format!(
+                        "process {pid} (`{name}`) ran a privileged program, which was not sampled"
+                    ),
+                    "the kernel stops sampling at the exec of a setuid or unreadable program; \
+                     run tracewright itself as that program's owner",
+                ));
+            }
+            *since >= before
+        });
+    }
+
+    /// The records that would have come, had we watched the process from its start.
+    pub fn catch_up(&mut self, pid: u32, time: u64) -> Result<Vec<KernelRecord>, Error> {
+        let threads = procfs::threads(pid);
+        let live = *threads.first().unwrap_or(&pid);
+        let record = |tid, kind| KernelRecord { time, thread: Thread { pid, tid }, kind };
+        let attach = Kind::Attach {
+            parent_pid: procfs::status_field(pid, "PPid"),
+            comm: procfs::comm(pid).unwrap_or_default(),
+            arguments: procfs::arguments(live),
+        };
+        let mut records = vec![record(live, attach)];
+        for mut mapping in procfs::mappings(live)? {
+            self.find_file(live, &mut mapping);
+            records.push(record(live, Kind::Map(Box::new(mapping))));
+        }
+        let named = threads.into_iter().filter_map(|tid| Some((tid, procfs::comm(tid)?)));
+        records.extend(named.map(|(tid, comm)| record(tid, Kind::Rename { comm })));
+        Ok(records)
+    }
+}

@@ -1,0 +1,84 @@
+//! The events that a perf.data holds, and which of them measure time.
+
+use std::collections::HashMap;
+use tracewright_ingest::perf_event::{Fields, Header, Layout, Short};
+
+const HARDWARE: u32 = 0;
+const SOFTWARE: u32 = 1;
+const FREQUENCY_FLAG: u64 = 1 << 10;
+const SAMPLE_ID_ALL_FLAG: u64 = 1 << 18;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    /// A clock, whose periods are nanoseconds. The value is the usual period.
+    Clock(u64),
+    /// Cycles, with the period steered towards one sample in this many nanoseconds.
+    Cycles(u64),
+    /// An event that only carries mappings and the like.
+    NoSamples,
+    NotTime,
+}
+
+pub struct Event {
+    pub layout: Layout,
+    pub pace: Pace,
+}
+
+#[derive(Default)]
+pub struct Events {
+    all: Vec<Event>,
+    by_id: HashMap<u64, usize>,
+    /// The kind and config of the event whose samples are kept. A hybrid CPU has it twice.
+    timed: Option<(u32, u32)>,
+}
+
+impl Events {
+    pub fn add(&mut self, attribute: &[u8], ids: &[u8]) -> Result<(), Short> {
+        let mut fields = Fields(attribute);
+        let (kind, _size, config) = (fields.u32()?, fields.u32()?, fields.u64()? as u32);
+        let (rate, sample_type, read_format) = (fields.u64()?, fields.u64()?, fields.u64()?);
+        let flags = fields.u64()?;
+        let _wakeup_and_more_config = fields.take(24)?;
+        // Older files have shorter attributes.
+        let (branch_sample_type, register_mask) = (fields.u64(), fields.u64());
+        let layout = Layout {
+            sample_type,
+            read_format,
+            branch_sample_type: branch_sample_type.unwrap_or(0),
+            register_mask: register_mask.unwrap_or(0),
+            sample_id_all: flags & SAMPLE_ID_ALL_FLAG != 0,
+        };
+        let interval = (flags & FREQUENCY_FLAG != 0).then(|| 1_000_000_000 / rate.max(1));
+        let mut pace = match (kind, config, interval) {
+            (SOFTWARE, 0 | 1, _) => Pace::Clock(interval.unwrap_or(rate)),
+            (HARDWARE, 0 | 9, Some(interval)) => Pace::Cycles(interval),
+            (SOFTWARE, 9, _) => Pace::NoSamples,
+            _ => Pace::NotTime,
+        };
+        // A second measure of time would count everything twice.
+        if matches!(pace, Pace::Clock(_) | Pace::Cycles(_))
+            && *self.timed.get_or_insert((kind, config)) != (kind, config)
+        {
+            pace = Pace::NotTime;
+        }
+        let ids = Fields(ids).words(ids.len() as u64 / 8)?;
+        self.by_id.extend(ids.map(|id| (id, self.all.len())));
+        self.all.push(Event { layout, pace });
+        Ok(())
+    }
+
+    /// The records that perf makes up itself carry no id, and are laid out as the first event's.
+    pub fn of(&self, header: Header, body: &[u8]) -> Option<&Event> {
+        let first = self.all.first()?;
+        let index = first.layout.event_id(header, body).and_then(|id| self.by_id.get(&id));
+        Some(index.map_or(first, |&index| &self.all[index]))
+    }
+
+    /// Nanoseconds between samples, if any event measures time.
+    pub fn period(&self) -> Option<u64> {
+        self.all.iter().find_map(|event| match event.pace {
+            Pace::Clock(period) | Pace::Cycles(period) => Some(period),
+            Pace::NoSamples | Pace::NotTime => None,
+        })
+    }
+}

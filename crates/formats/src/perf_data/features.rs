@@ -1,0 +1,52 @@
+//! What a perf.data says about the machine and the files that it was recorded with.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use tracewright_ingest::perf_event::{Fields, Short};
+
+const BUILD_IDS: u64 = 2;
+const HOST: u64 = 3;
+const KERNEL_RELEASE: u64 = 4;
+const MACHINE: u64 = 6;
+
+#[derive(Default)]
+pub struct Features {
+    pub build_ids: HashMap<PathBuf, Vec<u8>>,
+    pub host: Option<String>,
+    pub kernel_release: Option<String>,
+    pub machine: Option<String>,
+}
+
+impl Features {
+    pub fn wants(number: u64) -> bool {
+        matches!(number, BUILD_IDS | HOST | KERNEL_RELEASE | MACHINE)
+    }
+
+    pub fn add(&mut self, number: u64, bytes: &[u8]) {
+        let text = || Some(String::from_utf8_lossy(Fields(bytes.get(4..)?).string()).into_owned());
+        match number {
+            HOST => self.host = text(),
+            KERNEL_RELEASE => self.kernel_release = text(),
+            MACHINE => self.machine = text(),
+            BUILD_IDS => {
+                let mut fields = Fields(bytes);
+                while self.add_listed_build_id(&mut fields).is_ok() {}
+            }
+            _ => {}
+        }
+    }
+
+    fn add_listed_build_id(&mut self, fields: &mut Fields) -> Result<(), Short> {
+        let size = fields.u64()? >> 48;
+        self.add_build_id(fields.take(size.checked_sub(8).ok_or(Short)?)?)
+    }
+
+    pub fn add_build_id(&mut self, body: &[u8]) -> Result<(), Short> {
+        let mut fields = Fields(body);
+        let (_pid, id, _length) = (fields.u32()?, fields.take(20)?, fields.take(4)?);
+        self.build_ids.insert(OsStr::from_bytes(fields.string()).into(), id.to_vec());
+        Ok(())
+    }
+}

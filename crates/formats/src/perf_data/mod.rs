@@ -1,0 +1,102 @@
+//! Reads perf.data: as a file or as a pipe's contents, plain or compressed, whole or cut.
+
+mod events;
+mod features;
+mod import;
+mod stream;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use tracewright_ingest::perf_event::{Fields, Short};
+use tracewright_recording::Writer;
+
+use events::Events;
+use features::Features;
+use import::Import;
+
+const MAGIC: &[u8; 8] = b"PERFILE2";
+const BIG_ENDIAN_MAGIC: &[u8; 8] = b"2ELIFREP";
+const PIPE_HEADER_SIZE: u64 = 16;
+const FILE_HEADER_SIZE: usize = 104;
+/// No section that we read comes near this.
+const LARGEST_SECTION: u64 = 64 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("this perf.data is cut or damaged before its first sample")]
+    BadHeader,
+    #[error("{0}")]
+    Unsupported(String),
+}
+
+impl From<Short> for Error {
+    fn from(Short: Short) -> Self {
+        Self::BadHeader
+    }
+}
+
+pub fn recognises(magic: &[u8; 8]) -> bool {
+    magic == MAGIC || magic == BIG_ENDIAN_MAGIC
+}
+
+/// Converts `file`, whose first eight bytes have been read already, since it may be a pipe.
+pub fn import(magic: &[u8; 8], mut file: File, writer: Writer) -> Result<(), Error> {
+    if magic != MAGIC {
+        return Err(Error::Unsupported("this perf.data is from a big-endian machine".into()));
+    }
+    let mut size = [0; 8];
+    file.read_exact(&mut size).map_err(|_| Error::BadHeader)?;
+    if u64::from_le_bytes(size) == PIPE_HEADER_SIZE {
+        let import = Import::new(Events::default(), Features::default(), writer);
+        return import.run(file, PIPE_HEADER_SIZE, None);
+    }
+    if !file.metadata()?.is_file() {
+        let advice = "this perf.data cannot be read from a pipe; name the file itself";
+        return Err(Error::Unsupported(advice.into()));
+    }
+
+    let header = section(&file, 0, FILE_HEADER_SIZE as u64)?;
+    let mut fields = Fields(&header[16..]);
+    let entry_size = fields.u64()? as usize;
+    let attributes = section_at(&file, &mut fields)?;
+    let (data_start, data_size) = (fields.u64()?, fields.u64()?);
+    let _event_types = fields.take(16)?;
+    let present = fields.u64()?;
+
+    let mut events = Events::default();
+    let attribute_size = entry_size.checked_sub(16).ok_or(Error::BadHeader)?;
+    for entry in attributes.chunks_exact(entry_size) {
+        let (attribute, ids) = entry.split_at(attribute_size);
+        events.add(attribute, &section_at(&file, &mut Fields(ids))?)?;
+    }
+    // perf fills in the size, and writes the features after the data, only as it finishes.
+    let mut features = Features::default();
+    let table_size = 16 * u64::from(present.count_ones());
+    let table = section(&file, data_start.saturating_add(data_size), table_size);
+    let table = table.ok().filter(|_| data_size != 0).unwrap_or_default();
+    let numbers = (0..64).filter(|number| present >> number & 1 == 1);
+    for (number, entry) in numbers.zip(table.chunks(16)).filter(|(n, _)| Features::wants(*n)) {
+        if let Ok(bytes) = section_at(&file, &mut Fields(entry)) {
+            features.add(number, &bytes);
+        }
+    }
+    io::Seek::seek(&mut file, io::SeekFrom::Start(data_start)).map_err(|_| Error::BadHeader)?;
+    let data = file.take(if data_size == 0 { u64::MAX } else { data_size });
+    Import::new(events, features, writer).run(data, data_start, Some(data_size))
+}
+
+fn section_at(file: &File, place: &mut Fields) -> Result<Vec<u8>, Error> {
+    section(file, place.u64()?, place.u64()?)
+}
+
+fn section(file: &File, offset: u64, size: u64) -> Result<Vec<u8>, Error> {
+    if size > LARGEST_SECTION {
+        return Err(Error::BadHeader);
+    }
+    let mut bytes = vec![0; size as usize];
+    file.read_exact_at(&mut bytes, offset).map_err(|_| Error::BadHeader)?;
+    Ok(bytes)
+}

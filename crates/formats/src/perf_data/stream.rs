@@ -1,0 +1,61 @@
+//! Cuts a stream of bytes into records, wherever the pieces that it arrives in happen to end.
+
+use std::io;
+use tracewright_ingest::perf_event::{HEADER_SIZE, Header};
+
+/// Larger than any record, and small enough to stay in the cache.
+const CAPACITY: usize = 256 << 10;
+
+pub struct RecordStream {
+    buffer: Box<[u8]>,
+    start: usize,
+    end: usize,
+    /// Bytes still to come that belong to no record.
+    to_skip: u64,
+    /// How many bytes the records so far took.
+    pub consumed: u64,
+}
+
+impl RecordStream {
+    pub fn new() -> Self {
+        Self { buffer: vec![0; CAPACITY].into(), start: 0, end: 0, to_skip: 0, consumed: 0 }
+    }
+
+    /// Lets `source` add bytes, and says whether it did.
+    pub fn refill(
+        &mut self,
+        source: impl FnOnce(&mut [u8]) -> io::Result<usize>,
+    ) -> io::Result<bool> {
+        self.buffer.copy_within(self.start..self.end, 0);
+        (self.start, self.end) = (0, self.end - self.start);
+        let added = source(&mut self.buffer[self.end..])?;
+        self.end += added;
+        Ok(added > 0)
+    }
+
+    pub fn skip(&mut self, bytes: u64) {
+        self.to_skip = bytes;
+    }
+
+    pub fn next(&mut self) -> io::Result<Option<(Header, &[u8])>> {
+        let skipped = self.to_skip.min((self.end - self.start) as u64);
+        self.to_skip -= skipped;
+        self.start += skipped as usize;
+        self.consumed += skipped;
+        let waiting = &self.buffer[self.start..self.end];
+        let Some(header) = waiting.first_chunk().copied().map(Header::parse) else {
+            return Ok(None);
+        };
+        if header.size < HEADER_SIZE {
+            return Err(io::Error::other("a record is shorter than its header"));
+        }
+        let Some(body) = waiting.get(HEADER_SIZE..header.size) else { return Ok(None) };
+        self.start += header.size;
+        self.consumed += header.size as u64;
+        Ok(Some((header, body)))
+    }
+
+    pub fn is_mid_record(&self) -> bool {
+        self.start != self.end
+    }
+}

@@ -1,0 +1,102 @@
+//! Takes the kernel's records in time order, and writes the recording.
+
+use crate::modules::Modules;
+use crate::processes::Processes;
+use crate::stacks::StackBuilder;
+use crate::{KernelRecord, KernelSymbols, Kind};
+use tracewright_abi::Arch;
+use tracewright_recording::{Body, Record, Warning, Writer};
+
+/// How long an exec waits for its program and arguments to become known.
+const EXEC_PATIENCE: u64 = 100_000_000;
+
+pub struct Converter {
+    writer: Writer,
+    processes: Processes,
+    modules: Modules,
+    stacks: StackBuilder,
+    time: u64,
+    sampled_time: u64,
+}
+
+impl Converter {
+    pub fn new(mut writer: Writer, arch: Arch, kernel_symbols: KernelSymbols) -> Self {
+        Self {
+            modules: Modules::new(&mut writer, kernel_symbols),
+            writer,
+            processes: Processes::default(),
+            stacks: StackBuilder::new(arch),
+            time: 0,
+            sampled_time: 0,
+        }
+    }
+
+    pub fn writer(&mut self) -> &mut Writer {
+        &mut self.writer
+    }
+
+    /// The sum of the samples' weights so far.
+    pub fn sampled_time(&self) -> u64 {
+        self.sampled_time
+    }
+
+    pub fn live_pids(&self) -> Vec<u32> {
+        self.processes.live_pids()
+    }
+
+    /// [`Converter::finish`] will be told how this process ended.
+    pub fn expect_status(&mut self, pid: u32) {
+        self.processes.expect_status(pid);
+    }
+
+    pub fn take(&mut self, KernelRecord { time, thread, kind }: KernelRecord) {
+        let Self { writer, processes, modules, stacks, .. } = self;
+        self.time = time;
+        match kind {
+            Kind::Sample(sample) => {
+                let stack = stacks.build(&sample, processes.of(thread), modules, writer);
+                let weight = sample.weight;
+                self.sampled_time = self.sampled_time.saturating_add(weight);
+                writer.record(&Record { time, thread, body: Body::Sample { stack, weight } });
+            }
+            Kind::Map(mapping) => {
+                let region = modules.region(writer, thread.pid, *mapping);
+                let is_generated = modules.is_generated(region.module);
+                processes.map(writer, (time, thread), region, is_generated);
+            }
+            Kind::Fork { parent } => processes.fork(writer, time, thread, parent),
+            Kind::Exec { comm } => processes.exec(writer, time, thread.pid, comm),
+            Kind::Arguments { bytes, read_by } => processes.arguments(thread.pid, bytes, read_by),
+            Kind::Attach { parent_pid, comm, arguments } => {
+                processes.attach(time, thread.pid, parent_pid, comm, arguments);
+            }
+            Kind::Rename { comm } => {
+                processes.of(thread);
+                writer.record(&Record { time, thread, body: Body::Rename { comm: &comm } });
+            }
+            Kind::Exit => processes.exit(writer, time, thread),
+            Kind::Lost { count, source } => {
+                writer.record(&Record { time, thread, body: Body::Lost { count, source } });
+            }
+            Kind::Throttled => writer.warn(Warning::new(
+                "the kernel throttled sampling, so some CPU time has no samples",
+                "lower -F, or raise the sysctl kernel.perf_event_max_sample_rate",
+            )),
+        }
+    }
+
+    /// Puts what is known so far in the file, so that it survives the recorder.
+    pub fn flush(&mut self) {
+        self.processes.settle(&mut self.writer, self.time.saturating_sub(EXEC_PATIENCE));
+        self.modules.write_names(&mut self.writer);
+        self.writer.flush();
+    }
+
+    /// Waits for the last names, and gives the writer back.
+    pub fn finish(mut self, launched_status: Option<u32>) -> Writer {
+        self.processes.finish(&mut self.writer, launched_status);
+        self.writer.flush();
+        self.modules.finish(&mut self.writer);
+        self.writer
+    }
+}

@@ -1,0 +1,153 @@
+//! Finds the very file behind a mapping, and never a different one that has taken its path.
+
+use crate::{Backing, Identity, Mapping, host};
+use rustc_hash::FxHashMap;
+use rustix::fs::{Mode, OFlags};
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use tracewright_binary::{Binary, DebugSearch, Problem};
+use tracewright_unwind::{Section, Sections, Table};
+
+pub const VDSO: &str = "[vdso]";
+
+/// An open binary. It stays readable after its path is gone.
+pub struct ModuleFile {
+    pub binary: Arc<Binary>,
+    pub search: DebugSearch,
+    table: OnceLock<(Table, Vec<Problem>)>,
+}
+
+impl ModuleFile {
+    pub fn table(&self) -> &Table {
+        &self.table.get_or_init(|| self.load_table()).0
+    }
+
+    /// What has gone wrong with the unwind table, if it was ever needed.
+    pub fn table_problems(&self) -> Vec<Problem> {
+        let Some((table, problems)) = self.table.get() else { return Vec::new() };
+        let damage = table.damage().map(|cause| Problem {
+            message: format!("{}: damaged unwind table: {cause}", self.binary.path().display()),
+            advice: "stacks end at the damaged entries; rebuild or reinstall the file".into(),
+        });
+        problems.iter().cloned().chain(damage).collect()
+    }
+
+    fn load_table(&self) -> (Table, Vec<Problem>) {
+        let found = self.binary.unwind_sections(&self.search);
+        let convert = |section: tracewright_binary::Section| Section {
+            address: section.address,
+            data: section.data,
+        };
+        let sections = Sections {
+            eh_frame: found.eh_frame.map(convert),
+            eh_frame_hdr: found.eh_frame_hdr.map(convert),
+            debug_frame: found.debug_frame.map(convert),
+            plt: found.plt.into_iter().map(convert).collect(),
+            text: found.text,
+            got: found.got,
+            entry: self.binary.entry(),
+        };
+        (Table::new(self.binary.arch(), sections), found.problems)
+    }
+}
+
+pub struct Finder {
+    search: DebugSearch,
+    /// The samples come from the kernel that this machine is running.
+    same_kernel: bool,
+    found: FxHashMap<(PathBuf, Identity), Arc<ModuleFile>>,
+}
+
+impl Finder {
+    pub fn new(search: DebugSearch, same_kernel: bool) -> Self {
+        Self { search, same_kernel, found: FxHashMap::default() }
+    }
+
+    /// Fills in the mapping's backing, from its own path or else from one of `elsewhere`.
+    pub fn resolve(&mut self, mapping: &mut Mapping, elsewhere: impl Iterator<Item = PathBuf>) {
+        let path = mapping.path.as_os_str().as_bytes();
+        let path = path.strip_suffix(b" (deleted)").unwrap_or(path);
+        let is_file = path.starts_with(b"/")
+            && !["//anon", "/dev/zero", "/anon_hugepage", "/SYSV"]
+                .iter()
+                .any(|prefix| path.starts_with(prefix.as_bytes()));
+        // A 32-bit process has a vDSO of its own kind.
+        let is_our_vdso =
+            path == VDSO.as_bytes() && (mapping.start.0 >> 32 != 0) == (usize::BITS == 64);
+        let is_memfd = path.starts_with(b"/memfd:");
+        mapping.path = std::ffi::OsStr::from_bytes(path).into();
+        if is_file || is_our_vdso {
+            mapping.backing = match self.find(&mapping.path, &mapping.identity, elsewhere) {
+                Ok(file) => Backing::File(file),
+                // JIT compilers map their code through a memfd.
+                Err(_) if is_memfd && !matches!(mapping.identity, Identity::BuildId(_)) => {
+                    Backing::Anonymous
+                }
+                Err(cause) => Backing::Unreadable(cause.into()),
+            };
+        }
+    }
+
+    /// The error names the file and the cause.
+    pub fn find(
+        &mut self,
+        path: &Path,
+        identity: &Identity,
+        mut elsewhere: impl Iterator<Item = PathBuf>,
+    ) -> Result<Arc<ModuleFile>, String> {
+        let key = (path.to_owned(), identity.clone());
+        if let Some(file) = self.found.get(&key) {
+            return Ok(file.clone());
+        }
+        let binary = if path == Path::new(VDSO) {
+            self.vdso(identity)?
+        } else {
+            open(path, path, identity).or_else(|first_failure| {
+                elsewhere.find_map(|place| open(&place, path, identity).ok()).ok_or(first_failure)
+            })?
+        };
+        let (binary, search) = (Arc::new(binary), self.search.clone());
+        let file = Arc::new(ModuleFile { binary, search, table: OnceLock::new() });
+        self.found.insert(key, file.clone());
+        Ok(file)
+    }
+
+    fn vdso(&self, identity: &Identity) -> Result<Binary, String> {
+        let binary = host::vdso().and_then(|image| Binary::from_bytes(image, VDSO.as_ref()).ok());
+        let is_same = |binary: &Binary| match identity {
+            Identity::BuildId(id) => has_build_id(binary, id),
+            _ => self.same_kernel,
+        };
+        binary.filter(is_same).ok_or_else(|| format!("{VDSO}: it belongs to another kernel"))
+    }
+}
+
+fn open(place: &Path, path: &Path, identity: &Identity) -> Result<Binary, String> {
+    let failure = |cause: &dyn std::fmt::Display| format!("{}: {cause}", path.display());
+    // Opening a device or a FIFO could disturb whoever uses it.
+    let metadata = place.metadata().map_err(|error| failure(&error))?;
+    if !metadata.is_file() {
+        return Err(failure(&"not a regular file"));
+    }
+    if matches!(identity, Identity::Inode { number, .. } if *number != metadata.ino()) {
+        return Err(failure(&"another file has taken its place"));
+    }
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = rustix::fs::open(place, flags, Mode::empty()).map_err(|error| failure(&error))?;
+    let binary = Binary::from_file(File::from(file), path).map_err(|error| error.to_string())?;
+    match identity {
+        Identity::BuildId(id) if !has_build_id(&binary, id) => {
+            Err(failure(&"another build has taken its place"))
+        }
+        _ => Ok(binary),
+    }
+}
+
+/// perf keeps at most 20 bytes of an id, and older versions pad shorter ones with zeros.
+fn has_build_id(binary: &Binary, recorded: &[u8]) -> bool {
+    let padded = |id: &[u8]| -> [u8; 20] { std::array::from_fn(|i| *id.get(i).unwrap_or(&0)) };
+    binary.build_id().is_some_and(|id| padded(&id.0) == padded(recorded))
+}

@@ -1,0 +1,102 @@
+//! What the converter takes in: the kernel's records, parsed, and what `/proc` adds to them.
+
+use crate::ModuleFile;
+use std::path::PathBuf;
+use std::sync::Arc;
+use tracewright_abi::{FileOffset, RuntimeAddress};
+use tracewright_recording::{LossSource, Thread};
+
+pub struct KernelRecord {
+    pub time: u64,
+    pub thread: Thread,
+    pub kind: Kind,
+}
+
+pub enum Kind {
+    Sample(Box<Sample>),
+    Map(Box<Mapping>),
+    Fork {
+        parent: Thread,
+    },
+    Exec {
+        comm: String,
+    },
+    /// The command line, read at some moment between this record's time and `read_by`.
+    Arguments {
+        bytes: Vec<u8>,
+        read_by: u64,
+    },
+    Attach {
+        parent_pid: Option<u32>,
+        comm: String,
+        arguments: Option<Vec<u8>>,
+    },
+    Rename {
+        comm: String,
+    },
+    Exit,
+    Lost {
+        count: u64,
+        source: LossSource,
+    },
+    Throttled,
+}
+
+#[derive(Default)]
+pub struct Sample {
+    /// Nanoseconds, once the reader has worked them out from the event's period.
+    pub weight: u64,
+    /// Innermost first.
+    pub kernel_chain: Vec<u64>,
+    pub user: UserState,
+}
+
+/// What a sample holds of its thread's user-space stack.
+#[derive(Default)]
+pub enum UserState {
+    /// The thread has no user-space side.
+    #[default]
+    Absent,
+    NotRecorded {
+        pc: Option<RuntimeAddress>,
+    },
+    /// The kernel's own walk along frame pointers, innermost first.
+    Chain(Vec<u64>),
+    Copy {
+        is_32_bit: bool,
+        /// One value for each bit of `register_mask`, in perf's numbering.
+        registers: Vec<u64>,
+        register_mask: u64,
+        /// Memory from the stack pointer up.
+        stack: Vec<u8>,
+        /// The copy stopped because it had filled the room it was given.
+        hit_limit: bool,
+    },
+}
+
+/// A stretch of executable memory.
+pub struct Mapping {
+    pub start: RuntimeAddress,
+    pub length: u64,
+    pub offset: FileOffset,
+    pub path: PathBuf,
+    pub identity: Identity,
+    /// Filled in by a [`crate::Finder`].
+    pub backing: Backing,
+}
+
+/// How to tell the file that was mapped from another one at the same path.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Identity {
+    BuildId(Vec<u8>),
+    Inode { number: u64, generation: u64 },
+    Unknown,
+}
+
+#[derive(Clone)]
+pub enum Backing {
+    Anonymous,
+    File(Arc<ModuleFile>),
+    /// With the cause.
+    Unreadable(Arc<str>),
+}

@@ -1,0 +1,130 @@
+//! Gives each module and frame its number in the recording, and sends new frames off for naming.
+
+use crate::address_space::Region;
+use crate::namer::{KernelSymbols, Source};
+use crate::naming_thread::NamingThread;
+use crate::{Backing, Mapping};
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+use tracewright_abi::{ElfAddress, LoadBias, RuntimeAddress};
+use tracewright_recording::{Frame, FrameId, Module, ModuleId, ModuleKind, Warning, Writer};
+
+pub struct Modules {
+    /// The number tells apart the modules that look alike: by process, or by open file.
+    ids: FxHashMap<(Module, usize), ModuleId>,
+    sources: Vec<Source>,
+    pub kernel: ModuleId,
+    pub unmapped: ModuleId,
+    /// For each frame, the samples in which it was the innermost one in user space.
+    self_samples: Vec<(Frame, u32)>,
+    naming: NamingThread,
+}
+
+impl Modules {
+    pub fn new(writer: &mut Writer, kernel_symbols: KernelSymbols) -> Self {
+        let mut modules = Self {
+            ids: FxHashMap::default(),
+            sources: Vec::new(),
+            kernel: ModuleId(0),
+            unmapped: ModuleId(0),
+            self_samples: Vec::new(),
+            naming: NamingThread::start(),
+        };
+        let pseudo = |kind, name: &str| Module { kind, path: name.into(), build_id: None };
+        let (kernel, source) =
+            (pseudo(ModuleKind::Kernel, "[kernel]"), Source::Kernel(kernel_symbols));
+        modules.kernel = modules.intern(writer, kernel, 0, source);
+        let unmapped = pseudo(ModuleKind::Unmapped, "[unknown]");
+        modules.unmapped = modules.intern(writer, unmapped, 0, Source::Unmapped);
+        modules
+    }
+
+    pub fn region(&mut self, writer: &mut Writer, pid: u32, mapping: Mapping) -> Region {
+        let Mapping { start, length, offset, path, backing, .. } = mapping;
+        let end = RuntimeAddress(start.0.saturating_add(length));
+        let mut region = |module, distinction, source, bias, file| {
+            let module = self.intern(writer, module, distinction, source);
+            Region { start, end, module, bias, file }
+        };
+        let cause = match backing {
+            Backing::Anonymous => {
+                let kind = ModuleKind::Generated;
+                let module = Module { kind, path: "[jit]".into(), build_id: None };
+                return region(module, pid as usize, Source::Generated { pid }, LoadBias(0), None);
+            }
+            Backing::File(file) => match file.binary.load_bias(start, length, offset) {
+                Some(bias) => {
+                    let build_id = file.binary.build_id().map(|id| id.0.clone());
+                    let distinction =
+                        if build_id.is_some() { 0 } else { Arc::as_ptr(&file).addr() };
+                    let module = Module { kind: ModuleKind::Elf, path, build_id };
+                    return region(
+                        module,
+                        distinction,
+                        Source::File(file.clone()),
+                        bias,
+                        Some(file),
+                    );
+                }
+                None => format!("{}: no code segment is at offset {offset}", path.display()).into(),
+            },
+            Backing::Unreadable(cause) => cause,
+        };
+        let module = Module { kind: ModuleKind::Unreadable, path, build_id: None };
+        let bias = LoadBias::between(start, ElfAddress(offset.0));
+        region(module, 0, Source::Unreadable { cause }, bias, None)
+    }
+
+    fn intern(
+        &mut self,
+        writer: &mut Writer,
+        module: Module,
+        distinction: usize,
+        source: Source,
+    ) -> ModuleId {
+        *self.ids.entry((module, distinction)).or_insert_with_key(|(module, _)| {
+            self.naming.add_module(module.clone(), source.clone());
+            self.sources.push(source);
+            writer.add_module(module)
+        })
+    }
+
+    pub fn is_generated(&self, module: ModuleId) -> bool {
+        matches!(self.sources[module.0 as usize], Source::Generated { .. })
+    }
+
+    pub fn is_unreadable(&self, module: ModuleId) -> bool {
+        matches!(self.sources[module.0 as usize], Source::Unreadable { .. })
+    }
+
+    #[inline]
+    pub fn frame(&mut self, writer: &mut Writer, frame: Frame) -> FrameId {
+        let id = writer.intern_frame(frame);
+        if id.0 as usize == self.self_samples.len() {
+            self.self_samples.push((frame, 0));
+            self.naming.add_frame(id, frame);
+        }
+        id
+    }
+
+    pub fn count_sample(&mut self, frame: FrameId) {
+        let (_, samples) = &mut self.self_samples[frame.0 as usize];
+        *samples = samples.saturating_add(1);
+    }
+
+    /// Writes the names that are ready.
+    pub fn write_names(&mut self, writer: &mut Writer) {
+        self.naming.collect(writer);
+    }
+
+    pub fn finish(self, writer: &mut Writer) {
+        self.naming.finish(writer, self.self_samples);
+        for source in &self.sources {
+            if let Source::File(file) = source {
+                for problem in file.table_problems() {
+                    writer.warn(Warning::new(problem.message, problem.advice));
+                }
+            }
+        }
+    }
+}

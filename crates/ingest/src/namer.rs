@@ -1,0 +1,201 @@
+//! Gives every frame a name: a symbol, or a place in its module with the reason why.
+
+use crate::ModuleFile;
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+use std::fs;
+use std::ops::Range;
+use std::sync::Arc;
+use tracewright_abi::ElfAddress;
+use tracewright_binary::{AddressMap, Symbolizer, demangle};
+use tracewright_recording::{CodeBytes, Frame, Module, ModuleId, Name, Unnamed, Warning};
+
+/// Instructions are kept for the functions with at least one in this many samples...
+const CODE_SHARE: u64 = 200;
+/// ...hottest first, up to this many bytes in all.
+const CODE_BUDGET: u64 = 512 << 10;
+
+#[derive(Clone, Debug)]
+pub enum KernelSymbols {
+    /// The frames come from the running kernel.
+    Current,
+    /// They come from the same build of it, in which this symbol was at this address.
+    Relocated {
+        symbol: String,
+        address: u64,
+    },
+    OtherKernel,
+}
+
+/// Where a module's names come from.
+#[derive(Clone)]
+pub enum Source {
+    File(Arc<ModuleFile>),
+    Unreadable {
+        cause: Arc<str>,
+    },
+    Kernel(KernelSymbols),
+    Generated {
+        pid: u32,
+    },
+    Unmapped,
+    /// The recording has no names, and what they would come from is gone.
+    Gone,
+}
+
+enum Symbols {
+    Elf(Box<Symbolizer>, Arc<ModuleFile>),
+    Listed { map: AddressMap, slide: u64, otherwise: Unnamed },
+    Missing(Unnamed),
+}
+
+struct Entry {
+    module: Module,
+    source: Source,
+    symbols: Option<Symbols>,
+    /// `libz.so.1` for `libz.so.1.2.13`.
+    short_name: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Namer {
+    modules: Vec<Entry>,
+    pub warnings: Vec<Warning>,
+}
+
+impl Namer {
+    /// In the order of their ids.
+    pub fn add_module(&mut self, module: Module, source: Source) {
+        self.modules.push(Entry { module, source, symbols: None, short_name: None });
+    }
+
+    /// A JIT appends to its map as it runs, so its frames are best named last.
+    pub fn should_wait(&self, frame: &Frame) -> bool {
+        matches!(self.modules[frame.module.0 as usize].source, Source::Generated { .. })
+    }
+
+    /// Innermost first, and never empty.
+    pub fn name(&mut self, frame: &Frame) -> Vec<Name> {
+        let Entry { module, source, symbols, short_name } =
+            &mut self.modules[frame.module.0 as usize];
+        let warnings = &mut self.warnings;
+        let address = frame.instruction();
+        let plain = |function: &str, unnamed| {
+            vec![Name { function: function.into(), file: None, line: None, unnamed }]
+        };
+        match symbols.get_or_insert_with(|| load(source, warnings)) {
+            Symbols::Elf(symbolizer, file) => {
+                let locations = symbolizer.resolve(ElfAddress(address));
+                let problems = symbolizer.take_problems().into_iter();
+                warnings.extend(problems.map(|found| Warning::new(found.message, found.advice)));
+                if locations.is_empty() {
+                    let range = file.table().function_range(ElfAddress(address));
+                    let start = range.map_or(address, |range| range.start.0);
+                    let name = short_name.get_or_insert_with(|| {
+                        let name = module.name();
+                        file.binary
+                            .soname()
+                            .filter(|soname| name.starts_with(soname))
+                            .unwrap_or(name.into())
+                    });
+                    return plain(&format!("{name}+{start:#x}"), Some(Unnamed::NoSymbol));
+                }
+                let names = locations.into_iter().map(|location| Name {
+                    function: location.function,
+                    file: location.file,
+                    line: location.line,
+                    unnamed: None,
+                });
+                names.collect()
+            }
+            Symbols::Listed { map, slide, otherwise } => {
+                match map.resolve(address.wrapping_add(*slide)) {
+                    Some(function) => plain(&demangle(function), None),
+                    None => plain(&module.name(), Some(*otherwise)),
+                }
+            }
+            // With no table to group addresses by function, the module stands for them all.
+            Symbols::Missing(reason) => plain(&module.name(), Some(*reason)),
+        }
+    }
+
+    /// The bounds of the function that holds a frame, and its file.
+    pub fn function_of(&mut self, frame: &Frame) -> Option<(Range<ElfAddress>, &ModuleFile)> {
+        let Entry { source, symbols, .. } = &mut self.modules[frame.module.0 as usize];
+        let symbols = symbols.get_or_insert_with(|| load(source, &mut self.warnings));
+        let Symbols::Elf(symbolizer, file) = symbols else { return None };
+        let address = ElfAddress(frame.instruction());
+        let range = symbolizer.function_range(address);
+        Some((range.or_else(|| file.table().function_range(address))?, file))
+    }
+
+    pub fn code_of(&mut self, frame: &Frame) -> Option<CodeBytes> {
+        let (range, file) = self.function_of(frame)?;
+        let bytes = file.binary.read(range.start, (range.end.0 - range.start.0) as usize)?;
+        Some(CodeBytes { module: frame.module, start: range.start.0, bytes })
+    }
+
+    pub fn hot_code(&mut self, self_samples: &[(Frame, u32)]) -> Vec<CodeBytes> {
+        let mut functions = FxHashMap::<(ModuleId, ElfAddress), (Frame, u64, u64)>::default();
+        let mut total = 0;
+        for &(frame, samples) in self_samples.iter().filter(|(_, samples)| *samples > 0) {
+            total += u64::from(samples);
+            if let Some((range, _)) = self.function_of(&frame) {
+                let size = range.end.0 - range.start.0;
+                let function = functions.entry((frame.module, range.start));
+                function.or_insert((frame, size, 0)).2 += u64::from(samples);
+            }
+        }
+        let mut functions: Vec<_> = functions.into_iter().collect();
+        functions.sort_by_key(|&(place, (_, _, samples))| (Reverse(samples), place));
+        let (mut budget, mut code) = (CODE_BUDGET, Vec::new());
+        for (_, (frame, size, samples)) in functions {
+            if samples * CODE_SHARE >= total && size <= budget {
+                budget -= size;
+                code.extend(self.code_of(&frame));
+            }
+        }
+        code
+    }
+}
+
+fn load(source: &Source, warnings: &mut Vec<Warning>) -> Symbols {
+    match source {
+        Source::File(file) => {
+            Symbols::Elf(Box::new(Symbolizer::new(file.binary.clone(), &file.search)), file.clone())
+        }
+        Source::Unreadable { cause } => {
+            warnings.push(Warning::new(
+                format!("cannot read {cause}"),
+                "its code has no names and stacks stop there; keep the file that ran in place \
+                 and readable until it has been recorded or imported",
+            ));
+            Symbols::Missing(Unnamed::UnreadableModule)
+        }
+        Source::Kernel(origin) => {
+            kernel_symbols(origin).unwrap_or(Symbols::Missing(Unnamed::HiddenKernelSymbols))
+        }
+        Source::Generated { pid } => {
+            let path = format!("/tmp/perf-{pid}.map");
+            let is_file = fs::symlink_metadata(&path).is_ok_and(|metadata| metadata.is_file());
+            let text = is_file.then(|| fs::read(&path).ok()).flatten().unwrap_or_default();
+            let map = AddressMap::parse_perf_map(&text);
+            Symbols::Listed { map, slide: 0, otherwise: Unnamed::NoJitMap }
+        }
+        Source::Unmapped => Symbols::Missing(Unnamed::UnmappedCode),
+        Source::Gone => Symbols::Missing(Unnamed::NamesMissing),
+    }
+}
+
+fn kernel_symbols(origin: &KernelSymbols) -> Option<Symbols> {
+    let read = || fs::read("/proc/kallsyms").ok().map(|text| AddressMap::parse_kallsyms(&text));
+    let (slide, map) = match origin {
+        KernelSymbols::Current => (0, read()?),
+        KernelSymbols::Relocated { symbol, address } => {
+            let map = read()?;
+            (map.address_of(symbol)?.wrapping_sub(*address), map)
+        }
+        KernelSymbols::OtherKernel => return None,
+    };
+    Some(Symbols::Listed { map, slide, otherwise: Unnamed::HiddenKernelSymbols })
+}

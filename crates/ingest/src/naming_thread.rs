@@ -1,0 +1,109 @@
+//! Names frames on a thread of its own: loading debug information can take seconds, and samples
+//! keep coming.
+
+use crate::namer::{Namer, Source};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::{self, JoinHandle};
+use tracewright_recording::{CodeBytes, Frame, FrameId, Module, Name, Warning, Writer};
+
+/// Small enough that a module's debug information starts to load early.
+const BATCH: usize = 64;
+
+enum Request {
+    Module(Module, Source),
+    Frames(Vec<(FrameId, Frame)>),
+    Finish { self_samples: Vec<(Frame, u32)> },
+}
+
+enum Answer {
+    Names(Vec<(FrameId, Vec<Name>)>),
+    Warning(Warning),
+    Code(CodeBytes),
+}
+
+pub struct NamingThread {
+    batch: Vec<(FrameId, Frame)>,
+    requests: Sender<Request>,
+    answers: Receiver<Answer>,
+    thread: JoinHandle<()>,
+}
+
+impl NamingThread {
+    pub fn start() -> Self {
+        let (requests, inbox) = mpsc::channel();
+        let (outbox, answers) = mpsc::channel();
+        let thread = thread::Builder::new().name("names".into());
+        let thread = thread.spawn(move || serve(inbox, &outbox)).expect("a thread can be started");
+        Self { batch: Vec::new(), requests, answers, thread }
+    }
+
+    pub fn add_module(&mut self, module: Module, source: Source) {
+        self.send(Request::Module(module, source));
+    }
+
+    pub fn add_frame(&mut self, id: FrameId, frame: Frame) {
+        self.batch.push((id, frame));
+        if self.batch.len() == BATCH {
+            self.send_batch();
+        }
+    }
+
+    pub fn collect(&mut self, writer: &mut Writer) {
+        self.send_batch();
+        self.answers.try_iter().for_each(|answer| write(writer, answer));
+    }
+
+    pub fn finish(mut self, writer: &mut Writer, self_samples: Vec<(Frame, u32)>) {
+        self.send_batch();
+        self.send(Request::Finish { self_samples });
+        self.answers.iter().for_each(|answer| write(writer, answer));
+        if self.thread.join().is_err() {
+            writer.warn(Warning::new("naming frames failed", "this is a fault in Tracewright"));
+        }
+    }
+
+    fn send_batch(&mut self) {
+        let batch = std::mem::take(&mut self.batch);
+        if !batch.is_empty() {
+            self.send(Request::Frames(batch));
+        }
+    }
+
+    fn send(&self, request: Request) {
+        // If the thread has died, `finish` says so.
+        let _ = self.requests.send(request);
+    }
+}
+
+fn write(writer: &mut Writer, answer: Answer) {
+    match answer {
+        Answer::Names(all) => all.iter().for_each(|(id, names)| writer.name_frame(*id, names)),
+        Answer::Warning(warning) => writer.warn(warning),
+        Answer::Code(code) => writer.add_code(&code),
+    }
+}
+
+fn serve(inbox: Receiver<Request>, outbox: &Sender<Answer>) {
+    // Nobody is listening only when the recording has been given up.
+    let send = |answer| drop(outbox.send(answer));
+    let name = |namer: &mut Namer, frames: &[(FrameId, Frame)]| {
+        send(Answer::Names(frames.iter().map(|(id, frame)| (*id, namer.name(frame))).collect()));
+        namer.warnings.drain(..).map(Answer::Warning).for_each(send);
+    };
+    let mut namer = Namer::default();
+    let mut waiting = Vec::new();
+    for request in inbox {
+        match request {
+            Request::Module(module, source) => namer.add_module(module, source),
+            Request::Frames(mut frames) => {
+                waiting.extend(frames.extract_if(.., |(_, frame)| namer.should_wait(frame)));
+                name(&mut namer, &frames);
+            }
+            Request::Finish { self_samples } => {
+                name(&mut namer, &waiting);
+                namer.hot_code(&self_samples).into_iter().map(Answer::Code).for_each(send);
+                break;
+            }
+        }
+    }
+}

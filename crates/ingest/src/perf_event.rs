@@ -1,0 +1,312 @@
+//! Parses the records of perf_event_open(2), from a ring or from a file.
+
+use crate::{Backing, Identity, KernelRecord, Kind, Mapping, Sample, UserState};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use tracewright_abi::{FileOffset, RuntimeAddress};
+use tracewright_recording::{LossSource, Thread};
+
+pub const HEADER_SIZE: usize = 8;
+
+pub mod record_type {
+    pub const MMAP: u32 = 1;
+    pub const LOST: u32 = 2;
+    pub const COMM: u32 = 3;
+    pub const EXIT: u32 = 4;
+    pub const THROTTLE: u32 = 5;
+    pub const FORK: u32 = 7;
+    pub const SAMPLE: u32 = 9;
+    pub const MMAP2: u32 = 10;
+}
+
+/// The bits of `sample_type`.
+pub mod field {
+    pub const IP: u64 = 1 << 0;
+    pub const TID: u64 = 1 << 1;
+    pub const TIME: u64 = 1 << 2;
+    pub const ADDR: u64 = 1 << 3;
+    pub const READ: u64 = 1 << 4;
+    pub const CALLCHAIN: u64 = 1 << 5;
+    pub const ID: u64 = 1 << 6;
+    pub const CPU: u64 = 1 << 7;
+    pub const PERIOD: u64 = 1 << 8;
+    pub const STREAM_ID: u64 = 1 << 9;
+    pub const RAW: u64 = 1 << 10;
+    pub const BRANCH_STACK: u64 = 1 << 11;
+    pub const REGS_USER: u64 = 1 << 12;
+    pub const STACK_USER: u64 = 1 << 13;
+    pub const IDENTIFIER: u64 = 1 << 16;
+}
+
+const MISC_MODE: u16 = 7;
+const MISC_KERNEL: u16 = 1;
+const MISC_MMAP_DATA: u16 = 1 << 13;
+const MISC_COMM_EXEC: u16 = 1 << 13;
+const MISC_MMAP_BUILD_ID: u16 = 1 << 14;
+const CONTEXT_KERNEL: u64 = -128i64 as u64;
+const CONTEXT_USER: u64 = -512i64 as u64;
+const FIRST_CONTEXT: u64 = -4095i64 as u64;
+const REGS_ABI_32: u64 = 1;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Header {
+    pub kind: u32,
+    pub misc: u16,
+    /// With the header.
+    pub size: usize,
+}
+
+impl Header {
+    pub fn parse([a, b, c, d, e, f, g, h]: [u8; HEADER_SIZE]) -> Self {
+        Self {
+            kind: u32::from_le_bytes([a, b, c, d]),
+            misc: u16::from_le_bytes([e, f]),
+            size: u16::from_le_bytes([g, h]).into(),
+        }
+    }
+
+    pub fn is_in_kernel(self) -> bool {
+        self.misc & MISC_MODE == MISC_KERNEL
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("a record is shorter than its fields")]
+pub struct Short;
+
+/// Little-endian fields that are still to be read.
+pub struct Fields<'a>(pub &'a [u8]);
+
+impl<'a> Fields<'a> {
+    pub fn take(&mut self, length: u64) -> Result<&'a [u8], Short> {
+        self.0.split_off(..usize::try_from(length).map_err(|_| Short)?).ok_or(Short)
+    }
+
+    fn array<const N: usize>(&mut self) -> Result<[u8; N], Short> {
+        self.take(N as u64)?.try_into().map_err(|_| Short)
+    }
+
+    pub fn u32(&mut self) -> Result<u32, Short> {
+        self.array().map(u32::from_le_bytes)
+    }
+
+    pub fn u64(&mut self) -> Result<u64, Short> {
+        self.array().map(u64::from_le_bytes)
+    }
+
+    pub fn words(&mut self, count: u64) -> Result<impl Iterator<Item = u64> + use<'a>, Short> {
+        let (words, _) = self.take(count.saturating_mul(8))?.as_chunks();
+        Ok(words.iter().copied().map(u64::from_le_bytes))
+    }
+
+    /// The rest, up to its first zero byte.
+    pub fn string(&self) -> &'a [u8] {
+        self.0.split(|&byte| byte == 0).next().unwrap_or_default()
+    }
+
+    fn thread(&mut self) -> Result<Thread, Short> {
+        Ok(Thread { pid: self.u32()?, tid: self.u32()? })
+    }
+}
+
+/// The parts of an event's attributes that decide how its records are laid out.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Layout {
+    pub sample_type: u64,
+    pub read_format: u64,
+    pub branch_sample_type: u64,
+    pub register_mask: u64,
+    pub sample_id_all: bool,
+}
+
+impl Layout {
+    fn has(&self, field: u64) -> bool {
+        self.sample_type & field != 0
+    }
+
+    /// How many bytes those of these 8-byte fields take that are present.
+    fn size_of(&self, fields: u64) -> u64 {
+        8 * u64::from((self.sample_type & fields).count_ones())
+    }
+
+    fn optional(&self, field: u64, fields: &mut Fields) -> Result<Option<u64>, Short> {
+        self.has(field).then(|| fields.u64()).transpose()
+    }
+
+    /// Which event a record came from. The place is the same for all events of one file.
+    pub fn event_id(&self, header: Header, body: &[u8]) -> Option<u64> {
+        use field::*;
+        let from_end = |size: u64| (body.len() as u64).checked_sub(size);
+        let offset = match (header.kind == record_type::SAMPLE, self.has(IDENTIFIER)) {
+            (false, _) if !self.sample_id_all => None,
+            (true, true) => Some(0),
+            (false, true) => from_end(8),
+            _ if !self.has(ID) => None,
+            (true, false) => Some(self.size_of(IP | TID | TIME | ADDR)),
+            (false, false) => from_end(self.size_of(ID | STREAM_ID | CPU)),
+        };
+        Fields(body.get(offset? as usize..)?).u64().ok()
+    }
+
+    /// Gives `None` for the kinds of record that say nothing of user-space stacks. A sample's
+    /// weight is its period, or 0.
+    pub fn parse(&self, header: Header, body: &[u8]) -> Result<Option<KernelRecord>, Short> {
+        use record_type::*;
+        match header.kind {
+            SAMPLE => return self.sample(header, Fields(body)).map(Some),
+            MMAP | MMAP2 if header.misc & MISC_MMAP_DATA != 0 => return Ok(None),
+            MMAP | MMAP2 | COMM | FORK | EXIT | LOST | THROTTLE => {}
+            _ => return Ok(None),
+        }
+        let (mut fields, mut thread, mut time) = self.split_trailer(body)?;
+        let kind = match header.kind {
+            FORK | EXIT => {
+                let (pid, parent_pid) = (fields.u32()?, fields.u32()?);
+                thread = Thread { pid, tid: fields.u32()? };
+                let parent = Thread { pid: parent_pid, tid: fields.u32()? };
+                time = fields.u64()?;
+                if header.kind == FORK { Kind::Fork { parent } } else { Kind::Exit }
+            }
+            COMM => {
+                thread = fields.thread()?;
+                let comm = String::from_utf8_lossy(fields.string()).into_owned();
+                match header.misc & MISC_COMM_EXEC {
+                    0 => Kind::Rename { comm },
+                    _ => Kind::Exec { comm },
+                }
+            }
+            LOST => {
+                let (_event_id, count) = (fields.u64()?, fields.u64()?);
+                Kind::Lost { count, source: LossSource::Samples }
+            }
+            THROTTLE => Kind::Throttled,
+            _ => {
+                thread = fields.thread()?;
+                Kind::Map(Box::new(mapping(header, fields)?))
+            }
+        };
+        Ok(Some(KernelRecord { time, thread, kind }))
+    }
+
+    fn split_trailer<'a>(&self, body: &'a [u8]) -> Result<(Fields<'a>, Thread, u64), Short> {
+        use field::*;
+        if !self.sample_id_all {
+            return Ok((Fields(body), Thread::default(), 0));
+        }
+        let size = self.size_of(TID | TIME | ID | STREAM_ID | CPU | IDENTIFIER) as usize;
+        let (body, trailer) = body.split_at(body.len().checked_sub(size).ok_or(Short)?);
+        let (thread, time) = self.thread_and_time(&mut Fields(trailer))?;
+        Ok((Fields(body), thread, time))
+    }
+
+    fn thread_and_time(&self, fields: &mut Fields) -> Result<(Thread, u64), Short> {
+        let thread = if self.has(field::TID) { fields.thread()? } else { Thread::default() };
+        Ok((thread, self.optional(field::TIME, fields)?.unwrap_or(0)))
+    }
+
+    fn sample(&self, header: Header, mut fields: Fields) -> Result<KernelRecord, Short> {
+        use field::*;
+        fields.take(self.size_of(IDENTIFIER))?;
+        let ip = self.optional(IP, &mut fields)?;
+        let (thread, time) = self.thread_and_time(&mut fields)?;
+        fields.take(self.size_of(ADDR | ID | STREAM_ID | CPU))?;
+        let weight = self.optional(PERIOD, &mut fields)?.unwrap_or(0);
+        self.skip_counters(&mut fields)?;
+
+        let (mut kernel_chain, mut user_chain) = (Vec::new(), Vec::new());
+        let mut context = 0;
+        let length = self.optional(CALLCHAIN, &mut fields)?.unwrap_or(0);
+        for entry in fields.words(length)? {
+            match context {
+                _ if entry >= FIRST_CONTEXT => context = entry,
+                CONTEXT_KERNEL => kernel_chain.push(entry),
+                CONTEXT_USER => user_chain.push(entry),
+                _ => {}
+            }
+        }
+        if header.is_in_kernel() && kernel_chain.is_empty() {
+            kernel_chain.extend(ip);
+        }
+        self.skip_raw_and_branches(&mut fields)?;
+
+        let user = if self.has(REGS_USER) && self.has(STACK_USER) {
+            self.stack_copy(&mut fields)?
+        } else if user_chain.is_empty() {
+            UserState::NotRecorded { pc: ip.filter(|_| !header.is_in_kernel()).map(RuntimeAddress) }
+        } else {
+            UserState::Chain(user_chain)
+        };
+        let kind = Kind::Sample(Box::new(Sample { weight, kernel_chain, user }));
+        Ok(KernelRecord { time, thread, kind })
+    }
+
+    fn stack_copy(&self, fields: &mut Fields) -> Result<UserState, Short> {
+        let abi = fields.u64()?;
+        if abi == 0 {
+            return Ok(UserState::Absent);
+        }
+        let registers = fields.words(self.register_mask.count_ones().into())?.collect();
+        let room = fields.u64()?;
+        let copy = fields.take(room)?;
+        let used = if room == 0 { 0 } else { fields.u64()? };
+        Ok(UserState::Copy {
+            is_32_bit: abi == REGS_ABI_32,
+            registers,
+            register_mask: self.register_mask,
+            stack: Fields(copy).take(used)?.to_vec(),
+            hit_limit: used == room,
+        })
+    }
+
+    fn skip_counters(&self, fields: &mut Fields) -> Result<(), Short> {
+        const TIMES: u64 = 0b11;
+        const ID_AND_LOST: u64 = 0b10100;
+        const GROUP: u64 = 0b1000;
+        if self.has(field::READ) {
+            let present = |bits: u64| u64::from((self.read_format & bits).count_ones());
+            let counters = if present(GROUP) == 1 { fields.u64()? } else { 1 };
+            fields.take(8 * present(TIMES))?;
+            fields.take(counters.saturating_mul(8 * (1 + present(ID_AND_LOST))))?;
+        }
+        Ok(())
+    }
+
+    fn skip_raw_and_branches(&self, fields: &mut Fields) -> Result<(), Short> {
+        const HARDWARE_INDEX: u64 = 1 << 17;
+        const COUNTERS: u64 = 1 << 19;
+        if self.has(field::RAW) {
+            let size = fields.u32()?;
+            fields.take(size.into())?;
+        }
+        if let Some(branches) = self.optional(field::BRANCH_STACK, fields)? {
+            let word_if = |bit: u64| if self.branch_sample_type & bit == 0 { 0 } else { 8 };
+            fields.take(word_if(HARDWARE_INDEX))?;
+            fields.take(branches.saturating_mul(24 + word_if(COUNTERS)))?;
+        }
+        Ok(())
+    }
+}
+
+fn mapping(header: Header, mut fields: Fields) -> Result<Mapping, Short> {
+    let (start, length, offset) = (fields.u64()?, fields.u64()?, fields.u64()?);
+    let mut identity = Identity::Unknown;
+    if header.kind == record_type::MMAP2 {
+        let mut file = Fields(fields.take(24)?);
+        let _protection_and_flags = fields.take(8)?;
+        identity = if header.misc & MISC_MMAP_BUILD_ID != 0 {
+            let [size, ..] = file.array::<4>()?;
+            Identity::BuildId(file.take(size.into())?.to_vec())
+        } else {
+            let _device = file.take(8)?;
+            Identity::Inode { number: file.u64()?, generation: file.u64()? }
+        };
+    }
+    Ok(Mapping {
+        start: RuntimeAddress(start),
+        length,
+        offset: FileOffset(offset),
+        path: OsStr::from_bytes(fields.string()).into(),
+        identity,
+        backing: Backing::Anonymous,
+    })
+}

@@ -1,0 +1,161 @@
+//! Follows processes from fork to exit, and writes their part of the timeline.
+
+use crate::address_space::{AddressSpace, Region};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::rc::Rc;
+use tracewright_recording::{Body, ModuleId, Program, Record, Thread, Writer};
+
+/// The kernel announces an exec before its program or its arguments are known.
+struct Announced {
+    time: u64,
+    comm: String,
+    executable: Option<ModuleId>,
+    /// With the time by which they had been read.
+    arguments: Option<(Vec<u8>, u64)>,
+    /// For a process that was already running: its parent, if known.
+    attached: Option<Option<u32>>,
+}
+
+impl Announced {
+    fn write(&self, writer: &mut Writer, pid: u32) {
+        let arguments = self.arguments.as_ref().map(|(bytes, _)| bytes.as_slice());
+        let program = Program { comm: &self.comm, executable: self.executable, arguments };
+        let body = match self.attached {
+            Some(parent_pid) => Body::Attach { parent_pid, program },
+            None => Body::Exec(program),
+        };
+        writer.record(&Record { time: self.time, thread: Thread::main_of(pid), body });
+    }
+}
+
+#[derive(Default)]
+pub struct Process {
+    /// Shared with the parent until either maps something.
+    pub space: Rc<AddressSpace>,
+    /// False from an exec until the new program is seen to run.
+    pub has_run: bool,
+    threads: FxHashSet<u32>,
+    announced: Option<Announced>,
+}
+
+#[derive(Default)]
+pub struct Processes {
+    live: FxHashMap<u32, Process>,
+    /// The recorder's own child, and when it ended: its exit waits for its status.
+    launched: Option<(u32, Option<u64>)>,
+}
+
+impl Processes {
+    pub fn of(&mut self, thread: Thread) -> &mut Process {
+        let running = || Process { has_run: true, ..Process::default() };
+        let process = self.live.entry(thread.pid).or_insert_with(running);
+        process.threads.insert(thread.tid);
+        process
+    }
+
+    pub fn live_pids(&self) -> Vec<u32> {
+        self.live.keys().copied().collect()
+    }
+
+    pub fn fork(&mut self, writer: &mut Writer, time: u64, thread: Thread, parent: Thread) {
+        if thread.pid != parent.pid {
+            let space = self.live.get(&parent.pid).map(|parent| parent.space.clone());
+            let child =
+                Process { space: space.unwrap_or_default(), has_run: true, ..<_>::default() };
+            self.live.insert(thread.pid, child);
+        }
+        self.of(thread);
+        writer.record(&Record { time, thread, body: Body::Fork { parent } });
+    }
+
+    pub fn exec(&mut self, writer: &mut Writer, time: u64, pid: u32, comm: String) {
+        if let Some(mut earlier) = self.live.remove(&pid).and_then(|process| process.announced) {
+            // A read that overlapped this exec may have seen either program's arguments.
+            earlier.arguments.take_if(|(_, read_by)| *read_by >= time);
+            earlier.write(writer, pid);
+        }
+        let process = self.of(Thread::main_of(pid));
+        process.has_run = false;
+        process.announced =
+            Some(Announced { time, comm, executable: None, arguments: None, attached: None });
+    }
+
+    pub fn attach(
+        &mut self,
+        time: u64,
+        pid: u32,
+        parent_pid: Option<u32>,
+        comm: String,
+        arguments: Option<Vec<u8>>,
+    ) {
+        let (arguments, attached) = (arguments.map(|bytes| (bytes, 0)), Some(parent_pid));
+        self.of(Thread::main_of(pid)).announced =
+            Some(Announced { time, comm, executable: None, arguments, attached });
+    }
+
+    pub fn arguments(&mut self, pid: u32, bytes: Vec<u8>, read_by: u64) {
+        if let Some(announced) = self.live.get_mut(&pid).and_then(|found| found.announced.as_mut())
+        {
+            announced.arguments.get_or_insert((bytes, read_by));
+        }
+    }
+
+    pub fn map(
+        &mut self,
+        writer: &mut Writer,
+        (time, thread): (u64, Thread),
+        region: Region,
+        is_generated: bool,
+    ) {
+        let process = self.of(thread);
+        if !is_generated && !process.space.holds(region.module, region.bias) {
+            if let Some(announced) = &mut process.announced {
+                announced.executable.get_or_insert(region.module);
+            }
+            let body = Body::Load { module: region.module, start: region.start };
+            writer.record(&Record { time, thread, body });
+        }
+        Rc::make_mut(&mut process.space).insert(region);
+    }
+
+    pub fn exit(&mut self, writer: &mut Writer, time: u64, thread: Thread) {
+        let Some(process) = self.live.get_mut(&thread.pid) else { return };
+        process.threads.remove(&thread.tid);
+        let was_last = process.threads.is_empty();
+        if !(was_last && thread.is_main()) {
+            writer.record(&Record { time, thread, body: Body::ThreadExit });
+        }
+        if was_last {
+            process.announced.iter().for_each(|announced| announced.write(writer, thread.pid));
+            self.live.remove(&thread.pid);
+            match &mut self.launched {
+                Some((pid, ended @ None)) if *pid == thread.pid => *ended = Some(time),
+                _ => write_exit(writer, time, thread.pid, None),
+            }
+        }
+    }
+
+    pub fn expect_status(&mut self, pid: u32) {
+        self.launched = Some((pid, None));
+    }
+
+    /// Writes the execs announced before `time`, with whatever is known of them by now.
+    pub fn settle(&mut self, writer: &mut Writer, time: u64) {
+        for (&pid, process) in &mut self.live {
+            if let Some(announced) = process.announced.take_if(|announced| announced.time < time) {
+                announced.write(writer, pid);
+            }
+        }
+    }
+
+    pub fn finish(mut self, writer: &mut Writer, status: Option<u32>) {
+        self.settle(writer, u64::MAX);
+        if let Some((pid, Some(time))) = self.launched {
+            write_exit(writer, time, pid, status);
+        }
+    }
+}
+
+fn write_exit(writer: &mut Writer, time: u64, pid: u32, status: Option<u32>) {
+    writer.record(&Record { time, thread: Thread::main_of(pid), body: Body::Exit { status } });
+}

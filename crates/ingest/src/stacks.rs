@@ -1,0 +1,160 @@
+//! From a sample's raw state to an interned stack that says why it ends.
+
+use crate::address_space::AddressSpace;
+use crate::modules::Modules;
+use crate::processes::Process;
+use crate::registers::{self, SampledRegisters};
+use crate::{Sample, UserState};
+use std::rc::Rc;
+use tracewright_abi::{Arch, RuntimeAddress};
+use tracewright_recording::{Frame, FrameId, StackEnd, StackId, Writer};
+use tracewright_unwind::{End, Frame as RawFrame, StackCopy, Unwinder};
+
+/// How far above its copy an address can be and still be taken for the same stack.
+const LARGEST_FRAME: u64 = 1 << 30;
+
+/// The previous user stack, outermost first. The next one mostly starts the same way, and that
+/// part needs no lookups.
+#[derive(Default)]
+struct Previous {
+    space: Rc<AddressSpace>,
+    end: Option<StackEnd>,
+    frames: Vec<(RawFrame, FrameId, StackId)>,
+}
+
+pub struct StackBuilder {
+    arch: Arch,
+    unwinder: Unwinder,
+    frames: Vec<RawFrame>,
+    previous: Previous,
+}
+
+impl StackBuilder {
+    pub fn new(arch: Arch) -> Self {
+        Self { arch, unwinder: Unwinder::new(), frames: Vec::new(), previous: Previous::default() }
+    }
+
+    pub fn build(
+        &mut self,
+        sample: &Sample,
+        process: &mut Process,
+        modules: &mut Modules,
+        writer: &mut Writer,
+    ) -> StackId {
+        process.has_run |= sample.kernel_chain.is_empty();
+        self.frames.clear();
+        let end = self.walk(sample, process, modules);
+        let mut stack = self.intern_user_frames(end, &process.space, modules, writer);
+        if let Some(&(_, innermost, _)) = self.previous.frames.last() {
+            modules.count_sample(innermost);
+        }
+        for (index, &address) in sample.kernel_chain.iter().enumerate().rev() {
+            let module = modules.kernel;
+            let frame = Frame { module, address, is_return_address: index > 0, guessed: false };
+            let frame = modules.frame(writer, frame);
+            stack = writer.intern_stack(stack, frame);
+        }
+        stack
+    }
+
+    fn walk(&mut self, sample: &Sample, process: &Process, modules: &Modules) -> StackEnd {
+        let exact = |address| RawFrame { address, is_return_address: false, guessed: false };
+        match &sample.user {
+            UserState::Absent => StackEnd::Complete,
+            UserState::NotRecorded { pc } => {
+                self.frames.extend(pc.map(exact));
+                StackEnd::NotRecorded
+            }
+            UserState::Chain(chain) => {
+                let frames = chain.iter().enumerate().map(|(index, &address)| RawFrame {
+                    address: RuntimeAddress(address),
+                    is_return_address: index > 0,
+                    guessed: index > 0,
+                });
+                // Once a chain leaves the code, it is following something that is no frame pointer.
+                let is_code = |frame: &RawFrame| process.space.region_at(frame.address).is_some();
+                self.frames.extend(frames.take_while(|frame| !frame.guessed || is_code(frame)));
+                StackEnd::FramePointers
+            }
+            UserState::Copy { is_32_bit, registers, register_mask, stack, hit_limit } => {
+                let Some(SampledRegisters { registers, in_system_call }) =
+                    registers::convert(self.arch, *register_mask, registers)
+                else {
+                    return StackEnd::UnsupportedArch;
+                };
+                let (pc, sp) = (registers.pc(), registers.sp().unwrap_or_default());
+                let is_mapped = process.space.region_at(pc).is_some();
+                if !process.has_run && (!is_mapped || (in_system_call && stack.is_empty())) {
+                    // Still inside exec: these are the old program's registers, and the new one
+                    // has no frames yet.
+                    return StackEnd::Complete;
+                } else if *is_32_bit != (self.arch.word_size() == 4) {
+                    self.frames.push(exact(pc));
+                    return StackEnd::UnsupportedArch;
+                }
+                let copy = StackCopy { start: sp, bytes: stack };
+                match self.unwinder.unwind(registers, &copy, &*process.space, &mut self.frames) {
+                    End::Unreadable { after_signal_frame: true, .. } => StackEnd::AlternateStack,
+                    End::Unreadable { address, .. } => {
+                        if address.0.wrapping_sub(sp.0) > LARGEST_FRAME {
+                            StackEnd::UnreadableMemory
+                        } else if *hit_limit {
+                            StackEnd::CopyLimit
+                        } else if in_system_call && stack.is_empty() {
+                            StackEnd::ProgramReplaced
+                        } else {
+                            StackEnd::UntouchedPage
+                        }
+                    }
+                    End::NoTable if self.ends_in_unreadable_module(process, modules) => {
+                        StackEnd::UnreadableModule
+                    }
+                    End::NoTable => StackEnd::NoTable,
+                    End::Complete => StackEnd::Complete,
+                    End::NoCode => StackEnd::UnmappedCode,
+                    End::BadTable => StackEnd::BadTable,
+                    End::UnknownRegister => StackEnd::UnknownRegister,
+                    End::NoProgress => StackEnd::NoProgress,
+                    End::TooDeep => StackEnd::TooDeep,
+                    End::UnsupportedArch => StackEnd::UnsupportedArch,
+                }
+            }
+        }
+    }
+
+    fn ends_in_unreadable_module(&self, process: &Process, modules: &Modules) -> bool {
+        let region = self.frames.last().and_then(|last| process.space.region_at(last.address));
+        region.is_some_and(|region| modules.is_unreadable(region.module))
+    }
+
+    fn intern_user_frames(
+        &mut self,
+        end: StackEnd,
+        space: &Rc<AddressSpace>,
+        modules: &mut Modules,
+        writer: &mut Writer,
+    ) -> StackId {
+        let previous = &mut self.previous;
+        if previous.end != Some(end) || !Rc::ptr_eq(&previous.space, space) {
+            (previous.space, previous.end) = (space.clone(), Some(end));
+            previous.frames.clear();
+        }
+        let pairs = self.frames.iter().rev().zip(&previous.frames);
+        let shared = pairs.take_while(|(new, (old, ..))| *new == old).count();
+        previous.frames.truncate(shared);
+        let mut stack = previous.frames.last().map_or(StackId::empty(end), |&(.., stack)| stack);
+        for &raw in self.frames.iter().rev().skip(shared) {
+            let RawFrame { address, is_return_address, guessed } = raw;
+            let instruction = RuntimeAddress(address.0.wrapping_sub(is_return_address.into()));
+            let (module, address) = match space.region_at(instruction) {
+                Some(region) => (region.module, region.bias.to_elf(address).0),
+                None => (modules.unmapped, address.0),
+            };
+            let frame = Frame { module, address, is_return_address, guessed };
+            let frame = modules.frame(writer, frame);
+            stack = writer.intern_stack(stack, frame);
+            previous.frames.push((raw, frame, stack));
+        }
+        stack
+    }
+}

@@ -1,0 +1,59 @@
+//! The command line, and the exit status that it ends with.
+
+use crate::commands::{export, import, print, record, report};
+use crate::failure::{Failure, OWN_FAILURE, USAGE};
+use clap::{Parser, Subcommand};
+use std::ffi::OsString;
+
+/// Traces and profiles native Linux programs
+#[derive(Parser)]
+#[command(name = "tracewright", version, max_term_width = 100, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "Examples:
+  tracewright record -- ./program      profile a program
+  tracewright report --view tree       see where its time went";
+
+#[derive(Subcommand)]
+enum Command {
+    Record(record::Arguments),
+    Report(report::Arguments),
+    Print(print::Arguments),
+    Export(export::Arguments),
+    Import(import::Arguments),
+    #[command(hide = true)]
+    Script {
+        #[arg(allow_hyphen_values = true)]
+        ignored: Vec<OsString>,
+    },
+}
+
+pub fn run() -> u8 {
+    // Any lower status could be the program's own.
+    let runs_a_program = std::env::args_os().nth(1).is_some_and(|command| command == "record");
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        Err(message) => {
+            let _nowhere_to_report = message.print();
+            return match message.use_stderr() {
+                false => 0,
+                true if runs_a_program => OWN_FAILURE,
+                true => USAGE,
+            };
+        }
+    };
+    let result = match command {
+        Command::Record(arguments) => record::run(arguments),
+        Command::Report(arguments) => report::run(arguments).map(|()| 0),
+        Command::Print(arguments) => print::run(arguments).map(|()| 0),
+        Command::Export(arguments) => export::run(arguments).map(|()| 0),
+        Command::Import(arguments) => import::run(arguments).map(|()| 0),
+        Command::Script { .. } => Err(Failure::new("there is no `script` command")
+            .advise("`tracewright print` shows every record, as `perf script` does")
+            .with_status(USAGE)),
+    };
+    result.unwrap_or_else(|failure| failure.report(if runs_a_program { OWN_FAILURE } else { 1 }))
+}

@@ -1,0 +1,116 @@
+use crate::failure::Failure;
+use crate::input::Input;
+use crate::selectors::Selectors;
+use crate::terminal::{notices, text};
+use crate::views::trees::describe;
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use tracewright_analysis::{Health, Profile, Selection, Tree};
+use tracewright_flamegraph::{FlameGraph, Node, write_svg};
+use tracewright_formats::folded;
+use tracewright_recording::{Body, Recording};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// One stack a line, with its time in nanoseconds
+    Folded,
+    /// An interactive flame graph
+    Svg,
+}
+
+/// Write a recording in another tool's format
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tracewright export --format svg -o flame.svg
+  tracewright export --format folded --comm 'worker*' -o stacks.txt")]
+pub struct Arguments {
+    #[command(flatten)]
+    input: Input,
+    /// What to write
+    #[arg(long)]
+    format: Format,
+    /// The file to write [default: standard output]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    selectors: Selectors,
+}
+
+pub fn run(arguments: Arguments) -> Result<(), Failure> {
+    let recording = arguments.input.open()?;
+    let (nodes, health) = stacks_by_command(&recording, &arguments.selectors.into());
+    let write = |out: Box<dyn Write>| {
+        let mut out = BufWriter::new(out);
+        match arguments.format {
+            Format::Folded => write_folded(&mut out, &nodes)?,
+            Format::Svg => {
+                let title = match recording.info.command.as_slice() {
+                    [] => arguments.input.path().display().to_string(),
+                    command => text::command_line(command),
+                };
+                let notes = health.warnings.iter().map(|warning| warning.message.clone()).collect();
+                let nodes = nodes.into_iter().map(|(node, _)| node).collect();
+                write_svg(&FlameGraph { title, notes, nodes }, &mut out)?;
+            }
+        }
+        out.flush()
+    };
+    match arguments.output.as_deref().filter(|&path| path != Path::new("-")) {
+        None => write(Box::new(io::stdout().lock()))?,
+        Some(path) if is_same_file(path, arguments.input.path()) => {
+            return Err(Failure::cannot("write", path, "it is the recording that is being read"));
+        }
+        Some(path) => File::create(path)
+            .and_then(|file| write(Box::new(file)))
+            .map_err(|cause| Failure::cannot("write", path, cause))?,
+    }
+    notices::warnings(&health.warnings);
+    Ok(())
+}
+
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    identity(one).is_some_and(|one| Some(one) == identity(other))
+}
+
+/// A call tree under each thread name, in pre-order, each node with its own time.
+fn stacks_by_command(recording: &Recording, selection: &Selection) -> (Vec<(Node, u64)>, Health) {
+    let mut profiles = BTreeMap::<Option<Arc<str>>, Profile>::new();
+    let Ok(health) = selection.visit(recording, |seen| {
+        if let (Body::Sample { stack, weight }, true) = (seen.record.body, seen.is_selected) {
+            profiles.entry(seen.comm.cloned()).or_default().add(stack, weight);
+        }
+        Ok::<_, Infallible>(())
+    });
+    let mut nodes = Vec::new();
+    for (comm, profile) in profiles {
+        let (name, weight) = (comm.as_deref().unwrap_or("[unknown]").into(), profile.total().time);
+        let tree = Tree::top_down(&profile, recording).into_preorder();
+        let roots = tree.iter().filter(|node| node.depth == 0);
+        let own = roots.fold(weight, |left, root| left.saturating_sub(root.cost.total.time));
+        nodes.push((Node { name, module: None, depth: 0, weight }, own));
+        nodes.extend(tree.into_iter().map(|node| {
+            let (name, module) = describe(recording, node.label);
+            let (name, module, depth) = (name.into(), module.map(Into::into), node.depth + 1);
+            (Node { name, module, depth, weight: node.cost.total.time }, node.cost.own.time)
+        }));
+    }
+    (nodes, health)
+}
+
+fn write_folded(out: &mut impl Write, nodes: &[(Node, u64)]) -> io::Result<()> {
+    let mut path = Vec::new();
+    for (node, own) in nodes {
+        path.truncate(node.depth as usize);
+        path.push(node.name.as_str());
+        if *own > 0 {
+            folded::write_line(out, path.iter().copied(), *own)?;
+        }
+    }
+    Ok(())
+}

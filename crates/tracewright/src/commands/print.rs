@@ -1,0 +1,58 @@
+use crate::failure::Failure;
+use crate::input::Input;
+use crate::printing::{JsonPrinter, Printer, TextPrinter};
+use crate::selectors::Selectors;
+use crate::terminal::notices;
+use std::io::{self, Write};
+use tracewright_analysis::Selection;
+use tracewright_recording::Recording;
+
+const BUFFER: usize = 64 << 10;
+
+/// Show every record, in time order
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tracewright print --since 1.5s --until 1.6s
+  tracewright print perf.data --json --frames")]
+pub struct Arguments {
+    #[command(flatten)]
+    input: Input,
+    /// Write one JSON object a line
+    #[arg(long)]
+    json: bool,
+    /// Add each frame's module, address, file and line
+    #[arg(long, requires = "json")]
+    frames: bool,
+    #[command(flatten)]
+    selectors: Selectors,
+}
+
+pub fn run(arguments: Arguments) -> Result<(), Failure> {
+    let (recording, selection) = (&arguments.input.open()?, &arguments.selectors.into());
+    if arguments.json {
+        print_all(recording, selection, JsonPrinter { recording, with_frames: arguments.frames })
+    } else {
+        print_all(recording, selection, TextPrinter { recording })
+    }
+}
+
+fn print_all(
+    recording: &Recording,
+    selection: &Selection,
+    mut printer: impl Printer,
+) -> Result<(), Failure> {
+    let (mut stdout, mut buffer) = (io::stdout().lock(), Vec::with_capacity(2 * BUFFER));
+    let health = selection.visit(recording, |seen| -> io::Result<()> {
+        if seen.is_selected {
+            printer.print(&mut buffer, seen);
+        }
+        if buffer.len() >= BUFFER {
+            stdout.write_all(&buffer)?;
+            buffer.clear();
+        }
+        Ok(())
+    })?;
+    stdout.write_all(&buffer)?;
+    notices::warnings(&health.warnings);
+    Ok(())
+}

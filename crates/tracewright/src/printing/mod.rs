@@ -1,0 +1,60 @@
+//! Records, one after another, as text or as JSON lines.
+
+mod json;
+mod text;
+
+pub use json::JsonPrinter;
+pub use text::TextPrinter;
+
+use tracewright_analysis::Seen;
+use tracewright_recording::{Body, Frame, Location, Recording, StackId};
+
+pub trait Printer {
+    fn print(&mut self, out: &mut Vec<u8>, seen: &Seen);
+}
+
+fn kind(seen: &Seen) -> &'static str {
+    match seen.record.body {
+        Body::Sample { .. } => "sample",
+        Body::Fork { parent } if parent.pid == seen.record.thread.pid => "thread_start",
+        Body::Fork { .. } => "fork",
+        Body::Exec(_) => "exec",
+        Body::Attach { .. } => "attach",
+        Body::Exit { .. } => "exit",
+        Body::ThreadExit => "thread_end",
+        Body::Rename { .. } => "rename",
+        Body::Load { .. } => "load",
+        Body::Unload { .. } => "unload",
+        Body::Lost { .. } => "lost",
+    }
+}
+
+/// One function on a stack.
+struct Call<'a> {
+    function: &'a str,
+    frame: &'a Frame,
+    file: Option<&'a str>,
+    line: Option<u32>,
+    is_inlined: bool,
+    /// Why it has no name, or is only a guess.
+    reason: Option<&'static str>,
+}
+
+/// Innermost first.
+fn calls(recording: &Recording, stack: StackId) -> impl Iterator<Item = Call<'_>> {
+    let Recording { definitions, names, .. } = recording;
+    definitions.stacks.frames(stack).flat_map(move |id| {
+        let (frame, locations) = (definitions.frame(id), names.locations(id));
+        locations.iter().enumerate().map(move |(index, &Location { function, file, line })| {
+            let unnamed = names.function(function).unnamed.map(|unnamed| unnamed.reason());
+            Call {
+                function: names.function_name(function),
+                frame,
+                file: file.map(|file| names.string(file)),
+                line,
+                is_inlined: index + 1 < locations.len(),
+                reason: frame.guessed.then_some("found by frame pointer").or(unnamed),
+            }
+        })
+    })
+}

@@ -1,0 +1,52 @@
+//! The flags that choose part of a recording, shared by every reading command.
+
+use std::time::Duration;
+use tracewright_analysis::{Glob, Selection};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Selectors")]
+pub struct Selectors {
+    /// Only this process
+    #[arg(long, value_name = "PID", value_delimiter = ',')]
+    only_pid: Vec<u32>,
+    /// Only this thread
+    #[arg(long, value_delimiter = ',')]
+    tid: Vec<u32>,
+    /// Only threads with such a name
+    #[arg(long, value_name = "GLOB")]
+    comm: Vec<Glob>,
+    /// Only from this time on, such as 1.5s, counted from the recording's start
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    since: Option<Duration>,
+    /// Only up to this time
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    until: Option<Duration>,
+    /// Only stacks that go through such a function
+    #[arg(long, value_name = "GLOB")]
+    function: Vec<Glob>,
+    /// Only stacks that go through such a module, charged to its innermost frame
+    #[arg(long, value_name = "GLOB")]
+    module: Vec<Glob>,
+}
+
+impl From<Selectors> for Selection {
+    fn from(flags: Selectors) -> Self {
+        let nanoseconds = |time: Duration| time.as_nanos().try_into().unwrap_or(u64::MAX);
+        Self {
+            pids: flags.only_pid,
+            tids: flags.tid,
+            comms: flags.comm,
+            since: flags.since.map(nanoseconds),
+            until: flags.until.map(nanoseconds),
+            functions: flags.function,
+            modules: flags.module,
+        }
+    }
+}
+
+/// A number with no unit is seconds, as for sleep(1).
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let parsed = seconds.or_else(|| humantime::parse_duration(text).ok());
+    parsed.ok_or("give a time such as 250ms, 1.5s or 2m")
+}

@@ -1,0 +1,63 @@
+//! Time by function, by line and by module.
+
+use super::sheet::{Cell, Column, Look, SELF, Sheet, TOTAL, column, costed, json_only};
+use tracewright_analysis::{Cost, Profile};
+use tracewright_recording::{FunctionId, Recording};
+
+pub fn function_columns(name_look: Look) -> Vec<Column> {
+    let names =
+        [column("function", "function", name_look), column("module", "module", Look::Aside)];
+    [[SELF, TOTAL], names, [json_only("samples"), json_only("calls")]].concat()
+}
+
+pub fn function_cells<'a>(cost: Cost, name: Cell<'a>, module: Cell<'a>) -> Vec<Cell<'a>> {
+    costed(cost, [name, module, Cell::Count(cost.own.samples), Cell::Unknown])
+}
+
+pub fn name(recording: &Recording, function: FunctionId) -> Cell<'_> {
+    Cell::Text(recording.names.function_name(function).into())
+}
+
+pub fn module(recording: &Recording, function: FunctionId) -> Cell<'_> {
+    Cell::Text(recording.definitions.module(recording.names.function(function).module).name())
+}
+
+pub fn flat<'a>(recording: &'a Recording, profile: &Profile) -> Sheet<'a> {
+    let rows = profile.by_function(recording).into_iter().map(|(function, cost)| {
+        function_cells(cost, name(recording, function), module(recording, function))
+    });
+    Sheet::new(function_columns(Look::Name), rows)
+}
+
+pub fn lines<'a>(recording: &'a Recording, profile: &Profile) -> Sheet<'a> {
+    let rows = profile.by_line(recording).into_iter().map(|(at, cost)| {
+        let file = at.file.map(|file| recording.names.string(file));
+        let short = file.map(|file| file.rsplit('/').next().unwrap_or(file));
+        let place = short.zip(at.line).map(|(file, line)| format!("{file}:{line}"));
+        costed(
+            cost,
+            [Cell::text(place), Cell::text(file), Cell::id(at.line), name(recording, at.function)],
+        )
+    });
+    let place = column("", "line", Look::Name);
+    let function = column("function", "function", Look::Name);
+    Sheet::new(vec![SELF, TOTAL, place, json_only("file"), json_only("line"), function], rows)
+}
+
+pub fn modules<'a>(recording: &'a Recording, profile: &Profile) -> Sheet<'a> {
+    let rows = profile.by_module(recording).into_iter().map(|(module, cost)| {
+        let module = recording.definitions.module(module);
+        let hex = |id: &Vec<u8>| id.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
+        let (path, id) = (module.path.to_string_lossy(), module.build_id.as_ref().map(hex));
+        costed(cost, [Cell::Text(module.name()), Cell::Text(path), Cell::text(id), Cell::Unknown])
+    });
+    let columns = vec![
+        column("cpu_ns", "self", Look::Share),
+        TOTAL,
+        column("module", "module", Look::Name),
+        column("path", "path", Look::Aside),
+        json_only("build_id"),
+        json_only("wall_ns"),
+    ];
+    Sheet::new(columns, rows)
+}

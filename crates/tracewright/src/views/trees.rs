@@ -1,0 +1,48 @@
+//! The call tree, and the tree of callers.
+
+use super::functions::{function_cells, function_columns};
+use super::sheet::{Cell, Look, Row, Shape, Sheet};
+use std::borrow::Cow;
+use tracewright_analysis::{Label, Profile, Selection, Tree};
+use tracewright_recording::Recording;
+
+/// What a node is called, and its module.
+pub fn describe(recording: &Recording, label: Label) -> (Cow<'_, str>, Option<Cow<'_, str>>) {
+    match label {
+        Label::Function(id) => {
+            let module = recording.definitions.module(recording.names.function(id).module);
+            (recording.names.function_name(id).into(), Some(module.name()))
+        }
+        Label::Incomplete(end) => (format!("[incomplete: {}]", end.reason()).into(), None),
+    }
+}
+
+pub fn tree<'a>(recording: &'a Recording, profile: &Profile) -> Sheet<'a> {
+    sheet(recording, Tree::top_down(profile, recording))
+}
+
+pub fn callers<'a>(
+    recording: &'a Recording,
+    profile: &Profile,
+    selection: &Selection,
+) -> Sheet<'a> {
+    let named = selection.named_functions(recording);
+    let is_root = |label| {
+        selection.functions.is_empty()
+            || matches!(label, Label::Function(id) if named[id.0 as usize])
+    };
+    sheet(recording, Tree::top_down(profile, recording).inverted(is_root))
+}
+
+fn sheet(recording: &Recording, tree: Tree) -> Sheet<'_> {
+    let nodes = tree.into_preorder();
+    let shape = Shape::Tree(nodes.iter().map(|node| node.cost.total.time).collect());
+    let rows = nodes.into_iter().map(|node| {
+        let (name, module) = describe(recording, node.label);
+        Row {
+            depth: node.depth,
+            cells: function_cells(node.cost, Cell::Text(name), Cell::text(module)),
+        }
+    });
+    Sheet { columns: function_columns(Look::Branch), shape, rows: Box::new(rows) }
+}
