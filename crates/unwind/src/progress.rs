@@ -30,7 +30,7 @@ impl Progress {
         let pops = matches!(row.return_address, Rule::At(_))
             && row.rule(arch::stack_pointer(callee.arch)).is_none();
         if !pops || caller.sp() == callee.sp() {
-            self.stalls = if depth == self.depth_of_last_stall + 1 { self.stalls + 1 } else { 1 };
+            self.stalls = if depth <= self.depth_of_last_stall + 1 { self.stalls + 1 } else { 1 };
             self.depth_of_last_stall = depth;
         }
         self.descents += u32::from(caller.sp() < callee.sp());

@@ -32,7 +32,8 @@ impl<M: Memory> Callee<'_, M> {
         // Signal frames, `longjmp` and `setcontext` may lead to any stack.
         let sp_rule = row.rule(sp_number).filter(|rule| !matches!(rule, Rule::Undefined));
         let is_ordinary = sp_rule.is_none() && !row.is_signal_frame;
-        if is_ordinary && cfa < sp {
+        // A lock stub in old glibc starts at `rsp-128`, but reads nothing there.
+        if is_ordinary && cfa < sp && matches!(row.return_address, Rule::At(_)) {
             return Err(End::NoProgress);
         }
 

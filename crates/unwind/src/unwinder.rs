@@ -5,6 +5,7 @@ use crate::cache::{Cache, Site};
 use crate::memory::read_word;
 use crate::plan::Plan;
 use crate::progress::Progress;
+use crate::row::Rule;
 use crate::step::{Callee, guess_caller};
 use crate::tiny::{Cursor, Tiny};
 use crate::{AddressSpace, Code, End, Frame, MAX_FRAMES, Memory, Registers};
@@ -58,6 +59,7 @@ impl Unwinder {
                 frames,
                 registers: registers.clone(),
                 code,
+                is_return_address: false,
                 progress: Progress::default(),
                 stack_is_out_of_reach: false,
             };
@@ -74,7 +76,7 @@ impl Unwinder {
     }
 }
 
-/// `registers` and `code` belong to the last of `frames`.
+/// `registers`, `code` and `is_return_address` describe the frame that is to be left next.
 struct Walk<'a, M, S> {
     machine: &'a Machine,
     memory: &'a M,
@@ -83,6 +85,7 @@ struct Walk<'a, M, S> {
     frames: &'a mut Vec<Frame>,
     registers: Registers,
     code: Code<'a>,
+    is_return_address: bool,
     progress: Progress,
     stack_is_out_of_reach: bool,
 }
@@ -103,7 +106,7 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
             (self.machine, self.memory, self.space, self.registers.arch);
         let Some(sp) = self.registers.get(machine.sp) else { return Ok(()) };
         let mut cursor = Cursor { pc: self.registers.pc, sp, fp: self.registers.get(machine.fp) };
-        let mut is_return_address = self.last_frame().is_return_address;
+        let mut is_return_address = self.is_return_address;
         let mut code = self.code;
         let depth_before = self.frames.len();
 
@@ -125,7 +128,7 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
         }
 
         if self.frames.len() > depth_before {
-            self.code = code;
+            (self.code, self.is_return_address) = (code, true);
             self.registers.retain(0);
             self.registers.pc = cursor.pc;
             self.registers.set(machine.sp, cursor.sp);
@@ -139,7 +142,7 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
     fn take_general_step(&mut self) -> Result<(), End> {
         let Code { table: Some(table), bias } = self.code else { return self.guess() };
         let (machine, memory) = (self.machine, self.memory);
-        let is_return_address = self.last_frame().is_return_address;
+        let is_return_address = self.is_return_address;
         let site = Site { table, pc: bias.to_elf(self.registers.pc()), is_return_address };
         let callee = Callee { machine, registers: &self.registers, memory, table, bias };
         let row = match self.cache.plan(machine, site) {
@@ -163,6 +166,15 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
             return Err(End::Complete);
         }
         self.progress.check(self.frames.len(), row, &self.registers, &caller)?;
+        // All but one row of an old glibc lock stub "return" to just after the stub's own call,
+        // and only the row there leads out. That is one frame, not two.
+        if matches!(row.return_address, Rule::IsExpression(_))
+            && let Some(function) = table.function_range(site.pc)
+            && function.contains(&bias.to_elf(caller.pc()))
+        {
+            (self.registers, self.is_return_address) = (caller, true);
+            return Ok(());
+        }
         if is_signal_frame {
             self.stack_is_out_of_reach = self.is_on_an_unreadable_stack(&caller);
         }
@@ -184,7 +196,7 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
             return Err(End::TooDeep);
         }
         self.frames.push(frame);
-        self.registers = registers;
+        (self.registers, self.is_return_address) = (registers, frame.is_return_address);
         Ok(())
     }
 

@@ -30,10 +30,8 @@ impl Tracee {
         // A failed test must not leave the program behind.
         let options = libc::PTRACE_O_EXITKILL as usize;
         // SAFETY: this request takes no pointer.
-        assert_eq!(
-            unsafe { libc::ptrace(libc::PTRACE_SETOPTIONS, child.id(), 0usize, options) },
-            0
-        );
+        let result = unsafe { libc::ptrace(libc::PTRACE_SETOPTIONS, child.id(), 0usize, options) };
+        assert_eq!(result, 0);
         let path = format!("/proc/{}/mem", child.id());
         let memory = File::options().read(true).write(true).open(path).unwrap();
         Self { child, memory }

@@ -68,14 +68,32 @@ fn the_stack_pointer_may_differ_from_the_cfa() {
     space.check(&[(RAX, 0x1110)], &[0x1210], &[0x1010, 0x1110, 0x1210], End::Complete);
 }
 
+/// The rows of a `_L_unlock_N` in glibc 2.17: `lea; sub $128,%rsp; call; add $128,%rsp; jmp`.
 #[test]
-fn a_stub_is_looked_up_before_its_pc_but_evaluated_with_it() {
-    let resumes = |offset| [VAL_EXPRESSION, RIP, 2, OP_BREG + RIP, offset];
-    let stub = [&[DEF_CFA, RSP, 0][..], &resumes(0x30), &[ADVANCE | 0x10], &resumes(0x31)].concat();
-    let same_function = [ADVANCE | 0x10, DEF_CFA, RSP, 8, OFFSET | RIP, 1];
-    let outer = fde(0x1100, &[&stub[..], &same_function].concat());
-    let space = Space::of(&[fde(0x1000, &[]), outer, outermost(0x1200)]);
-    space.check(&[], &[0x1110, 0x1210], &[0x1010, 0x1110, 0x1140, 0x1210], End::Complete);
+fn an_old_glibc_lock_stub_is_one_frame_at_every_instruction() {
+    let resumes = |offset: i8| [VAL_EXPRESSION, RIP, 2, OP_BREG + RIP, offset as u8 & 0x7f];
+    let below_sp = [0x13, 16]; // def_cfa_offset_sf: -128
+    let rows: [&[u8]; 11] = [
+        &below_sp,
+        &resumes(15),
+        &[ADVANCE | 3],
+        &resumes(12),
+        &[ADVANCE | 7, DEF_CFA, RSP, 0],
+        &resumes(5),
+        &[ADVANCE | 4, DEF_CFA, RSP, 0x80, 1],
+        &resumes(0x21),
+        &[ADVANCE | 8],
+        &below_sp,
+        &resumes(-7),
+    ];
+    let stub = Fde { length: 27, ..fde(0x1100, &rows.concat()) };
+    let space = Space::of(&[fde(0x1000, &[]), stub, fde(0x1120, &[]), outermost(0x1200)]);
+    let stack = |words: usize| [vec![0; words], vec![0x1210]].concat();
+    for (pc, words) in [(0x1100, 0), (0x1103, 0), (0x110a, 16), (0x110f, 16), (0x1116, 0)] {
+        space.check(&[], &stack(words), &[pc, 0x1130, 0x1210], End::Complete);
+    }
+    let in_callee = [vec![0x110f], stack(16)].concat();
+    space.check(&[], &in_callee, &[0x1010, 0x110f, 0x1130, 0x1210], End::Complete);
 }
 
 #[test]

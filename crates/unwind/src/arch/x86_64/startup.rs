@@ -17,7 +17,7 @@ enum Effect {
     SetRbp,
     PopRbp,
     Call,
-    /// In this code, a forward branch is always a valid way to the `ret`, and it skips tail calls.
+    /// In this code, taking every branch leads to a `ret`, past the indirect tail calls.
     Jump(i32),
     Return,
 }
@@ -57,7 +57,7 @@ pub(super) fn row(code: &[u8], mut at: usize, follows_call: bool) -> Option<Row>
     None
 }
 
-/// An instruction's length and effect. Only rax, rsi and rdi may be written.
+/// An instruction's length and effect. `Effect::None` writes at most rax, rdx, rsi or rdi.
 fn decode(code: &[u8]) -> Option<(usize, Effect)> {
     Some(match *code {
         [0xc3, ..] | [0xf3, 0xc3, ..] => (0, Effect::Return),
@@ -69,24 +69,26 @@ fn decode(code: &[u8]) -> Option<(usize, Effect)> {
         [0xe8, ..] => (5, Effect::Call),
         [0x67, 0xe8, ..] | [0xff, 0x15, ..] => (6, Effect::Call),
         [0xff, 0xd0, ..] => (2, Effect::Call),
-        [0x74 | 0x75, distance @ 0..0x80, ..] | [0xeb, distance, ..] => {
-            (2, Effect::Jump((distance as i8).into()))
-        }
+        [0x74..=0x77 | 0xeb, distance, ..] => (2, Effect::Jump((distance as i8).into())),
         [0xe9, a, b, c, d, ..] => (5, Effect::Jump(i32::from_le_bytes([a, b, c, d]))),
         [0xf3, 0x0f, 0x1e, 0xfa, ..] => (4, Effect::None), // endbr64
         [0xb8 | 0xbe | 0xbf, ..] => (5, Effect::None),     // mov $n,%reg
         [0x48, 0xc7, 0xc0, ..] => (7, Effect::None),       // mov $n,%rax
-        [0x48, 0x8b | 0x8d, 0x05 | 0x35 | 0x3d, ..] => (7, Effect::None), // mov, lea n(%rip),%reg
+        [0x48, 0x8b | 0x8d, 0x05 | 0x15 | 0x35 | 0x3d, ..] => (7, Effect::None), // mov, lea n(%rip),%reg
         [0x80, 0x3d, ..] | [0xc6, 0x05, ..] => (7, Effect::None), // cmpb, movb $n,n(%rip)
-        [0x48, 0x83, 0x3d, ..] => (8, Effect::None),       // cmpq $n,n(%rip)
-        [0x48, 0x3d, ..] => (6, Effect::None),             // cmp $n,%rax
-        [0x48, 0x81, 0xee, ..] => (7, Effect::None),       // sub $n,%rsi
-        [0x48, 0xc1, 0xee | 0xf8 | 0xfe, ..] => (4, Effect::None), // shifts by a constant
-        [0x48, 0xd1, 0xfe, ..] => (3, Effect::None),       // sar %rsi
+        [0x48, 0x83, 0x3d, ..] => (8, Effect::None),              // cmpq $n,n(%rip)
+        [0x48, 0x83, 0xf8, ..] => (4, Effect::None),              // cmp $n,%rax
+        [0x48, 0x3d, ..] => (6, Effect::None),                    // cmp $n,%rax
+        [0x48, 0x81, 0xee, ..] => (7, Effect::None),              // sub $n,%rsi
+        [0x48, 0xc1, 0xea | 0xee | 0xf8 | 0xfe, ..] => (4, Effect::None), // shifts by a constant
+        [0x48, 0xd1, 0xf8 | 0xfe, ..] => (3, Effect::None),       // sar %reg
         // add, sub, cmp, test and mov between those registers
-        [0x48, 0x01 | 0x29 | 0x39 | 0x85 | 0x89, 0xc0 | 0xc6 | 0xf0 | 0xf8 | 0xfe, ..] => {
-            (3, Effect::None)
-        }
+        [
+            0x48,
+            0x01 | 0x29 | 0x39 | 0x85 | 0x89,
+            0xc0 | 0xc2 | 0xc6 | 0xd0 | 0xd2 | 0xf0 | 0xf8 | 0xfe,
+            ..,
+        ] => (3, Effect::None),
         _ => return None,
     })
 }
