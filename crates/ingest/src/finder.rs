@@ -8,8 +8,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use tracewright_abi::ElfAddress;
 use tracewright_binary::{Binary, DebugSearch, Problem};
-use tracewright_unwind::{Section, Sections, Table};
+use tracewright_unwind::{CodeReader, Section, Sections, Table};
 
 pub const VDSO: &str = "[vdso]";
 
@@ -37,10 +38,6 @@ impl ModuleFile {
 
     fn load_table(&self) -> (Table, Vec<Problem>) {
         let found = self.binary.unwind_sections(&self.search);
-        let convert = |section: tracewright_binary::Section| Section {
-            address: section.address,
-            data: section.data,
-        };
         let sections = Sections {
             eh_frame: found.eh_frame.map(convert),
             eh_frame_hdr: found.eh_frame_hdr.map(convert),
@@ -50,8 +47,21 @@ impl ModuleFile {
             got: found.got,
             entry: self.binary.entry(),
         };
-        (Table::new(self.binary.arch(), sections), found.problems)
+        let table = Table::new(self.binary.arch(), sections).with_code(Code(self.binary.clone()));
+        (table, found.problems)
     }
+}
+
+struct Code(Arc<Binary>);
+
+impl CodeReader for Code {
+    fn around(&self, address: ElfAddress) -> Option<Section> {
+        self.0.code_around(address, 512).map(convert)
+    }
+}
+
+fn convert(section: tracewright_binary::Section) -> Section {
+    Section { address: section.address, data: section.data }
 }
 
 pub struct Finder {

@@ -30,5 +30,5 @@ pub use frame::{End, Frame, MAX_FRAMES};
 pub use memory::{Memory, StackCopy};
 pub use registers::Registers;
 pub use space::{AddressSpace, Code};
-pub use table::{Section, Sections, Table};
+pub use table::{CodeReader, Section, Sections, Table};
 pub use unwinder::Unwinder;

@@ -4,6 +4,7 @@ use crate::Table;
 use crate::arch::{CloneGap, Machine};
 use crate::cfi::{Context, Damaged};
 use crate::row::{Row, Rule};
+use tracewright_abi::ElfAddress;
 
 /// ld.so's `_start` and `_dl_start_user` are under 100 bytes. Older linkers also give libraries an
 /// entry point, at the start of `.text`; crtstuff is there, and that is longer.
@@ -76,9 +77,8 @@ impl Planner<'_> {
     }
 
     fn in_startup_code(&self, pc: u64, follows_call: bool) -> Option<Row> {
-        self.table.code.iter().find_map(|code| {
-            (self.machine.startup_row)(&code.data, code.offset_of(pc)?, follows_call)
-        })
+        let code = self.table.code.around(ElfAddress(pc))?;
+        (self.machine.startup_row)(&code.data, code.offset_of(pc)?, follows_call)
     }
 
     /// glibc's `clone` is known by what follows its gap: a thread's outermost function.

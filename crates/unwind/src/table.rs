@@ -21,6 +21,18 @@ impl Section {
     }
 }
 
+/// Gives a module's instructions when they are needed, which is seldom.
+pub trait CodeReader: Send + Sync {
+    /// A few hundred bytes on each side of `address` are enough.
+    fn around(&self, address: ElfAddress) -> Option<Section>;
+}
+
+impl CodeReader for Vec<Section> {
+    fn around(&self, address: ElfAddress) -> Option<Section> {
+        self.iter().find(|section| section.offset_of(address.0).is_some()).cloned()
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Sections {
     pub eh_frame: Option<Section>,
@@ -40,7 +52,7 @@ pub struct Table {
     pub(crate) id: u64,
     pub(crate) arch: Arch,
     pub(crate) plt: Vec<Section>,
-    pub(crate) code: Vec<Section>,
+    pub(crate) code: Box<dyn CodeReader>,
     pub(crate) entry: Option<ElfAddress>,
     pub(crate) damage: Damage,
     cfi: Vec<Cfi>,
@@ -59,16 +71,16 @@ impl Table {
             arch,
             cfi: Cfi::all(arch, &sections),
             plt: sections.plt,
-            code: Vec::new(),
+            code: Box::new(Vec::new()),
             entry: sections.entry,
             damage: Damage::default(),
         }
     }
 
-    /// Adds the module's executable sections or segments. With them, stacks through `_init`,
+    /// Adds the module's instructions. With them, stacks through `_init`,
     /// `_fini` and the other start-up code that has no FDE are exact.
-    pub fn with_code(self, code: Vec<Section>) -> Table {
-        Table { id: next_id(), code, ..self }
+    pub fn with_code(self, code: impl CodeReader + 'static) -> Table {
+        Table { id: next_id(), code: Box::new(code), ..self }
     }
 
     /// The range of the FDE that covers `address`, which delimits a function in stripped code.

@@ -2,7 +2,7 @@
 
 use super::Binary;
 use super::headers::{PT_LOAD, Segment};
-use crate::Error;
+use crate::{Error, Section};
 use bytes::Bytes;
 use tracewright_abi::{ElfAddress, FileOffset, LoadBias, RuntimeAddress};
 
@@ -63,6 +63,18 @@ impl Binary {
     /// The bytes that the file loads at `address`, if one segment holds them all.
     pub fn read(&self, address: ElfAddress, length: usize) -> Option<Vec<u8>> {
         self.read_loaded("loaded bytes", address.0, length as u64).ok().map(Vec::from)
+    }
+
+    /// Up to `reach` bytes on each side of `address`, from the code segment that holds it.
+    pub fn code_around(&self, address: ElfAddress, reach: u64) -> Option<Section> {
+        let mut code = self.segments(PT_LOAD).filter(|segment| segment.is_executable);
+        let segment = code.find(|s| address.0.wrapping_sub(s.address) < s.file_size)?;
+        let start = address.0.saturating_sub(reach).max(segment.address);
+        let size = (2 * reach).min(self.locate(start)?.1);
+        Some(Section {
+            address: ElfAddress(start),
+            data: self.read_loaded("code", start, size).ok()?,
+        })
     }
 
     pub(crate) fn read_loaded(&self, what: &str, address: u64, size: u64) -> Result<Bytes, Error> {

@@ -44,7 +44,8 @@ impl Module {
         Self {
             path: path.to_owned(),
             bias: LoadBias(bias),
-            table: Table::new(Arch::X86_64, sections.clone()).with_code(code().map(load).collect()),
+            table: Table::new(Arch::X86_64, sections.clone())
+                .with_code(code().map(load).collect::<Vec<_>>()),
             table_without_code: Table::new(Arch::X86_64, sections),
             range: start..end,
             names: symbols

@@ -1,0 +1,148 @@
+//! Files that perf wrote, against what perf itself reads in them.
+
+use crate::lab::{Lab, assert_about_ms, number};
+use serde_json::Value;
+
+const RECORD: &str = "perf record -q -e cpu-clock -F 999";
+
+#[test]
+fn plain_compressed_and_piped_files_hold_as_many_samples_as_perf_sees() {
+    let lab = Lab::with("shares");
+    for how in
+        ["-o data ./shares", "-z -o data ./shares", "-o - ./shares >data", "-z -o - ./shares >data"]
+    {
+        lab.sh(&format!("rm -f data; {RECORD} --call-graph dwarf {how}"));
+        let perfs = lab.sh("perf script -i data -G -F tid | wc -l").stdout;
+        let report = lab.report("data");
+        assert_eq!(format!("{}\n", report.health["samples"]), perfs, "{how}");
+        assert_eq!(report.health["ended_cleanly"], true, "{how}");
+        assert_about_ms(&report.row("function", "light")["self_ns"], 100);
+        assert!(lab.stacks_from("in_child", "data").iter().all(|(_, end)| end == "complete"));
+    }
+    let piped = lab.sh("cat data | tracewright report --json -").stdout;
+    assert_eq!(
+        piped,
+        lab.sh("tracewright import data -o x.twr; rm shares; tracewright report --json x.twr")
+            .stdout
+    );
+}
+
+#[test]
+fn frame_pointer_stacks_are_labelled() {
+    let lab = Lab::new();
+    lab.sh(&format!("gcc -O1 -fno-omit-frame-pointer $PROGRAMS/cpu/stacks.c -o stacks; {RECORD} -g ./stacks frames 2"));
+    let (stack, end) = &lab.stacks_from("leaf", "perf.data")[0];
+    assert_eq!(stack[..4], ["leaf", "recurse", "recurse", "main"]);
+    assert_eq!(end, "the frame pointer chain ended");
+    lab.report("perf.data").assert_warns("rest on frame pointers");
+}
+
+#[test]
+fn a_running_process_and_a_second_event() {
+    let lab = Lab::with("service");
+    let service = lab.start("./service");
+    lab.sh(&format!("{RECORD} -e task-clock --call-graph dwarf -p {} sleep 0.5", service.pid()));
+    service.finish();
+    assert_eq!(lab.stacks_from("serve", "perf.data --comm server")[0].1, "complete");
+    lab.report("perf.data").assert_warns("samples of other events were left out");
+}
+
+#[test]
+fn a_rebuilt_binary_is_not_mistaken_for_the_one_that_ran() {
+    let lab = Lab::with("stacks");
+    lab.sh(&format!(
+        "{RECORD} --call-graph dwarf ./stacks frames 1; gcc -O1 $PROGRAMS/cpu/stacks.c -o stacks"
+    ));
+    // perf kept a copy.
+    assert_eq!(lab.stacks_from("leaf", "perf.data")[0].1, "complete");
+    lab.sh("rm -r .debug");
+    lab.report("perf.data").assert_warns("stacks: another build has taken its place");
+}
+
+#[test]
+fn cut_files_give_what_came_before_and_damaged_ones_never_panic() {
+    let lab = Lab::with("shares");
+    lab.sh(&format!("{RECORD} --call-graph dwarf,1024 ./shares"));
+    let whole = std::fs::read(lab.path("perf.data")).unwrap();
+    lab.write("cut", &whole[..whole.len() / 2]);
+    let report = lab.report("cut");
+    report.assert_warns("the perf.data is cut short");
+    assert_eq!(report.health["ended_cleanly"], false);
+    assert!(number(&report.row("function", "heavy")["samples"]) > 100);
+
+    let mut random = 0x9e37_79b9_7f4a_7c15_u64;
+    for round in 0..40 {
+        let mut damaged = whole[..40_000].to_vec();
+        for _ in 0..4 {
+            random = random.wrapping_mul(6364136223846793005).wrapping_add(1);
+            damaged[8 + (random >> 33) as usize % [400, 8000, 39_000][round % 3]] =
+                (random >> 24) as u8;
+        }
+        lab.write("damaged", damaged);
+        let finished = lab.try_sh("tracewright report damaged");
+        assert!(
+            finished.status <= 1
+                && finished.stderr.contains(["warning: ", "damaged"][finished.status as usize]),
+            "{finished:?}"
+        );
+    }
+}
+
+#[test]
+fn samples_that_do_not_measure_time_are_refused() {
+    let lab = Lab::new();
+    lab.fails(
+        "perf record -q -e page-faults -c 1 true; tracewright report perf.data",
+        1,
+        &["perf.data", "-e cpu-clock"],
+    );
+}
+
+/// perf shows each frame's file offset, less one for a return address.
+#[test]
+fn stacks_agree_with_perf_script_frame_by_frame() {
+    let lab = Lab::new();
+    lab.write("work.py", "import json\nfor i in range(150000): json.loads(json.dumps({'a': [i]}))");
+    lab.sh(
+        "perf record -q -e cpu-clock:u -F 999 --call-graph dwarf,32768 /usr/bin/python3 work.py",
+    );
+    let script = lab.sh("perf script --no-inline -F ip,dso --max-stack 9999").stdout;
+    let perfs = script.split("\n\n").filter(|sample| !sample.trim().is_empty());
+    let ours = lab.records("sample", "--frames perf.data");
+    assert!(ours.len() > 200 && perfs.clone().count() == ours.len());
+
+    let mut equal = 0;
+    for (perfs, ours) in perfs.zip(&ours) {
+        let frames =
+            ours["frames"].as_array().unwrap().iter().filter(|frame| frame["inlined"] == false);
+        let ours: Vec<_> =
+            frames.enumerate().map(|(depth, frame)| place(frame, depth > 0)).collect();
+        let perfs = perfs.trim().lines().map(|line| line.trim().split_once(" (").unwrap());
+        let perfs: Vec<_> = perfs
+            .filter(|(_, module)| *module != "[unknown])")
+            .map(|(address, module)| {
+                (
+                    module.rsplit('/').next().unwrap().trim_end_matches(')').to_owned(),
+                    page_offset(address),
+                )
+            })
+            .collect();
+        // perf's unwinder gives up in places where ours goes on.
+        assert!(ours.starts_with(&perfs), "perf: {perfs:x?}\nours: {ours:x?}");
+        equal += usize::from(ours == perfs);
+    }
+    assert!(equal * 100 >= ours.len() * 95, "only {equal} of {} are equal", ours.len());
+}
+
+/// An ELF address and its file offset agree below the page size.
+fn page_offset(hex: &str) -> u64 {
+    u64::from_str_radix(hex.trim_start_matches("0x"), 16).unwrap() % 4096
+}
+
+fn place(frame: &Value, is_return_address: bool) -> (String, u64) {
+    let offset = page_offset(frame["address"].as_str().unwrap());
+    (
+        frame["module"].as_str().unwrap().to_owned(),
+        (offset + 4096 - u64::from(is_return_address)) % 4096,
+    )
+}

@@ -1,0 +1,111 @@
+//! Each kind of stack is complete, or says why not.
+
+use crate::lab::Lab;
+use tracewright_testkit::old_glibc_sysroot;
+
+#[track_caller]
+fn check(arguments: &str, innermost: &[&str], end: &str) -> Lab {
+    let lab = Lab::with("stacks");
+    lab.sh(&format!("tracewright record -- ./stacks {arguments}"));
+    for (stack, found_end) in lab.stacks_from(innermost[0], "") {
+        assert_eq!(found_end, end, "{stack:?}");
+        assert_eq!(stack[..innermost.len()], *innermost);
+        assert_eq!(stack.last().unwrap() == "_start", end == "complete", "{stack:?}");
+    }
+    lab
+}
+
+#[test]
+fn two_thousand_frames() {
+    let expected = [&["leaf"][..], &["recurse"; 2000], &["main"]].concat();
+    let lab = check("frames 2000", &expected, "complete");
+    let tree = lab.sh("tracewright report --view tree --json").stdout;
+    assert_eq!(tree.matches("\"function\":\"recurse\"").count(), 2000);
+}
+
+#[test]
+fn sixty_kibibytes() {
+    check("touched 61000", &["leaf", "large_frame", "main"], "complete");
+}
+
+#[test]
+fn a_frame_larger_than_the_kernels_copy() {
+    let lab = check("touched 131072", &["leaf", "large_frame"], "deeper than the stack copy");
+    lab.report("").assert_warns("of stacks are incomplete: deeper than the stack copy");
+    lab.report("--view tree").row("function", "[incomplete: deeper than the stack copy]");
+}
+
+#[test]
+fn an_untouched_page() {
+    check(
+        "untouched 500000",
+        &["leaf", "large_frame"],
+        "the stack copy stopped at an untouched page",
+    );
+}
+
+#[test]
+fn a_signal_handler() {
+    let lab = check("signal", &["leaf", "handler", "__restore_rt"], "complete");
+    assert_eq!(lab.stacks_from("interrupted", "")[0].0[1], "main");
+}
+
+#[test]
+fn an_alternate_signal_stack() {
+    let end = "the stack copy stopped at the end of an alternate signal stack";
+    check("alternate", &["leaf", "handler", "__restore_rt"], end);
+}
+
+#[test]
+fn the_vdso() {
+    let lab = check("vdso", &["ask_the_time", "main"], "complete");
+    assert!(lab.report("--view modules").row("module", "[vdso]")["cpu_ns"].as_u64() > Some(0));
+}
+
+#[test]
+fn generated_code_is_named_by_its_map_and_crossed_by_a_labelled_guess() {
+    let lab = Lab::with("stacks");
+    lab.sh("rm \"$(tracewright record -- ./stacks jit)\"");
+    let samples = lab.records("sample", "--frames --function leaf");
+    let frames = samples[0]["frames"].as_array().unwrap();
+    let generated = frames.iter().position(|frame| frame["function"] == "js:made up").unwrap();
+    let caller = &frames[generated + 1];
+    assert_eq!(
+        (&caller["function"], &caller["reason"]),
+        (&"generate".into(), &"found by frame pointer".into())
+    );
+    lab.report("").assert_warns("rest on frame pointers");
+}
+
+#[test]
+fn a_lock_stub_that_is_jumped_to() {
+    let lab = Lab::new();
+    lab.sh(
+        "gcc -O2 -g $PROGRAMS/lock-stub/{main.c,stub.S} -o stub; tracewright record -F 9999 ./stub",
+    );
+    lab.report("").assert_stacks_complete();
+    for (stack, _) in lab.stacks_from("unlock_wake", "") {
+        assert_eq!(stack[..5], ["unlock_wake", "unlock_stub", "unlock", "worker", "main"]);
+    }
+}
+
+#[test]
+fn the_lock_stubs_of_glibc_2_17() {
+    let lab = Lab::new();
+    lab.sh(&format!(
+        "S='{}'; gcc -O2 -g -c $PROGRAMS/lock-stub/contend.c
+         gcc --sysroot=$S -B$S/usr/lib64 -L$S/lib64 -L$S/usr/lib64 contend.o -o contend -pthread \
+             -Wl,-rpath,$S/lib64 -Wl,--dynamic-linker=$S/lib64/ld-linux-x86-64.so.2",
+        old_glibc_sysroot().display()
+    ));
+    // The slow path runs only while two of its threads are on CPUs at once.
+    lab.until(
+        "tracewright record -F 9999 -- sh -c 'for i in 1 2 3 4; do ./contend; done' &&
+         (( $(tracewright print --function __lll_unlock_wake | grep -c sample) >= 10 ))",
+    );
+    lab.report("").assert_stacks_complete();
+    for (stack, end) in lab.stacks_from("__lll_unlock_wake", "") {
+        assert!(stack[1].starts_with("_L_unlock_") && end == "complete", "{stack:?}");
+        assert_eq!(stack[2..], ["pthread_mutex_unlock", "worker", "start_thread", "clone"]);
+    }
+}
