@@ -49,7 +49,7 @@ impl Sampler {
         let common = flag::DISABLED | flag::INHERIT;
         let identity = field::TID | field::TIME | field::ID;
         let flags = flag::EXCLUDE_USER_CHAIN | if_so(hides_kernel, flag::EXCLUDE_KERNEL);
-        let stack = field::CALLCHAIN | field::REGS_USER | field::STACK_USER;
+        let stack = if_so(!hides_kernel, field::CALLCHAIN) | field::REGS_USER | field::STACK_USER;
         let sampling = Attributes {
             period,
             sample_type: identity | field::PERIOD | stack,

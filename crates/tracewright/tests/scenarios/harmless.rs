@@ -50,7 +50,10 @@ fn a_full_disk_ends_the_recording_and_not_the_program() {
          until grep -q error errors; do sleep 0.05; done
          exec 3>&-; wait $!; echo $?; cp small/trace.twr .",
     );
-    assert_eq!(lab.sh("mkdir small; unshare -rm sh session").stdout, "ready\ndone\n125\n");
+    assert_eq!(
+        lab.sh("mkdir small; timeout 100 unshare -rm sh session").stdout,
+        "ready\ndone\n125\n"
+    );
     assert!(lab.sh("cat errors").stdout.contains("cannot write small/trace.twr: No space left"));
     let report = lab.report("");
     report.assert_warns("cut short");

@@ -3,7 +3,7 @@
 use crate::lab::{Lab, assert_about_ms, number};
 use serde_json::Value;
 
-const RECORD: &str = "perf record -q -e cpu-clock -F 999";
+const RECORD: &str = "perf record -q -e cpu-clock -F 999 -o perf.data";
 
 #[test]
 fn plain_compressed_and_piped_files_hold_as_many_samples_as_perf_sees() {
@@ -92,7 +92,7 @@ fn cut_files_give_what_came_before_and_damaged_ones_never_panic() {
 fn samples_that_do_not_measure_time_are_refused() {
     let lab = Lab::new();
     lab.fails(
-        "perf record -q -e page-faults -c 1 true; tracewright report perf.data",
+        "perf record -q -o perf.data -e page-faults -c 1 true; tracewright report perf.data",
         1,
         &["perf.data", "-e cpu-clock"],
     );
@@ -104,9 +104,9 @@ fn stacks_agree_with_perf_script_frame_by_frame() {
     let lab = Lab::new();
     lab.write("work.py", "import json\nfor i in range(150000): json.loads(json.dumps({'a': [i]}))");
     lab.sh(
-        "perf record -q -e cpu-clock:u -F 999 --call-graph dwarf,32768 /usr/bin/python3 work.py",
+        "perf record -q -o perf.data -e cpu-clock:u -F 999 --call-graph dwarf,32768 /usr/bin/python3 work.py",
     );
-    let script = lab.sh("perf script --no-inline -F ip,dso --max-stack 9999").stdout;
+    let script = lab.sh("perf script -i perf.data --no-inline -F ip,dso --max-stack 9999").stdout;
     let perfs = script.split("\n\n").filter(|sample| !sample.trim().is_empty());
     let ours = lab.records("sample", "--frames perf.data");
     assert!(ours.len() > 200 && perfs.clone().count() == ours.len());
