@@ -1,0 +1,79 @@
+//! Explains operands that do not fit their operator or each other.
+
+use super::{Checker, Operand, Value};
+use crate::compiler::advice;
+use crate::compiler::code::Text;
+use crate::compiler::mistake::{Fault, brief};
+use crate::compiler::syntax::Span;
+
+impl Checker<'_> {
+    pub(super) fn text(&self, span: &Span) -> String {
+        brief(&self.source[span.clone()])
+    }
+
+    pub(super) fn misfit(&self, (value, span): &Operand, wanted: &str) -> Fault {
+        let text = self.text(span);
+        let advice = match value {
+            Value::Unknown(name) => return self.unknown(name, span, false),
+            _ if wanted != "a condition" => None,
+            Value::Text(Text::Literal(_)) => {
+                Some(format!("compare a field with it: name == {text}"))
+            }
+            Value::Text(_) => Some(format!("compare it: {text} != \"\"")),
+            _ => Some(format!("compare it: {text} != 0")),
+        };
+        Fault::new(span.clone(), format!("`{text}` is {}, not {wanted}", kind(value)))
+            .maybe_advise(advice)
+    }
+
+    pub(super) fn incomparable(&self, left: &Operand, right: &Operand) -> Fault {
+        let (left_text, right_text) = (self.text(&left.1), self.text(&right.1));
+        let advice = match (&left.0, &right.0) {
+            (Value::Unknown(name), _) => return self.unknown(name, &left.1, false),
+            (other, Value::Unknown(name)) => {
+                let takes_string = matches!(
+                    other,
+                    Value::Text(Text::Field(_) | Text::Procname) | Value::Integer(_, [_, ..])
+                );
+                return self.unknown(name, &right.1, takes_string);
+            }
+            (_, Value::Text(Text::Literal(_))) => {
+                let is_number = right_text.trim_matches('"').parse::<f64>().is_ok();
+                is_number.then(|| "a number takes no quotes".to_owned())
+            }
+            (Value::Text(_), _) if right_text.parse::<f64>().is_ok() => {
+                Some(format!("a string takes double quotes: \"{right_text}\""))
+            }
+            _ => None,
+        };
+        let (left_kind, right_kind) = (kind(&left.0), kind(&right.0));
+        let message = format!("`{left_text}` is {left_kind}, and `{right_text}` is {right_kind}");
+        Fault::new(left.1.start..right.1.end, message).maybe_advise(advice)
+    }
+
+    fn unknown(&self, name: &str, span: &Span, may_be_string: bool) -> Fault {
+        let fields: Vec<_> = self.event.fields.iter().map(|field| field.name.as_str()).collect();
+        let advice = if may_be_string {
+            let near = advice::nearest(name, &fields);
+            let near = near.map(|near| format!("; or did you mean `{}`?", brief(near)));
+            format!("a string takes double quotes: \"{}\"{}", brief(name), near.unwrap_or_default())
+        } else if advice::names_a_context(name) {
+            let choices = advice::choices(name, &fields, "fields");
+            format!("for the context, {}; otherwise, {choices}", advice::for_context(name))
+        } else {
+            advice::choices(name, &fields, "fields")
+        };
+        let message = format!("`{}` has no field `{}`", brief(&self.event.name), brief(name));
+        Fault::new(span.clone(), message).advise(advice)
+    }
+}
+
+fn kind(value: &Value) -> &'static str {
+    match value {
+        Value::Integer(_, []) => "an integer",
+        Value::Integer(..) => "an enum",
+        Value::Float(_) => "a float",
+        Value::Text(_) => "a string",
+        Value::Unknown(_) => "unknown",
+    }
+}

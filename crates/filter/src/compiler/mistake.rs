@@ -1,0 +1,110 @@
+//! What is wrong with an expression, and where.
+
+use super::syntax::Span;
+use std::fmt;
+use std::sync::Arc;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mistake {
+    pub message: String,
+    pub advice: Option<String>,
+    source: Arc<str>,
+    span: Span,
+}
+
+/// A mistake that has yet to be given its source.
+pub struct Fault {
+    message: String,
+    advice: Option<String>,
+    span: Span,
+}
+
+impl Fault {
+    pub fn new(span: Span, message: impl Into<String>) -> Self {
+        Self { message: message.into(), advice: None, span }
+    }
+
+    pub fn advise(self, advice: impl Into<String>) -> Self {
+        Self { advice: Some(advice.into()), ..self }
+    }
+
+    pub fn maybe_advise(self, advice: Option<impl Into<String>>) -> Self {
+        Self { advice: advice.map(Into::into), ..self }
+    }
+
+    pub fn within(self, source: &Arc<str>) -> Mistake {
+        let Self { message, advice, span } = self;
+        Mistake { message, advice, source: source.clone(), span }
+    }
+}
+
+const EXCERPT_COLUMNS: usize = 76;
+const MARKED_COLUMNS: usize = 40;
+
+impl Mistake {
+    /// Two lines, with no newline at the end: the expression, and carets under the mistake.
+    pub fn excerpt(&self) -> String {
+        let before = harmless(self.source[..self.span.start].trim_start());
+        let marked = harmless(&self.source[self.span.clone()]);
+        let after = harmless(self.source[self.span.end..].trim_end());
+        let fits = before.width() + marked.width() + after.width() <= EXCERPT_COLUMNS;
+        let marked = if fits { marked } else { head(&marked, MARKED_COLUMNS) };
+        let room = EXCERPT_COLUMNS.saturating_sub(marked.width());
+        let before = tail(&before, room.saturating_sub(after.width()).max(room / 2));
+        let after = head(&after, room.saturating_sub(before.width()));
+        let (indent, carets) = (" ".repeat(before.width()), "^".repeat(marked.width().max(1)));
+        format!("{before}{marked}{after}\n{indent}{carets}")
+    }
+}
+
+impl fmt::Display for Mistake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Mistake {}
+
+/// Text from a user or a traced program, made fit for a message.
+pub fn brief(text: &str) -> String {
+    head(&harmless(text), MARKED_COLUMNS)
+}
+
+/// Spaces that take no room, which come along when text is copied from a file or a page.
+pub fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{feff}' | '\u{200b}' | '\u{2060}' | '\u{200e}' | '\u{200f}')
+}
+
+fn harmless(text: &str) -> String {
+    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let shown = |c: char| match c {
+        _ if c.is_whitespace() => ' ',
+        _ if c.is_control() || reorders(c) => char::REPLACEMENT_CHARACTER,
+        _ => c,
+    };
+    text.replace("\r\n", "\n").chars().filter(|&c| !is_invisible(c)).map(shown).collect()
+}
+
+fn head(text: &str, columns: usize) -> String {
+    if text.width() <= columns {
+        return text.into();
+    }
+    shortened(text.chars(), columns).collect()
+}
+
+fn tail(text: &str, columns: usize) -> String {
+    if text.width() <= columns {
+        return text.into();
+    }
+    shortened(text.chars().rev(), columns).collect::<String>().chars().rev().collect()
+}
+
+fn shortened(chars: impl Iterator<Item = char>, columns: usize) -> impl Iterator<Item = char> {
+    let mut used = 0;
+    let fits = move |c: &char| {
+        used += c.width().unwrap_or(0);
+        used < columns
+    };
+    chars.take_while(fits).chain(['…'])
+}

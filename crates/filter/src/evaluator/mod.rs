@@ -1,0 +1,156 @@
+//! Runs bytecode inside traced programs, in signal handlers and on tiny stacks.
+//!
+//! The bytecode may have been scribbled on, so nothing here may panic, recurse, allocate or go
+//! backwards.
+
+mod cursor;
+mod strings;
+
+use crate::bytecode::{STACK_WORDS, op, outcome, pair};
+use core::cmp::Ordering;
+use cursor::Cursor;
+
+/// Indices are into the fields of the event type that the bytecode was compiled for, but damaged
+/// bytecode may ask for any.
+pub trait Event {
+    /// A scalar's bits, extended by its sign. `None` if there is no such scalar.
+    fn bits(&self, field: usize) -> Option<u64>;
+    /// Text, bytes, or an array in this machine's byte order. `None` for a null pointer.
+    fn bytes(&self, field: usize) -> Option<&[u8]>;
+    fn vpid(&self) -> u32;
+    fn vtid(&self) -> u32;
+    /// It may be padded with zero bytes.
+    fn procname(&self) -> &[u8];
+}
+
+/// Empty or malformed bytecode accepts nothing.
+#[inline]
+pub fn accepts(bytecode: &[u8], event: &impl Event) -> bool {
+    evaluate(Cursor(bytecode), event).is_some_and(|value| value != 0)
+}
+
+fn evaluate(mut code: Cursor, event: &impl Event) -> Option<u64> {
+    let mut stack = Stack { words: [0; STACK_WORDS], depth: 0 };
+    let mut value = 0u64;
+    while let Some(instruction) = code.u8() {
+        value = match instruction {
+            op::CONSTANT => code.u64()?,
+            op::FIELD => event.bits(code.u16()?)?,
+            op::ELEMENT => element(event.bytes(code.u16()?)?, code.u8()?.into(), code.u32()?)?,
+            op::VPID => event.vpid().into(),
+            op::VTID => event.vtid().into(),
+            op::PUSH => stack.push(value)?,
+            op::EXTEND_SIGN => {
+                let unused = code.u8()?.into();
+                (value.wrapping_shl(unused) as i64).wrapping_shr(unused) as u64
+            }
+            op::F32_TO_FLOAT => f64::from(f32::from_bits(value as u32)).to_bits(),
+            op::INTEGER_TO_FLOAT => (value as i64 as f64).to_bits(),
+            op::FLOAT_TO_INTEGER => f64::from_bits(value) as i64 as u64,
+            op::NEGATE => value.wrapping_neg(),
+            op::NEGATE_FLOAT => (-f64::from_bits(value)).to_bits(),
+            op::NOT => (value == 0).into(),
+            op::COMPLEMENT => !value,
+            op::SHIFT_LEFT..=op::BIT_OR => bitwise(instruction, stack.pair(&mut code, value)?)?,
+            op::COMPARE => {
+                let (relation, (left, right)) = (code.u8()?, stack.pair(&mut code, value)?);
+                holds(relation, (left as i64).partial_cmp(&(right as i64)))
+            }
+            op::COMPARE_FLOATS => {
+                let (relation, (left, right)) = (code.u8()?, stack.pair(&mut code, value)?);
+                holds(relation, f64::from_bits(left).partial_cmp(&f64::from_bits(right)))
+            }
+            op::COMPARE_TEXTS => {
+                let (relation, left) = (code.u8()?, strings::operand(&mut code, event)?);
+                holds(relation, left.partial_cmp(strings::operand(&mut code, event)?))
+            }
+            op::GLOB => {
+                let text = strings::operand(&mut code, event)?;
+                strings::matches_glob(&mut code, text)?.into()
+            }
+            op::IN_RANGES => is_in_ranges(&mut code, value)?.into(),
+            op::AND_THEN | op::OR_ELSE => {
+                let length = code.u16()?;
+                if (value != 0) == (instruction == op::OR_ELSE) {
+                    code.bytes(length)?;
+                }
+                (value != 0).into()
+            }
+            _ => return None,
+        };
+    }
+    Some(value)
+}
+
+struct Stack {
+    words: [u64; STACK_WORDS],
+    depth: usize,
+}
+
+impl Stack {
+    #[inline]
+    fn push(&mut self, value: u64) -> Option<u64> {
+        *self.words.get_mut(self.depth)? = value;
+        self.depth += 1;
+        Some(value)
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Option<u64> {
+        self.depth = self.depth.checked_sub(1)?;
+        self.words.get(self.depth).copied()
+    }
+
+    #[inline]
+    fn pair(&mut self, code: &mut Cursor, accumulator: u64) -> Option<(u64, u64)> {
+        match code.u8()? {
+            pair::RIGHT_CONSTANT => Some((accumulator, code.u64()?)),
+            pair::LEFT_POPPED => Some((self.pop()?, accumulator)),
+            pair::RIGHT_POPPED => Some((accumulator, self.pop()?)),
+            _ => None,
+        }
+    }
+}
+
+#[inline]
+fn element(array: &[u8], size: usize, index: usize) -> Option<u64> {
+    let rest = array.get(index.checked_mul(size)?..)?;
+    Some(match size {
+        1 => (*rest.first()?).into(),
+        2 => u16::from_ne_bytes(*rest.first_chunk()?).into(),
+        4 => u32::from_ne_bytes(*rest.first_chunk()?).into(),
+        _ => u64::from_ne_bytes(*rest.first_chunk()?),
+    })
+}
+
+#[inline]
+fn bitwise(instruction: u8, (left, right): (u64, u64)) -> Option<u64> {
+    match instruction {
+        op::SHIFT_LEFT => left.checked_shl(right.try_into().ok()?),
+        op::SHIFT_RIGHT => left.checked_shr(right.try_into().ok()?),
+        op::BIT_AND => Some(left & right),
+        op::BIT_XOR => Some(left ^ right),
+        _ => Some(left | right),
+    }
+}
+
+#[inline]
+fn holds(relation: u8, ordering: Option<Ordering>) -> u64 {
+    let outcome = match ordering {
+        Some(Ordering::Less) => outcome::LESS,
+        Some(Ordering::Equal) => outcome::EQUAL,
+        Some(Ordering::Greater) => outcome::GREATER,
+        None => outcome::UNORDERED,
+    };
+    (relation & outcome != 0).into()
+}
+
+#[inline]
+fn is_in_ranges(code: &mut Cursor, value: u64) -> Option<bool> {
+    let mut is_inside = false;
+    for _ in 0..code.u16()? {
+        let (first, last) = (code.u64()?, code.u64()?);
+        is_inside |= value.wrapping_sub(first) <= last.wrapping_sub(first);
+    }
+    Some(is_inside)
+}
