@@ -20,6 +20,10 @@ pub mod kind {
     pub const WARNING: u16 = 7;
     pub const CODE: u16 = 8;
     pub const END: u16 = 9;
+    pub const EVENT_TYPES: u16 = 10;
+    pub const SAMPLES: u16 = 11;
+    pub const EVENTS: u16 = 12;
+    pub const LAST: u16 = EVENTS;
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -1,5 +1,6 @@
 //! A record's body as bytes.
 
+use crate::event_codec::{EventDecoder, FIRST_TAG};
 use crate::wire::{Decoded, Input, Malformed, Put};
 use crate::{Body, Definitions, LossSource, ModuleId, Program, StackId, Thread};
 use tracewright_abi::RuntimeAddress;
@@ -28,6 +29,9 @@ pub fn put_thread(out: &mut Vec<u8>, thread: Thread) {
 
 pub fn put_body(out: &mut Vec<u8>, body: &Body) {
     match *body {
+        Body::Event { .. } | Body::Leave { .. } => {
+            unreachable!("these have an encoder of their own")
+        }
         Body::Sample { stack, weight } => put_numbers(out, SAMPLE, &[stack.0.into(), weight]),
         Body::Fork { parent } => put_numbers(out, FORK, &[parent.pid.into(), parent.tid.into()]),
         Body::Exec(program) => {
@@ -62,10 +66,11 @@ fn put_program(out: &mut Vec<u8>, program: Program) {
 
 /// Reads one body, and updates `thread` if the body is on another.
 #[inline]
-pub fn body<'a>(
-    input: &mut Input<'a>,
+pub fn body<'a, 'input: 'a>(
+    input: &mut Input<'input>,
     thread: &mut Thread,
     defined: &Definitions,
+    events: &'a mut EventDecoder,
 ) -> Decoded<Body<'a>> {
     let mut tag = input.u32()?;
     if tag == THREAD {
@@ -74,6 +79,7 @@ pub fn body<'a>(
     }
     let module = |input: &mut Input| input.index(defined.modules.len()).map(ModuleId);
     Ok(match tag {
+        FIRST_TAG.. => return events.decode(tag, input, defined),
         SAMPLE => Body::Sample {
             stack: StackId(input.index(defined.stacks.count())?),
             weight: input.varint()?,

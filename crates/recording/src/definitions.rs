@@ -1,17 +1,21 @@
-//! What records refer to by number: modules, frames and stacks.
+//! What records refer to by number: modules, frames, stacks and event types.
 
 use crate::Stacks;
-use crate::wire::{Decoded, Input, Put};
+use crate::wire::{Decoded, Input, Malformed, Put};
 use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use tracewright_schema::EventType;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ModuleId(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FrameId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct EventTypeId(pub u32);
 
 /// What a module is, which also decides what its frames' addresses mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -115,6 +119,7 @@ pub struct Definitions {
     pub frames: Vec<Frame>,
     pub stacks: Stacks,
     pub code: Vec<CodeBytes>,
+    pub event_types: Vec<EventType>,
 }
 
 impl Definitions {
@@ -124,6 +129,16 @@ impl Definitions {
 
     pub fn frame(&self, id: FrameId) -> &Frame {
         &self.frames[id.0 as usize]
+    }
+
+    pub fn event_type(&self, id: EventTypeId) -> &EventType {
+        &self.event_types[id.0 as usize]
+    }
+
+    pub(crate) fn read_event_type(&mut self, input: &mut Input) -> Decoded<()> {
+        let parsed = serde_json::from_slice(input.bytes()?);
+        self.event_types.push(parsed.map_err(|_| Malformed("an event type is invalid"))?);
+        Ok(())
     }
 
     pub(crate) fn read_module(&mut self, input: &mut Input) -> Decoded<()> {

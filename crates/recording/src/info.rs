@@ -17,6 +17,8 @@ pub struct Info {
     pub command: Vec<String>,
     /// Nanoseconds of CPU time between samples, if stacks were sampled.
     pub sample_period: Option<u64>,
+    /// Tracepoints were recorded, whether or not any fired.
+    pub has_tracepoints: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,6 +28,24 @@ pub struct Ending {
     pub time: u64,
     /// The recording was converted from a file that was itself cut short.
     pub source_was_cut: bool,
+}
+
+/// What the writer counted, so that a summary need not read the events.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counts {
+    /// For each event type: how many the file holds, and how many of those left a span.
+    pub events: Vec<(u64, u64)>,
+    /// Samples and events that a flight recorder dropped to make room for newer ones.
+    pub overwritten: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct EndChunk {
+    #[serde(flatten)]
+    pub ending: Ending,
+    #[serde(flatten)]
+    pub counts: Counts,
 }
 
 /// Something that makes a result less than whole, and what to do about it.

@@ -6,20 +6,27 @@
 mod chunk;
 mod codec;
 mod definitions;
+mod event_codec;
 mod info;
 mod merge;
 mod names;
+mod output;
 mod reader;
 mod record;
 mod stacks;
+mod stream;
 mod threads;
 pub mod wire;
 mod writer;
 
 pub use chunk::{FORMAT_VERSION, MAGIC};
-pub use definitions::{CodeBytes, Definitions, Frame, FrameId, Module, ModuleId, ModuleKind};
-pub use info::{Ending, Info, Warning};
+pub use definitions::{
+    CodeBytes, Definitions, EventTypeId, Frame, FrameId, Module, ModuleId, ModuleKind,
+};
+pub use info::{Counts, Ending, Info, Warning};
+pub use merge::Follower;
 pub use names::{Function, FunctionId, Location, Name, Names, StringId, Unnamed};
+pub use output::{Parcel, Tap};
 pub use reader::{OpenError, Recording};
 pub use record::{Body, LossSource, Program, Record, Thread};
 pub use stacks::{StackEnd, StackId, Stacks};

@@ -1,27 +1,62 @@
 //! Merges a recording's runs into one stream in time order. Only the chunks that span the
 //! current moment are in memory.
 
-use crate::reader::StoredChunk;
+use crate::event_codec::EventDecoder;
+use crate::reader::{StoredChunk, holds_records};
 use crate::wire::{Decoded, Input};
-use crate::{Record, Recording, Thread, Warning, codec};
+use crate::{Parcel, Record, Recording, Thread, Warning, codec};
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
 use std::ops::Range;
 use std::rc::Rc;
 
 struct Cursor {
     /// The time of the next record, which has already been read.
     time: u64,
-    thread: Thread,
-    chunk: StoredChunk,
-    payload: Rc<Vec<u8>>,
+    /// Where its chunk comes among the others.
+    position: u64,
     rest: Range<usize>,
+    payload: Rc<Vec<u8>>,
+    thread: Thread,
+    events: EventDecoder,
 }
 
 impl Cursor {
     /// Records with equal times come out in the order in which they were written.
     fn key(&self) -> (u64, u64, usize) {
-        (self.time, self.chunk.offset, self.rest.end)
+        (self.time, self.position, self.rest.end)
+    }
+
+    /// Gives out the next record and those after it that come before `horizon`, and says whether
+    /// the run has more.
+    fn advance<E>(
+        &mut self,
+        recording: &Recording,
+        horizon: u64,
+        visitor: &mut impl FnMut(&Record) -> Result<(), E>,
+    ) -> Result<Decoded<bool>, E> {
+        let mut input = Input(&self.payload[self.rest.clone()]);
+        loop {
+            let defined = &recording.definitions;
+            let body = match codec::body(&mut input, &mut self.thread, defined, &mut self.events) {
+                Ok(body) => body,
+                Err(cause) => return Ok(Err(cause)),
+            };
+            let time = self.time.saturating_sub(recording.info.start);
+            visitor(&Record { time, thread: self.thread, body })?;
+            if input.is_empty() {
+                return Ok(Ok(false));
+            }
+            match input.varint() {
+                Ok(delta) => self.time = self.time.saturating_add(delta),
+                Err(cause) => return Ok(Err(cause)),
+            }
+            if self.time >= horizon {
+                self.rest.start = self.rest.end - input.0.len();
+                return Ok(Ok(true));
+            }
+        }
     }
 }
 
@@ -45,75 +80,98 @@ impl PartialEq for Cursor {
 
 impl Eq for Cursor {}
 
+#[derive(Default)]
+struct Merge(BinaryHeap<Cursor>);
+
+impl Merge {
+    fn add_chunk(&mut self, position: u64, payload: Vec<u8>) -> Decoded<()> {
+        let payload = Rc::new(payload);
+        let mut input = Input(&payload);
+        while !input.is_empty() {
+            let mut run = Input(input.bytes()?);
+            let (time, end) = (run.varint()?, payload.len() - input.0.len());
+            let (rest, payload) = (end - run.0.len()..end, payload.clone());
+            let (thread, events) = <_>::default();
+            self.0.push(Cursor { time, position, rest, payload, thread, events });
+        }
+        Ok(())
+    }
+
+    /// Gives out the records before `horizon`, or all. `damaged` is told of each bad chunk.
+    fn advance<E>(
+        &mut self,
+        recording: &Recording,
+        horizon: Option<u64>,
+        visitor: &mut impl FnMut(&Record) -> Result<(), E>,
+        mut damaged: impl FnMut(u64, &'static str),
+    ) -> Result<(), E> {
+        loop {
+            // The runner-up in a binary heap is one of the root's two children.
+            let runner_up = self.0.as_slice().iter().skip(1).take(2).map(|next| next.time).min();
+            let Some(mut first) = self.0.peek_mut() else { return Ok(()) };
+            if horizon.is_some_and(|horizon| first.time >= horizon) {
+                return Ok(());
+            }
+            let until = horizon.unwrap_or(u64::MAX).min(runner_up.unwrap_or(u64::MAX));
+            let has_more = first.advance(recording, until, visitor)?;
+            if !has_more.inspect_err(|cause| damaged(first.position, cause.0)).unwrap_or(false) {
+                PeekMut::pop(first);
+            }
+        }
+    }
+}
+
 pub fn visit<E>(
     recording: &Recording,
     mut visitor: impl FnMut(&Record) -> Result<(), E>,
 ) -> Result<Vec<Warning>, E> {
-    let mut unopened = recording.record_chunks.iter().peekable();
-    let mut cursors = BinaryHeap::<Cursor>::new();
-    let mut damage = Vec::new();
-    loop {
-        while let Some(chunk) = unopened
-            .next_if(|chunk| cursors.peek().is_none_or(|top| chunk.header.first_time <= top.time))
-        {
-            if let Err(cause) = open(recording, chunk, &mut cursors) {
-                damage.push(gap(recording, chunk, cause.0));
+    let (mut merge, mut damage) = (Merge::default(), Vec::new());
+    let (chunks, Some(file)) = (&recording.record_chunks, &recording.file) else {
+        return Ok(damage);
+    };
+    let mut damaged = |offset, cause| {
+        let chunk = chunks.iter().find(|chunk| chunk.offset == offset);
+        damage.extend(chunk.map(|chunk| gap(recording, chunk, cause)));
+    };
+    for chunk in chunks {
+        merge.advance(recording, Some(chunk.header.first_time), &mut visitor, &mut damaged)?;
+        if let Err(cause) = chunk.load(file).and_then(|runs| merge.add_chunk(chunk.offset, runs)) {
+            damaged(chunk.offset, cause.0);
+        }
+    }
+    merge.advance(recording, None, &mut visitor, &mut damaged)?;
+    damage.dedup();
+    Ok(damage)
+}
+
+/// Reads a recording as it is made, from its writer's [`crate::Tap`].
+#[derive(Default)]
+pub struct Follower {
+    recording: Recording,
+    merge: Merge,
+    chunks: u64,
+}
+
+impl Follower {
+    pub fn take<E>(
+        &mut self,
+        parcel: Parcel,
+        mut visitor: impl FnMut(&Recording, &Record) -> Result<(), E>,
+    ) -> Result<(), E> {
+        const SOUND: &str = "a writer's chunks are sound";
+        let Self { recording, merge, chunks } = self;
+        *chunks += 1;
+        match parcel {
+            Parcel::Chunk { kind, payload } if holds_records(kind) => {
+                merge.add_chunk(*chunks, payload).expect(SOUND);
+            }
+            Parcel::Chunk { kind, payload } => recording.define(kind, &payload).expect(SOUND),
+            Parcel::WholeUntil(time) => {
+                let visitor = &mut |record: &Record| visitor(recording, record);
+                merge.advance(recording, Some(time), visitor, |_, _| unreachable!("{SOUND}"))?;
             }
         }
-        let Some(mut cursor) = cursors.pop() else { return Ok(damage) };
-        let next_chunk = unopened.peek().map_or(u64::MAX, |chunk| chunk.header.first_time);
-        let horizon = next_chunk.min(cursors.peek().map_or(u64::MAX, |next| next.time));
-        match advance(recording, &mut cursor, horizon, &mut visitor)? {
-            Ok(true) => cursors.push(cursor),
-            Ok(false) => {}
-            Err(cause) => damage.push(gap(recording, &cursor.chunk, cause.0)),
-        }
-    }
-}
-
-fn open(
-    recording: &Recording,
-    chunk: &StoredChunk,
-    cursors: &mut BinaryHeap<Cursor>,
-) -> Decoded<()> {
-    let payload = Rc::new(chunk.load(&recording.file)?);
-    let mut input = Input(&payload);
-    while !input.is_empty() {
-        let mut run = Input(input.bytes()?);
-        let (time, end) = (run.varint()?, payload.len() - input.0.len());
-        let (rest, payload) = (end - run.0.len()..end, payload.clone());
-        cursors.push(Cursor { time, thread: Thread::default(), chunk: *chunk, payload, rest });
-    }
-    Ok(())
-}
-
-/// Gives out the next record and those after it that come before `horizon`, and says whether the
-/// run has more.
-fn advance<E>(
-    recording: &Recording,
-    cursor: &mut Cursor,
-    horizon: u64,
-    visitor: &mut impl FnMut(&Record) -> Result<(), E>,
-) -> Result<Decoded<bool>, E> {
-    let mut input = Input(&cursor.payload[cursor.rest.clone()]);
-    loop {
-        let body = match codec::body(&mut input, &mut cursor.thread, &recording.definitions) {
-            Ok(body) => body,
-            Err(cause) => return Ok(Err(cause)),
-        };
-        let time = cursor.time.saturating_sub(recording.info.start);
-        visitor(&Record { time, thread: cursor.thread, body })?;
-        if input.is_empty() {
-            return Ok(Ok(false));
-        }
-        match input.varint() {
-            Ok(delta) => cursor.time = cursor.time.saturating_add(delta),
-            Err(cause) => return Ok(Err(cause)),
-        }
-        if cursor.time >= horizon {
-            cursor.rest.start = cursor.rest.end - input.0.len();
-            return Ok(Ok(true));
-        }
+        Ok(())
     }
 }
 

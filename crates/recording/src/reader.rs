@@ -1,8 +1,9 @@
 //! Opens a recording: loads what records refer to, and notes where the records are.
 
 use crate::chunk::{self, FILE_HEADER_SIZE, HEADER_SIZE, Header, kind};
+use crate::info::EndChunk;
 use crate::wire::{Decoded, Input, Malformed};
-use crate::{Definitions, Ending, Info, Names, Record, Warning, merge};
+use crate::{Counts, Definitions, Info, Names, Record, Warning, merge};
 use serde::de::DeserializeOwned;
 use std::fs::File;
 use std::io;
@@ -35,14 +36,16 @@ impl StoredChunk {
     }
 }
 
+#[derive(Default)]
 pub struct Recording {
     pub info: Info,
     pub definitions: Definitions,
     pub names: Names,
     /// What the recorder noted, and what is wrong with the file outside its records.
     pub warnings: Vec<Warning>,
-    ending: Option<Ending>,
-    pub(crate) file: File,
+    end: Option<EndChunk>,
+    /// None while it is being followed as it is made.
+    pub(crate) file: Option<File>,
     /// Sorted by first time.
     pub(crate) record_chunks: Vec<StoredChunk>,
 }
@@ -63,29 +66,34 @@ impl Recording {
             return Err(OpenError::NewerFormat(version));
         }
         let size = file.metadata()?.len();
-        let mut recording = Self {
-            info: Info::default(),
-            definitions: Definitions::default(),
-            names: Names::default(),
-            warnings: Vec::new(),
-            ending: None,
-            file,
-            record_chunks: Vec::new(),
-        };
-        recording.scan(size);
+        let mut recording = Self::default();
+        recording.scan(&file, size);
+        recording.file = Some(file);
         recording.record_chunks.sort_by_key(|chunk| chunk.header.first_time);
         Ok(recording)
     }
 
     pub fn ended_cleanly(&self) -> bool {
-        self.ending.as_ref().is_some_and(|ending| !ending.source_was_cut)
+        self.end.as_ref().is_some_and(|end| !end.ending.source_was_cut)
     }
 
     /// In nanoseconds.
     pub fn duration(&self) -> u64 {
         let last_record = self.record_chunks.iter().map(|chunk| chunk.header.last_time).max();
-        let end = last_record.max(self.ending.as_ref().map(|ending| ending.time));
+        let end = last_record.max(self.end.as_ref().map(|end| end.ending.time));
         end.unwrap_or(0).saturating_sub(self.info.start)
+    }
+
+    /// Only a recording that was finished has them.
+    pub fn counts(&self) -> Option<&Counts> {
+        self.end.as_ref().map(|end| &end.counts)
+    }
+
+    /// Makes [`Recording::visit`] leave out the events, if [`Recording::counts`] stands for them.
+    pub fn skip_events(&mut self) {
+        if self.end.is_some() {
+            self.record_chunks.retain(|chunk| chunk.header.kind != kind::EVENTS);
+        }
     }
 
     /// Streams every record in time order, and returns a warning for each damaged stretch.
@@ -96,14 +104,21 @@ impl Recording {
         merge::visit(self, visitor)
     }
 
-    fn scan(&mut self, size: u64) {
+    fn scan(&mut self, file: &File, size: u64) {
         let mut offset = FILE_HEADER_SIZE as u64;
         let mut bytes = [0; HEADER_SIZE];
-        while self.file.read_exact_at(&mut bytes, offset).is_ok() {
+        while file.read_exact_at(&mut bytes, offset).is_ok() {
             let taken = Header::parse(&bytes).and_then(|header| {
                 let next = offset + HEADER_SIZE as u64 + u64::from(header.stored_size);
-                if next <= size {
-                    self.take(StoredChunk { header, offset })?;
+                let chunk = StoredChunk { header, offset };
+                match header.kind {
+                    _ if next > size => {}
+                    0 | FIRST_UNKNOWN_KIND.. => {}
+                    _ if !header.is_understood() => {
+                        return Err(Malformed("a chunk needs a newer Tracewright"));
+                    }
+                    kind if holds_records(kind) => self.record_chunks.push(chunk),
+                    kind => self.define(kind, &chunk.load(file)?)?,
                 }
                 Ok(next)
             });
@@ -117,7 +132,7 @@ impl Recording {
                 }
             }
         }
-        if self.ending.is_none() {
+        if self.end.is_none() {
             self.warnings.push(Warning::new(
                 format!("the recording is cut short after {size} bytes"),
                 "everything before the cut is shown; the recorder is still running, was killed \
@@ -126,35 +141,38 @@ impl Recording {
         }
     }
 
-    fn take(&mut self, chunk: StoredChunk) -> Decoded<()> {
-        let Self { definitions: defined, names, file, .. } = self;
+    /// Takes in a chunk that holds no records.
+    pub(crate) fn define(&mut self, kind: u16, payload: &[u8]) -> Decoded<()> {
+        let Self { definitions: defined, names, .. } = self;
         let each = |read: &mut dyn FnMut(&mut Input) -> Decoded<()>| {
-            let payload = chunk.load(file)?;
-            let mut input = Input(&payload);
+            let mut input = Input(payload);
             while !input.is_empty() {
                 read(&mut input)?;
             }
             Ok(())
         };
-        match chunk.header.kind {
-            kind::INFO..=kind::END if !chunk.header.is_understood() => {
-                return Err(Malformed("a chunk needs a newer Tracewright"));
-            }
-            kind::INFO => self.info = json(&chunk, file)?,
-            kind::WARNING => self.warnings.push(json(&chunk, file)?),
-            kind::END => self.ending = Some(json(&chunk, file)?),
+        match kind {
+            kind::INFO => self.info = json(payload)?,
+            kind::WARNING => self.warnings.push(json(payload)?),
+            kind::END => self.end = Some(json(payload)?),
             kind::MODULES => each(&mut |input| defined.read_module(input))?,
             kind::FRAMES => each(&mut |input| defined.read_frame(input))?,
             kind::STACKS => each(&mut |input| defined.stacks.read(input, defined.frames.len()))?,
             kind::CODE => each(&mut |input| defined.read_code(input))?,
+            kind::EVENT_TYPES => each(&mut |input| defined.read_event_type(input))?,
             kind::NAMES => each(&mut |input| names.read(input, defined))?,
-            kind::RECORDS => self.record_chunks.push(chunk),
-            _unknown => {}
+            _ => {}
         }
         Ok(())
     }
 }
 
-fn json<T: DeserializeOwned>(chunk: &StoredChunk, file: &File) -> Decoded<T> {
-    serde_json::from_slice(&chunk.load(file)?).map_err(|_| Malformed("a chunk's JSON is invalid"))
+const FIRST_UNKNOWN_KIND: u16 = kind::LAST + 1;
+
+pub(crate) fn holds_records(kind: u16) -> bool {
+    matches!(kind, kind::RECORDS | kind::SAMPLES | kind::EVENTS)
+}
+
+fn json<T: DeserializeOwned>(payload: &[u8]) -> Decoded<T> {
+    serde_json::from_slice(payload).map_err(|_| Malformed("a chunk's JSON is invalid"))
 }

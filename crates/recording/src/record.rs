@@ -1,7 +1,8 @@
 //! What happened, when, and on which thread.
 
-use crate::{ModuleId, StackId};
+use crate::{EventTypeId, ModuleId, StackId};
 use tracewright_abi::RuntimeAddress;
+use tracewright_schema::Values;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Thread {
@@ -33,6 +34,18 @@ pub enum Body<'a> {
     Sample {
         stack: StackId,
         weight: u64,
+    },
+    /// A tracepoint fired, or a span was entered.
+    Event {
+        event_type: EventTypeId,
+        values: Values<'a>,
+        stack: Option<StackId>,
+    },
+    /// A span was left; `unwound` if by an exception or a panic.
+    Leave {
+        event_type: EventTypeId,
+        duration: u64,
+        unwound: bool,
     },
     /// A new process or, when the parent has the same pid, a new thread.
     Fork {
@@ -71,6 +84,7 @@ impl Body<'_> {
     pub fn stack_mut(&mut self) -> Option<&mut StackId> {
         match self {
             Self::Sample { stack, .. } => Some(stack),
+            Self::Event { stack, .. } => stack.as_mut(),
             _ => None,
         }
     }
@@ -96,15 +110,17 @@ pub enum LossSource {
     Samples,
     /// Forks, execs, thread names and mappings.
     Processes,
+    Events,
 }
 
 impl LossSource {
-    pub const ALL: [Self; 2] = [Self::Samples, Self::Processes];
+    pub const ALL: [Self; 3] = [Self::Samples, Self::Processes, Self::Events];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Samples => "samples",
             Self::Processes => "processes",
+            Self::Events => "events",
         }
     }
 }

@@ -1,78 +1,99 @@
 //! Appends to a recording.
 
-use crate::chunk::{self, Header, kind};
+use crate::chunk::kind;
 use crate::names::NameEncoder;
+use crate::output::Output;
+use crate::stream::Stream;
 use crate::wire::Put;
 use crate::{
-    CodeBytes, Ending, Frame, FrameId, Info, Module, ModuleId, Name, Record, StackId, Stacks,
-    Thread, Warning, codec,
+    Body, CodeBytes, Ending, EventTypeId, Frame, FrameId, Info, Module, ModuleId, Name, Parcel,
+    Record, StackId, Stacks, Tap, Warning,
 };
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use std::io::{self, Write};
+use std::fs::File;
+use std::io;
+use tracewright_schema::EventType;
 
-const CHUNK_TARGET: usize = 256 << 10;
-const COMPRESSION_LEVEL: i32 = 1;
+const CHUNK_SIZE: usize = 256 << 10;
 
-/// Records in time order. A record that is earlier than the one before starts another run.
-#[derive(Default)]
-struct Run {
-    bytes: Vec<u8>,
-    time: u64,
-    thread: Option<Thread>,
-}
-
-/// The chunks being filled, in the order in which they refer to each other.
+/// The definitions that are not yet written.
 #[derive(Default)]
 struct Pending {
     modules: Vec<u8>,
     frames: Vec<u8>,
     stacks: Vec<u8>,
+    event_types: Vec<u8>,
     names: Vec<u8>,
     code: Vec<u8>,
-    runs: Vec<u8>,
-    times: Option<(u64, u64)>,
 }
 
-/// After a failed write nothing more is written, so the file stays readable up to that point.
-/// The failure waits in [`Writer::has_failed`] and [`Writer::finish`].
+/// A failed write waits in [`Writer::has_failed`] and [`Writer::finish`].
 pub struct Writer {
-    out: Box<dyn Write + Send>,
-    failure: Option<io::Error>,
-    compressor: zstd::bulk::Compressor<'static>,
+    output: Output,
+    chunk_size: usize,
     pending: Pending,
-    run: Run,
+    others: Stream,
+    samples: Stream,
+    events: Stream,
     modules: u32,
     frames: FxHashMap<Frame, FrameId>,
     stacks: FxHashMap<(StackId, FrameId), StackId>,
+    /// For each event type, which of its fields are scalars.
+    scalars: Vec<Vec<bool>>,
     names: NameEncoder,
     warned: Vec<Warning>,
 }
 
 impl Writer {
-    pub fn new(mut out: impl Write + Send + 'static) -> io::Result<Self> {
-        out.write_all(&[&chunk::MAGIC[..], &chunk::FORMAT_VERSION.to_le_bytes()].concat())?;
+    pub fn new(file: File) -> io::Result<Self> {
         Ok(Self {
-            out: Box::new(out),
-            failure: None,
-            compressor: zstd::bulk::Compressor::new(COMPRESSION_LEVEL)?,
+            output: Output::new(file)?,
+            chunk_size: CHUNK_SIZE,
             pending: Pending::default(),
-            run: Run::default(),
+            others: Stream::new(kind::RECORDS),
+            samples: Stream::new(kind::SAMPLES),
+            events: Stream::new(kind::EVENTS),
             modules: 0,
             frames: FxHashMap::default(),
             stacks: FxHashMap::default(),
+            scalars: Vec::new(),
             names: NameEncoder::default(),
             warned: Vec::new(),
         })
     }
 
+    /// Makes this a flight recorder: of samples and events it keeps only the newest `bytes`,
+    /// counted before compression, and it writes nothing until a snapshot or the end.
+    pub fn keep_newest(&mut self, bytes: usize) {
+        self.chunk_size = CHUNK_SIZE.min(bytes / 16).max(1);
+        self.output.keep_newest(bytes);
+    }
+
+    /// Also gives everything to `tap`.
+    pub fn tap(&mut self, tap: Tap) {
+        self.output.tap = Some(tap);
+    }
+
+    /// Tells the tap that every record before `time` has been flushed.
+    pub fn mark_whole_until(&mut self, time: u64) {
+        if let Some(tap) = &mut self.output.tap {
+            tap(Parcel::WholeUntil(time));
+        }
+    }
+
+    /// In a hurry, chunks are barely compressed.
+    pub fn set_hurried(&mut self, is_hurried: bool) {
+        self.output.is_hurried = is_hurried;
+    }
+
     pub fn describe(&mut self, info: &Info) {
-        self.write_json(kind::INFO, info);
+        self.output.write_definitions(kind::INFO, &json(info));
     }
 
     pub fn warn(&mut self, warning: Warning) {
         if !self.warned.contains(&warning) {
-            self.write_json(kind::WARNING, &warning);
+            self.output.write_definitions(kind::WARNING, &json(&warning));
             self.warned.push(warning);
         }
     }
@@ -81,6 +102,12 @@ impl Writer {
         module.encode(&mut self.pending.modules);
         self.modules += 1;
         ModuleId(self.modules - 1)
+    }
+
+    pub fn add_event_type(&mut self, event_type: &EventType) -> EventTypeId {
+        self.pending.event_types.put_bytes(&json(event_type));
+        self.scalars.push(event_type.fields.iter().map(|field| field.kind.is_scalar()).collect());
+        EventTypeId(self.scalars.len() as u32 - 1)
     }
 
     /// Ids count up from zero, so a caller can tell a new frame by its id.
@@ -112,80 +139,77 @@ impl Writer {
 
     /// Records may come in any order, though reading is fastest when they are nearly sorted.
     pub fn record(&mut self, record: &Record) {
-        if record.time < self.run.time {
-            self.end_run();
-        }
-        let run = &mut self.run;
-        run.bytes.put_varint(record.time - run.time);
-        run.time = record.time;
-        if run.thread.replace(record.thread) != Some(record.thread) {
-            codec::put_thread(&mut run.bytes, record.thread);
-        }
-        codec::put_body(&mut run.bytes, &record.body);
-        let (first, last) = self.pending.times.unwrap_or((u64::MAX, 0));
-        self.pending.times = Some((first.min(record.time), last.max(record.time)));
+        let stream = match record.body {
+            Body::Sample { .. } => &mut self.samples,
+            Body::Event { .. } | Body::Leave { .. } => &mut self.events,
+            _ => &mut self.others,
+        };
+        stream.push(record, &self.scalars);
         self.flush_if_full();
     }
 
-    fn end_run(&mut self) {
-        if !self.run.bytes.is_empty() {
-            self.pending.runs.put_bytes(&self.run.bytes);
-        }
-        self.run.bytes.clear();
-        (self.run.time, self.run.thread) = (0, None);
+    /// Writes `first`, an event with only scalars, and then more of its type on its thread. `next`
+    /// is given the last time, and gives a time no earlier and a word for each field. It may not
+    /// be asked for all that it has. This is the path that a busy tracepoint takes.
+    #[inline(always)]
+    pub fn record_burst<W: Iterator<Item = u64>>(
+        &mut self,
+        first: &Record,
+        next: impl FnMut(u64) -> Option<(u64, W)>,
+    ) {
+        let Body::Event { event_type, values, .. } = first.body else { return self.record(first) };
+        self.events.push(first, &self.scalars);
+        self.events.push_more((event_type, values.words.len()), self.chunk_size, next);
+        self.flush_if_full();
     }
 
+    #[inline]
     fn flush_if_full(&mut self) {
-        let Pending { stacks, names, runs, .. } = &self.pending;
-        if stacks.len() + names.len() + runs.len() + self.run.bytes.len() >= CHUNK_TARGET {
+        let records = self.others.size() + self.samples.size() + self.events.size();
+        if records >= self.chunk_size
+            || self.pending.stacks.len() + self.pending.names.len() >= CHUNK_SIZE
+        {
             self.flush();
         }
     }
 
-    /// Puts everything so far in the file.
+    /// Puts everything so far in the file. Each chunk comes after those that it refers to.
     pub fn flush(&mut self) {
-        self.end_run();
-        let mut pending = std::mem::take(&mut self.pending);
-        let times = pending.times.take().unwrap_or_default();
-        for (kind, payload, times) in [
-            (kind::MODULES, &mut pending.modules, (0, 0)),
-            (kind::FRAMES, &mut pending.frames, (0, 0)),
-            (kind::STACKS, &mut pending.stacks, (0, 0)),
-            (kind::RECORDS, &mut pending.runs, times),
-            (kind::NAMES, &mut pending.names, (0, 0)),
-            (kind::CODE, &mut pending.code, (0, 0)),
-        ] {
+        let Self { output, pending, .. } = self;
+        let define = |output: &mut Output, kind, payload: &mut Vec<u8>| {
             if !payload.is_empty() {
-                self.write_chunk(kind, payload, times);
+                output.write_definitions(kind, payload);
                 payload.clear();
             }
+        };
+        define(output, kind::MODULES, &mut pending.modules);
+        define(output, kind::FRAMES, &mut pending.frames);
+        define(output, kind::STACKS, &mut pending.stacks);
+        define(output, kind::EVENT_TYPES, &mut pending.event_types);
+        for stream in [&mut self.others, &mut self.samples, &mut self.events] {
+            stream.take().into_iter().for_each(|batch| output.write_records(batch));
         }
-        self.pending = pending;
+        define(output, kind::NAMES, &mut pending.names);
+        define(output, kind::CODE, &mut pending.code);
     }
 
     pub fn has_failed(&self) -> bool {
-        self.failure.is_some()
+        self.output.has_failed()
+    }
+
+    /// Writes to `out` a whole recording of what there is now.
+    pub fn snapshot(&mut self, out: &mut File, ending: &Ending) -> io::Result<()> {
+        self.flush();
+        self.output.snapshot(out, ending)
     }
 
     pub fn finish(mut self, ending: &Ending) -> io::Result<()> {
         self.flush();
-        self.write_json(kind::END, ending);
-        self.failure.map_or_else(|| self.out.flush(), Err)
+        self.mark_whole_until(u64::MAX);
+        self.output.finish(ending)
     }
+}
 
-    fn write_json(&mut self, kind: u16, value: &impl Serialize) {
-        let json = serde_json::to_vec(value).expect("plain structs always serialise");
-        self.write_chunk(kind, &json, (0, 0));
-    }
-
-    fn write_chunk(&mut self, kind: u16, payload: &[u8], times: (u64, u64)) {
-        if self.failure.is_none() {
-            let written = self.compressor.compress(payload).and_then(|stored| {
-                let mut bytes = Header::describing(kind, payload.len(), &stored, times).to_bytes();
-                bytes.extend(stored);
-                self.out.write_all(&bytes)
-            });
-            self.failure = written.err();
-        }
-    }
+fn json(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("plain structs always serialise")
 }

@@ -43,14 +43,16 @@ impl Unwinder {
         space: &impl AddressSpace,
         frames: &mut Vec<Frame>,
     ) -> End {
-        let first = Frame { address: registers.pc(), is_return_address: false, guessed: false };
-        frames.clear();
-        frames.push(first);
-        let Some(machine) = arch::machine(registers.arch) else { return End::UnsupportedArch };
-        let Some(code) = space.locate(first.address) else { return End::NoCode };
-
-        let mut uses_tiny_rules = self.uses_tiny_rules;
+        let mut mode = if self.uses_tiny_rules { Mode::Tiny } else { Mode::General };
         loop {
+            frames.clear();
+            frames.push(Frame {
+                address: registers.pc(),
+                is_return_address: false,
+                guessed: false,
+            });
+            let Some(machine) = arch::machine(registers.arch) else { return End::UnsupportedArch };
+            let Some(code) = space.locate(registers.pc()) else { return End::NoCode };
             let mut walk = Walk {
                 machine,
                 memory,
@@ -62,18 +64,27 @@ impl Unwinder {
                 is_return_address: false,
                 progress: Progress::default(),
                 stack_is_out_of_reach: false,
+                mode,
             };
-            let Err(end) = walk.run(uses_tiny_rules);
-            // Tiny rules drop most registers. The rare stack that needs one, as the lazy resolver's
-            // frame needs rbx, is walked again without them.
-            if !(uses_tiny_rules && walk.lacked_a_register(end)) {
-                return walk.qualify(end);
-            }
-            uses_tiny_rules = false;
-            frames.truncate(1);
-            frames[0] = first;
+            let Err(end) = walk.run();
+            mode = match (mode, end) {
+                (Mode::Tiny, _) if walk.lacked_a_register(end) => Mode::General,
+                (Mode::Tiny | Mode::General, End::NoCode | End::NoTable) => Mode::MidThrow,
+                _ => return walk.qualify(end),
+            };
         }
     }
+}
+
+/// A stack that one way of walking fails on is walked again in the next.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    /// Tiny rules drop most registers, though the lazy resolver's frame needs rbx.
+    Tiny,
+    General,
+    /// Just before it jumps to a handler, libgcc copies the handler's return address and registers
+    /// over its own saved ones. Its unwind table does not say so.
+    MidThrow,
 }
 
 /// `registers`, `code` and `is_return_address` describe the frame that is to be left next.
@@ -88,12 +99,13 @@ struct Walk<'a, M, S> {
     is_return_address: bool,
     progress: Progress,
     stack_is_out_of_reach: bool,
+    mode: Mode,
 }
 
 impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
-    fn run(&mut self, uses_tiny_rules: bool) -> Result<Infallible, End> {
+    fn run(&mut self) -> Result<Infallible, End> {
         loop {
-            if uses_tiny_rules {
+            if self.mode == Mode::Tiny {
                 self.take_tiny_steps()?;
             }
             self.take_general_step()?;
@@ -161,7 +173,14 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
             // The handler returns to the trampoline's first instruction, which no call precedes.
             trampoline.is_return_address = false;
         }
-        let caller = callee.caller(row)?;
+        let mut caller = callee.caller(row)?;
+        if self.mode == Mode::MidThrow
+            && !is_signal_frame
+            && row.rule(machine.exception_register).is_some()
+            && let Some(sp) = callee.above_original_of(&caller)
+        {
+            caller.set(machine.sp, sp);
+        }
         if caller.pc == 0 && !is_signal_frame {
             return Err(End::Complete);
         }

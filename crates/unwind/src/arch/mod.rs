@@ -30,6 +30,8 @@ pub(crate) struct Machine {
     pub clone_gap: fn(&Gap) -> Option<CloneGap>,
     /// The register that is zero in the child of `clone`.
     pub syscall_result: u16,
+    /// Carries an exception to its handler. Only a function that jumps to handlers saves it.
+    pub exception_register: u16,
     /// Whether the registers are as `makecontext` leaves them for its trampoline.
     pub is_fiber_base: fn(&Registers) -> Result<bool, End>,
 }

@@ -28,6 +28,7 @@ pub(super) const MACHINE: Machine = Machine {
     startup_row: startup::row,
     clone_gap,
     syscall_result: RAX,
+    exception_register: RAX,
     is_fiber_base,
 };
 

@@ -1,0 +1,158 @@
+//! Where finished chunks go: into the file, or for a flight recorder into memory until it is saved.
+
+use crate::chunk::{self, Header, kind};
+use crate::info::EndChunk;
+use crate::stream::Batch;
+use crate::{Counts, Ending};
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use zstd::bulk::Compressor;
+
+const COMPRESSION_LEVEL: i32 = 1;
+/// Little more than a copy.
+const HURRIED_LEVEL: i32 = -1000;
+
+/// What a [`Tap`] is given, for a [`crate::Follower`].
+pub enum Parcel {
+    Chunk {
+        kind: u16,
+        payload: Vec<u8>,
+    },
+    /// No record before this time is still to come.
+    WholeUntil(u64),
+}
+
+pub type Tap = Box<dyn FnMut(Parcel) + Send>;
+
+struct Ring {
+    capacity: usize,
+    size: usize,
+    batches: VecDeque<Batch>,
+    /// The chunks that are never dropped: definitions, and the records of processes and losses.
+    kept: Vec<u8>,
+}
+
+/// After a failed write nothing more is written, so the file stays readable up to that point.
+pub struct Output {
+    file: File,
+    failure: Option<io::Error>,
+    compressor: Compressor<'static>,
+    ring: Option<Ring>,
+    counts: Counts,
+    pub tap: Option<Tap>,
+    pub is_hurried: bool,
+}
+
+impl Output {
+    pub fn new(mut file: File) -> io::Result<Self> {
+        file.write_all(&[&chunk::MAGIC[..], &chunk::FORMAT_VERSION.to_le_bytes()].concat())?;
+        let (compressor, counts) = (Compressor::new(COMPRESSION_LEVEL)?, Counts::default());
+        Ok(Self {
+            file,
+            failure: None,
+            compressor,
+            ring: None,
+            counts,
+            tap: None,
+            is_hurried: false,
+        })
+    }
+
+    pub fn keep_newest(&mut self, capacity: usize) {
+        self.ring = Some(Ring { capacity, size: 0, batches: VecDeque::new(), kept: Vec::new() });
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.failure.is_some()
+    }
+
+    pub fn write_definitions(&mut self, kind: u16, payload: &[u8]) {
+        self.show(kind, payload);
+        self.store(kind, payload, (0, 0));
+    }
+
+    pub fn write_records(&mut self, batch: Batch) {
+        self.show(batch.kind, &batch.runs);
+        let counts = &mut self.counts;
+        counts.events.resize(counts.events.len().max(batch.events.len()), (0, 0));
+        for (sum, (records, leaves)) in counts.events.iter_mut().zip(&batch.events) {
+            *sum = (sum.0 + records, sum.1 + leaves);
+        }
+        let Some(ring) = self.ring.as_mut().filter(|_| batch.kind != kind::RECORDS) else {
+            return self.store(batch.kind, &batch.runs, batch.times);
+        };
+        ring.size += batch.runs.len();
+        ring.batches.push_back(batch);
+        while ring.size > ring.capacity && ring.batches.len() > 1 {
+            let oldest = ring.batches.pop_front().expect("there are several");
+            ring.size -= oldest.runs.len();
+            counts.overwritten += oldest.records;
+            for (sum, (records, leaves)) in counts.events.iter_mut().zip(&oldest.events) {
+                *sum = (sum.0 - records, sum.1 - leaves);
+            }
+        }
+    }
+
+    fn show(&mut self, kind: u16, payload: &[u8]) {
+        if let Some(tap) = &mut self.tap {
+            tap(Parcel::Chunk { kind, payload: payload.to_vec() });
+        }
+    }
+
+    fn store(&mut self, kind: u16, payload: &[u8], times: (u64, u64)) {
+        if self.failure.is_none() {
+            let level = if self.is_hurried { HURRIED_LEVEL } else { COMPRESSION_LEVEL };
+            let out: &mut dyn Write = match &mut self.ring {
+                Some(ring) => &mut ring.kept,
+                None => &mut self.file,
+            };
+            let levelled = self.compressor.set_compression_level(level);
+            self.failure =
+                levelled.and_then(|()| put(out, &mut self.compressor, kind, payload, times)).err();
+        }
+    }
+
+    /// Writes a whole recording of what there is now.
+    pub fn snapshot(&mut self, out: &mut File, ending: &Ending) -> io::Result<()> {
+        let (mut buffer, mut copied) = (vec![0; 1 << 20], 0);
+        while let read @ 1.. = self.file.read_at(&mut buffer, copied)? {
+            out.write_all(&buffer[..read])?;
+            copied += read as u64;
+        }
+        self.write_rest(out, ending)
+    }
+
+    pub fn finish(mut self, ending: &Ending) -> io::Result<()> {
+        match self.failure.take() {
+            Some(failure) => Err(failure),
+            None => self.write_rest(&mut self.file.try_clone()?, ending),
+        }
+    }
+
+    fn write_rest(&mut self, out: &mut File, ending: &Ending) -> io::Result<()> {
+        self.compressor.set_compression_level(COMPRESSION_LEVEL)?;
+        if let Some(ring) = &self.ring {
+            out.write_all(&ring.kept)?;
+            for batch in &ring.batches {
+                put(out, &mut self.compressor, batch.kind, &batch.runs, batch.times)?;
+            }
+        }
+        let end = EndChunk { ending: ending.clone(), counts: self.counts.clone() };
+        put(out, &mut self.compressor, kind::END, &serde_json::to_vec(&end)?, (0, 0))
+    }
+}
+
+fn put(
+    out: &mut dyn Write,
+    compressor: &mut Compressor,
+    kind: u16,
+    payload: &[u8],
+    times: (u64, u64),
+) -> io::Result<()> {
+    let stored = compressor.compress(payload)?;
+    let mut bytes = Header::describing(kind, payload.len(), &stored, times).to_bytes();
+    bytes.extend(stored);
+    out.write_all(&bytes)
+}

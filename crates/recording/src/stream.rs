@@ -1,0 +1,131 @@
+//! A chunk of records that is being filled.
+
+use crate::event_codec::{self, Guesses};
+use crate::wire::Put;
+use crate::{Body, EventTypeId, Record, Thread, codec};
+
+/// Events are encoded here, where there is no capacity to check, and then appended together.
+const BURST_BYTES: usize = 4096;
+
+/// A finished chunk of records.
+pub struct Batch {
+    pub kind: u16,
+    pub runs: Vec<u8>,
+    pub times: (u64, u64),
+    pub records: u64,
+    /// For each event type, its records and how many of them left a span.
+    pub events: Vec<(u64, u64)>,
+}
+
+pub struct Stream {
+    batch: Batch,
+    /// Records in time order. A record that is earlier than the one before starts another run.
+    run: Vec<u8>,
+    time: u64,
+    thread: Option<Thread>,
+    guesses: Guesses,
+    burst: Box<[u8; BURST_BYTES]>,
+}
+
+impl Batch {
+    fn new(kind: u16) -> Self {
+        Self { kind, runs: Vec::new(), times: (u64::MAX, 0), records: 0, events: Vec::new() }
+    }
+
+    #[inline]
+    fn count(&mut self, event_type: EventTypeId) -> &mut (u64, u64) {
+        let index = event_type.0 as usize;
+        if index >= self.events.len() {
+            self.events.resize(index + 1, (0, 0));
+        }
+        &mut self.events[index]
+    }
+}
+
+impl Stream {
+    pub fn new(kind: u16) -> Self {
+        let (guesses, burst) = (Guesses::default(), Box::new([0; BURST_BYTES]));
+        Self { batch: Batch::new(kind), run: Vec::new(), time: 0, thread: None, guesses, burst }
+    }
+
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.batch.runs.len() + self.run.len()
+    }
+
+    /// `scalars` tells, for each event type, which of its fields are scalars.
+    pub fn push(&mut self, &Record { time, thread, body }: &Record, scalars: &[Vec<bool>]) {
+        if time < self.time {
+            self.end_run();
+        }
+        self.run.put_varint(time - self.time);
+        self.time = time;
+        if self.thread.replace(thread) != Some(thread) {
+            codec::put_thread(&mut self.run, thread);
+        }
+        self.batch.times.0 = self.batch.times.0.min(time);
+        self.batch.records += 1;
+        match body {
+            Body::Event { event_type, values, stack } => {
+                let shape = (event_type, &*scalars[event_type.0 as usize]);
+                event_codec::put_event(&mut self.run, &mut self.guesses, shape, values, stack);
+                self.batch.count(event_type).0 += 1;
+            }
+            Body::Leave { event_type, duration, unwound } => {
+                event_codec::put_leave(&mut self.run, event_type, duration, unwound);
+                let (records, leaves) = self.batch.count(event_type);
+                (*records, *leaves) = (*records + 1, *leaves + 1);
+            }
+            _ => codec::put_body(&mut self.run, &body),
+        }
+    }
+
+    /// Adds events of the previous record's type and thread for as long as `next` gives a time,
+    /// no earlier than the one that it is passed, and `fields` scalars. Stops at about `limit` bytes.
+    #[inline(always)]
+    pub fn push_more<W: Iterator<Item = u64>>(
+        &mut self,
+        (event_type, fields): (EventTypeId, usize),
+        limit: usize,
+        mut next: impl FnMut(u64) -> Option<(u64, W)>,
+    ) {
+        let Some(last_start) = BURST_BYTES.checked_sub(event_codec::scalar_event_room(fields))
+        else {
+            return;
+        };
+        let last_start = last_start.min(limit.saturating_sub(self.size()));
+        let (mut end, mut time, mut count) = (0, self.time, 0);
+        while end < last_start
+            && let Some((next_time, words)) = next(time)
+        {
+            let head = (next_time - time, event_type);
+            end = event_codec::write_scalar_event(
+                &mut *self.burst,
+                end,
+                &mut self.guesses,
+                head,
+                words,
+            );
+            (time, count) = (next_time, count + 1);
+        }
+        self.run.extend_from_slice(&self.burst[..end]);
+        self.time = time;
+        self.batch.records += count;
+        self.batch.count(event_type).0 += count;
+    }
+
+    fn end_run(&mut self) {
+        if !self.run.is_empty() {
+            self.batch.runs.put_bytes(&self.run);
+            self.batch.times.1 = self.batch.times.1.max(self.time);
+            self.run.clear();
+            (self.time, self.thread, self.guesses) = (0, None, Guesses::default());
+        }
+    }
+
+    pub fn take(&mut self) -> Option<Batch> {
+        self.end_run();
+        let fresh = Batch::new(self.batch.kind);
+        (self.batch.records > 0).then(|| std::mem::replace(&mut self.batch, fresh))
+    }
+}
