@@ -15,6 +15,7 @@ pub use notes::{BuildId, build_id_from_notes};
 
 pub(crate) use fields::{Fields, c_string};
 pub(crate) use headers::{PT_GNU_EH_FRAME, SHT_RELA};
+pub(crate) use notes::NoteRun;
 pub(crate) use symbols::{Binding, RawSymbol, SymbolKind};
 
 use crate::Error;

@@ -2,6 +2,8 @@
 
 use super::headers::{PT_NOTE, SHT_NOTE};
 use super::{Binary, Fields};
+use crate::Error;
+use bytes::Bytes;
 use std::fmt;
 use tracewright_abi::ByteOrder;
 
@@ -19,24 +21,44 @@ impl fmt::Display for BuildId {
     }
 }
 
-struct Note<'a> {
-    owner: &'a [u8],
-    kind: u32,
-    contents: &'a [u8],
+pub(crate) struct Note<'a> {
+    pub owner: &'a [u8],
+    pub kind: u32,
+    pub contents: &'a [u8],
+    /// Of the contents, from the start of the run.
+    pub offset: usize,
+}
+
+/// The notes of one section or segment.
+pub(crate) struct NoteRun {
+    pub address: u64,
+    bytes: Bytes,
+    order: ByteOrder,
+}
+
+impl NoteRun {
+    /// For an owner whose notes are aligned to 4, as they stay in mold's 8-aligned segments.
+    pub fn owned_by(&self, owner: &str) -> impl Iterator<Item = Note<'_>> {
+        parse(&self.bytes, self.order, 4)
+            .filter(move |note| note.owner.strip_suffix(b"\0") == Some(owner.as_bytes()))
+    }
 }
 
 /// The notes in `bytes`, up to the first damaged one.
 fn parse(bytes: &[u8], order: ByteOrder, align: usize) -> impl Iterator<Item = Note<'_>> {
     let mut fields = Fields::new(order, false, bytes);
     std::iter::from_fn(move || {
-        let (owner_size, size, kind) = (fields.u32()?, fields.u32()?, fields.u32()?);
+        // Zeros are padding ahead of a note with a wider alignment.
+        let owner_size = std::iter::from_fn(|| fields.u32()).find(|&size| size != 0)?;
+        let (size, kind) = (fields.u32()?, fields.u32()?);
         let mut padded = |size: u32| {
             let value = fields.bytes(size as usize)?;
             let position = bytes.len() - fields.remaining();
             fields.bytes((position.next_multiple_of(align) - position).min(fields.remaining()));
-            Some(value)
+            Some((value, position - value.len()))
         };
-        Some(Note { owner: padded(owner_size)?, kind, contents: padded(size)? })
+        let ((owner, _), (contents, offset)) = (padded(owner_size)?, padded(size)?);
+        Some(Note { owner, kind, contents, offset })
     })
 }
 
@@ -54,6 +76,17 @@ pub fn build_id_from_notes(notes: &[u8], order: ByteOrder) -> Option<BuildId> {
 }
 
 impl Binary {
+    /// The notes of the section `name`, or those of every segment if the file has no such section.
+    pub(crate) fn note_runs(&self, name: &str) -> impl Iterator<Item = Result<NoteRun, Error>> {
+        let section = self.section(name).map(|s| (s.address, s.offset, s.size));
+        let segments = self.segments(PT_NOTE).map(|s| (s.address, s.offset, s.file_size));
+        let places = section.into_iter().chain(segments.filter(move |_| section.is_none()));
+        places.map(|(address, offset, size)| {
+            let bytes = self.read_file("notes", offset, size)?;
+            Ok(NoteRun { address, bytes, order: self.arch().byte_order() })
+        })
+    }
+
     pub(super) fn read_build_id(&self) -> Option<BuildId> {
         // Sections first: a debug file's program headers may describe the file it was split from.
         let sections = self.sections().iter().filter(|section| section.kind == SHT_NOTE);

@@ -1,9 +1,12 @@
 //! The file as the loader sees it.
 
-use super::Binary;
-use super::headers::{PT_LOAD, Segment};
+use super::headers::{PT_INTERP, PT_LOAD, Segment};
+use super::{Binary, c_string};
 use crate::{Error, Section};
 use bytes::Bytes;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use tracewright_abi::{ElfAddress, FileOffset, LoadBias, RuntimeAddress};
 
 /// The page size of the machine that made a mapping is not known here.
@@ -25,6 +28,18 @@ struct Fit {
 impl Binary {
     pub(crate) fn segments(&self, kind: u32) -> impl Iterator<Item = &Segment> {
         self.headers.segments.iter().filter(move |segment| segment.kind == kind)
+    }
+
+    /// The loader that the program asks for. A static program has none.
+    pub fn interpreter(&self) -> Option<PathBuf> {
+        let segment = self.segments(PT_INTERP).next()?;
+        let size = segment.file_size.min(libc::PATH_MAX as u64);
+        let path = self.read_file("the interpreter", segment.offset, size).ok()?;
+        Some(OsStr::from_bytes(c_string(&path, 0)?).into())
+    }
+
+    pub fn file_offset(&self, address: ElfAddress) -> Option<FileOffset> {
+        self.locate(address.0).map(|(offset, _)| FileOffset(offset))
     }
 
     /// The bias of an executable mapping of `length` bytes from `offset`, placed at `start`.

@@ -1,0 +1,111 @@
+//! The tracepoints compiled into a file. `docs/tracepoint-abi.md` specifies their notes.
+
+use crate::elf::{NoteRun, c_string};
+use crate::error::OrReport;
+use crate::{Binary, Problem};
+use std::collections::BTreeMap;
+use tracewright_abi::ElfAddress;
+use tracewright_schema::EventType;
+
+const OWNER: &str = "tracewright";
+const SECTION: &str = ".note.tracewright";
+const SITE_NOTE: u32 = 1;
+const ENUMERATOR_NOTE: u32 = 2;
+const USDT_NOTE: u32 = 3;
+/// The signature of the site through which a program makes others.
+const DEFINE: &str = "define";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tracepoint {
+    pub event: EventType,
+    pub site: ElfAddress,
+    /// Its USDT probes, in order. Empty if the linker dropped the code or the probes' notes are gone.
+    pub uses: Vec<ElfAddress>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Tracepoints {
+    /// In order of name.
+    pub found: Vec<Tracepoint>,
+    /// The file makes further tracepoints as it runs.
+    pub defines_more: bool,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Default)]
+struct Declared<'a> {
+    signatures: BTreeMap<u64, &'a str>,
+    enumerators: Vec<(&'a str, u64)>,
+}
+
+fn text(bytes: &[u8], offset: usize) -> Option<&str> {
+    str::from_utf8(c_string(bytes, offset)?).ok()
+}
+
+impl Binary {
+    /// Reads nothing but notes.
+    pub fn has_tracepoints(&self) -> bool {
+        self.note_runs(SECTION).flatten().any(|run| run.owned_by(OWNER).next().is_some())
+    }
+
+    pub fn tracepoints(&self) -> Tracepoints {
+        let mut all = Tracepoints::default();
+        let runs = self.note_runs(SECTION).filter_map(|run| run.or_report(&mut all.problems));
+        let runs: Vec<_> = runs.collect();
+        let Declared { signatures, enumerators } = self.declared(&runs);
+        let mut uses = self.uses_by_semaphore(&mut all.problems);
+        let module = self.path().file_name().map(|name| name.to_string_lossy().into_owned());
+        for (site, signature) in signatures {
+            if signature == DEFINE {
+                all.defines_more = true;
+                continue;
+            }
+            let parsed = EventType::from_signature(signature, enumerators.iter().copied());
+            let advice = "a newer tracewright may understand it";
+            let parsed = parsed.map_err(|fault| Problem::new(self.error(fault), advice));
+            let Some(event) = parsed.or_report(&mut all.problems) else { continue };
+            let semaphore = site.wrapping_add(self.arch().word_size() as u64);
+            let mut uses = uses.remove(&semaphore).unwrap_or_default();
+            uses.sort();
+            uses.dedup();
+            let event = EventType { module: module.clone(), ..event };
+            all.found.push(Tracepoint { event, site: ElfAddress(site), uses });
+        }
+        all.found.sort_by(|a, b| a.event.name.cmp(&b.event.name));
+        all
+    }
+
+    fn declared<'a>(&self, runs: &'a [NoteRun]) -> Declared<'a> {
+        let mut declared = Declared::default();
+        for (run, note) in runs.iter().flat_map(|run| run.owned_by(OWNER).map(move |n| (run, n))) {
+            let mut fields = self.fields(note.contents);
+            if note.kind == SITE_NOTE
+                && let Some((distance, signature)) = fields.u32().zip(text(note.contents, 4))
+            {
+                let here = run.address.wrapping_add(note.offset as u64);
+                let site = here.wrapping_add_signed((distance as i32).into());
+                declared.signatures.insert(site, signature);
+            } else if note.kind == ENUMERATOR_NOTE {
+                declared.enumerators.extend(text(note.contents, 8).zip(fields.u64()));
+            }
+        }
+        declared
+    }
+
+    fn uses_by_semaphore(&self, problems: &mut Vec<Problem>) -> BTreeMap<u64, Vec<ElfAddress>> {
+        let code = self.code_ranges();
+        let mut uses = BTreeMap::<_, Vec<_>>::new();
+        for run in self.note_runs(".note.stapsdt").filter_map(|run| run.or_report(problems)) {
+            for note in run.owned_by("stapsdt").filter(|note| note.kind == USDT_NOTE) {
+                let mut fields = self.fields(note.contents);
+                // A note can outlive its code, and then has an address near zero.
+                if let [Some(address), _base, Some(semaphore)] = [(); 3].map(|()| fields.word())
+                    && code.find(address).is_some()
+                {
+                    uses.entry(semaphore).or_default().push(ElfAddress(address));
+                }
+            }
+        }
+        uses
+    }
+}

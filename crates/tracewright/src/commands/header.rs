@@ -1,0 +1,12 @@
+use crate::failure::Failure;
+use std::io::{self, Write};
+
+/// Print tracewright.h, which gives C and C++ programs tracepoints
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  tracewright header > tracewright.h")]
+pub struct Arguments {}
+
+pub fn run(_: Arguments) -> Result<(), Failure> {
+    Ok(io::stdout().write_all(include_bytes!("../../include/tracewright.h"))?)
+}
