@@ -3,5 +3,6 @@
 //! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]
 
+pub mod ctf;
 pub mod folded;
 pub mod perf_data;

@@ -1,0 +1,152 @@
+//! The events of the `tracewright` provider, which carry what is not a tracepoint's.
+
+use super::stream::{Origin, Stream};
+use super::{fields, text};
+use std::os::unix::ffi::OsStrExt;
+use tracewright_recording::{Body, Definitions, Location, ModuleId, Program, Recording, StackId};
+use tracewright_schema::Scalar;
+
+/// Numbered as in the trace.
+#[derive(Clone, Copy)]
+pub enum Builtin {
+    Sample,
+    Stack,
+    Cut,
+    Null,
+    Fork,
+    Exec,
+    Attach,
+    Exit,
+    ThreadExit,
+    Rename,
+    Load,
+    Unload,
+    Lost,
+}
+
+impl Builtin {
+    pub const ALL: [Self; 13] = {
+        use Builtin::*;
+        [Sample, Stack, Cut, Null, Fork, Exec, Attach, Exit, ThreadExit, Rename, Load, Unload, Lost]
+    };
+
+    /// Its name, and the members of its payload.
+    pub fn declaration(self) -> (&'static str, Vec<String>) {
+        const STACK: &str = "unsigned int __frames_length;
+            struct { string _function; string _file; unsigned int _line; string _module; ADDRESS _address; } _frames[__frames_length];
+            string _end;";
+        const PROGRAM: &str = "string _comm;
+            string _executable;
+            unsigned int __argv_length;
+            string _argv[__argv_length];";
+        const MODULE: &str = "ADDRESS _start;
+            string _path;
+            string _build_id;";
+        let (name, parts): (_, &[_]) = match self {
+            Self::Sample => ("sample", &["unsigned long _weight;", STACK]),
+            Self::Stack => ("stack", &[STACK]),
+            Self::Cut => ("cut", &["string _field;"]),
+            Self::Null => ("null", &["string _field;"]),
+            Self::Fork => ("fork", &["int _parent_pid;", "int _parent_tid;"]),
+            Self::Exec => ("exec", &[PROGRAM]),
+            Self::Attach => ("attach", &["int _parent_pid;", PROGRAM]),
+            Self::Exit => ("exit", &["int _status;"]),
+            Self::ThreadExit => ("thread_exit", &[]),
+            Self::Rename => ("rename", &["string _comm;"]),
+            Self::Load => ("load", &[MODULE]),
+            Self::Unload => ("unload", &[MODULE]),
+            Self::Lost => ("lost", &["unsigned long _count;", "string _source;"]),
+        };
+        let address = fields::number(Scalar::Pointer);
+        let members = parts.iter().flat_map(|part| part.lines());
+        (name, members.map(|member| member.trim().replace("ADDRESS", &address)).collect())
+    }
+}
+
+const UNKNOWN: u32 = -1i32 as u32;
+
+pub fn write(stream: &mut Stream, origin: &Origin, recording: &Recording, body: &Body) {
+    let definitions = &recording.definitions;
+    match *body {
+        Body::Event { .. } | Body::Leave { .. } => unreachable!("tracepoints have their own types"),
+        Body::Sample { stack, weight } => {
+            let out = stream.event(Builtin::Sample as u32, origin);
+            out.extend(weight.to_le_bytes());
+            put_stack(out, recording, stack);
+        }
+        Body::Fork { parent } => {
+            let out = stream.event(Builtin::Fork as u32, origin);
+            out.extend([parent.pid, parent.tid].map(u32::to_le_bytes).as_flattened());
+        }
+        Body::Exec(program) => {
+            put_program(stream.event(Builtin::Exec as u32, origin), definitions, program);
+        }
+        Body::Attach { parent_pid, program } => {
+            let out = stream.event(Builtin::Attach as u32, origin);
+            out.extend(parent_pid.unwrap_or(UNKNOWN).to_le_bytes());
+            put_program(out, definitions, program);
+        }
+        Body::Exit { status } => {
+            let out = stream.event(Builtin::Exit as u32, origin);
+            out.extend(status.unwrap_or(UNKNOWN).to_le_bytes());
+        }
+        Body::ThreadExit => _ = stream.event(Builtin::ThreadExit as u32, origin),
+        Body::Rename { comm } => text::put(stream.event(Builtin::Rename as u32, origin), comm),
+        Body::Load { module, start } => {
+            put_module(stream.event(Builtin::Load as u32, origin), definitions, module, start.0);
+        }
+        Body::Unload { module, start } => {
+            put_module(stream.event(Builtin::Unload as u32, origin), definitions, module, start.0);
+        }
+        Body::Lost { count, source } => {
+            let out = stream.event(Builtin::Lost as u32, origin);
+            out.extend(count.to_le_bytes());
+            text::put(out, source.name());
+        }
+    }
+}
+
+/// Innermost first, with an entry for each inlined call.
+pub fn put_stack(
+    out: &mut Vec<u8>,
+    Recording { definitions, names, .. }: &Recording,
+    stack: StackId,
+) {
+    let frames = || definitions.stacks.frames(stack);
+    let entries: usize = frames().map(|id| names.locations(id).len().max(1)).sum();
+    out.extend((entries as u32).to_le_bytes());
+    for id in frames() {
+        let (frame, locations) = (definitions.frame(id), names.locations(id));
+        let mut put_entry = |function: &str, file: Option<&str>, line: Option<u32>| {
+            text::put(out, function);
+            text::put(out, file.unwrap_or_default());
+            out.extend(line.unwrap_or(0).to_le_bytes());
+            text::put(out, &*definitions.module(frame.module).name());
+            out.extend(frame.address.to_le_bytes());
+        };
+        if locations.is_empty() {
+            put_entry("", None, None);
+        }
+        for &Location { function, file, line } in locations {
+            put_entry(names.function_name(function), file.map(|file| names.string(file)), line);
+        }
+    }
+    text::put(out, definitions.stacks.end(stack).reason());
+}
+
+fn put_program(out: &mut Vec<u8>, definitions: &Definitions, program: Program) {
+    text::put(out, program.comm);
+    let executable = program.executable.map(|id| definitions.module(id).path.as_os_str());
+    text::put(out, executable.unwrap_or_default().as_bytes());
+    let arguments = program.arguments.unwrap_or_default().split_inclusive(|&byte| byte == 0);
+    out.extend((arguments.clone().count() as u32).to_le_bytes());
+    arguments.for_each(|argument| text::put(out, argument.strip_suffix(&[0]).unwrap_or(argument)));
+}
+
+fn put_module(out: &mut Vec<u8>, definitions: &Definitions, module: ModuleId, start: u64) {
+    let module = definitions.module(module);
+    out.extend(start.to_le_bytes());
+    text::put(out, module.path.as_os_str().as_bytes());
+    let build_id = module.build_id.iter().flatten().map(|byte| format!("{byte:02x}"));
+    text::put(out, build_id.collect::<String>());
+}

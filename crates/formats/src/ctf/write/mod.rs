@@ -1,0 +1,96 @@
+//! Exports a recording as a folder with a metadata file and one stream.
+
+mod builtin;
+mod clock;
+mod fields;
+mod folder;
+mod identifiers;
+mod metadata;
+mod stream;
+mod text;
+
+use builtin::Builtin;
+use clock::Clock;
+use std::io::{self, Write};
+use std::path::Path;
+use stream::{Origin, Stream};
+use tracewright_recording::{Body, EventTypeId, LossSource, Record, Recording};
+use tracewright_schema::{FieldKind, Values};
+
+/// Holds one packet in memory, however long the recording is.
+pub struct CtfWriter<'r> {
+    recording: &'r Recording,
+    clock: Clock,
+    stream: Stream,
+}
+
+impl<'r> CtfWriter<'r> {
+    /// Refuses a folder that holds anything but an earlier export.
+    pub fn create(directory: &Path, recording: &'r Recording) -> io::Result<Self> {
+        let clock = Clock::of(&recording.info);
+        let (mut metadata, stream) = folder::create(directory)?;
+        metadata.write_all(metadata::describe(recording, clock).as_bytes())?;
+        Ok(Self { recording, clock, stream: Stream::new(stream, clock.reading(0)) })
+    }
+
+    /// Takes the records of the recording in time order, each with its thread's name.
+    pub fn write(&mut self, record: &Record, comm: Option<&str>) -> io::Result<()> {
+        let time = self.clock.reading(record.time);
+        let origin = Origin { time, thread: record.thread, comm: comm.unwrap_or_default() };
+        match record.body {
+            Body::Event { event_type, values, stack } => {
+                self.write_event(&origin, event_type, values);
+                if let Some(stack) = stack {
+                    let out = self.stream.event(Builtin::Stack as u32, &origin);
+                    builtin::put_stack(out, self.recording, stack);
+                }
+            }
+            Body::Leave { event_type, duration, unwound } => {
+                let out = self.stream.event(exit_id(event_type), &origin);
+                out.extend(duration.to_le_bytes());
+                out.push(unwound.into());
+            }
+            Body::Lost { count, source: LossSource::Events } => {
+                // Readers place a loss between the ends of two packets.
+                self.stream.end_packet(time)?;
+                self.stream.count_discarded(count);
+                builtin::write(&mut self.stream, &origin, self.recording, &record.body);
+                self.stream.end_packet(time)?;
+            }
+            _ => builtin::write(&mut self.stream, &origin, self.recording, &record.body),
+        }
+        if self.stream.is_packet_full() { self.stream.end_packet(time) } else { Ok(()) }
+    }
+
+    /// Marks follow as events of their own, so that the event keeps exactly its fields.
+    fn write_event(&mut self, origin: &Origin, event_type: EventTypeId, values: Values) {
+        let declared = &self.recording.definitions.event_type(event_type).fields;
+        let out = self.stream.event(entry_id(event_type), origin);
+        for (field, &word) in declared.iter().zip(values.words) {
+            fields::put(out, field, values, word);
+        }
+        for (field, &word) in declared.iter().zip(values.words) {
+            let mark = match field.kind {
+                FieldKind::Scalar(_) => continue,
+                _ if Values::is_cut(field, word) => Builtin::Cut,
+                FieldKind::Bytes | FieldKind::Array(_) if values.bytes(word).is_none() => {
+                    Builtin::Null
+                }
+                _ => continue,
+            };
+            text::put(self.stream.event(mark as u32, origin), &field.name);
+        }
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        self.stream.end_packet(self.clock.reading(self.recording.duration()))
+    }
+}
+
+fn entry_id(event_type: EventTypeId) -> u32 {
+    Builtin::ALL.len() as u32 + 2 * event_type.0
+}
+
+fn exit_id(event_type: EventTypeId) -> u32 {
+    entry_id(event_type) + 1
+}
