@@ -1,0 +1,62 @@
+//! Builds the agent and its stub for the target, to be embedded in the executable.
+//!
+//! `cargo install` installs only executables, and cargo cannot give one crate the settings that
+//! the agent needs, so this runs rustc and the linker itself.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"))
+}
+
+fn run(command: &mut Command) {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let messages = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{command:?} failed:\n{messages}");
+    messages.lines().for_each(|line| println!("cargo::warning={line}"));
+}
+
+/// Under `cargo clippy`, the wrapper is clippy, so the agent is linted with the rest.
+fn rustc(name: &str, kind: &str, source: &Path, out: &Path) -> Command {
+    println!("cargo::rerun-if-changed={}", source.display());
+    let wrapper = env::var("RUSTC_WORKSPACE_WRAPPER").ok().filter(|wrapper| !wrapper.is_empty());
+    let mut command = Command::new(wrapper.clone().unwrap_or_else(|| variable("RUSTC")));
+    command.args(wrapper.map(|_| variable("RUSTC")));
+    command.args(["--edition=2024", "--crate-name", name, "--crate-type", kind]);
+    command.args(["--target", &variable("TARGET"), "-Dclippy::undocumented_unsafe_blocks"]);
+    command.args(["-Copt-level=3", "-Cpanic=abort", "-Ccodegen-units=1", "-Cforce-unwind-tables"]);
+    command.arg("--out-dir").arg(out).arg("-L").arg(out).arg(source.join("lib.rs"));
+    command
+}
+
+fn linker(output: PathBuf) -> Command {
+    let mut command = Command::new(env::var("RUSTC_LINKER").unwrap_or_else(|_| "cc".into()));
+    command
+        .args(["-shared", "-nostdlib", "-Wl,--build-id,-z,noexecstack,-z,now", "-o"])
+        .arg(output);
+    command
+}
+
+fn main() {
+    let out = PathBuf::from(variable("OUT_DIR"));
+    for (name, source) in [
+        ("tracewright_channel", "DEP_TRACEWRIGHT_CHANNEL_SOURCE"),
+        ("tracewright_filter", "DEP_TRACEWRIGHT_FILTER_SOURCE"),
+    ] {
+        run(&mut rustc(name, "rlib", variable(source).as_ref(), &out));
+    }
+    run(rustc("agent", "staticlib", "image".as_ref(), &out).args([
+        "-Clto",
+        "--extern",
+        "tracewright_channel",
+        "--extern",
+        "tracewright_filter",
+    ]));
+    run(linker(out.join("agent.so"))
+        .args(["-Wl,-T,image/layout.ld,--version-script=image/exports.map,-Bsymbolic"])
+        .args(["-Wl,--gc-sections,--eh-frame-hdr,--strip-debug,--hash-style=both,-z,norelro"])
+        .arg(out.join("libagent.a")));
+    run(linker(out.join("stub.so")).arg("image/stub.s"));
+}

@@ -1,0 +1,314 @@
+//! All that is particular to x86-64.
+
+use crate::site::{RawValue, Site};
+use core::arch::{asm, global_asm, naked_asm};
+
+pub mod call {
+    pub const READ: usize = 0;
+    pub const CLOSE: usize = 3;
+    pub const MMAP: usize = 9;
+    pub const MPROTECT: usize = 10;
+    pub const SIGPROCMASK: usize = 14;
+    pub const MADVISE: usize = 28;
+    pub const SHMAT: usize = 30;
+    pub const SHMDT: usize = 67;
+    pub const GETPID: usize = 39;
+    pub const GETCWD: usize = 79;
+    pub const GETPPID: usize = 110;
+    pub const PRCTL: usize = 157;
+    pub const GETTID: usize = 186;
+    pub const FUTEX: usize = 202;
+    pub const CLOCK_GETTIME: usize = 228;
+    pub const OPENAT: usize = 257;
+    pub const READLINKAT: usize = 267;
+    pub const SECCOMP: usize = 317;
+    pub const MEMBARRIER: usize = 324;
+}
+
+pub const RELOCATION_RELATIVE: u32 = 8;
+pub const RELOCATION_THREAD_OFFSET: u32 = 18;
+pub const VDSO_CLOCK: &[u8] = b"__vdso_clock_gettime";
+/// In perf's numbering: rbx, rbp, rsp, rip, and r12 to r15.
+pub const SAVED_REGISTER_MASK: u64 = 1 << 1 | 0b111 << 6 | 0b1111 << 20;
+pub const SAVED_REGISTERS: usize = 8;
+pub const SAVED_STACK_POINTER: usize = 2;
+/// From the thread pointer, where libc's record of the thread may hold its id.
+pub const THREAD_RECORD: core::ops::Range<isize> = 16..1024;
+
+// The program may have hooked or replaced libc's. The version script keeps these local.
+global_asm!(
+    r#"
+    .macro function name
+        .globl \name
+        .type \name, @function
+    \name:
+        .cfi_startproc
+    .endm
+    .text
+    function memcpy
+        mov rax, rdi
+        cmp rdx, 256
+        jae 4f
+        cmp rdx, 16
+        jb 2f
+    1:  movups xmm0, [rsi + rdx - 16]
+        movups [rdi + rdx - 16], xmm0
+        sub rdx, 16
+        cmp rdx, 16
+        jae 1b
+        movups xmm0, [rsi]
+        movups [rdi], xmm0
+        ret
+    2:  sub rdx, 1
+        jb 3f
+        movzx ecx, byte ptr [rsi + rdx]
+        mov [rdi + rdx], cl
+        jmp 2b
+    3:  ret
+    4:  mov rcx, rdx
+        rep movsb
+        ret
+    .cfi_endproc
+    function memset
+        mov r8, rdi
+        mov eax, esi
+        mov rcx, rdx
+        rep stosb
+        mov rax, r8
+        ret
+    .cfi_endproc
+    function bcmp
+    .cfi_endproc
+    function memcmp
+        xor eax, eax
+        xor r8d, r8d
+    1:  cmp r8, rdx
+        je 2f
+        movzx eax, byte ptr [rdi + r8]
+        movzx ecx, byte ptr [rsi + r8]
+        inc r8
+        sub eax, ecx
+        je 1b
+    2:  ret
+    .cfi_endproc
+    function strlen
+        lea rax, [rdi - 1]
+    1:  inc rax
+        cmp byte ptr [rax], 0
+        jne 1b
+        sub rax, rdi
+        ret
+    .cfi_endproc
+
+    .macro save register
+        push \register
+        .cfi_adjust_cfa_offset 8
+    .endm
+    .macro restore register
+        pop \register
+        .cfi_adjust_cfa_offset -8
+    .endm
+
+    // Looks at the first two or three arguments, and then jumps to libc's function.
+    .macro look_and_forward look, next
+        .irp register, rdi, rsi, rdx, rcx, r8, r9, rax
+            save \register
+        .endr
+        call \look
+        .irp register, rax, r9, r8, rcx, rdx, rsi, rdi
+            restore \register
+        .endr
+        jmp [rip + \next]
+    .endm
+    function prctl
+        look_and_forward {before_prctl}, {next_prctl}
+    .cfi_endproc
+    function syscall
+        look_and_forward {before_syscall}, {next_syscall}
+    .cfi_endproc
+
+    // Stands in for an empty function of the loader's, whose callers may know that it is empty.
+    function tracewright_loader_hook
+        .irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11, rbp
+            save \register
+        .endr
+        .cfi_rel_offset rbp, 0
+        mov rbp, rsp
+        .cfi_def_cfa_register rbp
+        sub rsp, 512
+        and rsp, -16
+        fxsave64 [rsp]
+        call {modules_changed}
+        fxrstor64 [rsp]
+        mov rsp, rbp
+        .cfi_def_cfa_register rsp
+        .irp register, rbp, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax
+            restore \register
+        .endr
+        .cfi_restore rbp
+        ret
+    .cfi_endproc
+
+    .globl tracewright_early_start
+    .type tracewright_early_start, @gnu_indirect_function
+    tracewright_early_start:
+        jmp {early_start}
+
+    // Called as start(image, environment, thread_local_block), before anything is relocated.
+    function tracewright_static_start
+        .irp register, rdi, rsi, rdx
+            save \register
+        .endr
+        lea rdi, [rip + tracewright_data]
+        lea rsi, [rip + tracewright_data_end]
+        sub rsi, rdi
+        mov edx, 3
+        mov eax, {mprotect}
+        syscall
+        .irp register, rdx, rsi, rdi
+            restore \register
+        .endr
+        lea rcx, [rip + tracewright_relocations]
+        lea r8, [rip + tracewright_relocations_end]
+        test rax, rax
+        jz {static_start}
+        ret
+    .cfi_endproc
+
+    .section .tdata, "awT", @progbits
+    .balign 16
+    .globl tracewright_thread
+    .hidden tracewright_thread
+    tracewright_thread:
+        .zero {thread_size}
+    .text
+    .weak __libc_stack_end
+    .weak environ
+    .weak _r_debug
+    "#,
+    before_prctl = sym crate::sandbox::before_prctl,
+    before_syscall = sym crate::sandbox::before_syscall,
+    next_prctl = sym crate::sandbox::NEXT_PRCTL,
+    next_syscall = sym crate::sandbox::NEXT_SYSCALL,
+    modules_changed = sym crate::loader::modules_changed,
+    early_start = sym crate::start::early_start,
+    static_start = sym crate::start::static_start,
+    mprotect = const call::MPROTECT,
+    thread_size = const crate::thread::STORAGE_SIZE,
+);
+
+unsafe extern "C" {
+    pub fn tracewright_loader_hook();
+}
+
+/// # Safety
+/// The call and its arguments must be sound for this process.
+#[inline]
+pub unsafe fn syscall(number: usize, arguments: [usize; 6]) -> isize {
+    let ([a, b, c, d, e, f], mut result) = (arguments, number as isize);
+    // SAFETY: the caller vouches for the call, and the kernel changes only these registers.
+    unsafe {
+        asm!("syscall", inout("rax") result, in("rdi") a, in("rsi") b, in("rdx") c, in("r10") d,
+             in("r8") e, in("r9") f, out("rcx") _, out("r11") _, options(nostack));
+    }
+    result
+}
+
+macro_rules! read_word {
+    ($($instruction:literal),+) => {{
+        let value: usize;
+        // SAFETY: it reads a register, the GOT or the thread's header, which are always there.
+        unsafe { asm!($($instruction),+, out(reg) value, options(nostack, readonly)) };
+        value
+    }};
+}
+
+#[inline(always)]
+pub fn thread_storage() -> usize {
+    read_word!("mov {0}, fs:0", "add {0}, [rip + tracewright_thread@GOTTPOFF]")
+}
+
+pub fn thread_pointer() -> usize {
+    read_word!("mov {0}, fs:0")
+}
+
+#[inline(always)]
+pub fn stack_pointer() -> usize {
+    read_word!("mov {0}, rsp")
+}
+
+/// Null where libc has no such variable.
+pub fn address_of_stack_end() -> *const *const usize {
+    read_word!("mov {0}, [rip + __libc_stack_end@GOTPCREL]") as _
+}
+
+pub fn address_of_r_debug() -> usize {
+    read_word!("mov {0}, [rip + _r_debug@GOTPCREL]")
+}
+
+pub fn address_of_environ() -> *const *const usize {
+    read_word!("mov {0}, [rip + environ@GOTPCREL]") as _
+}
+
+#[inline(always)]
+pub fn cycles() -> u64 {
+    // SAFETY: the recorder asks for cycles only where the kernel's own clock reads them.
+    unsafe { core::arch::x86_64::_rdtsc() }
+}
+
+pub fn trap() -> ! {
+    // SAFETY: it raises SIGILL.
+    unsafe { asm!("ud2", options(noreturn)) }
+}
+
+/// Passes the caller's registers on, in the order of [`SAVED_REGISTER_MASK`].
+///
+/// # Safety
+/// As for [`crate::emit::with_registers`].
+#[unsafe(naked)]
+pub unsafe extern "C" fn emit_with_stack(site: &Site, values: *const RawValue) -> u64 {
+    naked_asm!(
+        ".cfi_startproc",
+        "sub rsp, 72",
+        ".cfi_adjust_cfa_offset 72",
+        "mov [rsp], rbx",
+        "mov [rsp + 8], rbp",
+        "lea rax, [rsp + 80]",
+        "mov [rsp + 16], rax",
+        "mov rax, [rsp + 72]",
+        "mov [rsp + 24], rax",
+        "mov [rsp + 32], r12",
+        "mov [rsp + 40], r13",
+        "mov [rsp + 48], r14",
+        "mov [rsp + 56], r15",
+        "mov rdx, rsp",
+        "call {}",
+        "add rsp, 72",
+        ".cfi_adjust_cfa_offset -72",
+        "ret",
+        ".cfi_endproc",
+        sym crate::emit::with_registers,
+    )
+}
+
+/// Where in an empty function a jump to `target` fits, and its bytes. None unless the function
+/// is a return followed by padding.
+pub fn jump_from_empty_function(
+    address: usize,
+    code: &[u8; 16],
+    target: usize,
+) -> Option<(usize, [u8; 5])> {
+    const END_BRANCH: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
+    let body = code.strip_prefix(&END_BRANCH).unwrap_or(code);
+    let padding = body.strip_prefix(&[0xc3]).or(body.strip_prefix(&[0xf3, 0xc3]))?;
+    let is_padding = matches!(
+        padding,
+        [0x66, 0x66 | 0x2e | 0x0f, ..]
+            | [0x0f, 0x1f, 0x40 | 0x44 | 0x80 | 0x84, ..]
+            | [0x90, 0x90, 0x90, 0x90, ..]
+            | [0xcc, 0xcc, 0xcc, 0xcc, ..]
+    );
+    let place = address + code.len() - body.len();
+    let [a, b, c, d] = i32::try_from(target.wrapping_sub(place + 5) as isize).ok()?.to_le_bytes();
+    is_padding.then_some((place, [0xe9, a, b, c, d]))
+}

@@ -1,0 +1,40 @@
+//! Stamps: the cycle counter where that is the kernel's clock, and otherwise CLOCK_MONOTONIC.
+
+use crate::elf::Module;
+use crate::{arch, sys};
+
+type ClockGetTime = unsafe extern "C" fn(i32, &mut [isize; 2]) -> i32;
+
+#[derive(Clone, Copy)]
+pub enum Clock {
+    Cycles,
+    Vdso(ClockGetTime),
+    SystemCall,
+}
+
+impl Clock {
+    pub fn new(uses_cycles: bool, vdso: usize) -> Self {
+        if uses_cycles {
+            return Self::Cycles;
+        }
+        // SAFETY: the kernel gave the address, and never unmaps its vDSO.
+        let vdso = (vdso != 0).then(|| unsafe { Module::starting_at(vdso) }).flatten();
+        vdso.and_then(|vdso| vdso.function(arch::VDSO_CLOCK)).map_or(Self::SystemCall, |address| {
+            // SAFETY: that is the function's type.
+            Self::Vdso(unsafe { core::mem::transmute::<usize, ClockGetTime>(address) })
+        })
+    }
+
+    #[inline]
+    pub fn stamp(self) -> u64 {
+        const MONOTONIC: i32 = 1;
+        let mut time = [0; 2];
+        match self {
+            Self::Cycles => return arch::cycles(),
+            // SAFETY: it writes one timespec.
+            Self::Vdso(read) => drop(unsafe { read(MONOTONIC, &mut time) }),
+            Self::SystemCall => sys::monotonic_time(&mut time),
+        }
+        time[0] as u64 * 1_000_000_000 + time[1] as u64
+    }
+}

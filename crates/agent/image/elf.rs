@@ -1,0 +1,217 @@
+//! Modules as the loader has mapped them.
+
+use crate::sys;
+use core::ffi::{CStr, c_char};
+use core::slice;
+
+pub const PT_LOAD: u32 = 1;
+const PT_DYNAMIC: u32 = 2;
+const PT_NOTE: u32 = 4;
+const PT_PHDR: u32 = 6;
+const DT_STRTAB: usize = 5;
+const DT_SYMTAB: usize = 6;
+const DT_HASH: usize = 4;
+const DT_GNU_HASH: usize = 0x6fff_fef5;
+const DT_DEBUG: usize = 21;
+const SMALLEST_PAGE: usize = 4096;
+
+#[repr(C)]
+struct Header {
+    magic: [u8; 4],
+    rest_of_identity: [u8; 12],
+    kind_machine_and_version: [u32; 2],
+    entry: usize,
+    segments_offset: usize,
+    sections_offset: usize,
+    flags: u32,
+    sizes: [u16; 2],
+    segment_count: u16,
+}
+
+#[repr(C)]
+pub struct Segment {
+    pub kind: u32,
+    pub flags: u32,
+    pub offset: usize,
+    pub address: usize,
+    physical_address: usize,
+    pub file_size: usize,
+    memory_size: usize,
+    align: usize,
+}
+
+#[repr(C)]
+struct Symbol {
+    name: u32,
+    info: u8,
+    other: u8,
+    section: u16,
+    value: usize,
+    size: usize,
+}
+
+pub struct Note {
+    pub kind: u32,
+    pub contents: &'static [u8],
+}
+
+/// Every method reads the module's memory, which is sound for as long as it stays loaded. The
+/// constructors' callers vouch for that.
+#[derive(Clone, Copy)]
+pub struct Module {
+    pub bias: usize,
+    pub segments: &'static [Segment],
+}
+
+/// # Safety
+/// `text` is null, or ends with a zero byte and outlives its use.
+pub unsafe fn c_text(text: usize) -> &'static [u8] {
+    // SAFETY: the caller vouches for it.
+    if text == 0 { &[] } else { unsafe { CStr::from_ptr(text as *const c_char) }.to_bytes() }
+}
+
+impl Module {
+    /// # Safety
+    /// These are the program headers of the main program, from the auxiliary vector.
+    pub unsafe fn program(segments: usize, count: usize) -> Self {
+        // SAFETY: the caller vouches for it.
+        let headers = unsafe { slice::from_raw_parts(segments as *const Segment, count) };
+        // A static PIE has no PT_PHDR, but its headers follow the ELF header as usual.
+        let first = headers.iter().find(|segment| segment.kind == PT_LOAD);
+        let assumed = first
+            .map_or(0, |first| first.address.wrapping_sub(first.offset) + size_of::<[u8; 64]>());
+        let stated = headers.iter().find(|segment| segment.kind == PT_PHDR).map(|it| it.address);
+        Self { bias: segments.wrapping_sub(stated.unwrap_or(assumed)), segments: headers }
+    }
+
+    /// # Safety
+    /// The page at `address` is readable, and if it starts a module, that module stays loaded.
+    pub unsafe fn starting_at(address: usize) -> Option<Self> {
+        // SAFETY: the caller vouches for the page.
+        let header = unsafe { &*(address as *const Header) };
+        if header.magic != *b"\x7fELF" {
+            return None;
+        }
+        let (table, count) =
+            (address.wrapping_add(header.segments_offset), header.segment_count.into());
+        if header.segments_offset >= SMALLEST_PAGE && sys::is_readable(table) != Some(true) {
+            return None;
+        }
+        // SAFETY: the table is in the first page, or has just been found to be mapped.
+        let segments = unsafe { slice::from_raw_parts(table as *const Segment, count) };
+        let first = segments.iter().find(|segment| segment.kind == PT_LOAD)?;
+        Some(Self {
+            bias: address.wrapping_sub(first.address.wrapping_sub(first.offset)),
+            segments,
+        })
+    }
+
+    /// # Safety
+    /// These come from the loader's entry for a library that stays loaded.
+    pub unsafe fn library(bias: usize, dynamic: usize) -> Option<Self> {
+        // Nearly every library starts at its bias. A prelinked one is found by searching down.
+        let below =
+            (0..=dynamic / SMALLEST_PAGE).rev().take(1 << 18).map(|page| page * SMALLEST_PAGE);
+        let usual = Some(bias).filter(|&bias| bias != 0 && sys::is_readable(bias) != Some(false));
+        let mut places =
+            usual.into_iter().chain(below.filter(|&page| sys::is_readable(page) == Some(true)));
+        // SAFETY: each place is readable.
+        places.find_map(|place| {
+            unsafe { Self::starting_at(place) }.filter(|it| it.dynamic() == dynamic)
+        })
+    }
+
+    fn dynamic(&self) -> usize {
+        let segment = self.segments.iter().find(|segment| segment.kind == PT_DYNAMIC);
+        segment.map_or(0, |segment| self.bias.wrapping_add(segment.address))
+    }
+
+    fn dynamic_value(&self, tag: usize) -> Option<usize> {
+        let table = Some(self.dynamic() as *const [usize; 2]).filter(|table| !table.is_null())?;
+        // SAFETY: the table ends with a zero tag.
+        let entries = (0..).map(|index| unsafe { *table.add(index) });
+        entries
+            .take_while(|[tag, _]| *tag != 0)
+            .find(|[found, _]| *found == tag)
+            .map(|[_, value]| value)
+    }
+
+    /// glibc has added the bias to these entries, except in the vDSO. musl has not.
+    fn dynamic_address(&self, tag: usize) -> Option<usize> {
+        let value = self.dynamic_value(tag)?;
+        Some(if value < self.bias { value + self.bias } else { value })
+    }
+
+    /// The address of the loader's `r_debug`.
+    pub fn debug_interface(&self) -> Option<usize> {
+        self.dynamic_value(DT_DEBUG).filter(|&address| address != 0)
+    }
+
+    /// The address of a function that the module exports.
+    pub fn function(&self, name: &[u8]) -> Option<usize> {
+        const FUNCTION: u8 = 2;
+        let (symbols, names) = (self.dynamic_address(DT_SYMTAB)?, self.dynamic_address(DT_STRTAB)?);
+        let matches = |index: u32| {
+            // SAFETY: the index comes from the module's own hash table.
+            let (symbol, found) = unsafe {
+                let symbol = &*(symbols as *const Symbol).add(index as usize);
+                (symbol, c_text(names + symbol.name as usize))
+            };
+            let is_it = symbol.section != 0 && symbol.info & 0xf == FUNCTION && found == name;
+            is_it.then(|| self.bias.wrapping_add(symbol.value))
+        };
+        // SAFETY: each index is one that the table's own counts and links allow.
+        let word = |table: usize, index: u32| unsafe { *(table as *const u32).add(index as usize) };
+        let Some(table) = self.dynamic_address(DT_GNU_HASH) else {
+            return (0..word(self.dynamic_address(DT_HASH)?, 1)).find_map(matches);
+        };
+        let hash = name
+            .iter()
+            .fold(5381u32, |hash, &byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
+        let (bucket_count, first_hashed) = (word(table, 0), word(table, 1));
+        let buckets = 4 + word(table, 2) * (usize::BITS / 32);
+        let mut index = word(table, buckets + hash.checked_rem(bucket_count)?);
+        while index >= first_hashed.max(1) {
+            let link = word(table, buckets + bucket_count + index - first_hashed);
+            let found = if link | 1 == hash | 1 { matches(index) } else { None };
+            if found.is_some() || link & 1 == 1 {
+                return found;
+            }
+            index += 1;
+        }
+        None
+    }
+
+    /// The notes of one owner, whose name is given with its zero byte.
+    pub fn notes(self, owner: &'static [u8]) -> impl Iterator<Item = Note> {
+        let is_loaded = move |notes: &&Segment| {
+            let mut loads = self.segments.iter().filter(|segment| segment.kind == PT_LOAD);
+            loads.any(|load| notes.address.wrapping_sub(load.address) < load.file_size)
+        };
+        let segments =
+            self.segments.iter().filter(|segment| segment.kind == PT_NOTE).filter(is_loaded);
+        segments
+            .flat_map(move |segment| {
+                let start = self.bias.wrapping_add(segment.address) as *const u8;
+                // SAFETY: the segment is mapped.
+                let mut rest = unsafe { slice::from_raw_parts(start, segment.file_size) };
+                core::iter::from_fn(move || next_note(&mut rest))
+                    .filter(move |(found, _)| *found == owner)
+            })
+            .map(|(_, note)| note)
+    }
+}
+
+/// mold mixes 4-aligned and 8-aligned notes in one segment. Reading all as 4-aligned and skipping
+/// zero words copes with both, since the 8-aligned ones have the 4-byte owner "GNU".
+fn next_note(rest: &mut &'static [u8]) -> Option<(&'static [u8], Note)> {
+    let mut take = |size: usize| {
+        let taken = rest.get(..size)?;
+        *rest = rest.get(size.next_multiple_of(4)..).unwrap_or_default();
+        Some(taken)
+    };
+    let mut word = || Some(u32::from_ne_bytes(take(4)?.try_into().ok()?));
+    let owner_size = core::iter::from_fn(&mut word).find(|&size| size != 0)?;
+    let (size, kind) = (word()?, word()?);
+    Some((take(owner_size as usize)?, Note { kind, contents: take(size as usize)? }))
+}

@@ -1,0 +1,233 @@
+//! What a site calls when it is on. Each function is unsafe for one reason: `values` must be as
+//! the site's signature says.
+
+use crate::arch;
+use crate::clock::Clock;
+use crate::lane::{Held, Message};
+use crate::process::{self, Process};
+use crate::site::{RawValue, Shape, Site, Storage};
+use crate::stack::StackCopy;
+use crate::thread::{self, Owner};
+use core::mem::MaybeUninit;
+use core::slice;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::compiler_fence;
+use tracewright_channel::Setting;
+use tracewright_channel::message::{
+    HEADER_SIZE, Head, LONGEST_VALUE, MOST_FIELDS, NULL_WORD, kind, span_word,
+};
+
+pub type Emit = unsafe extern "C" fn(&Site, *const RawValue) -> u64;
+
+/// The quickest function that is right for a site.
+pub fn choose(process: &Process, shape: Shape, may_have_filter: bool) -> Emit {
+    if process.channel.header().has(Setting::WithStacks) {
+        return arch::emit_with_stack;
+    }
+    match (shape.count(), process.clock) {
+        _ if may_have_filter || !shape.is_all_scalars() => general,
+        (0, Clock::Cycles) => scalars::<0, true>,
+        (1, Clock::Cycles) => scalars::<1, true>,
+        (2, Clock::Cycles) => scalars::<2, true>,
+        (3, Clock::Cycles) => scalars::<3, true>,
+        (_, Clock::Cycles) => scalars::<ANY_COUNT, true>,
+        _ => scalars::<ANY_COUNT, false>,
+    }
+}
+
+const ANY_COUNT: usize = usize::MAX;
+
+/// The hot path: an unnested message of `count` words that fits the thread's chunk.
+#[inline(always)]
+fn write_words<const CYCLES: bool>(
+    kind: u8,
+    id: u16,
+    count: usize,
+    word: impl Fn(usize) -> u64,
+) -> Option<u64> {
+    let (process, thread) = (process::get()?, thread::current());
+    let (lane, size) = (&thread.lanes[0], HEADER_SIZE + 8 * count);
+    if lane.user.get() != 0 || thread.hot_key.get() != !process.identity.epoch.load(Relaxed) {
+        return None;
+    }
+    lane.user.set(arch::stack_pointer());
+    compiler_fence(SeqCst);
+    let (used, mut written) = (lane.used.get() as usize, None);
+    if used + size <= lane.room.get() as usize {
+        // SAFETY: a lane with room has a slot and a chunk.
+        let (slot, Held { chunk, claim, bytes }) =
+            unsafe { (lane.slot.get().unwrap_unchecked(), lane.held()) };
+        if slot.begin(chunk, claim) {
+            let stamp = if CYCLES { arch::cycles() } else { process.clock.stamp() };
+            // SAFETY: the chunk is ours and has the room, and `used` is a multiple of 8.
+            unsafe {
+                let words = bytes.add(used).cast::<u64>();
+                words.write(Head::new(kind, id, size).0);
+                words.add(1).write(stamp);
+                (0..count).for_each(|index| words.add(2 + index).write(word(index)));
+            }
+            lane.used.set((used + size) as u32);
+            chunk.commit((used + size) as u32);
+            written = Some(stamp);
+        }
+        slot.end();
+    }
+    compiler_fence(SeqCst);
+    lane.user.set(0);
+    written
+}
+
+unsafe extern "C" fn scalars<const COUNT: usize, const CYCLES: bool>(
+    site: &Site,
+    values: *const RawValue,
+) -> u64 {
+    let count = if COUNT == ANY_COUNT { site.shape().count() } else { COUNT };
+    // SAFETY: there are that many. Volatile keeps each load as wide as the store that it follows.
+    let word = |index: usize| unsafe { (&raw const (*values.add(index)).bits).read_volatile() };
+    match write_words::<CYCLES>(kind::EVENT, site.id(), count, word) {
+        Some(stamp) => stamp,
+        // SAFETY: the caller vouches for the values.
+        None => unsafe { general(site, values) },
+    }
+}
+
+pub extern "C" fn leave(site: &Site, entered: u64, unwound: i32) {
+    let words = [entered, (unwound != 0).into()];
+    if write_words::<false>(kind::LEAVE, site.id(), 2, |index| words[index]).is_none()
+        && let Some(process) = process::get()
+    {
+        let thread = thread::current();
+        thread.introduce(process);
+        let head = Head::new(kind::LEAVE, site.id(), HEADER_SIZE + 16);
+        thread
+            .write(process, head, |message| words.iter().for_each(|&word| message.put_word(word)));
+    }
+}
+
+#[inline(never)]
+unsafe extern "C" fn general(site: &Site, values: *const RawValue) -> u64 {
+    // SAFETY: the caller vouches for the values.
+    unsafe { with_registers(site, values, None) }
+}
+
+/// Gives 0 if the filter rejects the event, and otherwise its stamp.
+///
+/// # Safety
+/// `values` are as the site's signature says.
+pub unsafe extern "C" fn with_registers(
+    site: &Site,
+    values: *const RawValue,
+    registers: Option<&[u64; arch::SAVED_REGISTERS]>,
+) -> u64 {
+    let (Some(process), thread) = (process::get(), thread::current()) else { return 0 };
+    thread.introduce(process);
+    let mut room = [MaybeUninit::uninit(); MOST_FIELDS];
+    // SAFETY: the caller vouches for the values.
+    let fields = unsafe { Fields::measure(site.shape(), values, &mut room) };
+
+    let filter = process.channel.catalog().filter(site.id());
+    // SAFETY: the recorder wrote the bytecode before it turned the site on, and never changes it.
+    let filter = unsafe { slice::from_raw_parts(filter.as_ptr().cast::<u8>(), filter.len()) };
+    if !filter.is_empty()
+        && !tracewright_filter::accepts(filter, &Candidate(&fields, thread.owner.get()))
+    {
+        return 0;
+    }
+    let stack = registers.map(|registers| StackCopy::measure(process, thread, registers));
+    let size = HEADER_SIZE + stack.as_ref().map_or(0, StackCopy::size) + fields.size;
+    let kind = if stack.is_some() { kind::EVENT_WITH_STACK } else { kind::EVENT };
+    thread.write(process, Head::new(kind, site.id(), size.next_multiple_of(8)), |message| {
+        stack.iter().for_each(|stack| stack.write(message));
+        fields.write(message);
+    })
+}
+
+/// An event's values, with the lengths of what they point to.
+struct Fields<'a> {
+    shape: Shape,
+    values: &'a [RawValue],
+    /// As the message has them.
+    words: &'a [u64],
+    size: usize,
+}
+
+impl<'a> Fields<'a> {
+    #[inline(always)]
+    unsafe fn measure(
+        shape: Shape,
+        values: *const RawValue,
+        room: &'a mut [MaybeUninit<u64>; MOST_FIELDS],
+    ) -> Self {
+        let count = shape.count();
+        // SAFETY: the caller vouches for the values. With none, the pointer may be null.
+        let values = if count == 0 { &[] } else { unsafe { slice::from_raw_parts(values, count) } };
+        let mut data = 0;
+        for (index, (value, word)) in values.iter().zip(&mut *room).enumerate() {
+            let whole = match shape.storage(index) {
+                Storage::Scalar => Err(value.bits),
+                _ if value.bits == 0 => Err(NULL_WORD),
+                Storage::ZeroEnded => {
+                    let text = value.bits as usize as *const u8;
+                    // SAFETY: the text goes on until its zero byte.
+                    let end = (0..=LONGEST_VALUE)
+                        .find(|&at| unsafe { text.add(at).read_volatile() } == 0);
+                    Ok(end.map_or(u64::MAX, |end| end as u64))
+                }
+                // SAFETY: such a field has a length.
+                Storage::Counted(power) => {
+                    Ok(unsafe { value.length.assume_init() }.saturating_mul(1 << power))
+                }
+            };
+            word.write(whole.map_or_else(core::convert::identity, |whole| {
+                let kept = whole.min(LONGEST_VALUE as u64) as usize;
+                data += kept;
+                span_word(data - kept, kept, whole > LONGEST_VALUE as u64)
+            }));
+        }
+        // SAFETY: that many were just written.
+        let words = unsafe { slice::from_raw_parts(room.as_ptr().cast(), count) };
+        Self { shape, values, words, size: 8 * count + data }
+    }
+
+    #[inline]
+    fn bytes(&self, index: usize) -> Option<&[u8]> {
+        let (word, value) = (*self.words.get(index)?, self.values.get(index)?);
+        let points = self.shape.storage(index) != Storage::Scalar && word != NULL_WORD;
+        // SAFETY: `measure` found that many bytes there.
+        points.then(|| unsafe {
+            slice::from_raw_parts(value.bits as usize as *const u8, (word as u32 >> 2) as usize)
+        })
+    }
+
+    #[inline(always)]
+    fn write(&self, message: &mut Message) {
+        self.words.iter().for_each(|&word| message.put_word(word));
+        (0..self.words.len())
+            .filter_map(|index| self.bytes(index))
+            .for_each(|bytes| message.put(bytes));
+    }
+}
+
+struct Candidate<'a>(&'a Fields<'a>, Owner);
+
+impl tracewright_filter::Event for Candidate<'_> {
+    fn bits(&self, field: usize) -> Option<u64> {
+        self.0.words.get(field).copied().filter(|_| self.0.shape.storage(field) == Storage::Scalar)
+    }
+
+    fn bytes(&self, field: usize) -> Option<&[u8]> {
+        self.0.bytes(field)
+    }
+
+    fn vpid(&self) -> u32 {
+        self.1.pid
+    }
+
+    fn vtid(&self) -> u32 {
+        self.1.tid
+    }
+
+    fn procname(&self) -> &[u8] {
+        self.1.comm.split(|&byte| byte == 0).next().unwrap_or_default()
+    }
+}

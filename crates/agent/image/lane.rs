@@ -1,0 +1,235 @@
+//! One writer: a slot, and the chunk that it is filling.
+
+use crate::process::Process;
+use crate::sys;
+use crate::thread::Owner;
+use core::cell::Cell;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use core::sync::atomic::{compiler_fence, fence};
+use tracewright_channel::message::Head;
+use tracewright_channel::pool::{Chunk, Claim, Slot};
+
+/// What to do when the pool has no room.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Patience {
+    None,
+    /// For a writer that may itself be what keeps the pool full.
+    Brief,
+    Unlimited,
+}
+
+#[derive(Clone, Copy)]
+pub struct Held {
+    pub chunk: &'static Chunk,
+    pub claim: Claim,
+    pub bytes: *mut u8,
+}
+
+/// All zeros is a lane that has not been used.
+#[repr(C)]
+pub struct Lane {
+    /// The stack pointer of the call that is using the lane, or 0.
+    pub user: Cell<usize>,
+    pub slot: Cell<Option<&'static Slot>>,
+    /// Valid while `room` is not 0.
+    pub held: Cell<core::mem::MaybeUninit<Held>>,
+    pub used: Cell<u32>,
+    /// The chunk's size, or 0 when there is none.
+    pub room: Cell<u32>,
+    /// The pool's `freed` when it last had no room, while events are being dropped.
+    starved_at: Cell<u32>,
+    is_in_gap: Cell<bool>,
+}
+
+/// A message that is being written. Once there has been no room, the rest goes nowhere.
+pub struct Message<'a> {
+    lane: &'a Lane,
+    process: &'static Process,
+    slot: &'static Slot,
+    patience: Patience,
+    held: Option<Held>,
+    left: usize,
+}
+
+impl Lane {
+    /// # Safety
+    /// `room` is not 0.
+    #[inline(always)]
+    pub unsafe fn held(&self) -> Held {
+        // SAFETY: the two are set together.
+        unsafe { self.held.get().assume_init() }
+    }
+
+    /// After a fork, the slot and the chunk are the parent's.
+    pub fn forget(&self) {
+        self.slot.set(None);
+        self.room.set(0);
+        self.is_in_gap.set(false);
+    }
+
+    /// Gives up the chunk, with whatever was committed to it.
+    pub fn close(&self) {
+        self.slot.get().into_iter().for_each(Slot::end);
+        if self.room.replace(0) != 0 {
+            // SAFETY: there was room.
+            let Held { chunk, claim, .. } = unsafe { self.held() };
+            chunk.close(claim);
+        }
+    }
+
+    pub fn take_slot(&self, process: &'static Process, owner: &Owner) -> Option<&'static Slot> {
+        if self.slot.get().is_none() {
+            let pool = process.channel.pool();
+            let slot =
+                &pool.slots[pool.take_slot(u64::from(owner.pid) << 32 | u64::from(owner.tid))?];
+            for (word, bytes) in slot.comm.iter().zip(owner.comm.as_chunks().0) {
+                word.store(u64::from_ne_bytes(*bytes), Relaxed);
+            }
+            slot.is_foreign.store(process.is_foreign.load(Relaxed).into(), Relaxed);
+            self.slot.set(Some(slot));
+        }
+        self.slot.get()
+    }
+
+    /// Makes room for a message of `size` bytes, which the caller then writes in full.
+    #[inline]
+    pub fn begin(
+        &self,
+        process: &'static Process,
+        slot: &'static Slot,
+        size: usize,
+        patience: Patience,
+    ) -> Option<Message<'_>> {
+        let mut held = None;
+        if self.used.get() as usize + size <= self.room.get() as usize {
+            // SAFETY: there is room.
+            let Held { chunk, claim, .. } = *held.insert(unsafe { self.held() });
+            let mut is_ours = slot.begin(chunk, claim);
+            if !process.has_membarrier {
+                fence(SeqCst);
+                is_ours = slot.begin(chunk, claim);
+            }
+            held = held.filter(|_| is_ours);
+        }
+        let held = held.or_else(|| self.next_chunk(process, slot, patience, false))?;
+        Some(Message { lane: self, process, slot, patience, held: Some(held), left: size })
+    }
+
+    #[inline(never)]
+    fn next_chunk(
+        &self,
+        process: &'static Process,
+        slot: &'static Slot,
+        patience: Patience,
+        continues: bool,
+    ) -> Option<Held> {
+        const NAP_MILLISECONDS: u32 = 250;
+        const BRIEF_NAPS: u32 = 2;
+        let (pool, channel) = (process.channel.pool(), &process.channel);
+        let counters = pool.counters;
+        self.close();
+        let mut naps = 0;
+        let (index, claim) = loop {
+            let freed = counters.freed.load(Acquire);
+            let is_still_full = self.is_in_gap.get() && self.starved_at.get() == freed;
+            if !process.is_recorded() || (is_still_full && patience != Patience::Unlimited) {
+                return None;
+            } else if let Some(claimed) = pool.claim(pool.index_of(slot)) {
+                break claimed;
+            }
+            self.starved_at.set(freed);
+            process.wake_recorder();
+            if patience == Patience::None || (patience == Patience::Brief && naps == BRIEF_NAPS) {
+                return None;
+            }
+            counters.waiters.fetch_add(1, SeqCst);
+            naps += u32::from(!sys::wait_while(&counters.freed, freed, NAP_MILLISECONDS));
+            counters.waiters.fetch_sub(1, Relaxed);
+        };
+        let held =
+            Held { chunk: pool.chunks.get(index)?, claim, bytes: channel.chunk_bytes(index) };
+        held.chunk.continues.store(continues.into(), Relaxed);
+        held.chunk.lost_before.store(slot.lost.load(Relaxed), Relaxed);
+        held.chunk.gap_start.store(slot.gap_start.load(Relaxed), Relaxed);
+        self.is_in_gap.set(false);
+        self.held.set(core::mem::MaybeUninit::new(held));
+        self.used.set(0);
+        compiler_fence(SeqCst);
+        self.room.set(channel.geometry().chunk_size);
+        if claim.ticket().is_multiple_of((pool.chunks.len() as u64 / 8).max(1)) {
+            process.wake_recorder();
+        }
+        Some(held)
+    }
+
+    #[cold]
+    pub fn count_loss(&self, process: &Process, stamp: u64) {
+        let Some(slot) = self.slot.get() else {
+            process.channel.header().lost_without_slot.fetch_add(1, Relaxed);
+            return;
+        };
+        if !self.is_in_gap.replace(true) {
+            slot.gap_start.store(stamp, Relaxed);
+        }
+        slot.lost.fetch_add(1, Release);
+    }
+}
+
+impl Message<'_> {
+    #[inline]
+    pub fn put_header(&mut self, head: Head, stamp: u64) {
+        self.put_word(head.0);
+        self.put_word(stamp);
+    }
+
+    #[inline]
+    pub fn put_word(&mut self, word: u64) {
+        self.put(&word.to_ne_bytes());
+    }
+
+    #[inline]
+    pub fn put(&mut self, bytes: &[u8]) {
+        // SAFETY: it is a slice.
+        unsafe { self.copy(bytes.as_ptr(), bytes.len()) }
+    }
+
+    /// # Safety
+    /// The bytes are readable. They may be uninitialised, or changing.
+    #[inline(always)]
+    pub unsafe fn copy(&mut self, mut source: *const u8, mut length: usize) {
+        while let Some(held) = self.held {
+            let used = self.lane.used.get() as usize;
+            let room = self.lane.room.get() as usize - used;
+            let part = length.min(room);
+            // SAFETY: the chunk is ours and has that room, and the caller vouches for the source.
+            unsafe {
+                if length <= room {
+                    held.bytes.add(used).copy_from_nonoverlapping(source, length);
+                } else {
+                    held.bytes.add(used).copy_from_nonoverlapping(source, room);
+                }
+            }
+            self.lane.used.set((used + part) as u32);
+            self.left = self.left.saturating_sub(part);
+            if length <= room {
+                return;
+            }
+            (source, length) = (source.wrapping_add(part), length - part);
+            held.chunk.commit(self.lane.used.get());
+            self.held = self.lane.next_chunk(self.process, self.slot, self.patience, true);
+        }
+    }
+
+    /// Says whether all of it was written. What is left of its size is padding.
+    #[inline]
+    pub fn commit(self) -> bool {
+        if let Some(held) = self.held {
+            let used =
+                (self.lane.used.get() as usize + self.left).min(self.lane.room.get() as usize);
+            self.lane.used.set(used as u32);
+            held.chunk.commit(used as u32);
+        }
+        self.slot.end();
+        self.held.is_some()
+    }
+}

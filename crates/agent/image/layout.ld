@@ -1,0 +1,43 @@
+/* Each byte's address is its offset in the file, and there is no .bss. A static program can then
+   load the agent with one mmap. */
+EXTERN(tracewright_static_start tracewright_early_start)
+ENTRY(tracewright_static_start)
+
+PHDRS {
+    code PT_LOAD FILEHDR PHDRS FLAGS(5);
+    data PT_LOAD FLAGS(6);
+    dynamic PT_DYNAMIC;
+    note PT_NOTE;
+    tls PT_TLS;
+    unwind PT_GNU_EH_FRAME;
+    stack PT_GNU_STACK FLAGS(6);
+}
+
+SECTIONS {
+    . = SIZEOF_HEADERS;
+    .note.gnu.build-id : { *(.note.gnu.build-id) } :code :note
+    .hash : { *(.hash) } :code
+    .gnu.hash : { *(.gnu.hash) }
+    .dynsym : { *(.dynsym) }
+    .dynstr : { *(.dynstr) }
+    .rela.dyn : {
+        HIDDEN(tracewright_relocations = .);
+        *(.rela.*)
+        HIDDEN(tracewright_relocations_end = .);
+    }
+    .text : { *(.text .text.*) *(.plt .plt.*) }
+    .rodata : { *(.rodata .rodata.*) }
+    .eh_frame_hdr : { *(.eh_frame_hdr) } :code :unwind
+    .eh_frame : { KEEP(*(.eh_frame)) LONG(0) } :code
+
+    . = ALIGN(CONSTANT(MAXPAGESIZE));
+    HIDDEN(tracewright_data = .);
+    .dynamic : { *(.dynamic) } :data :dynamic
+    .tdata : { *(.tdata) } :data :tls
+    .init_array : { KEEP(*(.init_array)) } :data
+    .got : { *(.got .got.plt) }
+    .data : { *(.data .data.*) *(.bss .bss.*) BYTE(0) }
+    HIDDEN(tracewright_data_end = .);
+
+    /DISCARD/ : { *(.note.gnu.property) *(.comment) *(.llvmbc) *(.gcc_except_table*) }
+}

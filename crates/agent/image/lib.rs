@@ -1,0 +1,34 @@
+//! The agent runs inside the traced process, at any moment: in the loader before libc is ready,
+//! in signal handlers, on 16 KiB stacks, after `fork`. So these rules hold throughout.
+//!
+//! - It imports no function, and leaves errno alone.
+//! - It takes no lock, allocates nothing from the program, and keeps no descriptor.
+//! - It does not panic, and it never waits for a recorder that has gone.
+//! - Once the program has installed a seccomp filter, it makes no system call.
+//! - It is dumb: the recorder decides what is on.
+#![no_std]
+
+#[path = "arch/x86_64.rs"]
+mod arch;
+mod clock;
+mod elf;
+mod emit;
+mod lane;
+mod loader;
+mod process;
+mod sandbox;
+mod site;
+mod stack;
+mod start;
+mod sys;
+mod thread;
+mod tracepoints;
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    arch::trap()
+}
+
+/// Named by `core`'s unwind tables, and never called, since nothing here unwinds.
+#[unsafe(no_mangle)]
+extern "C" fn rust_eh_personality() {}

@@ -1,0 +1,156 @@
+//! The process's connection to the recorder.
+
+use crate::clock::Clock;
+use crate::start::Environment;
+use crate::{arch, sys};
+use core::cell::UnsafeCell;
+use core::ptr::NonNull;
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use tracewright_channel::{CHANNEL_VARIABLE, Channel, Geometry, Header, Setting};
+
+/// All zeros again in the child of a fork.
+pub struct Identity {
+    /// Differs from that of each ancestor. A thread whose own copy differs starts afresh.
+    pub epoch: AtomicU64,
+    pub pid: AtomicU32,
+}
+
+pub struct Process {
+    pub channel: Channel,
+    pub identity: &'static Identity,
+    pub clock: Clock,
+    /// These two outlast a fork, and so tell a child about its nearest known ancestor.
+    pub last_epoch: AtomicU64,
+    pub last_pid: AtomicU32,
+    pub is_foreign: AtomicBool,
+    /// The recorder's `membarrier` reaches this process.
+    pub has_membarrier: bool,
+    /// From the thread pointer, where libc keeps a thread's id.
+    tid_offset: Option<isize>,
+    pub main_stack_top: usize,
+    pub page_size: usize,
+}
+
+struct WrittenOnce(UnsafeCell<Option<Process>>);
+
+// SAFETY: it is written only by `connect`, before the program has threads.
+unsafe impl Sync for WrittenOnce {}
+
+static PROCESS: WrittenOnce = WrittenOnce(UnsafeCell::new(None));
+
+#[inline(always)]
+pub fn get() -> Option<&'static Process> {
+    // SAFETY: no write can follow this.
+    unsafe { (*PROCESS.0.get()).as_ref() }
+}
+
+pub fn connect(environment: Environment) -> Option<&'static Process> {
+    const PAGE_SIZE: usize = 6;
+    const VDSO: usize = 33;
+    let (id, rest) = sys::number(environment.variable(CHANNEL_VARIABLE)?, 16);
+    let (key, rest) = sys::number(rest.strip_prefix(b":")?, 16);
+    let (filters, _) = sys::number(rest.strip_prefix(b":")?, 16);
+    // A filter that was installed before the exec may forbid what follows.
+    if seccomp_filters() > filters {
+        return None;
+    }
+    let channel = attach(id as usize, key)?;
+    let (header, pid) = (channel.header(), sys::pid()?);
+    // SAFETY: the memory is zeroed, large enough, and never freed.
+    let identity =
+        unsafe { &*(sys::allocate_wiped_on_fork(size_of::<Identity>())? as *const Identity) };
+    identity.epoch.store(1, Relaxed);
+    identity.pid.store(pid, Relaxed);
+    let process = Process {
+        channel,
+        identity,
+        clock: Clock::new(header.has(Setting::CycleStamps), environment.auxiliary(VDSO)),
+        last_epoch: AtomicU64::new(1),
+        last_pid: AtomicU32::new(pid),
+        is_foreign: AtomicBool::new(false),
+        has_membarrier: header.has(Setting::HasMembarrier) && sys::register_for_membarrier(),
+        tid_offset: find_tid_offset(pid),
+        main_stack_top: environment.address(),
+        page_size: environment.auxiliary(PAGE_SIZE).max(4096),
+    };
+    process.check_namespace();
+    // SAFETY: there are no other threads yet, and nothing has called `get`.
+    Some(unsafe { (*PROCESS.0.get()).insert(process) })
+}
+
+/// The first thread's id is the pid.
+fn find_tid_offset(pid: u32) -> Option<isize> {
+    let mut readable_page = 0;
+    let mut offsets = arch::THREAD_RECORD.step_by(4).take_while(|&offset| {
+        let page = arch::thread_pointer().wrapping_add_signed(offset) & !4095;
+        core::mem::replace(&mut readable_page, page) == page || sys::is_readable(page) == Some(true)
+    });
+    // SAFETY: each is in a page that was found readable.
+    offsets.find(|&offset| unsafe { thread_record_word(offset) } == pid)
+}
+
+unsafe fn thread_record_word(offset: isize) -> u32 {
+    // SAFETY: the caller vouches for the offset.
+    unsafe { (arch::thread_pointer().wrapping_add_signed(offset) as *const u32).read_volatile() }
+}
+
+#[inline(never)]
+fn seccomp_filters() -> u64 {
+    let mut buffer = [0; 4096];
+    let status = sys::read_start_of(c"/proc/self/status", &mut buffer).unwrap_or_default();
+    let mut lines = status.split(|&byte| byte == b'\n');
+    lines
+        .find_map(|line| line.strip_prefix(b"Seccomp_filters:\t"))
+        .map_or(0, |n| sys::number(n, 10).0)
+}
+
+/// The id may belong to some other segment by now, if the recorder has gone.
+fn attach(id: usize, key: u64) -> Option<Channel> {
+    let address = sys::attach_segment(id)?;
+    // SAFETY: any segment has a first page, and a header is valid with any contents.
+    let header = unsafe { &*(address as *const Header) };
+    let (chunk_count, chunk_size) =
+        (header.chunk_count.load(Relaxed), header.chunk_size.load(Relaxed));
+    let geometry = Geometry { chunk_count, chunk_size };
+    if header.key.load(Relaxed) != key || !header.is_recording() || !geometry.is_plausible() {
+        // SAFETY: `header` is not used again.
+        unsafe { sys::detach_segment(address) };
+        return None;
+    }
+    // SAFETY: the recorder made the segment with this geometry, and it is never detached.
+    Some(unsafe { Channel::new(NonNull::new(address as *mut u8)?, geometry) })
+}
+
+impl Process {
+    /// The calling thread's id, found without a system call.
+    pub fn libcs_tid(&self) -> Option<u32> {
+        // SAFETY: every thread's record has the first one's layout.
+        self.tid_offset.map(|offset| unsafe { thread_record_word(offset) })
+    }
+
+    pub fn check_namespace(&self) {
+        if let Some(namespace) = sys::pid_namespace() {
+            let recorders = self.channel.header().pid_namespace.load(Relaxed);
+            self.is_foreign.store(namespace != recorders, Relaxed);
+        }
+    }
+
+    pub fn wake_recorder(&self) {
+        let header = self.channel.header();
+        if header.ring_bell() {
+            sys::wake_all(&header.recorder_sleeps);
+        }
+    }
+
+    /// If the recorder has died, this also turns everything off, so that sites cost nothing again.
+    pub fn is_recorded(&self) -> bool {
+        let header = self.channel.header();
+        let is_recording = header.is_recording();
+        if !is_recording && header.always_on.swap(0, Relaxed) != 0 {
+            self.channel.catalog().switch_all_off();
+            sys::wake_all(&self.channel.pool().counters.freed);
+        }
+        is_recording
+    }
+}

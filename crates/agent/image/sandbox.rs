@@ -1,0 +1,41 @@
+//! A seccomp filter may kill the process for any system call that it does not expect. So the
+//! agent stands in front of libc's `prctl` and `syscall`, and makes none once a filter is coming.
+
+use crate::arch::call;
+use crate::{start, thread};
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicUsize};
+
+static IS_CLOSED: AtomicBool = AtomicBool::new(false);
+pub static NEXT_PRCTL: AtomicUsize = AtomicUsize::new(0);
+pub static NEXT_SYSCALL: AtomicUsize = AtomicUsize::new(0);
+
+const SET_SECCOMP: u32 = 22;
+
+pub fn is_closed() -> bool {
+    IS_CLOSED.load(Relaxed)
+}
+
+pub extern "C" fn before_prctl(option: u32, mode: usize) {
+    start::make_sure();
+    if option == SET_SECCOMP {
+        close(mode == 1);
+    }
+}
+
+pub extern "C" fn before_syscall(number: usize, first: u32, second: usize) {
+    start::make_sure();
+    // libseccomp asks for strict mode with a bad flag, only to learn whether the call exists.
+    match (number, first) {
+        (call::PRCTL, _) => before_prctl(first, second),
+        (call::SECCOMP, 0) if second as u32 == 0 => close(true),
+        (call::SECCOMP, 1) => close(false),
+        _ => {}
+    }
+}
+
+#[cold]
+fn close(is_strict: bool) {
+    thread::prepare_for_sandbox(is_strict);
+    IS_CLOSED.store(true, Relaxed);
+}

@@ -1,0 +1,62 @@
+//! Copies the calling thread's stack for the recorder to unwind, without reading past its end.
+
+use crate::lane::Message;
+use crate::process::Process;
+use crate::thread::Thread;
+use crate::{arch, sys};
+use tracewright_channel::message::LONGEST_STACK;
+
+/// For a fiber or an alternate signal stack, whose top is not known.
+const LONGEST_OTHER_STACK: usize = 64 << 10;
+
+pub struct StackCopy<'a> {
+    registers: &'a [u64; arch::SAVED_REGISTERS],
+    length: usize,
+    hit_limit: bool,
+}
+
+impl<'a> StackCopy<'a> {
+    pub fn measure(
+        process: &Process,
+        thread: &Thread,
+        registers: &'a [u64; arch::SAVED_REGISTERS],
+    ) -> Self {
+        let start = registers[arch::SAVED_STACK_POINTER] as usize;
+        // libc puts a thread's own storage just above its stack.
+        let is_above = |top: &usize| top.wrapping_sub(start) <= 64 * LONGEST_STACK;
+        let top =
+            [arch::thread_storage(), process.main_stack_top].into_iter().filter(is_above).min();
+        let wanted = top.map_or(LONGEST_OTHER_STACK, |top| (top - start).min(LONGEST_STACK));
+        let (end, known) = (start + wanted, thread.mapped_stack.get());
+
+        let known = Some(known).filter(|&known| {
+            known != 0 && top.is_some_and(|top| top.wrapping_sub(known) <= LONGEST_STACK)
+        });
+        let unknown = (start.next_multiple_of(process.page_size)
+            ..known.map_or(end, |known| known.min(end)))
+            .step_by(process.page_size);
+        // A sandbox rules out asking, but the main thread's stack has no holes.
+        let is_main_stack = top == Some(process.main_stack_top);
+        let hole =
+            unknown.into_iter().find(|&page| !sys::is_readable(page).unwrap_or(is_main_stack));
+        if hole.is_none() && top == Some(end) {
+            thread.mapped_stack.set(known.map_or(start, |known| known.min(start)));
+        }
+        let length = (hole.unwrap_or(end) - start) & !7;
+        Self { registers, length, hit_limit: hole.is_none() && top != Some(end) }
+    }
+
+    pub fn size(&self) -> usize {
+        8 * (3 + arch::SAVED_REGISTERS) + self.length
+    }
+
+    pub fn write(&self, message: &mut Message) {
+        let about = [self.length as u64, self.hit_limit.into(), arch::SAVED_REGISTER_MASK];
+        about.iter().chain(self.registers).for_each(|&word| message.put_word(word));
+        // SAFETY: `measure` found each page readable.
+        unsafe {
+            message
+                .copy(self.registers[arch::SAVED_STACK_POINTER] as usize as *const u8, self.length)
+        };
+    }
+}

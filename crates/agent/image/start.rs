@@ -1,0 +1,142 @@
+//! The ways in. Whichever comes first starts the agent, before the program has threads.
+
+use crate::elf::{Module, c_text};
+use crate::{arch, loader, process, sys};
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
+
+static HAS_STARTED: AtomicBool = AtomicBool::new(false);
+
+/// The environment as the kernel laid it out, between the arguments and the auxiliary vector.
+#[derive(Clone, Copy)]
+pub struct Environment(*const usize);
+
+impl Environment {
+    fn words(self) -> impl Iterator<Item = usize> {
+        // SAFETY: callers stop at the ends that the kernel marked.
+        (0..).map(move |index| unsafe { *self.0.add(index) })
+    }
+
+    pub fn variable(self, name: &str) -> Option<&'static [u8]> {
+        // SAFETY: each word before the null is a string.
+        let mut variables =
+            self.words().take_while(|&word| word != 0).map(|word| unsafe { c_text(word) });
+        variables.find_map(|variable| variable.strip_prefix(name.as_bytes())?.strip_prefix(b"="))
+    }
+
+    pub fn auxiliary(self, wanted: usize) -> usize {
+        // A variable that the loader has removed leaves another null.
+        let mut words = self.words().skip_while(|&word| word != 0).skip_while(|&word| word == 0);
+        let entries = core::iter::from_fn(|| Some((words.next()?, words.next()?)));
+        entries
+            .take_while(|&(key, _)| key != 0)
+            .find(|&(key, _)| key == wanted)
+            .map_or(0, |it| it.1)
+    }
+
+    pub fn arguments(self) -> impl Iterator<Item = &'static [u8]> + Clone {
+        // SAFETY: the arguments end just before the environment, and their count comes before
+        // them. No argument's address is as small as its distance from the end.
+        let word = move |back: usize| unsafe { *self.0.sub(back + 2) };
+        let count = (0..).find(|&back| word(back) <= back).unwrap_or(0);
+        // SAFETY: each of those words is a string.
+        (0..count).rev().map(move |back| unsafe { c_text(word(back)) })
+    }
+
+    pub fn address(self) -> usize {
+        self.0 as usize
+    }
+
+    fn program(self) -> Module {
+        const SEGMENTS: usize = 3;
+        const SEGMENT_COUNT: usize = 5;
+        // SAFETY: they come from the auxiliary vector.
+        unsafe { Module::program(self.auxiliary(SEGMENTS), self.auxiliary(SEGMENT_COUNT)) }
+    }
+}
+
+/// On glibc, the resolver of the IFUNC that the stub refers to.
+pub extern "C" fn early_start() -> usize {
+    make_sure();
+    0
+}
+
+/// On musl, which has no IFUNCs, but runs a preloaded library's constructors first.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static CONSTRUCTOR: extern "C" fn() -> usize = early_start;
+
+#[inline]
+pub fn make_sure() {
+    if !HAS_STARTED.load(Relaxed) {
+        start_under_loader();
+    }
+}
+
+#[cold]
+fn start_under_loader() {
+    HAS_STARTED.store(true, Relaxed);
+    // SAFETY: each address is null or libc's variable. glibc's points at the argument count.
+    let environment = Environment(unsafe {
+        match (arch::address_of_stack_end().as_ref(), arch::address_of_environ().as_ref()) {
+            (Some(&count), _) => count.add(*count + 2),
+            (None, Some(&environ)) => environ,
+            (None, None) => return,
+        }
+    });
+    loader::find_libc(environment.program());
+    start(environment);
+}
+
+#[repr(C)]
+pub struct Relocation {
+    offset: usize,
+    kind: u32,
+    symbol: u32,
+    addend: usize,
+}
+
+/// Does the loader's job for a static program, and so reads no pointer of ours until it has.
+///
+/// # Safety
+/// The first three are as `docs/tracepoint-abi.md` says, and the image's data is writable.
+pub unsafe extern "C" fn static_start(
+    image: usize,
+    environment: *const usize,
+    thread_storage: usize,
+    mut relocation: *const Relocation,
+    end: *const Relocation,
+) {
+    while relocation < end {
+        // SAFETY: the linker made the table, and each entry names a word of our data.
+        unsafe {
+            let Relocation { offset, kind, addend, .. } = *relocation;
+            let place = (image + offset) as *mut usize;
+            if kind == arch::RELOCATION_RELATIVE {
+                place.write_volatile(image + addend);
+            } else if kind == arch::RELOCATION_THREAD_OFFSET {
+                place.write_volatile(thread_storage.wrapping_sub(arch::thread_pointer()));
+            }
+            relocation = relocation.add(1);
+        }
+    }
+    HAS_STARTED.store(true, Relaxed);
+    start(Environment(environment));
+}
+
+#[inline(never)]
+fn start(environment: Environment) {
+    const SECURE: usize = 23;
+    if environment.auxiliary(SECURE) == 0
+        && let Some(process) = process::connect(environment)
+    {
+        let parent = sys::parent_pid().unwrap_or(0);
+        loader::start(process, environment.program(), parent, environment.arguments());
+    }
+}
+
+/// AddressSanitizer otherwise refuses to start unless it is the first library.
+#[unsafe(no_mangle)]
+extern "C" fn __asan_default_options() -> *const core::ffi::c_char {
+    c"verify_asan_link_order=0".as_ptr()
+}

@@ -1,0 +1,172 @@
+//! The system calls that the agent makes.
+
+use crate::arch::{self, call};
+use crate::sandbox;
+use core::ffi::CStr;
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::Relaxed;
+
+pub const READ: usize = 1;
+pub const WRITE: usize = 2;
+pub const EXECUTE: usize = 4;
+const CURRENT_DIRECTORY: usize = -100isize as usize;
+const TIMED_OUT: isize = 110;
+const BAD_ADDRESS: isize = 14;
+
+/// The error is the errno, or 0 when a sandbox might have punished the call.
+///
+/// # Safety
+/// The call and its arguments must be sound for this process.
+unsafe fn make<const N: usize>(number: usize, arguments: [usize; N]) -> Result<usize, isize> {
+    if sandbox::is_closed() {
+        return Err(0);
+    }
+    let all = core::array::from_fn(|index| *arguments.get(index).unwrap_or(&0));
+    // SAFETY: the caller vouches for it.
+    match unsafe { arch::syscall(number, all) } {
+        failure @ -4095..0 => Err(-failure),
+        result => Ok(result as usize),
+    }
+}
+
+fn ask_for_id(number: usize) -> Option<u32> {
+    // SAFETY: these calls take no arguments and change nothing.
+    unsafe { make(number, []) }.ok().map(|id| id as u32)
+}
+
+pub fn pid() -> Option<u32> {
+    ask_for_id(call::GETPID)
+}
+
+pub fn parent_pid() -> Option<u32> {
+    ask_for_id(call::GETPPID)
+}
+
+pub fn tid() -> Option<u32> {
+    ask_for_id(call::GETTID)
+}
+
+pub fn thread_name() -> Option<[u8; 16]> {
+    const GET_NAME: usize = 16;
+    let mut name = [0; 16];
+    // SAFETY: the kernel writes at most 16 bytes.
+    unsafe { make(call::PRCTL, [GET_NAME, name.as_mut_ptr() as usize]) }.ok().map(|_| name)
+}
+
+/// The inode of the process's pid namespace.
+pub fn pid_namespace() -> Option<u64> {
+    let mut link = [0; 32];
+    let digits = read_link(c"/proc/self/ns/pid", &mut link)?.strip_prefix(b"pid:[")?;
+    Some(number(digits, 10).0)
+}
+
+/// The digits that `text` starts with, and what follows them.
+pub fn number(text: &[u8], radix: u32) -> (u64, &[u8]) {
+    let (mut value, mut rest) = (0u64, text);
+    while let Some(digit) = rest.first().and_then(|&byte| char::from(byte).to_digit(radix)) {
+        (value, rest) = (value.wrapping_mul(radix.into()).wrapping_add(digit.into()), &rest[1..]);
+    }
+    (value, rest)
+}
+
+pub fn read_link<'a>(path: &CStr, into: &'a mut [u8]) -> Option<&'a [u8]> {
+    let arguments =
+        [CURRENT_DIRECTORY, path.as_ptr() as usize, into.as_mut_ptr() as usize, into.len()];
+    // SAFETY: the kernel writes only within `into`.
+    into.get(..unsafe { make(call::READLINKAT, arguments) }.ok()?)
+}
+
+pub fn current_directory(into: &mut [u8]) -> Option<&[u8]> {
+    // SAFETY: the kernel writes only within `into`.
+    let length = unsafe { make(call::GETCWD, [into.as_mut_ptr() as usize, into.len()]) }.ok()?;
+    into.get(..length.checked_sub(1)?)
+}
+
+pub fn read_start_of<'a>(path: &CStr, into: &'a mut [u8]) -> Option<&'a [u8]> {
+    const CLOSE_ON_EXEC: usize = 0o2000000;
+    // SAFETY: the kernel writes only within `into`, and the descriptor is ours to close.
+    let length = unsafe {
+        let fd =
+            make(call::OPENAT, [CURRENT_DIRECTORY, path.as_ptr() as usize, CLOSE_ON_EXEC]).ok()?;
+        let length = make(call::READ, [fd, into.as_mut_ptr() as usize, into.len()]);
+        let _ = make(call::CLOSE, [fd]);
+        length.ok()?
+    };
+    into.get(..length)
+}
+
+/// Zeroed memory that is never freed.
+pub fn allocate(size: usize) -> Option<usize> {
+    const PRIVATE_ANONYMOUS: usize = 0x22;
+    // SAFETY: the kernel chooses the address, so no memory is replaced.
+    unsafe { make(call::MMAP, [0, size, READ | WRITE, PRIVATE_ANONYMOUS, usize::MAX]) }.ok()
+}
+
+/// The same, and zeroed again in the child of a fork.
+pub fn allocate_wiped_on_fork(size: usize) -> Option<usize> {
+    const WIPE_ON_FORK: usize = 18;
+    let address = allocate(size)?;
+    // SAFETY: the memory is ours.
+    unsafe { make(call::MADVISE, [address, size, WIPE_ON_FORK]) }.ok().map(|_| address)
+}
+
+/// # Safety
+/// Whatever uses those pages must be able to go on doing so.
+pub unsafe fn protect(address: usize, size: usize, access: usize) -> bool {
+    // SAFETY: the caller vouches for it.
+    unsafe { make(call::MPROTECT, [address, size, access]) }.is_ok()
+}
+
+pub fn attach_segment(id: usize) -> Option<usize> {
+    // SAFETY: the kernel chooses the address, so no memory is replaced.
+    unsafe { make(call::SHMAT, [id]) }.ok()
+}
+
+/// # Safety
+/// Nothing may use the segment afterwards.
+pub unsafe fn detach_segment(address: usize) {
+    // SAFETY: the caller vouches for it.
+    let _ = unsafe { make(call::SHMDT, [address]) };
+}
+
+pub fn register_for_membarrier() -> bool {
+    const REGISTER_GLOBAL_EXPEDITED: usize = 4;
+    // SAFETY: it only lets other processes interrupt this one's CPUs.
+    unsafe { make(call::MEMBARRIER, [REGISTER_GLOBAL_EXPEDITED]) }.is_ok()
+}
+
+/// Whether 8 bytes can be read there. None in a sandbox.
+pub fn is_readable(address: usize) -> Option<bool> {
+    const NO_SUCH_OPERATION: usize = usize::MAX;
+    // SAFETY: the kernel copies the set in, and then fails without using it.
+    match unsafe { make(call::SIGPROCMASK, [NO_SUCH_OPERATION, address, 0, 8]) } {
+        Err(0) => None,
+        result => Some(address != 0 && result != Err(BAD_ADDRESS)),
+    }
+}
+
+pub fn monotonic_time(time: &mut [isize; 2]) {
+    // SAFETY: the kernel writes one timespec.
+    let _ = unsafe { make(call::CLOCK_GETTIME, [1, time.as_mut_ptr() as usize]) };
+}
+
+pub fn wake_all(word: &AtomicU32) {
+    // SAFETY: waking changes no memory.
+    let _ = unsafe { make(call::FUTEX, [word.as_ptr() as usize, 1, i32::MAX as usize]) };
+}
+
+/// Waits while `word` holds `seen`, for about `milliseconds` at most. False if they ran out.
+pub fn wait_while(word: &AtomicU32, seen: u32, milliseconds: u32) -> bool {
+    const SPINS_A_MILLISECOND: u32 = 40_000;
+    let limit = [0, milliseconds.min(999) as isize * 1_000_000];
+    // SAFETY: the kernel only reads the word and the limit.
+    match unsafe {
+        make(call::FUTEX, [word.as_ptr() as usize, 0, seen as usize, limit.as_ptr() as usize])
+    } {
+        Err(0) => (0..milliseconds * SPINS_A_MILLISECOND).any(|_| {
+            core::hint::spin_loop();
+            word.load(Relaxed) != seen
+        }),
+        result => result != Err(TIMED_OUT),
+    }
+}

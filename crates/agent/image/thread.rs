@@ -1,0 +1,187 @@
+//! Each thread's state. A signal handler may interrupt a message, so there is a lane for each
+//! level of nesting.
+
+use crate::lane::{Lane, Message, Patience};
+use crate::process::{self, Process};
+use crate::{arch, sys};
+use core::cell::Cell;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::compiler_fence;
+use tracewright_channel::Setting;
+use tracewright_channel::message::{HEADER_SIZE, Head, kind};
+
+/// Part of the ABI of static programs.
+pub const STORAGE_SIZE: usize = 512;
+const LANES: usize = 6;
+/// A signal's frame is larger than this. So a lane that was taken this near to where the stack is
+/// now was not interrupted: its user was left by `siglongjmp`.
+const SAME_DEPTH: usize = 512;
+
+#[derive(Clone, Copy)]
+pub struct Owner {
+    pub pid: u32,
+    pub tid: u32,
+    pub comm: [u8; 16],
+}
+
+/// All zeros is a thread that has written nothing.
+#[repr(C)]
+pub struct Thread {
+    /// The complement of the process's epoch, if the hot path may be taken.
+    pub hot_key: Cell<u64>,
+    pub lanes: [Lane; LANES],
+    epoch: Cell<u64>,
+    pub owner: Cell<Owner>,
+    /// Under strict seccomp, reading the cycle counter is fatal.
+    has_no_clock: Cell<bool>,
+    /// From here to its top, the thread's stack is known to be mapped.
+    pub mapped_stack: Cell<usize>,
+}
+
+const _: () = assert!(size_of::<Thread>() <= STORAGE_SIZE);
+
+#[inline(always)]
+pub fn current() -> &'static Thread {
+    // SAFETY: the storage is large enough, starts as zeros, and is used by this thread alone.
+    unsafe { &*(arch::thread_storage() as *const Thread) }
+}
+
+/// Does now what would need system calls later.
+pub fn prepare_for_sandbox(is_strict: bool) {
+    if let Some(process) = process::get() {
+        let thread = current();
+        thread.introduce(process);
+        if is_strict {
+            thread.has_no_clock.set(true);
+            thread.hot_key.set(0);
+        }
+    }
+}
+
+impl Owner {
+    /// Also gives the epoch and, to the first to notice a fork, the pid that it was from.
+    pub fn of_caller(process: &Process) -> (Self, u64, Option<u32>) {
+        let identity = process.identity;
+        let fresh = process.last_epoch.load(Relaxed) + 1;
+        let (epoch, is_first) = match identity.epoch.compare_exchange(0, fresh, SeqCst, SeqCst) {
+            Ok(_) => (fresh, true),
+            Err(epoch) => (epoch, false),
+        };
+        let libcs_tid = process.libcs_tid();
+        let (known_pid, asked_pid) = (identity.pid.load(Relaxed), sys::pid());
+        // The child of vfork is using its parent's thread, and must leave it as the parent's.
+        let is_borrowed = known_pid != 0 && asked_pid != Some(known_pid);
+        let tid = if is_borrowed { libcs_tid } else { sys::tid().or(libcs_tid) };
+        let pid = if is_borrowed { known_pid } else { asked_pid.or(tid).unwrap_or(0) };
+        let parent = is_first.then(|| {
+            identity.pid.store(pid, Relaxed);
+            process.last_epoch.store(epoch, Relaxed);
+            process.check_namespace();
+            process.last_pid.swap(pid, Relaxed)
+        });
+        let comm = sys::thread_name().unwrap_or_default();
+        (Self { pid, tid: tid.unwrap_or(pid), comm }, epoch, parent)
+    }
+}
+
+impl Thread {
+    /// Makes sure that `owner` and the lanes are this process's, and not its parent's.
+    #[inline]
+    pub fn introduce(&self, process: &'static Process) {
+        let epoch = process.identity.epoch.load(Relaxed);
+        if epoch == 0 || epoch != self.epoch.get() {
+            self.start_afresh(process);
+        }
+    }
+
+    #[cold]
+    fn start_afresh(&self, process: &'static Process) {
+        let (owner, epoch, parent) = Owner::of_caller(process);
+        // If a signal handler gets here first, we only drop lanes that it has finished with.
+        self.owner.set(owner);
+        self.lanes.iter().for_each(Lane::forget);
+        compiler_fence(SeqCst);
+        self.epoch.set(epoch);
+        if process.has_membarrier && !self.has_no_clock.get() {
+            self.hot_key.set(!epoch);
+        }
+        if let Some(parent) = parent {
+            self.announce(process, kind::FORK, 8, |message| message.put_word(parent.into()));
+        }
+    }
+
+    #[inline]
+    pub fn stamp(&self, process: &Process) -> u64 {
+        match self.has_no_clock.get() {
+            true => process.channel.header().recent_stamp.load(Relaxed),
+            false => process.clock.stamp(),
+        }
+    }
+
+    /// Writes an event, or counts it as lost. Gives its stamp either way.
+    #[inline(always)]
+    pub fn write(
+        &self,
+        process: &'static Process,
+        head: Head,
+        body: impl FnOnce(&mut Message),
+    ) -> u64 {
+        let waits = process.channel.header().has(Setting::WaitWhenFull);
+        let patience = if waits { Patience::Unlimited } else { Patience::None };
+        self.write_in_free_lane(process, head, patience, body).unwrap_or_else(|lane| {
+            let stamp = self.stamp(process);
+            lane.count_loss(process, stamp);
+            stamp
+        })
+    }
+
+    /// Writes a message about the process, which is worth a short wait.
+    pub fn announce(
+        &self,
+        process: &'static Process,
+        kind: u8,
+        size: usize,
+        body: impl FnOnce(&mut Message),
+    ) {
+        let head = Head::new(kind, 0, HEADER_SIZE + size.next_multiple_of(8));
+        if self.write_in_free_lane(process, head, Patience::Brief, body).is_err() {
+            process.channel.header().lost_announcements.fetch_add(1, Relaxed);
+        }
+    }
+
+    #[inline(always)]
+    fn write_in_free_lane(
+        &self,
+        process: &'static Process,
+        head: Head,
+        patience: Patience,
+        body: impl FnOnce(&mut Message),
+    ) -> Result<u64, &Lane> {
+        let here = arch::stack_pointer();
+        let depth = self
+            .lanes
+            .iter()
+            .position(|lane| lane.user.get() == 0 || lane.user.get().abs_diff(here) < SAME_DEPTH);
+        let Some(depth) = depth else { return Err(&self.lanes[LANES - 1]) };
+        let lane = &self.lanes[depth];
+        let was_abandoned = lane.user.replace(here) != 0;
+        compiler_fence(SeqCst);
+        if was_abandoned {
+            lane.close();
+            lane.count_loss(process, self.stamp(process));
+        }
+        // The lanes that this handler interrupted hold chunks, which cannot be freed until it returns.
+        let patience =
+            if depth > 0 && patience == Patience::Unlimited { Patience::Brief } else { patience };
+        let stamp = lane.take_slot(process, &self.owner.get()).and_then(|slot| {
+            let mut message = lane.begin(process, slot, head.size()?, patience)?;
+            let stamp = self.stamp(process);
+            message.put_header(head, stamp);
+            body(&mut message);
+            message.commit().then_some(stamp)
+        });
+        compiler_fence(SeqCst);
+        lane.user.set(0);
+        stamp.ok_or(lane)
+    }
+}

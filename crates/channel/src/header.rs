@@ -1,0 +1,73 @@
+//! The start of the channel: its settings, and the words that the two sides wait on.
+
+use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use core::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
+
+/// Set by the kernel in a robust futex whose owner has died.
+const OWNER_DIED: u32 = 1 << 30;
+
+#[derive(Clone, Copy)]
+pub enum Setting {
+    /// A thread with no room waits for some, and does not drop its event.
+    WaitWhenFull,
+    WithStacks,
+    /// Stamps are cycle counts, and not nanoseconds.
+    CycleStamps,
+    /// The recorder can issue `membarrier`, so that writers need no fence.
+    HasMembarrier,
+    /// The recorder has no other way to learn of modules as they load.
+    AnnounceLoads,
+}
+
+#[repr(C, align(64))]
+pub struct Header {
+    pub key: AtomicU64,
+    pub settings: AtomicU32,
+    pub chunk_count: AtomicU32,
+    pub chunk_size: AtomicU32,
+    /// The inode of the recorder's pid namespace.
+    pub pid_namespace: AtomicU64,
+    /// The recorder's robust futex: a thread id while it records.
+    pub recorder: AtomicU32,
+    /// The switch of the sites that are on for as long as anything is recorded.
+    pub always_on: AtomicU16,
+    /// Not zero while the recorder sleeps, which it does on this word.
+    pub recorder_sleeps: AtomicU32,
+    /// A recent stamp, for threads that may not read the clock.
+    pub recent_stamp: AtomicU64,
+    /// Events that were dropped because their thread could get no slot.
+    pub lost_without_slot: AtomicU64,
+    /// Messages about processes and modules that were dropped.
+    pub lost_announcements: AtomicU32,
+    /// Modules that went ahead without the recorder's answer.
+    pub unanswered: AtomicU32,
+    /// Tracepoints and modules that the agent had no room for, or could not read.
+    pub uncatalogued: AtomicU32,
+}
+
+impl Setting {
+    pub fn bit(self) -> u32 {
+        1 << self as u32
+    }
+}
+
+impl Header {
+    pub fn has(&self, setting: Setting) -> bool {
+        self.settings.load(Relaxed) & setting.bit() != 0
+    }
+
+    pub fn is_recording(&self) -> bool {
+        let word = self.recorder.load(Acquire);
+        word != 0 && word & OWNER_DIED == 0
+    }
+
+    /// Says whether the recorder needs a futex wake on `recorder_sleeps`. If it is awake, this
+    /// keeps it from its next sleep.
+    pub fn ring_bell(&self) -> bool {
+        self.recorder_sleeps.swap(Self::RUNG, SeqCst) == Self::ASLEEP
+    }
+
+    pub const AWAKE: u32 = 0;
+    pub const ASLEEP: u32 = 1;
+    pub const RUNG: u32 = 2;
+}

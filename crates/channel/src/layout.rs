@@ -1,0 +1,106 @@
+//! Where each part of the channel is.
+
+use crate::Header;
+use crate::catalog::Catalog;
+use crate::pool::{Chunk, Counters, MOST_SLOTS, Pool, Slot};
+use core::ptr::NonNull;
+
+const MOST_CHUNKS: usize = 512;
+const SMALLEST_CHUNK: usize = 4096;
+
+/// All but the chunks' bytes, which follow.
+#[repr(C, align(4096))]
+struct Fixed {
+    header: Header,
+    counters: Counters,
+    chunks: [Chunk; MOST_CHUNKS],
+    slots: [Slot; MOST_SLOTS],
+    catalog: Catalog,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Geometry {
+    pub chunk_count: u32,
+    /// A multiple of 64.
+    pub chunk_size: u32,
+}
+
+impl Geometry {
+    pub const SMALLEST_POOL: usize = 16 * SMALLEST_CHUNK;
+    pub const LARGEST_POOL: usize = 1 << 30;
+
+    pub fn for_pool_of(bytes: usize) -> Self {
+        let bytes = bytes.clamp(Self::SMALLEST_POOL, Self::LARGEST_POOL);
+        let count = (bytes / SMALLEST_CHUNK).min(MOST_CHUNKS);
+        Self { chunk_count: count as u32, chunk_size: (bytes / count / 64 * 64) as u32 }
+    }
+
+    pub fn is_plausible(self) -> bool {
+        self == Self::for_pool_of(self.pool_size())
+    }
+
+    pub fn pool_size(self) -> usize {
+        self.chunk_count as usize * self.chunk_size as usize
+    }
+
+    /// Of the whole channel. Only the pages that are used take memory.
+    pub fn size(self) -> usize {
+        size_of::<Fixed>() + self.pool_size()
+    }
+}
+
+/// A mapped channel. It keeps its own copy of the geometry, out of the program's reach.
+#[derive(Clone, Copy)]
+pub struct Channel {
+    fixed: NonNull<Fixed>,
+    geometry: Geometry,
+}
+
+// SAFETY: it points to atomics, and to bytes that it only hands out as raw pointers.
+unsafe impl Send for Channel {}
+// SAFETY: as above.
+unsafe impl Sync for Channel {}
+
+impl Channel {
+    /// # Safety
+    /// `base` is page-aligned, and `geometry.size()` bytes there stay mapped and writable for as
+    /// long as this value, a copy of it or anything borrowed from them is used.
+    pub unsafe fn new(base: NonNull<u8>, geometry: Geometry) -> Self {
+        Self { fixed: base.cast(), geometry }
+    }
+
+    #[inline]
+    fn fixed(&self) -> &Fixed {
+        // SAFETY: `new` was promised the memory, and `Fixed` is all atomics, valid with any bits.
+        unsafe { self.fixed.as_ref() }
+    }
+
+    #[inline]
+    pub fn geometry(&self) -> Geometry {
+        self.geometry
+    }
+
+    #[inline]
+    pub fn header(&self) -> &Header {
+        &self.fixed().header
+    }
+
+    #[inline]
+    pub fn catalog(&self) -> &Catalog {
+        &self.fixed().catalog
+    }
+
+    #[inline]
+    pub fn pool(&self) -> Pool<'_> {
+        let Fixed { counters, chunks, slots, .. } = self.fixed();
+        let count = (self.geometry.chunk_count as usize).min(MOST_CHUNKS);
+        Pool { counters, chunks: &chunks[..count], slots }
+    }
+
+    /// The `chunk_size` bytes of one of the pool's chunks.
+    #[inline]
+    pub fn chunk_bytes(&self, index: usize) -> *mut u8 {
+        let offset = size_of::<Fixed>() + index * self.geometry.chunk_size as usize;
+        self.fixed.as_ptr().cast::<u8>().wrapping_add(offset)
+    }
+}

@@ -1,0 +1,32 @@
+//! The memory that the agent and the recorder share, and the protocol for using it.
+//!
+//! Every word is an atomic for which any value is valid, and each side checks what it reads: the
+//! traced program can write anywhere in here. Both sides come from one build, so nothing is
+//! versioned.
+//!
+//! Internal to Tracewright; it may change in any release.
+#![no_std]
+
+pub mod catalog;
+mod header;
+mod layout;
+pub mod message;
+pub mod pool;
+
+pub use header::{Header, Setting};
+pub use layout::{Channel, Geometry};
+
+/// `ID:KEY:FILTERS:PID`, in hexadecimal: the System V segment, the key that shows it to be the
+/// channel, how many seccomp filters the recorder runs under, and the recorder's pid.
+pub const CHANNEL_VARIABLE: &str = "TRACEWRIGHT_CHANNEL";
+
+/// The model test swaps this module for loom's.
+mod sync {
+    pub use core::sync::atomic::{AtomicU32, AtomicU64};
+
+    /// Orders a store before a load, when paired with the recorder's `membarrier`.
+    #[inline(always)]
+    pub fn light_barrier() {
+        core::sync::atomic::compiler_fence(core::sync::atomic::Ordering::SeqCst);
+    }
+}

@@ -1,0 +1,65 @@
+//! What writers put in chunks. A message is a [`Head`], a stamp, and a body, padded to 8 bytes.
+//! One that is larger than a chunk starts a fresh one, and goes on in the writer's next.
+
+/// The head and the stamp.
+pub const HEADER_SIZE: usize = 16;
+/// Of each text, bytes or array field, at most this many bytes are kept.
+pub const LONGEST_VALUE: usize = 64 << 10;
+pub const MOST_FIELDS: usize = 32;
+pub const LONGEST_STACK: usize = 1 << 20;
+pub const LARGEST_MESSAGE: usize = 4 << 20;
+
+pub mod kind {
+    /// A word for each field, and then the bytes that words point into.
+    pub const EVENT: u8 = 1;
+    /// Words: the stack's length, whether it was cut, a mask of registers in perf's numbering,
+    /// and each register in it. Then the stack, and then the body of an `EVENT`.
+    pub const EVENT_WITH_STACK: u8 = 2;
+    /// Words: the stamp at which the span was entered, and whether it was unwound.
+    pub const LEAVE: u8 = 3;
+    /// Words: the parent's pid, whether `dlopen` is watched, and the length of what follows,
+    /// which is each argument with its zero byte.
+    pub const EXEC: u8 = 4;
+    /// A word: the pid whose memory this process inherited.
+    pub const FORK: u8 = 5;
+    /// Words: a code segment's start, length and file offset, and the build id's length. Then the
+    /// build id, and the path with a zero byte.
+    pub const LOAD: u8 = 6;
+    /// A word: an address in the module's code.
+    pub const UNLOAD: u8 = 7;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Head(pub u64);
+
+impl Head {
+    /// `id` is the tracepoint's place in the catalog. `size` counts the whole message.
+    #[inline(always)]
+    pub const fn new(kind: u8, id: u16, size: usize) -> Self {
+        Self((size as u64) << 32 | (id as u64) << 16 | kind as u64)
+    }
+
+    #[inline]
+    pub fn kind(self) -> u8 {
+        self.0 as u8
+    }
+
+    #[inline]
+    pub fn id(self) -> u16 {
+        (self.0 >> 16) as u16
+    }
+
+    /// None if no message can have it.
+    #[inline]
+    pub fn size(self) -> Option<usize> {
+        let size = (self.0 >> 32) as usize;
+        ((HEADER_SIZE..=LARGEST_MESSAGE).contains(&size) && size.is_multiple_of(8)).then_some(size)
+    }
+}
+
+/// The word of a field that points to bytes, as the recording has it.
+pub fn span_word(offset: usize, length: usize, is_cut: bool) -> u64 {
+    (offset as u64) << 32 | (length as u64) << 2 | u64::from(is_cut)
+}
+
+pub const NULL_WORD: u64 = 2;
