@@ -26,6 +26,13 @@ pub trait Event {
 /// Empty or malformed bytecode accepts nothing.
 #[inline]
 pub fn accepts(bytecode: &[u8], event: &impl Event) -> bool {
+    // The commonest filter, a field against a constant, needs neither the loop nor the stack.
+    if let Some((head, constant)) = bytecode.split_last_chunk()
+        && let [op::FIELD, low, high, op::COMPARE, relation, pair::RIGHT_CONSTANT] = *head
+    {
+        let Some(bits) = event.bits(u16::from_le_bytes([low, high]).into()) else { return false };
+        return holds(relation, (bits as i64).partial_cmp(&i64::from_le_bytes(*constant))) != 0;
+    }
     evaluate(Cursor(bytecode), event).is_some_and(|value| value != 0)
 }
 
