@@ -4,9 +4,11 @@
 #![forbid(unsafe_code)]
 
 mod command;
+mod lttng;
 mod scratch;
 
 pub use command::{Finished, run, run_ok};
+pub use lttng::LttngDaemon;
 pub use scratch::Scratch;
 
 use std::path::{Path, PathBuf};
