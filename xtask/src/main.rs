@@ -3,17 +3,21 @@
 mod bench;
 mod cargo;
 mod old_glibc;
+mod package;
 mod packages;
 mod process;
 mod test;
+mod tracepoints;
 
 use std::process::ExitCode;
 
 const USAGE: &str = "\
 usage: cargo xtask test [ARG...]    run the tests; ARGs go to `cargo test`
        cargo xtask bench [NAME...]  run the benchmarks beside their peers
+       cargo xtask package          package the crates, install them, and record with that copy
 
-Both install what they need first, as root or through sudo. The benchmarks:";
+`test` and `bench` install what they need first, as root or through sudo. `bench` measures a release
+build, or the one that TRACEWRIGHT_BENCH_EXECUTABLE names. The benchmarks:";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -24,6 +28,7 @@ fn main() -> ExitCode {
             Ok(())
         }
         ["test", ref args @ ..] => test::run(args),
+        ["package"] => package::run(),
         ["bench", ref names @ ..] if names.iter().all(|name| bench::exists(name)) => {
             bench::run(names)
         }

@@ -1,11 +1,16 @@
 //! `cargo xtask bench`. A benchmark is a file that defines a [`Benchmark`], listed in [`ALL`].
 
 mod cpython;
+mod emitter;
+mod events;
+mod lttng;
 mod measure;
+mod print;
 mod race;
 mod record;
 mod report;
 mod scale;
+mod start;
 mod table;
 mod verdict;
 
@@ -17,7 +22,14 @@ use std::process::Command;
 use tracewright_testkit::workspace_root;
 use verdict::Verdict;
 
-const ALL: &[Benchmark] = &[report::BENCHMARK, record::BENCHMARK, scale::BENCHMARK];
+const ALL: &[Benchmark] = &[
+    report::BENCHMARK,
+    record::BENCHMARK,
+    scale::BENCHMARK,
+    events::BENCHMARK,
+    print::BENCHMARK,
+    start::BENCHMARK,
+];
 
 struct Benchmark {
     name: &'static str,
@@ -59,17 +71,24 @@ pub fn run(names: &[&str]) -> Result<()> {
     packages::ensure(&wanted)?;
     let dir = workspace_root().join("target/bench");
     fs::create_dir_all(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
-    let bench = Bench { executable: cargo::build_release()?, dir };
+    let bench = Bench { executable: executable()?, dir };
 
     let mut verdicts = Vec::new();
     for Benchmark { name, about, run, .. } in chosen() {
         println!("\n{name}: {about}");
         verdicts.extend(run(&bench).with_context(|| format!("benchmark `{name}`"))?);
     }
-    println!("\nMedian ratios on {}\n{}", describe_machine()?, verdict::table(&verdicts));
+    println!("\nMedians on {}\n{}", describe_machine()?, verdict::table(&verdicts));
     let missed = verdicts.iter().filter(|verdict| !verdict.is_met()).count();
     ensure!(missed == 0, "{missed} of {} targets missed", verdicts.len());
     Ok(())
+}
+
+fn executable() -> Result<PathBuf> {
+    match std::env::var_os("TRACEWRIGHT_BENCH_EXECUTABLE") {
+        Some(path) => Ok(std::path::absolute(path)?),
+        None => cargo::build_release(),
+    }
 }
 
 fn describe_machine() -> Result<String> {

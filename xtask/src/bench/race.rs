@@ -22,6 +22,7 @@ type Inspect<'a> = dyn Fn(&Run) -> Result<Figures> + 'a;
 pub struct Contender<'a> {
     name: &'static str,
     command: Command,
+    prepare: Box<dyn Fn() -> Result<()> + 'a>,
     inspect: Box<Inspect<'a>>,
 }
 
@@ -33,12 +34,18 @@ impl<'a> Contender<'a> {
         command: Command,
         inspect: impl Fn(&Run) -> Result<Figures> + 'a,
     ) -> Self {
-        Self { name, command, inspect: Box::new(inspect) }
+        Self { name, command, prepare: Box::new(|| Ok(())), inspect: Box::new(inspect) }
+    }
+
+    /// `prepare` comes just before each run, off the clock.
+    pub fn prepared_by(self, prepare: impl Fn() -> Result<()> + 'a) -> Self {
+        Self { prepare: Box::new(prepare), ..self }
     }
 
     fn measure(&mut self, bench: &Bench) -> Result<Figures> {
         // The last contender's dirty pages would be written on this one's time.
         crate::process::run(Command::new("sync").arg("--file-system").arg(&bench.dir))?;
+        (self.prepare)()?;
         let run = Run::of(&mut self.command, &bench.dir)?;
         let mut figures = vec![(WALL, run.wall_seconds), (PEAK_RSS, run.peak_rss_bytes)];
         figures.extend((self.inspect)(&run)?);
@@ -53,7 +60,16 @@ pub struct Series(Vec<Figures>);
 impl Series {
     /// The median of each round's ratio, which cancels more drift than a ratio of medians.
     pub fn ratio_to(&self, other: &Self, metric: Metric) -> Result<f64> {
-        median(self.values(metric).zip(other.values(metric)).map(|(a, b)| a / b))
+        self.compare(other, metric, |a, b| a / b)
+    }
+
+    /// The median of each round's difference.
+    pub fn excess_over(&self, other: &Self, metric: Metric) -> Result<f64> {
+        self.compare(other, metric, |a, b| a - b)
+    }
+
+    fn compare(&self, other: &Self, metric: Metric, by: fn(f64, f64) -> f64) -> Result<f64> {
+        median(self.values(metric).zip(other.values(metric)).map(|(a, b)| by(a, b)))
             .with_context(|| format!("a contender has no `{}`", metric.heading))
     }
 
@@ -134,5 +150,6 @@ mod tests {
         assert_eq!(a.values(TURN).collect::<Vec<_>>(), [4.0, 5.0, 8.0]);
         assert_eq!(b.values(TURN).collect::<Vec<_>>(), [3.0, 6.0, 7.0]);
         assert_eq!(a.ratio_to(&b, TURN).unwrap(), 8.0 / 7.0);
+        assert_eq!(a.excess_over(&b, TURN).unwrap(), 1.0);
     }
 }

@@ -1,4 +1,4 @@
-//! Ratios held against their targets.
+//! Ratios and absolute figures, held against their targets.
 
 use super::table;
 
@@ -7,26 +7,35 @@ pub enum Target {
     Above(f64),
     AtLeast(f64),
     AtMost(f64),
+    Below(f64),
 }
 
 pub struct Verdict {
     what: String,
-    ratio: f64,
+    figure: f64,
     target: Target,
+    /// A ratio has none.
+    unit: Option<&'static str>,
 }
 
 impl Verdict {
-    pub fn new(what: impl Into<String>, ratio: f64, target: Target) -> Self {
-        Self { what: what.into(), ratio, target }
+    pub fn new(what: impl Into<String>, figure: f64, target: Target) -> Self {
+        Self { what: what.into(), figure, target, unit: None }
+    }
+
+    /// Makes the figure and its target absolute.
+    pub fn in_unit(self, unit: &'static str) -> Self {
+        Self { unit: Some(unit), ..self }
     }
 
     pub fn is_met(&self) -> bool {
-        // A ratio with a zero in it comes from a broken measurement.
-        self.ratio.is_normal()
+        // A zero, or a division by one, comes from a broken measurement.
+        self.figure.is_normal()
             && match self.target {
-                Target::Above(limit) => self.ratio > limit,
-                Target::AtLeast(limit) => self.ratio >= limit,
-                Target::AtMost(limit) => self.ratio <= limit,
+                Target::Above(limit) => self.figure > limit,
+                Target::AtLeast(limit) => self.figure >= limit,
+                Target::AtMost(limit) => self.figure <= limit,
+                Target::Below(limit) => self.figure < limit,
             }
     }
 
@@ -35,20 +44,22 @@ impl Verdict {
             Target::Above(limit) => format!("> {limit}"),
             Target::AtLeast(limit) => format!(">= {limit}"),
             Target::AtMost(limit) => format!("<= {limit}"),
+            Target::Below(limit) => format!("< {limit}"),
         };
         let result = if self.is_met() { "met" } else { "MISSED" };
-        vec![self.what.clone(), table::number(self.ratio), target, result.into()]
+        let unit = self.unit.map_or(String::new(), |unit| format!(" {unit}"));
+        vec![self.what.clone(), table::number(self.figure) + &unit, target + &unit, result.into()]
     }
 }
 
 pub fn table(verdicts: &[Verdict]) -> String {
-    let headings = ["", "ratio", "target", ""].map(String::from).to_vec();
+    let headings = ["", "figure", "target", ""].map(String::from).to_vec();
     table::align([headings].into_iter().chain(verdicts.iter().map(Verdict::row)), 1)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Target::{Above, AtLeast, AtMost};
+    use super::Target::{Above, AtLeast, AtMost, Below};
     use super::*;
 
     #[test]
@@ -57,5 +68,12 @@ mod tests {
         assert!(met(8.0, AtLeast(8.0)) && met(2.0, AtMost(2.0)) && met(1.1, Above(1.0)));
         assert!(!met(7.9, AtLeast(8.0)) && !met(2.1, AtMost(2.0)) && !met(1.0, Above(1.0)));
         assert!(!met(f64::INFINITY, AtLeast(8.0)) && !met(0.0, AtMost(2.0)));
+    }
+
+    #[test]
+    fn an_absolute_figure_shows_its_unit() {
+        let row = |figure| Verdict::new("peak", figure, Below(200.0)).in_unit("MB").row();
+        assert_eq!(row(35.0), ["peak", "35.0 MB", "< 200 MB", "met"]);
+        assert_eq!(row(200.0)[3], "MISSED");
     }
 }
