@@ -310,21 +310,28 @@ TW_SIZED_(tw_array_BOOL_, tw_bool_)
 
 /* One to a module, and hidden from all others. A `static` in an inline function would be a unique
  * symbol, which the loader binds to the first module that has it. */
-#define TW_SHARED_(symbol, section, group, size) \
+#define TW_SHARED_(symbol, section, group, align, size) \
     ".pushsection " section ", %%progbits, " group ", comdat\n.weak " symbol "\n.hidden " symbol \
-    "\n" symbol ": .zero " size "\n.size " symbol ", " size "\n"
+    "\n.balign " align "\n778:\n" symbol ": .zero " size "\n.size " symbol ", " size "\n"
 
+/* .probes starts a page. lld would have it share a page of the file with RELRO, and the kernel
+ * would then raise semaphores in the wrong one of the two mappings. */
 #define TW_DEFINE_SITE_(signature) \
-    ".ifndef tracewright." signature "\n" \
-    TW_SHARED_("tracewright." signature, ".probes, \"awG\"", "tracewright." signature, "48") \
-    ".balign 8\n.popsection\n" \
+    ".ifndef tracewright.page\n" \
+    TW_SHARED_("tracewright.page", ".probes, \"awG\"", "tracewright.page", "4096", "8") \
+    ".popsection\n.endif\n.ifndef tracewright." signature "\n" \
+    TW_SHARED_("tracewright." signature, ".probes, \"awG\"", "tracewright." signature, "8", "48") \
+    ".reloc 778b, " TW_NO_RELOCATION_ ", tracewright.page\n.popsection\n" \
     TW_OWN_NOTE_("1", ".4byte tracewright." signature " - .\n.asciz \"" signature "\"") ".endif\n"
 
-/* Debuggers need the section .stapsdt.base. The empty relocation saves it from --gc-sections. */
+/* Debuggers need the section .stapsdt.base. The empty relocation saves it from --gc-sections.
+ * gold fails if it collects code that a note names; it alone keeps what an exception table names. */
 #define TW_USDT_(signature, provider, name, operands) \
     ".ifndef _.stapsdt.base\n" \
-    TW_SHARED_("_.stapsdt.base", ".stapsdt.base, \"aG\"", ".stapsdt.base", "1") \
+    TW_SHARED_("_.stapsdt.base", ".stapsdt.base, \"aG\"", ".stapsdt.base", "1", "1") \
     ".popsection\n.endif\n777: nop\n.reloc 777b, " TW_NO_RELOCATION_ ", _.stapsdt.base\n" \
+    ".pushsection .gcc_except_table.probed, \"a?\", %%progbits\n" \
+    ".balign 4\n.4byte 777b - .\n.popsection\n" \
     TW_NOTE_(".note.stapsdt, \"?\"", "stapsdt", "3", \
              ".dc.a 777b, _.stapsdt.base, tracewright." signature " + " \
              TW_FIRST_TEXT_(__SIZEOF_POINTER__, ~) "\n.asciz \"" provider "\", \"" name "\"\n" \

@@ -73,3 +73,7 @@ void mock_switch(int is_on) {
     dl_iterate_phdr(adopt_module, NULL);
     the_switch = (uint16_t)is_on;
 }
+
+#ifdef PRELOADED
+__attribute__((constructor)) static void start(void) { mock_switch(1); }
+#endif

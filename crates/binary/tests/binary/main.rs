@@ -7,3 +7,4 @@ mod elf;
 mod names;
 mod support;
 mod symbols;
+mod tracepoints;

@@ -1,0 +1,114 @@
+//! The bridge from the `tracing` crate.
+
+mod sites;
+mod values;
+
+use crate::Span;
+use std::cell::RefCell;
+use tracing_core::span::{Attributes, Id, Record};
+use tracing_core::{Event, Interest, LevelFilter, Metadata, Subscriber};
+use tracing_subscriber::Layer;
+use tracing_subscriber::layer::{Context, Filter};
+use tracing_subscriber::registry::LookupSpan;
+use values::{Collected, Shape};
+
+/// A layer that turns `tracing`'s events and spans into tracepoints.
+///
+/// ```
+/// use tracing_subscriber::layer::SubscriberExt;
+///
+/// let subscriber = tracing_subscriber::registry().with(tracewright_events::layer());
+/// tracing::subscriber::set_global_default(subscriber).unwrap();
+/// ```
+///
+/// The provider is the first part of the target, which by default is the crate. The name is the
+/// span's or the event's, and `event` for an event without one. In names, anything but letters,
+/// digits and `-` becomes `_`. `TRACE` becomes `DEBUG`.
+///
+/// A span is recorded from each entry to its exit, if its tracepoint was on when the span was made.
+/// These tracepoints are made at run time, so they are not USDT probes and cannot be listed.
+///
+/// The layer has its own filter, which leaves other layers alone. In a program that Tracewright
+/// did not start, that filter wants nothing, so `tracing` skips what no other layer wants.
+pub fn layer<S>() -> impl Layer<S> + Send + Sync
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+{
+    Bridge.with_filter(WhileRecorded)
+}
+
+struct WhileRecorded;
+
+impl<S> Filter<S> for WhileRecorded {
+    fn enabled(&self, _: &Metadata<'_>, _: &Context<'_, S>) -> bool {
+        sites::is_recorded()
+    }
+
+    fn callsite_enabled(&self, _: &'static Metadata<'static>) -> Interest {
+        if sites::has_agent() { Interest::sometimes() } else { Interest::never() }
+    }
+
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        Some(if sites::has_agent() { LevelFilter::TRACE } else { LevelFilter::OFF })
+    }
+}
+
+struct Bridge;
+
+thread_local! {
+    static ENTERED: RefCell<Vec<(Id, Span)>> = const { RefCell::new(Vec::new()) };
+}
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Bridge {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        // The shape comes first, so that nothing is formatted for a tracepoint that is off.
+        let mut shape = Shape::default();
+        event.record(&mut shape);
+        if sites::find(event.metadata(), shape).is_on() {
+            let mut values = Collected::new(event.metadata());
+            event.record(&mut values);
+            drop(values.emit());
+        }
+    }
+
+    fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
+        let mut shape = Shape::default();
+        attributes.record(&mut shape);
+        if sites::find(attributes.metadata(), shape).is_on()
+            && let Some(span) = context.span(id)
+        {
+            let mut values = Collected::new(attributes.metadata());
+            attributes.record(&mut values);
+            span.extensions_mut().replace(values);
+        }
+    }
+
+    fn on_record(&self, id: &Id, record: &Record<'_>, context: Context<'_, S>) {
+        let Some(span) = context.span(id) else { return };
+        if span.extensions().get::<Collected>().is_none() {
+            return;
+        }
+        // Formatting runs the program's code, which must not find the span locked.
+        let mut later = Collected::new(span.metadata());
+        record.record(&mut later);
+        if let Some(values) = span.extensions_mut().get_mut::<Collected>() {
+            values.update(&later);
+        }
+    }
+
+    fn on_enter(&self, id: &Id, context: Context<'_, S>) {
+        let Some(span) = context.span(id) else { return };
+        let Some(entered) = span.extensions().get::<Collected>().map(Collected::emit) else {
+            return;
+        };
+        // In a thread's last destructors the list is gone, and the span ends at once.
+        let _ = ENTERED.try_with(|all| all.borrow_mut().push((id.clone(), entered)));
+    }
+
+    fn on_exit(&self, id: &Id, _: Context<'_, S>) {
+        let _ = ENTERED.try_with(|all| {
+            let mut all = all.borrow_mut();
+            all.iter().rposition(|(entered, _)| entered == id).map(|index| all.remove(index))
+        });
+    }
+}

@@ -1,0 +1,123 @@
+//! The fields of one event or span. `tracing` tells their types only by giving their values.
+
+use super::sites;
+use crate::Span;
+use crate::site::{MAX_FIELDS, Value};
+use std::fmt::{Debug, Write};
+use tracing_core::Metadata;
+use tracing_core::field::{Field, Visit};
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Signed = 1,
+    Unsigned,
+    Float,
+    Bool,
+    Text,
+    Bytes,
+}
+
+/// A `Kind` in four bits for each field, or 0 for a field without a value.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Shape(u128);
+
+impl Shape {
+    fn set(&mut self, index: usize, kind: Kind) {
+        if index < MAX_FIELDS {
+            self.0 = self.0 & !(15 << (4 * index)) | (kind as u128) << (4 * index);
+        }
+    }
+
+    pub fn token(self, index: usize) -> Option<&'static str> {
+        let kind = self.0.checked_shr(4 * index as u32)? as usize & 15;
+        Some(["i64", "u64", "f64", "bool", "text", "bytes"][kind.checked_sub(1)?])
+    }
+}
+
+#[derive(Clone)]
+enum Held {
+    Scalar(Kind, u64),
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+pub struct Collected {
+    callsite: &'static Metadata<'static>,
+    fields: Vec<Option<Held>>,
+}
+
+impl Collected {
+    pub fn new(callsite: &'static Metadata<'static>) -> Self {
+        Self { callsite, fields: vec![None; callsite.fields().len().min(MAX_FIELDS)] }
+    }
+
+    pub fn update(&mut self, later: &Self) {
+        for (field, later) in self.fields.iter_mut().zip(&later.fields) {
+            if later.is_some() {
+                field.clone_from(later);
+            }
+        }
+    }
+
+    pub fn emit(&self) -> Span {
+        let (mut shape, mut values) = (Shape::default(), [Value::NULL; MAX_FIELDS]);
+        let held = self.fields.iter().enumerate().filter_map(|(i, held)| Some((i, held.as_ref()?)));
+        for ((index, held), slot) in held.zip(&mut values) {
+            let (kind, value) = match held {
+                Held::Scalar(kind, bits) => (*kind, Value::scalar(*bits)),
+                Held::Text(text) => (Kind::Text, Value::slice(text.as_bytes())),
+                Held::Bytes(bytes) => (Kind::Bytes, Value::slice(bytes)),
+            };
+            shape.set(index, kind);
+            *slot = value;
+        }
+        let site = sites::find(self.callsite, shape);
+        if !site.is_on() {
+            return Span::none();
+        }
+        // SAFETY: the site was defined from the shape of these values, and the token is its own.
+        unsafe {
+            let token = site.emit(values.as_ptr());
+            Span::entered(site, if self.callsite.is_span() { token } else { 0 })
+        }
+    }
+
+    fn set(&mut self, field: &Field, value: Held) {
+        if let Some(slot) = self.fields.get_mut(field.index()) {
+            *slot = Some(value);
+        }
+    }
+}
+
+/// A `Debug` that fails leaves what it wrote, where `format!` would panic.
+fn formatted(value: &dyn Debug) -> String {
+    let mut text = String::new();
+    let _ = write!(text, "{value:?}");
+    text
+}
+
+macro_rules! visitors {
+    ($($method:ident($value:ident: $type:ty) => $kind:ident, $held:expr;)*) => {
+        impl Visit for Shape {
+            $(fn $method(&mut self, field: &Field, _: $type) {
+                self.set(field.index(), Kind::$kind);
+            })*
+        }
+
+        impl Visit for Collected {
+            $(fn $method(&mut self, field: &Field, $value: $type) {
+                self.set(field, $held);
+            })*
+        }
+    };
+}
+
+visitors! {
+    record_i64(value: i64) => Signed, Held::Scalar(Kind::Signed, value as u64);
+    record_u64(value: u64) => Unsigned, Held::Scalar(Kind::Unsigned, value);
+    record_f64(value: f64) => Float, Held::Scalar(Kind::Float, value.to_bits());
+    record_bool(value: bool) => Bool, Held::Scalar(Kind::Bool, value.into());
+    record_str(value: &str) => Text, Held::Text(value.into());
+    record_bytes(value: &[u8]) => Bytes, Held::Bytes(value.into());
+    record_debug(value: &dyn Debug) => Text, Held::Text(formatted(value));
+}

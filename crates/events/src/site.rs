@@ -1,0 +1,86 @@
+//! What a program and the agent share: version 1 of the tracepoint ABI.
+
+use std::mem::{self, MaybeUninit};
+use std::ptr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicIsize, AtomicPtr, AtomicU16, AtomicU32, AtomicU64};
+
+type Emit = unsafe extern "C" fn(&Site, *const Value) -> u64;
+type Leave = unsafe extern "C" fn(&Site, u64, i32);
+
+pub const MAX_FIELDS: usize = 32;
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Value {
+    bits: u64,
+    length: MaybeUninit<u64>,
+}
+
+impl Value {
+    pub(crate) const NULL: Self = Self { bits: 0, length: MaybeUninit::new(0) };
+
+    #[inline(always)]
+    pub fn scalar(bits: u64) -> Self {
+        Self { bits, length: MaybeUninit::uninit() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn slice<T>(items: &[T]) -> Self {
+        let bits = items.as_ptr().expose_provenance() as u64;
+        Self { bits, length: MaybeUninit::new(items.len() as u64) }
+    }
+}
+
+/// Only the agent and USDT tools write to it.
+#[derive(Default)]
+#[repr(C, align(8))]
+pub struct Site {
+    /// From `semaphore` to the switch that decides.
+    shift: AtomicIsize,
+    semaphore: AtomicU16,
+    reserved: AtomicU16,
+    id: AtomicU32,
+    emit: AtomicPtr<()>,
+    leave: AtomicPtr<()>,
+    agent: [AtomicU64; 2],
+}
+
+impl Site {
+    #[inline(always)]
+    pub fn is_on(&self) -> bool {
+        let semaphore = self.semaphore.as_ptr().expose_provenance();
+        let address = semaphore.wrapping_add_signed(self.shift.load(Relaxed));
+        // SAFETY: `shift` is zero, or the agent has pointed it at a switch that stays mapped.
+        unsafe { &*ptr::with_exposed_provenance::<AtomicU16>(address) }.load(Relaxed) != 0
+    }
+
+    #[cfg(feature = "tracing")]
+    pub fn has_agent(&self) -> bool {
+        !self.emit.load(Relaxed).is_null()
+    }
+
+    /// Gives a span's token, or 0.
+    ///
+    /// # Safety
+    /// `values` is as the site's signature describes it.
+    #[inline(always)]
+    pub unsafe fn emit(&self, values: *const Value) -> u64 {
+        // SAFETY: the agent stores only such a function there. Acquire orders its other stores.
+        let emit = unsafe { mem::transmute::<*mut (), Option<Emit>>(self.emit.load(Acquire)) };
+        // SAFETY: the caller vouches for the values.
+        emit.map_or(0, |emit| unsafe { emit(self, values) })
+    }
+
+    /// # Safety
+    /// `token` came from this site's `emit`, and is used once.
+    #[inline(always)]
+    pub unsafe fn leave(&self, token: u64, is_unwound: bool) {
+        // SAFETY: the agent stores only such a function there.
+        let leave = unsafe { mem::transmute::<*mut (), Option<Leave>>(self.leave.load(Relaxed)) };
+        if let Some(leave) = leave {
+            // SAFETY: the caller vouches for the token.
+            unsafe { leave(self, token, is_unwound.into()) }
+        }
+    }
+}
