@@ -1,6 +1,6 @@
 //! How far a result can be trusted, and what would make it whole.
 
-use crate::{Profile, Weight};
+use crate::{EventTally, Profile, Weight};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use tracewright_recording::{
@@ -20,8 +20,10 @@ pub struct Health {
     pub incomplete_stacks: Vec<(StackEnd, u64)>,
     /// Stacks with a frame that was found by frame pointer.
     pub guessed_stacks: u64,
-    pub events: u64,
+    pub events: EventTally,
     pub lost: u64,
+    /// Older samples and events that a flight recorder did not keep.
+    pub overwritten: u64,
     pub ended_cleanly: bool,
     pub warnings: Vec<Warning>,
     /// The selected samples.
@@ -39,17 +41,78 @@ pub fn percent(part: u64, whole: u64) -> String {
     }
 }
 
-#[derive(Default)]
 pub(crate) struct Tally {
     profile: Profile,
+    event_stacks: Profile,
+    events: EventTally,
     lost: BTreeMap<LossSource, u64>,
 }
 
+/// How a set of stacks ended.
+struct StackFaults {
+    complete: u64,
+    incomplete: Vec<(StackEnd, u64)>,
+    guessed: u64,
+}
+
+impl StackFaults {
+    fn of(profile: &Profile, recording: &Recording) -> Self {
+        let definitions = &recording.definitions;
+        let mut ends = BTreeMap::<StackEnd, u64>::new();
+        for (stack, weight) in profile.stacks() {
+            *ends.entry(definitions.stacks.end(stack)).or_default() += weight.samples;
+        }
+        let complete = ends.remove(&StackEnd::Complete).unwrap_or(0);
+        let mut incomplete: Vec<_> = ends.into_iter().collect();
+        incomplete.sort_by_key(|&(_, count)| Reverse(count));
+        let guessed =
+            profile.by_frame_key(recording, |frame| definitions.frame(frame).guessed.then_some(()));
+        Self {
+            complete,
+            incomplete,
+            guessed: guessed.first().map_or(0, |(_, cost)| cost.total.samples),
+        }
+    }
+
+    fn warnings(&self, stacks: &str, profile: &Profile) -> Vec<Warning> {
+        let all = profile.total().samples;
+        let notable = self.incomplete.iter().filter(|(_, count)| count * NOTABLE > all);
+        let incomplete = notable.map(|&(end, count)| {
+            let message =
+                format!("{} of {stacks} are incomplete: {}", percent(count, all), end.reason());
+            Warning::new(message, cure(end))
+        });
+        let guessed = (self.guessed * NOTABLE > all).then(|| {
+            Warning::new(
+                format!("{} of {stacks} rest on frame pointers", percent(self.guessed, all)),
+                "those frames are guesses, and a caller may be missing; `print --json --frames` \
+                 marks them",
+            )
+        });
+        incomplete.chain(guessed).collect()
+    }
+}
+
 impl Tally {
+    pub fn new(recording: &Recording) -> Self {
+        let (profile, event_stacks, lost) = <_>::default();
+        Self { profile, event_stacks, events: EventTally::new(recording), lost }
+    }
+
     #[inline]
     pub fn add(&mut self, record: &Record) {
         match record.body {
             Body::Sample { stack, weight } => self.profile.add(stack, weight),
+            Body::Event { event_type, stack, .. } => {
+                self.events.of(event_type).count += 1;
+                stack.into_iter().for_each(|stack| self.event_stacks.add(stack, 0));
+            }
+            Body::Leave { event_type, duration, unwound } => {
+                let totals = self.events.of(event_type);
+                totals.leaves += 1;
+                totals.unwound += u64::from(unwound);
+                totals.durations.add(duration);
+            }
             Body::Lost { count, source } => {
                 let lost = self.lost.entry(source).or_default();
                 *lost = lost.saturating_add(count);
@@ -65,34 +128,13 @@ impl Tally {
         is_undamaged: bool,
         is_whole: bool,
     ) -> Health {
-        let Self { profile, lost } = self;
-        let samples = profile.total().samples;
-        let mut ends = BTreeMap::<StackEnd, u64>::new();
-        for (stack, weight) in profile.stacks() {
-            *ends.entry(recording.definitions.stacks.end(stack)).or_default() += weight.samples;
-        }
-        let complete_stacks = ends.remove(&StackEnd::Complete).unwrap_or(0);
-        let mut incomplete_stacks: Vec<_> = ends.into_iter().collect();
-        incomplete_stacks.sort_by_key(|&(_, count)| Reverse(count));
-        let guessed = profile.by_frame_key(recording, |frame| {
-            recording.definitions.frame(frame).guessed.then_some(())
-        });
-        let guessed_stacks = guessed.first().map_or(0, |(_, cost)| cost.total.samples);
-
+        let Self { profile, event_stacks, events, lost } = self;
+        let (samples, faults) = (profile.total().samples, StackFaults::of(&profile, recording));
         warnings.extend(lost.iter().map(|(&source, &count)| loss(source, count)));
-        for &(end, count) in incomplete_stacks.iter().filter(|(_, count)| count * NOTABLE > samples)
-        {
-            let message =
-                format!("{} of stacks are incomplete: {}", percent(count, samples), end.reason());
-            warnings.push(Warning::new(message, cure(end)));
-        }
-        if guessed_stacks * NOTABLE > samples {
-            warnings.push(Warning::new(
-                format!("{} of stacks rest on frame pointers", percent(guessed_stacks, samples)),
-                "those frames are guesses, and a caller may be missing; `print --json --frames` \
-                 marks them",
-            ));
-        }
+        warnings.extend(faults.warnings("stacks", &profile));
+        warnings.extend(
+            StackFaults::of(&event_stacks, recording).warnings("events' stacks", &event_stacks),
+        );
         warnings.extend(unnamed_code(recording, &profile));
         if samples == 0 && is_whole && recording.info.sample_period.is_some() {
             warnings.push(Warning::new(
@@ -102,11 +144,12 @@ impl Tally {
         }
         Health {
             samples,
-            complete_stacks,
-            incomplete_stacks,
-            guessed_stacks,
-            events: 0,
+            complete_stacks: faults.complete,
+            incomplete_stacks: faults.incomplete,
+            guessed_stacks: faults.guessed,
+            events,
             lost: lost.values().fold(0, |sum, &count| sum.saturating_add(count)),
+            overwritten: recording.counts().map_or(0, |counts| counts.overwritten),
             ended_cleanly: recording.ended_cleanly() && is_undamaged,
             warnings,
             profile,
@@ -119,6 +162,10 @@ fn loss(source: LossSource, count: u64) -> Warning {
         LossSource::Samples => Warning::new(
             format!("{count} samples were lost because the recorder fell behind"),
             "lower -F, or allow larger buffers with `ulimit -l`",
+        ),
+        LossSource::Events => Warning::new(
+            format!("{count} events were lost for want of room"),
+            "use `--on-full wait`, a larger --buffer, or --filter; `print` shows where the gaps are",
         ),
         LossSource::Processes => Warning::new(
             format!("{count} records of forks, execs and mappings were lost"),

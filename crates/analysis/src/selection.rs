@@ -35,7 +35,7 @@ impl Selection {
         recording: &Recording,
         mut visitor: impl FnMut(&Seen) -> Result<(), E>,
     ) -> Result<Health, E> {
-        let (mut names, mut tally) = (ThreadNames::default(), Tally::default());
+        let (mut names, mut tally) = (ThreadNames::default(), Tally::new(recording));
         let stacks = self.stack_filter(recording);
         let mut threads = BTreeSet::<(Thread, Option<Arc<str>>)>::new();
         let mut current: Option<(Thread, Option<Arc<str>>, bool)> = None;
@@ -115,7 +115,7 @@ impl Selection {
         let functions = self.named_functions(recording);
         let modules = definitions.modules.iter();
         let modules: Vec<_> = modules
-            .map(|module| self.modules.iter().any(|glob| glob.matches_module(module)))
+            .map(|module| self.modules.iter().any(|glob| glob.matches_module(&module.path)))
             .collect();
         let is_named = |FunctionId(function)| functions[function as usize];
         let in_function = |frame| names.locations(frame).iter().any(|at| is_named(at.function));
@@ -171,7 +171,7 @@ impl Selection {
             }
         }
         for glob in &self.modules {
-            if !definitions.modules.iter().any(|module| glob.matches_module(module)) {
+            if !definitions.modules.iter().any(|module| glob.matches_module(&module.path)) {
                 let modules: Vec<_> = definitions.modules.iter().map(|m| m.name()).collect();
                 warn("module", glob.to_string(), "modules", modules.iter().map(|m| &**m).collect());
             }

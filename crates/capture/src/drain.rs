@@ -1,14 +1,13 @@
 //! A thread that empties one set of rings. It does no unwinding, so that it is back in time.
 
 use crate::clock;
+use crate::inbox::{Message, Outbox};
 use crate::perf::Rings;
-use crate::session::Message;
 use crate::watcher::Watcher;
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::SyncSender;
 use std::{io, thread};
 use tracewright_ingest::KernelRecord;
 use tracewright_recording::Warning;
@@ -37,7 +36,7 @@ impl Drain {
         index: usize,
         rings: Rings,
         watcher: Option<Watcher>,
-        out: SyncSender<Message>,
+        out: Outbox,
     ) -> io::Result<Self> {
         let bell = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
         let control = Arc::new(Control { bell, stopping: AtomicBool::new(false) });
@@ -65,7 +64,7 @@ fn run(
     mut rings: Rings,
     mut watcher: Option<Watcher>,
     control: &Control,
-    out: &SyncSender<Message>,
+    out: &Outbox,
 ) {
     ask_to_run_promptly();
     loop {
@@ -86,7 +85,7 @@ fn run(
             }
         }
         let batch = Batch { drain, records, warnings, time, is_last };
-        if out.send(Message::Batch(batch)).is_err() || is_last {
+        if !out.send(Message::Batch(batch)) || is_last {
             return;
         }
     }

@@ -1,13 +1,12 @@
-//! Starts the command, with nothing changed, and waits for it.
+//! Starts the command, with nothing changed but the variables given, and waits for it.
 
-use crate::session::Message;
+use crate::inbox::{Message, Outbox};
 use crate::{Error, signals};
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command};
-use std::sync::mpsc::SyncSender;
 use std::thread::{self, JoinHandle};
 
 pub struct Launched {
@@ -16,12 +15,16 @@ pub struct Launched {
 }
 
 impl Launched {
-    pub(crate) fn start(argv: &[OsString], out: SyncSender<Message>) -> Result<Self, Error> {
+    pub(crate) fn start(
+        argv: &[OsString],
+        variables: Vec<(&str, OsString)>,
+        out: Outbox,
+    ) -> Result<Self, Error> {
         let restore_signals = signals::install();
         let mut command = Command::new(&argv[0]);
         // SAFETY: the closure calls only signal(2), which is safe between fork and exec.
         unsafe {
-            command.args(&argv[1..]).pre_exec(move || {
+            command.args(&argv[1..]).envs(variables).pre_exec(move || {
                 restore_signals();
                 Ok(())
             });
@@ -32,8 +35,7 @@ impl Launched {
         signals::forward_to(Some(pid));
         let waiter = thread::Builder::new().name("wait".into()).spawn(move || {
             let status = wait(child);
-            // The recording may have ended first.
-            let _ = out.send(Message::Ended { status: status.as_ref().ok().copied() });
+            out.send(Message::Ended { status: status.as_ref().ok().copied() });
             status
         })?;
         Ok(Self { pid, waiter })

@@ -3,15 +3,21 @@
 //! Internal to Tracewright; it may change in any release.
 
 mod clock;
+pub mod control;
 mod drain;
 mod error;
+mod inbox;
+mod kernel;
 mod launch;
 mod perf;
 mod procfs;
 mod session;
 mod signals;
+mod snapshots;
+mod tracing;
 mod watcher;
 
 pub use error::Error;
 pub use launch::Launched;
 pub use session::{Options, Outcome, Session, Target};
+pub use tracing::{Rule, TracingOptions};

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fmt::Display;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::{fs, io};
 use tracewright_abi::{FileOffset, RuntimeAddress};
@@ -105,4 +106,23 @@ pub fn ways_to_file(tid: u32, mapping: &Mapping) -> impl Iterator<Item = PathBuf
         })
     });
     [in_its_root, exact.into(), program.into()].into_iter().chain(links)
+}
+
+pub fn user(pid: u32) -> Option<u32> {
+    Some(fs::metadata(format!("/proc/{pid}")).ok()?.uid())
+}
+
+/// As the process was started with it.
+pub fn variable(pid: u32, name: &str) -> Option<String> {
+    let all = text(format!("/proc/{pid}/environ"))?;
+    all.split('\0').find_map(|entry| entry.strip_prefix(name)?.strip_prefix('=')).map(Into::into)
+}
+
+pub fn pid_namespace() -> io::Result<u64> {
+    Ok(fs::metadata("/proc/self/ns/pid")?.ino())
+}
+
+pub fn clock_is_cycle_counter() -> bool {
+    let path = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
+    text(path.into()).is_some_and(|source| source.trim() == "tsc")
 }

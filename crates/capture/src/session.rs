@@ -1,25 +1,34 @@
 //! One recording, from its start to its last chunk.
 
-use crate::drain::{Batch, Drain};
-use crate::perf::{Sampler, Totals};
-use crate::watcher::Watcher;
-use crate::{Error, Launched, clock, procfs, signals};
+use crate::control::{self, Reply, Request, Status};
+use crate::inbox::{self, Inbox, Message, Outbox};
+use crate::kernel::{KernelSource, sample_period};
+use crate::perf::Sampler;
+use crate::tracing::{Sink, Tracing, TracingOptions};
+use crate::{Error, Launched, clock, procfs, signals, snapshots};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, Resource, getrlimit, pidfd_open, setrlimit};
 use std::ffi::OsString;
-use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::path::PathBuf;
+use std::sync::mpsc::Sender;
 use std::time::Duration;
 use std::{io, thread};
 use tracewright_abi::Arch;
-use tracewright_ingest::{Converter, KernelSymbols, Kind, TimeOrder, user_register_mask};
-use tracewright_recording::{Body, Ending, Info, LossSource, Record, Thread, Warning, Writer};
+use tracewright_ingest::{
+    Converter, KernelRecord, KernelSymbols, Kind, TimeOrder, user_register_mask,
+};
+use tracewright_recording::{Ending, Info, Thread, Warning, Writer};
 
 /// How long after its time stamp a record may still be on its way into a ring.
 const IN_FLIGHT: u64 = 20_000_000;
-/// The most that a killed recorder loses.
+/// How long an exec waits for its program and arguments to become known.
+const EXEC_PATIENCE: u64 = 60_000_000;
+/// About the most that a killed recorder loses.
 const FLUSH_INTERVAL: u64 = 200_000_000;
-/// When this many batches wait, draining stops and the kernel counts what it drops.
-const BACKLOG: usize = 4096;
+const LIVE_FLUSH_INTERVAL: u64 = 40_000_000;
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
+/// So that a trigger which fires all the time cannot fill the disk.
+const MOST_TRIGGERED_SNAPSHOTS: u32 = 20;
 
 pub enum Target {
     Launch(Vec<OsString>),
@@ -27,56 +36,70 @@ pub enum Target {
 }
 
 pub struct Options {
-    /// Samples a second of each thread's CPU time.
-    pub frequency: u32,
+    /// Samples a second of each thread's CPU time, if stacks are to be sampled.
+    pub frequency: Option<u32>,
+    pub tracing: Option<TracingOptions>,
     pub duration: Option<Duration>,
     /// How long to go on for children that outlive the program, or for a signalled program.
     pub linger: Duration,
+    /// The writer has a tap, which should hear of each record soon.
+    pub is_live: bool,
+    /// Where the writer writes. Snapshots go beside it.
+    pub path: PathBuf,
 }
 
 pub struct Outcome {
     pub written: io::Result<()>,
-    /// All the CPU time that the program used while it was recorded, in nanoseconds.
-    pub cpu_time: u64,
+    /// All the CPU time that the program used while it was sampled, in nanoseconds.
+    pub cpu_time: Option<u64>,
     pub launched: Option<Launched>,
     pub has_ended: bool,
-}
-
-pub(crate) enum Message {
-    Batch(Batch),
-    Ended { status: Option<u32> },
+    /// Those that a trigger caused.
+    pub snapshots: Vec<PathBuf>,
 }
 
 pub struct Session {
     options: Options,
     start: u64,
+    deadline: u64,
     pid: u32,
     launched: Option<Launched>,
     /// When the program was seen to have ended, and its status.
     ended: Option<(u64, Option<u32>)>,
-    totals: Totals,
-    drains: [Drain; 2],
-    /// For each drain, the time up to which its records have arrived.
-    drained: [u64; 2],
-    inbox: Receiver<Message>,
+    kernel: Option<KernelSource>,
+    tracing: Option<Tracing>,
+    inbox: Inbox,
+    requests: Vec<(Request, Sender<Reply>)>,
+    snapshots: Vec<PathBuf>,
     order: TimeOrder,
     converter: Converter,
-    announced_losses: [u64; LossSource::ALL.len()],
 }
 
 impl Session {
-    /// When this returns, the program is running and being sampled.
-    pub fn start(target: &Target, options: Options, mut writer: Writer) -> Result<Self, Error> {
+    /// When this returns, the program is running and being recorded.
+    pub fn start(target: &Target, mut options: Options, mut writer: Writer) -> Result<Self, Error> {
         let system = rustix::system::uname();
         let machine = system.machine().to_string_lossy().into_owned();
         let arch = Arch::from_machine_name(&machine);
         let Some((arch, registers)) = arch.zip(arch.and_then(user_register_mask)) else {
-            return Err(Error::refused(format!("cannot sample on {machine}"), "use x86-64"));
+            return Err(Error::refused(format!("cannot record on {machine}"), "use x86-64"));
         };
-        let period = sample_period(options.frequency)?;
-        let mut sampler = Sampler::new(period, registers)?;
-        let (outbox, inbox) = mpsc::sync_channel(BACKLOG);
-        let (mut watcher, mut order) = (Watcher::new(), TimeOrder::default());
+        let period = options.frequency.map(sample_period).transpose()?;
+        let sampler = match Sampler::new(period, registers) {
+            Ok(sampler) => Some(sampler),
+            // Tracepoints need perf events only to notice what the agent cannot.
+            Err(Error::Refused { message, advice }) if period.is_none() => {
+                let message =
+                    format!("a child that ran without the agent would go unnoticed, as {message}");
+                writer.warn(Warning::new(message, advice));
+                None
+            }
+            Err(error) => return Err(error),
+        };
+        let tracing =
+            options.tracing.take().map(|it| Tracing::start(it, sampler.is_some())).transpose()?;
+        let (outbox, inbox) = inbox::connect(tracing.as_ref().map(Tracing::bell));
+        let mut order = TimeOrder::default();
 
         let start = clock::now();
         let mut info = Info {
@@ -86,174 +109,277 @@ impl Session {
             host: Some(system.nodename().to_string_lossy().into_owned()),
             kernel: Some(system.release().to_string_lossy().into_owned()),
             command: Vec::new(),
-            sample_period: Some(period),
+            sample_period: period,
+            has_tracepoints: tracing.is_some(),
         };
-        let (totals, mut pid) = match *target {
-            Target::Launch(_) => (sampler.watch_next_child()?, 0),
-            Target::Attach(pid) => {
-                let pid = await_end_of(pid, outbox.clone())?;
-                allow_more_descriptors();
-                let _no_child_to_restore = signals::install();
-                let totals = sampler.watch_process(pid)?;
-                watcher.catch_up(pid, start)?.into_iter().for_each(|record| order.push(record));
-                (totals, pid)
-            }
-        };
-        let drains = [
-            Drain::start(0, sampler.sample_rings, None, outbox.clone())?,
-            Drain::start(1, sampler.process_rings, Some(watcher), outbox.clone())?,
-        ];
-        let mut launched = None;
-        if let Target::Launch(argv) = target {
-            pid = launched.insert(Launched::start(argv, outbox)?).pid;
-            // Only now, so that the program inherits the limit that we were given.
+        let mut running = None;
+        if let Target::Attach(pid) = *target {
+            running = Some((await_end_of(pid, outbox.clone())?, start));
             allow_more_descriptors();
-            info.command = argv.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+            let _no_child_to_restore = signals::install();
+        }
+        let kernel = sampler
+            .map(|sampler| KernelSource::start(sampler, period, running, &mut order, &outbox));
+        let kernel = kernel.transpose()?;
+        if let Err(cause) = control::serve(std::process::id(), outbox.clone()) {
+            let message = format!("`tracewright control` cannot reach this recording: {cause}");
+            writer.warn(Warning::new(message, "another program may have taken its socket's name"));
+        }
+        let (mut launched, mut pid) = (None, running.map_or(0, |(pid, _)| pid));
+        match target {
+            // Another recorder may have attached first; ours is then reached by its own pid.
+            Target::Attach(_) => drop(control::serve(pid, outbox)),
+            Target::Launch(argv) => {
+                let variables = tracing.as_ref().map(Tracing::variables).unwrap_or_default();
+                pid = launched.insert(Launched::start(argv, variables, outbox)?).pid;
+                // Only now, so that the program inherits the limit that we were given.
+                allow_more_descriptors();
+                info.command =
+                    argv.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+            }
         }
         writer.describe(&info);
         let mut converter = Converter::new(writer, arch, KernelSymbols::Current);
         converter.expect_status(pid);
         Ok(Self {
+            deadline: options.duration.map_or(u64::MAX, |duration| clock::after(start, duration)),
             options,
             start,
             pid,
             launched,
             ended: None,
-            totals,
-            drains,
-            drained: [0; 2],
+            kernel,
+            tracing,
             inbox,
+            requests: Vec::new(),
+            snapshots: Vec::new(),
             order,
             converter,
-            announced_losses: <_>::default(),
         })
     }
 
     pub fn run(mut self) -> Outcome {
-        let mut deadline = self.options.duration.map_or(u64::MAX, |d| clock::after(self.start, d));
-        let mut next_flush = 0;
-        while clock::now() < deadline && !self.converter.writer().has_failed() {
-            self.receive(Duration::from_nanos(deadline.saturating_sub(clock::now())));
-            let (now, drained) = (clock::now(), self.drained[0].min(self.drained[1]));
+        let interval = if self.options.is_live { LIVE_FLUSH_INTERVAL } else { FLUSH_INTERVAL };
+        let patience = if self.tracing.is_some() { POLL_INTERVAL } else { Duration::MAX };
+        let (mut next_flush, mut stoppers) = (0, Vec::new());
+        while clock::now() < self.deadline && !self.converter.writer().has_failed() {
+            self.receive(
+                patience.min(Duration::from_nanos(self.deadline.saturating_sub(clock::now()))),
+            );
+            let (now, drained) = (clock::now(), self.drain());
             let ended = self.ended.map(|(time, _)| time).filter(|&time| time <= drained);
-            self.convert(drained.saturating_sub(IN_FLIGHT).max(ended.unwrap_or(0)));
+            let converted = drained.saturating_sub(IN_FLIGHT).max(ended.unwrap_or(0));
+            self.convert(converted);
             if let Some(time) = ended {
-                if self.converter.live_pids().is_empty() {
+                if !self.has_children() {
                     break;
                 }
-                deadline = deadline.min(clock::after(time, self.options.linger));
+                self.deadline = self.deadline.min(clock::after(time, self.options.linger));
             }
             if signals::take_stop_request() {
                 let is_ending = self.launched.is_some() && self.ended.is_none();
                 let grace = if is_ending { self.options.linger } else { Duration::ZERO };
-                deadline = deadline.min(clock::after(now, grace));
+                self.deadline = self.deadline.min(clock::after(now, grace));
+            }
+            for (request, client) in std::mem::take(&mut self.requests) {
+                match self.obey(request) {
+                    Reply::Stopped => stoppers.push(client),
+                    reply => drop(client.send(reply)),
+                }
             }
             if now >= next_flush {
-                self.converter.flush();
-                next_flush = now + FLUSH_INTERVAL;
+                let settled = converted.saturating_sub(EXEC_PATIENCE);
+                self.converter.flush(settled, self.options.is_live);
+                let whole =
+                    self.tracing.as_ref().map_or(settled, |it| settled.min(it.whole_until()));
+                self.converter.writer().mark_whole_until(whole);
+                next_flush = now + interval;
             }
         }
-        self.finish()
+        let outcome = self.finish();
+        stoppers.into_iter().for_each(|client| drop(client.send(Reply::Stopped)));
+        outcome
     }
 
     fn receive(&mut self, patience: Duration) {
-        match self.inbox.recv_timeout(patience) {
-            Ok(Message::Batch(batch)) => {
-                self.drained[batch.drain] = if batch.is_last { u64::MAX } else { batch.time };
-                batch.records.into_iter().for_each(|record| self.order.push(record));
-                batch.warnings.into_iter().for_each(|found| self.converter.writer().warn(found));
+        for message in self.inbox.receive(patience) {
+            match (message, &mut self.kernel) {
+                (Message::Control(request, client), _) => self.requests.push((request, client)),
+                (Message::Batch(batch), kernel) => {
+                    let kernel = kernel.as_mut().expect("only its drains send batches");
+                    kernel.take(batch, &mut self.order, &mut self.converter);
+                }
+                (Message::Ended { status }, kernel) => {
+                    let (time, thread) = (clock::now(), Thread::main_of(self.pid));
+                    self.ended = Some((time, status));
+                    match kernel {
+                        Some(kernel) => kernel.drain_now(),
+                        None => self.order.push(KernelRecord { time, thread, kind: Kind::Exit }),
+                    }
+                }
             }
-            Ok(Message::Ended { status }) => {
-                self.ended = Some((clock::now(), status));
-                self.drains.iter().for_each(Drain::ring);
-            }
-            Err(mpsc::RecvTimeoutError::Disconnected) => self.drained = [u64::MAX; 2],
-            Err(mpsc::RecvTimeoutError::Timeout) => {}
         }
+    }
+
+    /// Empties the channel, and gives the time up to which all sources have been emptied.
+    fn drain(&mut self) -> u64 {
+        let mut drained = self.kernel.as_ref().map_or(u64::MAX, KernelSource::drained);
+        while let Some(tracing) = &mut self.tracing {
+            let pass = tracing
+                .drain(&mut Sink { order: &mut self.order, writer: self.converter.writer() });
+            if pass.is_backed_up {
+                // Stacks wait for the mappings before them, and take too much room to wait long.
+                self.catch_up(pass.until);
+            }
+            if pass.was_triggered {
+                self.save_for_trigger(pass.until);
+            } else if !pass.is_backed_up || self.ended.is_none() {
+                drained = drained.min(pass.until);
+                break;
+            }
+        }
+        drained
+    }
+
+    /// Converts everything up to `time` now, without the usual wait for stragglers.
+    fn catch_up(&mut self, time: u64) {
+        self.kernel.iter().for_each(KernelSource::drain_now);
+        while self.kernel.as_ref().is_some_and(|kernel| kernel.drained() < time) {
+            self.receive(POLL_INTERVAL);
+        }
+        self.convert(time);
     }
 
     fn convert(&mut self, up_to: u64) {
         for record in self.order.release(up_to) {
-            if let Kind::Lost { count, source } = record.kind {
-                self.announced_losses[source as usize] += count;
+            if let Some(tracing) = &mut self.tracing {
+                tracing.notice(&record);
             }
             self.converter.take(record);
         }
     }
 
-    fn finish(mut self) -> Outcome {
-        self.totals.stop();
-        let time = clock::now();
-        self.drains.iter().for_each(Drain::stop);
-        while self.drained != [u64::MAX; 2] {
-            self.receive(Duration::MAX);
+    fn has_children(&self) -> bool {
+        match (&self.kernel, &self.tracing) {
+            (None, Some(tracing)) => tracing.has_processes(),
+            _ => !self.converter.live_pids().is_empty(),
         }
-        self.convert(u64::MAX);
-        for source in LossSource::ALL {
-            let announced = self.announced_losses[source as usize];
-            if let count @ 1.. = self.totals.lost(source).saturating_sub(announced) {
-                let (thread, body) = (Thread::main_of(self.pid), Body::Lost { count, source });
-                self.converter.writer().record(&Record { time, thread, body });
+    }
+
+    fn obey(&mut self, request: Request) -> Reply {
+        let mut sink = Sink { order: &mut self.order, writer: self.converter.writer() };
+        match (request, &mut self.tracing) {
+            (Request::Status, tracing) => Reply::Status(Status {
+                recorder: std::process::id(),
+                program: self.pid,
+                file: self.options.path.display().to_string(),
+                elapsed_ns: clock::now() - self.start,
+                ..tracing.as_mut().map(|tracing| tracing.status(&mut sink)).unwrap_or_default()
+            }),
+            (Request::Switch { pattern, is_on }, Some(tracing)) => {
+                tracing.switch(&pattern, is_on, sink.writer)
+            }
+            (Request::Switch { .. }, None) => Reply::refused(
+                "this recording was started without tracepoints",
+                "start it with `-e GLOB`, or with `-e '!*'` to have them all off at first",
+            ),
+            (Request::Snapshot { path }, _) => {
+                let time = clock::now();
+                self.drain();
+                match self.save(path.map(PathBuf::from), time) {
+                    Ok(path) => {
+                        Reply::Saved { path: std::path::absolute(&path).unwrap_or(path).into() }
+                    }
+                    Err(cause) => Reply::refused(
+                        format!("cannot write the snapshot: {cause}"),
+                        "name another file with -o",
+                    ),
+                }
+            }
+            (Request::Stop, _) => {
+                self.deadline = 0;
+                Reply::Stopped
             }
         }
-        let cpu_time = self.totals.cpu_time();
-        for warning in self.unsampled_time(cpu_time).into_iter().chain(self.children_left()) {
+    }
+
+    fn save(&mut self, path: Option<PathBuf>, time: u64) -> io::Result<PathBuf> {
+        let (path, mut file) = match path {
+            Some(path) => snapshots::create(path, &self.options.path)?,
+            None => snapshots::create_next(&self.options.path)?,
+        };
+        self.catch_up(time);
+        if let Some(tracing) = &mut self.tracing {
+            tracing.write_losses(self.converter.writer());
+        }
+        self.converter.flush(time, true);
+        self.converter.writer().snapshot(&mut file, &Ending { time, source_was_cut: false })?;
+        Ok(path)
+    }
+
+    fn save_for_trigger(&mut self, time: u64) {
+        let problem = match self.save(None, time) {
+            Ok(path) => {
+                self.snapshots.push(path);
+                (self.snapshots.len() as u32 == MOST_TRIGGERED_SNAPSHOTS).then(|| {
+                    let message = format!(
+                        "`--snapshot-on` stopped after {MOST_TRIGGERED_SNAPSHOTS} snapshots"
+                    );
+                    Warning::new(message, "name a rarer event, or narrow it with --filter")
+                })
+            }
+            Err(cause) => Some(Warning::new(
+                format!("cannot write a snapshot: {cause}"),
+                "no more were tried",
+            )),
+        };
+        if let Some((warning, tracing)) = problem.zip(self.tracing.as_mut()) {
+            tracing.disarm_triggers();
             self.converter.writer().warn(warning);
         }
+    }
+
+    fn finish(mut self) -> Outcome {
+        let has_children = self.ended.is_some() && self.has_children();
+        self.tracing.iter().for_each(Tracing::close);
+        self.kernel.iter().for_each(KernelSource::stop);
+        let time = clock::now();
+        while self.drain() < time {
+            self.receive(POLL_INTERVAL);
+        }
+        self.catch_up(u64::MAX);
+        if has_children {
+            let warning = self.children_left();
+            self.converter.writer().warn(warning);
+        }
+        if let Some(tracing) = self.tracing {
+            tracing.finish(self.converter.writer(), time);
+        }
+        let cpu_time =
+            self.kernel.and_then(|kernel| kernel.finish(&mut self.converter, time, self.pid));
         let writer = self.converter.finish(self.ended.and_then(|(_, status)| status));
         let written = writer.finish(&Ending { time, source_was_cut: false });
-        Outcome { written, cpu_time, launched: self.launched, has_ended: self.ended.is_some() }
+        let (launched, snapshots) = (self.launched, self.snapshots);
+        Outcome { written, cpu_time, launched, has_ended: self.ended.is_some(), snapshots }
     }
 
-    fn unsampled_time(&self, cpu_time: u64) -> Option<Warning> {
-        let period = 1_000_000_000 / u64::from(self.options.frequency);
-        let sampled =
-            self.converter.sampled_time() + period * self.totals.lost(LossSource::Samples);
-        let missing = cpu_time.saturating_sub(sampled);
-        let (cause, advice) = if self.totals.sees_kernel {
-            ("in threads too brief to be sampled", "raise -F")
-        } else {
-            (
-                "in the kernel, which this user may not sample",
-                "run as root, or run `sudo sysctl kernel.perf_event_paranoid=1`",
-            )
-        };
-        (missing > cpu_time / 10 && missing > 20 * period).then(|| {
-            let share = 100 * missing / cpu_time;
-            Warning::new(
-                format!("{share}% of the CPU time has no samples: it was spent {cause}"),
-                advice,
-            )
-        })
-    }
-
-    fn children_left(&self) -> Option<Warning> {
-        self.ended?;
+    fn children_left(&self) -> Warning {
         let mut pids = self.converter.live_pids();
         pids.retain(|&pid| procfs::is_running(pid));
-        let first = *pids.iter().min()?;
+        let first = pids.iter().min().and_then(|&pid| Some((pid, procfs::comm(pid)?)));
+        let first =
+            first.map_or("a child".into(), |(pid, name)| format!("process {pid} (`{name}`)"));
         let others =
             if pids.len() > 1 { format!(" and {} more", pids.len() - 1) } else { "".into() };
-        let name = procfs::comm(first).unwrap_or_default();
-        Some(Warning::new(
-            format!("process {first} (`{name}`){others} outlived the program and the recording"),
+        Warning::new(
+            format!("{first}{others} outlived the program and the recording"),
             "to follow them for longer, give a time such as `--linger 1h`",
-        ))
-    }
-}
-
-fn sample_period(frequency: u32) -> Result<u64, Error> {
-    match procfs::kernel_setting("perf_event_max_sample_rate") {
-        Some(limit) if i64::from(frequency) > limit => Err(Error::refused(
-            format!("the kernel allows at most {limit} samples a second"),
-            "lower -F, or raise the sysctl kernel.perf_event_max_sample_rate",
-        )),
-        _ => Ok(1_000_000_000 / u64::from(frequency)),
+        )
     }
 }
 
 /// Sends a message when the process ends. Given a thread's id, it returns its process's.
-fn await_end_of(id: u32, out: SyncSender<Message>) -> Result<u32, Error> {
+fn await_end_of(id: u32, out: Outbox) -> Result<u32, Error> {
     let pid = procfs::status_field(id, "Tgid").filter(|&pid| !procfs::threads(pid).is_empty());
     let Some(pid) = pid.and_then(|pid| Pid::from_raw(pid as i32)) else {
         return Err(Error::refused(format!("there is no process {id}"), "it may have ended"));
@@ -262,8 +388,7 @@ fn await_end_of(id: u32, out: SyncSender<Message>) -> Result<u32, Error> {
     thread::Builder::new().name("wait".into()).spawn(move || {
         let mut descriptors = [PollFd::new(&handle, PollFlags::IN)];
         if rustix::io::retry_on_intr(|| poll(&mut descriptors, None)).is_ok() {
-            // The recording may have ended first.
-            let _ = out.send(Message::Ended { status: None });
+            out.send(Message::Ended { status: None });
         }
     })?;
     Ok(pid.as_raw_pid() as u32)

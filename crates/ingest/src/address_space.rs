@@ -39,6 +39,10 @@ impl AddressSpace {
         self.0.get(index).filter(|region| region.start <= address)
     }
 
+    pub fn remove(&mut self, module: ModuleId, bias: LoadBias) {
+        self.0.retain(|region| (region.module, region.bias) != (module, bias));
+    }
+
     pub fn holds(&self, module: ModuleId, bias: LoadBias) -> bool {
         self.0.iter().any(|region| (region.module, region.bias) == (module, bias))
     }

@@ -3,19 +3,16 @@
 use crate::modules::Modules;
 use crate::processes::Processes;
 use crate::stacks::StackBuilder;
-use crate::{KernelRecord, KernelSymbols, Kind};
+use crate::{KernelRecord, KernelSymbols, Kind, StackedEvent};
 use tracewright_abi::Arch;
-use tracewright_recording::{Body, Record, Warning, Writer};
-
-/// How long an exec waits for its program and arguments to become known.
-const EXEC_PATIENCE: u64 = 100_000_000;
+use tracewright_recording::{Body, Record, StackEnd, StackId, Warning, Writer};
+use tracewright_schema::Values;
 
 pub struct Converter {
     writer: Writer,
     processes: Processes,
     modules: Modules,
     stacks: StackBuilder,
-    time: u64,
     sampled_time: u64,
 }
 
@@ -26,7 +23,6 @@ impl Converter {
             writer,
             processes: Processes::default(),
             stacks: StackBuilder::new(arch),
-            time: 0,
             sampled_time: 0,
         }
     }
@@ -51,7 +47,6 @@ impl Converter {
 
     pub fn take(&mut self, KernelRecord { time, thread, kind }: KernelRecord) {
         let Self { writer, processes, modules, stacks, .. } = self;
-        self.time = time;
         match kind {
             Kind::Sample(sample) => {
                 let stack = stacks.build(&sample, processes.of(thread), modules, writer);
@@ -59,6 +54,20 @@ impl Converter {
                 self.sampled_time = self.sampled_time.saturating_add(weight);
                 writer.record(&Record { time, thread, body: Body::Sample { stack, weight } });
             }
+            Kind::Event(event) => {
+                let StackedEvent { event_type, words, data, user } = *event;
+                let stack = match processes.known(thread.pid) {
+                    Some(process) => stacks.build_from_call(&user, process, modules, writer),
+                    None => StackId::empty(StackEnd::UnmappedCode),
+                };
+                let (values, stack) = (Values { words: &words, data: &data }, Some(stack));
+                writer.record(&Record {
+                    time,
+                    thread,
+                    body: Body::Event { event_type, values, stack },
+                });
+            }
+            Kind::Unmap(address) => processes.unmap(writer, time, thread, address),
             Kind::Map(mapping) => {
                 let region = modules.region(writer, thread.pid, *mapping);
                 let is_generated = modules.is_generated(region.module);
@@ -85,10 +94,11 @@ impl Converter {
         }
     }
 
-    /// Puts what is known so far in the file, so that it survives the recorder.
-    pub fn flush(&mut self) {
-        self.processes.settle(&mut self.writer, self.time.saturating_sub(EXEC_PATIENCE));
-        self.modules.write_names(&mut self.writer);
+    /// Puts what is known so far in the file, so that it survives the recorder. An exec from before
+    /// `settled` waits no longer for its program and arguments to become known.
+    pub fn flush(&mut self, settled: u64, wait_for_names: bool) {
+        self.processes.settle(&mut self.writer, settled);
+        self.modules.write_names(&mut self.writer, wait_for_names);
         self.writer.flush();
     }
 

@@ -1,10 +1,10 @@
-//! What the converter takes in: the kernel's records, parsed, and what `/proc` adds to them.
+//! What the converter takes in: the kernel's records, parsed, and what `/proc` and the agent add.
 
 use crate::ModuleFile;
 use std::path::PathBuf;
 use std::sync::Arc;
 use tracewright_abi::{FileOffset, RuntimeAddress};
-use tracewright_recording::{LossSource, Thread};
+use tracewright_recording::{EventTypeId, LossSource, Thread};
 
 pub struct KernelRecord {
     pub time: u64,
@@ -14,7 +14,10 @@ pub struct KernelRecord {
 
 pub enum Kind {
     Sample(Box<Sample>),
+    Event(Box<StackedEvent>),
     Map(Box<Mapping>),
+    /// The module with code at this address is gone.
+    Unmap(RuntimeAddress),
     Fork {
         parent: Thread,
     },
@@ -48,6 +51,14 @@ pub struct Sample {
     pub weight: u64,
     /// Innermost first.
     pub kernel_chain: Vec<u64>,
+    pub user: UserState,
+}
+
+/// An event whose stack is still to be unwound, from its caller's return address.
+pub struct StackedEvent {
+    pub event_type: EventTypeId,
+    pub words: Vec<u64>,
+    pub data: Vec<u8>,
     pub user: UserState,
 }
 

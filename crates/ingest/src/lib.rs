@@ -21,7 +21,9 @@ mod stacks;
 
 pub use converter::Converter;
 pub use finder::{Finder, ModuleFile};
-pub use kernel_record::{Backing, Identity, KernelRecord, Kind, Mapping, Sample, UserState};
+pub use kernel_record::{
+    Backing, Identity, KernelRecord, Kind, Mapping, Sample, StackedEvent, UserState,
+};
 pub use later::{instructions_from_disk, name_missing_frames};
 pub use namer::KernelSymbols;
 pub use order::TimeOrder;

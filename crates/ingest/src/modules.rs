@@ -112,9 +112,9 @@ impl Modules {
         *samples = samples.saturating_add(1);
     }
 
-    /// Writes the names that are ready.
-    pub fn write_names(&mut self, writer: &mut Writer) {
-        self.naming.collect(writer);
+    /// Writes the names that are ready, or waits for all.
+    pub fn write_names(&mut self, writer: &mut Writer, waits: bool) {
+        self.naming.collect(writer, waits);
     }
 
     pub fn finish(self, writer: &mut Writer) {

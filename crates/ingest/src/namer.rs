@@ -7,7 +7,7 @@ use std::fs;
 use std::ops::Range;
 use std::sync::Arc;
 use tracewright_abi::ElfAddress;
-use tracewright_binary::{AddressMap, Symbolizer, demangle};
+use tracewright_binary::{AddressMap, Location, Symbolizer, demangle};
 use tracewright_recording::{CodeBytes, Frame, Module, ModuleId, Name, Unnamed, Warning};
 
 /// Instructions are kept for the functions with at least one in this many samples...
@@ -100,7 +100,13 @@ impl Namer {
                     });
                     return plain(&format!("{name}+{start:#x}"), Some(Unnamed::NoSymbol));
                 }
-                let names = locations.into_iter().map(|location| Name {
+                let outermost = locations.len() - 1;
+                let ours = locations
+                    .iter()
+                    .take(outermost)
+                    .take_while(|at| is_tracepoint_code(at))
+                    .count();
+                let names = locations.into_iter().skip(ours).map(|location| Name {
                     function: location.function,
                     file: location.file,
                     line: location.line,
@@ -157,6 +163,12 @@ impl Namer {
         }
         code
     }
+}
+
+/// What our header and our crate inline into a program is no frame of the program's.
+fn is_tracepoint_code(at: &Location) -> bool {
+    at.function.trim_start_matches('<').starts_with("tracewright_events::")
+        || at.file.as_deref().is_some_and(|file| file.rsplit('/').next() == Some("tracewright.h"))
 }
 
 fn load(source: &Source, warnings: &mut Vec<Warning>) -> Symbols {

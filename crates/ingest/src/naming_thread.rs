@@ -12,6 +12,7 @@ const BATCH: usize = 64;
 enum Request {
     Module(Module, Source),
     Frames(Vec<(FrameId, Frame)>),
+    SayWhenDone,
     Finish { self_samples: Vec<(Frame, u32)> },
 }
 
@@ -19,6 +20,7 @@ enum Answer {
     Names(Vec<(FrameId, Vec<Name>)>),
     Warning(Warning),
     Code(CodeBytes),
+    Done,
 }
 
 pub struct NamingThread {
@@ -48,9 +50,15 @@ impl NamingThread {
         }
     }
 
-    pub fn collect(&mut self, writer: &mut Writer) {
+    pub fn collect(&mut self, writer: &mut Writer, waits: bool) {
         self.send_batch();
-        self.answers.try_iter().for_each(|answer| write(writer, answer));
+        if waits {
+            self.send(Request::SayWhenDone);
+            let answers = self.answers.iter().take_while(|answer| !matches!(answer, Answer::Done));
+            answers.for_each(|answer| write(writer, answer));
+        } else {
+            self.answers.try_iter().for_each(|answer| write(writer, answer));
+        }
     }
 
     pub fn finish(mut self, writer: &mut Writer, self_samples: Vec<(Frame, u32)>) {
@@ -80,6 +88,7 @@ fn write(writer: &mut Writer, answer: Answer) {
         Answer::Names(all) => all.iter().for_each(|(id, names)| writer.name_frame(*id, names)),
         Answer::Warning(warning) => writer.warn(warning),
         Answer::Code(code) => writer.add_code(&code),
+        Answer::Done => {}
     }
 }
 
@@ -99,6 +108,7 @@ fn serve(inbox: Receiver<Request>, outbox: &Sender<Answer>) {
                 waiting.extend(frames.extract_if(.., |(_, frame)| namer.should_wait(frame)));
                 name(&mut namer, &frames);
             }
+            Request::SayWhenDone => send(Answer::Done),
             Request::Finish { self_samples } => {
                 name(&mut namer, &waiting);
                 namer.hot_code(&self_samples).into_iter().map(Answer::Code).for_each(send);

@@ -3,6 +3,7 @@
 use crate::address_space::{AddressSpace, Region};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
+use tracewright_abi::RuntimeAddress;
 use tracewright_recording::{Body, ModuleId, Program, Record, Thread, Writer};
 
 /// The kernel announces an exec before its program or its arguments are known.
@@ -51,6 +52,10 @@ impl Processes {
         let process = self.live.entry(thread.pid).or_insert_with(running);
         process.threads.insert(thread.tid);
         process
+    }
+
+    pub fn known(&self, pid: u32) -> Option<&Process> {
+        self.live.get(&pid)
     }
 
     pub fn live_pids(&self) -> Vec<u32> {
@@ -116,6 +121,20 @@ impl Processes {
             writer.record(&Record { time, thread, body });
         }
         Rc::make_mut(&mut process.space).insert(region);
+    }
+
+    pub fn unmap(
+        &mut self,
+        writer: &mut Writer,
+        time: u64,
+        thread: Thread,
+        address: RuntimeAddress,
+    ) {
+        let Some(process) = self.live.get_mut(&thread.pid) else { return };
+        if let Some(&Region { module, bias, start, .. }) = process.space.region_at(address) {
+            Rc::make_mut(&mut process.space).remove(module, bias);
+            writer.record(&Record { time, thread, body: Body::Unload { module, start } });
+        }
     }
 
     pub fn exit(&mut self, writer: &mut Writer, time: u64, thread: Thread) {

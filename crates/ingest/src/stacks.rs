@@ -42,8 +42,7 @@ impl StackBuilder {
         writer: &mut Writer,
     ) -> StackId {
         process.has_run |= sample.kernel_chain.is_empty();
-        self.frames.clear();
-        let end = self.walk(sample, process, modules);
+        let end = self.walk(&sample.user, false, process, modules);
         let mut stack = self.intern_user_frames(end, &process.space, modules, writer);
         if let Some(&(_, innermost, _)) = self.previous.frames.last() {
             modules.count_sample(innermost);
@@ -57,9 +56,28 @@ impl StackBuilder {
         stack
     }
 
-    fn walk(&mut self, sample: &Sample, process: &Process, modules: &Modules) -> StackEnd {
+    /// The stack of an event, whose registers are those that its caller will resume with.
+    pub fn build_from_call(
+        &mut self,
+        user: &UserState,
+        process: &Process,
+        modules: &mut Modules,
+        writer: &mut Writer,
+    ) -> StackId {
+        let end = self.walk(user, true, process, modules);
+        self.intern_user_frames(end, &process.space, modules, writer)
+    }
+
+    fn walk(
+        &mut self,
+        user: &UserState,
+        follows_call: bool,
+        process: &Process,
+        modules: &Modules,
+    ) -> StackEnd {
+        self.frames.clear();
         let exact = |address| RawFrame { address, is_return_address: false, guessed: false };
-        match &sample.user {
+        match user {
             UserState::Absent => StackEnd::Complete,
             UserState::NotRecorded { pc } => {
                 self.frames.extend(pc.map(exact));
@@ -84,7 +102,10 @@ impl StackBuilder {
                 };
                 let (pc, sp) = (registers.pc(), registers.sp().unwrap_or_default());
                 let is_mapped = process.space.region_at(pc).is_some();
-                if !process.has_run && (!is_mapped || (in_system_call && stack.is_empty())) {
+                if !process.has_run
+                    && !follows_call
+                    && (!is_mapped || (in_system_call && stack.is_empty()))
+                {
                     // Still inside exec: these are the old program's registers, and the new one
                     // has no frames yet.
                     return StackEnd::Complete;
@@ -93,13 +114,18 @@ impl StackBuilder {
                     return StackEnd::UnsupportedArch;
                 }
                 let copy = StackCopy { start: sp, bytes: stack };
-                match self.unwinder.unwind(registers, &copy, &*process.space, &mut self.frames) {
+                let end = self.unwinder.unwind(registers, &copy, &*process.space, &mut self.frames);
+                // The row after a call that returns is also the row during it.
+                self.frames[0].is_return_address = follows_call;
+                match end {
                     End::Unreadable { after_signal_frame: true, .. } => StackEnd::AlternateStack,
                     End::Unreadable { address, .. } => {
                         if address.0.wrapping_sub(sp.0) > LARGEST_FRAME {
                             StackEnd::UnreadableMemory
                         } else if *hit_limit {
                             StackEnd::CopyLimit
+                        } else if follows_call {
+                            StackEnd::UnreadableMemory
                         } else if in_system_call && stack.is_empty() {
                             StackEnd::ProgramReplaced
                         } else {

@@ -53,10 +53,13 @@ pub(crate) struct EndChunk {
 pub struct Warning {
     pub message: String,
     pub advice: String,
+    /// Lines that show a place in something that the user typed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub excerpt: Option<String>,
 }
 
 impl Warning {
     pub fn new(message: impl Into<String>, advice: impl Into<String>) -> Self {
-        Self { message: message.into(), advice: advice.into() }
+        Self { message: message.into(), advice: advice.into(), excerpt: None }
     }
 }

@@ -44,6 +44,7 @@ pub struct Recording {
     /// What the recorder noted, and what is wrong with the file outside its records.
     pub warnings: Vec<Warning>,
     end: Option<EndChunk>,
+    skips_events: bool,
     /// None while it is being followed as it is made.
     pub(crate) file: Option<File>,
     /// Sorted by first time.
@@ -93,7 +94,12 @@ impl Recording {
     pub fn skip_events(&mut self) {
         if self.end.is_some() {
             self.record_chunks.retain(|chunk| chunk.header.kind != kind::EVENTS);
+            self.skips_events = true;
         }
+    }
+
+    pub fn skips_events(&self) -> bool {
+        self.skips_events
     }
 
     /// Streams every record in time order, and returns a warning for each damaged stretch.

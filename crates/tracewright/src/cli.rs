@@ -1,6 +1,6 @@
 //! The command line, and the exit status that it ends with.
 
-use crate::commands::{export, import, print, record, report};
+use crate::commands::{control, export, header, import, list, print, record, report};
 use crate::failure::{Failure, OWN_FAILURE, USAGE};
 use clap::{Parser, Subcommand};
 use std::ffi::OsString;
@@ -15,15 +15,19 @@ struct Cli {
 
 const EXAMPLES: &str = "Examples:
   tracewright record -- ./program      profile a program
-  tracewright report --view tree       see where its time went";
+  tracewright report --view tree       see where its time went
+  tracewright record -e 'shop:*' -- ./program      record its tracepoints";
 
 #[derive(Subcommand)]
 enum Command {
-    Record(record::Arguments),
+    Record(Box<record::Arguments>),
     Report(report::Arguments),
     Print(print::Arguments),
     Export(export::Arguments),
     Import(import::Arguments),
+    List(list::Arguments),
+    Control(control::Arguments),
+    Header(header::Arguments),
     #[command(hide = true)]
     Script {
         #[arg(allow_hyphen_values = true)]
@@ -46,11 +50,14 @@ pub fn run() -> u8 {
         }
     };
     let result = match command {
-        Command::Record(arguments) => record::run(arguments),
+        Command::Record(arguments) => record::run(*arguments),
         Command::Report(arguments) => report::run(arguments).map(|()| 0),
         Command::Print(arguments) => print::run(arguments).map(|()| 0),
         Command::Export(arguments) => export::run(arguments).map(|()| 0),
         Command::Import(arguments) => import::run(arguments).map(|()| 0),
+        Command::List(arguments) => list::run(arguments).map(|()| 0),
+        Command::Control(arguments) => control::run(arguments).map(|()| 0),
+        Command::Header(arguments) => header::run(arguments).map(|()| 0),
         Command::Script { .. } => Err(Failure::new("there is no `script` command")
             .advise("`tracewright print` shows every record, as `perf script` does")
             .with_status(USAGE)),

@@ -14,12 +14,13 @@ pub struct Failure {
     /// Empty when there is nothing to say.
     message: String,
     advice: Option<String>,
+    excerpt: Option<String>,
     status: Option<u8>,
 }
 
 impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), advice: None, status: None }
+        Self { message: message.into(), advice: None, excerpt: None, status: None }
     }
 
     /// As in "cannot read trace.twr: ...".
@@ -38,7 +39,7 @@ impl Failure {
     /// Tells the user, and gives the exit status.
     pub fn report(self, usual_status: u8) -> u8 {
         if !self.message.is_empty() {
-            notices::error(&self.message, self.advice.as_deref());
+            notices::error(&self.message, self.excerpt.as_deref(), self.advice.as_deref());
         }
         self.status.unwrap_or(usual_status)
     }
@@ -54,6 +55,13 @@ impl From<io::Error> for Failure {
     }
 }
 
+impl From<tracewright_filter::Mistake> for Failure {
+    fn from(mistake: tracewright_filter::Mistake) -> Self {
+        let failure = Self::new(format!("in the filter: {}", mistake.message));
+        Self { excerpt: Some(mistake.excerpt()), advice: mistake.advice, ..failure }
+    }
+}
+
 impl From<tracewright_capture::Error> for Failure {
     fn from(error: tracewright_capture::Error) -> Self {
         use tracewright_capture::Error;
@@ -63,7 +71,7 @@ impl From<tracewright_capture::Error> for Failure {
                 failure.with_status(if cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
             }
             Error::Refused { advice, .. } => failure.advise(advice),
-            Error::Io(cause) => Self::new(format!("cannot start recording: {cause}")),
+            Error::Io(cause) => Self::new(format!("cannot record: {cause}")),
         }
     }
 }

@@ -5,6 +5,7 @@ mod cli;
 mod commands;
 mod failure;
 mod input;
+mod live;
 mod output_file;
 mod printing;
 mod selectors;

@@ -50,3 +50,19 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let parsed = seconds.or_else(|| humantime::parse_duration(text).ok());
     parsed.ok_or("give a time such as 250ms, 1.5s or 2m")
 }
+
+/// K, M and G are powers of 1024, with or without B or iB.
+pub fn size(text: &str) -> Result<usize, &'static str> {
+    let lower = text.trim().to_lowercase();
+    let number = lower.trim_end_matches(char::is_alphabetic);
+    let unit = lower[number.len()..].trim_end_matches('b').trim_end_matches('i');
+    let power = ["", "k", "m", "g"].iter().position(|known| *known == unit);
+    let bytes = number
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .zip(power)
+        .map(|(n, power)| n * 1024f64.powi(power as i32));
+    let bytes = bytes.filter(|bytes| *bytes >= 1024.0 && bytes.is_finite());
+    bytes.map(|bytes| bytes as usize).ok_or("give a size of 1K or more, such as 64K, 16M or 1G")
+}

@@ -7,7 +7,7 @@ use super::event::{Attributes, CPU_CLOCK, DUMMY, Event, FORMAT_LOST, flag};
 use super::{Rings, denial};
 use crate::{Error, procfs};
 use rustc_hash::FxHashSet;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use tracewright_ingest::perf_event::field;
 use tracewright_recording::LossSource;
 
@@ -22,7 +22,8 @@ const ALL_RINGS: usize = 256 << 20;
 pub struct Sampler {
     sampling: Attributes,
     following: Attributes,
-    pub sample_rings: Rings,
+    /// None when only processes are followed.
+    pub sample_rings: Option<Rings>,
     pub process_rings: Rings,
 }
 
@@ -34,7 +35,7 @@ pub struct Totals {
 }
 
 impl Sampler {
-    pub fn new(period: u64, register_mask: u64) -> Result<Self, Error> {
+    pub fn new(period: Option<u64>, register_mask: u64) -> Result<Self, Error> {
         let cpus = procfs::online_cpus()?;
         let try_open = |attributes: &Attributes| Event::open(attributes, 0, cpus[0]).map(drop);
         let plain = Attributes::software(DUMMY, flag::DISABLED | flag::EXCLUDE_KERNEL);
@@ -51,7 +52,7 @@ impl Sampler {
         let flags = flag::EXCLUDE_USER_CHAIN | if_so(hides_kernel, flag::EXCLUDE_KERNEL);
         let stack = if_so(!hides_kernel, field::CALLCHAIN) | field::REGS_USER | field::STACK_USER;
         let sampling = Attributes {
-            period,
+            period: period.unwrap_or(0),
             sample_type: identity | field::PERIOD | stack,
             read_format,
             register_mask,
@@ -66,9 +67,11 @@ impl Sampler {
             ..Attributes::software(DUMMY, common | flags)
         };
 
-        for (sample_size, process_size) in ring_sizes(period, cpus.len()) {
+        for (sample_size, process_size) in ring_sizes(period.unwrap_or(RING_TIME), cpus.len()) {
             let (early, at_once) = ((sample_size, sample_size as u32 / 4), (process_size, 1));
-            let rings = Rings::map(&cpus, early, sampling.layout(), LossSource::Samples);
+            let rings =
+                period.map(|_| Rings::map(&cpus, early, sampling.layout(), LossSource::Samples));
+            let rings = rings.transpose();
             let rings = rings.and_then(|samples| {
                 Ok((
                     samples,
@@ -92,7 +95,7 @@ impl Sampler {
         let on_exec =
             |event: Attributes| Attributes { flags: event.flags | flag::ENABLE_ON_EXEC, ..event };
         Ok(Totals {
-            sampling: self.sample_rings.watch(&on_exec(self.sampling), 0)?,
+            sampling: self.sample(&on_exec(self.sampling), 0)?,
             following: self.process_rings.watch(&on_exec(self.following), 0)?,
             sees_kernel: self.sees_kernel(),
         })
@@ -108,13 +111,13 @@ impl Sampler {
             let mut threads = procfs::threads(pid);
             threads.retain(|&tid| watched.insert(tid));
             if round == 1 && !threads.is_empty() {
-                self.sample_rings.expect_duplicates();
+                self.sample_rings.iter_mut().for_each(Rings::expect_duplicates);
                 self.process_rings.expect_duplicates();
             }
             for &tid in &threads {
                 let opened = self.process_rings.watch(&self.following, tid).and_then(|events| {
                     totals.following.extend(events);
-                    self.sample_rings.watch(&self.sampling, tid)
+                    self.sample(&self.sampling, tid)
                 });
                 match opened {
                     Ok(events) => totals.sampling.extend(events),
@@ -128,6 +131,10 @@ impl Sampler {
         }
         totals.following.iter().chain(&totals.sampling).try_for_each(Event::enable)?;
         Ok(totals)
+    }
+
+    fn sample(&self, attributes: &Attributes, tid: u32) -> io::Result<Vec<Event>> {
+        self.sample_rings.as_ref().map_or(Ok(Vec::new()), |rings| rings.watch(attributes, tid))
     }
 
     fn sees_kernel(&self) -> bool {

@@ -155,7 +155,7 @@ impl Import {
                 self.convert(self.settled_time);
                 self.settled_time = self.last_time;
             }
-            ATTRIBUTE.. => {}
+            perfs_own if perfs_own > ATTRIBUTE => {}
             _ => self.take_kernel_record(header, body)?,
         }
         Ok(())

@@ -1,4 +1,4 @@
-use crate::failure::Failure;
+use crate::failure::{Failure, USAGE};
 use crate::input::Input;
 use crate::selectors::Selectors;
 use crate::terminal::{notices, text};
@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracewright_analysis::{Health, Profile, Selection, Tree};
 use tracewright_flamegraph::{FlameGraph, Node, write_svg};
+use tracewright_formats::ctf::CtfWriter;
 use tracewright_formats::folded;
 use tracewright_recording::{Body, Recording};
 
@@ -21,6 +22,8 @@ enum Format {
     Folded,
     /// An interactive flame graph
     Svg,
+    /// A folder in the Common Trace Format 1.8, as LTTng writes
+    Ctf,
 }
 
 /// Write a recording in another tool's format
@@ -41,36 +44,68 @@ pub struct Arguments {
     selectors: Selectors,
 }
 
-pub fn run(arguments: Arguments) -> Result<(), Failure> {
-    let recording = arguments.input.open()?;
-    let (nodes, health) = stacks_by_command(&recording, &arguments.selectors.into());
-    let write = |out: Box<dyn Write>| {
-        let mut out = BufWriter::new(out);
-        match arguments.format {
-            Format::Folded => write_folded(&mut out, &nodes)?,
-            Format::Svg => {
-                let title = match recording.info.command.as_slice() {
-                    [] => arguments.input.path().display().to_string(),
-                    command => text::command_line(command),
-                };
-                let notes = health.warnings.iter().map(|warning| warning.message.clone()).collect();
-                let nodes = nodes.into_iter().map(|(node, _)| node).collect();
-                write_svg(&FlameGraph { title, notes, nodes }, &mut out)?;
-            }
-        }
-        out.flush()
-    };
-    match arguments.output.as_deref().filter(|&path| path != Path::new("-")) {
-        None => write(Box::new(io::stdout().lock()))?,
-        Some(path) if is_same_file(path, arguments.input.path()) => {
-            return Err(Failure::cannot("write", path, "it is the recording that is being read"));
-        }
-        Some(path) => File::create(path)
-            .and_then(|file| write(Box::new(file)))
-            .map_err(|cause| Failure::cannot("write", path, cause))?,
+pub fn run(Arguments { input, format, output, selectors }: Arguments) -> Result<(), Failure> {
+    let (recording, selection) = (&input.open()?, &selectors.into());
+    let output = output.as_deref().filter(|&path| path != Path::new("-"));
+    if let Some(path) = output.filter(|path| is_same_file(path, input.path())) {
+        return Err(Failure::cannot("write", path, "it is the recording that is being read"));
     }
+    let health = match format {
+        Format::Ctf => write_ctf(recording, selection, output)?,
+        Format::Folded => {
+            let (nodes, health) = stacks_by_command(recording, selection);
+            write_to(output, |out| write_folded(out, &nodes)).map(|()| health)?
+        }
+        Format::Svg => {
+            let (nodes, health) = stacks_by_command(recording, selection);
+            let title = match recording.info.command.as_slice() {
+                [] => input.path().display().to_string(),
+                command => text::command_line(command),
+            };
+            let notes = health.warnings.iter().map(|warning| warning.message.clone()).collect();
+            let graph = FlameGraph {
+                title,
+                notes,
+                nodes: nodes.into_iter().map(|(node, _)| node).collect(),
+            };
+            write_to(output, |out| write_svg(&graph, out)).map(|()| health)?
+        }
+    };
     notices::warnings(&health.warnings);
     Ok(())
+}
+
+fn write_to(
+    path: Option<&Path>,
+    write: impl FnOnce(&mut BufWriter<Box<dyn Write>>) -> io::Result<()>,
+) -> Result<(), Failure> {
+    let write_all = |out: Box<dyn Write>| {
+        let mut out = BufWriter::new(out);
+        write(&mut out).and_then(|()| out.flush())
+    };
+    match path {
+        None => Ok(write_all(Box::new(io::stdout().lock()))?),
+        Some(path) => File::create(path)
+            .and_then(|file| write_all(Box::new(file)))
+            .map_err(|cause| Failure::cannot("write", path, cause)),
+    }
+}
+
+fn write_ctf(
+    recording: &Recording,
+    selection: &Selection,
+    folder: Option<&Path>,
+) -> Result<Health, Failure> {
+    let folder = folder
+        .ok_or(Failure::new("CTF is a folder").advise("name it with -o").with_status(USAGE))?;
+    let written = CtfWriter::create(folder, recording).and_then(|mut writer| {
+        let health = selection.visit(recording, |seen| match seen.is_selected {
+            true => writer.write(&seen.record, seen.comm.map(|comm| &**comm)),
+            false => Ok(()),
+        })?;
+        writer.finish().map(|()| health)
+    });
+    written.map_err(|cause| Failure::cannot("write", folder, cause))
 }
 
 fn is_same_file(one: &Path, other: &Path) -> bool {

@@ -24,8 +24,13 @@ pub fn run(Arguments { file, output }: Arguments) -> Result<(), Failure> {
     source.convert(out)?;
     if draft.is_regular() {
         draft.publish()?;
-        let (_, found) = View::Health.build(&input::open(&output)?, &Selection::default());
-        notices::progress(&format!("wrote {}: {}", output.display(), health::line(&found)));
+        let recording = input::open(&output)?;
+        let (_, found) = View::Health.build(&recording, &Selection::default());
+        notices::progress(&format!(
+            "wrote {}: {}",
+            output.display(),
+            health::line(&recording, &found)
+        ));
         notices::warnings(&found.warnings);
     }
     Ok(())

@@ -102,7 +102,7 @@ fn on_path(name: &Path) -> Option<PathBuf> {
 fn tracepoint_places(binary: &Binary, glob: &str) -> Result<Vec<Place>, Failure> {
     let all = binary.tracepoints();
     for problem in all.problems.iter().cloned() {
-        notices::warnings(&[Warning { message: problem.message, advice: problem.advice }]);
+        notices::warnings(&[Warning::new(problem.message, problem.advice)]);
     }
     let wanted = Glob::from(glob);
     let mut places = Vec::new();

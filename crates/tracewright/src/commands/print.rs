@@ -30,9 +30,9 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let (recording, selection) = (&arguments.input.open()?, &arguments.selectors.into());
     if arguments.json {
-        print_all(recording, selection, JsonPrinter { recording, with_frames: arguments.frames })
+        print_all(recording, selection, JsonPrinter { with_frames: arguments.frames })
     } else {
-        print_all(recording, selection, TextPrinter { recording })
+        print_all(recording, selection, TextPrinter::default())
     }
 }
 
@@ -44,7 +44,7 @@ fn print_all(
     let (mut stdout, mut buffer) = (io::stdout().lock(), Vec::with_capacity(2 * BUFFER));
     let health = selection.visit(recording, |seen| -> io::Result<()> {
         if seen.is_selected {
-            printer.print(&mut buffer, seen);
+            printer.print(&mut buffer, recording, seen);
         }
         if buffer.len() >= BUFFER {
             stdout.write_all(&buffer)?;

@@ -14,9 +14,9 @@ use std::io::{self, BufWriter, Write};
 pub struct Arguments {
     #[command(flatten)]
     input: Input,
-    /// What to show
-    #[arg(long, default_value = "flat")]
-    view: View,
+    /// What to show [default: flat, or events if there are only those]
+    #[arg(long)]
+    view: Option<View>,
     /// Write one JSON object, with every row
     #[arg(long)]
     json: bool,
@@ -32,7 +32,8 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let recording = arguments.input.open()?;
-    let (sheet, found) = arguments.view.build(&recording, &arguments.selectors.into());
+    let view = arguments.view.unwrap_or(View::fitting(&recording));
+    let (sheet, found) = view.build(&recording, &arguments.selectors.into());
     let limit = arguments.limit.map(|limit| if limit == 0 { usize::MAX } else { limit });
     let terminal = Terminal::of(io::stdout());
     let mut out = BufWriter::new(io::stdout().lock());
@@ -40,13 +41,16 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         write!(out, "{{\"health\":{},\n\"rows\":", health::to_json(&found))?;
         sheet.write_json(&mut out, limit.unwrap_or(usize::MAX))?;
         writeln!(out, "}}")?;
-    } else if arguments.view == View::Health {
+    } else if view == View::Health {
         write!(out, "{}", health::in_full(terminal, &recording, &found))?;
         return Ok(out.flush()?);
     } else {
         let cpu = found.profile.total().time;
         let (table, left_out) = sheet.format(terminal, cpu, limit);
-        let summary = format!("{} of CPU time: {}", text::time(cpu), health::line(&found));
+        let mut summary = health::line(&recording, &found);
+        if recording.info.sample_period.is_some() {
+            summary = format!("{} of CPU time: {summary}", text::time(cpu));
+        }
         write!(out, "{}\n\n{table}", terminal.wrap(0, &summary))?;
         if left_out > 0 {
             let more = format!(

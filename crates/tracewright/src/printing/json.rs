@@ -1,9 +1,10 @@
 //! One JSON object for each record.
 
-use super::{Printer, calls, kind};
+use super::{Printer, calls, kind, values};
 use serde::Serialize;
 use tracewright_analysis::Seen;
-use tracewright_recording::{Body, Program, Recording, StackId};
+use tracewright_recording::{Body, EventTypeId, Program, Recording, StackId};
+use tracewright_schema::{EventType, Values};
 
 /// An object that is being written.
 struct Object<'a> {
@@ -35,11 +36,15 @@ impl<'a> Object<'a> {
 }
 
 #[inline]
-fn put(out: &mut Vec<u8>, value: impl Serialize) {
+pub(super) fn put(out: &mut Vec<u8>, value: impl Serialize) {
     serde_json::to_writer(out, &value).expect("plain values always serialise");
 }
 
-fn put_list<T>(out: &mut Vec<u8>, items: impl Iterator<Item = T>, put: impl Fn(&mut Vec<u8>, T)) {
+pub(super) fn put_list<T>(
+    out: &mut Vec<u8>,
+    items: impl Iterator<Item = T>,
+    put: impl Fn(&mut Vec<u8>, T),
+) {
     out.push(b'[');
     for (index, item) in items.enumerate() {
         out.extend((index > 0).then_some(b','));
@@ -48,31 +53,57 @@ fn put_list<T>(out: &mut Vec<u8>, items: impl Iterator<Item = T>, put: impl Fn(&
     out.push(b']');
 }
 
-pub struct JsonPrinter<'a> {
-    pub recording: &'a Recording,
+pub struct JsonPrinter {
     pub with_frames: bool,
 }
 
-impl Printer for JsonPrinter<'_> {
-    fn print(&mut self, out: &mut Vec<u8>, seen: &Seen) {
+impl Printer for JsonPrinter {
+    fn print(&mut self, out: &mut Vec<u8>, recording: &Recording, seen: &Seen) {
         Object::write(out, |object| {
             object.put("time", seen.record.time);
             object.put("pid", seen.record.thread.pid);
             object.put("tid", seen.record.thread.tid);
             object.put("comm", seen.comm.map(|comm| &**comm));
-            object.put("kind", kind(seen));
-            self.body(object, seen.record.body);
+            object.put("kind", kind(recording, seen));
+            Details { recording, with_frames: self.with_frames }.body(object, seen.record.body);
         });
         out.push(b'\n');
     }
 }
 
-impl JsonPrinter<'_> {
+struct Details<'a> {
+    recording: &'a Recording,
+    with_frames: bool,
+}
+
+impl Details<'_> {
     fn body(&self, object: &mut Object, body: Body) {
         match body {
             Body::Sample { stack, weight } => {
                 object.put("weight_ns", weight);
                 self.stack(object, stack);
+            }
+            Body::Event { event_type, values, stack } => {
+                let fields = self.event(object, event_type).fields.iter().zip(values.words);
+                let out = object.key("fields");
+                out.push(b'{');
+                for (index, (field, &word)) in fields.clone().enumerate() {
+                    out.extend((index > 0).then_some(b','));
+                    put(out, &field.name);
+                    out.push(b':');
+                    values::put_json(out, field, values, word);
+                }
+                out.push(b'}');
+                let cut = fields.filter(|(field, word)| Values::is_cut(field, **word));
+                if cut.clone().next().is_some() {
+                    put_list(object.key("cut"), cut, |out, (field, _)| put(out, &field.name));
+                }
+                stack.into_iter().for_each(|stack| self.stack(object, stack));
+            }
+            Body::Leave { event_type, duration, unwound } => {
+                self.event(object, event_type);
+                object.put("duration", duration);
+                object.put("unwound", unwound);
             }
             Body::Fork { parent } => {
                 object.put("parent", parent.pid);
@@ -96,6 +127,14 @@ impl JsonPrinter<'_> {
                 object.put("source", source.name());
             }
         }
+    }
+
+    fn event(&self, object: &mut Object, id: EventTypeId) -> &EventType {
+        let event = self.recording.definitions.event_type(id);
+        object.put("name", &event.name);
+        object.put("module", &event.module);
+        object.put("level", event.level.name());
+        event
     }
 
     fn program(&self, object: &mut Object, program: Program) {

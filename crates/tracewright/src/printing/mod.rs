@@ -2,20 +2,28 @@
 
 mod json;
 mod text;
+mod values;
 
 pub use json::JsonPrinter;
 pub use text::TextPrinter;
 
 use tracewright_analysis::Seen;
 use tracewright_recording::{Body, Frame, Location, Recording, StackId};
+use tracewright_schema::EventKind;
 
 pub trait Printer {
-    fn print(&mut self, out: &mut Vec<u8>, seen: &Seen);
+    fn print(&mut self, out: &mut Vec<u8>, recording: &Recording, seen: &Seen);
 }
 
-fn kind(seen: &Seen) -> &'static str {
+#[inline]
+fn kind(recording: &Recording, seen: &Seen) -> &'static str {
     match seen.record.body {
         Body::Sample { .. } => "sample",
+        Body::Event { event_type, .. } => match recording.definitions.event_type(event_type).kind {
+            EventKind::Event => "event",
+            EventKind::Span => "enter",
+        },
+        Body::Leave { .. } => "leave",
         Body::Fork { parent } if parent.pid == seen.record.thread.pid => "thread_start",
         Body::Fork { .. } => "fork",
         Body::Exec(_) => "exec",

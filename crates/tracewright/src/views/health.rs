@@ -5,15 +5,22 @@ use serde_json::{Value, json};
 use tracewright_analysis::{Health, percent};
 use tracewright_recording::Recording;
 
-pub fn line(health: &Health) -> String {
-    let mut parts = vec![text::counted(health.samples, "sample")];
+pub fn line(recording: &Recording, health: &Health) -> String {
+    let mut parts = Vec::new();
+    if recording.info.sample_period.is_some() {
+        parts.push(text::counted(health.samples, "sample"));
+    }
     if health.samples > 0 {
-        parts.push(format!(
-            "{} with complete stacks",
-            percent(health.complete_stacks, health.samples)
-        ));
+        let share = percent(health.complete_stacks, health.samples);
+        parts.push(format!("{share} with complete stacks"));
+    }
+    if recording.info.has_tracepoints {
+        parts.push(text::counted(health.events.records(), "event"));
     }
     parts.push(format!("{} lost", text::count(health.lost)));
+    if health.overwritten > 0 {
+        parts.push(format!("{} older ones overwritten", text::count(health.overwritten)));
+    }
     parts.join(", ")
 }
 
@@ -29,7 +36,9 @@ pub fn in_full(terminal: Terminal, recording: &Recording, health: &Health) -> St
         facts.push(("incomplete", format!("{}: {}", share(count), end.reason())));
     }
     facts.push(("by frame pointer", share(health.guessed_stacks)));
+    facts.push(("events", text::count(health.events.records())));
     facts.push(("lost", text::count(health.lost)));
+    facts.push(("overwritten", text::count(health.overwritten)));
     let lines =
         facts.iter().map(|(label, value)| format!("{label:18}{}\n", terminal.wrap(18, value)));
     lines.collect::<String>() + &notices::format_warnings(terminal, &health.warnings)
@@ -44,8 +53,9 @@ pub fn to_json(health: &Health) -> Value {
         "complete_stacks": health.complete_stacks,
         "incomplete_stacks": incomplete.collect::<Value>(),
         "guessed_stacks": health.guessed_stacks,
-        "events": health.events,
+        "events": health.events.records(),
         "lost": health.lost,
+        "overwritten": health.overwritten,
         "ended_cleanly": health.ended_cleanly,
         "warnings": health.warnings,
     })

@@ -1,6 +1,7 @@
 //! The views of `report`. Each is a [`Sheet`], so its text and its JSON cannot disagree.
 
 mod annotate;
+mod events;
 mod functions;
 pub mod health;
 mod lives;
@@ -13,7 +14,7 @@ pub use sheet::Sheet;
 
 use std::convert::Infallible;
 use tracewright_analysis::{Health, Lives, Selection};
-use tracewright_recording::Recording;
+use tracewright_recording::{Info, Recording};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum View {
@@ -33,11 +34,19 @@ pub enum View {
     Threads,
     /// Programs and libraries
     Modules,
+    /// How often each tracepoint fired, and how long spans took
+    Events,
     /// What is missing from the recording, and the cure
     Health,
 }
 
 impl View {
+    /// What a recording has most to say about.
+    pub fn fitting(recording: &Recording) -> Self {
+        let Info { has_tracepoints, sample_period, .. } = recording.info;
+        if has_tracepoints && sample_period.is_none() { Self::Events } else { Self::Flat }
+    }
+
     pub fn build<'a>(self, recording: &'a Recording, selection: &Selection) -> (Sheet<'a>, Health) {
         let mut lives = Lives::default();
         let needs_lives = matches!(self, Self::Processes | Self::Threads);
@@ -59,6 +68,7 @@ impl View {
             Self::Processes => lives::processes(recording, lives),
             Self::Threads => lives::threads(recording, lives),
             Self::Modules => functions::modules(recording, profile),
+            Self::Events => events::events(recording, &health.events),
             Self::Health => Sheet::new(Vec::new(), std::iter::empty()),
         };
         (sheet, health)

@@ -1,7 +1,7 @@
 //! A scratch folder in which shell lines can say `tracewright`, and ways to read the results.
 
 use serde_json::Value;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::ops::Deref;
 use std::process::{Child, Command, Stdio};
 use tracewright_testkit::{Finished, Scratch, run, run_ok};
@@ -132,6 +132,12 @@ impl Running {
         let (mut line, stdout) = (String::new(), self.0.as_mut().unwrap().stdout.as_mut().unwrap());
         BufReader::with_capacity(1, stdout).read_line(&mut line).unwrap();
         line
+    }
+
+    /// Sends a line, and waits for one in answer.
+    pub fn tell(&mut self, line: &str) -> String {
+        writeln!(self.0.as_mut().unwrap().stdin.as_mut().unwrap(), "{line}").unwrap();
+        self.next_line()
     }
 
     /// Ends its standard input, and waits until all that hold its output have ended.

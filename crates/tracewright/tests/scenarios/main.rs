@@ -8,4 +8,5 @@ mod perf_data;
 mod real_programs;
 mod recording;
 mod stacks;
+mod tracepoints;
 mod views;

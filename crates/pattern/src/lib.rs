@@ -1,7 +1,10 @@
 //! The patterns that users type, and what they may have meant.
+//!
+//! Internal to Tracewright; it may change in any release.
+#![forbid(unsafe_code)]
 
 use std::fmt;
-use tracewright_recording::Module;
+use std::path::Path;
 use wildmatch::WildMatch;
 
 /// `*` stands for any text and `?` for one character. Brackets are plain, as C++ names hold them.
@@ -32,12 +35,12 @@ impl Glob {
     }
 
     /// `libz.so.1.2` goes by its path, its name, `libz.so.1` and `libz.so`.
-    pub fn matches_module(&self, module: &Module) -> bool {
-        let name = module.name();
+    pub fn matches_module(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
         let shorter = name.match_indices('.').map(|(end, _)| &name[..end]);
         shorter.filter(|shorter| shorter.contains(".so")).any(|shorter| self.matches(shorter))
             || self.matches(&name)
-            || (self.to_string().contains('/') && self.matches(&module.path.to_string_lossy()))
+            || (self.to_string().contains('/') && self.matches(&path.to_string_lossy()))
     }
 }
 
@@ -59,14 +62,12 @@ pub fn nearest<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Vec<&'a
 #[cfg(test)]
 mod tests {
     use super::*;
-    use tracewright_recording::ModuleKind;
 
     #[test]
     fn a_library_matches_without_its_version() {
-        let path = "/usr/lib/libz.so.1.2.13".into();
-        let module = Module { kind: ModuleKind::Elf, path, build_id: None };
+        let path = Path::new("/usr/lib/libz.so.1.2.13");
         let patterns = ["libz.so", "libz.so.1", "libz*", "/usr/*", "libz", "libz.so.2", "*usr*"];
-        let matched = patterns.map(|pattern| Glob::from(pattern).matches_module(&module));
+        let matched = patterns.map(|pattern| Glob::from(pattern).matches_module(path));
         assert_eq!(matched, [true, true, true, true, false, false, false]);
     }
 

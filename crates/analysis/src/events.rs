@@ -1,0 +1,120 @@
+//! How often each tracepoint fired, and how long spans took.
+
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use tracewright_recording::{Counts, EventTypeId, Recording};
+use tracewright_schema::EventType;
+
+/// Durations are kept to this many significant bits, which is within 0.1%.
+const PRECISION: u32 = 11;
+
+#[derive(Clone, Debug, Default)]
+pub struct Durations {
+    pub count: u64,
+    pub total: u64,
+    pub longest: u64,
+    rounded: FxHashMap<u64, u64>,
+}
+
+impl Durations {
+    #[inline]
+    pub fn add(&mut self, duration: u64) {
+        let dropped = (u64::BITS - duration.leading_zeros()).saturating_sub(PRECISION);
+        *self.rounded.entry(duration >> dropped << dropped).or_default() += 1;
+        self.count += 1;
+        self.total = self.total.saturating_add(duration);
+        self.longest = self.longest.max(duration);
+    }
+
+    fn merge(&mut self, other: &Self) {
+        other
+            .rounded
+            .iter()
+            .for_each(|(&value, count)| *self.rounded.entry(value).or_default() += count);
+        self.count += other.count;
+        self.total = self.total.saturating_add(other.total);
+        self.longest = self.longest.max(other.longest);
+    }
+
+    /// The least duration that this many in a hundred do not exceed.
+    pub fn percentile(&self, percent: u64) -> Option<u64> {
+        let rank = (self.count * percent).div_ceil(100).max(1);
+        let mut seen = 0;
+        let sorted: BTreeMap<_, _> = self.rounded.iter().collect();
+        let found = sorted.into_iter().find(|(_, count)| {
+            seen += **count;
+            seen >= rank
+        });
+        found.map(|(&value, _)| if rank == self.count { self.longest } else { value })
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct EventTotals {
+    /// Events, or entries of a span.
+    pub count: u64,
+    pub leaves: u64,
+    pub unwound: u64,
+    pub durations: Durations,
+}
+
+#[derive(Default)]
+pub struct EventTally(Vec<EventTotals>);
+
+impl EventTally {
+    /// Starts from the writer's counts if the events themselves are being skipped.
+    pub(crate) fn new(recording: &Recording) -> Self {
+        let mut totals = vec![EventTotals::default(); recording.definitions.event_types.len()];
+        let skipped = recording.counts().filter(|_| recording.skips_events());
+        for (totals, &(records, leaves)) in
+            totals.iter_mut().zip(skipped.map_or(&[][..], |Counts { events, .. }| events))
+        {
+            (totals.count, totals.leaves) = (records.saturating_sub(leaves), leaves);
+        }
+        Self(totals)
+    }
+
+    #[inline]
+    pub(crate) fn of(&mut self, event_type: EventTypeId) -> &mut EventTotals {
+        &mut self.0[event_type.0 as usize]
+    }
+
+    /// A span counts twice, for its entry and for its end, as it does when it is lost.
+    pub fn records(&self) -> u64 {
+        self.0.iter().map(|totals| totals.count + totals.leaves).sum()
+    }
+
+    /// Those that fired, most frequent first. Tracepoints of one name and kind count as one.
+    pub fn by_name<'a>(&self, recording: &'a Recording) -> Vec<(&'a EventType, EventTotals)> {
+        let mut named = BTreeMap::<_, (&EventType, EventTotals)>::new();
+        let all = recording.definitions.event_types.iter().zip(&self.0);
+        for (event, totals) in all.filter(|(_, totals)| totals.count + totals.leaves > 0) {
+            let (_, sum) =
+                named.entry((&event.name, event.kind as u8)).or_insert((event, <_>::default()));
+            sum.count += totals.count;
+            sum.leaves += totals.leaves;
+            sum.unwound += totals.unwound;
+            sum.durations.merge(&totals.durations);
+        }
+        let mut rows: Vec<_> = named.into_values().collect();
+        rows.sort_by_key(|(_, totals)| Reverse(totals.count));
+        rows
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_are_within_a_thousandth_of_the_sorted_values() {
+        let mut durations = Durations::default();
+        assert_eq!(durations.percentile(50), None);
+        (1..=1000).rev().for_each(|rank| durations.add(rank * 987_653));
+        for percent in [1, 50, 90, 99, 100] {
+            let (found, exact) = (durations.percentile(percent).unwrap(), percent * 10 * 987_653);
+            assert!(found <= exact && exact - found <= exact / 1000, "{found} for {exact}");
+        }
+    }
+}

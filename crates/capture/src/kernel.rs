@@ -1,0 +1,106 @@
+//! What the kernel tells of a program through perf events: its processes, and its samples.
+
+use crate::drain::{Batch, Drain};
+use crate::inbox::Outbox;
+use crate::perf::{Sampler, Totals};
+use crate::watcher::Watcher;
+use crate::{Error, procfs};
+use tracewright_ingest::{Converter, Kind, TimeOrder};
+use tracewright_recording::{Body, LossSource, Record, Thread, Warning};
+
+pub struct KernelSource {
+    period: Option<u64>,
+    totals: Totals,
+    /// Each with the time up to which its records have arrived.
+    drains: Vec<(Drain, u64)>,
+    announced_losses: [u64; LossSource::ALL.len()],
+}
+
+pub fn sample_period(frequency: u32) -> Result<u64, Error> {
+    match procfs::kernel_setting("perf_event_max_sample_rate") {
+        Some(limit) if i64::from(frequency) > limit => Err(Error::refused(
+            format!("the kernel allows at most {limit} samples a second"),
+            "lower -F, or raise the sysctl kernel.perf_event_max_sample_rate",
+        )),
+        _ => Ok(1_000_000_000 / u64::from(frequency)),
+    }
+}
+
+impl KernelSource {
+    /// Watches a process that has been running since before a time, or else the next child.
+    pub fn start(
+        mut sampler: Sampler,
+        period: Option<u64>,
+        running: Option<(u32, u64)>,
+        order: &mut TimeOrder,
+        outbox: &Outbox,
+    ) -> Result<Self, Error> {
+        let mut watcher = Watcher::new();
+        let totals = match running {
+            None => sampler.watch_next_child()?,
+            Some((pid, time)) => {
+                let totals = sampler.watch_process(pid)?;
+                watcher.catch_up(pid, time)?.into_iter().for_each(|record| order.push(record));
+                totals
+            }
+        };
+        let mut drains =
+            vec![(Drain::start(0, sampler.process_rings, Some(watcher), outbox.clone())?, 0)];
+        if let Some(rings) = sampler.sample_rings {
+            drains.push((Drain::start(1, rings, None, outbox.clone())?, 0));
+        }
+        Ok(Self { period, totals, drains, announced_losses: <_>::default() })
+    }
+
+    pub fn take(&mut self, batch: Batch, order: &mut TimeOrder, converter: &mut Converter) {
+        self.drains[batch.drain].1 = if batch.is_last { u64::MAX } else { batch.time };
+        for record in batch.records {
+            if let Kind::Lost { count, source } = record.kind {
+                self.announced_losses[source as usize] += count;
+            }
+            order.push(record);
+        }
+        batch.warnings.into_iter().for_each(|warning| converter.writer().warn(warning));
+    }
+
+    /// The time up to which the rings have been emptied; the greatest there is, once stopped.
+    pub fn drained(&self) -> u64 {
+        self.drains.iter().map(|(_, time)| *time).min().unwrap_or(u64::MAX)
+    }
+
+    pub fn drain_now(&self) {
+        self.drains.iter().for_each(|(drain, _)| drain.ring());
+    }
+
+    pub fn stop(&self) {
+        self.totals.stop();
+        self.drains.iter().for_each(|(drain, _)| drain.stop());
+    }
+
+    /// Writes what went unrecorded, and gives the program's CPU time if it was sampled.
+    pub fn finish(self, converter: &mut Converter, time: u64, pid: u32) -> Option<u64> {
+        for source in [LossSource::Samples, LossSource::Processes] {
+            let announced = self.announced_losses[source as usize];
+            if let count @ 1.. = self.totals.lost(source).saturating_sub(announced) {
+                let (thread, body) = (Thread::main_of(pid), Body::Lost { count, source });
+                converter.writer().record(&Record { time, thread, body });
+            }
+        }
+        let (period, cpu_time) = (self.period?, self.totals.cpu_time());
+        let sampled = converter.sampled_time() + period * self.totals.lost(LossSource::Samples);
+        let missing = cpu_time.saturating_sub(sampled);
+        if missing > cpu_time / 10 && missing > 20 * period {
+            let (cause, advice) = match self.totals.sees_kernel {
+                true => ("in threads too brief to be sampled", "raise -F"),
+                false => (
+                    "in the kernel, which this user may not sample",
+                    "run as root, or run `sudo sysctl kernel.perf_event_paranoid=1`",
+                ),
+            };
+            let share = 100 * missing / cpu_time;
+            let message = format!("{share}% of the CPU time has no samples: it was spent {cause}");
+            converter.writer().warn(Warning::new(message, advice));
+        }
+        Some(cpu_time)
+    }
+}

@@ -1,0 +1,128 @@
+//! Notices each program that ran without the agent, whose tracepoints would otherwise just be quiet.
+
+use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use tracewright_ingest::{Backing, KernelRecord, Kind, ModuleFile};
+use tracewright_recording::Warning;
+
+/// A program that started this shortly before the end may not have got as far as the agent.
+const START_UP: u64 = 500_000_000;
+const MOST_NAMED: usize = 5;
+
+struct Started {
+    time: u64,
+    comm: String,
+    program: Option<Arc<ModuleFile>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Gap {
+    Static,
+    NoAgent,
+    Plugins,
+}
+
+#[derive(Default)]
+pub struct Coverage {
+    running: FxHashMap<u32, Started>,
+    /// When the agent started in each pid. None stands for those numbered in another namespace.
+    greetings: FxHashMap<Option<u32>, Vec<u64>>,
+    has_seen_a_program: bool,
+    gaps: BTreeSet<(Gap, String)>,
+}
+
+impl Coverage {
+    pub fn greet(&mut self, pid: Option<u32>, time: u64) {
+        self.greetings.entry(pid).or_default().push(time);
+    }
+
+    pub fn cannot_see_plugins(&mut self, comm: String) {
+        self.gaps.insert((Gap::Plugins, comm));
+    }
+
+    pub fn notice(&mut self, &KernelRecord { time, thread, ref kind }: &KernelRecord) {
+        match kind {
+            Kind::Exec { comm } => {
+                self.judge(thread.pid, time);
+                self.has_seen_a_program = true;
+                self.running
+                    .insert(thread.pid, Started { time, comm: comm.clone(), program: None });
+            }
+            Kind::Map(mapping) => {
+                if let (Some(started), Backing::File(file)) =
+                    (self.running.get_mut(&thread.pid), &mapping.backing)
+                {
+                    started.program.get_or_insert_with(|| file.clone());
+                }
+            }
+            Kind::Exit if thread.is_main() => self.judge(thread.pid, time),
+            _ => {}
+        }
+    }
+
+    fn judge(&mut self, pid: u32, end: u64) {
+        let Some(Started { time, comm, program }) = self.running.remove(&pid) else { return };
+        for key in [Some(pid), None] {
+            let Some(times) = self.greetings.get_mut(&key) else { continue };
+            if let Some(position) = times.iter().position(|greeted| (time..=end).contains(greeted))
+            {
+                times.swap_remove(position);
+                if times.is_empty() {
+                    self.greetings.remove(&key);
+                }
+                return;
+            }
+        }
+        let gap = match program
+            .as_ref()
+            .map(|file| &file.binary)
+            .filter(|binary| binary.interpreter().is_none())
+        {
+            Some(binary) if binary.has_tracepoints() => Gap::Static,
+            Some(_) => return,
+            None => Gap::NoAgent,
+        };
+        self.gaps.insert((gap, comm));
+    }
+
+    pub fn into_warnings(mut self, end: u64) -> Vec<Warning> {
+        let old = self.running.iter().filter(|(_, started)| started.time + START_UP < end);
+        old.map(|(&pid, _)| pid)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|pid| self.judge(pid, end));
+        let opt_in = "compile one of its files with -DTRACEWRIGHT_STATIC, or link it dynamically";
+        let mut warnings = Vec::new();
+        if !self.has_seen_a_program {
+            warnings.push(Warning::new(
+                "the program ran without the agent",
+                format!("if it is static, {opt_in}"),
+            ));
+        }
+        for (gap, what, advice) in [
+            (Gap::Static, "ran without the agent, as a static program does", opt_in),
+            (
+                Gap::NoAgent,
+                "ran without the agent, so no tracepoint there was recorded",
+                "the agent does not follow an exec that drops LD_PRELOAD or TRACEWRIGHT_CHANNEL, or \
+                 one under a new user, IPC namespace or seccomp filter; run `tracewright record` inside those",
+            ),
+            (
+                Gap::Plugins,
+                "could not be watched for dlopen, so its plugins' tracepoints stayed off",
+                "a debugger, or a policy against changing code, was in the way; add the plugins to LD_PRELOAD",
+            ),
+        ] {
+            let names: Vec<_> =
+                self.gaps.iter().filter(|(found, _)| *found == gap).map(|(_, name)| name).collect();
+            let named = names.iter().take(MOST_NAMED).map(|name| format!("`{name}`"));
+            let rest = names.get(MOST_NAMED..).filter(|rest| !rest.is_empty());
+            let subjects =
+                named.chain(rest.map(|rest| format!("each of {} more programs", rest.len())));
+            warnings
+                .extend(subjects.map(|subject| Warning::new(format!("{subject} {what}"), advice)));
+        }
+        warnings
+    }
+}

@@ -1,0 +1,71 @@
+//! Puts the agent where the loader can find it.
+//!
+//! The files outlast the recorder, since a child that execs later would otherwise print a loader
+//! error. For the same reason any user may read them, though only their owner may change them.
+
+use crate::Error;
+use rustix::fs::{StatVfsMountFlags, statvfs};
+use rustix::process::geteuid;
+use std::env;
+use std::fs::{self, Permissions};
+use std::hash::BuildHasher;
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+pub struct Files {
+    pub stub: PathBuf,
+    pub agent: PathBuf,
+}
+
+pub fn install() -> Result<Files, Error> {
+    let user = geteuid();
+    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+    let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
+    let folders = [
+        user.is_root().then(|| "/var/cache/tracewright".into()),
+        cache.map(|cache| cache.join("tracewright")),
+        Some(env::temp_dir().join(format!("tracewright-{}", user.as_raw()))),
+    ];
+    let mut causes = Vec::new();
+    for folder in folders.into_iter().flatten() {
+        match install_in(&folder) {
+            Ok(files) => return Ok(files),
+            Err(cause) => causes.push(format!("{}: {cause}", folder.display())),
+        }
+    }
+    Err(Error::refused(
+        format!("there is nowhere to put the agent ({})", causes.join("; ")),
+        "set XDG_CACHE_HOME to a folder of yours from which code may be run",
+    ))
+}
+
+fn install_in(folder: &Path) -> io::Result<Files> {
+    if folder.is_relative() || folder.to_string_lossy().contains([' ', ':', '$']) {
+        return Err(io::Error::other("LD_PRELOAD cannot hold that path"));
+    }
+    if !folder.exists() {
+        fs::create_dir_all(folder)?;
+        fs::set_permissions(folder, Permissions::from_mode(0o755))?;
+    }
+    let found = folder.symlink_metadata()?;
+    if !found.is_dir() || found.uid() != geteuid().as_raw() || found.mode() & 0o022 != 0 {
+        return Err(io::Error::other("another user could change it"));
+    } else if statvfs(folder)?.f_flag.contains(StatVfsMountFlags::NOEXEC) {
+        return Err(io::Error::other("it is mounted noexec"));
+    }
+    let stub = put(folder, "stub", tracewright_agent::STUB)?;
+    Ok(Files { stub, agent: put(folder, "agent", tracewright_agent::AGENT)? })
+}
+
+fn put(folder: &Path, name: &str, contents: &[u8]) -> io::Result<PathBuf> {
+    let hash = rustc_hash::FxBuildHasher.hash_one(contents);
+    let path = folder.join(format!("tracewright-{name}-{hash:016x}.so"));
+    if !fs::read(&path).is_ok_and(|found| found == contents) {
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        draft.write_all(contents)?;
+        draft.as_file().set_permissions(Permissions::from_mode(0o644))?;
+        draft.persist(&path)?;
+    }
+    Ok(path)
+}

@@ -1,0 +1,194 @@
+//! The recorder's side of the agent. Nothing read from the channel is trusted: the program can
+//! write anywhere in it.
+
+mod coverage;
+mod install;
+mod messages;
+mod reader;
+mod segment;
+mod timeline;
+mod types;
+mod writers;
+
+pub use segment::Bell;
+pub use types::Rule;
+
+use crate::control::{Reply, Status};
+use crate::{Error, procfs};
+use messages::Interpreter;
+use reader::Reader;
+use segment::Segment;
+use std::ffi::OsString;
+use std::sync::atomic::Ordering::Relaxed;
+use timeline::Timeline;
+use tracewright_channel::{CHANNEL_VARIABLE, Geometry, Setting};
+use tracewright_filter::Filter;
+use tracewright_ingest::{KernelRecord, TimeOrder};
+use tracewright_pattern::Glob;
+use tracewright_recording::{Warning, Writer};
+use tracewright_schema::Level;
+use types::Types;
+
+pub struct TracingOptions {
+    /// The last that matches a name decides.
+    pub rules: Vec<Rule>,
+    /// Only events at least this severe.
+    pub level: Option<Level>,
+    pub filter: Option<Filter>,
+    /// Events that cause a snapshot.
+    pub triggers: Vec<Glob>,
+    pub with_stacks: bool,
+    pub waits_when_full: bool,
+    pub pool_size: usize,
+}
+
+/// Where records go: straight into the recording, or first into line with the kernel's.
+pub struct Sink<'a> {
+    pub order: &'a mut TimeOrder,
+    pub writer: &'a mut Writer,
+}
+
+/// One go at emptying the channel.
+pub struct Pass {
+    /// Nothing later than this was read.
+    pub until: u64,
+    /// It stopped at an event that asks for a snapshot.
+    pub was_triggered: bool,
+    /// It stopped because many stacks are waiting to be unwound.
+    pub is_backed_up: bool,
+}
+
+pub struct Tracing {
+    segment: Segment,
+    files: install::Files,
+    reader: Reader,
+    interpreter: Interpreter,
+}
+
+impl Tracing {
+    pub fn start(options: TracingOptions, kernel_follows_processes: bool) -> Result<Self, Error> {
+        let files = install::install()?;
+        let timeline = Timeline::new();
+        let settings = [
+            (Setting::WaitWhenFull, options.waits_when_full),
+            (Setting::WithStacks, options.with_stacks),
+            (Setting::CycleStamps, timeline.counts_cycles()),
+            (Setting::HasMembarrier, segment::has_membarrier()),
+            (Setting::AnnounceLoads, !kernel_follows_processes),
+        ];
+        let settings =
+            settings.iter().filter(|(_, is_set)| *is_set).map(|(setting, _)| setting.bit());
+        let segment = Segment::create(Geometry::for_pool_of(options.pool_size), settings.sum())?;
+        segment.channel.header().recent_stamp.store(timeline.stamp(), Relaxed);
+        let interpreter = Interpreter::new(Types::new(options), timeline, kernel_follows_processes);
+        Ok(Self { reader: Reader::new(segment.channel), segment, files, interpreter })
+    }
+
+    pub fn bell(&self) -> Bell {
+        Bell(self.segment.channel)
+    }
+
+    /// What a program needs in its environment.
+    pub fn variables(&self) -> Vec<(&'static str, OsString)> {
+        let joined = |parts: &[OsString]| {
+            parts
+                .iter()
+                .filter(|part| !part.is_empty())
+                .cloned()
+                .collect::<Vec<_>>()
+                .join(":".as_ref())
+        };
+        let inherited = |name| std::env::var_os(name).unwrap_or_default();
+        let install::Files { stub, agent } = &self.files;
+        let filters = procfs::status_field("self", "Seccomp_filters").unwrap_or(0);
+        let channel = format!(
+            "{:x}:{:x}:{filters:x}:{:x}",
+            self.segment.id,
+            self.segment.key,
+            std::process::id()
+        );
+        vec![
+            ("LD_PRELOAD", joined(&[inherited("LD_PRELOAD"), stub.into(), agent.into()])),
+            // For a program that has an `__asan_default_options` of its own, which hides the agent's.
+            (
+                "ASAN_OPTIONS",
+                joined(&["verify_asan_link_order=0".into(), inherited("ASAN_OPTIONS")]),
+            ),
+            ("TRACEWRIGHT_AGENT", agent.into()),
+            (CHANNEL_VARIABLE, channel.into()),
+        ]
+    }
+
+    pub fn drain(&mut self, sink: &mut Sink) -> Pass {
+        self.interpreter.is_overwritten |= !self.segment.is_intact();
+        self.interpreter.types.answer(self.segment.channel.catalog(), sink.writer);
+        self.reader.drain(&mut self.interpreter, sink)
+    }
+
+    /// No event before this time is still to come, unless its thread has stalled for a second.
+    pub fn whole_until(&self) -> u64 {
+        self.reader.whole_until
+    }
+
+    /// Takes every record that goes through the converter, in time order.
+    pub fn notice(&mut self, record: &KernelRecord) {
+        self.interpreter.notice(record);
+    }
+
+    /// Whether any process still has the agent.
+    pub fn has_processes(&self) -> bool {
+        self.segment.users() > 1
+    }
+
+    pub fn write_losses(&mut self, writer: &mut Writer) {
+        self.reader.write_losses(&mut self.interpreter, writer);
+    }
+
+    pub fn status(&mut self, sink: &mut Sink) -> Status {
+        self.write_losses(sink.writer);
+        let Interpreter { events, lost, types, .. } = &self.interpreter;
+        Status { events: *events, lost: *lost, tracepoints: types.switches(), ..Status::default() }
+    }
+
+    pub fn switch(&mut self, pattern: &str, is_on: bool, writer: &mut Writer) -> Reply {
+        let rule = Rule { glob: pattern.into(), is_on };
+        self.interpreter.types.add_rule(rule, self.segment.channel.catalog(), writer)
+    }
+
+    pub fn disarm_triggers(&mut self) {
+        self.interpreter.types.disarm_triggers();
+    }
+
+    /// Turns everything off, and lets go of threads that wait for room.
+    pub fn close(&self) {
+        self.segment.close();
+    }
+
+    pub fn finish(mut self, writer: &mut Writer, time: u64) {
+        self.write_losses(writer);
+        let header = self.segment.channel.header();
+        let troubles = [
+            (
+                &header.lost_announcements,
+                "announcements of processes and modules were lost",
+                "give a larger --buffer",
+            ),
+            (
+                &header.unanswered,
+                "modules went ahead before their events were turned on",
+                "the recorder was held up for 5 s",
+            ),
+            (
+                &header.uncatalogued,
+                "tracepoints or modules could not be taken in",
+                "the limits are 65,536 and 16,384",
+            ),
+        ];
+        for (count, what, advice) in troubles {
+            if let count @ 1.. = count.load(Relaxed) {
+                writer.warn(Warning::new(format!("{count} {what}"), advice));
+            }
+        }
+        self.interpreter.into_warnings(time).into_iter().for_each(|warning| writer.warn(warning));
+    }
+}

@@ -1,0 +1,229 @@
+//! Empties the pool's chunks, frees them, and takes them back from idle and dead threads.
+
+use super::messages::{Interpreter, Limit};
+use super::writers::{self, Writers};
+use super::{Pass, Sink, segment};
+use rustc_hash::FxHashSet;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use tracewright_channel::Channel;
+use tracewright_channel::pool::{Claim, Pool, Progress};
+use tracewright_recording::{Thread, Writer};
+
+/// Dead threads' slots are freed after this many more have been taken.
+const SWEEP_INTERVAL: u32 = 4096;
+/// How long after reading the clock a thread may be seen not to be writing, through its CPU's
+/// store buffer; and how long a thread that is writing holds up live output.
+const SHORTEST_WAIT: u64 = 1_000_000;
+const LONGEST_WAIT: u64 = 1_000_000_000;
+
+#[derive(Clone, Copy, Default)]
+struct ChunkState {
+    claim: Option<Claim>,
+    consumed: usize,
+    /// The time up to which its writer is known to have committed everything.
+    whole_until: u64,
+}
+
+pub struct Reader {
+    channel: Channel,
+    chunks: Vec<ChunkState>,
+    writers: Writers,
+    /// Our own copy of what is being read, which the program cannot change under us.
+    copy: Vec<u8>,
+    pass: u64,
+    slots_at_sweep: u32,
+    slotless_losses_written: u64,
+    pub whole_until: u64,
+}
+
+impl Reader {
+    pub fn new(channel: Channel) -> Self {
+        Self {
+            channel,
+            chunks: vec![ChunkState::default(); channel.pool().chunks.len()],
+            writers: Writers::default(),
+            copy: Vec::new(),
+            pass: 0,
+            slots_at_sweep: 0,
+            slotless_losses_written: 0,
+            whole_until: 0,
+        }
+    }
+
+    pub fn drain(&mut self, interpreter: &mut Interpreter, sink: &mut Sink) -> Pass {
+        let (channel, anchor) = (self.channel, interpreter.timeline.anchor());
+        let pool = channel.pool();
+        channel.header().recent_stamp.store(anchor.stamp, Relaxed);
+        self.pass += 1;
+        let mut limit = Limit { stamp: anchor.stamp, was_triggered: false, is_backed_up: false };
+        let mut claimed: Vec<_> = pool.claimed().collect();
+        claimed.sort_unstable();
+        sink.writer.set_hurried(claimed.len() > pool.chunks.len() / 2);
+
+        let (mut open, mut freed) = (Vec::new(), 0);
+        let mut whole_until = anchor.time.saturating_sub(SHORTEST_WAIT);
+        for &(claim, index) in &claimed {
+            let progress = pool.progress(index, claim);
+            if self.chunks[index].claim != Some(claim) {
+                self.chunks[index] =
+                    ChunkState { claim: Some(claim), consumed: 0, whole_until: self.whole_until };
+            }
+            let is_read = self.read(index, claim, progress, &mut limit, interpreter, sink);
+            let state = &mut self.chunks[index];
+            if progress.is_writing {
+                whole_until = whole_until.min(state.whole_until);
+            } else {
+                state.whole_until = anchor.time.saturating_sub(SHORTEST_WAIT);
+            }
+            if is_read && progress.is_final {
+                state.claim = None;
+                pool.free(index);
+                freed += 1;
+                if freed % 32 == 0 {
+                    offer_room(&pool, 32);
+                }
+            } else if is_read {
+                open.push((claim, index));
+            }
+        }
+        sink.writer.set_hurried(false);
+        let is_crowded = open.len() > pool.chunks.len() / 4;
+        if is_crowded || pool.counters.waiters.load(SeqCst) != 0 {
+            freed += self.free_abandoned(&pool, &open, interpreter);
+        }
+        if freed > 0 || pool.counters.waiters.load(SeqCst) != 0 {
+            offer_room(&pool, (pool.chunks.len() + freed).saturating_sub(claimed.len()));
+        }
+        if is_crowded {
+            pool.revoke(open.into_iter(), segment::heavy_barrier);
+        }
+        if limit.is_backed_up || (is_crowded && freed == 0 && self.pass.is_multiple_of(2)) {
+            channel.header().ring_bell();
+        }
+        self.sweep(&pool, interpreter, sink.writer);
+
+        let until = interpreter.timeline.time(limit.stamp);
+        self.whole_until = whole_until
+            .max(anchor.time.saturating_sub(LONGEST_WAIT))
+            .min(until)
+            .max(self.whole_until);
+        Pass { until, was_triggered: limit.was_triggered, is_backed_up: limit.is_backed_up }
+    }
+
+    /// Says whether all that is committed has been read.
+    fn read(
+        &mut self,
+        index: usize,
+        claim: Claim,
+        progress: Progress,
+        limit: &mut Limit,
+        interpreter: &mut Interpreter,
+        sink: &mut Sink,
+    ) -> bool {
+        let (pool, state) = (self.channel.pool(), &mut self.chunks[index]);
+        let committed =
+            (progress.committed as usize).min(self.channel.geometry().chunk_size as usize);
+        if committed <= state.consumed {
+            return true;
+        }
+        let (chunk, from) =
+            (&pool.chunks[index], self.writers.of(claim.slot(), &pool.slots[claim.slot()]));
+        if from.held_up_in == self.pass {
+            return false;
+        }
+        if state.consumed == 0 {
+            let (lost, since) = (chunk.lost_before.load(Relaxed), chunk.gap_start.load(Relaxed));
+            interpreter.write_loss(
+                from.thread,
+                &mut from.losses_written,
+                (lost, since),
+                sink.writer,
+            );
+            // A message that was given up halfway has been counted as lost.
+            if chunk.continues.load(Relaxed) == 0 {
+                from.partial = Vec::new();
+            }
+        }
+        let length = committed - state.consumed;
+        self.copy.clear();
+        self.copy.reserve(length);
+        // SAFETY: the range is inside the chunk, and the copy has room. Only a program that is
+        // scribbling changes committed bytes, and then any bytes will do.
+        unsafe {
+            let source = self.channel.chunk_bytes(index).add(state.consumed);
+            self.copy.as_mut_ptr().copy_from_nonoverlapping(source, length);
+            self.copy.set_len(length);
+        }
+        let taken = interpreter.read(&self.copy, from, limit, sink);
+        state.consumed += taken;
+        if taken < length {
+            from.held_up_in = self.pass;
+        }
+        taken == length
+    }
+
+    /// Frees the chunks whose writers died while writing, and those that nobody can have claimed.
+    fn free_abandoned(
+        &mut self,
+        pool: &Pool,
+        open: &[(Claim, usize)],
+        interpreter: &mut Interpreter,
+    ) -> usize {
+        let is_abandoned = |&&(claim, index): &&(Claim, usize)| {
+            let slot = &pool.slots[claim.slot()];
+            // It may have committed more just before it died.
+            slot.is_writing(claim)
+                && writers::is_dead(slot)
+                && pool.progress(index, claim).committed as usize <= self.chunks[index].consumed
+        };
+        let forged: Vec<_> =
+            (0..pool.chunks.len()).filter(|&index| pool.is_forged(index)).collect();
+        interpreter.is_overwritten |= !forged.is_empty();
+        let abandoned = open.iter().filter(is_abandoned).map(|&(_, index)| index);
+        abandoned.chain(forged).inspect(|&index| pool.free(index)).count()
+    }
+
+    fn sweep(&mut self, pool: &Pool, interpreter: &mut Interpreter, writer: &mut Writer) {
+        let taken = pool.counters.slots_taken.load(Relaxed);
+        if taken.wrapping_sub(self.slots_at_sweep) < SWEEP_INTERVAL {
+            return;
+        }
+        self.slots_at_sweep = taken;
+        let dead: Vec<_> =
+            writers::used_slots(pool).filter(|(_, slot)| writers::is_dead(slot)).collect();
+        self.write_losses(interpreter, writer);
+        let with_chunks: FxHashSet<_> = pool.claimed().map(|(claim, _)| claim.slot()).collect();
+        for (index, slot) in dead.into_iter().filter(|(index, _)| !with_chunks.contains(index)) {
+            self.writers.free(index, slot);
+        }
+    }
+
+    /// Writes the gaps that no later chunk has told of, since their threads may write no more.
+    pub fn write_losses(&mut self, interpreter: &mut Interpreter, writer: &mut Writer) {
+        for (index, slot) in writers::used_slots(&self.channel.pool()) {
+            if let lost @ 1.. = slot.lost.load(Acquire) {
+                let (from, since) = (self.writers.of(index, slot), slot.gap_start.load(Relaxed));
+                interpreter.write_loss(
+                    from.thread,
+                    &mut from.losses_written,
+                    (lost, since),
+                    writer,
+                );
+            }
+        }
+        let slotless = (self.channel.header().lost_without_slot.load(Relaxed), u64::MAX);
+        interpreter.write_loss(
+            Thread::default(),
+            &mut self.slotless_losses_written,
+            slotless,
+            writer,
+        );
+    }
+}
+
+fn offer_room(pool: &Pool, chunks: usize) {
+    pool.counters.freed.fetch_add(1, SeqCst);
+    if chunks > 0 && pool.counters.waiters.load(SeqCst) != 0 {
+        segment::announce(&pool.counters.freed, chunks);
+    }
+}

@@ -1,0 +1,138 @@
+//! The channel's memory. It is a System V segment, so that a process finds it again after exec
+//! without holding a descriptor, and it vanishes with its last user.
+
+use crate::{Error, procfs};
+use rustix::thread::{MembarrierCommand, Timespec, futex, membarrier, membarrier_query};
+use std::hash::{BuildHasher, RandomState};
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{io, thread};
+use tracewright_channel::{Channel, Geometry, Header};
+
+pub struct Segment {
+    pub id: i32,
+    pub key: u64,
+    pub channel: Channel,
+    settings: u32,
+}
+
+impl Segment {
+    pub fn create(geometry: Geometry, settings: u32) -> Result<Self, Error> {
+        const NO_RESERVE: i32 = 0o10000;
+        // SAFETY: these calls touch no existing memory. Linux lets a removed segment be attached.
+        let attached = unsafe {
+            let id = libc::shmget(libc::IPC_PRIVATE, geometry.size(), 0o600 | NO_RESERVE);
+            let base = if id < 0 { libc::MAP_FAILED } else { libc::shmat(id, std::ptr::null(), 0) };
+            let cause = io::Error::last_os_error();
+            libc::shmctl(id, libc::IPC_RMID, std::ptr::null_mut());
+            NonNull::new(base)
+                .filter(|_| base != libc::MAP_FAILED)
+                .map(|base| (id, base))
+                .ok_or(cause)
+        };
+        let (id, base) = attached.map_err(|cause| {
+            let advice =
+                "give a smaller --buffer, or raise the sysctls kernel.shmmax and kernel.shmall";
+            Error::refused(format!("cannot make shared memory: {cause}"), advice)
+        })?;
+        // SAFETY: the segment has that size, and is never detached.
+        let channel = unsafe { Channel::new(base.cast(), geometry) };
+        let (header, key) = (channel.header(), RandomState::new().hash_one(id));
+        header.key.store(key, Relaxed);
+        header.settings.store(settings, Relaxed);
+        header.chunk_count.store(geometry.chunk_count, Relaxed);
+        header.chunk_size.store(geometry.chunk_size, Relaxed);
+        header.pid_namespace.store(procfs::pid_namespace()?, Relaxed);
+        header.always_on.store(1, Relaxed);
+        show_life(channel)?;
+        Ok(Self { id, key, channel, settings })
+    }
+
+    pub fn is_intact(&self) -> bool {
+        let header = self.channel.header();
+        (header.key.load(Relaxed), header.settings.load(Relaxed)) == (self.key, self.settings)
+    }
+
+    /// How many processes have it mapped, this one included.
+    pub fn users(&self) -> u64 {
+        // SAFETY: all zeros is a valid shmid_ds, which the call fills in.
+        unsafe {
+            let mut status: libc::shmid_ds = std::mem::zeroed();
+            libc::shmctl(self.id, libc::IPC_STAT, &mut status);
+            status.shm_nattch as _
+        }
+    }
+
+    pub fn close(&self) {
+        self.channel.header().recorder.store(0, SeqCst);
+        self.channel.header().always_on.store(0, SeqCst);
+        self.channel.catalog().switch_all_off();
+        announce(&self.channel.pool().counters.freed, usize::MAX);
+        announce(&self.channel.catalog().answers, usize::MAX);
+    }
+}
+
+/// Makes the header's `recorder` a robust futex, which the kernel marks however we die. A thread
+/// has only one list of them, so this takes a thread of its own.
+fn show_life(channel: Channel) -> io::Result<()> {
+    let (sender, receiver) = mpsc::channel();
+    thread::Builder::new().name("alive".into()).spawn(move || {
+        let word = &channel.header().recorder;
+        // The list's head (first entry, offset to each futex, pending entry), and its one entry.
+        let list: &mut [usize; 4] = Box::leak(Box::default());
+        let (head, entry) = (list.as_ptr().addr(), list[3..].as_ptr().addr());
+        *list = [entry, word.as_ptr().addr().wrapping_sub(entry), 0, head];
+        word.store(rustix::thread::gettid().as_raw_pid() as u32, SeqCst);
+        // SAFETY: the list is never freed, and this thread uses no robust mutex of libc's.
+        let failed = unsafe {
+            libc::syscall(libc::SYS_set_robust_list, list.as_ptr(), 3 * size_of::<usize>())
+        } != 0;
+        let _ = sender.send(if failed { Err(io::Error::last_os_error()) } else { Ok(()) });
+        loop {
+            thread::park();
+        }
+    })?;
+    receiver.recv().map_err(io::Error::other)?
+}
+
+/// Changes a word that processes wait on, and wakes some of them.
+pub fn announce(word: &AtomicU32, waiters: usize) {
+    word.fetch_add(1, SeqCst);
+    // Waking cannot fail on mapped memory.
+    let _ = futex::wake(word, futex::Flags::empty(), waiters.min(i32::MAX as usize) as u32);
+}
+
+pub fn has_membarrier() -> bool {
+    membarrier_query().contains_command(MembarrierCommand::GlobalExpedited)
+}
+
+/// Where there is no membarrier, writers were told so, and use a fence of their own.
+pub fn heavy_barrier() {
+    std::sync::atomic::fence(SeqCst);
+    let _ = membarrier(MembarrierCommand::GlobalExpedited);
+}
+
+/// What the recorder sleeps on, so that programs and its own threads can both wake it.
+#[derive(Clone, Copy)]
+pub struct Bell(pub(super) Channel);
+
+impl Bell {
+    pub fn ring(&self) {
+        if self.0.header().ring_bell() {
+            let _ = futex::wake(&self.0.header().recorder_sleeps, futex::Flags::empty(), 1);
+        }
+    }
+
+    pub fn wait(&self, patience: Duration) {
+        let word = &self.0.header().recorder_sleeps;
+        if word.compare_exchange(Header::AWAKE, Header::ASLEEP, SeqCst, SeqCst).is_ok() {
+            let limit = Timespec::try_from(patience).ok();
+            // However the wait ended, the next step is to look.
+            let _ = futex::wait(word, futex::Flags::empty(), Header::ASLEEP, limit.as_ref());
+        }
+        word.store(Header::AWAKE, SeqCst);
+    }
+}

@@ -1,0 +1,112 @@
+//! From the agent's stamps to CLOCK_MONOTONIC.
+//!
+//! Each pass over the channel first reads both clocks, and then takes no stamp later than that.
+//! So every stamp lies between two such anchors, and interpolating never reorders two of them.
+
+use crate::{clock, procfs};
+
+const MOST_ANCHORS: usize = 1 << 16;
+
+#[derive(Clone, Copy)]
+pub struct Anchor {
+    pub stamp: u64,
+    pub time: u64,
+}
+
+/// The stretch between two anchors.
+#[derive(Clone, Copy)]
+pub struct Stretch {
+    first: Anchor,
+    pub last_stamp: u64,
+    /// Nanoseconds a tick, with 32 bits of fraction.
+    rate: u64,
+}
+
+impl Stretch {
+    #[inline(always)]
+    pub fn holds(&self, stamp: u64) -> bool {
+        stamp >= self.first.stamp && stamp <= self.last_stamp
+    }
+
+    #[inline(always)]
+    pub fn time(&self, stamp: u64) -> u64 {
+        let ticks = stamp.saturating_sub(self.first.stamp);
+        self.first.time.wrapping_add(((u128::from(ticks) * u128::from(self.rate)) >> 32) as u64)
+    }
+}
+
+pub struct Timeline {
+    counts_cycles: bool,
+    /// At least two, in order.
+    anchors: Vec<Anchor>,
+    recent: Stretch,
+}
+
+fn cycles() -> u64 {
+    // SAFETY: the kernel's clock reads this counter, so we may. The fence keeps it in order.
+    unsafe {
+        std::arch::x86_64::_mm_lfence();
+        std::arch::x86_64::_rdtsc()
+    }
+}
+
+impl Timeline {
+    pub fn new() -> Self {
+        let recent = Stretch { first: Anchor { stamp: 1, time: 0 }, last_stamp: 0, rate: 0 };
+        let mut timeline =
+            Self { counts_cycles: procfs::clock_is_cycle_counter(), anchors: Vec::new(), recent };
+        while timeline.anchors.len() < 2 {
+            timeline.anchor();
+        }
+        timeline
+    }
+
+    pub fn counts_cycles(&self) -> bool {
+        self.counts_cycles
+    }
+
+    pub fn stamp(&self) -> u64 {
+        if self.counts_cycles { cycles() } else { clock::now() }
+    }
+
+    pub fn anchor(&mut self) -> Anchor {
+        // The tightest of a few tries is the one that nothing interrupted.
+        let tries = [(); 3].map(|()| (self.stamp(), clock::now(), self.stamp()));
+        let (before, time, after) =
+            tries.into_iter().min_by_key(|(a, _, b)| b.wrapping_sub(*a)).unwrap_or_default();
+        let anchor =
+            Anchor { stamp: if self.counts_cycles { before.midpoint(after) } else { time }, time };
+        if self.anchors.len() == MOST_ANCHORS {
+            self.anchors.drain(1..MOST_ANCHORS / 2);
+        }
+        match self.anchors.last() {
+            Some(&last) if anchor.stamp <= last.stamp || anchor.time <= last.time => last,
+            _ => {
+                self.anchors.push(anchor);
+                anchor
+            }
+        }
+    }
+
+    #[inline]
+    pub fn stretch(&mut self, stamp: u64) -> Stretch {
+        if !self.recent.holds(stamp) {
+            let next = self
+                .anchors
+                .partition_point(|anchor| anchor.stamp < stamp)
+                .clamp(1, self.anchors.len() - 1);
+            let (first, last) = (self.anchors[next - 1], self.anchors[next]);
+            let rate =
+                (u128::from(last.time - first.time) << 32) / u128::from(last.stamp - first.stamp);
+            self.recent = Stretch { first, last_stamp: last.stamp, rate: rate as u64 };
+        }
+        self.recent
+    }
+
+    /// A stamp outside the anchors is taken to be at the nearest.
+    #[inline]
+    pub fn time(&mut self, stamp: u64) -> u64 {
+        let stretch = self.stretch(stamp);
+        stretch.time(stamp.min(stretch.last_stamp))
+    }
+}

@@ -1,0 +1,270 @@
+//! Decides, for each tracepoint that a process describes, whether it is on and how it is filtered.
+
+use super::{TracingOptions, segment};
+use crate::control::Reply;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use tracewright_channel::catalog::{Catalog, ENTRIES};
+use tracewright_channel::message::MOST_FIELDS;
+use tracewright_filter::Mistake;
+use tracewright_pattern::{Glob, nearest};
+use tracewright_recording::{EventTypeId, Warning, Writer};
+use tracewright_schema::EventType;
+
+const LONGEST_DESCRIPTION: usize = 1 << 20;
+const MOST_COMPLAINTS: usize = 10;
+
+#[derive(Clone)]
+pub struct Rule {
+    pub glob: Glob,
+    pub is_on: bool,
+}
+
+/// What reading an event takes.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub id: EventTypeId,
+    pub fields: usize,
+    pub is_all_scalars: bool,
+    pub is_trigger: bool,
+}
+
+struct Known {
+    catalog_id: u16,
+    event: EventType,
+    /// Why the filter cannot be applied, which discards all of its events.
+    misfit: Option<Mistake>,
+    is_on: bool,
+    /// From when it is first turned on.
+    shape: Option<Shape>,
+}
+
+pub struct Types {
+    options: TracingOptions,
+    /// How many of the rules came from the command line.
+    typed_rules: usize,
+    known: Vec<Known>,
+    /// For each catalog id, one more than its place in `known`.
+    places: Vec<u32>,
+    questions_seen: u32,
+    warnings: Vec<Warning>,
+}
+
+impl Types {
+    pub fn new(mut options: TracingOptions) -> Self {
+        let triggers = options.triggers.iter().map(|glob| Rule { glob: glob.clone(), is_on: true });
+        options.rules.extend(triggers);
+        let (typed_rules, places) = (options.rules.len(), vec![0; ENTRIES]);
+        Self {
+            options,
+            typed_rules,
+            known: Vec::new(),
+            places,
+            questions_seen: 0,
+            warnings: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn shape(&self, catalog_id: u16) -> Option<Shape> {
+        self.known[self.places[usize::from(catalog_id)].checked_sub(1)? as usize].shape
+    }
+
+    pub fn answer(&mut self, catalog: &Catalog, writer: &mut Writer) {
+        let questions = catalog.questions.load(Acquire);
+        if questions == std::mem::replace(&mut self.questions_seen, questions) {
+            return;
+        }
+        let mut budget = 64 * LONGEST_DESCRIPTION;
+        for (catalog_id, description) in catalog.unanswered() {
+            let length = description.len().min(LONGEST_DESCRIPTION).min(budget);
+            budget -= length;
+            let description: Vec<_> =
+                description[..length].iter().map(|byte| byte.load(Relaxed)).collect();
+            match parse(&description) {
+                _ if self.places[usize::from(catalog_id)] != 0 => {}
+                Ok(event) => self.add(catalog_id, event, catalog, writer),
+                Err(cause) if self.warnings.len() < MOST_COMPLAINTS => {
+                    self.warnings.push(Warning::new(
+                        cause,
+                        "it stays off; a newer tracewright may understand it",
+                    ));
+                }
+                Err(_) => {}
+            }
+            catalog.answer(catalog_id);
+        }
+        segment::announce(&catalog.answers, usize::MAX);
+    }
+
+    fn add(&mut self, catalog_id: u16, event: EventType, catalog: &Catalog, writer: &mut Writer) {
+        let misfit = match self.options.filter.as_ref().map(|filter| filter.compile(&event)) {
+            Some(Ok(bytecode)) if !catalog.set_filter(catalog_id, &bytecode) => {
+                let message =
+                    "there was no room for the filter of some tracepoints, which stay off";
+                return writer.warn(Warning::new(message, "shorten the filter"));
+            }
+            compiled => compiled.and_then(Result::err),
+        };
+        self.known.push(Known { catalog_id, event, misfit, is_on: false, shape: None });
+        self.places[usize::from(catalog_id)] = self.known.len() as u32;
+        self.decide(self.known.len() - 1, catalog, writer);
+    }
+
+    fn is_named(&self, event: &EventType) -> bool {
+        self.options
+            .rules
+            .iter()
+            .rfind(|rule| rule.glob.matches(&event.name))
+            .is_some_and(|rule| rule.is_on)
+    }
+
+    fn is_severe_enough(&self, event: &EventType) -> bool {
+        self.options.level.is_none_or(|least| event.level <= least)
+    }
+
+    fn decide(&mut self, place: usize, catalog: &Catalog, writer: &mut Writer) {
+        let Known { event, misfit, .. } = &self.known[place];
+        let is_on = self.is_named(event) && self.is_severe_enough(event) && misfit.is_none();
+        let known = &mut self.known[place];
+        if is_on && known.shape.is_none() {
+            known.shape = Some(Shape {
+                id: writer.add_event_type(&known.event),
+                fields: known.event.fields.len(),
+                is_all_scalars: known.event.fields.iter().all(|field| field.kind.is_scalar()),
+                is_trigger: self
+                    .options
+                    .triggers
+                    .iter()
+                    .any(|glob| glob.matches(&known.event.name)),
+            });
+        }
+        known.is_on = is_on;
+        catalog.switch(known.catalog_id, is_on);
+    }
+
+    /// It also holds for tracepoints that are loaded later.
+    pub fn add_rule(&mut self, rule: Rule, catalog: &Catalog, writer: &mut Writer) -> Reply {
+        let is_as_asked = |is_on| is_on == rule.is_on;
+        self.options.rules.push(rule.clone());
+        (0..self.known.len()).for_each(|place| self.decide(place, catalog, writer));
+        let matching = || self.switches().into_iter().filter(|(name, _)| rule.glob.matches(name));
+        let matched: Vec<_> =
+            matching().filter(|(_, is_on)| is_as_asked(*is_on)).map(|(name, _)| name).collect();
+        match matching().next() {
+            Some((name, _)) if matched.is_empty() => Reply::refused(
+                format!("`{name}` stays off"),
+                "the recording's --level or --filter leaves it out",
+            ),
+            _ => Reply::Switched { matched, near: self.near(&rule.glob) },
+        }
+    }
+
+    pub fn disarm_triggers(&mut self) {
+        self.options.triggers.clear();
+        self.known
+            .iter_mut()
+            .flat_map(|known| &mut known.shape)
+            .for_each(|shape| shape.is_trigger = false);
+    }
+
+    /// Each name, and whether any tracepoint of that name is on.
+    pub fn switches(&self) -> Vec<(String, bool)> {
+        let mut switches = BTreeMap::<String, bool>::new();
+        for known in &self.known {
+            *switches.entry(known.event.name.clone()).or_default() |= known.is_on;
+        }
+        switches.into_iter().collect()
+    }
+
+    fn near(&self, glob: &Glob) -> Vec<String> {
+        let names = self.known.iter().map(|known| known.event.name.as_str());
+        nearest(&glob.to_string(), names).into_iter().map(Into::into).collect()
+    }
+
+    pub fn into_warnings(mut self) -> Vec<Warning> {
+        let rules = self.options.rules[..self.typed_rules]
+            .iter()
+            .filter(|rule| rule.is_on || rule.glob.to_string() != "*");
+        let unmatched: Vec<_> = rules.filter_map(|rule| self.unmatched(rule)).collect();
+        self.warnings.extend(unmatched);
+        self.warnings.extend(self.misfits());
+        self.warnings
+    }
+
+    fn unmatched(&self, Rule { glob, is_on }: &Rule) -> Option<Warning> {
+        let typed = if *is_on { format!("-e {glob}") } else { format!("--exclude {glob}") };
+        let events = || self.known.iter().map(|known| &known.event);
+        let matching = || events().filter(|event| glob.matches(&event.name));
+        if let Some(event) = matching().min_by_key(|event| event.level) {
+            return (*is_on && !self.is_severe_enough(event)).then(|| {
+                let advice = format!(
+                    "the most severe of them, `{}`, has the level {}",
+                    event.name, event.level
+                );
+                Warning::new(format!("`--level` left out all that `{typed}` matched"), advice)
+            });
+        }
+        let holder = |name: &String| events().find(|event| event.name == *name)?.module.clone();
+        let advice = match self.near(glob).first().and_then(|name| Some((name, holder(name)?))) {
+            Some((name, module)) => {
+                format!("{module} has `{name}`; `tracewright list {module}` shows all that it has")
+            }
+            None => "`tracewright list BINARY` shows what a program or a library has".into(),
+        };
+        let modules = events().map(|event| &event.module).collect::<BTreeSet<_>>().len();
+        let searched = match modules {
+            0 => ": no module that was loaded has any".into(),
+            1 => " in the 1 module that has any".into(),
+            _ => format!(" in the {modules} modules that have any"),
+        };
+        Some(Warning::new(format!("`{typed}` matched no tracepoint{searched}"), advice))
+    }
+
+    fn misfits(&self) -> Option<Warning> {
+        let wanted = self
+            .known
+            .iter()
+            .filter(|known| self.is_named(&known.event) && self.is_severe_enough(&known.event));
+        let misfits: BTreeMap<_, _> =
+            wanted.filter_map(|known| Some((&known.event.name, known.misfit.as_ref()?))).collect();
+        let (name, mistake) = misfits.first_key_value()?;
+        let others = if misfits.len() > 1 {
+            format!(" and of {} more", misfits.len() - 1)
+        } else {
+            "".into()
+        };
+        let advice = mistake
+            .advice
+            .as_deref()
+            .unwrap_or("`tracewright list BINARY` shows each event's fields");
+        let message =
+            format!("the filter discards all events of `{name}`{others}: {}", mistake.message);
+        Some(Warning { excerpt: Some(mistake.excerpt()), ..Warning::new(message, advice) })
+    }
+}
+
+/// The module's name, the signature, and each enumerator's value and text; texts end with a zero.
+fn parse(description: &[u8]) -> Result<EventType, String> {
+    fn text<'a>(rest: &mut &'a [u8]) -> Option<std::borrow::Cow<'a, str>> {
+        let taken = rest.split_off(..=rest.iter().position(|&byte| byte == 0)?)?;
+        Some(String::from_utf8_lossy(&taken[..taken.len() - 1]))
+    }
+    let mut rest = description;
+    let (module, signature) =
+        text(&mut rest).zip(text(&mut rest)).ok_or("a tracepoint's description is cut")?;
+    let enumerators = std::iter::from_fn(|| {
+        let value = u64::from_ne_bytes(rest.split_off(..8)?.try_into().ok()?);
+        Some((text(&mut rest)?, value))
+    });
+    let enumerators: Vec<_> = enumerators.collect();
+    let event = EventType::from_signature(
+        &signature,
+        enumerators.iter().map(|(text, value)| (&**text, *value)),
+    );
+    let event = event.map_err(|fault| fault.to_string())?;
+    if event.fields.len() > MOST_FIELDS {
+        return Err(format!("the tracepoint `{}` has more than {MOST_FIELDS} fields", event.name));
+    }
+    Ok(EventType { module: Some(module.into_owned()), ..event })
+}

@@ -1,0 +1,59 @@
+//! Flags that people bring from perf.
+
+use crate::failure::Failure;
+
+#[derive(clap::Args)]
+pub struct PerfHabits {
+    #[arg(short = 'g', hide = true)]
+    with_stacks: bool,
+    #[arg(long, hide = true)]
+    call_graph: Option<String>,
+    #[arg(short = 'a', long, hide = true)]
+    all_cpus: bool,
+    #[arg(short = 'c', long, hide = true)]
+    count: Option<String>,
+}
+
+impl PerfHabits {
+    pub fn check(&self) -> Result<(), Failure> {
+        let (message, advice) = if self.all_cpus {
+            (
+                "`-a` is not supported: Tracewright records programs, not machines",
+                "use `-p PID` or `-- COMMAND`",
+            )
+        } else if self.count.is_some() {
+            ("samples are not taken by count", "set their rate with `-F HZ`")
+        } else {
+            return Ok(());
+        };
+        Err(Failure::new(message).advise(advice))
+    }
+}
+
+/// Refuses a pattern for `-e` that can match no `provider:event`.
+pub fn check_event_pattern(pattern: &str) -> Result<(), Failure> {
+    const PERF_EVENTS: [&str; 8] = [
+        "cycles",
+        "cpu-cycles",
+        "instructions",
+        "cpu-clock",
+        "task-clock",
+        "cache-misses",
+        "branch-misses",
+        "page-faults",
+    ];
+    let advice = if PERF_EVENTS.contains(&pattern.split(':').next().unwrap_or_default()) {
+        "that is one of perf's events; `--cpu`, the default, samples CPU time".into()
+    } else if !pattern.contains([':', '*', '?']) {
+        format!(
+            "for all of a provider's, type `-e '{pattern}:*'`; for a function, record with `--cpu` and \
+             type `tracewright report --view callers --function {pattern}`"
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Failure::new(format!(
+        "`-e` takes tracepoints as `provider:event`, and `{pattern}` is none"
+    ))
+    .advise(advice))
+}

@@ -1,0 +1,44 @@
+//! What `record` says at its end.
+
+use crate::failure::Failure;
+use crate::input::{self, DEFAULT_FILE};
+use crate::terminal::{notices, text};
+use crate::views::{View, health};
+use std::path::Path;
+use tracewright_analysis::Selection;
+
+const ROWS: usize = 10;
+/// Reading more events than this again would keep the user waiting, so their counts have to do.
+const MOST_EVENTS_TO_READ: u64 = 1_000_000;
+
+pub fn print(path: &Path, cpu_time: Option<u64>, is_quiet: bool) -> Result<(), Failure> {
+    let mut recording = input::open(path)?;
+    let events =
+        recording.counts().map_or(0, |counts| counts.events.iter().map(|(all, _)| all).sum());
+    if events > MOST_EVENTS_TO_READ {
+        recording.skip_events();
+    }
+    let view = if is_quiet { View::Health } else { View::fitting(&recording) };
+    let (sheet, found) = view.build(&recording, &Selection::default());
+    if is_quiet {
+        notices::warnings(&found.warnings);
+        return Ok(());
+    }
+    let wall = text::time(recording.duration());
+    let cpu = cpu_time.map_or(String::new(), |cpu| format!(", {} of CPU time", text::time(cpu)));
+    notices::progress(&format!("wrote {}: {wall} of wall time{cpu}", path.display()));
+    let (table, _) = sheet.format(notices::terminal(), found.profile.total().time, Some(ROWS));
+    if !table.is_empty() {
+        notices::say(format!("\n{table}\n"));
+    }
+    notices::progress(&health::line(&recording, &found));
+    notices::warnings(&found.warnings);
+
+    let path = path.to_string_lossy();
+    let file = Some(&*path).filter(|&path| path != DEFAULT_FILE);
+    let (command, flags) =
+        if view == View::Events { ("print", &[][..]) } else { ("report", &["--view", "tree"][..]) };
+    let next = [&["tracewright", command], file.as_slice(), flags].concat();
+    notices::progress(&format!("next, try `{}`", text::command_line(&next)));
+    Ok(())
+}

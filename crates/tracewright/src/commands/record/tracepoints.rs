@@ -1,0 +1,82 @@
+//! The flags that choose tracepoints.
+
+use super::habits::check_event_pattern;
+use crate::failure::Failure;
+use crate::selectors::size;
+use tracewright_capture::{Rule, TracingOptions};
+use tracewright_filter::Filter;
+use tracewright_schema::Level;
+
+const DEFAULT_BUFFER: usize = 16 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum OnFull {
+    /// The thread waits for room
+    Wait,
+    /// The event is dropped, and counted as lost
+    Drop,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Tracepoints")]
+#[command(group(clap::ArgGroup::new("events").multiple(true)))]
+pub struct Flags {
+    /// Record the tracepoints with such a name, as in 'shop:*'; with ! first, leave them out
+    #[arg(short, long, value_name = "GLOB", value_delimiter = ',', group = "events")]
+    event: Vec<String>,
+    /// Leave out the tracepoints with such a name
+    #[arg(long, value_name = "GLOB", value_delimiter = ',', requires = "events")]
+    exclude: Vec<String>,
+    /// Only those at least this severe: emerg, alert, crit, error, warning, notice, info or debug
+    #[arg(long, requires = "events")]
+    level: Option<Level>,
+    /// Only events for which this holds, in LTTng's syntax
+    #[arg(long, value_name = "EXPR", requires = "events", allow_hyphen_values = true)]
+    filter: Option<String>,
+    /// Record a stack with each event
+    #[arg(long, requires = "events")]
+    stacks: bool,
+    /// Save a snapshot of the --ring whenever such an event fires
+    #[arg(long, value_name = "GLOB", value_delimiter = ',', group = "events", requires = "ring")]
+    snapshot_on: Vec<String>,
+    /// What a thread does when the recorder has fallen behind [default: wait]
+    #[arg(long)]
+    on_full: Option<OnFull>,
+    /// The memory that all threads share for events not yet written, 64K to 1G [default: 16M]
+    #[arg(long, value_name = "SIZE", value_parser = buffer_size, requires = "events")]
+    buffer: Option<usize>,
+}
+
+fn buffer_size(text: &str) -> Result<usize, &'static str> {
+    Some(size(text)?).filter(|bytes| (64 << 10..=1 << 30).contains(bytes)).ok_or("give 64K to 1G")
+}
+
+impl Flags {
+    /// None if no tracepoint was asked for.
+    pub fn into_options(self) -> Result<Option<TracingOptions>, Failure> {
+        if self.event.is_empty() && self.snapshot_on.is_empty() {
+            return Ok(None);
+        }
+        let excluded = self.exclude.iter().map(|pattern| (pattern.trim(), false));
+        let named = self.event.iter().map(|pattern| pattern.trim());
+        let named = named
+            .map(|pattern| pattern.strip_prefix('!').map_or((pattern, true), |rest| (rest, false)));
+        let mut rules = Vec::new();
+        for (pattern, is_on) in named.chain(excluded) {
+            check_event_pattern(pattern)?;
+            rules.push(Rule { glob: pattern.into(), is_on });
+        }
+        // An exclusion wins wherever it was typed.
+        rules.sort_by_key(|rule| !rule.is_on);
+        self.snapshot_on.iter().try_for_each(|pattern| check_event_pattern(pattern))?;
+        Ok(Some(TracingOptions {
+            rules,
+            level: self.level,
+            filter: self.filter.as_deref().map(Filter::parse).transpose()?,
+            triggers: self.snapshot_on.iter().map(|pattern| pattern.trim().into()).collect(),
+            with_stacks: self.stacks,
+            waits_when_full: self.on_full != Some(OnFull::Drop),
+            pool_size: self.buffer.unwrap_or(DEFAULT_BUFFER),
+        }))
+    }
+}

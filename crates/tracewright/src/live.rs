@@ -1,0 +1,39 @@
+//! Prints a recording to standard error while it is being made.
+
+use crate::printing::{Printer, TextPrinter};
+use crate::terminal::notices;
+use std::convert::Infallible;
+use std::sync::mpsc;
+use std::thread::{self, JoinHandle};
+use tracewright_analysis::Seen;
+use tracewright_recording::{Body, Follower, ThreadNames, Writer};
+
+/// Beyond this many chunks, a slow terminal holds the recorder up.
+const BACKLOG: usize = 64;
+
+/// The thread ends when it has printed all that the writer wrote.
+pub fn follow(writer: &mut Writer) -> JoinHandle<()> {
+    let (sender, parcels) = mpsc::sync_channel(BACKLOG);
+    // The recording goes on even if printing has failed.
+    writer.tap(Box::new(move |parcel| drop(sender.send(parcel))));
+    thread::spawn(move || {
+        let (mut follower, mut names) = (Follower::default(), ThreadNames::default());
+        let (mut printer, mut lines) = (TextPrinter::default(), Vec::new());
+        for parcel in parcels {
+            let Ok(()) = follower.take(parcel, |recording, record| {
+                names.update(record);
+                // Every program loads libraries, and that would bury its first events.
+                if !matches!(record.body, Body::Load { .. } | Body::Unload { .. }) {
+                    let seen =
+                        Seen { record: *record, comm: names.of(record.thread), is_selected: true };
+                    printer.print(&mut lines, recording, &seen);
+                }
+                if lines.len() > 64 << 10 {
+                    notices::say(lines.drain(..));
+                }
+                Ok::<_, Infallible>(())
+            });
+            notices::say(lines.drain(..));
+        }
+    })
+}
