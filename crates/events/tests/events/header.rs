@@ -25,7 +25,7 @@ fn run_fields(compiler: &str) -> String {
 fn values_arrive_from_every_compiler_and_standard() {
     for compiler in [
         "gcc -std=c11 -O0 -DTRACEWRIGHT_STATIC",
-        "gcc -std=gnu2x -O3 -flto -flto-partition=max -fno-pic -no-pie",
+        "gcc -std=gnu2x -O3 -flto=2 -flto-partition=max -fno-pic -no-pie",
         "gcc -std=c17 -Os -masm=intel",
         "clang -std=c11 -O0 -fPIC",
         "clang -std=c17 -O2 -flto=thin -fuse-ld=lld -DTRACEWRIGHT_STATIC",
