@@ -4,6 +4,7 @@ use crate::Header;
 use crate::catalog::Catalog;
 use crate::pool::{Chunk, Counters, MOST_SLOTS, Pool, Slot};
 use core::ptr::NonNull;
+use core::sync::atomic::AtomicU64;
 
 const MOST_CHUNKS: usize = 512;
 const SMALLEST_CHUNK: usize = 4096;
@@ -95,6 +96,14 @@ impl Channel {
         let Fixed { counters, chunks, slots, .. } = self.fixed();
         let count = (self.geometry.chunk_count as usize).min(MOST_CHUNKS);
         Pool { counters, chunks: &chunks[..count], slots }
+    }
+
+    /// A chunk as the recorder reads it, since the program can change even what it has committed.
+    pub fn chunk_words(&self, index: usize) -> &[AtomicU64] {
+        assert!(index < self.pool().chunks.len());
+        let words = self.geometry.chunk_size as usize / 8;
+        // SAFETY: that is an aligned part of the memory that `new` was promised.
+        unsafe { core::slice::from_raw_parts(self.chunk_bytes(index).cast(), words) }
     }
 
     /// The `chunk_size` bytes of one of the pool's chunks.

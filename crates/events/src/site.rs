@@ -68,8 +68,10 @@ impl Site {
     pub unsafe fn emit(&self, values: *const Value) -> u64 {
         // SAFETY: the agent stores only such a function there. Acquire orders its other stores.
         let emit = unsafe { mem::transmute::<*mut (), Option<Emit>>(self.emit.load(Acquire)) };
+        // A closure here would be a frame on every event's stack in a debug build.
+        let Some(emit) = emit else { return 0 };
         // SAFETY: the caller vouches for the values.
-        emit.map_or(0, |emit| unsafe { emit(self, values) })
+        unsafe { emit(self, values) }
     }
 
     /// # Safety

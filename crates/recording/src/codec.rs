@@ -65,7 +65,7 @@ fn put_program(out: &mut Vec<u8>, program: Program) {
 }
 
 /// Reads one body, and updates `thread` if the body is on another.
-#[inline]
+#[inline(always)]
 pub fn body<'a, 'input: 'a>(
     input: &mut Input<'input>,
     thread: &mut Thread,

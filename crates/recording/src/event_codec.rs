@@ -63,35 +63,59 @@ pub fn put_leave(out: &mut Vec<u8>, event_type: EventTypeId, duration: u64, unwo
     out.put_varint(duration);
 }
 
-/// The most that [`write_scalar_event`] writes.
-pub const fn scalar_event_room(fields: usize) -> usize {
-    (2 + fields) * LONGEST_NUMBER
+/// The most fields that an event in a burst may have.
+pub const BURST_FIELDS: usize = 8;
+const BURST_EVENT_ROOM: usize = (2 + BURST_FIELDS) * LONGEST_NUMBER;
+
+/// The hot path. Writes events with only scalars for as long as `next` has one and `out` has room
+/// for one, and gives how many bytes and events that was. `next` is given the last time.
+#[inline(always)]
+pub fn write_burst<const FIELDS: usize>(
+    out: &mut [u8],
+    guesses: &mut Guesses,
+    event_type: EventTypeId,
+    time: &mut u64,
+    mut next: impl FnMut(u64) -> Option<(u64, [u64; FIELDS])>,
+) -> (usize, u64) {
+    const { assert!(FIELDS <= BURST_FIELDS) };
+    let mut last: [u64; FIELDS] = std::array::from_fn(|field| *guesses.place(event_type, field));
+    let (mut end, mut count, mut last_time, tag) = (0, 0, *time, tag(event_type, PLAIN));
+    while let Some(room) = out[end..].first_chunk_mut::<BURST_EVENT_ROOM>()
+        && let Some((time, words)) = next(last_time)
+    {
+        let step = time - last_time;
+        let changes: [u64; FIELDS] =
+            std::array::from_fn(|field| zigzag(words[field].wrapping_sub(last[field]) as i64));
+        if changes.iter().fold(step | tag, |all, change| all | change) < 0x80 {
+            (room[0], room[1]) = (step as u8, tag as u8);
+            (0..FIELDS).for_each(|field| room[2 + field] = changes[field] as u8);
+            end += 2 + FIELDS;
+        } else {
+            let start = write_number(room, 0, step);
+            let start = write_number(room, start, tag);
+            end += changes.iter().fold(start, |at, &change| write_number(room, at, change));
+        }
+        (last, last_time, count) = (words, time, count + 1);
+    }
+    (0..FIELDS).for_each(|field| *guesses.place(event_type, field) = last[field]);
+    *time = last_time;
+    (end, count)
 }
 
-/// The hot path: a time step and an event with only scalars, written at `at`. Returns the end.
+/// As `put_varint`, but in place, and without a loop for numbers of up to 56 bits.
 #[inline(always)]
-pub fn write_scalar_event(
-    out: &mut [u8],
-    mut at: usize,
-    guesses: &mut Guesses,
-    (time_step, event_type): (u64, EventTypeId),
-    words: impl Iterator<Item = u64>,
-) -> usize {
-    let mut write = |mut value: u64| {
-        while value >= 0x80 {
-            out[at] = value as u8 | 0x80;
-            (at, value) = (at + 1, value >> 7);
-        }
-        out[at] = value as u8;
-        at += 1;
-    };
-    write(time_step);
-    write(tag(event_type, PLAIN));
-    for (field, word) in words.enumerate() {
-        let guess = std::mem::replace(guesses.place(event_type, field), word);
-        write(zigzag(word.wrapping_sub(guess) as i64));
+fn write_number(out: &mut [u8; BURST_EVENT_ROOM], at: usize, value: u64) -> usize {
+    let length = (value | 1).ilog2() as usize / 7 + 1;
+    let spread = (value & 0x0fff_ffff) | (value & 0x00ff_ffff_f000_0000) << 4;
+    let spread = (spread & 0x0000_3fff_0000_3fff) | (spread & 0x0fff_c000_0fff_c000) << 2;
+    let spread = (spread & 0x007f_007f_007f_007f) | (spread & 0x3f80_3f80_3f80_3f80) << 1;
+    let continued = 0x8080_8080_8080_8080 & !u64::MAX.unbounded_shl(8 * (length as u32 - 1));
+    out[at..at + 8].copy_from_slice(&(spread | continued).to_le_bytes());
+    if length > 8 {
+        // The top bit is a tenth byte, and also the ninth's mark that one follows.
+        (out[at + 8], out[at + 9]) = ((value >> 56) as u8, 1);
     }
-    at
+    at + length
 }
 
 #[derive(Default)]
@@ -102,7 +126,7 @@ pub struct EventDecoder {
 }
 
 impl EventDecoder {
-    #[inline]
+    #[inline(always)]
     pub fn decode<'a, 'input: 'a>(
         &'a mut self,
         tag: u32,

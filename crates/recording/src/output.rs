@@ -38,7 +38,7 @@ struct Ring {
 pub struct Output {
     file: File,
     failure: Option<io::Error>,
-    compressor: Compressor<'static>,
+    packer: Packer,
     ring: Option<Ring>,
     counts: Counts,
     pub tap: Option<Tap>,
@@ -48,16 +48,11 @@ pub struct Output {
 impl Output {
     pub fn new(mut file: File) -> io::Result<Self> {
         file.write_all(&[&chunk::MAGIC[..], &chunk::FORMAT_VERSION.to_le_bytes()].concat())?;
-        let (compressor, counts) = (Compressor::new(COMPRESSION_LEVEL)?, Counts::default());
-        Ok(Self {
-            file,
-            failure: None,
-            compressor,
-            ring: None,
-            counts,
-            tap: None,
-            is_hurried: false,
-        })
+        let (packer, counts) = (
+            Packer { compressor: Compressor::new(COMPRESSION_LEVEL)?, stored: Vec::new() },
+            Counts::default(),
+        );
+        Ok(Self { file, failure: None, packer, ring: None, counts, tap: None, is_hurried: false })
     }
 
     pub fn keep_newest(&mut self, capacity: usize) {
@@ -73,7 +68,7 @@ impl Output {
         self.store(kind, payload, (0, 0));
     }
 
-    pub fn write_records(&mut self, batch: Batch) {
+    pub fn write_records(&mut self, batch: &Batch) {
         self.show(batch.kind, &batch.runs);
         let counts = &mut self.counts;
         counts.events.resize(counts.events.len().max(batch.events.len()), (0, 0));
@@ -84,7 +79,7 @@ impl Output {
             return self.store(batch.kind, &batch.runs, batch.times);
         };
         ring.size += batch.runs.len();
-        ring.batches.push_back(batch);
+        ring.batches.push_back(batch.clone());
         while ring.size > ring.capacity && ring.batches.len() > 1 {
             let oldest = ring.batches.pop_front().expect("there are several");
             ring.size -= oldest.runs.len();
@@ -108,9 +103,8 @@ impl Output {
                 Some(ring) => &mut ring.kept,
                 None => &mut self.file,
             };
-            let levelled = self.compressor.set_compression_level(level);
-            self.failure =
-                levelled.and_then(|()| put(out, &mut self.compressor, kind, payload, times)).err();
+            let levelled = self.packer.compressor.set_compression_level(level);
+            self.failure = levelled.and_then(|()| self.packer.put(out, kind, payload, times)).err();
         }
     }
 
@@ -132,27 +126,35 @@ impl Output {
     }
 
     fn write_rest(&mut self, out: &mut File, ending: &Ending) -> io::Result<()> {
-        self.compressor.set_compression_level(COMPRESSION_LEVEL)?;
+        self.packer.compressor.set_compression_level(COMPRESSION_LEVEL)?;
         if let Some(ring) = &self.ring {
             out.write_all(&ring.kept)?;
             for batch in &ring.batches {
-                put(out, &mut self.compressor, batch.kind, &batch.runs, batch.times)?;
+                self.packer.put(out, batch.kind, &batch.runs, batch.times)?;
             }
         }
         let end = EndChunk { ending: ending.clone(), counts: self.counts.clone() };
-        put(out, &mut self.compressor, kind::END, &serde_json::to_vec(&end)?, (0, 0))
+        self.packer.put(out, kind::END, &serde_json::to_vec(&end)?, (0, 0))
     }
 }
 
-fn put(
-    out: &mut dyn Write,
-    compressor: &mut Compressor,
-    kind: u16,
-    payload: &[u8],
-    times: (u64, u64),
-) -> io::Result<()> {
-    let stored = compressor.compress(payload)?;
-    let mut bytes = Header::describing(kind, payload.len(), &stored, times).to_bytes();
-    bytes.extend(stored);
-    out.write_all(&bytes)
+struct Packer {
+    compressor: Compressor<'static>,
+    stored: Vec<u8>,
+}
+
+impl Packer {
+    fn put(
+        &mut self,
+        out: &mut dyn Write,
+        kind: u16,
+        payload: &[u8],
+        times: (u64, u64),
+    ) -> io::Result<()> {
+        self.stored.clear();
+        self.stored.reserve(zstd::zstd_safe::compress_bound(payload.len()));
+        self.compressor.compress_to_buffer(payload, &mut self.stored)?;
+        out.write_all(&Header::describing(kind, payload.len(), &self.stored, times).to_bytes())?;
+        out.write_all(&self.stored)
+    }
 }

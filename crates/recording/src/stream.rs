@@ -5,9 +5,10 @@ use crate::wire::Put;
 use crate::{Body, EventTypeId, Record, Thread, codec};
 
 /// Events are encoded here, where there is no capacity to check, and then appended together.
-const BURST_BYTES: usize = 4096;
+const BURST_BYTES: usize = 8192;
 
 /// A finished chunk of records.
+#[derive(Clone)]
 pub struct Batch {
     pub kind: u16,
     pub runs: Vec<u8>,
@@ -81,35 +82,19 @@ impl Stream {
     }
 
     /// Adds events of the previous record's type and thread for as long as `next` gives a time,
-    /// no earlier than the one that it is passed, and `fields` scalars. Stops at about `limit` bytes.
+    /// no earlier than the one that it is passed, and their scalars. Stops near `limit` bytes.
     #[inline(always)]
-    pub fn push_more<W: Iterator<Item = u64>>(
+    pub fn push_burst<const FIELDS: usize>(
         &mut self,
-        (event_type, fields): (EventTypeId, usize),
+        event_type: EventTypeId,
         limit: usize,
-        mut next: impl FnMut(u64) -> Option<(u64, W)>,
+        next: impl FnMut(u64) -> Option<(u64, [u64; FIELDS])>,
     ) {
-        let Some(last_start) = BURST_BYTES.checked_sub(event_codec::scalar_event_room(fields))
-        else {
-            return;
-        };
-        let last_start = last_start.min(limit.saturating_sub(self.size()));
-        let (mut end, mut time, mut count) = (0, self.time, 0);
-        while end < last_start
-            && let Some((next_time, words)) = next(time)
-        {
-            let head = (next_time - time, event_type);
-            end = event_codec::write_scalar_event(
-                &mut *self.burst,
-                end,
-                &mut self.guesses,
-                head,
-                words,
-            );
-            (time, count) = (next_time, count + 1);
-        }
+        let room = BURST_BYTES.min(limit.saturating_sub(self.size()));
+        let Self { burst, guesses, time, .. } = self;
+        let (end, count) =
+            event_codec::write_burst(&mut burst[..room], guesses, event_type, time, next);
         self.run.extend_from_slice(&self.burst[..end]);
-        self.time = time;
         self.batch.records += count;
         self.batch.count(event_type).0 += count;
     }
@@ -123,9 +108,14 @@ impl Stream {
         }
     }
 
-    pub fn take(&mut self) -> Option<Batch> {
+    /// Lends out the chunk, if it has any records, and starts the next in the same memory.
+    pub fn finish(&mut self, write: impl FnOnce(&Batch)) {
         self.end_run();
-        let fresh = Batch::new(self.batch.kind);
-        (self.batch.records > 0).then(|| std::mem::replace(&mut self.batch, fresh))
+        if self.batch.records > 0 {
+            write(&self.batch);
+            let mut runs = std::mem::take(&mut self.batch.runs);
+            runs.clear();
+            self.batch = Batch { runs, ..Batch::new(self.batch.kind) };
+        }
     }
 }

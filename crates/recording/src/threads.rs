@@ -9,8 +9,12 @@ pub struct ThreadNames(FxHashMap<u32, Arc<str>>);
 
 impl ThreadNames {
     /// Takes every record, in time order, and says whether it named its thread.
-    #[inline]
+    #[inline(always)]
     pub fn update(&mut self, record: &Record) -> bool {
+        !matches!(record.body, Body::Event { .. } | Body::Sample { .. }) && self.rename(record)
+    }
+
+    fn rename(&mut self, record: &Record) -> bool {
         let comm = match record.body {
             Body::Rename { comm } => Some(comm.into()),
             Body::Exec(program) | Body::Attach { program, .. } => Some(program.comm.into()),

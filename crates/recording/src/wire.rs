@@ -60,12 +60,16 @@ impl<'a> Input<'a> {
         Ok(first)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn varint(&mut self) -> Decoded<u64> {
         if let [byte @ ..0x80, rest @ ..] = self.0 {
             self.0 = rest;
             return Ok((*byte).into());
         }
+        self.long_varint()
+    }
+
+    fn long_varint(&mut self) -> Decoded<u64> {
         let mut value = 0;
         for shift in (0..64).step_by(7) {
             let byte = self.byte()?;

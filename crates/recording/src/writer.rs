@@ -152,14 +152,14 @@ impl Writer {
     /// is given the last time, and gives a time no earlier and a word for each field. It may not
     /// be asked for all that it has. This is the path that a busy tracepoint takes.
     #[inline(always)]
-    pub fn record_burst<W: Iterator<Item = u64>>(
+    pub fn record_burst<const FIELDS: usize>(
         &mut self,
         first: &Record,
-        next: impl FnMut(u64) -> Option<(u64, W)>,
+        next: impl FnMut(u64) -> Option<(u64, [u64; FIELDS])>,
     ) {
-        let Body::Event { event_type, values, .. } = first.body else { return self.record(first) };
+        let Body::Event { event_type, .. } = first.body else { return self.record(first) };
         self.events.push(first, &self.scalars);
-        self.events.push_more((event_type, values.words.len()), self.chunk_size, next);
+        self.events.push_burst(event_type, self.chunk_size, next);
         self.flush_if_full();
     }
 
@@ -187,7 +187,7 @@ impl Writer {
         define(output, kind::STACKS, &mut pending.stacks);
         define(output, kind::EVENT_TYPES, &mut pending.event_types);
         for stream in [&mut self.others, &mut self.samples, &mut self.events] {
-            stream.take().into_iter().for_each(|batch| output.write_records(batch));
+            stream.finish(|batch| output.write_records(batch));
         }
         define(output, kind::NAMES, &mut pending.names);
         define(output, kind::CODE, &mut pending.code);

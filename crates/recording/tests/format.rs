@@ -5,6 +5,7 @@ use proptest::test_runner::RngSeed;
 use std::convert::Infallible;
 use std::io::{Read, Seek, Write};
 use tracewright_recording::*;
+use tracewright_schema::{EventType, Values};
 
 #[derive(Clone, Debug, PartialEq)]
 struct Sample {
@@ -173,4 +174,43 @@ fn a_newer_format_is_refused_by_number() {
     assert!(
         matches!(open(&bytes), Err(OpenError::NewerFormat(version)) if version == FORMAT_VERSION + 1)
     );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(2),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn a_burst_of_numbers_of_every_length_reads_back(
+        numbers in prop::collection::vec([(any::<u64>(), 0..=64u32), (any::<u64>(), 0..=64u32)], 1..60),
+    ) {
+        let file = tempfile::tempfile().unwrap();
+        let mut writer = Writer::new(file.try_clone().unwrap()).unwrap();
+        let described = EventType::from_signature("event.6.a.b.u64.x.i64.y", [].into_iter());
+        let event_type = writer.add_event_type(&described.unwrap());
+        let mut time = 0;
+        let events = numbers.iter().map(|pair| {
+            let words = pair.map(|(bits, shift)| bits.unbounded_shr(shift));
+            time += words[0] >> 8;
+            (time, words)
+        });
+        let events: Vec<_> = events.collect();
+        let values = Values { words: &events[0].1, data: &[] };
+        let body = Body::Event { event_type, values, stack: None };
+        let mut later = events[1..].iter().copied();
+        writer.record_burst(&Record { time: events[0].0, thread: Thread::main_of(1), body }, |_| later.next());
+        writer.finish(&Ending::default()).unwrap();
+
+        let mut read = Vec::new();
+        let Ok(damage) = Recording::open(file).unwrap().visit(|record| {
+            if let Body::Event { values, .. } = record.body {
+                read.push((record.time, values.words.try_into().unwrap()));
+            }
+            Ok::<_, Infallible>(())
+        });
+        prop_assert_eq!((read, damage), (events, Vec::new()));
+    }
 }

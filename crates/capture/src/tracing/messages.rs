@@ -2,13 +2,15 @@
 
 use super::Sink;
 use super::coverage::Coverage;
-use super::timeline::Timeline;
+use super::timeline::{Stretch, Timeline};
 use super::types::{Shape, Types};
 use super::writers::WriterState;
 use crate::procfs;
 use rustc_hash::FxHashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use tracewright_abi::{FileOffset, RuntimeAddress};
 use tracewright_binary::DebugSearch;
 use tracewright_channel::message::{HEADER_SIZE, Head, MOST_FIELDS, kind};
@@ -21,6 +23,7 @@ use tracewright_schema::Values;
 
 /// How many bytes of stacks may wait to be unwound.
 const MOST_WAITING_STACKS: usize = 16 << 20;
+const LONGEST_IN_BURST: usize = 6;
 
 /// Where a pass stops. It moves back to an event after which something else has to happen first.
 pub struct Limit {
@@ -40,17 +43,46 @@ pub struct Interpreter {
     stand_in: Option<(Finder, FxHashSet<u32>)>,
     waiting_stacks: usize,
     has_foreign_ids: bool,
+    /// Our own copy of the message being read, which the program cannot change under us.
+    copy: Vec<u8>,
 }
 
-#[inline(always)]
-fn header_of(bytes: &[u8]) -> Option<(Head, u64)> {
-    let ([head, stamp], _) = bytes.first_chunk::<HEADER_SIZE>()?.as_chunks() else { return None };
-    Some((Head(u64::from_ne_bytes(*head)), u64::from_ne_bytes(*stamp)))
+fn append(bytes: &mut Vec<u8>, words: &[AtomicU64]) {
+    let start = bytes.len();
+    bytes.resize(start + 8 * words.len(), 0);
+    let places = bytes[start..].as_chunks_mut().0.iter_mut();
+    places.zip(words).for_each(|(place, word)| *place = word.load(Relaxed).to_ne_bytes());
 }
 
-#[inline(always)]
-fn words_of(bytes: &[u8]) -> impl Iterator<Item = u64> {
-    bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes)
+/// The messages after an event with only scalars, for as long as they are just like it.
+struct Burst<'a, 'b> {
+    rest: &'a mut &'b [AtomicU64],
+    head: Head,
+    stretch: Stretch,
+    last_stamp: u64,
+}
+
+impl Burst<'_, '_> {
+    /// Gives how many followed `first`.
+    #[inline(never)]
+    fn write<const FIELDS: usize>(self, first: &Record, writer: &mut Writer) -> u64 {
+        let Self { head, stretch, last_stamp, .. } = self;
+        let mut left = *self.rest;
+        writer.record_burst(first, |last_time| {
+            let (message, after) = left.split_at_checked(2 + FIELDS)?;
+            let stamp = message[1].load(Relaxed);
+            let time = stretch.time(stamp);
+            if message[0].load(Relaxed) != head.0 || stamp > last_stamp || time < last_time {
+                return None;
+            }
+            left = after;
+            Some((
+                time,
+                std::array::from_fn::<_, FIELDS, _>(|field| message[2 + field].load(Relaxed)),
+            ))
+        });
+        ((std::mem::replace(self.rest, left).len() - left.len()) / (2 + FIELDS)) as u64
+    }
 }
 
 impl Interpreter {
@@ -66,6 +98,7 @@ impl Interpreter {
             stand_in: (!kernel_follows_processes).then(stand_in),
             waiting_stacks: 0,
             has_foreign_ids: false,
+            copy: Vec::new(),
         }
     }
 
@@ -92,54 +125,60 @@ impl Interpreter {
         }
     }
 
-    /// Reads messages up to the limit, and says how many bytes they took.
+    /// Reads messages up to the limit, and says how many words they took.
     pub fn read(
         &mut self,
-        bytes: &[u8],
+        words: &[AtomicU64],
         from: &mut WriterState,
         limit: &mut Limit,
         sink: &mut Sink,
     ) -> usize {
-        let mut rest = bytes;
-        if let Some(size) = header_of(&from.partial).and_then(|(head, _)| head.size()) {
-            let missing = size.saturating_sub(from.partial.len()).min(rest.len());
-            from.partial.extend_from_slice(rest.split_off(..missing).unwrap_or_default());
-            if from.partial.len() >= size {
-                let whole = std::mem::take(&mut from.partial);
-                self.is_overwritten |= self.read_one(&mut &whole[..], from, limit, sink).is_err();
-            }
-        }
+        let (mut rest, mut body) = (words, std::mem::take(&mut self.copy));
         while !rest.is_empty() {
-            let next = header_of(rest).and_then(|(head, stamp)| Some((head.size()?, stamp)));
-            let read = match next {
-                Some((_, stamp)) if stamp > limit.stamp && stamp <= self.timeline.stamp() => break,
-                Some((size, stamp)) if size > rest.len() && stamp <= limit.stamp => {
-                    from.partial = std::mem::take(&mut rest).to_vec();
-                    Ok(())
+            let (head, stamp, size) = match (from.partial.take(), rest) {
+                (Some((head, stamp, start)), _) => {
+                    body = start;
+                    (head, stamp, head.size())
                 }
-                Some((_, stamp)) if stamp <= limit.stamp => {
-                    self.read_one(&mut rest, from, limit, sink)
+                (None, [head, stamp, after @ ..]) => {
+                    let (head, stamp) = (Head(head.load(Relaxed)), stamp.load(Relaxed));
+                    let is_later = stamp > limit.stamp;
+                    if is_later && stamp <= self.timeline.stamp() {
+                        break;
+                    }
+                    rest = after;
+                    body.clear();
+                    (head, stamp, head.size().filter(|_| !is_later))
                 }
-                _ => Err(Short),
+                (None, _) => (Head(0), 0, None),
             };
+            let read = size.ok_or(Short).and_then(|size| {
+                let missing = (size - HEADER_SIZE - body.len()) / 8;
+                let present = rest.split_off(..missing.min(rest.len())).unwrap_or_default();
+                append(&mut body, present);
+                if present.len() < missing {
+                    from.partial = Some((head, stamp, std::mem::take(&mut body)));
+                    return Ok(());
+                }
+                self.read_one((head, stamp, Fields(&body)), &mut rest, from, limit, sink)
+            });
             if read.is_err() {
                 (self.is_overwritten, rest) = (true, &[]);
             }
         }
-        bytes.len() - rest.len()
+        self.copy = body;
+        words.len() - rest.len()
     }
 
-    /// Reads the first message, and any like it that follow.
+    /// Reads a message, and any like it that `rest` starts with.
     fn read_one(
         &mut self,
-        rest: &mut &[u8],
+        (head, stamp, mut body): (Head, u64, Fields),
+        rest: &mut &[AtomicU64],
         from: &mut WriterState,
         limit: &mut Limit,
         sink: &mut Sink,
     ) -> Result<(), Short> {
-        let (head, stamp) = header_of(rest).ok_or(Short)?;
-        let size = head.size().ok_or(Short)?;
-        let mut body = Fields(&rest.split_off(..size).ok_or(Short)?[HEADER_SIZE..]);
         let (time, thread) = (self.timeline.time(stamp), from.thread);
         if std::mem::take(&mut from.is_new) && head.kind() != kind::EXEC {
             self.introduce(from, time, sink.writer);
@@ -162,6 +201,7 @@ impl Interpreter {
         words.iter_mut().zip(body.words(fields as u64)?).for_each(|(place, word)| *place = word);
         let values = Values { words: &words[..fields], data: body.0 };
         let record = Record { time, thread, body: Body::Event { event_type, values, stack: None } };
+        let is_repeated = rest.first().is_some_and(|next| next.load(Relaxed) == head.0);
         if let Some(user) = user {
             let event = StackedEvent {
                 event_type,
@@ -174,21 +214,24 @@ impl Interpreter {
             if self.waiting_stacks > MOST_WAITING_STACKS {
                 (limit.stamp, limit.is_backed_up) = (limit.stamp.min(stamp), true);
             }
-        } else if is_all_scalars && !is_trigger && body.0.is_empty() {
-            let (stretch, before) = (self.timeline.stretch(stamp), rest.len());
-            let (last_stamp, mut left) = (stretch.last_stamp.min(limit.stamp), *rest);
-            sink.writer.record_burst(&record, |last_time| {
-                let (message, after) = left.split_at_checked(size)?;
-                let (next_head, stamp) = header_of(message)?;
-                let time = stretch.time(stamp);
-                if next_head != head || stamp > last_stamp || time < last_time {
-                    return None;
-                }
-                left = after;
-                Some((time, words_of(&message[HEADER_SIZE..])))
-            });
-            *rest = left;
-            self.events += ((before - left.len()) / size) as u64;
+        } else if is_all_scalars
+            && fields <= LONGEST_IN_BURST
+            && !is_trigger
+            && body.0.is_empty()
+            && is_repeated
+        {
+            let stretch = self.timeline.stretch(stamp);
+            let burst =
+                Burst { rest, head, stretch, last_stamp: stretch.last_stamp.min(limit.stamp) };
+            self.events += match fields {
+                0 => burst.write::<0>(&record, sink.writer),
+                1 => burst.write::<1>(&record, sink.writer),
+                2 => burst.write::<2>(&record, sink.writer),
+                3 => burst.write::<3>(&record, sink.writer),
+                4 => burst.write::<4>(&record, sink.writer),
+                5 => burst.write::<5>(&record, sink.writer),
+                _ => burst.write::<LONGEST_IN_BURST>(&record, sink.writer),
+            };
         } else {
             sink.writer.record(&record);
         }

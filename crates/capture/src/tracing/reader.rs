@@ -19,6 +19,7 @@ const LONGEST_WAIT: u64 = 1_000_000_000;
 #[derive(Clone, Copy, Default)]
 struct ChunkState {
     claim: Option<Claim>,
+    /// In words.
     consumed: usize,
     /// The time up to which its writer is known to have committed everything.
     whole_until: u64,
@@ -28,8 +29,6 @@ pub struct Reader {
     channel: Channel,
     chunks: Vec<ChunkState>,
     writers: Writers,
-    /// Our own copy of what is being read, which the program cannot change under us.
-    copy: Vec<u8>,
     pass: u64,
     slots_at_sweep: u32,
     slotless_losses_written: u64,
@@ -42,7 +41,6 @@ impl Reader {
             channel,
             chunks: vec![ChunkState::default(); channel.pool().chunks.len()],
             writers: Writers::default(),
-            copy: Vec::new(),
             pass: 0,
             slots_at_sweep: 0,
             slotless_losses_written: 0,
@@ -122,7 +120,7 @@ impl Reader {
     ) -> bool {
         let (pool, state) = (self.channel.pool(), &mut self.chunks[index]);
         let committed =
-            (progress.committed as usize).min(self.channel.geometry().chunk_size as usize);
+            (progress.committed as usize).min(self.channel.geometry().chunk_size as usize) / 8;
         if committed <= state.consumed {
             return true;
         }
@@ -141,20 +139,16 @@ impl Reader {
             );
             // A message that was given up halfway has been counted as lost.
             if chunk.continues.load(Relaxed) == 0 {
-                from.partial = Vec::new();
+                from.partial = None;
             }
         }
         let length = committed - state.consumed;
-        self.copy.clear();
-        self.copy.reserve(length);
-        // SAFETY: the range is inside the chunk, and the copy has room. Only a program that is
-        // scribbling changes committed bytes, and then any bytes will do.
-        unsafe {
-            let source = self.channel.chunk_bytes(index).add(state.consumed);
-            self.copy.as_mut_ptr().copy_from_nonoverlapping(source, length);
-            self.copy.set_len(length);
-        }
-        let taken = interpreter.read(&self.copy, from, limit, sink);
+        let taken = interpreter.read(
+            &self.channel.chunk_words(index)[state.consumed..committed],
+            from,
+            limit,
+            sink,
+        );
         state.consumed += taken;
         if taken < length {
             from.held_up_in = self.pass;
@@ -174,7 +168,7 @@ impl Reader {
             // It may have committed more just before it died.
             slot.is_writing(claim)
                 && writers::is_dead(slot)
-                && pool.progress(index, claim).committed as usize <= self.chunks[index].consumed
+                && pool.progress(index, claim).committed as usize / 8 <= self.chunks[index].consumed
         };
         let forged: Vec<_> =
             (0..pool.chunks.len()).filter(|&index| pool.is_forged(index)).collect();

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use rustix::process::{Pid, test_kill_process};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use tracewright_channel::message::Head;
 use tracewright_channel::pool::{Pool, Slot};
 use tracewright_recording::Thread;
 
@@ -13,8 +14,8 @@ pub struct WriterState {
     /// Until its first message has been read.
     pub is_new: bool,
     pub losses_written: u64,
-    /// The start of a message that goes on in its next chunk.
-    pub partial: Vec<u8>,
+    /// The head, the stamp and the body so far of a message that goes on in its next chunk.
+    pub partial: Option<(Head, u64, Vec<u8>)>,
     /// The pass in which one of its chunks was left unfinished, so that its later ones have to wait.
     pub held_up_in: u64,
 }
@@ -54,7 +55,7 @@ impl Writers {
                 is_foreign: slot.is_foreign.load(Relaxed) != 0,
                 is_new: true,
                 losses_written: 0,
-                partial: Vec::new(),
+                partial: None,
                 held_up_in: 0,
             }
         })
