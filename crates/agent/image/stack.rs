@@ -2,12 +2,25 @@
 
 use crate::lane::Message;
 use crate::process::Process;
-use crate::thread::Thread;
+use crate::thread::{Owner, Thread};
 use crate::{arch, sys};
 use tracewright_channel::message::LONGEST_STACK;
 
 /// For a fiber or an alternate signal stack, whose top is not known.
 const LONGEST_OTHER_STACK: usize = 64 << 10;
+
+/// Whether the call whose stack pointer was `then` is sure to be gone, now that it is `here`.
+pub fn has_left(process: &Process, owner: &Owner, then: usize, here: usize) -> bool {
+    // A signal's frame is larger than this, so a handler is never so near to what it interrupted.
+    const SAME_DEPTH: usize = 512;
+    let top = if owner.tid == owner.pid { process.main_stack_top } else { arch::thread_storage() };
+    // Higher up means returned only within one stack: not between fibers, nor on an alternate one.
+    then.abs_diff(here) < SAME_DEPTH
+        || ((then..top).contains(&here)
+            && top - then <= 64 * LONGEST_STACK
+            && sys::is_on_alternate_stack() == Some(false)
+            && (then..top).step_by(process.page_size).all(|at| sys::is_readable(at) == Some(true)))
+}
 
 pub struct StackCopy<'a> {
     registers: &'a [u64; arch::SAVED_REGISTERS],

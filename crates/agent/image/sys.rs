@@ -145,6 +145,17 @@ pub fn is_readable(address: usize) -> Option<bool> {
     }
 }
 
+/// None in a sandbox.
+pub fn is_on_alternate_stack() -> Option<bool> {
+    const ON_STACK: i32 = 1;
+    #[repr(C)]
+    struct Stack(usize, i32, usize);
+    let mut stack = Stack(0, 0, 0);
+    // SAFETY: the kernel writes one `stack_t`.
+    unsafe { make(call::SIGALTSTACK, [0, &raw mut stack as usize]) }.ok()?;
+    Some(stack.1 & ON_STACK != 0)
+}
+
 pub fn monotonic_time(time: &mut [isize; 2]) {
     // SAFETY: the kernel writes one timespec.
     let _ = unsafe { make(call::CLOCK_GETTIME, [1, time.as_mut_ptr() as usize]) };

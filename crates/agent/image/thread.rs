@@ -3,7 +3,7 @@
 
 use crate::lane::{Lane, Message, Patience};
 use crate::process::{self, Process};
-use crate::{arch, sys};
+use crate::{arch, stack, sys};
 use core::cell::Cell;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::compiler_fence;
@@ -13,9 +13,6 @@ use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 /// Part of the ABI of static programs.
 pub const STORAGE_SIZE: usize = 512;
 const LANES: usize = 6;
-/// A signal's frame is larger than this. So a lane that was taken this near to where the stack is
-/// now was not interrupted: its user was left by `siglongjmp`.
-const SAME_DEPTH: usize = 512;
 
 #[derive(Clone, Copy)]
 pub struct Owner {
@@ -149,6 +146,26 @@ impl Thread {
         }
     }
 
+    /// A handler that interrupted a message may have left it for good, by `siglongjmp`.
+    #[cold]
+    fn free_abandoned_lanes(&self, process: &Process, here: usize) {
+        for lane in &self.lanes {
+            let user = lane.user.get();
+            // A handler may have freed the lane while we looked.
+            if user != 0
+                && stack::has_left(process, &self.owner.get(), user, here)
+                && lane.user.get() == user
+            {
+                lane.user.set(here);
+                compiler_fence(SeqCst);
+                lane.close();
+                lane.count_loss(process, self.stamp(process));
+                compiler_fence(SeqCst);
+                lane.user.set(0);
+            }
+        }
+    }
+
     #[inline(always)]
     fn write_in_free_lane(
         &self,
@@ -158,18 +175,14 @@ impl Thread {
         body: impl FnOnce(&mut Message),
     ) -> Result<u64, &Lane> {
         let here = arch::stack_pointer();
-        let depth = self
-            .lanes
-            .iter()
-            .position(|lane| lane.user.get() == 0 || lane.user.get().abs_diff(here) < SAME_DEPTH);
+        if self.lanes[0].user.get() != 0 {
+            self.free_abandoned_lanes(process, here);
+        }
+        let depth = self.lanes.iter().position(|lane| lane.user.get() == 0);
         let Some(depth) = depth else { return Err(&self.lanes[LANES - 1]) };
         let lane = &self.lanes[depth];
-        let was_abandoned = lane.user.replace(here) != 0;
+        lane.user.set(here);
         compiler_fence(SeqCst);
-        if was_abandoned {
-            lane.close();
-            lane.count_loss(process, self.stamp(process));
-        }
         // The lanes that this handler interrupted hold chunks, which cannot be freed until it returns.
         let patience =
             if depth > 0 && patience == Patience::Unlimited { Patience::Brief } else { patience };

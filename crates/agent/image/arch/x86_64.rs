@@ -15,6 +15,7 @@ pub mod call {
     pub const GETPID: usize = 39;
     pub const GETCWD: usize = 79;
     pub const GETPPID: usize = 110;
+    pub const SIGALTSTACK: usize = 131;
     pub const PRCTL: usize = 157;
     pub const GETTID: usize = 186;
     pub const FUTEX: usize = 202;
