@@ -117,7 +117,11 @@ impl Interpreter {
         (lost, since): (u64, u64),
         writer: &mut Writer,
     ) {
-        if let count @ 1.. = lost.saturating_sub(*written) {
+        // No thread drops more than an event for each tick of the clock.
+        self.is_overwritten |= lost > *written && lost > self.timeline.ticks_so_far();
+        if let count @ 1.. = lost.saturating_sub(*written)
+            && !self.is_overwritten
+        {
             (*written, self.lost) = (lost, self.lost.saturating_add(count));
             let (time, body) =
                 (self.timeline.time(since), Body::Lost { count, source: LossSource::Events });
@@ -303,12 +307,13 @@ impl Interpreter {
     }
 
     pub fn into_warnings(self, end: u64) -> Vec<Warning> {
-        let overwritten = self.is_overwritten.then(|| {
-            Warning::new(
+        // Any other finding may rest on what was overwritten.
+        if self.is_overwritten {
+            return vec![Warning::new(
                 "the program overwrote the memory that it shares with the recorder",
                 "events may be missing or wrong; look for a stray write, as with AddressSanitizer",
-            )
-        });
+            )];
+        }
         let foreign = self.has_foreign_ids.then(|| {
             Warning::new(
                 "some events come from another pid namespace, and have its pids and tids",
@@ -316,7 +321,7 @@ impl Interpreter {
             )
         });
         let known = [self.coverage.into_warnings(end), self.types.into_warnings()].concat();
-        overwritten.into_iter().chain(foreign).chain(known).collect()
+        foreign.into_iter().chain(known).collect()
     }
 }
 

@@ -185,7 +185,9 @@ impl Tracing {
             ),
         ];
         for (count, what, advice) in troubles {
-            if let count @ 1.. = count.load(Relaxed) {
+            if let count @ 1.. = count.load(Relaxed)
+                && !self.interpreter.is_overwritten
+            {
                 writer.warn(Warning::new(format!("{count} {what}"), advice));
             }
         }

@@ -69,6 +69,10 @@ impl Timeline {
         if self.counts_cycles { cycles() } else { clock::now() }
     }
 
+    pub fn ticks_so_far(&self) -> u64 {
+        self.stamp().saturating_sub(self.anchors[0].stamp)
+    }
+
     pub fn anchor(&mut self) -> Anchor {
         // The tightest of a few tries is the one that nothing interrupted.
         let tries = [(); 3].map(|()| (self.stamp(), clock::now(), self.stamp()));
