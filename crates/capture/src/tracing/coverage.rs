@@ -65,8 +65,8 @@ impl Coverage {
         let Some(Started { time, comm, program }) = self.running.remove(&pid) else { return };
         for key in [Some(pid), None] {
             let Some(times) = self.greetings.get_mut(&key) else { continue };
-            if let Some(position) = times.iter().position(|greeted| (time..=end).contains(greeted))
-            {
+            // Without perf events, the next program's greeting comes at `end` exactly.
+            if let Some(position) = times.iter().position(|greeted| (time..end).contains(greeted)) {
                 times.swap_remove(position);
                 if times.is_empty() {
                     self.greetings.remove(&key);
