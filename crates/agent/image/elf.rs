@@ -115,8 +115,8 @@ impl Module {
         let usual = Some(bias).filter(|&bias| bias != 0 && sys::is_readable(bias) != Some(false));
         let mut places =
             usual.into_iter().chain(below.filter(|&page| sys::is_readable(page) == Some(true)));
-        // SAFETY: each place is readable.
         places.find_map(|place| {
+            // SAFETY: each place is readable.
             unsafe { Self::starting_at(place) }.filter(|it| it.dynamic() == dynamic)
         })
     }

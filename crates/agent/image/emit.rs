@@ -173,8 +173,8 @@ impl<'a> Fields<'a> {
                         .find(|&at| unsafe { text.add(at).read_volatile() } == 0);
                     Ok(end.map_or(u64::MAX, |end| end as u64))
                 }
-                // SAFETY: such a field has a length.
                 Storage::Counted(power) => {
+                    // SAFETY: such a field has a length.
                     Ok(unsafe { value.length.assume_init() }.saturating_mul(1 << power))
                 }
             };
