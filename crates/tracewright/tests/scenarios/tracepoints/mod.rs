@@ -4,6 +4,7 @@ mod choosing;
 mod control;
 mod expect;
 mod fields;
+mod layer;
 mod life;
 mod loader;
 mod survival;
