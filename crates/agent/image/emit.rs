@@ -62,6 +62,7 @@ fn write_words<const CYCLES: bool>(
             // SAFETY: the chunk is ours and has the room, and `used` is a multiple of 8.
             unsafe {
                 let words = bytes.add(used).cast::<u64>();
+                arch::prepare_to_write_beyond(words.cast());
                 words.write(Head::new(kind, id, size).0);
                 words.add(1).write(stamp);
                 (0..count).for_each(|index| words.add(2 + index).write(word(index)));
@@ -84,6 +85,9 @@ unsafe extern "C" fn scalars<const COUNT: usize, const CYCLES: bool>(
     let count = if COUNT == ANY_COUNT { site.shape().count() } else { COUNT };
     // SAFETY: there are that many. Volatile keeps each load as wide as the store that it follows.
     let word = |index: usize| unsafe { (&raw const (*values.add(index)).bits).read_volatile() };
+    // Loading them first keeps them from waiting for our stores, on CPUs that never guess.
+    let first: [u64; 3] = core::array::from_fn(|index| if index < count { word(index) } else { 0 });
+    let word = |index: usize| first.get(index).copied().unwrap_or_else(|| word(index));
     match write_words::<CYCLES>(kind::EVENT, site.id(), count, word) {
         Some(stamp) => stamp,
         // SAFETY: the caller vouches for the values.
@@ -169,9 +173,7 @@ impl<'a> Fields<'a> {
                 Storage::ZeroEnded => {
                     let text = value.bits as usize as *const u8;
                     // SAFETY: the text goes on until its zero byte.
-                    let end = (0..=LONGEST_VALUE)
-                        .find(|&at| unsafe { text.add(at).read_volatile() } == 0);
-                    Ok(end.map_or(u64::MAX, |end| end as u64))
+                    Ok(unsafe { arch::text_length(text, LONGEST_VALUE + 1) } as u64)
                 }
                 Storage::Counted(power) => {
                     // SAFETY: such a field has a length.

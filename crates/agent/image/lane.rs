@@ -1,8 +1,8 @@
 //! One writer: a slot, and the chunk that it is filling.
 
 use crate::process::Process;
-use crate::sys;
 use crate::thread::Owner;
+use crate::{arch, sys};
 use core::cell::Cell;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{compiler_fence, fence};
@@ -112,6 +112,7 @@ impl Lane {
             held = held.filter(|_| is_ours);
         }
         let held = held.or_else(|| self.next_chunk(process, slot, patience, false))?;
+        arch::prepare_to_write_beyond(held.bytes.wrapping_add(self.used.get() as usize));
         Some(Message { lane: self, process, slot, patience, held: Some(held), left: size })
     }
 
@@ -182,12 +183,12 @@ impl Message<'_> {
         self.put_word(stamp);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn put_word(&mut self, word: u64) {
         self.put(&word.to_ne_bytes());
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, bytes: &[u8]) {
         // SAFETY: it is a slice.
         unsafe { self.copy(bytes.as_ptr(), bytes.len()) }
@@ -196,25 +197,29 @@ impl Message<'_> {
     /// # Safety
     /// The bytes are readable. They may be uninitialised, or changing.
     #[inline(always)]
-    pub unsafe fn copy(&mut self, mut source: *const u8, mut length: usize) {
-        while let Some(held) = self.held {
-            let used = self.lane.used.get() as usize;
-            let room = self.lane.room.get() as usize - used;
-            let part = length.min(room);
-            // SAFETY: the chunk is ours and has that room, and the caller vouches for the source.
-            unsafe {
-                if length <= room {
-                    held.bytes.add(used).copy_from_nonoverlapping(source, length);
-                } else {
-                    held.bytes.add(used).copy_from_nonoverlapping(source, room);
-                }
+    pub unsafe fn copy(&mut self, source: *const u8, length: usize) {
+        let used = self.lane.used.get() as usize;
+        // SAFETY: the chunk is ours and has that room, and the caller vouches for the source.
+        unsafe {
+            match self.held.filter(|_| used + length <= self.lane.room.get() as usize) {
+                Some(held) => held.bytes.add(used).copy_from_nonoverlapping(source, length),
+                None => return self.copy_across_chunks(source, length),
             }
-            self.lane.used.set((used + part) as u32);
-            self.left = self.left.saturating_sub(part);
-            if length <= room {
+        }
+        self.lane.used.set((used + length) as u32);
+        self.left = self.left.saturating_sub(length);
+    }
+
+    #[inline(never)]
+    unsafe fn copy_across_chunks(&mut self, mut source: *const u8, mut length: usize) {
+        while let Some(held) = self.held {
+            let part = length.min((self.lane.room.get() - self.lane.used.get()) as usize);
+            // SAFETY: that much fits, and the caller vouches for the source.
+            unsafe { self.copy(source, part) };
+            (source, length) = (source.wrapping_add(part), length - part);
+            if length == 0 {
                 return;
             }
-            (source, length) = (source.wrapping_add(part), length - part);
             held.chunk.commit(self.lane.used.get());
             self.held = self.lane.next_chunk(self.process, self.slot, self.patience, true);
         }

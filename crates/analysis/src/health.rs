@@ -99,7 +99,7 @@ impl Tally {
         Self { profile, event_stacks, events: EventTally::new(recording), lost }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, record: &Record) {
         match record.body {
             Body::Sample { stack, weight } => self.profile.add(stack, weight),

@@ -86,15 +86,14 @@ pub fn write_burst<const FIELDS: usize>(
         let step = time - last_time;
         let changes: [u64; FIELDS] =
             std::array::from_fn(|field| zigzag(words[field].wrapping_sub(last[field]) as i64));
-        if changes.iter().fold(step | tag, |all, change| all | change) < 0x80 {
+        let start = if step | tag < 0x80 {
             (room[0], room[1]) = (step as u8, tag as u8);
-            (0..FIELDS).for_each(|field| room[2 + field] = changes[field] as u8);
-            end += 2 + FIELDS;
+            2
         } else {
             let start = write_number(room, 0, step);
-            let start = write_number(room, start, tag);
-            end += changes.iter().fold(start, |at, &change| write_number(room, at, change));
-        }
+            write_number(room, start, tag)
+        };
+        end += changes.iter().fold(start, |at, &change| write_number(room, at, change));
         (last, last_time, count) = (words, time, count + 1);
     }
     (0..FIELDS).for_each(|field| *guesses.place(event_type, field) = last[field]);
@@ -105,7 +104,13 @@ pub fn write_burst<const FIELDS: usize>(
 /// As `put_varint`, but in place, and without a loop for numbers of up to 56 bits.
 #[inline(always)]
 fn write_number(out: &mut [u8; BURST_EVENT_ROOM], at: usize, value: u64) -> usize {
-    let length = (value | 1).ilog2() as usize / 7 + 1;
+    if value < 1 << 14 {
+        let is_long = u64::from(value >= 0x80);
+        let bytes = (value & 0x7f | is_long << 7 | (value >> 7) << 8) as u16;
+        out[at..at + 2].copy_from_slice(&bytes.to_le_bytes());
+        return at + 1 + is_long as usize;
+    }
+    let length = value.ilog2() as usize / 7 + 1;
     let spread = (value & 0x0fff_ffff) | (value & 0x00ff_ffff_f000_0000) << 4;
     let spread = (spread & 0x0000_3fff_0000_3fff) | (spread & 0x0fff_c000_0fff_c000) << 2;
     let spread = (spread & 0x007f_007f_007f_007f) | (spread & 0x3f80_3f80_3f80_3f80) << 1;

@@ -11,8 +11,8 @@ use std::os::unix::fs::FileExt;
 use zstd::bulk::Compressor;
 
 const COMPRESSION_LEVEL: i32 = 1;
-/// About three times as fast. Faster still would cost more in writing than it saves.
-const HURRIED_LEVEL: i32 = -5;
+/// Little more than a copy.
+const HURRIED_LEVEL: i32 = -1000;
 
 /// What a [`Tap`] is given, for a [`crate::Follower`].
 pub enum Parcel {

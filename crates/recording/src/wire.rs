@@ -62,9 +62,12 @@ impl<'a> Input<'a> {
 
     #[inline(always)]
     pub fn varint(&mut self) -> Decoded<u64> {
-        if let [byte @ ..0x80, rest @ ..] = self.0 {
-            self.0 = rest;
-            return Ok((*byte).into());
+        if let [low, high, ..] = *self.0
+            && low & high < 0x80
+        {
+            let is_long = low >> 7;
+            self.0 = &self.0[1 + usize::from(is_long)..];
+            return Ok(u64::from(low & 0x7f) | u64::from(high * is_long) << 7);
         }
         self.long_varint()
     }
@@ -81,12 +84,12 @@ impl<'a> Input<'a> {
         Err(Malformed("an integer is longer than 64 bits"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn u32(&mut self) -> Decoded<u32> {
         self.varint()?.try_into().map_err(|_| Malformed("an integer is longer than 32 bits"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn signed(&mut self) -> Decoded<i64> {
         self.varint().map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
     }

@@ -15,7 +15,8 @@ use std::fs::File;
 use std::io;
 use tracewright_schema::EventType;
 
-const CHUNK_SIZE: usize = 256 << 10;
+/// Small enough that a chunk stays in the cache until it is written.
+const CHUNK_SIZE: usize = 96 << 10;
 
 /// The definitions that are not yet written.
 #[derive(Default)]

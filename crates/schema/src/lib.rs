@@ -10,5 +10,5 @@ mod values;
 
 pub use level::Level;
 pub use signature::BadSignature;
-pub use types::{EventKind, EventType, Field, FieldKind, Label, Scalar};
+pub use types::{EventKind, EventType, Extent, Field, FieldKind, Label, Scalar};
 pub use values::{Elements, Number, Value, Values};

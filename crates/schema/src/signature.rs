@@ -1,6 +1,6 @@
 //! Reads the text by which a tracepoint describes itself. `docs/tracepoint-abi.md` specifies it.
 
-use crate::{EventKind, EventType, Field, FieldKind, Label, Scalar};
+use crate::{EventKind, EventType, Extent, Field, FieldKind, Label, Scalar};
 
 #[derive(Debug, thiserror::Error)]
 #[error("the tracepoint `{signature}` has {fault}")]
@@ -30,7 +30,7 @@ impl EventType {
             }
             let labels = labels(kind, enumerators.clone());
             let kind = field_kind(kind).ok_or_else(|| bad(format!("an unknown type, `{kind}`")))?;
-            fields.push(Field { name, kind, labels });
+            fields.push(Field { name, kind, labels, extent: Extent::Own });
         }
         Ok(Self {
             name: format!("{provider}:{event}"),

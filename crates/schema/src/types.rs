@@ -30,6 +30,27 @@ pub struct Field {
     /// For an enum.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub labels: Vec<Label>,
+    #[serde(default, skip_serializing_if = "Extent::is_own")]
+    pub extent: Extent,
+}
+
+/// Where text or an array gets its length in LTTng's layout. Text is stored up to its first zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Extent {
+    /// From nowhere but the value.
+    #[default]
+    Own,
+    /// It always has this many elements.
+    Fixed(u32),
+    /// The field before it, such as `_items_length`, counts its elements.
+    PreviousField,
+}
+
+impl Extent {
+    fn is_own(&self) -> bool {
+        *self == Self::Own
+    }
 }
 
 /// The name of the values from `first` to `last`, which are read as their field's are.

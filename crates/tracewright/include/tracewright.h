@@ -347,8 +347,17 @@ TW_SIZED_(tw_array_BOOL_, tw_bool_)
 /* ---- Tracepoints ---- */
 
 TW_INLINE_ tw_bool_ tw_is_on_(const volatile struct tw_site *tw_at) {
+#if defined(__x86_64__) && defined(__LP64__) && defined(__GCC_ASM_FLAG_OUTPUTS__)
+    /* Compilers spend three instructions on a volatile load and its test. */
+    tw_bool_ tw_on;
+    __asm__ __volatile__("{cmpw $0, 8(%1,%2)|cmp word ptr [%1+%2+8], 0}"
+                         : "=@ccne"(tw_on)
+                         : "r"(tw_at), "r"(tw_at->shift));
+    return tw_on;
+#else
     uintptr_t tw_switch = TW_POINTER_(uintptr_t, tw_at) + TW_CAST_(uintptr_t, tw_at->shift);
     return *TW_POINTER_(const volatile uint16_t *, tw_switch + sizeof tw_at->shift) != 0;
+#endif
 }
 
 TW_INLINE_ TW_CALLS_AGENT_ uint64_t tw_emit_(struct tw_site *tw_at, const struct tw_value *tw_all) {

@@ -60,11 +60,18 @@ global_asm!(
         movups xmm0, [rsi]
         movups [rdi], xmm0
         ret
-    2:  sub rdx, 1
+    2:  cmp edx, 8
+        jb 5f
+        mov rcx, [rsi]
+        mov rsi, [rsi + rdx - 8]
+        mov [rdi], rcx
+        mov [rdi + rdx - 8], rsi
+        ret
+    5:  sub rdx, 1
         jb 3f
         movzx ecx, byte ptr [rsi + rdx]
         mov [rdi + rdx], cl
-        jmp 2b
+        jmp 5b
     3:  ret
     4:  mov rcx, rdx
         rep movsb
@@ -255,6 +262,39 @@ pub fn address_of_environ() -> *const *const usize {
 pub fn cycles() -> u64 {
     // SAFETY: the recorder asks for cycles only where the kernel's own clock reads them.
     unsafe { core::arch::x86_64::_rdtsc() }
+}
+
+/// The recorder's CPU read these lines last. Claiming each only when it is written would triple
+/// the cost of an event where the two CPUs share no cache.
+#[inline(always)]
+pub fn prepare_to_write_beyond(place: *const u8) {
+    // SAFETY: a prefetch never faults, and is a no-op on the CPUs that lack it.
+    unsafe {
+        asm!("prefetchw [{} + 1024]", in(reg) place, options(nostack, readonly, preserves_flags))
+    }
+}
+
+/// Where the text's zero byte is, or `limit` if that comes first.
+///
+/// # Safety
+/// The text is readable that far.
+#[inline]
+pub unsafe fn text_length(text: *const u8, limit: usize) -> usize {
+    let (mut block, mut skipped) = (text.addr() & !15, text.addr() & 15);
+    while block + skipped - text.addr() < limit {
+        let zeros: u32;
+        // SAFETY: an aligned block that holds a readable byte lies in a readable page.
+        unsafe {
+            asm!("pxor {0}, {0}", "pcmpeqb {0}, [{1}]", "pmovmskb {2:e}, {0}",
+                 out(xmm_reg) _, in(reg) block, lateout(reg) zeros, options(nostack, readonly));
+        }
+        if zeros >> skipped != 0 {
+            let end = block + skipped + (zeros >> skipped).trailing_zeros() as usize;
+            return (end - text.addr()).min(limit);
+        }
+        (block, skipped) = (block + 16, 0);
+    }
+    limit
 }
 
 pub fn trap() -> ! {

@@ -47,6 +47,15 @@ pub struct Interpreter {
     copy: Vec<u8>,
 }
 
+/// The program's CPU wrote these lines, and fetching each only when it is read would take longer
+/// than all else that we do with an event.
+#[inline(always)]
+fn fetch_beyond(words: &[AtomicU64]) {
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    // SAFETY: a prefetch never faults.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(words.as_ptr().wrapping_byte_add(2048).cast()) }
+}
+
 fn append(bytes: &mut Vec<u8>, words: &[AtomicU64]) {
     let start = bytes.len();
     bytes.resize(start + 8 * words.len(), 0);
@@ -70,6 +79,7 @@ impl Burst<'_, '_> {
         let mut left = *self.rest;
         writer.record_burst(first, |last_time| {
             let (message, after) = left.split_at_checked(2 + FIELDS)?;
+            fetch_beyond(after);
             let stamp = message[1].load(Relaxed);
             let time = stretch.time(stamp);
             if message[0].load(Relaxed) != head.0 || stamp > last_stamp || time < last_time {
@@ -139,6 +149,7 @@ impl Interpreter {
     ) -> usize {
         let (mut rest, mut body) = (words, std::mem::take(&mut self.copy));
         while !rest.is_empty() {
+            fetch_beyond(rest);
             let (head, stamp, size) = match (from.partial.take(), rest) {
                 (Some((head, stamp, start)), _) => {
                     body = start;

@@ -56,7 +56,7 @@ impl Reader {
         let mut limit = Limit { stamp: anchor.stamp, was_triggered: false, is_backed_up: false };
         let mut claimed: Vec<_> = pool.claimed().collect();
         claimed.sort_unstable();
-        sink.writer.set_hurried(claimed.len() > pool.chunks.len() / 2);
+        sink.writer.set_hurried(claimed.len() > pool.chunks.len() / 4);
 
         let (mut open, mut freed) = (Vec::new(), 0);
         let mut whole_until = anchor.time.saturating_sub(SHORTEST_WAIT);

@@ -1,6 +1,7 @@
 //! Records, one after another, as text or as JSON lines.
 
 mod json;
+mod quick;
 mod text;
 mod values;
 

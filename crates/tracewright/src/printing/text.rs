@@ -1,5 +1,6 @@
 //! One line for each record, and one more for each function on its stack.
 
+use super::quick::{Piece, put_nine_digits};
 use super::{Printer, calls, kind, values};
 use crate::terminal::text::{self, safe};
 use std::sync::Arc;
@@ -10,22 +11,23 @@ use tracewright_schema::EventKind;
 /// Keeps the parts of a line that seldom change, since there can be a hundred million lines.
 #[derive(Default)]
 pub struct TextPrinter {
-    second: Option<(u64, String)>,
-    thread: Option<(Thread, Option<Arc<str>>, String)>,
+    second: Option<(u64, Piece)>,
+    thread: Option<(Thread, Option<Arc<str>>, Piece)>,
     /// For each event type, what starts its line, and what goes before each field.
-    events: Vec<(String, Vec<String>)>,
+    events: Vec<(Piece, Vec<Piece>)>,
 }
 
 impl Printer for TextPrinter {
+    #[inline(always)]
     fn print(&mut self, out: &mut Vec<u8>, recording: &Recording, seen: &Seen) {
         self.start_line(out, seen);
         let mut body = seen.record.body;
         if let Body::Event { event_type, values, .. } = body {
             let (start, labels) = self.event_labels(recording, event_type);
-            out.extend_from_slice(start.as_bytes());
+            start.put(out);
             let fields = &recording.definitions.event_type(event_type).fields;
             for ((field, label), &word) in fields.iter().zip(labels).zip(values.words) {
-                out.extend_from_slice(label.as_bytes());
+                label.put(out);
                 values::put_text(out, field, values, word);
             }
         } else {
@@ -40,18 +42,13 @@ impl Printer for TextPrinter {
 }
 
 impl TextPrinter {
-    #[inline]
+    #[inline(always)]
     fn start_line(&mut self, out: &mut Vec<u8>, seen: &Seen) {
         const BILLION: u64 = 1_000_000_000;
         let (second, thread) = (seen.record.time / BILLION, seen.record.thread);
         self.second.take_if(|(known, _)| *known != second);
-        out.extend_from_slice(
-            self.second.get_or_insert_with(|| (second, format!("{second:4}."))).1.as_bytes(),
-        );
-        let mut digits = itoa::Buffer::new();
-        out.extend_from_slice(
-            &digits.format((BILLION + seen.record.time % BILLION) as u32).as_bytes()[1..10],
-        );
+        self.second.get_or_insert_with(|| (second, format!("{second:4}.").into())).1.put(out);
+        put_nine_digits(out, seen.record.time % BILLION);
 
         let address = |comm: Option<&Arc<str>>| comm.map(|comm| comm.as_ptr());
         self.thread.take_if(|(known, comm, _)| {
@@ -59,21 +56,18 @@ impl TextPrinter {
         });
         let (.., columns) = self.thread.get_or_insert_with(|| {
             let comm = safe(seen.comm.map_or("?", |comm| comm));
-            (
-                thread,
-                seen.comm.cloned(),
-                format!(" {comm:>15} {:>7}/{:<7} ", thread.pid, thread.tid),
-            )
+            let columns = format!(" {comm:>15} {:>7}/{:<7} ", thread.pid, thread.tid);
+            (thread, seen.comm.cloned(), columns.into())
         });
-        out.extend_from_slice(columns.as_bytes());
+        columns.put(out);
     }
 
-    #[inline]
-    fn event_labels(&mut self, recording: &Recording, id: EventTypeId) -> &(String, Vec<String>) {
+    #[inline(always)]
+    fn event_labels(&mut self, recording: &Recording, id: EventTypeId) -> &(Piece, Vec<Piece>) {
         for event in &recording.definitions.event_types[self.events.len()..] {
             let start = if event.kind == EventKind::Span { "enter " } else { "" };
-            let labels = event.fields.iter().map(|field| format!(" {}=", safe(&field.name)));
-            self.events.push((format!("{start}{}", safe(&event.name)), labels.collect()));
+            let labels = event.fields.iter().map(|field| format!(" {}=", safe(&field.name)).into());
+            self.events.push((format!("{start}{}", safe(&event.name)).into(), labels.collect()));
         }
         &self.events[id.0 as usize]
     }

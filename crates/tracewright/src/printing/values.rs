@@ -1,9 +1,10 @@
 //! The value of one field, as text and as JSON.
 
 use super::json::{put, put_list};
+use super::quick::put_decimal;
 use crate::terminal::text::safe;
 use std::io::Write;
-use tracewright_schema::{Field, Number, Value, Values};
+use tracewright_schema::{Field, FieldKind, Number, Scalar, Value, Values};
 
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
@@ -23,8 +24,20 @@ fn put_number(out: &mut Vec<u8>, number: Number) {
     written.expect("a vector takes any bytes");
 }
 
-#[inline]
+#[inline(always)]
 pub fn put_text(out: &mut Vec<u8>, field: &Field, values: Values, word: u64) {
+    match field.kind {
+        // A signed word is extended by its sign, so one this small is not negative.
+        FieldKind::Scalar(Scalar::Signed(32 | 64) | Scalar::Unsigned(_))
+            if word < 1 << 31 && field.labels.is_empty() =>
+        {
+            put_decimal(out, word);
+        }
+        _ => put_any_text(out, field, values, word),
+    }
+}
+
+fn put_any_text(out: &mut Vec<u8>, field: &Field, values: Values, word: u64) {
     match values.value(field, word) {
         Value::Number(number) => match field.label(word) {
             Some(label) => out.extend_from_slice(safe(label).as_bytes()),
