@@ -110,7 +110,7 @@ impl DebugSearch {
         refusal.map_or(Ok(None), Err)
     }
 
-    fn by_build_id(&self, id: &BuildId) -> Vec<PathBuf> {
+    pub(crate) fn by_build_id(&self, id: &BuildId) -> Vec<PathBuf> {
         let hex = id.to_string();
         let Some((folder, rest)) = hex.split_at_checked(2) else { return Vec::new() };
         let relative = format!(".build-id/{folder}/{rest}.debug");

@@ -7,16 +7,19 @@
 
 mod address_map;
 mod debug_search;
+mod debug_state;
 mod demangle;
 mod dwarf;
 mod elf;
 mod error;
+mod lttng;
 mod point;
 mod range_map;
 mod symbolizer;
 mod symbols;
 mod task;
 mod tracepoints;
+mod unwind_coverage;
 mod unwind_sections;
 
 pub use address_map::AddressMap;
@@ -24,6 +27,7 @@ pub use debug_search::DebugSearch;
 pub use demangle::demangle;
 pub use elf::{Binary, BuildId, MAX_SECTION_SIZE, build_id_from_notes};
 pub use error::{Error, Problem};
+pub use lttng::{LttngModule, LttngOutsiders, LttngSharing, LttngTracepoint, LttngTracepoints};
 pub use point::{BadPoint, Point};
 pub use symbolizer::{Location, Symbolizer};
 pub use tracepoints::{Tracepoint, Tracepoints};

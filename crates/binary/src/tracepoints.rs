@@ -3,6 +3,7 @@
 use crate::elf::{NoteRun, c_string};
 use crate::error::OrReport;
 use crate::{Binary, Problem};
+use bytes::Bytes;
 use std::collections::BTreeMap;
 use tracewright_abi::ElfAddress;
 use tracewright_schema::EventType;
@@ -14,6 +15,7 @@ const ENUMERATOR_NOTE: u32 = 2;
 const USDT_NOTE: u32 = 3;
 /// The signature of the site through which a program makes others.
 const DEFINE: &str = "define";
+const AGENT_VARIABLE: &[u8] = b"TRACEWRIGHT_AGENT\0";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tracepoint {
@@ -46,6 +48,17 @@ impl Binary {
     /// Reads nothing but notes.
     pub fn has_tracepoints(&self) -> bool {
         self.note_runs(SECTION).flatten().any(|run| run.owned_by(OWNER).next().is_some())
+    }
+
+    /// A static program with tracepoints, but without the code that would load the agent.
+    pub fn lacks_static_start(&self) -> bool {
+        let is_static = self.is_program() && self.interpreter().is_none();
+        // That code asks for this variable, and the text outlasts stripping.
+        let is_variable = |text: &[u8]| text == AGENT_VARIABLE;
+        let lacks_it = |data: Bytes| !data.windows(AGENT_VARIABLE.len()).any(is_variable);
+        is_static
+            && self.has_tracepoints()
+            && self.read_section(".rodata").ok().flatten().is_some_and(lacks_it)
     }
 
     pub fn tracepoints(&self) -> Tracepoints {

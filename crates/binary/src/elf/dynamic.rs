@@ -1,19 +1,24 @@
-//! The dynamic segment: the soname, and symbols for files without section headers.
+//! The dynamic segment: the names in it, and symbols for files without section headers.
 
 use super::headers::PT_DYNAMIC;
 use super::symbols::{RawSymbols, entry_size};
-use super::{Binary, Fields, c_string};
+use super::{Binary, Fields};
 use crate::Error;
 use bytes::Bytes;
 
 const DT_NULL: u64 = 0;
+const DT_NEEDED: u64 = 1;
 const DT_HASH: u64 = 4;
 const DT_STRTAB: u64 = 5;
 const DT_SYMTAB: u64 = 6;
 const DT_STRSZ: u64 = 10;
 const DT_SONAME: u64 = 14;
+const DT_RPATH: u64 = 15;
+const DT_RUNPATH: u64 = 29;
 const DT_GNU_HASH: u64 = 0x6fff_fef5;
 const DT_VERSYM: u64 = 0x6fff_fff0;
+const DT_FLAGS_1: u64 = 0x6fff_fffb;
+const DF_1_PIE: u64 = 0x800_0000;
 
 impl Binary {
     fn dynamic_entries(&self) -> Result<Vec<(u64, u64)>, Error> {
@@ -30,12 +35,34 @@ impl Binary {
 
     /// The name that programs link to a library by.
     pub fn soname(&self) -> Option<String> {
-        let entries = self.dynamic_entries().ok()?;
-        let value = |wanted| value_of(&entries, wanted);
-        let offset = value(DT_SONAME)?;
-        let size = value(DT_STRSZ)?.checked_sub(offset)?.min(256);
-        let text = self.read_loaded("the soname", value(DT_STRTAB)?.checked_add(offset)?, size);
-        Some(String::from_utf8_lossy(c_string(&text.ok()?, 0)?).into_owned())
+        self.dynamic_texts(DT_SONAME).pop()
+    }
+
+    /// As opposed to a library, even one that can be run, as the C library can.
+    pub fn is_program(&self) -> bool {
+        let flags = self.dynamic_entries().ok().and_then(|all| value_of(&all, DT_FLAGS_1));
+        self.headers.has_fixed_addresses
+            || flags.is_some_and(|flags| flags & DF_1_PIE != 0)
+            || (self.interpreter().is_some() && self.soname().is_none())
+    }
+
+    /// The libraries that it links to, in the loader's order.
+    pub fn needed(&self) -> Vec<String> {
+        self.dynamic_texts(DT_NEEDED)
+    }
+
+    /// The folders that it names for its libraries, with `$ORIGIN` as written.
+    pub fn run_path(&self) -> Vec<String> {
+        let list = self.dynamic_texts(DT_RUNPATH).pop().or(self.dynamic_texts(DT_RPATH).pop());
+        list.iter().flat_map(|list| list.split(':')).map(String::from).collect()
+    }
+
+    /// Each is read by itself, since the whole string table can take megabytes.
+    fn dynamic_texts(&self, wanted: u64) -> Vec<String> {
+        let entries = self.dynamic_entries().unwrap_or_default();
+        let table = value_of(&entries, DT_STRTAB);
+        let offsets = entries.iter().filter(|(tag, _)| *tag == wanted);
+        offsets.filter_map(|(_, offset)| self.loaded_text(table?.checked_add(*offset)?)).collect()
     }
 
     pub(super) fn symbols_from_dynamic_segment(&self) -> Result<Option<RawSymbols>, Error> {

@@ -5,6 +5,7 @@ mod dynamic;
 mod fields;
 mod headers;
 mod notes;
+mod pointers;
 mod sections;
 mod segments;
 mod source;
@@ -16,7 +17,8 @@ pub use notes::{BuildId, build_id_from_notes};
 pub(crate) use fields::{Fields, c_string};
 pub(crate) use headers::{PT_GNU_EH_FRAME, SHT_RELA};
 pub(crate) use notes::NoteRun;
-pub(crate) use symbols::{Binding, RawSymbol, SymbolKind};
+pub(crate) use pointers::{Pointer, Pointers};
+pub(crate) use symbols::{Binding, RawSymbol, RawSymbols, SymbolKind, Visibility};
 
 use crate::Error;
 use bytes::Bytes;

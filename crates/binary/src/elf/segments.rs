@@ -104,6 +104,15 @@ impl Binary {
         self.read_loaded(what, address, self.locate(address).map_or(0, |(_, available)| available))
     }
 
+    /// The terminated string at `address`. Most are short, so a short read comes first.
+    pub(crate) fn loaded_text(&self, address: u64) -> Option<String> {
+        let (offset, available) = self.locate(address)?;
+        [256, 64 << 10].into_iter().find_map(|size| {
+            let bytes = self.read_file("a string", offset, available.min(size)).ok()?;
+            Some(String::from_utf8_lossy(c_string(&bytes, 0)?).into_owned())
+        })
+    }
+
     /// The file offset of an address, and how many bytes of its segment follow.
     fn locate(&self, address: u64) -> Option<(u64, u64)> {
         self.segments(PT_LOAD).find_map(|segment| {

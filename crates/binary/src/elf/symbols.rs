@@ -23,6 +23,7 @@ pub(crate) struct RawSymbol {
     pub size: u64,
     pub kind: SymbolKind,
     pub binding: Binding,
+    pub visibility: Visibility,
     /// Neither imported nor absolute.
     pub is_in_section: bool,
     /// Kept for old programs; new ones link to another version.
@@ -44,6 +45,13 @@ pub(crate) enum Binding {
     Local,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Visibility {
+    Default,
+    Protected,
+    Hidden,
+}
+
 pub(super) fn entry_size(arch: Arch) -> usize {
     if arch.word_size() == 8 { 24 } else { 16 }
 }
@@ -58,7 +66,7 @@ impl RawSymbols {
         let mut fields = Fields::of(self.arch, entry);
         let name = c_string(&self.names, fields.u32()? as usize)?;
         let early = if fields.wide { None } else { Some((fields.word()?, fields.word()?)) };
-        let (info, _visibility, section) = (fields.u8()?, fields.u8()?, fields.u16()?);
+        let (info, other, section) = (fields.u8()?, fields.u8()?, fields.u16()?);
         let (value, size) = early.or_else(|| Some((fields.word()?, fields.word()?)))?;
         let version = self.versions.get(index * 2..).and_then(|v| Fields::of(self.arch, v).u16());
         Some(RawSymbol {
@@ -75,6 +83,11 @@ impl RawSymbols {
                 0 => Binding::Local,
                 2 => Binding::Weak,
                 _ => Binding::Global,
+            },
+            visibility: match other & 3 {
+                0 => Visibility::Default,
+                3 => Visibility::Protected,
+                _ => Visibility::Hidden,
             },
             is_in_section: section != SHN_UNDEF && section != SHN_ABS,
             is_old_version: match version {

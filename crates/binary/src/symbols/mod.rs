@@ -1,10 +1,13 @@
 //! Which function covers an address, according to all of a binary's symbol tables.
 
 mod alias;
+mod c_runtime;
 mod plt;
 mod unsized_reach;
 
-use crate::elf::{Binding, RawSymbol, SymbolKind};
+pub(crate) use c_runtime::is_from_c_runtime;
+
+use crate::elf::{Binding, RawSymbol, RawSymbols, SymbolKind};
 use crate::error::OrReport;
 use crate::range_map::RangeMap;
 use crate::{Binary, Error, Problem, demangle};
@@ -42,14 +45,9 @@ impl Name {
 
 impl Symbols {
     pub fn load(binary: Arc<Binary>, debug: Option<&Binary>, problems: &mut Vec<Problem>) -> Self {
-        let mut tables = vec![binary.dynamic_symbols(), binary.static_symbols()];
-        tables.extend(debug.map(Binary::static_symbols));
-        let mini = mini_debug_info(&binary).or_report(problems).flatten();
-        tables.extend(mini.as_ref().map(Binary::static_symbols));
-
         let code = binary.code_ranges();
         let mut symbols = Vec::new();
-        for table in tables.into_iter().filter_map(|table| table.or_report(problems).flatten()) {
+        for table in tables(&binary, debug, problems) {
             let functions = table.iter().filter_map(|symbol| as_code(symbol, binary.arch()));
             symbols.extend(functions.filter(|symbol| code.find(symbol.value).is_some()));
         }
@@ -89,8 +87,21 @@ impl Symbols {
     }
 }
 
+/// Every table that has names for a binary.
+pub(crate) fn tables(
+    binary: &Binary,
+    debug: Option<&Binary>,
+    problems: &mut Vec<Problem>,
+) -> Vec<RawSymbols> {
+    let mut tables = vec![binary.dynamic_symbols(), binary.static_symbols()];
+    tables.extend(debug.map(Binary::static_symbols));
+    let mini = mini_debug_info(binary).or_report(problems).flatten();
+    tables.extend(mini.as_ref().map(Binary::static_symbols));
+    tables.into_iter().filter_map(|table| table.or_report(problems).flatten()).collect()
+}
+
 /// The symbol with its value as an instruction's address, if it can name a function.
-fn as_code(mut symbol: RawSymbol, arch: Arch) -> Option<RawSymbol> {
+pub(crate) fn as_code(mut symbol: RawSymbol, arch: Arch) -> Option<RawSymbol> {
     let is_marker = symbol.kind == SymbolKind::Untyped && symbol.name.starts_with(b"$");
     let is_unnamed = symbol.name.is_empty() || symbol.name.starts_with(b".L");
     if !symbol.is_in_section || symbol.kind == SymbolKind::Other || is_marker || is_unnamed {

@@ -5,7 +5,6 @@
 
 use crate::Binary;
 use crate::range_map::RangeMap;
-use gimli::UnwindSection;
 use std::cell::OnceCell;
 use std::ops::Range;
 
@@ -33,21 +32,6 @@ impl UnsizedReach {
     }
 }
 
-/// Damage to `.eh_frame` is left for the unwinder to report.
 fn unwind_records(binary: &Binary) -> RangeMap<()> {
-    let mut ranges = Vec::new();
-    if let Ok(Some(section)) = binary.eh_frame() {
-        let mut eh_frame = gimli::EhFrame::new(&section.data, binary.endian());
-        eh_frame.set_address_size(binary.arch().word_size());
-        let bases = gimli::BaseAddresses::default().set_eh_frame(section.address.0);
-        let mut entries = eh_frame.entries(&bases);
-        while let Ok(Some(entry)) = entries.next() {
-            if let gimli::CieOrFde::Fde(partial) = entry
-                && let Ok(fde) = partial.parse(gimli::EhFrame::cie_from_offset)
-            {
-                ranges.push((fde.initial_address()..fde.end_address(), ()));
-            }
-        }
-    }
-    RangeMap::new(ranges)
+    binary.eh_frame_ranges().into_iter().map(|range| (range, ())).collect()
 }

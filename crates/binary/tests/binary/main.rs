@@ -4,6 +4,7 @@ mod corrupt;
 mod debug_files;
 mod dwarf;
 mod elf;
+mod lttng;
 mod names;
 mod support;
 mod symbols;

@@ -1,0 +1,38 @@
+//! Whether a binary has the debug files that it should have.
+
+use crate::elf::c_string;
+use crate::error::OrReport;
+use crate::{Binary, DebugSearch, Problem};
+
+const KEEP_SYMBOLS: &str = "install its debug package, or split it with `objcopy \
+    --only-keep-debug` and `--add-gnu-debuglink` in place of a plain `strip`";
+
+impl Binary {
+    /// Debug files that are stale, or missing though the binary names one or has lost its symbols.
+    pub fn debug_file_problems(&self, search: &DebugSearch) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        let debug_file = search.debug_file(self, &mut problems);
+        if debug_file.is_some() || self.section(".debug_info").is_some() {
+            search.supplement(debug_file.as_ref().unwrap_or(self)).or_report(&mut problems);
+        } else if problems.is_empty() {
+            problems.extend(self.missing_debug_file(search));
+        }
+        problems
+    }
+
+    fn missing_debug_file(&self, search: &DebugSearch) -> Option<Problem> {
+        let link = self.read_section(".gnu_debuglink").ok().flatten();
+        let Some(name) = link.as_deref().and_then(|link| c_string(link, 0)) else {
+            let is_stripped = matches!(self.static_symbols(), Ok(None));
+            let cause = self.error("it is stripped and has no debug file, so names are missing");
+            return is_stripped.then(|| Problem::new(cause, KEEP_SYMBOLS));
+        };
+        let name = String::from_utf8_lossy(name);
+        let by_id = self.build_id().and_then(|id| search.by_build_id(id).into_iter().next());
+        let by_id = by_id.map_or(String::new(), |path| format!(" or at {}", path.display()));
+        Some(Problem::new(
+            self.error(format_args!("its debug file {name} is missing")),
+            &format!("install its debug package, or put {name} beside it{by_id}"),
+        ))
+    }
+}

@@ -1,0 +1,52 @@
+//! A module's constructors and destructors that run while its tracepoints are not registered.
+
+use super::names;
+use crate::elf::{RawSymbols, SymbolKind};
+use crate::symbols::is_from_c_runtime;
+use crate::{Binary, DebugSearch, Error, demangle};
+use bytes::Bytes;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// Demangled names, each list in the order of running.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LttngOutsiders {
+    pub constructors: Vec<String>,
+    pub destructors: Vec<String>,
+}
+
+impl Binary {
+    /// Empty for a stripped module, whose entries cannot be told apart.
+    pub fn lttng_outsiders(&self, search: &DebugSearch) -> Result<LttngOutsiders, Error> {
+        let (pointers, tables) = (self.pointers()?, self.all_symbol_tables(search));
+        let functions = tables.iter().flat_map(RawSymbols::iter);
+        let functions = functions.filter(|s| s.is_in_section && s.kind == SymbolKind::Function);
+        let functions: FxHashMap<_, _> = functions.map(|s| (s.value, s.name)).collect();
+        let outside = |section| -> Result<_, Error> {
+            let entries = pointers.in_section(section)?;
+            let entries: Vec<_> = entries.iter().filter_map(|entry| functions.get(entry)).collect();
+            Ok(ahead_of_registration(&entries))
+        };
+        // `.fini_array` runs backwards, so what is ahead there runs afterwards.
+        let mut destructors = outside(".fini_array")?;
+        destructors.reverse();
+        Ok(LttngOutsiders { constructors: outside(".init_array")?, destructors })
+    }
+}
+
+fn ahead_of_registration(entries: &[&Bytes]) -> Vec<String> {
+    // Each source file repeats the same entries, and only the first of a name does the work.
+    let mut seen = FxHashSet::default();
+    let (mut ahead, mut settled) = (Vec::new(), 0);
+    for entry in entries {
+        let name = names::identifier(entry);
+        if names::is_registration(name) {
+            if seen.insert(name) {
+                settled = ahead.len();
+            }
+        } else if !is_from_c_runtime(entry) {
+            ahead.push(demangle(&String::from_utf8_lossy(entry)).into_owned());
+        }
+    }
+    ahead.truncate(settled);
+    ahead
+}

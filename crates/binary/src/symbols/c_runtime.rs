@@ -1,0 +1,35 @@
+//! Functions that the compiler's start files and the linker add to every module.
+
+const NAMES: [&str; 14] = [
+    "_start",
+    "_start_c",
+    "_init",
+    "_fini",
+    "call_weak_fn",
+    "frame_dummy",
+    "register_tm_clones",
+    "deregister_tm_clones",
+    "__do_global_dtors_aux",
+    "__do_global_ctors_aux",
+    "__do_init",
+    "__do_fini",
+    "__cpu_indicator_init",
+    "init_have_lse_atomics",
+];
+
+/// Linker stubs, and PowerPC's routines that save and restore registers.
+const PREFIXES: [&str; 8] = [
+    "__plt_",
+    "__long_branch_",
+    "__glink",
+    "_savegpr",
+    "_restgpr",
+    "_savefpr",
+    "_restfpr",
+    "__AArch64ADRPThunk_",
+];
+
+pub(crate) fn is_from_c_runtime(symbol: &[u8]) -> bool {
+    NAMES.iter().any(|name| name.as_bytes() == symbol)
+        || PREFIXES.iter().any(|prefix| symbol.starts_with(prefix.as_bytes()))
+}
