@@ -34,7 +34,12 @@ fn rustc(name: &str, kind: &str, source: &Path, out: &Path) -> Command {
 fn linker(output: PathBuf) -> Command {
     let mut command = Command::new(env::var("RUSTC_LINKER").unwrap_or_else(|_| "cc".into()));
     command
-        .args(["-shared", "-nostdlib", "-Wl,--build-id,-z,noexecstack,-z,now", "-o"])
+        .args([
+            "-shared",
+            "-nostdlib",
+            "-Wl,--build-id,-z,noexecstack,-z,now,-z,noseparate-code",
+            "-o",
+        ])
         .arg(output);
     command
 }
@@ -55,8 +60,15 @@ fn main() {
         "tracewright_filter",
     ]));
     run(linker(out.join("agent.so"))
-        .args(["-Wl,-T,image/layout.ld,--version-script=image/exports.map,-Bsymbolic"])
+        .args(["-Wl,-T,image/layout.ld,--version-script=image/exports.map,-Bsymbolic-functions"])
+        .arg("-Wl,-soname,liblttng-ust-tracepoint.so.1")
         .args(["-Wl,--gc-sections,--eh-frame-hdr,--strip-debug,--hash-style=both,-z,norelro"])
         .arg(out.join("libagent.a")));
+    // No library may depend on the stub, or the loader could relocate it before the agent.
     run(linker(out.join("stub.so")).arg("image/stub.s"));
+    // The loader takes a preloaded file for the library that its soname names.
+    for name in ["lttng-ust", "lttng-ust-common"] {
+        let soname = format!("-Wl,-soname,lib{name}.so.1");
+        run(linker(out.join(format!("{name}.so"))).args([&soname, "-x", "assembler", "/dev/null"]));
+    }
 }

@@ -127,19 +127,35 @@ impl Module {
     }
 
     fn dynamic_value(&self, tag: usize) -> Option<usize> {
+        // SAFETY: an entry is a tag and a value.
+        self.dynamic_entry(tag).map(|entry| unsafe { *(entry as *const usize).add(1) })
+    }
+
+    /// The address of the dynamic entry with this tag.
+    pub fn dynamic_entry(&self, tag: usize) -> Option<usize> {
         let table = Some(self.dynamic() as *const [usize; 2]).filter(|table| !table.is_null())?;
         // SAFETY: the table ends with a zero tag.
         let entries = (0..).map(|index| unsafe { *table.add(index) });
-        entries
-            .take_while(|[tag, _]| *tag != 0)
-            .find(|[found, _]| *found == tag)
-            .map(|[_, value]| value)
+        let index = entries.take_while(|[tag, _]| *tag != 0).position(|[found, _]| found == tag)?;
+        Some(table.wrapping_add(index) as usize)
     }
 
     /// glibc has added the bias to these entries, except in the vDSO. musl has not.
     fn dynamic_address(&self, tag: usize) -> Option<usize> {
         let value = self.dynamic_value(tag)?;
         Some(if value < self.bias { value + self.bias } else { value })
+    }
+
+    pub fn extent(&self) -> core::ops::Range<usize> {
+        let loads = || self.segments.iter().filter(|segment| segment.kind == PT_LOAD);
+        let start = loads().map(|segment| segment.address).min().unwrap_or(0);
+        let end = loads().map(|segment| segment.address + segment.memory_size).max().unwrap_or(0);
+        self.bias.wrapping_add(start)..self.bias.wrapping_add(end)
+    }
+
+    pub fn build_id(&self) -> &'static [u8] {
+        const BUILD_ID: u32 = 3;
+        self.notes(b"GNU\0").find(|note| note.kind == BUILD_ID).map_or(&[], |note| note.contents)
     }
 
     /// The address of the loader's `r_debug`.

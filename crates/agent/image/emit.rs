@@ -129,21 +129,24 @@ pub unsafe extern "C" fn with_registers(
     // SAFETY: the caller vouches for the values.
     let fields = unsafe { Fields::measure(site.shape(), values, &mut room) };
 
-    let filter = process.channel.catalog().filter(site.id());
-    // SAFETY: the recorder wrote the bytecode before it turned the site on, and never changes it.
-    let filter = unsafe { slice::from_raw_parts(filter.as_ptr().cast::<u8>(), filter.len()) };
-    if !filter.is_empty()
-        && !tracewright_filter::accepts(filter, &Candidate(&fields, thread.owner.get()))
-    {
+    if !passes_filter(process, site.id(), &Candidate(&fields, thread.owner.get())) {
         return 0;
     }
-    let stack = registers.map(|registers| StackCopy::measure(process, thread, registers));
+    let stack = registers.map(|registers| StackCopy::measure(process, thread, registers, 0));
     let size = HEADER_SIZE + stack.as_ref().map_or(0, StackCopy::size) + fields.size;
     let kind = if stack.is_some() { kind::EVENT_WITH_STACK } else { kind::EVENT };
     thread.write(process, Head::new(kind, site.id(), size.next_multiple_of(8)), |message| {
         stack.iter().for_each(|stack| stack.write(message));
         fields.write(message);
     })
+}
+
+#[inline]
+pub fn passes_filter(process: &Process, id: u16, event: &impl tracewright_filter::Event) -> bool {
+    let filter = process.channel.catalog().filter(id);
+    // SAFETY: the recorder wrote the bytecode before it turned the site on, and never changes it.
+    let filter = unsafe { slice::from_raw_parts(filter.as_ptr().cast::<u8>(), filter.len()) };
+    filter.is_empty() || tracewright_filter::accepts(filter, event)
 }
 
 /// An event's values, with the lengths of what they point to.

@@ -176,7 +176,7 @@ impl Lane {
     }
 }
 
-impl Message<'_> {
+impl<'a> Message<'a> {
     #[inline]
     pub fn put_header(&mut self, head: Head, stamp: u64) {
         self.put_word(head.0);
@@ -223,6 +223,26 @@ impl Message<'_> {
             held.chunk.commit(self.lane.used.get());
             self.held = self.lane.next_chunk(self.process, self.slot, self.patience, true);
         }
+    }
+
+    pub fn lane(&self) -> &'a Lane {
+        self.lane
+    }
+
+    /// What [`Message::resume`] needs, for a writer that has to return between parts.
+    pub fn suspend(self) -> (&'a Lane, usize, u8) {
+        (self.lane, self.left, self.patience as u8 * 2 + u8::from(self.held.is_some()))
+    }
+
+    pub fn resume(
+        process: &'static Process,
+        (lane, left, state): (&'a Lane, usize, u8),
+    ) -> Option<Self> {
+        let patience =
+            *[Patience::None, Patience::Brief, Patience::Unlimited].get(usize::from(state / 2))?;
+        // SAFETY: the lane has room.
+        let held = (state % 2 == 1 && lane.room.get() != 0).then(|| unsafe { lane.held() });
+        Some(Self { lane, process, slot: lane.slot.get()?, patience, held, left })
     }
 
     /// Says whether all of it was written. What is left of its size is padding.

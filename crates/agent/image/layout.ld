@@ -36,7 +36,7 @@ SECTIONS {
     .tdata : { *(.tdata) } :data :tls
     .init_array : { KEEP(*(.init_array)) } :data
     .got : { *(.got .got.plt) }
-    .data : { *(.data .data.*) *(.bss .bss.*) BYTE(0) }
+    .data : { KEEP(*(.data.tracepoints)) *(.data .data.*) *(.bss .bss.*) BYTE(0) }
     HIDDEN(tracewright_data_end = .);
 
     /DISCARD/ : { *(.note.gnu.property) *(.comment) *(.llvmbc) *(.gcc_except_table*) }

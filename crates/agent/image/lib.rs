@@ -15,6 +15,7 @@ mod elf;
 mod emit;
 mod lane;
 mod loader;
+mod lttng;
 mod process;
 mod sandbox;
 mod site;

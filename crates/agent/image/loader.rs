@@ -5,12 +5,13 @@
 
 use crate::elf::{Module, PT_LOAD, Segment, c_text};
 use crate::lane::{Lane, Message, Patience};
+use crate::lttng::{early, registry};
 use crate::process::{self, Process};
 use crate::thread::{self, Owner};
 use crate::{arch, sandbox, sys, tracepoints};
 use core::cell::Cell;
-use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicUsize};
 use tracewright_channel::Setting;
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 
@@ -37,20 +38,28 @@ struct Namespace {
     next: core::mem::MaybeUninit<Option<&'static Namespace>>,
 }
 
+#[derive(Clone, Copy)]
 struct Known {
-    dynamic: Cell<usize>,
-    code: Cell<usize>,
-    is_listed: Cell<bool>,
+    dynamic: usize,
+    code: usize,
+    start: usize,
+    end: usize,
+    /// The address of its path.
+    path: usize,
+    is_listed: bool,
 }
 
 /// All zeros to begin with.
 struct State {
     count: Cell<usize>,
-    known: [Known; MOST_MODULES],
+    known: [Cell<Known>; MOST_MODULES],
 }
 
 static FIRST_NAMESPACE: AtomicUsize = AtomicUsize::new(0);
 static STATE: AtomicUsize = AtomicUsize::new(0);
+/// Where the main program starts and ends.
+static PROGRAM: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
+static IS_WATCHING: AtomicBool = AtomicBool::new(false);
 
 fn namespaces() -> impl Iterator<Item = &'static Namespace> {
     // SAFETY: it is null or the loader's own, and `next` is read only where it exists.
@@ -76,20 +85,50 @@ impl LinkMap {
 
 /// Finds the functions that [`sandbox`] stands in front of.
 pub fn find_libc(program: Module) {
-    unsafe extern "C" {
-        static tracewright_data: u8;
-    }
     FIRST_NAMESPACE.store(program.debug_interface().unwrap_or(arch::address_of_r_debug()), Relaxed);
-    // The agent's data starts with its dynamic section.
-    let after_us = || {
-        libraries().skip_while(|map| map.dynamic != &raw const tracewright_data as usize).skip(1)
-    };
-    for (name, next) in
-        [(&b"prctl"[..], &sandbox::NEXT_PRCTL), (b"syscall", &sandbox::NEXT_SYSCALL)]
-    {
-        let later = after_us().find_map(|map| map.module()?.function(name));
-        next.store(later.unwrap_or(0), Relaxed);
-    }
+    sandbox::NEXT_PRCTL.store(next_function(b"prctl").unwrap_or(0), Relaxed);
+    sandbox::NEXT_SYSCALL.store(next_function(b"syscall").unwrap_or(0), Relaxed);
+}
+
+unsafe extern "C" {
+    /// The agent's data starts with its dynamic section.
+    static tracewright_data: u8;
+    static __ehdr_start: u8;
+}
+
+pub fn agent_start() -> usize {
+    &raw const __ehdr_start as usize
+}
+
+/// The first function of that name in a library after the agent.
+pub fn next_function(name: &[u8]) -> Option<usize> {
+    let from_us = libraries().skip_while(|map| map.dynamic != &raw const tracewright_data as usize);
+    from_us.skip(1).find_map(|map| map.module()?.function(name))
+}
+
+fn state() -> Option<&'static State> {
+    // SAFETY: `start` allocated it, and the loader's lock makes us its only writer.
+    unsafe { (STATE.load(Relaxed) as *const State).as_ref() }
+}
+
+fn library_at(address: usize) -> Option<Known> {
+    let State { count, known } = state()?;
+    known.iter().take(count.get()).map(Cell::get).find(|it| (it.start..it.end).contains(&address))
+}
+
+/// That of the main program, for an address in no library.
+pub fn name_of_module_at(address: usize) -> &'static [u8] {
+    let program = || STATE.load(Relaxed).saturating_sub(LONGEST_PATH);
+    // SAFETY: the loader keeps a library's path, and `start` put the program's before the state.
+    let path = unsafe { c_text(library_at(address).map_or_else(program, |it| it.path)) };
+    path.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+}
+
+/// Whether that address stays mapped until we have been told otherwise.
+pub fn will_announce_unload_of(address: usize) -> bool {
+    let is_in_program =
+        PROGRAM.each_ref().map(|bound| bound.load(Relaxed) <= address) == [true, false];
+    is_in_program || (IS_WATCHING.load(Relaxed) && library_at(address).is_some())
 }
 
 pub fn start(
@@ -106,6 +145,10 @@ pub fn start(
         sys::read_link(c"/proc/self/exe", path).or(arguments.clone().next()).unwrap_or_default();
     STATE.store(memory + LONGEST_PATH, Relaxed);
     let is_watching = namespaces().next().is_none_or(|first| redirect(process, first.on_change));
+    IS_WATCHING.store(is_watching, Relaxed);
+    PROGRAM[0].store(program.extent().start, Relaxed);
+    PROGRAM[1].store(program.extent().end, Relaxed);
+    registry::prepare(process);
 
     // Thread-local storage is not ready this early.
     // SAFETY: all zeros is an unused lane.
@@ -133,7 +176,7 @@ pub fn start(
             .flat_map(|word| [word, b"\0"])
             .for_each(|part| message.put(part));
     });
-    take_in(process, program, path, announce);
+    take_in(process, program, path, namespaces().next().and_then(|first| first.first), announce);
     catch_up(process, announce);
     lane.close();
 }
@@ -163,82 +206,108 @@ type Announce<'a> = &'a dyn Fn(u8, usize, &dyn Fn(&mut Message));
 
 pub extern "C" fn modules_changed() {
     const CONSISTENT: i32 = 0;
-    if let Some(process) = process::get().filter(|process| process.is_recorded())
-        && namespaces().all(|namespace| namespace.state == CONSISTENT)
-    {
+    const DELETING: i32 = 2;
+    let Some(process) = process::get() else { return };
+    if namespaces().any(|namespace| namespace.state == DELETING) {
+        registry::before_unload();
+    } else if namespaces().all(|namespace| namespace.state == CONSISTENT) {
         catch_up(process, &|kind, size, body| {
             let thread = thread::current();
             thread.introduce(process);
             thread.announce(process, kind, size, body);
         });
+        registry::after_unload();
     }
 }
 
 fn catch_up(process: &Process, announce: Announce) {
-    // SAFETY: `start` allocated it, and the loader's lock makes us its only user.
-    let Some(State { count, known }) = (unsafe { (STATE.load(Relaxed) as *const State).as_ref() })
-    else {
-        return;
-    };
+    let Some(State { count, known }) = state() else { return };
+    let in_first_namespace = namespaces()
+        .next()
+        .map_or(0, |it| core::iter::successors(it.first, |map| map.next).count());
     let mut likely = 0;
-    for map in libraries() {
+    for (position, map) in libraries().enumerate() {
         // The list keeps its order, so the next is nearly always the one after the last.
-        let mut places = (likely..count.get()).chain(0..likely);
-        if let Some(index) =
-            places.find(|&index| known.get(index).is_some_and(|it| it.dynamic.get() == map.dynamic))
-        {
-            known[index % MOST_MODULES].is_listed.set(true);
+        let mut places = (likely..count.get())
+            .chain(0..likely)
+            .filter_map(|index| Some((index, known.get(index)?)));
+        if let Some((index, entry)) = places.find(|(_, entry)| entry.get().dynamic == map.dynamic) {
+            entry.set(Known { is_listed: true, ..entry.get() });
             likely = index + 1;
         } else if let Some((module, entry)) = map.module().zip(known.get(count.get())) {
-            // SAFETY: the loader keeps the name for as long as the module.
-            take_in(process, module, unsafe { c_text(map.name) }, announce);
             let code = code_segments(module)
                 .next()
-                .map(|segment| module.bias.wrapping_add(segment.address));
-            entry.dynamic.set(map.dynamic);
-            entry.code.set(code.unwrap_or(0));
-            entry.is_listed.set(true);
+                .map_or(0, |code| module.bias.wrapping_add(code.address));
+            let core::ops::Range { start, end } = module.extent();
+            entry.set(Known {
+                dynamic: map.dynamic,
+                code,
+                start,
+                end,
+                path: map.name,
+                is_listed: true,
+            });
             count.set(count.get() + 1);
+            // In another namespace, LTTng's own library gets loaded, and its tracepoints are its own.
+            let with_lttng = Some(map).filter(|_| position + 1 < in_first_namespace);
+            // SAFETY: the loader keeps the name for as long as the module.
+            take_in(process, module, unsafe { c_text(map.name) }, with_lttng, announce);
         } else {
             process.channel.header().uncatalogued.fetch_add(1, Relaxed);
         }
     }
-    for entry in known.iter().take(count.replace(0)) {
-        if !entry.is_listed.replace(false) {
-            announce(kind::UNLOAD, 8, &|message| message.put_word(entry.code.get() as u64));
-        } else if let Some(kept) = known.get(count.replace(count.get() + 1)) {
-            kept.dynamic.set(entry.dynamic.get());
-            kept.code.set(entry.code.get());
+    let mut kept = 0;
+    for entry in known.iter().take(count.get()).map(Cell::get) {
+        if entry.is_listed {
+            known[kept % MOST_MODULES].set(Known { is_listed: false, ..entry });
+            kept += 1;
+        } else {
+            early::forget(entry.start..entry.end);
+            registry::forget(entry.start..entry.end);
+            announce(kind::UNLOAD, 8, &|message| message.put_word(entry.code as u64));
         }
     }
+    count.set(kept);
 }
 
 fn code_segments(module: Module) -> impl Iterator<Item = &'static Segment> {
     module.segments.iter().filter(|segment| segment.kind == PT_LOAD && segment.flags & 1 == 1)
 }
 
-fn take_in(process: &Process, module: Module, path: &'static [u8], announce: Announce) {
+#[inline(never)]
+fn take_in(
+    process: &Process,
+    module: Module,
+    path: &'static [u8],
+    link_map: Option<&LinkMap>,
+    announce: Announce,
+) {
+    if !process.is_recorded() {
+        return;
+    }
+    let mut buffer = [0; 1024];
+    let whole_path: [&[u8]; 3] = match path {
+        [b'/', ..] => [b"", b"", path],
+        _ if !path.contains(&b'/') && path.starts_with(b"linux-") => [b"", b"", b"[vdso]"],
+        _ => [sys::current_directory(&mut buffer).unwrap_or(b"."), b"/", path],
+    };
     if process.channel.header().has(Setting::AnnounceLoads) {
-        announce_load(process, module, path, announce);
+        announce_load(process, module, whole_path, announce);
     }
     tracepoints::link_module(process, module, path);
+    if let Some(link_map) = link_map.filter(|_| !module.extent().contains(&agent_start())) {
+        early::prepare(process, module, core::ptr::from_ref(link_map).addr(), whole_path);
+    }
 }
 
-#[inline(never)]
-fn announce_load(process: &Process, module: Module, path: &[u8], announce: Announce) {
-    const BUILD_ID: u32 = 3;
-    let build_id = module
-        .notes(b"GNU\0")
-        .find(|note| note.kind == BUILD_ID)
-        .map_or(&[][..], |note| note.contents);
-    let mut buffer = [0; 1024];
-    let parts = match path {
-        [b'/', ..] => [build_id, b"", b"", path, b"\0"],
-        _ if !path.contains(&b'/') && path.starts_with(b"linux-") => {
-            [build_id, b"", b"", b"[vdso]", b"\0"]
-        }
-        _ => [build_id, sys::current_directory(&mut buffer).unwrap_or(b"."), b"/", path, b"\0"],
-    };
+fn announce_load(
+    process: &Process,
+    module: Module,
+    [folder, slash, name]: [&[u8]; 3],
+    announce: Announce,
+) {
+    let build_id = module.build_id();
+    let parts = [build_id, folder, slash, name, b"\0"];
     for segment in code_segments(module) {
         let slack = segment.address & (process.page_size - 1);
         let start = module.bias.wrapping_add(segment.address - slack);

@@ -14,6 +14,7 @@ pub struct Identity {
     /// Differs from that of each ancestor. A thread whose own copy differs starts afresh.
     pub epoch: AtomicU64,
     pub pid: AtomicU32,
+    pub registry_lock: AtomicU32,
 }
 
 pub struct Process {

@@ -15,7 +15,8 @@ pub fn has_left(process: &Process, owner: &Owner, then: usize, here: usize) -> b
     const SAME_DEPTH: usize = 512;
     let top = if owner.tid == owner.pid { process.main_stack_top } else { arch::thread_storage() };
     // Higher up means returned only within one stack: not between fibers, nor on an alternate one.
-    then.abs_diff(here) < SAME_DEPTH
+    // An odd one is an LTTng probe, whose fields may reach another tracepoint just below it.
+    (then.abs_diff(here) < SAME_DEPTH && (then & 1 == 0 || here >= then))
         || ((then..top).contains(&here)
             && top - then <= 64 * LONGEST_STACK
             && sys::is_on_alternate_stack() == Some(false)
@@ -26,6 +27,8 @@ pub struct StackCopy<'a> {
     registers: &'a [u64; arch::SAVED_REGISTERS],
     length: usize,
     hit_limit: bool,
+    /// The return address of the frame that the stack should start with, or 0 for the first.
+    call_site: usize,
 }
 
 impl<'a> StackCopy<'a> {
@@ -33,6 +36,7 @@ impl<'a> StackCopy<'a> {
         process: &Process,
         thread: &Thread,
         registers: &'a [u64; arch::SAVED_REGISTERS],
+        call_site: usize,
     ) -> Self {
         let start = registers[arch::SAVED_STACK_POINTER] as usize;
         // libc puts a thread's own storage just above its stack.
@@ -56,15 +60,20 @@ impl<'a> StackCopy<'a> {
             thread.mapped_stack.set(known.map_or(start, |known| known.min(start)));
         }
         let length = (hole.unwrap_or(end) - start) & !7;
-        Self { registers, length, hit_limit: hole.is_none() && top != Some(end) }
+        Self { registers, length, call_site, hit_limit: hole.is_none() && top != Some(end) }
     }
 
     pub fn size(&self) -> usize {
-        8 * (3 + arch::SAVED_REGISTERS) + self.length
+        8 * (4 + arch::SAVED_REGISTERS) + self.length
     }
 
     pub fn write(&self, message: &mut Message) {
-        let about = [self.length as u64, self.hit_limit.into(), arch::SAVED_REGISTER_MASK];
+        let about = [
+            self.length as u64,
+            self.hit_limit.into(),
+            self.call_site as u64,
+            arch::SAVED_REGISTER_MASK,
+        ];
         about.iter().chain(self.registers).for_each(|&word| message.put_word(word));
         // SAFETY: `measure` found each page readable.
         unsafe {

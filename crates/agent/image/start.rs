@@ -64,7 +64,14 @@ pub extern "C" fn early_start() -> usize {
 /// On musl, which has no IFUNCs, but runs a preloaded library's constructors first.
 #[used]
 #[unsafe(link_section = ".init_array")]
-static CONSTRUCTOR: extern "C" fn() -> usize = early_start;
+static CONSTRUCTOR: extern "C" fn() = {
+    extern "C" fn start_late() {
+        make_sure();
+        // Before glibc 2.34, the main program's `DT_INIT` is not called through its link map.
+        crate::lttng::early::start_waiting_modules();
+    }
+    start_late
+};
 
 #[inline]
 pub fn make_sure() {

@@ -95,14 +95,21 @@ pub fn read_start_of<'a>(path: &CStr, into: &'a mut [u8]) -> Option<&'a [u8]> {
     into.get(..length)
 }
 
-/// Zeroed memory that is never freed.
+/// Zeroed memory.
 pub fn allocate(size: usize) -> Option<usize> {
-    const PRIVATE_ANONYMOUS: usize = 0x22;
+    const PRIVATE_UNRESERVED: usize = 0x4022;
     // SAFETY: the kernel chooses the address, so no memory is replaced.
-    unsafe { make(call::MMAP, [0, size, READ | WRITE, PRIVATE_ANONYMOUS, usize::MAX]) }.ok()
+    unsafe { make(call::MMAP, [0, size, READ | WRITE, PRIVATE_UNRESERVED, usize::MAX]) }.ok()
 }
 
-/// The same, and zeroed again in the child of a fork.
+/// # Safety
+/// It came from [`allocate`], and is not used again.
+pub unsafe fn release(address: usize, size: usize) {
+    // SAFETY: the caller vouches for it.
+    let _ = unsafe { make(call::MUNMAP, [address, size]) };
+}
+
+/// Zeroed memory that is zeroed again in the child of a fork.
 pub fn allocate_wiped_on_fork(size: usize) -> Option<usize> {
     const WIPE_ON_FORK: usize = 18;
     let address = allocate(size)?;
@@ -133,6 +140,12 @@ pub fn register_for_membarrier() -> bool {
     const REGISTER_GLOBAL_EXPEDITED: usize = 4;
     // SAFETY: it only lets other processes interrupt this one's CPUs.
     unsafe { make(call::MEMBARRIER, [REGISTER_GLOBAL_EXPEDITED]) }.is_ok()
+}
+
+pub fn membarrier() -> bool {
+    const GLOBAL_EXPEDITED: usize = 2;
+    // SAFETY: it only interrupts CPUs.
+    unsafe { make(call::MEMBARRIER, [GLOBAL_EXPEDITED]) }.is_ok()
 }
 
 /// Whether 8 bytes can be read there. None in a sandbox.

@@ -11,7 +11,9 @@ use tracewright_channel::Setting;
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 
 /// Part of the ABI of static programs.
-pub const STORAGE_SIZE: usize = 512;
+const STORAGE_SIZE: usize = 512;
+/// The last word is `lttng_ust_urcu_reader`.
+pub const READER_OFFSET: usize = STORAGE_SIZE - 8;
 const LANES: usize = 6;
 
 #[derive(Clone, Copy)]
@@ -35,7 +37,7 @@ pub struct Thread {
     pub mapped_stack: Cell<usize>,
 }
 
-const _: () = assert!(size_of::<Thread>() <= STORAGE_SIZE);
+const _: () = assert!(size_of::<Thread>() <= READER_OFFSET);
 
 #[inline(always)]
 pub fn current() -> &'static Thread {
@@ -123,13 +125,38 @@ impl Thread {
         head: Head,
         body: impl FnOnce(&mut Message),
     ) -> u64 {
+        let (mut message, stamp) = match self.open(process, head, arch::stack_pointer()) {
+            Ok(opened) => opened,
+            Err(stamp) => return stamp,
+        };
+        body(&mut message);
+        self.close(process, message);
+        stamp
+    }
+
+    /// Starts an event for `user`, or counts it as lost. Gives its stamp either way.
+    #[inline(always)]
+    pub fn open(
+        &self,
+        process: &'static Process,
+        head: Head,
+        user: usize,
+    ) -> Result<(Message<'_>, u64), u64> {
         let waits = process.channel.header().has(Setting::WaitWhenFull);
         let patience = if waits { Patience::Unlimited } else { Patience::None };
-        self.write_in_free_lane(process, head, patience, body).unwrap_or_else(|lane| {
+        self.open_in_free_lane(process, head, patience, user).map_err(|lane| {
             let stamp = self.stamp(process);
             lane.count_loss(process, stamp);
             stamp
         })
+    }
+
+    #[inline(always)]
+    pub fn close(&self, process: &Process, message: Message) {
+        let lane = message.lane();
+        if !commit(message) {
+            lane.count_loss(process, self.stamp(process));
+        }
     }
 
     /// Writes a message about the process, which is worth a short wait.
@@ -141,7 +168,12 @@ impl Thread {
         body: impl FnOnce(&mut Message),
     ) {
         let head = Head::new(kind, 0, HEADER_SIZE + size.next_multiple_of(8));
-        if self.write_in_free_lane(process, head, Patience::Brief, body).is_err() {
+        let opened = self.open_in_free_lane(process, head, Patience::Brief, arch::stack_pointer());
+        let was_written = opened.is_ok_and(|(mut message, _)| {
+            body(&mut message);
+            commit(message)
+        });
+        if !was_written {
             process.channel.header().lost_announcements.fetch_add(1, Relaxed);
         }
     }
@@ -167,14 +199,13 @@ impl Thread {
     }
 
     #[inline(always)]
-    fn write_in_free_lane(
+    fn open_in_free_lane(
         &self,
         process: &'static Process,
         head: Head,
         patience: Patience,
-        body: impl FnOnce(&mut Message),
-    ) -> Result<u64, &Lane> {
-        let here = arch::stack_pointer();
+        here: usize,
+    ) -> Result<(Message<'_>, u64), &Lane> {
         if self.lanes[0].user.get() != 0 {
             self.free_abandoned_lanes(process, here);
         }
@@ -186,15 +217,25 @@ impl Thread {
         // The lanes that this handler interrupted hold chunks, which cannot be freed until it returns.
         let patience =
             if depth > 0 && patience == Patience::Unlimited { Patience::Brief } else { patience };
-        let stamp = lane.take_slot(process, &self.owner.get()).and_then(|slot| {
-            let mut message = lane.begin(process, slot, head.size()?, patience)?;
-            let stamp = self.stamp(process);
-            message.put_header(head, stamp);
-            body(&mut message);
-            message.commit().then_some(stamp)
-        });
-        compiler_fence(SeqCst);
-        lane.user.set(0);
-        stamp.ok_or(lane)
+        let slot = lane.take_slot(process, &self.owner.get());
+        let Some(mut message) =
+            slot.and_then(|slot| lane.begin(process, slot, head.size()?, patience))
+        else {
+            compiler_fence(SeqCst);
+            lane.user.set(0);
+            return Err(lane);
+        };
+        let stamp = self.stamp(process);
+        message.put_header(head, stamp);
+        Ok((message, stamp))
     }
+}
+
+/// Frees the message's lane, and says whether all of it was written.
+#[inline(always)]
+fn commit(message: Message) -> bool {
+    let (lane, was_written) = (message.lane(), message.commit());
+    compiler_fence(SeqCst);
+    lane.user.set(0);
+    was_written
 }

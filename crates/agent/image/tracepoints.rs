@@ -4,7 +4,7 @@ use crate::elf::{Module, c_text};
 use crate::process::{self, Process};
 use crate::site::{RawValue, Shape, Site};
 use crate::{emit, sys};
-use core::sync::atomic::AtomicU16;
+use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 const OWNER: &[u8] = b"tracewright\0";
@@ -106,18 +106,18 @@ fn link(process: &Process, site: &Site, signature: &[u8], is_patient: bool) -> b
     is_answered && is_patient
 }
 
-fn turn_over(site: &Site, emit: emit::Emit, switch: &AtomicU16) {
+fn turn_over(site: &Site, emit: emit::Emit, switch: &AtomicU32) {
     // Release: a thread that finds the site on finds the rest of it filled in.
     site.emit.store(emit as usize, Release);
     site.shift
         .store((switch.as_ptr() as isize).wrapping_sub(site.semaphore.as_ptr() as isize), Release);
 }
 
-fn await_answer(process: &Process, id: u16) -> bool {
+pub fn await_answer(process: &Process, id: u16) -> bool {
     const NAP_MILLISECONDS: u32 = 100;
     const MOST_NAPS: u32 = 50;
     let (catalog, mut naps) = (process.channel.catalog(), 0);
-    while naps < MOST_NAPS && process.is_recorded() {
+    while naps < MOST_NAPS && (catalog.is_answered(id) || process.is_recorded()) {
         let seen = catalog.answers.load(Acquire);
         if catalog.is_answered(id) {
             return true;

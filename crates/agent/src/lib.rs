@@ -8,6 +8,15 @@
 #[path = "../image/lib.rs"]
 mod image;
 
-/// Preloaded first. It makes the loader start the agent before any constructor.
-pub const STUB: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stub.so"));
-pub const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent.so"));
+macro_rules! built {
+    ($name:literal) => {
+        ($name, include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".so")))
+    };
+}
+
+/// Each file's name and contents, in the order of preloading. The stub makes the loader start the
+/// agent before any constructor. The last two have nothing but the name of one of LTTng's libraries.
+pub const FILES: [(&str, &[u8]); 4] =
+    [built!("stub"), built!("agent"), built!("lttng-ust"), built!("lttng-ust-common")];
+/// The agent's place in [`FILES`].
+pub const AGENT: usize = 1;

@@ -23,7 +23,7 @@ pub struct Selection {
 }
 
 pub struct Seen<'a> {
-    pub record: Record<'a>,
+    pub record: &'a Record<'a>,
     pub comm: Option<&'a Arc<str>>,
     pub is_selected: bool,
 }
@@ -42,8 +42,8 @@ impl Selection {
         let (since, until) = (self.since.unwrap_or(0), self.until.unwrap_or(u64::MAX));
         let mut any_selected = false;
         let damage = recording.visit(|record| {
-            let (mut record, thread) = (*record, record.thread);
-            if names.update(&record) || current.as_ref().is_none_or(|known| known.0 != thread) {
+            let (mut record, thread, mut trimmed) = (record, record.thread, None);
+            if names.update(record) || current.as_ref().is_none_or(|known| known.0 != thread) {
                 let comm = names.of(thread).cloned();
                 if self.selects_threads() {
                     threads.insert((thread, comm.clone()));
@@ -54,16 +54,18 @@ impl Selection {
             let (_, comm, matches) = current.as_ref().expect("it was just set");
             let mut is_selected = *matches && (since..=until).contains(&record.time);
             if let Some(stacks) = &stacks {
-                let kept = record.body.stack_mut().and_then(|stack| {
+                let trimmed = trimmed.insert(*record);
+                let kept = trimmed.body.stack_mut().and_then(|stack| {
                     *stack = stacks[stack.0 as usize]?;
                     Some(())
                 });
                 is_selected &= kept.is_some();
+                record = trimmed;
             }
             any_selected |= is_selected;
             // What was lost may have been what the selectors ask for.
             if is_selected || matches!(record.body, Body::Lost { .. }) {
-                tally.add(&record);
+                tally.add(record);
             }
             visitor(&Seen { record, comm: comm.as_ref(), is_selected })
         })?;

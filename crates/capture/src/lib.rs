@@ -2,6 +2,7 @@
 //!
 //! Internal to Tracewright; it may change in any release.
 
+pub mod abilities;
 mod clock;
 pub mod control;
 mod drain;

@@ -267,6 +267,10 @@ impl Session {
     }
 
     fn obey(&mut self, request: Request) -> Reply {
+        let time = clock::now();
+        self.drain();
+        self.catch_up(time);
+        let pids = self.converter.live_pids();
         let mut sink = Sink { order: &mut self.order, writer: self.converter.writer() };
         match (request, &mut self.tracing) {
             (Request::Status, tracing) => Reply::Status(Status {
@@ -277,25 +281,21 @@ impl Session {
                 ..tracing.as_mut().map(|tracing| tracing.status(&mut sink)).unwrap_or_default()
             }),
             (Request::Switch { pattern, is_on }, Some(tracing)) => {
-                tracing.switch(&pattern, is_on, sink.writer)
+                tracing.switch(&pattern, is_on, &pids, sink.writer)
             }
             (Request::Switch { .. }, None) => Reply::refused(
                 "this recording was started without tracepoints",
                 "start it with `-e GLOB`, or with `-e '!*'` to have them all off at first",
             ),
-            (Request::Snapshot { path }, _) => {
-                let time = clock::now();
-                self.drain();
-                match self.save(path.map(PathBuf::from), time) {
-                    Ok(path) => {
-                        Reply::Saved { path: std::path::absolute(&path).unwrap_or(path).into() }
-                    }
-                    Err(cause) => Reply::refused(
-                        format!("cannot write the snapshot: {cause}"),
-                        "name another file with -o",
-                    ),
+            (Request::Snapshot { path }, _) => match self.save(path.map(PathBuf::from), time) {
+                Ok(path) => {
+                    Reply::Saved { path: std::path::absolute(&path).unwrap_or(path).into() }
                 }
-            }
+                Err(cause) => Reply::refused(
+                    format!("cannot write the snapshot: {cause}"),
+                    "name another file with -o",
+                ),
+            },
             (Request::Stop, _) => {
                 self.deadline = 0;
                 Reply::Stopped

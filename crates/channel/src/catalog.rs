@@ -5,7 +5,7 @@
 
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 pub const ENTRIES: usize = 1 << 16;
 const HEAP: usize = 32 << 20;
@@ -30,7 +30,7 @@ pub struct Catalog {
     pub answers: AtomicU32,
     heap_used: AtomicU64,
     /// Sites read these, and are on when theirs is not zero.
-    pub switches: [AtomicU16; ENTRIES],
+    pub switches: [AtomicU32; ENTRIES],
     states: [AtomicU8; ENTRIES],
     entries: [Entry; ENTRIES],
     heap: [AtomicU8; HEAP],
@@ -104,8 +104,8 @@ impl Catalog {
     }
 
     pub fn switch(&self, id: u16, is_on: bool) {
-        // Release: a site that is on finds its filter.
-        self.switches[usize::from(id)].store(is_on.into(), Release);
+        // A site that is on finds its filter.
+        self.switches[usize::from(id)].store(is_on.into(), SeqCst);
     }
 
     pub fn answer(&self, id: u16) {

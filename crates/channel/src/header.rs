@@ -1,7 +1,7 @@
 //! The start of the channel: its settings, and the words that the two sides wait on.
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use core::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
+use core::sync::atomic::{AtomicU32, AtomicU64};
 
 /// Set by the kernel in a robust futex whose owner has died.
 const OWNER_DIED: u32 = 1 << 30;
@@ -30,7 +30,7 @@ pub struct Header {
     /// The recorder's robust futex: a thread id while it records.
     pub recorder: AtomicU32,
     /// The switch of the sites that are on for as long as anything is recorded.
-    pub always_on: AtomicU16,
+    pub always_on: AtomicU32,
     /// Not zero while the recorder sleeps, which it does on this word.
     pub recorder_sleeps: AtomicU32,
     /// A recent stamp, for threads that may not read the clock.
@@ -43,6 +43,9 @@ pub struct Header {
     pub unanswered: AtomicU32,
     /// Tracepoints and modules that the agent had no room for, or could not read.
     pub uncatalogued: AtomicU32,
+    /// How far into the agent its [`crate::lttng::Directory`] is.
+    pub lttng_directory: AtomicU64,
+    pub is_switching: AtomicU32,
 }
 
 impl Setting {

@@ -10,6 +10,7 @@
 pub mod catalog;
 mod header;
 mod layout;
+pub mod lttng;
 pub mod message;
 pub mod pool;
 

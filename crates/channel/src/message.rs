@@ -10,10 +10,10 @@ pub const LONGEST_STACK: usize = 1 << 20;
 pub const LARGEST_MESSAGE: usize = 4 << 20;
 
 pub mod kind {
-    /// A word for each field, and then the bytes that words point into.
+    /// A word for each field, and then the bytes that words point into; or an LTTng payload.
     pub const EVENT: u8 = 1;
-    /// Words: the stack's length, whether it was cut, a mask of registers in perf's numbering,
-    /// and each register in it. Then the stack, and then the body of an `EVENT`.
+    /// Words: the stack's length, whether it was cut, the call site's address or 0, a mask of
+    /// registers in perf's numbering, and each register in it. Then the stack, and then the body of an `EVENT`.
     pub const EVENT_WITH_STACK: u8 = 2;
     /// Words: the stamp at which the span was entered, and whether it was unwound.
     pub const LEAVE: u8 = 3;

@@ -55,9 +55,11 @@ impl Converter {
                 writer.record(&Record { time, thread, body: Body::Sample { stack, weight } });
             }
             Kind::Event(event) => {
-                let StackedEvent { event_type, words, data, user } = *event;
+                let StackedEvent { event_type, words, data, user, call_site } = *event;
                 let stack = match processes.known(thread.pid) {
-                    Some(process) => stacks.build_from_call(&user, process, modules, writer),
+                    Some(process) => {
+                        stacks.build_from_call(&user, call_site, process, modules, writer)
+                    }
                     None => StackId::empty(StackEnd::UnmappedCode),
                 };
                 let (values, stack) = (Values { words: &words, data: &data }, Some(stack));

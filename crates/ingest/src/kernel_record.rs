@@ -60,6 +60,8 @@ pub struct StackedEvent {
     pub words: Vec<u64>,
     pub data: Vec<u8>,
     pub user: UserState,
+    /// Frames inside this return address are the tracer's, and not the program's.
+    pub call_site: RuntimeAddress,
 }
 
 /// What a sample holds of its thread's user-space stack.

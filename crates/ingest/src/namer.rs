@@ -165,9 +165,10 @@ impl Namer {
     }
 }
 
-/// What our header and our crate inline into a program is no frame of the program's.
+/// What a tracepoint's macro inlines into a program is no frame of the program's.
 fn is_tracepoint_code(at: &Location) -> bool {
     at.function.trim_start_matches('<').starts_with("tracewright_events::")
+        || at.function.starts_with("lttng_ust_tracepoint_cb_")
         || at.file.as_deref().is_some_and(|file| file.rsplit('/').next() == Some("tracewright.h"))
 }
 

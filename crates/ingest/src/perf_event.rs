@@ -104,6 +104,12 @@ impl<'a> Fields<'a> {
         self.0.split(|&byte| byte == 0).next().unwrap_or_default()
     }
 
+    /// Takes a string and its zero byte.
+    pub fn text(&mut self) -> Result<String, Short> {
+        let text = String::from_utf8_lossy(self.string()).into_owned();
+        self.take(self.string().len() as u64 + 1).map(|_| text)
+    }
+
     fn thread(&mut self) -> Result<Thread, Short> {
         Ok(Thread { pid: self.u32()?, tid: self.u32()? })
     }

@@ -60,11 +60,14 @@ impl StackBuilder {
     pub fn build_from_call(
         &mut self,
         user: &UserState,
+        call_site: RuntimeAddress,
         process: &Process,
         modules: &mut Modules,
         writer: &mut Writer,
     ) -> StackId {
         let end = self.walk(user, true, process, modules);
+        self.frames
+            .drain(..self.frames.iter().position(|frame| frame.address == call_site).unwrap_or(0));
         self.intern_user_frames(end, &process.space, modules, writer)
     }
 

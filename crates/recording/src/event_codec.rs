@@ -153,9 +153,11 @@ impl EventDecoder {
             }
         };
         let (data, guesses) = (input.0, self.guesses.get_or_insert_default());
-        self.words.clear();
-        for (index, field) in fields.iter().enumerate() {
-            self.words.push(if field.kind.is_scalar() {
+        if self.words.len() != fields.len() {
+            self.words.resize(fields.len(), 0);
+        }
+        for (index, (field, word)) in fields.iter().zip(&mut self.words).enumerate() {
+            *word = if field.kind.is_scalar() {
                 let place = guesses.place(event_type, index);
                 *place = place.wrapping_add_signed(input.signed()?);
                 *place
@@ -164,7 +166,7 @@ impl EventDecoder {
                 let offset = data.len() - input.0.len();
                 input.take(shape >> 2)?;
                 Values::span(offset, 0, false) | shape
-            });
+            };
         }
         let values = Values { words: &self.words, data: &data[..data.len() - input.0.len()] };
         Ok(Body::Event { event_type, values, stack })

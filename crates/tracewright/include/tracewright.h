@@ -348,11 +348,12 @@ TW_SIZED_(tw_array_BOOL_, tw_bool_)
 
 TW_INLINE_ tw_bool_ tw_is_on_(const volatile struct tw_site *tw_at) {
 #if defined(__x86_64__) && defined(__LP64__) && defined(__GCC_ASM_FLAG_OUTPUTS__)
-    /* Compilers spend three instructions on a volatile load and its test. */
+    /* Compilers spend three instructions on a volatile load and its test. This one fuses with the
+     * branch, as it would not with a constant. */
     tw_bool_ tw_on;
-    __asm__ __volatile__("{cmpw $0, 8(%1,%2)|cmp word ptr [%1+%2+8], 0}"
+    __asm__ __volatile__("{cmp %w3, 8(%1,%2)|cmp [%1+%2+8], %w3}"
                          : "=@ccne"(tw_on)
-                         : "r"(tw_at), "r"(tw_at->shift));
+                         : "r"(tw_at), "r"(tw_at->shift), "r"(0));
     return tw_on;
 #else
     uintptr_t tw_switch = TW_POINTER_(uintptr_t, tw_at) + TW_CAST_(uintptr_t, tw_at->shift);

@@ -1,6 +1,6 @@
 //! The command line, and the exit status that it ends with.
 
-use crate::commands::{control, export, header, import, list, print, record, report};
+use crate::commands::{control, doctor, export, header, import, list, print, record, report};
 use crate::failure::{Failure, OWN_FAILURE, USAGE};
 use clap::{Parser, Subcommand};
 use std::ffi::OsString;
@@ -27,6 +27,7 @@ enum Command {
     Import(import::Arguments),
     List(list::Arguments),
     Control(control::Arguments),
+    Doctor(doctor::Arguments),
     Header(header::Arguments),
     #[command(hide = true)]
     Script {
@@ -57,6 +58,7 @@ pub fn run() -> u8 {
         Command::Import(arguments) => import::run(arguments).map(|()| 0),
         Command::List(arguments) => list::run(arguments).map(|()| 0),
         Command::Control(arguments) => control::run(arguments).map(|()| 0),
+        Command::Doctor(arguments) => doctor::run(arguments),
         Command::Header(arguments) => header::run(arguments).map(|()| 0),
         Command::Script { .. } => Err(Failure::new("there is no `script` command")
             .advise("`tracewright print` shows every record, as `perf script` does")

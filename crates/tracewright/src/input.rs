@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use tracewright_formats::ctf::CtfReader;
 use tracewright_formats::perf_data;
 use tracewright_ingest::name_missing_frames;
 use tracewright_recording::{MAGIC, Recording, Writer};
@@ -13,7 +14,7 @@ pub const DEFAULT_FILE: &str = "trace.twr";
 
 #[derive(clap::Args)]
 pub struct Input {
-    /// A recording or a perf.data, or - for standard input [default: trace.twr]
+    /// A recording, a perf.data or an LTTng trace's folder, or - for standard input [default: trace.twr]
     file: Option<PathBuf>,
     /// The same as FILE, as perf spells it
     #[arg(short, long, value_name = "FILE", conflicts_with = "file", hide = true)]
@@ -31,16 +32,15 @@ impl Input {
 }
 
 pub fn open(path: &Path) -> Result<Recording, Failure> {
-    let unreadable = |cause: io::Error| Failure::cannot("read", path, cause);
-    let source = Source::open(path)?;
-    let file = if source.magic == MAGIC && source.file.metadata().map_err(unreadable)?.is_file() {
-        source.file
-    } else {
-        let scratch = std::env::temp_dir();
-        let unwritable = |cause| Failure::cannot("write a file in", &scratch, cause);
-        let converted = tempfile::tempfile().map_err(unwritable)?;
-        source.convert(converted.try_clone().map_err(unwritable)?)?;
-        converted
+    let file = match Source::open(path)? {
+        Source { contents: Contents::Recording(file), .. } if path.is_file() => file,
+        source => {
+            let scratch = std::env::temp_dir();
+            let unwritable = |cause| Failure::cannot("write a file in", &scratch, cause);
+            let converted = tempfile::tempfile().map_err(unwritable)?;
+            source.convert(converted.try_clone().map_err(unwritable)?)?;
+            converted
+        }
     };
     let mut recording =
         Recording::open(file).map_err(|cause| Failure::cannot("read", path, cause))?;
@@ -48,15 +48,26 @@ pub fn open(path: &Path) -> Result<Recording, Failure> {
     Ok(recording)
 }
 
-/// A file of a kind that we read, just past its first eight bytes.
+/// Something of a kind that we read.
 pub struct Source<'a> {
     path: &'a Path,
-    file: File,
-    magic: [u8; 8],
+    contents: Contents,
+}
+
+/// Each file is just past its first eight bytes.
+enum Contents {
+    Recording(File),
+    PerfData([u8; 8], File),
+    Ctf(CtfReader),
 }
 
 impl<'a> Source<'a> {
     pub fn open(path: &'a Path) -> Result<Self, Failure> {
+        if path.is_dir() {
+            let reader =
+                CtfReader::open(path).map_err(|cause| Failure::cannot("read", path, cause));
+            return Ok(Self { path, contents: Contents::Ctf(reader?) });
+        }
         let opened = match path.to_str() {
             Some("-") => io::stdin().as_fd().try_clone_to_owned().map(File::from),
             _ => File::open(path),
@@ -76,8 +87,9 @@ impl<'a> Source<'a> {
             .read_to_end(&mut start)
             .map_err(|cause| Failure::cannot("read", path, cause))?;
         match <[u8; 8]>::try_from(start.as_slice()) {
-            Ok(magic) if magic == MAGIC || perf_data::recognises(&magic) => {
-                Ok(Self { path, file, magic })
+            Ok(MAGIC) => Ok(Self { path, contents: Contents::Recording(file) }),
+            Ok(magic) if perf_data::recognises(&magic) => {
+                Ok(Self { path, contents: Contents::PerfData(magic, file) })
             }
             _ if start.is_empty() => Err(Failure::cannot("read", path, "it is empty")),
             _ if start.starts_with(b"\x7fELF") => {
@@ -89,13 +101,19 @@ impl<'a> Source<'a> {
         }
     }
 
-    pub fn convert(mut self, mut out: File) -> Result<(), Failure> {
-        let converted = if self.magic == MAGIC {
-            let copied = out.write_all(&MAGIC).and_then(|()| io::copy(&mut self.file, &mut out));
-            copied.map(drop).map_err(Into::into)
-        } else {
-            let writer = Writer::new(out).map_err(Into::into);
-            writer.and_then(|writer| perf_data::import(&self.magic, self.file, writer))
+    pub fn convert(self, mut out: File) -> Result<(), Failure> {
+        let converted = match self.contents {
+            Contents::Recording(mut file) => {
+                let copied = out.write_all(&MAGIC).and_then(|()| io::copy(&mut file, &mut out));
+                copied.map(drop).map_err(Into::into)
+            }
+            Contents::PerfData(magic, file) => {
+                let writer = Writer::new(out).map_err(Into::into);
+                writer.and_then(|writer| perf_data::import(&magic, file, writer))
+            }
+            Contents::Ctf(reader) => {
+                Writer::new(out).and_then(|writer| reader.convert(writer)).map_err(Into::into)
+            }
         };
         converted.map_err(|cause| Failure::cannot("convert", self.path, cause))
     }

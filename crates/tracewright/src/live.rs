@@ -24,8 +24,7 @@ pub fn follow(writer: &mut Writer) -> JoinHandle<()> {
                 names.update(record);
                 // Every program loads libraries, and that would bury its first events.
                 if !matches!(record.body, Body::Load { .. } | Body::Unload { .. }) {
-                    let seen =
-                        Seen { record: *record, comm: names.of(record.thread), is_selected: true };
+                    let seen = Seen { record, comm: names.of(record.thread), is_selected: true };
                     printer.print(&mut lines, recording, &seen);
                 }
                 if lines.len() > 64 << 10 {

@@ -10,6 +10,7 @@ mod race;
 mod record;
 mod report;
 mod scale;
+mod stand_in;
 mod start;
 mod table;
 mod verdict;
@@ -29,6 +30,7 @@ const ALL: &[Benchmark] = &[
     events::BENCHMARK,
     print::BENCHMARK,
     start::BENCHMARK,
+    stand_in::BENCHMARK,
 ];
 
 struct Benchmark {

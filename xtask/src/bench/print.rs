@@ -18,7 +18,7 @@ pub const BENCHMARK: Benchmark = Benchmark {
     run,
 };
 
-const KIND: Kind = Kind::Integers;
+pub const KIND: Kind = Kind::Integers;
 
 fn run(bench: &Bench) -> Result<Vec<Verdict>> {
     let ours = Emitter::with_our_header(bench)?;
@@ -53,7 +53,7 @@ fn memory(bench: &Bench, ours: &Emitter) -> Result<Verdict> {
 }
 
 /// The run's peak memory is that of the pipeline's largest process.
-fn print_and_count(bench: &Bench, file: &Path, expected: u64) -> Result<Run> {
+pub fn print_and_count(bench: &Bench, file: &Path, expected: u64) -> Result<Run> {
     let script = format!("printf 'events: '; \"$@\" | LC_ALL=C grep -cF {}", KIND.event());
     let run = Run::of(&mut in_shell(&script, bench.tracewright("print").arg(file)), &bench.dir)?;
     let printed = run.number_after("events:")?;
@@ -62,7 +62,7 @@ fn print_and_count(bench: &Bench, file: &Path, expected: u64) -> Result<Run> {
 }
 
 /// Nothing is left to inspect, so the caller counts the events beforehand.
-fn discarding_output(name: &'static str, command: &Command) -> Contender<'static> {
+pub fn discarding_output(name: &'static str, command: &Command) -> Contender<'static> {
     Contender::new(name, in_shell("exec \"$@\" >/dev/null", command), |_| Ok(vec![]))
 }
 

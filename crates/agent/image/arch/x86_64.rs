@@ -1,5 +1,11 @@
 //! All that is particular to x86-64.
 
+#[path = "x86_64_lttng.rs"]
+mod lttng;
+
+pub use lttng::{VaList, init_thunk, text_tracepoints};
+
+use crate::lttng::abi::RingBufferCtx;
 use crate::site::{RawValue, Site};
 use core::arch::{asm, global_asm, naked_asm};
 
@@ -8,6 +14,7 @@ pub mod call {
     pub const CLOSE: usize = 3;
     pub const MMAP: usize = 9;
     pub const MPROTECT: usize = 10;
+    pub const MUNMAP: usize = 11;
     pub const SIGPROCMASK: usize = 14;
     pub const MADVISE: usize = 28;
     pub const SHMAT: usize = 30;
@@ -188,7 +195,12 @@ global_asm!(
     .globl tracewright_thread
     .hidden tracewright_thread
     tracewright_thread:
-        .zero {thread_size}
+        .zero {reader_offset}
+    .globl lttng_ust_urcu_reader
+    .type lttng_ust_urcu_reader, @tls_object
+    .size lttng_ust_urcu_reader, 8
+    lttng_ust_urcu_reader:
+        .zero 8
     .text
     .weak __libc_stack_end
     .weak environ
@@ -202,7 +214,7 @@ global_asm!(
     early_start = sym crate::start::early_start,
     static_start = sym crate::start::static_start,
     mprotect = const call::MPROTECT,
-    thread_size = const crate::thread::STORAGE_SIZE,
+    reader_offset = const crate::thread::READER_OFFSET,
 );
 
 unsafe extern "C" {
@@ -302,34 +314,47 @@ pub fn trap() -> ! {
     unsafe { asm!("ud2", options(noreturn)) }
 }
 
-/// Passes the caller's registers on, in the order of [`SAVED_REGISTER_MASK`].
-///
+/// Calls a function with the caller's registers as a third argument, in the order of
+/// [`SAVED_REGISTER_MASK`].
+macro_rules! pass_registers_to {
+    ($target:path) => {
+        naked_asm!(
+            ".cfi_startproc",
+            "sub rsp, 72",
+            ".cfi_adjust_cfa_offset 72",
+            "mov [rsp], rbx",
+            "mov [rsp + 8], rbp",
+            "lea rax, [rsp + 80]",
+            "mov [rsp + 16], rax",
+            "mov rax, [rsp + 72]",
+            "mov [rsp + 24], rax",
+            "mov [rsp + 32], r12",
+            "mov [rsp + 40], r13",
+            "mov [rsp + 48], r14",
+            "mov [rsp + 56], r15",
+            "mov rdx, rsp",
+            "call {}",
+            "add rsp, 72",
+            ".cfi_adjust_cfa_offset -72",
+            "ret",
+            ".cfi_endproc",
+            sym $target,
+        )
+    };
+}
+
 /// # Safety
 /// As for [`crate::emit::with_registers`].
 #[unsafe(naked)]
 pub unsafe extern "C" fn emit_with_stack(site: &Site, values: *const RawValue) -> u64 {
-    naked_asm!(
-        ".cfi_startproc",
-        "sub rsp, 72",
-        ".cfi_adjust_cfa_offset 72",
-        "mov [rsp], rbx",
-        "mov [rsp + 8], rbp",
-        "lea rax, [rsp + 80]",
-        "mov [rsp + 16], rax",
-        "mov rax, [rsp + 72]",
-        "mov [rsp + 24], rax",
-        "mov [rsp + 32], r12",
-        "mov [rsp + 40], r13",
-        "mov [rsp + 48], r14",
-        "mov [rsp + 56], r15",
-        "mov rdx, rsp",
-        "call {}",
-        "add rsp, 72",
-        ".cfi_adjust_cfa_offset -72",
-        "ret",
-        ".cfi_endproc",
-        sym crate::emit::with_registers,
-    )
+    pass_registers_to!(crate::emit::with_registers)
+}
+
+/// # Safety
+/// As for [`crate::lttng::write::reserve_with_registers`].
+#[unsafe(naked)]
+pub unsafe extern "C" fn reserve_with_stack(context: &mut RingBufferCtx) -> i32 {
+    pass_registers_to!(crate::lttng::write::reserve_with_registers)
 }
 
 /// Where in an empty function a jump to `target` fits, and its bytes. None unless the function

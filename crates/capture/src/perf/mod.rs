@@ -7,4 +7,4 @@ mod ring;
 mod sampler;
 
 pub use ring::Rings;
-pub use sampler::{Sampler, Totals};
+pub use sampler::{Sampler, Totals, ample_ring_size};

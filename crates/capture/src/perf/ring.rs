@@ -102,6 +102,11 @@ pub struct Rings {
 }
 
 impl Rings {
+    /// Of each one, in bytes.
+    pub fn size(&self) -> usize {
+        self.rings.first().map_or(0, |ring| ring.size)
+    }
+
     pub(super) fn map(
         cpus: &[u32],
         (size, wakeup_bytes): (usize, u32),

@@ -137,17 +137,20 @@ impl Sampler {
         self.sample_rings.as_ref().map_or(Ok(Vec::new()), |rings| rings.watch(attributes, tid))
     }
 
-    fn sees_kernel(&self) -> bool {
+    pub fn sees_kernel(&self) -> bool {
         self.sampling.flags & flag::EXCLUDE_KERNEL == 0
     }
 }
 
-/// Sizes for the two kinds of ring, from ample down to what the smallest quota allows.
-fn ring_sizes(period: u64, cpus: usize) -> impl Iterator<Item = (usize, usize)> {
+pub fn ample_ring_size(period: u64, cpus: usize) -> usize {
     let wanted = (RING_TIME / period).max(8) as usize * STACK_BYTES as usize;
     let share = 1 << (ALL_RINGS / cpus).max(SMALLEST_RING).ilog2();
-    let largest = wanted.next_power_of_two().min(LARGEST_RING).min(share);
-    let sizes = std::iter::successors(Some(largest), |size| Some(size / 2));
+    wanted.next_power_of_two().min(LARGEST_RING).min(share)
+}
+
+/// Sizes for the two kinds of ring, from ample down to what the smallest quota allows.
+fn ring_sizes(period: u64, cpus: usize) -> impl Iterator<Item = (usize, usize)> {
+    let sizes = std::iter::successors(Some(ample_ring_size(period, cpus)), |size| Some(size / 2));
     sizes
         .take_while(|&size| size >= SMALLEST_RING)
         .flat_map(|size| [(size, (size / 4).min(512 << 10)), (size, (size / 32).max(16 << 10))])

@@ -21,6 +21,7 @@ enum Gap {
     Static,
     NoAgent,
     Plugins,
+    RealLttng,
 }
 
 #[derive(Default)]
@@ -50,6 +51,16 @@ impl Coverage {
                     .insert(thread.pid, Started { time, comm: comm.clone(), program: None });
             }
             Kind::Map(mapping) => {
+                let name = mapping.path.file_name().unwrap_or_default().to_string_lossy();
+                if name.starts_with("liblttng-ust.so.1")
+                    || name.starts_with("liblttng-ust-tracepoint.so.1")
+                {
+                    let comm = self.running.get(&thread.pid).map(|started| started.comm.clone());
+                    self.gaps.insert((
+                        Gap::RealLttng,
+                        comm.unwrap_or_else(|| format!("process {}", thread.pid)),
+                    ));
+                }
                 if let (Some(started), Backing::File(file)) =
                     (self.running.get_mut(&thread.pid), &mapping.backing)
                 {
@@ -107,6 +118,11 @@ impl Coverage {
                 "ran without the agent, so no tracepoint there was recorded",
                 "the agent does not follow an exec that drops LD_PRELOAD or TRACEWRIGHT_CHANNEL, or \
                  one under a new user, IPC namespace or seccomp filter; run `tracewright record` inside those",
+            ),
+            (
+                Gap::RealLttng,
+                "loaded LTTng's own library, and the tracepoints that use it were not recorded",
+                "our stand-in does not reach a dlmopen namespace, a musl program, or a library opened by its path",
             ),
             (
                 Gap::Plugins,

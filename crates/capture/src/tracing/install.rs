@@ -13,9 +13,13 @@ use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-pub struct Files {
-    pub stub: PathBuf,
-    pub agent: PathBuf,
+/// In the order of preloading.
+pub struct Files(pub Vec<PathBuf>);
+
+impl Files {
+    pub fn agent(&self) -> &Path {
+        &self.0[tracewright_agent::AGENT]
+    }
 }
 
 pub fn install() -> Result<Files, Error> {
@@ -54,8 +58,8 @@ fn install_in(folder: &Path) -> io::Result<Files> {
     } else if statvfs(folder)?.f_flag.contains(StatVfsMountFlags::NOEXEC) {
         return Err(io::Error::other("it is mounted noexec"));
     }
-    let stub = put(folder, "stub", tracewright_agent::STUB)?;
-    Ok(Files { stub, agent: put(folder, "agent", tracewright_agent::AGENT)? })
+    let paths = tracewright_agent::FILES.iter().map(|(name, contents)| put(folder, name, contents));
+    paths.collect::<io::Result<_>>().map(Files)
 }
 
 fn put(folder: &Path, name: &str, contents: &[u8]) -> io::Result<PathBuf> {

@@ -1,8 +1,9 @@
 //! Turns the agent's messages into records.
 
 use super::Sink;
+use super::burst::{Burst, fetch_beyond};
 use super::coverage::Coverage;
-use super::timeline::{Stretch, Timeline};
+use super::timeline::Timeline;
 use super::types::{Shape, Types};
 use super::writers::WriterState;
 use crate::procfs;
@@ -13,7 +14,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use tracewright_abi::{FileOffset, RuntimeAddress};
 use tracewright_binary::DebugSearch;
-use tracewright_channel::message::{HEADER_SIZE, Head, MOST_FIELDS, kind};
+use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_ingest::{
     Backing, Finder, Identity, KernelRecord, Kind, Mapping, StackedEvent, UserState,
@@ -23,7 +24,6 @@ use tracewright_schema::Values;
 
 /// How many bytes of stacks may wait to be unwound.
 const MOST_WAITING_STACKS: usize = 16 << 20;
-const LONGEST_IN_BURST: usize = 6;
 
 /// Where a pass stops. It moves back to an event after which something else has to happen first.
 pub struct Limit {
@@ -45,15 +45,7 @@ pub struct Interpreter {
     has_foreign_ids: bool,
     /// Our own copy of the message being read, which the program cannot change under us.
     copy: Vec<u8>,
-}
-
-/// The program's CPU wrote these lines, and fetching each only when it is read would take longer
-/// than all else that we do with an event.
-#[inline(always)]
-fn fetch_beyond(words: &[AtomicU64]) {
-    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-    // SAFETY: a prefetch never faults.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(words.as_ptr().wrapping_byte_add(2048).cast()) }
+    words: Vec<u64>,
 }
 
 fn append(bytes: &mut Vec<u8>, words: &[AtomicU64]) {
@@ -61,38 +53,6 @@ fn append(bytes: &mut Vec<u8>, words: &[AtomicU64]) {
     bytes.resize(start + 8 * words.len(), 0);
     let places = bytes[start..].as_chunks_mut().0.iter_mut();
     places.zip(words).for_each(|(place, word)| *place = word.load(Relaxed).to_ne_bytes());
-}
-
-/// The messages after an event with only scalars, for as long as they are just like it.
-struct Burst<'a, 'b> {
-    rest: &'a mut &'b [AtomicU64],
-    head: Head,
-    stretch: Stretch,
-    last_stamp: u64,
-}
-
-impl Burst<'_, '_> {
-    /// Gives how many followed `first`.
-    #[inline(never)]
-    fn write<const FIELDS: usize>(self, first: &Record, writer: &mut Writer) -> u64 {
-        let Self { head, stretch, last_stamp, .. } = self;
-        let mut left = *self.rest;
-        writer.record_burst(first, |last_time| {
-            let (message, after) = left.split_at_checked(2 + FIELDS)?;
-            fetch_beyond(after);
-            let stamp = message[1].load(Relaxed);
-            let time = stretch.time(stamp);
-            if message[0].load(Relaxed) != head.0 || stamp > last_stamp || time < last_time {
-                return None;
-            }
-            left = after;
-            Some((
-                time,
-                std::array::from_fn::<_, FIELDS, _>(|field| message[2 + field].load(Relaxed)),
-            ))
-        });
-        ((std::mem::replace(self.rest, left).len() - left.len()) / (2 + FIELDS)) as u64
-    }
 }
 
 impl Interpreter {
@@ -109,6 +69,7 @@ impl Interpreter {
             waiting_stacks: 0,
             has_foreign_ids: false,
             copy: Vec::new(),
+            words: Vec::new(),
         }
     }
 
@@ -175,7 +136,7 @@ impl Interpreter {
                     from.partial = Some((head, stamp, std::mem::take(&mut body)));
                     return Ok(());
                 }
-                self.read_one((head, stamp, Fields(&body)), &mut rest, from, limit, sink)
+                self.read_one((head, stamp, &mut body), &mut rest, from, limit, sink)
             });
             if read.is_err() {
                 (self.is_overwritten, rest) = (true, &[]);
@@ -188,20 +149,20 @@ impl Interpreter {
     /// Reads a message, and any like it that `rest` starts with.
     fn read_one(
         &mut self,
-        (head, stamp, mut body): (Head, u64, Fields),
+        (head, stamp, bytes): (Head, u64, &mut [u8]),
         rest: &mut &[AtomicU64],
         from: &mut WriterState,
         limit: &mut Limit,
         sink: &mut Sink,
     ) -> Result<(), Short> {
-        let (time, thread) = (self.timeline.time(stamp), from.thread);
+        let (time, thread, mut body) = (self.timeline.time(stamp), from.thread, Fields(bytes));
         if std::mem::take(&mut from.is_new) && head.kind() != kind::EXEC {
             self.introduce(from, time, sink.writer);
         }
         if !matches!(head.kind(), kind::EVENT | kind::EVENT_WITH_STACK | kind::LEAVE) {
             return self.read_announcement(head.kind(), body, time, from, sink);
         }
-        let Shape { id: event_type, fields, is_all_scalars, is_trigger } =
+        let (Shape { id: event_type, fields, is_all_scalars, is_trigger }, layout) =
             self.types.shape(head.id()).ok_or(Short)?;
         self.events += 1;
         if head.kind() == kind::LEAVE {
@@ -210,43 +171,48 @@ impl Interpreter {
             sink.writer.record(&Record { time, thread, body });
             return Ok(());
         }
-        let user =
+        let stack =
             (head.kind() == kind::EVENT_WITH_STACK).then(|| stack_copy(&mut body)).transpose()?;
-        let mut words = [0; MOST_FIELDS];
-        words.iter_mut().zip(body.words(fields as u64)?).for_each(|(place, word)| *place = word);
-        let values = Values { words: &words[..fields], data: body.0 };
+        self.words.clear();
+        let data = match layout {
+            Some(layout) => {
+                let start = bytes.len() - body.0.len();
+                layout.unpack(&mut bytes[start..], &mut self.words)?;
+                &bytes[start..]
+            }
+            None => {
+                self.words.extend(body.words(fields as u64)?);
+                body.0
+            }
+        };
+        let values = Values { words: &self.words, data };
+        let places = layout.map(|layout| layout.places.as_deref());
+        let can_burst = places.map_or(is_all_scalars && data.is_empty(), |places| places.is_some());
         let record = Record { time, thread, body: Body::Event { event_type, values, stack: None } };
         let is_repeated = rest.first().is_some_and(|next| next.load(Relaxed) == head.0);
-        if let Some(user) = user {
+        if let Some((user, call_site)) = stack {
             let event = StackedEvent {
                 event_type,
                 words: values.words.into(),
                 data: values.data.into(),
                 user,
+                call_site,
             };
             self.waiting_stacks += room_taken(&event);
             sink.order.push(KernelRecord { time, thread, kind: Kind::Event(Box::new(event)) });
             if self.waiting_stacks > MOST_WAITING_STACKS {
                 (limit.stamp, limit.is_backed_up) = (limit.stamp.min(stamp), true);
             }
-        } else if is_all_scalars
-            && fields <= LONGEST_IN_BURST
-            && !is_trigger
-            && body.0.is_empty()
-            && is_repeated
-        {
-            let stretch = self.timeline.stretch(stamp);
-            let burst =
-                Burst { rest, head, stretch, last_stamp: stretch.last_stamp.min(limit.stamp) };
-            self.events += match fields {
-                0 => burst.write::<0>(&record, sink.writer),
-                1 => burst.write::<1>(&record, sink.writer),
-                2 => burst.write::<2>(&record, sink.writer),
-                3 => burst.write::<3>(&record, sink.writer),
-                4 => burst.write::<4>(&record, sink.writer),
-                5 => burst.write::<5>(&record, sink.writer),
-                _ => burst.write::<LONGEST_IN_BURST>(&record, sink.writer),
+        } else if can_burst && is_repeated && !is_trigger {
+            let (stretch, places) = (self.timeline.stretch(stamp), places.flatten());
+            let burst = Burst {
+                rest,
+                head,
+                stretch,
+                last_stamp: stretch.last_stamp.min(limit.stamp),
+                places,
             };
+            self.events += burst.write(&record, fields, sink.writer);
         } else {
             sink.writer.record(&record);
         }
@@ -341,17 +307,16 @@ fn room_taken(event: &StackedEvent) -> usize {
     512 + stack.len() + event.data.len()
 }
 
-fn stack_copy(body: &mut Fields) -> Result<UserState, Short> {
-    let (length, hit_limit, register_mask) = (body.u64()?, body.u64()? != 0, body.u64()?);
+/// Also gives the call site.
+fn stack_copy(body: &mut Fields) -> Result<(UserState, RuntimeAddress), Short> {
+    let (length, hit_limit, call_site) = (body.u64()?, body.u64()? != 0, body.u64()?);
+    let (register_mask, is_32_bit) = (body.u64()?, usize::BITS == 32);
     let registers = body.words(register_mask.count_ones().into())?.collect();
-    let is_32_bit = usize::BITS == 32;
-    Ok(UserState::Copy {
-        is_32_bit,
-        registers,
-        register_mask,
-        stack: body.take(length)?.into(),
-        hit_limit,
-    })
+    let stack = body.take(length)?.into();
+    Ok((
+        UserState::Copy { is_32_bit, registers, register_mask, stack, hit_limit },
+        RuntimeAddress(call_site),
+    ))
 }
 
 fn mapping(mut body: Fields) -> Result<Mapping, Short> {

@@ -1,8 +1,10 @@
 //! The recorder's side of the agent. Nothing read from the channel is trusted: the program can
 //! write anywhere in it.
 
+mod burst;
 mod coverage;
 mod install;
+mod lttng;
 mod messages;
 mod reader;
 mod segment;
@@ -99,7 +101,8 @@ impl Tracing {
                 .join(":".as_ref())
         };
         let inherited = |name| std::env::var_os(name).unwrap_or_default();
-        let install::Files { stub, agent } = &self.files;
+        let mut preloads = vec![inherited("LD_PRELOAD")];
+        preloads.extend(self.files.0.iter().map(Into::into));
         let filters = procfs::status_field("self", "Seccomp_filters").unwrap_or(0);
         let channel = format!(
             "{:x}:{:x}:{filters:x}:{:x}",
@@ -108,13 +111,13 @@ impl Tracing {
             std::process::id()
         );
         vec![
-            ("LD_PRELOAD", joined(&[inherited("LD_PRELOAD"), stub.into(), agent.into()])),
+            ("LD_PRELOAD", joined(&preloads)),
             // For a program that has an `__asan_default_options` of its own, which hides the agent's.
             (
                 "ASAN_OPTIONS",
                 joined(&["verify_asan_link_order=0".into(), inherited("ASAN_OPTIONS")]),
             ),
-            ("TRACEWRIGHT_AGENT", agent.into()),
+            ("TRACEWRIGHT_AGENT", self.files.agent().into()),
             (CHANNEL_VARIABLE, channel.into()),
         ]
     }
@@ -150,9 +153,31 @@ impl Tracing {
         Status { events: *events, lost: *lost, tracepoints: types.switches(), ..Status::default() }
     }
 
-    pub fn switch(&mut self, pattern: &str, is_on: bool, writer: &mut Writer) -> Reply {
+    pub fn switch(
+        &mut self,
+        pattern: &str,
+        is_on: bool,
+        pids: &[u32],
+        writer: &mut Writer,
+    ) -> Reply {
         let rule = Rule { glob: pattern.into(), is_on };
-        self.interpreter.types.add_rule(rule, self.segment.channel.catalog(), writer)
+        let reply = self.interpreter.types.add_rule(rule, self.segment.channel.catalog(), writer);
+        if !self.interpreter.types.has_lttng_event(&pattern.into()) {
+            return reply;
+        }
+        // A call site that is left on costs a little, but its probe sees the switch.
+        match lttng::switch_call_sites(&self.segment, self.files.agent(), pids)
+            .first()
+            .filter(|_| is_on)
+        {
+            Some((pid, cause)) => Reply::refused(
+                format!(
+                    "LTTng's tracepoints stay off in process {pid}, whose memory cannot be written: {cause}"
+                ),
+                "record as root, or name those events with `-e` from the start",
+            ),
+            None => reply,
+        }
     }
 
     pub fn disarm_triggers(&mut self) {

@@ -1,12 +1,18 @@
 //! Decides, for each tracepoint that a process describes, whether it is on and how it is filtered.
 
+use super::lttng::{Described, Layout, Planner, describe};
 use super::{TracingOptions, segment};
 use crate::control::Reply;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use tracewright_channel::catalog::{Catalog, ENTRIES};
+use tracewright_channel::lttng;
 use tracewright_channel::message::MOST_FIELDS;
 use tracewright_filter::Mistake;
+use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_pattern::{Glob, nearest};
 use tracewright_recording::{EventTypeId, Warning, Writer};
 use tracewright_schema::EventType;
@@ -32,6 +38,8 @@ pub struct Shape {
 struct Known {
     catalog_id: u16,
     event: EventType,
+    /// For an LTTng event.
+    layout: Option<Layout>,
     /// Why the filter cannot be applied, which discards all of its events.
     misfit: Option<Mistake>,
     is_on: bool,
@@ -47,6 +55,7 @@ pub struct Types {
     /// For each catalog id, one more than its place in `known`.
     places: Vec<u32>,
     questions_seen: u32,
+    planner: Planner,
     warnings: Vec<Warning>,
 }
 
@@ -61,13 +70,15 @@ impl Types {
             known: Vec::new(),
             places,
             questions_seen: 0,
+            planner: Planner::default(),
             warnings: Vec::new(),
         }
     }
 
     #[inline]
-    pub fn shape(&self, catalog_id: u16) -> Option<Shape> {
-        self.known[self.places[usize::from(catalog_id)].checked_sub(1)? as usize].shape
+    pub fn shape(&self, catalog_id: u16) -> Option<(Shape, Option<&Layout>)> {
+        let known = &self.known[self.places[usize::from(catalog_id)].checked_sub(1)? as usize];
+        Some((known.shape?, known.layout.as_ref()))
     }
 
     pub fn answer(&mut self, catalog: &Catalog, writer: &mut Writer) {
@@ -81,24 +92,77 @@ impl Types {
             budget -= length;
             let description: Vec<_> =
                 description[..length].iter().map(|byte| byte.load(Relaxed)).collect();
-            match parse(&description) {
-                _ if self.places[usize::from(catalog_id)] != 0 => {}
-                Ok(event) => self.add(catalog_id, event, catalog, writer),
-                Err(cause) if self.warnings.len() < MOST_COMPLAINTS => {
-                    self.warnings.push(Warning::new(
-                        cause,
-                        "it stays off; a newer tracewright may understand it",
-                    ));
-                }
-                Err(_) => {}
+            if self.places[usize::from(catalog_id)] == 0
+                && let Err(warning) =
+                    self.consider(catalog_id, Fields(&description), catalog, writer)
+                && self.warnings.len() < MOST_COMPLAINTS
+            {
+                self.warnings.push(warning);
             }
             catalog.answer(catalog_id);
         }
         segment::announce(&catalog.answers, usize::MAX);
     }
 
-    fn add(&mut self, catalog_id: u16, event: EventType, catalog: &Catalog, writer: &mut Writer) {
-        let misfit = match self.options.filter.as_ref().map(|filter| filter.compile(&event)) {
+    fn consider(
+        &mut self,
+        id: u16,
+        mut rest: Fields,
+        catalog: &Catalog,
+        writer: &mut Writer,
+    ) -> Result<(), Warning> {
+        let stays_off = |cause: String| {
+            Warning::new(cause, "it stays off; a newer tracewright may understand it")
+        };
+        let cut = |Short| stays_off("a tracepoint's description is cut".into());
+        let path = Path::new(OsStr::from_bytes(rest.string()));
+        let (module, subject) = (rest.text().map_err(cut)?, rest.text().map_err(cut)?);
+        match subject.as_bytes() {
+            lttng::PLAN => {
+                if let Some(plan) = self.planner.plan(path, rest) {
+                    catalog.set_filter(id, &plan);
+                }
+            }
+            lttng::EVENT => {
+                let Described { event, for_filter, layout } =
+                    describe(&module, rest).map_err(stays_off)?;
+                self.add(id, (event, &for_filter), Some(layout), catalog, writer);
+            }
+            lttng::complaint::VERSION => {
+                let (provider, version) = (rest.text().map_err(cut)?, rest.text().map_err(cut)?);
+                let version = version.strip_prefix('0').unwrap_or(&version);
+                return Err(stays_off(format!(
+                    "the LTTng provider `{provider}` has interface version {version}, and not 3"
+                )));
+            }
+            lttng::complaint::ARGUMENTS => {
+                let event = rest.text().map_err(cut)?;
+                let message = format!(
+                    "a call site of `{event}` stays off: its provider takes other arguments"
+                );
+                return Err(Warning::new(message, "build both from the same tracepoint header"));
+            }
+            _ => {
+                let event = parse(module, &subject, rest).map_err(stays_off)?;
+                self.add(id, (event.clone(), &event), None, catalog, writer);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn has_lttng_event(&self, glob: &Glob) -> bool {
+        self.known.iter().any(|known| known.layout.is_some() && glob.matches(&known.event.name))
+    }
+
+    fn add(
+        &mut self,
+        catalog_id: u16,
+        (event, for_filter): (EventType, &EventType),
+        layout: Option<Layout>,
+        catalog: &Catalog,
+        writer: &mut Writer,
+    ) {
+        let misfit = match self.options.filter.as_ref().map(|filter| filter.compile(for_filter)) {
             Some(Ok(bytecode)) if !catalog.set_filter(catalog_id, &bytecode) => {
                 let message =
                     "there was no room for the filter of some tracepoints, which stay off";
@@ -106,7 +170,7 @@ impl Types {
             }
             compiled => compiled.and_then(Result::err),
         };
-        self.known.push(Known { catalog_id, event, misfit, is_on: false, shape: None });
+        self.known.push(Known { catalog_id, event, layout, misfit, is_on: false, shape: None });
         self.places[usize::from(catalog_id)] = self.known.len() as u32;
         self.decide(self.known.len() - 1, catalog, writer);
     }
@@ -189,6 +253,9 @@ impl Types {
         let unmatched: Vec<_> = rules.filter_map(|rule| self.unmatched(rule)).collect();
         self.warnings.extend(unmatched);
         self.warnings.extend(self.misfits());
+        let has_lttng_events =
+            self.known.iter().any(|known| known.layout.is_some() && known.shape.is_some());
+        self.warnings.extend(self.planner.into_warnings(has_lttng_events));
         self.warnings
     }
 
@@ -244,27 +311,17 @@ impl Types {
     }
 }
 
-/// The module's name, the signature, and each enumerator's value and text; texts end with a zero.
-fn parse(description: &[u8]) -> Result<EventType, String> {
-    fn text<'a>(rest: &mut &'a [u8]) -> Option<std::borrow::Cow<'a, str>> {
-        let taken = rest.split_off(..=rest.iter().position(|&byte| byte == 0)?)?;
-        Some(String::from_utf8_lossy(&taken[..taken.len() - 1]))
-    }
-    let mut rest = description;
-    let (module, signature) =
-        text(&mut rest).zip(text(&mut rest)).ok_or("a tracepoint's description is cut")?;
-    let enumerators = std::iter::from_fn(|| {
-        let value = u64::from_ne_bytes(rest.split_off(..8)?.try_into().ok()?);
-        Some((text(&mut rest)?, value))
-    });
-    let enumerators: Vec<_> = enumerators.collect();
+/// After a signature come each enumerator's value and text.
+fn parse(module: String, signature: &str, mut rest: Fields) -> Result<EventType, String> {
+    let enumerators: Vec<_> =
+        std::iter::from_fn(|| rest.u64().ok().zip(rest.text().ok())).collect();
     let event = EventType::from_signature(
-        &signature,
-        enumerators.iter().map(|(text, value)| (&**text, *value)),
+        signature,
+        enumerators.iter().map(|(value, text)| (&**text, *value)),
     );
     let event = event.map_err(|fault| fault.to_string())?;
     if event.fields.len() > MOST_FIELDS {
         return Err(format!("the tracepoint `{}` has more than {MOST_FIELDS} fields", event.name));
     }
-    Ok(EventType { module: Some(module.into_owned()), ..event })
+    Ok(EventType { module: Some(module), ..event })
 }

@@ -1,5 +1,7 @@
 //! The Common Trace Format 1.8, with LTTng's conventions. `docs/ctf.md` describes the mapping.
 
+mod read;
 mod write;
 
+pub use read::{CtfReader, OpenError};
 pub use write::CtfWriter;

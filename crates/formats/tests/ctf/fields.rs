@@ -3,10 +3,10 @@
 use crate::export::{Export, at, event_type};
 use tracewright_recording::Body;
 use tracewright_schema::Scalar::{Bool, Float, Hex, Pointer, Signed, Unsigned};
-use tracewright_schema::{EventType, Field, FieldKind, Label, Scalar, Values};
+use tracewright_schema::{EventType, Extent, Field, FieldKind, Label, Scalar, Values};
 
 fn field(name: &str, kind: FieldKind) -> Field {
-    Field { name: name.into(), kind, labels: Vec::new() }
+    Field { name: name.into(), kind, labels: Vec::new(), extent: Extent::Own }
 }
 
 fn export(event_type: &EventType, words: &[u64], data: &[u8]) -> Export {
@@ -165,4 +165,32 @@ fn a_length_gives_way_to_a_field_of_its_name() {
 fn an_event_name_cannot_escape_its_quotes() {
     let printed = export(&event_type("p:\"; };\\\n\0é*/", vec![]), &[], &[]).babeltrace(&[]).stdout;
     assert!(printed.contains(" p:\"; };\\\n\\x00é*/: { cpu_id"), "{printed}");
+}
+
+#[test]
+fn a_fixed_extent_has_no_length() {
+    let fixed = |kind, count| Field { extent: Extent::Fixed(count), ..field("f", kind) };
+    let word = Values::span(0, 2, false);
+    check(fixed(FieldKind::Text, 5), word, b"ab", r#"f = "ab""#, &[]);
+    check(fixed(FieldKind::Text, 2), word, b"ab", r#"f = "ab""#, &[]);
+    check(fixed(FieldKind::Array(Signed(16)), 1), word, b"\xff\xff", "f = [ [0] = -1 ]", &[]);
+}
+
+#[test]
+fn a_length_that_is_a_field_is_not_repeated() {
+    let cases = [
+        (FieldKind::Text, 9, r#"_f_length = 9, f = "ab""#),
+        (FieldKind::Array(Unsigned(8)), 2, "_f_length = 2, f = [ [0] = 97, [1] = 98 ]"),
+        (FieldKind::Array(Unsigned(8)), 9, "_f_length = 2, f = [ [0] = 97, [1] = 98 ]"),
+    ];
+    for (kind, length, expected) in cases {
+        let fields = vec![
+            field("_f_length", FieldKind::Scalar(Unsigned(16))),
+            Field { extent: Extent::PreviousField, ..field("f", kind) },
+            field("z", FieldKind::Scalar(Unsigned(8))),
+        ];
+        let words = [length, Values::span(0, 2, false), 7];
+        let events = export(&event_type("p:e", fields), &words, b"ab").events();
+        assert_eq!(events, [format!("p:e: {{ {expected}, z = 7 }}")]);
+    }
 }

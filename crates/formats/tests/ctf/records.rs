@@ -5,11 +5,14 @@ use tracewright_abi::RuntimeAddress;
 use tracewright_recording::{
     Body, EventTypeId, Frame, LossSource, Module, ModuleKind, Name, Program, StackEnd, StackId,
 };
-use tracewright_schema::{EventKind, EventType, Field, FieldKind, Scalar, Values};
+use tracewright_schema::{EventKind, EventType, Extent, Field, FieldKind, Scalar, Values};
 
 fn counter() -> EventType {
     let kind = FieldKind::Scalar(Scalar::Unsigned(64));
-    event_type("p:e", vec![Field { name: "n".into(), kind, labels: Vec::new() }])
+    event_type(
+        "p:e",
+        vec![Field { name: "n".into(), kind, labels: Vec::new(), extent: Extent::Own }],
+    )
 }
 
 fn event(event_type: EventTypeId, words: &[u64], stack: Option<StackId>) -> Body<'_> {

@@ -100,7 +100,7 @@ fn write_ctf(
         .ok_or(Failure::new("CTF is a folder").advise("name it with -o").with_status(USAGE))?;
     let written = CtfWriter::create(folder, recording).and_then(|mut writer| {
         let health = selection.visit(recording, |seen| match seen.is_selected {
-            true => writer.write(&seen.record, seen.comm.map(|comm| &**comm)),
+            true => writer.write(seen.record, seen.comm.map(|comm| &**comm)),
             false => Ok(()),
         })?;
         writer.finish().map(|()| health)

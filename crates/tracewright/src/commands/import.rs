@@ -6,12 +6,12 @@ use crate::views::{View, health};
 use std::path::PathBuf;
 use tracewright_analysis::Selection;
 
-/// Convert a perf.data into a recording, which needs none of the binaries
+/// Convert a perf.data or an LTTng trace into a recording, which needs none of the binaries
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   tracewright import perf.data -o trace.twr")]
 pub struct Arguments {
-    /// The file to convert, or - for standard input
+    /// The file or folder to convert, or - for standard input
     file: PathBuf,
     /// The recording to write
     #[arg(short, long, value_name = "OUT", default_value = DEFAULT_FILE)]

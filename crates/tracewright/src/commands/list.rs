@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracewright_abi::ElfAddress;
 use tracewright_analysis::{Glob, nearest};
-use tracewright_binary::{Binary, DebugSearch, Point, Symbolizer, Tracepoints};
+use tracewright_binary::{Binary, DebugSearch, LttngTracepoint, Point, Symbolizer};
 use tracewright_recording::Warning;
 
 /// Show what can be probed in a program or library, where, and with which variables
@@ -31,11 +31,19 @@ pub struct Arguments {
 /// One place where a probe goes.
 struct Place {
     point: Point,
-    /// As in "span" and "warning".
-    kind_and_level: [String; 2],
+    /// As in "span".
+    kind: String,
+    level: Option<String>,
     address: Option<ElfAddress>,
     /// As in `id: i64`.
     variables: Vec<String>,
+}
+
+impl Place {
+    fn name(&self) -> &str {
+        let Point::Tracepoint(name) = &self.point;
+        name
+    }
 }
 
 pub fn run(Arguments { binary, point, json }: Arguments) -> Result<(), Failure> {
@@ -57,15 +65,14 @@ pub fn run(Arguments { binary, point, json }: Arguments) -> Result<(), Failure> 
     if json {
         for place in &places {
             let offset = place.address.and_then(|address| binary.file_offset(address));
-            let [kind, level] = &place.kind_and_level;
             let object = json!({
                 "point": place.point.to_string(),
                 "function": function(place),
                 "address": place.address.map(|address| address.to_string()),
                 "file_offset": offset.map(|offset| offset.to_string()),
                 "variables": place.variables,
-                "kind": kind,
-                "level": level,
+                "kind": place.kind,
+                "level": place.level,
             });
             writeln!(out, "{object}")?;
         }
@@ -82,14 +89,15 @@ pub fn run(Arguments { binary, point, json }: Arguments) -> Result<(), Failure> 
 }
 
 fn row(place: &Place, function: Option<String>) -> Vec<String> {
-    let [kind, level] = place.kind_and_level.clone();
+    let (kind, level) = (place.kind.clone(), place.level.clone());
     let address = place.address.map(|address| address.to_string());
-    let [address, function] = [address, function].map(|cell| cell.unwrap_or("-".into()));
+    let [level, address, function] =
+        [level, address, function].map(|cell| cell.unwrap_or("-".into()));
     vec![place.point.to_string(), kind, level, address, function, place.variables.join(", ")]
 }
 
 /// A file in the current folder wins over PATH.
-fn on_path(name: &Path) -> Option<PathBuf> {
+pub fn on_path(name: &Path) -> Option<PathBuf> {
     if name.components().count() != 1 || name.is_file() {
         return None;
     }
@@ -101,34 +109,51 @@ fn on_path(name: &Path) -> Option<PathBuf> {
 
 fn tracepoint_places(binary: &Binary, glob: &str) -> Result<Vec<Place>, Failure> {
     let all = binary.tracepoints();
-    for problem in all.problems.iter().cloned() {
+    let lttng = binary.lttng_tracepoints(&DebugSearch::default());
+    for problem in all.problems.iter().cloned().chain(lttng.as_ref().err().cloned().map(Into::into))
+    {
         notices::warnings(&[Warning::new(problem.message, problem.advice)]);
     }
-    let wanted = Glob::from(glob);
     let mut places = Vec::new();
-    for tracepoint in all.found.iter().filter(|found| wanted.matches(&found.event.name)) {
+    for tracepoint in &all.found {
         let event = &tracepoint.event;
         let unplaced = tracepoint.uses.is_empty().then_some(None);
         places.extend(tracepoint.uses.iter().copied().map(Some).chain(unplaced).map(|address| {
             Place {
                 point: Point::Tracepoint(event.name.clone()),
-                kind_and_level: [
-                    format!("{:?}", event.kind).to_lowercase(),
-                    event.level.to_string(),
-                ],
+                kind: format!("{:?}", event.kind).to_lowercase(),
+                level: Some(event.level.to_string()),
                 address,
                 variables: event.fields.iter().map(ToString::to_string).collect(),
             }
         }));
     }
-    if places.is_empty() { Err(no_match(binary.path(), glob, &all)) } else { Ok(places) }
+    places.extend(lttng.unwrap_or_default().found.into_iter().map(lttng_place));
+    let wanted = Glob::from(glob);
+    let (matching, others): (Vec<_>, Vec<_>) =
+        places.into_iter().partition(|place| wanted.matches(place.name()));
+    if matching.is_empty() {
+        return Err(no_match(binary.path(), glob, &others, all.defines_more));
+    }
+    Ok(matching)
 }
 
-fn no_match(path: &Path, glob: &str, all: &Tracepoints) -> Failure {
+/// The table says nothing of where the call sites are, and the level is the provider's to say.
+fn lttng_place(LttngTracepoint { name, arguments }: LttngTracepoint) -> Place {
+    Place {
+        point: Point::Tracepoint(name),
+        kind: "lttng".into(),
+        level: None,
+        address: None,
+        variables: arguments.iter().map(|(c_type, name)| format!("{name}: {c_type}")).collect(),
+    }
+}
+
+fn no_match(path: &Path, glob: &str, places: &[Place], defines_more: bool) -> Failure {
     let shown = path.display().to_string();
-    let mut names: Vec<_> = all.found.iter().map(|found| found.event.name.as_str()).collect();
+    let mut names: Vec<_> = places.iter().map(Place::name).collect();
     names.dedup();
-    if names.is_empty() && all.defines_more {
+    if names.is_empty() && defines_more {
         return Failure::new(format!("{shown} makes its tracepoints as it runs"))
             .advise("record it with `-e '*'`; `tracewright report --view events` then names them");
     }

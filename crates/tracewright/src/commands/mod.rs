@@ -1,6 +1,7 @@
 //! One module for each command.
 
 pub mod control;
+pub mod doctor;
 pub mod export;
 pub mod header;
 pub mod import;

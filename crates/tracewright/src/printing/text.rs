@@ -21,8 +21,8 @@ impl Printer for TextPrinter {
     #[inline(always)]
     fn print(&mut self, out: &mut Vec<u8>, recording: &Recording, seen: &Seen) {
         self.start_line(out, seen);
-        let mut body = seen.record.body;
-        if let Body::Event { event_type, values, .. } = body {
+        let body = &seen.record.body;
+        if let Body::Event { event_type, values, .. } = *body {
             let (start, labels) = self.event_labels(recording, event_type);
             start.put(out);
             let fields = &recording.definitions.event_type(event_type).fields;
@@ -31,11 +31,11 @@ impl Printer for TextPrinter {
                 values::put_text(out, field, values, word);
             }
         } else {
-            let rest = format!("{} {}", kind(recording, seen), safe(&details(recording, body)));
+            let rest = format!("{} {}", kind(recording, seen), safe(&details(recording, *body)));
             out.extend_from_slice(rest.trim_end().as_bytes());
         }
         out.push(b'\n');
-        if let Some(&mut stack) = body.stack_mut() {
+        if let Body::Sample { stack, .. } | Body::Event { stack: Some(stack), .. } = *body {
             put_stack(out, recording, stack);
         }
     }

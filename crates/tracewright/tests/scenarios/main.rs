@@ -1,8 +1,10 @@
 //! The executable, run on real programs as its users run it.
 
 mod bad_input;
+mod doctor;
 mod harmless;
 mod lab;
+mod lttng;
 mod modules;
 mod perf_data;
 mod real_programs;

@@ -2,7 +2,11 @@
 
 use super::identifiers::Identifiers;
 use super::text;
-use tracewright_schema::{Field, FieldKind, Label, Scalar, Values};
+use tracewright_schema::{Extent, Field, FieldKind, Label, Scalar, Values};
+
+const CHARACTER: &str = "integer { size = 8; align = 8; signed = true; encoding = UTF8; }";
+/// In elements. It keeps a wild length from filling the disk with zeros.
+const MOST_PADDING: usize = 16 << 20;
 
 /// A line of metadata for each member of the payload.
 pub fn declare(fields: &[Field]) -> Vec<String> {
@@ -10,35 +14,82 @@ pub fn declare(fields: &[Field]) -> Vec<String> {
     // The program's names go first, so that a clash renames a length.
     let names: Vec<_> = fields.iter().map(|field| identifiers.claim(&field.name)).collect();
     let mut members = Vec::new();
-    for (field, name) in fields.iter().zip(names) {
-        match field.kind {
-            FieldKind::Text => members.push(format!("string {name};")),
-            FieldKind::Scalar(scalar) => {
+    for (index, (field, name)) in fields.iter().zip(&names).enumerate() {
+        let length = match (field.kind, extent(fields, index)) {
+            (FieldKind::Scalar(scalar), _) => {
                 members.push(format!("{} {name};", labelled(scalar, &field.labels)));
+                continue;
             }
-            FieldKind::Bytes | FieldKind::Array(_) => {
+            (FieldKind::Text, Extent::Own) => {
+                members.push(format!("string {name};"));
+                continue;
+            }
+            (_, Extent::Own) => {
                 let length = identifiers.claim(&format!("_{}_length", field.name));
                 members.push(format!("{} {length};", number(Scalar::Unsigned(32))));
-                members
-                    .push(format!("{} {name}[{length}];", labelled(element(field), &field.labels)));
+                length
             }
-        }
+            (_, Extent::Fixed(count)) => count.to_string(),
+            (_, Extent::PreviousField) => names[index - 1].clone(),
+        };
+        let element = match field.kind {
+            FieldKind::Text => CHARACTER.into(),
+            _ => labelled(element(field), &field.labels),
+        };
+        members.push(format!("{element} {name}[{length}];"));
     }
     members
 }
 
 #[inline]
-pub fn put(out: &mut Vec<u8>, field: &Field, values: Values, word: u64) {
-    match field.kind {
-        FieldKind::Scalar(Scalar::Bool) => out.push((word != 0).into()),
-        FieldKind::Scalar(scalar) => out.extend(&word.to_le_bytes()[..scalar.size()]),
-        FieldKind::Text => text::put(out, values.bytes(word).unwrap_or(b"(null)")),
-        FieldKind::Bytes | FieldKind::Array(_) => {
-            let (bytes, size) = (values.bytes(word).unwrap_or_default(), element(field).size());
-            let count = bytes.len() / size;
-            out.extend((count as u32).to_le_bytes());
-            out.extend(&bytes[..count * size]);
+pub fn put(out: &mut Vec<u8>, fields: &[Field], values: Values) {
+    for (index, (field, &word)) in fields.iter().zip(values.words).enumerate() {
+        match field.kind {
+            FieldKind::Scalar(Scalar::Bool) => out.push((word != 0).into()),
+            FieldKind::Scalar(scalar) => out.extend(&word.to_le_bytes()[..scalar.size()]),
+            _ => put_elements(out, fields, values, index),
         }
+    }
+}
+
+fn put_elements(out: &mut Vec<u8>, fields: &[Field], values: Values, index: usize) {
+    let (field, word) = (&fields[index], values.words[index]);
+    let (bytes, size) = (values.bytes(word).unwrap_or_default(), element(field).size());
+    let kept = bytes.len() / size;
+    let count = match extent(fields, index) {
+        Extent::Own if field.kind == FieldKind::Text => {
+            return text::put(out, values.bytes(word).unwrap_or(b"(null)"));
+        }
+        Extent::Own => {
+            out.extend((kept as u32).to_le_bytes());
+            kept
+        }
+        Extent::Fixed(count) => count as usize,
+        Extent::PreviousField => {
+            // Zeros are text's own padding, but in an array they would pass for values.
+            let padding = if field.kind == FieldKind::Text { MOST_PADDING } else { 0 };
+            let FieldKind::Scalar(length) = fields[index - 1].kind else { unreachable!() };
+            let stated = values.words[index - 1] & u64::MAX >> (64 - 8 * length.size());
+            let count = stated.min((kept + padding) as u64);
+            out.truncate(out.len() - length.size());
+            out.extend(&count.to_le_bytes()[..length.size()]);
+            count as usize
+        }
+    };
+    let end = out.len() + count * size;
+    out.extend(&bytes[..kept.min(count) * size]);
+    out.resize(end, 0);
+}
+
+/// A field's extent, unless CTF cannot follow it.
+fn extent(fields: &[Field], index: usize) -> Extent {
+    let previous = fields[..index].last().map(|field| field.kind);
+    match (fields[index].extent, previous) {
+        (Extent::Fixed(count), _) if count as usize <= MOST_PADDING => Extent::Fixed(count),
+        (Extent::PreviousField, Some(FieldKind::Scalar(Scalar::Unsigned(_) | Scalar::Hex(_)))) => {
+            Extent::PreviousField
+        }
+        _ => Extent::Own,
     }
 }
 

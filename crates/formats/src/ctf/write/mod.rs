@@ -65,10 +65,7 @@ impl<'r> CtfWriter<'r> {
     /// Marks follow as events of their own, so that the event keeps exactly its fields.
     fn write_event(&mut self, origin: &Origin, event_type: EventTypeId, values: Values) {
         let declared = &self.recording.definitions.event_type(event_type).fields;
-        let out = self.stream.event(entry_id(event_type), origin);
-        for (field, &word) in declared.iter().zip(values.words) {
-            fields::put(out, field, values, word);
-        }
+        fields::put(self.stream.event(entry_id(event_type), origin), declared, values);
         for (field, &word) in declared.iter().zip(values.words) {
             let mark = match field.kind {
                 FieldKind::Scalar(_) => continue,

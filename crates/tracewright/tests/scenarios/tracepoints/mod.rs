@@ -2,7 +2,7 @@
 
 mod choosing;
 mod control;
-mod expect;
+pub mod expect;
 mod fields;
 mod layer;
 mod life;

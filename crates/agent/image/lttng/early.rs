@@ -1,0 +1,167 @@
+//! Takes in a module's tracepoints and providers before its first constructor, from where the
+//! recorder found them in its file, and not from what the module registers.
+//!
+//! That needs a call between the module's relocation and its constructors. glibc finds a module's
+//! `DT_INIT` through a pointer in its link map, so that is made to name a thunk of ours.
+//!
+//! Everything here runs under the loader's lock, or among the constructors that start the program.
+
+use super::abi::{ProbeDesc, Tracepoint};
+use super::registry::Registry;
+use super::{pointers, text};
+use crate::elf::Module;
+use crate::process::Process;
+use crate::{arch, tracepoints};
+use core::ops::Range;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+use tracewright_channel::lttng::{PLAN, step};
+
+/// How many modules with LTTng tracepoints can be loaded in one go.
+pub const THUNKS: usize = 256;
+const DT_INIT: usize = 12;
+
+struct Waiting {
+    /// An address in the module, or 0 if this entry is free.
+    address: AtomicUsize,
+    bias: AtomicUsize,
+    plan: AtomicUsize,
+    has_tracepoints_to_take: AtomicBool,
+    has_constructors_to_run: AtomicBool,
+    /// The link map's pointer, and what it held.
+    pointer: AtomicUsize,
+    original: AtomicUsize,
+    /// A dynamic entry that names the thunk.
+    entry: [AtomicUsize; 2],
+}
+
+// SAFETY: all zeros is valid for atomics.
+static WAITING: [Waiting; THUNKS] = unsafe { core::mem::zeroed() };
+static USED: AtomicUsize = AtomicUsize::new(0);
+
+fn used() -> impl Iterator<Item = &'static Waiting> {
+    WAITING.iter().take(USED.load(Relaxed)).filter(|waiting| waiting.address.load(Relaxed) != 0)
+}
+
+/// For a module that has been mapped, but perhaps not relocated. `path` is in pieces.
+pub fn prepare(process: &Process, module: Module, link_map: usize, path: [&[u8]; 3]) {
+    let catalog = process.channel.catalog();
+    let id = catalog.describe(|put: &mut dyn FnMut(&[u8])| {
+        path.into_iter().chain([b"\0", PLAN, b"\0"]).for_each(&mut *put);
+        put(&[module.build_id().len() as u8]);
+        put(module.build_id());
+        // Without a build id, this is what tells a rebuilt file from the last.
+        module.segments.iter().for_each(|segment| put(&segment.file_size.to_ne_bytes()));
+    });
+    let has_plan =
+        |&id: &u16| tracepoints::await_answer(process, id) && !catalog.filter(id).is_empty();
+    let Some(id) = id.filter(has_plan) else { return };
+    let Some((index, waiting)) =
+        WAITING.iter().enumerate().find(|(_, it)| it.address.load(Relaxed) == 0)
+    else {
+        process.channel.header().uncatalogued.fetch_add(1, Relaxed);
+        return;
+    };
+    USED.fetch_max(index + 1, Relaxed);
+    waiting.bias.store(module.bias, Relaxed);
+    waiting.plan.store(id.into(), Relaxed);
+    waiting.has_tracepoints_to_take.store(true, Relaxed);
+    waiting.has_constructors_to_run.store(true, Relaxed);
+    waiting.address.store(module.extent().start.max(1), SeqCst);
+    if let Some(pointer) = init_pointer(module, link_map) {
+        waiting.entry[0].store(DT_INIT, Relaxed);
+        waiting.entry[1].store(arch::init_thunk(index).wrapping_sub(module.bias), Relaxed);
+        waiting.pointer.store(pointer.as_ptr() as usize, Relaxed);
+        waiting.original.store(pointer.swap(waiting.entry.as_ptr() as usize, Relaxed), Relaxed);
+    }
+}
+
+/// glibc keeps a pointer to each dynamic entry, indexed by tag, near the start of a link map.
+fn init_pointer(module: Module, link_map: usize) -> Option<&'static AtomicUsize> {
+    const DT_STRTAB: usize = 5;
+    const DT_SYMTAB: usize = 6;
+    let known = [module.dynamic_entry(DT_STRTAB)?, module.dynamic_entry(DT_SYMTAB)?];
+    // SAFETY: any loader's record of a module is longer than this.
+    let words = unsafe { (link_map as *const [AtomicUsize; 32]).as_ref() }?;
+    let found =
+        words.windows(2).position(|pair| pair.iter().map(|word| word.load(Relaxed)).eq(known))?;
+    words.get(found + DT_INIT - DT_STRTAB)
+}
+
+/// A module that failed to load never runs its thunk.
+pub fn forget(module: Range<usize>) {
+    used()
+        .filter(|it| module.contains(&it.address.load(Relaxed)))
+        .for_each(|it| it.address.store(0, Relaxed));
+}
+
+/// What thunk number `index` jumps to, with the arguments of `DT_INIT`.
+pub extern "C" fn before_constructors(
+    count: usize,
+    arguments: usize,
+    environment: usize,
+    index: usize,
+) {
+    let Some(waiting) = WAITING.get(index) else { return };
+    let (bias, original) = (waiting.bias.load(Relaxed), waiting.original.load(Relaxed));
+    start_waiting_modules();
+    // SAFETY: the pointer is in the link map of the module that is starting. What it held is null,
+    // or the module's own entry.
+    unsafe {
+        *(waiting.pointer.load(Relaxed) as *mut usize) = original;
+        waiting.address.store(0, Relaxed);
+        if let Some([_, offset]) = (original as *const [usize; 2]).as_ref() {
+            let init = core::mem::transmute::<usize, extern "C" fn(usize, usize, usize)>(
+                bias.wrapping_add(*offset),
+            );
+            init(count, arguments, environment);
+        }
+    }
+}
+
+/// Each step of a plan: what it is, and two numbers.
+fn steps(waiting: &Waiting) -> impl Iterator<Item = [usize; 3]> {
+    let id = waiting.plan.load(Relaxed) as u16;
+    let plan =
+        crate::process::get().map_or(&[][..], |process| process.channel.catalog().filter(id));
+    let word = |bytes: &[AtomicU8; 8]| {
+        u64::from_ne_bytes(bytes.each_ref().map(|byte| byte.load(Relaxed))) as usize
+    };
+    plan.as_chunks::<8>().0.as_chunks::<3>().0.iter().map(move |step| step.each_ref().map(word))
+}
+
+/// Whenever any constructor is running, all the modules that wait have been relocated.
+pub fn take_in_waiting_modules() {
+    for waiting in used().filter(|it| it.has_tracepoints_to_take.swap(false, SeqCst)) {
+        for [step, address, count] in steps(waiting) {
+            let address = address.wrapping_add(waiting.bias.load(Relaxed));
+            // SAFETY: the recorder found that table, or that provider, in this very file.
+            Registry::with(|registry| unsafe {
+                match step as u64 {
+                    step::TRACEPOINTS => {
+                        registry.add_tracepoints(address, pointers::<Tracepoint>(address, count))
+                    }
+                    step::PROVIDER => _ = registry.add_provider(&*(address as *const ProbeDesc)),
+                    step::TEXT_EVENTS => text::register(registry),
+                    _ => {}
+                }
+            });
+        }
+    }
+}
+
+/// LTTng's constructors count their calls, so an early one does the work and the usual one does none.
+pub fn start_waiting_modules() {
+    take_in_waiting_modules();
+    for waiting in used().filter(|it| it.has_constructors_to_run.swap(false, SeqCst)) {
+        for [_, address, _] in steps(waiting).filter(|[step, ..]| *step as u64 == step::CONSTRUCTOR)
+        {
+            // SAFETY: the recorder found one of LTTng's constructors there.
+            unsafe {
+                core::mem::transmute::<usize, extern "C" fn()>(
+                    address.wrapping_add(waiting.bias.load(Relaxed)),
+                )()
+            };
+        }
+    }
+}

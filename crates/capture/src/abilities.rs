@@ -1,0 +1,147 @@
+//! What this machine lets this user record, found by trying each thing on ourselves.
+
+use crate::kernel::sample_period;
+use crate::perf::{Rings, Sampler, ample_ring_size};
+use crate::tracing::Tracing;
+use crate::{Error, TracingOptions, procfs};
+use rustix::process::{Pid, WaitOptions, waitpid};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use tracewright_abi::Arch;
+use tracewright_binary::AddressMap;
+use tracewright_ingest::user_register_mask;
+
+pub struct Ability {
+    pub name: &'static str,
+    /// What was found to work, or why it does not.
+    pub outcome: Result<String, Error>,
+}
+
+/// What depends on sampling is left out if that fails, since it would have the same cure.
+pub fn try_all(frequency: u32, pool_size: usize) -> Vec<Ability> {
+    let mut outcomes = match sampler(frequency) {
+        Err(error) => vec![("sampling", Err(error))],
+        Ok((mut sampler, period)) => vec![
+            ("sampling", sampler.watch_next_child().map(|_| format!("at {frequency} Hz"))),
+            ("sample buffers", buffers(&sampler, period)),
+            ("attaching", attaching(&mut sampler)),
+            ("kernel frames", kernel_frames(&sampler)),
+            ("kernel symbols", kernel_symbols()),
+        ],
+    };
+    outcomes.push(("tracepoints", tracepoints(pool_size)));
+    outcomes.push(("switching LTTng events", switching()));
+    outcomes.into_iter().map(|(name, outcome)| Ability { name, outcome }).collect()
+}
+
+fn sampler(frequency: u32) -> Result<(Sampler, u64), Error> {
+    let machine = rustix::system::uname().machine().to_string_lossy().into_owned();
+    let registers = Arch::from_machine_name(&machine).and_then(user_register_mask);
+    let registers = registers
+        .ok_or_else(|| Error::refused(format!("cannot record on {machine}"), "use x86-64"))?;
+    let period = sample_period(frequency)?;
+    Ok((Sampler::new(Some(period), registers)?, period))
+}
+
+fn buffers(sampler: &Sampler, period: u64) -> Result<String, Error> {
+    let cpus = procfs::online_cpus()?.len();
+    let granted = sampler.sample_rings.as_ref().map_or(0, Rings::size) >> 10;
+    let ample = ample_ring_size(period, cpus) >> 10;
+    // A quarter still outlasts a few of the scheduler's time slices.
+    if granted >= ample / 4 {
+        return Ok(format!("{granted} KiB for each CPU"));
+    }
+    Err(Error::refused(
+        format!(
+            "the limits on locked memory leave {granted} KiB for each CPU's samples in place of \
+             {ample} KiB, so a busy machine may lose some"
+        ),
+        format!(
+            "run `sudo sysctl kernel.perf_event_mlock_kb={}`, or raise `ulimit -l` to {}",
+            2 * ample,
+            2 * ample * cpus
+        ),
+    ))
+}
+
+fn attaching(sampler: &mut Sampler) -> Result<String, Error> {
+    sampler.watch_process(std::process::id())?.stop();
+    Ok("to sample a running process of this user".into())
+}
+
+fn kernel_frames(sampler: &Sampler) -> Result<String, Error> {
+    sampler.sees_kernel().then(|| "time in the kernel is sampled".into()).ok_or_else(|| {
+        Error::refused(
+            "this user may not sample the kernel, so time in system calls has no samples",
+            "run as root, or run `sudo sysctl kernel.perf_event_paranoid=1`",
+        )
+    })
+}
+
+fn kernel_symbols() -> Result<String, Error> {
+    let listed = fs::read("/proc/kallsyms").map_err(|cause| {
+        let advice = "use a kernel built with CONFIG_KALLSYMS, with /proc mounted and unmasked";
+        Error::refused(format!("cannot read /proc/kallsyms: {cause}"), advice)
+    })?;
+    if AddressMap::parse_kallsyms(&listed).is_empty() {
+        return Err(Error::refused(
+            "/proc/kallsyms hides its addresses, so kernel frames have no names",
+            "run `sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`",
+        ));
+    }
+    Ok("from /proc/kallsyms".into())
+}
+
+fn tracepoints(pool_size: usize) -> Result<String, Error> {
+    let options = TracingOptions {
+        rules: Vec::new(),
+        level: None,
+        filter: None,
+        triggers: Vec::new(),
+        with_stacks: false,
+        waits_when_full: false,
+        pool_size,
+    };
+    Tracing::start(options, true)?;
+    Ok(format!("the agent is in place, with {} MiB of System V memory", pool_size >> 20))
+}
+
+fn switching() -> Result<String, Error> {
+    let scope = procfs::kernel_setting("yama/ptrace_scope");
+    let Err(cause) = write_to_child() else {
+        return Ok(match scope {
+            Some(1) => "in the recorder's descendants; Yama may refuse those that detach".into(),
+            _ => "in a running program, through /proc/PID/mem".into(),
+        });
+    };
+    let advice = match scope {
+        Some(2) => "run as root, or run `sudo sysctl kernel.yama.ptrace_scope=1`",
+        Some(3) => "set kernel.yama.ptrace_scope=1 in /etc/sysctl.d, and reboot",
+        _ => "mount /proc writable, and allow `ptrace` in the SELinux or AppArmor policy",
+    };
+    let message = "`control` cannot switch LTTng events in a running program: /proc/PID/mem";
+    Err(Error::refused(format!("{message}: {cause}"), advice))
+}
+
+/// Yama never keeps a process from its own memory, so this takes a child.
+fn write_to_child() -> io::Result<()> {
+    let (mut reader, writer) = io::pipe()?;
+    let mut byte = [0];
+    // SAFETY: the child only closes, reads and exits, which are safe after a fork with threads.
+    let child = match unsafe { libc::fork() } {
+        ..0 => return Err(io::Error::last_os_error()),
+        0 => {
+            drop(writer);
+            let _ended = reader.read(&mut byte);
+            // SAFETY: it ends the process, and runs none of the parent's exit handlers.
+            unsafe { libc::_exit(0) }
+        }
+        child => child,
+    };
+    let memory = File::options().write(true).open(format!("/proc/{child}/mem"));
+    let written = memory.and_then(|memory| memory.write_all_at(&[1], byte.as_ptr() as u64));
+    drop(writer);
+    let _reaped = waitpid(Pid::from_raw(child), WaitOptions::empty());
+    written
+}

@@ -1,0 +1,123 @@
+//! A trace's metadata, compiled: a plan for each class of stream and of event.
+
+use super::compile::{Compiler, EVENT_HEADER, MOST_PARTS, Scope};
+use super::metadata::{EventClass, Metadata, StreamClass};
+use super::plan::{Slot, Step};
+use std::cell::{Cell, OnceCell};
+use std::collections::{BTreeMap, HashSet};
+use tracewright_recording::EventTypeId;
+use tracewright_schema::{EventKind, EventType, Field, FieldKind, Level};
+
+/// What LTTng gives an event that states none.
+const DEBUG_LINE: u64 = 13;
+const LEAST_SEVERE: u64 = 14;
+
+pub struct TracePlan {
+    pub packet_header: Scope,
+    pub streams: BTreeMap<u64, StreamPlan>,
+    pub slots: usize,
+    /// Why some events have no plan.
+    pub faults: Vec<String>,
+}
+
+pub struct StreamPlan {
+    pub packet_context: Scope,
+    /// For an event's header and the contexts that every event has.
+    pub prefix: Vec<Step>,
+    pub pid: Option<Slot>,
+    pub tid: Option<Slot>,
+    pub comm: Option<Slot>,
+    /// Sorted by id.
+    events: Vec<EventPlan>,
+}
+
+pub struct EventPlan {
+    id: u64,
+    pub steps: Vec<Step>,
+    /// Where each field of `event_type` is found.
+    pub slots: Vec<Slot>,
+    pub event_type: EventType,
+    pub recorded_as: OnceCell<EventTypeId>,
+}
+
+impl TracePlan {
+    pub fn of(metadata: &Metadata) -> Result<Self, String> {
+        let parts_left = Cell::new(MOST_PARTS);
+        let mut compiler = Compiler::new(metadata.is_big_endian == Some(true), &parts_left);
+        let packet_header = compiler.scope("trace.packet.header", &metadata.packet_header)?;
+        let (streams, faults) = <_>::default();
+        let mut plan = Self { packet_header, streams, slots: compiler.slots, faults };
+        let mut events = BTreeMap::<_, Vec<_>>::new();
+        metadata
+            .events
+            .iter()
+            .for_each(|event| events.entry(event.stream).or_default().push(event));
+        let implied = metadata.streams.is_empty().then(StreamClass::default);
+        for class in metadata.streams.iter().chain(&implied) {
+            plan.add(class, &events.remove(&class.id).unwrap_or_default(), compiler.fork()?)?;
+        }
+        Ok(plan)
+    }
+
+    fn add(
+        &mut self,
+        class: &StreamClass,
+        classes: &[&EventClass],
+        mut compiler: Compiler,
+    ) -> Result<(), String> {
+        let packet_context = compiler.scope("stream.packet.context", &class.packet_context)?;
+        let mut prefix = compiler.scope(EVENT_HEADER, &class.event_header)?.steps;
+        let mut context = compiler.scope("stream.event.context", &class.event_context)?;
+        let (pid, tid) = (context.number("vpid"), context.number("vtid"));
+        // With no thread to name, it stays a field.
+        let is_comm = |field: &Field| field.name == "procname" && field.kind == FieldKind::Text;
+        let comm = tid.and(context.fields.iter().find(|(f, _)| is_comm(f)).map(|&(_, slot)| slot));
+        context.fields.retain(|&(_, slot)| ![pid, tid, comm].contains(&Some(slot)));
+        prefix.append(&mut context.steps);
+        self.slots = self.slots.max(compiler.slots);
+        let mut events = Vec::new();
+        for class in classes {
+            let mut compiler = compiler.fork()?;
+            match EventPlan::of(class, &context, &mut compiler) {
+                Ok(event) => events.push(event),
+                Err(cause) => self.faults.push(format!("in `{}`, {cause}", class.name)),
+            }
+            self.slots = self.slots.max(compiler.slots);
+        }
+        events.sort_by_key(|event| event.id);
+        self.streams
+            .insert(class.id, StreamPlan { packet_context, prefix, pid, tid, comm, events });
+        Ok(())
+    }
+}
+
+impl StreamPlan {
+    #[inline]
+    pub fn event(&self, id: u64) -> Option<&EventPlan> {
+        self.events.get(id as usize).filter(|event| event.id == id).or_else(|| {
+            self.events.get(self.events.binary_search_by_key(&id, |event| event.id).ok()?)
+        })
+    }
+}
+
+impl EventPlan {
+    /// Contexts become fields, after the payload's.
+    fn of(class: &EventClass, shared: &Scope, compiler: &mut Compiler) -> Result<Self, String> {
+        let Scope { mut steps, fields: own } = compiler.scope("event.context", &class.context)?;
+        let payload = compiler.scope("event.fields", &class.payload)?;
+        steps.extend(payload.steps);
+        compiler.spend(shared.fields.iter().map(|(field, _)| 1 + field.labels.len()).sum())?;
+        let all = payload.fields.into_iter().chain(shared.fields.iter().cloned()).chain(own);
+        let (mut fields, slots): (Vec<Field>, _) = all.unzip();
+        let mut taken = HashSet::new();
+        for (index, field) in fields.iter_mut().enumerate() {
+            if !taken.insert(field.name.clone()) {
+                field.name = format!("{}_{index}", field.name);
+            }
+        }
+        let level = Level(class.level.unwrap_or(DEBUG_LINE).min(LEAST_SEVERE) as u8);
+        let (name, kind) = (class.name.clone(), EventKind::Event);
+        let event_type = EventType { name, kind, level, module: None, fields };
+        Ok(Self { id: class.id, steps, slots, event_type, recorded_as: OnceCell::new() })
+    }
+}

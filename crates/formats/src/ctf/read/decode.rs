@@ -1,0 +1,190 @@
+//! Runs steps over a packet. Text and arrays are left where they are, and slots point at them.
+
+use super::plan::{Count, Layout, Slot, Step};
+use super::spelling;
+use tracewright_schema::{Scalar, Values};
+
+pub type Decoded<T> = Result<T, &'static str>;
+
+pub const OVERRUN: &str = "a value runs past the end of its packet";
+/// After the content, so that any number can be taken with one wide load.
+const SLACK: usize = 16;
+/// Of the text and arrays that are made for one event.
+const MOST_MADE: usize = 64 << 20;
+const TOO_LARGE: &str = "an event takes over 64 MiB once it is unpacked";
+
+#[derive(Default)]
+pub struct Decoder {
+    /// The packet, slack, and then what was made for the current event.
+    pub bytes: Vec<u8>,
+    /// In bits, as is `end`.
+    pub position: u64,
+    pub end: u64,
+    pub slots: Vec<u64>,
+    pub clock: u64,
+    made_from: usize,
+    spelled: Vec<u8>,
+}
+
+impl Decoder {
+    /// Call it once `bytes` has been filled. They may stop short of `content_bits`.
+    pub fn seal(&mut self, content_bits: u64) {
+        self.end = content_bits.min(8 * self.bytes.len() as u64);
+        self.bytes.extend([0; SLACK]);
+        self.made_from = self.bytes.len();
+    }
+
+    #[inline]
+    pub fn forget_made(&mut self) {
+        self.bytes.truncate(self.made_from);
+    }
+
+    #[inline]
+    pub fn values<'a>(&'a self, words: &'a [u64]) -> Values<'a> {
+        Values { words, data: &self.bytes }
+    }
+
+    #[inline(always)]
+    pub fn run(&mut self, steps: &[Step]) -> Decoded<()> {
+        for step in steps {
+            match *step {
+                Step::Number(layout, slot) => self.slots[slot] = self.number(layout)?,
+                _ => self.run_other(step)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn run_other(&mut self, step: &Step) -> Decoded<()> {
+        match *step {
+            Step::Align(alignment) => _ = self.take(alignment, 0)?,
+            Step::Number(layout, slot) => self.slots[slot] = self.number(layout)?,
+            Step::Time(layout) => self.time(layout)?,
+            Step::String(slot) => {
+                let start = (self.take(8, 0)? / 8) as usize;
+                let length = text_length(&self.bytes[start..]);
+                self.take(8, 8 * (length as u64 + 1))?;
+                self.slots[slot] = Values::span(start, length, false);
+            }
+            Step::Characters(count, slot) => {
+                let count = self.count(count);
+                let start = (self.take(8, count.saturating_mul(8))? / 8) as usize;
+                let length = text_length(&self.bytes[start..][..count as usize]);
+                self.slots[slot] = Values::span(start, length, false);
+            }
+            Step::Select(slot, ref choices) => {
+                let tag = self.slots[slot];
+                let holds = |&(first, more): &(u64, u64)| tag.wrapping_sub(first) <= more;
+                let chosen = choices.iter().find(|choice| choice.tags.iter().any(holds));
+                for step in &chosen.ok_or("a variant's tag chooses no option")?.steps {
+                    match *step {
+                        Step::Time(layout) => self.time(layout)?,
+                        _ => self.run_other(step)?,
+                    }
+                }
+            }
+            _ => self.run_rare(step)?,
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn run_rare(&mut self, step: &Step) -> Decoded<()> {
+        match *step {
+            Step::Elements(layout, count, slot) => self.elements(layout, count, slot)?,
+            Step::Scattered(layout, count, scalar, slot) => {
+                self.slots[slot] = self.gather(layout, count, scalar)?;
+            }
+            Step::Spell(ref steps, slot) => {
+                self.spelled.clear();
+                self.run(steps)?;
+                self.slots[slot] = Values::span(self.bytes.len(), self.spelled.len(), false);
+                self.bytes.append(&mut self.spelled);
+            }
+            Step::Repeat(count, ref steps) => {
+                self.spelled.push(b'[');
+                for index in 0..self.count(count) {
+                    let start = self.position;
+                    self.spelled.extend(if index == 0 { "" } else { ", " }.bytes());
+                    self.run(steps)?;
+                    if self.position == start && index > 0 {
+                        return Err("an array's elements take no room");
+                    }
+                }
+                self.spelled.push(b']');
+            }
+            Step::Literal(ref text) => self.spelled.extend(text.bytes()),
+            Step::Show(ref field, slot) => {
+                let values = Values { words: &[], data: &self.bytes };
+                spelling::put(&mut self.spelled, values.value(field, self.slots[slot]));
+            }
+            _ => unreachable!("the common steps are run before this"),
+        }
+        let made = self.bytes.len() - self.made_from + self.spelled.len();
+        if made > MOST_MADE { Err(TOO_LARGE) } else { Ok(()) }
+    }
+
+    /// Moves past a value, and gives where it starts.
+    #[inline(always)]
+    fn take(&mut self, alignment: u64, bits: u64) -> Decoded<u64> {
+        let start = (self.position + alignment - 1) & !(alignment - 1);
+        self.position = start.checked_add(bits).filter(|&end| end <= self.end).ok_or(OVERRUN)?;
+        Ok(start)
+    }
+
+    #[inline(always)]
+    fn number(&mut self, layout: Layout) -> Decoded<u64> {
+        let start = self.take(layout.alignment, layout.size.into())?;
+        let window = self.bytes[(start / 8) as usize..].first_chunk::<SLACK>().ok_or(OVERRUN)?;
+        let (skipped, unused) = (start % 8, 64 - layout.size);
+        let at_top = match layout.is_big_endian {
+            true => (u128::from_be_bytes(*window) << skipped >> 64) as u64,
+            false => ((u128::from_le_bytes(*window) >> skipped) as u64) << unused,
+        };
+        Ok(if layout.extends_sign { (at_top as i64 >> unused) as u64 } else { at_top >> unused })
+    }
+
+    /// Low bits that are less than before have wrapped, once.
+    #[inline(always)]
+    fn time(&mut self, layout: Layout) -> Decoded<()> {
+        let (low, mask) = (self.number(layout)?, u64::MAX >> (64 - layout.size));
+        self.clock = self.clock.wrapping_add(low.wrapping_sub(self.clock) & mask);
+        Ok(())
+    }
+
+    fn count(&self, count: Count) -> u64 {
+        match count {
+            Count::Fixed(count) => count.into(),
+            Count::In(slot) => self.slots[slot],
+        }
+    }
+
+    fn elements(&mut self, layout: Layout, count: Count, slot: Slot) -> Decoded<()> {
+        let bits = self.count(count).saturating_mul(layout.size.into());
+        let start = (self.take(layout.alignment, bits)? / 8) as usize;
+        let elements = &mut self.bytes[start..][..(bits / 8) as usize];
+        if layout.is_big_endian {
+            elements.chunks_exact_mut(usize::from(layout.size / 8)).for_each(<[u8]>::reverse);
+        }
+        self.slots[slot] = Values::span(start, elements.len(), false);
+        Ok(())
+    }
+
+    fn gather(&mut self, layout: Layout, count: Count, scalar: Scalar) -> Decoded<u64> {
+        let (start, count) = (self.bytes.len(), self.count(count));
+        if count > (MOST_MADE / scalar.size()) as u64 {
+            return Err(TOO_LARGE);
+        }
+        self.take(layout.alignment, 0)?;
+        for _ in 0..count {
+            let bits = self.number(layout)?;
+            self.bytes.extend(&bits.to_le_bytes()[..scalar.size()]);
+        }
+        Ok(Values::span(start, self.bytes.len() - start, false))
+    }
+}
+
+#[inline]
+fn text_length(bytes: &[u8]) -> usize {
+    std::ffi::CStr::from_bytes_until_nul(bytes).map_or(bytes.len(), |text| text.count_bytes())
+}

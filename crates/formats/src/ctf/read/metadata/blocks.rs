@@ -1,0 +1,106 @@
+//! Parses the outermost blocks: `trace`, `env`, `clock`, `stream` and `event`.
+
+use super::declarations::Parser;
+use super::tokens::{Mistake, Parsed, Token};
+use super::{Clock, EventClass, Metadata, NANOSECONDS, StreamClass, Type};
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::str::FromStr;
+
+const KEYWORDS: [&str; 6] = ["trace", "env", "clock", "stream", "event", "callsite"];
+
+#[derive(Default)]
+struct Block {
+    /// Each with its offset in the text.
+    values: HashMap<String, (String, usize)>,
+    types: HashMap<String, Rc<Type>>,
+}
+
+/// After a mistake, `metadata` has the whole blocks before it.
+pub fn parse(text: &[u8], metadata: &mut Metadata) -> Parsed<()> {
+    let mut parser = Parser::new(text);
+    while parser.tokens.current != Token::End {
+        let offset = parser.tokens.offset();
+        if let Some(keyword) = KEYWORDS.into_iter().find(|keyword| parser.tokens.eat(keyword)) {
+            Block::parse(&mut parser)?.add_to(metadata, keyword, offset)?;
+        } else if !parser.alias()? {
+            parser.specifier(false)?;
+        }
+        parser.tokens.expect(";")?;
+    }
+    metadata.is_big_endian.map(drop).ok_or_else(|| parser.tokens.expected("a `trace` block"))
+}
+
+impl Block {
+    fn parse(parser: &mut Parser) -> Parsed<Self> {
+        let mut block = Self::default();
+        parser.braces(|parser| {
+            let key = parser.tokens.name()?;
+            if parser.tokens.eat(":=") {
+                block.types.insert(key, parser.specifier(false)?);
+            } else {
+                parser.tokens.expect("=")?;
+                let offset = parser.tokens.offset();
+                block.values.insert(key, (parser.tokens.value()?, offset));
+            }
+            Ok(())
+        })?;
+        Ok(block)
+    }
+
+    fn get<T: FromStr>(&self, key: &str) -> Parsed<Option<T>> {
+        let parse = |&(ref value, offset): &(String, usize)| {
+            let bad = |_| Mistake { offset, message: format!("`{key}` cannot be {value}") };
+            value.parse().map_err(bad)
+        };
+        self.values.get(key).map(parse).transpose()
+    }
+
+    fn add_to(mut self, metadata: &mut Metadata, keyword: &str, offset: usize) -> Parsed<()> {
+        let mistake = |message: &str| Mistake { offset, message: message.into() };
+        match keyword {
+            "trace" => {
+                if self.get::<u64>("major")?.is_some_and(|major| major > 1) {
+                    return Err(mistake("only CTF 1.8 is read"));
+                }
+                metadata.is_big_endian = match self.get::<String>("byte_order")?.as_deref() {
+                    Some("le") => Some(false),
+                    Some("be" | "network") => Some(true),
+                    _ => return Err(mistake("the trace needs a `byte_order` of `le` or `be`")),
+                };
+                metadata.uuid = self.get("uuid")?;
+                metadata.packet_header = self.types.remove("packet.header");
+            }
+            "env" => {
+                let entries = self.values.into_iter().map(|(key, (value, _))| (key, value));
+                metadata.environment.extend(entries);
+            }
+            "clock" => {
+                let frequency = self.get("freq")?.map_or(NANOSECONDS, std::num::NonZeroU64::get);
+                let in_nanoseconds = |key| -> Parsed<i128> {
+                    Ok(self.get::<i128>(key)?.unwrap_or(0).clamp(-1 << 64, 1 << 64)
+                        * i128::from(NANOSECONDS))
+                };
+                let cycles = in_nanoseconds("offset")? / i128::from(frequency);
+                let offset = in_nanoseconds("offset_s")? + cycles;
+                metadata.clocks.push(Clock { frequency, offset });
+            }
+            "stream" => metadata.streams.push(StreamClass {
+                id: self.get("id")?.unwrap_or(0),
+                packet_context: self.types.remove("packet.context"),
+                event_header: self.types.remove("event.header"),
+                event_context: self.types.remove("event.context"),
+            }),
+            "event" => metadata.events.push(EventClass {
+                name: self.get("name")?.ok_or_else(|| mistake("the event has no `name`"))?,
+                id: self.get("id")?.unwrap_or(0),
+                stream: self.get("stream_id")?.unwrap_or(0),
+                level: self.get("loglevel")?,
+                context: self.types.remove("context"),
+                payload: self.types.remove("fields"),
+            }),
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,244 @@
+//! Parses types, and the declarations that name them.
+
+use super::tokens::{Mistake, Parsed, Token, Tokens};
+use super::{Integer, Member, Shape, Type};
+use std::collections::HashMap;
+use std::rc::Rc;
+use tracewright_schema::Label;
+
+const DEEPEST_TYPE: usize = 64;
+const LARGEST_ALIGNMENT: u64 = 1 << 20;
+
+pub struct Parser<'a> {
+    pub tokens: Tokens<'a>,
+    /// Aliases, and the likes of `struct packet_context`; the innermost scope is last.
+    scopes: Vec<HashMap<String, Rc<Type>>>,
+    depth: usize,
+}
+
+impl<'a> Parser<'a> {
+    pub fn new(text: &'a [u8]) -> Self {
+        Self { tokens: Tokens::new(text), scopes: vec![HashMap::new()], depth: 0 }
+    }
+
+    /// Takes `{ ... }`, where `entry` parses all but aliases, up to each semicolon.
+    pub fn braces(&mut self, mut entry: impl FnMut(&mut Self) -> Parsed<()>) -> Parsed<()> {
+        self.tokens.expect("{")?;
+        self.scopes.push(HashMap::new());
+        while !self.tokens.eat("}") {
+            if !self.alias()? {
+                entry(self)?;
+            }
+            self.tokens.expect(";")?;
+        }
+        self.scopes.pop();
+        Ok(())
+    }
+
+    /// Takes a `typealias` or a `typedef`, if one is next.
+    pub fn alias(&mut self) -> Parsed<bool> {
+        if self.tokens.eat("typealias") {
+            let declared = self.specifier(false)?;
+            self.tokens.expect(":=")?;
+            let name = self.words(false)?;
+            self.define(name, declared);
+        } else if self.tokens.eat("typedef") {
+            self.members()?.into_iter().for_each(|new| self.define(new.name, new.declared));
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    /// With `precedes_name`, the last of several words is not part of the type.
+    pub fn specifier(&mut self, precedes_name: bool) -> Parsed<Rc<Type>> {
+        self.depth += 1;
+        let declared = if self.depth > DEEPEST_TYPE {
+            Err(self.too_deep())
+        } else if self.tokens.eat("integer") {
+            self.number(false)
+        } else if self.tokens.eat("floating_point") {
+            self.number(true)
+        } else if self.tokens.eat("string") {
+            if self.tokens.current == Token::Sign("{") {
+                self.braces(|parser| parser.attribute().map(drop))?;
+            }
+            self.make(Shape::String, 8)
+        } else if let Some(keyword) =
+            ["struct", "variant", "enum"].into_iter().find(|keyword| self.tokens.eat(keyword))
+        {
+            self.compound(keyword)
+        } else {
+            let offset = self.tokens.offset();
+            self.words(precedes_name).and_then(|name| self.find(&name, offset))
+        };
+        self.depth -= 1;
+        declared
+    }
+
+    fn attribute(&mut self) -> Parsed<(String, String)> {
+        let key = self.tokens.name()?;
+        self.tokens.expect("=")?;
+        Ok((key, self.tokens.value()?))
+    }
+
+    fn number(&mut self, is_float: bool) -> Parsed<Rc<Type>> {
+        let (mut integer, mut alignment) = (Integer::default(), None);
+        let start = self.tokens.offset();
+        self.braces(|parser| {
+            let offset = parser.tokens.offset();
+            let (key, value) = parser.attribute()?;
+            let bad = || Mistake { offset, message: format!("`{key}` cannot be {value}") };
+            match (&*key, &*value) {
+                ("size" | "exp_dig" | "mant_dig", _) => {
+                    integer.size = integer.size.saturating_add(value.parse().map_err(|_| bad())?);
+                }
+                ("align", _) => alignment = Some(value.parse().map_err(|_| bad())?),
+                ("signed", _) => integer.is_signed = matches!(&*value, "1" | "true" | "TRUE"),
+                ("byte_order", "be" | "network") => integer.is_big_endian = Some(true),
+                ("byte_order", "le") => integer.is_big_endian = Some(false),
+                ("byte_order", order) if order != "native" => return Err(bad()),
+                ("base", "16" | "hex" | "hexadecimal" | "x" | "X" | "p") => integer.is_hex = true,
+                ("encoding", _) => integer.is_character = value != "none",
+                ("map", _) => integer.is_clock = true,
+                _ => {}
+            }
+            Ok(())
+        })?;
+        let shape = match (is_float, integer.size) {
+            (true, 32 | 64) => Ok(Shape::Float(integer)),
+            (true, _) => Err("a float must have 32 or 64 bits"),
+            (false, 1..=64) => Ok(Shape::Integer(integer)),
+            (false, _) => Err("an integer must have 1 to 64 bits"),
+        };
+        let shape = shape.map_err(|message| Mistake { offset: start, message: message.into() })?;
+        self.make(shape, alignment.unwrap_or(if integer.size.is_multiple_of(8) { 8 } else { 1 }))
+    }
+
+    fn compound(&mut self, keyword: &str) -> Parsed<Rc<Type>> {
+        let offset = self.tokens.offset();
+        let name = self.tokens.optional_name().map(|name| format!("{keyword} {name}"));
+        let mut tag = None;
+        if keyword == "variant" && self.tokens.eat("<") {
+            tag = Some(self.tokens.name()?);
+            self.tokens.expect(">")?;
+        }
+        if let Some(name) = &name
+            && !matches!(self.tokens.current, Token::Sign("{" | ":"))
+        {
+            let found = self.find(name, offset)?;
+            return match &found.shape {
+                Shape::Variant { options, .. } if tag.is_some() => {
+                    self.make(Shape::Variant { tag, options: options.clone() }, 1)
+                }
+                _ => Ok(found),
+            };
+        }
+        let declared = match keyword {
+            "enum" => self.enumeration()?,
+            "variant" => {
+                let options = self.body()?;
+                self.make(Shape::Variant { tag, options }, 1)?
+            }
+            _ => {
+                let (members, mut alignment) = (self.body()?, 1);
+                if self.tokens.eat("align") {
+                    self.tokens.expect("(")?;
+                    alignment = self.tokens.number()? as u64;
+                    self.tokens.expect(")")?;
+                }
+                self.make(Shape::Struct(members), alignment)?
+            }
+        };
+        name.into_iter().for_each(|name| self.define(name, declared.clone()));
+        Ok(declared)
+    }
+
+    fn enumeration(&mut self) -> Parsed<Rc<Type>> {
+        let container = match self.tokens.eat(":") {
+            true => self.specifier(false)?,
+            false => self.find("int", self.tokens.offset())?,
+        };
+        let Shape::Integer(integer) = container.shape else {
+            return Err(self.tokens.mistake("an enum must be based on an integer"));
+        };
+        self.tokens.expect("{")?;
+        let (mut labels, mut next) = (Vec::new(), 0);
+        while !self.tokens.eat("}") {
+            let name = self.tokens.value()?;
+            let first = if self.tokens.eat("=") { self.tokens.number()? } else { next };
+            let last = if self.tokens.eat("...") { self.tokens.number()? } else { first };
+            labels.push(Label { name, first: first as u64, last: last as u64 });
+            next = last + 1;
+            if self.tokens.current != Token::Sign("}") {
+                self.tokens.expect(",")?;
+            }
+        }
+        self.make(Shape::Enum(integer, labels), container.alignment)
+    }
+
+    fn body(&mut self) -> Parsed<Vec<Member>> {
+        let mut members = Vec::new();
+        self.braces(|parser| parser.members().map(|more| members.extend(more)))?;
+        Ok(members)
+    }
+
+    /// As in `int a, b[2][n]`.
+    fn members(&mut self) -> Parsed<Vec<Member>> {
+        let (base, mut members) = (self.specifier(true)?, Vec::new());
+        while self.tokens.current != Token::Sign(";") {
+            if !members.is_empty() && !self.tokens.eat(",") {
+                return Err(self.tokens.expected("`;`"));
+            }
+            let (name, mut lengths) = (self.tokens.name()?, Vec::new());
+            while self.tokens.eat("[") {
+                lengths.push(self.tokens.value()?);
+                self.tokens.expect("]")?;
+            }
+            let declared = lengths.into_iter().try_rfold(base.clone(), |element, length| {
+                match length.parse() {
+                    Ok(count) => self.make(Shape::Array(element, count), 1),
+                    Err(_) => self.make(Shape::Sequence(element, length), 1),
+                }
+            })?;
+            members.push(Member { name, declared });
+        }
+        Ok(members)
+    }
+
+    /// The name of a type, such as `unsigned long`.
+    fn words(&mut self, precedes_name: bool) -> Parsed<String> {
+        let mut words = self.tokens.name()?;
+        loop {
+            let mut ahead = self.tokens.clone();
+            let Token::Name(word) = ahead.advance() else { return Ok(words) };
+            if precedes_name && !matches!(ahead.current, Token::Name(_)) {
+                return Ok(words);
+            }
+            words.extend([" ", &word]);
+            self.tokens = ahead;
+        }
+    }
+
+    fn make(&self, shape: Shape, alignment: u64) -> Parsed<Rc<Type>> {
+        if !alignment.is_power_of_two() || alignment > LARGEST_ALIGNMENT {
+            let message = format!("an alignment must be a power of two up to {LARGEST_ALIGNMENT}");
+            return Err(self.tokens.mistake(message));
+        }
+        let made = Type::new(shape, alignment);
+        if made.depth > DEEPEST_TYPE { Err(self.too_deep()) } else { Ok(Rc::new(made)) }
+    }
+
+    fn too_deep(&self) -> Mistake {
+        self.tokens.mistake(format!("types are nested more than {DEEPEST_TYPE} deep"))
+    }
+
+    fn define(&mut self, name: String, declared: Rc<Type>) {
+        self.scopes.last_mut().expect("the outermost scope stays").insert(name, declared);
+    }
+
+    fn find(&self, name: &str, offset: usize) -> Parsed<Rc<Type>> {
+        let found = self.scopes.iter().rev().find_map(|scope| scope.get(name)).cloned();
+        found.ok_or_else(|| Mistake { offset, message: format!("no type is called `{name}`") })
+    }
+}

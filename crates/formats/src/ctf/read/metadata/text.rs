@@ -1,0 +1,60 @@
+//! Gets the metadata's text, which LTTng splits into packets.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+const LARGEST_FILE: u64 = 256 << 20;
+const PACKET_MAGIC: u32 = 0x75d1_1d57;
+const HEADER_SIZE: usize = 37;
+/// CTF 2's metadata is a sequence of JSON texts, each after this byte.
+const RECORD_SEPARATOR: u8 = 0x1e;
+const CTF_2: &str = "it is CTF 2, and only CTF 1.8 is read";
+
+/// As much as there is, and why there is no more.
+pub fn load(path: &Path) -> (Vec<u8>, Option<String>) {
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)) {
+        Err(cause) => return (Vec::new(), Some(cause.to_string())),
+        Ok(size) if size as u64 > LARGEST_FILE => {
+            return (Vec::new(), Some(format!("it is over {} MiB", LARGEST_FILE >> 20)));
+        }
+        Ok(_) => {}
+    }
+    let number: fn([u8; 4]) -> u32 = match bytes.first_chunk::<4>() {
+        Some(&magic) if magic == PACKET_MAGIC.to_le_bytes() => u32::from_le_bytes,
+        Some(&magic) if magic == PACKET_MAGIC.to_be_bytes() => u32::from_be_bytes,
+        Some([RECORD_SEPARATOR, ..]) => return (Vec::new(), Some(CTF_2.into())),
+        _ => return (bytes, None),
+    };
+    let (mut text, mut offset) = (Vec::new(), 0);
+    while offset < bytes.len() {
+        match unpack(&bytes[offset..], number, &mut text) {
+            Ok(size) => offset += size,
+            Err(cause) => return (text, Some(format!("at byte {offset}, {cause}"))),
+        }
+    }
+    (text, None)
+}
+
+/// Appends the first packet's text, and gives the packet's size.
+fn unpack(
+    rest: &[u8],
+    number: fn([u8; 4]) -> u32,
+    text: &mut Vec<u8>,
+) -> Result<usize, &'static str> {
+    const CUT: &str = "a packet is cut short";
+    let header = rest.first_chunk::<HEADER_SIZE>().ok_or(CUT)?;
+    let word = |index: usize| number(header.as_chunks().0[index]);
+    let (content_size, packet_size) = (word(6) as usize / 8, word(7) as usize / 8);
+    let [.., compression, encryption, _checksum, major, _minor] = *header;
+    if word(0) != PACKET_MAGIC || !(HEADER_SIZE..=packet_size).contains(&content_size) {
+        return Err("a packet's header is damaged");
+    } else if major == 2 {
+        return Err(CTF_2);
+    } else if compression != 0 || encryption != 0 {
+        return Err("a packet is compressed or encrypted");
+    }
+    text.extend(&rest[HEADER_SIZE..content_size.min(rest.len())]);
+    if content_size > rest.len() { Err(CUT) } else { Ok(packet_size) }
+}

@@ -1,0 +1,69 @@
+//! The types of fields. Sizes and alignments are in bits.
+
+use std::rc::Rc;
+use tracewright_schema::Label;
+
+pub struct Type {
+    pub shape: Shape,
+    pub alignment: u64,
+    /// How many types are nested here, itself included.
+    pub depth: usize,
+}
+
+#[derive(Clone)]
+pub enum Shape {
+    Integer(Integer),
+    /// Its bits, as an integer.
+    Float(Integer),
+    Enum(Integer, Vec<Label>),
+    String,
+    Struct(Vec<Member>),
+    Variant {
+        tag: Option<String>,
+        options: Vec<Member>,
+    },
+    Array(Rc<Type>, u32),
+    /// With the path of the field that holds its length.
+    Sequence(Rc<Type>, String),
+}
+
+#[derive(Clone)]
+pub struct Member {
+    pub name: String,
+    pub declared: Rc<Type>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Integer {
+    pub size: u8,
+    pub is_signed: bool,
+    /// `None` is the trace's byte order.
+    pub is_big_endian: Option<bool>,
+    pub is_hex: bool,
+    pub is_character: bool,
+    pub is_clock: bool,
+}
+
+impl Type {
+    pub fn new(shape: Shape, least_alignment: u64) -> Self {
+        let (alignment, depth) = match &shape {
+            Shape::Struct(members) | Shape::Variant { options: members, .. } => {
+                let types = members.iter().map(|member| &member.declared);
+                let alignment = types.clone().map(|inner| inner.alignment).max();
+                // A variant is aligned only as its chosen option is.
+                let alignment = alignment.filter(|_| matches!(shape, Shape::Struct(_)));
+                (alignment.unwrap_or(1), types.map(|inner| inner.depth).max().unwrap_or(0))
+            }
+            Shape::Array(inner, _) | Shape::Sequence(inner, _) => (inner.alignment, inner.depth),
+            _ => (1, 0),
+        };
+        Self { shape, alignment: alignment.max(least_alignment), depth: depth + 1 }
+    }
+}
+
+impl Member {
+    /// Writers put an underscore first, to stay clear of keywords.
+    pub fn shown_name(&self) -> &str {
+        self.name.strip_prefix('_').unwrap_or(&self.name)
+    }
+}

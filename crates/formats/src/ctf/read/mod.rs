@@ -1,0 +1,102 @@
+//! Reads the traces below a folder into one recording.
+
+mod classes;
+mod compile;
+mod convert;
+mod decode;
+mod folders;
+mod losses;
+mod metadata;
+mod packets;
+mod plan;
+mod spelling;
+mod thread_names;
+
+use classes::TracePlan;
+use convert::Conversion;
+use folders::{Folder, Search};
+use metadata::{Clock, Metadata, NANOSECONDS};
+use std::io;
+use std::path::{Path, PathBuf};
+use tracewright_recording::{Info, Warning, Writer};
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("it is a folder with no CTF trace in it")]
+    NoTrace,
+    #[error("{0}")]
+    Unreadable(String),
+}
+
+/// Holds one packet in memory, however long the traces are.
+pub struct CtfReader {
+    traces: Vec<Trace>,
+    faults: Vec<String>,
+}
+
+struct Trace {
+    /// The same for each part of a rotated trace.
+    identity: String,
+    plan: TracePlan,
+    clock: Clock,
+    files: Vec<PathBuf>,
+    info: Info,
+}
+
+impl CtfReader {
+    /// Reads the metadata. It fails only if no trace at all can be read.
+    pub fn open(directory: &Path) -> Result<Self, OpenError> {
+        let Search { found, mut faults } = Search::below(directory);
+        let traces: Vec<_> =
+            found.into_iter().filter_map(|folder| Trace::open(folder, &mut faults)).collect();
+        if traces.is_empty() {
+            return Err(faults
+                .into_iter()
+                .next()
+                .map_or(OpenError::NoTrace, OpenError::Unreadable));
+        }
+        Ok(Self { traces, faults })
+    }
+
+    /// Damage becomes warnings in the recording; an error is the writer's.
+    pub fn convert(self, mut writer: Writer) -> io::Result<()> {
+        for fault in self.faults {
+            writer.warn(Warning::new(fault, "what that would have described is left out"));
+        }
+        let origin = self.traces.iter().map(|trace| trace.clock.offset).min().unwrap_or(0);
+        let mut conversion = Conversion::new(writer, origin);
+        self.traces.iter().for_each(|trace| conversion.add(trace));
+        conversion.finish(self.traces[0].info.clone())
+    }
+}
+
+impl Trace {
+    fn open(Folder { metadata: path, streams }: Folder, faults: &mut Vec<String>) -> Option<Self> {
+        let (metadata, fault) = Metadata::read(&path);
+        let is_usable = fault.is_none() || !metadata.events.is_empty();
+        faults.extend(fault);
+        metadata.is_big_endian.filter(|_| is_usable)?;
+        let mut report = |cause: &str| faults.push(format!("{}: {cause}", path.display()));
+        if metadata.variable("domain") == Some("kernel") {
+            report("it is a kernel trace, and only user-space traces are read");
+            return None;
+        } else if metadata.clocks.len() > 1 {
+            report("it has several clocks, and only traces with one are read");
+            return None;
+        }
+        let plan = TracePlan::of(&metadata).inspect_err(|cause| report(cause)).ok()?;
+        plan.faults.iter().for_each(|cause| report(cause));
+        let variable = |name| metadata.variable(name).map(str::to_owned);
+        let info = Info {
+            machine: variable("machine").unwrap_or_default(),
+            host: variable("hostname"),
+            kernel: variable("kernel_release"),
+            has_tracepoints: true,
+            ..Info::default()
+        };
+        let clock = metadata.clocks.first().copied();
+        let clock = clock.unwrap_or(Clock { frequency: NANOSECONDS, offset: 0 });
+        let identity = metadata.uuid.unwrap_or_else(|| path.display().to_string());
+        Some(Self { identity, plan, clock, files: streams, info })
+    }
+}

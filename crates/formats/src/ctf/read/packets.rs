@@ -1,0 +1,122 @@
+//! Reads a stream file, a packet at a time.
+
+use super::classes::{StreamPlan, TracePlan};
+use super::decode::{Decoder, OVERRUN};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+use tracewright_schema::FieldKind;
+
+const MAGIC: u64 = 0xc1fc_1fc1;
+/// A packet's header and context must fit in this.
+const LARGEST_HEAD: u64 = 4096;
+/// A value's length has 30 bits.
+const LARGEST_CONTENT: u64 = (1 << 30) - 1;
+pub const CUT: &str = "the stream is cut short";
+
+pub struct Damage {
+    pub offset: u64,
+    pub cause: String,
+}
+
+pub struct Packet<'p> {
+    pub plan: &'p StreamPlan,
+    pub offset: u64,
+    /// The class of stream and which of them, if the files of one stream can be told.
+    pub stream: Option<(u64, u64)>,
+    pub sequence_number: Option<u64>,
+    pub begin: Option<u64>,
+    pub end: Option<u64>,
+    /// The total since the stream began, and the value after which it wraps.
+    pub discarded: Option<(u64, u64)>,
+    /// The file ends inside its events.
+    pub is_cut: bool,
+    content_bits: u64,
+}
+
+pub struct Packets<'p> {
+    plan: &'p TracePlan,
+    file: File,
+    size: u64,
+    next: u64,
+}
+
+impl<'p> Packets<'p> {
+    pub fn open(path: &Path, plan: &'p TracePlan) -> Result<Self, Damage> {
+        let opened = File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
+        let (size, file) =
+            opened.map_err(|cause| Damage { offset: 0, cause: cause.to_string() })?;
+        Ok(Self { plan, file, size, next: 0 })
+    }
+
+    /// Decodes the next packet's header and context.
+    pub fn next_head(&mut self, decoder: &mut Decoder) -> Result<Option<Packet<'p>>, Damage> {
+        let offset = self.next;
+        if offset == self.size {
+            return Ok(None);
+        }
+        let head = if offset > self.size { Err(CUT.into()) } else { self.head(decoder) };
+        head.map(Some).map_err(|cause| Damage { offset: offset.min(self.size), cause })
+    }
+
+    /// Leaves `decoder` at the packet's first event.
+    pub fn load_events(&mut self, packet: &Packet, decoder: &mut Decoder) -> Result<(), Damage> {
+        let loaded = self.load(packet.offset, packet.content_bits, decoder);
+        loaded.map_err(|cause| Damage { offset: packet.offset, cause: cause.to_string() })
+    }
+
+    fn head(&mut self, decoder: &mut Decoder) -> Result<Packet<'p>, String> {
+        let (offset, header) = (self.next, &self.plan.packet_header);
+        let left = self.size - offset;
+        self.load(offset, 8 * LARGEST_HEAD, decoder).map_err(|cause| cause.to_string())?;
+        decoder.position = 0;
+        decoder.slots.resize(self.plan.slots, 0);
+        let explain = |cause| if cause == OVERRUN && left < LARGEST_HEAD { CUT } else { cause };
+        decoder.run(&header.steps).map_err(explain)?;
+        let get = |name| header.number(name).map(|slot| decoder.slots[slot]);
+        if get("magic").is_some_and(|magic| magic != MAGIC) {
+            return Err("a packet does not start with CTF's magic number".into());
+        }
+        let (class, instance) = (get("stream_id").unwrap_or(0), get("stream_instance_id"));
+        let plan = self.plan.streams.get(&class);
+        let plan = plan.ok_or_else(|| format!("the metadata describes no stream {class}"))?;
+        let context = &plan.packet_context;
+        decoder.run(&context.steps).map_err(explain)?;
+        let get = |name| context.number(name).map(|slot| decoder.slots[slot]);
+        let packet_bits = get("packet_size").unwrap_or(left.saturating_mul(8));
+        let content_bits = get("content_size").unwrap_or(packet_bits);
+        if packet_bits < 8 || !(decoder.position..=packet_bits).contains(&content_bits) {
+            return Err("a packet's sizes are impossible".into());
+        } else if content_bits / 8 >= LARGEST_CONTENT {
+            return Err("a packet holds 1 GiB or more".into());
+        }
+        self.next = offset.saturating_add(packet_bits / 8);
+        let discarded = context.fields.iter().find_map(|(field, slot)| match field.kind {
+            FieldKind::Scalar(scalar) if field.name == "events_discarded" => {
+                Some((decoder.slots[*slot], u64::MAX >> (64 - 8 * scalar.size())))
+            }
+            _ => None,
+        });
+        Ok(Packet {
+            plan,
+            offset,
+            stream: instance.map(|instance| (class, instance)),
+            sequence_number: get("packet_seq_num"),
+            begin: get("timestamp_begin"),
+            end: get("timestamp_end"),
+            discarded,
+            is_cut: content_bits.div_ceil(8) > left,
+            content_bits,
+        })
+    }
+
+    fn load(&mut self, offset: u64, bits: u64, decoder: &mut Decoder) -> io::Result<()> {
+        let length = bits.div_ceil(8).min(self.size - offset);
+        decoder.bytes.clear();
+        decoder.bytes.reserve(length as usize + LARGEST_HEAD as usize);
+        self.file.seek(SeekFrom::Start(offset))?;
+        (&self.file).take(length).read_to_end(&mut decoder.bytes)?;
+        decoder.seal(bits);
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+//! The steps that decode a header or an event. Each leaves its result in a numbered slot.
+
+use tracewright_schema::{Field, Scalar};
+
+pub type Slot = usize;
+
+/// How a number is stored.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    /// In bits, as is `size`.
+    pub alignment: u64,
+    pub size: u8,
+    pub is_big_endian: bool,
+    pub extends_sign: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Count {
+    Fixed(u32),
+    In(Slot),
+}
+
+pub enum Step {
+    Align(u64),
+    Number(Layout, Slot),
+    /// The low bits of the clock.
+    Time(Layout),
+    String(Slot),
+    Characters(Count, Slot),
+    /// Numbers of whole bytes, with nothing between them.
+    Elements(Layout, Count, Slot),
+    /// Numbers that have to be taken one by one.
+    Scattered(Layout, Count, Scalar, Slot),
+    Select(Slot, Vec<Choice>),
+    /// Makes text of a value that no kind of field can hold, by way of the steps that follow here.
+    Spell(Vec<Step>, Slot),
+    Repeat(Count, Vec<Step>),
+    Literal(String),
+    Show(Box<Field>, Slot),
+}
+
+/// An option of a variant.
+pub struct Choice {
+    /// The first tag of each range, and how many more the range has.
+    pub tags: Vec<(u64, u64)>,
+    pub steps: Vec<Step>,
+}

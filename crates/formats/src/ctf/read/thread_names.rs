@@ -1,0 +1,42 @@
+//! Turns the `procname` of every event into a `Rename` where it changes.
+
+use std::collections::HashMap;
+use tracewright_recording::{Body, Record, Thread, Writer};
+
+/// A thread moves between the CPUs' streams, so its first event is known only after them all.
+#[derive(Default)]
+pub struct Sightings {
+    all: Vec<(Thread, u64, Vec<u8>)>,
+    /// For the current stream, indexes into `all`: of each thread's latest, and of the last used.
+    latest: HashMap<Thread, usize>,
+    current: Option<usize>,
+}
+
+impl Sightings {
+    pub fn begin_stream(&mut self) {
+        self.latest.clear();
+        self.current = None;
+    }
+
+    #[inline]
+    pub fn note(&mut self, thread: Thread, time: u64, comm: &[u8]) {
+        let is_known = |index: &usize| self.all[*index].0 == thread && self.all[*index].2 == comm;
+        let known = self.current.filter(is_known);
+        self.current = known.or_else(|| self.latest.get(&thread).copied().filter(is_known));
+        if self.current.is_none() {
+            self.latest.insert(thread, self.all.len());
+            self.all.push((thread, time, comm.into()));
+        }
+    }
+
+    pub fn write(mut self, writer: &mut Writer) {
+        self.all.sort();
+        self.all.dedup_by(|later, earlier| later.0 == earlier.0 && later.2 == earlier.2);
+        self.all.sort_by_key(|&(_, time, _)| time);
+        for (thread, time, comm) in self.all {
+            // At the same time it would be read after its event, which was written first.
+            let (time, comm) = (time.saturating_sub(1), &*String::from_utf8_lossy(&comm));
+            writer.record(&Record { time, thread, body: Body::Rename { comm } });
+        }
+    }
+}

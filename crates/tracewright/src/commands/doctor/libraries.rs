@@ -1,0 +1,114 @@
+//! The given files and the libraries that they need, found without running the loader.
+
+use super::finding::{Affects, Finding};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+use tracewright_binary::{Binary, DebugSearch, Error, LttngModule, LttngSharing, LttngTracepoints};
+
+pub struct Module {
+    pub binary: Binary,
+    pub is_given: bool,
+    pub lttng: Option<LttngModule>,
+    pub tracepoints: LttngTracepoints,
+    pub sharing: LttngSharing,
+}
+
+impl Module {
+    fn read(
+        binary: Binary,
+        is_given: bool,
+        search: &DebugSearch,
+        findings: &mut Vec<Finding>,
+    ) -> Self {
+        Self {
+            lttng: binary.lttng(search),
+            tracepoints: or_empty(binary.lttng_tracepoints(search), findings),
+            sharing: or_empty(binary.lttng_sharing(), findings),
+            binary,
+            is_given,
+        }
+    }
+
+    pub fn name(&self) -> String {
+        self.binary.path().display().to_string()
+    }
+
+    /// Who loses events when this module's registration goes wrong.
+    pub fn victims(&self) -> Affects {
+        match &self.lttng {
+            Some(lttng) if lttng.is_stripped || lttng.is_before_2_13 => Affects::Both,
+            _ => Affects::Lttng,
+        }
+    }
+}
+
+fn or_empty<T: Default>(read: Result<T, Error>, findings: &mut Vec<Finding>) -> T {
+    read.map_err(|error| findings.push(error.into())).unwrap_or_default()
+}
+
+/// In the order of symbol lookup: a program and its libraries, breadth first, then each other
+/// file with its own. A library that is not found is left out, as the file may be from elsewhere.
+pub fn in_load_order(mut given: Vec<Binary>, search: &DebugSearch) -> (Vec<Module>, Vec<Finding>) {
+    given.sort_by_key(|binary| !binary.is_program());
+    let usual_folders = usual_folders();
+    let (mut modules, mut findings) = (Vec::<Module>::new(), Vec::new());
+    let mut visited = 0;
+    while !given.is_empty() {
+        let root = given.remove(0);
+        if !modules.iter().any(|module| is_same(&module.binary, &root)) {
+            modules.push(Module::read(root, true, search, &mut findings));
+        }
+        while let Some(user) = modules.get(visited).map(|module| &module.binary) {
+            let (arch, needed) = (user.arch(), user.needed());
+            let folders = [own_folders(user), usual_folders.clone()].concat();
+            visited += 1;
+            for name in needed {
+                if modules.iter().any(|module| answers_to(&module.binary, &name)) {
+                    continue;
+                }
+                let among_given = given.iter().position(|binary| answers_to(binary, &name));
+                let library = among_given.map(|index| given.remove(index)).or_else(|| {
+                    let paths = folders.iter().map(|folder| folder.join(&name));
+                    paths.flat_map(|path| Binary::open(&path)).find(|found| found.arch() == arch)
+                });
+                let is_new = |new: &Binary| !modules.iter().any(|m| is_same(&m.binary, new));
+                if let Some(library) = library.filter(is_new) {
+                    let is_given = among_given.is_some();
+                    modules.push(Module::read(library, is_given, search, &mut findings));
+                }
+            }
+        }
+    }
+    (modules, findings)
+}
+
+fn is_same(a: &Binary, b: &Binary) -> bool {
+    a.path().canonicalize().ok() == b.path().canonicalize().ok()
+}
+
+fn answers_to(binary: &Binary, name: &str) -> bool {
+    binary.path().file_name() == Path::new(name).file_name()
+        || binary.soname().is_some_and(|soname| soname == name)
+}
+
+fn own_folders(binary: &Binary) -> Vec<PathBuf> {
+    let real = binary.path().canonicalize().unwrap_or_default();
+    let origin = real.parent().unwrap_or(&real).to_string_lossy();
+    let expand = |folder: String| folder.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin);
+    binary.run_path().into_iter().map(expand).map(PathBuf::from).collect()
+}
+
+fn usual_folders() -> Vec<PathBuf> {
+    let mut folders: Vec<_> =
+        env::var_os("LD_LIBRARY_PATH").iter().flat_map(env::split_paths).collect();
+    let lists = fs::read_dir("/etc/ld.so.conf.d").into_iter().flatten().flatten();
+    let mut lists: Vec<_> = lists.map(|entry| entry.path()).collect();
+    lists.sort();
+    lists.push("/etc/ld.so.conf".into());
+    for list in lists.iter().flat_map(fs::read_to_string) {
+        let lines = list.lines().map(str::trim);
+        folders.extend(lines.filter(|line| line.starts_with('/')).map(PathBuf::from));
+    }
+    folders.extend(["/lib64", "/usr/lib64", "/lib", "/usr/lib"].map(PathBuf::from));
+    folders
+}

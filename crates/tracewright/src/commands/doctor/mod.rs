@@ -1,0 +1,83 @@
+mod files;
+mod finding;
+mod libraries;
+mod lttng;
+mod output;
+mod takeover;
+
+use super::list::on_path;
+use crate::failure::Failure;
+use finding::{Affects, Finding};
+use libraries::Module;
+use std::path::PathBuf;
+use tracewright_binary::{Binary, DebugSearch};
+use tracewright_capture::{Error, abilities};
+
+/// What `record` asks for unless it is told otherwise.
+const USUAL_FREQUENCY: u32 = 999;
+const USUAL_BUFFER: usize = 16 << 20;
+
+/// Say why something would not be seen, and the cure
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tracewright doctor                      what this machine and user can record
+  tracewright doctor ./host plugin.so     a program, with the plugins that it loads
+
+The exit status is 1 if there is a finding.")]
+pub struct Arguments {
+    /// ELF files that run in one process, or names of programs on PATH
+    #[arg(value_name = "BINARY")]
+    binaries: Vec<PathBuf>,
+    /// Write one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Default)]
+struct Diagnosis {
+    /// Each ability that was tried, and what works of it.
+    abilities: Vec<(&'static str, Option<String>)>,
+    files: Vec<String>,
+    findings: Vec<Finding>,
+}
+
+pub fn run(Arguments { binaries, json }: Arguments) -> Result<u8, Failure> {
+    let diagnosis = if binaries.is_empty() { of_machine() } else { of_binaries(binaries)? };
+    output::write(&diagnosis, json)?;
+    Ok(u8::from(!diagnosis.findings.is_empty()))
+}
+
+fn of_machine() -> Diagnosis {
+    let mut diagnosis = Diagnosis::default();
+    for ability in abilities::try_all(USUAL_FREQUENCY, USUAL_BUFFER) {
+        let works = ability.outcome.map_err(|error| {
+            let (message, cure) = match error {
+                Error::Refused { message, advice } => (message, advice),
+                other => (
+                    format!("{} failed: {other}", ability.name),
+                    "check that /proc and /sys are mounted, and raise `ulimit -n`".into(),
+                ),
+            };
+            diagnosis.findings.push(Finding::new("machine", Affects::Tracewright, message, cure));
+        });
+        diagnosis.abilities.push((ability.name, works.ok()));
+    }
+    diagnosis
+}
+
+fn of_binaries(paths: Vec<PathBuf>) -> Result<Diagnosis, Failure> {
+    let open = |path: PathBuf| {
+        let path = on_path(&path).unwrap_or(path);
+        Binary::open(&path).map_err(|error| Failure::cannot("read", &path, error.cause()))
+    };
+    let given = paths.into_iter().map(open).collect::<Result<_, _>>()?;
+    let search = DebugSearch::default();
+    let (modules, mut findings) = libraries::in_load_order(given, &search);
+    findings.extend(takeover::findings(&modules));
+    let given = || modules.iter().filter(|module| module.is_given);
+    for module in given() {
+        findings.extend(lttng::findings(module, &modules, &search));
+        findings.extend(files::findings(module, &search));
+    }
+    Ok(Diagnosis { files: given().map(Module::name).collect(), findings, abilities: Vec::new() })
+}

@@ -1,0 +1,11 @@
+//! Programs built with LTTng-UST, recorded as they are.
+
+mod control;
+mod differential;
+mod exports;
+mod fields;
+mod layouts;
+mod loading;
+mod programs;
+mod reading;
+mod text;
