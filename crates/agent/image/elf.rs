@@ -12,6 +12,7 @@ const DT_STRTAB: usize = 5;
 const DT_SYMTAB: usize = 6;
 const DT_HASH: usize = 4;
 const DT_GNU_HASH: usize = 0x6fff_fef5;
+const DT_VERSYM: usize = 0x6fff_fff0;
 const DT_DEBUG: usize = 21;
 const SMALLEST_PAGE: usize = 4096;
 
@@ -153,6 +154,18 @@ impl Module {
         self.bias.wrapping_add(start)..self.bias.wrapping_add(end)
     }
 
+    pub fn place_of(&self, segment: &Segment) -> core::ops::Range<usize> {
+        let start = self.bias.wrapping_add(segment.address);
+        start..start + segment.file_size
+    }
+
+    /// The build id after its length, and then what tells a rebuilt file that has none.
+    pub fn identify(&self, put: &mut dyn FnMut(&[u8])) {
+        put(&[self.build_id().len() as u8]);
+        put(self.build_id());
+        self.segments.iter().for_each(|segment| put(&segment.file_size.to_ne_bytes()));
+    }
+
     pub fn build_id(&self) -> &'static [u8] {
         const BUILD_ID: u32 = 3;
         self.notes(b"GNU\0").find(|note| note.kind == BUILD_ID).map_or(&[], |note| note.contents)
@@ -163,7 +176,7 @@ impl Module {
         self.dynamic_value(DT_DEBUG).filter(|&address| address != 0)
     }
 
-    /// The address of a function that the module exports.
+    /// The address of a function that the module exports, in its default version.
     pub fn function(&self, name: &[u8]) -> Option<usize> {
         const FUNCTION: u8 = 2;
         let (symbols, names) = (self.dynamic_address(DT_SYMTAB)?, self.dynamic_address(DT_STRTAB)?);
@@ -174,7 +187,10 @@ impl Module {
                 (symbol, c_text(names + symbol.name as usize))
             };
             let is_it = symbol.section != 0 && symbol.info & 0xf == FUNCTION && found == name;
-            is_it.then(|| self.bias.wrapping_add(symbol.value))
+            // SAFETY: that table has an entry for each symbol.
+            let is_old = |table| unsafe { *(table as *const u16).add(index as usize) } >> 15 != 0;
+            (is_it && !self.dynamic_address(DT_VERSYM).is_some_and(is_old))
+                .then(|| self.bias.wrapping_add(symbol.value))
         };
         // SAFETY: each index is one that the table's own counts and links allow.
         let word = |table: usize, index: u32| unsafe { *(table as *const u32).add(index as usize) };

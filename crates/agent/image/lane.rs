@@ -19,6 +19,7 @@ pub enum Patience {
 }
 
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Held {
     pub chunk: &'static Chunk,
     pub claim: Claim,

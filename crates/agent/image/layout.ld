@@ -1,5 +1,5 @@
-/* Each byte's address is its offset in the file, and there is no .bss. A static program can then
-   load the agent with one mmap. */
+/* Each byte's address is its offset in the file. A static program can then load the agent with one
+   mmap, which leaves out only the room for hooks. */
 EXTERN(tracewright_static_start tracewright_early_start)
 ENTRY(tracewright_static_start)
 
@@ -38,6 +38,7 @@ SECTIONS {
     .got : { *(.got .got.plt) }
     .data : { KEEP(*(.data.tracepoints)) *(.data .data.*) *(.bss .bss.*) BYTE(0) }
     HIDDEN(tracewright_data_end = .);
+    .bss : { *(.sbss.*) } :data
 
     /DISCARD/ : { *(.note.gnu.property) *(.comment) *(.llvmbc) *(.gcc_except_table*) }
 }

@@ -8,7 +8,7 @@ use crate::lane::{Lane, Message, Patience};
 use crate::lttng::{early, registry};
 use crate::process::{self, Process};
 use crate::thread::{self, Owner};
-use crate::{arch, sandbox, sys, tracepoints};
+use crate::{arch, hooks, interpose, sys, tracepoints};
 use core::cell::Cell;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicUsize};
@@ -83,11 +83,10 @@ impl LinkMap {
     }
 }
 
-/// Finds the functions that [`sandbox`] stands in front of.
+/// Finds the functions that [`interpose`] stands in front of.
 pub fn find_libc(program: Module) {
     FIRST_NAMESPACE.store(program.debug_interface().unwrap_or(arch::address_of_r_debug()), Relaxed);
-    sandbox::NEXT_PRCTL.store(next_function(b"prctl").unwrap_or(0), Relaxed);
-    sandbox::NEXT_SYSCALL.store(next_function(b"syscall").unwrap_or(0), Relaxed);
+    interpose::find_real_functions();
 }
 
 unsafe extern "C" {
@@ -176,7 +175,15 @@ pub fn start(
             .flat_map(|word| [word, b"\0"])
             .for_each(|part| message.put(part));
     });
-    take_in(process, program, path, namespaces().next().and_then(|first| first.first), announce);
+    let run_as = arguments.clone().next().unwrap_or_default();
+    let run_as = run_as.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    take_in(
+        process,
+        program,
+        [path, run_as],
+        namespaces().next().and_then(|first| first.first),
+        announce,
+    );
     catch_up(process, announce);
     lane.close();
 }
@@ -202,7 +209,7 @@ fn redirect(process: &Process, function: usize) -> bool {
 }
 
 /// Writes a message of a kind, with a body of a size.
-type Announce<'a> = &'a dyn Fn(u8, usize, &dyn Fn(&mut Message));
+pub type Announce<'a> = &'a dyn Fn(u8, usize, &dyn Fn(&mut Message));
 
 pub extern "C" fn modules_changed() {
     const CONSISTENT: i32 = 0;
@@ -251,7 +258,7 @@ fn catch_up(process: &Process, announce: Announce) {
             // In another namespace, LTTng's own library gets loaded, and its tracepoints are its own.
             let with_lttng = Some(map).filter(|_| position + 1 < in_first_namespace);
             // SAFETY: the loader keeps the name for as long as the module.
-            take_in(process, module, unsafe { c_text(map.name) }, with_lttng, announce);
+            take_in(process, module, [unsafe { c_text(map.name) }, b""], with_lttng, announce);
         } else {
             process.channel.header().uncatalogued.fetch_add(1, Relaxed);
         }
@@ -262,6 +269,7 @@ fn catch_up(process: &Process, announce: Announce) {
             known[kept % MOST_MODULES].set(Known { is_listed: false, ..entry });
             kept += 1;
         } else {
+            hooks::plant::forget(entry.start..entry.end);
             early::forget(entry.start..entry.end);
             registry::forget(entry.start..entry.end);
             announce(kind::UNLOAD, 8, &|message| message.put_word(entry.code as u64));
@@ -270,7 +278,7 @@ fn catch_up(process: &Process, announce: Announce) {
     count.set(kept);
 }
 
-fn code_segments(module: Module) -> impl Iterator<Item = &'static Segment> {
+pub fn code_segments(module: Module) -> impl Iterator<Item = &'static Segment> {
     module.segments.iter().filter(|segment| segment.kind == PT_LOAD && segment.flags & 1 == 1)
 }
 
@@ -278,7 +286,7 @@ fn code_segments(module: Module) -> impl Iterator<Item = &'static Segment> {
 fn take_in(
     process: &Process,
     module: Module,
-    path: &'static [u8],
+    [path, run_as]: [&'static [u8]; 2],
     link_map: Option<&LinkMap>,
     announce: Announce,
 ) {
@@ -295,9 +303,14 @@ fn take_in(
         announce_load(process, module, whole_path, announce);
     }
     tracepoints::link_module(process, module, path);
-    if let Some(link_map) = link_map.filter(|_| !module.extent().contains(&agent_start())) {
+    if module.extent().contains(&agent_start()) {
+        return;
+    }
+    if let Some(link_map) = link_map {
         early::prepare(process, module, core::ptr::from_ref(link_map).addr(), whole_path);
     }
+    let [folder, slash, name] = whole_path;
+    hooks::plant::take_in(process, module, [folder, slash, name, run_as], announce);
 }
 
 fn announce_load(

@@ -2,13 +2,11 @@
 //! agent stands in front of libc's `prctl` and `syscall`, and makes none once a filter is coming.
 
 use crate::arch::call;
-use crate::{start, thread};
+use crate::thread;
+use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicBool, AtomicUsize};
 
 static IS_CLOSED: AtomicBool = AtomicBool::new(false);
-pub static NEXT_PRCTL: AtomicUsize = AtomicUsize::new(0);
-pub static NEXT_SYSCALL: AtomicUsize = AtomicUsize::new(0);
 
 const SET_SECCOMP: u32 = 22;
 
@@ -16,15 +14,13 @@ pub fn is_closed() -> bool {
     IS_CLOSED.load(Relaxed)
 }
 
-pub extern "C" fn before_prctl(option: u32, mode: usize) {
-    start::make_sure();
+pub fn before_prctl(option: u32, mode: usize) {
     if option == SET_SECCOMP {
         close(mode == 1);
     }
 }
 
-pub extern "C" fn before_syscall(number: usize, first: u32, second: usize) {
-    start::make_sure();
+pub fn before_syscall(number: usize, first: u32, second: usize) {
     // libseccomp asks for strict mode with a bad flag, only to learn whether the call exists.
     match (number, first) {
         (call::PRCTL, _) => before_prctl(first, second),

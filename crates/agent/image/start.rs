@@ -1,7 +1,7 @@
 //! The ways in. Whichever comes first starts the agent, before the program has threads.
 
 use crate::elf::{Module, c_text};
-use crate::{arch, loader, process, sys};
+use crate::{arch, hooks, loader, process, sys};
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -92,7 +92,7 @@ fn start_under_loader() {
         }
     });
     loader::find_libc(environment.program());
-    start(environment);
+    start(environment, true);
 }
 
 #[repr(C)]
@@ -128,15 +128,18 @@ pub unsafe extern "C" fn static_start(
         }
     }
     HAS_STARTED.store(true, Relaxed);
-    start(Environment(environment));
+    start(Environment(environment), false);
 }
 
 #[inline(never)]
-fn start(environment: Environment) {
+fn start(environment: Environment, is_under_loader: bool) {
     const SECURE: usize = 23;
     if environment.auxiliary(SECURE) == 0
         && let Some(process) = process::connect(environment)
     {
+        if is_under_loader {
+            hooks::start(process);
+        }
         let parent = sys::parent_pid().unwrap_or(0);
         loader::start(process, environment.program(), parent, environment.arguments());
     }

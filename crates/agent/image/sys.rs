@@ -97,9 +97,21 @@ pub fn read_start_of<'a>(path: &CStr, into: &'a mut [u8]) -> Option<&'a [u8]> {
 
 /// Zeroed memory.
 pub fn allocate(size: usize) -> Option<usize> {
+    allocate_at(0, size)
+}
+
+/// At `hint` if that is free, and otherwise anywhere.
+pub fn allocate_at(hint: usize, size: usize) -> Option<usize> {
     const PRIVATE_UNRESERVED: usize = 0x4022;
     // SAFETY: the kernel chooses the address, so no memory is replaced.
-    unsafe { make(call::MMAP, [0, size, READ | WRITE, PRIVATE_UNRESERVED, usize::MAX]) }.ok()
+    unsafe { make(call::MMAP, [hint, size, READ | WRITE, PRIVATE_UNRESERVED, usize::MAX]) }.ok()
+}
+
+/// Takes the faults of pages that are about to be written. Before Linux 5.14, it does nothing.
+pub fn populate(address: usize, size: usize) {
+    const POPULATE_WRITE: usize = 23;
+    // SAFETY: it changes no contents.
+    let _ = unsafe { make(call::MADVISE, [address, size, POPULATE_WRITE]) };
 }
 
 /// # Safety

@@ -8,6 +8,7 @@ use core::cell::Cell;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::compiler_fence;
 use tracewright_channel::Setting;
+use tracewright_channel::counters::Page;
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 
 /// Part of the ABI of static programs.
@@ -35,6 +36,10 @@ pub struct Thread {
     has_no_clock: Cell<bool>,
     /// From here to its top, the thread's stack is known to be mapped.
     pub mapped_stack: Cell<usize>,
+    /// Room for a copy of the environment, once one has been needed.
+    pub environment: Cell<usize>,
+    /// For each page of pairs, where this thread counts its calls.
+    pub counters: Cell<Option<&'static Page>>,
 }
 
 const _: () = assert!(size_of::<Thread>() <= READER_OFFSET);
@@ -99,6 +104,7 @@ impl Thread {
         // If a signal handler gets here first, we only drop lanes that it has finished with.
         self.owner.set(owner);
         self.lanes.iter().for_each(Lane::forget);
+        self.counters.set(None);
         compiler_fence(SeqCst);
         self.epoch.set(epoch);
         if process.has_membarrier && !self.has_no_clock.get() {

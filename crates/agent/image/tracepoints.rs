@@ -114,10 +114,15 @@ fn turn_over(site: &Site, emit: emit::Emit, switch: &AtomicU32) {
 }
 
 pub fn await_answer(process: &Process, id: u16) -> bool {
+    await_answer_for(process, id, 5)
+}
+
+pub fn await_answer_for(process: &Process, id: u16, seconds: u32) -> bool {
     const NAP_MILLISECONDS: u32 = 100;
-    const MOST_NAPS: u32 = 50;
     let (catalog, mut naps) = (process.channel.catalog(), 0);
-    while naps < MOST_NAPS && (catalog.is_answered(id) || process.is_recorded()) {
+    while naps * NAP_MILLISECONDS < seconds * 1000
+        && (catalog.is_answered(id) || process.is_recorded())
+    {
         let seen = catalog.answers.load(Acquire);
         if catalog.is_answered(id) {
             return true;

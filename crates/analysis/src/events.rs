@@ -27,7 +27,7 @@ impl Durations {
         self.longest = self.longest.max(duration);
     }
 
-    fn merge(&mut self, other: &Self) {
+    pub(crate) fn merge(&mut self, other: &Self) {
         other
             .rounded
             .iter()
@@ -60,7 +60,10 @@ pub struct EventTotals {
 }
 
 #[derive(Default)]
-pub struct EventTally(Vec<EventTotals>);
+pub struct EventTally {
+    totals: Vec<EventTotals>,
+    are_calls: Vec<bool>,
+}
 
 impl EventTally {
     /// Starts from the writer's counts if the events themselves are being skipped.
@@ -72,24 +75,46 @@ impl EventTally {
         {
             (totals.count, totals.leaves) = (records.saturating_sub(leaves), leaves);
         }
-        Self(totals)
+        Self {
+            totals,
+            are_calls: recording.definitions.event_types.iter().map(EventType::is_call).collect(),
+        }
     }
 
     #[inline]
     pub(crate) fn of(&mut self, event_type: EventTypeId) -> &mut EventTotals {
-        &mut self.0[event_type.0 as usize]
+        &mut self.totals[event_type.0 as usize]
+    }
+
+    pub fn totals(&self, event_type: EventTypeId) -> &EventTotals {
+        &self.totals[event_type.0 as usize]
+    }
+
+    fn of_kind(&self, calls: bool) -> impl Iterator<Item = &EventTotals> {
+        self.totals
+            .iter()
+            .zip(&self.are_calls)
+            .filter(move |(_, it)| **it == calls)
+            .map(|(totals, _)| totals)
+    }
+
+    /// The entries of functions.
+    pub fn calls(&self) -> u64 {
+        self.of_kind(true).map(|totals| totals.count).sum()
     }
 
     /// A span counts twice, for its entry and for its end, as it does when it is lost.
     pub fn records(&self) -> u64 {
-        self.0.iter().map(|totals| totals.count + totals.leaves).sum()
+        self.of_kind(false).map(|totals| totals.count + totals.leaves).sum()
     }
 
     /// Those that fired, most frequent first. Tracepoints of one name and kind count as one.
     pub fn by_name<'a>(&self, recording: &'a Recording) -> Vec<(&'a EventType, EventTotals)> {
         let mut named = BTreeMap::<_, (&EventType, EventTotals)>::new();
-        let all = recording.definitions.event_types.iter().zip(&self.0);
-        for (event, totals) in all.filter(|(_, totals)| totals.count + totals.leaves > 0) {
+        let all = recording.definitions.event_types.iter().zip(&self.totals);
+        for (event, totals) in
+            all.filter(|(it, totals)| !it.is_call() && totals.count + totals.leaves > 0)
+        {
             let (_, sum) =
                 named.entry((&event.name, event.kind as u8)).or_insert((event, <_>::default()));
             sum.count += totals.count;

@@ -1,8 +1,10 @@
 //! How far a result can be trusted, and what would make it whole.
 
-use crate::{EventTally, Profile, Weight};
+use crate::calls::CallTally;
+use crate::{EventTally, Profile, Weight, hooked};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use tracewright_recording::{
     Body, LossSource, Module, Record, Recording, StackEnd, Unnamed, Warning,
 };
@@ -26,8 +28,19 @@ pub struct Health {
     pub overwritten: u64,
     pub ended_cleanly: bool,
     pub warnings: Vec<Warning>,
-    /// The selected samples.
+    /// The selected samples or, if none were taken, the same as `timed`.
     pub profile: Profile,
+    pub is_sampled: bool,
+    /// Once [`crate::Selection::add_timed_calls`] has run: their stacks, also by thread name.
+    pub timed: Profile,
+    pub timed_by_comm: Vec<(Option<Arc<str>>, Profile)>,
+    pub(crate) calls: CallTally,
+}
+
+impl Health {
+    pub fn counted_calls(&self) -> u64 {
+        self.calls.pairs.iter().fold(0, |sum, totals| sum.saturating_add(totals.counted))
+    }
 }
 
 /// Shows 0% and 100% only when they are exact.
@@ -45,6 +58,7 @@ pub(crate) struct Tally {
     profile: Profile,
     event_stacks: Profile,
     events: EventTally,
+    pub calls: CallTally,
     lost: BTreeMap<LossSource, u64>,
 }
 
@@ -96,7 +110,13 @@ impl StackFaults {
 impl Tally {
     pub fn new(recording: &Recording) -> Self {
         let (profile, event_stacks, lost) = <_>::default();
-        Self { profile, event_stacks, events: EventTally::new(recording), lost }
+        Self {
+            profile,
+            event_stacks,
+            events: EventTally::new(recording),
+            calls: CallTally::new(recording),
+            lost,
+        }
     }
 
     #[inline(always)]
@@ -107,7 +127,7 @@ impl Tally {
                 self.events.of(event_type).count += 1;
                 stack.into_iter().for_each(|stack| self.event_stacks.add(stack, 0));
             }
-            Body::Leave { event_type, duration, unwound } => {
+            Body::Leave { event_type, duration, unwound, .. } => {
                 let totals = self.events.of(event_type);
                 totals.leaves += 1;
                 totals.unwound += u64::from(unwound);
@@ -128,15 +148,20 @@ impl Tally {
         is_undamaged: bool,
         is_whole: bool,
     ) -> Health {
-        let Self { profile, event_stacks, events, lost } = self;
+        let Self { profile, event_stacks, events, calls, lost } = self;
         let (samples, faults) = (profile.total().samples, StackFaults::of(&profile, recording));
         warnings.extend(lost.iter().map(|(&source, &count)| loss(source, count)));
+        warnings.extend(hooked::warnings(recording));
         warnings.extend(faults.warnings("stacks", &profile));
         warnings.extend(
             StackFaults::of(&event_stacks, recording).warnings("events' stacks", &event_stacks),
         );
         warnings.extend(unnamed_code(recording, &profile));
-        if samples == 0 && is_whole && recording.info.sample_period.is_some() {
+        if samples == 0
+            && is_whole
+            && recording.info.sample_period.is_some()
+            && !recording.info.counts_calls
+        {
             warnings.push(Warning::new(
                 "there are no samples",
                 "the program used too little CPU time; give it more work, or raise -F",
@@ -153,6 +178,10 @@ impl Tally {
             ended_cleanly: recording.ended_cleanly() && is_undamaged,
             warnings,
             profile,
+            is_sampled: recording.info.sample_period.is_some() || !recording.info.times_calls,
+            timed: Profile::default(),
+            timed_by_comm: Vec::new(),
+            calls,
         }
     }
 }

@@ -29,7 +29,7 @@ pub struct Cost {
     pub total: Weight,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Profile {
     stacks: FxHashMap<StackId, Weight>,
     total: Weight,
@@ -38,7 +38,11 @@ pub struct Profile {
 impl Profile {
     #[inline]
     pub fn add(&mut self, stack: StackId, time: u64) {
-        let weight = Weight { time, samples: 1 };
+        self.add_weight(stack, Weight { time, samples: 1 });
+    }
+
+    #[inline]
+    pub fn add_weight(&mut self, stack: StackId, weight: Weight) {
         *self.stacks.entry(stack).or_default() += weight;
         self.total += weight;
     }
@@ -52,8 +56,16 @@ impl Profile {
     }
 
     pub fn by_function(&self, recording: &Recording) -> Vec<(FunctionId, Cost)> {
+        self.by_function_key(recording, |function| function)
+    }
+
+    pub fn by_function_key<K: Copy + Hash + Ord>(
+        &self,
+        recording: &Recording,
+        key: impl Fn(FunctionId) -> K,
+    ) -> Vec<(K, Cost)> {
         self.sum(recording, |frame| {
-            recording.names.locations(frame).iter().map(|at| Some(at.function))
+            recording.names.locations(frame).iter().map(|at| Some(key(at.function)))
         })
     }
 

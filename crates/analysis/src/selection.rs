@@ -1,12 +1,16 @@
 //! Which records a command is about, and the one pass over a recording that finds them.
 
+use crate::during::Stretches;
 use crate::health::Tally;
-use crate::{Glob, Health, nearest};
+use crate::{Glob, Health, Profile, nearest};
+use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use tracewright_recording::{
-    Body, FrameId, FunctionId, Record, Recording, StackId, Thread, ThreadNames, Warning,
+    Body, EventTypeId, FrameId, FunctionId, Pair, Record, Recording, StackId, Thread, ThreadNames,
+    Warning,
 };
+use tracewright_schema::EventKind;
 
 /// A record has to pass each kind of selector that is given, by any one of that kind.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +24,9 @@ pub struct Selection {
     pub functions: Vec<Glob>,
     /// Stacks that go through such a module, cut back to its innermost frame.
     pub modules: Vec<Glob>,
+    /// What happened inside such calls or spans, or with only `min_duration`, inside any.
+    pub during: Vec<Glob>,
+    pub min_duration: Option<u64>,
 }
 
 pub struct Seen<'a> {
@@ -40,6 +47,13 @@ impl Selection {
         let mut threads = BTreeSet::<(Thread, Option<Arc<str>>)>::new();
         let mut current: Option<(Thread, Option<Arc<str>>, bool)> = None;
         let (since, until) = (self.since.unwrap_or(0), self.until.unwrap_or(u64::MAX));
+        let stretches = self
+            .selects_stretches()
+            .then(|| Stretches::find(recording, &self.during, self.min_duration.unwrap_or(0)));
+        let (has_hooks, selects_times) = (recording.has_hooks(), self.selects_times());
+        let pairs =
+            recording.definitions.pairs.iter().filter(|pair| self.selects_callee(recording, pair));
+        let callees: FxHashSet<EventTypeId> = pairs.map(|pair| pair.function).collect();
         let mut any_selected = false;
         let damage = recording.visit(|record| {
             let (mut record, thread, mut trimmed) = (record, record.thread, None);
@@ -53,13 +67,31 @@ impl Selection {
             }
             let (_, comm, matches) = current.as_ref().expect("it was just set");
             let mut is_selected = *matches && (since..=until).contains(&record.time);
+            if selects_times {
+                // Counted calls have no times.
+                is_selected &= !matches!(record.body, Body::Calls { .. })
+                    && stretches.as_ref().is_none_or(|it| it.hold(record));
+            }
+            if has_hooks && is_selected {
+                tally.calls.add(record, comm.as_ref());
+            }
             if let Some(stacks) = &stacks {
                 let trimmed = trimmed.insert(*record);
                 let kept = trimmed.body.stack_mut().and_then(|stack| {
                     *stack = stacks[stack.0 as usize]?;
                     Some(())
                 });
-                is_selected &= kept.is_some();
+                is_selected &= match record.body {
+                    Body::Calls { pair, .. } => {
+                        callees.contains(&recording.definitions.pairs[pair.0 as usize].function)
+                    }
+                    Body::Event { event_type, .. } | Body::Leave { event_type, .. }
+                        if callees.contains(&event_type) =>
+                    {
+                        true
+                    }
+                    _ => kept.is_some(),
+                };
                 record = trimmed;
             }
             any_selected |= is_selected;
@@ -69,6 +101,7 @@ impl Selection {
             }
             visitor(&Seen { record, comm: comm.as_ref(), is_selected })
         })?;
+        tally.calls.finish(until.min(recording.duration()));
         let mut unmatched = self.unmatched(recording, &threads);
         if unmatched.is_empty() && !any_selected && !self.is_everything() {
             let seconds = recording.duration() as f64 / 1e9;
@@ -77,9 +110,58 @@ impl Selection {
                 format!("loosen one of them; the recording is {seconds:.3}s long"),
             ));
         }
+        if selects_times && recording.info.counts_calls {
+            let message = "counted calls have no times, so a selection by time leaves them out";
+            unmatched.push(Warning::new(message, "record with --calls to select them by time"));
+        }
         let is_whole = self.is_everything() && damage.is_empty();
         let warnings = [unmatched, recording.warnings.clone(), damage.clone()].concat();
         Ok(tally.into_health(recording, warnings, damage.is_empty(), is_whole))
+    }
+
+    /// Fills in the timed calls' part of what [`Selection::visit`] gave.
+    pub fn add_timed_calls(&self, recording: &mut Recording, health: &mut Health) {
+        let grafted = health.calls.graft(recording);
+        let filter = (!grafted.is_empty()).then(|| self.stack_filter(recording)).flatten();
+        for (comm, whole) in grafted {
+            let mut profile = Profile::default();
+            for (stack, mut weight) in whole.stacks() {
+                let Some(kept) = filter.as_ref().map_or(Some(stack), |it| it[stack.0 as usize])
+                else {
+                    continue;
+                };
+                // A stack that was cut back has its callee's time, but not its calls.
+                weight.samples *= u64::from(kept == stack);
+                [&mut profile, &mut health.timed]
+                    .into_iter()
+                    .for_each(|it| it.add_weight(kept, weight));
+            }
+            health.timed_by_comm.push((comm, profile));
+        }
+        if !health.is_sampled {
+            health.profile = health.timed.clone();
+        }
+    }
+
+    /// A call has no stack, so `--function` and `--module` look at the function that was called.
+    pub(crate) fn selects_callee(
+        &self,
+        Recording { definitions, .. }: &Recording,
+        pair: &Pair,
+    ) -> bool {
+        let name = &definitions.event_type(pair.function).name;
+        let path = &definitions.module(definitions.frame(pair.entry).module).path;
+        (self.functions.is_empty() || self.functions.iter().any(|glob| glob.matches_function(name)))
+            && (self.modules.is_empty()
+                || self.modules.iter().any(|glob| glob.matches_module(path)))
+    }
+
+    fn selects_stretches(&self) -> bool {
+        !self.during.is_empty() || self.min_duration.is_some()
+    }
+
+    fn selects_times(&self) -> bool {
+        self.selects_stretches() || self.since.or(self.until).is_some()
     }
 
     fn selects_threads(&self) -> bool {
@@ -91,7 +173,7 @@ impl Selection {
     }
 
     fn is_everything(&self) -> bool {
-        !self.selects_threads() && !self.selects_stacks() && self.since.or(self.until).is_none()
+        !self.selects_threads() && !self.selects_stacks() && !self.selects_times()
     }
 
     fn matches_thread(&self, thread: Thread, comm: Option<&str>) -> bool {
@@ -166,7 +248,20 @@ impl Selection {
         for glob in self.comms.iter().filter(|glob| !comms().any(|comm| glob.matches(comm))) {
             warn("comm", glob.to_string(), "threads", comms().collect());
         }
-        let functions = || names.functions().iter().map(|function| names.string(function.name));
+        let types = || definitions.event_types.iter();
+        let called = || types().filter(|it| it.is_call()).map(|it| it.name.as_str());
+        let functions =
+            || names.functions().iter().map(|function| names.string(function.name)).chain(called());
+        let lasting = || {
+            types()
+                .filter(|it| matches!(it.kind, EventKind::Call | EventKind::Span))
+                .map(|it| it.name.as_str())
+        };
+        for glob in
+            self.during.iter().filter(|glob| !lasting().any(|name| glob.matches_function(name)))
+        {
+            warn("during", glob.to_string(), "slowest", lasting().collect());
+        }
         for glob in &self.functions {
             if !functions().any(|name| glob.matches_function(name)) {
                 warn("function", glob.to_string(), "flat", functions().collect());

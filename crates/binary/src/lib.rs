@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod address_map;
+mod code;
 mod debug_search;
 mod debug_state;
 mod demangle;
@@ -23,12 +24,15 @@ mod unwind_coverage;
 mod unwind_sections;
 
 pub use address_map::AddressMap;
+pub use code::{CodeSymbol, FrameRow, Import, Role};
 pub use debug_search::DebugSearch;
 pub use demangle::demangle;
+pub use dwarf::{Prototype, Type};
 pub use elf::{Binary, BuildId, MAX_SECTION_SIZE, build_id_from_notes};
 pub use error::{Error, Problem};
 pub use lttng::{LttngModule, LttngOutsiders, LttngSharing, LttngTracepoint, LttngTracepoints};
 pub use point::{BadPoint, Point};
 pub use symbolizer::{Location, Symbolizer};
+pub use symbols::is_from_c_runtime;
 pub use tracepoints::{Tracepoint, Tracepoints};
 pub use unwind_sections::{Section, UnwindSections};

@@ -32,6 +32,10 @@ impl<T> RangeMap<T> {
         self.covering(address).next()
     }
 
+    pub fn ranges(&self) -> impl Iterator<Item = &Range<u64>> {
+        self.entries.iter().map(|(range, _)| range)
+    }
+
     /// The first start above `address`.
     pub fn next_start(&self, address: u64) -> Option<u64> {
         self.entries.get(self.started_by(address)).map(|(range, _)| range.start)

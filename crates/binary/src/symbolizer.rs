@@ -2,7 +2,7 @@
 
 use crate::dwarf::DebugInfo;
 use crate::symbols::Symbols;
-use crate::{Binary, DebugSearch, Problem};
+use crate::{Binary, DebugSearch, Problem, Prototype};
 use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
@@ -63,6 +63,17 @@ impl Symbolizer {
     pub fn function_range(&self, address: ElfAddress) -> Option<Range<ElfAddress>> {
         let (range, _) = self.symbols.find(address.0, &mut self.problems.borrow_mut())?;
         Some(ElfAddress(range.start)..ElfAddress(range.end))
+    }
+
+    /// Of the function that starts at `address`.
+    pub fn prototype(&mut self, address: ElfAddress) -> Option<Prototype> {
+        self.debug_info.as_mut()?.prototype(address.0, self.problems.get_mut())
+    }
+
+    /// A function's name for each place where it was inlined. This reads all of the DWARF.
+    pub fn inlined(&mut self) -> Vec<Arc<str>> {
+        let problems = self.problems.get_mut();
+        self.debug_info.as_mut().map(|info| info.inlined(problems)).unwrap_or_default()
     }
 
     /// Whether DWARF was found, in the binary or in a debug file.

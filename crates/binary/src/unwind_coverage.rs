@@ -39,7 +39,7 @@ impl Binary {
     }
 
     /// Damage to `.eh_frame` is left for the unwinder to report.
-    pub(crate) fn eh_frame_ranges(&self) -> Vec<Range<u64>> {
+    pub fn eh_frame_ranges(&self) -> Vec<Range<u64>> {
         let Ok(Some(section)) = self.eh_frame() else { return Vec::new() };
         let mut eh_frame = gimli::EhFrame::new(&section.data, self.endian());
         eh_frame.set_address_size(self.arch().word_size());

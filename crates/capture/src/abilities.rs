@@ -95,6 +95,7 @@ fn kernel_symbols() -> Result<String, Error> {
 
 fn tracepoints(pool_size: usize) -> Result<String, Error> {
     let options = TracingOptions {
+        hooks: None,
         rules: Vec::new(),
         level: None,
         filter: None,

@@ -21,4 +21,4 @@ mod watcher;
 pub use error::Error;
 pub use launch::Launched;
 pub use session::{Options, Outcome, Session, Target};
-pub use tracing::{Rule, TracingOptions};
+pub use tracing::{HookOptions, Rule, TracingOptions};

@@ -84,7 +84,13 @@ impl Session {
         let Some((arch, registers)) = arch.zip(arch.and_then(user_register_mask)) else {
             return Err(Error::refused(format!("cannot record on {machine}"), "use x86-64"));
         };
-        let period = options.frequency.map(sample_period).transpose()?;
+        let mut period = options.frequency.map(sample_period).transpose()?;
+        let hooks = options.tracing.as_ref().and_then(|tracing| tracing.hooks.clone());
+        let counts_calls = hooks.as_ref().is_some_and(|hooks| !hooks.counted.is_empty());
+        let has_tracepoints = options
+            .tracing
+            .as_ref()
+            .is_some_and(|it| !it.rules.is_empty() || !it.triggers.is_empty());
         let sampler = match Sampler::new(period, registers) {
             Ok(sampler) => Some(sampler),
             // Tracepoints need perf events only to notice what the agent cannot.
@@ -92,6 +98,14 @@ impl Session {
                 let message =
                     format!("a child that ran without the agent would go unnoticed, as {message}");
                 writer.warn(Warning::new(message, advice));
+                None
+            }
+            Err(Error::Refused { message, advice }) if counts_calls => {
+                writer.warn(Warning::new(
+                    format!("calls are counted with no time, as {message}"),
+                    advice,
+                ));
+                period = None;
                 None
             }
             Err(error) => return Err(error),
@@ -110,7 +124,10 @@ impl Session {
             kernel: Some(system.release().to_string_lossy().into_owned()),
             command: Vec::new(),
             sample_period: period,
-            has_tracepoints: tracing.is_some(),
+            has_tracepoints,
+            counts_calls,
+            times_calls: hooks.as_ref().is_some_and(|hooks| !hooks.timed.is_empty()),
+            has_arguments: hooks.is_some_and(|hooks| hooks.string_size.is_some()),
         };
         let mut running = None;
         if let Target::Attach(pid) = *target {
@@ -225,8 +242,7 @@ impl Session {
     fn drain(&mut self) -> u64 {
         let mut drained = self.kernel.as_ref().map_or(u64::MAX, KernelSource::drained);
         while let Some(tracing) = &mut self.tracing {
-            let pass = tracing
-                .drain(&mut Sink { order: &mut self.order, writer: self.converter.writer() });
+            let pass = tracing.drain(&mut Sink::new(&mut self.order, &mut self.converter));
             if pass.is_backed_up {
                 // Stacks wait for the mappings before them, and take too much room to wait long.
                 self.catch_up(pass.until);
@@ -271,7 +287,7 @@ impl Session {
         self.drain();
         self.catch_up(time);
         let pids = self.converter.live_pids();
-        let mut sink = Sink { order: &mut self.order, writer: self.converter.writer() };
+        let mut sink = Sink::new(&mut self.order, &mut self.converter);
         match (request, &mut self.tracing) {
             (Request::Status, tracing) => Reply::Status(Status {
                 recorder: std::process::id(),
@@ -310,7 +326,7 @@ impl Session {
         };
         self.catch_up(time);
         if let Some(tracing) = &mut self.tracing {
-            tracing.write_losses(self.converter.writer());
+            tracing.write_counts(&mut Sink::new(&mut self.order, &mut self.converter));
         }
         self.converter.flush(time, true);
         self.converter.writer().snapshot(&mut file, &Ending { time, source_was_cut: false })?;
@@ -341,7 +357,7 @@ impl Session {
 
     fn finish(mut self) -> Outcome {
         let has_children = self.ended.is_some() && self.has_children();
-        self.tracing.iter().for_each(Tracing::close);
+        self.tracing.iter().for_each(|tracing| tracing.close(&self.converter.live_pids()));
         self.kernel.iter().for_each(KernelSource::stop);
         let time = clock::now();
         while self.drain() < time {
@@ -352,8 +368,9 @@ impl Session {
             let warning = self.children_left();
             self.converter.writer().warn(warning);
         }
-        if let Some(tracing) = self.tracing {
-            tracing.finish(self.converter.writer(), time);
+        if let Some(tracing) = self.tracing.take() {
+            tracing.finish(&mut Sink::new(&mut self.order, &mut self.converter), time);
+            self.convert(u64::MAX);
         }
         let cpu_time =
             self.kernel.and_then(|kernel| kernel.finish(&mut self.converter, time, self.pid));

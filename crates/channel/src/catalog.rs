@@ -8,7 +8,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 pub const ENTRIES: usize = 1 << 16;
-const HEAP: usize = 32 << 20;
+const HEAP: usize = 64 << 20;
 const MOST_PROBES: usize = 1024;
 
 const DESCRIBED: u8 = 1;

@@ -1,7 +1,7 @@
 //! The start of the channel: its settings, and the words that the two sides wait on.
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use core::sync::atomic::{AtomicU32, AtomicU64};
+use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 /// Set by the kernel in a robust futex whose owner has died.
 const OWNER_DIED: u32 = 1 << 30;
@@ -17,6 +17,12 @@ pub enum Setting {
     HasMembarrier,
     /// The recorder has no other way to learn of modules as they load.
     AnnounceLoads,
+    /// Some functions are to be hooked.
+    Hooks,
+    /// Some of them are to be timed.
+    TimedHooks,
+    /// Only calls from some modules are wanted.
+    SomeCallers,
 }
 
 #[repr(C, align(64))]
@@ -46,6 +52,10 @@ pub struct Header {
     /// How far into the agent its [`crate::lttng::Directory`] is.
     pub lttng_directory: AtomicU64,
     pub is_switching: AtomicU32,
+    /// What the recorder added to `LD_PRELOAD`, up to a zero byte.
+    pub preloads: [AtomicU8; 2048],
+    /// The System V id of the [`crate::counters::Counters`], if functions are hooked.
+    pub counters: AtomicU32,
 }
 
 impl Setting {

@@ -8,7 +8,9 @@
 #![no_std]
 
 pub mod catalog;
+pub mod counters;
 mod header;
+pub mod hooks;
 mod layout;
 pub mod lttng;
 pub mod message;

@@ -27,6 +27,23 @@ pub mod kind {
     pub const LOAD: u8 = 6;
     /// A word: an address in the module's code.
     pub const UNLOAD: u8 = 7;
+    /// Words: a module's number, an `outcome`, where its stubs are, and its bias.
+    pub const HOOKED: u8 = 8;
+    /// Words: a thunk's address, and the return address that it stands for.
+    pub const THUNK: u8 = 9;
+    /// A word: the address of the return address. Then a stack if those are on, and any arguments
+    /// as an `EVENT` has its fields. All kinds from here on start with such a word.
+    pub const CALL: u8 = 10;
+    /// It ends when the call that jumped to it does.
+    pub const TAIL_CALL: u8 = 11;
+    /// Its end will not be seen.
+    pub const UNTIMED_CALL: u8 = 12;
+    /// With arguments on, two more words hold the result registers, and a third any string.
+    pub const RETURN: u8 = 13;
+    /// An unwinder, whose stack pointer this is, has left the innermost timed call.
+    pub const UNWIND: u8 = 14;
+    /// A `longjmp` is going to this stack pointer.
+    pub const JUMP: u8 = 15;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +54,17 @@ impl Head {
     #[inline(always)]
     pub const fn new(kind: u8, id: u16, size: usize) -> Self {
         Self((size as u64) << 32 | (id as u64) << 16 | kind as u64)
+    }
+
+    /// In place of an id, a call has the number of its pair.
+    #[inline(always)]
+    pub const fn of_call(kind: u8, pair: u32, size: usize) -> Self {
+        Self((size as u64) << 32 | (pair << 8) as u64 | kind as u64)
+    }
+
+    #[inline]
+    pub fn pair(self) -> u32 {
+        self.0 as u32 >> 8
     }
 
     #[inline]

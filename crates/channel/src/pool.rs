@@ -73,6 +73,9 @@ pub struct Slot {
 }
 
 impl Slot {
+    /// For the agent's assembly, as are the offsets in a chunk.
+    pub const WRITING: usize = core::mem::offset_of!(Self, writing);
+
     /// Says whether the chunk is still the writer's. Either way, [`Slot::end`] has to follow.
     #[inline(always)]
     pub fn begin(&self, chunk: &Chunk, claim: Claim) -> bool {
@@ -100,6 +103,9 @@ impl Slot {
 }
 
 impl Chunk {
+    pub const STATE: usize = core::mem::offset_of!(Self, state);
+    pub const COMMITTED: usize = core::mem::offset_of!(Self, committed);
+
     /// The first `length` bytes are whole.
     #[inline(always)]
     pub fn commit(&self, length: u32) {

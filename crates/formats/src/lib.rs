@@ -5,4 +5,5 @@
 
 pub mod ctf;
 pub mod folded;
+pub mod ld_profile;
 pub mod perf_data;

@@ -31,6 +31,10 @@ impl Converter {
         &mut self.writer
     }
 
+    pub fn writer_and_modules(&mut self) -> (&mut Writer, &mut Modules) {
+        (&mut self.writer, &mut self.modules)
+    }
+
     /// The sum of the samples' weights so far.
     pub fn sampled_time(&self) -> u64 {
         self.sampled_time
@@ -70,6 +74,10 @@ impl Converter {
                 });
             }
             Kind::Unmap(address) => processes.unmap(writer, time, thread, address),
+            Kind::Planted(planted) => _ = processes.detours(thread.pid).map(|it| it.plant(planted)),
+            Kind::Thunk { address, return_address } => {
+                _ = processes.detours(thread.pid).map(|it| it.add_thunk(address, return_address));
+            }
             Kind::Map(mapping) => {
                 let region = modules.region(writer, thread.pid, *mapping);
                 let is_generated = modules.is_generated(region.module);

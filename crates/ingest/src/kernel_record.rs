@@ -1,6 +1,6 @@
 //! What the converter takes in: the kernel's records, parsed, and what `/proc` and the agent add.
 
-use crate::ModuleFile;
+use crate::{ModuleFile, Planted};
 use std::path::PathBuf;
 use std::sync::Arc;
 use tracewright_abi::{FileOffset, RuntimeAddress};
@@ -18,6 +18,11 @@ pub enum Kind {
     Map(Box<Mapping>),
     /// The module with code at this address is gone.
     Unmap(RuntimeAddress),
+    Planted(Planted),
+    Thunk {
+        address: RuntimeAddress,
+        return_address: RuntimeAddress,
+    },
     Fork {
         parent: Thread,
     },
@@ -60,8 +65,9 @@ pub struct StackedEvent {
     pub words: Vec<u64>,
     pub data: Vec<u8>,
     pub user: UserState,
-    /// Frames inside this return address are the tracer's, and not the program's.
-    pub call_site: RuntimeAddress,
+    /// Frames inside this return address are the tracer's, and not the program's. None if the
+    /// registers are those at a function's entry.
+    pub call_site: Option<RuntimeAddress>,
 }
 
 /// What a sample holds of its thread's user-space stack.

@@ -6,6 +6,7 @@
 
 mod address_space;
 mod converter;
+mod detours;
 mod finder;
 pub mod host;
 mod kernel_record;
@@ -20,11 +21,13 @@ mod registers;
 mod stacks;
 
 pub use converter::Converter;
+pub use detours::{Planted, Stubs};
 pub use finder::{Finder, ModuleFile};
 pub use kernel_record::{
     Backing, Identity, KernelRecord, Kind, Mapping, Sample, StackedEvent, UserState,
 };
 pub use later::{instructions_from_disk, name_missing_frames};
+pub use modules::Modules;
 pub use namer::KernelSymbols;
 pub use order::TimeOrder;
 pub use registers::user_register_mask;

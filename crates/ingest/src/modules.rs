@@ -3,11 +3,18 @@
 use crate::address_space::Region;
 use crate::namer::{KernelSymbols, Source};
 use crate::naming_thread::NamingThread;
-use crate::{Backing, Mapping};
+use crate::{Backing, Mapping, ModuleFile};
 use rustc_hash::FxHashMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracewright_abi::{ElfAddress, LoadBias, RuntimeAddress};
 use tracewright_recording::{Frame, FrameId, Module, ModuleId, ModuleKind, Warning, Writer};
+
+fn describe(file: &Arc<ModuleFile>, path: PathBuf) -> (Module, usize) {
+    let build_id = file.binary.build_id().map(|id| id.0.clone());
+    let distinction = if build_id.is_some() { 0 } else { Arc::as_ptr(file).addr() };
+    (Module { kind: ModuleKind::Elf, path, build_id }, distinction)
+}
 
 pub struct Modules {
     /// The number tells apart the modules that look alike: by process, or by open file.
@@ -15,6 +22,7 @@ pub struct Modules {
     sources: Vec<Source>,
     pub kernel: ModuleId,
     pub unmapped: ModuleId,
+    pub agent: Option<ModuleId>,
     /// For each frame, the samples in which it was the innermost one in user space.
     self_samples: Vec<(Frame, u32)>,
     naming: NamingThread,
@@ -27,6 +35,7 @@ impl Modules {
             sources: Vec::new(),
             kernel: ModuleId(0),
             unmapped: ModuleId(0),
+            agent: None,
             self_samples: Vec::new(),
             naming: NamingThread::start(),
         };
@@ -39,7 +48,7 @@ impl Modules {
         modules
     }
 
-    pub fn region(&mut self, writer: &mut Writer, pid: u32, mapping: Mapping) -> Region {
+    pub(crate) fn region(&mut self, writer: &mut Writer, pid: u32, mapping: Mapping) -> Region {
         let Mapping { start, length, offset, path, backing, .. } = mapping;
         let end = RuntimeAddress(start.0.saturating_add(length));
         let mut region = |module, distinction, source, bias, file| {
@@ -54,10 +63,7 @@ impl Modules {
             }
             Backing::File(file) => match file.binary.load_bias(start, length, offset) {
                 Some(bias) => {
-                    let build_id = file.binary.build_id().map(|id| id.0.clone());
-                    let distinction =
-                        if build_id.is_some() { 0 } else { Arc::as_ptr(&file).addr() };
-                    let module = Module { kind: ModuleKind::Elf, path, build_id };
+                    let (module, distinction) = describe(&file, path);
                     return region(
                         module,
                         distinction,
@@ -75,6 +81,20 @@ impl Modules {
         region(module, 0, Source::Unreadable { cause }, bias, None)
     }
 
+    /// For a place that is known by its file, and not by any process's mappings.
+    pub fn frame_in(
+        &mut self,
+        writer: &mut Writer,
+        file: &Arc<ModuleFile>,
+        path: &Path,
+        address: u64,
+        is_return_address: bool,
+    ) -> FrameId {
+        let (module, distinction) = describe(file, path.into());
+        let module = self.intern(writer, module, distinction, Source::File(file.clone()));
+        self.frame(writer, Frame { module, address, is_return_address, guessed: false })
+    }
+
     fn intern(
         &mut self,
         writer: &mut Writer,
@@ -85,7 +105,10 @@ impl Modules {
         *self.ids.entry((module, distinction)).or_insert_with_key(|(module, _)| {
             self.naming.add_module(module.clone(), source.clone());
             self.sources.push(source);
-            writer.add_module(module)
+            let id = writer.add_module(module);
+            self.agent =
+                module.name().starts_with("tracewright-agent-").then_some(id).or(self.agent);
+            id
         })
     }
 

@@ -1,6 +1,7 @@
 //! Follows processes from fork to exit, and writes their part of the timeline.
 
 use crate::address_space::{AddressSpace, Region};
+use crate::detours::Detours;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 use tracewright_abi::RuntimeAddress;
@@ -33,6 +34,7 @@ impl Announced {
 pub struct Process {
     /// Shared with the parent until either maps something.
     pub space: Rc<AddressSpace>,
+    pub detours: Rc<Detours>,
     /// False from an exec until the new program is seen to run.
     pub has_run: bool,
     threads: FxHashSet<u32>,
@@ -58,15 +60,20 @@ impl Processes {
         self.live.get(&pid)
     }
 
+    pub fn detours(&mut self, pid: u32) -> Option<&mut Detours> {
+        self.live.get_mut(&pid).map(|process| Rc::make_mut(&mut process.detours))
+    }
+
     pub fn live_pids(&self) -> Vec<u32> {
         self.live.keys().copied().collect()
     }
 
     pub fn fork(&mut self, writer: &mut Writer, time: u64, thread: Thread, parent: Thread) {
         if thread.pid != parent.pid {
-            let space = self.live.get(&parent.pid).map(|parent| parent.space.clone());
-            let child =
-                Process { space: space.unwrap_or_default(), has_run: true, ..<_>::default() };
+            let inherited =
+                self.live.get(&parent.pid).map(|it| (it.space.clone(), it.detours.clone()));
+            let (space, detours) = inherited.unwrap_or_default();
+            let child = Process { space, detours, has_run: true, ..<_>::default() };
             self.live.insert(thread.pid, child);
         }
         self.of(thread);
@@ -133,6 +140,7 @@ impl Processes {
         let Some(process) = self.live.get_mut(&thread.pid) else { return };
         if let Some(&Region { module, bias, start, .. }) = process.space.region_at(address) {
             Rc::make_mut(&mut process.space).remove(module, bias);
+            Rc::make_mut(&mut process.detours).unload(bias);
             writer.record(&Record { time, thread, body: Body::Unload { module, start } });
         }
     }

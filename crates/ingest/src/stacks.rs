@@ -1,6 +1,7 @@
 //! From a sample's raw state to an interned stack that says why it ends.
 
 use crate::address_space::AddressSpace;
+use crate::detours::WithDetours;
 use crate::modules::Modules;
 use crate::processes::Process;
 use crate::registers::{self, SampledRegisters};
@@ -60,14 +61,19 @@ impl StackBuilder {
     pub fn build_from_call(
         &mut self,
         user: &UserState,
-        call_site: RuntimeAddress,
+        call_site: Option<RuntimeAddress>,
         process: &Process,
         modules: &mut Modules,
         writer: &mut Writer,
     ) -> StackId {
         let end = self.walk(user, true, process, modules);
+        // The row after a call that returns is also the row during it.
         self.frames
-            .drain(..self.frames.iter().position(|frame| frame.address == call_site).unwrap_or(0));
+            .iter_mut()
+            .take(1)
+            .for_each(|first| first.is_return_address = call_site.is_some());
+        let inside = self.frames.iter().position(|frame| Some(frame.address) == call_site);
+        self.frames.drain(..inside.unwrap_or(0));
         self.intern_user_frames(end, &process.space, modules, writer)
     }
 
@@ -117,9 +123,13 @@ impl StackBuilder {
                     return StackEnd::UnsupportedArch;
                 }
                 let copy = StackCopy { start: sp, bytes: stack };
-                let end = self.unwinder.unwind(registers, &copy, &*process.space, &mut self.frames);
-                // The row after a call that returns is also the row during it.
-                self.frames[0].is_return_address = follows_call;
+                let (Process { space, detours, .. }, frames) = (process, &mut self.frames);
+                let end = match detours.is_empty() {
+                    true => self.unwinder.unwind(registers, &copy, &**space, frames),
+                    false => {
+                        self.unwinder.unwind(registers, &copy, &WithDetours(space, detours), frames)
+                    }
+                };
                 match end {
                     End::Unreadable { after_signal_frame: true, .. } => StackEnd::AlternateStack,
                     End::Unreadable { address, .. } => {
@@ -163,6 +173,11 @@ impl StackBuilder {
         modules: &mut Modules,
         writer: &mut Writer,
     ) -> StackId {
+        // The agent's time goes to whoever brought it about.
+        if let Some(agent) = modules.agent.filter(|_| self.frames.len() > 1) {
+            self.frames
+                .retain(|frame| space.region_at(frame.address).is_none_or(|it| it.module != agent));
+        }
         let previous = &mut self.previous;
         if previous.end != Some(end) || !Rc::ptr_eq(&previous.space, space) {
             (previous.space, previous.end) = (space.clone(), Some(end));

@@ -3,6 +3,10 @@
 //! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]
 
+mod target;
+
+pub use target::{ModulePattern, Target};
+
 use std::fmt;
 use std::path::Path;
 use wildmatch::WildMatch;

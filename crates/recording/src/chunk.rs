@@ -23,7 +23,9 @@ pub mod kind {
     pub const EVENT_TYPES: u16 = 10;
     pub const SAMPLES: u16 = 11;
     pub const EVENTS: u16 = 12;
-    pub const LAST: u16 = EVENTS;
+    pub const PAIRS: u16 = 13;
+    pub const HOOKED: u16 = 14;
+    pub const LAST: u16 = HOOKED;
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -2,7 +2,7 @@
 
 use crate::event_codec::{EventDecoder, FIRST_TAG};
 use crate::wire::{Decoded, Input, Malformed, Put};
-use crate::{Body, Definitions, LossSource, ModuleId, Program, StackId, Thread};
+use crate::{Body, Definitions, LossSource, ModuleId, PairId, Program, StackId, Thread};
 use tracewright_abi::RuntimeAddress;
 
 /// Comes before a body whose thread is not that of the one before.
@@ -17,6 +17,7 @@ const LOAD: u32 = 7;
 const UNLOAD: u32 = 8;
 const LOST: u32 = 9;
 const THREAD_EXIT: u32 = 10;
+const CALLS: u32 = 11;
 
 fn put_numbers(out: &mut Vec<u8>, tag: u32, numbers: &[u64]) {
     out.put_varint(tag.into());
@@ -47,6 +48,7 @@ pub fn put_body(out: &mut Vec<u8>, body: &Body) {
             put_numbers(out, EXIT, &[]);
             out.put_optional(status);
         }
+        Body::Calls { pair, count } => put_numbers(out, CALLS, &[pair.0.into(), count]),
         Body::ThreadExit => put_numbers(out, THREAD_EXIT, &[]),
         Body::Rename { comm } => {
             put_numbers(out, RENAME, &[]);
@@ -88,6 +90,9 @@ pub fn body<'a, 'input: 'a>(
         EXEC => Body::Exec(program(input, defined)?),
         ATTACH => Body::Attach { parent_pid: input.optional()?, program: program(input, defined)? },
         EXIT => Body::Exit { status: input.optional()? },
+        CALLS => {
+            Body::Calls { pair: PairId(input.index(defined.pairs.len())?), count: input.varint()? }
+        }
         THREAD_EXIT => Body::ThreadExit,
         RENAME => Body::Rename { comm: input.text()? },
         LOAD => Body::Load { module: module(input)?, start: RuntimeAddress(input.varint()?) },

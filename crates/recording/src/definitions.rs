@@ -1,7 +1,7 @@
-//! What records refer to by number: modules, frames, stacks and event types.
+//! What records refer to by number: modules, frames, stacks, event types and pairs.
 
-use crate::Stacks;
 use crate::wire::{Decoded, Input, Malformed, Put};
+use crate::{Pair, Stacks};
 use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -120,6 +120,7 @@ pub struct Definitions {
     pub stacks: Stacks,
     pub code: Vec<CodeBytes>,
     pub event_types: Vec<EventType>,
+    pub pairs: Vec<Pair>,
 }
 
 impl Definitions {
@@ -133,6 +134,11 @@ impl Definitions {
 
     pub fn event_type(&self, id: EventTypeId) -> &EventType {
         &self.event_types[id.0 as usize]
+    }
+
+    pub(crate) fn read_pair(&mut self, input: &mut Input) -> Decoded<()> {
+        self.pairs.push(Pair::decode(input, self)?);
+        Ok(())
     }
 
     pub(crate) fn read_event_type(&mut self, input: &mut Input) -> Decoded<()> {

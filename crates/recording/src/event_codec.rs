@@ -2,8 +2,8 @@
 //! same field of the previous such event, so that counters and addresses take one byte.
 
 use crate::wire::{Decoded, Input, Malformed, Put, zigzag};
-use crate::{Body, Definitions, EventTypeId, StackId};
-use tracewright_schema::Values;
+use crate::{Body, Definitions, EventTypeId, PairId, StackId};
+use tracewright_schema::{EventType, Field, Values};
 
 /// Each event type has four tags from here on.
 pub const FIRST_TAG: u32 = 16;
@@ -31,6 +31,20 @@ impl Guesses {
     }
 }
 
+/// What the writer has to know of an event type: which of its fields, and its result, are scalars.
+pub struct Shape {
+    scalars: Vec<bool>,
+    result: Option<bool>,
+}
+
+impl Shape {
+    pub fn of(event_type: &EventType) -> Self {
+        let is_scalar = |field: &Field| field.kind.is_scalar();
+        let scalars = event_type.fields.iter().map(is_scalar).collect();
+        Self { scalars, result: event_type.result.as_ref().map(is_scalar) }
+    }
+}
+
 fn tag(event_type: EventTypeId, variant: u32) -> u64 {
     u64::from(FIRST_TAG + 4 * event_type.0 + variant)
 }
@@ -38,7 +52,7 @@ fn tag(event_type: EventTypeId, variant: u32) -> u64 {
 pub fn put_event(
     out: &mut Vec<u8>,
     guesses: &mut Guesses,
-    (event_type, scalars): (EventTypeId, &[bool]),
+    (event_type, Shape { scalars, .. }): (EventTypeId, &Shape),
     values: Values,
     stack: Option<StackId>,
 ) {
@@ -49,18 +63,79 @@ pub fn put_event(
         if is_scalar {
             let guess = std::mem::replace(guesses.place(event_type, field), word);
             out.put_signed(word.wrapping_sub(guess) as i64);
-        } else if let Some(bytes) = values.bytes(word) {
-            out.put_varint(Values::span(0, bytes.len(), word & 1 != 0));
-            out.extend_from_slice(bytes);
         } else {
-            out.put_varint(Values::NULL);
+            put_pointed(out, values, word);
         }
     }
 }
 
-pub fn put_leave(out: &mut Vec<u8>, event_type: EventTypeId, duration: u64, unwound: bool) {
+fn put_pointed(out: &mut Vec<u8>, values: Values, word: u64) {
+    let bytes = values.bytes(word);
+    out.put_varint(bytes.map_or(Values::NULL, |bytes| Values::span(0, bytes.len(), word & 1 != 0)));
+    out.extend_from_slice(bytes.unwrap_or_default());
+}
+
+pub fn put_leave(
+    out: &mut Vec<u8>,
+    (event_type, shape): (EventTypeId, &Shape),
+    (duration, unwound): (u64, bool),
+    result: Values,
+) {
     out.put_varint(tag(event_type, if unwound { UNWOUND } else { LEAVE }));
     out.put_varint(duration);
+    let Some(is_scalar) = shape.result else { return };
+    out.push((!result.words.is_empty()).into());
+    match result.words.first() {
+        Some(&word) if is_scalar => out.put_signed(word.cast_signed()),
+        Some(&word) => put_pointed(out, result, word),
+        None => {}
+    }
+}
+
+/// The hot path of calls with no values: entries and returns on one thread, in time order.
+pub struct CallRun<'a> {
+    pub(crate) out: &'a mut [u8],
+    pub(crate) guesses: &'a mut Guesses,
+    /// For each event type, its records and its leaves.
+    pub(crate) counts: &'a mut [(u64, u64)],
+    pub(crate) time: u64,
+    pub(crate) end: usize,
+    pub(crate) records: u64,
+}
+
+impl CallRun<'_> {
+    /// Each record has to be asked about first.
+    #[inline(always)]
+    pub fn takes(&self, time: u64) -> bool {
+        time >= self.time && self.end + BURST_EVENT_ROOM <= self.out.len()
+    }
+
+    #[inline(always)]
+    fn put(&mut self, time: u64, tag: u64, value: u64) {
+        let room = self.out[self.end..].first_chunk_mut().expect("`takes` found room");
+        let step = time - std::mem::replace(&mut self.time, time);
+        self.end += if step | tag | value < 0x80 {
+            (room[0], room[1], room[2]) = (step as u8, tag as u8, value as u8);
+            3
+        } else {
+            [step, tag, value].iter().fold(0, |at, &number| write_number(room, at, number))
+        };
+        self.records += 1;
+    }
+
+    #[inline(always)]
+    pub fn enter(&mut self, time: u64, function: EventTypeId, pair: PairId) {
+        let guess = std::mem::replace(self.guesses.place(function, 0), pair.0.into());
+        self.put(time, tag(function, PLAIN), zigzag(u64::from(pair.0).wrapping_sub(guess) as i64));
+        self.counts[function.0 as usize].0 += 1;
+    }
+
+    #[inline(always)]
+    pub fn leave(&mut self, time: u64, function: EventTypeId, duration: u64) {
+        self.put(time, tag(function, LEAVE), duration);
+        let (records, leaves) = &mut self.counts[function.0 as usize];
+        (*records, *leaves) = (*records + 1, *leaves + 1);
+    }
 }
 
 /// The most fields that an event in a burst may have.
@@ -131,6 +206,21 @@ pub struct EventDecoder {
 }
 
 impl EventDecoder {
+    fn decode_result<'a, 'input: 'a>(
+        &'a mut self,
+        field: &Field,
+        input: &mut Input<'input>,
+    ) -> Decoded<Values<'a>> {
+        let (word, data) = if field.kind.is_scalar() {
+            (input.signed()?.cast_unsigned(), &[][..])
+        } else {
+            let shape = u64::from(input.u32()?);
+            (shape, input.take(shape >> 2)?)
+        };
+        self.words.splice(.., [word]);
+        Ok(Values { words: &self.words, data })
+    }
+
     #[inline(always)]
     pub fn decode<'a, 'input: 'a>(
         &'a mut self,
@@ -140,16 +230,18 @@ impl EventDecoder {
     ) -> Decoded<Body<'a>> {
         let (event_type, variant) = (EventTypeId((tag - FIRST_TAG) / 4), (tag - FIRST_TAG) % 4);
         let found = defined.event_types.get(event_type.0 as usize);
-        let fields = &found.ok_or(Malformed("an event's type was never defined"))?.fields;
+        let found = found.ok_or(Malformed("an event's type was never defined"))?;
+        let fields = &found.fields;
         let stack = match variant {
             PLAIN => None,
             WITH_STACK => Some(StackId(input.index(defined.stacks.count())?)),
             _ => {
-                return Ok(Body::Leave {
-                    event_type,
-                    duration: input.varint()?,
-                    unwound: variant == UNWOUND,
-                });
+                let (duration, unwound) = (input.varint()?, variant == UNWOUND);
+                let result = match &found.result {
+                    Some(field) if input.byte()? != 0 => self.decode_result(field, input)?,
+                    _ => Values::default(),
+                };
+                return Ok(Body::Leave { event_type, duration, unwound, result });
             }
         };
         let (data, guesses) = (input.0, self.guesses.get_or_insert_default());

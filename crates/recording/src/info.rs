@@ -19,6 +19,10 @@ pub struct Info {
     pub sample_period: Option<u64>,
     /// Tracepoints were recorded, whether or not any fired.
     pub has_tracepoints: bool,
+    pub counts_calls: bool,
+    pub times_calls: bool,
+    /// Timed calls have their arguments and results.
+    pub has_arguments: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

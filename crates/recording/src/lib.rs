@@ -3,6 +3,7 @@
 //! Internal to Tracewright: the format is stable, this interface is not.
 #![forbid(unsafe_code)]
 
+mod calls;
 mod chunk;
 mod codec;
 mod definitions;
@@ -19,10 +20,12 @@ mod threads;
 pub mod wire;
 mod writer;
 
+pub use calls::{Hooked, Pair, PairId, Remark};
 pub use chunk::{FORMAT_VERSION, MAGIC};
 pub use definitions::{
     CodeBytes, Definitions, EventTypeId, Frame, FrameId, Module, ModuleId, ModuleKind,
 };
+pub use event_codec::CallRun;
 pub use info::{Counts, Ending, Info, Warning};
 pub use merge::Follower;
 pub use names::{Function, FunctionId, Location, Name, Names, StringId, Unnamed};

@@ -3,7 +3,7 @@
 use crate::chunk::{self, FILE_HEADER_SIZE, HEADER_SIZE, Header, kind};
 use crate::info::EndChunk;
 use crate::wire::{Decoded, Input, Malformed};
-use crate::{Counts, Definitions, Info, Names, Record, Warning, merge};
+use crate::{Counts, Definitions, Hooked, Info, Names, Record, Warning, merge};
 use serde::de::DeserializeOwned;
 use std::fs::File;
 use std::io;
@@ -43,6 +43,7 @@ pub struct Recording {
     pub names: Names,
     /// What the recorder noted, and what is wrong with the file outside its records.
     pub warnings: Vec<Warning>,
+    pub hooked: Vec<Hooked>,
     end: Option<EndChunk>,
     skips_events: bool,
     /// None while it is being followed as it is made.
@@ -76,6 +77,10 @@ impl Recording {
 
     pub fn ended_cleanly(&self) -> bool {
         self.end.as_ref().is_some_and(|end| !end.ending.source_was_cut)
+    }
+
+    pub fn has_hooks(&self) -> bool {
+        self.info.counts_calls || self.info.times_calls
     }
 
     /// In nanoseconds.
@@ -166,6 +171,12 @@ impl Recording {
             kind::STACKS => each(&mut |input| defined.stacks.read(input, defined.frames.len()))?,
             kind::CODE => each(&mut |input| defined.read_code(input))?,
             kind::EVENT_TYPES => each(&mut |input| defined.read_event_type(input))?,
+            kind::PAIRS => each(&mut |input| defined.read_pair(input))?,
+            kind::HOOKED => {
+                let hooked: Hooked = json(payload)?;
+                self.hooked.retain(|earlier| earlier.path != hooked.path);
+                self.hooked.push(hooked);
+            }
             kind::NAMES => each(&mut |input| names.read(input, defined))?,
             _ => {}
         }

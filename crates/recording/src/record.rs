@@ -1,6 +1,6 @@
 //! What happened, when, and on which thread.
 
-use crate::{EventTypeId, ModuleId, StackId};
+use crate::{EventTypeId, ModuleId, PairId, StackId};
 use tracewright_abi::RuntimeAddress;
 use tracewright_schema::Values;
 
@@ -35,17 +35,24 @@ pub enum Body<'a> {
         stack: StackId,
         weight: u64,
     },
-    /// A tracepoint fired, or a span was entered.
+    /// A tracepoint fired, or a span or a function was entered.
     Event {
         event_type: EventTypeId,
         values: Values<'a>,
         stack: Option<StackId>,
     },
-    /// A span was left; `unwound` if by an exception or a panic.
+    /// A span or a call was left; `unwound` if by an exception, a panic or a jump.
     Leave {
         event_type: EventTypeId,
         duration: u64,
         unwound: bool,
+        /// One word if its type has a result and it is known, and otherwise none.
+        result: Values<'a>,
+    },
+    /// The thread made this many more calls, from this time on.
+    Calls {
+        pair: PairId,
+        count: u64,
     },
     /// A new process or, when the parent has the same pid, a new thread.
     Fork {

@@ -138,8 +138,13 @@ impl Stacks {
         let caller = id.checked_sub(input.u32()?).filter(|&caller| caller < id).map(StackId);
         let caller = caller.ok_or(Malformed("a stack's caller was never defined"))?;
         let frame = FrameId(input.index(frames)?);
+        self.push(caller, frame);
+        Ok(())
+    }
+
+    pub fn push(&mut self, caller: StackId, frame: FrameId) -> StackId {
         self.ends.push(self.end(caller));
         self.nodes.push(Node { caller, frame });
-        Ok(())
+        StackId(self.count() as u32 - 1)
     }
 }

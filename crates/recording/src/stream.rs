@@ -1,6 +1,6 @@
 //! A chunk of records that is being filled.
 
-use crate::event_codec::{self, Guesses};
+use crate::event_codec::{self, CallRun, Guesses, Shape};
 use crate::wire::Put;
 use crate::{Body, EventTypeId, Record, Thread, codec};
 
@@ -54,8 +54,7 @@ impl Stream {
         self.batch.runs.len() + self.run.len()
     }
 
-    /// `scalars` tells, for each event type, which of its fields are scalars.
-    pub fn push(&mut self, &Record { time, thread, body }: &Record, scalars: &[Vec<bool>]) {
+    pub fn push(&mut self, &Record { time, thread, body }: &Record, shapes: &[Shape]) {
         if time < self.time {
             self.end_run();
         }
@@ -68,12 +67,13 @@ impl Stream {
         self.batch.records += 1;
         match body {
             Body::Event { event_type, values, stack } => {
-                let shape = (event_type, &*scalars[event_type.0 as usize]);
+                let shape = (event_type, &shapes[event_type.0 as usize]);
                 event_codec::put_event(&mut self.run, &mut self.guesses, shape, values, stack);
                 self.batch.count(event_type).0 += 1;
             }
-            Body::Leave { event_type, duration, unwound } => {
-                event_codec::put_leave(&mut self.run, event_type, duration, unwound);
+            Body::Leave { event_type, duration, unwound, result } => {
+                let shape = (event_type, &shapes[event_type.0 as usize]);
+                event_codec::put_leave(&mut self.run, shape, (duration, unwound), result);
                 let (records, leaves) = self.batch.count(event_type);
                 (*records, *leaves) = (*records + 1, *leaves + 1);
             }
@@ -97,6 +97,25 @@ impl Stream {
         self.run.extend_from_slice(&self.burst[..end]);
         self.batch.records += count;
         self.batch.count(event_type).0 += count;
+    }
+
+    /// The run has no room unless the previous record was on that thread.
+    #[inline(always)]
+    pub fn push_calls(
+        &mut self,
+        thread: Thread,
+        types: usize,
+        limit: usize,
+        fill: impl FnOnce(&mut CallRun),
+    ) {
+        let room = BURST_BYTES.min(limit.saturating_sub(self.size()));
+        let out = &mut self.burst[..if self.thread == Some(thread) { room } else { 0 }];
+        self.batch.events.resize(types, (0, 0));
+        let (guesses, counts) = (&mut self.guesses, &mut self.batch.events[..]);
+        let mut run = CallRun { out, guesses, counts, time: self.time, end: 0, records: 0 };
+        fill(&mut run);
+        self.run.extend_from_slice(&run.out[..run.end]);
+        (self.time, self.batch.records) = (run.time, self.batch.records + run.records);
     }
 
     fn end_run(&mut self) {

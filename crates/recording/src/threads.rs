@@ -11,7 +11,8 @@ impl ThreadNames {
     /// Takes every record, in time order, and says whether it named its thread.
     #[inline(always)]
     pub fn update(&mut self, record: &Record) -> bool {
-        !matches!(record.body, Body::Event { .. } | Body::Sample { .. }) && self.rename(record)
+        !matches!(record.body, Body::Event { .. } | Body::Leave { .. } | Body::Sample { .. })
+            && self.rename(record)
     }
 
     fn rename(&mut self, record: &Record) -> bool {

@@ -1,13 +1,14 @@
 //! Appends to a recording.
 
 use crate::chunk::kind;
+use crate::event_codec::{CallRun, Shape};
 use crate::names::NameEncoder;
 use crate::output::Output;
 use crate::stream::Stream;
 use crate::wire::Put;
 use crate::{
-    Body, CodeBytes, Ending, EventTypeId, Frame, FrameId, Info, Module, ModuleId, Name, Parcel,
-    Record, StackId, Stacks, Tap, Warning,
+    Body, CodeBytes, Ending, EventTypeId, Frame, FrameId, Hooked, Info, Module, ModuleId, Name,
+    Pair, PairId, Parcel, Record, StackId, Stacks, Tap, Thread, Warning,
 };
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -25,6 +26,7 @@ struct Pending {
     frames: Vec<u8>,
     stacks: Vec<u8>,
     event_types: Vec<u8>,
+    pairs: Vec<u8>,
     names: Vec<u8>,
     code: Vec<u8>,
 }
@@ -40,8 +42,8 @@ pub struct Writer {
     modules: u32,
     frames: FxHashMap<Frame, FrameId>,
     stacks: FxHashMap<(StackId, FrameId), StackId>,
-    /// For each event type, which of its fields are scalars.
-    scalars: Vec<Vec<bool>>,
+    shapes: Vec<Shape>,
+    pairs: FxHashMap<Pair, PairId>,
     names: NameEncoder,
     warned: Vec<Warning>,
 }
@@ -58,7 +60,8 @@ impl Writer {
             modules: 0,
             frames: FxHashMap::default(),
             stacks: FxHashMap::default(),
-            scalars: Vec::new(),
+            shapes: Vec::new(),
+            pairs: FxHashMap::default(),
             names: NameEncoder::default(),
             warned: Vec::new(),
         })
@@ -107,8 +110,20 @@ impl Writer {
 
     pub fn add_event_type(&mut self, event_type: &EventType) -> EventTypeId {
         self.pending.event_types.put_bytes(&json(event_type));
-        self.scalars.push(event_type.fields.iter().map(|field| field.kind.is_scalar()).collect());
-        EventTypeId(self.scalars.len() as u32 - 1)
+        self.shapes.push(Shape::of(event_type));
+        EventTypeId(self.shapes.len() as u32 - 1)
+    }
+
+    pub fn intern_pair(&mut self, pair: Pair) -> PairId {
+        let next = PairId(self.pairs.len() as u32);
+        *self.pairs.entry(pair).or_insert_with(|| {
+            pair.encode(&mut self.pending.pairs);
+            next
+        })
+    }
+
+    pub fn describe_hooks(&mut self, hooked: &Hooked) {
+        self.output.write_definitions(kind::HOOKED, &json(hooked));
     }
 
     /// Ids count up from zero, so a caller can tell a new frame by its id.
@@ -145,7 +160,7 @@ impl Writer {
             Body::Event { .. } | Body::Leave { .. } => &mut self.events,
             _ => &mut self.others,
         };
-        stream.push(record, &self.scalars);
+        stream.push(record, &self.shapes);
         self.flush_if_full();
     }
 
@@ -159,8 +174,15 @@ impl Writer {
         next: impl FnMut(u64) -> Option<(u64, [u64; FIELDS])>,
     ) {
         let Body::Event { event_type, .. } = first.body else { return self.record(first) };
-        self.events.push(first, &self.scalars);
+        self.events.push(first, &self.shapes);
         self.events.push_burst(event_type, self.chunk_size, next);
+        self.flush_if_full();
+    }
+
+    /// Lets `fill` write calls with no values, straight after an event of that thread's.
+    #[inline(always)]
+    pub fn record_calls(&mut self, thread: Thread, fill: impl FnOnce(&mut CallRun)) {
+        self.events.push_calls(thread, self.shapes.len(), self.chunk_size, fill);
         self.flush_if_full();
     }
 
@@ -187,6 +209,7 @@ impl Writer {
         define(output, kind::FRAMES, &mut pending.frames);
         define(output, kind::STACKS, &mut pending.stacks);
         define(output, kind::EVENT_TYPES, &mut pending.event_types);
+        define(output, kind::PAIRS, &mut pending.pairs);
         for stream in [&mut self.others, &mut self.samples, &mut self.events] {
             stream.finish(|batch| output.write_records(batch));
         }

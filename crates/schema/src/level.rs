@@ -7,6 +7,10 @@ use std::str::FromStr;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Level(pub u8);
 
+impl Level {
+    pub const DEBUG: Self = Self(14);
+}
+
 const NAMES: [&str; 15] = [
     "emerg",
     "alert",

@@ -42,6 +42,7 @@ impl EventType {
             level: level.parse().map_err(|_| bad(format!("an unknown level, `{level}`")))?,
             module: None,
             fields,
+            result: None,
         })
     }
 }

@@ -6,13 +6,34 @@ use std::fmt;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct EventType {
-    /// `provider:event`.
+    /// `provider:event`, or a function's name.
     pub name: String,
     pub kind: EventKind,
     pub level: Level,
     /// The file name of the module that holds the tracepoint.
     pub module: Option<String>,
     pub fields: Vec<Field>,
+    /// What a call returns, if that is recorded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<Field>,
+}
+
+impl EventType {
+    /// A call's first field, which is the number of its pair. Its arguments follow.
+    pub fn pair_field() -> Field {
+        let kind = FieldKind::Scalar(Scalar::Unsigned(32));
+        Field { name: "pair".into(), kind, labels: Vec::new(), extent: Extent::Own }
+    }
+
+    /// Without a call's pair.
+    pub fn own_fields(&self) -> &[Field] {
+        self.fields.get(self.is_call().into()..).unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn is_call(&self) -> bool {
+        matches!(self.kind, EventKind::Call | EventKind::Entry)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -21,6 +42,10 @@ pub enum EventKind {
     Event,
     /// Its fields come when it is entered, and its duration when it is left.
     Span,
+    /// A function that is timed, as a span is.
+    Call,
+    /// A function whose returns are not seen.
+    Entry,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -1,12 +1,13 @@
 //! Opens whatever a reading command is given as a recording, converting it if need be.
 
 use crate::failure::Failure;
+use crate::library_folders;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use tracewright_formats::ctf::CtfReader;
-use tracewright_formats::perf_data;
+use tracewright_formats::{ld_profile, perf_data};
 use tracewright_ingest::name_missing_frames;
 use tracewright_recording::{MAGIC, Recording, Writer};
 
@@ -14,11 +15,37 @@ pub const DEFAULT_FILE: &str = "trace.twr";
 
 #[derive(clap::Args)]
 pub struct Input {
-    /// A recording, a perf.data or an LTTng trace's folder, or - for standard input [default: trace.twr]
+    /// A recording, a perf.data, an LD_PROFILE file or an LTTng trace's folder, or - for standard input [default: trace.twr]
     file: Option<PathBuf>,
     /// The same as FILE, as perf spells it
     #[arg(short, long, value_name = "FILE", conflicts_with = "file", hide = true)]
     input: Option<PathBuf>,
+    #[command(flatten)]
+    library: Library,
+}
+
+#[derive(Default, clap::Args)]
+pub struct Library {
+    /// The library that an LD_PROFILE file is about [default: found by the file's name]
+    #[arg(long, value_name = "ELF")]
+    binary: Option<PathBuf>,
+}
+
+impl Library {
+    /// The loader names the file after the library's soname.
+    fn of(&self, profile: &Path) -> Result<PathBuf, Failure> {
+        let soname = profile.file_stem().unwrap_or_default();
+        let near = [profile.parent().unwrap_or(profile).into(), ".".into()];
+        let mut places =
+            near.into_iter().chain(library_folders::usual()).map(|it: PathBuf| it.join(soname));
+        self.binary
+            .clone()
+            .or_else(|| places.find(|place| place.is_file() && place != profile))
+            .ok_or_else(|| {
+                let cause = format!("its library, {}, was not found", soname.display());
+                Failure::cannot("read", profile, cause).advise("name it with --binary")
+            })
+    }
 }
 
 impl Input {
@@ -27,12 +54,16 @@ impl Input {
     }
 
     pub fn open(&self) -> Result<Recording, Failure> {
-        open(self.path())
+        open_with(self.path(), &self.library)
     }
 }
 
 pub fn open(path: &Path) -> Result<Recording, Failure> {
-    let file = match Source::open(path)? {
+    open_with(path, &Library::default())
+}
+
+fn open_with(path: &Path, library: &Library) -> Result<Recording, Failure> {
+    let file = match Source::open(path, library)? {
         Source { contents: Contents::Recording(file), .. } if path.is_file() => file,
         source => {
             let scratch = std::env::temp_dir();
@@ -59,10 +90,12 @@ enum Contents {
     Recording(File),
     PerfData([u8; 8], File),
     Ctf(CtfReader),
+    /// With its library.
+    LdProfile([u8; 8], File, PathBuf),
 }
 
 impl<'a> Source<'a> {
-    pub fn open(path: &'a Path) -> Result<Self, Failure> {
+    pub fn open(path: &'a Path, library: &Library) -> Result<Self, Failure> {
         if path.is_dir() {
             let reader =
                 CtfReader::open(path).map_err(|cause| Failure::cannot("read", path, cause));
@@ -91,13 +124,28 @@ impl<'a> Source<'a> {
             Ok(magic) if perf_data::recognises(&magic) => {
                 Ok(Self { path, contents: Contents::PerfData(magic, file) })
             }
+            Ok(magic) if ld_profile::recognises(&magic) => {
+                Ok(Self { path, contents: Contents::LdProfile(magic, file, library.of(path)?) })
+            }
+            Ok(_) if start.starts_with(b"gmon") => Err(Failure::cannot(
+                "read",
+                path,
+                "it is a gmon.out from -pg, not an LD_PROFILE file",
+            )
+            .advise("`tracewright record --count 'PROGRAM:*'` gives the same counts")),
             _ if start.is_empty() => Err(Failure::cannot("read", path, "it is empty")),
             _ if start.starts_with(b"\x7fELF") => {
                 Err(Failure::cannot("read", path, "it is an ELF file, not a recording")
                     .advise("to profile a program, run `tracewright record -- COMMAND`"))
             }
-            _ if MAGIC.starts_with(&start) => Err(Failure::cannot("read", path, "it is cut short")),
-            _ => Err(Failure::cannot("read", path, "it is neither a recording nor a perf.data")),
+            _ if MAGIC.starts_with(&start) || start.starts_with(b"gmon") => {
+                Err(Failure::cannot("read", path, "it is cut short"))
+            }
+            _ => Err(Failure::cannot(
+                "read",
+                path,
+                "it is neither a recording, a perf.data nor an LD_PROFILE file",
+            )),
         }
     }
 
@@ -110,6 +158,12 @@ impl<'a> Source<'a> {
             Contents::PerfData(magic, file) => {
                 let writer = Writer::new(out).map_err(Into::into);
                 writer.and_then(|writer| perf_data::import(&magic, file, writer))
+            }
+            Contents::LdProfile(magic, file, library) => {
+                let writer = Writer::new(out).map_err(Into::into);
+                let converted =
+                    writer.and_then(|writer| ld_profile::import(&magic, file, &library, writer));
+                return converted.map_err(|cause| Failure::cannot("convert", self.path, cause));
             }
             Contents::Ctf(reader) => {
                 Writer::new(out).and_then(|writer| reader.convert(writer)).map_err(Into::into)

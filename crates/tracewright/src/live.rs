@@ -1,6 +1,6 @@
 //! Prints a recording to standard error while it is being made.
 
-use crate::printing::{Printer, TextPrinter};
+use crate::printing::{OPENING, Printer, TextPrinter};
 use crate::terminal::notices;
 use std::convert::Infallible;
 use std::sync::mpsc;
@@ -22,12 +22,15 @@ pub fn follow(writer: &mut Writer) -> JoinHandle<()> {
         for parcel in parcels {
             let Ok(()) = follower.take(parcel, |recording, record| {
                 names.update(record);
-                // Every program loads libraries, and that would bury its first events.
-                if !matches!(record.body, Body::Load { .. } | Body::Unload { .. }) {
+                // Every program loads libraries, which would bury its first events. Counts come late.
+                if !matches!(
+                    record.body,
+                    Body::Load { .. } | Body::Unload { .. } | Body::Calls { .. }
+                ) {
                     let seen = Seen { record, comm: names.of(record.thread), is_selected: true };
                     printer.print(&mut lines, recording, &seen);
                 }
-                if lines.len() > 64 << 10 {
+                if lines.len() > 64 << 10 && !lines.ends_with(OPENING) {
                     notices::say(lines.drain(..));
                 }
                 Ok::<_, Infallible>(())

@@ -5,6 +5,7 @@ mod cli;
 mod commands;
 mod failure;
 mod input;
+mod library_folders;
 mod live;
 mod output_file;
 mod printing;

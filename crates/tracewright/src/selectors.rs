@@ -27,11 +27,16 @@ pub struct Selectors {
     /// Only stacks that go through such a module, charged to its innermost frame
     #[arg(long, value_name = "GLOB")]
     module: Vec<Glob>,
+    /// Only what happened inside calls or spans with such a name
+    #[arg(long, value_name = "NAME")]
+    during: Vec<Glob>,
+    /// Only inside those that lasted at least this long, such as 10ms
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    min_duration: Option<Duration>,
 }
 
 impl From<Selectors> for Selection {
     fn from(flags: Selectors) -> Self {
-        let nanoseconds = |time: Duration| time.as_nanos().try_into().unwrap_or(u64::MAX);
         Self {
             pids: flags.only_pid,
             tids: flags.tid,
@@ -40,8 +45,14 @@ impl From<Selectors> for Selection {
             until: flags.until.map(nanoseconds),
             functions: flags.function,
             modules: flags.module,
+            during: flags.during,
+            min_duration: flags.min_duration.map(nanoseconds),
         }
     }
+}
+
+pub fn nanoseconds(time: Duration) -> u64 {
+    time.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
 /// A number with no unit is seconds, as for sleep(1).

@@ -29,6 +29,6 @@ mod unwinder;
 pub use frame::{End, Frame, MAX_FRAMES};
 pub use memory::{Memory, StackCopy};
 pub use registers::Registers;
-pub use space::{AddressSpace, Code};
+pub use space::{AddressSpace, Code, Detour};
 pub use table::{CodeReader, Section, Sections, Table};
 pub use unwinder::Unwinder;

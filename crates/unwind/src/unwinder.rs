@@ -38,21 +38,19 @@ impl Unwinder {
     /// others only if they lie in code.
     pub fn unwind(
         &mut self,
-        registers: Registers,
+        mut registers: Registers,
         memory: &impl Memory,
         space: &impl AddressSpace,
         frames: &mut Vec<Frame>,
     ) -> End {
         let mut mode = if self.uses_tiny_rules { Mode::Tiny } else { Mode::General };
+        let mut first = Frame { address: registers.pc(), is_return_address: false, guessed: false };
+        leave_detour(space, &mut first, &mut registers);
         loop {
             frames.clear();
-            frames.push(Frame {
-                address: registers.pc(),
-                is_return_address: false,
-                guessed: false,
-            });
+            frames.push(first);
             let Some(machine) = arch::machine(registers.arch) else { return End::UnsupportedArch };
-            let Some(code) = space.locate(registers.pc()) else { return End::NoCode };
+            let Some(code) = space.locate(first.lookup_address()) else { return End::NoCode };
             let mut walk = Walk {
                 machine,
                 memory,
@@ -61,7 +59,7 @@ impl Unwinder {
                 frames,
                 registers: registers.clone(),
                 code,
-                is_return_address: false,
+                is_return_address: first.is_return_address,
                 progress: Progress::default(),
                 stack_is_out_of_reach: false,
                 mode,
@@ -73,6 +71,15 @@ impl Unwinder {
                 _ => return walk.qualify(end),
             };
         }
+    }
+}
+
+#[inline]
+fn leave_detour(space: &impl AddressSpace, frame: &mut Frame, registers: &mut Registers) {
+    if let Some((detour, sp)) = space.detour(frame.address).zip(registers.sp()) {
+        (frame.address, frame.is_return_address) = (detour.address, detour.is_return_address);
+        registers.pc = detour.address.0;
+        registers.set(arch::stack_pointer(registers.arch), sp.0.wrapping_add(detour.pushed.into()));
     }
 }
 
@@ -133,6 +140,8 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
             };
             let Some(caller) = step.apply(cursor, memory, arch) else { break };
             (cursor, is_return_address) = (caller, true);
+            cursor.pc =
+                space.detour(RuntimeAddress(cursor.pc)).map_or(cursor.pc, |to| to.address.0);
             let frame =
                 Frame { address: RuntimeAddress(cursor.pc), is_return_address, guessed: false };
             code = space.locate(frame.lookup_address()).ok_or(End::NoCode)?;
@@ -209,7 +218,13 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
         self.enter(frame, caller, End::NoTable)
     }
 
-    fn enter(&mut self, frame: Frame, registers: Registers, if_not_code: End) -> Result<(), End> {
+    fn enter(
+        &mut self,
+        mut frame: Frame,
+        mut registers: Registers,
+        if_not_code: End,
+    ) -> Result<(), End> {
+        leave_detour(self.space, &mut frame, &mut registers);
         self.code = self.space.locate(frame.lookup_address()).ok_or(if_not_code)?;
         if self.frames.len() >= MAX_FRAMES {
             return Err(End::TooDeep);

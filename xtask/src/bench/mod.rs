@@ -1,5 +1,6 @@
 //! `cargo xtask bench`. A benchmark is a file that defines a [`Benchmark`], listed in [`ALL`].
 
+mod calls;
 mod cpython;
 mod emitter;
 mod events;
@@ -31,6 +32,8 @@ const ALL: &[Benchmark] = &[
     print::BENCHMARK,
     start::BENCHMARK,
     stand_in::BENCHMARK,
+    calls::COUNT,
+    calls::CALLS,
 ];
 
 struct Benchmark {

@@ -1,5 +1,7 @@
 //! All that is particular to x86-64.
 
+#[path = "x86_64_hooks.rs"]
+pub mod hooks;
 #[path = "x86_64_lttng.rs"]
 mod lttng;
 
@@ -124,24 +126,6 @@ global_asm!(
         .cfi_adjust_cfa_offset -8
     .endm
 
-    // Looks at the first two or three arguments, and then jumps to libc's function.
-    .macro look_and_forward look, next
-        .irp register, rdi, rsi, rdx, rcx, r8, r9, rax
-            save \register
-        .endr
-        call \look
-        .irp register, rax, r9, r8, rcx, rdx, rsi, rdi
-            restore \register
-        .endr
-        jmp [rip + \next]
-    .endm
-    function prctl
-        look_and_forward {before_prctl}, {next_prctl}
-    .cfi_endproc
-    function syscall
-        look_and_forward {before_syscall}, {next_syscall}
-    .cfi_endproc
-
     // Stands in for an empty function of the loader's, whose callers may know that it is empty.
     function tracewright_loader_hook
         .irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11, rbp
@@ -201,15 +185,19 @@ global_asm!(
     .size lttng_ust_urcu_reader, 8
     lttng_ust_urcu_reader:
         .zero 8
+    // A program may look this up to learn whether LTTng is there.
+    .data
+    .balign 4
+    .globl lttng_ust_loaded
+    .type lttng_ust_loaded, @object
+    .size lttng_ust_loaded, 4
+    lttng_ust_loaded:
+        .long 1
     .text
     .weak __libc_stack_end
     .weak environ
     .weak _r_debug
     "#,
-    before_prctl = sym crate::sandbox::before_prctl,
-    before_syscall = sym crate::sandbox::before_syscall,
-    next_prctl = sym crate::sandbox::NEXT_PRCTL,
-    next_syscall = sym crate::sandbox::NEXT_SYSCALL,
     modules_changed = sym crate::loader::modules_changed,
     early_start = sym crate::start::early_start,
     static_start = sym crate::start::static_start,
@@ -220,6 +208,25 @@ global_asm!(
 unsafe extern "C" {
     pub fn tracewright_loader_hook();
 }
+
+/// Defines a function that passes its arguments and a number to `look`, and jumps to the result.
+macro_rules! interposer {
+    ($name:ident, $number:expr, $look:path) => {
+        core::arch::global_asm!(
+            concat!(".globl ", stringify!($name), "\n.type ", stringify!($name), ", @function"),
+            concat!(stringify!($name), ":\n.cfi_startproc"),
+            ".irp register, rax, r9, r8, rcx, rdx, rsi, rdi",
+            "push \\register\n.cfi_adjust_cfa_offset 8\n.endr",
+            "mov rdi, rsp\nmov esi, {}\ncall {}\nmov r11, rax",
+            ".irp register, rdi, rsi, rdx, rcx, r8, r9, rax",
+            "pop \\register\n.cfi_adjust_cfa_offset -8\n.endr",
+            "jmp r11\n.cfi_endproc",
+            const $number,
+            sym $look,
+        );
+    };
+}
+pub(crate) use interposer;
 
 /// # Safety
 /// The call and its arguments must be sound for this process.

@@ -48,10 +48,7 @@ pub fn prepare(process: &Process, module: Module, link_map: usize, path: [&[u8];
     let catalog = process.channel.catalog();
     let id = catalog.describe(|put: &mut dyn FnMut(&[u8])| {
         path.into_iter().chain([b"\0", PLAN, b"\0"]).for_each(&mut *put);
-        put(&[module.build_id().len() as u8]);
-        put(module.build_id());
-        // Without a build id, this is what tells a rebuilt file from the last.
-        module.segments.iter().for_each(|segment| put(&segment.file_size.to_ne_bytes()));
+        module.identify(put);
     });
     let has_plan =
         |&id: &u16| tracepoints::await_answer(process, id) && !catalog.filter(id).is_empty();

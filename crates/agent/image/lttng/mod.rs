@@ -110,7 +110,7 @@ answer!(0 =>
     lttng_ust_lock_fd_tracker lttng_ust_unlock_fd_tracker lttng_ust_delete_fd_from_tracker
     lttng_ust_cancelstate_disable_push lttng_ust_cancelstate_disable_pop
     lttng_ust_urcu_before_fork lttng_ust_urcu_after_fork_parent lttng_ust_urcu_after_fork_child
-    lttng_ust_context_provider_register
+    lttng_ust_context_provider_register lttng_ust_libc_wrapper_malloc_ctor
 );
 
 // Plug-in clocks and hand-made probes are refused with ENOSYS.

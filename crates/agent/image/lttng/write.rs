@@ -308,6 +308,20 @@ impl tracewright_filter::Event for Candidate<'_> {
         }
     }
 
+    fn is_swapped(&self, field: usize) -> bool {
+        use super::abi::{ArrayType, IntegerType, SequenceType};
+        let Some((of, _)) = self.find(field) else { return false };
+        // SAFETY: each kind is read as its own structure, and elements are integers.
+        unsafe {
+            let element = match of.kind {
+                type_kind::ARRAY => of.whole::<ArrayType>().elem_type,
+                type_kind::SEQUENCE => of.whole::<SequenceType>().elem_type,
+                _ => None,
+            };
+            element.is_some_and(|element| element.whole::<IntegerType>().flags & 2 != 0)
+        }
+    }
+
     fn vpid(&self) -> u32 {
         self.owner.pid
     }

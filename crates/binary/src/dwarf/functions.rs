@@ -47,6 +47,11 @@ impl Functions {
         Ok(Self { ranges: RangeMap::new(ranges), bodies: FxHashMap::default() })
     }
 
+    pub fn starting_at(&self, address: u64) -> Option<UnitOffset> {
+        let mut around = self.ranges.covering(address);
+        around.find(|(range, _)| range.start == address).map(|&(_, offset)| offset)
+    }
+
     /// The function at `address`, and the calls inlined there, innermost first.
     pub fn find<'data>(
         &mut self,
@@ -66,6 +71,23 @@ impl Functions {
         let calls = std::iter::successors(call(innermost), move |inner| call(inner.caller));
         Ok(Some((function, calls.collect())))
     }
+}
+
+/// What each inlined call in a unit is a copy of.
+pub(super) fn inlined_origins(files: &Files, id: UnitId) -> gimli::Result<Vec<EntryId>> {
+    let (unit, mut origins) = (files.unit(id)?, Vec::new());
+    let mut entries = unit.entries_raw(None)?;
+    while !entries.is_empty() {
+        let offset = entries.next_offset();
+        let Some(abbreviation) = entries.read_abbreviation()? else { continue };
+        if abbreviation.tag() == gimli::DW_TAG_inlined_subroutine {
+            let origin = Placement::read(&mut entries, abbreviation)?.origin;
+            origins.extend(origin.and_then(|to| files.follow(EntryId { unit: id, offset }, to)));
+        } else {
+            entries.skip_attributes(abbreviation.attributes())?;
+        }
+    }
+    Ok(origins)
 }
 
 impl Body {

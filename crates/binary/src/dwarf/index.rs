@@ -1,12 +1,12 @@
 //! Finding the unit for an address, and putting its lines and functions together.
 
 use super::entry::Placement;
-use super::file::{DwarfFile, FileId, Files, UnitId, load_sections};
-use super::functions::Functions;
+use super::file::{DwarfFile, EntryId, FileId, Files, UnitId, load_sections};
+use super::functions::{Functions, inlined_origins};
 use super::lines::Lines;
 use super::names::Names;
 use super::split::SplitLoader;
-use super::{Arena, Frame, corrupt};
+use super::{Arena, Frame, Prototype, corrupt, prototype};
 use crate::error::OrReport;
 use crate::range_map::RangeMap;
 use crate::task::Task;
@@ -108,6 +108,41 @@ impl<'data> Index<'data> {
         Vec::new()
     }
 
+    /// Of the function that starts at `address`.
+    pub fn prototype(&mut self, address: u64, problems: &mut Vec<Problem>) -> Option<Prototype> {
+        let units: Vec<_> = self.unit_ranges.covering(address).map(|&(_, unit)| unit).collect();
+        units.into_iter().find_map(|index| {
+            let ParsedUnit { functions, entries, .. } = self.parsed(index, problems).ok()??;
+            let function = EntryId { unit: *entries, offset: functions.starting_at(address)? };
+            prototype::read(&self.files, function)
+        })
+    }
+
+    /// A function's name for each place where it was inlined.
+    pub fn inlined(&mut self, problems: &mut Vec<Problem>) -> Vec<Arc<str>> {
+        let mut names = Vec::new();
+        for index in 0..self.files.main.units.len() {
+            let is_split = self.files.main.unit(index).is_ok_and(|unit| unit.dwo_id.is_some());
+            let split = is_split.then(|| Some(self.parsed(index, problems).ok()??.entries));
+            let unit = split.flatten().unwrap_or(UnitId { file: FileId::Main, index });
+            let origins = inlined_origins(&self.files, unit).unwrap_or_default().into_iter();
+            names.extend(origins.filter_map(|origin| self.names.get(&self.files, origin).ok()?));
+        }
+        names
+    }
+
+    fn parsed(
+        &mut self,
+        index: usize,
+        problems: &mut Vec<Problem>,
+    ) -> gimli::Result<Option<&ParsedUnit>> {
+        if !self.parsed.contains_key(&index) {
+            let parsed = self.parse_unit(index, problems)?;
+            self.parsed.insert(index, Some(parsed));
+        }
+        Ok(self.parsed[&index].as_ref())
+    }
+
     fn frames_in(
         &mut self,
         index: usize,
@@ -115,10 +150,7 @@ impl<'data> Index<'data> {
         symbol: Option<&Arc<str>>,
         problems: &mut Vec<Problem>,
     ) -> gimli::Result<Vec<Frame>> {
-        if !self.parsed.contains_key(&index) {
-            let parsed = self.parse_unit(index, problems)?;
-            self.parsed.insert(index, Some(parsed));
-        }
+        self.parsed(index, problems)?;
         let Self { files, names, parsed, .. } = self;
         let Some(Some(ParsedUnit { lines, functions, entries })) = parsed.get_mut(&index) else {
             return Ok(Vec::new());

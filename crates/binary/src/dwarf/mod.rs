@@ -9,7 +9,10 @@ mod functions;
 mod index;
 mod lines;
 mod names;
+mod prototype;
 mod split;
+
+pub use prototype::{Prototype, Type};
 
 use crate::error::OrReport;
 use crate::{Binary, DebugSearch, Problem};
@@ -57,6 +60,14 @@ impl DebugInfo {
         problems: &mut Vec<Problem>,
     ) -> Vec<Frame> {
         self.with_dependent_mut(|_, index| index.frames(address, symbol, problems))
+    }
+
+    pub fn prototype(&mut self, address: u64, problems: &mut Vec<Problem>) -> Option<Prototype> {
+        self.with_dependent_mut(|_, index| index.prototype(address, problems))
+    }
+
+    pub fn inlined(&mut self, problems: &mut Vec<Problem>) -> Vec<Arc<str>> {
+        self.with_dependent_mut(|_, index| index.inlined(problems))
     }
 }
 

@@ -14,7 +14,10 @@ const DT_SYMTAB: u64 = 6;
 const DT_STRSZ: u64 = 10;
 const DT_SONAME: u64 = 14;
 const DT_RPATH: u64 = 15;
+const DT_TEXTREL: u64 = 22;
 const DT_RUNPATH: u64 = 29;
+const DT_FLAGS: u64 = 30;
+const DF_TEXTREL: u64 = 4;
 const DT_GNU_HASH: u64 = 0x6fff_fef5;
 const DT_VERSYM: u64 = 0x6fff_fff0;
 const DT_FLAGS_1: u64 = 0x6fff_fffb;
@@ -44,6 +47,13 @@ impl Binary {
         self.headers.has_fixed_addresses
             || flags.is_some_and(|flags| flags & DF_1_PIE != 0)
             || (self.interpreter().is_some() && self.soname().is_none())
+    }
+
+    /// Whether the loader writes to its code.
+    pub fn has_text_relocations(&self) -> bool {
+        let says_so =
+            |&(tag, value)| tag == DT_TEXTREL || (tag == DT_FLAGS && value & DF_TEXTREL != 0);
+        self.dynamic_entries().unwrap_or_default().iter().any(|entry: &(u64, u64)| says_so(entry))
     }
 
     /// The libraries that it links to, in the loader's order.

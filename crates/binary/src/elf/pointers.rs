@@ -71,6 +71,12 @@ impl Pointers<'_> {
         Ok(entries.collect())
     }
 
+    /// Where each is and what it points to, of those that point into this file.
+    pub fn with_addends(&self) -> impl Iterator<Item = (u64, u64)> {
+        let whole = self.relocations.iter().filter(|relocation| relocation.addend.is_some());
+        whole.filter_map(|it| Some((it.address, self.relocate(it.address, 0)?.own()?)))
+    }
+
     /// The symbols that the loader looks up for this file, in other modules too.
     pub fn looked_up(&self) -> impl Iterator<Item = RawSymbol> {
         let named = self.relocations.iter().filter(|relocation| relocation.symbol != 0);

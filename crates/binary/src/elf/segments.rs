@@ -38,6 +38,15 @@ impl Binary {
         Some(OsStr::from_bytes(c_string(&path, 0)?).into())
     }
 
+    /// From the start of its first executable segment to the end of its last.
+    pub fn code_extent(&self) -> std::ops::Range<u64> {
+        let code = self.segments(PT_LOAD).filter(|segment| segment.is_executable);
+        let code =
+            code.map(|it| it.address..it.address.saturating_add(it.memory_size).min(1 << 62));
+        code.reduce(|all, next| all.start.min(next.start)..all.end.max(next.end))
+            .unwrap_or_default()
+    }
+
     pub fn file_offset(&self, address: ElfAddress) -> Option<FileOffset> {
         self.locate(address.0).map(|(offset, _)| FileOffset(offset))
     }
@@ -78,6 +87,12 @@ impl Binary {
     /// The bytes that the file loads at `address`, if one segment holds them all.
     pub fn read(&self, address: ElfAddress, length: usize) -> Option<Vec<u8>> {
         self.read_loaded("loaded bytes", address.0, length as u64).ok().map(Vec::from)
+    }
+
+    /// Fewer where the segment ends, and none outside all segments.
+    pub fn read_up_to(&self, address: ElfAddress, length: u64) -> Vec<u8> {
+        let available = self.locate(address.0).map_or(0, |(_, available)| available);
+        self.read(address, length.min(available) as usize).unwrap_or_default()
     }
 
     /// Up to `reach` bytes on each side of `address`, from the code segment that holds it.

@@ -65,7 +65,7 @@ impl Binary {
             table,
             constructors: constructors.collect(),
             providers: distinct(providers),
-            uses_text_events: self.imports(names::is_text_function),
+            uses_text_events: self.imports_any(names::is_text_function),
             is_stripped,
             is_before_2_13: false,
         })
@@ -77,10 +77,10 @@ impl Binary {
     }
 
     fn registers_provider(&self) -> bool {
-        self.imports(|name| name == names::REGISTER_PROVIDER)
+        self.imports_any(|name| name == names::REGISTER_PROVIDER)
     }
 
-    fn imports(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
+    fn imports_any(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
         self.dynamic_symbols().ok().flatten().is_some_and(|symbols| {
             symbols.iter().any(|s| !s.is_in_section && is_wanted(names::identifier(&s.name)))
         })

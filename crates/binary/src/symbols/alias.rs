@@ -10,6 +10,11 @@ pub(super) fn best_known(aliases: &[RawSymbol]) -> &RawSymbol {
     }
 }
 
+/// The better known comes first.
+pub(crate) fn compare(a: &RawSymbol, b: &RawSymbol) -> std::cmp::Ordering {
+    obscurity(a).cmp(&obscurity(b))
+}
+
 fn obscurity(symbol: &RawSymbol) -> impl Ord {
     let name = symbol.name.split(|&byte| byte == b'@').next().unwrap_or_default();
     let is_glibc_internal = name.starts_with(b"__GI_");

@@ -29,7 +29,7 @@ const PREFIXES: [&str; 8] = [
     "__AArch64ADRPThunk_",
 ];
 
-pub(crate) fn is_from_c_runtime(symbol: &[u8]) -> bool {
+pub fn is_from_c_runtime(symbol: &[u8]) -> bool {
     NAMES.iter().any(|name| name.as_bytes() == symbol)
         || PREFIXES.iter().any(|prefix| symbol.starts_with(prefix.as_bytes()))
 }

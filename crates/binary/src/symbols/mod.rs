@@ -1,11 +1,11 @@
 //! Which function covers an address, according to all of a binary's symbol tables.
 
-mod alias;
+pub(crate) mod alias;
 mod c_runtime;
-mod plt;
+pub(crate) mod plt;
 mod unsized_reach;
 
-pub(crate) use c_runtime::is_from_c_runtime;
+pub use c_runtime::is_from_c_runtime;
 
 use crate::elf::{Binding, RawSymbol, RawSymbols, SymbolKind};
 use crate::error::OrReport;

@@ -8,7 +8,7 @@ use crate::elf::SHT_RELA;
 use crate::error::OrReport;
 use crate::range_map::RangeMap;
 use crate::unwind_sections::PLT_SECTIONS;
-use crate::{Binary, Error, Problem};
+use crate::{Binary, Error, Import, Problem, demangle};
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -68,8 +68,38 @@ impl Plt {
 }
 
 fn x86_64_stubs(binary: &Binary, functions: &RangeMap<Name>) -> Result<RangeMap<Name>, Error> {
-    let symbols = binary.dynamic_symbols()?;
-    let targets = slot_targets(binary)?;
+    let (symbols, targets) = (binary.dynamic_symbols()?, slot_targets(binary)?);
+    let named = stubs(binary, &targets)?.into_iter().filter_map(|(range, slot)| {
+        let target = match targets[&slot] {
+            Target::Symbol(index) => symbols.as_ref()?.get(index)?.name,
+            Target::ChosenBy { resolver } => functions.find(resolver)?.1.raw.clone(),
+        };
+        Some((range, Name::new([&target[..], b"@plt"].concat())))
+    });
+    Ok(named.collect())
+}
+
+pub(crate) fn imports(binary: &Binary) -> Result<FxHashMap<u64, Import>, Error> {
+    let (symbols, targets) = (binary.dynamic_symbols()?, slot_targets(binary)?);
+    let stubs = stubs(binary, &targets)?.into_iter().map(|(range, slot)| (range.start, slot));
+    let imports = stubs.chain(targets.keys().map(|&slot| (slot, slot))).filter_map(|(at, slot)| {
+        let import = match targets[&slot] {
+            Target::Symbol(index) => {
+                let name = symbols.as_ref()?.get(index)?.name;
+                Import::Named(demangle(&String::from_utf8_lossy(&name)).into_owned())
+            }
+            Target::ChosenBy { resolver } => Import::ChosenBy { resolver },
+        };
+        Some((at, import))
+    });
+    Ok(imports.collect())
+}
+
+/// Each with its slot, which is one of `targets`.
+fn stubs(
+    binary: &Binary,
+    targets: &FxHashMap<u64, Target>,
+) -> Result<Vec<(Range<u64>, u64)>, Error> {
     let lazy_relocations = binary.read_section(".rela.plt")?.unwrap_or_default();
     let describe = |stub| {
         let (slot, size) = match stub {
@@ -79,11 +109,7 @@ fn x86_64_stubs(binary: &Binary, functions: &RangeMap<Name>) -> Result<RangeMap<
                 (binary.fields(entry).u64()?, LONG_STUB)
             }
         };
-        let target = match *targets.get(&slot)? {
-            Target::Symbol(index) => symbols.as_ref()?.get(index)?.name,
-            Target::ChosenBy { resolver } => functions.find(resolver)?.1.raw.clone(),
-        };
-        Some((Name::new([&target[..], b"@plt"].concat()), size))
+        targets.contains_key(&slot).then_some((slot, size))
     };
 
     let mut stubs = Vec::new();
@@ -92,15 +118,15 @@ fn x86_64_stubs(binary: &Binary, functions: &RangeMap<Name>) -> Result<RangeMap<
         let mut position = 0;
         while let Some(code) = section.data.get(position..) {
             let address = section.address.0.wrapping_add(position as u64);
-            if let Some((name, size)) = decode(code, address).and_then(describe) {
-                stubs.push((address..address.saturating_add(size as u64), name));
+            if let Some((slot, size)) = decode(code, address).and_then(describe) {
+                stubs.push((address..address.saturating_add(size as u64), slot));
                 position += size;
             } else {
                 position += SHORT_STUB;
             }
         }
     }
-    Ok(RangeMap::new(stubs))
+    Ok(stubs)
 }
 
 fn slot_targets(binary: &Binary) -> Result<FxHashMap<u64, Target>, Error> {

@@ -19,6 +19,7 @@ struct Started {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Gap {
     Static,
+    StaticHooks,
     NoAgent,
     Plugins,
     RealLttng,
@@ -30,10 +31,15 @@ pub struct Coverage {
     /// When the agent started in each pid. None stands for those numbered in another namespace.
     greetings: FxHashMap<Option<u32>, Vec<u64>>,
     has_seen_a_program: bool,
+    has_hooks: bool,
     gaps: BTreeSet<(Gap, String)>,
 }
 
 impl Coverage {
+    pub fn new(has_hooks: bool) -> Self {
+        Self { has_hooks, ..Self::default() }
+    }
+
     pub fn greet(&mut self, pid: Option<u32>, time: u64) {
         self.greetings.entry(pid).or_default().push(time);
     }
@@ -74,6 +80,11 @@ impl Coverage {
 
     fn judge(&mut self, pid: u32, end: u64) {
         let Some(Started { time, comm, program }) = self.running.remove(&pid) else { return };
+        if self.has_hooks
+            && program.as_ref().is_some_and(|file| file.binary.interpreter().is_none())
+        {
+            self.gaps.insert((Gap::StaticHooks, comm.clone()));
+        }
         for key in [Some(pid), None] {
             let Some(times) = self.greetings.get_mut(&key) else { continue };
             // Without perf events, the next program's greeting comes at `end` exactly.
@@ -114,8 +125,13 @@ impl Coverage {
         for (gap, what, advice) in [
             (Gap::Static, "ran without the agent, as a static program does", opt_in),
             (
+                Gap::StaticHooks,
+                "is a static program, whose functions cannot be hooked",
+                "link it dynamically",
+            ),
+            (
                 Gap::NoAgent,
-                "ran without the agent, so no tracepoint there was recorded",
+                "ran without the agent, so no tracepoint or call there was recorded",
                 "the agent does not follow an exec that drops LD_PRELOAD or TRACEWRIGHT_CHANNEL, or \
                  one under a new user, IPC namespace or seccomp filter; run `tracewright record` inside those",
             ),
@@ -126,7 +142,7 @@ impl Coverage {
             ),
             (
                 Gap::Plugins,
-                "could not be watched for dlopen, so its plugins' tracepoints stayed off",
+                "could not be watched for dlopen, so its plugins were not traced",
                 "a debugger, or a policy against changing code, was in the way; add the plugins to LD_PRELOAD",
             ),
         ] {

@@ -7,18 +7,26 @@ use crate::Error;
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use rustix::process::geteuid;
 use std::env;
+use std::ffi::OsString;
 use std::fs::{self, Permissions};
 use std::hash::BuildHasher;
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+/// So that all the paths fit in the channel's header.
+const LONGEST_FOLDER: usize = 400;
+
 /// In the order of preloading.
-pub struct Files(pub Vec<PathBuf>);
+pub struct Files(Vec<PathBuf>);
 
 impl Files {
     pub fn agent(&self) -> &Path {
         &self.0[tracewright_agent::AGENT]
+    }
+
+    pub fn preloads(&self) -> OsString {
+        env::join_paths(&self.0).expect("a folder with a colon is refused")
     }
 }
 
@@ -45,7 +53,10 @@ pub fn install() -> Result<Files, Error> {
 }
 
 fn install_in(folder: &Path) -> io::Result<Files> {
-    if folder.is_relative() || folder.to_string_lossy().contains([' ', ':', '$']) {
+    if folder.is_relative()
+        || folder.to_string_lossy().contains([' ', ':', '$', '='])
+        || folder.as_os_str().len() > LONGEST_FOLDER
+    {
         return Err(io::Error::other("LD_PRELOAD cannot hold that path"));
     }
     if !folder.exists() {

@@ -3,6 +3,7 @@
 use super::Sink;
 use super::burst::{Burst, fetch_beyond};
 use super::coverage::Coverage;
+use super::hooks::Hooks;
 use super::timeline::Timeline;
 use super::types::{Shape, Types};
 use super::writers::WriterState;
@@ -32,8 +33,17 @@ pub struct Limit {
     pub is_backed_up: bool,
 }
 
+impl Limit {
+    fn stop_if_backed_up(&mut self, stamp: u64, sink: &Sink) {
+        if sink.order.stack_bytes() > MOST_WAITING_STACKS {
+            (self.stamp, self.is_backed_up) = (self.stamp.min(stamp), true);
+        }
+    }
+}
+
 pub struct Interpreter {
     pub types: Types,
+    pub hooks: Option<Hooks>,
     pub timeline: Timeline,
     pub events: u64,
     pub lost: u64,
@@ -41,7 +51,6 @@ pub struct Interpreter {
     coverage: Coverage,
     /// Only when the kernel does not tell of processes and modules: their files, and their pids.
     stand_in: Option<(Finder, FxHashSet<u32>)>,
-    waiting_stacks: usize,
     has_foreign_ids: bool,
     /// Our own copy of the message being read, which the program cannot change under us.
     copy: Vec<u8>,
@@ -56,17 +65,23 @@ fn append(bytes: &mut Vec<u8>, words: &[AtomicU64]) {
 }
 
 impl Interpreter {
-    pub fn new(types: Types, timeline: Timeline, kernel_follows_processes: bool) -> Self {
+    pub fn new(
+        types: Types,
+        hooks: Option<Hooks>,
+        timeline: Timeline,
+        kernel_follows_processes: bool,
+    ) -> Self {
+        let coverage = Coverage::new(hooks.is_some());
         let stand_in = || (Finder::new(DebugSearch::default(), true), FxHashSet::default());
         Self {
             types,
+            hooks,
             timeline,
             events: 0,
             lost: 0,
             is_overwritten: false,
-            coverage: Coverage::default(),
+            coverage,
             stand_in: (!kernel_follows_processes).then(stand_in),
-            waiting_stacks: 0,
             has_foreign_ids: false,
             copy: Vec::new(),
             words: Vec::new(),
@@ -74,10 +89,7 @@ impl Interpreter {
     }
 
     pub fn notice(&mut self, record: &KernelRecord) {
-        match &record.kind {
-            Kind::Event(event) => self.waiting_stacks -= room_taken(event),
-            _ => self.coverage.notice(record),
-        }
+        self.coverage.notice(record);
     }
 
     /// `lost` counts all that the writer has ever lost, and `since` is when it last began to.
@@ -159,7 +171,15 @@ impl Interpreter {
         if std::mem::take(&mut from.is_new) && head.kind() != kind::EXEC {
             self.introduce(from, time, sink.writer);
         }
-        if !matches!(head.kind(), kind::EVENT | kind::EVENT_WITH_STACK | kind::LEAVE) {
+        if let (kind::CALL.., Some(hooks)) = (head.kind(), &mut self.hooks) {
+            hooks.read_call((head, time, body), thread, &mut from.calls, sink)?;
+            let stretch = self.timeline.stretch(stamp);
+            let span = (stretch, stretch.last_stamp.min(limit.stamp));
+            self.events +=
+                1 + hooks.read_plain_calls(rest, span, thread, &mut from.calls, sink.writer);
+            limit.stop_if_backed_up(stamp, sink);
+            return Ok(());
+        } else if !matches!(head.kind(), kind::EVENT | kind::EVENT_WITH_STACK | kind::LEAVE) {
             return self.read_announcement(head.kind(), body, time, from, sink);
         }
         let (Shape { id: event_type, fields, is_all_scalars, is_trigger }, layout) =
@@ -167,7 +187,12 @@ impl Interpreter {
         self.events += 1;
         if head.kind() == kind::LEAVE {
             let duration = time.saturating_sub(self.timeline.time(body.u64()?));
-            let body = Body::Leave { event_type, duration, unwound: body.u64()? != 0 };
+            let body = Body::Leave {
+                event_type,
+                duration,
+                unwound: body.u64()? != 0,
+                result: Values::default(),
+            };
             sink.writer.record(&Record { time, thread, body });
             return Ok(());
         }
@@ -196,13 +221,10 @@ impl Interpreter {
                 words: values.words.into(),
                 data: values.data.into(),
                 user,
-                call_site,
+                call_site: Some(call_site),
             };
-            self.waiting_stacks += room_taken(&event);
-            sink.order.push(KernelRecord { time, thread, kind: Kind::Event(Box::new(event)) });
-            if self.waiting_stacks > MOST_WAITING_STACKS {
-                (limit.stamp, limit.is_backed_up) = (limit.stamp.min(stamp), true);
-            }
+            sink.push_stacked(time, thread, event);
+            limit.stop_if_backed_up(stamp, sink);
         } else if can_burst && is_repeated && !is_trigger {
             let (stretch, places) = (self.timeline.stretch(stamp), places.flatten());
             let burst = Burst {
@@ -278,6 +300,16 @@ impl Interpreter {
                 push(Thread::main_of(pid), Kind::Map(Box::new(mapping)));
             }
             (kind::UNLOAD, _) => push(thread, Kind::Unmap(RuntimeAddress(body.u64()?))),
+            (kind::THUNK, _) => {
+                let (address, return_address) =
+                    (RuntimeAddress(body.u64()?), RuntimeAddress(body.u64()?));
+                push(thread, Kind::Thunk { address, return_address });
+            }
+            (kind::HOOKED, _) => {
+                let planted =
+                    self.hooks.as_ref().ok_or(Short)?.planner.planted(body, sink.writer)?;
+                planted.into_iter().for_each(|planted| push(thread, Kind::Planted(planted)));
+            }
             _ => return Err(Short),
         }
         Ok(())
@@ -302,13 +334,8 @@ impl Interpreter {
     }
 }
 
-fn room_taken(event: &StackedEvent) -> usize {
-    let UserState::Copy { stack, .. } = &event.user else { return 0 };
-    512 + stack.len() + event.data.len()
-}
-
 /// Also gives the call site.
-fn stack_copy(body: &mut Fields) -> Result<(UserState, RuntimeAddress), Short> {
+pub fn stack_copy(body: &mut Fields) -> Result<(UserState, RuntimeAddress), Short> {
     let (length, hit_limit, call_site) = (body.u64()?, body.u64()? != 0, body.u64()?);
     let (register_mask, is_32_bit) = (body.u64()?, usize::BITS == 32);
     let registers = body.words(register_mask.count_ones().into())?.collect();

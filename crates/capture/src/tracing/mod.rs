@@ -3,6 +3,7 @@
 
 mod burst;
 mod coverage;
+mod hooks;
 mod install;
 mod lttng;
 mod messages;
@@ -12,22 +13,25 @@ mod timeline;
 mod types;
 mod writers;
 
+pub use hooks::HookOptions;
 pub use segment::Bell;
 pub use types::Rule;
 
 use crate::control::{Reply, Status};
 use crate::{Error, procfs};
+use hooks::Hooks;
 use messages::Interpreter;
 use reader::Reader;
 use segment::Segment;
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::Ordering::Relaxed;
 use timeline::Timeline;
 use tracewright_channel::{CHANNEL_VARIABLE, Geometry, Setting};
 use tracewright_filter::Filter;
-use tracewright_ingest::{KernelRecord, TimeOrder};
+use tracewright_ingest::{Converter, KernelRecord, Kind, Modules, StackedEvent, TimeOrder};
 use tracewright_pattern::Glob;
-use tracewright_recording::{Warning, Writer};
+use tracewright_recording::{Thread, Warning, Writer};
 use tracewright_schema::Level;
 use types::Types;
 
@@ -39,6 +43,7 @@ pub struct TracingOptions {
     pub filter: Option<Filter>,
     /// Events that cause a snapshot.
     pub triggers: Vec<Glob>,
+    pub hooks: Option<HookOptions>,
     pub with_stacks: bool,
     pub waits_when_full: bool,
     pub pool_size: usize,
@@ -48,6 +53,19 @@ pub struct TracingOptions {
 pub struct Sink<'a> {
     pub order: &'a mut TimeOrder,
     pub writer: &'a mut Writer,
+    pub modules: &'a mut Modules,
+}
+
+impl<'a> Sink<'a> {
+    pub fn new(order: &'a mut TimeOrder, converter: &'a mut Converter) -> Self {
+        let (writer, modules) = converter.writer_and_modules();
+        Self { order, writer, modules }
+    }
+
+    /// Its stack has to wait for the mappings that came before it.
+    fn push_stacked(&mut self, time: u64, thread: Thread, event: StackedEvent) {
+        self.order.push(KernelRecord { time, thread, kind: Kind::Event(Box::new(event)) });
+    }
 }
 
 /// One go at emptying the channel.
@@ -77,12 +95,23 @@ impl Tracing {
             (Setting::CycleStamps, timeline.counts_cycles()),
             (Setting::HasMembarrier, segment::has_membarrier()),
             (Setting::AnnounceLoads, !kernel_follows_processes),
+            (Setting::Hooks, options.hooks.is_some()),
+            (Setting::TimedHooks, options.hooks.as_ref().is_some_and(|it| !it.timed.is_empty())),
+            (Setting::SomeCallers, options.hooks.as_ref().is_some_and(|it| !it.callers.is_empty())),
         ];
         let settings =
             settings.iter().filter(|(_, is_set)| *is_set).map(|(setting, _)| setting.bit());
         let segment = Segment::create(Geometry::for_pool_of(options.pool_size), settings.sum())?;
         segment.channel.header().recent_stamp.store(timeline.stamp(), Relaxed);
-        let interpreter = Interpreter::new(Types::new(options), timeline, kernel_follows_processes);
+        let preloads = files.preloads();
+        let cells = &segment.channel.header().preloads;
+        cells.iter().zip(preloads.as_bytes()).for_each(|(cell, &byte)| cell.store(byte, Relaxed));
+        let hooks =
+            options.hooks.clone().map(|it| Hooks::new(it, options.with_stacks)).transpose()?;
+        let counters = hooks.as_ref().map_or(0, |hooks| hooks.segment_id.cast_unsigned());
+        segment.channel.header().counters.store(counters, Relaxed);
+        let interpreter =
+            Interpreter::new(Types::new(options), hooks, timeline, kernel_follows_processes);
         Ok(Self { reader: Reader::new(segment.channel), segment, files, interpreter })
     }
 
@@ -101,8 +130,6 @@ impl Tracing {
                 .join(":".as_ref())
         };
         let inherited = |name| std::env::var_os(name).unwrap_or_default();
-        let mut preloads = vec![inherited("LD_PRELOAD")];
-        preloads.extend(self.files.0.iter().map(Into::into));
         let filters = procfs::status_field("self", "Seccomp_filters").unwrap_or(0);
         let channel = format!(
             "{:x}:{:x}:{filters:x}:{:x}",
@@ -111,7 +138,7 @@ impl Tracing {
             std::process::id()
         );
         vec![
-            ("LD_PRELOAD", joined(&preloads)),
+            ("LD_PRELOAD", joined(&[inherited("LD_PRELOAD"), self.files.preloads()])),
             // For a program that has an `__asan_default_options` of its own, which hides the agent's.
             (
                 "ASAN_OPTIONS",
@@ -124,7 +151,8 @@ impl Tracing {
 
     pub fn drain(&mut self, sink: &mut Sink) -> Pass {
         self.interpreter.is_overwritten |= !self.segment.is_intact();
-        self.interpreter.types.answer(self.segment.channel.catalog(), sink.writer);
+        let Interpreter { types, hooks, .. } = &mut self.interpreter;
+        types.answer(self.segment.channel.catalog(), hooks.as_mut(), sink.writer);
         self.reader.drain(&mut self.interpreter, sink)
     }
 
@@ -143,12 +171,15 @@ impl Tracing {
         self.segment.users() > 1
     }
 
-    pub fn write_losses(&mut self, writer: &mut Writer) {
-        self.reader.write_losses(&mut self.interpreter, writer);
+    /// Writes the losses and the calls that so far have only been counted.
+    pub fn write_counts(&mut self, sink: &mut Sink) {
+        self.reader.write_losses(&mut self.interpreter, sink.writer);
+        let Interpreter { hooks, timeline, .. } = &mut self.interpreter;
+        hooks.iter_mut().for_each(|hooks| hooks.write_counts(true, timeline, sink));
     }
 
     pub fn status(&mut self, sink: &mut Sink) -> Status {
-        self.write_losses(sink.writer);
+        self.reader.write_losses(&mut self.interpreter, sink.writer);
         let Interpreter { events, lost, types, .. } = &self.interpreter;
         Status { events: *events, lost: *lost, tracepoints: types.switches(), ..Status::default() }
     }
@@ -185,12 +216,19 @@ impl Tracing {
     }
 
     /// Turns everything off, and lets go of threads that wait for room.
-    pub fn close(&self) {
+    pub fn close(&self, pids: &[u32]) {
         self.segment.close();
+        if self.interpreter.types.has_lttng_event(&"*".into()) {
+            // A call site that cannot be reached stays on, and its probe sees the switch.
+            lttng::switch_call_sites(&self.segment, self.files.agent(), pids);
+        }
     }
 
-    pub fn finish(mut self, writer: &mut Writer, time: u64) {
-        self.write_losses(writer);
+    pub fn finish(mut self, sink: &mut Sink, time: u64) {
+        self.reader.write_losses(&mut self.interpreter, sink.writer);
+        self.reader.settle_calls(&mut self.interpreter, time, true, sink);
+        self.interpreter.hooks.take().into_iter().for_each(|hooks| hooks.finish(sink));
+        let writer = &mut *sink.writer;
         let header = self.segment.channel.header();
         let troubles = [
             (

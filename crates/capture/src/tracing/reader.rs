@@ -101,11 +101,25 @@ impl Reader {
         self.sweep(&pool, interpreter, sink.writer);
 
         let until = interpreter.timeline.time(limit.stamp);
+        self.settle_calls(interpreter, until, false, sink);
         self.whole_until = whole_until
             .max(anchor.time.saturating_sub(LONGEST_WAIT))
             .min(until)
             .max(self.whole_until);
         Pass { until, was_triggered: limit.was_triggered, is_backed_up: limit.is_backed_up }
+    }
+
+    pub fn settle_calls(
+        &mut self,
+        interpreter: &mut Interpreter,
+        time: u64,
+        is_last: bool,
+        sink: &mut Sink,
+    ) {
+        if let Some(hooks) = &mut interpreter.hooks {
+            hooks.settle(&mut self.writers.call_stacks(), time, is_last, sink);
+            hooks.write_counts(is_last, &mut interpreter.timeline, sink);
+        }
     }
 
     /// Says whether all that is committed has been read.
@@ -137,6 +151,10 @@ impl Reader {
                 (lost, since),
                 sink.writer,
             );
+            // After a gap, a return may belong to a call whose entry was lost.
+            if std::mem::replace(&mut from.lost_before_chunk, lost) != lost {
+                from.calls.0.clear();
+            }
             // A message that was given up halfway has been counted as lost.
             if chunk.continues.load(Relaxed) == 0 {
                 from.partial = None;

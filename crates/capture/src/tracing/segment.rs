@@ -19,25 +19,27 @@ pub struct Segment {
     settings: u32,
 }
 
+/// A new segment's id, and where it is. It is zeroed, and never detached.
+pub fn share(size: usize) -> Result<(i32, NonNull<libc::c_void>), Error> {
+    const NO_RESERVE: i32 = 0o10000;
+    // SAFETY: these calls touch no existing memory. Linux lets a removed segment be attached.
+    let attached = unsafe {
+        let id = libc::shmget(libc::IPC_PRIVATE, size, 0o600 | NO_RESERVE);
+        let base = if id < 0 { libc::MAP_FAILED } else { libc::shmat(id, std::ptr::null(), 0) };
+        let cause = io::Error::last_os_error();
+        libc::shmctl(id, libc::IPC_RMID, std::ptr::null_mut());
+        NonNull::new(base).filter(|_| base != libc::MAP_FAILED).map(|base| (id, base)).ok_or(cause)
+    };
+    attached.map_err(|cause| {
+        let advice =
+            "give a smaller --buffer, or raise the sysctls kernel.shmmax and kernel.shmall";
+        Error::refused(format!("cannot make shared memory: {cause}"), advice)
+    })
+}
+
 impl Segment {
     pub fn create(geometry: Geometry, settings: u32) -> Result<Self, Error> {
-        const NO_RESERVE: i32 = 0o10000;
-        // SAFETY: these calls touch no existing memory. Linux lets a removed segment be attached.
-        let attached = unsafe {
-            let id = libc::shmget(libc::IPC_PRIVATE, geometry.size(), 0o600 | NO_RESERVE);
-            let base = if id < 0 { libc::MAP_FAILED } else { libc::shmat(id, std::ptr::null(), 0) };
-            let cause = io::Error::last_os_error();
-            libc::shmctl(id, libc::IPC_RMID, std::ptr::null_mut());
-            NonNull::new(base)
-                .filter(|_| base != libc::MAP_FAILED)
-                .map(|base| (id, base))
-                .ok_or(cause)
-        };
-        let (id, base) = attached.map_err(|cause| {
-            let advice =
-                "give a smaller --buffer, or raise the sysctls kernel.shmmax and kernel.shmall";
-            Error::refused(format!("cannot make shared memory: {cause}"), advice)
-        })?;
+        let (id, base) = share(geometry.size())?;
         // SAFETY: the segment has that size, and is never detached.
         let channel = unsafe { Channel::new(base.cast(), geometry) };
         let (header, key) = (channel.header(), RandomState::new().hash_one(id));

@@ -1,5 +1,6 @@
 //! Decides, for each tracepoint that a process describes, whether it is on and how it is filtered.
 
+use super::hooks::Hooks;
 use super::lttng::{Described, Layout, Planner, describe};
 use super::{TracingOptions, segment};
 use crate::control::Reply;
@@ -9,6 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use tracewright_channel::catalog::{Catalog, ENTRIES};
+use tracewright_channel::hooks::QUESTION;
 use tracewright_channel::lttng;
 use tracewright_channel::message::MOST_FIELDS;
 use tracewright_filter::Mistake;
@@ -81,7 +83,12 @@ impl Types {
         Some((known.shape?, known.layout.as_ref()))
     }
 
-    pub fn answer(&mut self, catalog: &Catalog, writer: &mut Writer) {
+    pub fn answer(
+        &mut self,
+        catalog: &Catalog,
+        mut hooks: Option<&mut Hooks>,
+        writer: &mut Writer,
+    ) {
         let questions = catalog.questions.load(Acquire);
         if questions == std::mem::replace(&mut self.questions_seen, questions) {
             return;
@@ -93,8 +100,13 @@ impl Types {
             let description: Vec<_> =
                 description[..length].iter().map(|byte| byte.load(Relaxed)).collect();
             if self.places[usize::from(catalog_id)] == 0
-                && let Err(warning) =
-                    self.consider(catalog_id, Fields(&description), catalog, writer)
+                && let Err(warning) = self.consider(
+                    catalog_id,
+                    Fields(&description),
+                    catalog,
+                    hooks.as_deref_mut(),
+                    writer,
+                )
                 && self.warnings.len() < MOST_COMPLAINTS
             {
                 self.warnings.push(warning);
@@ -109,6 +121,7 @@ impl Types {
         id: u16,
         mut rest: Fields,
         catalog: &Catalog,
+        hooks: Option<&mut Hooks>,
         writer: &mut Writer,
     ) -> Result<(), Warning> {
         let stays_off = |cause: String| {
@@ -121,6 +134,13 @@ impl Types {
             lttng::PLAN => {
                 if let Some(plan) = self.planner.plan(path, rest) {
                     catalog.set_filter(id, &plan);
+                }
+            }
+            QUESTION if let Some(hooks) = hooks => {
+                if !catalog.set_filter(id, hooks.planner.plan(path, rest, writer).map_err(cut)?) {
+                    let message =
+                        format!("no function of {module} is hooked: its plan has no room");
+                    return Err(Warning::new(message, "name fewer functions"));
                 }
             }
             lttng::EVENT => {

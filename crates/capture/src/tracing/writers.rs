@@ -1,5 +1,6 @@
 //! The threads behind the slots: who they are, what they have lost, and whether they still live.
 
+use super::hooks::CallStack;
 use rustc_hash::FxHashMap;
 use rustix::process::{Pid, test_kill_process};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -14,10 +15,12 @@ pub struct WriterState {
     /// Until its first message has been read.
     pub is_new: bool,
     pub losses_written: u64,
+    pub lost_before_chunk: u64,
     /// The head, the stamp and the body so far of a message that goes on in its next chunk.
     pub partial: Option<(Head, u64, Vec<u8>)>,
     /// The pass in which one of its chunks was left unfinished, so that its later ones have to wait.
     pub held_up_in: u64,
+    pub calls: CallStack,
 }
 
 #[derive(Default)]
@@ -25,16 +28,22 @@ pub struct Writers {
     by_slot: FxHashMap<usize, WriterState>,
 }
 
+pub fn owner(word: u64) -> Thread {
+    Thread { pid: (word >> 32) as u32, tid: word as u32 }
+}
+
 fn thread_of(slot: &Slot) -> Thread {
-    let owner = slot.owner.load(Acquire);
-    Thread { pid: (owner >> 32) as u32, tid: owner as u32 }
+    owner(slot.owner.load(Acquire))
+}
+
+pub fn has_ended(thread: Thread) -> bool {
+    let tid = i32::try_from(thread.tid).ok().and_then(Pid::from_raw);
+    tid.is_some_and(|tid| test_kill_process(tid) == Err(rustix::io::Errno::SRCH))
 }
 
 /// An id from another pid namespace means nothing here, so such a thread is never taken for dead.
 pub fn is_dead(slot: &Slot) -> bool {
-    let tid = i32::try_from(thread_of(slot).tid).ok().and_then(Pid::from_raw);
-    let is_gone = |tid| test_kill_process(tid) == Err(rustix::io::Errno::SRCH);
-    slot.is_foreign.load(Relaxed) == 0 && tid.is_some_and(is_gone)
+    slot.is_foreign.load(Relaxed) == 0 && has_ended(thread_of(slot))
 }
 
 /// Each slot that may have been taken, with its index.
@@ -55,10 +64,18 @@ impl Writers {
                 is_foreign: slot.is_foreign.load(Relaxed) != 0,
                 is_new: true,
                 losses_written: 0,
+                lost_before_chunk: 0,
                 partial: None,
                 held_up_in: 0,
+                calls: CallStack::default(),
             }
         })
+    }
+
+    /// Those with calls that have not returned.
+    pub fn call_stacks(&mut self) -> Vec<(Thread, &mut CallStack)> {
+        let busy = self.by_slot.values_mut().filter(|state| !state.calls.0.is_empty());
+        busy.map(|state| (state.thread, &mut state.calls)).collect()
     }
 
     pub fn free(&mut self, index: usize, slot: &Slot) {

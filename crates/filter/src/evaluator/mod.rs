@@ -15,8 +15,12 @@ use cursor::Cursor;
 pub trait Event {
     /// A scalar's bits, extended by its sign. `None` if there is no such scalar.
     fn bits(&self, field: usize) -> Option<u64>;
-    /// Text, bytes, or an array in this machine's byte order. `None` for a null pointer.
+    /// Text, bytes, or an array. `None` for a null pointer.
     fn bytes(&self, field: usize) -> Option<&[u8]>;
+    /// Whether an array's elements are not in this machine's byte order.
+    fn is_swapped(&self, _field: usize) -> bool {
+        false
+    }
     fn vpid(&self) -> u32;
     fn vtid(&self) -> u32;
     /// It may be padded with zero bytes.
@@ -43,7 +47,13 @@ fn evaluate(mut code: Cursor, event: &impl Event) -> Option<u64> {
         value = match instruction {
             op::CONSTANT => code.u64()?,
             op::FIELD => event.bits(code.u16()?)?,
-            op::ELEMENT => element(event.bytes(code.u16()?)?, code.u8()?.into(), code.u32()?)?,
+            op::ELEMENT => {
+                let (field, size) = (code.u16()?, code.u8()?);
+                let bits = element(event.bytes(field)?, size.into(), code.u32()?)?;
+                let swapped =
+                    || bits.swap_bytes().checked_shr(64u32.checked_sub(8 * u32::from(size))?);
+                if event.is_swapped(field) { swapped()? } else { bits }
+            }
             op::VPID => event.vpid().into(),
             op::VTID => event.vtid().into(),
             op::PUSH => stack.push(value)?,

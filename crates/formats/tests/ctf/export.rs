@@ -12,7 +12,14 @@ pub const START: u64 = 5_000_000_000;
 pub const THREAD: Thread = Thread { pid: 10, tid: 11 };
 
 pub fn event_type(name: &str, fields: Vec<Field>) -> EventType {
-    EventType { name: name.into(), kind: EventKind::Event, level: Level(4), module: None, fields }
+    EventType {
+        name: name.into(),
+        kind: EventKind::Event,
+        level: Level(4),
+        module: None,
+        fields,
+        result: None,
+    }
 }
 
 pub fn at(time: u64, body: Body) -> Record {

@@ -39,7 +39,10 @@ fn a_span_is_an_entry_and_an_exit() {
         let plain = writer.add_event_type(&event_type("p:bare", vec![]));
         writer.record(&at(1, event(span, &[7], None)));
         writer.record(&at(2, event(plain, &[], None)));
-        writer.record(&at(9, Body::Leave { event_type: span, duration: 8, unwound: true }));
+        writer.record(&at(
+            9,
+            Body::Leave { event_type: span, duration: 8, unwound: true, result: Values::default() },
+        ));
     });
     let expected =
         ["p:e_entry: { n = 7 }", "p:bare: { }", "p:e_exit: { duration = 8, unwound = 1 }"];

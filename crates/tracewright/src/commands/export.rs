@@ -45,7 +45,7 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { input, format, output, selectors }: Arguments) -> Result<(), Failure> {
-    let (recording, selection) = (&input.open()?, &selectors.into());
+    let (recording, selection) = (&mut input.open()?, &selectors.into());
     let output = output.as_deref().filter(|&path| path != Path::new("-"));
     if let Some(path) = output.filter(|path| is_same_file(path, input.path())) {
         return Err(Failure::cannot("write", path, "it is the recording that is being read"));
@@ -114,14 +114,21 @@ fn is_same_file(one: &Path, other: &Path) -> bool {
 }
 
 /// A call tree under each thread name, in pre-order, each node with its own time.
-fn stacks_by_command(recording: &Recording, selection: &Selection) -> (Vec<(Node, u64)>, Health) {
+fn stacks_by_command(
+    recording: &mut Recording,
+    selection: &Selection,
+) -> (Vec<(Node, u64)>, Health) {
     let mut profiles = BTreeMap::<Option<Arc<str>>, Profile>::new();
-    let Ok(health) = selection.visit(recording, |seen| {
+    let Ok(mut health) = selection.visit(recording, |seen| {
         if let (Body::Sample { stack, weight }, true) = (seen.record.body, seen.is_selected) {
             profiles.entry(seen.comm.cloned()).or_default().add(stack, weight);
         }
         Ok::<_, Infallible>(())
     });
+    if !health.is_sampled {
+        selection.add_timed_calls(recording, &mut health);
+        profiles.extend(std::mem::take(&mut health.timed_by_comm));
+    }
     let mut nodes = Vec::new();
     for (comm, profile) in profiles {
         let (name, weight) = (comm.as_deref().unwrap_or("[unknown]").into(), profile.total().time);

@@ -1,12 +1,12 @@
 use crate::failure::Failure;
-use crate::input::{self, DEFAULT_FILE, Source};
+use crate::input::{self, DEFAULT_FILE, Library, Source};
 use crate::output_file::OutputFile;
 use crate::terminal::notices;
 use crate::views::{View, health};
 use std::path::PathBuf;
 use tracewright_analysis::Selection;
 
-/// Convert a perf.data or an LTTng trace into a recording, which needs none of the binaries
+/// Convert a perf.data, an LD_PROFILE file or an LTTng trace into a recording, which needs none of the binaries
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   tracewright import perf.data -o trace.twr")]
@@ -16,20 +16,22 @@ pub struct Arguments {
     /// The recording to write
     #[arg(short, long, value_name = "OUT", default_value = DEFAULT_FILE)]
     output: PathBuf,
+    #[command(flatten)]
+    library: Library,
 }
 
-pub fn run(Arguments { file, output }: Arguments) -> Result<(), Failure> {
-    let source = Source::open(&file)?;
+pub fn run(Arguments { file, output, library }: Arguments) -> Result<(), Failure> {
+    let source = Source::open(&file, &library)?;
     let (draft, out) = OutputFile::create(&output)?;
     source.convert(out)?;
     if draft.is_regular() {
         draft.publish()?;
-        let recording = input::open(&output)?;
-        let (_, found) = View::Health.build(&recording, &Selection::default());
+        let mut recording = input::open(&output)?;
+        let (_, found, recording) = View::Health.build(&mut recording, &Selection::default(), 0);
         notices::progress(&format!(
             "wrote {}: {}",
             output.display(),
-            health::line(&recording, &found)
+            health::line(recording, &found)
         ));
         notices::warnings(&found.warnings);
     }

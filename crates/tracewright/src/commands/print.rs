@@ -1,6 +1,6 @@
 use crate::failure::Failure;
 use crate::input::Input;
-use crate::printing::{JsonPrinter, Printer, TextPrinter};
+use crate::printing::{JsonPrinter, OPENING, Printer, TextPrinter};
 use crate::selectors::Selectors;
 use crate::terminal::notices;
 use std::io::{self, Write};
@@ -46,7 +46,7 @@ fn print_all(
         if seen.is_selected {
             printer.print(&mut buffer, recording, seen);
         }
-        if buffer.len() >= BUFFER {
+        if buffer.len() >= BUFFER && !buffer.ends_with(OPENING) {
             stdout.write_all(&buffer)?;
             buffer.clear();
         }

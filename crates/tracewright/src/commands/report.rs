@@ -2,7 +2,7 @@ use crate::failure::Failure;
 use crate::input::Input;
 use crate::selectors::Selectors;
 use crate::terminal::{DIM, Terminal, notices, text};
-use crate::views::{View, health};
+use crate::views::{RANKED_ROWS, View, health};
 use std::io::{self, BufWriter, Write};
 
 /// Show where the time went
@@ -10,7 +10,9 @@ use std::io::{self, BufWriter, Write};
 #[command(after_help = "Examples:
   tracewright report
   tracewright report --view callers --function malloc
-  tracewright report perf.data --view lines --module libz.so")]
+  tracewright report perf.data --view lines --module libz.so
+  tracewright report --view tree --during handle_request --min-duration 10ms
+  tracewright report --binary libdemo.so libdemo.so.profile --view pairs")]
 pub struct Arguments {
     #[command(flatten)]
     input: Input,
@@ -31,23 +33,25 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
-    let recording = arguments.input.open()?;
+    let mut recording = arguments.input.open()?;
     let view = arguments.view.unwrap_or(View::fitting(&recording));
-    let (sheet, found) = view.build(&recording, &arguments.selectors.into());
     let limit = arguments.limit.map(|limit| if limit == 0 { usize::MAX } else { limit });
+    let most_rows = limit.unwrap_or(if arguments.json { usize::MAX } else { RANKED_ROWS });
+    let (sheet, found, recording) =
+        view.build(&mut recording, &arguments.selectors.into(), most_rows);
     let terminal = Terminal::of(io::stdout());
     let mut out = BufWriter::new(io::stdout().lock());
     if arguments.json {
-        write!(out, "{{\"health\":{},\n\"rows\":", health::to_json(&found))?;
+        write!(out, "{{\"health\":{},\n\"rows\":", health::to_json(recording, &found))?;
         sheet.write_json(&mut out, limit.unwrap_or(usize::MAX))?;
         writeln!(out, "}}")?;
     } else if view == View::Health {
-        write!(out, "{}", health::in_full(terminal, &recording, &found))?;
+        write!(out, "{}", health::in_full(terminal, recording, &found))?;
         return Ok(out.flush()?);
     } else {
         let cpu = found.profile.total().time;
         let (table, left_out) = sheet.format(terminal, cpu, limit);
-        let mut summary = health::line(&recording, &found);
+        let mut summary = health::line(recording, &found);
         if recording.info.sample_period.is_some() {
             summary = format!("{} of CPU time: {summary}", text::time(cpu));
         }

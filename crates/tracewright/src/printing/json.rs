@@ -4,7 +4,7 @@ use super::{Printer, calls, kind, values};
 use serde::Serialize;
 use tracewright_analysis::Seen;
 use tracewright_recording::{Body, EventTypeId, Program, Recording, StackId};
-use tracewright_schema::{EventType, Values};
+use tracewright_schema::{EventKind, EventType, Values};
 
 /// An object that is being written.
 struct Object<'a> {
@@ -84,26 +84,47 @@ impl Details<'_> {
                 self.stack(object, stack);
             }
             Body::Event { event_type, values, stack } => {
-                let fields = self.event(object, event_type).fields.iter().zip(values.words);
-                let out = object.key("fields");
-                out.push(b'{');
-                for (index, (field, &word)) in fields.clone().enumerate() {
-                    out.extend((index > 0).then_some(b','));
-                    put(out, &field.name);
-                    out.push(b':');
-                    values::put_json(out, field, values, word);
+                let event = self.event(object, event_type);
+                let fields = event.fields.iter().zip(values.words);
+                if event.is_call() {
+                    self.entry(object, event, values);
+                } else {
+                    let out = object.key("fields");
+                    out.push(b'{');
+                    for (index, (field, &word)) in fields.clone().enumerate() {
+                        out.extend((index > 0).then_some(b','));
+                        put(out, &field.name);
+                        out.push(b':');
+                        values::put_json(out, field, values, word);
+                    }
+                    out.push(b'}');
                 }
-                out.push(b'}');
                 let cut = fields.filter(|(field, word)| Values::is_cut(field, **word));
                 if cut.clone().next().is_some() {
                     put_list(object.key("cut"), cut, |out, (field, _)| put(out, &field.name));
                 }
                 stack.into_iter().for_each(|stack| self.stack(object, stack));
             }
-            Body::Leave { event_type, duration, unwound } => {
-                self.event(object, event_type);
+            Body::Leave { event_type, duration, unwound, result } => {
+                let event = self.event(object, event_type);
                 object.put("duration", duration);
                 object.put("unwound", unwound);
+                match event.result.as_ref().zip(result.words.first()) {
+                    Some((field, &word)) => {
+                        values::put_json(object.key("return"), field, result, word);
+                        Values::is_cut(field, word).then(|| object.put("cut", ["return"]));
+                    }
+                    None if event.is_call() && self.recording.info.has_arguments => {
+                        object.put("return", ())
+                    }
+                    None => {}
+                }
+            }
+            Body::Calls { pair, count } => {
+                let pair = &self.recording.definitions.pairs[pair.0 as usize];
+                self.event(object, pair.function);
+                object.put("caller", self.recording.caller_name(pair));
+                object.put("count", count);
             }
             Body::Fork { parent } => {
                 object.put("parent", parent.pid);
@@ -133,8 +154,26 @@ impl Details<'_> {
         let event = self.recording.definitions.event_type(id);
         object.put("name", &event.name);
         object.put("module", &event.module);
-        object.put("level", event.level.name());
+        if !event.is_call() {
+            object.put("level", event.level.name());
+        }
         event
+    }
+
+    fn entry(&self, object: &mut Object, function: &EventType, values: Values) {
+        let pair = values
+            .words
+            .first()
+            .and_then(|&pair| self.recording.definitions.pairs.get(pair as usize));
+        object.put("caller", pair.and_then(|pair| self.recording.caller_name(pair)));
+        object.put("timed", function.kind == EventKind::Call);
+        if self.recording.info.has_arguments {
+            let arguments = function.fields.iter().zip(values.words).skip(1);
+            put_list(object.key("args"), arguments.clone(), |out, (field, &word)| {
+                values::put_json(out, field, values, word)
+            });
+            put_list(object.key("arg_names"), arguments, |out, (field, _)| put(out, &field.name));
+        }
     }
 
     fn program(&self, object: &mut Object, program: Program) {

@@ -1,10 +1,12 @@
 //! Records, one after another, as text or as JSON lines.
 
+mod calls;
 mod json;
 mod quick;
 mod text;
 mod values;
 
+pub use calls::OPENING;
 pub use json::JsonPrinter;
 pub use text::TextPrinter;
 
@@ -22,9 +24,10 @@ fn kind(recording: &Recording, seen: &Seen) -> &'static str {
         Body::Sample { .. } => "sample",
         Body::Event { event_type, .. } => match recording.definitions.event_type(event_type).kind {
             EventKind::Event => "event",
-            EventKind::Span => "enter",
+            EventKind::Span | EventKind::Call | EventKind::Entry => "enter",
         },
         Body::Leave { .. } => "leave",
+        Body::Calls { .. } => "calls",
         Body::Fork { parent } if parent.pid == seen.record.thread.pid => "thread_start",
         Body::Fork { .. } => "fork",
         Body::Exec(_) => "exec",

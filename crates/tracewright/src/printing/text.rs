@@ -1,5 +1,6 @@
 //! One line for each record, and one more for each function on its stack.
 
+use super::calls::CallPrinter;
 use super::quick::{Piece, put_nine_digits};
 use super::{Printer, calls, kind, values};
 use crate::terminal::text::{self, safe};
@@ -15,11 +16,15 @@ pub struct TextPrinter {
     thread: Option<(Thread, Option<Arc<str>>, Piece)>,
     /// For each event type, what starts its line, and what goes before each field.
     events: Vec<(Piece, Vec<Piece>)>,
+    calls: CallPrinter,
 }
 
 impl Printer for TextPrinter {
     #[inline(always)]
     fn print(&mut self, out: &mut Vec<u8>, recording: &Recording, seen: &Seen) {
+        if recording.info.times_calls && self.print_call(out, recording, seen) {
+            return;
+        }
         self.start_line(out, seen);
         let body = &seen.record.body;
         if let Body::Event { event_type, values, .. } = *body {
@@ -42,6 +47,30 @@ impl Printer for TextPrinter {
 }
 
 impl TextPrinter {
+    /// False if the record is no entry of a function, and no return.
+    fn print_call(&mut self, out: &mut Vec<u8>, recording: &Recording, seen: &Seen) -> bool {
+        let function = |id| Some(recording.definitions.event_type(id)).filter(|it| it.is_call());
+        match seen.record.body {
+            Body::Event { event_type, stack, .. } if function(event_type).is_some() => {
+                self.start_line(out, seen);
+                self.calls.enter(out, recording, seen.record);
+                stack.into_iter().for_each(|stack| put_stack(out, recording, stack));
+            }
+            Body::Leave { event_type, .. } if let Some(function) = function(event_type) => {
+                let is_joined = self.calls.joins_last_line(out, seen.record);
+                if !is_joined {
+                    self.start_line(out, seen);
+                }
+                self.calls.leave(out, function, seen.record, is_joined);
+            }
+            _ => {
+                self.calls.notice(seen.record);
+                return false;
+            }
+        }
+        true
+    }
+
     #[inline(always)]
     fn start_line(&mut self, out: &mut Vec<u8>, seen: &Seen) {
         const BILLION: u64 = 1_000_000_000;
@@ -81,13 +110,21 @@ fn details(recording: &Recording, body: Body) -> String {
     };
     match body {
         Body::Sample { weight, .. } => text::time(weight),
-        Body::Leave { event_type, duration, unwound } => {
+        Body::Leave { event_type, duration, unwound, .. } => {
             let name = &recording.definitions.event_type(event_type).name;
             format!(
                 "{name} after {}{}",
                 text::time(duration),
                 if unwound { ", unwound" } else { "" }
             )
+        }
+        Body::Calls { pair, count } => {
+            let pair = &recording.definitions.pairs[pair.0 as usize];
+            let (name, caller) = (
+                &recording.definitions.event_type(pair.function).name,
+                recording.caller_name(pair),
+            );
+            format!("{name} from {}: {count}", caller.unwrap_or("[unknown]"))
         }
         Body::Fork { parent } => format!("from {}/{}", parent.pid, parent.tid),
         Body::Exec(program) | Body::Attach { program, .. } => command(program),

@@ -7,26 +7,30 @@ use tracewright_recording::{FunctionId, Recording};
 pub fn function_columns(name_look: Look) -> Vec<Column> {
     let names =
         [column("function", "function", name_look), column("module", "module", Look::Aside)];
-    [[SELF, TOTAL], names, [json_only("samples"), json_only("calls")]].concat()
+    [&[SELF, TOTAL, column("calls", "calls", Look::Number)][..], &names, &[json_only("samples")]]
+        .concat()
 }
 
-pub fn function_cells<'a>(cost: Cost, name: Cell<'a>, module: Cell<'a>) -> Vec<Cell<'a>> {
-    costed(cost, [name, module, Cell::Count(cost.own.samples), Cell::Unknown])
+pub fn function_cells<'a>(
+    cost: Cost,
+    is_sampled: bool,
+    calls: Option<u64>,
+    name: Cell<'a>,
+    module: Cell<'a>,
+) -> Vec<Cell<'a>> {
+    costed(
+        cost,
+        [
+            Cell::count(calls),
+            name,
+            module,
+            Cell::Count(if is_sampled { cost.own.samples } else { 0 }),
+        ],
+    )
 }
 
 pub fn name(recording: &Recording, function: FunctionId) -> Cell<'_> {
     Cell::Text(recording.names.function_name(function).into())
-}
-
-pub fn module(recording: &Recording, function: FunctionId) -> Cell<'_> {
-    Cell::Text(recording.definitions.module(recording.names.function(function).module).name())
-}
-
-pub fn flat<'a>(recording: &'a Recording, profile: &Profile) -> Sheet<'a> {
-    let rows = profile.by_function(recording).into_iter().map(|(function, cost)| {
-        function_cells(cost, name(recording, function), module(recording, function))
-    });
-    Sheet::new(function_columns(Look::Name), rows)
 }
 
 pub fn lines<'a>(recording: &'a Recording, profile: &Profile) -> Sheet<'a> {

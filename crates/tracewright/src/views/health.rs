@@ -3,7 +3,23 @@
 use crate::terminal::{Terminal, notices, text};
 use serde_json::{Value, json};
 use tracewright_analysis::{Health, percent};
-use tracewright_recording::Recording;
+use tracewright_recording::{Hooked, Recording, Remark};
+
+/// How many matched, and how many of those were hooked.
+fn functions(recording: &Recording) -> (u64, u64) {
+    let hooked = recording.hooked.iter().map(|module| module.hooked).sum();
+    (hooked + remarks(recording, |module| &module.skipped).count() as u64, hooked)
+}
+
+fn remarks(
+    recording: &Recording,
+    of: fn(&Hooked) -> &Vec<Remark>,
+) -> impl Iterator<Item = (&str, &Remark)> {
+    recording
+        .hooked
+        .iter()
+        .flat_map(move |module| of(module).iter().map(|it| (module.module(), it)))
+}
 
 pub fn line(recording: &Recording, health: &Health) -> String {
     let mut parts = Vec::new();
@@ -16,6 +32,19 @@ pub fn line(recording: &Recording, health: &Health) -> String {
     }
     if recording.info.has_tracepoints {
         parts.push(text::counted(health.events.records(), "event"));
+    }
+    if recording.info.counts_calls {
+        parts.push(text::counted(health.counted_calls(), "counted call"));
+    }
+    if recording.info.times_calls {
+        parts.push(text::counted(health.events.calls(), "timed call"));
+    }
+    if let (matched @ 1.., hooked) = functions(recording) {
+        parts.push(format!(
+            "{} of {} hooked",
+            text::count(hooked),
+            text::counted(matched, "function")
+        ));
     }
     parts.push(format!("{} lost", text::count(health.lost)));
     if health.overwritten > 0 {
@@ -37,6 +66,20 @@ pub fn in_full(terminal: Terminal, recording: &Recording, health: &Health) -> St
     }
     facts.push(("by frame pointer", share(health.guessed_stacks)));
     facts.push(("events", text::count(health.events.records())));
+    if recording.has_hooks() {
+        let (matched, hooked) = functions(recording);
+        facts.push(("counted calls", text::count(health.counted_calls())));
+        facts.push(("timed calls", text::count(health.events.calls())));
+        facts.push(("functions matched", text::count(matched)));
+        facts.push(("hooked", format!("{} ({})", text::count(hooked), percent(hooked, matched))));
+        let line = |(module, it): (&str, &Remark)| {
+            text::safe(&format!("{} in {module}: {}", it.function, it.reason)).into_owned()
+        };
+        facts.extend(remarks(recording, |module| &module.skipped).map(|it| ("skipped", line(it))));
+        facts.extend(
+            remarks(recording, |module| &module.entry_only).map(|it| ("entry only", line(it))),
+        );
+    }
     facts.push(("lost", text::count(health.lost)));
     facts.push(("overwritten", text::count(health.overwritten)));
     let lines =
@@ -44,7 +87,15 @@ pub fn in_full(terminal: Terminal, recording: &Recording, health: &Health) -> St
     lines.collect::<String>() + &notices::format_warnings(terminal, &health.warnings)
 }
 
-pub fn to_json(health: &Health) -> Value {
+pub fn to_json(recording: &Recording, health: &Health) -> Value {
+    let (matched, hooked) = functions(recording);
+    let list = |of| -> Value {
+        let each = remarks(recording, of);
+        each.map(
+            |(module, it)| json!({"function": it.function, "module": module, "reason": it.reason}),
+        )
+        .collect()
+    };
     let incomplete = health.incomplete_stacks.iter();
     let incomplete =
         incomplete.map(|(end, count)| json!({"stack_end": end.reason(), "samples": count}));
@@ -54,6 +105,14 @@ pub fn to_json(health: &Health) -> Value {
         "incomplete_stacks": incomplete.collect::<Value>(),
         "guessed_stacks": health.guessed_stacks,
         "events": health.events.records(),
+        "counted_calls": health.counted_calls(),
+        "timed_calls": health.events.calls(),
+        "functions": {
+            "matched": matched,
+            "hooked": hooked,
+            "skipped": list(|module| &module.skipped),
+            "entry_only": list(|module| &module.entry_only),
+        },
         "lost": health.lost,
         "overwritten": health.overwritten,
         "ended_cleanly": health.ended_cleanly,

@@ -1,6 +1,7 @@
 //! The views of `report`. Each is a [`Sheet`], so its text and its JSON cannot disagree.
 
 mod annotate;
+mod calls;
 mod events;
 mod functions;
 pub mod health;
@@ -11,10 +12,11 @@ mod sheet_text;
 pub mod trees;
 
 pub use sheet::Sheet;
+pub use sheet_text::RANKED_ROWS;
 
 use std::convert::Infallible;
-use tracewright_analysis::{Health, Lives, Selection};
-use tracewright_recording::{Info, Recording};
+use tracewright_analysis::{FunctionTable, Health, Lives, Selection, Slowest};
+use tracewright_recording::{Info, Recording, Warning};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum View {
@@ -24,6 +26,12 @@ pub enum View {
     Tree,
     /// Who calls the hottest functions, or those that --function names
     Callers,
+    /// Each function with its callers and its callees
+    Graph,
+    /// How often each function called each hooked one
+    Pairs,
+    /// The longest calls and spans
+    Slowest,
     /// Source lines
     Lines,
     /// The source or the instructions of the hottest function, or of those that --function names
@@ -44,23 +52,42 @@ impl View {
     /// What a recording has most to say about.
     pub fn fitting(recording: &Recording) -> Self {
         let Info { has_tracepoints, sample_period, .. } = recording.info;
-        if has_tracepoints && sample_period.is_none() { Self::Events } else { Self::Flat }
+        if has_tracepoints && sample_period.is_none() && !recording.has_hooks() {
+            Self::Events
+        } else {
+            Self::Flat
+        }
     }
 
-    pub fn build<'a>(self, recording: &'a Recording, selection: &Selection) -> (Sheet<'a>, Health) {
+    /// A view may keep only `most_rows`. The recording comes back, with the timed calls' stacks.
+    pub fn build<'a>(
+        self,
+        recording: &'a mut Recording,
+        selection: &Selection,
+        most_rows: usize,
+    ) -> (Sheet<'a>, Health, &'a Recording) {
         let mut lives = Lives::default();
+        let mut slowest = Slowest::new(most_rows, selection.min_duration.unwrap_or(0));
         let needs_lives = matches!(self, Self::Processes | Self::Threads);
         let Ok(mut health) = selection.visit(recording, |seen| {
             if needs_lives {
                 lives.add(seen);
+            } else if self == Self::Slowest {
+                slowest.add(seen);
             }
             Ok::<_, Infallible>(())
         });
-        let profile = &health.profile;
+        selection.add_timed_calls(recording, &mut health);
+        health.warnings.extend(self.lacks_source(recording));
+        let (recording, profile) = (&*recording, &health.profile);
+        let table = |health| FunctionTable::new(recording, health, selection);
         let sheet = match self {
-            Self::Flat => functions::flat(recording, profile),
-            Self::Tree => trees::tree(recording, profile),
-            Self::Callers => trees::callers(recording, profile, selection),
+            Self::Flat => calls::flat(recording, &health, table(&health)),
+            Self::Graph => calls::graph(recording, &health, table(&health)),
+            Self::Pairs => calls::pairs(recording, table(&health)),
+            Self::Slowest => calls::slowest(recording, slowest),
+            Self::Tree => trees::tree(recording, &health),
+            Self::Callers => trees::callers(recording, &health, selection),
             Self::Lines => functions::lines(recording, profile),
             Self::Annotate => {
                 annotate::annotate(recording, profile, selection, &mut health.warnings)
@@ -71,6 +98,18 @@ impl View {
             Self::Events => events::events(recording, &health.events),
             Self::Health => Sheet::new(Vec::new(), std::iter::empty()),
         };
-        (sheet, health)
+        (sheet, health, recording)
+    }
+
+    fn lacks_source(self, recording: &Recording) -> Option<Warning> {
+        let Info { has_tracepoints, times_calls, .. } = recording.info;
+        let (what, flags) = match self {
+            Self::Pairs if !recording.has_hooks() => ("counts of calls", "--count or --calls"),
+            Self::Slowest if !times_calls && !has_tracepoints => {
+                ("timed calls or spans", "--calls or -e")
+            }
+            _ => return None,
+        };
+        Some(Warning::new(format!("the recording has no {what}"), format!("record with {flags}")))
     }
 }

@@ -19,6 +19,10 @@ impl<'a> Cell<'a> {
         text.map_or(Self::Unknown, |text| Self::Text(text.into()))
     }
 
+    pub fn count(count: Option<u64>) -> Self {
+        count.map_or(Self::Unknown, Self::Count)
+    }
+
     pub fn id(number: Option<u32>) -> Self {
         number.map_or(Self::Unknown, |number| Self::Id(number.into()))
     }
@@ -70,6 +74,10 @@ pub struct Row<'a> {
 pub enum Shape {
     /// The first ones.
     Ranked,
+    /// The first ones, which are all that were kept of this many.
+    FirstOf(usize),
+    /// The first of depth 0, each followed by its callers at depth 1 and its callees at depth 2.
+    Graph,
     /// All of them, unless asked.
     Listing,
     /// The heaviest. This holds each row's weight.

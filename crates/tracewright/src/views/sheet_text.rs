@@ -6,7 +6,7 @@ use crate::terminal::{DIM, PLAIN, Terminal, text};
 use std::cmp::Reverse;
 use tracewright_analysis::percent;
 
-const RANKED_ROWS: usize = 25;
+pub const RANKED_ROWS: usize = 25;
 const TREE_ROWS: usize = 80;
 
 impl Sheet<'_> {
@@ -22,6 +22,20 @@ impl Sheet<'_> {
                 let usual =
                     if matches!(self.shape, Shape::Ranked) { RANKED_ROWS } else { usize::MAX };
                 (self.rows.by_ref().take(limit.unwrap_or(usual)).collect(), self.rows.count())
+            }
+            &Shape::FirstOf(count) => {
+                let rows: Vec<_> = self.rows.collect();
+                let left_out = count - rows.len();
+                (rows, left_out)
+            }
+            Shape::Graph => {
+                let mut functions = 0;
+                let is_shown = |row: &Row| {
+                    functions += usize::from(row.depth == 0);
+                    functions <= limit.unwrap_or(RANKED_ROWS)
+                };
+                let rows = self.rows.filter(is_shown).collect();
+                (rows, functions.saturating_sub(limit.unwrap_or(RANKED_ROWS)))
             }
             Shape::Tree(weights) => {
                 let shown = heaviest(weights, limit.unwrap_or(TREE_ROWS));
@@ -39,8 +53,11 @@ impl Sheet<'_> {
         let shown: Vec<_> =
             shown.filter(|(index, column)| !column.title.is_empty() && is_known(*index)).collect();
         let headings: Vec<_> = shown.iter().flat_map(|(_, column)| headings(column)).collect();
-        let blank_zeros = !matches!(self.shape, Shape::Ranked);
-        let lines = rows.iter().zip(branches(&rows)).map(|(row, branch)| {
+        let blank_zeros = matches!(self.shape, Shape::Listing | Shape::Tree(_));
+        let arrow = |row: &Row| ["", "  ← ", "  → "][row.depth as usize].to_owned();
+        let is_graph = matches!(self.shape, Shape::Graph);
+        let margins = if is_graph { rows.iter().map(arrow).collect() } else { branches(&rows) };
+        let lines = rows.iter().zip(margins).map(|(row, branch)| {
             let mut line = Vec::new();
             for (index, column) in &shown {
                 match (column.look, &row.cells[*index]) {
@@ -51,6 +68,7 @@ impl Sheet<'_> {
                         line.extend([text::time(*time), percent(*time, whole)])
                     }
                     (Look::Share, _) => line.extend(["".into(), "".into()]),
+                    (Look::Branch, Cell::Unknown) => line.push(branch.clone() + "[unknown]"),
                     (Look::Branch, cell) => line.push(branch.clone() + &plain(cell)),
                     (_, cell) => line.push(plain(cell)),
                 }

@@ -3,7 +3,7 @@
 use super::functions::{function_cells, function_columns};
 use super::sheet::{Cell, Look, Row, Shape, Sheet};
 use std::borrow::Cow;
-use tracewright_analysis::{Label, Profile, Selection, Tree};
+use tracewright_analysis::{Health, Label, Selection, Tree};
 use tracewright_recording::Recording;
 
 /// What a node is called, and its module.
@@ -17,31 +17,38 @@ pub fn describe(recording: &Recording, label: Label) -> (Cow<'_, str>, Option<Co
     }
 }
 
-pub fn tree<'a>(recording: &'a Recording, profile: &Profile) -> Sheet<'a> {
-    sheet(recording, Tree::top_down(profile, recording))
+pub fn tree<'a>(recording: &'a Recording, health: &Health) -> Sheet<'a> {
+    sheet(recording, health, Tree::top_down(&health.profile, recording))
 }
 
-pub fn callers<'a>(
-    recording: &'a Recording,
-    profile: &Profile,
-    selection: &Selection,
-) -> Sheet<'a> {
+pub fn callers<'a>(recording: &'a Recording, health: &Health, selection: &Selection) -> Sheet<'a> {
     let named = selection.named_functions(recording);
     let is_root = |label| {
         selection.functions.is_empty()
             || matches!(label, Label::Function(id) if named[id.0 as usize])
     };
-    sheet(recording, Tree::top_down(profile, recording).inverted(is_root))
+    sheet(recording, health, Tree::top_down(&health.profile, recording).inverted(is_root))
 }
 
-fn sheet(recording: &Recording, tree: Tree) -> Sheet<'_> {
+fn sheet<'a>(
+    recording: &'a Recording,
+    &Health { is_sampled, .. }: &Health,
+    tree: Tree,
+) -> Sheet<'a> {
     let nodes = tree.into_preorder();
     let shape = Shape::Tree(nodes.iter().map(|node| node.cost.total.time).collect());
-    let rows = nodes.into_iter().map(|node| {
+    let rows = nodes.into_iter().map(move |node| {
+        let calls = Some(node.cost.own.samples).filter(|&calls| !is_sampled && calls > 0);
         let (name, module) = describe(recording, node.label);
         Row {
             depth: node.depth,
-            cells: function_cells(node.cost, Cell::Text(name), Cell::text(module)),
+            cells: function_cells(
+                node.cost,
+                is_sampled,
+                calls,
+                Cell::Text(name),
+                Cell::text(module),
+            ),
         }
     });
     Sheet { columns: function_columns(Look::Branch), shape, rows: Box::new(rows) }

@@ -10,7 +10,7 @@ fn a_file_of_another_kind_is_named() {
         ("", "trace.twr: No such file"),
         ("empty", "empty: it is empty"),
         ("notes", "notes: it is neither a recording"),
-        ("folder", "folder: Is a directory"),
+        ("folder", "folder: it is a folder with no CTF trace"),
         ("bin/tracewright", "bin/tracewright: it is an ELF file"),
     ] {
         lab.fails(&format!("tracewright report {file}"), 1, &[cause]);

@@ -43,10 +43,10 @@ fn a_takeover_names_both_modules() {
          gcc $one $exposed -o one-exposed.so; strip one-exposed.so -o bare.so
          gcc $one $exposed -Wl,-Bsymbolic -o bound.so",
     );
-    lab.sh("readelf -rW one-exposed.so | grep __start_lttng_ust_tracepoints_ptrs");
+    lab.sh("readelf -rW one-exposed.so | grep lttng_ust_tracepoint_ptrs_registered");
     let words = [
         "host-exposed takes over the tracepoint symbols of one-exposed.so",
-        "`__start_lttng_ust_tracepoints_ptrs`",
+        "`lttng_ust_tracepoint_ptrs_registered`",
         "start-stop-visibility=hidden",
     ];
     let text = lab.fails("tracewright doctor host-exposed one-exposed.so", 1, &[]).stdout;

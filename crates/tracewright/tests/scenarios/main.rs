@@ -1,6 +1,7 @@
 //! The executable, run on real programs as its users run it.
 
 mod bad_input;
+mod calls;
 mod doctor;
 mod harmless;
 mod lab;

@@ -38,7 +38,7 @@ fn read(module: &str, name: &str, mut rest: Fields) -> Result<Described, Fault> 
     const NOT_FILTERED: u64 = 2;
     let level = Level(rest.u64()?.min(14) as u8);
     let (name, module, kind) = (name.to_owned(), Some(module.to_owned()), EventKind::Event);
-    let mut event = EventType { name, kind, level, module, fields: Vec::new() };
+    let mut event = EventType { name, kind, level, module, fields: Vec::new(), result: None };
     let (mut for_filter, mut parts) = (event.clone(), Vec::new());
     while !rest.0.is_empty() {
         let (name, flags) = (rest.text()?, rest.u64()?);

@@ -117,7 +117,7 @@ impl EventPlan {
         }
         let level = Level(class.level.unwrap_or(DEBUG_LINE).min(LEAST_SEVERE) as u8);
         let (name, kind) = (class.name.clone(), EventKind::Event);
-        let event_type = EventType { name, kind, level, module: None, fields };
+        let event_type = EventType { name, kind, level, module: None, fields, result: None };
         Ok(Self { id: class.id, steps, slots, event_type, recorded_as: OnceCell::new() })
     }
 }

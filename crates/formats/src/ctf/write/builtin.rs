@@ -22,12 +22,16 @@ pub enum Builtin {
     Load,
     Unload,
     Lost,
+    Calls,
 }
 
 impl Builtin {
-    pub const ALL: [Self; 13] = {
+    pub const ALL: [Self; 14] = {
         use Builtin::*;
-        [Sample, Stack, Cut, Null, Fork, Exec, Attach, Exit, ThreadExit, Rename, Load, Unload, Lost]
+        [
+            Sample, Stack, Cut, Null, Fork, Exec, Attach, Exit, ThreadExit, Rename, Load, Unload,
+            Lost, Calls,
+        ]
     };
 
     /// Its name, and the members of its payload.
@@ -55,6 +59,9 @@ impl Builtin {
             Self::Rename => ("rename", &["string _comm;"]),
             Self::Load => ("load", &[MODULE]),
             Self::Unload => ("unload", &[MODULE]),
+            Self::Calls => {
+                ("calls", &["string _function;", "string _caller;", "unsigned long _count;"])
+            }
             Self::Lost => ("lost", &["unsigned long _count;", "string _source;"]),
         };
         let address = fields::number(Scalar::Pointer);
@@ -89,6 +96,13 @@ pub fn write(stream: &mut Stream, origin: &Origin, recording: &Recording, body: 
         Body::Exit { status } => {
             let out = stream.event(Builtin::Exit as u32, origin);
             out.extend(status.unwrap_or(UNKNOWN).to_le_bytes());
+        }
+        Body::Calls { pair, count } => {
+            let (out, pair) =
+                (stream.event(Builtin::Calls as u32, origin), &definitions.pairs[pair.0 as usize]);
+            text::put(out, &definitions.event_type(pair.function).name);
+            text::put(out, recording.caller_name(pair).unwrap_or_default());
+            out.extend(count.to_le_bytes());
         }
         Body::ThreadExit => _ = stream.event(Builtin::ThreadExit as u32, origin),
         Body::Rename { comm } => text::put(stream.event(Builtin::Rename as u32, origin), comm),

@@ -29,13 +29,17 @@ pub fn describe(recording: &Recording, clock: Clock) -> String {
     }
     for (id, event_type) in (0..).map(EventTypeId).zip(&recording.definitions.event_types) {
         let (name, level) = (&event_type.name, event_type.level);
-        let members = fields::declare(&event_type.fields);
+        let members = fields::declare(event_type.own_fields());
         let (entry, exit) = match event_type.kind {
             EventKind::Event => (name.clone(), None),
-            EventKind::Span => (format!("{name}_entry"), Some(format!("{name}_exit"))),
+            EventKind::Entry => (format!("{name}_entry"), None),
+            EventKind::Span | EventKind::Call => {
+                (format!("{name}_entry"), Some(format!("{name}_exit")))
+            }
         };
         blocks.push(event(entry_id(id), &entry, level, &members));
         let members = ["unsigned long _duration;", "unsigned char _unwound;"].map(String::from);
+        let members = [&members[..], &fields::declare(event_type.result.as_slice())].concat();
         blocks.extend(exit.map(|exit| event(exit_id(id), &exit, level, &members)));
     }
     blocks.join("\n")

@@ -45,10 +45,20 @@ impl<'r> CtfWriter<'r> {
                     builtin::put_stack(out, self.recording, stack);
                 }
             }
-            Body::Leave { event_type, duration, unwound } => {
+            Body::Leave { event_type, duration, unwound, result } => {
                 let out = self.stream.event(exit_id(event_type), &origin);
                 out.extend(duration.to_le_bytes());
                 out.push(unwound.into());
+                let declared = self.recording.definitions.event_type(event_type).result.as_slice();
+                let is_known = !result.words.is_empty();
+                fields::put(
+                    out,
+                    declared,
+                    if is_known { result } else { Values { words: &[0], data: &[] } },
+                );
+                for field in declared.iter().filter(|_| !is_known) {
+                    text::put(self.stream.event(Builtin::Null as u32, &origin), &field.name);
+                }
             }
             Body::Lost { count, source: LossSource::Events } => {
                 // Readers place a loss between the ends of two packets.
@@ -64,7 +74,9 @@ impl<'r> CtfWriter<'r> {
 
     /// Marks follow as events of their own, so that the event keeps exactly its fields.
     fn write_event(&mut self, origin: &Origin, event_type: EventTypeId, values: Values) {
-        let declared = &self.recording.definitions.event_type(event_type).fields;
+        let declared = self.recording.definitions.event_type(event_type).own_fields();
+        let values =
+            Values { words: &values.words[values.words.len() - declared.len()..], ..values };
         fields::put(self.stream.event(entry_id(event_type), origin), declared, values);
         for (field, &word) in declared.iter().zip(values.words) {
             let mark = match field.kind {

@@ -2,7 +2,6 @@
 
 use super::finding::{Affects, Finding};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 use tracewright_binary::{Binary, DebugSearch, Error, LttngModule, LttngSharing, LttngTracepoints};
 
 pub struct Module {
@@ -50,7 +49,7 @@ fn or_empty<T: Default>(read: Result<T, Error>, findings: &mut Vec<Finding>) -> 
 /// file with its own. A library that is not found is left out, as the file may be from elsewhere.
 pub fn in_load_order(mut given: Vec<Binary>, search: &DebugSearch) -> (Vec<Module>, Vec<Finding>) {
     given.sort_by_key(|binary| !binary.is_program());
-    let usual_folders = usual_folders();
+    let usual_folders = crate::library_folders::usual();
     let (mut modules, mut findings) = (Vec::<Module>::new(), Vec::new());
     let mut visited = 0;
     while !given.is_empty() {
@@ -96,19 +95,4 @@ fn own_folders(binary: &Binary) -> Vec<PathBuf> {
     let origin = real.parent().unwrap_or(&real).to_string_lossy();
     let expand = |folder: String| folder.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin);
     binary.run_path().into_iter().map(expand).map(PathBuf::from).collect()
-}
-
-fn usual_folders() -> Vec<PathBuf> {
-    let mut folders: Vec<_> =
-        env::var_os("LD_LIBRARY_PATH").iter().flat_map(env::split_paths).collect();
-    let lists = fs::read_dir("/etc/ld.so.conf.d").into_iter().flatten().flatten();
-    let mut lists: Vec<_> = lists.map(|entry| entry.path()).collect();
-    lists.sort();
-    lists.push("/etc/ld.so.conf".into());
-    for list in lists.iter().flat_map(fs::read_to_string) {
-        let lines = list.lines().map(str::trim);
-        folders.extend(lines.filter(|line| line.starts_with('/')).map(PathBuf::from));
-    }
-    folders.extend(["/lib64", "/usr/lib64", "/lib", "/usr/lib"].map(PathBuf::from));
-    folders
 }

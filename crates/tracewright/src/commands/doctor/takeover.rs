@@ -19,6 +19,9 @@ pub fn findings(modules: &[Module]) -> Vec<Finding> {
             }
         }
     }
+    // The table and its counters are what keep a module from registering, so they are named first.
+    let is_incidental = |name: &&String| !name.starts_with("__st") && !name.ends_with("registered");
+    taken.values_mut().for_each(|symbols| symbols.sort_by_key(is_incidental));
     let paired: BTreeSet<_> = taken.keys().flat_map(|&(loser, winner)| [loser, winner]).collect();
     let pairs = taken
         .iter()

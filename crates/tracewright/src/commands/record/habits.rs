@@ -10,8 +10,8 @@ pub struct PerfHabits {
     call_graph: Option<String>,
     #[arg(short = 'a', long, hide = true)]
     all_cpus: bool,
-    #[arg(short = 'c', long, hide = true)]
-    count: Option<String>,
+    #[arg(short = 'c', hide = true)]
+    period: Option<String>,
 }
 
 impl PerfHabits {
@@ -21,7 +21,7 @@ impl PerfHabits {
                 "`-a` is not supported: Tracewright records programs, not machines",
                 "use `-p PID` or `-- COMMAND`",
             )
-        } else if self.count.is_some() {
+        } else if self.period.is_some() {
             ("samples are not taken by count", "set their rate with `-F HZ`")
         } else {
             return Ok(());
@@ -46,8 +46,8 @@ pub fn check_event_pattern(pattern: &str) -> Result<(), Failure> {
         "that is one of perf's events; `--cpu`, the default, samples CPU time".into()
     } else if !pattern.contains([':', '*', '?']) {
         format!(
-            "for all of a provider's, type `-e '{pattern}:*'`; for a function, record with `--cpu` and \
-             type `tracewright report --view callers --function {pattern}`"
+            "for all of a provider's, type `-e '{pattern}:*'`; for a function, type \
+             `--count {pattern}` or `--calls {pattern}`"
         )
     } else {
         return Ok(());

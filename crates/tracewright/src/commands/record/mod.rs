@@ -1,4 +1,5 @@
 mod habits;
+mod hooks;
 mod summary;
 mod tracepoints;
 
@@ -21,7 +22,9 @@ const DEFAULT_FREQUENCY: u32 = 999;
 #[command(after_help = "Examples:
   tracewright record -- ./program --its-flag
   tracewright record -p 1234 --duration 10s -o server.twr
-  tracewright record -e 'shop:*' --filter 'price > 100' --live -- ./shop")]
+  tracewright record -e 'shop:*' --filter 'price > 100' --live -- ./shop
+  tracewright record --count libz.so -- ./program
+  tracewright record --calls libc.so --caller date --args --live -- date")]
 pub struct Arguments {
     /// Sample stacks; this is the default when no other source is named
     #[arg(long)]
@@ -58,6 +61,8 @@ pub struct Arguments {
     habits: habits::PerfHabits,
     #[command(flatten)]
     tracepoints: tracepoints::Flags,
+    #[command(flatten)]
+    hooks: hooks::Flags,
 }
 
 pub fn run(arguments: Arguments) -> Result<u8, Failure> {
@@ -74,15 +79,19 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
         command,
         habits,
         tracepoints,
+        hooks,
     } = arguments;
     habits.check()?;
-    let tracing = tracepoints.into_options()?;
+    let hooks = hooks.into_options()?;
+    let cpu = cpu || hooks.as_ref().is_some_and(|hooks| !hooks.counted.is_empty());
+    let tracing = tracepoints.into_options(hooks)?;
     let target = match pid {
         Some(_) if tracing.is_some() => {
-            let advice = "launch it instead, with `tracewright record -e GLOB -- COMMAND`";
-            return Err(
-                Failure::new("a running process's tracepoints cannot be recorded").advise(advice)
-            );
+            let advice = "launch it instead, with `-- COMMAND` in place of `-p PID`";
+            return Err(Failure::new(
+                "a running process's tracepoints and calls cannot be recorded",
+            )
+            .advise(advice));
         }
         Some(pid) => Target::Attach(pid),
         None if !command.is_empty() => Target::Launch(command),

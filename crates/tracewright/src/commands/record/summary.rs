@@ -19,7 +19,7 @@ pub fn print(path: &Path, cpu_time: Option<u64>, is_quiet: bool) -> Result<(), F
         recording.skip_events();
     }
     let view = if is_quiet { View::Health } else { View::fitting(&recording) };
-    let (sheet, found) = view.build(&recording, &Selection::default());
+    let (sheet, found, recording) = view.build(&mut recording, &Selection::default(), ROWS);
     if is_quiet {
         notices::warnings(&found.warnings);
         return Ok(());
@@ -31,13 +31,16 @@ pub fn print(path: &Path, cpu_time: Option<u64>, is_quiet: bool) -> Result<(), F
     if !table.is_empty() {
         notices::say(format!("\n{table}\n"));
     }
-    notices::progress(&health::line(&recording, &found));
+    notices::progress(&health::line(recording, &found));
     notices::warnings(&found.warnings);
 
     let path = path.to_string_lossy();
     let file = Some(&*path).filter(|&path| path != DEFAULT_FILE);
-    let (command, flags) =
-        if view == View::Events { ("print", &[][..]) } else { ("report", &["--view", "tree"][..]) };
+    let (command, flags) = match view {
+        _ if recording.info.counts_calls => ("report", &["--view", "graph"][..]),
+        _ if view == View::Events || recording.info.times_calls => ("print", &[][..]),
+        _ => ("report", &["--view", "tree"][..]),
+    };
     let next = [&["tracewright", command], file.as_slice(), flags].concat();
     notices::progress(&format!("next, try `{}`", text::command_line(&next)));
     Ok(())

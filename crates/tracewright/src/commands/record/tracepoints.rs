@@ -3,7 +3,7 @@
 use super::habits::check_event_pattern;
 use crate::failure::Failure;
 use crate::selectors::size;
-use tracewright_capture::{Rule, TracingOptions};
+use tracewright_capture::{HookOptions, Rule, TracingOptions};
 use tracewright_filter::Filter;
 use tracewright_schema::Level;
 
@@ -20,9 +20,11 @@ enum OnFull {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Tracepoints")]
 #[command(group(clap::ArgGroup::new("events").multiple(true)))]
+#[command(group(clap::ArgGroup::new("with_agent").multiple(true)))]
+#[group(id = "tracepoint_flags")]
 pub struct Flags {
     /// Record the tracepoints with such a name, as in 'shop:*'; with ! first, leave them out
-    #[arg(short, long, value_name = "GLOB", value_delimiter = ',', group = "events")]
+    #[arg(short, long, value_name = "GLOB", value_delimiter = ',', groups = ["events", "with_agent"])]
     event: Vec<String>,
     /// Leave out the tracepoints with such a name
     #[arg(long, value_name = "GLOB", value_delimiter = ',', requires = "events")]
@@ -33,17 +35,17 @@ pub struct Flags {
     /// Only events for which this holds, in LTTng's syntax
     #[arg(long, value_name = "EXPR", requires = "events", allow_hyphen_values = true)]
     filter: Option<String>,
-    /// Record a stack with each event
-    #[arg(long, requires = "events")]
+    /// Record a stack with each event, and with each entry of --calls
+    #[arg(long, requires = "with_agent")]
     stacks: bool,
     /// Save a snapshot of the --ring whenever such an event fires
-    #[arg(long, value_name = "GLOB", value_delimiter = ',', group = "events", requires = "ring")]
+    #[arg(long, value_name = "GLOB", value_delimiter = ',', groups = ["events", "with_agent"], requires = "ring")]
     snapshot_on: Vec<String>,
     /// What a thread does when the recorder has fallen behind [default: wait]
     #[arg(long)]
     on_full: Option<OnFull>,
     /// The memory that all threads share for events not yet written, 64K to 1G [default: 16M]
-    #[arg(long, value_name = "SIZE", value_parser = buffer_size, requires = "events")]
+    #[arg(long, value_name = "SIZE", value_parser = buffer_size, requires = "with_agent")]
     buffer: Option<usize>,
 }
 
@@ -52,9 +54,12 @@ fn buffer_size(text: &str) -> Result<usize, &'static str> {
 }
 
 impl Flags {
-    /// None if no tracepoint was asked for.
-    pub fn into_options(self) -> Result<Option<TracingOptions>, Failure> {
-        if self.event.is_empty() && self.snapshot_on.is_empty() {
+    /// None if nothing needs the agent.
+    pub fn into_options(
+        self,
+        hooks: Option<HookOptions>,
+    ) -> Result<Option<TracingOptions>, Failure> {
+        if self.event.is_empty() && self.snapshot_on.is_empty() && hooks.is_none() {
             return Ok(None);
         }
         let excluded = self.exclude.iter().map(|pattern| (pattern.trim(), false));
@@ -74,6 +79,7 @@ impl Flags {
             level: self.level,
             filter: self.filter.as_deref().map(Filter::parse).transpose()?,
             triggers: self.snapshot_on.iter().map(|pattern| pattern.trim().into()).collect(),
+            hooks,
             with_stacks: self.stacks,
             waits_when_full: self.on_full != Some(OnFull::Drop),
             pool_size: self.buffer.unwrap_or(DEFAULT_BUFFER),

@@ -9,7 +9,7 @@ const EVERYTHING: &str = "all:hidden 3, all:large 1, all:level_error 1, all:leve
 
 #[test]
 fn every_kind_of_field_from_c_and_cpp() {
-    let lab = build("compile kinds.c c; CC=g++ compile kinds.c cpp -D_LGPL_SOURCE");
+    let lab = build("compile kinds.c c; CC=g++ compile kinds.c cpp -D_LGPL_SOURCE -Wno-narrowing");
     let numbers = json!({
         "i8": -128, "i16": -32768, "i32": i32::MIN, "i64": i64::MIN, "u8": 255, "u16": 65535,
         "u32": u32::MAX, "u64": u64::MAX, "hex": 0xbeef, "port": 8080, "host": 0x7f00_0001,

@@ -9,7 +9,7 @@ const PRELUDE: &str = r#"
     HERE=$PROGRAMS/lttng
     FLAGS="-O2 -g -fwrapv -I$HERE -I$HERE/plugins"
     EXPOSED='-Dvisibility(x)=visibility("default") -Wl,-z,start-stop-visibility=default'
-    compile() { ${CC:-gcc} $FLAGS "${@:3}" $HERE/$1 -o $2 -llttng-ust -ldl; }
+    compile() { ${CC:-gcc} $FLAGS "${@:3}" $HERE/$1 -o $2 -llttng-ust{,-common} -ldl; }
 "#;
 
 /// Runs shell lines in a new lab. There `compile SOURCE OUTPUT FLAGS` links with LTTng-UST.

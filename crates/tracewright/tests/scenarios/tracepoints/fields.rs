@@ -154,13 +154,11 @@ fn stacks_from_a_busy_thread_are_all_kept() {
 fn rust_events_spans_and_panics() {
     let lab = Lab::new();
     let source = workspace_root().join("crates/events/src/lib.rs");
-    lab.sh(&format!(
-        "rustc --edition 2024 --crate-type rlib --crate-name tracewright_events -g -O '{}'",
-        source.display()
-    ));
+    let source = source.display();
     for flags in ["", "-O", "-O -Ctarget-feature=+crt-static"] {
         lab.sh(&format!(
-            "rustc --edition 2024 -g {flags} -L . --extern tracewright_events $PROGRAMS/events/shop.rs
+            "rustc --edition 2024 -g {flags} --crate-type rlib --crate-name tracewright_events '{source}'
+             rustc --edition 2024 -g {flags} -L . --extern tracewright_events $PROGRAMS/events/shop.rs
              tracewright record -e 'shop:*' --stacks ./shop"
         ));
         let (events, leaves) = (lab.records("event", ""), lab.records("leave", ""));

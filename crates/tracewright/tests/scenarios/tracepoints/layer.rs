@@ -6,19 +6,19 @@ use tracing_subscriber::layer::SubscriberExt;
 
 /// Also the program that the next test records.
 #[test]
-fn arguments_of_tracing_events_reach_the_subscriber() {
+fn a_tracing_span_is_made_only_under_the_recorder() {
     let subscriber = tracing_subscriber::registry().with(tracewright_events::layer());
     let _guard = tracing::subscriber::set_default(subscriber);
     let span = tracing::info_span!(target: "shop::till", "checkout", cart = 7).entered();
     tracing::warn!(target: "shop::till", id = -3, "sold {}", "tea");
-    assert_eq!(span.metadata().map(tracing::Metadata::name), Some("checkout"));
+    assert_eq!(span.is_disabled(), std::env::var_os("TRACEWRIGHT_AGENT").is_none());
 }
 
 #[test]
 fn tracing_spans_and_events_are_recorded() {
     let (lab, program) = (Lab::new(), std::env::current_exe().unwrap());
     lab.sh(&format!(
-        "tracewright record -e 'shop:*' -- '{}' arguments_of_tracing_events",
+        "tracewright record -e 'shop:*' -- '{}' a_tracing_span_is_made",
         program.display()
     ));
     let mut records = lab.records("", "");

@@ -87,8 +87,8 @@ fn the_programs_own_preloaded_wrapper_still_reaches_the_next_definition() {
     let lab = build(&format!(
         "plugin one; {LINKED} ./one.so; $CC -shared -fPIC $PROGRAMS/loader/wrapper.c -o wrapper.so"
     ));
-    // Added to LD_PRELOAD behind the agent, and ahead of it.
-    for order in ["$LD_PRELOAD ./wrapper.so", "./wrapper.so $LD_PRELOAD"] {
+    // Added to LD_PRELOAD behind the agent, ahead of it, and in its place.
+    for order in ["$LD_PRELOAD ./wrapper.so", "./wrapper.so $LD_PRELOAD", "./wrapper.so"] {
         let trace = record(&lab, &format!("sh -c 'LD_PRELOAD=\"{order}\" ./linked'"));
         trace.assert_exactly("host:hit 1, one:hit 10, wrapper:hit 1, wrapper:prctl 1");
         assert_eq!(trace.stdout, "dumpable 1\n");

@@ -1,0 +1,68 @@
+//! Counts and times calls, through a jump over each function's first instructions.
+//!
+//! The recorder plans the jumps. The hot paths are in assembly; what they cannot do comes to
+//! [`calls`] with every register saved.
+
+mod callers;
+pub mod calls;
+pub mod plant;
+pub mod slots;
+mod values;
+
+use crate::process::{self, Process};
+use crate::{arch, sys, thread};
+use core::sync::atomic::AtomicPtr;
+use core::sync::atomic::Ordering::Relaxed;
+use tracewright_channel::Setting;
+use tracewright_channel::counters::Counters;
+use tracewright_channel::message::{HEADER_SIZE, Head, kind};
+
+static COUNTERS: AtomicPtr<Counters> = AtomicPtr::new(core::ptr::null_mut());
+/// The process's epoch, for the hot paths.
+pub static EPOCH: AtomicPtr<u64> = AtomicPtr::new(core::ptr::null_mut());
+
+/// Not for a static program, whose copy of the agent has no room for slots.
+pub fn start(process: &Process) {
+    let header = process.channel.header();
+    if header.has(Setting::Hooks)
+        && let Some(counters) = sys::attach_segment(header.counters.load(Relaxed) as usize)
+    {
+        EPOCH.store(process.identity.epoch.as_ptr(), Relaxed);
+        COUNTERS.store(counters as *mut Counters, Relaxed);
+        if header.has(Setting::TimedHooks) {
+            slots::make_thunks();
+        }
+    }
+}
+
+fn counters() -> Option<&'static Counters> {
+    // SAFETY: it is null or the recorder's segment, which is never detached and is all atomics.
+    unsafe { COUNTERS.load(Relaxed).as_ref() }
+}
+
+/// Calls are paired by stack pointer, but only this tells when they were left.
+pub fn before_jump(buffer: usize) {
+    if slots::has_thunks() {
+        // SAFETY: the program is about to jump through it.
+        tell_of_leaving(kind::JUMP, unsafe { arch::hooks::stack_pointer_in(buffer) });
+    }
+}
+
+/// The personality routine of the thunks, which an unwinder calls as it passes one.
+pub extern "C" fn pass_thunk(_version: i32, actions: i32) -> i32 {
+    const CLEANING_UP: i32 = 2;
+    const GO_ON: i32 = 8;
+    if actions & CLEANING_UP != 0 {
+        tell_of_leaving(kind::UNWIND, arch::stack_pointer());
+    }
+    GO_ON
+}
+
+fn tell_of_leaving(kind: u8, stack_pointer: usize) {
+    if let Some(process) = process::get().filter(|process| process.is_recorded()) {
+        let thread = thread::current();
+        thread.introduce(process);
+        let head = Head::of_call(kind, 0, HEADER_SIZE + 8);
+        thread.write(process, head, |message| message.put_word(stack_pointer as u64));
+    }
+}

@@ -1,0 +1,201 @@
+//! Asks for a module's plan and carries it out, before any of the module's code has run, or while
+//! the process has one thread.
+
+use super::{callers, slots};
+use crate::elf::Module;
+use crate::loader::{Announce, code_segments};
+use crate::process::Process;
+use crate::{arch, sys, tracepoints};
+use core::ops::Range;
+use core::sync::atomic::Ordering::Relaxed;
+use tracewright_channel::hooks::{Edit, Heading, QUESTION, outcome};
+use tracewright_channel::message::kind;
+
+/// A large module takes the recorder seconds.
+const PATIENCE_SECONDS: u32 = 120;
+
+struct Plan {
+    heading: Heading,
+    stubs: &'static [u8],
+    distances: &'static [[u8; 4]],
+    addresses: &'static [[u8; 4]],
+    edits: &'static [[u8; size_of::<Edit>()]],
+}
+
+impl Plan {
+    fn read(mut rest: &'static [u8]) -> Option<Self> {
+        let heading = rest.split_off(..size_of::<Heading>())?;
+        // SAFETY: there are that many bytes, and any are a valid heading.
+        let heading = unsafe { heading.as_ptr().cast::<Heading>().read_unaligned() };
+        let mut take = |count: u32, size: usize| rest.split_off(..count as usize * size);
+        Some(Self {
+            heading,
+            stubs: take(heading.stubs_size, 1)?,
+            distances: take(heading.distances, 4)?.as_chunks().0,
+            addresses: take(heading.addresses, 4)?.as_chunks().0,
+            edits: take(heading.edits, size_of::<Edit>())?.as_chunks().0,
+        })
+    }
+
+    fn edits(&self) -> impl Iterator<Item = Edit> {
+        // SAFETY: each has an edit's size, and any bytes are a valid one.
+        self.edits.iter().map(|bytes| unsafe { bytes.as_ptr().cast::<Edit>().read_unaligned() })
+    }
+}
+
+fn ask(process: &Process, module: Module, names: [&[u8]; 4], pid: u32) -> Option<Plan> {
+    let (catalog, [folder, slash, name, run_as]) = (process.channel.catalog(), names);
+    let id = catalog.describe(|put: &mut dyn FnMut(&[u8])| {
+        [folder, slash, name, b"\0", QUESTION, b"\0", run_as, b"\0"]
+            .into_iter()
+            .for_each(&mut *put);
+        put(&u64::from(pid).to_ne_bytes());
+        module.identify(put);
+    })?;
+    tracepoints::await_answer_for(process, id, PATIENCE_SECONDS).then_some(())?;
+    let plan = catalog.filter(id);
+    // SAFETY: the recorder wrote the plan before it answered, and never changes it.
+    Plan::read(unsafe { core::slice::from_raw_parts(plan.as_ptr().cast(), plan.len()) })
+}
+
+/// `names` are the module's path in three pieces, and the name that it was run by.
+pub fn take_in(process: &Process, module: Module, names: [&[u8]; 4], announce: Announce) {
+    if super::counters().is_none() {
+        return;
+    }
+    // A file that has no path for the recorder may still be reached through this process.
+    let by_pid = || ask(process, module, names, sys::pid()?);
+    let Some(plan) = ask(process, module, names, 0).or_else(by_pid) else { return };
+    let code = code_segments(module).map(|segment| module.place_of(segment));
+    let code = code.reduce(|all, next| all.start..next.end).unwrap_or_default();
+    let planted = (plan.heading.edits > 0).then(|| plant(process, module, &plan));
+    let stubs = planted.clone().and_then(Result::ok).unwrap_or_default();
+    let added = callers::add(code, |entry| {
+        entry.bias.store(module.bias, Relaxed);
+        entry.number.store(plan.heading.module, Relaxed);
+        entry.is_wanted.store(plan.heading.is_wanted_caller != 0, Relaxed);
+        entry.stubs[0].store(stubs.start, Relaxed);
+        entry.stubs[1].store(stubs.end, Relaxed);
+    });
+    process.channel.header().uncatalogued.fetch_add(added.is_none().into(), Relaxed);
+    if let Some(planted) = planted {
+        let ended = planted.err().unwrap_or(outcome::PLANTED);
+        let words = [plan.heading.module.into(), ended, stubs.start as u64, module.bias as u64];
+        announce(kind::HOOKED, 32, &|message| words.iter().for_each(|&it| message.put_word(it)));
+    }
+}
+
+/// Either every function is hooked, or none is.
+fn plant(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>, u64> {
+    let place = |edit: &Edit| module.bias.wrapping_add(edit.address as usize);
+    let bytes = |edit: &Edit| (0..usize::from(edit.length)).zip(edit.old);
+    let segments = || code_segments(module).map(|segment| module.place_of(segment));
+    let is_in_code = |edit: &Edit| {
+        segments()
+            .any(|code| code.start <= place(edit) && place(edit) + bytes(edit).len() <= code.end)
+    };
+    if slots::has_thunks() && arch::hooks::has_shadow_stack() {
+        return Err(outcome::SHADOW_STACK);
+    } else if !plan.edits().all(|edit| is_in_code(&edit)) {
+        return Err(outcome::CODE_DIFFERS);
+    }
+    let pages = |range: Range<usize>| {
+        let start = range.start & !(process.page_size - 1);
+        (start, range.end - start)
+    };
+    // SAFETY: the code stays executable throughout.
+    let protect =
+        |access| segments().map(pages).all(|(at, size)| unsafe { sys::protect(at, size, access) });
+    let planted = (|| {
+        protect(sys::READ | sys::WRITE | sys::EXECUTE).then_some(()).ok_or(outcome::FORBIDDEN)?;
+        // Where most pages change, one call copies them sooner than a fault for each.
+        for (start, size) in segments().map(pages) {
+            if plan.edits.len() > 4 * size / process.page_size {
+                sys::populate(start, size);
+            }
+        }
+        // SAFETY: each edit lies in the module's code.
+        let is_as_planned = |edit: Edit| unsafe {
+            bytes(&edit).all(|(index, old)| *((place(&edit) + index) as *const u8) == old)
+        };
+        plan.edits().all(is_as_planned).then_some(()).ok_or(outcome::CODE_DIFFERS)?;
+        let stubs = place_stubs(module, plan)?;
+        let shift = stubs.start.wrapping_sub(module.bias) as u32;
+        for edit in plan.edits() {
+            let [opcode, distance @ ..] = edit.new;
+            let shift = if edit.leads_to_stubs != 0 { shift } else { 0 };
+            let [a, b, c, d] = u32::from_ne_bytes(distance).wrapping_add(shift).to_ne_bytes();
+            let new = [opcode, a, b, c, d];
+            // SAFETY: it is writable code, which no thread is running.
+            unsafe {
+                (place(&edit) as *mut u8).copy_from_nonoverlapping(new.as_ptr(), bytes(&edit).len())
+            };
+        }
+        Ok(stubs)
+    })();
+    // The rare segment that is both written and run stays that way.
+    for segment in code_segments(module).filter(|segment| segment.flags & 2 == 0) {
+        let (start, size) = pages(module.place_of(segment));
+        // SAFETY: that is how the loader left it.
+        unsafe { sys::protect(start, size, sys::READ | sys::EXECUTE) };
+    }
+    planted
+}
+
+fn place_stubs(module: Module, plan: &Plan) -> Result<Range<usize>, u64> {
+    let size = plan.stubs.len();
+    let start = allocate_near(module.extent(), size).ok_or(outcome::NO_ROOM)?;
+    let shift = start.wrapping_sub(module.bias) as u32;
+    let offsets = |list: &'static [[u8; 4]], width: usize| {
+        let all = list.iter().map(|offset| u32::from_ne_bytes(*offset) as usize);
+        all.filter(move |offset| offset + width <= size).map(move |offset| start + offset)
+    };
+    sys::populate(start, size);
+    // SAFETY: the memory is ours, and each offset lies in it.
+    unsafe {
+        (start as *mut u8).copy_from_nonoverlapping(plan.stubs.as_ptr(), size);
+        (start as *mut usize).write(arch::hooks::hook_address());
+        for place in offsets(plan.distances, 4).map(|place| place as *mut u32) {
+            place.write_unaligned(place.read_unaligned().wrapping_sub(shift));
+        }
+        for place in offsets(plan.addresses, 8).map(|place| place as *mut usize) {
+            place.write_unaligned(place.read_unaligned().wrapping_add(module.bias));
+        }
+        if !sys::protect(start, size, sys::READ | sys::EXECUTE) {
+            sys::release(start, size);
+            return Err(outcome::FORBIDDEN);
+        }
+    }
+    Ok(start..start + size)
+}
+
+/// Wherever the kernel likes, or else below the module, or else above it beyond the heap's start.
+fn allocate_near(module: Range<usize>, size: usize) -> Option<usize> {
+    const STEP: usize = 1 << 16;
+    let reach = arch::hooks::REACH;
+    let steps = || (0..15).map(|power| STEP << power);
+    let below = steps().filter_map(|gap| module.start.checked_sub(size + gap));
+    let above = steps().rev().map(|gap| module.end + gap);
+    [0].into_iter().chain(below).chain(above).find_map(|hint| {
+        let start = sys::allocate_at(hint & !(STEP - 1), size)?;
+        let is_near = module.end.max(start + size) - module.start.min(start) < reach;
+        if !is_near {
+            // SAFETY: it was just allocated.
+            unsafe { sys::release(start, size) };
+        }
+        is_near.then_some(start)
+    })
+}
+
+/// For a module that has been unmapped.
+pub fn forget(module: Range<usize>) {
+    for entry in callers::loaded().filter(|entry| module.contains(&entry.code().start)) {
+        let [start, end] = entry.stubs.each_ref().map(|bound| bound.load(Relaxed));
+        slots::forget(entry.code(), start..end);
+        entry.free();
+        if start != 0 {
+            // SAFETY: only the module's code led there.
+            unsafe { sys::release(start, end - start) };
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! What to do for each stub and return address that this process has met, in a table that the hot
+//! path searches without a lock.
+//!
+//! Each of the first slots has a thunk, which calls the function and then goes to the real return
+//! address. A thunk holds no state of a call's, so any way of leaving or resuming one is safe.
+
+use crate::{arch, sys};
+use core::ops::Range;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use tracewright_channel::hooks::thunk;
+
+pub const SLOTS: usize = 1 << 18;
+pub const BUCKET_BITS: u32 = 14;
+pub const HASH_FACTOR: u32 = 0x2c1b_3c6d;
+/// In place of a stub's address.
+const DEAD: usize = 1;
+const FILLING: usize = 2;
+
+/// In place of a message's kind.
+pub mod task {
+    pub const IGNORE: u8 = 0;
+    pub const COUNT: u8 = 0xfe;
+    pub const SLOW: u8 = 0xff;
+}
+
+#[repr(C)]
+pub struct Slot {
+    pub return_address: AtomicUsize,
+    /// Where the function's first instructions were moved to.
+    pub body: AtomicUsize,
+    pub resume: AtomicUsize,
+    /// The offset of the next slot in its bucket. The first slot of all is never used.
+    pub next: AtomicU32,
+    /// A [`task`] or the kind of message to write, and above it the pair's number.
+    pub head: AtomicU32,
+}
+
+const _: () = assert!(size_of::<Slot>() == thunk::SIZE);
+
+// SAFETY: all zeros is valid for atomics.
+#[unsafe(link_section = ".sbss.hooks")]
+pub static BUCKETS: [AtomicU32; 1 << BUCKET_BITS] = unsafe { core::mem::zeroed() };
+static LAST_WITH_THUNK: AtomicUsize = AtomicUsize::new(0);
+static LAST_WITHOUT: AtomicUsize = AtomicUsize::new(thunk::COUNT);
+static HAS_THUNKS: AtomicBool = AtomicBool::new(false);
+
+fn thunks() -> Range<usize> {
+    let start = arch::hooks::thunks_address();
+    start..start + thunk::COUNT * thunk::SIZE
+}
+
+fn all() -> &'static [Slot; SLOTS] {
+    // SAFETY: that much zeroed memory follows the thunks.
+    unsafe { &*(thunks().end as *const _) }
+}
+
+pub fn make_thunks() {
+    let (start, size) = (thunks().start, thunks().len());
+    sys::populate(start, size);
+    // SAFETY: the memory is the agent's, and nothing runs there yet.
+    unsafe {
+        for address in thunks().step_by(thunk::SIZE) {
+            (address as *mut [u8; thunk::SIZE]).write(arch::hooks::thunk_at(address));
+        }
+        HAS_THUNKS.store(sys::protect(start, size, sys::READ | sys::EXECUTE), Relaxed);
+    }
+}
+
+pub fn has_thunks() -> bool {
+    HAS_THUNKS.load(Relaxed)
+}
+
+fn bucket(resume: usize, return_address: usize) -> &'static AtomicU32 {
+    let hash = (resume.wrapping_add(return_address << 3) as u32).wrapping_mul(HASH_FACTOR);
+    &BUCKETS[(hash >> (32 - BUCKET_BITS)) as usize]
+}
+
+fn chain(bucket: &AtomicU32) -> impl Iterator<Item = &'static Slot> {
+    let at = |link: &AtomicU32| {
+        let index = link.load(Acquire) as usize / size_of::<Slot>();
+        all().get(index).filter(|_| index != 0)
+    };
+    core::iter::successors(at(bucket), move |slot| at(&slot.next))
+}
+
+impl Slot {
+    pub fn find(resume: usize, return_address: usize) -> Option<&'static Self> {
+        chain(bucket(resume, return_address)).find(|slot| {
+            slot.resume.load(Acquire) == resume
+                && slot.return_address.load(Relaxed) == return_address
+        })
+    }
+
+    /// The slot whose thunk has this address in it.
+    pub fn of_thunk(address: usize) -> Option<&'static Self> {
+        thunks()
+            .contains(&address)
+            .then(|| &all()[(address - thunks().start) / thunk::SIZE % SLOTS])
+    }
+
+    pub fn thunk(&self) -> Option<usize> {
+        Some(core::ptr::from_ref(self).addr() - thunks().len()).filter(|at| thunks().contains(at))
+    }
+
+    /// Nothing finds the slot until it is published.
+    pub fn take(resume: usize, return_address: usize, with_thunk: bool) -> Option<&'static Self> {
+        let bucket = bucket(resume, return_address);
+        let revived = chain(bucket).find(|slot| {
+            slot.thunk().is_some() == with_thunk
+                && slot.resume.compare_exchange(DEAD, FILLING, Acquire, Relaxed).is_ok()
+        });
+        let slot = revived.or_else(|| {
+            let (last, end) =
+                if with_thunk { (&LAST_WITH_THUNK, thunk::COUNT) } else { (&LAST_WITHOUT, SLOTS) };
+            let following = |last: usize| Some(last + 1).filter(|&next| next < end);
+            let index = last.try_update(Relaxed, Relaxed, following).ok()? + 1;
+            let slot = all().get(index)?;
+            bucket.update(Release, Relaxed, |first| {
+                slot.next.store(first, Relaxed);
+                (index * size_of::<Slot>()) as u32
+            });
+            Some(slot)
+        })?;
+        slot.return_address.store(return_address, Relaxed);
+        slot.body.store(resume + arch::hooks::STEP_BACK_SIZE, Relaxed);
+        Some(slot)
+    }
+
+    pub fn publish(&self, resume: usize, head: u32) {
+        self.head.store(head, Relaxed);
+        self.resume.store(resume, Release);
+    }
+}
+
+/// Another module may come to have these addresses.
+pub fn forget(code: Range<usize>, stubs: Range<usize>) {
+    let used = |range: Range<usize>| all().get(range).unwrap_or_default();
+    let with_thunks = used(1..LAST_WITH_THUNK.load(Relaxed) + 1);
+    // Tail calls come last, as they depend on the slots with thunks.
+    for slot in with_thunks.iter().chain(used(thunk::COUNT + 1..LAST_WITHOUT.load(Relaxed) + 1)) {
+        let (resume, caller) = (slot.resume.load(Acquire), slot.return_address.load(Relaxed));
+        let follows_dead = Slot::of_thunk(caller).is_some_and(|it| it.resume.load(Relaxed) == DEAD);
+        if resume > FILLING && (stubs.contains(&resume) || code.contains(&caller) || follows_dead) {
+            slot.resume.store(DEAD, Release);
+        }
+    }
+}

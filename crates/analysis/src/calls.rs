@@ -1,0 +1,193 @@
+//! How often each pair was called, and the tree of timed calls with their exact times.
+
+use crate::open_calls::{OpenCalls, ThreadCalls};
+use crate::{Profile, Weight};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use tracewright_recording::{
+    Body, EventTypeId, FrameId, Name, Record, Recording, StackEnd, StackId,
+};
+use tracewright_schema::EventKind;
+
+/// Deeper calls all hang from the call at this depth.
+const DEEPEST: usize = 4096;
+const NO_NODE: u32 = u32::MAX;
+
+/// A function, under one path of timed calls. A root stands for a thread's name.
+struct Node {
+    parent: u32,
+    function: EventTypeId,
+    own: Weight,
+    is_recursive: bool,
+    last_child: (EventTypeId, u32),
+}
+
+#[derive(Clone, Copy)]
+struct Active {
+    node: u32,
+    pair: u32,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// Up to when its time has been given to some call.
+    time: u64,
+    root: Option<(Option<Arc<str>>, u32)>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct PairTotals {
+    pub counted: u64,
+    pub entered: u64,
+    /// Of the timed calls, leaving out those inside another call of their function.
+    pub time: u64,
+}
+
+#[derive(Default)]
+pub struct CallTally {
+    pub pairs: Vec<PairTotals>,
+    kinds: Vec<EventKind>,
+    open: OpenCalls<Active, Progress>,
+    nodes: Vec<Node>,
+    children: FxHashMap<(u32, EventTypeId), u32>,
+    roots: BTreeMap<Option<Arc<str>>, u32>,
+}
+
+#[inline(always)]
+fn charge(nodes: &mut [Node], calls: &mut ThreadCalls<Active, Progress>, time: u64) {
+    let since = std::mem::replace(&mut calls.state.time, time);
+    if let Some(innermost) = calls.open.last() {
+        let own = &mut nodes[innermost.about.node as usize].own;
+        own.time = own.time.saturating_add(time.saturating_sub(since));
+    }
+}
+
+fn add_node(nodes: &mut Vec<Node>, parent: u32, function: EventTypeId) -> u32 {
+    let ancestors =
+        std::iter::successors(nodes.get(parent as usize), |it| nodes.get(it.parent as usize));
+    let is_recursive = ancestors.into_iter().any(|node| node.function == function);
+    let last_child = (EventTypeId(NO_NODE), NO_NODE);
+    nodes.push(Node { parent, function, own: Weight::default(), is_recursive, last_child });
+    nodes.len() as u32 - 1
+}
+
+impl CallTally {
+    pub(crate) fn new(recording: &Recording) -> Self {
+        let pairs = vec![PairTotals::default(); recording.definitions.pairs.len()];
+        let kinds = recording.definitions.event_types.iter().map(|it| it.kind).collect();
+        Self { pairs, kinds, ..Self::default() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn add(&mut self, record: &Record, comm: Option<&Arc<str>>) {
+        match record.body {
+            Body::Event { event_type, values, .. } => {
+                let (kind, pair) = (self.kinds[event_type.0 as usize], values.words.first());
+                if let (EventKind::Call | EventKind::Entry, Some(&pair)) = (kind, pair)
+                    && let Some(totals) = self.pairs.get_mut(pair as usize)
+                {
+                    totals.entered += 1;
+                    if kind == EventKind::Call {
+                        self.enter(record, event_type, pair as u32, comm);
+                    }
+                }
+            }
+            Body::Leave { event_type, duration, .. }
+                if self.kinds[event_type.0 as usize] == EventKind::Call =>
+            {
+                charge(&mut self.nodes, self.open.of(record.thread), record.time);
+                if let Some(Active { node, pair }) = self.open.leave(record, event_type, duration)
+                    && !self.nodes[node as usize].is_recursive
+                {
+                    let totals = &mut self.pairs[pair as usize];
+                    totals.time = totals.time.saturating_add(duration);
+                }
+            }
+            Body::Calls { pair, count } => {
+                let totals = &mut self.pairs[pair.0 as usize];
+                totals.counted = totals.counted.saturating_add(count);
+            }
+            Body::Sample { .. } | Body::Leave { .. } => {}
+            _ => self
+                .open
+                .end(record)
+                .iter_mut()
+                .for_each(|calls| charge(&mut self.nodes, calls, record.time)),
+        }
+    }
+
+    #[inline(always)]
+    fn enter(
+        &mut self,
+        record: &Record,
+        function: EventTypeId,
+        pair: u32,
+        comm: Option<&Arc<str>>,
+    ) {
+        let Self { open, nodes, children, roots, .. } = self;
+        let calls = open.of(record.thread);
+        charge(nodes, calls, record.time);
+        let address = |comm: Option<&Arc<str>>| comm.map(|comm| comm.as_ptr());
+        let parent = match (calls.open.get(DEEPEST).or(calls.open.last()), &calls.state.root) {
+            (Some(outer), _) => outer.about.node,
+            (None, Some((name, root))) if address(name.as_ref()) == address(comm) => *root,
+            (None, _) => {
+                let root = roots
+                    .entry(comm.cloned())
+                    .or_insert_with(|| add_node(nodes, NO_NODE, EventTypeId(NO_NODE)));
+                calls.state.root.insert((comm.cloned(), *root)).1
+            }
+        };
+        let node = match nodes[parent as usize].last_child {
+            (last, node) if last == function => node,
+            _ => *children
+                .entry((parent, function))
+                .or_insert_with(|| add_node(nodes, parent, function)),
+        };
+        nodes[parent as usize].last_child = (function, node);
+        nodes[node as usize].own.samples += 1;
+        calls.enter(function, record.time, Active { node, pair });
+    }
+
+    /// A call that never returned lasts until its thread, or the recording, ends.
+    pub(crate) fn finish(&mut self, time: u64) {
+        self.open.take(|_| true).iter_mut().for_each(|calls| charge(&mut self.nodes, calls, time));
+    }
+
+    /// Adds the tree to the recording's stacks, so that every view of stacks can show it. For each
+    /// thread name, it gives each stack with its own time, and its calls in place of samples.
+    pub(crate) fn graft(&self, recording: &mut Recording) -> Vec<(Option<Arc<str>>, Profile)> {
+        let Recording { definitions, names, .. } = recording;
+        let mut frames = FxHashMap::default();
+        for pair in definitions.pairs.clone() {
+            frames.entry(pair.function).or_insert_with(|| {
+                let (id, frame) =
+                    (FrameId(definitions.frames.len() as u32), *definitions.frame(pair.entry));
+                let declared = names.locations(pair.entry).last();
+                let file = declared.and_then(|at| Some(names.string(at.file?).into()));
+                let function = definitions.event_type(pair.function).name.as_str().into();
+                let name =
+                    Name { function, file, line: declared.and_then(|at| at.line), unnamed: None };
+                definitions.frames.push(frame);
+                names.set(id, frame.module, &[name]);
+                id
+            });
+        }
+        let mut profiles: Vec<_> =
+            self.roots.keys().map(|comm| (comm.clone(), Profile::default())).collect();
+        let positions: FxHashMap<_, _> = self.roots.values().zip(0..).collect();
+        let mut placed = Vec::<(usize, StackId)>::new();
+        for (index, node) in (0..).zip(&self.nodes) {
+            let outermost = || (positions[&index], StackId::empty(StackEnd::Complete));
+            let (root, mut stack) =
+                placed.get(node.parent as usize).copied().unwrap_or_else(outermost);
+            if let Some(&frame) = frames.get(&node.function) {
+                stack = definitions.stacks.push(stack, frame);
+                profiles[root].1.add_weight(stack, node.own);
+            }
+            placed.push((root, stack));
+        }
+        profiles
+    }
+}

@@ -1,0 +1,30 @@
+//! What to say about the functions that could not be hooked, or timed.
+
+use tracewright_recording::{Hooked, Recording, Remark, Warning};
+
+const MOST_NAMED: usize = 3;
+
+fn warning(module: &Hooked, remarks: &[Remark], what: &str) -> Option<Warning> {
+    let named =
+        remarks.iter().take(MOST_NAMED).map(|it| format!("`{}`, as {}", it.function, it.reason));
+    let matched = module.hooked + module.skipped.len() as u64;
+    let message =
+        format!("{} of {matched} matching functions in {} {what}", remarks.len(), module.module());
+    let mut advice = named.collect::<Vec<_>>().join("; ");
+    if remarks.len() > MOST_NAMED {
+        advice += "; `tracewright report --view health` lists them all";
+    }
+    (!remarks.is_empty()).then(|| Warning::new(message, advice))
+}
+
+pub(crate) fn warnings(recording: &Recording) -> impl Iterator<Item = Warning> {
+    recording.hooked.iter().flat_map(|module| {
+        // Any C library has a few that cannot be timed, and they are only listed unless they ran.
+        let has_run = |it: &&Remark| {
+            recording.definitions.event_types.iter().any(|called| called.name == it.function)
+        };
+        let untimed: Vec<_> = module.entry_only.iter().filter(has_run).cloned().collect();
+        let skipped = warning(module, &module.skipped, "could not be hooked");
+        skipped.into_iter().chain(warning(module, &untimed, "had entries but no returns"))
+    })
+}

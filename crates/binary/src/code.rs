@@ -1,0 +1,155 @@
+//! What a file says about its code, for those who have to change it.
+
+use crate::elf::{RawSymbol, RawSymbols, SymbolKind};
+use crate::symbols::{self, alias, as_code, plt};
+use crate::unwind_sections::PLT_SECTIONS;
+use crate::{Binary, DebugSearch, Error, Section, demangle};
+use gimli::{CfaRule, RegisterRule, UnwindSection};
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+use tracewright_abi::ElfAddress;
+
+/// One name for a place in the code.
+#[derive(Clone, Debug)]
+pub struct CodeSymbol {
+    /// Demangled, with no version and no suffix of a clone.
+    pub name: String,
+    pub address: u64,
+    pub size: u64,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Function,
+    /// It chooses the function's code when the module is loaded.
+    Resolver,
+    /// A copy of a function, which may take other arguments.
+    Clone,
+    /// The rest of a function, which its start calls or jumps to.
+    Part,
+    /// Rarely run code of a function, which is never called.
+    Cold,
+    /// Its symbol has no type.
+    Label,
+}
+
+/// What a PLT stub or a GOT slot leads to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Import {
+    Named(String),
+    ChosenBy { resolver: u64 },
+}
+
+/// Where the frame is, at some instructions.
+#[derive(Clone, Copy, Debug)]
+pub struct FrameRow {
+    /// A register by its DWARF number, and how far above it the return address is. None if the
+    /// return address is not just below the frame's address.
+    pub return_address: Option<(u16, i64)>,
+}
+
+fn role(symbol: &RawSymbol) -> Role {
+    let mut suffixes = symbol.name.split(|&byte| byte == b'.').skip(1);
+    let has = |wanted: &[u8]| suffixes.clone().any(|suffix| suffix == wanted);
+    match symbol.kind {
+        SymbolKind::IndirectFunction => Role::Resolver,
+        _ if has(b"cold") => Role::Cold,
+        SymbolKind::Untyped => Role::Label,
+        _ if has(b"part") => Role::Part,
+        _ if suffixes.any(|it| matches!(it, b"isra" | b"constprop" | b"specialized")) => {
+            Role::Clone
+        }
+        _ => Role::Function,
+    }
+}
+
+impl Binary {
+    /// In order of address, and at each address the best known first.
+    pub fn code_symbols(&self, search: &DebugSearch) -> Vec<CodeSymbol> {
+        let (ignored, code) = (&mut Vec::new(), self.code_ranges());
+        let tables = symbols::tables(self, search.debug_file(self, ignored).as_ref(), ignored);
+        let all = tables.iter().flat_map(RawSymbols::iter);
+        let all = all.filter_map(|symbol| as_code(symbol, self.arch()));
+        let mut all: Vec<_> = all.filter(|symbol| code.find(symbol.value).is_some()).collect();
+        all.sort_by(|a, b| a.value.cmp(&b.value).then_with(|| alias::compare(a, b)));
+        let named = all.iter().map(|symbol| CodeSymbol {
+            name: demangle(&String::from_utf8_lossy(&symbol.name)).into_owned(),
+            address: symbol.value,
+            size: symbol.size,
+            role: role(symbol),
+        });
+        let mut named: Vec<_> = named.collect();
+        named.dedup_by(|a, b| (a.address, &a.name) == (b.address, &b.name));
+        named
+    }
+
+    /// All but the PLT, in order of address.
+    pub fn code_sections(&self) -> Result<Vec<Section>, Error> {
+        let (ranges, plt) = (self.code_ranges(), self.plt_ranges());
+        let own = ranges.ranges().filter(|range| !plt.contains(range));
+        let read = |range: &Range<u64>| {
+            let data = self.read_loaded("its code", range.start, range.end - range.start)?;
+            Ok(Section { address: ElfAddress(range.start), data })
+        };
+        own.filter(|range| !range.is_empty()).map(read).collect()
+    }
+
+    pub fn plt_ranges(&self) -> Vec<Range<u64>> {
+        PLT_SECTIONS.iter().filter_map(|name| Some(self.section(name)?.addresses())).collect()
+    }
+
+    /// In this very file, as what the user has just built has.
+    pub fn has_own_dwarf(&self) -> bool {
+        self.section(".debug_info").is_some()
+    }
+
+    /// Go moves its stacks, and keeps them small.
+    pub fn is_from_go(&self) -> bool {
+        [".go.buildinfo", ".note.go.buildid", ".gopclntab"]
+            .iter()
+            .any(|it| self.section(it).is_some())
+    }
+
+    /// By the addresses of PLT stubs and of GOT slots.
+    pub fn imports(&self) -> Result<FxHashMap<u64, Import>, Error> {
+        plt::imports(self)
+    }
+
+    /// For each pointer that the loader fills in with an address in this file: where, and that.
+    pub fn relocated_pointers(&self) -> Result<FxHashMap<u64, u64>, Error> {
+        Ok(self.pointers()?.with_addends().collect())
+    }
+
+    /// The rows of `.eh_frame`, in order of address. Each entry ends with a row that is None.
+    pub fn frame_rows(&self) -> Vec<(u64, Option<FrameRow>)> {
+        let Ok(Some(section)) = self.eh_frame() else { return Vec::new() };
+        let mut table = gimli::EhFrame::new(&section.data, self.endian());
+        table.set_address_size(self.arch().word_size());
+        let bases = gimli::BaseAddresses::default().set_eh_frame(section.address.0);
+        let (mut entries, mut context) = (table.entries(&bases), gimli::UnwindContext::new());
+        let (mut found, word) = (Vec::new(), i64::from(self.arch().word_size()));
+        while let Ok(Some(entry)) = entries.next() {
+            let gimli::CieOrFde::Fde(partial) = entry else { continue };
+            let Ok(fde) = partial.parse(gimli::EhFrame::cie_from_offset) else { continue };
+            let Ok(mut rows) = fde.rows(&table, &bases, &mut context) else { continue };
+            let column = fde.cie().return_address_register();
+            while let Ok(Some(row)) = rows.next_row() {
+                let return_address = match (row.cfa(), row.register(column)) {
+                    (
+                        CfaRule::RegisterAndOffset { register, offset },
+                        Some(RegisterRule::Offset(at)),
+                    ) if at == -word => Some((register.0, offset.wrapping_sub(word))),
+                    _ => None,
+                };
+                let address = row.start_address();
+                if address < row.end_address() {
+                    found.push((address, Some(FrameRow { return_address })));
+                }
+            }
+            found.push((fde.end_address(), None));
+        }
+        found.sort_by_key(|(address, row)| (*address, row.is_some()));
+        found
+    }
+}

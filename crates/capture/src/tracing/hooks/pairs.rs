@@ -1,0 +1,166 @@
+//! From the agent's pair, a function and a return address, to the recording's, which names who called.
+
+use super::planner::{Hook, Planner};
+use crate::tracing::Sink;
+use rustc_hash::FxHashMap;
+use tracewright_binary::Import;
+use tracewright_channel::counters::{self, Caller, Counters};
+use tracewright_patch::Called;
+use tracewright_recording::{EventTypeId, Pair, PairId};
+use tracewright_schema::{EventKind, EventType, Level};
+
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub pair: PairId,
+    pub function: EventTypeId,
+    /// Its place in [`Planner::hooks`].
+    pub hook: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+enum Known {
+    #[default]
+    NotYet,
+    /// It came by a name or from a module that was not asked for.
+    Unwanted,
+    Wanted(Call),
+}
+
+#[derive(Default)]
+pub struct Pairs {
+    /// By the agent's number: those that are not timed, and those that are.
+    known: [Vec<Known>; 2],
+    types: FxHashMap<(u32, String, bool), EventTypeId>,
+}
+
+/// A module, an address in it, and whether that is a return address.
+type Place = (usize, u64, bool);
+
+impl Pairs {
+    /// Only if it has been resolved already.
+    #[inline(always)]
+    pub fn timed(&self, number: u32) -> Option<Call> {
+        match self.known[1].get(number as usize)? {
+            Known::Wanted(call) => Some(*call),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn resolve(
+        &mut self,
+        number: u32,
+        is_timed: bool,
+        counters: &Counters,
+        planner: &Planner,
+        sink: &mut Sink,
+    ) -> Option<Call> {
+        let (table, index) = (usize::from(is_timed), number as usize);
+        if let Known::NotYet = self.known[table].get(index).copied().unwrap_or_default() {
+            let call = self.describe(counters.pair(number)?, is_timed, planner, sink);
+            let known = &mut self.known[table];
+            known.resize(known.len().max(index + 1), Known::NotYet);
+            known[index] = call.map_or(Known::Unwanted, Known::Wanted);
+        }
+        if let Known::Wanted(call) = self.known[table][index] { Some(call) } else { None }
+    }
+
+    #[cold]
+    fn describe(
+        &mut self,
+        pair: counters::Pair,
+        is_timed: bool,
+        planner: &Planner,
+        sink: &mut Sink,
+    ) -> Option<Call> {
+        let hook = planner.hooks.get(pair.function() as usize)?;
+        let (name, caller) = trace_back(planner, hook, pair.caller());
+        if caller.is_some_and(|(module, ..)| !planner.modules[module].is_wanted_caller) {
+            return None;
+        }
+        let module = &planner.modules[hook.module];
+        let key = (pair.function(), name?.to_owned(), is_timed);
+        let function = *self.types.entry(key).or_insert_with_key(|(_, name, _)| {
+            let signature = hook.signature.iter();
+            let parameters = signature.clone().flat_map(|signature| signature.parameters.clone());
+            sink.writer.add_event_type(&EventType {
+                name: name.clone(),
+                kind: if is_timed { EventKind::Call } else { EventKind::Entry },
+                level: Level::DEBUG,
+                module: Some(module.name()),
+                fields: [EventType::pair_field()].into_iter().chain(parameters).collect(),
+                result: signature
+                    .filter(|_| is_timed)
+                    .find_map(|signature| signature.result.clone()),
+            })
+        });
+        let mut frame = |(module, address, is_return_address): Place| {
+            let module = &planner.modules[module];
+            sink.modules.frame_in(
+                sink.writer,
+                &module.file,
+                module.path(),
+                address,
+                is_return_address,
+            )
+        };
+        let entry = frame((hook.module, module.functions().all[hook.function].address, false));
+        let described = Pair { function, entry, caller: caller.map(frame) };
+        Some(Call { pair: sink.writer.intern_pair(described), function, hook: pair.function() })
+    }
+}
+
+/// The name that the function was called by, if that was asked for, and who called it.
+fn trace_back<'a>(
+    planner: &'a Planner,
+    hook: &'a Hook,
+    caller: Caller,
+) -> (Option<&'a str>, Option<Place>) {
+    let usual_name = Some(hook.chosen.name());
+    let own = planner.modules[hook.module].functions();
+    // Some function other than ours was called, so that one, or one that it jumped to, jumped here.
+    let jumper = |module: usize, first: usize| {
+        let (functions, survey) =
+            (planner.modules[module].functions(), planner.modules[module].known_survey());
+        let last = survey
+            .filter(|_| module == hook.module)
+            .and_then(|it| it.last_jumper(functions, first, hook.function));
+        (usual_name, Some((module, functions.all[last.unwrap_or(first)].address, false)))
+    };
+    let (number, address, module) = match caller {
+        Caller::Tail(jumped) if let Some(first) = planner.hooks.get(jumped as usize) => {
+            return jumper(first.module, first.function);
+        }
+        Caller::Module(number, address)
+            if let Some(module) = planner.modules.get(number as usize) =>
+        {
+            (number as usize, u64::from(address), module)
+        }
+        _ => return (usual_name, None),
+    };
+    let called = module.functions().called_before(&module.file.binary, address);
+    let site = Some((number, address, called != Called::Nothing));
+    let chooser = hook.chosen.choosers.iter().find(|chooser| match called {
+        Called::Import(Import::Named(name)) => own.all[chooser.resolver].has_name(name),
+        Called::Import(&Import::ChosenBy { resolver }) => {
+            own.all[chooser.resolver].address == resolver
+        }
+        _ => false,
+    });
+    match called {
+        _ if let Some(chooser) = chooser => {
+            (chooser.name.as_deref().or(hook.chosen.own_name.as_deref()), site)
+        }
+        Called::Function(first) if (number, first) != (hook.module, hook.function) => {
+            jumper(number, first)
+        }
+        Called::Import(Import::Named(name)) if !own.all[hook.function].has_name(name) => {
+            let mut modules = [hook.module].into_iter().chain(0..planner.modules.len());
+            let first = modules.find_map(|module| {
+                Some((module, planner.modules[module].functions().named(name)?))
+            });
+            first.map_or((usual_name, site), |(module, first)| jumper(module, first))
+        }
+        _ => (usual_name, site),
+    }
+}

@@ -1,0 +1,132 @@
+//! Calls and returns that do not nest.
+//!
+//! A call that its thread has passed over was left by a jump, or is on a fiber that may be resumed,
+//! even by another thread. So it is unwound only once its place on the stack has been used again,
+//! or its recording ends. Its end then has the time at which it was passed over.
+
+use super::Hooks;
+use super::timing::{CallStack, End, Open};
+use crate::tracing::Sink;
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+use tracewright_recording::Thread;
+
+/// Beyond this many, all are taken to have been left.
+const MOST_PARKED: usize = 1 << 20;
+
+struct Parked {
+    open: Open,
+    /// When it was passed over, and on which thread.
+    at: (u64, Thread),
+    is_replaced: bool,
+}
+
+struct Return {
+    sp: u64,
+    at: (u64, Thread),
+    body: Vec<u8>,
+    has_waited: bool,
+}
+
+#[derive(Default)]
+pub struct Strays {
+    /// By process and stack pointer.
+    parked: FxHashMap<(u32, u64), Vec<Parked>>,
+    /// The places that have had a new call since the last look.
+    changed: Vec<(u32, u64)>,
+    returns: Vec<Return>,
+}
+
+impl Strays {
+    pub fn park(&mut self, open: Open, at: (u64, Thread), is_replaced: bool) {
+        let key = (at.1.pid, open.sp);
+        self.parked.entry(key).or_default().push(Parked { open, at, is_replaced });
+        self.changed.push(key);
+    }
+
+    pub fn add_return(&mut self, sp: u64, at: (u64, Thread), body: &[u8]) {
+        self.returns.push(Return { sp, at, body: body.into(), has_waited: false });
+    }
+}
+
+/// Where the latest call before `time` starts, with those that it jumped to.
+fn last_call_before(calls: &[Parked], time: u64) -> std::ops::Range<usize> {
+    let end = calls.partition_point(|call| call.open.time <= time);
+    let together = calls[..end].iter().rev().take_while(|call| call.at == calls[end - 1].at);
+    end - together.count()..end
+}
+
+impl Hooks {
+    /// For the end of a pass, when all threads have been read up to `time`.
+    pub fn settle(
+        &mut self,
+        stacks: &mut [(Thread, &mut CallStack)],
+        time: u64,
+        is_last: bool,
+        sink: &mut Sink,
+    ) {
+        let mut strays = std::mem::take(&mut self.strays);
+        let mut returns = std::mem::take(&mut strays.returns);
+        returns.sort_by_key(|stray| stray.at.0);
+        // A fiber's calls may still be on top of the thread that last ran it.
+        let places: FxHashMap<_, _> =
+            returns.iter().map(|it| ((it.at.1.pid, it.sp), it.at.0)).collect();
+        for (thread, stack) in stacks.iter_mut() {
+            let is_sought = |open: &mut Open| places.get(&(thread.pid, open.sp)) > Some(&open.time);
+            if !places.is_empty() {
+                stack
+                    .0
+                    .extract_if(.., is_sought)
+                    .for_each(|open| strays.park(open, (time, *thread), false));
+            }
+            self.write_older(stack, (time, *thread), sink);
+        }
+        strays.changed.sort_unstable();
+        strays.changed.dedup();
+        for key in &strays.changed {
+            strays
+                .parked
+                .get_mut(key)
+                .into_iter()
+                .for_each(|calls| calls.sort_by_key(|call| call.open.time));
+        }
+
+        let mut ended = Vec::new();
+        for (index, stray) in returns.iter().enumerate() {
+            let calls = strays.parked.get_mut(&(stray.at.1.pid, stray.sp));
+            let found = calls.map(|calls| calls.drain(last_call_before(calls, stray.at.0)).rev());
+            let before = ended.len();
+            ended.extend(found.into_iter().flatten().map(|call| (call, Some(index))));
+            // Its entry may be in the next pass. If not, it was made before a fork or a loss.
+            if ended.len() == before && !stray.has_waited {
+                strays.returns.push(Return {
+                    body: stray.body.clone(),
+                    has_waited: true,
+                    ..*stray
+                });
+            }
+        }
+        let is_final = is_last || strays.parked.len() > MOST_PARKED;
+        let changed = std::mem::take(&mut strays.changed);
+        for key in if is_final { strays.parked.keys().copied().collect() } else { changed } {
+            let mut calls = strays.parked.remove(&key).unwrap_or_default();
+            let newest = last_call_before(&calls, u64::MAX).start;
+            let may_resume = !is_final && calls.last().is_some_and(|call| !call.is_replaced);
+            let kept = calls.split_off(if may_resume { newest } else { calls.len() });
+            strays.parked.extend((!kept.is_empty()).then_some((key, kept)));
+            ended.extend(calls.into_iter().map(|call| (call, None)));
+        }
+        let end_of = |(call, stray): &(Parked, Option<usize>)| {
+            stray.map_or(call.at, |index| returns[index].at)
+        };
+        ended.sort_by_key(|it| (end_of(it).0, Reverse(it.0.open.time)));
+        for it in ended {
+            let (at, end) = (
+                end_of(&it),
+                it.1.map_or(End::Unwound, |index| End::Returned(&returns[index].body)),
+            );
+            self.write_end(it.0.open, it.0.at.1, at, end, sink);
+        }
+        self.strays = strays;
+    }
+}

@@ -1,0 +1,355 @@
+//! Pairs each return with its entry, by stack pointer, and decides which calls are written.
+
+use super::Hooks;
+use super::pairs::Call;
+use super::prototypes::Signature;
+use crate::tracing::Sink;
+use crate::tracing::burst::fetch_beyond;
+use crate::tracing::messages::stack_copy;
+use crate::tracing::timeline::Stretch;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use tracewright_channel::message::{Head, kind};
+use tracewright_ingest::perf_event::{Fields, Short};
+use tracewright_ingest::{StackedEvent, UserState};
+use tracewright_recording::{Body, Record, Thread, Writer};
+use tracewright_schema::{Field, FieldKind, Scalar, Values};
+
+/// Calls whose stack pointers are this near are taken to be on one stack.
+const SAME_STACK: u64 = 1024;
+/// A loop of tail calls has no end, so beyond this depth each one ends the one before.
+const LONGEST_TAIL: usize = 256;
+/// More than any stack has room for. Only a stray write gets here.
+const MOST_OPEN: usize = 1 << 24;
+
+/// An entry's values and stack, until it is known to be wanted.
+#[derive(Default)]
+pub struct Details {
+    words: Vec<u64>,
+    data: Vec<u8>,
+    stack: Option<UserState>,
+}
+
+pub struct Open {
+    pub sp: u64,
+    pub time: u64,
+    /// None if it is not to be written.
+    call: Option<Call>,
+    /// How many of the open calls, up to this one, are to be written.
+    depth: u32,
+    is_written: bool,
+    details: Option<Box<Details>>,
+}
+
+/// One thread's calls that have not returned, outermost first.
+#[derive(Default)]
+pub struct CallStack(pub Vec<Open>);
+
+/// How a call ended.
+#[derive(Clone, Copy)]
+pub enum End<'a> {
+    /// With the body of the message, after its stack pointer.
+    Returned(&'a [u8]),
+    Unwound,
+}
+
+/// A register as a field of that type has it.
+fn word_of(field: &Field, register: u64) -> u64 {
+    match field.kind {
+        FieldKind::Scalar(scalar) => {
+            let unused = 64 - 8 * scalar.size();
+            let signed = ((register << unused).cast_signed() >> unused).cast_unsigned();
+            if matches!(scalar, Scalar::Signed(_)) { signed } else { register << unused >> unused }
+        }
+        FieldKind::Text => register,
+        _ => Values::NULL,
+    }
+}
+
+fn arguments(signature: Option<&Signature>, mut body: Fields) -> Result<Details, Short> {
+    let Some(Signature { capture, parameters, .. }) = signature else {
+        return Ok(Details::default());
+    };
+    let registers = body.words(capture.count() as u64)?.chain(std::iter::repeat(0));
+    let words = parameters.iter().zip(registers).map(|(field, register)| word_of(field, register));
+    Ok(Details { words: words.collect(), data: body.0.into(), stack: None })
+}
+
+fn result<'a>(field: &Field, mut body: Fields<'a>) -> Option<(u64, &'a [u8])> {
+    let (integer, float) = (body.u64().ok()?, body.u64().ok()?);
+    let register = match field.kind {
+        FieldKind::Scalar(Scalar::Float(_)) => float,
+        FieldKind::Text => body.u64().ok()?,
+        _ => integer,
+    };
+    Some((word_of(field, register), body.0))
+}
+
+impl Open {
+    fn write_entry(&mut self, thread: Thread, sink: &mut Sink) {
+        let Some(call) = self.call.filter(|_| !self.is_written) else { return };
+        let (time, event_type, pair) = (self.time, call.function, [call.pair.0.into()]);
+        self.is_written = true;
+        let Some(details) = self.details.take() else {
+            let body =
+                Body::Event { event_type, values: Values { words: &pair, data: &[] }, stack: None };
+            return sink.writer.record(&Record { time, thread, body });
+        };
+        let Details { mut words, data, stack } = *details;
+        words.insert(0, pair[0]);
+        if let Some(user) = stack {
+            sink.push_stacked(
+                time,
+                thread,
+                StackedEvent { event_type, words, data, user, call_site: None },
+            );
+        } else {
+            let body = Body::Event {
+                event_type,
+                values: Values { words: &words, data: &data },
+                stack: None,
+            };
+            sink.writer.record(&Record { time, thread, body });
+        }
+    }
+}
+
+impl Hooks {
+    pub fn read_call(
+        &mut self,
+        (head, time, mut body): (Head, u64, Fields),
+        thread: Thread,
+        stack: &mut CallStack,
+        sink: &mut Sink,
+    ) -> Result<(), Short> {
+        let sp = body.u64()?;
+        match head.kind() {
+            kind::RETURN => self.returned(sp, (time, thread), body.0, stack, sink),
+            kind::UNWIND => {
+                self.pass_over(stack, sp, None, (time, thread));
+                if let Some(sp) = stack.0.last().map(|innermost| innermost.sp) {
+                    self.end_all_at(sp, (time, thread), End::Unwound, stack, sink);
+                }
+            }
+            kind::JUMP => {
+                let left =
+                    stack.0.iter().rposition(|open| open.sp >= sp).map_or(0, |last| last + 1);
+                let mut above = sp;
+                let is_near = |open: &&Open| {
+                    std::mem::replace(&mut above, open.sp).wrapping_sub(open.sp) <= SAME_STACK
+                };
+                if stack.0[left..].iter().take_while(is_near).count() == stack.0.len() - left {
+                    while stack.0.len() > left {
+                        self.end_innermost((time, thread), End::Unwound, stack, sink);
+                    }
+                }
+                self.pass_over(stack, sp, None, (time, thread));
+            }
+            kind::CALL | kind::TAIL_CALL | kind::UNTIMED_CALL if stack.0.len() < MOST_OPEN => {
+                self.entered(head, sp, (time, thread), body, stack, sink)?;
+            }
+            _ => return Err(Short),
+        }
+        Ok(())
+    }
+
+    fn entered(
+        &mut self,
+        head: Head,
+        sp: u64,
+        (time, thread): (u64, Thread),
+        mut body: Fields,
+        stack: &mut CallStack,
+        sink: &mut Sink,
+    ) -> Result<(), Short> {
+        // An untimed call may be a tail call too.
+        self.pass_over(stack, sp, (head.kind() == kind::CALL).then_some(sp), (time, thread));
+        if stack.0.iter().rev().nth(LONGEST_TAIL).is_some_and(|open| open.sp == sp) {
+            self.end_innermost((time, thread), End::Returned(&[]), stack, sink);
+        }
+        let is_timed = head.kind() != kind::UNTIMED_CALL;
+        let (options, outer) = (&self.planner.options, stack.0.last().map_or(0, |open| open.depth));
+        let call = self.pairs.resolve(head.pair(), is_timed, self.counters, &self.planner, sink);
+        let call = call.filter(|_| outer < options.depth);
+        let mut details = None;
+        if let Some(call) = call.filter(|_| !body.0.is_empty()) {
+            let copy = self.with_stacks.then(|| stack_copy(&mut body)).transpose()?;
+            let values =
+                arguments(self.planner.hooks[call.hook as usize].signature.as_ref(), body)?;
+            details = Some(Box::new(Details { stack: copy.map(|(user, _)| user), ..values }));
+        } else if let Some(signature) =
+            call.and_then(|it| self.planner.hooks[it.hook as usize].signature.as_ref())
+        {
+            details = Some(Box::new(arguments(Some(signature), body)?));
+        }
+        let depth = outer + u32::from(call.is_some());
+        let mut open = Open { sp, time, call, depth, is_written: false, details };
+        if options.min_duration == 0 {
+            open.write_entry(thread, sink);
+        }
+        stack.0.extend(is_timed.then_some(open));
+        Ok(())
+    }
+
+    fn returned(
+        &mut self,
+        sp: u64,
+        at: (u64, Thread),
+        body: &[u8],
+        stack: &mut CallStack,
+        sink: &mut Sink,
+    ) {
+        let Some(position) = stack.0.iter().rposition(|open| open.sp == sp) else {
+            return self.strays.add_return(sp, at, body);
+        };
+        stack.0.drain(position + 1..).rev().for_each(|open| self.strays.park(open, at, false));
+        self.end_all_at(sp, at, End::Returned(body), stack, sink);
+    }
+
+    /// Sets aside the calls below `sp`, and at `reused`. They were left, or are on another stack.
+    fn pass_over(
+        &mut self,
+        stack: &mut CallStack,
+        sp: u64,
+        reused: Option<u64>,
+        at: (u64, Thread),
+    ) {
+        while let Some(open) = stack.0.pop_if(|open| open.sp < sp || Some(open.sp) == reused) {
+            let is_replaced = Some(open.sp) == reused;
+            self.strays.park(open, at, is_replaced);
+        }
+    }
+
+    /// A call ends together with those that it jumped to.
+    fn end_all_at(
+        &self,
+        sp: u64,
+        at: (u64, Thread),
+        end: End,
+        stack: &mut CallStack,
+        sink: &mut Sink,
+    ) {
+        while stack.0.last().is_some_and(|open| open.sp == sp) {
+            self.end_innermost(at, end, stack, sink);
+        }
+    }
+
+    fn end_innermost(&self, at: (u64, Thread), end: End, stack: &mut CallStack, sink: &mut Sink) {
+        let Some(open) = stack.0.pop() else { return };
+        if at.0.saturating_sub(open.time) >= self.planner.options.min_duration {
+            self.write_older(stack, at, sink);
+            self.write_end(open, at.1, at, end, sink);
+        }
+    }
+
+    /// Writes the entries of the calls that have lasted long enough by now.
+    pub fn write_older(
+        &self,
+        stack: &mut CallStack,
+        (time, thread): (u64, Thread),
+        sink: &mut Sink,
+    ) {
+        let first = stack.0.iter().rposition(|open| open.is_written).map_or(0, |last| last + 1);
+        let is_old =
+            |open: &&mut Open| time.saturating_sub(open.time) >= self.planner.options.min_duration;
+        stack.0[first..]
+            .iter_mut()
+            .take_while(is_old)
+            .for_each(|open| open.write_entry(thread, sink));
+    }
+
+    pub(super) fn write_end(
+        &self,
+        mut open: Open,
+        entered_on: Thread,
+        (time, thread): (u64, Thread),
+        end: End,
+        sink: &mut Sink,
+    ) {
+        let duration = time.saturating_sub(open.time);
+        let Some(call) =
+            open.call.filter(|_| open.is_written || duration >= self.planner.options.min_duration)
+        else {
+            return;
+        };
+        open.write_entry(entered_on, sink);
+        let field = self.planner.hooks[call.hook as usize]
+            .signature
+            .as_ref()
+            .and_then(|it| it.result.as_ref());
+        let value = match end {
+            End::Returned(body) => field.and_then(|field| result(field, Fields(body))),
+            End::Unwound => None,
+        };
+        let result = value.as_ref().map_or(Values::default(), |(word, data)| Values {
+            words: std::slice::from_ref(word),
+            data,
+        });
+        let unwound = matches!(end, End::Unwound);
+        sink.writer.record(&Record {
+            time,
+            thread,
+            body: Body::Leave { event_type: call.function, duration, unwound, result },
+        });
+    }
+
+    /// The hot path: reads on for as long as calls have no values, and nest as they should. Gives
+    /// how many messages that was.
+    pub fn read_plain_calls(
+        &self,
+        rest: &mut &[AtomicU64],
+        (stretch, last_stamp): (Stretch, u64),
+        thread: Thread,
+        CallStack(stack): &mut CallStack,
+        writer: &mut Writer,
+    ) -> u64 {
+        const CALL: u64 = Head::of_call(kind::CALL, 0, 24).0;
+        const RETURN: u64 = Head::of_call(kind::RETURN, 0, 24).0;
+        const PAIR_BITS: u64 = 0xffff_ff00;
+        let (options, mut left) = (&self.planner.options, *rest);
+        if options.string_size.is_some() {
+            return 0;
+        }
+        let (most_depth, min_duration) = (options.depth, options.min_duration);
+        writer.record_calls(thread, |run| {
+            while let Some(([head, stamp, sp], after)) = left.split_first_chunk() {
+                fetch_beyond(after);
+                let (head, stamp, sp) = (head.load(Relaxed), stamp.load(Relaxed), sp.load(Relaxed));
+                let time = stretch.time(stamp);
+                if stamp > last_stamp || (min_duration == 0 && !run.takes(time)) {
+                    break;
+                } else if head & !PAIR_BITS == CALL {
+                    let (outer_sp, outer) =
+                        stack.last().map_or((u64::MAX, 0), |open| (open.sp, open.depth));
+                    let Some(call) = self.pairs.timed(Head(head).pair()).filter(|_| sp < outer_sp)
+                    else {
+                        break;
+                    };
+                    let call = Some(call).filter(|_| outer < most_depth);
+                    if let (Some(call), 0) = (call, min_duration) {
+                        run.enter(time, call.function, call.pair);
+                    }
+                    let (depth, is_written) =
+                        (outer + u32::from(call.is_some()), call.is_some() && min_duration == 0);
+                    stack.push(Open { sp, time, call, depth, is_written, details: None });
+                } else if head == RETURN
+                    && let [outer @ .., open] = &stack[..]
+                    && open.sp == sp
+                    && outer.last().is_none_or(|outer| outer.sp != sp)
+                {
+                    let duration = time.saturating_sub(open.time);
+                    match open.call {
+                        Some(call) if min_duration == 0 => run.leave(time, call.function, duration),
+                        Some(_) if open.is_written || duration >= min_duration => break,
+                        _ => {}
+                    }
+                    stack.pop();
+                } else {
+                    break;
+                }
+                left = after;
+            }
+        });
+        ((std::mem::replace(rest, left).len() - left.len()) / 3) as u64
+    }
+}

@@ -1,0 +1,216 @@
+//! The files that glibc's loader writes under `LD_PROFILE`: a histogram of one library's code, and
+//! the calls that reached it through a PLT. They name neither the library nor its build.
+
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use tracewright_abi::{Arch, ByteOrder};
+use tracewright_binary::DebugSearch;
+use tracewright_ingest::{Converter, Finder, Identity, KernelSymbols, ModuleFile};
+use tracewright_recording::{
+    Body, Ending, Info, Pair, Record, StackEnd, StackId, Thread, Warning, Writer,
+};
+use tracewright_schema::{EventKind, EventType, Level};
+
+/// A plain gmon.out has version 1.
+const VERSION: u32 = 0x1ffff;
+const HISTOGRAM_HEADER: usize = 24;
+/// The table of calls is sized for this many in a hundred bytes of code, by glibc's version.
+const DENSITIES: [u64; 2] = [2, 3];
+const LARGEST_FILE: u64 = 1 << 30;
+/// Each sample becomes a record. This is a week of CPU time.
+const MOST_SAMPLES: u64 = 60_000_000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error("{0}")]
+    Library(String),
+    #[error("it is cut short at byte {0}, inside its header")]
+    Cut(usize),
+    #[error("it is damaged: {0}")]
+    Damaged(&'static str),
+    #[error("it belongs to another build of the library than {}: {cause}", .library.display())]
+    OtherBuild { library: PathBuf, cause: String },
+}
+
+pub fn recognises(start: &[u8; 8]) -> bool {
+    [VERSION.to_le_bytes(), VERSION.to_be_bytes()].iter().any(|version| start[4..] == *version)
+        && start.starts_with(b"gmon")
+}
+
+struct Numbers<'a>(&'a [u8], Arch);
+
+impl Numbers<'_> {
+    fn take(&mut self, size: usize) -> Option<u64> {
+        let (bytes, add) =
+            (self.0.split_off(..size)?.iter(), |sum, &byte: &u8| sum << 8 | u64::from(byte));
+        Some(if self.1.byte_order() == ByteOrder::Big {
+            bytes.fold(0, add)
+        } else {
+            bytes.rfold(0, add)
+        })
+    }
+
+    fn word(&mut self) -> Option<u64> {
+        self.take(self.1.word_size().into())
+    }
+}
+
+struct Profile {
+    code: Range<u64>,
+    /// Samples a second.
+    rate: u64,
+    /// Addresses, each with its samples.
+    samples: Vec<(u64, u64)>,
+    /// A return address if the caller is in the library, the function, and the count.
+    arcs: Vec<(Option<u64>, u64, u64)>,
+    cut: Option<&'static str>,
+}
+
+fn parse(bytes: &[u8], arch: Arch) -> Result<Profile, Error> {
+    let mut numbers = Numbers(bytes.get(HISTOGRAM_HEADER..).unwrap_or_default(), arch);
+    let mut header = || {
+        Some((
+            numbers.word()?..numbers.word()?,
+            numbers.take(4)?,
+            numbers.take(4)?,
+            numbers.take(16)?,
+        ))
+    };
+    let (code, buckets, rate, _unit) = header().ok_or(Error::Cut(bytes.len()))?;
+    let size = code.end.checked_sub(code.start).filter(|&size| size / 4 == buckets && rate > 0);
+    let size = size.ok_or(Error::Damaged("its histogram does not fit its range of code"))?;
+    let counts = (0..buckets).map_while(|bucket| Some((code.start + 4 * bucket, numbers.take(2)?)));
+    let samples: Vec<_> = counts.filter(|&(_, count)| count > 0).collect();
+    if samples.iter().map(|(_, count)| count).sum::<u64>() > MOST_SAMPLES {
+        return Err(Error::Damaged("it has more than 60 million samples"));
+    }
+    let stated = numbers.take(4).and_then(|_tag| numbers.take(4));
+    let (word, table) = (u64::from(arch.word_size()), numbers.0.len() as u64);
+    let place = |offset: u64| code.start.wrapping_add(offset);
+    let arcs = (0..stated.unwrap_or(0)).map_while(|_| {
+        Some((
+            Some(numbers.word()?).filter(|&from| from != 0).map(place),
+            place(numbers.word()?),
+            numbers.take(4)?,
+        ))
+    });
+    let arcs: Vec<_> = arcs.collect();
+    let whole_table =
+        |density: u64| (size * density / 100).clamp(50, 1 << 20) * 2 * word * (2 * word + 4);
+    let cut = match stated {
+        None => Some("samples may be missing, and all calls are"),
+        Some(stated) if (arcs.len() as u64) < stated => Some("some calls are missing"),
+        Some(_) if !DENSITIES.map(whole_table).contains(&table) => {
+            Some("only unused room is missing")
+        }
+        Some(_) => None,
+    };
+    Ok(Profile { code, rate, samples, arcs, cut })
+}
+
+/// `file` is just past `start`.
+pub fn import(start: &[u8], file: File, library: &Path, writer: Writer) -> Result<(), Error> {
+    let library = library.canonicalize().unwrap_or(library.into());
+    let found = Finder::new(DebugSearch::default(), false).find(
+        &library,
+        &Identity::Unknown,
+        std::iter::empty(),
+    );
+    let (module, written) = (found.map_err(Error::Library)?, file.metadata()?.modified()?);
+    let mut bytes = start.to_vec();
+    file.take(LARGEST_FILE).read_to_end(&mut bytes)?;
+    let profile = parse(&bytes, module.binary.arch())?;
+    let names = name_callees(&profile, &module)
+        .map_err(|cause| Error::OtherBuild { library: library.clone(), cause })?;
+
+    let mut converter = Converter::new(writer, module.binary.arch(), KernelSymbols::OtherKernel);
+    let (writer, modules) = converter.writer_and_modules();
+    let (weight, thread) = (1_000_000_000 / profile.rate, Thread::default());
+    let machine = module.binary.arch().machine_name().into();
+    writer.describe(&Info {
+        machine,
+        sample_period: Some(weight),
+        counts_calls: true,
+        ..Info::default()
+    });
+    if let Some(loss) = profile.cut {
+        writer.warn(Warning::new(
+            format!("the profile is cut short at byte {}: {loss}", bytes.len()),
+            "copy it again",
+        ));
+    }
+    if library.metadata()?.modified()? > written {
+        let message = "the library is newer than its profile, and may be another build";
+        writer.warn(Warning::new(message, "name the one that ran with --binary"));
+    }
+    writer.warn(Warning::new(
+        "LD_PROFILE counts only calls through a PLT, and names no caller outside the library",
+        format!(
+            "`tracewright record --count {}` sees them all",
+            library.file_name().unwrap_or_default().display()
+        ),
+    ));
+    for &(address, count) in &profile.samples {
+        let frame = modules.frame_in(writer, &module, &library, address, false);
+        let stack = writer.intern_stack(StackId::empty(StackEnd::NotRecorded), frame);
+        (0..count).for_each(|_| {
+            writer.record(&Record { time: 0, thread, body: Body::Sample { stack, weight } })
+        });
+    }
+    for (&(from, to, count), name) in profile.arcs.iter().zip(names) {
+        let (fields, holder) = (
+            vec![EventType::pair_field()],
+            library.file_name().map(|it| it.to_string_lossy().into()),
+        );
+        let described = EventType {
+            name,
+            kind: EventKind::Entry,
+            level: Level::DEBUG,
+            module: holder,
+            fields,
+            result: None,
+        };
+        let pair = Pair {
+            function: writer.add_event_type(&described),
+            entry: modules.frame_in(writer, &module, &library, to, false),
+            caller: from.map(|from| modules.frame_in(writer, &module, &library, from, true)),
+        };
+        let pair = writer.intern_pair(pair);
+        writer.record(&Record { time: 0, thread, body: Body::Calls { pair, count } });
+    }
+    Ok(converter.finish(None).finish(&Ending { time: 0, source_was_cut: profile.cut.is_some() })?)
+}
+
+/// The error is what shows the library to be another build.
+fn name_callees(profile: &Profile, module: &Arc<ModuleFile>) -> Result<Vec<String>, String> {
+    let (binary, code) = (&module.binary, module.binary.code_extent());
+    let in_pages = |size: u64| code.start / size * size..code.end.next_multiple_of(size);
+    if ![4 << 10, 16 << 10, 64 << 10].map(in_pages).contains(&profile.code) {
+        return Err(format!(
+            "it covers {:#x?}, and that file's code is at {code:#x?}",
+            profile.code
+        ));
+    }
+    let (symbols, unnamed) = (binary.code_symbols(&module.search), binary.eh_frame_ranges());
+    let name = |&(_, to, _): &(_, u64, _)| {
+        let symbol = symbols
+            .get(symbols.partition_point(|it| it.address < to))
+            .filter(|it| it.address == to);
+        let made_up = || {
+            unnamed
+                .iter()
+                .any(|it| it.start == to)
+                .then(|| format!("{}+{to:#x}", binary.soname().unwrap_or_default()))
+        };
+        symbol
+            .map(|it| it.name.clone())
+            .or_else(made_up)
+            .ok_or(format!("it has calls to {to:#x}, where no function starts"))
+    };
+    profile.arcs.iter().map(name).collect()
+}

@@ -1,0 +1,75 @@
+//! Where a module's functions are, by its symbols and its unwind table.
+
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+use tracewright_binary::{Binary, CodeSymbol, DebugSearch, Import, Role};
+
+pub struct Function {
+    pub address: u64,
+    /// None if nothing says where it ends.
+    pub end: Option<u64>,
+    /// The best known first. Empty for a function that only the unwind table has.
+    pub symbols: Vec<CodeSymbol>,
+}
+
+impl Function {
+    pub fn role(&self) -> Role {
+        let is_resolver = self.symbols.iter().any(|symbol| symbol.role == Role::Resolver);
+        let first = self.symbols.first().map_or(Role::Function, |symbol| symbol.role);
+        if is_resolver { Role::Resolver } else { first }
+    }
+
+    pub fn has_name(&self, name: &str) -> bool {
+        self.symbols.iter().any(|symbol| symbol.name == name)
+    }
+}
+
+pub struct Functions {
+    /// In order of address.
+    pub all: Vec<Function>,
+    pub imports: FxHashMap<u64, Import>,
+}
+
+impl Functions {
+    pub fn of(binary: &Binary, search: &DebugSearch) -> Self {
+        let mut all = Vec::<Function>::new();
+        for symbol in binary.code_symbols(search) {
+            let end = (symbol.size > 0).then(|| symbol.address.saturating_add(symbol.size));
+            match all.last_mut().filter(|last| last.address == symbol.address) {
+                Some(last) => {
+                    last.end = last.end.max(end);
+                    last.symbols.push(symbol);
+                }
+                None => all.push(Function { address: symbol.address, end, symbols: vec![symbol] }),
+            }
+        }
+        let (named, plt) = (all.len(), binary.plt_ranges());
+        for Range { start, end } in binary.eh_frame_ranges() {
+            let after = all[..named].partition_point(|function| function.address <= start);
+            match all[..after].last_mut() {
+                Some(function) if function.address == start => {
+                    function.end = function.end.or(Some(end))
+                }
+                Some(function) if function.end > Some(start) => {}
+                _ if start == end || plt.iter().any(|plt| plt.contains(&start)) => {}
+                _ => all.push(Function { address: start, end: Some(end), symbols: Vec::new() }),
+            }
+        }
+        all.sort_by_key(|function| function.address);
+        all.dedup_by_key(|function| function.address);
+        Self { all, imports: binary.imports().unwrap_or_default() }
+    }
+
+    pub fn starting_at(&self, address: u64) -> Option<usize> {
+        self.all.binary_search_by_key(&address, |function| function.address).ok()
+    }
+
+    /// The last that starts at or before the address.
+    pub fn around(&self, address: u64) -> Option<usize> {
+        self.all.partition_point(|function| function.address <= address).checked_sub(1)
+    }
+
+    pub fn named(&self, name: &str) -> Option<usize> {
+        self.all.iter().position(|function| function.has_name(name))
+    }
+}

@@ -1,0 +1,34 @@
+//! Why a function cannot be hooked.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    TooShort,
+    BranchIntoStart,
+    CallInStart,
+    Unmovable,
+    NotCalled,
+    Untyped,
+    ChosenElsewhere,
+    Reserved,
+    Go,
+    TextRelocations,
+    TooFar,
+}
+
+impl Refusal {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::TooShort => "it is shorter than a jump, with no padding near it",
+            Self::BranchIntoStart => "a branch lands in its first instructions",
+            Self::CallInStart => "a call returns into its first instructions",
+            Self::Unmovable => "its first instructions cannot be moved",
+            Self::NotCalled => "it is not entered by a call",
+            Self::Untyped => "its symbol has no type, size or unwind entry, so it may be data",
+            Self::ChosenElsewhere => "it is an IFUNC that may choose code outside its module",
+            Self::Reserved => "the loader tells of new modules through it",
+            Self::Go => "it is in a Go program, whose stacks have no room for a hook",
+            Self::TextRelocations => "the loader changes its module's code",
+            Self::TooFar => "its module reaches beyond 2 GiB",
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Which of a function's first instructions have to move, and where the jump goes.
+
+use crate::survey::{ANYWHERE, ends_flow};
+use crate::{Functions, Refusal, Survey};
+use iced_x86::{FlowControl, Instruction, Mnemonic, Register};
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+pub const LONG_JUMP: u64 = 5;
+pub const SHORT_JUMP: u64 = 2;
+/// A loop that returns to the first instructions is moved with them, up to this size.
+const LONGEST_LOOP: u64 = 1024;
+
+pub struct Site {
+    /// After any `endbr64`.
+    pub address: u64,
+    pub moved: Vec<Instruction>,
+    /// The padding that holds the long jump, when the function has room only for a short one.
+    pub island: Option<u64>,
+}
+
+/// What is left of the padding.
+pub struct Padding(pub BTreeMap<u64, u64>);
+
+impl Padding {
+    fn holds(&self, range: &Range<u64>) -> bool {
+        self.0.range(..=range.start).next_back().is_some_and(|(_, &end)| range.end <= end)
+    }
+
+    pub fn take(&mut self, range: Range<u64>) {
+        if let Some((&start, &end)) = self.0.range(..=range.start).next_back()
+            && !range.is_empty()
+            && range.start < end
+        {
+            self.0.insert(start, range.start);
+            self.0.extend((range.end < end).then_some((range.end, end)));
+        }
+    }
+
+    /// Within reach of a short jump at `address`.
+    fn take_island(&mut self, address: u64) -> Option<u64> {
+        let reach = (address + SHORT_JUMP).saturating_sub(128)..address + SHORT_JUMP + 128;
+        let near = self.0.range(..reach.end).rev().take_while(|(_, end)| **end > reach.start);
+        let places = near.map(|(&start, &end)| (start.max(reach.start), end));
+        let (island, _) = places.filter(|(start, end)| start + LONG_JUMP <= *end).last()?;
+        self.take(island..island + LONG_JUMP);
+        Some(island)
+    }
+}
+
+pub fn is_call(instruction: &Instruction) -> bool {
+    instruction.mnemonic() == Mnemonic::Call
+}
+
+pub struct Finder<'a> {
+    pub functions: &'a Functions,
+    pub survey: &'a Survey,
+    pub padding: Padding,
+}
+
+impl Finder<'_> {
+    /// With a long jump. It may reach into the padding that follows a short function.
+    pub fn direct(&mut self, function: usize) -> Result<Site, Refusal> {
+        let site = self.with_room(function, LONG_JUMP)?;
+        // A thread waits in a system call, where its own unwinder may be asked to start.
+        if site.moved.iter().any(|instruction| instruction.mnemonic() == Mnemonic::Syscall) {
+            return Err(Refusal::Unmovable);
+        }
+        Ok(self.claim(site, LONG_JUMP))
+    }
+
+    /// For when [`Finder::direct`] has failed, and every other function has had its turn.
+    pub fn indirect(&mut self, function: usize) -> Result<Site, Refusal> {
+        let short =
+            self.with_room(function, SHORT_JUMP).ok().map(|site| self.claim(site, SHORT_JUMP));
+        let island = short.as_ref().and_then(|site| self.padding.take_island(site.address));
+        match short.filter(|_| island.is_some()) {
+            Some(site) => Ok(Site { island, ..site }),
+            None => self.with_room(function, LONG_JUMP).map(|site| self.claim(site, LONG_JUMP)),
+        }
+    }
+
+    fn claim(&mut self, site: Site, room: u64) -> Site {
+        let end = site.moved.last().map_or(site.address, Instruction::next_ip);
+        self.padding.take(end..site.address + room);
+        site
+    }
+
+    fn with_room(&self, index: usize, room: u64) -> Result<Site, Refusal> {
+        let (function, survey) = (&self.functions.all[index], self.survey);
+        let limit = self.functions.all.get(index + 1).map_or(ANYWHERE, |next| next.address);
+        let mut code = survey.decode(function.address..limit).peekable();
+        let marker = code.next_if(|first| first.mnemonic() == Mnemonic::Endbr64);
+        let address = marker.map_or(function.address, |marker| marker.next_ip());
+        let (mut moved, mut end, mut wanted) = (Vec::<Instruction>::new(), address, address + room);
+        let mut has_loop = false;
+        while end < wanted {
+            match moved.last() {
+                Some(last) if is_call(last) && has_loop => return Err(Refusal::BranchIntoStart),
+                Some(last) if is_call(last) => return Err(Refusal::CallInStart),
+                Some(last) if ends_flow(last) && !has_loop => break,
+                _ => {}
+            }
+            let next = code.next().ok_or(Refusal::TooShort)?;
+            if !is_movable(&next) {
+                return Err(if next.next_ip() >= limit {
+                    Refusal::TooShort
+                } else {
+                    Refusal::Unmovable
+                });
+            }
+            end = next.next_ip();
+            moved.push(next);
+            for &(target, source) in
+                survey.landings_in(function.address..end.max(address + room).min(limit))
+            {
+                let is_own = (address..limit).contains(&source);
+                if target == function.address && !is_own {
+                    continue;
+                } else if !is_own
+                    || source > address + LONGEST_LOOP
+                    || survey.facts[index].has_indirect_jump
+                {
+                    return Err(Refusal::BranchIntoStart);
+                }
+                (wanted, has_loop) = (wanted.max(source + 1), true);
+            }
+        }
+        let lands_between = |&(target, _): &(u64, u64)| moved.iter().all(|it| it.ip() != target);
+        if survey.landings_in(address..end).iter().any(lands_between) {
+            Err(Refusal::BranchIntoStart)
+        } else if end < address + room && !self.padding.holds(&(end..address + room)) {
+            Err(Refusal::TooShort)
+        } else {
+            Ok(Site { address, moved, island: None })
+        }
+    }
+}
+
+fn is_movable(instruction: &Instruction) -> bool {
+    let uses_stack =
+        [instruction.memory_base(), instruction.op0_register()].contains(&Register::RSP);
+    !instruction.is_invalid()
+        && instruction.flow_control() != FlowControl::XbeginXabortXend
+        && instruction.memory_base() != Register::EIP
+        && !(is_call(instruction) && (uses_stack || instruction.is_call_far_indirect()))
+}

@@ -1,0 +1,96 @@
+//! `MODULE:FUNCTION`, as `--count` and `--calls` take it.
+
+use crate::Glob;
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+#[derive(Clone, Debug)]
+pub struct Target {
+    typed: String,
+    /// None for any.
+    pub module: Option<ModulePattern>,
+    pub function: Option<Glob>,
+}
+
+/// A glob, or the path of a file.
+#[derive(Clone, Debug)]
+pub struct ModulePattern(Glob);
+
+impl From<&str> for ModulePattern {
+    fn from(typed: &str) -> Self {
+        let real = typed.contains('/').then(|| Path::new(typed).canonicalize().ok()).flatten();
+        Self(real.as_deref().and_then(Path::to_str).unwrap_or(typed).into())
+    }
+}
+
+impl ModulePattern {
+    /// A module also goes by the links that lead to it.
+    pub fn matches(&self, paths: &[impl AsRef<Path>]) -> bool {
+        paths.iter().any(|path| self.0.matches_module(path.as_ref()))
+    }
+}
+
+impl fmt::Display for ModulePattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl FromStr for Target {
+    type Err = &'static str;
+
+    fn from_str(typed: &str) -> Result<Self, Self::Err> {
+        let typed = typed.trim();
+        let is_lone =
+            |&at: &usize| !typed[..at].ends_with(':') && !typed[at + 1..].starts_with(':');
+        // One in brackets belongs to a C++ name, as in `name[abi:cxx11]`.
+        let mut colons = typed.match_indices(':').map(|(at, _)| at);
+        let colon = colons.find(is_lone).filter(|&at| !typed[..at].ends_with("[abi"));
+        let is_module =
+            typed.contains(".so") || ["/", "./", "../"].iter().any(|it| typed.starts_with(it));
+        let (module, function) = match colon {
+            Some(at) => (typed[..at].trim_end(), typed[at + 1..].trim_start()),
+            None if is_module => (typed, "*"),
+            None => ("*", typed),
+        };
+        if module.is_empty() || function.is_empty() {
+            return Err(
+                "give MODULE:FUNCTION, or one of them, as in `libz.so`, `inflate` or `sort:*`",
+            );
+        }
+        let (module, function) =
+            ((module != "*").then(|| module.into()), (function != "*").then(|| function.into()));
+        Ok(Self { typed: typed.into(), module, function })
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.typed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_lone_colon_separates() {
+        for (typed, module, function) in [
+            ("libz.so", "libz.so", "*"),
+            ("/no/such", "/no/such", "*"),
+            ("./absent:f", "./absent", "f"),
+            (" sort:* ", "sort", "*"),
+            ("shop::order", "*", "shop::order"),
+            ("lib*.so:shop::*", "lib*.so", "shop::*"),
+            ("name[abi:cxx11]", "*", "name[abi:cxx11]"),
+        ] {
+            let target: Target = typed.parse().unwrap();
+            let or_any = |text: Option<String>| text.unwrap_or("*".into());
+            assert_eq!(or_any(target.module.map(|it| it.to_string())), module);
+            assert_eq!(or_any(target.function.map(|it| it.to_string())), function);
+        }
+        assert!(["", ":f", "libz.so:"].iter().all(|typed| typed.parse::<Target>().is_err()));
+    }
+}

@@ -1,0 +1,65 @@
+//! What a recording says about hooked functions.
+
+use crate::wire::{Decoded, Input, Put};
+use crate::{Definitions, EventTypeId, FrameId, Recording};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PairId(pub u32);
+
+/// A hooked function, and a place that calls it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Pair {
+    /// It has the name that the function was asked for by.
+    pub function: EventTypeId,
+    pub entry: FrameId,
+    pub caller: Option<FrameId>,
+}
+
+impl Pair {
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        out.put_varint(self.function.0.into());
+        out.put_varint(self.entry.0.into());
+        out.put_optional(self.caller.map(|frame| frame.0));
+    }
+
+    pub(crate) fn decode(input: &mut Input, defined: &Definitions) -> Decoded<Self> {
+        let frames = defined.frames.len();
+        Ok(Self {
+            function: EventTypeId(input.index(defined.event_types.len())?),
+            entry: FrameId(input.index(frames)?),
+            caller: input.index(frames + 1)?.checked_sub(1).map(FrameId),
+        })
+    }
+}
+
+impl Recording {
+    /// The function that really made the call, and not one that was inlined into it.
+    pub fn caller_name(&self, pair: &Pair) -> Option<&str> {
+        Some(self.names.function_name(self.names.locations(pair.caller?).last()?.function))
+    }
+}
+
+/// How many of the functions that were asked for in one module could be hooked.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Hooked {
+    pub path: String,
+    pub hooked: u64,
+    pub skipped: Vec<Remark>,
+    /// Hooked, but with no returns.
+    pub entry_only: Vec<Remark>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Remark {
+    pub function: String,
+    pub reason: String,
+}
+
+impl Hooked {
+    pub fn module(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+}

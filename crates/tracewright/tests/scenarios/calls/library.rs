@@ -1,0 +1,136 @@
+//! One small library, whose calls are known exactly.
+
+use super::expect::{DEMO_COUNTS, LIBRARY, MODES, build, counts, pairs, record};
+use crate::lab::{as_user, number};
+
+const PAIRS: &str = "demo_a>inner 90000, demo_b>demo_a 20000, main>demo_a 10000, main>demo_b 10000";
+
+#[test]
+fn counts_and_pairs_are_exact_however_the_calls_arrive() {
+    let lab = build(&format!(
+        "{LIBRARY}
+         $CC -fno-plt $HERE/main.c -ldemo -o library-now -Wl,-z,now
+         $CC $HERE/late.c -o late
+         $CC -shared -fPIC $HERE/early.c -ldemo -o libearly.so
+         echo 'int main(void) {{}}' | $CC -xc - -Wl,--no-as-needed -learly -o early"
+    ));
+    for mode in MODES {
+        for command in [
+            "./library",
+            "./library-now",
+            "./late ./libdemo.so",
+            "./late ./libdemo.so twice",
+            "./early",
+        ] {
+            let report = record(&lab, &format!("{mode} libdemo.so"), command);
+            assert_eq!(counts(&report), DEMO_COUNTS, "{mode} {command}");
+            let expected = if command == "./early" {
+                "demo_a>inner 90000, demo_b>demo_a 20000, early>demo_a 10000, early>demo_b 10000"
+            } else {
+                PAIRS
+            };
+            assert_eq!(pairs(&lab, ""), expected, "{mode} {command}");
+        }
+    }
+}
+
+#[test]
+fn every_way_of_building_it_gives_the_same() {
+    for compiler in [
+        "gcc -pg",
+        "gcc -pg -mfentry",
+        "gcc -O0",
+        "gcc -Os",
+        "gcc -fcf-protection -Wl,-z,ibtplt",
+        "gcc -Wl,-Bsymbolic -fuse-ld=gold",
+        "gcc -fuse-ld=mold",
+        "gcc -fpatchable-function-entry=5",
+        "gcc -fsanitize=address",
+        "clang -O0 -fuse-ld=lld -Wno-unknown-attributes",
+        "musl-gcc",
+    ] {
+        let (program, flags) = compiler.split_once(' ').unwrap_or((compiler, ""));
+        let lab = build(&format!("CC=\"{program} $FLAGS {flags}\"; {LIBRARY}"));
+        for mode in MODES {
+            let report =
+                record(&lab, &format!("{mode} 'libdemo.so:demo_*' {mode} inner"), "./library");
+            assert_eq!(
+                (&*counts(&report), &*pairs(&lab, "")),
+                (DEMO_COUNTS, PAIRS),
+                "{compiler} {mode}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_programs_own_functions_with_and_without_pie_and_root() {
+    let lab = build(
+        "$CC $HERE/{main,demo}.c -o pie; $CC -no-pie -fno-pie $HERE/{main,demo}.c -o fixed; chmod -R a+rwX .",
+    );
+    for mode in MODES {
+        for program in ["pie", "fixed"] {
+            lab.sh(&format!(
+                "rm -f trace.twr*; {} tracewright record {mode} '{program}:*' ./{program}",
+                as_user()
+            ));
+            assert_eq!(
+                counts(&lab.report("")),
+                format!("{DEMO_COUNTS}, main 1"),
+                "{mode} {program}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_graph_has_both_sides_of_each_pair_and_sampled_time() {
+    let lab = build(LIBRARY);
+    record(&lab, "--count libdemo.so", "./library");
+    let graph = lab.report("--view graph");
+    let side = |key: &str| -> Vec<_> {
+        let rows = graph.row("function", "demo_a")[key].as_array().unwrap().iter();
+        rows.map(|row| format!("{} {}", row["function"].as_str().unwrap(), row["calls"])).collect()
+    };
+    assert_eq!(
+        (side("callers"), side("callees")),
+        (vec!["demo_b 20000".into(), "main 10000".into()], vec!["inner 90000".to_owned()])
+    );
+    let own = |name| number(&graph.row("function", name)["self_ns"]);
+    assert!(own("inner") > 5 * (own("demo_a") + own("demo_b")));
+    assert!(lab.sh("tracewright report --view graph").stdout.contains("← demo_b"));
+    assert!(lab.path("trace.twr").metadata().unwrap().len() < 20_000);
+    lab.report("--since 1ms").assert_warns("counted calls have no times");
+}
+
+#[test]
+fn a_caller_chooses_its_own_calls() {
+    let lab = build(LIBRARY);
+    for mode in MODES {
+        let report = record(&lab, &format!("{mode} libdemo.so --caller library"), "./library");
+        assert_eq!(counts(&report), "demo_a 10000, demo_b 10000");
+    }
+}
+
+#[test]
+fn a_target_that_matches_nothing_says_what_is_near() {
+    let lab = build(&format!("{LIBRARY}; $CC -static $HERE/{{main,demo}}.c -o static"));
+    for (flags, words) in [
+        ("--count demo_c ./library", ["`--count demo_c` matched no function", "`demo_a`"]),
+        (
+            "--calls libdemu.so ./library",
+            ["`--calls libdemu.so` matched no module", "`libdemo.so`"],
+        ),
+        ("--count library ./library", ["matched no function", "'library:*'"]),
+        ("--count libc.so:demo_a ./library", ["matched no function", "libdemo.so has `demo_a`"]),
+        (
+            "--count inner --caller librarx ./library",
+            ["`--caller librarx` matched no module", "`library`"],
+        ),
+        ("--count inner ./static", ["`static` is a static program", "link it dynamically"]),
+    ] {
+        lab.fails(&format!("tracewright record -q {flags}"), 0, &words);
+    }
+    lab.fails("tracewright record --count 1000 ./library", 125, &["-F HZ"]);
+    lab.fails("tracewright record --count libdemo.so: ./library", 125, &["MODULE:FUNCTION"]);
+}

@@ -1,0 +1,11 @@
+//! Hooked functions, with exact counts and the same output as without hooks.
+
+mod arguments;
+mod expect;
+mod functions;
+mod ld_profile;
+mod leaving;
+mod library;
+mod loader;
+mod real_programs;
+mod times;
