@@ -1,12 +1,13 @@
 //! How often each pair was called, and the tree of timed calls with their exact times.
 
 use crate::open_calls::{OpenCalls, ThreadCalls};
-use crate::{Profile, Weight};
+use crate::{EventTally, Profile, Weight};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use tracewright_recording::{
-    Body, EventTypeId, FrameId, Name, Record, Recording, StackEnd, StackId,
+    Body, EventTypeId, FrameId, Name, PlainCall, PlainCalls, Record, Recording, StackEnd, StackId,
+    Thread,
 };
 use tracewright_schema::EventKind;
 
@@ -148,6 +149,65 @@ impl CallTally {
         nodes[parent as usize].last_child = (function, node);
         nodes[node as usize].own.samples += 1;
         calls.enter(function, record.time, Active { node, pair });
+    }
+
+    /// The hot path, for calls that nest, along paths that have been seen before.
+    #[inline(never)]
+    pub(crate) fn add_plain(
+        &mut self,
+        plain: PlainCalls,
+        thread: Thread,
+        comm: Option<&Arc<str>>,
+        events: &mut EventTally,
+    ) {
+        let Self { open, nodes, children, pairs, .. } = self;
+        let calls = open.of(thread);
+        let Some(&(_, root)) = calls.state.root.as_ref().filter(|(name, _)| name.as_ref() == comm)
+        else {
+            return;
+        };
+        let (mut now, mut node) =
+            (calls.state.time, calls.open.last().map_or(root, |it| it.about.node));
+        plain.take_while(|time, function, call| {
+            let next = match call {
+                PlainCall::Enter { pair } => {
+                    let child = match nodes[node as usize].last_child {
+                        (last, child) if last == function => Some(child),
+                        _ => children.get(&(node, function)).copied(),
+                    };
+                    let child = child.filter(|_| calls.open.len() <= DEEPEST);
+                    let Some((child, totals)) = child.zip(pairs.get_mut(pair as usize)) else {
+                        return false;
+                    };
+                    totals.entered += 1;
+                    events.of(function).count += 1;
+                    nodes[child as usize].own.samples += 1;
+                    calls.enter(function, time, Active { node: child, pair: pair as u32 });
+                    child
+                }
+                PlainCall::Leave { duration } => {
+                    let Some(Active { pair, .. }) =
+                        calls.leave_innermost(function, time.saturating_sub(duration))
+                    else {
+                        return false;
+                    };
+                    let (totals, of_pair) = (events.of(function), &mut pairs[pair as usize].time);
+                    totals.leaves += 1;
+                    totals.durations.add(duration);
+                    *of_pair = of_pair.saturating_add(if nodes[node as usize].is_recursive {
+                        0
+                    } else {
+                        duration
+                    });
+                    calls.open.last().map_or(root, |it| it.about.node)
+                }
+            };
+            // A root's time is never shown.
+            let own = &mut nodes[std::mem::replace(&mut node, next) as usize].own.time;
+            *own = own.saturating_add(time.saturating_sub(std::mem::replace(&mut now, time)));
+            true
+        });
+        calls.state.time = now;
     }
 
     /// A call that never returned lasts until its thread, or the recording, ends.

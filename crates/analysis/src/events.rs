@@ -15,23 +15,37 @@ pub struct Durations {
     pub total: u64,
     pub longest: u64,
     rounded: FxHashMap<u64, u64>,
+    /// Quicker for the durations that need no rounding, and made once there are many.
+    short: Vec<u64>,
 }
 
 impl Durations {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, duration: u64) {
-        let dropped = (u64::BITS - duration.leading_zeros()).saturating_sub(PRECISION);
-        *self.rounded.entry(duration >> dropped << dropped).or_default() += 1;
+        match self.short.get_mut(duration as usize) {
+            Some(count) => *count += 1,
+            None => self.add_rounded(duration),
+        }
         self.count += 1;
         self.total = self.total.saturating_add(duration);
         self.longest = self.longest.max(duration);
     }
 
+    fn add_rounded(&mut self, duration: u64) {
+        let dropped = (u64::BITS - duration.leading_zeros()).saturating_sub(PRECISION);
+        *self.rounded.entry(duration >> dropped << dropped).or_default() += 1;
+        if self.count > 1 << PRECISION {
+            self.short.resize(1 << PRECISION, 0);
+        }
+    }
+
+    fn counts(&self) -> impl Iterator<Item = (u64, u64)> {
+        let short = (0..).zip(self.short.iter().copied()).filter(|&(_, count)| count > 0);
+        short.chain(self.rounded.iter().map(|(&value, &count)| (value, count)))
+    }
+
     pub(crate) fn merge(&mut self, other: &Self) {
-        other
-            .rounded
-            .iter()
-            .for_each(|(&value, count)| *self.rounded.entry(value).or_default() += count);
+        other.counts().for_each(|(value, count)| *self.rounded.entry(value).or_default() += count);
         self.count += other.count;
         self.total = self.total.saturating_add(other.total);
         self.longest = self.longest.max(other.longest);
@@ -41,12 +55,13 @@ impl Durations {
     pub fn percentile(&self, percent: u64) -> Option<u64> {
         let rank = (self.count * percent).div_ceil(100).max(1);
         let mut seen = 0;
-        let sorted: BTreeMap<_, _> = self.rounded.iter().collect();
+        let mut sorted: Vec<_> = self.counts().collect();
+        sorted.sort_unstable();
         let found = sorted.into_iter().find(|(_, count)| {
-            seen += **count;
+            seen += *count;
             seen >= rank
         });
-        found.map(|(&value, _)| if rank == self.count { self.longest } else { value })
+        found.map(|(value, _)| if rank == self.count { self.longest } else { value })
     }
 }
 
@@ -134,6 +149,9 @@ mod tests {
 
     #[test]
     fn percentiles_are_within_a_thousandth_of_the_sorted_values() {
+        let mut many = Durations::default();
+        (0..10_000).for_each(|turn| many.add(turn % 100 + 1));
+        assert_eq!([50, 99].map(|percent| many.percentile(percent)), [Some(50), Some(99)]);
         let mut durations = Durations::default();
         assert_eq!(durations.percentile(50), None);
         (1..=1000).rev().for_each(|rank| durations.add(rank * 987_653));

@@ -26,13 +26,16 @@ pub struct Edge {
     pub time: Option<u64>,
 }
 
+/// Calls, and time.
+type Traffic = (Option<u64>, Option<u64>);
+
 pub struct FunctionTable<'a> {
     pub rows: Vec<FunctionRow<'a>>,
     recording: &'a Recording,
     places: FxHashMap<(&'a Path, &'a str), usize>,
     /// A function goes by the name that it was hooked by, such as that of its IFUNC.
     hooked_names: FxHashMap<FunctionId, &'a str>,
-    edges: FxHashMap<(Option<usize>, usize), (Option<u64>, Option<u64>)>,
+    edges: FxHashMap<(Option<usize>, usize), Traffic>,
 }
 
 impl<'a> FunctionTable<'a> {

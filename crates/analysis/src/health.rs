@@ -57,7 +57,7 @@ pub fn percent(part: u64, whole: u64) -> String {
 pub(crate) struct Tally {
     profile: Profile,
     event_stacks: Profile,
-    events: EventTally,
+    pub events: EventTally,
     pub calls: CallTally,
     lost: BTreeMap<LossSource, u64>,
 }

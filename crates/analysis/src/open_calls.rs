@@ -33,12 +33,17 @@ impl<T, S: Default> ThreadCalls<T, S> {
     }
 
     #[inline(always)]
+    pub fn leave_innermost(&mut self, function: EventTypeId, start: u64) -> Option<T> {
+        self.open
+            .pop_if(|call| call.function == function && call.start == start)
+            .map(|call| call.about)
+    }
+
+    /// On a fiber, calls do not end in order.
     fn leave(&mut self, function: EventTypeId, start: u64) -> Option<T> {
-        let is_it = |call: &OpenCall<T>| call.function == function && call.start == start;
-        let innermost = self.open.pop_if(|call| is_it(call));
-        // On a fiber, calls do not end in order.
-        let call = innermost.or_else(|| Some(self.open.remove(self.open.iter().rposition(is_it)?)));
-        call.map(|call| call.about)
+        let position =
+            self.open.iter().rposition(|call| call.function == function && call.start == start);
+        Some(self.open.remove(position?).about)
     }
 }
 

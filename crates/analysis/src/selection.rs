@@ -7,8 +7,8 @@ use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use tracewright_recording::{
-    Body, EventTypeId, FrameId, FunctionId, Pair, Record, Recording, StackId, Thread, ThreadNames,
-    Warning,
+    Body, EventTypeId, FrameId, FunctionId, Pair, Record, Recording, StackId, Step, Thread,
+    ThreadNames, Warning,
 };
 use tracewright_schema::EventKind;
 
@@ -40,6 +40,16 @@ impl Selection {
     pub fn visit<E>(
         &self,
         recording: &Recording,
+        visitor: impl FnMut(&Seen) -> Result<(), E>,
+    ) -> Result<Health, E> {
+        self.visit_some(recording, true, visitor)
+    }
+
+    /// It is quicker if `visitor` need not see every timed call.
+    pub fn visit_some<E>(
+        &self,
+        recording: &Recording,
+        shows_calls: bool,
         mut visitor: impl FnMut(&Seen) -> Result<(), E>,
     ) -> Result<Health, E> {
         let (mut names, mut tally) = (ThreadNames::default(), Tally::new(recording));
@@ -55,7 +65,16 @@ impl Selection {
             recording.definitions.pairs.iter().filter(|pair| self.selects_callee(recording, pair));
         let callees: FxHashSet<EventTypeId> = pairs.map(|pair| pair.function).collect();
         let mut any_selected = false;
-        let damage = recording.visit(|record| {
+        let hurries = !shows_calls && !selects_times && stacks.is_none();
+        let damage = recording.visit_steps(|step| {
+            let record = match (step, &current) {
+                (Step::Record(record), _) => record,
+                (Step::Calls(plain), Some((thread, comm, true))) if hurries => {
+                    tally.calls.add_plain(plain, *thread, comm.as_ref(), &mut tally.events);
+                    return Ok(());
+                }
+                _ => return Ok(()),
+            };
             let (mut record, thread, mut trimmed) = (record, record.thread, None);
             if names.update(record) || current.as_ref().is_none_or(|known| known.0 != thread) {
                 let comm = names.of(thread).cloned();

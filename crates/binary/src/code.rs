@@ -4,19 +4,28 @@ use crate::elf::{RawSymbol, RawSymbols, SymbolKind};
 use crate::symbols::{self, alias, as_code, plt};
 use crate::unwind_sections::PLT_SECTIONS;
 use crate::{Binary, DebugSearch, Error, Section, demangle};
+use bytes::Bytes;
 use gimli::{CfaRule, RegisterRule, UnwindSection};
 use rustc_hash::FxHashMap;
+use std::cell::OnceCell;
 use std::ops::Range;
 use tracewright_abi::ElfAddress;
 
 /// One name for a place in the code.
-#[derive(Clone, Debug)]
 pub struct CodeSymbol {
-    /// Demangled, with no version and no suffix of a clone.
-    pub name: String,
+    /// As the linker has it, without a version.
+    pub raw: Bytes,
+    demangled: OnceCell<String>,
     pub address: u64,
     pub size: u64,
     pub role: Role,
+}
+
+impl CodeSymbol {
+    /// Demangled, with no suffix of a clone.
+    pub fn name(&self) -> &str {
+        self.demangled.get_or_init(|| demangle(&String::from_utf8_lossy(&self.raw)).into_owned())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,8 +46,11 @@ pub enum Role {
 /// What a PLT stub or a GOT slot leads to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Import {
-    Named(String),
-    ChosenBy { resolver: u64 },
+    /// As the linker has it.
+    Named(Bytes),
+    ChosenBy {
+        resolver: u64,
+    },
 }
 
 /// Where the frame is, at some instructions.
@@ -74,22 +86,28 @@ impl Binary {
         let mut all: Vec<_> = all.filter(|symbol| code.find(symbol.value).is_some()).collect();
         all.sort_by(|a, b| a.value.cmp(&b.value).then_with(|| alias::compare(a, b)));
         let named = all.iter().map(|symbol| CodeSymbol {
-            name: demangle(&String::from_utf8_lossy(&symbol.name)).into_owned(),
+            raw: symbol.name.slice(
+                ..symbol.name.iter().position(|&byte| byte == b'@').unwrap_or(symbol.name.len()),
+            ),
+            demangled: OnceCell::new(),
             address: symbol.value,
             size: symbol.size,
             role: role(symbol),
         });
         let mut named: Vec<_> = named.collect();
-        named.dedup_by(|a, b| (a.address, &a.name) == (b.address, &b.name));
+        named.dedup_by(|a, b| (a.address, &a.raw) == (b.address, &b.raw));
         named
     }
 
-    /// All but the PLT, in order of address.
+    /// All but the PLT, in order of address. Each takes in the gap that aligns the next.
     pub fn code_sections(&self) -> Result<Vec<Section>, Error> {
         let (ranges, plt) = (self.code_ranges(), self.plt_ranges());
         let own = ranges.ranges().filter(|range| !plt.contains(range));
         let read = |range: &Range<u64>| {
-            let data = self.read_loaded("its code", range.start, range.end - range.start)?;
+            let next =
+                ranges.next_start(range.start).filter(|next| next.wrapping_sub(range.end) < 64);
+            let data =
+                self.read_loaded("its code", range.start, next.unwrap_or(range.end) - range.start)?;
             Ok(Section { address: ElfAddress(range.start), data })
         };
         own.filter(|range| !range.is_empty()).map(read).collect()

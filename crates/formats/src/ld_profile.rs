@@ -10,7 +10,7 @@ use tracewright_abi::{Arch, ByteOrder};
 use tracewright_binary::DebugSearch;
 use tracewright_ingest::{Converter, Finder, Identity, KernelSymbols, ModuleFile};
 use tracewright_recording::{
-    Body, Ending, Info, Pair, Record, StackEnd, StackId, Thread, Warning, Writer,
+    Body, Ending, Frame, Info, Pair, Record, StackEnd, StackId, Thread, Warning, Writer,
 };
 use tracewright_schema::{EventKind, EventType, Level};
 
@@ -155,8 +155,12 @@ pub fn import(start: &[u8], file: File, library: &Path, writer: Writer) -> Resul
             library.file_name().unwrap_or_default().display()
         ),
     ));
+    let module = modules.of_file(writer, &module, &library);
+    let mut frame_at = |writer: &mut Writer, address, is_return_address| {
+        modules.frame(writer, Frame { module, address, is_return_address, guessed: false })
+    };
     for &(address, count) in &profile.samples {
-        let frame = modules.frame_in(writer, &module, &library, address, false);
+        let frame = frame_at(writer, address, false);
         let stack = writer.intern_stack(StackId::empty(StackEnd::NotRecorded), frame);
         (0..count).for_each(|_| {
             writer.record(&Record { time: 0, thread, body: Body::Sample { stack, weight } })
@@ -177,8 +181,8 @@ pub fn import(start: &[u8], file: File, library: &Path, writer: Writer) -> Resul
         };
         let pair = Pair {
             function: writer.add_event_type(&described),
-            entry: modules.frame_in(writer, &module, &library, to, false),
-            caller: from.map(|from| modules.frame_in(writer, &module, &library, from, true)),
+            entry: frame_at(writer, to, false),
+            caller: from.map(|from| frame_at(writer, from, true)),
         };
         let pair = writer.intern_pair(pair);
         writer.record(&Record { time: 0, thread, body: Body::Calls { pair, count } });
@@ -208,7 +212,7 @@ fn name_callees(profile: &Profile, module: &Arc<ModuleFile>) -> Result<Vec<Strin
                 .then(|| format!("{}+{to:#x}", binary.soname().unwrap_or_default()))
         };
         symbol
-            .map(|it| it.name.clone())
+            .map(|it| it.name().to_owned())
             .or_else(made_up)
             .ok_or(format!("it has calls to {to:#x}, where no function starts"))
     };

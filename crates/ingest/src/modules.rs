@@ -4,11 +4,11 @@ use crate::address_space::Region;
 use crate::namer::{KernelSymbols, Source};
 use crate::naming_thread::NamingThread;
 use crate::{Backing, Mapping, ModuleFile};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracewright_abi::{ElfAddress, LoadBias, RuntimeAddress};
-use tracewright_recording::{Frame, FrameId, Module, ModuleId, ModuleKind, Warning, Writer};
+use tracewright_recording::{Frame, FrameId, Module, ModuleId, ModuleKind, Name, Warning, Writer};
 
 fn describe(file: &Arc<ModuleFile>, path: PathBuf) -> (Module, usize) {
     let build_id = file.binary.build_id().map(|id| id.0.clone());
@@ -25,6 +25,7 @@ pub struct Modules {
     pub agent: Option<ModuleId>,
     /// For each frame, the samples in which it was the innermost one in user space.
     self_samples: Vec<(Frame, u32)>,
+    briefly_named: FxHashSet<FrameId>,
     naming: NamingThread,
 }
 
@@ -37,6 +38,7 @@ impl Modules {
             unmapped: ModuleId(0),
             agent: None,
             self_samples: Vec::new(),
+            briefly_named: FxHashSet::default(),
             naming: NamingThread::start(),
         };
         let pseudo = |kind, name: &str| Module { kind, path: name.into(), build_id: None };
@@ -81,18 +83,15 @@ impl Modules {
         region(module, 0, Source::Unreadable { cause }, bias, None)
     }
 
-    /// For a place that is known by its file, and not by any process's mappings.
-    pub fn frame_in(
+    /// For a module that is known by its file, and not by any process's mappings.
+    pub fn of_file(
         &mut self,
         writer: &mut Writer,
         file: &Arc<ModuleFile>,
         path: &Path,
-        address: u64,
-        is_return_address: bool,
-    ) -> FrameId {
+    ) -> ModuleId {
         let (module, distinction) = describe(file, path.into());
-        let module = self.intern(writer, module, distinction, Source::File(file.clone()));
-        self.frame(writer, Frame { module, address, is_return_address, guessed: false })
+        self.intern(writer, module, distinction, Source::File(file.clone()))
     }
 
     fn intern(
@@ -126,6 +125,19 @@ impl Modules {
         if id.0 as usize == self.self_samples.len() {
             self.self_samples.push((frame, 0));
             self.naming.add_frame(id, frame);
+        } else if !self.briefly_named.is_empty() && self.briefly_named.remove(&id) {
+            self.naming.add_frame(id, frame);
+        }
+        id
+    }
+
+    /// Spares reading DWARF, unless the frame also comes to be on a stack.
+    pub fn frame_named(&mut self, writer: &mut Writer, frame: Frame, name: Name) -> FrameId {
+        let id = writer.intern_frame(frame);
+        if id.0 as usize == self.self_samples.len() {
+            self.self_samples.push((frame, 0));
+            self.briefly_named.insert(id);
+            writer.name_frame(id, &[name]);
         }
         id
     }

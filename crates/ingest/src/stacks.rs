@@ -174,7 +174,7 @@ impl StackBuilder {
         writer: &mut Writer,
     ) -> StackId {
         // The agent's time goes to whoever brought it about.
-        if let Some(agent) = modules.agent.filter(|_| self.frames.len() > 1) {
+        if let Some(agent) = modules.agent {
             self.frames
                 .retain(|frame| space.region_at(frame.address).is_none_or(|it| it.module != agent));
         }

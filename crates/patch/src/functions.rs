@@ -19,8 +19,9 @@ impl Function {
         if is_resolver { Role::Resolver } else { first }
     }
 
-    pub fn has_name(&self, name: &str) -> bool {
-        self.symbols.iter().any(|symbol| symbol.name == name)
+    /// As the linker has it.
+    pub fn has_name(&self, name: &[u8]) -> bool {
+        self.symbols.iter().any(|symbol| symbol.raw == name)
     }
 }
 
@@ -69,7 +70,7 @@ impl Functions {
         self.all.partition_point(|function| function.address <= address).checked_sub(1)
     }
 
-    pub fn named(&self, name: &str) -> Option<usize> {
+    pub fn named(&self, name: &[u8]) -> Option<usize> {
         self.all.iter().position(|function| function.has_name(name))
     }
 }

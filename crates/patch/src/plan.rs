@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use tracewright_channel::hooks::Edit;
 
 /// The agent puts a jump of its own there.
-const LOADER_HOOK: &str = "_dl_debug_state";
+const LOADER_HOOK: &[u8] = b"_dl_debug_state";
 
 pub struct Request<'a> {
     /// Its place in [`Functions::all`].

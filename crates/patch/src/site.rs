@@ -115,7 +115,8 @@ impl Finder<'_> {
                 survey.landings_in(function.address..end.max(address + room).min(limit))
             {
                 let is_own = (address..limit).contains(&source);
-                if target == function.address && !is_own {
+                // One that makes calls has a frame, so no loop goes back to its start. That is a tail call.
+                if target == function.address && (!is_own || survey.facts[index].has_call) {
                     continue;
                 } else if !is_own
                     || source > address + LONGEST_LOOP

@@ -33,6 +33,7 @@ const READ_THEIR_RETURN_ADDRESS: [&str; 14] = [
 #[derive(Clone, Default)]
 pub(crate) struct Facts {
     pub has_indirect_jump: bool,
+    pub has_call: bool,
     /// Itself, or through a function that it jumps to.
     pub reads_return_address: bool,
     is_called: bool,
@@ -144,7 +145,12 @@ impl Survey {
         let (mut idle_since, mut falls_through) = (None, true);
         for instruction in &instructions {
             let (here, flow) = (instruction.ip(), instruction.flow_control());
-            if matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3) {
+            // Linkers fill the gap after a section with zeros.
+            let is_gap =
+                || self.code(here).iter().take((range.end - here) as usize).all(|&byte| byte == 0);
+            if matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3)
+                || (here >= own_end && is_gap())
+            {
                 continue;
             }
             // A lone nop may be a label's own instruction, so inside a function it has to align.
@@ -158,6 +164,8 @@ impl Survey {
             falls_through = !ends_flow(instruction)
                 && (!is_call || instruction.mnemonic() == Mnemonic::Syscall);
 
+            facts.has_call |= instruction.mnemonic() == Mnemonic::Call;
+
             row += self.rows[row..].iter().take_while(|(address, _)| *address <= here).count();
             let place = match row.checked_sub(1).and_then(|row| self.rows[row].1) {
                 Some(row) => row.return_address,
@@ -168,7 +176,8 @@ impl Survey {
             let (target, mention) = (branch_target(instruction), mentioned(instruction));
             let import = target.or(mention).filter(|_| !is_call && flow != FlowControl::Next);
             if let Some(Import::Named(name)) = import.and_then(|at| functions.imports.get(&at)) {
-                facts.reads_return_address |= READ_THEIR_RETURN_ADDRESS.contains(&&**name);
+                facts.reads_return_address |=
+                    READ_THEIR_RETURN_ADDRESS.iter().any(|known| name == known);
             } else if flow == FlowControl::IndirectBranch {
                 facts.has_indirect_jump = true;
             }

@@ -1,7 +1,7 @@
 //! Events as bytes. A scalar is stored as its difference from a guess, which is most often the
 //! same field of the previous such event, so that counters and addresses take one byte.
 
-use crate::wire::{Decoded, Input, Malformed, Put, zigzag};
+use crate::wire::{Decoded, Input, Malformed, Put, from_zigzag, zigzag};
 use crate::{Body, Definitions, EventTypeId, PairId, StackId};
 use tracewright_schema::{EventType, Field, Values};
 
@@ -196,6 +196,61 @@ fn write_number(out: &mut [u8; BURST_EVENT_ROOM], at: usize, value: u64) -> usiz
         (out[at + 8], out[at + 9]) = ((value >> 56) as u8, 1);
     }
     at + length
+}
+
+/// An entry or a return, with no values, of a call that was not unwound.
+#[derive(Clone, Copy)]
+pub enum PlainCall {
+    Enter { pair: u64 },
+    Leave { duration: u64 },
+}
+
+/// The hot path of reading calls: the records that come next on one thread.
+pub struct PlainCalls<'a, 'input> {
+    pub(crate) input: &'a mut Input<'input>,
+    /// That of the next record.
+    pub(crate) time: &'a mut u64,
+    pub(crate) horizon: u64,
+    pub(crate) events: &'a mut EventDecoder,
+    pub(crate) start: u64,
+}
+
+impl PlainCalls<'_, '_> {
+    /// Goes on until `take` declines one, which then comes as a record. It has to decline any whose
+    /// type is not a timed call. Only for a recording with no arguments.
+    #[inline(always)]
+    pub fn take_while(self, mut take: impl FnMut(u64, EventTypeId, PlainCall) -> bool) {
+        let guesses = self.events.guesses.get_or_insert_default();
+        let (mut input, mut time) = (*self.input, *self.time);
+        while time < self.horizon {
+            let mut after = input;
+            let (tag, value, step) = match *after.0 {
+                [tag, value, step, ref rest @ ..] if tag | value | step < 0x80 => {
+                    after.0 = rest;
+                    (tag.into(), value.into(), step.into())
+                }
+                _ => match (after.u32(), after.varint(), after.varint()) {
+                    (Ok(tag), Ok(value), Ok(step)) => (tag, value, step),
+                    _ => break,
+                },
+            };
+            let Some(tag) = tag.checked_sub(FIRST_TAG) else { break };
+            let (function, now) = (EventTypeId(tag / 4), time.saturating_sub(self.start));
+            if tag % 4 == PLAIN {
+                let guess = guesses.place(function, 0);
+                let pair = guess.wrapping_add_signed(from_zigzag(value));
+                if !take(now, function, PlainCall::Enter { pair }) {
+                    break;
+                }
+                *guess = pair;
+            } else if tag % 4 != LEAVE || !take(now, function, PlainCall::Leave { duration: value })
+            {
+                break;
+            }
+            (input, time) = (after, time.saturating_add(step));
+        }
+        (*self.input, *self.time) = (input, time);
+    }
 }
 
 #[derive(Default)]

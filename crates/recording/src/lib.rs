@@ -25,9 +25,9 @@ pub use chunk::{FORMAT_VERSION, MAGIC};
 pub use definitions::{
     CodeBytes, Definitions, EventTypeId, Frame, FrameId, Module, ModuleId, ModuleKind,
 };
-pub use event_codec::CallRun;
+pub use event_codec::{CallRun, PlainCall, PlainCalls};
 pub use info::{Counts, Ending, Info, Warning};
-pub use merge::Follower;
+pub use merge::{Follower, Step};
 pub use names::{Function, FunctionId, Location, Name, Names, StringId, Unnamed};
 pub use output::{Parcel, Tap};
 pub use reader::{OpenError, Recording};

@@ -1,7 +1,7 @@
 //! Merges a recording's runs into one stream in time order. Only the chunks that span the
 //! current moment are in memory.
 
-use crate::event_codec::EventDecoder;
+use crate::event_codec::{EventDecoder, PlainCalls};
 use crate::reader::{StoredChunk, holds_records};
 use crate::wire::{Decoded, Input};
 use crate::{Parcel, Record, Recording, Thread, Warning, codec};
@@ -10,6 +10,19 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::ops::Range;
 use std::rc::Rc;
+
+pub enum Step<'a, 'input> {
+    Record(&'a Record<'a>),
+    /// A chance to take the next few more quickly. They are on the last record's thread.
+    Calls(PlainCalls<'a, 'input>),
+}
+
+impl<'a> Step<'a, '_> {
+    #[inline(always)]
+    pub fn record(self) -> Option<&'a Record<'a>> {
+        if let Self::Record(record) = self { Some(record) } else { None }
+    }
+}
 
 struct Cursor {
     /// The time of the next record, which has already been read.
@@ -34,7 +47,7 @@ impl Cursor {
         &mut self,
         recording: &Recording,
         horizon: u64,
-        visitor: &mut impl FnMut(&Record) -> Result<(), E>,
+        visitor: &mut impl FnMut(Step) -> Result<(), E>,
     ) -> Result<Decoded<bool>, E> {
         let mut input = Input(&self.payload[self.rest.clone()]);
         loop {
@@ -44,13 +57,24 @@ impl Cursor {
                 Err(cause) => return Ok(Err(cause)),
             };
             let time = self.time.saturating_sub(recording.info.start);
-            visitor(&Record { time, thread: self.thread, body })?;
+            visitor(Step::Record(&Record { time, thread: self.thread, body }))?;
             if input.is_empty() {
                 return Ok(Ok(false));
             }
             match input.varint() {
                 Ok(delta) => self.time = self.time.saturating_add(delta),
                 Err(cause) => return Ok(Err(cause)),
+            }
+            if recording.info.times_calls && !recording.info.has_arguments {
+                let (time, events, start) =
+                    (&mut self.time, &mut self.events, recording.info.start);
+                visitor(Step::Calls(PlainCalls {
+                    input: &mut input,
+                    time,
+                    horizon,
+                    events,
+                    start,
+                }))?;
             }
             if self.time >= horizon {
                 self.rest.start = self.rest.end - input.0.len();
@@ -102,7 +126,7 @@ impl Merge {
         &mut self,
         recording: &Recording,
         horizon: Option<u64>,
-        visitor: &mut impl FnMut(&Record) -> Result<(), E>,
+        visitor: &mut impl FnMut(Step) -> Result<(), E>,
         mut damaged: impl FnMut(u64, &'static str),
     ) -> Result<(), E> {
         loop {
@@ -123,7 +147,7 @@ impl Merge {
 
 pub fn visit<E>(
     recording: &Recording,
-    mut visitor: impl FnMut(&Record) -> Result<(), E>,
+    mut visitor: impl FnMut(Step) -> Result<(), E>,
 ) -> Result<Vec<Warning>, E> {
     let (mut merge, mut damage) = (Merge::default(), Vec::new());
     let (chunks, Some(file)) = (&recording.record_chunks, &recording.file) else {
@@ -167,7 +191,8 @@ impl Follower {
             }
             Parcel::Chunk { kind, payload } => recording.define(kind, &payload).expect(SOUND),
             Parcel::WholeUntil(time) => {
-                let visitor = &mut |record: &Record| visitor(recording, record);
+                let visitor =
+                    &mut |step: Step| step.record().map_or(Ok(()), |it| visitor(recording, it));
                 merge.advance(recording, Some(time), visitor, |_, _| unreachable!("{SOUND}"))?;
             }
         }

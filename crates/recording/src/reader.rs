@@ -3,7 +3,7 @@
 use crate::chunk::{self, FILE_HEADER_SIZE, HEADER_SIZE, Header, kind};
 use crate::info::EndChunk;
 use crate::wire::{Decoded, Input, Malformed};
-use crate::{Counts, Definitions, Hooked, Info, Names, Record, Warning, merge};
+use crate::{Counts, Definitions, Hooked, Info, Names, Record, Step, Warning, merge};
 use serde::de::DeserializeOwned;
 use std::fs::File;
 use std::io;
@@ -110,7 +110,14 @@ impl Recording {
     /// Streams every record in time order, and returns a warning for each damaged stretch.
     pub fn visit<E>(
         &self,
-        visitor: impl FnMut(&Record) -> Result<(), E>,
+        mut visitor: impl FnMut(&Record) -> Result<(), E>,
+    ) -> Result<Vec<Warning>, E> {
+        merge::visit(self, |step| step.record().map_or(Ok(()), &mut visitor))
+    }
+
+    pub fn visit_steps<E>(
+        &self,
+        visitor: impl FnMut(Step) -> Result<(), E>,
     ) -> Result<Vec<Warning>, E> {
         merge::visit(self, visitor)
     }

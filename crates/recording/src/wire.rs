@@ -26,6 +26,11 @@ pub fn zigzag(value: i64) -> u64 {
     ((value << 1) ^ (value >> 63)) as u64
 }
 
+#[inline(always)]
+pub fn from_zigzag(value: u64) -> i64 {
+    (value >> 1) as i64 ^ -((value & 1) as i64)
+}
+
 impl Put for Vec<u8> {
     #[inline]
     fn put_varint(&mut self, mut value: u64) {
@@ -91,7 +96,7 @@ impl<'a> Input<'a> {
 
     #[inline(always)]
     pub fn signed(&mut self) -> Decoded<i64> {
-        self.varint().map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
+        self.varint().map(from_zigzag)
     }
 
     pub fn optional(&mut self) -> Decoded<Option<u32>> {

@@ -27,5 +27,5 @@ int main(int argc, char **argv) {
     run(&costs[0]);
     if (has_second)
         pthread_join(second, NULL);
-    printf("cost: %f\n", (costs[0] + costs[1]) / (1 + has_second));
+    printf("ns each: %f\n", (costs[0] + costs[1]) / (1 + has_second));
 }

@@ -73,7 +73,7 @@ fn ours<'a>(
 }
 
 fn counting(bench: &Bench) -> Result<Vec<Verdict>> {
-    const CALLS: u64 = 100_000_000;
+    const CALLS: u64 = 300_000_000;
     build(bench)?;
     let profile = bench.dir.join("libcallee.so.profile");
     let script =
@@ -98,7 +98,7 @@ fn counting(bench: &Bench) -> Result<Vec<Verdict>> {
         alone("not recorded", 1),
         alone("the same, two threads", 2),
     ];
-    let [one, two, theirs, ..] = race(bench, "A call through the PLT", 7, contenders)?;
+    let [one, two, theirs, ..] = race(bench, "A call through the PLT", 5, contenders)?;
     Ok(vec![
         Verdict::new("count: LD_PROFILE's cost / ours", theirs.ratio_to(&one, COST)?, AtLeast(3.0)),
         Verdict::new(

@@ -209,11 +209,10 @@ global_asm!(
         jz .Lhook_slow
         inc qword ptr [rdx + rax * 8]
     .Lhook_done:
-        .cfi_remember_state
         hook_restore
         hook_pop rax
         jmp [rsp]
-        .cfi_restore_state
+        .cfi_def_cfa_offset 192
     .Lhook_next:
         mov esi, [rdi + rsi + {next}]
         test esi, esi
@@ -225,7 +224,6 @@ global_asm!(
         js .Lhook_slow
         hook_push r8
         hook_message "[rsi + {head}]", .Lhook_no_room, .Lhook_revoked, .Lhook_busy
-        .cfi_remember_state
         hook_pop r8
         cmp byte ptr [rsi + {head}], {call}
         jne .Lhook_done
@@ -234,7 +232,7 @@ global_asm!(
         hook_restore
         hook_pop rax
         jmp [rsp]
-        .cfi_restore_state
+        .cfi_def_cfa_offset 200
         hook_give_up .Lhook_no_room, .Lhook_revoked, .Lhook_busy
     .Lhook_slow:
         hook_restore
@@ -259,14 +257,13 @@ global_asm!(
         hook_thread .Lreturn_slow
         hook_push r8
         hook_message {return}, .Lreturn_no_room, .Lreturn_revoked, .Lreturn_busy
-        .cfi_remember_state
         hook_pop r8
         hook_restore
         hook_pop rax
         lea rsp, [rsp + 136]
         .cfi_adjust_cfa_offset -136
         ret
-        .cfi_restore_state
+        .cfi_def_cfa_offset 200
         hook_give_up .Lreturn_no_room, .Lreturn_revoked, .Lreturn_busy
     .Lreturn_slow:
         hook_restore
@@ -340,7 +337,7 @@ global_asm!(
 const LANE: usize = offset_of!(Thread, lanes);
 const HELD: usize = LANE + offset_of!(Lane, held);
 const _: () = assert!(offset_of!(Slot, return_address) == 0 && task::IGNORE == 0);
-const _: () = assert!(THUNKS_SIZE & !0xff_0000 == 0 && task::SLOW >= 0x80);
+const _: () = assert!(THUNKS_SIZE & !0xff_0000 == 0 && task::SLOW.cast_signed() < 0);
 
 macro_rules! address_of {
     ($symbol:literal) => {{

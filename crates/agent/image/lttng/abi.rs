@@ -5,7 +5,8 @@
 use core::ffi::c_char;
 use core::sync::atomic::{AtomicI32, AtomicUsize};
 
-pub const PROVIDER_MAJOR: u32 = 3;
+/// That of LTTng-UST 2.13, and that of 2.14 to 2.16, which adds blobs and counters.
+pub const PROVIDER_MAJORS: [u32; 2] = [3, 4];
 
 pub mod kind {
     pub const INTEGER: u32 = 0;
@@ -14,6 +15,8 @@ pub mod kind {
     pub const ENUM: u32 = 4;
     pub const ARRAY: u32 = 5;
     pub const SEQUENCE: u32 = 6;
+    pub const FIXED_BLOB: u32 = 8;
+    pub const COUNTED_BLOB: u32 = 9;
 }
 
 /// Ends with a zero byte.
@@ -85,6 +88,12 @@ pub struct ArrayType {
     pub length: u32,
     pub alignment: u32,
     pub encoding: u32,
+}
+
+#[repr(C)]
+pub struct FixedBlobType {
+    pub parent: Type,
+    pub length: usize,
 }
 
 #[repr(C)]

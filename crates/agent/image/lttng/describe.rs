@@ -1,13 +1,15 @@
 //! Tells the recorder about an event, in the form that `channel::lttng` gives.
 
 use super::abi::{
-    ArrayType, EnumEntry, EnumType, EventDesc, EventField, FloatType, IntegerType, ProbeDesc,
-    SequenceType, Type, kind,
+    ArrayType, EnumEntry, EnumType, EventDesc, EventField, FixedBlobType, FloatType, IntegerType,
+    ProbeDesc, SequenceType, Type, kind,
 };
 use super::pointers;
 use tracewright_channel::lttng::{EVENT, flag, shape};
 
 const DEFAULT_LEVEL: i32 = 13;
+/// CTF 1.8 has no blobs, so they are arrays of these.
+const BYTE: [u64; 4] = [shape::NUMBER, 8, 8, flag::HEX];
 
 type Put<'a> = &'a mut dyn FnMut(&[u8]);
 
@@ -91,6 +93,14 @@ fn describe_type(put: Put, of: &Type) -> Option<()> {
                 let SequenceType { elem_type, encoding, .. } = of.whole();
                 words(put, [shape::SEQUENCE, (*encoding).into()]);
                 describe_number(put, (*elem_type)?);
+            }
+            kind::FIXED_BLOB => {
+                words(put, [shape::ARRAY, 0, of.whole::<FixedBlobType>().length as u64]);
+                words(put, BYTE);
+            }
+            kind::COUNTED_BLOB => {
+                words(put, [shape::SEQUENCE, 0]);
+                words(put, BYTE);
             }
             _ => describe_number(put, of),
         }

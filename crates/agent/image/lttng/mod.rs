@@ -26,12 +26,11 @@ impl Text {
 /// # Safety
 /// There are `count` pointers at `address`, or it is null.
 unsafe fn pointers<T>(address: usize, count: usize) -> &'static [Option<&'static T>] {
-    // SAFETY: the caller vouches for it.
     if address == 0 {
-        &[]
-    } else {
-        unsafe { core::slice::from_raw_parts(address as *const _, count) }
+        return &[];
     }
+    // SAFETY: the caller vouches for it.
+    unsafe { core::slice::from_raw_parts(address as *const _, count) }
 }
 
 /// Any result but null will do: a provider aborts the program if it gets that.
@@ -69,6 +68,16 @@ extern "C" fn lttng_ust_tracepoint_module_unregister(first: usize) -> i32 {
 #[unsafe(no_mangle)]
 extern "C" fn lttng_ust_safe_close_fd(fd: i32, close: extern "C" fn(i32) -> i32) -> i32 {
     close(fd)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn lttng_ust_safe_close_range_fd(
+    first: u32,
+    last: u32,
+    flags: i32,
+    close: extern "C" fn(u32, u32, i32) -> i32,
+) -> i32 {
+    close(first, last, flags)
 }
 
 #[unsafe(no_mangle)]

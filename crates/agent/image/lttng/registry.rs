@@ -1,7 +1,7 @@
 //! Which probe each tracepoint calls.
 
 use super::abi::{
-    ChannelBuffer, ChannelCommon, EventCommon, EventDesc, EventRecorder, PROVIDER_MAJOR, Probe,
+    ChannelBuffer, ChannelCommon, EventCommon, EventDesc, EventRecorder, PROVIDER_MAJORS, Probe,
     ProbeDesc, Session, Tracepoint,
 };
 use super::describe::Definition;
@@ -169,7 +169,7 @@ impl Registry {
     /// Says whether it could be read, which a C++ provider sometimes cannot before its constructors.
     pub fn add_provider(&mut self, provider: &'static ProbeDesc) -> bool {
         let address = core::ptr::from_ref(provider).addr();
-        if provider.major != PROVIDER_MAJOR {
+        if !PROVIDER_MAJORS.contains(&provider.major) {
             let version =
                 [b'0' + (provider.major / 10 % 10) as u8, b'0' + (provider.major % 10) as u8];
             self.complain(complaint::VERSION, [provider.provider_name.bytes(), b"\0", &version]);

@@ -287,6 +287,9 @@ impl tracewright_filter::Event for Candidate<'_> {
             let word = |index| place.cast::<usize>().add(index).read_unaligned();
             let (element, is_text) = match of.kind {
                 type_kind::STRING => return Some(c_text(word(0))),
+                type_kind::FIXED_BLOB | type_kind::COUNTED_BLOB if word(1) != 0 => {
+                    return Some(core::slice::from_raw_parts(word(1) as *const u8, word(0)));
+                }
                 type_kind::ARRAY => {
                     (of.whole::<ArrayType>().elem_type?, of.whole::<ArrayType>().encoding != 0)
                 }

@@ -8,7 +8,7 @@ use crate::elf::SHT_RELA;
 use crate::error::OrReport;
 use crate::range_map::RangeMap;
 use crate::unwind_sections::PLT_SECTIONS;
-use crate::{Binary, Error, Import, Problem, demangle};
+use crate::{Binary, Error, Import, Problem};
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -84,10 +84,7 @@ pub(crate) fn imports(binary: &Binary) -> Result<FxHashMap<u64, Import>, Error> 
     let stubs = stubs(binary, &targets)?.into_iter().map(|(range, slot)| (range.start, slot));
     let imports = stubs.chain(targets.keys().map(|&slot| (slot, slot))).filter_map(|(at, slot)| {
         let import = match targets[&slot] {
-            Target::Symbol(index) => {
-                let name = symbols.as_ref()?.get(index)?.name;
-                Import::Named(demangle(&String::from_utf8_lossy(&name)).into_owned())
-            }
+            Target::Symbol(index) => Import::Named(symbols.as_ref()?.get(index)?.name),
             Target::ChosenBy { resolver } => Import::ChosenBy { resolver },
         };
         Some((at, import))

@@ -152,7 +152,7 @@ impl Types {
                 let (provider, version) = (rest.text().map_err(cut)?, rest.text().map_err(cut)?);
                 let version = version.strip_prefix('0').unwrap_or(&version);
                 return Err(stays_off(format!(
-                    "the LTTng provider `{provider}` has interface version {version}, and not 3"
+                    "the LTTng provider `{provider}` has interface version {version}, and not 3 or 4"
                 )));
             }
             lttng::complaint::ARGUMENTS => {

@@ -37,9 +37,9 @@ pub fn time(nanoseconds: u64) -> String {
     let scaled = |unit: f64| nanoseconds as f64 / unit;
     match nanoseconds {
         0 => "0".into(),
-        ..1_000 => format!("{nanoseconds} ns"),
-        ..1_000_000 => format!("{:.1} µs", scaled(1e3)),
-        ..1_000_000_000 => format!("{:.1} ms", scaled(1e6)),
+        1..1_000 => format!("{nanoseconds} ns"),
+        1_000..1_000_000 => format!("{:.1} µs", scaled(1e3)),
+        1_000_000..1_000_000_000 => format!("{:.1} ms", scaled(1e6)),
         _ => format!("{:.2} s", scaled(1e9)),
     }
 }

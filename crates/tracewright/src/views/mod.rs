@@ -69,14 +69,15 @@ impl View {
         let mut lives = Lives::default();
         let mut slowest = Slowest::new(most_rows, selection.min_duration.unwrap_or(0));
         let needs_lives = matches!(self, Self::Processes | Self::Threads);
-        let Ok(mut health) = selection.visit(recording, |seen| {
-            if needs_lives {
-                lives.add(seen);
-            } else if self == Self::Slowest {
-                slowest.add(seen);
-            }
-            Ok::<_, Infallible>(())
-        });
+        let Ok(mut health) =
+            selection.visit_some(recording, needs_lives || self == Self::Slowest, |seen| {
+                if needs_lives {
+                    lives.add(seen);
+                } else if self == Self::Slowest {
+                    slowest.add(seen);
+                }
+                Ok::<_, Infallible>(())
+            });
         selection.add_timed_calls(recording, &mut health);
         health.warnings.extend(self.lacks_source(recording));
         let (recording, profile) = (&*recording, &health.profile);

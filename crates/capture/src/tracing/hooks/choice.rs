@@ -50,7 +50,7 @@ fn name_for(
     wanted: &mut [&mut Wanted],
 ) -> Option<(String, u32)> {
     let made_up = function.symbols.is_empty().then(|| format!("{unnamed}+{:#x}", function.address));
-    let names = function.symbols.iter().map(|symbol| &symbol.name).chain(&made_up);
+    let names = function.symbols.iter().map(|symbol| symbol.name()).chain(made_up.as_deref());
     let (mut found, mut actions) = (None, 0);
     for name in names {
         for wanted in wanted.iter_mut() {
@@ -66,11 +66,11 @@ fn name_for(
 }
 
 pub fn choose<'a>(module: &'a Module, wanted: &mut [&mut Wanted]) -> Result<Choice, &'a Error> {
-    let (functions, unnamed) = (module.functions(), module.short_name());
+    let (functions, unnamed) = (module.functions(), &module.short_name);
     let is_entry = |(_, function): &(usize, &Function)| function.role() != Role::Cold;
     let named = functions.all.iter().enumerate().filter(is_entry);
     let named =
-        named.filter_map(|(index, function)| Some((index, name_for(function, &unnamed, wanted)?)));
+        named.filter_map(|(index, function)| Some((index, name_for(function, unnamed, wanted)?)));
     let mut named: BTreeMap<_, _> = named.collect();
     let mut choice = Choice::default();
     if named.is_empty() {

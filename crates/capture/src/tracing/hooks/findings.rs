@@ -69,7 +69,7 @@ impl Findings {
 }
 
 fn no_module(typed: String, pattern: &ModulePattern, modules: &[Module]) -> Warning {
-    let mut names: Vec<_> = modules.iter().map(Module::short_name).collect();
+    let mut names: Vec<_> = modules.iter().map(|module| module.short_name.clone()).collect();
     names.sort_unstable();
     names.dedup();
     let names = || names.iter().map(String::as_str);
@@ -105,7 +105,7 @@ fn unmatched(wanted: &Wanted, modules: &[Module]) -> Warning {
         _ if is_module && target.module.is_none() => {
             format!("for all of that module, type '{function}:*'")
         }
-        (Some(module), _) => format!("{} has `{function}`", module.short_name()),
+        (Some(module), _) => format!("{} has `{function}`", module.short_name),
         (None, near) if near.is_empty() => {
             "a stripped module names only what it exports; install its debug symbols".into()
         }

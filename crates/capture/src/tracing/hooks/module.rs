@@ -6,11 +6,14 @@ use std::sync::Arc;
 use tracewright_binary::{Error, Role};
 use tracewright_ingest::{ModuleFile, Stubs};
 use tracewright_patch::{Functions, Survey};
+use tracewright_recording::{Name, Unnamed};
 
 pub struct Module {
     pub file: Arc<ModuleFile>,
     /// With links followed, and then whatever else it goes by.
     pub paths: Vec<PathBuf>,
+    /// `libz.so.1` for `libz.so.1.2.13`, as the names of its unnamed code have it.
+    pub short_name: String,
     pub is_wanted_caller: bool,
     pub stubs: Arc<Stubs>,
     /// As the agent reads it.
@@ -22,7 +25,10 @@ pub struct Module {
 impl Module {
     pub fn new(file: Arc<ModuleFile>, paths: Vec<PathBuf>, is_wanted_caller: bool) -> Self {
         let (stubs, plan, functions, survey) = <_>::default();
-        Self { file, paths, is_wanted_caller, stubs, plan, functions, survey }
+        let name = paths[0].file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let short_name =
+            file.binary.soname().filter(|soname| name.starts_with(soname)).unwrap_or(name);
+        Self { file, paths, short_name, is_wanted_caller, stubs, plan, functions, survey }
     }
 
     pub fn path(&self) -> &Path {
@@ -31,12 +37,6 @@ impl Module {
 
     pub fn name(&self) -> String {
         self.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
-    }
-
-    /// `libz.so.1` for `libz.so.1.2.13`, as the names of its unnamed code have it.
-    pub fn short_name(&self) -> String {
-        let name = self.name();
-        self.file.binary.soname().filter(|soname| name.starts_with(soname)).unwrap_or(name)
     }
 
     pub fn functions(&self) -> &Functions {
@@ -52,8 +52,22 @@ impl Module {
         self.survey.get()?.as_ref().ok()
     }
 
+    /// As the recording's other frames name it.
+    pub fn name_at(&self, address: u64) -> Option<Name> {
+        let function = &self.functions().all[self.functions().around(address)?];
+        let (function, unnamed) = match function.symbols.first() {
+            _ if function.end <= Some(address) => return None,
+            Some(symbol) => (symbol.name().into(), None),
+            None => (
+                format!("{}+{:#x}", self.short_name, function.address).into(),
+                Some(Unnamed::NoSymbol),
+            ),
+        };
+        Some(Name { function, file: None, line: None, unnamed })
+    }
+
     pub fn function_names(&self) -> impl Iterator<Item = &str> {
         let symbols = self.functions().all.iter().flat_map(|function| &function.symbols);
-        symbols.filter(|symbol| symbol.role != Role::Label).map(|symbol| symbol.name.as_str())
+        symbols.filter(|symbol| symbol.role != Role::Label).map(|symbol| symbol.name())
     }
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use tracewright_binary::Import;
 use tracewright_channel::counters::{self, Caller, Counters};
 use tracewright_patch::Called;
-use tracewright_recording::{EventTypeId, Pair, PairId};
+use tracewright_recording::{EventTypeId, Frame, Pair, PairId};
 use tracewright_schema::{EventKind, EventType, Level};
 
 #[derive(Clone, Copy)]
@@ -96,13 +96,16 @@ impl Pairs {
         });
         let mut frame = |(module, address, is_return_address): Place| {
             let module = &planner.modules[module];
-            sink.modules.frame_in(
-                sink.writer,
-                &module.file,
-                module.path(),
+            let frame = Frame {
+                module: sink.modules.of_file(sink.writer, &module.file, module.path()),
                 address,
                 is_return_address,
-            )
+                guessed: false,
+            };
+            match module.name_at(frame.instruction()) {
+                Some(name) => sink.modules.frame_named(sink.writer, frame, name),
+                None => sink.modules.frame(sink.writer, frame),
+            }
         };
         let entry = frame((hook.module, module.functions().all[hook.function].address, false));
         let described = Pair { function, entry, caller: caller.map(frame) };

@@ -100,7 +100,8 @@ impl Planner {
             |it: &&mut Wanted| it.target.module.as_ref().is_none_or(|it| it.matches(&module.paths));
         let mut wanted: Vec<_> = self.wanted.iter_mut().filter(applies).collect();
         wanted.iter_mut().for_each(|wanted| wanted.has_matched_module = true);
-        if wanted.is_empty() {
+        // The agent reads the clock there, and the stack may grow into the memory next to it.
+        if wanted.is_empty() || module.path() == Path::new("[vdso]") {
             return Plan::default();
         }
         let choice = choose(module, &mut wanted).map_err(ToString::to_string).and_then(|choice| {

@@ -62,9 +62,9 @@ fn date_makes_the_calls_that_ltrace_shows() {
     lab.sh("tracewright record --calls libc.so --caller date -- date -d @0; ltrace -o theirs date -d @0");
     let theirs = lab.sh("grep -oP '^\\w+(?=\\()' theirs").stdout;
     let ours = values(&lab, "enter", "name");
-    // ltrace sees only the PLT, and these two are called through the GOT.
+    // ltrace misses what is called through the GOT alone.
+    let unseen = lab.sh("readelf -rW /bin/date | grep -oP 'GLOB_DAT +\\w+ \\K\\w+'").stdout;
     let ours = ours.as_array().unwrap().iter().map(|name| name.as_str().unwrap());
-    let ours: Vec<_> =
-        ours.filter(|name| !["__libc_start_main", "__cxa_finalize"].contains(name)).collect();
+    let ours: Vec<_> = ours.filter(|name| unseen.lines().all(|it| it != *name)).collect();
     assert_eq!(ours, theirs.lines().collect::<Vec<_>>());
 }

@@ -30,6 +30,7 @@ pub fn record(lab: &Lab, flags: &str, command: &str) -> Report {
         "{flags} {command}: {}",
         traced.stderr
     );
+    assert!(plain.status == 0 || command.contains("kill"), "{command}: {plain:?}");
     let report = lab.report("--view flat");
     assert!(
         report.health["lost"] == 0 && report.health["ended_cleanly"] == true,

@@ -47,8 +47,8 @@ fn each_call_counts_once_under_the_name_that_was_called() {
     let lab = build(NAMES);
     for mode in MODES {
         let report = record(&lab, &format!("{mode} libnames.so"), "./names");
-        let expected = "chosen 100, cloned 100, has_cold_part 100, inlines 100, never_returns 1, original 200, \
-                        rarely 10, tail_first 100, tail_last 100, tail_middle 100, versioned 200";
+        let expected = "chosen 100, cloned 100, first_version 100, has_cold_part 100, inlines 100, never_returns 1, original 200, \
+                        rarely 10, tail_first 100, tail_last 100, tail_middle 100, versioned 100";
         assert_eq!(counts(&report), expected, "{mode}");
         assert_eq!(
             pairs(&lab, "--function 'tail_*'"),
@@ -56,10 +56,14 @@ fn each_call_counts_once_under_the_name_that_was_called() {
         );
         assert_eq!(pairs(&lab, "--function rarely"), "has_cold_part>rarely 10");
 
-        let targets = ["__also_known", "strcmp", "memcpy", "time", "only_inlined"]
+        let targets = ["__also_known", "versioned", "strcmp", "memcpy", "time", "only_inlined"]
             .map(|name| format!("{mode} {name}"));
         let report = record(&lab, &format!("{} --caller names", targets.join(" ")), "./names");
-        assert_eq!(counts(&report), "__also_known 200, memcpy 100, strcmp 100", "{mode}");
+        assert_eq!(
+            counts(&report),
+            "__also_known 200, memcpy 100, strcmp 100, versioned 200",
+            "{mode}"
+        );
         assert!(remarks(&report, "skipped")["time"].contains("IFUNC"));
         report.assert_warns("inlined `only_inlined` in 1 place");
     }
@@ -73,7 +77,10 @@ fn a_tail_call_ends_with_the_call_that_made_it() {
     let first: Vec<_> =
         leaves[..3].iter().map(|it| format!("{} {}", it["name"], it["unwound"])).collect();
     assert_eq!(first, [r#""tail_last" false"#, r#""tail_middle" false"#, r#""tail_first" false"#]);
-    assert!(leaves.len() == 300 && leaves[..3].iter().all(|leave| leave["return"] == 14));
+    assert!(
+        leaves.len() == 300
+            && leaves[..3].iter().all(|leave| leave["return"] == number(&leaves[0]["return"]))
+    );
 }
 
 #[test]

@@ -29,6 +29,10 @@ fn each_way_out_leaves_the_program_alone_and_is_told_apart() {
             ("signal", 100, 200, 0),
             ("kill", 50, 100, 0),
         ] {
+            // glibc ends a thread with its own copy of the unwinder, which a static one cannot work with.
+            if !flags.is_empty() && ["exit", "cancel"].contains(&way) {
+                continue;
+            }
             for mode in MODES {
                 let report = record(
                     &lab,

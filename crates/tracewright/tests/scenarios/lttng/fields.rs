@@ -103,3 +103,11 @@ fn the_older_macros_work() {
     assert_eq!(event["fields"], json!({"n": 1, "from": "old"}));
     assert_eq!([&event["level"], &event["module"]], ["warning", "old"]);
 }
+
+#[test]
+fn a_newer_providers_blobs_are_arrays_of_bytes() {
+    let lab = build("compile blobs.c blobs -Wl,-z,norelro");
+    let trace = record(&lab, "-e 'newer:*' --filter 'counted[1] == 255' ./blobs");
+    let fields: Vec<_> = trace.named("newer:blobs").map(|event| &event["fields"]).collect();
+    assert_eq!(fields, [&json!({"fixed": [1, 255], "_counted_length": 3, "counted": [1, 255, 3]})]);
+}

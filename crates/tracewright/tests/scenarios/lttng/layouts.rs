@@ -12,6 +12,7 @@ const PRELUDE: &str = "
 #include <lttng/tracepoint.h>
 #include <lttng/ust-events.h>
 #include <lttng/ust-ringbuffer-context.h>
+#include <lttng/ust-version.h>
 #include <stdio.h>
 #define CHECK(claim) if (!(claim)) puts(#claim);
 int main(void) {
@@ -85,7 +86,7 @@ fn structures() -> Vec<Vec<String>> {
 }
 
 const CONSTANTS: [(&str, u32); 11] = [
-    ("LTTNG_UST_PROVIDER_MAJOR", PROVIDER_MAJOR),
+    ("LTTNG_UST_PROVIDER_MAJOR - (LTTNG_UST_MINOR_VERSION > 13)", PROVIDER_MAJORS[0]),
     ("lttng_ust_type_integer", kind::INTEGER),
     ("lttng_ust_type_string", kind::STRING),
     ("lttng_ust_type_float", kind::FLOAT),
