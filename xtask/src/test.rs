@@ -2,7 +2,6 @@
 
 use crate::{cargo, old_glibc, packages, process};
 use anyhow::Result;
-use std::fs;
 
 const PACKAGES: &str = include_str!("../packages.txt");
 
@@ -12,10 +11,16 @@ pub fn run(args: &[&str]) -> Result<()> {
     if cfg!(target_arch = "x86_64") {
         old_glibc::ensure()?;
     }
-    warn_if_sampling_is_denied();
 
     let mut test = cargo::command("test");
     test.env("TRACEWRIGHT_RELEASE", cargo::build_release()?);
+    // Some tests need a second user, or bpftrace. Only the tests themselves run as root.
+    if !process::is_root() {
+        eprintln!("Running the tests as root, through sudo");
+        let runner =
+            serde_json::json!(["sudo", "-E", "env", format!("PATH={}", std::env::var("PATH")?)]);
+        test.args(["--config", &format!("target.'cfg(all())'.runner = {runner}")]);
+    }
     // Cargo ignores `-p` beside `--workspace`.
     test.args((!selects_packages(args)).then_some("--workspace"));
     process::run(test.args(args))
@@ -25,15 +30,6 @@ fn selects_packages(args: &[&str]) -> bool {
     let mut for_cargo = args.iter().take_while(|arg| **arg != "--");
     for_cargo
         .any(|arg| arg.starts_with("-p") || arg.starts_with("--package") || *arg == "--workspace")
-}
-
-/// Debian's default denies it, and the machine's settings are not ours to change.
-fn warn_if_sampling_is_denied() {
-    let level = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap_or_default();
-    if !process::is_root() && level.trim().parse().is_ok_and(|level: i32| level > 2) {
-        eprintln!("warning: the kernel denies you perf events, so the tests that record will fail");
-        eprintln!("  help: run `sudo sysctl kernel.perf_event_paranoid=2`");
-    }
 }
 
 #[cfg(test)]

@@ -296,7 +296,10 @@ fn take_in(
     let mut buffer = [0; 1024];
     let whole_path: [&[u8]; 3] = match path {
         [b'/', ..] => [b"", b"", path],
-        _ if !path.contains(&b'/') && path.starts_with(b"linux-") => [b"", b"", b"[vdso]"],
+        // An old glibc gives the vDSO no name.
+        _ if path.is_empty() || (!path.contains(&b'/') && path.starts_with(b"linux-")) => {
+            [b"", b"", b"[vdso]"]
+        }
         _ => [sys::current_directory(&mut buffer).unwrap_or(b"."), b"/", path],
     };
     if process.channel.header().has(Setting::AnnounceLoads) {

@@ -66,60 +66,63 @@ impl Selection {
         let callees: FxHashSet<EventTypeId> = pairs.map(|pair| pair.function).collect();
         let mut any_selected = false;
         let hurries = !shows_calls && !selects_times && stacks.is_none();
-        let damage = recording.visit_steps(|step| {
-            let record = match (step, &current) {
-                (Step::Record(record), _) => record,
-                (Step::Calls(plain), Some((thread, comm, true))) if hurries => {
-                    tally.calls.add_plain(plain, *thread, comm.as_ref(), &mut tally.events);
-                    return Ok(());
-                }
-                _ => return Ok(()),
-            };
-            let (mut record, thread, mut trimmed) = (record, record.thread, None);
-            if names.update(record) || current.as_ref().is_none_or(|known| known.0 != thread) {
-                let comm = names.of(thread).cloned();
-                if self.selects_threads() {
-                    threads.insert((thread, comm.clone()));
-                }
-                let matches = self.matches_thread(thread, comm.as_deref());
-                current = Some((thread, comm, matches));
-            }
-            let (_, comm, matches) = current.as_ref().expect("it was just set");
-            let mut is_selected = *matches && (since..=until).contains(&record.time);
-            if selects_times {
-                // Counted calls have no times.
-                is_selected &= !matches!(record.body, Body::Calls { .. })
-                    && stretches.as_ref().is_none_or(|it| it.hold(record));
-            }
-            if has_hooks && is_selected {
-                tally.calls.add(record, comm.as_ref());
-            }
-            if let Some(stacks) = &stacks {
-                let trimmed = trimmed.insert(*record);
-                let kept = trimmed.body.stack_mut().and_then(|stack| {
-                    *stack = stacks[stack.0 as usize]?;
-                    Some(())
-                });
-                is_selected &= match record.body {
-                    Body::Calls { pair, .. } => {
-                        callees.contains(&recording.definitions.pairs[pair.0 as usize].function)
+        let damage = recording.visit_steps(
+            #[inline(always)]
+            |step| {
+                let record = match (step, &current) {
+                    (Step::Record(record), _) => record,
+                    (Step::Calls(plain), Some((thread, comm, true))) if hurries => {
+                        tally.calls.add_plain(plain, *thread, comm.as_ref(), &mut tally.events);
+                        return Ok(());
                     }
-                    Body::Event { event_type, .. } | Body::Leave { event_type, .. }
-                        if callees.contains(&event_type) =>
-                    {
-                        true
-                    }
-                    _ => kept.is_some(),
+                    _ => return Ok(()),
                 };
-                record = trimmed;
-            }
-            any_selected |= is_selected;
-            // What was lost may have been what the selectors ask for.
-            if is_selected || matches!(record.body, Body::Lost { .. }) {
-                tally.add(record);
-            }
-            visitor(&Seen { record, comm: comm.as_ref(), is_selected })
-        })?;
+                let (mut record, thread, mut trimmed) = (record, record.thread, None);
+                if names.update(record) || current.as_ref().is_none_or(|known| known.0 != thread) {
+                    let comm = names.of(thread).cloned();
+                    if self.selects_threads() {
+                        threads.insert((thread, comm.clone()));
+                    }
+                    let matches = self.matches_thread(thread, comm.as_deref());
+                    current = Some((thread, comm, matches));
+                }
+                let (_, comm, matches) = current.as_ref().expect("it was just set");
+                let mut is_selected = *matches && (since..=until).contains(&record.time);
+                if selects_times {
+                    // Counted calls have no times.
+                    is_selected &= !matches!(record.body, Body::Calls { .. })
+                        && stretches.as_ref().is_none_or(|it| it.hold(record));
+                }
+                if has_hooks && is_selected {
+                    tally.calls.add(record, comm.as_ref());
+                }
+                if let Some(stacks) = &stacks {
+                    let trimmed = trimmed.insert(*record);
+                    let kept = trimmed.body.stack_mut().and_then(|stack| {
+                        *stack = stacks[stack.0 as usize]?;
+                        Some(())
+                    });
+                    is_selected &= match record.body {
+                        Body::Calls { pair, .. } => {
+                            callees.contains(&recording.definitions.pairs[pair.0 as usize].function)
+                        }
+                        Body::Event { event_type, .. } | Body::Leave { event_type, .. }
+                            if callees.contains(&event_type) =>
+                        {
+                            true
+                        }
+                        _ => kept.is_some(),
+                    };
+                    record = trimmed;
+                }
+                any_selected |= is_selected;
+                // What was lost may have been what the selectors ask for.
+                if is_selected || matches!(record.body, Body::Lost { .. }) {
+                    tally.add(record);
+                }
+                visitor(&Seen { record, comm: comm.as_ref(), is_selected })
+            },
+        )?;
         tally.calls.finish(until.min(recording.duration()));
         let mut unmatched = self.unmatched(recording, &threads);
         if unmatched.is_empty() && !any_selected && !self.is_everything() {

@@ -10,6 +10,11 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::mpsc;
+use std::thread;
+
+/// Another thread decompresses this many before they are needed.
+const CHUNKS_AHEAD: usize = 4;
 
 pub enum Step<'a, 'input> {
     Record(&'a Record<'a>),
@@ -157,12 +162,17 @@ pub fn visit<E>(
         let chunk = chunks.iter().find(|chunk| chunk.offset == offset);
         damage.extend(chunk.map(|chunk| gap(recording, chunk, cause)));
     };
-    for chunk in chunks {
-        merge.advance(recording, Some(chunk.header.first_time), &mut visitor, &mut damaged)?;
-        if let Err(cause) = chunk.load(file).and_then(|runs| merge.add_chunk(chunk.offset, runs)) {
-            damaged(chunk.offset, cause.0);
+    thread::scope(|scope| {
+        let (sender, loaded) = mpsc::sync_channel(CHUNKS_AHEAD);
+        scope.spawn(move || chunks.iter().try_for_each(|chunk| sender.send(chunk.load(file))));
+        for (chunk, runs) in chunks.iter().zip(loaded) {
+            merge.advance(recording, Some(chunk.header.first_time), &mut visitor, &mut damaged)?;
+            if let Err(cause) = runs.and_then(|runs| merge.add_chunk(chunk.offset, runs)) {
+                damaged(chunk.offset, cause.0);
+            }
         }
-    }
+        Ok(())
+    })?;
     merge.advance(recording, None, &mut visitor, &mut damaged)?;
     damage.dedup();
     Ok(damage)

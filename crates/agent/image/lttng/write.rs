@@ -35,9 +35,14 @@ const fn operations_with(
 }
 
 pub fn operations(process: &Process) -> &'static ChannelBufferOps {
-    static PLAIN: ChannelBufferOps = operations_with(reserve);
+    static WITH_CYCLES: ChannelBufferOps = operations_with(reserve::<true>);
+    static PLAIN: ChannelBufferOps = operations_with(reserve::<false>);
     static WITH_STACK: ChannelBufferOps = operations_with(arch::reserve_with_stack);
-    if process.channel.header().has(Setting::WithStacks) { &WITH_STACK } else { &PLAIN }
+    match process.clock {
+        _ if process.channel.header().has(Setting::WithStacks) => &WITH_STACK,
+        Clock::Cycles => &WITH_CYCLES,
+        _ => &PLAIN,
+    }
 }
 
 /// # Safety
@@ -52,7 +57,7 @@ fn marker(context: &RingBufferCtx) -> usize {
     core::ptr::from_ref(context).addr() | 1
 }
 
-unsafe extern "C" fn reserve(context: &mut RingBufferCtx) -> i32 {
+unsafe extern "C" fn reserve<const CYCLES: bool>(context: &mut RingBufferCtx) -> i32 {
     let (Some(process), thread) = (process::get(), thread::current()) else { return -1 };
     let (lane, size) = (&thread.lanes[0], (HEADER_SIZE + context.data_size).next_multiple_of(8));
     if lane.user.get() == 0 && thread.hot_key.get() == !process.identity.epoch.load(Relaxed) {
@@ -64,11 +69,7 @@ unsafe extern "C" fn reserve(context: &mut RingBufferCtx) -> i32 {
             let (slot, Held { chunk, claim, bytes }) =
                 unsafe { (lane.slot.get().unwrap_unchecked(), lane.held()) };
             if slot.begin(chunk, claim) {
-                let stamp = if let Clock::Cycles = process.clock {
-                    arch::cycles()
-                } else {
-                    thread.stamp(process)
-                };
+                let stamp = if CYCLES { arch::cycles() } else { thread.stamp(process) };
                 // SAFETY: the chunk is ours and has the room, and the caller vouches for the context.
                 unsafe {
                     let words = bytes.add(used).cast::<u64>();

@@ -3,7 +3,6 @@
 
 const BLOCK: usize = 32;
 const EIGHT_DIGITS: u64 = 100_000_000;
-const ZEROS: u64 = u64::from_ne_bytes([b'0'; 8]);
 
 /// Text that is appended many times.
 pub struct Piece {
@@ -28,25 +27,37 @@ impl Piece {
     }
 }
 
+/// Each number below 10,000, with its leading zeros. Looking them up beats working them out.
+static FOUR_DIGITS: [[u8; 4]; 10_000] = {
+    let (mut table, mut number) = ([[0; 4]; 10_000], 0);
+    while number < 10_000 {
+        let [a, b, c, d] = [number / 1000, number / 100 % 10, number / 10 % 10, number % 10];
+        table[number] = [b'0' + a as u8, b'0' + b as u8, b'0' + c as u8, b'0' + d as u8];
+        number += 1;
+    }
+    table
+};
+
 /// The digits of a number below 100,000,000, one to a byte, with the first in the lowest.
 #[inline(always)]
-fn digits(number: u64) -> u64 {
-    let halves = (number / 10_000) | ((number % 10_000) << 32);
-    let hundreds = ((halves * 10_486) >> 20) & 0x7f_0000_007f;
-    let pairs = hundreds | (halves - 100 * hundreds) << 16;
-    let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
-    tens | (pairs - 10 * tens) << 8
+fn digits(number: u32) -> u64 {
+    let half = |half: u32| u64::from(u32::from_le_bytes(FOUR_DIGITS[half as usize]));
+    half(number / 10_000) | half(number % 10_000) << 32
 }
 
 #[inline(always)]
 pub fn put_decimal(out: &mut Vec<u8>, number: u64) {
-    if number >= EIGHT_DIGITS {
-        return out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
-    }
-    // Counted apart from the digits, so that where the next piece goes does not wait for them.
-    let unused = (1..8).filter(|&power| number < 10u64.pow(power)).count();
+    let below = |limits: [u64; 3]| limits.iter().filter(|&&limit| number < limit).count();
+    let (digits, unused) = match number {
+        ..10_000 => (
+            u64::from(u32::from_le_bytes(FOUR_DIGITS[number as usize])) << 32,
+            4 + below([10, 100, 1000]),
+        ),
+        10_000..EIGHT_DIGITS => (digits(number as u32), below([100_000, 1_000_000, 10_000_000])),
+        _ => return out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+    };
     let end = out.len() + 8 - unused;
-    out.extend_from_slice(&((digits(number) | ZEROS) >> (8 * unused)).to_le_bytes());
+    out.extend_from_slice(&(digits >> (8 * unused)).to_le_bytes());
     out.truncate(end);
 }
 
@@ -54,7 +65,7 @@ pub fn put_decimal(out: &mut Vec<u8>, number: u64) {
 #[inline(always)]
 pub fn put_nine_digits(out: &mut Vec<u8>, number: u64) {
     out.push(b'0' + (number / EIGHT_DIGITS) as u8);
-    out.extend_from_slice(&(digits(number % EIGHT_DIGITS) | ZEROS).to_le_bytes());
+    out.extend_from_slice(&digits((number % EIGHT_DIGITS) as u32).to_le_bytes());
 }
 
 #[cfg(test)]

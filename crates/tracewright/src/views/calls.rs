@@ -20,7 +20,7 @@ fn cells<'a>(recording: &'a Recording, health: &Health, row: &FunctionRow<'a>) -
     let module = Cell::Text(recording.definitions.module(row.module).name());
     let mut cells =
         function_cells(row.cost, health.is_sampled, row.calls, Cell::Text(row.name.into()), module);
-    if !health.is_sampled && row.timed.is_none() {
+    if recording.info.sample_period.is_none() && row.timed.is_none() {
         cells[..2].fill_with(|| Cell::Unknown);
     }
     cells

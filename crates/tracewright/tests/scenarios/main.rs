@@ -12,4 +12,5 @@ mod real_programs;
 mod recording;
 mod stacks;
 mod tracepoints;
+mod versions;
 mod views;

@@ -6,7 +6,7 @@
 
 use super::Hooks;
 use super::timing::{CallStack, End, Open};
-use crate::tracing::Sink;
+use crate::tracing::{Sink, writers};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use tracewright_recording::Thread;
@@ -79,7 +79,10 @@ impl Hooks {
                     .extract_if(.., is_sought)
                     .for_each(|open| strays.park(open, (time, *thread), false));
             }
-            self.write_older(stack, (time, *thread), sink);
+            // The calls that a thread died in have not gone on since.
+            if self.planner.options.min_duration > 0 && !writers::has_ended(*thread) {
+                self.write_older(stack, (time, *thread), sink);
+            }
         }
         strays.changed.sort_unstable();
         strays.changed.dedup();

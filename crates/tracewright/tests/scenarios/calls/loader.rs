@@ -83,3 +83,32 @@ fn hooks_outlive_their_recorder() {
         recorder.finish();
     }
 }
+
+#[test]
+fn all_of_glibc_2_17() {
+    let lab = build(&format!(
+        "S='{}'; $CC -c $HERE/crowd.c
+         gcc --sysroot=$S -B$S/usr/lib64 -L$S/lib64 -L$S/usr/lib64 -Wl,-rpath,$S/lib64 \
+             -Wl,--dynamic-linker=$S/lib64/ld-linux-x86-64.so.2 crowd.o -pthread -o crowd",
+        tracewright_testkit::old_glibc_sysroot().display()
+    ));
+    for mode in MODES {
+        let finished = lab.sh(&format!("tracewright record {mode} '*' ./crowd 40 1000"));
+        let found = calls_by_name(&lab.report(""));
+        assert_eq!(
+            (found["work"].to_string(), found["pthread_create"]),
+            (finished.stdout, 40),
+            "{mode}"
+        );
+        assert!(!finished.stderr.contains("cannot be read"), "{}", finished.stderr);
+    }
+}
+
+#[test]
+fn without_perf_events_calls_are_counted_and_have_no_time() {
+    let lab = build(&format!("{LIBRARY}; gcc $PROGRAMS/deny_perf.c -o deny"));
+    lab.sh("./deny tracewright record --count libdemo.so ./library");
+    let report = lab.report("");
+    assert!(counts(&report) == DEMO_COUNTS && report.rows[0]["self_ns"].is_null(), "{report:?}");
+    report.assert_warns("counted with no time");
+}
