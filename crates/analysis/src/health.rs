@@ -1,7 +1,7 @@
 //! How far a result can be trusted, and what would make it whole.
 
 use crate::calls::CallTally;
-use crate::{EventTally, Profile, Weight, hooked};
+use crate::{EventTally, Profile, Weight, hook_warnings};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -151,7 +151,7 @@ impl Tally {
         let Self { profile, event_stacks, events, calls, lost } = self;
         let (samples, faults) = (profile.total().samples, StackFaults::of(&profile, recording));
         warnings.extend(lost.iter().map(|(&source, &count)| loss(source, count)));
-        warnings.extend(hooked::warnings(recording));
+        warnings.extend(hook_warnings(recording));
         warnings.extend(faults.warnings("stacks", &profile));
         warnings.extend(
             StackFaults::of(&event_stacks, recording).warnings("events' stacks", &event_stacks),

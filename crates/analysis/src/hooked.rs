@@ -17,7 +17,7 @@ fn warning(module: &Hooked, remarks: &[Remark], what: &str) -> Option<Warning> {
     (!remarks.is_empty()).then(|| Warning::new(message, advice))
 }
 
-pub(crate) fn warnings(recording: &Recording) -> impl Iterator<Item = Warning> {
+pub fn hook_warnings(recording: &Recording) -> impl Iterator<Item = Warning> {
     recording.hooked.iter().flat_map(|module| {
         // Any C library has a few that cannot be timed, and they are only listed unless they ran.
         let has_run = |it: &&Remark| {

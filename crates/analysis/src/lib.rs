@@ -19,6 +19,7 @@ mod tree;
 pub use events::{Durations, EventTally, EventTotals};
 pub use functions::{Edge, FunctionRow, FunctionTable};
 pub use health::{Health, percent};
+pub use hooked::hook_warnings;
 pub use lives::{Life, Lives};
 pub use open_calls::OpenCalls;
 pub use profile::{Cost, Profile, Weight};

@@ -61,7 +61,7 @@ pub struct FrameRow {
     pub return_address: Option<(u16, i64)>,
 }
 
-fn role(symbol: &RawSymbol) -> Role {
+pub(crate) fn role(symbol: &RawSymbol) -> Role {
     let mut suffixes = symbol.name.split(|&byte| byte == b'.').skip(1);
     let has = |wanted: &[u8]| suffixes.clone().any(|suffix| suffix == wanted);
     match symbol.kind {

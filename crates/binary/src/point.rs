@@ -8,6 +8,8 @@ use std::str::FromStr;
 pub enum Point {
     /// For `provider:event`.
     Tracepoint(String),
+    /// For a name, with a source file after any `@`.
+    Function { pattern: String, is_return: bool },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,7 +47,13 @@ impl FromStr for Point {
             match component(rest) {
                 Some(("process", _, after) | ("library", Some(_), after)) => rest = after,
                 Some(("tracepoint", Some(glob), "")) => return Ok(Self::Tracepoint(glob.into())),
-                Some((kind, Some(_), _)) if kind != "tracepoint" => {
+                Some(("function", Some(pattern), suffix @ ("" | "call" | "return"))) => {
+                    return Ok(Self::Function {
+                        pattern: pattern.into(),
+                        is_return: suffix == "return",
+                    });
+                }
+                Some((kind, Some(_), _)) if !["tracepoint", "function"].contains(&kind) => {
                     return Err(BadPoint(format!("`{kind}` is not a known kind of point")));
                 }
                 _ => return Err(BadPoint(format!("`{text}` is not a probe point"))),
@@ -58,6 +66,9 @@ impl fmt::Display for Point {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Tracepoint(name) => write!(f, "tracepoint(\"{name}\")"),
+            Self::Function { pattern, is_return } => {
+                write!(f, "function(\"{pattern}\"){}", if *is_return { ".return" } else { "" })
+            }
         }
     }
 }

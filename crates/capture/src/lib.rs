@@ -21,4 +21,5 @@ mod watcher;
 pub use error::Error;
 pub use launch::Launched;
 pub use session::{Options, Outcome, Session, Target};
-pub use tracing::{HookOptions, Rule, TracingOptions};
+pub use signals::Interruption;
+pub use tracing::{ARGUMENT_REGISTERS, HookOptions, Rule, TracingOptions, Wish, Work};

@@ -4,12 +4,14 @@ use crate::control::{self, Reply, Request, Status};
 use crate::inbox::{self, Inbox, Message, Outbox};
 use crate::kernel::{KernelSource, sample_period};
 use crate::perf::Sampler;
-use crate::tracing::{Sink, Tracing, TracingOptions};
+use crate::tracing::{Sink, Tracing, TracingOptions, Work};
 use crate::{Error, Launched, clock, procfs, signals, snapshots};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, Resource, getrlimit, pidfd_open, setrlimit};
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 use std::{io, thread};
@@ -44,6 +46,8 @@ pub struct Options {
     pub linger: Duration,
     /// The writer has a tap, which should hear of each record soon.
     pub is_live: bool,
+    /// Setting it ends the recording. The program runs on.
+    pub stop: Arc<AtomicBool>,
     /// Where the writer writes. Snapshots go beside it.
     pub path: PathBuf,
 }
@@ -86,7 +90,7 @@ impl Session {
         };
         let mut period = options.frequency.map(sample_period).transpose()?;
         let hooks = options.tracing.as_ref().and_then(|tracing| tracing.hooks.clone());
-        let counts_calls = hooks.as_ref().is_some_and(|hooks| !hooks.counted.is_empty());
+        let counts_calls = hooks.as_ref().is_some_and(|hooks| hooks.has(Work::Count));
         let has_tracepoints = options
             .tracing
             .as_ref()
@@ -126,7 +130,7 @@ impl Session {
             sample_period: period,
             has_tracepoints,
             counts_calls,
-            times_calls: hooks.as_ref().is_some_and(|hooks| !hooks.timed.is_empty()),
+            times_calls: hooks.as_ref().is_some_and(|hooks| hooks.has(Work::Time)),
             has_arguments: hooks.is_some_and(|hooks| hooks.string_size.is_some()),
         };
         let mut running = None;
@@ -175,11 +179,18 @@ impl Session {
         })
     }
 
+    pub fn pid(&self) -> u32 {
+        self.pid
+    }
+
     pub fn run(mut self) -> Outcome {
         let interval = if self.options.is_live { LIVE_FLUSH_INTERVAL } else { FLUSH_INTERVAL };
         let patience = if self.tracing.is_some() { POLL_INTERVAL } else { Duration::MAX };
         let (mut next_flush, mut stoppers) = (0, Vec::new());
-        while clock::now() < self.deadline && !self.converter.writer().has_failed() {
+        while clock::now() < self.deadline
+            && !self.converter.writer().has_failed()
+            && !self.options.stop.load(Relaxed)
+        {
             self.receive(
                 patience.min(Duration::from_nanos(self.deadline.saturating_sub(clock::now()))),
             );

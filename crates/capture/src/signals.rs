@@ -79,6 +79,20 @@ pub fn forward_to(child: Option<u32>) {
     CHILD.store(child.map_or(0, |pid| pid as i32), SeqCst);
 }
 
+/// For a command that runs no program, and has work to do after a Ctrl-C.
+pub struct Interruption(());
+
+impl Interruption {
+    pub fn watch() -> Self {
+        let _no_child_to_restore = install();
+        Self(())
+    }
+
+    pub fn has_come(&self) -> bool {
+        take_stop_request()
+    }
+}
+
 pub fn take_stop_request() -> bool {
     ASKED_TO_STOP.swap(false, SeqCst)
 }

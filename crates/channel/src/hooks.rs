@@ -46,6 +46,7 @@ pub struct Label {
     pub function: u32,
     /// How far before this label its capture is, or 0. A capture is a byte that says whether the
     /// result is a string, a count, and for each argument its [`place`] and whether it is a string.
+    /// Then come another count, and that many of [`crate::fetch::Fetch`].
     pub capture: u32,
 }
 
@@ -67,7 +68,8 @@ pub mod place {
     pub const STACK: u8 = 16;
 }
 
-pub const MOST_ARGUMENTS: usize = 16;
+/// Of words at one entry.
+pub const MOST_ARGUMENTS: usize = 64;
 
 /// How planting ended.
 pub mod outcome {

@@ -9,6 +9,7 @@
 
 pub mod catalog;
 pub mod counters;
+pub mod fetch;
 mod header;
 pub mod hooks;
 mod layout;

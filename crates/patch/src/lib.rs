@@ -14,7 +14,7 @@ mod site;
 mod stubs;
 mod survey;
 
-pub use arguments::Capture;
+pub use arguments::{ARGUMENT_REGISTERS, Capture};
 pub use call_sites::Called;
 pub use functions::{Function, Functions};
 pub use plan::{Plan, Request};

@@ -37,6 +37,13 @@ impl fmt::Display for ModulePattern {
     }
 }
 
+impl Target {
+    pub fn new(module: Option<ModulePattern>, function: &Glob) -> Self {
+        let typed = function.to_string();
+        Self { module, function: (typed != "*").then(|| function.clone()), typed }
+    }
+}
+
 impl FromStr for Target {
     type Err = &'static str;
 

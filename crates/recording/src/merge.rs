@@ -187,6 +187,10 @@ pub struct Follower {
 }
 
 impl Follower {
+    /// Its definitions and warnings so far.
+    pub fn recording(&self) -> &Recording {
+        &self.recording
+    }
     pub fn take<E>(
         &mut self,
         parcel: Parcel,

@@ -43,6 +43,7 @@ pub struct Output {
     counts: Counts,
     pub tap: Option<Tap>,
     pub is_hurried: bool,
+    pub stores: bool,
 }
 
 impl Output {
@@ -52,7 +53,16 @@ impl Output {
             Packer { compressor: Compressor::new(COMPRESSION_LEVEL)?, stored: Vec::new() },
             Counts::default(),
         );
-        Ok(Self { file, failure: None, packer, ring: None, counts, tap: None, is_hurried: false })
+        Ok(Self {
+            file,
+            failure: None,
+            packer,
+            ring: None,
+            counts,
+            tap: None,
+            is_hurried: false,
+            stores: true,
+        })
     }
 
     pub fn keep_newest(&mut self, capacity: usize) {
@@ -97,7 +107,7 @@ impl Output {
     }
 
     fn store(&mut self, kind: u16, payload: &[u8], times: (u64, u64)) {
-        if self.failure.is_none() {
+        if self.stores && self.failure.is_none() {
             let level = if self.is_hurried { HURRIED_LEVEL } else { COMPRESSION_LEVEL };
             let out: &mut dyn Write = match &mut self.ring {
                 Some(ring) => &mut ring.kept,

@@ -79,6 +79,12 @@ impl Writer {
         self.output.tap = Some(tap);
     }
 
+    /// Gives everything to `tap`, and stores nothing.
+    pub fn only_tap(&mut self, tap: Tap) {
+        self.tap(tap);
+        self.output.stores = false;
+    }
+
     /// Tells the tap that every record before `time` has been flushed.
     pub fn mark_whole_until(&mut self, time: u64) {
         if let Some(tap) = &mut self.output.tap {

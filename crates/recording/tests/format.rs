@@ -148,7 +148,7 @@ proptest! {
     #[test]
     fn nonsense_with_valid_checksums_leaves_earlier_records_alone(
         samples in samples(),
-        kind in 1..14u16,
+        kind in 1..16u16,
         payload in prop::collection::vec(prop_oneof![0..12u8, any::<u8>()], 0..60),
     ) {
         let (mut bytes, _) = write(&samples);

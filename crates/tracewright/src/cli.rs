@@ -1,6 +1,6 @@
 //! The command line, and the exit status that it ends with.
 
-use crate::commands::{control, doctor, export, header, import, list, print, record, report};
+use crate::commands::{control, doctor, export, header, import, list, print, record, report, run};
 use crate::failure::{Failure, OWN_FAILURE, USAGE};
 use clap::{Parser, Subcommand};
 use std::ffi::OsString;
@@ -26,6 +26,7 @@ enum Command {
     Export(export::Arguments),
     Import(import::Arguments),
     List(list::Arguments),
+    Run(run::Arguments),
     Control(control::Arguments),
     Doctor(doctor::Arguments),
     Header(header::Arguments),
@@ -38,7 +39,8 @@ enum Command {
 
 pub fn run() -> u8 {
     // Any lower status could be the program's own.
-    let runs_a_program = std::env::args_os().nth(1).is_some_and(|command| command == "record");
+    let runs_a_program =
+        std::env::args_os().nth(1).is_some_and(|command| command == "record" || command == "run");
     let command = match Cli::try_parse() {
         Ok(cli) => cli.command,
         Err(message) => {
@@ -56,6 +58,7 @@ pub fn run() -> u8 {
         Command::Print(arguments) => print::run(arguments).map(|()| 0),
         Command::Export(arguments) => export::run(arguments).map(|()| 0),
         Command::Import(arguments) => import::run(arguments).map(|()| 0),
+        Command::Run(arguments) => run::run(arguments),
         Command::List(arguments) => list::run(arguments).map(|()| 0),
         Command::Control(arguments) => control::run(arguments).map(|()| 0),
         Command::Doctor(arguments) => doctor::run(arguments),

@@ -32,6 +32,11 @@ impl Failure {
         Self { advice: Some(advice.into()), ..self }
     }
 
+    /// With the lines that show where the mistake is.
+    pub fn showing(self, excerpt: String) -> Self {
+        Self { excerpt: Some(excerpt), ..self }
+    }
+
     pub fn with_status(self, status: u8) -> Self {
         Self { status: Some(status), ..self }
     }
@@ -59,6 +64,12 @@ impl From<tracewright_filter::Mistake> for Failure {
     fn from(mistake: tracewright_filter::Mistake) -> Self {
         let failure = Self::new(format!("in the filter: {}", mistake.message));
         Self { excerpt: Some(mistake.excerpt()), advice: mistake.advice, ..failure }
+    }
+}
+
+impl From<tracewright_script::Mistake> for Failure {
+    fn from(mistake: tracewright_script::Mistake) -> Self {
+        Self { advice: mistake.advice, ..Self::new(mistake.message).showing(mistake.excerpt) }
     }
 }
 

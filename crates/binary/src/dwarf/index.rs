@@ -6,7 +6,7 @@ use super::functions::{Functions, inlined_origins};
 use super::lines::Lines;
 use super::names::Names;
 use super::split::SplitLoader;
-use super::{Arena, Frame, Prototype, corrupt, prototype};
+use super::{Arena, Frame, corrupt};
 use crate::error::OrReport;
 use crate::range_map::RangeMap;
 use crate::task::Task;
@@ -109,12 +109,13 @@ impl<'data> Index<'data> {
     }
 
     /// Of the function that starts at `address`.
-    pub fn prototype(&mut self, address: u64, problems: &mut Vec<Problem>) -> Option<Prototype> {
+    /// Reads from the entry of the function that starts there.
+pub fn with_function<T>(&mut self, address: u64, problems: &mut Vec<Problem>, read: impl Fn(&Files, EntryId) -> Option<T>) -> Option<T> {
         let units: Vec<_> = self.unit_ranges.covering(address).map(|&(_, unit)| unit).collect();
         units.into_iter().find_map(|index| {
             let ParsedUnit { functions, entries, .. } = self.parsed(index, problems).ok()??;
             let function = EntryId { unit: *entries, offset: functions.starting_at(address)? };
-            prototype::read(&self.files, function)
+            read(&self.files, function)
         })
     }
 

@@ -3,9 +3,10 @@
 use super::Reader;
 use super::file::{EntryId, Files};
 use gimli::{AttributeValue, DebuggingInformationEntry};
+use std::fmt;
 
 /// Ends cycles of references in corrupt input.
-const MAX_STEPS: u32 = 32;
+pub(super) const MAX_STEPS: u32 = 32;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prototype {
@@ -40,22 +41,36 @@ pub enum Type {
     },
 }
 
-type Entry<'data> = DebuggingInformationEntry<Reader<'data>>;
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Integer { labels, .. } if !labels.is_empty() => f.write_str("enum"),
+            Self::Integer { size, is_signed, .. } => {
+                write!(f, "{}{}", if *is_signed { 'i' } else { 'u' }, 8 * size)
+            }
+            Self::Bool => f.write_str("bool"),
+            Self::Float { size } => write!(f, "f{}", 8 * size),
+            Self::Pointer => f.write_str("ptr"),
+            Self::Text => f.write_str("str"),
+            Self::Plain { .. } | Self::Opaque { .. } => f.write_str("other"),
+        }
+    }
+}
 
-struct Types<'a, 'data> {
-    files: &'a Files<'data>,
+pub(super) type Entry<'data> = DebuggingInformationEntry<Reader<'data>>;
+
+pub(super) struct Types<'a, 'data> {
+    pub files: &'a Files<'data>,
     is_rust: bool,
+ is_assembly: bool,
 }
 
 /// None for assembly, and where the compiler says that it has changed the convention.
 pub(super) fn read(files: &Files, function: EntryId) -> Option<Prototype> {
-    let unit = files.unit(function.unit).ok()?;
-    let language = unit.entry(unit.header.root_offset()).ok()?.attr_value(gimli::DW_AT_language);
-    let is = |wanted| language == Some(AttributeValue::Language(wanted));
-    let types = Types { files, is_rust: is(gimli::DW_LANG_Rust) };
+    let types = Types::around(files, function)?;
     let convention = types.inherited(function, gimli::DW_AT_calling_convention);
     let is_usual = |(_, found)| found == AttributeValue::CallingConvention(gimli::DW_CC_normal);
-    if is(gimli::DW_LANG_Mips_Assembler) || !convention.is_none_or(is_usual) {
+    if types.is_assembly || !convention.is_none_or(is_usual) {
         return None;
     }
     // A copy may leave out the parameters that it does not use.
@@ -74,12 +89,19 @@ pub(super) fn read(files: &Files, function: EntryId) -> Option<Prototype> {
     Some(Prototype { parameters: parameters.collect(), result: types.type_of(function) })
 }
 
-impl<'data> Types<'_, 'data> {
+impl<'a, 'data> Types<'a, 'data> {
+    pub(super) fn around(files: &'a Files<'data>, function: EntryId) -> Option<Self> {
+        let unit = files.unit(function.unit).ok()?;
+        let language = unit.entry(unit.header.root_offset()).ok()?.attr_value(gimli::DW_AT_language);
+        let is = |wanted| language == Some(AttributeValue::Language(wanted));
+        Some(Self { files, is_rust: is(gimli::DW_LANG_Rust), is_assembly: is(gimli::DW_LANG_Mips_Assembler) })
+    }
+
     fn entry(&self, id: EntryId) -> Option<Entry<'data>> {
         self.files.unit(id.unit).ok()?.entry(id.offset).ok()
     }
 
-    fn referred(&self, id: EntryId, attribute: gimli::DwAt) -> Option<EntryId> {
+    pub(super) fn referred(&self, id: EntryId, attribute: gimli::DwAt) -> Option<EntryId> {
         self.files.follow(id, self.entry(id)?.attr_value(attribute)?)
     }
 
@@ -97,12 +119,12 @@ impl<'data> Types<'_, 'data> {
         chain.find_map(|id| Some((id, self.entry(id)?.attr_value(attribute)?)))
     }
 
-    fn name(&self, id: EntryId) -> Option<String> {
+    pub(super) fn name(&self, id: EntryId) -> Option<String> {
         let (id, name) = self.inherited(id, gimli::DW_AT_name)?;
         Some(self.files.unit(id.unit).ok()?.attr_string(name).ok()?.to_string_lossy().into_owned())
     }
 
-    fn children(&self, id: EntryId) -> Option<Vec<(EntryId, Entry<'data>)>> {
+    pub(super) fn children(&self, id: EntryId) -> Option<Vec<(EntryId, Entry<'data>)>> {
         let unit = self.files.unit(id.unit).ok()?;
         let mut tree = unit.entries_tree(Some(id.offset)).ok()?;
         let (mut nodes, mut found) = (tree.root().ok()?.children(), Vec::new());
@@ -113,7 +135,7 @@ impl<'data> Types<'_, 'data> {
     }
 
     /// The type that an entry has, past typedefs and qualifiers. None for `void`.
-    fn bare_type(&self, mut id: EntryId) -> Option<(EntryId, Entry<'data>)> {
+    pub(super) fn bare_type(&self, mut id: EntryId) -> Option<(EntryId, Entry<'data>)> {
         for _ in 0..MAX_STEPS {
             let (holder, reference) = self.inherited(id, gimli::DW_AT_type)?;
             // What cannot be followed stands for itself, and is then opaque.
@@ -144,7 +166,7 @@ impl<'data> Types<'_, 'data> {
         }))
     }
 
-    fn scalar(&self, id: EntryId, entry: &Entry) -> Option<Type> {
+    pub(super) fn scalar(&self, id: EntryId, entry: &Entry) -> Option<Type> {
         let size = || {
             number(entry, gimli::DW_AT_byte_size).filter(|&size| size <= 8).map(|size| size as u8)
         };
@@ -253,6 +275,6 @@ impl<'data> Types<'_, 'data> {
     }
 }
 
-fn number(entry: &Entry, attribute: gimli::DwAt) -> Option<u64> {
+pub(super) fn number(entry: &Entry, attribute: gimli::DwAt) -> Option<u64> {
     entry.attr_value(attribute)?.udata_value()
 }

@@ -24,6 +24,8 @@ pub(crate) struct RawSymbol {
     pub kind: SymbolKind,
     pub binding: Binding,
     pub visibility: Visibility,
+    /// `st_other`, whose high bits each architecture uses in its own way.
+    pub other: u8,
     /// Neither imported nor absolute.
     pub is_in_section: bool,
     /// Kept for old programs; new ones link to another version.
@@ -89,6 +91,7 @@ impl RawSymbols {
                 3 => Visibility::Protected,
                 _ => Visibility::Hidden,
             },
+            other,
             is_in_section: section != SHN_UNDEF && section != SHN_ABS,
             is_old_version: match version {
                 Some(version) => version & VERSYM_HIDDEN != 0,

@@ -13,7 +13,7 @@ mod timeline;
 mod types;
 mod writers;
 
-pub use hooks::HookOptions;
+pub use hooks::{ARGUMENT_REGISTERS, HookOptions, Wish, Work};
 pub use segment::Bell;
 pub use types::Rule;
 
@@ -96,7 +96,7 @@ impl Tracing {
             (Setting::HasMembarrier, segment::has_membarrier()),
             (Setting::AnnounceLoads, !kernel_follows_processes),
             (Setting::Hooks, options.hooks.is_some()),
-            (Setting::TimedHooks, options.hooks.as_ref().is_some_and(|it| !it.timed.is_empty())),
+            (Setting::TimedHooks, options.hooks.as_ref().is_some_and(|it| it.has(Work::Time))),
             (Setting::SomeCallers, options.hooks.as_ref().is_some_and(|it| !it.callers.is_empty())),
         ];
         let settings =

@@ -9,3 +9,4 @@ pub mod list;
 pub mod print;
 pub mod record;
 pub mod report;
+pub mod run;

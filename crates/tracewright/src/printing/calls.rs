@@ -28,7 +28,7 @@ fn without_parameters(name: &str) -> &str {
     start.filter(|&start| name[start..].starts_with('(')).map_or(name, |start| &name[..start])
 }
 
-fn put_value(out: &mut Vec<u8>, field: &tracewright_schema::Field, values: Values, word: u64) {
+pub fn put_value(out: &mut Vec<u8>, field: &tracewright_schema::Field, values: Values, word: u64) {
     match field.kind {
         FieldKind::Bytes => out.push(b'?'),
         _ => values::put_text(out, field, values, word),

@@ -6,7 +6,7 @@ mod quick;
 mod text;
 mod values;
 
-pub use calls::OPENING;
+pub use calls::{OPENING, put_value};
 pub use json::JsonPrinter;
 pub use text::TextPrinter;
 
@@ -42,9 +42,9 @@ fn kind(recording: &Recording, seen: &Seen) -> &'static str {
 }
 
 /// One function on a stack.
-struct Call<'a> {
-    function: &'a str,
-    frame: &'a Frame,
+pub struct Call<'a> {
+    pub function: &'a str,
+    pub frame: &'a Frame,
     file: Option<&'a str>,
     line: Option<u32>,
     is_inlined: bool,
@@ -53,7 +53,7 @@ struct Call<'a> {
 }
 
 /// Innermost first.
-fn calls(recording: &Recording, stack: StackId) -> impl Iterator<Item = Call<'_>> {
+pub fn calls(recording: &Recording, stack: StackId) -> impl Iterator<Item = Call<'_>> {
     let Recording { definitions, names, .. } = recording;
     definitions.stacks.frames(stack).flat_map(move |id| {
         let (frame, locations) = (definitions.frame(id), names.locations(id));

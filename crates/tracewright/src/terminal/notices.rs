@@ -40,6 +40,10 @@ pub fn warnings(warnings: &[Warning]) {
     say(format_warnings(terminal(), warnings));
 }
 
+pub fn warning(message: &str) {
+    say(labelled(terminal(), YELLOW, "warning:", message));
+}
+
 pub fn progress(message: &str) {
     say(labelled(terminal(), BOLD, "tracewright:", message));
 }

@@ -10,6 +10,7 @@ mod modules;
 mod perf_data;
 mod real_programs;
 mod recording;
+mod scripts;
 mod stacks;
 mod tracepoints;
 mod versions;

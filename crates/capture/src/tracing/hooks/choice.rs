@@ -1,10 +1,10 @@
 //! Which of a module's functions the targets name, and what each is to be called.
 
+use super::Wish;
 use super::module::Module;
 use std::collections::BTreeMap;
 use tracewright_binary::{Error, Role, is_from_c_runtime};
 use tracewright_patch::{Function, Refusal};
-use tracewright_pattern::Target;
 
 /// One of the IFUNCs that may choose a function.
 pub struct Chooser {
@@ -21,6 +21,8 @@ pub struct Chosen {
     pub choosers: Vec<Chooser>,
     /// Those of `channel::hooks`.
     pub actions: u32,
+    /// Its returns were asked for, and cannot be seen.
+    pub is_entry_only: bool,
 }
 
 impl Chosen {
@@ -37,7 +39,7 @@ pub struct Choice {
 }
 
 pub struct Wanted {
-    pub target: Target,
+    pub wish: Wish,
     pub actions: u32,
     pub has_matched_module: bool,
     pub has_matched: bool,
@@ -54,7 +56,7 @@ fn name_for(
     let (mut found, mut actions) = (None, 0);
     for name in names {
         for wanted in wanted.iter_mut() {
-            if wanted.target.function.as_ref().is_none_or(|glob| glob.matches_function(name)) {
+            if wanted.wish.target.function.as_ref().is_none_or(|glob| glob.matches_function(name)) {
                 (found, actions) = (found.or(Some(name)), actions | wanted.actions);
                 wanted.has_matched = true;
             }
@@ -93,7 +95,7 @@ pub fn choose<'a>(module: &'a Module, wanted: &mut [&mut Wanted]) -> Result<Choi
         }
     }
     let is_spelt_out = |name: &str| {
-        wanted.iter().flat_map(|it| &it.target.function).any(|glob| glob.to_string() == name)
+        wanted.iter().flat_map(|it| &it.wish.target.function).any(|glob| glob.to_string() == name)
     };
     for (index, (name, actions)) in named {
         // A wildcard means functions that somebody wrote, and not labels, pieces or start-up code.

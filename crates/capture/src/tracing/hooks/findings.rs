@@ -46,9 +46,11 @@ impl Findings {
             *inlined.entry(name).or_default() += 1;
         }
         let is_inlined = |glob: &Glob| inlined.keys().any(|name| glob.matches_function(name));
-        let missed = wanted
-            .iter()
-            .filter(|it| !it.has_matched && !it.target.function.as_ref().is_some_and(is_inlined));
+        let missed = wanted.iter().filter(|it| {
+            !it.has_matched
+                && !it.wish.is_optional
+                && !it.wish.target.function.as_ref().is_some_and(is_inlined)
+        });
         let mut warnings: Vec<_> = missed.map(|wanted| unmatched(wanted, modules)).collect();
         for caller in &options.callers {
             if !modules.iter().any(|module| caller.matches(&module.paths)) {
@@ -82,9 +84,7 @@ fn no_module(typed: String, pattern: &ModulePattern, modules: &[Module]) -> Warn
 }
 
 fn unmatched(wanted: &Wanted, modules: &[Module]) -> Warning {
-    let (target, is_counted) =
-        (&wanted.target, wanted.actions == tracewright_channel::hooks::action::COUNT);
-    let typed = format!("--{} {target}", if is_counted { "count" } else { "calls" });
+    let (target, typed) = (&wanted.wish.target, wanted.wish.typed.clone());
     if let Some(pattern) = target.module.as_ref().filter(|_| !wanted.has_matched_module) {
         return no_module(typed, pattern, modules);
     }

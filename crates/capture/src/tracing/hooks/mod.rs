@@ -11,6 +11,7 @@ mod strays;
 mod timing;
 
 pub use timing::CallStack;
+pub use tracewright_patch::ARGUMENT_REGISTERS;
 
 use super::Sink;
 use super::segment;
@@ -25,17 +26,46 @@ use tracewright_channel::counters::Counters;
 use tracewright_pattern::{ModulePattern, Target};
 use tracewright_recording::Warning;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Work {
+    Count,
+    Enter,
+    Time,
+}
+
+#[derive(Clone)]
+pub struct Wish {
+    pub target: Target,
+    pub work: Work,
+    /// How the user asked for it.
+    pub typed: String,
+    /// It may match nothing.
+    pub is_optional: bool,
+}
+
 #[derive(Clone)]
 pub struct HookOptions {
-    pub counted: Vec<Target>,
-    pub timed: Vec<Target>,
+    pub wishes: Vec<Wish>,
     /// Only calls from these. None means from anywhere.
     pub callers: Vec<ModulePattern>,
     /// If arguments are wanted, the most to keep of a string.
     pub string_size: Option<u32>,
+    /// Entries also have each of [`ARGUMENT_REGISTERS`], as a field such as `%rdi`.
+    pub with_registers: bool,
+    /// A string argument also has its address, as a field such as `&name`. A result has only that.
+    pub with_addresses: bool,
+/// Entries also have each of these that their function has, as a field such as `$p->next`. A field
+/// such as `!$p->next` is 0, or 1 more than the address that could not be read.
+pub chains: Vec<tracewright_binary::Chain>,
     /// In nanoseconds.
     pub min_duration: u64,
     pub depth: u32,
+}
+
+impl HookOptions {
+    pub fn has(&self, work: Work) -> bool {
+        self.wishes.iter().any(|wish| wish.work == work)
+    }
 }
 
 pub struct Hooks {

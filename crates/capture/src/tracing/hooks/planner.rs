@@ -1,10 +1,10 @@
 //! Answers the agent's question about each module with a plan.
 
-use super::HookOptions;
 use super::choice::{Choice, Chosen, Wanted, choose};
 use super::findings::Findings;
 use super::module::Module;
 use super::prototypes::{Prototypes, Signature};
+use super::{HookOptions, Work};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracewright_abi::{LoadBias, RuntimeAddress};
@@ -47,13 +47,13 @@ fn open(path: &Path, build_id: &[u8], pid: u64) -> Result<(Arc<ModuleFile>, Path
 
 impl Planner {
     pub fn new(options: HookOptions) -> Self {
-        let counted = options.counted.iter().map(|target| (target, action::COUNT));
-        let timed = options.timed.iter().map(|target| (target, action::ENTER | action::RETURN));
-        let wanted = counted.chain(timed).map(|(target, actions)| Wanted {
-            target: target.clone(),
-            actions,
-            has_matched_module: false,
-            has_matched: false,
+        let wanted = options.wishes.iter().map(|wish| {
+            let actions = match wish.work {
+                Work::Count => action::COUNT,
+                Work::Enter => action::ENTER,
+                Work::Time => action::ENTER | action::RETURN,
+            };
+            Wanted { wish: wish.clone(), actions, has_matched_module: false, has_matched: false }
         });
         let (wanted, (modules, hooks, findings)) = (wanted.collect(), <_>::default());
         Self { options, modules, hooks, wanted, findings }
@@ -70,8 +70,9 @@ impl Planner {
         let (file, real) = match open(path, rest.take(length.into())?, pid) {
             Ok(opened) => opened,
             Err(cause) => {
-                let is_wanted =
-                    |it: &Wanted| it.target.module.as_ref().is_none_or(|it| it.matches(&[path]));
+                let is_wanted = |it: &Wanted| {
+                    it.wish.target.module.as_ref().is_none_or(|it| it.matches(&[path]))
+                };
                 if pid != 0 && self.wanted.iter().any(is_wanted) {
                     let message =
                         format!("no function is hooked in a module that cannot be read: {cause}");
@@ -96,8 +97,9 @@ impl Planner {
     }
 
     fn hook(&mut self, module: &Module, writer: &mut Writer) -> Plan {
-        let applies =
-            |it: &&mut Wanted| it.target.module.as_ref().is_none_or(|it| it.matches(&module.paths));
+        let applies = |it: &&mut Wanted| {
+            it.wish.target.module.as_ref().is_none_or(|it| it.matches(&module.paths))
+        };
         let mut wanted: Vec<_> = self.wanted.iter_mut().filter(applies).collect();
         wanted.iter_mut().for_each(|wanted| wanted.has_matched_module = true);
         // The agent reads the clock there, and the stack may grow into the memory next to it.
@@ -113,14 +115,15 @@ impl Planner {
             writer.warn(Warning::new(message, "name fewer functions, or rebuild the file"));
             Choice::default()
         });
-        let named = wanted.iter().filter_map(|wanted| wanted.target.function.clone()).collect();
+        let named =
+            wanted.iter().filter_map(|wanted| wanted.wish.target.function.clone()).collect();
         self.findings.look_for_inlined(module, named, !chosen.is_empty());
         let Some(survey) = module.known_survey() else { return Plan::default() };
 
-        let (first, mut prototypes) = (self.hooks.len(), Prototypes::new(module));
+        let (first, mut prototypes) = (self.hooks.len(), Prototypes::new(module, &self.options));
         for (function, mut chosen) in chosen {
-            if survey.reads_return_address(function) {
-                chosen.actions &= !action::RETURN;
+            if survey.reads_return_address(function) && chosen.actions & action::RETURN != 0 {
+                (chosen.actions, chosen.is_entry_only) = (chosen.actions & !action::RETURN, true);
             }
             let has_values =
                 self.options.string_size.is_some() && chosen.actions & action::ENTER != 0;
@@ -149,8 +152,7 @@ impl Planner {
                 Err(refusal) => coverage.skipped.push(remark(chosen.name(), refusal.reason())),
                 Ok(()) => coverage.hooked += 1,
             }
-            if outcome.is_ok() && chosen.actions & (action::ENTER | action::RETURN) == action::ENTER
-            {
+            if outcome.is_ok() && chosen.is_entry_only {
                 coverage.entry_only.push(remark(chosen.name(), "it reads its own return address"));
             }
         }

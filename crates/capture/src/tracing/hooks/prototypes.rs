@@ -1,9 +1,10 @@
 //! The types of a function's arguments: from DWARF, or from a table for libc, or else unknown.
 
+use super::HookOptions;
 use super::module::Module;
 use tracewright_abi::ElfAddress;
 use tracewright_binary::{Prototype, Role, Symbolizer, Type};
-use tracewright_patch::Capture;
+use tracewright_patch::{ARGUMENT_REGISTERS, Capture};
 use tracewright_schema::{Extent, Field, FieldKind, Label, Scalar};
 
 const LIBC: &str = include_str!("libc.txt");
@@ -19,16 +20,17 @@ pub struct Prototypes<'a> {
     module: &'a Module,
     symbolizer: Option<Symbolizer>,
     is_libc: bool,
+    options: &'a HookOptions,
 }
 
 impl<'a> Prototypes<'a> {
-    pub fn new(module: &'a Module) -> Self {
+    pub fn new(module: &'a Module, options: &'a HookOptions) -> Self {
         let name = module.name();
         let is_libc = PARTS_OF_LIBC
             .iter()
             .any(|part| name.strip_prefix(part).is_some_and(|rest| rest.starts_with(['.', '-'])));
         let is_libc = is_libc && !name.starts_with("libc-ares");
-        Self { module, symbolizer: None, is_libc }
+        Self { module, symbolizer: None, is_libc, options }
     }
 
     pub fn signature(&mut self, function: usize, name: &str) -> Signature {
@@ -36,9 +38,10 @@ impl<'a> Prototypes<'a> {
         let symbolizer = self
             .symbolizer
             .get_or_insert_with(|| Symbolizer::new(file.binary.clone(), &file.search));
+        let address = ElfAddress(function.address);
         let is_whole = !matches!(function.role(), Role::Clone | Role::Part);
         let mut known =
-            is_whole.then(|| symbolizer.prototype(ElfAddress(function.address))).flatten();
+            is_whole.then(|| symbolizer.prototype(address)).flatten();
         let listed = (is_whole && self.is_libc).then(|| from_table(name)).flatten();
         // Only the table knows which `char *` is a buffer that is yet to be filled.
         for (known, listed) in known.iter_mut().zip(&listed) {
@@ -49,8 +52,12 @@ impl<'a> Prototypes<'a> {
         }
         let known = known.or(listed);
         let is_known = known.is_some();
-        let prototype = known.unwrap_or_else(|| parse("p pppppp"));
-        let capture = Capture::of(&prototype);
+        let mut prototype = known.unwrap_or_else(|| parse("p pppppp"));
+        if self.options.with_addresses {
+            prototype.result =
+                prototype.result.map(|kind| if kind == Type::Text { Type::Pointer } else { kind });
+        }
+        let mut capture = Capture::of(&prototype);
         let typed = |name: &str, kind: &Type| match field(name, kind) {
             field if is_known => field,
             field => Field { kind: FieldKind::Scalar(Scalar::Hex(64)), ..field },
@@ -59,7 +66,35 @@ impl<'a> Prototypes<'a> {
             typed(name, if index < capture.count() { kind } else { &Type::Opaque { size: None } })
         });
         let result = prototype.result.as_ref().map(|kind| typed("return", kind));
-        Signature { parameters: parameters.collect(), result, capture }
+        let mut parameters: Vec<_> = parameters.collect();
+        let unknown = parameters.split_off(capture.count());
+        let extras = self.add_extras(address, &parameters, &mut capture);
+        parameters.extend(extras.into_iter().chain(unknown));
+        Signature { parameters, result, capture }
+    }
+
+    /// What scripts need beside the parameters.
+    fn add_extras(&mut self, function: ElfAddress, parameters: &[Field], capture: &mut Capture) -> Vec<Field> {
+        let mut extras = Vec::new();
+        for (index, parameter) in parameters.iter().enumerate() {
+            if self.options.with_addresses && parameter.kind == FieldKind::Text {
+                capture.add_address_of(index);
+                extras.push(field(&format!("&{}", parameter.name), &Type::Pointer));
+            }
+        }
+        for (index, name) in ARGUMENT_REGISTERS.iter().enumerate().filter(|_| self.options.with_registers) {
+            capture.add_register(index);
+            extras.push(field(&format!("%{name}"), &Type::Pointer));
+        }
+        for chain in &self.options.chains {
+            let Some(index) = parameters.iter().position(|it| it.name == chain.parameter) else { continue };
+            let route = self.symbolizer.as_mut().and_then(|it| it.route(function, chain).ok());
+            let Some(route) = route.filter(|route| capture.add_fetch(index, route).is_ok()) else { continue };
+            extras.push(field(&format!("!{chain}"), &Type::Pointer));
+            extras.extend((route.kind == Type::Text).then(|| field(&format!("&{chain}"), &Type::Pointer)));
+            extras.push(field(&chain.to_string(), &route.kind));
+        }
+        extras
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::failure::Failure;
 use crate::selectors::{duration, nanoseconds};
 use std::time::Duration;
-use tracewright_capture::HookOptions;
+use tracewright_capture::{HookOptions, Wish, Work};
 use tracewright_pattern::{ModulePattern, Target};
 
 const DEFAULT_STRING_SIZE: u32 = 64;
@@ -42,9 +42,21 @@ impl Flags {
             let message = format!("`--count` takes functions, and `{number}` is a number");
             return Err(Failure::new(message).advise("set the rate of samples with `-F HZ`"));
         }
-        Ok((!self.count.is_empty() || !self.calls.is_empty()).then(|| HookOptions {
-            counted: self.count,
-            timed: self.calls,
+        let wishes = [("count", Work::Count, self.count), ("calls", Work::Time, self.calls)]
+            .into_iter()
+            .flat_map(|(flag, work, targets)| {
+                targets.into_iter().map(move |target| Wish {
+                    typed: format!("--{flag} {target}"),
+                    target,
+                    work,
+                    is_optional: false,
+                })
+            });
+        let wishes: Vec<_> = wishes.collect();
+        Ok((!wishes.is_empty()).then(|| HookOptions {
+            wishes,
+            with_registers: false,
+            with_addresses: false, chains: Vec::new(),
             callers: self.caller,
             string_size: self.args.then(|| self.string_size.unwrap_or(DEFAULT_STRING_SIZE)),
             min_duration: self.min_duration.map_or(0, nanoseconds),

@@ -12,7 +12,7 @@ use crate::terminal::notices;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
-use tracewright_capture::{Options, Session, Target};
+use tracewright_capture::{Options, Session, Target, Work};
 use tracewright_recording::Writer;
 
 const DEFAULT_FREQUENCY: u32 = 999;
@@ -83,7 +83,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     } = arguments;
     habits.check()?;
     let hooks = hooks.into_options()?;
-    let cpu = cpu || hooks.as_ref().is_some_and(|hooks| !hooks.counted.is_empty());
+    let cpu = cpu || hooks.as_ref().is_some_and(|hooks| hooks.has(Work::Count));
     let tracing = tracepoints.into_options(hooks)?;
     let target = match pid {
         Some(_) if tracing.is_some() => {
@@ -107,8 +107,15 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     let mut writer = Writer::new(file).map_err(unwritable)?;
     ring.into_iter().for_each(|bytes| writer.keep_newest(bytes));
     let printer = live.then(|| live::follow(&mut writer));
-    let options =
-        Options { frequency, tracing, duration, linger, is_live: live, path: output.clone() };
+    let options = Options {
+        frequency,
+        tracing,
+        duration,
+        linger,
+        is_live: live,
+        stop: <_>::default(),
+        path: output.clone(),
+    };
     let session = Session::start(&target, options, writer)?;
 
     // The program is running now, so whatever fails, we stay until it has ended.

@@ -1,0 +1,67 @@
+//! Where a probe has to go to see every call of a function. The file's ABI decides, not the host's.
+
+use crate::code::role;
+use crate::elf::{Pointers, RawSymbol, RawSymbols};
+use crate::symbols::{self, alias, as_code};
+use crate::{Binary, DebugSearch, Error, Role, demangle};
+use tracewright_abi::{Arch, ElfAddress};
+
+/// One name of one function.
+pub struct EntryPoint {
+    pub name: String,
+    pub role: Role,
+    /// Where its code starts, which is how DWARF knows it.
+    pub start: ElfAddress,
+    pub entry: Result<ElfAddress, Error>,
+}
+
+impl Binary {
+    /// In order of address, and at each address the best known name first.
+    pub fn entry_points(&self, search: &DebugSearch) -> Result<Vec<EntryPoint>, Error> {
+        let (ignored, code, pointers) = (&mut Vec::new(), self.code_ranges(), self.pointers()?);
+        let tables = symbols::tables(self, search.debug_file(self, ignored).as_ref(), ignored);
+        let all =
+            tables.iter().flat_map(RawSymbols::iter).filter_map(|it| as_code(it, self.arch()));
+        let all = all.filter(|symbol| !matches!(role(symbol), Role::Cold | Role::Label));
+        let placed = all.filter_map(|symbol| Some((self.start_of(&symbol, &pointers)?, symbol)));
+        let mut placed: Vec<_> = placed.filter(|(start, _)| code.find(*start).is_some()).collect();
+        placed.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| alias::compare(&a.1, &b.1)));
+        let mut found = Vec::<EntryPoint>::new();
+        for (start, symbol) in placed {
+            let name = demangle(&String::from_utf8_lossy(&symbol.name)).into_owned();
+            let mut aliases = found.iter().rev().take_while(|it| it.start.0 == start);
+            if !aliases.any(|alias| alias.name == name) {
+                let entry = self.entry_address(&symbol, start).map(ElfAddress);
+                found.push(EntryPoint {
+                    name,
+                    role: role(&symbol),
+                    start: ElfAddress(start),
+                    entry,
+                });
+            }
+        }
+        Ok(found)
+    }
+
+    /// Under PPC64's ELFv1, a function's symbol is a descriptor, whose first word leads to the code.
+    fn start_of(&self, symbol: &RawSymbol, pointers: &Pointers) -> Option<u64> {
+        let descriptors = self.section(".opd").filter(|_| self.arch() == Arch::Ppc64);
+        match descriptors.is_some_and(|section| section.addresses().contains(&symbol.value)) {
+            true => pointers.at(symbol.value)?.own(),
+            false => Some(symbol.value),
+        }
+    }
+
+    /// Under ELFv2, callers in the same module skip the instructions that set up the TOC pointer.
+    fn entry_address(&self, symbol: &RawSymbol, start: u64) -> Result<u64, Error> {
+        match (self.arch(), symbol.other >> 5) {
+            (Arch::Ppc64 | Arch::Ppc64Le, 7) => {
+                let name = String::from_utf8_lossy(&symbol.name);
+                Err(self
+                    .error(format_args!("the local entry of `{name}` has the reserved value 7")))
+            }
+            (Arch::Ppc64 | Arch::Ppc64Le, power @ 2..) => Ok(start.wrapping_add(1 << power)),
+            _ => Ok(start),
+        }
+    }
+}

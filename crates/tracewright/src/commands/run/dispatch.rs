@@ -1,0 +1,264 @@
+//! Takes records in time order, and runs the handlers that they are for.
+
+use super::Output;
+use super::hit::{Bound, RecordHit};
+use super::points::{Moment, Subject};
+use crate::terminal::notices;
+use std::io;
+use std::path::{Path, PathBuf};
+use tracewright_analysis::{OpenCalls, hook_warnings};
+use tracewright_recording::{
+    Body, EventTypeId, Record, Recording, StackId, Thread, ThreadNames, Warning,
+};
+use tracewright_schema::{EventKind, EventType, Values};
+use tracewright_script::Runner;
+
+#[derive(Default)]
+struct Handlers {
+    at_event: Vec<Bound>,
+    at_return: Vec<Bound>,
+    /// A handler at the return looks at what the entry had.
+    keeps_entry: bool,
+}
+
+/// What a call's entry had, for its return.
+#[derive(Default)]
+struct Entered {
+    words: Vec<u64>,
+    data: Vec<u8>,
+    stack: Option<StackId>,
+}
+
+pub struct Dispatcher {
+    pub runner: Runner<Output>,
+    pub time: u64,
+    subjects: Vec<Subject>,
+    /// By event type, from when it is first seen.
+    handlers: Vec<Option<Handlers>>,
+    has_matched: Vec<bool>,
+    calls: OpenCalls<(u64, Option<Box<Entered>>)>,
+    calls_so_far: u64,
+    names: ThreadNames,
+    /// Each process's program.
+    programs: std::collections::HashMap<u32, PathBuf>,
+    lost: u64,
+}
+
+pub fn flush(runner: &mut Runner<Output>) -> io::Result<()> {
+    let flushed = runner.flush();
+    runner.take_warnings().iter().for_each(|message| notices::warning(message));
+    flushed
+}
+
+/// On a merged /usr, a library also goes by its old path.
+fn is_in(subject: &Subject, path: &Path) -> bool {
+    let old = Path::new("/").join(path.strip_prefix("/usr").unwrap_or(path));
+    subject.module.as_ref().is_none_or(|pattern| pattern.matches(&[path, &old]))
+}
+
+impl Dispatcher {
+    pub fn new(mut runner: Runner<Output>, subjects: Vec<Subject>) -> Self {
+        runner.begin();
+        let (has_matched, (handlers, calls, names, programs)) =
+            (vec![false; subjects.len()], <_>::default());
+        Self {
+            runner,
+            time: 0,
+            subjects,
+            handlers,
+            has_matched,
+            calls,
+            calls_so_far: 0,
+            names,
+            programs,
+            lost: 0,
+        }
+    }
+
+    #[inline]
+    pub fn reach(&mut self, time: u64) {
+        self.time = self.time.max(time);
+        self.runner.advance(self.time);
+    }
+
+    #[cold]
+    fn bind(&mut self, recording: &Recording, id: EventTypeId) {
+        let (definitions, mut handlers) = (&recording.definitions, Handlers::default());
+        let event: &EventType = definitions.event_type(id);
+        let pair = definitions.pairs.iter().find(|pair| pair.function == id);
+        let path =
+            pair.map(|pair| definitions.module(definitions.frame(pair.entry).module).path.clone());
+        let path = path.or(event.module.as_ref().map(PathBuf::from)).unwrap_or_default();
+        for (index, (subject, probe)) in
+            self.subjects.iter().zip(self.runner.script().probes()).enumerate()
+        {
+            let is_in_named_file = || {
+                subject
+                    .module
+                    .as_ref()
+                    .is_some_and(|it| Path::new(&it.to_string()).ends_with(&path))
+            };
+            let list = match &subject.moment {
+                Moment::Entry(glob) if event.is_call() && glob.matches_function(&event.name) => {
+                    &mut handlers.at_event
+                }
+                Moment::Return(glob)
+                    if event.kind == EventKind::Call && glob.matches_function(&event.name) =>
+                {
+                    &mut handlers.at_return
+                }
+                Moment::Tracepoint(glob) if !event.is_call() && glob.matches(&event.name) => {
+                    &mut handlers.at_event
+                }
+                _ => continue,
+            };
+            // A tracepoint has only the name of its module.
+            if is_in(subject, &path) || (!event.is_call() && is_in_named_file()) {
+                let bound = Bound::new(index, probe, &subject.moment, event, &path);
+                handlers.keeps_entry |=
+                    matches!(subject.moment, Moment::Return(_)) && bound.looks_at_entry;
+                list.push(bound);
+                self.has_matched[index] = true;
+            }
+        }
+        self.handlers.resize_with(self.handlers.len().max(id.0 as usize + 1), || None);
+        self.handlers[id.0 as usize] = Some(handlers);
+    }
+
+    #[inline]
+    pub fn take(&mut self, recording: &Recording, record: &Record) -> io::Result<()> {
+        self.reach(record.time);
+        self.names.update(record);
+        let (Body::Event { event_type, .. } | Body::Leave { event_type, .. }) = record.body else {
+            self.take_life(recording, record);
+            return flush(&mut self.runner);
+        };
+        if self.handlers.get(event_type.0 as usize).is_none_or(Option::is_none) {
+            self.bind(recording, event_type);
+        }
+        let Self { runner, handlers, calls, calls_so_far, names, .. } = self;
+        let Some(handlers) = &handlers[event_type.0 as usize] else { return Ok(()) };
+        let event = Some(recording.definitions.event_type(event_type));
+        let hit = |bound, values, result, stack| RecordHit {
+            recording,
+            record,
+            names,
+            bound,
+            event,
+            values,
+            result,
+            stack,
+        };
+        match record.body {
+            Body::Event { values, stack, .. } => {
+                *calls_so_far += 1;
+                for bound in &handlers.at_event {
+                    runner.fire(bound.probe, 0, &hit(bound, values, None, stack));
+                }
+                for bound in handlers.at_return.iter().filter(|bound| bound.has_entry_values) {
+                    runner.enter(bound.probe, *calls_so_far, &hit(bound, values, None, stack));
+                }
+                if !handlers.at_return.is_empty() {
+                    let kept = handlers.keeps_entry.then(|| {
+                        Box::new(Entered {
+                            words: values.words.into(),
+                            data: values.data.into(),
+                            stack,
+                        })
+                    });
+                    calls.of(record.thread).enter(event_type, record.time, (*calls_so_far, kept));
+                }
+            }
+            Body::Leave { duration, unwound, result, .. } if !handlers.at_return.is_empty() => {
+                let Some((call, entered)) = calls.leave(record, event_type, duration) else {
+                    return Ok(());
+                };
+                let (values, stack) = entered.as_ref().map_or_else(Default::default, |it| {
+                    (Values { words: &it.words, data: &it.data }, it.stack)
+                });
+                for bound in &handlers.at_return {
+                    match unwound {
+                        true => runner.forget(bound.probe, record.thread.tid, call),
+                        false => {
+                            runner.fire(bound.probe, call, &hit(bound, values, Some(result), stack))
+                        }
+                    }
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn take_life(&mut self, recording: &Recording, record: &Record) {
+        let Thread { pid, .. } = record.thread;
+        self.calls.end(record);
+        let moment = match record.body {
+            Body::Exec(program) => {
+                let path = program
+                    .executable
+                    .map(|module| recording.definitions.module(module).path.clone());
+                self.programs.insert(pid, path.unwrap_or_default());
+                (false, false)
+            }
+            Body::Fork { parent } if parent.pid != pid => {
+                self.programs
+                    .insert(pid, self.programs.get(&parent.pid).cloned().unwrap_or_default());
+                (false, false)
+            }
+            Body::Fork { .. } => (true, false),
+            Body::Exit { .. } => (false, true),
+            Body::ThreadExit => (true, true),
+            Body::Lost { count, .. } => return self.lost = self.lost.saturating_add(count),
+            _ => return,
+        };
+        let program = self.programs.get(&pid).cloned().unwrap_or_default();
+        for (index, subject) in self.subjects.iter().enumerate() {
+            if matches!(subject.moment, Moment::Life { of_thread, is_end } if (of_thread, is_end) == moment)
+                && is_in(subject, &program)
+            {
+                let bound = Bound::without_values(
+                    index,
+                    self.runner.script().probes()[index].point.to_string(),
+                );
+                let (names, values) = (&self.names, Values::default());
+                let hit = RecordHit {
+                    recording,
+                    record,
+                    names,
+                    bound: &bound,
+                    event: None,
+                    values,
+                    result: None,
+                    stack: None,
+                };
+                self.runner.fire(index, 0, &hit);
+                self.has_matched[index] = true;
+            }
+        }
+    }
+
+    /// For a recording, which may lack what a probe asks for.
+    pub fn unmatched(&self) -> Vec<Warning> {
+        let probes = self.runner.script().probes().iter().zip(&self.has_matched);
+        let unmatched =
+            probes.filter(|(probe, has_matched)| !**has_matched && !probe.point.is_optional);
+        let advice = "record functions with `--calls TARGET --args`, and tracepoints with `-e`";
+        unmatched
+            .map(|(probe, _)| {
+                Warning::new(format!("the recording has nothing for `{}`", probe.point), advice)
+            })
+            .collect()
+    }
+
+    /// For a live run.
+    pub fn shortcomings(&self, recording: &Recording) -> Vec<Warning> {
+        let lost = (self.lost > 0).then(|| {
+            Warning::new(
+                format!("{} records were lost", self.lost),
+                "the script's results lack them",
+            )
+        });
+        recording.warnings.iter().cloned().chain(hook_warnings(recording)).chain(lost).collect()
+    }
+}

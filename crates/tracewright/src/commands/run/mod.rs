@@ -1,0 +1,232 @@
+mod dispatch;
+mod hit;
+mod points;
+mod values;
+mod wishes;
+
+use crate::failure::{Failure, OWN_FAILURE};
+use crate::input;
+use crate::terminal::notices;
+use dispatch::Dispatcher;
+use points::Subject;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
+use tracewright_analysis::Selection;
+use tracewright_capture::{Interruption, Options, Session, Target};
+use tracewright_recording::{Body, Follower, Parcel, Writer};
+use tracewright_script::{Runner, Script, Source, Surroundings, compile};
+
+const LARGEST_SCRIPT: u64 = 4 << 20;
+/// Beyond this many chunks, a slow script holds the recorder up.
+const BACKLOG: usize = 64;
+const TICK: Duration = Duration::from_millis(10);
+
+/// Run a SystemTap script on a program, or over a recording
+#[derive(clap::Args)]
+#[command(after_help = r#"Examples:
+  tracewright run -e 'probe process.function("serve") { printf("%s\n", $$parms) }' -- ./server
+  tracewright run func_time_stats.stp 'process.function("serve")' -- ./server
+  tracewright run -e 'global n probe process.tracepoint("shop:*") { n[pp()]++ }' -i trace.twr"#)]
+pub struct Arguments {
+    /// The script itself
+    #[arg(short = 'e', value_name = "SCRIPT", allow_hyphen_values = true)]
+    text: Option<String>,
+    /// The script's file, unless -e is given, and then its arguments
+    #[arg(value_name = "FILE.stp ARG", allow_negative_numbers = true)]
+    words: Vec<String>,
+    /// Give a global its first value
+    #[arg(short = 'G', value_name = "NAME=VALUE", value_parser = assignment)]
+    globals: Vec<(String, String)>,
+    /// Where the script prints [default: standard output]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// Run over this recording
+    #[arg(short, long, value_name = "FILE", group = "subject")]
+    input: Option<PathBuf>,
+    /// The command as one word, as stap spells it
+    #[arg(short = 'c', value_name = "COMMAND", group = "subject", hide = true)]
+    command_line: Option<String>,
+    /// The program to run, with its arguments
+    #[arg(last = true, group = "subject")]
+    command: Vec<OsString>,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("give NAME=VALUE")
+}
+
+type Output = BufWriter<Box<dyn Write>>;
+
+fn create(path: Option<&Path>) -> Result<Box<dyn Write + Send>, Failure> {
+    let Some(path) = path else { return Ok(Box::new(io::stdout())) };
+    Ok(Box::new(File::create(path).map_err(|cause| Failure::cannot("write", path, cause))?))
+}
+
+fn read_script(path: &Path) -> Result<String, Failure> {
+    let mut text = String::new();
+    let read =
+        File::open(path).and_then(|file| file.take(LARGEST_SCRIPT + 1).read_to_string(&mut text));
+    match read.map_err(|cause| Failure::cannot("read", path, cause))? as u64 {
+        0..=LARGEST_SCRIPT => Ok(text),
+        _ => Err(Failure::cannot("read", path, "a script may have 4 MiB")),
+    }
+}
+
+fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64)
+}
+
+pub fn run(
+    Arguments { text, mut words, globals, output, input, command_line, command }: Arguments,
+) -> Result<u8, Failure> {
+    let (name, text) = match text {
+        Some(text) => ("-e".to_owned(), text),
+        None if words.is_empty() => {
+            return Err(
+                Failure::new("there is no script").advise("name its file, or give it with -e")
+            );
+        }
+        None => (words[0].clone(), read_script(words.remove(0).as_ref())?),
+    };
+    let source = Source { name: &name, text: &text, arguments: &words, globals: &globals };
+    let script = compile(&source)?;
+    let command = match command_line {
+        Some(line) if line.contains(|it| "|&;<>()$`\\\"'*?~".contains(it)) => {
+            ["sh", "-c", &line].map(Into::into).into()
+        }
+        Some(line) => line.split_whitespace().map(Into::into).collect(),
+        None => command,
+    };
+    let is_input = |path: &PathBuf| {
+        input.as_ref().is_some_and(|it| fs::canonicalize(it).ok() == fs::canonicalize(path).ok())
+    };
+    if let Some(path) = output.as_ref().filter(|path| path.exists() && is_input(path)) {
+        return Err(Failure::cannot("write", path, "it is the recording that is being read"));
+    }
+    match input {
+        Some(path) => over_recording(script, &path, output.as_deref()),
+        None if command.is_empty() => alone(script, output.as_deref()),
+        None => on_command(script, command, output.as_deref()),
+    }
+}
+
+fn finish(mut runner: Runner<Output>, time: u64) -> Result<(), Failure> {
+    dispatch::flush(&mut runner)?;
+    Ok(runner.finish(time)?)
+}
+
+/// For a script with only timers, beginnings and ends.
+fn alone(script: Script, output: Option<&Path>) -> Result<u8, Failure> {
+    if let Some(probe) = script.probes().iter().find(|probe| !probe.point.is_optional) {
+        let advice = Some("add `-- COMMAND`, or `-i FILE`".into());
+        return Err(script
+            .mistake(probe.span, "there is no program to probe".into(), advice)
+            .into());
+    }
+    let (start, interruption) = (Instant::now(), Interruption::watch());
+    let out = Output::new(create(output)?);
+    let mut runner = Runner::new(script, Surroundings { target: 0, unix_start: now() }, out);
+    runner.begin();
+    while !runner.has_stopped() && !interruption.has_come() {
+        dispatch::flush(&mut runner)?;
+        thread::sleep(TICK);
+        runner.advance(start.elapsed().as_nanos() as u64);
+    }
+    finish(runner, start.elapsed().as_nanos() as u64).map(|()| 0)
+}
+
+fn over_recording(script: Script, path: &Path, output: Option<&Path>) -> Result<u8, Failure> {
+    let recording = input::open(path).map_err(|failure| failure.with_status(1))?;
+    // The visit ends at the first program.
+    let first = recording.visit(|record| match record.body {
+        Body::Exec(program) | Body::Attach { program, .. } => {
+            Err((record.thread.pid, program.executable))
+        }
+        _ => Ok(()),
+    });
+    let (target, program) = first.err().unwrap_or_default();
+    let program = program.map(|module| recording.definitions.module(module).path.clone());
+    let subjects = points::subjects(&script, program.as_deref())
+        .map_err(|it| Failure::from(it).with_status(1))?;
+    let surroundings = Surroundings { target, unix_start: recording.info.unix_start.unwrap_or(0) };
+    let mut dispatcher =
+        Dispatcher::new(Runner::new(script, surroundings, Output::new(create(output)?)), subjects);
+    let health =
+        Selection::default().visit(&recording, |seen| dispatcher.take(&recording, seen.record));
+    notices::warnings(&health?.warnings);
+    notices::warnings(&dispatcher.unmatched());
+    dispatcher.runner.advance(recording.duration());
+    finish(dispatcher.runner, recording.duration()).map(|()| 0).map_err(|it| it.with_status(1))
+}
+
+fn on_command(
+    script: Script,
+    command: Vec<OsString>,
+    output: Option<&Path>,
+) -> Result<u8, Failure> {
+    let named = Path::new(&command[0]);
+    let subjects =
+        points::subjects(&script, Some(&super::list::on_path(named).unwrap_or(named.into())))?;
+    values::check_against_files(&script, &subjects)?;
+    let (out, tracing) = (create(output)?, wishes::tracing_options(&script, &subjects));
+
+    let nowhere = File::create("/dev/null").and_then(Writer::new);
+    let mut writer =
+        nowhere.map_err(|cause| Failure::cannot("write", "/dev/null".as_ref(), cause))?;
+    let (sender, parcels) = mpsc::sync_channel(BACKLOG);
+    // A script that has stopped takes no more.
+    writer.only_tap(Box::new(move |parcel| drop(sender.send(parcel))));
+    let (stop, unix_start) = (Arc::new(AtomicBool::new(false)), now());
+    let linger = Duration::from_secs(2);
+    let options = Options {
+        frequency: None,
+        tracing: Some(tracing),
+        duration: None,
+        linger,
+        is_live: true,
+        stop: stop.clone(),
+        path: input::DEFAULT_FILE.into(),
+    };
+    let session = Session::start(&Target::Launch(command), options, writer)?;
+    let surroundings = Surroundings { target: session.pid(), unix_start };
+    let follower = thread::spawn(move || {
+        let followed =
+            follow(Runner::new(script, surroundings, Output::new(out)), subjects, parcels);
+        stop.store(true, Relaxed);
+        followed.err().map(|failure| failure.report(OWN_FAILURE)).filter(|&status| status != 0)
+    });
+    let launched = session.run().launched.expect("it was launched");
+    let own_status = follower.join().unwrap_or(Some(OWN_FAILURE));
+    let status = launched
+        .wait()
+        .map_err(|cause| Failure::new(format!("cannot wait for the program: {cause}")))?;
+    Ok(own_status.unwrap_or(status as u8))
+}
+
+fn follow(
+    runner: Runner<Output>,
+    subjects: Vec<Subject>,
+    parcels: mpsc::Receiver<Parcel>,
+) -> Result<(), Failure> {
+    let (mut dispatcher, mut follower) = (Dispatcher::new(runner, subjects), Follower::default());
+    for parcel in parcels {
+        let whole_until =
+            if let Parcel::WholeUntil(time @ ..u64::MAX) = parcel { Some(time) } else { None };
+        follower.take(parcel, |recording, record| dispatcher.take(recording, record))?;
+        dispatcher.reach(
+            whole_until.map_or(0, |time| time.saturating_sub(follower.recording().info.start)),
+        );
+        dispatch::flush(&mut dispatcher.runner)?;
+        if dispatcher.runner.has_stopped() {
+            break;
+        }
+    }
+    notices::warnings(&dispatcher.shortcomings(follower.recording()));
+    finish(dispatcher.runner, dispatcher.time)
+}
