@@ -1,0 +1,240 @@
+//! Resolves names and infers types. This file has the declarations.
+
+mod calls;
+mod expressions;
+mod needs;
+mod statements;
+mod types;
+mod variables;
+
+use crate::mistake::Outcome;
+use crate::parse::{self, File, Tree, Type};
+use crate::points::{self, Expanded, Trigger};
+use crate::program::{Body, Global, Handler, Node, Program, TypeId};
+use crate::run::Cell;
+use crate::{Need, Probe, Span, Uses, Value, limits};
+use rustc_hash::FxHashMap;
+use types::{INTEGER, TEXT, Types};
+
+struct Checker<'a> {
+    file: &'a File,
+    types: Types,
+    globals: Vec<Global>,
+    global_slots: FxHashMap<&'a str, usize>,
+    /// Where each global was first used as a plain value.
+    plain_uses: Vec<Option<Span>>,
+    function_slots: FxHashMap<&'a str, usize>,
+    signatures: Vec<Signature>,
+    /// Of the functions that have been checked.
+    scopes: Vec<Scope>,
+    scope: Scope,
+    nodes: usize,
+}
+
+#[derive(Clone)]
+struct Signature {
+    parameters: Vec<TypeId>,
+    result: TypeId,
+}
+
+/// What is known of one function or handler.
+#[derive(Default)]
+struct Scope {
+    function: Option<usize>,
+    locals: Vec<Local>,
+    needs: Vec<Need>,
+    uses: Uses,
+    callees: Vec<usize>,
+    entries: Vec<Node>,
+    is_hosted: bool,
+    is_return_probe: bool,
+    is_in_entry: bool,
+    is_in_loop: bool,
+    /// Under a test that has `@defined` in it.
+    is_guarded: bool,
+    defined_tests: usize,
+}
+
+struct Local {
+    name: String,
+    type_id: TypeId,
+    span: Span,
+    is_assigned: bool,
+}
+
+pub fn check(file: &File, settings: &[(String, String)]) -> Outcome<Program> {
+    let mut checker = Checker {
+        file,
+        types: Types::new(),
+        globals: Vec::new(),
+        global_slots: FxHashMap::default(),
+        plain_uses: vec![None; file.globals.len()],
+        function_slots: FxHashMap::default(),
+        signatures: Vec::new(),
+        scopes: Vec::new(),
+        scope: Scope::default(),
+        nodes: 0,
+    };
+    let mut program = Program::default();
+    file.globals.iter().try_for_each(|global| checker.declare_global(global))?;
+    file.functions.iter().try_for_each(|function| checker.declare_function(function))?;
+    for index in 0..file.functions.len() {
+        program.functions.push(checker.function(index)?);
+    }
+    checker.probes(&mut program)?;
+    checker.check_globals()?;
+    (program.globals, program.types) = (checker.globals, checker.types.settle());
+    settings.iter().try_for_each(|(name, value)| set_global(file, &mut program, name, value))?;
+    Ok(program)
+}
+
+fn set_global(file: &File, program: &mut Program, name: &str, value: &str) -> Outcome<()> {
+    let names = || file.globals.iter().map(|global| global.name.text.as_str());
+    let Some(slot) = names().position(|declared| declared == name) else {
+        let fault = Span::default().fault(format!("the script has no global `{name}` to set"));
+        return Err(fault.suggest(name, names()));
+    };
+    let (global, span) = (&mut program.globals[slot], file.globals[slot].name.span);
+    if global.is_aggregate || global.keys.as_ref().is_some_and(|keys| !keys.is_empty()) {
+        return Err(span.fault(format!("`{name}` cannot be set: it is not an integer or a string")));
+    }
+    global.initial = match (program.types[global.value], parse::integer(value)) {
+        (Type::Integer, Some(number)) => Cell::Integer(number),
+        (Type::Text, _) => value.into(),
+        _ => return Err(span.fault(format!("`{name}` is an integer, and `{value}` is not"))),
+    };
+    Ok(())
+}
+
+impl<'a> Checker<'a> {
+    fn declare_global(&mut self, global: &'a parse::Global) -> Outcome<()> {
+        let (name, slot) = (&global.name, self.globals.len());
+        if self.global_slots.insert(&name.text, slot).is_some() {
+            return Err(name.span.fault(format!("`{}` is declared twice", name.text)));
+        }
+        let (initial, value) = match &global.initial {
+            Some(Value::Integer(number)) => (Cell::Integer(*number), INTEGER),
+            Some(Value::Text(text)) => (text.as_str().into(), TEXT),
+            None => (Cell::default(), self.types.unknown()),
+        };
+        self.plain_uses[slot] = global.initial.as_ref().map(|_| name.span);
+        self.globals.push(Global {
+            name: name.text.clone(),
+            initial,
+            capacity: global.size.unwrap_or(limits::ARRAY_ENTRIES),
+            wraps: global.wraps,
+            value,
+            keys: global.initial.as_ref().map(|_| Vec::new()),
+            is_aggregate: false,
+            histograms: Vec::new(),
+            is_read: false,
+            is_written: false,
+        });
+        Ok(())
+    }
+
+    fn check_globals(&self) -> Outcome<()> {
+        for (slot, global) in self.globals.iter().enumerate() {
+            let (name, declared) = (&global.name, &self.file.globals[slot]);
+            if let Some(span) = self.plain_uses[slot].filter(|_| global.is_aggregate) {
+                let fault = span.fault(format!("`{name}` holds statistics, not a plain value"));
+                return Err(
+                    fault.advise("add to it with <<<, and read it with @count, @sum or @avg")
+                );
+            }
+            let is_scalar = global.keys.as_ref().is_some_and(Vec::is_empty);
+            if is_scalar && (declared.wraps || declared.size.is_some()) {
+                let message = format!("`{name}` is declared as an array, but has no keys");
+                return Err(declared.name.span.fault(message));
+            }
+        }
+        Ok(())
+    }
+
+    fn declare_function(&mut self, function: &'a parse::Function) -> Outcome<()> {
+        let name = &function.name;
+        if self.function_slots.insert(&name.text, self.signatures.len()).is_some() {
+            let message = format!("`{}` is defined twice; overloading is not supported", name.text);
+            return Err(name.span.fault(message));
+        }
+        let mut id = |of: Option<Type>| of.map_or_else(|| self.types.unknown(), types::known);
+        let parameters = function.parameters.iter().map(|parameter| id(parameter.1)).collect();
+        self.signatures.push(Signature { parameters, result: id(function.result) });
+        Ok(())
+    }
+
+    fn function(&mut self, index: usize) -> Outcome<Body> {
+        let function = &self.file.functions[index];
+        self.scope.function = Some(index);
+        let types = &self.signatures[index].parameters;
+        for ((name, _), &type_id) in function.parameters.iter().zip(types) {
+            let (name, span) = (name.text.clone(), name.span);
+            if self.scope.locals.iter().any(|local| local.name == name) {
+                return Err(span.fault(format!("`{name}` is declared twice")));
+            }
+            self.scope.locals.push(Local { name, type_id, span, is_assigned: true });
+        }
+        let body = self.body(&[&function.body])?;
+        self.scopes.push(std::mem::take(&mut self.scope));
+        Ok(body)
+    }
+
+    fn body(&mut self, trees: &[&Tree]) -> Outcome<Body> {
+        let mut statements = Vec::new();
+        for tree in trees {
+            match tree.kind {
+                parse::Kind::Block => statements.extend(self.statement(tree)?.parts),
+                _ => statements.push(self.statement(tree)?),
+            }
+        }
+        let locals = &self.scope.locals;
+        if let Some(Local { name, span, .. }) = locals.iter().find(|local| !local.is_assigned) {
+            let assigned = locals.iter().filter(|local| local.is_assigned).map(|l| l.name.as_str());
+            let names = assigned.chain(self.globals.iter().map(|global| global.name.as_str()));
+            return Err(span
+                .fault(format!("`{name}` is never given a value"))
+                .suggest(name, names));
+        }
+        Ok(Body { statements, locals: locals.len() })
+    }
+
+    fn probes(&mut self, program: &mut Program) -> Outcome<()> {
+        let (mut begin, mut end, mut error) = (Vec::new(), Vec::new(), Vec::new());
+        for Expanded { point, span, statements } in points::expand(self.file)? {
+            let trigger = points::trigger(&point, span)?;
+            self.scope.is_hosted = matches!(trigger, Trigger::Host | Trigger::Never);
+            self.scope.is_return_probe = point.components.iter().any(|part| part.name == "return");
+            let body = self.body(&statements)?;
+            let mut scope = std::mem::take(&mut self.scope);
+            let handler = Handler {
+                body,
+                first_needs: self.include_callees(&mut scope),
+                entries: scope.entries,
+                point_name: point.to_string(),
+                is_oneshot: matches!(trigger, Trigger::Oneshot),
+            };
+            match trigger {
+                Trigger::Begin(order) => begin.push((order, handler)),
+                Trigger::Oneshot => begin.push((0, handler)),
+                Trigger::End(order) => end.push((order, handler)),
+                Trigger::Error(order) => error.push((order, handler)),
+                Trigger::Timer(period) => program.timers.push((period, handler)),
+                Trigger::Never => {}
+                Trigger::Host => {
+                    program.probes.push(Probe {
+                        point,
+                        needs: scope.needs,
+                        uses: scope.uses,
+                        span,
+                    });
+                    program.handlers.push(handler);
+                }
+            }
+        }
+        [program.begin, program.end, program.error] = [begin, end, error].map(|mut handlers| {
+            handlers.sort_by_key(|ordered| ordered.0);
+            handlers.into_iter().map(|ordered| ordered.1).collect()
+        });
+        Ok(())
+    }
+}

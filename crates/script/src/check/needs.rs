@@ -1,0 +1,117 @@
+//! Collects the values of the traced program that each handler names.
+
+use super::{Checker, INTEGER, Scope, TEXT};
+use crate::mistake::Outcome;
+use crate::parse::{Kind, Tree};
+use crate::program::{Action, NeedId, Node};
+use crate::{Need, Root, Span, Step};
+use rustc_hash::FxHashMap;
+
+impl Checker<'_> {
+    pub(super) fn target(
+        &mut self,
+        root: &Root,
+        path: &[Step],
+        pretty: u8,
+        tree: &Tree,
+    ) -> Outcome<Node> {
+        let (scope, span) = (&mut self.scope, tree.span);
+        let is_cast = matches!(root, Root::Cast { .. });
+        let is_allowed = scope.is_hosted || (is_cast && scope.function.is_some());
+        if !is_allowed {
+            return Err(
+                span.fault("this can only be read in the handler of a probe on the program")
+            );
+        }
+        let (at_entry, is_optional) = (scope.is_in_entry, scope.is_guarded);
+        let is_same = |need: &Need| {
+            (&need.root, &*need.path, need.pretty, need.at_entry) == (root, path, pretty, at_entry)
+        };
+        let index = scope.needs.iter().position(is_same).unwrap_or_else(|| {
+            let (root, path) = (root.clone(), path.to_vec());
+            scope.needs.push(Need { root, path, pretty, at_entry, is_optional, span });
+            scope.needs.len() - 1
+        });
+        let id = NeedId { function: scope.function, index };
+        let is_integer =
+            pretty == 0 && (is_cast || matches!(root, Root::Variable(_) | Root::Return));
+        let inputs = self.all_typed(&tree.parts, INTEGER)?;
+        Ok(Node::new(Action::Target(id), inputs, if is_integer { INTEGER } else { TEXT }, span))
+    }
+
+    /// Checks a test and its branches. What they read is optional if the test has `@defined`.
+    pub(super) fn guarded(
+        &mut self,
+        parts: &[Tree],
+        mut branch: impl FnMut(&mut Self, &Tree) -> Outcome<Node>,
+    ) -> Outcome<Vec<Node>> {
+        let (was_guarded, tests) = (self.scope.is_guarded, self.scope.defined_tests);
+        let mut nodes = vec![self.typed(&parts[0], INTEGER)?];
+        self.scope.is_guarded |= self.scope.defined_tests > tests;
+        for part in &parts[1..] {
+            nodes.push(branch(self, part)?);
+        }
+        self.scope.is_guarded = was_guarded;
+        Ok(nodes)
+    }
+
+    pub(super) fn defined(&mut self, tree: &Tree) -> Outcome<Node> {
+        self.scope.defined_tests += 1;
+        let action = match (&tree.kind, tree.parts.as_slice()) {
+            (Kind::Call(name), [inner]) if name == "@entry" => {
+                return self.at_entry(tree.span, |this| this.defined(inner));
+            }
+            (Kind::Target { .. }, _) => match self.expression(tree)?.action {
+                Action::Target(id) => {
+                    self.scope.needs[id.index].is_optional = true;
+                    Action::Defined(id)
+                }
+                other => other,
+            },
+            _ => return Err(tree.span.fault("expected a `$variable` or `@cast` to test")),
+        };
+        Ok(Node::new(action, Vec::new(), INTEGER, tree.span))
+    }
+
+    pub(super) fn choose_defined(&mut self, first: &Tree, second: &Tree) -> Outcome<Node> {
+        let (test, either) = (self.defined(first)?, self.types.unknown());
+        let was_guarded = std::mem::replace(&mut self.scope.is_guarded, true);
+        let parts = vec![test, self.typed(first, either)?, self.typed(second, either)?];
+        self.scope.is_guarded = was_guarded;
+        Ok(Node::new(Action::Choose, parts, either, first.span))
+    }
+
+    pub(super) fn at_entry(
+        &mut self,
+        span: Span,
+        check: impl FnOnce(&mut Self) -> Outcome<Node>,
+    ) -> Outcome<Node> {
+        if !self.scope.is_return_probe || self.scope.is_in_entry {
+            return Err(
+                span.fault("`@entry` is for the handler of a `.return` probe, and cannot nest")
+            );
+        }
+        self.scope.is_in_entry = true;
+        let value = check(self)?;
+        self.scope.is_in_entry = false;
+        self.scope.uses.entry = true;
+        let node = Node::new(Action::Entry(self.scope.entries.len()), vec![], value.type_id, span);
+        self.scope.entries.push(value);
+        Ok(node)
+    }
+
+    /// Adds the uses and needs of each function that `scope` reaches, and says where they start.
+    pub(super) fn include_callees(&self, scope: &mut Scope) -> FxHashMap<usize, usize> {
+        let mut first_needs = FxHashMap::default();
+        while let Some(function) = scope.callees.pop() {
+            first_needs.entry(function).or_insert_with(|| {
+                let (callee, first) = (&self.scopes[function], scope.needs.len());
+                scope.uses.include(callee.uses);
+                scope.callees.extend(&callee.callees);
+                scope.needs.extend_from_slice(&callee.needs);
+                first
+            });
+        }
+        first_needs
+    }
+}

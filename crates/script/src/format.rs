@@ -1,0 +1,127 @@
+//! The formats of `printf`.
+
+use crate::limits;
+use crate::parse::Type;
+use crate::run::Cell;
+use std::fmt::Write;
+use std::iter::{Peekable, repeat_n};
+use std::str::Chars;
+
+pub enum Piece {
+    Literal(String),
+    /// A value of either type, as `print` shows it.
+    Plain,
+    Conversion(Conversion),
+}
+
+pub struct Conversion {
+    flags: String,
+    width: Option<Size>,
+    precision: Option<Size>,
+    letter: char,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Size {
+    Fixed(i64),
+    /// `*`
+    Given,
+}
+
+impl Piece {
+    /// The types of the values that a piece of a format takes.
+    pub fn takes(&self) -> Vec<Type> {
+        let Piece::Conversion(conversion) = self else { return Vec::new() };
+        let sizes = [conversion.width, conversion.precision].into_iter();
+        let given = sizes.filter(|size| *size == Some(Size::Given)).map(|_| Type::Integer);
+        given.chain([if conversion.letter == 's' { Type::Text } else { Type::Integer }]).collect()
+    }
+}
+
+pub fn parse(format: &str) -> Result<Vec<Piece>, String> {
+    let (mut pieces, mut input) = (Vec::new(), format.chars().peekable());
+    while let Some(next) = input.next() {
+        if next != '%' || input.next_if_eq(&'%').is_some() {
+            match pieces.last_mut() {
+                Some(Piece::Literal(text)) => text.push(next),
+                _ => pieces.push(Piece::Literal(next.into())),
+            }
+            continue;
+        }
+        let flags = std::iter::from_fn(|| input.next_if(|&c| "-+ #0".contains(c))).collect();
+        let width = size(&mut input);
+        let precision = input.next_if_eq(&'.').map(|_| size(&mut input).unwrap_or(Size::Fixed(0)));
+        while input.next_if_eq(&'l').is_some() {}
+        let letter = input.next().ok_or("the format ends in the middle of a conversion")?;
+        if !"diuxXopcs".contains(letter) {
+            return Err(format!("the conversion `%{letter}` is not supported"));
+        }
+        pieces.push(Piece::Conversion(Conversion { flags, width, precision, letter }));
+    }
+    Ok(pieces)
+}
+
+fn size(input: &mut Peekable<Chars>) -> Option<Size> {
+    if input.next_if_eq(&'*').is_some() {
+        return Some(Size::Given);
+    }
+    let digits: String = std::iter::from_fn(|| input.next_if(char::is_ascii_digit)).collect();
+    (!digits.is_empty()).then(|| Size::Fixed(digits.parse().unwrap_or(i64::MAX)))
+}
+
+pub fn render(pieces: &[Piece], values: &[Cell], out: &mut String) {
+    let mut values = values.iter();
+    let mut next = || values.next().unwrap_or(&Cell::Integer(0));
+    for piece in pieces {
+        match piece {
+            Piece::Literal(text) => out.push_str(text),
+            Piece::Plain => match next() {
+                Cell::Integer(number) => _ = write!(out, "{number}"),
+                Cell::Text(text) => out.push_str(text),
+            },
+            Piece::Conversion(conversion) => {
+                let most = limits::TEXT_BYTES as i64;
+                let [width, precision] = [conversion.width, conversion.precision].map(|size| {
+                    let size = if let Size::Fixed(size) = size? { size } else { next().integer() };
+                    Some(size.clamp(-most, most))
+                });
+                let precision = precision.and_then(|precision| usize::try_from(precision).ok());
+                conversion.render(next(), width.unwrap_or(0), precision, out);
+            }
+        }
+    }
+}
+
+impl Conversion {
+    fn render(&self, value: &Cell, width: i64, precision: Option<usize>, out: &mut String) {
+        let has = |flag| self.flags.contains(flag);
+        let number = value.integer();
+        let (prefix, body) = match self.letter {
+            's' => ("", value.text().chars().take(precision.unwrap_or(usize::MAX)).collect()),
+            'c' if has('#') => ("", (number as u8).escape_ascii().to_string()),
+            'c' => ("", char::from(number as u8).to_string()),
+            'u' => ("", (number as u64).to_string()),
+            'o' => (if has('#') && number != 0 { "0" } else { "" }, format!("{number:o}")),
+            'x' => (if has('#') { "0x" } else { "" }, format!("{number:x}")),
+            'X' => (if has('#') { "0X" } else { "" }, format!("{number:X}")),
+            'p' => ("0x", format!("{number:x}")),
+            _ if number < 0 => ("-", number.unsigned_abs().to_string()),
+            _ if has('+') => ("+", number.to_string()),
+            _ => (if has(' ') { " " } else { "" }, number.to_string()),
+        };
+        let (is_number, is_left) = (!matches!(self.letter, 's' | 'c'), has('-') || width < 0);
+        let room =
+            (width.unsigned_abs() as usize).saturating_sub(prefix.len() + body.chars().count());
+        let zeros = match precision {
+            Some(digits) if is_number => digits.saturating_sub(body.len()),
+            None if is_number && has('0') && !is_left => room,
+            _ => 0,
+        };
+        let spaces = room.saturating_sub(zeros);
+        out.extend(repeat_n(' ', if is_left { 0 } else { spaces }));
+        out.push_str(prefix);
+        out.extend(repeat_n('0', zeros));
+        out.push_str(&body);
+        out.extend(repeat_n(' ', if is_left { spaces } else { 0 }));
+    }
+}

@@ -1,0 +1,86 @@
+//! Functions about the thread, the probe and the run.
+
+use super::{Answer, Builtin, NOTHING, integer, text};
+use crate::parse::Type::{Integer, Text};
+use crate::run::{Cell, Machine};
+use crate::{Uses, limits};
+
+const STACK: Uses = Uses { stack: true, ..NOTHING };
+
+pub const FUNCTIONS: &[Builtin] = &[
+    integer("pid", &[], |m, _| Ok(m.hit.map_or(0, |hit| i64::from(hit.pid())).into())),
+    integer("tid", &[], |m, _| Ok(i64::from(tid(m)).into())),
+    integer("target", &[], |m, _| Ok(i64::from(m.surroundings.target).into())),
+    integer("target_set_pid", &[Integer], |m, a| {
+        let is_traced = |pid| pid == m.surroundings.target || m.state.processes.contains(&pid);
+        Ok(u32::try_from(a[0].integer()).is_ok_and(is_traced).into())
+    }),
+    text("execname", &[], |m, _| Ok(m.hit.map_or("", |hit| hit.execname()).into())),
+    text("ppfunc", &[], function),
+    text("probefunc", &[], function),
+    text("pp", &[], |m, _| Ok(m.hit.map_or(&*m.handler.point_name, |hit| hit.point()).into())),
+    text("pn", &[], |m, _| Ok(m.handler.point_name.as_str().into())),
+    text("thread_indent", &[Integer], |m, a| {
+        let label = format!("{}({})", m.hit.map_or("", |hit| hit.execname()), tid(m));
+        indent(m, Some(tid(m)), &label, &a[0])
+    }),
+    text("indent", &[Integer], |m, a| indent(m, None, "", &a[0])),
+    integer("thread_indent_depth", &[Integer], |m, a| Ok(step(m, Some(tid(m)), &a[0]).0.into())),
+    integer("indent_depth", &[Integer], |m, a| Ok(step(m, None, &a[0]).0.into())),
+    text("sprint_ubacktrace", &[], |m, _| Ok(m.hit()?.stack()?.join("\n").into())).using(STACK),
+    integer("print_ubacktrace", &[], print_stack).using(STACK),
+    integer("print_ubacktrace_brief", &[], print_stack).using(STACK),
+    integer("log", &[Text], |m, a| {
+        m.write(&format!("{}\n", a[0].text().strip_suffix('\n').unwrap_or(a[0].text())));
+        Ok(Cell::default())
+    }),
+    integer("warn", &[Text], |m, a| {
+        if m.state.warnings.len() < limits::WAITING_WARNINGS {
+            m.state.warnings.push(a[0].text().trim_end().to_owned());
+        }
+        Ok(Cell::default())
+    }),
+    integer("error", &[Text], |_, a| Err(a[0].text().to_owned())),
+    integer("assert", &[Integer, Text], |_, a| match a[0].integer() {
+        0 => Err(a.get(1).map_or("assertion failed", Cell::text).to_owned()),
+        _ => Ok(Cell::default()),
+    })
+    .last_optional(),
+    integer("exit", &[], |m, _| {
+        m.state.has_stopped = true;
+        Ok(Cell::default())
+    }),
+];
+
+fn tid(machine: &Machine) -> u32 {
+    machine.hit.map_or(0, |hit| hit.tid())
+}
+
+fn function(machine: &mut Machine, _: &[Cell]) -> Answer {
+    Ok(machine.hit.map_or("", |hit| hit.function()).into())
+}
+
+fn print_stack(machine: &mut Machine, _: &[Cell]) -> Answer {
+    for line in machine.hit()?.stack()? {
+        machine.write(&(line + "\n"));
+    }
+    Ok(Cell::default())
+}
+
+/// Moves a thread's depth. Gives the depth to show, the same for a call and its return, and the
+/// microseconds since the outermost call.
+fn step(machine: &mut Machine, thread: Option<u32>, change: &Cell) -> (i64, u64) {
+    let now = machine.now();
+    let (before, start) = machine.state.indents.remove(&thread).unwrap_or((0, now));
+    let after = before.saturating_add(change.integer());
+    if after != 0 {
+        machine.state.indents.insert(thread, (after, start));
+    }
+    (before.max(after).max(1) - 1, now.saturating_sub(start) / 1000)
+}
+
+fn indent(machine: &mut Machine, thread: Option<u32>, label: &str, change: &Cell) -> Answer {
+    let (depth, elapsed) = step(machine, thread, change);
+    crate::run::check_length(depth as usize)?;
+    Ok(format!("{elapsed:6} {label}:{}", " ".repeat(depth as usize)).into())
+}

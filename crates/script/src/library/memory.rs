@@ -1,0 +1,102 @@
+//! Functions that read the traced program's arguments, registers and memory.
+
+use super::{Answer, Builtin, NOTHING, integer, text};
+use crate::parse::Type::{Integer, Text};
+use crate::run::{Cell, Machine};
+use crate::{Uses, limits};
+
+const MEMORY: Uses = Uses { memory: true, ..NOTHING };
+const REGISTERS: Uses = Uses { registers: true, ..NOTHING };
+const SIGNED: bool = true;
+const UNSIGNED: bool = false;
+
+pub const FUNCTIONS: &[Builtin] = &[
+    argument::<4, SIGNED>("int_arg"),
+    argument::<4, UNSIGNED>("uint_arg"),
+    argument::<4, SIGNED>("s32_arg"),
+    argument::<4, UNSIGNED>("u32_arg"),
+    argument::<8, SIGNED>("long_arg"),
+    argument::<8, UNSIGNED>("ulong_arg"),
+    argument::<8, SIGNED>("longlong_arg"),
+    argument::<8, UNSIGNED>("ulonglong_arg"),
+    argument::<8, SIGNED>("s64_arg"),
+    argument::<8, UNSIGNED>("u64_arg"),
+    argument::<8, UNSIGNED>("pointer_arg"),
+    integer("register", &[Text], register).using(REGISTERS),
+    integer("u_register", &[Text], register).using(REGISTERS),
+    number::<1, SIGNED>("user_char"),
+    number::<2, SIGNED>("user_short"),
+    number::<2, UNSIGNED>("user_ushort"),
+    number::<4, SIGNED>("user_int"),
+    number::<8, SIGNED>("user_long"),
+    number::<8, UNSIGNED>("user_ulong"),
+    number::<1, SIGNED>("user_int8"),
+    number::<1, UNSIGNED>("user_uint8"),
+    number::<2, SIGNED>("user_int16"),
+    number::<2, UNSIGNED>("user_uint16"),
+    number::<4, SIGNED>("user_int32"),
+    number::<4, UNSIGNED>("user_uint32"),
+    number::<8, SIGNED>("user_int64"),
+    number::<8, UNSIGNED>("user_uint64"),
+    text("user_string", &[Integer, Text], whole_string).using(MEMORY).last_optional(),
+    text("user_string2", &[Integer, Text], whole_string).using(MEMORY),
+    text("user_string_n", &[Integer, Integer, Text], short_string).using(MEMORY).last_optional(),
+    text("user_string_n2", &[Integer, Integer, Text], short_string).using(MEMORY),
+    text("user_string_warn", &[Integer], |m, a| {
+        whole_string(m, a).or_else(|message| {
+            if m.state.warnings.len() < limits::WAITING_WARNINGS {
+                m.state.warnings.push(message);
+            }
+            Ok("<unknown>".into())
+        })
+    })
+    .using(MEMORY),
+    text("user_string_quoted", &[Integer], |m, a| Ok(quoted(whole_string(m, a), &a[0])))
+        .using(MEMORY),
+    text("user_string_n_quoted", &[Integer, Integer], |m, a| Ok(quoted(short_string(m, a), &a[0])))
+        .using(MEMORY),
+];
+
+fn extend(value: u64, bytes: u8, is_signed: bool) -> Cell {
+    let spare = 64 - 8 * u32::from(bytes);
+    let high = value << spare;
+    Cell::Integer(if is_signed { high as i64 >> spare } else { (high >> spare) as i64 })
+}
+
+const fn argument<const BYTES: u8, const IS_SIGNED: bool>(name: &'static str) -> Builtin {
+    integer(name, &[Integer], |m, a| match u32::try_from(a[0].integer()) {
+        Ok(number @ 1..) => Ok(extend(m.hit()?.argument(number)? as u64, BYTES, IS_SIGNED)),
+        _ => Err(format!("there is no argument {}; they count from 1", a[0])),
+    })
+    .using(Uses { arguments: true, ..NOTHING })
+}
+
+const fn number<const BYTES: u8, const IS_SIGNED: bool>(name: &'static str) -> Builtin {
+    integer(name, &[Integer], |m, a| {
+        Ok(extend(m.hit()?.read_integer(a[0].integer() as u64, BYTES)?, BYTES, IS_SIGNED))
+    })
+    .using(MEMORY)
+}
+
+fn register(machine: &mut Machine, arguments: &[Cell]) -> Answer {
+    Ok(machine.hit()?.register(arguments[0].text())?.into())
+}
+
+fn string(machine: &Machine, address: &Cell, most: usize, fallback: Option<&Cell>) -> Answer {
+    let read = machine.hit()?.read_text(address.integer() as u64, most);
+    read.map(Cell::from).or_else(|message| fallback.cloned().ok_or(message))
+}
+
+fn whole_string(machine: &mut Machine, arguments: &[Cell]) -> Answer {
+    string(machine, &arguments[0], limits::TEXT_BYTES, arguments.get(1))
+}
+
+fn short_string(machine: &mut Machine, arguments: &[Cell]) -> Answer {
+    let most = arguments[1].integer().clamp(0, limits::TEXT_BYTES as i64);
+    string(machine, &arguments[0], most as usize, arguments.get(2))
+}
+
+/// What cannot be read is shown as its address.
+fn quoted(read: Answer, address: &Cell) -> Cell {
+    read.map_or_else(|_| format!("{:#x}", address.integer()), |text| text.to_string()).into()
+}

@@ -1,0 +1,54 @@
+//! The library's functions.
+
+mod context;
+mod memory;
+mod strings;
+mod time;
+
+use crate::Uses;
+use crate::parse::Type;
+use crate::run::{Cell, Machine};
+
+type Answer = Result<Cell, String>;
+type Run = fn(&mut Machine, &[Cell]) -> Answer;
+
+const NOTHING: Uses =
+    Uses { entry: false, arguments: false, registers: false, memory: false, stack: false };
+
+pub struct Builtin {
+    pub name: &'static str,
+    pub parameters: &'static [Type],
+    /// How many of the parameters must be given.
+    pub required: usize,
+    pub result: Type,
+    pub uses: Uses,
+    pub run: Run,
+}
+
+pub fn all() -> impl Iterator<Item = &'static Builtin> {
+    [context::FUNCTIONS, memory::FUNCTIONS, strings::FUNCTIONS, time::FUNCTIONS]
+        .into_iter()
+        .flatten()
+}
+
+const fn integer(name: &'static str, parameters: &'static [Type], run: Run) -> Builtin {
+    assert!(parameters.len() <= Builtin::MOST_PARAMETERS);
+    let required = parameters.len();
+    Builtin { name, parameters, required, result: Type::Integer, uses: NOTHING, run }
+}
+
+const fn text(name: &'static str, parameters: &'static [Type], run: Run) -> Builtin {
+    Builtin { result: Type::Text, ..integer(name, parameters, run) }
+}
+
+impl Builtin {
+    pub const MOST_PARAMETERS: usize = 3;
+
+    const fn using(self, uses: Uses) -> Self {
+        Self { uses, ..self }
+    }
+
+    const fn last_optional(self) -> Self {
+        Self { required: self.required - 1, ..self }
+    }
+}

@@ -1,0 +1,56 @@
+//! Clocks and dates.
+
+use super::{Builtin, integer, text};
+use crate::parse::Type::Integer;
+use crate::run::Machine;
+
+pub const FUNCTIONS: &[Builtin] = &[
+    time_of_day::<1>("gettimeofday_ns"),
+    time_of_day::<1000>("gettimeofday_us"),
+    time_of_day::<1_000_000>("gettimeofday_ms"),
+    time_of_day::<1_000_000_000>("gettimeofday_s"),
+    since_start::<1>("local_clock_ns"),
+    since_start::<1000>("local_clock_us"),
+    since_start::<1_000_000>("local_clock_ms"),
+    since_start::<1_000_000_000>("local_clock_s"),
+    text("ctime", &[Integer], |m, a| {
+        let now = || (unix_time(m) / 1_000_000_000) as i64;
+        Ok(date(a.first().map_or_else(now, |seconds| seconds.integer())).into())
+    })
+    .last_optional(),
+];
+
+fn unix_time(machine: &Machine) -> u64 {
+    machine.surroundings.unix_start.wrapping_add(machine.now())
+}
+
+const fn time_of_day<const UNIT: u64>(name: &'static str) -> Builtin {
+    integer(name, &[], |m, _| Ok(((unix_time(m) / UNIT) as i64).into()))
+}
+
+const fn since_start<const UNIT: u64>(name: &'static str) -> Builtin {
+    integer(name, &[], |m, _| Ok(((m.now() / UNIT) as i64).into()))
+}
+
+/// In UTC, as `Thu Jan  1 00:00:00 1970`.
+fn date(seconds: i64) -> String {
+    const DAYS_IN_400_YEARS: i64 = 146_097;
+    let (days, clock) = (seconds.div_euclid(86_400), seconds.rem_euclid(86_400));
+    let weekday = ["Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed"][days.rem_euclid(7) as usize];
+    let mut year = 1970 + 400 * days.div_euclid(DAYS_IN_400_YEARS);
+    let mut day = days.rem_euclid(DAYS_IN_400_YEARS);
+    let leap = |year: i64| i64::from(year % 4 == 0 && (year % 100 != 0 || year % 400 == 0));
+    while day >= 365 + leap(year) {
+        day -= 365 + leap(year);
+        year += 1;
+    }
+    let lengths = [31, 28 + leap(year), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+    let mut month = 0;
+    while day >= lengths[month] {
+        day -= lengths[month];
+        month += 1;
+    }
+    let month = &"JanFebMarAprMayJunJulAugSepOctNovDec"[3 * month..][..3];
+    let (hour, minute, second) = (clock / 3600, clock / 60 % 60, clock % 60);
+    format!("{weekday} {month} {:2} {hour:02}:{minute:02}:{second:02} {year}", day + 1)
+}

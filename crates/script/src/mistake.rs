@@ -1,0 +1,78 @@
+//! Errors, and their places in the script.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Span {
+    pub(crate) start: usize,
+    pub(crate) end: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Mistake {
+    pub message: String,
+    pub advice: Option<String>,
+    /// `name:line:column`, the line, and a caret line.
+    pub excerpt: String,
+}
+
+impl fmt::Display for Mistake {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}\n{}", self.message, self.excerpt)?;
+        self.advice.iter().try_for_each(|advice| write!(f, "\n{advice}"))
+    }
+}
+
+impl std::error::Error for Mistake {}
+
+/// A mistake before its excerpt is cut.
+#[derive(Clone)]
+pub(crate) struct Fault {
+    pub span: Span,
+    pub message: String,
+    pub advice: Option<String>,
+}
+
+pub(crate) type Outcome<T> = Result<T, Box<Fault>>;
+
+impl Span {
+    #[cold]
+    pub(crate) fn fault(self, message: impl Into<String>) -> Box<Fault> {
+        Box::new(Fault { span: self, message: message.into(), advice: None })
+    }
+}
+
+impl Fault {
+    pub fn advise(mut self: Box<Self>, advice: &str) -> Box<Self> {
+        self.advice = Some(advice.to_owned());
+        self
+    }
+
+    pub fn suggest<'a>(
+        self: Box<Self>,
+        typed: &str,
+        names: impl Iterator<Item = &'a str>,
+    ) -> Box<Self> {
+        let near = tracewright_pattern::nearest(typed, names);
+        if near.is_empty() {
+            self
+        } else {
+            self.advise(&format!("near names: {}", near.join(", ")))
+        }
+    }
+
+    pub fn locate(self, name: &str, text: &str) -> Mistake {
+        const CONTEXT: usize = 120;
+        let (before, after) = text.split_at(text.floor_char_boundary(self.span.start));
+        let line = before.matches('\n').count() + 1;
+        let before = before.rsplit('\n').next().unwrap_or("");
+        let column = before.chars().count() + 1;
+        let before = &before[before.floor_char_boundary(before.len().saturating_sub(CONTEXT))..];
+        let after: String = after.chars().take_while(|&c| c != '\n').take(CONTEXT).collect();
+        let length = self.span.end - self.span.start;
+        let carets = "^".repeat(after[..after.floor_char_boundary(length)].chars().count().max(1));
+        let margin: String = before.chars().map(|c| if c == '\t' { c } else { ' ' }).collect();
+        let excerpt = format!("{name}:{line}:{column}\n{before}{after}\n{margin}{carets}");
+        Mistake { message: self.message, advice: self.advice, excerpt }
+    }
+}

@@ -1,0 +1,240 @@
+//! Turns text into a syntax tree. This file has the cursor and the top-level declarations.
+
+mod expressions;
+mod preprocess;
+mod statements;
+mod syntax;
+mod tokens;
+
+pub use syntax::*;
+pub use tokens::integer;
+
+use crate::mistake::{Fault, Outcome};
+use crate::{Component, Point, Span, Value, limits};
+use tokens::{Spanned, Token};
+
+const KEYWORDS: &str = "probe global function private if else for foreach in limit while break \
+                        continue next return delete try catch";
+
+struct Parser {
+    /// The last is `Token::End`, which the cursor never passes.
+    tokens: Vec<Spanned>,
+    at: usize,
+    depth: usize,
+}
+
+pub fn parse(text: &str, arguments: &[String]) -> Outcome<File> {
+    let mut parser = Parser { tokens: preprocess::preprocess(text, arguments)?, at: 0, depth: 0 };
+    let mut file = File::default();
+    while *parser.token() != Token::End {
+        parser.eat("private");
+        if parser.eat("global") {
+            file.globals.extend(parser.separated(Parser::global)?);
+        } else if parser.eat("function") {
+            file.functions.push(parser.function()?);
+        } else if parser.eat("probe") {
+            parser.probe(&mut file)?;
+        } else if !parser.eat(";") {
+            return Err(parser.expected("`probe`, `global` or `function`"));
+        }
+    }
+    if file.handlers.is_empty() {
+        return Err(parser.span().fault("the script has no probes"));
+    }
+    Ok(file)
+}
+
+fn too_deep(span: Span) -> Box<Fault> {
+    span.fault(format!("this is nested more than {} deep", limits::NESTING))
+}
+
+fn tree(kind: Kind, parts: Vec<Tree>, span: Span) -> Outcome<Tree> {
+    let height = 1 + parts.iter().map(|part| part.height).max().unwrap_or(0);
+    if height > limits::NESTING {
+        Err(too_deep(span))
+    } else {
+        Ok(Tree { kind, parts, span, height })
+    }
+}
+
+fn leaf(kind: Kind, span: Span) -> Tree {
+    Tree { kind, parts: Vec::new(), span, height: 1 }
+}
+
+fn number(value: i64, span: Span) -> Tree {
+    leaf(Kind::Literal(Value::Integer(value)), span)
+}
+
+impl Parser {
+    fn token(&self) -> &Token {
+        &self.tokens[self.at].0
+    }
+
+    fn peek(&self) -> &str {
+        self.token().spelling()
+    }
+
+    fn span(&self) -> Span {
+        self.tokens[self.at].1
+    }
+
+    /// From `start` to the last token taken.
+    fn since(&self, start: Span) -> Span {
+        Span { start: start.start, end: self.tokens[self.at - 1].1.end.max(start.end) }
+    }
+
+    fn eat(&mut self, spelling: &str) -> bool {
+        let is_next = self.peek() == spelling;
+        self.at += usize::from(is_next);
+        is_next
+    }
+
+    fn expected(&self, what: &str) -> Box<Fault> {
+        self.span().fault(format!("expected {what}, found {}", self.token()))
+    }
+
+    fn expect(&mut self, spelling: &str) -> Outcome<()> {
+        if self.eat(spelling) { Ok(()) } else { Err(self.expected(&format!("`{spelling}`"))) }
+    }
+
+    fn nested(&mut self, parse: impl FnOnce(&mut Self) -> Outcome<Tree>) -> Outcome<Tree> {
+        if self.depth == limits::NESTING {
+            return Err(too_deep(self.span()));
+        }
+        self.depth += 1;
+        let parsed = parse(self);
+        self.depth -= 1;
+        parsed
+    }
+
+    fn separated<T>(&mut self, mut item: impl FnMut(&mut Self) -> Outcome<T>) -> Outcome<Vec<T>> {
+        let mut items = vec![item(self)?];
+        while self.eat(",") {
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    fn parenthesised<T>(&mut self, item: fn(&mut Self) -> Outcome<T>) -> Outcome<Vec<T>> {
+        self.expect("(")?;
+        let items = if self.peek() == ")" { Vec::new() } else { self.separated(item)? };
+        self.expect(")")?;
+        Ok(items)
+    }
+
+    fn name(&mut self) -> Outcome<Name> {
+        match self.token() {
+            Token::Word(word)
+                if !word.starts_with(['$', '@']) && !KEYWORDS.split(' ').any(|k| k == word) =>
+            {
+                let name = Name { text: word.clone(), span: self.span() };
+                self.at += 1;
+                Ok(name)
+            }
+            _ => Err(self.expected("a name")),
+        }
+    }
+
+    /// Strings that follow each other are one.
+    fn text(&mut self) -> Outcome<String> {
+        let (mut whole, start) = (String::new(), self.at);
+        while let Token::Text(text) = self.token() {
+            whole += text;
+            self.at += 1;
+        }
+        if self.at == start { Err(self.expected("a string")) } else { Ok(whole) }
+    }
+
+    fn literal(&mut self) -> Outcome<Value> {
+        let sign = if self.eat("-") { -1 } else { 1 };
+        match *self.token() {
+            Token::Integer(value) => {
+                self.at += 1;
+                Ok(Value::Integer(value.wrapping_mul(sign)))
+            }
+            Token::Text(_) if sign == 1 => Ok(Value::Text(self.text()?)),
+            _ => Err(self.expected("a number or a string")),
+        }
+    }
+
+    fn global(&mut self) -> Outcome<Global> {
+        let (name, wraps, mut size) = (self.name()?, self.eat("%"), None);
+        if self.eat("[") {
+            let span = self.span();
+            let Value::Integer(entries @ 1..) = self.literal()? else {
+                return Err(span.fault("an array's size is a positive number"));
+            };
+            size = Some(entries as usize);
+            self.expect("]")?;
+        }
+        let initial = if self.eat("=") { Some(self.literal()?) } else { None };
+        Ok(Global { name, initial, size, wraps })
+    }
+
+    fn typed_name(&mut self) -> Outcome<(Name, Option<Type>)> {
+        let name = self.name()?;
+        if !self.eat(":") {
+            Ok((name, None))
+        } else if self.eat("long") {
+            Ok((name, Some(Type::Integer)))
+        } else if self.eat("string") {
+            Ok((name, Some(Type::Text)))
+        } else {
+            Err(self.expected("`long` or `string`"))
+        }
+    }
+
+    fn function(&mut self) -> Outcome<Function> {
+        let (name, result) = self.typed_name()?;
+        let parameters = self.parenthesised(Self::typed_name)?;
+        Ok(Function { name, result, parameters, body: self.block()? })
+    }
+
+    fn probe(&mut self, file: &mut File) -> Outcome<()> {
+        let sites = self.separated(Self::site)?;
+        let is_epilogue = self.eat("+=");
+        if is_epilogue || self.eat("=") {
+            let handler = Handler { sites: self.separated(Self::site)?, body: self.block()? };
+            file.aliases.push(Alias { names: sites, is_epilogue, handler });
+        } else {
+            file.handlers.push(Handler { sites, body: self.block()? });
+        }
+        Ok(())
+    }
+
+    fn site(&mut self) -> Outcome<Site> {
+        let start = self.span();
+        let mut components = vec![self.component()?];
+        while self.eat(".") {
+            components.push(self.component()?);
+        }
+        let point = Point { components, is_optional: self.eat("?") || self.eat("!") };
+        let (span, mut guard) = (self.since(start), None);
+        if self.eat("if") {
+            let leave = leaf(Kind::Jump(Flow::Leave), span);
+            let parts = vec![self.condition()?, leaf(Kind::Block, span), leave];
+            guard = Some(tree(Kind::If, parts, span)?);
+        }
+        Ok(Site { point, guard, span })
+    }
+
+    fn component(&mut self) -> Outcome<Component> {
+        let mut name = String::new();
+        loop {
+            let may_be_word = name.is_empty() || (name.ends_with('*') && self.peek() != "if");
+            match self.token() {
+                Token::Word(word) if may_be_word => name += word,
+                Token::Sign("*") => name.push('*'),
+                _ if name.is_empty() => return Err(self.expected("a probe point")),
+                _ => break,
+            }
+            self.at += 1;
+        }
+        let mut argument = None;
+        if self.eat("(") {
+            argument = Some(self.literal()?);
+            self.expect(")")?;
+        }
+        Ok(Component { name, argument })
+    }
+}

@@ -1,0 +1,211 @@
+//! The script as it was written.
+
+use crate::{Point, Root, Span, Step, Value};
+use std::cmp::Ordering;
+
+#[derive(Default)]
+pub struct File {
+    pub globals: Vec<Global>,
+    pub functions: Vec<Function>,
+    pub handlers: Vec<Handler>,
+    pub aliases: Vec<Alias>,
+}
+
+pub struct Global {
+    pub name: Name,
+    pub initial: Option<Value>,
+    pub size: Option<usize>,
+    pub wraps: bool,
+}
+
+pub struct Function {
+    pub name: Name,
+    pub result: Option<Type>,
+    pub parameters: Vec<(Name, Option<Type>)>,
+    pub body: Tree,
+}
+
+pub struct Handler {
+    pub sites: Vec<Site>,
+    pub body: Tree,
+}
+
+pub struct Alias {
+    pub names: Vec<Site>,
+    pub is_epilogue: bool,
+    pub handler: Handler,
+}
+
+pub struct Site {
+    pub point: Point,
+    /// The probe's condition, as a statement that leaves the handler unless it holds.
+    pub guard: Option<Tree>,
+    pub span: Span,
+}
+
+pub struct Name {
+    pub text: String,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Type {
+    Integer,
+    Text,
+}
+
+/// An expression or a statement.
+pub struct Tree {
+    pub kind: Kind,
+    pub parts: Vec<Tree>,
+    pub span: Span,
+    pub height: usize,
+}
+
+pub enum Kind {
+    Literal(Value),
+    /// The parts are its keys.
+    Variable(String),
+    /// `*` as a key.
+    Wildcard,
+    /// The parts are the address of a cast, and each index.
+    Target {
+        root: Root,
+        path: Vec<Step>,
+        pretty: u8,
+    },
+    Call(String),
+    Not,
+    And,
+    Or,
+    Binary(Operator),
+    Compare(Comparison),
+    Match(String),
+    /// The parts are the keys.
+    In(String),
+    Choose,
+    Assign(Option<Operator>),
+    /// `x++` or `x--`.
+    AddAfter(i64),
+    /// `<<<`
+    Accumulate,
+    Block,
+    If,
+    /// The test, the step and the body.
+    Loop,
+    /// The array with its slice, the limit, and the body.
+    Foreach {
+        keys: Vec<Name>,
+        value: Option<Name>,
+        sort: Option<Sort>,
+    },
+    Try(Option<Name>),
+    Delete,
+    Return,
+    Jump(Flow),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Flow {
+    Onward,
+    Break,
+    Continue,
+    /// Out of the function or handler.
+    Leave,
+}
+
+#[derive(Clone, Copy)]
+pub struct Sort {
+    pub by: SortBy,
+    pub is_descending: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum SortBy {
+    Key(usize),
+    Value,
+    Summary(Summary),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Summary {
+    Count,
+    Sum,
+    Min,
+    Max,
+    Average,
+    Variance,
+}
+
+impl Summary {
+    pub const NAMED: [(&str, Self); 6] = [
+        ("@count", Self::Count),
+        ("@min", Self::Min),
+        ("@max", Self::Max),
+        ("@sum", Self::Sum),
+        ("@avg", Self::Average),
+        ("@variance", Self::Variance),
+    ];
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::NAMED.iter().find(|named| named.0 == name).map(|named| named.1)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    BitAnd,
+    BitOr,
+    BitXor,
+    ShiftLeft,
+    ShiftRight,
+    ShiftRightUnsigned,
+    Join,
+}
+
+impl Operator {
+    pub fn from_sign(sign: &str) -> Option<Self> {
+        Some(match sign {
+            "+" => Self::Add,
+            "-" => Self::Subtract,
+            "*" => Self::Multiply,
+            "/" => Self::Divide,
+            "%" => Self::Remainder,
+            "&" => Self::BitAnd,
+            "|" => Self::BitOr,
+            "^" => Self::BitXor,
+            "<<" => Self::ShiftLeft,
+            ">>" => Self::ShiftRight,
+            ">>>" => Self::ShiftRightUnsigned,
+            "." => Self::Join,
+            _ => return None,
+        })
+    }
+}
+
+/// Whether it holds for less, equal and greater.
+#[derive(Clone, Copy)]
+pub struct Comparison([bool; 3]);
+
+impl Comparison {
+    pub fn from_sign(sign: &str) -> Option<Self> {
+        Some(Self(match sign {
+            "<" => [true, false, false],
+            "<=" => [true, true, false],
+            "==" => [false, true, false],
+            "!=" => [true, false, true],
+            ">=" => [false, true, true],
+            ">" => [false, false, true],
+            _ => return None,
+        }))
+    }
+
+    pub fn holds(self, order: Ordering) -> bool {
+        self.0[(order as i8 + 1) as usize]
+    }
+}

@@ -1,0 +1,129 @@
+//! Expands aliases, and picks out the probe points that need no host.
+
+use crate::mistake::Outcome;
+use crate::parse::{Alias, File, Site, Tree};
+use crate::{Component, Point, Span, Value, limits};
+use tracewright_pattern::Glob;
+
+/// A point, and the statements that run there.
+#[derive(Clone)]
+pub struct Expanded<'a> {
+    pub point: Point,
+    pub span: Span,
+    pub statements: Vec<&'a Tree>,
+}
+
+pub enum Trigger {
+    /// With its place in the order.
+    Begin(i64),
+    End(i64),
+    Error(i64),
+    Oneshot,
+    Never,
+    /// With its period in nanoseconds.
+    Timer(u64),
+    Host,
+}
+
+pub fn expand(file: &File) -> Outcome<Vec<Expanded<'_>>> {
+    let mut expander = Expander { aliases: &file.aliases, open: Vec::new(), output: Vec::new() };
+    for handler in &file.handlers {
+        for site in &handler.sites {
+            let (point, span) = (site.point.clone(), site.span);
+            expander.add(Expanded { point, span, statements: vec![&handler.body] }, site)?;
+        }
+    }
+    Ok(expander.output)
+}
+
+struct Expander<'a> {
+    aliases: &'a [Alias],
+    open: Vec<usize>,
+    output: Vec<Expanded<'a>>,
+}
+
+impl<'a> Expander<'a> {
+    fn add(&mut self, mut probe: Expanded<'a>, site: &'a Site) -> Outcome<()> {
+        if self.output.len() == limits::POINTS {
+            return Err(site.span.fault(format!("there are over {} probe points", limits::POINTS)));
+        }
+        if self.open.len() > limits::NESTING {
+            return Err(site.span.fault(format!("aliases nest over {} deep", limits::NESTING)));
+        }
+        probe.statements.splice(0..0, &site.guard);
+        let before = self.output.len();
+        for (index, alias) in self.aliases.iter().enumerate() {
+            let Some(suffix) = alias.names.iter().find_map(|name| after(&probe.point, &name.point))
+            else {
+                continue;
+            };
+            if self.open.contains(&index) {
+                return Err(site.span.fault("this alias refers to itself"));
+            }
+            self.open.push(index);
+            for inner in &alias.handler.sites {
+                let mut point = inner.point.clone();
+                point.components.extend_from_slice(suffix);
+                point.is_optional |= probe.point.is_optional;
+                let mut statements = probe.statements.clone();
+                let at = if alias.is_epilogue { statements.len() } else { 0 };
+                statements.insert(at, &alias.handler.body);
+                self.add(Expanded { point, span: inner.span, statements }, inner)?;
+            }
+            self.open.pop();
+        }
+        if self.output.len() == before {
+            self.output.push(probe);
+        }
+        Ok(())
+    }
+}
+
+/// The rest of `point`, if it starts with the name of an alias.
+fn after<'a>(point: &'a Point, alias: &Point) -> Option<&'a [Component]> {
+    let (start, rest) = point.components.split_at_checked(alias.components.len())?;
+    let matches = |(used, named): (&Component, &Component)| {
+        used.argument == named.argument && Glob::from(used.name.as_str()).matches(&named.name)
+    };
+    start.iter().zip(&alias.components).all(matches).then_some(rest)
+}
+
+pub fn trigger(point: &Point, span: Span) -> Outcome<Trigger> {
+    let unsupported = || span.fault(format!("the probe point `{point}` is not supported"));
+    let first = &point.components[0];
+    let order = || match (&first.argument, point.components.len()) {
+        (None, 1) => Ok(0),
+        (Some(Value::Integer(order)), 1) => Ok(*order),
+        _ => Err(unsupported()),
+    };
+    match first.name.as_str() {
+        "begin" => order().map(Trigger::Begin),
+        "end" => order().map(Trigger::End),
+        "error" => order().map(Trigger::Error),
+        "oneshot" => order().map(|_| Trigger::Oneshot),
+        "never" => order().map(|_| Trigger::Never),
+        "timer" => match period(&point.components[1..]) {
+            Some(period) => Ok(Trigger::Timer(period.max(limits::SHORTEST_PERIOD_NS))),
+            None if point.is_optional => Ok(Trigger::Never),
+            None => {
+                Err(unsupported().advise("use timer.s, ms, us, ns or hz, with a number over 0"))
+            }
+        },
+        _ => Ok(Trigger::Host),
+    }
+}
+
+fn period(components: &[Component]) -> Option<u64> {
+    let [Component { name, argument: Some(Value::Integer(count @ 1..)) }] = components else {
+        return None;
+    };
+    let unit: u64 = match name.as_str() {
+        "s" | "sec" => 1_000_000_000,
+        "ms" | "msec" => 1_000_000,
+        "us" | "usec" => 1000,
+        "ns" | "nsec" => 1,
+        "hz" => return Some(1_000_000_000 / *count as u64),
+        _ => return None,
+    };
+    Some(unit.saturating_mul(*count as u64))
+}

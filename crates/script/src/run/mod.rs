@@ -1,0 +1,269 @@
+//! Runs handlers as their hits and times come.
+
+mod cell;
+mod expressions;
+mod machine;
+mod statistics;
+mod table;
+
+pub use cell::Cell;
+pub use expressions::check_length;
+pub use machine::Machine;
+pub use statistics::Shape;
+
+use crate::mistake::{Fault, Outcome};
+use crate::parse::{Sort, SortBy, Summary, Type};
+use crate::program::{Handler, Program};
+use crate::{Hit, Mistake, Script, Span, Surroundings};
+use machine::State;
+use rustc_hash::FxHashMap;
+use std::io::{self, Write};
+use table::{Slot, Table};
+
+/// A failed read is kept too: it is an error only if the handler uses it.
+type EntryValues = Vec<Outcome<Cell>>;
+
+pub struct Runner<W: Write> {
+    script: Script,
+    engine: Engine<W>,
+    /// When each timer is next due.
+    due: Vec<u64>,
+    first_due: u64,
+    /// By probe, thread and call.
+    entered: FxHashMap<(usize, u32, u64), EntryValues>,
+    spare_values: Vec<EntryValues>,
+    has_missed_entry: bool,
+    last_pid: Option<u32>,
+}
+
+/// What a handler may change.
+struct Engine<W> {
+    state: State,
+    surroundings: Surroundings,
+    out: W,
+    fault: Option<Box<Fault>>,
+}
+
+impl<W: Write> Engine<W> {
+    #[inline]
+    fn machine<'a>(
+        &'a mut self,
+        program: &'a Program,
+        handler: &'a Handler,
+        hit: Option<&'a dyn Hit>,
+    ) -> Machine<'a> {
+        self.state.stack.clear();
+        self.state.stack.extend((0..handler.body.locals).map(|_| Cell::default()));
+        Machine {
+            program,
+            handler,
+            state: &mut self.state,
+            surroundings: &self.surroundings,
+            out: &mut self.out,
+            hit,
+            time: 0,
+            entry_values: &[],
+            frame: 0,
+            result: Cell::default(),
+            steps: 0,
+            call_depth: 0,
+            first_call_address: 0,
+        }
+    }
+
+    fn run_at(&mut self, program: &Program, handler: &Handler, time: u64) {
+        let mut machine = Machine { time, ..self.machine(program, handler, None) };
+        if let Err(fault) = machine.run_all(&handler.body.statements) {
+            self.fail(fault);
+        }
+    }
+
+    fn fail(&mut self, fault: Box<Fault>) {
+        self.fault.get_or_insert(fault);
+        self.state.has_stopped = true;
+    }
+}
+
+impl<W: Write> Runner<W> {
+    pub fn new(script: Script, surroundings: Surroundings, out: W) -> Self {
+        let mut state = State::default();
+        for global in &script.program.globals {
+            let mut table = Table::default();
+            table.scalar.cell = global.initial.clone();
+            state.tables.push(table);
+        }
+        let due: Vec<_> = script.program.timers.iter().map(|timer| timer.0).collect();
+        Self {
+            script,
+            engine: Engine { state, surroundings, out, fault: None },
+            first_due: due.iter().copied().min().unwrap_or(u64::MAX),
+            due,
+            entered: FxHashMap::default(),
+            spare_values: Vec::new(),
+            has_missed_entry: false,
+            last_pid: None,
+        }
+    }
+
+    pub fn script(&self) -> &Script {
+        &self.script
+    }
+
+    pub fn set_target(&mut self, pid: u32) {
+        self.engine.surroundings.target = pid;
+    }
+
+    /// Runs the `begin` and `oneshot` probes.
+    pub fn begin(&mut self) {
+        let program = &self.script.program;
+        for handler in &program.begin {
+            if self.engine.fault.is_none() {
+                self.engine.run_at(program, handler, 0);
+                self.engine.state.has_stopped |= handler.is_oneshot;
+            }
+        }
+    }
+
+    /// Runs the timers that are due by `time`, each as at its own time.
+    #[inline]
+    pub fn advance(&mut self, time: u64) {
+        while self.first_due <= time && self.first_due != u64::MAX && !self.has_stopped() {
+            self.run_first_timers();
+        }
+    }
+
+    fn run_first_timers(&mut self) {
+        let program = &self.script.program;
+        for (due, (period, handler)) in self.due.iter_mut().zip(&program.timers) {
+            if *due == self.first_due && !self.engine.state.has_stopped {
+                self.engine.run_at(program, handler, *due);
+                *due = due.saturating_add(*period);
+            }
+        }
+        self.first_due = self.due.iter().copied().min().unwrap_or(u64::MAX);
+    }
+
+    /// Works out the `@entry()` values of a return probe, and keeps them for `fire`.
+    pub fn enter(&mut self, probe: usize, call: u64, hit: &impl Hit) {
+        let program = &self.script.program;
+        let handler = &program.handlers[probe];
+        if self.has_stopped() || handler.entries.is_empty() {
+            return;
+        }
+        let mut values = self.spare_values.pop().unwrap_or_default();
+        let mut machine = self.engine.machine(program, handler, Some(hit));
+        values.extend(handler.entries.iter().map(|entry| machine.cell(entry)));
+        self.entered.insert((probe, hit.tid(), call), values);
+    }
+
+    /// Drops what `enter` kept for a call that was unwound.
+    pub fn forget(&mut self, probe: usize, tid: u32, call: u64) {
+        self.entered.remove(&(probe, tid, call));
+    }
+
+    /// Runs a handler. One that has `@entry()` is skipped, with a warning, if `enter` missed the call.
+    pub fn fire(&mut self, probe: usize, call: u64, hit: &impl Hit) {
+        if self.has_stopped() {
+            return;
+        }
+        if self.last_pid.replace(hit.pid()) != Some(hit.pid()) {
+            self.engine.state.processes.insert(hit.pid());
+        }
+        let program = &self.script.program;
+        let handler = &program.handlers[probe];
+        let mut values = Vec::new();
+        if !handler.entries.is_empty() {
+            match self.entered.remove(&(probe, hit.tid(), call)) {
+                Some(kept) => values = kept,
+                None => return self.miss_entry(probe),
+            }
+        }
+        let mut machine = self.engine.machine(program, handler, Some(hit));
+        machine.entry_values = &values;
+        if let Err(fault) = machine.run_all(&handler.body.statements) {
+            self.engine.fail(fault);
+        }
+        if !values.is_empty() {
+            values.clear();
+            self.spare_values.push(values);
+        }
+    }
+
+    fn miss_entry(&mut self, probe: usize) {
+        if !std::mem::replace(&mut self.has_missed_entry, true) {
+            let point = &self.script.program.probes[probe].point;
+            let warning = format!("skipped `{point}` for a call whose entry was not seen");
+            self.engine.state.warnings.push(warning);
+        }
+    }
+
+    /// By `exit()`, an uncaught error, or output that could not be written.
+    pub fn has_stopped(&self) -> bool {
+        self.engine.state.has_stopped
+    }
+
+    /// Also reports a write that failed earlier.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.engine.state.write_error.take().map_or_else(|| self.engine.out.flush(), Err)
+    }
+
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.engine.state.warnings)
+    }
+
+    /// Runs the `end` probes, or the `error` probes after an uncaught error, which it returns.
+    pub fn finish(self, time: u64) -> Result<(), Mistake> {
+        self.finish_with_warnings(time).0
+    }
+
+    /// As `finish`, with the warnings that are left, such as those of `end` probes.
+    pub fn finish_with_warnings(mut self, time: u64) -> (Result<(), Mistake>, Vec<String>) {
+        self.advance(time);
+        let program = &self.script.program;
+        for handler in &program.end {
+            if self.engine.fault.is_none() {
+                self.engine.run_at(program, handler, time);
+            }
+        }
+        let mut written = Ok(());
+        if self.engine.fault.is_some() {
+            program.error.iter().for_each(|handler| self.engine.run_at(program, handler, time));
+        } else {
+            written = print_unread(program, &self.engine.state.tables, &mut self.engine.out);
+        }
+        // A reader that has had enough, such as `head`, is no mistake.
+        if let Err(error) = written.and(self.flush())
+            && error.kind() != io::ErrorKind::BrokenPipe
+        {
+            self.engine.fail(Span::default().fault(format!("cannot write the output: {error}")));
+        }
+        let Runner { script, engine, .. } = self;
+        let mistake = engine.fault.map(|fault| fault.locate(&script.name, &script.text));
+        (mistake.map_or(Ok(()), Err), engine.state.warnings)
+    }
+}
+
+/// Prints the globals that the script writes and never reads.
+fn print_unread(program: &Program, tables: &[Table], out: &mut impl Write) -> io::Result<()> {
+    let globals = program.globals.iter().zip(tables);
+    for (global, table) in globals.filter(|(global, _)| global.is_written && !global.is_read) {
+        let show = |slot: &Slot| match &slot.statistics {
+            Some(statistics) => (Summary::NAMED.iter())
+                .filter(|(_, summary)| *summary != Summary::Variance)
+                .map(|(name, summary)| format!(" {name}={}", statistics.summary(*summary)))
+                .collect(),
+            None if global.is_aggregate => " @count=0".to_owned(),
+            None if program.types[global.value] == Type::Text => format!("={:?}", slot.cell.text()),
+            None => format!("={}", slot.cell),
+        };
+        if global.keys.as_ref().is_some_and(Vec::is_empty) {
+            writeln!(out, "{}{}", global.name, show(&table.scalar))?;
+        }
+        for (keys, slot) in table.sorted(&[], Some(Sort { by: SortBy::Value, is_descending: true }))
+        {
+            let keys: Vec<_> = keys.iter().map(Cell::to_string).collect();
+            writeln!(out, "{}[{}]{}", global.name, keys.join(","), show(slot))?;
+        }
+    }
+    Ok(())
+}
