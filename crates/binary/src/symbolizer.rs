@@ -71,8 +71,15 @@ impl Symbolizer {
     }
 
     /// From a parameter of the function that starts there.
-    pub fn route(&mut self, address: ElfAddress, chain: &crate::Chain) -> Result<crate::Route, crate::DeadEnd> {
-        let found = self.debug_info.as_mut().and_then(|it| it.route(address.0, chain, self.problems.get_mut()));
+    pub fn route(
+        &mut self,
+        address: ElfAddress,
+        chain: &crate::Chain,
+    ) -> Result<crate::Route, crate::DeadEnd> {
+        let found = self
+            .debug_info
+            .as_mut()
+            .and_then(|it| it.route(address.0, chain, self.problems.get_mut()));
         found.ok_or("the function has no DWARF")?
     }
 

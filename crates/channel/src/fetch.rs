@@ -46,6 +46,8 @@ impl Fetch {
     /// As it lies in memory.
     pub fn bytes(&self) -> impl Iterator<Item = u8> {
         let offsets = self.offsets.into_iter().flat_map(i32::to_ne_bytes);
-        offsets.chain([self.depth, self.place, self.first_bit, self.bits]).chain(self.flags.to_ne_bytes())
+        offsets
+            .chain([self.depth, self.place, self.first_bit, self.bits])
+            .chain(self.flags.to_ne_bytes())
     }
 }

@@ -72,7 +72,8 @@ impl Capture {
         } else if route.offsets.len() > DEEPEST {
             return Err("at most 8 pointers can be followed");
         }
-        let [place, _] = *self.places.get(parameter).ok_or("the parameter's place is not certain")?;
+        let [place, _] =
+            *self.places.get(parameter).ok_or("the parameter's place is not certain")?;
         let flags = match route.kind {
             Type::Integer { is_signed: true, .. } => Fetch::IS_SIGNED,
             Type::Text => Fetch::IS_TEXT,
@@ -82,20 +83,29 @@ impl Capture {
         for (narrow, &wide) in offsets.iter_mut().zip(&route.offsets) {
             *narrow = wide.try_into().map_err(|_| "it lies over 2 GiB from its pointer")?;
         }
-        self.fetches.push(Fetch { offsets, depth, place, first_bit: route.first_bit, bits: route.bits.unwrap_or(0), flags });
+        self.fetches.push(Fetch {
+            offsets,
+            depth,
+            place,
+            first_bit: route.first_bit,
+            bits: route.bits.unwrap_or(0),
+            flags,
+        });
         Ok(())
     }
 
     /// How many values it takes.
     pub fn count(&self) -> usize {
-        let fetched = self.fetches.iter().map(|fetch| 2 + usize::from(fetch.flags == Fetch::IS_TEXT));
+        let fetched =
+            self.fetches.iter().map(|fetch| 2 + usize::from(fetch.flags == Fetch::IS_TEXT));
         self.places.len() + fetched.sum::<usize>()
     }
 
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
         let heading = [self.returns_text.into(), self.places.len() as u8];
-let mut bytes = [&heading, self.places.as_flattened(), &[self.fetches.len() as u8]].concat();
-bytes.extend(self.fetches.iter().flat_map(Fetch::bytes));
-bytes
+        let mut bytes =
+            [&heading, self.places.as_flattened(), &[self.fetches.len() as u8]].concat();
+        bytes.extend(self.fetches.iter().flat_map(Fetch::bytes));
+        bytes
     }
 }

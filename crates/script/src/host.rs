@@ -66,8 +66,8 @@ pub enum Root {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     Member(String),
-    /// Its value is passed to [`Hit::value`].
-    Index,
+    /// With its value if that is written as a number. [`Hit::value`] is passed it in any case.
+    Index(Option<i64>),
 }
 
 /// What a handler uses, itself or through the functions that it calls.

@@ -113,7 +113,8 @@ impl Values {
 fn read_integer(address: u64, size: u8) -> Option<u64> {
     let (first, last) = (address as usize, (address as usize).checked_add(usize::from(size) - 1)?);
     let is_readable = |address: usize| sys::is_readable(address & !7) == Some(true);
-    if !is_readable(first) || (first / SMALLEST_PAGE != last / SMALLEST_PAGE && !is_readable(last)) {
+    if !is_readable(first) || (first / SMALLEST_PAGE != last / SMALLEST_PAGE && !is_readable(last))
+    {
         return None;
     }
     // SAFETY: the pages were found readable. An aligned word lies in one page, and is read in one piece.

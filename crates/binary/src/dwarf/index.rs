@@ -110,7 +110,12 @@ impl<'data> Index<'data> {
 
     /// Of the function that starts at `address`.
     /// Reads from the entry of the function that starts there.
-pub fn with_function<T>(&mut self, address: u64, problems: &mut Vec<Problem>, read: impl Fn(&Files, EntryId) -> Option<T>) -> Option<T> {
+    pub fn with_function<T>(
+        &mut self,
+        address: u64,
+        problems: &mut Vec<Problem>,
+        read: impl Fn(&Files, EntryId) -> Option<T>,
+    ) -> Option<T> {
         let units: Vec<_> = self.unit_ranges.covering(address).map(|&(_, unit)| unit).collect();
         units.into_iter().find_map(|index| {
             let ParsedUnit { functions, entries, .. } = self.parsed(index, problems).ok()??;

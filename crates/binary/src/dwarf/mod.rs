@@ -68,8 +68,17 @@ impl DebugInfo {
         self.with_dependent_mut(|_, index| index.with_function(address, problems, prototype::read))
     }
 
-    pub fn route(&mut self, address: u64, chain: &Chain, problems: &mut Vec<Problem>) -> Option<Result<Route, DeadEnd>> {
-        self.with_dependent_mut(|_, index| index.with_function(address, problems, |files, function| Some(chain::route(files, function, chain))))
+    pub fn route(
+        &mut self,
+        address: u64,
+        chain: &Chain,
+        problems: &mut Vec<Problem>,
+    ) -> Option<Result<Route, DeadEnd>> {
+        self.with_dependent_mut(|_, index| {
+            index.with_function(address, problems, |files, function| {
+                Some(chain::route(files, function, chain))
+            })
+        })
     }
 
     pub fn inlined(&mut self, problems: &mut Vec<Problem>) -> Vec<Arc<str>> {

@@ -62,7 +62,7 @@ pub(super) type Entry<'data> = DebuggingInformationEntry<Reader<'data>>;
 pub(super) struct Types<'a, 'data> {
     pub files: &'a Files<'data>,
     is_rust: bool,
- is_assembly: bool,
+    is_assembly: bool,
 }
 
 /// None for assembly, and where the compiler says that it has changed the convention.
@@ -92,9 +92,14 @@ pub(super) fn read(files: &Files, function: EntryId) -> Option<Prototype> {
 impl<'a, 'data> Types<'a, 'data> {
     pub(super) fn around(files: &'a Files<'data>, function: EntryId) -> Option<Self> {
         let unit = files.unit(function.unit).ok()?;
-        let language = unit.entry(unit.header.root_offset()).ok()?.attr_value(gimli::DW_AT_language);
+        let language =
+            unit.entry(unit.header.root_offset()).ok()?.attr_value(gimli::DW_AT_language);
         let is = |wanted| language == Some(AttributeValue::Language(wanted));
-        Some(Self { files, is_rust: is(gimli::DW_LANG_Rust), is_assembly: is(gimli::DW_LANG_Mips_Assembler) })
+        Some(Self {
+            files,
+            is_rust: is(gimli::DW_LANG_Rust),
+            is_assembly: is(gimli::DW_LANG_Mips_Assembler),
+        })
     }
 
     fn entry(&self, id: EntryId) -> Option<Entry<'data>> {

@@ -180,8 +180,12 @@ impl Parser {
                 pretty = suffix;
                 self.at += 1;
             } else if self.eat("[") {
-                inputs.push(self.expression()?);
-                path.push(Step::Index);
+                let index = self.expression()?;
+                path.push(Step::Index(match index.kind {
+                    Kind::Literal(crate::Value::Integer(number)) => Some(number),
+                    _ => None,
+                }));
+                inputs.push(index);
                 self.expect("]")?;
             } else if self.eat("$") {
                 pretty = 1;

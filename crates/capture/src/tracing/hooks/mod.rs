@@ -54,9 +54,9 @@ pub struct HookOptions {
     pub with_registers: bool,
     /// A string argument also has its address, as a field such as `&name`. A result has only that.
     pub with_addresses: bool,
-/// Entries also have each of these that their function has, as a field such as `$p->next`. A field
-/// such as `!$p->next` is 0, or 1 more than the address that could not be read.
-pub chains: Vec<tracewright_binary::Chain>,
+    /// Entries also have each of these that their function has, as a field such as `$p->next`. A field
+    /// such as `!$p->next` is 0, or 1 more than the address that could not be read.
+    pub chains: Vec<tracewright_binary::Chain>,
     /// In nanoseconds.
     pub min_duration: u64,
     pub depth: u32,

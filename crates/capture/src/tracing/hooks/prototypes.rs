@@ -40,8 +40,7 @@ impl<'a> Prototypes<'a> {
             .get_or_insert_with(|| Symbolizer::new(file.binary.clone(), &file.search));
         let address = ElfAddress(function.address);
         let is_whole = !matches!(function.role(), Role::Clone | Role::Part);
-        let mut known =
-            is_whole.then(|| symbolizer.prototype(address)).flatten();
+        let mut known = is_whole.then(|| symbolizer.prototype(address)).flatten();
         let listed = (is_whole && self.is_libc).then(|| from_table(name)).flatten();
         // Only the table knows which `char *` is a buffer that is yet to be filled.
         for (known, listed) in known.iter_mut().zip(&listed) {
@@ -74,7 +73,12 @@ impl<'a> Prototypes<'a> {
     }
 
     /// What scripts need beside the parameters.
-    fn add_extras(&mut self, function: ElfAddress, parameters: &[Field], capture: &mut Capture) -> Vec<Field> {
+    fn add_extras(
+        &mut self,
+        function: ElfAddress,
+        parameters: &[Field],
+        capture: &mut Capture,
+    ) -> Vec<Field> {
         let mut extras = Vec::new();
         for (index, parameter) in parameters.iter().enumerate() {
             if self.options.with_addresses && parameter.kind == FieldKind::Text {
@@ -82,16 +86,24 @@ impl<'a> Prototypes<'a> {
                 extras.push(field(&format!("&{}", parameter.name), &Type::Pointer));
             }
         }
-        for (index, name) in ARGUMENT_REGISTERS.iter().enumerate().filter(|_| self.options.with_registers) {
+        for (index, name) in
+            ARGUMENT_REGISTERS.iter().enumerate().filter(|_| self.options.with_registers)
+        {
             capture.add_register(index);
             extras.push(field(&format!("%{name}"), &Type::Pointer));
         }
         for chain in &self.options.chains {
-            let Some(index) = parameters.iter().position(|it| it.name == chain.parameter) else { continue };
+            let Some(index) = parameters.iter().position(|it| it.name == chain.parameter) else {
+                continue;
+            };
             let route = self.symbolizer.as_mut().and_then(|it| it.route(function, chain).ok());
-            let Some(route) = route.filter(|route| capture.add_fetch(index, route).is_ok()) else { continue };
+            let Some(route) = route.filter(|route| capture.add_fetch(index, route).is_ok()) else {
+                continue;
+            };
             extras.push(field(&format!("!{chain}"), &Type::Pointer));
-            extras.extend((route.kind == Type::Text).then(|| field(&format!("&{chain}"), &Type::Pointer)));
+            extras.extend(
+                (route.kind == Type::Text).then(|| field(&format!("&{chain}"), &Type::Pointer)),
+            );
             extras.push(field(&chain.to_string(), &route.kind));
         }
         extras

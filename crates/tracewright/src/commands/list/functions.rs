@@ -34,7 +34,7 @@ pub fn matching(binary: &Binary, glob: &str) -> Result<Vec<EntryPoint>, Failure>
 }
 
 /// `pattern` is `NAME` or `NAME@FILE`.
-pub fn places(
+pub(super) fn places(
     binary: &Binary,
     symbolizer: &mut Symbolizer,
     pattern: &str,

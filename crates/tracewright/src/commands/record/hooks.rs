@@ -56,7 +56,8 @@ impl Flags {
         Ok((!wishes.is_empty()).then(|| HookOptions {
             wishes,
             with_registers: false,
-            with_addresses: false, chains: Vec::new(),
+            with_addresses: false,
+            chains: Vec::new(),
             callers: self.caller,
             string_size: self.args.then(|| self.string_size.unwrap_or(DEFAULT_STRING_SIZE)),
             min_duration: self.min_duration.map_or(0, nanoseconds),

@@ -14,8 +14,8 @@ enum Origin {
     Field {
         place: usize,
         address: Option<usize>,
-/// The place of the word that says whether its memory could be read.
-fault: Option<usize>,
+        /// The place of the word that says whether its memory could be read.
+        fault: Option<usize>,
         is_pretty: bool,
     },
     Result {
@@ -67,13 +67,24 @@ impl Bound {
             let is_pretty = need.pretty > 0;
             match &need.root {
                 Root::Variable(name) => {
-                    let chain = chain_of(need).filter(|it| !it.steps.is_empty()).map(|it| it.to_string());
+                    let chain =
+                        chain_of(need).filter(|it| !it.steps.is_empty()).map(|it| it.to_string());
                     match place_of(event, chain.as_ref().unwrap_or(name)) {
                         Some(place) => {
-                            let fault = chain.and_then(|chain| place_of(event, &format!("!{chain}")));
-                            Origin::Field { place, address: address_of(event, &event.fields[place]), fault, is_pretty }
+                            let fault =
+                                chain.and_then(|chain| place_of(event, &format!("!{chain}")));
+                            Origin::Field {
+                                place,
+                                address: address_of(event, &event.fields[place]),
+                                fault,
+                                is_pretty,
+                            }
                         }
-                        None => Origin::Missing(format!("`{}` has no `{}` that was recorded", event.name, chain.unwrap_or(format!("${name}")))),
+                        None => Origin::Missing(format!(
+                            "`{}` has no `{}` that was recorded",
+                            event.name,
+                            chain.unwrap_or(format!("${name}"))
+                        )),
                     }
                 }
                 Root::Return if is_return && event.result.is_some() => Origin::Result { is_pretty },
@@ -204,8 +215,13 @@ impl Hit for RecordHit<'_> {
         let shown =
             |place: usize| pretty(&event.fields[place], self.values, self.values.words[place]);
         Ok(match *origin {
-            Origin::Field { fault: Some(fault), .. } if self.values.words[fault] != 0 => return Err(format!("the memory at {:#x} cannot be read", self.values.words[fault] - 1)),
-Origin::Field { place, is_pretty: true, .. } => Value::Text(shown(place)),
+            Origin::Field { fault: Some(fault), .. } if self.values.words[fault] != 0 => {
+                return Err(format!(
+                    "the memory at {:#x} cannot be read",
+                    self.values.words[fault] - 1
+                ));
+            }
+            Origin::Field { place, is_pretty: true, .. } => Value::Text(shown(place)),
             Origin::Field { place, address, .. } => {
                 Value::Integer(self.integer(place, address)?.cast_signed())
             }
@@ -217,16 +233,16 @@ Origin::Field { place, is_pretty: true, .. } => Value::Text(shown(place)),
             }
             Origin::AllFields { is_pretty } => {
                 let own = event.fields.iter().enumerate().skip(event.is_call().into());
-                let each = own.filter(|(_, field)| !field.name.starts_with(['&', '%', '!', '$'])).map(
-                    |(place, field)| {
+                let each = own
+                    .filter(|(_, field)| !field.name.starts_with(['&', '%', '!', '$']))
+                    .map(|(place, field)| {
                         let value = if is_pretty {
                             shown(place)
                         } else {
                             hex(self.integer(place, address_of(event, field)))
                         };
                         format!("{}={value}", field.name)
-                    },
-                );
+                    });
                 Value::Text(each.collect::<Vec<_>>().join(" "))
             }
             Origin::ResultText => {

@@ -217,7 +217,7 @@ fn follow(
     let (mut dispatcher, mut follower) = (Dispatcher::new(runner, subjects), Follower::default());
     for parcel in parcels {
         let whole_until =
-            if let Parcel::WholeUntil(time @ ..u64::MAX) = parcel { Some(time) } else { None };
+            match parcel { Parcel::WholeUntil(time) if time < u64::MAX => Some(time), _ => None };
         follower.take(parcel, |recording, record| dispatcher.take(recording, record))?;
         dispatcher.reach(
             whole_until.map_or(0, |time| time.saturating_sub(follower.recording().info.start)),

@@ -31,7 +31,12 @@ pub fn tracing_options(script: &Script, subjects: &[Subject]) -> TracingOptions 
     };
     let reads_text = |it: &Probe| it.uses.memory || it.needs.iter().any(|need| need.pretty > 0);
     let string_size = if probes.iter().any(reads_text) { STRING_SIZE } else { 0 };
-    let mut chains: Vec<_> = probes.iter().flat_map(|it| &it.needs).filter_map(chain_of).filter(|it| !it.steps.is_empty()).collect();
+    let mut chains: Vec<_> = probes
+        .iter()
+        .flat_map(|it| &it.needs)
+        .filter_map(chain_of)
+        .filter(|it| !it.steps.is_empty())
+        .collect();
     chains.sort_by_cached_key(ToString::to_string);
     chains.dedup();
     let hooks = (!wishes.is_empty()).then(|| HookOptions {
@@ -39,7 +44,8 @@ pub fn tracing_options(script: &Script, subjects: &[Subject]) -> TracingOptions 
         callers: Vec::new(),
         string_size: probes.iter().any(has_values).then_some(string_size),
         with_registers: probes.iter().any(|it| it.uses.arguments || it.uses.registers),
-        with_addresses: true, chains,
+        with_addresses: true,
+        chains,
         min_duration: 0,
         depth: u32::MAX,
     });

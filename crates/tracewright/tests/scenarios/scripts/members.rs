@@ -4,7 +4,16 @@ use super::printed;
 use crate::lab::Lab;
 
 const NUMBERS: [&str; 10] = [
-    "stamp", "small", "is_paid", "debt", "flags", "wide", "half", "place.y", "packed.odd", "lines[1].count",
+    "stamp",
+    "small",
+    "is_paid",
+    "debt",
+    "flags",
+    "wide",
+    "half",
+    "place.y",
+    "packed.odd",
+    "lines[1].count",
 ];
 
 fn build(compiler: &str) -> Lab {
