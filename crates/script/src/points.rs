@@ -50,7 +50,7 @@ impl<'a> Expander<'a> {
         if self.open.len() > limits::NESTING {
             return Err(site.span.fault(format!("aliases nest over {} deep", limits::NESTING)));
         }
-        probe.statements.splice(0..0, &site.guard);
+        probe.statements.splice(0..0, site.guard.as_deref());
         let before = self.output.len();
         for (index, alias) in self.aliases.iter().enumerate() {
             let Some(suffix) = alias.names.iter().find_map(|name| after(&probe.point, &name.point))

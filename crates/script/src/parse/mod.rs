@@ -2,6 +2,7 @@
 
 mod expressions;
 mod preprocess;
+mod sites;
 mod statements;
 mod syntax;
 mod tokens;
@@ -10,7 +11,7 @@ pub use syntax::*;
 pub use tokens::integer;
 
 use crate::mistake::{Fault, Outcome};
-use crate::{Component, Point, Span, Value, limits};
+use crate::{Span, Value, limits};
 use tokens::{Spanned, Token};
 
 const KEYWORDS: &str = "probe global function private if else for foreach in limit while break \
@@ -191,50 +192,14 @@ impl Parser {
     }
 
     fn probe(&mut self, file: &mut File) -> Outcome<()> {
-        let sites = self.separated(Self::site)?;
+        let sites = self.sites()?;
         let is_epilogue = self.eat("+=");
         if is_epilogue || self.eat("=") {
-            let handler = Handler { sites: self.separated(Self::site)?, body: self.block()? };
+            let handler = Handler { sites: self.sites()?, body: self.block()? };
             file.aliases.push(Alias { names: sites, is_epilogue, handler });
         } else {
             file.handlers.push(Handler { sites, body: self.block()? });
         }
         Ok(())
-    }
-
-    fn site(&mut self) -> Outcome<Site> {
-        let start = self.span();
-        let mut components = vec![self.component()?];
-        while self.eat(".") {
-            components.push(self.component()?);
-        }
-        let point = Point { components, is_optional: self.eat("?") || self.eat("!") };
-        let (span, mut guard) = (self.since(start), None);
-        if self.eat("if") {
-            let leave = leaf(Kind::Jump(Flow::Leave), span);
-            let parts = vec![self.condition()?, leaf(Kind::Block, span), leave];
-            guard = Some(tree(Kind::If, parts, span)?);
-        }
-        Ok(Site { point, guard, span })
-    }
-
-    fn component(&mut self) -> Outcome<Component> {
-        let mut name = String::new();
-        loop {
-            let may_be_word = name.is_empty() || (name.ends_with('*') && self.peek() != "if");
-            match self.token() {
-                Token::Word(word) if may_be_word => name += word,
-                Token::Sign("*") => name.push('*'),
-                _ if name.is_empty() => return Err(self.expected("a probe point")),
-                _ => break,
-            }
-            self.at += 1;
-        }
-        let mut argument = None;
-        if self.eat("(") {
-            argument = Some(self.literal()?);
-            self.expect(")")?;
-        }
-        Ok(Component { name, argument })
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::{Point, Root, Span, Step, Value};
 use std::cmp::Ordering;
+use std::rc::Rc;
 
 #[derive(Default)]
 pub struct File {
@@ -39,7 +40,7 @@ pub struct Alias {
 pub struct Site {
     pub point: Point,
     /// The probe's condition, as a statement that leaves the handler unless it holds.
-    pub guard: Option<Tree>,
+    pub guard: Option<Rc<Tree>>,
     pub span: Span,
 }
 

@@ -1,0 +1,78 @@
+//! Parses lists of probe points.
+
+use super::{Flow, Kind, Parser, Site, Token, leaf, too_deep, tree};
+use crate::mistake::Outcome;
+use crate::{Component, Point, limits};
+use std::rc::Rc;
+
+impl Parser {
+    pub(super) fn sites(&mut self) -> Outcome<Vec<Site>> {
+        Ok(self.separated(Self::guarded_points)?.into_iter().flatten().collect())
+    }
+
+    fn guarded_points(&mut self) -> Outcome<Vec<Site>> {
+        let start = self.span();
+        let points = self.points(0)?;
+        let (span, mut guard) = (self.since(start), None);
+        if self.eat("if") {
+            let leave = leaf(Kind::Jump(Flow::Leave), span);
+            let parts = vec![self.condition()?, leaf(Kind::Block, span), leave];
+            guard = Some(Rc::new(tree(Kind::If, parts, span)?));
+        }
+        Ok(points.into_iter().map(|point| Site { point, guard: guard.clone(), span }).collect())
+    }
+
+    /// One point, or several if it has choices, as in `a.{b,c}`.
+    fn points(&mut self, mut depth: usize) -> Outcome<Vec<Point>> {
+        let mut points = vec![Point { components: Vec::new(), is_optional: false }];
+        loop {
+            depth += 1;
+            if depth > limits::NESTING {
+                return Err(too_deep(self.span()));
+            }
+            let choices = if self.eat("{") {
+                let choices = self.separated(|parser| parser.points(depth))?.concat();
+                self.expect("}")?;
+                choices
+            } else {
+                vec![Point { components: vec![self.component()?], is_optional: false }]
+            };
+            if points.len() * choices.len() > limits::POINTS {
+                let message = format!("there are over {} probe points", limits::POINTS);
+                return Err(self.span().fault(message));
+            }
+            let join = |start: &Point, end: &Point| Point {
+                components: [&start.components[..], &end.components].concat(),
+                is_optional: start.is_optional || end.is_optional,
+            };
+            points = points.iter().flat_map(|a| choices.iter().map(move |b| join(a, b))).collect();
+            if !self.eat(".") {
+                break;
+            }
+        }
+        if self.eat("?") || self.eat("!") {
+            points.iter_mut().for_each(|point| point.is_optional = true);
+        }
+        Ok(points)
+    }
+
+    fn component(&mut self) -> Outcome<Component> {
+        let mut name = String::new();
+        loop {
+            let may_be_word = name.is_empty() || (name.ends_with('*') && self.peek() != "if");
+            match self.token() {
+                Token::Word(word) if may_be_word => name += word,
+                Token::Sign("*") => name.push('*'),
+                _ if name.is_empty() => return Err(self.expected("a probe point")),
+                _ => break,
+            }
+            self.at += 1;
+        }
+        let mut argument = None;
+        if self.eat("(") {
+            argument = Some(self.literal()?);
+            self.expect(")")?;
+        }
+        Ok(Component { name, argument })
+    }
+}

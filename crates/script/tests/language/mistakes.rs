@@ -1,0 +1,58 @@
+use crate::host::{ARGUMENTS, compile_with, run};
+
+#[track_caller]
+fn check_mistake(script: &str, expected: &str) {
+    let mistake = compile_with(script, ARGUMENTS).and_then(|script| run(script).1).unwrap_err();
+    assert!(mistake.to_string().contains(expected), "wanted {expected}, found {mistake}");
+}
+
+#[test]
+fn mistakes_are_named_and_placed() {
+    for (script, expected) in [
+        ("probe begin {\n\tx = 1 + \"ab\" }", "test:2:10\n\tx = 1 + \"ab\" }\n\t        ^^^^"),
+        ("probe begin { prinln(1) }", "near names: println"),
+        ("probe begin { count = 1; print(cuont) }", "near names: count"),
+        ("function f() %{ return; %} probe begin {}", "embedded C"),
+        ("probe $1 { $x = 1 }", "writing to the traced program's variables"),
+        ("probe $3 {}", "needs argument `$3`"),
+        ("probe begin { print($x) }", "a probe on the program"),
+        ("probe $1 { print(@entry($x)) }", "`.return` probe"),
+        ("probe begin { a[1] = 1 }", "global a"),
+        ("global a probe begin { a[1] = 1; a[1,2] = 1 }", "2 keys here, and 1 elsewhere"),
+        ("global s probe begin { s <<< 1; print(s) }", "holds statistics"),
+        ("global s probe begin { print(@avg(s)) }", "has no values"),
+        ("probe begin { printf(\"%d\") }", "takes 1, and was given 0"),
+        ("probe timer.profile {}", "`timer.profile` is not supported"),
+        ("probe a = a {} probe a {}", "refers to itself"),
+        ("@define a %( @a @a %) probe begin { @a }", "expands without end"),
+        ("probe $1 { print(user_string(0)) }", "bad pointer"),
+        ("probe begin { while (1) try { while (1) {} } catch {} }", "over 10000000 loop turns"),
+        ("function f() { f() } probe begin { f() }", "calls nest too deeply"),
+        ("probe begin { s = \"a\"; while (1) s .= s }", "longer than 65536"),
+        ("global a[5] probe begin { while (1) a[i++] = 1 }", "full, at 5 entries"),
+    ] {
+        check_mistake(script, expected);
+    }
+}
+
+#[test]
+fn deep_nesting_does_not_overflow_the_stack() {
+    for piece in ["(", "{", "-", "!", "1+", "x=", "f(", "a[", "if(1)", "1?1:", "1||1&&1|1+(", "$x["]
+    {
+        check_mistake(
+            &format!("probe begin {{ {} }}", piece.repeat(5000) + "1"),
+            "nested more than",
+        );
+    }
+    let (open, close) = ("strlen(sprint(".repeat(45), "))".repeat(45));
+    let script = format!("function f() {{ return {open}f(){close} }} probe begin {{ f() }}");
+    check_mistake(&script, "calls nest too deeply");
+}
+
+#[test]
+fn an_uncaught_error_runs_error_probes_instead_of_end_probes() {
+    let script = r#"probe $1 { print($x); error("no") } probe end { print("end") }
+                    probe error { print("error") }"#;
+    let (output, result) = run(compile_with(script, ARGUMENTS).unwrap());
+    assert_eq!((output.as_str(), result.unwrap_err().message.as_str()), ("1error", "no"));
+}
