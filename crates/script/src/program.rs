@@ -75,6 +75,8 @@ pub struct NeedId {
     pub index: usize,
 }
 
+/// A plain tag is quicker to dispatch on than one hidden in a field.
+#[repr(u8)]
 pub enum Action {
     Integer(i64),
     Text(Cell),

@@ -11,7 +11,7 @@ use crate::parse::{Operator, Summary, Type};
 use crate::program::{Action, NeedId, Node, Place};
 use crate::{Value, limits};
 
-#[inline]
+#[inline(always)]
 fn calculate(operator: Operator, left: i64, right: i64) -> Result<i64, String> {
     Ok(match operator {
         Operator::Add => left.wrapping_add(right),
@@ -52,7 +52,7 @@ impl Machine<'_> {
     }
 
     /// The value, always with the node's type.
-    #[inline]
+    #[inline(always)]
     pub fn cell(&mut self, node: &Node) -> Outcome<Cell> {
         if !self.is_text(node) {
             return self.integer(node).map(Cell::Integer);
@@ -64,7 +64,7 @@ impl Machine<'_> {
     }
 
     /// Puts values on the stack, and says where they start.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, nodes: &[Node]) -> Outcome<usize> {
         let start = self.state.stack.len();
         for node in nodes {
@@ -87,13 +87,22 @@ impl Machine<'_> {
         Ok(result)
     }
 
-    /// Works out the common integer expressions without making a `Cell`.
+    /// Most operands are leaves, which are not worth a call.
+    #[inline(always)]
     pub fn integer(&mut self, node: &Node) -> Outcome<i64> {
+        match node.action {
+            Action::Integer(number) => Ok(number),
+            Action::Read(place) if node.parts.is_empty() => Ok(self.scalar(place).integer()),
+            Action::Target(need) => self.integer_target(need, node),
+            _ => self.operation(node),
+        }
+    }
+
+    /// Works out the common integer operations without making a `Cell`.
+    fn operation(&mut self, node: &Node) -> Outcome<i64> {
         let parts = &*node.parts;
         let placed = |message| node.span.fault(message);
         Ok(match node.action {
-            Action::Integer(number) => number,
-            Action::Read(place) if parts.is_empty() => self.scalar(place).integer(),
             Action::Not => (self.integer(&parts[0])? == 0).into(),
             Action::And => (self.integer(&parts[0])? != 0 && self.integer(&parts[1])? != 0).into(),
             Action::Or => (self.integer(&parts[0])? != 0 || self.integer(&parts[1])? != 0).into(),
@@ -101,8 +110,8 @@ impl Machine<'_> {
                 let (left, right) = (self.integer(&parts[0])?, self.integer(&parts[1])?);
                 calculate(operator, left, right).map_err(placed)?
             }
-            Action::Compare(comparison) => {
-                comparison.holds(self.cell(&parts[0])?.cmp(&self.cell(&parts[1])?)).into()
+            Action::Compare(comparison) if !self.is_text(&parts[0]) => {
+                comparison.holds(self.integer(&parts[0])?.cmp(&self.integer(&parts[1])?)).into()
             }
             Action::Assign { place, operator, gives_old } if parts.len() == 1 => {
                 let value = self.integer(&parts[0])?;
@@ -114,13 +123,17 @@ impl Machine<'_> {
                 if gives_old { old } else { new }
             }
             Action::Accumulate(slot) => self.accumulate(slot, node)?,
-            Action::Target(need) => self.target(need, node)?.integer(),
+            Action::Entry(index) => match &self.entry_values[index] {
+                Ok(value) => value.integer(),
+                Err(fault) => return Err(fault.clone()),
+            },
             Action::Builtin(builtin) => self.builtin(builtin, node)?.integer(),
             _ => self.general(node)?.integer(),
         })
     }
 
     /// Works out strings, and the integers that `integer` leaves.
+    #[inline(never)]
     pub fn general(&mut self, node: &Node) -> Outcome<Cell> {
         let parts = &*node.parts;
         match node.action {
@@ -129,7 +142,7 @@ impl Machine<'_> {
             Action::Read(Place::Global(slot)) => self.with_keys(slot, parts, |table, keys| {
                 table.get(keys).map(|slot| slot.cell.clone()).unwrap_or_default()
             }),
-            Action::Target(need) => self.target(need, node),
+            Action::Target(need) => self.text_target(need, node),
             Action::Defined(need) => {
                 Ok(self.hit.is_some_and(|hit| hit.is_defined(self.need_index(need))).into())
             }
@@ -148,6 +161,9 @@ impl Machine<'_> {
             Action::Binary(operator) => {
                 let (left, right) = (self.cell(&parts[0])?, self.cell(&parts[1])?);
                 combine(operator, &left, &right).map_err(|message| node.span.fault(message))
+            }
+            Action::Compare(comparison) => {
+                Ok(comparison.holds(self.cell(&parts[0])?.cmp(&self.cell(&parts[1])?)).into())
             }
             Action::Match(ref regex) => self.search(regex, &parts[0]),
             Action::In(slot) if parts.iter().any(is_wildcard) => {
@@ -228,19 +244,30 @@ impl Machine<'_> {
         need.index + need.function.map_or(0, |function| self.handler.first_needs[&function])
     }
 
-    #[inline(never)]
-    fn target(&mut self, need: NeedId, node: &Node) -> Outcome<Cell> {
+    #[inline(always)]
+    fn target(&mut self, need: NeedId, node: &Node) -> Outcome<Value> {
         let mut inputs = Vec::new();
         for part in &node.parts {
             inputs.push(self.integer(part)?);
         }
-        match self.hit().and_then(|hit| hit.value(self.need_index(need), &inputs)) {
-            Ok(Value::Integer(number)) if self.is_text(node) => Ok(number.to_string().into()),
-            Ok(Value::Integer(number)) => Ok(number.into()),
-            Ok(Value::Text(text)) if self.is_text(node) => Ok(text.into()),
-            Ok(Value::Text(_)) => Err(node.span.fault("this is not an integer; add a `$` suffix")),
-            Err(message) => Err(node.span.fault(message)),
+        let placed = |message| node.span.fault(message);
+        self.hit().map_err(placed)?.value(self.need_index(need), &inputs).map_err(placed)
+    }
+
+    #[inline(never)]
+    fn integer_target(&mut self, need: NeedId, node: &Node) -> Outcome<i64> {
+        match self.target(need, node)? {
+            Value::Integer(number) => Ok(number),
+            Value::Text(_) => Err(node.span.fault("this is not an integer; add a `$` suffix")),
         }
+    }
+
+    #[inline(never)]
+    fn text_target(&mut self, need: NeedId, node: &Node) -> Outcome<Cell> {
+        Ok(match self.target(need, node)? {
+            Value::Integer(number) => number.to_string().into(),
+            Value::Text(text) => text.into(),
+        })
     }
 
     #[inline(never)]

@@ -52,6 +52,7 @@ impl Machine<'_> {
         self.hit.map_or(self.time, |hit| hit.time())
     }
 
+    #[inline]
     pub fn hit(&self) -> Result<&dyn Hit, String> {
         let name = &self.handler.point_name;
         self.hit.ok_or_else(|| format!("there is no thread to read from in `{name}`"))
@@ -84,7 +85,17 @@ impl Machine<'_> {
         Ok(Flow::Onward)
     }
 
+    #[inline(always)]
     fn run(&mut self, node: &Node) -> Outcome<Flow> {
+        match node.action {
+            Action::Assign { .. } | Action::Accumulate(_) if !self.is_text(node) => {
+                self.integer(node).map(|_| Flow::Onward)
+            }
+            _ => self.control(node),
+        }
+    }
+
+    fn control(&mut self, node: &Node) -> Outcome<Flow> {
         let parts = &*node.parts;
         match &node.action {
             Action::Block => return self.run_all(parts),
