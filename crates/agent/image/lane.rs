@@ -144,6 +144,7 @@ impl Lane {
             if patience == Patience::None || (patience == Patience::Brief && naps == BRIEF_NAPS) {
                 return None;
             }
+            channel.header().waits.fetch_add(1, Relaxed);
             counters.waiters.fetch_add(1, SeqCst);
             naps += u32::from(!sys::wait_while(&counters.freed, freed, NAP_MILLISECONDS));
             counters.waiters.fetch_sub(1, Relaxed);

@@ -45,6 +45,8 @@ pub struct Header {
     pub lost_without_slot: AtomicU64,
     /// Messages about processes and modules that were dropped.
     pub lost_announcements: AtomicU32,
+    /// How often a thread has waited for room.
+    pub waits: AtomicU32,
     /// Modules that went ahead without the recorder's answer.
     pub unanswered: AtomicU32,
     /// Tracepoints and modules that the agent had no room for, or could not read.

@@ -17,7 +17,7 @@ mod run;
 
 pub use host::{Component, Hit, Need, Point, Probe, Root, Step, Surroundings, Uses, Value};
 pub use mistake::{Mistake, Span};
-pub use run::Runner;
+pub use run::{EntryValues, Runner};
 
 pub struct Source<'a> {
     pub name: &'a str,

@@ -29,7 +29,7 @@ pub const CALLS: Benchmark = Benchmark {
 
 const FILE_SIZE: Metric = Metric { heading: "file kB", unit: 1e3 };
 
-fn shell(bench: &Bench, script: &str) -> Command {
+pub fn shell(bench: &Bench, script: &str) -> Command {
     let mut command = Command::new("sh");
     command.args(["-ec", script]).current_dir(&bench.dir).env("TW", &bench.executable);
     command.env("SOURCES", workspace_root().join("tests/programs/bench"));

@@ -11,6 +11,7 @@ mod race;
 mod record;
 mod report;
 mod scale;
+mod scripts;
 mod stand_in;
 mod start;
 mod table;
@@ -34,6 +35,7 @@ const ALL: &[Benchmark] = &[
     stand_in::BENCHMARK,
     calls::COUNT,
     calls::CALLS,
+    scripts::SCRIPTS,
 ];
 
 struct Benchmark {

@@ -254,6 +254,11 @@ impl Tracing {
                 writer.warn(Warning::new(format!("{count} {what}"), advice));
             }
         }
+        if header.has(Setting::TimedHooks) && header.waits.load(Relaxed) > 0 {
+            let message = "the program had to wait for the recorder, which lengthened the calls that were under way";
+            writer
+                .warn(Warning::new(message, "trust percentiles over totals, or hook fewer calls"));
+        }
         self.interpreter.into_warnings(time).into_iter().for_each(|warning| writer.warn(warning));
     }
 }

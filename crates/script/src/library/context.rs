@@ -70,7 +70,7 @@ fn print_stack(machine: &mut Machine, _: &[Cell]) -> Answer {
 /// Moves a thread's depth. Gives the depth to show, the same for a call and its return, and the
 /// microseconds since the outermost call.
 fn step(machine: &mut Machine, thread: Option<u32>, change: &Cell) -> (i64, u64) {
-    let now = machine.now();
+    let now = machine.time;
     let (before, start) = machine.state.indents.remove(&thread).unwrap_or((0, now));
     let after = before.saturating_add(change.integer());
     if after != 0 {

@@ -23,6 +23,8 @@ pub struct Builtin {
     pub result: Type,
     pub uses: Uses,
     pub run: Run,
+    /// A quicker way, for a function that takes nothing and cannot fail.
+    pub read: Option<fn(&Machine) -> i64>,
 }
 
 pub fn all() -> impl Iterator<Item = &'static Builtin> {
@@ -34,7 +36,11 @@ pub fn all() -> impl Iterator<Item = &'static Builtin> {
 const fn integer(name: &'static str, parameters: &'static [Type], run: Run) -> Builtin {
     assert!(parameters.len() <= Builtin::MOST_PARAMETERS);
     let required = parameters.len();
-    Builtin { name, parameters, required, result: Type::Integer, uses: NOTHING, run }
+    Builtin { name, parameters, required, result: Type::Integer, uses: NOTHING, run, read: None }
+}
+
+const fn reading(name: &'static str, read: fn(&Machine) -> i64) -> Builtin {
+    Builtin { read: Some(read), ..integer(name, &[], |_, _| unreachable!("`read` comes first")) }
 }
 
 const fn text(name: &'static str, parameters: &'static [Type], run: Run) -> Builtin {

@@ -94,6 +94,10 @@ impl Machine<'_> {
             Action::Integer(number) => Ok(number),
             Action::Read(place) if node.parts.is_empty() => Ok(self.scalar(place).integer()),
             Action::Target(need) => self.integer_target(need, node),
+            Action::Builtin(Builtin { read: Some(read), .. }) => Ok(read(self)),
+            Action::Entry(index) => {
+                self.entry_values[index].as_ref().map(Cell::integer).map_err(Clone::clone)
+            }
             _ => self.operation(node),
         }
     }
@@ -123,10 +127,7 @@ impl Machine<'_> {
                 if gives_old { old } else { new }
             }
             Action::Accumulate(slot) => self.accumulate(slot, node)?,
-            Action::Entry(index) => match &self.entry_values[index] {
-                Ok(value) => value.integer(),
-                Err(fault) => return Err(fault.clone()),
-            },
+
             Action::Builtin(builtin) => self.builtin(builtin, node)?.integer(),
             _ => self.general(node)?.integer(),
         })
@@ -272,7 +273,9 @@ impl Machine<'_> {
 
     #[inline(never)]
     fn builtin(&mut self, builtin: &Builtin, node: &Node) -> Outcome<Cell> {
-        let result = if node.parts.is_empty() {
+        let result = if let Some(read) = builtin.read {
+            Ok(read(self).into())
+        } else if node.parts.is_empty() {
             (builtin.run)(self, &[])
         } else {
             let mut arguments: [Cell; Builtin::MOST_PARAMETERS] = Default::default();

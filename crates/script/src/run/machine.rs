@@ -36,7 +36,6 @@ pub struct Machine<'a> {
     pub surroundings: &'a Surroundings,
     pub out: &'a mut dyn Write,
     pub hit: Option<&'a dyn Hit>,
-    /// For a handler with no hit.
     pub time: u64,
     pub entry_values: &'a [Outcome<Cell>],
     /// Where the current locals start in the stack.
@@ -48,10 +47,6 @@ pub struct Machine<'a> {
 }
 
 impl Machine<'_> {
-    pub fn now(&self) -> u64 {
-        self.hit.map_or(self.time, |hit| hit.time())
-    }
-
     #[inline]
     pub fn hit(&self) -> Result<&dyn Hit, String> {
         let name = &self.handler.point_name;

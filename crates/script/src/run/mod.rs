@@ -16,12 +16,13 @@ use crate::parse::{Sort, SortBy, Summary, Type};
 use crate::program::{Handler, Program};
 use crate::{Hit, Mistake, Script, Span, Surroundings};
 use machine::State;
-use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use table::{Slot, Table};
 
-/// A failed read is kept too: it is an error only if the handler uses it.
-type EntryValues = Vec<Outcome<Cell>>;
+/// What `@entry()` gave in one call, for one probe. A failed read is kept too: it is an error only
+/// if the handler uses it.
+#[derive(Default)]
+pub struct EntryValues(Vec<Outcome<Cell>>);
 
 pub struct Runner<W: Write> {
     script: Script,
@@ -29,9 +30,6 @@ pub struct Runner<W: Write> {
     /// When each timer is next due.
     due: Vec<u64>,
     first_due: u64,
-    /// By probe, thread and call.
-    entered: FxHashMap<(usize, u32, u64), EntryValues>,
-    spare_values: Vec<EntryValues>,
     has_missed_entry: bool,
     last_pid: Option<u32>,
 }
@@ -45,15 +43,18 @@ struct Engine<W> {
 }
 
 impl<W: Write> Engine<W> {
-    #[inline]
+    #[inline(always)]
     fn machine<'a>(
         &'a mut self,
         program: &'a Program,
         handler: &'a Handler,
         hit: Option<&'a dyn Hit>,
+        time: u64,
     ) -> Machine<'a> {
-        self.state.stack.clear();
-        self.state.stack.extend((0..handler.body.locals).map(|_| Cell::default()));
+        if !self.state.stack.is_empty() || handler.body.locals > 0 {
+            self.state.stack.clear();
+            self.state.stack.resize_with(handler.body.locals, Cell::default);
+        }
         Machine {
             program,
             handler,
@@ -61,7 +62,7 @@ impl<W: Write> Engine<W> {
             surroundings: &self.surroundings,
             out: &mut self.out,
             hit,
-            time: 0,
+            time,
             entry_values: &[],
             frame: 0,
             result: Cell::default(),
@@ -72,7 +73,7 @@ impl<W: Write> Engine<W> {
     }
 
     fn run_at(&mut self, program: &Program, handler: &Handler, time: u64) {
-        let mut machine = Machine { time, ..self.machine(program, handler, None) };
+        let mut machine = self.machine(program, handler, None, time);
         if let Err(fault) = machine.run_all(&handler.body.statements) {
             self.fail(fault);
         }
@@ -98,8 +99,6 @@ impl<W: Write> Runner<W> {
             engine: Engine { state, surroundings, out, fault: None },
             first_due: due.iter().copied().min().unwrap_or(u64::MAX),
             due,
-            entered: FxHashMap::default(),
-            spare_values: Vec::new(),
             has_missed_entry: false,
             last_pid: None,
         }
@@ -107,10 +106,6 @@ impl<W: Write> Runner<W> {
 
     pub fn script(&self) -> &Script {
         &self.script
-    }
-
-    pub fn set_target(&mut self, pid: u32) {
-        self.engine.surroundings.target = pid;
     }
 
     /// Runs the `begin` and `oneshot` probes.
@@ -143,26 +138,24 @@ impl<W: Write> Runner<W> {
         self.first_due = self.due.iter().copied().min().unwrap_or(u64::MAX);
     }
 
-    /// Works out the `@entry()` values of a return probe, and keeps them for `fire`.
-    pub fn enter(&mut self, probe: usize, call: u64, hit: &impl Hit) {
+    /// Works out the `@entry()` values of a return probe, in place of those in `values`.
+    #[inline]
+    pub fn enter(&mut self, probe: usize, values: &mut EntryValues, hit: &impl Hit) {
         let program = &self.script.program;
         let handler = &program.handlers[probe];
+        values.0.clear();
         if self.has_stopped() || handler.entries.is_empty() {
             return;
         }
-        let mut values = self.spare_values.pop().unwrap_or_default();
-        let mut machine = self.engine.machine(program, handler, Some(hit));
-        values.extend(handler.entries.iter().map(|entry| machine.cell(entry)));
-        self.entered.insert((probe, hit.tid(), call), values);
+        let mut machine = self.engine.machine(program, handler, Some(hit), hit.time());
+        for entry in &handler.entries {
+            values.0.push(machine.cell(entry));
+        }
     }
 
-    /// Drops what `enter` kept for a call that was unwound.
-    pub fn forget(&mut self, probe: usize, tid: u32, call: u64) {
-        self.entered.remove(&(probe, tid, call));
-    }
-
-    /// Runs a handler. One that has `@entry()` is skipped, with a warning, if `enter` missed the call.
-    pub fn fire(&mut self, probe: usize, call: u64, hit: &impl Hit) {
+    /// Runs a handler. One that has `@entry()` is skipped, with a warning, if `values` lacks them.
+    #[inline]
+    pub fn fire(&mut self, probe: usize, values: &EntryValues, hit: &impl Hit) {
         if self.has_stopped() {
             return;
         }
@@ -171,25 +164,19 @@ impl<W: Write> Runner<W> {
         }
         let program = &self.script.program;
         let handler = &program.handlers[probe];
-        let mut values = Vec::new();
-        if !handler.entries.is_empty() {
-            match self.entered.remove(&(probe, hit.tid(), call)) {
-                Some(kept) => values = kept,
-                None => return self.miss_entry(probe),
-            }
+        if values.0.len() < handler.entries.len() {
+            return self.miss_entry(probe);
         }
-        let mut machine = self.engine.machine(program, handler, Some(hit));
-        machine.entry_values = &values;
+        let mut machine = self.engine.machine(program, handler, Some(hit), hit.time());
+        machine.entry_values = &values.0;
         if let Err(fault) = machine.run_all(&handler.body.statements) {
             self.engine.fail(fault);
         }
-        if !values.is_empty() {
-            values.clear();
-            self.spare_values.push(values);
-        }
     }
 
-    fn miss_entry(&mut self, probe: usize) {
+    /// For a return whose handler cannot run without its entry.
+    #[cold]
+    pub fn miss_entry(&mut self, probe: usize) {
         if !std::mem::replace(&mut self.has_missed_entry, true) {
             let point = &self.script.program.probes[probe].point;
             let warning = format!("skipped `{point}` for a call whose entry was not seen");
@@ -212,12 +199,8 @@ impl<W: Write> Runner<W> {
     }
 
     /// Runs the `end` probes, or the `error` probes after an uncaught error, which it returns.
-    pub fn finish(self, time: u64) -> Result<(), Mistake> {
-        self.finish_with_warnings(time).0
-    }
-
-    /// As `finish`, with the warnings that are left, such as those of `end` probes.
-    pub fn finish_with_warnings(mut self, time: u64) -> (Result<(), Mistake>, Vec<String>) {
+    /// Also gives the warnings that are left.
+    pub fn finish(mut self, time: u64) -> (Result<(), Mistake>, Vec<String>) {
         self.advance(time);
         let program = &self.script.program;
         for handler in &program.end {

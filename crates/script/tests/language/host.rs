@@ -68,6 +68,8 @@ pub fn run(script: Script) -> (String, Result<(), Mistake>) {
     let (probes, mut out) = (script.probes().to_vec(), Vec::new());
     let mut runner =
         Runner::new(script, Surroundings { target: 10, unix_start: 1 << 40 }, &mut out);
+    let mut entered: Vec<_> =
+        probes.iter().map(|_| tracewright_script::EntryValues::default()).collect();
     runner.begin();
     for (x, is_returning) in (1..=3).flat_map(|x| [(x, false), (x, true)]) {
         let time = x * if is_returning { 1_001_000 } else { 1_000_000 };
@@ -75,13 +77,13 @@ pub fn run(script: Script) -> (String, Result<(), Mistake>) {
         for (index, probe) in probes.iter().enumerate() {
             let hit = FakeHit { needs: &probe.needs, x: x as i64, time };
             if probe.point.to_string().ends_with(".return") == is_returning {
-                runner.fire(index, x, &hit);
+                runner.fire(index, &entered[index], &hit);
             } else if probe.uses.entry {
-                runner.enter(index, x, &hit);
+                runner.enter(index, &mut entered[index], &hit);
             }
         }
     }
-    let result = runner.finish(4_000_000);
+    let (result, _) = runner.finish(4_000_000);
     (String::from_utf8(out).unwrap(), result)
 }
 

@@ -14,7 +14,7 @@ fn a_probe_tells_the_host_what_it_needs() {
     );
     let Probe { needs, uses, .. } = &script.probes()[1];
     assert_eq!(*uses, Uses { entry: true, memory: true, ..Uses::default() });
-    assert_eq!(needs[0].path, [Step::Member("b".into()), Step::Index]);
+    assert_eq!(needs[0].path, [Step::Member("b".into()), Step::Index(Some(1))]);
     let flags: Vec<_> = needs.iter().map(|n| (n.pretty, n.at_entry, n.is_optional)).collect();
     assert_eq!(flags, [(2, false, false), (0, true, false), (0, false, true), (0, false, true)]);
 }
@@ -25,11 +25,10 @@ fn a_forgotten_call_is_skipped_with_a_warning() {
     let (needs, mut out) = (script.probes()[0].needs.clone(), Vec::new());
     let mut runner = Runner::new(script, Surroundings { target: 0, unix_start: 0 }, &mut out);
     let hit = |x| FakeHit { needs: &needs, x, time: 0 };
-    runner.enter(0, 1, &hit(1));
-    runner.enter(0, 2, &hit(2));
-    runner.forget(0, 11, 2);
-    runner.fire(0, 2, &hit(0));
-    runner.fire(0, 1, &hit(0));
+    let mut entered = EntryValues::default();
+    runner.fire(0, &entered, &hit(0));
+    runner.enter(0, &mut entered, &hit(1));
+    runner.fire(0, &entered, &hit(0));
     assert_eq!(runner.take_warnings().len(), 1);
     assert_eq!(out, b"1");
 }

@@ -11,7 +11,7 @@ use tracewright_recording::{
     Body, EventTypeId, Record, Recording, StackId, Thread, ThreadNames, Warning,
 };
 use tracewright_schema::{EventKind, EventType, Values};
-use tracewright_script::Runner;
+use tracewright_script::{EntryValues, Runner};
 
 #[derive(Default)]
 struct Handlers {
@@ -27,6 +27,19 @@ struct Entered {
     words: Vec<u64>,
     data: Vec<u8>,
     stack: Option<StackId>,
+    of_handlers: Vec<EntryValues>,
+}
+
+impl Entered {
+    #[inline]
+    fn keep(&mut self, values: Values, stack: Option<StackId>, handlers: usize) {
+        values.words.clone_into(&mut self.words);
+        values.data.clone_into(&mut self.data);
+        self.stack = stack;
+        if self.of_handlers.len() < handlers {
+            self.of_handlers.resize_with(handlers, EntryValues::default);
+        }
+    }
 }
 
 pub struct Dispatcher {
@@ -36,8 +49,9 @@ pub struct Dispatcher {
     /// By event type, from when it is first seen.
     handlers: Vec<Option<Handlers>>,
     has_matched: Vec<bool>,
-    calls: OpenCalls<(u64, Option<Box<Entered>>)>,
-    calls_so_far: u64,
+    calls: OpenCalls<Box<Entered>>,
+    #[expect(clippy::vec_box, reason = "they move to and from `calls` at every call")]
+    spare: Vec<Box<Entered>>,
     names: ThreadNames,
     /// Each process's program.
     programs: std::collections::HashMap<u32, PathBuf>,
@@ -68,7 +82,7 @@ impl Dispatcher {
             handlers,
             has_matched,
             calls,
-            calls_so_far: 0,
+            spare: Vec::new(),
             names,
             programs,
             lost: 0,
@@ -136,7 +150,7 @@ impl Dispatcher {
         if self.handlers.get(event_type.0 as usize).is_none_or(Option::is_none) {
             self.bind(recording, event_type);
         }
-        let Self { runner, handlers, calls, calls_so_far, names, .. } = self;
+        let Self { runner, handlers, calls, spare, names, .. } = self;
         let Some(handlers) = &handlers[event_type.0 as usize] else { return Ok(()) };
         let event = Some(recording.definitions.event_type(event_type));
         let hit = |bound, values, result, stack| RecordHit {
@@ -151,39 +165,51 @@ impl Dispatcher {
         };
         match record.body {
             Body::Event { values, stack, .. } => {
-                *calls_so_far += 1;
                 for bound in &handlers.at_event {
-                    runner.fire(bound.probe, 0, &hit(bound, values, None, stack));
+                    runner.fire(
+                        bound.probe,
+                        &EntryValues::default(),
+                        &hit(bound, values, None, stack),
+                    );
                 }
-                for bound in handlers.at_return.iter().filter(|bound| bound.has_entry_values) {
-                    runner.enter(bound.probe, *calls_so_far, &hit(bound, values, None, stack));
+                if handlers.at_return.is_empty() {
+                    return Ok(());
                 }
-                if !handlers.at_return.is_empty() {
-                    let kept = handlers.keeps_entry.then(|| {
-                        Box::new(Entered {
-                            words: values.words.into(),
-                            data: values.data.into(),
-                            stack,
-                        })
-                    });
-                    calls.of(record.thread).enter(event_type, record.time, (*calls_so_far, kept));
+                let mut entered = spare.pop().unwrap_or_default();
+                entered.keep(
+                    if handlers.keeps_entry { values } else { Values::default() },
+                    stack,
+                    handlers.at_return.len(),
+                );
+                for (bound, kept) in handlers.at_return.iter().zip(&mut entered.of_handlers) {
+                    runner.enter(bound.probe, kept, &hit(bound, values, None, stack));
                 }
+                calls.of(record.thread).enter(event_type, record.time, entered);
             }
             Body::Leave { duration, unwound, result, .. } if !handlers.at_return.is_empty() => {
-                let Some((call, entered)) = calls.leave(record, event_type, duration) else {
-                    return Ok(());
-                };
-                let (values, stack) = entered.as_ref().map_or_else(Default::default, |it| {
-                    (Values { words: &it.words, data: &it.data }, it.stack)
-                });
-                for bound in &handlers.at_return {
-                    match unwound {
-                        true => runner.forget(bound.probe, record.thread.tid, call),
-                        false => {
-                            runner.fire(bound.probe, call, &hit(bound, values, Some(result), stack))
+                let (entered, returning) = (
+                    calls.leave(record, event_type, duration),
+                    if unwound { &[] } else { &*handlers.at_return },
+                );
+                for (index, bound) in returning.iter().enumerate() {
+                    match &entered {
+                        Some(it) => {
+                            let values = Values { words: &it.words, data: &it.data };
+                            runner.fire(
+                                bound.probe,
+                                &it.of_handlers[index],
+                                &hit(bound, values, Some(result), it.stack),
+                            );
                         }
+                        None if bound.looks_at_entry => runner.miss_entry(bound.probe),
+                        None => runner.fire(
+                            bound.probe,
+                            &EntryValues::default(),
+                            &hit(bound, Values::default(), Some(result), None),
+                        ),
                     }
                 }
+                spare.extend(entered);
             }
             _ => {}
         }
@@ -232,7 +258,7 @@ impl Dispatcher {
                     result: None,
                     stack: None,
                 };
-                self.runner.fire(index, 0, &hit);
+                self.runner.fire(index, &EntryValues::default(), &hit);
                 self.has_matched[index] = true;
             }
         }

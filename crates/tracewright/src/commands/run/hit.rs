@@ -32,7 +32,7 @@ enum Origin {
 /// A probe, fitted to one event type.
 pub struct Bound {
     pub probe: usize,
-    pub has_entry_values: bool,
+
     pub looks_at_entry: bool,
     point: String,
     origins: Vec<Origin>,
@@ -52,7 +52,7 @@ fn address_of(event: &EventType, field: &Field) -> Option<usize> {
 
 impl Bound {
     pub fn without_values(probe: usize, point: String) -> Self {
-        Self { probe, has_entry_values: false, looks_at_entry: false, point, origins: Vec::new() }
+        Self { probe, looks_at_entry: false, point, origins: Vec::new() }
     }
 
     pub fn new(
@@ -110,7 +110,7 @@ impl Bound {
         );
         Self {
             probe: index,
-            has_entry_values: probe.uses.entry,
+
             looks_at_entry: needs_entry || probe.uses.memory || probe.uses.stack,
             point: format!("process(\"{}\").{kind}(\"{}\"){suffix}", module.display(), event.name),
             origins,
@@ -280,7 +280,7 @@ impl Hit for RecordHit<'_> {
             .enumerate()
             .take(self.values.words.len())
             .filter(|(_, it)| it.kind == FieldKind::Text);
-        let found = texts.filter_map(|(place, field)| {
+        let mut found = texts.filter_map(|(place, field)| {
             let start = self
                 .integer(place, address_of(self.event?, field))
                 .ok()
@@ -292,7 +292,7 @@ impl Hit for RecordHit<'_> {
                     .filter(|_| start != 0 && !(bytes.is_empty() && Values::is_cut(field, word))),
             )
         });
-        match found.last() {
+        match found.next_back() {
             Some(Some(bytes)) => {
                 Ok(String::from_utf8_lossy(&bytes[..bytes.len().min(most)]).into_owned())
             }

@@ -118,7 +118,9 @@ pub fn run(
 
 fn finish(mut runner: Runner<Output>, time: u64) -> Result<(), Failure> {
     dispatch::flush(&mut runner)?;
-    Ok(runner.finish(time)?)
+    let (outcome, warnings) = runner.finish(time);
+    warnings.iter().for_each(|message| notices::warning(message));
+    Ok(outcome?)
 }
 
 /// For a script with only timers, beginnings and ends.
@@ -216,8 +218,10 @@ fn follow(
 ) -> Result<(), Failure> {
     let (mut dispatcher, mut follower) = (Dispatcher::new(runner, subjects), Follower::default());
     for parcel in parcels {
-        let whole_until =
-            match parcel { Parcel::WholeUntil(time) if time < u64::MAX => Some(time), _ => None };
+        let whole_until = match parcel {
+            Parcel::WholeUntil(time) if time < u64::MAX => Some(time),
+            _ => None,
+        };
         follower.take(parcel, |recording, record| dispatcher.take(recording, record))?;
         dispatcher.reach(
             whole_until.map_or(0, |time| time.saturating_sub(follower.recording().info.start)),

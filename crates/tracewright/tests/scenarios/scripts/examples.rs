@@ -35,7 +35,7 @@ fn a_functions_times() {
 #[test]
 fn the_last_frees() {
     let lab = Lab::new();
-    lab.write("frees.c", "#include <stdlib.h>\nint main(void) { for (int i = 0; i < 300; i++) free(malloc(16 * i + 1)); }");
+    lab.write("frees.c", "#include <stdlib.h>\nint main(void) { void *all[300]; for (int i = 0; i < 600; i++) i < 300 ? (void)(all[i] = malloc(1)) : free(all[i - 300]); }");
     lab.sh("gcc -g -fno-builtin frees.c -o frees");
     let frees = example(&lab, "memory/last_100_frees", "-- ./frees");
     let entries: Vec<_> = frees.split("free #").skip(1).collect();
