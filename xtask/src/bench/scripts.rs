@@ -27,7 +27,8 @@ fn check_calls(run: &Run, expected: u64) -> Result<()> {
 fn ours(bench: &Bench, calls: u64) -> Contender<'_> {
     let script = format!("exec \"$TW\" run $SOURCES/latency.stp -- ./caller {calls} 1");
     Contender::new("tracewright run", shell(bench, &script), move |run| {
-        check_calls(run, calls).map(|()| vec![(COST, run.wall_seconds * 1e9 / calls as f64)])
+        let cost = (calls > 1).then(|| (COST, run.wall_seconds * 1e9 / calls as f64));
+        check_calls(run, calls).map(|()| Vec::from_iter(cost))
     })
 }
 

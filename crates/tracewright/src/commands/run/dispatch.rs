@@ -1,15 +1,14 @@
 //! Takes records in time order, and runs the handlers that they are for.
 
 use super::Output;
+use super::entries::Entries;
 use super::hit::{Bound, RecordHit};
 use super::points::{Moment, Subject};
 use crate::terminal::notices;
 use std::io;
 use std::path::{Path, PathBuf};
 use tracewright_analysis::{OpenCalls, hook_warnings};
-use tracewright_recording::{
-    Body, EventTypeId, Record, Recording, StackId, Thread, ThreadNames, Warning,
-};
+use tracewright_recording::{Body, EventTypeId, Record, Recording, Thread, ThreadNames, Warning};
 use tracewright_schema::{EventKind, EventType, Values};
 use tracewright_script::{EntryValues, Runner};
 
@@ -21,27 +20,6 @@ struct Handlers {
     keeps_entry: bool,
 }
 
-/// What a call's entry had, for its return.
-#[derive(Default)]
-struct Entered {
-    words: Vec<u64>,
-    data: Vec<u8>,
-    stack: Option<StackId>,
-    of_handlers: Vec<EntryValues>,
-}
-
-impl Entered {
-    #[inline]
-    fn keep(&mut self, values: Values, stack: Option<StackId>, handlers: usize) {
-        values.words.clone_into(&mut self.words);
-        values.data.clone_into(&mut self.data);
-        self.stack = stack;
-        if self.of_handlers.len() < handlers {
-            self.of_handlers.resize_with(handlers, EntryValues::default);
-        }
-    }
-}
-
 pub struct Dispatcher {
     pub runner: Runner<Output>,
     pub time: u64,
@@ -49,9 +27,9 @@ pub struct Dispatcher {
     /// By event type, from when it is first seen.
     handlers: Vec<Option<Handlers>>,
     has_matched: Vec<bool>,
-    calls: OpenCalls<Box<Entered>>,
-    #[expect(clippy::vec_box, reason = "they move to and from `calls` at every call")]
-    spare: Vec<Box<Entered>>,
+    /// Each with its place in `entries`.
+    calls: OpenCalls<u32>,
+    entries: Entries,
     names: ThreadNames,
     /// Each process's program.
     programs: std::collections::HashMap<u32, PathBuf>,
@@ -82,7 +60,7 @@ impl Dispatcher {
             handlers,
             has_matched,
             calls,
-            spare: Vec::new(),
+            entries: Entries::default(),
             names,
             programs,
             lost: 0,
@@ -139,10 +117,9 @@ impl Dispatcher {
         self.handlers[id.0 as usize] = Some(handlers);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, recording: &Recording, record: &Record) -> io::Result<()> {
         self.reach(record.time);
-        self.names.update(record);
         let (Body::Event { event_type, .. } | Body::Leave { event_type, .. }) = record.body else {
             self.take_life(recording, record);
             return flush(&mut self.runner);
@@ -150,7 +127,7 @@ impl Dispatcher {
         if self.handlers.get(event_type.0 as usize).is_none_or(Option::is_none) {
             self.bind(recording, event_type);
         }
-        let Self { runner, handlers, calls, spare, names, .. } = self;
+        let Self { runner, handlers, calls, entries, names, .. } = self;
         let Some(handlers) = &handlers[event_type.0 as usize] else { return Ok(()) };
         let event = Some(recording.definitions.event_type(event_type));
         let hit = |bound, values, result, stack| RecordHit {
@@ -175,24 +152,22 @@ impl Dispatcher {
                 if handlers.at_return.is_empty() {
                     return Ok(());
                 }
-                let mut entered = spare.pop().unwrap_or_default();
-                entered.keep(
-                    if handlers.keeps_entry { values } else { Values::default() },
-                    stack,
-                    handlers.at_return.len(),
-                );
+                let (place, entered) = entries.add(handlers.at_return.len());
+                if handlers.keeps_entry {
+                    entered.keep(values, stack);
+                }
                 for (bound, kept) in handlers.at_return.iter().zip(&mut entered.of_handlers) {
                     runner.enter(bound.probe, kept, &hit(bound, values, None, stack));
                 }
-                calls.of(record.thread).enter(event_type, record.time, entered);
+                calls.of(record.thread).enter(event_type, record.time, place);
             }
             Body::Leave { duration, unwound, result, .. } if !handlers.at_return.is_empty() => {
-                let (entered, returning) = (
+                let (place, returning) = (
                     calls.leave(record, event_type, duration),
                     if unwound { &[] } else { &*handlers.at_return },
                 );
                 for (index, bound) in returning.iter().enumerate() {
-                    match &entered {
+                    match place.map(|place| entries.at(place)) {
                         Some(it) => {
                             let values = Values { words: &it.words, data: &it.data };
                             runner.fire(
@@ -209,16 +184,19 @@ impl Dispatcher {
                         ),
                     }
                 }
-                spare.extend(entered);
+                place.into_iter().for_each(|place| entries.release(place));
             }
             _ => {}
         }
         Ok(())
     }
 
+    #[inline(never)]
     fn take_life(&mut self, recording: &Recording, record: &Record) {
+        self.names.update(record);
         let Thread { pid, .. } = record.thread;
-        self.calls.end(record);
+        let abandoned = self.calls.end(record).into_iter().flat_map(|thread| thread.open);
+        abandoned.for_each(|call| self.entries.release(call.about));
         let moment = match record.body {
             Body::Exec(program) => {
                 let path = program

@@ -1,4 +1,5 @@
 mod dispatch;
+mod entries;
 mod hit;
 mod points;
 mod values;

@@ -1,0 +1,53 @@
+//! What each open call's entry had, for its return. Places are used again, so as not to allocate.
+
+use tracewright_recording::StackId;
+use tracewright_schema::Values;
+use tracewright_script::EntryValues;
+
+#[derive(Default)]
+pub struct Entered {
+    pub words: Vec<u64>,
+    pub data: Vec<u8>,
+    pub stack: Option<StackId>,
+    pub of_handlers: Vec<EntryValues>,
+}
+
+impl Entered {
+    pub fn keep(&mut self, values: Values, stack: Option<StackId>) {
+        values.words.clone_into(&mut self.words);
+        values.data.clone_into(&mut self.data);
+        self.stack = stack;
+    }
+}
+
+#[derive(Default)]
+pub struct Entries {
+    all: Vec<Entered>,
+    free: Vec<u32>,
+}
+
+impl Entries {
+    /// It still holds an earlier call's values.
+    #[inline(always)]
+    pub fn add(&mut self, handlers: usize) -> (u32, &mut Entered) {
+        let place = self.free.pop().unwrap_or_else(|| {
+            self.all.push(Entered::default());
+            self.all.len() as u32 - 1
+        });
+        let entered = &mut self.all[place as usize];
+        if entered.of_handlers.len() < handlers {
+            entered.of_handlers.resize_with(handlers, EntryValues::default);
+        }
+        (place, entered)
+    }
+
+    #[inline(always)]
+    pub fn at(&self, place: u32) -> &Entered {
+        &self.all[place as usize]
+    }
+
+    #[inline(always)]
+    pub fn release(&mut self, place: u32) {
+        self.free.push(place);
+    }
+}
