@@ -194,7 +194,7 @@ impl Follower {
     pub fn take<E>(
         &mut self,
         parcel: Parcel,
-        mut visitor: impl FnMut(&Recording, &Record) -> Result<(), E>,
+        mut visitor: impl FnMut(&Recording, Step) -> Result<(), E>,
     ) -> Result<(), E> {
         const SOUND: &str = "a writer's chunks are sound";
         let Self { recording, merge, chunks } = self;
@@ -205,8 +205,7 @@ impl Follower {
             }
             Parcel::Chunk { kind, payload } => recording.define(kind, &payload).expect(SOUND),
             Parcel::WholeUntil(time) => {
-                let visitor =
-                    &mut |step: Step| step.record().map_or(Ok(()), |it| visitor(recording, it));
+                let visitor = &mut |step: Step| visitor(recording, step);
                 merge.advance(recording, Some(time), visitor, |_, _| unreachable!("{SOUND}"))?;
             }
         }

@@ -20,7 +20,8 @@ pub fn follow(writer: &mut Writer) -> JoinHandle<()> {
         let (mut follower, mut names) = (Follower::default(), ThreadNames::default());
         let (mut printer, mut lines) = (TextPrinter::default(), Vec::new());
         for parcel in parcels {
-            let Ok(()) = follower.take(parcel, |recording, record| {
+            let Ok(()) = follower.take(parcel, |recording, step| {
+                let Some(record) = step.record() else { return Ok(()) };
                 names.update(record);
                 // Every program loads libraries, which would bury its first events. Counts come late.
                 if !matches!(

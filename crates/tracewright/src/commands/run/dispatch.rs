@@ -8,7 +8,9 @@ use crate::terminal::notices;
 use std::io;
 use std::path::{Path, PathBuf};
 use tracewright_analysis::{OpenCalls, hook_warnings};
-use tracewright_recording::{Body, EventTypeId, Record, Recording, Thread, ThreadNames, Warning};
+use tracewright_recording::{
+    Body, EventTypeId, PlainCall, PlainCalls, Record, Recording, Thread, ThreadNames, Warning,
+};
 use tracewright_schema::{EventKind, EventType, Values};
 use tracewright_script::{EntryValues, Runner};
 
@@ -18,11 +20,14 @@ struct Handlers {
     at_return: Vec<Bound>,
     /// A handler at the return looks at what the entry had.
     keeps_entry: bool,
+    is_timed_call: bool,
 }
 
 pub struct Dispatcher {
     pub runner: Runner<Output>,
     pub time: u64,
+    /// The last record's.
+    thread: Thread,
     subjects: Vec<Subject>,
     /// By event type, from when it is first seen.
     handlers: Vec<Option<Handlers>>,
@@ -56,6 +61,7 @@ impl Dispatcher {
         Self {
             runner,
             time: 0,
+            thread: Thread::default(),
             subjects,
             handlers,
             has_matched,
@@ -77,6 +83,7 @@ impl Dispatcher {
     fn bind(&mut self, recording: &Recording, id: EventTypeId) {
         let (definitions, mut handlers) = (&recording.definitions, Handlers::default());
         let event: &EventType = definitions.event_type(id);
+        handlers.is_timed_call = event.kind == EventKind::Call;
         let pair = definitions.pairs.iter().find(|pair| pair.function == id);
         let path =
             pair.map(|pair| definitions.module(definitions.frame(pair.entry).module).path.clone());
@@ -117,9 +124,9 @@ impl Dispatcher {
         self.handlers[id.0 as usize] = Some(handlers);
     }
 
-    #[inline(always)]
     pub fn take(&mut self, recording: &Recording, record: &Record) -> io::Result<()> {
         self.reach(record.time);
+        self.thread = record.thread;
         let (Body::Event { event_type, .. } | Body::Leave { event_type, .. }) = record.body else {
             self.take_life(recording, record);
             return flush(&mut self.runner);
@@ -127,12 +134,41 @@ impl Dispatcher {
         if self.handlers.get(event_type.0 as usize).is_none_or(Option::is_none) {
             self.bind(recording, event_type);
         }
+        self.take_event(recording, record, event_type);
+        Ok(())
+    }
+
+    /// The hot path.
+    pub fn take_plain(&mut self, recording: &Recording, calls: PlainCalls) {
+        let (thread, nothing) = (self.thread, Values::default());
+        calls.take_while(#[inline(always)] |time, event_type, call| {
+            if !matches!(self.handlers.get(event_type.0 as usize), Some(Some(it)) if it.is_timed_call) {
+                return false;
+            }
+            self.reach(time);
+            match call {
+                PlainCall::Enter { .. } => {
+                    let body = Body::Event { event_type, values: nothing, stack: None };
+                    self.take_event(recording, &Record { time, thread, body }, event_type);
+                }
+                PlainCall::Leave { duration } => {
+                    let body = Body::Leave { event_type, duration, unwound: false, result: nothing };
+                    self.take_event(recording, &Record { time, thread, body }, event_type);
+                }
+            }
+            true
+        });
+    }
+
+    #[inline(always)]
+    fn take_event(&mut self, recording: &Recording, record: &Record, event_type: EventTypeId) {
         let Self { runner, handlers, calls, entries, names, .. } = self;
-        let Some(handlers) = &handlers[event_type.0 as usize] else { return Ok(()) };
+        let Some(handlers) = &handlers[event_type.0 as usize] else { return };
         let event = Some(recording.definitions.event_type(event_type));
         let hit = |bound, values, result, stack| RecordHit {
             recording,
-            record,
+            time: record.time,
+            thread: record.thread,
             names,
             bound,
             event,
@@ -150,7 +186,7 @@ impl Dispatcher {
                     );
                 }
                 if handlers.at_return.is_empty() {
-                    return Ok(());
+                    return;
                 }
                 let (place, entered) = entries.add(handlers.at_return.len());
                 if handlers.keeps_entry {
@@ -188,10 +224,8 @@ impl Dispatcher {
             }
             _ => {}
         }
-        Ok(())
     }
 
-    #[inline(never)]
     fn take_life(&mut self, recording: &Recording, record: &Record) {
         self.names.update(record);
         let Thread { pid, .. } = record.thread;
@@ -228,7 +262,8 @@ impl Dispatcher {
                 let (names, values) = (&self.names, Values::default());
                 let hit = RecordHit {
                     recording,
-                    record,
+                    time: record.time,
+                    thread: record.thread,
                     names,
                     bound: &bound,
                     event: None,

@@ -4,7 +4,7 @@ use super::points::Moment;
 use super::values::chain_of;
 use crate::printing;
 use std::path::Path;
-use tracewright_recording::{Record, Recording, StackEnd, StackId, ThreadNames};
+use tracewright_recording::{Recording, StackEnd, StackId, Thread, ThreadNames};
 use tracewright_schema::{EventType, Field, FieldKind, Scalar, Values};
 use tracewright_script::{Hit, Probe, Root, Value};
 
@@ -120,7 +120,8 @@ impl Bound {
 
 pub struct RecordHit<'a> {
     pub recording: &'a Recording,
-    pub record: &'a Record<'a>,
+    pub time: u64,
+    pub thread: Thread,
     pub names: &'a ThreadNames,
     pub bound: &'a Bound,
     pub event: Option<&'a EventType>,
@@ -179,19 +180,19 @@ fn pretty(field: &Field, values: Values, word: u64) -> String {
 
 impl Hit for RecordHit<'_> {
     fn time(&self) -> u64 {
-        self.record.time
+        self.time
     }
 
     fn pid(&self) -> u32 {
-        self.record.thread.pid
+        self.thread.pid
     }
 
     fn tid(&self) -> u32 {
-        self.record.thread.tid
+        self.thread.tid
     }
 
     fn execname(&self) -> &str {
-        self.names.of(self.record.thread).map_or("", |name| name)
+        self.names.of(self.thread).map_or("", |name| name)
     }
 
     fn function(&self) -> &str {

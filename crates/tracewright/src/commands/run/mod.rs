@@ -20,7 +20,7 @@ use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 use tracewright_analysis::Selection;
 use tracewright_capture::{Interruption, Options, Session, Target};
-use tracewright_recording::{Body, Follower, Parcel, Writer};
+use tracewright_recording::{Body, Follower, Parcel, Step, Writer};
 use tracewright_script::{Runner, Script, Source, Surroundings, compile};
 
 const LARGEST_SCRIPT: u64 = 4 << 20;
@@ -223,7 +223,13 @@ fn follow(
             Parcel::WholeUntil(time) if time < u64::MAX => Some(time),
             _ => None,
         };
-        follower.take(parcel, |recording, record| dispatcher.take(recording, record))?;
+        follower.take(parcel, |recording, step| match step {
+            Step::Record(record) => dispatcher.take(recording, record),
+            Step::Calls(calls) => {
+                dispatcher.take_plain(recording, calls);
+                Ok(())
+            }
+        })?;
         dispatcher.reach(
             whole_until.map_or(0, |time| time.saturating_sub(follower.recording().info.start)),
         );

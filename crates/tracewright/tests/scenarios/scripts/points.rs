@@ -104,3 +104,17 @@ fn timers_run_with_and_without_a_program() {
     assert_eq!(printed(&lab, script, ""), "123");
     assert_eq!(printed(&lab, script, "-- sleep 0.3"), "123");
 }
+
+#[test]
+fn a_slow_script_loses_nothing_and_says_that_the_program_waited() {
+    let lab = lab();
+    lab.sh("gcc -O2 -pthread $PROGRAMS/bench/{caller,callee}.c -o caller");
+    lab.write("slow.stp", r#"global n, times
+        probe process.function("callee").return { times <<< local_clock_ns() - @entry(local_clock_ns()); for (i = 0; i < 20; i++) n++ }
+        probe end { printdln(" ", @count(times), n / 20, @min(times) >= 0) }"#);
+    for (calls, has_waited) in [(100, false), (4_000_000, true)] {
+        let finished = lab.sh(&format!("tracewright run slow.stp -- ./caller {calls} 2 | tail -1"));
+        assert_eq!(finished.stdout, format!("{0} {0} 1\n", 2 * calls));
+        assert_eq!(finished.stderr.contains("had to wait"), has_waited, "{finished:?}");
+    }
+}
