@@ -72,6 +72,7 @@ impl Findings {
 
 fn no_module(typed: String, pattern: &ModulePattern, modules: &[Module]) -> Warning {
     let mut names: Vec<_> = modules.iter().map(|module| module.short_name.clone()).collect();
+    names.retain(|name| !name.starts_with("tracewright-"));
     names.sort_unstable();
     names.dedup();
     let names = || names.iter().map(String::as_str);

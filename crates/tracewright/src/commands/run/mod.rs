@@ -9,7 +9,7 @@ use crate::failure::{Failure, OWN_FAILURE};
 use crate::input;
 use crate::terminal::notices;
 use dispatch::Dispatcher;
-use points::Subject;
+
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
@@ -198,12 +198,18 @@ fn on_command(
     };
     let session = Session::start(&Target::Launch(command), options, writer)?;
     let surroundings = Surroundings { target: session.pid(), unix_start };
+    let (begun, await_begin) = mpsc::channel::<()>();
     let follower = thread::spawn(move || {
-        let followed =
-            follow(Runner::new(script, surroundings, Output::new(out)), subjects, parcels);
+        let mut dispatcher =
+            Dispatcher::new(Runner::new(script, surroundings, Output::new(out)), subjects);
+        let flushed = dispatch::flush(&mut dispatcher.runner).map_err(Failure::from);
+        drop(begun);
+        let followed = flushed.and_then(|()| follow(dispatcher, parcels));
         stop.store(true, Relaxed);
         followed.err().map(|failure| failure.report(OWN_FAILURE)).filter(|&status| status != 0)
     });
+    // A program with probes waits for the recorder, so what `begin` prints comes first.
+    let _ = await_begin.recv();
     let launched = session.run().launched.expect("it was launched");
     let own_status = follower.join().unwrap_or(Some(OWN_FAILURE));
     let status = launched
@@ -212,12 +218,8 @@ fn on_command(
     Ok(own_status.unwrap_or(status as u8))
 }
 
-fn follow(
-    runner: Runner<Output>,
-    subjects: Vec<Subject>,
-    parcels: mpsc::Receiver<Parcel>,
-) -> Result<(), Failure> {
-    let (mut dispatcher, mut follower) = (Dispatcher::new(runner, subjects), Follower::default());
+fn follow(mut dispatcher: Dispatcher, parcels: mpsc::Receiver<Parcel>) -> Result<(), Failure> {
+    let mut follower = Follower::default();
     for parcel in parcels {
         let whole_until = match parcel {
             Parcel::WholeUntil(time) if time < u64::MAX => Some(time),

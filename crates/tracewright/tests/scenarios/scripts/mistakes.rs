@@ -37,3 +37,10 @@ fn a_file_from_windows_runs() {
     let script = format!("\u{feff}# sums\r\n{}\r\n", SUM.replace(" probe", "\r\nprobe"));
     assert_eq!(printed(&lab(), &script, "-- ./entry"), "110 4995\n");
 }
+
+#[test]
+fn a_library_that_never_loads_gets_the_programs_own_in_a_warning() {
+    let command = r#"tracewright run -e 'probe process.library("libabsent.so").function("f") {}' -- ./library"#;
+    let finished = lab().fails(command, 0, &["matched no module", "`libdemo.so`"]);
+    assert!(!finished.stderr.contains("tracewright-"), "{finished:?}");
+}

@@ -118,3 +118,12 @@ fn a_slow_script_loses_nothing_and_says_that_the_program_waited() {
         assert_eq!(finished.stderr.contains("had to wait"), has_waited, "{finished:?}");
     }
 }
+
+#[test]
+fn begin_prints_before_the_program_does() {
+    let script = r#"probe begin { for (i = 0; i < 1000000; i++) {} println("first") } probe process.function("main") {}"#;
+    assert_eq!(
+        lab().sh(&format!("tracewright run -e '{script}' -- ./arguments")).stdout,
+        "first\ndone\n"
+    );
+}
