@@ -227,7 +227,9 @@ impl Tracing {
     pub fn finish(mut self, sink: &mut Sink, time: u64) {
         self.reader.write_losses(&mut self.interpreter, sink.writer);
         self.reader.settle_calls(&mut self.interpreter, time, true, sink);
-        self.interpreter.hooks.take().into_iter().for_each(|hooks| hooks.finish(sink));
+        let hooks = self.interpreter.hooks.take();
+        let times_calls = hooks.as_ref().is_some_and(|it| it.planner.options.has(Work::Time));
+        hooks.into_iter().for_each(|hooks| hooks.finish(sink));
         let writer = &mut *sink.writer;
         let header = self.segment.channel.header();
         let troubles = [
@@ -254,7 +256,7 @@ impl Tracing {
                 writer.warn(Warning::new(format!("{count} {what}"), advice));
             }
         }
-        if header.has(Setting::TimedHooks) && header.waits.load(Relaxed) > 0 {
+        if times_calls && header.waits.load(Relaxed) > 0 && !self.interpreter.is_overwritten {
             let message = "the program had to wait for the recorder, which lengthened the calls that were under way";
             writer
                 .warn(Warning::new(message, "trust percentiles over totals, or hook fewer calls"));
