@@ -27,6 +27,8 @@ pub struct Arguments {
     selectors: Selectors,
 }
 
+// With only line tables, an inlined frame has no path, and a test profiles this one by its path.
+#[inline(never)]
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let (recording, selection) = (&arguments.input.open()?, &arguments.selectors.into());
     if arguments.json {
