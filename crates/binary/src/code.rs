@@ -77,13 +77,17 @@ pub(crate) fn role(symbol: &RawSymbol) -> Role {
 }
 
 impl Binary {
+    /// From all of its symbol tables, and its debug file's.
+    pub(crate) fn raw_code_symbols(&self, search: &DebugSearch) -> Vec<RawSymbol> {
+        let ignored = &mut Vec::new();
+        let tables = symbols::tables(self, search.debug_file(self, ignored).as_ref(), ignored);
+        tables.iter().flat_map(RawSymbols::iter).filter_map(|it| as_code(it, self.arch())).collect()
+    }
+
     /// In order of address, and at each address the best known first.
     pub fn code_symbols(&self, search: &DebugSearch) -> Vec<CodeSymbol> {
-        let (ignored, code) = (&mut Vec::new(), self.code_ranges());
-        let tables = symbols::tables(self, search.debug_file(self, ignored).as_ref(), ignored);
-        let all = tables.iter().flat_map(RawSymbols::iter);
-        let all = all.filter_map(|symbol| as_code(symbol, self.arch()));
-        let mut all: Vec<_> = all.filter(|symbol| code.find(symbol.value).is_some()).collect();
+        let (code, mut all) = (self.code_ranges(), self.raw_code_symbols(search));
+        all.retain(|symbol| code.find(symbol.value).is_some());
         all.sort_by(|a, b| a.value.cmp(&b.value).then_with(|| alias::compare(a, b)));
         let named = all.iter().map(|symbol| CodeSymbol {
             raw: symbol.name.slice(

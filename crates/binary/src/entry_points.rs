@@ -1,8 +1,8 @@
 //! Where a probe has to go to see every call of a function. The file's ABI decides, not the host's.
 
 use crate::code::role;
-use crate::elf::{Pointers, RawSymbol, RawSymbols};
-use crate::symbols::{self, alias, as_code};
+use crate::elf::{Pointers, RawSymbol};
+use crate::symbols::alias;
 use crate::{Binary, DebugSearch, Error, Role, demangle};
 use tracewright_abi::{Arch, ElfAddress};
 
@@ -18,10 +18,8 @@ pub struct EntryPoint {
 impl Binary {
     /// In order of address, and at each address the best known name first.
     pub fn entry_points(&self, search: &DebugSearch) -> Result<Vec<EntryPoint>, Error> {
-        let (ignored, code, pointers) = (&mut Vec::new(), self.code_ranges(), self.pointers()?);
-        let tables = symbols::tables(self, search.debug_file(self, ignored).as_ref(), ignored);
-        let all =
-            tables.iter().flat_map(RawSymbols::iter).filter_map(|it| as_code(it, self.arch()));
+        let (code, pointers) = (self.code_ranges(), self.pointers()?);
+        let all = self.raw_code_symbols(search).into_iter();
         let all = all.filter(|symbol| !matches!(role(symbol), Role::Cold | Role::Label));
         let placed = all.filter_map(|symbol| Some((self.start_of(&symbol, &pointers)?, symbol)));
         let mut placed: Vec<_> = placed.filter(|(start, _)| code.find(*start).is_some()).collect();

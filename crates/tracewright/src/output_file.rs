@@ -2,8 +2,17 @@
 
 use crate::failure::Failure;
 use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use tempfile::TempPath;
+
+pub fn check_is_apart(output: Option<&Path>, recording: &Path) -> Result<(), Failure> {
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    match output.filter(|path| identity(path).is_some_and(|it| Some(it) == identity(recording))) {
+        Some(path) => Err(Failure::cannot("write", path, "it is the recording that is being read")),
+        None => Ok(()),
+    }
+}
 
 pub struct OutputFile {
     path: PathBuf,

@@ -1,5 +1,6 @@
 use crate::failure::{Failure, USAGE};
 use crate::input::Input;
+use crate::output_file;
 use crate::selectors::Selectors;
 use crate::terminal::{notices, text};
 use crate::views::trees::describe;
@@ -7,7 +8,6 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracewright_analysis::{Health, Profile, Selection, Tree};
@@ -47,9 +47,7 @@ pub struct Arguments {
 pub fn run(Arguments { input, format, output, selectors }: Arguments) -> Result<(), Failure> {
     let (recording, selection) = (&mut input.open()?, &selectors.into());
     let output = output.as_deref().filter(|&path| path != Path::new("-"));
-    if let Some(path) = output.filter(|path| is_same_file(path, input.path())) {
-        return Err(Failure::cannot("write", path, "it is the recording that is being read"));
-    }
+    output_file::check_is_apart(output, input.path())?;
     let health = match format {
         Format::Ctf => write_ctf(recording, selection, output)?,
         Format::Folded => {
@@ -106,11 +104,6 @@ fn write_ctf(
         writer.finish().map(|()| health)
     });
     written.map_err(|cause| Failure::cannot("write", folder, cause))
-}
-
-fn is_same_file(one: &Path, other: &Path) -> bool {
-    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-    identity(one).is_some_and(|one| Some(one) == identity(other))
 }
 
 /// A call tree under each thread name, in pre-order, each node with its own time.

@@ -172,15 +172,15 @@ impl Hooks {
         let call = self.pairs.resolve(head.pair(), is_timed, self.counters, &self.planner, sink);
         let call = call.filter(|_| outer < options.depth);
         let mut details = None;
-        if let Some(call) = call.filter(|_| !body.0.is_empty()) {
-            let copy = self.with_stacks.then(|| stack_copy(&mut body)).transpose()?;
-            let values =
-                arguments(self.planner.hooks[call.hook as usize].signature.as_ref(), body)?;
-            details = Some(Box::new(Details { stack: copy.map(|(user, _)| user), ..values }));
-        } else if let Some(signature) =
-            call.and_then(|it| self.planner.hooks[it.hook as usize].signature.as_ref())
-        {
-            details = Some(Box::new(arguments(Some(signature), body)?));
+        if let Some(call) = call {
+            let signature = self.planner.hooks[call.hook as usize].signature.as_ref();
+            let has_body = !body.0.is_empty();
+            if has_body || signature.is_some() {
+                let copy =
+                    (has_body && self.with_stacks).then(|| stack_copy(&mut body)).transpose()?;
+                let stack = copy.map(|(user, _)| user);
+                details = Some(Box::new(Details { stack, ..arguments(signature, body)? }));
+            }
         }
         let depth = outer + u32::from(call.is_some());
         let mut open = Open { sp, time, call, depth, is_written: false, details };

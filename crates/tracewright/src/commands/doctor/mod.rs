@@ -6,16 +6,13 @@ mod output;
 mod takeover;
 
 use super::list::on_path;
+use super::record::{DEFAULT_BUFFER, DEFAULT_FREQUENCY};
 use crate::failure::Failure;
 use finding::{Affects, Finding};
 use libraries::Module;
 use std::path::PathBuf;
 use tracewright_binary::{Binary, DebugSearch};
 use tracewright_capture::{Error, abilities};
-
-/// What `record` asks for unless it is told otherwise.
-const USUAL_FREQUENCY: u32 = 999;
-const USUAL_BUFFER: usize = 16 << 20;
 
 /// Say why something would not be seen, and the cure
 #[derive(clap::Args)]
@@ -49,7 +46,7 @@ pub fn run(Arguments { binaries, json }: Arguments) -> Result<u8, Failure> {
 
 fn of_machine() -> Diagnosis {
     let mut diagnosis = Diagnosis::default();
-    for ability in abilities::try_all(USUAL_FREQUENCY, USUAL_BUFFER) {
+    for ability in abilities::try_all(DEFAULT_FREQUENCY, DEFAULT_BUFFER) {
         let works = ability.outcome.map_err(|error| {
             let (message, cure) = match error {
                 Error::Refused { message, advice } => (message, advice),

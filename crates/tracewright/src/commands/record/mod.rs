@@ -15,7 +15,9 @@ use std::time::Duration;
 use tracewright_capture::{Options, Session, Target, Work};
 use tracewright_recording::Writer;
 
-const DEFAULT_FREQUENCY: u32 = 999;
+pub use tracepoints::DEFAULT_BUFFER;
+
+pub const DEFAULT_FREQUENCY: u32 = 999;
 
 /// Run a program, or attach to one, and record what it does
 #[derive(clap::Args)]

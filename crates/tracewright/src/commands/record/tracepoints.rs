@@ -7,7 +7,7 @@ use tracewright_capture::{HookOptions, Rule, TracingOptions};
 use tracewright_filter::Filter;
 use tracewright_schema::Level;
 
-const DEFAULT_BUFFER: usize = 16 << 20;
+pub const DEFAULT_BUFFER: usize = 16 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum OnFull {

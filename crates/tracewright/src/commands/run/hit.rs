@@ -32,7 +32,6 @@ enum Origin {
 /// A probe, fitted to one event type.
 pub struct Bound {
     pub probe: usize,
-
     pub looks_at_entry: bool,
     point: String,
     origins: Vec<Origin>,
@@ -110,7 +109,6 @@ impl Bound {
         );
         Self {
             probe: index,
-
             looks_at_entry: needs_entry || probe.uses.memory || probe.uses.stack,
             point: format!("process(\"{}\").{kind}(\"{}\"){suffix}", module.display(), event.name),
             origins,

@@ -6,20 +6,19 @@ mod values;
 mod wishes;
 
 use crate::failure::{Failure, OWN_FAILURE};
-use crate::input;
 use crate::terminal::notices;
+use crate::{input, output_file};
 use dispatch::Dispatcher;
-
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::thread;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 use tracewright_analysis::Selection;
-use tracewright_capture::{Interruption, Options, Session, Target};
+use tracewright_capture::{Interruption, Options, Session, Target, unix_now};
 use tracewright_recording::{Body, Follower, Parcel, Step, Writer};
 use tracewright_script::{Runner, Script, Source, Surroundings, compile};
 
@@ -79,10 +78,6 @@ fn read_script(path: &Path) -> Result<String, Failure> {
     }
 }
 
-fn now() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64)
-}
-
 pub fn run(
     Arguments { text, mut words, globals, output, input, command_line, command }: Arguments,
 ) -> Result<u8, Failure> {
@@ -104,12 +99,6 @@ pub fn run(
         Some(line) => line.split_whitespace().map(Into::into).collect(),
         None => command,
     };
-    let is_input = |path: &PathBuf| {
-        input.as_ref().is_some_and(|it| fs::canonicalize(it).ok() == fs::canonicalize(path).ok())
-    };
-    if let Some(path) = output.as_ref().filter(|path| path.exists() && is_input(path)) {
-        return Err(Failure::cannot("write", path, "it is the recording that is being read"));
-    }
     match input {
         Some(path) => over_recording(script, &path, output.as_deref()),
         None if command.is_empty() => alone(script, output.as_deref()),
@@ -134,7 +123,7 @@ fn alone(script: Script, output: Option<&Path>) -> Result<u8, Failure> {
     }
     let (start, interruption) = (Instant::now(), Interruption::watch());
     let out = Output::new(create(output)?);
-    let mut runner = Runner::new(script, Surroundings { target: 0, unix_start: now() }, out);
+    let mut runner = Runner::new(script, Surroundings { target: 0, unix_start: unix_now() }, out);
     runner.begin();
     while !runner.has_stopped() && !interruption.has_come() {
         dispatch::flush(&mut runner)?;
@@ -145,6 +134,7 @@ fn alone(script: Script, output: Option<&Path>) -> Result<u8, Failure> {
 }
 
 fn over_recording(script: Script, path: &Path, output: Option<&Path>) -> Result<u8, Failure> {
+    output_file::check_is_apart(output, path)?;
     let recording = input::open(path).map_err(|failure| failure.with_status(1))?;
     // The visit ends at the first program.
     let first = recording.visit(|record| match record.body {
@@ -164,7 +154,6 @@ fn over_recording(script: Script, path: &Path, output: Option<&Path>) -> Result<
         Selection::default().visit(&recording, |seen| dispatcher.take(&recording, seen.record));
     notices::warnings(&health?.warnings);
     notices::warnings(&dispatcher.unmatched());
-    dispatcher.runner.advance(recording.duration());
     finish(dispatcher.runner, recording.duration()).map(|()| 0).map_err(|it| it.with_status(1))
 }
 
@@ -185,7 +174,7 @@ fn on_command(
     let (sender, parcels) = mpsc::sync_channel(BACKLOG);
     // A script that has stopped takes no more.
     writer.only_tap(Box::new(move |parcel| drop(sender.send(parcel))));
-    let (stop, unix_start) = (Arc::new(AtomicBool::new(false)), now());
+    let (stop, unix_start) = (Arc::new(AtomicBool::new(false)), unix_now());
     let linger = Duration::from_secs(2);
     let options = Options {
         frequency: None,

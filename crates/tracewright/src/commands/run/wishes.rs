@@ -2,12 +2,12 @@
 
 use super::points::{Moment, Subject};
 use super::values::chain_of;
+use crate::commands::record::DEFAULT_BUFFER;
 use tracewright_capture::{HookOptions, Rule, TracingOptions, Wish, Work};
 use tracewright_pattern::{Glob, Target};
 use tracewright_script::{Probe, Root, Script};
 
 const STRING_SIZE: u32 = 512;
-const BUFFER: usize = 16 << 20;
 
 pub fn tracing_options(script: &Script, subjects: &[Subject]) -> TracingOptions {
     let (mut wishes, mut rules, probes) = (Vec::new(), Vec::new(), script.probes());
@@ -58,6 +58,6 @@ pub fn tracing_options(script: &Script, subjects: &[Subject]) -> TracingOptions 
         hooks,
         with_stacks,
         waits_when_full: true,
-        pool_size: BUFFER,
+        pool_size: DEFAULT_BUFFER,
     }
 }
