@@ -19,9 +19,11 @@ pub struct Location {
 }
 
 pub struct Symbolizer {
-    symbols: Symbols,
-    debug_info: Option<DebugInfo>,
-    problems: RefCell<Vec<Problem>>,
+    pub(crate) binary: Arc<Binary>,
+    pub(crate) search: DebugSearch,
+    pub(crate) symbols: Symbols,
+    pub(crate) debug_info: Option<DebugInfo>,
+    pub(crate) problems: RefCell<Vec<Problem>>,
 }
 
 impl Symbolizer {
@@ -31,8 +33,14 @@ impl Symbolizer {
         let debug_file = search.debug_file(&binary, &mut problems).map(Arc::new);
         let symbols = Symbols::load(binary.clone(), debug_file.as_deref(), &mut problems);
         let dwarf_file = debug_file.unwrap_or_else(|| binary.clone());
-        let debug_info = DebugInfo::load(binary, dwarf_file, search, &mut problems);
-        Symbolizer { symbols, debug_info, problems: problems.into() }
+        let debug_info = DebugInfo::load(binary.clone(), dwarf_file, search, &mut problems);
+        Symbolizer {
+            binary,
+            search: search.clone(),
+            symbols,
+            debug_info,
+            problems: problems.into(),
+        }
     }
 
     /// The functions at `address`, innermost first; the last is the one that was not inlined.
@@ -87,6 +95,10 @@ impl Symbolizer {
     pub fn inlined(&mut self) -> Vec<Arc<str>> {
         let problems = self.problems.get_mut();
         self.debug_info.as_mut().map(|info| info.inlined(problems)).unwrap_or_default()
+    }
+
+    pub fn binary(&self) -> &Arc<Binary> {
+        &self.binary
     }
 
     /// Whether DWARF was found, in the binary or in a debug file.

@@ -16,6 +16,8 @@ mod layout;
 pub mod lttng;
 pub mod message;
 pub mod pool;
+pub mod snapshot;
+pub mod steps;
 
 pub use header::{Header, Setting};
 pub use layout::{Channel, Geometry};

@@ -30,23 +30,24 @@ impl LiveCode {
 }
 
 pub(super) struct Index<'data> {
-    files: Files<'data>,
-    live: LiveCode,
-    unit_ranges: RangeMap<usize>,
+    pub files: Files<'data>,
+    pub live: LiveCode,
+    pub unit_ranges: RangeMap<usize>,
     /// `None` for a unit that is corrupt.
     parsed: FxHashMap<usize, Option<ParsedUnit>>,
-    names: Names,
+    pub names: Names,
     split_loader: SplitLoader<'data>,
-    source: Arc<Binary>,
+    /// The file that holds the DWARF.
+    pub source: Arc<Binary>,
     /// One lost build folder fails every unit alike, so each cure is offered once.
     advice_given: Vec<String>,
 }
 
-struct ParsedUnit {
-    lines: Lines,
-    functions: Functions,
+pub(super) struct ParsedUnit {
+    pub lines: Lines,
+    pub functions: Functions,
     /// Where the functions' entries are: the unit itself, or its split half.
-    entries: UnitId,
+    pub entries: UnitId,
 }
 
 impl<'data> Index<'data> {
@@ -108,7 +109,6 @@ impl<'data> Index<'data> {
         Vec::new()
     }
 
-    /// Of the function that starts at `address`.
     /// Reads from the entry of the function that starts there.
     pub fn with_function<T>(
         &mut self,
@@ -137,7 +137,7 @@ impl<'data> Index<'data> {
         names
     }
 
-    fn parsed(
+    pub fn parsed(
         &mut self,
         index: usize,
         problems: &mut Vec<Problem>,

@@ -10,8 +10,10 @@ mod functions;
 mod index;
 mod lines;
 mod names;
+mod places;
 mod prototype;
 mod split;
+mod values;
 
 pub use chain::{Chain, DeadEnd, Route, Step};
 pub use prototype::{Prototype, Type};
@@ -26,6 +28,10 @@ type Reader<'data> = gimli::EndianSlice<'data, gimli::RunTimeEndian>;
 
 /// Owns the sections, of which more arrive as split files are opened.
 type Arena = typed_arena::Arena<Bytes>;
+
+/// A function, or one inlined copy of it. It holds only for the symbolizer that gave it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ScopeId(file::EntryId);
 
 pub(crate) struct Frame {
     pub function: Option<Arc<str>>,

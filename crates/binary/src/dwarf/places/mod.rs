@@ -1,0 +1,1 @@
+//! Where lines, inlined copies and the ends of prologues are.

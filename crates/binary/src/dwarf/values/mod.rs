@@ -1,0 +1,1 @@
+//! Where variables are, and what they hold.
