@@ -38,6 +38,30 @@ impl Piece {
     }
 }
 
+/// A `%m` or `%M`, with the positions of its values among the format's.
+pub struct Dump {
+    pub address: usize,
+    pub length: Length,
+}
+
+pub enum Length {
+    Fixed(i64),
+    Value(usize),
+}
+
+pub fn dumps(pieces: &[Piece]) -> impl Iterator<Item = Dump> {
+    let mut taken = 0;
+    pieces.iter().filter_map(move |piece| {
+        let Piece::Conversion(conversion) = piece else { return None };
+        taken += piece.takes().len();
+        let length = match conversion.precision.or(conversion.width).unwrap_or(Size::Fixed(1)) {
+            Size::Fixed(length) => Length::Fixed(length),
+            Size::Given => Length::Value(taken - 2),
+        };
+        matches!(conversion.letter, 'm' | 'M').then_some(Dump { address: taken - 1, length })
+    })
+}
+
 pub fn parse(format: &str) -> Result<Vec<Piece>, String> {
     let (mut pieces, mut input) = (Vec::new(), format.chars().peekable());
     while let Some(next) = input.next() {
@@ -53,7 +77,7 @@ pub fn parse(format: &str) -> Result<Vec<Piece>, String> {
         let precision = input.next_if_eq(&'.').map(|_| size(&mut input).unwrap_or(Size::Fixed(0)));
         while input.next_if_eq(&'l').is_some() {}
         let letter = input.next().ok_or("the format ends in the middle of a conversion")?;
-        if !"diuxXopcs".contains(letter) {
+        if !"diuxXopcsmM".contains(letter) {
             return Err(format!("the conversion `%{letter}` is not supported"));
         }
         pieces.push(Piece::Conversion(Conversion { flags, width, precision, letter }));
@@ -69,7 +93,12 @@ fn size(input: &mut Peekable<Chars>) -> Option<Size> {
     (!digits.is_empty()).then(|| Size::Fixed(digits.parse().unwrap_or(i64::MAX)))
 }
 
-pub fn render(pieces: &[Piece], values: &[Cell], out: &mut String) {
+pub fn render(
+    pieces: &[Piece],
+    values: &[Cell],
+    read: impl Fn(u64, usize) -> Result<Vec<u8>, String>,
+    out: &mut String,
+) -> Result<(), String> {
     let mut values = values.iter();
     let mut next = || values.next().unwrap_or(&Cell::Integer(0));
     for piece in pieces {
@@ -85,19 +114,37 @@ pub fn render(pieces: &[Piece], values: &[Cell], out: &mut String) {
                     let size = if let Size::Fixed(size) = size? { size } else { next().integer() };
                     Some(size.clamp(-most, most))
                 });
+                if matches!(conversion.letter, 'm' | 'M') {
+                    let length = precision.or(width).unwrap_or(1).max(0) as usize;
+                    let address = next().integer() as u64;
+                    let bytes = if length == 0 { Vec::new() } else { read(address, length)? };
+                    conversion.render(&conversion.dump(&bytes), width.unwrap_or(0), None, out);
+                    continue;
+                }
                 let precision = precision.and_then(|precision| usize::try_from(precision).ok());
                 conversion.render(next(), width.unwrap_or(0), precision, out);
             }
         }
     }
+    Ok(())
 }
 
 impl Conversion {
+    fn dump(&self, bytes: &[u8]) -> Cell {
+        match self.letter {
+            'M' => bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>().into(),
+            _ if self.flags.contains('#') => bytes.escape_ascii().to_string().into(),
+            _ => String::from_utf8_lossy(bytes).as_ref().into(),
+        }
+    }
+
     fn render(&self, value: &Cell, width: i64, precision: Option<usize>, out: &mut String) {
         let has = |flag| self.flags.contains(flag);
         let number = value.integer();
         let (prefix, body) = match self.letter {
-            's' => ("", value.text().chars().take(precision.unwrap_or(usize::MAX)).collect()),
+            's' | 'm' | 'M' => {
+                ("", value.text().chars().take(precision.unwrap_or(usize::MAX)).collect())
+            }
             'c' if has('#') => ("", (number as u8).escape_ascii().to_string()),
             'c' => ("", char::from(number as u8).to_string()),
             'u' => ("", (number as u64).to_string()),
@@ -109,7 +156,8 @@ impl Conversion {
             _ if has('+') => ("+", number.to_string()),
             _ => (if has(' ') { " " } else { "" }, number.to_string()),
         };
-        let (is_number, is_left) = (!matches!(self.letter, 's' | 'c'), has('-') || width < 0);
+        let (is_number, is_left) =
+            (!matches!(self.letter, 's' | 'c' | 'm' | 'M'), has('-') || width < 0);
         let room =
             (width.unsigned_abs() as usize).saturating_sub(prefix.len() + body.chars().count());
         let zeros = match precision {

@@ -7,15 +7,25 @@ use std::fmt;
 pub struct Probe {
     pub point: Point,
     pub needs: Vec<Need>,
+    /// All the memory that the handler may read, apart from its needs.
+    pub reads: Vec<Read>,
+    /// The numbers given to `int_arg` and its kin, in order; 1 to 6 if one is not constant.
+    pub arguments: Vec<u32>,
+    /// The names given to `register`; `None` for one that is not constant.
+    pub registers: Vec<Option<String>>,
     pub uses: Uses,
+    /// Earlier probes. If any of them resolves, this one is dropped.
+    pub yields_to: Vec<usize>,
     pub span: Span,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Point {
     pub components: Vec<Component>,
     /// Marked with `?` or `!`.
     pub is_optional: bool,
+    /// Marked with `!`.
+    pub is_sufficient: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +45,10 @@ pub enum Value {
 pub struct Need {
     pub root: Root,
     pub path: Vec<Step>,
+    /// For each input of [`Hit::value`], every formula that it can be; empty if that is not known.
+    pub inputs: Vec<Vec<Formula>>,
+    /// After `&`.
+    pub is_address: bool,
     /// 1 for a `$` suffix, 2 for `$$`.
     pub pretty: u8,
     /// Inside `@entry()`.
@@ -47,7 +61,16 @@ pub struct Need {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Root {
     Variable(String),
+    /// `@var("name@file", "module")`, with a file, a module or both.
+    Global {
+        name: String,
+        file: Option<String>,
+        module: Option<String>,
+    },
+    /// `$return`
     Return,
+    /// `returnval()` and `retval`: the register that holds a result, which needs no DWARF.
+    RawReturn,
     /// `$$parms`
     Parameters,
     /// `$$vars`
@@ -57,6 +80,8 @@ pub enum Root {
     ReturnText,
     /// `$$name`
     Name,
+    /// `$$provider`
+    Provider,
     Cast {
         type_name: String,
         module: Option<String>,
@@ -66,17 +91,63 @@ pub enum Root {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     Member(String),
-    /// With its value if that is written as a number. [`Hit::value`] is passed it in any case.
-    Index(Option<i64>),
+    Index,
+}
+
+/// An integer that can be worked out at the hit, without running the handler.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Formula {
+    Constant(i64),
+    /// An index into [`Probe::needs`]. That need gives an integer, and its inputs are all known and
+    /// never lead back to it. This stands for its value with each choice of them.
+    Need(usize),
+    Argument(u32),
+    Register(String),
+    /// Unsigned.
+    Load {
+        address: Box<Formula>,
+        size: u8,
+    },
+    Binary(Arithmetic, Box<Formula>, Box<Formula>),
+}
+
+/// These wrap. A shift's count is always from 0 to 63.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Arithmetic {
+    Add,
+    Subtract,
+    Multiply,
+    And,
+    Or,
+    ShiftLeft,
+    /// Logical.
+    ShiftRight,
+    ShiftRightSigned,
+}
+
+/// Memory that a handler may read.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Read {
+    /// `None` if only running the handler can tell.
+    pub address: Option<Formula>,
+    pub extent: Extent,
+    /// Inside `@entry()`.
+    pub at_entry: bool,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Extent {
+    Integer(u8),
+    /// With the most bytes, if the script gives a constant.
+    Text(Option<usize>),
+    Bytes(Option<usize>),
 }
 
 /// What a handler uses, itself or through the functions that it calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Uses {
     pub entry: bool,
-    pub arguments: bool,
-    pub registers: bool,
-    pub memory: bool,
     pub stack: bool,
 }
 
@@ -85,9 +156,12 @@ pub trait Hit {
     /// Nanoseconds from the start.
     fn time(&self) -> u64;
     fn pid(&self) -> u32;
+    fn parent_pid(&self) -> u32;
     fn tid(&self) -> u32;
     fn execname(&self) -> &str;
     fn function(&self) -> &str;
+    /// Of the probed instruction.
+    fn address(&self) -> u64;
     fn point(&self) -> &str;
     fn is_defined(&self, need: usize) -> bool;
     /// `inputs` are the address of a `@cast` and then each index. A pretty-printed need and the
@@ -98,6 +172,7 @@ pub trait Hit {
     fn register(&self, name: &str) -> Result<i64, String>;
     fn read_text(&self, address: u64, most: usize) -> Result<String, String>;
     fn read_integer(&self, address: u64, size: u8) -> Result<u64, String>;
+    fn read_bytes(&self, address: u64, length: usize) -> Result<Vec<u8>, String>;
     /// Lines, innermost first.
     fn stack(&self) -> Result<Vec<String>, String>;
 }
@@ -109,12 +184,17 @@ pub struct Surroundings {
     pub unix_start: u64,
 }
 
+impl Root {
+    /// Whether it is one of the `$$` strings.
+    pub(crate) fn is_text(&self) -> bool {
+        use Root::*;
+        matches!(self, Parameters | Variables | Locals | ReturnText | Name | Provider)
+    }
+}
+
 impl Uses {
     pub(crate) fn include(&mut self, other: Uses) {
         self.entry |= other.entry;
-        self.arguments |= other.arguments;
-        self.registers |= other.registers;
-        self.memory |= other.memory;
         self.stack |= other.stack;
     }
 }
@@ -129,6 +209,10 @@ impl fmt::Display for Point {
                 None => {}
             }
         }
-        f.write_str(if self.is_optional { "?" } else { "" })
+        f.write_str(match (self.is_sufficient, self.is_optional) {
+            (true, _) => "!",
+            (false, true) => "?",
+            (false, false) => "",
+        })
     }
 }

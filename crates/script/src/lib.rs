@@ -13,9 +13,13 @@ mod mistake;
 mod parse;
 mod points;
 mod program;
+mod reads;
 mod run;
 
-pub use host::{Component, Hit, Need, Point, Probe, Root, Step, Surroundings, Uses, Value};
+pub use host::{
+    Arithmetic, Component, Extent, Formula, Hit, Need, Point, Probe, Read, Root, Step,
+    Surroundings, Uses, Value,
+};
 pub use mistake::{Mistake, Span};
 pub use run::{EntryValues, Runner};
 

@@ -11,6 +11,8 @@ pub struct Expanded<'a> {
     pub point: Point,
     pub span: Span,
     pub statements: Vec<&'a Tree>,
+    /// The earlier ones that cancel this one if they resolve.
+    pub yields_to: Vec<usize>,
 }
 
 pub enum Trigger {
@@ -20,6 +22,8 @@ pub enum Trigger {
     Error(i64),
     Oneshot,
     Never,
+    /// An optional point that does not exist.
+    Missing,
     /// With its period in nanoseconds.
     Timer(u64),
     Host,
@@ -28,10 +32,9 @@ pub enum Trigger {
 pub fn expand(file: &File) -> Outcome<Vec<Expanded<'_>>> {
     let mut expander = Expander { aliases: &file.aliases, open: Vec::new(), output: Vec::new() };
     for handler in &file.handlers {
-        for site in &handler.sites {
-            let (point, span) = (site.point.clone(), site.span);
-            expander.add(Expanded { point, span, statements: vec![&handler.body] }, site)?;
-        }
+        let (point, span) = (Point::default(), Span::default());
+        let outer = Expanded { point, span, statements: vec![&handler.body], yields_to: vec![] };
+        expander.add_list(outer, &handler.sites, &[])?;
     }
     Ok(expander.output)
 }
@@ -43,6 +46,32 @@ struct Expander<'a> {
 }
 
 impl<'a> Expander<'a> {
+    /// Adds each of `sites`, with `suffix` after it and the marks and statements of `outer`.
+    fn add_list(
+        &mut self,
+        mut outer: Expanded<'a>,
+        sites: &'a [Site],
+        suffix: &[Component],
+    ) -> Outcome<()> {
+        for site in sites {
+            if outer.yields_to.len() > limits::SUFFICIENT_POINTS {
+                let most = limits::SUFFICIENT_POINTS;
+                return Err(site.span.fault(format!("this follows over {most} points marked `!`")));
+            }
+            let point = Point {
+                components: [&site.point.components, suffix].concat(),
+                is_optional: site.point.is_optional || outer.point.is_optional,
+                is_sufficient: site.point.is_sufficient || outer.point.is_sufficient,
+            };
+            let before = self.output.len();
+            self.add(Expanded { point, span: site.span, ..outer.clone() }, site)?;
+            if site.point.is_sufficient {
+                outer.yields_to.extend(before..self.output.len());
+            }
+        }
+        Ok(())
+    }
+
     fn add(&mut self, mut probe: Expanded<'a>, site: &'a Site) -> Outcome<()> {
         if self.output.len() == limits::POINTS {
             return Err(site.span.fault(format!("there are over {} probe points", limits::POINTS)));
@@ -61,15 +90,10 @@ impl<'a> Expander<'a> {
                 return Err(site.span.fault("this alias refers to itself"));
             }
             self.open.push(index);
-            for inner in &alias.handler.sites {
-                let mut point = inner.point.clone();
-                point.components.extend_from_slice(suffix);
-                point.is_optional |= probe.point.is_optional;
-                let mut statements = probe.statements.clone();
-                let at = if alias.is_epilogue { statements.len() } else { 0 };
-                statements.insert(at, &alias.handler.body);
-                self.add(Expanded { point, span: inner.span, statements }, inner)?;
-            }
+            let mut outer = probe.clone();
+            let at = if alias.is_epilogue { outer.statements.len() } else { 0 };
+            outer.statements.insert(at, &alias.handler.body);
+            self.add_list(outer, &alias.handler.sites, suffix)?;
             self.open.pop();
         }
         if self.output.len() == before {
@@ -104,7 +128,7 @@ pub fn trigger(point: &Point, span: Span) -> Outcome<Trigger> {
         "never" => order().map(|_| Trigger::Never),
         "timer" => match period(&point.components[1..]) {
             Some(period) => Ok(Trigger::Timer(period.max(limits::SHORTEST_PERIOD_NS))),
-            None if point.is_optional => Ok(Trigger::Never),
+            None if point.is_optional => Ok(Trigger::Missing),
             None => {
                 Err(unsupported().advise("use timer.s, ms, us, ns or hz, with a number over 0"))
             }

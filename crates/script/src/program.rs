@@ -34,10 +34,19 @@ pub struct Handler {
     pub body: Body,
     /// The expressions inside `@entry()`.
     pub entries: Vec<Node>,
-    /// For each function that it reaches, where that function's needs start among the probe's.
-    pub first_needs: FxHashMap<usize, usize>,
+    /// For each function that it reaches, and whether from inside `@entry()`, where that
+    /// function's needs start among the probe's.
+    pub first_needs: FxHashMap<(usize, bool), usize>,
     pub point_name: String,
     pub is_oneshot: bool,
+}
+
+impl Handler {
+    /// Where a need is among the probe's.
+    #[inline]
+    pub fn need_index(&self, need: NeedId, at_entry: bool) -> usize {
+        need.index + need.function.map_or(0, |function| self.first_needs[&(function, at_entry)])
+    }
 }
 
 pub struct Global {

@@ -41,7 +41,7 @@ impl Checker<'_> {
         if let Some(&function) = self.function_slots.get(name) {
             let signature = self.signatures[function].clone();
             takes(signature.parameters.len(), signature.parameters.len())?;
-            self.scope.callees.push(function);
+            self.scope.callees.push((function, self.scope.is_in_entry));
             let parts = self.arguments(arguments, signature.parameters)?;
             return Ok(Node::new(Action::Call(function), parts, signature.result, span));
         }
@@ -66,12 +66,7 @@ impl Checker<'_> {
             }
             "returnval" => {
                 takes(0, 0)?;
-                self.target(
-                    &Root::Return,
-                    &[],
-                    0,
-                    &Tree { kind: Kind::Block, parts: vec![], span, height: 1 },
-                )
+                self.target(&Root::RawReturn.into(), &[], span)
             }
             "@hist_log" | "@hist_linear" => {
                 Err(span.fault("a histogram can only be given to `print`, `sprint` and their kin"))
@@ -96,6 +91,7 @@ impl Checker<'_> {
 
     fn builtin(&mut self, builtin: &'static Builtin, trees: &[Tree], span: Span) -> Outcome<Node> {
         self.scope.uses.include(builtin.uses);
+        self.scope.has_fetches |= builtin.fetch.is_some();
         let parts =
             self.arguments(trees, builtin.parameters.iter().copied().map(types::known).collect())?;
         Ok(Node::new(Action::Builtin(builtin), parts, types::known(builtin.result), span))
@@ -113,6 +109,7 @@ impl Checker<'_> {
         let (mut pieces, mut parts) = (Vec::new(), Vec::new());
         if name.ends_with('f') {
             pieces = format::parse(literal).map_err(|message| span.fault(message))?;
+            self.scope.has_fetches |= format::dumps(&pieces).next().is_some();
             let types: Vec<_> = pieces.iter().flat_map(Piece::takes).map(types::known).collect();
             if types.len() != trees.len() {
                 let (wanted, given) = (types.len(), trees.len());

@@ -44,15 +44,18 @@ impl Checker<'_> {
             Kind::Literal(Value::Text(text)) => (Action::Text(text.as_str().into()), vec![], TEXT),
             // SystemTap's library sets this in return probes.
             Kind::Variable(name)
-                if name == "retval" && self.scope.is_return_probe && !self.is_known(name) =>
+                if name == "retval"
+                    && self.scope.is_return_probe
+                    && !self.is_known(name)
+                    && parts.is_empty() =>
             {
-                return self.target(&Root::Return, &[], 0, tree);
+                return self.target(&Root::RawReturn.into(), &[], span);
             }
             Kind::Variable(_) => {
                 let (place, keys, type_id) = self.place(tree, Access::Read)?;
                 (Action::Read(place), keys, type_id)
             }
-            Kind::Target { root, path, pretty } => return self.target(root, path, *pretty, tree),
+            Kind::Target(target) => return self.target(target, parts, span),
             Kind::Call(name) => return self.call(name, parts, span),
             Kind::Not => (Action::Not, self.all_typed(parts, INTEGER)?, INTEGER),
             Kind::And | Kind::Or => {

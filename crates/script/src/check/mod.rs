@@ -3,16 +3,16 @@
 mod calls;
 mod expressions;
 mod needs;
+mod probes;
 mod statements;
 mod types;
 mod variables;
 
 use crate::mistake::Outcome;
 use crate::parse::{self, File, Tree, Type};
-use crate::points::{self, Expanded, Trigger};
-use crate::program::{Body, Global, Handler, Node, Program, TypeId};
+use crate::program::{Body, Global, Node, Program, TypeId};
 use crate::run::Cell;
-use crate::{Need, Probe, Span, Uses, Value, limits};
+use crate::{Need, Span, Uses, Value, limits};
 use rustc_hash::FxHashMap;
 use types::{INTEGER, TEXT, Types};
 
@@ -44,7 +44,10 @@ struct Scope {
     locals: Vec<Local>,
     needs: Vec<Need>,
     uses: Uses,
-    callees: Vec<usize>,
+    /// It reads memory, arguments or registers, or has a need with inputs.
+    has_fetches: bool,
+    /// Each with whether it is called inside `@entry()`.
+    callees: Vec<(usize, bool)>,
     entries: Vec<Node>,
     is_hosted: bool,
     is_return_probe: bool,
@@ -196,45 +199,5 @@ impl<'a> Checker<'a> {
                 .suggest(name, names));
         }
         Ok(Body { statements, locals: locals.len() })
-    }
-
-    fn probes(&mut self, program: &mut Program) -> Outcome<()> {
-        let (mut begin, mut end, mut error) = (Vec::new(), Vec::new(), Vec::new());
-        for Expanded { point, span, statements } in points::expand(self.file)? {
-            let trigger = points::trigger(&point, span)?;
-            self.scope.is_hosted = matches!(trigger, Trigger::Host | Trigger::Never);
-            self.scope.is_return_probe = point.components.iter().any(|part| part.name == "return");
-            let body = self.body(&statements)?;
-            let mut scope = std::mem::take(&mut self.scope);
-            let handler = Handler {
-                body,
-                first_needs: self.include_callees(&mut scope),
-                entries: scope.entries,
-                point_name: point.to_string(),
-                is_oneshot: matches!(trigger, Trigger::Oneshot),
-            };
-            match trigger {
-                Trigger::Begin(order) => begin.push((order, handler)),
-                Trigger::Oneshot => begin.push((0, handler)),
-                Trigger::End(order) => end.push((order, handler)),
-                Trigger::Error(order) => error.push((order, handler)),
-                Trigger::Timer(period) => program.timers.push((period, handler)),
-                Trigger::Never => {}
-                Trigger::Host => {
-                    program.probes.push(Probe {
-                        point,
-                        needs: scope.needs,
-                        uses: scope.uses,
-                        span,
-                    });
-                    program.handlers.push(handler);
-                }
-            }
-        }
-        [program.begin, program.end, program.error] = [begin, end, error].map(|mut handlers| {
-            handlers.sort_by_key(|ordered| ordered.0);
-            handlers.into_iter().map(|ordered| ordered.1).collect()
-        });
-        Ok(())
     }
 }

@@ -2,22 +2,17 @@
 
 use super::{Checker, INTEGER, Scope, TEXT};
 use crate::mistake::Outcome;
-use crate::parse::{Kind, Tree};
+use crate::parse::{Kind, Target, Tree};
 use crate::program::{Action, NeedId, Node};
-use crate::{Need, Root, Span, Step};
+use crate::{Need, Root, Span};
 use rustc_hash::FxHashMap;
 
 impl Checker<'_> {
-    pub(super) fn target(
-        &mut self,
-        root: &Root,
-        path: &[Step],
-        pretty: u8,
-        tree: &Tree,
-    ) -> Outcome<Node> {
-        let (scope, span) = (&mut self.scope, tree.span);
-        let is_cast = matches!(root, Root::Cast { .. });
-        let is_allowed = scope.is_hosted || (is_cast && scope.function.is_some());
+    pub(super) fn target(&mut self, target: &Target, inputs: &[Tree], span: Span) -> Outcome<Node> {
+        let (scope, &Target { ref root, ref path, pretty, is_address }) = (&mut self.scope, target);
+        let suits_functions =
+            matches!(root, Root::Cast { .. } | Root::Global { .. } | Root::RawReturn);
+        let is_allowed = scope.is_hosted || (suits_functions && scope.function.is_some());
         if !is_allowed {
             return Err(
                 span.fault("this can only be read in the handler of a probe on the program")
@@ -25,17 +20,28 @@ impl Checker<'_> {
         }
         let (at_entry, is_optional) = (scope.is_in_entry, scope.is_guarded);
         let is_same = |need: &Need| {
-            (&need.root, &*need.path, need.pretty, need.at_entry) == (root, path, pretty, at_entry)
+            (&need.root, &need.path, need.pretty) == (root, path, pretty)
+                && (need.is_address, need.at_entry) == (is_address, at_entry)
         };
         let index = scope.needs.iter().position(is_same).unwrap_or_else(|| {
-            let (root, path) = (root.clone(), path.to_vec());
-            scope.needs.push(Need { root, path, pretty, at_entry, is_optional, span });
+            let (root, path) = (root.clone(), path.clone());
+            let inputs = vec![Vec::new(); inputs.len()];
+            scope.needs.push(Need {
+                root,
+                path,
+                inputs,
+                is_address,
+                pretty,
+                at_entry,
+                is_optional,
+                span,
+            });
             scope.needs.len() - 1
         });
         let id = NeedId { function: scope.function, index };
-        let is_integer =
-            pretty == 0 && (is_cast || matches!(root, Root::Variable(_) | Root::Return));
-        let inputs = self.all_typed(&tree.parts, INTEGER)?;
+        scope.has_fetches |= !inputs.is_empty();
+        let is_integer = pretty == 0 && !root.is_text();
+        let inputs = self.all_typed(inputs, INTEGER)?;
         Ok(Node::new(Action::Target(id), inputs, if is_integer { INTEGER } else { TEXT }, span))
     }
 
@@ -61,7 +67,7 @@ impl Checker<'_> {
             (Kind::Call(name), [inner]) if name == "@entry" => {
                 return self.at_entry(tree.span, |this| this.defined(inner));
             }
-            (Kind::Target { .. }, _) => match self.expression(tree)?.action {
+            (Kind::Target(_), _) => match self.expression(tree)?.action {
                 Action::Target(id) => {
                     self.scope.needs[id.index].is_optional = true;
                     Action::Defined(id)
@@ -101,14 +107,17 @@ impl Checker<'_> {
     }
 
     /// Adds the uses and needs of each function that `scope` reaches, and says where they start.
-    pub(super) fn include_callees(&self, scope: &mut Scope) -> FxHashMap<usize, usize> {
+    pub(super) fn include_callees(&self, scope: &mut Scope) -> FxHashMap<(usize, bool), usize> {
         let mut first_needs = FxHashMap::default();
-        while let Some(function) = scope.callees.pop() {
-            first_needs.entry(function).or_insert_with(|| {
+        while let Some((function, at_entry)) = scope.callees.pop() {
+            first_needs.entry((function, at_entry)).or_insert_with(|| {
                 let (callee, first) = (&self.scopes[function], scope.needs.len());
                 scope.uses.include(callee.uses);
-                scope.callees.extend(&callee.callees);
-                scope.needs.extend_from_slice(&callee.needs);
+                scope.has_fetches |= callee.has_fetches;
+                scope.callees.extend(callee.callees.iter().map(|inner| (inner.0, at_entry)));
+                scope
+                    .needs
+                    .extend(callee.needs.iter().map(|need| Need { at_entry, ..need.clone() }));
                 first
             });
         }

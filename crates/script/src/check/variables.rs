@@ -72,7 +72,7 @@ impl Checker<'_> {
     pub(super) fn variable_name<'t>(&self, tree: &'t Tree) -> Outcome<&'t str> {
         match &tree.kind {
             Kind::Variable(name) => Ok(name),
-            Kind::Target { .. } => {
+            Kind::Target(_) => {
                 Err(tree.span.fault("writing to the traced program's variables is not supported"))
             }
             _ => Err(tree.span.fault("expected a variable")),

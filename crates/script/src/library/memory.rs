@@ -1,12 +1,10 @@
 //! Functions that read the traced program's arguments, registers and memory.
 
-use super::{Answer, Builtin, NOTHING, integer, text};
+use super::{Answer, Builtin, Fetch, integer, text};
+use crate::limits;
 use crate::parse::Type::{Integer, Text};
 use crate::run::{Cell, Machine};
-use crate::{Uses, limits};
 
-const MEMORY: Uses = Uses { memory: true, ..NOTHING };
-const REGISTERS: Uses = Uses { registers: true, ..NOTHING };
 const SIGNED: bool = true;
 const UNSIGNED: bool = false;
 
@@ -22,8 +20,8 @@ pub const FUNCTIONS: &[Builtin] = &[
     argument::<8, SIGNED>("s64_arg"),
     argument::<8, UNSIGNED>("u64_arg"),
     argument::<8, UNSIGNED>("pointer_arg"),
-    integer("register", &[Text], register).using(REGISTERS),
-    integer("u_register", &[Text], register).using(REGISTERS),
+    integer("register", &[Text], register).fetching(Fetch::Register),
+    integer("u_register", &[Text], register).fetching(Fetch::Register),
     number::<1, SIGNED>("user_char"),
     number::<2, SIGNED>("user_short"),
     number::<2, UNSIGNED>("user_ushort"),
@@ -38,10 +36,12 @@ pub const FUNCTIONS: &[Builtin] = &[
     number::<4, UNSIGNED>("user_uint32"),
     number::<8, SIGNED>("user_int64"),
     number::<8, UNSIGNED>("user_uint64"),
-    text("user_string", &[Integer, Text], whole_string).using(MEMORY).last_optional(),
-    text("user_string2", &[Integer, Text], whole_string).using(MEMORY),
-    text("user_string_n", &[Integer, Integer, Text], short_string).using(MEMORY).last_optional(),
-    text("user_string_n2", &[Integer, Integer, Text], short_string).using(MEMORY),
+    text("user_string", &[Integer, Text], whole_string).fetching(Fetch::Text).last_optional(),
+    text("user_string2", &[Integer, Text], whole_string).fetching(Fetch::Text),
+    text("user_string_n", &[Integer, Integer, Text], short_string)
+        .fetching(Fetch::ShortText)
+        .last_optional(),
+    text("user_string_n2", &[Integer, Integer, Text], short_string).fetching(Fetch::ShortText),
     text("user_string_warn", &[Integer], |m, a| {
         whole_string(m, a).or_else(|message| {
             if m.state.warnings.len() < limits::WAITING_WARNINGS {
@@ -50,11 +50,11 @@ pub const FUNCTIONS: &[Builtin] = &[
             Ok("<unknown>".into())
         })
     })
-    .using(MEMORY),
+    .fetching(Fetch::Text),
     text("user_string_quoted", &[Integer], |m, a| Ok(quoted(whole_string(m, a), &a[0])))
-        .using(MEMORY),
+        .fetching(Fetch::Text),
     text("user_string_n_quoted", &[Integer, Integer], |m, a| Ok(quoted(short_string(m, a), &a[0])))
-        .using(MEMORY),
+        .fetching(Fetch::ShortText),
 ];
 
 fn extend(value: u64, bytes: u8, is_signed: bool) -> Cell {
@@ -68,14 +68,14 @@ const fn argument<const BYTES: u8, const IS_SIGNED: bool>(name: &'static str) ->
         Ok(number @ 1..) => Ok(extend(m.hit()?.argument(number)? as u64, BYTES, IS_SIGNED)),
         _ => Err(format!("there is no argument {}; they count from 1", a[0])),
     })
-    .using(Uses { arguments: true, ..NOTHING })
+    .fetching(Fetch::Argument { bytes: BYTES, is_signed: IS_SIGNED })
 }
 
 const fn number<const BYTES: u8, const IS_SIGNED: bool>(name: &'static str) -> Builtin {
     integer(name, &[Integer], |m, a| {
         Ok(extend(m.hit()?.read_integer(a[0].integer() as u64, BYTES)?, BYTES, IS_SIGNED))
     })
-    .using(MEMORY)
+    .fetching(Fetch::Integer { bytes: BYTES, is_signed: IS_SIGNED })
 }
 
 fn register(machine: &mut Machine, arguments: &[Cell]) -> Answer {

@@ -1,9 +1,18 @@
 //! The library's functions.
 
+mod commands;
 mod context;
+mod floats;
 mod memory;
+mod random;
+mod speculation;
 mod strings;
+mod terminal;
 mod time;
+
+pub use commands::Commands;
+pub use random::Random;
+pub use speculation::Speculations;
 
 use crate::Uses;
 use crate::parse::Type;
@@ -12,8 +21,7 @@ use crate::run::{Cell, Machine};
 type Answer = Result<Cell, String>;
 type Run = fn(&mut Machine, &[Cell]) -> Answer;
 
-const NOTHING: Uses =
-    Uses { entry: false, arguments: false, registers: false, memory: false, stack: false };
+const NOTHING: Uses = Uses { entry: false, stack: false };
 
 pub struct Builtin {
     pub name: &'static str,
@@ -22,21 +30,58 @@ pub struct Builtin {
     pub required: usize,
     pub result: Type,
     pub uses: Uses,
+    pub fetch: Option<Fetch>,
     pub run: Run,
     /// A quicker way, for a function that takes nothing and cannot fail.
     pub read: Option<fn(&Machine) -> i64>,
 }
 
+/// What a function takes from the traced program. Its first parameter says where from.
+#[derive(Clone, Copy)]
+pub enum Fetch {
+    Argument {
+        bytes: u8,
+        is_signed: bool,
+    },
+    Register,
+    Integer {
+        bytes: u8,
+        is_signed: bool,
+    },
+    Text,
+    /// The second parameter is the most bytes.
+    ShortText,
+}
+
 pub fn all() -> impl Iterator<Item = &'static Builtin> {
-    [context::FUNCTIONS, memory::FUNCTIONS, strings::FUNCTIONS, time::FUNCTIONS]
-        .into_iter()
-        .flatten()
+    [
+        context::FUNCTIONS,
+        memory::FUNCTIONS,
+        strings::FUNCTIONS,
+        time::FUNCTIONS,
+        commands::FUNCTIONS,
+        floats::FUNCTIONS,
+        random::FUNCTIONS,
+        speculation::FUNCTIONS,
+        terminal::FUNCTIONS,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 const fn integer(name: &'static str, parameters: &'static [Type], run: Run) -> Builtin {
     assert!(parameters.len() <= Builtin::MOST_PARAMETERS);
     let required = parameters.len();
-    Builtin { name, parameters, required, result: Type::Integer, uses: NOTHING, run, read: None }
+    Builtin {
+        name,
+        parameters,
+        required,
+        result: Type::Integer,
+        uses: NOTHING,
+        fetch: None,
+        run,
+        read: None,
+    }
 }
 
 const fn reading(name: &'static str, read: fn(&Machine) -> i64) -> Builtin {
@@ -52,6 +97,10 @@ impl Builtin {
 
     const fn using(self, uses: Uses) -> Self {
         Self { uses, ..self }
+    }
+
+    const fn fetching(self, fetch: Fetch) -> Self {
+        Self { fetch: Some(fetch), ..self }
     }
 
     const fn last_optional(self) -> Self {

@@ -1,8 +1,8 @@
 //! Parses expressions.
 
 use super::{Comparison, Kind, Operator, Parser, Token, Tree, leaf, number, tree};
+use crate::Span;
 use crate::mistake::Outcome;
-use crate::{Root, Span, Step};
 
 fn precedence(sign: &str) -> Option<u8> {
     Some(match sign {
@@ -19,12 +19,6 @@ fn precedence(sign: &str) -> Option<u8> {
         "*" | "/" | "%" => 11,
         _ => return None,
     })
-}
-
-/// Splits the `$` or `$$` from the end of a name.
-fn without_suffix(word: &str) -> (&str, u8) {
-    let name = word.trim_end_matches('$');
-    (name, (word.len() - name.len()).min(2) as u8)
 }
 
 impl Parser {
@@ -78,7 +72,7 @@ impl Parser {
         tree(Kind::In(array.text), keys, array.span)
     }
 
-    fn unary(&mut self) -> Outcome<Tree> {
+    pub(super) fn unary(&mut self) -> Outcome<Tree> {
         let span = self.span();
         let (kind, operand) = match self.peek() {
             "!" => (Kind::Not, None),
@@ -87,7 +81,10 @@ impl Parser {
             "~" => (Kind::Binary(Operator::BitXor), Some(-1)),
             "++" => (Kind::Assign(Some(Operator::Add)), Some(1)),
             "--" => (Kind::Assign(Some(Operator::Add)), Some(-1)),
-            "&" => return Err(span.fault("taking an address with `&` is not supported")),
+            "&" => {
+                self.at += 1;
+                return self.address_of(span);
+            }
             _ => return self.postfix(),
         };
         self.at += 1;
@@ -105,7 +102,7 @@ impl Parser {
             "->" => return Err(span.fault("`->` is only supported after a `$variable` or `@cast`")),
             _ => return Ok(value),
         };
-        if !matches!(value.kind, Kind::Variable(_) | Kind::Target { .. }) {
+        if !matches!(value.kind, Kind::Variable(_) | Kind::Target(_)) {
             return Ok(value);
         }
         self.at += 1;
@@ -164,71 +161,5 @@ impl Parser {
         })?;
         self.expect("]")?;
         Ok(keys)
-    }
-
-    fn target(&mut self, span: Span) -> Outcome<Tree> {
-        let word = self.peek().to_owned();
-        self.at += 1;
-        let (name, mut pretty) = without_suffix(&word);
-        let (mut inputs, mut path) = (Vec::new(), Vec::new());
-        let root = self.root(name, span, &mut inputs)?;
-        while pretty == 0 {
-            if self.eat("->") {
-                let Token::Word(word) = self.token() else { return Err(self.expected("a member")) };
-                let (member, suffix) = without_suffix(word);
-                path.push(Step::Member(member.to_owned()));
-                pretty = suffix;
-                self.at += 1;
-            } else if self.eat("[") {
-                let index = self.expression()?;
-                path.push(Step::Index(match index.kind {
-                    Kind::Literal(crate::Value::Integer(number)) => Some(number),
-                    _ => None,
-                }));
-                inputs.push(index);
-                self.expect("]")?;
-            } else if self.eat("$") {
-                pretty = 1;
-            } else if self.eat("$$") {
-                pretty = 2;
-            } else {
-                break;
-            }
-        }
-        if name.starts_with("$$") && !path.is_empty() {
-            return Err(span.fault(format!("`{name}` is a string, and has no members")));
-        }
-        tree(Kind::Target { root, path, pretty }, inputs, self.since(span))
-    }
-
-    fn root(&mut self, name: &str, span: Span, inputs: &mut Vec<Tree>) -> Outcome<Root> {
-        Ok(match name {
-            "$return" => Root::Return,
-            "$$parms" => Root::Parameters,
-            "$$vars" => Root::Variables,
-            "$$locals" => Root::Locals,
-            "$$return" => Root::ReturnText,
-            "$$name" => Root::Name,
-            "@var" => match self.parenthesised(Self::text)?.as_slice() {
-                [name] => Root::Variable(name.clone()),
-                _ => return Err(span.fault("`@var` is only supported with one name")),
-            },
-            "@cast" => {
-                self.expect("(")?;
-                inputs.push(self.expression()?);
-                self.expect(",")?;
-                let type_name = self.text()?;
-                let module = if self.eat(",") { Some(self.text()?) } else { None };
-                self.expect(")")?;
-                Root::Cast { type_name, module }
-            }
-            "" => return Err(span.fault("expected a name after `$`")),
-            _ if name.starts_with("$$") => {
-                let known = ["$$parms", "$$vars", "$$locals", "$$return", "$$name"];
-                let fault = span.fault(format!("`{name}` is not supported"));
-                return Err(fault.suggest(name, known.into_iter()));
-            }
-            _ => Root::Variable(name[1..].to_owned()),
-        })
     }
 }

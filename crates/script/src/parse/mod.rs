@@ -5,6 +5,7 @@ mod preprocess;
 mod sites;
 mod statements;
 mod syntax;
+mod targets;
 mod tokens;
 
 pub use syntax::*;

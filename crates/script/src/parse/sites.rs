@@ -24,7 +24,7 @@ impl Parser {
 
     /// One point, or several if it has choices, as in `a.{b,c}`.
     fn points(&mut self, mut depth: usize) -> Outcome<Vec<Point>> {
-        let mut points = vec![Point { components: Vec::new(), is_optional: false }];
+        let mut points = vec![Point::default()];
         loop {
             depth += 1;
             if depth > limits::NESTING {
@@ -35,7 +35,7 @@ impl Parser {
                 self.expect("}")?;
                 choices
             } else {
-                vec![Point { components: vec![self.component()?], is_optional: false }]
+                vec![Point { components: vec![self.component()?], ..Point::default() }]
             };
             if points.len() * choices.len() > limits::POINTS {
                 let message = format!("there are over {} probe points", limits::POINTS);
@@ -44,14 +44,19 @@ impl Parser {
             let join = |start: &Point, end: &Point| Point {
                 components: [&start.components[..], &end.components].concat(),
                 is_optional: start.is_optional || end.is_optional,
+                is_sufficient: start.is_sufficient || end.is_sufficient,
             };
             points = points.iter().flat_map(|a| choices.iter().map(move |b| join(a, b))).collect();
             if !self.eat(".") {
                 break;
             }
         }
-        if self.eat("?") || self.eat("!") {
-            points.iter_mut().for_each(|point| point.is_optional = true);
+        let is_sufficient = self.eat("!");
+        if is_sufficient || self.eat("?") {
+            for point in &mut points {
+                point.is_optional = true;
+                point.is_sufficient |= is_sufficient;
+            }
         }
         Ok(points)
     }

@@ -63,6 +63,20 @@ pub struct Tree {
     pub height: usize,
 }
 
+/// A value of the traced program.
+pub struct Target {
+    pub root: Root,
+    pub path: Vec<Step>,
+    pub pretty: u8,
+    pub is_address: bool,
+}
+
+impl From<Root> for Target {
+    fn from(root: Root) -> Self {
+        Self { root, path: Vec::new(), pretty: 0, is_address: false }
+    }
+}
+
 pub enum Kind {
     Literal(Value),
     /// The parts are its keys.
@@ -70,11 +84,7 @@ pub enum Kind {
     /// `*` as a key.
     Wildcard,
     /// The parts are the address of a cast, and each index.
-    Target {
-        root: Root,
-        path: Vec<Step>,
-        pretty: u8,
-    },
+    Target(Target),
     Call(String),
     Not,
     And,

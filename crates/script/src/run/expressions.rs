@@ -12,7 +12,7 @@ use crate::program::{Action, NeedId, Node, Place};
 use crate::{Value, limits};
 
 #[inline(always)]
-fn calculate(operator: Operator, left: i64, right: i64) -> Result<i64, String> {
+pub fn calculate(operator: Operator, left: i64, right: i64) -> Result<i64, String> {
     Ok(match operator {
         Operator::Add => left.wrapping_add(right),
         Operator::Subtract => left.wrapping_sub(right),
@@ -242,7 +242,7 @@ impl Machine<'_> {
     }
 
     fn need_index(&self, need: NeedId) -> usize {
-        need.index + need.function.map_or(0, |function| self.handler.first_needs[&function])
+        self.handler.need_index(need, self.is_at_entry)
     }
 
     #[inline(always)]
@@ -302,7 +302,9 @@ impl Machine<'_> {
         let start = self.push(&node.parts)?;
         let mut line = std::mem::take(&mut self.state.line);
         line.clear();
-        format::render(pieces, &self.state.stack[start..], &mut line);
+        let read = |address, length| self.hit()?.read_bytes(address, length);
+        format::render(pieces, &self.state.stack[start..], read, &mut line)
+            .map_err(|message| node.span.fault(message))?;
         self.state.stack.truncate(start);
         let mut result = Cell::default();
         if is_kept {

@@ -2,6 +2,7 @@
 
 use super::Cell;
 use super::table::Table;
+use crate::library::{Commands, Random, Speculations};
 use crate::mistake::Outcome;
 use crate::parse::Flow;
 use crate::program::{Action, Foreach, Handler, Node, Place, Program};
@@ -26,6 +27,9 @@ pub struct State {
     /// The depth and starting time of each thread's `thread_indent`.
     pub indents: FxHashMap<Option<u32>, (i64, u64)>,
     pub processes: FxHashSet<u32>,
+    pub speculations: Speculations,
+    pub commands: Commands,
+    pub random: Random,
 }
 
 /// One run of a handler.
@@ -38,6 +42,7 @@ pub struct Machine<'a> {
     pub hit: Option<&'a dyn Hit>,
     pub time: u64,
     pub entry_values: &'a [Outcome<Cell>],
+    pub is_at_entry: bool,
     /// Where the current locals start in the stack.
     pub frame: usize,
     pub result: Cell,

@@ -7,7 +7,7 @@ mod statistics;
 mod table;
 
 pub use cell::Cell;
-pub use expressions::check_length;
+pub use expressions::{calculate, check_length};
 pub use machine::Machine;
 pub use statistics::Shape;
 
@@ -64,6 +64,7 @@ impl<W: Write> Engine<W> {
             hit,
             time,
             entry_values: &[],
+            is_at_entry: false,
             frame: 0,
             result: Cell::default(),
             steps: 0,
@@ -148,6 +149,7 @@ impl<W: Write> Runner<W> {
             return;
         }
         let mut machine = self.engine.machine(program, handler, Some(hit), hit.time());
+        machine.is_at_entry = true;
         for entry in &handler.entries {
             values.0.push(machine.cell(entry));
         }
@@ -220,6 +222,7 @@ impl<W: Write> Runner<W> {
         {
             self.engine.fail(Span::default().fault(format!("cannot write the output: {error}")));
         }
+        self.engine.state.commands.wait();
         let Runner { script, engine, .. } = self;
         let mistake = engine.fault.map(|fault| fault.locate(&script.name, &script.text));
         (mistake.map_or(Ok(()), Err), engine.state.warnings)

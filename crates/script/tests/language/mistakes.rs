@@ -23,6 +23,17 @@ fn mistakes_are_named_and_placed() {
         ("global s probe begin { print(@avg(s)) }", "has no values"),
         ("probe begin { printf(\"%d\") }", "takes 1, and was given 0"),
         ("probe timer.profile {}", "`timer.profile` is not supported"),
+        ("probe f!, begin {}", "`begin` cannot follow"),
+        ("probe f.{a,b,c,d}.{a,b,c,d}.{a,b,c,d}.{a,b,c,d}.{a,b,c,d}!, g {}", "over 1000 points"),
+        ("probe $1 { x = 1; print(&x) }", "`&` takes a `$variable`"),
+        ("probe $1 { print(&$$parms) }", "`&` takes a `$variable`"),
+        ("probe $1 { print(@var(\"@a.c\")) }", "name@file"),
+        ("probe $1 { printf(\"%M\", 0) }", "bad pointer"),
+        ("probe begin { randint(0) }", "must be over 0"),
+        ("probe begin { string_to_fp(\"x\") }", "is not a number"),
+        ("probe begin { fp_to_long(string_to_fp(\"1e30\"), 0, 0) }", "does not fit"),
+        ("probe begin { while (1) speculate(speculation(), \"a\") }", "over 10000 speculations"),
+        ("probe begin { while (1) speculate(1, sprintf(\"%60000d\", 1)) }", "over 64 MiB"),
         ("probe a = a {} probe a {}", "refers to itself"),
         ("@define a %( @a @a %) probe begin { @a }", "expands without end"),
         ("probe $1 { print(user_string(0)) }", "bad pointer"),
@@ -37,7 +48,8 @@ fn mistakes_are_named_and_placed() {
 
 #[test]
 fn deep_nesting_does_not_overflow_the_stack() {
-    for piece in ["(", "{", "-", "!", "1+", "x=", "f(", "a[", "if(1)", "1?1:", "1||1&&1|1+(", "$x["]
+    for piece in
+        ["(", "{", "-", "!", "& ", "1+", "x=", "f(", "a[", "if(1)", "1?1:", "1||1&&1|1+(", "$x["]
     {
         check_mistake(
             &format!("probe begin {{ {} }}", piece.repeat(5000) + "1"),

@@ -70,6 +70,15 @@ pub const CASES: &[(&str, &str)] = &[
            probe b { print(y) }"#,
         "1;3;",
     ),
+    (
+        r#"probe $1 { printf("%m|%.2m|%#.3m|%.*M|%4M|%6.1M|", 1, 1, 1, $x + 1, $x, 1, 1); exit() }"#,
+        r"h|hi|hi\n|6869|68690a68|    68|",
+    ),
+    ("probe $1.return { print(returnval(), &$x[1][2], ppid(), uaddr()); exit() }", "10494096"),
+    (
+        r#"function f(p) { return @cast(p, "t")->a } probe $1.return { print(@entry(f($x)), f(7)) }"#,
+        "172737",
+    ),
     ("global on probe $1 if (on) { print($x) } probe timer.us(1500) { on = !on }", "2"),
     ("probe end { print(3) } probe begin { print(2) } probe begin(-1) { print(1) }", "123"),
     ("probe timer.{ms(3),hz(250)} { print(local_clock_ms()) }", "34"),

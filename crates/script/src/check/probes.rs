@@ -1,0 +1,92 @@
+//! Checks the handler of each probe point, and files it under what triggers it.
+
+use super::Checker;
+use crate::mistake::Outcome;
+use crate::points::{self, Expanded, Trigger};
+use crate::program::{Handler, Program};
+use crate::{Probe, limits, reads};
+
+/// Whether a point resolves, which matters to those that yield to it.
+#[derive(Clone, Copy, PartialEq)]
+enum Resolves {
+    Yes,
+    No,
+    /// The host decides, for this one of its probes.
+    AsProbe(usize),
+}
+
+impl Checker<'_> {
+    pub(super) fn probes(&mut self, program: &mut Program) -> Outcome<()> {
+        let (mut begin, mut end, mut error) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut resolves, mut followed_steps) = (Vec::new(), 0);
+        for Expanded { point, span, statements, yields_to } in points::expand(self.file)? {
+            if yields_to.iter().any(|&earlier| resolves[earlier] == Resolves::Yes) {
+                resolves.push(Resolves::No);
+                continue;
+            }
+            let as_probe = |&earlier: &usize| match resolves[earlier] {
+                Resolves::AsProbe(probe) => Some(probe),
+                _ => None,
+            };
+            let yields_to: Vec<_> = yields_to.iter().filter_map(as_probe).collect();
+            let trigger = points::trigger(&point, span)?;
+            resolves.push(match trigger {
+                Trigger::Host => Resolves::AsProbe(program.probes.len()),
+                Trigger::Missing => Resolves::No,
+                _ => Resolves::Yes,
+            });
+            self.scope.is_hosted =
+                matches!(trigger, Trigger::Host | Trigger::Never | Trigger::Missing);
+            if !self.scope.is_hosted && !yields_to.is_empty() {
+                let message = format!("`{point}` cannot follow a point in the program marked `!`");
+                return Err(span.fault(message).advise("give it a handler of its own"));
+            }
+            self.scope.is_return_probe = point.components.iter().any(|part| part.name == "return");
+            let body = self.body(&statements)?;
+            let mut scope = std::mem::take(&mut self.scope);
+            let handler = Handler {
+                body,
+                first_needs: self.include_callees(&mut scope),
+                entries: scope.entries,
+                point_name: point.to_string(),
+                is_oneshot: matches!(trigger, Trigger::Oneshot),
+            };
+            match trigger {
+                Trigger::Begin(order) => begin.push((order, handler)),
+                Trigger::Oneshot => begin.push((0, handler)),
+                Trigger::End(order) => end.push((order, handler)),
+                Trigger::Error(order) => error.push((order, handler)),
+                Trigger::Timer(period) => program.timers.push((period, handler)),
+                Trigger::Never | Trigger::Missing => {}
+                Trigger::Host => {
+                    let mut probe = Probe {
+                        point,
+                        needs: scope.needs,
+                        reads: Vec::new(),
+                        arguments: Vec::new(),
+                        registers: Vec::new(),
+                        uses: scope.uses,
+                        yields_to,
+                        span,
+                    };
+                    if scope.has_fetches {
+                        followed_steps += reads::foresee(&mut probe, &handler, &program.functions);
+                    }
+                    if followed_steps > limits::ALL_FOLLOWED_STEPS {
+                        let most = limits::ALL_FOLLOWED_STEPS;
+                        return Err(span.fault(format!(
+                            "finding what the handlers read takes over {most} steps"
+                        )));
+                    }
+                    program.probes.push(probe);
+                    program.handlers.push(handler);
+                }
+            }
+        }
+        [program.begin, program.end, program.error] = [begin, end, error].map(|mut handlers| {
+            handlers.sort_by_key(|ordered| ordered.0);
+            handlers.into_iter().map(|ordered| ordered.1).collect()
+        });
+        Ok(())
+    }
+}

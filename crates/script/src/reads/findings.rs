@@ -1,0 +1,94 @@
+//! Gathers what a handler was seen to read, and puts it in the host's terms.
+
+use super::values::Values;
+use crate::{Extent, Formula, Need, Probe, Read, Span, limits};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
+
+pub struct Findings {
+    pub arguments: BTreeSet<u32>,
+    pub registers: BTreeSet<Option<String>>,
+    /// For each need, and each of its inputs.
+    inputs: Vec<Vec<Values>>,
+    /// Each place in the script that reads, with its addresses.
+    sites: Vec<(Site, Values)>,
+    site_slots: FxHashMap<Site, usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Site {
+    extent: Extent,
+    at_entry: bool,
+    span: Span,
+}
+
+impl Findings {
+    pub fn new(needs: &[Need]) -> Self {
+        Self {
+            arguments: BTreeSet::new(),
+            registers: BTreeSet::new(),
+            inputs: needs.iter().map(|need| vec![Values::none(); need.inputs.len()]).collect(),
+            sites: Vec::new(),
+            site_slots: FxHashMap::default(),
+        }
+    }
+
+    pub fn inputs(&mut self, need: usize, given: &[Values]) {
+        for (known, given) in self.inputs[need].iter_mut().zip(given) {
+            *known = known.or(given);
+        }
+    }
+
+    pub fn read(&mut self, addresses: &Values, extent: Extent, at_entry: bool, span: Span) {
+        let site = Site { extent, at_entry, span };
+        let slot = *self.site_slots.entry(site).or_insert_with(|| {
+            self.sites.push((site, Values::none()));
+            self.sites.len() - 1
+        });
+        self.sites[slot].1 = self.sites[slot].1.or(addresses);
+    }
+
+    /// Which needs can be worked out at the hit. One that is its own input never joins them.
+    fn known_needs(&self) -> Vec<bool> {
+        let mut known = vec![false; self.inputs.len()];
+        for _ in 0..limits::NEED_DEPTH {
+            let is_known = |input| usable(input, &known).is_some_and(|all| !all.is_empty());
+            known = self.inputs.iter().map(|inputs| inputs.iter().all(is_known)).collect();
+        }
+        known
+    }
+
+    pub fn report(self, probe: &mut Probe) {
+        let known = self.known_needs();
+        for (need, inputs) in probe.needs.iter_mut().zip(&self.inputs) {
+            let formulas = |input| usable(input, &known).unwrap_or_default().to_vec();
+            need.inputs = inputs.iter().map(formulas).collect();
+        }
+        for &(Site { extent, at_entry, span }, ref addresses) in &self.sites {
+            let read = |address| Read { address, extent, at_entry, span };
+            match usable(addresses, &known) {
+                Some(formulas) if probe.reads.len() + formulas.len() <= limits::KNOWN_READS => {
+                    probe.reads.extend(formulas.iter().cloned().map(Some).map(read));
+                }
+                _ => probe.reads.push(read(None)),
+            }
+        }
+        probe.arguments = self.arguments.into_iter().collect();
+        probe.registers = self.registers.into_iter().collect();
+    }
+}
+
+fn usable<'a>(values: &'a Values, known_needs: &[bool]) -> Option<&'a [Formula]> {
+    values.formulas().filter(|all| all.iter().all(|formula| is_usable(formula, known_needs)))
+}
+
+fn is_usable(formula: &Formula, known_needs: &[bool]) -> bool {
+    match formula {
+        Formula::Need(need) => known_needs[*need],
+        Formula::Load { address, .. } => is_usable(address, known_needs),
+        Formula::Binary(_, left, right) => {
+            is_usable(left, known_needs) && is_usable(right, known_needs)
+        }
+        _ => true,
+    }
+}

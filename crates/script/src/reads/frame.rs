@@ -1,0 +1,82 @@
+//! What the locals of one handler or function can hold, as paths part and meet.
+
+use super::values::Values;
+use crate::program::Place;
+
+/// The locals at one place in the code; `None` if no path leads there.
+#[derive(Clone, Default, PartialEq)]
+pub struct Locals(pub Option<Vec<Values>>);
+
+impl Locals {
+    pub fn meet(&mut self, other: Locals) {
+        match (&mut self.0, other.0) {
+            (Some(own), Some(other)) => {
+                own.iter_mut().zip(other).for_each(|(own, other)| *own = own.or(&other));
+            }
+            (own @ None, other) => *own = other,
+            (_, None) => {}
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.as_ref().map_or(0, Vec::len)
+    }
+
+    pub fn forget_all(&mut self) {
+        self.0.iter_mut().for_each(|locals| locals.fill(Values::Unknown));
+    }
+
+    pub fn forget_changes(&mut self, before: &Locals) {
+        for (now, before) in self.0.iter_mut().flatten().zip(before.0.iter().flatten()) {
+            if now != before {
+                *now = Values::Unknown;
+            }
+        }
+    }
+}
+
+pub struct Frame {
+    pub locals: Locals,
+    /// At the innermost loop's `break`s.
+    pub broken: Locals,
+    /// At the innermost loop's `continue`s.
+    pub continued: Locals,
+    /// For each open `try`, all that the locals have held in it, as an error can come anywhere.
+    pub tried: Vec<Locals>,
+    pub result: Values,
+}
+
+impl Frame {
+    pub fn new(mut arguments: Vec<Values>, locals: usize) -> Self {
+        arguments.resize(locals, Values::constant(0));
+        Self {
+            locals: Locals(Some(arguments)),
+            broken: Locals(None),
+            continued: Locals(None),
+            tried: Vec::new(),
+            result: Values::none(),
+        }
+    }
+
+    pub fn get(&self, place: Place) -> Values {
+        match (place, &self.locals.0) {
+            (Place::Global(_), _) => Values::Unknown,
+            (Place::Local(slot), Some(locals)) => locals[slot].clone(),
+            (Place::Local(_), None) => Values::none(),
+        }
+    }
+
+    pub fn set(&mut self, place: Place, values: Values) {
+        let (Place::Local(slot), Some(locals)) = (place, &mut self.locals.0) else { return };
+        for tried in self.tried.iter_mut().filter_map(|tried| tried.0.as_mut()) {
+            tried[slot] = tried[slot].or(&values);
+        }
+        locals[slot] = values;
+    }
+
+    pub fn leave(&mut self, result: &Values) {
+        if self.locals.0.take().is_some() {
+            self.result = self.result.or(result);
+        }
+    }
+}
