@@ -2,12 +2,14 @@
 
 use crate::inbox::{Message, Outbox};
 use crate::{Error, signals};
+use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 pub struct Launched {
     pub pid: u32,
@@ -20,6 +22,16 @@ impl Launched {
         variables: Vec<(&str, OsString)>,
         out: Outbox,
     ) -> Result<Self, Error> {
+        Self::start_with(argv, variables, out, |_| {})
+    }
+
+    /// `prepare` has the last word on the command, so that a tracer can follow it from its start.
+    pub(crate) fn start_with(
+        argv: &[OsString],
+        variables: Vec<(&str, OsString)>,
+        out: Outbox,
+        prepare: impl FnOnce(&mut Command),
+    ) -> Result<Self, Error> {
         let restore_signals = signals::install();
         let mut command = Command::new(&argv[0]);
         // SAFETY: the closure calls only signal(2), which is safe between fork and exec.
@@ -29,6 +41,7 @@ impl Launched {
                 Ok(())
             });
         }
+        prepare(&mut command);
         let program = argv[0].to_string_lossy().into_owned();
         let child = command.spawn().map_err(|cause| Error::CannotStart { program, cause })?;
         let pid = child.id();
@@ -49,7 +62,10 @@ impl Launched {
 
 fn wait(mut child: Child) -> io::Result<u32> {
     let (pid, peek) = (Pid::from_child(&child), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
-    rustix::io::retry_on_intr(|| waitid(WaitId::Pid(pid), peek))?;
+    // If another of our threads traces the child, its stops show here too, until that one acts.
+    while retry_on_intr(|| waitid(WaitId::Pid(pid), peek))?.is_some_and(|event| event.trapped()) {
+        thread::sleep(Duration::from_millis(1));
+    }
     signals::forward_to(None);
     let status = child.wait()?;
     Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(0) as u32)

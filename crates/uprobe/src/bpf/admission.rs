@@ -1,0 +1,105 @@
+//! The start of every program: it decides whether this run is the one that reports the hit.
+//!
+//! The kernel runs every probe at an address whose filter passes, and two things can make that
+//! more than one. Processes that share memory pass each other's filters, so a probe knows its pid.
+//! And a process's probes are replaced while it runs, when the thread that they are tied to ends.
+//! The kernel runs the newest first, so that one leaves a note which silences the older ones.
+
+use super::assembler::{Arithmetic::*, Assembler, Condition::*, Register::*, Width::*};
+use super::translate::Surroundings;
+use super::{Helper, stack};
+use std::mem::offset_of;
+
+/// Linux has at most 2^22 pids.
+const PID_BITS: i32 = 22;
+const SITE_BITS: i32 = 20;
+pub const MOST_SITES: usize = 1 << SITE_BITS;
+pub const MOST_GENERATIONS: u32 = 1 << (64 - PID_BITS - SITE_BITS);
+
+/// What tells a program which probe is running it.
+#[derive(Clone, Copy)]
+pub struct Cookie {
+    pub pid: u32,
+    pub generation: u32,
+}
+
+impl Cookie {
+    pub fn for_site(self, index: usize) -> u64 {
+        (u64::from(self.generation) << SITE_BITS | index as u64) << PID_BITS | u64::from(self.pid)
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct SiteRow {
+    pub address: u64,
+    pub number: u64,
+}
+
+/// Fills in the stack, or ends the program.
+pub fn admit(code: &mut Assembler, around: &Surroundings) {
+    code.set(Context, R1);
+    code.call(Helper::AttachCookie);
+    code.set(Kept, R0);
+    check_process(code, around);
+    code.compute(ShiftRight, Kept, PID_BITS);
+    code.set(R1, Kept);
+    code.compute(And, R1, MOST_SITES as i32 - 1);
+    code.store(Four, Frame, stack::SITE_INDEX, R1);
+    code.compute(ShiftRight, Kept, SITE_BITS);
+    check_generation(code, around);
+
+    code.set_map(R1, around.sites);
+    code.set_sum(R2, Frame, stack::SITE_INDEX);
+    code.call(Helper::MapLookup);
+    code.finish_unless(Unequal, R0, 0);
+    code.load(Eight, R1, R0, offset_of!(SiteRow, address) as i16);
+    code.store(Eight, Frame, stack::SITE_ADDRESS, R1);
+    code.load(Eight, R1, R0, offset_of!(SiteRow, number) as i16);
+    code.store(Eight, Frame, stack::SITE_NUMBER, R1);
+}
+
+/// `Kept` holds the cookie.
+fn check_process(code: &mut Assembler, around: &Surroundings) {
+    if let Some(namespace) = around.support.namespace {
+        code.set_wide(R1, namespace.device);
+        code.set_wide(R2, namespace.inode);
+        code.set_sum(R3, Frame, stack::IDS);
+        code.set(R4, 8);
+        code.call(Helper::CurrentIdsInNamespace);
+        code.finish_unless(Equal, R0, 0);
+        code.load(Eight, R0, Frame, stack::IDS);
+    } else {
+        code.call(Helper::CurrentIds);
+        code.store(Eight, Frame, stack::IDS, R0);
+    }
+    code.compute(ShiftRight, R0, 32);
+    code.set(R1, Kept);
+    code.compute(And, R1, (1 << PID_BITS) - 1);
+    code.finish_unless(Equal, R0, R1);
+}
+
+/// `Kept` holds the generation.
+fn check_generation(code: &mut Assembler, around: &Surroundings) {
+    let (note, done) = (code.label(), code.label());
+    code.set(R1, around.set.0 as i32);
+    code.store(Four, Frame, stack::SET, R1);
+    code.set_map(R1, &around.maps.generations);
+    code.set_sum(R2, Frame, stack::IDS);
+    code.call(Helper::MapLookup);
+    code.jump_if(Equal, R0, 0, note);
+    code.load(Eight, R1, R0, 0);
+    code.jump_if(Equal, R1, Kept, done);
+    code.finish_unless(Below, R1, Kept);
+
+    code.place(note);
+    // The first generation has nothing to silence.
+    code.jump_if(Equal, Kept, 0, done);
+    code.store(Eight, Frame, stack::GENERATION, Kept);
+    code.set_map(R1, &around.maps.generations);
+    code.set_sum(R2, Frame, stack::IDS);
+    code.set_sum(R3, Frame, stack::GENERATION);
+    code.set(R4, 0);
+    code.call(Helper::MapUpdate);
+    code.place(done);
+}

@@ -1,0 +1,183 @@
+//! Encodes the few BPF instructions that fetch programs need.
+
+use super::Helper;
+use std::os::fd::{AsRawFd, OwnedFd};
+
+/// Calls take `R1` to `R5`, spoil them, and answer in `R0`. The rest are named for their use.
+#[derive(Clone, Copy)]
+pub enum Register {
+    R0,
+    R1,
+    R2,
+    R3,
+    R4,
+    Context = 6,
+    Record,
+    Entry,
+    Kept,
+    Frame,
+}
+
+#[derive(Clone, Copy)]
+pub enum Operand {
+    Register(Register),
+    Number(i32),
+}
+
+impl From<Register> for Operand {
+    fn from(register: Register) -> Self {
+        Self::Register(register)
+    }
+}
+
+impl From<i32> for Operand {
+    fn from(number: i32) -> Self {
+        Self::Number(number)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Arithmetic {
+    Add = 0x00,
+    Subtract = 0x10,
+    Multiply = 0x20,
+    Or = 0x40,
+    And = 0x50,
+    ShiftLeft = 0x60,
+    ShiftRight = 0x70,
+    Move = 0xb0,
+    ShiftRightSigned = 0xc0,
+}
+
+#[derive(Clone, Copy)]
+pub enum Condition {
+    Equal = 0x10,
+    Above = 0x20,
+    Unequal = 0x50,
+    GreaterSigned = 0x60,
+    Below = 0xa0,
+    AtMost = 0xb0,
+}
+
+#[derive(Clone, Copy)]
+pub enum Width {
+    Four = 0x00,
+    Eight = 0x18,
+}
+
+#[derive(Clone, Copy)]
+pub struct Label(usize);
+
+#[derive(Default)]
+pub struct Assembler {
+    code: Vec<u64>,
+    labels: Vec<usize>,
+    jumps: Vec<(usize, Label)>,
+}
+
+impl Assembler {
+    fn emit(&mut self, opcode: u8, to: u8, from: u8, offset: i16, number: i32) {
+        let low = u32::from(offset as u16) << 16 | u32::from(from << 4 | to) << 8;
+        self.code.push(u64::from(number as u32) << 32 | u64::from(low) | u64::from(opcode));
+    }
+
+    fn emit_with(&mut self, opcode: u8, to: Register, operand: Operand) {
+        match operand {
+            Operand::Register(from) => self.emit(opcode | 0x08, to as u8, from as u8, 0, 0),
+            Operand::Number(number) => self.emit(opcode, to as u8, 0, 0, number),
+        }
+    }
+
+    fn emit_wide(&mut self, to: Register, meaning: u8, number: u64) {
+        self.emit(0x18, to as u8, meaning, 0, number as i32);
+        self.emit(0, 0, 0, 0, (number >> 32) as i32);
+    }
+
+    pub fn compute(&mut self, operation: Arithmetic, to: Register, with: impl Into<Operand>) {
+        self.emit_with(0x07 | operation as u8, to, with.into());
+    }
+
+    pub fn set(&mut self, to: Register, from: impl Into<Operand>) {
+        self.compute(Arithmetic::Move, to, from);
+    }
+
+    pub fn set_wide(&mut self, to: Register, number: u64) {
+        self.emit_wide(to, 0, number);
+    }
+
+    pub fn set_sum(&mut self, to: Register, base: Register, offset: impl Into<i32>) {
+        self.set(to, base);
+        self.compute(Arithmetic::Add, to, offset.into());
+    }
+
+    pub fn set_map(&mut self, to: Register, map: &OwnedFd) {
+        self.emit_wide(to, 1, map.as_raw_fd() as u64);
+    }
+
+    /// The address of the value of an array that has only one.
+    pub fn set_map_value(&mut self, to: Register, map: &OwnedFd) {
+        self.emit_wide(to, 2, map.as_raw_fd() as u64);
+    }
+
+    pub fn load(&mut self, width: Width, to: Register, base: Register, offset: i16) {
+        self.emit(0x61 | width as u8, to as u8, base as u8, offset, 0);
+    }
+
+    pub fn store(&mut self, width: Width, base: Register, offset: i16, from: Register) {
+        self.emit(0x63 | width as u8, base as u8, from as u8, offset, 0);
+    }
+
+    pub fn add_atomically(&mut self, base: Register, offset: i16, from: Register) {
+        self.emit(0xdb, base as u8, from as u8, offset, 0);
+    }
+
+    pub fn call(&mut self, helper: Helper) {
+        self.emit(0x85, 0, 0, 0, helper as i32);
+    }
+
+    /// Zero tells the kernel to keep the probe, and to make no perf sample.
+    pub fn finish_with_zero(&mut self) {
+        self.set(Register::R0, 0);
+        self.emit(0x95, 0, 0, 0, 0);
+    }
+
+    pub fn finish_unless(&mut self, test: Condition, left: Register, right: impl Into<Operand>) {
+        let onward = self.label();
+        self.jump_if(test, left, right, onward);
+        self.finish_with_zero();
+        self.place(onward);
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.labels.push(usize::MAX);
+        Label(self.labels.len() - 1)
+    }
+
+    pub fn place(&mut self, label: Label) {
+        self.labels[label.0] = self.code.len();
+    }
+
+    pub fn jump(&mut self, to: Label) {
+        self.jumps.push((self.code.len(), to));
+        self.emit(0x05, 0, 0, 0, 0);
+    }
+
+    pub fn jump_if(
+        &mut self,
+        test: Condition,
+        left: Register,
+        right: impl Into<Operand>,
+        to: Label,
+    ) {
+        self.jumps.push((self.code.len(), to));
+        self.emit_with(0x05 | test as u8, left, right.into());
+    }
+
+    pub fn assemble(mut self) -> Vec<u64> {
+        for (from, to) in self.jumps {
+            let distance = i16::try_from(self.labels[to.0] - from - 1);
+            self.code[from] |= (distance.expect("jumps go forward, within one step") as u64) << 16;
+        }
+        self.code
+    }
+}

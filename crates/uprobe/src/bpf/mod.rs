@@ -1,0 +1,47 @@
+//! Fetch programs as BPF, and the system calls that load and attach them.
+
+mod admission;
+pub mod assembler;
+mod reads;
+pub mod sys;
+pub mod translate;
+
+pub use admission::{Cookie, MOST_GENERATIONS, MOST_SITES, SiteRow};
+
+/// A program is loaded for one kind of link, since each keeps cookies in its own way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Link {
+    PerfEvent,
+    Multi,
+}
+
+/// The numbers of the kernel's functions.
+#[derive(Clone, Copy)]
+pub enum Helper {
+    MapLookup = 1,
+    MapUpdate = 2,
+    MonotonicTime = 5,
+    CurrentIds = 14,
+    ReadResident = 112,
+    ReadResidentText = 114,
+    CurrentIdsInNamespace = 120,
+    RingReserve = 131,
+    RingSubmit = 132,
+    RingQuery = 134,
+    ReadPagingIn = 148,
+    AttachCookie = 174,
+}
+
+/// Places on a program's stack.
+mod stack {
+    /// These three are the key to the generations that threads have seen.
+    pub const IDS: i16 = -16;
+    pub const SITE_INDEX: i16 = -8;
+    pub const SET: i16 = -4;
+    pub const GENERATION: i16 = -24;
+    pub const SITE_ADDRESS: i16 = -32;
+    pub const SITE_NUMBER: i16 = -40;
+    pub const TIME: i16 = -48;
+    pub const READABLE_BYTES: i16 = -56;
+    pub const TOUCHED_BYTE: i16 = -64;
+}

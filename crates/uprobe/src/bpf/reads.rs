@@ -1,0 +1,99 @@
+//! Code that fills the snapshot entry at `Entry` from the program's memory at `Kept`.
+//!
+//! Only helpers for user memory are called, and those refuse the kernel's addresses.
+
+use super::assembler::{Arithmetic::*, Assembler, Condition::*, Label, Operand};
+use super::assembler::{Register::*, Width::*};
+use super::{Helper, stack};
+use tracewright_channel::snapshot::{About, ENTRY_SIZE, held};
+
+const SMALLEST_PAGE: usize = 4096;
+const ABOUT: i16 = 8;
+/// The helper always ends with a NUL, so it takes one more byte to tell a cut from an end.
+pub const TEXT_SLACK: usize = 2;
+
+pub fn describe(code: &mut Assembler, about: About) {
+    code.set_wide(R1, about.0);
+    code.store(Eight, Entry, ABOUT, R1);
+}
+
+/// With the length in `R0`.
+fn describe_text(code: &mut Assembler, held: u8, room: usize) {
+    code.compute(ShiftLeft, R0, 8);
+    code.set_wide(R1, About::new(held, 0, room).0);
+    code.compute(Or, R1, R0);
+    code.store(Eight, Entry, ABOUT, R1);
+}
+
+fn fill(code: &mut Assembler, helper: Helper, length: impl Into<Operand>) {
+    code.set(R2, length);
+    code.set_sum(R1, Entry, ENTRY_SIZE as i32);
+    code.set(R3, Kept);
+    code.call(helper);
+}
+
+/// After a fault, the helper has zeroed the bytes.
+pub fn bytes(code: &mut Assembler, read: Helper, length: usize, room: usize) {
+    let done = code.label();
+    describe(code, About::new(held::MEMORY, length, room));
+    fill(code, read, length as i32);
+    code.jump_if(Equal, R0, 0, done);
+    describe(code, About::new(held::FAULT, length, room));
+    code.place(done);
+}
+
+/// The helper for strings cannot page in. So while it fails, one more page is touched, which never
+/// reaches a page beyond the string's end.
+pub fn text(code: &mut Assembler, read: Helper, limit: usize, room: usize) {
+    let [found, unreadable, fault, done] = [(); 4].map(|()| code.label());
+    let size = limit + TEXT_SLACK;
+    let attempt = |code: &mut Assembler| {
+        fill(code, Helper::ReadResidentText, size as i32);
+        code.jump_if(GreaterSigned, R0, 0, found);
+    };
+    attempt(code);
+    for page in 0..=size.div_ceil(SMALLEST_PAGE) {
+        touch(code, read, page, unreadable);
+        attempt(code);
+    }
+    code.jump(fault);
+
+    code.place(unreadable);
+    let within_limit = code.label();
+    code.load(Eight, R0, Frame, stack::READABLE_BYTES);
+    code.jump_if(Equal, R0, 0, fault);
+    code.jump_if(AtMost, R0, limit as i32, within_limit);
+    code.set(R0, limit as i32);
+    code.place(within_limit);
+    code.set(R4, R0);
+    describe_text(code, held::CUT_TEXT, room);
+    fill(code, read, R4);
+    code.jump_if(Equal, R0, 0, done);
+
+    code.place(fault);
+    describe(code, About::new(held::FAULT, 1, room));
+    code.jump(done);
+
+    code.place(found);
+    describe(code, About::new(held::CUT_TEXT, limit, room));
+    code.compute(Subtract, R0, 1);
+    code.jump_if(Above, R0, limit as i32, done);
+    describe_text(code, held::TEXT, room);
+    code.place(done);
+}
+
+/// Reads the string's first byte in one of its pages, and notes how many come before it.
+fn touch(code: &mut Assembler, read: Helper, page: usize, unreadable: Label) {
+    code.set(R3, Kept);
+    if page > 0 {
+        code.compute(And, R3, -(SMALLEST_PAGE as i32));
+        code.compute(Add, R3, (page * SMALLEST_PAGE) as i32);
+    }
+    code.set(R1, R3);
+    code.compute(Subtract, R1, Kept);
+    code.store(Eight, Frame, stack::READABLE_BYTES, R1);
+    code.set_sum(R1, Frame, stack::TOUCHED_BYTE);
+    code.set(R2, 1);
+    code.call(read);
+    code.jump_if(Unequal, R0, 0, unreadable);
+}

@@ -1,0 +1,246 @@
+//! Turns a fetch program into BPF that writes one record of a fixed size.
+//!
+//! A record is a [`Header`], the results of arithmetic, and the snapshot. Steps find their operands
+//! in the record too, since the stack is too small for them.
+
+use super::assembler::{Arithmetic, Assembler, Condition::*, Register, Register::*, Width::*};
+use super::{Helper, admission, reads, stack};
+use crate::ring::{Counters, Header, Maps};
+use crate::support::Support;
+use crate::{SetId, registers};
+use std::mem::offset_of;
+use std::os::fd::OwnedFd;
+use tracewright_channel::snapshot::{About, BIAS, ENTRY_SIZE, held};
+use tracewright_channel::steps::{LONGEST_READ, MOST_STEPS, Operation, Step};
+
+pub struct Surroundings<'a> {
+    pub support: &'a Support,
+    pub maps: &'a Maps,
+    pub set: SetId,
+    pub sites: &'a OwnedFd,
+}
+
+/// Where a step's word is.
+#[derive(Clone, Copy)]
+enum Word {
+    Known(u64),
+    InRecord(usize),
+}
+
+struct Translator<'a> {
+    code: Assembler,
+    support: &'a Support,
+    words: Vec<Word>,
+    next_result: usize,
+    next_entry: usize,
+}
+
+/// Or what is wrong with the steps.
+pub fn translate(steps: &[Step], around: &Surroundings) -> Result<Vec<u64>, &'static str> {
+    check(steps)?;
+    let results = steps.iter().filter_map(|step| arithmetic(step.operation)).count();
+    let snapshot = size_of::<Header>() + 8 * results;
+    let entries = steps.iter().filter_map(|step| room(step, around.support));
+    let size = snapshot + entries.map(|room| ENTRY_SIZE + room).sum::<usize>();
+    if size > around.maps.ring_bytes as usize / 2 {
+        return Err("it takes more at each hit than the buffer can hold");
+    }
+    let mut translator = Translator {
+        code: Assembler::default(),
+        support: around.support,
+        words: Vec::new(),
+        next_result: size_of::<Header>(),
+        next_entry: snapshot,
+    };
+    admission::admit(&mut translator.code, around);
+    reserve(&mut translator.code, around.maps, size, snapshot);
+    for step in steps {
+        let word = translator.step(step);
+        translator.words.push(word);
+    }
+    submit(&mut translator.code, around.maps);
+    Ok(translator.code.assemble())
+}
+
+fn check(steps: &[Step]) -> Result<(), &'static str> {
+    if steps.len() > MOST_STEPS {
+        return Err("it has too many steps");
+    }
+    for (place, step) in steps.iter().enumerate() {
+        let (operands, is_in_range) = match step.operation {
+            Operation::Constant | Operation::Bias | Operation::Register => (0, true),
+            Operation::Load => (1, (1..=8).contains(&step.size)),
+            Operation::Text | Operation::Block => (1, step.number <= LONGEST_READ),
+            _ => (2, true),
+        };
+        if !is_in_range {
+            return Err("the size of a read is out of range");
+        }
+        if step.operands[..operands].iter().any(|&operand| usize::from(operand) >= place) {
+            return Err("a step uses a later one");
+        }
+    }
+    Ok(())
+}
+
+fn arithmetic(operation: Operation) -> Option<Arithmetic> {
+    match operation {
+        Operation::Add => Some(Arithmetic::Add),
+        Operation::Subtract => Some(Arithmetic::Subtract),
+        Operation::Multiply => Some(Arithmetic::Multiply),
+        Operation::And => Some(Arithmetic::And),
+        Operation::Or => Some(Arithmetic::Or),
+        Operation::ShiftLeft => Some(Arithmetic::ShiftLeft),
+        Operation::ShiftRight => Some(Arithmetic::ShiftRight),
+        Operation::ShiftRightSigned => Some(Arithmetic::ShiftRightSigned),
+        Operation::Constant | Operation::Bias | Operation::Register => None,
+        Operation::Load | Operation::Text | Operation::Block => None,
+    }
+}
+
+fn register_slot(step: &Step, support: &Support) -> Option<u16> {
+    registers::slot(support.arch, step.number.try_into().ok()?)
+}
+
+/// Of the step's entry, if it leaves one.
+fn room(step: &Step, support: &Support) -> Option<usize> {
+    match step.operation {
+        Operation::Bias => Some(0),
+        Operation::Register => register_slot(step, support).map(|_| 0),
+        Operation::Load => Some(8),
+        Operation::Text => Some((step.number as usize + reads::TEXT_SLACK).next_multiple_of(8)),
+        Operation::Block => Some((step.number as usize).next_multiple_of(8)),
+        _ => None,
+    }
+}
+
+fn reserve(code: &mut Assembler, maps: &Maps, size: usize, snapshot: usize) {
+    let has_room = code.label();
+    code.call(Helper::MonotonicTime);
+    code.store(Eight, Frame, stack::TIME, R0);
+    code.set_map(R1, &maps.ring);
+    code.set(R2, size as i32);
+    code.set(R3, 0);
+    code.call(Helper::RingReserve);
+    code.jump_if(Unequal, R0, 0, has_room);
+    code.set_map_value(R1, &maps.counters);
+    code.set(R2, 1);
+    code.add_atomically(R1, offset_of!(Counters, lost) as i16, R2);
+    code.finish_with_zero();
+
+    code.place(has_room);
+    code.set(Record, R0);
+    for (from, width, to) in [
+        (stack::TIME, Eight, offset_of!(Header, time)),
+        (stack::IDS, Eight, offset_of!(Header, ids)),
+        (stack::SITE_NUMBER, Four, offset_of!(Header, site)),
+    ] {
+        code.load(Eight, R1, Frame, from);
+        code.store(width, Record, to as i16, R1);
+    }
+    code.set(R1, snapshot as i32);
+    code.store(Four, Record, offset_of!(Header, snapshot) as i16, R1);
+}
+
+/// A wake-up costs an interrupt, so there is one at most between two drains.
+fn submit(code: &mut Assembler, maps: &Maps) {
+    const UNREAD_BYTES: i32 = 0;
+    const QUIETLY: i32 = 1;
+    const WAKING: i32 = 2;
+    let (decided, has_woken) = (code.label(), offset_of!(Counters, has_woken) as i16);
+    code.set_map(R1, &maps.ring);
+    code.set(R2, UNREAD_BYTES);
+    code.call(Helper::RingQuery);
+    code.set(R2, QUIETLY);
+    code.jump_if(Below, R0, (maps.ring_bytes / 4) as i32, decided);
+    code.set_map_value(R1, &maps.counters);
+    code.load(Eight, R0, R1, has_woken);
+    code.jump_if(Unequal, R0, 0, decided);
+    code.set(R2, WAKING);
+    code.store(Eight, R1, has_woken, R2);
+    code.place(decided);
+    code.set(R1, Record);
+    code.call(Helper::RingSubmit);
+    code.finish_with_zero();
+}
+
+impl Translator<'_> {
+    fn step(&mut self, step: &Step) -> Word {
+        if let Some(operation) = arithmetic(step.operation) {
+            return self.compute(operation, step.operands);
+        }
+        let Some(room) = room(step, self.support) else {
+            let is_constant = step.operation == Operation::Constant;
+            return Word::Known(if is_constant { step.number } else { 0 });
+        };
+        let entry = self.next_entry;
+        self.next_entry += ENTRY_SIZE + room;
+        self.code.set_sum(Entry, Record, entry as i32);
+        match step.operation {
+            Operation::Bias | Operation::Register => self.take_register(step),
+            _ => self.take_memory(step, room),
+        }
+        Word::InRecord(if step.operation == Operation::Load { entry + ENTRY_SIZE } else { entry })
+    }
+
+    fn fetch(&mut self, to: Register, operand: u8) {
+        match self.words[usize::from(operand)] {
+            Word::Known(number) => self.code.set_wide(to, number),
+            Word::InRecord(offset) => {
+                self.code.set_sum(to, Record, offset as i32);
+                self.code.load(Eight, to, to, 0);
+            }
+        }
+    }
+
+    fn compute(&mut self, operation: Arithmetic, [first, second]: [u8; 2]) -> Word {
+        use Arithmetic::{ShiftLeft, ShiftRight, ShiftRightSigned};
+        self.fetch(R1, first);
+        self.fetch(R2, second);
+        if matches!(operation, ShiftLeft | ShiftRight | ShiftRightSigned) {
+            self.code.compute(Arithmetic::And, R2, 63);
+        }
+        self.code.compute(operation, R1, R2);
+        let result = self.next_result;
+        self.next_result += 8;
+        self.code.store(Eight, Record, result as i16, R1);
+        Word::InRecord(result)
+    }
+
+    fn take_register(&mut self, step: &Step) {
+        let arch = self.support.arch;
+        let (slot, number) = match register_slot(step, self.support) {
+            Some(slot) if step.operation == Operation::Register => (slot, step.number as usize),
+            _ => (registers::pc_slot(arch), BIAS.into()),
+        };
+        let width = if arch.word_size() == 4 { Four } else { Eight };
+        self.code.load(width, R1, Context, slot as i16 * i16::from(arch.word_size()));
+        if step.operation == Operation::Bias {
+            self.code.load(Eight, R2, Frame, stack::SITE_ADDRESS);
+            self.code.compute(Arithmetic::Subtract, R1, R2);
+        }
+        self.code.store(Eight, Entry, 0, R1);
+        reads::describe(&mut self.code, About::new(held::REGISTER, number, 0));
+    }
+
+    fn take_memory(&mut self, step: &Step, room: usize) {
+        self.fetch(Kept, step.operands[0]);
+        let (code, can_page_in) = (&mut self.code, self.support.can_page_in);
+        let read = if can_page_in { Helper::ReadPagingIn } else { Helper::ReadResident };
+        if step.operation == Operation::Load {
+            code.set_wide(R1, step.number);
+            code.compute(Arithmetic::Add, Kept, R1);
+            // The whole room is the step's word.
+            code.set(R1, 0);
+            code.store(Eight, Entry, ENTRY_SIZE as i16, R1);
+        }
+        code.store(Eight, Entry, 0, Kept);
+        match step.operation {
+            Operation::Load => reads::bytes(code, read, step.size.into(), room),
+            Operation::Text => reads::text(code, read, step.number as usize, room),
+            // The verifier would look at the byte after the record.
+            _ if room == 0 => reads::describe(code, About::new(held::MEMORY, 0, 0)),
+            _ => reads::bytes(code, read, step.number as usize, room),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! The thread that follows processes with ptrace, and how other threads talk to it.
+//!
+//! Only the thread that has seized a process may steer it. When that thread ends, however it does,
+//! the kernel lets every process go on.
+
+mod ptrace;
+mod seize;
+mod stops;
+mod tracer;
+
+use crate::Wake;
+use crate::plant::Planter;
+use crate::support::Support;
+use std::io;
+use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use tracer::Tracer;
+
+const MOST_PROBLEMS: usize = 1000;
+
+type Request = Box<dyn FnOnce(&mut Tracer) + Send>;
+
+/// What the thread has for the recorder.
+pub struct News {
+    /// Pids, each with the number of its exec.
+    execs: Mutex<Vec<(u32, u64)>>,
+    problems: Mutex<Vec<String>>,
+    wake: Wake,
+}
+
+impl News {
+    pub fn report(&self, problem: String) {
+        let mut problems = self.problems.lock().expect("no holder panics");
+        match problems.len() {
+            ..MOST_PROBLEMS => problems.push(problem),
+            MOST_PROBLEMS => problems.push("more problems with probes are not listed".into()),
+            _ => {}
+        }
+        drop(problems);
+        (self.wake)();
+    }
+
+    pub fn take_problems(&self) -> Vec<String> {
+        std::mem::take(&mut self.problems.lock().expect("no holder panics"))
+    }
+
+    fn announce_exec(&self, pid: u32, number: u64) {
+        self.execs.lock().expect("no holder panics").push((pid, number));
+        (self.wake)();
+    }
+}
+
+#[derive(Clone)]
+pub struct Line {
+    requests: Sender<Request>,
+    tid: u32,
+}
+
+impl Line {
+    /// Runs it on the thread, unless that has ended.
+    pub fn ask<T: Send + 'static>(
+        &self,
+        request: impl FnOnce(&mut Tracer) -> T + Send + 'static,
+    ) -> Option<T> {
+        let ((started, has_started), (answered, answer)) = (mpsc::channel::<()>(), mpsc::channel());
+        let request = move |tracer: &mut Tracer| {
+            drop(started);
+            let _ = answered.send(request(tracer));
+        };
+        self.requests.send(Box::new(request)).ok()?;
+        // A nudge that comes just before the thread starts to wait is lost.
+        loop {
+            ptrace::nudge(self.tid);
+            if has_started.recv_timeout(Duration::from_millis(1)) != Err(RecvTimeoutError::Timeout)
+            {
+                return answer.recv().ok();
+            }
+        }
+    }
+}
+
+/// A process that is held just after an exec. Dropping this lets it run.
+pub struct Exec {
+    pub pid: u32,
+    number: u64,
+    line: Line,
+}
+
+impl Drop for Exec {
+    fn drop(&mut self) {
+        let (pid, number) = (self.pid, self.number);
+        self.line.ask(move |tracer| tracer.release(pid, number));
+    }
+}
+
+pub struct Follower {
+    pub news: Arc<News>,
+    line: Line,
+    thread: Option<JoinHandle<Planter>>,
+}
+
+impl Follower {
+    pub fn start(support: Support, wake: Wake) -> io::Result<Self> {
+        let news = Arc::new(News { execs: Mutex::default(), problems: Mutex::default(), wake });
+        let ((requests, inbox), (introduce, introduction)) = (mpsc::channel(), mpsc::channel());
+        let tracer = Tracer::new(Planter::new(support), news.clone());
+        let thread = thread::Builder::new().name("probe-follow".into()).spawn(move || {
+            ptrace::accept_nudges();
+            let _ = introduce.send(ptrace::own_tid());
+            tracer.run(&inbox)
+        })?;
+        let tid = introduction.recv().map_err(io::Error::other)?;
+        Ok(Self { news, line: Line { requests, tid }, thread: Some(thread) })
+    }
+
+    pub fn line(&self) -> Line {
+        self.line.clone()
+    }
+
+    pub fn ask<T: Send + 'static>(&self, ask: impl FnOnce(&mut Tracer) -> T + Send + 'static) -> T {
+        self.line.ask(ask).expect("the thread runs until it is told to stop")
+    }
+
+    pub fn take_execs(&self) -> Vec<Exec> {
+        let execs = std::mem::take(&mut *self.news.execs.lock().expect("no holder panics"));
+        execs.into_iter().map(|(pid, number)| Exec { pid, number, line: self.line() }).collect()
+    }
+}
+
+impl Drop for Follower {
+    fn drop(&mut self) {
+        self.line.ask(Tracer::stop);
+        // This waits for the probes to close, once the processes are free.
+        drop(self.thread.take().map(JoinHandle::join));
+        // A join returns a moment before the kernel detaches.
+        while Path::new(&format!("/proc/self/task/{}", self.line.tid)).exists() {
+            thread::sleep(Duration::from_micros(100));
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Starts to follow a process, without stopping it.
+
+use super::ptrace;
+use super::tracer::Tracer;
+use crate::Refusal;
+use crate::procfs::{self, Status};
+use std::collections::HashSet;
+use std::io;
+
+impl Tracer {
+    pub fn follow(&mut self, pid: u32) -> Result<(), Refusal> {
+        if self.processes.contains_key(&pid) {
+            return Ok(());
+        }
+        if let Some(Status { pid: owner, .. }) = Status::of(pid).filter(|about| about.pid != pid) {
+            let message = format!("{pid} is a thread, not a process");
+            return Err(Refusal::new(message, format!("name its process, {owner}")));
+        }
+        // A thread that is not seized yet may start another.
+        let mut seen = HashSet::new();
+        loop {
+            let mut fresh = procfs::threads(pid);
+            fresh.retain(|&tid| seen.insert(tid));
+            let mut has_seized = false;
+            for tid in fresh {
+                has_seized |= self.seize(pid, tid, ptrace::EVERYTHING)?;
+            }
+            if !has_seized {
+                break;
+            }
+        }
+        match self.processes.contains_key(&pid) {
+            true => Ok(()),
+            false => Err(Refusal::new(format!("process {pid} has ended"), "check the pid")),
+        }
+    }
+
+    /// If the exec fails, `Command::spawn` waits for the child, and must find no stop.
+    pub fn follow_launch(&mut self, pid: u32) -> Result<(), Refusal> {
+        self.seize(pid, pid, ptrace::UNTIL_EXEC).map(drop)
+    }
+
+    /// Says whether it was running unseen until now.
+    fn seize(&mut self, pid: u32, tid: u32, options: libc::c_int) -> Result<bool, Refusal> {
+        let Err(error) = ptrace::seize(tid, options) else {
+            self.enrol(pid, tid);
+            return Ok(true);
+        };
+        match Status::of(tid).filter(|about| !about.has_ended).map(|about| about.tracer) {
+            // It may have started another before it ended.
+            None => Ok(true),
+            // A thread of ours started it, and will say so.
+            Some(tracer) if tracer == ptrace::own_tid() => Ok(false),
+            Some(0) => Err(not_permitted(pid, &error)),
+            Some(tracer) => {
+                let debugger = Status::of(tracer).map_or(tracer, |about| about.pid);
+                let message = format!("process {pid} is already being debugged, by {debugger}");
+                Err(Refusal::new(message, "detach that debugger or tracer first"))
+            }
+        }
+    }
+}
+
+fn not_permitted(pid: u32, error: &io::Error) -> Refusal {
+    Refusal::new(
+        format!("following process {pid} is not permitted: {error}"),
+        "it takes CAP_SYS_PTRACE, and kernel.yama.ptrace_scope below 3",
+    )
+}

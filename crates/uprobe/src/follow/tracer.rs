@@ -1,0 +1,118 @@
+//! The following thread's loop, and its books of processes and threads.
+
+use super::ptrace::{self, Event};
+use super::{News, Request};
+use crate::plant::Planter;
+use crate::process::Process;
+use crate::procfs::Status;
+use crate::set::Set;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+use std::time::Duration;
+
+pub struct Tracer {
+    pub(super) planter: Planter,
+    pub(super) news: Arc<News>,
+    pub(super) processes: HashMap<u32, Process>,
+    /// Each thread's process.
+    pub(super) owners: HashMap<u32, u32>,
+    /// Every set that has been attached.
+    pub(super) sets: Vec<Arc<Set>>,
+    /// One count for all processes, so that a reused pid never goes back.
+    pub(super) generation: u32,
+    pub(super) execs: u64,
+    is_stopping: bool,
+}
+
+impl Tracer {
+    pub(super) fn new(planter: Planter, news: Arc<News>) -> Self {
+        let (processes, owners, sets) = Default::default();
+        Self { planter, news, processes, owners, sets, generation: 0, execs: 0, is_stopping: false }
+    }
+
+    /// Returns what is still closing the probes.
+    pub(super) fn run(mut self, inbox: &Receiver<Request>) -> Planter {
+        while !self.is_stopping {
+            if let Ok(request) = inbox.try_recv() {
+                request(&mut self);
+                continue;
+            }
+            match ptrace::await_any() {
+                Ok(Some((tid, Event::Dead))) if is_recorders_child(tid) => self.wait_around(tid),
+                Ok(Some((tid, event))) => self.handle(tid, event),
+                Err(error) if error.raw_os_error() == Some(libc::ECHILD) => {
+                    self.forget_all();
+                    let Ok(request) = inbox.recv() else { break };
+                    request(&mut self);
+                }
+                _ => {}
+            }
+        }
+        self.forget_all();
+        self.planter
+    }
+
+    pub(super) fn stop(&mut self) {
+        self.is_stopping = true;
+    }
+
+    /// A child that was killed too suddenly to be detached is still for its starter to reap. Until
+    /// then it hides other events from a wait for any.
+    fn wait_around(&mut self, dead_child: u32) {
+        self.forget(dead_child);
+        let threads: Vec<_> = self.owners.keys().copied().collect();
+        for (tid, event) in threads.into_iter().filter_map(ptrace::peek) {
+            match event {
+                Event::Dead if is_recorders_child(tid) => self.forget(tid),
+                _ => self.handle(tid, event),
+            }
+        }
+        std::thread::sleep(Duration::from_micros(500));
+    }
+
+    pub fn attach(&mut self, pid: u32, set: &Arc<Set>) -> Vec<(u32, String)> {
+        if let Err(refusal) = self.follow(pid) {
+            return set.sites.iter().map(|site| (site.number, refusal.to_string())).collect();
+        }
+        if !self.sets.iter().any(|known| known.id == set.id) {
+            self.sets.push(set.clone());
+        }
+        let process = self.processes.get_mut(&pid).expect("it is followed");
+        let refused = process.attach(set, &mut self.planter).iter();
+        refused.map(|(&index, cause)| (set.sites[index].number, cause.clone())).collect()
+    }
+
+    pub(super) fn release(&mut self, pid: u32, exec: u64) {
+        let held_at = self.processes.get_mut(&pid).map(|process| &mut process.held_at);
+        if held_at.and_then(|held_at| held_at.take_if(|at| *at == exec)).is_some() {
+            ptrace::resume(pid, 0);
+        }
+    }
+
+    pub(super) fn enrol(&mut self, pid: u32, tid: u32) {
+        let new = || Process::new(pid, tid, self.generation);
+        self.processes.entry(pid).or_insert_with(new).threads.push(tid);
+        self.owners.insert(tid, pid);
+    }
+
+    pub(super) fn forget(&mut self, tid: u32) {
+        let Some(pid) = self.owners.remove(&tid) else { return };
+        let Some(process) = self.processes.get_mut(&pid) else { return };
+        process.threads.retain(|&other| other != tid);
+        if process.threads.is_empty() {
+            self.planter.closer.close(process.take_links());
+            self.processes.remove(&pid);
+        }
+    }
+
+    fn forget_all(&mut self) {
+        let links = self.processes.drain().flat_map(|(_, mut process)| process.take_links());
+        self.planter.closer.close(links.collect());
+        self.owners.clear();
+    }
+}
+
+fn is_recorders_child(tid: u32) -> bool {
+    Status::of(tid).is_some_and(|about| about.pid == tid && about.parent == std::process::id())
+}

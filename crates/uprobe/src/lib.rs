@@ -1,0 +1,123 @@
+//! The kernel's back end for probes: uprobes tied to processes, which run fetch programs as BPF.
+//!
+//! Internal to Tracewright; it may change in any release.
+
+mod alarm;
+mod bpf;
+mod closer;
+mod follow;
+mod gate;
+mod mapping;
+mod plant;
+mod process;
+mod procfs;
+mod refusal;
+mod registers;
+mod ring;
+mod set;
+mod support;
+
+pub use follow::Exec;
+pub use gate::Gate;
+pub use refusal::Refusal;
+pub use registers::can_read;
+pub use ring::Hit;
+pub use set::{SetId, Site};
+
+use std::fs::File;
+use std::sync::Arc;
+
+type Wake = Arc<dyn Fn() + Send + Sync>;
+
+/// The defaults use the best that the kernel has. Tests ask for less.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// Rounded up to a power of two, and to a page.
+    pub ring_bytes: u32,
+    /// Without them, each site in each process takes a perf event.
+    pub multi_links: bool,
+    /// Without it, memory that is not resident reads as a fault.
+    pub paging_in: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { ring_bytes: 64 << 20, multi_links: true, paging_in: true }
+    }
+}
+
+/// Dropping it lets every process go, and removes every probe.
+pub struct Uprobes {
+    follower: follow::Follower,
+    _alarm: alarm::Alarm,
+    ring: ring::Ring,
+    support: support::Support,
+    sets: Vec<Arc<set::Set>>,
+}
+
+impl Uprobes {
+    /// `wake` is called, on other threads, when there is an exec or a problem to take, and when
+    /// the ring is a quarter full.
+    pub fn open(wake: Box<dyn Fn() + Send + Sync>) -> Result<Self, Refusal> {
+        Self::open_with(Settings::default(), wake)
+    }
+
+    pub fn open_with(
+        settings: Settings,
+        wake: Box<dyn Fn() + Send + Sync>,
+    ) -> Result<Self, Refusal> {
+        let wake = Wake::from(wake);
+        let support = support::Support::find(settings)?;
+        let ring = ring::Ring::new(settings.ring_bytes).map_err(Refusal::of_bpf)?;
+        let alarm =
+            alarm::Alarm::start(ring.maps(), wake.clone()).map_err(Refusal::of_resources)?;
+        let follower = follow::Follower::start(support, wake).map_err(Refusal::of_resources)?;
+        if settings.paging_in && !support.can_page_in {
+            let problem = "before Linux 6.0, probes cannot read memory that is not resident";
+            follower.news.report(problem.into());
+        }
+        Ok(Self { follower, _alarm: alarm, ring, support, sets: Vec::new() })
+    }
+
+    /// Prepares sites in one ELF file. Those at the same offset fire in the order given.
+    pub fn add(&mut self, file: File, sites: Vec<Site>) -> Result<SetId, Refusal> {
+        let id = SetId(self.sets.len() as u32);
+        self.sets.push(Arc::new(set::Set::new(id, file, sites, &self.support, self.ring.maps())?));
+        Ok(id)
+    }
+
+    /// Probes a process, which need not have mapped the file yet, and its children to come.
+    /// Returns the numbers of the sites that will not fire, and why.
+    pub fn attach(&mut self, pid: u32, set: SetId) -> Vec<(u32, String)> {
+        let set = self.sets[set.0 as usize].clone();
+        self.follower.ask(move |tracer| tracer.attach(pid, &set))
+    }
+
+    /// Watches a running process for children and execs. It is not stopped.
+    pub fn follow(&mut self, pid: u32) -> Result<(), Refusal> {
+        self.follower.ask(move |tracer| tracer.follow(pid))
+    }
+
+    /// For following a command from before its first instruction.
+    pub fn gate(&mut self) -> Result<Gate, Refusal> {
+        Gate::new(self.follower.line(), self.follower.news.clone()).map_err(Refusal::of_resources)
+    }
+
+    pub fn take_execs(&mut self) -> Vec<Exec> {
+        self.follower.take_execs()
+    }
+
+    /// Visits the hits so far, each thread's in order, up to the first that is still being written.
+    pub fn drain(&mut self, visit: impl FnMut(Hit)) {
+        self.ring.drain(visit);
+    }
+
+    /// How many hits have found no room.
+    pub fn lost(&self) -> u64 {
+        self.ring.lost()
+    }
+
+    pub fn take_problems(&mut self) -> Vec<String> {
+        self.follower.news.take_problems()
+    }
+}

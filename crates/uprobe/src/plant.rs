@@ -1,0 +1,148 @@
+//! Plants a set's probes in one process.
+
+use crate::bpf::{Cookie, Link, sys};
+use crate::closer::Closer;
+use crate::mapping::Mapping;
+use crate::procfs::{self, PidNamespace};
+use crate::set::{Program, Set, SetId};
+use crate::support::Support;
+use rustix::mm::{MapFlags, ProtFlags};
+use std::collections::{BTreeMap, HashMap};
+use std::io;
+use std::os::fd::OwnedFd;
+
+/// The kernel's own ENOTSUPP, which has no name outside it.
+const UNSUPPORTED: i32 = 524;
+
+pub const HAS_ENDED: &str = "the process has ended";
+
+/// Causes, by the site's index in its set.
+pub type Refused = BTreeMap<usize, String>;
+
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub cookie: Cookie,
+    /// The kernel finds the process's memory through this thread, so it has to be alive.
+    pub anchor: u32,
+}
+
+#[derive(Default)]
+pub struct Planted {
+    pub links: Vec<OwnedFd>,
+    pub refused: Refused,
+}
+
+pub struct Planter {
+    support: Support,
+    pub closer: Closer,
+    /// For each set that has been tried, the sites that would fail in any process.
+    unfit: HashMap<SetId, Refused>,
+}
+
+impl Planter {
+    pub fn new(support: Support) -> Self {
+        Self { support, closer: Closer::default(), unfit: HashMap::new() }
+    }
+
+    pub fn plant(&mut self, set: &Set, target: Target) -> Planted {
+        let is_nested = |ours| PidNamespace::of(target.anchor).is_ok_and(|theirs| theirs != ours);
+        if self.support.namespace.is_some_and(is_nested) {
+            let cause = "the process is in a pid namespace within this container's";
+            let refused = (0..set.sites.len()).map(|index| (index, cause.into())).collect();
+            return Planted { links: Vec::new(), refused };
+        }
+        let is_tried = self.unfit.contains_key(&set.id);
+        let needs_trial = !is_tried && !procfs::maps_code_of(target.anchor, &set.file);
+        let trial = if needs_trial { self.try_on_ourselves(set) } else { Vec::new() };
+        let planted = self.plant_fit_sites(set, target);
+        self.closer.close(trial);
+        planted
+    }
+
+    /// Whether the site's refusal has been told already, as one that holds for every process.
+    pub fn is_unfit(&self, set: SetId, index: usize) -> bool {
+        self.unfit.get(&set).is_some_and(|unfit| unfit.contains_key(&index))
+    }
+
+    /// The kernel looks at an instruction only once it is mapped, and by then has nobody to tell.
+    fn try_on_ourselves(&mut self, set: &Set) -> Vec<OwnedFd> {
+        let length = set.file.metadata().map_or(0, |about| about.len() as usize);
+        let _mapped = Mapping::new(&set.file, 0, length, ProtFlags::READ, MapFlags::PRIVATE);
+        // No process has this pid, so nothing fires, even in a library that we use too.
+        let cookie = Cookie { pid: 0, generation: 0 };
+        self.plant_fit_sites(set, Target { cookie, anchor: std::process::id() }).links
+    }
+
+    fn plant_fit_sites(&mut self, set: &Set, target: Target) -> Planted {
+        // Only a process's first thread can anchor a multi-link.
+        let is_first = [target.cookie.pid, std::process::id()].contains(&target.anchor);
+        let link =
+            if self.support.has_multi_links && is_first { Link::Multi } else { Link::PerfEvent };
+        let unfit = self.unfit.entry(set.id).or_default().clone();
+        let mut planted = Planted { links: Vec::new(), refused: unfit };
+        for batch in &set.batches {
+            let is_fit = |index: &usize| !planted.refused.contains_key(index);
+            let indexes: Vec<_> = batch.indexes.iter().copied().filter(is_fit).collect();
+            let at_once = if link == Link::Multi { indexes.len().max(1) } else { 1 };
+            let mut pending: Vec<_> = indexes.chunks(at_once).collect();
+            while let Some(indexes) = pending.pop() {
+                let error = match self.link(set, &batch.program, indexes, link, target) {
+                    Ok(link) => {
+                        planted.links.push(link);
+                        continue;
+                    }
+                    Err(error) => error,
+                };
+                let blame = blame_site(&error);
+                if error.raw_os_error() == Some(libc::EMFILE) && self.closer.finish() {
+                    pending.push(indexes);
+                } else if blame.is_some() && indexes.len() > 1 {
+                    // The kernel does not say which it was.
+                    pending.extend(indexes.chunks(indexes.len().div_ceil(2)));
+                } else {
+                    let cause = blame.map_or_else(|| explain(&error), String::from);
+                    if blame.is_some() {
+                        self.unfit.entry(set.id).or_default().insert(indexes[0], cause.clone());
+                    }
+                    planted.refused.extend(indexes.iter().map(|&index| (index, cause.clone())));
+                }
+            }
+        }
+        planted
+    }
+
+    fn link(
+        &self,
+        set: &Set,
+        program: &Program,
+        indexes: &[usize],
+        link: Link,
+        Target { cookie, anchor }: Target,
+    ) -> io::Result<OwnedFd> {
+        let places: Vec<_> = indexes.iter().map(|&index| set.place(index, cookie)).collect();
+        let (program, path, event_type) =
+            (program.loaded_for(link)?, set.path(), self.support.event_type);
+        match link {
+            Link::Multi => sys::link_many(program, &path, &places, anchor),
+            Link::PerfEvent => sys::link_event(program, event_type, &path, places[0], anchor),
+        }
+    }
+}
+
+fn blame_site(error: &io::Error) -> Option<&'static str> {
+    match error.raw_os_error()? {
+        UNSUPPORTED | libc::EOPNOTSUPP | libc::ENOEXEC | libc::EILSEQ => {
+            Some("the kernel cannot probe this instruction")
+        }
+        libc::EINVAL => Some("the kernel refused this place, or its semaphore"),
+        _ => None,
+    }
+}
+
+fn explain(error: &io::Error) -> String {
+    match error.raw_os_error() {
+        Some(libc::ESRCH) => HAS_ENDED.into(),
+        Some(libc::EMFILE) => "there are too many probes for the limit on open files".into(),
+        _ => format!("the kernel refused the probe: {error}"),
+    }
+}

@@ -1,0 +1,51 @@
+//! A followed process: its threads, and its probes.
+
+use crate::bpf::Cookie;
+use crate::plant::{Planted, Planter, Refused, Target};
+use crate::set::{Set, SetId};
+use std::collections::BTreeMap;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+pub struct Process {
+    /// Oldest first, and only those that still have the process's memory.
+    pub threads: Vec<u32>,
+    pub target: Target,
+    /// Which exec it is stopped at.
+    pub held_at: Option<u64>,
+    probes: BTreeMap<SetId, (Arc<Set>, Planted)>,
+}
+
+impl Process {
+    pub fn new(pid: u32, first_thread: u32, generation: u32) -> Self {
+        let target = Target { cookie: Cookie { pid, generation }, anchor: first_thread };
+        Self { threads: Vec::new(), target, held_at: None, probes: BTreeMap::new() }
+    }
+
+    pub fn sets(&self) -> impl Iterator<Item = Arc<Set>> {
+        self.probes.values().map(|(set, _)| set.clone())
+    }
+
+    pub fn attach(&mut self, set: &Arc<Set>, planter: &mut Planter) -> &Refused {
+        let plant = || (set.clone(), planter.plant(set, self.target));
+        &self.probes.entry(set.id).or_insert_with(plant).1.refused
+    }
+
+    pub fn take_links(&mut self) -> Vec<OwnedFd> {
+        self.probes.values_mut().flat_map(|(_, planted)| planted.links.drain(..)).collect()
+    }
+
+    /// Ties the probes to another thread, with no gap. Returns why any were not.
+    pub fn move_anchor(&mut self, to: u32, generation: u32, planter: &mut Planter) -> Vec<String> {
+        (self.target.anchor, self.target.cookie.generation) = (to, generation);
+        let (old_links, mut causes) = (self.take_links(), Vec::new());
+        for (set, old) in self.probes.values_mut() {
+            let new = planter.plant(set, self.target);
+            let newly = new.refused.iter().filter(|(index, _)| !old.refused.contains_key(index));
+            causes.extend(newly.map(|(_, cause)| cause.clone()));
+            *old = new;
+        }
+        planter.closer.close(old_links);
+        causes
+    }
+}

@@ -1,0 +1,129 @@
+//! The maps that all programs share, and reading hits from the ring among them.
+
+use crate::bpf::sys::{self, MapKind};
+use crate::mapping::Mapping;
+use rustix::mm::{MapFlags, ProtFlags};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+
+/// The kernel starts each record with its length, and this bit while it is being written.
+const BUSY: u32 = 1 << 31;
+const PREFIX_SIZE: usize = 8;
+/// A note has to last only from one probe to the next within a hit.
+const GENERATION_NOTES: u32 = 16 << 10;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Hit<'a> {
+    pub site: u32,
+    /// On `CLOCK_MONOTONIC`.
+    pub time: u64,
+    pub pid: u32,
+    pub tid: u32,
+    pub snapshot: &'a [u8],
+}
+
+#[repr(C)]
+pub struct Header {
+    pub time: u64,
+    /// The pid above the tid.
+    pub ids: u64,
+    pub site: u32,
+    /// Where in the record it starts.
+    pub snapshot: u32,
+}
+
+#[repr(C)]
+pub struct Counters {
+    pub lost: AtomicU64,
+    pub has_woken: AtomicU64,
+}
+
+pub struct Maps {
+    pub ring: OwnedFd,
+    pub ring_bytes: u32,
+    pub counters: OwnedFd,
+    /// For a thread and a site, the newest generation of probes that has fired.
+    pub generations: OwnedFd,
+}
+
+pub struct Ring {
+    maps: Arc<Maps>,
+    counters: Mapping,
+    consumer: Mapping,
+    /// A page with the position, and then the data twice over, so that no record is split.
+    producer: Mapping,
+}
+
+impl Ring {
+    pub fn new(bytes: u32) -> io::Result<Self> {
+        let page = rustix::param::page_size();
+        let ring_bytes = bytes.clamp(page as u32, 512 << 20).next_power_of_two();
+        let maps = Maps {
+            ring: sys::map(MapKind::Ring, 0, 0, ring_bytes, 0)?,
+            ring_bytes,
+            counters: sys::map(MapKind::Array, 4, size_of::<Counters>() as u32, 1, sys::MAPPABLE)?,
+            generations: sys::map(MapKind::RecentlyUsed, 16, 8, GENERATION_NOTES, 0)?,
+        };
+        let share = |map, at, length, how| Mapping::new(map, at, length, how, MapFlags::SHARED);
+        let writable = ProtFlags::READ | ProtFlags::WRITE;
+        Ok(Self {
+            counters: share(&maps.counters, 0, page, writable)?,
+            consumer: share(&maps.ring, 0, page, writable)?,
+            producer: share(&maps.ring, page, page + 2 * ring_bytes as usize, ProtFlags::READ)?,
+            maps: Arc::new(maps),
+        })
+    }
+
+    pub fn maps(&self) -> &Arc<Maps> {
+        &self.maps
+    }
+
+    fn counters(&self) -> &Counters {
+        // SAFETY: the map's one value starts the mapping, and is all atomics.
+        unsafe { &*self.counters.at(0) }
+    }
+
+    pub fn lost(&self) -> u64 {
+        self.counters().lost.load(Relaxed)
+    }
+
+    pub fn drain(&mut self, mut visit: impl FnMut(Hit)) {
+        // SAFETY: each of these mappings starts with a position, which is a kernel `long`.
+        let (consumed, produced): (&AtomicUsize, &AtomicUsize) =
+            unsafe { (&*self.consumer.at(0), &*self.producer.at(0)) };
+        let (data, mask) = (rustix::param::page_size(), self.maps.ring_bytes as usize - 1);
+        let (mut position, end) =
+            (consumed.load(Relaxed), load_read_only(|| produced.load(Relaxed)));
+        while position != end {
+            let start = data + (position & mask);
+            // SAFETY: a record starts here, aligned to 8.
+            let prefix: &AtomicU32 = unsafe { &*self.producer.at(start) };
+            let length = load_read_only(|| prefix.load(Relaxed));
+            if length & BUSY != 0 {
+                break;
+            }
+            // SAFETY: our programs discard nothing and start with a header, and the kernel leaves
+            // a finished record alone until the position has passed it.
+            let (header, record): (&Header, &[u8]) = unsafe {
+                let record = self.producer.at::<u8>(start + PREFIX_SIZE);
+                (&*record.cast(), std::slice::from_raw_parts(record, length as usize))
+            };
+            let Header { time, ids, site, snapshot } = *header;
+            let snapshot = &record[snapshot as usize..];
+            visit(Hit { site, time, pid: (ids >> 32) as u32, tid: ids as u32, snapshot });
+            position = position.wrapping_add(PREFIX_SIZE + record.len());
+            consumed.store(position, Release);
+        }
+        self.counters().has_woken.store(0, Relaxed);
+    }
+}
+
+/// Rust allows only relaxed loads from read-only memory, so the ordering comes from a fence.
+fn load_read_only<T>(load: impl FnOnce() -> T) -> T {
+    let value = load();
+    std::sync::atomic::fence(Acquire);
+    value
+}

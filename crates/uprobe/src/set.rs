@@ -1,0 +1,124 @@
+//! The sites of one file, with their programs, ready for any process.
+
+use crate::Refusal;
+use crate::bpf::translate::{Surroundings, translate};
+use crate::bpf::{Cookie, Link, MOST_SITES, SiteRow, sys};
+use crate::ring::Maps;
+use crate::support::Support;
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::CString;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::sync::{Arc, OnceLock};
+use tracewright_channel::steps::Step;
+
+#[derive(Clone, Debug)]
+pub struct Site {
+    /// What its hits carry.
+    pub number: u32,
+    /// The ELF address. The load bias is the program counter less this.
+    pub address: u64,
+    pub file_offset: u64,
+    /// In the file, of the 16-bit counter that the kernel raises while the site is probed.
+    pub semaphore_offset: Option<u64>,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SetId(pub(crate) u32);
+
+pub struct Set {
+    pub id: SetId,
+    pub file: File,
+    pub sites: Vec<Site>,
+    /// In the order to plant them.
+    pub batches: Vec<Batch>,
+    /// The kernel allows one for each offset, so sites that share an offset share this too.
+    semaphores: HashMap<u64, u64>,
+    /// Programs name these by descriptor, and may be loaded later.
+    _maps: (OwnedFd, Arc<Maps>),
+}
+
+/// Sites at different offsets that run the same program.
+pub struct Batch {
+    pub program: Arc<Program>,
+    pub indexes: Vec<usize>,
+}
+
+pub struct Program {
+    code: Vec<u64>,
+    may_sleep: bool,
+    loaded: [OnceLock<OwnedFd>; 2],
+}
+
+impl Program {
+    pub fn loaded_for(&self, link: Link) -> io::Result<BorrowedFd<'_>> {
+        let cell = &self.loaded[link as usize];
+        if let Some(program) = cell.get() {
+            return Ok(program.as_fd());
+        }
+        let program = sys::load(&self.code, link, self.may_sleep)?;
+        Ok(cell.get_or_init(|| program).as_fd())
+    }
+}
+
+impl Set {
+    pub fn new(
+        id: SetId,
+        file: File,
+        sites: Vec<Site>,
+        support: &Support,
+        maps: &Arc<Maps>,
+    ) -> Result<Self, Refusal> {
+        if sites.len() > MOST_SITES {
+            let message = format!("more than {MOST_SITES} places in one file cannot be probed");
+            return Err(Refusal::new(message, "name fewer"));
+        }
+        let row = |site: &Site| SiteRow { address: site.address, number: site.number.into() };
+        let rows: Vec<_> = sites.iter().map(row).collect();
+        let table = sys::array(&rows).map_err(Refusal::of_bpf)?;
+        let batches = batch(&sites, &Surroundings { support, maps, set: id, sites: &table })?;
+        let semaphore = |site: &Site| Some((site.file_offset, site.semaphore_offset?));
+        let semaphores = sites.iter().filter_map(semaphore).collect();
+        Ok(Self { id, file, sites, batches, semaphores, _maps: (table, maps.clone()) })
+    }
+
+    /// It works even when the file has no name any more.
+    pub fn path(&self) -> CString {
+        CString::new(format!("/proc/self/fd/{}", self.file.as_raw_fd())).expect("it has no NUL")
+    }
+
+    pub fn place(&self, index: usize, cookie: Cookie) -> sys::Place {
+        let Site { file_offset: offset, semaphore_offset, .. } = self.sites[index];
+        let semaphore = semaphore_offset.or(self.semaphores.get(&offset).copied()).unwrap_or(0);
+        sys::Place { offset, semaphore, cookie: cookie.for_site(index) }
+    }
+}
+
+/// At one offset the kernel runs the newest probe first, so later sites go in earlier layers.
+fn batch(sites: &[Site], around: &Surroundings) -> Result<Vec<Batch>, Refusal> {
+    let (mut programs, mut layers, mut batches) = (HashMap::new(), HashMap::new(), BTreeMap::new());
+    for (index, site) in sites.iter().enumerate().rev() {
+        if !programs.contains_key(&site.steps) {
+            programs.insert(&site.steps, (index, Arc::new(compile(site, around)?)));
+        }
+        let (identity, program) = &programs[&site.steps];
+        let layer = *layers.entry(site.file_offset).and_modify(|layer| *layer += 1).or_insert(0);
+        let empty = || Batch { program: program.clone(), indexes: Vec::new() };
+        batches.entry((layer, *identity)).or_insert_with(empty).indexes.push(index);
+    }
+    Ok(batches.into_values().collect())
+}
+
+fn compile(site: &Site, around: &Surroundings) -> Result<Program, Refusal> {
+    let code = translate(&site.steps, around).map_err(|cause| {
+        let message = format!("cannot make the probe at {:#x}: {cause}", site.address);
+        Refusal::new(message, "have it take fewer values, or shorter ones")
+    })?;
+    let Support { can_page_in, has_multi_links, .. } = *around.support;
+    let program = Program { code, may_sleep: can_page_in, loaded: Default::default() };
+    let likely_link = if has_multi_links { Link::Multi } else { Link::PerfEvent };
+    program.loaded_for(likely_link).map_err(Refusal::of_bpf)?;
+    Ok(program)
+}

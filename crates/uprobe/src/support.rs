@@ -1,0 +1,70 @@
+//! What this kernel offers, and whether we may use it.
+
+use crate::bpf::{self, assembler::Assembler, sys};
+use crate::procfs::PidNamespace;
+use crate::{Refusal, Settings, registers};
+use rustix::thread::CapabilitySet;
+use std::fs;
+use std::os::fd::AsFd;
+use tracewright_abi::Arch;
+
+#[derive(Clone, Copy)]
+pub struct Support {
+    pub arch: Arch,
+    /// The type of perf event that is a uprobe.
+    pub event_type: u32,
+    pub has_multi_links: bool,
+    pub can_page_in: bool,
+    /// Ours, unless it is the first, whose ids BPF knows for every process.
+    pub namespace: Option<PidNamespace>,
+}
+
+impl Support {
+    pub fn find(settings: Settings) -> Result<Self, Refusal> {
+        let arch = registers::HOST.ok_or_else(|| {
+            let advice = "use x86-64, aarch64, 32-bit ARM or ppc64le";
+            Refusal::new("kernel probes do not support this architecture", advice)
+        })?;
+        let capabilities = rustix::thread::capabilities(None);
+        if !capabilities.is_ok_and(|sets| sets.effective.contains(CapabilitySet::SYS_ADMIN)) {
+            let advice = "run it with sudo; a container needs CAP_SYS_ADMIN and CAP_SYS_PTRACE";
+            return Err(Refusal::new("kernel probes need root", advice));
+        }
+        let version @ (major, minor) = kernel_version();
+        if version < (5, 15) {
+            let message = format!("Linux {major}.{minor} is too old for kernel probes");
+            return Err(Refusal::new(message, "use Linux 5.15 or later"));
+        }
+        let event_type = fs::read_to_string("/sys/bus/event_source/devices/uprobe/type");
+        let event_type = event_type.ok().and_then(|text| text.trim().parse().ok());
+        let event_type = event_type.ok_or_else(|| {
+            let advice = "mount /sys, or use a kernel built with CONFIG_UPROBE_EVENTS";
+            Refusal::new("this kernel shows no uprobes", advice)
+        })?;
+        let namespace = PidNamespace::of("self").ok().filter(|ours| !ours.is_first());
+
+        let mut empty = Assembler::default();
+        empty.finish_with_zero();
+        let empty = empty.assemble();
+        let load = |link, sleeps| sys::load(&empty, link, sleeps);
+        load(bpf::Link::PerfEvent, false).map_err(Refusal::of_bpf)?;
+        let can_page_in = settings.paging_in && load(bpf::Link::PerfEvent, true).is_ok();
+        // Earlier ones fire for a single thread. A kernel that has them objects to the folder.
+        let has_multi_links = settings.multi_links
+            && version >= (6, 10)
+            && load(bpf::Link::Multi, can_page_in)
+                .and_then(|program| {
+                    let places = [sys::Place::default()];
+                    sys::link_many(program.as_fd(), c"/", &places, std::process::id())
+                })
+                .is_err_and(|error| error.raw_os_error() == Some(libc::EBADF));
+        Ok(Self { arch, event_type, has_multi_links, can_page_in, namespace })
+    }
+}
+
+fn kernel_version() -> (u32, u32) {
+    let system = rustix::system::uname();
+    let release = system.release().to_string_lossy();
+    let mut numbers = release.split(|c: char| !c.is_ascii_digit()).map(|n| n.parse().unwrap_or(0));
+    (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
+}

@@ -1,0 +1,7 @@
+//! Probes real programs, with multi-links and with perf events. The programs are for x86-64.
+
+mod family;
+mod harm;
+mod rig;
+mod sites;
+mod values;
