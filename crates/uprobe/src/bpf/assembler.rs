@@ -54,7 +54,7 @@ pub enum Condition {
     Equal = 0x10,
     Above = 0x20,
     Unequal = 0x50,
-    GreaterSigned = 0x60,
+    AtLeastSigned = 0x70,
     Below = 0xa0,
     AtMost = 0xb0,
 }

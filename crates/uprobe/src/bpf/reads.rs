@@ -45,11 +45,11 @@ pub fn bytes(code: &mut Assembler, read: Helper, length: usize, room: usize) {
 /// The helper for strings cannot page in. So while it fails, one more page is touched, which never
 /// reaches a page beyond the string's end.
 pub fn text(code: &mut Assembler, read: Helper, limit: usize, room: usize) {
-    let [found, unreadable, fault, done] = [(); 4].map(|()| code.label());
+    let [found, whole, unreadable, fault, done] = [(); 5].map(|()| code.label());
     let size = limit + TEXT_SLACK;
     let attempt = |code: &mut Assembler| {
         fill(code, Helper::ReadResidentText, size as i32);
-        code.jump_if(GreaterSigned, R0, 0, found);
+        code.jump_if(AtLeastSigned, R0, 0, found);
     };
     attempt(code);
     for page in 0..=size.div_ceil(SMALLEST_PAGE) {
@@ -76,8 +76,11 @@ pub fn text(code: &mut Assembler, read: Helper, limit: usize, room: usize) {
 
     code.place(found);
     describe(code, About::new(held::CUT_TEXT, limit, room));
+    // The count includes the NUL, except that older kernels give 0 for an empty string.
+    code.jump_if(Equal, R0, 0, whole);
     code.compute(Subtract, R0, 1);
     code.jump_if(Above, R0, limit as i32, done);
+    code.place(whole);
     describe_text(code, held::TEXT, room);
     code.place(done);
 }
