@@ -138,6 +138,11 @@ impl Binary {
         plt::imports(self)
     }
 
+    /// The stubs that calls go to, in order of address, each with the demangled name of its import.
+    pub fn plt_stubs(&self) -> Result<Vec<(Range<u64>, String)>, Error> {
+        plt::call_stubs(self)
+    }
+
     /// For each pointer that the loader fills in with an address in this file: where, and that.
     pub fn relocated_pointers(&self) -> Result<FxHashMap<u64, u64>, Error> {
         Ok(self.pointers()?.with_addends().collect())

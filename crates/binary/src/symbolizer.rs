@@ -1,6 +1,6 @@
 //! From an address to functions, files and lines.
 
-use crate::dwarf::DebugInfo;
+use crate::dwarf::{DebugInfo, Entries};
 use crate::symbols::Symbols;
 use crate::{Binary, DebugSearch, Problem, Prototype};
 use std::cell::RefCell;
@@ -23,6 +23,8 @@ pub struct Symbolizer {
     pub(crate) search: DebugSearch,
     pub(crate) symbols: Symbols,
     pub(crate) debug_info: Option<DebugInfo>,
+    /// Read when a place in the source is first looked for.
+    pub(crate) entries: Option<Entries>,
     pub(crate) problems: RefCell<Vec<Problem>>,
 }
 
@@ -39,6 +41,7 @@ impl Symbolizer {
             search: search.clone(),
             symbols,
             debug_info,
+            entries: None,
             problems: problems.into(),
         }
     }

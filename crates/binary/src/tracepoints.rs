@@ -4,7 +4,7 @@ use crate::elf::{NoteRun, c_string};
 use crate::error::OrReport;
 use crate::{Binary, Problem};
 use bytes::Bytes;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use tracewright_abi::ElfAddress;
 use tracewright_schema::EventType;
 
@@ -12,7 +12,6 @@ const OWNER: &str = "tracewright";
 const SECTION: &str = ".note.tracewright";
 const SITE_NOTE: u32 = 1;
 const ENUMERATOR_NOTE: u32 = 2;
-const USDT_NOTE: u32 = 3;
 /// The signature of the site through which a program makes others.
 const DEFINE: &str = "define";
 const AGENT_VARIABLE: &[u8] = b"TRACEWRIGHT_AGENT\0";
@@ -77,8 +76,7 @@ impl Binary {
             let advice = "a newer tracewright may understand it";
             let parsed = parsed.map_err(|fault| Problem::new(self.error(fault), advice));
             let Some(event) = parsed.or_report(&mut all.problems) else { continue };
-            let semaphore = site.wrapping_add(self.arch().word_size() as u64);
-            let mut uses = uses.remove(&semaphore).unwrap_or_default();
+            let mut uses = uses.remove(&self.semaphore_of(site)).unwrap_or_default();
             uses.sort();
             uses.dedup();
             let event = EventType { module: module.clone(), ..event };
@@ -105,18 +103,24 @@ impl Binary {
         declared
     }
 
-    fn uses_by_semaphore(&self, problems: &mut Vec<Problem>) -> BTreeMap<u64, Vec<ElfAddress>> {
-        let code = self.code_ranges();
+    fn semaphore_of(&self, site: u64) -> ElfAddress {
+        ElfAddress(site.wrapping_add(self.arch().word_size().into()))
+    }
+
+    /// These tell the marks of tracepoints from other marks.
+    pub(crate) fn tracepoint_semaphores(&self) -> BTreeSet<ElfAddress> {
+        let runs: Vec<_> = self.note_runs(SECTION).flatten().collect();
+        self.declared(&runs).signatures.into_keys().map(|site| self.semaphore_of(site)).collect()
+    }
+
+    fn uses_by_semaphore(
+        &self,
+        problems: &mut Vec<Problem>,
+    ) -> BTreeMap<ElfAddress, Vec<ElfAddress>> {
         let mut uses = BTreeMap::<_, Vec<_>>::new();
-        for run in self.note_runs(".note.stapsdt").filter_map(|run| run.or_report(problems)) {
-            for note in run.owned_by("stapsdt").filter(|note| note.kind == USDT_NOTE) {
-                let mut fields = self.fields(note.contents);
-                // A note can outlive its code, and then has an address near zero.
-                if let [Some(address), _base, Some(semaphore)] = [(); 3].map(|()| fields.word())
-                    && code.find(address).is_some()
-                {
-                    uses.entry(semaphore).or_default().push(ElfAddress(address));
-                }
+        for note in self.mark_notes(problems) {
+            if let Some(semaphore) = note.semaphore {
+                uses.entry(semaphore).or_default().push(note.address);
             }
         }
         uses

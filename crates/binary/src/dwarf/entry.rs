@@ -10,9 +10,11 @@ pub(super) struct Placement<'data> {
     low: Option<AttributeValue<Reader<'data>>>,
     high: Option<AttributeValue<Reader<'data>>>,
     ranges: Option<AttributeValue<Reader<'data>>>,
+    entry: Option<AttributeValue<Reader<'data>>>,
     pub origin: Option<AttributeValue<Reader<'data>>>,
     pub call_file: Option<u64>,
     pub call_line: Option<u32>,
+    pub call_column: Option<u64>,
 }
 
 impl<'data> Placement<'data> {
@@ -27,6 +29,8 @@ impl<'data> Placement<'data> {
                 gimli::DW_AT_low_pc => placement.low = Some(attribute.value()),
                 gimli::DW_AT_high_pc => placement.high = Some(attribute.value()),
                 gimli::DW_AT_ranges => placement.ranges = Some(attribute.value()),
+                gimli::DW_AT_entry_pc => placement.entry = Some(attribute.value()),
+                gimli::DW_AT_call_column => placement.call_column = attribute.udata_value(),
                 gimli::DW_AT_abstract_origin => placement.origin = Some(attribute.value()),
                 gimli::DW_AT_call_file => placement.call_file = attribute.udata_value(),
                 gimli::DW_AT_call_line => {
@@ -36,6 +40,20 @@ impl<'data> Placement<'data> {
             }
         }
         Ok(placement)
+    }
+
+    /// Where its code begins, given the first of its ranges.
+    pub fn entry(
+        &self,
+        unit: Unit<'_, 'data>,
+        first: Option<&Range<u64>>,
+    ) -> gimli::Result<Option<u64>> {
+        let address = |value: Option<_>| value.map_or(Ok(None), |value| unit.attr_address(value));
+        let base = address(self.low)?.or(first.map(|range| range.start));
+        Ok(match self.entry.and_then(|entry| entry.udata_value()) {
+            Some(offset) => base.and_then(|base| base.checked_add(offset)),
+            None => address(self.entry)?.or(base),
+        })
     }
 
     pub fn for_each_range(

@@ -5,6 +5,7 @@ use super::file::{DwarfFile, EntryId, FileId, Files, UnitId, load_sections};
 use super::functions::{Functions, inlined_origins};
 use super::lines::Lines;
 use super::names::Names;
+use super::places::UnitCode;
 use super::split::SplitLoader;
 use super::{Arena, Frame, corrupt};
 use crate::error::OrReport;
@@ -35,6 +36,8 @@ pub(super) struct Index<'data> {
     pub unit_ranges: RangeMap<usize>,
     /// `None` for a unit that is corrupt.
     parsed: FxHashMap<usize, Option<ParsedUnit>>,
+    /// The units that have been searched for places in the source.
+    pub code: FxHashMap<usize, Arc<UnitCode>>,
     pub names: Names,
     split_loader: SplitLoader<'data>,
     /// The file that holds the DWARF.
@@ -78,6 +81,7 @@ impl<'data> Index<'data> {
             live,
             unit_ranges: RangeMap::new(ranges),
             parsed: FxHashMap::default(),
+            code: FxHashMap::default(),
             names: Names::default(),
             split_loader: SplitLoader::new(arena, binary, source.clone(), search),
             source,
@@ -128,13 +132,18 @@ impl<'data> Index<'data> {
     pub fn inlined(&mut self, problems: &mut Vec<Problem>) -> Vec<Arc<str>> {
         let mut names = Vec::new();
         for index in 0..self.files.main.units.len() {
-            let is_split = self.files.main.unit(index).is_ok_and(|unit| unit.dwo_id.is_some());
-            let split = is_split.then(|| Some(self.parsed(index, problems).ok()??.entries));
-            let unit = split.flatten().unwrap_or(UnitId { file: FileId::Main, index });
+            let unit = self.entries_of(index, problems);
             let origins = inlined_origins(&self.files, unit).unwrap_or_default().into_iter();
             names.extend(origins.filter_map(|origin| self.names.get(&self.files, origin).ok()?));
         }
         names
+    }
+
+    /// Where a unit's entries are: in itself, or in its split half.
+    pub fn entries_of(&mut self, index: usize, problems: &mut Vec<Problem>) -> UnitId {
+        let is_split = self.files.main.unit(index).is_ok_and(|unit| unit.dwo_id.is_some());
+        let split = is_split.then(|| Some(self.parsed(index, problems).ok()??.entries));
+        split.flatten().unwrap_or(UnitId { file: FileId::Main, index })
     }
 
     pub fn parsed(
@@ -213,7 +222,7 @@ impl<'data> Index<'data> {
         Ok(ParsedUnit { lines: lines?, functions: functions?, entries })
     }
 
-    fn report(&mut self, problem: Problem, problems: &mut Vec<Problem>) {
+    pub fn report(&mut self, problem: Problem, problems: &mut Vec<Problem>) {
         if !self.advice_given.contains(&problem.advice) {
             self.advice_given.push(problem.advice.clone());
             problems.push(problem);

@@ -63,7 +63,7 @@ impl Lines {
     }
 }
 
-fn full_path(unit: Unit, index: u64) -> Option<Arc<str>> {
+pub(super) fn full_path(unit: Unit, index: u64) -> Option<Arc<str>> {
     let header = unit.line_program.as_ref()?.header();
     let file = header.file(index).filter(|_| index != 0 || header.version() >= 5)?;
     let folder = file.directory(header).and_then(|folder| unit.attr_string(folder).ok());

@@ -16,6 +16,8 @@ mod split;
 mod values;
 
 pub use chain::{Chain, DeadEnd, Route, Step};
+pub(crate) use places::Entries;
+pub use places::SourcePlace;
 pub use prototype::{Prototype, Type};
 
 use crate::error::OrReport;

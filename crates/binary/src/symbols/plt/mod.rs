@@ -3,6 +3,11 @@
 //! Linkers lay stubs out differently, so each is decoded: it jumps through a GOT slot, whose
 //! relocation names the target. What is not decoded carries the name of its section.
 
+mod calls;
+mod risc;
+
+pub(crate) use calls::call_stubs;
+
 use super::Name;
 use crate::elf::SHT_RELA;
 use crate::error::OrReport;

@@ -1,0 +1,134 @@
+//! The functions and inlined copies of one unit that have code, and where each is declared.
+
+use crate::dwarf::entry::{Placement, line_number};
+use crate::dwarf::file::{EntryId, FileId, Files, UnitId};
+use crate::dwarf::index::Index;
+use crate::dwarf::lines::full_path;
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// Ends cycles of references in corrupt input.
+const MAX_STEPS: u32 = 16;
+
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(super) struct Position {
+    pub file: Option<Arc<str>>,
+    pub line: Option<u32>,
+    pub column: Option<u64>,
+}
+
+pub(super) struct Scope {
+    pub id: EntryId,
+    pub name: Option<Arc<str>>,
+    pub declared: Position,
+    pub entry: u64,
+    pub ranges: Vec<Range<u64>>,
+    /// `None` unless it was inlined.
+    pub call: Option<Call>,
+}
+
+pub(super) struct Call {
+    /// An index among the unit's scopes, as is `function`.
+    pub caller: usize,
+    /// The caller, direct or not, that was not inlined.
+    pub function: usize,
+    pub depth: usize,
+    pub file: Option<Arc<str>>,
+    pub line: Option<u32>,
+    pub column: Option<u64>,
+    /// Not a call in the source: gcc split the function in two, and then inlined the second half.
+    pub is_rest: bool,
+}
+
+/// A caller comes before what was inlined into it.
+pub(super) fn read(index: &mut Index, id: UnitId, skeleton: usize) -> gimli::Result<Vec<Scope>> {
+    let Index { files, live, names, .. } = index;
+    let unit = files.unit(id)?;
+    let mut declarations = Declarations { files, skeleton, paths: FxHashMap::default() };
+    let mut scopes = Vec::<Scope>::new();
+    // By depth. Whatever is inside a scope that has no code has none either.
+    let mut open = Vec::<(isize, Option<usize>)>::new();
+    let mut entries = unit.entries_raw(None)?;
+    while !entries.is_empty() {
+        let (depth, offset) = (entries.next_depth(), entries.next_offset());
+        let Some(abbreviation) = entries.read_abbreviation()? else { continue };
+        while open.pop_if(|(open, _)| *open >= depth).is_some() {}
+        let caller = match (abbreviation.tag(), open.last()) {
+            (gimli::DW_TAG_subprogram, _) => None,
+            (gimli::DW_TAG_inlined_subroutine, Some(&(_, Some(caller)))) => Some(caller),
+            _ => {
+                entries.skip_attributes(abbreviation.attributes())?;
+                continue;
+            }
+        };
+        let placement = Placement::read(&mut entries, abbreviation)?;
+        let mut ranges = Vec::new();
+        placement.for_each_range(unit, |range| ranges.push(range))?;
+        let entry = placement.entry(unit, ranges.first())?.filter(|&it| live.starts_at(it));
+        let Some(entry) = entry else {
+            // gcc gives no address to a copy whose code all belongs to the copies inside it.
+            open.push((depth, caller));
+            continue;
+        };
+        ranges.retain(|range| live.starts_at(range.start));
+        let id = EntryId { unit: id, offset };
+        let origin = placement.origin.and_then(|origin| files.follow(id, origin)).unwrap_or(id);
+        let (name, declared) = (names.get(files, origin)?, declarations.of(origin)?);
+        let file = placement.call_file.map_or(Ok(None), |file| declarations.path(id.unit, file))?;
+        let call = caller.map(|caller| {
+            let (line, column, outer) =
+                (placement.call_line, placement.call_column, &scopes[caller]);
+            Call {
+                caller,
+                function: outer.call.as_ref().map_or(caller, |call| call.function),
+                depth: outer.call.as_ref().map_or(1, |call| call.depth + 1),
+                file,
+                line,
+                column,
+                // Recursion calls from the body, and the second half is called from the name.
+                is_rest: outer.name == name && (line, column) == (declared.line, declared.column),
+            }
+        });
+        open.push((depth, Some(scopes.len())));
+        scopes.push(Scope { id, name, declared, entry, ranges, call });
+    }
+    Ok(scopes)
+}
+
+struct Declarations<'a, 'data> {
+    files: &'a Files<'data>,
+    /// The unit of the main file, whose line table names the files of its split half.
+    skeleton: usize,
+    paths: FxHashMap<(UnitId, u64), Option<Arc<str>>>,
+}
+
+impl Declarations<'_, '_> {
+    /// An entry states only what differs from the one that it refers to.
+    fn of(&mut self, mut id: EntryId) -> gimli::Result<Position> {
+        let mut found = Position::default();
+        for _ in 0..MAX_STEPS {
+            let entry = self.files.unit(id.unit)?.entry(id.offset)?;
+            let number = |name| entry.attr(name)?.udata_value();
+            found.line = found.line.or(number(gimli::DW_AT_decl_line).and_then(line_number));
+            found.column = found.column.or(number(gimli::DW_AT_decl_column));
+            if let (None, Some(file)) = (&found.file, number(gimli::DW_AT_decl_file)) {
+                found.file = self.path(id.unit, file)?;
+            }
+            let next = entry
+                .attr_value(gimli::DW_AT_abstract_origin)
+                .or_else(|| entry.attr_value(gimli::DW_AT_specification));
+            let Some(next) = next.and_then(|next| self.files.follow(id, next)) else { break };
+            id = next;
+        }
+        Ok(found)
+    }
+
+    fn path(&mut self, id: UnitId, file: u64) -> gimli::Result<Option<Arc<str>>> {
+        let unit = match id.file {
+            FileId::Split(_) => self.files.main.unit(self.skeleton)?,
+            _ => self.files.unit(id)?,
+        };
+        Ok(self.paths.entry((id, file)).or_insert_with(|| full_path(unit, file)).clone())
+    }
+}

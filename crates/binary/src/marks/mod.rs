@@ -1,0 +1,63 @@
+//! USDT probes, which `<sys/sdt.h>` and its like describe in notes.
+
+mod argument;
+mod arm;
+mod notes;
+mod ppc64;
+mod x86_64;
+
+use crate::elf::RawSymbols;
+use crate::{Binary, DebugSearch, Problem, Reading, symbols};
+use bytes::Bytes;
+use rustc_hash::FxHashMap;
+use std::cell::LazyCell;
+use tracewright_abi::ElfAddress;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mark {
+    pub provider: String,
+    pub name: String,
+    pub address: ElfAddress,
+    /// A 16-bit counter. While it is 0, the program may skip the mark.
+    pub semaphore: Option<ElfAddress>,
+    /// Each is a [`Reading::Number`] or a [`Reading::Unknown`].
+    pub arguments: Vec<Reading>,
+    /// It belongs to one of the file's [`Binary::tracepoints`].
+    pub is_own: bool,
+}
+
+impl Binary {
+    /// In order of provider, name and address.
+    pub fn marks(&self) -> (Vec<Mark>, Vec<Problem>) {
+        let mut problems = Vec::new();
+        let own = self.tracepoint_semaphores();
+        let addresses = LazyCell::new(|| self.addresses_by_name());
+        let symbol = |name: &str| match addresses.get(name.as_bytes()) {
+            Some(Some(address)) => Ok(*address),
+            Some(None) => Err(format!("several symbols are named `{name}`")),
+            None => Err(format!("the symbol tables do not have `{name}`")),
+        };
+        let marks = self.mark_notes(&mut problems).into_iter().map(|note| Mark {
+            arguments: argument::read_all(&note.arguments, self.arch(), &symbol),
+            is_own: note.semaphore.is_some_and(|semaphore| own.contains(&semaphore)),
+            provider: note.provider,
+            name: note.name,
+            address: note.address,
+            semaphore: note.semaphore,
+        });
+        (marks.collect(), problems)
+    }
+
+    /// `None` for a name that the statics of several source files share.
+    fn addresses_by_name(&self) -> FxHashMap<Bytes, Option<u64>> {
+        let ignored = &mut Vec::new();
+        let debug_file = DebugSearch::default().debug_file(self, ignored);
+        let tables = symbols::tables(self, debug_file.as_ref(), ignored);
+        let mut addresses = FxHashMap::default();
+        for symbol in tables.iter().flat_map(RawSymbols::iter).filter(|it| it.is_in_section) {
+            let known = addresses.entry(symbol.name).or_insert(Some(symbol.value));
+            *known = known.filter(|&address| address == symbol.value);
+        }
+        addresses
+    }
+}
