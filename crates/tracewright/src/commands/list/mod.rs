@@ -1,17 +1,20 @@
 pub mod functions;
+mod marks;
+mod no_match;
+mod place;
+mod plt;
+mod statements;
 mod tracepoints;
 
 use crate::failure::{Failure, USAGE};
 use crate::terminal::table::{self, Heading};
 use crate::terminal::{DIM, PLAIN, Terminal};
-use serde_json::json;
+use place::Place;
 use std::env;
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tracewright_abi::ElfAddress;
-
 use tracewright_binary::{Binary, DebugSearch, Point, Symbolizer};
 
 /// Show what can be probed in a program or library, where, and with which variables
@@ -20,89 +23,61 @@ use tracewright_binary::{Binary, DebugSearch, Point, Symbolizer};
   tracewright list ./shop
   tracewright list libshop.so 'shop:*'
   tracewright list libshop.so 'function("order_*")'
+  tracewright list ./shop 'statement("*@cart.c:10-20")'
+  tracewright list python3 'mark("gc*")'
   tracewright list ./shop 'process.tracepoint("shop:order")' --json"#)]
 pub struct Arguments {
     /// An ELF file, or the name of a program on PATH
     binary: PathBuf,
-    /// Only these points, such as function("f"), tracepoint("shop:*") or just shop:* [default: all tracepoints]
+    /// Only these points, such as function("f"), statement("*@a.c:12"), mark("m"), plt("f"), tracepoint("shop:*") or just shop:* [default: all tracepoints and marks]
     point: Option<String>,
     /// Write one JSON object a line
     #[arg(long)]
     json: bool,
 }
 
-/// One place where a probe goes.
-struct Place {
-    point: Point,
-    /// As in "span".
-    kind: String,
-    level: Option<String>,
-    address: Option<ElfAddress>,
-    /// As in `id: i64`.
-    variables: Vec<String>,
-}
-
-impl Place {
-    fn name(&self) -> &str {
-        let (Point::Tracepoint(name) | Point::Function { pattern: name, .. }) = &self.point;
-        name
-    }
-}
-
 pub fn run(Arguments { binary, point, json }: Arguments) -> Result<(), Failure> {
     let point = point.as_deref().unwrap_or("*").parse::<Point>().map_err(|fault| {
-        let advice = r#"a point is written as in 'function("f")' or 'tracepoint("shop:*")', or just 'shop:*'"#;
+        let advice = r#"a point is written as in 'function("f")', 'statement("*@a.c:12")', 'mark("m")', 'plt("f")' or 'tracepoint("shop:*")', or just 'shop:*'"#;
         Failure::new(fault.to_string()).advise(advice).with_status(USAGE)
     })?;
     let path = on_path(&binary).unwrap_or(binary);
     let binary = Binary::open(&path).map_err(|e| Failure::cannot("read", &path, e.cause()))?;
     let binary = Arc::new(binary);
-    let mut symbolizer = Symbolizer::new(binary.clone(), &DebugSearch::default());
-    let places = match &point {
-        Point::Tracepoint(glob) => tracepoints::places(&binary, glob)?,
-        Point::Function { pattern, is_return } => {
-            functions::places(&binary, &mut symbolizer, pattern, *is_return)?
-        }
-    };
-    let mut function = |place: &Place| match &place.point {
-        Point::Function { pattern, .. } => Some(pattern.clone()),
-        Point::Tracepoint(_) => {
-            Some(symbolizer.resolve(place.address?).first()?.function.to_string())
-        }
-    };
+    let places = places(&binary, &point)?;
     let mut out = io::BufWriter::new(io::stdout().lock());
     if json {
         for place in &places {
-            let offset = place.address.and_then(|address| binary.file_offset(address));
-            let object = json!({
-                "point": place.point.to_string(),
-                "function": function(place),
-                "address": place.address.map(|address| address.to_string()),
-                "file_offset": offset.map(|offset| offset.to_string()),
-                "variables": place.variables,
-                "kind": place.kind,
-                "level": place.level,
-            });
-            writeln!(out, "{object}")?;
+            writeln!(out, "{}", place.json(&binary))?;
         }
     } else {
-        let rows: Vec<_> = places.iter().map(|place| row(place, function(place))).collect();
-        let headings =
-            ["point", "kind", "level", "address", "function", "variables"].map(|title| {
-                let is_number = title == "address";
-                Heading { title, is_number, style: if is_number { DIM } else { PLAIN } }
-            });
+        let rows: Vec<_> = places.iter().map(Place::row).collect();
+        let headings = place::COLUMNS.map(|title| {
+            let is_number = title == "address";
+            Heading { title, is_number, style: if is_number { DIM } else { PLAIN } }
+        });
         out.write_all(table::format(Terminal::of(io::stdout()), &headings, &rows).as_bytes())?;
     }
     Ok(out.flush()?)
 }
 
-fn row(place: &Place, function: Option<String>) -> Vec<String> {
-    let (kind, level) = (place.kind.clone(), place.level.clone());
-    let address = place.address.map(|address| address.to_string());
-    let [level, address, function] =
-        [level, address, function].map(|cell| cell.unwrap_or("-".into()));
-    vec![place.point.to_string(), kind, level, address, function, place.variables.join(", ")]
+fn places(binary: &Arc<Binary>, point: &Point) -> Result<Vec<Place>, Failure> {
+    let mut symbolizer = Symbolizer::new(binary.clone(), &DebugSearch::default());
+    let mut places = match point {
+        Point::Tracepoint(glob) => tracepoints::places(binary, glob),
+        Point::Function { source, part } => functions::places(&mut symbolizer, source, *part),
+        Point::Statement(source) => statements::places(&mut symbolizer, source),
+        Point::StatementAt(address) => statements::at(&symbolizer, *address),
+        Point::Mark { provider, name } => marks::places(binary, provider.as_deref(), name),
+        Point::Plt { name, is_return } => plt::places(binary, name, *is_return),
+    }?;
+    for place in places.iter_mut().filter(|place| place.function.is_none()) {
+        if let Some(at) = place.address.and_then(|at| symbolizer.resolve(at).into_iter().next()) {
+            (place.function, place.file, place.line) =
+                (Some(at.function.to_string()), at.file, at.line);
+        }
+    }
+    Ok(places)
 }
 
 /// A file in the current folder wins over PATH.

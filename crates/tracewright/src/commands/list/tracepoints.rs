@@ -1,6 +1,6 @@
-//! The tracepoints that a point names: ours, and LTTng's.
+//! The tracepoints that a point names: ours, LTTng's, and the USDT marks of others.
 
-use super::Place;
+use super::{Place, marks};
 use crate::failure::Failure;
 use crate::terminal::{notices, text};
 use std::path::Path;
@@ -18,21 +18,23 @@ pub fn places(binary: &Binary, glob: &str) -> Result<Vec<Place>, Failure> {
     let mut places = Vec::new();
     for tracepoint in &all.found {
         let event = &tracepoint.event;
+        let kind = format!("{:?}", event.kind).to_lowercase();
         let unplaced = tracepoint.uses.is_empty().then_some(None);
         places.extend(tracepoint.uses.iter().copied().map(Some).chain(unplaced).map(|address| {
             Place {
-                point: Point::Tracepoint(event.name.clone()),
-                kind: format!("{:?}", event.kind).to_lowercase(),
                 level: Some(event.level.to_string()),
-                address,
                 variables: event.fields.iter().map(ToString::to_string).collect(),
+                ..Place::new(Point::Tracepoint(event.name.clone()), &kind, address)
             }
         }));
     }
     places.extend(lttng.unwrap_or_default().found.into_iter().map(lttng_place));
+    // What is wrong with their notes was among the problems above.
+    let (usdt, _) = binary.marks();
+    places.extend(usdt.iter().filter(|mark| !mark.is_own).map(marks::place));
     let wanted = Glob::from(glob);
     let (matching, others): (Vec<_>, Vec<_>) =
-        places.into_iter().partition(|place| wanted.matches(place.name()));
+        places.into_iter().partition(|place| wanted.matches(&name(place)));
     if matching.is_empty() {
         return Err(no_match(binary.path(), glob, &others, all.defines_more));
     }
@@ -42,17 +44,23 @@ pub fn places(binary: &Binary, glob: &str) -> Result<Vec<Place>, Failure> {
 /// The table says nothing of where the call sites are, and the level is the provider's to say.
 fn lttng_place(LttngTracepoint { name, arguments }: LttngTracepoint) -> Place {
     Place {
-        point: Point::Tracepoint(name),
-        kind: "lttng".into(),
-        level: None,
-        address: None,
         variables: arguments.iter().map(|(c_type, name)| format!("{name}: {c_type}")).collect(),
+        ..Place::new(Point::Tracepoint(name), "lttng", None)
+    }
+}
+
+/// As in `provider:event`.
+fn name(place: &Place) -> String {
+    match &place.point {
+        Point::Mark { provider: Some(provider), name } => format!("{provider}:{name}"),
+        Point::Tracepoint(name) => name.clone(),
+        other => other.to_string(),
     }
 }
 
 fn no_match(path: &Path, glob: &str, places: &[Place], defines_more: bool) -> Failure {
     let shown = path.display().to_string();
-    let mut names: Vec<_> = places.iter().map(Place::name).collect();
+    let mut names: Vec<_> = places.iter().map(name).collect();
     names.dedup();
     if names.is_empty() && defines_more {
         return Failure::new(format!("{shown} makes its tracepoints as it runs"))
@@ -67,7 +75,7 @@ fn no_match(path: &Path, glob: &str, places: &[Place], defines_more: bool) -> Fa
     let command = text::command_line(&["tracewright", "list", &shown]);
     let everything =
         format!("`{command}` shows its {}", text::counted(names.len() as u64, "tracepoint"));
-    let near = nearest(glob, names.into_iter()).join("`, `");
+    let near = nearest(glob, names.iter().map(String::as_str)).join("`, `");
     Failure::new(format!("`{glob}` matches no tracepoint in {shown}")).advise(if near.is_empty() {
         everything
     } else {

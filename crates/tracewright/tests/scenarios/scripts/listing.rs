@@ -89,3 +89,68 @@ fn a_source_file_narrows_a_glob_and_a_wrong_name_gets_the_near_ones() {
     assert_eq!(Vec::from_iter(names), ["main", "target"]);
     lab.fails(r#"tracewright list entry 'function("targt")'"#, 1, &["`target`"]);
 }
+
+fn column(places: &[Value], key: &str) -> Vec<String> {
+    places.iter().map(|place| place[key].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn inlined_copies_and_statements_are_listed_or_explained() {
+    let lab = Lab::new();
+    lab.sh("gcc -O2 -g $PROGRAMS/places/lines.c; strip -g a.out -o bare");
+    let kinds = |point: &str| column(&listed(&lab, "a.out", point), "kind");
+    assert_eq!(kinds(r#"function("t*@lines.c")"#), ["function", "inline", "inline", "inline"]);
+    assert_eq!(kinds(r#"function("t*@lines.c").call"#), ["function"]);
+    assert_eq!(kinds(r#"function("t*").inline"#), ["inline"; 3]);
+    assert_eq!(
+        column(&listed(&lab, "a.out", r#"function("*@lines.c:18")"#), "function"),
+        ["total"]
+    );
+
+    let places = listed(&lab, "a.out", r#"statement("*@lines.c:21")"#);
+    let [address] = &column(&places, "address")[..] else { panic!("{places:?}") };
+    let gdb = lab.sh("gdb -nx -batch -ex 'break lines.c:21' a.out").stdout;
+    assert!(gdb.contains(&format!(" at {address}:")), "{gdb}");
+    assert_eq!(listed(&lab, "a.out", &column(&places, "point")[0]), places);
+    assert_eq!(
+        column(&listed(&lab, "a.out", &format!("statement({address})")), "function").len(),
+        1
+    );
+
+    for (arguments, words) in [
+        (r#"a.out 'statement("total@lines.c:18")'"#, "17, 19"),
+        (r#"a.out 'statement("total@line.c:17")'"#, "`lines.c`"),
+        (r#"a.out 'statement("twise@lines.c:9")'"#, "`twice`"),
+        ("a.out 'statement(0x9999999)'", "no code at"),
+        (r#"a.out 'function("twice").return'"#, "always inlined"),
+        (r#"a.out 'function("total").inline'"#, "never inlined"),
+        (r#"bare 'statement("total")'"#, "no DWARF"),
+    ] {
+        lab.fails(&format!("tracewright list {arguments}"), 1, &[words]);
+    }
+}
+
+#[test]
+fn marks_and_stubs_are_listed_or_explained() {
+    let lab = Lab::new();
+    lab.write("own.c", "#include \"tracewright.h\"\nvoid own(void) { TW_EVENT(shop, own); }\n");
+    lab.sh("tracewright header > tracewright.h
+        gcc -O2 -g own.c $PROGRAMS/places/lines.c $PROGRAMS/places/marks.c");
+    assert_eq!(
+        column(&listed(&lab, "a.out", "shop:*"), "kind"),
+        ["event", "mark", "mark", "mark", "mark"]
+    );
+    let sizes = listed(&lab, "a.out", r#"process.provider("sh*").mark("sizes")"#);
+    assert_eq!(column(&sizes, "function"), ["sizes"]);
+    assert_eq!(strings(&sizes[0]["variables"])[..3], ["arg1: i8", "arg2: u16", "arg3: i32"]);
+
+    let stub = lab.sh("objdump -d a.out | grep '<getenv@plt>:' | cut -d' ' -f1").stdout;
+    assert_eq!(
+        hex(&column(&listed(&lab, "a.out", r#"plt("get*")"#), "address")[0]),
+        hex(stub.trim())
+    );
+
+    lab.fails(r#"tracewright list a.out 'mark("size")'"#, 1, &["`sizes`"]);
+    lab.fails(r#"tracewright list a.out 'provider("shap").mark("*")'"#, 1, &["`shop`"]);
+    lab.fails(r#"tracewright list a.out 'plt("getemv")'"#, 1, &["`getenv`"]);
+}

@@ -1,0 +1,66 @@
+//! One place where a probe goes, and how it is shown.
+
+use serde_json::{Value, json};
+use std::sync::Arc;
+use tracewright_abi::ElfAddress;
+use tracewright_binary::{Binary, Point, SourcePlace};
+
+pub const COLUMNS: [&str; 6] = ["point", "kind", "level", "address", "function", "variables"];
+
+pub struct Place {
+    pub point: Point,
+    /// As in "span".
+    pub kind: String,
+    pub level: Option<String>,
+    pub address: Option<ElfAddress>,
+    pub function: Option<String>,
+    pub file: Option<Arc<str>>,
+    pub line: Option<u32>,
+    /// As in `id: i64`.
+    pub variables: Vec<String>,
+}
+
+impl Place {
+    pub fn new(point: Point, kind: &str, address: Option<ElfAddress>) -> Self {
+        let (kind, variables) = (kind.into(), Vec::new());
+        Self {
+            point,
+            kind,
+            level: None,
+            address,
+            function: None,
+            file: None,
+            line: None,
+            variables,
+        }
+    }
+
+    pub fn in_source(point: Point, kind: &str, source: SourcePlace) -> Self {
+        let SourcePlace { address, function, file, line, .. } = source;
+        let function = Some(function.to_string());
+        Self { function, file, line, ..Self::new(point, kind, Some(address)) }
+    }
+
+    pub fn json(&self, binary: &Binary) -> Value {
+        let offset = self.address.and_then(|address| binary.file_offset(address));
+        json!({
+            "point": self.point.to_string(),
+            "function": self.function,
+            "address": self.address.map(|address| address.to_string()),
+            "file_offset": offset.map(|offset| offset.to_string()),
+            "variables": self.variables,
+            "kind": self.kind,
+            "level": self.level,
+            "file": self.file.as_deref(),
+            "line": self.line,
+        })
+    }
+
+    pub fn row(&self) -> Vec<String> {
+        let address = self.address.map(|address| address.to_string());
+        let [level, address, function] = [self.level.clone(), address, self.function.clone()]
+            .map(|cell| cell.unwrap_or("-".into()));
+        let (point, kind) = (self.point.to_string(), self.kind.clone());
+        vec![point, kind, level, address, function, self.variables.join(", ")]
+    }
+}
