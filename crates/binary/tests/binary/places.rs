@@ -166,6 +166,20 @@ fn the_second_half_of_a_function_is_no_call_but_recursion_is() {
 }
 
 #[test]
+fn a_lambda_has_its_own_lines_in_each_copy() {
+    for compiler in ["g++ -O0", "g++ -O2", "clang++ -O0", "clang++ -O2"] {
+        let scratch = built(&format!("{compiler} -g $PROGRAMS/places/lambda.cpp"));
+        let mut symbolizer = symbolizer(&scratch, "a.out");
+        let [inside, after] = ["in the lambda", "after the lambda"].map(|words| {
+            let pattern = pattern(&format!("*@lambda.cpp:{}", line_of("lambda.cpp", words)));
+            let found = symbolizer.statements(&pattern);
+            Vec::from_iter(found.iter().map(|place| place.function.contains("operator()")))
+        });
+        assert_eq!((inside, after), (vec![true, true], vec![false]), "{compiler}");
+    }
+}
+
+#[test]
 fn rust_functions_go_by_their_paths() {
     for level in [0, 2] {
         let scratch =

@@ -74,7 +74,7 @@ pub(super) fn read(index: &mut Index, id: UnitId, skeleton: usize) -> gimli::Res
         ranges.retain(|range| live.starts_at(range.start));
         let id = EntryId { unit: id, offset };
         let origin = placement.origin.and_then(|origin| files.follow(id, origin)).unwrap_or(id);
-        let (name, declared) = (names.get(files, origin)?, declarations.of(origin)?);
+        let (name, declared) = (names.get(files, origin)?, declarations.of_function(origin)?);
         let file = placement.call_file.map_or(Ok(None), |file| declarations.path(id.unit, file))?;
         let call = caller.map(|caller| {
             let (line, column, outer) =
@@ -104,6 +104,33 @@ struct Declarations<'a, 'data> {
 }
 
 impl Declarations<'_, '_> {
+    /// gcc does not say where a lambda is declared, but does for its parameters and variables.
+    fn of_function(&mut self, id: EntryId) -> gimli::Result<Position> {
+        let own = self.of(id)?;
+        if own.line.is_some() {
+            return Ok(own);
+        }
+        let mut entries = self.files.unit(id.unit)?.unit.entries_raw(Some(id.offset))?;
+        while !entries.is_empty()
+            && (entries.next_depth() > 0 || entries.next_offset() == id.offset)
+        {
+            let (depth, offset) = (entries.next_depth(), entries.next_offset());
+            let Some(abbreviation) = entries.read_abbreviation()? else { continue };
+            entries.skip_attributes(abbreviation.attributes())?;
+            let is_variable = matches!(
+                abbreviation.tag(),
+                gimli::DW_TAG_formal_parameter | gimli::DW_TAG_variable
+            );
+            if depth == 1 && is_variable {
+                let inner = self.of(EntryId { offset, ..id })?;
+                if inner.line.is_some() {
+                    return Ok(inner);
+                }
+            }
+        }
+        Ok(own)
+    }
+
     /// An entry states only what differs from the one that it refers to.
     fn of(&mut self, mut id: EntryId) -> gimli::Result<Position> {
         let mut found = Position::default();

@@ -111,6 +111,7 @@ impl Search<'_, '_> {
             let Some(call) = copy.call.as_ref().filter(|call| !call.is_rest) else { continue };
             let declared = &unit.scopes[call.caller].declared;
             if let Some(line) = call.line
+                && declared.line.is_some()
                 && lines.distance(line..=line, declared.line.filter(|_| declared.file == call.file))
                     == 0
                 && file.matches(call.file.as_deref())
