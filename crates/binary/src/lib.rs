@@ -7,6 +7,7 @@
 
 mod address_map;
 mod code;
+mod convention;
 mod debug_search;
 mod debug_state;
 mod demangle;
@@ -30,6 +31,7 @@ mod unwind_sections;
 
 pub use address_map::AddressMap;
 pub use code::{CodeSymbol, FrameRow, Import, Role};
+pub use convention::Convention;
 pub use debug_search::DebugSearch;
 pub use demangle::demangle;
 pub use dwarf::SourcePlace;

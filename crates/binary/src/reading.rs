@@ -73,7 +73,8 @@ pub enum Reading {
     Members(Vec<(String, Reading)>),
     /// The first few, and whether there are more.
     Elements(Vec<Reading>, bool),
-    /// One of a Rust enum's variants: the first whose term is not 0, with its name.
+    /// One of a Rust enum's variants: the first whose term is not 0, with its name. A slice
+    /// has a nameless one for each number of [`Reading::Elements`] that it may show.
     Variants(Vec<(Term, String, Reading)>),
     Hidden,
     OptimisedOut,

@@ -1,10 +1,12 @@
 //! The DWARF sections of one file, and its units.
 
 use super::names::Scopes;
+use super::values::{Catalogue, Module};
 use super::{Arena, Reader};
 use crate::{Binary, Error};
 use gimli::{AttributeValue, DebugInfoOffset, SectionId, UnitOffset};
 use std::cell::OnceCell;
+use std::path::PathBuf;
 
 /// What names and lines need. Location lists and macros are large, and are left unread.
 const NEEDED: [SectionId; 10] = [
@@ -39,12 +41,19 @@ pub(super) struct DwarfFile<'data> {
     pub units: Vec<LazyUnit<'data>>,
     /// Why the list of units ends early.
     pub damage: Option<gimli::Error>,
+    /// `.debug_loc` and `.debug_loclists`, once a variable has been asked for.
+    pub location_lists: Option<[Reader<'data>; 2]>,
+    /// Where a `.dwo` file is. There are too many to keep open.
+    pub loose_path: Option<PathBuf>,
+    /// Only the main file has it.
+    pub module: OnceCell<Module>,
 }
 
 pub(super) struct LazyUnit<'data> {
     pub header: gimli::UnitHeader<Reader<'data>>,
     parsed: OnceCell<gimli::Result<Box<gimli::Unit<Reader<'data>>>>>,
     pub scopes: OnceCell<gimli::Result<Scopes>>,
+    pub catalogue: OnceCell<Catalogue<'data>>,
 }
 
 pub(super) type Unit<'file, 'data> = gimli::UnitRef<'file, Reader<'data>>;
@@ -61,12 +70,33 @@ impl<'data> DwarfFile<'data> {
                         header,
                         parsed: OnceCell::new(),
                         scopes: OnceCell::new(),
+                        catalogue: OnceCell::new(),
                     });
                 }
                 end => break end.err(),
             }
         };
-        Self { dwarf, units, damage }
+        Self {
+            dwarf,
+            units,
+            damage,
+            location_lists: None,
+            loose_path: None,
+            module: OnceCell::new(),
+        }
+    }
+
+    pub fn load_location_lists(
+        &mut self,
+        arena: &'data Arena,
+        file: &Binary,
+        names: [&str; 2],
+    ) -> Result<(), Error> {
+        let contents: &[_] = arena.alloc_extend(file.read_sections(&names)?);
+        let [old, new] = [0, 1].map(|index| Reader::new(&contents[index], file.endian()));
+        self.dwarf.locations = gimli::LocationLists::new(old.into(), new.into());
+        self.location_lists = Some([old, new]);
+        Ok(())
     }
 
     pub fn unit(&self, index: usize) -> gimli::Result<Unit<'_, 'data>> {
@@ -92,6 +122,16 @@ impl<'data> DwarfFile<'data> {
     pub fn unit_index(&self, offset: DebugInfoOffset) -> Option<usize> {
         let started = |unit: &LazyUnit| unit.header.debug_info_offset() <= Some(offset);
         self.units.partition_point(started).checked_sub(1)
+    }
+
+    fn locate_type(&self, wanted: gimli::DebugTypeSignature) -> Option<(usize, UnitOffset)> {
+        self.units.iter().enumerate().find_map(|(index, unit)| match unit.header.type_() {
+            gimli::UnitType::Type { type_signature, type_offset }
+            | gimli::UnitType::SplitType { type_signature, type_offset } => {
+                (type_signature == wanted).then_some((index, type_offset))
+            }
+            _ => None,
+        })
     }
 
     fn locate(&self, offset: DebugInfoOffset) -> Option<(usize, UnitOffset)> {
@@ -146,6 +186,10 @@ impl<'data> Files<'data> {
             AttributeValue::UnitRef(offset) => return Some(EntryId { offset, ..from }),
             AttributeValue::DebugInfoRef(offset) => (from.unit.file, offset),
             AttributeValue::DebugInfoRefSup(offset) => (FileId::Supplement, offset),
+            AttributeValue::DebugTypesRef(signature) => {
+                let (index, offset) = self.get(from.unit.file).locate_type(signature)?;
+                return Some(EntryId { unit: UnitId { index, ..from.unit }, offset });
+            }
             _ => return None,
         };
         let (index, offset) = self.get(file).locate(offset)?;

@@ -61,7 +61,8 @@ pub(super) type Entry<'data> = DebuggingInformationEntry<Reader<'data>>;
 
 pub(super) struct Types<'a, 'data> {
     pub files: &'a Files<'data>,
-    is_rust: bool,
+    pub is_rust: bool,
+    is_c: bool,
     is_assembly: bool,
 }
 
@@ -77,19 +78,43 @@ pub(super) fn read(files: &Files, function: EntryId) -> Option<Prototype> {
     let whole = types.referred(function, gimli::DW_AT_abstract_origin).unwrap_or(function);
     let is_parameter =
         |(_, entry): &(EntryId, Entry)| entry.tag() == gimli::DW_TAG_formal_parameter;
-    let parameters = types.children(whole)?.into_iter().filter(is_parameter).enumerate();
+    let children = types.children(whole)?;
+    let has = |tag| children.iter().any(|(_, entry)| entry.tag() == tag);
+    // An old-style definition takes a `float` as a `double`.
+    let promotes = types.is_c && types.inherited(function, gimli::DW_AT_prototyped).is_none();
+    // On ARM, a variadic function has its floats in other registers.
+    let moves_floats = has(gimli::DW_TAG_unspecified_parameters)
+        && files.unit(function.unit).ok()?.encoding().address_size == 4;
+    let as_passed = |kind| match kind {
+        Type::Float { size } if moves_floats || (promotes && size == 4) => {
+            Type::Opaque { size: Some(size.into()) }
+        }
+        other => other,
+    };
+    let before_pack = children
+        .into_iter()
+        .take_while(|(_, entry)| entry.tag() != gimli::DW_TAG_GNU_formal_parameter_pack);
+    let parameters = before_pack.filter(is_parameter).enumerate();
     // Only some copies of a C++ constructor take the hidden ones after `this`.
     let parameters = parameters.take_while(|(index, (_, entry))| {
         *index == 0 || entry.attr(gimli::DW_AT_artificial).is_none()
     });
     let parameters = parameters.map(|(index, (id, _))| {
         let name = types.name(id).unwrap_or_else(|| format!("arg{}", index + 1));
-        (name, types.type_of(id).unwrap_or(Type::Opaque { size: None }))
+        (name, types.type_of(id).map_or(Type::Opaque { size: None }, as_passed))
     });
-    Some(Prototype { parameters: parameters.collect(), result: types.type_of(function) })
+    Some(Prototype {
+        parameters: parameters.collect(),
+        result: types.type_of(function).map(as_passed),
+    })
 }
 
 impl<'a, 'data> Types<'a, 'data> {
+    /// For entries whose language does not matter.
+    pub(super) fn over(files: &'a Files<'data>) -> Self {
+        Self { files, is_rust: false, is_c: false, is_assembly: false }
+    }
+
     pub(super) fn around(files: &'a Files<'data>, function: EntryId) -> Option<Self> {
         let unit = files.unit(function.unit).ok()?;
         let language =
@@ -98,11 +123,12 @@ impl<'a, 'data> Types<'a, 'data> {
         Some(Self {
             files,
             is_rust: is(gimli::DW_LANG_Rust),
+            is_c: [gimli::DW_LANG_C89, gimli::DW_LANG_C99, gimli::DW_LANG_C11].into_iter().any(is),
             is_assembly: is(gimli::DW_LANG_Mips_Assembler),
         })
     }
 
-    fn entry(&self, id: EntryId) -> Option<Entry<'data>> {
+    pub(super) fn entry(&self, id: EntryId) -> Option<Entry<'data>> {
         self.files.unit(id.unit).ok()?.entry(id.offset).ok()
     }
 
@@ -111,7 +137,7 @@ impl<'a, 'data> Types<'a, 'data> {
     }
 
     /// From the entry, or from the declaration that it completes. Also gives which.
-    fn inherited(
+    pub(super) fn inherited(
         &self,
         id: EntryId,
         attribute: gimli::DwAt,
@@ -159,9 +185,15 @@ impl<'a, 'data> Types<'a, 'data> {
         Some((id, self.entry(id)?))
     }
 
-    fn type_of(&self, id: EntryId) -> Option<Type> {
+    pub(super) fn type_of(&self, id: EntryId) -> Option<Type> {
         let (id, entry) = self.bare_type(id)?;
+        // However large, a complex number or a vector may come back in registers.
+        let is_number = [gimli::DW_TAG_base_type, gimli::DW_TAG_array_type].contains(&entry.tag());
+        // So may a pair of Rust's, of which one has 128 bits.
+        let is_wide_pair =
+            |size| self.is_rust && size == 32 && number(&entry, gimli::DW_AT_alignment) == Some(16);
         let size = number(&entry, gimli::DW_AT_byte_size);
+        let size = size.filter(|&size| size <= 16 || !(is_number || is_wide_pair(size)));
         let mut are_floats = [true; 2];
         Some(self.scalar(id, &entry).unwrap_or_else(|| {
             let is_plain =

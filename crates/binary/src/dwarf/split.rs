@@ -3,8 +3,8 @@
 use super::file::{DwarfFile, Unit, load_sections};
 use super::{Arena, Reader, corrupt};
 use crate::debug_search::{folders_of, path_from_bytes, stale};
-use crate::{Binary, DebugSearch, Problem};
-use gimli::SectionId;
+use crate::{Binary, DebugSearch, Error, Problem};
+use gimli::{Section, SectionId};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -49,7 +49,9 @@ impl<'data> SplitLoader<'data> {
         let loose = self.search.first_accepted(&candidates, |file| {
             let mut dwarf = load_sections(self.arena, &file, SectionId::dwo_name)?;
             dwarf.make_dwo(skeleton.dwarf);
-            adopt(Some(dwarf), skeleton, &file, &self.binary).map(Some)
+            let (mut split, index) = adopt(Some(dwarf), skeleton, &file, &self.binary)?;
+            split.loose_path = Some(file.path().to_owned());
+            Ok(Some((split, index)))
         })?;
         loose.map_or(packaged, |found| Ok(Some(found)))?.ok_or_else(|| self.missing(&built))
     }
@@ -102,6 +104,20 @@ impl<'data> SplitLoader<'data> {
             Ok(Some((file, package)))
         })
     }
+}
+
+/// Opens a `.dwo` file again. A package's lists came with it.
+pub(super) fn load_location_lists<'data>(
+    split: &mut DwarfFile<'data>,
+    arena: &'data Arena,
+) -> Result<(), Error> {
+    let Some(path) = split.loose_path.take() else { return Ok(()) };
+    let file = Binary::open(&path)?;
+    let entries = file.read_section(".debug_info.dwo")?.unwrap_or_default();
+    if entries != split.dwarf.debug_info.reader().slice() {
+        return Err(file.error("it has changed since it was first read"));
+    }
+    split.load_location_lists(arena, &file, [".debug_loc.dwo", ".debug_loclists.dwo"])
 }
 
 fn adopt<'data>(

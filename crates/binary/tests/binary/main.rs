@@ -12,3 +12,4 @@ mod plt;
 mod support;
 mod symbols;
 mod tracepoints;
+mod values;

@@ -1,0 +1,123 @@
+//! The types of objects, as far as reading them goes.
+
+use super::Context;
+use super::catalogue::is_structure;
+use crate::Type;
+use crate::dwarf::file::EntryId;
+use crate::dwarf::prototype::{Entry, MAX_STEPS, Types, number};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Kind {
+    Void,
+    /// Past typedefs and qualifiers.
+    Of(EntryId),
+    /// An array without so many of its first dimensions.
+    Row(EntryId, usize),
+    PointerTo(EntryId),
+}
+
+pub(super) enum Shape {
+    Scalar(Type),
+    Pointer(Kind),
+    Reference(Kind),
+    Array { element: Kind, count: Option<u64> },
+    Structure(EntryId),
+    Other,
+}
+
+impl Context<'_, '_> {
+    /// The type that an entry has.
+    pub(super) fn kind_of(&self, id: EntryId) -> Kind {
+        let Some((id, _)) = self.types.bare_type(id) else { return Kind::Void };
+        Kind::Of(self.types.referred(id, gimli::DW_AT_signature).unwrap_or(id))
+    }
+
+    pub(super) fn shape(&self, kind: Kind) -> Shape {
+        let (id, dimension) = match kind {
+            Kind::Void => return Shape::Other,
+            Kind::PointerTo(id) => return Shape::Pointer(self.named_kind(id)),
+            Kind::Of(id) => (id, 0),
+            Kind::Row(id, dimension) => (id, dimension),
+        };
+        let Some(entry) = self.types.entry(id) else { return Shape::Other };
+        match entry.tag() {
+            gimli::DW_TAG_pointer_type => Shape::Pointer(self.kind_of(id)),
+            gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type => {
+                Shape::Reference(self.kind_of(id))
+            }
+            gimli::DW_TAG_array_type => {
+                let ranges = self.types.children(id).unwrap_or_default();
+                let is_last = dimension + 1 >= ranges.len();
+                let element = if is_last { self.kind_of(id) } else { Kind::Row(id, dimension + 1) };
+                Shape::Array { element, count: ranges.get(dimension).and_then(|it| count(&it.1)) }
+            }
+            tag if is_structure(tag) => Shape::Structure(id),
+            _ => self.types.scalar(id, &entry).map_or(Shape::Other, Shape::Scalar),
+        }
+    }
+
+    fn named_kind(&self, id: EntryId) -> Kind {
+        let is_alias = self.types.entry(id).is_some_and(|it| it.tag() == gimli::DW_TAG_typedef);
+        if is_alias { self.kind_of(id) } else { Kind::Of(id) }
+    }
+
+    /// In bytes.
+    pub(super) fn size(&self, mut kind: Kind) -> Option<u64> {
+        let mut elements = 1u64;
+        for _ in 0..MAX_STEPS {
+            let stated = |id| number(&self.types.entry(id)?, gimli::DW_AT_byte_size);
+            let size = match (self.shape(kind), kind) {
+                (Shape::Array { element, count }, _) => {
+                    (kind, elements) = (element, elements.checked_mul(count?)?);
+                    continue;
+                }
+                (Shape::Pointer(_) | Shape::Reference(_), _) => {
+                    self.binary.arch().word_size().into()
+                }
+                (Shape::Structure(id), _) => stated(self.definition(id).ok()?)?,
+                (_, Kind::Of(id)) => stated(id)?,
+                _ => return None,
+            };
+            return size.checked_mul(elements);
+        }
+        None
+    }
+
+    pub(super) fn is_rust(&self, id: EntryId) -> bool {
+        Types::around(self.types.files, id).is_some_and(|types| types.is_rust)
+    }
+
+    /// C's `char`, and not Rust's.
+    pub(super) fn is_char(&self, kind: Kind) -> bool {
+        matches!(kind, Kind::Of(id) if self.types.name(id).as_deref() == Some("char"))
+            && self.size(kind) == Some(1)
+    }
+
+    /// The type of the number that it reads as, if it reads as one.
+    pub(super) fn number_type(&self, kind: Kind) -> Option<Type> {
+        match self.shape(kind) {
+            Shape::Scalar(scalar) => Some(scalar),
+            Shape::Pointer(element) | Shape::Array { element, .. } if self.is_char(element) => {
+                Some(Type::Text)
+            }
+            Shape::Pointer(_) | Shape::Array { .. } | Shape::Reference(_) => Some(Type::Pointer),
+            Shape::Structure(_) | Shape::Other => None,
+        }
+    }
+
+    /// Of a variable, or of a function's result.
+    pub(super) fn type_as_read(&self, id: EntryId) -> Option<Type> {
+        let kind = self.kind_of(id);
+        let referred = match self.shape(kind) {
+            Shape::Reference(target) => self.number_type(target),
+            _ => None,
+        };
+        let other = || Types::around(self.types.files, id)?.type_of(id);
+        referred.or_else(|| self.number_type(kind)).or_else(other)
+    }
+}
+
+fn count(range: &Entry) -> Option<u64> {
+    let from_bound = || Some(number(range, gimli::DW_AT_upper_bound)?.wrapping_add(1));
+    number(range, gimli::DW_AT_count).or_else(from_bound)
+}

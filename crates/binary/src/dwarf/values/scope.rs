@@ -1,0 +1,175 @@
+//! The function at a spot, and the variables that its code can name there.
+
+use super::Context;
+use crate::Spot;
+use crate::dwarf::file::{EntryId, UnitId};
+use crate::dwarf::prototype::{Entry, number};
+use gimli::{AttributeValue, DwTag};
+use std::ops::Range;
+
+/// Of blocks and inlined copies. Rust opens a block for every `let`.
+const DEEPEST: usize = 1000;
+
+pub(super) struct Site {
+    pub address: u64,
+    /// The function that has the frame, and where its code starts.
+    pub function: EntryId,
+    pub start: u64,
+    /// That function, or a copy that was inlined into it.
+    pub scope: EntryId,
+    /// Some at the scope's entry. It tells the entry from other steps at the same address.
+    pub entry_view: Option<u64>,
+}
+
+pub(super) struct Local {
+    pub name: String,
+    pub id: EntryId,
+    pub is_parameter: bool,
+}
+
+/// An address that the function covers.
+pub(super) fn address_of(spot: Spot) -> u64 {
+    match spot {
+        Spot::Entry { start, .. } | Spot::Return { start } => start.0,
+        Spot::Inside { address, .. } => address.0,
+    }
+}
+
+impl Context<'_, '_> {
+    pub(super) fn find_site(&self, near: &[UnitId]) -> Option<Site> {
+        let address = address_of(self.spot);
+        let given = if let Spot::Inside { scope, .. } = self.spot { scope } else { None };
+        let given = given.map(|scope| scope.0);
+        let units = given.map(|it| it.unit).into_iter().chain(near.iter().copied());
+        let function = units.into_iter().find_map(|unit| {
+            let covering = self.catalogue(unit).functions.covering(address);
+            // The linker may have folded several functions into one.
+            let fitting = covering.filter(|(range, offset)| match (self.spot, given) {
+                (_, Some(scope)) => *offset <= scope.offset,
+                (Spot::Inside { .. }, _) => true,
+                _ => range.start == address,
+            });
+            Some(EntryId { unit, offset: fitting.map(|&(_, offset)| offset).max()? })
+        })?;
+        let start = self.entry_address(function)?;
+        let (address, scope) = match self.spot {
+            Spot::Entry { entry, .. } => (entry.0, function),
+            Spot::Return { .. } => (address, function),
+            Spot::Inside { .. } => (address, given.unwrap_or_else(|| self.innermost(function))),
+        };
+        let is_entry =
+            matches!(self.spot, Spot::Entry { .. }) || self.entry_address(scope) == Some(address);
+        let view = number(&self.types.entry(scope)?, gimli::DW_AT_GNU_entry_view).unwrap_or(0);
+        Some(Site { address, function, start, scope, entry_view: is_entry.then_some(view) })
+    }
+
+    /// Whether none of the function's own instructions has run.
+    pub(super) fn is_at_entry(&self) -> bool {
+        match self.spot {
+            Spot::Entry { .. } => true,
+            Spot::Return { .. } => false,
+            Spot::Inside { address, .. } => {
+                self.site.as_ref().is_some_and(|it| it.start == address.0)
+            }
+        }
+    }
+
+    fn ranges(&self, id: EntryId) -> Vec<Range<u64>> {
+        let read = || {
+            let unit = self.types.files.unit(id.unit).ok()?;
+            let mut entries = unit.entries_raw(Some(id.offset)).ok()?;
+            let abbreviation = entries.read_abbreviation().ok()??;
+            let placement =
+                crate::dwarf::entry::Placement::read(&mut entries, abbreviation).ok()?;
+            let mut ranges = Vec::new();
+            placement.for_each_range(unit, |range| ranges.push(range)).ok().map(|()| ranges)
+        };
+        read().unwrap_or_default()
+    }
+
+    fn entry_address(&self, id: EntryId) -> Option<u64> {
+        let first = self.ranges(id).first().map(|range| range.start);
+        match self.types.entry(id)?.attr_value(gimli::DW_AT_entry_pc) {
+            None => first,
+            Some(AttributeValue::Udata(offset)) => first?.checked_add(offset),
+            Some(address) => self.types.files.unit(id.unit).ok()?.attr_address(address).ok()?,
+        }
+    }
+
+    /// `outer`, and the entries of those tags inside it that cover the spot, outermost first.
+    fn nest(&self, outer: EntryId, tags: &[DwTag]) -> Vec<EntryId> {
+        let address = address_of(self.spot);
+        let inner = |&outer: &EntryId| {
+            let mut pending = self.types.children(outer)?;
+            while let Some((id, entry)) = pending.pop() {
+                let ranges = if tags.contains(&entry.tag()) { self.ranges(id) } else { continue };
+                // gcc may have a copy start where it has no instruction of its own.
+                let is_copy = entry.tag() == gimli::DW_TAG_inlined_subroutine;
+                if ranges.iter().any(|range| range.contains(&address))
+                    || (is_copy && self.entry_address(id) == Some(address))
+                {
+                    return Some(id);
+                } else if ranges.is_empty() && entry.tag() == gimli::DW_TAG_lexical_block {
+                    pending.extend(
+                        self.types.children(id)?.into_iter().filter(|it| it.0.offset > id.offset),
+                    );
+                }
+            }
+            None
+        };
+        std::iter::successors(Some(outer), inner).take(DEEPEST).collect()
+    }
+
+    fn innermost(&self, function: EntryId) -> EntryId {
+        let tags = [gimli::DW_TAG_lexical_block, gimli::DW_TAG_inlined_subroutine];
+        let is_copy = |id: &EntryId| self.types.entry(*id).is_some_and(|it| it.tag() == tags[1]);
+        self.nest(function, &tags).into_iter().rfind(is_copy).unwrap_or(function)
+    }
+
+    /// In the order of the source. Where a copy has left one out, it is the original's.
+    fn declared_in(&self, block: EntryId, tag: DwTag) -> Vec<EntryId> {
+        let children = |block| self.types.children(block).unwrap_or_default();
+        let listed = |block| -> Vec<EntryId> {
+            let unpacked = children(block).into_iter().flat_map(|(id, entry)| match entry.tag() {
+                gimli::DW_TAG_GNU_formal_parameter_pack => children(id),
+                _ => vec![(id, entry)],
+            });
+            let is_wanted =
+                |it: &Entry| it.tag() == tag && it.attr(gimli::DW_AT_declaration).is_none();
+            unpacked.filter(|(_, entry)| is_wanted(entry)).map(|(id, _)| id).collect()
+        };
+        let origin = |id| self.types.referred(id, gimli::DW_AT_abstract_origin);
+        let mut own: Vec<_> =
+            listed(block).into_iter().map(|id| (id, self.declaration(id))).collect();
+        let mut all = origin(block).map(listed).unwrap_or_default();
+        for original in &mut all {
+            let declaration = self.declaration(*original);
+            if let Some(copy) = own.iter().position(|it| it.1 == declaration) {
+                *original = own.remove(copy).0;
+            }
+        }
+        all.extend(own.into_iter().map(|(id, _)| id));
+        all
+    }
+
+    pub(super) fn parameters(&self, scope: EntryId) -> Vec<EntryId> {
+        self.declared_in(scope, gimli::DW_TAG_formal_parameter)
+    }
+
+    /// The parameters and then the locals, outermost first, so that a later one shadows.
+    pub(super) fn locals(&self) -> Vec<Local> {
+        let Some(site) = &self.site else { return Vec::new() };
+        let blocks = match self.spot {
+            Spot::Inside { .. } => self.nest(site.scope, &[gimli::DW_TAG_lexical_block]),
+            _ => vec![site.scope],
+        };
+        let parameters = self.parameters(site.scope).into_iter().map(|id| (id, true));
+        let variables =
+            blocks.into_iter().flat_map(|it| self.declared_in(it, gimli::DW_TAG_variable));
+        let all = parameters.chain(variables.map(|id| (id, false)));
+        all.filter_map(|(id, is_parameter)| {
+            Some(Local { name: self.types.name(id)?, id, is_parameter })
+        })
+        .collect()
+    }
+}

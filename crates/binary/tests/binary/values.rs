@@ -1,0 +1,7 @@
+//! Recipes for variables, evaluated over what gdb saw of a stopped program.
+
+mod c;
+mod foreign;
+mod gdb;
+mod languages;
+mod notation;
