@@ -22,6 +22,13 @@ impl ByteOrder {
 }
 
 impl Arch {
+    /// What this executable was built for.
+    pub const HOST: Self = cfg_select! {
+        target_arch = "x86_64" => Self::X86_64,
+        target_arch = "aarch64" => Self::Aarch64,
+        target_arch = "arm" => Self::Arm,
+        all(target_arch = "powerpc64", target_endian = "little") => Self::Ppc64Le,
+    };
     /// The architecture that `uname -m` calls `machine`.
     pub fn from_machine_name(machine: &str) -> Option<Self> {
         match machine {

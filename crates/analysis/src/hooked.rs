@@ -8,8 +8,9 @@ fn warning(module: &Hooked, remarks: &[Remark], what: &str) -> Option<Warning> {
     let named =
         remarks.iter().take(MOST_NAMED).map(|it| format!("`{}`, as {}", it.function, it.reason));
     let matched = module.hooked + module.skipped.len() as u64;
+    let kind = if module.has_points { "places" } else { "functions" };
     let message =
-        format!("{} of {matched} matching functions in {} {what}", remarks.len(), module.module());
+        format!("{} of {matched} matching {kind} in {} {what}", remarks.len(), module.module());
     let mut advice = named.collect::<Vec<_>>().join("; ");
     if remarks.len() > MOST_NAMED {
         advice += "; `tracewright report --view health` lists them all";

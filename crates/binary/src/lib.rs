@@ -35,7 +35,7 @@ pub use convention::Convention;
 pub use debug_search::DebugSearch;
 pub use demangle::demangle;
 pub use dwarf::SourcePlace;
-pub use dwarf::{Chain, DeadEnd, Prototype, Route, ScopeId, Step, Type};
+pub use dwarf::{Prototype, ScopeId, Type};
 pub use elf::{Binary, BuildId, MAX_SECTION_SIZE, build_id_from_notes};
 pub use entry_points::EntryPoint;
 pub use error::{Error, Problem};

@@ -81,19 +81,6 @@ impl Symbolizer {
         self.debug_info.as_mut()?.prototype(address.0, self.problems.get_mut())
     }
 
-    /// From a parameter of the function that starts there.
-    pub fn route(
-        &mut self,
-        address: ElfAddress,
-        chain: &crate::Chain,
-    ) -> Result<crate::Route, crate::DeadEnd> {
-        let found = self
-            .debug_info
-            .as_mut()
-            .and_then(|it| it.route(address.0, chain, self.problems.get_mut()));
-        found.ok_or("the function has no DWARF")?
-    }
-
     /// A function's name for each place where it was inlined. This reads all of the DWARF.
     pub fn inlined(&mut self) -> Vec<Arc<str>> {
         let problems = self.problems.get_mut();

@@ -95,7 +95,9 @@ fn kernel_symbols() -> Result<String, Error> {
 
 fn tracepoints(pool_size: usize) -> Result<String, Error> {
     let options = TracingOptions {
-        hooks: None,
+        hooks: <_>::default(),
+        engine: <_>::default(),
+        programs: Vec::new(),
         rules: Vec::new(),
         level: None,
         filter: None,

@@ -10,6 +10,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
+use tracewright_uprobe::Gate;
 
 pub struct Launched {
     pub pid: u32,
@@ -20,17 +21,8 @@ impl Launched {
     pub(crate) fn start(
         argv: &[OsString],
         variables: Vec<(&str, OsString)>,
+        gate: Option<Gate>,
         out: Outbox,
-    ) -> Result<Self, Error> {
-        Self::start_with(argv, variables, out, |_| {})
-    }
-
-    /// `prepare` has the last word on the command, so that a tracer can follow it from its start.
-    pub(crate) fn start_with(
-        argv: &[OsString],
-        variables: Vec<(&str, OsString)>,
-        out: Outbox,
-        prepare: impl FnOnce(&mut Command),
     ) -> Result<Self, Error> {
         let restore_signals = signals::install();
         let mut command = Command::new(&argv[0]);
@@ -41,7 +33,7 @@ impl Launched {
                 Ok(())
             });
         }
-        prepare(&mut command);
+        gate.into_iter().for_each(|gate| gate.fit(&mut command));
         let program = argv[0].to_string_lossy().into_owned();
         let child = command.spawn().map_err(|cause| Error::CannotStart { program, cause })?;
         let pid = child.id();

@@ -23,4 +23,6 @@ pub use error::Error;
 pub use launch::Launched;
 pub use session::{Options, Outcome, Session, Target};
 pub use signals::Interruption;
-pub use tracing::{ARGUMENT_REGISTERS, HookOptions, Rule, TracingOptions, Wish, Work};
+pub use tracing::{
+    Client, Detail, Engine, HookOptions, Module, Rule, Site, Takings, TracingOptions, Wish, Work,
+};

@@ -108,6 +108,12 @@ pub fn ways_to_file(tid: u32, mapping: &Mapping) -> impl Iterator<Item = PathBuf
     [in_its_root, exact.into(), program.into()].into_iter().chain(links)
 }
 
+/// Whether the process has that System V segment mapped.
+pub fn has_segment(pid: u32, id: i32) -> bool {
+    let (maps, id) = (text(format!("/proc/{pid}/maps")).unwrap_or_default(), id.to_string());
+    maps.lines().any(|line| line.contains(" /SYSV") && line.split(' ').nth(4) == Some(&id))
+}
+
 pub fn user(pid: u32) -> Option<u32> {
     Some(fs::metadata(format!("/proc/{pid}")).ok()?.uid())
 }

@@ -4,7 +4,7 @@ use crate::control::{self, Reply, Request, Status};
 use crate::inbox::{self, Inbox, Message, Outbox};
 use crate::kernel::{KernelSource, sample_period};
 use crate::perf::Sampler;
-use crate::tracing::{Sink, Tracing, TracingOptions, Work};
+use crate::tracing::{Detail, Sink, Tracing, TracingOptions, Work};
 use crate::{Error, Launched, clock, procfs, signals, snapshots};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, Resource, getrlimit, pidfd_open, setrlimit};
@@ -77,6 +77,8 @@ pub struct Session {
     snapshots: Vec<PathBuf>,
     order: TimeOrder,
     converter: Converter,
+    /// The time up to which the channel has been emptied.
+    channel_read: u64,
 }
 
 impl Session {
@@ -89,8 +91,10 @@ impl Session {
             return Err(Error::refused(format!("cannot record on {machine}"), "use x86-64"));
         };
         let mut period = options.frequency.map(sample_period).transpose()?;
-        let hooks = options.tracing.as_ref().and_then(|tracing| tracing.hooks.clone());
-        let counts_calls = hooks.as_ref().is_some_and(|hooks| hooks.has(Work::Count));
+        let hooks = options.tracing.as_ref().map(|tracing| &tracing.hooks);
+        let [counts_calls, times_calls] =
+            [Work::Count, Work::Time].map(|work| hooks.is_some_and(|hooks| hooks.has(work)));
+        let has_arguments = hooks.is_some_and(|hooks| matches!(hooks.detail, Detail::Arguments(_)));
         let has_tracepoints = options
             .tracing
             .as_ref()
@@ -114,7 +118,7 @@ impl Session {
             }
             Err(error) => return Err(error),
         };
-        let tracing =
+        let mut tracing =
             options.tracing.take().map(|it| Tracing::start(it, sampler.is_some())).transpose()?;
         let (outbox, inbox) = inbox::connect(tracing.as_ref().map(Tracing::bell));
         let mut order = TimeOrder::default();
@@ -130,8 +134,8 @@ impl Session {
             sample_period: period,
             has_tracepoints,
             counts_calls,
-            times_calls: hooks.as_ref().is_some_and(|hooks| hooks.has(Work::Time)),
-            has_arguments: hooks.is_some_and(|hooks| hooks.string_size.is_some()),
+            times_calls,
+            has_arguments,
         };
         let mut running = None;
         if let Target::Attach(pid) = *target {
@@ -149,10 +153,14 @@ impl Session {
         let (mut launched, mut pid) = (None, running.map_or(0, |(pid, _)| pid));
         match target {
             // Another recorder may have attached first; ours is then reached by its own pid.
-            Target::Attach(_) => drop(control::serve(pid, outbox)),
+            Target::Attach(_) => {
+                drop(control::serve(pid, outbox));
+                tracing.iter_mut().try_for_each(|it| it.attach(pid, &mut writer))?;
+            }
             Target::Launch(argv) => {
                 let variables = tracing.as_ref().map(Tracing::variables).unwrap_or_default();
-                pid = launched.insert(Launched::start(argv, variables, outbox)?).pid;
+                let gate = tracing.as_mut().map(Tracing::gate).transpose()?.flatten();
+                pid = launched.insert(Launched::start(argv, variables, gate, outbox)?).pid;
                 // Only now, so that the program inherits the limit that we were given.
                 allow_more_descriptors();
                 info.command =
@@ -176,6 +184,7 @@ impl Session {
             snapshots: Vec::new(),
             order,
             converter,
+            channel_read: 0,
         })
     }
 
@@ -194,7 +203,11 @@ impl Session {
             self.receive(
                 patience.min(Duration::from_nanos(self.deadline.saturating_sub(clock::now()))),
             );
+            let turns = self.tracing.as_ref().and_then(Tracing::turns_asked);
             let (now, drained) = (clock::now(), self.drain());
+            if let Some(turns) = turns.filter(|_| self.channel_read >= now) {
+                self.serve(turns);
+            }
             let ended = self.ended.map(|(time, _)| time).filter(|&time| time <= drained);
             let converted = drained.saturating_sub(IN_FLIGHT).max(ended.unwrap_or(0));
             self.convert(converted);
@@ -254,6 +267,7 @@ impl Session {
         let mut drained = self.kernel.as_ref().map_or(u64::MAX, KernelSource::drained);
         while let Some(tracing) = &mut self.tracing {
             let pass = tracing.drain(&mut Sink::new(&mut self.order, &mut self.converter));
+            self.channel_read = pass.until;
             if pass.is_backed_up {
                 // Stacks wait for the mappings before them, and take too much room to wait long.
                 self.catch_up(pass.until);
@@ -268,6 +282,15 @@ impl Session {
         drained
     }
 
+    /// Threads are waiting, so the script gets its records now. Whatever led to their hits is among them.
+    fn serve(&mut self, turns: u32) {
+        let time = self.channel_read;
+        self.catch_up(time);
+        self.converter.flush(time, true);
+        self.converter.writer().mark_whole_until(time + 1);
+        self.tracing.iter_mut().for_each(|tracing| tracing.serve(turns));
+    }
+
     /// Converts everything up to `time` now, without the usual wait for stragglers.
     fn catch_up(&mut self, time: u64) {
         self.kernel.iter().for_each(KernelSource::drain_now);
@@ -280,7 +303,7 @@ impl Session {
     fn convert(&mut self, up_to: u64) {
         for record in self.order.release(up_to) {
             if let Some(tracing) = &mut self.tracing {
-                tracing.notice(&record);
+                tracing.notice(&record, &mut self.converter);
             }
             self.converter.take(record);
         }

@@ -88,8 +88,10 @@ pub struct Counters {
     pub missed: AtomicU64,
     /// Call sites that could get no thunk, and so have no returns.
     pub untimed: AtomicU64,
-    /// The most that is kept of a string argument.
-    pub string_size: AtomicU32,
+    /// Goes up when a thread starts to wait for the script.
+    pub turns_asked: AtomicU32,
+    /// How many of those have been served. Threads wait on it.
+    pub turns_served: AtomicU32,
 }
 
 impl Counters {

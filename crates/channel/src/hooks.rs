@@ -2,16 +2,17 @@
 //!
 //! A module is described by its path, [`QUESTION`], the name that it was run by, a pid or 0 as a
 //! word, and its build id after a byte with its length. The answer is a [`Heading`], the stubs, the
-//! offsets of their distances and of their addresses as 4 bytes each, and the [`Edit`]s. It is made
-//! as if the stubs lay at the module's address 0.
+//! offsets of their distances and of their addresses and the addresses of semaphores as 4 bytes each,
+//! and the [`Edit`]s. It is made as if the stubs lay at the module's address 0.
 //!
-//! The stubs start with a word for the address of the agent's hook. A function's stub is:
+//! The stubs start with the addresses of the agent's two hooks: for calls, and for points inside
+//! functions. A stub is:
 //!
 //! ```text
 //! a Label
-//! step over the red zone, and jump to the hook with the address of the next line
+//! step over the red zone, and jump to a hook with the address of the next line
 //! step back
-//! the function's first instructions, and a jump to the rest
+//! the instructions that were moved, and a jump to the rest
 //! ```
 
 pub const QUESTION: &[u8] = b"hooks";
@@ -25,6 +26,7 @@ pub struct Heading {
     pub stubs_size: u32,
     pub distances: u32,
     pub addresses: u32,
+    pub semaphores: u32,
     pub edits: u32,
 }
 
@@ -42,12 +44,20 @@ pub struct Edit {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Label {
-    /// The function's number, with [`action`]s above it.
+    /// The function's or the point's number, with [`action`]s above it.
     pub function: u32,
-    /// How far before this label its capture is, or 0. A capture is a byte that says whether the
-    /// result is a string, a count, and for each argument its [`place`] and whether it is a string.
-    /// Then come another count, and that many of [`crate::fetch::Fetch`].
+    /// How far before this label its [`Capture`] is, or 0.
     pub capture: u32,
+}
+
+/// The [`crate::steps::Step`]s of both moments follow it.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(8))]
+pub struct Capture {
+    /// How many there are for the entry or the point, and for the return.
+    pub steps: [u8; 2],
+    /// Not zero if the thread then waits until the script has had its turn.
+    pub waits: [u8; 2],
 }
 
 /// From a stub's start, where it steps back. Its function's instructions are 8 bytes further.
@@ -60,16 +70,6 @@ pub mod action {
     /// The calls that it makes by jumping are wanted.
     pub const IS_WANTED_CALLER: u32 = 1 << 27;
 }
-
-/// The first of each kind of place that an argument can be in.
-pub mod place {
-    pub const INTEGER: u8 = 0;
-    pub const FLOAT: u8 = 8;
-    pub const STACK: u8 = 16;
-}
-
-/// Of words at one entry.
-pub const MOST_ARGUMENTS: usize = 64;
 
 /// How planting ended.
 pub mod outcome {

@@ -9,7 +9,6 @@
 
 pub mod catalog;
 pub mod counters;
-pub mod fetch;
 mod header;
 pub mod hooks;
 mod layout;

@@ -31,19 +31,21 @@ pub mod kind {
     pub const HOOKED: u8 = 8;
     /// Words: a thunk's address, and the return address that it stands for.
     pub const THUNK: u8 = 9;
-    /// A word: the address of the return address. Then a stack if those are on, and any arguments
-    /// as an `EVENT` has its fields. All kinds from here on start with such a word.
+    /// A word: the address of the return address. Then a stack if those are on, and any snapshot.
+    /// All kinds from here on start with a stack pointer.
     pub const CALL: u8 = 10;
     /// It ends when the call that jumped to it does.
     pub const TAIL_CALL: u8 = 11;
     /// Its end will not be seen.
     pub const UNTIMED_CALL: u8 = 12;
-    /// With arguments on, two more words hold the result registers, and a third any string.
+    /// Any snapshot follows.
     pub const RETURN: u8 = 13;
     /// An unwinder, whose stack pointer this is, has left the innermost timed call.
     pub const UNWIND: u8 = 14;
     /// A `longjmp` is going to this stack pointer.
     pub const JUMP: u8 = 15;
+    /// As a `CALL`, with a point's number in place of a pair's.
+    pub const POINT: u8 = 16;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,6 +5,8 @@
 
 /// In place of a register's number.
 pub const BIAS: u16 = u16::MAX;
+/// Likewise. It is there if the thread waits until the script has had its turn.
+pub const WAITING: u16 = u16::MAX - 1;
 pub const ENTRY_SIZE: usize = 16;
 
 pub mod held {

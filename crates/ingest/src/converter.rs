@@ -3,8 +3,9 @@
 use crate::modules::Modules;
 use crate::processes::Processes;
 use crate::stacks::StackBuilder;
-use crate::{KernelRecord, KernelSymbols, Kind, StackedEvent};
-use tracewright_abi::Arch;
+use crate::{KernelRecord, KernelSymbols, Kind, ModuleFile, StackedEvent};
+use std::sync::Arc;
+use tracewright_abi::{Arch, RuntimeAddress};
 use tracewright_recording::{Body, Record, StackEnd, StackId, Warning, Writer};
 use tracewright_schema::Values;
 
@@ -44,6 +45,12 @@ impl Converter {
         self.processes.live_pids()
     }
 
+    /// The file that has code at that address now, and its ELF address there.
+    pub fn locate(&self, pid: u32, address: RuntimeAddress) -> Option<(Arc<ModuleFile>, u64)> {
+        let region = self.processes.known(pid)?.space.region_at(address)?;
+        Some((region.file.clone()?, region.bias.to_elf(address).0))
+    }
+
     /// [`Converter::finish`] will be told how this process ended.
     pub fn expect_status(&mut self, pid: u32) {
         self.processes.expect_status(pid);
@@ -73,6 +80,7 @@ impl Converter {
                     body: Body::Event { event_type, values, stack },
                 });
             }
+            Kind::Hit { .. } => {}
             Kind::Unmap(address) => processes.unmap(writer, time, thread, address),
             Kind::Planted(planted) => _ = processes.detours(thread.pid).map(|it| it.plant(planted)),
             Kind::Thunk { address, return_address } => {

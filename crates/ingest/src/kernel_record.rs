@@ -15,6 +15,11 @@ pub struct KernelRecord {
 pub enum Kind {
     Sample(Box<Sample>),
     Event(Box<StackedEvent>),
+    /// At one of the kernel's probes. Only whoever planted it knows what it means.
+    Hit {
+        site: u32,
+        snapshot: Vec<u8>,
+    },
     Map(Box<Mapping>),
     /// The module with code at this address is gone.
     Unmap(RuntimeAddress),

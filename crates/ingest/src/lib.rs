@@ -30,4 +30,4 @@ pub use later::{instructions_from_disk, name_missing_frames};
 pub use modules::Modules;
 pub use namer::KernelSymbols;
 pub use order::TimeOrder;
-pub use registers::user_register_mask;
+pub use registers::{registers_as_sampled, user_register_mask};

@@ -13,6 +13,7 @@ fn stack_bytes(record: &KernelRecord) -> usize {
         Kind::Event(event) if let UserState::Copy { stack, .. } = &event.user => {
             512 + stack.len() + event.data.len()
         }
+        Kind::Hit { snapshot, .. } => snapshot.len(),
         _ => 0,
     }
 }

@@ -31,6 +31,19 @@ pub fn user_register_mask(arch: Arch) -> Option<u64> {
     Some(general.iter().fold(1 << pc, |mask, (number, _)| mask | 1 << number))
 }
 
+/// A mask and its values, as a sample would have them. `value` takes DWARF's numbers.
+pub fn registers_as_sampled(
+    arch: Arch,
+    pc: u64,
+    value: impl Fn(u16) -> Option<u64>,
+) -> Option<(u64, Vec<u64>)> {
+    let numbering = numbering(arch)?;
+    let general =
+        numbering.general.iter().filter_map(|&(number, dwarf)| Some((number, value(dwarf)?)));
+    let all: std::collections::BTreeMap<_, _> = general.chain([(numbering.pc, pc)]).collect();
+    Some((all.keys().map(|number| 1 << number).sum(), all.into_values().collect()))
+}
+
 pub struct SampledRegisters {
     pub registers: Registers,
     pub in_system_call: bool,

@@ -10,6 +10,8 @@ pub struct Function {
     pub end: Option<u64>,
     /// The best known first. Empty for a function that only the unwind table has.
     pub symbols: Vec<CodeSymbol>,
+    /// For a PLT stub, the name that it leads to.
+    pub import: Option<String>,
 }
 
 impl Function {
@@ -32,7 +34,7 @@ pub struct Functions {
 }
 
 impl Functions {
-    pub fn of(binary: &Binary, search: &DebugSearch) -> Self {
+    pub fn of(binary: &Binary, search: &DebugSearch, with_plt: bool) -> Self {
         let mut all = Vec::<Function>::new();
         for symbol in binary.code_symbols(search) {
             let end = (symbol.size > 0).then(|| symbol.address.saturating_add(symbol.size));
@@ -41,7 +43,12 @@ impl Functions {
                     last.end = last.end.max(end);
                     last.symbols.push(symbol);
                 }
-                None => all.push(Function { address: symbol.address, end, symbols: vec![symbol] }),
+                None => all.push(Function {
+                    address: symbol.address,
+                    end,
+                    symbols: vec![symbol],
+                    import: None,
+                }),
             }
         }
         let (named, plt) = (all.len(), binary.plt_ranges());
@@ -53,12 +60,35 @@ impl Functions {
                 }
                 Some(function) if function.end > Some(start) => {}
                 _ if start == end || plt.iter().any(|plt| plt.contains(&start)) => {}
-                _ => all.push(Function { address: start, end: Some(end), symbols: Vec::new() }),
+                _ => all.push(Function {
+                    address: start,
+                    end: Some(end),
+                    symbols: Vec::new(),
+                    import: None,
+                }),
             }
+        }
+        if with_plt {
+            // Some linkers give stubs symbols of their own.
+            all.retain(|function| !plt.iter().any(|plt| plt.contains(&function.address)));
+            all.extend(binary.plt_stubs().unwrap_or_default().into_iter().map(|(range, name)| {
+                Function {
+                    address: range.start,
+                    end: Some(range.end),
+                    symbols: Vec::new(),
+                    import: Some(name),
+                }
+            }));
         }
         all.sort_by_key(|function| function.address);
         all.dedup_by_key(|function| function.address);
         Self { all, imports: binary.imports().unwrap_or_default() }
+    }
+
+    /// Up to its end, or to the next.
+    pub fn extent(&self, index: usize) -> Range<u64> {
+        let next = self.all.get(index + 1).map_or(u64::MAX, |next| next.address);
+        self.all[index].address..self.all[index].end.map_or(next, |end| end.min(next))
     }
 
     pub fn starting_at(&self, address: u64) -> Option<usize> {

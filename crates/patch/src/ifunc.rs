@@ -14,11 +14,7 @@ impl Survey {
         functions: &Functions,
         resolver: usize,
     ) -> Result<Vec<usize>, Refusal> {
-        let code = |index: usize| {
-            let function = &functions.all[index];
-            let next = functions.all.get(index + 1).map_or(u64::MAX, |next| next.address);
-            self.decode(function.address..function.end.unwrap_or(next))
-        };
+        let code = |index: usize| self.decode(functions.extent(index));
         let helpers = code(resolver).filter_map(|it| functions.starting_at(branch_target(&it)?));
         let takes_address = |it: &Instruction| it.flow_control() == FlowControl::Next;
         let instructions = helpers.chain([resolver]).flat_map(code).filter(takes_address);

@@ -6,6 +6,8 @@ pub enum Refusal {
     BranchIntoStart,
     CallInStart,
     Unmovable,
+    NoRoom,
+    NoInstruction,
     NotCalled,
     Untyped,
     ChosenElsewhere,
@@ -16,12 +18,28 @@ pub enum Refusal {
 }
 
 impl Refusal {
+    /// A breakpoint would do where a jump does not.
+    pub fn is_about_the_jump(self) -> bool {
+        use Refusal::*;
+        matches!(
+            self,
+            TooShort
+                | BranchIntoStart
+                | CallInStart
+                | Unmovable
+                | NoRoom
+                | TextRelocations
+                | TooFar
+        )
+    }
     pub fn reason(self) -> &'static str {
         match self {
             Self::TooShort => "it is shorter than a jump, with no padding near it",
             Self::BranchIntoStart => "a branch lands in its first instructions",
             Self::CallInStart => "a call returns into its first instructions",
             Self::Unmovable => "its first instructions cannot be moved",
+            Self::NoRoom => "there is no room for a jump there",
+            Self::NoInstruction => "no instruction of a known function starts there",
             Self::NotCalled => "it is not entered by a call",
             Self::Untyped => "its symbol has no type, size or unwind entry, so it may be data",
             Self::ChosenElsewhere => "it is an IFUNC that may choose code outside its module",

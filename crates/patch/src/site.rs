@@ -1,10 +1,9 @@
 //! Which of a function's first instructions have to move, and where the jump goes.
 
+use crate::padding::Padding;
 use crate::survey::{ANYWHERE, ends_flow};
 use crate::{Functions, Refusal, Survey};
 use iced_x86::{FlowControl, Instruction, Mnemonic, Register};
-use std::collections::BTreeMap;
-use std::ops::Range;
 
 pub const LONG_JUMP: u64 = 5;
 pub const SHORT_JUMP: u64 = 2;
@@ -17,35 +16,6 @@ pub struct Site {
     pub moved: Vec<Instruction>,
     /// The padding that holds the long jump, when the function has room only for a short one.
     pub island: Option<u64>,
-}
-
-/// What is left of the padding.
-pub struct Padding(pub BTreeMap<u64, u64>);
-
-impl Padding {
-    fn holds(&self, range: &Range<u64>) -> bool {
-        self.0.range(..=range.start).next_back().is_some_and(|(_, &end)| range.end <= end)
-    }
-
-    pub fn take(&mut self, range: Range<u64>) {
-        if let Some((&start, &end)) = self.0.range(..=range.start).next_back()
-            && !range.is_empty()
-            && range.start < end
-        {
-            self.0.insert(start, range.start);
-            self.0.extend((range.end < end).then_some((range.end, end)));
-        }
-    }
-
-    /// Within reach of a short jump at `address`.
-    fn take_island(&mut self, address: u64) -> Option<u64> {
-        let reach = (address + SHORT_JUMP).saturating_sub(128)..address + SHORT_JUMP + 128;
-        let near = self.0.range(..reach.end).rev().take_while(|(_, end)| **end > reach.start);
-        let places = near.map(|(&start, &end)| (start.max(reach.start), end));
-        let (island, _) = places.filter(|(start, end)| start + LONG_JUMP <= *end).last()?;
-        self.take(island..island + LONG_JUMP);
-        Some(island)
-    }
 }
 
 pub fn is_call(instruction: &Instruction) -> bool {
@@ -138,7 +108,7 @@ impl Finder<'_> {
     }
 }
 
-fn is_movable(instruction: &Instruction) -> bool {
+pub fn is_movable(instruction: &Instruction) -> bool {
     let uses_stack =
         [instruction.memory_base(), instruction.op0_register()].contains(&Register::RSP);
     !instruction.is_invalid()

@@ -1,10 +1,12 @@
 //! Assembles the stubs, as `tracewright_channel::hooks` lays them out.
 
-use crate::Survey;
-use crate::site::{Site, is_call};
+use crate::site::is_call;
 use crate::survey::{branch_target, ends_flow};
+use crate::{Aim, Capture, Request, Survey};
 use iced_x86::{ConditionCode, Decoder, DecoderOptions, Instruction};
+use rustc_hash::FxHashMap;
 use tracewright_channel::hooks::{Label, RESUME_OFFSET};
+use tracewright_channel::steps::Operation;
 
 const TRAP: u8 = 0xcc;
 const JUMP: u8 = 0xe9;
@@ -13,16 +15,26 @@ const JUMP: u8 = 0xe9;
 /// own the stack pointer is.
 pub type Place = (u32, u64, u8);
 
-pub struct Stubs {
+/// A call of one of the agent's hooks, before the instruction at an address.
+pub struct Stop<'a> {
+    pub address: u64,
+    pub request: &'a Request<'a>,
+    /// A moved branch to a function's start is a call too.
+    pub counts_jumps: bool,
+}
+
+pub struct Stubs<'a> {
     pub bytes: Vec<u8>,
     pub distances: Vec<u32>,
     pub addresses: Vec<u32>,
     pub places: Vec<Place>,
+    captures: FxHashMap<&'a Capture, u32>,
 }
 
-impl Stubs {
+impl<'a> Stubs<'a> {
     pub fn new() -> Self {
-        Self { bytes: vec![0; 8], distances: Vec::new(), addresses: Vec::new(), places: Vec::new() }
+        let (distances, addresses, places, captures) = <_>::default();
+        Self { bytes: vec![0; 16], distances, addresses, places, captures }
     }
 
     pub fn here(&self) -> u32 {
@@ -48,36 +60,29 @@ impl Stubs {
         self.distances.push(self.here() - 4);
     }
 
-    /// Gives the offset to jump to. `capture` is an offset too.
+    /// Both lists are in order of address. Gives the offset to jump to for each instruction.
     pub fn add(
         &mut self,
         survey: &Survey,
-        site: &Site,
-        function: u32,
-        capture: Option<u32>,
-    ) -> u32 {
-        let (entry, label) = (site.address, size_of::<Label>());
-        self.bytes.resize((self.bytes.len() + label).next_multiple_of(16) - label, TRAP);
-        let start = self.here();
-        self.bytes
-            .extend([function, capture.map_or(0, |at| start - at)].map(u32::to_ne_bytes).concat());
-        self.put(entry, 0, &[0x48, 0x8d, 0xa4, 0x24, 0x78, 0xff, 0xff, 0xff]); // lea rsp, [rsp - 136]
-        self.put(entry, 136, &[0x50]); // push rax
-        self.put(entry, 144, &[0x48, 0x8d, 0x05, 6, 0, 0, 0]); // lea rax, [after the jump]
-        self.put(entry, 144, &[0xff, 0x25, 0, 0, 0, 0]); // jmp [hook]
-        self.aim_last(0);
-        assert_eq!((self.here() - start) as usize, RESUME_OFFSET);
-        self.put(entry, 136, &[0x48, 0x8d, 0xa4, 0x24, 136, 0, 0, 0]); // lea rsp, [rsp + 136]
-        self.move_instructions(survey, site);
-        start + label as u32
-    }
-
-    fn move_instructions(&mut self, survey: &Survey, site: &Site) {
-        let (mut starts, mut branches) = (Vec::new(), Vec::new());
-        for instruction in &site.moved {
+        moved: &[Instruction],
+        mut stops: &[Stop<'a>],
+    ) -> FxHashMap<u64, u32> {
+        stops.iter().for_each(|stop| self.put_capture(stop.request.capture));
+        let (mut from_outside, mut from_inside) = (FxHashMap::default(), FxHashMap::default());
+        let (mut branches, mut falls_here) = (Vec::new(), false);
+        for (index, instruction) in moved.iter().enumerate() {
             let (here, bytes) =
                 (instruction.ip(), &survey.code(instruction.ip())[..instruction.len()]);
-            starts.push((here, self.here()));
+            while let Some(stop) = stops.first().filter(|stop| stop.address == here) {
+                let hook = self.put_stop(stop, std::mem::replace(&mut falls_here, true));
+                from_outside.entry(here).or_insert(hook);
+                if stop.counts_jumps || !matches!(stop.request.aim, Aim::Calls(_)) {
+                    from_inside.entry(here).or_insert(hook);
+                }
+                stops = &stops[1..];
+            }
+            from_outside.entry(here).or_insert(self.here());
+            from_inside.entry(here).or_insert(self.here());
             match branch_target(instruction) {
                 _ if is_call(instruction) => self.put_call(instruction, bytes),
                 Some(target) => {
@@ -86,19 +91,58 @@ impl Stubs {
                 }
                 None => self.put_copy(instruction, 0, bytes),
             }
+            let (next, goes_on) =
+                (instruction.next_ip(), !ends_flow(instruction) && !is_call(instruction));
+            falls_here = goes_on && moved.get(index + 1).is_some_and(|it| it.ip() == next);
+            if goes_on && !falls_here {
+                self.put(next, 0, &[JUMP, 0, 0, 0, 0]);
+                self.aim_last_at_module(next);
+            }
         }
         for (end, target) in branches {
             // A loop may go back to an `endbr64` that was not moved.
-            let is_marker = target + 4 == site.address
-                && survey.code(target).starts_with(&[0xf3, 0x0f, 0x1e, 0xfa]);
-            let inside = starts.iter().find(|(old, _)| *old == target || is_marker);
-            self.aim(end - 4, end, inside.map_or(target as u32, |&(_, new)| new));
+            let is_marker = survey.code(target).starts_with(&[0xf3, 0x0f, 0x1e, 0xfa]);
+            let after_marker = || from_inside.get(&target.wrapping_add(4)).filter(|_| is_marker);
+            let inside = from_inside.get(&target).or_else(after_marker);
+            self.aim(end - 4, end, inside.copied().unwrap_or(target as u32));
             self.distances.extend(inside.is_none().then_some(end - 4));
         }
-        if let Some(last) = site.moved.last().filter(|last| !ends_flow(last) && !is_call(last)) {
-            self.put(last.next_ip(), 0, &[JUMP, 0, 0, 0, 0]);
-            self.aim_last_at_module(last.next_ip());
+        from_outside
+    }
+
+    fn put_capture(&mut self, capture: &'a Capture) {
+        if capture.is_empty() || self.captures.contains_key(capture) {
+            return;
         }
+        self.bytes.resize(self.bytes.len().next_multiple_of(8), TRAP);
+        self.captures.insert(capture, self.here());
+        self.bytes.extend(capture.heading());
+        for step in capture.steps() {
+            self.addresses
+                .extend((step.operation == Operation::Bias).then_some(self.bytes.len() as u32));
+            self.bytes.extend(step.bytes());
+        }
+    }
+
+    /// Gives the offset to jump to.
+    fn put_stop(&mut self, &Stop { address, request, .. }: &Stop, falls_here: bool) -> u32 {
+        let (label, skip) = (size_of::<Label>(), if falls_here { 2 } else { 0 });
+        let way_in = (self.bytes.len() + skip + label).next_multiple_of(16);
+        if falls_here {
+            self.put(address, 0, &[0xeb, (way_in - self.bytes.len() - skip) as u8]); // jmp over the label
+        }
+        self.bytes.resize(way_in - label, TRAP);
+        let start = self.here();
+        let capture = self.captures.get(request.capture).map_or(0, |at| start - at);
+        self.bytes.extend([request.label, capture].map(u32::to_ne_bytes).concat());
+        self.put(address, 0, &[0x48, 0x8d, 0xa4, 0x24, 0x78, 0xff, 0xff, 0xff]); // lea rsp, [rsp - 136]
+        self.put(address, 136, &[0x50]); // push rax
+        self.put(address, 144, &[0x48, 0x8d, 0x05, 6, 0, 0, 0]); // lea rax, [after the jump]
+        self.put(address, 144, &[0xff, 0x25, 0, 0, 0, 0]); // jmp [hook]
+        self.aim_last(if matches!(request.aim, Aim::Calls(_)) { 0 } else { 8 });
+        assert_eq!((self.here() - start) as usize, RESUME_OFFSET);
+        self.put(address, 136, &[0x48, 0x8d, 0xa4, 0x24, 136, 0, 0, 0]); // lea rsp, [rsp + 136]
+        way_in as u32
     }
 
     fn put_copy(&mut self, instruction: &Instruction, pushed: u8, bytes: &[u8]) {

@@ -1,9 +1,10 @@
 //! One pass over all of a module's code, for where branches land and what is padding.
 
+use crate::padding::Padding;
 use crate::{Functions, Refusal};
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
+use std::cell::OnceCell;
 use std::ops::Range;
 use tracewright_abi::ElfAddress;
 use tracewright_binary::{Binary, Error, FrameRow, Import, Role, Section};
@@ -39,7 +40,7 @@ pub(crate) struct Facts {
     is_called: bool,
     is_branched_to: bool,
     /// The functions that it jumps into.
-    jumps: Vec<usize>,
+    pub jumps: Vec<usize>,
 }
 
 pub struct Survey {
@@ -48,8 +49,8 @@ pub struct Survey {
     pub(crate) pointers: FxHashMap<u64, u64>,
     /// Each target and its source, sorted.
     landings: Vec<(u64, u64)>,
-    /// Stretches that are never run: their starts, and their ends.
-    pub(crate) padding: BTreeMap<u64, u64>,
+    pub(crate) padding: Padding,
+    pub(crate) return_sites: OnceCell<FxHashMap<u64, Vec<u64>>>,
     pub(crate) facts: Vec<Facts>,
     refusal: Option<Refusal>,
 }
@@ -79,7 +80,14 @@ pub(crate) fn mentioned(instruction: &Instruction) -> Option<u64> {
 
 impl Survey {
     pub fn of(binary: &Binary, functions: &Functions) -> Result<Self, Error> {
-        let sections = binary.code_sections()?;
+        let mut sections = binary.code_sections()?;
+        if functions.all.iter().any(|function| function.import.is_some()) {
+            sections.extend(binary.plt_ranges().into_iter().map(|Range { start, end }| Section {
+                address: ElfAddress(start),
+                data: binary.read_up_to(ElfAddress(start), end - start).into(),
+            }));
+            sections.sort_by_key(|section| section.address);
+        }
         let end = sections.last().map_or(0, |last| last.address.0 + last.data.len() as u64);
         let refusals = [
             (binary.is_from_go(), Refusal::Go),
@@ -91,7 +99,8 @@ impl Survey {
             rows: binary.frame_rows(),
             pointers: binary.relocated_pointers()?,
             landings: Vec::new(),
-            padding: BTreeMap::new(),
+            padding: Padding::default(),
+            return_sites: OnceCell::new(),
             facts: vec![Facts::default(); functions.all.len()],
             refusal: refusals.into_iter().find(|(holds, _)| *holds).map(|(_, refusal)| refusal),
         };
@@ -157,7 +166,7 @@ impl Survey {
             if let Some(start) = idle_since.take().filter(|&start| start < here)
                 && (start >= own_end || (here.is_multiple_of(8) && self.code(start)[0] != 0x90))
             {
-                self.padding.insert(start, here);
+                self.padding.add(start..here);
             }
             idle_since = (ends_flow(instruction) && here < own_end).then(|| instruction.next_ip());
             let is_call = matches!(flow, FlowControl::Call | FlowControl::IndirectCall);
@@ -194,7 +203,7 @@ impl Survey {
             }
         }
         if let Some(start) = idle_since.filter(|&start| start < range.end) {
-            self.padding.insert(start, range.end);
+            self.padding.add(start..range.end);
         }
         for address in mentions {
             if range.contains(&address) {
@@ -225,7 +234,7 @@ impl Survey {
 
     fn trim_padding(&mut self) {
         let mut padding = std::mem::take(&mut self.padding);
-        for (&start, end) in &mut padding {
+        for (&start, end) in &mut padding.0 {
             *end = self.landings_in(start..*end).first().map_or(*end, |&(target, _)| target);
         }
         self.padding = padding;
@@ -255,17 +264,24 @@ impl Survey {
         self.facts[function].reads_return_address
     }
 
+    /// Unless the unwind table says that the return address is not on top of the stack.
+    pub(crate) fn has_no_frame(&self, address: u64) -> bool {
+        let row = self.rows[..self.rows.partition_point(|(start, _)| *start <= address)].last();
+        row.and_then(|&(_, row)| row)
+            .is_none_or(|row| row.return_address == Some((STACK_POINTER, 0)))
+    }
+
     /// Whether it is a function at all, as opposed to a piece of one, or a label.
     pub fn check_is_entry(&self, functions: &Functions, index: usize) -> Result<(), Refusal> {
         let (function, facts) = (&functions.all[index], &self.facts[index]);
-        let row = self.rows
-            [..self.rows.partition_point(|(address, _)| *address <= function.address)]
-            .last();
-        let row = row.and_then(|&(_, row)| row);
-        let is_cold = function.symbols.is_empty() && facts.is_branched_to && !facts.is_called;
+
+        let is_cold = function.symbols.is_empty()
+            && function.import.is_none()
+            && facts.is_branched_to
+            && !facts.is_called;
         if is_cold
             || function.role() == Role::Cold
-            || row.is_some_and(|row| row.return_address != Some((STACK_POINTER, 0)))
+            || (function.import.is_none() && !self.has_no_frame(function.address))
             || self.code(function.address).is_empty()
         {
             Err(Refusal::NotCalled)

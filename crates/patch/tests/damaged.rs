@@ -4,21 +4,25 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use tracewright_binary::{Binary, DebugSearch};
-use tracewright_patch::{Functions, Plan, Request, Survey};
+use tracewright_patch::{Aim, Capture, Functions, Plan, Request, Survey};
 use tracewright_testkit::Scratch;
 
-/// How many functions there are, how many have an outcome, and how many are hooked.
+/// How many requests there are, how many have an outcome, and how many are hooked.
 fn plan_all(bytes: Vec<u8>) -> Option<[usize; 3]> {
     let binary = Binary::from_bytes(bytes, "victim".as_ref()).ok()?;
-    let functions = Functions::of(&binary, &DebugSearch::default());
+    let functions = Functions::of(&binary, &DebugSearch::default(), true);
     let survey = Survey::of(&binary, &functions).ok()?;
-    let request = |function| Request { function, label: function as u32, capture: None };
-    let requests: Vec<_> = (0..functions.all.len()).map(request).collect();
-    let plan = Plan::new(&functions, &survey, &requests);
+    let (capture, all) = (&Capture::default(), 0..functions.all.len());
+    let inside = all.clone().step_by(2).flat_map(|function| functions.extent(function).take(24));
+    let aims =
+        all.map(Aim::Calls).chain(inside.map(|address| Aim::Point { address, semaphore: None }));
+    let requests: Vec<_> = aims.map(|aim| Request { aim, label: 0, capture }).collect();
+    let plan = Plan::new(&binary, &functions, &survey, &requests);
     plan.to_bytes(0, true);
     for (index, function) in functions.all.iter().enumerate() {
         functions.called_before(&binary, function.end.unwrap_or(function.address));
         survey.last_jumper(&functions, index, 0);
+        survey.exits(&functions, index);
     }
     Some([requests.len(), plan.outcomes.len(), plan.outcomes.iter().flatten().count()])
 }

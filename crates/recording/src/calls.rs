@@ -46,9 +46,13 @@ impl Recording {
 pub struct Hooked {
     pub path: String,
     pub hooked: u64,
+    /// Some of them are no functions, but places inside those.
+    pub has_points: bool,
     pub skipped: Vec<Remark>,
     /// Hooked, but with no returns.
     pub entry_only: Vec<Remark>,
+    /// Left to the kernel, with the reason why the agent could not have them.
+    pub by_kernel: Vec<Remark>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

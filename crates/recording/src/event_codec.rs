@@ -217,7 +217,7 @@ pub struct PlainCalls<'a, 'input> {
 
 impl PlainCalls<'_, '_> {
     /// Goes on until `take` declines one, which then comes as a record. It has to decline any whose
-    /// type is not a timed call. Only for a recording with no arguments.
+    /// type is not a timed call, or has arguments or a result.
     #[inline(always)]
     pub fn take_while(self, mut take: impl FnMut(u64, EventTypeId, PlainCall) -> bool) {
         let guesses = self.events.guesses.get_or_insert_default();

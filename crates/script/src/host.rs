@@ -149,6 +149,7 @@ pub enum Extent {
 pub struct Uses {
     pub entry: bool,
     pub stack: bool,
+    pub address: bool,
 }
 
 /// One pass of a thread through a probe point.
@@ -196,6 +197,7 @@ impl Uses {
     pub(crate) fn include(&mut self, other: Uses) {
         self.entry |= other.entry;
         self.stack |= other.stack;
+        self.address |= other.address;
     }
 }
 

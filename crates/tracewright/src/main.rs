@@ -3,6 +3,7 @@
 
 mod cli;
 mod commands;
+mod engine;
 mod failure;
 mod input;
 mod library_folders;

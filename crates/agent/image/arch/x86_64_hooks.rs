@@ -39,12 +39,15 @@ impl Frame {
         (&raw const self.return_address).addr()
     }
 
-    pub fn argument(&self, index: usize) -> u64 {
-        self.arguments.get(index).copied().unwrap_or(0)
-    }
-
-    pub fn result(&self) -> u64 {
-        self.rax
+    /// By its DWARF number.
+    pub fn register(&self, number: u64, vectors: &Vectors) -> Option<u64> {
+        let ([rdi, rsi, rdx, rcx, r8, r9], [r10, r11, _]) =
+            (self.arguments, self.r10_r11_and_flags);
+        let (sp, [r12, r13, r14, r15]) = (self.stack_pointer() as u64, self.kept);
+        let Self { rax, rbx, rbp, .. } = *self;
+        let general = [rax, rdx, rcx, rbx, rsi, rdi, rbp, sp, r8, r9, r10, r11, r12, r13, r14, r15];
+        let vector = || Some(vectors.get((number as usize).checked_sub(17)?)?[0]);
+        general.get(number as usize).copied().or_else(vector)
     }
 
     pub fn registers_at_entry(&self) -> [u64; super::SAVED_REGISTERS] {
@@ -241,6 +244,22 @@ global_asm!(
         jmp [rsp]
     .cfi_endproc
 
+    // The same, inside a function. No return address is at hand, so unwinders are led to the stub.
+    .globl tracewright_point
+    .hidden tracewright_point
+    .type tracewright_point, @function
+    tracewright_point:
+    .cfi_startproc
+    .cfi_signal_frame
+        .cfi_def_cfa_offset 8
+        .cfi_register rip, rax
+        mov [rsp + 8], rax
+        .cfi_offset rip, 0
+        hook_slowly {pass_point}
+        hook_pop rax
+        jmp [rsp]
+    .cfi_endproc
+
     // A thunk calls this when its function has returned.
     .balign 64
     .globl tracewright_return
@@ -252,7 +271,9 @@ global_asm!(
         .cfi_adjust_cfa_offset 136
         hook_push rax
         hook_save
-        cmp byte ptr [rip + {returns_are_plain}], 0
+        mov rax, [rsp + 184]
+        and rax, -{thunk_size}
+        cmp byte ptr [rax + {thunks_size} + {head}], {slow_throughout}
         je .Lreturn_slow
         hook_thread .Lreturn_slow
         hook_push r8
@@ -302,7 +323,9 @@ global_asm!(
     buckets = sym slots::BUCKETS,
     enter = sym crate::hooks::calls::enter,
     leave = sym crate::hooks::calls::leave,
-    returns_are_plain = sym crate::hooks::calls::RETURNS_ARE_PLAIN,
+    pass_point = sym crate::hooks::calls::pass_point,
+    slow_throughout = const task::SLOW_THROUGHOUT,
+    thunk_size = const thunk::SIZE,
     personality = sym crate::hooks::pass_thunk,
     hot_key = const offset_of!(Thread, hot_key),
     counters = const offset_of!(Thread, counters),
@@ -337,7 +360,7 @@ global_asm!(
 const LANE: usize = offset_of!(Thread, lanes);
 const HELD: usize = LANE + offset_of!(Lane, held);
 const _: () = assert!(offset_of!(Slot, return_address) == 0 && task::IGNORE == 0);
-const _: () = assert!(THUNKS_SIZE & !0xff_0000 == 0 && task::SLOW.cast_signed() < 0);
+const _: () = assert!(THUNKS_SIZE & !0xff_0000 == 0 && task::SLOW_THROUGHOUT.cast_signed() < 0);
 
 macro_rules! address_of {
     ($symbol:literal) => {{
@@ -348,8 +371,8 @@ macro_rules! address_of {
     }};
 }
 
-pub fn hook_address() -> usize {
-    address_of!("tracewright_hook")
+pub fn hook_addresses() -> [usize; 2] {
+    [address_of!("tracewright_hook"), address_of!("tracewright_point")]
 }
 
 pub fn thunks_address() -> usize {

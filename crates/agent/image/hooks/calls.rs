@@ -1,22 +1,22 @@
-//! Entries and returns, in every case that the hot paths leave out.
+//! Points inside functions, and entries and returns in every case that the hot paths leave out.
 
 use super::slots::{self, Slot, task};
-use super::values::Values;
+use super::snapshot::Snapshot;
 use super::{callers, counters};
 use crate::arch::hooks::{Frame, Vectors};
 use crate::clock::Clock;
 use crate::process::{self, Process};
 use crate::stack::StackCopy;
+use crate::sys;
 use crate::thread::{self, Thread};
-use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicBool, AtomicU64};
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use tracewright_channel::Setting;
 use tracewright_channel::counters::{Caller, Counters, PAGE, Page, Pair};
-use tracewright_channel::hooks::{Label, RESUME_OFFSET, action};
+use tracewright_channel::hooks::{Capture, Label, RESUME_OFFSET, action};
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
-
-/// Returns may take the hot path: they carry no values, and stamps are cycle counts.
-pub static RETURNS_ARE_PLAIN: AtomicBool = AtomicBool::new(false);
+use tracewright_channel::snapshot::{About, ENTRY_SIZE, WAITING, held};
+use tracewright_channel::steps::Step;
 
 #[derive(Clone, Copy)]
 struct Stub {
@@ -45,10 +45,44 @@ impl Stub {
         self.label.function & action != 0
     }
 
-    fn capture(self) -> Option<*const u8> {
-        let distance = self.label.capture as usize;
-        (distance != 0).then(|| (self.resume - RESUME_OFFSET - distance) as *const u8)
+    fn task(self, moment: Moment) -> Task {
+        let (distance, index) = (self.label.capture as usize, moment as usize);
+        let place = (self.resume - RESUME_OFFSET - distance) as *const Capture;
+        // SAFETY: the recorder wrote a capture there, with its steps after it.
+        unsafe {
+            let Capture { steps, waits } = if distance == 0 { Capture::default() } else { *place };
+            let first = place.add(1).cast::<Step>().add(index * usize::from(steps[0]));
+            Task {
+                steps: core::slice::from_raw_parts(first, steps[index].into()),
+                waits: waits[index] != 0,
+            }
+        }
     }
+}
+
+#[derive(Clone, Copy)]
+enum Moment {
+    Entry,
+    Return,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Task {
+    steps: &'static [Step],
+    waits: bool,
+}
+
+impl Task {
+    fn is_plain(self) -> bool {
+        self.steps.is_empty() && !self.waits
+    }
+}
+
+pub extern "C" fn pass_point(frame: &mut Frame, vectors: &Vectors) {
+    let Some(process) = process::get().filter(|process| process.is_recorded()) else { return };
+    let (stub, thread) = (Stub::resuming_at(frame.target), thread::current());
+    thread.introduce(process);
+    write(process, thread, (kind::POINT, stub.number()), stub.task(Moment::Entry), frame, vectors);
 }
 
 pub extern "C" fn enter(frame: &mut Frame, vectors: &Vectors) {
@@ -72,7 +106,7 @@ pub extern "C" fn enter(frame: &mut Frame, vectors: &Vectors) {
     }
     if stub.has(action::ENTER) {
         let kind = entry_kind(stub, frame.return_address, thunk.is_some());
-        write_entry(process, thread, (kind, pair), stub, frame, vectors);
+        write(process, thread, (kind, pair), stub.task(Moment::Entry), frame, vectors);
         frame.target = thunk.unwrap_or(frame.target);
     }
 }
@@ -121,12 +155,12 @@ fn meet(
             [thunk, return_address].into_iter().for_each(|word| message.put_word(word as u64));
         });
     }
-    let is_plain = stub.capture().is_none() && matches!(process.clock, Clock::Cycles);
-    RETURNS_ARE_PLAIN.fetch_or(is_plain && timed.is_some(), Relaxed);
+    let is_plain = |moment| stub.task(moment).is_plain() && matches!(process.clock, Clock::Cycles);
     let task = match (stub.has(action::COUNT), stub.has(action::ENTER)) {
         _ if pair == 0 => task::IGNORE,
         (true, false) => task::COUNT,
-        (false, true) if is_plain && !header.has(Setting::WithStacks) => {
+        _ if timed.is_some() && !is_plain(Moment::Return) => task::SLOW_THROUGHOUT,
+        (false, true) if is_plain(Moment::Entry) && !header.has(Setting::WithStacks) => {
             entry_kind(stub, return_address, timed.is_some())
         }
         _ => task::SLOW,
@@ -161,43 +195,55 @@ fn count(process: &Process, counters: &'static Counters, thread: &Thread, pair: 
 }
 
 #[inline(never)]
-fn write_entry(
+fn write(
     process: &'static Process,
     thread: &Thread,
-    (kind, pair): (u8, u32),
-    stub: Stub,
+    (kind, number): (u8, u32),
+    task: Task,
     frame: &Frame,
     vectors: &Vectors,
 ) {
     let registers = frame.registers_at_entry();
-    let stack = process.channel.header().has(Setting::WithStacks);
+    let stack = kind != kind::RETURN && process.channel.header().has(Setting::WithStacks);
     let stack = stack.then(|| StackCopy::measure(process, thread, &registers, 0));
-    let mut values = Values::default();
-    if let Some(capture) = stub.capture() {
-        // SAFETY: the recorder wrote a capture there.
-        unsafe { values.add_arguments(capture, frame, vectors) };
-    }
-    let size = HEADER_SIZE + 8 + stack.as_ref().map_or(0, StackCopy::size) + values.size();
-    thread.write(process, Head::of_call(kind, pair, size), |message| {
+    let mut snapshot = Snapshot::empty();
+    snapshot.take(task.steps, frame, vectors);
+    let size = HEADER_SIZE
+        + 8
+        + stack.as_ref().map_or(0, StackCopy::size)
+        + snapshot.size
+        + if task.waits { ENTRY_SIZE } else { 0 };
+    thread.write(process, Head::of_call(kind, number, size), |message| {
         message.put_word(frame.stack_pointer() as u64);
         stack.iter().for_each(|stack| stack.write(message));
-        values.write(message);
+        snapshot.write(message);
+        if task.waits {
+            [0, About::new(held::REGISTER, WAITING.into(), 0).0]
+                .into_iter()
+                .for_each(|it| message.put_word(it));
+        }
     });
+    counters().filter(|_| task.waits).into_iter().for_each(|it| await_turn(process, it));
+}
+
+/// The script reads this thread's memory meanwhile.
+fn await_turn(process: &Process, counters: &Counters) {
+    const NAP_MILLISECONDS: u32 = 100;
+    let turn = counters.turns_asked.fetch_add(1, SeqCst);
+    while let served = counters.turns_served.load(Acquire)
+        && served.wrapping_sub(turn).cast_signed() <= 0
+        && process.is_recorded()
+    {
+        process.wake_recorder();
+        sys::wait_while(&counters.turns_served, served, NAP_MILLISECONDS);
+    }
 }
 
 pub extern "C" fn leave(frame: &mut Frame, vectors: &Vectors) {
     let Some(process) = process::get().filter(|process| process.is_recorded()) else { return };
-    let (thread, mut values) = (thread::current(), Values::default());
+    let (stub, thread) =
+        (Slot::of_thunk(frame.return_address).and_then(Stub::of), thread::current());
     thread.introduce(process);
-    if let Some(capture) =
-        Slot::of_thunk(frame.return_address).and_then(Stub::of).and_then(Stub::capture)
-    {
-        // SAFETY: the recorder wrote a capture there.
-        unsafe { values.add_result(capture, frame, vectors) };
-    }
-    let head = Head::of_call(kind::RETURN, 0, HEADER_SIZE + 8 + values.size());
-    thread.write(process, head, |message| {
-        message.put_word(frame.stack_pointer() as u64);
-        values.write(message);
-    });
+    let task = stub.map_or(Task::default(), |stub| stub.task(Moment::Return));
+    write(process, thread, (kind::RETURN, 0), task, frame, vectors);
 }

@@ -7,7 +7,7 @@ mod callers;
 pub mod calls;
 pub mod plant;
 pub mod slots;
-mod values;
+mod snapshot;
 
 use crate::process::{self, Process};
 use crate::{arch, sys, thread};

@@ -2,11 +2,12 @@
 //! the process has one thread.
 
 use super::{callers, slots};
-use crate::elf::Module;
+use crate::elf::{Module, PT_LOAD};
 use crate::loader::{Announce, code_segments};
 use crate::process::Process;
 use crate::{arch, sys, tracepoints};
 use core::ops::Range;
+use core::sync::atomic::AtomicU16;
 use core::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::hooks::{Edit, Heading, QUESTION, outcome};
 use tracewright_channel::message::kind;
@@ -19,6 +20,7 @@ struct Plan {
     stubs: &'static [u8],
     distances: &'static [[u8; 4]],
     addresses: &'static [[u8; 4]],
+    semaphores: &'static [[u8; 4]],
     edits: &'static [[u8; size_of::<Edit>()]],
 }
 
@@ -33,6 +35,7 @@ impl Plan {
             stubs: take(heading.stubs_size, 1)?,
             distances: take(heading.distances, 4)?.as_chunks().0,
             addresses: take(heading.addresses, 4)?.as_chunks().0,
+            semaphores: take(heading.semaphores, 4)?.as_chunks().0,
             edits: take(heading.edits, size_of::<Edit>())?.as_chunks().0,
         })
     }
@@ -131,6 +134,7 @@ fn plant(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>,
                 (place(&edit) as *mut u8).copy_from_nonoverlapping(new.as_ptr(), bytes(&edit).len())
             };
         }
+        raise_semaphores(module, plan);
         Ok(stubs)
     })();
     // The rare segment that is both written and run stays that way.
@@ -140,6 +144,19 @@ fn plant(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>,
         unsafe { sys::protect(start, size, sys::READ | sys::EXECUTE) };
     }
     planted
+}
+
+/// They tell the program that a mark's arguments are worth working out.
+fn raise_semaphores(module: Module, plan: &Plan) {
+    for address in plan.semaphores.iter().map(|it| u32::from_ne_bytes(*it) as usize) {
+        let place = module.bias.wrapping_add(address);
+        let mut data = module.segments.iter().filter(|it| it.kind == PT_LOAD && it.flags & 2 != 0);
+        if place.is_multiple_of(2) && data.any(|segment| module.place_of(segment).contains(&place))
+        {
+            // SAFETY: it is an aligned counter in the module's data.
+            unsafe { AtomicU16::from_ptr(place as *mut u16) }.fetch_add(1, Relaxed);
+        }
+    }
 }
 
 fn place_stubs(module: Module, plan: &Plan) -> Result<Range<usize>, u64> {
@@ -154,7 +171,7 @@ fn place_stubs(module: Module, plan: &Plan) -> Result<Range<usize>, u64> {
     // SAFETY: the memory is ours, and each offset lies in it.
     unsafe {
         (start as *mut u8).copy_from_nonoverlapping(plan.stubs.as_ptr(), size);
-        (start as *mut usize).write(arch::hooks::hook_address());
+        (start as *mut [usize; 2]).write(arch::hooks::hook_addresses());
         for place in offsets(plan.distances, 4).map(|place| place as *mut u32) {
             place.write_unaligned(place.read_unaligned().wrapping_sub(shift));
         }

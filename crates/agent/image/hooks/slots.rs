@@ -20,6 +20,8 @@ const FILLING: usize = 2;
 /// In place of a message's kind.
 pub mod task {
     pub const IGNORE: u8 = 0;
+    /// Its return takes the slow path too.
+    pub const SLOW_THROUGHOUT: u8 = 0xfd;
     pub const COUNT: u8 = 0xfe;
     pub const SLOW: u8 = 0xff;
 }

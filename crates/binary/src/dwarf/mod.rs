@@ -3,7 +3,6 @@
 //! This sits directly on `gimli`, because `addr2line` lets the records of discarded functions
 //! shadow real code, and leaves functions that have no linkage name unqualified.
 
-mod chain;
 mod entry;
 mod file;
 mod functions;
@@ -15,7 +14,6 @@ mod prototype;
 mod split;
 mod values;
 
-pub use chain::{Chain, DeadEnd, Route, Step};
 pub(crate) use places::Entries;
 pub use places::SourcePlace;
 pub use prototype::{Prototype, Type};
@@ -74,19 +72,6 @@ impl DebugInfo {
 
     pub fn prototype(&mut self, address: u64, problems: &mut Vec<Problem>) -> Option<Prototype> {
         self.with_dependent_mut(|_, index| index.with_function(address, problems, prototype::read))
-    }
-
-    pub fn route(
-        &mut self,
-        address: u64,
-        chain: &Chain,
-        problems: &mut Vec<Problem>,
-    ) -> Option<Result<Route, DeadEnd>> {
-        self.with_dependent_mut(|_, index| {
-            index.with_function(address, problems, |files, function| {
-                Some(chain::route(files, function, chain))
-            })
-        })
     }
 
     pub fn inlined(&mut self, problems: &mut Vec<Problem>) -> Vec<Arc<str>> {

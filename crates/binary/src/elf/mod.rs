@@ -67,6 +67,16 @@ impl Binary {
         &self.path
     }
 
+    pub fn file(&self) -> Option<&File> {
+        if let Source::File { file, .. } = &self.source { Some(file) } else { None }
+    }
+
+    /// The same file, which has not been written to in between.
+    pub fn is_same_version(&self, other: &Self) -> bool {
+        (self.source.identity(), self.source.modified(), &self.build_id)
+            == (other.source.identity(), other.source.modified(), &other.build_id)
+    }
+
     pub fn arch(&self) -> Arch {
         self.headers.arch
     }

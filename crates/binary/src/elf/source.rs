@@ -34,6 +34,10 @@ impl Source {
         }
     }
 
+    pub fn modified(&self) -> Option<std::time::SystemTime> {
+        if let Self::File { at_open, .. } = self { at_open.modified().ok() } else { None }
+    }
+
     pub fn read(&self, what: &str, offset: u64, size: u64) -> Result<Bytes, String> {
         let Some(end) = offset.checked_add(size).filter(|&end| end <= self.size()) else {
             return Err(format!("cut short or corrupt: the file ends before {what}"));

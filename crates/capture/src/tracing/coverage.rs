@@ -1,7 +1,8 @@
 //! Notices each program that ran without the agent, whose tracepoints would otherwise just be quiet.
 
-use rustc_hash::FxHashMap;
-use std::collections::BTreeSet;
+use super::hooks::Planner;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use tracewright_ingest::{Backing, KernelRecord, Kind, ModuleFile};
 use tracewright_recording::Warning;
@@ -31,13 +32,15 @@ pub struct Coverage {
     /// When the agent started in each pid. None stands for those numbered in another namespace.
     greetings: FxHashMap<Option<u32>, Vec<u64>>,
     has_seen_a_program: bool,
-    has_hooks: bool,
+    /// The processes whose static program the kernel has probed, and the static programs that it has not.
+    probed: FxHashSet<u32>,
+    unprobed: BTreeMap<String, Arc<ModuleFile>>,
     gaps: BTreeSet<(Gap, String)>,
 }
 
 impl Coverage {
-    pub fn new(has_hooks: bool) -> Self {
-        Self { has_hooks, ..Self::default() }
+    pub fn note_kernel(&mut self, pid: u32) {
+        self.probed.insert(pid);
     }
 
     pub fn greet(&mut self, pid: Option<u32>, time: u64) {
@@ -80,10 +83,10 @@ impl Coverage {
 
     fn judge(&mut self, pid: u32, end: u64) {
         let Some(Started { time, comm, program }) = self.running.remove(&pid) else { return };
-        if self.has_hooks
-            && program.as_ref().is_some_and(|file| file.binary.interpreter().is_none())
+        if let Some(file) = program.as_ref().filter(|file| file.binary.interpreter().is_none())
+            && !self.probed.remove(&pid)
         {
-            self.gaps.insert((Gap::StaticHooks, comm.clone()));
+            self.unprobed.insert(comm.clone(), file.clone());
         }
         for key in [Some(pid), None] {
             let Some(times) = self.greetings.get_mut(&key) else { continue };
@@ -108,12 +111,18 @@ impl Coverage {
         self.gaps.insert((gap, comm));
     }
 
-    pub fn into_warnings(mut self, end: u64) -> Vec<Warning> {
+    pub fn into_warnings(mut self, end: u64, planner: Option<&Planner>) -> Vec<Warning> {
         let old = self.running.iter().filter(|(_, started)| started.time + START_UP < end);
         old.map(|(&pid, _)| pid)
             .collect::<Vec<_>>()
             .into_iter()
             .for_each(|pid| self.judge(pid, end));
+        for (comm, file) in self.unprobed {
+            let is_missed = |it: &Planner| {
+                it.needs_kernel(&file) || (it.modules.is_empty() && !it.options.wishes.is_empty())
+            };
+            self.gaps.extend(planner.is_some_and(is_missed).then_some((Gap::StaticHooks, comm)));
+        }
         let opt_in = "compile one of its files with -DTRACEWRIGHT_STATIC, or link it dynamically";
         let mut warnings = Vec::new();
         if !self.has_seen_a_program {
@@ -126,8 +135,8 @@ impl Coverage {
             (Gap::Static, "ran without the agent, as a static program does", opt_in),
             (
                 Gap::StaticHooks,
-                "is a static program, whose functions cannot be hooked",
-                "link it dynamically",
+                "is a static program, whose functions and marks only the kernel can probe",
+                "run as root with `--engine kernel`, or link it dynamically",
             ),
             (
                 Gap::NoAgent,

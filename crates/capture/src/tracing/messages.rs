@@ -3,7 +3,7 @@
 use super::Sink;
 use super::burst::{Burst, fetch_beyond};
 use super::coverage::Coverage;
-use super::hooks::Hooks;
+use super::hooks::{Hooks, Taken};
 use super::timeline::Timeline;
 use super::types::{Shape, Types};
 use super::writers::WriterState;
@@ -48,7 +48,8 @@ pub struct Interpreter {
     pub events: u64,
     pub lost: u64,
     pub is_overwritten: bool,
-    coverage: Coverage,
+    /// None for a process that was running already, which has no agent.
+    pub coverage: Option<Coverage>,
     /// Only when the kernel does not tell of processes and modules: their files, and their pids.
     stand_in: Option<(Finder, FxHashSet<u32>)>,
     has_foreign_ids: bool,
@@ -71,7 +72,7 @@ impl Interpreter {
         timeline: Timeline,
         kernel_follows_processes: bool,
     ) -> Self {
-        let coverage = Coverage::new(hooks.is_some());
+        let coverage = Some(Coverage::default());
         let stand_in = || (Finder::new(DebugSearch::default(), true), FxHashSet::default());
         Self {
             types,
@@ -86,10 +87,6 @@ impl Interpreter {
             copy: Vec::new(),
             words: Vec::new(),
         }
-    }
-
-    pub fn notice(&mut self, record: &KernelRecord) {
-        self.coverage.notice(record);
     }
 
     /// `lost` counts all that the writer has ever lost, and `since` is when it last began to.
@@ -171,7 +168,23 @@ impl Interpreter {
         if std::mem::take(&mut from.is_new) && head.kind() != kind::EXEC {
             self.introduce(from, time, sink.writer);
         }
-        if let (kind::CALL.., Some(hooks)) = (head.kind(), &mut self.hooks) {
+        if let (kind::POINT, Some(hooks)) = (head.kind(), &mut self.hooks) {
+            let _stack_pointer = body.u64()?;
+            let taken = Taken::read(body, hooks.planner.kernel.with_stacks)?;
+            if hooks.read_point(
+                head.pair(),
+                (time, thread),
+                taken,
+                &from.comm,
+                &self.types,
+                sink,
+            )? {
+                (limit.stamp, limit.was_triggered) = (limit.stamp.min(stamp), true);
+            }
+            self.events += 1;
+            limit.stop_if_backed_up(stamp, sink);
+            return Ok(());
+        } else if let (kind::CALL.., Some(hooks)) = (head.kind(), &mut self.hooks) {
             hooks.read_call((head, time, body), thread, &mut from.calls, sink)?;
             let stretch = self.timeline.stretch(stamp);
             let span = (stretch, stretch.last_stamp.min(limit.stamp));
@@ -270,9 +283,11 @@ impl Interpreter {
             (kind::EXEC, stand_in) => {
                 let (parent, sees_plugins, length) =
                     (body.u64()? as u32, body.u64()? != 0, body.u64()?);
-                self.coverage.greet((!from.is_foreign).then_some(pid), time);
-                if !sees_plugins {
-                    self.coverage.cannot_see_plugins(from.comm.clone());
+                if let Some(coverage) = &mut self.coverage {
+                    coverage.greet((!from.is_foreign).then_some(pid), time);
+                    if !sees_plugins {
+                        coverage.cannot_see_plugins(from.comm.clone());
+                    }
                 }
                 if let Some((_, known)) = stand_in {
                     if known.insert(pid) && parent != std::process::id() {
@@ -315,7 +330,7 @@ impl Interpreter {
         Ok(())
     }
 
-    pub fn into_warnings(self, end: u64) -> Vec<Warning> {
+    pub fn into_warnings(self, coverage: Vec<Warning>) -> Vec<Warning> {
         // Any other finding may rest on what was overwritten.
         if self.is_overwritten {
             return vec![Warning::new(
@@ -329,7 +344,7 @@ impl Interpreter {
                 "run `tracewright record` inside that namespace, for stacks and for ids that agree",
             )
         });
-        let known = [self.coverage.into_warnings(end), self.types.into_warnings()].concat();
+        let known = [coverage, self.types.into_warnings()].concat();
         foreign.into_iter().chain(known).collect()
     }
 }

@@ -11,20 +11,22 @@ mod reader;
 mod segment;
 mod timeline;
 mod types;
+mod without_agent;
 mod writers;
 
-pub use hooks::{ARGUMENT_REGISTERS, HookOptions, Wish, Work};
+pub use hooks::{Client, Detail, Engine, HookOptions, Module, Site, Takings, Wish, Work};
 pub use segment::Bell;
 pub use types::Rule;
 
 use crate::control::{Reply, Status};
 use crate::{Error, procfs};
-use hooks::Hooks;
+use hooks::{Hooks, Kernel, Planner};
 use messages::Interpreter;
 use reader::Reader;
 use segment::Segment;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use timeline::Timeline;
 use tracewright_channel::{CHANNEL_VARIABLE, Geometry, Setting};
@@ -43,7 +45,10 @@ pub struct TracingOptions {
     pub filter: Option<Filter>,
     /// Events that cause a snapshot.
     pub triggers: Vec<Glob>,
-    pub hooks: Option<HookOptions>,
+    pub hooks: HookOptions,
+    pub engine: Engine,
+    /// The programs that are known to be among those that will run.
+    pub programs: Vec<PathBuf>,
     pub with_stacks: bool,
     pub waits_when_full: bool,
     pub pool_size: usize,
@@ -81,23 +86,32 @@ pub struct Pass {
 pub struct Tracing {
     segment: Segment,
     files: install::Files,
+    programs: Vec<PathBuf>,
     reader: Reader,
     interpreter: Interpreter,
 }
 
 impl Tracing {
-    pub fn start(options: TracingOptions, kernel_follows_processes: bool) -> Result<Self, Error> {
+    pub fn start(
+        mut options: TracingOptions,
+        kernel_follows_processes: bool,
+    ) -> Result<Self, Error> {
         let files = install::install()?;
         let timeline = Timeline::new();
+        let (wished, programs) =
+            (std::mem::take(&mut options.hooks), std::mem::take(&mut options.programs));
+        let has_hooks = !wished.wishes.is_empty()
+            || options.rules.iter().any(|it| it.is_on && it.takes_marks)
+            || !options.triggers.is_empty();
         let settings = [
             (Setting::WaitWhenFull, options.waits_when_full),
             (Setting::WithStacks, options.with_stacks),
             (Setting::CycleStamps, timeline.counts_cycles()),
             (Setting::HasMembarrier, segment::has_membarrier()),
             (Setting::AnnounceLoads, !kernel_follows_processes),
-            (Setting::Hooks, options.hooks.is_some()),
-            (Setting::TimedHooks, options.hooks.as_ref().is_some_and(|it| it.has(Work::Time))),
-            (Setting::SomeCallers, options.hooks.as_ref().is_some_and(|it| !it.callers.is_empty())),
+            (Setting::Hooks, has_hooks),
+            (Setting::TimedHooks, wished.has(Work::Time) && options.engine != Engine::Kernel),
+            (Setting::SomeCallers, !wished.callers.is_empty()),
         ];
         let settings =
             settings.iter().filter(|(_, is_set)| *is_set).map(|(setting, _)| setting.bit());
@@ -106,13 +120,16 @@ impl Tracing {
         let preloads = files.preloads();
         let cells = &segment.channel.header().preloads;
         cells.iter().zip(preloads.as_bytes()).for_each(|(cell, &byte)| cell.store(byte, Relaxed));
-        let hooks =
-            options.hooks.clone().map(|it| Hooks::new(it, options.with_stacks)).transpose()?;
+        let kernel =
+            Kernel::new(options.engine, options.with_stacks, (Bell(segment.channel), segment.id));
+        let types = Types::new(options);
+        let hooks = has_hooks
+            .then(|| Hooks::new(Planner::new(wished, types.rules().into(), kernel)))
+            .transpose()?;
         let counters = hooks.as_ref().map_or(0, |hooks| hooks.segment_id.cast_unsigned());
         segment.channel.header().counters.store(counters, Relaxed);
-        let interpreter =
-            Interpreter::new(Types::new(options), hooks, timeline, kernel_follows_processes);
-        Ok(Self { reader: Reader::new(segment.channel), segment, files, interpreter })
+        let interpreter = Interpreter::new(types, hooks, timeline, kernel_follows_processes);
+        Ok(Self { reader: Reader::new(segment.channel), segment, files, programs, interpreter })
     }
 
     pub fn bell(&self) -> Bell {
@@ -151,8 +168,13 @@ impl Tracing {
 
     pub fn drain(&mut self, sink: &mut Sink) -> Pass {
         self.interpreter.is_overwritten |= !self.segment.is_intact();
+        self.serve_execs(sink.writer);
         let Interpreter { types, hooks, .. } = &mut self.interpreter;
         types.answer(self.segment.channel.catalog(), hooks.as_mut(), sink.writer);
+        if let Some(hooks) = hooks {
+            hooks.offer_marks(types, sink.writer);
+            hooks.drain_kernel(crate::clock::now(), sink);
+        }
         self.reader.drain(&mut self.interpreter, sink)
     }
 
@@ -162,8 +184,26 @@ impl Tracing {
     }
 
     /// Takes every record that goes through the converter, in time order.
-    pub fn notice(&mut self, record: &KernelRecord) {
-        self.interpreter.notice(record);
+    pub fn notice(&mut self, record: &KernelRecord, converter: &mut Converter) {
+        self.probe_late(record, converter.writer());
+        let Interpreter { coverage, hooks, types, .. } = &mut self.interpreter;
+        coverage.iter_mut().for_each(|coverage| coverage.notice(record));
+        match (&record.kind, hooks) {
+            (Kind::Hit { site, snapshot }, Some(hooks)) => {
+                hooks.take_hit((record.time, record.thread), *site, snapshot, types, converter)
+            }
+            (_, Some(hooks)) => hooks.kernel_hits.forget(record),
+            (_, None) => {}
+        }
+    }
+
+    /// If threads wait for the script: the count to give [`Tracing::serve`] once it has their hits.
+    pub fn turns_asked(&self) -> Option<u32> {
+        self.interpreter.hooks.as_ref()?.turns_asked()
+    }
+
+    pub fn serve(&mut self, turns: u32) {
+        self.interpreter.hooks.iter_mut().for_each(|hooks| hooks.serve(turns));
     }
 
     /// Whether any process still has the agent.
@@ -191,7 +231,7 @@ impl Tracing {
         pids: &[u32],
         writer: &mut Writer,
     ) -> Reply {
-        let rule = Rule { glob: pattern.into(), is_on };
+        let rule = Rule::typed(pattern, is_on);
         let reply = self.interpreter.types.add_rule(rule, self.segment.channel.catalog(), writer);
         if !self.interpreter.types.has_lttng_event(&pattern.into()) {
             return reply;
@@ -218,6 +258,7 @@ impl Tracing {
     /// Turns everything off, and lets go of threads that wait for room.
     pub fn close(&self, pids: &[u32]) {
         self.segment.close();
+        self.interpreter.hooks.iter().for_each(Hooks::release_waiting);
         if self.interpreter.types.has_lttng_event(&"*".into()) {
             // A call site that cannot be reached stays on, and its probe sees the switch.
             lttng::switch_call_sites(&self.segment, self.files.agent(), pids);
@@ -229,6 +270,11 @@ impl Tracing {
         self.reader.settle_calls(&mut self.interpreter, time, true, sink);
         let hooks = self.interpreter.hooks.take();
         let times_calls = hooks.as_ref().is_some_and(|it| it.planner.options.has(Work::Time));
+        let coverage = self
+            .interpreter
+            .coverage
+            .take()
+            .map(|it| it.into_warnings(time, hooks.as_ref().map(|hooks| &hooks.planner)));
         hooks.into_iter().for_each(|hooks| hooks.finish(sink));
         let writer = &mut *sink.writer;
         let header = self.segment.channel.header();
@@ -261,6 +307,9 @@ impl Tracing {
             writer
                 .warn(Warning::new(message, "trust percentiles over totals, or hook fewer calls"));
         }
-        self.interpreter.into_warnings(time).into_iter().for_each(|warning| writer.warn(warning));
+        self.interpreter
+            .into_warnings(coverage.unwrap_or_default())
+            .into_iter()
+            .for_each(|warning| writer.warn(warning));
     }
 }

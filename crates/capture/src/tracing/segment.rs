@@ -103,6 +103,10 @@ fn show_life(channel: Channel) -> io::Result<()> {
 /// Changes a word that processes wait on, and wakes some of them.
 pub fn announce(word: &AtomicU32, waiters: usize) {
     word.fetch_add(1, SeqCst);
+    wake(word, waiters);
+}
+
+pub fn wake(word: &AtomicU32, waiters: usize) {
     // Waking cannot fail on mapped memory.
     let _ = futex::wake(word, futex::Flags::empty(), waiters.min(i32::MAX as usize) as u32);
 }

@@ -26,6 +26,19 @@ const MOST_COMPLAINTS: usize = 10;
 pub struct Rule {
     pub glob: Glob,
     pub is_on: bool,
+    /// How the user asked for it, unless it may match nothing.
+    pub typed: Option<String>,
+    /// It is for USDT marks too.
+    pub takes_marks: bool,
+}
+
+impl Rule {
+    /// As by `-e`, or by `--exclude`.
+    pub fn typed(pattern: &str, is_on: bool) -> Self {
+        let typed = (is_on || pattern != "*")
+            .then(|| format!("{} {pattern}", if is_on { "-e" } else { "--exclude" }));
+        Self { glob: pattern.into(), is_on, typed, takes_marks: true }
+    }
 }
 
 /// What reading an event takes.
@@ -38,7 +51,9 @@ pub struct Shape {
 }
 
 struct Known {
-    catalog_id: u16,
+    /// None for a mark, which is switched and filtered here.
+    catalog_id: Option<u16>,
+    filter: Vec<u8>,
     event: EventType,
     /// For an LTTng event.
     layout: Option<Layout>,
@@ -54,6 +69,8 @@ pub struct Types {
     /// How many of the rules came from the command line.
     typed_rules: usize,
     known: Vec<Known>,
+    /// Marks that no rule turned on as their module loaded.
+    pub idle_marks: Vec<EventType>,
     /// For each catalog id, one more than its place in `known`.
     places: Vec<u32>,
     questions_seen: u32,
@@ -63,13 +80,14 @@ pub struct Types {
 
 impl Types {
     pub fn new(mut options: TracingOptions) -> Self {
-        let triggers = options.triggers.iter().map(|glob| Rule { glob: glob.clone(), is_on: true });
+        let triggers = options.triggers.iter().map(|glob| Rule::typed(&glob.to_string(), true));
         options.rules.extend(triggers);
         let (typed_rules, places) = (options.rules.len(), vec![0; ENTRIES]);
         Self {
             options,
             typed_rules,
             known: Vec::new(),
+            idle_marks: Vec::new(),
             places,
             questions_seen: 0,
             planner: Planner::default(),
@@ -137,7 +155,7 @@ impl Types {
                 }
             }
             QUESTION if let Some(hooks) = hooks => {
-                if !catalog.set_filter(id, hooks.planner.plan(path, rest, writer).map_err(cut)?) {
+                if !catalog.set_filter(id, hooks.planner.answer(path, rest, writer).map_err(cut)?) {
                     let message =
                         format!("no function of {module} is hooked: its plan has no room");
                     return Err(Warning::new(message, "name fewer functions"));
@@ -190,9 +208,53 @@ impl Types {
             }
             compiled => compiled.and_then(Result::err),
         };
-        self.known.push(Known { catalog_id, event, layout, misfit, is_on: false, shape: None });
+        self.known.push(Known {
+            catalog_id: Some(catalog_id),
+            filter: Vec::new(),
+            event,
+            layout,
+            misfit,
+            is_on: false,
+            shape: None,
+        });
         self.places[usize::from(catalog_id)] = self.known.len() as u32;
-        self.decide(self.known.len() - 1, catalog, writer);
+        self.switch(self.known.len() - 1, catalog, writer);
+    }
+
+    pub fn rules(&self) -> &[Rule] {
+        &self.options.rules
+    }
+
+    /// Gives its place.
+    pub fn add_mark(&mut self, event: &EventType, writer: &mut Writer) -> usize {
+        self.known
+            .iter()
+            .position(|it| it.catalog_id.is_none() && it.event == *event)
+            .unwrap_or_else(|| {
+                let compiled = self
+                    .options
+                    .filter
+                    .as_ref()
+                    .map_or(Ok(Vec::new()), |filter| filter.compile(event));
+                let (filter, misfit) = (compiled.clone().unwrap_or_default(), compiled.err());
+                self.known.push(Known {
+                    catalog_id: None,
+                    filter,
+                    event: event.clone(),
+                    layout: None,
+                    misfit,
+                    is_on: false,
+                    shape: None,
+                });
+                self.decide(self.known.len() - 1, writer);
+                self.known.len() - 1
+            })
+    }
+
+    /// None if the mark is off, or the filter rejects this hit.
+    pub fn admit_mark(&self, place: usize, hit: &impl tracewright_filter::Event) -> Option<Shape> {
+        let Known { filter, is_on, shape, .. } = &self.known[place];
+        shape.filter(|_| *is_on && (filter.is_empty() || tracewright_filter::accepts(filter, hit)))
     }
 
     fn is_named(&self, event: &EventType) -> bool {
@@ -207,7 +269,13 @@ impl Types {
         self.options.level.is_none_or(|least| event.level <= least)
     }
 
-    fn decide(&mut self, place: usize, catalog: &Catalog, writer: &mut Writer) {
+    fn switch(&mut self, place: usize, catalog: &Catalog, writer: &mut Writer) {
+        self.decide(place, writer);
+        let Known { catalog_id, is_on, .. } = self.known[place];
+        catalog_id.into_iter().for_each(|id| catalog.switch(id, is_on));
+    }
+
+    fn decide(&mut self, place: usize, writer: &mut Writer) {
         let Known { event, misfit, .. } = &self.known[place];
         let is_on = self.is_named(event) && self.is_severe_enough(event) && misfit.is_none();
         let known = &mut self.known[place];
@@ -224,14 +292,13 @@ impl Types {
             });
         }
         known.is_on = is_on;
-        catalog.switch(known.catalog_id, is_on);
     }
 
     /// It also holds for tracepoints that are loaded later.
     pub fn add_rule(&mut self, rule: Rule, catalog: &Catalog, writer: &mut Writer) -> Reply {
         let is_as_asked = |is_on| is_on == rule.is_on;
         self.options.rules.push(rule.clone());
-        (0..self.known.len()).for_each(|place| self.decide(place, catalog, writer));
+        (0..self.known.len()).for_each(|place| self.switch(place, catalog, writer));
         let matching = || self.switches().into_iter().filter(|(name, _)| rule.glob.matches(name));
         let matched: Vec<_> =
             matching().filter(|(_, is_on)| is_as_asked(*is_on)).map(|(name, _)| name).collect();
@@ -262,14 +329,13 @@ impl Types {
     }
 
     fn near(&self, glob: &Glob) -> Vec<String> {
-        let names = self.known.iter().map(|known| known.event.name.as_str());
+        let events = self.known.iter().map(|known| &known.event).chain(&self.idle_marks);
+        let names = events.map(|event| event.name.as_str());
         nearest(&glob.to_string(), names).into_iter().map(Into::into).collect()
     }
 
     pub fn into_warnings(mut self) -> Vec<Warning> {
-        let rules = self.options.rules[..self.typed_rules]
-            .iter()
-            .filter(|rule| rule.is_on || rule.glob.to_string() != "*");
+        let rules = self.options.rules[..self.typed_rules].iter();
         let unmatched: Vec<_> = rules.filter_map(|rule| self.unmatched(rule)).collect();
         self.warnings.extend(unmatched);
         self.warnings.extend(self.misfits());
@@ -279,10 +345,11 @@ impl Types {
         self.warnings
     }
 
-    fn unmatched(&self, Rule { glob, is_on }: &Rule) -> Option<Warning> {
-        let typed = if *is_on { format!("-e {glob}") } else { format!("--exclude {glob}") };
+    fn unmatched(&self, Rule { glob, is_on, typed, .. }: &Rule) -> Option<Warning> {
+        let typed = typed.as_ref()?;
         let events = || self.known.iter().map(|known| &known.event);
-        let matching = || events().filter(|event| glob.matches(&event.name));
+        let excluded = || self.idle_marks.iter().filter(|_| !is_on);
+        let matching = || events().chain(excluded()).filter(|event| glob.matches(&event.name));
         if let Some(event) = matching().min_by_key(|event| event.level) {
             return (*is_on && !self.is_severe_enough(event)).then(|| {
                 let advice = format!(
@@ -292,7 +359,9 @@ impl Types {
                 Warning::new(format!("`--level` left out all that `{typed}` matched"), advice)
             });
         }
-        let holder = |name: &String| events().find(|event| event.name == *name)?.module.clone();
+        let holder = |name: &String| {
+            events().chain(&self.idle_marks).find(|event| event.name == *name)?.module.clone()
+        };
         let advice = match self.near(glob).first().and_then(|name| Some((name, holder(name)?))) {
             Some((name, module)) => {
                 format!("{module} has `{name}`; `tracewright list {module}` shows all that it has")

@@ -10,7 +10,8 @@ const STACK: Uses = Uses { stack: true, ..NOTHING };
 pub const FUNCTIONS: &[Builtin] = &[
     integer("pid", &[], |m, _| Ok(m.hit.map_or(0, |hit| i64::from(hit.pid())).into())),
     integer("ppid", &[], |m, _| Ok(m.hit.map_or(0, |hit| i64::from(hit.parent_pid())).into())),
-    integer("uaddr", &[], |m, _| Ok(m.hit.map_or(0, |hit| hit.address() as i64).into())),
+    integer("uaddr", &[], |m, _| Ok(m.hit.map_or(0, |hit| hit.address() as i64).into()))
+        .using(Uses { address: true, ..NOTHING }),
     integer("tid", &[], |m, _| Ok(i64::from(tid(m)).into())),
     integer("target", &[], |m, _| Ok(i64::from(m.surroundings.target).into())),
     integer("target_set_pid", &[Integer], |m, a| {

@@ -21,7 +21,7 @@ use crate::run::{Cell, Machine};
 type Answer = Result<Cell, String>;
 type Run = fn(&mut Machine, &[Cell]) -> Answer;
 
-const NOTHING: Uses = Uses { entry: false, stack: false };
+const NOTHING: Uses = Uses { entry: false, stack: false, address: false };
 
 pub struct Builtin {
     pub name: &'static str,

@@ -44,6 +44,10 @@ pub fn warning(message: &str) {
     say(labelled(terminal(), YELLOW, "warning:", message));
 }
 
+pub fn note(message: &str, excerpt: &str) {
+    say(labelled(terminal(), BOLD, "note:", message) + &details(terminal(), Some(excerpt), None));
+}
+
 pub fn progress(message: &str) {
     say(labelled(terminal(), BOLD, "tracewright:", message));
 }

@@ -79,6 +79,9 @@ pub fn in_full(terminal: Terminal, recording: &Recording, health: &Health) -> St
         facts.extend(
             remarks(recording, |module| &module.entry_only).map(|it| ("entry only", line(it))),
         );
+        facts.extend(
+            remarks(recording, |module| &module.by_kernel).map(|it| ("by the kernel", line(it))),
+        );
     }
     facts.push(("lost", text::count(health.lost)));
     facts.push(("overwritten", text::count(health.overwritten)));
@@ -112,6 +115,7 @@ pub fn to_json(recording: &Recording, health: &Health) -> Value {
             "hooked": hooked,
             "skipped": list(|module| &module.skipped),
             "entry_only": list(|module| &module.entry_only),
+            "by_kernel": list(|module| &module.by_kernel),
         },
         "lost": health.lost,
         "overwritten": health.overwritten,

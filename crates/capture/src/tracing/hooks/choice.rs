@@ -1,80 +1,132 @@
-//! Which of a module's functions the targets name, and what each is to be called.
+//! Which of a module's functions the wishes name, and what each is to be called.
 
-use super::Wish;
 use super::module::Module;
+use super::{Wish, Work};
 use std::collections::BTreeMap;
-use tracewright_binary::{Error, Role, is_from_c_runtime};
+use tracewright_abi::ElfAddress;
+use tracewright_binary::{Error, Part, Point, Role, SourcePattern, is_from_c_runtime};
+use tracewright_channel::hooks::action;
 use tracewright_patch::{Function, Refusal};
+use tracewright_pattern::Glob;
 
-/// One of the IFUNCs that may choose a function.
-pub struct Chooser {
-    /// The resolver's place among the module's functions.
-    pub resolver: usize,
-    /// None if no target names it.
-    pub name: Option<String>,
+/// A wish, and the name by which it has matched.
+#[derive(Clone)]
+pub struct Match {
+    pub wish: usize,
+    pub name: String,
+    /// The place among the module's functions of the IFUNC that has that name.
+    pub resolver: Option<usize>,
 }
 
 #[derive(Default)]
 pub struct Chosen {
-    /// If a target names the function itself.
-    pub own_name: Option<String>,
-    pub choosers: Vec<Chooser>,
-    /// Those of `channel::hooks`.
-    pub actions: u32,
-    /// Its returns were asked for, and cannot be seen.
-    pub is_entry_only: bool,
+    /// By the best known name first.
+    pub matches: Vec<Match>,
+    /// Every IFUNC that may choose this function, whether or not a wish names it.
+    pub resolvers: Vec<usize>,
 }
 
 impl Chosen {
     pub fn name(&self) -> &str {
-        let names = self.choosers.iter().map(|chooser| &chooser.name).chain([&self.own_name]);
-        names.flatten().next().expect("it was chosen by a name")
+        &self.matches[0].name
+    }
+
+    /// For a call that came through that IFUNC.
+    pub fn name_through(&self, resolver: usize) -> Option<&str> {
+        let by = |wanted| self.matches.iter().find(|it| it.resolver == wanted);
+        Some(&by(Some(resolver)).or_else(|| by(None))?.name)
+    }
+
+    /// Those that want a call that has been given this name.
+    pub fn matches_for(&self, name: &str) -> impl Iterator<Item = (usize, &Match)> {
+        let resolver = self.matches.iter().find(|it| it.name == name).and_then(|it| it.resolver);
+        self.matches
+            .iter()
+            .enumerate()
+            .filter(move |(_, it)| it.resolver.is_none() || it.resolver == resolver)
+    }
+
+    /// Those of `channel::hooks`.
+    pub fn actions(&self, wishes: &[Wish]) -> u32 {
+        self.matches.iter().fold(0, |all, it| match wishes[it.wish].work {
+            Work::Count => all | action::COUNT,
+            Work::Enter => all | action::ENTER,
+            Work::Time => all | action::ENTER | action::RETURN,
+        })
     }
 }
 
 #[derive(Default)]
 pub struct Choice {
     pub chosen: BTreeMap<usize, Chosen>,
-    pub refused: Vec<(String, Refusal)>,
+    pub refused: Vec<(Match, Refusal)>,
 }
 
-pub struct Wanted {
-    pub wish: Wish,
-    pub actions: u32,
-    pub has_matched_module: bool,
-    pub has_matched: bool,
+struct Sought<'a> {
+    wish: usize,
+    glob: Glob,
+    /// None for a PLT stub.
+    source: Option<&'a SourcePattern>,
 }
 
-/// The best known of its names that a target matches, and what the targets ask for.
-fn name_for(
-    function: &Function,
-    unnamed: &str,
-    wanted: &mut [&mut Wanted],
-) -> Option<(String, u32)> {
-    let made_up = function.symbols.is_empty().then(|| format!("{unnamed}+{:#x}", function.address));
-    let names = function.symbols.iter().map(|symbol| symbol.name()).chain(made_up.as_deref());
-    let (mut found, mut actions) = (None, 0);
-    for name in names {
-        for wanted in wanted.iter_mut() {
-            if wanted.wish.target.function.as_ref().is_none_or(|glob| glob.matches_function(name)) {
-                (found, actions) = (found.or(Some(name)), actions | wanted.actions);
-                wanted.has_matched = true;
+impl<'a> Sought<'a> {
+    fn of(&(wish, Wish { point, .. }): &(usize, &'a Wish)) -> Option<Self> {
+        let (name, source) = match point {
+            Point::Function { source, part } if *part != Part::Inline => {
+                (&source.function, Some(source))
+            }
+            Point::Plt { name, .. } => (name, None),
+            _ => return None,
+        };
+        Some(Self { wish, glob: name.as_str().into(), source })
+    }
+}
+
+/// Each wish once, under the best known of the function's names that it matches.
+fn matches_of(module: &Module, function: &Function, sought: &[Sought]) -> Vec<Match> {
+    let made_up = || {
+        function.import.clone().unwrap_or(format!("{}+{:#x}", module.short_name, function.address))
+    };
+    let made_up = function.symbols.is_empty().then(made_up);
+    // Its function's start calls it, so one name for both would count a call twice.
+    let suffix = if function.role() == Role::Part { ".part" } else { "" };
+    let is_in = |source: &SourcePattern| {
+        source.file.is_none()
+            || module.symbolizer().is_in_source(ElfAddress(function.address), source)
+    };
+    let mut found = Vec::<Match>::new();
+    for name in function.symbols.iter().map(|symbol| symbol.name()).chain(made_up.as_deref()) {
+        for &Sought { wish, ref glob, source } in sought {
+            if source.is_none() == function.import.is_some()
+                && glob.matches_function(name)
+                && found.iter().all(|it| it.wish != wish)
+                && source.is_none_or(is_in)
+            {
+                found.push(Match { wish, name: format!("{name}{suffix}"), resolver: None });
             }
         }
     }
-    // Its function's start calls it, so one name for both would count a call twice.
-    let suffix = if function.role() == Role::Part { ".part" } else { "" };
-    found.map(|name| (format!("{name}{suffix}"), actions))
+    found
 }
 
-pub fn choose<'a>(module: &'a Module, wanted: &mut [&mut Wanted]) -> Result<Choice, &'a Error> {
-    let (functions, unnamed) = (module.functions(), &module.short_name);
-    let is_entry = |(_, function): &(usize, &Function)| function.role() != Role::Cold;
+/// The later parts of functions are left out unless `with_parts`.
+pub fn choose<'a>(
+    module: &'a Module,
+    wishes: &[(usize, &Wish)],
+    with_parts: bool,
+) -> Result<Choice, &'a Error> {
+    let (sought, mut choice) =
+        (Vec::from_iter(wishes.iter().filter_map(Sought::of)), Choice::default());
+    if sought.is_empty() {
+        return Ok(choice);
+    }
+    let functions = module.functions();
+    let is_entry = |(_, it): &(usize, &Function)| {
+        it.role() != Role::Cold && (with_parts || it.role() != Role::Part)
+    };
     let named = functions.all.iter().enumerate().filter(is_entry);
-    let named =
-        named.filter_map(|(index, function)| Some((index, name_for(function, unnamed, wanted)?)));
-    let mut named: BTreeMap<_, _> = named.collect();
-    let mut choice = Choice::default();
+    let named = named.map(|(index, function)| (index, matches_of(module, function, &sought)));
+    let mut named: BTreeMap<_, _> = named.filter(|(_, matches)| !matches.is_empty()).collect();
     if named.is_empty() {
         return Ok(choice);
     }
@@ -82,30 +134,28 @@ pub fn choose<'a>(module: &'a Module, wanted: &mut [&mut Wanted]) -> Result<Choi
     let resolvers =
         (0..functions.all.len()).filter(|&index| functions.all[index].role() == Role::Resolver);
     for resolver in resolvers {
-        let (name, actions) = named.remove(&resolver).unzip();
+        let mut matches = named.remove(&resolver).unwrap_or_default();
+        matches.iter_mut().for_each(|it| it.resolver = Some(resolver));
         match survey.implementations(&module.file.binary, functions, resolver) {
             Ok(implementations) => {
                 for index in implementations {
                     let chosen = choice.chosen.entry(index).or_default();
-                    chosen.choosers.push(Chooser { resolver, name: name.clone() });
-                    chosen.actions |= actions.unwrap_or(0);
+                    chosen.resolvers.push(resolver);
+                    chosen.matches.extend_from_slice(&matches);
                 }
             }
-            Err(refusal) => choice.refused.extend(name.map(|name| (name, refusal))),
+            Err(refusal) => choice.refused.extend(matches.into_iter().map(|it| (it, refusal))),
         }
     }
-    let is_spelt_out = |name: &str| {
-        wanted.iter().flat_map(|it| &it.wish.target.function).any(|glob| glob.to_string() == name)
-    };
-    for (index, (name, actions)) in named {
+    for (index, matches) in named {
+        let name = &matches[0].name;
         // A wildcard means functions that somebody wrote, and not labels, pieces or start-up code.
         let is_written =
             survey.check_is_entry(functions, index).is_ok() && !is_from_c_runtime(name.as_bytes());
-        if is_written || is_spelt_out(&name) {
-            let chosen = choice.chosen.entry(index).or_default();
-            (chosen.own_name, chosen.actions) = (Some(name), chosen.actions | actions);
+        if is_written || sought.iter().any(|it| it.glob.to_string() == *name) {
+            choice.chosen.entry(index).or_default().matches.extend(matches);
         }
     }
-    choice.chosen.retain(|_, chosen| chosen.actions != 0);
+    choice.chosen.retain(|_, chosen| !chosen.matches.is_empty());
     Ok(choice)
 }

@@ -1,16 +1,16 @@
 //! What the targets missed: names that match nothing, and calls that the compiler inlined.
 
-use super::HookOptions;
-use super::choice::Wanted;
 use super::module::Module;
+use super::{HookOptions, Wish, Work};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use tracewright_binary::Symbolizer;
+use tracewright_binary::{Point, Symbolizer};
 use tracewright_pattern::{Glob, ModulePattern, nearest};
 use tracewright_recording::Warning;
 
 const MOST_NAMED: usize = 5;
+const NEEDS_DWARF: &str = "files, lines and inlined copies are known only with DWARF, as from -g";
 
 #[derive(Default)]
 pub struct Findings {
@@ -24,7 +24,13 @@ fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
 
 impl Findings {
     /// It takes all of a module's DWARF, so the system's libraries are read only if they matched.
-    pub fn look_for_inlined(&mut self, module: &Module, named: Vec<Glob>, has_matched: bool) {
+    pub fn look_for_inlined(&mut self, module: &Module, options: &HookOptions, has_matched: bool) {
+        // A script's entry probe either covers the copies, or has asked not to.
+        let misses_them = |wish: &&Wish| {
+            module.is_for(wish) && (options.client().is_none() || wish.work == Work::Time)
+        };
+        let named: Vec<_> =
+            options.wishes.iter().filter(misses_them).filter_map(Wish::named_function).collect();
         if !named.is_empty() && (has_matched || module.file.binary.has_own_dwarf()) {
             let file = module.file.clone();
             self.inlined.push(thread::spawn(move || {
@@ -37,8 +43,8 @@ impl Findings {
 
     pub fn into_warnings(
         self,
-        wanted: &[Wanted],
         options: &HookOptions,
+        has_matched: &[bool],
         modules: &[Module],
     ) -> Vec<Warning> {
         let mut inlined = BTreeMap::<_, u64>::new();
@@ -46,12 +52,10 @@ impl Findings {
             *inlined.entry(name).or_default() += 1;
         }
         let is_inlined = |glob: &Glob| inlined.keys().any(|name| glob.matches_function(name));
-        let missed = wanted.iter().filter(|it| {
-            !it.has_matched
-                && !it.wish.is_optional
-                && !it.wish.target.function.as_ref().is_some_and(is_inlined)
-        });
-        let mut warnings: Vec<_> = missed.map(|wanted| unmatched(wanted, modules)).collect();
+        let missed = options
+            .missed(has_matched)
+            .filter(|(_, it)| !it.named_function().is_some_and(|it| is_inlined(&it)));
+        let mut warnings: Vec<_> = missed.map(|(_, wish)| unmatched(wish, modules)).collect();
         for caller in &options.callers {
             if !modules.iter().any(|module| caller.matches(&module.paths)) {
                 warnings.push(no_module(format!("--caller {caller}"), caller, modules));
@@ -77,40 +81,81 @@ fn no_module(typed: String, pattern: &ModulePattern, modules: &[Module]) -> Warn
     names.dedup();
     let names = || names.iter().map(String::as_str);
     let advice = match nearest(&pattern.to_string(), names()) {
-        _ if modules.is_empty() => "hooks need a dynamically linked program".into(),
+        _ if modules.is_empty() => "a static program can be probed only as root".into(),
         near if near.is_empty() => format!("among those loaded are {}", list(names().take(12))),
         near => format!("the nearest that were loaded are {}", list(near)),
     };
     Warning::new(format!("`{typed}` matched no module"), advice)
 }
 
-fn unmatched(wanted: &Wanted, modules: &[Module]) -> Warning {
-    let (target, typed) = (&wanted.wish.target, wanted.wish.typed.clone());
-    if let Some(pattern) = target.module.as_ref().filter(|_| !wanted.has_matched_module) {
-        return no_module(typed, pattern, modules);
-    }
-    let function = target.function.as_ref().map_or("*".into(), Glob::to_string);
-    let searched = || {
-        modules
-            .iter()
-            .filter(|it| target.module.as_ref().is_none_or(|pattern| pattern.matches(&it.paths)))
+pub fn unmatched(wish: &Wish, modules: &[Module]) -> Warning {
+    let searched = || modules.iter().filter(|module| module.is_for(wish));
+    let offer =
+        |typed: &str, names: Vec<&str>, otherwise: &str| match nearest(typed, names.into_iter()) {
+            near if near.is_empty() => otherwise.to_owned(),
+            near => format!("the nearest names are {}", list(near)),
+        };
+    let (what, advice) = match &wish.point {
+        _ if let (Some(pattern), None) = (&wish.module, searched().next()) => {
+            return no_module(wish.typed.clone(), pattern, modules);
+        }
+        Point::Mark { name, .. } => {
+            let names = searched().flat_map(Module::marks).map(|mark| &*mark.name).collect();
+            (
+                "mark",
+                offer(name, names, "`tracewright list BINARY 'mark(\"*\")'` shows a file's marks"),
+            )
+        }
+        Point::Plt { name, .. } => {
+            let names = searched()
+                .flat_map(|it| &it.functions().all)
+                .filter_map(|it| it.import.as_deref())
+                .collect();
+            (
+                "PLT stub",
+                offer(
+                    name,
+                    names,
+                    "code that is built with -fno-plt has none; probe the function itself",
+                ),
+            )
+        }
+        Point::Statement(source) => {
+            let lines =
+                searched().flat_map(|module| module.symbolizer().statement_lines_near(source));
+            match lines.map(|line| line.to_string()).collect::<Vec<_>>().join(", ") {
+                none if none.is_empty() => ("statement", NEEDS_DWARF.into()),
+                lines => ("statement", format!("the nearest lines with code are {lines}")),
+            }
+        }
+        Point::Function { source, .. } => {
+            ("function", advice_on_function(wish, &source.function, modules))
+        }
+        _ => ("code", "`tracewright list BINARY POINT` gives addresses".into()),
     };
-    let is_module = searched().any(|module| ModulePattern::from(&*function).matches(&module.paths));
+    Warning::new(format!("`{}` matched no {what}", wish.typed), advice)
+}
+
+fn advice_on_function(wish: &Wish, function: &str, modules: &[Module]) -> String {
+    let searched = || modules.iter().filter(|module| module.is_for(wish));
+    let is_module = searched().any(|module| ModulePattern::from(function).matches(&module.paths));
     let elsewhere =
         modules.iter().find(|module| module.function_names().any(|name| name == function));
     let bare_names = searched()
         .flat_map(Module::function_names)
         .map(|name| name.split('(').next().unwrap_or(name));
-    let advice = match (elsewhere, nearest(&function, bare_names)) {
-        _ if modules.is_empty() => "hooks need a dynamically linked program".into(),
-        _ if is_module && target.module.is_none() => {
+    match (elsewhere, nearest(function, bare_names)) {
+        _ if modules.is_empty() => "a static program can be probed only as root".into(),
+        _ if is_module && wish.module.is_none() => {
             format!("for all of that module, type '{function}:*'")
+        }
+        (Some(module), _) if module.is_for(wish) => {
+            format!("{} has `{function}`, but not in that form; {NEEDS_DWARF}", module.short_name)
         }
         (Some(module), _) => format!("{} has `{function}`", module.short_name),
         (None, near) if near.is_empty() => {
             "a stripped module names only what it exports; install its debug symbols".into()
         }
         (None, near) => format!("the nearest names are {}", list(near)),
-    };
-    Warning::new(format!("`{typed}` matched no function"), advice)
+    }
 }

@@ -1,72 +1,43 @@
-//! The recorder's side of hooked functions: plans, counts and timed calls.
+//! The recorder's side of probes in code: plans, counts, timed calls and points.
 
 mod choice;
+mod details;
 mod findings;
 mod harvest;
+mod kernel;
+mod kernel_hits;
+mod kernel_stack;
 mod module;
 mod pairs;
 mod planner;
+mod planting;
+mod point_hits;
+mod probes;
 mod prototypes;
+mod signature;
+mod sites;
 mod strays;
 mod timing;
+mod wishes;
 
+pub use details::Taken;
+pub use kernel::Kernel;
+pub use module::Module;
+pub use planner::Planner;
 pub use timing::CallStack;
-pub use tracewright_patch::ARGUMENT_REGISTERS;
+pub use wishes::{Client, Detail, Engine, HookOptions, Site, Takings, Wish, Work};
 
 use super::Sink;
 use super::segment;
 use super::timeline::Timeline;
 use crate::Error;
 use harvest::Harvest;
+use kernel_hits::KernelHits;
 use pairs::Pairs;
-use planner::Planner;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use strays::Strays;
 use tracewright_channel::counters::Counters;
-use tracewright_pattern::{ModulePattern, Target};
 use tracewright_recording::Warning;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Work {
-    Count,
-    Enter,
-    Time,
-}
-
-#[derive(Clone)]
-pub struct Wish {
-    pub target: Target,
-    pub work: Work,
-    /// How the user asked for it.
-    pub typed: String,
-    /// It may match nothing.
-    pub is_optional: bool,
-}
-
-#[derive(Clone)]
-pub struct HookOptions {
-    pub wishes: Vec<Wish>,
-    /// Only calls from these. None means from anywhere.
-    pub callers: Vec<ModulePattern>,
-    /// If arguments are wanted, the most to keep of a string.
-    pub string_size: Option<u32>,
-    /// Entries also have each of [`ARGUMENT_REGISTERS`], as a field such as `%rdi`.
-    pub with_registers: bool,
-    /// A string argument also has its address, as a field such as `&name`. A result has only that.
-    pub with_addresses: bool,
-    /// Entries also have each of these that their function has, as a field such as `$p->next`. A field
-    /// such as `!$p->next` is 0, or 1 more than the address that could not be read.
-    pub chains: Vec<tracewright_binary::Chain>,
-    /// In nanoseconds.
-    pub min_duration: u64,
-    pub depth: u32,
-}
-
-impl HookOptions {
-    pub fn has(&self, work: Work) -> bool {
-        self.wishes.iter().any(|wish| wish.work == work)
-    }
-}
 
 pub struct Hooks {
     pub planner: Planner,
@@ -76,24 +47,53 @@ pub struct Hooks {
     pairs: Pairs,
     harvest: Harvest,
     strays: Strays,
-    with_stacks: bool,
+    pub kernel_hits: KernelHits,
+    points_offered: usize,
+    turns_served: u32,
 }
 
 impl Hooks {
-    pub fn new(options: HookOptions, with_stacks: bool) -> Result<Self, Error> {
+    pub fn new(planner: Planner) -> Result<Self, Error> {
         let (segment_id, base) = segment::share(size_of::<Counters>())?;
         // SAFETY: the segment has that size and is never detached, and any bits are valid atomics.
         let counters: &Counters = unsafe { base.cast().as_ref() };
-        counters.string_size.store(options.string_size.unwrap_or(0), Relaxed);
-        let (pairs, harvest, strays) = <_>::default();
-        let planner = Planner::new(options);
-        Ok(Self { planner, segment_id, counters, pairs, harvest, strays, with_stacks })
+        let (pairs, harvest, strays, kernel_hits, points_offered, turns_served) = <_>::default();
+        Ok(Self {
+            planner,
+            segment_id,
+            counters,
+            pairs,
+            harvest,
+            strays,
+            kernel_hits,
+            points_offered,
+            turns_served,
+        })
+    }
+
+    /// If threads wait for the script: the count to give [`Hooks::serve`] once it has had their hits.
+    pub fn turns_asked(&self) -> Option<u32> {
+        Some(self.counters.turns_asked.load(SeqCst)).filter(|&asked| asked != self.turns_served)
+    }
+
+    pub fn release_waiting(&self) {
+        segment::announce(&self.counters.turns_served, usize::MAX);
+    }
+
+    pub fn serve(&mut self, turns: u32) {
+        self.planner.options.client().into_iter().for_each(Client::await_script);
+        self.turns_served = turns;
+        self.counters.turns_served.store(turns, SeqCst);
+        segment::wake(&self.counters.turns_served, usize::MAX);
     }
 
     /// Writes what has been counted since the last time: by every thread, or by those that have
     /// ended if there are enough new ones.
     pub fn write_counts(&mut self, is_all: bool, timeline: &mut Timeline, sink: &mut Sink) {
-        let Self { planner, counters, pairs, harvest, .. } = self;
+        let Self { planner, counters, pairs, harvest, kernel_hits, .. } = self;
+        if is_all {
+            kernel_hits.write_counts(sink.writer);
+        }
         harvest.run(counters, is_all, timeline, sink, |number, sink| {
             Some(pairs.resolve(number, false, counters, planner, sink)?.pair)
         });

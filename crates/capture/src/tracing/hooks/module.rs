@@ -1,34 +1,81 @@
 //! A module that some process has loaded, read only as far as it is needed.
 
-use std::cell::OnceCell;
+use super::Wish;
+use std::cell::{OnceCell, RefCell, RefMut};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tracewright_binary::{Error, Role};
-use tracewright_ingest::{ModuleFile, Stubs};
+use tracewright_binary::{Binary, DebugSearch, Error, Mark, Point, Role, Symbolizer};
+use tracewright_ingest::{Finder, Identity, ModuleFile};
 use tracewright_patch::{Functions, Survey};
 use tracewright_recording::{Name, Unnamed};
 
 pub struct Module {
-    pub file: Arc<ModuleFile>,
+    pub(super) file: Arc<ModuleFile>,
     /// With links followed, and then whatever else it goes by.
-    pub paths: Vec<PathBuf>,
+    pub(super) paths: Vec<PathBuf>,
     /// `libz.so.1` for `libz.so.1.2.13`, as the names of its unnamed code have it.
-    pub short_name: String,
-    pub is_wanted_caller: bool,
-    pub stubs: Arc<Stubs>,
-    /// As the agent reads it.
-    pub plan: Vec<u8>,
+    pub(super) short_name: String,
+    with_plt: bool,
     functions: OnceCell<Functions>,
     survey: OnceCell<Result<Survey, Error>>,
+    symbolizer: OnceCell<RefCell<Symbolizer>>,
+    marks: OnceCell<Vec<Mark>>,
 }
 
 impl Module {
-    pub fn new(file: Arc<ModuleFile>, paths: Vec<PathBuf>, is_wanted_caller: bool) -> Self {
-        let (stubs, plan, functions, survey) = <_>::default();
-        let name = paths[0].file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let short_name =
-            file.binary.soname().filter(|soname| name.starts_with(soname)).unwrap_or(name);
-        Self { file, paths, short_name, is_wanted_caller, stubs, plan, functions, survey }
+    pub(super) fn new(file: Arc<ModuleFile>, real: PathBuf, wishes: &[Wish]) -> Self {
+        let (functions, survey, symbolizer, marks) = <_>::default();
+        let (name, soname) = (
+            real.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            file.binary.soname(),
+        );
+        let short_name = soname.clone().filter(|soname| name.starts_with(soname)).unwrap_or(name);
+        // On a merged /usr, a file also goes by its old path.
+        let old = real.strip_prefix("/usr").ok().map(|rest| Path::new("/").join(rest));
+        let paths = [real].into_iter().chain(old).chain(soname.map(Into::into)).collect();
+        let with_plt = wishes.iter().any(|wish| matches!(wish.point, Point::Plt { .. }));
+        Self { file, paths, short_name, with_plt, functions, survey, symbolizer, marks }
+    }
+
+    /// By its path, or else through the process that has it. Also gives its path without links.
+    pub(super) fn open(
+        path: &Path,
+        build_id: &[u8],
+        pid: u32,
+    ) -> Result<(Arc<ModuleFile>, PathBuf), String> {
+        let identity = if build_id.is_empty() {
+            Identity::Unknown
+        } else {
+            Identity::BuildId(build_id.into())
+        };
+        let process = PathBuf::from(format!("/proc/{pid}"));
+        let mut finder = Finder::new(DebugSearch::default(), true);
+        let place = path.strip_prefix("/proc/self").map_or(path.into(), |rest| process.join(rest));
+        let real = place.canonicalize().unwrap_or(place);
+        let inside = process.join("root").join(path.strip_prefix("/").unwrap_or(path));
+        let elsewhere = [inside, process.join("exe")].into_iter().filter(|_| !build_id.is_empty());
+        finder.find(&real, &identity, elsewhere).map(|file| (file, real))
+    }
+
+    pub(super) fn is_of(&self, file: &ModuleFile) -> bool {
+        self.binary().is_same_version(&file.binary)
+    }
+
+    pub(super) fn is_for(&self, wish: &Wish) -> bool {
+        wish.module.as_ref().is_none_or(|pattern| pattern.matches(&self.paths))
+    }
+
+    pub fn binary(&self) -> &Binary {
+        &self.file.binary
+    }
+
+    pub fn symbolizer(&self) -> RefMut<'_, Symbolizer> {
+        let load = || Symbolizer::new(self.file.binary.clone(), &self.file.search).into();
+        self.symbolizer.get_or_init(load).borrow_mut()
+    }
+
+    pub(super) fn marks(&self) -> &[Mark] {
+        self.marks.get_or_init(|| self.binary().marks().0)
     }
 
     pub fn path(&self) -> &Path {
@@ -40,7 +87,8 @@ impl Module {
     }
 
     pub fn functions(&self) -> &Functions {
-        self.functions.get_or_init(|| Functions::of(&self.file.binary, &self.file.search))
+        self.functions
+            .get_or_init(|| Functions::of(&self.file.binary, &self.file.search, self.with_plt))
     }
 
     pub fn survey(&self) -> Result<&Survey, &Error> {
@@ -58,6 +106,7 @@ impl Module {
         let (function, unnamed) = match function.symbols.first() {
             _ if function.end <= Some(address) => return None,
             Some(symbol) => (symbol.name().into(), None),
+            None if let Some(import) = &function.import => (format!("{import}@plt").into(), None),
             None => (
                 format!("{}+{:#x}", self.short_name, function.address).into(),
                 Some(Unnamed::NoSymbol),

@@ -1,6 +1,7 @@
 //! From the agent's pair, a function and a return address, to the recording's, which names who called.
 
-use super::planner::{Hook, Planner};
+use super::planner::Planner;
+use super::probes::Hook;
 use crate::tracing::Sink;
 use rustc_hash::FxHashMap;
 use tracewright_binary::Import;
@@ -15,6 +16,8 @@ pub struct Call {
     pub function: EventTypeId,
     /// Its place in [`Planner::hooks`].
     pub hook: u32,
+    /// Its records have no values.
+    pub is_plain: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -75,24 +78,35 @@ impl Pairs {
     ) -> Option<Call> {
         let hook = planner.hooks.get(pair.function() as usize)?;
         let (name, caller) = trace_back(planner, hook, pair.caller());
-        if caller.is_some_and(|(module, ..)| !planner.modules[module].is_wanted_caller) {
+        if caller.is_some_and(|(module, ..)| !planner.is_wanted_caller(&planner.modules[module])) {
             return None;
         }
         let module = &planner.modules[hook.module];
         let key = (pair.function(), name?.to_owned(), is_timed);
         let function = *self.types.entry(key).or_insert_with_key(|(_, name, _)| {
-            let signature = hook.signature.iter();
-            let parameters = signature.clone().flat_map(|signature| signature.parameters.clone());
-            sink.writer.add_event_type(&EventType {
+            let id = sink.writer.add_event_type(&EventType {
                 name: name.clone(),
                 kind: if is_timed { EventKind::Call } else { EventKind::Entry },
                 level: Level::DEBUG,
                 module: Some(module.name()),
-                fields: [EventType::pair_field()].into_iter().chain(parameters).collect(),
-                result: signature
+                fields: [EventType::pair_field()]
+                    .into_iter()
+                    .chain(hook.signature.fields())
+                    .collect(),
+                result: hook
+                    .signature
+                    .result
+                    .as_ref()
                     .filter(|_| is_timed)
-                    .find_map(|signature| signature.result.clone()),
-            })
+                    .map(|it| it.field.clone()),
+            });
+            if let Some(client) = planner.options.client() {
+                client.route(
+                    id,
+                    hook.chosen.matches_for(name).map(|(index, _)| hook.bindings[index]).collect(),
+                );
+            }
+            id
         });
         let mut frame = |(module, address, is_return_address): Place| {
             let module = &planner.modules[module];
@@ -109,7 +123,12 @@ impl Pairs {
         };
         let entry = frame((hook.module, module.functions().all[hook.function].address, false));
         let described = Pair { function, entry, caller: caller.map(frame) };
-        Some(Call { pair: sink.writer.intern_pair(described), function, hook: pair.function() })
+        Some(Call {
+            pair: sink.writer.intern_pair(described),
+            function,
+            hook: pair.function(),
+            is_plain: hook.signature.is_empty(),
+        })
     }
 }
 
@@ -143,17 +162,16 @@ fn trace_back<'a>(
     };
     let called = module.functions().called_before(&module.file.binary, address);
     let site = Some((number, address, called != Called::Nothing));
-    let chooser = hook.chosen.choosers.iter().find(|chooser| match called {
-        Called::Import(Import::Named(name)) => own.all[chooser.resolver].has_name(name),
-        Called::Import(&Import::ChosenBy { resolver }) => {
-            own.all[chooser.resolver].address == resolver
+    let resolver = hook.chosen.resolvers.iter().find(|&&resolver| match called {
+        Called::Import(Import::Named(name)) => own.all[resolver].has_name(name),
+        Called::Import(&Import::ChosenBy { resolver: address }) => {
+            own.all[resolver].address == address
         }
         _ => false,
     });
     match called {
-        _ if let Some(chooser) = chooser => {
-            (chooser.name.as_deref().or(hook.chosen.own_name.as_deref()), site)
-        }
+        _ if let Some(&resolver) = resolver => (hook.chosen.name_through(resolver), site),
+        _ if own.all[hook.function].import.is_some() => (usual_name, site),
         Called::Function(first) if (number, first) != (hook.module, hook.function) => {
             jumper(number, first)
         }

@@ -1,79 +1,128 @@
-//! Answers the agent's question about each module with a plan.
+//! Keeps the modules that processes load, and answers the agent's question about each with a plan.
 
-use super::choice::{Choice, Chosen, Wanted, choose};
 use super::findings::Findings;
+use super::kernel::Kernel;
 use super::module::Module;
-use super::prototypes::{Prototypes, Signature};
-use super::{HookOptions, Work};
+use super::planting::Planned;
+use super::probes::{Fitting, Hook, PointHook};
+use super::sites::Sites;
+use super::{Engine, HookOptions, Wish};
+use crate::tracing::Rule;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracewright_abi::{LoadBias, RuntimeAddress};
-use tracewright_binary::DebugSearch;
+use tracewright_binary::Mark;
 use tracewright_channel::counters::Pair;
-use tracewright_channel::hooks::{action, outcome};
+use tracewright_channel::hooks::outcome;
 use tracewright_ingest::perf_event::{Fields, Short};
-use tracewright_ingest::{Finder, Identity, ModuleFile, Planted, Stubs};
-use tracewright_patch::{Plan, Request};
-use tracewright_recording::{Hooked, Remark, Warning, Writer};
+use tracewright_ingest::{ModuleFile, Planted};
+use tracewright_recording::{Warning, Writer};
+use tracewright_schema::EventType;
 
-pub struct Hook {
-    pub module: usize,
-    /// Its place among the module's functions.
-    pub function: usize,
-    pub chosen: Chosen,
-    pub signature: Option<Signature>,
-}
+/// Their marks would come with every program, so a wildcard for the provider leaves them out.
+const RUNTIMES: [&str; 6] = ["libc", "libm", "libpthread", "rtld", "libgcc", "libstdcxx"];
 
 pub struct Planner {
     pub options: HookOptions,
     pub modules: Vec<Module>,
     pub hooks: Vec<Hook>,
-    wanted: Vec<Wanted>,
+    pub points: Vec<PointHook>,
+    pub kernel: Kernel,
+    /// Those that were not planted, until the tracepoints have heard of them.
+    pub idle_marks: Vec<EventType>,
+    /// For each module. None if it is only known as a caller.
+    plans: Vec<Option<Planned>>,
+    /// Marks that these turn on are recorded as tracepoints.
+    rules: Vec<Rule>,
+    has_matched: Vec<bool>,
     findings: Findings,
 }
 
-/// By its path, or else through the process that has it.
-fn open(path: &Path, build_id: &[u8], pid: u64) -> Result<(Arc<ModuleFile>, PathBuf), String> {
-    let identity =
-        if build_id.is_empty() { Identity::Unknown } else { Identity::BuildId(build_id.into()) };
-    let process = PathBuf::from(format!("/proc/{pid}"));
-    let mut finder = Finder::new(DebugSearch::default(), true);
-    let place = path.strip_prefix("/proc/self").map_or(path.into(), |rest| process.join(rest));
-    let real = place.canonicalize().unwrap_or(place);
-    let inside = process.join("root").join(path.strip_prefix("/").unwrap_or(path));
-    let elsewhere = [inside, process.join("exe")].into_iter().filter(|_| !build_id.is_empty());
-    finder.find(&real, &identity, elsewhere).map(|file| (file, real))
+fn real_path(file: &ModuleFile) -> PathBuf {
+    file.binary.path().canonicalize().unwrap_or(file.binary.path().into())
+}
+
+impl HookOptions {
+    /// Fits the script to one file before the start. Gives the wishes for it that match nothing.
+    pub fn look_ahead(&mut self, path: &Path) -> Result<Vec<(usize, Warning)>, String> {
+        let (file, real) = Module::open(path, &[], 0)?;
+        let (module, mut has_matched) =
+            (Module::new(file, real, &self.wishes), vec![false; self.wishes.len()]);
+        let sites = Sites::find(&module, self, &mut has_matched)?;
+        Fitting { module: &module, number: 0, options: self, is_for_kernel: false }.probes(sites);
+        let missed = self.missed(&has_matched).filter(|(_, wish)| module.is_for(wish));
+        let missed = missed
+            .map(|(index, wish)| {
+                (index, super::findings::unmatched(wish, std::slice::from_ref(&module)))
+            })
+            .collect();
+        self.known_modules.push(module);
+        Ok(missed)
+    }
+
+    pub(super) fn missed(&self, has_matched: &[bool]) -> impl Iterator<Item = (usize, &Wish)> {
+        self.wishes.iter().enumerate().filter(|&(index, wish)| {
+            !wish.is_optional && !wish.yields_to.iter().chain([&index]).any(|&it| has_matched[it])
+        })
+    }
 }
 
 impl Planner {
-    pub fn new(options: HookOptions) -> Self {
-        let wanted = options.wishes.iter().map(|wish| {
-            let actions = match wish.work {
-                Work::Count => action::COUNT,
-                Work::Enter => action::ENTER,
-                Work::Time => action::ENTER | action::RETURN,
-            };
-            Wanted { wish: wish.clone(), actions, has_matched_module: false, has_matched: false }
-        });
-        let (wanted, (modules, hooks, findings)) = (wanted.collect(), <_>::default());
-        Self { options, modules, hooks, wanted, findings }
+    pub fn new(options: HookOptions, rules: Vec<Rule>, kernel: Kernel) -> Self {
+        let (has_matched, (modules, hooks, points, plans, findings)) =
+            (vec![false; options.wishes.len()], <_>::default());
+        Self {
+            options,
+            modules,
+            hooks,
+            points,
+            kernel,
+            idle_marks: Vec::new(),
+            plans,
+            rules,
+            has_matched,
+            findings,
+        }
+    }
+
+    pub fn is_wanted_caller(&self, module: &Module) -> bool {
+        let callers = &self.options.callers;
+        callers.is_empty() || callers.iter().any(|pattern| pattern.matches(&module.paths))
+    }
+
+    fn is_recorded(&self, mark: &Mark) -> bool {
+        let (name, provider) = (format!("{}:{}", mark.provider, mark.name), mark.provider.as_str());
+        let rule =
+            self.rules.iter().rfind(|rule| rule.glob.matches(&name)).filter(|rule| rule.is_on);
+        let is_meant = |rule: &Rule| {
+            !RUNTIMES.contains(&provider) || !rule.glob.matches(&format!(":{}", mark.name))
+        };
+        !mark.is_own && rule.is_some_and(|rule| rule.takes_marks && is_meant(rule))
+    }
+
+    /// Whether only the kernel can probe that program, and there may be something to probe.
+    pub fn needs_kernel(&self, file: &Arc<ModuleFile>) -> bool {
+        let module = Module::new(file.clone(), real_path(file), &[]);
+        file.binary.is_program()
+            && file.binary.interpreter().is_none()
+            && file.binary.soname().is_none()
+            && (self.options.wishes.iter().any(|wish| module.is_for(wish))
+                || module.marks().iter().any(|it| self.is_recorded(it)))
     }
 
     /// No plan makes the agent ask again, with its pid.
-    pub fn plan(
+    pub fn answer(
         &mut self,
         path: &Path,
         mut rest: Fields,
         writer: &mut Writer,
     ) -> Result<&[u8], Short> {
-        let (run_as, pid, length) = (rest.text()?, rest.u64()?, rest.take(1)?[0]);
-        let (file, real) = match open(path, rest.take(length.into())?, pid) {
+        let (run_as, pid, length) = (rest.text()?, rest.u64()? as u32, rest.take(1)?[0]);
+        let (file, real) = match Module::open(path, rest.take(length.into())?, pid) {
             Ok(opened) => opened,
             Err(cause) => {
-                let is_wanted = |it: &Wanted| {
-                    it.wish.target.module.as_ref().is_none_or(|it| it.matches(&[path]))
-                };
-                if pid != 0 && self.wanted.iter().any(is_wanted) {
+                let is_wanted = |it: &Wish| it.module.as_ref().is_none_or(|it| it.matches(&[path]));
+                if pid != 0 && self.options.wishes.iter().any(is_wanted) {
                     let message =
                         format!("no function is hooked in a module that cannot be read: {cause}");
                     writer.warn(Warning::new(message, "keep the file in place and readable"));
@@ -81,92 +130,111 @@ impl Planner {
                 return Ok(&[]);
             }
         };
-        let soname = file.binary.soname().map(PathBuf::from);
-        let run_as = Some(PathBuf::from(run_as)).filter(|name| name != Path::new(""));
-        let paths: Vec<_> = [real, path.into()].into_iter().chain(soname).chain(run_as).collect();
-        let is_wanted_caller = self.options.callers.is_empty()
-            || self.options.callers.iter().any(|pattern| pattern.matches(&paths));
-        let mut module = Module::new(file, paths, is_wanted_caller);
-        let (number, mut plan) = (self.modules.len(), self.hook(&module, writer));
-        module.plan = plan.to_bytes(number as u32, is_wanted_caller);
-        let (places, islands) =
-            (std::mem::take(&mut plan.places), std::mem::take(&mut plan.islands));
-        module.stubs = Arc::new(Stubs { size: plan.stubs_size(), places, islands });
-        self.modules.push(module);
-        Ok(&self.modules[number].plan)
+        let names =
+            [path.into(), PathBuf::from(run_as)].into_iter().filter(|name| name != Path::new(""));
+        let number =
+            self.take_in(file, real, names.collect(), self.kernel.engine != Engine::Kernel, writer);
+        let Planned { bytes, set, .. } = self.plans[number].as_ref().expect("it was planned");
+        match *set {
+            Some(_) if pid == 0 => return Ok(&[]),
+            Some(set) => self.kernel.attach_for_agent(pid, set, writer),
+            None => {}
+        }
+        Ok(bytes)
     }
 
-    fn hook(&mut self, module: &Module, writer: &mut Writer) -> Plan {
-        let applies = |it: &&mut Wanted| {
-            it.wish.target.module.as_ref().is_none_or(|it| it.matches(&module.paths))
+    /// For a process that has no agent. Says whether the module is new, and has probes.
+    pub fn attach(&mut self, pid: u32, file: Arc<ModuleFile>, writer: &mut Writer) -> bool {
+        let known = self.modules.len();
+        let number = self.take_in(file.clone(), real_path(&file), Vec::new(), false, writer);
+        let set = self.plans[number].as_ref().and_then(|planned| planned.set);
+        set.inspect(|&set| self.kernel.attach(pid, set, writer)).is_some() && number == known
+    }
+
+    /// The number of a module that has made a call.
+    pub fn caller(&mut self, file: &Arc<ModuleFile>, callee: usize) -> usize {
+        let known = [callee]
+            .into_iter()
+            .chain(0..self.modules.len())
+            .find(|&it| self.modules[it].is_of(file));
+        known.unwrap_or_else(|| {
+            self.modules.push(Module::new(file.clone(), real_path(file), &[]));
+            self.plans.push(None);
+            self.modules.len() - 1
+        })
+    }
+
+    /// `names` are the others that it goes by.
+    fn take_in(
+        &mut self,
+        file: Arc<ModuleFile>,
+        real: PathBuf,
+        names: Vec<PathBuf>,
+        has_agent: bool,
+        writer: &mut Writer,
+    ) -> usize {
+        // The kernel's probes belong to the file, whatever it is called.
+        let is_it = |(module, planned): (&Module, &Option<Planned>)| {
+            planned.as_ref().is_some_and(|it| it.has_agent == has_agent)
+                && module.is_of(&file)
+                && (!has_agent || module.paths.ends_with(&names))
         };
-        let mut wanted: Vec<_> = self.wanted.iter_mut().filter(applies).collect();
-        wanted.iter_mut().for_each(|wanted| wanted.has_matched_module = true);
-        // The agent reads the clock there, and the stack may grow into the memory next to it.
-        if wanted.is_empty() || module.path() == Path::new("[vdso]") {
-            return Plan::default();
+        if let Some(number) = self.modules.iter().zip(&self.plans).position(is_it) {
+            return number;
         }
-        let choice = choose(module, &mut wanted).map_err(ToString::to_string).and_then(|choice| {
-            let fits = self.hooks.len() + choice.chosen.len() <= Pair::MOST_FUNCTIONS as usize;
-            fits.then_some(choice).ok_or("more than 1,048,576 functions match in all".into())
+        let known = self.options.known_modules.extract_if(.., |module| module.is_of(&file)).next();
+        let mut module = known.unwrap_or_else(|| Module::new(file, real, &self.options.wishes));
+        module.paths.extend(names);
+        let planned = self.plan(&module, has_agent, writer);
+        self.modules.push(module);
+        self.plans.push(Some(planned));
+        self.modules.len() - 1
+    }
+
+    fn plan(&mut self, module: &Module, has_agent: bool, writer: &mut Writer) -> Planned {
+        // The agent reads the clock there, and the stack may grow into the memory next to it.
+        let sites = match module.path() == Path::new("[vdso]") {
+            true => Ok(Sites::default()),
+            false => Sites::find(module, &self.options, &mut self.has_matched),
+        };
+        let sites = sites.and_then(|sites| {
+            let most = (self.hooks.len() + sites.calls.chosen.len())
+                .max(self.points.len() + sites.points.len());
+            (most <= Pair::MOST_FUNCTIONS as usize)
+                .then_some(sites)
+                .ok_or("more than 1,048,576 places match in all".into())
         });
-        let Choice { chosen, refused } = choice.unwrap_or_else(|cause| {
+        let mut sites = sites.unwrap_or_else(|cause| {
             let message = format!("no function of {} is hooked: {cause}", module.name());
             writer.warn(Warning::new(message, "name fewer functions, or rebuild the file"));
-            Choice::default()
+            Sites::default()
         });
-        let named =
-            wanted.iter().filter_map(|wanted| wanted.wish.target.function.clone()).collect();
-        self.findings.look_for_inlined(module, named, !chosen.is_empty());
-        let Some(survey) = module.known_survey() else { return Plan::default() };
-
-        let (first, mut prototypes) = (self.hooks.len(), Prototypes::new(module, &self.options));
-        for (function, mut chosen) in chosen {
-            if survey.reads_return_address(function) && chosen.actions & action::RETURN != 0 {
-                (chosen.actions, chosen.is_entry_only) = (chosen.actions & !action::RETURN, true);
-            }
-            let has_values =
-                self.options.string_size.is_some() && chosen.actions & action::ENTER != 0;
-            let signature = has_values.then(|| prototypes.signature(function, chosen.name()));
-            self.hooks.push(Hook { module: self.modules.len(), function, chosen, signature });
-        }
-        let as_caller = if module.is_wanted_caller { action::IS_WANTED_CALLER } else { 0 };
-        let requests = self.hooks.iter().enumerate().skip(first).map(|(number, hook)| Request {
-            function: hook.function,
-            label: number as u32 | hook.chosen.actions | as_caller,
-            capture: hook.signature.as_ref().map(|signature| &signature.capture),
-        });
-        let plan = Plan::new(module.functions(), survey, &requests.collect::<Vec<_>>());
-
-        let remark = |function: &str, reason: &str| Remark {
-            function: function.into(),
-            reason: reason.into(),
-        };
-        let mut coverage =
-            Hooked { path: module.path().display().to_string(), ..Hooked::default() };
-        coverage
-            .skipped
-            .extend(refused.iter().map(|(name, refusal)| remark(name, refusal.reason())));
-        for (Hook { chosen, .. }, outcome) in self.hooks[first..].iter().zip(&plan.outcomes) {
-            match outcome {
-                Err(refusal) => coverage.skipped.push(remark(chosen.name(), refusal.reason())),
-                Ok(()) => coverage.hooked += 1,
-            }
-            if outcome.is_ok() && chosen.is_entry_only {
-                coverage.entry_only.push(remark(chosen.name(), "it reads its own return address"));
+        self.findings.look_for_inlined(module, &self.options, !sites.calls.chosen.is_empty());
+        let (refused, number) = (std::mem::take(&mut sites.calls.refused), self.modules.len());
+        let fitting = Fitting { module, number, options: &self.options, is_for_kernel: !has_agent };
+        let (hooks, mut points) = fitting.probes(sites);
+        if self.rules.iter().any(|rule| rule.is_on && rule.takes_marks) {
+            for mark in module.marks().iter().filter(|mark| !mark.is_own) {
+                match self.is_recorded(mark) {
+                    true => points.push(fitting.for_event(mark)),
+                    false => self.idle_marks.push(fitting.for_event(mark).event),
+                }
             }
         }
-        writer.describe_hooks(&coverage);
-        plan
+        let first = (self.hooks.len(), self.points.len());
+        self.hooks.extend(hooks);
+        self.points.extend(points);
+        self.plant(module, first, &refused, has_agent, writer)
     }
 
     /// Takes the agent's word on a plan.
     pub fn planted(&self, mut body: Fields, writer: &mut Writer) -> Result<Option<Planted>, Short> {
-        let (module, ended) = (self.modules.get(body.u64()? as usize).ok_or(Short)?, body.u64()?);
+        let (number, ended) = (body.u64()? as usize, body.u64()?);
+        let planned = self.plans.get(number).and_then(Option::as_ref).ok_or(Short)?;
         let (start, bias) = (RuntimeAddress(body.u64()?), LoadBias(body.u64()?));
         let (cause, advice) = match ended {
             outcome::PLANTED => {
-                return Ok(Some(Planted { start, bias, stubs: module.stubs.clone() }));
+                return Ok(Some(Planted { start, bias, stubs: planned.stubs.clone() }));
             }
             outcome::CODE_DIFFERS => {
                 ("its code differs from its file", "remove any breakpoints and uprobes from it")
@@ -180,14 +248,14 @@ impl Planner {
                 "load it before the sandbox starts, or lift the policy",
             ),
         };
-        let message =
-            format!("in at least one process, no function of {} is hooked: {cause}", module.name());
+        let name = self.modules[number].name();
+        let message = format!("in at least one process, no function of {name} is hooked: {cause}");
         writer.warn(Warning::new(message, advice));
         Ok(None)
     }
 
     pub fn finish(self, writer: &mut Writer) {
-        let warnings = self.findings.into_warnings(&self.wanted, &self.options, &self.modules);
+        let warnings = self.findings.into_warnings(&self.options, &self.has_matched, &self.modules);
         warnings.into_iter().for_each(|warning| writer.warn(warning));
     }
 }

@@ -65,23 +65,25 @@ impl Hooks {
         is_last: bool,
         sink: &mut Sink,
     ) {
-        let mut strays = std::mem::take(&mut self.strays);
+        let (mut strays, mut kernel_hits) =
+            (std::mem::take(&mut self.strays), std::mem::take(&mut self.kernel_hits));
         let mut returns = std::mem::take(&mut strays.returns);
         returns.sort_by_key(|stray| stray.at.0);
         // A fiber's calls may still be on top of the thread that last ran it.
         let places: FxHashMap<_, _> =
             returns.iter().map(|it| ((it.at.1.pid, it.sp), it.at.0)).collect();
-        for (thread, stack) in stacks.iter_mut() {
+        let of_agent = stacks.iter_mut().map(|(thread, stack)| (*thread, &mut **stack));
+        for (thread, stack) in of_agent.chain(kernel_hits.call_stacks()) {
             let is_sought = |open: &mut Open| places.get(&(thread.pid, open.sp)) > Some(&open.time);
             if !places.is_empty() {
                 stack
                     .0
                     .extract_if(.., is_sought)
-                    .for_each(|open| strays.park(open, (time, *thread), false));
+                    .for_each(|open| strays.park(open, (time, thread), false));
             }
             // The calls that a thread died in have not gone on since.
-            if self.planner.options.min_duration > 0 && !writers::has_ended(*thread) {
-                self.write_older(stack, (time, *thread), sink);
+            if self.planner.options.min_duration > 0 && !writers::has_ended(thread) {
+                self.write_older(stack, (time, thread), sink);
             }
         }
         strays.changed.sort_unstable();
@@ -130,6 +132,6 @@ impl Hooks {
             );
             self.write_end(it.0.open, it.0.at.1, at, end, sink);
         }
-        self.strays = strays;
+        (self.strays, self.kernel_hits) = (strays, kernel_hits);
     }
 }

@@ -1,19 +1,19 @@
 //! Pairs each return with its entry, by stack pointer, and decides which calls are written.
 
 use super::Hooks;
+use super::details::{Details, Taken};
 use super::pairs::Call;
-use super::prototypes::Signature;
 use crate::tracing::Sink;
 use crate::tracing::burst::fetch_beyond;
-use crate::tracing::messages::stack_copy;
+
 use crate::tracing::timeline::Stretch;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::message::{Head, kind};
 use tracewright_ingest::perf_event::{Fields, Short};
-use tracewright_ingest::{StackedEvent, UserState};
+
 use tracewright_recording::{Body, Record, Thread, Writer};
-use tracewright_schema::{Field, FieldKind, Scalar, Values};
+use tracewright_schema::Values;
 
 /// Calls whose stack pointers are this near are taken to be on one stack.
 const SAME_STACK: u64 = 1024;
@@ -21,14 +21,6 @@ const SAME_STACK: u64 = 1024;
 const LONGEST_TAIL: usize = 256;
 /// More than any stack has room for. Only a stray write gets here.
 const MOST_OPEN: usize = 1 << 24;
-
-/// An entry's values and stack, until it is known to be wanted.
-#[derive(Default)]
-pub struct Details {
-    words: Vec<u64>,
-    data: Vec<u8>,
-    stack: Option<UserState>,
-}
 
 pub struct Open {
     pub sp: u64,
@@ -53,62 +45,17 @@ pub enum End<'a> {
     Unwound,
 }
 
-/// A register as a field of that type has it.
-fn word_of(field: &Field, register: u64) -> u64 {
-    match field.kind {
-        FieldKind::Scalar(scalar) => {
-            let unused = 64 - 8 * scalar.size();
-            let signed = ((register << unused).cast_signed() >> unused).cast_unsigned();
-            if matches!(scalar, Scalar::Signed(_)) { signed } else { register << unused >> unused }
-        }
-        FieldKind::Text => register,
-        _ => Values::NULL,
-    }
-}
-
-fn arguments(signature: Option<&Signature>, mut body: Fields) -> Result<Details, Short> {
-    let Some(Signature { capture, parameters, .. }) = signature else {
-        return Ok(Details::default());
-    };
-    let registers = body.words(capture.count() as u64)?.chain(std::iter::repeat(0));
-    let words = parameters.iter().zip(registers).map(|(field, register)| word_of(field, register));
-    Ok(Details { words: words.collect(), data: body.0.into(), stack: None })
-}
-
-fn result<'a>(field: &Field, mut body: Fields<'a>) -> Option<(u64, &'a [u8])> {
-    let (integer, float) = (body.u64().ok()?, body.u64().ok()?);
-    let register = match field.kind {
-        FieldKind::Scalar(Scalar::Float(_)) => float,
-        FieldKind::Text => body.u64().ok()?,
-        _ => integer,
-    };
-    Some((word_of(field, register), body.0))
-}
-
 impl Open {
     fn write_entry(&mut self, thread: Thread, sink: &mut Sink) {
         let Some(call) = self.call.filter(|_| !self.is_written) else { return };
         let (time, event_type, pair) = (self.time, call.function, [call.pair.0.into()]);
         self.is_written = true;
-        let Some(details) = self.details.take() else {
+        if let Some(mut details) = self.details.take() {
+            details.words.insert(0, pair[0]);
+            details.write(event_type, (time, thread), sink);
+        } else {
             let body =
                 Body::Event { event_type, values: Values { words: &pair, data: &[] }, stack: None };
-            return sink.writer.record(&Record { time, thread, body });
-        };
-        let Details { mut words, data, stack } = *details;
-        words.insert(0, pair[0]);
-        if let Some(user) = stack {
-            sink.push_stacked(
-                time,
-                thread,
-                StackedEvent { event_type, words, data, user, call_site: None },
-            );
-        } else {
-            let body = Body::Event {
-                event_type,
-                values: Values { words: &words, data: &data },
-                stack: None,
-            };
             sink.writer.record(&Record { time, thread, body });
         }
     }
@@ -146,52 +93,45 @@ impl Hooks {
                 self.pass_over(stack, sp, None, (time, thread));
             }
             kind::CALL | kind::TAIL_CALL | kind::UNTIMED_CALL if stack.0.len() < MOST_OPEN => {
-                self.entered(head, sp, (time, thread), body, stack, sink)?;
+                let taken = Taken::read(body, self.planner.kernel.with_stacks)?;
+                self.entered((head.kind(), head.pair()), sp, (time, thread), taken, stack, sink);
             }
             _ => return Err(Short),
         }
         Ok(())
     }
 
-    fn entered(
+    pub(super) fn entered(
         &mut self,
-        head: Head,
+        (kind, pair): (u8, u32),
         sp: u64,
         (time, thread): (u64, Thread),
-        mut body: Fields,
+        taken: Taken,
         stack: &mut CallStack,
         sink: &mut Sink,
-    ) -> Result<(), Short> {
+    ) {
         // An untimed call may be a tail call too.
-        self.pass_over(stack, sp, (head.kind() == kind::CALL).then_some(sp), (time, thread));
+        self.pass_over(stack, sp, (kind == kind::CALL).then_some(sp), (time, thread));
         if stack.0.iter().rev().nth(LONGEST_TAIL).is_some_and(|open| open.sp == sp) {
             self.end_innermost((time, thread), End::Returned(&[]), stack, sink);
         }
-        let is_timed = head.kind() != kind::UNTIMED_CALL;
+        let is_timed = kind != kind::UNTIMED_CALL;
         let (options, outer) = (&self.planner.options, stack.0.last().map_or(0, |open| open.depth));
-        let call = self.pairs.resolve(head.pair(), is_timed, self.counters, &self.planner, sink);
-        let call = call.filter(|_| outer < options.depth);
-        let mut details = None;
-        if let Some(call) = call {
-            let signature = self.planner.hooks[call.hook as usize].signature.as_ref();
-            let has_body = !body.0.is_empty();
-            if has_body || signature.is_some() {
-                let copy =
-                    (has_body && self.with_stacks).then(|| stack_copy(&mut body)).transpose()?;
-                let stack = copy.map(|(user, _)| user);
-                details = Some(Box::new(Details { stack, ..arguments(signature, body)? }));
-            }
-        }
+        let call = self.pairs.resolve(pair, is_timed, self.counters, &self.planner, sink);
+        let call = call.filter(|_| options.depth.is_none_or(|most| outer < most));
+        let details = call.filter(|call| !call.is_plain || taken.stack.is_some()).map(|call| {
+            let hook = &self.planner.hooks[call.hook as usize];
+            Box::new(Details::read(&hook.signature, taken, hook.chosen.name(), sink.writer))
+        });
         let depth = outer + u32::from(call.is_some());
         let mut open = Open { sp, time, call, depth, is_written: false, details };
         if options.min_duration == 0 {
             open.write_entry(thread, sink);
         }
         stack.0.extend(is_timed.then_some(open));
-        Ok(())
     }
 
-    fn returned(
+    pub(super) fn returned(
         &mut self,
         sp: u64,
         at: (u64, Thread),
@@ -273,18 +213,13 @@ impl Hooks {
             return;
         };
         open.write_entry(entered_on, sink);
-        let field = self.planner.hooks[call.hook as usize]
-            .signature
-            .as_ref()
-            .and_then(|it| it.result.as_ref());
-        let value = match end {
-            End::Returned(body) => field.and_then(|field| result(field, Fields(body))),
+        let (column, mut data) =
+            (&self.planner.hooks[call.hook as usize].signature.result, Vec::new());
+        let word = match end {
+            End::Returned(snapshot) => column.as_ref().and_then(|it| it.read(snapshot, &mut data)),
             End::Unwound => None,
         };
-        let result = value.as_ref().map_or(Values::default(), |(word, data)| Values {
-            words: std::slice::from_ref(word),
-            data,
-        });
+        let result = Values { words: word.as_slice(), data: &data };
         let unwound = matches!(end, End::Unwound);
         sink.writer.record(&Record {
             time,
@@ -307,10 +242,8 @@ impl Hooks {
         const RETURN: u64 = Head::of_call(kind::RETURN, 0, 24).0;
         const PAIR_BITS: u64 = 0xffff_ff00;
         let (options, mut left) = (&self.planner.options, *rest);
-        if options.string_size.is_some() {
-            return 0;
-        }
-        let (most_depth, min_duration) = (options.depth, options.min_duration);
+
+        let (most_depth, min_duration) = (options.depth.unwrap_or(u32::MAX), options.min_duration);
         writer.record_calls(thread, |run| {
             while let Some(([head, stamp, sp], after)) = left.split_first_chunk() {
                 fetch_beyond(after);
@@ -321,7 +254,10 @@ impl Hooks {
                 } else if head & !PAIR_BITS == CALL {
                     let (outer_sp, outer) =
                         stack.last().map_or((u64::MAX, 0), |open| (open.sp, open.depth));
-                    let Some(call) = self.pairs.timed(Head(head).pair()).filter(|_| sp < outer_sp)
+                    let Some(call) = self
+                        .pairs
+                        .timed(Head(head).pair())
+                        .filter(|call| call.is_plain && sp < outer_sp)
                     else {
                         break;
                     };
@@ -339,6 +275,7 @@ impl Hooks {
                 {
                     let duration = time.saturating_sub(open.time);
                     match open.call {
+                        Some(call) if !call.is_plain => break,
                         Some(call) if min_duration == 0 => run.leave(time, call.function, duration),
                         Some(_) if open.is_written || duration >= min_duration => break,
                         _ => {}

@@ -53,7 +53,9 @@ pub(super) fn places(
         }
     }
     if matches!(part, Part::Any | Part::Inline) {
-        places.extend(symbolizer.inlined_copies(source).into_iter().map(inlined));
+        places.extend(
+            symbolizer.inlined_copies(source).into_iter().map(|copy| inlined(copy, symbolizer)),
+        );
     }
     if places.is_empty() {
         return Err(explain(symbolizer, source, part)?);
@@ -79,9 +81,9 @@ fn called(symbolizer: &mut Symbolizer, function: EntryPoint, part: Part) -> Plac
     Place { function: Some(name), file, line, variables, ..Place::new(point, kind, address.ok()) }
 }
 
-fn inlined(copy: SourcePlace) -> Place {
+fn inlined(copy: SourcePlace, symbolizer: &mut Symbolizer) -> Place {
     let source = SourcePattern::named(&*copy.function);
-    Place::in_source(Point::Function { source, part: Part::Inline }, "inline", copy)
+    Place::in_source(Point::Function { source, part: Part::Inline }, "inline", copy, symbolizer)
 }
 
 /// Fails if not even the name matches.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use std::sync::Arc;
 use tracewright_abi::ElfAddress;
-use tracewright_binary::{Binary, Point, SourcePlace};
+use tracewright_binary::{Binary, Point, SourcePlace, Spot, Symbolizer};
 
 pub const COLUMNS: [&str; 6] = ["point", "kind", "level", "address", "function", "variables"];
 
@@ -35,10 +35,17 @@ impl Place {
         }
     }
 
-    pub fn in_source(point: Point, kind: &str, source: SourcePlace) -> Self {
-        let SourcePlace { address, function, file, line, .. } = source;
+    pub fn in_source(
+        point: Point,
+        kind: &str,
+        source: SourcePlace,
+        symbolizer: &mut Symbolizer,
+    ) -> Self {
+        let SourcePlace { address, function, file, line, scope } = source;
+        let variables = symbolizer.variables(Spot::Inside { address, scope: Some(scope) });
+        let variables = variables.iter().map(|it| format!("{}: {}", it.name, it.kind)).collect();
         let function = Some(function.to_string());
-        Self { function, file, line, ..Self::new(point, kind, Some(address)) }
+        Self { function, file, line, variables, ..Self::new(point, kind, Some(address)) }
     }
 
     pub fn json(&self, binary: &Binary) -> Value {

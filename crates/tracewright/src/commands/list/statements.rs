@@ -17,7 +17,7 @@ pub fn places(symbolizer: &mut Symbolizer, source: &SourcePattern) -> Result<Vec
             file: found.file.as_deref().map(Into::into),
             lines: found.line.map(|line| Lines::Absolute(vec![line..=line])),
         };
-        Place::in_source(Point::Statement(exact), "statement", found)
+        Place::in_source(Point::Statement(exact), "statement", found, symbolizer)
     };
     Ok(found.into_iter().map(place).collect())
 }

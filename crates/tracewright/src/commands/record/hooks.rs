@@ -3,7 +3,7 @@
 use crate::failure::Failure;
 use crate::selectors::{duration, nanoseconds};
 use std::time::Duration;
-use tracewright_capture::{HookOptions, Wish, Work};
+use tracewright_capture::{Detail, HookOptions, Wish, Work};
 use tracewright_pattern::{ModulePattern, Target};
 
 const DEFAULT_STRING_SIZE: u32 = 64;
@@ -36,8 +36,7 @@ pub struct Flags {
 }
 
 impl Flags {
-    /// None if no function was asked for.
-    pub fn into_options(self) -> Result<Option<HookOptions>, Failure> {
+    pub fn into_options(self) -> Result<HookOptions, Failure> {
         if let Some(number) = self.count.iter().find(|it| it.to_string().parse::<u64>().is_ok()) {
             let message = format!("`--count` takes functions, and `{number}` is a number");
             return Err(Failure::new(message).advise("set the rate of samples with `-F HZ`"));
@@ -45,23 +44,18 @@ impl Flags {
         let wishes = [("count", Work::Count, self.count), ("calls", Work::Time, self.calls)]
             .into_iter()
             .flat_map(|(flag, work, targets)| {
-                targets.into_iter().map(move |target| Wish {
-                    typed: format!("--{flag} {target}"),
-                    target,
-                    work,
-                    is_optional: false,
+                targets.into_iter().map(move |target| {
+                    Wish::of_target(target.clone(), work, format!("--{flag} {target}"))
                 })
             });
-        let wishes: Vec<_> = wishes.collect();
-        Ok((!wishes.is_empty()).then(|| HookOptions {
-            wishes,
-            with_registers: false,
-            with_addresses: false,
-            chains: Vec::new(),
+        let string_size = self.string_size.unwrap_or(DEFAULT_STRING_SIZE) as usize;
+        Ok(HookOptions {
+            wishes: wishes.collect(),
             callers: self.caller,
-            string_size: self.args.then(|| self.string_size.unwrap_or(DEFAULT_STRING_SIZE)),
+            detail: if self.args { Detail::Arguments(string_size) } else { Detail::None },
             min_duration: self.min_duration.map_or(0, nanoseconds),
-            depth: self.depth.unwrap_or(u32::MAX),
-        }))
+            depth: self.depth,
+            known_modules: Vec::new(),
+        })
     }
 }

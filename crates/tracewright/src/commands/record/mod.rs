@@ -85,16 +85,9 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     } = arguments;
     habits.check()?;
     let hooks = hooks.into_options()?;
-    let cpu = cpu || hooks.as_ref().is_some_and(|hooks| hooks.has(Work::Count));
-    let tracing = tracepoints.into_options(hooks)?;
+    let cpu = cpu || hooks.has(Work::Count);
+    let tracing = tracepoints.into_options(hooks, &command)?;
     let target = match pid {
-        Some(_) if tracing.is_some() => {
-            let advice = "launch it instead, with `-- COMMAND` in place of `-p PID`";
-            return Err(Failure::new(
-                "a running process's tracepoints and calls cannot be recorded",
-            )
-            .advise(advice));
-        }
         Some(pid) => Target::Attach(pid),
         None if !command.is_empty() => Target::Launch(command),
         None => {

@@ -1,8 +1,10 @@
 //! The flags that choose tracepoints.
 
 use super::habits::check_event_pattern;
+use crate::engine::{self, Engine};
 use crate::failure::Failure;
 use crate::selectors::size;
+use std::ffi::OsString;
 use tracewright_capture::{HookOptions, Rule, TracingOptions};
 use tracewright_filter::Filter;
 use tracewright_schema::Level;
@@ -23,7 +25,7 @@ enum OnFull {
 #[command(group(clap::ArgGroup::new("with_agent").multiple(true)))]
 #[group(id = "tracepoint_flags")]
 pub struct Flags {
-    /// Record the tracepoints with such a name, as in 'shop:*'; with ! first, leave them out
+    /// Record the tracepoints and USDT marks with such a name, as in 'shop:*'; with ! first, leave them out
     #[arg(short, long, value_name = "GLOB", value_delimiter = ',', groups = ["events", "with_agent"])]
     event: Vec<String>,
     /// Leave out the tracepoints with such a name
@@ -47,6 +49,9 @@ pub struct Flags {
     /// The memory that all threads share for events not yet written, 64K to 1G [default: 16M]
     #[arg(long, value_name = "SIZE", value_parser = buffer_size, requires = "with_agent")]
     buffer: Option<usize>,
+    /// What probes functions and USDT marks
+    #[arg(long, default_value = "auto")]
+    engine: Engine,
 }
 
 fn buffer_size(text: &str) -> Result<usize, &'static str> {
@@ -57,9 +62,10 @@ impl Flags {
     /// None if nothing needs the agent.
     pub fn into_options(
         self,
-        hooks: Option<HookOptions>,
+        hooks: HookOptions,
+        command: &[OsString],
     ) -> Result<Option<TracingOptions>, Failure> {
-        if self.event.is_empty() && self.snapshot_on.is_empty() && hooks.is_none() {
+        if self.event.is_empty() && self.snapshot_on.is_empty() && hooks.wishes.is_empty() {
             return Ok(None);
         }
         let excluded = self.exclude.iter().map(|pattern| (pattern.trim(), false));
@@ -69,7 +75,7 @@ impl Flags {
         let mut rules = Vec::new();
         for (pattern, is_on) in named.chain(excluded) {
             check_event_pattern(pattern)?;
-            rules.push(Rule { glob: pattern.into(), is_on });
+            rules.push(Rule::typed(pattern, is_on));
         }
         // An exclusion wins wherever it was typed.
         rules.sort_by_key(|rule| !rule.is_on);
@@ -80,6 +86,8 @@ impl Flags {
             filter: self.filter.as_deref().map(Filter::parse).transpose()?,
             triggers: self.snapshot_on.iter().map(|pattern| pattern.trim().into()).collect(),
             hooks,
+            engine: self.engine.into(),
+            programs: engine::program_of(command).into_iter().collect(),
             with_stacks: self.stacks,
             waits_when_full: self.on_full != Some(OnFull::Drop),
             pool_size: self.buffer.unwrap_or(DEFAULT_BUFFER),

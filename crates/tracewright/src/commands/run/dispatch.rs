@@ -1,26 +1,30 @@
 //! Takes records in time order, and runs the handlers that they are for.
 
-use super::Output;
+use super::binder::Binder;
+use super::bound::Bound;
 use super::entries::Entries;
-use super::hit::{Bound, RecordHit};
+use super::hit::RecordHit;
 use super::points::{Moment, Subject};
+use super::processes::Processes;
+use super::{Output, fields};
 use crate::terminal::notices;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use tracewright_analysis::{OpenCalls, hook_warnings};
 use tracewright_recording::{
-    Body, EventTypeId, PlainCall, PlainCalls, Record, Recording, Thread, ThreadNames, Warning,
+    Body, EventTypeId, PlainCall, PlainCalls, Record, Recording, Thread, Warning,
 };
-use tracewright_schema::{EventKind, EventType, Values};
+use tracewright_schema::{EventKind, Values};
 use tracewright_script::{EntryValues, Runner};
 
-#[derive(Default)]
 struct Handlers {
     at_event: Vec<Bound>,
     at_return: Vec<Bound>,
     /// A handler at the return looks at what the entry had.
     keeps_entry: bool,
-    is_timed_call: bool,
+    /// It is a timed call with no values.
+    is_plain: bool,
 }
 
 pub struct Dispatcher {
@@ -35,9 +39,9 @@ pub struct Dispatcher {
     /// Each with its place in `entries`.
     calls: OpenCalls<u32>,
     entries: Entries,
-    names: ThreadNames,
-    /// Each process's program.
-    programs: std::collections::HashMap<u32, PathBuf>,
+    processes: Processes,
+    /// None over a recording.
+    binder: Option<Arc<Binder>>,
     lost: u64,
 }
 
@@ -47,17 +51,23 @@ pub fn flush(runner: &mut Runner<Output>) -> io::Result<()> {
     flushed
 }
 
-/// On a merged /usr, a library also goes by its old path.
+/// A record has only one path for its module, which on a merged /usr also goes by its old one.
 fn is_in(subject: &Subject, path: &Path) -> bool {
     let old = Path::new("/").join(path.strip_prefix("/usr").unwrap_or(path));
     subject.module.as_ref().is_none_or(|pattern| pattern.matches(&[path, &old]))
 }
 
 impl Dispatcher {
-    pub fn new(mut runner: Runner<Output>, subjects: Vec<Subject>) -> Self {
+    /// `live` also has the pid of the program's parent.
+    pub fn new(
+        mut runner: Runner<Output>,
+        subjects: Vec<Subject>,
+        live: Option<(Arc<Binder>, u32)>,
+    ) -> Self {
         runner.begin();
-        let (has_matched, (handlers, calls, names, programs)) =
-            (vec![false; subjects.len()], <_>::default());
+        let (has_matched, (handlers, calls)) = (vec![false; subjects.len()], <_>::default());
+        let mut processes = Processes::default();
+        processes.launcher = live.as_ref().map_or(0, |it| it.1);
         Self {
             runner,
             time: 0,
@@ -67,8 +77,8 @@ impl Dispatcher {
             has_matched,
             calls,
             entries: Entries::default(),
-            names,
-            programs,
+            processes,
+            binder: live.map(|it| it.0),
             lost: 0,
         }
     }
@@ -79,49 +89,51 @@ impl Dispatcher {
         self.runner.advance(self.time);
     }
 
-    #[cold]
-    fn bind(&mut self, recording: &Recording, id: EventTypeId) {
-        let (definitions, mut handlers) = (&recording.definitions, Handlers::default());
-        let event: &EventType = definitions.event_type(id);
-        handlers.is_timed_call = event.kind == EventKind::Call;
+    /// The probes that name a type whose records have fields.
+    fn bounds_by_name(&self, recording: &Recording, id: EventTypeId) -> Vec<Bound> {
+        let (definitions, event) = (&recording.definitions, recording.definitions.event_type(id));
         let pair = definitions.pairs.iter().find(|pair| pair.function == id);
         let path =
             pair.map(|pair| definitions.module(definitions.frame(pair.entry).module).path.clone());
         let path = path.or(event.module.as_ref().map(PathBuf::from)).unwrap_or_default();
-        for (index, (subject, probe)) in
-            self.subjects.iter().zip(self.runner.script().probes()).enumerate()
-        {
-            let is_in_named_file = || {
-                subject
-                    .module
-                    .as_ref()
-                    .is_some_and(|it| Path::new(&it.to_string()).ends_with(&path))
-            };
-            let list = match &subject.moment {
-                Moment::Entry(glob) if event.is_call() && glob.matches_function(&event.name) => {
-                    &mut handlers.at_event
-                }
-                Moment::Return(glob)
-                    if event.kind == EventKind::Call && glob.matches_function(&event.name) =>
-                {
-                    &mut handlers.at_return
-                }
-                Moment::Tracepoint(glob) if !event.is_call() && glob.matches(&event.name) => {
-                    &mut handlers.at_event
-                }
-                _ => continue,
-            };
+        let is_for = |subject: &Subject| {
             // A tracepoint has only the name of its module.
-            if is_in(subject, &path) || (!event.is_call() && is_in_named_file()) {
-                let bound = Bound::new(index, probe, &subject.moment, event, &path);
-                handlers.keeps_entry |=
-                    matches!(subject.moment, Moment::Return(_)) && bound.looks_at_entry;
-                list.push(bound);
-                self.has_matched[index] = true;
-            }
-        }
+            let has_name = subject
+                .module
+                .as_ref()
+                .is_some_and(|it| Path::new(&it.to_string()).ends_with(&path));
+            (self.binder.is_none() || subject.in_code().is_none())
+                && fields::is_named(subject, event)
+                && (is_in(subject, &path) || (!event.is_call() && has_name))
+        };
+        let probes = self.runner.script().probes().iter().zip(&self.subjects).enumerate();
+        let probes = probes.filter(|(_, (probe, it))| {
+            is_for(it)
+                && !probe
+                    .yields_to
+                    .iter()
+                    .any(|&it| self.has_matched[it] || is_for(&self.subjects[it]))
+        });
+        probes
+            .map(|(index, (probe, subject))| fields::bind(index, probe, subject, event, &path))
+            .collect()
+    }
+
+    #[cold]
+    fn bind(&mut self, recording: &Recording, id: EventTypeId) {
+        let bounds = self.binder.as_ref().and_then(|binder| binder.bounds_of(id));
+        let bounds = bounds.unwrap_or_else(|| self.bounds_by_name(recording, id));
+        bounds.iter().for_each(|bound| self.has_matched[bound.probe] = true);
+        let event = recording.definitions.event_type(id);
+        let is_timed_call = event.kind == EventKind::Call;
+        let is_plain = is_timed_call && event.own_fields().is_empty() && event.result.is_none();
+        let (mut at_return, at_event): (Vec<_>, _) =
+            bounds.into_iter().partition(|bound| bound.is_return);
+        at_return.retain(|_| is_timed_call);
+        let keeps_entry = at_return.iter().any(|bound| bound.looks_at_entry);
         self.handlers.resize_with(self.handlers.len().max(id.0 as usize + 1), || None);
-        self.handlers[id.0 as usize] = Some(handlers);
+        self.handlers[id.0 as usize] =
+            Some(Handlers { at_event, at_return, keeps_entry, is_plain });
     }
 
     pub fn take(&mut self, recording: &Recording, record: &Record) -> io::Result<()> {
@@ -142,7 +154,7 @@ impl Dispatcher {
     pub fn take_plain(&mut self, recording: &Recording, calls: PlainCalls) {
         let (thread, nothing) = (self.thread, Values::default());
         calls.take_while(#[inline(always)] |time, event_type, call| {
-            if !matches!(self.handlers.get(event_type.0 as usize), Some(Some(it)) if it.is_timed_call) {
+            if !matches!(self.handlers.get(event_type.0 as usize), Some(Some(it)) if it.is_plain) {
                 return false;
             }
             self.reach(time);
@@ -162,14 +174,14 @@ impl Dispatcher {
 
     #[inline(always)]
     fn take_event(&mut self, recording: &Recording, record: &Record, event_type: EventTypeId) {
-        let Self { runner, handlers, calls, entries, names, .. } = self;
+        let Self { runner, handlers, calls, entries, processes, .. } = self;
         let Some(handlers) = &handlers[event_type.0 as usize] else { return };
         let event = Some(recording.definitions.event_type(event_type));
         let hit = |bound, values, result, stack| RecordHit {
             recording,
             time: record.time,
             thread: record.thread,
-            names,
+            processes,
             bound,
             event,
             values,
@@ -227,53 +239,45 @@ impl Dispatcher {
     }
 
     fn take_life(&mut self, recording: &Recording, record: &Record) {
-        self.names.update(record);
-        let Thread { pid, .. } = record.thread;
+        self.processes.update(recording, record);
+        let Record { time, thread, body } = *record;
         let abandoned = self.calls.end(record).into_iter().flat_map(|thread| thread.open);
         abandoned.for_each(|call| self.entries.release(call.about));
-        let moment = match record.body {
-            Body::Exec(program) => {
-                let path = program
-                    .executable
-                    .map(|module| recording.definitions.module(module).path.clone());
-                self.programs.insert(pid, path.unwrap_or_default());
-                (false, false)
-            }
-            Body::Fork { parent } if parent.pid != pid => {
-                self.programs
-                    .insert(pid, self.programs.get(&parent.pid).cloned().unwrap_or_default());
-                (false, false)
-            }
-            Body::Fork { .. } => (true, false),
+        let moment = match body {
+            Body::Exec(_) | Body::Attach { .. } => (false, false),
+            Body::Fork { parent } => (parent.pid == thread.pid, false),
             Body::Exit { .. } => (false, true),
             Body::ThreadExit => (true, true),
             Body::Lost { count, .. } => return self.lost = self.lost.saturating_add(count),
             _ => return,
         };
-        let program = self.programs.get(&pid).cloned().unwrap_or_default();
-        for (index, subject) in self.subjects.iter().enumerate() {
+        let (processes, values) = (&self.processes, Values::default());
+        for (probe, subject) in self.subjects.iter().enumerate() {
             if matches!(subject.moment, Moment::Life { of_thread, is_end } if (of_thread, is_end) == moment)
-                && is_in(subject, &program)
+                && is_in(subject, processes.program_of(thread.pid))
             {
-                let bound = Bound::without_values(
-                    index,
-                    self.runner.script().probes()[index].point.to_string(),
-                );
-                let (names, values) = (&self.names, Values::default());
+                let bound = &Bound {
+                    probe,
+                    point: self.runner.script().probes()[probe].point.to_string(),
+                    ..<_>::default()
+                };
                 let hit = RecordHit {
                     recording,
-                    time: record.time,
-                    thread: record.thread,
-                    names,
-                    bound: &bound,
+                    time,
+                    thread,
+                    processes,
+                    bound,
                     event: None,
                     values,
                     result: None,
                     stack: None,
                 };
-                self.runner.fire(index, &EntryValues::default(), &hit);
-                self.has_matched[index] = true;
+                self.runner.fire(probe, &EntryValues::default(), &hit);
+                self.has_matched[probe] = true;
             }
+        }
+        if let Body::Exit { .. } = body {
+            self.processes.forget(thread.pid);
         }
     }
 

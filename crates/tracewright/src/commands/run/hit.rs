@@ -1,126 +1,21 @@
 //! A record, as a script's handler sees it.
 
-use super::points::Moment;
-use super::values::chain_of;
+use super::bound::{Bound, Origin};
+use super::fields::Fields;
+use super::processes::Processes;
+use super::recipes::Recipe;
 use crate::printing;
-use std::path::Path;
-use tracewright_recording::{Recording, StackEnd, StackId, Thread, ThreadNames};
-use tracewright_schema::{EventType, Field, FieldKind, Scalar, Values};
-use tracewright_script::{Hit, Probe, Root, Value};
-
-/// Where one of a handler's values comes from.
-enum Origin {
-    /// A field's place, and that of its address if it is a string.
-    Field {
-        place: usize,
-        address: Option<usize>,
-        /// The place of the word that says whether its memory could be read.
-        fault: Option<usize>,
-        is_pretty: bool,
-    },
-    Result {
-        is_pretty: bool,
-    },
-    AllFields {
-        is_pretty: bool,
-    },
-    ResultText,
-    Name,
-    Missing(String),
-}
-
-/// A probe, fitted to one event type.
-pub struct Bound {
-    pub probe: usize,
-    pub looks_at_entry: bool,
-    point: String,
-    origins: Vec<Origin>,
-}
-
-fn place_of(event: &EventType, name: &str) -> Option<usize> {
-    event
-        .fields
-        .iter()
-        .rposition(|field| field.name == name)
-        .filter(|&place| place > 0 || !event.is_call())
-}
-
-fn address_of(event: &EventType, field: &Field) -> Option<usize> {
-    place_of(event, &format!("&{}", field.name))
-}
-
-impl Bound {
-    pub fn without_values(probe: usize, point: String) -> Self {
-        Self { probe, looks_at_entry: false, point, origins: Vec::new() }
-    }
-
-    pub fn new(
-        index: usize,
-        probe: &Probe,
-        moment: &Moment,
-        event: &EventType,
-        module: &Path,
-    ) -> Self {
-        let is_return = matches!(moment, Moment::Return(_));
-        let origins = probe.needs.iter().map(|need| {
-            let is_pretty = need.pretty > 0;
-            match &need.root {
-                Root::Variable(name) => {
-                    let chain =
-                        chain_of(need).filter(|it| !it.steps.is_empty()).map(|it| it.to_string());
-                    match place_of(event, chain.as_ref().unwrap_or(name)) {
-                        Some(place) => {
-                            let fault =
-                                chain.and_then(|chain| place_of(event, &format!("!{chain}")));
-                            Origin::Field {
-                                place,
-                                address: address_of(event, &event.fields[place]),
-                                fault,
-                                is_pretty,
-                            }
-                        }
-                        None => Origin::Missing(format!(
-                            "`{}` has no `{}` that was recorded",
-                            event.name,
-                            chain.unwrap_or(format!("${name}"))
-                        )),
-                    }
-                }
-                Root::Return if is_return && event.result.is_some() => Origin::Result { is_pretty },
-                Root::ReturnText if is_return => Origin::ResultText,
-                Root::Parameters | Root::Variables => Origin::AllFields { is_pretty },
-                Root::Name => Origin::Name,
-                _ => {
-                    Origin::Missing(format!("`{}` has no such value that was recorded", event.name))
-                }
-            }
-        });
-        let origins: Vec<_> = origins.collect();
-        let is_from_entry =
-            |origin: &Origin| matches!(origin, Origin::Field { .. } | Origin::AllFields { .. });
-        let needs_entry = probe
-            .needs
-            .iter()
-            .zip(&origins)
-            .any(|(need, origin)| !need.at_entry && is_from_entry(origin));
-        let (kind, suffix) = (
-            if event.is_call() { "function" } else { "tracepoint" },
-            if is_return { ".return" } else { "" },
-        );
-        Self {
-            probe: index,
-            looks_at_entry: needs_entry || probe.uses.memory || probe.uses.stack,
-            point: format!("process(\"{}\").{kind}(\"{}\"){suffix}", module.display(), event.name),
-            origins,
-        }
-    }
-}
+use tracewright_binary::{Reading, Type, World};
+use tracewright_fetch::{Fault, OPTIMISED_OUT, Snapshot, pretty};
+use tracewright_recording::{Recording, StackEnd, StackId, Thread};
+use tracewright_schema::{EventType, Values};
+use tracewright_script::{Hit, Value};
 
 pub struct RecordHit<'a> {
     pub recording: &'a Recording,
     pub time: u64,
     pub thread: Thread,
-    pub names: &'a ThreadNames,
+    pub processes: &'a Processes,
     pub bound: &'a Bound,
     pub event: Option<&'a EventType>,
     /// At a return, these are still the entry's.
@@ -129,51 +24,55 @@ pub struct RecordHit<'a> {
     pub stack: Option<StackId>,
 }
 
-/// A tracepoint's string has no address, so it is given one that `user_string` knows.
-const MADE_UP_ADDRESS: u64 = 0xffff_5457_0000_0000;
+fn number(bits: u64, kind: &Type) -> u64 {
+    if *kind == (Type::Float { size: 4 }) {
+        f64::from(f32::from_bits(bits as u32)).to_bits()
+    } else {
+        bits
+    }
+}
+
+fn listed(reading: &Reading, is_pretty: bool, snapshot: &Snapshot) -> String {
+    let shown = match reading {
+        Reading::Number { bits, kind } if !is_pretty => {
+            bits.evaluate(snapshot).map(|it| format!("{:#x}", number(it, kind)))
+        }
+        Reading::OptimisedOut => Ok(OPTIMISED_OUT.into()),
+        _ => pretty(reading, snapshot),
+    };
+    shown.unwrap_or("?".into())
+}
 
 impl RecordHit<'_> {
-    fn fields(&self) -> &[Field] {
-        self.event.map_or(&[], |event| &event.fields)
+    fn fields(&self) -> Option<Fields<'_>> {
+        let event = self.event.filter(|_| self.bound.code.is_none())?;
+        Some(Fields { event, values: self.values, result: self.result })
     }
 
-    fn integer(&self, place: usize, address: Option<usize>) -> Result<u64, String> {
-        let field = &self.fields()[place];
-        match (field.kind, address) {
-            (_, Some(address)) => Ok(self.values.words[address]),
-            (FieldKind::Text, None) if self.values.bytes(self.values.words[place]).is_none() => {
-                Ok(0)
-            }
-            (FieldKind::Text, None) => Ok(MADE_UP_ADDRESS + place as u64),
-            _ => plain(field, self.values.words[place]),
-        }
+    /// Reads from the entry's snapshot or the return's. Only the latest's thread can still be waiting.
+    #[inline]
+    fn with_snapshot<T>(
+        &self,
+        of_exit: bool,
+        inputs: &[i64],
+        read: impl Fn(&Snapshot) -> Result<T, Fault>,
+    ) -> Result<T, String> {
+        let values = if of_exit { self.result.unwrap_or_default() } else { self.values };
+        let bytes = values
+            .words
+            .last()
+            .filter(|_| self.bound.code.is_some())
+            .and_then(|&word| values.bytes(word));
+        let snapshot = Snapshot { inputs, ..Snapshot::of(bytes.unwrap_or_default()) };
+        let is_waiting = of_exit == self.result.is_some() && snapshot.is_waiting();
+        let memory = is_waiting.then(|| self.processes.memory_of(self.thread)).transpose()?;
+        read(&Snapshot { memory: memory.as_deref().map(|it| it as _), ..snapshot })
+            .map_err(|fault| fault.to_string())
     }
 
-    fn named_integer(&self, name: &str) -> Option<i64> {
-        let place = place_of(self.event?, name).filter(|_| self.result.is_none())?;
-        Some(self.values.words[place].cast_signed())
+    fn now<T>(&self, read: impl Fn(&Snapshot) -> Result<T, Fault>) -> Result<T, String> {
+        self.with_snapshot(self.result.is_some(), &[], read)
     }
-
-    fn returned(&self) -> Option<(&Field, Values<'_>, u64)> {
-        let result = self.result?;
-        Some((self.event?.result.as_ref()?, result, *result.words.first()?))
-    }
-}
-
-fn plain(field: &Field, word: u64) -> Result<u64, String> {
-    match field.kind {
-        FieldKind::Scalar(Scalar::Float(32)) => {
-            Ok(f64::from(f32::from_bits(word as u32)).to_bits())
-        }
-        FieldKind::Scalar(_) => Ok(word),
-        _ => Err(format!("`${}` is no number; `${0}$` shows what is known of it", field.name)),
-    }
-}
-
-fn pretty(field: &Field, values: Values, word: u64) -> String {
-    let mut text = Vec::new();
-    printing::put_value(&mut text, field, values, word);
-    String::from_utf8_lossy(&text).into_owned()
 }
 
 impl Hit for RecordHit<'_> {
@@ -185,16 +84,25 @@ impl Hit for RecordHit<'_> {
         self.thread.pid
     }
 
+    fn parent_pid(&self) -> u32 {
+        self.processes.parent_of(self.thread.pid)
+    }
+
     fn tid(&self) -> u32 {
         self.thread.tid
     }
 
     fn execname(&self) -> &str {
-        self.names.of(self.thread).map_or("", |name| name)
+        self.processes.names.of(self.thread).map_or("", |name| name)
     }
 
     fn function(&self) -> &str {
-        self.event.filter(|event| event.is_call()).map_or("", |event| &event.name)
+        &self.bound.function
+    }
+
+    fn address(&self) -> u64 {
+        let place = self.bound.code.zip(self.now(|snapshot| snapshot.bias()).ok());
+        place.map_or(0, |(code, bias)| code.address.wrapping_add(bias))
     }
 
     fn point(&self) -> &str {
@@ -202,110 +110,86 @@ impl Hit for RecordHit<'_> {
     }
 
     fn is_defined(&self, need: usize) -> bool {
-        self.bound.origins.get(need).is_some_and(|origin| !matches!(origin, Origin::Missing(_)))
+        self.bound.origins.get(need).is_some_and(Origin::is_defined)
     }
 
     #[inline]
-    fn value(&self, need: usize, _: &[i64]) -> Result<Value, String> {
-        let (Some(origin), Some(event)) = (self.bound.origins.get(need), self.event) else {
-            return Err("this point has no values".into());
-        };
-        let hex = |value: Result<u64, _>| value.map_or("?".into(), |value| format!("{value:#x}"));
-        let shown =
-            |place: usize| pretty(&event.fields[place], self.values, self.values.words[place]);
-        Ok(match *origin {
-            Origin::Field { fault: Some(fault), .. } if self.values.words[fault] != 0 => {
-                return Err(format!(
-                    "the memory at {:#x} cannot be read",
-                    self.values.words[fault] - 1
-                ));
+    fn value(&self, need: usize, inputs: &[i64]) -> Result<Value, String> {
+        match self.bound.origins.get(need).ok_or("this point has no values")? {
+            Origin::Taken(recipe, of_exit) => {
+                self.with_snapshot(*of_exit, inputs, |snapshot| match recipe {
+                    Recipe::Number(bits, kind) => {
+                        Ok(Value::Integer(number(bits.evaluate(snapshot)?, kind).cast_signed()))
+                    }
+                    Recipe::Pretty(reading) => pretty(reading, snapshot).map(Value::Text),
+                    Recipe::List(list, is_pretty) => {
+                        let each = list.iter().map(|(name, it)| {
+                            format!("{name}={}", listed(it, *is_pretty, snapshot))
+                        });
+                        Ok(Value::Text(each.collect::<Vec<_>>().join(" ")))
+                    }
+                })
             }
-            Origin::Field { place, is_pretty: true, .. } => Value::Text(shown(place)),
-            Origin::Field { place, address, .. } => {
-                Value::Integer(self.integer(place, address)?.cast_signed())
+            Origin::Field(origin) => {
+                self.fields().ok_or("this point has no values")?.value(*origin)
             }
-            Origin::Result { is_pretty } => {
-                match self.returned().ok_or("the result is not known")? {
-                    (field, values, word) if is_pretty => Value::Text(pretty(field, values, word)),
-                    (field, _, word) => Value::Integer(plain(field, word)?.cast_signed()),
-                }
-            }
-            Origin::AllFields { is_pretty } => {
-                let own = event.fields.iter().enumerate().skip(event.is_call().into());
-                let each = own
-                    .filter(|(_, field)| !field.name.starts_with(['&', '%', '!', '$']))
-                    .map(|(place, field)| {
-                        let value = if is_pretty {
-                            shown(place)
-                        } else {
-                            hex(self.integer(place, address_of(event, field)))
-                        };
-                        format!("{}={value}", field.name)
-                    });
-                Value::Text(each.collect::<Vec<_>>().join(" "))
-            }
-            Origin::ResultText => {
-                Value::Text(self.returned().map_or(String::new(), |(field, _, word)| {
-                    format!("return={}", hex(plain(field, word)))
-                }))
-            }
-            Origin::Name => Value::Text(event.name.clone()),
-            Origin::Missing(ref cause) => return Err(cause.clone()),
-        })
-    }
-
-    fn argument(&self, number: u32) -> Result<i64, String> {
-        let register =
-            tracewright_capture::ARGUMENT_REGISTERS.get((number as usize).wrapping_sub(1));
-        self.register(register.ok_or("only the first six arguments can be read by number")?)
-    }
-
-    fn register(&self, name: &str) -> Result<i64, String> {
-        let result = || {
-            self.returned().filter(|(field, ..)| {
-                name == "rax" && !matches!(field.kind, FieldKind::Scalar(Scalar::Float(_)))
-            })
-        };
-        let found = self.named_integer(&format!("%{name}")).or_else(|| {
-            result().and_then(|(field, _, word)| Some(plain(field, word).ok()?.cast_signed()))
-        });
-        found.ok_or_else(|| format!("`{name}` was not recorded; a live entry has the six registers of arguments, and a return has `rax`"))
-    }
-
-    fn read_text(&self, address: u64, most: usize) -> Result<String, String> {
-        let texts = self
-            .fields()
-            .iter()
-            .enumerate()
-            .take(self.values.words.len())
-            .filter(|(_, it)| it.kind == FieldKind::Text);
-        let mut found = texts.filter_map(|(place, field)| {
-            let start = self
-                .integer(place, address_of(self.event?, field))
-                .ok()
-                .filter(|&start| start == address)?;
-            let (word, bytes) =
-                (self.values.words[place], self.values.bytes(self.values.words[place])?);
-            Some(
-                Some(bytes)
-                    .filter(|_| start != 0 && !(bytes.is_empty() && Values::is_cut(field, word))),
-            )
-        });
-        match found.next_back() {
-            Some(Some(bytes)) => {
-                Ok(String::from_utf8_lossy(&bytes[..bytes.len().min(most)]).into_owned())
-            }
-            None if address != 0 => Err(format!(
-                "the memory at {address:#x} was not recorded; only a `char *` parameter's is"
-            )),
-            _ => Err(format!("the memory at {address:#x} cannot be read")),
+            Origin::Text(text) => Ok(Value::Text(text.clone())),
+            Origin::Missing(lack) => Err(lack.cause.clone()),
         }
     }
 
-    fn read_integer(&self, address: u64, _: u8) -> Result<u64, String> {
-        Err(format!(
-            "the memory at {address:#x} was not recorded; only a `char *` parameter's is, as a string"
-        ))
+    fn argument(&self, number: u32) -> Result<i64, String> {
+        let bits = match self.bound.code {
+            Some(code) if code.is_entry => self.with_snapshot(false, &[], |it| {
+                code.convention.argument(number as usize).evaluate(it)
+            })?,
+            Some(_) => {
+                return Err(
+                    "only a function's entry has numbered arguments; add `.call` to the point"
+                        .into(),
+                );
+            }
+            None => self
+                .fields()
+                .and_then(|it| it.argument(number))
+                .ok_or(format!("argument {number} was not recorded"))?,
+        };
+        Ok(bits.cast_signed())
+    }
+
+    fn register(&self, name: &str) -> Result<i64, String> {
+        let convention =
+            self.bound.code.ok_or("a recording and a tracepoint have no registers")?.convention;
+        let bits = match convention
+            .register_named(name)
+            .ok_or_else(|| format!("there is no register `{name}`"))?
+        {
+            number if Some(number) == convention.register_named("pc") && self.result.is_none() => {
+                self.address()
+            }
+            number => self.now(|snapshot| snapshot.register(number))?,
+        };
+        Ok(bits.cast_signed())
+    }
+
+    fn read_text(&self, address: u64, most: usize) -> Result<String, String> {
+        let decode =
+            |bytes: &[u8]| String::from_utf8_lossy(&bytes[..bytes.len().min(most)]).into_owned();
+        match self.fields() {
+            Some(fields) => fields
+                .text(address)
+                .map(decode)
+                .ok_or(format!("the string at {address:#x} was not recorded")),
+            None => self.now(|snapshot| Ok(decode(&snapshot.text(address, most)?.bytes))),
+        }
+    }
+
+    fn read_integer(&self, address: u64, size: u8) -> Result<u64, String> {
+        self.now(|snapshot| snapshot.load(address, size))
+    }
+
+    fn read_bytes(&self, address: u64, length: usize) -> Result<Vec<u8>, String> {
+        self.now(|snapshot| Ok(snapshot.block(address, length)?.into_owned()))
     }
 
     fn stack(&self) -> Result<Vec<String>, String> {

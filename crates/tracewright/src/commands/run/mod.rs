@@ -1,11 +1,18 @@
+mod binder;
+mod bound;
 mod dispatch;
 mod entries;
+mod fields;
 mod hit;
+mod limits;
+mod live;
 mod points;
-mod values;
+mod processes;
+mod recipes;
 mod wishes;
 
-use crate::failure::{Failure, OWN_FAILURE};
+use crate::engine::Engine;
+use crate::failure::Failure;
 use crate::terminal::notices;
 use crate::{input, output_file};
 use dispatch::Dispatcher;
@@ -13,18 +20,14 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 use tracewright_analysis::Selection;
-use tracewright_capture::{Interruption, Options, Session, Target, unix_now};
-use tracewright_recording::{Body, Follower, Parcel, Step, Writer};
+use tracewright_capture::{Interruption, Target, unix_now};
+use tracewright_recording::Body;
 use tracewright_script::{Runner, Script, Source, Surroundings, compile};
 
 const LARGEST_SCRIPT: u64 = 4 << 20;
-/// Beyond this many chunks, a slow script holds the recorder up.
-const BACKLOG: usize = 64;
 const TICK: Duration = Duration::from_millis(10);
 
 /// Run a SystemTap script on a program, or over a recording
@@ -49,6 +52,12 @@ pub struct Arguments {
     /// Run over this recording
     #[arg(short, long, value_name = "FILE", group = "subject")]
     input: Option<PathBuf>,
+    /// Attach to a running process, through the kernel's probes
+    #[arg(short, long, short_alias = 'x', group = "subject")]
+    pid: Option<u32>,
+    /// What plants the probes
+    #[arg(long, default_value = "auto", conflicts_with = "input")]
+    engine: Engine,
     /// The command as one word, as stap spells it
     #[arg(short = 'c', value_name = "COMMAND", group = "subject", hide = true)]
     command_line: Option<String>,
@@ -79,7 +88,7 @@ fn read_script(path: &Path) -> Result<String, Failure> {
 }
 
 pub fn run(
-    Arguments { text, mut words, globals, output, input, command_line, command }: Arguments,
+    Arguments { text, mut words, globals, output, input, pid, engine, command_line, command }: Arguments,
 ) -> Result<u8, Failure> {
     let (name, text) = match text {
         Some(text) => ("-e".to_owned(), text),
@@ -101,8 +110,11 @@ pub fn run(
     };
     match input {
         Some(path) => over_recording(script, &path, output.as_deref()),
+        None if let Some(pid) = pid => {
+            live::run(script, Target::Attach(pid), engine, output.as_deref())
+        }
         None if command.is_empty() => alone(script, output.as_deref()),
-        None => on_command(script, command, output.as_deref()),
+        None => live::run(script, Target::Launch(command), engine, output.as_deref()),
     }
 }
 
@@ -116,7 +128,7 @@ fn finish(mut runner: Runner<Output>, time: u64) -> Result<(), Failure> {
 /// For a script with only timers, beginnings and ends.
 fn alone(script: Script, output: Option<&Path>) -> Result<u8, Failure> {
     if let Some(probe) = script.probes().iter().find(|probe| !probe.point.is_optional) {
-        let advice = Some("add `-- COMMAND`, or `-i FILE`".into());
+        let advice = Some("add `-- COMMAND`, `-p PID` or `-i FILE`".into());
         return Err(script
             .mistake(probe.span, "there is no program to probe".into(), advice)
             .into());
@@ -146,89 +158,17 @@ fn over_recording(script: Script, path: &Path, output: Option<&Path>) -> Result<
     let (target, program) = first.err().unwrap_or_default();
     let program = program.map(|module| recording.definitions.module(module).path.clone());
     let subjects = points::subjects(&script, program.as_deref())
+        .and_then(|it| limits::check(&script, &it, limits::Source::Recording).map(|()| it))
         .map_err(|it| Failure::from(it).with_status(1))?;
     let surroundings = Surroundings { target, unix_start: recording.info.unix_start.unwrap_or(0) };
-    let mut dispatcher =
-        Dispatcher::new(Runner::new(script, surroundings, Output::new(create(output)?)), subjects);
+    let mut dispatcher = Dispatcher::new(
+        Runner::new(script, surroundings, Output::new(create(output)?)),
+        subjects,
+        None,
+    );
     let health =
         Selection::default().visit(&recording, |seen| dispatcher.take(&recording, seen.record));
     notices::warnings(&health?.warnings);
     notices::warnings(&dispatcher.unmatched());
     finish(dispatcher.runner, recording.duration()).map(|()| 0).map_err(|it| it.with_status(1))
-}
-
-fn on_command(
-    script: Script,
-    command: Vec<OsString>,
-    output: Option<&Path>,
-) -> Result<u8, Failure> {
-    let named = Path::new(&command[0]);
-    let subjects =
-        points::subjects(&script, Some(&super::list::on_path(named).unwrap_or(named.into())))?;
-    values::check_against_files(&script, &subjects)?;
-    let (out, tracing) = (create(output)?, wishes::tracing_options(&script, &subjects));
-
-    let nowhere = File::create("/dev/null").and_then(Writer::new);
-    let mut writer =
-        nowhere.map_err(|cause| Failure::cannot("write", "/dev/null".as_ref(), cause))?;
-    let (sender, parcels) = mpsc::sync_channel(BACKLOG);
-    // A script that has stopped takes no more.
-    writer.only_tap(Box::new(move |parcel| drop(sender.send(parcel))));
-    let (stop, unix_start) = (Arc::new(AtomicBool::new(false)), unix_now());
-    let linger = Duration::from_secs(2);
-    let options = Options {
-        frequency: None,
-        tracing: Some(tracing),
-        duration: None,
-        linger,
-        is_live: true,
-        stop: stop.clone(),
-        path: input::DEFAULT_FILE.into(),
-    };
-    let session = Session::start(&Target::Launch(command), options, writer)?;
-    let surroundings = Surroundings { target: session.pid(), unix_start };
-    let (begun, await_begin) = mpsc::channel::<()>();
-    let follower = thread::spawn(move || {
-        let mut dispatcher =
-            Dispatcher::new(Runner::new(script, surroundings, Output::new(out)), subjects);
-        let flushed = dispatch::flush(&mut dispatcher.runner).map_err(Failure::from);
-        drop(begun);
-        let followed = flushed.and_then(|()| follow(dispatcher, parcels));
-        stop.store(true, Relaxed);
-        followed.err().map(|failure| failure.report(OWN_FAILURE)).filter(|&status| status != 0)
-    });
-    // A program with probes waits for the recorder, so what `begin` prints comes first.
-    let _ = await_begin.recv();
-    let launched = session.run().launched.expect("it was launched");
-    let own_status = follower.join().unwrap_or(Some(OWN_FAILURE));
-    let status = launched
-        .wait()
-        .map_err(|cause| Failure::new(format!("cannot wait for the program: {cause}")))?;
-    Ok(own_status.unwrap_or(status as u8))
-}
-
-fn follow(mut dispatcher: Dispatcher, parcels: mpsc::Receiver<Parcel>) -> Result<(), Failure> {
-    let mut follower = Follower::default();
-    for parcel in parcels {
-        let whole_until = match parcel {
-            Parcel::WholeUntil(time) if time < u64::MAX => Some(time),
-            _ => None,
-        };
-        follower.take(parcel, |recording, step| match step {
-            Step::Record(record) => dispatcher.take(recording, record),
-            Step::Calls(calls) => {
-                dispatcher.take_plain(recording, calls);
-                Ok(())
-            }
-        })?;
-        dispatcher.reach(
-            whole_until.map_or(0, |time| time.saturating_sub(follower.recording().info.start)),
-        );
-        dispatch::flush(&mut dispatcher.runner)?;
-        if dispatcher.runner.has_stopped() {
-            break;
-        }
-    }
-    notices::warnings(&dispatcher.shortcomings(follower.recording()));
-    finish(dispatcher.runner, dispatcher.time)
 }

@@ -1,13 +1,13 @@
 //! What a script's probe points mean.
 
-use super::values::refusal;
 use crate::commands::list::on_path;
 use std::path::{Path, PathBuf};
-use tracewright_pattern::{Glob, ModulePattern};
+use tracewright_binary::{Argument, Part, Point};
+use tracewright_pattern::ModulePattern;
 use tracewright_script::{Mistake, Probe, Script, Value};
 
-const POINTS: &str = "the points are function(), with .call or .return, tracepoint(), begin, end, thread.begin and \
-                      thread.end, behind process, process(\"PATH\") or process.library(\"GLOB\")";
+const POINTS: &str = "the points are function(), statement(), mark(), plt(), tracepoint(), begin, end, thread.begin \
+                      and thread.end, behind process, process(\"PATH\") or process.library(\"GLOB\")";
 
 pub struct Subject {
     /// None for any.
@@ -18,9 +18,7 @@ pub struct Subject {
 }
 
 pub enum Moment {
-    Entry(Glob),
-    Return(Glob),
-    Tracepoint(Glob),
+    At(Point),
     Life {
         of_thread: bool,
         is_end: bool,
@@ -29,66 +27,73 @@ pub enum Moment {
     Never,
 }
 
+impl Subject {
+    /// Unless it is a tracepoint, whose values are its record's fields.
+    pub fn in_code(&self) -> Option<&Point> {
+        match &self.moment {
+            Moment::At(point) if !matches!(point, Point::Tracepoint(_)) => Some(point),
+            _ => None,
+        }
+    }
+
+    pub fn is_return(&self) -> bool {
+        matches!(
+            self.moment,
+            Moment::At(
+                Point::Function { part: Part::Return, .. } | Point::Plt { is_return: true, .. }
+            )
+        )
+    }
+}
+
 /// One for each probe. `program` is what a bare `process` means.
 pub fn subjects(script: &Script, program: Option<&Path>) -> Result<Vec<Subject>, Mistake> {
     let each = |probe: &Probe| match subject(probe, program) {
         Err(_) if probe.point.is_optional => {
             Ok(Subject { module: None, file: None, moment: Moment::Never })
         }
-        Err((message, advice)) => Err(script.mistake(probe.span, message, Some(advice.into()))),
-        Ok(subject) => {
-            let refused = probe
-                .needs
-                .iter()
-                .find_map(|need| Some((need.span, refusal(need, &subject.moment)?)));
-            refused.map_or(Ok(subject), |(span, (message, advice))| {
-                Err(script.mistake(span, message.into(), Some(advice.into())))
-            })
-        }
+        found => found.map_err(|message| script.mistake(probe.span, message, Some(POINTS.into()))),
     };
     script.probes().iter().map(each).collect()
 }
 
-fn subject(probe: &Probe, program: Option<&Path>) -> Result<Subject, (String, &'static str)> {
-    let parts = probe.point.components.iter().map(|part| match &part.argument {
-        Some(Value::Text(text)) => (part.name.as_str(), Some(text.as_str())),
-        Some(Value::Integer(_)) => ("", None),
-        None => (part.name.as_str(), None),
+fn subject(probe: &Probe, program: Option<&Path>) -> Result<Subject, String> {
+    let parts = probe.point.components.iter().map(|part| {
+        let argument = part.argument.as_ref().map(|argument| match argument {
+            Value::Text(text) => Argument::Text(text),
+            Value::Integer(number) => Argument::Number(number.cast_unsigned()),
+        });
+        (part.name.as_str(), argument)
     });
     let (parts, unknown) =
-        (parts.collect::<Vec<_>>(), || (format!("`{}` cannot be probed", probe.point), POINTS));
-    let (named, rest) = match parts[..] {
-        [("process", _), ("library", library @ Some(_)), ref rest @ ..] => {
-            (library.map(PathBuf::from), rest)
+        (parts.collect::<Vec<_>>(), format!("`{}` cannot be probed", probe.point));
+    let (named, rest) = match &parts[..] {
+        [("process", _), ("library", Some(Argument::Text(library))), rest @ ..] => {
+            (Some(PathBuf::from(library)), rest)
         }
-        [("process", Some(name)), ref rest @ ..] => {
+        [("process", Some(Argument::Text(name))), rest @ ..] => {
             (Some(on_path(name.as_ref()).unwrap_or(name.into())), rest)
         }
-        [("process", None), ref rest @ ..] => (None, rest),
-        _ => return Err(unknown()),
+        [("process", None), rest @ ..] => (None, rest),
+        _ => return Err(unknown),
     };
-    let moment = match *rest {
-        [("function", Some(name)), ..] if name.contains('@') => {
-            return Err((
-                format!("`{name}` names a source file, which a script cannot do"),
-                "name only the function",
-            ));
-        }
-        [("function", Some(name))] | [("function", Some(name)), ("call", None)] => {
-            Moment::Entry(name.into())
-        }
-        [("function", Some(name)), ("return", None)] => Moment::Return(name.into()),
-        [("tracepoint", Some(name))] => Moment::Tracepoint(name.into()),
+    let moment = match rest {
         [(end @ ("begin" | "end"), None)] => {
-            Moment::Life { of_thread: false, is_end: end == "end" }
+            Moment::Life { of_thread: false, is_end: *end == "end" }
         }
         [("thread", None), (end @ ("begin" | "end"), None)] => {
-            Moment::Life { of_thread: true, is_end: end == "end" }
+            Moment::Life { of_thread: true, is_end: *end == "end" }
         }
-        _ => return Err(unknown()),
+        _ => {
+            Moment::At(Point::from_components(rest).map_err(|cause| format!("{unknown}: {cause}"))?)
+        }
     };
-    let is_function = matches!(moment, Moment::Entry(_) | Moment::Return(_));
-    let path = named.or(program.filter(|_| is_function).map(Into::into));
+    // A tracepoint and a mark have a name of their own, so they are sought in the libraries too.
+    let is_anywhere = matches!(
+        moment,
+        Moment::Life { .. } | Moment::At(Point::Tracepoint(_) | Point::Mark { .. })
+    );
+    let path = named.or(program.filter(|_| !is_anywhere).map(Into::into));
     let file = path.as_ref().and_then(|path| path.canonicalize().ok());
     let module =
         file.as_ref().or(path.as_ref()).map(|path| ModulePattern::from(&*path.to_string_lossy()));

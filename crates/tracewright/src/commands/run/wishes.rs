@@ -1,63 +1,94 @@
 //! What has to be recorded for a script.
 
+use super::binder::Binder;
 use super::points::{Moment, Subject};
-use super::values::chain_of;
 use crate::commands::record::DEFAULT_BUFFER;
-use tracewright_capture::{HookOptions, Rule, TracingOptions, Wish, Work};
-use tracewright_pattern::{Glob, Target};
-use tracewright_script::{Probe, Root, Script};
+use crate::failure::Failure;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use tracewright_binary::Point;
+use tracewright_capture::{Detail, Engine, HookOptions, Rule, TracingOptions, Wish, Work};
+use tracewright_script::{Probe, Script};
 
-const STRING_SIZE: u32 = 512;
+fn rule(probe: &Probe, subject: &Subject) -> Option<Rule> {
+    let (glob, takes_marks) = match &subject.moment {
+        Moment::At(Point::Tracepoint(glob)) => (glob.clone(), true),
+        // The mark of one of our own tracepoints is reached only while that is on.
+        Moment::At(Point::Mark { provider, name }) => {
+            (format!("{}:{name}", provider.as_deref().unwrap_or("*")), false)
+        }
+        _ => return None,
+    };
+    let typed = (takes_marks && !probe.point.is_optional).then(|| probe.point.to_string());
+    Some(Rule { glob: glob.as_str().into(), is_on: true, typed, takes_marks })
+}
 
-pub fn tracing_options(script: &Script, subjects: &[Subject]) -> TracingOptions {
-    let (mut wishes, mut rules, probes) = (Vec::new(), Vec::new(), script.probes());
-    for (probe, Subject { module, moment, .. }) in probes.iter().zip(subjects) {
-        let mut wish = |function: &Glob, work| {
-            let (target, is_optional) =
-                (Target::new(module.clone(), function), probe.point.is_optional);
-            wishes.push(Wish { target, work, typed: probe.point.to_string(), is_optional });
+/// Finds the mistakes that would otherwise show only once the program is running.
+pub fn tracing_options(
+    script: &Script,
+    subjects: &[Subject],
+    binder: &Arc<Binder>,
+    (engine, program): (Engine, Option<PathBuf>),
+) -> Result<TracingOptions, Failure> {
+    let all = || script.probes().iter().zip(subjects);
+    let wish_of = |probe: usize| {
+        subjects[probe]
+            .in_code()
+            .map(|_| subjects[..probe].iter().filter_map(Subject::in_code).count())
+    };
+    let wishes = all().filter_map(|(probe, subject)| {
+        Some(Wish {
+            module: subject.module.clone(),
+            point: subject.in_code()?.clone(),
+            work: if subject.is_return() { Work::Time } else { Work::Enter },
+            typed: probe.point.to_string(),
+            is_optional: probe.point.is_optional,
+            yields_to: probe.yields_to.iter().filter_map(|&earlier| wish_of(earlier)).collect(),
+        })
+    });
+    let mut hooks = HookOptions {
+        wishes: wishes.collect(),
+        detail: Detail::Script(binder.clone()),
+        ..<_>::default()
+    };
+    let files: BTreeSet<_> = subjects
+        .iter()
+        .filter(|it| it.in_code().is_some())
+        .filter_map(|it| it.file.clone())
+        .collect();
+    for file in &files {
+        let is_needed =
+            all().any(|(probe, it)| !probe.point.is_optional && it.file.as_ref() == Some(file));
+        let missed = match hooks.look_ahead(file) {
+            Err(cause) if is_needed => {
+                return Err(Failure::new(format!("cannot probe {cause}"))
+                    .advise("name the program that has the code, as in process(\"PATH\")"));
+            }
+            outcome => outcome.unwrap_or_default(),
         };
-        match moment {
-            Moment::Entry(function) => wish(function, Work::Enter),
-            Moment::Return(function) => wish(function, Work::Time),
-            Moment::Tracepoint(glob) => rules.push(Rule { glob: glob.clone(), is_on: true }),
-            Moment::Life { .. } | Moment::Never => {}
+        // A point that may be in any module, or that yields to one, is judged at the end.
+        for (probe, warning) in
+            missed.into_iter().map(|(wish, warning)| (binder.probe_of(wish), warning))
+        {
+            let Probe { span, yields_to, .. } = &script.probes()[probe];
+            if yields_to.iter().chain([&probe]).all(|&it| subjects[it].file.as_ref() == Some(file))
+            {
+                return Err(script.mistake(*span, warning.message, Some(warning.advice)).into());
+            }
         }
     }
-    let has_values = |it: &Probe| {
-        it.needs.iter().any(|need| !matches!(need.root, Root::Name))
-            || it.uses.arguments
-            || it.uses.registers
-    };
-    let reads_text = |it: &Probe| it.uses.memory || it.needs.iter().any(|need| need.pretty > 0);
-    let string_size = if probes.iter().any(reads_text) { STRING_SIZE } else { 0 };
-    let mut chains: Vec<_> = probes
-        .iter()
-        .flat_map(|it| &it.needs)
-        .filter_map(chain_of)
-        .filter(|it| !it.steps.is_empty())
-        .collect();
-    chains.sort_by_cached_key(ToString::to_string);
-    chains.dedup();
-    let hooks = (!wishes.is_empty()).then(|| HookOptions {
-        wishes,
-        callers: Vec::new(),
-        string_size: probes.iter().any(has_values).then_some(string_size),
-        with_registers: probes.iter().any(|it| it.uses.arguments || it.uses.registers),
-        with_addresses: true,
-        chains,
-        min_duration: 0,
-        depth: u32::MAX,
-    });
-    let with_stacks = probes.iter().any(|probe| probe.uses.stack);
-    TracingOptions {
-        rules,
+    binder.first_mistake(script).map_or(Ok(()), Err)?;
+    Ok(TracingOptions {
+        rules: all().filter_map(|(probe, subject)| rule(probe, subject)).collect(),
         level: None,
         filter: None,
         triggers: Vec::new(),
         hooks,
-        with_stacks,
+        engine,
+        programs: files.into_iter().chain(program).collect(),
+        with_stacks: script.probes().iter().any(|probe| probe.uses.stack),
         waits_when_full: true,
         pool_size: DEFAULT_BUFFER,
-    }
+    })
 }

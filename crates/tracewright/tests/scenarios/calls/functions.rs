@@ -37,7 +37,7 @@ fn odd_first_instructions_keep_their_meaning_and_every_register() {
     record(&lab, "--args --calls touches_nothing", "./shapes");
 }
 
-const NAMES: &str = "echo 'V1 { global: versioned; }; V2 { global: *; local: *_version; } V1;' >versions
+pub const NAMES: &str = "echo 'V1 { global: versioned; }; V2 { global: *; local: *_version; } V1;' >versions
     $CC -DLIBRARY -shared -fPIC -O3 $HERE/names.c -Wl,--version-script=versions -o libnames.so
     nm libnames.so >symbols; grep -q 'cloned.*constprop' symbols; grep -q 'has_cold_part.cold' symbols
     $CC -fno-builtin $HERE/names.c -lnames -o names";

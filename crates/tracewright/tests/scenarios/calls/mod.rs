@@ -9,3 +9,6 @@ mod library;
 mod loader;
 mod real_programs;
 mod times;
+
+pub use expect::{DEMO_COUNTS, LIBRARY, build, calls_by_name, counts, pairs, record, remarks};
+pub use functions::NAMES;

@@ -1,6 +1,6 @@
 //! The scripts of Debian's systemtap-doc, unchanged.
 
-use super::lab;
+use super::{ENGINES, built, lab};
 use crate::lab::Lab;
 
 #[track_caller]
@@ -41,4 +41,44 @@ fn the_last_frees() {
     let entries: Vec<_> = frees.split("free #").skip(1).collect();
     assert_eq!(entries.len(), 100, "{frees}");
     assert!(entries.iter().all(|it| it.contains("frees[") && it.contains(" main ")), "{frees}");
+}
+
+#[test]
+fn library_calls() {
+    let lab = built("gcc -O2", "lines");
+    for engine in ENGINES {
+        example(&lab, "process/ltrace", &format!("--engine {engine} -o printed -c ./lines"));
+        let printed = lab.sh("cat printed").stdout;
+        let calls = printed.lines().filter(|line| line.starts_with("printf ("));
+        let results: Vec<_> = calls.map(|line| line.rsplit('=').next().unwrap()).collect();
+        assert_eq!(results.concat(), "22223333332", "{printed}");
+    }
+}
+
+#[test]
+fn the_times_of_lines() {
+    let lab = built("gcc -O0", "lines");
+    for engine in ENGINES {
+        let times = example(
+            &lab,
+            "profiling/linetimes",
+            &format!("process walk --engine {engine} -c ./lines"),
+        );
+        assert!(
+            times.contains("walk call count: 2") && times.contains("lines.c:17\") 11\n"),
+            "{times}"
+        );
+    }
+}
+
+#[test]
+fn a_watched_variable() {
+    let lab = built("gcc -O0", "lines");
+    for engine in ENGINES {
+        let rest = format!(
+            r#"'process.statement("walk@lines.c:*")' '$count' --engine {engine} -o printed -c ./lines"#
+        );
+        example(&lab, "general/varwatch", &rest);
+        assert_eq!(lab.sh("grep -v statement printed").stdout, "30\n3\n");
+    }
 }

@@ -52,10 +52,9 @@ fn what_leads_nowhere_is_named_before_the_start() {
     let lab = build("gcc -O2");
     for (value, words) in [
         ("$order->last->cont", "it has `count`"),
-        ("$first->x", "no pointer"),
-        ("$order->place", "no number"),
-        ("$order->small[1]", "only an array or a pointer"),
-        ("$words[$first]", "write it as a number"),
+        ("$first->x", "only a structure"),
+        ("$order->place", "`$`"),
+        ("$order->small[1]", "array"),
     ] {
         let script = format!(r#"probe process.function("take") {{ print({value}) }}"#);
         lab.fails(&format!("tracewright run -e '{script}' -- ./members"), 125, &["^", words]);

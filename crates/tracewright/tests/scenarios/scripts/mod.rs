@@ -1,13 +1,19 @@
 //! Probe scripts on real programs, and `list` for what they can probe.
 
+mod engines;
 mod examples;
 mod listing;
+mod marks;
 mod members;
+mod memory;
 mod mistakes;
+mod places;
 mod points;
+mod variables;
 
 use crate::lab::Lab;
 
+const ENGINES: [&str; 2] = ["agent", "kernel"];
 const SUM: &str = r#"global n, sum probe process.function("target") { n++; sum += $x } probe end { printf("%d %d\n", n, sum) }"#;
 
 /// With `entry`, `arguments` and `library`, which calls `libdemo.so`.
@@ -21,12 +27,29 @@ fn lab() -> Lab {
     lab
 }
 
-/// What the script prints. `subject` is `-- COMMAND` or `-i FILE`.
+/// With one of `tests/programs/scripts`.
+fn built(compiler: &str, name: &str) -> Lab {
+    let lab = Lab::new();
+    lab.sh(&format!("{compiler} -g -pthread $PROGRAMS/scripts/{name}.c -o {name}"));
+    lab
+}
+
+/// What the script prints. `subject` is `-- COMMAND`, `-i FILE` or nothing.
 #[track_caller]
-fn printed(lab: &Lab, script: &str, subject: &str) -> String {
+fn printed_by(engine: &str, lab: &Lab, script: &str, subject: &str) -> String {
     lab.write("script.stp", script);
+    let engine =
+        if subject.starts_with("-i") { String::new() } else { format!("--engine {engine}") };
     lab.sh(&format!(
-        "timeout -k 5 200 tracewright run script.stp -o printed {subject} >&2; cat printed"
+        "timeout -k 5 200 tracewright run {engine} script.stp -o printed {subject} >&2; cat printed"
     ))
     .stdout
+}
+
+/// Both engines have to print the same.
+#[track_caller]
+fn printed(lab: &Lab, script: &str, subject: &str) -> String {
+    let by_agent = printed_by("agent", lab, script, subject);
+    assert_eq!(printed_by("kernel", lab, script, subject), by_agent, "the engines disagree");
+    by_agent
 }

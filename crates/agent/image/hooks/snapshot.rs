@@ -1,0 +1,152 @@
+//! Runs a fetch program. A pointer may be anything, so memory is read only from pages that the
+//! kernel has just found readable.
+
+use crate::arch::hooks::{Frame, Vectors};
+use crate::lane::Message;
+use crate::{arch, sys};
+use core::mem::MaybeUninit;
+use tracewright_channel::snapshot::{About, BIAS, ENTRY_SIZE, held};
+use tracewright_channel::steps::{MOST_STEPS, Operation, Step};
+
+const SMALLEST_PAGE: usize = 4096;
+/// A sandbox rules out asking, but memory this near the stack pointer is the stack.
+const NEAR: usize = 256;
+
+/// It is large, so it is made in place and only as much of it is written as is used.
+pub struct Snapshot {
+    steps: &'static [Step],
+    /// For a string or a block, its length.
+    words: [MaybeUninit<u64>; MOST_STEPS],
+    /// What each step has put in the snapshot, if anything.
+    held: [MaybeUninit<u8>; MOST_STEPS],
+    /// The last two pages that were found readable.
+    pages: [usize; 2],
+    stack_pointer: usize,
+    pub size: usize,
+}
+
+impl Snapshot {
+    #[inline(always)]
+    pub fn empty() -> Self {
+        let (words, held) =
+            ([const { MaybeUninit::uninit() }; _], [const { MaybeUninit::uninit() }; _]);
+        Self { steps: &[], words, held, pages: [usize::MAX; 2], stack_pointer: 0, size: 0 }
+    }
+
+    pub fn take(&mut self, steps: &'static [Step], frame: &Frame, vectors: &Vectors) {
+        self.steps = steps.get(..MOST_STEPS).unwrap_or(steps);
+        self.stack_pointer = frame.stack_pointer();
+        self.pages[0] = self.stack_pointer / SMALLEST_PAGE;
+        for (index, step) in self.steps.iter().enumerate() {
+            let [a, b] = step.operands.map(|operand| self.word_before(index, operand));
+            let (held, word) = match step.operation {
+                Operation::Constant => (0, step.number),
+                Operation::Bias => (held::REGISTER, step.number),
+                Operation::Register => {
+                    frame.register(step.number, vectors).map_or((0, 0), |it| (held::REGISTER, it))
+                }
+                Operation::Load => self.load(a.wrapping_add(step.number) as usize, step.size),
+                Operation::Text => self.measure_text(a as usize, step.number as usize),
+                Operation::Block if self.can_read(a as usize, step.number as usize) => {
+                    (held::MEMORY, step.number)
+                }
+                Operation::Block => (held::FAULT, 0),
+                Operation::Add => (0, a.wrapping_add(b)),
+                Operation::Subtract => (0, a.wrapping_sub(b)),
+                Operation::Multiply => (0, a.wrapping_mul(b)),
+                Operation::And => (0, a & b),
+                Operation::Or => (0, a | b),
+                Operation::ShiftLeft => (0, a.wrapping_shl(b as u32)),
+                Operation::ShiftRight => (0, a.wrapping_shr(b as u32)),
+                Operation::ShiftRightSigned => (0, (a as i64).wrapping_shr(b as u32) as u64),
+            };
+            self.words[index % MOST_STEPS].write(word);
+            self.held[index % MOST_STEPS].write(held);
+            self.size += if held == 0 { 0 } else { ENTRY_SIZE + room(step, word) };
+        }
+    }
+
+    #[inline(always)]
+    fn word_before(&self, index: usize, operand: u8) -> u64 {
+        let word = self.words.get(usize::from(operand)).filter(|_| usize::from(operand) < index);
+        // SAFETY: every earlier step has written its word.
+        word.map_or(0, |word| unsafe { word.assume_init() })
+    }
+
+    fn can_read(&mut self, start: usize, length: usize) -> bool {
+        let Some(last) = start.checked_add(length.max(1) - 1) else { return false };
+        let is_in_frame = start.abs_diff(self.stack_pointer).max(length) <= NEAR;
+        (start / SMALLEST_PAGE..last / SMALLEST_PAGE + 1).all(|page| {
+            let is_known = page == self.pages[0] || page == self.pages[1];
+            let is_readable =
+                is_known || sys::is_readable(page * SMALLEST_PAGE).unwrap_or(is_in_frame);
+            if is_readable && !is_known {
+                self.pages[1] = page;
+            }
+            is_readable
+        })
+    }
+
+    fn load(&mut self, first: usize, size: u8) -> (u8, u64) {
+        let size = usize::from(size).clamp(1, 8);
+        if !self.can_read(first, size) {
+            return (held::FAULT, 0);
+        }
+        // SAFETY: an aligned word lies in one page, which was found readable, and is read in one piece.
+        let [low, high] = [first, first + size - 1]
+            .map(|at| unsafe { ((at & !7) as *const u64).read_volatile() });
+        let word = ((u128::from(high) << 64 | u128::from(low)) >> (8 * (first % 8))) as u64;
+        (held::MEMORY, word & u64::MAX >> (64 - 8 * size))
+    }
+
+    fn measure_text(&mut self, start: usize, limit: usize) -> (u8, u64) {
+        let mut length = 0;
+        while length <= limit && self.can_read(start.wrapping_add(length), 1) {
+            let here = start + length;
+            let most = (SMALLEST_PAGE - here % SMALLEST_PAGE).min(limit + 1 - length);
+            // SAFETY: that much lies in the page that was found readable.
+            let found = unsafe { arch::text_length(here as *const u8, most) };
+            length += found;
+            if found < most {
+                return (held::TEXT, length as u64);
+            }
+        }
+        (if length == 0 { held::FAULT } else { held::CUT_TEXT }, length.min(limit) as u64)
+    }
+
+    pub fn write(&self, message: &mut Message) {
+        for (index, (step, held)) in self.steps.iter().zip(&self.held).enumerate() {
+            // SAFETY: `take` has written one of each for every step.
+            let (held, word) =
+                unsafe { (held.assume_init(), self.words[index % MOST_STEPS].assume_init()) };
+            let address = self.word_before(index, step.operands[0]);
+            let (key, length) = match step.operation {
+                _ if held == 0 => continue,
+                Operation::Bias => (word, BIAS.into()),
+                Operation::Register => (word, step.number),
+                Operation::Load => (address.wrapping_add(step.number), step.size.into()),
+                Operation::Block => (address, step.number),
+                _ => (address, if held == held::FAULT { 1 } else { word }),
+            };
+            message.put_word(key);
+            message.put_word(About::new(held, length as usize, room(step, word)).0);
+            match step.operation {
+                Operation::Load => message.put_word(word),
+                Operation::Text | Operation::Block => {
+                    // SAFETY: `take` found that many bytes readable.
+                    unsafe { message.copy(address as usize as *const u8, word as usize) };
+                    message.put(&[0; 8][..(word.wrapping_neg() % 8) as usize]);
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+fn room(step: &Step, word: u64) -> usize {
+    match step.operation {
+        Operation::Load => 8,
+        Operation::Text | Operation::Block => (word as usize).next_multiple_of(8),
+        _ => 0,
+    }
+}

@@ -1,0 +1,75 @@
+//! The values and the stack of one hit.
+
+use super::signature::Signature;
+use crate::tracing::Sink;
+use crate::tracing::messages::stack_copy;
+use tracewright_ingest::perf_event::{Fields, Short};
+use tracewright_ingest::{StackedEvent, UserState};
+use tracewright_recording::{Body, EventTypeId, Record, Thread, Warning, Writer};
+use tracewright_schema::Values;
+
+/// As the probe took them.
+pub struct Taken<'a> {
+    pub stack: Option<UserState>,
+    pub snapshot: &'a [u8],
+}
+
+/// As the record has them.
+pub struct Details {
+    pub words: Vec<u64>,
+    data: Vec<u8>,
+    stack: Option<UserState>,
+}
+
+impl<'a> Taken<'a> {
+    /// From what follows the stack pointer in the agent's message.
+    pub fn read(mut body: Fields<'a>, with_stacks: bool) -> Result<Self, Short> {
+        let copy =
+            (with_stacks && !body.0.is_empty()).then(|| stack_copy(&mut body)).transpose()?;
+        Ok(Self { stack: copy.map(|(user, _)| user), snapshot: body.0 })
+    }
+}
+
+impl Details {
+    pub fn read(
+        signature: &Signature,
+        Taken { stack, snapshot }: Taken,
+        name: &str,
+        writer: &mut Writer,
+    ) -> Self {
+        let (mut words, mut data) =
+            (Vec::with_capacity(signature.parameters.len() + 1), Vec::new());
+        if !signature.read(snapshot, &mut words, &mut data) {
+            let message =
+                format!("some arguments of `{name}` could not be read, and are shown as 0");
+            writer.warn(Warning::new(
+                message,
+                "they lie in memory that is unmapped, or that a sandbox hides",
+            ));
+        }
+        Self { words, data, stack }
+    }
+
+    pub fn values(&self) -> Values<'_> {
+        Values { words: &self.words, data: &self.data }
+    }
+
+    pub fn write(
+        mut self,
+        event_type: EventTypeId,
+        (time, thread): (u64, Thread),
+        sink: &mut Sink,
+    ) {
+        if let Some(user) = self.stack.take() {
+            let Self { words, data, .. } = self;
+            sink.push_stacked(
+                time,
+                thread,
+                StackedEvent { event_type, words, data, user, call_site: None },
+            );
+        } else {
+            let body = Body::Event { event_type, values: self.values(), stack: None };
+            sink.writer.record(&Record { time, thread, body });
+        }
+    }
+}

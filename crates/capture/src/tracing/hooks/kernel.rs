@@ -1,0 +1,212 @@
+//! Probes as the kernel's uprobes. A return is probed where it happens, since the kernel's own way
+//! replaces the return address, and that aborts a C++ throw.
+
+use super::module::Module;
+use super::probes::{Hook, PointHook};
+use super::{Engine, kernel_stack};
+use crate::procfs;
+use crate::tracing::Bell;
+use std::collections::BTreeMap;
+use tracewright_abi::{Arch, ElfAddress};
+use tracewright_binary::{Convention, Term};
+use tracewright_channel::hooks::action;
+use tracewright_fetch::Wants;
+use tracewright_patch::Survey;
+use tracewright_recording::{Warning, Writer};
+use tracewright_uprobe::{Refusal, SetId, Uprobes};
+
+/// In the order in which they happen at one address.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    /// A call has returned here.
+    AfterCall,
+    /// With the hook's number, and whether a loop comes back to it.
+    Entry(u32, bool),
+    Point(u32),
+    /// A function with such a loop is left.
+    LoopExit,
+    Return,
+}
+
+pub struct Spot {
+    pub role: Role,
+    pub address: u64,
+    /// The hooks that it is for.
+    pub owners: Vec<u32>,
+    module: String,
+}
+
+#[derive(Default)]
+struct Pending {
+    wants: Wants,
+    semaphore: Option<u64>,
+    owners: Vec<u32>,
+}
+
+/// One module's sites.
+pub struct Draft<'a> {
+    module: &'a Module,
+    survey: &'a Survey,
+    /// What the agent runs elsewhere, where a breakpoint would never be reached.
+    moved: &'a [u64],
+    sites: BTreeMap<(u64, Role), Pending>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(module: &'a Module, survey: &'a Survey, moved: &'a [u64]) -> Self {
+        Self { module, survey, moved, sites: BTreeMap::new() }
+    }
+
+    fn add(
+        &mut self,
+        sites: &[(u64, Role, &Wants)],
+        owner: usize,
+        semaphore: Option<u64>,
+    ) -> Result<(), String> {
+        if sites.iter().any(|(address, ..)| self.moved.binary_search(address).is_ok()) {
+            return Err("another probe has moved its code".into());
+        }
+        for &(address, role, wants) in sites {
+            let site = self.sites.entry((address, role)).or_default();
+            site.wants.include(wants);
+            site.semaphore = semaphore;
+            site.owners.push(owner as u32);
+        }
+        Ok(())
+    }
+
+    /// Says whether all returns that are wanted will be seen.
+    pub fn add_hook(&mut self, number: usize, hook: &Hook) -> Result<bool, String> {
+        let (functions, survey, nothing) = (self.module.functions(), self.survey, Wants::default());
+        let entry = survey.check_breakpoint(functions, functions.all[hook.function].address);
+        let entry =
+            survey.check_is_entry(functions, hook.function).and(entry).map_err(|it| it.reason())?;
+        let loop_exits = survey.loop_exits(functions, hook.function);
+        let exits = match hook.actions & action::RETURN {
+            0 => <_>::default(),
+            _ => survey.exits(functions, hook.function),
+        };
+        let mut sites =
+            vec![(entry, Role::Entry(number as u32, loop_exits.is_some()), &hook.takings.entry)];
+        sites.extend(loop_exits.into_iter().flatten().map(|at| (at, Role::LoopExit, &nothing)));
+        sites.extend(exits.returns.iter().map(|&at| (at, Role::Return, &hook.takings.exit)));
+        sites.extend(exits.after_calls.iter().map(|&at| (at, Role::AfterCall, &hook.takings.exit)));
+        self.add(&sites, number, None).map(|()| !exits.is_partial)
+    }
+
+    pub fn add_point(&mut self, number: usize, point: &PointHook) -> Result<bool, String> {
+        let address = self
+            .survey
+            .check_breakpoint(self.module.functions(), point.address)
+            .map_err(|it| it.reason())?;
+        self.add(&[(address, Role::Point(number as u32), &point.wants)], number, point.semaphore)
+            .map(|()| true)
+    }
+}
+
+pub struct Kernel {
+    pub engine: Engine,
+
+    pub with_stacks: bool,
+    pub spots: Vec<Spot>,
+    /// Opened when it is first needed.
+    uprobes: Option<Result<Uprobes, Refusal>>,
+    bell: Bell,
+    /// The channel's System V id.
+    channel: i32,
+    problems: Vec<Warning>,
+}
+
+impl Kernel {
+    pub fn new(engine: Engine, with_stacks: bool, (bell, channel): (Bell, i32)) -> Self {
+        Self {
+            engine,
+            with_stacks,
+            spots: Vec::new(),
+            uprobes: None,
+            bell,
+            channel,
+            problems: Vec::new(),
+        }
+    }
+
+    pub fn open(&mut self) -> Result<&mut Uprobes, Refusal> {
+        let bell = self.bell;
+        let uprobes =
+            self.uprobes.get_or_insert_with(|| Uprobes::open(Box::new(move || bell.ring())));
+        uprobes.as_mut().map_err(|refusal| refusal.clone())
+    }
+
+    pub fn running(&mut self) -> Option<&mut Uprobes> {
+        self.uprobes.as_mut()?.as_mut().ok()
+    }
+
+    pub fn add(&mut self, Draft { module, sites, .. }: Draft) -> Option<SetId> {
+        let (binary, convention) = (module.binary(), Convention::of(Arch::HOST));
+        let (offset, mut prepared) = (|at| Some(binary.file_offset(ElfAddress(at))?.0), Vec::new());
+        for ((address, role), Pending { wants: own, semaphore, owners }) in sites {
+            let mut wants = Wants::default();
+            wants.value(Term::Register(convention.stack_pointer()));
+            if let Role::Entry(..) = role {
+                wants.value(convention.return_address());
+            }
+            wants.include(&own);
+            if self.with_stacks && matches!(role, Role::Entry(..) | Role::Point(_)) {
+                kernel_stack::want(convention, &mut wants);
+            }
+            let (number, steps) = (self.spots.len() as u32, wants.compile().steps);
+            let (file_offset, semaphore_offset) = (offset(address)?, semaphore.and_then(offset));
+            prepared.push(tracewright_uprobe::Site {
+                number,
+                address,
+                file_offset,
+                semaphore_offset,
+                steps,
+            });
+            self.spots.push(Spot { role, address, owners, module: module.name() });
+        }
+        let file = binary.file().filter(|_| !prepared.is_empty())?.try_clone();
+        let file = file.map_err(|cause| Refusal {
+            message: cause.to_string(),
+            advice: "raise `ulimit -n`".into(),
+        });
+        let added = file.and_then(|file| self.open()?.add(file, prepared));
+        let warning = |it: Refusal| {
+            Warning::new(
+                format!("the kernel probes nothing in {}: {}", module.name(), it.message),
+                it.advice,
+            )
+        };
+        added.map_err(|refusal| self.problems.push(warning(refusal))).ok()
+    }
+
+    /// The pid is only the program's word, so it has to be of a process that has our channel.
+    pub fn attach_for_agent(&mut self, pid: u32, set: SetId, writer: &mut Writer) {
+        if procfs::has_segment(pid, self.channel) {
+            self.attach(pid, set, writer);
+        } else {
+            let message = "the kernel's probes are missing in a process in another pid namespace";
+            writer.warn(Warning::new(message, "run tracewright inside that namespace"));
+        }
+    }
+
+    pub fn attach(&mut self, pid: u32, set: SetId, writer: &mut Writer) {
+        let refused = self.running().map(|uprobes| uprobes.attach(pid, set)).unwrap_or_default();
+        if let Some((site, cause)) = refused.first() {
+            let (Spot { address, module, .. }, count) =
+                (&self.spots[*site as usize], refused.len());
+            let message = format!(
+                "the kernel refused {count} of the probes in {module}, whose hits are missing"
+            );
+            writer.warn(Warning::new(message, format!("the first is at {address:#x}: {cause}")));
+        }
+    }
+
+    pub fn write_problems(&mut self, writer: &mut Writer) {
+        let found = self.running().map(Uprobes::take_problems).unwrap_or_default();
+        let found = found
+            .into_iter()
+            .map(|it| Warning::new(it, "some of the kernel's probes may have missed hits"));
+        found.chain(self.problems.drain(..)).for_each(|warning| writer.warn(warning));
+    }
+}

@@ -1,0 +1,178 @@
+//! A module's sites as probes: what each takes, and what its records hold.
+
+use super::choice::Chosen;
+use super::module::Module;
+use super::signature::{Column, Signature};
+use super::sites::Sites;
+use super::{Detail, HookOptions, Site, Takings};
+use std::collections::BTreeMap;
+use tracewright_binary::{Convention, Mark, Term, Type};
+use tracewright_channel::hooks::action;
+use tracewright_fetch::Wants;
+use tracewright_patch::Survey;
+use tracewright_recording::EventTypeId;
+use tracewright_schema::{EventKind, EventType, Level};
+
+/// At a function's entry, and maybe at its return.
+pub struct Hook {
+    pub module: usize,
+    /// Its place among the module's functions.
+    pub function: usize,
+    pub chosen: Chosen,
+    /// The script's, for each of the matches.
+    pub bindings: Vec<u32>,
+    /// Those of `channel::hooks`.
+    pub actions: u32,
+    pub signature: Signature,
+    pub takings: Takings,
+}
+
+/// Anywhere else.
+pub struct PointHook {
+    pub address: u64,
+    pub semaphore: Option<u64>,
+    pub event: EventType,
+    pub signature: Signature,
+    pub wants: Wants,
+    pub purpose: Purpose,
+}
+
+pub enum Purpose {
+    /// With its bindings, and its type once that has been written.
+    Script(Vec<u32>, Option<EventTypeId>),
+    /// With its place among the tracepoints, once they have taken it in.
+    Event(Option<usize>),
+}
+
+pub struct Fitting<'a> {
+    pub module: &'a Module,
+    /// The module's.
+    pub number: usize,
+    pub options: &'a HookOptions,
+    pub is_for_kernel: bool,
+}
+
+impl Fitting<'_> {
+    fn can_take(&self, term: &Term) -> bool {
+        let mut wants = Wants::default();
+        wants.value(term.clone());
+        !self.is_for_kernel || wants.compile().registers().all(tracewright_uprobe::can_read)
+    }
+
+    pub fn probes(&self, sites: Sites) -> (Vec<Hook>, Vec<PointHook>) {
+        let mut hooks: Vec<_> =
+            sites.calls.chosen.into_iter().map(|(function, it)| self.hook(function, it)).collect();
+        self.module
+            .known_survey()
+            .into_iter()
+            .for_each(|survey| self.share_exits(survey, &mut hooks));
+        let mut by_address = BTreeMap::<_, Vec<_>>::new();
+        sites
+            .points
+            .into_iter()
+            .for_each(|site| by_address.entry(site.address).or_default().push(site));
+        (hooks, by_address.values().map(|sites| self.for_script(sites)).collect())
+    }
+
+    fn hook(&self, function: usize, chosen: Chosen) -> Hook {
+        let (module, actions) = (self.module, chosen.actions(&self.options.wishes));
+        let (mut signature, mut takings, mut bindings) =
+            (Signature::default(), Takings::default(), Vec::new());
+        match &self.options.detail {
+            &Detail::Arguments(string_size) if actions & action::ENTER != 0 => {
+                signature =
+                    Signature::of_function(module, (function, chosen.name()), string_size, |it| {
+                        self.can_take(it)
+                    });
+                signature.parameters.iter().for_each(|it| it.want(&mut takings.entry));
+                signature.result.iter().for_each(|it| it.want(&mut takings.exit));
+            }
+            Detail::Script(client) => {
+                let sites =
+                    chosen.matches.iter().map(|found| Site::of_call(module, function, found));
+                bindings = sites.map(|site| client.bind(module, &site, &mut takings)).collect();
+                signature.parameters.extend((!takings.entry.is_empty()).then(Column::snapshot));
+                signature.result = (!takings.exit.is_empty()).then(Column::snapshot);
+            }
+            _ => {}
+        }
+        Hook { module: self.number, function, chosen, bindings, actions, signature, takings }
+    }
+
+    /// A call that was jumped to ends with the one that jumped, and has only that one's snapshot.
+    fn share_exits(&self, survey: &Survey, hooks: &mut [Hook]) {
+        let takes_results = match &self.options.detail {
+            Detail::None => false,
+            Detail::Arguments(_) => true,
+            Detail::Script(client) => client.takes_results(),
+        };
+        let convention = Convention::of(self.module.binary().arch());
+        let own: BTreeMap<_, _> =
+            hooks.iter().map(|it| (it.function, it.takings.exit.clone())).collect();
+        for hook in hooks.iter_mut().filter(|it| takes_results && it.actions & action::RETURN != 0)
+        {
+            let exit = &mut hook.takings.exit;
+            let results =
+                [Type::Pointer, Type::Float { size: 8 }].map(|kind| convention.result(&kind));
+            results.into_iter().flatten().for_each(|term| exit.value(term));
+            let reached = survey.reached_from(hook.function);
+            reached.iter().skip(1).filter_map(|it| own.get(it)).for_each(|it| exit.include(it));
+        }
+    }
+
+    /// They share an address.
+    fn for_script(&self, sites: &[Site]) -> PointHook {
+        let (client, mut takings) = (self.options.client(), Takings::default());
+        let bindings = sites
+            .iter()
+            .filter_map(|site| Some(client?.bind(self.module, site, &mut takings)))
+            .collect();
+        let mark = sites.iter().find_map(|site| site.mark.as_ref());
+        let name = match mark {
+            Some(mark) => format!("{}:{}", mark.provider, mark.name),
+            None => match sites[0].place.as_ref().and_then(|it| it.file.as_ref().zip(it.line)) {
+                Some((file, line)) => format!(
+                    "{}@{}:{line}",
+                    sites[0].function,
+                    file.rsplit('/').next().unwrap_or(file)
+                ),
+                None => sites[0].address.to_string(),
+            },
+        };
+        let signature = Signature { parameters: vec![Column::snapshot()], result: None };
+        PointHook {
+            address: sites[0].address.0,
+            semaphore: mark.and_then(|mark| Some(mark.semaphore?.0)),
+            event: self.event_type(name, &signature),
+            signature,
+            wants: takings.entry,
+            purpose: Purpose::Script(bindings, None),
+        }
+    }
+
+    pub fn for_event(&self, mark: &Mark) -> PointHook {
+        let (signature, mut wants) =
+            (Signature::of_mark(mark, |it| self.can_take(it)), Wants::default());
+        signature.parameters.iter().for_each(|column| column.want(&mut wants));
+        PointHook {
+            address: mark.address.0,
+            semaphore: mark.semaphore.map(|address| address.0),
+            event: self.event_type(format!("{}:{}", mark.provider, mark.name), &signature),
+            signature,
+            wants,
+            purpose: Purpose::Event(None),
+        }
+    }
+
+    fn event_type(&self, name: String, signature: &Signature) -> EventType {
+        let (module, fields) = (Some(self.module.name()), signature.fields().collect());
+        EventType {
+            name,
+            kind: EventKind::Event,
+            level: Level::DEBUG,
+            module,
+            fields,
+            result: None,
+        }
+    }
+}

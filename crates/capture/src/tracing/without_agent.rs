@@ -1,0 +1,109 @@
+//! Brings the kernel's probes to processes that have no agent to ask for them: static programs, and
+//! those that were running already.
+
+use super::{Engine, Tracing};
+use crate::{Error, procfs};
+use tracewright_binary::DebugSearch;
+use tracewright_ingest::{Backing, Finder, Identity, KernelRecord, Kind};
+use tracewright_recording::{Warning, Writer};
+use tracewright_uprobe::{Gate, Refusal};
+
+fn refused(Refusal { message, advice }: Refusal) -> Error {
+    Error::refused(message, advice)
+}
+
+impl Tracing {
+    /// For the command, if the kernel has to follow it from its start.
+    pub fn gate(&mut self) -> Result<Option<Gate>, Error> {
+        let Some(planner) = self.interpreter.hooks.as_mut().map(|hooks| &mut hooks.planner) else {
+            return Ok(None);
+        };
+        let mut finder = Finder::new(DebugSearch::default(), true);
+        let is_static = |path: &std::path::PathBuf| {
+            finder
+                .find(path, &Identity::Unknown, [].into_iter())
+                .is_ok_and(|file| planner.needs_kernel(&file))
+        };
+        match planner.kernel.engine {
+            Engine::Kernel => {
+                planner.kernel.open().and_then(|it| it.gate()).map(Some).map_err(refused)
+            }
+            // If that is denied, the program is reported once it has run.
+            Engine::Auto if self.programs.iter().any(is_static) => {
+                Ok(planner.kernel.open().and_then(|it| it.gate()).ok())
+            }
+            _ => Ok(None),
+        }
+    }
+
+    pub fn attach(&mut self, pid: u32, writer: &mut Writer) -> Result<(), Error> {
+        self.interpreter.coverage = None;
+        let Some(kernel) = self.interpreter.hooks.as_mut().map(|hooks| &mut hooks.planner.kernel)
+        else {
+            return Ok(());
+        };
+        if kernel.engine == Engine::Agent {
+            return Err(Error::refused(
+                "the agent cannot enter a running process",
+                "use `--engine kernel`, or launch it with `-- COMMAND`",
+            ));
+        }
+        let opened = kernel.open().map_err(|it| {
+            Error::refused(it.message, format!("{}; or launch it with `-- COMMAND`", it.advice))
+        });
+        opened?.follow(pid).map_err(refused)?;
+        self.probe_mapped(pid, writer);
+        Ok(())
+    }
+
+    fn is_attached(&self) -> bool {
+        self.interpreter.coverage.is_none()
+    }
+
+    /// Lets each process that the kernel holds after an exec go on, with its probes.
+    pub(super) fn serve_execs(&mut self, writer: &mut Writer) {
+        let uprobes =
+            self.interpreter.hooks.as_mut().and_then(|hooks| hooks.planner.kernel.running());
+        for exec in uprobes.map(|uprobes| uprobes.take_execs()).unwrap_or_default() {
+            self.probe_mapped(exec.pid, writer);
+        }
+    }
+
+    fn probe_mapped(&mut self, pid: u32, writer: &mut Writer) {
+        let (is_attached, mut finder) =
+            (self.is_attached(), Finder::new(DebugSearch::default(), true));
+        let (Some(hooks), Some(&tid)) = (&mut self.interpreter.hooks, procfs::threads(pid).first())
+        else {
+            return;
+        };
+        for mut mapping in procfs::mappings(tid).unwrap_or_default() {
+            let elsewhere = procfs::ways_to_file(tid, &mapping);
+            finder.resolve(&mut mapping, elsewhere);
+            if let Backing::File(file) = mapping.backing
+                && (is_attached || hooks.planner.needs_kernel(&file))
+            {
+                hooks.planner.attach(pid, file, writer);
+                self.interpreter.coverage.iter_mut().for_each(|coverage| coverage.note_kernel(pid));
+            }
+        }
+    }
+
+    /// Nothing holds a running process while it loads a library.
+    pub(super) fn probe_late(&mut self, record: &KernelRecord, writer: &mut Writer) {
+        if let (true, Kind::Map(mapping), Some(hooks)) =
+            (self.is_attached(), &record.kind, &mut self.interpreter.hooks)
+            && let Backing::File(file) = &mapping.backing
+            && procfs::is_running(record.thread.tid)
+            && hooks.planner.attach(record.thread.pid, file.clone(), writer)
+        {
+            let message = format!(
+                "{} was probed some milliseconds after it was loaded, so its first hits may be missing",
+                mapping.path.display()
+            );
+            writer.warn(Warning::new(
+                message,
+                "launch the program with `-- COMMAND` to see them all",
+            ));
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! A thread as a probe saw it.
+
+use std::borrow::Cow;
+use std::fmt;
+use tracewright_binary::World;
+use tracewright_channel::snapshot::{BIAS, Entry, WAITING, entries, held};
+
+/// Of a thread that is waiting.
+pub trait Memory {
+    /// Says how many bytes could be read.
+    fn read(&self, address: u64, into: &mut [u8]) -> usize;
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Snapshot<'a> {
+    pub bytes: &'a [u8],
+    pub inputs: &'a [i64],
+    /// For what the bytes lack.
+    pub memory: Option<&'a dyn Memory>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    BadAddress(u64),
+    NotTaken(u64),
+    NoRegister,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BadAddress(address) => write!(f, "the memory at {address:#x} cannot be read"),
+            Self::NotTaken(address) => write!(f, "the memory at {address:#x} was not recorded"),
+            Self::NoRegister => f.write_str("it is in a register that was not recorded"),
+        }
+    }
+}
+
+pub struct Text<'a> {
+    pub bytes: Cow<'a, [u8]>,
+    /// It goes on, or may.
+    pub is_cut: bool,
+}
+
+impl<'a> Snapshot<'a> {
+    pub fn of(bytes: &'a [u8]) -> Self {
+        Self { bytes, ..Self::default() }
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.register(WAITING).is_ok()
+    }
+
+    /// Each piece of memory that has the address, from there on.
+    fn pieces(&self, address: u64) -> impl Iterator<Item = Entry<'a>> {
+        entries(self.bytes).filter(|entry| entry.held != held::REGISTER).filter_map(move |entry| {
+            let bytes =
+                entry.bytes.get(usize::try_from(address.wrapping_sub(entry.word)).ok()?..)?;
+            Some(Entry { bytes, ..entry })
+        })
+    }
+
+    fn fault(&self, address: u64) -> Fault {
+        match self.memory.is_some() || self.pieces(address).any(|it| it.held == held::FAULT) {
+            true => Fault::BadAddress(address),
+            false => Fault::NotTaken(address),
+        }
+    }
+
+    #[inline]
+    pub fn block(&self, address: u64, length: usize) -> Result<Cow<'a, [u8]>, Fault> {
+        let taken = self.pieces(address).find_map(|piece| piece.bytes.get(..length));
+        let live = || {
+            let (memory, mut bytes) = (self.memory?, vec![0; length]);
+            (memory.read(address, &mut bytes) == length).then_some(bytes.into())
+        };
+        taken.map(Cow::Borrowed).or_else(live).ok_or_else(|| self.fault(address))
+    }
+
+    /// Up to its zero byte, and at most that long.
+    pub fn text(&self, address: u64, most: usize) -> Result<Text<'a>, Fault> {
+        let texts =
+            self.pieces(address).filter(|it| matches!(it.held, held::TEXT | held::CUT_TEXT));
+        let taken = texts.max_by_key(|it| (it.held == held::TEXT, it.bytes.len()));
+        let is_enough =
+            |it: &Entry| it.held == held::TEXT || it.bytes.len() >= most || self.memory.is_none();
+        if let Some(Entry { bytes, held, .. }) = taken.filter(is_enough) {
+            let is_cut = held == held::CUT_TEXT || bytes.len() > most;
+            return Ok(Text { bytes: bytes[..bytes.len().min(most)].into(), is_cut });
+        }
+        let mut bytes = vec![0; most + 1];
+        let length =
+            self.memory.map(|memory| memory.read(address, &mut bytes)).filter(|&it| it > 0);
+        let length = length.ok_or_else(|| self.fault(address))?;
+        let end = bytes[..length].iter().position(|&byte| byte == 0);
+        bytes.truncate(end.unwrap_or(length.min(most)));
+        Ok(Text { bytes: bytes.into(), is_cut: end.is_none() })
+    }
+}
+
+impl World for Snapshot<'_> {
+    type Fault = Fault;
+
+    fn bias(&self) -> Result<u64, Fault> {
+        self.register(BIAS)
+    }
+
+    #[inline]
+    fn register(&self, number: u16) -> Result<u64, Fault> {
+        let is_it = |entry: &Entry| entry.held == held::REGISTER && entry.length == number.into();
+        entries(self.bytes).find(is_it).map(|entry| entry.word).ok_or(Fault::NoRegister)
+    }
+
+    fn input(&self, index: u8) -> Result<u64, Fault> {
+        self.inputs.get(usize::from(index)).map(|it| it.cast_unsigned()).ok_or(Fault::NoRegister)
+    }
+
+    #[inline]
+    fn load(&self, address: u64, size: u8) -> Result<u64, Fault> {
+        let bytes = self.block(address, size.into())?;
+        Ok(bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)))
+    }
+}

@@ -1,0 +1,182 @@
+//! What a probe has to take, and the steps that take it.
+
+use crate::pretty::LONGEST_SHOWN;
+use rustc_hash::FxHashMap;
+use tracewright_binary::{Operator, Reading, Term};
+use tracewright_channel::steps::{LONGEST_READ, MOST_STEPS, Operation, Step};
+
+#[derive(Clone, Debug, PartialEq)]
+enum Want {
+    Value(Term),
+    /// A string or a block, at an address, and of at most a length.
+    Bytes(Operation, Term, u64),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Wants {
+    all: Vec<Want>,
+    has_unknown: bool,
+}
+
+#[derive(Default)]
+pub struct Program {
+    pub steps: Vec<Step>,
+    /// Some memory that is wanted is not taken.
+    pub falls_short: bool,
+    places: FxHashMap<Step, u8>,
+}
+
+impl Wants {
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty() && !self.has_unknown
+    }
+
+    pub fn value(&mut self, term: Term) {
+        self.all.push(Want::Value(term));
+    }
+
+    pub fn text(&mut self, address: Term, most: usize) {
+        self.all.push(Want::Bytes(Operation::Text, address, most as u64));
+    }
+
+    pub fn block(&mut self, address: Term, length: usize) {
+        self.all.push(Want::Bytes(Operation::Block, address, length as u64));
+    }
+
+    /// Memory whose address will be known only later.
+    pub fn unknown(&mut self) {
+        self.has_unknown = true;
+    }
+
+    pub fn reading(&mut self, reading: &Reading) {
+        match reading {
+            Reading::Number { bits, .. } => self.value(bits.clone()),
+            Reading::Text { address, length, ends_at_zero } => {
+                let most = match length {
+                    Some(Term::Constant(length)) => LONGEST_SHOWN.min(*length as usize),
+                    _ => LONGEST_SHOWN,
+                };
+                length.iter().for_each(|length| self.value(length.clone()));
+                match matches!(length, Some(Term::Constant(_))) && !ends_at_zero {
+                    true => self.block(address.clone(), most),
+                    false => self.text(address.clone(), most),
+                }
+            }
+            Reading::Members(members) => members.iter().for_each(|(_, it)| self.reading(it)),
+            Reading::Elements(elements, _) => elements.iter().for_each(|it| self.reading(it)),
+            Reading::Variants(variants) => variants.iter().for_each(|(test, _, it)| {
+                self.value(test.clone());
+                self.reading(it);
+            }),
+            Reading::Hidden | Reading::OptimisedOut | Reading::Unknown(_) => {}
+        }
+    }
+
+    pub fn include(&mut self, other: &Self) {
+        self.all.extend_from_slice(&other.all);
+        self.has_unknown |= other.has_unknown;
+    }
+
+    pub fn compile(&self) -> Program {
+        let mut program = Program { falls_short: self.has_unknown, ..Program::default() };
+        // Registers come first, as they cannot be read later.
+        for Want::Value(term) | Want::Bytes(_, term, _) in &self.all {
+            program.take_registers(term);
+        }
+        for want in &self.all {
+            let taken = match want {
+                Want::Value(term) => program.cover(term),
+                Want::Bytes(_, _, length) if *length > LONGEST_READ => None,
+                Want::Bytes(operation, address, length) => program
+                    .compute(address)
+                    .and_then(|at| program.add(*operation, *length, 0, [at, 0]))
+                    .map(drop),
+            };
+            program.falls_short |= taken.is_none();
+        }
+        program
+    }
+}
+
+impl Program {
+    pub fn registers(&self) -> impl Iterator<Item = u16> {
+        self.steps
+            .iter()
+            .filter(|it| it.operation == Operation::Register)
+            .map(|it| it.number as u16)
+    }
+
+    fn add(
+        &mut self,
+        operation: Operation,
+        number: u64,
+        size: u8,
+        operands: [u8; 2],
+    ) -> Option<u8> {
+        let step = Step { number, operation, size, operands };
+        if !self.places.contains_key(&step) && self.steps.len() < MOST_STEPS {
+            self.places.insert(step, self.steps.len() as u8);
+            self.steps.push(step);
+        }
+        self.places.get(&step).copied()
+    }
+
+    fn take_registers(&mut self, term: &Term) {
+        match term {
+            Term::Constant(_) | Term::Input(_) => {}
+            Term::Bias | Term::Register(_) => drop(self.compute(term)),
+            Term::Load(address, _) => self.take_registers(address),
+            Term::Binary(_, a, b) => [a, b].into_iter().for_each(|it| self.take_registers(it)),
+            Term::Choice(parts) => parts.iter().for_each(|it| self.take_registers(it)),
+        }
+    }
+
+    /// Takes the memory that the term reads. The arithmetic on it can be done later.
+    fn cover(&mut self, term: &Term) -> Option<()> {
+        match term {
+            Term::Load(..) => self.compute(term).map(drop),
+            Term::Binary(_, a, b) => self.cover(a).and(self.cover(b)),
+            Term::Choice(parts) => parts.iter().try_for_each(|it| self.cover(it)),
+            _ => Some(()),
+        }
+    }
+
+    /// The place of the step that gives the term's value.
+    fn compute(&mut self, term: &Term) -> Option<u8> {
+        match term {
+            Term::Constant(number) => self.add(Operation::Constant, *number, 0, [0; 2]),
+            Term::Bias => self.add(Operation::Bias, 0, 0, [0; 2]),
+            Term::Register(number) => self.add(Operation::Register, (*number).into(), 0, [0; 2]),
+            Term::Load(address, size) => {
+                let (base, offset) = match &**address {
+                    Term::Binary(Operator::Add, base, it) if let Term::Constant(offset) = **it => {
+                        (base, offset)
+                    }
+                    _ => (address, 0),
+                };
+                let base = self.compute(base)?;
+                self.add(Operation::Load, offset, *size, [base, 0])
+            }
+            Term::Binary(operator, a, b) => {
+                let (operation, operands) =
+                    (operation(*operator)?, [self.compute(a)?, self.compute(b)?]);
+                self.add(operation, 0, 0, operands)
+            }
+            Term::Input(_) | Term::Choice(_) => None,
+        }
+    }
+}
+
+fn operation(operator: Operator) -> Option<Operation> {
+    Some(match operator {
+        Operator::Add => Operation::Add,
+        Operator::Subtract => Operation::Subtract,
+        Operator::Multiply => Operation::Multiply,
+        Operator::And => Operation::And,
+        Operator::Or => Operation::Or,
+        Operator::ShiftLeft => Operation::ShiftLeft,
+        Operator::ShiftRight => Operation::ShiftRight,
+        Operator::ShiftRightSigned => Operation::ShiftRightSigned,
+        _ => return None,
+    })
+}

@@ -1,0 +1,186 @@
+//! Makes room for probes inside a function.
+//!
+//! Some instructions move to the stubs. Each that can be reached from one that stays gets a jump,
+//! over itself and the moved ones after it. If the few around each probe leave no room for that,
+//! the whole function moves, so that only calls and computed jumps come back to it.
+
+use crate::padding::Padding;
+use crate::site::{LONG_JUMP, SHORT_JUMP, is_call, is_movable};
+use crate::survey::{ANYWHERE, ends_flow};
+use crate::{Functions, Survey};
+use iced_x86::{FlowControl, Instruction, Mnemonic};
+use std::ops::Range;
+use tracewright_binary::Binary;
+
+struct Line {
+    instruction: Instruction,
+    can_move: bool,
+    /// Control may come here from anywhere.
+    is_open: bool,
+    /// The places of the branches in this function that lead here.
+    sources: Vec<usize>,
+}
+
+pub struct Jump {
+    pub address: u64,
+    /// Where the long jump is, if there is room here only for a short one.
+    pub island: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct Layout {
+    pub moved: Vec<Instruction>,
+    pub jumps: Vec<Jump>,
+}
+
+impl Layout {
+    pub fn holds(&self, address: u64) -> bool {
+        self.moved.binary_search_by_key(&address, Instruction::ip).is_ok()
+    }
+}
+
+pub struct Interior(Vec<Line>);
+
+impl Interior {
+    pub fn of(binary: &Binary, functions: &Functions, survey: &Survey, function: usize) -> Self {
+        let (range, computed) =
+            (functions.extent(function), survey.computed_targets(binary, functions, function));
+        let instructions: Vec<_> = survey.decode(range).collect();
+        let place_of = |address| instructions.binary_search_by_key(&address, Instruction::ip).ok();
+        let (mut lines, mut follows_gap) = (Vec::new(), true);
+        for &instruction in &instructions {
+            let (here, next) = (instruction.ip(), instruction.next_ip());
+            let is_padding = survey.padding.holds(&(here..next));
+            let sources =
+                survey.landings_in(here..here + 1).iter().map(|&(_, from)| place_of(from));
+            let sources: Option<Vec<_>> = sources.collect();
+            // glibc jumps over a `lock` prefix. What else points there is a table that was misread.
+            let is_split = survey.landings_in(here + 1..next).iter().any(|it| it.1 != ANYWHERE);
+            // A thread waits or traps in these, where its own unwinder may be asked to start.
+            let stays = matches!(instruction.mnemonic(), Mnemonic::Syscall | Mnemonic::Endbr64)
+                || matches!(
+                    instruction.flow_control(),
+                    FlowControl::Interrupt | FlowControl::Exception
+                );
+            lines.push(Line {
+                instruction,
+                can_move: is_movable(&instruction) && !(is_padding || is_split || stays),
+                is_open: follows_gap || sources.is_none() || computed.binary_search(&here).is_ok(),
+                sources: sources.unwrap_or_default(),
+            });
+            // An exception's landing pad follows one of these.
+            follows_gap = is_padding || is_call(&instruction) || ends_flow(&instruction);
+        }
+        Self(lines)
+    }
+
+    /// The instruction before which a probe at that address goes.
+    pub fn settle(&self, address: u64) -> Option<u64> {
+        let Line { instruction, .. } = &self.0[self.place_of(address)?];
+        Some(if instruction.mnemonic() == Mnemonic::Endbr64 {
+            instruction.next_ip()
+        } else {
+            address
+        })
+    }
+
+    /// The function's own branches to that address.
+    pub fn branches_to(&self, address: u64) -> impl Iterator<Item = u64> {
+        let sources = self.place_of(address).into_iter().flat_map(|place| &self.0[place].sources);
+        sources.map(|&source| self.0[source].instruction.ip())
+    }
+
+    fn place_of(&self, address: u64) -> Option<usize> {
+        self.0.binary_search_by_key(&address, |line| line.instruction.ip()).ok()
+    }
+
+    /// Moves as many of `wanted` as it can, and takes the padding that it uses.
+    pub fn lay_out(&self, wanted: &[u64], padding: &mut Padding) -> Layout {
+        let mut near = vec![false; self.0.len()];
+        for place in wanted.iter().filter_map(|&address| self.place_of(address)) {
+            near[self.window(place)].fill(true);
+        }
+        let count = |layout: &Layout| wanted.iter().filter(|&&it| layout.holds(it)).count();
+        let mut best = self.fit(near, padding);
+        if count(&best) < wanted.len() {
+            let whole = self.fit(self.0.iter().map(|line| line.can_move).collect(), padding);
+            best = if count(&whole) > count(&best) { whole } else { best };
+        }
+        for &Jump { address, island } in &best.jumps {
+            let own = if island.is_some() { SHORT_JUMP } else { LONG_JUMP };
+            let used =
+                island.into_iter().flat_map(|at| at..at + LONG_JUMP).chain(address..address + own);
+            used.for_each(|byte| padding.take(byte..byte + 1));
+        }
+        best
+    }
+
+    /// Enough lines for a long jump, if the straight code around that one has them.
+    fn window(&self, place: usize) -> Range<usize> {
+        let lines = &self.0;
+        let joins_previous = |next: usize| {
+            lines
+                .get(next)
+                .is_some_and(|line| line.can_move && !line.is_open && line.sources.is_empty())
+                && lines[next - 1].can_move
+        };
+        let (mut first, mut last) = (place, place);
+        while lines[last].instruction.next_ip() - lines[first].instruction.ip() < LONG_JUMP {
+            match () {
+                _ if joins_previous(last + 1) => last += 1,
+                _ if first > 0 && joins_previous(first) => first -= 1,
+                _ => break,
+            }
+        }
+        first..last + usize::from(lines[place].can_move)
+    }
+
+    /// Each stretch of moved code that is entered only at its start.
+    fn stretches(&self, moves: &[bool]) -> Vec<(usize, Range<u64>)> {
+        let mut found = Vec::<(usize, Range<u64>)>::new();
+        for (place, line) in self.0.iter().enumerate().filter(|&(place, _)| moves[place]) {
+            let is_entered =
+                line.is_open || !moves[place - 1] || line.sources.iter().any(|&it| !moves[it]);
+            match found.last_mut().filter(|_| !is_entered) {
+                Some((_, stretch)) => stretch.end = line.instruction.next_ip(),
+                None => found.push((place, line.instruction.ip()..line.instruction.next_ip())),
+            }
+        }
+        found
+    }
+
+    /// Leaves in place each instruction that has no room for its jump.
+    fn fit(&self, mut moves: Vec<bool>, padding: &Padding) -> Layout {
+        let Some((first, last)) = self.0.first().zip(self.0.last()) else {
+            return Layout::default();
+        };
+        loop {
+            let mut free = padding.around(first.instruction.ip()..last.instruction.next_ip());
+            let (mut jumps, mut short, mut stuck) = (Vec::new(), Vec::new(), Vec::new());
+            for (place, Range { start: address, end }) in self.stretches(&moves) {
+                let fits = |size: &u64| address + size <= end || free.holds(&(end..address + size));
+                let Some(size) = [LONG_JUMP, SHORT_JUMP].into_iter().find(fits) else {
+                    stuck.push(place);
+                    continue;
+                };
+                free.take(end..address + size);
+                free.add(address + size..end);
+                match size {
+                    LONG_JUMP => jumps.push(Jump { address, island: None }),
+                    _ => short.push((place, address)),
+                }
+            }
+            for (place, address) in short {
+                match free.take_island(address) {
+                    None => stuck.push(place),
+                    island => jumps.push(Jump { address, island }),
+                }
+            }
+            if stuck.is_empty() {
+                let moved = self.0.iter().zip(moves).filter(|(_, moves)| *moves);
+                return Layout { moved: moved.map(|(line, _)| line.instruction).collect(), jumps };
+            }
+            stuck.into_iter().for_each(|place| moves[place] = false);
+        }
+    }
+}

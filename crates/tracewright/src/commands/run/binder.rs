@@ -1,0 +1,176 @@
+//! The script, as the planner of probes sees it.
+
+use super::bound::{Bound, Code, Origin};
+use super::live::Delivery;
+use super::points::Subject;
+use super::recipes::Fitter;
+use std::collections::HashMap;
+use std::sync::mpsc::{self, SyncSender};
+use std::sync::{Mutex, MutexGuard};
+use tracewright_binary::{Part, Point, Spot};
+use tracewright_capture::{Client, Module, Site, Takings};
+use tracewright_recording::EventTypeId;
+use tracewright_script::{Mistake, Probe, Root, Script};
+
+pub struct Binder {
+    /// For each wish: its probe's place in the script, the probe, and whether it is at a return.
+    wishes: Vec<(usize, Probe, Point, bool)>,
+    state: Mutex<State>,
+    script: SyncSender<Delivery>,
+}
+
+#[derive(Default)]
+struct State {
+    bounds: Vec<Bound>,
+    routes: HashMap<EventTypeId, Vec<u32>>,
+}
+
+impl Binder {
+    pub fn new(script: &Script, subjects: &[Subject], deliveries: SyncSender<Delivery>) -> Self {
+        let wishes = script.probes().iter().zip(subjects).enumerate();
+        let wishes = wishes.filter_map(|(index, (probe, it))| {
+            Some((index, probe.clone(), it.in_code()?.clone(), it.is_return()))
+        });
+        Self { wishes: wishes.collect(), state: <_>::default(), script: deliveries }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("nothing panics while it holds the lock")
+    }
+
+    /// The wish's probe's place in the script.
+    pub fn probe_of(&self, wish: usize) -> usize {
+        self.wishes[wish].0
+    }
+
+    /// In the script's order. None if the type is not one of a probe in the code.
+    pub fn bounds_of(&self, event_type: EventTypeId) -> Option<Vec<Bound>> {
+        let State { bounds, routes } = &*self.state();
+        let mut found: Vec<_> =
+            routes.get(&event_type)?.iter().map(|&it| bounds[it as usize].clone()).collect();
+        found.sort_by_key(|bound| bound.probe);
+        found.dedup_by(|a, b| (a.probe, &a.point) == (b.probe, &b.point));
+        Some(found)
+    }
+
+    /// Of the sites so far, which it forgets: a value that none of a probe's has, or that is a mistake.
+    pub fn first_mistake(&self, script: &Script) -> Option<Mistake> {
+        let bounds = std::mem::take(&mut self.state().bounds);
+        self.wishes.iter().filter(|it| !it.1.point.is_optional).find_map(|(index, probe, ..)| {
+            probe.needs.iter().enumerate().filter(|(_, need)| !need.is_optional).find_map(
+                |(place, need)| {
+                    let origins = || {
+                        bounds
+                            .iter()
+                            .filter(|it| it.probe == *index)
+                            .map(move |it| &it.origins[place])
+                    };
+                    let lacks: Vec<_> = origins()
+                        .filter_map(
+                            |it| if let Origin::Missing(lack) = it { Some(lack) } else { None },
+                        )
+                        .collect();
+                    let everywhere = lacks.first().filter(|_| lacks.len() == origins().count());
+                    let lack = lacks.iter().find(|lack| lack.is_certain).or(everywhere)?;
+                    Some(script.mistake(need.span, lack.cause.clone(), lack.advice.clone()))
+                },
+            )
+        })
+    }
+}
+
+/// As `pp()` gives it.
+fn spell(module: &Module, site: &Site, point: &Point) -> String {
+    let declared = || {
+        module
+            .binary()
+            .has_own_dwarf()
+            .then(|| module.symbolizer().declaration(site.address))
+            .flatten()
+    };
+    let source = || match site
+        .place
+        .clone()
+        .or_else(declared)
+        .and_then(|place| place.file.zip(place.line))
+    {
+        Some((file, line)) => format!("{}@{file}:{line}", site.function),
+        None => site.function.to_string(),
+    };
+    let rest = match point {
+        _ if let Some(mark) = &site.mark => format!("mark(\"{}\")", mark.name),
+        Point::Plt { is_return, .. } => {
+            Point::Plt { name: site.function.to_string(), is_return: *is_return }.to_string()
+        }
+        Point::Statement(_) => format!("statement(\"{}\")", source()),
+        Point::Function { part, .. } => {
+            let suffix = match part {
+                Part::Any => "",
+                Part::Call => ".call",
+                Part::Inline => ".inline",
+                Part::Return => ".return",
+            };
+            format!("function(\"{}\"){suffix}", source())
+        }
+        _ => point.to_string(),
+    };
+    format!("process(\"{}\").{rest}", module.path().display())
+}
+
+impl Client for Binder {
+    fn needs_prologue(&self, module: &Module, site: &Site) -> bool {
+        let probe = &self.wishes[site.wish].1;
+        let mut names = probe.needs.iter().flat_map(|need| match &need.root {
+            Root::Variable(name) => vec![name.clone()],
+            Root::Parameters | Root::Variables => {
+                module.symbolizer().variables(site.spot).into_iter().map(|it| it.name).collect()
+            }
+            _ => Vec::new(),
+        });
+        (probe.arguments.is_empty() && probe.registers.is_empty())
+            && names
+                .any(|name| module.symbolizer().is_readable_only_after_prologue(site.spot, &name))
+    }
+
+    fn takes_results(&self) -> bool {
+        let mut needs = self.wishes.iter().flat_map(|(_, probe, ..)| &probe.needs);
+        needs.any(|need| matches!(need.root, Root::Return | Root::RawReturn | Root::ReturnText))
+    }
+
+    fn bind(&self, module: &Module, site: &Site, takings: &mut Takings) -> u32 {
+        let &(index, ref probe, ref point, is_return) = &self.wishes[site.wish];
+        let fitter = Fitter { probe, is_return, module, site };
+        let origins: Vec<_> = probe.needs.iter().map(|need| fitter.origin(need, takings)).collect();
+        fitter.want_the_rest(takings);
+        let mut early = probe.needs.iter().zip(&origins).filter(|(need, _)| !need.at_entry);
+        let around = || {
+            module.name_at(site.address.0).map(|name| name.function.to_string()).unwrap_or_default()
+        };
+        let is_entry = matches!(site.spot, Spot::Entry { .. });
+        let bound = Bound {
+            probe: index,
+            is_return,
+            looks_at_entry: probe.uses.stack
+                || !probe.arguments.is_empty()
+                || early.any(|(_, it)| matches!(it, Origin::Taken(_, false))),
+            point: spell(module, site, point),
+            function: if site.function.is_empty() { around() } else { site.function.to_string() },
+            origins,
+            code: Some(Code { convention: fitter.convention(), address: site.address.0, is_entry }),
+        };
+        let bounds = &mut self.state().bounds;
+        bounds.push(bound);
+        bounds.len() as u32 - 1
+    }
+
+    fn route(&self, event_type: EventTypeId, bindings: Vec<u32>) {
+        self.state().routes.insert(event_type, bindings);
+    }
+
+    fn await_script(&self) {
+        let (sender, done) = mpsc::channel();
+        // The sender is dropped when its turn comes, or at once if the script has stopped.
+        drop(self.script.send(Delivery::Turn(sender)));
+        let _ = done.recv();
+    }
+}

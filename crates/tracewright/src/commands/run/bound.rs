@@ -1,0 +1,56 @@
+//! A probe, fitted to one site or to one type of record.
+
+use super::fields::FieldOrigin;
+use super::recipes::Recipe;
+use tracewright_binary::{Convention, Reading};
+
+#[derive(Clone, Default)]
+pub struct Bound {
+    pub probe: usize,
+    pub is_return: bool,
+    /// A handler at the return looks at what the entry had.
+    pub looks_at_entry: bool,
+    /// As `pp()` and `ppfunc()` give them.
+    pub point: String,
+    pub function: String,
+    /// For each of its needs.
+    pub origins: Vec<Origin>,
+    /// None if its records have fields, and not snapshots.
+    pub code: Option<Code>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Code {
+    pub convention: Convention,
+    pub address: u64,
+    /// The arguments are where the convention has them.
+    pub is_entry: bool,
+}
+
+/// Where one of a handler's values comes from.
+#[derive(Clone)]
+pub enum Origin {
+    /// From a snapshot, and whether that is the return's.
+    Taken(Recipe, bool),
+    Field(FieldOrigin),
+    Text(String),
+    Missing(Lack),
+}
+
+#[derive(Clone)]
+pub struct Lack {
+    pub cause: String,
+    pub advice: Option<String>,
+    /// The script is wrong, even if another site has the value.
+    pub is_certain: bool,
+}
+
+impl Origin {
+    pub fn lacking(cause: impl Into<String>) -> Self {
+        Self::Missing(Lack { cause: cause.into(), advice: None, is_certain: true })
+    }
+
+    pub fn is_defined(&self) -> bool {
+        !matches!(self, Self::Missing(_) | Self::Taken(Recipe::Pretty(Reading::OptimisedOut), _))
+    }
+}

@@ -1,0 +1,124 @@
+//! What a handler cannot have at its kind of point, or from its kind of source.
+
+use super::points::Subject;
+use crate::terminal::notices;
+use tracewright_script::{Extent, Formula, Mistake, Need, Probe, Read, Root, Script, Span};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    Agent,
+    Kernel,
+    Recording,
+}
+
+/// In a return probe, it is as it was at the entry.
+pub fn is_from_entry(need: &Need) -> bool {
+    need.at_entry
+        || matches!(
+            need.root,
+            Root::Variable(_) | Root::Parameters | Root::Variables | Root::Locals
+        )
+}
+
+/// Whether a return probe's own values settle it.
+fn is_known_at_return(formula: &Formula, needs: &[Need]) -> bool {
+    match formula {
+        Formula::Constant(_) | Formula::Register(_) => true,
+        Formula::Argument(_) => false,
+        Formula::Need(index) => {
+            let need = &needs[*index];
+            !is_from_entry(need)
+                && need.inputs.iter().flatten().all(|it| is_known_at_return(it, needs))
+        }
+        Formula::Load { address, .. } => is_known_at_return(address, needs),
+        Formula::Binary(_, a, b) => is_known_at_return(a, needs) && is_known_at_return(b, needs),
+    }
+}
+
+/// The first read of memory for which the thread has to wait.
+fn waiting_read(probe: &Probe, is_return: bool) -> Option<Span> {
+    let is_known = |it: &Formula, is_early: bool| {
+        is_early || !is_return || is_known_at_return(it, &probe.needs)
+    };
+    let is_late = |read: &&Read| {
+        read.extent == Extent::Bytes(None)
+            || !read.address.as_ref().is_some_and(|it| is_known(it, read.at_entry))
+    };
+    let lacks_input = |need: &&Need| {
+        let is_open = |input: &Vec<Formula>| {
+            input.is_empty() || !input.iter().all(|it| is_known(it, is_from_entry(need)))
+        };
+        !need.is_address && need.inputs.iter().any(is_open)
+    };
+    probe.reads.iter().find(is_late).map(|it| it.span).or(probe
+        .needs
+        .iter()
+        .find(lacks_input)
+        .map(|it| it.span))
+}
+
+/// A record has its fields, and a string's text.
+fn beyond_fields(probe: &Probe) -> Option<Span> {
+    let is_string = |read: &&Read| {
+        matches!((read.extent, &read.address), (Extent::Text(_), Some(Formula::Need(_))))
+    };
+    let is_field = |need: &&Need| {
+        need.is_optional
+            || (need.path.is_empty()
+                && !need.is_address
+                && !matches!(need.root, Root::Cast { .. } | Root::Global { .. }))
+    };
+    let read = probe.reads.iter().find(|it| !is_string(it)).map(|it| it.span);
+    read.or(probe.needs.iter().find(|it| !is_field(it)).map(|it| it.span))
+}
+
+/// Also tells the user if the program will have to wait.
+pub fn check(script: &Script, subjects: &[Subject], source: Source) -> Result<(), Mistake> {
+    let refuse = |span, message: &str, advice: &str| {
+        Err(script.mistake(span, message.into(), Some(advice.into())))
+    };
+    let mut first_wait = None;
+    for (probe, subject) in script.probes().iter().zip(subjects) {
+        let (is_return, has_fields) =
+            (subject.is_return(), source == Source::Recording || subject.in_code().is_none());
+        let is_result = |need: &&Need| {
+            !need.is_optional
+                && matches!(need.root, Root::Return | Root::RawReturn | Root::ReturnText)
+        };
+        let is_too_late = |need: &&Need| {
+            is_return
+                && !need.at_entry
+                && is_from_entry(need)
+                && need.inputs.iter().any(Vec::is_empty)
+        };
+        if let Some(need) = probe.needs.iter().find(is_result).filter(|_| !is_return) {
+            return refuse(need.span, "there is no result here", "add `.return` to the point");
+        } else if let Some(span) = beyond_fields(probe).filter(|_| has_fields) {
+            let advice = "a recording and a tracepoint have only their fields and strings; probe a running program's code";
+            return refuse(span, "this memory is not recorded", advice);
+        } else if let Some(need) = probe.needs.iter().find(is_too_late) {
+            return refuse(
+                need.span,
+                "this is read at the entry, before its index is known",
+                "put it inside `@entry()`",
+            );
+        }
+        match waiting_read(probe, is_return).filter(|_| !has_fields) {
+            Some(span) if source == Source::Kernel => {
+                let advice = "use the agent, which makes the thread wait; or in a return probe, put the read inside `@entry()`";
+                return refuse(
+                    span,
+                    "the kernel cannot read this, as its address is not known when the probe fires",
+                    advice,
+                );
+            }
+            found => first_wait = first_wait.or(found),
+        }
+    }
+    if let Some(span) = first_wait {
+        let message =
+            "each hit waits for its handler, as this address is not known when the probe fires";
+        notices::note(message, &script.mistake(span, String::new(), None).excerpt);
+    }
+    Ok(())
+}

@@ -1,0 +1,110 @@
+//! Runs a script beside a running program.
+
+use super::binder::Binder;
+use super::dispatch::{self, Dispatcher};
+use super::limits::{self, Source};
+use super::{Output, create, finish, points, wishes};
+use crate::engine::{Engine, program_of};
+use crate::failure::{Failure, OWN_FAILURE};
+use crate::input;
+use crate::terminal::notices;
+use std::fs::File;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
+use tracewright_capture::{Options, Session, Target, unix_now};
+use tracewright_recording::{Follower, Parcel, Step, Writer};
+use tracewright_script::{Runner, Script, Surroundings};
+
+/// Beyond this many chunks, a slow script holds the recorder up.
+const BACKLOG: usize = 64;
+
+pub enum Delivery {
+    Parcel(Parcel),
+    /// To be dropped once all before it has been handled.
+    Turn(mpsc::Sender<()>),
+}
+
+pub fn run(
+    script: Script,
+    target: Target,
+    engine: Engine,
+    output: Option<&Path>,
+) -> Result<u8, Failure> {
+    let (program, launcher) = match &target {
+        Target::Launch(command) => (program_of(command), std::process::id()),
+        Target::Attach(pid) => (std::fs::read_link(format!("/proc/{pid}/exe")).ok(), 0),
+    };
+    let subjects = points::subjects(&script, program.as_deref())?;
+    let has_agent = engine != Engine::Kernel && matches!(target, Target::Launch(_));
+    limits::check(&script, &subjects, if has_agent { Source::Agent } else { Source::Kernel })?;
+    let (sender, deliveries) = mpsc::sync_channel(BACKLOG);
+    let binder = Arc::new(Binder::new(&script, &subjects, sender.clone()));
+    let tracing = wishes::tracing_options(&script, &subjects, &binder, (engine.into(), program))?;
+    let out = create(output)?;
+
+    let nowhere = File::create("/dev/null").and_then(Writer::new);
+    let mut writer =
+        nowhere.map_err(|cause| Failure::cannot("write", "/dev/null".as_ref(), cause))?;
+    // A script that has stopped takes no more.
+    writer.only_tap(Box::new(move |parcel| drop(sender.send(Delivery::Parcel(parcel)))));
+    let (stop, unix_start) = (Arc::new(AtomicBool::new(false)), unix_now());
+    let options = Options {
+        frequency: None,
+        tracing: Some(tracing),
+        duration: None,
+        linger: Duration::from_secs(2),
+        is_live: true,
+        stop: stop.clone(),
+        path: input::DEFAULT_FILE.into(),
+    };
+    let session = Session::start(&target, options, writer)?;
+    let surroundings = Surroundings { target: session.pid(), unix_start };
+    let (begun, await_begin) = mpsc::channel::<()>();
+    let follower = thread::spawn(move || {
+        let runner = Runner::new(script, surroundings, Output::new(out));
+        let mut dispatcher = Dispatcher::new(runner, subjects, Some((binder, launcher)));
+        let flushed = dispatch::flush(&mut dispatcher.runner).map_err(Failure::from);
+        drop(begun);
+        let followed = flushed.and_then(|()| follow(dispatcher, deliveries));
+        stop.store(true, Relaxed);
+        followed.err().map(|failure| failure.report(OWN_FAILURE)).filter(|&status| status != 0)
+    });
+    // A program with probes waits for the recorder, so what `begin` prints comes first.
+    let _ = await_begin.recv();
+    let launched = session.run().launched;
+    let own_status = follower.join().unwrap_or(Some(OWN_FAILURE));
+    let status = launched.map_or(Ok(0), |launched| launched.wait());
+    let status =
+        status.map_err(|cause| Failure::new(format!("cannot wait for the program: {cause}")))?;
+    Ok(own_status.unwrap_or(status as u8))
+}
+
+fn follow(mut dispatcher: Dispatcher, deliveries: mpsc::Receiver<Delivery>) -> Result<(), Failure> {
+    let mut follower = Follower::default();
+    for delivery in deliveries {
+        let parcel = match delivery {
+            Delivery::Parcel(parcel) => parcel,
+            Delivery::Turn(_over) => continue,
+        };
+        let whole_until = if let Parcel::WholeUntil(time) = parcel { time } else { 0 };
+        follower.take(parcel, |recording, step| match step {
+            Step::Record(record) => dispatcher.take(recording, record),
+            Step::Calls(calls) => {
+                dispatcher.take_plain(recording, calls);
+                Ok(())
+            }
+        })?;
+        if whole_until < u64::MAX {
+            dispatcher.reach(whole_until.saturating_sub(follower.recording().info.start));
+        }
+        dispatch::flush(&mut dispatcher.runner)?;
+        if dispatcher.runner.has_stopped() || whole_until == u64::MAX {
+            break;
+        }
+    }
+    notices::warnings(&dispatcher.shortcomings(follower.recording()));
+    finish(dispatcher.runner, dispatcher.time)
+}

@@ -1,0 +1,361 @@
+//! Works out, for one probe at one site, how each value follows from a snapshot.
+
+use super::bound::{Lack, Origin};
+use super::limits::is_from_entry;
+use crate::commands::list::on_path;
+use std::path::Path;
+use tracewright_binary::{
+    self as binary, Access, Binary, Convention, DebugSearch, Expression, Form, Misfit, Operator,
+    Reading, Spot, Symbolizer, Term, Type,
+};
+use tracewright_capture::{Module, Site, Takings};
+use tracewright_pattern::{ModulePattern, nearest};
+use tracewright_script::{Arithmetic, Extent, Formula, Need, Probe, Root, Step};
+
+/// The most that a probe takes of a string.
+const LONGEST_TEXT: usize = 4096;
+const MOST_CHOICES: usize = 64;
+
+#[derive(Clone)]
+pub enum Recipe {
+    Number(Term, Type),
+    Pretty(Reading),
+    /// As `$$parms`, and whether it is pretty.
+    List(Vec<(String, Reading)>, bool),
+}
+
+pub struct Fitter<'a> {
+    pub probe: &'a Probe,
+    pub is_return: bool,
+    pub module: &'a Module,
+    pub site: &'a Site,
+}
+
+fn misfit(cause: &str) -> Misfit {
+    Misfit { cause: cause.into(), choices: None }
+}
+
+impl Fitter<'_> {
+    pub fn convention(&self) -> Convention {
+        Convention::of(self.module.binary().arch())
+    }
+
+    fn is_at_exit(&self, need: &Need) -> bool {
+        self.is_return && !is_from_entry(need)
+    }
+
+    fn spot(&self, is_at_exit: bool) -> Spot {
+        if is_at_exit { Spot::Return { start: self.site.address } } else { self.site.spot }
+    }
+
+    fn has_dwarf(&self) -> bool {
+        let is_entry = matches!(self.site.spot, Spot::Entry { .. });
+        self.site.place.is_some()
+            || (is_entry && self.module.symbolizer().declaration(self.site.address).is_some())
+    }
+
+    fn mark_argument(&self, name: &str) -> Option<&Reading> {
+        self.site
+            .mark
+            .as_ref()?
+            .arguments
+            .get(name.strip_prefix("arg")?.parse::<usize>().ok()?.checked_sub(1)?)
+    }
+
+    /// The result of a function that has no DWARF, if its type is known or not asked for.
+    fn bare_result(&self, need: &Need) -> Option<Reading> {
+        let kind = match need.root {
+            Root::RawReturn => Type::Integer {
+                size: self.module.binary().arch().word_size(),
+                is_signed: true,
+                labels: Vec::new(),
+            },
+            Root::Return if need.path.is_empty() && !self.has_dwarf() => {
+                self.module.listed_result(&self.site.function)?
+            }
+            _ => return None,
+        };
+        Some(Reading::Number { bits: self.convention().result(&kind)?, kind })
+    }
+
+    fn read(&self, need: &Need, inputs: Vec<Term>) -> Result<Reading, Misfit> {
+        let (mut inputs, mut elsewhere) = (inputs.into_iter(), None);
+        let mut input = || inputs.next().unwrap_or(Term::Constant(0));
+        let is_other =
+            |name: &&String| !ModulePattern::from(name.as_str()).matches(&[self.module.path()]);
+        let origin = match &need.root {
+            Root::Return | Root::RawReturn if !self.is_at_exit(need) => {
+                return Err(misfit("there is no result here"));
+            }
+            _ if let Some(reading) = self.bare_result(need) => return Ok(reading),
+            Root::Variable(name) if let Some(argument) = self.mark_argument(name) => {
+                let is_plain = need.path.is_empty() && !need.is_address;
+                return is_plain
+                    .then(|| argument.clone())
+                    .ok_or(misfit("a mark's argument is only a number; use `@cast`"));
+            }
+            Root::Global { module, .. } if module.iter().any(|it| is_other(&it)) => {
+                return Err(misfit("only the probed module's own variables can be read"));
+            }
+            Root::Variable(name) => binary::Origin::Variable(name.clone()),
+            Root::Global { name, file, .. } => binary::Origin::Global {
+                name: name.clone(),
+                file: file.clone().unwrap_or("*".into()),
+            },
+            Root::Cast { type_name, module } => {
+                elsewhere =
+                    module.as_ref().filter(is_other).map(|name| types_in(name)).transpose()?;
+                binary::Origin::Cast { type_name: type_name.clone(), address: input() }
+            }
+            _ => binary::Origin::Result,
+        };
+        let path = need.path.iter().map(|step| match step {
+            Step::Member(name) => Access::Member(name.clone()),
+            Step::Index => Access::Element(input()),
+        });
+        let form = if need.is_address { Form::Address } else { form_of(need.pretty) };
+        let (expression, spot) =
+            (Expression { origin, path: path.collect(), form }, self.spot(self.is_at_exit(need)));
+        match &mut elsewhere {
+            Some(symbolizer) => symbolizer.read(spot, &expression),
+            None => self.module.symbolizer().read(spot, &expression),
+        }
+    }
+
+    fn list(&self, need: &Need) -> Vec<(String, Reading)> {
+        if let Some(mark) = self.site.mark.as_ref().filter(|_| need.root != Root::Locals) {
+            return mark
+                .arguments
+                .iter()
+                .zip(1..)
+                .map(|(it, number)| (format!("arg{number}"), it.clone()))
+                .collect();
+        }
+        let (spot, mut symbolizer) = (self.spot(self.is_at_exit(need)), self.module.symbolizer());
+        let mut variables = symbolizer.variables(spot);
+        variables.retain(|it| match need.root {
+            Root::Parameters => it.is_parameter,
+            Root::Locals => !it.is_parameter,
+            _ => true,
+        });
+        let each = variables.into_iter().map(|variable| {
+            let origin = match need.root {
+                Root::ReturnText => binary::Origin::Result,
+                _ => binary::Origin::Variable(variable.name.clone()),
+            };
+            let expression = Expression { origin, path: Vec::new(), form: form_of(need.pretty) };
+            (variable.name, symbolizer.read(spot, &expression).unwrap_or(Reading::Hidden))
+        });
+        each.collect()
+    }
+
+    /// Every term that a formula can be at that moment. None if one is not known by then.
+    fn terms(&self, formula: &Formula, is_at_exit: bool) -> Option<Vec<Term>> {
+        Some(match formula {
+            Formula::Constant(number) => vec![Term::Constant(number.cast_unsigned())],
+            Formula::Argument(number) => {
+                vec![(!is_at_exit).then(|| self.convention().argument(*number as usize))?]
+            }
+            Formula::Register(name) => {
+                Vec::from_iter(self.convention().register_named(name).map(Term::Register))
+            }
+            Formula::Need(index) => {
+                let need = Some(&self.probe.needs[*index])
+                    .filter(|it| self.is_at_exit(it) == is_at_exit)?;
+                let readings = self
+                    .choices(need)?
+                    .into_iter()
+                    .filter_map(|inputs| self.read(need, inputs).ok());
+                readings
+                    .filter_map(|it| {
+                        if let Reading::Number { bits, .. } = it { Some(bits) } else { None }
+                    })
+                    .collect()
+            }
+            Formula::Load { address, size } => {
+                self.terms(address, is_at_exit)?.into_iter().map(|it| it.load(*size)).collect()
+            }
+            Formula::Binary(arithmetic, a, b) => {
+                let pairs = product(&[self.terms(a, is_at_exit)?, self.terms(b, is_at_exit)?])?;
+                pairs
+                    .iter()
+                    .map(|pair| pair[0].clone().with(operator(*arithmetic), pair[1].clone()))
+                    .collect()
+            }
+        })
+    }
+
+    /// Every list of inputs that the need can have.
+    fn choices(&self, need: &Need) -> Option<Vec<Vec<Term>>> {
+        let terms = |formulas: &Vec<Formula>| {
+            let all: Option<Vec<_>> =
+                formulas.iter().map(|it| self.terms(it, self.is_at_exit(need))).collect();
+            Some(all?.concat()).filter(|_| !formulas.is_empty())
+        };
+        product(&need.inputs.iter().map(terms).collect::<Option<Vec<_>>>()?)
+    }
+
+    pub fn origin(&self, need: &Need, takings: &mut Takings) -> Origin {
+        let is_at_exit = self.is_at_exit(need);
+        let (wants, mark) = (
+            if is_at_exit { &mut takings.exit } else { &mut takings.entry },
+            self.site.mark.as_ref(),
+        );
+        match need.root {
+            Root::Name => {
+                return Origin::Text(mark.map_or(&*self.site.function, |mark| &mark.name).into());
+            }
+            Root::Provider => {
+                return mark.map_or(Origin::lacking("only a mark has a provider"), |it| {
+                    Origin::Text(it.provider.clone())
+                });
+            }
+            Root::ReturnText if !is_at_exit => return Origin::lacking("there is no result here"),
+            Root::Parameters | Root::Variables | Root::Locals | Root::ReturnText => {
+                let list = self.list(need);
+                list.iter().for_each(|(_, reading)| wants.reading(reading));
+                return Origin::Taken(Recipe::List(list, need.pretty > 0), is_at_exit);
+            }
+            _ => {}
+        }
+        let inputs = need.inputs.iter().zip(0..).map(|(formulas, index)| match formulas[..] {
+            [Formula::Constant(number)] => Term::Constant(number.cast_unsigned()),
+            _ => Term::Input(index),
+        });
+        let reading = match self.read(need, inputs.collect()) {
+            Ok(Reading::Unknown(cause)) => {
+                return Origin::Missing(self.lack(need, misfit(&cause), false));
+            }
+            Ok(Reading::OptimisedOut) if need.pretty == 0 => {
+                return Origin::Missing(self.lack(need, misfit("it was optimised out"), false));
+            }
+            Ok(reading) => reading,
+            Err(misfit) => return Origin::Missing(self.lack(need, misfit, true)),
+        };
+        match self.choices(need).filter(|_| !need.inputs.is_empty()) {
+            Some(choices) => choices
+                .into_iter()
+                .filter_map(|it| self.read(need, it).ok())
+                .for_each(|it| wants.reading(&it)),
+            None => wants.reading(&reading),
+        }
+        let recipe = match reading {
+            Reading::Number { bits, kind } if need.pretty == 0 => Recipe::Number(bits, kind),
+            reading => Recipe::Pretty(reading),
+        };
+        Origin::Taken(recipe, is_at_exit)
+    }
+
+    fn lack(&self, need: &Need, Misfit { cause, choices }: Misfit, is_mistake: bool) -> Lack {
+        let offer = |(typed, names): (String, Vec<String>)| {
+            let near = Some(nearest(&typed, names.iter().map(String::as_str)))
+                .filter(|near| !near.is_empty());
+            let shown = near.unwrap_or_else(|| names.iter().take(20).map(String::as_str).collect());
+            let shown: Vec<_> = shown
+                .iter()
+                .map(|name| {
+                    format!(
+                        "`{}{name}`",
+                        if matches!(&need.root, Root::Variable(it) if *it == typed) {
+                            "$"
+                        } else {
+                            ""
+                        }
+                    )
+                })
+                .collect();
+            (!shown.is_empty()).then(|| format!("it has {}", shown.join(", ")))
+        };
+        let (has_dwarf, subject) =
+            (self.has_dwarf(), self.site.mark.as_ref().map_or(&*self.site.function, |it| &it.name));
+        let advice = match &self.site.mark {
+            Some(mark) => Some(format!("the mark has {} arguments, from `$arg1` on", mark.arguments.len())),
+            None if !has_dwarf => Some("it has no DWARF; build it with -g, or use `int_arg(1)` and its kin, and `returnval()`".into()),
+            None if is_mistake => choices.and_then(offer),
+            None => Some("test for it with `@defined`, or build with less optimisation".into()),
+        };
+        Lack {
+            cause: format!("this cannot be read in `{subject}`: {cause}"),
+            advice,
+            is_certain: is_mistake && has_dwarf,
+        }
+    }
+
+    /// What the handler's functions read.
+    pub fn want_the_rest(&self, takings: &mut Takings) {
+        let (probe, convention) = (self.probe, self.convention());
+        let named = probe.registers.iter().flat_map(|name| match name {
+            Some(name) => Vec::from_iter(convention.register_named(name)),
+            None => convention.general_registers().into(),
+        });
+        let registers: Vec<_> =
+            named.map(Term::Register).chain(probe.uses.address.then_some(Term::Bias)).collect();
+        for term in
+            registers.iter().cloned().chain((!probe.registers.is_empty()).then_some(Term::Bias))
+        {
+            if self.is_return {
+                takings.exit.value(term.clone());
+            }
+            if !self.is_return || probe.uses.entry {
+                takings.entry.value(term);
+            }
+        }
+        probe
+            .arguments
+            .iter()
+            .for_each(|&number| takings.entry.value(convention.argument(number as usize)));
+        for read in &probe.reads {
+            let is_at_exit = self.is_return && !read.at_entry;
+            let wants = if is_at_exit { &mut takings.exit } else { &mut takings.entry };
+            let addresses =
+                read.address.as_ref().and_then(|formula| self.terms(formula, is_at_exit));
+            addresses.is_none().then(|| wants.unknown());
+            for address in addresses.into_iter().flatten() {
+                match read.extent {
+                    Extent::Integer(size) => wants.value(address.load(size)),
+                    Extent::Text(most) => wants.text(address, most.unwrap_or(LONGEST_TEXT)),
+                    Extent::Bytes(Some(length)) => wants.block(address, length),
+                    Extent::Bytes(None) => wants.unknown(),
+                }
+            }
+        }
+    }
+}
+
+fn form_of(pretty: u8) -> Form {
+    if pretty == 0 { Form::Number } else { Form::Pretty { is_deep: pretty > 1 } }
+}
+
+fn types_in(name: &str) -> Result<Symbolizer, Misfit> {
+    if name.contains('<') {
+        return Err(misfit(
+            "a header would need a compiler; name a file that has the type's DWARF",
+        ));
+    }
+    let binary = Binary::open(&on_path(Path::new(name)).unwrap_or(name.into()))
+        .map_err(|it| misfit(&it.to_string()))?;
+    Ok(Symbolizer::new(binary.into(), &DebugSearch::default()))
+}
+
+/// Each way to take one of each. None if there are too many.
+fn product(lists: &[Vec<Term>]) -> Option<Vec<Vec<Term>>> {
+    lists.iter().try_fold(vec![Vec::new()], |heads: Vec<Vec<Term>>, list| {
+        let longer = heads.iter().flat_map(|head| {
+            list.iter().map(move |last| [head, std::slice::from_ref(last)].concat())
+        });
+        (heads.len() * list.len() <= MOST_CHOICES).then(|| longer.collect())
+    })
+}
+
+fn operator(arithmetic: Arithmetic) -> Operator {
+    match arithmetic {
+        Arithmetic::Add => Operator::Add,
+        Arithmetic::Subtract => Operator::Subtract,
+        Arithmetic::Multiply => Operator::Multiply,
+        Arithmetic::And => Operator::And,
+        Arithmetic::Or => Operator::Or,
+        Arithmetic::ShiftLeft => Operator::ShiftLeft,
+        Arithmetic::ShiftRight => Operator::ShiftRight,
+        Arithmetic::ShiftRightSigned => Operator::ShiftRightSigned,
+    }
+}
