@@ -26,29 +26,21 @@ struct Header {
     sections_offset: usize,
     flags: u32,
     sizes: [u16; 2],
-    segment_count: u16,
+    segment_count: u16, about_sections: [u16; 3],
 }
 
 #[repr(C)]
 pub struct Segment {
-    pub kind: u32,
-    pub flags: u32,
-    pub offset: usize,
+    pub kind: u32, #[cfg(target_pointer_width = "64")] pub flags: u32, pub offset: usize,
     pub address: usize,
     physical_address: usize,
     pub file_size: usize,
-    memory_size: usize,
-    align: usize,
+    memory_size: usize, #[cfg(target_pointer_width = "32")] pub flags: u32, align: usize,
 }
 
 #[repr(C)]
 struct Symbol {
-    name: u32,
-    info: u8,
-    other: u8,
-    section: u16,
-    value: usize,
-    size: usize,
+    name: u32, #[cfg(target_pointer_width = "32")] value: usize, #[cfg(target_pointer_width = "32")] size: usize, info: u8, other: u8, section: u16, #[cfg(target_pointer_width = "64")] value: usize, #[cfg(target_pointer_width = "64")] size: usize,
 }
 
 pub struct Note {
@@ -80,7 +72,7 @@ impl Module {
         // A static PIE has no PT_PHDR, but its headers follow the ELF header as usual.
         let first = headers.iter().find(|segment| segment.kind == PT_LOAD);
         let assumed = first
-            .map_or(0, |first| first.address.wrapping_sub(first.offset) + size_of::<[u8; 64]>());
+            .map_or(0, |first| first.address.wrapping_sub(first.offset) + size_of::<Header>());
         let stated = headers.iter().find(|segment| segment.kind == PT_PHDR).map(|it| it.address);
         Self { bias: segments.wrapping_sub(stated.unwrap_or(assumed)), segments: headers }
     }

@@ -121,7 +121,7 @@ unsafe extern "C" fn general(site: &Site, values: *const RawValue) -> u64 {
 pub unsafe extern "C" fn with_registers(
     site: &Site,
     values: *const RawValue,
-    registers: Option<&[u64; arch::SAVED_REGISTERS]>,
+    registers: Option<&[usize; arch::SAVED_REGISTERS]>,
 ) -> u64 {
     let (Some(process), thread) = (process::get(), thread::current()) else { return 0 };
     thread.introduce(process);

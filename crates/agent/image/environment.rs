@@ -18,7 +18,7 @@ struct Copy {
 /// The value of libc's `environ`.
 pub fn current() -> usize {
     // SAFETY: the address is null or that of libc's variable.
-    unsafe { arch::address_of_environ().as_ref() }.map_or(0, |environ| environ.addr())
+    unsafe { arch::libc().environ.as_ref() }.map_or(0, |environ| environ.addr())
 }
 
 /// If the environment preloads something, but no longer the agent, this swaps in a copy that does.

@@ -20,13 +20,15 @@ SECTIONS {
     .gnu.hash : { *(.gnu.hash) }
     .dynsym : { *(.dynsym) }
     .dynstr : { *(.dynstr) }
-    .rela.dyn : {
-        HIDDEN(tracewright_relocations = .);
-        *(.rela.*)
-        HIDDEN(tracewright_relocations_end = .);
-    }
-    .text : { *(.text .text.*) *(.plt .plt.*) }
+    . = ALIGN(8);
+    HIDDEN(tracewright_relocations = .);
+    .rela.dyn : { *(.rela.*) }
+    .rel.dyn : { *(.rel.*) }
+    HIDDEN(tracewright_relocations_end = .);
+    .text : { *(.text .text.*) *(.plt .plt.*) *(.sfpr .glink) }
     .rodata : { *(.rodata .rodata.*) }
+    .ARM.extab : { *(.ARM.extab*) }
+    .ARM.exidx : { *(.ARM.exidx*) }
     .eh_frame_hdr : { *(.eh_frame_hdr) } :code :unwind
     .eh_frame : { KEEP(*(.eh_frame)) LONG(0) } :code
 
@@ -35,7 +37,7 @@ SECTIONS {
     .dynamic : { *(.dynamic) } :data :dynamic
     .tdata : { *(.tdata) } :data :tls
     .init_array : { KEEP(*(.init_array)) } :data
-    .got : { *(.got .got.plt) }
+    .got : ALIGN(256) { *(.got .got.plt .toc) }
     .data : { KEEP(*(.data.tracepoints)) *(.data .data.*) *(.bss .bss.*) BYTE(0) }
     HIDDEN(tracewright_data_end = .);
     .bss : { *(.sbss.*) } :data

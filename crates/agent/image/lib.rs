@@ -8,12 +8,12 @@
 //! - It is dumb: the recorder decides what is on.
 #![no_std]
 
-#[path = "arch/x86_64.rs"]
 mod arch;
 mod clock;
 mod elf;
 mod emit;
 mod environment;
+#[cfg_attr(target_arch = "arm", path = "hooks/absent.rs")]
 mod hooks;
 mod interpose;
 mod lane;

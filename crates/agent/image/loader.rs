@@ -85,7 +85,7 @@ impl LinkMap {
 
 /// Finds the functions that [`interpose`] stands in front of.
 pub fn find_libc(program: Module) {
-    FIRST_NAMESPACE.store(program.debug_interface().unwrap_or(arch::address_of_r_debug()), Relaxed);
+    FIRST_NAMESPACE.store(program.debug_interface().unwrap_or(arch::libc().debug_interface), Relaxed);
     interpose::find_real_functions();
 }
 
@@ -190,7 +190,7 @@ pub fn start(
 
 fn redirect(process: &Process, function: usize) -> bool {
     // SAFETY: it is the address of a function in the loader, which is not the last.
-    let code = unsafe { &*(function as *const [u8; 16]) };
+    let code = unsafe { &*((function & !arch::MODE_BIT) as *const [u8; 16]) };
     let hook = arch::tracewright_loader_hook as *const () as usize;
     let Some((place, jump)) = arch::jump_from_empty_function(function, code, hook) else {
         return false;
@@ -203,7 +203,7 @@ fn redirect(process: &Process, function: usize) -> bool {
             return false;
         }
         (place as *mut u8).copy_from_nonoverlapping(jump.as_ptr(), jump.len());
-        sys::protect(page, size, sys::READ | sys::EXECUTE);
+        arch::sync_code(place..place + jump.len()); sys::protect(page, size, sys::READ | sys::EXECUTE);
     }
     true
 }
@@ -269,7 +269,7 @@ fn catch_up(process: &Process, announce: Announce) {
             known[kept % MOST_MODULES].set(Known { is_listed: false, ..entry });
             kept += 1;
         } else {
-            hooks::plant::forget(entry.start..entry.end);
+            hooks::forget(entry.start..entry.end);
             early::forget(entry.start..entry.end);
             registry::forget(entry.start..entry.end);
             announce(kind::UNLOAD, 8, &|message| message.put_word(entry.code as u64));
@@ -313,7 +313,7 @@ fn take_in(
         early::prepare(process, module, core::ptr::from_ref(link_map).addr(), whole_path);
     }
     let [folder, slash, name] = whole_path;
-    hooks::plant::take_in(process, module, [folder, slash, name, run_as], announce);
+    hooks::take_in(process, module, [folder, slash, name, run_as], announce);
 }
 
 fn announce_load(

@@ -24,7 +24,7 @@ pub fn has_left(process: &Process, owner: &Owner, then: usize, here: usize) -> b
 }
 
 pub struct StackCopy<'a> {
-    registers: &'a [u64; arch::SAVED_REGISTERS],
+    registers: &'a [usize; arch::SAVED_REGISTERS],
     length: usize,
     hit_limit: bool,
     /// The return address of the frame that the stack should start with, or 0 for the first.
@@ -35,10 +35,10 @@ impl<'a> StackCopy<'a> {
     pub fn measure(
         process: &Process,
         thread: &Thread,
-        registers: &'a [u64; arch::SAVED_REGISTERS],
+        registers: &'a [usize; arch::SAVED_REGISTERS],
         call_site: usize,
     ) -> Self {
-        let start = registers[arch::SAVED_STACK_POINTER] as usize;
+        let start = registers[arch::SAVED_STACK_POINTER];
         // libc puts a thread's own storage just above its stack.
         let is_above = |top: &usize| top.wrapping_sub(start) <= 64 * LONGEST_STACK;
         let top =
@@ -74,11 +74,11 @@ impl<'a> StackCopy<'a> {
             self.call_site as u64,
             arch::SAVED_REGISTER_MASK,
         ];
-        about.iter().chain(self.registers).for_each(|&word| message.put_word(word));
+        about.into_iter().chain(self.registers.map(|it| it as u64)).for_each(|word| message.put_word(word));
         // SAFETY: `measure` found each page readable.
         unsafe {
             message
-                .copy(self.registers[arch::SAVED_STACK_POINTER] as usize as *const u8, self.length)
+                .copy(self.registers[arch::SAVED_STACK_POINTER] as *const u8, self.length)
         };
     }
 }

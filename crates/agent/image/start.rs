@@ -85,7 +85,7 @@ fn start_under_loader() {
     HAS_STARTED.store(true, Relaxed);
     // SAFETY: each address is null or libc's variable. glibc's points at the argument count.
     let environment = Environment(unsafe {
-        match (arch::address_of_stack_end().as_ref(), arch::address_of_environ().as_ref()) {
+        match (arch::libc().stack_end.as_ref(), arch::libc().environ.as_ref()) {
             (Some(&count), _) => count.add(*count + 2),
             (None, Some(&environ)) => environ,
             (None, None) => return,
@@ -98,9 +98,9 @@ fn start_under_loader() {
 #[repr(C)]
 pub struct Relocation {
     offset: usize,
-    kind: u32,
-    symbol: u32,
-    addend: usize,
+    #[cfg(target_pointer_width = "64")] kind: u32, #[cfg(target_pointer_width = "64")] symbol: u32, #[cfg(target_pointer_width = "64")] addend: usize,
+ /// With the symbol above its low byte. The addend is in the word that is relocated.
+ #[cfg(target_pointer_width = "32")] kind: u32,
 }
 
 /// Does the loader's job for a static program, and so reads no pointer of ours until it has.
@@ -117,8 +117,9 @@ pub unsafe extern "C" fn static_start(
     while relocation < end {
         // SAFETY: the linker made the table, and each entry names a word of our data.
         unsafe {
-            let Relocation { offset, kind, addend, .. } = *relocation;
-            let place = (image + offset) as *mut usize;
+            let place = (image + (*relocation).offset) as *mut usize;
+ #[cfg(target_pointer_width = "64")] let (kind, addend) = ((*relocation).kind, (*relocation).addend);
+ #[cfg(target_pointer_width = "32")] let (kind, addend) = ((*relocation).kind & 0xff, place.read_volatile());
             if kind == arch::RELOCATION_RELATIVE {
                 place.write_volatile(image + addend);
             } else if kind == arch::RELOCATION_THREAD_OFFSET {

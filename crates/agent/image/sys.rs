@@ -102,7 +102,7 @@ pub fn allocate(size: usize) -> Option<usize> {
 
 /// At `hint` if that is free, and otherwise anywhere.
 pub fn allocate_at(hint: usize, size: usize) -> Option<usize> {
-    const PRIVATE_UNRESERVED: usize = 0x4022;
+    const PRIVATE_UNRESERVED: usize = 0x22 | arch::MAP_NORESERVE;
     // SAFETY: the kernel chooses the address, so no memory is replaced.
     unsafe { make(call::MMAP, [hint, size, READ | WRITE, PRIVATE_UNRESERVED, usize::MAX]) }.ok()
 }

@@ -51,7 +51,7 @@ impl Binary {
     }
 
     /// Under ELFv2, callers in the same module skip the instructions that set up the TOC pointer.
-    fn entry_address(&self, symbol: &RawSymbol, start: u64) -> Result<u64, Error> {
+    pub(crate) fn entry_address(&self, symbol: &RawSymbol, start: u64) -> Result<u64, Error> {
         match (self.arch(), symbol.other >> 5) {
             (Arch::Ppc64 | Arch::Ppc64Le, 7) => {
                 let name = String::from_utf8_lossy(&symbol.name);

@@ -1,9 +1,10 @@
 //! The plan by which the agent hooks a module's functions.
 //!
 //! A module is described by its path, [`QUESTION`], the name that it was run by, a pid or 0 as a
-//! word, and its build id after a byte with its length. The answer is a [`Heading`], the stubs, the
-//! offsets of their distances and of their addresses and the addresses of semaphores as 4 bytes each,
-//! and the [`Edit`]s. It is made as if the stubs lay at the module's address 0.
+//! word, and its build id after a byte with its length. The answer is a [`Heading`], the stubs,
+//! four lists of 4-byte numbers, and the [`Edit`]s. The lists have the offsets of distances to the
+//! module, of addresses in it, and of instructions that load a stub's own address; and the addresses
+//! of semaphores. It is made as if the stubs lay at the module's address 0.
 //!
 //! The stubs start with the addresses of the agent's two hooks: for calls, and for points inside
 //! functions. A stub is:
@@ -26,7 +27,7 @@ pub struct Heading {
     pub stubs_size: u32,
     pub distances: u32,
     pub addresses: u32,
-    pub semaphores: u32,
+    pub own_addresses: u32, pub semaphores: u32,
     pub edits: u32,
 }
 
@@ -60,8 +61,15 @@ pub struct Capture {
     pub waits: [u8; 2],
 }
 
-/// From a stub's start, where it steps back. Its function's instructions are 8 bytes further.
-pub const RESUME_OFFSET: usize = 30;
+/// From a stub's start, where it steps back.
+pub mod resume_offset {
+    pub const X86_64: usize = 30;
+    pub const AARCH64: usize = 28;
+    pub const PPC64: usize = 60;
+}
+
+/// What a PPC64 stub pushes: the red zone, a frame's header, and room for r11, r12 and the counter.
+pub const PPC64_STUB_FRAME: usize = 352;
 
 pub mod action {
     pub const COUNT: u32 = 1 << 24;
@@ -80,7 +88,7 @@ pub mod outcome {
     pub const SHADOW_STACK: u64 = 4;
 }
 
-/// A timed function is called from a thunk, and returns to it.
+/// A timed function returns to a thunk. On x86-64 it is also called from there.
 pub mod thunk {
     pub const COUNT: usize = 1 << 16;
     pub const SIZE: usize = 32;

@@ -12,7 +12,7 @@ use tracewright_unwind::{Code, Detour};
 pub struct Stubs {
     pub size: u64,
     /// From each offset on: the ELF address that it stands for, and how many bytes have been pushed.
-    pub places: Vec<(u32, u64, u8)>,
+    pub places: Vec<(u32, u64, u16)>,
     /// Each jump in the module's padding, and the ELF address that leads to it. Sorted.
     pub islands: Vec<(u64, u64)>,
 }
@@ -67,7 +67,7 @@ impl Detours {
                 }
             };
             let address = RuntimeAddress(target.wrapping_add(bias.0));
-            Some(Detour { address, is_return_address: false, pushed })
+            Some(Detour { address, is_return_address: false, pushed: pushed as u8 })
         })
     }
 }

@@ -6,6 +6,8 @@ use tracewright_binary::{Binary, CodeSymbol, DebugSearch, Import, Role};
 
 pub struct Function {
     pub address: u64,
+/// Where every call passes.
+pub entry: u64, pub is_thumb: bool,
     /// None if nothing says where it ends.
     pub end: Option<u64>,
     /// The best known first. Empty for a function that only the unwind table has.
@@ -15,6 +17,9 @@ pub struct Function {
 }
 
 impl Function {
+ fn unnamed(binary: &Binary, Range { start, end }: Range<u64>, import: Option<String>) -> Self {
+ Self { address: start, entry: binary.entry_by_code(start), is_thumb: false, end: Some(end), symbols: Vec::new(), import }
+ }
     pub fn role(&self) -> Role {
         let is_resolver = self.symbols.iter().any(|symbol| symbol.role == Role::Resolver);
         let first = self.symbols.first().map_or(Role::Function, |symbol| symbol.role);
@@ -43,9 +48,7 @@ impl Functions {
                     last.end = last.end.max(end);
                     last.symbols.push(symbol);
                 }
-                None => all.push(Function {
-                    address: symbol.address,
-                    end,
+                None => all.push(Function { address: symbol.address, entry: symbol.entry, is_thumb: symbol.is_thumb, end,
                     symbols: vec![symbol],
                     import: None,
                 }),
@@ -60,24 +63,15 @@ impl Functions {
                 }
                 Some(function) if function.end > Some(start) => {}
                 _ if start == end || plt.iter().any(|plt| plt.contains(&start)) => {}
-                _ => all.push(Function {
-                    address: start,
-                    end: Some(end),
-                    symbols: Vec::new(),
-                    import: None,
-                }),
+                _ => all.push(Function::unnamed(binary, start..end, None)),
             }
         }
         if with_plt {
             // Some linkers give stubs symbols of their own.
-            all.retain(|function| !plt.iter().any(|plt| plt.contains(&function.address)));
-            all.extend(binary.plt_stubs().unwrap_or_default().into_iter().map(|(range, name)| {
-                Function {
-                    address: range.start,
-                    end: Some(range.end),
-                    symbols: Vec::new(),
-                    import: Some(name),
-                }
+            let stubs = binary.plt_stubs().unwrap_or_default();
+let is_stub = |address| plt.iter().chain(stubs.iter().map(|it| &it.0)).any(|it| it.contains(&address));
+all.retain(|function| !is_stub(function.address)); all.extend(stubs.into_iter().map(|(range, name)| {
+                Function::unnamed(binary, range, Some(name))
             }));
         }
         all.sort_by_key(|function| function.address);
@@ -91,8 +85,9 @@ impl Functions {
         self.all[index].address..self.all[index].end.map_or(next, |end| end.min(next))
     }
 
-    pub fn starting_at(&self, address: u64) -> Option<usize> {
-        self.all.binary_search_by_key(&address, |function| function.address).ok()
+    /// Or that has its entry there.
+pub fn starting_at(&self, address: u64) -> Option<usize> {
+        self.around(address).filter(|&it| [self.all[it].address, self.all[it].entry].contains(&address))
     }
 
     /// The last that starts at or before the address.

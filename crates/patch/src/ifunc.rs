@@ -1,8 +1,7 @@
 //! The symbol of an IFUNC is its resolver. Its calls go to whichever function that returns.
 
-use crate::survey::{branch_target, mentioned};
+use crate::flow::Flow;
 use crate::{Functions, Refusal, Survey};
-use iced_x86::{FlowControl, Instruction};
 use tracewright_abi::ElfAddress;
 use tracewright_binary::Binary;
 
@@ -14,15 +13,19 @@ impl Survey {
         functions: &Functions,
         resolver: usize,
     ) -> Result<Vec<usize>, Refusal> {
-        let code = |index: usize| self.decode(functions.extent(index));
-        let helpers = code(resolver).filter_map(|it| functions.starting_at(branch_target(&it)?));
-        let takes_address = |it: &Instruction| it.flow_control() == FlowControl::Next;
-        let instructions = helpers.chain([resolver]).flat_map(code).filter(takes_address);
-        let mut found = Vec::new();
-        for address in instructions.filter_map(|instruction| mentioned(&instruction)) {
+        let helpers = self.lines(functions.extent(resolver)).into_iter().filter_map(|line| match line.flow {
+            Flow::Call(Some(target)) | Flow::Jump { target, .. } => functions.starting_at(target),
+            _ => None,
+        });
+        let mentions = helpers.chain([resolver]).map(|it| functions.extent(it)).flat_map(|code| match self.machine {
+            Some(machine) => machine.mentions(&self.words(machine, code)),
+            None => self.mentions_of_x86(code),
+        });
+        let (mut found, is_of_vdso) = (Vec::new(), |name: Vec<u8>| name.starts_with(b"__vdso_") || name == b"__kernel_");
+        for address in mentions {
             match functions.starting_at(self.pointers.get(&address).copied().unwrap_or(address)) {
                 Some(function) => found.push(function),
-                None if binary.read_up_to(ElfAddress(address), 7) == b"__vdso_" => {
+                None if is_of_vdso(binary.read_up_to(ElfAddress(address), 9)) => {
                     return Err(Refusal::ChosenElsewhere);
                 }
                 None => {}

@@ -1,4 +1,4 @@
-//! Plans how to hook a module's code on x86-64: a jump over some instructions, to a stub that runs
+//! Plans how to hook a module's code: a jump over some instructions, to a stub that runs
 //! them elsewhere. What cannot be done safely is refused, with the reason.
 //!
 //! Internal to Tracewright; it may change in any release.
@@ -9,17 +9,16 @@ mod capture;
 mod flow;
 mod functions;
 mod ifunc;
-mod interior;
-mod padding;
+
 mod plan;
 mod refusal;
-mod site;
+
 mod stubs;
-mod survey;
+mod survey; mod words; mod x86;
 
 pub use call_sites::Called;
 pub use capture::{Capture, Task};
-pub use flow::Exits;
+pub use flow::{Exit, Exits};
 pub use functions::{Function, Functions};
 pub use plan::{Aim, Plan, Request};
 pub use refusal::Refusal;

@@ -1,15 +1,14 @@
 //! A whole module's plan.
 
-use crate::interior::{Interior, Jump};
-use crate::site::{Finder, LONG_JUMP, SHORT_JUMP};
-use crate::stubs::{Place, Stop, Stubs};
+use crate::stubs::{Place, Stubs};
+use crate::{words, x86};
 use crate::{Capture, Functions, Refusal, Survey};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use tracewright_binary::Binary;
 use tracewright_channel::hooks::Edit;
 
 /// The agent puts a jump of its own there.
-const LOADER_HOOK: &[u8] = b"_dl_debug_state";
+pub(crate) const LOADER_HOOK: &[u8] = b"_dl_debug_state";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Aim {
@@ -39,90 +38,7 @@ pub struct Plan {
     stubs: Vec<u8>,
     distances: Vec<u32>,
     addresses: Vec<u32>,
-    semaphores: Vec<u32>,
-    edits: Vec<Edit>,
-}
-
-struct Planner<'a> {
-    finder: Finder<'a>,
-    requests: &'a [Request<'a>],
-    stubs: Stubs<'a>,
-    plan: Plan,
-}
-
-impl<'a> Planner<'a> {
-    fn refuse(&mut self, request: usize, refusal: Refusal) {
-        self.plan.outcomes[request] = Err(refusal);
-    }
-
-    /// The functions that are only to be hooked at their start, each with its request.
-    fn hook_starts(&mut self, starts: &[(usize, usize)]) {
-        // A short function needs the padding right after it, and an island can go elsewhere.
-        let direct: Vec<_> =
-            starts.iter().map(|&(function, _)| self.finder.direct(function)).collect();
-        for (&(function, request), site) in starts.iter().zip(direct) {
-            match site.or_else(|_| self.finder.indirect(function)) {
-                Ok(site) => {
-                    let stop = Stop {
-                        address: site.address,
-                        request: &self.requests[request],
-                        counts_jumps: false,
-                    };
-                    let jump = Jump { address: site.address, island: site.island };
-                    self.add(&site.moved, &[stop], &[jump]);
-                }
-                Err(refusal) => self.refuse(request, refusal),
-            }
-        }
-    }
-
-    fn hook_interior(&mut self, binary: &Binary, function: usize, requests: &[usize]) {
-        let Finder { functions, survey, .. } = self.finder;
-        let interior = Interior::of(binary, functions, survey, function);
-        // One that makes calls has a frame, so no loop goes back to its start. That is a tail call.
-        let counts_jumps = survey.facts[function].has_call;
-        let mut stops = Vec::new();
-        for &index in requests {
-            let request = &self.requests[index];
-            let (address, loops) = match request.aim {
-                Aim::Point { address, .. } => (address, Vec::new()),
-                Aim::Calls(_) => {
-                    let start = functions.all[function].address;
-                    (start, interior.branches_to(start).filter(|_| !counts_jumps).collect())
-                }
-            };
-            match interior.settle(address) {
-                Some(address) => {
-                    stops.push((index, loops, Stop { address, request, counts_jumps }))
-                }
-                None => self.refuse(index, Refusal::NoInstruction),
-            }
-        }
-        let wanted = stops.iter().flat_map(|(_, loops, stop)| loops.iter().chain([&stop.address]));
-        let layout =
-            interior.lay_out(&wanted.copied().collect::<Vec<_>>(), &mut self.finder.padding);
-        let mut kept = Vec::new();
-        for (index, loops, stop) in stops {
-            match layout.holds(stop.address) && loops.iter().all(|&it| layout.holds(it)) {
-                true => kept.push(stop),
-                false => self.refuse(index, Refusal::NoRoom),
-            }
-        }
-        kept.sort_by_key(|stop| (stop.address, !matches!(stop.request.aim, Aim::Calls(_))));
-        self.add(&layout.moved, &kept, &layout.jumps);
-    }
-
-    fn add(&mut self, moved: &[iced_x86::Instruction], stops: &[Stop<'a>], jumps: &[Jump]) {
-        let ways_in = self.stubs.add(self.finder.survey, moved, stops);
-        jumps
-            .iter()
-            .for_each(|jump| self.plan.add_jump(self.finder.survey, jump, ways_in[&jump.address]));
-        self.plan.moved.extend(moved.iter().map(|instruction| instruction.ip()));
-        self.plan.semaphores.extend(stops.iter().filter_map(|stop| match stop.request.aim {
-            Aim::Point { semaphore, .. } => u32::try_from(semaphore?).ok(),
-            Aim::Calls(_) => None,
-        }));
-    }
+    own_addresses: Vec<u32>, semaphores: Vec<u32>, pub(crate) edits: Vec<Edit>,
 }
 
 impl Plan {
@@ -133,11 +49,7 @@ impl Plan {
         survey: &Survey,
         requests: &[Request],
     ) -> Self {
-        let mut finder = Finder { functions, survey, padding: survey.padding.clone() };
         let reserved = functions.named(LOADER_HOOK);
-        if let Some(start) = reserved.map(|index| functions.all[index].address) {
-            (start..start + 16).for_each(|address| finder.padding.take(address..address + 1));
-        }
         let function_of = |aim| {
             survey.check_module()?;
             let function = match aim {
@@ -150,49 +62,22 @@ impl Plan {
             };
             if Some(function) == reserved { Err(Refusal::Reserved) } else { Ok(function) }
         };
-        let plan = Self { outcomes: vec![Ok(()); requests.len()], ..Self::default() };
-        let mut planner = Planner { finder, requests, stubs: Stubs::new(), plan };
-        let mut by_function = BTreeMap::<_, Vec<_>>::new();
+        let (mut plan, mut by_function) = (Self::default(), BTreeMap::<_, Vec<_>>::new());
         for (index, request) in requests.iter().enumerate() {
-            match function_of(request.aim) {
-                Ok(function) => by_function.entry(function).or_default().push(index),
-                Err(refusal) => planner.refuse(index, refusal),
-            }
+            plan.outcomes.push(function_of(request.aim).map(|function| by_function.entry(function).or_default().push(index)));
         }
-        let is_at_start = |_: &usize, all: &mut Vec<usize>| matches!(all[..], [one] if matches!(requests[one].aim, Aim::Calls(_)));
-        let starts: Vec<_> = by_function
-            .extract_if(.., is_at_start)
-            .map(|(function, all)| (function, all[0]))
-            .collect();
-        planner.hook_starts(&starts);
-        by_function
-            .iter()
-            .for_each(|(&function, all)| planner.hook_interior(binary, function, all));
-
-        let Planner { stubs: Stubs { bytes, distances, addresses, places, .. }, mut plan, .. } =
-            planner;
+        let Stubs { bytes, distances, addresses, own_addresses, places, .. } = match survey.machine {
+            Some(machine) => words::plan(machine, (functions, survey), requests, by_function, &mut plan),
+            None => x86::plan(binary, (functions, survey), requests, by_function, &mut plan),
+        };
+        let planted = requests.iter().zip(&plan.outcomes).filter(|(_, outcome)| outcome.is_ok());
+        let semaphores: BTreeSet<_> = planted.filter_map(|(request, _)| match request.aim {
+            Aim::Point { semaphore, .. } => u32::try_from(semaphore?).ok(),
+            Aim::Calls(_) => None,
+        }).collect();
         plan.islands.sort_unstable();
         plan.moved.sort_unstable();
-        plan.semaphores.sort_unstable();
-        plan.semaphores.dedup();
-        Self { stubs: bytes, distances, addresses, places, ..plan }
-    }
-
-    fn add_jump(&mut self, survey: &Survey, &Jump { address, island }: &Jump, stub: u32) {
-        let mut edit = |address: u64, length: u64, new| {
-            let mut old = [0; 5];
-            old[..length as usize].copy_from_slice(&survey.code(address)[..length as usize]);
-            let (length, leads_to_stubs) = (length as u8, (length == LONG_JUMP).into());
-            self.edits.push(Edit { address: address as u32, length, leads_to_stubs, old, new });
-        };
-        let from = island.unwrap_or(address);
-        let [a, b, c, d] = stub.wrapping_sub((from + LONG_JUMP) as u32).to_le_bytes();
-        edit(from, LONG_JUMP, [0xe9, a, b, c, d]);
-        if let Some(island) = island {
-            let distance = island.wrapping_sub(address + SHORT_JUMP) as u8;
-            edit(address, SHORT_JUMP, [0xeb, distance, 0, 0, 0]);
-            self.islands.push((island, address));
-        }
+        Self { stubs: bytes, distances, addresses, own_addresses, semaphores: Vec::from_iter(semaphores), places, ..plan }
     }
 
     pub fn stubs_size(&self) -> u64 {
@@ -201,7 +86,7 @@ impl Plan {
 
     /// As the agent reads it.
     pub fn to_bytes(&self, module: u32, is_wanted_caller: bool) -> Vec<u8> {
-        let lists = [&self.distances, &self.addresses, &self.semaphores];
+        let lists = [&self.distances, &self.addresses, &self.own_addresses, &self.semaphores];
         let sizes =
             [self.stubs.len()].into_iter().chain(lists.map(Vec::len)).chain([self.edits.len()]);
         let heading =

@@ -7,8 +7,7 @@ pub enum Refusal {
     CallInStart,
     Unmovable,
     NoRoom,
-    NoInstruction,
-    NotCalled,
+    NoInstruction, Reserving, OnlyKernel, Thumb, NotCalled,
     Untyped,
     ChosenElsewhere,
     Reserved,
@@ -27,8 +26,7 @@ impl Refusal {
                 | BranchIntoStart
                 | CallInStart
                 | Unmovable
-                | NoRoom
-                | TextRelocations
+                | NoRoom | OnlyKernel | TextRelocations
                 | TooFar
         )
     }
@@ -40,7 +38,7 @@ impl Refusal {
             Self::Unmovable => "its first instructions cannot be moved",
             Self::NoRoom => "there is no room for a jump there",
             Self::NoInstruction => "no instruction of a known function starts there",
-            Self::NotCalled => "it is not entered by a call",
+            Self::Reserving => "it lies in an atomic sequence, which a probe would restart for ever", Self::OnlyKernel => "only the kernel probes code on ARM", Self::Thumb => "it is Thumb code, which the kernel cannot probe; build it with -marm", Self::NotCalled => "it is not entered by a call",
             Self::Untyped => "its symbol has no type, size or unwind entry, so it may be data",
             Self::ChosenElsewhere => "it is an IFUNC that may choose code outside its module",
             Self::Reserved => "the loader tells of new modules through it",

@@ -3,7 +3,7 @@
 use super::slots::{self, Slot, task};
 use super::snapshot::Snapshot;
 use super::{callers, counters};
-use crate::arch::hooks::{Frame, Vectors};
+use crate::arch::hooks::{Frame, RESUME_OFFSET, Vectors};
 use crate::clock::Clock;
 use crate::process::{self, Process};
 use crate::stack::StackCopy;
@@ -13,7 +13,7 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use tracewright_channel::Setting;
 use tracewright_channel::counters::{Caller, Counters, PAGE, Page, Pair};
-use tracewright_channel::hooks::{Capture, Label, RESUME_OFFSET, action};
+use tracewright_channel::hooks::{Capture, Label, action};
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 use tracewright_channel::snapshot::{About, ENTRY_SIZE, WAITING, held};
 use tracewright_channel::steps::Step;
@@ -96,7 +96,7 @@ pub extern "C" fn enter(frame: &mut Frame, vectors: &Vectors) {
     thread.introduce(process);
     let (pair, thunk) = match known {
         Some(slot) => (slot.head.load(Relaxed) >> 8, slot.thunk()),
-        None => meet(process, counters, stub, frame.return_address),
+        None => meet(process, counters, stub, frame),
     };
     if pair == 0 {
         return;
@@ -107,7 +107,7 @@ pub extern "C" fn enter(frame: &mut Frame, vectors: &Vectors) {
     if stub.has(action::ENTER) {
         let kind = entry_kind(stub, frame.return_address, thunk.is_some());
         write(process, thread, (kind, pair), stub.task(Moment::Entry), frame, vectors);
-        frame.target = thunk.unwrap_or(frame.target);
+        thunk.into_iter().for_each(|thunk| frame.return_through(thunk));
     }
 }
 
@@ -124,10 +124,7 @@ fn entry_kind(stub: Stub, return_address: usize, has_thunk: bool) -> u8 {
 fn meet(
     process: &'static Process,
     counters: &Counters,
-    stub: Stub,
-    return_address: usize,
-) -> (u32, Option<usize>) {
-    let header = process.channel.header();
+    stub: Stub, frame: &Frame) -> (u32, Option<usize>) { let (header, return_address) = (process.channel.header(), frame.return_address);
     let module = callers::loaded().find(|module| module.code().contains(&return_address));
     let (caller, is_wanted) = match (Slot::of_thunk(return_address).and_then(Stub::of), module) {
         (Some(jumper), _) => (Caller::Tail(jumper.number()), jumper.has(action::IS_WANTED_CALLER)),
@@ -150,7 +147,7 @@ fn meet(
     let timed = (wants_thunk && slots::has_thunks()).then(|| take(true)).flatten();
     counters.untimed.fetch_add((wants_thunk && timed.is_none()).into(), Relaxed);
     let Some(slot) = timed.or_else(|| take(false)) else { return (pair, None) };
-    if let Some(thunk) = slot.thunk() {
+    if let Some(thunk) = slot.thunk() { slot.for_thunk.store(frame.word_for_thunk(), Relaxed);
         thread::current().announce(process, kind::THUNK, 16, |message| {
             [thunk, return_address].into_iter().for_each(|word| message.put_word(word as u64));
         });

@@ -1,13 +1,15 @@
 //! Counts and times calls, through a jump over each function's first instructions.
 //!
-//! The recorder plans the jumps. The hot paths are in assembly; what they cannot do comes to
+//! The recorder plans the jumps. On x86-64 the hot paths are in assembly; what they cannot do comes to
 //! [`calls`] with every register saved.
 
-mod callers;
+mod ask; mod callers;
 pub mod calls;
-pub mod plant;
+mod plant;
 pub mod slots;
 mod snapshot;
+
+pub use plant::{forget, take_in};
 
 use crate::process::{self, Process};
 use crate::{arch, sys, thread};

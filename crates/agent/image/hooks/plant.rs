@@ -1,26 +1,23 @@
-//! Asks for a module's plan and carries it out, before any of the module's code has run, or while
+//! Carries out a module's plan, before any of the module's code has run, or while
 //! the process has one thread.
 
-use super::{callers, slots};
+use super::{ask, callers, slots};
 use crate::elf::{Module, PT_LOAD};
 use crate::loader::{Announce, code_segments};
 use crate::process::Process;
-use crate::{arch, sys, tracepoints};
+use crate::{arch, sys};
 use core::ops::Range;
 use core::sync::atomic::AtomicU16;
 use core::sync::atomic::Ordering::Relaxed;
-use tracewright_channel::hooks::{Edit, Heading, QUESTION, outcome};
+use tracewright_channel::hooks::{Edit, Heading, outcome};
 use tracewright_channel::message::kind;
-
-/// A large module takes the recorder seconds.
-const PATIENCE_SECONDS: u32 = 120;
 
 struct Plan {
     heading: Heading,
     stubs: &'static [u8],
     distances: &'static [[u8; 4]],
     addresses: &'static [[u8; 4]],
-    semaphores: &'static [[u8; 4]],
+    own_addresses: &'static [[u8; 4]], semaphores: &'static [[u8; 4]],
     edits: &'static [[u8; size_of::<Edit>()]],
 }
 
@@ -35,7 +32,7 @@ impl Plan {
             stubs: take(heading.stubs_size, 1)?,
             distances: take(heading.distances, 4)?.as_chunks().0,
             addresses: take(heading.addresses, 4)?.as_chunks().0,
-            semaphores: take(heading.semaphores, 4)?.as_chunks().0,
+            own_addresses: take(heading.own_addresses, 4)?.as_chunks().0, semaphores: take(heading.semaphores, 4)?.as_chunks().0,
             edits: take(heading.edits, size_of::<Edit>())?.as_chunks().0,
         })
     }
@@ -46,29 +43,11 @@ impl Plan {
     }
 }
 
-fn ask(process: &Process, module: Module, names: [&[u8]; 4], pid: u32) -> Option<Plan> {
-    let (catalog, [folder, slash, name, run_as]) = (process.channel.catalog(), names);
-    let id = catalog.describe(|put: &mut dyn FnMut(&[u8])| {
-        [folder, slash, name, b"\0", QUESTION, b"\0", run_as, b"\0"]
-            .into_iter()
-            .for_each(&mut *put);
-        put(&u64::from(pid).to_ne_bytes());
-        module.identify(put);
-    })?;
-    tracepoints::await_answer_for(process, id, PATIENCE_SECONDS).then_some(())?;
-    let plan = catalog.filter(id);
-    // SAFETY: the recorder wrote the plan before it answered, and never changes it.
-    Plan::read(unsafe { core::slice::from_raw_parts(plan.as_ptr().cast(), plan.len()) })
-}
-
-/// `names` are the module's path in three pieces, and the name that it was run by.
 pub fn take_in(process: &Process, module: Module, names: [&[u8]; 4], announce: Announce) {
     if super::counters().is_none() {
         return;
     }
-    // A file that has no path for the recorder may still be reached through this process.
-    let by_pid = || ask(process, module, names, sys::pid()?);
-    let Some(plan) = ask(process, module, names, 0).or_else(by_pid) else { return };
+    let Some(plan) = ask::for_plan(process, module, names).and_then(Plan::read) else { return };
     let code = code_segments(module).map(|segment| module.place_of(segment));
     let code = code.reduce(|all, next| all.start..next.end).unwrap_or_default();
     let planted = (plan.heading.edits > 0).then(|| plant(process, module, &plan));
@@ -125,14 +104,14 @@ fn plant(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>,
         let stubs = place_stubs(module, plan)?;
         let shift = stubs.start.wrapping_sub(module.bias) as u32;
         for edit in plan.edits() {
-            let [opcode, distance @ ..] = edit.new;
-            let shift = if edit.leads_to_stubs != 0 { shift } else { 0 };
-            let [a, b, c, d] = u32::from_ne_bytes(distance).wrapping_add(shift).to_ne_bytes();
-            let new = [opcode, a, b, c, d];
+            let mut new = edit.new;
+            let new = new.get_mut(..bytes(&edit).len()).unwrap_or_default();
+            if let Some(distance) = new.last_chunk_mut().filter(|_| edit.leads_to_stubs != 0) {
+                *distance = arch::hooks::lengthen(u32::from_ne_bytes(*distance), shift).to_ne_bytes();
+            }
             // SAFETY: it is writable code, which no thread is running.
-            unsafe {
-                (place(&edit) as *mut u8).copy_from_nonoverlapping(new.as_ptr(), bytes(&edit).len())
-            };
+            unsafe { (place(&edit) as *mut u8).copy_from_nonoverlapping(new.as_ptr(), new.len()) };
+            arch::sync_code(place(&edit)..place(&edit) + new.len());
         }
         raise_semaphores(module, plan);
         Ok(stubs)
@@ -173,12 +152,14 @@ fn place_stubs(module: Module, plan: &Plan) -> Result<Range<usize>, u64> {
         (start as *mut u8).copy_from_nonoverlapping(plan.stubs.as_ptr(), size);
         (start as *mut [usize; 2]).write(arch::hooks::hook_addresses());
         for place in offsets(plan.distances, 4).map(|place| place as *mut u32) {
-            place.write_unaligned(place.read_unaligned().wrapping_sub(shift));
+            place.write_unaligned(arch::hooks::lengthen(place.read_unaligned(), shift.wrapping_neg()));
         }
         for place in offsets(plan.addresses, 8).map(|place| place as *mut usize) {
             place.write_unaligned(place.read_unaligned().wrapping_add(module.bias));
         }
-        if !sys::protect(start, size, sys::READ | sys::EXECUTE) {
+        for place in offsets(plan.own_addresses, 16).filter(|place| place.is_multiple_of(4)) { arch::hooks::set_own_address(&mut *(place as *mut [u32; 4]), place); }
+arch::sync_code(start..start + size);
+if !sys::protect(start, size, sys::READ | sys::EXECUTE) {
             sys::release(start, size);
             return Err(outcome::FORBIDDEN);
         }

@@ -26,11 +26,10 @@ pub mod task {
     pub const SLOW: u8 = 0xff;
 }
 
-#[repr(C)]
-pub struct Slot {
+#[repr(C, align(32))] pub struct Slot {
     pub return_address: AtomicUsize,
-    /// Where the function's first instructions were moved to.
-    pub body: AtomicUsize,
+    /// What else the machine's thunks need.
+pub for_thunk: AtomicUsize,
     pub resume: AtomicUsize,
     /// The offset of the next slot in its bucket. The first slot of all is never used.
     pub next: AtomicU32,
@@ -63,9 +62,10 @@ pub fn make_thunks() {
     // SAFETY: the memory is the agent's, and nothing runs there yet.
     unsafe {
         for address in thunks().step_by(thunk::SIZE) {
-            (address as *mut [u8; thunk::SIZE]).write(arch::hooks::thunk_at(address));
+            core::ptr::write(address as *mut _, arch::hooks::thunk_at(address));
         }
-        HAS_THUNKS.store(sys::protect(start, size, sys::READ | sys::EXECUTE), Relaxed);
+        arch::sync_code(thunks());
+HAS_THUNKS.store(sys::protect(start, size, sys::READ | sys::EXECUTE), Relaxed);
     }
 }
 
@@ -125,7 +125,7 @@ impl Slot {
             Some(slot)
         })?;
         slot.return_address.store(return_address, Relaxed);
-        slot.body.store(resume + arch::hooks::STEP_BACK_SIZE, Relaxed);
+        
         Some(slot)
     }
 

@@ -97,7 +97,7 @@ unsafe extern "C" fn reserve<const CYCLES: bool>(context: &mut RingBufferCtx) ->
 pub unsafe extern "C" fn reserve_with_registers(
     context: &mut RingBufferCtx,
     _unused: usize,
-    registers: Option<&[u64; arch::SAVED_REGISTERS]>,
+    registers: Option<&[usize; arch::SAVED_REGISTERS]>,
 ) -> i32 {
     let (Some(process), thread) = (process::get(), thread::current()) else { return -1 };
     thread.introduce(process);

@@ -26,6 +26,8 @@ pub(crate) struct RawSymbol {
     pub visibility: Visibility,
     /// `st_other`, whose high bits each architecture uses in its own way.
     pub other: u8,
+    /// Known once its value has been taken as code.
+    pub is_thumb: bool,
     /// Neither imported nor absolute.
     pub is_in_section: bool,
     /// Kept for old programs; new ones link to another version.
@@ -74,6 +76,7 @@ impl RawSymbols {
         Some(RawSymbol {
             name: self.names.slice_ref(name),
             value,
+            is_thumb: false,
             size,
             kind: match info & 0xf {
                 0 => SymbolKind::Untyped,

@@ -11,9 +11,10 @@ use tracewright_recording::{Record, Writer};
 /// than all else that we do with an event.
 #[inline(always)]
 pub fn fetch_beyond(words: &[AtomicU64]) {
-    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-    // SAFETY: a prefetch never faults.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(words.as_ptr().wrapping_byte_add(2048).cast()) }
+    let _ahead = words.as_ptr().wrapping_byte_add(2048);
+ #[cfg(target_arch = "x86_64")]
+ // SAFETY: a prefetch never faults.
+ unsafe { std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_ahead.cast()) }
 }
 
 /// The messages after such an event, for as long as they are just like it.

@@ -42,6 +42,11 @@ pub struct Timeline {
     recent: Stretch,
 }
 
+/// Other machines stamp with the clock itself.
+#[cfg(not(target_arch = "x86_64"))]
+use clock::now as cycles;
+
+#[cfg(target_arch = "x86_64")]
 fn cycles() -> u64 {
     // SAFETY: the kernel's clock reads this counter, so we may. The fence keeps it in order.
     unsafe {

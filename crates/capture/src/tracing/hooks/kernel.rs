@@ -11,7 +11,7 @@ use tracewright_abi::{Arch, ElfAddress};
 use tracewright_binary::{Convention, Term};
 use tracewright_channel::hooks::action;
 use tracewright_fetch::Wants;
-use tracewright_patch::Survey;
+use tracewright_patch::{Exit, Survey};
 use tracewright_recording::{Warning, Writer};
 use tracewright_uprobe::{Refusal, SetId, Uprobes};
 
@@ -30,14 +30,14 @@ pub enum Role {
 
 pub struct Spot {
     pub role: Role,
-    pub address: u64,
-    /// The hooks that it is for.
+    pub place: Exit,
+/// The hooks that it is for.
     pub owners: Vec<u32>,
     module: String,
 }
 
 #[derive(Default)]
-struct Pending {
+struct Pending { place: Exit,
     wants: Wants,
     semaphore: Option<u64>,
     owners: Vec<u32>,
@@ -59,15 +59,14 @@ impl<'a> Draft<'a> {
 
     fn add(
         &mut self,
-        sites: &[(u64, Role, &Wants)],
+        sites: Vec<(Exit, Role, &Wants)>,
         owner: usize,
         semaphore: Option<u64>,
     ) -> Result<(), String> {
-        if sites.iter().any(|(address, ..)| self.moved.binary_search(address).is_ok()) {
+        if sites.iter().any(|(it, ..)| self.moved.binary_search(&it.address).is_ok()) {
             return Err("another probe has moved its code".into());
         }
-        for &(address, role, wants) in sites {
-            let site = self.sites.entry((address, role)).or_default();
+        for (place, role, wants) in sites { let site = self.sites.entry((place.address, role)).or_default(); place.condition.iter().for_each(|it| site.wants.value(it.clone())); site.place = place;
             site.wants.include(wants);
             site.semaphore = semaphore;
             site.owners.push(owner as u32);
@@ -78,7 +77,7 @@ impl<'a> Draft<'a> {
     /// Says whether all returns that are wanted will be seen.
     pub fn add_hook(&mut self, number: usize, hook: &Hook) -> Result<bool, String> {
         let (functions, survey, nothing) = (self.module.functions(), self.survey, Wants::default());
-        let entry = survey.check_breakpoint(functions, functions.all[hook.function].address);
+        let entry = survey.check_breakpoint(functions, functions.all[hook.function].entry);
         let entry =
             survey.check_is_entry(functions, hook.function).and(entry).map_err(|it| it.reason())?;
         let loop_exits = survey.loop_exits(functions, hook.function);
@@ -87,11 +86,11 @@ impl<'a> Draft<'a> {
             _ => survey.exits(functions, hook.function),
         };
         let mut sites =
-            vec![(entry, Role::Entry(number as u32, loop_exits.is_some()), &hook.takings.entry)];
+            vec![(Exit { address: entry, ..Exit::default() }, Role::Entry(number as u32, loop_exits.is_some()), &hook.takings.entry)];
         sites.extend(loop_exits.into_iter().flatten().map(|at| (at, Role::LoopExit, &nothing)));
-        sites.extend(exits.returns.iter().map(|&at| (at, Role::Return, &hook.takings.exit)));
-        sites.extend(exits.after_calls.iter().map(|&at| (at, Role::AfterCall, &hook.takings.exit)));
-        self.add(&sites, number, None).map(|()| !exits.is_partial)
+        sites.extend(exits.returns.into_iter().map(|at| (at, Role::Return, &hook.takings.exit)));
+        sites.extend(exits.after_calls.into_iter().map(|at| (at, Role::AfterCall, &hook.takings.exit)));
+        self.add(sites, number, None).map(|()| !exits.is_partial)
     }
 
     pub fn add_point(&mut self, number: usize, point: &PointHook) -> Result<bool, String> {
@@ -99,7 +98,7 @@ impl<'a> Draft<'a> {
             .survey
             .check_breakpoint(self.module.functions(), point.address)
             .map_err(|it| it.reason())?;
-        self.add(&[(address, Role::Point(number as u32), &point.wants)], number, point.semaphore)
+        self.add(vec![(Exit { address, ..Exit::default() }, Role::Point(number as u32), &point.wants)], number, point.semaphore)
             .map(|()| true)
     }
 }
@@ -144,7 +143,7 @@ impl Kernel {
     pub fn add(&mut self, Draft { module, sites, .. }: Draft) -> Option<SetId> {
         let (binary, convention) = (module.binary(), Convention::of(Arch::HOST));
         let (offset, mut prepared) = (|at| Some(binary.file_offset(ElfAddress(at))?.0), Vec::new());
-        for ((address, role), Pending { wants: own, semaphore, owners }) in sites {
+        for ((address, role), Pending { place, wants: own, semaphore, owners }) in sites {
             let mut wants = Wants::default();
             wants.value(Term::Register(convention.stack_pointer()));
             if let Role::Entry(..) = role {
@@ -163,7 +162,7 @@ impl Kernel {
                 semaphore_offset,
                 steps,
             });
-            self.spots.push(Spot { role, address, owners, module: module.name() });
+            self.spots.push(Spot { role, place, owners, module: module.name() });
         }
         let file = binary.file().filter(|_| !prepared.is_empty())?.try_clone();
         let file = file.map_err(|cause| Refusal {
@@ -193,7 +192,7 @@ impl Kernel {
     pub fn attach(&mut self, pid: u32, set: SetId, writer: &mut Writer) {
         let refused = self.running().map(|uprobes| uprobes.attach(pid, set)).unwrap_or_default();
         if let Some((site, cause)) = refused.first() {
-            let (Spot { address, module, .. }, count) =
+            let (Spot { place: Exit { address, .. }, module, .. }, count) =
                 (&self.spots[*site as usize], refused.len());
             let message = format!(
                 "the kernel refused {count} of the probes in {module}, whose hits are missing"

@@ -1,6 +1,6 @@
 //! Stretches of code that are never run, where jumps can go.
 
-use crate::site::{LONG_JUMP, SHORT_JUMP};
+use super::site::{LONG_JUMP, SHORT_JUMP};
 use std::collections::BTreeMap;
 use std::ops::Range;
 

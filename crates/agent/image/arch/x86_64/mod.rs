@@ -1,11 +1,8 @@
 //! All that is particular to x86-64.
 
-#[path = "x86_64_hooks.rs"]
-pub mod hooks;
-#[path = "x86_64_lttng.rs"]
-mod lttng;
+pub mod hooks; mod lttng;
 
-pub use lttng::{VaList, init_thunk, text_tracepoints};
+pub use lttng::{INIT_THUNK_SIZE, VaList};
 
 use crate::lttng::abi::RingBufferCtx;
 use crate::site::{RawValue, Site};
@@ -35,6 +32,7 @@ pub mod call {
     pub const MEMBARRIER: usize = 324;
 }
 
+pub const MAP_NORESERVE: usize = 0x4000;
 pub const RELOCATION_RELATIVE: u32 = 8;
 pub const RELOCATION_THREAD_OFFSET: u32 = 18;
 pub const VDSO_CLOCK: &[u8] = b"__vdso_clock_gettime";
@@ -173,41 +171,15 @@ global_asm!(
         jz {static_start}
         ret
     .cfi_endproc
-
-    .section .tdata, "awT", @progbits
-    .balign 16
-    .globl tracewright_thread
-    .hidden tracewright_thread
-    tracewright_thread:
-        .zero {reader_offset}
-    .globl lttng_ust_urcu_reader
-    .type lttng_ust_urcu_reader, @tls_object
-    .size lttng_ust_urcu_reader, 8
-    lttng_ust_urcu_reader:
-        .zero 8
-    // A program may look this up to learn whether LTTng is there.
-    .data
-    .balign 4
-    .globl lttng_ust_loaded
-    .type lttng_ust_loaded, @object
-    .size lttng_ust_loaded, 4
-    lttng_ust_loaded:
-        .long 1
-    .text
-    .weak __libc_stack_end
-    .weak environ
-    .weak _r_debug
     "#,
     modules_changed = sym crate::loader::modules_changed,
     early_start = sym crate::start::early_start,
     static_start = sym crate::start::static_start,
     mprotect = const call::MPROTECT,
-    reader_offset = const crate::thread::READER_OFFSET,
+    
 );
 
-unsafe extern "C" {
-    pub fn tracewright_loader_hook();
-}
+
 
 /// Defines a function that passes its arguments and a number to `look`, and jumps to the result.
 macro_rules! interposer {
@@ -264,19 +236,6 @@ pub fn stack_pointer() -> usize {
     read_word!("mov {0}, rsp")
 }
 
-/// Null where libc has no such variable.
-pub fn address_of_stack_end() -> *const *const usize {
-    read_word!("mov {0}, [rip + __libc_stack_end@GOTPCREL]") as _
-}
-
-pub fn address_of_r_debug() -> usize {
-    read_word!("mov {0}, [rip + _r_debug@GOTPCREL]")
-}
-
-pub fn address_of_environ() -> *const *const usize {
-    read_word!("mov {0}, [rip + environ@GOTPCREL]") as _
-}
-
 #[inline(always)]
 pub fn cycles() -> u64 {
     // SAFETY: the recorder asks for cycles only where the kernel's own clock reads them.
@@ -315,6 +274,9 @@ pub unsafe fn text_length(text: *const u8, limit: usize) -> usize {
     }
     limit
 }
+
+/// The processor notices changed code by itself.
+pub fn sync_code(_: core::ops::Range<usize>) {}
 
 pub fn trap() -> ! {
     // SAFETY: it raises SIGILL.

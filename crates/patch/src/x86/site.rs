@@ -1,7 +1,8 @@
 //! Which of a function's first instructions have to move, and where the jump goes.
 
-use crate::padding::Padding;
-use crate::survey::{ANYWHERE, ends_flow};
+use super::padding::Padding;
+use super::ends_flow;
+use crate::survey::ANYWHERE;
 use crate::{Functions, Refusal, Survey};
 use iced_x86::{FlowControl, Instruction, Mnemonic, Register};
 

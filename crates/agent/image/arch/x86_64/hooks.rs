@@ -6,13 +6,14 @@ use crate::thread::Thread;
 use core::arch::{asm, global_asm};
 use core::mem::offset_of;
 use tracewright_channel::counters::PAGE;
-use tracewright_channel::hooks::thunk;
+use tracewright_channel::hooks::{resume_offset, thunk};
 use tracewright_channel::message::kind;
 use tracewright_channel::pool;
 
 /// How far a jump goes.
 pub const REACH: usize = (1 << 31) - 4096;
-pub const STEP_BACK_SIZE: usize = 8;
+pub const RESUME_OFFSET: usize = resume_offset::X86_64;
+const STEP_BACK_SIZE: usize = 8;
 const THUNKS_SIZE: usize = thunk::COUNT * thunk::SIZE;
 
 pub type Vectors = [[u64; 2]; 16];
@@ -50,9 +51,15 @@ impl Frame {
         general.get(number as usize).copied().or_else(vector)
     }
 
-    pub fn registers_at_entry(&self) -> [u64; super::SAVED_REGISTERS] {
+    /// The thunk calls the function.
+ pub fn return_through(&mut self, thunk: usize) { self.target = thunk; }
+
+ /// Where the function's first instructions were moved to.
+ pub fn word_for_thunk(&self) -> usize { self.target + STEP_BACK_SIZE }
+
+ pub fn registers_at_entry(&self) -> [usize; super::SAVED_REGISTERS] {
         let ([r12, r13, r14, r15], body) = (self.kept, self.target + STEP_BACK_SIZE);
-        [self.rbx, self.rbp, self.stack_pointer() as u64, body as u64, r12, r13, r14, r15]
+        [self.rbx, self.rbp, self.stack_pointer() as u64, body as u64, r12, r13, r14, r15].map(|it| it as usize)
     }
 }
 
@@ -383,19 +390,25 @@ pub fn thunks_address() -> usize {
 #[inline]
 pub fn thunk_at(address: usize) -> [u8; thunk::SIZE] {
     let distance = |target: usize, end: usize| (target.wrapping_sub(end) as u32).to_le_bytes();
-    let body = distance(THUNKS_SIZE + offset_of!(Slot, body), 14);
+    let body = distance(THUNKS_SIZE + offset_of!(Slot, for_thunk), 14);
     let leave = distance(address_of!("tracewright_return"), address + 19);
     let back = distance(THUNKS_SIZE, 25);
     #[rustfmt::skip]
     let code = [
         0x48, 0x8d, 0xa4, 0x24, 144, 0, 0, 0,            // lea rsp, [rsp + 144]
-        0xff, 0x15, body[0], body[1], body[2], body[3],  // call [slot.body]
+        0xff, 0x15, body[0], body[1], body[2], body[3],  // call [slot.for_thunk]
         0xe8, leave[0], leave[1], leave[2], leave[3],    // call tracewright_return
         0xff, 0x35, back[0], back[1], back[2], back[3],  // push [slot.return_address]
         0xc3, 0xcc, 0xcc, 0xcc, 0xcc, 0xcc, 0xcc,        // ret
     ];
     code
 }
+
+/// A distance, that many bytes longer.
+pub fn lengthen(distance: u32, by: u32) -> u32 { distance.wrapping_add(by) }
+
+/// No stub here holds its own address.
+pub fn set_own_address(_: &mut [u32; 4], _: usize) {}
 
 /// With one, a return to a thunk's caller would be fatal.
 pub fn has_shadow_stack() -> bool {
@@ -410,7 +423,7 @@ pub fn has_shadow_stack() -> bool {
 pub unsafe fn stack_pointer_in(buffer: usize) -> usize {
     // SAFETY: glibc and musl both keep it in the seventh word.
     let stored = unsafe { *(buffer as *const usize).add(6) };
-    if super::address_of_stack_end().is_null() {
+    if crate::arch::libc().stack_end.is_null() {
         return stored;
     }
     let guard: usize;

@@ -1,0 +1,85 @@
+//! What is particular to the machine. Each folder offers the same names.
+
+#[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64/mod.rs")]
+#[cfg_attr(target_arch = "powerpc64", path = "powerpc64/mod.rs")]
+#[cfg_attr(target_arch = "arm", path = "arm/mod.rs")]
+mod machine;
+#[cfg(not(target_arch = "x86_64"))]
+mod portable;
+
+pub use machine::*;
+#[cfg(not(target_arch = "x86_64"))]
+pub use portable::*;
+
+use crate::lttng::abi::Tracepoint;
+use core::arch::global_asm;
+
+/// In a function's address, it marks Thumb code.
+pub const MODE_BIT: usize = cfg!(target_arch = "arm") as usize;
+
+global_asm!(
+    r#"
+    .section .tdata, "awT", %progbits
+    .balign 16
+    .globl tracewright_thread
+    .hidden tracewright_thread
+    tracewright_thread:
+        .zero {reader_offset}
+    .globl lttng_ust_urcu_reader
+    .type lttng_ust_urcu_reader, %tls_object
+    .size lttng_ust_urcu_reader, {word}
+    lttng_ust_urcu_reader:
+        .zero 8
+    // A program may look this up to learn whether LTTng is there.
+    .data
+    .balign 8
+    .globl lttng_ust_loaded
+    .type lttng_ust_loaded, %object
+    .size lttng_ust_loaded, 4
+    lttng_ust_loaded:
+        .long 1, 0
+    .globl tracewright_libc
+    .hidden tracewright_libc
+    tracewright_libc:
+    .irp variable, __libc_stack_end, environ, _r_debug, __pointer_chk_guard
+        .weak \variable
+        .dc.a \variable
+    .endr
+    .text
+    "#,
+    reader_offset = const crate::thread::READER_OFFSET,
+    word = const size_of::<usize>(),
+);
+
+/// The addresses of its variables. Each is null where it has no such thing.
+#[repr(C)]
+pub struct Libc {
+    pub stack_end: *const *const usize,
+    pub environ: *const *const usize,
+    pub debug_interface: usize,
+    pub pointer_guard: *const usize,
+}
+
+unsafe extern "C" {
+    pub fn tracewright_loader_hook();
+    fn tracewright_init_thunks();
+    static tracewright_text_tracepoints: [usize; 16];
+    static tracewright_libc: Libc;
+}
+
+pub fn libc() -> &'static Libc {
+    // SAFETY: the loader fills it in before any of our code runs, and nothing writes to it later.
+    unsafe { &tracewright_libc }
+}
+
+/// A `DT_INIT` function that passes its number on as a fourth argument.
+pub fn init_thunk(number: usize) -> usize {
+    tracewright_init_thunks as *const () as usize + INIT_THUNK_SIZE * number
+}
+
+/// Those of tracelog, by level, and then tracef's.
+pub fn text_tracepoints() -> &'static [Option<&'static Tracepoint>; 16] {
+    // SAFETY: `text_events.s` has the addresses of 16 tracepoints, or nulls in a static program.
+    unsafe { &*(&raw const tracewright_text_tracepoints).cast() }
+}

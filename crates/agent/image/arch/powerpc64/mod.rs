@@ -1,0 +1,253 @@
+//! All that is particular to little-endian PPC64, with the ELFv2 ABI.
+
+pub mod hooks;
+mod lttng;
+
+pub use lttng::{INIT_THUNK_SIZE, VaList};
+
+use core::arch::{asm, global_asm};
+use core::ops::Range;
+
+pub mod call {
+    pub const READ: usize = 3;
+    pub const CLOSE: usize = 6;
+    pub const MMAP: usize = 90;
+    pub const MPROTECT: usize = 125;
+    pub const MUNMAP: usize = 91;
+    pub const SIGPROCMASK: usize = 174;
+    pub const MADVISE: usize = 205;
+    pub const SHMAT: usize = 397;
+    pub const SHMDT: usize = 398;
+    pub const GETPID: usize = 20;
+    pub const GETCWD: usize = 182;
+    pub const GETPPID: usize = 64;
+    pub const SIGALTSTACK: usize = 185;
+    pub const PRCTL: usize = 171;
+    pub const GETTID: usize = 207;
+    pub const FUTEX: usize = 221;
+    pub const CLOCK_GETTIME: usize = 246;
+    pub const OPENAT: usize = 286;
+    pub const READLINKAT: usize = 296;
+    pub const SECCOMP: usize = 358;
+    pub const MEMBARRIER: usize = 365;
+}
+
+pub const MAP_NORESERVE: usize = 0x40;
+pub const RELOCATION_RELATIVE: u32 = 22;
+pub const RELOCATION_THREAD_OFFSET: u32 = 73;
+pub const VDSO_CLOCK: &[u8] = b"__kernel_clock_gettime";
+/// In perf's numbering: r1, r30, r31, the program counter and the link register.
+pub const SAVED_REGISTER_MASK: u64 = 1 << 1 | 0b111 << 30 | 1 << 36;
+pub const SAVED_REGISTERS: usize = 5;
+pub const SAVED_STACK_POINTER: usize = 0;
+/// From the thread pointer, where libc's record of the thread may hold its id.
+pub const THREAD_RECORD: Range<isize> = -0x7780..-0x7000;
+
+global_asm!(
+    r#"
+    .abiversion 2
+    // For a function that is called through a pointer, which is then in r12.
+    .macro function name, type=function
+        .globl \name
+        .type \name, %\type
+    \name:
+        .cfi_startproc
+        addis 2, 12, .TOC.-\name@ha
+        addi 2, 2, .TOC.-\name@l
+    .endm
+    .text
+    .balign 4
+
+    // Stands in for an empty function of the loader's, so its callers count on their own r2.
+    .globl tracewright_loader_hook
+    .type tracewright_loader_hook, %function
+    tracewright_loader_hook:
+    .cfi_startproc
+        mflr 0
+        std 0, 16(1)
+        stdu 1, -48(1)
+        .cfi_def_cfa_offset 48
+        .cfi_offset lr, 16
+        std 2, 32(1)
+        bcl 20, 31, 1f
+    1:  mflr 2
+        addis 2, 2, .TOC.-1b@ha
+        addi 2, 2, .TOC.-1b@l
+        bl {modules_changed}
+        nop
+        ld 2, 32(1)
+        addi 1, 1, 48
+        .cfi_def_cfa_offset 0
+        ld 0, 16(1)
+        mtlr 0
+        .cfi_restore lr
+        blr
+    .cfi_endproc
+
+    function tracewright_early_start, gnu_indirect_function
+        b {early_start}
+    .cfi_endproc
+
+    // Called as start(image, environment, thread_local_block), before anything is relocated.
+    function tracewright_static_start
+        std 3, -8(1)
+        std 4, -16(1)
+        std 5, -24(1)
+        addis 3, 2, tracewright_data@toc@ha
+        addi 3, 3, tracewright_data@toc@l
+        addis 4, 2, tracewright_data_end@toc@ha
+        addi 4, 4, tracewright_data_end@toc@l
+        sub 4, 4, 3
+        li 5, 3
+        li 0, {mprotect}
+        sc
+        bsolr
+        ld 3, -8(1)
+        ld 4, -16(1)
+        ld 5, -24(1)
+        addis 6, 2, tracewright_relocations@toc@ha
+        addi 6, 6, tracewright_relocations@toc@l
+        addis 7, 2, tracewright_relocations_end@toc@ha
+        addi 7, 7, tracewright_relocations_end@toc@l
+        b {static_start}
+    .cfi_endproc
+
+    // Calls a function with the caller's registers as a third argument, in the order of the mask.
+    .macro pass_registers name, target
+        function \name
+        mflr 0
+        std 0, 16(1)
+        mr 5, 1
+        stdu 1, -80(1)
+        .cfi_def_cfa_offset 80
+        .cfi_offset lr, 16
+        std 5, 32(1)
+        std 30, 40(1)
+        std 31, 48(1)
+        std 0, 56(1)
+        std 0, 64(1)
+        addi 5, 1, 32
+        bl \target
+        nop
+        addi 1, 1, 80
+        .cfi_def_cfa_offset 0
+        ld 0, 16(1)
+        mtlr 0
+        .cfi_restore lr
+        blr
+        .cfi_endproc
+    .endm
+    pass_registers tracewright_emit_with_stack, {emit}
+    pass_registers tracewright_reserve_with_stack, {reserve}
+
+    .data
+    .balign 8
+    .globl tracewright_thread_offset
+    .hidden tracewright_thread_offset
+    tracewright_thread_offset:
+        .quad tracewright_thread@tprel
+    .text
+    "#,
+    modules_changed = sym crate::loader::modules_changed,
+    early_start = sym crate::start::early_start,
+    static_start = sym crate::start::static_start,
+    emit = sym crate::emit::with_registers,
+    reserve = sym crate::lttng::write::reserve_with_registers,
+    mprotect = const call::MPROTECT,
+);
+
+unsafe extern "C" {
+    static tracewright_thread_offset: usize;
+    #[link_name = "tracewright_emit_with_stack"]
+    pub fn emit_with_stack(site: &crate::site::Site, values: *const crate::site::RawValue) -> u64;
+    #[link_name = "tracewright_reserve_with_stack"]
+    pub fn reserve_with_stack(context: &mut crate::lttng::abi::RingBufferCtx) -> i32;
+}
+
+/// Defines a function that passes its arguments and a number to `look`, and jumps to the result.
+/// Its callers are in other modules, and so restore r2 themselves.
+macro_rules! interposer {
+    ($name:ident, $number:expr, $look:path) => {
+        core::arch::global_asm!(
+            concat!(".globl ", stringify!($name), "\n.type ", stringify!($name), ", %function"),
+            concat!(stringify!($name), ":\n.cfi_startproc"),
+            "1: addis 2, 12, .TOC.-1b@ha\naddi 2, 2, .TOC.-1b@l",
+            concat!(".localentry ", stringify!($name), ", 8"),
+            "mflr 0\nstd 0, 16(1)\nstdu 1, -96(1)\n.cfi_def_cfa_offset 96\n.cfi_offset lr, 16",
+            ".irp n, 3, 4, 5, 6, 7, 8, 9, 10\nstd \\n, 8 + 8 * \\n(1)\n.endr",
+            "addi 3, 1, 32\nli 4, {}\nbl {}\nnop\nmr 12, 3\nmtctr 12",
+            ".irp n, 3, 4, 5, 6, 7, 8, 9, 10\nld \\n, 8 + 8 * \\n(1)\n.endr",
+            "addi 1, 1, 96\n.cfi_def_cfa_offset 0\nld 0, 16(1)\nmtlr 0\n.cfi_restore lr",
+            "bctr\n.cfi_endproc",
+            const $number,
+            sym $look,
+        );
+    };
+}
+pub(crate) use interposer;
+
+/// # Safety
+/// The call and its arguments must be sound for this process.
+#[inline]
+pub unsafe fn syscall(number: usize, [a, b, c, d, e, f]: [usize; 6]) -> isize {
+    let result: usize;
+    // SAFETY: the caller vouches for the call, and the kernel changes only these registers.
+    unsafe {
+        asm!("sc", "bns 2f", "neg 3, 3", "2:", inout("r0") number => _, inout("r3") a => result,
+             inout("r4") b => _, inout("r5") c => _, inout("r6") d => _, inout("r7") e => _,
+             inout("r8") f => _, out("r9") _, out("r10") _, out("r11") _, out("r12") _,
+             out("cr0") _, out("ctr") _, out("xer") _, options(nostack));
+    }
+    result.cast_signed()
+}
+
+macro_rules! read_register {
+    ($number:literal) => {{
+        let value: usize;
+        // SAFETY: it reads a register.
+        unsafe { asm!(concat!("mr {}, ", $number), out(reg) value, options(nostack, nomem)) };
+        value
+    }};
+}
+
+#[inline(always)]
+pub fn thread_storage() -> usize {
+    // SAFETY: it is written only when the agent is relocated.
+    thread_pointer().wrapping_add(unsafe { tracewright_thread_offset })
+}
+
+#[inline(always)]
+pub fn thread_pointer() -> usize {
+    read_register!(13)
+}
+
+#[inline(always)]
+pub fn stack_pointer() -> usize {
+    read_register!(1)
+}
+
+/// Makes code that has just been written fit to run.
+pub fn sync_code(code: Range<usize>) {
+    const LINE: usize = 128;
+    let lines = || (code.start & !(LINE - 1)..code.end).step_by(LINE);
+    // SAFETY: the lines are mapped, and their contents stay the same.
+    unsafe {
+        lines().for_each(|at| asm!("dcbst 0, {}", in(reg) at, options(nostack)));
+        asm!("sync", options(nostack));
+        lines().for_each(|at| asm!("icbi 0, {}", in(reg) at, options(nostack)));
+        asm!("sync", "isync", options(nostack));
+    }
+}
+
+pub fn trap() -> ! {
+    // SAFETY: it raises SIGTRAP.
+    unsafe { asm!("trap", options(noreturn)) }
+}
+
+/// Where in an empty function a jump to `target` goes, and its bytes. None if it is not empty.
+pub fn jump_from_empty_function(address: usize, code: &[u8; 16], target: usize) -> Option<(usize, [u8; 4])> {
+    const RETURN: u32 = 0x4e80_0020;
+    let jump = hooks::lengthen(hooks::JUMP, target.wrapping_sub(address) as u32);
+    let fits = code.starts_with(&RETURN.to_le_bytes()) && address.abs_diff(target) < hooks::REACH;
+    fits.then_some((address, jump.to_le_bytes()))
+}

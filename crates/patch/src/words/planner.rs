@@ -1,0 +1,88 @@
+//! Replaces each probed instruction with a jump to a stub, which runs it after the hooks.
+
+use super::{Assembler, Machine, Word};
+use crate::stubs::Stubs;
+use crate::{Aim, Functions, Plan, Refusal, Request, Survey};
+use std::collections::BTreeMap;
+use tracewright_channel::hooks::{Edit, Label};
+
+/// `by_function` has the places among the requests of each function's.
+pub fn plan<'a>(
+    machine: &dyn Machine,
+    (functions, survey): (&Functions, &Survey),
+    requests: &'a [Request],
+    by_function: BTreeMap<usize, Vec<usize>>,
+    plan: &mut Plan,
+) -> Stubs<'a> {
+    let mut stubs = Stubs::new();
+    for (function, mut own) in by_function {
+        let Some(assembler) = machine.assembler() else {
+            own.iter().for_each(|&index| plan.outcomes[index] = Err(Refusal::OnlyKernel));
+            continue;
+        };
+        let (extent, entry) = (functions.extent(function), functions.all[function].entry);
+        let code = survey.words(machine, extent.clone());
+        let movable = |address: u64| {
+            let place = code.binary_search_by_key(&address, |word| word.address).map_err(|_| Refusal::NoInstruction)?;
+            match () {
+                _ if survey.is_reserving(machine, extent.clone(), address) => Err(Refusal::Reserving),
+                _ if !assembler.can_move(&code, place) => Err(Refusal::Unmovable),
+                _ => Ok(code[place]),
+            }
+        };
+        // One that makes calls has a frame, so no loop goes back to its start. That is a tail call.
+        let sources = survey.landings_in(entry..entry + 1).iter().map(|&(_, source)| source);
+        let loops: Vec<_> = sources.filter(|it| extent.contains(it) && !survey.facts[function].has_call).collect();
+        let mut sites = BTreeMap::<u64, (Word, Vec<&Request>)>::new();
+        own.sort_by_key(|&index| !matches!(requests[index].aim, Aim::Calls(_)));
+        for index in own {
+            let (address, loops) = match requests[index].aim {
+                Aim::Calls(_) => (entry, &loops[..]),
+                Aim::Point { address, .. } => (address, &[][..]),
+            };
+            let words: Result<Vec<_>, _> = loops.iter().chain([&address]).map(|&it| movable(it)).collect();
+            plan.outcomes[index] = words.map(|words| {
+                words.into_iter().for_each(|word| _ = sites.entry(word.address).or_insert((word, Vec::new())));
+                sites.entry(address).and_modify(|(_, stops)| stops.push(&requests[index]));
+            });
+        }
+        let mut loop_target = None;
+        for (word, stops) in sites.into_values() {
+            let way_in = put_site(assembler, &mut stubs, word, &stops, (&loops, &mut loop_target));
+            let ([a, b, c, d], [e, f, g, h]) = (word.bits.to_le_bytes(), assembler.jump(way_in.wrapping_sub(word.address as u32)).to_le_bytes());
+            plan.edits.push(Edit { address: word.address as u32, length: 4, leads_to_stubs: 1, old: [a, b, c, d, 0], new: [e, f, g, h, 0] });
+            plan.moved.push(word.address);
+        }
+    }
+    stubs
+}
+
+/// Gives the offset to jump to. `loop_target` is the function's entry, and the offset past its hook.
+fn put_site<'a>(
+    assembler: &dyn Assembler,
+    stubs: &mut Stubs<'a>,
+    word: Word,
+    stops: &[&Request<'a>],
+    (loops, loop_target): (&[u64], &mut Option<(u64, u32)>),
+) -> u32 {
+    const LABEL: u32 = size_of::<Label>() as u32;
+    stops.iter().for_each(|request| stubs.put_capture(request.capture));
+    let way_in = stubs.here() + if stops.is_empty() { 0 } else { LABEL };
+    for (index, request) in stops.iter().enumerate() {
+        if index > 0 {
+            stubs.put_words(word.address, 0, &[assembler.jump(4 + LABEL)]);
+        }
+        let hook = stubs.put_label(request);
+        assembler.put_hook(stubs, word.address, hook, (index + 1 == stops.len()).then_some(word));
+        if let Aim::Calls(_) = request.aim {
+            *loop_target = Some((word.address, stubs.here()));
+        }
+    }
+    let inside = loop_target.filter(|_| loops.contains(&word.address));
+    assembler.put_moved(stubs, word, &|stubs, target, stands_for| {
+        let (here, offset) = (stubs.here(), inside.filter(|it| it.0 == target).map(|it| it.1));
+        stubs.distances.extend(offset.is_none().then_some(here));
+        stubs.put_words(stands_for, 0, &[assembler.jump(offset.unwrap_or(target as u32).wrapping_sub(here))]);
+    });
+    way_in
+}

@@ -1,0 +1,39 @@
+//! What the survey learns from one function's words.
+
+use super::Machine;
+use crate::flow::Flow;
+use crate::survey::{ANYWHERE, Facts, READ_THEIR_RETURN_ADDRESS};
+use crate::{Functions, Survey};
+use tracewright_binary::Import;
+
+impl Survey {
+    pub(crate) fn sweep_words(&mut self, machine: &dyn Machine, functions: &Functions, index: usize) {
+        let (function, range) = (&functions.all[index], functions.extent(index));
+        if function.is_thumb {
+            return;
+        }
+        let is_known_reader = |name: &[u8]| READ_THEIR_RETURN_ADDRESS.iter().any(|known| name == known.as_bytes());
+        let leads_to_reader = |target| matches!(functions.imports.get(&target), Some(Import::Named(name)) if is_known_reader(name));
+        let mut facts = Facts {
+            reads_return_address: function.symbols.iter().any(|symbol| is_known_reader(&symbol.raw))
+                || leads_to_reader(function.address)
+                || machine.assembler().is_some_and(|it| it.reads_return_address(&self.words(machine, range.clone()))),
+            ..Facts::default()
+        };
+        for line in self.lines_of_words(machine, range.clone()) {
+            facts.has_call |= matches!(line.flow, Flow::Call(_));
+            facts.has_indirect_jump |= matches!(line.flow, Flow::JumpByPointer | Flow::JumpByTable);
+            let (target, is_call, is_conditional) = match line.flow {
+                Flow::Call(Some(target)) => (target, true, false),
+                Flow::Jump { target, is_conditional } => (target, false, is_conditional),
+                _ => continue,
+            };
+            facts.reads_return_address |= !is_call && leads_to_reader(target);
+            self.landings.push((target, if is_call { ANYWHERE } else { line.address }));
+            if !range.contains(&target) {
+                facts.jumps.extend(self.note_arrival(functions, target, is_call, is_conditional));
+            }
+        }
+        self.keep_facts(index, facts);
+    }
+}

@@ -1,0 +1,123 @@
+//! Chooses where the jumps go, and which instructions move.
+
+use super::interior::{Interior, Jump};
+use super::site::{Finder, LONG_JUMP, SHORT_JUMP};
+use super::stubs::Stop;
+use crate::plan::LOADER_HOOK;
+use crate::stubs::Stubs;
+use crate::{Aim, Functions, Plan, Refusal, Request, Survey};
+use std::collections::BTreeMap;
+use tracewright_binary::Binary;
+use tracewright_channel::hooks::Edit;
+
+/// `by_function` has the places among the requests of each function's.
+pub fn plan<'a>(binary: &Binary, (functions, survey): (&'a Functions, &'a Survey), requests: &'a [Request], mut by_function: BTreeMap<usize, Vec<usize>>, plan: &mut Plan) -> Stubs<'a> {
+    let mut finder = Finder { functions, survey, padding: survey.padding.clone() };
+    if let Some(start) = functions.named(LOADER_HOOK).map(|index| functions.all[index].address) {
+        (start..start + 16).for_each(|address| finder.padding.take(address..address + 1));
+    }
+    let mut planner = Planner { finder, requests, stubs: Stubs::new(), plan };
+    let is_at_start = |_: &usize, all: &mut Vec<usize>| matches!(all[..], [one] if matches!(requests[one].aim, Aim::Calls(_)));
+    let starts: Vec<_> = by_function.extract_if(.., is_at_start).map(|(function, all)| (function, all[0])).collect();
+    planner.hook_starts(&starts);
+    by_function.iter().for_each(|(&function, all)| planner.hook_interior(binary, function, all));
+    planner.stubs
+}
+
+struct Planner<'a, 'b> {
+    finder: Finder<'a>,
+    requests: &'a [Request<'a>],
+    stubs: Stubs<'a>,
+    plan: &'b mut Plan,
+}
+
+impl<'a> Planner<'a, '_> {
+    fn refuse(&mut self, request: usize, refusal: Refusal) {
+        self.plan.outcomes[request] = Err(refusal);
+    }
+
+    /// The functions that are only to be hooked at their start, each with its request.
+    fn hook_starts(&mut self, starts: &[(usize, usize)]) {
+        // A short function needs the padding right after it, and an island can go elsewhere.
+        let direct: Vec<_> =
+            starts.iter().map(|&(function, _)| self.finder.direct(function)).collect();
+        for (&(function, request), site) in starts.iter().zip(direct) {
+            match site.or_else(|_| self.finder.indirect(function)) {
+                Ok(site) => {
+                    let stop = Stop {
+                        address: site.address,
+                        request: &self.requests[request],
+                        counts_jumps: false,
+                    };
+                    let jump = Jump { address: site.address, island: site.island };
+                    self.add(&site.moved, &[stop], &[jump]);
+                }
+                Err(refusal) => self.refuse(request, refusal),
+            }
+        }
+    }
+
+    fn hook_interior(&mut self, binary: &Binary, function: usize, requests: &[usize]) {
+        let Finder { functions, survey, .. } = self.finder;
+        let interior = Interior::of(binary, functions, survey, function);
+        // One that makes calls has a frame, so no loop goes back to its start. That is a tail call.
+        let counts_jumps = survey.facts[function].has_call;
+        let mut stops = Vec::new();
+        for &index in requests {
+            let request = &self.requests[index];
+            let (address, loops) = match request.aim {
+                Aim::Point { address, .. } => (address, Vec::new()),
+                Aim::Calls(_) => {
+                    let start = functions.all[function].address;
+                    (start, interior.branches_to(start).filter(|_| !counts_jumps).collect())
+                }
+            };
+            match interior.settle(address) {
+                Some(address) => {
+                    stops.push((index, loops, Stop { address, request, counts_jumps }))
+                }
+                None => self.refuse(index, Refusal::NoInstruction),
+            }
+        }
+        let wanted = stops.iter().flat_map(|(_, loops, stop)| loops.iter().chain([&stop.address]));
+        let layout =
+            interior.lay_out(&wanted.copied().collect::<Vec<_>>(), &mut self.finder.padding);
+        let mut kept = Vec::new();
+        for (index, loops, stop) in stops {
+            match layout.holds(stop.address) && loops.iter().all(|&it| layout.holds(it)) {
+                true => kept.push(stop),
+                false => self.refuse(index, Refusal::NoRoom),
+            }
+        }
+        kept.sort_by_key(|stop| (stop.address, !matches!(stop.request.aim, Aim::Calls(_))));
+        self.add(&layout.moved, &kept, &layout.jumps);
+    }
+
+    fn add(&mut self, moved: &[iced_x86::Instruction], stops: &[Stop<'a>], jumps: &[Jump]) {
+        let ways_in = self.stubs.add(self.finder.survey, moved, stops);
+        jumps
+            .iter()
+            .for_each(|jump| self.plan.add_jump(self.finder.survey, jump, ways_in[&jump.address]));
+        self.plan.moved.extend(moved.iter().map(|instruction| instruction.ip()));
+    }
+}
+
+impl Plan {
+    fn add_jump(&mut self, survey: &Survey, &Jump { address, island }: &Jump, stub: u32) {
+        let mut edit = |address: u64, length: u64, new| {
+            let mut old = [0; 5];
+            old[..length as usize].copy_from_slice(&survey.code(address)[..length as usize]);
+            let (length, leads_to_stubs) = (length as u8, (length == LONG_JUMP).into());
+            self.edits.push(Edit { address: address as u32, length, leads_to_stubs, old, new });
+        };
+        let from = island.unwrap_or(address);
+        let [a, b, c, d] = stub.wrapping_sub((from + LONG_JUMP) as u32).to_le_bytes();
+        edit(from, LONG_JUMP, [0xe9, a, b, c, d]);
+        if let Some(island) = island {
+            let distance = island.wrapping_sub(address + SHORT_JUMP) as u8;
+            edit(address, SHORT_JUMP, [0xeb, distance, 0, 0, 0]);
+            self.islands.push((island, address));
+        }
+    }
+
+}
