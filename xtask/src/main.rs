@@ -2,6 +2,8 @@
 
 mod bench;
 mod cargo;
+mod conda;
+mod guest;
 mod old_glibc;
 mod package;
 mod packages;
@@ -15,6 +17,7 @@ const USAGE: &str = "\
 usage: cargo xtask test [ARG...]    run the tests; ARGs go to `cargo test`
        cargo xtask bench [NAME...]  run the benchmarks beside their peers
        cargo xtask package          package the crates, install them, and record with that copy
+       cargo xtask guest ARCH ...   test under QEMU; `cargo xtask guest --help` says more
 
 `test` and `bench` install what they need first, as root or through sudo. `bench` measures a release
 build, or the one that TRACEWRIGHT_BENCH_EXECUTABLE names. The benchmarks:";
@@ -28,6 +31,10 @@ fn main() -> ExitCode {
             Ok(())
         }
         ["test", ref args @ ..] => test::run(args),
+        ["guest", ref args @ ..] => match guest::run(args) {
+            Ok(status) => return ExitCode::from(status),
+            Err(error) => Err(error),
+        },
         ["package"] => package::run(),
         ["bench", ref names @ ..] if names.iter().all(|name| bench::exists(name)) => {
             bench::run(names)

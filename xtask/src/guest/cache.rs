@@ -1,0 +1,41 @@
+//! Folders that are made once, and kept with the other tools.
+
+use anyhow::{Context, Result};
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use tracewright_testkit::tools_dir;
+
+/// Another `recipe` makes another folder. Several runs may ask at once.
+pub fn folder(
+    name: &str,
+    recipe: impl Hash,
+    make: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
+    let mut hasher = DefaultHasher::new();
+    recipe.hash(&mut hasher);
+    let parent = tools_dir().join("guest");
+    fs::create_dir_all(&parent)?;
+    let stem = format!("{name}-{:08x}", hasher.finish() as u32);
+    let parent = parent.canonicalize()?;
+    let (folder, stamp) = (parent.join(&stem), parent.join(format!("{stem}.made")));
+
+    let lock = File::create(parent.join(format!("{stem}.lock")))?;
+    lock.lock()?;
+    if !(stamp.exists() && folder.exists()) {
+        eprintln!("Making {}", folder.display());
+        fs::remove_file(&stamp).ok();
+        recreate(&folder)?;
+        make(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        File::create(stamp)?;
+    }
+    Ok(folder)
+}
+
+/// Leaves an empty folder.
+pub fn recreate(folder: &Path) -> Result<()> {
+    if folder.exists() {
+        fs::remove_dir_all(folder)?;
+    }
+    Ok(fs::create_dir_all(folder)?)
+}
