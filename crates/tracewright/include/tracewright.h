@@ -107,35 +107,54 @@ typedef _Bool tw_bool_;
 #define TW_CALLS_AGENT_
 #endif
 
-/* ---- Architectures: a symbol's address without a relocation, and a USDT memory operand ---- */
+/* ---- Architectures ----
+ * TW_ADDRESS_   takes a symbol's address, leaving nothing for the loader to relocate
+ * TW_BELOW_     is a USDT memory operand, whose register meets the constraint TW_BASE_
+ * TW_PAGE_      is the largest size of a page
+ * TW_ACQUIRE_   keeps later loads after earlier ones, where the processor does not */
 
 #if defined(TRACEWRIGHT_DISABLE) || !defined(__linux__)
 #elif defined(__x86_64__) && defined(__LP64__)
 #define TW_ADDRESS_(symbol, out) "{lea " symbol "(%%rip), %0|lea %0, [rip + " symbol "]}" : "=r"(out)
 #define TW_BELOW_(distance) "-" #distance "({|%%}%0)"
 #define TW_NO_RELOCATION_ "R_X86_64_NONE"
+#define TW_BASE_ "r"
+#define TW_PAGE_ "4096"
 #elif defined(__aarch64__) && defined(__LP64__)
 #define TW_ADDRESS_(symbol, out) "adrp %0, " symbol "\nadd %0, %0, :lo12:" symbol : "=r"(out)
 #define TW_BELOW_(distance) "[%0, -" #distance "]"
 #define TW_NO_RELOCATION_ "R_AARCH64_NONE"
+#define TW_BASE_ "r"
+#define TW_PAGE_ "65536"
+#define TW_ACQUIRE_() __asm__ __volatile__("dmb ishld" : : : "memory")
 #elif defined(__powerpc64__) && defined(__LITTLE_ENDIAN__)
-/* Not through r2, which a function sets up only if the compiler sees a need. */
+/* Not through r2: a function sets it up only if the compiler sees a need, and never for POWER10. */
 #define TW_ADDRESS_(symbol, out) \
     "bcl 20, 31, 770f\n770: mflr %0\naddis %0, %0, (" symbol " - 770b)@ha\n" \
     "addi %0, %0, (" symbol " - 770b)@l" : "=b"(out) : : "lr"
 #define TW_BELOW_(distance) "-" #distance "(%0)"
 #define TW_NO_RELOCATION_ "R_PPC64_NONE"
+#define TW_BASE_ "b" /* As a base, r0 stands for zero. */
+#define TW_PAGE_ "65536"
+#define TW_ACQUIRE_() __asm__ __volatile__("lwsync" : : : "memory")
 #elif defined(__arm__) && defined(__ARMEL__)
-#ifdef __thumb__
-#define TW_PC_AHEAD_ "4"
-#else
-#define TW_PC_AHEAD_ "8"
-#endif
+/* pc is two instructions ahead in ARM and in Thumb code, which a function's `target` attribute may
+ * choose between without telling the preprocessor. */
+#define TW_ADD_PC_ "\n770: add %0, pc\nnop\n771:"
+#if __ARM_ARCH >= 7
 #define TW_ADDRESS_(symbol, out) \
-    "ldr %0, 771f\n770: add %0, pc\nb 772f\n.balign 4\n" \
-    "771: .4byte " symbol " - (770b + " TW_PC_AHEAD_ ")\n772:" : "=l"(out)
+    "movw %0, #:lower16:(" symbol " - 771f)\nmovt %0, #:upper16:(" symbol " - 771f)" TW_ADD_PC_ \
+    : "=r"(out)
+#define TW_ACQUIRE_() __asm__ __volatile__("dmb ish" : : : "memory")
+#else
+#define TW_ADDRESS_(symbol, out) \
+    "ldr %0, 772f\nb 770f\n.balign 4\n772: .4byte " symbol " - 771f" TW_ADD_PC_ : "=l"(out)
+#define TW_ACQUIRE_() __atomic_thread_fence(__ATOMIC_ACQUIRE)
+#endif
 #define TW_BELOW_(distance) "[%0, #-" #distance "]"
 #define TW_NO_RELOCATION_ "R_ARM_NONE"
+#define TW_BASE_ "r"
+#define TW_PAGE_ "4096"
 #undef TW_ASM_ /* The compiler places literal pools by its estimate of the code's size. */
 #define TW_ASM_ __asm__
 #endif
@@ -318,7 +337,7 @@ TW_SIZED_(tw_array_BOOL_, tw_bool_)
  * would then raise semaphores in the wrong one of the two mappings. */
 #define TW_DEFINE_SITE_(signature) \
     ".ifndef tracewright.page\n" \
-    TW_SHARED_("tracewright.page", ".probes, \"awG\"", "tracewright.page", "4096", "8") \
+    TW_SHARED_("tracewright.page", ".probes, \"awG\"", "tracewright.page", TW_PAGE_, "8") \
     ".popsection\n.endif\n.ifndef tracewright." signature "\n" \
     TW_SHARED_("tracewright." signature, ".probes, \"awG\"", "tracewright." signature, "8", "48") \
     ".reloc 778b, " TW_NO_RELOCATION_ ", tracewright.page\n.popsection\n" \
@@ -362,7 +381,15 @@ TW_INLINE_ tw_bool_ tw_is_on_(const volatile struct tw_site *tw_at) {
 }
 
 TW_INLINE_ TW_CALLS_AGENT_ uint64_t tw_emit_(struct tw_site *tw_at, const struct tw_value *tw_all) {
+#ifdef TW_ACQUIRE_
+    /* One barrier orders the agent's loads after both the switch and `emit`. A null may have been
+     * read ahead of the switch, so it is read again. */
+    __typeof__(tw_at->emit) tw_call = __atomic_load_n(&tw_at->emit, __ATOMIC_RELAXED);
+    TW_ACQUIRE_();
+    if (__builtin_expect(!tw_call, 0)) tw_call = __atomic_load_n(&tw_at->emit, __ATOMIC_ACQUIRE);
+#else
     uint64_t (*tw_call)(struct tw_site *, const struct tw_value *) = tw_at->emit;
+#endif
     return __builtin_expect(!tw_call, 0) ? 0 : tw_call(tw_at, tw_all);
 }
 
@@ -378,7 +405,7 @@ TW_INLINE_ TW_CALLS_AGENT_ uint64_t tw_emit_(struct tw_site *tw_at, const struct
                 TW_ASM_ __volatile__( \
                     TW_USDT_(signature, provider, TW_FIRST_TEXT_(__VA_ARGS__, ~), \
                              TW_EACH_(TW_OPERAND_, ~, __VA_ARGS__)) \
-                    : : "r"(tw_values_ + TW_COUNT_(__VA_ARGS__)) : "memory"); \
+                    : : TW_BASE_(tw_values_ + TW_COUNT_(__VA_ARGS__)) : "memory"); \
                 finish; \
             }); \
         } \

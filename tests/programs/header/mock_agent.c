@@ -11,7 +11,7 @@ static uint16_t the_switch;
 static uint64_t last_token;
 
 static void print_value(const char *type, struct tw_value value) {
-    const unsigned char *bytes = (const unsigned char *)value.bits;
+    const unsigned char *bytes = (const unsigned char *)(uintptr_t)value.bits;
     int width = 0;
     if (!strcmp(type, "bytes") || !strcmp(type, "bools")) width = 8;
     else if (type[strlen(type) - 1] == 's') sscanf(type + 1, "%d", &width);
@@ -24,7 +24,7 @@ static void print_value(const char *type, struct tw_value value) {
 
 static uint64_t emit(struct tw_site *site, const struct tw_value *values) {
     char signature[1024], *rest = signature;
-    strcpy(signature, (const char *)site->agent[0]);
+    strcpy(signature, (const char *)(uintptr_t)site->agent[0]);
     for (int part = 0; part < 4; part++) printf(part ? " %s" : "%s", strsep(&rest, "."));
     while (rest) {
         const char *type = strsep(&rest, ".");
@@ -44,7 +44,8 @@ static void adopt(struct tw_site *site, const char *signature);
 
 static uint64_t define(struct tw_site *site, const struct tw_value *values) {
     (void)site;
-    adopt((struct tw_site *)values[0].bits, strndup((char *)values[1].bits, values[1].length));
+    char *signature = strndup((char *)(uintptr_t)values[1].bits, values[1].length);
+    adopt((struct tw_site *)(uintptr_t)values[0].bits, signature);
     return 0;
 }
 

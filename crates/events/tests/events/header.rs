@@ -1,6 +1,6 @@
 use crate::support::{STRICT, sh};
 
-const FIELDS: &str = "\
+pub const FIELDS: &str = "\
 span DEBUG kinds outer turn=1
 span INFO kinds inner
 event INFO kinds bare
@@ -12,6 +12,20 @@ event INFO kinds named state=ffffffffffffffff
 leave 2 unwound=0
 leave 1 unwound=0
 2 evaluations
+";
+
+pub const SCOPES: &str = "\
+event INFO cxx shared size=ffffffffffffffff
+event INFO cxx generic first=1 p=0
+event INFO cxx shared size=10000000000
+event INFO cxx generic first=2 p=0
+event INFO cxx generic first=3 p=0
+event INFO cxx text a=alive b=xxxxxxxxxxxxxxxxxxxx
+temporary destroyed
+span INFO cxx thrower
+span INFO cxx tidy
+leave 2 unwound=0
+leave 1 unwound=1
 ";
 
 fn run_fields(compiler: &str) -> String {
@@ -50,19 +64,6 @@ fn disabled_tracepoints_leave_nothing() {
 
 #[test]
 fn templates_temporaries_and_exceptions_work_under_every_linker() {
-    let expected = "\
-event INFO cxx shared size=ffffffffffffffff
-event INFO cxx generic first=1 p=0
-event INFO cxx shared size=10000000000
-event INFO cxx generic first=2 p=0
-event INFO cxx generic first=3 p=0
-event INFO cxx text a=alive b=xxxxxxxxxxxxxxxxxxxx
-temporary destroyed
-span INFO cxx thrower
-span INFO cxx tidy
-leave 2 unwound=0
-leave 1 unwound=1
-";
     for (compiler, linkers) in [
         ("g++ -O0", "bfd gold lld mold"),
         ("clang++ -O1", "bfd gold lld mold"),
@@ -78,7 +79,7 @@ leave 1 unwound=1
                  readelf -SW a.out | grep -qF .stapsdt.base
              done"
         ));
-        assert_eq!(output, expected.repeat(linkers.split(' ').count()), "{compiler}");
+        assert_eq!(output, SCOPES.repeat(linkers.split(' ').count()), "{compiler}");
     }
 }
 
