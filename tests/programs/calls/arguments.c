@@ -10,12 +10,13 @@
 #define APART __attribute__((noipa))
 #endif
 
+enum { PAGE = 1 << 16 }; /* a whole number of pages, whatever their size */
 enum color { RED, GREEN = -2 };
 struct point { double x, y; };
 struct large { long words[4]; };
 typedef const char *name;
 
-APART short take_integers(signed char a, unsigned short b, int c, bool d, enum color e, long f, int g, name h)
+APART short take_integers(signed char a, unsigned short b, int c, bool d, enum color e, __INT64_TYPE__ f, int g, name h)
 {
     return -(d + (a && b && c && e && f && g && h));
 }
@@ -30,15 +31,15 @@ APART void take_nothing(void) {}
 
 int main(void)
 {
-    char *page = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    munmap(page + 4096, 4096);
-    take_integers(-1, 65535, -3, true, GREEN, 1L << 40, 7, "stack");
+    char *page = mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    munmap(page + PAGE, PAGE);
+    take_integers(-1, 65535, -3, true, GREEN, 1LL << 40, 7, "stack");
     take_floats(0.5f, 2, -1.25);
     take_structures((struct point){1, 2}, (struct large){{3}}, 4, 5.5, 6, 7);
     take_text("tea\n\x1b", (void *)0x10);
     take_text("longer than eight", NULL);
     take_text((char *)8, NULL);
-    take_text(memcpy(page + 4093, "end", 3), NULL);
+    take_text(memcpy(page + PAGE - 3, "end", 3), NULL);
     take_text(NULL, NULL);
     take_nothing();
     puts("done");

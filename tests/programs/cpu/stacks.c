@@ -1,6 +1,7 @@
 /* Burns CPU time in `leaf`, under the kind of stack that the argument names. */
 #define _GNU_SOURCE
 #include "burn.h"
+#include "calling_code.h"
 #include <alloca.h>
 #include <signal.h>
 #include <stdio.h>
@@ -49,12 +50,11 @@ FRAME static void ask_the_time(void)
             clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
-/* push %rbp; mov %rsp,%rbp; call *%rdi; pop %rbp; ret */
 FRAME static void generate(void)
 {
-    static const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
     int all = PROT_READ | PROT_WRITE | PROT_EXEC;
     void *page = memcpy(mmap(0, 4096, all, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), code, sizeof code);
+    __builtin___clear_cache(page, (char *)page + sizeof code);
     char path[64];
     sprintf(path, "/tmp/perf-%d.map", getpid());
     FILE *map = fopen(path, "w");

@@ -9,11 +9,11 @@
 
 static int evaluated;
 
-static long now(void)
+static int64_t now(void)
 {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1000000000 + time.tv_nsec;
+    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
 }
 
 FRAME static void order(int id)
@@ -22,7 +22,7 @@ FRAME static void order(int id)
              TW_F64(price, id * 1.5), TW_I64(clock, now()));
 }
 
-FRAME static void wait_for(long end)
+FRAME static void wait_for(int64_t end)
 {
     while (now() < end) {
     }

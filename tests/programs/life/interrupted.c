@@ -4,7 +4,8 @@
 #include <setjmp.h>
 #include <sys/mman.h>
 
-enum { PAGE = 4096, MOST_LEVELS = 16 };
+#define PAGE getpagesize()
+enum { MOST_LEVELS = 16 };
 static char *pages;
 static int levels;
 static sigjmp_buf escape;

@@ -9,13 +9,18 @@
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define RETURN(action) BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_##action)
 #define ALLOW(call) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), RETURN(ALLOW)
+#ifdef SYS_mmap2
+#define ALLOW_MMAP ALLOW(mmap2)
+#else
+#define ALLOW_MMAP ALLOW(mmap)
+#endif
 
 /* `how` is "prctl", "syscall" or "strict". */
 static void enter_sandbox(const char *how)
 {
     struct sock_filter rules[] = {
         LOAD(nr), ALLOW(read), ALLOW(write), ALLOW(exit), ALLOW(exit_group), ALLOW(clone),
-        ALLOW(clone3), ALLOW(mmap), ALLOW(mprotect), ALLOW(munmap), ALLOW(madvise), ALLOW(brk),
+        ALLOW(clone3), ALLOW_MMAP, ALLOW(mprotect), ALLOW(munmap), ALLOW(madvise), ALLOW(brk),
         ALLOW(rt_sigprocmask), ALLOW(rt_sigaction), ALLOW(set_robust_list), ALLOW(rseq),
         ALLOW(getrandom),
         /* libc's futex operations all have a flag, which a wait between processes lacks. */

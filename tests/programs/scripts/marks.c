@@ -12,7 +12,7 @@ int main(int count, char **words)
     for (int id = 0; id < 2 + count; id++) {
         if (shop_order_semaphore) {
             guarded++;
-            STAP_PROBE4(shop, order, -id, "tea", stock[id], 1L << 40);
+            STAP_PROBE4(shop, order, -id, "tea", stock[id], 1LL << 40);
         }
     }
     STAP_PROBE(shop, closed);
