@@ -1,6 +1,6 @@
 use crate::support::*;
 use tracewright_abi::ElfAddress;
-use tracewright_binary::{Binary, Tracepoint};
+use tracewright_binary::{Binary, Reading, Tracepoint};
 use tracewright_testkit::{Scratch, workspace_root};
 
 fn build(script: &str) -> Scratch {
@@ -50,6 +50,39 @@ fn every_linker_s_notes_are_read_as_readelf_reads_them() {
                 let offset = binary.file_offset(address).unwrap().0 as usize;
                 assert_eq!(bytes[offset], 0x90, "{linker}: no nop at {address}");
             }
+        }
+    }
+}
+
+#[test]
+fn other_architectures_give_the_same_notes() {
+    let targets: [(_, _, &[u8], u64); 4] = [
+        ("powerpc64le-linux-gnu", "", &[0, 0, 0, 0x60], 64 << 10),
+        ("aarch64-linux-gnu", "", &[0x1f, 0x20, 0x03, 0xd5], 64 << 10),
+        ("arm-linux-gnueabihf", "-marm", &[0, 0xf0, 0x20, 0xe3], 4 << 10),
+        ("arm-linux-gnueabihf", "-mthumb", &[0, 0xbf], 4 << 10),
+    ];
+    for (triple, flags, nop, page) in targets {
+        for compiler in [format!("{triple}-gcc"), format!("clang --target={triple} -fuse-ld=lld")] {
+            let case = format!("{compiler} {flags} -O2 -ffunction-sections -Wl,--gc-sections");
+            let scratch = build(&format!("{case} $PROGRAMS/header/shop.c -o shop"));
+            let binary = open(&scratch, "shop");
+            let order = &binary.tracepoints().found[1];
+            let expected =
+                "shop:order Event info, id: i32, item: str, note: str, state: enum LOST=-5 PAID=3";
+            assert_eq!(describe(order), expected, "{case}");
+
+            let (address, semaphore) = readelf_probe(&scratch, "shop", "order");
+            assert_eq!(order.uses, [ElfAddress(address)], "{case}");
+            let offset = |address| binary.file_offset(ElfAddress(address)).unwrap().0;
+            let bytes = std::fs::read(scratch.path("shop")).unwrap();
+            assert!(bytes[offset(address) as usize..].starts_with(nop), "{case}");
+            assert!(offset(semaphore) % page < 256, "{case}: the sites do not start a page");
+
+            let (marks, problems) = binary.marks();
+            let mark = marks.iter().find(|mark| mark.name == "order").unwrap();
+            let numbers = mark.arguments.iter().filter(|it| matches!(it, Reading::Number { .. }));
+            assert_eq!((numbers.count(), mark.is_own, problems), (5, true, vec![]), "{case}");
         }
     }
 }
