@@ -26,7 +26,8 @@ pub fn slot(arch: Arch, register: u16) -> Option<u16> {
         // The flags.
         (Arch::X86_64, 49) => Some(18),
         (Arch::Aarch64, 0..=32) | (Arch::Arm, 0..=15) | (Arch::Ppc64Le, 0..=31) => Some(register),
-        // The link and count registers.
+        // The condition, link and count registers.
+        (Arch::Ppc64Le, 64) => Some(38),
         (Arch::Ppc64Le, 65) => Some(36),
         (Arch::Ppc64Le, 66) => Some(35),
         _ => None,
