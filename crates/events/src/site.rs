@@ -3,7 +3,7 @@
 use std::mem::{self, MaybeUninit};
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::sync::atomic::{AtomicIsize, AtomicPtr, AtomicU16, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicIsize, AtomicPtr, AtomicU16, AtomicU32, AtomicU64, fence};
 
 type Emit = unsafe extern "C" fn(&Site, *const Value) -> u64;
 type Leave = unsafe extern "C" fn(&Site, u64, i32);
@@ -60,14 +60,28 @@ impl Site {
         !self.emit.load(Relaxed).is_null()
     }
 
+    /// Orders the agent's loads after both the switch and `emit`.
+    #[inline(always)]
+    fn acquire_emit(&self) -> *mut () {
+        if cfg!(not(target_arch = "x86_64")) {
+            let emit = self.emit.load(Relaxed);
+            fence(Acquire);
+            // A null may have been read ahead of the switch, so it is read again.
+            if !emit.is_null() {
+                return emit;
+            }
+        }
+        self.emit.load(Acquire)
+    }
+
     /// Gives a span's token, or 0.
     ///
     /// # Safety
     /// `values` is as the site's signature describes it.
     #[inline(always)]
     pub unsafe fn emit(&self, values: *const Value) -> u64 {
-        // SAFETY: the agent stores only such a function there. Acquire orders its other stores.
-        let emit = unsafe { mem::transmute::<*mut (), Option<Emit>>(self.emit.load(Acquire)) };
+        // SAFETY: the agent stores only such a function there.
+        let emit = unsafe { mem::transmute::<*mut (), Option<Emit>>(self.acquire_emit()) };
         // A closure here would be a frame on every event's stack in a debug build.
         let Some(emit) = emit else { return 0 };
         // SAFETY: the caller vouches for the values.
