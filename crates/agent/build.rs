@@ -28,13 +28,13 @@ fn rustc(name: &str, kind: &str, source: &Path, out: &Path) -> Command {
     command.args(["--target", &variable("TARGET"), "-Dclippy::undocumented_unsafe_blocks"]);
     command.args(["-Copt-level=3", "-Cpanic=abort", "-Ccodegen-units=1", "-Cforce-unwind-tables"]);
     // A cross build may have its standard library elsewhere.
- let flags = variable("CARGO_ENCODED_RUSTFLAGS");
- let flags: Vec<_> = flags.split('\x1f').collect();
- let is_sysroot = |at: &usize| flags[*at].starts_with("--sysroot") || (*at > 0 && flags[at - 1] == "--sysroot");
- command.args((0..flags.len()).filter(is_sysroot).map(|at| flags[at]));
- // Atomics that are chosen at run time would ask libc what the processor has.
- command.args((variable("CARGO_CFG_TARGET_ARCH") == "aarch64").then_some("-Ctarget-feature=-outline-atomics"));
- command.arg("--out-dir").arg(out).arg("-L").arg(out).arg(source.join("lib.rs"));
+    let flags = variable("CARGO_ENCODED_RUSTFLAGS");
+    let flags: Vec<_> = flags.split('\x1f').collect();
+    let is_sysroot = |at: &usize| {
+        flags[*at].starts_with("--sysroot") || (*at > 0 && flags[at - 1] == "--sysroot")
+    };
+    command.args((0..flags.len()).filter(is_sysroot).map(|at| flags[at]));
+    command.arg("--out-dir").arg(out).arg("-L").arg(out).arg(source.join("lib.rs"));
     command
 }
 

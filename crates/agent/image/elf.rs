@@ -26,21 +26,39 @@ struct Header {
     sections_offset: usize,
     flags: u32,
     sizes: [u16; 2],
-    segment_count: u16, about_sections: [u16; 3],
+    segment_count: u16,
+    about_sections: [u16; 3],
 }
 
 #[repr(C)]
 pub struct Segment {
-    pub kind: u32, #[cfg(target_pointer_width = "64")] pub flags: u32, pub offset: usize,
+    pub kind: u32,
+    #[cfg(target_pointer_width = "64")]
+    pub flags: u32,
+    pub offset: usize,
     pub address: usize,
     physical_address: usize,
     pub file_size: usize,
-    memory_size: usize, #[cfg(target_pointer_width = "32")] pub flags: u32, align: usize,
+    memory_size: usize,
+    #[cfg(target_pointer_width = "32")]
+    pub flags: u32,
+    align: usize,
 }
 
 #[repr(C)]
 struct Symbol {
-    name: u32, #[cfg(target_pointer_width = "32")] value: usize, #[cfg(target_pointer_width = "32")] size: usize, info: u8, other: u8, section: u16, #[cfg(target_pointer_width = "64")] value: usize, #[cfg(target_pointer_width = "64")] size: usize,
+    name: u32,
+    #[cfg(target_pointer_width = "32")]
+    value: usize,
+    #[cfg(target_pointer_width = "32")]
+    size: usize,
+    info: u8,
+    other: u8,
+    section: u16,
+    #[cfg(target_pointer_width = "64")]
+    value: usize,
+    #[cfg(target_pointer_width = "64")]
+    size: usize,
 }
 
 pub struct Note {
@@ -71,8 +89,8 @@ impl Module {
         let headers = unsafe { slice::from_raw_parts(segments as *const Segment, count) };
         // A static PIE has no PT_PHDR, but its headers follow the ELF header as usual.
         let first = headers.iter().find(|segment| segment.kind == PT_LOAD);
-        let assumed = first
-            .map_or(0, |first| first.address.wrapping_sub(first.offset) + size_of::<Header>());
+        let assumed =
+            first.map_or(0, |first| first.address.wrapping_sub(first.offset) + size_of::<Header>());
         let stated = headers.iter().find(|segment| segment.kind == PT_PHDR).map(|it| it.address);
         Self { bias: segments.wrapping_sub(stated.unwrap_or(assumed)), segments: headers }
     }
@@ -146,6 +164,7 @@ impl Module {
         self.bias.wrapping_add(start)..self.bias.wrapping_add(end)
     }
 
+    #[cfg(not(target_arch = "arm"))]
     pub fn place_of(&self, segment: &Segment) -> core::ops::Range<usize> {
         let start = self.bias.wrapping_add(segment.address);
         start..start + segment.file_size

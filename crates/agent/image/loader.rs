@@ -85,7 +85,8 @@ impl LinkMap {
 
 /// Finds the functions that [`interpose`] stands in front of.
 pub fn find_libc(program: Module) {
-    FIRST_NAMESPACE.store(program.debug_interface().unwrap_or(arch::libc().debug_interface), Relaxed);
+    FIRST_NAMESPACE
+        .store(program.debug_interface().unwrap_or(arch::libc().debug_interface), Relaxed);
     interpose::find_real_functions();
 }
 
@@ -203,7 +204,8 @@ fn redirect(process: &Process, function: usize) -> bool {
             return false;
         }
         (place as *mut u8).copy_from_nonoverlapping(jump.as_ptr(), jump.len());
-        arch::sync_code(place..place + jump.len()); sys::protect(page, size, sys::READ | sys::EXECUTE);
+        arch::sync_code(place..place + jump.len());
+        sys::protect(page, size, sys::READ | sys::EXECUTE);
     }
     true
 }

@@ -74,11 +74,13 @@ impl<'a> StackCopy<'a> {
             self.call_site as u64,
             arch::SAVED_REGISTER_MASK,
         ];
-        about.into_iter().chain(self.registers.map(|it| it as u64)).for_each(|word| message.put_word(word));
+        about
+            .into_iter()
+            .chain(self.registers.map(|it| it as u64))
+            .for_each(|word| message.put_word(word));
         // SAFETY: `measure` found each page readable.
         unsafe {
-            message
-                .copy(self.registers[arch::SAVED_STACK_POINTER] as *const u8, self.length)
+            message.copy(self.registers[arch::SAVED_STACK_POINTER] as *const u8, self.length)
         };
     }
 }

@@ -98,9 +98,15 @@ fn start_under_loader() {
 #[repr(C)]
 pub struct Relocation {
     offset: usize,
-    #[cfg(target_pointer_width = "64")] kind: u32, #[cfg(target_pointer_width = "64")] symbol: u32, #[cfg(target_pointer_width = "64")] addend: usize,
- /// With the symbol above its low byte. The addend is in the word that is relocated.
- #[cfg(target_pointer_width = "32")] kind: u32,
+    #[cfg(target_pointer_width = "64")]
+    kind: u32,
+    #[cfg(target_pointer_width = "64")]
+    symbol: u32,
+    #[cfg(target_pointer_width = "64")]
+    addend: usize,
+    /// With the symbol above its low byte. The addend is in the word that is relocated.
+    #[cfg(target_pointer_width = "32")]
+    kind: u32,
 }
 
 /// Does the loader's job for a static program, and so reads no pointer of ours until it has.
@@ -118,8 +124,10 @@ pub unsafe extern "C" fn static_start(
         // SAFETY: the linker made the table, and each entry names a word of our data.
         unsafe {
             let place = (image + (*relocation).offset) as *mut usize;
- #[cfg(target_pointer_width = "64")] let (kind, addend) = ((*relocation).kind, (*relocation).addend);
- #[cfg(target_pointer_width = "32")] let (kind, addend) = ((*relocation).kind & 0xff, place.read_volatile());
+            #[cfg(target_pointer_width = "64")]
+            let (kind, addend) = ((*relocation).kind, (*relocation).addend);
+            #[cfg(target_pointer_width = "32")]
+            let (kind, addend) = ((*relocation).kind & 0xff, place.read_volatile());
             if kind == arch::RELOCATION_RELATIVE {
                 place.write_volatile(image + addend);
             } else if kind == arch::RELOCATION_THREAD_OFFSET {

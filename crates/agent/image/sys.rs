@@ -108,6 +108,7 @@ pub fn allocate_at(hint: usize, size: usize) -> Option<usize> {
 }
 
 /// Takes the faults of pages that are about to be written. Before Linux 5.14, it does nothing.
+#[cfg(not(target_arch = "arm"))]
 pub fn populate(address: usize, size: usize) {
     const POPULATE_WRITE: usize = 23;
     // SAFETY: it changes no contents.

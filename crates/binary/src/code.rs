@@ -17,8 +17,10 @@ pub struct CodeSymbol {
     pub raw: Bytes,
     demangled: OnceCell<String>,
     pub address: u64,
-/// Where every call passes.
-pub entry: u64, pub is_thumb: bool, pub size: u64,
+    /// Where every call passes.
+    pub entry: u64,
+    pub is_thumb: bool,
+    pub size: u64,
     pub role: Role,
 }
 
@@ -60,8 +62,8 @@ pub struct FrameRow {
     /// A register by its DWARF number, and how far above it the return address is. None if the
     /// return address is not just below the frame's address.
     pub return_address: Option<(u16, i64)>,
-/// The stack is as it was at the function's entry.
-pub is_frameless: bool,
+    /// The stack is as it was at the function's entry.
+    pub is_frameless: bool,
 }
 
 pub(crate) fn role(symbol: &RawSymbol) -> Role {
@@ -97,7 +99,9 @@ impl Binary {
                 ..symbol.name.iter().position(|&byte| byte == b'@').unwrap_or(symbol.name.len()),
             ),
             demangled: OnceCell::new(),
-            address: symbol.value, entry: self.entry_address(symbol, symbol.value).unwrap_or(symbol.value), is_thumb: symbol.is_thumb,
+            address: symbol.value,
+            entry: self.entry_address(symbol, symbol.value).unwrap_or(symbol.value),
+            is_thumb: symbol.is_thumb,
             size: symbol.size,
             role: role(symbol),
         });
@@ -121,12 +125,16 @@ impl Binary {
     }
 
     /// Of a function that has no symbol. On PPC64 it follows two instructions that set up r2.
- pub fn entry_by_code(&self, start: u64) -> u64 {
- let code = (self.arch() == Arch::Ppc64Le).then(|| self.read_up_to(ElfAddress(start), 8));
- if let Some([_, _, 0x4c | 0x40, 0x3c, _, _, 0x42, 0x38]) = code.as_deref() { start + 8 } else { start }
- }
+    pub fn entry_by_code(&self, start: u64) -> u64 {
+        let code = (self.arch() == Arch::Ppc64Le).then(|| self.read_up_to(ElfAddress(start), 8));
+        if let Some([_, _, 0x4c | 0x40, 0x3c, _, _, 0x42, 0x38]) = code.as_deref() {
+            start + 8
+        } else {
+            start
+        }
+    }
 
- pub fn plt_ranges(&self) -> Vec<Range<u64>> {
+    pub fn plt_ranges(&self) -> Vec<Range<u64>> {
         PLT_SECTIONS.iter().filter_map(|name| Some(self.section(name)?.addresses())).collect()
     }
 
@@ -162,8 +170,10 @@ impl Binary {
         let Ok(Some(section)) = self.eh_frame() else { return Vec::new() };
         let mut table = gimli::EhFrame::new(&section.data, self.endian());
         table.set_address_size(self.arch().word_size());
-if self.arch() == Arch::Aarch64 { table.set_vendor(gimli::Vendor::AArch64); }
-let stack_pointer = gimli::Register(Convention::of(self.arch()).stack_pointer());
+        if self.arch() == Arch::Aarch64 {
+            table.set_vendor(gimli::Vendor::AArch64);
+        }
+        let stack_pointer = gimli::Register(Convention::of(self.arch()).stack_pointer());
         let bases = gimli::BaseAddresses::default().set_eh_frame(section.address.0);
         let (mut entries, mut context) = (table.entries(&bases), gimli::UnwindContext::new());
         let (mut found, word) = (Vec::new(), i64::from(self.arch().word_size()));
@@ -183,10 +193,13 @@ let stack_pointer = gimli::Register(Convention::of(self.arch()).stack_pointer())
                 let address = row.start_address();
                 if address < row.end_address() {
                     let is_frameless = match self.arch() {
- Arch::X86_64 => return_address == Some((stack_pointer.0, 0)),
- _ => *row.cfa() == CfaRule::RegisterAndOffset { register: stack_pointer, offset: 0 },
- };
- found.push((address, Some(FrameRow { return_address, is_frameless })));
+                        Arch::X86_64 => return_address == Some((stack_pointer.0, 0)),
+                        _ => {
+                            *row.cfa()
+                                == CfaRule::RegisterAndOffset { register: stack_pointer, offset: 0 }
+                        }
+                    };
+                    found.push((address, Some(FrameRow { return_address, is_frameless })));
                 }
             }
             found.push((fde.end_address(), None));

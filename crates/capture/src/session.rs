@@ -88,7 +88,10 @@ impl Session {
         let machine = system.machine().to_string_lossy().into_owned();
         let arch = Arch::from_machine_name(&machine);
         let Some((arch, registers)) = arch.zip(arch.and_then(user_register_mask)) else {
-            return Err(Error::refused(format!("cannot record on {machine}"), "use x86-64, ppc64le, AArch64 or ARMv7"));
+            return Err(Error::refused(
+                format!("cannot record on {machine}"),
+                "use x86-64, ppc64le, AArch64 or ARMv7",
+            ));
         };
         let mut period = options.frequency.map(sample_period).transpose()?;
         let hooks = options.tracing.as_ref().map(|tracing| &tracing.hooks);

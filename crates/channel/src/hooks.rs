@@ -27,7 +27,8 @@ pub struct Heading {
     pub stubs_size: u32,
     pub distances: u32,
     pub addresses: u32,
-    pub own_addresses: u32, pub semaphores: u32,
+    pub own_addresses: u32,
+    pub semaphores: u32,
     pub edits: u32,
 }
 

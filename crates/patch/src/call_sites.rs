@@ -1,7 +1,9 @@
 //! What the instruction before a return address called. After a tail call, that is not the function
 //! that sees the address.
 
-use crate::Functions; use crate::flow::Flow; use crate::words::{self, Machine, Word};
+use crate::Functions;
+use crate::flow::Flow;
+use crate::words::{self, Machine, Word};
 use iced_x86::{Decoder, DecoderOptions, Mnemonic};
 use tracewright_abi::ElfAddress;
 use tracewright_binary::{Binary, Import};
@@ -17,20 +19,36 @@ pub enum Called<'a> {
 }
 
 impl Functions {
- fn called_by_word(&self, machine: &dyn Machine, binary: &Binary, return_address: u64) -> Called<'_> {
- let address = return_address.wrapping_sub(4);
- // Thumb code is not decoded.
- let bytes = binary.read(ElfAddress(address), 4).filter(|_| address.is_multiple_of(4)).and_then(|it| it.try_into().ok());
- match bytes.map(|bytes| machine.flow(Word { address, bits: u32::from_le_bytes(bytes) }, &[])) {
- Some(Flow::Call(Some(target))) if let Some(import) = self.imports.get(&target) => Called::Import(import),
- Some(Flow::Call(Some(target))) if let Some(function) = self.starting_at(target) => Called::Function(function),
- Some(Flow::Call(_)) | None => Called::Pointer,
- Some(_) => Called::Nothing,
- }
- }
+    fn called_by_word(
+        &self,
+        machine: &dyn Machine,
+        binary: &Binary,
+        return_address: u64,
+    ) -> Called<'_> {
+        let address = return_address.wrapping_sub(4);
+        // Thumb code is not decoded.
+        let bytes = binary
+            .read(ElfAddress(address), 4)
+            .filter(|_| address.is_multiple_of(4))
+            .and_then(|it| it.try_into().ok());
+        match bytes
+            .map(|bytes| machine.flow(Word { address, bits: u32::from_le_bytes(bytes) }, &[]))
+        {
+            Some(Flow::Call(Some(target))) if let Some(import) = self.imports.get(&target) => {
+                Called::Import(import)
+            }
+            Some(Flow::Call(Some(target))) if let Some(function) = self.starting_at(target) => {
+                Called::Function(function)
+            }
+            Some(Flow::Call(_)) | None => Called::Pointer,
+            Some(_) => Called::Nothing,
+        }
+    }
     pub fn called_before(&self, binary: &Binary, return_address: u64) -> Called<'_> {
         const LONGEST_CALL: u64 = 8;
- if let Some(machine) = words::machine(binary.arch()) { return self.called_by_word(machine, binary, return_address); }
+        if let Some(machine) = words::machine(binary.arch()) {
+            return self.called_by_word(machine, binary, return_address);
+        }
         let start = return_address.saturating_sub(LONGEST_CALL);
         let Some(bytes) = binary.read(ElfAddress(start), (return_address - start) as usize) else {
             return Called::Pointer;

@@ -14,18 +14,29 @@ pub(crate) enum Flow {
     Next,
     /// None through a pointer.
     Call(Option<u64>),
-    Jump { target: u64, is_conditional: bool },
+    Jump {
+        target: u64,
+        is_conditional: bool,
+    },
     /// To some function.
     JumpByPointer,
     /// Within its own.
     JumpByTable,
     /// As for an [`Exit`].
-    Return { pops: i64, condition: Option<Term> },
+    Return {
+        pops: i64,
+        condition: Option<Term>,
+    },
 }
 
 impl Flow {
     pub fn falls_through(&self) -> bool {
-        matches!(self, Self::Next | Self::Jump { is_conditional: true, .. } | Self::Return { condition: Some(_), .. })
+        matches!(
+            self,
+            Self::Next
+                | Self::Jump { is_conditional: true, .. }
+                | Self::Return { condition: Some(_), .. }
+        )
     }
 }
 
@@ -76,12 +87,15 @@ impl Survey {
 
     /// Where a breakpoint for that address goes. The kernel would single-step an `endbr64`.
     pub fn check_breakpoint(&self, functions: &Functions, address: u64) -> Result<u64, Refusal> {
-        self.check_module().or_else(|refusal| refusal.is_about_the_jump().then_some(()).ok_or(refusal))?;
+        self.check_module()
+            .or_else(|refusal| refusal.is_about_the_jump().then_some(()).ok_or(refusal))?;
         let function = functions.around(address).ok_or(Refusal::NoInstruction)?;
         let extent = functions.extent(function);
         match self.machine {
             _ if functions.all[function].is_thumb => Err(Refusal::Thumb),
-            _ if self.lines(extent.clone()).iter().all(|line| line.address != address) => Err(Refusal::NoInstruction),
+            _ if self.lines(extent.clone()).iter().all(|line| line.address != address) => {
+                Err(Refusal::NoInstruction)
+            }
             Some(machine) if self.is_reserving(machine, extent, address) => Err(Refusal::Reserving),
             None if self.code(address).starts_with(&END_BRANCH) => Ok(address + 4),
             _ => Ok(address),
@@ -101,20 +115,34 @@ impl Survey {
 
     pub fn exits(&self, functions: &Functions, function: usize) -> Exits {
         let (mut exits, reached) = (Exits::default(), self.reached_from(function));
-        let (thumb, others): (Vec<_>, Vec<_>) = reached.iter().partition(|&&it| functions.all[it].is_thumb);
+        let (thumb, others): (Vec<_>, Vec<_>) =
+            reached.iter().partition(|&&it| functions.all[it].is_thumb);
         let mut escapes = reached.len() > MOST_REACHED || !thumb.is_empty();
-        for Line { address, flow, .. } in others.into_iter().flat_map(|piece| self.lines(functions.extent(piece))) {
+        for Line { address, flow, .. } in
+            others.into_iter().flat_map(|piece| self.lines(functions.extent(piece)))
+        {
             match flow {
-                Flow::Return { pops, condition } => exits.returns.push(Exit { address, pops, condition }),
-                Flow::Jump { target, .. } => escapes |= functions.around(target).is_none_or(|it| !functions.extent(it).contains(&target)),
+                Flow::Return { pops, condition } => {
+                    exits.returns.push(Exit { address, pops, condition })
+                }
+                Flow::Jump { target, .. } => {
+                    escapes |= functions
+                        .around(target)
+                        .is_none_or(|it| !functions.extent(it).contains(&target))
+                }
                 Flow::JumpByPointer => escapes = true,
                 _ => {}
             }
         }
         if escapes {
-            let (entry, pops) = (functions.all[function].entry, if self.machine.is_some() { 0 } else { -8 });
+            let (entry, pops) =
+                (functions.all[function].entry, if self.machine.is_some() { 0 } else { -8 });
             let after_calls = self.return_sites(functions).get(&entry).into_iter().flatten();
-            exits.after_calls.extend(after_calls.map(|&address| Exit { address, pops, condition: None }));
+            exits.after_calls.extend(after_calls.map(|&address| Exit {
+                address,
+                pops,
+                condition: None,
+            }));
             let is_jumped_to = self.landings_in(entry..entry + 1).iter().any(|it| it.1 != ANYWHERE);
             exits.is_partial = functions.all[function].import.is_none() || is_jumped_to;
         }
@@ -131,14 +159,17 @@ impl Survey {
             Flow::Jump { .. } | Flow::JumpByPointer => Some(Exit { address, ..Exit::default() }),
             _ => None,
         };
-        (has_loop && !self.facts[function].has_call).then(|| self.lines(extent.clone()).into_iter().filter_map(leaving).collect())
+        (has_loop && !self.facts[function].has_call)
+            .then(|| self.lines(extent.clone()).into_iter().filter_map(leaving).collect())
     }
 
     /// For each address that is called, where those calls return to.
     fn return_sites(&self, functions: &Functions) -> &FxHashMap<u64, Vec<u64>> {
         self.return_sites.get_or_init(|| {
             let (mut sites, all) = (FxHashMap::<_, Vec<_>>::default(), 0..functions.all.len());
-            for extent in all.filter(|&it| !functions.all[it].is_thumb).map(|it| functions.extent(it)) {
+            for extent in
+                all.filter(|&it| !functions.all[it].is_thumb).map(|it| functions.extent(it))
+            {
                 for Line { next, flow, .. } in self.lines(extent.clone()) {
                     if let (Flow::Call(Some(target)), true) = (flow, extent.contains(&next)) {
                         sites.entry(target).or_default().push(next);

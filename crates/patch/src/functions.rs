@@ -6,8 +6,9 @@ use tracewright_binary::{Binary, CodeSymbol, DebugSearch, Import, Role};
 
 pub struct Function {
     pub address: u64,
-/// Where every call passes.
-pub entry: u64, pub is_thumb: bool,
+    /// Where every call passes.
+    pub entry: u64,
+    pub is_thumb: bool,
     /// None if nothing says where it ends.
     pub end: Option<u64>,
     /// The best known first. Empty for a function that only the unwind table has.
@@ -17,9 +18,16 @@ pub entry: u64, pub is_thumb: bool,
 }
 
 impl Function {
- fn unnamed(binary: &Binary, Range { start, end }: Range<u64>, import: Option<String>) -> Self {
- Self { address: start, entry: binary.entry_by_code(start), is_thumb: false, end: Some(end), symbols: Vec::new(), import }
- }
+    fn unnamed(binary: &Binary, Range { start, end }: Range<u64>, import: Option<String>) -> Self {
+        Self {
+            address: start,
+            entry: binary.entry_by_code(start),
+            is_thumb: false,
+            end: Some(end),
+            symbols: Vec::new(),
+            import,
+        }
+    }
     pub fn role(&self) -> Role {
         let is_resolver = self.symbols.iter().any(|symbol| symbol.role == Role::Resolver);
         let first = self.symbols.first().map_or(Role::Function, |symbol| symbol.role);
@@ -48,7 +56,11 @@ impl Functions {
                     last.end = last.end.max(end);
                     last.symbols.push(symbol);
                 }
-                None => all.push(Function { address: symbol.address, entry: symbol.entry, is_thumb: symbol.is_thumb, end,
+                None => all.push(Function {
+                    address: symbol.address,
+                    entry: symbol.entry,
+                    is_thumb: symbol.is_thumb,
+                    end,
                     symbols: vec![symbol],
                     import: None,
                 }),
@@ -69,10 +81,13 @@ impl Functions {
         if with_plt {
             // Some linkers give stubs symbols of their own.
             let stubs = binary.plt_stubs().unwrap_or_default();
-let is_stub = |address| plt.iter().chain(stubs.iter().map(|it| &it.0)).any(|it| it.contains(&address));
-all.retain(|function| !is_stub(function.address)); all.extend(stubs.into_iter().map(|(range, name)| {
-                Function::unnamed(binary, range, Some(name))
-            }));
+            let is_stub = |address| {
+                plt.iter().chain(stubs.iter().map(|it| &it.0)).any(|it| it.contains(&address))
+            };
+            all.retain(|function| !is_stub(function.address));
+            all.extend(
+                stubs.into_iter().map(|(range, name)| Function::unnamed(binary, range, Some(name))),
+            );
         }
         all.sort_by_key(|function| function.address);
         all.dedup_by_key(|function| function.address);
@@ -86,8 +101,9 @@ all.retain(|function| !is_stub(function.address)); all.extend(stubs.into_iter().
     }
 
     /// Or that has its entry there.
-pub fn starting_at(&self, address: u64) -> Option<usize> {
-        self.around(address).filter(|&it| [self.all[it].address, self.all[it].entry].contains(&address))
+    pub fn starting_at(&self, address: u64) -> Option<usize> {
+        self.around(address)
+            .filter(|&it| [self.all[it].address, self.all[it].entry].contains(&address))
     }
 
     /// The last that starts at or before the address.

@@ -13,15 +13,21 @@ impl Survey {
         functions: &Functions,
         resolver: usize,
     ) -> Result<Vec<usize>, Refusal> {
-        let helpers = self.lines(functions.extent(resolver)).into_iter().filter_map(|line| match line.flow {
-            Flow::Call(Some(target)) | Flow::Jump { target, .. } => functions.starting_at(target),
-            _ => None,
+        let helpers =
+            self.lines(functions.extent(resolver)).into_iter().filter_map(|line| match line.flow {
+                Flow::Call(Some(target)) | Flow::Jump { target, .. } => {
+                    functions.starting_at(target)
+                }
+                _ => None,
+            });
+        let mentions = helpers.chain([resolver]).map(|it| functions.extent(it)).flat_map(|code| {
+            match self.machine {
+                Some(machine) => machine.mentions(&self.words(machine, code)),
+                None => self.mentions_of_x86(code),
+            }
         });
-        let mentions = helpers.chain([resolver]).map(|it| functions.extent(it)).flat_map(|code| match self.machine {
-            Some(machine) => machine.mentions(&self.words(machine, code)),
-            None => self.mentions_of_x86(code),
-        });
-        let (mut found, is_of_vdso) = (Vec::new(), |name: Vec<u8>| name.starts_with(b"__vdso_") || name == b"__kernel_");
+        let (mut found, is_of_vdso) =
+            (Vec::new(), |name: Vec<u8>| name.starts_with(b"__vdso_") || name == b"__kernel_");
         for address in mentions {
             match functions.starting_at(self.pointers.get(&address).copied().unwrap_or(address)) {
                 Some(function) => found.push(function),

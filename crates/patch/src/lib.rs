@@ -14,7 +14,9 @@ mod plan;
 mod refusal;
 
 mod stubs;
-mod survey; mod words; mod x86;
+mod survey;
+mod words;
+mod x86;
 
 pub use call_sites::Called;
 pub use capture::{Capture, Task};

@@ -1,8 +1,8 @@
 //! A whole module's plan.
 
 use crate::stubs::{Place, Stubs};
-use crate::{words, x86};
 use crate::{Capture, Functions, Refusal, Survey};
+use crate::{words, x86};
 use std::collections::{BTreeMap, BTreeSet};
 use tracewright_binary::Binary;
 use tracewright_channel::hooks::Edit;
@@ -38,7 +38,9 @@ pub struct Plan {
     stubs: Vec<u8>,
     distances: Vec<u32>,
     addresses: Vec<u32>,
-    own_addresses: Vec<u32>, semaphores: Vec<u32>, pub(crate) edits: Vec<Edit>,
+    own_addresses: Vec<u32>,
+    semaphores: Vec<u32>,
+    pub(crate) edits: Vec<Edit>,
 }
 
 impl Plan {
@@ -64,20 +66,36 @@ impl Plan {
         };
         let (mut plan, mut by_function) = (Self::default(), BTreeMap::<_, Vec<_>>::new());
         for (index, request) in requests.iter().enumerate() {
-            plan.outcomes.push(function_of(request.aim).map(|function| by_function.entry(function).or_default().push(index)));
+            plan.outcomes.push(
+                function_of(request.aim)
+                    .map(|function| by_function.entry(function).or_default().push(index)),
+            );
         }
-        let Stubs { bytes, distances, addresses, own_addresses, places, .. } = match survey.machine {
-            Some(machine) => words::plan(machine, (functions, survey), requests, by_function, &mut plan),
+        let Stubs { bytes, distances, addresses, own_addresses, places, .. } = match survey.machine
+        {
+            Some(machine) => {
+                words::plan(machine, (functions, survey), requests, by_function, &mut plan)
+            }
             None => x86::plan(binary, (functions, survey), requests, by_function, &mut plan),
         };
         let planted = requests.iter().zip(&plan.outcomes).filter(|(_, outcome)| outcome.is_ok());
-        let semaphores: BTreeSet<_> = planted.filter_map(|(request, _)| match request.aim {
-            Aim::Point { semaphore, .. } => u32::try_from(semaphore?).ok(),
-            Aim::Calls(_) => None,
-        }).collect();
+        let semaphores: BTreeSet<_> = planted
+            .filter_map(|(request, _)| match request.aim {
+                Aim::Point { semaphore, .. } => u32::try_from(semaphore?).ok(),
+                Aim::Calls(_) => None,
+            })
+            .collect();
         plan.islands.sort_unstable();
         plan.moved.sort_unstable();
-        Self { stubs: bytes, distances, addresses, own_addresses, semaphores: Vec::from_iter(semaphores), places, ..plan }
+        Self {
+            stubs: bytes,
+            distances,
+            addresses,
+            own_addresses,
+            semaphores: Vec::from_iter(semaphores),
+            places,
+            ..plan
+        }
     }
 
     pub fn stubs_size(&self) -> u64 {

@@ -7,7 +7,11 @@ pub enum Refusal {
     CallInStart,
     Unmovable,
     NoRoom,
-    NoInstruction, Reserving, OnlyKernel, Thumb, NotCalled,
+    NoInstruction,
+    Reserving,
+    OnlyKernel,
+    Thumb,
+    NotCalled,
     Untyped,
     ChosenElsewhere,
     Reserved,
@@ -26,7 +30,9 @@ impl Refusal {
                 | BranchIntoStart
                 | CallInStart
                 | Unmovable
-                | NoRoom | OnlyKernel | TextRelocations
+                | NoRoom
+                | OnlyKernel
+                | TextRelocations
                 | TooFar
         )
     }
@@ -38,7 +44,12 @@ impl Refusal {
             Self::Unmovable => "its first instructions cannot be moved",
             Self::NoRoom => "there is no room for a jump there",
             Self::NoInstruction => "no instruction of a known function starts there",
-            Self::Reserving => "it lies in an atomic sequence, which a probe would restart for ever", Self::OnlyKernel => "only the kernel probes code on ARM", Self::Thumb => "it is Thumb code, which the kernel cannot probe; build it with -marm", Self::NotCalled => "it is not entered by a call",
+            Self::Reserving => {
+                "it lies in an atomic sequence, which a probe would restart for ever"
+            }
+            Self::OnlyKernel => "only the kernel probes code on ARM",
+            Self::Thumb => "it is Thumb code, which the kernel cannot probe; build it with -marm",
+            Self::NotCalled => "it is not entered by a call",
             Self::Untyped => "its symbol has no type, size or unwind entry, so it may be data",
             Self::ChosenElsewhere => "it is an IFUNC that may choose code outside its module",
             Self::Reserved => "the loader tells of new modules through it",

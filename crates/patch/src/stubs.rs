@@ -40,7 +40,8 @@ impl<'a> Stubs<'a> {
         self.captures.insert(capture, self.here());
         self.bytes.extend(capture.heading());
         for step in capture.steps() {
-            self.addresses.extend((step.operation == Operation::Bias).then_some(self.bytes.len() as u32));
+            self.addresses
+                .extend((step.operation == Operation::Bias).then_some(self.bytes.len() as u32));
             self.bytes.extend(step.bytes());
         }
     }

@@ -1,6 +1,7 @@
 //! One pass over all of a module's code, for where branches land and what is padding.
 
-use crate::x86::Padding; use crate::words::{self, Machine};
+use crate::words::{self, Machine};
+use crate::x86::Padding;
 use crate::{Functions, Refusal};
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
@@ -34,14 +35,17 @@ pub(crate) struct Facts {
     pub has_call: bool,
     /// Itself, or through a function that it jumps to.
     pub reads_return_address: bool,
-    pub is_called: bool, pub is_branched_to: bool,
+    pub is_called: bool,
+    pub is_branched_to: bool,
     /// The functions that it jumps into.
     pub jumps: Vec<usize>,
 }
 
 pub struct Survey {
     /// None for x86-64.
-pub(crate) machine: Option<&'static dyn Machine>, sections: Vec<Section>, pub(crate) rows: Vec<(u64, Option<FrameRow>)>,
+    pub(crate) machine: Option<&'static dyn Machine>,
+    sections: Vec<Section>,
+    pub(crate) rows: Vec<(u64, Option<FrameRow>)>,
     pub(crate) pointers: FxHashMap<u64, u64>,
     /// Each target and its source, sorted.
     pub(crate) landings: Vec<(u64, u64)>,
@@ -63,12 +67,13 @@ impl Survey {
         }
         let end = sections.last().map_or(0, |last| last.address.0 + last.data.len() as u64);
         let refusals = [
-            (binary.is_from_go(), Refusal::Go), 
+            (binary.is_from_go(), Refusal::Go),
             (binary.has_text_relocations(), Refusal::TextRelocations),
             (end > i32::MAX as u64, Refusal::TooFar),
         ];
         let mut survey = Self {
-            machine: words::machine(binary.arch()), sections: sections.clone(),
+            machine: words::machine(binary.arch()),
+            sections: sections.clone(),
             rows: binary.frame_rows(),
             pointers: binary.relocated_pointers()?,
             landings: Vec::new(),
@@ -82,10 +87,11 @@ impl Survey {
             .landings
             .extend(starts.chain(survey.pointers.values().copied()).map(|at| (at, ANYWHERE)));
         match survey.machine {
- Some(machine) => (0..functions.all.len()).for_each(|index| survey.sweep_words(machine, functions, index)),
- None => survey.sweep_x86(binary, functions, sections),
- }
- survey.landings.sort_unstable();
+            Some(machine) => (0..functions.all.len())
+                .for_each(|index| survey.sweep_words(machine, functions, index)),
+            None => survey.sweep_x86(binary, functions, sections),
+        }
+        survey.landings.sort_unstable();
         survey.trim_padding();
         survey.follow_jumps();
         Ok(survey)
@@ -99,21 +105,27 @@ impl Survey {
     }
 
     /// Of a call or a jump that leaves its function. Gives the function that a jump goes into.
- pub(crate) fn note_arrival(&mut self, functions: &Functions, target: u64, is_call: bool, is_conditional: bool) -> Option<usize> {
- let other = functions.around(target).filter(|_| !self.code(target).is_empty())?;
- let is_start = functions.starting_at(target).is_some();
- self.facts[other].is_called |= is_start && is_call;
- self.facts[other].is_branched_to |= is_start && is_conditional;
- (!is_call).then_some(other)
- }
+    pub(crate) fn note_arrival(
+        &mut self,
+        functions: &Functions,
+        target: u64,
+        is_call: bool,
+        is_conditional: bool,
+    ) -> Option<usize> {
+        let other = functions.around(target).filter(|_| !self.code(target).is_empty())?;
+        let is_start = functions.starting_at(target).is_some();
+        self.facts[other].is_called |= is_start && is_call;
+        self.facts[other].is_branched_to |= is_start && is_conditional;
+        (!is_call).then_some(other)
+    }
 
- /// With what other functions have shown of it.
- pub(crate) fn keep_facts(&mut self, index: usize, facts: Facts) {
- let Facts { is_called, is_branched_to, .. } = self.facts[index];
- self.facts[index] = Facts { is_called, is_branched_to, ..facts };
- }
+    /// With what other functions have shown of it.
+    pub(crate) fn keep_facts(&mut self, index: usize, facts: Facts) {
+        let Facts { is_called, is_branched_to, .. } = self.facts[index];
+        self.facts[index] = Facts { is_called, is_branched_to, ..facts };
+    }
 
- fn follow_jumps(&mut self) {
+    fn follow_jumps(&mut self) {
         let inherits = |facts: &[Facts], index: usize| {
             !facts[index].reads_return_address
                 && facts[index].jumps.iter().any(|&other| facts[other].reads_return_address)
@@ -140,8 +152,7 @@ impl Survey {
     /// Unless the unwind table says that the function has a frame there.
     pub(crate) fn has_no_frame(&self, address: u64) -> bool {
         let row = self.rows[..self.rows.partition_point(|(start, _)| *start <= address)].last();
-        row.and_then(|&(_, row)| row)
-            .is_none_or(|row| row.is_frameless)
+        row.and_then(|&(_, row)| row).is_none_or(|row| row.is_frameless)
     }
 
     /// Whether it is a function at all, as opposed to a piece of one, or a label.
@@ -191,4 +202,3 @@ impl Survey {
         jumpers.all(|other| other == first).then_some(first)
     }
 }
-

@@ -10,8 +10,11 @@ unsafe extern "C" fn memcpy(to: *mut u8, from: *const u8, length: usize) -> *mut
     let words = length / size_of::<Word>();
     // SAFETY: the caller vouches for both ranges.
     unsafe {
-        (0..words).for_each(|it| to.cast::<Word>().add(it).write_volatile(from.cast::<Word>().add(it).read_volatile()));
-        (words * size_of::<Word>()..length).for_each(|it| to.add(it).write_volatile(from.add(it).read_volatile()));
+        (0..words).for_each(|it| {
+            to.cast::<Word>().add(it).write_volatile(from.cast::<Word>().add(it).read_volatile())
+        });
+        (words * size_of::<Word>()..length)
+            .for_each(|it| to.add(it).write_volatile(from.add(it).read_volatile()));
     }
     to
 }

@@ -124,7 +124,10 @@ fn entry_kind(stub: Stub, return_address: usize, has_thunk: bool) -> u8 {
 fn meet(
     process: &'static Process,
     counters: &Counters,
-    stub: Stub, frame: &Frame) -> (u32, Option<usize>) { let (header, return_address) = (process.channel.header(), frame.return_address);
+    stub: Stub,
+    frame: &Frame,
+) -> (u32, Option<usize>) {
+    let (header, return_address) = (process.channel.header(), frame.return_address);
     let module = callers::loaded().find(|module| module.code().contains(&return_address));
     let (caller, is_wanted) = match (Slot::of_thunk(return_address).and_then(Stub::of), module) {
         (Some(jumper), _) => (Caller::Tail(jumper.number()), jumper.has(action::IS_WANTED_CALLER)),
@@ -147,7 +150,8 @@ fn meet(
     let timed = (wants_thunk && slots::has_thunks()).then(|| take(true)).flatten();
     counters.untimed.fetch_add((wants_thunk && timed.is_none()).into(), Relaxed);
     let Some(slot) = timed.or_else(|| take(false)) else { return (pair, None) };
-    if let Some(thunk) = slot.thunk() { slot.for_thunk.store(frame.word_for_thunk(), Relaxed);
+    if let Some(thunk) = slot.thunk() {
+        slot.for_thunk.store(frame.word_for_thunk(), Relaxed);
         thread::current().announce(process, kind::THUNK, 16, |message| {
             [thunk, return_address].into_iter().for_each(|word| message.put_word(word as u64));
         });

@@ -3,7 +3,8 @@
 //! The recorder plans the jumps. On x86-64 the hot paths are in assembly; what they cannot do comes to
 //! [`calls`] with every register saved.
 
-mod ask; mod callers;
+mod ask;
+mod callers;
 pub mod calls;
 mod plant;
 pub mod slots;

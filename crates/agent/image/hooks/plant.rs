@@ -17,7 +17,8 @@ struct Plan {
     stubs: &'static [u8],
     distances: &'static [[u8; 4]],
     addresses: &'static [[u8; 4]],
-    own_addresses: &'static [[u8; 4]], semaphores: &'static [[u8; 4]],
+    own_addresses: &'static [[u8; 4]],
+    semaphores: &'static [[u8; 4]],
     edits: &'static [[u8; size_of::<Edit>()]],
 }
 
@@ -32,7 +33,8 @@ impl Plan {
             stubs: take(heading.stubs_size, 1)?,
             distances: take(heading.distances, 4)?.as_chunks().0,
             addresses: take(heading.addresses, 4)?.as_chunks().0,
-            own_addresses: take(heading.own_addresses, 4)?.as_chunks().0, semaphores: take(heading.semaphores, 4)?.as_chunks().0,
+            own_addresses: take(heading.own_addresses, 4)?.as_chunks().0,
+            semaphores: take(heading.semaphores, 4)?.as_chunks().0,
             edits: take(heading.edits, size_of::<Edit>())?.as_chunks().0,
         })
     }
@@ -107,7 +109,8 @@ fn plant(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>,
             let mut new = edit.new;
             let new = new.get_mut(..bytes(&edit).len()).unwrap_or_default();
             if let Some(distance) = new.last_chunk_mut().filter(|_| edit.leads_to_stubs != 0) {
-                *distance = arch::hooks::lengthen(u32::from_ne_bytes(*distance), shift).to_ne_bytes();
+                *distance =
+                    arch::hooks::lengthen(u32::from_ne_bytes(*distance), shift).to_ne_bytes();
             }
             // SAFETY: it is writable code, which no thread is running.
             unsafe { (place(&edit) as *mut u8).copy_from_nonoverlapping(new.as_ptr(), new.len()) };
@@ -152,14 +155,19 @@ fn place_stubs(module: Module, plan: &Plan) -> Result<Range<usize>, u64> {
         (start as *mut u8).copy_from_nonoverlapping(plan.stubs.as_ptr(), size);
         (start as *mut [usize; 2]).write(arch::hooks::hook_addresses());
         for place in offsets(plan.distances, 4).map(|place| place as *mut u32) {
-            place.write_unaligned(arch::hooks::lengthen(place.read_unaligned(), shift.wrapping_neg()));
+            place.write_unaligned(arch::hooks::lengthen(
+                place.read_unaligned(),
+                shift.wrapping_neg(),
+            ));
         }
         for place in offsets(plan.addresses, 8).map(|place| place as *mut usize) {
             place.write_unaligned(place.read_unaligned().wrapping_add(module.bias));
         }
-        for place in offsets(plan.own_addresses, 16).filter(|place| place.is_multiple_of(4)) { arch::hooks::set_own_address(&mut *(place as *mut [u32; 4]), place); }
-arch::sync_code(start..start + size);
-if !sys::protect(start, size, sys::READ | sys::EXECUTE) {
+        for place in offsets(plan.own_addresses, 16).filter(|place| place.is_multiple_of(4)) {
+            arch::hooks::set_own_address(&mut *(place as *mut [u32; 4]), place);
+        }
+        arch::sync_code(start..start + size);
+        if !sys::protect(start, size, sys::READ | sys::EXECUTE) {
             sys::release(start, size);
             return Err(outcome::FORBIDDEN);
         }

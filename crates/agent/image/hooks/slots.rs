@@ -26,10 +26,11 @@ pub mod task {
     pub const SLOW: u8 = 0xff;
 }
 
-#[repr(C, align(32))] pub struct Slot {
+#[repr(C, align(32))]
+pub struct Slot {
     pub return_address: AtomicUsize,
     /// What else the machine's thunks need.
-pub for_thunk: AtomicUsize,
+    pub for_thunk: AtomicUsize,
     pub resume: AtomicUsize,
     /// The offset of the next slot in its bucket. The first slot of all is never used.
     pub next: AtomicU32,
@@ -65,7 +66,7 @@ pub fn make_thunks() {
             core::ptr::write(address as *mut _, arch::hooks::thunk_at(address));
         }
         arch::sync_code(thunks());
-HAS_THUNKS.store(sys::protect(start, size, sys::READ | sys::EXECUTE), Relaxed);
+        HAS_THUNKS.store(sys::protect(start, size, sys::READ | sys::EXECUTE), Relaxed);
     }
 }
 
@@ -125,7 +126,7 @@ impl Slot {
             Some(slot)
         })?;
         slot.return_address.store(return_address, Relaxed);
-        
+
         Some(slot)
     }
 

@@ -94,14 +94,18 @@ pub unsafe extern "C" fn trace(index: usize, named: &[usize; 4], list: &VaList, 
         let vsnprintf: extern "C" fn(*mut u8, usize, usize, usize) -> i32 =
             core::mem::transmute(VSNPRINTF.load(Relaxed));
         let mut short = [0; SHORT_MESSAGE];
-        let Ok(length) =
-            usize::try_from(vsnprintf(short.as_mut_ptr(), short.len(), format, list.clone().as_argument()))
-        else {
+        let Ok(length) = usize::try_from(vsnprintf(
+            short.as_mut_ptr(),
+            short.len(),
+            format,
+            list.clone().as_argument(),
+        )) else {
             return;
         };
         let long = (length >= SHORT_MESSAGE).then(|| sys::allocate(length + 1)).flatten();
-        long.into_iter()
-            .for_each(|long| _ = vsnprintf(long as *mut u8, length + 1, format, list.clone().as_argument()));
+        long.into_iter().for_each(|long| {
+            _ = vsnprintf(long as *mut u8, length + 1, format, list.clone().as_argument())
+        });
         let message = match long {
             Some(long) => core::slice::from_raw_parts(long as *const u8, length),
             None => &short[..length.min(SHORT_MESSAGE - 1)],

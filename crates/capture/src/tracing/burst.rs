@@ -12,9 +12,11 @@ use tracewright_recording::{Record, Writer};
 #[inline(always)]
 pub fn fetch_beyond(words: &[AtomicU64]) {
     let _ahead = words.as_ptr().wrapping_byte_add(2048);
- #[cfg(target_arch = "x86_64")]
- // SAFETY: a prefetch never faults.
- unsafe { std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_ahead.cast()) }
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_ahead.cast())
+    }
 }
 
 /// The messages after such an event, for as long as they are just like it.

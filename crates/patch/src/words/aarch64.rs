@@ -12,7 +12,9 @@ pub struct Aarch64;
 /// The lowest bit and the width of a conditional branch's distance.
 fn conditional(word: Word) -> Option<(u32, u32)> {
     match () {
-        _ if word.is(0xff00_0000, 0x5400_0000) || word.is(0x7e00_0000, 0x3400_0000) => Some((5, 19)),
+        _ if word.is(0xff00_0000, 0x5400_0000) || word.is(0x7e00_0000, 0x3400_0000) => {
+            Some((5, 19))
+        }
         _ => word.is(0x7e00_0000, 0x3600_0000).then_some((5, 14)),
     }
 }
@@ -38,10 +40,15 @@ fn is_plain_pointer_call(word: Word) -> bool {
 impl Machine for Aarch64 {
     fn flow(&self, word: Word, before: &[Word]) -> Flow {
         // A switch adds its table's entry to a label.
-        let adds_to_target = |it: &Word| it.is(0xff00_0000, 0x8b00_0000) && it.field(0, 5) == word.field(5, 5);
+        let adds_to_target =
+            |it: &Word| it.is(0xff00_0000, 0x8b00_0000) && it.field(0, 5) == word.field(5, 5);
         match conditional(word) {
-            Some((lowest, width)) => Flow::Jump { target: word.reach(lowest, width), is_conditional: true },
-            _ if word.is(0xfc00_0000, 0x1400_0000) => Flow::Jump { target: word.reach(0, 26), is_conditional: false },
+            Some((lowest, width)) => {
+                Flow::Jump { target: word.reach(lowest, width), is_conditional: true }
+            }
+            _ if word.is(0xfc00_0000, 0x1400_0000) => {
+                Flow::Jump { target: word.reach(0, 26), is_conditional: false }
+            }
             _ if word.is(0xfc00_0000, 0x9400_0000) => Flow::Call(Some(word.reach(0, 26))),
             _ if word.is(0xfeff_f000, 0xd63f_0000) => Flow::Call(None),
             _ if word.is(0xffff_f000, 0xd65f_0000) => Flow::Return { pops: 0, condition: None },
@@ -56,14 +63,25 @@ impl Machine for Aarch64 {
     }
 
     fn mentions(&self, code: &[Word]) -> Vec<u64> {
-        let bases: Vec<_> = code.iter().filter_map(|&word| Some((word.field(0, 5), address_taken(word)?))).collect();
+        let bases: Vec<_> = code
+            .iter()
+            .filter_map(|&word| Some((word.field(0, 5), address_taken(word)?)))
+            .collect();
         let uses = code.iter().filter_map(|&word| match word.bits & 0xffc0_0000 {
             0x9100_0000 => Some((word.field(5, 5), word.field(10, 12))),
             0xf940_0000 => Some((word.field(5, 5), 8 * word.field(10, 12))),
             _ => None,
         });
-        let sums = uses.flat_map(|(register, offset)| bases.iter().filter(move |it| it.0 == register).map(move |it| it.1.wrapping_add(offset.into())));
-        let whole = code.iter().filter(|word| word.field(31, 1) == 0).filter_map(|&word| address_taken(word));
+        let sums = uses.flat_map(|(register, offset)| {
+            bases
+                .iter()
+                .filter(move |it| it.0 == register)
+                .map(move |it| it.1.wrapping_add(offset.into()))
+        });
+        let whole = code
+            .iter()
+            .filter(|word| word.field(31, 1) == 0)
+            .filter_map(|&word| address_taken(word));
         sums.chain(whole).collect()
     }
 
@@ -84,8 +102,10 @@ impl Assembler for Aarch64 {
         let traps = word.is(0xff00_0000, 0xd400_0000) || word.bits >> 16 == 0;
         // A hook keeps only the low 16 bytes of a vector register, and no predicate.
         let has_long_vectors = place > 0 && code.iter().any(|it| it.is(0x1e00_0000, 0x0400_0000));
-        let is_odd_load = is_literal_load(word) && (word.field(26, 1) == 1 || word.field(0, 5) == 31);
-        let is_odd_call = matches!(self.flow(word, &[]), Flow::Call(None)) && (!is_plain_pointer_call(word) || word.field(5, 5) == LINK);
+        let is_odd_load =
+            is_literal_load(word) && (word.field(26, 1) == 1 || word.field(0, 5) == 31);
+        let is_odd_call = matches!(self.flow(word, &[]), Flow::Call(None))
+            && (!is_plain_pointer_call(word) || word.field(5, 5) == LINK);
         !(traps || has_long_vectors || is_odd_load || is_odd_call)
     }
 
@@ -97,11 +117,11 @@ impl Assembler for Aarch64 {
         stubs.put_words(address, 0, &[0xa9bf_47f0]); // stp x16, x17, [sp, -16]!
         let pages = ((stubs.here() + 4) >> 12).wrapping_neg();
         let code = [
-            0x1000_0091,                                              // adr x17, after the jump
+            0x1000_0091,                                                    // adr x17, after the jump
             0x9000_0010 | (pages & 3) << 29 | (pages >> 2 & 0x7_ffff) << 5, // adrp x16, the stubs
-            0xf940_0210 | (hook / 8) << 10,                           // ldr x16, [x16, hook]
-            0xd61f_0200,                                              // br x16
-            0xa8c1_47f0,                                              // ldp x16, x17, [sp], 16
+            0xf940_0210 | (hook / 8) << 10,                                 // ldr x16, [x16, hook]
+            0xd61f_0200,                                                    // br x16
+            0xa8c1_47f0, // ldp x16, x17, [sp], 16
         ];
         stubs.put_words(address, 16, &code);
     }
@@ -114,7 +134,11 @@ impl Assembler for Aarch64 {
         };
         match (self.flow(word, &[]), conditional(word)) {
             (Flow::Jump { target, .. }, Some((lowest, width))) => {
-                stubs.put_words(here, 0, &[word.bits & !(((1 << width) - 1) << lowest) | 2 << lowest]);
+                stubs.put_words(
+                    here,
+                    0,
+                    &[word.bits & !(((1 << width) - 1) << lowest) | 2 << lowest],
+                );
                 jump_to(stubs, next, next);
                 return jump_to(stubs, target, here);
             }
@@ -128,13 +152,15 @@ impl Assembler for Aarch64 {
                 };
             }
             _ if let Some(address) = address_taken(word) => set(stubs, register, address),
-            _ if is_literal_load(word) => match [0xb940_0000, 0xf940_0000, 0xb980_0000].get(word.field(30, 2) as usize) {
-                Some(load) => {
-                    set(stubs, register, word.reach(5, 19));
-                    stubs.put_words(here, 0, &[load | register << 5 | register]);
+            _ if is_literal_load(word) => {
+                match [0xb940_0000, 0xf940_0000, 0xb980_0000].get(word.field(30, 2) as usize) {
+                    Some(load) => {
+                        set(stubs, register, word.reach(5, 19));
+                        stubs.put_words(here, 0, &[load | register << 5 | register]);
+                    }
+                    None => stubs.put_words(here, 0, &[NOP]),
                 }
-                None => stubs.put_words(here, 0, &[NOP]),
-            },
+            }
             _ => stubs.put_words(here, 0, &[word.bits]),
         }
         jump_to(stubs, next, next);

@@ -16,7 +16,9 @@ impl Machine for Arm {
         let (target, condition) = (word.reach(0, 24).wrapping_add(AHEAD), word.field(28, 4));
         let returning = |words: u32| Flow::Return { pops: 4 * i64::from(words), condition: None };
         match word.bits & 0x0fff_ffff {
-            _ if word.is(0xfe00_0000, 0xfa00_0000) => Flow::Call(Some(target + u64::from(word.field(24, 1)) * 2)),
+            _ if word.is(0xfe00_0000, 0xfa00_0000) => {
+                Flow::Call(Some(target + u64::from(word.field(24, 1)) * 2))
+            }
             _ if condition > ALWAYS => Flow::Next,
             0x0a00_0000..0x0b00_0000 => Flow::Jump { target, is_conditional: condition != ALWAYS },
             0x0b00_0000..0x0c00_0000 => Flow::Call(Some(target)),
@@ -51,7 +53,8 @@ impl Machine for Arm {
             _ if word.is(0x0fff_0f00, 0x028f_0000) => (word.field(0, 8), 8),
             _ => return 0..0,
         };
-        let distance = if word.field(23, 1) == 1 { i64::from(distance) } else { -i64::from(distance) };
+        let distance =
+            if word.field(23, 1) == 1 { i64::from(distance) } else { -i64::from(distance) };
         let start = word.address.wrapping_add(AHEAD).wrapping_add_signed(distance);
         start..start.saturating_add(size)
     }

@@ -82,7 +82,11 @@ pub(crate) fn machine(arch: Arch) -> Option<&'static dyn Machine> {
 
 impl Stubs<'_> {
     fn put_words(&mut self, stands_for: u64, pushed: u16, words: &[u32]) {
-        self.put(stands_for, pushed, &words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>());
+        self.put(
+            stands_for,
+            pushed,
+            &words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>(),
+        );
     }
 
     /// An address in the module, as data.
@@ -96,8 +100,11 @@ impl Survey {
     /// Without the data among them.
     pub(crate) fn words(&self, machine: &dyn Machine, range: Range<u64>) -> Vec<Word> {
         let all = self.code(range.start).as_chunks().0.iter().zip(range.step_by(4));
-        let mut words: Vec<_> = all.map(|(&bytes, address)| Word { address, bits: u32::from_le_bytes(bytes) }).collect();
-        let mut data: Vec<_> = words.iter().flat_map(|&word| machine.literals(word).step_by(4)).collect();
+        let mut words: Vec<_> = all
+            .map(|(&bytes, address)| Word { address, bits: u32::from_le_bytes(bytes) })
+            .collect();
+        let mut data: Vec<_> =
+            words.iter().flat_map(|&word| machine.literals(word).step_by(4)).collect();
         data.sort_unstable();
         words.retain(|word| data.binary_search(&word.address).is_err());
         words
@@ -105,12 +112,21 @@ impl Survey {
 
     pub(crate) fn lines_of_words(&self, machine: &dyn Machine, range: Range<u64>) -> Vec<Line> {
         let words = self.words(machine, range);
-        let line = |(place, &word): (usize, &Word)| Line { address: word.address, next: word.address + 4, flow: machine.flow(word, &words[..place]) };
+        let line = |(place, &word): (usize, &Word)| Line {
+            address: word.address,
+            next: word.address + 4,
+            flow: machine.flow(word, &words[..place]),
+        };
         words.iter().enumerate().map(line).collect()
     }
 
     /// A probe there would cancel the reservation each time, and the program would never get on.
-    pub(crate) fn is_reserving(&self, machine: &dyn Machine, function: Range<u64>, address: u64) -> bool {
+    pub(crate) fn is_reserving(
+        &self,
+        machine: &dyn Machine,
+        function: Range<u64>,
+        address: u64,
+    ) -> bool {
         let before = self.words(machine, function.start..address);
         let goes_on = |word: &&Word| machine.flow(**word, &[]).falls_through();
         let recent = before.iter().rev().take(LONGEST_RESERVATION).take_while(goes_on);

@@ -23,16 +23,21 @@ pub fn plan<'a>(
         let (extent, entry) = (functions.extent(function), functions.all[function].entry);
         let code = survey.words(machine, extent.clone());
         let movable = |address: u64| {
-            let place = code.binary_search_by_key(&address, |word| word.address).map_err(|_| Refusal::NoInstruction)?;
+            let place = code
+                .binary_search_by_key(&address, |word| word.address)
+                .map_err(|_| Refusal::NoInstruction)?;
             match () {
-                _ if survey.is_reserving(machine, extent.clone(), address) => Err(Refusal::Reserving),
+                _ if survey.is_reserving(machine, extent.clone(), address) => {
+                    Err(Refusal::Reserving)
+                }
                 _ if !assembler.can_move(&code, place) => Err(Refusal::Unmovable),
                 _ => Ok(code[place]),
             }
         };
         // One that makes calls has a frame, so no loop goes back to its start. That is a tail call.
         let sources = survey.landings_in(entry..entry + 1).iter().map(|&(_, source)| source);
-        let loops: Vec<_> = sources.filter(|it| extent.contains(it) && !survey.facts[function].has_call).collect();
+        let loops: Vec<_> =
+            sources.filter(|it| extent.contains(it) && !survey.facts[function].has_call).collect();
         let mut sites = BTreeMap::<u64, (Word, Vec<&Request>)>::new();
         own.sort_by_key(|&index| !matches!(requests[index].aim, Aim::Calls(_)));
         for index in own {
@@ -40,17 +45,29 @@ pub fn plan<'a>(
                 Aim::Calls(_) => (entry, &loops[..]),
                 Aim::Point { address, .. } => (address, &[][..]),
             };
-            let words: Result<Vec<_>, _> = loops.iter().chain([&address]).map(|&it| movable(it)).collect();
+            let words: Result<Vec<_>, _> =
+                loops.iter().chain([&address]).map(|&it| movable(it)).collect();
             plan.outcomes[index] = words.map(|words| {
-                words.into_iter().for_each(|word| _ = sites.entry(word.address).or_insert((word, Vec::new())));
+                words
+                    .into_iter()
+                    .for_each(|word| _ = sites.entry(word.address).or_insert((word, Vec::new())));
                 sites.entry(address).and_modify(|(_, stops)| stops.push(&requests[index]));
             });
         }
         let mut loop_target = None;
         for (word, stops) in sites.into_values() {
             let way_in = put_site(assembler, &mut stubs, word, &stops, (&loops, &mut loop_target));
-            let ([a, b, c, d], [e, f, g, h]) = (word.bits.to_le_bytes(), assembler.jump(way_in.wrapping_sub(word.address as u32)).to_le_bytes());
-            plan.edits.push(Edit { address: word.address as u32, length: 4, leads_to_stubs: 1, old: [a, b, c, d, 0], new: [e, f, g, h, 0] });
+            let ([a, b, c, d], [e, f, g, h]) = (
+                word.bits.to_le_bytes(),
+                assembler.jump(way_in.wrapping_sub(word.address as u32)).to_le_bytes(),
+            );
+            plan.edits.push(Edit {
+                address: word.address as u32,
+                length: 4,
+                leads_to_stubs: 1,
+                old: [a, b, c, d, 0],
+                new: [e, f, g, h, 0],
+            });
             plan.moved.push(word.address);
         }
     }
@@ -82,7 +99,11 @@ fn put_site<'a>(
     assembler.put_moved(stubs, word, &|stubs, target, stands_for| {
         let (here, offset) = (stubs.here(), inside.filter(|it| it.0 == target).map(|it| it.1));
         stubs.distances.extend(offset.is_none().then_some(here));
-        stubs.put_words(stands_for, 0, &[assembler.jump(offset.unwrap_or(target as u32).wrapping_sub(here))]);
+        stubs.put_words(
+            stands_for,
+            0,
+            &[assembler.jump(offset.unwrap_or(target as u32).wrapping_sub(here))],
+        );
     });
     way_in
 }

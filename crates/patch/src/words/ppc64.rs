@@ -47,7 +47,9 @@ fn condition(word: Word) -> Option<Term> {
     let bit = Term::Register(CONDITIONS).bits(31 - word.field(16, 5) as u8, 1, false);
     let is_last_turn = Term::Register(COUNT).with(Operator::Equal, constant(1));
     let tests = [(0x10, bit, options >> 3), (0x04, is_last_turn, options >> 1)].into_iter();
-    let tests = tests.filter(|it| options & it.0 == 0).map(|(_, term, wanted)| term.with(Operator::Equal, constant(wanted & 1)));
+    let tests = tests
+        .filter(|it| options & it.0 == 0)
+        .map(|(_, term, wanted)| term.with(Operator::Equal, constant(wanted & 1)));
     tests.reduce(|a, b| a.with(Operator::And, b))
 }
 
@@ -55,11 +57,20 @@ impl Machine for Ppc64 {
     fn flow(&self, word: Word, before: &[Word]) -> Flow {
         let is_relative = word.bits & 2 == 0;
         // A pointer to a function is always in r12.
-        let moves_pointer = || before.iter().rfind(|it| it.is(0xfc1f_ffff, 0x7c09_03a6)).is_none_or(|it| it.bits == MOVE_R12_TO_COUNT);
+        let moves_pointer = || {
+            before
+                .iter()
+                .rfind(|it| it.is(0xfc1f_ffff, 0x7c09_03a6))
+                .is_none_or(|it| it.bits == MOVE_R12_TO_COUNT)
+        };
         match (word.opcode(), word.field(1, 10)) {
             (opcode::JUMP, _) if is_relative && word.links() => Flow::Call(Some(word.reach(2, 24))),
-            (opcode::JUMP, _) if is_relative => Flow::Jump { target: word.reach(2, 24), is_conditional: false },
-            (opcode::BRANCH, _) if is_relative && !word.links() => Flow::Jump { target: word.reach(2, 14), is_conditional: true },
+            (opcode::JUMP, _) if is_relative => {
+                Flow::Jump { target: word.reach(2, 24), is_conditional: false }
+            }
+            (opcode::BRANCH, _) if is_relative && !word.links() => {
+                Flow::Jump { target: word.reach(2, 14), is_conditional: true }
+            }
             (opcode::TO_REGISTER, 16 | 528) if word.links() => Flow::Call(None),
             (opcode::TO_REGISTER, 16) => Flow::Return { pops: 0, condition: condition(word) },
             (opcode::TO_REGISTER, 528) if moves_pointer() => Flow::JumpByPointer,
@@ -80,11 +91,19 @@ impl Machine for Ppc64 {
         let [high, low, rest @ ..] = code else { return Vec::new() };
         let start = if high.field(16, 5) == 0 { 0 } else { high.address };
         let toc = start.wrapping_add_signed((high.signed(0, 16) << 16) + low.signed(0, 16));
-        let highs = rest.iter().filter(|word| word.opcode() == opcode::ADD_HIGH && word.field(16, 5) == TOC);
-        let highs = highs.map(|word| (word.field(21, 5), toc.wrapping_add_signed(word.signed(0, 16) << 16)));
+        let highs = rest
+            .iter()
+            .filter(|word| word.opcode() == opcode::ADD_HIGH && word.field(16, 5) == TOC);
+        let highs = highs
+            .map(|word| (word.field(21, 5), toc.wrapping_add_signed(word.signed(0, 16) << 16)));
         let bases: Vec<_> = highs.chain([(TOC, toc)]).collect();
         let uses = rest.iter().filter(|word| matches!(word.opcode(), opcode::ADD | opcode::LOAD));
-        let sums = uses.flat_map(|word| bases.iter().filter(|it| it.0 == word.field(16, 5)).map(|it| it.1.wrapping_add_signed(word.signed(0, 16))));
+        let sums = uses.flat_map(|word| {
+            bases
+                .iter()
+                .filter(|it| it.0 == word.field(16, 5))
+                .map(|it| it.1.wrapping_add_signed(word.signed(0, 16)))
+        });
         sums.collect()
     }
 
@@ -96,10 +115,18 @@ impl Machine for Ppc64 {
 impl Assembler for Ppc64 {
     /// A prologue only takes the link register to r0, and stores that.
     fn reads_return_address(&self, code: &[Word]) -> bool {
-        let is_call = |word: &&Word| matches!(word.opcode(), opcode::JUMP | opcode::BRANCH | opcode::TO_REGISTER) && word.links();
-        let from_link = code.iter().take_while(|word| !is_call(word)).skip_while(|word| !word.is(0xfc1f_ffff, 0x7c08_02a6));
+        let is_call = |word: &&Word| {
+            matches!(word.opcode(), opcode::JUMP | opcode::BRANCH | opcode::TO_REGISTER)
+                && word.links()
+        };
+        let from_link = code
+            .iter()
+            .take_while(|word| !is_call(word))
+            .skip_while(|word| !word.is(0xfc1f_ffff, 0x7c08_02a6));
         let mut until_stored = from_link.take(8);
-        until_stored.next().is_some_and(|first| first.field(21, 5) != 0 || until_stored.any(|it| it.is(0xffe0_ffff, 0x7c00_0378)))
+        until_stored.next().is_some_and(|first| {
+            first.field(21, 5) != 0 || until_stored.any(|it| it.is(0xffe0_ffff, 0x7c00_0378))
+        })
     }
 
     fn can_move(&self, code: &[Word], place: usize) -> bool {
@@ -108,7 +135,9 @@ impl Assembler for Ppc64 {
             _ if place > 0 && code[place - 1].opcode() == opcode::PREFIX => false,
             (0 | opcode::PREFIX | opcode::SYSTEM_CALL, _) | (opcode::EXTENDED, 4) => false,
             (opcode::JUMP | opcode::BRANCH, _) => !matches!(self.flow(word, &[]), Flow::Next),
-            (opcode::TO_REGISTER, 16 | 528) if word.links() => word.is_unconditional() && word.field(1, 10) == 528,
+            (opcode::TO_REGISTER, 16 | 528) if word.links() => {
+                word.is_unconditional() && word.field(1, 10) == 528
+            }
             // `addpcis`
             (opcode::TO_REGISTER, extended) => extended & 31 != 2,
             _ => true,
@@ -125,17 +154,27 @@ impl Assembler for Ppc64 {
         stubs.own_addresses.push(stubs.here());
         let to_hook = hook.wrapping_sub(stubs.here() + 32);
         let code = [
-            0x3960_0000, 0x796b_07c6, 0x656b_0000, 0x616b_0020, // r11 = after the jump
-            0x3d8b_0000 | to_hook.wrapping_add(0x8000) >> 16,   // addis r12, r11, hook@ha
-            0xe98c_0000 | to_hook & 0xffff,                     // ld r12, hook@l(r12)
-            MOVE_R12_TO_COUNT, JUMP_TO_COUNT,
+            0x3960_0000,
+            0x796b_07c6,
+            0x656b_0000,
+            0x616b_0020,                                      // r11 = after the jump
+            0x3d8b_0000 | to_hook.wrapping_add(0x8000) >> 16, // addis r12, r11, hook@ha
+            0xe98c_0000 | to_hook & 0xffff,                   // ld r12, hook@l(r12)
+            MOVE_R12_TO_COUNT,
+            JUMP_TO_COUNT,
         ];
         stubs.put_words(address, FRAME, &code);
         // The callee has to see the original return address, which will lie after its jump.
         if last_before.is_some_and(|word| matches!(self.flow(word, &[]), Flow::Call(_))) {
             stubs.put_words(address, FRAME, &[0xe98b_0020, 0x7d88_03a6]); // ld r12, 32(r11); mtlr r12
         }
-        let restore = [0xe981_0030, MOVE_R12_TO_COUNT, 0xe981_0028, 0xe961_0020, 0x3821_0000 | u32::from(FRAME)];
+        let restore = [
+            0xe981_0030,
+            MOVE_R12_TO_COUNT,
+            0xe981_0028,
+            0xe961_0020,
+            0x3821_0000 | u32::from(FRAME),
+        ];
         stubs.put_words(address, FRAME, &restore);
     }
 

@@ -7,17 +7,28 @@ use crate::{Functions, Survey};
 use tracewright_binary::Import;
 
 impl Survey {
-    pub(crate) fn sweep_words(&mut self, machine: &dyn Machine, functions: &Functions, index: usize) {
+    pub(crate) fn sweep_words(
+        &mut self,
+        machine: &dyn Machine,
+        functions: &Functions,
+        index: usize,
+    ) {
         let (function, range) = (&functions.all[index], functions.extent(index));
         if function.is_thumb {
             return;
         }
-        let is_known_reader = |name: &[u8]| READ_THEIR_RETURN_ADDRESS.iter().any(|known| name == known.as_bytes());
+        let is_known_reader =
+            |name: &[u8]| READ_THEIR_RETURN_ADDRESS.iter().any(|known| name == known.as_bytes());
         let leads_to_reader = |target| matches!(functions.imports.get(&target), Some(Import::Named(name)) if is_known_reader(name));
         let mut facts = Facts {
-            reads_return_address: function.symbols.iter().any(|symbol| is_known_reader(&symbol.raw))
+            reads_return_address: function
+                .symbols
+                .iter()
+                .any(|symbol| is_known_reader(&symbol.raw))
                 || leads_to_reader(function.address)
-                || machine.assembler().is_some_and(|it| it.reads_return_address(&self.words(machine, range.clone()))),
+                || machine
+                    .assembler()
+                    .is_some_and(|it| it.reads_return_address(&self.words(machine, range.clone()))),
             ..Facts::default()
         };
         for line in self.lines_of_words(machine, range.clone()) {

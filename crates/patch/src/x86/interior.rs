@@ -4,9 +4,9 @@
 //! over itself and the moved ones after it. If the few around each probe leave no room for that,
 //! the whole function moves, so that only calls and computed jumps come back to it.
 
+use super::ends_flow;
 use super::padding::Padding;
 use super::site::{LONG_JUMP, SHORT_JUMP, is_call, is_movable};
-use super::ends_flow;
 use crate::survey::ANYWHERE;
 use crate::{Functions, Survey};
 use iced_x86::{FlowControl, Instruction, Mnemonic};

@@ -47,20 +47,32 @@ impl Survey {
     }
 
     pub(crate) fn lines_of_x86(&self, range: Range<u64>) -> Vec<Line> {
-        let has_table = self.landings_in(range.start + 1..range.end).iter().any(|it| it.1 == crate::survey::ANYWHERE);
+        let has_table = self
+            .landings_in(range.start + 1..range.end)
+            .iter()
+            .any(|it| it.1 == crate::survey::ANYWHERE);
         let flow = |it: &Instruction| match (it.flow_control(), branch_target(it)) {
             (_, target) if site::is_call(it) => Flow::Call(target),
             (_, Some(target)) => Flow::Jump { target, is_conditional: !ends_flow(it) },
             (FlowControl::Return, _) => Flow::Return { pops: 0, condition: None },
-            (FlowControl::IndirectBranch, _) if it.is_ip_rel_memory_operand() || (!has_table && self.has_no_frame(it.ip())) => Flow::JumpByPointer,
+            (FlowControl::IndirectBranch, _)
+                if it.is_ip_rel_memory_operand() || (!has_table && self.has_no_frame(it.ip())) =>
+            {
+                Flow::JumpByPointer
+            }
             (FlowControl::IndirectBranch, _) => Flow::JumpByTable,
             _ => Flow::Next,
         };
-        self.decode(range).map(|it| Line { address: it.ip(), next: it.next_ip(), flow: flow(&it) }).collect()
+        self.decode(range)
+            .map(|it| Line { address: it.ip(), next: it.next_ip(), flow: flow(&it) })
+            .collect()
     }
 
     /// The addresses that the code takes, other than to branch there.
     pub(crate) fn mentions_of_x86(&self, range: Range<u64>) -> Vec<u64> {
-        self.decode(range).filter(|it| it.flow_control() == FlowControl::Next).filter_map(|it| mentioned(&it)).collect()
+        self.decode(range)
+            .filter(|it| it.flow_control() == FlowControl::Next)
+            .filter_map(|it| mentioned(&it))
+            .collect()
     }
 }

@@ -11,14 +11,21 @@ use tracewright_binary::Binary;
 use tracewright_channel::hooks::Edit;
 
 /// `by_function` has the places among the requests of each function's.
-pub fn plan<'a>(binary: &Binary, (functions, survey): (&'a Functions, &'a Survey), requests: &'a [Request], mut by_function: BTreeMap<usize, Vec<usize>>, plan: &mut Plan) -> Stubs<'a> {
+pub fn plan<'a>(
+    binary: &Binary,
+    (functions, survey): (&'a Functions, &'a Survey),
+    requests: &'a [Request],
+    mut by_function: BTreeMap<usize, Vec<usize>>,
+    plan: &mut Plan,
+) -> Stubs<'a> {
     let mut finder = Finder { functions, survey, padding: survey.padding.clone() };
     if let Some(start) = functions.named(LOADER_HOOK).map(|index| functions.all[index].address) {
         (start..start + 16).for_each(|address| finder.padding.take(address..address + 1));
     }
     let mut planner = Planner { finder, requests, stubs: Stubs::new(), plan };
     let is_at_start = |_: &usize, all: &mut Vec<usize>| matches!(all[..], [one] if matches!(requests[one].aim, Aim::Calls(_)));
-    let starts: Vec<_> = by_function.extract_if(.., is_at_start).map(|(function, all)| (function, all[0])).collect();
+    let starts: Vec<_> =
+        by_function.extract_if(.., is_at_start).map(|(function, all)| (function, all[0])).collect();
     planner.hook_starts(&starts);
     by_function.iter().for_each(|(&function, all)| planner.hook_interior(binary, function, all));
     planner.stubs
@@ -119,5 +126,4 @@ impl Plan {
             self.islands.push((island, address));
         }
     }
-
 }

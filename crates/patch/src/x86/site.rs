@@ -1,7 +1,7 @@
 //! Which of a function's first instructions have to move, and where the jump goes.
 
-use super::padding::Padding;
 use super::ends_flow;
+use super::padding::Padding;
 use crate::survey::ANYWHERE;
 use crate::{Functions, Refusal, Survey};
 use iced_x86::{FlowControl, Instruction, Mnemonic, Register};

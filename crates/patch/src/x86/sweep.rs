@@ -12,7 +12,12 @@ const STACK_POINTER: u16 = 7;
 const FRAME_POINTER: u16 = 6;
 
 impl Survey {
-    pub(crate) fn sweep_x86(&mut self, binary: &Binary, functions: &Functions, sections: Vec<Section>) {
+    pub(crate) fn sweep_x86(
+        &mut self,
+        binary: &Binary,
+        functions: &Functions,
+        sections: Vec<Section>,
+    ) {
         for Section { address: ElfAddress(start), data } in sections {
             let end = start + data.len() as u64;
             let inside = functions.all.iter().enumerate();
@@ -24,7 +29,7 @@ impl Survey {
                 self.sweep(binary, functions, index, start..end);
             }
         }
-}
+    }
 
     /// `range` reaches from one function to the next.
     fn sweep(
@@ -82,7 +87,12 @@ impl Survey {
             let Some(target) = target else { continue };
             self.landings.push((target, if is_call { ANYWHERE } else { here }));
             if !range.contains(&target) {
-                facts.jumps.extend(self.note_arrival(functions, target, is_call, flow == FlowControl::ConditionalBranch));
+                facts.jumps.extend(self.note_arrival(
+                    functions,
+                    target,
+                    is_call,
+                    flow == FlowControl::ConditionalBranch,
+                ));
             }
         }
         if let Some(start) = idle_since.filter(|&start| start < range.end) {
@@ -121,7 +131,6 @@ impl Survey {
         }
         self.padding = padding;
     }
-
 }
 
 fn touches(instruction: &Instruction, (register, offset): (u16, i64)) -> bool {

@@ -53,5 +53,4 @@ impl Survey {
         found.sort_unstable();
         found
     }
-
 }

@@ -209,5 +209,7 @@ pub fn has_shadow_stack() -> bool {
 /// `buffer` is a `jmp_buf`.
 pub unsafe fn stack_pointer_in(buffer: usize) -> usize {
     // SAFETY: glibc and musl both keep it in the fourteenth word. glibc scrambles it with that key.
-    1 + unsafe { *(buffer as *const usize).add(13) ^ crate::arch::libc().pointer_guard.as_ref().unwrap_or(&0) }
+    1 + unsafe {
+        *(buffer as *const usize).add(13) ^ crate::arch::libc().pointer_guard.as_ref().unwrap_or(&0)
+    }
 }

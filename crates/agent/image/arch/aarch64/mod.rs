@@ -136,7 +136,10 @@ macro_rules! read_word {
 
 #[inline(always)]
 pub fn thread_storage() -> usize {
-    let offset = read_word!("adrp {0}, :gottprel:tracewright_thread", "ldr {0}, [{0}, :gottprel_lo12:tracewright_thread]");
+    let offset = read_word!(
+        "adrp {0}, :gottprel:tracewright_thread",
+        "ldr {0}, [{0}, :gottprel_lo12:tracewright_thread]"
+    );
     thread_pointer().wrapping_add(offset)
 }
 
@@ -207,11 +210,16 @@ pub unsafe extern "C" fn reserve_with_stack(context: &mut RingBufferCtx) -> i32 
 }
 
 /// Where in an empty function a jump to `target` goes, and its bytes. None if it is not empty.
-pub fn jump_from_empty_function(address: usize, code: &[u8; 16], target: usize) -> Option<(usize, [u8; 4])> {
+pub fn jump_from_empty_function(
+    address: usize,
+    code: &[u8; 16],
+    target: usize,
+) -> Option<(usize, [u8; 4])> {
     const RETURN: u32 = 0xd65f_03c0;
     let is_hint = |word: &u32| word & 0xffff_f01f == 0xd503_201f;
     let words = code.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes));
-    let (index, _) = words.enumerate().find(|(_, word)| !is_hint(word)).filter(|it| it.1 == RETURN)?;
+    let (index, _) =
+        words.enumerate().find(|(_, word)| !is_hint(word)).filter(|it| it.1 == RETURN)?;
     let place = address + 4 * index;
     let jump = hooks::lengthen(hooks::JUMP, target.wrapping_sub(place) as u32);
     (place.abs_diff(target) < hooks::REACH).then_some((place, jump.to_le_bytes()))

@@ -1,6 +1,5 @@
 //! All that is particular to ARMv7. The agent itself is ARM code, and is called from Thumb code too.
 
-
 mod lttng;
 
 pub use lttng::{INIT_THUNK_SIZE, VaList};
@@ -167,7 +166,12 @@ macro_rules! read_word {
 
 #[inline(always)]
 pub fn thread_storage() -> usize {
-    let offset = read_word!("ldr {0}, 3f", "b 4f", "3: .long tracewright_thread(GOTTPOFF) + (3b - (4f + 8))", "4: ldr {0}, [pc, {0}]");
+    let offset = read_word!(
+        "ldr {0}, 3f",
+        "b 4f",
+        "3: .long tracewright_thread(GOTTPOFF) + (3b - (4f + 8))",
+        "4: ldr {0}, [pc, {0}]"
+    );
     thread_pointer().wrapping_add(offset)
 }
 
@@ -194,15 +198,22 @@ pub fn trap() -> ! {
 
 /// Where in an empty function a jump to `target` goes, and its bytes. None if it is not empty, or
 /// is Thumb code with no padding.
-pub fn jump_from_empty_function(address: usize, code: &[u8; 16], target: usize) -> Option<(usize, [u8; 4])> {
+pub fn jump_from_empty_function(
+    address: usize,
+    code: &[u8; 16],
+    target: usize,
+) -> Option<(usize, [u8; 4])> {
     const REACH: usize = (1 << 24) - 16;
     let jump = match (address & 1, code) {
-        (0, [0x1e, 0xff, 0x2f, 0xe1, ..]) => 0xea00_0000 | target.wrapping_sub(address + 8) as u32 >> 2 & 0xff_ffff,
+        (0, [0x1e, 0xff, 0x2f, 0xe1, ..]) => {
+            0xea00_0000 | target.wrapping_sub(address + 8) as u32 >> 2 & 0xff_ffff
+        }
         (1, [0x70, 0x47, 0x00, 0xbf, ..]) => {
             let halves = (target - 4).wrapping_sub(address + 3) as u32 >> 1;
             let sign = halves >> 23 & 1;
             let [j1, j2] = [22, 21].map(|bit| (!halves >> bit ^ sign) & 1);
-            (0xf000 | sign << 10 | halves >> 11 & 0x3ff) | (0x9000 | j1 << 13 | j2 << 11 | halves & 0x7ff) << 16
+            (0xf000 | sign << 10 | halves >> 11 & 0x3ff)
+                | (0x9000 | j1 << 13 | j2 << 11 | halves & 0x7ff) << 16
         }
         _ => return None,
     };

@@ -61,7 +61,7 @@ impl Frame {
     }
 
     /// As they are where the stub resumes.
-pub fn registers_at_entry(&self) -> [usize; super::SAVED_REGISTERS] {
+    pub fn registers_at_entry(&self) -> [usize; super::SAVED_REGISTERS] {
         let [.., r30, r31] = self.general.map(|it| it as usize);
         [self.stub_header.as_ptr().addr(), r30, r31, self.target, self.return_address]
     }
@@ -258,10 +258,15 @@ pub fn has_shadow_stack() -> bool {
 /// `buffer` is a `jmp_buf`.
 pub unsafe fn stack_pointer_in(buffer: usize) -> usize {
     const GUARD: isize = -0x7018;
-    let (buffer, guard) = (buffer as *const usize, super::thread_pointer().wrapping_add_signed(GUARD));
+    let (buffer, guard) =
+        (buffer as *const usize, super::thread_pointer().wrapping_add_signed(GUARD));
     // SAFETY: musl keeps it in the third word. glibc keeps it in the first, scrambled with a key
     // from the thread's header.
     unsafe {
-        if crate::arch::libc().stack_end.is_null() { *buffer.add(2) + 1 } else { (*buffer ^ *(guard as *const usize)) + 1 }
+        if crate::arch::libc().stack_end.is_null() {
+            *buffer.add(2) + 1
+        } else {
+            (*buffer ^ *(guard as *const usize)) + 1
+        }
     }
 }

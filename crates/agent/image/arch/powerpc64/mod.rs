@@ -245,7 +245,11 @@ pub fn trap() -> ! {
 }
 
 /// Where in an empty function a jump to `target` goes, and its bytes. None if it is not empty.
-pub fn jump_from_empty_function(address: usize, code: &[u8; 16], target: usize) -> Option<(usize, [u8; 4])> {
+pub fn jump_from_empty_function(
+    address: usize,
+    code: &[u8; 16],
+    target: usize,
+) -> Option<(usize, [u8; 4])> {
     const RETURN: u32 = 0x4e80_0020;
     let jump = hooks::lengthen(hooks::JUMP, target.wrapping_sub(address) as u32);
     let fits = code.starts_with(&RETURN.to_le_bytes()) && address.abs_diff(target) < hooks::REACH;

@@ -52,14 +52,19 @@ impl Frame {
     }
 
     /// The thunk calls the function.
- pub fn return_through(&mut self, thunk: usize) { self.target = thunk; }
+    pub fn return_through(&mut self, thunk: usize) {
+        self.target = thunk;
+    }
 
- /// Where the function's first instructions were moved to.
- pub fn word_for_thunk(&self) -> usize { self.target + STEP_BACK_SIZE }
+    /// Where the function's first instructions were moved to.
+    pub fn word_for_thunk(&self) -> usize {
+        self.target + STEP_BACK_SIZE
+    }
 
- pub fn registers_at_entry(&self) -> [usize; super::SAVED_REGISTERS] {
+    pub fn registers_at_entry(&self) -> [usize; super::SAVED_REGISTERS] {
         let ([r12, r13, r14, r15], body) = (self.kept, self.target + STEP_BACK_SIZE);
-        [self.rbx, self.rbp, self.stack_pointer() as u64, body as u64, r12, r13, r14, r15].map(|it| it as usize)
+        [self.rbx, self.rbp, self.stack_pointer() as u64, body as u64, r12, r13, r14, r15]
+            .map(|it| it as usize)
     }
 }
 
@@ -405,7 +410,9 @@ pub fn thunk_at(address: usize) -> [u8; thunk::SIZE] {
 }
 
 /// A distance, that many bytes longer.
-pub fn lengthen(distance: u32, by: u32) -> u32 { distance.wrapping_add(by) }
+pub fn lengthen(distance: u32, by: u32) -> u32 {
+    distance.wrapping_add(by)
+}
 
 /// No stub here holds its own address.
 pub fn set_own_address(_: &mut [u32; 4], _: usize) {}

@@ -1,6 +1,7 @@
 //! All that is particular to x86-64.
 
-pub mod hooks; mod lttng;
+pub mod hooks;
+mod lttng;
 
 pub use lttng::{INIT_THUNK_SIZE, VaList};
 
@@ -176,10 +177,8 @@ global_asm!(
     early_start = sym crate::start::early_start,
     static_start = sym crate::start::static_start,
     mprotect = const call::MPROTECT,
-    
+
 );
-
-
 
 /// Defines a function that passes its arguments and a number to `look`, and jumps to the result.
 macro_rules! interposer {

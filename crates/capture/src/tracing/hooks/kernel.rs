@@ -31,13 +31,14 @@ pub enum Role {
 pub struct Spot {
     pub role: Role,
     pub place: Exit,
-/// The hooks that it is for.
+    /// The hooks that it is for.
     pub owners: Vec<u32>,
     module: String,
 }
 
 #[derive(Default)]
-struct Pending { place: Exit,
+struct Pending {
+    place: Exit,
     wants: Wants,
     semaphore: Option<u64>,
     owners: Vec<u32>,
@@ -66,7 +67,10 @@ impl<'a> Draft<'a> {
         if sites.iter().any(|(it, ..)| self.moved.binary_search(&it.address).is_ok()) {
             return Err("another probe has moved its code".into());
         }
-        for (place, role, wants) in sites { let site = self.sites.entry((place.address, role)).or_default(); place.condition.iter().for_each(|it| site.wants.value(it.clone())); site.place = place;
+        for (place, role, wants) in sites {
+            let site = self.sites.entry((place.address, role)).or_default();
+            place.condition.iter().for_each(|it| site.wants.value(it.clone()));
+            site.place = place;
             site.wants.include(wants);
             site.semaphore = semaphore;
             site.owners.push(owner as u32);
@@ -85,11 +89,16 @@ impl<'a> Draft<'a> {
             0 => <_>::default(),
             _ => survey.exits(functions, hook.function),
         };
-        let mut sites =
-            vec![(Exit { address: entry, ..Exit::default() }, Role::Entry(number as u32, loop_exits.is_some()), &hook.takings.entry)];
+        let mut sites = vec![(
+            Exit { address: entry, ..Exit::default() },
+            Role::Entry(number as u32, loop_exits.is_some()),
+            &hook.takings.entry,
+        )];
         sites.extend(loop_exits.into_iter().flatten().map(|at| (at, Role::LoopExit, &nothing)));
         sites.extend(exits.returns.into_iter().map(|at| (at, Role::Return, &hook.takings.exit)));
-        sites.extend(exits.after_calls.into_iter().map(|at| (at, Role::AfterCall, &hook.takings.exit)));
+        sites.extend(
+            exits.after_calls.into_iter().map(|at| (at, Role::AfterCall, &hook.takings.exit)),
+        );
         self.add(sites, number, None).map(|()| !exits.is_partial)
     }
 
@@ -98,8 +107,12 @@ impl<'a> Draft<'a> {
             .survey
             .check_breakpoint(self.module.functions(), point.address)
             .map_err(|it| it.reason())?;
-        self.add(vec![(Exit { address, ..Exit::default() }, Role::Point(number as u32), &point.wants)], number, point.semaphore)
-            .map(|()| true)
+        self.add(
+            vec![(Exit { address, ..Exit::default() }, Role::Point(number as u32), &point.wants)],
+            number,
+            point.semaphore,
+        )
+        .map(|()| true)
     }
 }
 

@@ -15,7 +15,8 @@ use tracewright_channel::hooks::action;
 use tracewright_channel::message::kind;
 use tracewright_fetch::Snapshot;
 use tracewright_ingest::{Converter, KernelRecord, Kind, ModuleFile, TimeOrder};
-use tracewright_patch::Exit; use tracewright_recording::{Body, LossSource, PairId, Record, Thread, Writer};
+use tracewright_patch::Exit;
+use tracewright_recording::{Body, LossSource, PairId, Record, Thread, Writer};
 
 #[derive(Default)]
 struct ThreadState {
@@ -102,8 +103,10 @@ impl Hooks {
         let (kernel, world) = (&self.planner.kernel, Snapshot::of(snapshot));
         let (&Spot { role, place: Exit { address, pops, ref condition }, .. }, convention) =
             (&kernel.spots[site as usize], Convention::of(Arch::HOST));
-        if condition.as_ref().is_some_and(|it| it.evaluate(&world) == Ok(0)) { return; }
-let sp = world.register(convention.stack_pointer()).unwrap_or(0).wrapping_add_signed(pops);
+        if condition.as_ref().is_some_and(|it| it.evaluate(&world) == Ok(0)) {
+            return;
+        }
+        let sp = world.register(convention.stack_pointer()).unwrap_or(0).wrapping_add_signed(pops);
         let taken = Taken {
             stack: kernel.with_stacks.then(|| kernel_stack::read(&world, address)).flatten(),
             snapshot,
@@ -123,7 +126,6 @@ let sp = world.register(convention.stack_pointer()).unwrap_or(0).wrapping_add_si
             Role::LoopExit => state.looping.retain(|&other| other != sp),
             Role::Point(number) => drop(self.read_point(number, at, taken, "", types, sink)),
             Role::Return | Role::AfterCall => {
-                
                 // Other functions' calls end here too.
                 let (frames, owners) = (
                     self.kernel_hits.frames.entry(at.1.pid).or_default(),

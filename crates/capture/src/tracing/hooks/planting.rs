@@ -5,7 +5,8 @@ use super::choice::Match;
 use super::kernel::Draft;
 use super::module::Module;
 use super::planner::Planner;
-use std::sync::Arc; use tracewright_abi::Arch;
+use std::sync::Arc;
+use tracewright_abi::Arch;
 use tracewright_channel::hooks::action;
 use tracewright_fetch::Wants;
 use tracewright_ingest::Stubs;
@@ -101,7 +102,9 @@ impl Planner {
         };
         for (number, hook) in self.hooks.iter_mut().enumerate().skip(first.0) {
             let name = hook.chosen.name();
-            if has_agent && Arch::HOST != Arch::Arm && survey.reads_return_address(hook.function)
+            if has_agent
+                && Arch::HOST != Arch::Arm
+                && survey.reads_return_address(hook.function)
                 && hook.actions & action::RETURN != 0
             {
                 hook.actions &= !action::RETURN;
@@ -121,7 +124,9 @@ impl Planner {
                     entry: task(&hook.takings.entry),
                     exit: task(&hook.takings.exit),
                 },
-                is_worth_the_kernel: is_script || Arch::HOST == Arch::Arm || hook.chosen.matches.iter().any(is_spelt_out),
+                is_worth_the_kernel: is_script
+                    || Arch::HOST == Arch::Arm
+                    || hook.chosen.matches.iter().any(is_spelt_out),
             });
         }
         probes.extend(self.points.iter().enumerate().skip(first.1).map(|(number, point)| Probe {

@@ -5,7 +5,8 @@ use super::module::Module;
 use super::signature::{Column, Signature};
 use super::sites::Sites;
 use super::{Detail, HookOptions, Site, Takings};
-use std::collections::BTreeMap; use tracewright_abi::Arch;
+use std::collections::BTreeMap;
+use tracewright_abi::Arch;
 use tracewright_binary::{Convention, Mark, Term, Type};
 use tracewright_channel::hooks::action;
 use tracewright_fetch::Wants;
@@ -56,7 +57,8 @@ impl Fitting<'_> {
     fn can_take(&self, term: &Term) -> bool {
         let mut wants = Wants::default();
         wants.value(term.clone());
-        !(self.is_for_kernel || Arch::HOST == Arch::Arm) || wants.compile().registers().all(tracewright_uprobe::can_read)
+        !(self.is_for_kernel || Arch::HOST == Arch::Arm)
+            || wants.compile().registers().all(tracewright_uprobe::can_read)
     }
 
     pub fn probes(&self, sites: Sites) -> (Vec<Hook>, Vec<PointHook>) {

@@ -17,7 +17,8 @@ pub struct Sites {
 impl Site {
     pub(super) fn of_call(module: &Module, function: usize, found: &Match) -> Self {
         let function = &module.functions().all[function];
-let address = ElfAddress(function.address); let spot = Spot::Entry { start: address, entry: ElfAddress(function.entry) };
+        let address = ElfAddress(function.address);
+        let spot = Spot::Entry { start: address, entry: ElfAddress(function.entry) };
         Self {
             wish: found.wish,
             function: found.name.as_str().into(),

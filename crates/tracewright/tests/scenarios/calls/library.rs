@@ -127,7 +127,10 @@ fn a_target_that_matches_nothing_says_what_is_near() {
             "--count inner --caller librarx ./library",
             ["`--caller librarx` matched no module", "`library`"],
         ),
-        ("--engine agent --count inner ./static", ["`static` is a static program", "link it dynamically"]),
+        (
+            "--engine agent --count inner ./static",
+            ["`static` is a static program", "link it dynamically"],
+        ),
     ] {
         lab.fails(&format!("tracewright record -q {flags}"), 0, &words);
     }
