@@ -34,3 +34,8 @@ pub fn tools_dir() -> PathBuf {
 pub fn old_glibc_sysroot() -> PathBuf {
     tools_dir().join("glibc-2.17/x86_64-conda-linux-gnu/sysroot")
 }
+
+/// In a guest, the folder whose files `cargo xtask guest` brings back to the host.
+pub fn guest_outbox() -> Option<PathBuf> {
+    std::env::var_os("TRACEWRIGHT_GUEST").map(|_| PathBuf::from("/out"))
+}

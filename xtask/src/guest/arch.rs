@@ -57,7 +57,7 @@ pub const ALL: [Arch; 4] = [
         debian: "amd64",
         kernel_package: "linux-image-cloud-amd64",
         emulator_package: "qemu-system-x86",
-        emulator: "qemu-system-x86_64 -M q35 -cpu Nehalem",
+        emulator: "qemu-system-x86_64 -M q35 -cpu max",
         virtio_bus: "pci",
         console: "ttyS0",
     },

@@ -1,20 +1,92 @@
 //! `cargo xtask guest`: Tracewright on Debian's kernels, under QEMU.
 
-#[expect(dead_code)]
 mod arch;
 mod cache;
 mod cross;
+mod debian;
+mod host_tools;
+mod image;
+mod machine;
 mod rust_std;
+mod scenarios;
 
-use crate::process;
+use crate::{packages, process};
 use anyhow::{Context, Result, bail};
 use arch::Arch;
+use debian::System;
+use host_tools::HostTools;
+use image::{Image, quote};
+use std::path::Path;
+use tracewright_testkit::workspace_root;
+
+const USAGE: &str = "\
+usage: cargo xtask guest ARCH                 run the scenarios of xtask/guest-scenarios.txt
+       cargo xtask guest ARCH TEST_ARG...     run those that the test harness chooses by TEST_ARGs
+       cargo xtask guest ARCH --sh LINES      run LINES with bash, and exit with their status
+                              [--no-build]    with the last `tracewright` that was built, if any
+       cargo xtask guest ARCH --cargo ARG...  run Cargo for that target, on the host
+
+ARCH is ppc64le, aarch64, armv7 or x86_64. In a guest, compilers and binutils run on the host, and
+work in folders below $TMPDIR, where LINES start. Files left in /out appear in target/guest/ARCH/out.";
+
+const PACKAGES: [&str; 5] =
+    ["clang", "cpio", "liblttng-ust-dev", "systemtap-doc", "systemtap-sdt-dev"];
 
 /// Returns the status to exit with.
 pub fn run(args: &[&str]) -> Result<u8> {
-    let [arch, "--cargo", subcommand, args @ ..] = args else {
-        bail!("usage: cargo xtask guest ARCH --cargo ARG...");
+    let (arch, args) = match args {
+        ["-h" | "--help"] | [_, "-h" | "--help"] => {
+            println!("{USAGE}");
+            return Ok(0);
+        }
+        [name, args @ ..] => {
+            (Arch::named(name).with_context(|| format!("no guest is named {name}\n{USAGE}"))?, args)
+        }
+        [] => bail!("name a guest\n{USAGE}"),
     };
-    let arch = Arch::named(arch).context("ARCH is ppc64le, aarch64, armv7 or x86_64")?;
-    process::run(cross::cargo(arch, subcommand)?.args(args)).map(|()| 0)
+    match args {
+        ["--cargo", subcommand, args @ ..] => {
+            process::run(cross::cargo(arch, subcommand)?.args(args)).map(|()| 0)
+        }
+        ["--sh", lines, "--no-build"]
+        | ["--sh", "--no-build", lines]
+        | ["--no-build", "--sh", lines] => boot(arch, None, lines),
+        ["--sh", lines] => {
+            let [tracewright] = cross::build(arch, &["-p", "tracewright"], ["tracewright"])?;
+            boot(arch, Some(&[&tracewright]), lines)
+        }
+        _ if args.iter().any(|arg| ["--cargo", "--sh", "--no-build"].contains(arg)) => {
+            bail!("these arguments do not go together\n{USAGE}")
+        }
+        [] => test(arch, &scenarios::listed(arch)?),
+        _ => test(arch, args),
+    }
+}
+
+fn test(arch: &'static Arch, args: &[impl AsRef<str>]) -> Result<u8> {
+    let build = ["-p", "tracewright", "--test", "scenarios"];
+    let [tracewright, tests] = cross::build(arch, &build, ["tracewright", "scenarios"])?;
+    let runner = workspace_root().join("xtask/guest/scenarios.sh");
+    let paths = [&runner, &tests].map(|path| quote(&path.to_string_lossy()));
+    let words: Vec<_> =
+        paths.into_iter().chain(args.iter().map(|arg| quote(arg.as_ref()))).collect();
+    boot(arch, Some(&[&tracewright, &tests]), &words.join(" "))
+}
+
+/// Without `programs`, the guest gets whichever `tracewright` was built last.
+fn boot(arch: &'static Arch, programs: Option<&[&Path]>, job: &str) -> Result<u8> {
+    packages::ensure(&[&PACKAGES[..], &[arch.emulator_package]].concat())?;
+    let [relay] = cross::build(arch, &["-q", "-p", "tracewright-relay"], ["tracewright-relay"])?;
+    let system = System::ensure(arch)?;
+    let image = Image::new(arch, &relay)?;
+    let last_built = relay.with_file_name("tracewright");
+    match programs {
+        Some(programs) => programs.iter().try_for_each(|program| image.add_program(program))?,
+        None if last_built.exists() => image.add_program(&last_built)?,
+        None => eprintln!("warning: no `tracewright` has been built for {}", arch.name),
+    }
+    let tools = HostTools::new(arch, system.root(), rust_std::ensure(arch)?)?;
+    let initramfs = image.finish(&system, tools.temp_dir(), job)?;
+    let results = workspace_root().join("target/guest").join(arch.name);
+    machine::run(arch, &system.kernel(), &initramfs, &tools, &results)
 }

@@ -1,0 +1,145 @@
+//! A guest's kernel and root filesystem, unpacked from Debian's packages.
+
+use super::arch::Arch;
+use super::cache;
+use crate::process::{run, stdout_of};
+use anyhow::{Context, Result};
+use std::fs::{self, File};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// These come with what they depend on.
+const PROGRAMS: &str = "bash busybox-static coreutils dash diffutils findutils grep libatomic1 \
+    libc-bin libc6 libc6-dbg libgcc-s1 liblttng-ust1 libstdc++6 linux-perf mawk mount sed util-linux";
+/// These are for the cross compiler, and come alone.
+const HEADERS: &str = "liblttng-ust-dev liburcu-dev systemtap-sdt-dev";
+/// The port's drivers, and some for tests to load and probe.
+const MODULES: &str = "virtio virtio_ring virtio_mmio virtio_pci virtio_pci_legacy_dev \
+    virtio_pci_modern_dev virtio_console binfmt_misc dummy loop";
+/// Every byte is copied under emulation, at each boot.
+const LEFT_OUT: &str = "./usr/share/* ./usr/include/* ./usr/lib/python3* ./usr/lib/*/perl* \
+    ./usr/lib/*/gconv/* ./usr/bin/python3* ./usr/bin/perl* ./usr/bin/trace *.a";
+
+pub struct System(PathBuf);
+
+impl System {
+    pub fn ensure(arch: &Arch) -> Result<Self> {
+        let wanted = (arch.kernel_package, PROGRAMS, HEADERS);
+        let name = format!("packages-{}", arch.name);
+        let packages = cache::folder(&name, wanted, |folder| download(arch, folder))?;
+        let (name, recipe) = (format!("system-{}", arch.name), (wanted, MODULES, LEFT_OUT));
+        cache::folder(&name, recipe, |folder| Self(folder.into()).unpack(&packages)).map(Self)
+    }
+
+    pub fn kernel(&self) -> PathBuf {
+        self.0.join("kernel")
+    }
+
+    pub fn root(&self) -> PathBuf {
+        self.0.join("root")
+    }
+
+    pub fn archive(&self) -> PathBuf {
+        self.0.join("root.cpio")
+    }
+
+    fn unpack(&self, packages: &Path) -> Result<()> {
+        let root = self.root();
+        for folder in ["dev", "etc", "opt/busybox", "proc", "root", "run", "sys", "tmp"] {
+            fs::create_dir_all(root.join(folder))?;
+        }
+        for folder in ["bin", "lib", "lib64", "sbin"] {
+            fs::create_dir_all(root.join("usr").join(folder))?;
+            symlink(Path::new("usr").join(folder), root.join(folder))?;
+        }
+        for entry in fs::read_dir(packages)? {
+            let package = entry?.path();
+            let name = package.file_name().unwrap_or_default().to_string_lossy();
+            if name.starts_with("linux-image-") {
+                self.unpack_kernel(&package)?;
+            } else if name.ends_with(".deb") {
+                run(&mut extract(&package, &root))?;
+            }
+        }
+        symlink("mawk", root.join("usr/bin/awk"))?;
+        let users = "root:x:0:0::/root:/bin/bash\nnobody:x:65534:65534::/:/bin/sh\n";
+        fs::write(root.join("etc/passwd"), users)?;
+        fs::write(root.join("etc/group"), "root:x:0:\nnogroup:x:65534:\n")?;
+        pack(&root, LEFT_OUT, File::create(self.archive())?)
+    }
+
+    fn unpack_kernel(&self, package: &Path) -> Result<()> {
+        let whole = self.0.join("kernel-package");
+        fs::create_dir(&whole)?;
+        run(&mut extract(package, &whole))?;
+        let find = |name: &str| {
+            let mut find = Command::new("find");
+            stdout_of(find.current_dir(&whole).args([".", "-type", "f", "-name", name]))
+        };
+        fs::rename(whole.join(find("vmlinu[xz]-*")?.trim()), self.kernel())?;
+        let modules = MODULES.split_whitespace().map(|name| format!("{name}.ko*"));
+        for name in modules.chain(["config-*".into()]) {
+            for file in find(&name)?.lines() {
+                let kept = self.root().join(file);
+                fs::create_dir_all(kept.parent().context("a file has a folder")?)?;
+                fs::rename(whole.join(file), kept)?;
+            }
+        }
+        Ok(fs::remove_dir_all(whole)?)
+    }
+}
+
+/// Uses the host's sources with a state of its own, so the host gains no architecture.
+fn download(arch: &Arch, folder: &Path) -> Result<()> {
+    let state = folder.join("apt");
+    fs::create_dir_all(state.join("lists/partial"))?;
+    let apt = |program| {
+        let mut apt = Command::new(program);
+        let options = [
+            format!("APT::Architecture={}", arch.debian),
+            format!("APT::Architectures={}", arch.debian),
+            format!("Dir::State={}", state.display()),
+            format!("Dir::Cache={}", state.display()),
+            format!("Dir::Cache::Archives={}", folder.display()),
+            "Dir::Cache::pkgcache=pkgcache.bin".into(),
+            "Dir::State::status=/dev/null".into(),
+            "APT::Sandbox::User=root".into(),
+            "Acquire::Languages=none".into(),
+            "Debug::NoLocking=true".into(),
+        ];
+        apt.current_dir(folder).args(options.iter().flat_map(|option| ["-o", option]));
+        apt
+    };
+    // One unreachable source fails the update, though the others may have all that is needed.
+    if let Err(error) = run(apt("apt-get").args(["-qq", "update"])) {
+        eprintln!("warning: {error:#}");
+    }
+    let install = ["-qq", "install", "--download-only", "--no-install-recommends"];
+    run(apt("apt-get").args(install).args(PROGRAMS.split_whitespace()))?;
+    let depends = stdout_of(apt("apt-cache").args(["depends", arch.kernel_package]))?;
+    let kernel = depends.lines().find_map(|line| line.trim().strip_prefix("Depends: "));
+    let kernel = kernel.with_context(|| format!("{} names no kernel", arch.kernel_package))?;
+    run(apt("apt-get").args(["-qq", "download", kernel]).args(HEADERS.split_whitespace()))?;
+    Ok(fs::remove_dir_all(state)?)
+}
+
+fn pipeline(line: &str, folder: &Path) -> Command {
+    let mut bash = Command::new("bash");
+    bash.current_dir(folder).args(["-o", "pipefail", "-c", line, "bash"]);
+    bash
+}
+
+fn extract(package: &Path, root: &Path) -> Command {
+    let line = r#"dpkg-deb --fsys-tarfile "$1" | tar -x --keep-directory-symlink"#;
+    let mut extract = pipeline(line, root);
+    extract.arg(package);
+    extract
+}
+
+/// Appends a folder to an initramfs, but for the paths that match the globs of `left_out`.
+pub fn pack(folder: &Path, left_out: &str, archive: File) -> Result<()> {
+    let line = r#"find . "$@" -print0 | cpio --quiet -0 -o -H newc -R 0:0"#;
+    let tests = left_out.split_whitespace().flat_map(|glob| ["!", "-path", glob]);
+    run(pipeline(line, folder).args(tests).stdout(archive))
+}

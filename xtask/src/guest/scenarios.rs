@@ -1,0 +1,49 @@
+//! Which scenarios each guest runs.
+
+use super::arch::Arch;
+use anyhow::{Context, Result, ensure};
+use std::fs;
+use tracewright_testkit::workspace_root;
+
+const LIST: &str = "xtask/guest-scenarios.txt";
+
+/// The test harness's arguments that choose them.
+pub fn listed(arch: &Arch) -> Result<Vec<String>> {
+    let list = fs::read_to_string(workspace_root().join(LIST)).context(LIST)?;
+    let names = names_for(arch.name, &list).context(LIST)?;
+    Ok(["--exact"].into_iter().chain(names).map(String::from).collect())
+}
+
+fn names_for<'a>(arch: &str, list: &'a str) -> Result<Vec<&'a str>> {
+    let mut names = Vec::new();
+    for line in list.lines().filter(|line| !line.starts_with(['#', '['])) {
+        let words: Vec<_> = line.split_whitespace().collect();
+        let [name, arches @ ..] = &words[..] else { continue };
+        ensure!(!arches.is_empty(), "{name} has no architecture");
+        for word in arches {
+            ensure!(Arch::named(word).is_some(), "{name} has the unknown architecture {word}");
+        }
+        names.extend(arches.contains(&arch).then_some(name));
+    }
+    ensure!(!names.is_empty(), "nothing is listed for {arch}");
+    Ok(names)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_guest_runs_the_lines_that_name_it() {
+        let list = "# a note\n[calls]\na::b  armv7 x86_64\n\na::c x86_64\n";
+        assert_eq!(names_for("armv7", list).unwrap(), ["a::b"]);
+        assert_eq!(names_for("x86_64", list).unwrap(), ["a::b", "a::c"]);
+    }
+
+    #[test]
+    fn a_slip_cannot_drop_a_test_quietly() {
+        for list in ["a::b armv7 pcc64le", "a::b armv7\na::c", "a::b x86_64"] {
+            assert!(names_for("armv7", list).is_err(), "{list}");
+        }
+    }
+}
