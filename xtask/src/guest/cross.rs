@@ -1,13 +1,17 @@
 //! Building with Cargo for a guest.
 
 use super::arch::Arch;
-use super::rust_std;
+use super::{cache, rust_std};
 use crate::process::stdout_of;
 use crate::{cargo, packages};
 use anyhow::{Context, Result};
 use serde_json::Value;
 use std::path::PathBuf;
 use std::process::Command;
+use tracewright_relay::{Tree, Wire};
+use tracewright_testkit::workspace_root;
+
+pub const RELAY: &str = "tracewright-relay";
 
 /// It keeps the host's profile and sets only the target's flags, so that build scripts and
 /// procedural macros are shared with the host's build.
@@ -43,4 +47,23 @@ pub fn build<const N: usize>(arch: &Arch, args: &[&str], names: [&str; N]) -> Re
     };
     let paths = names.into_iter().map(executable).collect::<Result<Vec<_>>>()?;
     Ok(paths.try_into().expect("each name has a path"))
+}
+
+/// The guest's side, kept so that a boot need not wait for Cargo's lock.
+pub fn relay(arch: &Arch) -> Result<PathBuf> {
+    let mut sources = Vec::new();
+    Tree::read(&workspace_root().join("crates/relay"), |_| true)?.put(&mut sources);
+    let folder = cache::folder(&format!("relay-{}", arch.name), sources, |folder| {
+        let [built] = build(arch, &["-p", RELAY], [RELAY])?;
+        Ok(std::fs::copy(built, folder.join(RELAY)).map(drop)?)
+    })?;
+    Ok(folder.join(RELAY))
+}
+
+/// Where `build` leaves an executable, going by where Cargo left this one.
+pub fn last_built(arch: &Arch, name: &str) -> Result<PathBuf> {
+    let xtask = std::env::current_exe()?;
+    let target_dir = xtask.ancestors().nth(2).context("xtask lies in a target folder")?;
+    let target = if arch.is_host() { "" } else { arch.rust_target };
+    Ok(target_dir.join(target).join("debug").join(name))
 }

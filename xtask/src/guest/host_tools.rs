@@ -26,9 +26,11 @@ const BINUTILS: [&str; 11] = [
     "size",
     "strip",
 ];
+/// These read the files of any architecture.
+const READERS: [&str; 1] = ["babeltrace2"];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
-    COMPILERS.into_iter().chain(BINUTILS)
+    COMPILERS.into_iter().chain(BINUTILS).chain(READERS)
 }
 
 pub struct HostTools {
@@ -99,7 +101,7 @@ impl HostTools {
         let arch = self.arch;
         let (program, flags) = match tool {
             _ if !names().any(|name| name == tool) => bail!("it is not a tool that guests may run"),
-            _ if arch.is_host() => (tool.into(), Vec::new()),
+            _ if arch.is_host() || READERS.contains(&tool) => (tool.into(), Vec::new()),
             "gcc" | "cc" => (arch.tool("gcc"), self.c_flags(args)),
             "g++" | "c++" => (arch.tool("g++"), self.c_flags(args)),
             "clang" | "clang++" => {

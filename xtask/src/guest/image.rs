@@ -1,6 +1,7 @@
 //! The initramfs of one boot: Debian's files, then ours.
 
 use super::arch::Arch;
+use super::cross::RELAY;
 use super::debian::{self, System};
 use super::host_tools;
 use crate::process::run;
@@ -14,7 +15,6 @@ use tracewright_testkit::{Scratch, program, workspace_root};
 /// What the scenarios read, at the paths that are compiled into them.
 const DATA: [&str; 3] = ["tests", "crates/tracewright/tests/recordings", "xtask/guest"];
 const EXAMPLES: &str = "/usr/share/systemtap/examples";
-const RELAY: &str = "tracewright-relay";
 
 pub struct Image<'a> {
     arch: &'a Arch,

@@ -29,8 +29,8 @@ usage: cargo xtask guest ARCH                 run the scenarios of xtask/guest-s
 ARCH is ppc64le, aarch64, armv7 or x86_64. In a guest, compilers and binutils run on the host, and
 work in folders below $TMPDIR, where LINES start. Files left in /out appear in target/guest/ARCH/out.";
 
-const PACKAGES: [&str; 5] =
-    ["clang", "cpio", "liblttng-ust-dev", "systemtap-doc", "systemtap-sdt-dev"];
+const PACKAGES: [&str; 6] =
+    ["babeltrace2", "clang", "cpio", "liblttng-ust-dev", "systemtap-doc", "systemtap-sdt-dev"];
 
 /// Returns the status to exit with.
 pub fn run(args: &[&str]) -> Result<u8> {
@@ -75,11 +75,12 @@ fn test(arch: &'static Arch, args: &[impl AsRef<str>]) -> Result<u8> {
 
 /// Without `programs`, the guest gets whichever `tracewright` was built last.
 fn boot(arch: &'static Arch, programs: Option<&[&Path]>, job: &str) -> Result<u8> {
-    packages::ensure(&[&PACKAGES[..], &[arch.emulator_package]].concat())?;
-    let [relay] = cross::build(arch, &["-q", "-p", "tracewright-relay"], ["tracewright-relay"])?;
+    packages::ensure(
+        &[&PACKAGES[..], &[arch.emulator_package, &arch.compiler_package()]].concat(),
+    )?;
     let system = System::ensure(arch)?;
-    let image = Image::new(arch, &relay)?;
-    let last_built = relay.with_file_name("tracewright");
+    let image = Image::new(arch, &cross::relay(arch)?)?;
+    let last_built = cross::last_built(arch, "tracewright")?;
     match programs {
         Some(programs) => programs.iter().try_for_each(|program| image.add_program(program))?,
         None if last_built.exists() => image.add_program(&last_built)?,
