@@ -4,7 +4,7 @@ use crate::elf::PT_GNU_EH_FRAME;
 use crate::error::OrReport;
 use crate::{Binary, DebugSearch, Error, Problem};
 use bytes::Bytes;
-use tracewright_abi::ElfAddress;
+use tracewright_abi::{Arch, ElfAddress};
 
 pub(crate) const PLT_SECTIONS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
 
@@ -20,6 +20,8 @@ pub struct UnwindSections {
     pub eh_frame_hdr: Option<Section>,
     /// The file's own or its debug file's, decompressed.
     pub debug_frame: Option<Section>,
+    pub arm_exidx: Option<Section>,
+    pub arm_extab: Option<Section>,
     pub plt: Vec<Section>,
     pub text: Option<ElfAddress>,
     pub got: Option<ElfAddress>,
@@ -35,11 +37,18 @@ impl Binary {
         };
         let mut keep = |read: Result<_, Error>| read.or_report(&mut problems).flatten();
         let address = |name| self.section(name).map(|section| ElfAddress(section.address));
+        let plt_is_code = !matches!(self.arch(), Arch::Ppc64Le | Arch::Ppc64);
         UnwindSections {
             eh_frame: keep(self.eh_frame()),
             eh_frame_hdr: keep(self.eh_frame_hdr()),
             debug_frame: keep(debug_file.as_ref().unwrap_or(self).placed_section(".debug_frame")),
-            plt: PLT_SECTIONS.iter().filter_map(|name| keep(self.placed_section(name))).collect(),
+            arm_exidx: keep(self.placed_section(".ARM.exidx")),
+            arm_extab: keep(self.placed_section(".ARM.extab")),
+            plt: PLT_SECTIONS
+                .iter()
+                .filter(|_| plt_is_code)
+                .filter_map(|name| keep(self.placed_section(name)))
+                .collect(),
             text: address(".text"),
             got: address(".got"),
             problems,

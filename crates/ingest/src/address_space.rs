@@ -1,10 +1,12 @@
 //! Which code is where in one process, at one moment.
 
 use crate::ModuleFile;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use tracewright_abi::{LoadBias, RuntimeAddress};
 use tracewright_recording::ModuleId;
-use tracewright_unwind::Code;
+use tracewright_unwind::{Code, Table};
+
+static SIGNAL_PAGE: LazyLock<Table> = LazyLock::new(Table::of_signal_page);
 
 #[derive(Clone)]
 pub struct Region {
@@ -14,6 +16,8 @@ pub struct Region {
     /// Takes a runtime address to what the module's frames hold.
     pub bias: LoadBias,
     pub file: Option<Arc<ModuleFile>>,
+    /// ARM's `[sigpage]`, which is no file.
+    pub is_signal_page: bool,
 }
 
 /// Sorted and disjoint.
@@ -52,7 +56,9 @@ impl tracewright_unwind::AddressSpace for AddressSpace {
     #[inline]
     fn locate(&self, address: RuntimeAddress) -> Option<Code<'_>> {
         let region = self.region_at(address)?;
-        Some(Code { table: region.file.as_deref().map(ModuleFile::table), bias: region.bias })
+        let table = region.file.as_deref().map(ModuleFile::table);
+        let table = table.or_else(|| region.is_signal_page.then(|| &*SIGNAL_PAGE));
+        Some(Code { table, bias: region.bias })
     }
 }
 
@@ -69,7 +75,14 @@ mod tests {
             let mut space = AddressSpace::default();
             for (module, span) in (0..).map(ModuleId).zip(mapped) {
                 let (start, end) = (RuntimeAddress(span.start), RuntimeAddress(span.end));
-                space.insert(Region { start, end, module, bias: LoadBias(0), file: None });
+                space.insert(Region {
+                    start,
+                    end,
+                    module,
+                    bias: LoadBias(0),
+                    file: None,
+                    is_signal_page: false,
+                });
             }
             for address in 0..7 {
                 let found = space.region_at(RuntimeAddress(address));

@@ -51,7 +51,7 @@ impl Detours {
         let offset = address.0 % thunk::SIZE as u64;
         if let Some(&address) = self.return_addresses.get(&(address.0 - offset)) {
             let pushed = thunk::PUSHED.iter().find(|(at, _)| u64::from(*at) == offset);
-            let pushed = pushed.map_or(0, |&(_, bytes)| bytes);
+            let pushed = pushed.map_or(0, |&(_, bytes)| bytes.into());
             return Some(Detour { address, is_return_address: true, pushed });
         }
         self.planted.iter().find_map(|Planted { start, bias, stubs }| {

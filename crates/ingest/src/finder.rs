@@ -42,6 +42,8 @@ impl ModuleFile {
             eh_frame: found.eh_frame.map(convert),
             eh_frame_hdr: found.eh_frame_hdr.map(convert),
             debug_frame: found.debug_frame.map(convert),
+            arm_exidx: found.arm_exidx.map(convert),
+            arm_extab: found.arm_extab.map(convert),
             plt: found.plt.into_iter().map(convert).collect(),
             text: found.text,
             got: found.got,

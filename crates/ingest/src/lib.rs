@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod address_space;
+mod chains;
 mod converter;
 mod detours;
 mod finder;

@@ -53,9 +53,10 @@ impl Modules {
     pub(crate) fn region(&mut self, writer: &mut Writer, pid: u32, mapping: Mapping) -> Region {
         let Mapping { start, length, offset, path, backing, .. } = mapping;
         let end = RuntimeAddress(start.0.saturating_add(length));
+        let is_signal_page = path == Path::new("[sigpage]");
         let mut region = |module, distinction, source, bias, file| {
             let module = self.intern(writer, module, distinction, source);
-            Region { start, end, module, bias, file }
+            Region { start, end, module, bias, file, is_signal_page }
         };
         let cause = match backing {
             Backing::Anonymous => {

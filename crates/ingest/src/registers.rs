@@ -5,30 +5,50 @@ use tracewright_unwind::Registers;
 
 struct Numbering {
     pc: u32,
+    /// Perf and DWARF agree on the numbers below this.
+    alike: u16,
     /// Pairs of perf's number and DWARF's.
-    general: &'static [(u32, u16)],
-    /// The register that holds `-ENOSYS` for as long as a system call runs.
-    in_system_call: u32,
+    others: &'static [(u32, u16)],
+    /// A register, and the values of which it holds one for as long as an exec runs.
+    in_exec: (u32, &'static [u64]),
 }
 
 #[rustfmt::skip]
 const X86_64: Numbering = Numbering {
     pc: 8,
-    general: &[
+    alike: 0,
+    others: &[
         (0, 0), (1, 3), (2, 2), (3, 1), (4, 4), (5, 5), (6, 6), (7, 7),
         (16, 8), (17, 9), (18, 10), (19, 11), (20, 12), (21, 13), (22, 14), (23, 15),
     ],
-    in_system_call: 0,
+    // -ENOSYS, as in any system call. The others keep the call's number.
+    in_exec: (0, &[-38_i64 as u64]),
 };
+const AARCH64: Numbering = Numbering { pc: 32, alike: 32, others: &[], in_exec: (8, &[221, 281]) };
+const ARM: Numbering = Numbering { pc: 15, alike: 15, others: &[], in_exec: (7, &[11, 387]) };
+const PPC64: Numbering =
+    Numbering { pc: 32, alike: 32, others: &[(36, 65)], in_exec: (0, &[11, 362]) };
+
+impl Numbering {
+    fn general(&self) -> impl Iterator<Item = (u32, u16)> {
+        (0..self.alike).map(|number| (number.into(), number)).chain(self.others.iter().copied())
+    }
+}
 
 fn numbering(arch: Arch) -> Option<&'static Numbering> {
-    (arch == Arch::X86_64).then_some(&X86_64)
+    match arch {
+        Arch::X86_64 => Some(&X86_64),
+        Arch::Aarch64 => Some(&AARCH64),
+        Arch::Arm => Some(&ARM),
+        Arch::Ppc64Le => Some(&PPC64),
+        Arch::Ppc64 => None,
+    }
 }
 
 /// The registers to ask the kernel for, if `arch` can be sampled.
 pub fn user_register_mask(arch: Arch) -> Option<u64> {
-    let Numbering { pc, general, .. } = numbering(arch)?;
-    Some(general.iter().fold(1 << pc, |mask, (number, _)| mask | 1 << number))
+    let numbering = numbering(arch)?;
+    Some(numbering.general().fold(1 << numbering.pc, |mask, (number, _)| mask | 1 << number))
 }
 
 /// A mask and its values, as a sample would have them. `value` takes DWARF's numbers.
@@ -38,30 +58,30 @@ pub fn registers_as_sampled(
     value: impl Fn(u16) -> Option<u64>,
 ) -> Option<(u64, Vec<u64>)> {
     let numbering = numbering(arch)?;
-    let general =
-        numbering.general.iter().filter_map(|&(number, dwarf)| Some((number, value(dwarf)?)));
+    let general = numbering.general().filter_map(|(number, dwarf)| Some((number, value(dwarf)?)));
     let all: std::collections::BTreeMap<_, _> = general.chain([(numbering.pc, pc)]).collect();
     Some((all.keys().map(|number| 1 << number).sum(), all.into_values().collect()))
 }
 
 pub struct SampledRegisters {
     pub registers: Registers,
-    pub in_system_call: bool,
+    pub may_be_in_exec: bool,
 }
 
 pub fn convert(arch: Arch, mask: u64, values: &[u64]) -> Option<SampledRegisters> {
-    const ENOSYS: i64 = 38;
     let numbering = numbering(arch)?;
+    let word = u64::MAX >> (64 - 8 * arch.word_size());
     let value = |number: u32| {
         let position = (mask & ((1 << number) - 1)).count_ones() as usize;
-        values.get(position).copied().filter(|_| mask >> number & 1 == 1)
+        values.get(position).map(|value| value & word).filter(|_| mask >> number & 1 == 1)
     };
     let mut registers = Registers::new(arch, RuntimeAddress(value(numbering.pc)?));
-    for &(number, dwarf_number) in numbering.general {
+    for (number, dwarf_number) in numbering.general() {
         if let Some(value) = value(number) {
             registers.set(dwarf_number, value);
         }
     }
-    let in_system_call = value(numbering.in_system_call) == Some(-ENOSYS as u64);
-    Some(SampledRegisters { registers, in_system_call })
+    let (register, values) = numbering.in_exec;
+    let may_be_in_exec = value(register).is_some_and(|it| values.contains(&it));
+    Some(SampledRegisters { registers, may_be_in_exec })
 }

@@ -1,6 +1,7 @@
 //! From a sample's raw state to an interned stack that says why it ends.
 
 use crate::address_space::AddressSpace;
+use crate::chains;
 use crate::detours::WithDetours;
 use crate::modules::Modules;
 use crate::processes::Process;
@@ -48,9 +49,10 @@ impl StackBuilder {
         if let Some(&(_, innermost, _)) = self.previous.frames.last() {
             modules.count_sample(innermost);
         }
-        for (index, &address) in sample.kernel_chain.iter().enumerate().rev() {
-            let module = modules.kernel;
-            let frame = Frame { module, address, is_return_address: index > 0, guessed: false };
+        for raw in chains::of_kernel(self.arch, &sample.kernel_chain).rev() {
+            let RawFrame { address, is_return_address, guessed } = raw;
+            let frame =
+                Frame { module: modules.kernel, address: address.0, is_return_address, guessed };
             let frame = modules.frame(writer, frame);
             stack = writer.intern_stack(stack, frame);
         }
@@ -93,18 +95,14 @@ impl StackBuilder {
                 StackEnd::NotRecorded
             }
             UserState::Chain(chain) => {
-                let frames = chain.iter().enumerate().map(|(index, &address)| RawFrame {
-                    address: RuntimeAddress(address),
-                    is_return_address: index > 0,
-                    guessed: index > 0,
-                });
+                let frames = chains::of_user(self.arch, chain);
                 // Once a chain leaves the code, it is following something that is no frame pointer.
                 let is_code = |frame: &RawFrame| process.space.region_at(frame.address).is_some();
                 self.frames.extend(frames.take_while(|frame| !frame.guessed || is_code(frame)));
                 StackEnd::FramePointers
             }
             UserState::Copy { is_32_bit, registers, register_mask, stack, hit_limit } => {
-                let Some(SampledRegisters { registers, in_system_call }) =
+                let Some(SampledRegisters { registers, may_be_in_exec }) =
                     registers::convert(self.arch, *register_mask, registers)
                 else {
                     return StackEnd::UnsupportedArch;
@@ -113,7 +111,7 @@ impl StackBuilder {
                 let is_mapped = process.space.region_at(pc).is_some();
                 if !process.has_run
                     && !follows_call
-                    && (!is_mapped || (in_system_call && stack.is_empty()))
+                    && (!is_mapped || (may_be_in_exec && stack.is_empty()))
                 {
                     // Still inside exec: these are the old program's registers, and the new one
                     // has no frames yet.
@@ -139,7 +137,7 @@ impl StackBuilder {
                             StackEnd::CopyLimit
                         } else if follows_call {
                             StackEnd::UnreadableMemory
-                        } else if in_system_call && stack.is_empty() {
+                        } else if may_be_in_exec && stack.is_empty() {
                             StackEnd::ProgramReplaced
                         } else {
                             StackEnd::UntouchedPage

@@ -70,7 +70,7 @@ impl Cache {
 
     #[cold]
     fn fill(&mut self, machine: &Machine, site: Site<'_>) -> Tiny {
-        let tiny = Tiny::compile(self.plan(machine, site), machine, site.table.arch);
+        let tiny = Tiny::compile(self.plan(machine, site), machine);
         self.slots[site.key().slot()] = (site.key(), tiny);
         tiny
     }

@@ -1,7 +1,7 @@
 //! Reading FDEs and their rows from `.eh_frame` or `.debug_frame`.
 
 use crate::index::{Entry, Index};
-use crate::registers::TRACKED;
+use crate::registers::slot;
 use crate::row::{Cfa, Row, Rule};
 use crate::table::Damage;
 use crate::{Section, Sections, arch};
@@ -63,6 +63,9 @@ macro_rules! with_section {
     ($cfi:expr, $type:ident, $section:ident, $body:expr) => {{
         let mut $section = $type::new(&$cfi.section.data, endian($cfi.arch));
         $section.set_address_size($cfi.arch.word_size());
+        if $cfi.arch == Arch::Aarch64 {
+            $section.set_vendor(gimli::Vendor::AArch64);
+        }
         $body
     }};
 }
@@ -226,11 +229,16 @@ impl Function<'_> {
             CfaRule::Expression(expression) => Cfa::Expression(self.cfi.expression(expression)?),
         };
         let column = self.fde.cie().return_address_register();
-        let return_address = row.register(column).ok_or("no rule for the return address")?;
+        let link = arch::machine(self.cfi.arch).and_then(|it| it.linked()).map(|it| it.link);
+        let return_address = row.register(column).or(link.map(|_| RegisterRule::SameValue));
+        let return_address = return_address.ok_or("no rule for the return address")?;
+        // Code that returns through another register leaves the link register live in its caller.
+        let live_link = link.filter(|&it| it != column.0 && row.register(Register(it)).is_none());
         let rules = row
             .registers()
-            .filter(|(register, _)| *register != column && register.0 < TRACKED)
-            .map(|(register, rule)| Ok((register.0, self.cfi.rule(*register, rule)?)));
+            .filter(|(register, _)| *register != column && slot(register.0).is_some())
+            .map(|(register, rule)| Ok((register.0, self.cfi.rule(*register, rule)?)))
+            .chain(live_link.map(|link| Ok((link, Rule::In(link)))));
         Ok(Row {
             cfa,
             return_address: self.cfi.rule(column, &return_address)?,

@@ -10,7 +10,7 @@ pub struct Frame {
     pub address: RuntimeAddress,
     /// The address follows a call, which may be the last instruction of its function.
     pub is_return_address: bool,
-    /// Found by frame pointer, so it may be wrong, or a frame may be missing before it.
+    /// Found by frame pointer, or from code that leaves room for doubt. So it may be wrong, or a frame may be missing before it.
     pub guessed: bool,
 }
 

@@ -13,7 +13,9 @@ mod arch;
 mod cache;
 mod cfi;
 mod expression;
+mod follow;
 mod frame;
+mod guess;
 mod index;
 mod memory;
 mod plan;
@@ -25,6 +27,7 @@ mod step;
 mod table;
 mod tiny;
 mod unwinder;
+mod walk;
 
 pub use frame::{End, Frame, MAX_FRAMES};
 pub use memory::{Memory, StackCopy};

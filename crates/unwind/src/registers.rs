@@ -3,37 +3,45 @@
 use crate::arch;
 use tracewright_abi::{Arch, RuntimeAddress};
 
-/// Higher DWARF numbers are vector and control registers, which no stack depends on.
-pub(crate) const TRACKED: u16 = 32;
+pub(crate) const SLOTS: usize = 33;
+
+/// The general registers, and PowerPC's link register. No stack depends on the others.
+#[inline]
+pub(crate) fn slot(dwarf_number: u16) -> Option<usize> {
+    match dwarf_number {
+        0..32 => Some(dwarf_number.into()),
+        65 => Some(32),
+        _ => None,
+    }
+}
 
 /// Registers by DWARF number, each known or not.
 #[derive(Clone, Debug)]
 pub struct Registers {
     pub(crate) arch: Arch,
     pub(crate) pc: u64,
-    known: u32,
-    values: [u64; TRACKED as usize],
+    known: u64,
+    values: [u64; SLOTS],
 }
 
 impl Registers {
     #[inline]
     pub fn new(arch: Arch, pc: RuntimeAddress) -> Self {
-        Self { arch, pc: pc.0, known: 0, values: [0; TRACKED as usize] }
+        Self { arch, pc: pc.0, known: 0, values: [0; SLOTS] }
     }
 
     /// Ignores registers that play no part in unwinding.
     #[inline]
     pub fn set(&mut self, dwarf_number: u16, value: u64) {
-        if dwarf_number < TRACKED {
-            self.values[usize::from(dwarf_number)] = value;
-            self.known |= 1 << dwarf_number;
+        if let Some(slot) = slot(dwarf_number) {
+            self.values[slot] = value;
+            self.known |= 1 << slot;
         }
     }
 
     #[inline]
     pub fn get(&self, dwarf_number: u16) -> Option<u64> {
-        let is_known = dwarf_number < TRACKED && self.known & (1 << dwarf_number) != 0;
-        is_known.then(|| self.values[usize::from(dwarf_number)])
+        slot(dwarf_number).filter(|slot| self.known >> slot & 1 == 1).map(|slot| self.values[slot])
     }
 
     #[inline]
@@ -46,9 +54,13 @@ impl Registers {
         self.get(arch::stack_pointer(self.arch)).map(RuntimeAddress)
     }
 
+    pub(crate) fn forget(&mut self, dwarf_number: u16) {
+        self.known &= !slot(dwarf_number).map_or(0, |slot| 1 << slot);
+    }
+
     /// Forgets every register whose bit is clear in `mask`.
     #[inline]
-    pub(crate) fn retain(&mut self, mask: u32) {
+    pub(crate) fn retain(&mut self, mask: u64) {
         self.known &= mask;
     }
 }

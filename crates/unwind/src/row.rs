@@ -1,12 +1,14 @@
 //! One row of an unwind table, independent of the section that it came from.
 
 /// How to find the canonical frame address, which is normally the caller's stack pointer.
+#[derive(PartialEq)]
 pub(crate) enum Cfa {
     Register { register: u16, offset: i64 },
     Expression(Box<[u8]>),
 }
 
 /// How to find a register's value in the caller.
+#[derive(PartialEq)]
 pub(crate) enum Rule {
     Undefined,
     /// In this register, perhaps the same one.
@@ -29,6 +31,33 @@ pub(crate) struct Row {
 }
 
 impl Row {
+    pub fn new(register: u16, offset: i64, return_address: Rule) -> Self {
+        let cfa = Cfa::Register { register, offset };
+        Self {
+            cfa,
+            return_address,
+            rules: Vec::new(),
+            is_signal_frame: false,
+            deepest_frame: offset,
+        }
+    }
+
+    /// For registers that the kernel saved at `offset` from `sp`. `pc` and `slots` count from there.
+    pub fn of_signal(
+        sp: u16,
+        offset: i64,
+        pc: i64,
+        slots: impl Iterator<Item = (u16, i64)>,
+    ) -> Self {
+        let rules = slots.map(|(number, slot)| (number, Rule::At(slot))).collect();
+        Self { rules, is_signal_frame: true, ..Self::new(sp, offset, Rule::At(pc)) }
+    }
+
+    /// Whether both lead to the same frame.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        self.cfa == other.cfa && self.return_address == other.return_address
+    }
+
     pub fn rule(&self, register: u16) -> Option<&Rule> {
         self.rules.iter().find(|(number, _)| *number == register).map(|(_, rule)| rule)
     }

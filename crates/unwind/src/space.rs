@@ -16,7 +16,7 @@ pub struct Detour {
     pub address: RuntimeAddress,
     pub is_return_address: bool,
     /// How far the stack pointer is below what it would be there.
-    pub pushed: u8,
+    pub pushed: u16,
 }
 
 pub trait AddressSpace {

@@ -1,4 +1,4 @@
-//! From one frame's registers to its caller's: the general evaluator, and the frame pointer guess.
+//! From one frame's registers to its caller's: the general evaluator.
 
 use crate::arch::Machine;
 use crate::memory::read_word;
@@ -49,7 +49,7 @@ impl<M: Memory> Callee<'_, M> {
             match value {
                 Ok(value) => caller.set(*number, value),
                 // This matters only if an outer frame needs the register.
-                Err(_) => caller.retain(!(1 << number)),
+                Err(_) => caller.forget(*number),
             }
         }
         Ok(caller)
@@ -108,22 +108,4 @@ impl<M: Memory> Callee<'_, M> {
         };
         self.evaluate(slot, Some(cfa)).is_ok_and(|at| !(sp..cfa).contains(&at))
     }
-}
-
-/// The caller, if the frame pointer points at something like a frame record.
-pub(crate) fn guess_caller(
-    machine: &Machine,
-    callee: &Registers,
-    memory: &impl Memory,
-) -> Option<Registers> {
-    let (arch, record) = (callee.arch, &machine.frame_record);
-    let (sp, fp) = (callee.get(machine.sp)?, callee.get(machine.fp)?);
-    if fp == 0 || fp < sp || !fp.is_multiple_of(arch.word_size().into()) {
-        return None;
-    }
-    let read = |offset| read_word(memory, arch, fp.checked_add(offset)?);
-    let mut caller = Registers::new(arch, RuntimeAddress(read(record.return_address)?));
-    caller.set(machine.fp, read(record.caller_fp)?);
-    caller.set(machine.sp, fp.checked_add(record.caller_sp)?);
-    Some(caller)
 }

@@ -1,5 +1,6 @@
 //! All that one module says about unwinding its code.
 
+use crate::arch::ExceptionIndex;
 use crate::cfi::{Cfi, Damaged, Function};
 use bytes::Bytes;
 use std::fmt;
@@ -39,6 +40,9 @@ pub struct Sections {
     pub eh_frame_hdr: Option<Section>,
     /// Uncompressed. Searched where `.eh_frame` has nothing.
     pub debug_frame: Option<Section>,
+    /// ARM's own tables. Searched where `.debug_frame` has nothing.
+    pub arm_exidx: Option<Section>,
+    pub arm_extab: Option<Section>,
     /// `.plt`, `.plt.got`, `.plt.sec` and `.iplt`.
     pub plt: Vec<Section>,
     /// The addresses of `.text` and `.got`, to which pointers in `.eh_frame` may be relative.
@@ -55,6 +59,8 @@ pub struct Table {
     pub(crate) code: Box<dyn CodeReader>,
     pub(crate) entry: Option<ElfAddress>,
     pub(crate) damage: Damage,
+    pub(crate) exception_index: Option<ExceptionIndex>,
+    pub(crate) is_signal_page: bool,
     cfi: Vec<Cfi>,
 }
 
@@ -70,11 +76,21 @@ impl Table {
             id: next_id(),
             arch,
             cfi: Cfi::all(arch, &sections),
+            exception_index: sections
+                .arm_exidx
+                .filter(|_| arch == Arch::Arm)
+                .map(|index| ExceptionIndex { index, table: sections.arm_extab }),
+            is_signal_page: false,
             plt: sections.plt,
             code: Box::new(Vec::new()),
             entry: sections.entry,
             damage: Damage::default(),
         }
+    }
+
+    /// For ARM's `[sigpage]`, which holds nothing but signal trampolines.
+    pub fn of_signal_page() -> Table {
+        Table { is_signal_page: true, ..Table::new(Arch::Arm, Sections::default()) }
     }
 
     /// Adds the module's instructions. With them, stacks through `_init`,

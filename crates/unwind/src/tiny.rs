@@ -15,10 +15,13 @@ pub(crate) enum Tiny {
     General,
 }
 
-/// The return address is in the word below the CFA.
+/// Small fields keep the cache small.
 #[derive(Clone, Copy)]
 pub(crate) struct Step {
-    cfa_offset: i32,
+    /// In units of four bytes.
+    cfa_offset: u16,
+    /// From the CFA to the return address.
+    return_offset: i16,
     /// From the CFA to the saved frame pointer, or 0 if the register is untouched.
     fp_offset: i16,
     cfa_from_fp: bool,
@@ -33,9 +36,9 @@ pub(crate) struct Cursor {
 }
 
 impl Tiny {
-    pub fn compile(plan: &Plan, machine: &Machine, arch: Arch) -> Self {
+    pub fn compile(plan: &Plan, machine: &Machine) -> Self {
         match plan {
-            Plan::Row(row) => Step::compile(row, machine, arch).map_or(Self::General, Self::Step),
+            Plan::Row(row) => Step::compile(row, machine).map_or(Self::General, Self::Step),
             Plan::Outermost => Self::Outermost,
             _ => Self::General,
         }
@@ -43,14 +46,15 @@ impl Tiny {
 }
 
 impl Step {
-    fn compile(row: &Row, machine: &Machine, arch: Arch) -> Option<Self> {
+    fn compile(row: &Row, machine: &Machine) -> Option<Self> {
         let (&Cfa::Register { register, offset }, &Rule::At(return_slot)) =
             (&row.cfa, &row.return_address)
         else {
             return None;
         };
         let is_common = (register == machine.sp || register == machine.fp)
-            && return_slot == -i64::from(arch.word_size())
+            && offset % 4 == 0
+            && machine.linked().is_none_or(|linked| row.rule(linked.link).is_none())
             && !row.is_signal_frame
             && row.rule(machine.sp).is_none();
         let fp_offset = match row.rule(machine.fp) {
@@ -59,16 +63,22 @@ impl Step {
             Some(&Rule::At(offset)) if row.once_enclosed(offset) => offset.try_into().ok()?,
             Some(_) => return None,
         };
-        let cfa_offset = offset.try_into().ok()?;
-        is_common.then_some(Self { cfa_offset, fp_offset, cfa_from_fp: register == machine.fp })
+        let (cfa_offset, return_offset) =
+            ((offset / 4).try_into().ok()?, return_slot.try_into().ok()?);
+        is_common.then_some(Self {
+            cfa_offset,
+            return_offset,
+            fp_offset,
+            cfa_from_fp: register == machine.fp,
+        })
     }
 
     /// `None` leaves anything unusual, and the naming of it, to the general evaluator.
     #[inline(always)]
     pub fn apply(self, callee: Cursor, memory: &impl Memory, arch: Arch) -> Option<Cursor> {
         let base = if self.cfa_from_fp { callee.fp? } else { callee.sp };
-        let cfa = base.wrapping_add_signed(self.cfa_offset.into());
-        let pc = read_word(memory, arch, cfa.wrapping_sub(arch.word_size().into()))?;
+        let cfa = base.wrapping_add(4 * u64::from(self.cfa_offset));
+        let pc = read_word(memory, arch, cfa.wrapping_add_signed(self.return_offset.into()))?;
         if cfa <= callee.sp || pc == 0 {
             return None;
         }

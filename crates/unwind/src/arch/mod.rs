@@ -1,12 +1,18 @@
 //! What differs between architectures, as data.
 
+mod aarch64;
+mod arm;
+mod ppc64;
 mod x86_64;
 
 use crate::End;
 use crate::Registers;
+use crate::follow::{Instruction, Position, Text};
 use crate::plan::Gap;
 use crate::row::Row;
 use tracewright_abi::Arch;
+
+pub(crate) use arm::{exidx::ExceptionIndex, signal::row_in_signal_page};
 
 /// Registers are given by DWARF number.
 pub(crate) struct Machine {
@@ -15,32 +21,75 @@ pub(crate) struct Machine {
     /// The number by which expressions read the program counter, if they can.
     pub pc: Option<u16>,
     /// A bit for each register that a function leaves as it found it, unless a rule says otherwise.
-    pub callee_saved: u32,
+    pub callee_saved: u64,
     /// How many bytes below the stack pointer a signal leaves alone.
     pub red_zone: u64,
     /// The most that the kernel puts between interrupted code and a handler on the same stack.
     pub largest_signal_frame: u64,
-    pub frame_record: FrameRecord,
+    pub chain: Chain,
     /// The row at an offset in a PLT section with these bytes.
     pub plt_row: fn(&[u8], usize) -> Option<Row>,
+    /// The register that is zero in the child of `clone`.
+    pub syscall_result: u16,
+    pub calls: Calls,
+}
+
+/// Where a call leaves its return address.
+pub(crate) enum Calls {
+    Pushed(Pushed),
+    Linked(Linked),
+}
+
+pub(crate) struct Pushed {
     /// The row at an offset in this code, if it is as simple as the C runtime's start-up files.
     /// The flag says that the offset follows a call.
     pub startup_row: fn(&[u8], usize, bool) -> Option<Row>,
     /// Tells whether a gap just before a thread's first function is the one in glibc's `clone`.
     pub clone_gap: fn(&Gap) -> Option<CloneGap>,
-    /// The register that is zero in the child of `clone`.
-    pub syscall_result: u16,
     /// Carries an exception to its handler. Only a function that jumps to handlers saves it.
     pub exception_register: u16,
     /// Whether the registers are as `makecontext` leaves them for its trampoline.
     pub is_fiber_base: fn(&Registers) -> Result<bool, End>,
 }
 
-/// Offsets from the frame pointer.
-pub(crate) struct FrameRecord {
-    pub caller_fp: u64,
-    pub return_address: u64,
-    pub caller_sp: u64,
+pub(crate) struct Linked {
+    pub link: u16,
+    /// The sizes of address space that kernels offer, widest first. A signature lies above.
+    pub address_bits: &'static [u32],
+    /// The bit of a code address that chooses the instruction set, if one does.
+    pub mode_bit: u64,
+    /// Scratch registers in which a caller may hold its return address across a helper.
+    pub kept_by_helpers: u64,
+    /// How to read the code at an address, likeliest first. The flag marks a return address.
+    pub readings: fn(&Text, u64, bool) -> Vec<Position>,
+    pub decode: fn(&Text, Position) -> Option<Instruction>,
+    pub follows_call: fn(&Text, Position) -> Option<bool>,
+    /// The places before this one at which its function may start, nearest first.
+    pub prologues: fn(&Text, Position) -> Vec<Position>,
+    pub landmark: fn(&Text, Position) -> Option<Landmark>,
+}
+
+/// Code that is known by sight, since its tables are missing or misleading.
+pub(crate) enum Landmark {
+    SignalReturn(Row),
+    /// Parent and child both run it.
+    AfterClone,
+    ThreadStart,
+}
+
+/// How frames are linked where no table describes them.
+pub(crate) enum Chain {
+    /// Offsets from the frame pointer.
+    Records {
+        caller_fp: u64,
+        return_address: u64,
+        caller_sp: u64,
+    },
+    /// The stack pointer points at the caller's, and the return address is this far above that.
+    Back {
+        return_address: u64,
+    },
+    None,
 }
 
 pub(crate) enum CloneGap {
@@ -48,20 +97,35 @@ pub(crate) enum CloneGap {
     ParentOrChild,
 }
 
+impl Machine {
+    #[inline]
+    pub fn pushed(&self) -> Option<&Pushed> {
+        if let Calls::Pushed(pushed) = &self.calls { Some(pushed) } else { None }
+    }
+
+    #[inline]
+    pub fn linked(&self) -> Option<&Linked> {
+        if let Calls::Linked(linked) = &self.calls { Some(linked) } else { None }
+    }
+
+    #[inline]
+    pub fn mode_bit(&self) -> u64 {
+        self.linked().map_or(0, |linked| linked.mode_bit)
+    }
+}
+
 #[inline]
 pub(crate) fn machine(arch: Arch) -> Option<&'static Machine> {
     match arch {
         Arch::X86_64 => Some(&x86_64::MACHINE),
-        Arch::Aarch64 | Arch::Arm | Arch::Ppc64Le | Arch::Ppc64 => None,
+        Arch::Aarch64 => Some(&aarch64::MACHINE),
+        Arch::Arm => Some(&arm::MACHINE),
+        Arch::Ppc64Le => Some(&ppc64::MACHINE),
+        Arch::Ppc64 => None,
     }
 }
 
 #[inline]
 pub(crate) fn stack_pointer(arch: Arch) -> u16 {
-    match arch {
-        Arch::X86_64 => x86_64::MACHINE.sp,
-        Arch::Aarch64 => 31,
-        Arch::Arm => 13,
-        Arch::Ppc64Le | Arch::Ppc64 => 1,
-    }
+    machine(arch).unwrap_or(&ppc64::MACHINE).sp
 }

@@ -3,9 +3,9 @@
 mod plt;
 mod startup;
 
-use super::{CloneGap, FrameRecord, Machine};
+use super::{Calls, Chain, CloneGap, Machine, Pushed};
 use crate::plan::Gap;
-use crate::row::{Cfa, Row, Rule};
+use crate::row::{Row, Rule};
 use crate::{End, Registers};
 
 const RAX: u16 = 0;
@@ -23,24 +23,20 @@ pub(super) const MACHINE: Machine = Machine {
     red_zone: 128,
     // With AMX, the saved vector state alone is 11 KiB.
     largest_signal_frame: 16 << 10,
-    frame_record: FrameRecord { caller_fp: 0, return_address: 8, caller_sp: 16 },
+    chain: Chain::Records { caller_fp: 0, return_address: 8, caller_sp: 16 },
     plt_row: plt::row,
-    startup_row: startup::row,
-    clone_gap,
     syscall_result: RAX,
-    exception_register: RAX,
-    is_fiber_base,
+    calls: Calls::Pushed(Pushed {
+        startup_row: startup::row,
+        clone_gap,
+        exception_register: RAX,
+        is_fiber_base,
+    }),
 };
 
 /// The row of a function that has put `depth` bytes on the stack since it was called.
 fn row_at_depth(depth: i64) -> Row {
-    Row {
-        cfa: Cfa::Register { register: RSP, offset: depth + 8 },
-        return_address: Rule::At(-8),
-        rules: Vec::new(),
-        is_signal_frame: false,
-        deepest_frame: depth + 8,
-    }
+    Row::new(RSP, depth + 8, Rule::At(-8))
 }
 
 /// `clone` and `clone3` leave these ten bytes out, since no one rule fits both threads:

@@ -1,5 +1,7 @@
 //! Deciding how to leave the frame at an address, above all where no FDE covers it.
 
+mod linked;
+
 use crate::Table;
 use crate::arch::{CloneGap, Machine};
 use crate::cfi::{Context, Damaged};
@@ -12,7 +14,11 @@ const LONGEST_ENTRY_CODE: u64 = 128;
 
 pub(crate) enum Plan {
     Row(Row),
+    /// A row that was read from the code, and may be wrong.
+    Guess(Row),
     Outermost,
+    /// A return to the first instruction of a function, with no call before it.
+    FiberBase,
     /// Just after `clone`'s system call: the row for the parent, while the child has no caller.
     AfterClone(Row),
     /// A return to the first instruction of a function, which is how `makecontext` arranges for
@@ -36,6 +42,9 @@ pub(crate) struct Planner<'a> {
 
 impl Planner<'_> {
     pub fn plan(&mut self, pc: u64, is_return_address: bool) -> Plan {
+        if let Some(linked) = self.machine.linked() {
+            return self.plan_linked(linked, pc, is_return_address).unwrap_or(Plan::BadTable);
+        }
         match self.row(pc.wrapping_sub(is_return_address.into())) {
             Ok(Some(Row { return_address: Rule::Undefined, .. })) => Plan::Outermost,
             Ok(Some(row)) => Plan::Row(row),
@@ -78,7 +87,7 @@ impl Planner<'_> {
 
     fn in_startup_code(&self, pc: u64, follows_call: bool) -> Option<Row> {
         let code = self.table.code.around(ElfAddress(pc))?;
-        (self.machine.startup_row)(&code.data, code.offset_of(pc)?, follows_call)
+        (self.machine.pushed()?.startup_row)(&code.data, code.offset_of(pc)?, follows_call)
     }
 
     /// glibc's `clone` is known by what follows its gap: a thread's outermost function.
@@ -86,7 +95,7 @@ impl Planner<'_> {
         let start = self.table.previous_function(pc)?.range().end;
         let end = self.table.next_function_start(pc)?;
         let gap = Gap { length: end.checked_sub(start)?, offset: pc.checked_sub(start)? };
-        let threads = (self.machine.clone_gap)(&gap)?;
+        let threads = (self.machine.pushed()?.clone_gap)(&gap)?;
         let is_entry = self.table.entry.is_some_and(|entry| entry.0 == end);
         if is_entry || !matches!(self.row(end).ok()??.return_address, Rule::Undefined) {
             return None;

@@ -1,0 +1,56 @@
+//! AArch64, AAPCS64.
+
+mod decode;
+mod signal;
+
+use super::{Calls, Chain, Landmark, Linked, Machine};
+use crate::follow::{Position, Text};
+use crate::row::{Row, Rule};
+
+const FP: u16 = 29;
+const LR: u16 = 30;
+const SP: u16 = 31;
+const SVC: u32 = 0xd400_0001;
+
+pub(super) const MACHINE: Machine = Machine {
+    sp: SP,
+    fp: FP,
+    pc: Some(32),
+    callee_saved: 0x7ff << 19,
+    red_zone: 0,
+    // With SME, the saved matrix alone may be 64 KiB.
+    largest_signal_frame: 80 << 10,
+    chain: Chain::Records { caller_fp: 0, return_address: 8, caller_sp: 16 },
+    plt_row,
+    syscall_result: 0,
+    calls: Calls::Linked(Linked {
+        link: LR,
+        address_bits: &[48, 47, 42, 39],
+        mode_bit: 0,
+        kept_by_helpers: 0,
+        readings: |_, address, _| vec![Position::at(address)],
+        decode: decode::decode,
+        follows_call: |text, at| Some(decode::decode(text, at.moved(-4))?.is_call()),
+        prologues: |_, _| Vec::new(),
+        landmark,
+    }),
+};
+
+/// Only the header touches the stack, with `stp x16, x30, [sp, #-16]!`.
+fn plt_row(section: &[u8], offset: usize) -> Option<Row> {
+    const HEADER_SIZE: usize = 32;
+    const PUSH: [u8; 4] = 0xa9bf_7bf0_u32.to_le_bytes();
+    let has_pushed = offset < HEADER_SIZE && section.get(..offset)?.as_chunks().0.contains(&PUSH);
+    Some(Row::new(SP, if has_pushed { 16 } else { 0 }, Rule::In(LR)))
+}
+
+fn landmark(text: &Text, at: Position) -> Option<Landmark> {
+    const CLONE_NUMBERS: [u32; 2] = [0xd280_1b88, 0xd280_3668]; // mov x8, #220 or #435
+    const TEST_RESULT: u32 = 0xf100_001f; // cmp x0, #0; `fork` tests it otherwise
+    let is_after_clone = [-8, -12].into_iter().any(|distance| {
+        matches!(text.words(at.moved(distance)), Some([number, SVC, TEST_RESULT]) if CLONE_NUMBERS.contains(&number))
+    });
+    signal::row(text, at)
+        .map(Landmark::SignalReturn)
+        .or(is_after_clone.then_some(Landmark::AfterClone))
+}

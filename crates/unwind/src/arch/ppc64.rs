@@ -1,0 +1,54 @@
+//! 64-bit PowerPC, little-endian, ELFv2.
+
+mod decode;
+mod signal;
+
+use super::{Calls, Chain, Landmark, Linked, Machine};
+use crate::follow::{Position, Text};
+
+const SP: u16 = 1;
+const LR: u16 = 65;
+const SC: u32 = 0x4400_0002;
+
+pub(super) const MACHINE: Machine = Machine {
+    sp: SP,
+    fp: 31,
+    pc: None,
+    callee_saved: 0x3ffff << 14,
+    red_zone: 288,
+    largest_signal_frame: 16 << 10,
+    chain: Chain::Back { return_address: 16 },
+    // `.plt` is data here. The call stubs lie among the code, and are followed like the rest of it.
+    plt_row: |_, _| None,
+    syscall_result: 3,
+    calls: Calls::Linked(Linked {
+        link: LR,
+        address_bits: &[64],
+        mode_bit: 0,
+        // `_savegpr0_N` and its kin are called before the return address has left r0.
+        kept_by_helpers: 1 << 0 | 1 << 12,
+        readings: |_, address, _| vec![Position::at(address)],
+        decode: decode::decode,
+        follows_call: |text, at| Some(decode::decode(text, at.moved(-4))?.is_call()),
+        prologues: |_, _| Vec::new(),
+        landmark,
+    }),
+};
+
+fn landmark(text: &Text, at: Position) -> Option<Landmark> {
+    signal::row(text, at)
+        .map(Landmark::SignalReturn)
+        .or_else(|| is_after_clone(text, at).then_some(Landmark::AfterClone))
+}
+
+/// `clone` makes its system call in one of two ways, and then tests the result in cr1.
+fn is_after_clone(text: &Text, at: Position) -> bool {
+    const CLONE_NUMBERS: [u32; 2] = [0x3800_0078, 0x3800_01b3]; // li r0, 120 or 435
+    const TEST_RESULT: u32 = 0x2ca3_0000; // cmpdi cr1, r3, 0
+    let (Some(before), Some(near)) =
+        (text.words::<14>(at.moved(-56)), text.words::<5>(at.moved(-8)))
+    else {
+        return false;
+    };
+    before.iter().any(|word| CLONE_NUMBERS.contains(word)) && near.contains(&TEST_RESULT)
+}

@@ -1,0 +1,127 @@
+//! Plans on machines with a link register.
+
+use super::{LONGEST_ENTRY_CODE, Plan, Planner};
+use crate::arch::{self, Chain, Landmark, Linked};
+use crate::cfi::Damaged;
+use crate::follow::{Finding, Follower, Position, Text};
+use crate::row::{Cfa, Row, Rule};
+use gimli::constants::{DW_OP_bregx, DW_OP_deref};
+
+impl Planner<'_> {
+    pub(super) fn plan_linked(
+        &mut self,
+        linked: &Linked,
+        pc: u64,
+        is_return_address: bool,
+    ) -> Result<Plan, Damaged> {
+        let (machine, table) = (self.machine, self.table);
+        if table.is_signal_page {
+            return Ok(Plan::Row(arch::row_in_signal_page()));
+        }
+        let text = &Text::new(&*table.code);
+        let follower = Follower { machine, linked, text, plt: &table.plt };
+        let readings = (linked.readings)(text, pc, is_return_address);
+        let is_after_clone = match readings.iter().find_map(|&at| (linked.landmark)(text, at)) {
+            Some(Landmark::SignalReturn(row)) => return Ok(Plan::Row(row)),
+            Some(Landmark::ThreadStart) => return Ok(Plan::Outermost),
+            Some(Landmark::AfterClone) => !is_return_address,
+            None => false,
+        };
+        Ok(match self.plan_in_function(&follower, &readings, is_return_address)? {
+            Plan::Row(row) | Plan::Guess(row) if is_after_clone => Plan::AfterClone(row),
+            plan => plan,
+        })
+    }
+
+    fn plan_in_function(
+        &mut self,
+        follower: &Follower,
+        readings: &[Position],
+        is_return_address: bool,
+    ) -> Result<Plan, Damaged> {
+        let (table, pc) = (self.table, readings[0].address);
+        let address = pc.wrapping_sub(is_return_address.into());
+        let follows_no_call = is_return_address
+            && (follower.linked.follows_call)(follower.text, readings[0]) == Some(false);
+        if follows_no_call && table.next_function_start(address) == Some(pc) {
+            return Ok(Plan::FiberBase);
+        }
+        match self.row(address)? {
+            Some(Row { return_address: Rule::Undefined, .. }) => return Ok(Plan::Outermost),
+            Some(row) => return Ok(Plan::Row(self.with_back_chain(row))),
+            None if table.damage.has_lost_entries() => return Err(Damaged),
+            None if follows_no_call => return Ok(Plan::FramePointer),
+            None => {}
+        }
+        if !is_return_address && let Some(plan) = self.in_plt(pc) {
+            return Ok(plan);
+        }
+        let index = table.exception_index.as_ref();
+        let at_calls = index.map_or(Ok(None), |index| index.row(address, &table.damage))?;
+        // Assembly code may claim to have no frame, and yet make calls.
+        let is_usable = |row: &Row| !is_return_address || matches!(row.return_address, Rule::At(_));
+        Ok(match at_calls.filter(is_usable) {
+            Some(row) if is_return_address => Plan::Row(row),
+            at_calls => self.plan_from_code(follower, readings, is_return_address, at_calls),
+        })
+    }
+
+    /// A row is a guess unless the code proves it, or two independent sources agree on it.
+    fn plan_from_code(
+        &self,
+        follower: &Follower,
+        readings: &[Position],
+        is_return_address: bool,
+        at_calls: Option<Row>,
+    ) -> Plan {
+        let mut findings = readings.iter().map(|&at| follower.to_return(at, is_return_address));
+        let (likeliest, other) = (findings.next().flatten(), findings.next().flatten());
+        let is_disputed = other.as_ref().is_some_and(|it| {
+            !likeliest.as_ref().is_some_and(|likeliest| likeliest.row.agrees_with(&it.row))
+        });
+        let ahead = match likeliest {
+            Some(Finding { row, is_certain: true }) if !is_disputed => return Plan::Row(row),
+            None if self.is_near_entry(readings[0].address) => return Plan::Outermost,
+            finding => finding,
+        };
+        let behind = readings.iter().find_map(|&at| follower.since_prologue(at));
+        // That an indirect jump is a tail call is the weakest of the assumptions.
+        let (strong, weak) = match ahead {
+            Some(Finding { row, is_certain })
+                if is_certain || matches!(row.return_address, Rule::At(_)) =>
+            {
+                (Some(row), None)
+            }
+            weak => (None, weak.map(|it| it.row)),
+        };
+        let mut rows =
+            [strong, behind, weak, other.map(|it| it.row), at_calls].into_iter().flatten();
+        match rows.next() {
+            Some(row) if rows.any(|it| it.agrees_with(&row)) => Plan::Row(row),
+            Some(row) => Plan::Guess(row),
+            None => Plan::FramePointer,
+        }
+    }
+
+    fn is_near_entry(&self, address: u64) -> bool {
+        let Some(entry) = self.table.entry.map(|it| it.0 & !self.machine.mode_bit()) else {
+            return false;
+        };
+        address.wrapping_sub(entry) < LONGEST_ENTRY_CODE
+            && self.table.next_function_start(entry).is_none_or(|next| address < next)
+    }
+
+    /// Callees keep the frame pointer below the stack pointer for a while, where a sample does
+    /// not reach. The back chain gives the same address, and is always there.
+    fn with_back_chain(&self, mut row: Row) -> Row {
+        if let (Chain::Back { .. }, &Cfa::Register { register, offset: 1.. }) =
+            (&self.machine.chain, &row.cfa)
+            && register == self.machine.fp
+            && !row.is_signal_frame
+        {
+            row.cfa =
+                Cfa::Expression([DW_OP_bregx.0, self.machine.sp as u8, 0, DW_OP_deref.0].into());
+        }
+        row
+    }
+}

@@ -1,0 +1,252 @@
+//! The walk from the innermost frame outwards.
+
+use crate::arch::Machine;
+use crate::cache::{Cache, Site};
+use crate::memory::read_word;
+use crate::plan::Plan;
+use crate::progress::Progress;
+use crate::row::Rule;
+use crate::step::Callee;
+use crate::tiny::{Cursor, Tiny};
+use crate::{AddressSpace, Code, End, Frame, MAX_FRAMES, Memory, Registers, guess};
+use std::convert::Infallible;
+use tracewright_abi::RuntimeAddress;
+
+/// The frame that `registers` stand for, once they have been taken out of any detour. Their
+/// program counter keeps the bit that marks Thumb code.
+#[inline]
+pub(crate) fn frame_of(
+    machine: &Machine,
+    space: &impl AddressSpace,
+    registers: &mut Registers,
+    mut is_return_address: bool,
+) -> Frame {
+    registers.pc = without_signature(machine, space, registers.pc);
+    let address = |registers: &Registers| RuntimeAddress(registers.pc & !machine.mode_bit());
+    if let Some((detour, sp)) = space.detour(address(registers)).zip(registers.get(machine.sp)) {
+        is_return_address = detour.is_return_address;
+        registers.pc = without_signature(machine, space, detour.address.0);
+        registers.set(machine.sp, sp.wrapping_add(detour.pushed.into()));
+    }
+    Frame { address: address(registers), is_return_address, guessed: false }
+}
+
+/// Nothing in a sample says how many bits a signature takes, so as few go as leaves code.
+#[inline]
+fn without_signature(machine: &Machine, space: &impl AddressSpace, pc: u64) -> u64 {
+    let Some(linked) = machine.linked() else { return pc };
+    let mut candidates = linked.address_bits.iter().map(|bits| pc & u64::MAX >> (64 - bits));
+    let widest = candidates.clone().next().unwrap_or(pc);
+    let is_code = |&it: &u64| {
+        space.locate(RuntimeAddress(it)).is_some() || space.detour(RuntimeAddress(it)).is_some()
+    };
+    match candidates.clone().next_back() {
+        Some(narrowest) if narrowest != widest => candidates.find(is_code).unwrap_or(widest),
+        _ => widest,
+    }
+}
+
+/// A stack that one way of walking fails on is walked again in the next.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    /// Tiny rules drop most registers, though the lazy resolver's frame needs rbx.
+    Tiny,
+    General,
+    /// Just before it jumps to a handler, libgcc copies the handler's return address and registers
+    /// over its own saved ones. Its unwind table does not say so.
+    MidThrow,
+}
+
+/// `registers`, `code` and `is_return_address` describe the frame that is to be left next.
+pub(crate) struct Walk<'a, M, S> {
+    pub machine: &'a Machine,
+    pub memory: &'a M,
+    pub space: &'a S,
+    pub cache: &'a mut Cache,
+    pub frames: &'a mut Vec<Frame>,
+    pub registers: Registers,
+    pub code: Code<'a>,
+    pub is_return_address: bool,
+    pub progress: Progress,
+    pub stack_is_out_of_reach: bool,
+    pub mode: Mode,
+}
+
+impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
+    pub fn run(&mut self) -> Result<Infallible, End> {
+        loop {
+            match (self.mode, self.machine.linked()) {
+                (Mode::Tiny, None) => self.take_tiny_steps::<false>()?,
+                (Mode::Tiny, Some(_)) => self.take_tiny_steps::<true>()?,
+                _ => {}
+            }
+            self.take_general_step()?;
+        }
+    }
+
+    /// The hot loop. Stops at the first frame that takes more than a tiny rule.
+    fn take_tiny_steps<const IS_LINKED: bool>(&mut self) -> Result<(), End> {
+        let (machine, memory, space, arch) =
+            (self.machine, self.memory, self.space, self.registers.arch);
+        let Some(sp) = self.registers.get(machine.sp) else { return Ok(()) };
+        let mut cursor = Cursor { pc: self.registers.pc, sp, fp: self.registers.get(machine.fp) };
+        let mut is_return_address = self.is_return_address;
+        let mut code = self.code;
+        let mode_bit = if IS_LINKED { machine.mode_bit() } else { 0 };
+        let plain = |pc| if IS_LINKED { without_signature(machine, space, pc) } else { pc };
+        let depth_before = self.frames.len();
+
+        while let Some(table) = code.table
+            && self.frames.len() < MAX_FRAMES
+        {
+            let pc = code.bias.to_elf(RuntimeAddress(cursor.pc));
+            let step = match self.cache.tiny(machine, Site { table, pc, is_return_address }) {
+                Tiny::Step(step) => step,
+                Tiny::Outermost => return Err(End::Complete),
+                Tiny::General => break,
+            };
+            let Some(caller) = step.apply(cursor, memory, arch) else { break };
+            (cursor, is_return_address) = (caller, true);
+            cursor.pc = plain(cursor.pc);
+            cursor.pc = space
+                .detour(RuntimeAddress(cursor.pc & !mode_bit))
+                .map_or(cursor.pc, |to| plain(to.address.0));
+            let address = RuntimeAddress(cursor.pc & !mode_bit);
+            let frame = Frame { address, is_return_address, guessed: false };
+            code = space.locate(frame.lookup_address()).ok_or(End::NoCode)?;
+            self.frames.push(frame);
+        }
+
+        if self.frames.len() > depth_before {
+            (self.code, self.is_return_address) = (code, true);
+            self.registers.retain(0);
+            self.registers.pc = cursor.pc;
+            self.registers.set(machine.sp, cursor.sp);
+            if let Some(fp) = cursor.fp {
+                self.registers.set(machine.fp, fp);
+            }
+        }
+        Ok(())
+    }
+
+    fn take_general_step(&mut self) -> Result<(), End> {
+        let Code { table: Some(table), bias } = self.code else { return self.guess() };
+        let (machine, memory) = (self.machine, self.memory);
+        let is_return_address = self.is_return_address;
+        let site = Site { table, pc: bias.to_elf(self.registers.pc()), is_return_address };
+        let callee = Callee { machine, registers: &self.registers, memory, table, bias };
+        let plan = self.cache.plan(machine, site);
+        let guessed = matches!(plan, Plan::Guess(_));
+        let is_fiber_base =
+            || machine.pushed().map_or(Ok(false), |it| (it.is_fiber_base)(&self.registers));
+        let row = match plan {
+            Plan::Row(row) | Plan::Guess(row) => row,
+            Plan::AfterClone(row) if callee.register(machine.syscall_result)? != 0 => row,
+            Plan::AfterClone(_) | Plan::Outermost => return Err(End::Complete),
+            Plan::FramePointer => return self.guess(),
+            Plan::MaybeFiberBase if !is_fiber_base()? => return self.guess(),
+            Plan::MaybeFiberBase | Plan::FiberBase => {
+                self.last_frame().is_return_address = false;
+                return Err(End::Complete);
+            }
+            Plan::BadTable => return Err(End::BadTable),
+        };
+        let is_signal_frame = row.is_signal_frame;
+        if is_signal_frame && let Some(trampoline) = self.frames.last_mut() {
+            // The handler returns to the trampoline's first instruction, which no call precedes.
+            trampoline.is_return_address = false;
+        }
+        let mut caller = callee.caller(row)?;
+        if self.mode == Mode::MidThrow
+            && !is_signal_frame
+            && machine.pushed().is_some_and(|it| row.rule(it.exception_register).is_some())
+            && let Some(sp) = callee.above_original_of(&caller)
+        {
+            caller.set(machine.sp, sp);
+        }
+        if caller.pc == 0 && !is_signal_frame {
+            return Err(End::Complete);
+        }
+        self.progress.check(self.frames.len(), row, &self.registers, &caller)?;
+        // All but one row of an old glibc lock stub "return" to just after the stub's own call,
+        // and only the row there leads out. That is one frame, not two.
+        if matches!(row.return_address, Rule::IsExpression(_))
+            && let Some(function) = table.function_range(site.pc)
+            && function.contains(&bias.to_elf(caller.pc()))
+        {
+            (self.registers, self.is_return_address) = (caller, true);
+            return Ok(());
+        }
+        if is_signal_frame {
+            self.stack_is_out_of_reach = self.is_on_an_unreadable_stack(&caller);
+        }
+        self.enter(caller, !is_signal_frame, guessed)
+    }
+
+    fn guess(&mut self) -> Result<(), End> {
+        let (machine, space) = (self.machine, self.space);
+        let by_chain = guess::by_chain(machine, &self.registers, self.memory);
+        // After a call, the link register points into the function itself. So if it points into
+        // described code, this is a leaf or a prologue, which the chain would skip the caller of.
+        let by_link = guess::by_link(machine, &self.registers).filter(|caller| {
+            let call = frame_of(machine, space, &mut caller.clone(), true).lookup_address();
+            let is_described = |Code { table, bias }: Code| {
+                table.is_some_and(|it| {
+                    self.code.table.is_none_or(|own| own.id != it.id)
+                        || it.function_range(bias.to_elf(call)).is_some()
+                })
+            };
+            !self.is_return_address
+                && !by_chain.as_ref().is_ok_and(|chained| chained.pc == caller.pc)
+                && space.locate(call).is_some_and(is_described)
+        });
+        self.enter(by_link.map_or(by_chain, Ok)?, true, true)
+    }
+
+    fn enter(
+        &mut self,
+        mut registers: Registers,
+        is_return_address: bool,
+        guessed: bool,
+    ) -> Result<(), End> {
+        let frame = Frame {
+            guessed,
+            ..frame_of(self.machine, self.space, &mut registers, is_return_address)
+        };
+        let if_not_code = if guessed { End::NoTable } else { End::NoCode };
+        self.code = self.space.locate(frame.lookup_address()).ok_or(if_not_code)?;
+        if self.frames.len() >= MAX_FRAMES {
+            return Err(End::TooDeep);
+        }
+        self.frames.push(frame);
+        (self.registers, self.is_return_address) = (registers, frame.is_return_address);
+        Ok(())
+    }
+
+    fn last_frame(&mut self) -> &mut Frame {
+        self.frames.last_mut().expect("the first frame is pushed before the walk")
+    }
+
+    /// Tells another stack from the same one, cut short just above the signal frame.
+    fn is_on_an_unreadable_stack(&self, interrupted: &Registers) -> bool {
+        let Some((handler_sp, sp)) = self.registers.sp().zip(interrupted.sp()) else {
+            return false;
+        };
+        sp.0.wrapping_sub(handler_sp.0) > self.machine.largest_signal_frame
+            && read_word(self.memory, interrupted.arch, sp.0).is_none()
+    }
+
+    pub fn lacked_a_register(&self, end: End) -> bool {
+        end == End::UnknownRegister
+            || end == End::NoTable && self.registers.get(self.machine.fp).is_none()
+    }
+
+    pub fn qualify(&self, end: End) -> End {
+        match end {
+            End::Unreadable { address, .. } => {
+                End::Unreadable { address, after_signal_frame: self.stack_is_out_of_reach }
+            }
+            end => end,
+        }
+    }
+}
