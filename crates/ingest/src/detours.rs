@@ -67,7 +67,7 @@ impl Detours {
                 }
             };
             let address = RuntimeAddress(target.wrapping_add(bias.0));
-            Some(Detour { address, is_return_address: false, pushed: pushed as u8 })
+            Some(Detour { address, is_return_address: false, pushed })
         })
     }
 }

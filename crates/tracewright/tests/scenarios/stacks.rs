@@ -1,6 +1,6 @@
 //! Each kind of stack is complete, or says why not.
 
-use crate::lab::Lab;
+use crate::lab::{Lab, number};
 use tracewright_testkit::old_glibc_sysroot;
 
 #[track_caller]
@@ -107,5 +107,20 @@ fn the_lock_stubs_of_glibc_2_17() {
     for (stack, end) in lab.stacks_from("__lll_unlock_wake", "") {
         assert!(stack[1].starts_with("_L_unlock_") && end == "complete", "{stack:?}");
         assert_eq!(stack[2..], ["pthread_mutex_unlock", "worker", "start_thread", "clone"]);
+    }
+}
+
+#[test]
+fn threads_that_fight_over_a_lock() {
+    let lab = Lab::new();
+    lab.sh("gcc -O2 -g -pthread -DTURNS=200000 $PROGRAMS/lock-stub/contend.c -o contend
+        tracewright record --duration 3s -- sh -c 'while test ! -e enough; do ./contend; done' &
+        sleep 4; touch enough; wait $!");
+    let health = lab.report("--comm contend").health;
+    let (samples, complete) = (number(&health["samples"]), number(&health["complete_stacks"]));
+    assert!(samples >= 200 && 1000 * complete >= 995 * samples, "{health:#}");
+    // No caller is doubled or skipped.
+    for (stack, end) in lab.stacks_from("worker", "") {
+        assert!(end != "complete" || (stack.len() == 3 && stack[1] == "start_thread"), "{stack:?}");
     }
 }

@@ -127,3 +127,13 @@ fn begin_prints_before_the_program_does() {
         "first\ndone\n"
     );
 }
+
+/// On ppc64le, only the calls through the PLT pass the symbol's own address.
+#[test]
+fn both_engines_see_the_calls_from_inside_and_from_outside() {
+    let lab = lab();
+    assert_eq!(printed(&lab, SUM, "-- ./entry"), "110 4995\n");
+    lab.sh("gcc -O2 -g -fwrapv -shared -fPIC -Wl,-Bsymbolic $PROGRAMS/calls/demo.c -o libdemo.so");
+    let script = r#"global calls probe process.library("libdemo.so").function("demo_a").call { calls++ } probe end { println(calls) }"#;
+    assert_eq!(printed(&lab, script, "-- ./library"), "30000\n");
+}
