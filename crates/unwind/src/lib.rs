@@ -18,6 +18,7 @@ mod frame;
 mod guess;
 mod index;
 mod memory;
+mod place;
 mod plan;
 mod progress;
 mod registers;

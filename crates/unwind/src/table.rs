@@ -54,7 +54,6 @@ pub struct Sections {
 pub struct Table {
     /// Never zero and never reused, so that a cached rule cannot pass to another module.
     pub(crate) id: u64,
-    pub(crate) arch: Arch,
     pub(crate) plt: Vec<Section>,
     pub(crate) code: Box<dyn CodeReader>,
     pub(crate) entry: Option<ElfAddress>,
@@ -74,7 +73,6 @@ impl Table {
     pub fn new(arch: Arch, sections: Sections) -> Table {
         Table {
             id: next_id(),
-            arch,
             cfi: Cfi::all(arch, &sections),
             exception_index: sections
                 .arm_exidx

@@ -2,8 +2,9 @@
 
 use crate::arch;
 use crate::cache::Cache;
+use crate::place::frame_of;
 use crate::progress::Progress;
-use crate::walk::{Mode, Walk, frame_of};
+use crate::walk::{Mode, Walk};
 use crate::{AddressSpace, End, Frame, Memory, Registers};
 
 /// Owns the rule cache, which serves any number of processes and never needs to be cleared.

@@ -3,6 +3,7 @@
 use crate::arch::Machine;
 use crate::cache::{Cache, Site};
 use crate::memory::read_word;
+use crate::place::{code_of, frame_of, without_signature};
 use crate::plan::Plan;
 use crate::progress::Progress;
 use crate::row::Rule;
@@ -11,40 +12,6 @@ use crate::tiny::{Cursor, Tiny};
 use crate::{AddressSpace, Code, End, Frame, MAX_FRAMES, Memory, Registers, guess};
 use std::convert::Infallible;
 use tracewright_abi::RuntimeAddress;
-
-/// The frame that `registers` stand for, once they have been taken out of any detour. Their
-/// program counter keeps the bit that marks Thumb code.
-#[inline]
-pub(crate) fn frame_of(
-    machine: &Machine,
-    space: &impl AddressSpace,
-    registers: &mut Registers,
-    mut is_return_address: bool,
-) -> Frame {
-    registers.pc = without_signature(machine, space, registers.pc);
-    let address = |registers: &Registers| RuntimeAddress(registers.pc & !machine.mode_bit());
-    if let Some((detour, sp)) = space.detour(address(registers)).zip(registers.get(machine.sp)) {
-        is_return_address = detour.is_return_address;
-        registers.pc = without_signature(machine, space, detour.address.0);
-        registers.set(machine.sp, sp.wrapping_add(detour.pushed.into()));
-    }
-    Frame { address: address(registers), is_return_address, guessed: false }
-}
-
-/// Nothing in a sample says how many bits a signature takes, so as few go as leaves code.
-#[inline]
-fn without_signature(machine: &Machine, space: &impl AddressSpace, pc: u64) -> u64 {
-    let Some(linked) = machine.linked() else { return pc };
-    let mut candidates = linked.address_bits.iter().map(|bits| pc & u64::MAX >> (64 - bits));
-    let widest = candidates.clone().next().unwrap_or(pc);
-    let is_code = |&it: &u64| {
-        space.locate(RuntimeAddress(it)).is_some() || space.detour(RuntimeAddress(it)).is_some()
-    };
-    match candidates.clone().next_back() {
-        Some(narrowest) if narrowest != widest => candidates.find(is_code).unwrap_or(widest),
-        _ => widest,
-    }
-}
 
 /// A stack that one way of walking fails on is walked again in the next.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -113,7 +80,7 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
                 .map_or(cursor.pc, |to| plain(to.address.0));
             let address = RuntimeAddress(cursor.pc & !mode_bit);
             let frame = Frame { address, is_return_address, guessed: false };
-            code = space.locate(frame.lookup_address()).ok_or(End::NoCode)?;
+            code = code_of(space, frame).ok_or(End::NoCode)?;
             self.frames.push(frame);
         }
 
@@ -164,7 +131,7 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
         {
             caller.set(machine.sp, sp);
         }
-        if caller.pc == 0 && !is_signal_frame {
+        if caller.pc == 0 && !is_signal_frame && !guessed {
             return Err(End::Complete);
         }
         self.progress.check(self.frames.len(), row, &self.registers, &caller)?;
@@ -214,7 +181,7 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
             ..frame_of(self.machine, self.space, &mut registers, is_return_address)
         };
         let if_not_code = if guessed { End::NoTable } else { End::NoCode };
-        self.code = self.space.locate(frame.lookup_address()).ok_or(if_not_code)?;
+        self.code = code_of(self.space, frame).ok_or(if_not_code)?;
         if self.frames.len() >= MAX_FRAMES {
             return Err(End::TooDeep);
         }

@@ -32,6 +32,8 @@ pub(super) const MACHINE: Machine = Machine {
         decode: decode::decode,
         follows_call: |text, at| Some(decode::decode(text, at.moved(-4))?.is_call()),
         prologues: |_, _| Vec::new(),
+        is_misdescribed,
+        has_late_rows: false,
         landmark,
     }),
 };
@@ -42,6 +44,12 @@ fn plt_row(section: &[u8], offset: usize) -> Option<Row> {
     const PUSH: [u8; 4] = 0xa9bf_7bf0_u32.to_le_bytes();
     let has_pushed = offset < HEADER_SIZE && section.get(..offset)?.as_chunks().0.contains(&PUSH);
     Some(Row::new(SP, if has_pushed { 16 } else { 0 }, Rule::In(LR)))
+}
+
+/// The FDE of glibc's lazy resolver leaves out what the PLT's header pushed.
+fn is_misdescribed(text: &Text, end: Position) -> bool {
+    const RESOLVER_END: [u32; 2] = [0xa8c1_7bf1, 0xd61f_0200]; // ldp x17, x30, [sp], #16; br x16
+    text.words(end.moved(-8)) == Some(RESOLVER_END)
 }
 
 fn landmark(text: &Text, at: Position) -> Option<Landmark> {

@@ -2,6 +2,7 @@
 
 mod decode;
 pub(super) mod exidx;
+mod mode;
 mod opcodes;
 pub(super) mod signal;
 mod thumb;
@@ -32,12 +33,14 @@ pub(super) const MACHINE: Machine = Machine {
         address_bits: &[32],
         mode_bit: 1,
         kept_by_helpers: 0,
-        readings,
+        readings: mode::readings,
         decode: |text, at| {
             if at.is_thumb { thumb::decode(text, at) } else { decode::decode(text, at) }
         },
         follows_call,
         prologues,
+        is_misdescribed: |_, _| false,
+        has_late_rows: true,
         landmark,
     }),
 };
@@ -49,27 +52,6 @@ fn plt_row(section: &[u8], offset: usize) -> Option<Row> {
         4..16 if has_header => Row::new(SP, 4, Rule::At(-4)),
         _ => Row::new(SP, 0, Rule::In(LR)),
     })
-}
-
-/// A sample lacks the status register. But most ARM instructions start with the condition
-/// "always", and few pairs of Thumb ones look like that.
-fn readings(text: &Text, address: u64, is_return_address: bool) -> Vec<Position> {
-    let arm = Position::at(address & !1);
-    let thumb = Position { is_thumb: true, ..arm };
-    if !address.is_multiple_of(4) {
-        return vec![thumb];
-    } else if is_return_address {
-        return vec![arm];
-    }
-    let is_like_arm =
-        |index: &i64| text.words(arm.moved(4 * index)).is_some_and(|[it]| it >> 28 == 14);
-    let (before, after) = ((-6..0).filter(is_like_arm).count(), (0..6).filter(is_like_arm).count());
-    match (before, after, is_like_arm(&0)) {
-        (4.., 4.., _) => vec![arm],
-        (..=1, ..=1, false) => vec![thumb],
-        (3.., _, true) | (_, 3.., true) | (4.., _, _) => vec![arm, thumb],
-        _ => vec![thumb, arm],
-    }
 }
 
 fn follows_call(text: &Text, at: Position) -> Option<bool> {
@@ -112,6 +94,8 @@ fn prologues(text: &Text, at: Position) -> Vec<Position> {
 }
 
 fn landmark(text: &Text, at: Position) -> Option<Landmark> {
+    // `pop {r0-r4, lr}; bx ip`
+    const RESOLVER_END: [u8; 8] = [0x1f, 0x40, 0xbd, 0xe8, 0x1c, 0xff, 0x2f, 0xe1];
     // In `clone`: `ldr ip, [sp], #8; blx ip`, and `svc 0; cmp r0, #0; beq` a little before it.
     let (calls_thread, tests_result, width): (&[u8], &[u8], i64) = match at.is_thumb {
         true => (&[0x5d, 0xf8, 0x08, 0xcb, 0xe0, 0x47], &[0x00, 0xdf, 0x00, 0x28], 2),
@@ -124,6 +108,8 @@ fn landmark(text: &Text, at: Position) -> Option<Landmark> {
     };
     if let Some(row) = signal::row(text, at) {
         Some(Landmark::SignalReturn(row))
+    } else if is_near(&RESOLVER_END, 0..=28) {
+        Some(Landmark::LazyResolver)
     } else if is_near(calls_thread, -8 - width..=width) {
         Some(Landmark::ThreadStart)
     } else {

@@ -66,12 +66,20 @@ pub(crate) struct Linked {
     pub follows_call: fn(&Text, Position) -> Option<bool>,
     /// The places before this one at which its function may start, nearest first.
     pub prologues: fn(&Text, Position) -> Vec<Position>,
+    /// Whether the function that ends here is one whose FDE is known to be wrong.
+    pub is_misdescribed: fn(&Text, Position) -> bool,
+    /// Compilers may describe a frame only some instructions after they have changed it.
+    pub has_late_rows: bool,
     pub landmark: fn(&Text, Position) -> Option<Landmark>,
 }
 
 /// Code that is known by sight, since its tables are missing or misleading.
 pub(crate) enum Landmark {
     SignalReturn(Row),
+    /// The jump that ends a function, whose FDE may not say that the frame has gone.
+    LastJump,
+    /// It has no table, and no prologue to confirm what its code says.
+    LazyResolver,
     /// Parent and child both run it.
     AfterClone,
     ThreadStart,

@@ -31,11 +31,17 @@ pub(super) const MACHINE: Machine = Machine {
         decode: decode::decode,
         follows_call: |text, at| Some(decode::decode(text, at.moved(-4))?.is_call()),
         prologues: |_, _| Vec::new(),
+        is_misdescribed: |_, _| false,
+        has_late_rows: false,
         landmark,
     }),
 };
 
 fn landmark(text: &Text, at: Position) -> Option<Landmark> {
+    // `addi r1, r1, N; bctr`, as in glibc's lazy resolver
+    if let Some([0x3821_0000..=0x3821_7fff, 0x4e80_0420]) = text.words(at.moved(-4)) {
+        return Some(Landmark::LastJump);
+    }
     signal::row(text, at)
         .map(Landmark::SignalReturn)
         .or_else(|| is_after_clone(text, at).then_some(Landmark::AfterClone))

@@ -42,6 +42,7 @@ struct Path<'a> {
 
 impl<'a> Follower<'a> {
     pub fn to_return(&self, start: Position, follows_call: bool) -> Option<Finding> {
+        let needs_flags = !follows_call && self.is_in_conditional_epilogue(start);
         let mut doubtful = None;
         let found = self.explore(start, follows_call, |path, flow| {
             let register = match flow? {
@@ -55,7 +56,7 @@ impl<'a> Follower<'a> {
                 return None;
             }
             // What follows a call that never returns may be data, or another function's end.
-            Some(Finding { row, is_certain: !(path.has_called && was_saved) })
+            Some(Finding { row, is_certain: !(path.has_called && was_saved || needs_flags) })
         });
         found.or(doubtful)
     }
@@ -67,6 +68,16 @@ impl<'a> Follower<'a> {
                 has_arrived.then(|| path.state.row_since_entry())?
             })
         })
+    }
+
+    /// For a place from which the link register has yet to be pushed.
+    pub fn before_prologue(&self, start: Position) -> Option<Row> {
+        let will_push = self.explore(start, false, |path, _| {
+            let pushed =
+                || Some(matches!(path.state.row_since_entry()?.return_address, Rule::At(..0)));
+            path.has_called.then(|| pushed() == Some(true))
+        });
+        will_push?.then(|| Row::new(self.machine.sp, 0, Rule::In(self.linked.link)))
     }
 
     /// Shows `visit` each path before each instruction, and with the flow by which it leaves the
@@ -120,14 +131,23 @@ impl<'a> Follower<'a> {
         }
     }
 
+    fn starts_epilogue(&self, instruction: &Instruction) -> bool {
+        let moves_sp =
+            |it: &Effect| matches!(*it, Effect::Add { target, .. } if target == self.machine.sp);
+        matches!(instruction.flow, Flow::Next) && instruction.effects.iter().any(moves_sp)
+    }
+
+    /// Only the flags would tell whether the instruction before has run.
+    fn is_in_conditional_epilogue(&self, at: Position) -> bool {
+        self.decode(at.moved(-4)).is_some_and(|it| it.is_conditional && self.starts_epilogue(&it))
+    }
+
     /// The path on which a condition fails. If that passes over part of an epilogue, it also
     /// passes over the rest, up to the jump that ends it.
     fn skip(&self, mut path: Path<'a>, instruction: &Instruction) -> Path<'a> {
         const LONGEST_EPILOGUE: usize = 4;
-        let moves_sp =
-            |it: &Effect| matches!(*it, Effect::Add { target, .. } if target == self.machine.sp);
         path.at = instruction.next;
-        if matches!(instruction.flow, Flow::Next) && instruction.effects.iter().any(moves_sp) {
+        if self.starts_epilogue(instruction) {
             for _ in 0..LONGEST_EPILOGUE {
                 let Some(next) = self.decode(path.at).filter(|it| it.is_conditional) else { break };
                 path.at = next.next;

@@ -23,7 +23,16 @@ impl Planner<'_> {
         let readings = (linked.readings)(text, pc, is_return_address);
         let is_after_clone = match readings.iter().find_map(|&at| (linked.landmark)(text, at)) {
             Some(Landmark::SignalReturn(row)) => return Ok(Plan::Row(row)),
+            Some(Landmark::LastJump) => {
+                return Ok(Plan::Row(Row::new(machine.sp, 0, Rule::In(linked.link))));
+            }
             Some(Landmark::ThreadStart) => return Ok(Plan::Outermost),
+            Some(Landmark::LazyResolver) => {
+                match follower.to_return(Position::at(pc), is_return_address) {
+                    Some(found) => return Ok(Plan::Row(found.row)),
+                    None => false,
+                }
+            }
             Some(Landmark::AfterClone) => !is_return_address,
             None => false,
         };
@@ -46,8 +55,20 @@ impl Planner<'_> {
         if follows_no_call && table.next_function_start(address) == Some(pc) {
             return Ok(Plan::FiberBase);
         }
+        if let Some(function) = table.function(address)?
+            && (follower.linked.is_misdescribed)(follower.text, Position::at(function.range().end))
+            && let Some(found) = follower.to_return(readings[0], is_return_address)
+        {
+            return Ok(Plan::Row(found.row));
+        }
+        if self.opens_entry_code(address)? {
+            return Ok(Plan::Outermost);
+        }
         match self.row(address)? {
             Some(Row { return_address: Rule::Undefined, .. }) => return Ok(Plan::Outermost),
+            Some(row) if follower.linked.has_late_rows && !is_return_address => {
+                return Ok(Plan::Row(corrected(row, follower, readings)));
+            }
             Some(row) => return Ok(Plan::Row(self.with_back_chain(row))),
             None if table.damage.has_lost_entries() => return Err(Damaged),
             None if follows_no_call => return Ok(Plan::FramePointer),
@@ -84,7 +105,9 @@ impl Planner<'_> {
             None if self.is_near_entry(readings[0].address) => return Plan::Outermost,
             finding => finding,
         };
-        let behind = readings.iter().find_map(|&at| follower.since_prologue(at));
+        let unbuilt = (!is_return_address).then(|| follower.before_prologue(readings[0])).flatten();
+        let behind =
+            unbuilt.or_else(|| readings.iter().find_map(|&at| follower.since_prologue(at)));
         // That an indirect jump is a tail call is the weakest of the assumptions.
         let (strong, weak) = match ahead {
             Some(Finding { row, is_certain })
@@ -101,6 +124,16 @@ impl Planner<'_> {
             Some(row) => Plan::Guess(row),
             None => Plan::FramePointer,
         }
+    }
+
+    /// `_start` says that it has no caller only after its first instructions.
+    fn opens_entry_code(&mut self, address: u64) -> Result<bool, Damaged> {
+        const OPENING: u64 = 12;
+        let Some(entry) = self.table.entry.filter(|it| address.wrapping_sub(it.0) < OPENING) else {
+            return Ok(false);
+        };
+        let row = self.row(entry.0.wrapping_add(OPENING))?;
+        Ok(row.is_some_and(|row| row.return_address == Rule::Undefined))
     }
 
     fn is_near_entry(&self, address: u64) -> bool {
@@ -124,4 +157,20 @@ impl Planner<'_> {
         }
         row
     }
+}
+
+/// GCC releases a large frame in two steps, and describes only the second. The code shows the depth.
+fn corrected(row: Row, follower: &Follower, readings: &[Position]) -> Row {
+    let depth = |row: &Row| match row.cfa {
+        Cfa::Register { register, offset } if register == follower.machine.sp => Some(offset),
+        _ => None,
+    };
+    let (&[at], Some(described), false) = (readings, depth(&row), row.is_signal_frame) else {
+        return row;
+    };
+    let differs = |found: &Row| {
+        found.return_address == row.return_address && depth(found).is_some_and(|it| it != described)
+    };
+    // The same slot for the return address shows that the code was followed to the right end.
+    follower.to_return(at, false).map(|it| it.row).filter(differs).unwrap_or(row)
 }

@@ -2,5 +2,6 @@
 
 mod assemble;
 mod ends;
+mod linked;
 mod properties;
 mod rules;

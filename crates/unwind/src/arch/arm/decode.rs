@@ -27,6 +27,8 @@ pub(super) fn decode(text: &Text, at: Position) -> Option<Instruction> {
             let amount = i64::from((word & 0xff).rotate_right(2 * (word >> 8 & 15)) as i32);
             it.add(target, base, if bits(word, 21, 4) == 2 { -amount } else { amount });
         }
+        // A jump into a run of cases, any of which leads to the function's end.
+        0 if target == PC && base == PC && source != IP => it.flow = Flow::Branch(at.moved(8)),
         0 | 1 if target == PC => {
             it.flow = if source == IP || base == IP { Flow::TailCall } else { Flow::Indirect }
         }
