@@ -23,6 +23,16 @@ impl Default for DebugSearch {
 }
 
 impl DebugSearch {
+    /// Looks only in `sysroot`, if there is one.
+    pub fn within(sysroot: Option<&Path>) -> Self {
+        Self { roots: vec![sysroot.unwrap_or("/".as_ref()).into()], ..Self::default() }
+    }
+
+    /// Where a file may be that has this path on the machine that it ran on.
+    pub fn places_of(&self, path: &Path) -> impl Iterator<Item = PathBuf> {
+        self.roots.iter().map(move |root| under(root, path))
+    }
+
     /// The separate debug file of a binary that has no DWARF of its own.
     pub(crate) fn debug_file(
         &self,

@@ -86,12 +86,13 @@ impl Finder {
             && !["//anon", "/dev/zero", "/anon_hugepage", "/SYSV"]
                 .iter()
                 .any(|prefix| path.starts_with(prefix.as_bytes()));
+        let is_vdso = path == VDSO.as_bytes();
         // A 32-bit process has a vDSO of its own kind.
-        let is_our_vdso =
-            path == VDSO.as_bytes() && (mapping.start.0 >> 32 != 0) == (usize::BITS == 64);
+        let is_our_vdso = is_vdso && (mapping.start.0 >> 32 != 0) == (usize::BITS == 64);
         let is_memfd = path.starts_with(b"/memfd:");
         mapping.path = std::ffi::OsStr::from_bytes(path).into();
-        if is_file || is_our_vdso {
+        let is_known_vdso = is_vdso && matches!(mapping.identity, Identity::BuildId(_));
+        if is_file || is_our_vdso || is_known_vdso {
             mapping.backing = match self.find(&mapping.path, &mapping.identity, elsewhere) {
                 Ok(file) => Backing::File(file),
                 // JIT compilers map their code through a memfd.
@@ -108,23 +109,38 @@ impl Finder {
         &mut self,
         path: &Path,
         identity: &Identity,
-        mut elsewhere: impl Iterator<Item = PathBuf>,
+        elsewhere: impl Iterator<Item = PathBuf>,
     ) -> Result<Arc<ModuleFile>, String> {
         let key = (path.to_owned(), identity.clone());
         if let Some(file) = self.found.get(&key) {
             return Ok(file.clone());
         }
-        let binary = if path == Path::new(VDSO) {
-            self.vdso(identity)?
-        } else {
-            open(path, path, identity).or_else(|first_failure| {
-                elsewhere.find_map(|place| open(&place, path, identity).ok()).ok_or(first_failure)
-            })?
+        let running = (path == Path::new(VDSO)).then(|| self.vdso(identity));
+        let binary = match running {
+            Some(Ok(binary)) => binary,
+            // Nothing else would show that a copy of a vDSO is the right one.
+            Some(Err(cause)) if !matches!(identity, Identity::BuildId(_)) => return Err(cause),
+            _ => {
+                let mut failure = running.and_then(Result::err);
+                let mut try_place = |place: PathBuf| {
+                    open(&place, path, identity)
+                        .map_err(|cause| failure = failure.take().or(Some(cause)))
+                        .ok()
+                };
+                let found = self.places_of(path).chain(elsewhere).find_map(&mut try_place);
+                found.ok_or_else(|| failure.unwrap_or_default())?
+            }
         };
         let (binary, search) = (Arc::new(binary), self.search.clone());
         let file = Arc::new(ModuleFile { binary, search, table: OnceLock::new() });
         self.found.insert(key, file.clone());
         Ok(file)
+    }
+
+    /// A relative path is one that the user gave, on this machine.
+    fn places_of(&self, path: &Path) -> impl Iterator<Item = PathBuf> {
+        let is_local = path.is_relative() && path != Path::new(VDSO);
+        self.search.places_of(path).map(move |place| if is_local { path.into() } else { place })
     }
 
     fn vdso(&self, identity: &Identity) -> Result<Binary, String> {
@@ -138,7 +154,7 @@ impl Finder {
 }
 
 fn open(place: &Path, path: &Path, identity: &Identity) -> Result<Binary, String> {
-    let failure = |cause: &dyn std::fmt::Display| format!("{}: {cause}", path.display());
+    let failure = |cause: &dyn std::fmt::Display| format!("{}: {cause}", place.display());
     // Opening a device or a FIFO could disturb whoever uses it.
     let metadata = place.metadata().map_err(|error| failure(&error))?;
     if !metadata.is_file() {

@@ -2,12 +2,14 @@
 
 use crate::namer::{Namer, Source};
 use crate::{Finder, Identity};
+use std::path::Path;
 use tracewright_binary::DebugSearch;
 use tracewright_recording::{CodeBytes, Frame, FrameId, Module, ModuleKind, Recording};
 
 /// A namer that has opened only the modules for which `needed` holds.
-fn namer(modules: &[Module], needed: impl Fn(u32) -> bool) -> Namer {
-    let (mut namer, mut finder) = (Namer::default(), Finder::new(DebugSearch::default(), false));
+fn namer(modules: &[Module], sysroot: Option<&Path>, needed: impl Fn(u32) -> bool) -> Namer {
+    let (mut namer, mut finder) =
+        (Namer::default(), Finder::new(DebugSearch::within(sysroot), false));
     for (index, module) in (0..).zip(modules) {
         // Without a build id, nothing shows that the file on disk is the one that ran.
         let source = match (module.kind, &module.build_id) {
@@ -23,12 +25,12 @@ fn namer(modules: &[Module], needed: impl Fn(u32) -> bool) -> Namer {
 }
 
 /// Afterwards every frame has a name. A recording lacks some when it was cut short.
-pub fn name_missing_frames(recording: &mut Recording) {
+pub fn name_missing_frames(recording: &mut Recording, sysroot: Option<&Path>) {
     let Recording { definitions, names, warnings, .. } = recording;
     let frames = (0..).map(FrameId).zip(&definitions.frames);
     let missing: Vec<_> = frames.filter(|(id, _)| names.locations(*id).is_empty()).collect();
     let needed = |module| missing.iter().any(|(_, frame)| frame.module.0 == module);
-    let mut namer = namer(&definitions.modules, needed);
+    let mut namer = namer(&definitions.modules, sysroot, needed);
     for (id, frame) in missing {
         names.set(id, frame.module, &namer.name(frame));
     }
@@ -36,6 +38,10 @@ pub fn name_missing_frames(recording: &mut Recording) {
 }
 
 /// The function around a frame, for one too cold to have been kept in the recording.
-pub fn instructions_from_disk(recording: &Recording, frame: &Frame) -> Option<CodeBytes> {
-    namer(&recording.definitions.modules, |module| module == frame.module.0).code_of(frame)
+pub fn instructions_from_disk(
+    recording: &Recording,
+    frame: &Frame,
+    sysroot: Option<&Path>,
+) -> Option<CodeBytes> {
+    namer(&recording.definitions.modules, sysroot, |module| module == frame.module.0).code_of(frame)
 }

@@ -6,6 +6,8 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use tracewright_binary::DebugSearch;
 use tracewright_formats::ctf::CtfReader;
 use tracewright_formats::{ld_profile, perf_data};
 use tracewright_ingest::name_missing_frames;
@@ -29,6 +31,21 @@ pub struct Library {
     /// The library that an LD_PROFILE file is about [default: found by the file's name]
     #[arg(long, value_name = "ELF")]
     binary: Option<PathBuf>,
+    /// Look for binaries and debug files under this folder, which stands for another machine's /
+    #[arg(long, value_name = "DIR", value_parser = folder)]
+    sysroot: Option<PathBuf>,
+}
+
+fn folder(text: &str) -> io::Result<PathBuf> {
+    let path = Path::new(text).canonicalize()?;
+    if path.is_dir() { Ok(path) } else { Err(io::ErrorKind::NotADirectory.into()) }
+}
+
+static SYSROOT: OnceLock<PathBuf> = OnceLock::new();
+
+/// The `--sysroot` that the input was opened with, for views that read files.
+pub fn sysroot() -> Option<&'static Path> {
+    SYSROOT.get().map(PathBuf::as_path)
 }
 
 impl Library {
@@ -36,8 +53,10 @@ impl Library {
     fn of(&self, profile: &Path) -> Result<PathBuf, Failure> {
         let soname = profile.file_stem().unwrap_or_default();
         let near = [profile.parent().unwrap_or(profile).into(), ".".into()];
-        let mut places =
-            near.into_iter().chain(library_folders::usual()).map(|it: PathBuf| it.join(soname));
+        let search = DebugSearch::within(self.sysroot.as_deref());
+        let usual =
+            library_folders::usual().into_iter().filter_map(|it| search.places_of(&it).next());
+        let mut places = near.into_iter().chain(usual).map(|it: PathBuf| it.join(soname));
         self.binary
             .clone()
             .or_else(|| places.find(|place| place.is_file() && place != profile))
@@ -75,7 +94,7 @@ fn open_with(path: &Path, library: &Library) -> Result<Recording, Failure> {
     };
     let mut recording =
         Recording::open(file).map_err(|cause| Failure::cannot("read", path, cause))?;
-    name_missing_frames(&mut recording);
+    name_missing_frames(&mut recording, sysroot());
     Ok(recording)
 }
 
@@ -96,6 +115,9 @@ enum Contents {
 
 impl<'a> Source<'a> {
     pub fn open(path: &'a Path, library: &Library) -> Result<Self, Failure> {
+        if let Some(folder) = &library.sysroot {
+            SYSROOT.get_or_init(|| folder.clone());
+        }
         if path.is_dir() {
             let reader =
                 CtfReader::open(path).map_err(|cause| Failure::cannot("read", path, cause));
@@ -157,7 +179,7 @@ impl<'a> Source<'a> {
             }
             Contents::PerfData(magic, file) => {
                 let writer = Writer::new(out).map_err(Into::into);
-                writer.and_then(|writer| perf_data::import(&magic, file, writer))
+                writer.and_then(|writer| perf_data::import(&magic, file, sysroot(), writer))
             }
             Contents::LdProfile(magic, file, library) => {
                 let writer = Writer::new(out).map_err(Into::into);

@@ -129,8 +129,10 @@ fn architecture(machine: u16, wide: bool, order: ByteOrder) -> Result<Arch, Stri
         (3, ..) => "i386",
         (8, ..) => "MIPS",
         (20, ..) => "32-bit PowerPC",
+        (22, true, _) => "s390x",
         (22, ..) => "s390",
-        (243, ..) => "RISC-V",
+        (243, true, _) => "riscv64",
+        (243, ..) => "riscv32",
         (258, ..) => "LoongArch",
         _ => &format!("number {machine}"),
     };

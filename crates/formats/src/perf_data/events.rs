@@ -74,6 +74,10 @@ impl Events {
         Some(index.map_or(first, |&index| &self.all[index]))
     }
 
+    pub fn register_mask(&self) -> u64 {
+        self.all.iter().fold(0, |mask, event| mask | event.layout.register_mask)
+    }
+
     /// Nanoseconds between samples, if any event measures time.
     pub fn period(&self) -> Option<u64> {
         self.all.iter().find_map(|event| match event.pace {

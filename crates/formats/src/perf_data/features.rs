@@ -9,7 +9,7 @@ use tracewright_ingest::perf_event::{Fields, Short};
 const BUILD_IDS: u64 = 2;
 const HOST: u64 = 3;
 const KERNEL_RELEASE: u64 = 4;
-const MACHINE: u64 = 6;
+pub const MACHINE: u64 = 6;
 
 #[derive(Default)]
 pub struct Features {

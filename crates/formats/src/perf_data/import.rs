@@ -1,18 +1,15 @@
 //! Feeds a perf.data's records, in time order, to the converter that live samples go through.
 
 use super::events::{Events, Pace};
+use super::files::Files;
 use super::stream::RecordStream;
-use super::{Error, Features};
+use super::{Error, Features, machine};
 use std::collections::HashMap;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use tracewright_abi::Arch;
-use tracewright_binary::{BuildId, DebugSearch};
 use tracewright_ingest::perf_event::{Fields, Header, record_type};
-use tracewright_ingest::{
-    Converter, Finder, Identity, KernelRecord, KernelSymbols, Kind, Mapping, TimeOrder, host,
-    user_register_mask,
-};
+use tracewright_ingest::{Converter, KernelRecord, KernelSymbols, Kind, TimeOrder, host};
 use tracewright_recording::{Ending, Info, Warning, Writer};
 use zstd::stream::raw::{Decoder, InBuffer, Operation, OutBuffer};
 
@@ -33,9 +30,10 @@ const MOST_WAITING: usize = 20_000;
 pub struct Import {
     events: Events,
     features: Features,
+    files: Files,
     /// Until the first sample, by when the file has said what it holds.
     writer: Option<Writer>,
-    output: Option<(Converter, Finder)>,
+    output: Option<Converter>,
     kernel_anchor: Option<KernelSymbols>,
     order: TimeOrder,
     first_time: Option<u64>,
@@ -47,10 +45,11 @@ pub struct Import {
 }
 
 impl Import {
-    pub fn new(events: Events, features: Features, writer: Writer) -> Self {
+    pub fn new(events: Events, features: Features, sysroot: Option<&Path>, writer: Writer) -> Self {
         Self {
             events,
             features,
+            files: Files::new(sysroot),
             writer: Some(writer),
             output: None,
             kernel_anchor: None,
@@ -82,7 +81,7 @@ impl Import {
         }
         self.start_output()?;
         self.convert(u64::MAX);
-        let (converter, _) = self.output.expect("the output was just started");
+        let converter = self.output.expect("the output was just started");
         let mut writer = converter.finish(None);
         if let Some(trouble) = &trouble {
             writer.warn(Warning::new(
@@ -90,6 +89,7 @@ impl Import {
                 "everything before that is shown; perf may have been killed or run out of disk",
             ));
         }
+        self.files.warn(&mut writer);
         if self.untimed_samples > 0 {
             writer.warn(Warning::new(
                 format!("{} samples of other events were left out", self.untimed_samples),
@@ -216,17 +216,14 @@ impl Import {
     fn start_output(&mut self) -> Result<(), Error> {
         let Some(mut writer) = self.writer.take() else { return Ok(()) };
         let Features { machine, host, kernel_release, build_ids } = &self.features;
-        let machine = machine.clone().unwrap_or_else(|| std::env::consts::ARCH.into());
-        let arch = Arch::from_machine_name(&machine).filter(|&a| user_register_mask(a).is_some());
-        let arch = arch.ok_or_else(|| {
-            Error::Unsupported(format!("this perf.data is from {machine}, which is not supported"))
-        })?;
+        let (machine, arch) = machine::identify(machine.as_deref(), self.events.register_mask())?;
         let period = self.events.period().ok_or_else(|| {
             let cause = "no event in this perf.data measures time; record it with `-e cpu-clock`, \
                          or with cycles and `-F` in place of `-c`";
             Error::Unsupported(cause.into())
         })?;
         let same_kernel = match (build_ids.get(Path::new(KERNEL)), host::kernel_build_id()) {
+            _ if arch != Arch::HOST => false,
             (Some(recorded), Some(running)) => recorded.starts_with(&running),
             _ => kernel_release.as_ref().is_none_or(|release| *release == host::kernel_release()),
         };
@@ -240,32 +237,18 @@ impl Import {
         });
         let symbols = self.kernel_anchor.take().filter(|_| same_kernel);
         let converter = Converter::new(writer, arch, symbols.unwrap_or(KernelSymbols::OtherKernel));
-        self.output = Some((converter, Finder::new(DebugSearch::default(), same_kernel)));
+        self.files.start(arch, same_kernel);
+        self.output = Some(converter);
         Ok(())
     }
 
     fn convert(&mut self, up_to: u64) {
-        let Some((converter, finder)) = &mut self.output else { return };
+        let Some(converter) = &mut self.output else { return };
         for mut record in self.order.release(up_to) {
             if let KernelRecord { kind: Kind::Map(mapping), .. } = &mut record {
-                let listed = self.features.build_ids.get(&mapping.path);
-                if let Some(id) =
-                    listed.filter(|_| !matches!(mapping.identity, Identity::BuildId(_)))
-                {
-                    mapping.identity = Identity::BuildId(id.clone());
-                }
-                let cached = in_perfs_cache(mapping);
-                finder.resolve(mapping, cached.into_iter());
+                self.files.resolve(mapping, &self.features.build_ids);
             }
             converter.take(record);
         }
     }
-}
-
-/// `perf record` keeps a copy of each binary that had samples.
-fn in_perfs_cache(mapping: &Mapping) -> Option<PathBuf> {
-    let Identity::BuildId(id) = &mapping.identity else { return None };
-    let mut place = std::env::home_dir()?.join(".debug").into_os_string();
-    place.push(&mapping.path);
-    Some(Path::new(&place).join(BuildId(id.clone()).to_string()).join("elf"))
 }

@@ -2,12 +2,15 @@
 
 mod events;
 mod features;
+mod files;
 mod import;
+mod machine;
 mod stream;
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_recording::Writer;
 
@@ -43,14 +46,19 @@ pub fn recognises(magic: &[u8; 8]) -> bool {
 }
 
 /// Converts `file`, whose first eight bytes have been read already, since it may be a pipe.
-pub fn import(magic: &[u8; 8], mut file: File, writer: Writer) -> Result<(), Error> {
+pub fn import(
+    magic: &[u8; 8],
+    mut file: File,
+    sysroot: Option<&Path>,
+    writer: Writer,
+) -> Result<(), Error> {
     if magic != MAGIC {
-        return Err(Error::Unsupported("this perf.data is from a big-endian machine".into()));
+        return Err(machine::refuse_big_endian(&file));
     }
     let mut size = [0; 8];
     file.read_exact(&mut size).map_err(|_| Error::BadHeader)?;
     if u64::from_le_bytes(size) == PIPE_HEADER_SIZE {
-        let import = Import::new(Events::default(), Features::default(), writer);
+        let import = Import::new(Events::default(), Features::default(), sysroot, writer);
         return import.run(file, PIPE_HEADER_SIZE, None);
     }
     if !file.metadata()?.is_file() {
@@ -60,7 +68,7 @@ pub fn import(magic: &[u8; 8], mut file: File, writer: Writer) -> Result<(), Err
 
     let header = section(&file, 0, FILE_HEADER_SIZE as u64)?;
     let mut fields = Fields(&header[16..]);
-    let entry_size = fields.u64()? as usize;
+    let entry_size = usize::try_from(fields.u64()?).map_err(|_| Error::BadHeader)?;
     let attributes = section_at(&file, &mut fields)?;
     let (data_start, data_size) = (fields.u64()?, fields.u64()?);
     let _event_types = fields.take(16)?;
@@ -85,7 +93,7 @@ pub fn import(magic: &[u8; 8], mut file: File, writer: Writer) -> Result<(), Err
     }
     io::Seek::seek(&mut file, io::SeekFrom::Start(data_start)).map_err(|_| Error::BadHeader)?;
     let data = file.take(if data_size == 0 { u64::MAX } else { data_size });
-    Import::new(events, features, writer).run(data, data_start, Some(data_size))
+    Import::new(events, features, sysroot, writer).run(data, data_start, Some(data_size))
 }
 
 fn section_at(file: &File, place: &mut Fields) -> Result<Vec<u8>, Error> {

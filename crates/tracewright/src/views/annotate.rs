@@ -2,6 +2,7 @@
 
 use super::functions::name;
 use super::sheet::{Cell, Look, SELF, Shape, Sheet, TOTAL, column, costed, json_only};
+use crate::input;
 use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter};
 use std::collections::BTreeMap;
 use std::fs;
@@ -38,13 +39,7 @@ pub fn annotate<'a>(
         let listing = source(recording, &own, warnings)
             .or_else(|| instructions(recording, profile, function));
         lines.extend(listing.unwrap_or_else(|| {
-            warnings.push(Warning::new(
-                format!(
-                    "`{}` has neither source nor instructions here",
-                    recording.names.function_name(function)
-                ),
-                "run `report` where its source or its binary is",
-            ));
+            warnings.push(nothing_to_show(recording, function));
             own.iter().map(|&(at, cost)| Line { at, address: None, text: None, cost }).collect()
         }));
     }
@@ -68,6 +63,24 @@ pub fn annotate<'a>(
         json_only("function"),
     ];
     Sheet { shape: Shape::Listing, ..Sheet::new(columns, rows) }
+}
+
+fn can_disassemble(machine: &str) -> bool {
+    machine == "x86_64"
+}
+
+fn nothing_to_show(recording: &Recording, function: FunctionId) -> Warning {
+    let (name, machine) = (recording.names.function_name(function), &recording.info.machine);
+    match can_disassemble(machine) {
+        true => Warning::new(
+            format!("`{name}` has neither source nor instructions here"),
+            "run `report` where its source or its binary is, or give `--sysroot`",
+        ),
+        false => Warning::new(
+            format!("`{name}` has no source here, and there is no disassembler for {machine}"),
+            "run `report` where its source is, or look up the addresses from `print` with objdump",
+        ),
+    }
 }
 
 fn chosen(
@@ -127,15 +140,17 @@ fn source(
 }
 
 fn read_source(recording: &Recording, path: &str, warnings: &mut Vec<Warning>) -> Option<String> {
+    let rooted = input::sysroot().map(|root| root.join(path.trim_start_matches('/')));
+    let place = rooted.filter(|it| it.is_file()).unwrap_or_else(|| path.into());
     let metadata =
-        fs::metadata(path).ok().filter(|it| it.is_file() && it.len() <= LARGEST_SOURCE)?;
+        fs::metadata(&place).ok().filter(|it| it.is_file() && it.len() <= LARGEST_SOURCE)?;
     let recorded = recording.info.unix_start.map(|start| UNIX_EPOCH + Duration::from_nanos(start));
     if metadata.modified().ok().zip(recorded).is_some_and(|(changed, recorded)| changed > recorded)
     {
         let advice = "its lines may have moved; build and record again";
         warnings.push(Warning::new(format!("{path} has changed since the recording"), advice));
     }
-    let text = String::from_utf8_lossy(&fs::read(path).ok()?).into_owned();
+    let text = String::from_utf8_lossy(&fs::read(&place).ok()?).into_owned();
     Some(text.trim_start_matches('\u{feff}').to_owned())
 }
 
@@ -149,9 +164,9 @@ fn instructions(
     let location_in =
         |frame: FrameId| names.locations(frame).iter().find(|at| at.function == function);
     let frames = profile.by_frame_key(recording, |frame| location_in(frame).map(|_| frame));
-    let hottest = definitions.frame(frames.first().filter(|_| info.machine == "x86_64")?.0);
+    let hottest = definitions.frame(frames.first().filter(|_| can_disassemble(&info.machine))?.0);
     let kept = definitions.code.iter().find(|code| code.holds(hottest)).cloned();
-    let code = kept.or_else(|| instructions_from_disk(recording, hottest))?;
+    let code = kept.or_else(|| instructions_from_disk(recording, hottest, input::sysroot()))?;
 
     let listing = disassemble(&code);
     let position_of = |frame: FrameId| {
