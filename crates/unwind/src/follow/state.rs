@@ -108,8 +108,9 @@ impl<'a> State<'a> {
         let (sp, link) = (self.machine.sp, self.linked.link);
         let is_saved = |number: &u16| self.machine.callee_saved >> number & 1 == 1;
         let mut bases = [sp, self.machine.fp].into_iter().chain((0..32).rev().filter(is_saved));
-        let (base, offset) = bases.find_map(|number| match self.sum(number, 0)? {
-            (from, offset) => (from == sp).then_some((number, offset)),
+        let (base, offset) = bases.find_map(|number| {
+            let (from, offset) = self.sum(number, 0)?;
+            (from == sp).then_some((number, offset))
         })?;
         let rule = |number| {
             let original = Value::Is((number, 0));

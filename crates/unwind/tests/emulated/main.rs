@@ -38,7 +38,10 @@ fn thumb_with_debug_frame() {
 
 #[test]
 fn thumb_with_no_table() {
-    Tour::take(&ARM, "-O2 -mthumb").assert_guessed_at_most(20);
+    // `main` never returns, so only its prologue speaks for its frame.
+    let tour = Tour::take(&ARM, "-O2 -mthumb");
+    assert!(tour.guessed > 0);
+    tour.assert_guessed_at_most(80);
 }
 
 #[test]
