@@ -23,10 +23,16 @@ pub(crate) fn frame_of(
     Frame { address: address(registers), is_return_address, guessed: false }
 }
 
-/// A signal trampoline is returned to, and yet may be the first thing in its mapping.
+/// The kernel's signal trampoline is returned to, and yet may be the first thing in its mapping.
 #[inline(always)]
-pub(crate) fn code_of(space: &impl AddressSpace, frame: Frame) -> Option<Code<'_>> {
-    space.locate(frame.lookup_address()).or_else(|| space.locate(frame.address))
+pub(crate) fn code_of<'a>(
+    machine: &Machine,
+    space: &'a impl AddressSpace,
+    frame: Frame,
+) -> Option<Code<'a>> {
+    space
+        .locate(frame.lookup_address())
+        .or_else(|| machine.linked().and_then(|_| space.locate(frame.address)))
 }
 
 /// Nothing in a sample says how many bits a signature takes, so as few go as leaves code.

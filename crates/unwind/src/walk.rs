@@ -80,7 +80,7 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
                 .map_or(cursor.pc, |to| plain(to.address.0));
             let address = RuntimeAddress(cursor.pc & !mode_bit);
             let frame = Frame { address, is_return_address, guessed: false };
-            code = code_of(space, frame).ok_or(End::NoCode)?;
+            code = code_of(machine, space, frame).ok_or(End::NoCode)?;
             self.frames.push(frame);
         }
 
@@ -181,7 +181,7 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
             ..frame_of(self.machine, self.space, &mut registers, is_return_address)
         };
         let if_not_code = if guessed { End::NoTable } else { End::NoCode };
-        self.code = code_of(self.space, frame).ok_or(if_not_code)?;
+        self.code = code_of(self.machine, self.space, frame).ok_or(if_not_code)?;
         if self.frames.len() >= MAX_FRAMES {
             return Err(End::TooDeep);
         }
