@@ -36,7 +36,7 @@ pub use debug_search::DebugSearch;
 pub use demangle::demangle;
 pub use dwarf::SourcePlace;
 pub use dwarf::{Prototype, ScopeId, Type};
-pub use elf::{Binary, BuildId, MAX_SECTION_SIZE, build_id_from_notes};
+pub use elf::{Binary, BuildId, MAX_SECTION_SIZE, SectionEntry, build_id_from_notes};
 pub use entry_points::EntryPoint;
 pub use error::{Error, Problem};
 pub use lttng::{LttngModule, LttngOutsiders, LttngSharing, LttngTracepoint, LttngTracepoints};

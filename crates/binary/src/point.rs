@@ -140,8 +140,11 @@ impl FromStr for Point {
             components.push(next);
             rest = after;
         }
+        if let [("kernel", None), ("statement", Some(_)), ("absolute", None)] = components[..] {
+            components.pop();
+        }
         let is_prefix = |it: &&Component| {
-            matches!(it, ("process", _) | ("library", Some(_)) | ("kernel", None))
+            matches!(it, ("process", _) | ("library" | "module", Some(_)) | ("kernel", None))
         };
         Self::from_components(&components[components.iter().take_while(is_prefix).count()..])
     }

@@ -6,6 +6,7 @@ mod fields;
 mod headers;
 mod notes;
 mod pointers;
+mod relocatable;
 mod sections;
 mod segments;
 mod source;
@@ -13,6 +14,7 @@ mod symbols;
 
 pub use compression::MAX_SECTION_SIZE;
 pub use notes::{BuildId, build_id_from_notes};
+pub use relocatable::SectionEntry;
 
 pub(crate) use fields::{Fields, c_string};
 pub(crate) use headers::{PT_GNU_EH_FRAME, SHT_RELA};

@@ -3,6 +3,7 @@ mod marks;
 mod no_match;
 mod place;
 mod plt;
+mod relocatable;
 mod statements;
 mod tracepoints;
 
@@ -24,6 +25,7 @@ use tracewright_binary::{Binary, DebugSearch, Point, Symbolizer};
   tracewright list libshop.so 'shop:*'
   tracewright list libshop.so 'function("order_*")'
   tracewright list ./shop 'statement("*@cart.c:10-20")'
+  tracewright list loop.ko 'module("loop").function("*")'
   tracewright list python3 'mark("gc*")'
   tracewright list ./shop 'process.tracepoint("shop:order")' --json"#)]
 pub struct Arguments {
@@ -62,6 +64,9 @@ pub fn run(Arguments { binary, point, json }: Arguments) -> Result<(), Failure> 
 }
 
 fn places(binary: &Arc<Binary>, point: &Point) -> Result<Vec<Place>, Failure> {
+    if binary.is_relocatable() && !matches!(point, Point::Tracepoint(_) | Point::Mark { .. }) {
+        return relocatable::places(binary, point);
+    }
     let mut symbolizer = Symbolizer::new(binary.clone(), &DebugSearch::default());
     let mut places = match point {
         Point::Tracepoint(glob) => tracepoints::places(binary, glob),

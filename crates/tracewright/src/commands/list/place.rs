@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use std::sync::Arc;
-use tracewright_abi::ElfAddress;
+use tracewright_abi::{ElfAddress, FileOffset};
 use tracewright_binary::{Binary, Point, SourcePlace, Spot, Symbolizer};
 
 pub const COLUMNS: [&str; 6] = ["point", "kind", "level", "address", "function", "variables"];
@@ -13,6 +13,8 @@ pub struct Place {
     pub kind: String,
     pub level: Option<String>,
     pub address: Option<ElfAddress>,
+    /// In a relocatable file: the section that the address counts from, and the place in the file.
+    pub section: Option<(String, FileOffset)>,
     pub function: Option<String>,
     pub file: Option<Arc<str>>,
     pub line: Option<u32>,
@@ -28,6 +30,7 @@ impl Place {
             kind,
             level: None,
             address,
+            section: None,
             function: None,
             file: None,
             line: None,
@@ -50,7 +53,8 @@ impl Place {
 
     pub fn json(&self, binary: &Binary) -> Value {
         let offset = self.address.and_then(|address| binary.file_offset(address));
-        json!({
+        let offset = self.section.as_ref().map(|(_, offset)| *offset).or(offset);
+        let mut json = json!({
             "point": self.point.to_string(),
             "function": self.function,
             "address": self.address.map(|address| address.to_string()),
@@ -60,11 +64,16 @@ impl Place {
             "level": self.level,
             "file": self.file.as_deref(),
             "line": self.line,
-        })
+        });
+        if let Some((name, _)) = &self.section {
+            json["section"] = name.as_str().into();
+        }
+        json
     }
 
     pub fn row(&self) -> Vec<String> {
-        let address = self.address.map(|address| address.to_string());
+        let section = self.section.as_ref().map_or(String::new(), |(name, _)| format!("{name}+"));
+        let address = self.address.map(|address| format!("{section}{address}"));
         let [level, address, function] = [self.level.clone(), address, self.function.clone()]
             .map(|cell| cell.unwrap_or("-".into()));
         let (point, kind) = (self.point.to_string(), self.kind.clone());

@@ -2,6 +2,7 @@
 
 mod engines;
 mod examples;
+mod kernel_files;
 mod listing;
 mod marks;
 mod members;
