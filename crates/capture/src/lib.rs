@@ -18,7 +18,7 @@ mod snapshots;
 mod tracing;
 mod watcher;
 
-pub use clock::unix_now;
+pub use clock::{now as monotonic_now, unix_now};
 pub use error::Error;
 pub use launch::Launched;
 pub use session::{Options, Outcome, Session, Target};

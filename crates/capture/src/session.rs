@@ -195,9 +195,15 @@ impl Session {
         self.pid
     }
 
+    /// The time on `CLOCK_MONOTONIC` that records count from.
+    pub fn start_time(&self) -> u64 {
+        self.start
+    }
+
     pub fn run(mut self) -> Outcome {
         let interval = if self.options.is_live { LIVE_FLUSH_INTERVAL } else { FLUSH_INTERVAL };
-        let patience = if self.tracing.is_some() { POLL_INTERVAL } else { Duration::MAX };
+        let is_polled = self.tracing.is_some() || self.options.is_live;
+        let patience = if is_polled { POLL_INTERVAL } else { Duration::MAX };
         let (mut next_flush, mut stoppers) = (0, Vec::new());
         while clock::now() < self.deadline
             && !self.converter.writer().has_failed()

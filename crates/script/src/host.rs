@@ -150,6 +150,8 @@ pub struct Uses {
     pub entry: bool,
     pub stack: bool,
     pub address: bool,
+    pub parent: bool,
+    pub kernel_memory: bool,
 }
 
 /// One pass of a thread through a probe point.
@@ -171,6 +173,10 @@ pub trait Hit {
     /// Numbered from 1.
     fn argument(&self, number: u32) -> Result<i64, String>;
     fn register(&self, name: &str) -> Result<i64, String>;
+    /// Only a probe in the kernel knows any such address.
+    fn is_kernel_address(&self, _address: u64) -> bool {
+        false
+    }
     fn read_text(&self, address: u64, most: usize) -> Result<String, String>;
     fn read_integer(&self, address: u64, size: u8) -> Result<u64, String>;
     fn read_bytes(&self, address: u64, length: usize) -> Result<Vec<u8>, String>;
@@ -198,6 +204,8 @@ impl Uses {
         self.entry |= other.entry;
         self.stack |= other.stack;
         self.address |= other.address;
+        self.parent |= other.parent;
+        self.kernel_memory |= other.kernel_memory;
     }
 }
 

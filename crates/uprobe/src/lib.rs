@@ -1,4 +1,5 @@
-//! The kernel's back end for probes: uprobes tied to processes, which run fetch programs as BPF.
+//! The kernel's back end for probes, which runs fetch programs as BPF: uprobes tied to processes,
+//! and [`kprobes`] in the kernel's own code.
 //!
 //! Internal to Tracewright; it may change in any release.
 
@@ -7,6 +8,7 @@ mod bpf;
 mod closer;
 mod follow;
 mod gate;
+pub mod kprobes;
 mod mapping;
 mod plant;
 mod process;

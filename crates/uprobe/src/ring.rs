@@ -39,6 +39,8 @@ pub struct Header {
 pub struct Counters {
     pub lost: AtomicU64,
     pub has_woken: AtomicU64,
+    /// New threads that kprobes should have fired in, and will not.
+    pub unfollowed: AtomicU64,
 }
 
 pub struct Maps {
@@ -81,7 +83,7 @@ impl Ring {
         &self.maps
     }
 
-    fn counters(&self) -> &Counters {
+    pub fn counters(&self) -> &Counters {
         // SAFETY: the map's one value starts the mapping, and is all atomics.
         unsafe { &*self.counters.at(0) }
     }

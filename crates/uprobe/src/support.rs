@@ -21,23 +21,8 @@ pub struct Support {
 
 impl Support {
     pub fn find(settings: Settings) -> Result<Self, Refusal> {
-        let arch = registers::HOST.ok_or_else(|| {
-            let advice = "use x86-64, aarch64, 32-bit ARM or ppc64le";
-            Refusal::new("kernel probes do not support this architecture", advice)
-        })?;
-        let capabilities = rustix::thread::capabilities(None);
-        if !capabilities.is_ok_and(|sets| sets.effective.contains(CapabilitySet::SYS_ADMIN)) {
-            let advice = "run it with sudo; a container needs CAP_SYS_ADMIN and CAP_SYS_PTRACE";
-            return Err(Refusal::new("kernel probes need root", advice));
-        }
-        let version @ (major, minor) = kernel_version();
-        if version < (5, 15) {
-            let message = format!("Linux {major}.{minor} is too old for kernel probes");
-            return Err(Refusal::new(message, "use Linux 5.15 or later"));
-        }
-        let event_type = fs::read_to_string("/sys/bus/event_source/devices/uprobe/type");
-        let event_type = event_type.ok().and_then(|text| text.trim().parse().ok());
-        let event_type = event_type.ok_or_else(|| {
+        let (arch, version) = (check_basics("kernel probes")?, kernel_version());
+        let event_type = event_type("uprobe").ok_or_else(|| {
             let advice = "mount /sys, or use a kernel built with CONFIG_UPROBE_EVENTS";
             Refusal::new("this kernel shows no uprobes", advice)
         })?;
@@ -60,6 +45,34 @@ impl Support {
                 .is_err_and(|error| error.raw_os_error() == Some(libc::EBADF));
         Ok(Self { arch, event_type, has_multi_links, can_page_in, namespace })
     }
+}
+
+/// What every kind of probe needs. `what` names the kind.
+pub fn check_basics(what: &str) -> Result<Arch, Refusal> {
+    let arch = registers::HOST.ok_or_else(|| {
+        let advice = "use x86-64, aarch64, 32-bit ARM or ppc64le";
+        Refusal::new(format!("{what} do not support this architecture"), advice)
+    })?;
+    let capabilities = rustix::thread::capabilities(None);
+    if !capabilities.is_ok_and(|sets| sets.effective.contains(CapabilitySet::SYS_ADMIN)) {
+        let advice = "run it with sudo; a container needs CAP_SYS_ADMIN and CAP_SYS_PTRACE";
+        return Err(Refusal::new(format!("{what} need root"), advice));
+    }
+    let version @ (major, minor) = kernel_version();
+    if version < (5, 15) {
+        let message = format!("Linux {major}.{minor} is too old for {what}");
+        return Err(Refusal::new(message, "use Linux 5.15 or later"));
+    }
+    Ok(arch)
+}
+
+/// The type of the perf events that a source makes, if the kernel has it.
+pub fn event_type(source: &str) -> Option<u32> {
+    fs::read_to_string(format!("/sys/bus/event_source/devices/{source}/type"))
+        .ok()?
+        .trim()
+        .parse()
+        .ok()
 }
 
 fn kernel_version() -> (u32, u32) {

@@ -9,13 +9,16 @@ const STACK: Uses = Uses { stack: true, ..NOTHING };
 
 pub const FUNCTIONS: &[Builtin] = &[
     integer("pid", &[], |m, _| Ok(m.hit.map_or(0, |hit| i64::from(hit.pid())).into())),
-    integer("ppid", &[], |m, _| Ok(m.hit.map_or(0, |hit| i64::from(hit.parent_pid())).into())),
+    integer("ppid", &[], |m, _| Ok(m.hit.map_or(0, |hit| i64::from(hit.parent_pid())).into()))
+        .using(Uses { parent: true, ..NOTHING }),
     integer("uaddr", &[], |m, _| Ok(m.hit.map_or(0, |hit| hit.address() as i64).into()))
         .using(Uses { address: true, ..NOTHING }),
     integer("tid", &[], |m, _| Ok(i64::from(tid(m)).into())),
     integer("target", &[], |m, _| Ok(i64::from(m.surroundings.target).into())),
     integer("target_set_pid", &[Integer], |m, a| {
-        let is_traced = |pid| pid == m.surroundings.target || m.state.processes.contains(&pid);
+        // With no target, the kernel's probes fire in processes that are nobody's children.
+        let target = m.surroundings.target;
+        let is_traced = |pid| target != 0 && (pid == target || m.state.processes.contains(&pid));
         Ok(u32::try_from(a[0].integer()).is_ok_and(is_traced).into())
     }),
     text("execname", &[], |m, _| Ok(m.hit.map_or("", |hit| hit.execname()).into())),

@@ -21,7 +21,8 @@ use crate::run::{Cell, Machine};
 type Answer = Result<Cell, String>;
 type Run = fn(&mut Machine, &[Cell]) -> Answer;
 
-const NOTHING: Uses = Uses { entry: false, stack: false, address: false };
+const NOTHING: Uses =
+    Uses { entry: false, stack: false, address: false, parent: false, kernel_memory: false };
 
 pub struct Builtin {
     pub name: &'static str,

@@ -7,6 +7,7 @@ pub mod sys;
 pub mod translate;
 
 pub use admission::{Cookie, MOST_GENERATIONS, MOST_SITES, SiteRow};
+pub use reads::Reader;
 
 /// A program is loaded for one kind of link, since each keeps cookies in its own way.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,10 +21,15 @@ pub enum Link {
 pub enum Helper {
     MapLookup = 1,
     MapUpdate = 2,
+    MapDelete = 3,
     MonotonicTime = 5,
     CurrentIds = 14,
+    CurrentName = 16,
+    CurrentTask = 35,
     ReadResident = 112,
+    ReadKernel = 113,
     ReadResidentText = 114,
+    ReadKernelText = 115,
     CurrentIdsInNamespace = 120,
     RingReserve = 131,
     RingSubmit = 132,
@@ -33,7 +39,7 @@ pub enum Helper {
 }
 
 /// Places on a program's stack.
-mod stack {
+pub mod stack {
     /// These three are the key to the generations that threads have seen.
     pub const IDS: i16 = -16;
     pub const SITE_INDEX: i16 = -8;
@@ -44,4 +50,6 @@ mod stack {
     pub const TIME: i16 = -48;
     pub const READABLE_BYTES: i16 = -56;
     pub const TOUCHED_BYTE: i16 = -64;
+    pub const TASK: i16 = -72;
+    pub const STANDING: i16 = -80;
 }

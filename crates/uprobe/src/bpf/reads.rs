@@ -1,6 +1,6 @@
 //! Code that fills the snapshot entry at `Entry` from the program's memory at `Kept`.
 //!
-//! Only helpers for user memory are called, and those refuse the kernel's addresses.
+//! A uprobe calls only helpers for user memory, and those refuse the kernel's addresses.
 
 use super::assembler::{Arithmetic::*, Assembler, Condition::*, Label, Operand};
 use super::assembler::{Register::*, Width::*};
@@ -11,6 +11,34 @@ const SMALLEST_PAGE: usize = 4096;
 const ABOUT: i16 = 8;
 /// The helper always ends with a NUL, so it takes one more byte to tell a cut from an end.
 pub const TEXT_SLACK: usize = 2;
+
+#[derive(Clone, Copy)]
+pub enum Reader {
+    PagingIn,
+    Resident,
+    /// The kernel's memory from this address on, and resident user memory below it.
+    Split(u64),
+}
+
+impl Reader {
+    /// With the address in `R3`.
+    fn call(self, code: &mut Assembler, is_text: bool) {
+        let (user, kernel) = match self {
+            _ if is_text => (Helper::ReadResidentText, Helper::ReadKernelText),
+            Self::PagingIn => (Helper::ReadPagingIn, Helper::ReadKernel),
+            Self::Resident | Self::Split(_) => (Helper::ReadResident, Helper::ReadKernel),
+        };
+        let Self::Split(kernel_start) = self else { return code.call(user) };
+        let (below, done) = (code.label(), code.label());
+        code.set_wide(R4, kernel_start);
+        code.jump_if(Below, R3, R4, below);
+        code.call(kernel);
+        code.jump(done);
+        code.place(below);
+        code.call(user);
+        code.place(done);
+    }
+}
 
 pub fn describe(code: &mut Assembler, about: About) {
     code.set_wide(R1, about.0);
@@ -25,18 +53,18 @@ fn describe_text(code: &mut Assembler, held: u8, room: usize) {
     code.store(Eight, Entry, ABOUT, R1);
 }
 
-fn fill(code: &mut Assembler, helper: Helper, length: impl Into<Operand>) {
+fn fill(code: &mut Assembler, read: Reader, is_text: bool, length: impl Into<Operand>) {
     code.set(R2, length);
     code.set_sum(R1, Entry, ENTRY_SIZE as i32);
     code.set(R3, Kept);
-    code.call(helper);
+    read.call(code, is_text);
 }
 
 /// After a fault, the helper has zeroed the bytes.
-pub fn bytes(code: &mut Assembler, read: Helper, length: usize, room: usize) {
+pub fn bytes(code: &mut Assembler, read: Reader, length: usize, room: usize) {
     let done = code.label();
     describe(code, About::new(held::MEMORY, length, room));
-    fill(code, read, length as i32);
+    fill(code, read, false, length as i32);
     code.jump_if(Equal, R0, 0, done);
     describe(code, About::new(held::FAULT, length, room));
     code.place(done);
@@ -44,11 +72,11 @@ pub fn bytes(code: &mut Assembler, read: Helper, length: usize, room: usize) {
 
 /// The helper for strings cannot page in. So while it fails, one more page is touched, which never
 /// reaches a page beyond the string's end.
-pub fn text(code: &mut Assembler, read: Helper, limit: usize, room: usize) {
+pub fn text(code: &mut Assembler, read: Reader, limit: usize, room: usize) {
     let [found, whole, unreadable, fault, done] = [(); 5].map(|()| code.label());
     let size = limit + TEXT_SLACK;
     let attempt = |code: &mut Assembler| {
-        fill(code, Helper::ReadResidentText, size as i32);
+        fill(code, read, true, size as i32);
         code.jump_if(AtLeastSigned, R0, 0, found);
     };
     attempt(code);
@@ -67,7 +95,7 @@ pub fn text(code: &mut Assembler, read: Helper, limit: usize, room: usize) {
     code.place(within_limit);
     code.set(R4, R0);
     describe_text(code, held::CUT_TEXT, room);
-    fill(code, read, R4);
+    fill(code, read, false, R4);
     code.jump_if(Equal, R0, 0, done);
 
     code.place(fault);
@@ -86,7 +114,7 @@ pub fn text(code: &mut Assembler, read: Helper, limit: usize, room: usize) {
 }
 
 /// Reads the string's first byte in one of its pages, and notes how many come before it.
-fn touch(code: &mut Assembler, read: Helper, page: usize, unreadable: Label) {
+fn touch(code: &mut Assembler, read: Reader, page: usize, unreadable: Label) {
     code.set(R3, Kept);
     if page > 0 {
         code.compute(And, R3, -(SMALLEST_PAGE as i32));
@@ -97,6 +125,6 @@ fn touch(code: &mut Assembler, read: Helper, page: usize, unreadable: Label) {
     code.store(Eight, Frame, stack::READABLE_BYTES, R1);
     code.set_sum(R1, Frame, stack::TOUCHED_BYTE);
     code.set(R2, 1);
-    code.call(read);
+    read.call(code, false);
     code.jump_if(Unequal, R0, 0, unreadable);
 }

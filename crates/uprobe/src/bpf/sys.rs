@@ -8,12 +8,14 @@ use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 const MAP_CREATE: u32 = 0;
 const MAP_UPDATE: u32 = 2;
 const PROGRAM_LOAD: u32 = 5;
+const RAW_TRACEPOINT_OPEN: u32 = 17;
 const LINK_CREATE: u32 = 28;
 const ATTACH_PERF_EVENT: u32 = 41;
 const ATTACH_UPROBE_MULTI: u32 = 48;
 
 #[derive(Clone, Copy)]
 pub enum MapKind {
+    Hash = 1,
     Array = 2,
     RecentlyUsed = 9,
     Ring = 27,
@@ -88,9 +90,21 @@ pub fn array<Row: Copy>(rows: &[Row]) -> io::Result<OwnedFd> {
 
 pub fn load(code: &[u64], link: Link, may_sleep: bool) -> io::Result<OwnedFd> {
     const PROBE_PROGRAM: u32 = 2;
+    load_as(PROBE_PROGRAM, code, link, may_sleep)
+}
+
+/// Runs the code at one of the kernel's tracepoints, with that one's arguments as its context.
+pub fn link_tracepoint(code: &[u64], name: &CStr) -> io::Result<OwnedFd> {
+    const RAW_TRACEPOINT_PROGRAM: u32 = 17;
+    let program = load_as(RAW_TRACEPOINT_PROGRAM, code, Link::PerfEvent, false)?;
+    // SAFETY: the name ends with a NUL.
+    unsafe { create(RAW_TRACEPOINT_OPEN, &mut [address(name), program.as_raw_fd() as u64]) }
+}
+
+fn load_as(kind: u32, code: &[u64], link: Link, may_sleep: bool) -> io::Result<OwnedFd> {
     const SLEEPABLE: u32 = 1 << 4;
     let mut attributes = [
-        pair(PROBE_PROGRAM, code.len() as u32),
+        pair(kind, code.len() as u32),
         address(code),
         address(c"Dual MIT/GPL"),
         // No log.
@@ -139,22 +153,45 @@ pub fn link_event(
     tid: u32,
 ) -> io::Result<OwnedFd> {
     const ANY_CPU: libc::c_int = -1;
-    const NO_GROUP: libc::c_int = -1;
-    const CLOSE_ON_EXEC: libc::c_ulong = 8;
     assert!(tid.cast_signed() > 0, "a probe is always tied to a process");
     // No flags: with `inherit`, the program's forks would look for our path in their own memory.
+    let probe = (event_type, place.semaphore << 32, Some(path), place.offset);
+    link_probe(program, probe, (tid.cast_signed(), ANY_CPU), place.cookie)
+}
+
+/// Probes the kernel at a symbol, or else at the address. The program runs on every CPU.
+pub fn link_kprobe(
+    program: BorrowedFd,
+    event_type: u32,
+    (symbol, address): (Option<&CStr>, u64),
+    is_return: bool,
+    cookie: u64,
+) -> io::Result<OwnedFd> {
+    const ANY_THREAD: libc::c_int = -1;
+    let probe = (event_type, is_return.into(), symbol, if symbol.is_some() { 0 } else { address });
+    link_probe(program, probe, (ANY_THREAD, 0), cookie)
+}
+
+fn link_probe(
+    program: BorrowedFd,
+    (event_type, config, name, offset): (u32, u64, Option<&CStr>, u64),
+    (tid, cpu): (libc::c_int, libc::c_int),
+    cookie: u64,
+) -> io::Result<OwnedFd> {
+    const NO_GROUP: libc::c_int = -1;
+    const CLOSE_ON_EXEC: libc::c_ulong = 8;
     let mut event = [0; 9];
-    event[..2].copy_from_slice(&[pair(event_type, 9 * 8), place.semaphore << 32]);
-    event[7..].copy_from_slice(&[address(path), place.offset]);
-    // SAFETY: `event` is a writable perf_event_attr of the size that it states, and its path ends
+    event[..2].copy_from_slice(&[pair(event_type, 9 * 8), config]);
+    event[7..].copy_from_slice(&[name.map_or(0, address), offset]);
+    // SAFETY: `event` is a writable perf_event_attr of the size that it states, and its name ends
     // with a NUL.
     let event = retry(|| unsafe {
         let call = libc::SYS_perf_event_open;
-        libc::syscall(call, event.as_mut_ptr(), tid, ANY_CPU, NO_GROUP, CLOSE_ON_EXEC)
+        libc::syscall(call, event.as_mut_ptr(), tid, cpu, NO_GROUP, CLOSE_ON_EXEC)
     })?;
     // SAFETY: the descriptor is new. The link will keep the event open by itself.
     let event = unsafe { OwnedFd::from_raw_fd(event) };
     let descriptors = pair(number(program), event.as_raw_fd() as u32);
     // SAFETY: there are no addresses.
-    unsafe { create(LINK_CREATE, &mut [descriptors, ATTACH_PERF_EVENT.into(), place.cookie]) }
+    unsafe { create(LINK_CREATE, &mut [descriptors, ATTACH_PERF_EVENT.into(), cookie]) }
 }

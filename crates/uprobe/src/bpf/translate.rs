@@ -4,12 +4,13 @@
 //! in the record too, since the stack is too small for them.
 
 use super::assembler::{Arithmetic, Assembler, Condition::*, Register, Register::*, Width::*};
-use super::{Helper, admission, reads, stack};
+use super::{Helper, Reader, admission, reads, stack};
 use crate::ring::{Counters, Header, Maps};
 use crate::support::Support;
 use crate::{SetId, registers};
 use std::mem::offset_of;
 use std::os::fd::OwnedFd;
+use tracewright_abi::Arch;
 use tracewright_channel::snapshot::{About, BIAS, ENTRY_SIZE, held};
 use tracewright_channel::steps::{LONGEST_READ, MOST_STEPS, Operation, Step};
 
@@ -18,6 +19,18 @@ pub struct Surroundings<'a> {
     pub maps: &'a Maps,
     pub set: SetId,
     pub sites: &'a OwnedFd,
+}
+
+/// The size of a thread's name, with its NUL.
+pub const NAME_SIZE: usize = 16;
+
+/// What differs between a uprobe's program and a kprobe's, after the admission.
+pub struct Flavour<'a> {
+    pub arch: Arch,
+    pub maps: &'a Maps,
+    pub reader: Reader,
+    /// The thread's name comes before the snapshot's first entry.
+    pub takes_name: bool,
 }
 
 /// Where a step's word is.
@@ -29,7 +42,7 @@ enum Word {
 
 struct Translator<'a> {
     code: Assembler,
-    support: &'a Support,
+    flavour: &'a Flavour<'a>,
     words: Vec<Word>,
     next_result: usize,
     next_entry: usize,
@@ -37,28 +50,46 @@ struct Translator<'a> {
 
 /// Or what is wrong with the steps.
 pub fn translate(steps: &[Step], around: &Surroundings) -> Result<Vec<u64>, &'static str> {
+    let Support { arch, can_page_in, .. } = *around.support;
+    let reader = if can_page_in { Reader::PagingIn } else { Reader::Resident };
+    let mut code = Assembler::default();
+    admission::admit(&mut code, around);
+    translate_after(code, steps, &Flavour { arch, maps: around.maps, reader, takes_name: false })
+}
+
+/// `code` has set `Context`, and put the ids and the site on the stack.
+pub fn translate_after(
+    code: Assembler,
+    steps: &[Step],
+    flavour: &Flavour,
+) -> Result<Vec<u64>, &'static str> {
     check(steps)?;
     let results = steps.iter().filter_map(|step| arithmetic(step.operation)).count();
     let snapshot = size_of::<Header>() + 8 * results;
-    let entries = steps.iter().filter_map(|step| room(step, around.support));
-    let size = snapshot + entries.map(|room| ENTRY_SIZE + room).sum::<usize>();
-    if size > around.maps.ring_bytes as usize / 2 {
+    let entries = steps.iter().filter_map(|step| room(step, flavour.arch));
+    let first_entry = snapshot + if flavour.takes_name { NAME_SIZE } else { 0 };
+    let size = first_entry + entries.map(|room| ENTRY_SIZE + room).sum::<usize>();
+    if size > flavour.maps.ring_bytes as usize / 2 {
         return Err("it takes more at each hit than the buffer can hold");
     }
     let mut translator = Translator {
-        code: Assembler::default(),
-        support: around.support,
+        code,
+        flavour,
         words: Vec::new(),
         next_result: size_of::<Header>(),
-        next_entry: snapshot,
+        next_entry: first_entry,
     };
-    admission::admit(&mut translator.code, around);
-    reserve(&mut translator.code, around.maps, size, snapshot);
+    reserve(&mut translator.code, flavour.maps, size, snapshot);
+    if flavour.takes_name {
+        translator.code.set_sum(R1, Record, snapshot as i32);
+        translator.code.set(R2, NAME_SIZE as i32);
+        translator.code.call(Helper::CurrentName);
+    }
     for step in steps {
         let word = translator.step(step);
         translator.words.push(word);
     }
-    submit(&mut translator.code, around.maps);
+    submit(&mut translator.code, flavour.maps);
     Ok(translator.code.assemble())
 }
 
@@ -98,20 +129,27 @@ fn arithmetic(operation: Operation) -> Option<Arithmetic> {
     }
 }
 
-fn register_slot(step: &Step, support: &Support) -> Option<u16> {
-    registers::slot(support.arch, step.number.try_into().ok()?)
+fn register_slot(step: &Step, arch: Arch) -> Option<u16> {
+    registers::slot(arch, step.number.try_into().ok()?)
 }
 
 /// Of the step's entry, if it leaves one.
-fn room(step: &Step, support: &Support) -> Option<usize> {
+fn room(step: &Step, arch: Arch) -> Option<usize> {
     match step.operation {
         Operation::Bias => Some(0),
-        Operation::Register => register_slot(step, support).map(|_| 0),
+        Operation::Register => register_slot(step, arch).map(|_| 0),
         Operation::Load => Some(8),
         Operation::Text => Some((step.number as usize + reads::TEXT_SLACK).next_multiple_of(8)),
         Operation::Block => Some((step.number as usize).next_multiple_of(8)),
         _ => None,
     }
+}
+
+/// Adds one to a field of [`Counters`].
+pub fn count(code: &mut Assembler, maps: &Maps, field: usize) {
+    code.set_map_value(R1, &maps.counters);
+    code.set(R2, 1);
+    code.add_atomically(R1, field as i16, R2);
 }
 
 fn reserve(code: &mut Assembler, maps: &Maps, size: usize, snapshot: usize) {
@@ -123,9 +161,7 @@ fn reserve(code: &mut Assembler, maps: &Maps, size: usize, snapshot: usize) {
     code.set(R3, 0);
     code.call(Helper::RingReserve);
     code.jump_if(Unequal, R0, 0, has_room);
-    code.set_map_value(R1, &maps.counters);
-    code.set(R2, 1);
-    code.add_atomically(R1, offset_of!(Counters, lost) as i16, R2);
+    count(code, maps, offset_of!(Counters, lost));
     code.finish_with_zero();
 
     code.place(has_room);
@@ -169,7 +205,7 @@ impl Translator<'_> {
         if let Some(operation) = arithmetic(step.operation) {
             return self.compute(operation, step.operands);
         }
-        let Some(room) = room(step, self.support) else {
+        let Some(room) = room(step, self.flavour.arch) else {
             let is_constant = step.operation == Operation::Constant;
             return Word::Known(if is_constant { step.number } else { 0 });
         };
@@ -208,8 +244,8 @@ impl Translator<'_> {
     }
 
     fn take_register(&mut self, step: &Step) {
-        let arch = self.support.arch;
-        let (slot, number) = match register_slot(step, self.support) {
+        let arch = self.flavour.arch;
+        let (slot, number) = match register_slot(step, self.flavour.arch) {
             Some(slot) if step.operation == Operation::Register => (slot, step.number as usize),
             _ => (registers::pc_slot(arch), BIAS.into()),
         };
@@ -225,8 +261,7 @@ impl Translator<'_> {
 
     fn take_memory(&mut self, step: &Step, room: usize) {
         self.fetch(Kept, step.operands[0]);
-        let (code, can_page_in) = (&mut self.code, self.support.can_page_in);
-        let read = if can_page_in { Helper::ReadPagingIn } else { Helper::ReadResident };
+        let (code, read) = (&mut self.code, self.flavour.reader);
         if step.operation == Operation::Load {
             code.set_wide(R1, step.number);
             code.compute(Arithmetic::Add, Kept, R1);

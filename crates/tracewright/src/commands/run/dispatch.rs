@@ -4,6 +4,7 @@ use super::binder::Binder;
 use super::bound::Bound;
 use super::entries::Entries;
 use super::hit::RecordHit;
+use super::kernel::KernelProbes;
 use super::points::{Moment, Subject};
 use super::processes::Processes;
 use super::{Output, fields};
@@ -30,6 +31,8 @@ struct Handlers {
 pub struct Dispatcher {
     pub runner: Runner<Output>,
     pub time: u64,
+    /// Their hits are merged with the records.
+    pub kernel: Option<Box<KernelProbes>>,
     /// The last record's.
     thread: Thread,
     subjects: Vec<Subject>,
@@ -71,6 +74,7 @@ impl Dispatcher {
         Self {
             runner,
             time: 0,
+            kernel: None,
             thread: Thread::default(),
             subjects,
             handlers,
@@ -86,7 +90,17 @@ impl Dispatcher {
     #[inline]
     pub fn reach(&mut self, time: u64) {
         self.time = self.time.max(time);
+        if let Some(kernel) = &mut self.kernel {
+            kernel.fire_until(self.time, &mut self.runner, &self.processes);
+        }
         self.runner.advance(self.time);
+    }
+
+    /// For the kernel's hits that came after the last record.
+    pub fn reach_end(&mut self) {
+        if let Some(kernel) = &self.kernel {
+            self.reach(kernel.elapsed());
+        }
     }
 
     /// The probes that name a type whose records have fields.
@@ -302,6 +316,14 @@ impl Dispatcher {
                 "the script's results lack them",
             )
         });
-        recording.warnings.iter().cloned().chain(hook_warnings(recording)).chain(lost).collect()
+        let in_kernel = self.kernel.iter().flat_map(|kernel| kernel.shortcomings());
+        recording
+            .warnings
+            .iter()
+            .cloned()
+            .chain(hook_warnings(recording))
+            .chain(lost)
+            .chain(in_kernel)
+            .collect()
     }
 }

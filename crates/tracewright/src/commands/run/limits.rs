@@ -1,6 +1,6 @@
 //! What a handler cannot have at its kind of point, or from its kind of source.
 
-use super::points::Subject;
+use super::points::{Moment, Subject};
 use crate::terminal::notices;
 use tracewright_script::{Extent, Formula, Mistake, Need, Probe, Read, Root, Script, Span};
 
@@ -79,8 +79,21 @@ pub fn check(script: &Script, subjects: &[Subject], source: Source) -> Result<()
     };
     let mut first_wait = None;
     for (probe, subject) in script.probes().iter().zip(subjects) {
-        let (is_return, has_fields) =
-            (subject.is_return(), source == Source::Recording || subject.in_code().is_none());
+        let (is_return, is_in_kernel) = (subject.is_return(), subject.in_kernel().is_some());
+        if source == Source::Recording && is_in_kernel && !probe.point.is_optional {
+            return refuse(probe.span, "a recording has no kernel functions", "leave out `-i`");
+        } else if probe.uses.kernel_memory && subject.is_in_program() {
+            let advice = "use `user_string` and its kin for the program's memory";
+            return refuse(
+                probe.span,
+                "only a probe in the kernel can read the kernel's memory",
+                advice,
+            );
+        } else if matches!(subject.moment, Moment::Never) {
+            continue;
+        }
+        let has_fields =
+            !is_in_kernel && (source == Source::Recording || subject.in_code().is_none());
         let is_result = |need: &&Need| {
             !need.is_optional
                 && matches!(need.root, Root::Return | Root::RawReturn | Root::ReturnText)
@@ -104,8 +117,15 @@ pub fn check(script: &Script, subjects: &[Subject], source: Source) -> Result<()
             );
         }
         match waiting_read(probe, is_return).filter(|_| !has_fields) {
-            Some(span) if source == Source::Kernel => {
-                let advice = "use the agent, which makes the thread wait; or in a return probe, put the read inside `@entry()`";
+            Some(span) if is_in_kernel || source == Source::Kernel => {
+                let advice = match is_in_kernel {
+                    true => {
+                        "work it out from the probe's own values; in a return probe, put the read inside `@entry()`"
+                    }
+                    false => {
+                        "use the agent, which makes the thread wait; or in a return probe, put the read inside `@entry()`"
+                    }
+                };
                 return refuse(
                     span,
                     "the kernel cannot read this, as its address is not known when the probe fires",

@@ -2,7 +2,9 @@
 
 use super::binder::Binder;
 use super::dispatch::{self, Dispatcher};
+use super::kernel::KernelProbes;
 use super::limits::{self, Source};
+use super::points::Subject;
 use super::{Output, create, finish, points, wishes};
 use crate::engine::{Engine, program_of};
 use crate::failure::{Failure, OWN_FAILURE};
@@ -17,6 +19,7 @@ use std::time::Duration;
 use tracewright_capture::{Options, Session, Target, unix_now};
 use tracewright_recording::{Follower, Parcel, Step, Writer};
 use tracewright_script::{Runner, Script, Surroundings};
+use tracewright_uprobe::kprobes::Scope;
 
 /// Beyond this many chunks, a slow script holds the recorder up.
 const BACKLOG: usize = 64;
@@ -37,12 +40,17 @@ pub fn run(
         Target::Launch(command) => (program_of(command), std::process::id()),
         Target::Attach(pid) => (std::fs::read_link(format!("/proc/{pid}/exe")).ok(), 0),
     };
-    let subjects = points::subjects(&script, program.as_deref())?;
+    let mut subjects = points::subjects(&script, program.as_deref())?;
     let has_agent = engine != Engine::Kernel && matches!(target, Target::Launch(_));
     limits::check(&script, &subjects, if has_agent { Source::Agent } else { Source::Kernel })?;
+    let scope =
+        if let Target::Attach(pid) = target { Scope::Process(pid) } else { Scope::NextCommand };
+    let mut kernel = KernelProbes::plant(&script, &mut subjects, scope)?.map(Box::new);
     let (sender, deliveries) = mpsc::sync_channel(BACKLOG);
     let binder = Arc::new(Binder::new(&script, &subjects, sender.clone()));
     let tracing = wishes::tracing_options(&script, &subjects, &binder, (engine.into(), program))?;
+    // The kernel's probes would see the agent's own system calls.
+    let needs_tracing = kernel.is_none() || subjects.iter().any(Subject::is_in_program);
     let out = create(output)?;
 
     let nowhere = File::create("/dev/null").and_then(Writer::new);
@@ -53,7 +61,7 @@ pub fn run(
     let (stop, unix_start) = (Arc::new(AtomicBool::new(false)), unix_now());
     let options = Options {
         frequency: None,
-        tracing: Some(tracing),
+        tracing: needs_tracing.then_some(tracing),
         duration: None,
         linger: Duration::from_secs(2),
         is_live: true,
@@ -61,11 +69,13 @@ pub fn run(
         path: input::DEFAULT_FILE.into(),
     };
     let session = Session::start(&target, options, writer)?;
+    kernel.iter_mut().for_each(|kernel| kernel.start = session.start_time());
     let surroundings = Surroundings { target: session.pid(), unix_start };
     let (begun, await_begin) = mpsc::channel::<()>();
     let follower = thread::spawn(move || {
         let runner = Runner::new(script, surroundings, Output::new(out));
         let mut dispatcher = Dispatcher::new(runner, subjects, Some((binder, launcher)));
+        dispatcher.kernel = kernel;
         let flushed = dispatch::flush(&mut dispatcher.runner).map_err(Failure::from);
         drop(begun);
         let followed = flushed.and_then(|()| follow(dispatcher, deliveries));
@@ -99,6 +109,8 @@ fn follow(mut dispatcher: Dispatcher, deliveries: mpsc::Receiver<Delivery>) -> R
         })?;
         if whole_until < u64::MAX {
             dispatcher.reach(whole_until.saturating_sub(follower.recording().info.start));
+        } else {
+            dispatcher.reach_end();
         }
         dispatch::flush(&mut dispatcher.runner)?;
         if dispatcher.runner.has_stopped() || whole_until == u64::MAX {

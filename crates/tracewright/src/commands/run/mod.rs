@@ -1,9 +1,11 @@
+mod alone;
 mod binder;
 mod bound;
 mod dispatch;
 mod entries;
 mod fields;
 mod hit;
+mod kernel;
 mod limits;
 mod live;
 mod points;
@@ -20,21 +22,19 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
-use std::thread;
-use std::time::{Duration, Instant};
 use tracewright_analysis::Selection;
-use tracewright_capture::{Interruption, Target, unix_now};
+use tracewright_capture::Target;
 use tracewright_recording::Body;
 use tracewright_script::{Runner, Script, Source, Surroundings, compile};
 
 const LARGEST_SCRIPT: u64 = 4 << 20;
-const TICK: Duration = Duration::from_millis(10);
 
-/// Run a SystemTap script on a program, or over a recording
+/// Run a SystemTap script on a program or the kernel, or over a recording
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:
   tracewright run -e 'probe process.function("serve") { printf("%s\n", $$parms) }' -- ./server
   tracewright run func_time_stats.stp 'process.function("serve")' -- ./server
+  tracewright run -e 'probe kernel.function("kernel_clone") { println(execname()) }'
   tracewright run -e 'global n probe process.tracepoint("shop:*") { n[pp()]++ }' -i trace.twr"#)]
 pub struct Arguments {
     /// The script itself
@@ -113,7 +113,7 @@ pub fn run(
         None if let Some(pid) = pid => {
             live::run(script, Target::Attach(pid), engine, output.as_deref())
         }
-        None if command.is_empty() => alone(script, output.as_deref()),
+        None if command.is_empty() => alone::run(script, output.as_deref()),
         None => live::run(script, Target::Launch(command), engine, output.as_deref()),
     }
 }
@@ -123,26 +123,6 @@ fn finish(mut runner: Runner<Output>, time: u64) -> Result<(), Failure> {
     let (outcome, warnings) = runner.finish(time);
     warnings.iter().for_each(|message| notices::warning(message));
     Ok(outcome?)
-}
-
-/// For a script with only timers, beginnings and ends.
-fn alone(script: Script, output: Option<&Path>) -> Result<u8, Failure> {
-    if let Some(probe) = script.probes().iter().find(|probe| !probe.point.is_optional) {
-        let advice = Some("add `-- COMMAND`, `-p PID` or `-i FILE`".into());
-        return Err(script
-            .mistake(probe.span, "there is no program to probe".into(), advice)
-            .into());
-    }
-    let (start, interruption) = (Instant::now(), Interruption::watch());
-    let out = Output::new(create(output)?);
-    let mut runner = Runner::new(script, Surroundings { target: 0, unix_start: unix_now() }, out);
-    runner.begin();
-    while !runner.has_stopped() && !interruption.has_come() {
-        dispatch::flush(&mut runner)?;
-        thread::sleep(TICK);
-        runner.advance(start.elapsed().as_nanos() as u64);
-    }
-    finish(runner, start.elapsed().as_nanos() as u64).map(|()| 0)
 }
 
 fn over_recording(script: Script, path: &Path, output: Option<&Path>) -> Result<u8, Failure> {

@@ -1,5 +1,6 @@
 //! What a script's probe points mean.
 
+use super::kernel::KernelPoint;
 use crate::commands::list::on_path;
 use std::path::{Path, PathBuf};
 use tracewright_binary::{Argument, Part, Point};
@@ -7,7 +8,8 @@ use tracewright_pattern::ModulePattern;
 use tracewright_script::{Mistake, Probe, Script, Value};
 
 const POINTS: &str = "the points are function(), statement(), mark(), plt(), tracepoint(), begin, end, thread.begin \
-                      and thread.end, behind process, process(\"PATH\") or process.library(\"GLOB\")";
+                      and thread.end, behind process, process(\"PATH\") or process.library(\"GLOB\"); and \
+                      kernel.function(), module().function() and kernel.statement(ADDRESS).absolute";
 
 pub struct Subject {
     /// None for any.
@@ -19,6 +21,7 @@ pub struct Subject {
 
 pub enum Moment {
     At(Point),
+    InKernel(KernelPoint),
     Life {
         of_thread: bool,
         is_end: bool,
@@ -36,13 +39,22 @@ impl Subject {
         }
     }
 
+    pub fn in_kernel(&self) -> Option<&KernelPoint> {
+        if let Moment::InKernel(point) = &self.moment { Some(point) } else { None }
+    }
+
+    pub fn is_in_program(&self) -> bool {
+        matches!(self.moment, Moment::At(_) | Moment::Life { .. })
+    }
+
     pub fn is_return(&self) -> bool {
-        matches!(
-            self.moment,
-            Moment::At(
-                Point::Function { part: Part::Return, .. } | Point::Plt { is_return: true, .. }
+        self.in_kernel().is_some_and(KernelPoint::is_return)
+            || matches!(
+                self.moment,
+                Moment::At(
+                    Point::Function { part: Part::Return, .. } | Point::Plt { is_return: true, .. }
+                )
             )
-        )
     }
 }
 
@@ -75,6 +87,11 @@ fn subject(probe: &Probe, program: Option<&Path>) -> Result<Subject, String> {
             (Some(on_path(name.as_ref()).unwrap_or(name.into())), rest)
         }
         [("process", None), rest @ ..] => (None, rest),
+        [("kernel" | "module", _), ..] => {
+            let point = KernelPoint::from_components(&parts)
+                .map_err(|cause| format!("{unknown}: {cause}"))?;
+            return Ok(Subject { module: None, file: None, moment: Moment::InKernel(point) });
+        }
         _ => return Err(unknown),
     };
     let moment = match rest {

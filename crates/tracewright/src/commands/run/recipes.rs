@@ -13,7 +13,7 @@ use tracewright_pattern::{ModulePattern, nearest};
 use tracewright_script::{Arithmetic, Extent, Formula, Need, Probe, Root, Step};
 
 /// The most that a probe takes of a string.
-const LONGEST_TEXT: usize = 4096;
+pub const LONGEST_TEXT: usize = 4096;
 const MOST_CHOICES: usize = 64;
 
 #[derive(Clone)]
@@ -347,7 +347,7 @@ fn product(lists: &[Vec<Term>]) -> Option<Vec<Vec<Term>>> {
     })
 }
 
-fn operator(arithmetic: Arithmetic) -> Operator {
+pub fn operator(arithmetic: Arithmetic) -> Operator {
     match arithmetic {
         Arithmetic::Add => Operator::Add,
         Arithmetic::Subtract => Operator::Subtract,

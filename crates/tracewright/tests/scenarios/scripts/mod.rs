@@ -3,6 +3,7 @@
 mod engines;
 mod examples;
 mod kernel_files;
+mod kernel_probes;
 mod listing;
 mod marks;
 mod members;

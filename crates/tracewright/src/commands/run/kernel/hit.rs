@@ -1,0 +1,128 @@
+//! A kprobe's hit, as a script's handler sees it.
+
+use super::Site;
+use super::values::{self, convention};
+use tracewright_binary::{Term, World};
+use tracewright_fetch::Snapshot;
+use tracewright_script::{Hit, Value};
+
+/// As it waits for its turn.
+pub struct Taken {
+    /// On `CLOCK_MONOTONIC`.
+    pub time: u64,
+    pub site: u32,
+    pub pid: u32,
+    pub tid: u32,
+    pub name: String,
+    pub snapshot: Vec<u8>,
+}
+
+impl Taken {
+    pub fn stack_pointer(&self) -> u64 {
+        Snapshot::of(&self.snapshot).register(convention().stack_pointer()).unwrap_or(0)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct KernelHit<'a> {
+    pub taken: &'a Taken,
+    pub time: u64,
+    pub parent: u32,
+    pub site: &'a Site,
+    pub is_at_exit: bool,
+    /// The snapshot that has the arguments.
+    pub entry: &'a [u8],
+    pub kernel_start: u64,
+}
+
+fn evaluate(term: &Term, snapshot: &[u8]) -> Result<i64, String> {
+    term.evaluate(&Snapshot::of(snapshot)).map(u64::cast_signed).map_err(|it| it.to_string())
+}
+
+impl KernelHit<'_> {
+    fn snapshot(&self) -> Snapshot<'_> {
+        Snapshot::of(&self.taken.snapshot)
+    }
+}
+
+impl Hit for KernelHit<'_> {
+    fn time(&self) -> u64 {
+        self.time
+    }
+
+    fn pid(&self) -> u32 {
+        self.taken.pid
+    }
+
+    fn parent_pid(&self) -> u32 {
+        self.parent
+    }
+
+    fn tid(&self) -> u32 {
+        self.taken.tid
+    }
+
+    fn execname(&self) -> &str {
+        &self.taken.name
+    }
+
+    fn function(&self) -> &str {
+        &self.site.place.name
+    }
+
+    /// A handler that asks for it is refused.
+    fn address(&self) -> u64 {
+        0
+    }
+
+    fn point(&self) -> &str {
+        &self.site.place.point
+    }
+
+    fn is_defined(&self, need: usize) -> bool {
+        values::is_defined(&self.site.probe.needs[need], self.is_at_exit)
+    }
+
+    fn value(&self, need: usize, _inputs: &[i64]) -> Result<Value, String> {
+        if !self.is_defined(need) {
+            Err("this needs the kernel's DWARF, which is not read".into())
+        } else if values::is_result(&self.site.probe.needs[need]) {
+            evaluate(&values::result(), &self.taken.snapshot).map(Value::Integer)
+        } else {
+            Ok(Value::Text(self.function().into()))
+        }
+    }
+
+    fn argument(&self, number: u32) -> Result<i64, String> {
+        evaluate(&convention().argument(number as usize), self.entry)
+    }
+
+    fn register(&self, name: &str) -> Result<i64, String> {
+        let term = values::register(name, self.is_at_exit);
+        evaluate(
+            &term.ok_or_else(|| format!("there is no register `{name}` here"))?,
+            &self.taken.snapshot,
+        )
+    }
+
+    fn is_kernel_address(&self, address: u64) -> bool {
+        address >= self.kernel_start
+    }
+
+    fn read_text(&self, address: u64, most: usize) -> Result<String, String> {
+        let text = self.snapshot().text(address, most).map_err(|it| it.to_string())?;
+        Ok(String::from_utf8_lossy(&text.bytes).into_owned())
+    }
+
+    fn read_integer(&self, address: u64, size: u8) -> Result<u64, String> {
+        self.snapshot().load(address, size).map_err(|it| it.to_string())
+    }
+
+    fn read_bytes(&self, address: u64, length: usize) -> Result<Vec<u8>, String> {
+        Ok(self.snapshot().block(address, length).map_err(|it| it.to_string())?.into_owned())
+    }
+
+    fn stack(&self) -> Result<Vec<String>, String> {
+        Err("a probe in the kernel has no user stack".into())
+    }
+}

@@ -1,0 +1,158 @@
+//! Probes in the kernel's functions. Their hits come straight from the kernel's ring, and wait here
+//! until the script has reached their time.
+
+mod calls;
+mod hit;
+mod planting;
+mod point;
+mod values;
+
+pub use point::KernelPoint;
+
+use super::Output;
+use super::processes::Processes;
+use calls::{Call, Calls};
+use hit::{KernelHit, Taken};
+use std::collections::VecDeque;
+use std::sync::Arc;
+use tracewright_capture::monotonic_now;
+use tracewright_recording::Warning;
+use tracewright_script::{EntryValues, Probe, Runner};
+use tracewright_uprobe::kprobes::{Kprobes, THREAD_END};
+
+/// How long after its time stamp a hit may still be on its way into the ring.
+pub const IN_FLIGHT: u64 = 20_000_000;
+
+/// In place of a site's number: hits were lost here.
+const GAP: u32 = u32::MAX;
+
+/// One probe of the script, at one place.
+struct Site {
+    /// The probe's, in the script.
+    index: usize,
+    probe: Arc<Probe>,
+    place: point::Match,
+    is_return: bool,
+}
+
+pub struct KernelProbes {
+    /// The script's time 0, on `CLOCK_MONOTONIC`.
+    pub start: u64,
+    kprobes: Kprobes,
+    sites: Vec<Site>,
+    /// In order of time.
+    waiting: VecDeque<Taken>,
+    /// Every hit up to this time has left the ring.
+    collected: u64,
+    lost: u64,
+    calls: Calls,
+}
+
+/// What a hit carries.
+fn site_number(site: usize, is_at_exit: bool) -> u32 {
+    2 * site as u32 + u32::from(is_at_exit)
+}
+
+impl KernelProbes {
+    fn new(kprobes: Kprobes, sites: Vec<Site>) -> Self {
+        let (waiting, calls) = <_>::default();
+        Self { start: 0, kprobes, sites, waiting, collected: 0, lost: 0, calls }
+    }
+
+    pub fn elapsed(&self) -> u64 {
+        monotonic_now() - self.start
+    }
+
+    /// Runs the handlers of the hits up to the script's `time`, and the timers between them.
+    pub fn fire_until(&mut self, time: u64, runner: &mut Runner<Output>, processes: &Processes) {
+        let until = self.start.saturating_add(time);
+        // Only then, so that a slow script loses hits in the ring and does not fill the memory.
+        if until > self.collected && !runner.has_stopped() {
+            self.collect();
+        }
+        while let Some(taken) =
+            self.waiting.pop_front_if(|it| it.time <= until && !runner.has_stopped())
+        {
+            self.fire(taken, runner, processes);
+        }
+    }
+
+    fn collect(&mut self) {
+        self.collected = monotonic_now().saturating_sub(IN_FLIGHT);
+        let before = self.waiting.len();
+        self.kprobes.drain(|hit, name| {
+            let (name, snapshot) = (String::from_utf8_lossy(name).into(), hit.snapshot.into());
+            let (time, site, pid, tid) = (hit.time, hit.site, hit.pid, hit.tid);
+            self.waiting.push_back(Taken { time, site, pid, tid, name, snapshot });
+        });
+        let lost = self.kprobes.lost();
+        if std::mem::replace(&mut self.lost, lost) != lost {
+            // The ring was full until the drain began, so the gap is after these hits.
+            let (time, (name, snapshot)) =
+                (self.waiting.back().map_or(0, |it| it.time), <_>::default());
+            self.waiting.push_back(Taken { time, site: GAP, pid: 0, tid: 0, name, snapshot });
+        }
+        if self.waiting.len() > before {
+            self.waiting.make_contiguous().sort_by_key(|it| it.time);
+        }
+    }
+
+    fn fire(&mut self, taken: Taken, runner: &mut Runner<Output>, processes: &Processes) {
+        let (number, is_at_exit) = match taken.site {
+            GAP => return self.calls.forget(),
+            THREAD_END => return self.calls.end_thread(taken.tid),
+            site => (site as usize / 2, site % 2 == 1),
+        };
+        let (site, stack_pointer) = (&self.sites[number], taken.stack_pointer());
+        let hit = KernelHit {
+            taken: &taken,
+            time: taken.time.saturating_sub(self.start),
+            parent: processes.parent_of(taken.pid),
+            site,
+            is_at_exit,
+            entry: &taken.snapshot,
+            kernel_start: self.kprobes.kernel_start(),
+        };
+        runner.advance(hit.time);
+        let call = is_at_exit.then(|| self.calls.leave(taken.tid, number, stack_pointer)).flatten();
+        let mut values = EntryValues::default();
+        match call {
+            _ if site.is_return && !is_at_exit => {
+                runner.enter(site.index, &mut values, &hit);
+                let call = Call { site: number, stack_pointer, snapshot: taken.snapshot, values };
+                self.calls.enter(taken.tid, call);
+            }
+            // Not every probe was in place yet.
+            _ if taken.time < self.start => {}
+            Some(call) => {
+                runner.fire(site.index, &call.values, &KernelHit { entry: &call.snapshot, ..hit })
+            }
+            None if is_at_exit && !site.probe.arguments.is_empty() => runner.miss_entry(site.index),
+            None => runner.fire(site.index, &values, &hit),
+        }
+    }
+
+    pub fn shortcomings(&self) -> Vec<Warning> {
+        let counts = [
+            (
+                self.lost,
+                "hits in the kernel were lost",
+                "the script's results lack them; probe less, or read fewer strings",
+            ),
+            (
+                self.calls.missed,
+                "returns from kernel functions were missed",
+                "the kernel follows only a few calls of a function at once, and some calls never return",
+            ),
+            (
+                self.kprobes.unfollowed(),
+                "new threads were not followed in the kernel",
+                "the script's results lack their hits",
+            ),
+        ];
+        let counts = counts.into_iter().filter(|(count, ..)| *count > 0);
+        counts
+            .map(|(count, what, advice)| Warning::new(format!("{count} {what}"), advice))
+            .collect()
+    }
+}

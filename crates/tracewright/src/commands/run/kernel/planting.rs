@@ -1,0 +1,167 @@
+//! Finds the places that a script names in the kernel, and plants their probes.
+
+use super::point::KernelPoint;
+use super::values::{self, Fetches};
+use super::{KernelProbes, Site, site_number};
+use crate::commands::run::points::{Moment, Subject};
+use crate::failure::Failure;
+use crate::terminal::notices;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use tracewright_recording::Warning;
+use tracewright_script::{Probe, Script};
+use tracewright_uprobe::Refusal;
+use tracewright_uprobe::kprobes::{Kprobes, Place, Scope, Symbols};
+
+fn mistake(script: &Script, probe: &Probe, message: String, advice: String) -> Failure {
+    script.mistake(probe.span, message, Some(advice)).into()
+}
+
+impl KernelProbes {
+    /// None if the script has none. Points that yield to one of them become [`Moment::Never`].
+    pub fn plant(
+        script: &Script,
+        subjects: &mut [Subject],
+        scope: Scope,
+    ) -> Result<Option<Self>, Failure> {
+        let (probes, mut fetches) = (script.probes(), BTreeMap::new());
+        for (index, point) in
+            subjects.iter().enumerate().filter_map(|(index, it)| Some((index, it.in_kernel()?)))
+        {
+            if probes[index].yields_to.iter().any(|&earlier| subjects[earlier].is_in_program()) {
+                let message = "a point in the kernel cannot follow one in the program marked `!`";
+                return Err(mistake(
+                    script,
+                    &probes[index],
+                    message.into(),
+                    "give it a handler of its own".into(),
+                ));
+            }
+            let kind = (point.is_return(), matches!(point, KernelPoint::Function { .. }));
+            fetches.insert(index, values::fetches(script, &probes[index], kind, scope)?);
+        }
+        if fetches.is_empty() {
+            return Ok(None);
+        }
+        let needed = fetches.keys().map(|&index| &probes[index]).find(|it| !it.point.is_optional);
+        let (mut kprobes, symbols) = match (Kprobes::open(scope), needed) {
+            (Ok(opened), _) => opened,
+            (Err(it), Some(probe)) => return Err(mistake(script, probe, it.message, it.advice)),
+            (Err(Refusal { message, advice }), None) => {
+                notices::warnings(&[Warning::new(
+                    format!("the optional points in the kernel are left out: {message}"),
+                    advice,
+                )]);
+                return Ok(None);
+            }
+        };
+        let sites = find_sites(script, subjects, &symbols)?;
+        let refused = plant_sites(&mut kprobes, &sites, &fetches, subjects)
+            .map_err(|it| Failure::new(it.message).advise(it.advice))?;
+        report(script, &sites, &refused)?;
+        Ok(Some(Self::new(kprobes, sites)))
+    }
+}
+
+/// In the script's order.
+fn find_sites(
+    script: &Script,
+    subjects: &mut [Subject],
+    symbols: &Symbols,
+) -> Result<Vec<Site>, Failure> {
+    let mut sites = Vec::<Site>::new();
+    for (index, (probe, subject)) in script.probes().iter().zip(subjects).enumerate() {
+        if sites.iter().any(|site| probe.yields_to.contains(&site.index)) {
+            subject.moment = Moment::Never;
+        }
+        let Some(point) = subject.in_kernel() else { continue };
+        let refuse = |it: Warning| mistake(script, probe, it.message, it.advice);
+        let places = point.matches(symbols).map_err(refuse)?;
+        if places.is_empty() && !probe.point.is_optional {
+            return Err(refuse(point.explain(symbols)));
+        }
+        let (probe, is_return) = (Arc::new(probe.clone()), point.is_return());
+        sites.extend(places.into_iter().map(|place| Site {
+            index,
+            probe: probe.clone(),
+            place,
+            is_return,
+        }));
+    }
+    Ok(sites)
+}
+
+/// Gives the causes of those that the kernel refused. The order makes handlers run in the script's,
+/// and leaves no entry without a probe at its return.
+fn plant_sites(
+    kprobes: &mut Kprobes,
+    sites: &[Site],
+    fetches: &BTreeMap<usize, Fetches>,
+    subjects: &[Subject],
+) -> Result<BTreeMap<usize, String>, Refusal> {
+    let (mut programs, mut refused) = (BTreeMap::new(), BTreeMap::new());
+    for (index, Fetches { entry, exit }) in fetches {
+        let exit = exit.as_ref().map(|it| kprobes.load(&it.steps)).transpose()?;
+        programs.insert(index, (kprobes.load(&entry.steps)?, exit));
+    }
+    if sites.iter().any(|site| site.is_return) {
+        kprobes.watch_thread_ends()?;
+    }
+    for (number, site) in sites.iter().enumerate() {
+        if let (Some(function), (_, Some(exit))) = (&site.place.function, &programs[&site.index])
+            && let Err(cause) =
+                kprobes.plant(exit, Place::Return(function), site_number(number, true))
+        {
+            refused.insert(number, cause);
+        }
+    }
+    for (number, site) in sites.iter().enumerate().rev() {
+        let place = match (&site.place.function, subjects[site.index].in_kernel()) {
+            _ if refused.contains_key(&number) => continue,
+            (Some(function), _) => Place::Entry(function),
+            (None, Some(&KernelPoint::Address(address))) => Place::Instruction(address),
+            (None, _) => unreachable!("only an address matches without a function"),
+        };
+        if let Err(cause) =
+            kprobes.plant(&programs[&site.index].0, place, site_number(number, false))
+        {
+            kprobes.remove(site_number(number, true));
+            refused.insert(number, cause);
+        }
+    }
+    Ok(refused)
+}
+
+/// Fails if a point that is needed has no probe at all.
+fn report(
+    script: &Script,
+    sites: &[Site],
+    refused: &BTreeMap<usize, String>,
+) -> Result<(), Failure> {
+    let mut first = 0;
+    for of_probe in sites.chunk_by(|a, b| a.index == b.index) {
+        let (Site { probe, place, .. }, numbers) = (&of_probe[0], first..first + of_probe.len());
+        if refused.range(numbers.clone()).count() == of_probe.len() && !probe.point.is_optional {
+            let message = format!("`{}` cannot be probed: {}", place.point, refused[&first]);
+            return Err(mistake(
+                script,
+                probe,
+                message,
+                "probe a function that calls it, or one that it calls".into(),
+            ));
+        }
+        first = numbers.end;
+    }
+    if let Some((&number, cause)) = refused.first_key_value() {
+        let message = format!(
+            "{} of {} places in the kernel cannot be probed, and are left out",
+            refused.len(),
+            sites.len()
+        );
+        notices::warnings(&[Warning::new(
+            message,
+            format!("the first is `{}`: {cause}", sites[number].place.name),
+        )]);
+    }
+    Ok(())
+}

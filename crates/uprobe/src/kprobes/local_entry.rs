@@ -1,0 +1,32 @@
+//! Finds a ppc64le kernel function's local entry from its first instructions.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+
+const PT_LOAD: u32 = 1;
+const SEGMENT_SIZE: u64 = 56;
+
+pub fn find(address: u64) -> io::Result<u64> {
+    let core = File::open("/proc/kcore")?;
+    let word = |offset: u64| {
+        let mut bytes = [0; 8];
+        core.read_exact_at(&mut bytes, offset).map(|()| u64::from_le_bytes(bytes))
+    };
+    let (table, count) = (word(32)?, word(56)? & 0xffff);
+    for segment in (0..count).map(|index| table + index * SEGMENT_SIZE) {
+        let within = address.wrapping_sub(word(segment + 16)?);
+        if word(segment)? as u32 == PT_LOAD && within < word(segment + 32)? {
+            return Ok(address + distance(word(word(segment + 8)? + within)?));
+        }
+    }
+    Err(io::Error::other("it has no such address"))
+}
+
+/// A global entry is `addis r2,r12,N` or `lis r2,N`, and then `addi r2,r2,N`.
+fn distance(instructions: u64) -> u64 {
+    match ((instructions >> 16) as u16, (instructions >> 48) as u16) {
+        (0x3c4c | 0x3c40, 0x3842) => 8,
+        _ => 0,
+    }
+}

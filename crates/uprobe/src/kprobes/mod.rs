@@ -1,0 +1,180 @@
+//! Probes in the kernel's own code. They belong to descriptors, so they go when the recorder does.
+
+mod local_entry;
+mod scope;
+mod symbols;
+
+pub use scope::Scope;
+pub use symbols::{Function, Symbols};
+
+use crate::bpf::translate::{Flavour, NAME_SIZE, translate_after};
+use crate::bpf::{Link, Reader, sys};
+use crate::closer::Closer;
+use crate::procfs::PidNamespace;
+use crate::ring::Ring;
+use crate::{Hit, Refusal, Settings, support};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use scope::Filter;
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::atomic::Ordering::Relaxed;
+use tracewright_abi::Arch;
+use tracewright_channel::steps::Step;
+
+/// In place of a site's number: the thread is ending.
+pub const THREAD_END: u32 = i32::MAX as u32;
+
+/// Fetch steps, as the kernel runs them.
+pub struct Program(OwnedFd);
+
+#[derive(Clone, Copy)]
+pub enum Place<'a> {
+    Entry(&'a Function),
+    Return(&'a Function),
+    Instruction(u64),
+}
+
+pub struct Kprobes {
+    arch: Arch,
+    event_type: u32,
+    kernel_start: u64,
+    ring: Ring,
+    filter: Filter,
+    /// By their sites' numbers.
+    links: HashMap<u32, OwnedFd>,
+}
+
+impl Kprobes {
+    /// Plants nothing yet.
+    pub fn open(scope: Scope) -> Result<(Self, Symbols), Refusal> {
+        let event_type = support::event_type("kprobe").ok_or_else(|| {
+            let advice = "mount /sys, or use a kernel built with CONFIG_KPROBE_EVENTS";
+            Refusal::new("this kernel has no kprobes", advice)
+        })?;
+        let arch = support::check_basics("kprobes")?;
+        if PidNamespace::of("self").is_ok_and(|ours| !ours.is_first()) {
+            let advice = "run it outside the container, or share the host's pids with that";
+            return Err(Refusal::new(
+                "kprobes cannot name processes from inside a pid namespace",
+                advice,
+            ));
+        }
+        let symbols = Symbols::read()?;
+        let ring = Ring::new(Settings::default().ring_bytes).map_err(Refusal::of_bpf)?;
+        let filter = Filter::start(scope, arch, ring.maps())?;
+        let kernel_start = symbols.kernel_start(arch);
+        Ok((Self { arch, event_type, kernel_start, ring, filter, links: HashMap::new() }, symbols))
+    }
+
+    /// User memory is below it.
+    pub fn kernel_start(&self) -> u64 {
+        self.kernel_start
+    }
+
+    fn translate(&self, steps: &[Step], site: Option<u32>) -> Result<Vec<u64>, Refusal> {
+        let (maps, reader) = (self.ring.maps(), Reader::Split(self.kernel_start));
+        let flavour = Flavour { arch: self.arch, maps, reader, takes_name: true };
+        translate_after(self.filter.admission(site), steps, &flavour).map_err(|cause| {
+            Refusal::new(
+                format!("cannot make the probe: {cause}"),
+                "have it take fewer values, or shorter ones",
+            )
+        })
+    }
+
+    /// Its bias step gives the program counter.
+    pub fn load(&self, steps: &[Step]) -> Result<Program, Refusal> {
+        sys::load(&self.translate(steps, None)?, Link::PerfEvent, false)
+            .map(Program)
+            .map_err(Refusal::of_bpf)
+    }
+
+    /// From now on, each thread in the scope ends with a hit at [`THREAD_END`].
+    pub fn watch_thread_ends(&mut self) -> Result<(), Refusal> {
+        let link =
+            sys::link_tracepoint(&self.translate(&[], Some(THREAD_END))?, c"sched_process_exit");
+        self.links.insert(THREAD_END, link.map_err(Refusal::of_bpf)?);
+        Ok(())
+    }
+
+    /// At one place the newest probe fires first, and at a return the oldest. Fails with the cause.
+    pub fn plant(&mut self, program: &Program, place: Place, site: u32) -> Result<(), String> {
+        let (symbol, address) = match place {
+            Place::Instruction(address) => (None, address),
+            Place::Entry(function) | Place::Return(function) => self.entry_of(function)?,
+        };
+        let (at, is_return) = ((symbol.as_deref(), address), matches!(place, Place::Return(_)));
+        let link = sys::link_kprobe(program.0.as_fd(), self.event_type, at, is_return, site.into());
+        self.links.insert(site, beyond_limit(link.map_err(explain)?));
+        Ok(())
+    }
+
+    pub fn remove(&mut self, site: u32) {
+        self.links.remove(&site);
+    }
+
+    /// On ppc64le the kernel finds the local entry from a name, but takes an address as it is. It
+    /// refuses a name that several symbols have.
+    fn entry_of(&self, function: &Function) -> Result<(Option<CString>, u64), String> {
+        match self.arch {
+            Arch::Ppc64Le if function.has_unique_name => {
+                Ok((Some(CString::new(&*function.name).map_err(|it| it.to_string())?), 0))
+            }
+            Arch::Ppc64Le => match local_entry::find(function.address) {
+                Ok(address) => Ok((None, address)),
+                Err(cause) => {
+                    Err(format!("its local entry cannot be read in /proc/kcore: {cause}"))
+                }
+            },
+            _ => Ok((None, function.address)),
+        }
+    }
+
+    /// Visits the hits so far, each with its thread's name.
+    pub fn drain(&mut self, mut visit: impl FnMut(Hit, &[u8])) {
+        self.ring.drain(|hit| {
+            let (name, snapshot) = hit.snapshot.split_at(NAME_SIZE);
+            visit(Hit { snapshot, ..hit }, name.split(|&byte| byte == 0).next().unwrap_or(name));
+        });
+    }
+
+    /// How many hits have found no room.
+    pub fn lost(&self) -> u64 {
+        self.ring.lost()
+    }
+
+    /// How many new threads of the scope could not be added to it.
+    pub fn unfollowed(&self) -> u64 {
+        self.ring.counters().unfollowed.load(Relaxed)
+    }
+}
+
+impl Drop for Kprobes {
+    fn drop(&mut self) {
+        Closer::default().close(self.links.drain().map(|(_, link)| link).collect());
+    }
+}
+
+/// Moves a descriptor above the soft limit if it can. The limit stays, as the command inherits it.
+fn beyond_limit(link: OwnedFd) -> OwnedFd {
+    let limit = getrlimit(Resource::Nofile);
+    let Some(first) = limit.current.and_then(|soft| i32::try_from(soft).ok()) else { return link };
+    let raised = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    let moved = raised.and_then(|()| rustix::io::fcntl_dupfd_cloexec(&link, first));
+    // Lowering it cannot fail.
+    let _ = setrlimit(Resource::Nofile, limit);
+    moved.unwrap_or(link)
+}
+
+fn explain(error: io::Error) -> String {
+    match error.raw_os_error() {
+        Some(libc::EINVAL) => {
+            "the kernel forbids probes there, or has no code there any more".into()
+        }
+        Some(libc::EILSEQ) => "no instruction starts there".into(),
+        Some(libc::EMFILE) => "there are too many probes for the limit on open files".into(),
+        _ => format!("the kernel refused the probe: {error}"),
+    }
+}

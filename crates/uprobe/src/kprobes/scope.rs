@@ -1,0 +1,161 @@
+//! Decides in the kernel which threads a kprobe fires in.
+//!
+//! A target's descendants are kept in a map, by the addresses of their `task_struct`s. The
+//! scheduler's tracepoints give those before a child runs, and no layout has to be known.
+
+use crate::bpf::assembler::{Arithmetic::*, Assembler, Condition::*, Label, Register::*, Width::*};
+use crate::bpf::sys::{self, MapKind};
+use crate::bpf::translate::count;
+use crate::bpf::{Helper, stack};
+use crate::ring::{Counters, Maps};
+use crate::{Refusal, procfs};
+use std::mem::offset_of;
+use std::os::fd::OwnedFd;
+use tracewright_abi::Arch;
+
+const MOST_THREADS: u32 = 64 << 10;
+/// A thread's standing in the map.
+const AWAITS_EXEC: i32 = 0;
+const MEMBER: i32 = 1;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    /// Every process but this one.
+    System,
+    /// A running process, and its children to come.
+    Process(u32),
+    /// What the calling thread starts, from its exec on, and its children.
+    NextCommand,
+}
+
+pub struct Filter {
+    scope: Scope,
+    arch: Arch,
+    threads: OwnedFd,
+    _links: Vec<OwnedFd>,
+}
+
+impl Filter {
+    pub fn start(mut scope: Scope, arch: Arch, maps: &Maps) -> Result<Self, Refusal> {
+        if let Scope::Process(id) = &mut scope {
+            // It may be a thread's.
+            *id = procfs::Status::of(*id).map_or(*id, |status| status.pid);
+        }
+        let size = if scope == Scope::System { 1 } else { MOST_THREADS };
+        let threads = sys::map(MapKind::Hash, 8, 8, size, 0).map_err(Refusal::of_bpf)?;
+        let filter = Self { scope, arch, threads, _links: Vec::new() };
+        if scope == Scope::System {
+            return Ok(filter);
+        }
+        let programs = [
+            (filter.at_free(), c"sched_process_free"),
+            (filter.at_exec(), c"sched_process_exec"),
+            (filter.at_fork(maps), c"sched_process_fork"),
+        ];
+        let links = programs.into_iter().map(|(mut code, name)| {
+            code.finish_with_zero();
+            sys::link_tracepoint(&code.assemble(), name).map_err(Refusal::of_bpf)
+        });
+        Ok(Self { _links: links.collect::<Result<_, _>>()?, ..filter })
+    }
+
+    /// The start of a probe's program. With no `site`, the link's cookie is the site's number.
+    pub fn admission(&self, site: Option<u32>) -> Assembler {
+        let mut code = Assembler::default();
+        let admitted = code.label();
+        code.set(Context, R1);
+        self.jump_if_in_scope(&mut code, admitted);
+        code.finish_with_zero();
+        code.place(admitted);
+        match site {
+            Some(site) => code.set_wide(R0, site.into()),
+            None => {
+                code.set(R1, Context);
+                code.call(Helper::AttachCookie);
+            }
+        }
+        code.store(Eight, Frame, stack::SITE_NUMBER, R0);
+        code.set(R0, 0);
+        code.store(Eight, Frame, stack::SITE_ADDRESS, R0);
+        code
+    }
+
+    /// Also puts the ids on the stack.
+    fn jump_if_in_scope(&self, code: &mut Assembler, inside: Label) {
+        code.call(Helper::CurrentIds);
+        code.store(Eight, Frame, stack::IDS, R0);
+        code.compute(ShiftRight, R0, 32);
+        match self.scope {
+            Scope::System => return code.jump_if(Unequal, R0, std::process::id() as i32, inside),
+            Scope::Process(pid) => code.jump_if(Equal, R0, pid as i32, inside),
+            Scope::NextCommand => {}
+        }
+        let outside = code.label();
+        self.look_up_current(code);
+        code.jump_if(Equal, R0, 0, outside);
+        code.load(Eight, R0, R0, 0);
+        code.jump_if(Equal, R0, MEMBER, inside);
+        code.place(outside);
+    }
+
+    fn look_up_current(&self, code: &mut Assembler) {
+        code.call(Helper::CurrentTask);
+        self.pass_task(code);
+        code.call(Helper::MapLookup);
+    }
+
+    /// Makes the map, and the task in `R0`, a helper's first arguments.
+    fn pass_task(&self, code: &mut Assembler) {
+        // The helper extends a 32-bit address by its sign, and a tracepoint with zeros.
+        if self.arch.word_size() == 4 {
+            code.compute(ShiftLeft, R0, 32);
+        }
+        code.store(Eight, Frame, stack::TASK, R0);
+        code.set_map(R1, &self.threads);
+        code.set_sum(R2, Frame, stack::TASK);
+    }
+
+    /// Its arguments are the parent and the child.
+    fn at_fork(&self, maps: &Maps) -> Assembler {
+        let mut code = Assembler::default();
+        let add = code.label();
+        code.set(Context, R1);
+        code.set(Kept, MEMBER);
+        self.jump_if_in_scope(&mut code, add);
+        if self.scope == Scope::NextCommand {
+            code.set(Kept, AWAITS_EXEC);
+            code.load(Four, R0, Frame, stack::IDS);
+            code.jump_if(Equal, R0, rustix::thread::gettid().as_raw_pid(), add);
+        }
+        code.finish_with_zero();
+
+        code.place(add);
+        code.store(Eight, Frame, stack::STANDING, Kept);
+        code.load(Eight, R0, Context, 8);
+        self.pass_task(&mut code);
+        code.set_sum(R3, Frame, stack::STANDING);
+        code.set(R4, 0);
+        code.call(Helper::MapUpdate);
+        code.finish_unless(Unequal, R0, 0);
+        count(&mut code, maps, offset_of!(Counters, unfollowed));
+        code
+    }
+
+    fn at_exec(&self) -> Assembler {
+        let mut code = Assembler::default();
+        self.look_up_current(&mut code);
+        code.finish_unless(Unequal, R0, 0);
+        code.set(R1, MEMBER);
+        code.store(Eight, R0, 0, R1);
+        code
+    }
+
+    /// Its argument is a task whose address is about to be free for another.
+    fn at_free(&self) -> Assembler {
+        let mut code = Assembler::default();
+        code.load(Eight, R0, R1, 0);
+        self.pass_task(&mut code);
+        code.call(Helper::MapDelete);
+        code
+    }
+}
