@@ -4,6 +4,7 @@ mod arch;
 mod cache;
 mod cross;
 mod debian;
+mod homecoming;
 mod host_tools;
 mod image;
 mod machine;
@@ -16,7 +17,7 @@ use arch::Arch;
 use debian::System;
 use host_tools::HostTools;
 use image::{Image, quote};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use tracewright_testkit::workspace_root;
 
 const USAGE: &str = "\
@@ -70,7 +71,15 @@ fn test(arch: &'static Arch, args: &[impl AsRef<str>]) -> Result<u8> {
     let paths = [&runner, &tests].map(|path| quote(&path.to_string_lossy()));
     let words: Vec<_> =
         paths.into_iter().chain(args.iter().map(|arg| quote(arg.as_ref()))).collect();
-    boot(arch, Some(&[&tracewright, &tests]), &words.join(" "))
+    let status = boot(arch, Some(&[&tracewright, &tests]), &words.join(" "))?;
+    if args.iter().any(|arg| arg.as_ref() == homecoming::SCENARIO) {
+        homecoming::compare(&results(arch).join("out"))?;
+    }
+    Ok(status)
+}
+
+fn results(arch: &Arch) -> PathBuf {
+    workspace_root().join("target/guest").join(arch.name)
 }
 
 /// Without `programs`, the guest gets whichever `tracewright` was built last.
@@ -88,6 +97,5 @@ fn boot(arch: &'static Arch, programs: Option<&[&Path]>, job: &str) -> Result<u8
     }
     let tools = HostTools::new(arch, system.root(), rust_std::ensure(arch)?)?;
     let initramfs = image.finish(&system, tools.temp_dir(), job)?;
-    let results = workspace_root().join("target/guest").join(arch.name);
-    machine::run(arch, &system.kernel(), &initramfs, &tools, &results)
+    machine::run(arch, &system.kernel(), &initramfs, &tools, &results(arch))
 }

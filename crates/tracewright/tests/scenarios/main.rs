@@ -3,7 +3,8 @@
 mod bad_input;
 mod calls;
 mod doctor;
-mod guest_only; mod harmless;
+mod guest_only;
+mod harmless;
 mod lab;
 mod lttng;
 mod modules;

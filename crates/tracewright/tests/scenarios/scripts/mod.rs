@@ -15,7 +15,8 @@ mod variables;
 
 use crate::lab::Lab;
 
-const ENGINES: [&str; 2] = ["agent", "kernel"];
+/// On ARM the agent only brings in the kernel.
+const ENGINES: [&str; 2] = [if cfg!(target_arch = "arm") { "auto" } else { "agent" }, "kernel"];
 const SUM: &str = r#"global n, sum probe process.function("target") { n++; sum += $x } probe end { printf("%d %d\n", n, sum) }"#;
 
 /// With `entry`, `arguments` and `library`, which calls `libdemo.so`.
@@ -51,7 +52,7 @@ fn printed_by(engine: &str, lab: &Lab, script: &str, subject: &str) -> String {
 /// Both engines have to print the same.
 #[track_caller]
 fn printed(lab: &Lab, script: &str, subject: &str) -> String {
-    let by_agent = printed_by("agent", lab, script, subject);
+    let by_agent = printed_by(ENGINES[0], lab, script, subject);
     assert_eq!(printed_by("kernel", lab, script, subject), by_agent, "the engines disagree");
     by_agent
 }

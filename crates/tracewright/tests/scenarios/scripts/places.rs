@@ -1,6 +1,6 @@
 //! Probes inside functions, in inlined copies, and in the PLT.
 
-use super::{built, printed, printed_by};
+use super::{ENGINES, built, printed, printed_by};
 use crate::calls::NAMES;
 use crate::lab::Lab;
 
@@ -131,7 +131,7 @@ fn a_statement_has_its_stack() {
         r#"probe process.statement("*@lines.c:{}") {{ print_ubacktrace(); exit() }}"#,
         line_of(&lab, "every third")
     );
-    for engine in ["agent", "kernel"] {
+    for engine in ENGINES {
         let stack = printed_by(engine, &lab, &script, "-- ./lines");
         let names: Vec<_> =
             stack.lines().map(|line| line.split_whitespace().nth(2).unwrap()).collect();

@@ -1,0 +1,36 @@
+//! What was recorded in a guest has to report the same on the host.
+
+use super::arch::Arch;
+use super::cross;
+use crate::process::stdout_of;
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+/// The scenario that leaves them, each beside its report.
+pub const SCENARIO: &str = "guest_only::recordings_go_to_the_host_with_their_reports";
+const FILES: [&str; 2] = ["trace.twr", "perf.data"];
+
+pub fn compare(out: &Path) -> Result<()> {
+    let host = Arch::named(std::env::consts::ARCH).context("this host has no build of its own")?;
+    let [tracewright] = cross::build(host, &["-p", "tracewright"], ["tracewright"])?;
+    for name in FILES {
+        let theirs = fs::read(out.join(format!("{name}.json")))
+            .with_context(|| format!("no report of {name} came back"))?;
+        let mut report = Command::new(&tracewright);
+        report
+            .args(["report", "--json", "--view", "tree", "--sysroot", "sysroot", name])
+            .current_dir(out);
+        let (theirs, ours): (Value, Value) =
+            (serde_json::from_slice(&theirs)?, serde_json::from_str(&stdout_of(&mut report)?)?);
+        ensure!(
+            ours["rows"] == theirs["rows"],
+            "in {}, the report of {name} differs from {name}.json",
+            out.display()
+        );
+        println!("{name} reports the same on the host");
+    }
+    Ok(())
+}
