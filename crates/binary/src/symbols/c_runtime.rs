@@ -29,7 +29,12 @@ const PREFIXES: [&str; 8] = [
     "__AArch64ADRPThunk_",
 ];
 
+/// What follows the section's number in the name of a PowerPC stub: `0000001a.plt_call.puts`.
+const STUB_KINDS: [&str; 3] = [".plt_call.", ".plt_branch.", ".long_branch."];
+
 pub fn is_from_c_runtime(symbol: &[u8]) -> bool {
+    let after_number = symbol.get(8..).unwrap_or_default();
     NAMES.iter().any(|name| name.as_bytes() == symbol)
+        || STUB_KINDS.iter().any(|kind| after_number.starts_with(kind.as_bytes()))
         || PREFIXES.iter().any(|prefix| symbol.starts_with(prefix.as_bytes()))
 }
