@@ -8,6 +8,10 @@ use tracewright_testkit::{Finished, Scratch, run, run_ok};
 
 pub struct Lab(Scratch);
 
+/// The outermost frame of a main thread. PowerPC's `_start` jumps, and so leaves no frame.
+pub const OUTERMOST: &str =
+    if cfg!(target_arch = "powerpc64") { "__libc_start_main" } else { "_start" };
+
 impl Deref for Lab {
     type Target = Scratch;
 

@@ -1,7 +1,17 @@
 //! Each kind of stack is complete, or says why not.
 
-use crate::lab::{Lab, number};
+use crate::lab::{Lab, OUTERMOST, number};
 use tracewright_testkit::old_glibc_sysroot;
+
+const SIGNAL_RETURN: &str = if cfg!(target_arch = "powerpc64") {
+    "__kernel_sigtramp_rt64"
+} else if cfg!(target_arch = "aarch64") {
+    "__kernel_rt_sigreturn"
+} else if cfg!(target_arch = "arm") {
+    "__default_sa_restorer"
+} else {
+    "__restore_rt"
+};
 
 #[track_caller]
 fn check(arguments: &str, innermost: &[&str], end: &str) -> Lab {
@@ -10,7 +20,7 @@ fn check(arguments: &str, innermost: &[&str], end: &str) -> Lab {
     for (stack, found_end) in lab.stacks_from(innermost[0], "") {
         assert_eq!(found_end, end, "{stack:?}");
         assert_eq!(stack[..innermost.len()], *innermost);
-        assert_eq!(stack.last().unwrap() == "_start", end == "complete", "{stack:?}");
+        assert_eq!(stack.last().unwrap() == OUTERMOST, end == "complete", "{stack:?}");
     }
     lab
 }
@@ -46,14 +56,14 @@ fn an_untouched_page() {
 
 #[test]
 fn a_signal_handler() {
-    let lab = check("signal", &["leaf", "handler", "__restore_rt"], "complete");
+    let lab = check("signal", &["leaf", "handler", SIGNAL_RETURN], "complete");
     assert_eq!(lab.stacks_from("interrupted", "")[0].0[1], "main");
 }
 
 #[test]
 fn an_alternate_signal_stack() {
     let end = "the stack copy stopped at the end of an alternate signal stack";
-    check("alternate", &["leaf", "handler", "__restore_rt"], end);
+    check("alternate", &["leaf", "handler", SIGNAL_RETURN], end);
 }
 
 #[test]

@@ -83,8 +83,7 @@ impl Planner {
             None => {}
         }
         let bytes = plan.to_bytes(self.modules.len() as u32, self.is_wanted_caller(module));
-        let places = plan.places.iter().map(|&(at, to, pushed)| (at, to, pushed.into())).collect();
-        let stubs = Stubs { size: plan.stubs_size(), places, islands: plan.islands };
+        let stubs = Stubs { size: plan.stubs_size(), places: plan.places, islands: plan.islands };
         Planned { has_agent, bytes, stubs: stubs.into(), set }
     }
 

@@ -39,7 +39,7 @@ fn odd_first_instructions_keep_their_meaning_and_every_register() {
 
 pub const NAMES: &str = "echo 'V1 { global: versioned; }; V2 { global: *; local: *_version; } V1;' >versions
     $CC -DLIBRARY -shared -fPIC -O3 $HERE/names.c -Wl,--version-script=versions -o libnames.so
-    nm libnames.so >symbols; grep -q 'cloned.*constprop' symbols; grep -q 'has_cold_part.cold' symbols
+    nm libnames.so >symbols; grep -q 'cloned.*constprop' symbols; [[ $HOSTTYPE != x86_64 ]] || grep -q 'has_cold_part.cold' symbols
     $CC -fno-builtin $HERE/names.c -lnames -o names";
 
 #[test]
@@ -55,7 +55,13 @@ fn each_call_counts_once_under_the_name_that_was_called() {
             "main>tail_first 100, tail_first>tail_middle 100, tail_middle>tail_last 100"
         );
         assert_eq!(pairs(&lab, "--function rarely"), "has_cold_part>rarely 10");
+    }
+}
 
+#[test]
+fn a_name_covers_its_aliases_versions_and_implementations() {
+    let lab = build(NAMES);
+    for mode in MODES {
         let targets = ["__also_known", "versioned", "strcmp", "memcpy", "time", "only_inlined"]
             .map(|name| format!("{mode} {name}"));
         let report = record(&lab, &format!("{} --caller names", targets.join(" ")), "./names");

@@ -2,7 +2,7 @@
 
 use super::{ENGINES, built, printed, printed_by};
 use crate::calls::NAMES;
-use crate::lab::Lab;
+use crate::lab::{Lab, OUTERMOST};
 
 const COMPILERS: [&str; 4] = ["gcc -O0", "gcc -O2", "clang -O0", "clang -O2"];
 
@@ -136,7 +136,7 @@ fn a_statement_has_its_stack() {
         let names: Vec<_> =
             stack.lines().map(|line| line.split_whitespace().nth(2).unwrap()).collect();
         assert!(
-            names.starts_with(&["walk", "main"]) && names.ends_with(&["_start"]),
+            names.starts_with(&["walk", "main"]) && names.ends_with(&[OUTERMOST]),
             "{engine}: {stack}"
         );
     }
