@@ -38,6 +38,9 @@ fn rustc(name: &str, kind: &str, source: &Path, out: &Path) -> Command {
     command
 }
 
+/// Only a compiled file says which float ABI it has, and ARM's loader skips a library of another.
+const EMPTY_C_FILE: [&str; 3] = ["-x", "c", "/dev/null"];
+
 fn linker(output: PathBuf) -> Command {
     let mut command = Command::new(env::var("RUSTC_LINKER").unwrap_or_else(|_| "cc".into()));
     command
@@ -72,10 +75,10 @@ fn main() {
         .args(["-Wl,--gc-sections,--eh-frame-hdr,--strip-debug,--hash-style=both,-z,norelro"])
         .arg(out.join("libagent.a")));
     // No library may depend on the stub, or the loader could relocate it before the agent.
-    run(linker(out.join("stub.so")).arg("image/stub.s"));
+    run(linker(out.join("stub.so")).arg("image/stub.s").args(EMPTY_C_FILE));
     // The loader takes a preloaded file for the library that its soname names.
     for name in ["lttng-ust", "lttng-ust-common"] {
         let soname = format!("-Wl,-soname,lib{name}.so.1");
-        run(linker(out.join(format!("{name}.so"))).args([&soname, "-x", "assembler", "/dev/null"]));
+        run(linker(out.join(format!("{name}.so"))).arg(soname).args(EMPTY_C_FILE));
     }
 }
