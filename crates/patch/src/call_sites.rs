@@ -6,7 +6,7 @@ use crate::flow::Flow;
 use crate::words::{self, Machine, Word};
 use iced_x86::{Decoder, DecoderOptions, Mnemonic};
 use tracewright_abi::ElfAddress;
-use tracewright_binary::{Binary, Import};
+use tracewright_binary::{Binary, Import, Role};
 
 #[derive(Debug, PartialEq)]
 pub enum Called<'a> {
@@ -37,7 +37,11 @@ impl Functions {
             Some(Flow::Call(Some(target))) if let Some(import) = self.imports.get(&target) => {
                 Called::Import(import)
             }
-            Some(Flow::Call(Some(target))) if let Some(function) = self.starting_at(target) => {
+            // A label there is a linker's stub, which may lead anywhere.
+            Some(Flow::Call(Some(target)))
+                if let Some(function) = self.starting_at(target)
+                    && self.all[function].role() != Role::Label =>
+            {
                 Called::Function(function)
             }
             Some(Flow::Call(_)) | None => Called::Pointer,

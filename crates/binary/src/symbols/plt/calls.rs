@@ -3,6 +3,7 @@
 use super::{Stub, decode, risc};
 use crate::elf::SHT_RELA;
 use crate::{Binary, Error, demangle};
+use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use tracewright_abi::Arch;
@@ -10,6 +11,11 @@ use tracewright_abi::Arch;
 const SHT_REL: u32 = 9;
 
 pub(crate) fn call_stubs(binary: &Binary) -> Result<Vec<(Range<u64>, String)>, Error> {
+    let readable = |name: Bytes| demangle(&String::from_utf8_lossy(&name)).into_owned();
+    Ok(with_raw_names(binary)?.into_iter().map(|(range, name)| (range, readable(name))).collect())
+}
+
+pub(super) fn with_raw_names(binary: &Binary) -> Result<Vec<(Range<u64>, Bytes)>, Error> {
     let Some(symbols) = binary.dynamic_symbols()? else { return Ok(Vec::new()) };
     if binary.sections().is_empty() {
         return Err(binary.error("its PLT cannot be found without section headers"));
@@ -20,10 +26,9 @@ pub(crate) fn call_stubs(binary: &Binary) -> Result<Vec<(Range<u64>, String)>, E
     };
     stubs.sort_by_key(|(range, _)| range.start);
     let imports = imports_by_slot(binary)?;
-    let named = stubs.into_iter().filter_map(|(range, slot)| {
-        let name = symbols.get(*imports.get(&slot)?)?.name;
-        Some((range, demangle(&String::from_utf8_lossy(&name)).into_owned()))
-    });
+    let named = stubs
+        .into_iter()
+        .filter_map(|(range, slot)| Some((range, symbols.get(*imports.get(&slot)?)?.name)));
     Ok(named.filter(|(_, name)| !name.is_empty()).collect())
 }
 

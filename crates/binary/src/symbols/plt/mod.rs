@@ -85,6 +85,10 @@ fn x86_64_stubs(binary: &Binary, functions: &RangeMap<Name>) -> Result<RangeMap<
 }
 
 pub(crate) fn imports(binary: &Binary) -> Result<FxHashMap<u64, Import>, Error> {
+    if binary.arch() != Arch::X86_64 {
+        let stubs = calls::with_raw_names(binary)?.into_iter();
+        return Ok(stubs.map(|(range, name)| (range.start, Import::Named(name))).collect());
+    }
     let (symbols, targets) = (binary.dynamic_symbols()?, slot_targets(binary)?);
     let stubs = stubs(binary, &targets)?.into_iter().map(|(range, slot)| (range.start, slot));
     let imports = stubs.chain(targets.keys().map(|&slot| (slot, slot))).filter_map(|(at, slot)| {
