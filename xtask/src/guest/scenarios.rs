@@ -41,6 +41,19 @@ mod tests {
     }
 
     #[test]
+    fn every_tick_in_the_readme_is_a_listed_test() {
+        let read = |name| fs::read_to_string(workspace_root().join(name)).unwrap();
+        let mut table = String::from("|---|---|---|---|---|\n");
+        for section in read(LIST).split("\n[").skip(1) {
+            let (feature, tests) = section.split_once(']').unwrap();
+            let cells = ["x86_64", "ppc64le", "aarch64", "armv7"]
+                .map(|arch| if names_for(arch, tests).is_ok() { "✓" } else { "no" });
+            table += &format!("| {feature} | {} |\n", cells.join(" | "));
+        }
+        assert!(read("README.md").contains(&format!("{table}\n")), "{table}");
+    }
+
+    #[test]
     fn a_slip_cannot_drop_a_test_quietly() {
         for list in ["a::b armv7 pcc64le", "a::b armv7\na::c", "a::b x86_64"] {
             assert!(names_for("armv7", list).is_err(), "{list}");

@@ -1,37 +1,40 @@
 //! One small library, whose calls are known exactly.
 
 use super::expect::{DEMO_COUNTS, LIBRARY, MODES, build, counts, pairs, record};
-use crate::lab::{as_user, number};
+use crate::lab::{Lab, as_user, number};
 
 const PAIRS: &str = "demo_a>inner 90000, demo_b>demo_a 20000, main>demo_a 10000, main>demo_b 10000";
 
+#[track_caller]
+fn assert_exact(lab: &Lab, command: &str, expected_pairs: &str) {
+    for mode in MODES {
+        let report = record(lab, &format!("{mode} libdemo.so"), command);
+        assert_eq!(counts(&report), DEMO_COUNTS, "{mode} {command}");
+        assert_eq!(pairs(lab, ""), expected_pairs, "{mode} {command}");
+    }
+}
+
 #[test]
-fn counts_and_pairs_are_exact_however_the_calls_arrive() {
+fn counts_and_pairs_are_exact_from_inside_and_through_the_plt() {
     let lab = build(&format!(
         "{LIBRARY}
-         $CC -fno-plt $HERE/main.c -ldemo -o library-now -Wl,-z,now
+         $CC -fno-plt $HERE/main.c -ldemo -o library-now -Wl,-z,now"
+    ));
+    assert_exact(&lab, "./library", PAIRS);
+    assert_exact(&lab, "./library-now", PAIRS);
+}
+
+#[test]
+fn counts_and_pairs_are_exact_after_dlopen_and_before_main() {
+    let lab = build(&format!(
+        "{LIBRARY}
          $CC $HERE/late.c -o late
          $CC -shared -fPIC $HERE/early.c -ldemo -o libearly.so
          echo 'int main(void) {{}}' | $CC -xc - -Wl,--no-as-needed -learly -o early"
     ));
-    for mode in MODES {
-        for command in [
-            "./library",
-            "./library-now",
-            "./late ./libdemo.so",
-            "./late ./libdemo.so twice",
-            "./early",
-        ] {
-            let report = record(&lab, &format!("{mode} libdemo.so"), command);
-            assert_eq!(counts(&report), DEMO_COUNTS, "{mode} {command}");
-            let expected = if command == "./early" {
-                "demo_a>inner 90000, demo_b>demo_a 20000, early>demo_a 10000, early>demo_b 10000"
-            } else {
-                PAIRS
-            };
-            assert_eq!(pairs(&lab, ""), expected, "{mode} {command}");
-        }
-    }
+    assert_exact(&lab, "./late ./libdemo.so", PAIRS);
+    assert_exact(&lab, "./late ./libdemo.so twice", PAIRS);
+    assert_exact(&lab, "./early", &PAIRS.replace("main", "early"));
 }
 
 #[test]
