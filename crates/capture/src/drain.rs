@@ -10,7 +10,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{io, thread};
 use tracewright_ingest::KernelRecord;
-use tracewright_recording::Warning;
 
 const IDLE: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 const SOON: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000 };
@@ -18,7 +17,7 @@ const SOON: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000 };
 pub struct Batch {
     pub drain: usize,
     pub records: Vec<KernelRecord>,
-    pub warnings: Vec<Warning>,
+
     /// The rings were emptied after this time.
     pub time: u64,
     pub is_last: bool,
@@ -77,14 +76,9 @@ fn run(
         let _ = rustix::io::read(&control.bell, &mut [0; 8]);
 
         let (is_last, time) = (control.stopping.load(Ordering::SeqCst), clock::now());
-        let (mut records, mut warnings) = (rings.drain(), Vec::new());
-        if let Some(watcher) = &mut watcher {
-            watcher.complete(&mut records, &mut warnings);
-            if is_last {
-                watcher.name_the_privileged(u64::MAX, &mut warnings);
-            }
-        }
-        let batch = Batch { drain, records, warnings, time, is_last };
+        let mut records = rings.drain();
+        watcher.iter_mut().for_each(|watcher| watcher.complete(&mut records));
+        let batch = Batch { drain, records, time, is_last };
         if !out.send(Message::Batch(batch)) || is_last {
             return;
         }

@@ -5,8 +5,9 @@ use crate::inbox::Outbox;
 use crate::perf::{Sampler, Totals};
 use crate::watcher::Watcher;
 use crate::{Error, procfs};
-use tracewright_ingest::{Converter, Kind, TimeOrder};
-use tracewright_recording::{Body, LossSource, Record, Thread, Warning};
+use rustc_hash::FxHashMap;
+use tracewright_ingest::{Converter, KernelRecord, Kind, TimeOrder};
+use tracewright_recording::{Body, LossSource, Record, Thread, Warning, Writer};
 
 pub struct KernelSource {
     period: Option<u64>,
@@ -14,6 +15,8 @@ pub struct KernelSource {
     /// Each with the time up to which its records have arrived.
     drains: Vec<(Drain, u64)>,
     announced_losses: [u64; LossSource::ALL.len()],
+    /// The name of each program that has been started, but has mapped nothing yet.
+    in_exec: FxHashMap<u32, String>,
 }
 
 pub fn sample_period(frequency: u32) -> Result<u64, Error> {
@@ -49,10 +52,11 @@ impl KernelSource {
         if let Some(rings) = sampler.sample_rings {
             drains.push((Drain::start(1, rings, None, outbox.clone())?, 0));
         }
-        Ok(Self { period, totals, drains, announced_losses: <_>::default() })
+        let (announced_losses, in_exec) = <_>::default();
+        Ok(Self { period, totals, drains, announced_losses, in_exec })
     }
 
-    pub fn take(&mut self, batch: Batch, order: &mut TimeOrder, converter: &mut Converter) {
+    pub fn take(&mut self, batch: Batch, order: &mut TimeOrder) {
         self.drains[batch.drain].1 = if batch.is_last { u64::MAX } else { batch.time };
         for record in batch.records {
             if let Kind::Lost { count, source } = record.kind {
@@ -60,7 +64,30 @@ impl KernelSource {
             }
             order.push(record);
         }
-        batch.warnings.into_iter().for_each(|warning| converter.writer().warn(warning));
+    }
+
+    /// Takes every record, in time order. The kernel takes our events off a process that execs a
+    /// setuid program before it has mapped anything, and calls that an exit.
+    pub fn notice(
+        &mut self,
+        KernelRecord { thread, kind, .. }: &KernelRecord,
+        writer: &mut Writer,
+    ) {
+        match kind {
+            Kind::Exec { comm } => _ = self.in_exec.insert(thread.pid, comm.clone()),
+            Kind::Map(_) => _ = self.in_exec.remove(&thread.pid),
+            Kind::Exit if let Some(name) = self.in_exec.remove(&thread.pid) => {
+                let pid = thread.pid;
+                writer.warn(Warning::new(
+                    format!(
+                        "process {pid} (`{name}`) ran a privileged program, which was not sampled"
+                    ),
+                    "the kernel stops sampling at the exec of a setuid or unreadable program; \
+                     run tracewright itself as that program's owner",
+                ));
+            }
+            _ => {}
+        }
     }
 
     /// The time up to which the rings have been emptied; the greatest there is, once stopped.

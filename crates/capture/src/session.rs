@@ -257,7 +257,7 @@ impl Session {
                 (Message::Control(request, client), _) => self.requests.push((request, client)),
                 (Message::Batch(batch), kernel) => {
                     let kernel = kernel.as_mut().expect("only its drains send batches");
-                    kernel.take(batch, &mut self.order, &mut self.converter);
+                    kernel.take(batch, &mut self.order);
                 }
                 (Message::Ended { status }, kernel) => {
                     let (time, thread) = (clock::now(), Thread::main_of(self.pid));
@@ -311,6 +311,7 @@ impl Session {
 
     fn convert(&mut self, up_to: u64) {
         for record in self.order.release(up_to) {
+            self.kernel.iter_mut().for_each(|it| it.notice(&record, self.converter.writer()));
             if let Some(tracing) = &mut self.tracing {
                 tracing.notice(&record, &mut self.converter);
             }

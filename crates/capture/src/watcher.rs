@@ -2,19 +2,14 @@
 //! millisecond after the kernel has announced them.
 
 use crate::{Error, clock, procfs};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use tracewright_binary::DebugSearch;
 use tracewright_ingest::{Finder, KernelRecord, Kind, Mapping};
-use tracewright_recording::{Thread, Warning};
-
-/// How long after a main thread's exit the exec that caused it may be announced.
-const EXEC_WAIT: u64 = 50_000_000;
+use tracewright_recording::Thread;
 
 pub struct Watcher {
     finder: Finder,
     without_arguments: FxHashSet<u32>,
-    /// Processes that the kernel calls ended but that run on: since when, and their names.
-    outliving: FxHashMap<u32, (u64, String)>,
 }
 
 impl Watcher {
@@ -22,29 +17,20 @@ impl Watcher {
         Self {
             finder: Finder::new(DebugSearch::default(), true),
             without_arguments: FxHashSet::default(),
-            outliving: FxHashMap::default(),
         }
     }
 
     /// There is something to look at again soon, even if no record comes.
     pub fn is_waiting(&self) -> bool {
-        !self.without_arguments.is_empty() || !self.outliving.is_empty()
+        !self.without_arguments.is_empty()
     }
 
-    pub fn complete(&mut self, records: &mut Vec<KernelRecord>, warnings: &mut Vec<Warning>) {
+    pub fn complete(&mut self, records: &mut Vec<KernelRecord>) {
         records.sort_by_key(|record| record.time);
-        for KernelRecord { time, thread, kind } in records.iter() {
+        for KernelRecord { thread, kind, .. } in records.iter() {
             match kind {
-                Kind::Exec { .. } => {
-                    self.without_arguments.insert(thread.pid);
-                    self.outliving.remove(&thread.pid);
-                }
-                Kind::Exit if thread.is_main() => {
-                    self.without_arguments.remove(&thread.pid);
-                    if procfs::is_running(thread.pid) {
-                        self.outliving.insert(thread.pid, (*time, String::new()));
-                    }
-                }
+                Kind::Exec { .. } => _ = self.without_arguments.insert(thread.pid),
+                Kind::Exit if thread.is_main() => _ = self.without_arguments.remove(&thread.pid),
                 _ => {}
             }
         }
@@ -54,7 +40,6 @@ impl Watcher {
                 self.find_file(record.thread.tid, mapping);
             }
         }
-        self.name_the_privileged(clock::now().saturating_sub(EXEC_WAIT), warnings);
     }
 
     fn read_arguments(&mut self, records: &mut Vec<KernelRecord>) {
@@ -70,25 +55,6 @@ impl Watcher {
     fn find_file(&mut self, tid: u32, mapping: &mut Mapping) {
         let elsewhere = procfs::ways_to_file(tid, mapping);
         self.finder.resolve(mapping, elsewhere);
-    }
-
-    /// The kernel takes our events off a process that execs a setuid program, and calls it an exit.
-    pub fn name_the_privileged(&mut self, before: u64, warnings: &mut Vec<Warning>) {
-        self.outliving.retain(|&pid, (since, name)| {
-            if let Some(comm) = procfs::comm(pid) {
-                *name = comm;
-            }
-            if *since < before {
-                warnings.push(Warning::new(
-                    format!(
-                        "process {pid} (`{name}`) ran a privileged program, which was not sampled"
-                    ),
-                    "the kernel stops sampling at the exec of a setuid or unreadable program; \
-                     run tracewright itself as that program's owner",
-                ));
-            }
-            *since >= before
-        });
     }
 
     /// The records that would have come, had we watched the process from its start.
