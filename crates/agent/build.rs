@@ -3,9 +3,9 @@
 //! `cargo install` installs only executables, and cargo cannot give one crate the settings that
 //! the agent needs, so this runs rustc and the linker itself.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, thread};
 
 fn variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"))
@@ -54,6 +54,12 @@ fn linker(output: PathBuf) -> Command {
     command
 }
 
+macro_rules! sleeps {
+    ($($name:ident)+) => {
+        concat!($(stringify!($name), "; "),+)
+    };
+}
+
 fn main() {
     let out = PathBuf::from(variable("OUT_DIR"));
     for (name, source) in [
@@ -62,18 +68,37 @@ fn main() {
     ] {
         run(&mut rustc(name, "rlib", variable(source).as_ref(), &out));
     }
-    run(rustc("agent", "staticlib", "image".as_ref(), &out).args([
-        "-Clto",
-        "--extern",
-        "tracewright_channel",
-        "--extern",
-        "tracewright_filter",
-    ]));
-    run(linker(out.join("agent.so"))
-        .args(["-Wl,-T,image/layout.ld,--version-script=image/exports.map,-Bsymbolic-functions"])
-        .arg("-Wl,-soname,liblttng-ust-tracepoint.so.1")
-        .args(["-Wl,--gc-sections,--eh-frame-hdr,--strip-debug,--hash-style=both,-z,norelro"])
-        .arg(out.join("libagent.a")));
+    let compile = |name: &str, flags: &[&str]| {
+        let libraries = ["--extern", "tracewright_channel", "--extern", "tracewright_filter"];
+        run(rustc(name, "staticlib", "image".as_ref(), &out)
+            .arg("-Clto")
+            .args(libraries)
+            .args(flags));
+    };
+    let link = |name: &str, library: &str, exports: &str| {
+        let script = out.join(format!("{name}.map"));
+        std::fs::write(&script, exports).expect("the build folder is writable");
+        run(linker(out.join(format!("{name}.so")))
+            .args([
+                "-Wl,-T,image/layout.ld,-Bsymbolic-functions",
+                "-Xlinker",
+                "--version-script",
+                "-Xlinker",
+            ])
+            .arg(script)
+            .arg("-Wl,-soname,liblttng-ust-tracepoint.so.1")
+            .args(["-Wl,--gc-sections,--eh-frame-hdr,--strip-debug,--hash-style=both,-z,norelro"])
+            .arg(out.join(format!("lib{library}.a"))));
+    };
+    // Standing in front of a function costs every call of it, so there is an agent for each need.
+    thread::scope(|scope| {
+        scope.spawn(|| compile("agent", &[]));
+        compile("waits", &["--cfg", "waits"]);
+    });
+    link("agent", "agent", include_str!("image/exports.map"));
+    let exports = include_str!("image/waits.map");
+    link("agent-locks", "waits", &exports.replace("HIDDEN", include!("image/waits/sleeping.in")));
+    link("agent-sleeps", "waits", &exports.replace("HIDDEN", ""));
     // No library may depend on the stub, or the loader could relocate it before the agent.
     run(linker(out.join("stub.so")).arg("image/stub.s").args(EMPTY_C_FILE));
     // The loader takes a preloaded file for the library that its soname names.

@@ -187,9 +187,11 @@ impl Module {
         self.dynamic_value(DT_DEBUG).filter(|&address| address != 0)
     }
 
-    /// The address of a function that the module exports, in its default version.
+    /// The address of a function that the module exports: in its default version or, for a name
+    /// that ends with `@`, in an old one.
     pub fn function(&self, name: &[u8]) -> Option<usize> {
         const FUNCTION: u8 = 2;
+        let (name, wants_old) = name.strip_suffix(b"@").map_or((name, false), |name| (name, true));
         let (symbols, names) = (self.dynamic_address(DT_SYMTAB)?, self.dynamic_address(DT_STRTAB)?);
         let matches = |index: u32| {
             // SAFETY: the index comes from the module's own hash table.
@@ -200,7 +202,7 @@ impl Module {
             let is_it = symbol.section != 0 && symbol.info & 0xf == FUNCTION && found == name;
             // SAFETY: that table has an entry for each symbol.
             let is_old = |table| unsafe { *(table as *const u16).add(index as usize) } >> 15 != 0;
-            (is_it && !self.dynamic_address(DT_VERSYM).is_some_and(is_old))
+            (is_it && self.dynamic_address(DT_VERSYM).is_some_and(is_old) == wants_old)
                 .then(|| self.bias.wrapping_add(symbol.value))
         };
         // SAFETY: each index is one that the table's own counts and links allow.

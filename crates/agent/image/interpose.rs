@@ -30,6 +30,8 @@ pub fn find_real_functions() {
     for (name, next) in NAMES.iter().zip(&NEXT) {
         next.store(loader::next_function(name.as_bytes()).unwrap_or(0), Relaxed);
     }
+    #[cfg(waits)]
+    crate::waits::real::find();
 }
 
 /// Gives the address to go on to.
@@ -38,6 +40,10 @@ extern "C" fn look(arguments: &mut [usize; 6], mut function: Function) -> usize 
     start::make_sure();
     match function {
         prctl => sandbox::before_prctl(arguments[0] as u32, arguments[1]),
+        #[cfg(waits)]
+        syscall if arguments[0] == crate::arch::call::FUTEX => {
+            return crate::waits::futex::call as *const () as usize;
+        }
         syscall => sandbox::before_syscall(arguments[0], arguments[1] as u32, arguments[2]),
         execve | execvpe => _ = environment::keep_preloads(&mut arguments[2]),
         posix_spawn | posix_spawnp => _ = environment::keep_preloads(&mut arguments[5]),

@@ -20,6 +20,8 @@ SECTIONS {
     .gnu.hash : { *(.gnu.hash) }
     .dynsym : { *(.dynsym) }
     .dynstr : { *(.dynstr) }
+    .gnu.version : { *(.gnu.version) }
+    .gnu.version_d : { *(.gnu.version_d) }
     . = ALIGN(8);
     HIDDEN(tracewright_relocations = .);
     .rela.dyn : { *(.rela.*) }

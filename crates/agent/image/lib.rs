@@ -1,7 +1,7 @@
 //! The agent runs inside the traced process, at any moment: in the loader before libc is ready,
 //! in signal handlers, on 16 KiB stacks, after `fork`. So these rules hold throughout.
 //!
-//! - It imports no function, and leaves errno alone.
+//! - It imports no function, and leaves errno alone. It calls libc only on the program's behalf.
 //! - It takes no lock, allocates nothing from the program, and keeps no descriptor.
 //! - It does not panic, and it never waits for a recorder that has gone.
 //! - Once the program has installed a seccomp filter, it makes no system call.
@@ -27,6 +27,8 @@ mod start;
 mod sys;
 mod thread;
 mod tracepoints;
+#[cfg(waits)]
+mod waits;
 
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {

@@ -100,7 +100,7 @@ pub fn agent_start() -> usize {
     &raw const __ehdr_start as usize
 }
 
-/// The first function of that name in a library after the agent.
+/// The first function of that name in a library after the agent, as for [`Module::function`].
 pub fn next_function(name: &[u8]) -> Option<usize> {
     let from_us = libraries().skip_while(|map| map.dynamic != &raw const tracewright_data as usize);
     from_us.skip(1).find_map(|map| map.module()?.function(name))
@@ -226,6 +226,9 @@ pub extern "C" fn modules_changed() {
             thread.announce(process, kind, size, body);
         });
         registry::after_unload();
+        // Before glibc 2.34, libpthread may come late.
+        #[cfg(waits)]
+        crate::waits::real::find();
     }
 }
 

@@ -15,6 +15,9 @@ pub struct Identity {
     pub epoch: AtomicU64,
     pub pid: AtomicU32,
     pub registry_lock: AtomicU32,
+    /// Tells this process's locks from those that others have at the same addresses.
+    #[cfg(waits)]
+    pub lock_salt: AtomicU64,
 }
 
 pub struct Process {

@@ -63,6 +63,15 @@ impl<'a> StackCopy<'a> {
         Self { registers, length, call_site, hit_limit: hole.is_none() && top != Some(end) }
     }
 
+    #[cfg(waits)]
+    pub fn cut_to(self, limit: usize) -> Self {
+        Self {
+            length: self.length.min(limit),
+            hit_limit: self.hit_limit || self.length > limit,
+            ..self
+        }
+    }
+
     pub fn size(&self) -> usize {
         8 * (4 + arch::SAVED_REGISTERS) + self.length
     }
@@ -83,4 +92,17 @@ impl<'a> StackCopy<'a> {
             message.copy(self.registers[arch::SAVED_STACK_POINTER] as *const u8, self.length)
         };
     }
+}
+
+#[cfg(waits)]
+pub type Visitor<'a> = &'a mut dyn FnMut(&[usize; arch::SAVED_REGISTERS]);
+
+/// What [`arch::visit_registers`] calls.
+#[cfg(waits)]
+pub extern "C" fn visit(
+    visitor: &mut Visitor,
+    _: usize,
+    registers: &[usize; arch::SAVED_REGISTERS],
+) {
+    visitor(registers);
 }

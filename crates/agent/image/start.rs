@@ -148,6 +148,8 @@ fn start(environment: Environment, is_under_loader: bool) {
     {
         if is_under_loader {
             hooks::start(process);
+            #[cfg(waits)]
+            crate::waits::start(process);
         }
         let parent = sys::parent_pid().unwrap_or(0);
         loader::start(process, environment.program(), parent, environment.arguments());

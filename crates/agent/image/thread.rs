@@ -12,7 +12,9 @@ use tracewright_channel::counters::Page;
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 
 /// Part of the ABI of static programs.
-const STORAGE_SIZE: usize = 512;
+pub const STORAGE_SIZE: usize = 512;
+/// What follows it, where waits are watched.
+pub const EXTRA_STORAGE: usize = if cfg!(waits) { 832 } else { 0 };
 /// The last word is `lttng_ust_urcu_reader`.
 pub const READER_OFFSET: usize = STORAGE_SIZE - 8;
 const LANES: usize = 6;

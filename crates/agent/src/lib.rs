@@ -14,9 +14,26 @@ macro_rules! built {
     };
 }
 
+/// Which of libc's functions the agent stands in front of.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Reach {
+    #[default]
+    Least,
+    Locks,
+    /// Locks, and calls that may sleep.
+    Sleeps,
+}
+
 /// Each file's name and contents, in the order of preloading. The stub makes the loader start the
 /// agent before any constructor. The last two have nothing but the name of one of LTTng's libraries.
-pub const FILES: [(&str, &[u8]); 4] =
-    [built!("stub"), built!("agent"), built!("lttng-ust"), built!("lttng-ust-common")];
-/// The agent's place in [`FILES`].
+pub fn files(reach: Reach) -> [(&'static str, &'static [u8]); 4] {
+    let agent: (_, &[u8]) = match reach {
+        Reach::Least => built!("agent"),
+        Reach::Locks => built!("agent-locks"),
+        Reach::Sleeps => built!("agent-sleeps"),
+    };
+    [built!("stub"), agent, built!("lttng-ust"), built!("lttng-ust-common")]
+}
+
+/// The agent's place among the [`files`].
 pub const AGENT: usize = 1;

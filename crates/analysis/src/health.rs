@@ -1,12 +1,13 @@
 //! How far a result can be trusted, and what would make it whole.
 
 use crate::calls::CallTally;
-use crate::{EventTally, Profile, Weight, hook_warnings};
+use crate::measure::Weigher;
+use crate::{EventTally, Measure, Profile, Weight, hook_warnings};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use tracewright_recording::{
-    Body, LossSource, Module, Record, Recording, StackEnd, Unnamed, Warning,
+    Body, LockKind, LossSource, Module, Record, Recording, StackEnd, State, Unnamed, Warning,
 };
 
 /// A fault in fewer than one in this many stacks is counted, but is no warning.
@@ -28,9 +29,15 @@ pub struct Health {
     pub overwritten: u64,
     pub ended_cleanly: bool,
     pub warnings: Vec<Warning>,
-    /// The selected samples or, if none were taken, the same as `timed`.
+    /// Those for a lock that somebody held.
+    pub contended: u64,
+    pub sleeps: u64,
+    pub measure: Measure,
+    /// What is measured. For CPU time, the selected samples or, if none were taken, the same as `timed`.
     pub profile: Profile,
     pub is_sampled: bool,
+    /// For any measure but CPU time.
+    pub by_comm: BTreeMap<Option<Arc<str>>, Profile>,
     /// Once [`crate::Selection::add_timed_calls`] has run: their stacks, also by thread name.
     pub timed: Profile,
     pub timed_by_comm: Vec<(Option<Arc<str>>, Profile)>,
@@ -38,6 +45,14 @@ pub struct Health {
 }
 
 impl Health {
+    pub(crate) fn weighed_by(mut self, Weigher { measure, by_comm }: Weigher) -> Self {
+        if measure != Measure::Cpu {
+            (self.profile, self.is_sampled) = (Profile::default(), true);
+            by_comm.values().for_each(|profile| self.profile.merge(profile));
+        }
+        Self { measure, by_comm, ..self }
+    }
+
     pub fn counted_calls(&self) -> u64 {
         self.calls.pairs.iter().fold(0, |sum, totals| sum.saturating_add(totals.counted))
     }
@@ -57,6 +72,9 @@ pub fn percent(part: u64, whole: u64) -> String {
 pub(crate) struct Tally {
     profile: Profile,
     event_stacks: Profile,
+    wait_stacks: Profile,
+    contended: u64,
+    sleeps: u64,
     pub events: EventTally,
     pub calls: CallTally,
     lost: BTreeMap<LossSource, u64>,
@@ -109,10 +127,13 @@ impl StackFaults {
 
 impl Tally {
     pub fn new(recording: &Recording) -> Self {
-        let (profile, event_stacks, lost) = <_>::default();
+        let (profile, event_stacks, wait_stacks, contended, sleeps, lost) = <_>::default();
         Self {
             profile,
             event_stacks,
+            wait_stacks,
+            contended,
+            sleeps,
             events: EventTally::new(recording),
             calls: CallTally::new(recording),
             lost,
@@ -120,7 +141,7 @@ impl Tally {
     }
 
     #[inline(always)]
-    pub fn add(&mut self, record: &Record) {
+    pub fn add(&mut self, record: &Record, wait_kind: Option<LockKind>) {
         match record.body {
             Body::Sample { stack, weight } => self.profile.add(stack, weight),
             Body::Event { event_type, stack, .. } => {
@@ -132,6 +153,17 @@ impl Tally {
                 totals.leaves += 1;
                 totals.unwound += u64::from(unwound);
                 totals.durations.add(duration);
+            }
+            Body::Wait(wait) => {
+                self.contended += u64::from(wait_kind.is_some_and(LockKind::is_contention));
+                self.wait_stacks.add(wait.stack, 0);
+            }
+            Body::Stretch { state, stack, .. } => {
+                self.sleeps += u64::from(state == State::Sleeping);
+                // The recorder has said why some have no stack at all.
+                if stack.has_frames() {
+                    self.wait_stacks.add(stack, 0);
+                }
             }
             Body::Lost { count, source } => {
                 let lost = self.lost.entry(source).or_default();
@@ -148,14 +180,17 @@ impl Tally {
         is_undamaged: bool,
         is_whole: bool,
     ) -> Health {
-        let Self { profile, event_stacks, events, calls, lost } = self;
+        let Self { profile, event_stacks, wait_stacks, contended, sleeps, events, calls, lost } =
+            self;
         let (samples, faults) = (profile.total().samples, StackFaults::of(&profile, recording));
         warnings.extend(lost.iter().map(|(&source, &count)| loss(source, count)));
         warnings.extend(hook_warnings(recording));
         warnings.extend(faults.warnings("stacks", &profile));
-        warnings.extend(
-            StackFaults::of(&event_stacks, recording).warnings("events' stacks", &event_stacks),
-        );
+        for (what, stacks) in
+            [("events' stacks", &event_stacks), ("the stacks of waits", &wait_stacks)]
+        {
+            warnings.extend(StackFaults::of(stacks, recording).warnings(what, stacks));
+        }
         warnings.extend(unnamed_code(recording, &profile));
         if samples == 0
             && is_whole
@@ -177,6 +212,10 @@ impl Tally {
             overwritten: recording.counts().map_or(0, |counts| counts.overwritten),
             ended_cleanly: recording.ended_cleanly() && is_undamaged,
             warnings,
+            contended,
+            sleeps,
+            measure: Measure::Cpu,
+            by_comm: BTreeMap::new(),
             profile,
             is_sampled: recording.info.sample_period.is_some() || !recording.info.times_calls,
             timed: Profile::default(),
@@ -195,6 +234,16 @@ fn loss(source: LossSource, count: u64) -> Warning {
         LossSource::Events => Warning::new(
             format!("{count} events were lost for want of room"),
             "use `--on-full wait`, a larger --buffer, or --filter; `print` shows where the gaps are",
+        ),
+        LossSource::Switches => Warning::new(
+            format!(
+                "{count} switches between threads were lost, so some sleeps are missing or too long"
+            ),
+            "allow larger buffers with `ulimit -l`",
+        ),
+        LossSource::SwitchStacks => Warning::new(
+            format!("the stacks of {count} sleeps were lost because the recorder fell behind"),
+            "their times are right; allow larger buffers with `ulimit -l`, or leave the recorder a CPU",
         ),
         LossSource::Processes => Warning::new(
             format!("{count} records of forks, execs and mappings were lost"),
@@ -223,8 +272,8 @@ fn cure(end: StackEnd) -> &'static str {
         FramePointers | NotRecorded => {
             "use `tracewright record`, or `perf record --call-graph dwarf`"
         }
-        UnsupportedArch => "only 64-bit x86 programs can be unwound",
-        TooDeep | ProgramReplaced | Complete => "the inner frames are right",
+        UnsupportedArch => "only programs of the recorder's own architecture can be unwound",
+        TooDeep | ProgramReplaced | NotSampled | Complete => "the inner frames are right",
     }
 }
 

@@ -20,6 +20,8 @@ pub struct Life {
     pub start: u64,
     pub end: Option<u64>,
     pub cpu: Weight,
+    /// For each [`tracewright_recording::State`].
+    pub stretches: [u64; 3],
     is_selected: bool,
 }
 
@@ -109,8 +111,14 @@ impl Lives {
             if life.thread == thread && life.comm.as_ref() != seen.comm {
                 life.comm = seen.comm.cloned();
             }
-            if let (Body::Sample { weight, .. }, true) = (seen.record.body, seen.is_selected) {
-                life.cpu += Weight { time: weight, samples: 1 };
+            match seen.record.body {
+                _ if !seen.is_selected => {}
+                Body::Sample { weight, .. } => life.cpu += Weight { time: weight, samples: 1 },
+                Body::Stretch { state, duration, .. } => {
+                    life.stretches[state as usize] =
+                        life.stretches[state as usize].saturating_add(duration);
+                }
+                _ => {}
             }
         }
     }

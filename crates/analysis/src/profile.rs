@@ -47,6 +47,10 @@ impl Profile {
         self.total += weight;
     }
 
+    pub fn merge(&mut self, other: &Self) {
+        other.stacks().for_each(|(stack, weight)| self.add_weight(stack, weight));
+    }
+
     pub fn total(&self) -> Weight {
         self.total
     }

@@ -2,13 +2,14 @@
 
 use crate::during::Stretches;
 use crate::health::Tally;
-use crate::{Glob, Health, Profile, nearest};
+use crate::measure::{WaitKinds, Weigher};
+use crate::{Glob, Health, Measure, Profile, nearest};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use tracewright_recording::{
-    Body, EventTypeId, FrameId, FunctionId, Pair, Record, Recording, StackId, Step, Thread,
-    ThreadNames, Warning,
+    Body, EventTypeId, FrameId, FunctionId, LockKind, Pair, Record, Recording, StackId, State,
+    Step, Thread, ThreadNames, Wait, Warning,
 };
 use tracewright_schema::EventKind;
 
@@ -27,12 +28,35 @@ pub struct Selection {
     /// What happened inside such calls or spans, or with only `min_duration`, inside any.
     pub during: Vec<Glob>,
     pub min_duration: Option<u64>,
+    /// None for what the recording has most to say about.
+    pub measure: Option<Measure>,
 }
 
 pub struct Seen<'a> {
+    /// As the selectors leave it, and as it was recorded.
     pub record: &'a Record<'a>,
+    pub whole: &'a Record<'a>,
+    /// For a wait.
+    pub wait_kind: Option<LockKind>,
     pub comm: Option<&'a Arc<str>>,
     pub is_selected: bool,
+}
+
+impl<'a> Seen<'a> {
+    pub fn of(record: &'a Record<'a>, comm: Option<&'a Arc<str>>) -> Self {
+        Self { record, whole: record, wait_kind: None, comm, is_selected: true }
+    }
+}
+
+/// The part of a wait or a sleep that lies between two times.
+fn clip<'a>(record: &Record<'a>, since: u64, until: u64) -> Option<Record<'a>> {
+    let mut part = Record { time: record.time.min(until), ..*record };
+    let (Body::Wait(Wait { duration, .. }) | Body::Stretch { duration, .. }) = &mut part.body
+    else {
+        return None;
+    };
+    *duration = part.time.checked_sub(record.time.saturating_sub(*duration).max(since))?;
+    Some(part)
 }
 
 impl Selection {
@@ -65,6 +89,10 @@ impl Selection {
             recording.definitions.pairs.iter().filter(|pair| self.selects_callee(recording, pair));
         let callees: FxHashSet<EventTypeId> = pairs.map(|pair| pair.function).collect();
         let mut any_selected = false;
+        let measure = self.measure.unwrap_or(Measure::fitting(&recording.info));
+        let (mut weigher, mut wait_kinds) =
+            (Weigher { measure, ..Weigher::default() }, WaitKinds::default());
+        let counts_locks = self.counts_locks();
         let hurries = !shows_calls && !selects_times && stacks.is_none();
         let damage = recording.visit_steps(
             #[inline(always)]
@@ -77,7 +105,11 @@ impl Selection {
                     }
                     _ => return Ok(()),
                 };
-                let (mut record, thread, mut trimmed) = (record, record.thread, None);
+                let (whole, mut record, thread) = (record, record, record.thread);
+                let (mut clipped, mut trimmed, mut wait_kind) = (None, None, None);
+                if selects_times && let Some(part) = clip(record, since, until) {
+                    record = clipped.insert(part);
+                }
                 if names.update(record) || current.as_ref().is_none_or(|known| known.0 != thread) {
                     let comm = names.of(thread).cloned();
                     if self.selects_threads() {
@@ -89,9 +121,22 @@ impl Selection {
                 let (_, comm, matches) = current.as_ref().expect("it was just set");
                 let mut is_selected = *matches && (since..=until).contains(&record.time);
                 if selects_times {
-                    // Counted calls have no times.
-                    is_selected &= !matches!(record.body, Body::Calls { .. })
-                        && stretches.as_ref().is_none_or(|it| it.hold(record));
+                    // Sums have no times.
+                    is_selected &= !matches!(
+                        record.body,
+                        Body::Calls { .. } | Body::Stretch { state: State::Unsampled, .. }
+                    ) && stretches.as_ref().is_none_or(|it| it.hold(record));
+                }
+                match record.body {
+                    Body::Wait(wait) => wait_kind = Some(wait_kinds.of(recording, &wait)),
+                    Body::Acquired { .. } => is_selected &= counts_locks,
+                    _ => {}
+                }
+                if measure != Measure::Cpu && is_selected {
+                    let keep = |stack: StackId| {
+                        stacks.as_ref().map_or(Some(stack), |it| it[stack.0 as usize])
+                    };
+                    weigher.add(record, wait_kind, &names, keep);
                 }
                 if has_hooks && is_selected {
                     tally.calls.add(record, comm.as_ref());
@@ -118,14 +163,18 @@ impl Selection {
                 any_selected |= is_selected;
                 // What was lost may have been what the selectors ask for.
                 if is_selected || matches!(record.body, Body::Lost { .. }) {
-                    tally.add(record);
+                    tally.add(record, wait_kind);
                 }
-                visitor(&Seen { record, comm: comm.as_ref(), is_selected })
+                visitor(&Seen { record, whole, wait_kind, comm: comm.as_ref(), is_selected })
             },
         )?;
         tally.calls.finish(until.min(recording.duration()));
         let mut unmatched = self.unmatched(recording, &threads);
-        if unmatched.is_empty() && !any_selected && !self.is_everything() {
+        if unmatched.is_empty()
+            && !any_selected
+            && weigher.by_comm.is_empty()
+            && !self.is_everything()
+        {
             let seconds = recording.duration() as f64 / 1e9;
             unmatched.push(Warning::new(
                 "the selectors together matched nothing",
@@ -136,9 +185,10 @@ impl Selection {
             let message = "counted calls have no times, so a selection by time leaves them out";
             unmatched.push(Warning::new(message, "record with --calls to select them by time"));
         }
+        unmatched.extend(self.measure.and_then(|it| it.lacks_source(&recording.info)));
         let is_whole = self.is_everything() && damage.is_empty();
         let warnings = [unmatched, recording.warnings.clone(), damage.clone()].concat();
-        Ok(tally.into_health(recording, warnings, damage.is_empty(), is_whole))
+        Ok(tally.into_health(recording, warnings, damage.is_empty(), is_whole).weighed_by(weigher))
     }
 
     /// Fills in the timed calls' part of what [`Selection::visit`] gave.
@@ -176,6 +226,14 @@ impl Selection {
         (self.functions.is_empty() || self.functions.iter().any(|glob| glob.matches_function(name)))
             && (self.modules.is_empty()
                 || self.modules.iter().any(|glob| glob.matches_module(path)))
+    }
+
+    /// Acquisitions are counted for a process as a whole.
+    pub fn counts_locks(&self) -> bool {
+        self.tids.is_empty()
+            && self.comms.is_empty()
+            && !self.selects_times()
+            && !self.selects_stacks()
     }
 
     fn selects_stretches(&self) -> bool {

@@ -1,9 +1,10 @@
-//! The longest calls and spans.
+//! The longest calls and spans, and what each spent its time on.
 
 use crate::Seen;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
-use tracewright_recording::{Body, EventTypeId, Thread};
+use std::ops::Range;
+use tracewright_recording::{Body, EventTypeId, Holder, Info, LockId, LockKind, State, Thread};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SlowCall {
@@ -14,27 +15,102 @@ pub struct SlowCall {
     pub unwound: bool,
 }
 
+/// No time is in two of them. Each is None if the recording does not show it.
+pub struct Split {
+    pub running: Option<u64>,
+    pub sleeping: Option<u64>,
+    pub locked: Option<u64>,
+    pub preempted: Option<u64>,
+    /// Of its longest wait, with that wait's chief holder.
+    pub lock: Option<(LockId, Option<Holder>)>,
+}
+
+/// In order and apart.
+struct Intervals<T>(Vec<(Range<u64>, T)>);
+
+impl<T> Default for Intervals<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T> Intervals<T> {
+    fn push(&mut self, end: u64, duration: u64, about: T) {
+        let start = end.saturating_sub(duration).max(self.0.last().map_or(0, |(last, _)| last.end));
+        self.0.push((start.min(end)..end, about));
+    }
+
+    fn within(&self, Range { start, end }: Range<u64>) -> impl Iterator<Item = (Range<u64>, &T)> {
+        let later = self.0[self.0.partition_point(|(it, _)| it.end <= start)..].iter();
+        later
+            .take_while(move |(it, _)| it.start < end)
+            .map(move |(it, about)| (it.start.max(start)..it.end.min(end), about))
+    }
+
+    fn time_within(&self, range: Range<u64>) -> u64 {
+        self.within(range).map(|(part, _)| part.end.saturating_sub(part.start)).sum()
+    }
+}
+
+#[derive(Default)]
+struct History {
+    /// Each sample's time, and the weight of all up to it.
+    samples: Vec<(u64, u64)>,
+    sleeps: Intervals<()>,
+    preemptions: Intervals<()>,
+    waits: Intervals<(LockId, Option<Holder>)>,
+}
+
+impl History {
+    fn split(&self, call: Range<u64>, info: &Info) -> Split {
+        let waits = || self.waits.within(call.clone());
+        let outside_waits = |off: &Intervals<()>| {
+            off.time_within(call.clone())
+                .saturating_sub(waits().map(|(wait, _)| off.time_within(wait)).sum())
+        };
+        let (sleeping, preempted) = (outside_waits(&self.sleeps), outside_waits(&self.preemptions));
+        let locked = self.waits.time_within(call.clone());
+        let rest = (call.end - call.start).saturating_sub(sleeping + preempted + locked);
+        let sampled = |time| {
+            self.samples[..self.samples.partition_point(|it| it.0 <= time)]
+                .last()
+                .map_or(0, |it| it.1)
+        };
+        let sampled =
+            info.sample_period.map(|_| (sampled(call.end) - sampled(call.start)).min(rest));
+        Split {
+            running: info.has_off_cpu.then_some(rest).or(sampled),
+            sleeping: info.has_off_cpu.then_some(sleeping),
+            locked: info.has_locks.then_some(locked),
+            preempted: info.has_off_cpu.then_some(preempted),
+            lock: waits()
+                .max_by_key(|(wait, _)| wait.end.saturating_sub(wait.start))
+                .map(|(_, about)| *about),
+        }
+    }
+}
+
 pub struct Slowest {
     most: usize,
     min_duration: u64,
     calls: Vec<SlowCall>,
     pub count: u64,
-    /// For each thread, each sample's time and the weight of all up to it.
-    samples: FxHashMap<Thread, Vec<(u64, u64)>>,
+    histories: FxHashMap<Thread, History>,
 }
 
 impl Slowest {
     pub fn new(most: usize, min_duration: u64) -> Self {
-        Self { most, min_duration, calls: Vec::new(), count: 0, samples: FxHashMap::default() }
+        Self { most, min_duration, calls: Vec::new(), count: 0, histories: FxHashMap::default() }
     }
 
     #[inline]
-    pub fn add(&mut self, &Seen { record, is_selected, .. }: &Seen) {
+    pub fn add(&mut self, &Seen { whole: record, is_selected, wait_kind, .. }: &Seen) {
+        let (time, thread) = (record.time, record.thread);
         match record.body {
             Body::Leave { event_type, duration, unwound, .. }
                 if is_selected && duration >= self.min_duration =>
             {
-                let (start, thread) = (record.time.saturating_sub(duration), record.thread);
+                let start = time.saturating_sub(duration);
                 self.calls.push(SlowCall {
                     duration: Reverse(duration),
                     start,
@@ -49,25 +125,34 @@ impl Slowest {
                 }
             }
             Body::Sample { weight, .. } => {
-                let samples = self.samples.entry(record.thread).or_default();
-                samples.push((
-                    record.time,
-                    samples.last().map_or(0, |last| last.1).saturating_add(weight),
-                ));
+                let samples = &mut self.histories.entry(thread).or_default().samples;
+                samples
+                    .push((time, samples.last().map_or(0, |last| last.1).saturating_add(weight)));
+            }
+            Body::Stretch { state: State::Sleeping, duration, .. } => {
+                self.histories.entry(thread).or_default().sleeps.push(time, duration, ())
+            }
+            Body::Stretch { state: State::Preempted, duration, .. } => {
+                self.histories.entry(thread).or_default().preemptions.push(time, duration, ())
+            }
+            Body::Wait(wait) if wait_kind.is_some_and(LockKind::is_contention) => {
+                let holder = wait.blame().next().map(|(holder, _)| holder);
+                self.histories.entry(thread).or_default().waits.push(
+                    time,
+                    wait.duration,
+                    (wait.lock, holder),
+                );
             }
             _ => {}
         }
     }
 
-    /// Longest first, each with the time of the samples in it.
-    pub fn into_ranked(mut self) -> impl Iterator<Item = (SlowCall, u64)> {
+    /// Longest first.
+    pub fn into_ranked(mut self, info: &Info) -> impl Iterator<Item = (SlowCall, Split)> {
         self.calls.sort_unstable();
         self.calls.into_iter().take(self.most).map(move |call| {
-            let samples = self.samples.get(&call.thread).map_or(&[][..], Vec::as_slice);
-            let up_to = |time| {
-                samples[..samples.partition_point(|it| it.0 <= time)].last().map_or(0, |it| it.1)
-            };
-            (call, (up_to(call.start + call.duration.0) - up_to(call.start)).min(call.duration.0))
+            let range = call.start..call.start.saturating_add(call.duration.0);
+            (call, self.histories.entry(call.thread).or_default().split(range, info))
         })
     }
 }

@@ -8,6 +8,7 @@
 mod address_map;
 mod code;
 mod convention;
+mod data_names;
 mod debug_search;
 mod debug_state;
 mod demangle;

@@ -1,5 +1,6 @@
 //! From an address to functions, files and lines.
 
+use crate::data_names::DataSymbols;
 use crate::dwarf::{DebugInfo, Entries};
 use crate::symbols::Symbols;
 use crate::{Binary, DebugSearch, Problem, Prototype};
@@ -25,6 +26,7 @@ pub struct Symbolizer {
     pub(crate) debug_info: Option<DebugInfo>,
     /// Read when a place in the source is first looked for.
     pub(crate) entries: Option<Entries>,
+    pub(crate) data_symbols: Option<DataSymbols>,
     pub(crate) problems: RefCell<Vec<Problem>>,
 }
 
@@ -42,6 +44,7 @@ impl Symbolizer {
             symbols,
             debug_info,
             entries: None,
+            data_symbols: None,
             problems: problems.into(),
         }
     }

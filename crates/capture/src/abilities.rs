@@ -1,7 +1,7 @@
 //! What this machine lets this user record, found by trying each thing on ourselves.
 
 use crate::kernel::sample_period;
-use crate::perf::{Rings, Sampler, ample_ring_size};
+use crate::perf::{Sampler, ample_ring_size};
 use crate::tracing::Tracing;
 use crate::{Error, TracingOptions, procfs};
 use rustix::process::{Pid, WaitOptions, waitpid};
@@ -19,7 +19,7 @@ pub struct Ability {
 }
 
 /// What depends on sampling is left out if that fails, since it would have the same cure.
-pub fn try_all(frequency: u32, pool_size: usize) -> Vec<Ability> {
+pub fn try_all(frequency: u32) -> Vec<Ability> {
     let mut outcomes = match sampler(frequency) {
         Err(error) => vec![("sampling", Err(error))],
         Ok((mut sampler, period)) => vec![
@@ -30,7 +30,7 @@ pub fn try_all(frequency: u32, pool_size: usize) -> Vec<Ability> {
             ("kernel symbols", kernel_symbols()),
         ],
     };
-    outcomes.push(("tracepoints", tracepoints(pool_size)));
+    outcomes.push(("tracepoints", tracepoints()));
     outcomes.push(("switching LTTng events", switching()));
     outcomes.into_iter().map(|(name, outcome)| Ability { name, outcome }).collect()
 }
@@ -41,12 +41,12 @@ fn sampler(frequency: u32) -> Result<(Sampler, u64), Error> {
     let registers = registers
         .ok_or_else(|| Error::refused(format!("cannot record on {machine}"), "use x86-64"))?;
     let period = sample_period(frequency)?;
-    Ok((Sampler::new(Some(period), registers)?, period))
+    Ok((Sampler::new(Some(period), false, registers)?, period))
 }
 
 fn buffers(sampler: &Sampler, period: u64) -> Result<String, Error> {
     let cpus = procfs::online_cpus()?.len();
-    let granted = sampler.sample_rings.as_ref().map_or(0, Rings::size) >> 10;
+    let granted = sampler.sample_ring_size() >> 10;
     let ample = ample_ring_size(period, cpus) >> 10;
     // A quarter still outlasts a few of the scheduler's time slices.
     if granted >= ample / 4 {
@@ -71,7 +71,7 @@ fn attaching(sampler: &mut Sampler) -> Result<String, Error> {
 }
 
 fn kernel_frames(sampler: &Sampler) -> Result<String, Error> {
-    sampler.sees_kernel().then(|| "time in the kernel is sampled".into()).ok_or_else(|| {
+    sampler.sees_kernel.then(|| "time in the kernel is sampled".into()).ok_or_else(|| {
         Error::refused(
             "this user may not sample the kernel, so time in system calls has no samples",
             "run as root, or run `sudo sysctl kernel.perf_event_paranoid=1`",
@@ -93,21 +93,12 @@ fn kernel_symbols() -> Result<String, Error> {
     Ok("from /proc/kallsyms".into())
 }
 
-fn tracepoints(pool_size: usize) -> Result<String, Error> {
-    let options = TracingOptions {
-        hooks: <_>::default(),
-        engine: <_>::default(),
-        programs: Vec::new(),
-        rules: Vec::new(),
-        level: None,
-        filter: None,
-        triggers: Vec::new(),
-        with_stacks: false,
-        waits_when_full: false,
-        pool_size,
-    };
-    Tracing::start(options, true)?;
-    Ok(format!("the agent is in place, with {} MiB of System V memory", pool_size >> 20))
+fn tracepoints() -> Result<String, Error> {
+    Tracing::start(TracingOptions::default(), true)?;
+    Ok(format!(
+        "the agent is in place, with {} MiB of System V memory",
+        crate::DEFAULT_POOL_SIZE >> 20
+    ))
 }
 
 fn switching() -> Result<String, Error> {

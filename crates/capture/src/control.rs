@@ -14,6 +14,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 use tracewright_channel::CHANNEL_VARIABLE;
+use tracewright_recording::Warning;
 
 const LONGEST_REQUEST: u64 = 1 << 20;
 const CLIENT_PATIENCE: Duration = Duration::from_secs(2);
@@ -54,6 +55,8 @@ pub struct Status {
     pub lost: u64,
     /// Each with whether it is on.
     pub tracepoints: Vec<(String, bool)>,
+    #[serde(default)]
+    pub deadlocks: Vec<Warning>,
 }
 
 impl Reply {

@@ -47,11 +47,11 @@ impl KernelSource {
                 totals
             }
         };
-        let mut drains =
-            vec![(Drain::start(0, sampler.process_rings, Some(watcher), outbox.clone())?, 0)];
-        if let Some(rings) = sampler.sample_rings {
-            drains.push((Drain::start(1, rings, None, outbox.clone())?, 0));
-        }
+        let mut watcher = Some(watcher);
+        let drains = sampler.streams.into_iter().enumerate().map(|(index, (_, rings))| {
+            Ok((Drain::start(index, rings, watcher.take(), outbox.clone())?, 0))
+        });
+        let drains = drains.collect::<Result<_, Error>>()?;
         let (announced_losses, in_exec) = <_>::default();
         Ok(Self { period, totals, drains, announced_losses, in_exec })
     }
@@ -106,7 +106,7 @@ impl KernelSource {
 
     /// Writes what went unrecorded, and gives the program's CPU time if it was sampled.
     pub fn finish(self, converter: &mut Converter, time: u64, pid: u32) -> Option<u64> {
-        for source in [LossSource::Samples, LossSource::Processes] {
+        for source in LossSource::ALL {
             let announced = self.announced_losses[source as usize];
             if let count @ 1.. = self.totals.lost(source).saturating_sub(announced) {
                 let (thread, body) = (Thread::main_of(pid), Body::Lost { count, source });

@@ -16,6 +16,7 @@ mod session;
 mod signals;
 mod snapshots;
 mod tracing;
+mod waits;
 mod watcher;
 
 pub use clock::{now as monotonic_now, unix_now};
@@ -24,5 +25,6 @@ pub use launch::Launched;
 pub use session::{Options, Outcome, Session, Target};
 pub use signals::Interruption;
 pub use tracing::{
-    Client, Detail, Engine, HookOptions, Module, Rule, Site, Takings, TracingOptions, Wish, Work,
+    Client, DEFAULT_POOL_SIZE, Detail, Engine, HookOptions, Module, Rule, Site, Takings,
+    TracingOptions, Wish, Work,
 };

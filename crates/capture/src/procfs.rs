@@ -87,6 +87,27 @@ fn mapping(line: &[u8]) -> Option<Mapping> {
     })
 }
 
+/// The file and the offset behind an address, if that is shared. None if it is not mapped.
+pub fn shared_place(pid: u32, address: u64) -> Option<Option<(u64, u64)>> {
+    text(format!("/proc/{pid}/maps"))?.lines().find_map(|line| {
+        let [range, access, offset, device, inode] = *line.split(' ').take(5).collect::<Vec<_>>()
+        else {
+            return None;
+        };
+        let hex = |digits: &str| u64::from_str_radix(digits, 16).ok();
+        let (start, end) = range.split_once('-')?;
+        let within = address.checked_sub(hex(start)?).filter(|_| Some(address) < hex(end))?;
+        let file = hex(&device.replace(':', ""))? << 44 ^ inode.parse::<u64>().ok()?;
+        Some(access.ends_with('s').then_some((file, hex(offset)? + within)))
+    })
+}
+
+/// It neither runs nor waits for a CPU.
+pub fn is_asleep(tid: u32) -> bool {
+    text(format!("/proc/{tid}/stat"))
+        .is_some_and(|stat| stat.rsplit_once(") ").is_some_and(|it| !it.1.starts_with('R')))
+}
+
 /// Other ways to a mapped file: for one in another mount namespace, deleted, or in a memfd.
 pub fn ways_to_file(tid: u32, mapping: &Mapping) -> impl Iterator<Item = PathBuf> + use<> {
     let mut in_its_root = PathBuf::from(format!("/proc/{tid}/root"));

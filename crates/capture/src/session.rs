@@ -5,6 +5,7 @@ use crate::inbox::{self, Inbox, Message, Outbox};
 use crate::kernel::{KernelSource, sample_period};
 use crate::perf::Sampler;
 use crate::tracing::{Detail, Sink, Tracing, TracingOptions, Work};
+use crate::waits::Waits;
 use crate::{Error, Launched, clock, procfs, signals, snapshots};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, Resource, getrlimit, pidfd_open, setrlimit};
@@ -40,6 +41,7 @@ pub enum Target {
 pub struct Options {
     /// Samples a second of each thread's CPU time, if stacks are to be sampled.
     pub frequency: Option<u32>,
+    pub off_cpu: bool,
     pub tracing: Option<TracingOptions>,
     pub duration: Option<Duration>,
     /// How long to go on for children that outlive the program, or for a signalled program.
@@ -72,6 +74,7 @@ pub struct Session {
     ended: Option<(u64, Option<u32>)>,
     kernel: Option<KernelSource>,
     tracing: Option<Tracing>,
+    waits: Waits,
     inbox: Inbox,
     requests: Vec<(Request, Sender<Reply>)>,
     snapshots: Vec<PathBuf>,
@@ -102,8 +105,9 @@ impl Session {
             .tracing
             .as_ref()
             .is_some_and(|it| !it.rules.is_empty() || !it.triggers.is_empty());
-        let sampler = match Sampler::new(period, registers) {
+        let sampler = match Sampler::new(period, options.off_cpu, registers) {
             Ok(sampler) => Some(sampler),
+            Err(error) if options.off_cpu => return Err(error),
             // Tracepoints need perf events only to notice what the agent cannot.
             Err(Error::Refused { message, advice }) if period.is_none() => {
                 let message =
@@ -121,6 +125,11 @@ impl Session {
             }
             Err(error) => return Err(error),
         };
+        let has_locks = options.tracing.as_ref().is_some_and(|it| it.watches_locks);
+        let sees_kernel = sampler.as_ref().is_some_and(|it| it.sees_kernel);
+        if options.off_cpu && !sees_kernel && matches!(target, Target::Launch(_)) {
+            options.tracing.get_or_insert_default().watches_sleeps = true;
+        }
         let mut tracing =
             options.tracing.take().map(|it| Tracing::start(it, sampler.is_some())).transpose()?;
         let (outbox, inbox) = inbox::connect(tracing.as_ref().map(Tracing::bell));
@@ -139,6 +148,8 @@ impl Session {
             counts_calls,
             times_calls,
             has_arguments,
+            has_locks,
+            has_off_cpu: options.off_cpu,
         };
         let mut running = None;
         if let Target::Attach(pid) = *target {
@@ -180,6 +191,7 @@ impl Session {
             pid,
             launched,
             ended: None,
+            waits: Waits::new(&info, tracing.as_ref().and_then(|it| it.locks), sees_kernel),
             kernel,
             tracing,
             inbox,
@@ -315,7 +327,7 @@ impl Session {
             if let Some(tracing) = &mut self.tracing {
                 tracing.notice(&record, &mut self.converter);
             }
-            self.converter.take(record);
+            self.waits.take(record, &mut self.converter);
         }
     }
 
@@ -331,6 +343,8 @@ impl Session {
         self.drain();
         self.catch_up(time);
         let pids = self.converter.live_pids();
+        let deadlocks = matches!(request, Request::Status)
+            .then(|| self.waits.deadlocks(time, &mut self.converter));
         let mut sink = Sink::new(&mut self.order, &mut self.converter);
         match (request, &mut self.tracing) {
             (Request::Status, tracing) => Reply::Status(Status {
@@ -338,6 +352,7 @@ impl Session {
                 program: self.pid,
                 file: self.options.path.display().to_string(),
                 elapsed_ns: clock::now() - self.start,
+                deadlocks: deadlocks.unwrap_or_default(),
                 ..tracing.as_mut().map(|tracing| tracing.status(&mut sink)).unwrap_or_default()
             }),
             (Request::Switch { pattern, is_on }, Some(tracing)) => {
@@ -372,6 +387,7 @@ impl Session {
         if let Some(tracing) = &mut self.tracing {
             tracing.write_counts(&mut Sink::new(&mut self.order, &mut self.converter));
         }
+        self.waits.write_counts(time, &mut self.converter);
         self.converter.flush(time, true);
         self.converter.writer().snapshot(&mut file, &Ending { time, source_was_cut: false })?;
         Ok(path)
@@ -416,6 +432,7 @@ impl Session {
             tracing.finish(&mut Sink::new(&mut self.order, &mut self.converter), time);
             self.convert(u64::MAX);
         }
+        self.waits.finish(time, &mut self.converter);
         let cpu_time =
             self.kernel.and_then(|kernel| kernel.finish(&mut self.converter, time, self.pid));
         let writer = self.converter.finish(self.ended.and_then(|(_, status)| status));

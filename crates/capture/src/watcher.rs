@@ -5,7 +5,7 @@ use crate::{Error, clock, procfs};
 use rustc_hash::FxHashSet;
 use tracewright_binary::DebugSearch;
 use tracewright_ingest::{Finder, KernelRecord, Kind, Mapping};
-use tracewright_recording::Thread;
+use tracewright_recording::{State, Thread};
 
 pub struct Watcher {
     finder: Finder,
@@ -72,6 +72,10 @@ impl Watcher {
             self.find_file(live, &mut mapping);
             records.push(record(live, Kind::Map(Box::new(mapping))));
         }
+        // One that is running now will be seen to stop, and one that is not, to start.
+        let states =
+            threads.iter().map(|&tid| (tid, procfs::is_asleep(tid).then_some(State::Sleeping)));
+        records.extend(states.map(|(tid, state)| record(tid, Kind::Switch(state))));
         let named = threads.into_iter().filter_map(|tid| Some((tid, procfs::comm(tid)?)));
         records.extend(named.map(|(tid, comm)| record(tid, Kind::Rename { comm })));
         Ok(records)

@@ -23,6 +23,10 @@ pub enum Setting {
     TimedHooks,
     /// Only calls from some modules are wanted.
     SomeCallers,
+    /// Waits for locks are wanted.
+    Waits,
+    /// So is how often each lock is taken, and who holds it.
+    Holds,
 }
 
 #[repr(C, align(64))]
@@ -58,6 +62,8 @@ pub struct Header {
     pub preloads: [AtomicU8; 2048],
     /// The System V id of the [`crate::counters::Counters`], if functions are hooked.
     pub counters: AtomicU32,
+    /// That of the [`crate::locks::Locks`], if waits are watched.
+    pub locks: AtomicU32,
 }
 
 impl Setting {

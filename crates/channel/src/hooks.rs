@@ -78,6 +78,8 @@ pub mod action {
     pub const RETURN: u32 = 1 << 26;
     /// The calls that it makes by jumping are wanted.
     pub const IS_WANTED_CALLER: u32 = 1 << 27;
+    /// Its first argument is a lock, for which it may sleep on some other futex.
+    pub const LOCK: u32 = 1 << 28;
 }
 
 /// How planting ended.

@@ -12,6 +12,7 @@ pub mod counters;
 mod header;
 pub mod hooks;
 mod layout;
+pub mod locks;
 pub mod lttng;
 pub mod message;
 pub mod pool;

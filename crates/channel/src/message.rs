@@ -32,7 +32,7 @@ pub mod kind {
     /// Words: a thunk's address, and the return address that it stands for.
     pub const THUNK: u8 = 9;
     /// A word: the address of the return address. Then a stack if those are on, and any snapshot.
-    /// All kinds from here on start with a stack pointer.
+    /// All kinds from here to `POINT` start with a stack pointer.
     pub const CALL: u8 = 10;
     /// It ends when the call that jumped to it does.
     pub const TAIL_CALL: u8 = 11;
@@ -46,6 +46,8 @@ pub mod kind {
     pub const JUMP: u8 = 15;
     /// As a `CALL`, with a point's number in place of a pair's.
     pub const POINT: u8 = 16;
+    /// Its id is a [`crate::locks::step`].
+    pub const WAITING: u8 = 17;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -43,6 +43,13 @@ impl AddressSpace {
         self.0.get(index).filter(|region| region.start <= address)
     }
 
+    /// A module's data follows its code.
+    pub fn region_with_data_at(&self, address: RuntimeAddress) -> Option<&Region> {
+        let before = &self.0[..self.0.partition_point(|region| region.start <= address)];
+        let (region, file) = before.iter().rev().find_map(|it| Some((it, it.file.as_ref()?)))?;
+        file.binary.has_data_at(region.bias.to_elf(address)).then_some(region)
+    }
+
     pub fn remove(&mut self, module: ModuleId, bias: LoadBias) {
         self.0.retain(|region| (region.module, region.bias) != (module, bias));
     }

@@ -2,11 +2,13 @@
 
 use crate::modules::Modules;
 use crate::processes::Processes;
-use crate::stacks::StackBuilder;
-use crate::{KernelRecord, KernelSymbols, Kind, ModuleFile, StackedEvent};
+use crate::stacks::{Amendment, StackBuilder};
+use crate::{KernelRecord, KernelSymbols, Kind, ModuleFile, StackedEvent, UserState};
 use std::sync::Arc;
 use tracewright_abi::{Arch, RuntimeAddress};
-use tracewright_recording::{Body, Record, StackEnd, StackId, Warning, Writer};
+use tracewright_recording::{
+    Body, Definitions, Frame, FrameId, Record, Recording, StackEnd, StackId, Warning, Writer,
+};
 use tracewright_schema::Values;
 
 pub struct Converter {
@@ -51,6 +53,47 @@ impl Converter {
         Some((region.file.clone()?, region.bias.to_elf(address).0))
     }
 
+    pub fn is_live(&self, pid: u32) -> bool {
+        self.processes.known(pid).is_some()
+    }
+
+    /// Unwinds a stack whose registers are those after a call, or else those of a sample. `amend` may
+    /// change its frames, which have none of the agent's.
+    pub fn stack(
+        &mut self,
+        pid: u32,
+        user: &UserState,
+        follows_call: bool,
+        amend: impl FnOnce(&mut Amendment),
+    ) -> StackId {
+        let Self { writer, processes, modules, stacks, .. } = self;
+        let Some(process) = processes.known(pid) else {
+            return StackId::empty(StackEnd::UnmappedCode);
+        };
+        stacks.build_amended(user, follows_call, process, modules, writer, amend)
+    }
+
+    /// A frame that will be named after the global at that address, if it lies in a module.
+    pub fn variable_at(&mut self, pid: u32, address: RuntimeAddress) -> Option<FrameId> {
+        let region = self.processes.known(pid)?.space.region_with_data_at(address)?;
+        let address = region.bias.to_elf(address).0;
+        let frame =
+            Frame { module: region.module, address, is_return_address: false, guessed: false };
+        Some(self.modules.frame(&mut self.writer, frame))
+    }
+
+    /// The recording's definitions so far, with the names of the frames that `wanted` picks.
+    pub fn outline(&mut self, wanted: impl FnOnce(&Definitions) -> Vec<FrameId>) -> Recording {
+        let mut outline = Recording::default();
+        outline.definitions = self.writer.definitions();
+        let frames =
+            wanted(&outline.definitions).into_iter().map(|id| (id, *outline.definitions.frame(id)));
+        for (id, names) in self.modules.names_now(frames.collect()) {
+            outline.names.set(id, outline.definitions.frame(id).module, &names);
+        }
+        outline
+    }
+
     /// [`Converter::finish`] will be told how this process ended.
     pub fn expect_status(&mut self, pid: u32) {
         self.processes.expect_status(pid);
@@ -80,7 +123,7 @@ impl Converter {
                     body: Body::Event { event_type, values, stack },
                 });
             }
-            Kind::Hit { .. } => {}
+            Kind::Hit { .. } | Kind::Waiting { .. } | Kind::Switch(_) | Kind::SwitchStack(_) => {}
             Kind::Unmap(address) => processes.unmap(writer, time, thread, address),
             Kind::Planted(planted) => _ = processes.detours(thread.pid).map(|it| it.plant(planted)),
             Kind::Thunk { address, return_address } => {

@@ -4,7 +4,7 @@ use crate::{ModuleFile, Planted};
 use std::path::PathBuf;
 use std::sync::Arc;
 use tracewright_abi::{FileOffset, RuntimeAddress};
-use tracewright_recording::{EventTypeId, LossSource, Thread};
+use tracewright_recording::{EventTypeId, LossSource, State, Thread};
 
 pub struct KernelRecord {
     pub time: u64,
@@ -20,6 +20,17 @@ pub enum Kind {
         site: u32,
         snapshot: Vec<u8>,
     },
+    /// One of the agent's messages about a wait, with a time in place of its stamp.
+    Waiting {
+        step: u16,
+        body: Vec<u8>,
+        /// For a lock in shared memory: its file, and its offset there.
+        shared: Option<(u64, u64)>,
+    },
+    /// The thread left a CPU for that state, or with none, got one.
+    Switch(Option<State>),
+    /// Its stack just before it left.
+    SwitchStack(Box<UserState>),
     Map(Box<Mapping>),
     /// The module with code at this address is gone.
     Unmap(RuntimeAddress),

@@ -32,3 +32,4 @@ pub use modules::Modules;
 pub use namer::KernelSymbols;
 pub use order::TimeOrder;
 pub use registers::{registers_as_sampled, user_register_mask};
+pub use stacks::Amendment;

@@ -148,6 +148,10 @@ impl Modules {
         *samples = samples.saturating_add(1);
     }
 
+    pub(crate) fn names_now(&self, frames: Vec<(FrameId, Frame)>) -> Vec<(FrameId, Vec<Name>)> {
+        self.naming.names_now(frames)
+    }
+
     /// Writes the names that are ready, or waits for all.
     pub fn write_names(&mut self, writer: &mut Writer, waits: bool) {
         self.naming.collect(writer, waits);

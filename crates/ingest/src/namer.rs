@@ -85,6 +85,10 @@ impl Namer {
         };
         match symbols.get_or_insert_with(|| load(source, warnings)) {
             Symbols::Elf(symbolizer, file) => {
+                let is_data = file.binary.has_data_at(ElfAddress(address));
+                if is_data && let Some(name) = symbolizer.name_data(ElfAddress(address)) {
+                    return plain(&name, None);
+                }
                 let locations = symbolizer.resolve(ElfAddress(address));
                 let problems = symbolizer.take_problems().into_iter();
                 warnings.extend(problems.map(|found| Warning::new(found.message, found.advice)));

@@ -12,6 +12,7 @@ const BATCH: usize = 64;
 enum Request {
     Module(Module, Source),
     Frames(Vec<(FrameId, Frame)>),
+    FramesNow(Vec<(FrameId, Frame)>, Sender<Vec<(FrameId, Vec<Name>)>>),
     SayWhenDone,
     Finish { self_samples: Vec<(Frame, u32)> },
 }
@@ -48,6 +49,13 @@ impl NamingThread {
         if self.batch.len() == BATCH {
             self.send_batch();
         }
+    }
+
+    /// For the recorder's own use. They are not written.
+    pub fn names_now(&self, frames: Vec<(FrameId, Frame)>) -> Vec<(FrameId, Vec<Name>)> {
+        let (sender, names) = mpsc::channel();
+        self.send(Request::FramesNow(frames, sender));
+        names.recv().unwrap_or_default()
     }
 
     pub fn collect(&mut self, writer: &mut Writer, waits: bool) {
@@ -107,6 +115,11 @@ fn serve(inbox: Receiver<Request>, outbox: &Sender<Answer>) {
             Request::Frames(mut frames) => {
                 waiting.extend(frames.extract_if(.., |(_, frame)| namer.should_wait(frame)));
                 name(&mut namer, &frames);
+            }
+            Request::FramesNow(frames, asker) => {
+                drop(
+                    asker.send(frames.iter().map(|(id, frame)| (*id, namer.name(frame))).collect()),
+                );
             }
             Request::SayWhenDone => send(Answer::Done),
             Request::Finish { self_samples } => {

@@ -14,6 +14,7 @@ fn stack_bytes(record: &KernelRecord) -> usize {
             512 + stack.len() + event.data.len()
         }
         Kind::Hit { snapshot, .. } => snapshot.len(),
+        Kind::Waiting { body, .. } => 128 + body.len(),
         _ => 0,
     }
 }

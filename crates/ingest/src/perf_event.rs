@@ -4,7 +4,7 @@ use crate::{Backing, Identity, KernelRecord, Kind, Mapping, Sample, UserState};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use tracewright_abi::{FileOffset, RuntimeAddress};
-use tracewright_recording::{LossSource, Thread};
+use tracewright_recording::{LossSource, State, Thread};
 
 pub const HEADER_SIZE: usize = 8;
 
@@ -17,6 +17,7 @@ pub mod record_type {
     pub const FORK: u32 = 7;
     pub const SAMPLE: u32 = 9;
     pub const MMAP2: u32 = 10;
+    pub const SWITCH: u32 = 14;
 }
 
 /// The bits of `sample_type`.
@@ -42,6 +43,8 @@ const MISC_MODE: u16 = 7;
 const MISC_KERNEL: u16 = 1;
 const MISC_MMAP_DATA: u16 = 1 << 13;
 const MISC_COMM_EXEC: u16 = 1 << 13;
+const MISC_SWITCH_OUT: u16 = 1 << 13;
+const MISC_SWITCH_PREEMPTED: u16 = 1 << 14;
 const MISC_MMAP_BUILD_ID: u16 = 1 << 14;
 const CONTEXT_KERNEL: u64 = -128i64 as u64;
 const CONTEXT_USER: u64 = -512i64 as u64;
@@ -161,7 +164,7 @@ impl Layout {
         match header.kind {
             SAMPLE => return self.sample(header, Fields(body)).map(Some),
             MMAP | MMAP2 if header.misc & MISC_MMAP_DATA != 0 => return Ok(None),
-            MMAP | MMAP2 | COMM | FORK | EXIT | LOST | THROTTLE => {}
+            MMAP | MMAP2 | COMM | FORK | EXIT | LOST | THROTTLE | SWITCH => {}
             _ => return Ok(None),
         }
         let (mut fields, mut thread, mut time) = self.split_trailer(body)?;
@@ -186,6 +189,11 @@ impl Layout {
                 Kind::Lost { count, source: LossSource::Samples }
             }
             THROTTLE => Kind::Throttled,
+            SWITCH if header.misc & MISC_SWITCH_OUT == 0 => Kind::Switch(None),
+            SWITCH if header.misc & MISC_SWITCH_PREEMPTED == 0 => {
+                Kind::Switch(Some(State::Sleeping))
+            }
+            SWITCH => Kind::Switch(Some(State::Preempted)),
             _ => {
                 thread = fields.thread()?;
                 Kind::Map(Box::new(mapping(header, fields)?))

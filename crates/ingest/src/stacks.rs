@@ -6,9 +6,9 @@ use crate::detours::WithDetours;
 use crate::modules::Modules;
 use crate::processes::Process;
 use crate::registers::{self, SampledRegisters};
-use crate::{Sample, UserState};
+use crate::{ModuleFile, Sample, UserState};
 use std::rc::Rc;
-use tracewright_abi::{Arch, RuntimeAddress};
+use tracewright_abi::{Arch, LoadBias, RuntimeAddress};
 use tracewright_recording::{Frame, FrameId, StackEnd, StackId, Writer};
 use tracewright_unwind::{End, Frame as RawFrame, StackCopy, Unwinder};
 
@@ -22,6 +22,35 @@ struct Previous {
     space: Rc<AddressSpace>,
     end: Option<StackEnd>,
     frames: Vec<(RawFrame, FrameId, StackId)>,
+}
+
+/// A stack that is still to be interned.
+pub struct Amendment<'a> {
+    frames: &'a mut Vec<RawFrame>,
+    arch: Arch,
+    space: &'a AddressSpace,
+    unwinder: &'a mut Unwinder,
+}
+
+impl Amendment<'_> {
+    /// Innermost first.
+    pub fn addresses(&self) -> impl Iterator<Item = RuntimeAddress> {
+        self.frames.iter().map(|frame| frame.address)
+    }
+
+    pub fn insert(&mut self, depth: usize, address: RuntimeAddress, is_return_address: bool) {
+        self.frames.insert(depth, RawFrame { address, is_return_address, guessed: false });
+    }
+
+    /// As [`Unwinder::frame_address`].
+    pub fn frame_address(&mut self, call_site: [u64; 3]) -> Option<u64> {
+        self.unwinder.frame_address(self.arch, call_site, self.space)
+    }
+
+    pub fn file_at(&self, address: RuntimeAddress) -> Option<(&ModuleFile, LoadBias)> {
+        let region = self.space.region_at(address)?;
+        Some((region.file.as_deref()?, region.bias))
+    }
 }
 
 pub struct StackBuilder {
@@ -77,6 +106,30 @@ impl StackBuilder {
         let inside = self.frames.iter().position(|frame| Some(frame.address) == call_site);
         self.frames.drain(..inside.unwrap_or(0));
         self.intern_user_frames(end, &process.space, modules, writer)
+    }
+
+    pub fn build_amended(
+        &mut self,
+        user: &UserState,
+        follows_call: bool,
+        process: &Process,
+        modules: &mut Modules,
+        writer: &mut Writer,
+        amend: impl FnOnce(&mut Amendment),
+    ) -> StackId {
+        let end = self.walk(user, follows_call, process, modules);
+        self.drop_agents_frames(&process.space, modules);
+        let Self { arch, unwinder, frames, .. } = self;
+        amend(&mut Amendment { frames, arch: *arch, space: &process.space, unwinder });
+        self.intern_user_frames(end, &process.space, modules, writer)
+    }
+
+    /// The agent's time goes to whoever brought it about.
+    fn drop_agents_frames(&mut self, space: &AddressSpace, modules: &Modules) {
+        if let Some(agent) = modules.agent {
+            self.frames
+                .retain(|frame| space.region_at(frame.address).is_none_or(|it| it.module != agent));
+        }
     }
 
     fn walk(
@@ -171,11 +224,7 @@ impl StackBuilder {
         modules: &mut Modules,
         writer: &mut Writer,
     ) -> StackId {
-        // The agent's time goes to whoever brought it about.
-        if let Some(agent) = modules.agent {
-            self.frames
-                .retain(|frame| space.region_at(frame.address).is_none_or(|it| it.module != agent));
-        }
+        self.drop_agents_frames(space, modules);
         let previous = &mut self.previous;
         if previous.end != Some(end) || !Rc::ptr_eq(&previous.space, space) {
             (previous.space, previous.end) = (space.clone(), Some(end));

@@ -18,7 +18,7 @@ mod survey;
 mod words;
 mod x86;
 
-pub use call_sites::Called;
+pub use call_sites::{Called, direct_callee};
 pub use capture::{Capture, Task};
 pub use flow::{Exit, Exits};
 pub use functions::{Function, Functions};

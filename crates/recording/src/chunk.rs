@@ -25,7 +25,10 @@ pub mod kind {
     pub const EVENTS: u16 = 12;
     pub const PAIRS: u16 = 13;
     pub const HOOKED: u16 = 14;
-    pub const LAST: u16 = HOOKED;
+    pub const LOCKS: u16 = 15;
+    pub const WAITS: u16 = 16;
+    pub const TALLIES: u16 = 17;
+    pub const LAST: u16 = TALLIES;
 }
 
 #[derive(Clone, Copy, Debug)]

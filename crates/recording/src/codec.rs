@@ -2,7 +2,9 @@
 
 use crate::event_codec::{EventDecoder, FIRST_TAG};
 use crate::wire::{Decoded, Input, Malformed, Put};
-use crate::{Body, Definitions, LossSource, ModuleId, PairId, Program, StackId, Thread};
+use crate::{
+    Body, Definitions, LockId, LossSource, ModuleId, PairId, Program, StackId, State, Thread, Wait,
+};
 use tracewright_abi::RuntimeAddress;
 
 /// Comes before a body whose thread is not that of the one before.
@@ -18,6 +20,9 @@ const UNLOAD: u32 = 8;
 const LOST: u32 = 9;
 const THREAD_EXIT: u32 = 10;
 const CALLS: u32 = 11;
+const WAIT: u32 = 12;
+const ACQUIRED: u32 = 13;
+const STRETCH: u32 = 14;
 
 fn put_numbers(out: &mut Vec<u8>, tag: u32, numbers: &[u64]) {
     out.put_varint(tag.into());
@@ -49,6 +54,14 @@ pub fn put_body(out: &mut Vec<u8>, body: &Body) {
             out.put_optional(status);
         }
         Body::Calls { pair, count } => put_numbers(out, CALLS, &[pair.0.into(), count]),
+        Body::Wait(wait) => {
+            put_numbers(out, WAIT, &[]);
+            wait.encode(out);
+        }
+        Body::Acquired { lock, count } => put_numbers(out, ACQUIRED, &[lock.0.into(), count]),
+        Body::Stretch { state, duration, stack } => {
+            put_numbers(out, STRETCH, &[state as u64, duration, stack.0.into()])
+        }
         Body::ThreadExit => put_numbers(out, THREAD_EXIT, &[]),
         Body::Rename { comm } => {
             put_numbers(out, RENAME, &[]);
@@ -93,6 +106,16 @@ pub fn body<'a, 'input: 'a>(
         CALLS => {
             Body::Calls { pair: PairId(input.index(defined.pairs.len())?), count: input.varint()? }
         }
+        WAIT => Body::Wait(Wait::decode(input, defined)?),
+        ACQUIRED => Body::Acquired {
+            lock: LockId(input.index(defined.locks.len())?),
+            count: input.varint()?,
+        },
+        STRETCH => Body::Stretch {
+            state: input.variant(&State::ALL)?,
+            duration: input.varint()?,
+            stack: StackId(input.index(defined.stacks.count())?),
+        },
         THREAD_EXIT => Body::ThreadExit,
         RENAME => Body::Rename { comm: input.text()? },
         LOAD => Body::Load { module: module(input)?, start: RuntimeAddress(input.varint()?) },

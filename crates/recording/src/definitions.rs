@@ -1,7 +1,7 @@
-//! What records refer to by number: modules, frames, stacks, event types and pairs.
+//! What records refer to by number: modules, frames, stacks, event types, pairs and locks.
 
 use crate::wire::{Decoded, Input, Malformed, Put};
-use crate::{Pair, Stacks};
+use crate::{Lock, LockId, Pair, Stacks};
 use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -121,6 +121,7 @@ pub struct Definitions {
     pub code: Vec<CodeBytes>,
     pub event_types: Vec<EventType>,
     pub pairs: Vec<Pair>,
+    pub locks: Vec<Lock>,
 }
 
 impl Definitions {
@@ -134,6 +135,15 @@ impl Definitions {
 
     pub fn event_type(&self, id: EventTypeId) -> &EventType {
         &self.event_types[id.0 as usize]
+    }
+
+    pub fn lock(&self, id: LockId) -> &Lock {
+        &self.locks[id.0 as usize]
+    }
+
+    pub(crate) fn read_lock(&mut self, input: &mut Input) -> Decoded<()> {
+        self.locks.push(Lock::decode(input, self)?);
+        Ok(())
     }
 
     pub(crate) fn read_pair(&mut self, input: &mut Input) -> Decoded<()> {

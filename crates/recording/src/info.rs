@@ -23,6 +23,9 @@ pub struct Info {
     pub times_calls: bool,
     /// Timed calls have their arguments and results.
     pub has_arguments: bool,
+    pub has_locks: bool,
+    /// Each time that a thread left a CPU was recorded.
+    pub has_off_cpu: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -85,7 +85,9 @@ impl Output {
         for (sum, (records, leaves)) in counts.events.iter_mut().zip(&batch.events) {
             *sum = (sum.0 + records, sum.1 + leaves);
         }
-        let Some(ring) = self.ring.as_mut().filter(|_| batch.kind != kind::RECORDS) else {
+        let Some(ring) =
+            self.ring.as_mut().filter(|_| !matches!(batch.kind, kind::RECORDS | kind::TALLIES))
+        else {
             return self.store(batch.kind, &batch.runs, batch.times);
         };
         ring.size += batch.runs.len();

@@ -179,6 +179,7 @@ impl Recording {
             kind::CODE => each(&mut |input| defined.read_code(input))?,
             kind::EVENT_TYPES => each(&mut |input| defined.read_event_type(input))?,
             kind::PAIRS => each(&mut |input| defined.read_pair(input))?,
+            kind::LOCKS => each(&mut |input| defined.read_lock(input))?,
             kind::HOOKED => {
                 let hooked: Hooked = json(payload)?;
                 self.hooked.retain(|earlier| earlier.path != hooked.path);
@@ -194,7 +195,7 @@ impl Recording {
 const FIRST_UNKNOWN_KIND: u16 = kind::LAST + 1;
 
 pub(crate) fn holds_records(kind: u16) -> bool {
-    matches!(kind, kind::RECORDS | kind::SAMPLES | kind::EVENTS)
+    matches!(kind, kind::RECORDS | kind::SAMPLES | kind::EVENTS | kind::WAITS | kind::TALLIES)
 }
 
 fn json<T: DeserializeOwned>(payload: &[u8]) -> Decoded<T> {

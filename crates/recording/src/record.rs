@@ -1,6 +1,6 @@
 //! What happened, when, and on which thread.
 
-use crate::{EventTypeId, ModuleId, PairId, StackId};
+use crate::{EventTypeId, LockId, ModuleId, PairId, StackId, State, Wait};
 use tracewright_abi::RuntimeAddress;
 use tracewright_schema::Values;
 
@@ -54,6 +54,18 @@ pub enum Body<'a> {
         pair: PairId,
         count: u64,
     },
+    Wait(Wait<'a>),
+    /// The process took such locks this many more times.
+    Acquired {
+        lock: LockId,
+        count: u64,
+    },
+    /// The thread was in that state up to this time.
+    Stretch {
+        state: State,
+        duration: u64,
+        stack: StackId,
+    },
     /// A new process or, when the parent has the same pid, a new thread.
     Fork {
         parent: Thread,
@@ -88,9 +100,15 @@ pub enum Body<'a> {
 }
 
 impl Body<'_> {
+    pub fn stack(mut self) -> Option<StackId> {
+        self.stack_mut().copied()
+    }
+
     pub fn stack_mut(&mut self) -> Option<&mut StackId> {
         match self {
-            Self::Sample { stack, .. } => Some(stack),
+            Self::Sample { stack, .. }
+            | Self::Wait(Wait { stack, .. })
+            | Self::Stretch { stack, .. } => Some(stack),
             Self::Event { stack, .. } => stack.as_mut(),
             _ => None,
         }
@@ -118,16 +136,23 @@ pub enum LossSource {
     /// Forks, execs, thread names and mappings.
     Processes,
     Events,
+    /// Moments at which a thread left a CPU, or got one.
+    Switches,
+    /// The stacks at those moments.
+    SwitchStacks,
 }
 
 impl LossSource {
-    pub const ALL: [Self; 3] = [Self::Samples, Self::Processes, Self::Events];
+    pub const ALL: [Self; 5] =
+        [Self::Samples, Self::Processes, Self::Events, Self::Switches, Self::SwitchStacks];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Samples => "samples",
             Self::Processes => "processes",
             Self::Events => "events",
+            Self::Switches => "switches",
+            Self::SwitchStacks => "stacks of switches",
         }
     }
 }

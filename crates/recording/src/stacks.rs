@@ -23,10 +23,11 @@ pub enum StackEnd {
     FramePointers,
     NotRecorded,
     ProgramReplaced,
+    NotSampled,
 }
 
 impl StackEnd {
-    pub const ALL: [Self; 16] = {
+    pub const ALL: [Self; 17] = {
         use StackEnd::*;
         [
             Complete,
@@ -45,6 +46,7 @@ impl StackEnd {
             FramePointers,
             NotRecorded,
             ProgramReplaced,
+            NotSampled,
         ]
     };
 
@@ -68,6 +70,7 @@ impl StackEnd {
             Self::FramePointers => "the frame pointer chain ended",
             Self::NotRecorded => "the stack was not recorded",
             Self::ProgramReplaced => "exec was replacing the program",
+            Self::NotSampled => "it ran, but was not sampled",
         }
     }
 }
@@ -80,6 +83,10 @@ const RESERVED: u32 = 64;
 
 impl StackId {
     pub(crate) const FIRST_WITH_FRAMES: Self = Self(RESERVED);
+
+    pub fn has_frames(self) -> bool {
+        self >= Self::FIRST_WITH_FRAMES
+    }
 
     pub fn empty(end: StackEnd) -> Self {
         Self(end as u32)

@@ -7,8 +7,8 @@ use crate::output::Output;
 use crate::stream::Stream;
 use crate::wire::Put;
 use crate::{
-    Body, CodeBytes, Ending, EventTypeId, Frame, FrameId, Hooked, Info, Module, ModuleId, Name,
-    Pair, PairId, Parcel, Record, StackId, Stacks, Tap, Thread, Warning,
+    Body, CodeBytes, Definitions, Ending, EventTypeId, Frame, FrameId, Hooked, Info, Lock, LockId,
+    Module, ModuleId, Name, Pair, PairId, Parcel, Record, StackId, Stacks, Tap, Thread, Warning,
 };
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -27,6 +27,7 @@ struct Pending {
     stacks: Vec<u8>,
     event_types: Vec<u8>,
     pairs: Vec<u8>,
+    locks: Vec<u8>,
     names: Vec<u8>,
     code: Vec<u8>,
 }
@@ -39,11 +40,14 @@ pub struct Writer {
     others: Stream,
     samples: Stream,
     events: Stream,
-    modules: u32,
+    waits: Stream,
+    tallies: Stream,
+    modules: Vec<Module>,
     frames: FxHashMap<Frame, FrameId>,
     stacks: FxHashMap<(StackId, FrameId), StackId>,
     shapes: Vec<Shape>,
     pairs: FxHashMap<Pair, PairId>,
+    locks: FxHashMap<Lock, LockId>,
     names: NameEncoder,
     warned: Vec<Warning>,
 }
@@ -57,11 +61,14 @@ impl Writer {
             others: Stream::new(kind::RECORDS),
             samples: Stream::new(kind::SAMPLES),
             events: Stream::new(kind::EVENTS),
-            modules: 0,
+            waits: Stream::new(kind::WAITS),
+            tallies: Stream::new(kind::TALLIES),
+            modules: Vec::new(),
             frames: FxHashMap::default(),
             stacks: FxHashMap::default(),
             shapes: Vec::new(),
             pairs: FxHashMap::default(),
+            locks: FxHashMap::default(),
             names: NameEncoder::default(),
             warned: Vec::new(),
         })
@@ -110,8 +117,8 @@ impl Writer {
 
     pub fn add_module(&mut self, module: &Module) -> ModuleId {
         module.encode(&mut self.pending.modules);
-        self.modules += 1;
-        ModuleId(self.modules - 1)
+        self.modules.push(module.clone());
+        ModuleId(self.modules.len() as u32 - 1)
     }
 
     pub fn add_event_type(&mut self, event_type: &EventType) -> EventTypeId {
@@ -126,6 +133,33 @@ impl Writer {
             pair.encode(&mut self.pending.pairs);
             next
         })
+    }
+
+    pub fn intern_lock(&mut self, lock: Lock) -> LockId {
+        let next = LockId(self.locks.len() as u32);
+        *self.locks.entry(lock).or_insert_with(|| {
+            lock.encode(&mut self.pending.locks);
+            next
+        })
+    }
+
+    /// The modules, frames, stacks and locks so far, as a reader would have them.
+    pub fn definitions(&self) -> Definitions {
+        fn in_order<K: Copy, V: Ord>(ids: &FxHashMap<K, V>) -> impl Iterator<Item = K> {
+            let mut all: Vec<_> = ids.iter().collect();
+            all.sort_unstable_by_key(|&(_, id)| id);
+            all.into_iter().map(|(key, _)| *key)
+        }
+        let mut stacks = Stacks::default();
+        in_order(&self.stacks).for_each(|(caller, frame)| _ = stacks.push(caller, frame));
+        let (frames, locks) = (in_order(&self.frames).collect(), in_order(&self.locks).collect());
+        Definitions {
+            modules: self.modules.clone(),
+            frames,
+            stacks,
+            locks,
+            ..Definitions::default()
+        }
     }
 
     pub fn describe_hooks(&mut self, hooked: &Hooked) {
@@ -164,6 +198,8 @@ impl Writer {
         let stream = match record.body {
             Body::Sample { .. } => &mut self.samples,
             Body::Event { .. } | Body::Leave { .. } => &mut self.events,
+            Body::Wait(_) | Body::Stretch { .. } => &mut self.waits,
+            Body::Acquired { .. } => &mut self.tallies,
             _ => &mut self.others,
         };
         stream.push(record, &self.shapes);
@@ -194,7 +230,11 @@ impl Writer {
 
     #[inline]
     fn flush_if_full(&mut self) {
-        let records = self.others.size() + self.samples.size() + self.events.size();
+        let records = self.others.size()
+            + self.samples.size()
+            + self.events.size()
+            + self.waits.size()
+            + self.tallies.size();
         if records >= self.chunk_size
             || self.pending.stacks.len() + self.pending.names.len() >= CHUNK_SIZE
         {
@@ -216,7 +256,14 @@ impl Writer {
         define(output, kind::STACKS, &mut pending.stacks);
         define(output, kind::EVENT_TYPES, &mut pending.event_types);
         define(output, kind::PAIRS, &mut pending.pairs);
-        for stream in [&mut self.others, &mut self.samples, &mut self.events] {
+        define(output, kind::LOCKS, &mut pending.locks);
+        for stream in [
+            &mut self.others,
+            &mut self.samples,
+            &mut self.events,
+            &mut self.waits,
+            &mut self.tallies,
+        ] {
             stream.finish(|batch| output.write_records(batch));
         }
         define(output, kind::NAMES, &mut pending.names);

@@ -26,9 +26,12 @@ pub fn follow(writer: &mut Writer) -> JoinHandle<()> {
                 // Every program loads libraries, which would bury its first events. Counts come late.
                 if !matches!(
                     record.body,
-                    Body::Load { .. } | Body::Unload { .. } | Body::Calls { .. }
+                    Body::Load { .. }
+                        | Body::Unload { .. }
+                        | Body::Calls { .. }
+                        | Body::Acquired { .. }
                 ) {
-                    let seen = Seen { record, comm: names.of(record.thread), is_selected: true };
+                    let seen = Seen::of(record, names.of(record.thread));
                     printer.print(&mut lines, recording, &seen);
                 }
                 if lines.len() > 64 << 10 && !lines.ends_with(OPENING) {

@@ -13,6 +13,7 @@ mod printing;
 mod selectors;
 mod terminal;
 mod views;
+mod weight;
 
 use std::process::ExitCode;
 

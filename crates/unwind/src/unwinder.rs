@@ -1,11 +1,14 @@
 //! The unwinder, which walks a stack in one way after another until one works.
 
 use crate::arch;
-use crate::cache::Cache;
+use crate::cache::{Cache, Site};
 use crate::place::frame_of;
+use crate::plan::Plan;
 use crate::progress::Progress;
+use crate::row::{Cfa, Row};
 use crate::walk::{Mode, Walk};
 use crate::{AddressSpace, End, Frame, Memory, Registers};
+use tracewright_abi::{Arch, RuntimeAddress};
 
 /// Owns the rule cache, which serves any number of processes and never needs to be cleared.
 pub struct Unwinder {
@@ -27,6 +30,29 @@ impl Unwinder {
     /// A slower unwinder that must give the same results, for tests to compare.
     pub fn without_tiny_rules() -> Self {
         Self { uses_tiny_rules: false, ..Self::new() }
+    }
+
+    /// The stack pointer that a function was called with, from its own two at one of its calls.
+    pub fn frame_address(
+        &mut self,
+        arch: Arch,
+        [pc, sp, fp]: [u64; 3],
+        space: &impl AddressSpace,
+    ) -> Option<u64> {
+        let (machine, code) =
+            (arch::machine(arch)?, space.locate(RuntimeAddress(pc.wrapping_sub(1)))?);
+        let site = Site {
+            table: code.table?,
+            pc: code.bias.to_elf(RuntimeAddress(pc)),
+            is_return_address: true,
+        };
+        let &Plan::Row(Row { cfa: Cfa::Register { register, offset }, .. }) =
+            self.cache.plan(machine, site)
+        else {
+            return None;
+        };
+        let base = [(machine.sp, sp), (machine.fp, fp)].into_iter().find(|it| it.0 == register)?;
+        base.1.checked_add_signed(offset)
     }
 
     /// Replaces `frames` with the stack, innermost first. The first frame is always there; the

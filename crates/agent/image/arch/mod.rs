@@ -12,7 +12,8 @@ pub use machine::*;
 #[cfg(not(target_arch = "x86_64"))]
 pub use portable::*;
 
-use crate::lttng::abi::Tracepoint;
+use crate::lttng::abi::{RingBufferCtx, Tracepoint};
+use crate::site::{RawValue, Site};
 use core::arch::global_asm;
 
 /// In a function's address, it marks Thumb code.
@@ -30,7 +31,7 @@ global_asm!(
     .type lttng_ust_urcu_reader, %tls_object
     .size lttng_ust_urcu_reader, {word}
     lttng_ust_urcu_reader:
-        .zero 8
+        .zero 8 + {extra}
     // A program may look this up to learn whether LTTng is there.
     .data
     .balign 8
@@ -50,6 +51,7 @@ global_asm!(
     "#,
     reader_offset = const crate::thread::READER_OFFSET,
     word = const size_of::<usize>(),
+extra = const crate::thread::EXTRA_STORAGE,
 );
 
 /// The addresses of its variables. Each is null where it has no such thing.
@@ -61,7 +63,23 @@ pub struct Libc {
     pub pointer_guard: *const usize,
 }
 
+machine::pass_registers!("tracewright_emit_with_stack", crate::emit::with_registers);
+machine::pass_registers!(
+    "tracewright_reserve_with_stack",
+    crate::lttng::write::reserve_with_registers
+);
+#[cfg(waits)]
+machine::pass_registers!("tracewright_visit_registers", crate::stack::visit);
+
 unsafe extern "C" {
+    #[link_name = "tracewright_emit_with_stack"]
+    pub fn emit_with_stack(site: &Site, values: *const RawValue) -> u64;
+    #[link_name = "tracewright_reserve_with_stack"]
+    pub fn reserve_with_stack(context: &mut RingBufferCtx) -> i32;
+    /// Takes the address of a [`crate::stack::Visitor`].
+    #[cfg(waits)]
+    #[link_name = "tracewright_visit_registers"]
+    pub fn visit_registers(visitor: usize);
     pub fn tracewright_loader_hook();
     fn tracewright_init_thunks();
     static tracewright_text_tracepoints: [usize; 16];

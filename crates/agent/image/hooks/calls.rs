@@ -89,6 +89,11 @@ pub extern "C" fn enter(frame: &mut Frame, vectors: &Vectors) {
     let (Some(process), Some(counters)) = (process::get(), counters()) else { return };
     let (stub, thread) = (Stub::resuming_at(frame.target), thread::current());
     let known = Slot::find(stub.resume, frame.return_address);
+    #[cfg(waits)]
+    if stub.has(action::LOCK) {
+        let lock = frame.register(crate::arch::hooks::FIRST_ARGUMENT, vectors).unwrap_or(0);
+        crate::waits::futex::note_slow_path(lock as usize, frame.return_address);
+    }
     if !process.is_recorded() {
         let slot = known.or_else(|| Slot::take(stub.resume, frame.return_address, false));
         return slot.into_iter().for_each(|slot| slot.publish(stub.resume, task::IGNORE.into()));
@@ -158,6 +163,7 @@ fn meet(
     }
     let is_plain = |moment| stub.task(moment).is_plain() && matches!(process.clock, Clock::Cycles);
     let task = match (stub.has(action::COUNT), stub.has(action::ENTER)) {
+        _ if stub.has(action::LOCK) => task::SLOW_THROUGHOUT,
         _ if pair == 0 => task::IGNORE,
         (true, false) => task::COUNT,
         _ if timed.is_some() && !is_plain(Moment::Return) => task::SLOW_THROUGHOUT,

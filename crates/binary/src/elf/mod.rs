@@ -17,7 +17,7 @@ pub use notes::{BuildId, build_id_from_notes};
 pub use relocatable::SectionEntry;
 
 pub(crate) use fields::{Fields, c_string};
-pub(crate) use headers::{PT_GNU_EH_FRAME, SHT_RELA};
+pub(crate) use headers::{PT_GNU_EH_FRAME, PT_LOAD, SHT_RELA};
 pub(crate) use notes::NoteRun;
 pub(crate) use pointers::{Pointer, Pointers};
 pub(crate) use symbols::{Binding, RawSymbol, RawSymbols, SymbolKind, Visibility};

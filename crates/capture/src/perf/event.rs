@@ -7,6 +7,7 @@ use tracewright_ingest::perf_event::Layout;
 
 const TYPE_SOFTWARE: u32 = 1;
 pub const CPU_CLOCK: u64 = 0;
+pub const CONTEXT_SWITCHES: u64 = 3;
 pub const DUMMY: u64 = 9;
 /// In `read_format`, since Linux 6.0.
 pub const FORMAT_LOST: u64 = 1 << 4;
@@ -26,6 +27,7 @@ pub mod flag {
     pub const MMAP2: u64 = 1 << 23;
     pub const COMM_EXEC: u64 = 1 << 24;
     pub const USE_CLOCK: u64 = 1 << 25;
+    pub const CONTEXT_SWITCH: u64 = 1 << 26;
     /// Since Linux 5.12.
     pub const BUILD_ID: u64 = 1 << 34;
 }

@@ -97,7 +97,7 @@ impl Drop for Ring {
 pub struct Rings {
     rings: Vec<Ring>,
     layout: Layout,
-    source: LossSource,
+    pub source: LossSource,
     scratch: Vec<u8>,
 }
 
@@ -141,8 +141,12 @@ impl Rings {
             ring.drain(&self.layout, &mut self.scratch, &mut records);
         }
         for record in &mut records {
-            if let Kind::Lost { source, .. } = &mut record.kind {
-                *source = self.source;
+            match &mut record.kind {
+                Kind::Lost { source, .. } => *source = self.source,
+                Kind::Sample(sample) if self.source == LossSource::SwitchStacks => {
+                    record.kind = Kind::SwitchStack(Box::new(std::mem::take(&mut sample.user)));
+                }
+                _ => {}
             }
         }
         records

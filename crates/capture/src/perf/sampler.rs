@@ -1,9 +1,11 @@
 //! The events that sample a program and follow its processes.
 //!
-//! Samples and process records have separate rings: a burst of samples then cannot cost us a
-//! mapping, and each exec can wake us without each sample doing so.
+//! Each kind of record has rings of its own: a burst of samples then cannot cost us a mapping, and
+//! each exec can wake us without each sample doing so.
 
-use super::event::{Attributes, CPU_CLOCK, DUMMY, Event, FORMAT_LOST, flag};
+use super::event::{
+    Attributes, CONTEXT_SWITCHES, CPU_CLOCK, Counts, DUMMY, Event, FORMAT_LOST, flag,
+};
 use super::{Rings, denial};
 use crate::{Error, procfs};
 use rustc_hash::FxHashSet;
@@ -19,23 +21,23 @@ const SMALLEST_RING: usize = 128 << 10;
 const LARGEST_RING: usize = 32 << 20;
 const ALL_RINGS: usize = 256 << 20;
 
+/// Programs switch far more often than they are sampled.
+const SWITCH_PERIOD: u64 = 100_000;
+
 pub struct Sampler {
-    sampling: Attributes,
-    following: Attributes,
-    /// None when only processes are followed.
-    pub sample_rings: Option<Rings>,
-    pub process_rings: Rings,
+    /// Those of processes come first.
+    pub streams: Vec<(Attributes, Rings)>,
+    pub sees_kernel: bool,
 }
 
 /// The open events. Dropping them ends all sampling.
 pub struct Totals {
-    sampling: Vec<Event>,
-    following: Vec<Event>,
+    events: Vec<(LossSource, Event)>,
     pub sees_kernel: bool,
 }
 
 impl Sampler {
-    pub fn new(period: Option<u64>, register_mask: u64) -> Result<Self, Error> {
+    pub fn new(period: Option<u64>, off_cpu: bool, register_mask: u64) -> Result<Self, Error> {
         let cpus = procfs::online_cpus()?;
         let try_open = |attributes: &Attributes| Event::open(attributes, 0, cpus[0]).map(drop);
         let plain = Attributes::software(DUMMY, flag::DISABLED | flag::EXCLUDE_KERNEL);
@@ -67,23 +69,53 @@ impl Sampler {
             ..Attributes::software(DUMMY, common | flags)
         };
 
-        for (sample_size, process_size) in ring_sizes(period.unwrap_or(RING_TIME), cpus.len()) {
-            let (early, at_once) = ((sample_size, sample_size as u32 / 4), (process_size, 1));
-            let rings =
-                period.map(|_| Rings::map(&cpus, early, sampling.layout(), LossSource::Samples));
-            let rings = rings.transpose();
-            let rings = rings.and_then(|samples| {
-                Ok((
-                    samples,
-                    Rings::map(&cpus, at_once, following.layout(), LossSource::Processes)?,
-                ))
+        let switches = Attributes {
+            flags: Attributes::software(
+                DUMMY,
+                common | flag::EXCLUDE_KERNEL | flag::CONTEXT_SWITCH,
+            )
+            .flags,
+            ..following
+        };
+        // The switch itself is the kernel's doing. Its frames there would be the same each time.
+        let switch_stacks = Attributes {
+            config: CONTEXT_SWITCHES,
+            period: 1,
+            sample_type: identity | field::REGS_USER | field::STACK_USER,
+            ..sampling
+        };
+        let wanted = [
+            Some((LossSource::Processes, following)),
+            period.map(|_| (LossSource::Samples, sampling)),
+            off_cpu.then_some((LossSource::Switches, switches)),
+            (off_cpu && !hides_kernel).then_some((LossSource::SwitchStacks, switch_stacks)),
+        ];
+        let busiest = if wanted[3].is_some() {
+            period.map_or(SWITCH_PERIOD, |it| it.min(SWITCH_PERIOD))
+        } else {
+            period.unwrap_or(RING_TIME)
+        };
+        for (sample_size, process_size) in ring_sizes(busiest, cpus.len()) {
+            let streams = wanted.iter().flatten().map(|&(source, attributes)| {
+                let early = |size: usize| (size, size as u32 / 4);
+                let sizes = match source {
+                    LossSource::Processes => (process_size, 1),
+                    LossSource::Switches => early(2 * process_size),
+                    LossSource::Samples => {
+                        early(sample_size.min(ample_ring_size(attributes.period, cpus.len())))
+                    }
+                    _ => early(sample_size),
+                };
+                Ok((attributes, Rings::map(&cpus, sizes, attributes.layout(), source)?))
             });
-            match rings.map_err(|error| (error.kind(), error)) {
-                Ok((sample_rings, process_rings)) => {
-                    return Ok(Self { sampling, following, sample_rings, process_rings });
-                }
-                Err((ErrorKind::PermissionDenied | ErrorKind::OutOfMemory, _)) => {}
-                Err((_, error)) => return Err(error.into()),
+            match streams.collect::<io::Result<_>>() {
+                Ok(streams) => return Ok(Self { streams, sees_kernel: !hides_kernel }),
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::PermissionDenied | ErrorKind::OutOfMemory
+                    ) => {}
+                Err(error) => return Err(error.into()),
             }
         }
         Err(denial::of_memory())
@@ -92,53 +124,53 @@ impl Sampler {
     /// Covers the next program that the calling thread launches, from its exec on. The child
     /// inherits events that stay off in the recorder, so it need not be held back while we set up.
     pub fn watch_next_child(&self) -> Result<Totals, Error> {
-        let on_exec =
-            |event: Attributes| Attributes { flags: event.flags | flag::ENABLE_ON_EXEC, ..event };
-        Ok(Totals {
-            sampling: self.sample(&on_exec(self.sampling), 0)?,
-            following: self.process_rings.watch(&on_exec(self.following), 0)?,
-            sees_kernel: self.sees_kernel(),
-        })
+        let mut totals = Totals { events: Vec::new(), sees_kernel: self.sees_kernel };
+        self.watch(0, flag::ENABLE_ON_EXEC, &mut totals)?;
+        Ok(totals)
     }
 
     pub fn watch_process(&mut self, pid: u32) -> Result<Totals, Error> {
         const ROUNDS: usize = 4;
-        let sees_kernel = self.sees_kernel();
-        let mut totals = Totals { sampling: Vec::new(), following: Vec::new(), sees_kernel };
+        let mut totals = Totals { events: Vec::new(), sees_kernel: self.sees_kernel };
         let mut watched = FxHashSet::default();
         // A thread that is not yet watched can start others, which then inherit nothing.
         for round in 0..ROUNDS {
             let mut threads = procfs::threads(pid);
             threads.retain(|&tid| watched.insert(tid));
             if round == 1 && !threads.is_empty() {
-                self.sample_rings.iter_mut().for_each(Rings::expect_duplicates);
-                self.process_rings.expect_duplicates();
+                self.streams.iter_mut().for_each(|(_, rings)| rings.expect_duplicates());
             }
             for &tid in &threads {
-                let opened = self.process_rings.watch(&self.following, tid).and_then(|events| {
-                    totals.following.extend(events);
-                    self.sample(&self.sampling, tid)
-                });
-                match opened {
-                    Ok(events) => totals.sampling.extend(events),
-                    Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
-                    Err(error) => return Err(denial::of_process(pid, error)),
+                match self.watch(tid, 0, &mut totals) {
+                    Err(error) if error.raw_os_error() != Some(libc::ESRCH) => {
+                        return Err(denial::of_process(pid, error));
+                    }
+                    _ => {}
                 }
             }
             if threads.is_empty() {
                 break;
             }
         }
-        totals.following.iter().chain(&totals.sampling).try_for_each(Event::enable)?;
+        totals.events.iter().try_for_each(|(_, event)| event.enable())?;
         Ok(totals)
     }
 
-    fn sample(&self, attributes: &Attributes, tid: u32) -> io::Result<Vec<Event>> {
-        self.sample_rings.as_ref().map_or(Ok(Vec::new()), |rings| rings.watch(attributes, tid))
+    fn watch(&self, tid: u32, flags: u64, totals: &mut Totals) -> io::Result<()> {
+        for (attributes, rings) in &self.streams {
+            let events =
+                rings.watch(&Attributes { flags: attributes.flags | flags, ..*attributes }, tid)?;
+            totals.events.extend(events.into_iter().map(|event| (rings.source, event)));
+        }
+        Ok(())
     }
 
-    pub fn sees_kernel(&self) -> bool {
-        self.sampling.flags & flag::EXCLUDE_KERNEL == 0
+    /// Of each CPU's ring of samples, in bytes.
+    pub fn sample_ring_size(&self) -> usize {
+        self.streams
+            .iter()
+            .find(|(_, rings)| rings.source == LossSource::Samples)
+            .map_or(0, |(_, rings)| rings.size())
     }
 }
 
@@ -159,17 +191,20 @@ fn ring_sizes(period: u64, cpus: usize) -> impl Iterator<Item = (usize, usize)> 
 impl Totals {
     pub fn stop(&self) {
         // An event that cannot be disabled ends moments later, when it is closed.
-        self.sampling.iter().chain(&self.following).for_each(|event| drop(event.disable()));
+        self.events.iter().for_each(|(_, event)| drop(event.disable()));
+    }
+
+    fn counts(&self, source: LossSource) -> impl Iterator<Item = Counts> {
+        self.events.iter().filter(move |(of, _)| *of == source).map(|(_, event)| event.counts())
     }
 
     /// All the CPU time that the program used, sampled or not, in nanoseconds.
     pub fn cpu_time(&self) -> u64 {
-        self.sampling.iter().map(|event| event.counts().value).sum()
+        self.counts(LossSource::Samples).map(|counts| counts.value).sum()
     }
 
     /// The kernel announces a loss only before its next record, which may never come.
     pub fn lost(&self, source: LossSource) -> u64 {
-        let events = if source == LossSource::Samples { &self.sampling } else { &self.following };
-        events.iter().map(|event| event.counts().lost).sum()
+        self.counts(source).map(|counts| counts.lost).sum()
     }
 }

@@ -1,6 +1,6 @@
 //! Notices each program that ran without the agent, whose tracepoints would otherwise just be quiet.
 
-use super::hooks::Planner;
+use super::hooks::{Planner, Work};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -21,6 +21,7 @@ struct Started {
 enum Gap {
     Static,
     StaticHooks,
+    StaticLocks,
     NoAgent,
     Plugins,
     RealLttng,
@@ -111,7 +112,12 @@ impl Coverage {
         self.gaps.insert((gap, comm));
     }
 
-    pub fn into_warnings(mut self, end: u64, planner: Option<&Planner>) -> Vec<Warning> {
+    pub fn into_warnings(
+        mut self,
+        end: u64,
+        planner: Option<&Planner>,
+        watches_waits: bool,
+    ) -> Vec<Warning> {
         let old = self.running.iter().filter(|(_, started)| started.time + START_UP < end);
         old.map(|(&pid, _)| pid)
             .collect::<Vec<_>>()
@@ -119,8 +125,11 @@ impl Coverage {
             .for_each(|pid| self.judge(pid, end));
         for (comm, file) in self.unprobed {
             let is_missed = |it: &Planner| {
-                it.needs_kernel(&file) || (it.modules.is_empty() && !it.options.wishes.is_empty())
+                it.needs_kernel(&file)
+                    || (it.modules.is_empty()
+                        && it.options.wishes.iter().any(|it| it.work != Work::Lock))
             };
+            self.gaps.extend(watches_waits.then(|| (Gap::StaticLocks, comm.clone())));
             self.gaps.extend(planner.is_some_and(is_missed).then_some((Gap::StaticHooks, comm)));
         }
         let opt_in = "compile one of its files with -DTRACEWRIGHT_STATIC, or link it dynamically";
@@ -139,8 +148,13 @@ impl Coverage {
                 "run as root with `--engine kernel`, or link it dynamically",
             ),
             (
+                Gap::StaticLocks,
+                "is a static program, whose locks and calls of libc the agent cannot see",
+                "link it dynamically",
+            ),
+            (
                 Gap::NoAgent,
-                "ran without the agent, so no tracepoint or call there was recorded",
+                "ran without the agent, so no tracepoint, call or lock there was recorded",
                 "the agent does not follow an exec that drops LD_PRELOAD or TRACEWRIGHT_CHANNEL, or \
                  one under a new user, IPC namespace or seccomp filter; run `tracewright record` inside those",
             ),

@@ -13,6 +13,7 @@ use std::hash::BuildHasher;
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use tracewright_agent::Reach;
 
 /// So that all the paths fit in the channel's header.
 const LONGEST_FOLDER: usize = 400;
@@ -30,7 +31,7 @@ impl Files {
     }
 }
 
-pub fn install() -> Result<Files, Error> {
+pub fn install(reach: Reach) -> Result<Files, Error> {
     let user = geteuid();
     let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
     let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
@@ -41,7 +42,7 @@ pub fn install() -> Result<Files, Error> {
     ];
     let mut causes = Vec::new();
     for folder in folders.into_iter().flatten() {
-        match install_in(&folder) {
+        match install_in(&folder, reach) {
             Ok(files) => return Ok(files),
             Err(cause) => causes.push(format!("{}: {cause}", folder.display())),
         }
@@ -52,7 +53,7 @@ pub fn install() -> Result<Files, Error> {
     ))
 }
 
-fn install_in(folder: &Path) -> io::Result<Files> {
+fn install_in(folder: &Path, reach: Reach) -> io::Result<Files> {
     if folder.is_relative()
         || folder.to_string_lossy().contains([' ', ':', '$', '='])
         || folder.as_os_str().len() > LONGEST_FOLDER
@@ -69,7 +70,9 @@ fn install_in(folder: &Path) -> io::Result<Files> {
     } else if statvfs(folder)?.f_flag.contains(StatVfsMountFlags::NOEXEC) {
         return Err(io::Error::other("it is mounted noexec"));
     }
-    let paths = tracewright_agent::FILES.iter().map(|(name, contents)| put(folder, name, contents));
+    let paths = tracewright_agent::files(reach)
+        .into_iter()
+        .map(|(name, contents)| put(folder, name, contents));
     paths.collect::<io::Result<_>>().map(Files)
 }
 

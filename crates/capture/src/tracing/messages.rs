@@ -8,6 +8,7 @@ use super::timeline::Timeline;
 use super::types::{Shape, Types};
 use super::writers::WriterState;
 use crate::procfs;
+use crate::waits::SharedMemory;
 use rustc_hash::FxHashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -15,6 +16,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use tracewright_abi::{FileOffset, RuntimeAddress};
 use tracewright_binary::DebugSearch;
+use tracewright_channel::locks::flag;
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_ingest::{
@@ -53,6 +55,7 @@ pub struct Interpreter {
     /// Only when the kernel does not tell of processes and modules: their files, and their pids.
     stand_in: Option<(Finder, FxHashSet<u32>)>,
     has_foreign_ids: bool,
+    shared: SharedMemory,
     /// Our own copy of the message being read, which the program cannot change under us.
     copy: Vec<u8>,
     words: Vec<u64>,
@@ -84,6 +87,7 @@ impl Interpreter {
             coverage,
             stand_in: (!kernel_follows_processes).then(stand_in),
             has_foreign_ids: false,
+            shared: SharedMemory::default(),
             copy: Vec::new(),
             words: Vec::new(),
         }
@@ -168,7 +172,12 @@ impl Interpreter {
         if std::mem::take(&mut from.is_new) && head.kind() != kind::EXEC {
             self.introduce(from, time, sink.writer);
         }
-        if let (kind::POINT, Some(hooks)) = (head.kind(), &mut self.hooks) {
+        if head.kind() == kind::WAITING {
+            let waiting = self.read_waiting(head.id(), bytes, from)?;
+            sink.order.push(KernelRecord { time, thread, kind: waiting });
+            limit.stop_if_backed_up(stamp, sink);
+            return Ok(());
+        } else if let (kind::POINT, Some(hooks)) = (head.kind(), &mut self.hooks) {
             let _stack_pointer = body.u64()?;
             let taken = Taken::read(body, hooks.planner.kernel.with_stacks)?;
             if hooks.read_point(
@@ -255,6 +264,21 @@ impl Interpreter {
             (limit.stamp, limit.was_triggered) = (limit.stamp.min(stamp), true);
         }
         Ok(())
+    }
+
+    /// Does the part that cannot wait for the records before it.
+    fn read_waiting(&mut self, step: u16, bytes: &[u8], from: &WriterState) -> Result<Kind, Short> {
+        let mut fields = Fields(bytes);
+        let (stamp, address, _sort, flags) =
+            (fields.u64()?, fields.u64()?, fields.u64()?, fields.u64()?);
+        let time = if stamp == 0 { 0 } else { self.timeline.time(stamp) };
+        let shared = (flags & flag::SHARED != 0)
+            .then(|| self.shared.locate(from.thread.pid, address, flags & flag::MADE != 0));
+        Ok(Kind::Waiting {
+            step,
+            body: [&time.to_ne_bytes(), &bytes[8..]].concat(),
+            shared: shared.flatten(),
+        })
     }
 
     /// Names a thread that the kernel will not.

@@ -15,6 +15,7 @@ mod without_agent;
 mod writers;
 
 pub use hooks::{Client, Detail, Engine, HookOptions, Module, Site, Takings, Wish, Work};
+pub use messages::stack_copy;
 pub use segment::Bell;
 pub use types::Rule;
 
@@ -29,6 +30,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use timeline::Timeline;
+use tracewright_agent::Reach;
+use tracewright_channel::locks::Locks;
 use tracewright_channel::{CHANNEL_VARIABLE, Geometry, Setting};
 use tracewright_filter::Filter;
 use tracewright_ingest::{Converter, KernelRecord, Kind, Modules, StackedEvent, TimeOrder};
@@ -36,6 +39,8 @@ use tracewright_pattern::Glob;
 use tracewright_recording::{Thread, Warning, Writer};
 use tracewright_schema::Level;
 use types::Types;
+
+pub const DEFAULT_POOL_SIZE: usize = 16 << 20;
 
 pub struct TracingOptions {
     /// The last that matches a name decides.
@@ -52,6 +57,29 @@ pub struct TracingOptions {
     pub with_stacks: bool,
     pub waits_when_full: bool,
     pub pool_size: usize,
+    pub watches_locks: bool,
+    /// The kernel will not give the stacks of sleeps.
+    pub watches_sleeps: bool,
+}
+
+impl Default for TracingOptions {
+    fn default() -> Self {
+        let (rules, level, filter, triggers, hooks, engine, programs) = <_>::default();
+        Self {
+            rules,
+            level,
+            filter,
+            triggers,
+            hooks,
+            engine,
+            programs,
+            with_stacks: false,
+            waits_when_full: true,
+            pool_size: DEFAULT_POOL_SIZE,
+            watches_locks: false,
+            watches_sleeps: false,
+        }
+    }
 }
 
 /// Where records go: straight into the recording, or first into line with the kernel's.
@@ -86,6 +114,7 @@ pub struct Pass {
 pub struct Tracing {
     segment: Segment,
     files: install::Files,
+    pub locks: Option<&'static Locks>,
     programs: Vec<PathBuf>,
     reader: Reader,
     interpreter: Interpreter,
@@ -96,7 +125,15 @@ impl Tracing {
         mut options: TracingOptions,
         kernel_follows_processes: bool,
     ) -> Result<Self, Error> {
-        let files = install::install()?;
+        let reach = match (options.watches_sleeps, options.watches_locks) {
+            (true, _) => Reach::Sleeps,
+            (false, true) => Reach::Locks,
+            (false, false) => Reach::Least,
+        };
+        let files = install::install(reach)?;
+        if options.watches_locks && options.engine != Engine::Kernel {
+            options.hooks.wishes.extend(Wish::for_parking_lot());
+        }
         let timeline = Timeline::new();
         let (wished, programs) =
             (std::mem::take(&mut options.hooks), std::mem::take(&mut options.programs));
@@ -112,11 +149,21 @@ impl Tracing {
             (Setting::Hooks, has_hooks),
             (Setting::TimedHooks, wished.has(Work::Time) && options.engine != Engine::Kernel),
             (Setting::SomeCallers, !wished.callers.is_empty()),
+            (Setting::Waits, reach != Reach::Least),
+            (Setting::Holds, options.watches_locks),
         ];
         let settings =
             settings.iter().filter(|(_, is_set)| *is_set).map(|(setting, _)| setting.bit());
         let segment = Segment::create(Geometry::for_pool_of(options.pool_size), settings.sum())?;
         segment.channel.header().recent_stamp.store(timeline.stamp(), Relaxed);
+        let locks = (reach != Reach::Least)
+            .then(|| segment::share(size_of::<Locks>()))
+            .transpose()?
+            .map(|(id, base)| {
+                segment.channel.header().locks.store(id.cast_unsigned(), Relaxed);
+                // SAFETY: the segment has that size and is never detached, and any bits are valid atomics.
+                unsafe { base.cast().as_ref() }
+            });
         let preloads = files.preloads();
         let cells = &segment.channel.header().preloads;
         cells.iter().zip(preloads.as_bytes()).for_each(|(cell, &byte)| cell.store(byte, Relaxed));
@@ -129,7 +176,14 @@ impl Tracing {
         let counters = hooks.as_ref().map_or(0, |hooks| hooks.segment_id.cast_unsigned());
         segment.channel.header().counters.store(counters, Relaxed);
         let interpreter = Interpreter::new(types, hooks, timeline, kernel_follows_processes);
-        Ok(Self { reader: Reader::new(segment.channel), segment, files, programs, interpreter })
+        Ok(Self {
+            reader: Reader::new(segment.channel),
+            segment,
+            files,
+            locks,
+            programs,
+            interpreter,
+        })
     }
 
     pub fn bell(&self) -> Bell {
@@ -270,11 +324,14 @@ impl Tracing {
         self.reader.settle_calls(&mut self.interpreter, time, true, sink);
         let hooks = self.interpreter.hooks.take();
         let times_calls = hooks.as_ref().is_some_and(|it| it.planner.options.has(Work::Time));
-        let coverage = self
-            .interpreter
-            .coverage
-            .take()
-            .map(|it| it.into_warnings(time, hooks.as_ref().map(|hooks| &hooks.planner)));
+        let coverage = self.interpreter.coverage.take().map(|it| {
+            it.into_warnings(time, hooks.as_ref().map(|hooks| &hooks.planner), self.locks.is_some())
+        });
+        let detoured = hooks
+            .as_ref()
+            .filter(|_| self.locks.is_some())
+            .and_then(|it| it.planner.through_the_agent(self.files.agent()));
+        detoured.into_iter().for_each(|warning| sink.writer.warn(warning));
         hooks.into_iter().for_each(|hooks| hooks.finish(sink));
         let writer = &mut *sink.writer;
         let header = self.segment.channel.header();

@@ -37,6 +37,12 @@ impl Tracing {
     }
 
     pub fn attach(&mut self, pid: u32, writer: &mut Writer) -> Result<(), Error> {
+        if self.locks.is_some() {
+            return Err(Error::refused(
+                "the agent cannot enter a running process, and only it sees locks",
+                "launch it with `-- COMMAND`, or use --off-cpu",
+            ));
+        }
         self.interpreter.coverage = None;
         let Some(kernel) = self.interpreter.hooks.as_mut().map(|hooks| &mut hooks.planner.kernel)
         else {

@@ -1,5 +1,5 @@
 use crate::failure::Failure;
-use crate::terminal::{notices, text};
+use crate::terminal::{Terminal, notices, text};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use tracewright_capture::control::{Reply, Request, Status, ask};
@@ -19,7 +19,7 @@ pub struct Arguments {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Show what is being recorded
+    /// Show what is being recorded, and any deadlock
     Status,
     /// Turn tracepoints on, also those that are loaded later
     Enable { glob: String },
@@ -46,8 +46,12 @@ pub fn run(Arguments { pid, action }: Arguments) -> Result<(), Failure> {
         }
         Action::Stop => Request::Stop,
     };
+    let mut deadlocks = Vec::new();
     let lines = match (ask(pid, &request)?, request) {
-        (Reply::Status(status), _) => describe(status),
+        (Reply::Status(mut status), _) => {
+            deadlocks = std::mem::take(&mut status.deadlocks);
+            describe(status)
+        }
         (Reply::Saved { path }, _) => vec![format!("wrote {}", path.display())],
         (Reply::Switched { matched, near }, Request::Switch { pattern, is_on }) => {
             if matched.is_empty() {
@@ -64,7 +68,8 @@ pub fn run(Arguments { pid, action }: Arguments) -> Result<(), Failure> {
         _ => Vec::new(),
     };
     let mut out = io::stdout().lock();
-    Ok(lines.iter().try_for_each(|line| writeln!(out, "{}", text::safe(line)))?)
+    lines.iter().try_for_each(|line| writeln!(out, "{}", text::safe(line)))?;
+    Ok(write!(out, "{}", notices::format_warnings(Terminal::of(io::stdout()), &deadlocks))?)
 }
 
 fn switch(name: &str, is_on: bool) -> String {
@@ -72,7 +77,7 @@ fn switch(name: &str, is_on: bool) -> String {
 }
 
 fn describe(status: Status) -> Vec<String> {
-    let Status { recorder, program, file, elapsed_ns, events, lost, tracepoints } = status;
+    let Status { recorder, program, file, elapsed_ns, events, lost, tracepoints, .. } = status;
     let elapsed = text::time(elapsed_ns);
     let mut lines = vec![format!(
         "process {recorder} has been recording process {program} to {file} for {elapsed}"

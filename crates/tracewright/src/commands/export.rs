@@ -4,13 +4,14 @@ use crate::output_file;
 use crate::selectors::Selectors;
 use crate::terminal::{notices, text};
 use crate::views::trees::describe;
+use crate::weight::Weighting;
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tracewright_analysis::{Health, Profile, Selection, Tree};
+use tracewright_analysis::{Health, Measure, Profile, Selection, Tree};
 use tracewright_flamegraph::{FlameGraph, Node, write_svg};
 use tracewright_formats::ctf::CtfWriter;
 use tracewright_formats::folded;
@@ -30,6 +31,7 @@ enum Format {
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   tracewright export --format svg -o flame.svg
+  tracewright export --format svg --weight wall -o wall.svg
   tracewright export --format folded --comm 'worker*' -o stacks.txt")]
 pub struct Arguments {
     #[command(flatten)]
@@ -41,11 +43,15 @@ pub struct Arguments {
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
     #[command(flatten)]
+    weighting: Weighting,
+    #[command(flatten)]
     selectors: Selectors,
 }
 
-pub fn run(Arguments { input, format, output, selectors }: Arguments) -> Result<(), Failure> {
-    let (recording, selection) = (&mut input.open()?, &selectors.into());
+pub fn run(
+    Arguments { input, format, output, weighting, selectors }: Arguments,
+) -> Result<(), Failure> {
+    let (recording, selection) = (&mut input.open()?, &weighting.with(selectors));
     let output = output.as_deref().filter(|&path| path != Path::new("-"));
     output_file::check_is_apart(output, input.path())?;
     let health = match format {
@@ -59,6 +65,11 @@ pub fn run(Arguments { input, format, output, selectors }: Arguments) -> Result<
             let title = match recording.info.command.as_slice() {
                 [] => input.path().display().to_string(),
                 command => text::command_line(command),
+            };
+            let title = if health.measure == Measure::Cpu {
+                title
+            } else {
+                format!("{title}: {}", health.measure.noun())
             };
             let notes = health.warnings.iter().map(|warning| warning.message.clone()).collect();
             let graph = FlameGraph {
@@ -118,7 +129,9 @@ fn stacks_by_command(
         }
         Ok::<_, Infallible>(())
     });
-    if !health.is_sampled {
+    if health.measure != Measure::Cpu {
+        profiles = std::mem::take(&mut health.by_comm);
+    } else if !health.is_sampled {
         selection.add_timed_calls(recording, &mut health);
         profiles.extend(std::mem::take(&mut health.timed_by_comm));
     }

@@ -3,7 +3,9 @@ use crate::input::Input;
 use crate::selectors::Selectors;
 use crate::terminal::{DIM, Terminal, notices, text};
 use crate::views::{RANKED_ROWS, View, health};
+use crate::weight::Weighting;
 use std::io::{self, BufWriter, Write};
+use tracewright_analysis::Measure;
 
 /// Show where the time went
 #[derive(clap::Args)]
@@ -12,11 +14,12 @@ use std::io::{self, BufWriter, Write};
   tracewright report --view callers --function malloc
   tracewright report perf.data --view lines --module libz.so
   tracewright report --view tree --during handle_request --min-duration 10ms
-  tracewright report --binary libdemo.so libdemo.so.profile --view pairs")]
+    tracewright report --view tree --weight blame
+tracewright report --binary libdemo.so libdemo.so.profile --view pairs")]
 pub struct Arguments {
     #[command(flatten)]
     input: Input,
-    /// What to show [default: flat, or events if there are only those]
+    /// What to show [default: locks if they were recorded, events if there are only those, or else flat]
     #[arg(long)]
     view: Option<View>,
     /// Write one JSON object, with every row
@@ -29,16 +32,19 @@ pub struct Arguments {
     #[arg(long, hide = true)]
     stdio: bool,
     #[command(flatten)]
+    weighting: Weighting,
+    #[command(flatten)]
     selectors: Selectors,
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let mut recording = arguments.input.open()?;
-    let view = arguments.view.unwrap_or(View::fitting(&recording));
+    let selection = arguments.weighting.with(arguments.selectors);
+    let fitting = if selection.measure.is_some() { View::Flat } else { View::fitting(&recording) };
+    let view = arguments.view.unwrap_or(fitting);
     let limit = arguments.limit.map(|limit| if limit == 0 { usize::MAX } else { limit });
     let most_rows = limit.unwrap_or(if arguments.json { usize::MAX } else { RANKED_ROWS });
-    let (sheet, found, recording) =
-        view.build(&mut recording, &arguments.selectors.into(), most_rows);
+    let (sheet, found, recording) = view.build(&mut recording, &selection, most_rows);
     let terminal = Terminal::of(io::stdout());
     let mut out = BufWriter::new(io::stdout().lock());
     if arguments.json {
@@ -49,11 +55,11 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         write!(out, "{}", health::in_full(terminal, recording, &found))?;
         return Ok(out.flush()?);
     } else {
-        let cpu = found.profile.total().time;
-        let (table, left_out) = sheet.format(terminal, cpu, limit);
+        let whole = found.profile.total().time;
+        let (table, left_out) = sheet.format(terminal, whole, limit);
         let mut summary = health::line(recording, &found);
-        if recording.info.sample_period.is_some() {
-            summary = format!("{} of CPU time: {summary}", text::time(cpu));
+        if recording.info.sample_period.is_some() || found.measure != Measure::Cpu {
+            summary = format!("{} of {}: {summary}", text::time(whole), found.measure.noun());
         }
         write!(out, "{}\n\n{table}", terminal.wrap(0, &summary))?;
         if left_out > 0 {

@@ -1,9 +1,9 @@
 //! One JSON object for each record.
 
-use super::{Printer, calls, kind, values};
+use super::{Printer, calls, function_names, kind, values};
 use serde::Serialize;
 use tracewright_analysis::Seen;
-use tracewright_recording::{Body, EventTypeId, Program, Recording, StackId};
+use tracewright_recording::{Body, EventTypeId, Holder, Program, Recording, StackId, Wait};
 use tracewright_schema::{EventKind, EventType, Values};
 
 /// An object that is being written.
@@ -126,6 +126,16 @@ impl Details<'_> {
                 object.put("caller", self.recording.caller_name(pair));
                 object.put("count", count);
             }
+            Body::Wait(wait) => self.wait(object, wait),
+            Body::Acquired { lock, count } => {
+                object.put("lock", self.recording.lock_name(lock));
+                object.put("lock_kind", self.recording.definitions.lock(lock).kind.name());
+                object.put("count", count);
+            }
+            Body::Stretch { duration, stack, .. } => {
+                object.put("duration", duration);
+                self.stack(object, stack);
+            }
             Body::Fork { parent } => {
                 object.put("parent", parent.pid);
                 object.put("parent_tid", parent.tid);
@@ -148,6 +158,33 @@ impl Details<'_> {
                 object.put("source", source.name());
             }
         }
+    }
+
+    fn wait(&self, object: &mut Object, wait: Wait) {
+        let recording = self.recording;
+        object.put("lock", recording.lock_name(wait.lock));
+        object.put("lock_kind", recording.kind_of_wait(&wait).name());
+        object.put("duration", wait.duration);
+        object.put("outcome", wait.end.name());
+        self.stack(object, wait.stack);
+        let put_holder =
+            |object: &mut Object, holder: Option<Holder>, [tid, stack, end]: [&str; 3]| {
+                let held = holder.and_then(|holder| holder.stack);
+                object.put(tid, holder.map(|holder| holder.tid));
+                object.put(stack, held.map(|held| function_names(recording, held)));
+                object.put(end, held.map(|held| recording.definitions.stacks.end(held).reason()));
+            };
+        put_holder(
+            object,
+            wait.blame().next().map(|(holder, _)| holder),
+            ["holder_tid", "holder_stack", "holder_stack_end"],
+        );
+        put_list(object.key("holders"), wait.blame(), |out, (holder, time)| {
+            Object::write(out, |object| {
+                put_holder(object, Some(holder), ["tid", "stack", "stack_end"]);
+                object.put("wait_ns", time);
+            })
+        });
     }
 
     fn event(&self, object: &mut Object, id: EventTypeId) -> &EventType {

@@ -28,6 +28,10 @@ fn kind(recording: &Recording, seen: &Seen) -> &'static str {
         },
         Body::Leave { .. } => "leave",
         Body::Calls { .. } => "calls",
+        Body::Wait(wait) if recording.kind_of_wait(&wait).is_contention() => "contention",
+        Body::Wait(_) => "wait",
+        Body::Acquired { .. } => "acquired",
+        Body::Stretch { state, .. } => state.name(),
         Body::Fork { parent } if parent.pid == seen.record.thread.pid => "thread_start",
         Body::Fork { .. } => "fork",
         Body::Exec(_) => "exec",
@@ -50,6 +54,10 @@ pub struct Call<'a> {
     is_inlined: bool,
     /// Why it has no name, or is only a guess.
     reason: Option<&'static str>,
+}
+
+pub fn function_names(recording: &Recording, stack: StackId) -> Vec<&str> {
+    calls(recording, stack).map(|call| call.function).collect()
 }
 
 /// Innermost first.

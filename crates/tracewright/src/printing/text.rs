@@ -6,7 +6,9 @@ use super::{Printer, calls, kind, values};
 use crate::terminal::text::{self, safe};
 use std::sync::Arc;
 use tracewright_analysis::Seen;
-use tracewright_recording::{Body, EventTypeId, Program, Recording, StackEnd, StackId, Thread};
+use tracewright_recording::{
+    Body, EventTypeId, Program, Recording, StackEnd, StackId, Thread, Wait, WaitEnd,
+};
 use tracewright_schema::EventKind;
 
 /// Keeps the parts of a line that seldom change, since there can be a hundred million lines.
@@ -40,8 +42,9 @@ impl Printer for TextPrinter {
             out.extend_from_slice(rest.trim_end().as_bytes());
         }
         out.push(b'\n');
-        if let Body::Sample { stack, .. } | Body::Event { stack: Some(stack), .. } = *body {
-            put_stack(out, recording, stack);
+        body.stack().into_iter().for_each(|stack| put_stack(out, recording, stack));
+        if let Body::Wait(wait) = body {
+            put_holders(out, recording, wait);
         }
     }
 }
@@ -126,6 +129,24 @@ fn details(recording: &Recording, body: Body) -> String {
             );
             format!("{name} from {}: {count}", caller.unwrap_or("[unknown]"))
         }
+        Body::Wait(wait) => {
+            let (kind, name) =
+                (recording.kind_of_wait(&wait).name(), recording.lock_name(wait.lock));
+            let end = if wait.end == WaitEnd::Taken {
+                String::new()
+            } else {
+                format!(", {}", wait.end.name())
+            };
+            format!("{} for the {kind} `{name}`{end}", text::time(wait.duration))
+        }
+        Body::Acquired { lock, count } => {
+            format!(
+                "the {} `{}`: {count}",
+                recording.definitions.lock(lock).kind.name(),
+                recording.lock_name(lock)
+            )
+        }
+        Body::Stretch { duration, .. } => text::time(duration),
         Body::Fork { parent } => format!("from {}/{}", parent.pid, parent.tid),
         Body::Exec(program) | Body::Attach { program, .. } => command(program),
         Body::Exit { status: Some(status) } => format!("with status {status}"),
@@ -136,6 +157,16 @@ fn details(recording: &Recording, body: Body) -> String {
             format!("{} at {start}", path(module))
         }
         Body::Lost { count, source } => format!("{count} ({})", source.name()),
+    }
+}
+
+fn put_holders(out: &mut Vec<u8>, recording: &Recording, wait: &Wait) {
+    let how = if recording.kind_of_wait(wait).is_contention() { "held" } else { "ended" };
+    for (holder, time) in wait.blame() {
+        out.extend(
+            format!("      {} {how} by thread {}\n", text::time(time), holder.tid).as_bytes(),
+        );
+        holder.stack.into_iter().for_each(|stack| put_stack(out, recording, stack));
     }
 }
 

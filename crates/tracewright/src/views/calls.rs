@@ -1,17 +1,9 @@
-//! Functions with their calls: the flat profile, the call graph, pairs, and the slowest calls.
+//! Functions with their calls: the flat profile, the call graph, and pairs.
 
 use super::functions::{function_cells, function_columns};
-use super::sheet::{Cell, Column, Look, Row, Shape, Sheet, column, json_only};
-use tracewright_analysis::{Cost, Edge, FunctionRow, FunctionTable, Health, Slowest};
+use super::sheet::{Cell, Look, Row, Shape, Sheet, column, json_only, number};
+use tracewright_analysis::{Cost, Edge, FunctionRow, FunctionTable, Health, Measure};
 use tracewright_recording::Recording;
-
-const fn number(key: &'static str, title: &'static str) -> Column {
-    column(key, title, Look::Number)
-}
-
-fn time<'a>(nanoseconds: Option<u64>) -> Cell<'a> {
-    nanoseconds.map_or(Cell::Unknown, Cell::Time)
-}
 
 /// Where [`function_columns`] has the name.
 const NAME: usize = 3;
@@ -20,7 +12,10 @@ fn cells<'a>(recording: &'a Recording, health: &Health, row: &FunctionRow<'a>) -
     let module = Cell::Text(recording.definitions.module(row.module).name());
     let mut cells =
         function_cells(row.cost, health.is_sampled, row.calls, Cell::Text(row.name.into()), module);
-    if recording.info.sample_period.is_none() && row.timed.is_none() {
+    if health.measure == Measure::Cpu
+        && recording.info.sample_period.is_none()
+        && row.timed.is_none()
+    {
         cells[..2].fill_with(|| Cell::Unknown);
     }
     cells
@@ -42,7 +37,7 @@ pub fn flat<'a>(recording: &'a Recording, health: &Health, table: FunctionTable<
         let exact = [timed.map(|cost| cost.own.time), timed.map(|cost| cost.total.time)];
         let spread = [50, 90, 99, 100].map(|percent| durations.percentile(percent));
         let mut cells = cells(recording, health, row);
-        cells.splice(NAME..NAME, exact.into_iter().chain(spread).map(time));
+        cells.splice(NAME..NAME, exact.into_iter().chain(spread).map(Cell::time));
         cells
     };
     let rows: Vec<_> = table.ranked(|cost| cost).into_iter().map(row).collect();
@@ -102,7 +97,7 @@ pub fn graph<'a>(
                     depth,
                     cells: vec![
                         Cell::Unknown,
-                        time(edge.time),
+                        Cell::time(edge.time),
                         Cell::count(edge.calls),
                         name,
                         module,
@@ -117,40 +112,4 @@ pub fn graph<'a>(
         shape: Shape::Graph,
         rows: Box::new(rows.into_iter()),
     }
-}
-
-pub fn slowest(recording: &Recording, slowest: Slowest) -> Sheet<'_> {
-    let (is_sampled, count) = (recording.info.sample_period.is_some(), slowest.count);
-    let rows = slowest.into_ranked().map(move |(call, sampled)| {
-        let called = recording.definitions.event_type(call.event_type);
-        vec![
-            Cell::Time(call.duration.0),
-            time(is_sampled.then_some(sampled)),
-            Cell::Text(format!("{:.9}", call.start as f64 / 1e9).into()),
-            Cell::Time(call.start),
-            Cell::Id(call.thread.pid.into()),
-            Cell::Id(call.thread.tid.into()),
-            Cell::text(Some(&called.name)),
-            Cell::text(called.module.as_ref()),
-            Cell::text(call.unwound.then_some("unwound")),
-            Cell::Unknown,
-            Cell::Unknown,
-            Cell::Unknown,
-        ]
-    });
-    let columns = vec![
-        number("duration", "duration"),
-        number("running_ns", "running"),
-        number("", "start"),
-        json_only("time"),
-        json_only("pid"),
-        number("tid", "tid"),
-        column("name", "name", Look::Name),
-        column("module", "module", Look::Aside),
-        column("", "end", Look::Aside),
-        json_only("sleeping_ns"),
-        json_only("lock_ns"),
-        json_only("preempted_ns"),
-    ];
-    Sheet { shape: Shape::FirstOf(count as usize), ..Sheet::new(columns, rows) }
 }

@@ -1,6 +1,6 @@
 //! Tracepoints by how often they fired, with the durations of spans.
 
-use super::sheet::{Cell, Look, Sheet, column, json_only};
+use super::sheet::{Cell, Look, Sheet, column, json_only, number};
 use tracewright_analysis::{EventTally, EventTotals};
 use tracewright_recording::Recording;
 use tracewright_schema::EventKind;
@@ -24,7 +24,7 @@ pub fn events<'a>(recording: &'a Recording, tally: &EventTally) -> Sheet<'a> {
         let last = [shown_open, of_spans(open), of_spans(unwound), kind];
         [Cell::Count(count), name].into_iter().chain(times.map(time)).chain(last).collect()
     });
-    let number = |key, title| column(key, title, Look::Number);
+
     let columns = vec![
         number("count", "count"),
         column("name", "name", Look::Name),

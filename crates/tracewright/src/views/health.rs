@@ -39,6 +39,12 @@ pub fn line(recording: &Recording, health: &Health) -> String {
     if recording.info.times_calls {
         parts.push(text::counted(health.events.calls(), "timed call"));
     }
+    if recording.info.has_locks {
+        parts.push(text::counted(health.contended, "contended wait"));
+    }
+    if recording.info.has_off_cpu {
+        parts.push(text::counted(health.sleeps, "sleep"));
+    }
     if let (matched @ 1.., hooked) = functions(recording) {
         parts.push(format!(
             "{} of {} hooked",
@@ -83,6 +89,10 @@ pub fn in_full(terminal: Terminal, recording: &Recording, health: &Health) -> St
             remarks(recording, |module| &module.by_kernel).map(|it| ("by the kernel", line(it))),
         );
     }
+    facts.extend(
+        recording.info.has_locks.then(|| ("contended waits", text::count(health.contended))),
+    );
+    facts.extend(recording.info.has_off_cpu.then(|| ("sleeps", text::count(health.sleeps))));
     facts.push(("lost", text::count(health.lost)));
     facts.push(("overwritten", text::count(health.overwritten)));
     let lines =
@@ -110,6 +120,8 @@ pub fn to_json(recording: &Recording, health: &Health) -> Value {
         "events": health.events.records(),
         "counted_calls": health.counted_calls(),
         "timed_calls": health.events.calls(),
+        "contended_waits": recording.info.has_locks.then_some(health.contended),
+        "sleeps": recording.info.has_off_cpu.then_some(health.sleeps),
         "functions": {
             "matched": matched,
             "hooked": hooked,

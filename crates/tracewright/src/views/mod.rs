@@ -6,16 +6,18 @@ mod events;
 mod functions;
 pub mod health;
 mod lives;
+mod locks;
 mod sheet;
 mod sheet_json;
 mod sheet_text;
+mod slowest;
 pub mod trees;
 
 pub use sheet::Sheet;
 pub use sheet_text::RANKED_ROWS;
 
 use std::convert::Infallible;
-use tracewright_analysis::{FunctionTable, Health, Lives, Selection, Slowest};
+use tracewright_analysis::{FunctionTable, Health, Lives, LockTable, Measure, Selection, Slowest};
 use tracewright_recording::{Info, Recording, Warning};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -30,8 +32,10 @@ pub enum View {
     Graph,
     /// How often each function called each hooked one
     Pairs,
-    /// The longest calls and spans
+    /// The longest calls and spans, and what held each up
     Slowest,
+    /// Locks, with those who waited for them and those who held them
+    Locks,
     /// Source lines
     Lines,
     /// The source or the instructions of the hottest function, or of those that --function names
@@ -51,8 +55,14 @@ pub enum View {
 impl View {
     /// What a recording has most to say about.
     pub fn fitting(recording: &Recording) -> Self {
-        let Info { has_tracepoints, sample_period, .. } = recording.info;
-        if has_tracepoints && sample_period.is_none() && !recording.has_hooks() {
+        let Info { has_tracepoints, sample_period, has_locks, has_off_cpu, .. } = recording.info;
+        if has_locks {
+            Self::Locks
+        } else if has_tracepoints
+            && sample_period.is_none()
+            && !has_off_cpu
+            && !recording.has_hooks()
+        {
             Self::Events
         } else {
             Self::Flat
@@ -66,7 +76,9 @@ impl View {
         selection: &Selection,
         most_rows: usize,
     ) -> (Sheet<'a>, Health, &'a Recording) {
-        let mut lives = Lives::default();
+        let (mut lives, mut locks) = (Lives::default(), LockTable::default());
+        let by_waits = Selection { measure: Some(Measure::Wait), ..selection.clone() };
+        let selection = if self == Self::Locks { &by_waits } else { selection };
         let mut slowest = Slowest::new(most_rows, selection.min_duration.unwrap_or(0));
         let needs_lives = matches!(self, Self::Processes | Self::Threads);
         let Ok(mut health) =
@@ -75,6 +87,8 @@ impl View {
                     lives.add(seen);
                 } else if self == Self::Slowest {
                     slowest.add(seen);
+                } else if self == Self::Locks {
+                    locks.add(recording, seen);
                 }
                 Ok::<_, Infallible>(())
             });
@@ -86,7 +100,12 @@ impl View {
             Self::Flat => calls::flat(recording, &health, table(&health)),
             Self::Graph => calls::graph(recording, &health, table(&health)),
             Self::Pairs => calls::pairs(recording, table(&health)),
-            Self::Slowest => calls::slowest(recording, slowest),
+            Self::Slowest => slowest::slowest(recording, slowest),
+            Self::Locks => {
+                let mut rows = locks.into_rows(recording);
+                rows.iter_mut().for_each(|row| row.is_counted &= selection.counts_locks());
+                locks::locks(recording, rows)
+            }
             Self::Tree => trees::tree(recording, &health),
             Self::Callers => trees::callers(recording, &health, selection),
             Self::Lines => functions::lines(recording, profile),

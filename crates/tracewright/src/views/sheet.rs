@@ -1,5 +1,6 @@
 //! A view's rows, before they become text or JSON.
 
+use crate::terminal::Terminal;
 use std::borrow::Cow;
 use tracewright_analysis::Cost;
 
@@ -12,11 +13,17 @@ pub enum Cell<'a> {
     Id(u64),
     Text(Cow<'a, str>),
     Words(Vec<String>),
+    /// For a column that text does not have.
+    Json(serde_json::Value),
 }
 
 impl<'a> Cell<'a> {
     pub fn text(text: Option<impl Into<Cow<'a, str>>>) -> Self {
         text.map_or(Self::Unknown, |text| Self::Text(text.into()))
+    }
+
+    pub fn time(nanoseconds: Option<u64>) -> Self {
+        nanoseconds.map_or(Self::Unknown, Self::Time)
     }
 
     pub fn count(count: Option<u64>) -> Self {
@@ -53,6 +60,10 @@ pub const fn column(key: &'static str, title: &'static str, look: Look) -> Colum
     Column { key, title, look }
 }
 
+pub const fn number(key: &'static str, title: &'static str) -> Column {
+    column(key, title, Look::Number)
+}
+
 pub const fn json_only(key: &'static str) -> Column {
     column(key, "", Look::Aside)
 }
@@ -70,8 +81,10 @@ pub struct Row<'a> {
     pub cells: Vec<Cell<'a>>,
 }
 
+pub type Formatter<'a> = dyn Fn(Terminal, Option<usize>) -> (String, usize) + 'a;
+
 /// Which rows the text shows when there are too many.
-pub enum Shape {
+pub enum Shape<'a> {
     /// The first ones.
     Ranked,
     /// The first ones, which are all that were kept of this many.
@@ -82,11 +95,13 @@ pub enum Shape {
     Listing,
     /// The heaviest. This holds each row's weight.
     Tree(Vec<u64>),
+    /// This writes the text, as [`Sheet::format`] would.
+    Own(Box<Formatter<'a>>),
 }
 
 pub struct Sheet<'a> {
     pub columns: Vec<Column>,
-    pub shape: Shape,
+    pub shape: Shape<'a>,
     pub rows: Box<dyn Iterator<Item = Row<'a>> + 'a>,
 }
 

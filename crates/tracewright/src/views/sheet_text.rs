@@ -18,6 +18,7 @@ impl Sheet<'_> {
         limit: Option<usize>,
     ) -> (String, usize) {
         let (rows, left_out): (Vec<_>, _) = match &self.shape {
+            Shape::Own(format) => return format(terminal, limit),
             Shape::Ranked | Shape::Listing => {
                 let usual =
                     if matches!(self.shape, Shape::Ranked) { RANKED_ROWS } else { usize::MAX };
@@ -91,7 +92,7 @@ fn headings(&Column { title, look, .. }: &Column) -> Vec<Heading> {
 
 fn plain(cell: &Cell) -> String {
     match cell {
-        Cell::Unknown => String::new(),
+        Cell::Unknown | Cell::Json(_) => String::new(),
         Cell::Time(time) => text::time(*time),
         Cell::Count(count) => text::count(*count),
         Cell::Id(id) => id.to_string(),

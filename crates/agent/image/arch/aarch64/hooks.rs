@@ -8,6 +8,9 @@ use tracewright_channel::hooks::{resume_offset, thunk};
 
 /// How far a jump goes.
 pub const REACH: usize = (1 << 27) - (1 << 16);
+/// As DWARF numbers its register.
+#[cfg(waits)]
+pub const FIRST_ARGUMENT: u64 = 0;
 pub const RESUME_OFFSET: usize = resume_offset::AARCH64;
 pub const JUMP: u32 = 0x1400_0000;
 const THUNKS_SIZE: usize = thunk::COUNT * thunk::SIZE;

@@ -86,26 +86,7 @@ global_asm!(
         bl {static_start}
     1:  pop {{r0, r1, r2, r7, r11, pc}}
 
-    // Calls a function with the caller's registers as a third argument, in the order of the mask.
-    .macro pass_registers name, target
-        function \name
-        .fnstart
-        mov r12, sp
-        .save {{lr}}
-        push {{lr}}
-        .pad #44
-        push {{lr}}
-        push {{r4-r12, lr}}
-        mov r2, sp
-        bl \target
-        add sp, sp, #44
-        pop {{pc}}
-        .fnend
-    .endm
-    pass_registers tracewright_emit_with_stack, {emit}
-    pass_registers tracewright_reserve_with_stack, {reserve}
-
-    // Unwind tables name these, and nothing unwinds through the agent.
+    // Unwind tables name these, but an unwinder uses its own.
     function __aeabi_unwind_cpp_pr0
     function __aeabi_unwind_cpp_pr1
         udf #0
@@ -113,17 +94,9 @@ global_asm!(
     modules_changed = sym crate::loader::modules_changed,
     early_start = sym crate::start::early_start,
     static_start = sym crate::start::static_start,
-    emit = sym crate::emit::with_registers,
-    reserve = sym crate::lttng::write::reserve_with_registers,
+
     mprotect = const call::MPROTECT,
 );
-
-unsafe extern "C" {
-    #[link_name = "tracewright_emit_with_stack"]
-    pub fn emit_with_stack(site: &crate::site::Site, values: *const crate::site::RawValue) -> u64;
-    #[link_name = "tracewright_reserve_with_stack"]
-    pub fn reserve_with_stack(context: &mut crate::lttng::abi::RingBufferCtx) -> i32;
-}
 
 /// Defines a function that passes its arguments and a number to `look`, and jumps to the result.
 /// Once pushed, the first four lie just below the rest.
@@ -141,6 +114,40 @@ macro_rules! interposer {
     };
 }
 pub(crate) use interposer;
+
+/// Calls a function with the caller's registers as a third argument, in the order of
+/// [`SAVED_REGISTER_MASK`].
+macro_rules! pass_registers {
+    ($name:literal, $target:path) => {
+        core::arch::global_asm!(
+            concat!(".globl ", $name, "\n.type ", $name, ", %function\n", $name, ":"),
+            ".fnstart\nmov r12, sp\n.save {{lr}}\npush {{lr}}",
+            ".pad #44\npush {{lr}}\npush {{r4-r12, lr}}\nmov r2, sp\nbl {}",
+            "add sp, sp, #44\npop {{pc}}\n.fnend",
+            sym $target,
+        );
+    };
+}
+pub(super) use pass_registers;
+
+/// The body of a function that goes on to `{}`. With `site`, the fourth to sixth arguments become
+/// the caller's return address, stack pointer and frame pointer. The last two are not passed here,
+/// so they are two words of the caller's stack, which match nothing.
+#[cfg(waits)]
+macro_rules! way_in {
+    (@site) => {
+        "mov r3, lr\n"
+    };
+    ($name:expr $(, $site:ident)?) => {
+        concat!(
+            ".fnstart\n",
+            $(crate::arch::way_in!(@$site),)?
+            "b {}\n.fnend",
+        )
+    };
+}
+#[cfg(waits)]
+pub(crate) use way_in;
 
 /// # Safety
 /// The call and its arguments must be sound for this process.

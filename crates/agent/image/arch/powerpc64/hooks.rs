@@ -8,6 +8,9 @@ use tracewright_channel::hooks::{PPC64_STUB_FRAME, resume_offset, thunk};
 
 /// How far a jump goes.
 pub const REACH: usize = (1 << 25) - (1 << 16);
+/// As DWARF numbers its register.
+#[cfg(waits)]
+pub const FIRST_ARGUMENT: u64 = 3;
 pub const RESUME_OFFSET: usize = resume_offset::PPC64;
 pub const JUMP: u32 = 0x4800_0000;
 const THUNKS_SIZE: usize = thunk::COUNT * thunk::SIZE;

@@ -112,34 +112,6 @@ global_asm!(
         b {static_start}
     .cfi_endproc
 
-    // Calls a function with the caller's registers as a third argument, in the order of the mask.
-    .macro pass_registers name, target
-        function \name
-        mflr 0
-        std 0, 16(1)
-        mr 5, 1
-        stdu 1, -80(1)
-        .cfi_def_cfa_offset 80
-        .cfi_offset lr, 16
-        std 5, 32(1)
-        std 30, 40(1)
-        std 31, 48(1)
-        std 0, 56(1)
-        std 0, 64(1)
-        addi 5, 1, 32
-        bl \target
-        nop
-        addi 1, 1, 80
-        .cfi_def_cfa_offset 0
-        ld 0, 16(1)
-        mtlr 0
-        .cfi_restore lr
-        blr
-        .cfi_endproc
-    .endm
-    pass_registers tracewright_emit_with_stack, {emit}
-    pass_registers tracewright_reserve_with_stack, {reserve}
-
     .data
     .balign 8
     .globl tracewright_thread_offset
@@ -151,17 +123,12 @@ global_asm!(
     modules_changed = sym crate::loader::modules_changed,
     early_start = sym crate::start::early_start,
     static_start = sym crate::start::static_start,
-    emit = sym crate::emit::with_registers,
-    reserve = sym crate::lttng::write::reserve_with_registers,
+
     mprotect = const call::MPROTECT,
 );
 
 unsafe extern "C" {
     static tracewright_thread_offset: usize;
-    #[link_name = "tracewright_emit_with_stack"]
-    pub fn emit_with_stack(site: &crate::site::Site, values: *const crate::site::RawValue) -> u64;
-    #[link_name = "tracewright_reserve_with_stack"]
-    pub fn reserve_with_stack(context: &mut crate::lttng::abi::RingBufferCtx) -> i32;
 }
 
 /// Defines a function that passes its arguments and a number to `look`, and jumps to the result.
@@ -185,6 +152,43 @@ macro_rules! interposer {
     };
 }
 pub(crate) use interposer;
+
+/// Calls a function with the caller's registers as a third argument, in the order of
+/// [`SAVED_REGISTER_MASK`].
+macro_rules! pass_registers {
+    ($name:literal, $target:path) => {
+        core::arch::global_asm!(
+            concat!(".globl ", $name, "\n.type ", $name, ", %function\n", $name, ":"),
+            ".cfi_startproc\n1: addis 2, 12, .TOC.-1b@ha\naddi 2, 2, .TOC.-1b@l",
+            concat!(".localentry ", $name, ", 8"),
+            "mflr 0\nstd 0, 16(1)\nmr 5, 1\nstdu 1, -80(1)\n.cfi_def_cfa_offset 80\n.cfi_offset lr, 16",
+            "std 5, 32(1)\nstd 30, 40(1)\nstd 31, 48(1)\nstd 0, 56(1)\nstd 0, 64(1)",
+            "addi 5, 1, 32\nbl {}\nnop",
+            "addi 1, 1, 80\n.cfi_def_cfa_offset 0\nld 0, 16(1)\nmtlr 0\n.cfi_restore lr",
+            "blr\n.cfi_endproc",
+            sym $target,
+        );
+    };
+}
+pub(super) use pass_registers;
+
+/// The body of a function that goes on to `{}`. With `site`, the fourth to sixth arguments become
+/// the caller's return address, stack pointer and frame pointer.
+#[cfg(waits)]
+macro_rules! way_in {
+    (@site) => {
+        "mflr 6\nmr 7, 1\nmr 8, 31\n"
+    };
+    ($name:expr $(, $site:ident)?) => {
+        concat!(
+            ".cfi_startproc\n1: addis 2, 12, .TOC.-1b@ha\naddi 2, 2, .TOC.-1b@l\n.localentry ", $name, ", 8\n",
+            $(crate::arch::way_in!(@$site),)?
+            "b {}\n.cfi_endproc",
+        )
+    };
+}
+#[cfg(waits)]
+pub(crate) use way_in;
 
 /// # Safety
 /// The call and its arguments must be sound for this process.

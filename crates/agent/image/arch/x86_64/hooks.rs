@@ -12,6 +12,9 @@ use tracewright_channel::pool;
 
 /// How far a jump goes.
 pub const REACH: usize = (1 << 31) - 4096;
+/// As DWARF numbers its register.
+#[cfg(waits)]
+pub const FIRST_ARGUMENT: u64 = 5;
 pub const RESUME_OFFSET: usize = resume_offset::X86_64;
 const STEP_BACK_SIZE: usize = 8;
 const THUNKS_SIZE: usize = thunk::COUNT * thunk::SIZE;

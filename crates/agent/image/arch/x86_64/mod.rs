@@ -5,9 +5,7 @@ mod lttng;
 
 pub use lttng::{INIT_THUNK_SIZE, VaList};
 
-use crate::lttng::abi::RingBufferCtx;
-use crate::site::{RawValue, Site};
-use core::arch::{asm, global_asm, naked_asm};
+use core::arch::{asm, global_asm};
 
 pub mod call {
     pub const READ: usize = 0;
@@ -284,9 +282,10 @@ pub fn trap() -> ! {
 
 /// Calls a function with the caller's registers as a third argument, in the order of
 /// [`SAVED_REGISTER_MASK`].
-macro_rules! pass_registers_to {
-    ($target:path) => {
-        naked_asm!(
+macro_rules! pass_registers {
+    ($name:literal, $target:path) => {
+        core::arch::global_asm!(
+            concat!(".globl ", $name, "\n.type ", $name, ", %function\n", $name, ":"),
             ".cfi_startproc",
             "sub rsp, 72",
             ".cfi_adjust_cfa_offset 72",
@@ -307,23 +306,29 @@ macro_rules! pass_registers_to {
             "ret",
             ".cfi_endproc",
             sym $target,
-        )
+        );
     };
 }
 
-/// # Safety
-/// As for [`crate::emit::with_registers`].
-#[unsafe(naked)]
-pub unsafe extern "C" fn emit_with_stack(site: &Site, values: *const RawValue) -> u64 {
-    pass_registers_to!(crate::emit::with_registers)
-}
+pub(super) use pass_registers;
 
-/// # Safety
-/// As for [`crate::lttng::write::reserve_with_registers`].
-#[unsafe(naked)]
-pub unsafe extern "C" fn reserve_with_stack(context: &mut RingBufferCtx) -> i32 {
-    pass_registers_to!(crate::lttng::write::reserve_with_registers)
+/// The body of a function that goes on to `{}`. With `site`, the fourth to sixth arguments become
+/// the caller's return address, stack pointer and frame pointer.
+#[cfg(waits)]
+macro_rules! way_in {
+    (@site) => {
+        "mov rcx, [rsp]\nlea r8, [rsp + 8]\nmov r9, rbp\n"
+    };
+    ($name:expr $(, $site:ident)?) => {
+        concat!(
+            ".cfi_startproc\n",
+            $(crate::arch::way_in!(@$site),)?
+            "jmp {}\n.cfi_endproc",
+        )
+    };
 }
+#[cfg(waits)]
+pub(crate) use way_in;
 
 /// Where in an empty function a jump to `target` fits, and its bytes. None unless the function
 /// is a return followed by padding.

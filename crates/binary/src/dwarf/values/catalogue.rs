@@ -10,6 +10,8 @@ use std::ops::Range;
 
 pub(in crate::dwarf) struct Catalogue<'data> {
     pub(super) variables: Vec<Item<'data>>,
+    /// The variables that have a simple location, those inside functions too.
+    placed: Vec<UnitOffset>,
     /// Without those that are only declared.
     pub(super) types: Vec<Item<'data>>,
     pub(super) functions: RangeMap<UnitOffset>,
@@ -28,6 +30,7 @@ pub(super) struct Item<'data> {
 #[derive(Default)]
 struct Gathered<'data> {
     variables: Vec<Item<'data>>,
+    placed: Vec<UnitOffset>,
     types: Vec<Item<'data>>,
     functions: Vec<(Range<u64>, UnitOffset)>,
     imports: Vec<UnitId>,
@@ -39,15 +42,21 @@ pub(super) fn is_structure(tag: DwTag) -> bool {
         .contains(&tag)
 }
 
+impl Catalogue<'_> {
+    pub(super) fn placed_variables(&self, unit: UnitId) -> impl Iterator<Item = EntryId> {
+        self.placed.iter().map(move |&offset| EntryId { unit, offset })
+    }
+}
+
 impl<'a, 'data> Context<'a, 'data> {
     /// Of a corrupt unit, it has what comes before the damage.
     pub(super) fn catalogue(&self, unit: UnitId) -> &'a Catalogue<'data> {
         self.types.files.get(unit.file).units[unit.index].catalogue.get_or_init(|| {
             let mut all = Gathered::default();
             all.gather(&self.types, unit).ok();
-            let Gathered { variables, types, functions, imports, scopes } = all;
+            let Gathered { variables, placed, types, functions, imports, scopes } = all;
             let (functions, scopes) = (RangeMap::new(functions), RangeMap::new(scopes));
-            Catalogue { variables, types, functions, imports, scopes }
+            Catalogue { variables, placed, types, functions, imports, scopes }
         })
     }
 
@@ -99,6 +108,13 @@ impl<'data> Gathered<'data> {
             };
             let item = || Some(Item { name: name()?, tag, offset });
             let is_declaration = has(gimli::DW_AT_declaration);
+            let is_simple = |it: &gimli::AttributeSpecification| {
+                it.name() == gimli::DW_AT_location
+                    && matches!(it.form(), gimli::DW_FORM_exprloc | gimli::DW_FORM_block1)
+            };
+            if tag == gimli::DW_TAG_variable && abbreviation.attributes().iter().any(is_simple) {
+                self.placed.push(offset);
+            }
             match tag {
                 gimli::DW_TAG_variable if function_depth.is_none() || is_declaration => {
                     self.variables.extend(item());

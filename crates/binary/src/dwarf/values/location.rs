@@ -82,7 +82,7 @@ impl<'data> Context<'_, 'data> {
             && !location.contains(&StackValue)
     }
 
-    fn fixed_address(&self, id: EntryId) -> Option<u64> {
+    pub(super) fn fixed_address(&self, id: EntryId) -> Option<u64> {
         let address = match self.sole_location(id)[..] {
             [Operation::Address { address }] => address,
             [Operation::AddressIndex { index }] => {

@@ -2,6 +2,7 @@
 
 mod arrival;
 mod catalogue;
+mod data_path;
 mod globals;
 mod kinds;
 mod location;

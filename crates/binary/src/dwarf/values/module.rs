@@ -20,6 +20,7 @@ pub(in crate::dwarf) struct Module {
     /// By each function's address: whether it still takes what its source says.
     are_whole: OnceCell<FxHashMap<u64, bool>>,
     data: OnceCell<Data>,
+    pub(super) globals: OnceCell<super::data_path::Globals>,
 }
 
 #[derive(Default)]

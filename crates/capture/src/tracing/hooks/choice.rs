@@ -51,6 +51,7 @@ impl Chosen {
         self.matches.iter().fold(0, |all, it| match wishes[it.wish].work {
             Work::Count => all | action::COUNT,
             Work::Enter => all | action::ENTER,
+            Work::Lock => all | action::LOCK,
             Work::Time => all | action::ENTER | action::RETURN,
         })
     }

@@ -27,7 +27,9 @@ impl Findings {
     pub fn look_for_inlined(&mut self, module: &Module, options: &HookOptions, has_matched: bool) {
         // A script's entry probe either covers the copies, or has asked not to.
         let misses_them = |wish: &&Wish| {
-            module.is_for(wish) && (options.client().is_none() || wish.work == Work::Time)
+            wish.work != Work::Lock
+                && module.is_for(wish)
+                && (options.client().is_none() || wish.work == Work::Time)
         };
         let named: Vec<_> =
             options.wishes.iter().filter(misses_them).filter_map(Wish::named_function).collect();

@@ -1,6 +1,6 @@
 //! A module that some process has loaded, read only as far as it is needed.
 
-use super::Wish;
+use super::{Wish, Work};
 use std::cell::{OnceCell, RefCell, RefMut};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -20,11 +20,12 @@ pub struct Module {
     survey: OnceCell<Result<Survey, Error>>,
     symbolizer: OnceCell<RefCell<Symbolizer>>,
     marks: OnceCell<Vec<Mark>>,
+    has_parking_lot: OnceCell<bool>,
 }
 
 impl Module {
     pub(super) fn new(file: Arc<ModuleFile>, real: PathBuf, wishes: &[Wish]) -> Self {
-        let (functions, survey, symbolizer, marks) = <_>::default();
+        let (functions, survey, symbolizer, marks, has_parking_lot) = <_>::default();
         let (name, soname) = (
             real.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             file.binary.soname(),
@@ -34,7 +35,17 @@ impl Module {
         let old = real.strip_prefix("/usr").ok().map(|rest| Path::new("/").join(rest));
         let paths = [real].into_iter().chain(old).chain(soname.map(Into::into)).collect();
         let with_plt = wishes.iter().any(|wish| matches!(wish.point, Point::Plt { .. }));
-        Self { file, paths, short_name, with_plt, functions, survey, symbolizer, marks }
+        Self {
+            file,
+            paths,
+            short_name,
+            with_plt,
+            functions,
+            survey,
+            symbolizer,
+            marks,
+            has_parking_lot,
+        }
     }
 
     /// By its path, or else through the process that has it. Also gives its path without links.
@@ -62,7 +73,10 @@ impl Module {
     }
 
     pub(super) fn is_for(&self, wish: &Wish) -> bool {
+        let has_parking_lot =
+            || *self.has_parking_lot.get_or_init(|| self.binary().has_symbol_with(b"parking_lot"));
         wish.module.as_ref().is_none_or(|pattern| pattern.matches(&self.paths))
+            && (wish.work != Work::Lock || has_parking_lot())
     }
 
     pub fn binary(&self) -> &Binary {

@@ -6,12 +6,12 @@ use super::module::Module;
 use super::planting::Planned;
 use super::probes::{Fitting, Hook, PointHook};
 use super::sites::Sites;
-use super::{Engine, HookOptions, Wish};
+use super::{Engine, HookOptions, Wish, Work};
 use crate::tracing::Rule;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracewright_abi::{LoadBias, RuntimeAddress};
-use tracewright_binary::Mark;
+use tracewright_binary::{Binary, Mark};
 use tracewright_channel::counters::Pair;
 use tracewright_channel::hooks::outcome;
 use tracewright_ingest::perf_event::{Fields, Short};
@@ -21,6 +21,9 @@ use tracewright_schema::EventType;
 
 /// Their marks would come with every program, so a wildcard for the provider leaves them out.
 const RUNTIMES: [&str; 6] = ["libc", "libm", "libpthread", "rtld", "libgcc", "libstdcxx"];
+
+/// The agent stands in front of functions with such names too, but leaves no frame there.
+const JUMPED_TO: [&str; 4] = ["prctl", "exec", "spawn", "longjmp"];
 
 pub struct Planner {
     pub options: HookOptions,
@@ -106,7 +109,11 @@ impl Planner {
         file.binary.is_program()
             && file.binary.interpreter().is_none()
             && file.binary.soname().is_none()
-            && (self.options.wishes.iter().any(|wish| module.is_for(wish))
+            && (self
+                .options
+                .wishes
+                .iter()
+                .any(|wish| wish.work != Work::Lock && module.is_for(wish))
                 || module.marks().iter().any(|it| self.is_recorded(it)))
     }
 
@@ -121,7 +128,9 @@ impl Planner {
         let (file, real) = match Module::open(path, rest.take(length.into())?, pid) {
             Ok(opened) => opened,
             Err(cause) => {
-                let is_wanted = |it: &Wish| it.module.as_ref().is_none_or(|it| it.matches(&[path]));
+                let is_wanted = |it: &Wish| {
+                    it.work != Work::Lock && it.module.as_ref().is_none_or(|it| it.matches(&[path]))
+                };
                 if pid != 0 && self.options.wishes.iter().any(is_wanted) {
                     let message =
                         format!("no function is hooked in a module that cannot be read: {cause}");
@@ -252,6 +261,25 @@ impl Planner {
         let message = format!("in at least one process, no function of {name} is hooked: {cause}");
         writer.warn(Warning::new(message, advice));
         Ok(None)
+    }
+
+    /// The agent that watches waits calls some functions on the program's behalf.
+    pub fn through_the_agent(&self, agent: &Path) -> Option<Warning> {
+        let exported = Binary::open(agent).ok()?.exported_names();
+        let is_taken_over = |name: &&str| exported.iter().any(|it| it == name.as_bytes());
+        let name = self
+            .hooks
+            .iter()
+            .map(|hook| hook.chosen.name())
+            .filter(is_taken_over)
+            .filter(|name| !JUMPED_TO.iter().any(|it| name.contains(it)))
+            .min()?;
+        Some(Warning::new(
+            format!(
+                "calls of `{name}` and its kin go through the agent, which shows as their caller, and tries a lock before it waits"
+            ),
+            "hook them in a recording without --locks and --off-cpu",
+        ))
     }
 
     pub fn finish(self, writer: &mut Writer) {

@@ -2,7 +2,7 @@
 
 use super::module::Module;
 use std::sync::Arc;
-use tracewright_abi::ElfAddress;
+use tracewright_abi::{Arch, ElfAddress};
 use tracewright_binary::{Mark, Part, Point, SourcePattern, SourcePlace, Spot};
 use tracewright_fetch::Wants;
 use tracewright_pattern::{Glob, ModulePattern, Target};
@@ -22,6 +22,8 @@ pub enum Work {
     Count,
     Enter,
     Time,
+    /// Note which lock it is about to wait for.
+    Lock,
 }
 
 pub struct Wish {
@@ -50,6 +52,33 @@ impl Wish {
             is_optional: false,
             yields_to: Vec::new(),
         }
+    }
+
+    /// Its slow paths sleep on a futex of the thread's own, which does not tell the lock.
+    pub fn for_parking_lot() -> impl Iterator<Item = Self> {
+        let paths = [
+            "RawMutex*::lock_slow",
+            "RawRwLock*::lock_*_slow",
+            "RawRwLock*::upgrade_slow",
+            "RawRwLock*::wait_for_readers",
+            "Condvar*::wait_until_internal",
+        ];
+        paths.into_iter().filter(|_| Arch::HOST != Arch::Arm).map(|path| {
+            let source = SourcePattern {
+                function: format!("*parking_lot::*{path}"),
+                file: None,
+                lines: None,
+            };
+            let (point, typed) = (Point::Function { source, part: Part::Call }, "--locks".into());
+            Self {
+                module: None,
+                point,
+                work: Work::Lock,
+                typed,
+                is_optional: true,
+                yields_to: Vec::new(),
+            }
+        })
     }
 
     /// None unless it is about functions, and fewer than all of them.

@@ -23,14 +23,17 @@ pub enum Builtin {
     Unload,
     Lost,
     Calls,
+    Wait,
+    Acquired,
+    Stretch,
 }
 
 impl Builtin {
-    pub const ALL: [Self; 14] = {
+    pub const ALL: [Self; 17] = {
         use Builtin::*;
         [
             Sample, Stack, Cut, Null, Fork, Exec, Attach, Exit, ThreadExit, Rename, Load, Unload,
-            Lost, Calls,
+            Lost, Calls, Wait, Acquired, Stretch,
         ]
     };
 
@@ -43,6 +46,8 @@ impl Builtin {
             string _executable;
             unsigned int __argv_length;
             string _argv[__argv_length];";
+        const LOCK: &str = "string _lock;
+            string _kind;";
         const MODULE: &str = "ADDRESS _start;
             string _path;
             string _build_id;";
@@ -62,6 +67,12 @@ impl Builtin {
             Self::Calls => {
                 ("calls", &["string _function;", "string _caller;", "unsigned long _count;"])
             }
+            Self::Wait => (
+                "wait",
+                &[LOCK, "unsigned long _duration;", "string _outcome;", "int _holder_tid;", STACK],
+            ),
+            Self::Acquired => ("acquired", &[LOCK, "unsigned long _count;"]),
+            Self::Stretch => ("stretch", &["string _state;", "unsigned long _duration;", STACK]),
             Self::Lost => ("lost", &["unsigned long _count;", "string _source;"]),
         };
         let address = fields::number(Scalar::Pointer);
@@ -103,6 +114,27 @@ pub fn write(stream: &mut Stream, origin: &Origin, recording: &Recording, body: 
             text::put(out, &definitions.event_type(pair.function).name);
             text::put(out, recording.caller_name(pair).unwrap_or_default());
             out.extend(count.to_le_bytes());
+        }
+        Body::Wait(wait) => {
+            let out = stream.event(Builtin::Wait as u32, origin);
+            text::put(out, recording.lock_name(wait.lock));
+            text::put(out, recording.kind_of_wait(&wait).name());
+            out.extend(wait.duration.to_le_bytes());
+            text::put(out, wait.end.name());
+            out.extend(wait.blame().next().map_or(UNKNOWN, |(holder, _)| holder.tid).to_le_bytes());
+            put_stack(out, recording, wait.stack);
+        }
+        Body::Acquired { lock, count } => {
+            let out = stream.event(Builtin::Acquired as u32, origin);
+            text::put(out, recording.lock_name(lock));
+            text::put(out, definitions.lock(lock).kind.name());
+            out.extend(count.to_le_bytes());
+        }
+        Body::Stretch { state, duration, stack } => {
+            let out = stream.event(Builtin::Stretch as u32, origin);
+            text::put(out, state.name());
+            out.extend(duration.to_le_bytes());
+            put_stack(out, recording, stack);
         }
         Body::ThreadExit => _ = stream.event(Builtin::ThreadExit as u32, origin),
         Body::Rename { comm } => text::put(stream.event(Builtin::Rename as u32, origin), comm),

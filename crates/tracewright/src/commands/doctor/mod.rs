@@ -6,7 +6,7 @@ mod output;
 mod takeover;
 
 use super::list::on_path;
-use super::record::{DEFAULT_BUFFER, DEFAULT_FREQUENCY};
+use super::record::DEFAULT_FREQUENCY;
 use crate::failure::Failure;
 use finding::{Affects, Finding};
 use libraries::Module;
@@ -46,7 +46,7 @@ pub fn run(Arguments { binaries, json }: Arguments) -> Result<u8, Failure> {
 
 fn of_machine() -> Diagnosis {
     let mut diagnosis = Diagnosis::default();
-    for ability in abilities::try_all(DEFAULT_FREQUENCY, DEFAULT_BUFFER) {
+    for ability in abilities::try_all(DEFAULT_FREQUENCY) {
         let works = ability.outcome.map_err(|error| {
             let (message, cure) = match error {
                 Error::Refused { message, advice } => (message, advice),

@@ -15,8 +15,6 @@ use std::time::Duration;
 use tracewright_capture::{Options, Session, Target, Work};
 use tracewright_recording::Writer;
 
-pub use tracepoints::DEFAULT_BUFFER;
-
 pub const DEFAULT_FREQUENCY: u32 = 999;
 
 /// Run a program, or attach to one, and record what it does
@@ -25,12 +23,20 @@ pub const DEFAULT_FREQUENCY: u32 = 999;
   tracewright record -- ./program --its-flag
   tracewright record -p 1234 --duration 10s -o server.twr
   tracewright record -e 'shop:*' --filter 'price > 100' --live -- ./shop
+  tracewright record --locks -- ./server
+  tracewright record --cpu --off-cpu -- ./server
   tracewright record --count libz.so -- ./program
   tracewright record --calls libc.so --caller date --args --live -- date")]
 pub struct Arguments {
     /// Sample stacks; this is the default when no other source is named
     #[arg(long)]
     cpu: bool,
+    /// Record where threads sleep or wait for a CPU, and for how long
+    #[arg(long)]
+    off_cpu: bool,
+    /// Record who waits for which lock, and who holds it meanwhile
+    #[arg(long, group = "with_agent")]
+    locks: bool,
     /// Samples for each second of a thread's CPU time [default: 999]
     #[arg(short = 'F', long = "freq", value_name = "HZ")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
@@ -70,6 +76,8 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     let Arguments {
         cpu,
+        off_cpu,
+        locks,
         frequency,
         output,
         duration,
@@ -86,7 +94,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     habits.check()?;
     let hooks = hooks.into_options()?;
     let cpu = cpu || hooks.has(Work::Count);
-    let tracing = tracepoints.into_options(hooks, &command)?;
+    let tracing = tracepoints.into_options(hooks, locks, &command)?;
     let target = match pid {
         Some(pid) => Target::Attach(pid),
         None if !command.is_empty() => Target::Launch(command),
@@ -95,7 +103,8 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
             return Err(Failure::new("there is nothing to record").advise(advice));
         }
     };
-    let frequency = frequency.or((cpu || tracing.is_none()).then_some(DEFAULT_FREQUENCY));
+    let frequency =
+        frequency.or((cpu || (tracing.is_none() && !off_cpu)).then_some(DEFAULT_FREQUENCY));
     let progress = |message: String| (!quiet).then(|| notices::progress(&message));
     let unwritable = |cause| Failure::cannot("write", &output, cause);
     let (draft, file) = OutputFile::create(&output)?;
@@ -104,6 +113,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     let printer = live.then(|| live::follow(&mut writer));
     let options = Options {
         frequency,
+        off_cpu,
         tracing,
         duration,
         linger,

@@ -6,10 +6,14 @@ use crate::terminal::{notices, text};
 use crate::views::{View, health};
 use std::path::Path;
 use tracewright_analysis::Selection;
+use tracewright_recording::Info;
 
 const ROWS: usize = 10;
 /// Reading more events than this again would keep the user waiting, so their counts have to do.
 const MOST_EVENTS_TO_READ: u64 = 1_000_000;
+
+/// In nanoseconds. Starting a program takes some waiting too.
+const WORTH_EXPLAINING: u64 = 200_000_000;
 
 pub fn print(path: &Path, cpu_time: Option<u64>, is_quiet: bool) -> Result<(), Failure> {
     let mut recording = input::open(path)?;
@@ -34,9 +38,23 @@ pub fn print(path: &Path, cpu_time: Option<u64>, is_quiet: bool) -> Result<(), F
     notices::progress(&health::line(recording, &found));
     notices::warnings(&found.warnings);
 
+    let Info { has_off_cpu, has_locks, sample_period, .. } = recording.info;
+    let is_mostly_waiting = |cpu: u64| recording.duration() > (4 * cpu).max(WORTH_EXPLAINING);
+    if !has_off_cpu && cpu_time.is_some_and(is_mostly_waiting) {
+        notices::progress(
+            "most of the wall time was not CPU time; `record --cpu --off-cpu` shows where it went",
+        );
+    }
     let path = path.to_string_lossy();
     let file = Some(&*path).filter(|&path| path != DEFAULT_FILE);
     let (command, flags) = match view {
+        _ if (has_locks || has_off_cpu) && recording.info.times_calls => {
+            ("report", &["--view", "slowest"][..])
+        }
+        _ if has_locks => ("report", &["--view", "tree", "--weight", "blame"][..]),
+        _ if has_off_cpu && sample_period.is_some() => {
+            ("report", &["--view", "tree", "--weight", "wall"][..])
+        }
         _ if recording.info.counts_calls => ("report", &["--view", "graph"][..]),
         _ if view == View::Events || recording.info.times_calls => ("print", &[][..]),
         _ => ("report", &["--view", "tree"][..]),

@@ -5,11 +5,9 @@ use crate::engine::{self, Engine};
 use crate::failure::Failure;
 use crate::selectors::size;
 use std::ffi::OsString;
-use tracewright_capture::{HookOptions, Rule, TracingOptions};
+use tracewright_capture::{DEFAULT_POOL_SIZE, HookOptions, Rule, TracingOptions};
 use tracewright_filter::Filter;
 use tracewright_schema::Level;
-
-pub const DEFAULT_BUFFER: usize = 16 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum OnFull {
@@ -63,9 +61,14 @@ impl Flags {
     pub fn into_options(
         self,
         hooks: HookOptions,
+        watches_locks: bool,
         command: &[OsString],
     ) -> Result<Option<TracingOptions>, Failure> {
-        if self.event.is_empty() && self.snapshot_on.is_empty() && hooks.wishes.is_empty() {
+        if self.event.is_empty()
+            && self.snapshot_on.is_empty()
+            && hooks.wishes.is_empty()
+            && !watches_locks
+        {
             return Ok(None);
         }
         let excluded = self.exclude.iter().map(|pattern| (pattern.trim(), false));
@@ -90,7 +93,9 @@ impl Flags {
             programs: engine::program_of(command).into_iter().collect(),
             with_stacks: self.stacks,
             waits_when_full: self.on_full != Some(OnFull::Drop),
-            pool_size: self.buffer.unwrap_or(DEFAULT_BUFFER),
+            pool_size: self.buffer.unwrap_or(DEFAULT_POOL_SIZE),
+            watches_locks,
+            watches_sleeps: false,
         }))
     }
 }

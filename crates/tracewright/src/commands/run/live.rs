@@ -61,6 +61,7 @@ pub fn run(
     let (stop, unix_start) = (Arc::new(AtomicBool::new(false)), unix_now());
     let options = Options {
         frequency: None,
+        off_cpu: false,
         tracing: needs_tracing.then_some(tracing),
         duration: None,
         linger: Duration::from_secs(2),

@@ -2,7 +2,7 @@
 
 use super::binder::Binder;
 use super::points::{Moment, Subject};
-use crate::commands::record::DEFAULT_BUFFER;
+
 use crate::failure::Failure;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -81,14 +81,11 @@ pub fn tracing_options(
     binder.first_mistake(script).map_or(Ok(()), Err)?;
     Ok(TracingOptions {
         rules: all().filter_map(|(probe, subject)| rule(probe, subject)).collect(),
-        level: None,
-        filter: None,
-        triggers: Vec::new(),
+
         hooks,
         engine,
         programs: files.into_iter().chain(program).collect(),
         with_stacks: script.probes().iter().any(|probe| probe.uses.stack),
-        waits_when_full: true,
-        pool_size: DEFAULT_BUFFER,
+        ..TracingOptions::default()
     })
 }

@@ -1,0 +1,149 @@
+//! The names that the agent takes over.
+//!
+//! Those with versions are there only for programs that ask for such a version. So one that looks
+//! for a newer function on an older glibc does not find ours.
+
+use super::locks::{self, Deadline};
+use super::real::Real;
+use super::{conditions, sleeps};
+use crate::arch::way_in;
+use tracewright_channel::locks::Sort::*;
+use tracewright_channel::locks::flag;
+
+macro_rules! define {
+    ($symbol:expr, $name:ident $(, $site:ident)?; $($alias:expr),*) => {
+        core::arch::global_asm!(
+            concat!(".globl ", $symbol, "\n.type ", $symbol, ", %function\n", $symbol, ":"),
+            way_in!($symbol $(, $site)?),
+            $(concat!(".symver ", $symbol, ", ", $alias),)*
+            sym $name,
+        );
+    };
+}
+
+macro_rules! export {
+    ($name:ident $($site:ident)?) => {
+        define!(stringify!($name), $name $(, $site)?;);
+    };
+    ($name:ident $($site:ident)? [$($version:literal)+]) => {
+        define!(concat!("tracewright_", stringify!($name)), $name $(, $site)?;
+                $(concat!(stringify!($name), $version)),+);
+    };
+    ($name:ident $($site:ident)? [new]) => {
+        #[cfg(target_arch = "x86_64")]
+        export!($name $($site)? ["@@GLIBC_2.3.2"]);
+        #[cfg(not(target_arch = "x86_64"))]
+        export!($name $($site)?);
+    };
+    ($name:ident $($site:ident)? [c11]) => {
+        export!($name $($site)? ["@GLIBC_2.28" "@GLIBC_2.34"]);
+    };
+    ($name:ident $($site:ident)? [clock]) => {
+        export!($name $($site)? ["@GLIBC_2.30" "@GLIBC_2.34"]);
+    };
+    ($name:ident $($site:ident)? [old $symbol:ident]) => {
+        #[cfg(target_arch = "x86_64")]
+        define!(concat!("tracewright_", stringify!($name)), $name $(, $site)?;
+                concat!(stringify!($symbol), "@GLIBC_2.2.5"));
+    };
+}
+
+macro_rules! with_sites {
+    ($($name:ident $([$($versions:tt)+])? => $work:path $(, $more:expr)*;)+) => {$(
+        #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "only it has old versions"))]
+        extern "C" fn $name(a: usize, b: usize, c: usize, pc: usize, sp: usize, fp: usize) -> i32 {
+            $work(Real::$name, [a, b, c], [pc, sp, fp] $(, $more)*)
+        }
+        export!($name site $([$($versions)+])?);
+    )+};
+}
+
+with_sites! {
+    pthread_mutex_init => locks::make, Mutex;
+    pthread_mutex_destroy => locks::destroy, Mutex;
+    pthread_mutex_lock => locks::take, Mutex, Real::pthread_mutex_trylock, Deadline::None;
+    pthread_mutex_timedlock => locks::take, Mutex, Real::pthread_mutex_trylock, Deadline::Second;
+    pthread_mutex_clocklock [clock] => locks::take, Mutex, Real::pthread_mutex_trylock, Deadline::Third;
+    pthread_mutex_trylock => locks::attempt, Mutex;
+    pthread_mutex_unlock => locks::release, Mutex;
+
+    mtx_init [c11] => locks::make, Mutex;
+    mtx_destroy [c11] => locks::destroy, Mutex;
+    mtx_lock [c11] => locks::take, Mutex, Real::mtx_trylock, Deadline::None;
+    mtx_timedlock [c11] => locks::take, Mutex, Real::mtx_trylock, Deadline::Second;
+    mtx_trylock [c11] => locks::attempt, Mutex;
+    mtx_unlock [c11] => locks::release, Mutex;
+
+    pthread_rwlock_init => locks::make, Writer;
+    pthread_rwlock_destroy => locks::destroy, Writer;
+    pthread_rwlock_rdlock => locks::take, Reader, Real::pthread_rwlock_tryrdlock, Deadline::None;
+    pthread_rwlock_timedrdlock => locks::take, Reader, Real::pthread_rwlock_tryrdlock, Deadline::Second;
+    pthread_rwlock_clockrdlock [clock] => locks::take, Reader, Real::pthread_rwlock_tryrdlock, Deadline::Third;
+    pthread_rwlock_tryrdlock => locks::attempt, Reader;
+    pthread_rwlock_wrlock => locks::take, Writer, Real::pthread_rwlock_trywrlock, Deadline::None;
+    pthread_rwlock_timedwrlock => locks::take, Writer, Real::pthread_rwlock_trywrlock, Deadline::Second;
+    pthread_rwlock_clockwrlock [clock] => locks::take, Writer, Real::pthread_rwlock_trywrlock, Deadline::Third;
+    pthread_rwlock_trywrlock => locks::attempt, Writer;
+    pthread_rwlock_unlock => locks::release, Writer;
+
+    pthread_spin_init => locks::make, Spinlock;
+    pthread_spin_destroy => locks::destroy, Spinlock;
+    pthread_spin_lock => locks::take, Spinlock, Real::pthread_spin_trylock, Deadline::None;
+    pthread_spin_trylock => locks::attempt, Spinlock;
+    pthread_spin_unlock => locks::release, Spinlock;
+
+    sem_init => locks::make, Semaphore;
+    sem_destroy => locks::destroy, Semaphore;
+    sem_wait => locks::take, Semaphore, Real::sem_trywait, Deadline::None;
+    sem_timedwait => locks::take, Semaphore, Real::sem_trywait, Deadline::Second;
+    sem_clockwait [clock] => locks::take, Semaphore, Real::sem_trywait, Deadline::Third;
+    sem_trywait => locks::attempt, Semaphore;
+    sem_post => locks::release, Semaphore;
+
+    pthread_barrier_init => locks::make, Barrier;
+    pthread_barrier_destroy => locks::destroy, Barrier;
+    pthread_barrier_wait => locks::pass_barrier;
+
+    pthread_cond_init [new] => locks::make, Condition;
+    pthread_cond_destroy [new] => locks::destroy, Condition;
+    pthread_cond_signal [new] => conditions::signal, 0;
+    pthread_cond_broadcast [new] => conditions::signal, flag::ALL;
+    old_cond_init [old pthread_cond_init] => locks::make, Condition;
+    old_cond_destroy [old pthread_cond_destroy] => locks::destroy, Condition;
+    old_cond_signal [old pthread_cond_signal] => conditions::signal, 0;
+    old_cond_broadcast [old pthread_cond_broadcast] => conditions::signal, flag::ALL;
+    cnd_init [c11] => locks::make, Condition;
+    cnd_destroy [c11] => locks::destroy, Condition;
+    cnd_signal [c11] => conditions::signal, 0;
+    cnd_broadcast [c11] => conditions::signal, flag::ALL;
+}
+
+macro_rules! condition_waits {
+    ($($name:ident [$($versions:tt)+])+) => {$(
+        #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "only it has old versions"))]
+        extern "C" fn $name(a: usize, b: usize, c: usize, d: usize) -> i32 {
+            conditions::wait(Real::$name, [a, b, c, d])
+        }
+        export!($name [$($versions)+]);
+    )+};
+}
+
+condition_waits! {
+    pthread_cond_wait [new] pthread_cond_timedwait [new] pthread_cond_clockwait [clock]
+    old_cond_wait [old pthread_cond_wait] old_cond_timedwait [old pthread_cond_timedwait]
+    cnd_wait [c11] cnd_timedwait [c11]
+}
+
+macro_rules! sleeps {
+    ($($name:ident)+) => {
+        super::real::functions! { Sleeping: $($name)+ }
+        $(
+            extern "C" fn $name(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> usize {
+                sleeps::call(Sleeping::$name.address(), [a, b, c, d, e, f])
+            }
+            export!($name);
+        )+
+    };
+}
+
+include!("sleeping.in");

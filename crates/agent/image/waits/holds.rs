@@ -1,0 +1,139 @@
+//! The locks that a thread holds.
+
+use super::Watch;
+use super::table::Lock;
+use crate::{arch, thread};
+use core::cell::Cell;
+use core::sync::atomic::Ordering::Relaxed;
+use tracewright_channel::locks::{Queue, Sort, flag, step};
+use tracewright_channel::message::LONGEST_STACK;
+
+/// Beyond this many, the oldest is forgotten.
+pub const MOST_HOLDS: usize = 16;
+/// While some thread sleeps on a lock, others may take it millions of times. Their holds are told as
+/// one, by the hold that brings them to this many ticks of the clock: some 20 to 50 µs.
+const WORTH_TELLING: u64 = 50_000;
+
+/// A caller's return address, stack pointer and frame pointer.
+pub type CallSite = [usize; 3];
+
+#[derive(Clone, Copy)]
+pub struct Hold {
+    pub address: usize,
+    pub site: CallSite,
+    /// 0 if nobody waited when it began.
+    since: u64,
+    queue: u32,
+    pub sort: Sort,
+}
+
+/// All zeros to begin with.
+pub struct Holds {
+    count: Cell<usize>,
+    untold: Cell<u64>,
+    /// The lock and the return address of the last hooked slow path.
+    pub slow_path: Cell<[usize; 2]>,
+    all: [Cell<Hold>; MOST_HOLDS],
+}
+
+const _: () = assert!(size_of::<Holds>() <= thread::EXTRA_STORAGE && Sort::Mutex as u8 == 0);
+
+#[inline(always)]
+pub fn current() -> &'static Holds {
+    // SAFETY: the storage is large enough, starts as zeros, and is used by this thread alone.
+    unsafe { &*((arch::thread_storage() + thread::STORAGE_SIZE) as *const Holds) }
+}
+
+impl Holds {
+    /// Oldest first.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Hold> + ExactSizeIterator {
+        self.all.iter().take(self.count.get()).map(Cell::get)
+    }
+
+    #[inline(always)]
+    fn push(&self, hold: Hold) {
+        if self.count.get() >= MOST_HOLDS {
+            self.remove_at(0);
+        }
+        self.all[self.count.get() % MOST_HOLDS].set(hold);
+        self.count.set(self.count.get() + 1);
+    }
+
+    #[cold]
+    fn remove_at(&self, index: usize) {
+        let later = self.all.iter().take(self.count.get()).skip(index + 1);
+        self.all.iter().skip(index).zip(later).for_each(|(place, next)| place.set(next.get()));
+        self.count.set(self.count.get().saturating_sub(1));
+    }
+
+    pub fn remove(&self, address: usize) -> Option<Hold> {
+        let (index, hold) = self.iter().enumerate().rfind(|(_, hold)| hold.address == address)?;
+        self.remove_at(index);
+        Some(hold)
+    }
+}
+
+impl Watch {
+    #[inline(always)]
+    pub fn count(self, lock: Lock) {
+        let count = &self.entry_of(lock).counts[usize::from(lock.sort == Sort::Reader)];
+        match lock.sort {
+            Sort::Mutex | Sort::Writer | Sort::Spinlock => {
+                count.store(count.load(Relaxed).wrapping_add(1), Relaxed)
+            }
+            _ => _ = count.fetch_add(1, Relaxed),
+        }
+    }
+
+    #[inline(always)]
+    pub fn hold(self, lock: Lock, site: CallSite) {
+        let queue = self.queue_of(lock, lock.shared_flag());
+        let is_watched = self.locks.queue(queue).state.load(Relaxed) != 0;
+        let since = if is_watched { self.now() } else { 0 };
+        // Whoever takes a semaphore need not give it back.
+        if lock.sort == Sort::Semaphore {
+            current().remove(lock.address);
+        }
+        current().push(Hold { address: lock.address, site, since, queue, sort: lock.sort });
+    }
+
+    /// Comes just before the lock is released.
+    #[inline(always)]
+    pub fn release(self, lock: Lock, stack_pointer: usize) {
+        let holds = current();
+        let last = holds.count.get().wrapping_sub(1);
+        match holds.all.get(last).map(Cell::get) {
+            Some(Hold { address, queue, .. })
+                if address == lock.address && self.locks.queue(queue).state.load(Relaxed) == 0 =>
+            {
+                holds.count.set(last)
+            }
+            _ => self.release_slowly(lock, stack_pointer),
+        }
+    }
+
+    #[inline(never)]
+    fn release_slowly(self, lock: Lock, stack_pointer: usize) {
+        let (holds, flags) = (current(), lock.shared_flag());
+        let (hold, queue) =
+            (holds.remove(lock.address), self.locks.queue(self.queue_of(lock, flags)));
+        let state = queue.state.load(Relaxed);
+        if state == 0 || holds.iter().any(|outer| outer.address == lock.address) {
+            return;
+        }
+        let mut since = hold.map_or(0, |hold| hold.since);
+        if since != 0 {
+            let now = self.now();
+            let held = holds.untold.take() + now.saturating_sub(since);
+            if held < WORTH_TELLING && state & Queue::OWED == 0 {
+                return holds.untold.set(held);
+            }
+            since = now.saturating_sub(held);
+        }
+        queue.state.fetch_and(!Queue::OWED, Relaxed);
+        let [pc, sp, fp] = hold.map_or([0; 3], |hold| hold.site);
+        let flags = flags | if hold.is_some() { flag::OWN } else { 0 };
+        let words = [pc, sp, fp, stack_pointer].map(|word| word as u64);
+        self.tell(step::RELEASE, since, lock, flags, &words, LONGEST_STACK);
+    }
+}

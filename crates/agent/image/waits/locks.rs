@@ -1,0 +1,137 @@
+//! Mutexes, rwlocks, spinlocks, semaphores and barriers.
+
+use super::Watch;
+use super::holds::CallSite;
+use super::real::{self, Real};
+use super::table::Lock;
+use tracewright_channel::locks::{Sort, flag, outcome};
+
+pub const OWNER_DIED: i32 = 130;
+pub const TIMED_OUT: i32 = 110;
+pub const C11_TIMED_OUT: i32 = 4;
+
+/// Where the arguments have a deadline.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Deadline {
+    None,
+    Second,
+    /// After its clock.
+    Third,
+}
+
+impl Deadline {
+    /// libc may refuse a bad one even if the lock is free.
+    #[inline(always)]
+    fn is_good(self, [_, second, third]: [usize; 3]) -> bool {
+        // SAFETY: the program has passed it as a timespec.
+        let is_time =
+            |time: usize| time != 0 && unsafe { *(time as *const usize).add(1) } < 1_000_000_000;
+        match self {
+            Self::None => true,
+            Self::Second => is_time(second),
+            Self::Third => (second as u32) < 2 && is_time(third),
+        }
+    }
+}
+
+#[inline(always)]
+fn is_taken(result: i32) -> bool {
+    result == 0 || result == OWNER_DIED
+}
+
+#[inline(always)]
+fn try_first(lock: Lock, attempt: Real) -> i32 {
+    if lock.sort == Sort::Semaphore {
+        Real::pthread_testcancel.call([0]);
+        let errno = real::errno().get();
+        let result = attempt.call([lock.address]);
+        real::errno().set(errno);
+        result
+    } else if lock.is_robust() && matches!(attempt, Real::pthread_mutex_trylock) {
+        // glibc's trylock leaves one that cannot be recovered locked for good.
+        static LONG_AGO: [usize; 2] = [0; 2];
+        Real::pthread_mutex_timedlock.call([lock.address, LONG_AGO.as_ptr().addr(), 0])
+    } else {
+        attempt.call([lock.address])
+    }
+}
+
+#[inline(always)]
+pub fn take(
+    real: Real,
+    arguments: [usize; 3],
+    site: CallSite,
+    sort: Sort,
+    attempt: Real,
+    deadline: Deadline,
+) -> i32 {
+    let Some(watch) = Watch::get() else { return real.call(arguments) };
+    let lock = Lock { address: arguments[0], sort };
+    let mut result = if deadline.is_good(arguments) { try_first(lock, attempt) } else { -1 };
+    if !is_taken(result) {
+        result = contend(watch, lock, real, arguments, deadline != Deadline::None);
+    }
+    if is_taken(result) {
+        watch.count(lock);
+        watch.hold(lock, site);
+    }
+    result
+}
+
+#[inline(never)]
+fn contend(watch: Watch, lock: Lock, real: Real, arguments: [usize; 3], is_timed: bool) -> i32 {
+    watch.entry_of(lock);
+    let flags = lock.shared_flag() | if is_timed { flag::TIMED } else { 0 };
+    let sleep = || match real.call(arguments) {
+        result if is_taken(result) => (result, outcome::TAKEN),
+        result @ (TIMED_OUT | C11_TIMED_OUT | -1) => (result, outcome::GAVE_UP),
+        result => (result, outcome::REFUSED),
+    };
+    watch.wait(lock, flags, [lock.owner(), 0], sleep).0
+}
+
+#[inline(always)]
+pub fn attempt(real: Real, [address, ..]: [usize; 3], site: CallSite, sort: Sort) -> i32 {
+    let (result, lock) = (real.call([address]), Lock { address, sort });
+    if let Some(watch) = Watch::get().filter(|_| is_taken(result)) {
+        watch.count(lock);
+        watch.hold(lock, site);
+    }
+    result
+}
+
+#[inline(always)]
+pub fn release(real: Real, [address, ..]: [usize; 3], [_, sp, _]: CallSite, sort: Sort) -> i32 {
+    if let Some(watch) = Watch::get() {
+        watch.release(Lock { address, sort }, sp);
+    }
+    real.call([address])
+}
+
+#[inline(always)]
+pub fn make(real: Real, arguments: [usize; 3], _: CallSite, sort: Sort) -> i32 {
+    let result = real.call(arguments);
+    if let Some(watch) = Watch::get().filter(|_| result == 0) {
+        watch.enter(Lock { address: arguments[0], sort }, flag::MADE);
+    }
+    result
+}
+
+#[inline(always)]
+pub fn destroy(real: Real, [address, ..]: [usize; 3], _: CallSite, sort: Sort) -> i32 {
+    let result = real.call([address]);
+    // C11's functions give no result.
+    let is_gone = result == 0 || matches!(real, Real::mtx_destroy | Real::cnd_destroy);
+    if let Some(watch) = Watch::get().filter(|_| is_gone) {
+        watch.forget(Lock { address, sort });
+    }
+    result
+}
+
+#[inline(always)]
+pub fn pass_barrier(real: Real, [address, ..]: [usize; 3], _: CallSite) -> i32 {
+    let Some(watch) = Watch::get() else { return real.call([address]) };
+    let lock = Lock { address, sort: Sort::Barrier };
+    watch.count(lock);
+    watch.wait(lock, 0, [0; 2], || (real.call([address]), outcome::TAKEN)).0
+}

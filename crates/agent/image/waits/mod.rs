@@ -1,0 +1,52 @@
+//! Stands in front of libc's locks, and of its calls that sleep.
+//!
+//! A lock is tried first. Only if that fails does the thread tell of a wait and join the lock's
+//! queue, by which the holder knows to tell of its release. The recorder puts the two together.
+
+mod conditions;
+mod exports;
+pub mod futex;
+mod holds;
+mod locks;
+pub mod real;
+mod sleeps;
+mod table;
+mod tell;
+
+use crate::process::{self, Process};
+use crate::{arch, sys};
+use core::sync::atomic::AtomicPtr;
+use core::sync::atomic::Ordering::Relaxed;
+use tracewright_channel::Setting;
+use tracewright_channel::locks::Locks;
+
+static LOCKS: AtomicPtr<Locks> = AtomicPtr::new(core::ptr::null_mut());
+
+pub fn start(process: &Process) {
+    let header = process.channel.header();
+    if header.has(Setting::Waits)
+        && let Some(locks) = sys::attach_segment(header.locks.load(Relaxed) as usize)
+    {
+        LOCKS.store(locks as *mut Locks, Relaxed);
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Watch {
+    process: &'static Process,
+    locks: &'static Locks,
+}
+
+impl Watch {
+    #[inline(always)]
+    fn get() -> Option<Self> {
+        // SAFETY: it is null or the recorder's segment, which is never detached and is all atomics.
+        let locks = unsafe { LOCKS.load(Relaxed).as_ref() }?;
+        // SAFETY: `start` was given the process.
+        Some(Self { process: unsafe { process::get().unwrap_unchecked() }, locks })
+    }
+}
+
+fn is_glibc() -> bool {
+    !arch::libc().stack_end.is_null()
+}

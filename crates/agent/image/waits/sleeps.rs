@@ -1,0 +1,17 @@
+//! Gives the stacks of calls that may sleep, for a recorder that the kernel will not give them to.
+
+use super::Watch;
+use super::real::call_at;
+use super::table::Lock;
+use tracewright_channel::locks::{Sort, step};
+use tracewright_channel::message::LONGEST_STACK;
+
+#[inline(never)]
+pub fn call(address: usize, arguments: [usize; 6]) -> usize {
+    let Some(watch) = Watch::get() else { return call_at(address, arguments) };
+    let function = Lock { address, sort: Sort::Futex };
+    watch.tell(step::CALL, 0, function, 0, &[], LONGEST_STACK);
+    let result = call_at(address, arguments);
+    watch.tell(step::RETURN, 0, function, 0, &[], 0);
+    result
+}

@@ -1,0 +1,154 @@
+//! Finds a lock's entry and its queue.
+
+use super::{Watch, is_glibc};
+use crate::thread;
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::Relaxed;
+use tracewright_channel::locks::{ENTRY_BITS, Entry, QUEUE_BITS, Sort, flag, step};
+
+/// A lock's entry is among this many, from where its key leads.
+const WINDOW: usize = 8;
+/// Enough to get from the agent, through a C++ library's wrappers, to the program.
+const STACK_FOR_A_NAME: usize = 1536;
+
+/// Places of 32-bit words in libc's locks.
+mod word {
+    const IS_WIDE: bool = usize::BITS == 64;
+    /// glibc uses this one only in recursive mutexes.
+    pub const TAG: usize = 1;
+    pub const OWNER: usize = 2;
+    pub const KIND: usize = if IS_WIDE { 4 } else { 3 };
+    pub const SHARED_RWLOCK: (usize, u32) = if IS_WIDE { (7, !0) } else { (6, 0xff00) };
+}
+const ROBUST: u32 = 16;
+const SHARED: u32 = 128;
+
+#[derive(Clone, Copy)]
+pub struct Lock {
+    pub address: usize,
+    pub sort: Sort,
+}
+
+#[inline(always)]
+fn scatter(key: u64) -> u64 {
+    key.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+impl Lock {
+    #[inline(always)]
+    fn word(self, index: usize) -> &'static AtomicU32 {
+        // SAFETY: each caller names a word within its sort of lock, which the program is using.
+        unsafe { AtomicU32::from_ptr((self.address as *mut u32).add(index)) }
+    }
+
+    /// musl has a zero there.
+    #[inline(always)]
+    fn mutex_kind(self) -> u32 {
+        if self.sort == Sort::Mutex { self.word(word::KIND).load(Relaxed) } else { 0 }
+    }
+
+    #[inline(always)]
+    pub fn is_robust(self) -> bool {
+        self.mutex_kind() & ROBUST != 0
+    }
+
+    #[inline(always)]
+    pub fn shared_flag(self) -> u64 {
+        let (index, mask) = word::SHARED_RWLOCK;
+        let is_shared = match self.sort {
+            Sort::Reader | Sort::Writer => self.word(index).load(Relaxed) & mask != 0,
+            _ => self.mutex_kind() & SHARED != 0,
+        };
+        if is_shared { flag::SHARED } else { 0 }
+    }
+
+    /// A tid, or 0 if it is not known.
+    pub fn owner(self) -> u64 {
+        let has_one = self.sort == Sort::Mutex && is_glibc();
+        has_one.then(|| self.word(word::OWNER).load(Relaxed).into()).unwrap_or(0)
+    }
+}
+
+impl Watch {
+    #[inline(always)]
+    fn key(self, lock: Lock) -> u64 {
+        let salt = match self.process.identity.lock_salt.load(Relaxed) {
+            0 => self.first_salt(),
+            salt => salt,
+        };
+        ((lock.address as u64) << 4 | (lock.sort.family() as u64) << 1) ^ salt
+    }
+
+    #[cold]
+    fn first_salt(self) -> u64 {
+        let (process, thread) = (self.process, thread::current());
+        thread.introduce(process);
+        let seed = thread.stamp(process) ^ u64::from(thread.owner.get().pid) << 40;
+        let salt = (scatter(seed) | 1 << 63) & !Entry::GONE;
+        process.identity.lock_salt.compare_exchange(0, salt, Relaxed, Relaxed).err().unwrap_or(salt)
+    }
+
+    /// Only its place in a page is the same wherever a shared lock is mapped.
+    #[inline(always)]
+    pub fn queue_of(self, lock: Lock, flags: u64) -> u32 {
+        let key =
+            if flags & flag::SHARED == 0 { self.key(lock) } else { lock.address as u64 % 4096 };
+        (scatter(key) >> (64 - QUEUE_BITS)) as u32
+    }
+
+    #[inline(always)]
+    fn window(self, key: u64) -> impl Iterator<Item = (usize, &'static Entry)> {
+        let first = (scatter(key) >> (64 - ENTRY_BITS)) as usize;
+        (first..first + WINDOW).map(move |index| (index, self.locks.entry(index)))
+    }
+
+    /// It tells the recorder of a lock that has none.
+    #[inline(always)]
+    pub fn entry_of(self, lock: Lock) -> &'static Entry {
+        let key = self.key(lock);
+        let is_the_same = |(_, entry): &(usize, &Entry)| {
+            lock.sort != Sort::Mutex
+                || lock.word(word::TAG).load(Relaxed) != 0
+                || entry.is_tagged.load(Relaxed) == 0
+        };
+        match self.window(key).find(|(_, entry)| entry.key.load(Relaxed) == key).filter(is_the_same)
+        {
+            Some((_, entry)) => entry,
+            None => self.enter(lock, 0),
+        }
+    }
+
+    /// Takes a predecessor's entry, or an unused one, or else any.
+    #[inline(never)]
+    pub fn enter(self, lock: Lock, flags: u64) -> &'static Entry {
+        let key = self.key(lock);
+        let unfitness = |&(index, entry): &(usize, &Entry)| match entry.key.load(Relaxed) {
+            found if found & !Entry::GONE == key => (0, 0),
+            found if found == 0 || found & Entry::GONE != 0 => (1, 0),
+            found => (2, scatter(found ^ key ^ index as u64)),
+        };
+        let (index, entry) =
+            self.window(key).min_by_key(unfitness).unwrap_or((0, self.locks.entry(0)));
+        // No call tells when a `std::mutex` comes or goes, but a new one is all zeros.
+        let is_tagged = lock.sort == Sort::Mutex
+            && flags & flag::MADE == 0
+            && is_glibc()
+            && lock.mutex_kind() == 0;
+        if is_tagged {
+            lock.word(word::TAG).store(1, Relaxed);
+        }
+        entry.is_tagged.store(is_tagged.into(), Relaxed);
+        let [others, readers] = entry.counts.each_ref().map(|count| count.swap(0, Relaxed));
+        entry.key.store(key, Relaxed);
+        let words = [(index % self.locks.entries.len()) as u64, key, others, readers];
+        self.tell(step::NEW, 0, lock, flags | lock.shared_flag(), &words, STACK_FOR_A_NAME);
+        entry
+    }
+
+    pub fn forget(self, lock: Lock) {
+        let key = self.key(lock);
+        for (_, entry) in self.window(key) {
+            let _ = entry.key.compare_exchange(key, key | Entry::GONE, Relaxed, Relaxed);
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! From the address of some data to its name.
+
+use crate::elf::{PT_LOAD, RawSymbols, SymbolKind};
+use crate::range_map::RangeMap;
+use crate::{Binary, Symbolizer, demangle, symbols};
+use bytes::Bytes;
+use tracewright_abi::ElfAddress;
+
+pub(crate) type DataSymbols = RangeMap<Bytes>;
+
+impl Binary {
+    /// Whether that address is among its writable variables.
+    pub fn has_data_at(&self, ElfAddress(address): ElfAddress) -> bool {
+        self.segments(PT_LOAD)
+            .any(|it| !it.is_executable && address.wrapping_sub(it.address) < it.memory_size)
+    }
+
+    pub fn exported_names(&self) -> Vec<Bytes> {
+        let symbols = self.dynamic_symbols().ok().flatten();
+        symbols
+            .iter()
+            .flat_map(RawSymbols::iter)
+            .filter(|it| it.is_in_section)
+            .map(|it| it.name)
+            .collect()
+    }
+
+    /// Whether the name of some symbol holds that text.
+    pub fn has_symbol_with(&self, text: &[u8]) -> bool {
+        let names = self.read_section(".strtab").ok().flatten().unwrap_or_default();
+        names.windows(text.len()).any(|window| window[0] == text[0] && window == text)
+    }
+}
+
+impl Symbolizer {
+    /// A global's symbol, and then the path to that place in it, or without DWARF its offset.
+    pub fn name_data(&mut self, ElfAddress(address): ElfAddress) -> Option<String> {
+        let symbols = self.data_symbols.get_or_insert_with(|| {
+            let ignored = &mut Vec::new();
+            let tables = symbols::tables(
+                &self.binary,
+                self.search.debug_file(&self.binary, ignored).as_ref(),
+                ignored,
+            );
+            let all = tables.iter().flat_map(RawSymbols::iter);
+            let data =
+                all.filter(|it| it.is_in_section && it.kind == SymbolKind::Other && it.size > 0);
+            RangeMap::new(
+                data.map(|it| (it.value..it.value.saturating_add(it.size), it.name)).collect(),
+            )
+        });
+        let (range, name) = symbols.find(address)?;
+        let name = demangle(&String::from_utf8_lossy(name)).into_owned();
+        // gcc numbers the statics of functions.
+        let name = name
+            .rsplit_once('.')
+            .filter(|(_, it)| it.parse::<u32>().is_ok())
+            .map_or(&*name, |it| it.0);
+        let (start, offset) = (range.start, address - range.start);
+        Some(match self.path_within(start, offset) {
+            Some(path) => format!("{name}{path}"),
+            None if offset == 0 => name.into(),
+            None => format!("{name}+{offset:#x}"),
+        })
+    }
+}

@@ -1,0 +1,98 @@
+//! Finds threads that wait for each other's locks, and says where each is.
+
+use super::queue::Waiter;
+use rustc_hash::FxHashMap;
+use tracewright_channel::locks::Sort;
+use tracewright_ingest::Converter;
+use tracewright_recording::{Origin, StackEnd, Thread, Warning};
+
+/// A thread that asks for an error-checking mutex of its own is turned away at once.
+const SHORTEST_DEADLOCK: u64 = 10_000_000;
+
+fn has_holders(sort: Sort) -> bool {
+    matches!(sort, Sort::Mutex | Sort::Writer | Sort::Reader | Sort::Spinlock)
+}
+
+/// Only the lock's holder can end its wait.
+pub fn is_stuck(waiter: &Waiter, time: u64) -> bool {
+    has_holders(waiter.sort)
+        && !waiter.is_timed
+        && time.saturating_sub(waiter.blame.start) >= SHORTEST_DEADLOCK
+}
+
+pub fn blocks(holder: &Waiter, waiter: &Waiter) -> bool {
+    let is_in_the_way =
+        |&(key, sort)| key == waiter.key && (sort, waiter.sort) != (Sort::Reader, Sort::Reader);
+    has_holders(waiter.sort) && holder.holds.iter().any(is_in_the_way)
+}
+
+/// In each, a thread waits for the next, and the last for the first.
+pub fn cycles(waiters: &FxHashMap<Thread, Waiter>, time: u64) -> Vec<Vec<Thread>> {
+    let suspects = waiters.iter().filter(|(_, it)| is_stuck(it, time) && !it.holds.is_empty());
+    let mut suspects: Vec<_> = suspects.map(|(&thread, _)| thread).collect();
+    suspects.sort_unstable();
+    let (mut cycles, mut path) = (Vec::new(), Vec::new());
+    while let Some(&last) = path.last().or(suspects.first()) {
+        path.extend(path.is_empty().then_some(last));
+        let next = suspects.iter().copied().find(|it| blocks(&waiters[it], &waiters[&last]));
+        let cleared = match next.map(|next| (next, path.iter().position(|&it| it == next))) {
+            Some((next, None)) => {
+                path.push(next);
+                continue;
+            }
+            Some((_, Some(start))) => cycles.push_mut(path.split_off(start)).clone(),
+            None => Vec::from_iter(path.pop()),
+        };
+        suspects.retain(|it| !cleared.contains(it));
+    }
+    cycles
+}
+
+pub fn describe(
+    cycle: &[Thread],
+    waiters: &FxHashMap<Thread, Waiter>,
+    converter: &mut Converter,
+) -> Warning {
+    let waits: Vec<_> = cycle
+        .iter()
+        .map(|it| (it, &waiters[it], converter.writer().intern_lock(waiters[it].lock)))
+        .collect();
+    let outline = converter.outline(|definitions| {
+        let mut frames = Vec::new();
+        for (_, waiter, _) in &waits {
+            frames.extend(definitions.stacks.frames(waiter.stack));
+            match waiter.lock.origin {
+                Origin::Variable(frame) => frames.push(frame),
+                Origin::Made(stack) | Origin::FirstUsed(stack) => {
+                    frames.extend(definitions.stacks.frames(stack))
+                }
+            }
+        }
+        frames
+    });
+    let mut lines = Vec::new();
+    for (&(thread, waiter, lock), holder) in waits.iter().zip(cycle.iter().cycle().skip(1)) {
+        let (kind, name) = (waiter.lock.kind.name(), outline.lock_name(lock));
+        lines.push(format!(
+            "thread {} waits for the {kind} `{name}`, which thread {} holds",
+            thread.tid, holder.tid
+        ));
+        lines
+            .extend(outline.locations(waiter.stack).map(|at| format!("    {}", outline.place(at))));
+        let end = Some(outline.definitions.stacks.end(waiter.stack))
+            .filter(|&end| end != StackEnd::Complete);
+        lines.extend(end.map(|end| format!("    [incomplete: {}]", end.reason())));
+    }
+    let (who, advice) = match cycle {
+        [_] => (
+            "a thread waits for a lock that it holds".into(),
+            "release it first, or make it recursive",
+        ),
+        _ => (
+            format!("{} threads wait for each other", cycle.len()),
+            "take these locks in the same order everywhere",
+        ),
+    };
+    let message = format!("deadlock in process {}: {who}", cycle[0].pid);
+    Warning { excerpt: Some(lines.join("\n")), ..Warning::new(message, advice) }
+}

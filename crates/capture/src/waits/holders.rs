@@ -1,0 +1,39 @@
+//! A holder's stack is the one at its release. A function that ends by unlocking has mostly jumped
+//! there, and left no frame. These put it back.
+
+use super::told::Told;
+use tracewright_abi::{ElfAddress, RuntimeAddress};
+use tracewright_channel::locks::Sort;
+use tracewright_ingest::Amendment;
+use tracewright_patch::direct_callee;
+
+/// How many frames a lock library's own wake-up may take.
+const DEEPEST_JUMP: usize = 3;
+
+pub fn restore_holder(stack: &mut Amendment, release: &Told) {
+    let [pc, sp, fp, released_at] = release.words;
+    if release.sort == Sort::Futex {
+        (0..DEEPEST_JUMP).rev().for_each(|depth| _ = restore_callee(stack, depth));
+    } else if pc != 0 && stack.frame_address([pc, sp, fp]) == Some(released_at) {
+        // Whoever called the function that took the lock seems to have called for its release.
+        stack.insert(0, RuntimeAddress(pc), true);
+    }
+}
+
+/// Where a futex lock was taken is not known, but a direct call names the function that it made.
+fn restore_callee(stack: &mut Amendment, depth: usize) -> Option<()> {
+    let return_address = stack.addresses().nth(depth)?;
+    let (file, bias) = stack.file_at(return_address)?;
+    let callee = direct_callee(&file.binary, bias.to_elf(return_address).0)?;
+    let function = file.table().function_range(ElfAddress(callee))?;
+    let inner = depth.checked_sub(1).and_then(|inner| stack.addresses().nth(inner));
+    let is_there =
+        inner.is_some_and(|it| (function.start..=function.end).contains(&bias.to_elf(it)));
+    let is_stub = file.binary.plt_ranges().iter().any(|plt| plt.contains(&callee));
+    // PowerPC's calls skip two instructions.
+    let is_start = matches!(callee - function.start.0, 0 | 8);
+    if is_start && !is_there && !is_stub {
+        stack.insert(depth, RuntimeAddress(callee.wrapping_add(bias.0)), false);
+    }
+    Some(())
+}

@@ -1,0 +1,338 @@
+//! Follows each wait for a lock from its start to its end, and blames it on the holders.
+
+use super::deadlock;
+use super::holders::restore_holder;
+use super::names::{Key, Names, kind_of};
+use super::queue::{Blame, Hold, Queue, Waiter};
+use super::told::Told;
+use rustc_hash::FxHashMap;
+use tracewright_channel::locks::{Locks, Sort, flag, outcome, step};
+use tracewright_ingest::Converter;
+use tracewright_recording::{Holder, Lock, LockKind, StackId, Thread, WaitEnd, Warning, Writer};
+
+/// A mutex that is let go sooner than this after a signal is free by the time its waiter is awake.
+const WAKING_UP: u64 = 50_000;
+const MOST_DEPARTED: usize = 4096;
+
+pub struct Contention {
+    table: &'static Locks,
+    names: Names,
+    waiters: FxHashMap<Thread, Waiter>,
+    queues: FxHashMap<Key, Queue>,
+    /// For each futex that stands for another lock, that lock.
+    stand_ins: FxHashMap<Key, Key>,
+    /// The futex that each thread last woke from, and when.
+    last_woken: FxHashMap<Thread, (Key, u64)>,
+}
+
+impl Contention {
+    pub fn new(table: &'static Locks) -> Self {
+        let (waiters, queues, stand_ins, last_woken) = <_>::default();
+        Self { table, names: Names::new(table), waiters, queues, stand_ins, last_woken }
+    }
+
+    /// Gives the stack of a wait that begins.
+    pub fn take(
+        &mut self,
+        time: u64,
+        thread: Thread,
+        told: &Told,
+        converter: &mut Converter,
+    ) -> Option<StackId> {
+        let key = Key::of(thread.pid, told);
+        match (told.step, told.words[0]) {
+            (step::NEW, _) => self.names.enter(time, thread.pid, told, converter),
+            (step::WAIT, _) => return Some(self.begin(time, thread, key, told, converter)),
+            (step::DONE, outcome::TAKEN) => self.end(time, thread, WaitEnd::Taken, converter),
+            (step::DONE, outcome::GAVE_UP) => self.end(time, thread, WaitEnd::GaveUp, converter),
+            (step::DONE, _) => drop(self.remove(thread)),
+            (step::RELEASE, _) => self.release(time, thread, key, told, converter),
+            (step::SIGNAL, _) => self.signal(time, key, told.has(flag::ALL)),
+            _ => {}
+        }
+        None
+    }
+
+    fn begin(
+        &mut self,
+        time: u64,
+        thread: Thread,
+        mut key: Key,
+        told: &Told,
+        converter: &mut Converter,
+    ) -> StackId {
+        // The end of the last one was lost, or was left by a jump.
+        self.remove(thread);
+        let (pid, sort, [queue, first, second, _]) = (thread.pid, told.sort, told.words);
+        let (mut address, mut other) = (told.address, None);
+        let stack = told.unwind(pid, converter, |stack| {
+            if sort == Sort::Futex && stack.addresses().any(|it| it.0 == second) {
+                other = Some((key, address));
+                (key, address) = (Key::private(pid, first, sort), first);
+            }
+        });
+        self.stand_ins.extend(other.map(|(futex, _)| (futex, key)));
+        let waiting = &mut self.queues.entry(key).or_default().waiters;
+        match sort {
+            Sort::Condition => other = Some((self.names.key(pid, first, Sort::Mutex), first)),
+            // Everybody waits for the last to arrive.
+            Sort::Barrier => {
+                for earlier in waiting.iter() {
+                    if let Some(earlier) = self.waiters.get_mut(earlier).filter(|it| !it.is_settled)
+                    {
+                        earlier.blame.shares =
+                            vec![(Holder { tid: thread.tid, stack: Some(stack) }, 1)];
+                    }
+                }
+            }
+            _ => {}
+        }
+        waiting.push(thread);
+        let origin = self.names.origin(pid, (address, sort), key, stack, converter);
+        let waiter = Waiter {
+            lock: Lock { kind: kind_of(sort), origin },
+            key,
+            sort,
+            stack,
+            blame: Blame::since(time),
+            queue: queue as u32,
+            is_timed: told.has(flag::TIMED),
+            owner: if sort == Sort::Mutex { first as u32 } else { 0 },
+            holds: told
+                .holds
+                .iter()
+                .map(|&(address, sort)| (self.names.key(pid, address, sort), sort))
+                .collect(),
+            other,
+            is_settled: false,
+        };
+        self.waiters.insert(thread, waiter);
+        stack
+    }
+
+    fn release(
+        &mut self,
+        time: u64,
+        thread: Thread,
+        key: Key,
+        told: &Told,
+        converter: &mut Converter,
+    ) {
+        let key = self.stand_ins.get(&key).copied().unwrap_or(key);
+        let Some(queue) = self.queues.get_mut(&key) else { return };
+        let stack = told.unwind(thread.pid, converter, |stack| restore_holder(stack, told));
+        let woke = self.last_woken.get(&thread).filter(|it| it.0 == key).map_or(0, |it| it.1);
+        let start = if told.has(flag::OWN) { told.since } else { queue.last_release.max(woke) };
+        let hold =
+            Hold { holder: Holder { tid: thread.tid, stack: Some(stack) }, start, end: time };
+        queue.last_release = time;
+        for thread in &queue.waiters {
+            if let Some(waiter) = self.waiters.get_mut(thread) {
+                waiter.blame.add(hold);
+                waiter.is_settled |= told.has(flag::OWN);
+            }
+        }
+        queue.woken.iter_mut().for_each(|(_, blame)| blame.add(hold));
+        for (thread, end, mut waiter) in std::mem::take(&mut queue.departed) {
+            if start < end {
+                waiter.blame.add(Hold { end, ..hold });
+            }
+            write(end, thread, waiter, WaitEnd::GaveUp, converter.writer());
+        }
+        self.tidy(key);
+    }
+
+    fn signal(&mut self, time: u64, condition: Key, is_for_all: bool) {
+        let Some(waiters) = self.queues.get(&condition).map(|queue| &queue.waiters) else { return };
+        let Some((mutex, _)) = waiters.first().and_then(|first| self.waiters.get(first)?.other)
+        else {
+            return;
+        };
+        let (waiting, woken) = (waiters.len(), &mut self.queues.entry(mutex).or_default().woken);
+        let asleep = waiting.saturating_sub(woken.iter().filter(|it| it.0 == condition).count());
+        woken.extend(vec![
+            (condition, Blame::since(time));
+            if is_for_all { asleep } else { asleep.min(1) }
+        ]);
+    }
+
+    /// The oldest signal that a waiter can have had. None is kept that nobody is left to have had.
+    fn take_signal(&mut self, waiter: &Waiter, mutex: Key, was_woken: bool) -> Option<Blame> {
+        let mut others = self.queues.get(&waiter.key).map_or(0, |queue| queue.waiters.len());
+        let woken = &mut self.queues.get_mut(&mutex)?.woken;
+        let its = woken.iter().position(|(key, it)| {
+            was_woken && *key == waiter.key && it.start >= waiter.blame.start
+        });
+        let signal = its.map(|position| woken.remove(position).1);
+        woken.retain(|(key, _)| {
+            *key != waiter.key || others.checked_sub(1).inspect(|&left| others = left).is_some()
+        });
+        self.tidy(mutex);
+        signal
+    }
+
+    fn tidy(&mut self, key: Key) {
+        if self.queues.get(&key).is_some_and(Queue::is_empty) {
+            self.queues.remove(&key);
+        }
+    }
+
+    fn remove(&mut self, thread: Thread) -> Option<Waiter> {
+        let waiter = self.waiters.remove(&thread)?;
+        self.queues.entry(waiter.key).or_default().waiters.retain(|&other| other != thread);
+        self.tidy(waiter.key);
+        if let (Sort::Futex, Some((futex, _))) = (waiter.sort, waiter.other) {
+            self.stand_ins.remove(&futex);
+        }
+        Some(waiter)
+    }
+
+    fn end(&mut self, time: u64, thread: Thread, end: WaitEnd, converter: &mut Converter) {
+        let Some(waiter) = self.remove(thread) else { return };
+        match (waiter.sort, waiter.other) {
+            (Sort::Condition, Some((mutex, address))) => {
+                let signal = self.take_signal(&waiter, mutex, end == WaitEnd::Taken);
+                if let Some(relock) = signal.filter(|it| it.held() >= WAKING_UP) {
+                    let (stack, signalled) = (waiter.stack, relock.start);
+                    let origin = self.names.origin(
+                        thread.pid,
+                        (address, Sort::Mutex),
+                        mutex,
+                        stack,
+                        converter,
+                    );
+                    write(signalled, thread, waiter, end, converter.writer());
+                    let lock = Lock { kind: LockKind::Mutex, origin };
+                    return relock.write((time, thread), lock, stack, end, converter.writer());
+                }
+            }
+            (Sort::Barrier, _) if end == WaitEnd::Taken => {
+                let round = self.queues.get(&waiter.key).filter(|_| !waiter.is_settled);
+                for other in round.iter().flat_map(|queue| &queue.waiters) {
+                    self.waiters.entry(*other).and_modify(|other| other.is_settled = true);
+                }
+                if waiter.blame.shares.is_empty() {
+                    return;
+                }
+            }
+            (Sort::Futex, _) => _ = self.last_woken.insert(thread, (waiter.key, time)),
+            (Sort::Mutex | Sort::Reader | Sort::Writer, _) if end == WaitEnd::GaveUp => {
+                let departed = &mut self.queues.entry(waiter.key).or_default().departed;
+                if departed.len() < MOST_DEPARTED {
+                    return departed.push((thread, time, waiter));
+                }
+            }
+
+            _ => {}
+        }
+        write(time, thread, waiter, end, converter.writer());
+    }
+
+    pub fn fork(&mut self, time: u64, thread: Thread, parent: Thread) {
+        if thread.pid != parent.pid {
+            self.names.fork(time, thread.pid, parent.pid);
+        }
+    }
+
+    pub fn end_thread(&mut self, time: u64, thread: Thread, converter: &mut Converter) {
+        self.last_woken.remove(&thread);
+        if let Some(waiter) = self.waiters.get(&thread) {
+            self.table.queue(waiter.queue).leave(false);
+            // Its process is ending, and a cycle would be gone with the first thread.
+            self.end_waits(time, |other| other == thread, converter);
+        }
+    }
+
+    pub fn end_process(&mut self, time: u64, pid: u32, converter: &mut Converter) {
+        let threads: Vec<_> = self
+            .waiters
+            .keys()
+            .chain(self.last_woken.keys())
+            .filter(|it| it.pid == pid)
+            .copied()
+            .collect();
+        threads.into_iter().for_each(|thread| self.end_thread(time, thread, converter));
+        self.write_departed(|thread| thread.pid == pid, converter.writer());
+        self.names.end_process(time, pid, converter.writer());
+    }
+
+    /// Ends the waits of those threads, and any deadlock, where they stand.
+    fn end_waits(
+        &mut self,
+        time: u64,
+        is_ending: impl Fn(Thread) -> bool,
+        converter: &mut Converter,
+    ) {
+        let mut ending: Vec<_> = self.waiters.keys().copied().filter(|&it| is_ending(it)).collect();
+        let may_deadlock =
+            ending.iter().any(|thread| deadlock::is_stuck(&self.waiters[thread], time));
+        let cycles = if may_deadlock { deadlock::cycles(&self.waiters, time) } else { Vec::new() };
+        for cycle in &cycles {
+            let warning = deadlock::describe(cycle, &self.waiters, converter);
+            converter.writer().warn(warning);
+        }
+        let deadlocked = cycles.concat();
+        if may_deadlock {
+            // Those behind a deadlock need their holders to be there still.
+            let behind = self.waiters.iter().filter(|(_, it)| {
+                deadlocked.iter().any(|thread| deadlock::blocks(&self.waiters[thread], it))
+            });
+            ending.extend(behind.map(|(&thread, _)| thread));
+        }
+        let holder_of = |waiter: &Waiter| {
+            let (thread, holder) =
+                self.waiters.iter().find(|(_, it)| deadlock::blocks(it, waiter))?;
+            Some(Holder { tid: thread.tid, stack: Some(holder.stack) })
+        };
+        let ending: Vec<_> =
+            ending.into_iter().map(|thread| (thread, holder_of(&self.waiters[&thread]))).collect();
+        for (thread, holder) in ending {
+            if let (Some(waiter), Some(holder)) = (self.waiters.get_mut(&thread), holder) {
+                let start = self.queues.get(&waiter.key).map_or(0, |queue| queue.last_release);
+                waiter.blame.add(Hold { holder, start, end: time });
+            }
+            let end = if deadlocked.contains(&thread) {
+                WaitEnd::Deadlocked
+            } else {
+                WaitEnd::Unfinished
+            };
+            self.end(time, thread, end, converter);
+        }
+    }
+
+    fn write_departed(&mut self, is_wanted: impl Fn(Thread) -> bool, writer: &mut Writer) {
+        self.queues.retain(|_, queue| {
+            let departed = queue.departed.extract_if(.., |(thread, ..)| is_wanted(*thread));
+            departed.for_each(|(thread, time, waiter)| {
+                write(time, thread, waiter, WaitEnd::GaveUp, writer)
+            });
+            !queue.is_empty()
+        });
+    }
+
+    pub fn describe_deadlocks(&self, time: u64, converter: &mut Converter) -> Vec<Warning> {
+        deadlock::cycles(&self.waiters, time)
+            .iter()
+            .map(|it| deadlock::describe(it, &self.waiters, converter))
+            .collect()
+    }
+
+    pub fn write_counts(&mut self, time: u64, writer: &mut Writer) {
+        self.write_departed(|_| true, writer);
+        self.names.pids().into_iter().for_each(|pid| self.names.write_counts(time, pid, writer));
+    }
+
+    pub fn finish(mut self, time: u64, converter: &mut Converter) {
+        self.end_waits(time, |_| true, converter);
+        self.write_counts(time, converter.writer());
+    }
+}
+
+fn write(time: u64, thread: Thread, mut waiter: Waiter, end: WaitEnd, writer: &mut Writer) {
+    if waiter.sort == Sort::Semaphore && !waiter.is_settled {
+        waiter.lock.kind = LockKind::Signal;
+    } else if waiter.blame.shares.is_empty() && waiter.owner != 0 {
+        waiter.blame.shares.push((Holder { tid: waiter.owner, stack: None }, 1));
+    }
+    waiter.blame.write((time, thread), waiter.lock, waiter.stack, end, writer);
+}

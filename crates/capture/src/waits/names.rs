@@ -1,0 +1,213 @@
+//! Which lock is at which address, where it came from, and how often it has been taken.
+//!
+//! It mirrors the agent's table, and so is no larger.
+
+use super::told::Told;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::sync::atomic::Ordering::Relaxed;
+use tracewright_abi::RuntimeAddress;
+use tracewright_channel::locks::{Entry, Locks, Sort, flag};
+use tracewright_ingest::Converter;
+use tracewright_recording::{Body, Lock, LockKind, Origin, Record, StackId, Thread, Writer};
+
+/// Of futexes and of shared locks, whose ends are not seen. At this many they are forgotten.
+const MOST_REMEMBERED: usize = 1 << 17;
+
+/// A lock, for as long as it lives.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Key {
+    Private { pid: u32, address: u64, family: Sort },
+    Shared { file: u64, offset: u64 },
+}
+
+impl Key {
+    pub fn private(pid: u32, address: u64, sort: Sort) -> Self {
+        Self::Private { pid, address, family: sort.family() }
+    }
+
+    pub fn of(pid: u32, told: &Told) -> Self {
+        told.shared.map_or(Self::private(pid, told.address, told.sort), |(file, offset)| {
+            Self::Shared { file, offset }
+        })
+    }
+}
+
+pub fn kind_of(sort: Sort) -> LockKind {
+    match sort {
+        Sort::Mutex => LockKind::Mutex,
+        Sort::Writer => LockKind::Writer,
+        Sort::Reader => LockKind::Reader,
+        Sort::Spinlock => LockKind::Spinlock,
+        Sort::Semaphore => LockKind::Semaphore,
+        Sort::Barrier => LockKind::Barrier,
+        Sort::Condition => LockKind::Condition,
+        Sort::Futex => LockKind::Futex,
+    }
+}
+
+struct Tenant {
+    pid: u32,
+    address: u64,
+    family: Sort,
+    key: Key,
+    /// As its entry has it.
+    entry_key: u64,
+    origin: Origin,
+    since: u64,
+    /// How much of its entry's counts has been taken over.
+    taken: [u64; 2],
+}
+
+#[derive(Default)]
+struct Process {
+    /// With the time of the fork.
+    parent: Option<(u32, u64)>,
+    entries: FxHashSet<usize>,
+    /// The newest entry for each lock.
+    newest: FxHashMap<(u64, Sort), usize>,
+    unwritten: FxHashMap<Lock, u64>,
+}
+
+pub struct Names {
+    table: &'static Locks,
+    tenants: FxHashMap<usize, Tenant>,
+    processes: FxHashMap<u32, Process>,
+    remembered: FxHashMap<Key, Origin>,
+}
+
+impl Tenant {
+    fn take_counts(&mut self, counts: [u64; 2], unwritten: &mut FxHashMap<Lock, u64>) {
+        for ((count, taken), sort) in
+            counts.into_iter().zip(&mut self.taken).zip([self.family, Sort::Reader])
+        {
+            if count > *taken {
+                let sum =
+                    unwritten.entry(Lock { kind: kind_of(sort), origin: self.origin }).or_default();
+                *sum = sum.saturating_add(count - std::mem::replace(taken, count));
+            }
+        }
+    }
+}
+
+impl Names {
+    pub fn new(table: &'static Locks) -> Self {
+        let (tenants, processes, remembered) = <_>::default();
+        Self { table, tenants, processes, remembered }
+    }
+
+    pub fn fork(&mut self, time: u64, pid: u32, parent: u32) {
+        self.processes.entry(pid).or_default().parent = Some((parent, time));
+    }
+
+    fn tenant(&self, pid: u32, address: u64, sort: Sort) -> Option<&Tenant> {
+        self.tenants.get(self.processes.get(&pid)?.newest.get(&(address, sort.family()))?)
+    }
+
+    pub fn key(&self, pid: u32, address: u64, sort: Sort) -> Key {
+        self.tenant(pid, address, sort)
+            .map_or(Key::private(pid, address, sort), |tenant| tenant.key)
+    }
+
+    /// For a lock that a thread with that stack is waiting for.
+    pub fn origin(
+        &mut self,
+        pid: u32,
+        (address, sort): (u64, Sort),
+        key: Key,
+        stack: StackId,
+        converter: &mut Converter,
+    ) -> Origin {
+        let known = self.tenant(pid, address, sort).map(|tenant| tenant.origin);
+        known.or_else(|| self.remembered.get(&key).copied()).unwrap_or_else(|| {
+            let variable = converter.variable_at(pid, RuntimeAddress(address));
+            self.remember(key, variable.map_or(Origin::FirstUsed(stack), Origin::Variable))
+        })
+    }
+
+    fn remember(&mut self, key: Key, origin: Origin) -> Origin {
+        if self.remembered.len() >= MOST_REMEMBERED {
+            self.remembered.clear();
+        }
+        self.remembered.insert(key, origin);
+        origin
+    }
+
+    /// What this process, its parent before the fork, or one that shares the lock knows of it.
+    fn earlier_origin(&self, pid: u32, told: &Told) -> Option<Origin> {
+        let inherited = || {
+            let (parent, fork) = self.processes.get(&pid)?.parent?;
+            let tenant = self.tenant(parent, told.address, told.sort)?;
+            (tenant.since < fork && matches!(tenant.origin, Origin::Made(_))).then_some(tenant)
+        };
+        let known =
+            self.tenant(pid, told.address, told.sort).or_else(inherited).map(|it| it.origin);
+        known.or_else(|| self.remembered.get(&Key::of(pid, told)).copied())
+    }
+
+    pub fn enter(&mut self, time: u64, pid: u32, told: &Told, converter: &mut Converter) {
+        let [index, entry_key, others, readers] = told.words;
+        let index = index as usize % self.table.entries.len();
+        if let Some(mut old) = self.tenants.remove(&index) {
+            let process = self.processes.entry(old.pid).or_default();
+            old.take_counts([others, readers], &mut process.unwritten);
+            process.entries.remove(&index);
+            if process.newest.get(&(old.address, old.family)) == Some(&index) {
+                process.newest.remove(&(old.address, old.family));
+            }
+        }
+        let (address, family, key) = (told.address, told.sort.family(), Key::of(pid, told));
+        let variable = converter.variable_at(pid, RuntimeAddress(address)).map(Origin::Variable);
+        let earlier = || self.earlier_origin(pid, told).filter(|_| !told.has(flag::MADE));
+        let origin = variable.or_else(earlier).unwrap_or_else(|| {
+            let stack = told.unwind(pid, converter, |_| {});
+            if told.has(flag::MADE) { Origin::Made(stack) } else { Origin::FirstUsed(stack) }
+        });
+        if told.shared.is_some() {
+            self.remember(key, origin);
+        }
+        let process = self.processes.entry(pid).or_default();
+        process.entries.insert(index);
+        process.newest.insert((address, family), index);
+        self.tenants.insert(
+            index,
+            Tenant { pid, address, family, key, entry_key, origin, since: time, taken: [0; 2] },
+        );
+    }
+
+    pub fn pids(&self) -> Vec<u32> {
+        self.processes.keys().copied().collect()
+    }
+
+    pub fn write_counts(&mut self, time: u64, pid: u32, writer: &mut Writer) {
+        let Some(process) = self.processes.get_mut(&pid) else { return };
+        for &index in &process.entries {
+            let entry = self.table.entry(index);
+            let counts = entry.counts.each_ref().map(|count| count.load(Relaxed));
+            // Otherwise the message of its successor has the counts.
+            let is_there =
+                |it: &&mut Tenant| entry.key.load(Relaxed) & !Entry::GONE == it.entry_key;
+            if let Some(tenant) = self.tenants.get_mut(&index).filter(is_there) {
+                tenant.take_counts(counts, &mut process.unwritten);
+            }
+        }
+        for (lock, count) in process.unwritten.drain() {
+            let body = Body::Acquired { lock: writer.intern_lock(lock), count };
+            writer.record(&Record { time, thread: Thread::main_of(pid), body });
+        }
+    }
+
+    pub fn end_process(&mut self, time: u64, pid: u32, writer: &mut Writer) {
+        self.write_counts(time, pid, writer);
+        for index in self.processes.remove(&pid).map(|it| it.entries).unwrap_or_default() {
+            if let Some(Tenant { entry_key, .. }) = self.tenants.remove(&index) {
+                let _ = self.table.entry(index).key.compare_exchange(
+                    entry_key,
+                    entry_key | Entry::GONE,
+                    Relaxed,
+                    Relaxed,
+                );
+            }
+        }
+        self.remembered.retain(|key, _| !matches!(key, Key::Private { pid: of, .. } if *of == pid));
+    }
+}

@@ -1,0 +1,105 @@
+//! Those who wait for one lock, and each holder's share of their waits.
+
+use super::names::Key;
+use tracewright_channel::locks::Sort;
+use tracewright_recording::{
+    Body, Holder, Holders, Lock, Record, StackId, Thread, Wait, WaitEnd, Writer,
+};
+
+/// Beyond this many, a wait's smallest holders are left out.
+const MOST_HOLDERS: usize = 1024;
+
+#[derive(Clone, Copy)]
+pub struct Hold {
+    pub holder: Holder,
+    pub start: u64,
+    pub end: u64,
+}
+
+/// A wait, or the part of a condition's that is spent on its mutex.
+#[derive(Clone)]
+pub struct Blame {
+    pub start: u64,
+    pub shares: Vec<(Holder, u64)>,
+}
+
+impl Blame {
+    pub fn since(start: u64) -> Self {
+        Self { start, shares: Vec::new() }
+    }
+
+    pub fn add(&mut self, Hold { holder, start, end }: Hold) {
+        let share = end.saturating_sub(start.max(self.start)).max(1);
+        match self.shares.iter_mut().rfind(|(known, _)| *known == holder) {
+            Some((_, sum)) => *sum += share,
+            None => self.shares.push((holder, share)),
+        }
+        if self.shares.len() > 2 * MOST_HOLDERS {
+            self.sort();
+        }
+    }
+
+    pub fn held(&self) -> u64 {
+        self.shares.iter().map(|(_, share)| share).sum()
+    }
+
+    fn sort(&mut self) {
+        self.shares.sort_unstable_by_key(|&(holder, share)| (std::cmp::Reverse(share), holder));
+        self.shares.truncate(MOST_HOLDERS);
+    }
+
+    pub fn write(
+        mut self,
+        (time, thread): (u64, Thread),
+        lock: Lock,
+        stack: StackId,
+        end: WaitEnd,
+        writer: &mut Writer,
+    ) {
+        self.sort();
+        let (room, duration) = (&mut Vec::new(), time.saturating_sub(self.start));
+        let wait = Wait {
+            lock: writer.intern_lock(lock),
+            duration,
+            stack,
+            end,
+            holders: Holders::pack(&self.shares, room),
+        };
+        writer.record(&Record { time, thread, body: Body::Wait(wait) });
+    }
+}
+
+/// A wait that is under way.
+pub struct Waiter {
+    pub lock: Lock,
+    pub key: Key,
+    pub sort: Sort,
+    pub stack: StackId,
+    pub blame: Blame,
+    /// Its number in the agent's table.
+    pub queue: u32,
+    pub is_timed: bool,
+    /// A tid, or 0.
+    pub owner: u32,
+    pub holds: Vec<(Key, Sort)>,
+    /// A condition's mutex, or the futex that `parking_lot` sleeps on.
+    pub other: Option<(Key, u64)>,
+    /// A barrier has opened for it, or a semaphore has been given back by one who took it.
+    pub is_settled: bool,
+}
+
+#[derive(Default)]
+pub struct Queue {
+    pub waiters: Vec<Thread>,
+    /// For a mutex: each signal whose waiter is still to come back, with its condition.
+    pub woken: Vec<(Key, Blame)>,
+    /// Those who gave up, and when. The next release shows whom they were waiting for.
+    pub departed: Vec<(Thread, u64, Waiter)>,
+    pub last_release: u64,
+}
+
+impl Queue {
+    pub fn is_empty(&self) -> bool {
+        self.waiters.is_empty() && self.woken.is_empty() && self.departed.is_empty()
+    }
+}

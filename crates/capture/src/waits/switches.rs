@@ -1,0 +1,173 @@
+//! Turns the moments at which threads leave a CPU and get one into sleeps and preemptions.
+
+use rustc_hash::FxHashMap;
+use tracewright_abi::RuntimeAddress;
+use tracewright_ingest::{Converter, KernelRecord, Kind, UserState};
+use tracewright_recording::{Body, Record, StackEnd, StackId, State, Thread, Warning, Writer};
+
+/// A call that the agent has told of. Most never sleep, so its stack is unwound only if it does.
+enum Call {
+    Copied(UserState, Option<u64>),
+    Unwound(StackId),
+}
+
+#[derive(Default)]
+struct Life {
+    /// When it last left a CPU or got one.
+    since: Option<u64>,
+    off: Option<(State, StackId)>,
+    /// From the kernel, for the switch that is coming.
+    next_stack: Option<StackId>,
+    call: Option<Call>,
+    running: u64,
+    sampled: u64,
+}
+
+pub struct Switches {
+    period: Option<u64>,
+    sees_kernel: bool,
+    lives: FxHashMap<Thread, Life>,
+    /// All the time asleep, and how much of it has no stack.
+    asleep: [u64; 2],
+}
+
+impl Switches {
+    pub fn new(period: Option<u64>, sees_kernel: bool) -> Self {
+        Self { period, sees_kernel, lives: FxHashMap::default(), asleep: [0; 2] }
+    }
+
+    pub fn enter_call(
+        &mut self,
+        thread: Thread,
+        known: Option<StackId>,
+        copy: Option<UserState>,
+        function: Option<u64>,
+    ) {
+        if let Some(life) = self.lives.get_mut(&thread).filter(|_| !self.sees_kernel) {
+            life.call = known.map(Call::Unwound).or(copy.map(|copy| Call::Copied(copy, function)));
+        }
+    }
+
+    pub fn leave_call(&mut self, thread: Thread) {
+        self.lives.entry(thread).and_modify(|life| life.call = None);
+    }
+
+    pub fn take(
+        &mut self,
+        &KernelRecord { time, thread, ref kind }: &KernelRecord,
+        converter: &mut Converter,
+    ) {
+        match kind {
+            Kind::Sample(sample) => {
+                _ = self.lives.entry(thread).and_modify(|it| it.sampled += sample.weight)
+            }
+            Kind::SwitchStack(user) => {
+                self.lives.entry(thread).or_default().next_stack =
+                    Some(converter.stack(thread.pid, user, false, |_| {}));
+            }
+            &Kind::Switch(state) => {
+                let off = state.map(|state| (state, self.stack_of(thread, converter)));
+                self.switch(time, thread, off, converter.writer());
+            }
+            // It has no frames yet.
+            Kind::Fork { .. } => self.switch(
+                time,
+                thread,
+                Some((State::Preempted, StackId::empty(StackEnd::Complete))),
+                converter.writer(),
+            ),
+            Kind::Exec { .. } => {
+                // A thread that execs takes the main one's id.
+                let others: Vec<_> = self
+                    .lives
+                    .keys()
+                    .filter(|it| it.pid == thread.pid && !it.is_main())
+                    .copied()
+                    .collect();
+                others.into_iter().for_each(|other| self.end(time, other, converter.writer()));
+                self.switch(time, thread, None, converter.writer());
+                self.leave_call(thread);
+            }
+            Kind::Exit => self.end(time, thread, converter.writer()),
+            _ => {}
+        }
+    }
+
+    fn stack_of(&mut self, thread: Thread, converter: &mut Converter) -> StackId {
+        let life = self.lives.entry(thread).or_default();
+        if let Some(Call::Copied(user, function)) = &life.call {
+            let stack = converter.stack(thread.pid, user, true, |stack| {
+                function
+                    .iter()
+                    .for_each(|&function| stack.insert(0, RuntimeAddress(function), false))
+            });
+            life.call = Some(Call::Unwound(stack));
+        }
+        match (life.next_stack.take(), &life.call) {
+            (Some(stack), _) | (None, &Some(Call::Unwound(stack))) => stack,
+            _ => StackId::empty(StackEnd::NotRecorded),
+        }
+    }
+
+    fn switch(
+        &mut self,
+        time: u64,
+        thread: Thread,
+        off: Option<(State, StackId)>,
+        writer: &mut Writer,
+    ) {
+        let life = self.lives.entry(thread).or_default();
+        let duration = time.saturating_sub(life.since.replace(time).unwrap_or(time));
+        match std::mem::replace(&mut life.off, off) {
+            None => life.running += duration,
+            // Otherwise a switch was lost, and some of that time was spent running.
+            Some((state, stack)) if off.is_none() => {
+                if state == State::Sleeping {
+                    self.asleep[0] += duration;
+                    self.asleep[1] +=
+                        if stack == StackId::empty(StackEnd::NotRecorded) { duration } else { 0 };
+                }
+                writer.record(&Record {
+                    time,
+                    thread,
+                    body: Body::Stretch { state, duration, stack },
+                });
+            }
+            Some(_) => {}
+        }
+    }
+
+    fn end(&mut self, time: u64, thread: Thread, writer: &mut Writer) {
+        self.switch(time, thread, None, writer);
+        let unsampled =
+            self.lives.remove(&thread).map_or(0, |life| life.running.saturating_sub(life.sampled));
+        if self.period.is_some() && unsampled > 0 {
+            let (state, stack) = (State::Unsampled, StackId::empty(StackEnd::NotSampled));
+            writer.record(&Record {
+                time,
+                thread,
+                body: Body::Stretch { state, duration: unsampled, stack },
+            });
+        }
+    }
+
+    pub fn finish(mut self, time: u64, writer: &mut Writer) {
+        let threads: Vec<_> = self.lives.keys().copied().collect();
+        threads.into_iter().for_each(|thread| self.end(time, thread, writer));
+        let [all, unknown] = self.asleep;
+        let share = (100 * u128::from(unknown)).div_ceil(all.max(1).into());
+        if !self.sees_kernel {
+            writer.warn(Warning::new(
+                format!("this user may not sample the kernel, so waits for a CPU have no stacks, nor has {share}% of the time asleep"),
+                "the agent gives the stacks of lock waits and of a launched program's own calls of read, poll, sleep and \
+                 the like; for the rest, run as root, or run `sudo sysctl kernel.perf_event_paranoid=1`",
+            ));
+        } else if share > 1 {
+            let message = format!("{share}% of the time asleep has no stack");
+            writer.warn(Warning::new(
+                message,
+                "those sleeps began before the recording, or their stacks were lost",
+            ));
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! One of the agent's messages about a wait, as `channel::locks::step` lays it out.
+
+use crate::tracing::stack_copy;
+use tracewright_channel::locks::{Sort, step};
+use tracewright_ingest::perf_event::{Fields, Short};
+use tracewright_ingest::{Amendment, Converter, UserState};
+use tracewright_recording::StackId;
+
+pub struct Told {
+    pub step: u16,
+    pub since: u64,
+    pub address: u64,
+    pub sort: Sort,
+    pub flags: u64,
+    pub shared: Option<(u64, u64)>,
+    pub words: [u64; 4],
+    /// The locks that a waiter holds.
+    pub holds: Vec<(u64, Sort)>,
+    pub stack: Option<UserState>,
+}
+
+fn sort(fields: &mut Fields) -> Result<Sort, Short> {
+    Sort::ALL.get(fields.u64()? as usize).copied().ok_or(Short)
+}
+
+impl Told {
+    pub fn read(step: u16, body: &[u8], shared: Option<(u64, u64)>) -> Result<Self, Short> {
+        let fields = &mut Fields(body);
+        let (since, address, of_lock, flags) =
+            (fields.u64()?, fields.u64()?, sort(fields)?, fields.u64()?);
+        let (count, has_stack) = match step {
+            step::NEW | step::WAIT | step::RELEASE => (4, true),
+            step::CALL => (0, true),
+            step::DONE => (1, false),
+            _ => (0, false),
+        };
+        let mut words = [0; 4];
+        words.iter_mut().zip(fields.words(count)?).for_each(|(place, word)| *place = word);
+        let holds = (0..if step == step::WAIT { words[3] } else { 0 })
+            .map(|_| Ok((fields.u64()?, sort(fields)?)));
+        let holds = holds.collect::<Result<_, _>>()?;
+        let stack = has_stack.then(|| stack_copy(fields)).transpose()?.map(|(stack, _)| stack);
+        Ok(Self { step, since, address, sort: of_lock, flags, shared, words, holds, stack })
+    }
+
+    pub fn unwind(
+        &self,
+        pid: u32,
+        converter: &mut Converter,
+        amend: impl FnOnce(&mut Amendment),
+    ) -> StackId {
+        converter.stack(pid, self.stack.as_ref().unwrap_or(&UserState::Absent), true, amend)
+    }
+
+    pub fn has(&self, flag: u64) -> bool {
+        self.flags & flag != 0
+    }
+}

@@ -1,0 +1,80 @@
+//! The longest calls and spans, each split by what held it up.
+
+use super::locks::places;
+use super::sheet::{Cell, Look, Shape, Sheet, column, json_only, number};
+use crate::printing::function_names;
+use serde_json::json;
+use tracewright_analysis::{Slowest, Split};
+use tracewright_recording::Recording;
+
+/// The largest part, unless what the recording does not show is larger.
+fn cause(duration: u64, split: &Split) -> Option<&'static str> {
+    let parts = [
+        (split.running, "running"),
+        (split.sleeping, "sleeping"),
+        (split.locked, "lock"),
+        (split.preempted, "preempted"),
+    ];
+    let unknown = duration.saturating_sub(parts.iter().filter_map(|(time, _)| *time).sum());
+    parts.into_iter().max().filter(|(time, _)| *time > Some(unknown)).map(|(_, cause)| cause)
+}
+
+pub fn slowest(recording: &Recording, slowest: Slowest) -> Sheet<'_> {
+    let count = slowest.count;
+    let rows = slowest.into_ranked(&recording.info).map(move |(call, split)| {
+        let (called, cause) =
+            (recording.definitions.event_type(call.event_type), cause(call.duration.0, &split));
+        let (lock, holder) =
+            (split.lock.map(|it| recording.lock_name(it.0)), split.lock.and_then(|it| it.1));
+        let held_at = holder.and_then(|holder| holder.stack);
+        let explanation = match (cause, &lock, holder) {
+            (Some("lock"), Some(lock), Some(holder)) => {
+                let place = held_at.and_then(|stack| places(recording, stack).into_iter().next());
+                let place = place.map(|place| format!(" in {place}")).unwrap_or_default();
+                Some(format!("`{lock}`, held by {}{place}", holder.tid))
+            }
+            (Some("lock"), Some(lock), None) => Some(format!("`{lock}`")),
+            _ => cause.map(Into::into),
+        };
+        vec![
+            Cell::Time(call.duration.0),
+            Cell::time(split.running),
+            Cell::time(split.sleeping),
+            Cell::time(split.locked),
+            Cell::time(split.preempted),
+            Cell::Text(format!("{:.9}", call.start as f64 / 1e9).into()),
+            Cell::Time(call.start),
+            Cell::Id(call.thread.pid.into()),
+            Cell::Id(call.thread.tid.into()),
+            Cell::text(Some(&called.name)),
+            Cell::text(called.module.as_ref()),
+            Cell::text(call.unwound.then_some("unwound")),
+            Cell::text(explanation),
+            Cell::text(cause),
+            Cell::text(lock),
+            Cell::id(holder.map(|holder| holder.tid)),
+            Cell::Json(json!(held_at.map(|stack| function_names(recording, stack)))),
+            Cell::text(held_at.map(|stack| recording.definitions.stacks.end(stack).reason())),
+        ]
+    });
+    let shown = [
+        number("duration", "duration"),
+        number("running_ns", "running"),
+        number("sleeping_ns", "sleeping"),
+        number("lock_ns", "lock"),
+        number("preempted_ns", "preempted"),
+        number("", "start"),
+        json_only("time"),
+        json_only("pid"),
+        number("tid", "tid"),
+        column("name", "name", Look::Name),
+        column("module", "module", Look::Aside),
+        column("", "end", Look::Aside),
+        column("", "cause", Look::Name),
+    ];
+    let hidden = ["cause", "lock", "holder_tid", "holder_stack", "holder_stack_end"].map(json_only);
+    Sheet {
+        shape: Shape::FirstOf(count as usize),
+        ..Sheet::new([&shown[..], &hidden].concat(), rows)
+    }
+}
