@@ -27,8 +27,11 @@ impl Binary {
 
     /// Whether the name of some symbol holds that text.
     pub fn has_symbol_with(&self, text: &[u8]) -> bool {
-        let names = self.read_section(".strtab").ok().flatten().unwrap_or_default();
-        names.windows(text.len()).any(|window| window[0] == text[0] && window == text)
+        let mut tables =
+            [".dynstr", ".strtab"].into_iter().filter_map(|name| self.read_section(name).ok()?);
+        tables.any(|names| {
+            names.windows(text.len()).any(|window| window[0] == text[0] && window == text)
+        })
     }
 }
 

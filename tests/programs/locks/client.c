@@ -25,13 +25,9 @@ static void ask(int server, const char *request, const char *expected)
 static void *talk(void *number)
 {
     struct sockaddr_in address = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {0}};
-    int server;
-    for (int tries = 0; server = socket(AF_INET, SOCK_STREAM, 0), connect(server, (void *)&address, sizeof address); tries++) {
-        if (tries == 3000)
-            exit(2);
-        close(server);
-        nap(10000);
-    }
+    int server = socket(AF_INET, SOCK_STREAM, 0);
+    if (connect(server, (void *)&address, sizeof address))
+        exit(2);
     for (int i = 0; i < rounds; i++) {
         char key[32], request[128], answer[128];
         sprintf(key, "k%ld-%d", (long)number, i % 1000);
@@ -51,7 +47,6 @@ int main(int argc, char **argv)
     if (!connections)
         return 2;
     port = atoi(argv[1]);
-    talk(0);
     rounds = atoi(argv[3]);
     long long start = now();
     for (long i = 0; i < connections; i++)

@@ -27,7 +27,7 @@ impl Lttng {
 
     /// Makes a checked trace, for a benchmark to read. It lasts until the next session.
     pub fn record(&self, bench: &Bench, load: Load) -> Result<&Path> {
-        self.start_session(load)?;
+        self.start_session(load.glob())?;
         Run::of(&mut self.command(load), &bench.dir)?;
         self.end_session(load)?;
         Ok(&self.trace)
@@ -38,12 +38,16 @@ impl Lttng {
             self.end_session(load)?;
             load.figures(run, size_of_tree(&self.trace)?)
         });
-        contender.prepared_by(move || self.start_session(load))
+        contender.prepared_by(move || self.start_session(load.glob()))
     }
 
     /// Still beside our daemon, since elsewhere the program might find one that is recording.
     pub fn without_session(&self, load: Load, name: &'static str) -> Contender<'static> {
         Contender::new(name, self.command(load), emitter::cost)
+    }
+
+    pub fn plain_command(&self, program: &str) -> Command {
+        self.daemon.command(program)
     }
 
     fn command(&self, load: Load) -> Command {
@@ -53,17 +57,21 @@ impl Lttng {
         command
     }
 
-    fn start_session(&self, load: Load) -> Result<()> {
+    pub fn start_session(&self, glob: &str) -> Result<()> {
         if self.trace.exists() {
             fs::remove_dir_all(&self.trace)?;
         }
-        self.daemon.start_session(load.glob(), &self.trace);
+        self.daemon.start_session(glob, &self.trace);
         Ok(())
     }
 
-    fn end_session(&self, load: Load) -> Result<()> {
+    pub fn end_and_count(&self) -> Result<u64> {
         self.daemon.end_session();
-        let (found, expected) = (count_events(&self.trace)?, load.expected().values().sum::<u64>());
+        count_events(&self.trace)
+    }
+
+    fn end_session(&self, load: Load) -> Result<()> {
+        let (found, expected) = (self.end_and_count()?, load.expected().values().sum::<u64>());
         ensure!(found == expected, "LTTng kept {found} events of {expected}");
         Ok(())
     }

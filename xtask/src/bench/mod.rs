@@ -4,6 +4,7 @@ mod calls;
 mod cpython;
 mod emitter;
 mod events;
+mod locks;
 mod lttng;
 mod measure;
 mod print;
@@ -36,6 +37,7 @@ const ALL: &[Benchmark] = &[
     calls::COUNT,
     calls::CALLS,
     scripts::SCRIPTS,
+    locks::BENCHMARK,
 ];
 
 struct Benchmark {

@@ -22,6 +22,7 @@ enum Gap {
     Static,
     StaticHooks,
     StaticLocks,
+    MuslLocks,
     NoAgent,
     Plugins,
     RealLttng,
@@ -89,6 +90,16 @@ impl Coverage {
         {
             self.unprobed.insert(comm.clone(), file.clone());
         }
+        let is_musl = |file: &&Arc<ModuleFile>| {
+            file.binary.interpreter().is_some_and(|it| it.to_string_lossy().contains("musl"))
+        };
+        if program
+            .as_ref()
+            .filter(is_musl)
+            .is_some_and(|file| file.binary.has_symbol_with(b"mtx_lock"))
+        {
+            self.gaps.insert((Gap::MuslLocks, comm.clone()));
+        }
         for key in [Some(pid), None] {
             let Some(times) = self.greetings.get_mut(&key) else { continue };
             // Without perf events, the next program's greeting comes at `end` exactly.
@@ -129,9 +140,11 @@ impl Coverage {
                     || (it.modules.is_empty()
                         && it.options.wishes.iter().any(|it| it.work != Work::Lock))
             };
-            self.gaps.extend(watches_waits.then(|| (Gap::StaticLocks, comm.clone())));
+            self.gaps.insert((Gap::StaticLocks, comm.clone()));
             self.gaps.extend(planner.is_some_and(is_missed).then_some((Gap::StaticHooks, comm)));
         }
+        self.gaps
+            .retain(|(gap, _)| watches_waits || !matches!(gap, Gap::StaticLocks | Gap::MuslLocks));
         let opt_in = "compile one of its files with -DTRACEWRIGHT_STATIC, or link it dynamically";
         let mut warnings = Vec::new();
         if !self.has_seen_a_program {

@@ -5,10 +5,12 @@ use super::holders::restore_holder;
 use super::names::{Key, Names, kind_of};
 use super::queue::{Blame, Hold, Queue, Waiter};
 use super::told::Told;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tracewright_channel::locks::{Locks, Sort, flag, outcome, step};
 use tracewright_ingest::Converter;
-use tracewright_recording::{Holder, Lock, LockKind, StackId, Thread, WaitEnd, Warning, Writer};
+use tracewright_recording::{
+    Holder, Lock, LockKind, Origin, StackId, Thread, WaitEnd, Warning, Writer,
+};
 
 /// A mutex that is let go sooner than this after a signal is free by the time its waiter is awake.
 const WAKING_UP: u64 = 50_000;
@@ -23,12 +25,14 @@ pub struct Contention {
     stand_ins: FxHashMap<Key, Key>,
     /// The futex that each thread last woke from, and when.
     last_woken: FxHashMap<Thread, (Key, u64)>,
+    /// The semaphores that have been seen to serve as locks.
+    lock_like: FxHashSet<Origin>,
 }
 
 impl Contention {
     pub fn new(table: &'static Locks) -> Self {
-        let (waiters, queues, stand_ins, last_woken) = <_>::default();
-        Self { table, names: Names::new(table), waiters, queues, stand_ins, last_woken }
+        let (waiters, queues, stand_ins, last_woken, lock_like) = <_>::default();
+        Self { table, names: Names::new(table), waiters, queues, stand_ins, last_woken, lock_like }
     }
 
     /// Gives the stack of a wait that begins.
@@ -104,7 +108,7 @@ impl Contention {
                 .map(|&(address, sort)| (self.names.key(pid, address, sort), sort))
                 .collect(),
             other,
-            is_settled: false,
+            is_settled: sort == Sort::Semaphore && self.lock_like.contains(&origin),
         };
         self.waiters.insert(thread, waiter);
         stack
@@ -129,7 +133,10 @@ impl Contention {
         for thread in &queue.waiters {
             if let Some(waiter) = self.waiters.get_mut(thread) {
                 waiter.blame.add(hold);
-                waiter.is_settled |= told.has(flag::OWN);
+                if told.sort == Sort::Semaphore && told.has(flag::OWN) {
+                    waiter.is_settled = true;
+                    self.lock_like.insert(waiter.lock.origin);
+                }
             }
         }
         queue.woken.iter_mut().for_each(|(_, blame)| blame.add(hold));

@@ -102,12 +102,7 @@ fn a_lock_stub_that_is_jumped_to() {
 #[test]
 fn the_lock_stubs_of_glibc_2_17() {
     let lab = Lab::new();
-    lab.sh(&format!(
-        "S='{}'; gcc -O2 -g -c $PROGRAMS/lock-stub/contend.c
-         gcc --sysroot=$S -B$S/usr/lib64 -L$S/lib64 -L$S/usr/lib64 contend.o -o contend -pthread \
-             -Wl,-rpath,$S/lib64 -Wl,--dynamic-linker=$S/lib64/ld-linux-x86-64.so.2",
-        old_glibc_sysroot().display()
-    ));
+    build_contend_on_glibc_2_17(&lab);
     // The slow path runs only while two of its threads are on CPUs at once.
     lab.until(
         "tracewright record -F 9999 -- sh -c 'for i in 1 2 3 4; do ./contend; done' &&
@@ -133,4 +128,13 @@ fn threads_that_fight_over_a_lock() {
     for (stack, end) in lab.stacks_from("worker", "") {
         assert!(end != "complete" || (stack.len() == 3 && stack[1] == "start_thread"), "{stack:?}");
     }
+}
+
+pub fn build_contend_on_glibc_2_17(lab: &Lab) {
+    lab.sh(&format!(
+        "S='{}'; gcc -O2 -g -c $PROGRAMS/lock-stub/contend.c
+         gcc --sysroot=$S -B$S/usr/lib64 -L$S/lib64 -L$S/usr/lib64 contend.o -o contend -pthread \
+             -Wl,-rpath,$S/lib64 -Wl,--dynamic-linker=$S/lib64/ld-linux-x86-64.so.2",
+        old_glibc_sysroot().display()
+    ));
 }
