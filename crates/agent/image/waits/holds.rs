@@ -5,7 +5,7 @@ use super::table::Lock;
 use crate::{arch, thread};
 use core::cell::Cell;
 use core::sync::atomic::Ordering::Relaxed;
-use tracewright_channel::locks::{Queue, Sort, flag, step};
+use tracewright_channel::locks::{Entry, Queue, Sort, flag, step};
 use tracewright_channel::message::LONGEST_STACK;
 
 /// Beyond this many, the oldest is forgotten.
@@ -73,19 +73,40 @@ impl Holds {
     }
 }
 
+/// Whoever has a lock to itself can count without a locked instruction.
+#[inline(always)]
+fn count_in(entry: &Entry, sort: Sort) {
+    let count = &entry.counts[usize::from(sort == Sort::Reader)];
+    match sort {
+        Sort::Mutex | Sort::Writer | Sort::Spinlock => {
+            count.store(count.load(Relaxed).wrapping_add(1), Relaxed)
+        }
+        _ => _ = count.fetch_add(1, Relaxed),
+    }
+}
+
 impl Watch {
+    /// Counts a lock and holds it.
     #[inline(always)]
-    pub fn count(self, lock: Lock) {
-        let count = &self.entry_of(lock).counts[usize::from(lock.sort == Sort::Reader)];
-        match lock.sort {
-            Sort::Mutex | Sort::Writer | Sort::Spinlock => {
-                count.store(count.load(Relaxed).wrapping_add(1), Relaxed)
+    pub fn have_taken(self, lock: Lock, site: CallSite) {
+        let holds = current();
+        match (self.find_at_once(lock), holds.all.get(holds.count.get())) {
+            (Some((entry, queue)), Some(place))
+                if lock.sort != Sort::Semaphore
+                    && self.locks.queue(queue).state.load(Relaxed) == 0 =>
+            {
+                count_in(entry, lock.sort);
+                place.set(Hold { address: lock.address, site, since: 0, queue, sort: lock.sort });
+                holds.count.set(holds.count.get() + 1);
             }
-            _ => _ = count.fetch_add(1, Relaxed),
+            _ => have_taken_slowly(lock, site[0], site[1], site[2]),
         }
     }
 
-    #[inline(always)]
+    pub fn count(self, lock: Lock) {
+        count_in(self.entry_of(lock), lock.sort);
+    }
+
     pub fn hold(self, lock: Lock, site: CallSite) {
         let queue = self.queue_of(lock, lock.shared_flag());
         let is_watched = self.locks.queue(queue).state.load(Relaxed) != 0;
@@ -112,6 +133,7 @@ impl Watch {
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn release_slowly(self, lock: Lock, stack_pointer: usize) {
         let (holds, flags) = (current(), lock.shared_flag());
@@ -135,5 +157,14 @@ impl Watch {
         let flags = flags | if hold.is_some() { flag::OWN } else { 0 };
         let words = [pc, sp, fp, stack_pointer].map(|word| word as u64);
         self.tell(step::RELEASE, since, lock, flags, &words, LONGEST_STACK);
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn have_taken_slowly(lock: Lock, pc: usize, sp: usize, fp: usize) {
+    if let Some(watch) = Watch::get() {
+        watch.count(lock);
+        watch.hold(lock, [pc, sp, fp]);
     }
 }

@@ -48,6 +48,7 @@ fn try_first(lock: Lock, attempt: Real) -> i32 {
         real::errno().set(errno);
         result
     } else if lock.is_robust() && matches!(attempt, Real::pthread_mutex_trylock) {
+        core::hint::cold_path();
         // glibc's trylock leaves one that cannot be recovered locked for good.
         static LONG_AGO: [usize; 2] = [0; 2];
         Real::pthread_mutex_timedlock.call([lock.address, LONG_AGO.as_ptr().addr(), 0])
@@ -65,37 +66,47 @@ pub fn take(
     attempt: Real,
     deadline: Deadline,
 ) -> i32 {
-    let Some(watch) = Watch::get() else { return real.call(arguments) };
     let lock = Lock { address: arguments[0], sort };
-    let mut result = if deadline.is_good(arguments) { try_first(lock, attempt) } else { -1 };
-    if !is_taken(result) {
-        result = contend(watch, lock, real, arguments, deadline != Deadline::None);
+    let [address, second, third] =
+        if deadline == Deadline::None { [lock.address, 0, 0] } else { arguments };
+    let Some(watch) = Watch::get() else {
+        core::hint::cold_path();
+        return real.call([address, second, third]);
+    };
+    match if deadline.is_good(arguments) { try_first(lock, attempt) } else { -1 } {
+        0 => {
+            watch.have_taken(lock, site);
+            0
+        }
+        tried => contend(lock, real, [address, second, third], tried, site),
     }
-    if is_taken(result) {
-        watch.count(lock);
-        watch.hold(lock, site);
-    }
-    result
 }
 
+#[cold]
 #[inline(never)]
-fn contend(watch: Watch, lock: Lock, real: Real, arguments: [usize; 3], is_timed: bool) -> i32 {
-    watch.entry_of(lock);
-    let flags = lock.shared_flag() | if is_timed { flag::TIMED } else { 0 };
-    let sleep = || match real.call(arguments) {
-        result if is_taken(result) => (result, outcome::TAKEN),
-        result @ (TIMED_OUT | C11_TIMED_OUT | -1) => (result, outcome::GAVE_UP),
-        result => (result, outcome::REFUSED),
-    };
-    watch.wait(lock, flags, [lock.owner(), 0], sleep).0
+fn contend(lock: Lock, real: Real, arguments: [usize; 3], mut result: i32, site: CallSite) -> i32 {
+    let Some(watch) = Watch::get() else { return result };
+    if !is_taken(result) {
+        watch.entry_of(lock);
+        let flags = lock.shared_flag() | if arguments[1..] == [0; 2] { 0 } else { flag::TIMED };
+        let sleep = || match real.call(arguments) {
+            result if is_taken(result) => (result, outcome::TAKEN),
+            result @ (TIMED_OUT | C11_TIMED_OUT | -1) => (result, outcome::GAVE_UP),
+            result => (result, outcome::REFUSED),
+        };
+        result = watch.wait(lock, flags, [lock.owner(), 0], sleep).0;
+    }
+    if is_taken(result) {
+        watch.have_taken(lock, site);
+    }
+    result
 }
 
 #[inline(always)]
 pub fn attempt(real: Real, [address, ..]: [usize; 3], site: CallSite, sort: Sort) -> i32 {
     let (result, lock) = (real.call([address]), Lock { address, sort });
     if let Some(watch) = Watch::get().filter(|_| is_taken(result)) {
-        watch.count(lock);
-        watch.hold(lock, site);
+        watch.have_taken(lock, site);
     }
     result
 }

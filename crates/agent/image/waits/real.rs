@@ -73,9 +73,16 @@ impl<const N: usize> Table<N> {
 
     #[inline(always)]
     pub fn address(&self, index: usize) -> usize {
-        if self.1[index % N].load(Relaxed) == 0 {
-            start::make_sure();
+        match self.1[index % N].load(Relaxed) {
+            0 => self.address_before_start(index),
+            address => address,
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn address_before_start(&self, index: usize) -> usize {
+        start::make_sure();
         self.1[index % N].load(Relaxed)
     }
 }

@@ -34,11 +34,21 @@ fn scatter(key: u64) -> u64 {
     key.wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
+#[inline(always)]
+fn queue_for(key: u64) -> u32 {
+    (scatter(key) >> (64 - QUEUE_BITS)) as u32
+}
+
 impl Lock {
     #[inline(always)]
     fn word(self, index: usize) -> &'static AtomicU32 {
         // SAFETY: each caller names a word within its sort of lock, which the program is using.
         unsafe { AtomicU32::from_ptr((self.address as *mut u32).add(index)) }
+    }
+
+    #[inline(always)]
+    fn key(self, salt: u64) -> u64 {
+        ((self.address as u64) << 4 | (self.sort.family() as u64) << 1) ^ salt
     }
 
     /// musl has a zero there.
@@ -62,6 +72,14 @@ impl Lock {
         if is_shared { flag::SHARED } else { 0 }
     }
 
+    #[inline(always)]
+    fn has(self, entry: &Entry, key: u64) -> bool {
+        entry.key.load(Relaxed) == key
+            && (self.sort != Sort::Mutex
+                || self.word(word::TAG).load(Relaxed) != 0
+                || entry.is_tagged.load(Relaxed) == 0)
+    }
+
     /// A tid, or 0 if it is not known.
     pub fn owner(self) -> u64 {
         let has_one = self.sort == Sort::Mutex && is_glibc();
@@ -76,7 +94,7 @@ impl Watch {
             0 => self.first_salt(),
             salt => salt,
         };
-        ((lock.address as u64) << 4 | (lock.sort.family() as u64) << 1) ^ salt
+        lock.key(salt)
     }
 
     #[cold]
@@ -93,7 +111,7 @@ impl Watch {
     pub fn queue_of(self, lock: Lock, flags: u64) -> u32 {
         let key =
             if flags & flag::SHARED == 0 { self.key(lock) } else { lock.address as u64 % 4096 };
-        (scatter(key) >> (64 - QUEUE_BITS)) as u32
+        queue_for(key)
     }
 
     #[inline(always)]
@@ -102,17 +120,18 @@ impl Watch {
         (first..first + WINDOW).map(move |index| (index, self.locks.entry(index)))
     }
 
-    /// It tells the recorder of a lock that has none.
+    /// The entry and the queue of a private lock that is in the first place for it. It makes no call.
     #[inline(always)]
+    pub fn find_at_once(self, lock: Lock) -> Option<(&'static Entry, u32)> {
+        let key = lock.key(self.process.identity.lock_salt.load(Relaxed));
+        let (_, entry) = self.window(key).next()?;
+        (lock.has(entry, key) && lock.shared_flag() == 0).then(|| (entry, queue_for(key)))
+    }
+
+    /// It tells the recorder of a lock that has none.
     pub fn entry_of(self, lock: Lock) -> &'static Entry {
         let key = self.key(lock);
-        let is_the_same = |(_, entry): &(usize, &Entry)| {
-            lock.sort != Sort::Mutex
-                || lock.word(word::TAG).load(Relaxed) != 0
-                || entry.is_tagged.load(Relaxed) == 0
-        };
-        match self.window(key).find(|(_, entry)| entry.key.load(Relaxed) == key).filter(is_the_same)
-        {
+        match self.window(key).find(|(_, entry)| lock.has(entry, key)) {
             Some((_, entry)) => entry,
             None => self.enter(lock, 0),
         }

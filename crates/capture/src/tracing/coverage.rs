@@ -166,6 +166,11 @@ impl Coverage {
                 "link it dynamically",
             ),
             (
+                Gap::MuslLocks,
+                "uses musl's C11 locks, which the agent cannot see",
+                "its pthread locks are all there",
+            ),
+            (
                 Gap::NoAgent,
                 "ran without the agent, so no tracepoint, call or lock there was recorded",
                 "the agent does not follow an exec that drops LD_PRELOAD or TRACEWRIGHT_CHANNEL, or \
