@@ -257,13 +257,15 @@ fn cure(end: StackEnd) -> &'static str {
     match end {
         CopyLimit => {
             "the kernel copies at most 64 KiB of a stack, and perf asks for 8 KiB unless given \
-             `--call-graph dwarf,65528`; the inner frames are right"
+             `--call-graph dwarf,65528`; the inner frames are right, and `record --engine agent` samples whole stacks"
         }
         UntouchedPage => {
             "the kernel's copy cannot cross memory that was never used, such as a large local \
-             array; the inner frames are right"
+             array; the inner frames are right, and `record --engine agent` samples whole stacks"
         }
-        AlternateStack => "the signal handler's frames are right; what it interrupted is missing",
+        AlternateStack => {
+            "the signal handler's frames are right; `record --engine agent` also samples what it interrupted"
+        }
         NoTable => "build that code with -fasynchronous-unwind-tables, or with frame pointers",
         UnreadableModule => "keep each binary in place and readable until it has been recorded",
         UnmappedCode | UnreadableMemory | BadTable | UnknownRegister | NoProgress => {

@@ -25,6 +25,13 @@ impl Binary {
             .collect()
     }
 
+    /// That of the version that new programs link to.
+    pub fn exported_address(&self, name: &str) -> Option<u64> {
+        let symbols = self.dynamic_symbols().ok().flatten()?;
+        let mut current = symbols.iter().filter(|it| it.is_in_section && !it.is_old_version);
+        current.find(|it| it.name == name.as_bytes()).map(|it| it.value)
+    }
+
     /// Whether the name of some symbol holds that text.
     pub fn has_symbol_with(&self, text: &[u8]) -> bool {
         let mut tables =

@@ -15,6 +15,8 @@ pub struct Stubs {
     pub places: Vec<(u32, u64, u16)>,
     /// Each jump in the module's padding, and the ELF address that leads to it. Sorted.
     pub islands: Vec<(u64, u64)>,
+    /// The ELF addresses of the instructions that run here in place of there. Sorted.
+    pub moved: Vec<u64>,
 }
 
 #[derive(Clone)]

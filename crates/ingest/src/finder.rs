@@ -22,6 +22,10 @@ pub struct ModuleFile {
 }
 
 impl ModuleFile {
+    pub fn new(binary: Binary, search: DebugSearch) -> Arc<Self> {
+        Arc::new(Self { binary: Arc::new(binary), search, table: OnceLock::new() })
+    }
+
     pub fn table(&self) -> &Table {
         &self.table.get_or_init(|| self.load_table()).0
     }
@@ -131,8 +135,7 @@ impl Finder {
                 found.ok_or_else(|| failure.unwrap_or_default())?
             }
         };
-        let (binary, search) = (Arc::new(binary), self.search.clone());
-        let file = Arc::new(ModuleFile { binary, search, table: OnceLock::new() });
+        let file = ModuleFile::new(binary, self.search.clone());
         self.found.insert(key, file.clone());
         Ok(file)
     }

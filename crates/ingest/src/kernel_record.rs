@@ -73,6 +73,9 @@ pub struct Sample {
     /// Innermost first.
     pub kernel_chain: Vec<u64>,
     pub user: UserState,
+    /// From the agent: the address and the bytes of any stack that a handler on an alternate one has
+    /// interrupted.
+    pub outer_stack: Option<(u64, Vec<u8>)>,
 }
 
 /// An event whose stack is still to be unwound, from its caller's return address.

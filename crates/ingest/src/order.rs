@@ -13,6 +13,13 @@ fn stack_bytes(record: &KernelRecord) -> usize {
         Kind::Event(event) if let UserState::Copy { stack, .. } = &event.user => {
             512 + stack.len() + event.data.len()
         }
+        // Only the agent's samples have one, and only those hold their writers up.
+        Kind::Sample(sample)
+            if let Some((_, outer)) = &sample.outer_stack
+                && let UserState::Copy { stack, .. } = &sample.user =>
+        {
+            512 + stack.len() + outer.len()
+        }
         Kind::Hit { snapshot, .. } => snapshot.len(),
         Kind::Waiting { body, .. } => 128 + body.len(),
         _ => 0,

@@ -250,7 +250,7 @@ impl Layout {
         } else {
             UserState::Chain(user_chain)
         };
-        let kind = Kind::Sample(Box::new(Sample { weight, kernel_chain, user }));
+        let kind = Kind::Sample(Box::new(Sample { weight, kernel_chain, user, outer_stack: None }));
         Ok(KernelRecord { time, thread, kind })
     }
 

@@ -10,7 +10,7 @@ use crate::{ModuleFile, Sample, UserState};
 use std::rc::Rc;
 use tracewright_abi::{Arch, LoadBias, RuntimeAddress};
 use tracewright_recording::{Frame, FrameId, StackEnd, StackId, Writer};
-use tracewright_unwind::{End, Frame as RawFrame, StackCopy, Unwinder};
+use tracewright_unwind::{End, Frame as RawFrame, Memory, StackCopy, Unwinder};
 
 /// How far above its copy an address can be and still be taken for the same stack.
 const LARGEST_FRAME: u64 = 1 << 30;
@@ -22,6 +22,15 @@ struct Previous {
     space: Rc<AddressSpace>,
     end: Option<StackEnd>,
     frames: Vec<(RawFrame, FrameId, StackId)>,
+}
+
+struct TwoStacks<'a>([StackCopy<'a>; 2]);
+
+impl Memory for TwoStacks<'_> {
+    #[inline]
+    fn read(&self, address: RuntimeAddress, into: &mut [u8]) -> bool {
+        self.0[0].read(address, into) || self.0[1].read(address, into)
+    }
 }
 
 /// A stack that is still to be interned.
@@ -73,7 +82,7 @@ impl StackBuilder {
         writer: &mut Writer,
     ) -> StackId {
         process.has_run |= sample.kernel_chain.is_empty();
-        let end = self.walk(&sample.user, false, process, modules);
+        let end = self.walk(&sample.user, sample.outer_stack.as_ref(), false, process, modules);
         let mut stack = self.intern_user_frames(end, &process.space, modules, writer);
         if let Some(&(_, innermost, _)) = self.previous.frames.last() {
             modules.count_sample(innermost);
@@ -97,7 +106,7 @@ impl StackBuilder {
         modules: &mut Modules,
         writer: &mut Writer,
     ) -> StackId {
-        let end = self.walk(user, true, process, modules);
+        let end = self.walk(user, None, true, process, modules);
         // The row after a call that returns is also the row during it.
         self.frames
             .iter_mut()
@@ -117,7 +126,7 @@ impl StackBuilder {
         writer: &mut Writer,
         amend: impl FnOnce(&mut Amendment),
     ) -> StackId {
-        let end = self.walk(user, follows_call, process, modules);
+        let end = self.walk(user, None, follows_call, process, modules);
         self.drop_agents_frames(&process.space, modules);
         let Self { arch, unwinder, frames, .. } = self;
         amend(&mut Amendment { frames, arch: *arch, space: &process.space, unwinder });
@@ -135,6 +144,7 @@ impl StackBuilder {
     fn walk(
         &mut self,
         user: &UserState,
+        outer_stack: Option<&(u64, Vec<u8>)>,
         follows_call: bool,
         process: &Process,
         modules: &Modules,
@@ -173,7 +183,12 @@ impl StackBuilder {
                     self.frames.push(exact(pc));
                     return StackEnd::UnsupportedArch;
                 }
-                let copy = StackCopy { start: sp, bytes: stack };
+                let (start, bytes) =
+                    outer_stack.map_or((0, &[][..]), |(start, bytes)| (*start, bytes));
+                let copy = TwoStacks([
+                    StackCopy { start: sp, bytes: stack },
+                    StackCopy { start: RuntimeAddress(start), bytes },
+                ]);
                 let (Process { space, detours, .. }, frames) = (process, &mut self.frames);
                 let end = match detours.is_empty() {
                     true => self.unwinder.unwind(registers, &copy, &**space, frames),
@@ -188,7 +203,7 @@ impl StackBuilder {
                             StackEnd::UnreadableMemory
                         } else if *hit_limit {
                             StackEnd::CopyLimit
-                        } else if follows_call {
+                        } else if follows_call || outer_stack.is_some() {
                             StackEnd::UnreadableMemory
                         } else if may_be_in_exec && stack.is_empty() {
                             StackEnd::ProgramReplaced

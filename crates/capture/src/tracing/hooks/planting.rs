@@ -83,7 +83,12 @@ impl Planner {
             None => {}
         }
         let bytes = plan.to_bytes(self.modules.len() as u32, self.is_wanted_caller(module));
-        let stubs = Stubs { size: plan.stubs_size(), places: plan.places, islands: plan.islands };
+        let stubs = Stubs {
+            size: plan.stubs_size(),
+            places: plan.places,
+            islands: plan.islands,
+            moved: plan.moved,
+        };
         Planned { has_agent, bytes, stubs: stubs.into(), set }
     }
 
