@@ -5,8 +5,8 @@ pub const TOKENS: usize = 1_000_000;
 pub const POINTS: usize = 10_000;
 /// Expressions and statements, with a handler counted again for each of its points.
 pub const NODES: usize = 2_000_000;
-/// Turns of loops and calls of functions, in one run of a handler.
-pub const STEPS: usize = 10_000_000;
+/// Turns of loops and calls of functions, in one run of a handler. A fuzzer has no time for many.
+pub const STEPS: usize = if cfg!(fuzzing) { 1000 } else { 10_000_000 };
 pub const CALL_DEPTH: usize = 200;
 /// Of the host's stack. Calls from deep inside expressions reach this before `CALL_DEPTH`.
 pub const STACK_BYTES: usize = 1 << 20;

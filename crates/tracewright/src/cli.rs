@@ -37,11 +37,12 @@ enum Command {
     },
 }
 
-pub fn run() -> u8 {
+/// The first of `words` is the executable's name.
+pub fn run(words: &[OsString]) -> u8 {
     // Any lower status could be the program's own.
     let runs_a_program =
-        std::env::args_os().nth(1).is_some_and(|command| command == "record" || command == "run");
-    let command = match Cli::try_parse() {
+        words.get(1).is_some_and(|command| command == "record" || command == "run");
+    let command = match Cli::try_parse_from(words) {
         Ok(cli) => cli.command,
         Err(message) => {
             let _nowhere_to_report = message.print();

@@ -1,22 +1,8 @@
 //! Traces and profiles native Linux programs. The README is the manual's first page.
 #![forbid(unsafe_code)]
 
-mod cli;
-mod commands;
-mod engine;
-mod failure;
-mod input;
-mod library_folders;
-mod live;
-mod output_file;
-mod printing;
-mod selectors;
-mod terminal;
-mod views;
-mod weight;
-
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    ExitCode::from(cli::run())
+    ExitCode::from(tracewright::run(&Vec::from_iter(std::env::args_os())))
 }

@@ -1,6 +1,7 @@
 //! Random expressions give the verdict that walking their tree gives.
 
-use crate::sample::{seeded, verdict};
+use crate::sample::verdict;
+use crate::seeded;
 use proptest::prelude::*;
 use proptest::sample::select;
 

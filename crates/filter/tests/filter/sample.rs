@@ -73,13 +73,3 @@ pub fn compile(text: &str) -> Result<Vec<u8>, Mistake> {
 pub fn verdict(text: &str) -> Result<bool, Mistake> {
     Ok(accepts(&compile(text)?, &Sample::new()))
 }
-
-pub fn seeded(cases: u32) -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config {
-        cases,
-        rng_seed,
-        failure_persistence: None,
-        ..Default::default()
-    }
-}

@@ -1,6 +1,7 @@
 //! No bytecode and no text causes a panic.
 
-use crate::sample::{Sample, compile, seeded};
+use crate::sample::{Sample, compile};
+use crate::seeded;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;

@@ -21,6 +21,9 @@ pub struct Commands {
 
 impl Commands {
     fn start(&mut self, line: &str) -> Result<(), String> {
+        if cfg!(fuzzing) {
+            return Err("a fuzzer's scripts run no commands".into());
+        }
         self.running.retain_mut(|child| matches!(child.try_wait(), Ok(None)));
         if self.running.len() == limits::RUNNING_COMMANDS {
             return Err(format!("{} commands are still running", limits::RUNNING_COMMANDS));

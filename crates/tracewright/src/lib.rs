@@ -1,0 +1,20 @@
+//! The command line and its output. It is a library so that the fuzz targets can run commands.
+//!
+//! Internal to Tracewright; it may change in any release.
+#![forbid(unsafe_code)]
+
+mod cli;
+mod commands;
+mod engine;
+mod failure;
+mod input;
+mod library_folders;
+mod live;
+mod output_file;
+mod printing;
+mod selectors;
+mod terminal;
+mod views;
+mod weight;
+
+pub use cli::run;

@@ -1,0 +1,152 @@
+#!/usr/bin/env bash
+# Makes each target's first inputs in fuzz/corpus, from the tests' programs and scripts.
+# It needs what `cargo xtask test` installs, and `tracewright` on PATH.
+set -euo pipefail
+root=$(realpath "$(dirname "$0")/..")
+readonly root programs=$root/tests/programs corpus=$root/fuzz/corpus
+readonly readings=24 # as in src/bench.rs
+readonly small=(-O2 -g -shared -fPIC -nostdlib '-Wl,-z,noseparate-code,-z,max-page-size=4096,-z,norelro')
+
+byte() { printf '%b' "\\x$(printf %02x "$1")"; }
+mark() { printf '\xffCUT'; }
+keep() { mkdir -p "$corpus/$1" && cat >"$corpus/$1/seed-$2"; }
+
+# Keeps standard input once for each reading command.
+keep_for_each_reading() {
+    cat >input
+    for ((choice = 0; choice < readings; choice++)); do
+        { byte "$choice" && cat input; } | keep "$1" "$2-$choice"
+    done
+}
+
+slice() { dd if="$1" iflag=skip_bytes,count_bytes skip="$2" count="$3" status=none; }
+
+# A recording's chunks, as targets/recording.rs takes them.
+unframe() {
+    local at=12 stored
+    while ((at < $(stat -c %s "$1"))); do
+        stored=$(slice "$1" $((at + 4)) 4 | od -An -tu4)
+        slice "$1" "$at" 1
+        slice "$1" $((at + 12)) 16
+        slice "$1" $((at + 36)) $((stored)) | zstd -dq
+        mark
+        ((at += 36 + stored))
+    done
+}
+
+record() {
+    tracewright record -q -o "$1.twr" "${@:2}" >/dev/null
+    unframe "$1.twr" | keep_for_each_reading recording "$1"
+}
+
+build_programs() {
+    tracewright header >tracewright.h
+    gcc -O2 -g -I. -pthread "$programs/events/fields.c" -o fields
+    gcc -O2 -g -pthread "$programs/locks/holder.c" -o holder
+    gcc -O2 -g -pthread "$programs/cpu/shares.c" -o shares
+    gcc -O2 -g -fwrapv -I"$programs/lttng" "$programs/lttng/kinds.c" -o kinds -llttng-ust{,-common} -ldl
+    gcc "${small[@]}" -fwrapv -Wl,-soname,libdemo.so "$programs/calls/demo.c" -o libdemo.so
+    echo 'long demo_b(long); int main(void) { demo_b(demo_b(1)); }' >brief.c
+    gcc -O2 -g brief.c -L. -ldemo -Wl,-z,lazy,-rpath,"$PWD" -o brief
+}
+
+seed_recording() {
+    record samples -F 20 ./shares
+    record events -e 'all:kinds' --stacks ./fields
+    record lttng -e 'all:*' --exclude all:large ./kinds
+    record counts --count libdemo.so ./brief
+    record calls --calls libdemo.so ./brief
+    record arguments --calls libdemo.so --args ./brief
+    record waits --locks --cpu -F 20 --off-cpu --duration 50ms ./holder mutex
+}
+
+seed_ctf() {
+    for name in events calls lttng; do
+        tracewright export --format ctf -o "$name.ctf" "$name.twr" 2>/dev/null
+        { cat "$name.ctf/metadata" && mark && head -c 4096 "$name.ctf/stream_0"; } |
+            keep_for_each_reading ctf "$name"
+    done
+    # In namespaces of its own, this daemon meets no other, and ends with the shell.
+    LTTNG_HOME=$PWD unshare --map-root-user --mount --pid --fork sh -ec '
+        mount -t tmpfs private /var/run; mount -t tmpfs private /dev/shm
+        lttng-sessiond --no-kernel --group=root --daemonize
+        lttng create --output theirs; lttng enable-event -u "all:*"
+        lttng add-context -u -t vpid -t vtid -t procname
+        lttng start; taskset -c 0 ./kinds; lttng destroy' >/dev/null
+    { cat theirs/ust/uid/*/*/metadata && mark && head -c 8192 theirs/ust/uid/*/*/channel0_0; } |
+        keep_for_each_reading ctf theirs
+}
+
+seed_perf_data() {
+    local perf=(perf record -q -N -e cpu-clock:u -F 10)
+    "${perf[@]}" -o plain.data -g ./shares >/dev/null
+    "${perf[@]}" -o dwarf.data --call-graph dwarf,128 --buildid-mmap --switch-events ./shares >/dev/null
+    "${perf[@]}" -o compressed.data -z ./shares >/dev/null
+    "${perf[@]}" -o - -e task-clock:u sh -c './shares >/dev/null' >pipe.data
+    for name in plain dwarf compressed pipe; do
+        keep_for_each_reading perf_data "$name" <"$name.data"
+    done
+}
+
+seed_ld_profile() {
+    LD_PROFILE=libdemo.so LD_PROFILE_OUTPUT=. ./brief
+    { cat libdemo.so.profile && mark && cat libdemo.so; } | keep_for_each_reading ld_profile demo
+}
+
+# Standard input has an input on each line.
+keep_lines() {
+    local line count=0
+    while IFS= read -r line; do
+        count=$((count + 1))
+        printf '%s' "$line" | keep "$1" "$count"
+    done
+}
+
+# The tests' string literals that fit on a line.
+literals() {
+    grep -ohP 'r#"\K.*?(?="#)|(?<!#)"\K([^"\\]|\\.){4,}(?=")' "$@" | sed 's/\\"/"/g'
+}
+
+seed_texts() {
+    literals "$root"/crates/script/tests/language/*.rs | grep probe | keep_lines script
+    find /usr/share/systemtap/examples/{general,apps} -name '*.stp' -size -3k |
+        while read -r script; do keep script "${script##*/}" <"$script"; done
+    {
+        literals "$root"/crates/filter/tests/filter/{mistakes,verdicts}.rs \
+            "$root"/crates/binary/src/{point,source_pattern,address_map}.rs "$root/crates/pattern/src/target.rs"
+        printf 'a[1] == 2 || s == "IDLE"\xffCUTevent.INFO.p.e.i16s.a.enum_s.s.str.t\n'
+        printf 'ffff0 T a [m]\xffCUT%s\n' _ZNSt6vectorIiSaIiEE9push_backERKi _RNvCs1234_7mycrate3foo
+    } | LC_ALL=C keep_lines text
+}
+
+keep_binary() {
+    keep debug_info "$1" <"$1"
+    llvm-objcopy --strip-debug "$1" - | keep code "$1"
+}
+
+seed_binaries() {
+    for source in values/{kinds,cloned}.c values/classes.cpp places/{lines,marks}.c \
+        symbols/inlines.c calls/shapes.S header/shop.c; do
+        gcc "${small[@]}" -I. "$programs/$source" -o "gcc-${source##*/}"
+        keep_binary "gcc-${source##*/}"
+    done
+    clang "${small[@]}" -gdwarf-4 -gz "$programs/values/kinds.c" -o compressed
+    clang "${small[@]}" -O0 "$programs/places/lines.c" -o unoptimised
+    gcc -O2 -g -c "$programs/scripts/module.c" -o module
+    rustc -g -O --crate-type cdylib --emit obj -A warnings "$programs/places/lines.rs" -o rust.o
+    gcc "${small[@]}" rust.o -o rust
+    gcc "${small[@]}" -I"$programs/lttng/plugins" "$programs/lttng/obedient.c" -o provider
+    for name in compressed unoptimised module rust provider brief; do keep_binary "$name"; done
+    for triple in aarch64-linux-gnu arm-linux-gnueabihf powerpc64le-linux-gnu; do
+        for source in values/foreign.c oracle/portable.c header/shop.c; do
+            "$triple-gcc" "${small[@]}" -I. -funwind-tables "$programs/$source" -o "$triple-${source##*/}"
+            keep_binary "$triple-${source##*/}"
+        done
+    done
+}
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+build_programs
+for kind in recording ctf perf_data ld_profile texts binaries; do "seed_$kind"; done

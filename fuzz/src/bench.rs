@@ -1,0 +1,61 @@
+//! A folder in which Tracewright's reading commands run on an input.
+
+use std::ffi::OsString;
+use std::fs;
+use tempfile::TempDir;
+
+/// Each way to read a file. `seed.sh` knows how many there are.
+const READINGS: [&str; 24] = [
+    "print",
+    "print --json --frames",
+    "print --during * --function *",
+    "report",
+    "report --view flat --weight wall --json",
+    "report --view tree",
+    "report --view tree --weight blame --during * --min-duration 1us",
+    "report --view callers --module *",
+    "report --view graph",
+    "report --view pairs",
+    "report --view slowest",
+    "report --view slowest --json --since 1ms",
+    "report --view locks",
+    "report --view locks --json",
+    "report --view lines",
+    "report --view annotate",
+    "report --view processes",
+    "report --view threads",
+    "report --view modules --weight sleep",
+    "report --view events",
+    "report --view health",
+    "export --format svg",
+    "export --format folded --weight wait",
+    "export --format ctf -o ./exported",
+];
+
+pub struct Bench(TempDir);
+
+impl Bench {
+    pub fn with(files: &[(&str, &[u8])]) -> Self {
+        let folder = tempfile::tempdir().expect("there is a temporary folder");
+        for (name, contents) in files {
+            fs::write(folder.path().join(name), contents).expect("the folder has room");
+        }
+        Self(folder)
+    }
+
+    /// A word of `command` that starts with `./` is in the folder, as are the paths in the input.
+    pub fn run(&self, command: &str) {
+        let resolve = |word: &str| match word.strip_prefix("./") {
+            Some(name) => self.0.path().join(name).into(),
+            None => OsString::from(word),
+        };
+        let line = format!("tracewright {command} --sysroot ./");
+        let status = tracewright::run(&Vec::from_iter(line.split(' ').map(resolve)));
+        assert!(status <= 1, "`{line}` ended with {status}");
+    }
+
+    /// Runs the one of `READINGS` that `choice` picks.
+    pub fn read(&self, choice: u8, arguments: &str) {
+        self.run(&format!("{} {arguments}", READINGS[usize::from(choice) % READINGS.len()]));
+    }
+}
