@@ -1,8 +1,8 @@
 //! The files that glibc's loader writes under `LD_PROFILE`: a histogram of one library's code, and
 //! the calls that reached it through a PLT. They name neither the library nor its build.
 
+use crate::whole_file::read_at_most;
 use std::fs::File;
-use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -31,6 +31,8 @@ pub enum Error {
     Library(String),
     #[error("it is cut short at byte {0}, inside its header")]
     Cut(usize),
+    #[error("it is over the limit of 1 GiB")]
+    TooLarge,
     #[error("it is damaged: {0}")]
     Damaged(&'static str),
     #[error("it belongs to another build of the library than {}: {cause}", .library.display())]
@@ -122,8 +124,7 @@ pub fn import(start: &[u8], file: File, library: &Path, writer: Writer) -> Resul
         std::iter::empty(),
     );
     let (module, written) = (found.map_err(Error::Library)?, file.metadata()?.modified()?);
-    let mut bytes = start.to_vec();
-    file.take(LARGEST_FILE).read_to_end(&mut bytes)?;
+    let bytes = read_at_most(LARGEST_FILE, start, file)?.ok_or(Error::TooLarge)?;
     let profile = parse(&bytes, module.binary.arch())?;
     let names = name_callees(&profile, &module)
         .map_err(|cause| Error::OtherBuild { library: library.clone(), cause })?;
@@ -193,7 +194,8 @@ pub fn import(start: &[u8], file: File, library: &Path, writer: Writer) -> Resul
 /// The error is what shows the library to be another build.
 fn name_callees(profile: &Profile, module: &Arc<ModuleFile>) -> Result<Vec<String>, String> {
     let (binary, code) = (&module.binary, module.binary.code_extent());
-    let in_pages = |size: u64| code.start / size * size..code.end.next_multiple_of(size);
+    let in_pages =
+        |size: u64| code.start / size * size..code.end.div_ceil(size).saturating_mul(size);
     if ![4 << 10, 16 << 10, 64 << 10].map(in_pages).contains(&profile.code) {
         return Err(format!(
             "it covers {:#x?}, and that file's code is at {code:#x?}",

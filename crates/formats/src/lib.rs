@@ -7,3 +7,4 @@ pub mod ctf;
 pub mod folded;
 pub mod ld_profile;
 pub mod perf_data;
+mod whole_file;

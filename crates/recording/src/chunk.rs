@@ -100,7 +100,13 @@ impl Header {
         if crc32fast::hash(stored) != self.checksum {
             return Err(Malformed("a chunk fails its checksum"));
         }
-        zstd::bulk::decompress(stored, self.size as usize)
-            .map_err(|_| Malformed("a chunk does not decompress"))
+        let mut payload = Vec::new();
+        payload
+            .try_reserve_exact(self.size as usize)
+            .map_err(|_| Malformed("there is no memory for a chunk"))?;
+        zstd::bulk::Decompressor::new()
+            .and_then(|mut decompressor| decompressor.decompress_to_buffer(stored, &mut payload))
+            .map_err(|_| Malformed("a chunk does not decompress"))?;
+        Ok(payload)
     }
 }

@@ -3,7 +3,7 @@
 
 use crate::event_codec::{EventDecoder, PlainCalls};
 use crate::reader::{StoredChunk, holds_records};
-use crate::wire::{Decoded, Input};
+use crate::wire::{Decoded, Input, Malformed};
 use crate::{Parcel, Record, Recording, Thread, Warning, codec};
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -15,6 +15,10 @@ use std::thread;
 
 /// Another thread decompresses this many before they are needed.
 const CHUNKS_AHEAD: usize = 4;
+/// Of the chunks that span one moment, in memory.
+const MOST_HELD: usize = 1 << 30;
+/// About what a [`Cursor`] takes once it has its guesses. Its run may be only three bytes.
+const CURSOR_SIZE: usize = 640;
 
 pub enum Step<'a, 'input> {
     Record(&'a Record<'a>),
@@ -110,18 +114,35 @@ impl PartialEq for Cursor {
 impl Eq for Cursor {}
 
 #[derive(Default)]
-struct Merge(BinaryHeap<Cursor>);
+struct Merge {
+    cursors: BinaryHeap<Cursor>,
+    /// Of the chunks that those are in.
+    payload_bytes: usize,
+}
 
 impl Merge {
+    fn check_room_for(&self, payload: &[u8]) -> Decoded<()> {
+        let mut input = Input(payload);
+        let runs = self.cursors.len() + std::iter::from_fn(|| input.bytes().ok()).count();
+        let held = runs.saturating_mul(CURSOR_SIZE).saturating_add(self.payload_bytes);
+        if held.saturating_add(payload.len()) > MOST_HELD {
+            return Err(Malformed("the chunks that span one moment are over the limit of 1 GiB"));
+        }
+        Ok(())
+    }
+
     fn add_chunk(&mut self, position: u64, payload: Vec<u8>) -> Decoded<()> {
         let payload = Rc::new(payload);
         let mut input = Input(&payload);
         while !input.is_empty() {
             let mut run = Input(input.bytes()?);
             let (time, end) = (run.varint()?, payload.len() - input.0.len());
+            if Rc::strong_count(&payload) == 1 {
+                self.payload_bytes += payload.len();
+            }
             let (rest, payload) = (end - run.0.len()..end, payload.clone());
             let (thread, events) = <_>::default();
-            self.0.push(Cursor { time, position, rest, payload, thread, events });
+            self.cursors.push(Cursor { time, position, rest, payload, thread, events });
         }
         Ok(())
     }
@@ -136,15 +157,17 @@ impl Merge {
     ) -> Result<(), E> {
         loop {
             // The runner-up in a binary heap is one of the root's two children.
-            let runner_up = self.0.as_slice().iter().skip(1).take(2).map(|next| next.time).min();
-            let Some(mut first) = self.0.peek_mut() else { return Ok(()) };
+            let runner_up =
+                self.cursors.as_slice().iter().skip(1).take(2).map(|next| next.time).min();
+            let Some(mut first) = self.cursors.peek_mut() else { return Ok(()) };
             if horizon.is_some_and(|horizon| first.time >= horizon) {
                 return Ok(());
             }
             let until = horizon.unwrap_or(u64::MAX).min(runner_up.unwrap_or(u64::MAX));
             let has_more = first.advance(recording, until, visitor)?;
             if !has_more.inspect_err(|cause| damaged(first.position, cause.0)).unwrap_or(false) {
-                PeekMut::pop(first);
+                let last_use = Rc::into_inner(PeekMut::pop(first).payload);
+                self.payload_bytes -= last_use.map_or(0, |payload| payload.len());
             }
         }
     }
@@ -167,7 +190,11 @@ pub fn visit<E>(
         scope.spawn(move || chunks.iter().try_for_each(|chunk| sender.send(chunk.load(file))));
         for (chunk, runs) in chunks.iter().zip(loaded) {
             merge.advance(recording, Some(chunk.header.first_time), &mut visitor, &mut damaged)?;
-            if let Err(cause) = runs.and_then(|runs| merge.add_chunk(chunk.offset, runs)) {
+            let added = runs.and_then(|runs| {
+                merge.check_room_for(&runs)?;
+                merge.add_chunk(chunk.offset, runs)
+            });
+            if let Err(cause) = added {
                 damaged(chunk.offset, cause.0);
             }
         }

@@ -19,7 +19,12 @@ pub enum OpenError {
     CutHeader,
     #[error("its format, version {0}, needs a newer Tracewright")]
     NewerFormat(u32),
+    #[error("its stacks, names and other definitions are over the limit of 2 GiB")]
+    TooLarge,
 }
+
+/// All that is not a record stays in memory, and a small file can unpack to any size.
+const MOST_DEFINED: u64 = 2 << 30;
 
 #[derive(Clone, Copy)]
 pub(crate) struct StoredChunk {
@@ -69,7 +74,7 @@ impl Recording {
         }
         let size = file.metadata()?.len();
         let mut recording = Self::default();
-        recording.scan(&file, size);
+        recording.scan(&file, size)?;
         recording.file = Some(file);
         recording.record_chunks.sort_by_key(|chunk| chunk.header.first_time);
         Ok(recording)
@@ -122,41 +127,34 @@ impl Recording {
         merge::visit(self, visitor)
     }
 
-    fn scan(&mut self, file: &File, size: u64) {
-        let mut offset = FILE_HEADER_SIZE as u64;
-        let mut bytes = [0; HEADER_SIZE];
-        while file.read_exact_at(&mut bytes, offset).is_ok() {
-            let taken = Header::parse(&bytes).and_then(|header| {
-                let next = offset + HEADER_SIZE as u64 + u64::from(header.stored_size);
-                let chunk = StoredChunk { header, offset };
-                match header.kind {
-                    _ if next > size => {}
-                    0 | FIRST_UNKNOWN_KIND.. => {}
-                    _ if !header.is_understood() => {
-                        return Err(Malformed("a chunk needs a newer Tracewright"));
-                    }
-                    kind if holds_records(kind) => self.record_chunks.push(chunk),
-                    kind => self.define(kind, &chunk.load(file)?)?,
-                }
-                Ok(next)
-            });
-            match taken {
-                Ok(next) => offset = next,
-                Err(cause) => {
-                    return self.warnings.push(Warning::new(
-                        format!("the recording is damaged at byte {offset}: {cause}"),
-                        "everything before the damage is shown; copy or record the file again",
-                    ));
-                }
+    fn scan(&mut self, file: &File, size: u64) -> Result<(), OpenError> {
+        let (chunks, mut damage) = list_chunks(file, size);
+        let defining = chunks.iter().filter(|chunk| !holds_records(chunk.header.kind));
+        if defining.map(|chunk| u64::from(chunk.header.size)).sum::<u64>() > MOST_DEFINED {
+            return Err(OpenError::TooLarge);
+        }
+        for chunk in chunks {
+            let kind = chunk.header.kind;
+            if holds_records(kind) {
+                self.record_chunks.push(chunk);
+            } else if let Err(cause) = chunk.load(file).and_then(|it| self.define(kind, &it)) {
+                damage = Some((chunk.offset, cause));
+                break;
             }
         }
-        if self.end.is_none() {
+        if let Some((offset, cause)) = damage {
+            self.warnings.push(Warning::new(
+                format!("the recording is damaged at byte {offset}: {cause}"),
+                "everything before the damage is shown; copy or record the file again",
+            ));
+        } else if self.end.is_none() {
             self.warnings.push(Warning::new(
                 format!("the recording is cut short after {size} bytes"),
                 "everything before the cut is shown; the recorder is still running, was killed \
                  or ran out of disk, or the file was only partly copied",
             ));
         }
+        Ok(())
     }
 
     /// Takes in a chunk that holds no records.
@@ -193,6 +191,29 @@ impl Recording {
 }
 
 const FIRST_UNKNOWN_KIND: u16 = kind::LAST + 1;
+
+/// The whole chunks of known kinds, and the place and cause of any damage that ended the list.
+fn list_chunks(file: &File, size: u64) -> (Vec<StoredChunk>, Option<(u64, Malformed)>) {
+    let (mut chunks, mut offset) = (Vec::new(), FILE_HEADER_SIZE as u64);
+    let mut bytes = [0; HEADER_SIZE];
+    while file.read_exact_at(&mut bytes, offset).is_ok() {
+        let header = match Header::parse(&bytes) {
+            Ok(header) => header,
+            Err(cause) => return (chunks, Some((offset, cause))),
+        };
+        let next = offset + HEADER_SIZE as u64 + u64::from(header.stored_size);
+        match header.kind {
+            _ if next > size => {}
+            0 | FIRST_UNKNOWN_KIND.. => {}
+            _ if !header.is_understood() => {
+                return (chunks, Some((offset, Malformed("a chunk needs a newer Tracewright"))));
+            }
+            _ => chunks.push(StoredChunk { header, offset }),
+        }
+        offset = next;
+    }
+    (chunks, None)
+}
 
 pub(crate) fn holds_records(kind: u16) -> bool {
     matches!(kind, kind::RECORDS | kind::SAMPLES | kind::EVENTS | kind::WAITS | kind::TALLIES)

@@ -1,7 +1,8 @@
 //! The events that a perf.data holds, and which of them measure time.
 
+use super::{Error, LARGEST_SECTION};
 use std::collections::HashMap;
-use tracewright_ingest::perf_event::{Fields, Header, Layout, Short};
+use tracewright_ingest::perf_event::{Fields, Header, Layout};
 
 const HARDWARE: u32 = 0;
 const SOFTWARE: u32 = 1;
@@ -30,10 +31,16 @@ pub struct Events {
     by_id: HashMap<u64, usize>,
     /// The kind and config of the event whose samples are kept. A hybrid CPU has it twice.
     timed: Option<(u32, u32)>,
+    /// Of all their descriptions, which may share their bytes or be compressed.
+    size: u64,
 }
 
 impl Events {
-    pub fn add(&mut self, attribute: &[u8], ids: &[u8]) -> Result<(), Short> {
+    pub fn add(&mut self, attribute: &[u8], ids: &[u8]) -> Result<(), Error> {
+        self.size += (attribute.len() + ids.len()) as u64;
+        if self.size > LARGEST_SECTION {
+            return Err(Error::TooLarge);
+        }
         let mut fields = Fields(attribute);
         let (kind, _size, config) = (fields.u32()?, fields.u32()?, fields.u64()? as u32);
         let (rate, sample_type, read_format) = (fields.u64()?, fields.u64()?, fields.u64()?);

@@ -31,6 +31,8 @@ pub enum Error {
     Io(#[from] io::Error),
     #[error("this perf.data is cut or damaged before its first sample")]
     BadHeader,
+    #[error("this perf.data's list of events is damaged, or over the limit of 64 MiB")]
+    TooLarge,
     #[error("{0}")]
     Unsupported(String),
 }
@@ -102,7 +104,7 @@ fn section_at(file: &File, place: &mut Fields) -> Result<Vec<u8>, Error> {
 
 fn section(file: &File, offset: u64, size: u64) -> Result<Vec<u8>, Error> {
     if size > LARGEST_SECTION {
-        return Err(Error::BadHeader);
+        return Err(Error::TooLarge);
     }
     let mut bytes = vec![0; size as usize];
     file.read_exact_at(&mut bytes, offset).map_err(|_| Error::BadHeader)?;

@@ -175,9 +175,14 @@ impl Macros {
                     let part = index.map_or(std::slice::from_ref(part), |index| values[index]);
                     pasted.extend_from_slice(part);
                     self.expanded_tokens += part.len();
-                    if depth > limits::NESTING || self.expanded_tokens > limits::TOKENS {
-                        return Err(span.fault(format!("the macro {token} expands without end")));
-                    }
+                    let excess = if depth > limits::NESTING {
+                        format!("without end, or over {} deep", limits::NESTING)
+                    } else if self.expanded_tokens > limits::TOKENS {
+                        format!("the script to over {} tokens", limits::TOKENS)
+                    } else {
+                        continue;
+                    };
+                    return Err(span.fault(format!("the macro {token} expands {excess}")));
                 }
                 self.expand(&pasted, depth + 1)?;
             } else {

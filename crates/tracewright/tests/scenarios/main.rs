@@ -6,6 +6,7 @@ mod doctor;
 mod guest_only;
 mod harmless;
 mod lab;
+mod limits;
 mod locks;
 mod lttng;
 mod modules;

@@ -60,6 +60,9 @@ impl<'a> Compiler<'a> {
         self.roots.push(root);
         self.path = vec![root.into()];
         if let Some(declared) = declared {
+            if declared.parts > self.parts_left.get() {
+                return Err(too_many_parts());
+            }
             self.value(declared, "", &mut scope)?;
         }
         Ok(scope)
@@ -231,8 +234,12 @@ impl<'a> Compiler<'a> {
     pub fn spend(&self, parts: usize) -> Compiled<()> {
         let left = self.parts_left.get().checked_sub(parts);
         self.parts_left.set(left.unwrap_or(0));
-        left.map(drop).ok_or_else(|| format!("the trace has over {MOST_PARTS} fields and labels"))
+        left.map(drop).ok_or_else(too_many_parts)
     }
+}
+
+fn too_many_parts() -> String {
+    format!("the trace has over {MOST_PARTS} fields and labels")
 }
 
 fn scalar(declared: &Type, integer: &Integer) -> Scalar {

@@ -27,7 +27,9 @@ impl Search {
 
     fn visit(&mut self, directory: &Path, depth: usize) {
         let paths = match list(directory) {
-            Ok(_) if depth > DEEPEST_FOLDER => Err(io::Error::other("it is nested too deep")),
+            Ok(_) if depth > DEEPEST_FOLDER => {
+                Err(io::Error::other(format!("it is nested more than {DEEPEST_FOLDER} deep")))
+            }
             listed => listed,
         };
         let paths = match paths {

@@ -113,7 +113,7 @@ impl<'p> Packets<'p> {
     fn load(&mut self, offset: u64, bits: u64, decoder: &mut Decoder) -> io::Result<()> {
         let length = bits.div_ceil(8).min(self.size - offset);
         decoder.bytes.clear();
-        decoder.bytes.reserve(length as usize + LARGEST_HEAD as usize);
+        decoder.bytes.try_reserve(length as usize + LARGEST_HEAD as usize)?;
         self.file.seek(SeekFrom::Start(offset))?;
         (&self.file).take(length).read_to_end(&mut decoder.bytes)?;
         decoder.seal(bits);

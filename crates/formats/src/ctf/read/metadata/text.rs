@@ -1,7 +1,7 @@
 //! Gets the metadata's text, which LTTng splits into packets.
 
+use crate::whole_file::read_at_most;
 use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 const LARGEST_FILE: u64 = 256 << 20;
@@ -13,14 +13,11 @@ const CTF_2: &str = "it is CTF 2, and only CTF 1.8 is read";
 
 /// As much as there is, and why there is no more.
 pub fn load(path: &Path) -> (Vec<u8>, Option<String>) {
-    let mut bytes = Vec::new();
-    match File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)) {
+    let bytes = match File::open(path).and_then(|file| read_at_most(LARGEST_FILE, &[], file)) {
         Err(cause) => return (Vec::new(), Some(cause.to_string())),
-        Ok(size) if size as u64 > LARGEST_FILE => {
-            return (Vec::new(), Some(format!("it is over {} MiB", LARGEST_FILE >> 20)));
-        }
-        Ok(_) => {}
-    }
+        Ok(None) => return (Vec::new(), Some(format!("it is over {} MiB", LARGEST_FILE >> 20))),
+        Ok(Some(bytes)) => bytes,
+    };
     let number: fn([u8; 4]) -> u32 = match bytes.first_chunk::<4>() {
         Some(&magic) if magic == PACKET_MAGIC.to_le_bytes() => u32::from_le_bytes,
         Some(&magic) if magic == PACKET_MAGIC.to_be_bytes() => u32::from_be_bytes,

@@ -8,6 +8,8 @@ pub struct Type {
     pub alignment: u64,
     /// How many types are nested here, itself included.
     pub depth: usize,
+    /// How many it stands for once each is written out. Shared ones multiply.
+    pub parts: usize,
 }
 
 #[derive(Clone)]
@@ -57,7 +59,14 @@ impl Type {
             Shape::Array(inner, _) | Shape::Sequence(inner, _) => (inner.alignment, inner.depth),
             _ => (1, 0),
         };
-        Self { shape, alignment: alignment.max(least_alignment), depth: depth + 1 }
+        let parts = match &shape {
+            Shape::Struct(members) | Shape::Variant { options: members, .. } => {
+                members.iter().map(|member| member.declared.parts).fold(1, usize::saturating_add)
+            }
+            Shape::Array(inner, _) | Shape::Sequence(inner, _) => inner.parts,
+            _ => 1,
+        };
+        Self { shape, alignment: alignment.max(least_alignment), depth: depth + 1, parts }
     }
 }
 
