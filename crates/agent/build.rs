@@ -86,19 +86,28 @@ fn main() {
                 "-Xlinker",
             ])
             .arg(script)
-            .arg("-Wl,-soname,liblttng-ust-tracepoint.so.1")
+            .args((library != "attached").then_some("-Wl,-soname,liblttng-ust-tracepoint.so.1"))
             .args(["-Wl,--gc-sections,--eh-frame-hdr,--strip-debug,--hash-style=both,-z,norelro"])
             .arg(out.join(format!("lib{library}.a"))));
     };
+    let can_attach = variable("CARGO_CFG_TARGET_ARCH") == "x86_64";
     // Standing in front of a function costs every call of it, so there is an agent for each need.
     thread::scope(|scope| {
         scope.spawn(|| compile("agent", &[]));
+        if can_attach {
+            scope.spawn(|| compile("attached", &["--cfg", "waits", "--cfg", "attached"]));
+        }
         compile("waits", &["--cfg", "waits"]);
     });
     link("agent", "agent", include_str!("image/exports.map"));
     let exports = include_str!("image/waits.map");
     link("agent-locks", "waits", &exports.replace("HIDDEN", include!("image/waits/sleeping.in")));
     link("agent-sleeps", "waits", &exports.replace("HIDDEN", ""));
+    if can_attach {
+        let own = "tracewright_enter; tracewright_obey; tracewright_journal; tracewright_restorer";
+        let exports = exports.replace("tracewright_early_start", own);
+        link("agent-attached", "attached", &exports.replace("HIDDEN", "lttng_ust_*; __asan_*;"));
+    }
     // No library may depend on the stub, or the loader could relocate it before the agent.
     run(linker(out.join("stub.so")).arg("image/stub.s").args(EMPTY_C_FILE));
     // The loader takes a preloaded file for the library that its soname names.

@@ -39,7 +39,7 @@ pub struct Segment {
     pub address: usize,
     physical_address: usize,
     pub file_size: usize,
-    memory_size: usize,
+    pub memory_size: usize,
     #[cfg(target_pointer_width = "32")]
     pub flags: u32,
     align: usize,
@@ -137,7 +137,7 @@ impl Module {
         segment.map_or(0, |segment| self.bias.wrapping_add(segment.address))
     }
 
-    fn dynamic_value(&self, tag: usize) -> Option<usize> {
+    pub fn dynamic_value(&self, tag: usize) -> Option<usize> {
         // SAFETY: an entry is a tag and a value.
         self.dynamic_entry(tag).map(|entry| unsafe { *(entry as *const usize).add(1) })
     }
@@ -152,7 +152,7 @@ impl Module {
     }
 
     /// glibc has added the bias to these entries, except in the vDSO. musl has not.
-    fn dynamic_address(&self, tag: usize) -> Option<usize> {
+    pub fn dynamic_address(&self, tag: usize) -> Option<usize> {
         let value = self.dynamic_value(tag)?;
         Some(if value < self.bias { value + self.bias } else { value })
     }
@@ -190,8 +190,29 @@ impl Module {
     /// The address of a function that the module exports: in its default version or, for a name
     /// that ends with `@`, in an old one.
     pub fn function(&self, name: &[u8]) -> Option<usize> {
+        let old = name.strip_suffix(b"@");
+        self.version_of_function(old.unwrap_or(name), old.is_some())
+    }
+
+    /// The index of a symbol's version, whose top bit marks an old one.
+    pub fn version_of(&self, symbol: u32) -> Option<u16> {
+        // SAFETY: that table has an entry for each symbol.
+        Some(unsafe { *(self.dynamic_address(DT_VERSYM)? as *const u16).add(symbol as usize) })
+    }
+
+    /// Gives the address of a symbol's name, or 0 if the module defines it.
+    #[cfg(attached)]
+    pub fn names_of_imports(&self) -> Option<impl Fn(u32) -> usize> {
+        let (symbols, names) = (self.dynamic_address(DT_SYMTAB)?, self.dynamic_address(DT_STRTAB)?);
+        Some(move |index: u32| {
+            // SAFETY: the index comes from one of the module's own relocations.
+            let symbol = unsafe { &*(symbols as *const Symbol).add(index as usize) };
+            if symbol.section == 0 { names + symbol.name as usize } else { 0 }
+        })
+    }
+
+    pub fn version_of_function(&self, name: &[u8], wants_old: bool) -> Option<usize> {
         const FUNCTION: u8 = 2;
-        let (name, wants_old) = name.strip_suffix(b"@").map_or((name, false), |name| (name, true));
         let (symbols, names) = (self.dynamic_address(DT_SYMTAB)?, self.dynamic_address(DT_STRTAB)?);
         let matches = |index: u32| {
             // SAFETY: the index comes from the module's own hash table.
@@ -200,9 +221,7 @@ impl Module {
                 (symbol, c_text(names + symbol.name as usize))
             };
             let is_it = symbol.section != 0 && symbol.info & 0xf == FUNCTION && found == name;
-            // SAFETY: that table has an entry for each symbol.
-            let is_old = |table| unsafe { *(table as *const u16).add(index as usize) } >> 15 != 0;
-            (is_it && self.dynamic_address(DT_VERSYM).is_some_and(is_old) == wants_old)
+            (is_it && self.version_of(index).is_some_and(|it| it >> 15 != 0) == wants_old)
                 .then(|| self.bias.wrapping_add(symbol.value))
         };
         // SAFETY: each index is one that the table's own counts and links allow.

@@ -96,6 +96,11 @@ unsafe extern "C" fn scalars<const COUNT: usize, const CYCLES: bool>(
 }
 
 pub extern "C" fn leave(site: &Site, entered: u64, unwound: i32) {
+    // It was entered under another recorder.
+    #[cfg(attached)]
+    if entered < crate::attached::JOINED_AT.load(Relaxed) {
+        return;
+    }
     let words = [entered, (unwound != 0).into()];
     if write_words::<false>(kind::LEAVE, site.id(), 2, |index| words[index]).is_none()
         && let Some(process) = process::get()

@@ -1,7 +1,7 @@
 //! The functions of libc's that the agent stands in front of. It looks at their arguments, and then
 //! jumps to the real one, so that it leaves no frame.
 
-use crate::{environment, hooks, loader, sandbox, start};
+use crate::{environment, hooks, loader, sandbox, start, timers};
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -21,14 +21,21 @@ macro_rules! interposed {
 // `exports.map` lists them too.
 interposed! {
     prctl syscall execve execvpe execv execvp posix_spawn posix_spawnp
-    longjmp _longjmp siglongjmp __longjmp_chk
+    longjmp _longjmp siglongjmp __longjmp_chk pthread_create thrd_create
 }
 
 static NEXT: [AtomicUsize; NAMES.len()] = [const { AtomicUsize::new(0) }; NAMES.len()];
 
+/// Before glibc 2.34, a program without libpthread may find ours through a weak reference.
+extern "C" fn missing() -> i32 {
+    const NOT_IMPLEMENTED: i32 = 38;
+    NOT_IMPLEMENTED
+}
+
 pub fn find_real_functions() {
     for (name, next) in NAMES.iter().zip(&NEXT) {
-        next.store(loader::next_function(name.as_bytes()).unwrap_or(0), Relaxed);
+        let found = loader::next_function(name.as_bytes());
+        next.store(found.unwrap_or(missing as *const () as usize), Relaxed);
     }
     #[cfg(waits)]
     crate::waits::real::find();
@@ -54,6 +61,14 @@ extern "C" fn look(arguments: &mut [usize; 6], mut function: Function) -> usize 
             }
         }
         longjmp | _longjmp | siglongjmp | __longjmp_chk => hooks::before_jump(arguments[0]),
+        pthread_create => {
+            let [_, _, function, argument, ..] = arguments;
+            timers::threads::before_creation([function, argument])
+        }
+        thrd_create => {
+            let [_, function, argument, ..] = arguments;
+            timers::threads::before_creation([function, argument])
+        }
     }
     NEXT[function as usize].load(Relaxed)
 }

@@ -213,13 +213,24 @@ impl<'a> Message<'a> {
     }
 
     #[inline(never)]
-    unsafe fn copy_across_chunks(&mut self, mut source: *const u8, mut length: usize) {
+    unsafe fn copy_across_chunks(&mut self, source: *const u8, length: usize) {
+        // SAFETY: each part is the chunk's, and the caller vouches for the source.
+        self.fill(length, |to, done, part| unsafe {
+            to.copy_from_nonoverlapping(source.add(done), part)
+        });
+    }
+
+    /// `write` is given a place, how many bytes came before, and how many to put there.
+    #[inline(always)]
+    pub fn fill(&mut self, length: usize, write: impl Fn(*mut u8, usize, usize)) {
+        let mut done = 0;
         while let Some(held) = self.held {
-            let part = length.min((self.lane.room.get() - self.lane.used.get()) as usize);
-            // SAFETY: that much fits, and the caller vouches for the source.
-            unsafe { self.copy(source, part) };
-            (source, length) = (source.wrapping_add(part), length - part);
-            if length == 0 {
+            let used = self.lane.used.get() as usize;
+            let part = (length - done).min(self.lane.room.get() as usize - used);
+            write(held.bytes.wrapping_add(used), done, part);
+            self.lane.used.set((used + part) as u32);
+            (done, self.left) = (done + part, self.left.saturating_sub(part));
+            if done == length {
                 return;
             }
             held.chunk.commit(self.lane.used.get());

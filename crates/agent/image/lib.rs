@@ -1,7 +1,8 @@
 //! The agent runs inside the traced process, at any moment: in the loader before libc is ready,
 //! in signal handlers, on 16 KiB stacks, after `fork`. So these rules hold throughout.
 //!
-//! - It imports no function, and leaves errno alone. It calls libc only on the program's behalf.
+//! - It imports no function, and leaves errno alone. It calls libc only on the program's behalf,
+//!   to hear of forks, and to be loaded into a running process.
 //! - It takes no lock, allocates nothing from the program, and keeps no descriptor.
 //! - It does not panic, and it never waits for a recorder that has gone.
 //! - Once the program has installed a seccomp filter, it makes no system call.
@@ -9,6 +10,8 @@
 #![no_std]
 
 mod arch;
+#[cfg(attached)]
+mod attached;
 mod clock;
 mod elf;
 mod emit;
@@ -26,6 +29,7 @@ mod stack;
 mod start;
 mod sys;
 mod thread;
+mod timers;
 mod tracepoints;
 #[cfg(waits)]
 mod waits;

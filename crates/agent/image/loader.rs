@@ -3,6 +3,8 @@
 //!
 //! Everything here runs under the loader's own lock, or before there are threads.
 
+#[cfg(attached)]
+use crate::attached::{self, Stage, journal};
 use crate::elf::{Module, PT_LOAD, Segment, c_text};
 use crate::lane::{Lane, Message, Patience};
 use crate::lttng::{early, registry};
@@ -102,8 +104,16 @@ pub fn agent_start() -> usize {
 
 /// The first function of that name in a library after the agent, as for [`Module::function`].
 pub fn next_function(name: &[u8]) -> Option<usize> {
-    let from_us = libraries().skip_while(|map| map.dynamic != &raw const tracewright_data as usize);
-    from_us.skip(1).find_map(|map| map.module()?.function(name))
+    let is_agent = |map: &&LinkMap| map.dynamic == &raw const tracewright_data as usize;
+    #[cfg(not(attached))]
+    let mut modules =
+        libraries().skip_while(|map| !is_agent(map)).skip(1).filter_map(LinkMap::module);
+    // It was loaded last, and stands in front of all.
+    #[cfg(attached)]
+    let mut modules = [attached::program()]
+        .into_iter()
+        .chain(libraries().filter(|map| !is_agent(map)).filter_map(LinkMap::module));
+    modules.find_map(|module| module.function(name))
 }
 
 fn state() -> Option<&'static State> {
@@ -131,23 +141,53 @@ pub fn will_announce_unload_of(address: usize) -> bool {
     is_in_program || (IS_WATCHING.load(Relaxed) && library_at(address).is_some())
 }
 
+/// Gives the main program's path, or nothing if that is not known.
+fn prepare(program: Module) -> Option<&'static [u8]> {
+    // The path has to outlast this call.
+    let memory = match STATE.load(Relaxed) {
+        0 => sys::allocate(LONGEST_PATH + size_of::<State>())?,
+        state => state - LONGEST_PATH,
+    };
+    STATE.store(memory + LONGEST_PATH, Relaxed);
+    PROGRAM[0].store(program.extent().start, Relaxed);
+    PROGRAM[1].store(program.extent().end, Relaxed);
+    // SAFETY: the memory is large enough, and never freed.
+    let path = unsafe { core::slice::from_raw_parts_mut(memory as *mut u8, LONGEST_PATH - 1) };
+    Some(sys::read_link(c"/proc/self/exe", path).unwrap_or_default())
+}
+
+/// Says whether later modules will be seen.
+pub fn watch(process: &Process) -> bool {
+    let is_watching = namespaces().next().is_none_or(|first| redirect(process, first.on_change));
+    IS_WATCHING.store(is_watching, Relaxed);
+    is_watching
+}
+
+#[cfg(attached)]
+pub fn each_module(program: Module, visit: impl Fn(Module)) {
+    libraries().filter_map(LinkMap::module).chain([program]).for_each(visit);
+}
+
+/// As if each had just been loaded.
+#[cfg(attached)]
+pub fn take_in_all(process: &'static Process, program: Module) {
+    let Some((path, state)) = prepare(program).zip(state()) else { return };
+    state.count.set(0);
+    let announce: Announce = &|kind, size, body| announce_on_thread(process, kind, size, body);
+    take_in(process, program, [path, b""], namespaces().next().and_then(|it| it.first), announce);
+    catch_up(process, announce);
+}
+
 pub fn start(
     process: &'static Process,
     program: Module,
     parent: u32,
     arguments: impl Iterator<Item = &'static [u8]> + Clone,
 ) {
-    // The main program's path has to outlast this call.
-    let Some(memory) = sys::allocate(LONGEST_PATH + size_of::<State>()) else { return };
-    // SAFETY: the memory is zeroed, large enough, and never freed.
-    let path = unsafe { core::slice::from_raw_parts_mut(memory as *mut u8, LONGEST_PATH - 1) };
+    let Some(path) = prepare(program) else { return };
     let path =
-        sys::read_link(c"/proc/self/exe", path).or(arguments.clone().next()).unwrap_or_default();
-    STATE.store(memory + LONGEST_PATH, Relaxed);
-    let is_watching = namespaces().next().is_none_or(|first| redirect(process, first.on_change));
-    IS_WATCHING.store(is_watching, Relaxed);
-    PROGRAM[0].store(program.extent().start, Relaxed);
-    PROGRAM[1].store(program.extent().end, Relaxed);
+        Some(path).filter(|it| !it.is_empty()).or(arguments.clone().next()).unwrap_or_default();
+    let is_watching = watch(process);
     registry::prepare(process);
 
     // Thread-local storage is not ready this early.
@@ -203,6 +243,8 @@ fn redirect(process: &Process, function: usize) -> bool {
         if !sys::protect(page, size, sys::READ | sys::WRITE | sys::EXECUTE) {
             return false;
         }
+        #[cfg(attached)]
+        journal::note(tracewright_channel::attach::change::MADE, place, &jump);
         (place as *mut u8).copy_from_nonoverlapping(jump.as_ptr(), jump.len());
         arch::sync_code(place..place + jump.len());
         sys::protect(page, size, sys::READ | sys::EXECUTE);
@@ -213,22 +255,35 @@ fn redirect(process: &Process, function: usize) -> bool {
 /// Writes a message of a kind, with a body of a size.
 pub type Announce<'a> = &'a dyn Fn(u8, usize, &dyn Fn(&mut Message));
 
+pub fn announce_on_thread(
+    process: &'static Process,
+    kind: u8,
+    size: usize,
+    body: &dyn Fn(&mut Message),
+) {
+    let thread = thread::current();
+    thread.introduce(process);
+    thread.announce(process, kind, size, body);
+}
+
 pub extern "C" fn modules_changed() {
+    #[cfg(attached)]
+    journal::while_busy(follow_change);
+    #[cfg(not(attached))]
+    follow_change();
+}
+
+fn follow_change() {
     const CONSISTENT: i32 = 0;
     const DELETING: i32 = 2;
     let Some(process) = process::get() else { return };
     if namespaces().any(|namespace| namespace.state == DELETING) {
         registry::before_unload();
     } else if namespaces().all(|namespace| namespace.state == CONSISTENT) {
-        catch_up(process, &|kind, size, body| {
-            let thread = thread::current();
-            thread.introduce(process);
-            thread.announce(process, kind, size, body);
-        });
+        catch_up(process, &|kind, size, body| announce_on_thread(process, kind, size, body));
         registry::after_unload();
         // Before glibc 2.34, libpthread may come late.
-        #[cfg(waits)]
-        crate::waits::real::find();
+        interpose::find_real_functions();
     }
 }
 
@@ -274,6 +329,8 @@ fn catch_up(process: &Process, announce: Announce) {
             known[kept % MOST_MODULES].set(Known { is_listed: false, ..entry });
             kept += 1;
         } else {
+            #[cfg(attached)]
+            journal::forget(entry.start..entry.end);
             hooks::forget(entry.start..entry.end);
             early::forget(entry.start..entry.end);
             registry::forget(entry.start..entry.end);
@@ -298,6 +355,10 @@ fn take_in(
     if !process.is_recorded() {
         return;
     }
+    #[cfg(attached)]
+    if module.extent().contains(&agent_start()) {
+        return;
+    }
     let mut buffer = [0; 1024];
     let whole_path: [&[u8]; 3] = match path {
         [b'/', ..] => [b"", b"", path],
@@ -307,6 +368,17 @@ fn take_in(
         }
         _ => [sys::current_directory(&mut buffer).unwrap_or(b"."), b"/", path],
     };
+    let [folder, slash, name] = whole_path;
+    let names = [folder, slash, name, run_as];
+    #[cfg(attached)]
+    if attached::is_at(Stage::Asking) {
+        tracepoints::describe_module(process, module, path);
+        return hooks::pose_question(process, module, names);
+    } else if attached::is_at(Stage::Beginning) {
+        tracepoints::link_module(process, module, path);
+        link_map.and_then(|_| attached::imports::take_over(process, module));
+        return hooks::take_in(process, module, names, announce);
+    }
     if process.channel.header().has(Setting::AnnounceLoads) {
         announce_load(process, module, whole_path, announce);
     }
@@ -317,8 +389,7 @@ fn take_in(
     if let Some(link_map) = link_map {
         early::prepare(process, module, core::ptr::from_ref(link_map).addr(), whole_path);
     }
-    let [folder, slash, name] = whole_path;
-    hooks::take_in(process, module, [folder, slash, name, run_as], announce);
+    hooks::take_in(process, module, names, announce);
 }
 
 fn announce_load(

@@ -33,19 +33,29 @@ pub struct Process {
     /// From the thread pointer, where libc keeps a thread's id.
     tid_offset: Option<isize>,
     pub main_stack_top: usize,
+    /// That of the thread whose stack that is.
+    pub first_thread_pointer: usize,
     pub page_size: usize,
+}
+
+/// What the kernel gave the process to start with.
+pub struct Origins {
+    pub page_size: usize,
+    pub vdso: usize,
+    pub main_stack_top: usize,
+    pub first_thread_pointer: usize,
 }
 
 struct WrittenOnce(UnsafeCell<Option<Process>>);
 
-// SAFETY: it is written only by `connect`, before the program has threads.
+// SAFETY: it is written only by `join`, while no other thread is in the agent.
 unsafe impl Sync for WrittenOnce {}
 
 static PROCESS: WrittenOnce = WrittenOnce(UnsafeCell::new(None));
 
 #[inline(always)]
 pub fn get() -> Option<&'static Process> {
-    // SAFETY: no write can follow this.
+    // SAFETY: it is not being written, and a later `join` leaves all that it points to mapped.
     unsafe { (*PROCESS.0.get()).as_ref() }
 }
 
@@ -59,39 +69,61 @@ pub fn connect(environment: Environment) -> Option<&'static Process> {
     if seccomp_filters() > filters {
         return None;
     }
-    let channel = attach(id as usize, key)?;
+    let (address, geometry) = attach(id as usize, key)?;
+    let origins = Origins {
+        page_size: environment.auxiliary(PAGE_SIZE).max(4096),
+        vdso: environment.auxiliary(VDSO),
+        main_stack_top: environment.address(),
+        first_thread_pointer: arch::thread_pointer(),
+    };
+    // SAFETY: the recorder made the segment with this geometry, it is never detached, and there are
+    // no other threads yet.
+    unsafe { join(Channel::new(NonNull::new(address as *mut u8)?, geometry), origins) }
+}
+
+/// # Safety
+/// No other thread is running in the agent.
+pub unsafe fn join(channel: Channel, origins: Origins) -> Option<&'static Process> {
     let (header, pid) = (channel.header(), sys::pid()?);
-    // SAFETY: the memory is zeroed, large enough, and never freed.
-    let identity =
-        unsafe { &*(sys::allocate_wiped_on_fork(size_of::<Identity>())? as *const Identity) };
-    identity.epoch.store(1, Relaxed);
+    let (identity, epoch) = match get() {
+        Some(earlier) => (earlier.identity, earlier.last_epoch.load(Relaxed) + 1),
+        // SAFETY: the memory is zeroed, large enough, and never freed.
+        None => (
+            unsafe { &*(sys::allocate_wiped_on_fork(size_of::<Identity>())? as *const Identity) },
+            1,
+        ),
+    };
+    identity.epoch.store(epoch, Relaxed);
     identity.pid.store(pid, Relaxed);
+    let Origins { page_size, vdso, main_stack_top, first_thread_pointer } = origins;
     let process = Process {
         channel,
         identity,
-        clock: Clock::new(header.has(Setting::CycleStamps), environment.auxiliary(VDSO)),
-        last_epoch: AtomicU64::new(1),
+        clock: Clock::new(header.has(Setting::CycleStamps), vdso),
+        last_epoch: AtomicU64::new(epoch),
         last_pid: AtomicU32::new(pid),
         is_foreign: AtomicBool::new(false),
-        has_membarrier: header.has(Setting::HasMembarrier) && sys::register_for_membarrier(),
-        tid_offset: find_tid_offset(pid),
-        main_stack_top: environment.address(),
-        page_size: environment.auxiliary(PAGE_SIZE).max(4096),
+        // With threads, registering takes many milliseconds. The recorder's barrier then needs none.
+        has_membarrier: header.has(Setting::HasMembarrier)
+            && (cfg!(attached) || sys::register_for_membarrier()),
+        tid_offset: find_tid_offset(sys::tid()?),
+        main_stack_top,
+        first_thread_pointer,
+        page_size,
     };
     process.check_namespace();
-    // SAFETY: there are no other threads yet, and nothing has called `get`.
+    // SAFETY: the caller vouches for the other threads.
     Some(unsafe { (*PROCESS.0.get()).insert(process) })
 }
 
-/// The first thread's id is the pid.
-fn find_tid_offset(pid: u32) -> Option<isize> {
+fn find_tid_offset(tid: u32) -> Option<isize> {
     let mut readable_page = 0;
     let mut offsets = arch::THREAD_RECORD.step_by(4).take_while(|&offset| {
         let page = arch::thread_pointer().wrapping_add_signed(offset) & !4095;
         core::mem::replace(&mut readable_page, page) == page || sys::is_readable(page) == Some(true)
     });
     // SAFETY: each is in a page that was found readable.
-    offsets.find(|&offset| unsafe { thread_record_word(offset) } == pid)
+    offsets.find(|&offset| unsafe { thread_record_word(offset) } == tid)
 }
 
 unsafe fn thread_record_word(offset: isize) -> u32 {
@@ -110,7 +142,7 @@ fn seccomp_filters() -> u64 {
 }
 
 /// The id may belong to some other segment by now, if the recorder has gone.
-fn attach(id: usize, key: u64) -> Option<Channel> {
+pub fn attach(id: usize, key: u64) -> Option<(usize, Geometry)> {
     let address = sys::attach_segment(id)?;
     // SAFETY: any segment has a first page, and a header is valid with any contents.
     let header = unsafe { &*(address as *const Header) };
@@ -122,8 +154,7 @@ fn attach(id: usize, key: u64) -> Option<Channel> {
         unsafe { sys::detach_segment(address) };
         return None;
     }
-    // SAFETY: the recorder made the segment with this geometry, and it is never detached.
-    Some(unsafe { Channel::new(NonNull::new(address as *mut u8)?, geometry) })
+    Some((address, geometry))
 }
 
 impl Process {

@@ -2,7 +2,7 @@
 //! agent stands in front of libc's `prctl` and `syscall`, and makes none once a filter is coming.
 
 use crate::arch::call;
-use crate::thread;
+use crate::{thread, timers};
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -26,12 +26,15 @@ pub fn before_syscall(number: usize, first: u32, second: usize) {
         (call::PRCTL, _) => before_prctl(first, second),
         (call::SECCOMP, 0) if second as u32 == 0 => close(true),
         (call::SECCOMP, 1) => close(false),
+        (call::SIGACTION, timers::SIGNAL) if second != 0 => timers::silence(),
         _ => {}
     }
 }
 
 #[cold]
 fn close(is_strict: bool) {
+    // The filter may not even let a handler return.
+    timers::silence();
     thread::prepare_for_sandbox(is_strict);
     IS_CLOSED.store(true, Relaxed);
 }

@@ -11,6 +11,7 @@ pub struct RawValue {
     pub length: core::mem::MaybeUninit<u64>,
 }
 
+#[derive(Default)]
 #[repr(C)]
 pub struct Site {
     pub shift: AtomicIsize,

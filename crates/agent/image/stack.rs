@@ -4,7 +4,8 @@ use crate::lane::Message;
 use crate::process::Process;
 use crate::thread::{Owner, Thread};
 use crate::{arch, sys};
-use tracewright_channel::message::LONGEST_STACK;
+use tracewright_channel::Setting;
+use tracewright_channel::message::{DEEPEST_STACK, LONGEST_STACK};
 
 /// For a fiber or an alternate signal stack, whose top is not known.
 const LONGEST_OTHER_STACK: usize = 64 << 10;
@@ -18,15 +19,84 @@ pub fn has_left(process: &Process, owner: &Owner, then: usize, here: usize) -> b
     // An odd one is an LTTng probe, whose fields may reach another tracepoint just below it.
     (then.abs_diff(here) < SAME_DEPTH && (then & 1 == 0 || here >= then))
         || ((then..top).contains(&here)
-            && top - then <= 64 * LONGEST_STACK
+            && top - then <= DEEPEST_STACK
             && sys::is_on_alternate_stack() == Some(false)
             && (then..top).step_by(process.page_size).all(|at| sys::is_readable(at) == Some(true)))
 }
 
+/// Part of a stack, from a stack pointer up.
+#[derive(Clone, Copy, Default)]
+pub struct Extent {
+    pub start: usize,
+    pub length: usize,
+    hit_limit: bool,
+    /// It may reach into memory that another thread can unmap meanwhile.
+    is_unsure: bool,
+}
+
+/// None if `start` is on some other stack than the one that the thread began with.
+fn top_of_own_stack(process: &Process, thread: &Thread, start: usize) -> Option<usize> {
+    let is_first = arch::thread_pointer() == process.first_thread_pointer;
+    // libc puts any other thread's storage just above its stack, and a guard below.
+    let top = if is_first { process.main_stack_top } else { arch::thread_storage() };
+    (top.wrapping_sub(start) <= DEEPEST_STACK).then_some(())?;
+    let mut known = Some(thread.mapped_stack.get()).filter(|&it| it != 0).unwrap_or(top);
+    while known > start {
+        known = (known - 1) & !(process.page_size - 1);
+        // A sandbox rules out asking, but the first thread's stack has no holes.
+        sys::is_readable(known).unwrap_or(is_first).then_some(())?;
+        thread.mapped_stack.set(known);
+    }
+    Some(top)
+}
+
+impl Extent {
+    /// For a stack whose top is known.
+    pub fn up_to(start: usize, top: usize) -> Self {
+        Self { start, length: (top - start) & !7, ..Self::default() }
+    }
+
+    pub fn above(process: &Process, thread: &Thread, start: usize) -> Self {
+        if let Some(top) = top_of_own_stack(process, thread, start) {
+            return Self::up_to(start, top);
+        }
+        let end = start.saturating_add(LONGEST_OTHER_STACK);
+        let mut pages = (start.next_multiple_of(process.page_size)..end).step_by(process.page_size);
+        let hole = pages.find(|&page| sys::is_readable(page) != Some(true));
+        Self {
+            hit_limit: hole.is_none(),
+            is_unsure: true,
+            ..Self::up_to(start, hole.unwrap_or(end))
+        }
+    }
+
+    pub fn cut_to(self, limit: usize) -> Self {
+        let hit_limit = self.hit_limit || self.length > limit;
+        Self { length: self.length.min(limit), hit_limit, ..self }
+    }
+
+    /// What comes before the registers.
+    pub fn describe(&self, call_site: usize, register_mask: u64) -> [u64; 4] {
+        [self.length as u64, self.hit_limit.into(), call_site as u64, register_mask]
+    }
+
+    pub fn write(&self, message: &mut Message) {
+        let can_ask = |process: &&Process| process.channel.header().has(Setting::CanReadItself);
+        let process = crate::process::get().filter(|_| self.is_unsure).filter(can_ask);
+        match process.and_then(|_| sys::pid()) {
+            // SAFETY: each part is the message's.
+            Some(pid) => message.fill(self.length, |to, done, part| unsafe {
+                sys::copy_what_is_mapped(pid, self.start + done, to, part)
+            }),
+            // SAFETY: each page is of a stack that is in use, or was found readable.
+            None => unsafe { message.copy(self.start as *const u8, self.length) },
+        }
+    }
+}
+
 pub struct StackCopy<'a> {
     registers: &'a [usize; arch::SAVED_REGISTERS],
-    length: usize,
-    hit_limit: bool,
+    extent: Extent,
     /// The return address of the frame that the stack should start with, or 0 for the first.
     call_site: usize,
 }
@@ -38,59 +108,26 @@ impl<'a> StackCopy<'a> {
         registers: &'a [usize; arch::SAVED_REGISTERS],
         call_site: usize,
     ) -> Self {
-        let start = registers[arch::SAVED_STACK_POINTER];
-        // libc puts a thread's own storage just above its stack.
-        let is_above = |top: &usize| top.wrapping_sub(start) <= 64 * LONGEST_STACK;
-        let top =
-            [arch::thread_storage(), process.main_stack_top].into_iter().filter(is_above).min();
-        let wanted = top.map_or(LONGEST_OTHER_STACK, |top| (top - start).min(LONGEST_STACK));
-        let (end, known) = (start + wanted, thread.mapped_stack.get());
-
-        let known = Some(known).filter(|&known| {
-            known != 0 && top.is_some_and(|top| top.wrapping_sub(known) <= LONGEST_STACK)
-        });
-        let unknown = (start.next_multiple_of(process.page_size)
-            ..known.map_or(end, |known| known.min(end)))
-            .step_by(process.page_size);
-        // A sandbox rules out asking, but the main thread's stack has no holes.
-        let is_main_stack = top == Some(process.main_stack_top);
-        let hole =
-            unknown.into_iter().find(|&page| !sys::is_readable(page).unwrap_or(is_main_stack));
-        if hole.is_none() && top == Some(end) {
-            thread.mapped_stack.set(known.map_or(start, |known| known.min(start)));
-        }
-        let length = (hole.unwrap_or(end) - start) & !7;
-        Self { registers, length, call_site, hit_limit: hole.is_none() && top != Some(end) }
+        let extent = Extent::above(process, thread, registers[arch::SAVED_STACK_POINTER]);
+        Self { registers, extent: extent.cut_to(LONGEST_STACK), call_site }
     }
 
     #[cfg(waits)]
     pub fn cut_to(self, limit: usize) -> Self {
-        Self {
-            length: self.length.min(limit),
-            hit_limit: self.hit_limit || self.length > limit,
-            ..self
-        }
+        Self { extent: self.extent.cut_to(limit), ..self }
     }
 
     pub fn size(&self) -> usize {
-        8 * (4 + arch::SAVED_REGISTERS) + self.length
+        8 * (4 + arch::SAVED_REGISTERS) + self.extent.length
     }
 
     pub fn write(&self, message: &mut Message) {
-        let about = [
-            self.length as u64,
-            self.hit_limit.into(),
-            self.call_site as u64,
-            arch::SAVED_REGISTER_MASK,
-        ];
+        let about = self.extent.describe(self.call_site, arch::SAVED_REGISTER_MASK);
         about
             .into_iter()
             .chain(self.registers.map(|it| it as u64))
             .for_each(|word| message.put_word(word));
-        // SAFETY: `measure` found each page readable.
-        unsafe {
-            message.copy(self.registers[arch::SAVED_STACK_POINTER] as *const u8, self.length)
-        };
+        self.extent.write(message);
     }
 }
 

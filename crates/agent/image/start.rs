@@ -1,7 +1,7 @@
 //! The ways in. Whichever comes first starts the agent, before the program has threads.
 
 use crate::elf::{Module, c_text};
-use crate::{arch, hooks, loader, process, sys};
+use crate::{arch, hooks, loader, process, sys, timers};
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -62,6 +62,7 @@ pub extern "C" fn early_start() -> usize {
 }
 
 /// On musl, which has no IFUNCs, but runs a preloaded library's constructors first.
+#[cfg(not(attached))]
 #[used]
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn() = {
@@ -69,13 +70,18 @@ static CONSTRUCTOR: extern "C" fn() = {
         make_sure();
         // Before glibc 2.34, the main program's `DT_INIT` is not called through its link map.
         crate::lttng::early::start_waiting_modules();
+        // Nor does its libpthread leave our handler in place.
+        if timers::prepare() {
+            timers::take_signal();
+            timers::threads::follow_forks();
+        }
     }
     start_late
 };
 
 #[inline]
 pub fn make_sure() {
-    if !HAS_STARTED.load(Relaxed) {
+    if !HAS_STARTED.load(Relaxed) && !cfg!(attached) {
         start_under_loader();
     }
 }
@@ -153,6 +159,9 @@ fn start(environment: Environment, is_under_loader: bool) {
         }
         let parent = sys::parent_pid().unwrap_or(0);
         loader::start(process, environment.program(), parent, environment.arguments());
+        if timers::prepare() {
+            timers::start_for_caller();
+        }
     }
 }
 

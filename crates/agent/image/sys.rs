@@ -17,7 +17,7 @@ const BAD_ADDRESS: isize = 14;
 ///
 /// # Safety
 /// The call and its arguments must be sound for this process.
-unsafe fn make<const N: usize>(number: usize, arguments: [usize; N]) -> Result<usize, isize> {
+pub unsafe fn make<const N: usize>(number: usize, arguments: [usize; N]) -> Result<usize, isize> {
     if sandbox::is_closed() {
         return Err(0);
     }
@@ -82,17 +82,36 @@ pub fn current_directory(into: &mut [u8]) -> Option<&[u8]> {
     into.get(..length.checked_sub(1)?)
 }
 
-pub fn read_start_of<'a>(path: &CStr, into: &'a mut [u8]) -> Option<&'a [u8]> {
+pub fn with_file<T>(path: &CStr, work: impl FnOnce(usize) -> T) -> Option<T> {
     const CLOSE_ON_EXEC: usize = 0o2000000;
-    // SAFETY: the kernel writes only within `into`, and the descriptor is ours to close.
-    let length = unsafe {
-        let fd =
-            make(call::OPENAT, [CURRENT_DIRECTORY, path.as_ptr() as usize, CLOSE_ON_EXEC]).ok()?;
-        let length = make(call::READ, [fd, into.as_mut_ptr() as usize, into.len()]);
-        let _ = make(call::CLOSE, [fd]);
-        length.ok()?
-    };
+    let arguments = [CURRENT_DIRECTORY, path.as_ptr() as usize, CLOSE_ON_EXEC];
+    // SAFETY: the kernel only reads the path.
+    let fd = unsafe { make(call::OPENAT, arguments) }.ok()?;
+    let result = work(fd);
+    // SAFETY: the descriptor is ours to close.
+    let _ = unsafe { make(call::CLOSE, [fd]) };
+    Some(result)
+}
+
+pub fn read_start_of<'a>(path: &CStr, into: &'a mut [u8]) -> Option<&'a [u8]> {
+    // SAFETY: the kernel writes only within `into`.
+    let read = |fd| unsafe { make(call::READ, [fd, into.as_mut_ptr() as usize, into.len()]) };
+    let length = with_file(path, read)?.ok()?;
     into.get(..length)
+}
+
+/// Copies from this process's memory, and leaves zeros for what is not mapped.
+///
+/// # Safety
+/// That many bytes at `to` are the caller's to write.
+pub unsafe fn copy_what_is_mapped(pid: u32, from: usize, to: *mut u8, length: usize) {
+    let (local, remote) = ([to.addr(), length], [from, length]);
+    let arguments = [pid as usize, local.as_ptr() as usize, 1, remote.as_ptr() as usize, 1];
+    // SAFETY: the caller vouches for the bytes that are written.
+    unsafe {
+        let copied = make(call::PROCESS_VM_READV, arguments).unwrap_or(0).min(length);
+        to.add(copied).write_bytes(0, length - copied);
+    }
 }
 
 /// Zeroed memory.

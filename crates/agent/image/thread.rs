@@ -14,7 +14,12 @@ use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 /// Part of the ABI of static programs.
 pub const STORAGE_SIZE: usize = 512;
 /// What follows it, where waits are watched.
-pub const EXTRA_STORAGE: usize = if cfg!(waits) { 832 } else { 0 };
+pub const EXTRA_STORAGE: usize = match (cfg!(waits), cfg!(attached)) {
+    (false, _) => 0,
+    (true, false) => 832,
+    // glibc has some 1,600 bytes for all the libraries that come late.
+    (true, true) => 256,
+};
 /// The last word is `lttng_ust_urcu_reader`.
 pub const READER_OFFSET: usize = STORAGE_SIZE - 8;
 const LANES: usize = 6;
@@ -42,6 +47,8 @@ pub struct Thread {
     pub environment: Cell<usize>,
     /// For each page of pairs, where this thread counts its calls.
     pub counters: Cell<Option<&'static Page>>,
+    /// Nanoseconds that a deep stack's next sample will stand for too, and that have to pass before it.
+    pub skipped: Cell<[u64; 2]>,
 }
 
 const _: () = assert!(size_of::<Thread>() <= READER_OFFSET);
@@ -175,15 +182,25 @@ impl Thread {
         size: usize,
         body: impl FnOnce(&mut Message),
     ) {
-        let head = Head::new(kind, 0, HEADER_SIZE + size.next_multiple_of(8));
-        let opened = self.open_in_free_lane(process, head, Patience::Brief, arch::stack_pointer());
-        let was_written = opened.is_ok_and(|(mut message, _)| {
-            body(&mut message);
-            commit(message)
-        });
-        if !was_written {
+        if !self.offer(process, (kind, size), Patience::Brief, body) {
             process.channel.header().lost_announcements.fetch_add(1, Relaxed);
         }
+    }
+
+    /// Writes a message whose loss is not an event's, and says whether there was room.
+    pub fn offer(
+        &self,
+        process: &'static Process,
+        (kind, size): (u8, usize),
+        patience: Patience,
+        body: impl FnOnce(&mut Message),
+    ) -> bool {
+        let head = Head::new(kind, 0, HEADER_SIZE + size.next_multiple_of(8));
+        let opened = self.open_in_free_lane(process, head, patience, arch::stack_pointer());
+        opened.is_ok_and(|(mut message, _)| {
+            body(&mut message);
+            commit(message)
+        })
     }
 
     /// A handler that interrupted a message may have left it for good, by `siglongjmp`.

@@ -28,19 +28,35 @@ fn sites(module: Module) -> impl Iterator<Item = (&'static Site, &'static [u8])>
 }
 
 /// `path` is a string that lasts as long as the module.
-pub fn link_module(process: &Process, module: Module, path: &'static [u8]) {
+pub fn describe_module(process: &Process, module: Module, path: &'static [u8]) {
     let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-    // Asking about all of them first makes it one round trip.
     for (site, signature) in sites(module).filter(|(site, _)| site.id.load(Relaxed) == 0) {
-        if signature == b"define" {
+        if signature != b"define" {
+            describe(process, site, name, signature, Some(module));
+        } else if cfg!(attached) {
+            // Its users have seen that there is no agent, and do not look again. The recorder says so.
+            describe(process, &Site::default(), name, signature, None);
+        } else {
             site.agent[0].store(name.as_ptr() as u64, Relaxed);
             turn_over(site, define, &process.channel.header().always_on);
-        } else {
-            describe(process, site, name, signature, Some(module));
         }
     }
+}
+
+/// Another channel has other ids. A thread that has just seen a site on may still call it.
+#[cfg(attached)]
+pub fn unlink_module(module: Module) {
+    for (site, _) in sites(module) {
+        site.shift.store(0, Release);
+        site.id.store(0, Relaxed);
+    }
+}
+
+pub fn link_module(process: &Process, module: Module, path: &'static [u8]) {
+    // Asking about all of them first makes it one round trip.
+    describe_module(process, module, path);
     let mut is_patient = true;
-    for (site, signature) in sites(module).filter(|(site, _)| site.emit.load(Relaxed) == 0) {
+    for (site, signature) in sites(module).filter(|(site, _)| site.shift.load(Relaxed) == 0) {
         is_patient = link(process, site, signature, is_patient);
     }
 }

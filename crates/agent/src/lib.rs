@@ -37,3 +37,7 @@ pub fn files(reach: Reach) -> [(&'static str, &'static [u8]); 4] {
 
 /// The agent's place among the [`files`].
 pub const AGENT: usize = 1;
+
+/// The agent that is put into a running process.
+#[cfg(target_arch = "x86_64")]
+pub const ATTACHED: &[u8] = built!("agent-attached").1;

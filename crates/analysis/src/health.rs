@@ -18,6 +18,8 @@ const NOTABLE_UNNAMED: u64 = 100;
 #[derive(Default)]
 pub struct Health {
     pub samples: u64,
+    /// The CPU time that they stand for, in nanoseconds.
+    pub sampled_time: u64,
     pub complete_stacks: u64,
     /// Largest first.
     pub incomplete_stacks: Vec<(StackEnd, u64)>,
@@ -204,6 +206,7 @@ impl Tally {
         }
         Health {
             samples,
+            sampled_time: profile.total().time,
             complete_stacks: faults.complete,
             incomplete_stacks: faults.incomplete,
             guessed_stacks: faults.guessed,

@@ -8,9 +8,8 @@ use rustix::process::{Pid, WaitOptions, waitpid};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
-use tracewright_abi::Arch;
+
 use tracewright_binary::AddressMap;
-use tracewright_ingest::user_register_mask;
 
 pub struct Ability {
     pub name: &'static str,
@@ -36,10 +35,7 @@ pub fn try_all(frequency: u32) -> Vec<Ability> {
 }
 
 fn sampler(frequency: u32) -> Result<(Sampler, u64), Error> {
-    let machine = rustix::system::uname().machine().to_string_lossy().into_owned();
-    let registers = Arch::from_machine_name(&machine).and_then(user_register_mask);
-    let registers = registers
-        .ok_or_else(|| Error::refused(format!("cannot record on {machine}"), "use x86-64"))?;
+    let (_, registers) = crate::sources::architecture()?;
     let period = sample_period(frequency)?;
     Ok((Sampler::new(Some(period), false, registers)?, period))
 }
@@ -94,7 +90,7 @@ fn kernel_symbols() -> Result<String, Error> {
 }
 
 fn tracepoints() -> Result<String, Error> {
-    Tracing::start(TracingOptions::default(), true)?;
+    Tracing::start(TracingOptions::default(), crate::Engine::Auto, true, None)?;
     Ok(format!(
         "the agent is in place, with {} MiB of System V memory",
         crate::DEFAULT_POOL_SIZE >> 20

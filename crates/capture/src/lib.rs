@@ -3,6 +3,8 @@
 //! Internal to Tracewright; it may change in any release.
 
 pub mod abilities;
+#[cfg_attr(not(target_arch = "x86_64"), path = "attach/absent.rs")]
+mod attach;
 mod clock;
 pub mod control;
 mod drain;
@@ -10,18 +12,24 @@ mod error;
 mod inbox;
 mod kernel;
 mod launch;
+mod mapped;
 mod perf;
 mod procfs;
+mod rotation;
 mod session;
 mod signals;
 mod snapshots;
+mod sources;
+mod timers;
 mod tracing;
 mod waits;
 mod watcher;
 
+pub use attach::can_enter;
 pub use clock::{now as monotonic_now, unix_now};
 pub use error::Error;
 pub use launch::Launched;
+pub use rotation::{Every, Rotation};
 pub use session::{Options, Outcome, Session, Target};
 pub use signals::Interruption;
 pub use tracing::{

@@ -28,18 +28,65 @@ pub fn online_cpus() -> io::Result<Vec<u32>> {
     Ok(cpus)
 }
 
+/// The numbers on a line of its status.
+pub fn status_fields(pid: impl Display, name: &str) -> Vec<u32> {
+    let status = text(format!("/proc/{pid}/status")).unwrap_or_default();
+    let line = status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+    line.unwrap_or_default().split_whitespace().map_while(|it| it.parse().ok()).collect()
+}
+
 pub fn status_field(pid: impl Display, name: &str) -> Option<u32> {
-    let status = text(format!("/proc/{pid}/status"))?;
-    status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?.trim().parse().ok()
+    status_fields(pid, name).first().copied()
+}
+
+/// Numbered as in proc_pid_stat(5), from 3 on.
+fn stat_field<T: std::str::FromStr>(pid: impl Display, number: usize) -> Option<T> {
+    text(format!("/proc/{pid}/stat"))?.rsplit_once(") ")?.1.split(' ').nth(number - 3)?.parse().ok()
 }
 
 /// The process exists, and has not begun to exit.
 pub fn is_running(pid: u32) -> bool {
     const PF_EXITING: u32 = 4;
-    let flags = || -> Option<u32> {
-        text(format!("/proc/{pid}/stat"))?.rsplit_once(") ")?.1.split(' ').nth(6)?.parse().ok()
-    };
-    flags().is_some_and(|flags| flags & PF_EXITING == 0)
+    stat_field::<u32>(pid, 9).is_some_and(|flags| flags & PF_EXITING == 0)
+}
+
+/// In nanoseconds, without its children's.
+pub fn cpu_time(pid: u32) -> Option<u64> {
+    let ticks = stat_field::<u64>(pid, 14)? + stat_field::<u64>(pid, 15)?;
+    Some(ticks * (1_000_000_000 / rustix::param::clock_ticks_per_second()))
+}
+
+/// The processes that started no earlier than this one did.
+pub fn younger_processes() -> Vec<u32> {
+    let (pids, ours) = (numbers_in("/proc".into()), stat_field::<u64>("self", 22));
+    pids.filter(|&pid| pid != std::process::id() && stat_field(pid, 22) >= ours).collect()
+}
+
+/// What it has in its own pid namespace, if that is not ours.
+pub fn inner_id(tid: u32) -> Option<u32> {
+    status_fields(tid, "NSpid").into_iter().skip(status_fields("self", "NSpid").len().max(1)).last()
+}
+
+/// Whether it is in another namespace of that kind than we are.
+pub fn is_apart(pid: u32, kind: &str) -> bool {
+    namespace(pid, kind)
+        .is_ok_and(|its| namespace("thread-self", kind).is_ok_and(|ours| its != ours))
+}
+
+/// How many seccomp filters the first process of its pid namespace has, if that is not ours.
+pub fn filters_of_container(pid: u32) -> u32 {
+    let ancestors = std::iter::successors(Some(pid), |&it| status_field(it, "PPid"));
+    let first = ancestors.take_while(|&it| inner_id(it).is_some()).last();
+    first.and_then(|it| status_field(it, "Seccomp_filters")).unwrap_or(0)
+}
+
+pub fn has_shadow_stack(pid: u32) -> bool {
+    let status = text(format!("/proc/{pid}/status")).unwrap_or_default();
+    status.lines().any(|line| line.starts_with("x86_Thread_features:") && line.contains("shstk"))
+}
+
+fn numbers_in(directory: String) -> impl Iterator<Item = u32> {
+    entries(directory).filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
 fn entries(directory: String) -> impl Iterator<Item = fs::DirEntry> {
@@ -48,8 +95,7 @@ fn entries(directory: String) -> impl Iterator<Item = fs::DirEntry> {
 
 /// The threads that have not ended. A main thread that has stays listed until the others have.
 pub fn threads(pid: u32) -> Vec<u32> {
-    let tids = entries(format!("/proc/{pid}/task"));
-    let tids = tids.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let tids = numbers_in(format!("/proc/{pid}/task"));
     tids.filter(|&tid| tid != pid || is_running(pid)).collect()
 }
 
@@ -104,8 +150,7 @@ pub fn shared_place(pid: u32, address: u64) -> Option<Option<(u64, u64)>> {
 
 /// It neither runs nor waits for a CPU.
 pub fn is_asleep(tid: u32) -> bool {
-    text(format!("/proc/{tid}/stat"))
-        .is_some_and(|stat| stat.rsplit_once(") ").is_some_and(|it| !it.1.starts_with('R')))
+    stat_field::<char>(tid, 3).is_some_and(|state| state != 'R')
 }
 
 /// Other ways to a mapped file: for one in another mount namespace, deleted, or in a memfd.
@@ -129,6 +174,14 @@ pub fn ways_to_file(tid: u32, mapping: &Mapping) -> impl Iterator<Item = PathBuf
     [in_its_root, exact.into(), program.into()].into_iter().chain(links)
 }
 
+/// Only root can open them.
+pub fn mapped_files(pid: u32) -> impl Iterator<Item = PathBuf> {
+    let all = mappings(pid).unwrap_or_default().into_iter();
+    all.map(move |it| {
+        format!("/proc/{pid}/map_files/{:x}-{:x}", it.start.0, it.start.0 + it.length).into()
+    })
+}
+
 /// Whether the process has that System V segment mapped.
 pub fn has_segment(pid: u32, id: i32) -> bool {
     let (maps, id) = (text(format!("/proc/{pid}/maps")).unwrap_or_default(), id.to_string());
@@ -145,8 +198,8 @@ pub fn variable(pid: u32, name: &str) -> Option<String> {
     all.split('\0').find_map(|entry| entry.strip_prefix(name)?.strip_prefix('=')).map(Into::into)
 }
 
-pub fn pid_namespace() -> io::Result<u64> {
-    Ok(fs::metadata("/proc/self/ns/pid")?.ino())
+pub fn namespace(pid: impl Display, kind: &str) -> io::Result<u64> {
+    Ok(fs::metadata(format!("/proc/{pid}/ns/{kind}"))?.ino())
 }
 
 pub fn clock_is_cycle_counter() -> bool {

@@ -7,7 +7,11 @@ use std::path::{Path, PathBuf};
 
 /// Beside `trace.twr`, the first of `trace-1.twr`, `trace-2.twr` and so on that is not there.
 pub fn create_next(recording: &Path) -> io::Result<(PathBuf, File)> {
-    let mut number = 0;
+    create_after(recording, 0).map(|(_, path, file)| (path, file))
+}
+
+/// The same, of those with a higher number, which it also gives.
+pub fn create_after(recording: &Path, mut number: u64) -> io::Result<(u64, PathBuf, File)> {
     loop {
         number += 1;
         let mut name = recording.file_stem().unwrap_or_default().to_owned();
@@ -15,7 +19,7 @@ pub fn create_next(recording: &Path) -> io::Result<(PathBuf, File)> {
         let path = recording.with_file_name(name);
         match File::options().write(true).create_new(true).mode(0o600).open(&path) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-            created => return created.map(|file| (path, file)),
+            created => return created.map(|file| (number, path, file)),
         }
     }
 }

@@ -1,23 +1,21 @@
 //! Looks at a process while it is still there: its command line and its files may be gone a
 //! millisecond after the kernel has announced them.
 
+use crate::mapped::MappedFiles;
 use crate::{Error, clock, procfs};
 use rustc_hash::FxHashSet;
-use tracewright_binary::DebugSearch;
-use tracewright_ingest::{Finder, KernelRecord, Kind, Mapping};
+
+use tracewright_ingest::{KernelRecord, Kind};
 use tracewright_recording::{State, Thread};
 
 pub struct Watcher {
-    finder: Finder,
+    files: MappedFiles,
     without_arguments: FxHashSet<u32>,
 }
 
 impl Watcher {
     pub fn new() -> Self {
-        Self {
-            finder: Finder::new(DebugSearch::default(), true),
-            without_arguments: FxHashSet::default(),
-        }
+        Self { files: MappedFiles::new(), without_arguments: FxHashSet::default() }
     }
 
     /// There is something to look at again soon, even if no record comes.
@@ -37,7 +35,7 @@ impl Watcher {
         self.read_arguments(records);
         for record in records {
             if let Kind::Map(mapping) = &mut record.kind {
-                self.find_file(record.thread.tid, mapping);
+                self.files.resolve(record.thread.tid, mapping);
             }
         }
     }
@@ -52,11 +50,6 @@ impl Watcher {
         });
     }
 
-    fn find_file(&mut self, tid: u32, mapping: &mut Mapping) {
-        let elsewhere = procfs::ways_to_file(tid, mapping);
-        self.finder.resolve(mapping, elsewhere);
-    }
-
     /// The records that would have come, had we watched the process from its start.
     pub fn catch_up(&mut self, pid: u32, time: u64) -> Result<Vec<KernelRecord>, Error> {
         let threads = procfs::threads(pid);
@@ -68,8 +61,7 @@ impl Watcher {
             arguments: procfs::arguments(live),
         };
         let mut records = vec![record(live, attach)];
-        for mut mapping in procfs::mappings(live)? {
-            self.find_file(live, &mut mapping);
+        for mapping in self.files.all_of(live)? {
             records.push(record(live, Kind::Map(Box::new(mapping))));
         }
         // One that is running now will be seen to stop, and one that is not, to start.

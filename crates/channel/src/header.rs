@@ -27,6 +27,10 @@ pub enum Setting {
     Waits,
     /// So is how often each lock is taken, and who holds it.
     Holds,
+    /// So are the stacks of calls that may sleep.
+    Sleeps,
+    /// A process may read its own memory through the kernel, which cannot fault.
+    CanReadItself,
 }
 
 #[repr(C, align(64))]
@@ -64,6 +68,15 @@ pub struct Header {
     pub counters: AtomicU32,
     /// That of the [`crate::locks::Locks`], if waits are watched.
     pub locks: AtomicU32,
+    /// Nanoseconds of a thread's CPU time between samples, or 0 if the agent takes none.
+    pub sample_period: AtomicU64,
+    /// The same, before its first.
+    pub first_period: AtomicU64,
+    pub lost_samples: AtomicU32,
+    /// Threads that could get no timer.
+    pub untimed_threads: AtomicU32,
+    /// Processes whose timers had to stop for good.
+    pub silenced: AtomicU32,
 }
 
 impl Setting {
@@ -78,8 +91,11 @@ impl Header {
     }
 
     pub fn is_recording(&self) -> bool {
-        let word = self.recorder.load(Acquire);
-        word != 0 && word & OWNER_DIED == 0
+        Self::shows_life(self.recorder.load(Acquire))
+    }
+
+    pub fn shows_life(recorder: u32) -> bool {
+        recorder != 0 && recorder & OWNER_DIED == 0
     }
 
     /// Says whether the recorder needs a futex wake on `recorder_sleeps`. If it is awake, this

@@ -7,6 +7,7 @@
 //! Internal to Tracewright; it may change in any release.
 #![no_std]
 
+pub mod attach;
 pub mod catalog;
 pub mod counters;
 mod header;

@@ -7,7 +7,9 @@ pub const HEADER_SIZE: usize = 16;
 pub const LONGEST_VALUE: usize = 64 << 10;
 pub const MOST_FIELDS: usize = 32;
 pub const LONGEST_STACK: usize = 1 << 20;
-pub const LARGEST_MESSAGE: usize = 4 << 20;
+/// That of a sample. A stack pointer any further below a stack's top is on another stack.
+pub const DEEPEST_STACK: usize = 64 << 20;
+pub const LARGEST_MESSAGE: usize = DEEPEST_STACK + (4 << 20);
 
 pub mod kind {
     /// A word for each field, and then the bytes that words point into; or an LTTng payload.
@@ -48,6 +50,9 @@ pub mod kind {
     pub const POINT: u8 = 16;
     /// Its id is a [`crate::locks::step`].
     pub const WAITING: u8 = 17;
+    /// Words: its weight, and the address and the length of the stack that a handler on an alternate
+    /// one has interrupted. Then that stack, and then a stack as in an `EVENT_WITH_STACK`.
+    pub const SAMPLE: u8 = 18;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -17,6 +17,12 @@ pub struct Info {
     pub command: Vec<String>,
     /// Nanoseconds of CPU time between samples, if stacks were sampled.
     pub sample_period: Option<u64>,
+    /// Why the agent's timers took the samples, if they did so in place of perf events.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timer_cause: Option<String>,
+    /// The pid that a process which was attached to has in its own namespace, if that is another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inner_pid: Option<u32>,
     /// Tracepoints were recorded, whether or not any fired.
     pub has_tracepoints: bool,
     pub counts_calls: bool,

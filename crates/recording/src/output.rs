@@ -1,7 +1,8 @@
 //! Where finished chunks go: into the file, or for a flight recorder into memory until it is saved.
 
-use crate::chunk::{self, Header, kind};
+use crate::chunk::{self, HEADER_SIZE, Header, kind};
 use crate::info::EndChunk;
+use crate::reader::holds_records;
 use crate::stream::Batch;
 use crate::{Counts, Ending};
 use std::collections::VecDeque;
@@ -40,17 +41,25 @@ pub struct Output {
     failure: Option<io::Error>,
     packer: Packer,
     ring: Option<Ring>,
+    /// If files are rotated: the chunks of definitions so far, with which each starts.
+    preamble: Option<Vec<u8>>,
+    /// How many bytes of records this file has.
+    pub stored_records: u64,
     counts: Counts,
     pub tap: Option<Tap>,
     pub is_hurried: bool,
     pub stores: bool,
 }
 
+fn write_start(file: &mut File) -> io::Result<()> {
+    file.write_all(&[&chunk::MAGIC[..], &chunk::FORMAT_VERSION.to_le_bytes()].concat())
+}
+
 impl Output {
     pub fn new(mut file: File) -> io::Result<Self> {
-        file.write_all(&[&chunk::MAGIC[..], &chunk::FORMAT_VERSION.to_le_bytes()].concat())?;
+        write_start(&mut file)?;
         let (packer, counts) = (
-            Packer { compressor: Compressor::new(COMPRESSION_LEVEL)?, stored: Vec::new() },
+            Packer { compressor: Compressor::new(COMPRESSION_LEVEL)?, chunk: Vec::new() },
             Counts::default(),
         );
         Ok(Self {
@@ -58,6 +67,8 @@ impl Output {
             failure: None,
             packer,
             ring: None,
+            preamble: None,
+            stored_records: 0,
             counts,
             tap: None,
             is_hurried: false,
@@ -67,6 +78,20 @@ impl Output {
 
     pub fn keep_newest(&mut self, capacity: usize) {
         self.ring = Some(Ring { capacity, size: 0, batches: VecDeque::new(), kept: Vec::new() });
+    }
+
+    pub fn keep_definitions(&mut self) {
+        self.preamble = Some(Vec::new());
+    }
+
+    /// Ends the file, and goes on in another, which starts with all that has been defined.
+    pub fn turn_to(&mut self, mut next: File, ending: &Ending, info: &[u8]) -> io::Result<()> {
+        write_start(&mut next)?;
+        self.packer.put(&mut next, kind::INFO, info, (0, 0))?;
+        next.write_all(self.preamble.as_deref().unwrap_or_default())?;
+        self.write_rest(&mut self.file.try_clone()?, ending)?;
+        (self.file, self.counts, self.stored_records) = (next, Counts::default(), 0);
+        Ok(())
     }
 
     pub fn has_failed(&self) -> bool {
@@ -117,6 +142,11 @@ impl Output {
             };
             let levelled = self.packer.compressor.set_compression_level(level);
             self.failure = levelled.and_then(|()| self.packer.put(out, kind, payload, times)).err();
+            match &mut self.preamble {
+                _ if holds_records(kind) => self.stored_records += self.packer.chunk.len() as u64,
+                Some(preamble) if kind != kind::INFO => preamble.extend(&self.packer.chunk),
+                _ => {}
+            }
         }
     }
 
@@ -152,7 +182,8 @@ impl Output {
 
 struct Packer {
     compressor: Compressor<'static>,
-    stored: Vec<u8>,
+    /// The last that was put, with its header.
+    chunk: Vec<u8>,
 }
 
 impl Packer {
@@ -163,10 +194,14 @@ impl Packer {
         payload: &[u8],
         times: (u64, u64),
     ) -> io::Result<()> {
-        self.stored.clear();
-        self.stored.reserve(zstd::zstd_safe::compress_bound(payload.len()));
-        self.compressor.compress_to_buffer(payload, &mut self.stored)?;
-        out.write_all(&Header::describing(kind, payload.len(), &self.stored, times).to_bytes())?;
-        out.write_all(&self.stored)
+        self.chunk.clear();
+        self.chunk.reserve(HEADER_SIZE + zstd::zstd_safe::compress_bound(payload.len()));
+        self.chunk.resize(HEADER_SIZE, 0);
+        let mut after_header = io::Cursor::new(&mut self.chunk);
+        after_header.set_position(HEADER_SIZE as u64);
+        self.compressor.compress_to_buffer(payload, &mut after_header)?;
+        let (header, stored) = self.chunk.split_at_mut(HEADER_SIZE);
+        header.copy_from_slice(&Header::describing(kind, payload.len(), stored, times).to_bytes());
+        out.write_all(&self.chunk)
     }
 }

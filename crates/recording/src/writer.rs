@@ -4,6 +4,7 @@ use crate::chunk::kind;
 use crate::event_codec::{CallRun, Shape};
 use crate::names::NameEncoder;
 use crate::output::Output;
+use crate::roster::Roster;
 use crate::stream::Stream;
 use crate::wire::Put;
 use crate::{
@@ -50,6 +51,8 @@ pub struct Writer {
     locks: FxHashMap<Lock, LockId>,
     names: NameEncoder,
     warned: Vec<Warning>,
+    /// Only if files are rotated.
+    roster: Option<Roster>,
 }
 
 impl Writer {
@@ -71,6 +74,7 @@ impl Writer {
             locks: FxHashMap::default(),
             names: NameEncoder::default(),
             warned: Vec::new(),
+            roster: None,
         })
     }
 
@@ -79,6 +83,32 @@ impl Writer {
     pub fn keep_newest(&mut self, bytes: usize) {
         self.chunk_size = CHUNK_SIZE.min(bytes / 16).max(1);
         self.output.keep_newest(bytes);
+    }
+
+    /// Has to come before anything else, if there is to be a [`Writer::rotate`].
+    pub fn expect_rotation(&mut self) {
+        self.roster = Some(Roster::default());
+        self.output.keep_definitions();
+    }
+
+    /// Ends the file at `info.start`, and goes on in `next`, which is complete in itself.
+    pub fn rotate(&mut self, next: File, info: &Info) -> io::Result<()> {
+        self.flush();
+        let ending = Ending { time: info.start, source_was_cut: false };
+        self.output.turn_to(next, &ending, &json(info))?;
+        // The tap has heard of these processes already.
+        let tap = self.output.tap.take();
+        for record in self.roster.iter_mut().flat_map(|roster| roster.records_at(info.start)) {
+            self.others.push(&record, &self.shapes);
+        }
+        self.flush();
+        self.output.tap = tap;
+        Ok(())
+    }
+
+    /// How many bytes the records in this file take.
+    pub fn stored_records(&self) -> u64 {
+        self.output.stored_records
     }
 
     /// Also gives everything to `tap`.
@@ -200,7 +230,10 @@ impl Writer {
             Body::Event { .. } | Body::Leave { .. } => &mut self.events,
             Body::Wait(_) | Body::Stretch { .. } => &mut self.waits,
             Body::Acquired { .. } => &mut self.tallies,
-            _ => &mut self.others,
+            _ => {
+                self.roster.iter_mut().for_each(|roster| roster.note(record));
+                &mut self.others
+            }
         };
         stream.push(record, &self.shapes);
         self.flush_if_full();

@@ -1,4 +1,4 @@
-//! The choice of what plants probes, which `record` and `run` share.
+//! The choice of what samples and plants probes, which `record` and `run` share.
 
 use crate::commands::list::on_path;
 use std::ffi::OsString;
@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Engine {
-    /// The agent, and as root the kernel for what the agent cannot reach
+    /// Perf events for samples where they are allowed; the agent for probes, and as root the kernel for what it cannot reach
     Auto,
-    /// Jumps in the program's own code
+    /// CPU timers and jumps in the program itself; stacks of any depth
     Agent,
-    /// Uprobes, which need root
+    /// Perf events, and uprobes, which need root
     Kernel,
 }
 

@@ -62,3 +62,8 @@ pub fn cycles() -> u64 {
 
 #[inline(always)]
 pub fn prepare_to_write_beyond(_: *const u8) {}
+
+/// The kernel has its own.
+pub fn signal_restorer() -> Option<usize> {
+    None
+}

@@ -2,7 +2,7 @@
 
 use crate::elf::Module;
 use crate::process::Process;
-use crate::{sys, tracepoints};
+use crate::tracepoints;
 use tracewright_channel::hooks::QUESTION;
 
 /// A large module takes the recorder seconds.
@@ -10,19 +10,27 @@ const PATIENCE_SECONDS: u32 = 120;
 
 /// `names` are the module's path in three pieces, and the name that it was run by.
 pub fn for_plan(process: &Process, module: Module, names: [&[u8]; 4]) -> Option<&'static [u8]> {
+    #[cfg(attached)]
+    return ask(process, module, names, crate::attached::pid_for_recorder(process)?);
     // The recorder may need this process: to reach the file, or for the kernel's probes.
-    ask(process, module, names, 0).or_else(|| ask(process, module, names, sys::pid()?))
+    #[cfg(not(attached))]
+    ask(process, module, names, 0).or_else(|| ask(process, module, names, crate::sys::pid()?))
 }
 
-fn ask(process: &Process, module: Module, names: [&[u8]; 4], pid: u32) -> Option<&'static [u8]> {
+/// Gives the question's place in the catalog.
+pub fn pose(process: &Process, module: Module, names: [&[u8]; 4], pid: u32) -> Option<u16> {
     let (catalog, [folder, slash, name, run_as]) = (process.channel.catalog(), names);
-    let id = catalog.describe(|put: &mut dyn FnMut(&[u8])| {
+    catalog.describe(|put: &mut dyn FnMut(&[u8])| {
         [folder, slash, name, b"\0", QUESTION, b"\0", run_as, b"\0"]
             .into_iter()
             .for_each(&mut *put);
         put(&u64::from(pid).to_ne_bytes());
         module.identify(put);
-    })?;
+    })
+}
+
+fn ask(process: &Process, module: Module, names: [&[u8]; 4], pid: u32) -> Option<&'static [u8]> {
+    let (catalog, id) = (process.channel.catalog(), pose(process, module, names, pid)?);
     tracepoints::await_answer_for(process, id, PATIENCE_SECONDS).then_some(())?;
     let plan = Some(catalog.filter(id)).filter(|plan| !plan.is_empty())?;
     // SAFETY: the recorder wrote the plan before it answered, and never changes it.

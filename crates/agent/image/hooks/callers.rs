@@ -15,6 +15,9 @@ pub struct Loaded {
     pub is_wanted: AtomicBool,
     /// Where its stubs start and end.
     pub stubs: [AtomicUsize; 2],
+    /// Tells its stubs from any that differ.
+    #[cfg(attached)]
+    pub plan: AtomicUsize,
 }
 
 // SAFETY: all zeros is valid for atomics.

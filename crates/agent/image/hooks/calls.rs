@@ -155,11 +155,9 @@ fn meet(
     let timed = (wants_thunk && slots::has_thunks()).then(|| take(true)).flatten();
     counters.untimed.fetch_add((wants_thunk && timed.is_none()).into(), Relaxed);
     let Some(slot) = timed.or_else(|| take(false)) else { return (pair, None) };
-    if let Some(thunk) = slot.thunk() {
+    if slot.thunk().is_some() {
         slot.for_thunk.store(frame.word_for_thunk(), Relaxed);
-        thread::current().announce(process, kind::THUNK, 16, |message| {
-            [thunk, return_address].into_iter().for_each(|word| message.put_word(word as u64));
-        });
+        slot.announce(process);
     }
     let is_plain = |moment| stub.task(moment).is_plain() && matches!(process.clock, Clock::Cycles);
     let task = match (stub.has(action::COUNT), stub.has(action::ENTER)) {

@@ -7,13 +7,17 @@ mod ask;
 mod callers;
 pub mod calls;
 mod plant;
+#[cfg(attached)]
+mod retired;
 pub mod slots;
 mod snapshot;
 
 pub use plant::{forget, take_in};
 
 use crate::process::{self, Process};
-use crate::{arch, sys, thread};
+#[cfg(not(attached))]
+use crate::sys::attach_segment as attach;
+use crate::{arch, thread};
 use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::Setting;
@@ -28,14 +32,47 @@ pub static EPOCH: AtomicPtr<u64> = AtomicPtr::new(core::ptr::null_mut());
 pub fn start(process: &Process) {
     let header = process.channel.header();
     if header.has(Setting::Hooks)
-        && let Some(counters) = sys::attach_segment(header.counters.load(Relaxed) as usize)
+        && let Some(counters) = attach(header.counters.load(Relaxed) as usize)
     {
         EPOCH.store(process.identity.epoch.as_ptr(), Relaxed);
         COUNTERS.store(counters as *mut Counters, Relaxed);
-        if header.has(Setting::TimedHooks) {
+        if header.has(Setting::TimedHooks) && !slots::has_thunks() {
             slots::make_thunks();
         }
     }
+}
+
+#[cfg(attached)]
+fn attach(id: usize) -> Option<usize> {
+    crate::attached::segments::COUNTERS.attach(id, size_of::<Counters>())
+}
+
+/// The recorder has taken the jumps out, but threads may still be in the stubs or under the thunks.
+#[cfg(attached)]
+pub fn retire() {
+    COUNTERS.store(core::ptr::null_mut(), Relaxed);
+    slots::age();
+    for module in callers::loaded() {
+        retired::keep(
+            module.plan.load(Relaxed),
+            module.stubs.each_ref().map(|it| it.load(Relaxed)),
+        );
+        module.free();
+    }
+}
+
+#[cfg(attached)]
+pub fn pose_question(process: &Process, module: crate::elf::Module, names: [&[u8]; 4]) {
+    if let Some(pid) = counters().and(crate::attached::pid_for_recorder(process)) {
+        ask::pose(process, module, names, pid);
+    }
+}
+
+/// Those that earlier recorders have left in stacks.
+#[cfg(attached)]
+pub fn announce_thunks(process: &'static Process) {
+    thread::current().introduce(process);
+    slots::with_thunks().iter().for_each(|slot| slot.announce(process));
 }
 
 fn counters() -> Option<&'static Counters> {

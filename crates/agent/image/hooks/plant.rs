@@ -1,7 +1,9 @@
 //! Carries out a module's plan, before any of the module's code has run, or while
-//! the process has one thread.
+//! the process has one thread. In a running process, the recorder writes the jumps.
 
 use super::{ask, callers, slots};
+#[cfg(attached)]
+use crate::attached::{self, Stage, journal};
 use crate::elf::{Module, PT_LOAD};
 use crate::loader::{Announce, code_segments};
 use crate::process::Process;
@@ -9,6 +11,8 @@ use crate::{arch, sys};
 use core::ops::Range;
 use core::sync::atomic::AtomicU16;
 use core::sync::atomic::Ordering::Relaxed;
+#[cfg(attached)]
+use tracewright_channel::attach::change;
 use tracewright_channel::hooks::{Edit, Heading, outcome};
 use tracewright_channel::message::kind;
 
@@ -39,6 +43,20 @@ impl Plan {
         })
     }
 
+    /// Never 0.
+    #[cfg(attached)]
+    fn hash(&self, module: Module) -> usize {
+        let parts = [self.stubs, self.distances.as_flattened(), self.addresses.as_flattened()];
+        let mix = |hash: usize, word: usize| {
+            (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        };
+        let words = parts.into_iter().flat_map(|part| {
+            let (whole, rest) = part.as_chunks();
+            whole.iter().map(|it| usize::from_ne_bytes(*it)).chain(rest.iter().map(|&it| it.into()))
+        });
+        words.fold(module.bias, mix) | 1
+    }
+
     fn edits(&self) -> impl Iterator<Item = Edit> {
         // SAFETY: each has an edit's size, and any bytes are a valid one.
         self.edits.iter().map(|bytes| unsafe { bytes.as_ptr().cast::<Edit>().read_unaligned() })
@@ -60,6 +78,8 @@ pub fn take_in(process: &Process, module: Module, names: [&[u8]; 4], announce: A
         entry.is_wanted.store(plan.heading.is_wanted_caller != 0, Relaxed);
         entry.stubs[0].store(stubs.start, Relaxed);
         entry.stubs[1].store(stubs.end, Relaxed);
+        #[cfg(attached)]
+        entry.plan.store(plan.hash(module), Relaxed);
     });
     process.channel.header().uncatalogued.fetch_add(added.is_none().into(), Relaxed);
     if let Some(planted) = planted {
@@ -83,17 +103,26 @@ fn plant(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>,
     } else if !plan.edits().all(|edit| is_in_code(&edit)) {
         return Err(outcome::CODE_DIFFERS);
     }
+    #[cfg(attached)]
+    let is_running = attached::is_at(Stage::Beginning);
+    #[cfg(not(attached))]
+    let is_running = false;
+    #[cfg(attached)]
+    if !journal::has_room(plan.edits.len() + plan.semaphores.len()) {
+        return Err(outcome::NO_ROOM);
+    }
+    let to_write = || segments().filter(|_| !is_running);
     let pages = |range: Range<usize>| {
         let start = range.start & !(process.page_size - 1);
         (start, range.end - start)
     };
     // SAFETY: the code stays executable throughout.
     let protect =
-        |access| segments().map(pages).all(|(at, size)| unsafe { sys::protect(at, size, access) });
+        |access| to_write().map(pages).all(|(at, size)| unsafe { sys::protect(at, size, access) });
     let planted = (|| {
         protect(sys::READ | sys::WRITE | sys::EXECUTE).then_some(()).ok_or(outcome::FORBIDDEN)?;
         // Where most pages change, one call copies them sooner than a fault for each.
-        for (start, size) in segments().map(pages) {
+        for (start, size) in to_write().map(pages) {
             if plan.edits.len() > 4 * size / process.page_size {
                 sys::populate(start, size);
             }
@@ -112,6 +141,14 @@ fn plant(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>,
                 *distance =
                     arch::hooks::lengthen(u32::from_ne_bytes(*distance), shift).to_ne_bytes();
             }
+            #[cfg(attached)]
+            // SAFETY: it lies in the module's code.
+            unsafe {
+                journal::note(change::JUMP, place(&edit), new)
+            };
+            if is_running {
+                continue;
+            }
             // SAFETY: it is writable code, which no thread is running.
             unsafe { (place(&edit) as *mut u8).copy_from_nonoverlapping(new.as_ptr(), new.len()) };
             arch::sync_code(place(&edit)..place(&edit) + new.len());
@@ -120,7 +157,7 @@ fn plant(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>,
         Ok(stubs)
     })();
     // The rare segment that is both written and run stays that way.
-    for segment in code_segments(module).filter(|segment| segment.flags & 2 == 0) {
+    for segment in code_segments(module).filter(|segment| segment.flags & 2 == 0 && !is_running) {
         let (start, size) = pages(module.place_of(segment));
         // SAFETY: that is how the loader left it.
         unsafe { sys::protect(start, size, sys::READ | sys::EXECUTE) };
@@ -135,6 +172,11 @@ fn raise_semaphores(module: Module, plan: &Plan) {
         let mut data = module.segments.iter().filter(|it| it.kind == PT_LOAD && it.flags & 2 != 0);
         if place.is_multiple_of(2) && data.any(|segment| module.place_of(segment).contains(&place))
         {
+            #[cfg(attached)]
+            // SAFETY: it lies in the module's data.
+            unsafe {
+                journal::note(change::RAISED, place, &[0; 2])
+            };
             // SAFETY: it is an aligned counter in the module's data.
             unsafe { AtomicU16::from_ptr(place as *mut u16) }.fetch_add(1, Relaxed);
         }
@@ -142,6 +184,10 @@ fn raise_semaphores(module: Module, plan: &Plan) {
 }
 
 fn place_stubs(module: Module, plan: &Plan) -> Result<Range<usize>, u64> {
+    #[cfg(attached)]
+    if let Some(same) = super::retired::revive(plan.hash(module)) {
+        return Ok(same);
+    }
     let size = plan.stubs.len();
     let start = allocate_near(module.extent(), size).ok_or(outcome::NO_ROOM)?;
     let shift = start.wrapping_sub(module.bias) as u32;

@@ -4,11 +4,13 @@
 //! Each of the first slots has a thunk, which calls the function and then goes to the real return
 //! address. A thunk holds no state of a call's, so any way of leaving or resuming one is safe.
 
-use crate::{arch, sys};
+use crate::process::Process;
+use crate::{arch, sys, thread};
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use tracewright_channel::hooks::thunk;
+use tracewright_channel::message::kind;
 
 pub const SLOTS: usize = 1 << 18;
 pub const BUCKET_BITS: u32 = 14;
@@ -20,6 +22,8 @@ const FILLING: usize = 2;
 /// In place of a message's kind.
 pub mod task {
     pub const IGNORE: u8 = 0;
+    /// It was made for an earlier recorder.
+    pub const STALE: u8 = 0xfc;
     /// Its return takes the slow path too.
     pub const SLOW_THROUGHOUT: u8 = 0xfd;
     pub const COUNT: u8 = 0xfe;
@@ -92,6 +96,7 @@ impl Slot {
         chain(bucket(resume, return_address)).find(|slot| {
             slot.resume.load(Acquire) == resume
                 && slot.return_address.load(Relaxed) == return_address
+                && !slot.is_stale()
         })
     }
 
@@ -109,6 +114,15 @@ impl Slot {
     /// Nothing finds the slot until it is published.
     pub fn take(resume: usize, return_address: usize, with_thunk: bool) -> Option<&'static Self> {
         let bucket = bucket(resume, return_address);
+        // A call may still be under a stale slot's thunk, so that only serves its own pair again.
+        let is_its_own = |slot: &&Slot| {
+            (slot.resume.load(Acquire), slot.return_address.load(Relaxed))
+                == (resume, return_address)
+        };
+        let fits = |slot: &&Slot| slot.is_stale() && slot.thunk().is_some() == with_thunk;
+        if let Some(stale) = chain(bucket).filter(is_its_own).find(fits) {
+            return Some(stale);
+        }
         let revived = chain(bucket).find(|slot| {
             slot.thunk().is_some() == with_thunk
                 && slot.resume.compare_exchange(DEAD, FILLING, Acquire, Relaxed).is_ok()
@@ -130,18 +144,44 @@ impl Slot {
         Some(slot)
     }
 
+    pub fn is_stale(&self) -> bool {
+        cfg!(attached) && self.head.load(Relaxed) == task::STALE.into()
+    }
+
+    /// Tells the recorder which return address its thunk stands for.
+    pub fn announce(&self, process: &'static Process) {
+        if let Some(thunk) = self.thunk() {
+            let words = [thunk, self.return_address.load(Relaxed)];
+            thread::current().announce(process, kind::THUNK, 16, |message| {
+                words.into_iter().for_each(|word| message.put_word(word as u64));
+            });
+        }
+    }
+
     pub fn publish(&self, resume: usize, head: u32) {
         self.head.store(head, Relaxed);
         self.resume.store(resume, Release);
     }
 }
 
+pub fn with_thunks() -> &'static [Slot] {
+    all().get(1..LAST_WITH_THUNK.load(Relaxed) + 1).unwrap_or_default()
+}
+
+/// Tail calls come last, as they depend on the slots with thunks.
+fn used() -> impl Iterator<Item = &'static Slot> {
+    let without = all().get(thunk::COUNT + 1..LAST_WITHOUT.load(Relaxed) + 1).unwrap_or_default();
+    with_thunks().iter().chain(without)
+}
+
+#[cfg(attached)]
+pub fn age() {
+    used().for_each(|slot| slot.head.store(task::STALE.into(), Relaxed));
+}
+
 /// Another module may come to have these addresses.
 pub fn forget(code: Range<usize>, stubs: Range<usize>) {
-    let used = |range: Range<usize>| all().get(range).unwrap_or_default();
-    let with_thunks = used(1..LAST_WITH_THUNK.load(Relaxed) + 1);
-    // Tail calls come last, as they depend on the slots with thunks.
-    for slot in with_thunks.iter().chain(used(thunk::COUNT + 1..LAST_WITHOUT.load(Relaxed) + 1)) {
+    for slot in used() {
         let (resume, caller) = (slot.resume.load(Acquire), slot.return_address.load(Relaxed));
         let follows_dead = Slot::of_thunk(caller).is_some_and(|it| it.resume.load(Relaxed) == DEAD);
         if resume > FILLING && (stubs.contains(&resume) || code.contains(&caller) || follows_dead) {

@@ -43,16 +43,21 @@ fn used() -> impl Iterator<Item = &'static Waiting> {
     WAITING.iter().take(USED.load(Relaxed)).filter(|waiting| waiting.address.load(Relaxed) != 0)
 }
 
-/// For a module that has been mapped, but perhaps not relocated. `path` is in pieces.
-pub fn prepare(process: &Process, module: Module, link_map: usize, path: [&[u8]; 3]) {
+/// Its place in the catalog, if it has any steps.
+fn ask_for_plan(process: &Process, module: Module, path: [&[u8]; 3]) -> Option<u16> {
     let catalog = process.channel.catalog();
     let id = catalog.describe(|put: &mut dyn FnMut(&[u8])| {
         path.into_iter().chain([b"\0", PLAN, b"\0"]).for_each(&mut *put);
         module.identify(put);
     });
-    let has_plan =
-        |&id: &u16| tracepoints::await_answer(process, id) && !catalog.filter(id).is_empty();
-    let Some(id) = id.filter(has_plan) else { return };
+    id.filter(|&id| tracepoints::await_answer(process, id) && !catalog.filter(id).is_empty())
+}
+
+/// For a module that has been mapped, but perhaps not relocated. `path` is in pieces.
+pub fn prepare(process: &Process, module: Module, link_map: usize, path: [&[u8]; 3]) {
+    // An agent that came late stands in for nothing, but needs that call to take over imports.
+    let plan = if cfg!(attached) { Some(0) } else { ask_for_plan(process, module, path) };
+    let Some(id) = plan else { return };
     let Some((index, waiting)) =
         WAITING.iter().enumerate().find(|(_, it)| it.address.load(Relaxed) == 0)
     else {
@@ -101,6 +106,14 @@ pub extern "C" fn before_constructors(
 ) {
     let Some(waiting) = WAITING.get(index) else { return };
     let (bias, original) = (waiting.bias.load(Relaxed), waiting.original.load(Relaxed));
+    #[cfg(attached)]
+    crate::attached::journal::while_busy(|| {
+        let process = crate::process::get().filter(|process| process.is_recorded())?;
+        // SAFETY: the module that starts there is being loaded.
+        let module = unsafe { Module::starting_at(waiting.address.load(Relaxed)) }?;
+        crate::attached::imports::take_over(process, module)
+    });
+    #[cfg(not(attached))]
     start_waiting_modules();
     // SAFETY: the pointer is in the link map of the module that is starting. What it held is null,
     // or the module's own entry.
@@ -148,6 +161,7 @@ pub fn take_in_waiting_modules() {
 }
 
 /// LTTng's constructors count their calls, so an early one does the work and the usual one does none.
+#[cfg(not(attached))]
 pub fn start_waiting_modules() {
     take_in_waiting_modules();
     for waiting in used().filter(|it| it.has_constructors_to_run.swap(false, SeqCst)) {

@@ -9,7 +9,7 @@ use tracewright_channel::locks::{Entry, Queue, Sort, flag, step};
 use tracewright_channel::message::LONGEST_STACK;
 
 /// Beyond this many, the oldest is forgotten.
-pub const MOST_HOLDS: usize = 16;
+pub const MOST_HOLDS: usize = if cfg!(attached) { 4 } else { 16 };
 /// While some thread sleeps on a lock, others may take it millions of times. Their holds are told as
 /// one, by the hold that brings them to this many ticks of the clock: some 20 to 50 µs.
 const WORTH_TELLING: u64 = 50_000;
@@ -31,6 +31,9 @@ pub struct Hold {
 pub struct Holds {
     count: Cell<usize>,
     untold: Cell<u64>,
+    /// What was held under an earlier recorder may have been released unseen.
+    #[cfg(attached)]
+    joined_at: Cell<u64>,
     /// The lock and the return address of the last hooked slow path.
     pub slow_path: Cell<[usize; 2]>,
     all: [Cell<Hold>; MOST_HOLDS],
@@ -41,7 +44,14 @@ const _: () = assert!(size_of::<Holds>() <= thread::EXTRA_STORAGE && Sort::Mutex
 #[inline(always)]
 pub fn current() -> &'static Holds {
     // SAFETY: the storage is large enough, starts as zeros, and is used by this thread alone.
-    unsafe { &*((arch::thread_storage() + thread::STORAGE_SIZE) as *const Holds) }
+    let holds = unsafe { &*((arch::thread_storage() + thread::STORAGE_SIZE) as *const Holds) };
+    #[cfg(attached)]
+    if let latest = crate::attached::JOINED_AT.load(Relaxed)
+        && holds.joined_at.replace(latest) != latest
+    {
+        holds.count.set(0);
+    }
+    holds
 }
 
 impl Holds {

@@ -13,8 +13,8 @@ mod sleeps;
 mod table;
 mod tell;
 
+use crate::arch;
 use crate::process::{self, Process};
-use crate::{arch, sys};
 use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::Setting;
@@ -22,10 +22,28 @@ use tracewright_channel::locks::Locks;
 
 static LOCKS: AtomicPtr<Locks> = AtomicPtr::new(core::ptr::null_mut());
 
+#[cfg(not(attached))]
+use crate::sys::attach_segment as attach;
+
+#[cfg(attached)]
+fn attach(id: usize) -> Option<usize> {
+    crate::attached::segments::LOCKS.attach(id, size_of::<Locks>())
+}
+
+#[cfg(attached)]
+pub fn stop() {
+    LOCKS.store(core::ptr::null_mut(), Relaxed);
+}
+
+#[cfg(attached)]
+pub fn may_sleep(function: &[u8]) -> bool {
+    exports::FUNCTIONS.has(function)
+}
+
 pub fn start(process: &Process) {
     let header = process.channel.header();
     if header.has(Setting::Waits)
-        && let Some(locks) = sys::attach_segment(header.locks.load(Relaxed) as usize)
+        && let Some(locks) = attach(header.locks.load(Relaxed) as usize)
     {
         LOCKS.store(locks as *mut Locks, Relaxed);
     }

@@ -64,6 +64,11 @@ impl<const N: usize> Table<N> {
         Self(names, [const { AtomicUsize::new(0) }; N])
     }
 
+    #[cfg(attached)]
+    pub fn has(&self, name: &[u8]) -> bool {
+        self.0.iter().any(|it| it.as_bytes() == name)
+    }
+
     fn fill(&self) {
         for (name, address) in self.0.iter().zip(&self.1) {
             let found = loader::next_function(name.as_bytes());

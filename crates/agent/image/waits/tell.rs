@@ -5,6 +5,8 @@ use super::holds::{self, MOST_HOLDS};
 use super::table::Lock;
 use crate::stack::{StackCopy, Visitor};
 use crate::{arch, thread};
+#[cfg(attached)]
+use core::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::Setting;
 use tracewright_channel::locks::{outcome, step};
 use tracewright_channel::message::{HEADER_SIZE, Head, LONGEST_STACK, kind};
@@ -64,7 +66,14 @@ impl Watch {
         let queue = self.queue_of(lock, flags);
         self.locks.queue(queue).join();
         self.tell_of_wait(lock, flags, [queue.into(), about[0], about[1]]);
+        #[cfg(attached)]
+        let joined_at = crate::attached::JOINED_AT.load(Relaxed);
         let (result, ended) = sleep();
+        // The queue is another recorder's by now.
+        #[cfg(attached)]
+        if joined_at != crate::attached::JOINED_AT.load(Relaxed) {
+            return (result, ended);
+        }
         self.tell(step::DONE, 0, lock, flags, &[ended], 0);
         // Its holder has yet to be heard from.
         self.locks.queue(queue).leave(ended == outcome::GAVE_UP);

@@ -22,14 +22,25 @@ enum Gap {
     Static,
     StaticHooks,
     StaticLocks,
+    StaticSamples,
     MuslLocks,
     NoAgent,
     Plugins,
     RealLttng,
 }
 
+/// What the agent is there for.
+#[derive(Clone, Copy, Default)]
+pub struct Uses {
+    pub tracepoints: bool,
+    pub waits: bool,
+    pub timers: bool,
+    pub is_attached: bool,
+}
+
 #[derive(Default)]
 pub struct Coverage {
+    uses: Uses,
     running: FxHashMap<u32, Started>,
     /// When the agent started in each pid. None stands for those numbered in another namespace.
     greetings: FxHashMap<Option<u32>, Vec<u64>>,
@@ -41,6 +52,10 @@ pub struct Coverage {
 }
 
 impl Coverage {
+    pub fn new(uses: Uses) -> Self {
+        Self { uses, has_seen_a_program: uses.is_attached, ..Self::default() }
+    }
+
     pub fn note_kernel(&mut self, pid: u32) {
         self.probed.insert(pid);
     }
@@ -123,12 +138,7 @@ impl Coverage {
         self.gaps.insert((gap, comm));
     }
 
-    pub fn into_warnings(
-        mut self,
-        end: u64,
-        planner: Option<&Planner>,
-        watches_waits: bool,
-    ) -> Vec<Warning> {
+    pub fn into_warnings(mut self, end: u64, planner: Option<&Planner>) -> Vec<Warning> {
         let old = self.running.iter().filter(|(_, started)| started.time + START_UP < end);
         old.map(|(&pid, _)| pid)
             .collect::<Vec<_>>()
@@ -141,16 +151,26 @@ impl Coverage {
                         && it.options.wishes.iter().any(|it| it.work != Work::Lock))
             };
             self.gaps.insert((Gap::StaticLocks, comm.clone()));
+            self.gaps.insert((Gap::StaticSamples, comm.clone()));
             self.gaps.extend(planner.is_some_and(is_missed).then_some((Gap::StaticHooks, comm)));
         }
-        self.gaps
-            .retain(|(gap, _)| watches_waits || !matches!(gap, Gap::StaticLocks | Gap::MuslLocks));
+        let Uses { tracepoints, waits, timers, is_attached } = self.uses;
+        self.gaps.retain(|(gap, _)| match gap {
+            Gap::StaticLocks | Gap::MuslLocks => waits,
+            Gap::StaticSamples => timers,
+            Gap::Static | Gap::RealLttng => tracepoints,
+            _ => true,
+        });
+        let for_running = |advice, otherwise| if is_attached { advice } else { otherwise };
         let opt_in = "compile one of its files with -DTRACEWRIGHT_STATIC, or link it dynamically";
         let mut warnings = Vec::new();
         if !self.has_seen_a_program {
             warnings.push(Warning::new(
                 "the program ran without the agent",
-                format!("if it is static, {opt_in}"),
+                match timers {
+                    true => "if it is static, link it dynamically, or allow perf events".into(),
+                    false => format!("if it is static, {opt_in}"),
+                },
             ));
         }
         for (gap, what, advice) in [
@@ -166,20 +186,35 @@ impl Coverage {
                 "link it dynamically",
             ),
             (
+                Gap::StaticSamples,
+                "is a static program, which the agent's timers cannot sample",
+                "use perf events, or link it dynamically",
+            ),
+            (
                 Gap::MuslLocks,
                 "uses musl's C11 locks, which the agent cannot see",
                 "its pthread locks are all there",
             ),
             (
                 Gap::NoAgent,
-                "ran without the agent, so no tracepoint, call or lock there was recorded",
-                "the agent does not follow an exec that drops LD_PRELOAD or TRACEWRIGHT_CHANNEL, or \
+                if timers {
+                    "ran without the agent, so it has no samples, tracepoints, calls or locks"
+                } else {
+                    "ran without the agent, so no tracepoint, call or lock there was recorded"
+                },
+                for_running(
+                    "the agent does not follow an exec in a process that it has entered; launch the program with `-- COMMAND`",
+                    "the agent does not follow an exec that drops LD_PRELOAD or TRACEWRIGHT_CHANNEL, or \
                  one under a new user, IPC namespace or seccomp filter; run `tracewright record` inside those",
+                ),
             ),
             (
                 Gap::RealLttng,
                 "loaded LTTng's own library, and the tracepoints that use it were not recorded",
-                "our stand-in does not reach a dlmopen namespace, a musl program, or a library opened by its path",
+                for_running(
+                    "in a running process they are out of reach for `-e`; launch it with `-- COMMAND`",
+                    "our stand-in does not reach a dlmopen namespace, a musl program, or a library opened by its path",
+                ),
             ),
             (
                 Gap::Plugins,

@@ -3,24 +3,26 @@
 use super::Sink;
 use super::burst::{Burst, fetch_beyond};
 use super::coverage::Coverage;
+use super::family::Family;
 use super::hooks::{Hooks, Taken};
+use super::inner_ids::InnerIds;
 use super::timeline::Timeline;
 use super::types::{Shape, Types};
 use super::writers::WriterState;
-use crate::procfs;
+
 use crate::waits::SharedMemory;
-use rustc_hash::FxHashSet;
+
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use tracewright_abi::{FileOffset, RuntimeAddress};
-use tracewright_binary::DebugSearch;
-use tracewright_channel::locks::flag;
+
+use tracewright_channel::locks::{Sort, flag, step};
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_ingest::{
-    Backing, Finder, Identity, KernelRecord, Kind, Mapping, StackedEvent, UserState,
+    Backing, Identity, KernelRecord, Kind, Mapping, Planted, Sample, StackedEvent, UserState,
 };
 use tracewright_recording::{Body, LossSource, Record, Thread, Warning, Writer};
 use tracewright_schema::Values;
@@ -50,10 +52,13 @@ pub struct Interpreter {
     pub events: u64,
     pub lost: u64,
     pub is_overwritten: bool,
-    /// None for a process that was running already, which has no agent.
+    /// None for a running process that only the kernel probes.
     pub coverage: Option<Coverage>,
-    /// Only when the kernel does not tell of processes and modules: their files, and their pids.
-    stand_in: Option<(Finder, FxHashSet<u32>)>,
+    /// Only when the kernel does not tell of processes and modules.
+    pub family: Option<Family>,
+    pub ids: InnerIds,
+    /// Only while a running process is entered: the stubs whose jumps are still to be written.
+    pub planted: Option<Vec<Planted>>,
     has_foreign_ids: bool,
     shared: SharedMemory,
     /// Our own copy of the message being read, which the program cannot change under us.
@@ -75,8 +80,6 @@ impl Interpreter {
         timeline: Timeline,
         kernel_follows_processes: bool,
     ) -> Self {
-        let coverage = Some(Coverage::default());
-        let stand_in = || (Finder::new(DebugSearch::default(), true), FxHashSet::default());
         Self {
             types,
             hooks,
@@ -84,8 +87,10 @@ impl Interpreter {
             events: 0,
             lost: 0,
             is_overwritten: false,
-            coverage,
-            stand_in: (!kernel_follows_processes).then(stand_in),
+            coverage: None,
+            family: (!kernel_follows_processes).then(Family::new),
+            ids: InnerIds::default(),
+            planted: None,
             has_foreign_ids: false,
             shared: SharedMemory::default(),
             copy: Vec::new(),
@@ -170,12 +175,24 @@ impl Interpreter {
     ) -> Result<(), Short> {
         let (time, thread, mut body) = (self.timeline.time(stamp), from.thread, Fields(bytes));
         if std::mem::take(&mut from.is_new) && head.kind() != kind::EXEC {
-            self.introduce(from, time, sink.writer);
+            self.introduce(from, time, head.kind() == kind::FORK, sink.writer);
         }
         if head.kind() == kind::WAITING {
             let waiting = self.read_waiting(head.id(), bytes, from)?;
             sink.order.push(KernelRecord { time, thread, kind: waiting });
             limit.stop_if_backed_up(stamp, sink);
+            return Ok(());
+        } else if head.kind() == kind::SAMPLE {
+            sink.order.push(KernelRecord {
+                time,
+                thread,
+                kind: Kind::Sample(Box::new(sample(body)?)),
+            });
+            limit.stop_if_backed_up(stamp, sink);
+            return Ok(());
+        } else if let (kind::RETURN | kind::UNWIND | kind::JUMP, None) = (head.kind(), &self.hooks)
+        {
+            // A call that an earlier recorder timed.
             return Ok(());
         } else if let (kind::POINT, Some(hooks)) = (head.kind(), &mut self.hooks) {
             let _stack_pointer = body.u64()?;
@@ -269,22 +286,31 @@ impl Interpreter {
     /// Does the part that cannot wait for the records before it.
     fn read_waiting(&mut self, step: u16, bytes: &[u8], from: &WriterState) -> Result<Kind, Short> {
         let mut fields = Fields(bytes);
-        let (stamp, address, _sort, flags) =
+        let (stamp, address, sort, flags) =
             (fields.u64()?, fields.u64()?, fields.u64()?, fields.u64()?);
         let time = if stamp == 0 { 0 } else { self.timeline.time(stamp) };
         let shared = (flags & flag::SHARED != 0)
             .then(|| self.shared.locate(from.thread.pid, address, flags & flag::MADE != 0));
-        Ok(Kind::Waiting {
-            step,
-            body: [&time.to_ne_bytes(), &bytes[8..]].concat(),
-            shared: shared.flatten(),
-        })
+        let mut body = [&time.to_ne_bytes(), &bytes[8..]].concat();
+        if from.speaks_foreign
+            && (step, sort) == (step::WAIT, Sort::Mutex as u64)
+            && let Some(owner) = body.as_chunks_mut().0.get_mut(5)
+        {
+            let inner = u64::from_ne_bytes(*owner) as u32;
+            *owner = u64::from(self.ids.outer(inner).unwrap_or(inner)).to_ne_bytes();
+        }
+        Ok(Kind::Waiting { step, body, shared: shared.flatten() })
     }
 
     /// Names a thread that the kernel will not.
-    fn introduce(&mut self, from: &WriterState, time: u64, writer: &mut Writer) {
+    fn introduce(&mut self, from: &WriterState, time: u64, is_fork: bool, writer: &mut Writer) {
         self.has_foreign_ids |= from.is_foreign;
-        if (self.stand_in.is_some() || from.is_foreign) && !from.comm.is_empty() {
+        if let Some(family) =
+            self.family.as_mut().filter(|_| !from.is_foreign && !is_fork && !from.thread.is_main())
+        {
+            family.add(from.thread);
+        }
+        if (self.family.is_some() || from.is_foreign) && !from.comm.is_empty() {
             writer.record(&Record {
                 time,
                 thread: from.thread,
@@ -303,8 +329,8 @@ impl Interpreter {
     ) -> Result<(), Short> {
         let (thread, pid) = (from.thread, from.thread.pid);
         let mut push = |thread, kind| sink.order.push(KernelRecord { time, thread, kind });
-        match (kind, &mut self.stand_in) {
-            (kind::EXEC, stand_in) => {
+        match (kind, &mut self.family) {
+            (kind::EXEC, family) => {
                 let (parent, sees_plugins, length) =
                     (body.u64()? as u32, body.u64()? != 0, body.u64()?);
                 if let Some(coverage) = &mut self.coverage {
@@ -313,8 +339,10 @@ impl Interpreter {
                         coverage.cannot_see_plugins(from.comm.clone());
                     }
                 }
-                if let Some((_, known)) = stand_in {
-                    if known.insert(pid) && parent != std::process::id() {
+                if let Some(family) = family {
+                    if (from.is_foreign || family.add(Thread::main_of(pid)))
+                        && parent != std::process::id()
+                    {
                         push(thread, Kind::Fork { parent: Thread::main_of(parent) });
                     }
                     push(thread, Kind::Exec { comm: from.comm.clone() });
@@ -324,18 +352,20 @@ impl Interpreter {
                     );
                 }
             }
-            (kind::FORK, Some((_, known))) => {
-                known.insert(pid);
-                push(
-                    Thread::main_of(pid),
-                    Kind::Fork { parent: Thread::main_of(body.u64()? as u32) },
-                );
+            (kind::FORK, Some(family)) => {
+                if !from.is_foreign {
+                    family.add(Thread::main_of(pid));
+                    family.add(thread);
+                }
+                let parent = body.u64()? as u32;
+                let parent =
+                    self.ids.outer(parent).filter(|_| from.speaks_foreign).unwrap_or(parent);
+                push(Thread::main_of(pid), Kind::Fork { parent: Thread::main_of(parent) });
             }
             (kind::FORK, None) => {}
-            (kind::LOAD, Some((finder, _))) => {
+            (kind::LOAD, Some(family)) => {
                 let mut mapping = mapping(body)?;
-                let elsewhere = procfs::ways_to_file(thread.tid, &mapping);
-                finder.resolve(&mut mapping, elsewhere);
+                family.files.resolve(thread.tid, &mut mapping);
                 push(Thread::main_of(pid), Kind::Map(Box::new(mapping)));
             }
             (kind::UNLOAD, _) => push(thread, Kind::Unmap(RuntimeAddress(body.u64()?))),
@@ -347,6 +377,7 @@ impl Interpreter {
             (kind::HOOKED, _) => {
                 let planted =
                     self.hooks.as_ref().ok_or(Short)?.planner.planted(body, sink.writer)?;
+                self.planted.iter_mut().for_each(|all| all.extend(planted.clone()));
                 planted.into_iter().for_each(|planted| push(thread, Kind::Planted(planted)));
             }
             _ => return Err(Short),
@@ -383,6 +414,12 @@ pub fn stack_copy(body: &mut Fields) -> Result<(UserState, RuntimeAddress), Shor
         UserState::Copy { is_32_bit, registers, register_mask, stack, hit_limit },
         RuntimeAddress(call_site),
     ))
+}
+
+fn sample(mut body: Fields) -> Result<Sample, Short> {
+    let (weight, start, length) = (body.u64()?, body.u64()?, body.u64()?);
+    let outer_stack = Some((start, body.take(length)?.into()));
+    Ok(Sample { weight, kernel_chain: Vec::new(), user: stack_copy(&mut body)?.0, outer_stack })
 }
 
 fn mapping(mut body: Fields) -> Result<Mapping, Short> {

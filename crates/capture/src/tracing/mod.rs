@@ -1,9 +1,12 @@
 //! The recorder's side of the agent. Nothing read from the channel is trusted: the program can
 //! write anywhere in it.
 
+mod attached;
 mod burst;
 mod coverage;
+mod family;
 mod hooks;
+mod inner_ids;
 mod install;
 mod lttng;
 mod messages;
@@ -19,12 +22,16 @@ pub use messages::stack_copy;
 pub use segment::Bell;
 pub use types::Rule;
 
+use crate::attach::Door;
 use crate::control::{Reply, Status};
 use crate::{Error, procfs};
+use attached::LeftBehind;
+use coverage::{Coverage, Uses};
 use hooks::{Hooks, Kernel, Planner};
+use inner_ids::InnerIds;
 use messages::Interpreter;
 use reader::Reader;
-use segment::Segment;
+use segment::{Barrier, Segment, Shared};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -51,7 +58,7 @@ pub struct TracingOptions {
     /// Events that cause a snapshot.
     pub triggers: Vec<Glob>,
     pub hooks: HookOptions,
-    pub engine: Engine,
+
     /// The programs that are known to be among those that will run.
     pub programs: Vec<PathBuf>,
     pub with_stacks: bool,
@@ -60,24 +67,26 @@ pub struct TracingOptions {
     pub watches_locks: bool,
     /// The kernel will not give the stacks of sleeps.
     pub watches_sleeps: bool,
+    /// If the agent is to sample: nanoseconds between a thread's samples, and before its first.
+    pub sample_periods: Option<[u64; 2]>,
 }
 
 impl Default for TracingOptions {
     fn default() -> Self {
-        let (rules, level, filter, triggers, hooks, engine, programs) = <_>::default();
+        let (rules, level, filter, triggers, hooks, programs) = <_>::default();
         Self {
             rules,
             level,
             filter,
             triggers,
             hooks,
-            engine,
             programs,
             with_stacks: false,
             waits_when_full: true,
             pool_size: DEFAULT_POOL_SIZE,
             watches_locks: false,
             watches_sleeps: false,
+            sample_periods: None,
         }
     }
 }
@@ -113,7 +122,11 @@ pub struct Pass {
 
 pub struct Tracing {
     segment: Segment,
-    files: install::Files,
+    /// None for a process that was running already.
+    files: Option<install::Files>,
+    door: Option<Door>,
+    shared: Vec<Shared>,
+    reach: Reach,
     pub locks: Option<&'static Locks>,
     programs: Vec<PathBuf>,
     reader: Reader,
@@ -123,15 +136,30 @@ pub struct Tracing {
 impl Tracing {
     pub fn start(
         mut options: TracingOptions,
+        engine: Engine,
         kernel_follows_processes: bool,
+        door: Option<Door>,
     ) -> Result<Self, Error> {
         let reach = match (options.watches_sleeps, options.watches_locks) {
             (true, _) => Reach::Sleeps,
             (false, true) => Reach::Locks,
             (false, false) => Reach::Least,
         };
-        let files = install::install(reach)?;
-        if options.watches_locks && options.engine != Engine::Kernel {
+        let files = door.is_none().then(|| install::install(reach)).transpose()?;
+        door.iter().try_for_each(|door| attached::join_namespace_of(door.pid()))?;
+        // The kernel's probes would have to follow the process with ptrace, which entering it needs.
+        let engine = if door.is_some() { Engine::Agent } else { engine };
+        let (barrier, ids) = (
+            Barrier::new(door.is_some()),
+            door.as_ref().map(|it| InnerIds::of(it.pid())).unwrap_or_default(),
+        );
+        let uses = Uses {
+            tracepoints: !options.rules.is_empty() || !options.triggers.is_empty(),
+            waits: reach != Reach::Least,
+            timers: options.sample_periods.is_some(),
+            is_attached: door.is_some(),
+        };
+        if options.watches_locks && engine != Engine::Kernel {
             options.hooks.wishes.extend(Wish::for_parking_lot());
         }
         let timeline = Timeline::new();
@@ -144,42 +172,49 @@ impl Tracing {
             (Setting::WaitWhenFull, options.waits_when_full),
             (Setting::WithStacks, options.with_stacks),
             (Setting::CycleStamps, timeline.counts_cycles()),
-            (Setting::HasMembarrier, segment::has_membarrier()),
+            (Setting::HasMembarrier, barrier.works()),
             (Setting::AnnounceLoads, !kernel_follows_processes),
             (Setting::Hooks, has_hooks),
-            (Setting::TimedHooks, wished.has(Work::Time) && options.engine != Engine::Kernel),
+            (Setting::TimedHooks, wished.has(Work::Time) && engine != Engine::Kernel),
             (Setting::SomeCallers, !wished.callers.is_empty()),
             (Setting::Waits, reach != Reach::Least),
             (Setting::Holds, options.watches_locks),
+            (Setting::Sleeps, options.watches_sleeps),
+            (Setting::CanReadItself, uses.timers && segment::can_read_ourselves()),
         ];
         let settings =
             settings.iter().filter(|(_, is_set)| *is_set).map(|(setting, _)| setting.bit());
         let segment = Segment::create(Geometry::for_pool_of(options.pool_size), settings.sum())?;
         segment.channel.header().recent_stamp.store(timeline.stamp(), Relaxed);
-        let locks = (reach != Reach::Least)
-            .then(|| segment::share(size_of::<Locks>()))
-            .transpose()?
-            .map(|(id, base)| {
-                segment.channel.header().locks.store(id.cast_unsigned(), Relaxed);
-                // SAFETY: the segment has that size and is never detached, and any bits are valid atomics.
-                unsafe { base.cast().as_ref() }
-            });
-        let preloads = files.preloads();
+        let [period, first] = options.sample_periods.unwrap_or_default();
+        segment.channel.header().sample_period.store(period, Relaxed);
+        segment.channel.header().first_period.store(first, Relaxed);
+        let for_locks = uses.waits.then(|| segment::share(size_of::<Locks>())).transpose()?;
+        let locks = for_locks.map(|Shared { id, base, .. }| {
+            segment.channel.header().locks.store(id.cast_unsigned(), Relaxed);
+            // SAFETY: the segment has that size and is never detached, and any bits are valid atomics.
+            unsafe { base.cast().as_ref() }
+        });
+        let preloads = files.as_ref().map(install::Files::preloads).unwrap_or_default();
         let cells = &segment.channel.header().preloads;
         cells.iter().zip(preloads.as_bytes()).for_each(|(cell, &byte)| cell.store(byte, Relaxed));
-        let kernel =
-            Kernel::new(options.engine, options.with_stacks, (Bell(segment.channel), segment.id));
+        let kernel = Kernel::new(engine, options.with_stacks, (Bell(segment.channel), segment.id));
         let types = Types::new(options);
         let hooks = has_hooks
-            .then(|| Hooks::new(Planner::new(wished, types.rules().into(), kernel)))
+            .then(|| Hooks::new(Planner::new(wished, types.rules().into(), kernel), ids.clone()))
             .transpose()?;
-        let counters = hooks.as_ref().map_or(0, |hooks| hooks.segment_id.cast_unsigned());
+        let counters = hooks.as_ref().map_or(0, |hooks| hooks.shared.id.cast_unsigned());
         segment.channel.header().counters.store(counters, Relaxed);
-        let interpreter = Interpreter::new(types, hooks, timeline, kernel_follows_processes);
+        let shared = [Some(segment.shared), for_locks, hooks.as_ref().map(|it| it.shared)];
+        let mut interpreter = Interpreter::new(types, hooks, timeline, kernel_follows_processes);
+        (interpreter.coverage, interpreter.ids) = (Some(Coverage::new(uses)), ids.clone());
         Ok(Self {
-            reader: Reader::new(segment.channel),
+            reader: Reader::new(segment.channel, barrier, ids),
             segment,
             files,
+            reach,
+            door,
+            shared: shared.into_iter().flatten().collect(),
             locks,
             programs,
             interpreter,
@@ -192,6 +227,7 @@ impl Tracing {
 
     /// What a program needs in its environment.
     pub fn variables(&self) -> Vec<(&'static str, OsString)> {
+        let Some(files) = &self.files else { return Vec::new() };
         let joined = |parts: &[OsString]| {
             parts
                 .iter()
@@ -209,13 +245,13 @@ impl Tracing {
             std::process::id()
         );
         vec![
-            ("LD_PRELOAD", joined(&[inherited("LD_PRELOAD"), self.files.preloads()])),
+            ("LD_PRELOAD", joined(&[inherited("LD_PRELOAD"), files.preloads()])),
             // For a program that has an `__asan_default_options` of its own, which hides the agent's.
             (
                 "ASAN_OPTIONS",
                 joined(&["verify_asan_link_order=0".into(), inherited("ASAN_OPTIONS")]),
             ),
-            ("TRACEWRIGHT_AGENT", self.files.agent().into()),
+            ("TRACEWRIGHT_AGENT", files.agent().into()),
             (CHANNEL_VARIABLE, channel.into()),
         ]
     }
@@ -229,7 +265,26 @@ impl Tracing {
             hooks.offer_marks(types, sink.writer);
             hooks.drain_kernel(crate::clock::now(), sink);
         }
-        self.reader.drain(&mut self.interpreter, sink)
+        let pass = self.reader.drain(&mut self.interpreter, sink);
+        if self.interpreter.family.as_ref().is_some_and(family::Family::is_due)
+            && !pass.is_backed_up
+        {
+            self.bury(None, sink.order);
+        }
+        pass
+    }
+
+    /// Without the kernel's word: records the ends so far, that process's included, and gives the time.
+    pub fn bury(&mut self, ended: Option<u32>, order: &mut TimeOrder) -> u64 {
+        self.interpreter.family.as_mut().map_or_else(crate::clock::now, |it| it.bury(ended, order))
+    }
+
+    /// Gives the processes that could not be reached. An agent that entered late stands in for no LTTng.
+    fn switch_call_sites(&self, pids: &[u32]) -> Vec<(u32, std::io::Error)> {
+        self.files
+            .iter()
+            .flat_map(|it| lttng::switch_call_sites(&self.segment, it.agent(), pids))
+            .collect()
     }
 
     /// No event before this time is still to come, unless its thread has stalled for a second.
@@ -291,10 +346,7 @@ impl Tracing {
             return reply;
         }
         // A call site that is left on costs a little, but its probe sees the switch.
-        match lttng::switch_call_sites(&self.segment, self.files.agent(), pids)
-            .first()
-            .filter(|_| is_on)
-        {
+        match self.switch_call_sites(pids).first().filter(|_| is_on) {
             Some((pid, cause)) => Reply::refused(
                 format!(
                     "LTTng's tracepoints stay off in process {pid}, whose memory cannot be written: {cause}"
@@ -310,27 +362,30 @@ impl Tracing {
     }
 
     /// Turns everything off, and lets go of threads that wait for room.
-    pub fn close(&self, pids: &[u32]) {
+    pub fn close(&mut self, pids: &[u32], writer: &mut Writer) {
         self.segment.close();
         self.interpreter.hooks.iter().for_each(Hooks::release_waiting);
         if self.interpreter.types.has_lttng_event(&"*".into()) {
             // A call site that cannot be reached stays on, and its probe sees the switch.
-            lttng::switch_call_sites(&self.segment, self.files.agent(), pids);
+            self.switch_call_sites(pids);
         }
+        self.leave(writer);
     }
 
-    pub fn finish(mut self, sink: &mut Sink, time: u64) {
+    pub fn finish(mut self, sink: &mut Sink, time: u64) -> Option<LeftBehind> {
         self.reader.write_losses(&mut self.interpreter, sink.writer);
         self.reader.settle_calls(&mut self.interpreter, time, true, sink);
         let hooks = self.interpreter.hooks.take();
         let times_calls = hooks.as_ref().is_some_and(|it| it.planner.options.has(Work::Time));
-        let coverage = self.interpreter.coverage.take().map(|it| {
-            it.into_warnings(time, hooks.as_ref().map(|hooks| &hooks.planner), self.locks.is_some())
+        let coverage = self
+            .interpreter
+            .coverage
+            .take()
+            .map(|it| it.into_warnings(time, hooks.as_ref().map(|hooks| &hooks.planner)));
+        let detoured = hooks.as_ref().filter(|_| self.locks.is_some()).and_then(|it| {
+            it.planner
+                .through_the_agent(tracewright_agent::files(self.reach)[tracewright_agent::AGENT].1)
         });
-        let detoured = hooks
-            .as_ref()
-            .filter(|_| self.locks.is_some())
-            .and_then(|it| it.planner.through_the_agent(self.files.agent()));
         detoured.into_iter().for_each(|warning| sink.writer.warn(warning));
         hooks.into_iter().for_each(|hooks| hooks.finish(sink));
         let writer = &mut *sink.writer;
@@ -359,6 +414,9 @@ impl Tracing {
                 writer.warn(Warning::new(format!("{count} {what}"), advice));
             }
         }
+        if !self.interpreter.is_overwritten {
+            crate::timers::troubles(header).for_each(|warning| writer.warn(warning));
+        }
         if times_calls && header.waits.load(Relaxed) > 0 && !self.interpreter.is_overwritten {
             let message = "the program had to wait for the recorder, which lengthened the calls that were under way";
             writer
@@ -368,5 +426,6 @@ impl Tracing {
             .into_warnings(coverage.unwrap_or_default())
             .into_iter()
             .for_each(|warning| writer.warn(warning));
+        self.door.map(|_| LeftBehind(self.shared))
     }
 }

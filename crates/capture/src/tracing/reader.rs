@@ -1,13 +1,15 @@
 //! Empties the pool's chunks, frees them, and takes them back from idle and dead threads.
 
+use super::inner_ids::InnerIds;
 use super::messages::{Interpreter, Limit};
+use super::segment::Barrier;
 use super::writers::{self, Writers};
 use super::{Pass, Sink, segment};
 use rustc_hash::FxHashSet;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use tracewright_channel::Channel;
 use tracewright_channel::pool::{Claim, Pool, Progress};
-use tracewright_recording::{Thread, Writer};
+use tracewright_recording::{Body, LossSource, Record, Thread, Writer};
 
 /// Dead threads' slots are freed after this many more have been taken.
 const SWEEP_INTERVAL: u32 = 4096;
@@ -29,6 +31,7 @@ pub struct Reader {
     channel: Channel,
     chunks: Vec<ChunkState>,
     writers: Writers,
+    barrier: Barrier,
     pass: u64,
     slots_at_sweep: u32,
     slotless_losses_written: u64,
@@ -36,11 +39,14 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(channel: Channel) -> Self {
+    pub fn new(channel: Channel, barrier: Barrier, ids: InnerIds) -> Self {
+        let mut writers = Writers::default();
+        writers.ids = ids;
         Self {
             channel,
+            barrier,
             chunks: vec![ChunkState::default(); channel.pool().chunks.len()],
-            writers: Writers::default(),
+            writers,
             pass: 0,
             slots_at_sweep: 0,
             slotless_losses_written: 0,
@@ -93,7 +99,7 @@ impl Reader {
             offer_room(&pool, (pool.chunks.len() + freed).saturating_sub(claimed.len()));
         }
         if is_crowded {
-            pool.revoke(open.into_iter(), segment::heavy_barrier);
+            pool.revoke(open.into_iter(), || self.barrier.issue());
         }
         if limit.is_backed_up || (is_crowded && freed == 0 && self.pass.is_multiple_of(2)) {
             channel.header().ring_bell();
@@ -230,6 +236,11 @@ impl Reader {
             slotless,
             writer,
         );
+        let lost = self.channel.header().lost_samples.swap(0, Relaxed);
+        if lost > 0 && !interpreter.is_overwritten {
+            let body = Body::Lost { count: lost.into(), source: LossSource::Samples };
+            writer.record(&Record { time: crate::clock::now(), thread: Thread::default(), body });
+        }
     }
 }
 

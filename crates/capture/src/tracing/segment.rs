@@ -14,13 +14,45 @@ use tracewright_channel::{Channel, Geometry, Header};
 
 pub struct Segment {
     pub id: i32,
+    pub shared: Shared,
     pub key: u64,
     pub channel: Channel,
     settings: u32,
 }
 
-/// A new segment's id, and where it is. It is zeroed, and never detached.
-pub fn share(size: usize) -> Result<(i32, NonNull<libc::c_void>), Error> {
+/// A System V segment. It starts as zeros, and is never detached.
+#[derive(Clone, Copy)]
+pub struct Shared {
+    pub id: i32,
+    pub base: NonNull<libc::c_void>,
+    size: usize,
+}
+
+// SAFETY: what it points to is only used as atomics.
+unsafe impl Send for Shared {}
+
+impl Shared {
+    /// It stays private: to that user, and to us.
+    pub fn give_to(&self, user: u32) -> io::Result<()> {
+        // SAFETY: all zeros is a valid shmid_ds, which one call fills in and the other reads.
+        let is_done = unsafe {
+            let mut status: libc::shmid_ds = std::mem::zeroed();
+            libc::shmctl(self.id, libc::IPC_STAT, &mut status) == 0 && {
+                status.shm_perm.uid = user;
+                libc::shmctl(self.id, libc::IPC_SET, &mut status) == 0
+            }
+        };
+        if is_done { Ok(()) } else { Err(io::Error::last_os_error()) }
+    }
+
+    /// Frees its memory in every process. It reads as zeros again.
+    pub fn discard(&self) {
+        // SAFETY: the addresses stay mapped, and zeros are as valid there as anything else.
+        unsafe { libc::madvise(self.base.as_ptr(), self.size, libc::MADV_REMOVE) };
+    }
+}
+
+pub fn share(size: usize) -> Result<Shared, Error> {
     const NO_RESERVE: i32 = 0o10000;
     // SAFETY: these calls touch no existing memory. Linux lets a removed segment be attached.
     let attached = unsafe {
@@ -28,7 +60,10 @@ pub fn share(size: usize) -> Result<(i32, NonNull<libc::c_void>), Error> {
         let base = if id < 0 { libc::MAP_FAILED } else { libc::shmat(id, std::ptr::null(), 0) };
         let cause = io::Error::last_os_error();
         libc::shmctl(id, libc::IPC_RMID, std::ptr::null_mut());
-        NonNull::new(base).filter(|_| base != libc::MAP_FAILED).map(|base| (id, base)).ok_or(cause)
+        NonNull::new(base)
+            .filter(|_| base != libc::MAP_FAILED)
+            .map(|base| Shared { id, base, size })
+            .ok_or(cause)
     };
     attached.map_err(|cause| {
         let advice =
@@ -39,7 +74,7 @@ pub fn share(size: usize) -> Result<(i32, NonNull<libc::c_void>), Error> {
 
 impl Segment {
     pub fn create(geometry: Geometry, settings: u32) -> Result<Self, Error> {
-        let (id, base) = share(geometry.size())?;
+        let shared @ Shared { id, base, .. } = share(geometry.size())?;
         // SAFETY: the segment has that size, and is never detached.
         let channel = unsafe { Channel::new(base.cast(), geometry) };
         let (header, key) = (channel.header(), RandomState::new().hash_one(id));
@@ -47,10 +82,10 @@ impl Segment {
         header.settings.store(settings, Relaxed);
         header.chunk_count.store(geometry.chunk_count, Relaxed);
         header.chunk_size.store(geometry.chunk_size, Relaxed);
-        header.pid_namespace.store(procfs::pid_namespace()?, Relaxed);
+        header.pid_namespace.store(procfs::namespace("self", "pid")?, Relaxed);
         header.always_on.store(1, Relaxed);
         show_life(channel)?;
-        Ok(Self { id, key, channel, settings })
+        Ok(Self { id, shared, key, channel, settings })
     }
 
     pub fn is_intact(&self) -> bool {
@@ -111,14 +146,29 @@ pub fn wake(word: &AtomicU32, waiters: usize) {
     let _ = futex::wake(word, futex::Flags::empty(), waiters.min(i32::MAX as usize) as u32);
 }
 
-pub fn has_membarrier() -> bool {
-    membarrier_query().contains_command(MembarrierCommand::GlobalExpedited)
-}
+/// What stands for a fence in every writer.
+#[derive(Clone, Copy)]
+pub struct Barrier(MembarrierCommand);
 
-/// Where there is no membarrier, writers were told so, and use a fence of their own.
-pub fn heavy_barrier() {
-    std::sync::atomic::fence(SeqCst);
-    let _ = membarrier(MembarrierCommand::GlobalExpedited);
+impl Barrier {
+    /// The quick kind reaches only a process that has registered, which stalls one with threads.
+    pub fn new(is_for_running: bool) -> Self {
+        Self(if is_for_running {
+            MembarrierCommand::Global
+        } else {
+            MembarrierCommand::GlobalExpedited
+        })
+    }
+
+    /// If it does not, writers are told so, and use a fence of their own.
+    pub fn works(self) -> bool {
+        membarrier_query().contains_command(self.0)
+    }
+
+    pub fn issue(self) {
+        std::sync::atomic::fence(SeqCst);
+        let _ = membarrier(self.0);
+    }
 }
 
 /// What the recorder sleeps on, so that programs and its own threads can both wake it.
@@ -141,4 +191,13 @@ impl Bell {
         }
         word.store(Header::AWAKE, SeqCst);
     }
+}
+
+/// A container's filter may forbid the call, and the program will run under the same.
+pub fn can_read_ourselves() -> bool {
+    let (from, mut to) = ([1u8], [0u8]);
+    let [local, remote] = [to.as_mut_ptr(), from.as_ptr().cast_mut()]
+        .map(|it| libc::iovec { iov_base: it.cast(), iov_len: 1 });
+    // SAFETY: it copies one of those bytes to the other.
+    unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, &remote, 1, 0) == 1 }
 }

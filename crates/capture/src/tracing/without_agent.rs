@@ -1,7 +1,8 @@
 //! Brings the kernel's probes to processes that have no agent to ask for them: static programs, and
-//! those that were running already.
+//! running ones that it cannot enter.
 
 use super::{Engine, Tracing};
+use crate::mapped::MappedFiles;
 use crate::{Error, procfs};
 use tracewright_binary::DebugSearch;
 use tracewright_ingest::{Backing, Finder, Identity, KernelRecord, Kind};
@@ -36,24 +37,12 @@ impl Tracing {
         }
     }
 
-    pub fn attach(&mut self, pid: u32, writer: &mut Writer) -> Result<(), Error> {
-        if self.locks.is_some() {
-            return Err(Error::refused(
-                "the agent cannot enter a running process, and only it sees locks",
-                "launch it with `-- COMMAND`, or use --off-cpu",
-            ));
-        }
+    pub(super) fn attach_kernel(&mut self, pid: u32, writer: &mut Writer) -> Result<(), Error> {
         self.interpreter.coverage = None;
         let Some(kernel) = self.interpreter.hooks.as_mut().map(|hooks| &mut hooks.planner.kernel)
         else {
             return Ok(());
         };
-        if kernel.engine == Engine::Agent {
-            return Err(Error::refused(
-                "the agent cannot enter a running process",
-                "use `--engine kernel`, or launch it with `-- COMMAND`",
-            ));
-        }
         let opened = kernel.open().map_err(|it| {
             Error::refused(it.message, format!("{}; or launch it with `-- COMMAND`", it.advice))
         });
@@ -76,15 +65,12 @@ impl Tracing {
     }
 
     fn probe_mapped(&mut self, pid: u32, writer: &mut Writer) {
-        let (is_attached, mut finder) =
-            (self.is_attached(), Finder::new(DebugSearch::default(), true));
+        let (is_attached, mut files) = (self.is_attached(), MappedFiles::new());
         let (Some(hooks), Some(&tid)) = (&mut self.interpreter.hooks, procfs::threads(pid).first())
         else {
             return;
         };
-        for mut mapping in procfs::mappings(tid).unwrap_or_default() {
-            let elsewhere = procfs::ways_to_file(tid, &mapping);
-            finder.resolve(&mut mapping, elsewhere);
+        for mapping in files.all_of(tid).unwrap_or_default() {
             if let Backing::File(file) = mapping.backing
                 && (is_attached || hooks.planner.needs_kernel(&file))
             {

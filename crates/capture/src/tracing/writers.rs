@@ -1,6 +1,7 @@
 //! The threads behind the slots: who they are, what they have lost, and whether they still live.
 
 use super::hooks::CallStack;
+use super::inner_ids::InnerIds;
 use rustc_hash::FxHashMap;
 use rustix::process::{Pid, test_kill_process};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -11,7 +12,10 @@ use tracewright_recording::Thread;
 pub struct WriterState {
     pub thread: Thread,
     pub comm: String,
+    /// Its ids are those of another pid namespace.
     pub is_foreign: bool,
+    /// So are any that its messages hold.
+    pub speaks_foreign: bool,
     /// Until its first message has been read.
     pub is_new: bool,
     pub losses_written: u64,
@@ -26,6 +30,7 @@ pub struct WriterState {
 #[derive(Default)]
 pub struct Writers {
     by_slot: FxHashMap<usize, WriterState>,
+    pub ids: InnerIds,
 }
 
 pub fn owner(word: u64) -> Thread {
@@ -58,10 +63,17 @@ impl Writers {
         self.by_slot.entry(index).or_insert_with(|| {
             let comm = slot.comm.each_ref().map(|word| word.load(Relaxed).to_ne_bytes());
             let comm = comm.as_flattened().split(|&byte| byte == 0).next().unwrap_or_default();
+            let speaks_foreign = slot.is_foreign.load(Relaxed) != 0;
+            let (thread, is_foreign) = if speaks_foreign {
+                self.ids.thread(thread_of(slot))
+            } else {
+                (thread_of(slot), false)
+            };
             WriterState {
-                thread: thread_of(slot),
+                thread,
+                speaks_foreign,
                 comm: String::from_utf8_lossy(comm).into_owned(),
-                is_foreign: slot.is_foreign.load(Relaxed) != 0,
+                is_foreign,
                 is_new: true,
                 losses_written: 0,
                 lost_before_chunk: 0,

@@ -59,6 +59,27 @@ pub fn line(recording: &Recording, health: &Health) -> String {
     parts.join(", ")
 }
 
+/// How many samples there are for each second of the CPU time that they stand for.
+fn rate(health: &Health) -> Option<u64> {
+    (u128::from(health.samples) * 1_000_000_000)
+        .checked_div(health.sampled_time.into())
+        .map(|it| it as u64)
+}
+
+/// What took the samples. None if nothing did.
+pub fn engine(recording: &Recording, health: &Health) -> Option<String> {
+    let period = recording.info.sample_period?;
+    let rate = rate(health).unwrap_or(1_000_000_000 / period.max(1));
+    Some(match &recording.info.timer_cause {
+        None => format!("perf events, at {rate} Hz"),
+        Some(cause) => format!(
+            "the agent's CPU timers, at {rate} Hz (the kernel's tick bounds them), as {}; they cannot see \
+             kernel frames, threads that block signal 33, or threads made without pthread_create",
+            text::safe(cause)
+        ),
+    })
+}
+
 pub fn in_full(terminal: Terminal, recording: &Recording, health: &Health) -> String {
     let share = |count| format!("{} ({})", text::count(count), percent(count, health.samples));
     let mut facts = vec![
@@ -67,6 +88,8 @@ pub fn in_full(terminal: Terminal, recording: &Recording, health: &Health) -> St
         ("samples", text::count(health.samples)),
         ("complete stacks", share(health.complete_stacks)),
     ];
+    facts.extend(engine(recording, health).map(|it| ("sampled by", it)));
+    facts.extend(recording.info.inner_pid.map(|it| ("inner pid", it.to_string())));
     for &(end, count) in &health.incomplete_stacks {
         facts.push(("incomplete", format!("{}: {}", share(count), end.reason())));
     }
@@ -114,6 +137,9 @@ pub fn to_json(recording: &Recording, health: &Health) -> Value {
         incomplete.map(|(end, count)| json!({"stack_end": end.reason(), "samples": count}));
     json!({
         "samples": health.samples,
+        "engine": recording.info.sample_period.map(|_| if recording.info.timer_cause.is_some() { "agent" } else { "kernel" }),
+        "sample_rate": rate(health),
+        "inner_pid": recording.info.inner_pid,
         "complete_stacks": health.complete_stacks,
         "incomplete_stacks": incomplete.collect::<Value>(),
         "guessed_stacks": health.guessed_stacks,

@@ -1,17 +1,20 @@
 //! The executable, run on real programs as its users run it.
 
+mod attach;
 mod bad_input;
 mod calls;
 mod doctor;
 mod guest_only;
 mod harmless;
 mod lab;
+mod locked_down;
 mod locks;
 mod lttng;
 mod modules;
 mod perf_data;
 mod real_programs;
 mod recording;
+mod rotation;
 mod scripts;
 mod stacks;
 mod tracepoints;

@@ -46,7 +46,8 @@ fn kernel_time_has_frames_where_permitted_and_a_warning_elsewhere() {
 #[test]
 fn a_denial_prints_its_cure_before_the_program_starts() {
     let lab = Lab::new();
-    let script = "gcc $PROGRAMS/deny_perf.c -o deny; ./deny tracewright record touch ran";
+    let script =
+        "gcc $PROGRAMS/deny_perf.c -o deny; ./deny tracewright record --engine kernel touch ran";
     lab.fails(script, 125, &["a seccomp filter blocks perf_event_open", "--cap-add PERFMON"]);
     assert_eq!(lab.sh("ls -A").stdout, "bin\ndeny\n");
 }

@@ -30,6 +30,12 @@ pub mod call {
     pub const READLINKAT: usize = 78;
     pub const SECCOMP: usize = 277;
     pub const MEMBARRIER: usize = 283;
+    pub const SIGACTION: usize = 134;
+    pub const TIMER_CREATE: usize = 107;
+    pub const TIMER_SETTIME: usize = 110;
+    pub const TIMER_DELETE: usize = 111;
+    pub const TGKILL: usize = 131;
+    pub const PROCESS_VM_READV: usize = 270;
 }
 
 pub const MAP_NORESERVE: usize = 0x4000;
@@ -228,4 +234,14 @@ pub fn jump_from_empty_function(
     let place = address + 4 * index;
     let jump = hooks::lengthen(hooks::JUMP, target.wrapping_sub(place) as u32);
     (place.abs_diff(target) < hooks::REACH).then_some((place, jump.to_le_bytes()))
+}
+
+/// The registers of a sample, in perf's numbering.
+pub const SAMPLED_REGISTER_MASK: u64 = (1 << 33) - 1;
+/// Which word of a signal's context has the stack pointer.
+pub const CONTEXT_STACK_POINTER: usize = 54;
+
+/// Which words have those registers.
+pub fn sampled_words() -> impl Iterator<Item = usize> {
+    23..56
 }

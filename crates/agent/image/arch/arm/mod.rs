@@ -29,6 +29,12 @@ pub mod call {
     pub const READLINKAT: usize = 332;
     pub const SECCOMP: usize = 383;
     pub const MEMBARRIER: usize = 389;
+    pub const SIGACTION: usize = 174;
+    pub const TIMER_CREATE: usize = 257;
+    pub const TIMER_SETTIME: usize = 258;
+    pub const TIMER_DELETE: usize = 261;
+    pub const TGKILL: usize = 268;
+    pub const PROCESS_VM_READV: usize = 376;
     pub const CACHEFLUSH: usize = 0xf_0002;
 }
 
@@ -225,4 +231,14 @@ pub fn jump_from_empty_function(
         _ => return None,
     };
     (address.abs_diff(target) < REACH).then_some((address & !1, jump.to_le_bytes()))
+}
+
+/// The registers of a sample, in perf's numbering.
+pub const SAMPLED_REGISTER_MASK: u64 = 0xffff;
+/// Which word of a signal's context has the stack pointer.
+pub const CONTEXT_STACK_POINTER: usize = 21;
+
+/// Which words have those registers.
+pub fn sampled_words() -> impl Iterator<Item = usize> {
+    8..24
 }

@@ -30,6 +30,12 @@ pub mod call {
     pub const READLINKAT: usize = 296;
     pub const SECCOMP: usize = 358;
     pub const MEMBARRIER: usize = 365;
+    pub const SIGACTION: usize = 173;
+    pub const TIMER_CREATE: usize = 240;
+    pub const TIMER_SETTIME: usize = 241;
+    pub const TIMER_DELETE: usize = 244;
+    pub const TGKILL: usize = 250;
+    pub const PROCESS_VM_READV: usize = 351;
 }
 
 pub const MAP_NORESERVE: usize = 0x40;
@@ -258,4 +264,14 @@ pub fn jump_from_empty_function(
     let jump = hooks::lengthen(hooks::JUMP, target.wrapping_sub(address) as u32);
     let fits = code.starts_with(&RETURN.to_le_bytes()) && address.abs_diff(target) < hooks::REACH;
     fits.then_some((address, jump.to_le_bytes()))
+}
+
+/// The registers of a sample, in perf's numbering.
+pub const SAMPLED_REGISTER_MASK: u64 = ((1 << 33) - 1) | 1 << 36;
+/// Which word of a signal's context has the stack pointer.
+pub const CONTEXT_STACK_POINTER: usize = 30;
+
+/// Which words have those registers.
+pub fn sampled_words() -> impl Iterator<Item = usize> {
+    (29..62).chain([65])
 }

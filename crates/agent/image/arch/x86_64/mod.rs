@@ -29,6 +29,14 @@ pub mod call {
     pub const READLINKAT: usize = 267;
     pub const SECCOMP: usize = 317;
     pub const MEMBARRIER: usize = 324;
+    #[cfg(attached)]
+    pub const GETDENTS: usize = 217;
+    pub const SIGACTION: usize = 13;
+    pub const TIMER_CREATE: usize = 222;
+    pub const TIMER_SETTIME: usize = 223;
+    pub const TIMER_DELETE: usize = 226;
+    pub const TGKILL: usize = 234;
+    pub const PROCESS_VM_READV: usize = 310;
 }
 
 pub const MAP_NORESERVE: usize = 0x4000;
@@ -350,4 +358,28 @@ pub fn jump_from_empty_function(
     let place = address + code.len() - body.len();
     let [a, b, c, d] = i32::try_from(target.wrapping_sub(place + 5) as isize).ok()?.to_le_bytes();
     is_padding.then_some((place, [0xe9, a, b, c, d]))
+}
+
+/// The registers of a sample, in perf's numbering.
+pub const SAMPLED_REGISTER_MASK: u64 = 0x1ff | 0xff << 16;
+/// Which word of a signal's context has the stack pointer.
+pub const CONTEXT_STACK_POINTER: usize = 20;
+
+/// Which words have those registers.
+pub fn sampled_words() -> impl Iterator<Item = usize> {
+    [18, 16, 19, 17, 14, 13, 15, 20, 21].into_iter().chain(5..13)
+}
+
+// Unwinders know a signal's frame by these very bytes, where no table covers them.
+global_asm!(
+    ".text\nnop\n.globl tracewright_restorer\n.type tracewright_restorer, @function",
+    "tracewright_restorer:\n.byte 0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05",
+);
+
+/// Where a signal handler returns to.
+pub fn signal_restorer() -> Option<usize> {
+    unsafe extern "C" {
+        fn tracewright_restorer();
+    }
+    Some(tracewright_restorer as *const () as usize)
 }

@@ -1,5 +1,6 @@
 //! Reads the threads' counters, and frees the pages of those that have ended.
 
+use crate::tracing::inner_ids::InnerIds;
 use crate::tracing::timeline::Timeline;
 use crate::tracing::{Sink, writers};
 use rustc_hash::FxHashMap;
@@ -13,6 +14,7 @@ const SWEEP_INTERVAL: u64 = 512;
 
 #[derive(Default)]
 pub struct Harvest {
+    pub ids: InnerIds,
     /// What has been written of each counter that is still in use, by its address.
     written: FxHashMap<usize, u64>,
     pages_kept: u64,
@@ -53,7 +55,11 @@ impl Harvest {
             else {
                 continue;
             };
-            let has_ended = tenant.is_foreign.load(Relaxed) == 0 && writers::has_ended(thread);
+            let (thread, is_foreign) = match tenant.is_foreign.load(Relaxed) {
+                0 => (thread, false),
+                _ => self.ids.thread(thread),
+            };
+            let has_ended = !is_foreign && writers::has_ended(thread);
             if let number @ ..PAGE = tenant.number.load(Relaxed) as usize
                 && (is_all || has_ended)
             {

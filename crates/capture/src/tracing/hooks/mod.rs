@@ -28,6 +28,7 @@ pub use timing::CallStack;
 pub use wishes::{Client, Detail, Engine, HookOptions, Site, Takings, Wish, Work};
 
 use super::Sink;
+use super::inner_ids::InnerIds;
 use super::segment;
 use super::timeline::Timeline;
 use crate::Error;
@@ -41,8 +42,8 @@ use tracewright_recording::Warning;
 
 pub struct Hooks {
     pub planner: Planner,
-    /// The System V id of the counters.
-    pub segment_id: i32,
+    /// That of the counters.
+    pub shared: segment::Shared,
     counters: &'static Counters,
     pairs: Pairs,
     harvest: Harvest,
@@ -53,14 +54,16 @@ pub struct Hooks {
 }
 
 impl Hooks {
-    pub fn new(planner: Planner) -> Result<Self, Error> {
-        let (segment_id, base) = segment::share(size_of::<Counters>())?;
+    pub fn new(planner: Planner, ids: InnerIds) -> Result<Self, Error> {
+        let shared = segment::share(size_of::<Counters>())?;
         // SAFETY: the segment has that size and is never detached, and any bits are valid atomics.
-        let counters: &Counters = unsafe { base.cast().as_ref() };
-        let (pairs, harvest, strays, kernel_hits, points_offered, turns_served) = <_>::default();
+        let counters: &Counters = unsafe { shared.base.cast().as_ref() };
+        let (pairs, strays, kernel_hits, points_offered, turns_served) = <_>::default();
+        let mut harvest = Harvest::default();
+        harvest.ids = ids;
         Ok(Self {
             planner,
-            segment_id,
+            shared,
             counters,
             pairs,
             harvest,

@@ -1,6 +1,7 @@
 //! A module that some process has loaded, read only as far as it is needed.
 
 use super::{Wish, Work};
+use crate::procfs;
 use std::cell::{OnceCell, RefCell, RefMut};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -64,8 +65,15 @@ impl Module {
         let place = path.strip_prefix("/proc/self").map_or(path.into(), |rest| process.join(rest));
         let real = place.canonicalize().unwrap_or(place);
         let inside = process.join("root").join(path.strip_prefix("/").unwrap_or(path));
-        let elsewhere = [inside, process.join("exe")].into_iter().filter(|_| !build_id.is_empty());
-        finder.find(&real, &identity, elsewhere).map(|file| (file, real))
+        if build_id.is_empty() && pid != 0 && procfs::is_apart(pid, "mnt") {
+            return finder.find(&inside, &identity, [].into_iter()).map(|file| (file, path.into()));
+        }
+        // A service may have outlived an upgrade of its files.
+        let mapped = [()].into_iter().flat_map(|()| procfs::mapped_files(pid));
+        let elsewhere = [inside, process.join("exe")].into_iter().chain(mapped);
+        finder
+            .find(&real, &identity, elsewhere.take_while(|_| !build_id.is_empty()))
+            .map(|file| (file, real))
     }
 
     pub(super) fn is_of(&self, file: &ModuleFile) -> bool {

@@ -139,8 +139,12 @@ impl Planner {
                 return Ok(&[]);
             }
         };
-        let names =
-            [path.into(), PathBuf::from(run_as)].into_iter().filter(|name| name != Path::new(""));
+        // A program that was running already is known by the name that `ps` shows.
+        let comm = (pid != 0 && run_as.is_empty() && file.binary.is_program())
+            .then(|| crate::procfs::comm(pid));
+        let names = [path.into(), comm.flatten().map_or(PathBuf::from(run_as), PathBuf::from)]
+            .into_iter()
+            .filter(|name| name != Path::new(""));
         let number =
             self.take_in(file, real, names.collect(), self.kernel.engine != Engine::Kernel, writer);
         let Planned { bytes, set, .. } = self.plans[number].as_ref().expect("it was planned");
@@ -264,8 +268,8 @@ impl Planner {
     }
 
     /// The agent that watches waits calls some functions on the program's behalf.
-    pub fn through_the_agent(&self, agent: &Path) -> Option<Warning> {
-        let exported = Binary::open(agent).ok()?.exported_names();
+    pub fn through_the_agent(&self, agent: &[u8]) -> Option<Warning> {
+        let exported = Binary::from_bytes(agent.into(), "agent".as_ref()).ok()?.exported_names();
         let is_taken_over = |name: &&str| exported.iter().any(|it| it == name.as_bytes());
         let name = self
             .hooks

@@ -1,8 +1,10 @@
 mod habits;
 mod hooks;
+mod rotation;
 mod summary;
 mod tracepoints;
 
+use crate::engine::Engine;
 use crate::failure::{Failure, OWN_FAILURE};
 use crate::input::DEFAULT_FILE;
 use crate::live;
@@ -22,6 +24,7 @@ pub const DEFAULT_FREQUENCY: u32 = 999;
 #[command(after_help = "Examples:
   tracewright record -- ./program --its-flag
   tracewright record -p 1234 --duration 10s -o server.twr
+  tracewright record -p 1234 --locks --rotate 10m --keep 6
   tracewright record -e 'shop:*' --filter 'price > 100' --live -- ./shop
   tracewright record --locks -- ./server
   tracewright record --cpu --off-cpu -- ./server
@@ -53,6 +56,11 @@ pub struct Arguments {
     /// Be a flight recorder: keep only the newest SIZE, such as 64M, in memory until it is saved
     #[arg(long, value_name = "SIZE", value_parser = size)]
     ring: Option<usize>,
+    #[command(flatten)]
+    rotation: rotation::Flags,
+    /// What takes samples, and probes functions and USDT marks
+    #[arg(long, default_value = "auto")]
+    engine: Engine,
     /// Also print records to standard error as they happen
     #[arg(long)]
     live: bool,
@@ -83,6 +91,8 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
         duration,
         linger,
         ring,
+        rotation,
+        engine,
         live,
         quiet,
         pid,
@@ -108,12 +118,18 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     let progress = |message: String| (!quiet).then(|| notices::progress(&message));
     let unwritable = |cause| Failure::cannot("write", &output, cause);
     let (draft, file) = OutputFile::create(&output)?;
+    let rotation = rotation.into_rotation();
+    if rotation.is_some() && !draft.is_regular() {
+        return Err(Failure::cannot("rotate", &output, "it is not a regular file"));
+    }
     let mut writer = Writer::new(file).map_err(unwritable)?;
     ring.into_iter().for_each(|bytes| writer.keep_newest(bytes));
     let printer = live.then(|| live::follow(&mut writer));
     let options = Options {
         frequency,
         off_cpu,
+        engine: engine.into(),
+        rotation,
         tracing,
         duration,
         linger,
@@ -121,13 +137,22 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
         stop: <_>::default(),
         path: output.clone(),
     };
-    let session = Session::start(&target, options, writer)?;
+    let mut session = Session::start(&target, options, writer)?;
+    if let Err(error) = session.begin() {
+        session.run();
+        return Err(error.into());
+    }
 
     // The program is running now, so whatever fails, we stay until it has ended.
     let can_be_read = draft.is_regular();
     let published = draft.publish();
     if let Some(pid) = pid {
-        progress(format!("recording process {pid}; Ctrl-C ends the recording"));
+        let inner =
+            session.inner_pid().map(|it| format!(", which is {it} in its own pid namespace"));
+        progress(format!(
+            "recording process {pid}{}; Ctrl-C ends the recording",
+            inner.unwrap_or_default()
+        ));
     }
     let outcome = session.run();
     // If printing panicked, it has said so.
@@ -135,11 +160,20 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     for path in &outcome.snapshots {
         progress(format!("wrote the snapshot {}", path.display()));
     }
+    let rotation = outcome.rotation.filter(|it| it.has_turned());
+    if let Some((first, last)) =
+        rotation.as_ref().and_then(|it| it.earlier.front().zip(it.earlier.back()))
+    {
+        progress(match first == last {
+            true => format!("the part before is in {}", first.display()),
+            false => format!("the parts before are in {} to {}", first.display(), last.display()),
+        });
+    }
     let written = outcome.written.map_err(|cause| {
         unwritable(cause).advise("the recording ends there, and what came before can be read")
     });
     let summarised = published.and(written).and_then(|()| match can_be_read {
-        true => summary::print(&output, outcome.cpu_time, quiet),
+        true => summary::print(&output, outcome.cpu_time.filter(|_| rotation.is_none()), quiet),
         false => Ok(()),
     });
     let own_status = summarised.err().map(|failure| failure.report(OWN_FAILURE));

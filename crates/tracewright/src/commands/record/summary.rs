@@ -35,6 +35,10 @@ pub fn print(path: &Path, cpu_time: Option<u64>, is_quiet: bool) -> Result<(), F
     if !table.is_empty() {
         notices::say(format!("\n{table}\n"));
     }
+    if let Some(engine) = recording.info.timer_cause.as_ref().and(health::engine(recording, &found))
+    {
+        notices::progress(&format!("sampled by {engine}"));
+    }
     notices::progress(&health::line(recording, &found));
     notices::warnings(&found.warnings);
 

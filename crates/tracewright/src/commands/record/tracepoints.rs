@@ -1,7 +1,7 @@
 //! The flags that choose tracepoints.
 
 use super::habits::check_event_pattern;
-use crate::engine::{self, Engine};
+use crate::engine;
 use crate::failure::Failure;
 use crate::selectors::size;
 use std::ffi::OsString;
@@ -41,15 +41,12 @@ pub struct Flags {
     /// Save a snapshot of the --ring whenever such an event fires
     #[arg(long, value_name = "GLOB", value_delimiter = ',', groups = ["events", "with_agent"], requires = "ring")]
     snapshot_on: Vec<String>,
-    /// What a thread does when the recorder has fallen behind [default: wait]
+    /// What a thread does when the recorder has fallen behind [default: wait, or drop with -p]
     #[arg(long)]
     on_full: Option<OnFull>,
     /// The memory that all threads share for events not yet written, 64K to 1G [default: 16M]
     #[arg(long, value_name = "SIZE", value_parser = buffer_size, requires = "with_agent")]
     buffer: Option<usize>,
-    /// What probes functions and USDT marks
-    #[arg(long, default_value = "auto")]
-    engine: Engine,
 }
 
 fn buffer_size(text: &str) -> Result<usize, &'static str> {
@@ -89,13 +86,13 @@ impl Flags {
             filter: self.filter.as_deref().map(Filter::parse).transpose()?,
             triggers: self.snapshot_on.iter().map(|pattern| pattern.trim().into()).collect(),
             hooks,
-            engine: self.engine.into(),
+
             programs: engine::program_of(command).into_iter().collect(),
             with_stacks: self.stacks,
-            waits_when_full: self.on_full != Some(OnFull::Drop),
+            waits_when_full: self.on_full.map_or(!command.is_empty(), |it| it == OnFull::Wait),
             pool_size: self.buffer.unwrap_or(DEFAULT_POOL_SIZE),
             watches_locks,
-            watches_sleeps: false,
+            ..TracingOptions::default()
         }))
     }
 }

@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
-use tracewright_capture::{Options, Session, Target, unix_now};
+use tracewright_capture::{Options, Session, Target, can_enter, unix_now};
 use tracewright_recording::{Follower, Parcel, Step, Writer};
 use tracewright_script::{Runner, Script, Surroundings};
 use tracewright_uprobe::kprobes::Scope;
@@ -41,14 +41,19 @@ pub fn run(
         Target::Attach(pid) => (std::fs::read_link(format!("/proc/{pid}/exe")).ok(), 0),
     };
     let mut subjects = points::subjects(&script, program.as_deref())?;
-    let has_agent = engine != Engine::Kernel && matches!(target, Target::Launch(_));
+    let has_agent = engine != Engine::Kernel
+        && match target {
+            Target::Attach(pid) => engine == Engine::Agent || can_enter(pid),
+            Target::Launch(_) => true,
+        };
     limits::check(&script, &subjects, if has_agent { Source::Agent } else { Source::Kernel })?;
     let scope =
         if let Target::Attach(pid) = target { Scope::Process(pid) } else { Scope::NextCommand };
     let mut kernel = KernelProbes::plant(&script, &mut subjects, scope)?.map(Box::new);
     let (sender, deliveries) = mpsc::sync_channel(BACKLOG);
     let binder = Arc::new(Binder::new(&script, &subjects, sender.clone()));
-    let tracing = wishes::tracing_options(&script, &subjects, &binder, (engine.into(), program))?;
+    let mut tracing = wishes::tracing_options(&script, &subjects, &binder, program)?;
+    tracing.waits_when_full = matches!(target, Target::Launch(_));
     // The kernel's probes would see the agent's own system calls.
     let needs_tracing = kernel.is_none() || subjects.iter().any(Subject::is_in_program);
     let out = create(output)?;
@@ -62,6 +67,8 @@ pub fn run(
     let options = Options {
         frequency: None,
         off_cpu: false,
+        engine: engine.into(),
+        rotation: None,
         tracing: needs_tracing.then_some(tracing),
         duration: None,
         linger: Duration::from_secs(2),
@@ -69,7 +76,7 @@ pub fn run(
         stop: stop.clone(),
         path: input::DEFAULT_FILE.into(),
     };
-    let session = Session::start(&target, options, writer)?;
+    let mut session = Session::start(&target, options, writer)?;
     kernel.iter_mut().for_each(|kernel| kernel.start = session.start_time());
     let surroundings = Surroundings { target: session.pid(), unix_start };
     let (begun, await_begin) = mpsc::channel::<()>();
@@ -85,8 +92,10 @@ pub fn run(
     });
     // A program with probes waits for the recorder, so what `begin` prints comes first.
     let _ = await_begin.recv();
+    let begun = session.begin();
     let launched = session.run().launched;
     let own_status = follower.join().unwrap_or(Some(OWN_FAILURE));
+    begun?;
     let status = launched.map_or(Ok(0), |launched| launched.wait());
     let status =
         status.map_err(|cause| Failure::new(format!("cannot wait for the program: {cause}")))?;

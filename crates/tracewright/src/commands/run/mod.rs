@@ -52,7 +52,7 @@ pub struct Arguments {
     /// Run over this recording
     #[arg(short, long, value_name = "FILE", group = "subject")]
     input: Option<PathBuf>,
-    /// Attach to a running process, through the kernel's probes
+    /// Attach to a running process
     #[arg(short, long, short_alias = 'x', group = "subject")]
     pid: Option<u32>,
     /// What plants the probes

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use tracewright_binary::Point;
-use tracewright_capture::{Detail, Engine, HookOptions, Rule, TracingOptions, Wish, Work};
+use tracewright_capture::{Detail, HookOptions, Rule, TracingOptions, Wish, Work};
 use tracewright_script::{Probe, Script};
 
 fn rule(probe: &Probe, subject: &Subject) -> Option<Rule> {
@@ -29,7 +29,7 @@ pub fn tracing_options(
     script: &Script,
     subjects: &[Subject],
     binder: &Arc<Binder>,
-    (engine, program): (Engine, Option<PathBuf>),
+    program: Option<PathBuf>,
 ) -> Result<TracingOptions, Failure> {
     let all = || script.probes().iter().zip(subjects);
     let wish_of = |probe: usize| {
@@ -83,7 +83,6 @@ pub fn tracing_options(
         rules: all().filter_map(|(probe, subject)| rule(probe, subject)).collect(),
 
         hooks,
-        engine,
         programs: files.into_iter().chain(program).collect(),
         with_stacks: script.probes().iter().any(|probe| probe.uses.stack),
         ..TracingOptions::default()

@@ -105,10 +105,9 @@ fn all_of_glibc_2_17() {
 }
 
 #[test]
-fn without_perf_events_calls_are_counted_and_have_no_time() {
+fn without_perf_events_calls_are_counted_and_timers_give_their_time() {
     let lab = build(&format!("{LIBRARY}; gcc $PROGRAMS/deny_perf.c -o deny"));
     lab.sh("./deny tracewright record --count libdemo.so ./library");
     let report = lab.report("");
-    assert!(counts(&report) == DEMO_COUNTS && report.rows[0]["self_ns"].is_null(), "{report:?}");
-    report.assert_warns("counted with no time");
+    assert!(counts(&report) == DEMO_COUNTS && report.health["engine"] == "agent", "{report:?}");
 }

@@ -1,0 +1,136 @@
+//! The agent as a recorder brings it into a running process, on a thread that it borrows.
+//!
+//! It is loaded once and stays. A later recorder's channel takes the place of the last one's, since
+//! a thread that fell asleep under one recorder may wake under another.
+
+pub mod imports;
+pub mod journal;
+pub mod segments;
+mod way_in;
+
+use crate::arch::{self, call};
+use crate::elf::Module;
+use crate::process::{self, Origins, Process};
+use crate::{hooks, loader, sys, timers, tracepoints, waits};
+use core::ptr::NonNull;
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use tracewright_channel::Channel;
+use tracewright_channel::attach::{Visit, outcome, task};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    /// Modules are taken in as they load, before their code runs.
+    Running,
+    /// The questions are only asked.
+    Asking,
+    /// Other threads may be anywhere in the modules' code.
+    Beginning,
+}
+
+static STAGE: AtomicU32 = AtomicU32::new(Stage::Running as u32);
+static OUTER_PID: AtomicU32 = AtomicU32::new(0);
+static PROGRAM: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
+/// The stamp at which the latest recorder came.
+pub static JOINED_AT: AtomicU64 = AtomicU64::new(0);
+
+pub fn is_at(stage: Stage) -> bool {
+    STAGE.load(Relaxed) == stage as u32
+}
+
+/// A pid by which the recorder can reach this process's files.
+pub fn pid_for_recorder(process: &Process) -> Option<u32> {
+    if process.is_foreign.load(Relaxed) { Some(OUTER_PID.load(Relaxed)) } else { sys::pid() }
+}
+
+pub fn program() -> Module {
+    // SAFETY: the recorder took them from the auxiliary vector.
+    unsafe { Module::program(PROGRAM[0].load(Relaxed), PROGRAM[1].load(Relaxed)) }
+}
+
+/// Runs under the loader's lock.
+fn obey(visit: &Visit) -> u64 {
+    let ended = journal::while_busy(|| match (visit.task, process::get()) {
+        (task::CONNECT, Some(process)) if process.is_recorded() => outcome::HAS_RECORDER,
+        (task::CONNECT, _) => connect(visit).map_or(outcome::NO_CHANNEL, |()| outcome::DONE),
+        (_, Some(process)) => begin(process, visit),
+        (_, None) => outcome::NO_CHANNEL,
+    });
+    STAGE.store(Stage::Running as u32, Relaxed);
+    ended
+}
+
+fn connect(visit: &Visit) -> Option<()> {
+    OUTER_PID.store(visit.pid as u32, Relaxed);
+    PROGRAM.iter().zip(visit.segments).for_each(|(to, word)| to.store(word as usize, Relaxed));
+    loader::find_libc(program());
+    timers::stop_all();
+    waits::stop();
+    hooks::retire();
+    loader::each_module(program(), tracepoints::unlink_module);
+
+    let (fresh, geometry) = process::attach(visit.segment as usize, visit.key)?;
+    let origins = || {
+        Some(Origins {
+            page_size: visit.page_size as usize,
+            vdso: visit.vdso as usize,
+            // SAFETY: it is null or glibc's variable.
+            main_stack_top: unsafe { arch::libc().stack_end.as_ref() }?.addr(),
+            first_thread_pointer: visit.first_thread_pointer as usize,
+        })
+    };
+    // Whatever threads hold of the last channel is void before the new one is in its place.
+    if let Some(earlier) = process::get() {
+        earlier.identity.epoch.store(earlier.last_epoch.fetch_add(1, Relaxed) + 1, Relaxed);
+        earlier.identity.lock_salt.store(0, Relaxed);
+    }
+    let address = segments::CHANNEL.replace(visit.segment as usize, fresh, geometry.size())?;
+    // SAFETY: the segment has that geometry, and its addresses stay mapped. The recorder has undone
+    // all that leads to the agent, and has seen each thread outside it.
+    let process = unsafe {
+        process::join(Channel::new(NonNull::new(address as *mut u8)?, geometry), origins()?)?
+    };
+    journal::set_recorder(process.channel.header().recorder.as_ptr());
+    JOINED_AT.store(process.clock.stamp(), Relaxed);
+    STAGE.store(Stage::Asking as u32, Relaxed);
+    hooks::start(process);
+    loader::take_in_all(process, program());
+    Some(())
+}
+
+fn begin(process: &'static Process, visit: &Visit) -> u64 {
+    if let [start @ (1..), size] = visit.copy {
+        // SAFETY: the thread that ran in the copy has been put back.
+        unsafe { sys::release(start as usize, size as usize) };
+    }
+    STAGE.store(Stage::Beginning as u32, Relaxed);
+    let is_sampled = timers::prepare();
+    let is_watching = loader::watch(process);
+    loader::take_in_all(process, program());
+    hooks::announce_thunks(process);
+    // Only now, so that no lock is seen to be taken whose release will not be.
+    waits::start(process);
+    if is_sampled {
+        timers::threads::follow_forks();
+        sys::with_file(c"/proc/self/task", |folder| each_thread(folder, timers::start_for));
+    }
+    if is_watching { outcome::DONE } else { outcome::BLIND_TO_PLUGINS }
+}
+
+fn each_thread(folder: usize, visit: impl Fn(u32)) {
+    let mut buffer = [0u8; 4096];
+    // SAFETY: the kernel writes only within the buffer.
+    while let Ok(length @ 1..) =
+        unsafe { sys::make(call::GETDENTS, [folder, buffer.as_mut_ptr() as usize, buffer.len()]) }
+    {
+        let mut rest = buffer.get(..length).unwrap_or_default();
+        // An entry has its size at 16, and its name at 19.
+        while let Some(&[low, high, _, ref name @ ..]) = rest.get(16..) {
+            if let tid @ 1.. = sys::number(name, 10).0 {
+                visit(tid as u32);
+            }
+            rest =
+                rest.get(usize::from(u16::from_ne_bytes([low, high])).max(1)..).unwrap_or_default();
+        }
+    }
+}

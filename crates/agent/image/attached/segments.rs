@@ -1,0 +1,46 @@
+//! Puts each recorder's shared memory where the last one's was.
+
+use crate::arch::{self, call};
+use crate::sys;
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
+
+/// An address, and how many bytes there are ours.
+pub struct Place([AtomicUsize; 2]);
+
+pub static CHANNEL: Place = Place::new();
+pub static COUNTERS: Place = Place::new();
+pub static LOCKS: Place = Place::new();
+
+impl Place {
+    const fn new() -> Self {
+        Self([const { AtomicUsize::new(0) }; 2])
+    }
+
+    pub fn attach(&self, id: usize, size: usize) -> Option<usize> {
+        self.replace(id, sys::attach_segment(id)?, size)
+    }
+
+    /// `fresh` is where the segment has just been attached. Gives where it is from now on.
+    pub fn replace(&self, id: usize, fresh: usize, size: usize) -> Option<usize> {
+        const REMAP: usize = 0o40000;
+        const PRIVATE_FIXED: usize = 0x32 | arch::MAP_NORESERVE;
+        let [old, room] = self.0.each_ref().map(|it| it.load(Relaxed));
+        // SAFETY: those addresses are ours, and stay mapped with contents that are valid whatever they are.
+        unsafe {
+            if room != size && room != 0 {
+                sys::make(
+                    call::MMAP,
+                    [old, room, sys::READ | sys::WRITE, PRIVATE_FIXED, usize::MAX],
+                )
+                .ok()?;
+            }
+            if size <= room {
+                sys::detach_segment(fresh);
+                return sys::make(call::SHMAT, [id, old, REMAP]).ok();
+            }
+        }
+        self.0.iter().zip([fresh, size]).for_each(|(to, value)| to.store(value, Relaxed));
+        Some(fresh)
+    }
+}

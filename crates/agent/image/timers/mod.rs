@@ -1,0 +1,155 @@
+//! Samples without perf events: each thread has a timer on its own CPU time, which signals it.
+//!
+//! The signal is one that glibc and musl keep for themselves. So a program cannot block it, wait for
+//! it or reset it through libc, and libc's own handlers ignore a timer's.
+
+mod sample;
+mod signal;
+pub mod threads;
+
+pub use signal::{SIGNAL, take_signal};
+
+use crate::arch::call;
+use crate::process::{self, Process};
+use crate::sys;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+
+const MOST_THREADS: usize = 1 << 16;
+
+/// Empty again in the child of a fork, which inherits no timers.
+struct Timers {
+    used: AtomicUsize,
+    next_to_check: AtomicUsize,
+    /// A tid in the high half and its timer in the low, or 0.
+    all: [AtomicU64; MOST_THREADS],
+}
+
+static TIMERS: AtomicPtr<Timers> = AtomicPtr::new(core::ptr::null_mut());
+static IS_SILENCED: AtomicBool = AtomicBool::new(false);
+
+fn timers() -> Option<&'static Timers> {
+    // SAFETY: it is null or zeroed memory that is never freed, and is all atomics.
+    unsafe { TIMERS.load(Relaxed).as_ref() }
+}
+
+/// None unless samples are wanted.
+fn sampled_process() -> Option<&'static Process> {
+    let is_sampled = |it: &&Process| it.channel.header().sample_period.load(Relaxed) != 0;
+    process::get().filter(is_sampled).filter(|it| it.is_recorded() && !IS_SILENCED.load(SeqCst))
+}
+
+/// Says whether threads are to get timers.
+pub fn prepare() -> bool {
+    if sampled_process().is_some() && timers().is_none() {
+        TIMERS.store(sys::allocate_wiped_on_fork(size_of::<Timers>()).unwrap_or(0) as _, Relaxed);
+    }
+    sampled_process().is_some()
+}
+
+pub extern "C" fn start_for_caller() {
+    sampled_process().and_then(|_| sys::tid()).into_iter().for_each(start_for);
+}
+
+pub fn start_for(tid: u32) {
+    let Some(process) = sampled_process() else { return };
+    let header = process.channel.header();
+    let times = [&header.sample_period, &header.first_period].map(|it| it.load(Relaxed));
+    let started = timers().filter(|_| take_signal()).and_then(|timers| {
+        // Nothing tells us that a thread has ended, so each new one looks at two of the old.
+        timers.check_next();
+        timers.check_next();
+        let timer = create(tid)?;
+        let is_kept = timers.keep(u64::from(tid) << 32 | u64::from(timer));
+        if is_kept {
+            set(timer, times)
+        } else {
+            delete(timer.into())
+        }
+        is_kept.then_some(())
+    });
+    if started.is_none() && is_alive(tid) {
+        header.untimed_threads.fetch_add(1, Relaxed);
+    }
+    if IS_SILENCED.load(SeqCst) {
+        stop_all();
+    }
+}
+
+pub fn stop_all() {
+    for entry in timers().into_iter().flat_map(Timers::used) {
+        if let found @ 1.. = entry.swap(0, SeqCst) {
+            delete(found);
+        }
+    }
+}
+
+/// The program is about to make the signal fatal.
+pub fn silence() {
+    let process = sampled_process();
+    IS_SILENCED.store(true, SeqCst);
+    stop_all();
+    process.into_iter().for_each(|it| _ = it.channel.header().silenced.fetch_add(1, Relaxed));
+}
+
+impl Timers {
+    fn used(&self) -> impl Iterator<Item = &AtomicU64> {
+        self.all.iter().take(self.used.load(SeqCst))
+    }
+
+    fn drop_if(entry: &AtomicU64, is_over: impl Fn(u32) -> bool) {
+        let found = entry.load(Relaxed);
+        if found != 0
+            && is_over((found >> 32) as u32)
+            && entry.compare_exchange(found, 0, Relaxed, Relaxed).is_ok()
+        {
+            delete(found);
+        }
+    }
+
+    fn check_next(&self) {
+        let index = self.next_to_check.fetch_add(1, Relaxed) % self.used.load(Relaxed).max(1);
+        Self::drop_if(&self.all[index % MOST_THREADS], |tid| !is_alive(tid));
+    }
+
+    /// It replaces any that the thread had, or an earlier one with its id.
+    fn keep(&self, new: u64) -> bool {
+        self.used().for_each(|entry| Self::drop_if(entry, |tid| tid == (new >> 32) as u32));
+        let take = |entry: &AtomicU64| {
+            entry.load(Relaxed) == 0 && entry.compare_exchange(0, new, SeqCst, Relaxed).is_ok()
+        };
+        let index = self.all.iter().position(take);
+        index.inspect(|index| _ = self.used.fetch_max(index + 1, SeqCst)).is_some()
+    }
+}
+
+fn is_alive(tid: u32) -> bool {
+    const NO_SUCH_THREAD: isize = 3;
+    // SAFETY: signal 0 is never sent.
+    let probe = |pid: u32| unsafe { sys::make(call::TGKILL, [pid as usize, tid as usize, 0]) };
+    sys::pid().map(probe) != Some(Err(NO_SUCH_THREAD))
+}
+
+fn create(tid: u32) -> Option<u32> {
+    const TO_THREAD: u32 = 4;
+    #[repr(C)]
+    struct Event(usize, [u32; 3], [u32; 12]);
+    let (event, mut timer) = (Event(0, [SIGNAL, TO_THREAD, tid], [0; 12]), 0u32);
+    let cpu_time_of_thread = !(tid as usize) << 3 | 6;
+    let arguments = [cpu_time_of_thread, &raw const event as usize, &raw mut timer as usize];
+    // SAFETY: the kernel reads a sigevent, and writes an id.
+    unsafe { sys::make(call::TIMER_CREATE, arguments) }.ok().map(|_| timer)
+}
+
+fn set(timer: u32, times: [u64; 2]) {
+    // A period is at most a second, and some machines have no wider division.
+    let times = times
+        .map(|it| [it as u32 / 1_000_000_000, it as u32 % 1_000_000_000].map(|it| it as usize));
+    // SAFETY: the kernel reads an itimerspec.
+    let _ = unsafe { sys::make(call::TIMER_SETTIME, [timer as usize, 0, times.as_ptr() as usize]) };
+}
+
+fn delete(entry: u64) {
+    // SAFETY: the timer is ours.
+    let _ = unsafe { sys::make(call::TIMER_DELETE, [entry as u32 as usize]) };
+}

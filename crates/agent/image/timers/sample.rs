@@ -1,0 +1,85 @@
+//! Copies the registers and the whole stack of the code that a timer has interrupted.
+
+use crate::lane::Patience;
+use crate::process::Process;
+use crate::stack::Extent;
+use crate::thread::{self, Thread};
+use crate::{arch, sys};
+use core::sync::atomic::Ordering::Relaxed;
+use tracewright_channel::message::{DEEPEST_STACK, LONGEST_STACK, kind};
+
+/// A thread copies a byte of stack for each so many nanoseconds of its time, or less.
+const NANOSECONDS_A_BYTE: u64 = 16;
+/// The signal was blocked for any longer, so the time was spent elsewhere.
+const HEAVIEST: u64 = 100_000_000;
+/// The words of a context that say where the alternate stack starts, and its size.
+const ALTERNATE_STACK: [usize; 2] = [2, 4];
+
+/// # Safety
+/// `context` is a signal handler's third argument.
+pub unsafe fn take(process: &'static Process, overruns: u32, context: *const usize) {
+    let (header, thread) = (process.channel.header(), thread::current());
+    // SAFETY: each index is that of a word in a context.
+    let word = |index: usize| unsafe { *context.add(index) };
+    let (pointer, [bottom, size]) = (word(arch::CONTEXT_STACK_POINTER), ALTERNATE_STACK.map(word));
+    // An allocation of a large frame moves the stack pointer before it touches anything.
+    let above = |start: usize| match sys::is_readable(start & !7) {
+        Some(true) => Extent::above(process, thread, start),
+        _ => Extent::up_to(start, start),
+    };
+    let (inner, outer) = if pointer.wrapping_sub(bottom) < size {
+        // SAFETY: the thread is running on that stack.
+        let outer = unsafe { interrupted_by_handler(pointer, bottom, size) };
+        (
+            Extent::up_to(pointer, bottom + size).cut_to(LONGEST_STACK),
+            outer.map(above).unwrap_or_default(),
+        )
+    } else {
+        (above(pointer).cut_to(DEEPEST_STACK), Extent::default())
+    };
+
+    let (period, length) = (header.sample_period.load(Relaxed), inner.length + outer.length);
+    let weight = period.saturating_mul(u64::from(overruns) + 1).min(HEAVIEST.max(period));
+    let Some(weight) = thin(thread, weight, length) else { return };
+    thread.introduce(process);
+    let fits = length < process.channel.geometry().pool_size() / 4;
+    let size = 8 * (7 + arch::SAMPLED_REGISTER_MASK.count_ones() as usize) + length;
+    let patience = if fits { Patience::None } else { Patience::Brief };
+    let was_written = thread.offer(process, (kind::SAMPLE, size), patience, |message| {
+        [weight, outer.start as u64, outer.length as u64]
+            .into_iter()
+            .for_each(|it| message.put_word(it));
+        outer.write(message);
+        let registers = arch::sampled_words().map(|index| word(index) as u64);
+        let about = inner.describe(0, arch::SAMPLED_REGISTER_MASK);
+        about.into_iter().chain(registers).for_each(|it| message.put_word(it));
+        inner.write(message);
+    });
+    header.lost_samples.fetch_add((!was_written).into(), Relaxed);
+}
+
+/// A deep stack is sampled less often, and each of its samples then weighs that much more.
+fn thin(thread: &Thread, weight: u64, length: usize) -> Option<u64> {
+    let (cost, [skipped, due]) = (length as u64 * NANOSECONDS_A_BYTE, thread.skipped.get());
+    if cost <= weight {
+        return Some(weight);
+    }
+    let is_due = skipped + weight >= due;
+    thread.skipped.set(if is_due { [0, cost] } else { [skipped + weight, due] });
+    is_due.then_some(skipped + weight)
+}
+
+/// The stack pointer in the outermost context on an alternate stack. Each names that stack.
+///
+/// # Safety
+/// The stack is mapped from `pointer` up.
+unsafe fn interrupted_by_handler(pointer: usize, bottom: usize, size: usize) -> Option<usize> {
+    const WORD: usize = size_of::<usize>();
+    let last = (bottom + size).checked_sub(WORD * (arch::CONTEXT_STACK_POINTER + 1))? / WORD;
+    (pointer.div_ceil(WORD)..=last).rev().find_map(|context| {
+        // SAFETY: the word lies between `pointer` and the top.
+        let word =
+            |index: usize| unsafe { (((context + index) * WORD) as *const usize).read_volatile() };
+        (ALTERNATE_STACK.map(word) == [bottom, size]).then(|| word(arch::CONTEXT_STACK_POINTER))
+    })
+}

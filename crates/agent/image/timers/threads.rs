@@ -1,0 +1,60 @@
+//! Gives a timer to each new thread, and to the child of a fork.
+
+use super::{sampled_process, start_for_caller};
+use crate::{loader, sys};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+
+type Start = extern "C" fn(usize) -> usize;
+/// A thread's function or 0, and its argument.
+type Starting = [AtomicUsize; 2];
+
+/// One stays taken if its thread could not be made.
+const MOST_STARTING: usize = 1 << 14;
+
+static STARTING: AtomicPtr<[Starting; MOST_STARTING]> = AtomicPtr::new(core::ptr::null_mut());
+static FOLLOWS_FORKS: AtomicBool = AtomicBool::new(false);
+
+fn starting() -> Option<&'static [Starting; MOST_STARTING]> {
+    if STARTING.load(Acquire).is_null() {
+        let memory = sys::allocate(size_of::<[Starting; MOST_STARTING]>())?;
+        let _ = STARTING.compare_exchange(core::ptr::null_mut(), memory as _, Release, Relaxed);
+    }
+    // SAFETY: it is zeroed memory that is never freed, and is all atomics.
+    unsafe { STARTING.load(Acquire).as_ref() }
+}
+
+/// Takes the function and the argument of a thread that is about to be made.
+pub fn before_creation([function, argument]: [&mut usize; 2]) {
+    let Some(process) = sampled_process() else { return };
+    let take = |it: &&Starting| it[0].compare_exchange(0, *function, Acquire, Relaxed).is_ok();
+    match starting().and_then(|all| all.iter().find(take)) {
+        Some(entry) => {
+            entry[1].store(*argument, Relaxed);
+            (*function, *argument) = (begin as *const () as usize, entry.as_ptr() as usize);
+        }
+        None => _ = process.channel.header().untimed_threads.fetch_add(1, Relaxed),
+    }
+}
+
+/// It ends with a jump, and so leaves no frame.
+extern "C" fn begin(entry: &Starting) -> usize {
+    let argument = entry[1].load(Relaxed);
+    // SAFETY: the program gave it as a thread's function.
+    let function = unsafe { core::mem::transmute::<usize, Start>(entry[0].swap(0, Release)) };
+    start_for_caller();
+    function(argument)
+}
+
+/// libc has to be ready.
+pub fn follow_forks() {
+    type Register = extern "C" fn(usize, usize, extern "C" fn(), usize);
+    if sampled_process().is_some()
+        && !FOLLOWS_FORKS.swap(true, Relaxed)
+        && let Some(register) = loader::next_function(b"__register_atfork")
+            .or_else(|| loader::next_function(b"pthread_atfork"))
+    {
+        // SAFETY: that is its type, or has one argument more.
+        unsafe { core::mem::transmute::<usize, Register>(register)(0, 0, start_for_caller, 0) };
+    }
+}

@@ -1,0 +1,47 @@
+//! For the machines on which the agent cannot enter a running process.
+
+mod barred;
+
+pub use barred::Barred;
+
+use crate::Error;
+use std::path::Path;
+use std::sync::Arc;
+use tracewright_ingest::{ModuleFile, Planted};
+
+pub enum Door {}
+
+pub fn can_enter(_pid: u32) -> bool {
+    false
+}
+
+pub fn agent_behind(_path: &Path) -> Option<Arc<ModuleFile>> {
+    None
+}
+
+impl Door {
+    pub fn open(pid: u32) -> Result<Self, Barred> {
+        barred::open_memory(pid)?;
+        Err(Barred::Unfit("it can do so only on x86-64".into()))
+    }
+
+    pub fn pid(&self) -> u32 {
+        match *self {}
+    }
+
+    pub fn connect(&mut self, _segment: i32, _key: u64) -> Result<(), Error> {
+        match *self {}
+    }
+
+    pub fn begin(&mut self) -> Result<bool, Error> {
+        match *self {}
+    }
+
+    pub fn plant(&mut self, _planted: &[Planted], _segment: i32) -> Result<(), Error> {
+        match *self {}
+    }
+
+    pub fn leave(&mut self, _segment: i32) -> Vec<Error> {
+        match *self {}
+    }
+}

@@ -1,0 +1,179 @@
+//! Writes the jumps in the agent's journal while all threads stand still, and undoes all that is in it.
+
+use super::barred::gone;
+use super::memory::Memory;
+use super::ptrace::{self, Tracee};
+use super::signal_frame::interrupted_places;
+use crate::Error;
+use std::io;
+use std::mem::offset_of;
+use std::time::Duration;
+use tracewright_channel::Header;
+use tracewright_channel::attach::{Change, Journal, MOST_CHANGES, change};
+use tracewright_ingest::Planted;
+
+const SHORT_JUMP: u32 = 2;
+const PAGE: u64 = 4096;
+const SYSCALL: u16 = u16::from_le_bytes([0x0f, 0x05]);
+
+pub struct Editor<'a> {
+    pub pid: u32,
+    pub memory: &'a Memory,
+    /// Its address.
+    pub journal: u64,
+}
+
+/// The jumps in padding, each with the short jump that leads to it, and all the other changes.
+fn split(changes: &[Change]) -> (Vec<(Change, u64)>, Vec<Change>) {
+    let is_short = |it: &&Change| it.kind == change::JUMP && it.length == SHORT_JUMP;
+    let (mut islands, mut others) = (Vec::new(), Vec::new());
+    for (index, &change) in changes.iter().enumerate().filter(|(_, it)| it.kind != change::RAISED) {
+        match changes.get(index + 1).filter(is_short) {
+            Some(short) => islands.push((change, short.address)),
+            None => others.push(change),
+        }
+    }
+    (islands, others)
+}
+
+impl Editor<'_> {
+    fn read(&self) -> Result<Journal, Error> {
+        self.memory.get(self.journal).ok_or_else(|| gone(self.pid))
+    }
+
+    pub fn has_recorder(&self) -> Result<bool, Error> {
+        Ok(self.memory.get(self.read()?.recorder).is_some_and(Header::shows_life))
+    }
+
+    fn changes(&self, journal: Journal) -> Vec<Change> {
+        let mut all = self
+            .memory
+            .up_to::<Change>(journal.changes, (journal.count as usize).min(MOST_CHANGES));
+        all.retain(|it| it.length <= 8 && it.address < 1 << 63);
+        all
+    }
+
+    /// Gives nothing if there is no change that `is_wanted`.
+    fn stop_world(
+        &self,
+        is_wanted: impl Fn(&Change) -> bool,
+    ) -> Result<(Vec<Tracee>, Vec<Change>), Error> {
+        // A fork may have copied the flag while another thread had it set, so it is not waited for long.
+        for tries_left in (0..20).rev() {
+            let idle = ptrace::await_some(Duration::from_millis(100), || {
+                self.read().ok().filter(|it| it.is_busy == 0)
+            });
+            if idle.is_some_and(|it| !self.changes(it).iter().any(&is_wanted)) {
+                break;
+            } else if idle.is_some() || tries_left == 0 {
+                let (threads, journal) = (ptrace::stop_all(self.pid)?, self.read()?);
+                if journal.is_busy == 0 || tries_left == 0 {
+                    return Ok((threads, self.changes(journal)));
+                }
+            }
+        }
+        Ok(<_>::default())
+    }
+
+    /// Moves each thread, and each context that a signal handler will return to. `place` is also told
+    /// whether the thread is in a system call.
+    fn move_threads(
+        &self,
+        threads: &mut [Tracee],
+        place: impl Fn(u64, bool) -> Option<u64>,
+    ) -> io::Result<()> {
+        for thread in threads {
+            if let Some(rip) = place(thread.registers.rip, thread.is_in_call()) {
+                thread.set_registers(libc::user_regs_struct { rip, ..thread.registers })?;
+            }
+            for (address, pc) in interrupted_places(thread, self.memory) {
+                place(pc, false).map_or(Ok(()), |pc| self.memory.put(address, &[pc]))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Changes that lie close together go in one write, which our death can cut only between pages.
+    /// `bytes` gives what has to be there, and what takes its place.
+    fn rewrite(
+        &self,
+        mut changes: Vec<Change>,
+        bytes: impl Fn(&Change) -> [[u8; 8]; 2],
+    ) -> io::Result<()> {
+        changes.sort_by_key(|it| it.address);
+        for run in changes.chunk_by(|a, b| a.kind == b.kind && b.address - a.address < PAGE) {
+            let (start, last) = (run[0].address, run[run.len() - 1]);
+            let found = self
+                .memory
+                .up_to::<u8>(start, (last.address - start) as usize + last.length as usize);
+            let mut contents = found.clone();
+            for change in run {
+                let ([from, to], length) = (bytes(change), change.length as usize);
+                let place = contents
+                    .get_mut((change.address - start) as usize..)
+                    .and_then(|it| it.get_mut(..length));
+                place
+                    .filter(|it| **it == from[..length])
+                    .into_iter()
+                    .for_each(|it| it.copy_from_slice(&to[..length]));
+            }
+            if contents != found {
+                self.memory.put(start, &contents)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Where a stub has the instruction that was at `pc`.
+    fn in_stub(&self, planted: &[Planted], pc: u64, is_copy: impl Fn(u64) -> bool) -> Option<u64> {
+        planted.iter().find_map(|Planted { start, bias, stubs }| {
+            let address = pc.wrapping_sub(bias.0);
+            stubs.moved.binary_search(&address).ok()?;
+            let places = stubs
+                .places
+                .iter()
+                .filter(|&&(_, target, pushed)| target == address && pushed == 0);
+            places.map(|place| start.0 + u64::from(place.0)).find(|&it| is_copy(it))
+        })
+    }
+
+    pub fn plant(&self, planted: &[Planted]) -> Result<(), Error> {
+        let (mut threads, mut jumps) = self.stop_world(|it| it.kind == change::JUMP)?;
+        jumps.retain(|it| it.kind == change::JUMP);
+        self.move_threads(&mut threads, |pc, is_in_call| {
+            // The kernel steps back over the instruction to take a call up again.
+            let is_syscall = |address| self.memory.get(address) == Some(SYSCALL);
+            let call = is_in_call.then(|| self.in_stub(planted, pc - 2, is_syscall)).flatten();
+            let other = || {
+                self.in_stub(planted, pc, |_| true)
+                    .filter(|_| !is_in_call && jumps.iter().all(|it| it.address != pc))
+            };
+            call.map(|it| it + 2).or_else(other)
+        })?;
+        let (islands, others) = split(&jumps);
+        self.rewrite(islands.into_iter().map(|it| it.0).collect(), |it| [it.old, it.new])?;
+        Ok(self.rewrite(others, |it| [it.old, it.new])?)
+    }
+
+    /// The stubs stay, so a thread that is in one goes on from there.
+    pub fn undo(&self) -> Result<(), Error> {
+        let (mut threads, changes) = self.stop_world(|_| true)?;
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let (islands, others) = split(&changes);
+        self.rewrite(others, |it| [it.new, it.old])?;
+        self.move_threads(&mut threads, |pc, _| {
+            islands.iter().find(|it| it.0.address == pc).map(|it| it.1)
+        })?;
+        self.rewrite(islands.into_iter().map(|it| it.0).collect(), |it| [it.new, it.old])?;
+        // First, since a semaphore that stays up costs little, and one lowered twice is another tracer's.
+        self.memory.put(self.journal + offset_of!(Journal, count) as u64, &[0u64])?;
+        for raised in changes.iter().filter(|it| it.kind == change::RAISED) {
+            if let Some(count @ 1..) = self.memory.get::<u16>(raised.address) {
+                self.memory.put(raised.address, &[count - 1])?;
+            }
+        }
+        Ok(())
+    }
+}

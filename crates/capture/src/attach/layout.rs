@@ -1,0 +1,204 @@
+//! Where a process has its C library, its loader, its allocator and our agent.
+
+use super::barred::{Barred, gone};
+use crate::mapped::MappedFiles;
+use crate::procfs;
+use std::hash::BuildHasher;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+use tracewright_abi::{Arch, ElfAddress, LoadBias, RuntimeAddress};
+use tracewright_agent::ATTACHED;
+use tracewright_binary::{Binary, DebugSearch};
+use tracewright_channel::attach::symbol;
+use tracewright_ingest::{Backing, Mapping, ModuleFile};
+use tracewright_unwind::{AddressSpace, Code};
+
+const ANY_AGENT: &str = "tracewright-agent-";
+
+pub static AGENT_NAME: LazyLock<String> =
+    LazyLock::new(|| format!("{ANY_AGENT}{:016x}", rustc_hash::FxBuildHasher.hash_one(ATTACHED)));
+
+static AGENT: LazyLock<Arc<ModuleFile>> = LazyLock::new(|| {
+    let binary = Binary::from_bytes(ATTACHED.into(), AGENT_NAME.as_ref());
+    ModuleFile::new(binary.expect("it was built with us"), DebugSearch::default())
+});
+
+/// Only root could open the agent's memfd, but we have its contents.
+pub fn agent_behind(path: &Path) -> Option<Arc<ModuleFile>> {
+    path.to_str()?.strip_prefix("/memfd:")?.starts_with(&*AGENT_NAME).then(|| AGENT.clone())
+}
+
+/// How far into the agent that [`symbol`] is.
+pub fn offset_in_agent(name: &str) -> u64 {
+    AGENT.binary.exported_address(name).expect("the agent exports it")
+}
+
+/// Where the process has the agent's journal.
+pub fn journal_of(pid: u32) -> Option<u64> {
+    let mappings = procfs::mappings(*procfs::threads(pid).first()?).ok()?;
+    let agent = mappings.iter().find(|it| agent_behind(&it.path).is_some())?;
+    Some(agent.start.0 - agent.offset.0 + offset_in_agent(symbol::JOURNAL))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Loader,
+    Libc,
+    Allocator,
+    Agent,
+    Other,
+}
+
+struct Part {
+    code: Range<u64>,
+    bias: LoadBias,
+    file: Arc<ModuleFile>,
+    role: Role,
+}
+
+pub struct Layout {
+    /// The program's come first.
+    parts: Vec<Part>,
+    /// The program has a `malloc` of its own, which cannot be told from its other code.
+    pub has_hidden_allocator: bool,
+    /// The key and the value of each entry.
+    auxiliary: Vec<[u64; 2]>,
+}
+
+fn role_of(binary: &Binary) -> Role {
+    let soname = binary.soname().unwrap_or_default();
+    match soname.split(['.', '-']).next() {
+        _ if binary.path() == Path::new(&*AGENT_NAME) => Role::Agent,
+        Some("ld") => Role::Loader,
+        Some("libc" | "libpthread" | "libdl") => Role::Libc,
+        _ if !binary.is_program() && binary.exported_address("malloc").is_some() => Role::Allocator,
+        _ => Role::Other,
+    }
+}
+
+fn unfit(cause: impl Into<String>) -> Barred {
+    Barred::Unfit(cause.into())
+}
+
+impl Layout {
+    pub fn of(pid: u32, files: &mut MappedFiles) -> Result<Self, Barred> {
+        let tid = *procfs::threads(pid).first().ok_or_else(|| gone(pid))?;
+        let mut parts = Vec::new();
+        for Mapping { start, length, offset, path, backing, .. } in
+            files.all_of(tid).map_err(|_| gone(pid))?
+        {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            match backing {
+                _ if name.starts_with(&format!("memfd:{ANY_AGENT}")) => {
+                    return Err(unfit("it has the agent of another version of Tracewright"));
+                }
+                _ if name.starts_with(ANY_AGENT) && name != *AGENT_NAME => {
+                    return Err(unfit(
+                        "it was launched under Tracewright, and has that recorder's agent",
+                    ));
+                }
+                Backing::File(file)
+                    if let Some(bias) = file.binary.load_bias(start, length, offset) =>
+                {
+                    // No thread should stand still while this is read.
+                    file.table();
+                    parts.push(Part {
+                        code: start.0..start.0 + length,
+                        bias,
+                        role: role_of(&file.binary),
+                        file,
+                    });
+                }
+                Backing::Unreadable(cause)
+                    if name.starts_with("libc.") || name.starts_with("ld-") =>
+                {
+                    return Err(unfit(format!("its C library cannot be read: {cause}")));
+                }
+                _ => {}
+            }
+        }
+        let program =
+            &parts.first().ok_or_else(|| unfit("its program cannot be read"))?.file.binary;
+        if program.arch() != Arch::HOST {
+            return Err(unfit("it is not a program for x86-64"));
+        } else if program
+            .exported_address("_cgo_topofstack")
+            .or(program.exported_address("crosscall2"))
+            .is_some()
+        {
+            return Err(unfit("it is written in Go, whose stacks have no room for it"));
+        }
+        let has_hidden_allocator = program.exported_address("malloc").is_some();
+        let auxiliary = std::fs::read(format!("/proc/{tid}/auxv")).map_err(|_| gone(pid))?;
+        let words: Vec<_> =
+            auxiliary.as_chunks().0.iter().map(|it| u64::from_ne_bytes(*it)).collect();
+        let layout = Self { parts, has_hidden_allocator, auxiliary: words.as_chunks().0.into() };
+        layout
+            .in_libc("gnu_get_libc_version")
+            .map_err(|_| unfit("it is static, or its C library is not glibc"))?;
+        layout
+            .in_libc("dlopen")
+            .map_err(|_| unfit("its glibc is older than 2.34, and it has not loaded libdl"))?;
+        Ok(layout)
+    }
+
+    fn with_role(&self, role: Role) -> impl Iterator<Item = &Part> {
+        self.parts.iter().filter(move |part| part.role == role)
+    }
+
+    pub fn in_libc(&self, name: &str) -> Result<u64, Barred> {
+        let find =
+            |part: &Part| Some(part.file.binary.exported_address(name)?.wrapping_add(part.bias.0));
+        // `dlmopen` may have added other copies, which lie below the first.
+        let all: Vec<_> = self.with_role(Role::Libc).collect();
+        all.into_iter()
+            .rev()
+            .find_map(find)
+            .ok_or_else(|| unfit(format!("its C library has no `{name}`")))
+    }
+
+    /// The instructions in libc that make the system call `rt_sigreturn`.
+    pub fn restorer(&self) -> Result<u64, Barred> {
+        const CODE: [u8; 9] = [0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05];
+        let find = |Part { code, bias, file, .. }: &Part| {
+            let bytes = file
+                .binary
+                .read_up_to(bias.to_elf(RuntimeAddress(code.start)), code.end - code.start);
+            Some(
+                code.start
+                    + bytes.windows(CODE.len()).position(|it| it[0] == CODE[0] && it == CODE)?
+                        as u64,
+            )
+        };
+        self.with_role(Role::Libc)
+            .find_map(find)
+            .ok_or_else(|| unfit("its C library has no way back from a signal"))
+    }
+
+    pub fn agent(&self) -> Option<u64> {
+        self.with_role(Role::Agent).next().map(|part| part.bias.0)
+    }
+
+    pub fn auxiliary(&self, key: u64) -> u64 {
+        self.auxiliary.iter().find(|entry| entry[0] == key).map_or(0, |entry| entry[1])
+    }
+
+    fn part_at(&self, address: u64) -> Option<&Part> {
+        // The agent's thunks lie among its data.
+        let has_it =
+            |it: &&Part| it.file.binary.has_data_at(ElfAddress(address.wrapping_sub(it.bias.0)));
+        let found = self.parts.iter().find(|part| part.code.contains(&address));
+        found.or_else(|| self.with_role(Role::Agent).find(has_it))
+    }
+
+    pub fn role_at(&self, address: RuntimeAddress) -> Role {
+        self.part_at(address.0).map_or(Role::Other, |part| part.role)
+    }
+}
+
+impl AddressSpace for Layout {
+    fn locate(&self, address: RuntimeAddress) -> Option<Code<'_>> {
+        self.part_at(address.0).map(|part| Code { table: Some(part.file.table()), bias: part.bias })
+    }
+}

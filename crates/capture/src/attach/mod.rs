@@ -1,0 +1,274 @@
+//! Brings the agent into a running process, and takes its changes out again.
+//!
+//! Whenever we die, the process goes on: each step leaves it whole, and a later recorder tidies up.
+//! The methods that stop threads have to be called on a thread that soon ends; see [`ptrace`].
+
+mod barred;
+mod edits;
+mod layout;
+mod memory;
+mod ptrace;
+mod signal_frame;
+mod survey;
+mod visit;
+
+pub use barred::Barred;
+pub use layout::agent_behind;
+
+use crate::mapped::MappedFiles;
+use crate::{Error, procfs};
+use edits::Editor;
+use layout::{AGENT_NAME, Layout};
+use memory::Memory;
+use ptrace::Tracee;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::io;
+use std::time::{Duration, Instant};
+use survey::Verdict;
+use tracewright_channel::attach::{Visit, outcome, task};
+use tracewright_ingest::Planted;
+use tracewright_unwind::Unwinder;
+use visit::{Borrowed, Helpers};
+
+/// How long to look for a thread that can be borrowed.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// A process that may be entered. No other recorder can, while we have this.
+pub struct Door {
+    pid: u32,
+    memory: Memory,
+    files: MappedFiles,
+    helpers: Helpers,
+    /// As the last visit has left it.
+    visit: Visit,
+    /// The last system call that each thread was seen asleep in, other than `restart_syscall`.
+    sleeps: FxHashMap<u32, u64>,
+    is_connected: bool,
+}
+
+pub fn can_enter(pid: u32) -> bool {
+    Door::open(procfs::status_field(pid, "Tgid").unwrap_or(pid)).is_ok()
+}
+
+fn is_recorded(pid: u32) -> Error {
+    let advice =
+        format!("end that recording with `tracewright control {pid} stop`, or only sample it");
+    Error::refused(format!("another recorder has the agent in process {pid}"), advice)
+}
+
+fn check_sandbox(pid: u32) -> Result<(), Barred> {
+    let filters = |of: &str| {
+        ["Seccomp", "Seccomp_filters"].map(|it| procfs::status_field(of, it).unwrap_or(0))
+    };
+    let ([mode, ours], threads) = (filters("self"), procfs::threads(pid));
+    // A container's own filter is known not to kill: we run under it, or it is the init's too.
+    let allowed = ours.max(procfs::filters_of_container(pid));
+    let is_strict =
+        |[its_mode, its]: [u32; 2]| its_mode == 1 || its > allowed || (its == 0 && its_mode > mode);
+    if threads.iter().any(|tid| is_strict(filters(&tid.to_string()))) {
+        return Err(Barred::Unfit(
+            "its seccomp filter might kill it for the agent's system calls".into(),
+        ));
+    } else if procfs::has_shadow_stack(pid) {
+        return Err(Barred::Unfit("it has a shadow stack".into()));
+    }
+    Ok(())
+}
+
+fn padded<const N: usize>(text: &str, filler: u8) -> [u8; N] {
+    std::array::from_fn(
+        |at| if at == N - 1 { 0 } else { *text.as_bytes().get(at).unwrap_or(&filler) },
+    )
+}
+
+impl Door {
+    /// It disturbs nothing.
+    pub fn open(pid: u32) -> Result<Self, Barred> {
+        let (memory, mut files) = (Memory(barred::open_memory(pid)?), MappedFiles::new());
+        let layout = Layout::of(pid, &mut files)?;
+        check_sandbox(pid)?;
+        memory.0.try_lock().map_err(|_| is_recorded(pid))?;
+        let name: [u8; 48] = padded(&AGENT_NAME, 0);
+        let visit = Visit {
+            dlopen: layout.in_libc("dlopen")?,
+            dlsym: layout.in_libc("dlsym")?,
+            dlerror: layout.in_libc("dlerror")?,
+            errno_location: layout.in_libc("__errno_location")?,
+            name: [0, 1].map(|half| name.as_chunks().0[half]),
+            // The loader knows a library by its path, and no program would have used this one.
+            path: padded("/proc/thread-self/fd", b'/'),
+            pid: pid.into(),
+            page_size: layout.auxiliary(libc::AT_PAGESZ),
+            vdso: layout.auxiliary(libc::AT_SYSINFO_EHDR),
+            segments: [libc::AT_PHDR, libc::AT_PHNUM].map(|key| layout.auxiliary(key)),
+            ..Visit::default()
+        };
+        let helpers = Helpers { restorer: layout.restorer()?, mmap: layout.in_libc("mmap")? };
+        Ok(Self { pid, memory, files, helpers, visit, sleeps: <_>::default(), is_connected: false })
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.pid
+    }
+
+    fn editor(&self) -> Option<Editor<'_>> {
+        Some(Editor { pid: self.pid, memory: &self.memory, journal: layout::journal_of(self.pid)? })
+    }
+
+    /// Loads the agent if need be, and has it join the channel and ask its questions there.
+    pub fn connect(&mut self, segment: i32, key: u64) -> Result<(), Error> {
+        match self.editor() {
+            Some(editor) if editor.has_recorder()? => return Err(is_recorded(self.pid)),
+            Some(editor) => editor.undo()?,
+            None => {}
+        }
+        (self.visit.segment, self.visit.key) = (segment as u64, key);
+        self.visit(task::CONNECT)?;
+        self.is_connected = true;
+        Ok(())
+    }
+
+    /// Has the agent act on the answers. Says whether it will see the modules that are loaded later.
+    pub fn begin(&mut self) -> Result<bool, Error> {
+        self.visit(task::BEGIN).map(|ended| ended == outcome::DONE)
+    }
+
+    fn stop_and_judge(
+        &mut self,
+        tid: u32,
+        layout: &Layout,
+        unwinder: &mut Unwinder,
+    ) -> Result<Option<(Verdict, Tracee)>, Error> {
+        let Some(tracee) = Tracee::stop(self.pid, tid)? else { return Ok(None) };
+        if tracee.is_suspended {
+            return Err(Error::refused(
+                format!("process {} is stopped", self.pid),
+                "send it SIGCONT first",
+            ));
+        } else if tracee.is_asleep()
+            && tracee.registers.orig_rax as i64 != libc::SYS_restart_syscall
+        {
+            self.sleeps.insert(tid, tracee.registers.orig_rax);
+        }
+        if tid == self.pid {
+            self.visit.first_thread_pointer = tracee.registers.fs_base;
+        }
+        Ok(Some((survey::judge(&tracee, &self.memory, layout, unwinder), tracee)))
+    }
+
+    /// Each thread stands still only while its own stack is read. The best come first.
+    fn candidates(&mut self, layout: &Layout, unwinder: &mut Unwinder) -> Result<Vec<u32>, Error> {
+        let mut found = Vec::new();
+        for tid in procfs::threads(self.pid) {
+            match self.stop_and_judge(tid, layout, unwinder)? {
+                Some((Verdict::InTheWay, _)) => return Ok(Vec::new()),
+                Some((verdict @ (Verdict::Asleep | Verdict::Running), _)) => {
+                    found.push((verdict, u32::MAX - tid))
+                }
+                _ => {}
+            }
+        }
+        found.sort_unstable();
+        Ok(found.into_iter().map(|(_, tid)| u32::MAX - tid).collect())
+    }
+
+    fn visit(&mut self, task: u64) -> Result<u64, Error> {
+        let (pid, start, mut unwinder) = (self.pid, Instant::now(), Unwinder::new());
+        let cannot = |cause: &dyn std::fmt::Display| Barred::Unfit(cause.to_string()).about(pid);
+        while start.elapsed() < PATIENCE {
+            let layout = Layout::of(pid, &mut self.files).map_err(|it| it.about(pid))?;
+            for tid in self.candidates(&layout, &mut unwinder)? {
+                let Some((Verdict::Asleep | Verdict::Running, tracee)) =
+                    self.stop_and_judge(tid, &layout, &mut unwinder)?
+                else {
+                    continue;
+                };
+                // The process may have gone on to another program since it was looked at.
+                self.memory.get::<u8>(self.helpers.restorer).ok_or_else(|| barred::gone(pid))?;
+                let base = layout.agent().unwrap_or(0);
+                let borrowed = match Borrowed::new(
+                    tracee,
+                    &self.memory,
+                    self.helpers.restorer,
+                    self.sleeps.get(&tid).copied(),
+                ) {
+                    Err(cause)
+                        if matches!(cause.raw_os_error(), Some(libc::EFAULT | libc::ESRCH)) =>
+                    {
+                        continue;
+                    }
+                    other => other.map_err(|it| cannot(&it))?,
+                };
+                self.visit = borrowed
+                    .run(Visit { task, base, ..self.visit }, self.helpers)
+                    .map_err(|it| cannot(&it))?;
+                return match self.visit.outcome {
+                    ended @ (outcome::DONE | outcome::BLIND_TO_PLUGINS) => Ok(ended),
+                    outcome::HAS_RECORDER => Err(is_recorded(pid)),
+                    _ => Err(cannot(&self.failure())),
+                };
+            }
+            std::thread::sleep(Duration::from_millis(1) + start.elapsed() / 200);
+        }
+        Err(cannot(
+            &"for 5 s, no thread was seen to be outside the loader, the allocator and the rest of libc",
+        ))
+    }
+
+    fn failure(&self) -> String {
+        let Visit { outcome, detail, .. } = self.visit;
+        match outcome {
+            outcome::NO_FILE => {
+                format!("it cannot make a memfd: {}", io::Error::from_raw_os_error(detail as i32))
+            }
+            outcome::NOT_LOADED => {
+                let text = self.memory.up_to::<u8>(detail, 256);
+                let text = text.split(|&byte| byte == 0).next().unwrap_or_default();
+                format!("its loader says `{}`", String::from_utf8_lossy(text))
+            }
+            outcome::NO_CHANNEL => "it cannot attach our shared memory".into(),
+            _ => "it has no memory to spare".into(),
+        }
+    }
+
+    /// Works on the process and on each that it has forked since, until no new one turns up.
+    fn in_family(&self, segment: i32, work: impl Fn(&Editor) -> Result<(), Error>) -> Vec<Error> {
+        let mut failures: Vec<_> = self
+            .editor()
+            .and_then(|it| work(&it).err())
+            .map(|it| (self.pid, it))
+            .into_iter()
+            .collect();
+        let mut seen = FxHashSet::from_iter([self.pid]);
+        for _generation in 0..8 {
+            let mut fresh = procfs::younger_processes();
+            fresh.retain(|&pid| seen.insert(pid) && procfs::has_segment(pid, segment));
+            for &pid in &fresh {
+                let done = barred::open_memory(pid).map(Memory).and_then(|memory| {
+                    layout::journal_of(pid)
+                        .map_or(Ok(()), |journal| work(&Editor { pid, memory: &memory, journal }))
+                });
+                failures.extend(done.err().map(|it| (pid, it)));
+            }
+            if fresh.is_empty() {
+                break;
+            }
+        }
+        failures.retain(|&(pid, _)| layout::journal_of(pid).is_some());
+        failures.into_iter().map(|(_, failure)| failure).collect()
+    }
+
+    /// Writes the jumps that the agent has prepared.
+    pub fn plant(&mut self, planted: &[Planted], segment: i32) -> Result<(), Error> {
+        self.in_family(segment, |editor| editor.plant(planted))
+            .into_iter()
+            .next()
+            .map_or(Ok(()), Err)
+    }
+
+    /// The channel has to be closed. Gives what went wrong.
+    pub fn leave(&mut self, segment: i32) -> Vec<Error> {
+        let undo = |editor: &Editor| if editor.has_recorder()? { Ok(()) } else { editor.undo() };
+        if self.is_connected { self.in_family(segment, undo) } else { Vec::new() }
+    }
+}

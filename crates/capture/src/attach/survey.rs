@@ -1,0 +1,78 @@
+//! Judges from a stopped thread's stack whether it can load a library.
+
+use super::layout::{Layout, Role};
+use super::memory::Memory;
+use super::ptrace::Tracee;
+use tracewright_abi::{Arch, RuntimeAddress};
+use tracewright_unwind::{End, Registers, Unwinder};
+
+/// From the best to the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    /// Nothing waits for it.
+    Asleep,
+    Running,
+    /// It may hold a lock that loading needs. Another thread can wait for that.
+    Unsafe,
+    /// No thread may go ahead: it is in the loader, or in the agent of an earlier recorder.
+    InTheWay,
+}
+
+fn registers_of(tracee: &Tracee) -> Registers {
+    let it = &tracee.registers;
+    let general = [it.rax, it.rdx, it.rcx, it.rbx, it.rsi, it.rdi, it.rbp, it.rsp];
+    let numbered = [it.r8, it.r9, it.r10, it.r11, it.r12, it.r13, it.r14, it.r15];
+    let mut registers = Registers::new(Arch::X86_64, RuntimeAddress(it.rip));
+    (0..)
+        .zip(general.into_iter().chain(numbered))
+        .for_each(|(number, value)| registers.set(number, value));
+    registers
+}
+
+/// libc's own locks wait without a bit set; its conditions, semaphores and joins wait with one.
+fn waits_for_a_lock(tracee: &Tracee) -> bool {
+    tracee.registers.orig_rax as i64 == libc::SYS_futex
+        && tracee.registers.rsi as i32 & 0x7f != libc::FUTEX_WAIT_BITSET
+}
+
+/// The kernel would not abort a sequence that we had taken the thread out of and back into.
+pub fn is_in_restartable_sequence(tracee: &Tracee, memory: &Memory) -> bool {
+    let sequence = tracee.restartable_sequences().and_then(|area| memory.get::<u64>(area + 8));
+    let words = sequence.filter(|&it| it != 0).map(|it| memory.up_to::<u64>(it, 3));
+    matches!(words.as_deref(), Some(&[_, start, length]) if tracee.registers.rip.wrapping_sub(start) < length)
+}
+
+pub fn judge(
+    tracee: &Tracee,
+    memory: &Memory,
+    layout: &Layout,
+    unwinder: &mut Unwinder,
+) -> Verdict {
+    let mut frames = Vec::new();
+    let end = unwinder.unwind(registers_of(tracee), memory, layout, &mut frames);
+    let roles: Vec<_> = frames.iter().map(|frame| layout.role_at(frame.lookup_address())).collect();
+    if roles.contains(&Role::Loader) || roles[0] == Role::Agent {
+        return Verdict::InTheWay;
+    }
+    let is_asleep = tracee.is_asleep() && !waits_for_a_lock(tracee);
+    // libc may have started the thread, and may be where it sleeps. Elsewhere it is in mid-work.
+    let mut runs: Vec<_> = roles.chunk_by(|a, b| a == b).map(|run| run[0]).collect();
+    if let [.., Role::Libc, Role::Other] = runs[..]
+        && roles.ends_with(&[Role::Libc, Role::Other])
+    {
+        runs.pop();
+    }
+    runs.pop_if(|last| *last == Role::Libc);
+    let inner = &runs[usize::from(is_asleep && runs.first() == Some(&Role::Libc))..];
+    let is_safe = end == End::Complete
+        && !inner.is_empty()
+        && inner.iter().all(|role| matches!(role, Role::Other | Role::Agent))
+        && frames[1..].iter().all(|frame| frame.is_return_address)
+        && (is_asleep || !layout.has_hidden_allocator)
+        && !is_in_restartable_sequence(tracee, memory);
+    match (is_safe, is_asleep) {
+        (false, _) => Verdict::Unsafe,
+        (true, true) => Verdict::Asleep,
+        (true, false) => Verdict::Running,
+    }
+}

@@ -1,0 +1,77 @@
+//! Splits a long recording into files. The one being written keeps the recording's name, and those
+//! before it are numbered.
+
+use crate::{clock, snapshots};
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io};
+use tracewright_recording::{Info, Writer};
+
+#[derive(Clone, Copy)]
+pub enum Every {
+    Bytes(u64),
+    Time(Duration),
+}
+
+pub struct Rotation {
+    every: Every,
+    /// Counting the one being written.
+    keep: Option<u32>,
+    /// Oldest first.
+    pub earlier: VecDeque<PathBuf>,
+    last_number: Option<u64>,
+}
+
+impl Rotation {
+    pub fn new(every: Every, keep: Option<u32>) -> Self {
+        Self { every, keep, earlier: VecDeque::new(), last_number: None }
+    }
+
+    pub fn has_turned(&self) -> bool {
+        self.last_number.is_some()
+    }
+
+    pub(crate) fn is_due(&self, info: &Info, writer: &Writer) -> bool {
+        match self.every {
+            Every::Bytes(size) => writer.stored_records() >= size,
+            Every::Time(length) => clock::now() >= clock::after(info.start, length),
+        }
+    }
+
+    /// `info` is the next file's.
+    pub(crate) fn turn(&mut self, path: &Path, info: &Info, writer: &mut Writer) -> io::Result<()> {
+        let folder = std::path::absolute(path)?.with_file_name("");
+        let (file, draft) =
+            tempfile::Builder::new().prefix(".tracewright-").tempfile_in(&folder)?.into_parts();
+        let after = self.last_number.unwrap_or_else(|| highest_number(&folder, path));
+        let (number, numbered, _reserved) = snapshots::create_after(path, after)?;
+        writer.rotate(file, info)?;
+        self.last_number = Some(number);
+        // The user may have moved the finished file away already.
+        match fs::rename(path, &numbered) {
+            Ok(()) => self.earlier.push_back(numbered),
+            Err(_) => fs::remove_file(numbered)?,
+        }
+        draft.persist(path)?;
+        let surplus =
+            (self.earlier.len() + 1).saturating_sub(self.keep.map_or(usize::MAX, |it| it as usize));
+        self.earlier.drain(..surplus).for_each(|oldest| drop(fs::remove_file(oldest)));
+        Ok(())
+    }
+}
+
+/// Files of an earlier run are left alone, and ours come after them.
+fn highest_number(folder: &Path, path: &Path) -> u64 {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let numbers = fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| {
+        let name = entry.file_name();
+        name.to_str()?
+            .strip_prefix(&*stem)?
+            .strip_prefix('-')?
+            .strip_suffix(".twr")?
+            .parse::<u32>()
+            .ok()
+    });
+    numbers.max().unwrap_or(0).into()
+}

@@ -1,0 +1,114 @@
+//! What is done in the middle of a recording: `control`'s requests, snapshots and rotation.
+
+use super::Session;
+use crate::control::{Reply, Request, Status};
+use crate::tracing::Sink;
+use crate::{clock, snapshots};
+use std::io;
+use std::path::PathBuf;
+use tracewright_recording::{Ending, Info, Warning};
+
+/// So that a trigger which fires all the time cannot fill the disk.
+const MOST_TRIGGERED_SNAPSHOTS: u32 = 20;
+
+impl Session {
+    pub(super) fn obey(&mut self, request: Request) -> Reply {
+        let time = clock::now();
+        self.drain();
+        self.catch_up(time);
+        let pids = self.converter.live_pids();
+        let deadlocks = matches!(request, Request::Status)
+            .then(|| self.waits.deadlocks(time, &mut self.converter));
+        let mut sink = Sink::new(&mut self.order, &mut self.converter);
+        match (request, &mut self.tracing) {
+            (Request::Status, tracing) => Reply::Status(Status {
+                recorder: std::process::id(),
+                program: self.pid,
+                file: self.options.path.display().to_string(),
+                elapsed_ns: clock::now() - self.start,
+                deadlocks: deadlocks.unwrap_or_default(),
+                ..tracing.as_mut().map(|tracing| tracing.status(&mut sink)).unwrap_or_default()
+            }),
+            (Request::Switch { pattern, is_on }, Some(tracing)) => {
+                tracing.switch(&pattern, is_on, &pids, sink.writer)
+            }
+            (Request::Switch { .. }, None) => Reply::refused(
+                "this recording was started without tracepoints",
+                "start it with `-e GLOB`, or with `-e '!*'` to have them all off at first",
+            ),
+            (Request::Snapshot { path }, _) => match self.save(path.map(PathBuf::from), time) {
+                Ok(path) => {
+                    Reply::Saved { path: std::path::absolute(&path).unwrap_or(path).into() }
+                }
+                Err(cause) => Reply::refused(
+                    format!("cannot write the snapshot: {cause}"),
+                    "name another file with -o",
+                ),
+            },
+            (Request::Stop, _) => {
+                self.deadline = 0;
+                Reply::Stopped
+            }
+        }
+    }
+
+    fn save(&mut self, path: Option<PathBuf>, time: u64) -> io::Result<PathBuf> {
+        let (path, mut file) = match path {
+            Some(path) => snapshots::create(path, &self.options.path)?,
+            None => snapshots::create_next(&self.options.path)?,
+        };
+        self.write_up_to(time);
+        self.converter.writer().snapshot(&mut file, &Ending { time, source_was_cut: false })?;
+        Ok(path)
+    }
+
+    pub(super) fn save_for_trigger(&mut self, time: u64) {
+        let problem = match self.save(None, time) {
+            Ok(path) => {
+                self.snapshots.push(path);
+                (self.snapshots.len() as u32 == MOST_TRIGGERED_SNAPSHOTS).then(|| {
+                    let message = format!(
+                        "`--snapshot-on` stopped after {MOST_TRIGGERED_SNAPSHOTS} snapshots"
+                    );
+                    Warning::new(message, "name a rarer event, or narrow it with --filter")
+                })
+            }
+            Err(cause) => Some(Warning::new(
+                format!("cannot write a snapshot: {cause}"),
+                "no more were tried",
+            )),
+        };
+        if let Some((warning, tracing)) = problem.zip(self.tracing.as_mut()) {
+            tracing.disarm_triggers();
+            self.converter.writer().warn(warning);
+        }
+    }
+
+    pub(super) fn rotate_if_due(&mut self) {
+        let is_due = |it: &mut crate::Rotation| it.is_due(&self.info, self.converter.writer());
+        let Some(mut rotation) = self.options.rotation.take_if(is_due) else { return };
+        let time = clock::now();
+        self.drain();
+        self.write_up_to(time);
+        let unix_start = self.info.unix_start.map(|it| it + (time - self.info.start));
+        self.info = Info { start: time, unix_start, ..self.info.clone() };
+        if let Err(cause) = rotation.turn(&self.options.path, &self.info, self.converter.writer()) {
+            let message = format!("cannot start the next file: {cause}");
+            self.converter
+                .writer()
+                .warn(Warning::new(message, "the recording ends here; make room in its folder"));
+            self.deadline = 0;
+        }
+        self.options.rotation = Some(rotation);
+    }
+
+    /// Gives the writer all that there is up to that time, counts and names included.
+    fn write_up_to(&mut self, time: u64) {
+        self.catch_up(time);
+        if let Some(tracing) = &mut self.tracing {
+            tracing.write_counts(&mut Sink::new(&mut self.order, &mut self.converter));
+        }
+        self.waits.write_counts(time, &mut self.converter);
+        self.converter.flush(time, true);
+    }
+}

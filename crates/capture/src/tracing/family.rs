@@ -1,0 +1,51 @@
+//! Follows processes and threads where the kernel does not tell of them.
+
+use super::writers::has_ended;
+use crate::clock;
+use crate::mapped::MappedFiles;
+use rustc_hash::FxHashSet;
+use tracewright_ingest::{KernelRecord, Kind, TimeOrder};
+use tracewright_recording::Thread;
+
+/// In nanoseconds. An end is recorded up to this late.
+const INTERVAL: u64 = 50_000_000;
+
+pub struct Family {
+    pub files: MappedFiles,
+    threads: FxHashSet<Thread>,
+    next_look: u64,
+}
+
+impl Family {
+    pub fn new() -> Self {
+        Self { files: MappedFiles::new(), threads: FxHashSet::default(), next_look: 0 }
+    }
+
+    /// Says whether it is new.
+    pub fn add(&mut self, thread: Thread) -> bool {
+        self.threads.insert(thread)
+    }
+
+    /// A process that was running already.
+    pub fn adopt(&mut self, pid: u32) {
+        let tids = crate::procfs::threads(pid).into_iter().chain([pid]);
+        self.threads.extend(tids.map(|tid| Thread { pid, tid }));
+    }
+
+    pub fn is_due(&self) -> bool {
+        clock::now() >= self.next_look
+    }
+
+    /// Records the end of each thread that has ended, and gives the time. `ended` is known to have.
+    pub fn bury(&mut self, ended: Option<u32>, order: &mut TimeOrder) -> u64 {
+        self.threads.extend(ended.map(Thread::main_of));
+        let mut dead: Vec<_> =
+            self.threads.extract_if(|it| Some(it.pid) == ended || has_ended(*it)).collect();
+        dead.sort_by_key(|thread| (thread.is_main(), *thread));
+        let time = clock::now();
+        dead.into_iter()
+            .for_each(|thread| order.push(KernelRecord { time, thread, kind: Kind::Exit }));
+        self.next_look = time + INTERVAL;
+        time
+    }
+}

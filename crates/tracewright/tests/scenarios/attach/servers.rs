@@ -1,0 +1,132 @@
+//! Debian's redis-server and PostgreSQL on loopback, under their own benchmark tools.
+
+use super::changed_code;
+use crate::lab::{Lab, as_user, number};
+
+const ATTACHMENTS: u32 = 200;
+
+fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// Repeats `load` until the recorder has come and gone that often, and gives what the load printed.
+/// `targets` is a command that prints the pids to choose from.
+fn come_and_go(lab: &Lab, load: &str, targets: &str, sources: &str) -> String {
+    let script = format!(
+        "(while [ ! -e enough ]; do {load} 2>&1 || exit; done) & trap 'touch enough; wait' EXIT
+         engines=(auto agent)
+         for turn in $(seq {ATTACHMENTS}); do
+             pids=($({targets}))
+             tracewright record -q -o $((turn % 4)).twr -p ${{pids[turn / 2 % ${{#pids[@]}}]}} \
+                 --duration 20ms --engine ${{engines[turn % 2]}} {sources}
+         done
+         touch enough; wait $!"
+    );
+    lab.sh(&script).stdout
+}
+
+#[test]
+fn redis() {
+    let (lab, port) = (Lab::new(), free_port());
+    let server = format!("redis-server --bind 127.0.0.1 --port {port} --save '' --io-threads 2");
+    let (client, load) = (
+        format!("redis-cli -p {port}"),
+        format!("redis-benchmark -p {port} -c 4 -n 2000 -q -t incr,lpush,lpop"),
+    );
+    let sources = "--cpu --off-cpu --locks -e '*:*' --count 'redis-server:*Command' --calls redis-server:incrCommand --count libjemalloc.so:malloc";
+
+    let launched = lab.start(&format!("tracewright record {sources} -- {server}"));
+    lab.until(&format!("{client} ping 2>/dev/null"));
+    let counter =
+        format!("{client} get counter:__rand_int__; {client} info errorstats | tr -d '\\r'");
+    assert_eq!(
+        lab.sh(&format!("{load} >/dev/null; {counter}; {client} shutdown")).stdout,
+        "2000\n# Errorstats\n"
+    );
+    assert_eq!(launched.finish().status, 0);
+    let report = lab.report("--view functions");
+    assert!(
+        number(&report.row("function", "incrCommand")["calls"]) == 2000
+            && report.health["lost"] == 0,
+        "{:#}",
+        report.health
+    );
+
+    let running = lab.start(&server);
+    lab.until(&format!("{client} ping 2>/dev/null"));
+    let rounds = come_and_go(
+        &lab,
+        &format!("{load} >/dev/null && echo && sleep 0.1"),
+        &format!("echo {}", running.pid()),
+        sources,
+    );
+    assert_eq!(lab.sh(&counter).stdout, format!("{}\n# Errorstats\n", 2000 * rounds.len()));
+    assert_eq!(changed_code(running.pid()), [""; 0]);
+    assert!(number(&lab.report("0.twr").health["functions"]["hooked"]) > 100);
+    lab.sh(&format!("{client} shutdown"));
+    assert_eq!(running.finish().status, 0);
+}
+
+#[test]
+fn postgresql() {
+    let (lab, port) = (Lab::new(), free_port());
+    let folder = lab.sh("ls -d /usr/lib/postgresql/*/bin | tail -1").stdout.trim().to_owned();
+    let (user, at) = (as_user(), format!("-h 127.0.0.1 -p {port} -U tester"));
+    lab.sh(&format!("{user} {folder}/initdb -D data -U tester --auth trust --no-sync --locale C"));
+    let server = format!(
+        "{folder}/postgres -D data -h 127.0.0.1 -p {port} -k '' -F -c shared_buffers=16MB -c autovacuum=off 2>&1"
+    );
+    let (bench, ready) = (
+        format!("{folder}/pgbench {at} postgres"),
+        format!("{folder}/pg_isready -q {at} -d postgres"),
+    );
+    let (none_failed, shut_down) =
+        ("number of failed transactions: 0 ", format!("{user} {folder}/pg_ctl -D data stop"));
+    let sources = "--cpu --off-cpu --locks -e 'postgresql:query__*,postgresql:transaction__*' --count 'postgres:Exec*' --calls postgres:PortalRun";
+
+    let launched = lab.start(&format!("{user} tracewright record {sources} -- {server}"));
+    lab.until(&ready);
+    assert!(
+        lab.sh(&format!("{bench} -i -q; {bench} -n -S -c 2 -t 250; {shut_down}"))
+            .stdout
+            .contains(none_failed)
+    );
+    assert_eq!(launched.finish().status, 0);
+    let queries =
+        lab.records("event", "").into_iter().filter(|it| it["name"] == "postgresql:query__start");
+    assert!(
+        queries.count() >= 500
+            && number(&lab.report("--view functions").row("function", "PortalRun")["calls"]) >= 500
+    );
+
+    // One load keeps its connection, and the other has the server fork for each transaction.
+    let running = lab.start(&format!("{user} {server}"));
+    lab.until(&ready);
+    let mut session = lab.start(&format!("{folder}/psql {at} -At -c 'select 1' -f - postgres"));
+    let backend: u32 = session.tell("select pg_backend_pid();").trim().parse().unwrap();
+    let load = format!("{bench} -n -C -c 2 -R 20 -T 1");
+    let outcome = std::thread::scope(|scope| {
+        let attacher = scope.spawn(|| {
+            come_and_go(&lab, &load, &format!("echo {} {backend}", running.pid()), sources)
+        });
+        while !attacher.is_finished() {
+            assert_eq!(
+                session.tell("select count(*), pg_sleep(0.005) from pgbench_tellers;"),
+                "10|\n"
+            );
+        }
+        attacher.join().unwrap()
+    });
+    let failures: Vec<_> =
+        outcome.lines().filter(|line| line.contains("fail") || line.contains("abort")).collect();
+    assert!(
+        !failures.is_empty() && failures.iter().all(|line| line.starts_with(none_failed)),
+        "{outcome}"
+    );
+    assert_eq!([changed_code(running.pid()), changed_code(backend)].concat(), [""; 0]);
+    assert!(number(&lab.report("2.twr").health["functions"]["hooked"]) > 100);
+    session.finish();
+    lab.sh(&shut_down);
+    let log = running.finish();
+    assert!(log.status == 0 && !log.stdout.contains("terminated by"), "{log:?}");
+}
