@@ -12,8 +12,10 @@ TMPDIR=$(mktemp -d -p /dev/shm)
 export TMPDIR
 trap 'rm -rf "$TMPDIR"' EXIT
 
-# With no sanitizer, only this cap notices a huge allocation that is never touched.
-prlimit --as=$((4 << 30)) cargo fuzz run --dev --sanitizer none "$target" -- \
+# Inputs hold pids and build ids, so the target gets no other processes and no network.
+# With no sanitizer, only the cap notices a huge allocation that is never touched.
+unshare --map-root-user --net --pid --mount-proc --kill-child \
+    prlimit --as=$((4 << 30)) --core=0 cargo fuzz run --dev --sanitizer none "$target" -- \
     -max_total_time="$seconds" -timeout=5 -rss_limit_mb=1024 -close_fd_mask=3 \
     -fork=1 -ignore_crashes=1 -ignore_timeouts=1 -ignore_ooms=1
 ! find "fuzz/artifacts/$target" -type f ! -name 'slow-*' | grep .

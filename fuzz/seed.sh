@@ -145,8 +145,66 @@ seed_binaries() {
     done
 }
 
+words() { for word; do printf '%b' "\\x$(printf %02x "$word")\\0\\0\\0\\0\\0\\0\\0"; done; }
+
+# An action of targets/channel.rs: its letter, and then numbers.
+act() {
+    printf %s "$1"
+    for number in "${@:2}"; do
+        for (( ; number >= 128; number >>= 7)); do byte $((number & 127 | 128)); done
+        byte "$number"
+    done
+    mark
+}
+
+# Kinds of message and their words are as in crates/channel.
+play_tracepoints() {
+    printf 'd\0m\0span.INFO.p.e.i32.a.str.b.enum_s.c\0' && words 2 && printf 'enum_s.IDLE\0' && mark
+    printf 'd\0m\0event.6.p.f.u8.a\0' && mark
+    printf 'd\0m\0lttng\0p:g\0' && words 3 && printf 'a\0' && words 0 0 8 8 1
+    printf 'b\0' && words 0 4 0 0 16 16 2 && printf 'c\0' && words 0 1 && mark
+    printf 'd\0m\0lttng\0p:h\0' && words 3 && printf 'a\0' && words 0 2 1 0 0 1
+    printf 'ON\0' && words 0 32 32 0 && mark
+    act w 1 0 5 8 2 26984
+    act w 2 0 "${stack[@]}" 5 2 2
+    act w 3 0 0 1
+    for id in 1 1 1 2 3 3 3; do act w 1 "$id" 1; done
+    act w 5 0 9
+    act s 0 700 5
+}
+
+play_calls() {
+    act p 0 0 4200 3 && act p 1 4094 0 0 && act p 2 0 4230 0
+    act w 8 0 0 0 32768 0 && act w 9 0 32800 4200
+    for pair in 1 2 3; do act w 10 "$pair" $((9000 - 16 * pair)); done
+    act w 11 2 8952 && act w 12 1 8900 && act w 16 0 8900 && act w 16 1 8900 "${stack[@]}"
+    act w 13 0 8952 && act w 14 0 8960 && act w 10 1 8000 "${stack[@]}" && act w 15 0 8100
+    act t 1 && act w 13 0 8984 && act x && act w 18 0 1000 9000 8 4200 "${stack[@]}"
+    act w 7 0 4200
+}
+
+# Takes a sort of lock.
+play_locks() {
+    act w 17 0 0 64 "$1" 2 1 77 0 0 "${stack[@]}"
+    act w 17 1 0 64 "$1" 0 1 72 4200 1 72 0 "${stack[@]}" && act t 1
+    act w 17 1 0 72 0 0 2 0 0 1 64 "$1" "${stack[@]}" && act t 2
+    act w 17 5 0 4200 0 0 "${stack[@]}" && act w 17 6 0 0 0 0 && act t 1
+    act w 17 4 0 64 "$1" 16 && act w 17 3 0 64 "$1" 8 4200 9000 9000 8900 "${stack[@]}"
+    act t 0 && act w 17 2 0 64 "$1" 0 0
+}
+
+seed_channel() {
+    # Two words of stack, and on x86-64 the frame pointer, the stack pointer and the pc.
+    local stack=(16 0 0 448 9000 9000 4200 4230 0)
+    for settings in 0 17 14 40; do
+        { byte "$settings" && act w 4 0 1 1 2 97 && play_tracepoints; } | keep channel "events-$settings"
+        { byte "$settings" && act l && play_calls; } | keep channel "calls-$settings"
+    done
+    for sort in {0..7}; do { byte 0 && play_locks "$sort"; } | keep channel "locks-$sort"; done
+}
+
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 build_programs
-for kind in recording ctf perf_data ld_profile texts binaries; do "seed_$kind"; done
+for kind in recording ctf perf_data ld_profile texts binaries channel; do "seed_$kind"; done

@@ -70,7 +70,9 @@ impl History {
         };
         let (sleeping, preempted) = (outside_waits(&self.sleeps), outside_waits(&self.preemptions));
         let locked = self.waits.time_within(call.clone());
-        let rest = (call.end - call.start).saturating_sub(sleeping + preempted + locked);
+        let rest = [sleeping, preempted, locked]
+            .into_iter()
+            .fold(call.end - call.start, u64::saturating_sub);
         let sampled = |time| {
             self.samples[..self.samples.partition_point(|it| it.0 <= time)]
                 .last()
@@ -154,5 +156,19 @@ impl Slowest {
             let range = call.start..call.start.saturating_add(call.duration.0);
             (call, self.histories.entry(call.thread).or_default().split(range, info))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stretches_that_overlap_for_ever_leave_no_running_time() {
+        let mut history = History::default();
+        history.sleeps.push(u64::MAX, u64::MAX, ());
+        history.preemptions.push(u64::MAX, u64::MAX, ());
+        let split = history.split(0..u64::MAX, &Info { has_off_cpu: true, ..Info::default() });
+        assert_eq!(split.running, Some(0));
     }
 }

@@ -32,6 +32,8 @@ pub use launch::Launched;
 pub use rotation::{Every, Rotation};
 pub use session::{Options, Outcome, Session, Target};
 pub use signals::Interruption;
+#[cfg(feature = "fuzzing")]
+pub use tracing::fuzzing::LoneRecorder;
 pub use tracing::{
     Client, DEFAULT_POOL_SIZE, Detail, Engine, HookOptions, Module, Rule, Site, Takings,
     TracingOptions, Wish, Work,

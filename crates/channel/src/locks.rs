@@ -8,6 +8,8 @@ use core::sync::atomic::{AtomicU32, AtomicU64};
 
 pub const ENTRY_BITS: u32 = 18;
 pub const QUEUE_BITS: u32 = 14;
+/// Of one thread's locks, those that a wait tells of.
+pub const MOST_HOLDS: usize = 16;
 
 /// What is asked of a lock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -11,7 +11,7 @@ pub struct TimeOrder {
 fn stack_bytes(record: &KernelRecord) -> usize {
     match &record.kind {
         Kind::Event(event) if let UserState::Copy { stack, .. } = &event.user => {
-            512 + stack.len() + event.data.len()
+            512 + stack.len() + event.data.len() + 8 * event.words.len()
         }
         // Only the agent's samples have one, and only those hold their writers up.
         Kind::Sample(sample)

@@ -170,7 +170,11 @@ impl Recording {
         match kind {
             kind::INFO => self.info = json(payload)?,
             kind::WARNING => self.warnings.push(json(payload)?),
-            kind::END => self.end = Some(json(payload)?),
+            kind::END => {
+                let end: EndChunk = json(payload)?;
+                check_countable(end.counts.events.iter().flat_map(|&(all, leaves)| [all, leaves]))?;
+                self.end = Some(end);
+            }
             kind::MODULES => each(&mut |input| defined.read_module(input))?,
             kind::FRAMES => each(&mut |input| defined.read_frame(input))?,
             kind::STACKS => each(&mut |input| defined.stacks.read(input, defined.frames.len()))?,
@@ -180,6 +184,7 @@ impl Recording {
             kind::LOCKS => each(&mut |input| defined.read_lock(input))?,
             kind::HOOKED => {
                 let hooked: Hooked = json(payload)?;
+                check_countable(self.hooked.iter().chain([&hooked]).map(|module| module.hooked))?;
                 self.hooked.retain(|earlier| earlier.path != hooked.path);
                 self.hooked.push(hooked);
             }
@@ -217,6 +222,12 @@ fn list_chunks(file: &File, size: u64) -> (Vec<StoredChunk>, Option<(u64, Malfor
 
 pub(crate) fn holds_records(kind: u16) -> bool {
     matches!(kind, kind::RECORDS | kind::SAMPLES | kind::EVENTS | kind::WAITS | kind::TALLIES)
+}
+
+/// Readers add up and scale the counts that a file states, as they do those that they make.
+fn check_countable(counts: impl Iterator<Item = u64>) -> Decoded<()> {
+    let is_possible = counts.fold(0, u64::saturating_add) < 1 << 48;
+    is_possible.then_some(()).ok_or(Malformed("a count is larger than any recording's"))
 }
 
 fn json<T: DeserializeOwned>(payload: &[u8]) -> Decoded<T> {

@@ -17,6 +17,7 @@ use std::fs::File;
 use std::io;
 use tracewright_schema::EventType;
 
+const MOST_WARNINGS: usize = 10_000;
 /// Small enough that a chunk stays in the cache until it is written.
 const CHUNK_SIZE: usize = 96 << 10;
 
@@ -138,7 +139,12 @@ impl Writer {
         self.output.write_definitions(kind::INFO, &json(info));
     }
 
-    pub fn warn(&mut self, warning: Warning) {
+    pub fn warn(&mut self, mut warning: Warning) {
+        // A program can cause any number of them, and each is kept.
+        if self.warned.len() >= MOST_WARNINGS {
+            let message = format!("warnings after the first {MOST_WARNINGS} are left out");
+            warning = Warning::new(message, "cure those, and record again");
+        }
         if !self.warned.contains(&warning) {
             self.output.write_definitions(kind::WARNING, &json(&warning));
             self.warned.push(warning);

@@ -169,6 +169,30 @@ fn a_chunk_of_an_unknown_kind_is_skipped() {
 }
 
 #[test]
+fn counts_that_would_overflow_are_damage() {
+    let most = u64::MAX;
+    for (kind, json) in [
+        (9, format!(r#"{{"events":[[{most},0],[1,0]]}}"#)),
+        (14, format!(r#"{{"hooked":{most}}}"#)),
+    ] {
+        let (mut file, _) = write(&[]);
+        append_chunk(&mut file, kind, json.as_bytes());
+        assert!(read(&file).1[0].message.ends_with("a count is larger than any recording's"));
+    }
+}
+
+#[test]
+fn a_flood_of_warnings_is_cut_with_one_more() {
+    let file = tempfile::tempfile().unwrap();
+    let mut writer = Writer::new(file.try_clone().unwrap()).unwrap();
+    (0..10_500).for_each(|number| writer.warn(Warning::new(number.to_string(), "")));
+    writer.finish(&Ending::default()).unwrap();
+    let warnings = Recording::open(file).unwrap().warnings;
+    assert_eq!(warnings.len(), 10_001);
+    assert_eq!(warnings[10_000].message, "warnings after the first 10000 are left out");
+}
+
+#[test]
 fn a_newer_format_is_refused_by_number() {
     let bytes = [&MAGIC[..], &(FORMAT_VERSION + 1).to_le_bytes()].concat();
     assert!(

@@ -1,6 +1,9 @@
 //! Reads the text by which a tracepoint describes itself. `docs/tracepoint-abi.md` specifies it.
 
 use crate::{EventKind, EventType, Extent, Field, FieldKind, Label, Scalar};
+use std::collections::HashSet;
+
+const MOST_FIELDS: usize = 32;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the tracepoint `{signature}` has {fault}")]
@@ -22,6 +25,9 @@ impl EventType {
             return Err(bad("too few parts".into()));
         };
         let (pairs, []) = rest.as_chunks() else { return Err(bad("a field with no name".into())) };
+        if pairs.len() > MOST_FIELDS {
+            return Err(bad(format!("more than {MOST_FIELDS} fields")));
+        }
         let mut fields = Vec::<Field>::new();
         for [kind, name] in pairs {
             let mut name = name.to_string();
@@ -73,15 +79,14 @@ fn scalar(token: &str) -> Option<Scalar> {
 }
 
 fn labels<'a>(token: &str, enumerators: impl Iterator<Item = (&'a str, u64)>) -> Vec<Label> {
-    let mut labels = Vec::new();
+    let (mut labels, mut seen) = (Vec::new(), HashSet::new());
     for (text, value) in enumerators {
         let Some((_, name)) = text.split_once('.').filter(|(key, _)| *key == token) else {
             continue;
         };
-        let name = name.rsplit("::").next().unwrap_or(name).trim().to_owned();
-        let label = Label { name, first: value, last: value };
-        if !labels.contains(&label) {
-            labels.push(label);
+        let name = name.rsplit("::").next().unwrap_or(name).trim();
+        if seen.insert((name, value)) {
+            labels.push(Label { name: name.into(), first: value, last: value });
         }
     }
     labels
@@ -103,6 +108,21 @@ mod tests {
         let fields: Vec<_> = parsed.fields.iter().map(Field::to_string).collect();
         assert_eq!(fields, ["id: i16", "item: str", "id_: [f32]", "state: enum"]);
         assert_eq!([u64::MAX, 2].map(|bits| parsed.fields[3].label(bits)), [Some("Idle"), None]);
+    }
+
+    #[test]
+    fn a_flood_of_fields_is_refused_before_their_names_are_told_apart() {
+        let with = |count| format!("event.6.a.b{}", ".u8.n".repeat(count));
+        assert!(EventType::from_signature(&with(32), [].into_iter()).is_ok());
+        let failure = EventType::from_signature(&with(200_000), [].into_iter()).unwrap_err();
+        assert!(failure.to_string().ends_with("has more than 32 fields"));
+    }
+
+    #[test]
+    fn each_of_a_flood_of_enumerators_is_kept_once() {
+        let enumerators = (0..400_000).map(|value| ("enum_s.A", value / 2));
+        let parsed = EventType::from_signature("event.6.a.b.enum_s.n", enumerators).unwrap();
+        assert_eq!(parsed.fields[0].labels.len(), 200_000);
     }
 
     #[test]

@@ -9,7 +9,8 @@ use tracewright_channel::locks::{Entry, Queue, Sort, flag, step};
 use tracewright_channel::message::LONGEST_STACK;
 
 /// Beyond this many, the oldest is forgotten.
-pub const MOST_HOLDS: usize = if cfg!(attached) { 4 } else { 16 };
+pub const MOST_HOLDS: usize =
+    if cfg!(attached) { 4 } else { tracewright_channel::locks::MOST_HOLDS };
 /// While some thread sleeps on a lock, others may take it millions of times. Their holds are told as
 /// one, by the hold that brings them to this many ticks of the clock: some 20 to 50 µs.
 const WORTH_TELLING: u64 = 50_000;

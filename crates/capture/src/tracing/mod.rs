@@ -5,6 +5,8 @@ mod attached;
 mod burst;
 mod coverage;
 mod family;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod hooks;
 mod inner_ids;
 mod install;

@@ -91,6 +91,7 @@ impl Reader {
             }
         }
         sink.writer.set_hurried(false);
+        interpreter.is_overwritten |= freed > 0 && self.writers.shed_excess();
         let is_crowded = open.len() > pool.chunks.len() / 4;
         if is_crowded || pool.counters.waiters.load(SeqCst) != 0 {
             freed += self.free_abandoned(&pool, &open, interpreter);

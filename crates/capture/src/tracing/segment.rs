@@ -84,7 +84,10 @@ impl Segment {
         header.chunk_size.store(geometry.chunk_size, Relaxed);
         header.pid_namespace.store(procfs::namespace("self", "pid")?, Relaxed);
         header.always_on.store(1, Relaxed);
-        show_life(channel)?;
+        // That takes a thread for good, and a fuzzer makes thousands of channels.
+        if !cfg!(fuzzing) {
+            show_life(channel)?;
+        }
         Ok(Self { id, shared, key, channel, settings })
     }
 

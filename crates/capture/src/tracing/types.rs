@@ -12,14 +12,15 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use tracewright_channel::catalog::{Catalog, ENTRIES};
 use tracewright_channel::hooks::QUESTION;
 use tracewright_channel::lttng;
-use tracewright_channel::message::MOST_FIELDS;
 use tracewright_filter::Mistake;
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_pattern::{Glob, nearest};
 use tracewright_recording::{EventTypeId, Warning, Writer};
-use tracewright_schema::EventType;
+use tracewright_schema::{EventType, Field, Label};
 
 const LONGEST_DESCRIPTION: usize = 1 << 20;
+/// In bytes. Every entry of the catalog could point at one long description.
+const MOST_KNOWN: usize = 256 << 20;
 const MOST_COMPLAINTS: usize = 10;
 
 #[derive(Clone)]
@@ -69,6 +70,8 @@ pub struct Types {
     /// How many of the rules came from the command line.
     typed_rules: usize,
     known: Vec<Known>,
+    /// What is left of [`MOST_KNOWN`].
+    room: usize,
     /// Marks that no rule turned on as their module loaded.
     pub idle_marks: Vec<EventType>,
     /// For each catalog id, one more than its place in `known`.
@@ -87,6 +90,7 @@ impl Types {
             options,
             typed_rules,
             known: Vec::new(),
+            room: MOST_KNOWN,
             idle_marks: Vec::new(),
             places,
             questions_seen: 0,
@@ -147,6 +151,9 @@ impl Types {
         };
         let cut = |Short| stays_off("a tracepoint's description is cut".into());
         let path = Path::new(OsStr::from_bytes(rest.string()));
+        if path.as_os_str().len() > libc::PATH_MAX as usize {
+            return Err(stays_off("a module's path is longer than any file's".into()));
+        }
         let (module, subject) = (rest.text().map_err(cut)?, rest.text().map_err(cut)?);
         match subject.as_bytes() {
             lttng::PLAN => {
@@ -200,6 +207,11 @@ impl Types {
         catalog: &Catalog,
         writer: &mut Writer,
     ) {
+        let Some(room) = self.room.checked_sub(footprint(&event)) else {
+            let message = "the tracepoints' descriptions are over the limit of 256 MiB";
+            return writer.warn(Warning::new(message, "the later ones stay off"));
+        };
+        self.room = room;
         let misfit = match self.options.filter.as_ref().map(|filter| filter.compile(for_filter)) {
             Some(Ok(bytecode)) if !catalog.set_filter(catalog_id, &bytecode) => {
                 let message =
@@ -400,6 +412,16 @@ impl Types {
     }
 }
 
+/// About how much memory it takes.
+fn footprint(event: &EventType) -> usize {
+    let of_label = |label: &Label| size_of::<Label>() + label.name.len();
+    let of_field = |field: &Field| {
+        size_of::<Field>() + field.name.len() + field.labels.iter().map(of_label).sum::<usize>()
+    };
+    let names = event.name.len() + event.module.as_ref().map_or(0, String::len);
+    names + event.fields.iter().map(of_field).sum::<usize>()
+}
+
 /// After a signature come each enumerator's value and text.
 fn parse(module: String, signature: &str, mut rest: Fields) -> Result<EventType, String> {
     let enumerators: Vec<_> =
@@ -409,8 +431,31 @@ fn parse(module: String, signature: &str, mut rest: Fields) -> Result<EventType,
         enumerators.iter().map(|(value, text)| (&**text, *value)),
     );
     let event = event.map_err(|fault| fault.to_string())?;
-    if event.fields.len() > MOST_FIELDS {
-        return Err(format!("the tracepoint `{}` has more than {MOST_FIELDS} fields", event.name));
-    }
     Ok(EventType { module: Some(module), ..event })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use segment::Segment;
+    use tracewright_channel::Geometry;
+    use tracewright_recording::{Ending, Recording};
+
+    #[test]
+    fn descriptions_that_multiply_are_refused_past_the_limit() {
+        let segment = Segment::create(Geometry::for_pool_of(0), 0).unwrap();
+        let (catalog, file) = (segment.channel.catalog(), tempfile::tempfile().unwrap());
+        let mut writer = Writer::new(file.try_clone().unwrap()).unwrap();
+        // Each of 32 fields gets its own copy of a label of half a MiB.
+        let (fields, label) = (".enum_s.n".repeat(32), "A".repeat(1 << 19));
+        for number in 0..20 {
+            let text = format!("\0m\0event.6.p.e{number}{fields}\0--value-enum_s.{label}\0");
+            catalog.describe(|put: &mut dyn FnMut(&[u8])| put(text.as_bytes())).unwrap();
+        }
+        let mut types = Types::new(TracingOptions::default());
+        types.answer(catalog, None, &mut writer);
+        assert_eq!(types.switches().len(), 15);
+        writer.finish(&Ending::default()).unwrap();
+        assert!(Recording::open(file).unwrap().warnings[0].message.ends_with("limit of 256 MiB"));
+    }
 }

@@ -9,6 +9,9 @@ use tracewright_channel::message::Head;
 use tracewright_channel::pool::{Pool, Slot};
 use tracewright_recording::Thread;
 
+/// Of unfinished messages and open calls, in bytes. Each of 65,536 slots could start a large one.
+const MOST_HELD: usize = 2 << 30;
+
 pub struct WriterState {
     pub thread: Thread,
     pub comm: String,
@@ -90,8 +93,38 @@ impl Writers {
         busy.map(|state| (state.thread, &mut state.calls)).collect()
     }
 
+    /// Forgets all that is unfinished if that is more than real threads could have, and says so.
+    pub fn shed_excess(&mut self) -> bool {
+        let held = self.by_slot.values().map(|state| {
+            let message = state.partial.as_ref().map_or(0, |(.., body)| body.capacity());
+            message + size_of_val(&state.calls.0[..])
+        });
+        let is_excess = held.fold(0, usize::saturating_add) > MOST_HELD;
+        if is_excess {
+            self.by_slot.values_mut().for_each(|it| (it.partial, it.calls) = <_>::default());
+        }
+        is_excess
+    }
+
     pub fn free(&mut self, index: usize, slot: &Slot) {
         self.by_slot.remove(&index);
         slot.free();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unfinished_messages_are_dropped_once_they_are_too_many() {
+        let mut writers = Writers::default();
+        let first_shed = (0..40).position(|index| {
+            let state = writers.of(index, &Slot::default());
+            state.partial = Some((Head(0), 0, Vec::with_capacity(64 << 20)));
+            writers.shed_excess()
+        });
+        assert_eq!(first_shed, Some(32));
+        assert!(writers.by_slot.values().all(|state| state.partial.is_none()));
     }
 }

@@ -1,7 +1,7 @@
 //! One of the agent's messages about a wait, as `channel::locks::step` lays it out.
 
 use crate::tracing::stack_copy;
-use tracewright_channel::locks::{Sort, step};
+use tracewright_channel::locks::{MOST_HOLDS, Sort, step};
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_ingest::{Amendment, Converter, UserState};
 use tracewright_recording::StackId;
@@ -36,7 +36,8 @@ impl Told {
         };
         let mut words = [0; 4];
         words.iter_mut().zip(fields.words(count)?).for_each(|(place, word)| *place = word);
-        let holds = (0..if step == step::WAIT { words[3] } else { 0 })
+        let held = Some(if step == step::WAIT { words[3] } else { 0 });
+        let holds = (0..held.filter(|&held| held <= MOST_HOLDS as u64).ok_or(Short)?)
             .map(|_| Ok((fields.u64()?, sort(fields)?)));
         let holds = holds.collect::<Result<_, _>>()?;
         let stack = has_stack.then(|| stack_copy(fields)).transpose()?.map(|(stack, _)| stack);
@@ -54,5 +55,20 @@ impl Told {
 
     pub fn has(&self, flag: u64) -> bool {
         self.flags & flag != 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_waiter_that_claims_more_locks_than_the_agent_keeps_is_refused() {
+        let holds = [MOST_HOLDS, MOST_HOLDS + 1].map(|count| {
+            let mut body = vec![0; 1024];
+            body[56..64].copy_from_slice(&(count as u64).to_ne_bytes());
+            Told::read(step::WAIT, &body, None).ok().map(|told| told.holds.len())
+        });
+        assert_eq!(holds, [Some(MOST_HOLDS), None]);
     }
 }

@@ -15,7 +15,7 @@ fn cause(duration: u64, split: &Split) -> Option<&'static str> {
         (split.locked, "lock"),
         (split.preempted, "preempted"),
     ];
-    let unknown = duration.saturating_sub(parts.iter().filter_map(|(time, _)| *time).sum());
+    let unknown = parts.iter().filter_map(|(time, _)| *time).fold(duration, u64::saturating_sub);
     parts.into_iter().max().filter(|(time, _)| *time > Some(unknown)).map(|(_, cause)| cause)
 }
 
