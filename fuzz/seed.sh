@@ -159,11 +159,11 @@ act() {
 
 # Kinds of message and their words are as in crates/channel.
 play_tracepoints() {
-    printf 'd\0m\0span.INFO.p.e.i32.a.str.b.enum_s.c\0' && words 2 && printf 'enum_s.IDLE\0' && mark
-    printf 'd\0m\0event.6.p.f.u8.a\0' && mark
-    printf 'd\0m\0lttng\0p:g\0' && words 3 && printf 'a\0' && words 0 0 8 8 1
+    printf 'dm\0span.INFO.p.e.i32.a.str.b.enum_s.c\0' && words 2 && printf 'enum_s.IDLE\0' && mark
+    printf 'dm\0event.6.p.f.u8.a\0' && mark
+    printf 'dm\0lttng\0p:g\0' && words 3 && printf 'a\0' && words 0 0 8 8 1
     printf 'b\0' && words 0 4 0 0 16 16 2 && printf 'c\0' && words 0 1 && mark
-    printf 'd\0m\0lttng\0p:h\0' && words 3 && printf 'a\0' && words 0 2 1 0 0 1
+    printf 'dm\0lttng\0p:h\0' && words 3 && printf 'a\0' && words 0 2 1 0 0 1
     printf 'ON\0' && words 0 32 32 0 && mark
     act w 1 0 5 8 2 26984
     act w 2 0 "${stack[@]}" 5 2 2

@@ -106,7 +106,7 @@ impl Program {
     /// At address 0, so that small numbers fall in it.
     fn load_library(&mut self) {
         let path = [LIBRARY.as_os_str().as_bytes(), b"\0"].concat();
-        self.describe(&[&path[..], b"libfuzzed.so\0", QUESTION, &[0; 11]].concat());
+        self.describe(&[&path[..], QUESTION, &[0; 11]].concat());
         self.put(
             kind::LOAD,
             0,

@@ -449,7 +449,7 @@ mod tests {
         // Each of 32 fields gets its own copy of a label of half a MiB.
         let (fields, label) = (".enum_s.n".repeat(32), "A".repeat(1 << 19));
         for number in 0..20 {
-            let text = format!("\0m\0event.6.p.e{number}{fields}\0--value-enum_s.{label}\0");
+            let text = format!("m\0event.6.p.e{number}{fields}\0--value-enum_s.{label}\0");
             catalog.describe(|put: &mut dyn FnMut(&[u8])| put(text.as_bytes())).unwrap();
         }
         let mut types = Types::new(TracingOptions::default());
