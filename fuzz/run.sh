@@ -17,5 +17,5 @@ trap 'rm -rf "$TMPDIR"' EXIT
 unshare --map-root-user --net --pid --mount-proc --kill-child \
     prlimit --as=$((4 << 30)) --core=0 cargo fuzz run --dev --sanitizer none "$target" -- \
     -max_total_time="$seconds" -timeout=5 -rss_limit_mb=1024 -close_fd_mask=3 \
-    -fork=1 -ignore_crashes=1 -ignore_timeouts=1 -ignore_ooms=1
+    -dict=fuzz/extremes.dict -fork=1 -ignore_crashes=1 -ignore_timeouts=1 -ignore_ooms=1
 ! find "fuzz/artifacts/$target" -type f ! -name 'slow-*' | grep .
