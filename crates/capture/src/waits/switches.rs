@@ -59,7 +59,9 @@ impl Switches {
     ) {
         match kind {
             Kind::Sample(sample) => {
-                _ = self.lives.entry(thread).and_modify(|it| it.sampled += sample.weight)
+                // The agent's weights come from memory that the program can write.
+                let add = |it: &mut Life| it.sampled = it.sampled.saturating_add(sample.weight);
+                self.lives.entry(thread).and_modify(add);
             }
             Kind::SwitchStack(user) => {
                 self.lives.entry(thread).or_default().next_stack =
@@ -169,5 +171,29 @@ impl Switches {
                 "those sleeps began before the recording, or their stacks were lost",
             ));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use tracewright_abi::Arch;
+    use tracewright_ingest::{KernelSymbols, Sample};
+
+    #[test]
+    fn scribbled_weights_do_not_wrap() {
+        let writer = Writer::new(tempfile::tempfile().unwrap()).unwrap();
+        let mut converter = Converter::new(writer, Arch::HOST, KernelSymbols::OtherKernel);
+        let (mut switches, thread) = (Switches::new(Some(1), true), Thread::main_of(7));
+        switches.switch(0, thread, None, converter.writer());
+        for weight in [u64::MAX, 2] {
+            let (kernel_chain, user) = (Vec::new(), UserState::Absent);
+            let sample = Box::new(Sample { weight, kernel_chain, user, outer_stack: None });
+            switches.take(
+                &KernelRecord { time: 1, thread, kind: Kind::Sample(sample) },
+                &mut converter,
+            );
+        }
+        assert_eq!(switches.lives[&thread].sampled, u64::MAX);
     }
 }
