@@ -20,6 +20,12 @@ pub struct Ability {
 /// What depends on sampling is left out if that fails, since it would have the same cure.
 pub fn try_all(frequency: u32) -> Vec<Ability> {
     let mut outcomes = match sampler(frequency) {
+        Err(Error::Refused { message, advice }) => {
+            let message = format!(
+                "{message}, so only the agent's timers can sample, and `--off-cpu` cannot work"
+            );
+            vec![("sampling", Err(Error::Refused { message, advice }))]
+        }
         Err(error) => vec![("sampling", Err(error))],
         Ok((mut sampler, period)) => vec![
             ("sampling", sampler.watch_next_child().map(|_| format!("at {frequency} Hz"))),

@@ -71,11 +71,13 @@ int main(int argc, char **argv)
     pthread_create(&threads[2], 0, work_and_sleep, 0);
     pthread_create(&threads[3], 0, wait_for_good, 0);
     BURN(400);
+    is_ending = 1;
+    pthread_join(threads[2], 0);
     /* libc does both of these by signals of its own. */
     check(setuid(getuid()) == 0 && pthread_cancel(threads[3]) == 0, "libc's signals failed");
-    is_ending = 1;
     for (int i = 0; i < 4; i++)
-        pthread_join(threads[i], 0);
+        if (i != 2)
+            pthread_join(threads[i], 0);
     long expected = clock() / 20000;
     check(ticks >= expected / 4 && ticks <= expected + 10, "its own timer ticked wrongly");
     if (!faults)

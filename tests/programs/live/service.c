@@ -66,11 +66,14 @@ FRAME void request(long id)
 FRAME static void *work(void *seed)
 {
     const double expected = grind((long)seed);
+    const int is_gentle = getenv("GENTLE") != 0;
     while (!is_ending) {
         errno = EDOM;
         check(grind((long)seed) == expected, "a result changed");
         check(errno == EDOM, "errno changed");
         count_down(20000);
+        if (is_gentle)
+            usleep(1000);
         void *volatile block = malloc(5000);
         free(block);
         pthread_mutex_lock(&shared_lock);

@@ -4,6 +4,7 @@ mod calls;
 mod cpython;
 mod emitter;
 mod events;
+mod live;
 mod locks;
 mod lttng;
 mod measure;
@@ -38,6 +39,8 @@ const ALL: &[Benchmark] = &[
     calls::CALLS,
     scripts::SCRIPTS,
     locks::BENCHMARK,
+    live::LIVE,
+    live::ENDURANCE,
 ];
 
 struct Benchmark {

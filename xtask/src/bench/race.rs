@@ -63,6 +63,10 @@ impl Series {
         self.compare(other, metric, |a, b| a / b)
     }
 
+    pub fn median(&self, metric: Metric) -> Result<f64> {
+        self.compare(self, metric, |a, _| a)
+    }
+
     /// The median of each round's difference.
     pub fn excess_over(&self, other: &Self, metric: Metric) -> Result<f64> {
         self.compare(other, metric, |a, b| a - b)

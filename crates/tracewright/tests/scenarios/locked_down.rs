@@ -4,6 +4,10 @@ use crate::lab::{Lab, OUTERMOST, Report, as_user, assert_about_ms, number};
 use crate::tracepoints::expect::build;
 use serde_json::json;
 
+fn with(name: &str) -> Lab {
+    build(&format!("$CC -g -DSELDOM $PROGRAMS/cpu/{name}.c -o {name}"))
+}
+
 /// Runs a command as an ordinary user, who may use neither perf_event_open nor bpf.
 fn locked_down(lab: &Lab, command: &str) -> tracewright_testkit::Finished {
     lab.sh(&format!(
@@ -14,7 +18,7 @@ fn locked_down(lab: &Lab, command: &str) -> tracewright_testkit::Finished {
 
 #[test]
 fn the_first_command_works_and_says_what_sampled() {
-    let lab = Lab::with("shares");
+    let lab = with("shares");
     let said = locked_down(&lab, "tracewright record -- ./shares").stderr;
     let line =
         said.lines().find(|line| line.contains("sampled by the agent's CPU timers")).expect(&said);
@@ -34,7 +38,7 @@ fn the_first_command_works_and_says_what_sampled() {
 
 #[test]
 fn shares_agree_with_the_perf_engine_within_three_points() {
-    let lab = Lab::with("shares");
+    let lab = with("shares");
     let shares = |report: Report| {
         let time = |function| number(&report.row("function", function)["total_ns"]) as f64;
         let all: u64 = report.rows.iter().map(|row| number(&row["self_ns"])).sum();
@@ -62,9 +66,9 @@ fn every_source_works_and_so_do_scripts() {
     );
     let events = lab.report("--view events");
     for name in ["service:request", "service:mark"] {
-        assert_eq!(events.row("event", name)["count"], 500);
+        assert_eq!(events.row("name", name)["count"], 500);
     }
-    let functions = lab.report("--view functions");
+    let functions = lab.report("--view flat");
     assert_eq!(
         json!([functions.row("function", "request")["calls"], functions.health["lost"]]),
         json!([500, 0])
@@ -80,7 +84,7 @@ fn every_source_works_and_so_do_scripts() {
 
 #[test]
 fn stacks_of_any_depth_are_complete() {
-    let lab = Lab::with("stacks");
+    let lab = with("stacks");
     let deep = [&["recurse"; 20_000][..], &["main"]].concat();
     for (arguments, callers) in [
         ("frames 20000", &deep[..]),
@@ -104,7 +108,7 @@ fn stacks_of_any_depth_are_complete() {
 
 #[test]
 fn the_programs_signals_sleeps_loader_and_allocator_are_left_alone() {
-    let lab = Lab::with("own_signals");
+    let lab = with("own_signals");
     assert_eq!(locked_down(&lab, "tracewright record -- ./own_signals").stdout, "ok\n");
     let report = lab.report("");
     for function in ["load_and_allocate", "work_and_sleep", "main"] {
@@ -114,7 +118,7 @@ fn the_programs_signals_sleeps_loader_and_allocator_are_left_alone() {
 
 #[test]
 fn what_the_timers_cannot_see_is_reported() {
-    let lab = Lab::with("own_signals");
+    let lab = with("own_signals");
     locked_down(&lab, "tracewright record -- ./own_signals blocked");
     lab.report("").assert_warns("of the CPU time has no samples");
     lab.sh("gcc -O2 -static -pthread $PROGRAMS/cpu/shares.c -o static; tracewright record --engine agent ./static");

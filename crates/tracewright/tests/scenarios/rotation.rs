@@ -22,7 +22,7 @@ fn each_file_is_complete_and_together_they_hold_everything_once() {
     assert!(service.finish().stderr.contains("the parts before are in trace-1.twr to trace-"));
     let (mut ids, mut calls) = (Vec::new(), 0);
     for file in files(&lab) {
-        let report = lab.report(&format!("--view functions {file}"));
+        let report = lab.report(&format!("--view flat {file}"));
         assert_eq!(
             json!([report.health["ended_cleanly"], report.health["lost"]]),
             json!([true, 0]),

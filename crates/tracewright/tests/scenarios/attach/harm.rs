@@ -25,36 +25,40 @@ fn threads_that_run_sleep_and_handle_signals_notice_nothing() {
     assert_ends_well(service);
 }
 
+fn has_traced_thread(pid: &str) -> bool {
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
+    let mut statuses =
+        threads.filter_map(|it| std::fs::read_to_string(it.path().join("status")).ok());
+    statuses.any(|status| !status.contains("TracerPid:\t0"))
+}
+
 #[test]
 fn the_recorder_is_killed_at_a_hundred_random_moments() {
     let lab = with_service();
     let mut seed = 0x2545_f491_4f6c_dd1d_u64;
-    let mut opened = 0;
+    let mut fraction = || {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (seed >> 40) as f64 / f64::from(1 << 24)
+    };
+    let (mut opened, mut whole_run) = (0, Duration::ZERO);
     // A new process every few times, so that the first entry is cut short too.
-    for _ in 0..20 {
+    for turn in 0..20 {
         let service = lab.start("env MAY_SEE_EINTR=1 ./service plugins threads forks signals");
         let pid = service.pid().to_string();
-        for round in 0..5 {
-            seed ^= seed << 13;
-            seed ^= seed >> 7;
-            seed ^= seed << 17;
+        let start_recorder = |round: usize| {
             let mut command = lab.command(lab.path("bin/tracewright"));
-            command
-                .args(["record", "-p", &pid, "--duration", "30ms"])
-                .args(SOURCES[round % 3].split(' '));
-            let mut recorder = command.stderr(Stdio::null()).spawn().unwrap();
-            // The moments count from when it first stops a thread, however slow the machine is.
-            let is_traced = || {
-                !std::fs::read_to_string(format!("/proc/{pid}/status"))
-                    .unwrap()
-                    .contains("TracerPid:\t0")
-            };
-            let start = Instant::now();
-            while !is_traced()
-                && recorder.try_wait().unwrap().is_none()
-                && start.elapsed().as_millis() < 300
-            {}
-            std::thread::sleep(Duration::from_micros(seed % (1000 << (seed >> 60 & 7))));
+            command.args(["record", "-p", &pid, "--duration", "30ms"]);
+            command.args(SOURCES[round % 3].split(' ')).stderr(Stdio::null()).spawn().unwrap()
+        };
+        for round in turn..turn + 5 {
+            let mut recorder = start_recorder(round);
+            // Threads are stopped for a small part of a run, so half of the moments are aimed there.
+            if round % 2 == 0 {
+                while !has_traced_thread(&pid) && recorder.try_wait().unwrap().is_none() {}
+                std::thread::sleep(Duration::from_millis(20).mul_f64(fraction().powi(2)));
+            } else {
+                std::thread::sleep(whole_run.mul_f64(fraction()));
+            }
             recorder.kill().unwrap();
             recorder.wait().unwrap();
             if lab.path("trace.twr").exists() {
@@ -62,9 +66,10 @@ fn the_recorder_is_killed_at_a_hundred_random_moments() {
                 opened += 1;
             }
         }
-        lab.sh(&format!(
-            "tracewright record -q -p {pid} --duration 1ms --calls service:grind; rm trace.twr"
-        ));
+        let start = Instant::now();
+        assert!(start_recorder(turn).wait().unwrap().success());
+        whole_run = start.elapsed();
+        lab.sh("rm trace.twr");
         assert_eq!(changed_code(service.pid()), [""; 0]);
         assert_ends_well(service);
     }

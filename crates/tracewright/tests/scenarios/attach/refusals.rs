@@ -48,8 +48,8 @@ fn a_program_in_which_the_agent_could_do_harm() {
 #[test]
 fn a_thread_is_never_borrowed_inside_the_loader() {
     let lab = with_service();
-    lab.sh(r#"echo '#include <stdio.h>
-        __attribute__((constructor)) static void hold(void) { puts("held"); fflush(stdout); getchar(); }' |
+    lab.sh(r#"echo '#include <unistd.h>
+        __attribute__((constructor)) static void hold(void) { char c; write(1, "held\n", 5); read(0, &c, 1); }' |
         gcc -x c - -shared -fPIC -o hold.so"#);
     let mut service = lab.start("env LD_PRELOAD=./hold.so ./service");
     refused(&lab, "", service.pid(), &["no thread was seen to be outside the loader"]);

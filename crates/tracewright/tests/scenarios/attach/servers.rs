@@ -14,11 +14,12 @@ fn free_port() -> u16 {
 fn come_and_go(lab: &Lab, load: &str, targets: &str, sources: &str) -> String {
     let script = format!(
         "(while [ ! -e enough ]; do {load} 2>&1 || exit; done) & trap 'touch enough; wait' EXIT
-         engines=(auto agent)
+         # Perf events add little to what is tested here, and much to its time.
+         samplers=('--cpu --off-cpu' '--cpu --engine agent')
          for turn in $(seq {ATTACHMENTS}); do
              pids=($({targets}))
              tracewright record -q -o $((turn % 4)).twr -p ${{pids[turn / 2 % ${{#pids[@]}}]}} \
-                 --duration 20ms --engine ${{engines[turn % 2]}} {sources}
+                 --duration 20ms ${{samplers[turn % 9 > 0]}} {sources}
          done
          touch enough; wait $!"
     );
@@ -33,9 +34,9 @@ fn redis() {
         format!("redis-cli -p {port}"),
         format!("redis-benchmark -p {port} -c 4 -n 2000 -q -t incr,lpush,lpop"),
     );
-    let sources = "--cpu --off-cpu --locks -e '*:*' --count 'redis-server:*Command' --calls redis-server:incrCommand --count libjemalloc.so:malloc";
+    let sources = "--locks -e '*:*' --count 'redis-server:*Command' --calls redis-server:incrCommand --count libjemalloc.so:malloc";
 
-    let launched = lab.start(&format!("tracewright record {sources} -- {server}"));
+    let launched = lab.start(&format!("tracewright record --cpu --off-cpu {sources} -- {server}"));
     lab.until(&format!("{client} ping 2>/dev/null"));
     let counter =
         format!("{client} get counter:__rand_int__; {client} info errorstats | tr -d '\\r'");
@@ -44,7 +45,7 @@ fn redis() {
         "2000\n# Errorstats\n"
     );
     assert_eq!(launched.finish().status, 0);
-    let report = lab.report("--view functions");
+    let report = lab.report("--view flat");
     assert!(
         number(&report.row("function", "incrCommand")["calls"]) == 2000
             && report.health["lost"] == 0,
@@ -82,9 +83,10 @@ fn postgresql() {
     );
     let (none_failed, shut_down) =
         ("number of failed transactions: 0 ", format!("{user} {folder}/pg_ctl -D data stop"));
-    let sources = "--cpu --off-cpu --locks -e 'postgresql:query__*,postgresql:transaction__*' --count 'postgres:Exec*' --calls postgres:PortalRun";
+    let sources = "--locks -e 'postgresql:query__*,postgresql:transaction__*' --count 'postgres:Exec*' --calls postgres:PortalRun";
 
-    let launched = lab.start(&format!("{user} tracewright record {sources} -- {server}"));
+    let launched =
+        lab.start(&format!("{user} tracewright record --cpu --off-cpu {sources} -- {server}"));
     lab.until(&ready);
     assert!(
         lab.sh(&format!("{bench} -i -q; {bench} -n -S -c 2 -t 250; {shut_down}"))
@@ -96,7 +98,7 @@ fn postgresql() {
         lab.records("event", "").into_iter().filter(|it| it["name"] == "postgresql:query__start");
     assert!(
         queries.count() >= 500
-            && number(&lab.report("--view functions").row("function", "PortalRun")["calls"]) >= 500
+            && number(&lab.report("--view flat").row("function", "PortalRun")["calls"]) >= 500
     );
 
     // One load keeps its connection, and the other has the server fork for each transaction.

@@ -11,9 +11,9 @@ const EVERY_SOURCE: &str =
 fn assert_has_requests(lab: &Lab, count: u64) {
     let events = lab.report("--view events");
     for name in ["service:request", "service:mark"] {
-        assert_eq!(events.row("event", name)["count"], count);
+        assert_eq!(events.row("name", name)["count"], count);
     }
-    let functions = lab.report("--view functions");
+    let functions = lab.report("--view flat");
     assert_eq!(
         json!([functions.row("function", "request")["calls"], functions.health["lost"]]),
         json!([count, 0])
@@ -87,6 +87,18 @@ fn later_threads_children_and_plugins_are_recorded() {
         lab.sh("rm trace.twr");
     }
     assert_ends_well(service);
+}
+
+#[test]
+fn a_late_librarys_locks_are_named_as_unseen() {
+    let lab = with_service();
+    let late = "import sys; print(flush=True); input(); import sqlite3; print(flush=True); sys.stdin.read()";
+    let mut python = lab.start(&format!("/usr/bin/python3 -c '{late}'"));
+    let recorder = record(&lab, "", python.pid(), "--locks");
+    python.tell("");
+    stop(recorder);
+    lab.report("").assert_warns("was loaded after the agent had entered");
+    assert_eq!(python.finish().status, 0);
 }
 
 #[test]
