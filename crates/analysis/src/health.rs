@@ -308,11 +308,13 @@ fn naming_cure(module: &Module, reason: Unnamed) -> String {
         Unnamed::NoSymbol if module.path.starts_with("/usr") || module.path.starts_with("/lib") => {
             let path = module.path.display();
             format!(
-                "install the debug symbols (the -dbgsym or debuginfo package) for {path}, and record again"
+                "install the debug symbols (the -dbgsym or debuginfo package) for {path}, or set \
+                 DEBUGINFOD_URLS; then record again, or read this with --debug-dir"
             )
         }
         Unnamed::NoSymbol => {
-            "build it with -g and do not strip it, or keep its debug file beside it".into()
+            "build it with -g and do not strip it, or name its debug file's folder with --debug-dir"
+                .into()
         }
         Unnamed::HiddenKernelSymbols => {
             "record as root, or set the sysctl kernel.kptr_restrict to 0; read a perf.data on \

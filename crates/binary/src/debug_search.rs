@@ -2,10 +2,13 @@
 
 use crate::elf::c_string;
 use crate::error::OrReport;
-use crate::{Binary, BuildId, Problem};
+use crate::{Artifact, Binary, BuildId, DebugFolder, Problem, Supplier};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use tracewright_privacy::{check_author, is_root};
 
 const STALE_ADVICE: &str = "install the debug file from the same build as the program";
 
@@ -14,15 +17,30 @@ pub struct DebugSearch {
     /// Each candidate path is tried under each of these, such as a container's root.
     pub roots: Vec<PathBuf>,
     pub debug_dirs: Vec<PathBuf>,
+    pub folders: Arc<[DebugFolder]>,
+    /// Asked last.
+    pub supplier: Option<Arc<dyn Supplier>>,
 }
+
+static DEFAULT: OnceLock<DebugSearch> = OnceLock::new();
 
 impl Default for DebugSearch {
     fn default() -> Self {
-        Self { roots: vec!["/".into()], debug_dirs: vec!["/usr/lib/debug".into()] }
+        DEFAULT.get().cloned().unwrap_or_else(|| Self {
+            roots: vec!["/".into()],
+            debug_dirs: vec!["/usr/lib/debug".into()],
+            folders: Arc::default(),
+            supplier: None,
+        })
     }
 }
 
 impl DebugSearch {
+    /// For the whole process, once, before any search is made.
+    pub fn make_default(self) {
+        DEFAULT.get_or_init(|| self);
+    }
+
     /// Looks only in `sysroot`, if there is one.
     pub fn within(sysroot: Option<&Path>) -> Self {
         Self { roots: vec![sysroot.unwrap_or("/".as_ref()).into()], ..Self::default() }
@@ -50,12 +68,13 @@ impl DebugSearch {
         });
         let mut candidates = binary.build_id().map_or(Vec::new(), |id| self.by_build_id(id));
         if let Some((name, _)) = link {
+            candidates.extend(self.folders.iter().map(|folder| folder.path.join(name)));
             for folder in folders_of(binary) {
                 candidates.extend([folder.join(name), folder.join(".debug").join(name)]);
-                candidates.extend(self.debug_dirs.iter().map(|dir| under(dir, &folder).join(name)));
+                candidates.extend(self.all_dirs().map(|dir| under(dir, &folder).join(name)));
             }
         }
-        let found = self.first_accepted(&candidates, |file| {
+        let found = self.first_accepted(&candidates, Some(binary), |file| {
             // A link may carry the binary's own name, meant for another folder.
             if file.is_same_file(binary) {
                 return Ok(None);
@@ -67,7 +86,52 @@ impl DebugSearch {
             };
             if matches { Ok(Some(file)) } else { Err(stale(&file, binary, evidence)) }
         });
+        let found = self.or_supplied(found, binary.build_id(), binary.path());
         found.or_report(problems).flatten()
+    }
+
+    /// The debug file of a binary that is not to be had. Its link is unknown, so names are guessed.
+    pub fn debug_file_of_absent(
+        &self,
+        path: &Path,
+        id: &BuildId,
+    ) -> Result<Option<Binary>, Problem> {
+        let mut candidates = self.by_build_id(id);
+        let usual_name = path.with_added_extension("debug");
+        for dir in self.all_dirs() {
+            candidates.extend([under(dir, &usual_name), under(dir, path)]);
+            candidates.extend(usual_name.file_name().map(|name| dir.join(name)));
+        }
+        let found =
+            self.first_accepted(&candidates, None, |file| match file.build_id() == Some(id) {
+                true => Ok(file.has_names().then_some(file)),
+                false => Err(stale_for(&file, path, "build id")),
+            });
+        self.or_supplied(found, Some(id), path)
+    }
+
+    pub fn supplied(
+        &self,
+        artifact: Artifact,
+        id: &BuildId,
+        subject: &Path,
+    ) -> Result<Option<Binary>, Problem> {
+        let supplier = self.supplier.as_ref().filter(|_| !id.0.is_empty());
+        supplier.map_or(Ok(None), |supplier| supplier.supply(artifact, id, subject))
+    }
+
+    /// If neither has the file, what was wrong with one on this machine matters more.
+    fn or_supplied(
+        &self,
+        found: Result<Option<Binary>, Problem>,
+        id: Option<&BuildId>,
+        subject: &Path,
+    ) -> Result<Option<Binary>, Problem> {
+        let Some(id) = id.filter(|_| !matches!(found, Ok(Some(_)))) else { return found };
+        match self.supplied(Artifact::DebugFile, id, subject) {
+            Ok(Some(file)) => Ok(Some(file)),
+            otherwise => found.and(otherwise),
+        }
     }
 
     /// The file into which dwz moved what `file` shares with others, if it names one.
@@ -79,14 +143,15 @@ impl DebugSearch {
         let mut candidates: Vec<_> = folders_of(file).iter().map(|dir| dir.join(name)).collect();
         candidates.extend(self.by_build_id(&id));
         if let Ok(relative) = name.strip_prefix("/usr/lib/debug") {
-            candidates.extend(self.debug_dirs.iter().map(|dir| dir.join(relative)));
+            candidates.extend(self.all_dirs().map(|dir| dir.join(relative)));
         }
-        let found =
-            self.first_accepted(&candidates, |found| match found.build_id() == Some(&id) {
+        let found = self.first_accepted(&candidates, Some(file), |found| {
+            match found.build_id() == Some(&id) {
                 true => Ok(Some(found)),
                 false => Err(stale(&found, file, "build id")),
-            })?;
-        found.map(Some).ok_or_else(|| {
+            }
+        });
+        self.or_supplied(found, Some(&id), name)?.map(Some).ok_or_else(|| {
             Problem::new(
                 file.error(format_args!("its dwz file {} is missing", name.display())),
                 "install the package that holds it, for the names of inlined functions",
@@ -98,20 +163,24 @@ impl DebugSearch {
     pub(crate) fn first_accepted<T>(
         &self,
         candidates: &[PathBuf],
+        subject: Option<&Binary>,
         mut accept: impl FnMut(Binary) -> Result<Option<T>, Problem>,
     ) -> Result<Option<T>, Problem> {
         let mut refusal = None;
         let rooted = candidates.iter().flat_map(|path| {
             let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
+            let is_local = self.folders.iter().any(|folder| path.starts_with(&folder.path));
+            let local = is_local.then(|| path.clone());
             // The path of a file that was itself found under a root is complete already.
             let place = move |root: &PathBuf| match path.starts_with(root) {
                 true => path.clone(),
                 false => under(root, &path),
             };
-            self.roots.iter().map(place)
+            local.into_iter().chain(self.roots.iter().map(place))
         });
         for path in rooted.filter(|path| path.exists()) {
-            match Binary::open(&path).map_err(Problem::from).and_then(&mut accept) {
+            let opened = Binary::open(&path).map_err(Problem::from);
+            match opened.and_then(|file| self.unless_planted(file, subject)).and_then(&mut accept) {
                 Ok(None) => {}
                 Ok(found) => return Ok(found),
                 Err(problem) => refusal = refusal.or(Some(problem)),
@@ -120,16 +189,40 @@ impl DebugSearch {
         refusal.map_or(Ok(None), Err)
     }
 
+    /// A debug file says where probes go, so root takes none from a stranger.
+    fn unless_planted(&self, file: Binary, subject: Option<&Binary>) -> Result<Binary, Problem> {
+        let metadata = |binary: &Binary| binary.file()?.metadata().ok();
+        let is_subject = subject.is_some_and(|subject| subject.is_same_file(&file));
+        if let Some(found) = metadata(&file).filter(|_| is_root() && !is_subject) {
+            let mut authors: Vec<_> = self.folders.iter().filter_map(DebugFolder::owner).collect();
+            authors.extend(subject.and_then(metadata).map(|subject| subject.uid()));
+            check_author(&found, &authors).map_err(|cause| {
+                let advice = "if you trust it, put a copy of your own in a --debug-dir";
+                Problem::new(file.error(format_args!("debug file ignored: {cause}")), advice)
+            })?;
+        }
+        Ok(file)
+    }
+
+    fn all_dirs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.folders.iter().map(|folder| &folder.path).chain(&self.debug_dirs)
+    }
+
     pub(crate) fn by_build_id(&self, id: &BuildId) -> Vec<PathBuf> {
         let hex = id.to_string();
         let Some((folder, rest)) = hex.split_at_checked(2) else { return Vec::new() };
         let relative = format!(".build-id/{folder}/{rest}.debug");
-        self.debug_dirs.iter().map(|dir| dir.join(&relative)).collect()
+        let loose = self.folders.iter().filter_map(|folder| folder.loose_file(id));
+        loose.chain(self.all_dirs().map(|dir| dir.join(&relative))).collect()
     }
 }
 
 pub(crate) fn stale(file: &Binary, owner: &Binary, evidence: &str) -> Problem {
-    let owner = owner.path().display();
+    stale_for(file, owner.path(), evidence)
+}
+
+fn stale_for(file: &Binary, owner: &Path, evidence: &str) -> Problem {
+    let owner = owner.display();
     let cause = format!("stale debug file ignored: its {evidence} does not match {owner}");
     Problem::new(file.error(cause), STALE_ADVICE)
 }

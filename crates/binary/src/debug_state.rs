@@ -10,14 +10,26 @@ const KEEP_SYMBOLS: &str = "install its debug package, or split it with `objcopy
 impl Binary {
     /// Debug files that are stale, or missing though the binary names one or has lost its symbols.
     pub fn debug_file_problems(&self, search: &DebugSearch) -> Vec<Problem> {
-        let mut problems = Vec::new();
-        let debug_file = search.debug_file(self, &mut problems);
-        if debug_file.is_some() || self.section(".debug_info").is_some() {
-            search.supplement(debug_file.as_ref().unwrap_or(self)).or_report(&mut problems);
-        } else if problems.is_empty() {
+        let (has_debug_file, mut problems) = self.look_for_debug_files(search);
+        if !has_debug_file && problems.is_empty() {
             problems.extend(self.missing_debug_file(search));
         }
         problems
+    }
+
+    /// Has the search's supplier get whichever of them are not here.
+    pub fn fetch_debug_files(&self, search: &DebugSearch) -> Vec<Problem> {
+        self.look_for_debug_files(search).1
+    }
+
+    fn look_for_debug_files(&self, search: &DebugSearch) -> (bool, Vec<Problem>) {
+        let mut problems = Vec::new();
+        let debug_file = search.debug_file(self, &mut problems);
+        let is_found = debug_file.is_some() || self.section(".debug_info").is_some();
+        if is_found {
+            search.supplement(debug_file.as_ref().unwrap_or(self)).or_report(&mut problems);
+        }
+        (is_found, problems)
     }
 
     fn missing_debug_file(&self, search: &DebugSearch) -> Option<Problem> {
@@ -28,7 +40,7 @@ impl Binary {
             return is_stripped.then(|| Problem::new(cause, KEEP_SYMBOLS));
         };
         let name = String::from_utf8_lossy(name);
-        let by_id = self.build_id().and_then(|id| search.by_build_id(id).into_iter().next());
+        let by_id = self.build_id().and_then(|id| search.by_build_id(id).pop());
         let by_id = by_id.map_or(String::new(), |path| format!(" or at {}", path.display()));
         Some(Problem::new(
             self.error(format_args!("its debug file {name} is missing")),

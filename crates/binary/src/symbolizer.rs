@@ -10,7 +10,7 @@ use std::sync::Arc;
 use tracewright_abi::ElfAddress;
 
 /// Stands for an inlined function whose name is in a file that is missing.
-const UNKNOWN_INLINED: &str = "[unknown inlined function]";
+pub const UNKNOWN_INLINED: &str = "[unknown inlined function]";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Location {

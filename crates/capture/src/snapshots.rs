@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 /// Beside `trace.twr`, the first of `trace-1.twr`, `trace-2.twr` and so on that is not there.
@@ -13,7 +12,7 @@ pub fn create_next(recording: &Path) -> io::Result<(PathBuf, File)> {
         let mut name = recording.file_stem().unwrap_or_default().to_owned();
         name.push(format!("-{number}.twr"));
         let path = recording.with_file_name(name);
-        match File::options().write(true).create_new(true).mode(0o600).open(&path) {
+        match tracewright_privacy::create_new(&path) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
             created => return created.map(|file| (path, file)),
         }
@@ -24,6 +23,6 @@ pub fn create(path: PathBuf, recording: &Path) -> io::Result<(PathBuf, File)> {
     if path.canonicalize().is_ok_and(|path| Some(path) == recording.canonicalize().ok()) {
         return Err(io::Error::other("that is the recording itself"));
     }
-    let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&path)?;
+    let file = tracewright_privacy::create(&path)?;
     Ok((path, file))
 }

@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use tracewright_abi::ElfAddress;
-use tracewright_binary::{Binary, DebugSearch, Problem};
+use tracewright_binary::{Artifact, Binary, BuildId, DebugSearch, Problem};
 use tracewright_unwind::{CodeReader, Section, Sections, Table};
 
 pub const VDSO: &str = "[vdso]";
@@ -97,7 +97,8 @@ impl Finder {
         mapping.path = std::ffi::OsStr::from_bytes(path).into();
         let is_known_vdso = is_vdso && matches!(mapping.identity, Identity::BuildId(_));
         if is_file || is_our_vdso || is_known_vdso {
-            mapping.backing = match self.find(&mapping.path, &mapping.identity, elsewhere) {
+            let found = self.find(&mapping.path, &mapping.identity, elsewhere);
+            mapping.backing = match found.or_else(|cause| self.supplied(mapping, cause)) {
                 Ok(file) => Backing::File(file),
                 // JIT compilers map their code through a memfd.
                 Err(_) if is_memfd && !matches!(mapping.identity, Identity::BuildId(_)) => {
@@ -137,6 +138,17 @@ impl Finder {
         };
         let file = ModuleFile::new(binary, self.search.clone());
         self.found.insert(key, file.clone());
+        Ok(file)
+    }
+
+    /// `cause` is why the file is not on this machine.
+    fn supplied(&mut self, mapping: &Mapping, cause: String) -> Result<Arc<ModuleFile>, String> {
+        let Identity::BuildId(id) = &mapping.identity else { return Err(cause) };
+        let supplied =
+            self.search.supplied(Artifact::Executable, &BuildId(id.clone()), &mapping.path);
+        let binary = supplied.map_err(|problem| format!("{cause}; {}", problem.message))?;
+        let file = ModuleFile::new(binary.ok_or(cause)?, self.search.clone());
+        self.found.insert((mapping.path.clone(), mapping.identity.clone()), file.clone());
         Ok(file)
     }
 

@@ -1,47 +1,140 @@
 //! Supplies, from this machine's files, what a finished recording lacks.
 
 use crate::namer::{Namer, Source};
-use crate::{Finder, Identity};
-use std::path::Path;
-use tracewright_binary::DebugSearch;
-use tracewright_recording::{CodeBytes, Frame, FrameId, Module, ModuleKind, Recording};
+use crate::{Finder, Identity, ModuleFile};
+use std::sync::Arc;
+use tracewright_binary::{Artifact, BuildId, DebugSearch, UNKNOWN_INLINED};
+use tracewright_recording::{
+    CodeBytes, Frame, FrameId, Module, ModuleKind, Name, Names, Recording, Warning,
+};
 
-/// A namer that has opened only the modules for which `needed` holds.
-fn namer(modules: &[Module], sysroot: Option<&Path>, needed: impl Fn(u32) -> bool) -> Namer {
-    let (mut namer, mut finder) =
-        (Namer::default(), Finder::new(DebugSearch::within(sysroot), false));
-    for (index, module) in (0..).zip(modules) {
-        // Without a build id, nothing shows that the file on disk is the one that ran.
-        let source = match (module.kind, &module.build_id) {
-            (ModuleKind::Elf, Some(id)) if needed(index) => finder
-                .find(&module.path, &Identity::BuildId(id.clone()), std::iter::empty())
-                .map_or(Source::Gone, Source::File),
-            (ModuleKind::Unmapped, _) => Source::Unmapped,
+/// Which modules are looked at again. One with a frame that has no name at all always is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Renaming {
+    None,
+    ThoseWithoutLines,
+    All,
+}
+
+/// What the names of a module's frames are like so far.
+#[derive(Clone, Copy, Default)]
+struct State {
+    is_used: bool,
+    lacks_names: bool,
+    lacks_symbols: bool,
+    has_lines: bool,
+}
+
+fn states(Recording { definitions, names, .. }: &Recording) -> Vec<State> {
+    let mut states = vec![State::default(); definitions.modules.len()];
+    for (id, frame) in (0..).map(FrameId).zip(&definitions.frames) {
+        let (state, locations) = (&mut states[frame.module.0 as usize], names.locations(id));
+        state.is_used = true;
+        state.lacks_names |= locations.is_empty();
+        state.lacks_symbols |=
+            locations.iter().any(|at| names.function(at.function).unnamed.is_some());
+        state.has_lines |= locations.iter().any(|at| at.line.is_some());
+    }
+    states
+}
+
+/// Names for the frames that have none, as in a recording that was cut short, and for those of
+/// which `search` now tells more. Whatever stood in the way joins the recording's warnings.
+pub fn better_names(
+    recording: &mut Recording,
+    search: &DebugSearch,
+    renaming: Renaming,
+) -> Vec<(FrameId, Vec<Name>)> {
+    let states = states(recording);
+    let Recording { definitions, names, warnings, .. } = recording;
+    let is_wanted = |state: &State| match renaming {
+        Renaming::None => state.lacks_names,
+        Renaming::ThoseWithoutLines => state.lacks_names || (state.is_used && !state.has_lines),
+        Renaming::All => state.is_used,
+    };
+    let mut namer = Namer::default();
+    for (module, state) in definitions.modules.iter().zip(&states) {
+        let is_missed = renaming == Renaming::All && state.lacks_symbols;
+        let source = match module.kind {
+            ModuleKind::Elf if is_wanted(state) => {
+                let found = file_with_names(module, search, is_missed, &mut namer.warnings);
+                found.map_or(Source::Gone, Source::File)
+            }
+            ModuleKind::Unmapped => Source::Unmapped,
             _ => Source::Gone,
         };
         namer.add_module(module.clone(), source);
     }
-    namer
+    let frames = (0..).map(FrameId).zip(&definitions.frames);
+    let wanted = frames.filter(|(_, frame)| is_wanted(&states[frame.module.0 as usize]));
+    let named = wanted.map(|(id, frame)| (id, namer.name(frame)));
+    let better = named.filter(|(id, found)| is_better(found, names, *id)).collect();
+    for warning in namer.warnings {
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+    better
 }
 
-/// Afterwards every frame has a name. A recording lacks some when it was cut short.
-pub fn name_missing_frames(recording: &mut Recording, sysroot: Option<&Path>) {
-    let Recording { definitions, names, warnings, .. } = recording;
-    let frames = (0..).map(FrameId).zip(&definitions.frames);
-    let missing: Vec<_> = frames.filter(|(id, _)| names.locations(*id).is_empty()).collect();
-    let needed = |module| missing.iter().any(|(_, frame)| frame.module.0 == module);
-    let mut namer = namer(&definitions.modules, sysroot, needed);
-    for (id, frame) in missing {
-        names.set(id, frame.module, &namer.name(frame));
+/// By the functions that are known, and then by the lines.
+fn is_better(found: &[Name], names: &Names, frame: FrameId) -> bool {
+    let is_known = |name: &str, has_symbol: bool| has_symbol && name != UNKNOWN_INLINED;
+    let old = names.locations(frame);
+    let old_functions = old.iter().map(|at| at.function);
+    let old_functions = old_functions
+        .filter(|&it| is_known(names.function_name(it), names.function(it).unnamed.is_none()));
+    let functions = found.iter().filter(|it| is_known(&it.function, it.unnamed.is_none()));
+    let worth = (functions.count(), found.iter().filter_map(|it| it.line).count());
+    old.is_empty() || worth > (old_functions.count(), old.iter().filter_map(|at| at.line).count())
+}
+
+/// The binary, or else its debug file, which is enough for names.
+fn file_with_names(
+    module: &Module,
+    search: &DebugSearch,
+    is_missed: bool,
+    warnings: &mut Vec<Warning>,
+) -> Option<Arc<ModuleFile>> {
+    let cause = match binary_of(module, search) {
+        Ok(file) => return Some(file),
+        Err(cause) => cause,
+    };
+    let id = module.build_id.clone().map(BuildId);
+    match id.map_or(Ok(None), |id| search.debug_file_of_absent(&module.path, &id)) {
+        Ok(Some(file)) => return Some(ModuleFile::new(file, search.clone())),
+        Ok(None) if is_missed && module.path.is_absolute() => warnings.push(Warning::new(
+            format!("the code in {} was not named again: {cause}", module.name()),
+            "that takes its binary or its debug file, with the build id that was recorded",
+        )),
+        Ok(None) => {}
+        Err(problem) => warnings.push(Warning::new(problem.message, problem.advice)),
     }
-    warnings.append(&mut namer.warnings);
+    None
+}
+
+fn binary_of(module: &Module, search: &DebugSearch) -> Result<Arc<ModuleFile>, String> {
+    // Without a build id, nothing shows that the file on disk is the one that ran.
+    let identity = Identity::BuildId(module.build_id.clone().ok_or("it has no build id")?);
+    Finder::new(search.clone(), false).find(&module.path, &identity, std::iter::empty())
 }
 
 /// The function around a frame, for one too cold to have been kept in the recording.
 pub fn instructions_from_disk(
     recording: &Recording,
     frame: &Frame,
-    sysroot: Option<&Path>,
+    search: &DebugSearch,
 ) -> Option<CodeBytes> {
-    namer(&recording.definitions.modules, sysroot, |module| module == frame.module.0).code_of(frame)
+    let mut namer = Namer::default();
+    for (index, module) in (0..).zip(&recording.definitions.modules) {
+        let supplied = || {
+            let id = BuildId(module.build_id.clone()?);
+            let binary = search.supplied(Artifact::Executable, &id, &module.path).ok()??;
+            Some(ModuleFile::new(binary, search.clone()))
+        };
+        let is_wanted = index == frame.module.0 && module.kind == ModuleKind::Elf;
+        let file = is_wanted.then(|| binary_of(module, search).ok().or_else(supplied)).flatten();
+        namer.add_module(module.clone(), file.map_or(Source::Gone, Source::File));
+    }
+    namer.code_of(frame)
 }

@@ -10,6 +10,7 @@ mod converter;
 mod detours;
 mod finder;
 pub mod host;
+mod jit_map;
 mod kernel_record;
 mod later;
 mod modules;
@@ -27,7 +28,7 @@ pub use finder::{Finder, ModuleFile};
 pub use kernel_record::{
     Backing, Identity, KernelRecord, Kind, Mapping, Sample, StackedEvent, UserState,
 };
-pub use later::{instructions_from_disk, name_missing_frames};
+pub use later::{Renaming, better_names, instructions_from_disk};
 pub use modules::Modules;
 pub use namer::KernelSymbols;
 pub use order::TimeOrder;

@@ -3,7 +3,7 @@
 use crate::address_space::Region;
 use crate::namer::{KernelSymbols, Source};
 use crate::naming_thread::NamingThread;
-use crate::{Backing, Mapping, ModuleFile};
+use crate::{Backing, Mapping, ModuleFile, jit_map};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -62,7 +62,8 @@ impl Modules {
             Backing::Anonymous => {
                 let kind = ModuleKind::Generated;
                 let module = Module { kind, path: "[jit]".into(), build_id: None };
-                return region(module, pid as usize, Source::Generated { pid }, LoadBias(0), None);
+                let source = Source::Generated { pid, user: jit_map::user_of(pid) };
+                return region(module, pid as usize, source, LoadBias(0), None);
             }
             Backing::File(file) => match file.binary.load_bias(start, length, offset) {
                 Some(bias) => {

@@ -1,6 +1,6 @@
 //! Gives every frame a name: a symbol, or a place in its module with the reason why.
 
-use crate::ModuleFile;
+use crate::{ModuleFile, jit_map};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::fs;
@@ -37,6 +37,7 @@ pub enum Source {
     Kernel(KernelSymbols),
     Generated {
         pid: u32,
+        user: Option<u32>,
     },
     Unmapped,
     /// The recording has no names, and what they would come from is gone.
@@ -192,11 +193,8 @@ fn load(source: &Source, warnings: &mut Vec<Warning>) -> Symbols {
         Source::Kernel(origin) => {
             kernel_symbols(origin).unwrap_or(Symbols::Missing(Unnamed::HiddenKernelSymbols))
         }
-        Source::Generated { pid } => {
-            let path = format!("/tmp/perf-{pid}.map");
-            let is_file = fs::symlink_metadata(&path).is_ok_and(|metadata| metadata.is_file());
-            let text = is_file.then(|| fs::read(&path).ok()).flatten().unwrap_or_default();
-            let map = AddressMap::parse_perf_map(&text);
+        Source::Generated { pid, user } => {
+            let map = jit_map::read(*pid, *user, warnings);
             Symbols::Listed { map, slide: 0, otherwise: Unnamed::NoJitMap }
         }
         Source::Unmapped => Symbols::Missing(Unnamed::UnmappedCode),

@@ -15,6 +15,7 @@ mod names;
 mod output;
 mod reader;
 mod record;
+mod renaming;
 mod stacks;
 mod stream;
 mod threads;

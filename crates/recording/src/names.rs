@@ -65,7 +65,7 @@ pub struct Location {
     pub line: Option<u32>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Strings {
     all: Vec<Arc<str>>,
     ids: FxHashMap<Arc<str>, StringId>,
@@ -177,6 +177,10 @@ impl Names {
 pub(crate) struct NameEncoder(Strings);
 
 impl NameEncoder {
+    pub fn continuing(names: &Names) -> Self {
+        Self(names.strings.clone())
+    }
+
     pub fn encode(&mut self, out: &mut Vec<u8>, frame: FrameId, names: &[Name]) {
         let mut entry = vec![FRAME];
         entry.put_varint(frame.0.into());

@@ -42,6 +42,7 @@ impl Scratch {
     pub fn command(&self, executable: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(executable);
         command.current_dir(self.dir()).env("PROGRAMS", program("")).env_remove("LD_LIBRARY_PATH");
+        command.env_remove("DEBUGINFOD_URLS");
         command
     }
 

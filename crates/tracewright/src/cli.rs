@@ -2,7 +2,8 @@
 
 use crate::commands::{control, doctor, export, header, import, list, print, record, report, run};
 use crate::failure::{Failure, OWN_FAILURE, USAGE};
-use clap::{Parser, Subcommand};
+use crate::symbols;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::ffi::OsString;
 
 /// Traces and profiles native Linux programs
@@ -41,7 +42,11 @@ pub fn run() -> u8 {
     // Any lower status could be the program's own.
     let runs_a_program =
         std::env::args_os().nth(1).is_some_and(|command| command == "record" || command == "run");
-    let command = match Cli::try_parse() {
+    let matches = Cli::command().mut_subcommands(symbols::add_flag).try_get_matches();
+    if let Some((_, arguments)) = matches.as_ref().ok().and_then(|it| it.subcommand()) {
+        symbols::configure(arguments, runs_a_program);
+    }
+    let command = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli.command,
         Err(message) => {
             let _nowhere_to_report = message.print();

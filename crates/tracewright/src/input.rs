@@ -1,7 +1,7 @@
 //! Opens whatever a reading command is given as a recording, converting it if need be.
 
 use crate::failure::Failure;
-use crate::library_folders;
+use crate::{library_folders, symbols};
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
@@ -10,8 +10,8 @@ use std::sync::OnceLock;
 use tracewright_binary::DebugSearch;
 use tracewright_formats::ctf::CtfReader;
 use tracewright_formats::{ld_profile, perf_data};
-use tracewright_ingest::name_missing_frames;
-use tracewright_recording::{MAGIC, Recording, Writer};
+use tracewright_ingest::{Renaming, better_names};
+use tracewright_recording::{FrameId, MAGIC, Name, Recording, Warning, Writer};
 
 pub const DEFAULT_FILE: &str = "trace.twr";
 
@@ -36,7 +36,7 @@ pub struct Library {
     sysroot: Option<PathBuf>,
 }
 
-fn folder(text: &str) -> io::Result<PathBuf> {
+pub fn folder(text: &str) -> io::Result<PathBuf> {
     let path = Path::new(text).canonicalize()?;
     if path.is_dir() { Ok(path) } else { Err(io::ErrorKind::NotADirectory.into()) }
 }
@@ -82,7 +82,9 @@ pub fn open(path: &Path) -> Result<Recording, Failure> {
 }
 
 fn open_with(path: &Path, library: &Library) -> Result<Recording, Failure> {
-    let file = match Source::open(path, library)? {
+    let source = Source::open(path, library)?;
+    let renaming = source.renaming();
+    let file = match source {
         Source { contents: Contents::Recording(file), .. } if path.is_file() => file,
         source => {
             let scratch = std::env::temp_dir();
@@ -94,8 +96,44 @@ fn open_with(path: &Path, library: &Library) -> Result<Recording, Failure> {
     };
     let mut recording =
         Recording::open(file).map_err(|cause| Failure::cannot("read", path, cause))?;
-    name_missing_frames(&mut recording, sysroot());
-    Ok(recording)
+    let renamed = better_names(&mut recording, &symbols::patient_search(), renaming);
+    Ok(with_names(recording, renamed))
+}
+
+/// Opens a recording that we have just written, and keeps in it any better names that are found.
+pub fn complete(path: &Path, renaming: Renaming) -> Result<Recording, Failure> {
+    let unreadable = |cause: &dyn std::fmt::Display| Failure::cannot("read", path, cause);
+    // Some file systems give every file to one user.
+    let file = tracewright_privacy::open_own(path).or_else(|_| tracewright_privacy::open(path));
+    let file = file.map_err(|cause| unreadable(&cause))?;
+    let mut recording = Recording::open(file).map_err(|cause| unreadable(&cause))?;
+    let renamed = better_names(&mut recording, &symbols::patient_search(), renaming);
+    if let Err(cause) = recording.store_names(&renamed) {
+        let message = format!("cannot add names to {}: {cause}", path.display());
+        recording.warnings.push(Warning::new(message, "read it where the debug files are"));
+    }
+    Ok(with_names(recording, renamed))
+}
+
+fn with_names(mut recording: Recording, renamed: Vec<(FrameId, Vec<Name>)>) -> Recording {
+    for (frame, names) in renamed {
+        recording.names.set(frame, recording.definitions.frame(frame).module, &names);
+    }
+    recording
+}
+
+/// A script can run commands, so root takes none that another user could have written.
+pub fn open_script(path: &Path) -> Result<File, Failure> {
+    let unreadable = |cause| Failure::cannot("read", path, cause);
+    let file = tracewright_privacy::open(path).map_err(unreadable)?;
+    let found = file.metadata().map_err(unreadable)?;
+    if tracewright_privacy::is_root() && found.is_file() {
+        tracewright_privacy::check_author(&found, &[]).map_err(|cause| {
+            Failure::cannot("run", path, cause)
+                .advise("a script can run commands as root; read it, and run a copy of your own")
+        })?;
+    }
+    Ok(file)
 }
 
 /// Something of a kind that we read.
@@ -119,13 +157,15 @@ impl<'a> Source<'a> {
             SYSROOT.get_or_init(|| folder.clone());
         }
         if path.is_dir() {
+            tracewright_privacy::open(path)
+                .map_err(|cause| Failure::cannot("read", path, cause))?;
             let reader =
                 CtfReader::open(path).map_err(|cause| Failure::cannot("read", path, cause));
             return Ok(Self { path, contents: Contents::Ctf(reader?) });
         }
         let opened = match path.to_str() {
             Some("-") => io::stdin().as_fd().try_clone_to_owned().map(File::from),
-            _ => File::open(path),
+            _ => tracewright_privacy::open(path),
         };
         let file = opened.map_err(|cause| {
             let failure = Failure::cannot("read", path, &cause);
@@ -168,6 +208,14 @@ impl<'a> Source<'a> {
                 path,
                 "it is neither a recording, a perf.data nor an LD_PROFILE file",
             )),
+        }
+    }
+
+    /// Converting another tool's file names its frames, as well as they can be.
+    pub fn renaming(&self) -> Renaming {
+        match self.contents {
+            Contents::Recording(_) => symbols::renaming(),
+            _ => Renaming::None,
         }
     }
 

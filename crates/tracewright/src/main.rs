@@ -11,6 +11,7 @@ mod live;
 mod output_file;
 mod printing;
 mod selectors;
+mod symbols;
 mod terminal;
 mod views;
 mod weight;

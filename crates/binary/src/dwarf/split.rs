@@ -46,7 +46,7 @@ impl<'data> SplitLoader<'data> {
             candidates.push(folder.join(name));
             candidates.extend(name.file_name().map(|name| folder.join(name)));
         }
-        let loose = self.search.first_accepted(&candidates, |file| {
+        let loose = self.search.first_accepted(&candidates, Some(&self.binary), |file| {
             let mut dwarf = load_sections(self.arena, &file, SectionId::dwo_name)?;
             dwarf.make_dwo(skeleton.dwarf);
             let (mut split, index) = adopt(Some(dwarf), skeleton, &file, &self.binary)?;
@@ -90,7 +90,7 @@ impl<'data> SplitLoader<'data> {
             .map(|path| path.with_added_extension("dwp"))
             .collect();
         candidates.push(debug_file.with_extension("dwp"));
-        self.search.first_accepted(&candidates, |file| {
+        self.search.first_accepted(&candidates, Some(&self.binary), |file| {
             // The index is checked against every section, so none can be left out.
             let mut failure = None;
             let read = |id: SectionId| {

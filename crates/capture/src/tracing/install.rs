@@ -8,12 +8,13 @@ use rustix::fs::{StatVfsMountFlags, statvfs};
 use rustix::process::geteuid;
 use std::env;
 use std::ffi::OsString;
-use std::fs::{self, Permissions};
+use std::fs::Permissions;
 use std::hash::BuildHasher;
-use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use tracewright_agent::Reach;
+use tracewright_privacy::{Draft, Folder};
 
 /// So that all the paths fit in the channel's header.
 const LONGEST_FOLDER: usize = 400;
@@ -60,30 +61,26 @@ fn install_in(folder: &Path, reach: Reach) -> io::Result<Files> {
     {
         return Err(io::Error::other("LD_PRELOAD cannot hold that path"));
     }
-    if !folder.exists() {
-        fs::create_dir_all(folder)?;
-        fs::set_permissions(folder, Permissions::from_mode(0o755))?;
-    }
-    let found = folder.symlink_metadata()?;
-    if !found.is_dir() || found.uid() != geteuid().as_raw() || found.mode() & 0o022 != 0 {
-        return Err(io::Error::other("another user could change it"));
-    } else if statvfs(folder)?.f_flag.contains(StatVfsMountFlags::NOEXEC) {
+    let opened = Folder::make_own(folder, 0o755)?;
+    if statvfs(folder)?.f_flag.contains(StatVfsMountFlags::NOEXEC) {
         return Err(io::Error::other("it is mounted noexec"));
     }
     let paths = tracewright_agent::files(reach)
         .into_iter()
-        .map(|(name, contents)| put(folder, name, contents));
+        .map(|(name, contents)| put(&opened, name, contents).map(|name| folder.join(name)));
     paths.collect::<io::Result<_>>().map(Files)
 }
 
-fn put(folder: &Path, name: &str, contents: &[u8]) -> io::Result<PathBuf> {
+/// Gives the file's name in the folder.
+fn put(folder: &Folder, name: &str, contents: &[u8]) -> io::Result<String> {
     let hash = rustc_hash::FxBuildHasher.hash_one(contents);
-    let path = folder.join(format!("tracewright-{name}-{hash:016x}.so"));
-    if !fs::read(&path).is_ok_and(|found| found == contents) {
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        draft.write_all(contents)?;
-        draft.as_file().set_permissions(Permissions::from_mode(0o644))?;
-        draft.persist(&path)?;
+    let (name, mut found) = (format!("tracewright-{name}-{hash:016x}.so"), Vec::new());
+    let read = folder.open_own(&name).and_then(|mut file| file.read_to_end(&mut found));
+    if read.is_err() || found != contents {
+        let (draft, mut file) = Draft::new(folder, &name)?;
+        file.write_all(contents)?;
+        file.set_permissions(Permissions::from_mode(0o644))?;
+        draft.publish()?;
     }
-    Ok(path)
+    Ok(name)
 }

@@ -7,7 +7,6 @@ use crate::views::trees::describe;
 use crate::weight::Weighting;
 use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -94,7 +93,7 @@ fn write_to(
     };
     match path {
         None => Ok(write_all(Box::new(io::stdout().lock()))?),
-        Some(path) => File::create(path)
+        Some(path) => tracewright_privacy::create(path)
             .and_then(|file| write_all(Box::new(file)))
             .map_err(|cause| Failure::cannot("write", path, cause)),
     }

@@ -23,10 +23,11 @@ pub struct Arguments {
 pub fn run(Arguments { file, output, library }: Arguments) -> Result<(), Failure> {
     let source = Source::open(&file, &library)?;
     let (draft, out) = OutputFile::create(&output)?;
+    let renaming = source.renaming();
     source.convert(out)?;
     if draft.is_regular() {
         draft.publish()?;
-        let mut recording = input::open(&output)?;
+        let mut recording = input::complete(&output, renaming)?;
         let (_, found, recording) = View::Health.build(&mut recording, &Selection::default(), 0);
         notices::progress(&format!(
             "wrote {}: {}",

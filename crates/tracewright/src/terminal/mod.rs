@@ -1,5 +1,6 @@
 //! Text for people: safe, aligned, no wider than the terminal, and coloured only where welcome.
 
+pub mod downloads;
 pub mod notices;
 pub mod table;
 pub mod text;

@@ -2,7 +2,7 @@
 
 use super::functions::name;
 use super::sheet::{Cell, Look, SELF, Shape, Sheet, TOTAL, column, costed, json_only};
-use crate::input;
+use crate::{input, symbols};
 use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter};
 use std::collections::BTreeMap;
 use std::fs;
@@ -166,7 +166,8 @@ fn instructions(
     let frames = profile.by_frame_key(recording, |frame| location_in(frame).map(|_| frame));
     let hottest = definitions.frame(frames.first().filter(|_| can_disassemble(&info.machine))?.0);
     let kept = definitions.code.iter().find(|code| code.holds(hottest)).cloned();
-    let code = kept.or_else(|| instructions_from_disk(recording, hottest, input::sysroot()))?;
+    let code =
+        kept.or_else(|| instructions_from_disk(recording, hottest, &symbols::patient_search()))?;
 
     let listing = disassemble(&code);
     let position_of = |frame: FrameId| {

@@ -49,7 +49,7 @@ impl Lab {
         let mut command = self.command("bash");
         let path = format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap());
         command.args(["-eo", "pipefail", "-c", script]).env("PATH", path).env("HOME", self.dir());
-        command.env_remove("COLUMNS").env_remove("NO_COLOR").env_remove("DEBUGINFOD_URLS");
+        command.env_remove("COLUMNS").env_remove("NO_COLOR");
         command
     }
 

@@ -68,6 +68,7 @@ fn places(binary: &Arc<Binary>, point: &Point) -> Result<Vec<Place>, Failure> {
         return relocatable::places(binary, point);
     }
     let mut symbolizer = Symbolizer::new(binary.clone(), &DebugSearch::default());
+    crate::symbols::warn(symbolizer.take_problems());
     let mut places = match point {
         Point::Tracepoint(glob) => tracepoints::places(binary, glob),
         Point::Function { source, part } => functions::places(&mut symbolizer, source, *part),

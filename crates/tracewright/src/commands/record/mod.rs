@@ -93,6 +93,9 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     } = arguments;
     habits.check()?;
     let hooks = hooks.into_options()?;
+    if hooks.has(Work::Count) || hooks.has(Work::Time) {
+        crate::symbols::fetch_ahead(crate::engine::program_of(&command).as_deref());
+    }
     let cpu = cpu || hooks.has(Work::Count);
     let tracing = tracepoints.into_options(hooks, locks, &command)?;
     let target = match pid {

@@ -1,7 +1,7 @@
 //! What `record` says at its end.
 
 use crate::failure::Failure;
-use crate::input::{self, DEFAULT_FILE};
+use crate::input::DEFAULT_FILE;
 use crate::terminal::{notices, text};
 use crate::views::{View, health};
 use std::path::Path;
@@ -16,7 +16,7 @@ const MOST_EVENTS_TO_READ: u64 = 1_000_000;
 const WORTH_EXPLAINING: u64 = 200_000_000;
 
 pub fn print(path: &Path, cpu_time: Option<u64>, is_quiet: bool) -> Result<(), Failure> {
-    let mut recording = input::open(path)?;
+    let mut recording = crate::symbols::fetch_afterwards(path)?;
     let events =
         recording.counts().map_or(0, |counts| counts.events.iter().map(|(all, _)| all).sum());
     if events > MOST_EVENTS_TO_READ {

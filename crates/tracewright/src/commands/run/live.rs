@@ -40,6 +40,7 @@ pub fn run(
         Target::Launch(command) => (program_of(command), std::process::id()),
         Target::Attach(pid) => (std::fs::read_link(format!("/proc/{pid}/exe")).ok(), 0),
     };
+    crate::symbols::fetch_ahead(program.as_deref());
     let mut subjects = points::subjects(&script, program.as_deref())?;
     let has_agent = engine != Engine::Kernel && matches!(target, Target::Launch(_));
     limits::check(&script, &subjects, if has_agent { Source::Agent } else { Source::Kernel })?;

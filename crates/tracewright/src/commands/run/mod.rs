@@ -19,7 +19,6 @@ use crate::terminal::notices;
 use crate::{input, output_file};
 use dispatch::Dispatcher;
 use std::ffi::OsString;
-use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use tracewright_analysis::Selection;
@@ -74,13 +73,13 @@ type Output = BufWriter<Box<dyn Write>>;
 
 fn create(path: Option<&Path>) -> Result<Box<dyn Write + Send>, Failure> {
     let Some(path) = path else { return Ok(Box::new(io::stdout())) };
-    Ok(Box::new(File::create(path).map_err(|cause| Failure::cannot("write", path, cause))?))
+    let file = tracewright_privacy::create(path);
+    Ok(Box::new(file.map_err(|cause| Failure::cannot("write", path, cause))?))
 }
 
 fn read_script(path: &Path) -> Result<String, Failure> {
     let mut text = String::new();
-    let read =
-        File::open(path).and_then(|file| file.take(LARGEST_SCRIPT + 1).read_to_string(&mut text));
+    let read = input::open_script(path)?.take(LARGEST_SCRIPT + 1).read_to_string(&mut text);
     match read.map_err(|cause| Failure::cannot("read", path, cause))? as u64 {
         0..=LARGEST_SCRIPT => Ok(text),
         _ => Err(Failure::cannot("read", path, "a script may have 4 MiB")),

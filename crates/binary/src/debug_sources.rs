@@ -1,0 +1,69 @@
+//! Where debug files may come from, besides their usual places.
+
+use crate::{Binary, BuildId, Problem};
+use rustc_hash::FxHashMap;
+use std::fmt::Debug;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Artifact {
+    DebugFile,
+    Executable,
+}
+
+/// Has files by build id, as debuginfod does.
+pub trait Supplier: Debug + Send + Sync {
+    /// What it gives has that build id. `subject` is for messages.
+    fn supply(
+        &self,
+        artifact: Artifact,
+        id: &BuildId,
+        subject: &Path,
+    ) -> Result<Option<Binary>, Problem>;
+}
+
+/// A folder of debug files that the user named. It is on this machine, whatever the root is.
+#[derive(Debug)]
+pub struct DebugFolder {
+    pub(crate) path: PathBuf,
+    loose_files: OnceLock<FxHashMap<BuildId, PathBuf>>,
+}
+
+impl DebugFolder {
+    /// `path` is absolute.
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, loose_files: OnceLock::new() }
+    }
+
+    pub(crate) fn owner(&self) -> Option<u32> {
+        self.path.metadata().ok().map(|folder| folder.uid())
+    }
+
+    /// The file directly inside it that says most about that build, whatever it is called.
+    pub(crate) fn loose_file(&self, id: &BuildId) -> Option<PathBuf> {
+        let read = || {
+            let entries = std::fs::read_dir(&self.path).into_iter().flatten().flatten();
+            let files = entries.filter_map(|entry| {
+                let file = Binary::open(&entry.path()).ok().filter(Binary::has_names)?;
+                Some((
+                    file.section(".debug_info").is_some(),
+                    entry.path(),
+                    file.build_id()?.clone(),
+                ))
+            });
+            let mut files: Vec<_> = files.collect();
+            files.sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
+            files.into_iter().map(|(_, path, id)| (id, path)).collect()
+        };
+        self.loose_files.get_or_init(read).get(id).cloned()
+    }
+}
+
+impl Binary {
+    /// Unlike a stripped copy. A dwz file may have only strings.
+    pub(crate) fn has_names(&self) -> bool {
+        [".debug_info", ".debug_str", ".symtab"].iter().any(|name| self.section(name).is_some())
+    }
+}

@@ -1,0 +1,14 @@
+//! Fetches debug files and executables by build id, with the settings and the cache that elfutils'
+//! client has.
+//!
+//! Internal to Tracewright; it may change in any release.
+#![forbid(unsafe_code)]
+
+mod cache;
+mod client;
+mod request;
+mod settings;
+mod transfer;
+
+pub use client::Client;
+pub use transfer::{Progress, Spectator};

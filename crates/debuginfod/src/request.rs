@@ -1,0 +1,82 @@
+//! One request, on a thread of its own, so that whoever waits can give up at any moment.
+
+use std::io::{self, Read};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+use std::{fs, thread};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+
+const PIECE: usize = 64 << 10;
+const PIECES_AHEAD: usize = 16;
+
+pub enum Arrival {
+    Size(u64),
+    Piece(Vec<u8>),
+    End,
+    NotFound,
+    /// The server answered, but not with the file.
+    Status(u16),
+    Failure(String),
+}
+
+/// A thread that nobody listens to ends with its next piece, or after twice `timeout`.
+pub fn start(url: String, timeout: Option<Duration>) -> io::Result<Receiver<Arrival>> {
+    let (sender, arrivals) = mpsc::sync_channel(PIECES_AHEAD);
+    thread::Builder::new().name("download".into()).spawn(move || {
+        let last = match read(&url, timeout.map(|it| 2 * it), &sender) {
+            Ok(()) => Arrival::End,
+            Err(ureq::Error::StatusCode(404)) => Arrival::NotFound,
+            Err(ureq::Error::StatusCode(status)) => Arrival::Status(status),
+            Err(ureq::Error::Io(cause)) => Arrival::Failure(cause.to_string()),
+            Err(ureq::Error::BadUri(_)) => Arrival::Failure("that is not a usable URL".into()),
+            Err(cause) => Arrival::Failure(cause.to_string()),
+        };
+        let _may_have_given_up = sender.send(last);
+    })?;
+    Ok(arrivals)
+}
+
+fn read(
+    url: &str,
+    timeout: Option<Duration>,
+    out: &SyncSender<Arrival>,
+) -> Result<(), ureq::Error> {
+    let (size, mut body): (_, Box<dyn Read>) = match url.strip_prefix("file://") {
+        Some(path) if !fs::exists(path)? => return Err(ureq::Error::StatusCode(404)),
+        Some(path) => (Some(fs::metadata(path)?.len()), Box::new(fs::File::open(path)?)),
+        None => {
+            let body = agent(timeout).get(url).call()?.into_body();
+            (body.content_length(), Box::new(body.into_reader()))
+        }
+    };
+    let send = |arrival| out.send(arrival).map_err(|_| io::Error::from(io::ErrorKind::BrokenPipe));
+    size.map(Arrival::Size).into_iter().try_for_each(send)?;
+    let mut piece = vec![0; PIECE];
+    while let length @ 1.. = body.read(&mut piece)? {
+        send(Arrival::Piece(piece[..length].into()))?;
+    }
+    Ok(())
+}
+
+/// It trusts the machine's certificates, and uses the proxy that the environment names.
+fn agent(timeout: Option<Duration>) -> &'static ureq::Agent {
+    static AGENT: OnceLock<ureq::Agent> = OnceLock::new();
+    AGENT.get_or_init(|| {
+        let roots = rustls_native_certs::load_native_certs().certs;
+        let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
+        #[allow(deprecated, reason = "its post-quantum successor is a large C library to build")]
+        let cryptography = rustls::crypto::ring::default_provider();
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::Specific(Arc::new(roots.collect())))
+            .unversioned_rustls_crypto_provider(cryptography.into());
+        ureq::Agent::config_builder()
+            .user_agent(concat!("tracewright/", env!("CARGO_PKG_VERSION")))
+            .tls_config(tls.build())
+            .timeout_connect(timeout)
+            .timeout_per_read(timeout)
+            .max_idle_connections(0)
+            .build()
+            .into()
+    })
+}

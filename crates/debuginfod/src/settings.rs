@@ -1,0 +1,77 @@
+//! What the `DEBUGINFOD_*` variables ask for.
+
+use std::env;
+use std::time::Duration;
+
+const USUAL_TIMEOUT: u64 = 90;
+
+pub struct Server {
+    pub url: String,
+    /// It follows `ima:enforcing`.
+    pub needs_signatures: bool,
+}
+
+impl Server {
+    /// Without a password, since messages may be kept in a recording.
+    pub fn name(&self) -> String {
+        let (scheme, rest) = self.url.split_once("://").unwrap_or_default();
+        let host = rest.split('/').next().and_then(|it| it.rfind('@')).map_or(0, |at| at + 1);
+        format!("{scheme}://{}", &rest[host..])
+    }
+}
+
+pub fn servers() -> Vec<Server> {
+    servers_in(&env::var("DEBUGINFOD_URLS").unwrap_or_default())
+}
+
+fn servers_in(list: &str) -> Vec<Server> {
+    let (mut servers, mut needs_signatures) = (Vec::new(), false);
+    for word in list.split_whitespace() {
+        if let Some(policy) = word.strip_prefix("ima:") {
+            needs_signatures = policy == "enforcing";
+        } else {
+            let (scheme, rest) = word.split_once("://").unwrap_or(("http", word));
+            let url = format!("{scheme}://{}", rest.trim_end_matches('/'));
+            servers.push(Server { url, needs_signatures });
+        }
+    }
+    servers
+}
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// For the first 100 KiB, and for each after it.
+    pub timeout: Option<Duration>,
+    pub most_time: Option<Duration>,
+    pub most_bytes: Option<u64>,
+}
+
+impl Limits {
+    pub fn from_environment() -> Self {
+        // Zero or less turns a limit off.
+        let limit = |name, usual: Option<u64>| {
+            let given = env::var(name).ok().and_then(|text| text.trim().parse::<i64>().ok());
+            given.map_or(usual, |number| u64::try_from(number).ok().filter(|&it| it > 0))
+        };
+        let seconds = |count: u64| Duration::from_secs(count.min(u32::MAX.into()));
+        Self {
+            timeout: limit("DEBUGINFOD_TIMEOUT", Some(USUAL_TIMEOUT)).map(seconds),
+            most_time: limit("DEBUGINFOD_MAXTIME", None).map(seconds),
+            most_bytes: limit("DEBUGINFOD_MAXSIZE", None),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_has_policies_passwords_and_bare_hosts() {
+        let servers =
+            servers_in(" a:80/  ima:enforcing https://me:p@ss@b/x@y ima:ignore file:///c");
+        let seen: Vec<_> = servers.iter().map(|it| (it.name(), it.needs_signatures)).collect();
+        let expected = [("http://a:80", false), ("https://b/x@y", true), ("file:///c", false)];
+        assert_eq!(seen, expected.map(|(name, needs)| (name.to_owned(), needs)));
+    }
+}

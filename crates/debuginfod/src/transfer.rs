@@ -1,0 +1,100 @@
+//! Copies one answer into a file, within the limits.
+
+use crate::request::{self, Arrival};
+use crate::settings::Limits;
+use std::fs::File;
+use std::io::Write;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::{Duration, Instant};
+
+/// What has to arrive within each time-out.
+const STRIDE: u64 = 100 << 10;
+const TICK: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy)]
+pub struct Progress<'a> {
+    /// The binary that the download is for.
+    pub subject: &'a Path,
+    pub bytes: u64,
+    pub size: Option<u64>,
+    pub elapsed: Duration,
+}
+
+/// Whoever shows downloads to the user.
+pub trait Spectator: Send {
+    /// Called many times a second. Breaking gives up this download and all later ones.
+    fn watch(&mut self, progress: Progress) -> ControlFlow<()>;
+    fn finish(&mut self, progress: Progress, is_whole: bool);
+    fn note(&mut self, message: &str);
+}
+
+pub enum Fault {
+    NotFound,
+    /// The server may do better with another file.
+    File(String),
+    Server(String),
+    Interrupted,
+}
+
+pub fn download(
+    url: String,
+    subject: &Path,
+    file: &File,
+    limits: Limits,
+    spectator: &mut dyn Spectator,
+) -> Result<(), Fault> {
+    let mut progress = Progress { subject, bytes: 0, size: None, elapsed: Duration::ZERO };
+    let outcome = copy(url, file, limits, &mut progress, spectator);
+    spectator.finish(progress, outcome.is_ok());
+    outcome
+}
+
+fn copy(
+    url: String,
+    mut file: &File,
+    Limits { timeout, most_time, most_bytes }: Limits,
+    progress: &mut Progress,
+    spectator: &mut dyn Spectator,
+) -> Result<(), Fault> {
+    let arrivals = request::start(url, timeout).map_err(|it| Fault::File(it.to_string()))?;
+    let start = Instant::now();
+    let (mut strides, mut stride_start) = (0, start);
+    loop {
+        match arrivals.recv_timeout(TICK) {
+            Ok(Arrival::Size(size)) => progress.size = Some(size),
+            Ok(Arrival::Piece(piece)) => {
+                let unwritable = |cause| Fault::File(format!("cannot write in the cache: {cause}"));
+                file.write_all(&piece).map_err(unwritable)?;
+                progress.bytes += piece.len() as u64;
+            }
+            Ok(Arrival::End) => return Ok(()),
+            Ok(Arrival::NotFound) => return Err(Fault::NotFound),
+            Ok(Arrival::Status(status)) => {
+                return Err(Fault::File(format!("HTTP status {status}")));
+            }
+            Ok(Arrival::Failure(cause)) if progress.bytes > 0 => return Err(Fault::File(cause)),
+            Ok(Arrival::Failure(cause)) => return Err(Fault::Server(cause)),
+            Err(RecvTimeoutError::Disconnected) => {
+                return Err(Fault::Server("the download broke off".into()));
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+        }
+        progress.elapsed = start.elapsed();
+        if progress.bytes / STRIDE > strides {
+            (strides, stride_start) = (progress.bytes / STRIDE, Instant::now());
+        }
+        let size = progress.bytes.max(progress.size.unwrap_or(0));
+        if let Some(timeout) = timeout.filter(|&timeout| stride_start.elapsed() > timeout) {
+            let seconds = timeout.as_secs();
+            return Err(Fault::Server(format!("timed out after {seconds} s (DEBUGINFOD_TIMEOUT)")));
+        } else if most_time.is_some_and(|most| progress.elapsed > most) {
+            return Err(Fault::File("it takes longer than DEBUGINFOD_MAXTIME".into()));
+        } else if most_bytes.is_some_and(|most| size > most) {
+            return Err(Fault::File("it is larger than DEBUGINFOD_MAXSIZE".into()));
+        } else if spectator.watch(*progress).is_break() {
+            return Err(Fault::Interrupted);
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! The names that a JIT leaves in /tmp, where anyone could leave others.
+
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use tracewright_binary::AddressMap;
+use tracewright_privacy::{Folder, check_author};
+use tracewright_recording::Warning;
+
+/// None once the process has gone.
+pub fn user_of(pid: u32) -> Option<u32> {
+    std::fs::metadata(format!("/proc/{pid}")).ok().map(|process| process.uid())
+}
+
+/// `user` is the process's, when it made its code. It may have become another since.
+pub fn read(pid: u32, user: Option<u32>, warnings: &mut Vec<Warning>) -> AddressMap {
+    let (name, mut text) = (format!("perf-{pid}.map"), Vec::new());
+    let authors: Vec<_> = user.into_iter().chain(user_of(pid)).collect();
+    let read = Folder::at("/tmp".as_ref()).and_then(|folder| {
+        let mut file = folder.open(&name)?;
+        check_author(&file.metadata()?, &authors)?;
+        file.read_to_end(&mut text)
+    });
+    if let Some(cause) = read.err().filter(|error| error.kind() != io::ErrorKind::NotFound) {
+        warnings.push(Warning::new(
+            format!("/tmp/{name} was not read: {cause}"),
+            "it has to be a plain file that only you or the program's user can change",
+        ));
+    }
+    AddressMap::parse_perf_map(&text)
+}

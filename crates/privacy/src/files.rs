@@ -1,0 +1,99 @@
+//! Opening the files that a user names.
+
+use crate::Draft;
+use crate::owners::{is_ours, is_planted, refusal};
+use crate::walk::{Entry, Walk};
+use rustix::fs::{Mode, OFlags, fchmod};
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::Path;
+
+/// For reading.
+pub fn open(path: &Path) -> io::Result<File> {
+    Entry::at(path)?.open(OFlags::RDONLY)
+}
+
+/// For reading and adding to a file that we made.
+pub fn open_own(path: &Path) -> io::Result<File> {
+    let entry = Entry::at(path)?;
+    match &entry.found {
+        Some(found) if !is_only_ours(found) => Err(refusal("it is not ours alone".into())),
+        _ => entry.open(OFlags::RDWR | OFlags::APPEND),
+    }
+}
+
+/// A private file, under a name that nothing has yet.
+pub fn create_new(path: &Path) -> io::Result<File> {
+    let (folder, name) = Walk::default().split(None, path)?;
+    folder.create_new(name)
+}
+
+/// An empty, private file in place of any that has the name; or else the device or pipe that has it.
+pub fn create(path: &Path) -> io::Result<File> {
+    let entry = Entry::at(path)?;
+    match &entry.found {
+        None => entry.folder.create_new(&entry.name),
+        Some(found) if found.is_symlink() => entry.open(OFlags::WRONLY | OFlags::TRUNC),
+        Some(found) if !found.is_file() => entry.open(OFlags::WRONLY),
+        Some(found) if is_only_ours(found) => {
+            let file = entry.open(OFlags::WRONLY)?;
+            // Not every file system has modes.
+            let _ = fchmod(&file, Mode::RUSR | Mode::WUSR);
+            file.set_len(0).map(|()| file)
+        }
+        // Writing into it would show its owner the contents, or change a file that has other names.
+        Some(_) => {
+            entry.folder.remove(&entry.name).and_then(|()| entry.folder.create_new(&entry.name))
+        }
+    }
+}
+
+/// How a file is written that must not replace the previous one too soon.
+pub enum Destination {
+    Draft(Draft),
+    /// A device or a pipe.
+    InPlace,
+}
+
+impl Destination {
+    pub fn open(path: &Path) -> io::Result<(Self, File)> {
+        let entry = Entry::at(path)?;
+        let is_in_place = match &entry.found {
+            Some(found) if found.is_symlink() => !entry.open(OFlags::PATH)?.metadata()?.is_file(),
+            found => found.as_ref().is_some_and(|found| !found.is_file()),
+        };
+        if is_in_place {
+            return Ok((Self::InPlace, entry.open(OFlags::WRONLY)?));
+        }
+        let (folder, name) = Walk::default().split(None, path)?;
+        Draft::new(&folder, name).map(|(draft, file)| (Self::Draft(draft), file))
+    }
+}
+
+fn is_only_ours(found: &Metadata) -> bool {
+    found.is_file() && is_ours(found) && found.nlink() == 1
+}
+
+impl Entry {
+    fn at(path: &Path) -> io::Result<Self> {
+        Walk::default().find(None, path)
+    }
+
+    /// The very file that was looked at.
+    fn open(&self, flags: OFlags) -> io::Result<File> {
+        let Some(found) = &self.found else { return Err(rustix::io::Errno::NOENT.into()) };
+        if found.is_symlink() {
+            return self.folder.open_through_link(&self.name, flags);
+        } else if found.file_type().is_fifo() && is_planted(found, &self.folder.handle.metadata()?)
+        {
+            return Err(refusal(format!("it is a FIFO of another user's (uid {})", found.uid())));
+        }
+        let file = self.folder.open_with(&self.name, flags)?;
+        let identity = |it: &Metadata| (it.dev(), it.ino(), it.uid());
+        match identity(&file.metadata()?) == identity(found) {
+            true => Ok(file),
+            false => Err(io::Error::other("it was replaced while being opened")),
+        }
+    }
+}

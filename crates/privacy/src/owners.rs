@@ -1,0 +1,76 @@
+//! Whose files, links and folders are believed.
+
+use rustix::process::geteuid;
+use std::fs::{self, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::{env, io};
+
+const WRITABLE_BY_ALL: u32 = 0o002;
+const WRITABLE_BY_OTHERS: u32 = 0o022;
+const STICKY: u32 = 0o1000;
+
+pub fn is_root() -> bool {
+    geteuid().is_root()
+}
+
+pub(crate) fn is_ours(found: &Metadata) -> bool {
+    found.uid() == geteuid().as_raw()
+}
+
+/// Ourselves, root, and whoever started us through sudo.
+pub(crate) fn is_trusted(user: u32) -> bool {
+    let is_sudoer = || env::var("SUDO_UID").is_ok_and(|id| id.parse() == Ok(user));
+    user == 0 || user == geteuid().as_raw() || (is_root() && is_sudoer())
+}
+
+/// In a user namespace, the machine's own root shows as an id that the namespace does not map.
+fn is_outside_namespace(user: u32) -> bool {
+    let holds_user = |line: &str| {
+        let numbers: Vec<u64> = line.split_whitespace().flat_map(str::parse).collect();
+        matches!(numbers[..], [first, _, count] if (first..first + count).contains(&user.into()))
+    };
+    fs::read_to_string("/proc/self/uid_map").is_ok_and(|map| !map.lines().any(holds_user))
+}
+
+pub(crate) fn refusal(message: String) -> io::Error {
+    io::Error::new(io::ErrorKind::PermissionDenied, message)
+}
+
+/// Whether a link or a FIFO may have been left in our way. For an ordinary user this is the rule of
+/// the sysctl `fs.protected_symlinks`, which may be off.
+pub(crate) fn is_planted(found: &Metadata, folder: &Metadata) -> bool {
+    let (owner, is_shared) = (found.uid(), folder.mode() & WRITABLE_BY_ALL != 0);
+    if is_trusted(owner) {
+        false
+    } else if is_root() {
+        is_shared || !is_outside_namespace(owner)
+    } else {
+        is_shared && owner != folder.uid()
+    }
+}
+
+/// Whether only root can replace what root has put in a folder.
+pub(crate) fn is_roots_alone(folder: &Metadata) -> bool {
+    (folder.uid() == 0 || is_outside_namespace(folder.uid()))
+        && (folder.mode() & WRITABLE_BY_OTHERS == 0 || folder.mode() & STICKY != 0)
+}
+
+pub(crate) fn is_ours_alone(found: &Metadata) -> bool {
+    is_ours(found) && found.mode() & WRITABLE_BY_OTHERS == 0
+}
+
+/// Fails if anyone but a trusted user or one of `authors` could have written the file.
+pub fn check_author(file: &Metadata, authors: &[u32]) -> io::Result<()> {
+    if !is_trusted(file.uid()) && !authors.contains(&file.uid()) {
+        Err(refusal(format!("it belongs to another user (uid {})", file.uid())))
+    } else if file.is_file() && file.mode() & WRITABLE_BY_ALL != 0 {
+        Err(refusal("any user can change it".into()))
+    } else {
+        Ok(())
+    }
+}
+
+pub(crate) fn could_be_changed(path: &Path) -> io::Error {
+    refusal(format!("another user could change {}", path.display()))
+}

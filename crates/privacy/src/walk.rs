@@ -1,0 +1,132 @@
+//! Follows a path a step at a time, since the kernel would follow anyone's links.
+
+use crate::Folder;
+use crate::owners::{could_be_changed, is_planted, is_roots_alone, refusal};
+use rustix::fs::{Mode, OFlags, PROC_SUPER_MAGIC, fchmod, fstatfs, mkdirat, readlinkat};
+use rustix::io::Errno;
+use std::ffi::{OsStr, OsString};
+use std::fs::{File, Metadata};
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+
+/// The kernel's own limit.
+const MOST_LINKS: u32 = 40;
+const FOLDER: OFlags = OFlags::PATH.union(OFlags::DIRECTORY);
+
+#[derive(Default)]
+pub struct Walk {
+    /// The mode for folders that are missing, if they are to be made.
+    pub makes: Option<u32>,
+    pub only_through_roots: bool,
+    pub links: u32,
+}
+
+/// Where a path ends.
+pub struct Entry {
+    pub folder: Folder,
+    pub name: OsString,
+    /// If it is a link, it is one of /proc's to an open file.
+    pub found: Option<Metadata>,
+}
+
+impl Walk {
+    pub fn making(mode: u32) -> Self {
+        Self { makes: Some(mode), ..Self::default() }
+    }
+
+    pub fn enter(&mut self, from: Option<Folder>, path: &Path) -> io::Result<Folder> {
+        let start = |name: &str, path: &str| {
+            let handle = rustix::fs::open(name, FOLDER | OFlags::CLOEXEC, Mode::empty())?;
+            io::Result::Ok(Folder { handle: handle.into(), path: path.into() })
+        };
+        let mut folder = match from {
+            _ if path.is_absolute() => start("/", "/")?,
+            Some(folder) => folder,
+            None => start(".", "")?,
+        };
+        for part in path.components() {
+            if matches!(part, Component::Normal(_) | Component::ParentDir) {
+                folder = self.step(folder, part.as_os_str())?;
+            }
+        }
+        Ok(folder)
+    }
+
+    /// The folder that holds a path's last name, and that name.
+    pub fn split(&mut self, from: Option<Folder>, path: &Path) -> io::Result<(Folder, OsString)> {
+        match path.parent().zip(path.file_name()) {
+            Some((parent, name)) if !path.as_os_str().as_bytes().ends_with(b"/") => {
+                Ok((self.enter(from, parent)?, name.into()))
+            }
+            _ if path == Path::new("") => Err(Errno::NOENT.into()),
+            _ => Ok((self.enter(from, path)?, ".".into())),
+        }
+    }
+
+    pub fn find(&mut self, from: Option<Folder>, path: &Path) -> io::Result<Entry> {
+        let (folder, name) = self.split(from, path)?;
+        let found = folder.look_at(&name)?;
+        if let Some((link, _)) = found.as_ref().filter(|(_, found)| found.is_symlink())
+            && let Some(target) = self.read_link(&folder, &name, link)?
+        {
+            return self.find(Some(folder), &target);
+        }
+        Ok(Entry { folder, name, found: found.map(|(_, found)| found) })
+    }
+
+    fn step(&mut self, folder: Folder, name: &OsStr) -> io::Result<Folder> {
+        if self.only_through_roots && !is_roots_alone(&folder.handle.metadata()?) {
+            return Err(could_be_changed(&folder.path));
+        }
+        let handle = match (folder.open_with(name, FOLDER), self.makes) {
+            (Err(error), Some(mode)) if error.kind() == ErrorKind::NotFound => {
+                make(&folder, name, Mode::from_raw_mode(mode))?
+            }
+            (Err(error), _) if error.kind() == ErrorKind::NotADirectory => {
+                let found = folder.look_at(name)?.filter(|(_, found)| found.is_symlink());
+                match self.read_link(&folder, name, &found.ok_or(error)?.0)? {
+                    Some(target) => return self.enter(Some(folder), &target),
+                    None => folder.open_through_link(name, FOLDER)?,
+                }
+            }
+            (opened, _) => opened?,
+        };
+        Ok(Folder { handle, path: folder.path.join(name) })
+    }
+
+    /// None for a link in /proc, which only the kernel can follow.
+    fn read_link(
+        &mut self,
+        folder: &Folder,
+        name: &OsStr,
+        link: &File,
+    ) -> io::Result<Option<PathBuf>> {
+        let found = link.metadata()?;
+        if is_planted(&found, &folder.handle.metadata()?) {
+            let (path, owner) = (folder.path.join(name), found.uid());
+            let path = path.display();
+            return Err(refusal(format!("{path} is a link of another user's (uid {owner})")));
+        }
+        self.links += 1;
+        if self.links > MOST_LINKS {
+            return Err(Errno::LOOP.into());
+        } else if fstatfs(link)?.f_type == PROC_SUPER_MAGIC {
+            return Ok(None);
+        }
+        Ok(Some(OsString::from_vec(readlinkat(link, "", [])?.into_bytes()).into()))
+    }
+}
+
+fn make(parent: &Folder, name: &OsStr, mode: Mode) -> io::Result<File> {
+    let made = mkdirat(&parent.handle, name, mode);
+    if made == Err(Errno::EXIST) {
+        return parent.open_with(name, FOLDER);
+    }
+    made?;
+    let handle = parent.open_with(name, OFlags::RDONLY | OFlags::DIRECTORY)?;
+    // The umask may have taken some away. Not every file system has modes.
+    let _ = fchmod(&handle, mode);
+    Ok(handle)
+}
