@@ -11,7 +11,7 @@ use tracewright_binary::DebugSearch;
 use tracewright_formats::ctf::CtfReader;
 use tracewright_formats::{ld_profile, perf_data};
 use tracewright_ingest::{Renaming, better_names};
-use tracewright_recording::{FrameId, MAGIC, Name, Recording, Warning, Writer};
+use tracewright_recording::{MAGIC, Recording, Warning, Writer};
 
 pub const DEFAULT_FILE: &str = "trace.twr";
 
@@ -97,7 +97,8 @@ fn open_with(path: &Path, library: &Library) -> Result<Recording, Failure> {
     let mut recording =
         Recording::open(file).map_err(|cause| Failure::cannot("read", path, cause))?;
     let renamed = better_names(&mut recording, &symbols::patient_search(), renaming);
-    Ok(with_names(recording, renamed))
+    recording.rename(&renamed);
+    Ok(recording)
 }
 
 /// Opens a recording that we have just written, and keeps in it any better names that are found.
@@ -112,14 +113,8 @@ pub fn complete(path: &Path, renaming: Renaming) -> Result<Recording, Failure> {
         let message = format!("cannot add names to {}: {cause}", path.display());
         recording.warnings.push(Warning::new(message, "read it where the debug files are"));
     }
-    Ok(with_names(recording, renamed))
-}
-
-fn with_names(mut recording: Recording, renamed: Vec<(FrameId, Vec<Name>)>) -> Recording {
-    for (frame, names) in renamed {
-        recording.names.set(frame, recording.definitions.frame(frame).module, &names);
-    }
-    recording
+    recording.rename(&renamed);
+    Ok(recording)
 }
 
 /// A script can run commands, so root takes none that another user could have written.

@@ -40,12 +40,23 @@ fn a_debug_dir_names_a_recording_afterwards_in_every_reader() {
     assert!(is_named_by(&lab, "--debug-dir nothing --debug-dir store"));
     lab.sh("tracewright print --json --frames --debug-dir store >printed; grep -q plugin.c printed
             tracewright export --format folded --debug-dir store | grep 'main;run;one '
-            tracewright list one.so 'function(\"one\")' --debug-dir store | grep plugin.c
+            tracewright list one.so 'function(\"one\")' --debug-dir store --json | grep file_offset
             cmp trace.twr before
             tracewright import trace.twr --debug-dir store -o named.twr; rm -r store one.so");
     assert!(is_named_by(&lab, "named.twr"));
     assert_eq!(lab.report("named.twr").health["ended_cleanly"], true);
     lab.fails("tracewright report --debug-dir store", 2, &["--debug-dir", "No such file"]);
+}
+
+#[test]
+fn a_counted_function_keeps_its_calls_and_its_time_together() {
+    let lab = with_stripped_plugin();
+    lab.sh("tracewright record --count one.so ./host ./one.so
+            tracewright import trace.twr --debug-dir store -o named.twr");
+    for arguments in ["--debug-dir store", "named.twr"] {
+        assert!(is_named_by(&lab, arguments));
+        assert_eq!(lab.report(arguments).row("function", "one")["calls"], 1);
+    }
 }
 
 #[test]
