@@ -18,10 +18,13 @@ pub(crate) fn is_ours(found: &Metadata) -> bool {
     found.uid() == geteuid().as_raw()
 }
 
-/// Ourselves, root, and whoever started us through sudo.
-pub(crate) fn is_trusted(user: u32) -> bool {
-    let is_sudoer = || env::var("SUDO_UID").is_ok_and(|id| id.parse() == Ok(user));
-    user == 0 || user == geteuid().as_raw() || (is_root() && is_sudoer())
+/// Whoever started us through sudo.
+pub(crate) fn is_sudoer(user: u32) -> bool {
+    user != 0 && is_root() && env::var("SUDO_UID").is_ok_and(|id| id.parse() == Ok(user))
+}
+
+fn is_trusted(user: u32) -> bool {
+    user == 0 || user == geteuid().as_raw() || is_sudoer(user)
 }
 
 /// In a user namespace, the machine's own root shows as an id that the namespace does not map.
@@ -50,10 +53,11 @@ pub(crate) fn is_planted(found: &Metadata, folder: &Metadata) -> bool {
     }
 }
 
-/// Whether only root can replace what root has put in a folder.
+/// Whether only root and its group can replace what root has put in a folder.
 pub(crate) fn is_roots_alone(folder: &Metadata) -> bool {
+    let strangers = if folder.gid() == 0 { WRITABLE_BY_ALL } else { WRITABLE_BY_OTHERS };
     (folder.uid() == 0 || is_outside_namespace(folder.uid()))
-        && (folder.mode() & WRITABLE_BY_OTHERS == 0 || folder.mode() & STICKY != 0)
+        && (folder.mode() & strangers == 0 || folder.mode() & STICKY != 0)
 }
 
 pub(crate) fn is_ours_alone(found: &Metadata) -> bool {

@@ -1,7 +1,7 @@
 //! Follows a path a step at a time, since the kernel would follow anyone's links.
 
 use crate::Folder;
-use crate::owners::{could_be_changed, is_planted, is_roots_alone, refusal};
+use crate::owners::{could_be_changed, is_planted, is_roots_alone, is_sudoer, refusal};
 use rustix::fs::{Mode, OFlags, PROC_SUPER_MAGIC, fchmod, fstatfs, mkdirat, readlinkat};
 use rustix::io::Errno;
 use std::ffi::{OsStr, OsString};
@@ -104,7 +104,9 @@ impl Walk {
         link: &File,
     ) -> io::Result<Option<PathBuf>> {
         let found = link.metadata()?;
-        if is_planted(&found, &folder.handle.metadata()?) {
+        if is_planted(&found, &folder.handle.metadata()?)
+            || (self.only_through_roots && is_sudoer(found.uid()))
+        {
             let (path, owner) = (folder.path.join(name), found.uid());
             let path = path.display();
             return Err(refusal(format!("{path} is a link of another user's (uid {owner})")));
