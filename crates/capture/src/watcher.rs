@@ -15,7 +15,7 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn new() -> Self {
-        Self { files: MappedFiles::new(), without_arguments: FxHashSet::default() }
+        Self { files: MappedFiles::default(), without_arguments: FxHashSet::default() }
     }
 
     /// There is something to look at again soon, even if no record comes.

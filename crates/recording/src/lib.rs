@@ -16,6 +16,7 @@ mod output;
 mod reader;
 mod record;
 mod roster;
+mod renaming;
 mod stacks;
 mod stream;
 mod threads;

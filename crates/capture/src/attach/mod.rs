@@ -84,7 +84,7 @@ fn padded<const N: usize>(text: &str, filler: u8) -> [u8; N] {
 impl Door {
     /// It disturbs nothing.
     pub fn open(pid: u32) -> Result<Self, Barred> {
-        let (memory, mut files) = (Memory(barred::open_memory(pid)?), MappedFiles::new());
+        let (memory, mut files) = (Memory(barred::open_memory(pid)?), MappedFiles::default());
         let layout = Layout::of(pid, &mut files)?;
         check_sandbox(pid)?;
         memory.0.try_lock().map_err(|_| is_recorded(pid))?;

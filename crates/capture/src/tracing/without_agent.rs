@@ -65,7 +65,7 @@ impl Tracing {
     }
 
     fn probe_mapped(&mut self, pid: u32, writer: &mut Writer) {
-        let (is_attached, mut files) = (self.is_attached(), MappedFiles::new());
+        let (is_attached, mut files) = (self.is_attached(), MappedFiles::default());
         let (Some(hooks), Some(&tid)) = (&mut self.interpreter.hooks, procfs::threads(pid).first())
         else {
             return;

@@ -5,8 +5,8 @@ use crate::procfs;
 use std::cell::{OnceCell, RefCell, RefMut};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tracewright_binary::{Binary, DebugSearch, Error, Mark, Point, Role, Symbolizer};
-use tracewright_ingest::{Finder, Identity, ModuleFile};
+use tracewright_binary::{Binary, Error, Mark, Point, Role, Symbolizer};
+use tracewright_ingest::{Identity, ModuleFile};
 use tracewright_patch::{Functions, Survey};
 use tracewright_recording::{Name, Unnamed};
 
@@ -61,13 +61,10 @@ impl Module {
             Identity::BuildId(build_id.into())
         };
         let process = PathBuf::from(format!("/proc/{pid}"));
-        let mut finder = Finder::new(DebugSearch::default(), true);
+        let mut finder = crate::mapped::finder_for(pid);
         let place = path.strip_prefix("/proc/self").map_or(path.into(), |rest| process.join(rest));
-        let real = place.canonicalize().unwrap_or(place);
+        let real = place.canonicalize().ok().filter(|_| !procfs::is_apart(pid, "mnt")).unwrap_or(place);
         let inside = process.join("root").join(path.strip_prefix("/").unwrap_or(path));
-        if build_id.is_empty() && pid != 0 && procfs::is_apart(pid, "mnt") {
-            return finder.find(&inside, &identity, [].into_iter()).map(|file| (file, path.into()));
-        }
         // A service may have outlived an upgrade of its files.
         let mapped = [()].into_iter().flat_map(|()| procfs::mapped_files(pid));
         let elsewhere = [inside, process.join("exe")].into_iter().chain(mapped);
