@@ -25,8 +25,12 @@ impl MappedFiles {
             (mapping.path, mapping.backing) = (agent.binary.path().into(), Backing::File(agent));
         } else {
             let elsewhere = procfs::ways_to_file(tid, mapping);
-            let namespace = procfs::namespace(tid, "mnt").ok().filter(|_| procfs::is_apart(tid, "mnt"));
-self.0.entry(namespace.unwrap_or(0)).or_insert_with(|| finder_for(tid)).resolve(mapping, elsewhere);
+            let namespace =
+                procfs::namespace(tid, "mnt").ok().filter(|_| procfs::is_apart(tid, "mnt"));
+            self.0
+                .entry(namespace.unwrap_or(0))
+                .or_insert_with(|| finder_for(tid))
+                .resolve(mapping, elsewhere);
         }
     }
 

@@ -3,9 +3,9 @@
 
 use crate::{clock, snapshots};
 use std::collections::VecDeque;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::io;
 use tracewright_privacy::{Draft, Folder};
 use tracewright_recording::{Info, Writer};
 
@@ -43,22 +43,25 @@ impl Rotation {
     /// `info` is the next file's.
     pub(crate) fn turn(&mut self, path: &Path, info: &Info, writer: &mut Writer) -> io::Result<()> {
         let whole = std::path::absolute(path)?;
-let (folder, name) = (Folder::at(&whole.with_file_name(""))?, whole.file_name().unwrap_or_default());
-let (draft, file) = Draft::new(&folder, name)?;
-let after = self.last_number.unwrap_or_else(|| highest_number(&folder, path));
-let (number, numbered, _reserved) = snapshots::create_after(path, after)?;
+        let (folder, name) =
+            (Folder::at(&whole.with_file_name(""))?, whole.file_name().unwrap_or_default());
+        let (draft, file) = Draft::new(&folder, name)?;
+        let after = self.last_number.unwrap_or_else(|| highest_number(&folder, path));
+        let (number, numbered, _reserved) = snapshots::create_after(path, after)?;
         writer.rotate(file, info)?;
         self.last_number = Some(number);
         // The user may have moved the finished file away already.
         let new_name = numbered.file_name().unwrap_or_default();
-match folder.rename(name, new_name) {
-    Ok(()) => self.earlier.push_back(numbered),
-    Err(_) => folder.remove(new_name)?,
-}
-draft.publish()?;
-let surplus =
+        match folder.rename(name, new_name) {
+            Ok(()) => self.earlier.push_back(numbered),
+            Err(_) => folder.remove(new_name)?,
+        }
+        draft.publish()?;
+        let surplus =
             (self.earlier.len() + 1).saturating_sub(self.keep.map_or(usize::MAX, |it| it as usize));
-        self.earlier.drain(..surplus).for_each(|oldest| drop(folder.remove(oldest.file_name().unwrap_or_default())));
+        self.earlier
+            .drain(..surplus)
+            .for_each(|oldest| drop(folder.remove(oldest.file_name().unwrap_or_default())));
         Ok(())
     }
 }

@@ -120,9 +120,10 @@ fn begin(process: &'static Process, visit: &Visit) -> u64 {
 fn each_thread(folder: usize, visit: impl Fn(u32)) {
     let mut buffer = [0u8; 4096];
     // SAFETY: the kernel writes only within the buffer.
-    while let Ok(length @ 1..) =
-        unsafe { sys::make(call::GETDENTS, [folder, buffer.as_mut_ptr() as usize, buffer.len()]) }
-    {
+    let read = |buffer: &mut [u8]| unsafe {
+        sys::make(call::GETDENTS, [folder, buffer.as_mut_ptr() as usize, buffer.len()])
+    };
+    while let Ok(length @ 1..) = read(&mut buffer) {
         let mut rest = buffer.get(..length).unwrap_or_default();
         // An entry has its size at 16, and its name at 19.
         while let Some(&[low, high, _, ref name @ ..]) = rest.get(16..) {

@@ -108,7 +108,8 @@ fn a_process_in_other_namespaces_is_recorded_with_its_own_files() {
     lab.sh("mkdir inside; cp /bin/true inside/service; objcopy --only-keep-debug service names; objcopy -S --add-gnu-debuglink names service");
     let user = if is_root() { "" } else { "--map-root-user" };
     let ipc = if is_root() { "--ipc" } else { "" };
-    let inside = "mount -t tmpfs none inside; cp service names inside; rm names; exec inside/service";
+    let inside =
+        "mount -t tmpfs none inside; cp service names inside; rm names; exec inside/service";
     let mut service = lab
         .start(&format!("unshare {user} {ipc} --mount --pid --fork --mount-proc sh -c '{inside}'"));
     let pid: u32 = lab.sh(&format!("pgrep -P {}", service.pid())).stdout.trim().parse().unwrap();
