@@ -3,9 +3,10 @@
 
 use crate::{clock, snapshots};
 use std::collections::VecDeque;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fs, io};
+use tracewright_privacy::{Draft, Folder};
 use tracewright_recording::{Info, Writer};
 
 #[derive(Clone, Copy)]
@@ -41,31 +42,34 @@ impl Rotation {
 
     /// `info` is the next file's.
     pub(crate) fn turn(&mut self, path: &Path, info: &Info, writer: &mut Writer) -> io::Result<()> {
-        let folder = std::path::absolute(path)?.with_file_name("");
-        let (file, draft) =
-            tempfile::Builder::new().prefix(".tracewright-").tempfile_in(&folder)?.into_parts();
+        let whole = std::path::absolute(path)?;
+        let (folder, name) =
+            (Folder::at(&whole.with_file_name(""))?, whole.file_name().unwrap_or_default());
+        let (draft, file) = Draft::new(&folder, name)?;
         let after = self.last_number.unwrap_or_else(|| highest_number(&folder, path));
         let (number, numbered, _reserved) = snapshots::create_after(path, after)?;
         writer.rotate(file, info)?;
         self.last_number = Some(number);
         // The user may have moved the finished file away already.
-        match fs::rename(path, &numbered) {
+        let new_name = numbered.file_name().unwrap_or_default();
+        match folder.rename(name, new_name) {
             Ok(()) => self.earlier.push_back(numbered),
-            Err(_) => fs::remove_file(numbered)?,
+            Err(_) => folder.remove(new_name)?,
         }
-        draft.persist(path)?;
+        draft.publish()?;
         let surplus =
             (self.earlier.len() + 1).saturating_sub(self.keep.map_or(usize::MAX, |it| it as usize));
-        self.earlier.drain(..surplus).for_each(|oldest| drop(fs::remove_file(oldest)));
+        self.earlier
+            .drain(..surplus)
+            .for_each(|oldest| drop(folder.remove(oldest.file_name().unwrap_or_default())));
         Ok(())
     }
 }
 
 /// Files of an earlier run are left alone, and ours come after them.
-fn highest_number(folder: &Path, path: &Path) -> u64 {
+fn highest_number(folder: &Folder, path: &Path) -> u64 {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    let numbers = fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| {
-        let name = entry.file_name();
+    let numbers = folder.names().into_iter().flatten().filter_map(|name| {
         name.to_str()?
             .strip_prefix(&*stem)?
             .strip_prefix('-')?

@@ -83,7 +83,7 @@ impl Lock {
     /// A tid, or 0 if it is not known.
     pub fn owner(self) -> u64 {
         let has_one = self.sort == Sort::Mutex && is_glibc();
-        has_one.then(|| self.word(word::OWNER).load(Relaxed).into()).unwrap_or(0)
+        if has_one { self.word(word::OWNER).load(Relaxed).into() } else { 0 }
     }
 }
 

@@ -18,7 +18,7 @@ pub struct Family {
 
 impl Family {
     pub fn new() -> Self {
-        Self { files: MappedFiles::new(), threads: FxHashSet::default(), next_look: 0 }
+        Self { files: MappedFiles::default(), threads: FxHashSet::default(), next_look: 0 }
     }
 
     /// Says whether it is new.

@@ -11,9 +11,9 @@ const EVERY_SOURCE: &str =
 fn assert_has_requests(lab: &Lab, count: u64) {
     let events = lab.report("--view events");
     for name in ["service:request", "service:mark"] {
-        assert_eq!(events.row("event", name)["count"], count);
+        assert_eq!(events.row("name", name)["count"], count);
     }
-    let functions = lab.report("--view functions");
+    let functions = lab.report("--view flat");
     assert_eq!(
         json!([functions.row("function", "request")["calls"], functions.health["lost"]]),
         json!([count, 0])
@@ -90,13 +90,26 @@ fn later_threads_children_and_plugins_are_recorded() {
 }
 
 #[test]
+fn a_late_librarys_locks_are_named_as_unseen() {
+    let lab = with_service();
+    let late = "import sys; print(flush=True); input(); import sqlite3; print(flush=True); sys.stdin.read()";
+    let mut python = lab.start(&format!("/usr/bin/python3 -c '{late}'"));
+    let recorder = record(&lab, "", python.pid(), "--locks");
+    python.tell("");
+    stop(recorder);
+    lab.report("").assert_warns("was loaded after the agent had entered");
+    assert_eq!(python.finish().status, 0);
+}
+
+#[test]
 fn a_process_in_other_namespaces_is_recorded_with_its_own_files() {
     let lab = with_service();
-    // There, the program has a path at which we have another file.
-    lab.sh("mkdir -p inside; cp /bin/true inside/service");
+    // There, the program has a path at which we have another file, and only there a debug file.
+    lab.sh("mkdir inside; cp /bin/true inside/service; objcopy --only-keep-debug service names; objcopy -S --add-gnu-debuglink names service");
     let user = if is_root() { "" } else { "--map-root-user" };
     let ipc = if is_root() { "--ipc" } else { "" };
-    let inside = "mount -t tmpfs none inside; cp service inside; exec inside/service";
+    let inside =
+        "mount -t tmpfs none inside; cp service names inside; rm names; exec inside/service";
     let mut service = lab
         .start(&format!("unshare {user} {ipc} --mount --pid --fork --mount-proc sh -c '{inside}'"));
     let pid: u32 = lab.sh(&format!("pgrep -P {}", service.pid())).stdout.trim().parse().unwrap();
