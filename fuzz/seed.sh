@@ -90,7 +90,8 @@ seed_perf_data() {
 
 seed_ld_profile() {
     LD_PROFILE=libdemo.so LD_PROFILE_OUTPUT=. ./brief
-    { cat libdemo.so.profile && mark && cat libdemo.so; } | keep_for_each_reading ld_profile demo
+    # The rest is room for more calls.
+    { head -c 5000 libdemo.so.profile && mark && cat libdemo.so; } | keep_for_each_reading ld_profile demo
 }
 
 # Standard input has an input on each line.

@@ -20,8 +20,8 @@ const HISTOGRAM_HEADER: usize = 24;
 /// The table of calls is sized for this many in a hundred bytes of code, by glibc's version.
 const DENSITIES: [u64; 2] = [2, 3];
 const LARGEST_FILE: u64 = 1 << 30;
-/// Each sample becomes a record. This is a week of CPU time.
-const MOST_SAMPLES: u64 = 60_000_000;
+/// Each sample becomes a record. This is a week of CPU time, and a fuzzer has no time for that.
+const MOST_SAMPLES: u64 = if cfg!(fuzzing) { 1000 } else { 60_000_000 };
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -6,6 +6,8 @@ use tracewright_binary::AddressMap;
 use tracewright_privacy::{Folder, check_author};
 use tracewright_recording::Warning;
 
+const LARGEST_MAP: u64 = 1 << 30;
+
 /// None once the process has gone.
 pub fn user_of(pid: u32) -> Option<u32> {
     std::fs::metadata(format!("/proc/{pid}")).ok().map(|process| process.uid())
@@ -16,14 +18,19 @@ pub fn read(pid: u32, user: Option<u32>, warnings: &mut Vec<Warning>) -> Address
     let (name, mut text) = (format!("perf-{pid}.map"), Vec::new());
     let authors: Vec<_> = user.into_iter().chain(user_of(pid)).collect();
     let read = Folder::at("/tmp".as_ref()).and_then(|folder| {
-        let mut file = folder.open(&name)?;
-        check_author(&file.metadata()?, &authors)?;
-        file.read_to_end(&mut text)
+        let file = folder.open(&name)?;
+        let found = file.metadata()?;
+        check_author(&found, &authors)?;
+        if found.len() > LARGEST_MAP {
+            return Err(io::Error::other("it is over the limit of 1 GiB"));
+        }
+        // The program may still be adding to it.
+        file.take(LARGEST_MAP).read_to_end(&mut text)
     });
     if let Some(cause) = read.err().filter(|error| error.kind() != io::ErrorKind::NotFound) {
         warnings.push(Warning::new(
             format!("/tmp/{name} was not read: {cause}"),
-            "it has to be a plain file that only you or the program's user can change",
+            "it has to be a plain file, of up to 1 GiB, that only you or the program's user can change",
         ));
     }
     AddressMap::parse_perf_map(&text)

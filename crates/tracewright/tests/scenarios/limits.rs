@@ -193,3 +193,10 @@ fn an_ld_profile_too_large() {
     lab.sh("truncate -s 1025M libdemo.so.profile");
     check(&lab, "report libdemo.so.profile", 1, "over the limit of 1 GiB");
 }
+
+#[test]
+fn a_jits_map_too_large() {
+    let lab = Lab::with("stacks");
+    let record = "record sh -c './stacks jit >map; truncate -s 1025M $(cat map)'";
+    check(&lab, &format!("{record} && rm $(cat map)"), 0, "over the limit of 1 GiB");
+}

@@ -9,7 +9,7 @@ mod tracepoints;
 
 use crate::failure::{Failure, USAGE};
 use crate::terminal::table::{self, Heading};
-use crate::terminal::{DIM, PLAIN, Terminal, notices};
+use crate::terminal::{DIM, PLAIN, Terminal};
 use place::Place;
 use std::env;
 use std::io::{self, Write};
@@ -17,7 +17,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracewright_binary::{Binary, DebugSearch, Point, Symbolizer};
-use tracewright_recording::Warning;
 
 /// Show what can be probed in a program or library, where, and with which variables
 #[derive(clap::Args)]
@@ -84,9 +83,7 @@ fn places(binary: &Arc<Binary>, point: &Point) -> Result<Vec<Place>, Failure> {
                 (Some(at.function.to_string()), at.file, at.line);
         }
     }
-    for problem in symbolizer.take_problems() {
-        notices::warnings(&[Warning::new(problem.message, problem.advice)]);
-    }
+    crate::symbols::warn(symbolizer.take_problems());
     Ok(places)
 }
 
