@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 readonly target=${1:?name a target} seconds=${2:-300}
 
 # So that the dependencies are those that the product is built with.
-[[ -e fuzz/Cargo.lock ]] || cp Cargo.lock fuzz/
+cp --update Cargo.lock fuzz/
 cargo fuzz build --dev --sanitizer none "$target"
 
 TMPDIR=$(mktemp -d -p /dev/shm)
