@@ -121,7 +121,7 @@ seed_texts() {
 }
 
 keep_binary() {
-    keep debug_info "$1" <"$1"
+    keep debug_info "${1##*/}" <"$1"
     llvm-objcopy --strip-debug "$1" - | keep code "$1"
 }
 
