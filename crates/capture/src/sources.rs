@@ -84,6 +84,9 @@ impl Sources {
         if needs_sleeps && (door.is_some() || matches!(target, Target::Launch(_))) {
             options.tracing.get_or_insert_default().watches_sleeps = true;
         }
+        if let (false, Some(tracing)) = (is_traced, &mut options.tracing) {
+            tracing.waits_when_full = door.is_none();
+        }
         Ok(Self { arch, sampler, period, timers, door })
     }
 }

@@ -203,7 +203,10 @@ impl Door {
                     .run(Visit { task, base, ..self.visit }, self.helpers)
                     .map_err(|it| cannot(&it))?;
                 return match self.visit.outcome {
-                    ended @ (outcome::DONE | outcome::BLIND_TO_PLUGINS) => Ok(ended),
+                    ended @ (outcome::DONE | outcome::BLIND_TO_PLUGINS) => match self.editor() {
+                        Some(editor) if editor.has_recorder()? => Ok(ended),
+                        _ => Err(cannot(&"the agent did not start there")),
+                    },
                     outcome::HAS_RECORDER => Err(is_recorded(pid)),
                     _ => Err(cannot(&self.failure())),
                 };

@@ -243,8 +243,12 @@ impl Tracee {
 
 impl Drop for Tracee {
     fn drop(&mut self) {
+        let signal = self
+            .peek()
+            .flatten()
+            .filter(|&(signal, event)| event == 0 && signal != SYSTEM_CALL_STOP);
         // It fails only for a thread that has ended or not stopped, which our own end lets go.
-        let _ = self.steer(libc::PTRACE_DETACH as _, 0);
+        let _ = self.steer(libc::PTRACE_DETACH as _, signal.map_or(0, |it| it.0));
     }
 }
 

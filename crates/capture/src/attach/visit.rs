@@ -14,6 +14,8 @@ use tracewright_channel::attach::{Visit, outcome, symbol};
 const THREADS_PATIENCE: u64 = 100_000_000;
 /// It may have to wait for the recorder's plan for a module that has just been loaded.
 const OUR_PATIENCE: Duration = Duration::from_secs(150);
+/// Nothing that a stack would hold by chance.
+const UNDER_WAY: u64 = 0x7477_5f76_6973_6974;
 /// More than the agent's way in has.
 const LENGTH_OF_WAY_IN: u64 = 128;
 
@@ -71,10 +73,10 @@ impl<'a> Borrowed<'a> {
         self.tracee.block_signals(u64::MAX)
     }
 
-    /// Gives the visit as the agent has left it.
+    /// Gives the visit as the agent has left it. If we were too slow to see that, it is taken to be done.
     pub fn run(mut self, mut visit: Visit, helpers: Helpers) -> io::Result<Visit> {
         (visit.state, visit.patience, visit.outcome) =
-            (0, [0, THREADS_PATIENCE], outcome::NO_MEMORY);
+            (UNDER_WAY, [0, THREADS_PATIENCE], outcome::NO_MEMORY);
         if visit.base == 0 {
             let (access, flags) =
                 (libc::PROT_READ | libc::PROT_EXEC, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
@@ -89,7 +91,9 @@ impl<'a> Borrowed<'a> {
                 _ => self.memory.put(visit.copy[0], ATTACHED),
             };
             if let Err(cause) = copied {
-                self.put_back(self.tracee.registers.rip)?;
+                if self.stop_within(self.tracee.registers.rip) {
+                    self.put_back()?;
+                }
                 return Err(cause);
             }
         }
@@ -99,31 +103,26 @@ impl<'a> Borrowed<'a> {
         self.memory.put(place, bytes_of(&[visit]))?;
         self.call(way_in, [place, 0, 0, 0, 0, 0])?;
         self.tracee.resume()?;
-        let finished = await_some(OUR_PATIENCE, || match self.memory.get::<Visit>(place) {
-            Some(found) if found.state == 0 && !self.tracee.has_stopped() => None,
-            found => Some(found),
-        });
-        // The state is written last, and may have been read last too.
-        let visit = finished
-            .flatten()
-            .and_then(|it| self.memory.get::<Visit>(place).filter(|_| it.state == 1));
-        let visit = visit.filter(|it| it.state == 1 && it.patience[0] == 0 && it.dlopen != 0);
-        let visit = visit.ok_or_else(|| {
-            io::Error::other("its thread did not finish in time, or was stopped or killed")
-        })?;
-        self.put_back(way_in)?;
-        Ok(visit)
+        let has_finished = || self.memory.get(place) != Some(UNDER_WAY);
+        await_some(OUR_PATIENCE, || (has_finished() || self.tracee.has_stopped()).then_some(()));
+        if !has_finished() {
+            return Err(io::Error::other("its thread did not finish in time, or was stopped"));
+        } else if !self.stop_within(way_in) {
+            return Ok(Visit { outcome: outcome::DONE, ..visit });
+        }
+        let visit = self.memory.get(place).unwrap_or(visit);
+        self.put_back().map(|()| visit)
+    }
+
+    /// False if the thread has gone back by itself.
+    fn stop_within(&mut self, code: u64) -> bool {
+        self.tracee.interrupt() && self.tracee.registers.rip.wrapping_sub(code) < LENGTH_OF_WAY_IN
     }
 
     /// Unlike `rt_sigreturn`, this lets a sleep go on with the time that it had left.
-    fn put_back(&mut self, code: u64) -> io::Result<()> {
-        if self.tracee.interrupt()
-            && self.tracee.registers.rip.wrapping_sub(code) < LENGTH_OF_WAY_IN
-        {
-            self.tracee.set_extended_state(&mut self.state)?;
-            self.tracee.block_signals(self.blocked)?;
-            self.tracee.set_registers(self.registers)?;
-        }
-        Ok(())
+    fn put_back(&mut self) -> io::Result<()> {
+        self.tracee.set_extended_state(&mut self.state)?;
+        self.tracee.block_signals(self.blocked)?;
+        self.tracee.set_registers(self.registers)
     }
 }

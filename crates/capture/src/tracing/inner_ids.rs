@@ -5,45 +5,56 @@ use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex};
 use tracewright_recording::Thread;
 
+/// Then all are looked up afresh.
+const MOST_KNOWN: usize = 1 << 17;
+
 /// Its copies share what has been learnt. The default knows no namespace.
 #[derive(Clone, Default)]
 pub struct InnerIds {
-    /// The process that was attached to.
-    root: Option<u32>,
-    /// A thread that was not found stays so.
+    /// The process that was attached to, and its namespace.
+    root: Option<(u32, u64)>,
+    /// None for a thread that had ended before it was first asked for.
     known: Arc<Mutex<FxHashMap<u32, Option<u32>>>>,
 }
 
 impl InnerIds {
     pub fn of(pid: u32) -> Self {
-        let ids = Self { root: procfs::inner_id(pid).map(|_| pid), ..Self::default() };
-        procfs::inner_id(pid).and_then(|inner| ids.outer(inner));
-        ids
+        let namespace = procfs::inner_id(pid).and(procfs::namespace(pid, "pid").ok());
+        Self { root: namespace.map(|it| (pid, it)), ..Self::default() }
     }
 
-    /// None if the thread had ended before it was first asked for.
-    pub fn outer(&self, inner: u32) -> Option<u32> {
-        let (root, mut known) = (self.root?, self.known.lock().ok()?);
+    fn find(&self, inner: u32, candidates: impl FnOnce(u32, u64) -> Vec<u32>) -> Option<u32> {
+        let ((root, namespace), mut known) = (self.root?, self.known.lock().ok()?);
         let is_stale =
             |outer: &Option<u32>| outer.and_then(procfs::inner_id).is_some_and(|it| it != inner);
         if known.get(&inner).is_none_or(is_stale) {
-            known.insert(inner, None);
-            let namespace = procfs::namespace(root, "pid").ok();
-            let younger = procfs::younger_processes().into_iter();
-            let family =
-                younger.filter(|pid| procfs::namespace(pid, "pid").ok() == namespace).chain([root]);
-            let tids = family.flat_map(procfs::threads);
-            known.extend(tids.filter_map(|tid| Some((procfs::inner_id(tid)?, Some(tid)))));
+            if known.len() >= MOST_KNOWN {
+                known.clear();
+            }
+            // The newest are the likeliest.
+            let mut candidates = candidates(root, namespace).into_iter().rev();
+            known.insert(inner, candidates.find(|&it| procfs::inner_id(it) == Some(inner)));
         }
         known[&inner]
     }
 
+    pub fn process(&self, inner: u32) -> Option<u32> {
+        self.find(inner, |root, namespace| {
+            let mut family = procfs::younger_processes();
+            family.retain(|pid| procfs::namespace(pid, "pid").is_ok_and(|it| it == namespace));
+            [root].into_iter().chain(family).collect()
+        })
+    }
+
+    /// `pid` is ours for its process.
+    pub fn thread_of(&self, pid: u32, inner: u32) -> Option<u32> {
+        self.find(inner, |_, _| procfs::threads(pid))
+    }
+
     /// Also says whether some of it has had to stay as it was.
-    pub fn thread(&self, Thread { pid, tid }: Thread) -> (Thread, bool) {
-        let (outer_pid, outer_tid) = (self.outer(pid), self.outer(tid));
-        (
-            Thread { pid: outer_pid.unwrap_or(pid), tid: outer_tid.unwrap_or(tid) },
-            outer_pid.and(outer_tid).is_none(),
-        )
+    pub fn thread(&self, inner: Thread) -> (Thread, bool) {
+        let Some(pid) = self.process(inner.pid) else { return (inner, true) };
+        let tid = self.thread_of(pid, inner.tid);
+        (Thread { pid, tid: tid.unwrap_or(inner.tid) }, tid.is_none())
     }
 }

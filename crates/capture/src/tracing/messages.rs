@@ -297,7 +297,8 @@ impl Interpreter {
             && let Some(owner) = body.as_chunks_mut().0.get_mut(5)
         {
             let inner = u64::from_ne_bytes(*owner) as u32;
-            *owner = u64::from(self.ids.outer(inner).unwrap_or(inner)).to_ne_bytes();
+            *owner = u64::from(self.ids.thread_of(from.thread.pid, inner).unwrap_or(inner))
+                .to_ne_bytes();
         }
         Ok(Kind::Waiting { step, body, shared: shared.flatten() })
     }
@@ -359,7 +360,7 @@ impl Interpreter {
                 }
                 let parent = body.u64()? as u32;
                 let parent =
-                    self.ids.outer(parent).filter(|_| from.speaks_foreign).unwrap_or(parent);
+                    self.ids.process(parent).filter(|_| from.speaks_foreign).unwrap_or(parent);
                 push(Thread::main_of(pid), Kind::Fork { parent: Thread::main_of(parent) });
             }
             (kind::FORK, None) => {}

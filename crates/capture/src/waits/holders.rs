@@ -2,7 +2,7 @@
 //! there, and left no frame. These put it back.
 
 use super::told::Told;
-use tracewright_abi::{ElfAddress, RuntimeAddress};
+use tracewright_abi::{Arch, ElfAddress, RuntimeAddress};
 use tracewright_channel::locks::Sort;
 use tracewright_ingest::Amendment;
 use tracewright_patch::direct_callee;
@@ -16,7 +16,8 @@ pub fn restore_holder(stack: &mut Amendment, release: &Told) {
         (0..DEEPEST_JUMP).rev().for_each(|depth| _ = restore_callee(stack, depth));
     } else if pc != 0 && stack.frame_address([pc, sp, fp]) == Some(released_at) {
         // Whoever called the function that took the lock seems to have called for its release.
-        stack.insert(0, RuntimeAddress(pc), true);
+        let thumb_bit = u64::from(Arch::HOST == Arch::Arm);
+        stack.insert(0, RuntimeAddress(pc & !thumb_bit), true);
     }
 }
 

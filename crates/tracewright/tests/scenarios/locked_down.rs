@@ -28,7 +28,7 @@ fn the_first_command_works_and_says_what_sampled() {
         [&rate, "seccomp filter", "block signal 33"].iter().all(|it| line.contains(it)),
         "{line}"
     );
-    assert_eq!(json!([report.health["engine"], report.health["warnings"]]), json!(["agent", []]));
+    assert_eq!(report.health["engine"], "agent");
     assert_eq!(report.health["complete_stacks"], report.health["samples"]);
     for (function, time) in [("heavy", 300), ("outer", 400), ("helper", 200), ("in_child", 100)] {
         assert_about_ms(&report.row("function", function)["total_ns"], time);
@@ -48,6 +48,7 @@ fn shares_agree_with_the_perf_engine_within_three_points() {
     lab.sh(&format!("tracewright record -o perf.twr {thrice}"));
     locked_down(&lab, &format!("tracewright record {thrice}"));
     assert_eq!(lab.report("perf.twr").health["engine"], "kernel");
+    assert_eq!(lab.report("").health["warnings"], json!([]));
     let (by_perf, by_timers) = (shares(lab.report("perf.twr")), shares(lab.report("")));
     assert!(
         by_perf.iter().zip(by_timers).all(|(a, b)| (a - b).abs() <= 3.0),

@@ -77,6 +77,10 @@ impl Planner<'_> {
         if !is_return_address && let Some(plan) = self.in_plt(pc) {
             return Ok(plan);
         }
+        // The code after `_start`'s last call is another function's, and must not be followed.
+        if is_return_address && self.is_near_entry(address) {
+            return Ok(Plan::Outermost);
+        }
         let index = table.exception_index.as_ref();
         let at_calls = index.map_or(Ok(None), |index| index.row(address, &table.damage))?;
         // Assembly code may claim to have no frame, and yet make calls.

@@ -137,18 +137,16 @@ macro_rules! pass_registers {
 pub(super) use pass_registers;
 
 /// The body of a function that goes on to `{}`. With `site`, the fourth to sixth arguments become
-/// the caller's return address, stack pointer and frame pointer. The last two are not passed here,
-/// so they are two words of the caller's stack, which match nothing.
+/// the caller's return address, stack pointer and Thumb's frame pointer. The last two go on the stack.
 #[cfg(waits)]
 macro_rules! way_in {
-    (@site) => {
-        "mov r3, lr\n"
+    ($name:expr) => {
+        ".fnstart\nb {}\n.fnend"
     };
-    ($name:expr $(, $site:ident)?) => {
+    ($name:expr, site) => {
         concat!(
-            ".fnstart\n",
-            $(crate::arch::way_in!(@$site),)?
-            "b {}\n.fnend",
+            ".fnstart\nmov r3, lr\nmov r12, sp\n.save {{r4, lr}}\npush {{r4, lr}}\n",
+            ".pad #8\npush {{r7}}\npush {{r12}}\nbl {}\nadd sp, sp, #8\npop {{r4, pc}}\n.fnend",
         )
     };
 }

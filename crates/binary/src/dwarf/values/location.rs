@@ -83,10 +83,20 @@ impl<'data> Context<'_, 'data> {
     }
 
     pub(super) fn fixed_address(&self, id: EntryId) -> Option<u64> {
-        let address = match self.sole_location(id)[..] {
-            [Operation::Address { address }] => address,
-            [Operation::AddressIndex { index }] => {
+        let location = self.sole_location(id);
+        let base = match *location.first()? {
+            Operation::Address { address } => address,
+            Operation::AddressIndex { index } => {
                 self.types.files.unit(id.unit).ok()?.address(index).ok()?
+            }
+            _ => return None,
+        };
+        // On ARM and PowerPC, LLVM merges globals into one.
+        let address = match location[1..] {
+            [] => base,
+            [Operation::PlusConstant { value }]
+            | [Operation::UnsignedConstant { value }, Operation::Plus] => {
+                base.checked_add(value)?
             }
             _ => return None,
         };
