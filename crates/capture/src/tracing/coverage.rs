@@ -24,7 +24,6 @@ enum Gap {
     StaticLocks,
     StaticSamples,
     MuslLocks,
-    LateLocks,
     NoAgent,
     Plugins,
     RealLttng,
@@ -46,9 +45,6 @@ pub struct Coverage {
     /// When the agent started in each pid. None stands for those numbered in another namespace.
     greetings: FxHashMap<Option<u32>, Vec<u64>>,
     has_seen_a_program: bool,
-    /// The files that a running process had when it was attached to, which come at that time.
-    attached_at: Option<u64>,
-    first_files: FxHashSet<String>,
     /// The processes whose static program the kernel has probed, and the static programs that it has not.
     probed: FxHashSet<u32>,
     unprobed: BTreeMap<String, Arc<ModuleFile>>,
@@ -91,24 +87,13 @@ impl Coverage {
                         comm.unwrap_or_else(|| format!("process {}", thread.pid)),
                     ));
                 }
-                if self.attached_at == Some(time) {
-                    self.first_files.insert(name.into());
-                } else if let (Some(_), Backing::File(file)) = (self.attached_at, &mapping.backing)
-                    && self.uses.waits
-                    && !self.running.contains_key(&thread.pid)
-                    && !self.first_files.contains(&*name)
-                    && !name.starts_with("tracewright-agent-")
-                    && file.binary.has_symbol_with(b"_lock\0")
-                {
-                    self.gaps.insert((Gap::LateLocks, name.into()));
-                }
                 if let (Some(started), Backing::File(file)) =
                     (self.running.get_mut(&thread.pid), &mapping.backing)
                 {
                     started.program.get_or_insert_with(|| file.clone());
                 }
             }
-            Kind::Attach { .. } => self.attached_at = Some(time),
+
             Kind::Exit if thread.is_main() => self.judge(thread.pid, time),
             _ => {}
         }
@@ -210,11 +195,6 @@ impl Coverage {
                 Gap::MuslLocks,
                 "uses musl's C11 locks, which the agent cannot see",
                 "its pthread locks are all there",
-            ),
-            (
-                Gap::LateLocks,
-                "was loaded after the agent had entered, so the locks that it takes are not seen",
-                "attach again, now that it is loaded",
             ),
             (
                 Gap::NoAgent,

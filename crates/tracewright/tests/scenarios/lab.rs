@@ -29,6 +29,16 @@ pub fn as_user() -> &'static str {
     if is_root() { "setpriv --reuid=65534 --regid=65534 --clear-groups" } else { "" }
 }
 
+/// For a test that maps one library where another has just been. With two CPUs, QEMU 7.2 sometimes
+/// goes on running the first one's code.
+pub fn keep_to_one_emulated_cpu() {
+    if std::env::var_os("TRACEWRIGHT_GUEST").is_some() {
+        let mut first = rustix::thread::CpuSet::new();
+        first.set(0);
+        rustix::thread::sched_setaffinity(None, &first).unwrap();
+    }
+}
+
 impl Lab {
     pub fn new() -> Self {
         let lab = Self(Scratch::new());

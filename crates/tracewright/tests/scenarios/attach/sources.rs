@@ -90,14 +90,18 @@ fn later_threads_children_and_plugins_are_recorded() {
 }
 
 #[test]
-fn a_late_librarys_locks_are_named_as_unseen() {
+fn a_late_librarys_locks_are_seen() {
     let lab = with_service();
-    let late = "import sys; print(flush=True); input(); import sqlite3; print(flush=True); sys.stdin.read()";
+    let late = "import sys; print(flush=True); input(); import sqlite3; sqlite3.connect(\":memory:\"); print(flush=True); sys.stdin.read()";
     let mut python = lab.start(&format!("/usr/bin/python3 -c '{late}'"));
     let recorder = record(&lab, "", python.pid(), "--locks");
     python.tell("");
     stop(recorder);
-    lab.report("").assert_warns("was loaded after the agent had entered");
+    let report = lab.report("");
+    assert!(
+        report.rows.iter().any(|row| row["module"].to_string().contains("libsqlite3")),
+        "{report:#?}"
+    );
     assert_eq!(python.finish().status, 0);
 }
 

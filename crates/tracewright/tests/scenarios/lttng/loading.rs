@@ -7,6 +7,7 @@ const LIFE: [u64; 7] = [1, 2, 3, 4, 5, 6, 7];
 
 #[test]
 fn plugins_are_recorded_even_when_they_bind_to_the_hosts_bookkeeping() {
+    crate::lab::keep_to_one_emulated_cpu();
     let lab = build(
         "compile plugins/host.c host -DPROVIDER=host -rdynamic
          compile plugins/host.c host-exposed -DPROVIDER=host -rdynamic $EXPOSED

@@ -46,6 +46,7 @@ fn plugins_are_recorded_without_privileges_and_without_perf_events() {
 
 #[test]
 fn modules_that_export_everything_take_over_no_sites() {
+    crate::lab::keep_to_one_emulated_cpu();
     let exposed = "'-Dvisibility(x)=visibility(\"default\")' -Wl,-z,start-stop-visibility=default";
     let lab = build(&format!("{HOST} {exposed}; plugin one {exposed}; plugin two"));
     record(&lab, "./host ./one.so ./two.so").assert_exactly("host:hit 1, one:hit 10, two:hit 10");
