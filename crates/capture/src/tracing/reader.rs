@@ -33,7 +33,8 @@ pub struct Reader {
     writers: Writers,
     barrier: Barrier,
     pass: u64,
-    slots_at_sweep: u32,
+    /// Those that were still in use after the last sweep, which new threads have to step over.
+    slots_kept: u32,
     slotless_losses_written: u64,
     pub whole_until: u64,
 }
@@ -48,7 +49,7 @@ impl Reader {
             chunks: vec![ChunkState::default(); channel.pool().chunks.len()],
             writers,
             pass: 0,
-            slots_at_sweep: 0,
+            slots_kept: 0,
             slotless_losses_written: 0,
             whole_until: 0,
         }
@@ -203,23 +204,23 @@ impl Reader {
     }
 
     fn sweep(&mut self, pool: &Pool, interpreter: &mut Interpreter, writer: &mut Writer) {
-        let taken = pool.counters.slots_taken.load(Relaxed);
-        if taken.wrapping_sub(self.slots_at_sweep) < SWEEP_INTERVAL {
+        if pool.counters.slots_taken.load(Relaxed) < self.slots_kept + SWEEP_INTERVAL {
             return;
         }
-        self.slots_at_sweep = taken;
         let dead: Vec<_> =
-            writers::used_slots(pool).filter(|(_, slot)| writers::is_dead(slot)).collect();
+            self.writers.used_slots(pool).filter(|(_, slot)| writers::is_dead(slot)).collect();
         self.write_losses(interpreter, writer);
         let with_chunks: FxHashSet<_> = pool.claimed().map(|(claim, _)| claim.slot()).collect();
         for (index, slot) in dead.into_iter().filter(|(index, _)| !with_chunks.contains(index)) {
             self.writers.free(index, slot);
         }
+        self.writers.reuse_slots(pool);
+        self.slots_kept = self.writers.used_slots(pool).count() as u32;
     }
 
     /// Writes the gaps that no later chunk has told of, since their threads may write no more.
     pub fn write_losses(&mut self, interpreter: &mut Interpreter, writer: &mut Writer) {
-        for (index, slot) in writers::used_slots(&self.channel.pool()) {
+        for (index, slot) in self.writers.used_slots(&self.channel.pool()) {
             if let lost @ 1.. = slot.lost.load(Acquire) {
                 let (from, since) = (self.writers.of(index, slot), slot.gap_start.load(Relaxed));
                 interpreter.write_loss(

@@ -33,6 +33,7 @@ pub struct WriterState {
 #[derive(Default)]
 pub struct Writers {
     by_slot: FxHashMap<usize, WriterState>,
+    slots_reached: u32,
     pub ids: InnerIds,
 }
 
@@ -54,14 +55,22 @@ pub fn is_dead(slot: &Slot) -> bool {
     slot.is_foreign.load(Relaxed) == 0 && has_ended(thread_of(slot))
 }
 
-/// Each slot that may have been taken, with its index.
-pub fn used_slots<'a>(pool: &Pool<'a>) -> impl Iterator<Item = (usize, &'a Slot)> + use<'a> {
-    let slots =
-        pool.slots.iter().enumerate().take(pool.counters.slots_taken.load(Relaxed) as usize);
-    slots.filter(|(_, slot)| slot.owner.load(Acquire) != 0)
-}
-
 impl Writers {
+    /// Each slot that may have been taken, with its index.
+    pub fn used_slots<'a>(
+        &self,
+        pool: &Pool<'a>,
+    ) -> impl Iterator<Item = (usize, &'a Slot)> + use<'a> {
+        let reached = self.slots_reached.max(pool.counters.slots_taken.load(Relaxed));
+        let slots = pool.slots.iter().enumerate().take(reached as usize);
+        slots.filter(|(_, slot)| slot.owner.load(Acquire) != 0)
+    }
+
+    /// Has new threads look for a slot from the first, so that the last stay out of their memory.
+    pub fn reuse_slots(&mut self, pool: &Pool) {
+        self.slots_reached = self.slots_reached.max(pool.counters.slots_taken.swap(0, Relaxed));
+    }
+
     pub fn of(&mut self, index: usize, slot: &Slot) -> &mut WriterState {
         self.by_slot.entry(index).or_insert_with(|| {
             let comm = slot.comm.each_ref().map(|word| word.load(Relaxed).to_ne_bytes());
