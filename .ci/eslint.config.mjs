@@ -7,6 +7,25 @@ export default [
   {
     files: ["**/*.js"],
     languageOptions: { sourceType: "script", globals: globals.browser },
-    rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error", strict: ["error", "global"] },
+    rules: {
+      eqeqeq: "error",
+      "no-var": "error",
+      "prefer-const": "error",
+      strict: ["error", "global"],
+    },
+  },
+  {
+    files: ["crates/**/*.mjs"],
+    languageOptions: { globals: globals.browser },
+    rules: {
+      eqeqeq: "error",
+      "no-var": "error",
+      "prefer-const": "error",
+      // A recording's text must never be read as markup.
+      "no-restricted-properties": [
+        "error",
+        ...["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) => ({ property })),
+      ],
+    },
   },
 ];

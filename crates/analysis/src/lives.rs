@@ -129,6 +129,12 @@ impl Lives {
         process
     }
 
+    /// The processes and the threads, each in the order in which they began.
+    pub fn into_both(self) -> [Vec<Life>; 2] {
+        [self.processes, self.threads]
+            .map(|roll| roll.all.into_iter().filter(|life| life.is_selected).collect())
+    }
+
     /// Busiest first.
     pub fn into_processes(self) -> Vec<Life> {
         self.processes.selected()

@@ -26,6 +26,7 @@ pub struct LockRow {
     pub module: Option<ModuleId>,
     /// Nothing shows when a futex is taken without a wait.
     pub is_counted: bool,
+    pub members: Vec<LockId>,
     pub totals: LockTotals,
 }
 
@@ -78,10 +79,11 @@ impl LockTable {
             let is_counted =
                 !matches!(lock.kind, LockKind::Futex | LockKind::Condition | LockKind::Signal);
             let key = (name.clone(), variable, kind, is_counted);
-            rows.entry(key)
-                .or_insert(LockRow { name, kind, module, is_counted, totals: <_>::default() })
-                .totals
-                .merge(totals);
+            let (members, sum) = <_>::default();
+            let row = LockRow { name, kind, module, is_counted, members, totals: sum };
+            let row = rows.entry(key).or_insert(row);
+            row.members.push(id);
+            row.totals.merge(totals);
         }
         // A semaphore that only ever handed out work has its count on that row.
         let signals: Vec<_> =

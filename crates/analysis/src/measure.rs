@@ -72,7 +72,7 @@ impl WaitKinds {
 }
 
 /// Each holder's stack with its part of a wait. An empty one stands for what is not known.
-pub(crate) fn blame(wait: &Wait) -> impl Iterator<Item = (Option<u32>, StackId, u64)> {
+pub fn blame(wait: &Wait) -> impl Iterator<Item = (Option<u32>, StackId, u64)> {
     let unknown = StackId::empty(StackEnd::NotRecorded);
     let known = wait
         .blame()

@@ -2,8 +2,10 @@
 
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::ops::AddAssign;
+use std::sync::Arc;
 use tracewright_recording::{FrameId, FunctionId, Location, ModuleId, Recording, StackId};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +30,8 @@ pub struct Cost {
     /// Of the stacks that pass here, each counted once however often it does.
     pub total: Weight,
 }
+
+pub type ProfilesByComm = BTreeMap<Option<Arc<str>>, Profile>;
 
 #[derive(Clone, Default)]
 pub struct Profile {

@@ -3,9 +3,11 @@
 use crate::during::Stretches;
 use crate::health::Tally;
 use crate::measure::{WaitKinds, Weigher};
-use crate::{Glob, Health, Measure, Profile, nearest};
+use crate::{Glob, Health, Measure, Profile, ProfilesByComm, nearest};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::fmt::Display;
 use std::sync::Arc;
 use tracewright_recording::{
     Body, EventTypeId, FrameId, FunctionId, LockKind, Pair, Record, Recording, StackId, State,
@@ -191,6 +193,24 @@ impl Selection {
         Ok(tally.into_health(recording, warnings, damage.is_empty(), is_whole).weighed_by(weigher))
     }
 
+    /// The measured stacks of each thread name. The recording gains those of its timed calls.
+    pub fn profiles_by_comm(&self, recording: &mut Recording) -> (ProfilesByComm, Health) {
+        let mut profiles = ProfilesByComm::new();
+        let Ok(mut health) = self.visit_some(recording, false, |seen| {
+            if let (Body::Sample { stack, weight }, true) = (seen.record.body, seen.is_selected) {
+                profiles.entry(seen.comm.cloned()).or_default().add(stack, weight);
+            }
+            Ok::<_, Infallible>(())
+        });
+        if health.measure != Measure::Cpu {
+            profiles = std::mem::take(&mut health.by_comm);
+        } else if !health.is_sampled {
+            self.add_timed_calls(recording, &mut health);
+            profiles.extend(std::mem::take(&mut health.timed_by_comm));
+        }
+        (profiles, health)
+    }
+
     /// Fills in the timed calls' part of what [`Selection::visit`] gave.
     pub fn add_timed_calls(&self, recording: &mut Recording, health: &mut Health) {
         let grafted = health.calls.graft(recording);
@@ -234,6 +254,26 @@ impl Selection {
             && self.comms.is_empty()
             && !self.selects_times()
             && !self.selects_stacks()
+    }
+
+    /// The selectors as they would be typed, if there are any.
+    pub fn flags(&self) -> Option<String> {
+        fn each(flag: &str, values: impl IntoIterator<Item = impl Display>) -> Vec<String> {
+            values.into_iter().map(|value| format!("--{flag} {value}")).collect()
+        }
+        let time = |time: Option<u64>| time.map(|time| format!("{}s", time as f64 / 1e9));
+        let flags = [
+            each("only-pid", &self.pids),
+            each("tid", &self.tids),
+            each("comm", &self.comms),
+            each("since", time(self.since)),
+            each("until", time(self.until)),
+            each("function", &self.functions),
+            each("module", &self.modules),
+            each("during", &self.during),
+            each("min-duration", time(self.min_duration)),
+        ];
+        (!self.is_everything()).then(|| flags.concat().join(" "))
     }
 
     fn selects_stretches(&self) -> bool {

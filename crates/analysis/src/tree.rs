@@ -2,6 +2,7 @@
 
 use crate::{Cost, Profile, Weight};
 use rustc_hash::FxHashMap;
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use tracewright_recording::{FunctionId, Recording, StackEnd, StackId};
 
@@ -10,6 +11,19 @@ pub enum Label {
     Function(FunctionId),
     /// Stands where the missing outer frames would be.
     Incomplete(StackEnd),
+}
+
+impl Label {
+    /// What it is called, and its module.
+    pub fn describe(self, recording: &Recording) -> (Cow<'_, str>, Option<Cow<'_, str>>) {
+        match self {
+            Self::Function(id) => {
+                let module = recording.definitions.module(recording.names.function(id).module);
+                (recording.names.function_name(id).into(), Some(module.name()))
+            }
+            Self::Incomplete(end) => (end.stand_in().unwrap_or_default().into(), None),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

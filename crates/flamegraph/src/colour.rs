@@ -5,6 +5,7 @@ use std::fmt;
 
 const KERNEL_MODULE: &str = "[kernel]";
 const KERNEL_HUE: u64 = 212;
+const GROWN_HUE: u64 = 4;
 /// Rose, through orange, to green: blue is the kernel's, and violet marks search matches.
 const MODULE_HUES: [u64; 9] = [345, 8, 22, 34, 46, 62, 88, 125, 160];
 
@@ -17,6 +18,16 @@ pub struct Colour {
 
 impl Colour {
     pub fn of(node: &Node) -> Self {
+        if let Some(before) = node.baseline {
+            let change =
+                node.weight.abs_diff(before) as f64 / node.weight.max(before).max(1) as f64;
+            let hue = if node.weight > before { GROWN_HUE } else { KERNEL_HUE };
+            return Self {
+                hue,
+                saturation: (90.0 * change.sqrt()) as u64,
+                lightness: 86 - (20.0 * change) as u64,
+            };
+        }
         let (hue, saturation) = match node.module.as_deref() {
             None => (KERNEL_HUE, 10),
             Some(KERNEL_MODULE) => (KERNEL_HUE, 88),
@@ -48,7 +59,13 @@ mod tests {
     use super::*;
 
     fn colour(name: &str, module: &str, depth: u32) -> Colour {
-        Colour::of(&Node { name: name.into(), module: Some(module.into()), depth, weight: 1 })
+        Colour::of(&Node {
+            name: name.into(),
+            module: Some(module.into()),
+            depth,
+            weight: 1,
+            baseline: None,
+        })
     }
 
     #[test]

@@ -61,7 +61,13 @@ mod tests {
     /// Nodes are (depth, weight), and frames (row, start, weight).
     #[track_caller]
     fn check(nodes: &[(u32, u64)], frames: &[(usize, u64, u64)], dropped: usize) {
-        let node = |&(depth, weight)| Node { name: String::new(), module: None, depth, weight };
+        let node = |&(depth, weight)| Node {
+            name: String::new(),
+            module: None,
+            depth,
+            weight,
+            baseline: None,
+        };
         let nodes: Vec<_> = nodes.iter().map(node).collect();
         let layout = Layout::new(&nodes);
         let placed: Vec<_> = layout.frames.iter().map(|f| (f.row, f.start, f.weight)).collect();

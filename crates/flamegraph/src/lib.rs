@@ -18,6 +18,8 @@ pub struct Node {
     pub depth: u32,
     /// Nanoseconds, callees included.
     pub weight: u64,
+    /// Its weight in an earlier recording. The change then chooses its colour.
+    pub baseline: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -75,6 +75,9 @@ fn write_frame(frame: &Frame, layout: &Layout, out: &mut impl Write) -> io::Resu
     if let Some(module) = &node.module {
         writeln!(out, "{}", Escaped(module))?;
     }
+    if let Some(before) = node.baseline {
+        writeln!(out, "{} in the baseline", Nanoseconds(before))?;
+    }
     write!(out, "{}, {share:.2}% of all</title>", Nanoseconds(weight))?;
     write!(out, r#"<rect width="100%" height="100%" rx="2" fill="{}"/>"#, Colour::of(node))?;
     writeln!(out, r#"<text x="4" y="13">{name}</text></svg>"#)

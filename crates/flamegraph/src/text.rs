@@ -14,7 +14,7 @@ impl fmt::Display for Escaped<'_> {
             '"' => f.write_str("&quot;"),
             // XML forbids most of these even as references, so show Unicode's pictures of them.
             '\0'..='\x1f' => f.write_char(('␀'..='␟').nth(c as usize).unwrap_or('\u{fffd}')),
-            '\u{fffe}' | '\u{ffff}' => f.write_char('\u{fffd}'),
+            '\x7f'..='\u{9f}' | '\u{fffe}' | '\u{ffff}' => f.write_char('\u{fffd}'),
             _ => f.write_char(c),
         })
     }

@@ -38,7 +38,7 @@ fn drive<const N: usize>(graph: &FlameGraph, steps: [(&str, &str); N]) -> [Value
 fn graph<'a>(nodes: impl IntoIterator<Item = (u32, &'a str, u64)>) -> FlameGraph {
     let node = |(depth, name, weight): (u32, &str, u64)| {
         let module = (depth > 0).then(|| "libshop.so".into());
-        Node { name: name.into(), module, depth, weight }
+        Node { name: name.into(), module, depth, weight, baseline: None }
     };
     FlameGraph { title: "Shop".into(), notes: vec![], nodes: nodes.into_iter().map(node).collect() }
 }
@@ -112,7 +112,8 @@ fn hovering_shows_name_module_time_and_share() {
 fn names_stay_text() {
     let name = "</script>]]><b a=\"'\">&amp;\0\x1b\r\n\u{ffff}é";
     let shown = "</script>]]><b a=\"'\">&amp;␀␛␍␊\u{fffd}é";
-    let node = Node { name: name.into(), module: Some(name.into()), depth: 0, weight: 1 };
+    let node =
+        Node { name: name.into(), module: Some(name.into()), depth: 0, weight: 1, baseline: None };
     let graph = FlameGraph { title: name.into(), notes: vec!["<a>\0".into()], nodes: vec![node] };
     let [hovered] = drive(&graph, [("hover", shown)]);
     assert_eq!(hovered["details"], json!([shown, format!("{shown}\n1 ns, 100.00% of all")]));

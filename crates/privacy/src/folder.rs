@@ -24,6 +24,11 @@ impl Folder {
         Walk::making(0o700).enter(None, path)
     }
 
+    /// The same, for what anyone may read.
+    pub fn make_public(path: &Path) -> io::Result<Self> {
+        Walk::making(0o755).enter(None, path)
+    }
+
     /// A folder in which no other user can plant a file. If it is missing, it is made with `mode`.
     /// For root, nobody else may be able to change a folder above it either.
     pub fn make_own(path: &Path, mode: u32) -> io::Result<Self> {

@@ -49,6 +49,10 @@ impl Module {
         self.path.file_name().unwrap_or(self.path.as_os_str()).to_string_lossy()
     }
 
+    pub fn build_id_in_hex(&self) -> Option<String> {
+        Some(self.build_id.as_ref()?.iter().map(|byte| format!("{byte:02x}")).collect())
+    }
+
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
         out.put_varint(self.kind as u64);
         out.put_bytes(self.path.as_os_str().as_bytes());

@@ -1,6 +1,7 @@
 //! Facts about a recording as a whole. They are stored as JSON, so that keys can be added.
 
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -13,6 +14,9 @@ pub struct Info {
     pub machine: String,
     pub host: Option<String>,
     pub kernel: Option<String>,
+    /// What the user said about it, such as a service or a version.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
     /// The command that was launched, if one was.
     pub command: Vec<String>,
     /// Nanoseconds of CPU time between samples, if stacks were sampled.

@@ -185,10 +185,12 @@ pub fn visit<E>(
         let chunk = chunks.iter().find(|chunk| chunk.offset == offset);
         damage.extend(chunk.map(|chunk| gap(recording, chunk, cause)));
     };
+    let report = |part| recording.on_progress.iter().for_each(|tell| tell(part));
     thread::scope(|scope| {
         let (sender, loaded) = mpsc::sync_channel(CHUNKS_AHEAD);
         scope.spawn(move || chunks.iter().try_for_each(|chunk| sender.send(chunk.load(file))));
-        for (chunk, runs) in chunks.iter().zip(loaded) {
+        for (done, (chunk, runs)) in chunks.iter().zip(loaded).enumerate() {
+            report(done as f64 / chunks.len() as f64);
             merge.advance(recording, Some(chunk.header.first_time), &mut visitor, &mut damaged)?;
             let added = runs.and_then(|runs| {
                 merge.check_room_for(&runs)?;
@@ -201,6 +203,7 @@ pub fn visit<E>(
         Ok(())
     })?;
     merge.advance(recording, None, &mut visitor, &mut damaged)?;
+    report(1.0);
     damage.dedup();
     Ok(damage)
 }

@@ -49,6 +49,8 @@ pub struct Recording {
     /// What the recorder noted, and what is wrong with the file outside its records.
     pub warnings: Vec<Warning>,
     pub hooked: Vec<Hooked>,
+    /// Told what part of each pass over the records is done, from 0 to 1.
+    pub on_progress: Option<Box<dyn Fn(f64) + Send + Sync>>,
     end: Option<EndChunk>,
     skips_events: bool,
     /// None while it is being followed as it is made.

@@ -50,6 +50,11 @@ impl StackEnd {
         ]
     };
 
+    /// The name of the frame that stands where the missing outer ones would be.
+    pub fn stand_in(self) -> Option<String> {
+        (self != Self::Complete).then(|| format!("[incomplete: {}]", self.reason()))
+    }
+
     pub fn reason(self) -> &'static str {
         match self {
             Self::Complete => "complete",

@@ -1,6 +1,9 @@
 //! The command line, and the exit status that it ends with.
 
-use crate::commands::{control, doctor, export, header, import, list, print, record, report, run};
+use crate::commands::{
+    completions, control, doctor, export, extras, header, import, list, print, record, report, run,
+    view,
+};
 use crate::failure::{Failure, OWN_FAILURE, USAGE};
 use crate::symbols;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -17,6 +20,7 @@ struct Cli {
 const EXAMPLES: &str = "Examples:
   tracewright record -- ./program      profile a program
   tracewright report --view tree       see where its time went
+  tracewright view                     explore it in a browser
   tracewright record -e 'shop:*' -- ./program      record its tracepoints";
 
 #[derive(Subcommand)]
@@ -24,6 +28,7 @@ enum Command {
     Record(Box<record::Arguments>),
     Report(report::Arguments),
     Print(print::Arguments),
+    View(view::Arguments),
     Export(export::Arguments),
     Import(import::Arguments),
     List(list::Arguments),
@@ -31,6 +36,8 @@ enum Command {
     Control(control::Arguments),
     Doctor(doctor::Arguments),
     Header(header::Arguments),
+    Completions(completions::Arguments),
+    Extras(extras::Arguments),
     #[command(hide = true)]
     Script {
         #[arg(allow_hyphen_values = true)]
@@ -38,12 +45,16 @@ enum Command {
     },
 }
 
+pub fn grammar() -> clap::Command {
+    Cli::command().mut_subcommands(symbols::add_flag)
+}
+
 /// The first of `words` is the executable's name.
 pub fn run(words: &[OsString]) -> u8 {
     // Any lower status could be the program's own.
     let runs_a_program =
         words.get(1).is_some_and(|command| command == "record" || command == "run");
-    let matches = Cli::command().mut_subcommands(symbols::add_flag).try_get_matches_from(words);
+    let matches = grammar().try_get_matches_from(words);
     if let Some((_, arguments)) = matches.as_ref().ok().and_then(|it| it.subcommand()) {
         symbols::configure(arguments, runs_a_program);
     }
@@ -62,6 +73,7 @@ pub fn run(words: &[OsString]) -> u8 {
         Command::Record(arguments) => record::run(*arguments),
         Command::Report(arguments) => report::run(arguments).map(|()| 0),
         Command::Print(arguments) => print::run(arguments).map(|()| 0),
+        Command::View(arguments) => view::run(arguments).map(|()| 0),
         Command::Export(arguments) => export::run(arguments).map(|()| 0),
         Command::Import(arguments) => import::run(arguments).map(|()| 0),
         Command::Run(arguments) => run::run(arguments),
@@ -69,6 +81,8 @@ pub fn run(words: &[OsString]) -> u8 {
         Command::Control(arguments) => control::run(arguments).map(|()| 0),
         Command::Doctor(arguments) => doctor::run(arguments),
         Command::Header(arguments) => header::run(arguments).map(|()| 0),
+        Command::Completions(arguments) => completions::run(arguments).map(|()| 0),
+        Command::Extras(arguments) => extras::run(arguments).map(|()| 0),
         Command::Script { .. } => Err(Failure::new("there is no `script` command")
             .advise("`tracewright print` shows every record, as `perf script` does")
             .with_status(USAGE)),

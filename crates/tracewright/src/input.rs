@@ -1,9 +1,10 @@
 //! Opens whatever a reading command is given as a recording, converting it if need be.
 
 use crate::failure::Failure;
+use crate::terminal::{progress, text};
 use crate::{library_folders, symbols};
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -11,7 +12,7 @@ use tracewright_binary::DebugSearch;
 use tracewright_formats::ctf::CtfReader;
 use tracewright_formats::{ld_profile, perf_data};
 use tracewright_ingest::{Renaming, better_names};
-use tracewright_recording::{MAGIC, Recording, Warning, Writer};
+use tracewright_recording::{FrameId, MAGIC, Name, Recording, Warning, Writer};
 
 pub const DEFAULT_FILE: &str = "trace.twr";
 
@@ -73,7 +74,22 @@ impl Input {
     }
 
     pub fn open(&self) -> Result<Recording, Failure> {
-        open_with(self.path(), &self.library)
+        self.open_another(self.path())
+    }
+
+    /// With the same `--binary` and `--sysroot`.
+    pub fn open_another(&self, path: &Path) -> Result<Recording, Failure> {
+        let mut recording = open_with(path, &self.library)?;
+        recording.on_progress = progress::of_passes(format!("reading {}", path.display()));
+        Ok(recording)
+    }
+
+    /// What to call it in a heading.
+    pub fn title(&self, recording: &Recording) -> String {
+        match recording.info.command.as_slice() {
+            [] => self.path().display().to_string(),
+            command => text::command_line(command),
+        }
     }
 }
 
@@ -96,9 +112,14 @@ fn open_with(path: &Path, library: &Library) -> Result<Recording, Failure> {
     };
     let mut recording =
         Recording::open(file).map_err(|cause| Failure::cannot("read", path, cause))?;
-    let renamed = better_names(&mut recording, &symbols::patient_search(), renaming);
+    let renamed = find_names(&mut recording, renaming);
     recording.rename(&renamed);
     Ok(recording)
+}
+
+fn find_names(recording: &mut Recording, renaming: Renaming) -> Vec<(FrameId, Vec<Name>)> {
+    let search = symbols::patient_search();
+    progress::during("reading debug files", || None, || better_names(recording, &search, renaming))
 }
 
 /// Opens a recording that we have just written, and keeps in it any better names that are found.
@@ -108,7 +129,7 @@ pub fn complete(path: &Path, renaming: Renaming) -> Result<Recording, Failure> {
     let file = tracewright_privacy::open_own(path).or_else(|_| tracewright_privacy::open(path));
     let file = file.map_err(|cause| unreadable(&cause))?;
     let mut recording = Recording::open(file).map_err(|cause| unreadable(&cause))?;
-    let renamed = better_names(&mut recording, &symbols::patient_search(), renaming);
+    let renamed = find_names(&mut recording, renaming);
     if let Err(cause) = recording.store_names(&renamed) {
         let message = format!("cannot add names to {}: {cause}", path.display());
         recording.warnings.push(Warning::new(message, "read it where the debug files are"));
@@ -214,7 +235,22 @@ impl<'a> Source<'a> {
         }
     }
 
-    pub fn convert(self, mut out: File) -> Result<(), Failure> {
+    pub fn convert(self, out: File) -> Result<(), Failure> {
+        // A second handle shares the first one's place in the file.
+        let handle = match &self.contents {
+            Contents::Recording(file) | Contents::PerfData(_, file) => file.try_clone().ok(),
+            Contents::Ctf(_) | Contents::LdProfile(..) => None,
+        };
+        let part = || {
+            let mut file = handle.as_ref()?;
+            Some(file.stream_position().ok()? as f64 / file.metadata().ok()?.len().max(1) as f64)
+        };
+        progress::during(&format!("converting {}", self.path.display()), part, || {
+            self.write_recording(out)
+        })
+    }
+
+    fn write_recording(self, mut out: File) -> Result<(), Failure> {
         let converted = match self.contents {
             Contents::Recording(mut file) => {
                 let copied = out.write_all(&MAGIC).and_then(|()| io::copy(&mut file, &mut out));

@@ -3,11 +3,13 @@
 //! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]
 
+mod baseline;
 mod cli;
 mod commands;
 mod engine;
 mod failure;
 mod input;
+mod labels;
 mod library_folders;
 mod live;
 mod output_file;

@@ -2,6 +2,7 @@
 
 use crate::failure::Failure;
 use std::fs::File;
+use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use tracewright_privacy::Destination;
@@ -37,5 +38,22 @@ impl OutputFile {
         let old = self.path.with_added_extension("old");
         draft.set_aside(".old").map_err(|cause| Failure::cannot("write", &old, cause))?;
         draft.publish().map_err(|cause| Failure::cannot("write", &self.path, cause))
+    }
+}
+
+/// To standard output if there is no path.
+pub fn write_to<T>(
+    path: Option<&Path>,
+    write: impl FnOnce(&mut BufWriter<Box<dyn Write>>) -> io::Result<T>,
+) -> Result<T, Failure> {
+    let write_all = |out: Box<dyn Write>| {
+        let mut out = BufWriter::new(out);
+        write(&mut out).and_then(|result| out.flush().map(|()| result))
+    };
+    match path {
+        None => Ok(write_all(Box::new(io::stdout().lock()))?),
+        Some(path) => tracewright_privacy::create(path)
+            .and_then(|file| write_all(Box::new(file)))
+            .map_err(|cause| Failure::cannot("write", path, cause)),
     }
 }

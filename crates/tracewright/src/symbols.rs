@@ -13,7 +13,8 @@ use tracewright_ingest::Renaming;
 use tracewright_recording::{Recording, Warning};
 
 const FLAG: &str = "debug-dir";
-const COMMANDS_WITHOUT_SYMBOLS: [&str; 3] = ["control", "header", "script"];
+const COMMANDS_WITHOUT_SYMBOLS: [&str; 5] =
+    ["completions", "control", "extras", "header", "script"];
 
 static DEBUGINFOD: OnceLock<Arc<Client>> = OnceLock::new();
 

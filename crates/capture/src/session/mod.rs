@@ -50,6 +50,7 @@ pub struct Options {
     /// Where the writer writes. Snapshots go beside it.
     pub path: PathBuf,
     pub rotation: Option<Rotation>,
+    pub labels: std::collections::BTreeMap<String, String>,
 }
 
 pub struct Outcome {

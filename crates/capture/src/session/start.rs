@@ -23,6 +23,7 @@ fn describe(options: &Options, sources: &Sources) -> Info {
         machine: machine(),
         host: Some(system.nodename().to_string_lossy().into_owned()),
         kernel: Some(system.release().to_string_lossy().into_owned()),
+        labels: options.labels.clone(),
         sample_period: sources.period.or(sources.timers.as_ref().map(|it| it.periods[0])),
         timer_cause: sources.timers.as_ref().map(|it| it.cause()),
         has_tracepoints: tracing.is_some_and(|it| !it.rules.is_empty() || !it.triggers.is_empty()),

@@ -20,18 +20,35 @@ pub struct Arguments {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Show what is being recorded, and any deadlock
+    #[command(after_help = "Example:
+  tracewright control 1234 status")]
     Status,
     /// Turn tracepoints on, also those that are loaded later
-    Enable { glob: String },
+    #[command(after_help = "Example:
+  tracewright control 1234 enable 'shop:*'")]
+    Enable {
+        /// Their names, as provider:event
+        glob: String,
+    },
     /// Turn tracepoints off
-    Disable { glob: String },
+    #[command(after_help = "Example:
+  tracewright control 1234 disable shop:order")]
+    Disable {
+        /// Their names, as provider:event
+        glob: String,
+    },
     /// Save what has been recorded so far, and go on
+    #[command(after_help = "Examples:
+  tracewright control 1234 snapshot
+  tracewright control 1234 snapshot -o now.twr")]
     Snapshot {
         /// The file to write [default: trace-1.twr and so on, beside the recording]
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
     /// End the recording; the program runs on
+    #[command(after_help = "Example:
+  tracewright control 1234 stop")]
     Stop,
 }
 

@@ -7,6 +7,8 @@ use std::io::{self, Write};
   tracewright header > tracewright.h")]
 pub struct Arguments {}
 
+pub const HEADER: &[u8] = include_bytes!("../../include/tracewright.h");
+
 pub fn run(_: Arguments) -> Result<(), Failure> {
-    Ok(io::stdout().write_all(include_bytes!("../../include/tracewright.h"))?)
+    Ok(io::stdout().write_all(HEADER)?)
 }

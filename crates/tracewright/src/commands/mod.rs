@@ -1,8 +1,10 @@
 //! One module for each command.
 
+pub mod completions;
 pub mod control;
 pub mod doctor;
 pub mod export;
+pub mod extras;
 pub mod header;
 pub mod import;
 pub mod list;
@@ -10,3 +12,4 @@ pub mod print;
 pub mod record;
 pub mod report;
 pub mod run;
+pub mod view;

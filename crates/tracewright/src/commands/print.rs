@@ -3,6 +3,7 @@ use crate::input::Input;
 use crate::printing::{JsonPrinter, OPENING, Printer, TextPrinter};
 use crate::selectors::Selectors;
 use crate::terminal::notices;
+use rustix::fs::FileType;
 use std::io::{self, Write};
 use tracewright_analysis::Selection;
 use tracewright_recording::Recording;
@@ -30,7 +31,10 @@ pub struct Arguments {
 // With only line tables, an inlined frame has no path, and a test profiles this one by its path.
 #[inline(never)]
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
-    let (recording, selection) = (&arguments.input.open()?, &arguments.selectors.into());
+    let (recording, selection) = (&mut arguments.input.open()?, &arguments.selectors.into());
+    // A bar would be drawn among the records, on a terminal or in a pager.
+    let kind = rustix::fs::fstat(io::stdout()).map(|it| FileType::from_raw_mode(it.st_mode));
+    recording.on_progress.take_if(|_| kind != Ok(FileType::RegularFile));
     if arguments.json {
         print_all(recording, selection, JsonPrinter { with_frames: arguments.frames })
     } else {

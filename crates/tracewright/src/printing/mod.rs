@@ -9,6 +9,7 @@ mod values;
 pub use calls::{OPENING, put_value};
 pub use json::JsonPrinter;
 pub use text::TextPrinter;
+pub use values::put_text as put_field;
 
 use tracewright_analysis::Seen;
 use tracewright_recording::{Body, Frame, Location, Recording, StackId};

@@ -2,6 +2,7 @@
 
 pub mod downloads;
 pub mod notices;
+pub mod progress;
 pub mod table;
 pub mod text;
 

@@ -1,7 +1,7 @@
 //! Errors, warnings and progress. They go to standard error, which may be closed or full without
 //! that being a reason to stop.
 
-use super::{BOLD, CYAN, RED, Terminal, YELLOW, text};
+use super::{BOLD, CYAN, RED, Terminal, YELLOW, progress, text};
 use anstyle::Style;
 use std::io::{self, Write};
 use tracewright_recording::Warning;
@@ -25,6 +25,7 @@ pub fn format_warnings(terminal: Terminal, warnings: &[Warning]) -> String {
 }
 
 pub fn say(text: impl AsRef<[u8]>) {
+    progress::clear();
     let _ = io::stderr().write_all(text.as_ref());
 }
 

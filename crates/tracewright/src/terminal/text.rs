@@ -44,10 +44,37 @@ pub fn time(nanoseconds: u64) -> String {
     }
 }
 
+fn sign(number: i64) -> &'static str {
+    ["-", "", "+"][(number.signum() + 1) as usize]
+}
+
+pub fn growth(nanoseconds: i64) -> String {
+    format!("{}{}", sign(nanoseconds), time(nanoseconds.unsigned_abs()))
+}
+
+/// Empty if there was nothing before.
+pub fn growth_share(nanoseconds: i64, before: u64) -> String {
+    match before {
+        0 => String::new(),
+        _ => format!(
+            "{}{:.1}%",
+            sign(nanoseconds),
+            100.0 * nanoseconds.unsigned_abs() as f64 / before as f64
+        ),
+    }
+}
+
 pub fn count(number: u64) -> String {
     let digits = number.to_string();
     let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
     groups.collect::<Vec<_>>().join(",")
+}
+
+pub fn size(bytes: u64) -> String {
+    match bytes {
+        ..0x10_0000 => format!("{} KiB", bytes.div_ceil(1 << 10)),
+        _ => format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20)),
+    }
 }
 
 /// As in "1 sample" and "2,000 samples".

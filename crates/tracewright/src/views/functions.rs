@@ -51,8 +51,7 @@ pub fn lines<'a>(recording: &'a Recording, profile: &Profile) -> Sheet<'a> {
 pub fn modules<'a>(recording: &'a Recording, profile: &Profile) -> Sheet<'a> {
     let rows = profile.by_module(recording).into_iter().map(|(module, cost)| {
         let module = recording.definitions.module(module);
-        let hex = |id: &Vec<u8>| id.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
-        let (path, id) = (module.path.to_string_lossy(), module.build_id.as_ref().map(hex));
+        let (path, id) = (module.path.to_string_lossy(), module.build_id_in_hex());
         costed(cost, [Cell::Text(module.name()), Cell::Text(path), Cell::text(id), Cell::Unknown])
     });
     let columns = vec![

@@ -7,7 +7,7 @@ use crate::terminal::{BOLD, DIM, Terminal, text};
 use serde_json::{Value, json};
 use std::rc::Rc;
 use tracewright_analysis::{LockRow, Profile, percent};
-use tracewright_recording::{Recording, StackEnd, StackId};
+use tracewright_recording::{Recording, StackId};
 
 const LOCKS_IN_DETAIL: usize = 3;
 const STACKS_OF_EACH: usize = 3;
@@ -160,10 +160,7 @@ pub fn places(recording: &Recording, stack: StackId) -> Vec<String> {
         _ if places.is_empty() => {
             places.extend(recording.locations(stack).take(1).map(|at| recording.place(at)))
         }
-        StackEnd::Complete => {}
-        end => places.extend(
-            (places.len() < FRAMES_OF_EACH).then(|| format!("[incomplete: {}]", end.reason())),
-        ),
+        end => places.extend(end.stand_in().filter(|_| places.len() < FRAMES_OF_EACH)),
     }
     places
 }

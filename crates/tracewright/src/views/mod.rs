@@ -2,6 +2,7 @@
 
 mod annotate;
 mod calls;
+pub mod changes;
 mod events;
 mod functions;
 pub mod health;
@@ -11,7 +12,7 @@ mod sheet;
 mod sheet_json;
 mod sheet_text;
 mod slowest;
-pub mod trees;
+mod trees;
 
 pub use sheet::Sheet;
 pub use sheet_text::RANKED_ROWS;

@@ -8,6 +8,8 @@ pub enum Cell<'a> {
     Unknown,
     /// Nanoseconds.
     Time(u64),
+    /// Nanoseconds more than before.
+    Growth(i64),
     Count(u64),
     /// A number that names something, and so has no separators.
     Id(u64),

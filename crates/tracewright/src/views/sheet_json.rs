@@ -57,6 +57,7 @@ fn write_cells(out: &mut impl Write, columns: &[Column], cells: &[Cell]) -> io::
         match cell {
             Cell::Unknown => out.write_all(b"null")?,
             Cell::Time(number) | Cell::Count(number) | Cell::Id(number) => write!(out, "{number}")?,
+            Cell::Growth(number) => write!(out, "{number}")?,
             Cell::Text(text) => serde_json::to_writer(&mut *out, text)?,
             Cell::Json(value) => serde_json::to_writer(&mut *out, value)?,
             Cell::Words(words) => serde_json::to_writer(&mut *out, words)?,

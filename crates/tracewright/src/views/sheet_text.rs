@@ -68,6 +68,9 @@ impl Sheet<'_> {
                     (Look::Share, Cell::Time(time)) => {
                         line.extend([text::time(*time), percent(*time, whole)])
                     }
+                    (Look::Share, &Cell::Growth(time)) => {
+                        line.extend([text::growth(time), text::growth_share(time, whole)])
+                    }
                     (Look::Share, _) => line.extend(["".into(), "".into()]),
                     (Look::Branch, Cell::Unknown) => line.push(branch.clone() + "[unknown]"),
                     (Look::Branch, cell) => line.push(branch.clone() + &plain(cell)),
@@ -94,6 +97,7 @@ fn plain(cell: &Cell) -> String {
     match cell {
         Cell::Unknown | Cell::Json(_) => String::new(),
         Cell::Time(time) => text::time(*time),
+        Cell::Growth(time) => text::growth(*time),
         Cell::Count(count) => text::count(*count),
         Cell::Id(id) => id.to_string(),
         Cell::Text(text) => text.replace('\t', "    "),

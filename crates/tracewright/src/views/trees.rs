@@ -2,20 +2,9 @@
 
 use super::functions::{function_cells, function_columns};
 use super::sheet::{Cell, Look, Row, Shape, Sheet};
-use std::borrow::Cow;
+
 use tracewright_analysis::{Health, Label, Selection, Tree};
 use tracewright_recording::Recording;
-
-/// What a node is called, and its module.
-pub fn describe(recording: &Recording, label: Label) -> (Cow<'_, str>, Option<Cow<'_, str>>) {
-    match label {
-        Label::Function(id) => {
-            let module = recording.definitions.module(recording.names.function(id).module);
-            (recording.names.function_name(id).into(), Some(module.name()))
-        }
-        Label::Incomplete(end) => (format!("[incomplete: {}]", end.reason()).into(), None),
-    }
-}
 
 pub fn tree<'a>(recording: &'a Recording, health: &Health) -> Sheet<'a> {
     sheet(recording, health, Tree::top_down(&health.profile, recording))
@@ -39,7 +28,7 @@ fn sheet<'a>(
     let shape = Shape::Tree(nodes.iter().map(|node| node.cost.total.time).collect());
     let rows = nodes.into_iter().map(move |node| {
         let calls = Some(node.cost.own.samples).filter(|&calls| !is_sampled && calls > 0);
-        let (name, module) = describe(recording, node.label);
+        let (name, module) = node.label.describe(recording);
         Row {
             depth: node.depth,
             cells: function_cells(

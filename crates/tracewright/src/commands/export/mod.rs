@@ -1,29 +1,38 @@
+mod stacks;
+
+use crate::baseline;
 use crate::failure::{Failure, USAGE};
 use crate::input::Input;
-use crate::output_file;
+use crate::labels::Labels;
+use crate::output_file::{self, write_to};
 use crate::selectors::Selectors;
-use crate::terminal::{notices, text};
-use crate::views::trees::describe;
+use crate::terminal::notices;
 use crate::weight::Weighting;
 use std::collections::BTreeMap;
-use std::convert::Infallible;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use tracewright_analysis::{Health, Measure, Profile, Selection, Tree};
-use tracewright_flamegraph::{FlameGraph, Node, write_svg};
+use tracewright_analysis::{Health, Selection};
+use tracewright_export::{firefox, parquet, perfetto, pprof};
+use tracewright_flamegraph::write_svg;
 use tracewright_formats::ctf::CtfWriter;
-use tracewright_formats::folded;
-use tracewright_recording::{Body, Recording};
+use tracewright_recording::Recording;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
     /// One stack a line, with its time in nanoseconds
     Folded,
     /// An interactive flame graph
     Svg,
+    /// A profile for `go tool pprof` and the services that read its format
+    Pprof,
+    /// A profile for the Firefox Profiler
+    Firefox,
+    /// A trace for Perfetto
+    Perfetto,
     /// A folder in the Common Trace Format 1.8, as LTTng writes
     Ctf,
+    /// A folder of tables, to which many recordings can be added
+    Parquet,
 }
 
 /// Write a recording in another tool's format
@@ -31,133 +40,100 @@ enum Format {
 #[command(after_help = "Examples:
   tracewright export --format svg -o flame.svg
   tracewright export --format svg --weight wall -o wall.svg
-  tracewright export --format folded --comm 'worker*' -o stacks.txt")]
+  tracewright export --format folded --comm 'worker*' -o stacks.txt
+  tracewright export --format pprof -o profile.pb.gz
+  tracewright export --format perfetto -o trace.pftrace
+  tracewright export --format parquet --label service=cart -o fleet")]
 pub struct Arguments {
     #[command(flatten)]
     input: Input,
     /// What to write
     #[arg(long)]
     format: Format,
-    /// The file to write [default: standard output]
+    /// The file or folder to write [default: standard output]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    labels: Labels,
+    #[command(flatten)]
+    baseline: baseline::Flag,
     #[command(flatten)]
     weighting: Weighting,
     #[command(flatten)]
     selectors: Selectors,
 }
 
-pub fn run(
-    Arguments { input, format, output, weighting, selectors }: Arguments,
-) -> Result<(), Failure> {
-    let (recording, selection) = (&mut input.open()?, &weighting.with(selectors));
+pub fn run(arguments: Arguments) -> Result<(), Failure> {
+    let Arguments { input, format, output, labels, baseline, weighting, selectors } = arguments;
     let output = output.as_deref().filter(|&path| path != Path::new("-"));
-    output_file::check_is_apart(output, input.path())?;
+    check_usage(format, output, baseline.path())?;
+    let (recording, selection) = (&mut input.open()?, &weighting.with(selectors));
+    [input.path()]
+        .into_iter()
+        .chain(baseline.path())
+        .try_for_each(|it| output_file::check_is_apart(output, it))?;
+    recording.info.labels.extend(BTreeMap::from(labels));
+    let (title, folder) = (input.title(recording), output.unwrap_or(Path::new("")));
+    let unwritable = |cause| Failure::cannot("write", folder, cause);
     let health = match format {
-        Format::Ctf => write_ctf(recording, selection, output)?,
         Format::Folded => {
-            let (nodes, health) = stacks_by_command(recording, selection);
-            write_to(output, |out| write_folded(out, &nodes)).map(|()| health)?
+            let (nodes, health) = stacks::by_command(recording, selection);
+            write_to(output, |out| stacks::write_folded(out, &nodes)).map(|()| health)?
         }
         Format::Svg => {
-            let (nodes, health) = stacks_by_command(recording, selection);
-            let title = match recording.info.command.as_slice() {
-                [] => input.path().display().to_string(),
-                command => text::command_line(command),
-            };
-            let title = if health.measure == Measure::Cpu {
-                title
-            } else {
-                format!("{title}: {}", health.measure.noun())
-            };
-            let notes = health.warnings.iter().map(|warning| warning.message.clone()).collect();
-            let graph = FlameGraph {
-                title,
-                notes,
-                nodes: nodes.into_iter().map(|(node, _)| node).collect(),
-            };
+            let baseline = baseline.open(&input, recording, selection)?;
+            let (graph, health) = stacks::flame_graph(title, recording, selection, baseline);
             write_to(output, |out| write_svg(&graph, out)).map(|()| health)?
+        }
+        Format::Pprof => {
+            let (profiles, health) = selection.profiles_by_comm(recording);
+            write_to(output, |out| pprof::write(recording, &profiles, &health, out))
+                .map(|()| health)?
+        }
+        Format::Firefox => {
+            write_to(output, |out| firefox::write(recording, selection, &title, out))?
+        }
+        Format::Perfetto => write_to(output, |out| perfetto::write(recording, selection, out))?,
+        Format::Ctf => write_ctf(recording, selection, folder).map_err(unwritable)?,
+        Format::Parquet => {
+            let (name, health) =
+                parquet::write(recording, selection, folder).map_err(unwritable)?;
+            notices::progress(&format!(
+                "wrote {}",
+                folder.join(format!("*/{name}.parquet")).display()
+            ));
+            health
         }
     };
     notices::warnings(&health.warnings);
     Ok(())
 }
 
-fn write_to(
-    path: Option<&Path>,
-    write: impl FnOnce(&mut BufWriter<Box<dyn Write>>) -> io::Result<()>,
+fn check_usage(
+    format: Format,
+    output: Option<&Path>,
+    baseline: Option<&Path>,
 ) -> Result<(), Failure> {
-    let write_all = |out: Box<dyn Write>| {
-        let mut out = BufWriter::new(out);
-        write(&mut out).and_then(|()| out.flush())
+    let (message, advice) = match (format, output) {
+        _ if baseline.is_some() && format != Format::Svg => (
+            "only `--format svg` compares with a baseline",
+            "`report` and `view` also take --baseline",
+        ),
+        (Format::Ctf, None) => ("CTF is a folder", "name it with -o"),
+        (Format::Parquet, None) => ("Parquet's tables are a folder", "name it with -o"),
+        (Format::Pprof | Format::Perfetto, None) if io::stdout().is_terminal() => {
+            ("that format is not text, so it is not written to a terminal", "name a file with -o")
+        }
+        _ => return Ok(()),
     };
-    match path {
-        None => Ok(write_all(Box::new(io::stdout().lock()))?),
-        Some(path) => tracewright_privacy::create(path)
-            .and_then(|file| write_all(Box::new(file)))
-            .map_err(|cause| Failure::cannot("write", path, cause)),
-    }
+    Err(Failure::new(message).advise(advice).with_status(USAGE))
 }
 
-fn write_ctf(
-    recording: &Recording,
-    selection: &Selection,
-    folder: Option<&Path>,
-) -> Result<Health, Failure> {
-    let folder = folder
-        .ok_or(Failure::new("CTF is a folder").advise("name it with -o").with_status(USAGE))?;
-    let written = CtfWriter::create(folder, recording).and_then(|mut writer| {
-        let health = selection.visit(recording, |seen| match seen.is_selected {
-            true => writer.write(seen.record, seen.comm.map(|comm| &**comm)),
-            false => Ok(()),
-        })?;
-        writer.finish().map(|()| health)
-    });
-    written.map_err(|cause| Failure::cannot("write", folder, cause))
-}
-
-/// A call tree under each thread name, in pre-order, each node with its own time.
-fn stacks_by_command(
-    recording: &mut Recording,
-    selection: &Selection,
-) -> (Vec<(Node, u64)>, Health) {
-    let mut profiles = BTreeMap::<Option<Arc<str>>, Profile>::new();
-    let Ok(mut health) = selection.visit(recording, |seen| {
-        if let (Body::Sample { stack, weight }, true) = (seen.record.body, seen.is_selected) {
-            profiles.entry(seen.comm.cloned()).or_default().add(stack, weight);
-        }
-        Ok::<_, Infallible>(())
-    });
-    if health.measure != Measure::Cpu {
-        profiles = std::mem::take(&mut health.by_comm);
-    } else if !health.is_sampled {
-        selection.add_timed_calls(recording, &mut health);
-        profiles.extend(std::mem::take(&mut health.timed_by_comm));
-    }
-    let mut nodes = Vec::new();
-    for (comm, profile) in profiles {
-        let (name, weight) = (comm.as_deref().unwrap_or("[unknown]").into(), profile.total().time);
-        let tree = Tree::top_down(&profile, recording).into_preorder();
-        let roots = tree.iter().filter(|node| node.depth == 0);
-        let own = roots.fold(weight, |left, root| left.saturating_sub(root.cost.total.time));
-        nodes.push((Node { name, module: None, depth: 0, weight }, own));
-        nodes.extend(tree.into_iter().map(|node| {
-            let (name, module) = describe(recording, node.label);
-            let (name, module, depth) = (name.into(), module.map(Into::into), node.depth + 1);
-            (Node { name, module, depth, weight: node.cost.total.time }, node.cost.own.time)
-        }));
-    }
-    (nodes, health)
-}
-
-fn write_folded(out: &mut impl Write, nodes: &[(Node, u64)]) -> io::Result<()> {
-    let mut path = Vec::new();
-    for (node, own) in nodes {
-        path.truncate(node.depth as usize);
-        path.push(node.name.as_str());
-        if *own > 0 {
-            folded::write_line(out, path.iter().copied(), *own)?;
-        }
-    }
-    Ok(())
+fn write_ctf(recording: &Recording, selection: &Selection, folder: &Path) -> io::Result<Health> {
+    let mut writer = CtfWriter::create(folder, recording)?;
+    let health = selection.visit(recording, |seen| match seen.is_selected {
+        true => writer.write(seen.record, seen.comm.map(|comm| &**comm)),
+        false => Ok(()),
+    })?;
+    writer.finish().map(|()| health)
 }

@@ -7,6 +7,7 @@ mod tracepoints;
 use crate::engine::Engine;
 use crate::failure::{Failure, OWN_FAILURE};
 use crate::input::DEFAULT_FILE;
+use crate::labels::Labels;
 use crate::live;
 use crate::output_file::OutputFile;
 use crate::selectors::{duration, size};
@@ -58,6 +59,8 @@ pub struct Arguments {
     ring: Option<usize>,
     #[command(flatten)]
     rotation: rotation::Flags,
+    #[command(flatten)]
+    labels: Labels,
     /// What takes samples, and probes functions and USDT marks
     #[arg(long, default_value = "auto")]
     engine: Engine,
@@ -92,6 +95,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
         linger,
         ring,
         rotation,
+        labels,
         engine,
         live,
         quiet,
@@ -139,6 +143,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
         is_live: live,
         stop: <_>::default(),
         path: output.clone(),
+        labels: labels.into(),
     };
     let mut session = Session::start(&target, options, writer)?;
     if let Err(error) = session.begin() {

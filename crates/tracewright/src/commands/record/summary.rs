@@ -64,6 +64,10 @@ pub fn print(path: &Path, cpu_time: Option<u64>, is_quiet: bool) -> Result<(), F
         _ => ("report", &["--view", "tree"][..]),
     };
     let next = [&["tracewright", command], file.as_slice(), flags].concat();
-    notices::progress(&format!("next, try `{}`", text::command_line(&next)));
+    notices::progress(&format!(
+        "next, try `{}`, or `{}`",
+        text::command_line(&next),
+        text::command_line(&[&["tracewright", "view"], file.as_slice()].concat())
+    ));
     Ok(())
 }

@@ -5,6 +5,7 @@ use super::dispatch::{self, Dispatcher};
 use super::kernel::KernelProbes;
 use super::limits::{self, Source};
 use super::points::Subject;
+use super::withheld::Withheld;
 use super::{Output, create, finish, points, wishes};
 use crate::engine::{Engine, program_of};
 use crate::failure::{Failure, OWN_FAILURE};
@@ -57,7 +58,8 @@ pub fn run(
     tracing.waits_when_full = matches!(target, Target::Launch(_));
     // The kernel's probes would see the agent's own system calls.
     let needs_tracing = kernel.is_none() || subjects.iter().any(Subject::is_in_program);
-    let out = create(output)?;
+    let withheld = Withheld::new(create(output)?, matches!(target, Target::Attach(_)));
+    let out = Box::new(withheld.clone());
 
     let nowhere = File::create("/dev/null").and_then(Writer::new);
     let mut writer =
@@ -76,6 +78,7 @@ pub fn run(
         is_live: true,
         stop: stop.clone(),
         path: input::DEFAULT_FILE.into(),
+        labels: <_>::default(),
     };
     let mut session = Session::start(&target, options, writer)?;
     kernel.iter_mut().for_each(|kernel| kernel.start = session.start_time());
@@ -94,9 +97,11 @@ pub fn run(
     // A program with probes waits for the recorder, so what `begin` prints comes first.
     let _ = await_begin.recv();
     let begun = session.begin();
+    let released = withheld.release();
     let launched = session.run().launched;
     let own_status = follower.join().unwrap_or(Some(OWN_FAILURE));
     begun?;
+    released?;
     let status = launched.map_or(Ok(0), |launched| launched.wait());
     let status =
         status.map_err(|cause| Failure::new(format!("cannot wait for the program: {cause}")))?;

@@ -12,6 +12,7 @@ mod points;
 mod processes;
 mod recipes;
 mod wishes;
+mod withheld;
 
 use crate::engine::Engine;
 use crate::failure::Failure;

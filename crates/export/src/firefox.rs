@@ -1,0 +1,266 @@
+//! The Firefox Profiler's processed profiles: samples as samples, and all else as markers.
+
+use crate::cast::{self, Cast};
+use crate::fields::{self, Fields};
+use crate::timeline::{self, Entry, Exporter};
+use fxprof_processed_profile::{
+    CategoryColor, CategoryHandle, CpuDelta, Frame, FrameFlags, FrameInfo, MarkerFieldFlags,
+    MarkerFieldFormat, MarkerTiming, ProcessHandle, Profile, ReferenceTimestamp, SamplingInterval,
+    StackHandle, StaticSchemaMarker, StaticSchemaMarkerField, StringHandle, ThreadHandle,
+    Timestamp,
+};
+use rustc_hash::FxHashMap;
+use std::io::{self, Write};
+use std::time::Duration;
+use tracewright_analysis::{Health, Seen, Selection, Slice, SliceEnd};
+use tracewright_recording::{Body, ModuleKind, Recording, StackId, State, Thread};
+
+#[derive(Clone, Copy)]
+enum Category {
+    User,
+    Kernel,
+    Event,
+    OffCpu,
+    Lock,
+    Health,
+}
+
+const CATEGORIES: [(&str, CategoryColor); 6] = [
+    ("User", CategoryColor::Yellow),
+    ("Kernel", CategoryColor::Orange),
+    ("Events and calls", CategoryColor::Green),
+    ("Off CPU", CategoryColor::Gray),
+    ("Locks", CategoryColor::Red),
+    ("Health", CategoryColor::Magenta),
+];
+
+struct Marker {
+    name: StringHandle,
+    category: CategoryHandle,
+    details: StringHandle,
+}
+
+impl StaticSchemaMarker for Marker {
+    const UNIQUE_MARKER_TYPE_NAME: &'static str = "Tracewright";
+    const CHART_LABEL: Option<&'static str> = Some("{marker.data.details}");
+    const TABLE_LABEL: Option<&'static str> = Self::CHART_LABEL;
+    const FIELDS: &'static [StaticSchemaMarkerField] = &[StaticSchemaMarkerField {
+        key: "details",
+        label: "Details",
+        format: MarkerFieldFormat::String,
+        flags: MarkerFieldFlags::SEARCHABLE,
+    }];
+
+    fn name(&self, _: &mut Profile) -> StringHandle {
+        self.name
+    }
+
+    fn category(&self, _: &mut Profile) -> CategoryHandle {
+        self.category
+    }
+
+    fn string_field_value(&self, _: u32) -> StringHandle {
+        self.details
+    }
+
+    fn number_field_value(&self, _: u32) -> f64 {
+        unreachable!("the only field is text")
+    }
+}
+
+struct Builder<'a> {
+    recording: &'a Recording,
+    cast: Cast,
+    profile: Profile,
+    categories: [CategoryHandle; CATEGORIES.len()],
+    period: u64,
+    processes: FxHashMap<u32, ProcessHandle>,
+    /// Each with the sampled time that whole periods have not yet stood for.
+    threads: FxHashMap<Thread, (ThreadHandle, i64)>,
+    first_thread: Option<Thread>,
+    stacks: FxHashMap<(Thread, StackId), Option<StackHandle>>,
+}
+
+fn at(time: u64) -> Timestamp {
+    Timestamp::from_nanos_since_reference(time)
+}
+
+fn details(fields: &Fields) -> String {
+    fields.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+}
+
+pub fn write(
+    recording: &Recording,
+    selection: &Selection,
+    title: &str,
+    out: impl Write,
+) -> io::Result<Health> {
+    let period = recording.info.sample_period.unwrap_or(1_000_000).clamp(1, 1 << 40);
+    let start = Duration::from_nanos(recording.info.unix_start.unwrap_or(0));
+    let start = ReferenceTimestamp::from_duration_since_unix_epoch(start);
+    let mut profile = Profile::new(title, start, SamplingInterval::from_nanos(period));
+    profile.set_symbolicated(true);
+    profile.set_os_name(&format!("Linux {}", recording.info.kernel.as_deref().unwrap_or_default()));
+    let categories = CATEGORIES.map(|(name, colour)| profile.add_category(name, colour));
+    let (cast, (processes, threads, first_thread, stacks)) = (Cast::of(recording), <_>::default());
+    let mut builder = Builder {
+        recording,
+        cast,
+        profile,
+        categories,
+        period,
+        processes,
+        threads,
+        first_thread,
+        stacks,
+    };
+    let health = timeline::export(recording, selection, &mut builder)?;
+    for warning in &health.warnings {
+        let text = ["warning", &format!("{}; {}", warning.message, warning.advice)];
+        builder.mark(Thread::default(), MarkerTiming::Instant(at(0)), Category::Health, text, None);
+    }
+    // The profiler refuses a profile without a thread.
+    builder.thread(Thread::default());
+    serde_json::to_writer(out, &builder.profile)?;
+    Ok(health)
+}
+
+impl Builder<'_> {
+    /// What belongs to no thread is shown on the first.
+    fn thread(&mut self, thread: Thread) -> (Thread, ThreadHandle) {
+        let first = *self.first_thread.get_or_insert(thread);
+        let thread = if thread == Thread::default() { first } else { thread };
+        let (handle, _) = *self.threads.entry(thread).or_insert_with(|| {
+            let process = *self.processes.entry(thread.pid).or_insert_with(|| {
+                let life = self.cast.process(thread.pid);
+                self.profile.add_process(cast::name(life), thread.pid, at(0))
+            });
+            let life = self.cast.thread(thread);
+            let handle =
+                self.profile.add_thread(process, thread.tid, at(life.start), thread.is_main());
+            self.profile.set_thread_name(handle, cast::name(life));
+            life.end.into_iter().for_each(|end| self.profile.set_thread_end_time(handle, at(end)));
+            (handle, 0)
+        });
+        (thread, handle)
+    }
+
+    fn stack(
+        &mut self,
+        (thread, handle): (Thread, ThreadHandle),
+        stack: StackId,
+    ) -> Option<StackHandle> {
+        let Self { recording, profile, categories, stacks, .. } = self;
+        *stacks.entry((thread, stack)).or_insert_with(|| {
+            let missing = recording.definitions.stacks.end(stack).stand_in();
+            let named = recording.locations(stack).map(|(frame, at)| {
+                let module =
+                    recording.definitions.module(recording.definitions.frame(frame).module);
+                let is_kernel = module.kind == ModuleKind::Kernel;
+                let category = if is_kernel { Category::Kernel } else { Category::User };
+                (recording.names.function_name(at.function), category)
+            });
+            let frames = named.chain(missing.as_deref().map(|name| (name, Category::Health)));
+            let frames: Vec<_> = frames
+                .map(|(name, category)| FrameInfo {
+                    frame: Frame::Label(profile.intern_string(name)),
+                    category_pair: categories[category as usize].into(),
+                    flags: FrameFlags::empty(),
+                })
+                .collect();
+            profile.intern_stack_frames(handle, frames.into_iter().rev())
+        })
+    }
+
+    fn mark(
+        &mut self,
+        thread: Thread,
+        timing: MarkerTiming,
+        category: Category,
+        text: [&str; 2],
+        stack: Option<StackId>,
+    ) {
+        let thread @ (_, handle) = self.thread(thread);
+        let [name, details] = text.map(|text| self.profile.intern_string(text));
+        let marker = Marker { name, category: self.categories[category as usize], details };
+        let marker = self.profile.add_marker(handle, timing, marker);
+        if let Some(stack) = stack.and_then(|stack| self.stack(thread, stack)) {
+            self.profile.set_marker_stack(handle, marker, Some(stack));
+        }
+    }
+
+    /// The profiler takes each sample for a whole number of periods, so the rest is carried on.
+    fn sample(&mut self, thread: Thread, time: u64, stack: StackId, weight: u64) {
+        let thread = self.thread(thread);
+        let (stack, period) = (self.stack(thread, stack), self.period as i64);
+        let (handle, owed) = self.threads.get_mut(&thread.0).expect("it was just added");
+        *owed += weight.min(1 << 60) as i64;
+        let periods = (*owed + period / 2) / period;
+        *owed -= periods * period;
+        let periods = periods.try_into().unwrap_or(i32::MAX);
+        self.profile.add_sample(*handle, at(time), stack, CpuDelta::from_nanos(weight), periods);
+    }
+}
+
+impl<'a> Exporter<'a> for Builder<'a> {
+    fn record(&mut self, seen: &Seen) -> io::Result<()> {
+        let (time, thread, recording) = (seen.record.time, seen.record.thread, self.recording);
+        let lasting =
+            |duration| MarkerTiming::Interval(at(time.saturating_sub(duration)), at(time));
+        let instant = MarkerTiming::Instant(at(time));
+        match seen.record.body {
+            Body::Sample { stack, weight } => self.sample(thread, time, stack, weight),
+            Body::Event { event_type, values, stack } => {
+                let event = recording.definitions.event_type(event_type);
+                let text = [&*event.name, &details(&fields::of(event, values))];
+                self.mark(thread, instant, Category::Event, text, stack);
+            }
+            Body::Stretch {
+                state: state @ (State::Sleeping | State::Preempted),
+                duration,
+                stack,
+            } => {
+                self.mark(
+                    thread,
+                    lasting(duration),
+                    Category::OffCpu,
+                    [state.name(), ""],
+                    Some(stack),
+                );
+            }
+            Body::Wait(wait) => {
+                let kind = recording.kind_of_wait(&wait);
+                let holder =
+                    wait.blame().next().map(|(holder, _)| format!(", held by {}", holder.tid));
+                let lock = recording.lock_name(wait.lock);
+                let details = format!("{} {lock}{}", kind.name(), holder.unwrap_or_default());
+                let name = if kind.is_contention() { "contention" } else { "wait" };
+                self.mark(
+                    thread,
+                    lasting(wait.duration),
+                    Category::Lock,
+                    [name, &details],
+                    Some(wait.stack),
+                );
+            }
+            Body::Lost { count, source } => {
+                let text = ["lost", &format!("{count} {}", source.name())];
+                self.mark(thread, instant, Category::Health, text, None);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn slice(&mut self, slice: Slice<Entry<'a>>) -> io::Result<()> {
+        let timing = MarkerTiming::Interval(at(slice.start), at(slice.end_time()));
+        let Entry { mut fields, stack } = slice.entry.unwrap_or_default();
+        if slice.end != SliceEnd::Returned {
+            fields.push(("end", fields::Plain::Text(slice.end.name().into())));
+        }
+        let text =
+            [&*self.recording.definitions.event_type(slice.event_type).name, &details(&fields)];
+        self.mark(slice.thread, timing, Category::Event, text, stack);
+        Ok(())
+    }
+}

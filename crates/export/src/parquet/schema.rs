@@ -1,0 +1,71 @@
+//! The tables and their columns. They are public, and `docs/fleets.md` describes them.
+
+use super::table::Column;
+use super::table::Kind::{Boolean, Integer, Text, TextList, TextMap, Timestamp};
+
+#[derive(Clone, Copy)]
+pub enum Name {
+    Recordings,
+    Samples,
+    Events,
+    Calls,
+    Counts,
+    Sleeps,
+    Waits,
+    Holders,
+    Acquisitions,
+}
+
+const SOURCE: &[Column] = &[
+    ("recording", Text),
+    ("host", Text),
+    ("build_id", Text),
+    ("labels", TextMap),
+    ("timestamp", Timestamp),
+];
+const PLACE: &[Column] =
+    &[("time_ns", Integer), ("pid", Integer), ("tid", Integer), ("comm", Text)];
+const STACK: &[Column] = &[
+    ("function", Text),
+    ("module", Text),
+    ("module_build_id", Text),
+    ("stack", TextList),
+    ("stack_end", Text),
+];
+const LOCK: &[Column] = &[("lock", Text), ("lock_kind", Text)];
+const RECORDING: &[Column] = &[
+    ("machine", Text),
+    ("kernel", Text),
+    ("command", TextList),
+    ("duration_ns", Integer),
+    ("samples", Integer),
+    ("complete_stacks", Integer),
+    ("events", Integer),
+    ("lost", Integer),
+    ("ended_cleanly", Boolean),
+    ("warnings", TextList),
+];
+
+/// In the order of [`Name`].
+pub fn tables() -> [(&'static str, Vec<Column>); 9] {
+    let of_records = |own: &[&[Column]]| [&[SOURCE, PLACE], own].concat().concat();
+    let (name, fields, duration) = (("name", Text), ("fields", TextMap), ("duration_ns", Integer));
+    let count = ("count", Integer);
+    [
+        ("recordings", [SOURCE, RECORDING].concat()),
+        ("samples", of_records(&[&[("weight_ns", Integer)], STACK])),
+        ("events", of_records(&[&[name, ("kind", Text), fields], STACK])),
+        (
+            "calls",
+            of_records(&[&[name, ("kind", Text), fields, duration, ("outcome", Text)], STACK]),
+        ),
+        ("counts", of_records(&[&[name, ("module", Text), ("caller", Text), count]])),
+        ("sleeps", of_records(&[&[("state", Text), duration], STACK])),
+        (
+            "waits",
+            of_records(&[LOCK, &[("contended", Boolean), duration, ("outcome", Text)], STACK]),
+        ),
+        ("holders", of_records(&[LOCK, &[("holder_tid", Integer), ("wait_ns", Integer)], STACK])),
+        ("acquisitions", of_records(&[LOCK, &[count]])),
+    ]
+}

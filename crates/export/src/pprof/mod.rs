@@ -1,0 +1,150 @@
+//! pprof's profiles: stacks with their sums, named so that pprof needs no binaries.
+
+mod messages;
+
+use flate2::{Compression, write::GzEncoder};
+use messages::{Function, Label, Line, Location, Mapping, Profile, Sample, ValueType};
+use prost::Message;
+use rustc_hash::FxHashMap;
+use std::io::{self, Write};
+use tracewright_analysis::{Health, Measure, ProfilesByComm};
+use tracewright_recording::{FrameId, ModuleId, ModuleKind, Recording, StackEnd, StackId};
+
+struct Builder<'a> {
+    recording: &'a Recording,
+    profile: Profile,
+    strings: FxHashMap<String, u64>,
+    functions: FxHashMap<(u64, u64), u64>,
+    mappings: FxHashMap<ModuleId, u64>,
+    /// An error stands for the frames that are missing.
+    locations: FxHashMap<Result<FrameId, StackEnd>, u64>,
+}
+
+pub fn write(
+    recording: &Recording,
+    profiles: &ProfilesByComm,
+    health: &Health,
+    out: impl Write,
+) -> io::Result<()> {
+    let (profile, strings, functions, mappings, locations) = <_>::default();
+    let mut builder = Builder { recording, profile, strings, functions, mappings, locations };
+    builder.string("");
+    builder.describe(health);
+    for (comm, stacks) in profiles {
+        let labels = recording.info.labels.iter().map(|(key, value)| (&**key, &**value));
+        let labels: Vec<_> = (labels.chain(comm.as_deref().map(|comm| ("thread", comm))))
+            .map(|(key, text)| Label { key: builder.string(key), text: builder.string(text) })
+            .collect();
+        for (stack, weight) in stacks.stacks() {
+            let (locations, values) = (builder.stack(stack), vec![weight.samples, weight.time]);
+            builder.profile.samples.push(Sample { locations, values, labels: labels.clone() });
+        }
+    }
+    let mut gzip = GzEncoder::new(out, Compression::default());
+    gzip.write_all(&builder.profile.encode_to_vec())?;
+    gzip.try_finish()
+}
+
+impl Builder<'_> {
+    fn describe(&mut self, health: &Health) {
+        let (counted, measured) = match health.measure {
+            Measure::Cpu if health.is_sampled => ("samples", "cpu"),
+            Measure::Cpu => ("calls", "time"),
+            Measure::Sleep => ("sleeps", "sleep"),
+            Measure::Wall => ("records", "wall"),
+            Measure::Wait => ("contentions", "delay"),
+            Measure::Blame => ("contentions", "blame"),
+        };
+        let types = [(counted, "count"), (measured, "nanoseconds")]
+            .map(|(name, unit)| ValueType { name: self.string(name), unit: self.string(unit) });
+        let Recording { info, definitions, .. } = self.recording;
+        self.profile.sample_types = types.into();
+        self.profile.period_type = Some(types[1]);
+        self.profile.period = info.sample_period.filter(|_| measured == "cpu").unwrap_or(1);
+        self.profile.time_nanos = info.unix_start.unwrap_or(0);
+        self.profile.duration_nanos = self.recording.duration();
+        for warning in &health.warnings {
+            let comment = self.string(&format!("warning: {}", warning.message));
+            self.profile.comments.push(comment);
+        }
+        // pprof takes the first mapping for the program's.
+        let mut modules = health.profile.by_module(self.recording).into_iter().map(|(id, _)| id);
+        let program = modules.find(|&id| {
+            let module = definitions.module(id);
+            module.kind == ModuleKind::Elf
+                && !module.name().contains(".so")
+                && module.path.is_absolute()
+        });
+        program.into_iter().for_each(|module| _ = self.mapping(module));
+    }
+
+    fn string(&mut self, text: &str) -> u64 {
+        *self.strings.entry(text.into()).or_insert_with(|| {
+            self.profile.strings.push(text.into());
+            self.profile.strings.len() as u64 - 1
+        })
+    }
+
+    fn line(&mut self, function: &str, file: &str, line: Option<u32>) -> Line {
+        let (name, filename) = (self.string(function), self.string(file));
+        let function = *self.functions.entry((name, filename)).or_insert_with(|| {
+            let id = self.profile.functions.len() as u64 + 1;
+            self.profile.functions.push(Function { id, name, filename });
+            id
+        });
+        Line { function, line: line.unwrap_or(0).into() }
+    }
+
+    fn mapping(&mut self, module_id: ModuleId) -> u64 {
+        if let Some(&id) = self.mappings.get(&module_id) {
+            return id;
+        }
+        let module = self.recording.definitions.module(module_id);
+        let id = self.mappings.len() as u64 + 1;
+        let mapping = Mapping {
+            id,
+            memory_limit: 0,
+            filename: self.string(&module.path.to_string_lossy()),
+            build_id: self.string(&module.build_id_in_hex().unwrap_or_default()),
+            has_functions: true,
+            has_filenames: true,
+            has_line_numbers: true,
+            has_inline_frames: true,
+        };
+        self.profile.mappings.push(mapping);
+        self.mappings.insert(module_id, id);
+        id
+    }
+
+    fn location(&mut self, place: Result<FrameId, StackEnd>) -> u64 {
+        if let Some(&id) = self.locations.get(&place) {
+            return id;
+        }
+        let Recording { definitions, names, .. } = self.recording;
+        let mut location = Location { id: self.locations.len() as u64 + 1, ..Location::default() };
+        match place {
+            Ok(frame) => {
+                location.address = definitions.frame(frame).instruction();
+                location.mapping = self.mapping(definitions.frame(frame).module);
+                let limit = &mut self.profile.mappings[location.mapping as usize - 1].memory_limit;
+                *limit = location.address.saturating_add(1).max(*limit);
+                for at in names.locations(frame) {
+                    let file = at.file.map_or("", |file| names.string(file));
+                    location.lines.push(self.line(names.function_name(at.function), file, at.line));
+                }
+            }
+            Err(end) => {
+                location.lines.push(self.line(&end.stand_in().unwrap_or_default(), "", None))
+            }
+        }
+        self.locations.insert(place, location.id);
+        self.profile.locations.push(location);
+        self.locations.len() as u64
+    }
+
+    fn stack(&mut self, stack: StackId) -> Vec<u64> {
+        let stacks = &self.recording.definitions.stacks;
+        let missing = Some(stacks.end(stack)).filter(|&end| end != StackEnd::Complete);
+        stacks.frames(stack).map(Ok).chain(missing.map(Err)).map(|it| self.location(it)).collect()
+    }
+}

@@ -1,0 +1,50 @@
+//! The HTML. Nothing from a recording is in it but as base64, so no name can become markup.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::{Compression, write::GzEncoder};
+use serde_json::{Map, json};
+use std::io::Write;
+
+macro_rules! scripts {
+    ($($name:literal),*) => {
+        [$(($name, include_str!(concat!("../web/", $name, ".mjs")))),*]
+    };
+}
+
+const SCRIPTS: &[(&str, &str)] = &scripts![
+    "colours",
+    "data",
+    "dom",
+    "events",
+    "flame",
+    "format",
+    "frames",
+    "functions",
+    "heading",
+    "lane",
+    "locks",
+    "main",
+    "profile",
+    "ruler",
+    "state",
+    "table",
+    "timeline"
+];
+
+pub fn pack(contents: &[u8]) -> String {
+    let mut gzip = GzEncoder::new(Vec::new(), Compression::new(4));
+    let packed = gzip.write_all(contents).and_then(|()| gzip.finish());
+    BASE64_STANDARD.encode(packed.expect("a vector takes any bytes"))
+}
+
+/// An import map lets the scripts stay modules, with no bundler.
+pub fn html(data: &str) -> String {
+    let imports = SCRIPTS.iter().map(|(name, source)| {
+        let address = format!("data:text/javascript;base64,{}", BASE64_STANDARD.encode(source));
+        (format!("page/{name}.mjs"), address.into())
+    });
+    include_str!("../web/page.html")
+        .replace("/*STYLE*/", include_str!("../web/page.css"))
+        .replace("/*IMPORTS*/", &json!({"imports": imports.collect::<Map<_, _>>()}).to_string())
+        .replace("/*DATA*/", data)
+}

@@ -1,0 +1,68 @@
+// What was recorded, how far it can be trusted, and what the page has summarised.
+import { data, tables } from "page/data.mjs";
+import { find, make, say } from "page/dom.mjs";
+import { count, counted, percent, plain, time } from "page/format.mjs";
+
+const NOUNS = {
+  samples: "samples",
+  events: "events",
+  slices: "spans and calls",
+  sleeps: "sleeps",
+  preemptions: "waits for a CPU",
+  waits: "lock waits",
+  holds: "holders' shares of waits",
+  idleWaits: "idle waits",
+  losses: "gaps",
+};
+
+/** @returns {string[]} */
+function summaries() {
+  const merged = Object.entries(NOUNS)
+    .filter(([name]) => tables[name].step > 0)
+    .map(([name, noun]) => {
+      const records = tables[name].count.reduce((sum, some) => sum + some, 0);
+      return `${count(records)} ${noun} are summed in steps of ${time(tables[name].step)}`;
+    });
+  const { sharingThreads, shortenedShare, pathless, cutTexts, longestText } = data.summarised;
+  const thinned = data.types.filter((type) => type.stride > 1).length;
+  const notes = [
+    merged.length > 0 &&
+      `${merged.join("; ")}. Totals are exact, but a range's ends are estimated.`,
+    thinned > 0 &&
+      `${count(tables.listed.rows)} events are listed with their fields: an even pick of the ` +
+        `${counted(thinned, "frequent kind")}, and all of the others.`,
+    shortenedShare > 0 &&
+      `Rare stacks, with up to ${percent(shortenedShare, 1)} of the time, have callers left out. Self times are exact.`,
+    sharingThreads > 0 && `The ${count(sharingThreads)} least busy threads share a row.`,
+    cutTexts > 0 &&
+      `${count(cutTexts)} names and fields are cut at ${count(longestText)} characters.`,
+    pathless > 0 &&
+      `${count(pathless)} spans and calls are in no flame graph: they began earlier, or nest in too many ways.`,
+  ].filter((note) => note !== false);
+  if (notes.length > 0)
+    notes.push(`${notes.pop()} For all of a part, run view with --since and --until.`);
+  return notes;
+}
+
+export function showHeading() {
+  const { title, baseline, facts, health, warnings } = data.heading;
+  document.title = `${plain(title)} – Tracewright`;
+  find("#title").title = plain(title);
+  say(find("#title"), title);
+  const compared = baseline === null ? [] : [`compared with ${baseline}`];
+  find("#facts").append(...[...facts, ...compared].map((fact) => make("li", "", fact)));
+
+  const verdict = warnings.length > 0 ? counted(warnings.length, "warning") : "No warnings";
+  find("#status").replaceChildren(
+    make("strong", "", `${verdict}.`),
+    make("span", "muted", ` ${health}.`),
+  );
+  find("#status").classList.toggle("warned", warnings.length > 0);
+  for (const { message, advice, excerpt } of warnings) {
+    const lines = excerpt?.split("\n").map((line) => make("pre", "", line)) ?? [];
+    find("#warnings").append(make("li", "", make("strong", "", message), ...lines, advice));
+  }
+  const notes = summaries();
+  find("#summarised").hidden = notes.length === 0;
+  find("#summarised ul").append(...notes.map((note) => make("li", "", note)));
+}

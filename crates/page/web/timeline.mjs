@@ -1,0 +1,215 @@
+// The timeline's rows, and choosing a range and threads there by pointer or by keys.
+import { data, tables } from "page/data.mjs";
+import { find, findAs, hideTip, make, say, showTip } from "page/dom.mjs";
+import { counted, plain, time } from "page/format.mjs";
+import { drawLane, heightOf, hiddenDepths, pointedAt } from "page/lane.mjs";
+import { drawRuler } from "page/ruler.mjs";
+import { change, follow, isWhole, state } from "page/state.mjs";
+
+/** @typedef {import("page/state.mjs").Range} Range */
+
+const LEGEND = [
+  ["samples", "running", "running"],
+  ["sleeps", "sleeping", "sleeping"],
+  ["preemptions", "preempted", "waiting for a CPU"],
+  ["waits", "waiting", "waiting for a lock"],
+  ["events", "event", "events"],
+  ["losses", "text", "records lost"],
+];
+const SHORTEST_VIEW = 200;
+const WHOLE = state.view;
+
+const [stage, scroller] = [find("#stage"), find("#scroller")];
+const ruler = findAs("#ruler canvas", HTMLCanvasElement);
+const ends = ["#from", "#to"].map((selector) => findAs(selector, HTMLInputElement));
+const rows = data.lanes.map(({ name, tid }, lane) => {
+  const button = make(
+    "button",
+    "",
+    make("span", "", name),
+    make("span", "muted", tid ? String(tid) : ""),
+  );
+  const canvas = make("canvas", "");
+  button.tabIndex = -1;
+  button.addEventListener("click", () => {
+    const lanes = new Set(state.lanes);
+    if (!lanes.delete(lane)) lanes.add(lane);
+    change({ lanes });
+  });
+  return { button, canvas, element: make("div", "row lane", button, canvas), isDrawn: false };
+});
+
+/** @type {(range: Range) => number} */
+const lengthOf = ([from, to]) => to - from;
+
+/** @type {(from: number, length: number) => Range} */
+function within(from, length) {
+  length = Math.min(length, lengthOf(WHOLE));
+  from = Math.max(WHOLE[0], Math.min(from, WHOLE[1] - length));
+  return [from, from + length];
+}
+
+/** @type {(factor: number, around?: number) => void} */
+export function zoomBy(factor, around = (state.view[0] + state.view[1]) / 2) {
+  const length = Math.max(SHORTEST_VIEW, lengthOf(state.view) * factor);
+  change({
+    view: within(around - ((around - state.view[0]) * length) / lengthOf(state.view), length),
+  });
+}
+
+/** @type {(part: number) => void} */
+export const panBy = (part) =>
+  change({ view: within(state.view[0] + part * lengthOf(state.view), lengthOf(state.view)) });
+
+export function zoomToRange() {
+  if (!state.range) return zoomBy(0.5);
+  const length = Math.max(SHORTEST_VIEW, 1.1 * lengthOf(state.range));
+  change({ view: within((state.range[0] + state.range[1] - length) / 2, length) });
+}
+
+export const showAll = () => change({ range: null, lanes: new Set(), view: WHOLE, cursor: null });
+
+/** @type {(event: MouseEvent) => number} */
+function timeAt({ clientX }) {
+  const { left, width } = ruler.getBoundingClientRect();
+  return state.view[0] + Math.max(0, Math.min(1, (clientX - left) / width)) * lengthOf(state.view);
+}
+
+/** @type {(event: MouseEvent) => ReturnType<typeof pointedAt>} */
+function thingAt(event) {
+  const lane = rows.findIndex(({ canvas }) => canvas === event.target);
+  const slack = (2 * lengthOf(state.view)) / ruler.clientWidth;
+  return lane < 0 ? undefined : pointedAt(lane, event.offsetY, timeAt(event), slack);
+}
+
+/** @param {PointerEvent} press */
+function startDrag(press) {
+  if (!(press.target instanceof HTMLCanvasElement) || press.button !== 0) return;
+  const [anchor, pressed, listening] = [timeAt(press), thingAt(press), new AbortController()];
+  let hasMoved = false;
+  /** @param {PointerEvent} event */
+  const move = (event) => {
+    hasMoved ||= Math.abs(event.clientX - press.clientX) > 3;
+    if (hasMoved)
+      change({ range: [Math.min(anchor, timeAt(event)), Math.max(anchor, timeAt(event))] });
+  };
+  const release = () => {
+    listening.abort();
+    if (!hasMoved) change({ range: pressed?.range ?? null });
+  };
+  addEventListener("pointermove", move, listening);
+  addEventListener("pointerup", release, listening);
+  addEventListener("pointercancel", () => listening.abort(), listening);
+}
+
+/** @param {WheelEvent} event */
+function onWheel(event) {
+  const sideways = event.shiftKey ? event.deltaX || event.deltaY : event.deltaX;
+  if (event.ctrlKey || event.metaKey) zoomBy(1.003 ** event.deltaY, timeAt(event));
+  else if (event.shiftKey || Math.abs(sideways) > Math.abs(event.deltaY))
+    panBy(sideways / ruler.clientWidth);
+  else return;
+  event.preventDefault();
+}
+
+/** @param {KeyboardEvent} event */
+function onKey(event) {
+  const sideways = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  const downwards = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+  const step = lengthOf(state.view) / 20;
+  if (sideways && !state.range) {
+    change({ range: within(sideways > 0 ? state.view[0] : state.view[1] - 2 * step, 2 * step) });
+  } else if (sideways && state.range) {
+    const [from, length, move] = [state.range[0], lengthOf(state.range), sideways * step];
+    const resized = Math.min(WHOLE[1] - from, Math.max(length / 2, length + move));
+    change({ range: event.shiftKey ? [from, from + resized] : within(from + move, length) });
+  } else if (downwards) {
+    const focused = rows.findIndex(({ button }) => button === document.activeElement);
+    (rows[focused + downwards]?.button ?? (downwards < 0 ? stage : null))?.focus();
+  } else return;
+  event.preventDefault();
+}
+
+function readEnds() {
+  const [from, to] = ends.map((input, end) =>
+    input.value ? Math.round(input.valueAsNumber * 1e9) : WHOLE[end],
+  );
+  change({
+    range: ends.some((input) => input.value) ? [Math.min(from, to), Math.max(from, to)] : null,
+  });
+}
+
+function drawVisible() {
+  const { top, bottom } = scroller.getBoundingClientRect();
+  const isVisible = rows.map(({ element }) => {
+    const box = element.getBoundingClientRect();
+    return box.bottom > top && box.top < bottom;
+  });
+  rows.forEach((row, lane) => {
+    if (isVisible[lane] && !row.isDrawn) drawLane(row.canvas, lane);
+    if (!isVisible[lane] && row.isDrawn) row.canvas.width = 0;
+    row.isDrawn = isVisible[lane];
+  });
+}
+
+function redraw() {
+  rows.forEach((row, lane) => {
+    const hidden =
+      hiddenDepths(lane) > 0 ? `; ${counted(hiddenDepths(lane), "deeper level")} not shown` : "";
+    row.button.title = `${plain(data.lanes[lane].name)}: click to choose${hidden}`;
+    row.button.ariaPressed = String(state.lanes.has(lane));
+    row.element.classList.toggle("excluded", state.lanes.size > 0 && !state.lanes.has(lane));
+    row.canvas.style.height = `${heightOf(lane)}px`;
+    row.isDrawn = false;
+  });
+  find("#overlay").style.width = `${ruler.clientWidth}px`;
+  drawRuler(ruler);
+  drawVisible();
+}
+
+function showSelection() {
+  const { range, view, cursor } = state;
+  /** @type {(at: number) => number} */
+  const placeOf = (at) => Math.max(-1, Math.min(101, (100 * (at - view[0])) / lengthOf(view)));
+  find("#range").hidden = !range;
+  if (range) find("#range").style.inset = `0 ${100 - placeOf(range[1])}% 0 ${placeOf(range[0])}%`;
+  find("#cursor").hidden = cursor === null;
+  find("#cursor").style.left = `${placeOf(cursor ?? 0)}%`;
+  say(find("#selected"), range ? `${time(lengthOf(range))} selected` : "Drag to select a range");
+  ends.forEach((input, end) => {
+    if (input !== document.activeElement)
+      input.value = range ? String(+(range[end] / 1e9).toFixed(9)) : "";
+  });
+  findAs("#clear", HTMLButtonElement).disabled = isWhole() && lengthOf(view) >= lengthOf(WHOLE);
+}
+
+export function showTimeline() {
+  for (const [, colour, words] of LEGEND.filter(([name]) => tables[name].rows > 0)) {
+    find("#legend")
+      .appendChild(make("li", "", words))
+      .style.setProperty("--swatch", `var(--${colour})`);
+  }
+  data.lanes.forEach(({ pid, process }, lane) => {
+    if (pid !== data.lanes[lane - 1]?.pid) {
+      find("#lanes").append(
+        make("div", "process", make("span", "muted", pid ? String(pid) : ""), process),
+      );
+    }
+    find("#lanes").append(rows[lane].element);
+  });
+  if (rows.length === 0) find("#lanes").append(make("p", "empty", "Nothing here has a time."));
+  stage.addEventListener("pointerdown", startDrag);
+  stage.addEventListener("mousemove", (event) =>
+    showTip(event, (!event.buttons && thingAt(event)?.lines) || []),
+  );
+  stage.addEventListener("mouseleave", hideTip);
+  stage.addEventListener("wheel", onWheel, { passive: false });
+  stage.addEventListener("keydown", onKey);
+  scroller.addEventListener("scroll", drawVisible);
+  for (const input of ends) input.addEventListener("change", readEnds);
+  find("#zoom").addEventListener("click", zoomToRange);
+  find("#clear").addEventListener("click", showAll);
+  follow(["view", "lanes", "isDark"], redraw);
+  follow(["view", "lanes", "range", "cursor"], showSelection);
+  new ResizeObserver(() => change({ view: state.view })).observe(scroller);
+}

@@ -1,0 +1,117 @@
+use crate::baseline;
+use crate::failure::Failure;
+use crate::input::{DEFAULT_FILE, Input};
+use crate::output_file::{self, write_to};
+use crate::printing::put_field;
+use crate::selectors::Selectors;
+use crate::terminal::{notices, text};
+use crate::views::health;
+use crate::weight::Weighting;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, UNIX_EPOCH};
+use tracewright_page::{Heading, Page, Survey};
+use tracewright_recording::Warning;
+
+/// An opener that has not failed by then has become the browser.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Explore a recording in a browser, as one page that works offline
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tracewright view
+  tracewright view server.twr --since 2s --until 3s -o slow-second.html
+  tracewright view new.twr --baseline old.twr")]
+pub struct Arguments {
+    #[command(flatten)]
+    input: Input,
+    /// Only write the page to this file [default: write FILE.html here, and open it]
+    #[arg(short, long, value_name = "PAGE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    baseline: baseline::Flag,
+    #[command(flatten)]
+    weighting: Weighting,
+    #[command(flatten)]
+    selectors: Selectors,
+}
+
+pub fn run(
+    Arguments { input, output, baseline, weighting, selectors }: Arguments,
+) -> Result<(), Failure> {
+    let (recording, selection) = (input.open()?, weighting.with(selectors));
+    let name =
+        input.path().file_name().filter(|name| *name != "-").unwrap_or(DEFAULT_FILE.as_ref());
+    let path = output.clone().unwrap_or_else(|| Path::new(name).with_added_extension("html"));
+    let file = Some(&*path).filter(|&path| path != Path::new("-"));
+    [input.path()]
+        .into_iter()
+        .chain(baseline.path())
+        .try_for_each(|it| output_file::check_is_apart(file, it))?;
+    let older = baseline.open(&input, &recording, &selection)?;
+
+    let survey = Survey::of(&recording, &selection);
+    let before = older.as_ref().map(|it| Survey::of(&it.recording, &it.selection));
+    let mut warnings = survey.health.warnings.clone();
+    warnings.extend(before.iter().flat_map(|it| baseline::warnings(&it.health, &survey.health)));
+    let heading = Heading {
+        title: input.title(&recording),
+        baseline: older.as_ref().map(|it| it.path.display().to_string()),
+        facts: facts(&survey),
+        health: health::line(&recording, &survey.health),
+        warnings,
+    };
+    let page = Page { heading, survey: &survey, baseline: before.as_ref(), put_value: put_field };
+    let html = page.to_html();
+    write_to(file, |out| out.write_all(html.as_bytes()))?;
+    if file.is_some() {
+        notices::progress(&format!("wrote {}: {}", path.display(), text::size(html.len() as u64)));
+    }
+    notices::warnings(&page.heading.warnings);
+    if output.is_none()
+        && let Err(cause) = open_browser(&path)
+    {
+        let advice = format!("open {} in one yourself, or name one in BROWSER", path.display());
+        notices::warnings(&[Warning::new(format!("no browser opened: {cause}"), advice)]);
+    }
+    Ok(())
+}
+
+fn facts(Survey { recording, selection, .. }: &Survey) -> Vec<String> {
+    let info = &recording.info;
+    let start = info.unix_start.map(|start| UNIX_EPOCH + Duration::from_nanos(start));
+    let facts = [
+        Some(text::time(recording.duration())),
+        start.map(|it| {
+            humantime::format_rfc3339_seconds(it).to_string().replace('T', " ").replace('Z', " UTC")
+        }),
+        info.host.clone(),
+        Some(info.machine.clone()).filter(|it| !it.is_empty()),
+        info.kernel.as_ref().map(|release| format!("Linux {release}")),
+        selection.flags().map(|flags| format!("only {flags}")),
+    ];
+    let labels = info.labels.iter().map(|(key, value)| format!("{key}={value}"));
+    facts.into_iter().flatten().chain(labels).collect()
+}
+
+fn open_browser(page: &Path) -> io::Result<()> {
+    let browser =
+        std::env::var_os("BROWSER").filter(|it| !it.is_empty()).unwrap_or("xdg-open".into());
+    let named =
+        |cause: &dyn std::fmt::Display| io::Error::other(format!("{}: {cause}", browser.display()));
+    let mut opener = Command::new(&browser);
+    opener
+        .arg(std::path::absolute(page)?)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let (mut opener, (sender, ended)) =
+        (opener.spawn().map_err(|cause| named(&cause))?, mpsc::channel());
+    std::thread::spawn(move || sender.send(opener.wait()));
+    match ended.recv_timeout(PATIENCE) {
+        Ok(Ok(status)) if !status.success() => Err(named(&status)),
+        _ => Ok(()),
+    }
+}
