@@ -3,6 +3,8 @@
 mod bench;
 mod cargo;
 mod conda;
+mod consumers;
+mod deb;
 mod guest;
 mod old_glibc;
 mod package;
@@ -16,7 +18,8 @@ use std::process::ExitCode;
 const USAGE: &str = "\
 usage: cargo xtask test [ARG...]    run the tests; ARGs go to `cargo test`
        cargo xtask bench [NAME...]  run the benchmarks beside their peers
-       cargo xtask package          package the crates, install them, and record with that copy
+       cargo xtask package          install from the crates, from git and from the .deb, and record with each
+       cargo xtask deb              build a Debian package in target/debian
        cargo xtask guest ARCH ...   test under QEMU; `cargo xtask guest --help` says more
 
 `test` and `bench` install what they need first, as root or through sudo. `bench` measures a release
@@ -36,6 +39,7 @@ fn main() -> ExitCode {
             Err(error) => Err(error),
         },
         ["package"] => package::run(),
+        ["deb"] => deb::build().map(|package| println!("{}", package.display())),
         ["bench", ref names @ ..] if names.iter().all(|name| bench::exists(name)) => {
             bench::run(names)
         }

@@ -1,13 +1,13 @@
-//! `cargo xtask package`: what would be published has to install and record, away from the checkout.
+//! `cargo xtask package`: each way of installing has to give a copy that records without the checkout.
 
 use crate::process::{self, stdout_of};
-use crate::{cargo, tracepoints};
-use anyhow::{Context, Result};
+use crate::{cargo, deb, tracepoints};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
-use tracewright_testkit::Scratch;
+use tracewright_testkit::{Scratch, workspace_root};
 
 const EXECUTABLE: &str = "tracewright";
 
@@ -20,23 +20,83 @@ struct Member {
 
 pub fn run() -> Result<()> {
     let scratch = Scratch::new();
+    let copies = [
+        ("crates", from_crates(&scratch)?),
+        ("git", from_git(&scratch)?),
+        ("the .deb", from_deb(&scratch)?),
+    ];
+    for built in ["target", "unpacked"] {
+        fs::remove_dir_all(scratch.path(built))?;
+    }
+    for (source, installed) in copies {
+        check_copy(&installed).with_context(|| format!("the copy from {source}"))?;
+        println!("The copy from {source} records every event, and writes a page");
+    }
+    Ok(())
+}
+
+fn from_crates(scratch: &Scratch) -> Result<PathBuf> {
     let (published, private): (Vec<_>, Vec<_>) =
         members()?.into_iter().partition(|member| member.is_published);
-    let mut package = cargo_in(&scratch, "package");
-    package.args(["--workspace", "--allow-dirty"]);
+    // Installing builds all of them but one.
+    let mut package = cargo_in(scratch, "package");
+    package.args(["--workspace", "--allow-dirty", "--no-verify"]);
     process::run(package.args(private.iter().flat_map(|member| ["--exclude", &member.name])))?;
+    process::run(cargo_in(scratch, "package").args(["--allow-dirty", "-p", "tracewright-events"]))?;
 
-    let source = unpack(&scratch, &published)?;
-    let mut install = cargo_in(&scratch, "install");
+    let source = unpack(scratch, &published)?;
+    let mut install = cargo_in(scratch, "install");
     install.current_dir(scratch.dir()).args(["--debug", "--path"]).arg(source);
-    process::run(install.arg("--root").arg(scratch.path("root")))?;
+    process::run(install.arg("--root").arg(scratch.path("crates")))?;
+    fs::remove_dir_all(scratch.path(".cargo"))?;
+    Ok(scratch.path("crates/bin").join(EXECUTABLE))
+}
 
-    // The installed copy must need nothing that its build left behind.
-    fs::remove_dir_all(scratch.path("target"))?;
-    fs::remove_dir_all(scratch.path("unpacked"))?;
-    check_recording(&scratch)?;
-    println!("{} packages build, and the installed copy records every event", published.len());
-    Ok(())
+/// From a repository of the files as they are now. Cargo keeps a copy for each URL, so that is fixed.
+fn from_git(scratch: &Scratch) -> Result<PathBuf> {
+    const COPY: &str = r#"
+        rm -rf "$1"; mkdir -p "$1"
+        git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T - | tar -xC "$1"
+        cd "$1"; git init -q; git add -A; git -c user.name=test -c user.email=test@example.org commit -qm Copy
+    "#;
+    let repository = workspace_root().join("target/repository");
+    process::run(
+        Command::new("sh").args(["-ec", COPY, "sh"]).arg(&repository).current_dir(workspace_root()),
+    )?;
+    let (mut install, url) =
+        (cargo_in(scratch, "install"), format!("file://{}", repository.display()));
+    install.current_dir(scratch.dir()).args(["--debug", "--locked", "--git", &url, EXECUTABLE]);
+    process::run(install.arg("--root").arg(scratch.path("git")))?;
+    fs::remove_dir_all(repository)?;
+    Ok(scratch.path("git/bin").join(EXECUTABLE))
+}
+
+/// Into a root of its own, whose dpkg knows what this machine has, and so checks what it depends on.
+fn from_deb(scratch: &Scratch) -> Result<PathBuf> {
+    let (package, root) = (deb::build()?, scratch.path("deb"));
+    fs::create_dir_all(root.join("var/lib/dpkg/updates"))?;
+    fs::copy("/var/lib/dpkg/status", root.join("var/lib/dpkg/status"))?;
+    let mut dpkg = Command::new("dpkg");
+    dpkg.arg("--root").arg(&root).args([
+        "--force-not-root",
+        "--force-bad-path",
+        "--log=/dev/null",
+        "--no-triggers",
+    ]);
+    let installed = dpkg.arg("--install").arg(package).output()?;
+    ensure!(
+        installed.status.success(),
+        "dpkg failed: {}",
+        String::from_utf8_lossy(&installed.stderr)
+    );
+    for extra in [
+        "include/tracewright.h",
+        "share/pkgconfig/tracewright.pc",
+        "share/man/man1/tracewright.1.gz",
+    ] {
+        ensure!(root.join("usr").join(extra).is_file(), "the package lacks {extra}");
+    }
+    Ok(root.join("usr/bin").join(EXECUTABLE))
 }
 
 fn members() -> Result<Vec<Member>> {
@@ -51,12 +111,19 @@ fn members() -> Result<Vec<Member>> {
     members.context("`cargo metadata` did not list the packages")
 }
 
-/// Both steps share a target folder. It is new each run, since Cargo takes a packaged crate of the
+/// All steps share a target folder. It is new each run, since Cargo takes a packaged crate of the
 /// same version to be unchanged.
 fn cargo_in(scratch: &Scratch, subcommand: &str) -> Command {
     let mut cargo = cargo::command(subcommand);
     cargo.env("CARGO_TARGET_DIR", scratch.path("target"));
     cargo.env("CARGO_PROFILE_DEV_DEBUG", "false").env("CARGO_INCREMENTAL", "0");
+    // The checkout's profile would have everything built again, and optimised.
+    cargo.args([
+        "--config",
+        "profile.dev.opt-level=0",
+        "--config",
+        "profile.dev.package.'*'.opt-level=0",
+    ]);
     cargo
 }
 
@@ -77,13 +144,34 @@ fn unpack(scratch: &Scratch, members: &[Member]) -> Result<PathBuf> {
     Ok(unpacked.join(&executable.context("the executable is not published")?.stem))
 }
 
-fn check_recording(scratch: &Scratch) -> Result<()> {
+/// A script that runs the copy where the checkout and Cargo's copies of it have gone, with no cache.
+fn without_sources(installed: &Path, scratch: &Scratch) -> Result<PathBuf> {
+    const SCRIPT: &str = r#"#!/bin/sh -e
+        if [ -z "$IS_AWAY" ]; then IS_AWAY=1 exec unshare --mount $MAPPING "$0" "$@"; fi
+        for sources in CHECKOUT "${CARGO_HOME:-$HOME/.cargo}"; do mount -t tmpfs none "$sources"; done
+        cd "$(dirname "$0")"
+        exec env -i PATH=/usr/bin:/bin HOME="$PWD" INSTALLED "$@"
+    "#;
+    let quoted = |path: &Path| format!("'{}'", path.display().to_string().replace('\'', r"'\''"));
+    let script =
+        SCRIPT.replace("$MAPPING", if process::is_root() { "" } else { "--map-root-user" });
+    let script = script
+        .replace("CHECKOUT", &quoted(workspace_root()))
+        .replace("INSTALLED", &quoted(installed));
+    let path = scratch.write(EXECUTABLE, script);
+    process::run(Command::new("chmod").arg("+x").arg(&path)).map(|()| path)
+}
+
+fn check_copy(installed: &Path) -> Result<()> {
     const EVENTS: u64 = 100_000;
-    let (installed, file) = (scratch.path("root/bin").join(EXECUTABLE), scratch.path("trace.twr"));
+    let scratch = Scratch::new();
+    let (installed, file) = (without_sources(installed, &scratch)?, scratch.path("trace.twr"));
     let mut program = Command::new(tracepoints::build(&installed, "events", scratch.dir())?);
     program.args(["integers", &EVENTS.to_string()]);
-    let mut record = tracepoints::record(&installed, "bench:*", &file, &program);
-    stdout_of(record.current_dir(scratch.dir()).env_remove("LD_LIBRARY_PATH"))?;
+    stdout_of(&mut tracepoints::record(&installed, "bench:*", &file, &program))?;
     let expected = [("bench:ready".into(), 1), ("bench:integers".into(), EVENTS)];
-    tracepoints::check_counts(&installed, &file, &expected.into())
+    tracepoints::check_counts(&installed, &file, &expected.into())?;
+    let page = stdout_of(Command::new(&installed).args(["view", "-o", "-"]))?;
+    ensure!(page.contains("page/main.mjs"), "its page has no scripts");
+    Ok(())
 }

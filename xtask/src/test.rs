@@ -1,6 +1,6 @@
 //! `cargo xtask test`.
 
-use crate::{cargo, old_glibc, packages, process};
+use crate::{cargo, consumers, old_glibc, packages, process};
 use anyhow::Result;
 
 const PACKAGES: &str = include_str!("../packages.txt");
@@ -12,6 +12,7 @@ pub fn run(args: &[&str]) -> Result<()> {
         old_glibc::ensure()?;
     }
 
+    consumers::ensure()?;
     let mut test = cargo::command("test");
     test.env("TRACEWRIGHT_RELEASE", cargo::build_release()?);
     // Some tests need a second user, or bpftrace. Only the tests themselves run as root.

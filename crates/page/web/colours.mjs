@@ -4,7 +4,9 @@ import { data } from "page/data.mjs";
 const KERNEL_HUE = 212;
 const GROWN_HUE = 3;
 /** Blue is the kernel's, and violet marks what a search finds. */
-const HUES = [24, 36, 12, 46, 350, 84, 140, 168];
+const HUES = [24, 36, 12, 46, 84, 140, 168];
+/** These are under and between all other code, which should stand out from them. */
+const RUNTIME = /^(libc[.-]|ld-|libpthread[.-])/;
 
 /** @type {Map<string, string>} */
 const theme = new Map();
@@ -31,10 +33,11 @@ function hash(text) {
 const fill = (hue, saturation, lightness) =>
   `hsl(${hue} ${saturation * Number(themed("fill-saturation"))}% ${lightness}%)`;
 
-/** @type {(hue: number, name: string) => string} */
-function shade(hue, name) {
-  // Greens glare at the saturation that suits oranges.
-  const saturation = hue > 60 && hue < 180 ? 50 : 92;
+/**
+ * Greens glare at the saturation that suits oranges.
+ * @type {(hue: number, name: string, saturation?: number) => string}
+ */
+function shade(hue, name, saturation = hue > 60 && hue < 200 ? 50 : 92) {
   return fill(hue, saturation, parseFloat(themed("fill-lightness")) + (hash(name) % 9) - 4);
 }
 
@@ -42,6 +45,7 @@ function shade(hue, name) {
 export function ofFunction(id) {
   const module = data.modules[id];
   if (!module) return ofChange(0, 0);
+  if (RUNTIME.test(module)) return shade(34, data.names[id], 28);
   return shade(
     module === "[kernel]" ? KERNEL_HUE : HUES[hash(module) % HUES.length],
     data.names[id],
@@ -53,7 +57,7 @@ export function ofFunction(id) {
  * @type {(id: number) => string}
  */
 export const ofSlice = (id) =>
-  shade([160, 186, 130, 28, 90, 320][hash(data.names[id]) % 6], data.names[id]);
+  shade([160, 190, 130, 28, 90, 12, 175][hash(data.names[id]) % 7], data.names[id]);
 
 /** @type {(before: number, after: number) => string} */
 export function ofChange(before, after) {

@@ -61,7 +61,7 @@ function showList() {
   const thinned = isThinned ? " The page holds only some of them, and searches only those." : "";
   say(
     find("#caption"),
-    `${count(rows.length)} of ${count(records[chosen])} are listed${where}.${thinned}`,
+    `Listing ${count(rows.length)} of ${count(records[chosen])}${where}.${thinned}`,
   );
   list.show(columns, rows, "Nothing is listed here.");
   if (list.chosen !== undefined && !rows.includes(list.chosen)) list.choose(undefined);

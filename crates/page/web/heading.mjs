@@ -40,9 +40,13 @@ function summaries() {
       `${count(pathless)} spans and calls are in no flame graph: they began earlier, or nest in too many ways.`,
   ].filter((note) => note !== false);
   if (notes.length > 0)
-    notes.push(`${notes.pop()} For all of a part, run view with --since and --until.`);
+    notes.push(`${notes.pop()} For all of a part, run \`view\` with \`--since\` and \`--until\`.`);
   return notes;
 }
+
+/** @type {(text: string) => (string | Node)[]} */
+const withCode = (text) =>
+  text.split("`").map((part, index) => (index % 2 ? make("code", "", part) : part));
 
 export function showHeading() {
   const { title, baseline, facts, health, warnings } = data.heading;
@@ -60,9 +64,11 @@ export function showHeading() {
   find("#status").classList.toggle("warned", warnings.length > 0);
   for (const { message, advice, excerpt } of warnings) {
     const lines = excerpt?.split("\n").map((line) => make("pre", "", line)) ?? [];
-    find("#warnings").append(make("li", "", make("strong", "", message), ...lines, advice));
+    find("#warnings").append(
+      make("li", "", make("strong", "", ...withCode(message)), ...lines, ...withCode(advice)),
+    );
   }
   const notes = summaries();
   find("#summarised").hidden = notes.length === 0;
-  find("#summarised ul").append(...notes.map((note) => make("li", "", note)));
+  find("#summarised ul").append(...notes.map((note) => make("li", "", ...withCode(note))));
 }

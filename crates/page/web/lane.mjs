@@ -162,7 +162,11 @@ function drawSlices(pen, lane, bands, width) {
     pen.rect(left, top, right - left - 4, height);
     pen.clip();
     pen.fillStyle = themed("on-fill");
-    pen.fillText(plain(typeName(key[row])), left + 4, top + height / 2 + 0.5);
+    // A provider or a namespace says less than what follows it.
+    const name = plain(typeName(key[row]));
+    const label =
+      pen.measureText(name).width < right - left - 8 ? name : name.replace(/^(\w+::?)+/, "");
+    pen.fillText(label, left + 4, top + height / 2 + 0.5);
     pen.restore();
   });
   bands.forEach((band, depth) =>

@@ -84,7 +84,14 @@ function thingAt(event) {
 
 /** @param {PointerEvent} press */
 function startDrag(press) {
-  if (!(press.target instanceof HTMLCanvasElement) || press.button !== 0) return;
+  const { left, right } = ruler.getBoundingClientRect();
+  if (
+    press.button !== 0 ||
+    press.clientX < left ||
+    press.clientX >= right ||
+    press.target === scroller
+  )
+    return;
   const [anchor, pressed, listening] = [timeAt(press), thingAt(press), new AbortController()];
   let hasMoved = false;
   /** @param {PointerEvent} event */

@@ -3,10 +3,12 @@
 //! Everything here panics on failure with the whole story, so that no test can skip silently.
 #![forbid(unsafe_code)]
 
+mod browser;
 mod command;
 mod lttng;
 mod scratch;
 
+pub use browser::Browser;
 pub use command::{Finished, run, run_ok};
 pub use lttng::LttngDaemon;
 pub use scratch::Scratch;
@@ -33,6 +35,11 @@ pub fn tools_dir() -> PathBuf {
 /// A glibc 2.17 tree, whose locks have out-of-line stubs with unusual unwind rules.
 pub fn old_glibc_sysroot() -> PathBuf {
     tools_dir().join("glibc-2.17/x86_64-conda-linux-gnu/sysroot")
+}
+
+/// DuckDB, Perfetto's schema and the Firefox Profiler, which read what we export.
+pub fn consumers_dir() -> PathBuf {
+    tools_dir().join("consumers")
 }
 
 /// In a guest, the folder whose files `cargo xtask guest` brings back to the host.

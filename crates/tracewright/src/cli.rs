@@ -18,10 +18,10 @@ struct Cli {
 }
 
 const EXAMPLES: &str = "Examples:
-  tracewright record -- ./program      profile a program
-  tracewright report --view tree       see where its time went
-  tracewright view                     explore it in a browser
-  tracewright record -e 'shop:*' -- ./program      record its tracepoints";
+  tracewright record -- ./program                profile a program
+  tracewright report --view tree                 see where its time went
+  tracewright view                               explore it in a browser
+  tracewright record -e 'shop:*' -- ./program    record its tracepoints";
 
 #[derive(Subcommand)]
 enum Command {

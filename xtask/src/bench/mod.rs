@@ -8,6 +8,7 @@ mod live;
 mod locks;
 mod lttng;
 mod measure;
+mod page;
 mod print;
 mod race;
 mod record;
@@ -39,6 +40,7 @@ const ALL: &[Benchmark] = &[
     calls::CALLS,
     scripts::SCRIPTS,
     locks::BENCHMARK,
+    page::BENCHMARK,
     live::LIVE,
     live::ENDURANCE,
 ];

@@ -2,8 +2,11 @@
 
 mod attach;
 mod bad_input;
+mod baseline;
 mod calls;
 mod doctor;
+mod exports;
+mod extras;
 mod guest_only;
 mod harmless;
 mod lab;
@@ -11,8 +14,11 @@ mod limits;
 mod locked_down;
 mod locks;
 mod lttng;
+mod market;
 mod modules;
+mod page;
 mod perf_data;
+mod plain_text;
 mod privacy;
 mod real_programs;
 mod recording;

@@ -1,0 +1,44 @@
+//! The Firefox Profiler's own command line loads the profile, with the code of its web page.
+
+use crate::lab::number;
+use crate::market;
+use serde_json::Value;
+use tracewright_testkit::consumers_dir;
+
+#[test]
+fn the_firefox_profiler_finds_samples_and_markers() {
+    let lab = market::recorded();
+    let tools = consumers_dir().display().to_string();
+    lab.sh(&format!(
+        r#"tracewright export --format firefox --comm worker-1 -o profile.json
+        export PATH='{tools}/node/bin:{tools}/node_modules/.bin':$PATH PROFILER_CLI_SESSION_DIR=$PWD/profiler
+        export PROFILER_CLI_NO_SYMBOLICATE=1 PROFILER_CLI_LOAD_TIMEOUT_MS=200000
+        trap 'profiler-cli stop --all' EXIT
+        profiler-cli load profile.json
+        profiler-cli thread select t-0
+        profiler-cli thread functions --json >functions.json
+        profiler-cli thread markers --json >markers.json
+        profiler-cli thread markers --search teapot --list >teapots.txt"#
+    ));
+    let read = |name| std::fs::read_to_string(lab.path(name)).unwrap();
+    let [functions, markers] = ["functions.json", "markers.json"]
+        .map(|it| serde_json::from_str::<Value>(&read(it)).unwrap());
+    let find = |list: &Value, key: &str, name: &str| {
+        list.as_array().unwrap().iter().find(|it| it[key] == name).unwrap().clone()
+    };
+
+    assert_eq!(functions["friendlyThreadName"], "worker-1");
+    let priced = lab.records("sample", "--comm worker-1 --function price_order").len();
+    assert_eq!(find(&functions["functions"], "name", "price_order")["totalSamples"], priced);
+    let count = |name| number(&find(&markers["byType"], "markerName", name)["count"]) as usize;
+    assert_eq!(["market:serve", "market:sold", "reserve_stock"].map(count), [20; 3]);
+    assert_eq!(count("sleep"), lab.records("sleep", "--comm worker-1").len());
+    let longest =
+        number(&lab.report("--view events --comm worker-1").row("name", "market:serve")["max_ns"]);
+    let milliseconds =
+        find(&markers["byType"], "markerName", "market:serve")["durationStats"]["max"]
+            .as_f64()
+            .unwrap();
+    assert!((milliseconds * 1e6 - longest as f64).abs() < 2.0, "{milliseconds}");
+    assert_eq!(read("teapots.txt").matches("item=teapot").count(), 4);
+}

@@ -1,0 +1,94 @@
+//! More than a page can hold one by one. `cargo xtask bench page` times one of a real program.
+
+use super::{assert_shows, row, table, view};
+use crate::lab::Lab;
+use crate::market::sum;
+use std::fs::File;
+use tracewright_recording::{
+    Body, Ending, Frame, Info, Module, ModuleKind, Name, Record, StackEnd, StackId, Thread, Writer,
+};
+use tracewright_schema::{EventType, Values};
+
+const SAMPLES: u64 = 1_300_000;
+const THREADS: u64 = 1200;
+
+fn scatter(number: u64) -> u64 {
+    let mixed = (number + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (mixed ^ mixed >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 16
+}
+
+/// A tenth of its stacks are hardly ever the same twice, and it has an event for each sample.
+fn write_recording(file: File) {
+    let mut writer = Writer::new(file).unwrap();
+    writer.describe(&Info {
+        sample_period: Some(1_000_000),
+        has_tracepoints: true,
+        ..Info::default()
+    });
+    let module =
+        writer.add_module(&Module { kind: ModuleKind::Elf, path: "/large".into(), build_id: None });
+    let frames = Vec::from_iter((0..32).map(|address| {
+        let frame = writer.intern_frame(Frame {
+            module,
+            address,
+            is_return_address: false,
+            guessed: false,
+        });
+        let function = format!("step_{address}").into();
+        writer.name_frame(frame, &[Name { function, file: None, line: None, unnamed: None }]);
+        frame
+    }));
+    let [common, rare] =
+        ["event.6.large.common.u64.id", "event.6.large.rare.u64.id"].map(|signature| {
+            writer.add_event_type(&EventType::from_signature(signature, [].into_iter()).unwrap())
+        });
+    for turn in 0..SAMPLES {
+        let (random, time) = (scatter(turn), turn * 100_000);
+        let thread = Thread { pid: 1, tid: 1 + (turn * THREADS / SAMPLES) as u32 };
+        let depths = 0..if turn % 10 == 0 { 8 } else { 1 };
+        let stack = depths.fold(StackId::empty(StackEnd::Complete), |caller, depth| {
+            writer.intern_stack(caller, frames[(random >> (5 * depth)) as usize % 32])
+        });
+        writer.record(&Record { time, thread, body: Body::Sample { stack, weight: 1_000_000 } });
+        let event_type = if turn % 100_000 == 7 { rare } else { common };
+        let values = Values { words: &[random], data: &[] };
+        writer.record(&Record {
+            time,
+            thread,
+            body: Body::Event { event_type, values, stack: None },
+        });
+    }
+    writer.finish(&Ending { time: SAMPLES * 100_000, source_was_cut: false }).unwrap();
+}
+
+#[test]
+fn what_is_summarised_is_stated_and_sums_stay_exact() {
+    let lab = Lab::new();
+    write_recording(File::create(lab.path("trace.twr")).unwrap());
+    let (browser, flat) = (&mut view(&lab, ""), lab.report(""));
+    assert!(lab.path("page.html").metadata().unwrap().len() < 25_000_000);
+    let notes = browser.text("#summarised");
+    for words in [
+        "1,300,000 samples are summed in steps of",
+        "1,300,000 events are summed in steps of",
+        "events are listed with their fields",
+        "have callers left out",
+        "The 200 least busy threads share a row",
+    ] {
+        assert!(notes.contains(words), "{words}: {notes}");
+    }
+    assert_shows(&browser.text("#caption").into(), sum(&flat.rows, "self_ns"));
+    browser.press("2");
+    let shown = table(browser, "#function-table");
+    for theirs in &flat.rows {
+        assert_shows(
+            &row(&shown, "Function", theirs["function"].as_str().unwrap())["Self"],
+            theirs["self_ns"].clone(),
+        );
+    }
+    browser.press("4");
+    assert_eq!(row(&table(browser, "#event-kinds"), "Name", "large:common")["Count"], "1,299,987");
+    assert!(browser.text("#caption").contains("holds only some"));
+    browser.click("#event-kinds td", "large:rare");
+    assert_eq!(browser.text("#caption"), "Listing 13 of 13.");
+}
