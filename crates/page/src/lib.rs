@@ -76,15 +76,11 @@ impl Budget {
 
 impl Page<'_> {
     pub fn to_html(&self) -> String {
-        self.to_html_within(Budget::FULL, MOST_DATA)
-    }
-
-    /// How well a recording compresses shows only by trying.
-    fn to_html_within(&self, budget: Budget, most_data: usize) -> String {
+        // How well a recording compresses shows only by trying.
         let mut data = String::new();
         for divisor in [1, 2, 4, 16, 64] {
-            data = document::pack(&contents::assemble(self, budget.divided(divisor)));
-            if data.len() <= most_data {
+            data = document::pack(&contents::assemble(self, Budget::FULL.divided(divisor)));
+            if data.len() <= MOST_DATA {
                 break;
             }
         }

@@ -57,7 +57,7 @@ export function ofFunction(id) {
  * @type {(id: number) => string}
  */
 export const ofSlice = (id) =>
-  shade([160, 190, 130, 28, 90, 12, 175][hash(data.names[id]) % 7], data.names[id]);
+  shade([160, 190, 130, 28, 90, 48, 175][hash(data.names[id]) % 7], data.names[id]);
 
 /** @type {(before: number, after: number) => string} */
 export function ofChange(before, after) {

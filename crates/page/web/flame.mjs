@@ -22,6 +22,7 @@ const [panel, drawing] = [find("#flame"), find("#frames")];
 let root = Frame.root();
 let [zoomed, focused] = [root, root];
 let wasInverted = false;
+let lastQuery = "";
 /** @type {Box[][]} */
 let rows = [];
 /** @type {boolean[]} */
@@ -150,6 +151,15 @@ export function resetZoom() {
   return wasZoomed;
 }
 
+/** @param {number} depth */
+function scrollTo(depth) {
+  const top = depth * ROW_HEIGHT;
+  panel.scrollTop = Math.max(
+    top + 2 * ROW_HEIGHT - panel.clientHeight,
+    Math.min(top, panel.scrollTop),
+  );
+}
+
 /** @param {KeyboardEvent} event */
 function onKey(event) {
   const drawn = (/** @type {number} */ depth) =>
@@ -166,11 +176,7 @@ function onKey(event) {
   else if (event.key in moves) focused = moves[event.key] ?? focused;
   else return;
   event.preventDefault();
-  const top = focused.depth * ROW_HEIGHT;
-  panel.scrollTop = Math.max(
-    top + 2 * ROW_HEIGHT - panel.clientHeight,
-    Math.min(top, panel.scrollTop),
-  );
+  scrollTo(focused.depth);
   drawVisible();
   const box = drawing.querySelector(".focused")?.getBoundingClientRect();
   const lines = describe({ frame: focused, left: 0, width: 0 });
@@ -190,6 +196,11 @@ export function showFlame() {
   const colours = root.profiles.before ? "Red has grown, and blue has shrunk." : order;
   say(find("#caption"), [describeWhole(), colours, applySearch()].join(" ").trim());
   layOut();
+  if (state.query && state.query !== lastQuery) {
+    const depth = rows.findIndex((row) => row.some((box) => !box.rest && isFound[box.frame.id]));
+    if (depth >= 0) scrollTo(depth);
+  }
+  lastQuery = state.query;
   drawVisible();
 }
 

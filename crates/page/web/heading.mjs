@@ -24,13 +24,13 @@ function summaries() {
       return `${count(records)} ${noun} are summed in steps of ${time(tables[name].step)}`;
     });
   const { sharingThreads, shortenedShare, pathless, cutTexts, longestText } = data.summarised;
-  const thinned = data.types.filter((type) => type.stride > 1).length;
+
   const notes = [
     merged.length > 0 &&
       `${merged.join("; ")}. Totals are exact, but a range's ends are estimated.`,
-    thinned > 0 &&
-      `${count(tables.listed.rows)} events are listed with their fields: an even pick of the ` +
-        `${counted(thinned, "frequent kind")}, and all of the others.`,
+    data.types.some((type) => type.stride > 1) &&
+      `${count(tables.listed.rows)} events are listed with their fields: an even pick of each ` +
+        "frequent kind, and all of the others.",
     shortenedShare > 0 &&
       `Rare stacks, with up to ${percent(shortenedShare, 1)} of the time, have callers left out. Self times are exact.`,
     sharingThreads > 0 && `The ${count(sharingThreads)} least busy threads share a row.`,
@@ -39,8 +39,7 @@ function summaries() {
     pathless > 0 &&
       `${count(pathless)} spans and calls are in no flame graph: they began earlier, or nest in too many ways.`,
   ].filter((note) => note !== false);
-  if (notes.length > 0)
-    notes.push(`${notes.pop()} For all of a part, run \`view\` with \`--since\` and \`--until\`.`);
+  if (notes.length > 0) notes.push("For all of a part, run `view` with `--since` and `--until`.");
   return notes;
 }
 
@@ -70,5 +69,6 @@ export function showHeading() {
   }
   const notes = summaries();
   find("#summarised").hidden = notes.length === 0;
-  find("#summarised ul").append(...notes.map((note) => make("li", "", ...withCode(note))));
+  find("#summarised").append(...withCode(notes.join(" ")));
+  find("#status").classList.toggle("brief", warnings.length + notes.length === 0);
 }

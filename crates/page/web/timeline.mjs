@@ -72,7 +72,11 @@ export const showAll = () => change({ range: null, lanes: new Set(), view: WHOLE
 /** @type {(event: MouseEvent) => number} */
 function timeAt({ clientX }) {
   const { left, width } = ruler.getBoundingClientRect();
-  return state.view[0] + Math.max(0, Math.min(1, (clientX - left) / width)) * lengthOf(state.view);
+  const exact =
+    state.view[0] + Math.max(0, Math.min(1, (clientX - left) / width)) * lengthOf(state.view);
+  // No more digits than a pixel has.
+  const grain = 10 ** Math.max(0, Math.floor(Math.log10(lengthOf(state.view) / width)));
+  return Math.round(exact / grain) * grain;
 }
 
 /** @type {(event: MouseEvent) => ReturnType<typeof pointedAt>} */

@@ -22,7 +22,7 @@ pub fn quoted(text: &str) -> String {
     for c in text.chars() {
         match c {
             '"' | '\\' | '\n' | '\r' | '\t' => literal.extend(c.escape_default()),
-            _ if c.is_ascii_control() => _ = write!(literal, r"\\x{:02x}", c as u8),
+            _ if c.is_control() => _ = write!(literal, r"\\x{:02x}", c as u8),
             _ => literal.push(c),
         }
     }

@@ -41,7 +41,7 @@ fn play(lab: &Lab, selectors: &str) -> Played {
     lab.sh(&format!("tracewright export --format perfetto -o out {selectors}"));
     let trace = python(lab, DECODE, "out");
     let (mut played, mut events) = (Played::default(), Vec::new());
-    let (mut interned, mut tids) = (HashMap::new(), HashMap::<_, Value>::new());
+    let (mut interned, mut tids) = (HashMap::new(), HashMap::<_, Option<u64>>::new());
     assert_eq!(trace["packet"][0]["sequence_flags"], 1);
     for packet in items(&trace["packet"]) {
         for (table, entries) in packet["interned_data"].as_object().into_iter().flatten() {
@@ -50,9 +50,9 @@ fn play(lab: &Lab, selectors: &str) -> Played {
             }
         }
         if let Some(track) = packet.get("track_descriptor") {
-            let tid =
-                track.get("parent_uuid").map_or(&track["thread"]["tid"], |parent| &tids[parent]);
-            assert!(tids.insert(&track["uuid"], tid.clone()).is_none());
+            let own = || track["thread"].get("tid").map(integer);
+            let tid = track.get("parent_uuid").map_or_else(own, |parent| tids[parent]);
+            assert!(tids.insert(&track["uuid"], tid).is_none());
             played.thread_names.extend(track["thread"].get("thread_name").cloned());
         } else if let Some(sample) = packet.get("perf_sample") {
             let frames = items(&interned[&("callstacks", &sample["callstack_iid"])]["frame_ids"])
