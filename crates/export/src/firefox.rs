@@ -13,7 +13,10 @@ use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use std::time::Duration;
 use tracewright_analysis::{Health, Seen, Selection, Slice, SliceEnd};
-use tracewright_recording::{Body, ModuleKind, Recording, StackId, State, Thread};
+use tracewright_recording::{Body, ModuleKind, Recording, StackId, State, Thread, Warning};
+
+/// The profiler reads its file as one string, and browsers limit those to about 500 MB.
+const MOST_MARKERS: u64 = 1_000_000;
 
 #[derive(Clone, Copy)]
 enum Category {
@@ -78,6 +81,7 @@ struct Builder<'a> {
     /// Each with the sampled time that whole periods have not yet stood for.
     threads: FxHashMap<Thread, (ThreadHandle, i64)>,
     first_thread: Option<Thread>,
+    markers: u64,
     stacks: FxHashMap<(Thread, StackId), Option<StackHandle>>,
 }
 
@@ -102,7 +106,8 @@ pub fn write(
     profile.set_symbolicated(true);
     profile.set_os_name(&format!("Linux {}", recording.info.kernel.as_deref().unwrap_or_default()));
     let categories = CATEGORIES.map(|(name, colour)| profile.add_category(name, colour));
-    let (cast, (processes, threads, first_thread, stacks)) = (Cast::of(recording), <_>::default());
+    let (cast, (processes, threads, first_thread, markers, stacks)) =
+        (Cast::of(recording), <_>::default());
     let mut builder = Builder {
         recording,
         cast,
@@ -112,9 +117,16 @@ pub fn write(
         processes,
         threads,
         first_thread,
+        markers,
         stacks,
     };
-    let health = timeline::export(recording, selection, &mut builder)?;
+    let mut health = timeline::export(recording, selection, &mut builder)?;
+    if let left_out @ 1.. = builder.markers.saturating_sub(MOST_MARKERS) {
+        health.warnings.push(Warning::new(
+        format!("the last {left_out} markers are left out, as the Firefox Profiler could not open more than {MOST_MARKERS}"),
+        "all samples are there; select a part with --since and --until, or export for Perfetto",
+    ));
+    }
     for warning in &health.warnings {
         let text = ["warning", &format!("{}; {}", warning.message, warning.advice)];
         builder.mark(Thread::default(), MarkerTiming::Instant(at(0)), Category::Health, text, None);
@@ -180,6 +192,12 @@ impl Builder<'_> {
         text: [&str; 2],
         stack: Option<StackId>,
     ) {
+        if !matches!(category, Category::Health) {
+            self.markers += 1;
+            if self.markers > MOST_MARKERS {
+                return;
+            }
+        }
         let thread @ (_, handle) = self.thread(thread);
         let [name, details] = text.map(|text| self.profile.intern_string(text));
         let marker = Marker { name, category: self.categories[category as usize], details };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 #[derive(clap::Args)]
 pub struct Labels {
-    /// Mark the recording, such as with service=cart, for its page and its exports
+    /// Mark the recording, such as with service=cart, for its page, pprof and Parquet
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
     label: Vec<(String, String)>,
 }
