@@ -4,7 +4,7 @@
 set -euo pipefail
 root=$(realpath "$(dirname "$0")/..")
 readonly root programs=$root/tests/programs corpus=$root/fuzz/corpus
-readonly readings=24 # as in src/bench.rs
+readonly readings=29 # as in src/bench.rs
 readonly small=(-O2 -g -shared -fPIC -nostdlib '-Wl,-z,noseparate-code,-z,max-page-size=4096,-z,norelro')
 
 byte() { printf '%b' "\\x$(printf %02x "$1")"; }

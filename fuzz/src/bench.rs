@@ -5,7 +5,7 @@ use std::fs;
 use tempfile::TempDir;
 
 /// Each way to read a file. `seed.sh` knows how many there are.
-const READINGS: [&str; 24] = [
+const READINGS: [&str; 29] = [
     "print",
     "print --json --frames",
     "print --during * --function *",
@@ -30,6 +30,11 @@ const READINGS: [&str; 24] = [
     "export --format svg",
     "export --format folded --weight wait",
     "export --format ctf -o ./exported",
+    "export --format pprof",
+    "export --format firefox",
+    "export --format perfetto",
+    "export --format parquet -o ./tables",
+    "view -o ./page.html",
 ];
 
 pub struct Bench(TempDir);

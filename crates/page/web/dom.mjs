@@ -58,11 +58,13 @@ export const hideTip = () => void (tip.hidden = true);
  * @returns {CanvasRenderingContext2D}
  */
 export function penOf(canvas) {
-  canvas.width = canvas.clientWidth * devicePixelRatio;
-  canvas.height = canvas.clientHeight * devicePixelRatio;
+  // At a fraction, columns that are one unit wide would have seams.
+  const scale = Math.ceil(devicePixelRatio);
+  canvas.width = canvas.clientWidth * scale;
+  canvas.height = canvas.clientHeight * scale;
   const pen = canvas.getContext("2d");
   if (!pen) throw new Error("the browser has no canvas");
-  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.scale(scale, scale);
   pen.font = `11px ${getComputedStyle(canvas).fontFamily}`;
   pen.textBaseline = "middle";
   return pen;
