@@ -56,6 +56,16 @@ pub fn cpu_time(pid: u32) -> Option<u64> {
     Some(ticks * (1_000_000_000 / rustix::param::clock_ticks_per_second()))
 }
 
+/// Whether the thread has children that have not been waited for.
+pub fn is_parent(tid: u32) -> bool {
+    text(format!("/proc/{tid}/task/{tid}/children")).is_some_and(|it| !it.is_empty())
+}
+
+pub fn has_had_children(pid: u32) -> bool {
+    // The page faults of those that were waited for.
+    threads(pid).into_iter().any(is_parent) || stat_field::<u64>(pid, 11) > Some(0)
+}
+
 /// The processes that started no earlier than this one did.
 pub fn younger_processes() -> Vec<u32> {
     let (pids, ours) = (numbers_in("/proc".into()), stat_field::<u64>("self", 22));

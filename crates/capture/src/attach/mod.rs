@@ -22,6 +22,7 @@ use layout::{AGENT_NAME, Layout};
 use memory::Memory;
 use ptrace::Tracee;
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::cmp::Reverse;
 use std::io;
 use std::time::{Duration, Instant};
 use survey::Verdict;
@@ -44,6 +45,14 @@ pub struct Door {
     /// The last system call that each thread was seen asleep in, other than `restart_syscall`.
     sleeps: FxHashMap<u32, u64>,
     is_connected: bool,
+}
+
+/// A thread that could be borrowed. The least is the best.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate {
+    is_parent: bool,
+    verdict: Verdict,
+    tid: Reverse<u32>,
 }
 
 pub fn can_enter(pid: u32) -> bool {
@@ -133,13 +142,12 @@ impl Door {
         self.visit(task::BEGIN).map(|ended| ended == outcome::DONE)
     }
 
-    fn stop_and_judge(
+    fn judge(
         &mut self,
-        tid: u32,
+        tracee: &Tracee,
         layout: &Layout,
         unwinder: &mut Unwinder,
-    ) -> Result<Option<(Verdict, Tracee)>, Error> {
-        let Some(tracee) = Tracee::stop(self.pid, tid)? else { return Ok(None) };
+    ) -> Result<Verdict, Error> {
         if tracee.is_suspended {
             return Err(Error::refused(
                 format!("process {} is stopped", self.pid),
@@ -148,28 +156,51 @@ impl Door {
         } else if tracee.is_asleep()
             && tracee.registers.orig_rax as i64 != libc::SYS_restart_syscall
         {
-            self.sleeps.insert(tid, tracee.registers.orig_rax);
+            self.sleeps.insert(tracee.tid, tracee.registers.orig_rax);
         }
-        if tid == self.pid {
+        if tracee.tid == self.pid {
             self.visit.first_thread_pointer = tracee.registers.fs_base;
         }
-        Ok(Some((survey::judge(&tracee, &self.memory, layout, unwinder), tracee)))
+        Ok(survey::judge(tracee, &self.memory, layout, unwinder))
     }
 
-    /// Each thread stands still only while its own stack is read. The best come first.
-    fn candidates(&mut self, layout: &Layout, unwinder: &mut Unwinder) -> Result<Vec<u32>, Error> {
+    /// The best come first.
+    fn candidates(
+        &mut self,
+        layout: &Layout,
+        unwinder: &mut Unwinder,
+    ) -> Result<Vec<Candidate>, Error> {
         let mut found = Vec::new();
-        for tid in procfs::threads(self.pid) {
-            match self.stop_and_judge(tid, layout, unwinder)? {
-                Some((Verdict::InTheWay, _)) => return Ok(Vec::new()),
-                Some((verdict @ (Verdict::Asleep | Verdict::Running), _)) => {
-                    found.push((verdict, u32::MAX - tid))
-                }
-                _ => {}
+        for tracee in ptrace::stop_in_turn(self.pid, procfs::threads(self.pid))? {
+            let tracee = tracee?;
+            match self.judge(&tracee, layout, unwinder)? {
+                Verdict::InTheWay => return Ok(Vec::new()),
+                Verdict::Unsafe => {}
+                verdict => found.push(Candidate {
+                    is_parent: tracee.is_parent,
+                    verdict,
+                    tid: Reverse(tracee.tid),
+                }),
             }
         }
         found.sort_unstable();
-        Ok(found.into_iter().map(|(_, tid)| u32::MAX - tid).collect())
+        Ok(found)
+    }
+
+    /// Gives it stopped, if it is still fit and has not become a parent.
+    fn stop_again(
+        &mut self,
+        candidate: Candidate,
+        layout: &Layout,
+        unwinder: &mut Unwinder,
+    ) -> Result<Option<Tracee>, Error> {
+        let Candidate { is_parent, tid: Reverse(tid), .. } = candidate;
+        let is_other = |it: &Tracee| it.tid != tid || (it.is_parent && !is_parent);
+        let found =
+            ptrace::stop_in_turn(self.pid, vec![tid])?.find(|it| !it.as_ref().is_ok_and(is_other));
+        let Some(tracee) = found.transpose()? else { return Ok(None) };
+        let verdict = self.judge(&tracee, layout, unwinder)?;
+        Ok(matches!(verdict, Verdict::Asleep | Verdict::Running).then_some(tracee))
     }
 
     fn visit(&mut self, task: u64) -> Result<u64, Error> {
@@ -177,28 +208,23 @@ impl Door {
         let cannot = |cause: &dyn std::fmt::Display| Barred::Unfit(cause.to_string()).about(pid);
         while start.elapsed() < PATIENCE {
             let layout = Layout::of(pid, &mut self.files).map_err(|it| it.about(pid))?;
-            for tid in self.candidates(&layout, &mut unwinder)? {
-                let Some((Verdict::Asleep | Verdict::Running, tracee)) =
-                    self.stop_and_judge(tid, &layout, &mut unwinder)?
-                else {
+            for candidate in self.candidates(&layout, &mut unwinder)? {
+                let Some(tracee) = self.stop_again(candidate, &layout, &mut unwinder)? else {
                     continue;
                 };
                 // The process may have gone on to another program since it was looked at.
                 self.memory.get::<u8>(self.helpers.restorer).ok_or_else(|| barred::gone(pid))?;
                 let base = layout.agent().unwrap_or(0);
-                let borrowed = match Borrowed::new(
-                    tracee,
-                    &self.memory,
-                    self.helpers.restorer,
-                    self.sleeps.get(&tid).copied(),
-                ) {
-                    Err(cause)
-                        if matches!(cause.raw_os_error(), Some(libc::EFAULT | libc::ESRCH)) =>
-                    {
-                        continue;
-                    }
-                    other => other.map_err(|it| cannot(&it))?,
-                };
+                let sleep = self.sleeps.get(&tracee.tid).copied();
+                let borrowed =
+                    match Borrowed::new(tracee, &self.memory, self.helpers.restorer, sleep) {
+                        Err(cause)
+                            if matches!(cause.raw_os_error(), Some(libc::EFAULT | libc::ESRCH)) =>
+                        {
+                            continue;
+                        }
+                        other => other.map_err(|it| cannot(&it))?,
+                    };
                 self.visit = borrowed
                     .run(Visit { task, base, ..self.visit }, self.helpers)
                     .map_err(|it| cannot(&it))?;

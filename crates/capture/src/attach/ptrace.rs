@@ -2,6 +2,9 @@
 //!
 //! A thread that fails to stop cannot be let go, except by its tracer's end. So all this is done on
 //! a thread that soon ends.
+//!
+//! The kernel drops an ignored SIGCHLD unless the parent thread is traced. Then it wakes another
+//! thread with it, whose `epoll_wait` fails. So parents are the last to stop and the first to go on.
 
 use super::barred::{denial, gone};
 use crate::{Error, procfs};
@@ -58,6 +61,8 @@ pub struct Tracee {
     pub registers: user_regs_struct,
     /// By SIGSTOP or the terminal.
     pub is_suspended: bool,
+    /// Known only in a process that [`stop_all`] has stopped.
+    pub is_parent: bool,
 }
 
 /// Polls, at first without giving up the CPU for long.
@@ -91,18 +96,14 @@ impl Tracee {
     /// None if the thread has ended.
     fn seize(pid: u32, tid: u32) -> Result<Option<Self>, Error> {
         // SAFETY: all zeros is valid for integers.
-        let tracee = Self { tid, registers: unsafe { std::mem::zeroed() }, is_suspended: false };
+        let registers = unsafe { std::mem::zeroed() };
+        let tracee = Self { tid, registers, is_suspended: false, is_parent: false };
         // Without that option, our death would turn a stop at a system call into a SIGTRAP.
         match tracee.steer(libc::PTRACE_SEIZE as _, libc::PTRACE_O_TRACESYSGOOD) {
             Ok(()) => Ok(Some(tracee)),
             Err(_) if !procfs::is_running(tid) => Ok(None),
             Err(cause) => Err(denial(pid, tid, &cause)),
         }
-    }
-
-    /// None if the thread has ended.
-    pub fn stop(pid: u32, tid: u32) -> Result<Option<Self>, Error> {
-        Ok(stop_these(pid, vec![tid])?.pop())
     }
 
     /// The signal and the event of its stop, or else none if it has ended.
@@ -275,14 +276,33 @@ fn stop_these(pid: u32, tids: Vec<u32>) -> Result<Vec<Tracee>, Error> {
 }
 
 pub fn stop_all(pid: u32) -> Result<Vec<Tracee>, Error> {
-    let (mut seen, mut stopped) = (FxHashSet::default(), Vec::new());
+    let (mut seen, mut stopped) = (FxHashSet::default(), Vec::<Tracee>::new());
     // One that was still running may have started another.
     loop {
         let mut fresh = procfs::threads(pid);
         fresh.retain(|&tid| seen.insert(tid));
         if fresh.is_empty() {
-            return if stopped.is_empty() { Err(gone(pid)) } else { Ok(stopped) };
+            break;
         }
+        fresh.sort_by_cached_key(|&tid| procfs::is_parent(tid));
         stopped.extend(stop_these(pid, fresh)?);
     }
+    stopped.iter_mut().for_each(|it| it.is_parent = procfs::is_parent(it.tid));
+    stopped.sort_by_key(|it| !it.is_parent);
+    if stopped.is_empty() { Err(gone(pid)) } else { Ok(stopped) }
+}
+
+/// Each of these stands still only for its own turn, unless any thread may be a parent by then. In
+/// that case all the process's threads are stopped at once, and all are given.
+pub fn stop_in_turn(
+    pid: u32,
+    tids: Vec<u32>,
+) -> Result<impl Iterator<Item = Result<Tracee, Error>>, Error> {
+    let (together, apart) = if procfs::has_had_children(pid) {
+        (stop_all(pid)?, Vec::new())
+    } else {
+        (Vec::new(), tids)
+    };
+    let stop = move |tid| stop_these(pid, vec![tid]).map(|mut one| one.pop()).transpose();
+    Ok(together.into_iter().map(Ok).chain(apart.into_iter().filter_map(stop)))
 }

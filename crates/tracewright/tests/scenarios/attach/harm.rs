@@ -1,6 +1,7 @@
 //! The program goes on unharmed, whenever the recorder comes, goes or dies.
 
 use super::{assert_ends_well, changed_code, with_service};
+use crate::tracepoints::expect::build;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -23,6 +24,17 @@ fn threads_that_run_sleep_and_handle_signals_notice_nothing() {
     ));
     assert_eq!(changed_code(service.pid()), [""; 0]);
     assert_ends_well(service);
+}
+
+#[test]
+fn a_child_that_ends_meanwhile_wakes_no_thread() {
+    let lab = build("$CC $PROGRAMS/live/parent.c -o parent");
+    let parent = lab.start("./parent");
+    lab.sh(&format!(
+        "for _ in $(seq 20); do tracewright record -q -p {} --duration 5ms --count parent:main; done",
+        parent.pid()
+    ));
+    assert_ends_well(parent);
 }
 
 fn has_traced_thread(pid: &str) -> bool {
