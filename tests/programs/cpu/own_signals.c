@@ -70,7 +70,11 @@ int main(int argc, char **argv)
     pthread_create(&threads[1], 0, load_and_allocate, 0);
     pthread_create(&threads[2], 0, work_and_sleep, 0);
     pthread_create(&threads[3], 0, wait_for_good, 0);
+    signal(SIGCHLD, tick);
     BURN(400);
+    unsigned long action[5] = {0};
+    syscall(SYS_rt_sigaction, 33, 0, action, 8);
+    check(action[3] >> (SIGCHLD - 1) & 1, "a handler could run on top of the agent's");
     is_ending = 1;
     pthread_join(threads[2], 0);
     /* libc does both of these by signals of its own. */

@@ -1,6 +1,7 @@
 /* One thread has children that end all the time, and others sleep in a call that any signal fails,
  * even one that is ignored. It ends with its input, and then prints "ok" if none was woken. */
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/epoll.h>
@@ -19,9 +20,14 @@ static void *sleep_for_good(void *unused)
 
 static void *have_children(void *unused)
 {
-    for (pid_t child; (child = fork()) >= 0; waitpid(child, 0, 0))
+    /* The thread is busy when each ends, and has a stack that takes a while to sample. */
+    volatile char ballast[200000] = {0};
+    for (pid_t child; (child = fork()) >= 0;) {
         if (child == 0)
-            _exit(0);
+            _exit(ballast[0]);
+        while (waitpid(child, 0, WNOHANG) == 0)
+            ;
+    }
     return unused;
 }
 
@@ -31,6 +37,11 @@ int main(void)
     pthread_create(&thread, 0, sleep_for_good, 0);
     pthread_create(&thread, 0, sleep_for_good, 0);
     pthread_create(&thread, 0, have_children, 0);
+    /* Or the kernel would choose this thread first. */
+    sigset_t children;
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+    pthread_sigmask(SIG_BLOCK, &children, 0);
     puts("ready");
     fflush(stdout);
     while (getchar() != EOF)

@@ -31,31 +31,49 @@ struct Info {
 
 type Handler = unsafe extern "C" fn(i32, &Info, *const usize);
 
-/// libc puts in its handler only when it first needs it, so this is done for each new thread.
+fn action_for(signal: u32) -> Option<Action> {
+    let mut action = Action::default();
+    // SAFETY: the kernel writes one action.
+    unsafe { sys::make(call::SIGACTION, [signal as usize, 0, &raw mut action as usize, 8]) }
+        .ok()?;
+    Some(action)
+}
+
+/// libc and the program put in their handlers when they please, so this is done for each new thread
+/// and each sample.
 pub fn take_signal() -> bool {
     const WITH_INFO_ON_STACK_RESTARTING: usize = 4 | 0x0800_0000 | 0x1000_0000;
     const HAS_RESTORER: usize = 0x0400_0000;
+    const SIGCHLD: u32 = 17;
+    const SIGCHLD_BIT: u32 = 1 << (SIGCHLD - 1);
+    let Some((old, for_children)) = action_for(SIGNAL).zip(action_for(SIGCHLD)) else {
+        return false;
+    };
     let ours = Action {
         handler: handle as Handler as usize,
         flags: WITH_INFO_ON_STACK_RESTARTING | arch::signal_restorer().map_or(0, |_| HAS_RESTORER),
         restorer: arch::signal_restorer().unwrap_or(0),
-        mask: [!0; 2],
+        // The program's handlers must not run on top of ours. But the kernel does not drop an ignored
+        // SIGCHLD that the parent thread blocks: it wakes another with it, whose `epoll_wait` fails.
+        mask: [if for_children.handler > 1 { !0 } else { !SIGCHLD_BIT }, !0],
     };
-    let mut old = Action::default();
-    // SAFETY: the kernel reads one action and writes another, and ours passes on what is not for it.
-    let exchange = |new, old| unsafe { sys::make(call::SIGACTION, [SIGNAL as usize, new, old, 8]) };
-    exchange(0, &raw mut old as usize).is_ok()
-        && (old.handler == ours.handler || {
-            LIBCS_HANDLER.store(old.handler, Relaxed);
-            exchange(&raw const ours as usize, 0).is_ok()
-        })
+    if old.handler != ours.handler {
+        LIBCS_HANDLER.store(old.handler, Relaxed);
+    } else if (old.mask[0] ^ ours.mask[0]) & SIGCHLD_BIT == 0 {
+        return true;
+    }
+    // SAFETY: the kernel reads one action, and ours passes on what is not for it.
+    unsafe { sys::make(call::SIGACTION, [SIGNAL as usize, &raw const ours as usize, 0, 8]) }.is_ok()
 }
 
 unsafe extern "C" fn handle(signal: i32, info: &Info, context: *const usize) {
     const FROM_TIMER: i32 = -2;
     match (info.code, sampled_process(), LIBCS_HANDLER.load(Relaxed)) {
-        // SAFETY: the kernel made the context.
-        (FROM_TIMER, Some(process), _) => unsafe { sample::take(process, info.overruns, context) },
+        (FROM_TIMER, Some(process), _) => {
+            take_signal();
+            // SAFETY: the kernel made the context.
+            unsafe { sample::take(process, info.overruns, context) }
+        }
         (FROM_TIMER, None, _) => super::stop_all(),
         // The default, or ignored.
         (_, _, 0 | 1) => {}

@@ -124,6 +124,14 @@ fn the_programs_signals_sleeps_loader_and_allocator_are_left_alone() {
 }
 
 #[test]
+fn a_child_that_ends_during_a_sample_wakes_no_thread() {
+    let lab = build("$CC $PROGRAMS/live/parent.c -o parent");
+    let finished = lab.sh("sleep 3 | tracewright record --engine agent ./parent");
+    assert_eq!(finished.stdout, "ready\nok\n");
+    assert!(number(&lab.report("").row("function", "have_children")["total_ns"]) > 0);
+}
+
+#[test]
 fn what_the_timers_cannot_see_is_reported() {
     let lab = with("own_signals");
     locked_down(&lab, "tracewright record -- ./own_signals blocked");
