@@ -15,7 +15,9 @@ const FILES: [&str; 2] = ["trace.twr", "perf.data"];
 
 pub fn compare(out: &Path) -> Result<()> {
     let host = Arch::named(std::env::consts::ARCH).context("this host has no build of its own")?;
-    let [tracewright] = cross::build(host, &["-p", "tracewright"], ["tracewright"])?;
+    // With the features that the host's tests have, so that their build serves.
+    let [tracewright] =
+        cross::build(host, &["--workspace", "--test", "scenarios"], ["tracewright"])?;
     for name in FILES {
         let theirs = fs::read(out.join(format!("{name}.json")))
             .with_context(|| format!("no report of {name} came back"))?;
