@@ -16,6 +16,7 @@ use std::time::{Duration, Instant};
 const PATIENCE: Duration = Duration::from_secs(2);
 const SYSTEM_CALL_STOP: c_int = libc::SIGTRAP | 0x80;
 const EXTENDED_STATE: usize = 0x202;
+const TIMERS_SIGNAL: c_int = 33;
 
 /// What the kernel leaves in `rax` for a sleep that it will take up again.
 pub mod restart {
@@ -143,9 +144,33 @@ impl Tracee {
         }
         // It takes its signal, and stops again before any handler has run.
         let _ = self.steer(libc::PTRACE_INTERRUPT as _, 0);
-        let _ =
-            self.steer(libc::PTRACE_CONT as _, if signal == SYSTEM_CALL_STOP { 0 } else { signal });
+        let _ = self.steer(libc::PTRACE_CONT as _, self.passed_on(signal));
         None
+    }
+
+    /// The agent's timer can fire for the time that we made a sleeper run, and would end its sleep.
+    fn passed_on(&self, signal: c_int) -> c_int {
+        let is_withheld = || self.is_asleep() && self.is_tick(libc::PTRACE_GETSIGINFO as _);
+        if signal == SYSTEM_CALL_STOP || is_withheld() { 0 } else { signal }
+    }
+
+    fn has_tick_queued(&self) -> bool {
+        !self.is_suspended
+            && self.is_tick(libc::PTRACE_PEEKSIGINFO as _)
+            && self.blocked_signals().is_ok_and(|mask| mask >> (TIMERS_SIGNAL - 1) & 1 == 0)
+    }
+
+    /// Whether the signal that it is about to take, or the first that is queued for it, is a timer's.
+    fn is_tick(&self, request: c_uint) -> bool {
+        // An offset, flags and a count, which only the queue takes.
+        let first = [0u32, 0, 0, 1];
+        // SAFETY: all zeros is a valid siginfo, and both requests write at most one.
+        unsafe {
+            let mut info: libc::siginfo_t = std::mem::zeroed();
+            let place = (&raw mut info).expose_provenance();
+            self.request(request, first.as_ptr().expose_provenance(), place).is_ok()
+                && (info.si_signo, info.si_code) == (TIMERS_SIGNAL, libc::SI_TIMER)
+        }
     }
 
     /// Says whether it is stopped.
@@ -244,12 +269,13 @@ impl Tracee {
 
 impl Drop for Tracee {
     fn drop(&mut self) {
-        let signal = self
-            .peek()
-            .flatten()
-            .filter(|&(signal, event)| event == 0 && signal != SYSTEM_CALL_STOP);
+        let due = || self.peek().flatten().filter(|&(_, event)| event == 0);
+        // Only a signal that it is about to take can be withheld.
+        if self.is_asleep() && due().is_none() && self.has_tick_queued() && self.resume().is_ok() {
+            await_some(PATIENCE, || self.peek());
+        }
         // It fails only for a thread that has ended or not stopped, which our own end lets go.
-        let _ = self.steer(libc::PTRACE_DETACH as _, signal.map_or(0, |it| it.0));
+        let _ = self.steer(libc::PTRACE_DETACH as _, due().map_or(0, |it| self.passed_on(it.0)));
     }
 }
 

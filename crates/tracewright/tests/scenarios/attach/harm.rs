@@ -27,11 +27,11 @@ fn threads_that_run_sleep_and_handle_signals_notice_nothing() {
 }
 
 #[test]
-fn a_child_that_ends_meanwhile_wakes_no_thread() {
+fn neither_a_child_that_ends_nor_a_timer_wakes_a_sleeper() {
     let lab = build("$CC $PROGRAMS/live/parent.c -o parent");
     let parent = lab.start("./parent");
     lab.sh(&format!(
-        "for _ in $(seq 20); do tracewright record -q -p {} --duration 5ms --count parent:main; done",
+        "for _ in $(seq 20); do tracewright record -q -p {} --duration 5ms --engine agent --cpu --count libc.so; done",
         parent.pid()
     ));
     assert_ends_well(parent);
