@@ -95,6 +95,12 @@ impl KernelSource {
         self.drains.iter().map(|(_, time)| *time).min().unwrap_or(u64::MAX)
     }
 
+    /// If so, a process that seems to be there may have ended.
+    pub fn has_lost_track(&self) -> bool {
+        let source = LossSource::Processes;
+        self.announced_losses[source as usize] > 0 || self.totals.lost(source) > 0
+    }
+
     pub fn drain_now(&self) {
         self.drains.iter().for_each(|(drain, _)| drain.ring());
     }

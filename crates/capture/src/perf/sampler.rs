@@ -20,6 +20,9 @@ const RING_TIME: u64 = 60_000_000;
 const SMALLEST_RING: usize = 128 << 10;
 const LARGEST_RING: usize = 32 << 20;
 const ALL_RINGS: usize = 256 << 20;
+/// The ends of more than ten thousand threads, which may all run before we do.
+const LARGEST_PROCESS_RING: usize = 1 << 20;
+const SMALLEST_PROCESS_RING: usize = 16 << 10;
 
 /// Programs switch far more often than they are sampled.
 const SWITCH_PERIOD: u64 = 100_000;
@@ -90,11 +93,7 @@ impl Sampler {
             off_cpu.then_some((LossSource::Switches, switches)),
             (off_cpu && !hides_kernel).then_some((LossSource::SwitchStacks, switch_stacks)),
         ];
-        let busiest = if wanted[3].is_some() {
-            period.map_or(SWITCH_PERIOD, |it| it.min(SWITCH_PERIOD))
-        } else {
-            period.unwrap_or(RING_TIME)
-        };
+        let busiest = period.into_iter().chain(wanted[3].map(|_| SWITCH_PERIOD)).min();
         for (sample_size, process_size) in ring_sizes(busiest, cpus.len()) {
             let streams = wanted.iter().flatten().map(|&(source, attributes)| {
                 let early = |size: usize| (size, size as u32 / 4);
@@ -174,18 +173,31 @@ impl Sampler {
     }
 }
 
-pub fn ample_ring_size(period: u64, cpus: usize) -> usize {
-    let wanted = (RING_TIME / period).max(8) as usize * STACK_BYTES as usize;
-    let share = 1 << (ALL_RINGS / cpus).max(SMALLEST_RING).ilog2();
-    wanted.next_power_of_two().min(LARGEST_RING).min(share)
+/// The most that one CPU's ring may take.
+fn share(cpus: usize) -> usize {
+    1 << (ALL_RINGS / cpus).max(SMALLEST_RING).ilog2()
 }
 
-/// Sizes for the two kinds of ring, from ample down to what the smallest quota allows.
-fn ring_sizes(period: u64, cpus: usize) -> impl Iterator<Item = (usize, usize)> {
-    let sizes = std::iter::successors(Some(ample_ring_size(period, cpus)), |size| Some(size / 2));
-    sizes
-        .take_while(|&size| size >= SMALLEST_RING)
-        .flat_map(|size| [(size, (size / 4).min(512 << 10)), (size, (size / 32).max(16 << 10))])
+pub fn ample_ring_size(period: u64, cpus: usize) -> usize {
+    let wanted = (RING_TIME / period).max(8) as usize * STACK_BYTES as usize;
+    wanted.next_power_of_two().min(LARGEST_RING).min(share(cpus))
+}
+
+/// Sizes for the rings of samples and of processes, from ample down to what the smallest quota allows.
+fn ring_sizes(period: Option<u64>, cpus: usize) -> Vec<(usize, usize)> {
+    let halving = |from, least| {
+        std::iter::successors(Some(from), |size| Some(size / 2)).take_while(move |&it| it >= least)
+    };
+    let Some(period) = period else {
+        let largest = LARGEST_PROCESS_RING.min(share(cpus) / 4);
+        return halving(largest, SMALLEST_PROCESS_RING).map(|size| (0, size)).collect();
+    };
+    let beside = |size: usize| {
+        [(size / 4).min(LARGEST_PROCESS_RING), (size / 32).max(SMALLEST_PROCESS_RING)]
+    };
+    halving(ample_ring_size(period, cpus), SMALLEST_RING)
+        .flat_map(|size| beside(size).map(|processes| (size, processes)))
+        .collect()
 }
 
 impl Totals {

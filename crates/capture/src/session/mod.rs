@@ -232,6 +232,9 @@ impl Session {
     fn has_children(&self) -> bool {
         match (&self.kernel, &self.tracing) {
             (None, Some(tracing)) => tracing.has_processes(),
+            (Some(kernel), _) if kernel.has_lost_track() => {
+                self.converter.live_pids().into_iter().any(|pid| !procfs::threads(pid).is_empty())
+            }
             _ => !self.converter.live_pids().is_empty(),
         }
     }

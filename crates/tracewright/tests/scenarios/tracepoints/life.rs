@@ -1,7 +1,7 @@
 //! Whatever a program does from its first constructor to its end, its events are all there.
 
 use super::expect::{build, build_life, record, record_with};
-use crate::lab::{as_user, is_root, number, strings};
+use crate::lab::{Report, as_user, is_root, number, strings};
 use std::collections::BTreeSet;
 
 #[test]
@@ -131,6 +131,27 @@ fn ten_thousand_short_threads_with_small_stacks() {
     let with_stacks = record_with(&lab, "", "--stacks", "./threads short 100");
     with_stacks.assert_exactly("life:thread 100");
     assert!(with_stacks.of_kind("event").all(|event| event["stack"][0] == "short_thread"));
+}
+
+/// The health of a recording whose recorder is stopped while that many threads come and go.
+fn health_after_stall(threads: u32) -> Report {
+    let lab = build_life("stall");
+    // One CPU's ring is to take it all.
+    let record = "timeout 30 taskset -c 0 tracewright record -e 'life:*' --linger 1h";
+    lab.sh(&format!("{record} -- ./stall {threads}"));
+    lab.report("")
+}
+
+#[test]
+fn a_burst_of_threads_outlasts_a_stalled_recorder() {
+    assert_eq!(health_after_stall(4000).health["lost"], 0);
+}
+
+#[test]
+fn a_process_whose_exit_was_lost_is_not_awaited() {
+    let report = health_after_stall(20_000);
+    report.assert_warns("records of forks, execs and mappings were lost");
+    assert!(!report.health["warnings"].to_string().contains("outlived"), "{:#}", report.health);
 }
 
 #[test]
