@@ -21,7 +21,9 @@ fn an_ordinary_user_within_the_default_quota() {
     assert_eq!(report.health["lost"], 0);
 
     // The quota of older systems leaves room for only the smallest buffers.
-    lab.sh(&format!("ulimit -l 64; {} tracewright record ./shares", as_user()));
+    // It is the user's, so this takes a user that other tests leave alone.
+    let user = as_user().replace("65534", "65533");
+    lab.sh(&format!("rm trace.twr; ulimit -l 64; {user} tracewright record ./shares"));
     assert!(lab.stacks_from("heavy", "").iter().all(|(_, end)| end == "complete"));
 }
 

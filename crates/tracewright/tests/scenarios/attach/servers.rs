@@ -47,8 +47,7 @@ fn redis() {
     assert_eq!(launched.finish().status, 0);
     let report = lab.report("--view flat");
     assert!(
-        number(&report.row("function", "incrCommand")["calls"]) == 2000
-            && report.health["lost"] == 0,
+        number(&report.row("function", "incrCommand")["calls"]) == 2000 && lab.lost_events() == 0,
         "{:#}",
         report.health
     );

@@ -15,7 +15,7 @@ fn assert_has_requests(lab: &Lab, count: u64) {
     }
     let functions = lab.report("--view flat");
     assert_eq!(
-        json!([functions.row("function", "request")["calls"], functions.health["lost"]]),
+        json!([functions.row("function", "request")["calls"], lab.lost_events()]),
         json!([count, 0])
     );
     assert!(number(&functions.row("function", "grind")["calls"]) > 0);
