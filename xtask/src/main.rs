@@ -20,6 +20,7 @@ usage: cargo xtask test [ARG...]    run the tests; ARGs go to `cargo test`
        cargo xtask bench [NAME...]  run the benchmarks beside their peers
        cargo xtask package          install from the crates, from git and from the .deb, and record with each
        cargo xtask deb              build a Debian package in target/debian
+       cargo xtask prepare [ARCH]   only install what the tests need, and that guest
        cargo xtask guest ARCH ...   test under QEMU; `cargo xtask guest --help` says more
 
 `test` and `bench` install what they need first, as root or through sudo. `bench` measures a release
@@ -38,6 +39,8 @@ fn main() -> ExitCode {
             Ok(status) => return ExitCode::from(status),
             Err(error) => Err(error),
         },
+        ["prepare"] => test::prepare(),
+        ["prepare", arch] => test::prepare().and_then(|()| guest::prepare(arch)),
         ["package"] => package::run(),
         ["deb"] => deb::build().map(|package| println!("{}", package.display())),
         ["bench", ref names @ ..] if names.iter().all(|name| bench::exists(name)) => {

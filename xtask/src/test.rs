@@ -5,14 +5,18 @@ use anyhow::Result;
 
 const PACKAGES: &str = include_str!("../packages.txt");
 
-pub fn run(args: &[&str]) -> Result<()> {
+/// Installs what the tests need.
+pub fn prepare() -> Result<()> {
     let names = PACKAGES.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     packages::ensure(&names.collect::<Vec<_>>())?;
     if cfg!(target_arch = "x86_64") {
         old_glibc::ensure()?;
     }
+    consumers::ensure()
+}
 
-    consumers::ensure()?;
+pub fn run(args: &[&str]) -> Result<()> {
+    prepare()?;
     let mut test = cargo::command("test");
     test.env("TRACEWRIGHT_RELEASE", cargo::build_release()?);
     // Some tests need a second user, or bpftrace. Only the tests themselves run as root.

@@ -40,9 +40,7 @@ pub fn run(args: &[&str]) -> Result<u8> {
             println!("{USAGE}");
             return Ok(0);
         }
-        [name, args @ ..] => {
-            (Arch::named(name).with_context(|| format!("no guest is named {name}\n{USAGE}"))?, args)
-        }
+        [name, args @ ..] => (named(name)?, args),
         [] => bail!("name a guest\n{USAGE}"),
     };
     match args {
@@ -62,6 +60,24 @@ pub fn run(args: &[&str]) -> Result<u8> {
         [] => test(arch, &scenarios::listed(arch)?),
         _ => test(arch, args),
     }
+}
+
+fn named(name: &str) -> Result<&'static Arch> {
+    Arch::named(name).with_context(|| format!("no guest is named {name}\n{USAGE}"))
+}
+
+/// Installs what that guest needs.
+pub fn prepare(name: &str) -> Result<()> {
+    let arch = named(name)?;
+    system(arch)?;
+    rust_std::ensure(arch).map(drop)
+}
+
+fn system(arch: &'static Arch) -> Result<System> {
+    packages::ensure(
+        &[&PACKAGES[..], &[arch.emulator_package, &arch.compiler_package()]].concat(),
+    )?;
+    System::ensure(arch)
 }
 
 fn test(arch: &'static Arch, args: &[impl AsRef<str>]) -> Result<u8> {
@@ -84,10 +100,7 @@ fn results(arch: &Arch) -> PathBuf {
 
 /// Without `programs`, the guest gets whichever `tracewright` was built last.
 fn boot(arch: &'static Arch, programs: Option<&[&Path]>, job: &str) -> Result<u8> {
-    packages::ensure(
-        &[&PACKAGES[..], &[arch.emulator_package, &arch.compiler_package()]].concat(),
-    )?;
-    let system = System::ensure(arch)?;
+    let system = system(arch)?;
     let image = Image::new(arch, &cross::relay(arch)?)?;
     let last_built = cross::last_built(arch, "tracewright")?;
     match programs {
