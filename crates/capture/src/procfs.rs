@@ -57,10 +57,12 @@ pub fn cpu_time(pid: u32) -> Option<u64> {
 }
 
 /// Whether the thread has children that have not been waited for.
+#[cfg(target_arch = "x86_64")]
 pub fn is_parent(tid: u32) -> bool {
     text(format!("/proc/{tid}/task/{tid}/children")).is_some_and(|it| !it.is_empty())
 }
 
+#[cfg(target_arch = "x86_64")]
 pub fn has_had_children(pid: u32) -> bool {
     // The page faults of those that were waited for.
     threads(pid).into_iter().any(is_parent) || stat_field::<u64>(pid, 11) > Some(0)
@@ -84,12 +86,14 @@ pub fn is_apart(pid: u32, kind: &str) -> bool {
 }
 
 /// How many seccomp filters the first process of its pid namespace has, if that is not ours.
+#[cfg(target_arch = "x86_64")]
 pub fn filters_of_container(pid: u32) -> u32 {
     let ancestors = std::iter::successors(Some(pid), |&it| status_field(it, "PPid"));
     let first = ancestors.take_while(|&it| inner_id(it).is_some()).last();
     first.and_then(|it| status_field(it, "Seccomp_filters")).unwrap_or(0)
 }
 
+#[cfg(target_arch = "x86_64")]
 pub fn has_shadow_stack(pid: u32) -> bool {
     let status = text(format!("/proc/{pid}/status")).unwrap_or_default();
     status.lines().any(|line| line.starts_with("x86_Thread_features:") && line.contains("shstk"))

@@ -5,11 +5,12 @@ mod barred;
 pub use barred::Barred;
 
 use crate::Error;
+use std::convert::Infallible;
 use std::path::Path;
 use std::sync::Arc;
 use tracewright_ingest::{ModuleFile, Planted};
 
-pub enum Door {}
+pub struct Door(Infallible);
 
 pub fn can_enter(_pid: u32) -> bool {
     false
@@ -26,22 +27,22 @@ impl Door {
     }
 
     pub fn pid(&self) -> u32 {
-        match *self {}
+        match self.0 {}
     }
 
     pub fn connect(&mut self, _segment: i32, _key: u64) -> Result<(), Error> {
-        match *self {}
+        match self.0 {}
     }
 
     pub fn begin(&mut self) -> Result<bool, Error> {
-        match *self {}
+        match self.0 {}
     }
 
     pub fn plant(&mut self, _planted: &[Planted], _segment: i32) -> Result<(), Error> {
-        match *self {}
+        match self.0 {}
     }
 
     pub fn leave(&mut self, _segment: i32) -> Vec<Error> {
-        match *self {}
+        match self.0 {}
     }
 }

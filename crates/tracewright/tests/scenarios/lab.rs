@@ -106,13 +106,6 @@ impl Lab {
         records.filter(|record| kind.is_empty() || record["kind"] == kind).collect()
     }
 
-    /// Lost events and calls. Whether a sample fits depends on when the recorder is given a CPU.
-    #[track_caller]
-    pub fn lost_events(&self) -> u64 {
-        let losses = self.records("lost", "");
-        losses.iter().filter(|it| it["source"] == "events").map(|it| number(&it["count"])).sum()
-    }
-
     /// The samples in `function` or its callees: each stack from there out, and how it ended.
     #[track_caller]
     pub fn stacks_from(&self, function: &str, arguments: &str) -> Vec<(Vec<String>, String)> {

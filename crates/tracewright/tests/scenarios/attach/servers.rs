@@ -1,6 +1,6 @@
 //! Debian's redis-server and PostgreSQL on loopback, under their own benchmark tools.
 
-use super::changed_code;
+use super::{changed_code, lost_events};
 use crate::lab::{Lab, as_user, number};
 
 const ATTACHMENTS: u32 = 200;
@@ -47,7 +47,7 @@ fn redis() {
     assert_eq!(launched.finish().status, 0);
     let report = lab.report("--view flat");
     assert!(
-        number(&report.row("function", "incrCommand")["calls"]) == 2000 && lab.lost_events() == 0,
+        number(&report.row("function", "incrCommand")["calls"]) == 2000 && lost_events(&lab) == 0,
         "{:#}",
         report.health
     );
