@@ -44,7 +44,6 @@ fn build(arch: &Arch, version: &str, sysroot: &Path) -> Result<()> {
     build.args(["--release", "--target", arch.rust_target]);
     build.arg("-Zbuild-std=std,test,panic_abort,panic_unwind").env("RUSTC_BOOTSTRAP", "1");
     build.env("__CARGO_TESTS_ONLY_SRC_ROOT", prefix.join("prefix/lib/rustlib/src/rust/library"));
-    build.env_remove("CARGO_PROFILE_RELEASE_LTO");
     // The agent is linked with LTO, which needs the bitcode of `core`.
     run(build.env("RUSTFLAGS", "-Cembed-bitcode=yes").env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "2"))?;
 
