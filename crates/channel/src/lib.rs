@@ -27,6 +27,9 @@ pub use layout::{Channel, Geometry};
 /// channel, how many seccomp filters the recorder runs under, and the recorder's pid.
 pub const CHANNEL_VARIABLE: &str = "TRACEWRIGHT_CHANNEL";
 
+/// What the agent's timers send. glibc tells threads of a `setuid` by it, and musl cancels them.
+pub const TIMERS_SIGNAL: u32 = 33;
+
 /// The model test swaps this module for loom's.
 mod sync {
     pub use core::sync::atomic::{AtomicU32, AtomicU64};

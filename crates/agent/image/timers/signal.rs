@@ -5,9 +5,7 @@ use crate::arch::{self, call};
 use crate::sys;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
-
-/// glibc tells threads of a `setuid` by it, and musl cancels them.
-pub const SIGNAL: u32 = 33;
+pub use tracewright_channel::TIMERS_SIGNAL as SIGNAL;
 
 static LIBCS_HANDLER: AtomicUsize = AtomicUsize::new(0);
 

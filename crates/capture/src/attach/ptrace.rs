@@ -12,11 +12,11 @@ use libc::{c_int, c_uint, user_regs_struct};
 use rustc_hash::FxHashSet;
 use std::io;
 use std::time::{Duration, Instant};
+use tracewright_channel::TIMERS_SIGNAL;
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const SYSTEM_CALL_STOP: c_int = libc::SIGTRAP | 0x80;
 const EXTENDED_STATE: usize = 0x202;
-const TIMERS_SIGNAL: c_int = 33;
 
 /// What the kernel leaves in `rax` for a sleep that it will take up again.
 pub mod restart {
@@ -169,7 +169,7 @@ impl Tracee {
             let mut info: libc::siginfo_t = std::mem::zeroed();
             let place = (&raw mut info).expose_provenance();
             self.request(request, first.as_ptr().expose_provenance(), place).is_ok()
-                && (info.si_signo, info.si_code) == (TIMERS_SIGNAL, libc::SI_TIMER)
+                && (info.si_signo, info.si_code) == (TIMERS_SIGNAL as c_int, libc::SI_TIMER)
         }
     }
 
