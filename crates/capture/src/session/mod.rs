@@ -232,10 +232,12 @@ impl Session {
     fn has_children(&self) -> bool {
         match (&self.kernel, &self.tracing) {
             (None, Some(tracing)) => tracing.has_processes(),
-            (Some(kernel), _) if kernel.has_lost_track() => {
-                self.converter.live_pids().into_iter().any(|pid| !procfs::threads(pid).is_empty())
+            (kernel, _) => {
+                let pids = self.converter.live_pids();
+                let is_there = |&pid: &u32| !procfs::threads(pid).is_empty();
+                let is_unsure = || kernel.as_ref().is_some_and(KernelSource::has_lost_track);
+                !pids.is_empty() && (!is_unsure() || pids.iter().any(is_there))
             }
-            _ => !self.converter.live_pids().is_empty(),
         }
     }
 
