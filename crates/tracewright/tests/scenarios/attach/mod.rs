@@ -6,7 +6,7 @@ mod refusals;
 mod servers;
 mod sources;
 
-use crate::lab::{Lab, Running, number};
+use crate::lab::{Lab, Running};
 use crate::tracepoints::expect::build;
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
@@ -61,11 +61,4 @@ fn changed_code(pid: u32) -> Vec<String> {
     let changed = changed.collect();
     assert!(compared >= 3, "{maps}");
     changed
-}
-
-/// Lost events and calls. Whether a sample fits depends on when the recorder is given a CPU.
-#[track_caller]
-fn lost_events(lab: &Lab) -> u64 {
-    let losses = lab.records("lost", "");
-    losses.iter().filter(|it| it["source"] == "events").map(|it| number(&it["count"])).sum()
 }

@@ -1,6 +1,6 @@
 //! Debian's redis-server and PostgreSQL on loopback, under their own benchmark tools.
 
-use super::{changed_code, lost_events};
+use super::changed_code;
 use crate::lab::{Lab, as_user, number};
 
 const ATTACHMENTS: u32 = 200;
@@ -46,8 +46,10 @@ fn redis() {
     );
     assert_eq!(launched.finish().status, 0);
     let report = lab.report("--view flat");
+    // Whether a sample fits depends on when the recorder is given a CPU.
     assert!(
-        number(&report.row("function", "incrCommand")["calls"]) == 2000 && lost_events(&lab) == 0,
+        number(&report.row("function", "incrCommand")["calls"]) == 2000
+            && lab.records("lost", "").iter().all(|it| it["source"] == "samples"),
         "{:#}",
         report.health
     );

@@ -1,6 +1,6 @@
 //! What each source records of a running process.
 
-use super::{assert_ends_well, changed_code, lost_events, record, stop, with_service};
+use super::{assert_ends_well, changed_code, record, stop, with_service};
 use crate::lab::{Lab, as_user, is_root, number};
 use serde_json::json;
 
@@ -15,7 +15,7 @@ fn assert_has_requests(lab: &Lab, count: u64) {
     }
     let functions = lab.report("--view flat");
     assert_eq!(
-        json!([functions.row("function", "request")["calls"], lost_events(lab)]),
+        json!([functions.row("function", "request")["calls"], functions.health["lost"]]),
         json!([count, 0])
     );
     assert!(number(&functions.row("function", "grind")["calls"]) > 0);
