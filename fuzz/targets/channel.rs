@@ -100,7 +100,7 @@ impl Program {
 
     fn describe(&mut self, description: &[u8]) {
         let catalog = self.recorder.channel().catalog();
-        self.described.extend(catalog.describe(|put: &mut dyn FnMut(&[u8])| put(description)));
+        self.described.extend(catalog.describe(&|put| put(description)));
     }
 
     /// At address 0, so that small numbers fall in it.

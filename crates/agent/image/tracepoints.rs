@@ -87,7 +87,7 @@ unsafe extern "C" fn define(definer: &Site, values: *const RawValue) -> u64 {
 fn describe(process: &Process, site: &Site, name: &[u8], signature: &[u8], module: Option<Module>) {
     let parts = || signature.split(|&byte| byte == b'.').map(<[u8]>::trim_ascii);
     let module = module.filter(|_| parts().any(|part| part.starts_with(b"enum_")));
-    let id = process.channel.catalog().describe(|put: &mut dyn FnMut(&[u8])| {
+    let id = process.channel.catalog().describe(&|put| {
         [name, b"\0", signature, b"\0"].into_iter().for_each(&mut *put);
         let notes = module.into_iter().flat_map(|module| module.notes(OWNER));
         for (value, text) in notes

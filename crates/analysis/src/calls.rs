@@ -168,45 +168,49 @@ impl CallTally {
         };
         let (mut now, mut node) =
             (calls.state.time, calls.open.last().map_or(root, |it| it.about.node));
-        plain.take_while(|time, function, call| {
-            let next = match call {
-                PlainCall::Enter { pair } => {
-                    let child = match nodes[node as usize].last_child {
-                        (last, child) if last == function => Some(child),
-                        _ => children.get(&(node, function)).copied(),
-                    };
-                    let child = child.filter(|_| calls.open.len() <= DEEPEST);
-                    let Some((child, totals)) = child.zip(pairs.get_mut(pair as usize)) else {
-                        return false;
-                    };
-                    totals.entered += 1;
-                    events.of(function).count += 1;
-                    nodes[child as usize].own.samples += 1;
-                    calls.enter(function, time, Active { node: child, pair: pair as u32 });
-                    child
-                }
-                PlainCall::Leave { duration } => {
-                    let Some(Active { pair, .. }) =
-                        calls.leave_innermost(function, time.saturating_sub(duration))
-                    else {
-                        return false;
-                    };
-                    let (totals, of_pair) = (events.of(function), &mut pairs[pair as usize].time);
-                    totals.leaves += 1;
-                    totals.durations.add(duration);
-                    *of_pair = of_pair.saturating_add(if nodes[node as usize].is_recursive {
-                        0
-                    } else {
-                        duration
-                    });
-                    calls.open.last().map_or(root, |it| it.about.node)
-                }
-            };
-            // A root's time is never shown.
-            let own = &mut nodes[std::mem::replace(&mut node, next) as usize].own.time;
-            *own = own.saturating_add(time.saturating_sub(std::mem::replace(&mut now, time)));
-            true
-        });
+        plain.take_while(
+            #[inline(always)]
+            |time, function, call| {
+                let next = match call {
+                    PlainCall::Enter { pair } => {
+                        let child = match nodes[node as usize].last_child {
+                            (last, child) if last == function => Some(child),
+                            _ => children.get(&(node, function)).copied(),
+                        };
+                        let child = child.filter(|_| calls.open.len() <= DEEPEST);
+                        let Some((child, totals)) = child.zip(pairs.get_mut(pair as usize)) else {
+                            return false;
+                        };
+                        totals.entered += 1;
+                        events.of(function).count += 1;
+                        nodes[child as usize].own.samples += 1;
+                        calls.enter(function, time, Active { node: child, pair: pair as u32 });
+                        child
+                    }
+                    PlainCall::Leave { duration } => {
+                        let Some(Active { pair, .. }) =
+                            calls.leave_innermost(function, time.saturating_sub(duration))
+                        else {
+                            return false;
+                        };
+                        let (totals, of_pair) =
+                            (events.of(function), &mut pairs[pair as usize].time);
+                        totals.leaves += 1;
+                        totals.durations.add(duration);
+                        *of_pair = of_pair.saturating_add(if nodes[node as usize].is_recursive {
+                            0
+                        } else {
+                            duration
+                        });
+                        calls.open.last().map_or(root, |it| it.about.node)
+                    }
+                };
+                // A root's time is never shown.
+                let own = &mut nodes[std::mem::replace(&mut node, next) as usize].own.time;
+                *own = own.saturating_add(time.saturating_sub(std::mem::replace(&mut now, time)));
+                true
+            },
+        );
         calls.state.time = now;
     }
 

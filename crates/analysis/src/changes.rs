@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use tracewright_recording::Recording;
+use tracewright_sort::SharedSort;
 
 #[derive(Clone, Copy)]
 pub struct Side<'a> {
@@ -78,7 +79,7 @@ impl<'a> Changes<'a> {
         let named =
             by_name.into_iter().map(|(name, change)| Change { name: name.into(), ..change });
         let mut functions: Vec<_> = named.collect();
-        functions.sort_by_key(|it| {
+        functions.shared_sort_by_key(|it| {
             let calls = it.calls[0].unwrap_or(0).abs_diff(it.calls[1].unwrap_or(0));
             Reverse((it.own_growth().unsigned_abs(), calls, it.total_growth().unsigned_abs()))
         });
@@ -111,8 +112,9 @@ pub fn changed_tree(sides: [Side<'_>; 2]) -> Vec<(u32, Change<'_>)> {
     let (mut nodes, mut waiting) = (Vec::new(), vec![(0, 0)]);
     while let Some((depth, place)) = waiting.pop() {
         let (change, mut children) = std::mem::take(&mut merged[place]);
-        children
-            .sort_by_key(|&child| merged[child].0.costs.map(|it| it.total.time).into_iter().max());
+        children.shared_sort_by_key(|&child| {
+            merged[child].0.costs.map(|it| it.total.time).into_iter().max()
+        });
         waiting.extend(children.into_iter().map(|child| (depth + 1, child)));
         nodes.extend(u32::checked_sub(depth, 1).map(|depth| (depth, change)));
     }

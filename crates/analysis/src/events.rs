@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use tracewright_recording::{Counts, EventTypeId, Recording};
 use tracewright_schema::EventType;
+use tracewright_sort::SharedSort;
 
 /// Durations are kept to this many significant bits, which is within 0.1%.
 const PRECISION: u32 = 11;
@@ -138,7 +139,7 @@ impl EventTally {
             sum.durations.merge(&totals.durations);
         }
         let mut rows: Vec<_> = named.into_values().collect();
-        rows.sort_by_key(|(_, totals)| Reverse(totals.count));
+        rows.shared_sort_by_key(|(_, totals)| Reverse(totals.count));
         rows
     }
 }

@@ -5,6 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
 use std::path::Path;
 use tracewright_recording::{FrameId, FunctionId, ModuleId, Pair, Recording};
+use tracewright_sort::SharedSort;
 
 pub struct FunctionRow<'a> {
     pub name: &'a str,
@@ -148,8 +149,9 @@ impl<'a> FunctionTable<'a> {
         let edge = |(&(caller, callee), &(calls, time))| Edge { caller, callee, calls, time };
         let mut edges: Vec<_> = self.edges.iter().map(edge).collect();
         let name = |place: usize| (self.rows[place].name, self.rows[place].module);
-        edges
-            .sort_by_key(|it| (Reverse((it.calls, it.time)), name(it.callee), it.caller.map(name)));
+        edges.shared_sort_by_key(|it| {
+            (Reverse((it.calls, it.time)), name(it.callee), it.caller.map(name))
+        });
         edges
     }
 
@@ -159,7 +161,7 @@ impl<'a> FunctionTable<'a> {
             self.rows[place].cost.total.samples > 0 || self.rows[place].calls.is_some()
         };
         let mut places: Vec<_> = (0..self.rows.len()).filter(is_used).collect();
-        places.sort_by_key(|&place| {
+        places.shared_sort_by_key(|&place| {
             let FunctionRow { cost, calls, .. } = self.rows[place];
             Reverse((calls.is_some(), key(cost), calls))
         });

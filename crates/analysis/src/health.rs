@@ -9,6 +9,7 @@ use std::sync::Arc;
 use tracewright_recording::{
     Body, LockKind, LossSource, Module, Record, Recording, StackEnd, State, Unnamed, Warning,
 };
+use tracewright_sort::SharedSort;
 
 /// A fault in fewer than one in this many stacks is counted, but is no warning.
 const NOTABLE: u64 = 1000;
@@ -98,7 +99,7 @@ impl StackFaults {
         }
         let complete = ends.remove(&StackEnd::Complete).unwrap_or(0);
         let mut incomplete: Vec<_> = ends.into_iter().collect();
-        incomplete.sort_by_key(|&(_, count)| Reverse(count));
+        incomplete.shared_sort_by_key(|&(_, count)| Reverse(count));
         let guessed =
             profile.by_frame_key(recording, |frame| definitions.frame(frame).guessed.then_some(()));
         Self {

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::sync::Arc;
 use tracewright_recording::{Body, ModuleId, Program, Thread};
+use tracewright_sort::SharedSort;
 
 /// What a process did before an exec is shown apart once it took this many nanoseconds.
 const WORTH_A_ROW: u64 = 5_000_000;
@@ -48,7 +49,7 @@ impl Roll {
 
     fn selected(mut self) -> Vec<Life> {
         self.all.retain(|life| life.is_selected);
-        self.all.sort_by_key(|life| (Reverse(life.cpu), life.start));
+        self.all.shared_sort_by_key(|life| (Reverse(life.cpu), life.start));
         self.all
     }
 }

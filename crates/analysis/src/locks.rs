@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use tracewright_recording::{
     Body, LockId, LockKind, ModuleId, Origin, Recording, StackId, WaitEnd,
 };
+use tracewright_sort::SharedSort;
 
 #[derive(Default)]
 pub struct LockTotals {
@@ -102,7 +103,7 @@ impl LockTable {
         }
         let mut rows: Vec<_> = rows.into_values().collect();
         let section = |kind: LockKind| kind.is_idle().map_or(1, |is_idle| 2 * u8::from(is_idle));
-        rows.sort_by_key(|row| {
+        rows.shared_sort_by_key(|row| {
             (section(row.kind), Reverse((row.totals.waits.total, row.totals.acquired)))
         });
         rows
@@ -113,7 +114,7 @@ impl Profile {
     /// Largest first. Stacks through the same functions are one, for which their largest stands.
     pub fn by_path(&self, recording: &Recording) -> Vec<(StackId, Weight)> {
         let mut stacks: Vec<_> = self.stacks().collect();
-        stacks.sort_unstable_by_key(|&(stack, weight)| (Reverse(weight), stack));
+        stacks.shared_sort_by_key(|&(stack, weight)| (Reverse(weight), stack));
         let mut paths = FxHashMap::<_, (StackId, Weight)>::default();
         for (stack, weight) in stacks {
             let functions: Vec<_> = recording.locations(stack).map(|(_, at)| at.function).collect();
@@ -121,7 +122,7 @@ impl Profile {
             paths.entry(key).or_insert((stack, Weight::default())).1 += weight;
         }
         let mut paths: Vec<_> = paths.into_values().collect();
-        paths.sort_unstable_by_key(|&(stack, weight)| (Reverse(weight), stack));
+        paths.shared_sort_by_key(|&(stack, weight)| (Reverse(weight), stack));
         paths
     }
 }

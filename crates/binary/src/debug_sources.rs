@@ -6,6 +6,7 @@ use std::fmt::Debug;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use tracewright_sort::SharedSort;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Artifact {
@@ -54,7 +55,7 @@ impl DebugFolder {
                 ))
             });
             let mut files: Vec<_> = files.collect();
-            files.sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
+            files.shared_sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
             files.into_iter().map(|(_, path, id)| (id, path)).collect()
         };
         self.loose_files.get_or_init(read).get(id).cloned()

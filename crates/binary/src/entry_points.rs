@@ -5,6 +5,7 @@ use crate::elf::{Pointers, RawSymbol};
 use crate::symbols::alias;
 use crate::{Binary, DebugSearch, Error, Role, demangle};
 use tracewright_abi::{Arch, ElfAddress};
+use tracewright_sort::SharedSort;
 
 /// One name of one function.
 pub struct EntryPoint {
@@ -23,7 +24,7 @@ impl Binary {
         let all = all.filter(|symbol| !matches!(role(symbol), Role::Cold | Role::Label));
         let placed = all.filter_map(|symbol| Some((self.start_of(&symbol, &pointers)?, symbol)));
         let mut placed: Vec<_> = placed.filter(|(start, _)| code.find(*start).is_some()).collect();
-        placed.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| alias::compare(&a.1, &b.1)));
+        placed.shared_sort_by(|a, b| a.0.cmp(&b.0).then_with(|| alias::compare(&a.1, &b.1)));
         let mut found = Vec::<EntryPoint>::new();
         for (start, symbol) in placed {
             let name = demangle(&String::from_utf8_lossy(&symbol.name)).into_owned();

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use std::collections::{BTreeMap, BTreeSet};
 use tracewright_abi::ElfAddress;
 use tracewright_schema::EventType;
+use tracewright_sort::SharedSort;
 
 const OWNER: &str = "tracewright";
 const SECTION: &str = ".note.tracewright";
@@ -77,12 +78,12 @@ impl Binary {
             let parsed = parsed.map_err(|fault| Problem::new(self.error(fault), advice));
             let Some(event) = parsed.or_report(&mut all.problems) else { continue };
             let mut uses = uses.remove(&self.semaphore_of(site)).unwrap_or_default();
-            uses.sort();
+            uses.shared_sort();
             uses.dedup();
             let event = EventType { module: module.clone(), ..event };
             all.found.push(Tracepoint { event, site: ElfAddress(site), uses });
         }
-        all.found.sort_by(|a, b| a.event.name.cmp(&b.event.name));
+        all.found.shared_sort_by(|a, b| a.event.name.cmp(&b.event.name));
         all
     }
 

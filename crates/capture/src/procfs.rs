@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::{fs, io};
 use tracewright_abi::{FileOffset, RuntimeAddress};
 use tracewright_ingest::{Backing, Identity, Mapping};
+use tracewright_sort::SharedSort;
 
 fn text(path: String) -> Option<String> {
     fs::read(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
@@ -127,7 +128,7 @@ pub fn mappings(tid: u32) -> io::Result<Vec<Mapping>> {
     let maps = fs::read(format!("/proc/{tid}/maps"))?;
     let mut mappings: Vec<_> = maps.split(|&byte| byte == b'\n').filter_map(mapping).collect();
     let program = fs::read_link(format!("/proc/{tid}/exe")).ok();
-    mappings.sort_by_key(|mapping| Some(&mapping.path) != program.as_ref());
+    mappings.shared_sort_by_key(|mapping| Some(&mapping.path) != program.as_ref());
     Ok(mappings)
 }
 

@@ -4,9 +4,9 @@
 use crate::mapped::MappedFiles;
 use crate::{Error, clock, procfs};
 use rustc_hash::FxHashSet;
-
 use tracewright_ingest::{KernelRecord, Kind};
 use tracewright_recording::{State, Thread};
+use tracewright_sort::SharedSort;
 
 pub struct Watcher {
     files: MappedFiles,
@@ -24,7 +24,7 @@ impl Watcher {
     }
 
     pub fn complete(&mut self, records: &mut Vec<KernelRecord>) {
-        records.sort_by_key(|record| record.time);
+        records.shared_sort_by_key(|record| record.time);
         for KernelRecord { thread, kind, .. } in records.iter() {
             match kind {
                 Kind::Exec { .. } => _ = self.without_arguments.insert(thread.pid),

@@ -37,12 +37,11 @@ pub struct Catalog {
 }
 
 /// Text that can be gone through more than once, a piece at a time.
-pub trait Pieces: Fn(&mut dyn FnMut(&[u8])) {}
-impl<T: Fn(&mut dyn FnMut(&[u8]))> Pieces for T {}
+pub type Pieces<'a> = &'a dyn Fn(&mut dyn FnMut(&[u8]));
 
 impl Catalog {
     /// Finds or adds a description. None if there is no room.
-    pub fn describe(&self, description: impl Pieces) -> Option<u16> {
+    pub fn describe(&self, description: Pieces) -> Option<u16> {
         let mut hash: u64 = 0xcbf2_9ce4_8422_2325;
         description(&mut |piece| {
             for &byte in piece {
@@ -63,7 +62,7 @@ impl Catalog {
         Some(id as u16)
     }
 
-    fn store(&self, text: impl Pieces) -> Option<u64> {
+    fn store(&self, text: Pieces) -> Option<u64> {
         let mut length = 0;
         text(&mut |piece| length += piece.len() as u64);
         let offset = self.heap_used.fetch_add(length, Relaxed);
@@ -99,7 +98,7 @@ impl Catalog {
 
     /// Says whether there was room.
     pub fn set_filter(&self, id: u16, bytecode: &[u8]) -> bool {
-        let place = self.store(|put: &mut dyn FnMut(&[u8])| put(bytecode));
+        let place = self.store(&|put| put(bytecode));
         place.inspect(|&place| self.entries[usize::from(id)].filter.store(place, Release)).is_some()
     }
 

@@ -10,3 +10,12 @@ pub mod parquet;
 pub mod perfetto;
 pub mod pprof;
 mod timeline;
+
+/// Compresses bytes as a gzip file, which is how pprof and browsers take them.
+pub fn gzip(contents: &[u8]) -> Vec<u8> {
+    let mut compressor = libdeflater::Compressor::default();
+    let mut packed = vec![0; compressor.gzip_compress_bound(contents.len())];
+    let size = compressor.gzip_compress(contents, &mut packed).expect("the bound leaves room");
+    packed.truncate(size);
+    packed
+}

@@ -1,9 +1,7 @@
 //! The HTML. Nothing from a recording is in it but as base64, so no name can become markup.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use flate2::{Compression, write::GzEncoder};
 use serde_json::{Map, json};
-use std::io::Write;
 
 macro_rules! scripts {
     ($($name:literal),*) => {
@@ -32,9 +30,7 @@ const SCRIPTS: &[(&str, &str)] = &scripts![
 ];
 
 pub fn pack(contents: &[u8]) -> String {
-    let mut gzip = GzEncoder::new(Vec::new(), Compression::new(4));
-    let packed = gzip.write_all(contents).and_then(|()| gzip.finish());
-    BASE64_STANDARD.encode(packed.expect("a vector takes any bytes"))
+    BASE64_STANDARD.encode(tracewright_export::gzip(contents))
 }
 
 /// An import map lets the scripts stay modules, with no bundler.

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use std::cmp::Reverse;
 use tracewright_recording::Thread;
+use tracewright_sort::SharedSort;
 
 #[derive(Serialize)]
 pub struct Lane {
@@ -27,13 +28,13 @@ pub struct Lanes {
 impl Lanes {
     pub fn of(survey: &Survey, most: usize) -> Self {
         let mut threads: Vec<_> = survey.activity.keys().copied().collect();
-        threads.sort_unstable_by_key(|thread| (Reverse(survey.activity[thread]), *thread));
+        threads.shared_sort_by_key(|thread| (Reverse(survey.activity[thread]), *thread));
         let sharing = threads.len().saturating_sub(most);
         threads.truncate(most);
         // The busiest process comes first, so that a build's compilers are not below its shells.
         let mut ranks = FxHashMap::default();
         threads.iter().enumerate().for_each(|(rank, it)| _ = ranks.entry(it.pid).or_insert(rank));
-        threads.sort_unstable_by_key(|thread| (ranks[&thread.pid], !thread.is_main(), thread.tid));
+        threads.shared_sort_by_key(|thread| (ranks[&thread.pid], !thread.is_main(), thread.tid));
 
         let processes: FxHashMap<_, _> =
             survey.processes.iter().map(|it| (it.thread.pid, it)).collect();

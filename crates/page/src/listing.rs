@@ -6,6 +6,7 @@ use crate::tables::Table;
 use crate::{Budget, PutValue, Survey};
 use tracewright_recording::EventTypeId;
 use tracewright_schema::{EventType, Field, Values};
+use tracewright_sort::SharedSort;
 
 struct Listed {
     kind: Kind,
@@ -25,7 +26,7 @@ pub struct Listing {
 
 fn strides(counts: &[u64], mut room: u64) -> Vec<u64> {
     let mut order: Vec<_> = (0..counts.len()).collect();
-    order.sort_unstable_by_key(|&index| counts[index]);
+    order.shared_sort_by_key(|&index| counts[index]);
     let mut strides = vec![1; counts.len()];
     for (done, index) in order.into_iter().enumerate() {
         let fair = (room / (counts.len() - done) as u64).max(1);

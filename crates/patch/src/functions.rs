@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use tracewright_binary::{Binary, CodeSymbol, DebugSearch, Import, Role};
+use tracewright_sort::SharedSort;
 
 pub struct Function {
     pub address: u64,
@@ -89,7 +90,7 @@ impl Functions {
                 stubs.into_iter().map(|(range, name)| Function::unnamed(binary, range, Some(name))),
             );
         }
-        all.sort_by_key(|function| function.address);
+        all.shared_sort_by_key(|function| function.address);
         all.dedup_by_key(|function| function.address);
         Self { all, imports: binary.imports().unwrap_or_default() }
     }

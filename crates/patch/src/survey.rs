@@ -8,6 +8,7 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use tracewright_abi::ElfAddress;
 use tracewright_binary::{Binary, Error, FrameRow, Role, Section};
+use tracewright_sort::SharedSort;
 
 /// The source of a landing that no known jump makes.
 pub(crate) const ANYWHERE: u64 = u64::MAX;
@@ -63,7 +64,7 @@ impl Survey {
                 address: ElfAddress(start),
                 data: binary.read_up_to(ElfAddress(start), end - start).into(),
             }));
-            sections.sort_by_key(|section| section.address);
+            sections.shared_sort_by_key(|section| section.address);
         }
         let end = sections.last().map_or(0, |last| last.address.0 + last.data.len() as u64);
         let refusals = [

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
+use tracewright_sort::SharedSort;
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -78,7 +79,7 @@ impl Recording {
         let mut recording = Self::default();
         recording.scan(&file, size)?;
         recording.file = Some(file);
-        recording.record_chunks.sort_by_key(|chunk| chunk.header.first_time);
+        recording.record_chunks.shared_sort_by_key(|chunk| chunk.header.first_time);
         Ok(recording)
     }
 

@@ -2,6 +2,7 @@
 
 use crate::{Body, ModuleId, Program, Record, Thread};
 use std::collections::BTreeMap;
+use tracewright_sort::SharedSort;
 
 #[derive(Clone, Default)]
 struct Process {
@@ -77,7 +78,7 @@ impl Roster {
 
     /// The records that a recording would have, had it attached to each process at that time.
     pub fn records_at(&mut self, time: u64) -> impl Iterator<Item = Record<'_>> {
-        self.changes.sort_by_key(|change| change.0);
+        self.changes.shared_sort_by_key(|change| change.0);
         for (_, thread, change) in std::mem::take(&mut self.changes) {
             self.apply(thread, change);
         }

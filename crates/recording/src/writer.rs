@@ -16,6 +16,7 @@ use serde::Serialize;
 use std::fs::File;
 use std::io;
 use tracewright_schema::EventType;
+use tracewright_sort::SharedSort;
 
 const MOST_WARNINGS: usize = 10_000;
 /// Small enough that a chunk stays in the cache until it is written.
@@ -183,7 +184,7 @@ impl Writer {
     pub fn definitions(&self) -> Definitions {
         fn in_order<K: Copy, V: Ord>(ids: &FxHashMap<K, V>) -> impl Iterator<Item = K> {
             let mut all: Vec<_> = ids.iter().collect();
-            all.sort_unstable_by_key(|&(_, id)| id);
+            all.shared_sort_by_key(|&(_, id)| id);
             all.into_iter().map(|(key, _)| *key)
         }
         let mut stacks = Stacks::default();

@@ -20,7 +20,7 @@ pub fn for_plan(process: &Process, module: Module, names: [&[u8]; 4]) -> Option<
 /// Gives the question's place in the catalog.
 pub fn pose(process: &Process, module: Module, names: [&[u8]; 4], pid: u32) -> Option<u16> {
     let (catalog, [folder, slash, name, run_as]) = (process.channel.catalog(), names);
-    catalog.describe(|put: &mut dyn FnMut(&[u8])| {
+    catalog.describe(&|put| {
         [folder, slash, name, b"\0", QUESTION, b"\0", run_as, b"\0"]
             .into_iter()
             .for_each(&mut *put);

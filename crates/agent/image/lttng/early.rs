@@ -46,7 +46,7 @@ fn used() -> impl Iterator<Item = &'static Waiting> {
 /// Its place in the catalog, if it has any steps.
 fn ask_for_plan(process: &Process, module: Module, path: [&[u8]; 3]) -> Option<u16> {
     let catalog = process.channel.catalog();
-    let id = catalog.describe(|put: &mut dyn FnMut(&[u8])| {
+    let id = catalog.describe(&|put| {
         path.into_iter().chain([b"\0", PLAN, b"\0"]).for_each(&mut *put);
         module.identify(put);
     });

@@ -159,10 +159,7 @@ impl Registry {
 
     fn complain(&self, about: &[u8], subject: [&[u8]; 3]) {
         let pieces = [b"\0", about, b"\0"].into_iter().chain(subject).chain([&b"\0"[..]]);
-        self.process
-            .channel
-            .catalog()
-            .describe(|put: &mut dyn FnMut(&[u8])| pieces.clone().for_each(put));
+        self.process.channel.catalog().describe(&|put| pieces.clone().for_each(put));
         self.process.wake_recorder();
     }
 
@@ -202,7 +199,7 @@ impl Registry {
     ) {
         let catalog = self.process.channel.catalog();
         let catalogue = |definition: &Definition| {
-            catalog.describe(|put: &mut dyn FnMut(&[u8])| {
+            catalog.describe(&|put| {
                 [module, b"\0"].into_iter().for_each(&mut *put);
                 definition.describe(put);
             })

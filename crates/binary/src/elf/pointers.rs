@@ -4,6 +4,7 @@ use super::Binary;
 use super::headers::{SHT_REL, SHT_RELA, SectionHeader};
 use super::symbols::{RawSymbol, RawSymbols};
 use crate::Error;
+use tracewright_sort::SharedSort;
 
 pub(crate) struct Pointers<'a> {
     binary: &'a Binary,
@@ -48,7 +49,7 @@ impl Binary {
             let entries = self.section_data(table)?;
             relocations.extend(entries.chunks_exact(entry_size).filter_map(parse));
         }
-        relocations.sort_by_key(|relocation| relocation.address);
+        relocations.shared_sort_by_key(|relocation| relocation.address);
         Ok(Pointers { binary: self, symbols: self.dynamic_symbols()?, relocations })
     }
 }

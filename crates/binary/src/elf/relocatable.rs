@@ -7,6 +7,7 @@ use crate::code::role;
 use crate::symbols::{alias, as_code};
 use crate::{EntryPoint, Error, Role, demangle};
 use tracewright_abi::{Arch, ElfAddress, FileOffset};
+use tracewright_sort::SharedSort;
 
 const SHF_EXECINSTR: u64 = 0x4;
 /// The real index is in a table of its own.
@@ -39,7 +40,7 @@ impl Binary {
             let described = descriptors.binary_search_by_key(&own, |&(descriptor, _)| descriptor);
             placed.push((described.map_or(own, |found| descriptors[found].1), symbol));
         }
-        placed.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| alias::compare(&a.1, &b.1)));
+        placed.shared_sort_by(|a, b| a.0.cmp(&b.0).then_with(|| alias::compare(&a.1, &b.1)));
         let entries = placed.into_iter().filter_map(|((section, start), symbol)| {
             let section =
                 self.sections().get(section).filter(|it| it.flags & SHF_EXECINSTR != 0)?;
@@ -83,7 +84,7 @@ impl Binary {
             let code = (self.section_of(table, symbol)?, value.wrapping_add(addend));
             found.push(((relocations.info as usize, offset), code));
         }
-        found.sort_unstable();
+        found.shared_sort();
         Ok(found)
     }
 }

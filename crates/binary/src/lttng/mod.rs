@@ -12,6 +12,7 @@ pub use table::{LttngTracepoint, LttngTracepoints};
 use crate::elf::RawSymbols;
 use crate::{Binary, DebugSearch, symbols};
 use tracewright_abi::ElfAddress;
+use tracewright_sort::SharedSort;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LttngModule {
@@ -88,7 +89,7 @@ impl Binary {
 }
 
 fn distinct(mut addresses: Vec<u64>) -> Vec<ElfAddress> {
-    addresses.sort_unstable();
+    addresses.shared_sort();
     addresses.dedup();
     addresses.into_iter().map(ElfAddress).collect()
 }

@@ -4,6 +4,7 @@ use super::names;
 use crate::elf::{Pointer, Pointers, RawSymbols};
 use crate::{Binary, DebugSearch, Error};
 use std::collections::BTreeSet;
+use tracewright_sort::SharedSort;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LttngTracepoint {
@@ -47,7 +48,7 @@ impl Binary {
                 all.found.push(tracepoint);
             }
         }
-        all.found.sort();
+        all.found.shared_sort();
         all.found.dedup();
         let tables = self.all_symbol_tables(search);
         for symbol in tables.iter().flat_map(RawSymbols::iter).filter(|s| s.is_in_section) {

@@ -3,6 +3,7 @@
 use crate::error::OrReport;
 use crate::{Binary, Problem};
 use tracewright_abi::ElfAddress;
+use tracewright_sort::SharedSort;
 
 const USDT_NOTE: u32 = 3;
 
@@ -30,7 +31,7 @@ impl Binary {
         // A note can outlive its code, and then has an address near zero.
         let code = self.code_ranges();
         notes.retain(|note| code.find(note.address.0).is_some());
-        notes.sort();
+        notes.shared_sort();
         notes.dedup();
         notes
     }

@@ -11,6 +11,7 @@ use std::time::Duration;
 use tracewright_channel::Header;
 use tracewright_channel::attach::{Change, Journal, MOST_CHANGES, change};
 use tracewright_ingest::Planted;
+use tracewright_sort::SharedSort;
 
 const SHORT_JUMP: u32 = 2;
 const PAGE: u64 = 4096;
@@ -100,7 +101,7 @@ impl Editor<'_> {
         mut changes: Vec<Change>,
         bytes: impl Fn(&Change) -> [[u8; 8]; 2],
     ) -> io::Result<()> {
-        changes.sort_by_key(|it| it.address);
+        changes.shared_sort_by_key(|it| it.address);
         for run in changes.chunk_by(|a, b| a.kind == b.kind && b.address - a.address < PAGE) {
             let (start, last) = (run[0].address, run[run.len() - 1]);
             let found = self

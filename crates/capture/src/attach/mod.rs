@@ -28,6 +28,7 @@ use std::time::{Duration, Instant};
 use survey::Verdict;
 use tracewright_channel::attach::{Visit, outcome, task};
 use tracewright_ingest::Planted;
+use tracewright_sort::SharedSort;
 use tracewright_unwind::Unwinder;
 use visit::{Borrowed, Helpers};
 
@@ -183,7 +184,7 @@ impl Door {
                 }),
             }
         }
-        found.sort_unstable();
+        found.shared_sort();
         Ok(found)
     }
 

@@ -13,6 +13,7 @@ use rustc_hash::FxHashSet;
 use std::io;
 use std::time::{Duration, Instant};
 use tracewright_channel::TIMERS_SIGNAL;
+use tracewright_sort::SharedSort;
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const SYSTEM_CALL_STOP: c_int = libc::SIGTRAP | 0x80;
@@ -314,7 +315,7 @@ pub fn stop_all(pid: u32) -> Result<Vec<Tracee>, Error> {
         stopped.extend(stop_these(pid, fresh)?);
     }
     stopped.iter_mut().for_each(|it| it.is_parent = procfs::is_parent(it.tid));
-    stopped.sort_by_key(|it| !it.is_parent);
+    stopped.shared_sort_by_key(|it| !it.is_parent);
     if stopped.is_empty() { Err(gone(pid)) } else { Ok(stopped) }
 }
 

@@ -6,6 +6,7 @@ use crate::mapped::MappedFiles;
 use rustc_hash::FxHashSet;
 use tracewright_ingest::{KernelRecord, Kind, TimeOrder};
 use tracewright_recording::Thread;
+use tracewright_sort::SharedSort;
 
 /// In nanoseconds. An end is recorded up to this late.
 const INTERVAL: u64 = 50_000_000;
@@ -41,7 +42,7 @@ impl Family {
         self.threads.extend(ended.map(Thread::main_of));
         let mut dead: Vec<_> =
             self.threads.extract_if(|it| Some(it.pid) == ended || has_ended(*it)).collect();
-        dead.sort_by_key(|thread| (thread.is_main(), *thread));
+        dead.shared_sort_by_key(|thread| (thread.is_main(), *thread));
         let time = clock::now();
         dead.into_iter()
             .for_each(|thread| order.push(KernelRecord { time, thread, kind: Kind::Exit }));

@@ -450,7 +450,7 @@ mod tests {
         let (fields, label) = (".enum_s.n".repeat(32), "A".repeat(1 << 19));
         for number in 0..20 {
             let text = format!("m\0event.6.p.e{number}{fields}\0--value-enum_s.{label}\0");
-            catalog.describe(|put: &mut dyn FnMut(&[u8])| put(text.as_bytes())).unwrap();
+            catalog.describe(&|put| put(text.as_bytes())).unwrap();
         }
         let mut types = Types::new(TracingOptions::default());
         types.answer(catalog, None, &mut writer);

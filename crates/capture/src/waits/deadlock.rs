@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use tracewright_channel::locks::Sort;
 use tracewright_ingest::Converter;
 use tracewright_recording::{Origin, StackEnd, Thread, Warning};
+use tracewright_sort::SharedSort;
 
 /// A thread that asks for an error-checking mutex of its own is turned away at once.
 const SHORTEST_DEADLOCK: u64 = 10_000_000;
@@ -30,7 +31,7 @@ pub fn blocks(holder: &Waiter, waiter: &Waiter) -> bool {
 pub fn cycles(waiters: &FxHashMap<Thread, Waiter>, time: u64) -> Vec<Vec<Thread>> {
     let suspects = waiters.iter().filter(|(_, it)| is_stuck(it, time) && !it.holds.is_empty());
     let mut suspects: Vec<_> = suspects.map(|(&thread, _)| thread).collect();
-    suspects.sort_unstable();
+    suspects.shared_sort();
     let (mut cycles, mut path) = (Vec::new(), Vec::new());
     while let Some(&last) = path.last().or(suspects.first()) {
         path.extend(path.is_empty().then_some(last));

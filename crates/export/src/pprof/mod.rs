@@ -2,7 +2,6 @@
 
 mod messages;
 
-use flate2::{Compression, write::GzEncoder};
 use messages::{Function, Label, Line, Location, Mapping, Profile, Sample, ValueType};
 use prost::Message;
 use rustc_hash::FxHashMap;
@@ -24,7 +23,7 @@ pub fn write(
     recording: &Recording,
     profiles: &ProfilesByComm,
     health: &Health,
-    out: impl Write,
+    mut out: impl Write,
 ) -> io::Result<()> {
     let (profile, strings, functions, mappings, locations) = <_>::default();
     let mut builder = Builder { recording, profile, strings, functions, mappings, locations };
@@ -40,9 +39,7 @@ pub fn write(
             builder.profile.samples.push(Sample { locations, values, labels: labels.clone() });
         }
     }
-    let mut gzip = GzEncoder::new(out, Compression::default());
-    gzip.write_all(&builder.profile.encode_to_vec())?;
-    gzip.try_finish()
+    out.write_all(&crate::gzip(&builder.profile.encode_to_vec()))
 }
 
 impl Builder<'_> {

@@ -5,6 +5,7 @@ use crate::stubs::Stubs;
 use crate::{Aim, Functions, Plan, Refusal, Request, Survey};
 use std::collections::BTreeMap;
 use tracewright_channel::hooks::{Edit, Label};
+use tracewright_sort::SharedSort;
 
 /// `by_function` has the places among the requests of each function's.
 pub fn plan<'a>(
@@ -39,7 +40,7 @@ pub fn plan<'a>(
         let loops: Vec<_> =
             sources.filter(|it| extent.contains(it) && !survey.facts[function].has_call).collect();
         let mut sites = BTreeMap::<u64, (Word, Vec<&Request>)>::new();
-        own.sort_by_key(|&index| !matches!(requests[index].aim, Aim::Calls(_)));
+        own.shared_sort_by_key(|&index| !matches!(requests[index].aim, Aim::Calls(_)));
         for index in own {
             let (address, loops) = match requests[index].aim {
                 Aim::Calls(_) => (entry, &loops[..]),

@@ -9,6 +9,7 @@ use crate::{Aim, Functions, Plan, Refusal, Request, Survey};
 use std::collections::BTreeMap;
 use tracewright_binary::Binary;
 use tracewright_channel::hooks::Edit;
+use tracewright_sort::SharedSort;
 
 /// `by_function` has the places among the requests of each function's.
 pub fn plan<'a>(
@@ -96,7 +97,7 @@ impl<'a> Planner<'a, '_> {
                 false => self.refuse(index, Refusal::NoRoom),
             }
         }
-        kept.sort_by_key(|stop| (stop.address, !matches!(stop.request.aim, Aim::Calls(_))));
+        kept.shared_sort_by_key(|stop| (stop.address, !matches!(stop.request.aim, Aim::Calls(_))));
         self.add(&layout.moved, &kept, &layout.jumps);
     }
 

@@ -20,8 +20,8 @@ impl<'a> Object<'a> {
         object.out.push(b'}');
     }
 
-    /// `key` needs no escaping.
-    #[inline]
+    /// `key` needs no escaping. Inlined, it has a known length, and is copied without a call.
+    #[inline(always)]
     fn key(&mut self, key: &str) -> &mut Vec<u8> {
         self.out.extend([std::mem::replace(&mut self.separator, b','), b'"']);
         self.out.extend(key.as_bytes());
@@ -29,7 +29,7 @@ impl<'a> Object<'a> {
         self.out
     }
 
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, key: &str, value: impl Serialize) {
         put(self.key(key), value);
     }

@@ -5,6 +5,7 @@ use crate::terminal::table::{self, Heading};
 use crate::terminal::{DIM, PLAIN, Terminal, text};
 use std::cmp::Reverse;
 use tracewright_analysis::percent;
+use tracewright_sort::SharedSort;
 
 pub const RANKED_ROWS: usize = 25;
 const TREE_ROWS: usize = 80;
@@ -108,7 +109,7 @@ fn plain(cell: &Cell) -> String {
 /// Marks the `limit` heaviest rows. A parent is as heavy as its child and comes first, so it is in.
 fn heaviest(weights: &[u64], limit: usize) -> Vec<bool> {
     let mut order: Vec<_> = (0..weights.len()).collect();
-    order.sort_by_key(|&index| Reverse(weights[index]));
+    order.shared_sort_by_key(|&index| Reverse(weights[index]));
     let mut shown = vec![false; weights.len()];
     order.into_iter().take(limit).for_each(|index| shown[index] = true);
     shown

@@ -16,6 +16,7 @@ use crate::{Lines, SourcePattern, Symbolizer};
 use search::Search;
 use std::sync::Arc;
 use tracewright_abi::ElfAddress;
+use tracewright_sort::SharedSort;
 
 /// How many lines are offered in place of one that has no code.
 const NEAR_LINES: usize = 4;
@@ -53,10 +54,10 @@ impl Symbolizer {
             place.line.map(|line| (wanted.distance(line..=line, declared), line))
         });
         let mut ranked: Vec<_> = ranked.collect();
-        ranked.sort_unstable();
+        ranked.shared_sort();
         ranked.dedup();
         let mut lines: Vec<_> = ranked.iter().take(NEAR_LINES).map(|&(_, line)| line).collect();
-        lines.sort_unstable();
+        lines.shared_sort();
         lines.dedup();
         lines
     }

@@ -6,6 +6,7 @@ use crate::dwarf::index::LiveCode;
 use crate::dwarf::lines::full_path;
 use std::ops::Range;
 use std::sync::Arc;
+use tracewright_sort::SharedSort;
 
 #[derive(Clone)]
 pub(super) struct Row {
@@ -53,7 +54,7 @@ impl Rows {
                 ends_prologue: state.prologue_end(),
             });
         }
-        rows.sort_by_key(|row| row.address);
+        rows.shared_sort_by_key(|row| row.address);
         Ok(Self(rows))
     }
 

@@ -10,6 +10,7 @@ use crate::{Lines, Problem, SourcePattern};
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
 use tracewright_pattern::Glob;
+use tracewright_sort::SharedSort;
 
 pub(super) struct Search<'a, 'data> {
     pub index: &'a mut Index<'data>,
@@ -44,7 +45,7 @@ impl Search<'_, '_> {
                 }
             }
         }
-        found.sort_by_key(|place| place.address);
+        found.shared_sort_by_key(|place| place.address);
         found
     }
 

@@ -7,6 +7,7 @@ use crate::dwarf::prototype::{MAX_STEPS, Types};
 use crate::range_map::RangeMap;
 use gimli::{DwTag, UnitOffset};
 use std::ops::Range;
+use tracewright_sort::SharedSort;
 
 pub(in crate::dwarf) struct Catalogue<'data> {
     pub(super) variables: Vec<Item<'data>>,
@@ -74,7 +75,7 @@ impl<'a, 'data> Context<'a, 'data> {
         let id = self.declaration(id);
         let mut around: Vec<_> =
             self.catalogue(id.unit).scopes.covering(id.offset.0 as u64).collect();
-        around.sort_by_key(|(range, _)| range.start);
+        around.shared_sort_by_key(|(range, _)| range.start);
         around.iter().map(|(_, name)| String::from_utf8_lossy(name) + "::").collect()
     }
 }

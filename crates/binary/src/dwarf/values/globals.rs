@@ -6,6 +6,7 @@ use super::{Context, misfit};
 use crate::Misfit;
 use crate::dwarf::file::{EntryId, UnitId};
 use gimli::DwTag;
+use tracewright_sort::SharedSort;
 use wildmatch::WildMatch;
 
 type Shelf<'data> = for<'a> fn(&'a Catalogue<'data>) -> &'a [Item<'data>];
@@ -160,7 +161,7 @@ impl<'data> Context<'_, 'data> {
         fn words(name: &[u8]) -> Vec<&[u8]> {
             let words = name.split(|&byte| byte == b' ').filter(|&word| word != b"int");
             let mut words: Vec<_> = words.collect();
-            words.sort_unstable();
+            words.shared_sort();
             words
         }
         self.all_units().iter().find_map(|&unit| {
@@ -210,7 +211,7 @@ impl<'data> Context<'_, 'data> {
 /// The first, provided that all are in one namespace.
 fn sole<'a>(found: &'a [Candidate], name: &str) -> Result<Option<&'a Candidate>, Misfit> {
     let mut names: Vec<_> = found.iter().map(|it| it.qualified.clone()).collect();
-    names.sort_unstable();
+    names.shared_sort();
     names.dedup();
     if names.len() > 1 {
         let cause = format!("`{name}` is in several namespaces");

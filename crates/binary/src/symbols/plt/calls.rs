@@ -7,6 +7,7 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use tracewright_abi::Arch;
+use tracewright_sort::SharedSort;
 
 const SHT_REL: u32 = 9;
 
@@ -24,7 +25,7 @@ pub(super) fn with_raw_names(binary: &Binary) -> Result<Vec<(Range<u64>, Bytes)>
         Arch::X86_64 => x86_64_stubs(binary)?,
         _ => risc::stubs(binary)?,
     };
-    stubs.sort_by_key(|(range, _)| range.start);
+    stubs.shared_sort_by_key(|(range, _)| range.start);
     let imports = imports_by_slot(binary)?;
     let named = stubs
         .into_iter()

@@ -8,6 +8,7 @@ use std::thread::{self, JoinHandle};
 use tracewright_binary::{Point, Symbolizer};
 use tracewright_pattern::{Glob, ModulePattern, nearest};
 use tracewright_recording::Warning;
+use tracewright_sort::SharedSort;
 
 const MOST_NAMED: usize = 5;
 const NEEDS_DWARF: &str = "files, lines and inlined copies are known only with DWARF, as from -g";
@@ -79,7 +80,7 @@ impl Findings {
 fn no_module(typed: String, pattern: &ModulePattern, modules: &[Module]) -> Warning {
     let mut names: Vec<_> = modules.iter().map(|module| module.short_name.clone()).collect();
     names.retain(|name| !name.starts_with("tracewright-"));
-    names.sort_unstable();
+    names.shared_sort();
     names.dedup();
     let names = || names.iter().map(String::as_str);
     let advice = match nearest(&pattern.to_string(), names()) {

@@ -10,6 +10,7 @@ use crate::tracing::{Sink, writers};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use tracewright_recording::Thread;
+use tracewright_sort::SharedSort;
 
 /// Beyond this many, all are taken to have been left.
 const MOST_PARKED: usize = 1 << 20;
@@ -68,7 +69,7 @@ impl Hooks {
         let (mut strays, mut kernel_hits) =
             (std::mem::take(&mut self.strays), std::mem::take(&mut self.kernel_hits));
         let mut returns = std::mem::take(&mut strays.returns);
-        returns.sort_by_key(|stray| stray.at.0);
+        returns.shared_sort_by_key(|stray| stray.at.0);
         // A fiber's calls may still be on top of the thread that last ran it.
         let places: FxHashMap<_, _> =
             returns.iter().map(|it| ((it.at.1.pid, it.sp), it.at.0)).collect();
@@ -86,14 +87,14 @@ impl Hooks {
                 self.write_older(stack, (time, thread), sink);
             }
         }
-        strays.changed.sort_unstable();
+        strays.changed.shared_sort();
         strays.changed.dedup();
         for key in &strays.changed {
             strays
                 .parked
                 .get_mut(key)
                 .into_iter()
-                .for_each(|calls| calls.sort_by_key(|call| call.open.time));
+                .for_each(|calls| calls.shared_sort_by_key(|call| call.open.time));
         }
 
         let mut ended = Vec::new();
@@ -124,7 +125,7 @@ impl Hooks {
         let end_of = |(call, stray): &(Parked, Option<usize>)| {
             stray.map_or(call.at, |index| returns[index].at)
         };
-        ended.sort_by_key(|it| (end_of(it).0, Reverse(it.0.open.time)));
+        ended.shared_sort_by_key(|it| (end_of(it).0, Reverse(it.0.open.time)));
         for it in ended {
             let (at, end) = (
                 end_of(&it),

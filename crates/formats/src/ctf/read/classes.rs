@@ -7,6 +7,7 @@ use std::cell::{Cell, OnceCell};
 use std::collections::{BTreeMap, HashSet};
 use tracewright_recording::EventTypeId;
 use tracewright_schema::{EventKind, EventType, Field, FieldKind, Level};
+use tracewright_sort::SharedSort;
 
 /// What LTTng gives an event that states none.
 const DEBUG_LINE: u64 = 13;
@@ -84,7 +85,7 @@ impl TracePlan {
             }
             self.slots = self.slots.max(compiler.slots);
         }
-        events.sort_by_key(|event| event.id);
+        events.shared_sort_by_key(|event| event.id);
         self.streams
             .insert(class.id, StreamPlan { packet_context, prefix, pid, tid, comm, events });
         Ok(())

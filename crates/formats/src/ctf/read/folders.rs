@@ -3,6 +3,7 @@
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use tracewright_sort::SharedSort;
 
 const DEEPEST_FOLDER: usize = 32;
 
@@ -56,6 +57,6 @@ fn list(directory: &Path) -> io::Result<Vec<PathBuf>> {
             paths.push(entry.path());
         }
     }
-    paths.sort();
+    paths.shared_sort();
     Ok(paths)
 }

@@ -3,6 +3,7 @@
 use super::finding::{Affects, Finding};
 use std::path::{Path, PathBuf};
 use tracewright_binary::{Binary, DebugSearch, Error, LttngModule, LttngSharing, LttngTracepoints};
+use tracewright_sort::SharedSort;
 
 pub struct Module {
     pub binary: Binary,
@@ -48,7 +49,7 @@ fn or_empty<T: Default>(read: Result<T, Error>, findings: &mut Vec<Finding>) -> 
 /// In the order of symbol lookup: a program and its libraries, breadth first, then each other
 /// file with its own. A library that is not found is left out, as the file may be from elsewhere.
 pub fn in_load_order(mut given: Vec<Binary>, search: &DebugSearch) -> (Vec<Module>, Vec<Finding>) {
-    given.sort_by_key(|binary| !binary.is_program());
+    given.shared_sort_by_key(|binary| !binary.is_program());
     let usual_folders = crate::library_folders::usual();
     let (mut modules, mut findings) = (Vec::<Module>::new(), Vec::new());
     let mut visited = 0;

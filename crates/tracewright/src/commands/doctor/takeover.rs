@@ -3,6 +3,7 @@
 use super::finding::{Finding, some_of};
 use super::libraries::Module;
 use std::collections::{BTreeMap, BTreeSet};
+use tracewright_sort::SharedSort;
 
 const CURE: &str = "link with `-Wl,-z,start-stop-visibility=hidden` and compile with nothing that \
     overrides the `visibility` in LTTng's headers, or make those symbols `local:` in a version \
@@ -21,7 +22,7 @@ pub fn findings(modules: &[Module]) -> Vec<Finding> {
     }
     // The table and its counters are what keep a module from registering, so they are named first.
     let is_incidental = |name: &&String| !name.starts_with("__st") && !name.ends_with("registered");
-    taken.values_mut().for_each(|symbols| symbols.sort_by_key(is_incidental));
+    taken.values_mut().for_each(|symbols| symbols.shared_sort_by_key(is_incidental));
     let paired: BTreeSet<_> = taken.keys().flat_map(|&(loser, winner)| [loser, winner]).collect();
     let pairs = taken
         .iter()

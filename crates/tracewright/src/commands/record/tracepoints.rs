@@ -8,6 +8,7 @@ use std::ffi::OsString;
 use tracewright_capture::{DEFAULT_POOL_SIZE, HookOptions, Rule, TracingOptions};
 use tracewright_filter::Filter;
 use tracewright_schema::Level;
+use tracewright_sort::SharedSort;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum OnFull {
@@ -78,7 +79,7 @@ impl Flags {
             rules.push(Rule::typed(pattern, is_on));
         }
         // An exclusion wins wherever it was typed.
-        rules.sort_by_key(|rule| !rule.is_on);
+        rules.shared_sort_by_key(|rule| !rule.is_on);
         self.snapshot_on.iter().try_for_each(|pattern| check_event_pattern(pattern))?;
         Ok(Some(TracingOptions {
             rules,

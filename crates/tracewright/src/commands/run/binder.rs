@@ -11,6 +11,7 @@ use tracewright_binary::{Part, Point, Spot};
 use tracewright_capture::{Client, Module, Site, Takings};
 use tracewright_recording::EventTypeId;
 use tracewright_script::{Mistake, Probe, Root, Script};
+use tracewright_sort::SharedSort;
 
 pub struct Binder {
     /// For each wish: its probe's place in the script, the probe, and whether it is at a return.
@@ -48,7 +49,7 @@ impl Binder {
         let State { bounds, routes } = &*self.state();
         let mut found: Vec<_> =
             routes.get(&event_type)?.iter().map(|&it| bounds[it as usize].clone()).collect();
-        found.sort_by_key(|bound| bound.probe);
+        found.shared_sort_by_key(|bound| bound.probe);
         found.dedup_by(|a, b| (a.probe, &a.point) == (b.probe, &b.point));
         Some(found)
     }
