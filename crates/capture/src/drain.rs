@@ -6,8 +6,8 @@ use crate::perf::Rings;
 use crate::watcher::Watcher;
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, Weak};
 use std::{io, thread};
 use tracewright_ingest::KernelRecord;
 
@@ -28,21 +28,59 @@ struct Control {
     stopping: AtomicBool,
 }
 
+/// What it takes to make a batch. Whoever has it sends the batch too, so batches come in order.
+struct Source {
+    drain: usize,
+    rings: Rings,
+    watcher: Option<Watcher>,
+    out: Outbox,
+    has_ended: bool,
+}
+
+impl Source {
+    fn send_batch(&mut self, is_last: bool) {
+        let time = clock::now();
+        let mut records = self.rings.drain();
+        self.watcher.iter_mut().for_each(|watcher| watcher.complete(&mut records));
+        let batch = Batch { drain: self.drain, records, time, is_last };
+        self.has_ended = !self.out.send(Message::Batch(batch)) || is_last;
+    }
+}
+
+/// Lets another thread do a drain's work.
+#[derive(Clone)]
+pub struct Relief(Weak<Mutex<Source>>);
+
+impl Relief {
+    /// Gives false once the drain has ended.
+    pub fn drain_if_behind(&self) -> bool {
+        let Some(source) = self.0.upgrade() else { return false };
+        if let Ok(mut source) = source.try_lock()
+            && !source.has_ended
+            && source.rings.is_any_half_full()
+        {
+            source.send_batch(false);
+        }
+        true
+    }
+}
+
 pub struct Drain(Arc<Control>);
 
 impl Drain {
     pub fn start(
-        index: usize,
+        drain: usize,
         rings: Rings,
         watcher: Option<Watcher>,
         out: Outbox,
-    ) -> io::Result<Self> {
+    ) -> io::Result<(Self, Relief)> {
         let bell = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
         let control = Arc::new(Control { bell, stopping: AtomicBool::new(false) });
+        let source = Arc::new(Mutex::new(Source { drain, rings, watcher, out, has_ended: false }));
+        let relief = Relief(Arc::downgrade(&source));
         let shared = control.clone();
-        let thread = thread::Builder::new().name("drain".into());
-        thread.spawn(move || run(index, rings, watcher, &shared, &out))?;
-        Ok(Self(control))
+        thread::Builder::new().name("drain".into()).spawn(move || run(&source, &shared))?;
+        Ok((Self(control), relief))
     }
 
     /// Asks for a batch now.
@@ -58,36 +96,32 @@ impl Drain {
     }
 }
 
-fn run(
-    drain: usize,
-    mut rings: Rings,
-    mut watcher: Option<Watcher>,
-    control: &Control,
-    out: &Outbox,
-) {
+fn run(source: &Mutex<Source>, control: &Control) {
     ask_to_run_promptly();
+    let lock = || source.lock().expect("draining does not panic");
+    let rings = lock().rings.descriptors();
+    let descriptors = rings.iter().map(AsFd::as_fd).chain([control.bell.as_fd()]);
+    let mut descriptors: Vec<_> =
+        descriptors.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+    let mut patience = IDLE;
     loop {
-        let descriptors = rings.descriptors().chain([control.bell.as_fd()]);
-        let mut descriptors: Vec<_> =
-            descriptors.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-        let patience = if watcher.as_ref().is_some_and(Watcher::is_waiting) { SOON } else { IDLE };
         // Whatever ended the wait, the next step is to look at the rings.
         let _ = poll(&mut descriptors, Some(&patience));
         let _ = rustix::io::read(&control.bell, &mut [0; 8]);
 
-        let (is_last, time) = (control.stopping.load(Ordering::SeqCst), clock::now());
-        let mut records = rings.drain();
-        watcher.iter_mut().for_each(|watcher| watcher.complete(&mut records));
-        let batch = Batch { drain, records, time, is_last };
-        if !out.send(Message::Batch(batch)) || is_last {
+        let mut source = lock();
+        source.send_batch(control.stopping.load(Ordering::SeqCst));
+        if source.has_ended {
             return;
         }
+        let is_waiting = source.watcher.as_ref().is_some_and(Watcher::is_waiting);
+        patience = if is_waiting { SOON } else { IDLE };
     }
 }
 
 /// A busy program would otherwise keep this thread waiting for longer than a small ring lasts.
 /// Root may raise its priority. Anyone may ask for short turns, which come sooner (Linux 6.12).
-fn ask_to_run_promptly() {
+pub fn ask_to_run_promptly() {
     for nice in [-10, rustix::process::getpriority_process(None).unwrap_or(0)] {
         let attributes = libc::sched_attr {
             size: size_of::<libc::sched_attr>() as u32,

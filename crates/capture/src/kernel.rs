@@ -4,7 +4,7 @@ use crate::drain::{Batch, Drain};
 use crate::inbox::Outbox;
 use crate::perf::{Sampler, Totals};
 use crate::watcher::Watcher;
-use crate::{Error, procfs};
+use crate::{Error, procfs, standby};
 use rustc_hash::FxHashMap;
 use tracewright_ingest::{Converter, KernelRecord, Kind, TimeOrder};
 use tracewright_recording::{Body, LossSource, Record, Thread, Warning, Writer};
@@ -48,10 +48,14 @@ impl KernelSource {
             }
         };
         let mut watcher = Some(watcher);
-        let drains = sampler.streams.into_iter().enumerate().map(|(index, (_, rings))| {
-            Ok((Drain::start(index, rings, watcher.take(), outbox.clone())?, 0))
-        });
-        let drains = drains.collect::<Result<_, Error>>()?;
+        let mut drains = Vec::new();
+        let mut reliefs = Vec::new();
+        for (index, (_, rings)) in sampler.streams.into_iter().enumerate() {
+            let (drain, relief) = Drain::start(index, rings, watcher.take(), outbox.clone())?;
+            drains.push((drain, 0));
+            reliefs.push(relief);
+        }
+        standby::start(reliefs)?;
         let (announced_losses, in_exec) = <_>::default();
         Ok(Self { period, totals, drains, announced_losses, in_exec })
     }

@@ -20,6 +20,7 @@ mod session;
 mod signals;
 mod snapshots;
 mod sources;
+mod standby;
 mod timers;
 mod tracing;
 mod waits;

@@ -5,7 +5,8 @@ use super::event::{Attributes, DUMMY, Event, flag};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 use rustix::param::page_size;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::AsFd;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use tracewright_ingest::perf_event::{HEADER_SIZE, Header, Layout};
 use tracewright_ingest::{KernelRecord, Kind};
@@ -17,7 +18,7 @@ const TAIL: usize = 1032;
 
 struct Ring {
     /// An idle event of our own. One on the program would hang up when its thread ends.
-    owner: Event,
+    owner: Arc<Event>,
     cpu: u32,
     base: *mut u8,
     size: usize,
@@ -31,7 +32,7 @@ impl Ring {
     fn map(cpu: u32, size: usize, wakeup_bytes: u32) -> io::Result<Self> {
         let flags = flag::DISABLED | flag::EXCLUDE_KERNEL | flag::WATERMARK;
         let attributes = Attributes { wakeup_bytes, ..Attributes::software(DUMMY, flags) };
-        let owner = Event::open(&attributes, 0, cpu)?;
+        let owner = Arc::new(Event::open(&attributes, 0, cpu)?);
         let (length, access) = (page_size() + size, ProtFlags::READ | ProtFlags::WRITE);
         // SAFETY: the kernel chooses the address, so no existing memory is replaced.
         let base =
@@ -131,8 +132,17 @@ impl Rings {
         self.rings.iter_mut().for_each(|ring| ring.duplicates = Some(Duplicates::default()));
     }
 
-    pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.rings.iter().map(|ring| ring.owner.as_fd())
+    /// What to poll. They can be polled while another thread has the rings.
+    pub fn descriptors(&self) -> Vec<impl AsFd + use<>> {
+        self.rings.iter().map(|ring| ring.owner.clone()).collect()
+    }
+
+    /// A drain is woken before that, so it means that the drain is late.
+    pub fn is_any_half_full(&self) -> bool {
+        self.rings.iter().any(|ring| {
+            let [head, tail] = [HEAD, TAIL].map(|at| ring.position(at).load(Ordering::Relaxed));
+            head - tail >= ring.size as u64 / 2
+        })
     }
 
     pub fn drain(&mut self) -> Vec<KernelRecord> {
