@@ -347,10 +347,11 @@ impl Interpreter {
                         push(thread, Kind::Fork { parent: Thread::main_of(parent) });
                     }
                     push(thread, Kind::Exec { comm: from.comm.clone() });
-                    push(
-                        thread,
-                        Kind::Arguments { bytes: body.take(length)?.into(), read_by: time },
-                    );
+                }
+                // Unlike a read of /proc, this cannot come too late. Very long ones are not sent.
+                if length > 0 && (family.is_some() || !from.is_foreign) {
+                    let bytes = body.take(length)?.into();
+                    push(thread, Kind::Arguments { bytes, read_by: time });
                 }
             }
             (kind::FORK, Some(family)) => {
