@@ -6,6 +6,7 @@ mod conda;
 mod consumers;
 mod deb;
 mod guest;
+mod nextest;
 mod old_glibc;
 mod package;
 mod packages;
@@ -16,7 +17,8 @@ mod tracepoints;
 use std::process::ExitCode;
 
 const USAGE: &str = "\
-usage: cargo xtask test [ARG...]    run the tests; ARGs go to `cargo test`
+usage: cargo xtask test [ARG...]    run the quick tier of tests; ARGs go to `cargo nextest run`
+       cargo xtask test --long      run the long tier: soak tests, installs and every guest
        cargo xtask bench [NAME...]  run the benchmarks beside their peers
        cargo xtask package          install from the crates, from git and from the .deb, and record with each
        cargo xtask deb              build a Debian package in target/debian
@@ -34,7 +36,8 @@ fn main() -> ExitCode {
             println!("{USAGE}\n{}", bench::catalogue());
             Ok(())
         }
-        ["test", ref args @ ..] => test::run(args),
+        ["test", "--long"] => test::long(),
+        ["test", ref args @ ..] => test::quick(args),
         ["guest", ref args @ ..] => match guest::run(args) {
             Ok(status) => return ExitCode::from(status),
             Err(error) => Err(error),

@@ -1,7 +1,9 @@
-//! `cargo xtask test`.
+//! `cargo xtask test`: the quick tier, which guards every change, and the long tier.
 
-use crate::{cargo, consumers, old_glibc, packages, process};
-use anyhow::Result;
+use crate::{cargo, consumers, guest, nextest, old_glibc, package, packages, process};
+use anyhow::{Result, ensure};
+use std::process::Command;
+use std::thread;
 
 const PACKAGES: &str = include_str!("../packages.txt");
 
@@ -12,39 +14,69 @@ pub fn prepare() -> Result<()> {
     if cfg!(target_arch = "x86_64") {
         old_glibc::ensure()?;
     }
+    nextest::ensure()?;
     consumers::ensure()
 }
 
-pub fn run(args: &[&str]) -> Result<()> {
-    prepare()?;
-    let mut test = cargo::command("test");
-    test.env("TRACEWRIGHT_RELEASE", cargo::build_release()?);
+/// Runs the quick tier, or the part of it that nextest chooses by `args`.
+pub fn quick(args: &[&str]) -> Result<()> {
+    prepare_and_build()?;
+    process::run(nextest_run()?.args(args))?;
+    // nextest leaves the examples in doc comments to Cargo.
+    if args.is_empty() {
+        process::run(cargo::command("test").args(["--workspace", "--doc", "--quiet"]))?;
+    }
+    Ok(())
+}
+
+/// Runs every part of the long tier, also after one has failed.
+pub fn long() -> Result<()> {
+    prepare_and_build()?;
+    let mut failed = Vec::new();
+    let mut run_part = |name: &str, part: &dyn Fn() -> Result<()>| {
+        println!("== {name}");
+        if let Err(error) = part() {
+            eprintln!("error: {error:#}");
+            failed.push(name.to_owned());
+        }
+    };
+    run_part("long tests", &long_tests);
+    run_part("installs", &package::run);
+    for name in guest::names() {
+        run_part(&format!("{name} guest"), &|| guest::check(name));
+    }
+    ensure!(failed.is_empty(), "these parts of the long tier failed: {}", failed.join(", "));
+    Ok(())
+}
+
+fn long_tests() -> Result<()> {
+    let release = cargo::build_release()?;
+    process::run(nextest_run()?.args(["--profile", "long"]).env("TRACEWRIGHT_RELEASE", release))
+}
+
+/// Installing mostly waits for the network, so the build goes on beside it.
+fn prepare_and_build() -> Result<()> {
+    // sudo may ask for a password, which the build's output would bury.
+    if !process::is_root() {
+        eprintln!("The tests run as root, through sudo");
+        process::run(Command::new("sudo").arg("true"))?;
+    }
+    thread::scope(|scope| {
+        let installing = scope.spawn(prepare);
+        let built = process::run(cargo::command("build").args(["--workspace", "--tests"]));
+        installing.join().expect("installing does not panic").and(built)
+    })
+}
+
+/// It always builds the whole workspace, since a part has other features and would be built again.
+fn nextest_run() -> Result<Command> {
+    let mut run = nextest::command("run")?;
+    run.arg("--workspace");
     // Some tests need a second user, or bpftrace. Only the tests themselves run as root.
     if !process::is_root() {
-        eprintln!("Running the tests as root, through sudo");
-        let runner =
-            serde_json::json!(["sudo", "-E", "env", format!("PATH={}", std::env::var("PATH")?)]);
-        test.args(["--config", &format!("target.'cfg(all())'.runner = {runner}")]);
+        let path = format!("PATH={}", std::env::var("PATH")?);
+        let runner = serde_json::json!(["sudo", "-E", "env", path]);
+        run.args(["--config", &format!("target.'cfg(all())'.runner = {runner}")]);
     }
-    // Cargo ignores `-p` beside `--workspace`.
-    test.args((!selects_packages(args)).then_some("--workspace"));
-    process::run(test.args(args))
-}
-
-fn selects_packages(args: &[&str]) -> bool {
-    let mut for_cargo = args.iter().take_while(|arg| **arg != "--");
-    for_cargo
-        .any(|arg| arg.starts_with("-p") || arg.starts_with("--package") || *arg == "--workspace")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_cargos_own_arguments_select_packages() {
-        assert!(selects_packages(&["-p", "xtask"]));
-        assert!(selects_packages(&["--package=xtask"]));
-        assert!(!selects_packages(&["unwind", "--", "-p"]));
-    }
+    Ok(run)
 }

@@ -1,6 +1,6 @@
 /* What breaks lock profilers. The argument is the case. Each prints what libc answered. */
 #define _GNU_SOURCE
-#include "clock.h"
+#include "asleep.h"
 #include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -56,6 +56,7 @@ KEPT static void signal_and_linger(void)
     pthread_mutex_lock(&first);
     stage = 2;
     pthread_cond_signal(&ready);
+    await_other_threads_asleep();
     nap(100000);
     pthread_mutex_unlock(&first);
 }
@@ -67,6 +68,7 @@ static void condition(void)
     pthread_cond_init(&ready, 0);
     pthread_t thread = start(consumer, 0);
     reach(1);
+    await_other_threads_asleep();
     nap(300000);
     signal_and_linger();
     pthread_join(thread, 0);
@@ -78,8 +80,10 @@ static void condition(void)
 THREAD(late_one)
 {
     for (int i = 0; i < 3; i++) {
+        await_other_threads_asleep();
         nap(50000);
         pthread_barrier_wait(&gate);
+        await_other_threads_asleep();
         nap(50000);
         sem_post(&work);
     }
@@ -115,8 +119,9 @@ static void queue(void)
 {
     pthread_mutex_lock(&first);
     pthread_t middle = start(second_in_line, 0);
-    nap(200000);
+    await_other_threads_asleep();
     pthread_t last = start(last_in_line, 0);
+    await_other_threads_asleep();
     nap(100000);
     pthread_mutex_unlock(&first);
     pthread_join(middle, 0);
@@ -185,14 +190,18 @@ static void answers(void)
     printf("cancelled: %d\n", result == PTHREAD_CANCELED);
     pthread_t thread = start(cancelled, 0);
     reach(1);
+    await_other_threads_asleep();
     pthread_cancel(thread);
     pthread_join(thread, 0);
 }
 
-KEPT static void hold_in_parent(pthread_mutex_t *mutex, int go)
+KEPT static void hold_in_parent(pthread_mutex_t *mutex, int go, int child)
 {
     pthread_mutex_lock(mutex);
-    nap(write(go, "", 1) * 300000);
+    if (write(go, "", 1) != 1)
+        exit(1);
+    await_asleep(child);
+    nap(300000);
     pthread_mutex_unlock(mutex);
 }
 
@@ -207,11 +216,12 @@ KEPT static void shared(void)
     pthread_mutexattr_init(&attributes);
     pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
     pthread_mutex_init(mutex + 1, &attributes);
-    if (fork() == 0) {
+    int child = fork();
+    if (child == 0) {
         mutex = mmap(0, 4096, access, MAP_SHARED, file, 0);
         _exit(read(go[0], &file, 1) != 1 || pthread_mutex_lock(mutex + 1) || pthread_mutex_unlock(mutex + 1));
     }
-    hold_in_parent(mutex + 1, go[1]);
+    hold_in_parent(mutex + 1, go[1], child);
     wait(0);
 }
 
@@ -296,6 +306,7 @@ static void deadlock(void)
     start(third_then_first, 0);
     pthread_barrier_wait(&gate);
     start(last_in_line, 0);
+    await_other_threads_asleep();
     printf("%d\n", getpid());
     fflush(stdout);
     getchar();

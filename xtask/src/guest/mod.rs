@@ -12,16 +12,18 @@ mod rust_std;
 mod scenarios;
 
 use crate::{packages, process};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use arch::Arch;
 use debian::System;
 use host_tools::HostTools;
 use image::{Image, quote};
+use scenarios::Extent;
 use std::path::{Path, PathBuf};
 use tracewright_testkit::workspace_root;
 
 const USAGE: &str = "\
 usage: cargo xtask guest ARCH                 run the scenarios of xtask/guest-scenarios.txt
+       cargo xtask guest ARCH --short         run only the first of each of its sections
        cargo xtask guest ARCH TEST_ARG...     run those that the test harness chooses by TEST_ARGs
        cargo xtask guest ARCH --sh LINES      run LINES with bash, and exit with their status
                               [--no-build]    with the last `tracewright` that was built, if any
@@ -57,9 +59,22 @@ pub fn run(args: &[&str]) -> Result<u8> {
         _ if args.iter().any(|arg| ["--cargo", "--sh", "--no-build"].contains(arg)) => {
             bail!("these arguments do not go together\n{USAGE}")
         }
-        [] => test(arch, &scenarios::listed(arch)?),
+        [] => test(arch, &scenarios::listed(arch, Extent::All)?),
+        ["--short"] => test(arch, &scenarios::listed(arch, Extent::FirstOfEachSection)?),
         _ => test(arch, args),
     }
+}
+
+/// The names of all guests.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    arch::ALL.iter().map(|arch| arch.name)
+}
+
+/// Runs all of that guest's scenarios, which have to pass.
+pub fn check(name: &str) -> Result<()> {
+    let status = run(&[name])?;
+    ensure!(status == 0, "the {name} guest ended with status {status}");
+    Ok(())
 }
 
 fn named(name: &str) -> Result<&'static Arch> {

@@ -7,11 +7,27 @@ use tracewright_testkit::workspace_root;
 
 const LIST: &str = "xtask/guest-scenarios.txt";
 
+/// How much of the list a guest runs.
+pub enum Extent {
+    All,
+    FirstOfEachSection,
+}
+
 /// The test harness's arguments that choose them.
-pub fn listed(arch: &Arch) -> Result<Vec<String>> {
+pub fn listed(arch: &Arch, extent: Extent) -> Result<Vec<String>> {
     let list = fs::read_to_string(workspace_root().join(LIST)).context(LIST)?;
-    let names = names_for(arch.name, &list).context(LIST)?;
+    let all = names_for(arch.name, &list).context(LIST)?;
+    let names = match extent {
+        Extent::All => all,
+        Extent::FirstOfEachSection => first_of_each_section(arch.name, &list),
+    };
     Ok(["--exact"].into_iter().chain(names).map(String::from).collect())
+}
+
+fn first_of_each_section<'a>(arch: &str, list: &'a str) -> Vec<&'a str> {
+    let sections = list.split("\n[").filter_map(|section| section.split_once(']'));
+    // An architecture that lacks a feature has no test in that section.
+    sections.filter_map(|(_, tests)| Some(names_for(arch, tests).ok()?[0])).collect()
 }
 
 fn names_for<'a>(arch: &str, list: &'a str) -> Result<Vec<&'a str>> {
@@ -38,6 +54,13 @@ mod tests {
         let list = "# a note\n[calls]\na::b  armv7 x86_64\n\na::c x86_64\n";
         assert_eq!(names_for("armv7", list).unwrap(), ["a::b"]);
         assert_eq!(names_for("x86_64", list).unwrap(), ["a::b", "a::c"]);
+    }
+
+    #[test]
+    fn a_short_run_has_one_test_of_each_feature() {
+        let list = "# a note\n[calls]\na armv7\nb armv7 x86_64\n\n[locks]\nc x86_64\nd x86_64\n";
+        assert_eq!(first_of_each_section("armv7", list), ["a"]);
+        assert_eq!(first_of_each_section("x86_64", list), ["b", "c"]);
     }
 
     #[test]

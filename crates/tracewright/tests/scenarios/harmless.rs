@@ -63,9 +63,9 @@ fn a_full_disk_ends_the_recording_and_not_the_program() {
 #[test]
 fn a_setuid_program_keeps_its_privilege_and_is_named() {
     let lab = Lab::new();
-    // Debian's su is setuid, and waits for a password.
+    // Debian's su is setuid.
     lab.try_sh(&format!(
-        "sleep 0.5 | {} tracewright record -- sh -c 'su -c true root; true'",
+        "{} tracewright record -- sh -c 'su -c true root; true' </dev/null",
         as_user()
     ));
     lab.report("").assert_warns("(`su`) ran a privileged program");

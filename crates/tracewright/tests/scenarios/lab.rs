@@ -20,14 +20,13 @@ impl Deref for Lab {
     }
 }
 
-pub fn is_root() -> bool {
-    rustix::process::geteuid().is_root()
-}
-
 /// Goes before a command that is to run without privileges.
 pub fn as_user() -> &'static str {
-    if is_root() { "setpriv --reuid=65534 --regid=65534 --clear-groups" } else { "" }
+    "setpriv --reuid=65534 --regid=65534 --clear-groups"
 }
+
+/// Samples from which [`Report::assert_stacks_complete`] can tell.
+const ENOUGH_SAMPLES: u64 = 2000;
 
 /// For a test that maps one library where another has just been. With two CPUs, QEMU 7.2 sometimes
 /// goes on running the first one's code.
@@ -41,6 +40,8 @@ pub fn keep_to_one_emulated_cpu() {
 
 impl Lab {
     pub fn new() -> Self {
+        // Scenarios check both what root sees and what others do. Without root, half would vanish.
+        assert!(rustix::process::geteuid().is_root(), "run these as root, by `cargo xtask test`");
         let lab = Self(Scratch::new());
         // Not a symbolic link: another user may be unable to reach the build folder.
         let built = env!("CARGO_BIN_EXE_tracewright");
@@ -125,6 +126,30 @@ impl Lab {
         stacks
     }
 
+    /// Runs the recording that `script` makes for a scale of 1, and then for larger ones until it has
+    /// enough samples. How much work that takes depends on the machine.
+    #[track_caller]
+    pub fn record_enough(&self, script: impl Fn(u64) -> String) -> Report {
+        let mut scale = 1;
+        loop {
+            self.sh(&script(scale));
+            let report = self.report("");
+            let samples = number(&report.health["samples"]);
+            if samples >= ENOUGH_SAMPLES {
+                return report;
+            }
+            scale *= (3 * ENOUGH_SAMPLES / 2).div_ceil(samples.max(1)).min(10);
+            assert!(scale <= 1000, "more work gives no more samples: {:#}", report.health);
+        }
+    }
+
+    /// Gives this test, and all that it starts from now on, a loopback of its own. Any port is free there.
+    pub fn leave_the_network(&self) {
+        // SAFETY: only the network namespace changes, and no descriptor or memory with it.
+        unsafe { rustix::thread::unshare_unsafe(rustix::thread::UnshareFlags::NEWNET) }.unwrap();
+        self.sh("ip link set lo up");
+    }
+
     /// Polls until a script succeeds.
     #[track_caller]
     pub fn until(&self, script: &str) {
@@ -193,7 +218,7 @@ impl Report {
     pub fn assert_stacks_complete(&self) {
         let (samples, complete) =
             (number(&self.health["samples"]), number(&self.health["complete_stacks"]));
-        assert!(samples >= 2000 && 1000 * complete >= 999 * samples, "{:#}", self.health);
+        assert!(samples >= ENOUGH_SAMPLES && 1000 * complete >= 999 * samples, "{:#}", self.health);
     }
 }
 

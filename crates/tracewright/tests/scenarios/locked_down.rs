@@ -126,9 +126,10 @@ fn the_programs_signals_sleeps_loader_and_allocator_are_left_alone() {
 #[test]
 fn a_child_that_ends_during_a_sample_wakes_no_thread() {
     let lab = build("$CC $PROGRAMS/live/parent.c -o parent");
-    let finished = lab.sh("sleep 3 | tracewright record --engine agent ./parent");
-    assert_eq!(finished.stdout, "ready\nok\n");
-    assert!(number(&lab.report("").row("function", "have_children")["total_ns"]) > 0);
+    let recorder = lab.start("tracewright record --engine agent ./parent");
+    lab.until("(( $(tracewright print --function have_children | grep -c sample) >= 50 ))");
+    let finished = recorder.finish();
+    assert_eq!((finished.status, &*finished.stdout), (0, "ok\n"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The right file is found for each address, wherever it came from and whatever becomes of it.
 
-use crate::lab::{Lab, assert_about_ms, is_root};
+use crate::lab::{Lab, as_user, assert_about_ms};
 
 fn with_plugins() -> Lab {
     let lab = Lab::with("host");
@@ -47,9 +47,14 @@ fn a_program_that_is_replaced_while_it_runs() {
 #[test]
 fn a_deleted_plugin_is_found_by_root_and_otherwise_found_or_named() {
     let lab = with_plugins();
-    lab.sh("tracewright record ./host unlink ./one.so");
+    lab.sh("cp one.so spare; tracewright record ./host unlink ./one.so");
+    assert_ran(&lab, &["one"]);
+    let user = as_user();
+    lab.sh(&format!(
+        "mv spare one.so; rm trace.twr loads; {user} tracewright record ./host unlink ./one.so"
+    ));
     let report = lab.report("");
-    if is_root() || report.rows.iter().any(|row| row["function"] == "one") {
+    if report.rows.iter().any(|row| row["function"] == "one") {
         assert_ran(&lab, &["one"]);
     } else {
         report.assert_warns("one.so: No such file");

@@ -41,7 +41,10 @@ fn frame_pointer_stacks_are_labelled() {
 fn a_running_process_and_a_second_event() {
     let lab = Lab::with("service");
     let service = lab.start("./service");
-    lab.sh(&format!("{RECORD} -e task-clock --call-graph dwarf -p {} sleep 0.5", service.pid()));
+    let pid = service.pid();
+    lab.sh(&format!(
+        "{RECORD} -e task-clock --call-graph dwarf -p {pid} $PROGRAMS/await_cpu.sh {pid} 300"
+    ));
     service.finish();
     assert_eq!(lab.stacks_from("serve", "perf.data --comm server")[0].1, "complete");
     lab.report("perf.data").assert_warns("samples of other events were left out");

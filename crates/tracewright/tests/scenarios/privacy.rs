@@ -1,10 +1,9 @@
 //! What we write is private, and what a second user plants is neither followed nor loaded.
 
-use crate::lab::{Lab, as_user, is_root};
+use crate::lab::{Lab, as_user};
 
 /// Anyone may write in it, as in /tmp. `victim` and `vault` are root's.
 fn shared_folder() -> Lab {
-    assert!(is_root(), "these tests need two users, and so root");
     let lab = Lab::with("stacks");
     lab.sh(
         "chmod 1777 .; echo precious >victim; mkdir vault; tracewright record ./stacks frames 1",

@@ -2,10 +2,11 @@
 
 use crate::lab::{Lab, Report, number, strings};
 
+/// `command` is given a scale for its work.
 #[track_caller]
-fn profile(lab: &Lab, command: &str) -> Report {
-    lab.sh(&format!("tracewright record -F 9999 -- {command}"));
-    let report = lab.report("");
+fn profile(lab: &Lab, command: impl Fn(u64) -> String) -> Report {
+    let report =
+        lab.record_enough(|scale| format!("tracewright record -F 9999 -- {}", command(scale)));
     report.assert_stacks_complete();
     report
 }
@@ -13,10 +14,9 @@ fn profile(lab: &Lab, command: &str) -> Report {
 #[test]
 fn python() {
     let lab = Lab::new();
-    let script =
-        "import json, re\nfor i in range(150000): re.sub('a+', 'b', json.dumps({'a': [i]}))";
+    let script = "import json, re, sys\nfor i in range(150000 * int(sys.argv[1])): re.sub('a+', 'b', json.dumps({'a': [i]}))";
     lab.write("work.py", script);
-    let report = profile(&lab, "/usr/bin/python3 work.py");
+    let report = profile(&lab, |scale| format!("/usr/bin/python3 work.py {scale}"));
     assert!(number(&report.row("function", "_PyEval_EvalFrameDefault")["self_ns"]) > 0);
 }
 
@@ -24,14 +24,18 @@ fn python() {
 fn sqlite() {
     let lab = Lab::new();
     let query = "create table t as with recursive n(i) as (select 1 union all select i + 1 from n \
-                 where i < 600000) select i, hex(randomblob(9)) h from n; create index x on t(h)";
-    profile(&lab, &format!("sqlite3 db '{query}'")).row("function", "sqlite3_step");
+                 where i < 600000 * @scale) select i, hex(randomblob(9)) h from n; create index x on t(h)";
+    profile(&lab, |scale| format!("sqlite3 {scale}.db '.parameter set @scale {scale}' '{query}'"))
+        .row("function", "sqlite3_step");
 }
 
 #[test]
 fn xz_whose_stripped_code_is_grouped_as_readelf_groups_it() {
     let lab = Lab::new();
-    let report = profile(&lab, "xz -T2 -1 <bin/tracewright >/dev/null");
+    lab.sh("head -c 10M bin/tracewright >input");
+    let report = profile(&lab, |scale| {
+        format!("xz -T2 -1 -c {} >/dev/null", "input ".repeat(scale as usize))
+    });
     report.assert_warns("unnamed code in liblzma.so.5");
     report.assert_warns("install the debug symbols");
     let hottest = report.rows[0]["function"].as_str().unwrap();
@@ -44,19 +48,24 @@ fn xz_whose_stripped_code_is_grouped_as_readelf_groups_it() {
 fn a_cxx_program_that_throws() {
     let lab = Lab::new();
     lab.sh("g++ -O2 -g $PROGRAMS/cpu/throws.cpp -o throws");
-    profile(&lab, "./throws");
+    profile(&lab, |scale| format!("sh -c '{}'", "./throws;".repeat(scale as usize)));
     let (stack, _) = &lab.stacks_from("__cxa_throw", "")[0];
     assert!(stack[1].starts_with("shop::Till<0>::total(std::"), "{stack:?}");
     assert!(stack[5].starts_with("shop::Till<4>::total(") && stack[6] == "main", "{stack:?}");
 }
 
-#[test]
-fn a_release_build_of_tracewright() {
-    let release = std::env::var("TRACEWRIGHT_RELEASE").expect("`cargo xtask test` builds it");
+#[track_caller]
+fn check_build_of_tracewright(executable: &str) {
     let lab = Lab::with("stacks");
-    lab.sh("tracewright record -F 9999 -o deep.twr ./stacks frames 1000");
-    let report = profile(&lab, &format!("'{release}' print --json --frames deep.twr >/dev/null"));
+    lab.sh("tracewright record -o deep.twr ./stacks frames 1000");
+    let print = format!("\"{executable}\" print --json --frames deep.twr >/dev/null;");
+    let report = profile(&lab, |scale| format!("sh -c '{}'", print.repeat(8 * scale as usize)));
     report.row("function", "tracewright::commands::print::run");
+}
+
+#[test]
+fn a_rust_program() {
+    check_build_of_tracewright("bin/tracewright");
 }
 
 #[test]
@@ -82,9 +91,24 @@ fn a_parallel_build_shows_which_command_lines_took_the_time() {
     let driver = running("gcc").find(|row| row["pid"] == hottest["parent"]).unwrap();
     assert_eq!(strings(&driver["argv"]), ["gcc", "-O2", "-c", "large.c"]);
     // A process can end before its command line has been read. It must never get another's.
-    let known: Vec<_> = processes.iter().filter(|row| !row["argv"].is_null()).collect();
-    assert!(known.len() >= 180, "only {} command lines are known", known.len());
-    for row in known {
-        assert!(row["argv"][0].as_str().unwrap().ends_with(row["comm"].as_str().unwrap()), "{row}");
+    processes.iter().filter(|row| !row["argv"].is_null()).for_each(assert_has_own_command_line);
+
+    // The agent tells of each one itself.
+    lab.sh("rm *.o large.c; tracewright record --locks -- make -j2");
+    let processes = lab.report("--view processes").rows;
+    assert_eq!(processes.len(), 1 + 3 * 66);
+    processes.iter().for_each(assert_has_own_command_line);
+}
+
+fn assert_has_own_command_line(row: &serde_json::Value) {
+    let name = row["comm"].as_str().unwrap();
+    assert!(row["argv"][0].as_str().is_some_and(|it| it.ends_with(name)), "{row}");
+}
+
+mod long_tier {
+    #[test]
+    fn a_release_build_of_tracewright() {
+        let release = std::env::var("TRACEWRIGHT_RELEASE");
+        super::check_build_of_tracewright(&release.expect("`cargo xtask test --long` builds it"));
     }
 }

@@ -1,6 +1,6 @@
 //! Every way to start and to end a recording.
 
-use crate::lab::{Lab, as_user, assert_about_ms, is_root, number, strings};
+use crate::lab::{Lab, as_user, assert_about_ms, number, strings};
 
 const HAS_SAMPLES: &str = "(( $(tracewright print --function serve | grep -c sample) > 50 ))";
 
@@ -32,7 +32,7 @@ fn kernel_time_has_frames_where_permitted_and_a_warning_elsewhere() {
     let lab = Lab::new();
     let paranoid: i32 =
         lab.sh("cat /proc/sys/kernel/perf_event_paranoid").stdout.trim().parse().unwrap();
-    for (user, may_see_kernel) in [(as_user(), paranoid < 2), ("", is_root() || paranoid < 2)] {
+    for (user, may_see_kernel) in [(as_user(), paranoid < 2), ("", true)] {
         lab.sh(&format!(
             "{user} tracewright record dd if=/dev/urandom of=/dev/null bs=1M count=100"
         ));
@@ -155,9 +155,26 @@ fn what_a_stalled_recorder_misses_is_counted() {
 }
 
 #[test]
+fn nothing_is_lost_while_the_drains_cannot_run() {
+    let lab = Lab::with("service");
+    lab.sh("gcc $PROGRAMS/cpu/hold_threads.c -o hold");
+    let service = lab.start("./service");
+    let recorder = lab.start(&format!("tracewright record -p {} 2>&1", service.pid()));
+    lab.until(HAS_SAMPLES);
+    let drains = format!("grep -lx drain /proc/{}/task/*/comm | cut -d/ -f5", recorder.pid());
+    let drains = lab.sh(&drains).stdout.replace('\n', " ");
+    let holder = lab.start(&format!("./hold {drains}"));
+    // A ring holds 63 ms of samples.
+    lab.sh(&format!("$PROGRAMS/await_cpu.sh {} 400", service.pid()));
+    assert_eq!([holder, service, recorder].map(|running| running.finish().status), [0; 3]);
+    assert_eq!(lab.report("").health["lost"], 0);
+    assert_whole(&lab);
+}
+
+#[test]
 fn children_that_outlive_the_program_are_followed_or_named() {
     let lab = Lab::with("stacks");
-    lab.sh("tracewright record --linger 1m -- sh -c '(sleep 0.2; ./stacks frames 1) &'");
+    lab.sh("tracewright record --linger 1m -- sh -c '(while kill -0 $$; do sleep 0.01; done; ./stacks frames 1) &'");
     assert_about_ms(&lab.report("").row("function", "leaf")["total_ns"], 200);
     lab.sh("mkfifo gate; tracewright record --linger 0.5s -- sh -c 'cat gate &'; echo >gate");
     lab.report("").assert_warns("(`cat`) outlived the program");

@@ -90,10 +90,11 @@ fn generated_code_is_named_by_its_map_and_crossed_by_a_labelled_guess() {
 #[test]
 fn a_lock_stub_that_is_jumped_to() {
     let lab = Lab::new();
-    lab.sh(
-        "gcc -O2 -g $PROGRAMS/lock-stub/{main.c,stub.S} -o stub; tracewright record -F 9999 ./stub",
-    );
-    lab.report("").assert_stacks_complete();
+    lab.sh("gcc -O2 -g $PROGRAMS/lock-stub/{main.c,stub.S} -o stub");
+    lab.record_enough(|times| {
+        format!("tracewright record -F 9999 sh -c '{}'", "./stub;".repeat(times as usize))
+    })
+    .assert_stacks_complete();
     for (stack, _) in lab.stacks_from("unlock_wake", "") {
         assert_eq!(stack[..5], ["unlock_wake", "unlock_stub", "unlock", "worker", "main"]);
     }
@@ -119,8 +120,10 @@ fn the_lock_stubs_of_glibc_2_17() {
 fn threads_that_fight_over_a_lock() {
     let lab = Lab::new();
     lab.sh("gcc -O2 -g -pthread -DTURNS=200000 $PROGRAMS/lock-stub/contend.c -o contend
-        tracewright record --duration 3s -- sh -c 'while test ! -e enough; do ./contend; done' &
-        sleep 4; touch enough; wait $!");
+        tracewright record -- sh -c 'while test ! -e enough; do ./contend; done' &
+        trap 'touch enough' EXIT
+        until (( $(tracewright print --function worker | grep -c sample) >= 600 )); do kill -0 $!; sleep 0.2; done
+        touch enough; wait $!");
     let health = lab.report("--comm contend").health;
     let (samples, complete) = (number(&health["samples"]), number(&health["complete_stacks"]));
     assert!(samples >= 200 && 1000 * complete >= 995 * samples, "{health:#}");

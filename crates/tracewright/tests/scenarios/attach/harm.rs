@@ -13,10 +13,42 @@ const SOURCES: [&str; 3] = [
 
 #[test]
 fn threads_that_run_sleep_and_handle_signals_notice_nothing() {
+    attach_with_each_source(2);
+}
+
+#[test]
+fn neither_a_child_that_ends_nor_a_timer_wakes_a_sleeper() {
+    attach_to_a_parent(5);
+}
+
+#[test]
+fn the_recorder_is_killed_at_ten_random_moments() {
+    kill_recorders(2);
+}
+
+mod long_tier {
+    #[test]
+    fn threads_that_run_sleep_and_handle_signals_notice_nothing() {
+        super::attach_with_each_source(10);
+    }
+
+    #[test]
+    fn neither_a_child_that_ends_nor_a_timer_wakes_a_sleeper() {
+        super::attach_to_a_parent(20);
+    }
+
+    #[test]
+    fn the_recorder_is_killed_at_a_hundred_random_moments() {
+        let opened = super::kill_recorders(20);
+        assert!((1..100).contains(&opened), "{opened} of the recordings had begun");
+    }
+}
+
+fn attach_with_each_source(times: u32) {
     let lab = with_service();
     let service = lab.start("./service plugins threads forks signals");
     lab.sh(&format!(
-        "set -f; for _ in $(seq 10); do for sources in '{}'; do
+        "set -f; for _ in $(seq {times}); do for sources in '{}'; do
             tracewright record -q -p {} --duration 20ms $sources
          done; done",
         SOURCES.join("' '"),
@@ -26,12 +58,11 @@ fn threads_that_run_sleep_and_handle_signals_notice_nothing() {
     assert_ends_well(service);
 }
 
-#[test]
-fn neither_a_child_that_ends_nor_a_timer_wakes_a_sleeper() {
+fn attach_to_a_parent(times: u32) {
     let lab = build("$CC $PROGRAMS/live/parent.c -o parent");
     let parent = lab.start("./parent");
     lab.sh(&format!(
-        "for _ in $(seq 20); do tracewright record -q -p {} --duration 5ms --engine agent --cpu --count libc.so; done",
+        "for _ in $(seq {times}); do tracewright record -q -p {} --duration 5ms --engine agent --cpu --count libc.so; done",
         parent.pid()
     ));
     assert_ends_well(parent);
@@ -44,8 +75,8 @@ fn has_traced_thread(pid: &str) -> bool {
     statuses.any(|status| !status.contains("TracerPid:\t0"))
 }
 
-#[test]
-fn the_recorder_is_killed_at_a_hundred_random_moments() {
+/// Kills five recorders for each process, and gives how many of them had begun their files.
+fn kill_recorders(processes: usize) -> usize {
     let lab = with_service();
     let mut seed = 0x2545_f491_4f6c_dd1d_u64;
     let mut fraction = || {
@@ -54,7 +85,7 @@ fn the_recorder_is_killed_at_a_hundred_random_moments() {
     };
     let (mut opened, mut whole_run) = (0, Duration::ZERO);
     // A new process every few times, so that the first entry is cut short too.
-    for turn in 0..20 {
+    for turn in 0..processes {
         let service = lab.start("env MAY_SEE_EINTR=1 ./service plugins threads forks signals");
         let pid = service.pid().to_string();
         let start_recorder = |round: usize| {
@@ -85,5 +116,5 @@ fn the_recorder_is_killed_at_a_hundred_random_moments() {
         assert_eq!(changed_code(service.pid()), [""; 0]);
         assert_ends_well(service);
     }
-    assert!((1..100).contains(&opened), "{opened} of the recordings had begun");
+    opened
 }

@@ -1,7 +1,7 @@
 //! A process that cannot be entered gets its cause and its cure, and is left alone.
 
 use super::{assert_ends_well, record, stop, with_service};
-use crate::lab::{Lab, as_user, is_root};
+use crate::lab::{Lab, as_user};
 
 #[track_caller]
 fn refused(lab: &Lab, prefix: &str, pid: u32, words: &[&str]) {
@@ -14,10 +14,9 @@ fn gone_stopped_debugged_recorded_or_another_users() {
     let lab = with_service();
     let service = lab.start("env MAY_SEE_EINTR=1 ./service");
     let pid = service.pid();
-    if is_root() {
-        refused(&lab, as_user(), pid, &["belongs to another user", "as that user, or with sudo"]);
-    }
+    refused(&lab, as_user(), pid, &["belongs to another user", "as that user, or with sudo"]);
     lab.sh(&format!("kill -STOP {pid}"));
+    lab.until(&format!("grep -q 'State:.T' /proc/{pid}/status"));
     refused(&lab, "", pid, &["is stopped", "SIGCONT"]);
     lab.until(&format!("grep -q 'State:.T' /proc/{pid}/status"));
     lab.sh(&format!("kill -CONT {pid}"));

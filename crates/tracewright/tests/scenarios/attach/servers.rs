@@ -3,80 +3,99 @@
 use super::changed_code;
 use crate::lab::{Lab, as_user, number};
 
-const ATTACHMENTS: u32 = 200;
+/// Enough for each target to get each sampler.
+const FEW_ATTACHMENTS: u32 = 5;
 
-fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+#[test]
+fn redis() {
+    check_redis(FEW_ATTACHMENTS);
+}
+
+#[test]
+fn postgresql() {
+    check_postgresql(FEW_ATTACHMENTS);
+}
+
+mod long_tier {
+    const ATTACHMENTS: u32 = 200;
+
+    #[test]
+    fn redis() {
+        super::check_redis(ATTACHMENTS);
+    }
+
+    #[test]
+    fn postgresql() {
+        super::check_postgresql(ATTACHMENTS);
+    }
 }
 
 /// Repeats `load` until the recorder has come and gone that often, and gives what the load printed.
 /// `targets` is a command that prints the pids to choose from.
-fn come_and_go(lab: &Lab, load: &str, targets: &str, sources: &str) -> String {
+fn come_and_go(lab: &Lab, load: &str, targets: &str, sources: &str, times: u32) -> String {
     let script = format!(
         "(while [ ! -e enough ]; do {load} 2>&1 || exit; done) & trap 'touch enough; wait' EXIT
          # Perf events add little to what is tested here, and much to its time.
+         # They get one turn in nine, at each of two targets.
          samplers=('--cpu --off-cpu' '--cpu --engine agent')
-         for turn in $(seq {ATTACHMENTS}); do
+         for ((turn = 0; turn < {times}; turn++)); do
              pids=($({targets}))
              tracewright record -q -o $((turn % 4)).twr -p ${{pids[turn / 2 % ${{#pids[@]}}]}} \
-                 --duration 20ms ${{samplers[turn % 9 > 0]}} {sources}
+                 --duration 20ms ${{samplers[turn % 18 != 0 && turn % 18 != 3]}} {sources}
          done
          touch enough; wait $!"
     );
     lab.sh(&script).stdout
 }
 
-#[test]
-fn redis() {
-    let (lab, port) = (Lab::new(), free_port());
-    let server = format!("redis-server --bind 127.0.0.1 --port {port} --save '' --io-threads 2");
-    let (client, load) = (
-        format!("redis-cli -p {port}"),
-        format!("redis-benchmark -p {port} -c 4 -n 2000 -q -t incr,lpush,lpop"),
-    );
+fn check_redis(attachments: u32) {
+    let lab = Lab::new();
+    lab.leave_the_network();
+    let server = "redis-server --bind 127.0.0.1 --save '' --io-threads 2";
+    let load = "redis-benchmark -c 4 -n 2000 -q -t incr,lpush,lpop";
     let sources = "--locks -e '*:*' --count 'redis-server:*Command' --calls redis-server:incrCommand --count libjemalloc.so:malloc";
 
     let launched = lab.start(&format!("tracewright record --cpu --off-cpu {sources} -- {server}"));
-    lab.until(&format!("{client} ping 2>/dev/null"));
-    let counter =
-        format!("{client} get counter:__rand_int__; {client} info errorstats | tr -d '\\r'");
+    lab.until("redis-cli ping 2>/dev/null");
+    let counter = "redis-cli get counter:__rand_int__; redis-cli info errorstats | tr -d '\\r'";
     assert_eq!(
-        lab.sh(&format!("{load} >/dev/null; {counter}; {client} shutdown")).stdout,
+        lab.sh(&format!("{load} >/dev/null; {counter}; redis-cli shutdown")).stdout,
         "2000\n# Errorstats\n"
     );
     assert_eq!(launched.finish().status, 0);
     let report = lab.report("--view flat");
-    // Whether a sample fits depends on when the recorder is given a CPU.
     assert!(
         number(&report.row("function", "incrCommand")["calls"]) == 2000
-            && lab.records("lost", "").iter().all(|it| it["source"] == "samples"),
+            && report.health["lost"] == 0,
         "{:#}",
         report.health
     );
 
-    let running = lab.start(&server);
-    lab.until(&format!("{client} ping 2>/dev/null"));
+    let running = lab.start(server);
+    lab.until("redis-cli ping 2>/dev/null");
     let rounds = come_and_go(
         &lab,
         &format!("{load} >/dev/null && echo && sleep 0.1"),
         &format!("echo {}", running.pid()),
         sources,
+        attachments,
     );
-    assert_eq!(lab.sh(&counter).stdout, format!("{}\n# Errorstats\n", 2000 * rounds.len()));
+    assert_eq!(lab.sh(counter).stdout, format!("{}\n# Errorstats\n", 2000 * rounds.len()));
     assert_eq!(changed_code(running.pid()), [""; 0]);
     assert!(number(&lab.report("0.twr").health["functions"]["hooked"]) > 100);
-    lab.sh(&format!("{client} shutdown"));
+    lab.sh("redis-cli shutdown");
     assert_eq!(running.finish().status, 0);
 }
 
-#[test]
-fn postgresql() {
-    let (lab, port) = (Lab::new(), free_port());
+fn check_postgresql(attachments: u32) {
+    let lab = Lab::new();
+    lab.leave_the_network();
     let folder = lab.sh("ls -d /usr/lib/postgresql/*/bin | tail -1").stdout.trim().to_owned();
-    let (user, at) = (as_user(), format!("-h 127.0.0.1 -p {port} -U tester"));
+    let user = as_user();
+    let at = "-h 127.0.0.1 -U tester";
     lab.sh(&format!("{user} {folder}/initdb -D data -U tester --auth trust --no-sync --locale C"));
     let server = format!(
-        "{folder}/postgres -D data -h 127.0.0.1 -p {port} -k '' -F -c shared_buffers=16MB -c autovacuum=off 2>&1"
+        "{folder}/postgres -D data -h 127.0.0.1 -k '' -F -c shared_buffers=16MB -c autovacuum=off 2>&1"
     );
     let (bench, ready) = (
         format!("{folder}/pgbench {at} postgres"),
@@ -110,7 +129,13 @@ fn postgresql() {
     let load = format!("{bench} -n -C -c 2 -R 20 -T 1");
     let outcome = std::thread::scope(|scope| {
         let attacher = scope.spawn(|| {
-            come_and_go(&lab, &load, &format!("echo {} {backend}", running.pid()), sources)
+            come_and_go(
+                &lab,
+                &load,
+                &format!("echo {} {backend}", running.pid()),
+                sources,
+                attachments,
+            )
         });
         while !attacher.is_finished() {
             assert_eq!(

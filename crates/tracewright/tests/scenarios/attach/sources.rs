@@ -1,7 +1,7 @@
 //! What each source records of a running process.
 
 use super::{assert_ends_well, changed_code, record, stop, with_service};
-use crate::lab::{Lab, as_user, is_root, number};
+use crate::lab::{Lab, as_user, number};
 use serde_json::json;
 
 const EVERY_SOURCE: &str =
@@ -110,12 +110,10 @@ fn a_process_in_other_namespaces_is_recorded_with_its_own_files() {
     let lab = with_service();
     // There, the program has a path at which we have another file, and only there a debug file.
     lab.sh("mkdir inside; cp /bin/true inside/service; objcopy --only-keep-debug service names; objcopy -S --add-gnu-debuglink names service");
-    let user = if is_root() { "" } else { "--map-root-user" };
-    let ipc = if is_root() { "--ipc" } else { "" };
     let inside =
         "mount -t tmpfs none inside; cp service names inside; rm names; exec inside/service";
-    let mut service = lab
-        .start(&format!("unshare {user} {ipc} --mount --pid --fork --mount-proc sh -c '{inside}'"));
+    let mut service =
+        lab.start(&format!("unshare --ipc --mount --pid --fork --mount-proc sh -c '{inside}'"));
     let pid: u32 = lab.sh(&format!("pgrep -P {}", service.pid())).stdout.trim().parse().unwrap();
     for prefix in ["", "./deny"] {
         let recorder = record(&lab, prefix, pid, EVERY_SOURCE);

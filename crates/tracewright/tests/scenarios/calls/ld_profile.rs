@@ -4,7 +4,9 @@ use super::expect::{LIBRARY, build, counts, pairs};
 use crate::lab::{Lab, number};
 
 fn profiled() -> Lab {
-    build(&format!("{LIBRARY}; LD_PROFILE=libdemo.so LD_PROFILE_OUTPUT=. ./library"))
+    build(&format!(
+        "CC=\"$CC -DWORK=2000\"; {LIBRARY}; LD_PROFILE=libdemo.so LD_PROFILE_OUTPUT=. ./library"
+    ))
 }
 
 #[test]

@@ -88,7 +88,7 @@ fn a_programs_own_functions_with_and_without_pie_and_root() {
 
 #[test]
 fn the_graph_has_both_sides_of_each_pair_and_sampled_time() {
-    let lab = build(LIBRARY);
+    let lab = build(&format!("CC=\"$CC -DWORK=2000\"; {LIBRARY}"));
     record(&lab, "--count libdemo.so", "./library");
     let graph = lab.report("--view graph");
     let side = |key: &str| -> Vec<_> {

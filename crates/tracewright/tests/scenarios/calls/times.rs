@@ -76,13 +76,13 @@ fn live_shows_a_call_that_has_not_returned() {
 #[test]
 fn stacks_are_complete_and_have_no_frame_of_ours() {
     let lab = build(LIBRARY);
-    let query = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 30000) select sum(length(hex(i))) from n";
-    for (flags, times) in [("--count", 30), ("--cpu --calls", 3), ("--cpu --args --calls", 1)] {
-        let queries = format!("'{query}' ").repeat(times);
-        lab.sh(&format!(
-            "tracewright record -F 9999 {flags} libsqlite3.so sqlite3 :memory: {queries}"
-        ));
-        lab.report("").assert_stacks_complete();
+    let query = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 10000) select sum(length(hex(i))) from n";
+    for (flags, times) in [("--count", 60), ("--cpu --calls", 4), ("--cpu --args --calls", 1)] {
+        let report = lab.record_enough(|scale| {
+            let queries = format!("'{query}' ").repeat(times * scale as usize);
+            format!("tracewright record -F 9999 {flags} libsqlite3.so sqlite3 :memory: {queries}")
+        });
+        report.assert_stacks_complete();
         let modules = lab.report("--view modules").rows;
         let is_ours = |row: &&serde_json::Value| {
             ["tracewright", "[jit]", "[unknown]"]

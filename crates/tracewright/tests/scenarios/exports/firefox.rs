@@ -1,6 +1,6 @@
 //! The Firefox Profiler's own command line loads the profile, with the code of its web page.
 
-use crate::lab::{Lab, number};
+use crate::lab::number;
 use crate::market;
 use serde_json::Value;
 use tracewright_testkit::consumers_dir;
@@ -43,12 +43,16 @@ fn the_firefox_profiler_finds_samples_and_markers() {
     assert_eq!(read("teapots.txt").matches("item=teapot").count(), 4);
 }
 
-#[test]
-fn markers_past_the_limit_are_left_out_with_a_warning() {
-    let lab = Lab::new();
-    lab.sh("tracewright header >tracewright.h; gcc -O2 -I. $PROGRAMS/bench/events.c -o events
+mod long_tier {
+    use crate::lab::Lab;
+
+    #[test]
+    fn markers_past_the_limit_are_left_out_with_a_warning() {
+        let lab = Lab::new();
+        lab.sh("tracewright header >tracewright.h; gcc -O2 -I. $PROGRAMS/bench/events.c -o events
             tracewright record -e bench:integers ./events integers 1000005");
-    let export = lab.sh("tracewright export --format firefox | grep -o 'id=99999[89] \\|id=100000. \\|last 5 markers'");
-    assert_eq!(export.stdout, "id=999998 \nid=999999 \nlast 5 markers\n");
-    assert!(export.stderr.contains("the last 5 markers are left out"), "{export:?}");
+        let export = lab.sh("tracewright export --format firefox | grep -o 'id=99999[89] \\|id=100000. \\|last 5 markers'");
+        assert_eq!(export.stdout, "id=999998 \nid=999999 \nlast 5 markers\n");
+        assert!(export.stderr.contains("the last 5 markers are left out"), "{export:?}");
+    }
 }

@@ -24,7 +24,11 @@ fn check<'a>(output: &str, report: &'a Report, lock: &str, kind: &str) -> (&'a V
             && row["idle"] == false,
         "{row:#}"
     );
-    assert!(wait.abs_diff(waited) <= waited / 10, "the program waited {waited} ns: {row:#}");
+    // A lock that yields before it blocks is seen to wait only from then on.
+    let yielded =
+        output.lines().find_map(|line| line.strip_prefix("without a CPU: ")?.parse().ok());
+    let least = waited.saturating_sub(yielded.unwrap_or(0)) / 10 * 9;
+    assert!((least..=waited / 10 * 11).contains(&wait), "the program said {output}: {row:#}");
     assert!(through(&row["holders"], "hold_long") >= wait / 10 * 9, "{row:#}");
     assert!(through(&row["waiters"], "hold_briefly") >= wait / 10 * 9, "{row:#}");
     assert!(
@@ -163,17 +167,42 @@ fn every_view_weighs_by_wait_or_by_blame() {
 
 static PARKED: parking_lot::Mutex<u64> = parking_lot::Mutex::new(0);
 static WAITED: AtomicU64 = AtomicU64::new(0);
+static WAITERS: AtomicU64 = AtomicU64::new(0);
+static WITHOUT_CPU: AtomicU64 = AtomicU64::new(0);
+
+/// The nanoseconds for which this thread has been ready to run, and has not.
+fn time_without_cpu() -> u64 {
+    let figures = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap();
+    figures.split(' ').nth(1).unwrap().parse().unwrap()
+}
 
 fn take() -> parking_lot::MutexGuard<'static, u64> {
+    if let Some(guard) = PARKED.try_lock() {
+        return guard;
+    }
+    let without_cpu = time_without_cpu();
     let start = Instant::now();
+    WAITERS.fetch_add(1, Relaxed);
     let guard = PARKED.lock();
+    WAITERS.fetch_sub(1, Relaxed);
     WAITED.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
+    WITHOUT_CPU.fetch_add(time_without_cpu() - without_cpu, Relaxed);
     guard
+}
+
+fn running_threads() -> usize {
+    let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+    let stats = threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("stat")));
+    stats.filter(|stat| stat.contains(") R ")).count()
 }
 
 #[inline(never)]
 fn hold_long() {
     let _guard = take();
+    // The others yield several times before they park, which takes long on a busy machine.
+    while WAITERS.load(Relaxed) < 3 || running_threads() > 1 {
+        sleep(Duration::from_millis(1));
+    }
     sleep(Duration::from_millis(10));
 }
 
@@ -203,7 +232,7 @@ fn parking_lot_keeps_count() {
         is_over.store(true, Relaxed);
     });
     assert_eq!(*PARKED.lock(), turns.load(Relaxed));
-    println!("30 {turns:?} {WAITED:?}");
+    println!("30 {turns:?} {WAITED:?}\nwithout a CPU: {WITHOUT_CPU:?}");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `view`, in headless Chromium. The figures on the page have to be those of `report`.
 
-mod large;
+mod long_tier;
 mod opening;
 mod using;
 

@@ -1,7 +1,7 @@
 //! A recording while it runs: live output, switches, the flight recorder and its snapshots.
 
 use super::fields::with_program;
-use crate::lab::{Lab, Running, as_user, is_root, number};
+use crate::lab::{Lab, Running, as_user, number};
 
 fn start(flags: &str) -> (Lab, Running) {
     let lab = with_program("obedient");
@@ -82,7 +82,6 @@ fn events_are_switched_by_either_pid_and_the_recording_is_stopped() {
 
 #[test]
 fn only_the_same_user_or_root_is_obeyed() {
-    assert!(is_root(), "this test needs two users, and so root");
     let (lab, mut recorder) = start("-e 'clock:*'");
     for action in ["status", "disable '*'", "snapshot -o stolen.twr", "stop"] {
         lab.fails(

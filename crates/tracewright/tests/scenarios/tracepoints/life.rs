@@ -1,7 +1,7 @@
 //! Whatever a program does from its first constructor to its end, its events are all there.
 
 use super::expect::{build, build_life, record, record_with};
-use crate::lab::{Report, as_user, is_root, number, strings};
+use crate::lab::{Report, as_user, number, strings};
 use std::collections::BTreeSet;
 
 #[test]
@@ -64,8 +64,7 @@ fn a_sudden_end_loses_nothing() {
 fn a_program_that_runs_without_the_agent_is_named() {
     let lab = build_life("processes lifecycle");
     lab.sh("gcc $PROGRAMS/deny_perf.c -o deny");
-    // Only root can become another user.
-    for launcher in ["env -i", "./deny"].into_iter().chain(is_root().then(as_user)) {
+    for launcher in ["env -i", "./deny", as_user()] {
         let trace = record(&lab, &format!("./processes exec {launcher} ./lifecycle"));
         assert_eq!((trace.status, trace.counts()), (0, "life:before 10".into()), "{launcher}");
         trace.assert_warns("`lifecycle` ran without the agent");
