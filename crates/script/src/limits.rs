@@ -34,3 +34,8 @@ pub const NEED_DEPTH: usize = 8;
 pub const FOLLOWED_STEPS: usize = 100_000;
 /// Operations followed in the whole script, which is refused past this.
 pub const ALL_FOLLOWED_STEPS: usize = 20_000_000;
+
+/// Of a string that is copied, compared, hashed or printed, so many bytes count as one of the [`STEPS`].
+pub const COPIED_BYTES_A_STEP: usize = 256;
+/// The same, for one that a function goes through.
+pub const EXAMINED_BYTES_A_STEP: usize = 8;

@@ -59,7 +59,10 @@ impl Machine<'_> {
         }
         Ok(match self.general(node)? {
             Cell::Integer(_) => Cell::Text(Default::default()),
-            text => text,
+            text => {
+                self.charge_for(&text, limits::COPIED_BYTES_A_STEP);
+                text
+            }
         })
     }
 
@@ -166,7 +169,7 @@ impl Machine<'_> {
             Action::Compare(comparison) => {
                 Ok(comparison.holds(self.cell(&parts[0])?.cmp(&self.cell(&parts[1])?)).into())
             }
-            Action::Match(ref regex) => self.search(regex, &parts[0]),
+            Action::Match(ref regex) => self.search(regex, node),
             Action::In(slot) if parts.iter().any(is_wildcard) => {
                 let slice = self.slice(slot, parts, node.span)?;
                 Ok(self.state.tables[slot].matching(&slice).next().is_some().into())
@@ -211,6 +214,7 @@ impl Machine<'_> {
             }
         };
         self.state.stack.truncate(start);
+        result.iter().for_each(|cell| self.charge_for(cell, limits::COPIED_BYTES_A_STEP));
         result.map_err(|message| node.span.fault(message))
     }
 
@@ -281,6 +285,7 @@ impl Machine<'_> {
             let mut arguments: [Cell; Builtin::MOST_PARAMETERS] = Default::default();
             for (argument, part) in arguments.iter_mut().zip(&node.parts) {
                 *argument = self.cell(part)?;
+                self.charge_for(argument, limits::EXAMINED_BYTES_A_STEP);
             }
             (builtin.run)(self, &arguments[..node.parts.len()])
         };
@@ -288,8 +293,10 @@ impl Machine<'_> {
     }
 
     #[inline(never)]
-    fn search(&mut self, regex: &regex_lite::Regex, subject: &Node) -> Outcome<Cell> {
-        let subject = self.cell(subject)?;
+    fn search(&mut self, regex: &regex_lite::Regex, node: &Node) -> Outcome<Cell> {
+        let subject = self.cell(&node.parts[0])?;
+        // A search may keep a state for each part of the pattern, at each byte.
+        self.spend(subject.text().len() * regex.as_str().len().div_ceil(8), node.span)?;
         self.state.groups.clear();
         if let Some(groups) = regex.captures(subject.text()) {
             self.state.groups.extend(groups.iter().map(|g| g.map_or("", |g| g.as_str()).into()));
@@ -306,6 +313,7 @@ impl Machine<'_> {
         format::render(pieces, &self.state.stack[start..], read, &mut line)
             .map_err(|message| node.span.fault(message))?;
         self.state.stack.truncate(start);
+        self.steps += line.len() / limits::COPIED_BYTES_A_STEP;
         let mut result = Cell::default();
         if is_kept {
             check_length(line.len()).map_err(|message| node.span.fault(message))?;

@@ -65,10 +65,19 @@ impl Machine<'_> {
         }
     }
 
-    fn spend(&mut self, steps: usize, span: Span) -> Outcome<()> {
+    /// The limit is checked at the next turn of a loop, or the next call.
+    #[inline]
+    pub fn charge_for(&mut self, value: &Cell, bytes_a_step: usize) {
+        self.steps += value.text().len() / bytes_a_step;
+    }
+
+    pub fn spend(&mut self, steps: usize, span: Span) -> Outcome<()> {
         self.steps += steps;
         if self.steps > limits::STEPS {
-            let message = format!("the handler took over {} loop turns and calls", limits::STEPS);
+            let message = format!(
+                "the handler took over {} loop turns and calls, or as much work on strings",
+                limits::STEPS
+            );
             return Err(span.fault(message));
         }
         Ok(())
