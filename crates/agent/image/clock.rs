@@ -2,6 +2,12 @@
 
 use crate::elf::Module;
 use crate::{arch, sys};
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
+use tracewright_channel::monotonic_offset;
+
+/// What the process's time namespace adds to the machine's clock.
+static NAMESPACE_OFFSET: AtomicU64 = AtomicU64::new(0);
 
 type ClockGetTime = unsafe extern "C" fn(i32, &mut [isize; 2]) -> i32;
 
@@ -17,6 +23,9 @@ impl Clock {
         if uses_cycles {
             return Self::Cycles;
         }
+        let mut buffer = [0; 128];
+        let offsets = sys::read_start_of(c"/proc/self/timens_offsets", &mut buffer);
+        NAMESPACE_OFFSET.store(monotonic_offset(offsets.unwrap_or_default()), Relaxed);
         // SAFETY: the kernel gave the address, and never unmaps its vDSO.
         let vdso = (vdso != 0).then(|| unsafe { Module::starting_at(vdso) }).flatten();
         vdso.and_then(|vdso| vdso.function(arch::VDSO_CLOCK)).map_or(Self::SystemCall, |address| {
@@ -35,6 +44,7 @@ impl Clock {
             Self::Vdso(read) => drop(unsafe { read(MONOTONIC, &mut time) }),
             Self::SystemCall => sys::monotonic_time(&mut time),
         }
-        time[0] as u64 * 1_000_000_000 + time[1] as u64
+        let time = time[0] as u64 * 1_000_000_000 + time[1] as u64;
+        time.wrapping_sub(NAMESPACE_OFFSET.load(Relaxed))
     }
 }

@@ -45,7 +45,7 @@ fn write_words<const CYCLES: bool>(
     count: usize,
     word: impl Fn(usize) -> u64,
 ) -> Option<u64> {
-    let (process, thread) = (process::get()?, thread::current());
+    let (process, thread) = (process::get()?, thread::in_storage());
     let (lane, size) = (&thread.lanes[0], HEADER_SIZE + 8 * count);
     if lane.user.get() != 0 || thread.hot_key.get() != !process.identity.epoch.load(Relaxed) {
         return None;

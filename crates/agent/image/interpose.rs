@@ -1,7 +1,7 @@
 //! The functions of libc's that the agent stands in front of. It looks at their arguments, and then
-//! jumps to the real one, so that it leaves no frame.
+//! jumps to the real one, so that it leaves no frame. A few have stand-ins, which call the real one.
 
-use crate::{environment, hooks, loader, sandbox, start, timers};
+use crate::{environment, guests, hooks, loader, memory_lock, sandbox, start, timers};
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -22,6 +22,7 @@ macro_rules! interposed {
 interposed! {
     prctl syscall execve execvpe execv execvp posix_spawn posix_spawnp
     longjmp _longjmp siglongjmp __longjmp_chk pthread_create thrd_create
+    sigaltstack mlockall vfork clone
 }
 
 static NEXT: [AtomicUsize; NAMES.len()] = [const { AtomicUsize::new(0) }; NAMES.len()];
@@ -52,11 +53,11 @@ extern "C" fn look(arguments: &mut [usize; 6], mut function: Function) -> usize 
             return crate::waits::futex::call as *const () as usize;
         }
         syscall => sandbox::before_syscall(arguments[0], arguments[1] as u32, arguments[2]),
-        execve | execvpe => _ = environment::keep_preloads(&mut arguments[2]),
-        posix_spawn | posix_spawnp => _ = environment::keep_preloads(&mut arguments[5]),
+        execve | execvpe => _ = environment::keep_agent(&mut arguments[2]),
+        posix_spawn | posix_spawnp => _ = environment::keep_agent(&mut arguments[5]),
         execv | execvp => {
             arguments[2] = environment::current();
-            if environment::keep_preloads(&mut arguments[2]).is_some() {
+            if environment::keep_agent(&mut arguments[2]).is_some() {
                 function = if matches!(function, execv) { execve } else { execvpe };
             }
         }
@@ -69,6 +70,14 @@ extern "C" fn look(arguments: &mut [usize; 6], mut function: Function) -> usize 
             let [_, function, argument, ..] = arguments;
             timers::threads::before_creation([function, argument])
         }
+        sigaltstack => return timers::own_stack::sigaltstack as *const () as usize,
+        mlockall => return memory_lock::mlockall as *const () as usize,
+        vfork => _ = guests::expect(guests::VFORK),
+        clone => _ = guests::expect(arguments[2]),
     }
+    real(function)
+}
+
+pub fn real(function: Function) -> usize {
     NEXT[function as usize].load(Relaxed)
 }

@@ -16,12 +16,14 @@ mod clock;
 mod elf;
 mod emit;
 mod environment;
+mod guests;
 #[cfg_attr(target_arch = "arm", path = "hooks/absent.rs")]
 mod hooks;
 mod interpose;
 mod lane;
 mod loader;
 mod lttng;
+mod memory_lock;
 mod process;
 mod sandbox;
 mod site;

@@ -102,6 +102,11 @@ pub fn agent_start() -> usize {
     &raw const __ehdr_start as usize
 }
 
+pub fn agent_extent() -> core::ops::Range<usize> {
+    // SAFETY: the agent stays loaded.
+    unsafe { Module::starting_at(agent_start()) }.map_or(0..0, |agent| agent.extent())
+}
+
 /// The first function of that name in a library after the agent, as for [`Module::function`].
 pub fn next_function(name: &[u8]) -> Option<usize> {
     let is_agent = |map: &&LinkMap| map.dynamic == &raw const tracewright_data as usize;
@@ -145,7 +150,7 @@ pub fn will_announce_unload_of(address: usize) -> bool {
 fn prepare(program: Module) -> Option<&'static [u8]> {
     // The path has to outlast this call.
     let memory = match STATE.load(Relaxed) {
-        0 => sys::allocate(LONGEST_PATH + size_of::<State>())?,
+        0 => sys::allocate_table(LONGEST_PATH + size_of::<State>())?,
         state => state - LONGEST_PATH,
     };
     STATE.store(memory + LONGEST_PATH, Relaxed);
@@ -153,7 +158,7 @@ fn prepare(program: Module) -> Option<&'static [u8]> {
     PROGRAM[1].store(program.extent().end, Relaxed);
     // SAFETY: the memory is large enough, and never freed.
     let path = unsafe { core::slice::from_raw_parts_mut(memory as *mut u8, LONGEST_PATH - 1) };
-    Some(sys::read_link(c"/proc/self/exe", path).unwrap_or_default())
+    Some(sys::read_link(c"/proc/thread-self/exe", path).unwrap_or_default())
 }
 
 /// Says whether later modules will be seen.
@@ -181,10 +186,12 @@ pub fn take_in_all(process: &'static Process, program: Module) {
 pub fn start(
     process: &'static Process,
     program: Module,
+    named_to_loader: Option<&'static [u8]>,
     parent: u32,
     arguments: impl Iterator<Item = &'static [u8]> + Clone,
 ) {
     let Some(path) = prepare(program) else { return };
+    let path = named_to_loader.unwrap_or(path);
     let path =
         Some(path).filter(|it| !it.is_empty()).or(arguments.clone().next()).unwrap_or_default();
     let is_watching = watch(process);

@@ -2,7 +2,7 @@
 
 use crate::clock::Clock;
 use crate::start::Environment;
-use crate::{arch, sys};
+use crate::{arch, environment, memory_lock, sys};
 use core::cell::UnsafeCell;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
@@ -46,6 +46,21 @@ pub struct Origins {
     pub first_thread_pointer: usize,
 }
 
+/// A recorder whose heart has not beaten for this long is taken to be suspended.
+const SILENCE_MILLISECONDS: u32 = 1000;
+
+/// How a wait for the recorder has ended.
+#[derive(PartialEq, Eq)]
+pub enum Nap {
+    Woken,
+    RanOut,
+    RecorderIsSuspended,
+}
+
+impl Nap {
+    pub const MILLISECONDS: u32 = 100;
+}
+
 struct WrittenOnce(UnsafeCell<Option<Process>>);
 
 // SAFETY: it is written only by `join`, while no other thread is in the agent.
@@ -59,10 +74,19 @@ pub fn get() -> Option<&'static Process> {
     unsafe { (*PROCESS.0.get()).as_ref() }
 }
 
+/// Adds one to a counter of the recorder's, if there is one.
+pub fn count(counter: impl FnOnce(&Header) -> &AtomicU32) {
+    if let Some(process) = get() {
+        counter(process.channel.header()).fetch_add(1, Relaxed);
+    }
+}
+
 pub fn connect(environment: Environment) -> Option<&'static Process> {
     const PAGE_SIZE: usize = 6;
     const VDSO: usize = 33;
-    let (id, rest) = sys::number(environment.variable(CHANNEL_VARIABLE)?, 16);
+    let variable = environment.variable(CHANNEL_VARIABLE)?;
+    environment::remember_channel(variable);
+    let (id, rest) = sys::number(variable, 16);
     let (key, rest) = sys::number(rest.strip_prefix(b":")?, 16);
     let (filters, _) = sys::number(rest.strip_prefix(b":")?, 16);
     // A filter that was installed before the exec may forbid what follows.
@@ -70,6 +94,15 @@ pub fn connect(environment: Environment) -> Option<&'static Process> {
         return None;
     }
     let (address, geometry) = attach(id as usize, key)?;
+    // SAFETY: `attach` has checked the segment.
+    let header = unsafe { &*(address as *const Header) };
+    if header.least_address_space.load(Relaxed) > sys::address_space_limit() {
+        header.short_of_address_space.fetch_add(1, Relaxed);
+        // SAFETY: `header` is not used again.
+        unsafe { sys::detach_segment(address) };
+        return None;
+    }
+    memory_lock::exempt(address, geometry.size());
     let origins = Origins {
         page_size: environment.auxiliary(PAGE_SIZE).max(4096),
         vdso: environment.auxiliary(VDSO),
@@ -176,6 +209,27 @@ impl Process {
         if header.ring_bell() {
             sys::wake_all(&header.recorder_sleeps);
         }
+    }
+
+    /// Naps while `word` holds `seen`, unless this is a service whose recorder has been suspended.
+    pub fn await_recorder(&self, word: &AtomicU32, seen: u32) -> Nap {
+        static LAST_BEAT: AtomicU32 = AtomicU32::new(0);
+        static NAPS_SINCE: AtomicU32 = AtomicU32::new(0);
+        let beat = self.channel.header().heartbeat.load(Relaxed);
+        if LAST_BEAT.swap(beat, Relaxed) != beat {
+            NAPS_SINCE.store(0, Relaxed);
+        }
+        let naps = NAPS_SINCE.load(Relaxed);
+        if cfg!(attached) && naps * Nap::MILLISECONDS >= SILENCE_MILLISECONDS {
+            return Nap::RecorderIsSuspended;
+        }
+        self.wake_recorder();
+        if sys::wait_while(word, seen, Nap::MILLISECONDS) {
+            return Nap::Woken;
+        }
+        // Threads that nap side by side count once.
+        let _ = NAPS_SINCE.compare_exchange(naps, naps + 1, Relaxed, Relaxed);
+        Nap::RanOut
     }
 
     /// If the recorder has died, this also turns everything off, so that sites cost nothing again.

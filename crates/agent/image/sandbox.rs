@@ -15,8 +15,12 @@ pub fn is_closed() -> bool {
 }
 
 pub fn before_prctl(option: u32, mode: usize) {
-    if option == SET_SECCOMP {
-        close(mode == 1);
+    const SET_CYCLE_COUNTER: u32 = 26;
+    const FAULTS: usize = 2;
+    match (option, mode) {
+        (SET_SECCOMP, _) => close(mode == 1),
+        (SET_CYCLE_COUNTER, FAULTS) if cfg!(target_arch = "x86_64") => thread::forbid_cycles(),
+        _ => {}
     }
 }
 

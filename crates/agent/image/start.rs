@@ -5,6 +5,8 @@ use crate::{arch, hooks, loader, process, sys, timers};
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
+const VALGRINDS_LIBRARY: &[u8] = b"/vgpreload_core-";
+
 static HAS_STARTED: AtomicBool = AtomicBool::new(false);
 
 /// The environment as the kernel laid it out, between the arguments and the auxiliary vector.
@@ -45,6 +47,14 @@ impl Environment {
 
     pub fn address(self) -> usize {
         self.0 as usize
+    }
+
+    /// The program's path, if the loader was run as a command. The kernel then knows only the loader.
+    fn program_named_to_loader(self) -> Option<&'static [u8]> {
+        const LOADER_BASE: usize = 7;
+        const FILE_NAME: usize = 31;
+        // SAFETY: the entry is a string, which the loader has changed to the program's.
+        (self.auxiliary(LOADER_BASE) == 0).then(|| unsafe { c_text(self.auxiliary(FILE_NAME)) })
     }
 
     fn program(self) -> Module {
@@ -89,14 +99,19 @@ pub fn make_sure() {
 #[cold]
 fn start_under_loader() {
     HAS_STARTED.store(true, Relaxed);
-    // SAFETY: each address is null or libc's variable. glibc's points at the argument count.
+    // An executable may have its own copy of a public variable of glibc's, which is still zero now.
+    // SAFETY: each address is null or libc's variable. The environment follows the arguments' null.
     let environment = Environment(unsafe {
-        match (arch::libc().stack_end.as_ref(), arch::libc().environ.as_ref()) {
-            (Some(&count), _) => count.add(*count + 2),
+        match (arch::libc().arguments.as_ref(), arch::libc().environ.as_ref()) {
+            (Some(&first), _) => first.add((0..).take_while(|&it| *first.add(it) != 0).count() + 1),
             (None, Some(&environ)) => environ,
             (None, None) => return,
         }
     });
+    let preloads = environment.variable("LD_PRELOAD").unwrap_or_default();
+    if preloads.windows(VALGRINDS_LIBRARY.len()).any(|part| part == VALGRINDS_LIBRARY) {
+        sys::note_valgrind();
+    }
     loader::find_libc(environment.program());
     start(environment, true);
 }
@@ -158,7 +173,8 @@ fn start(environment: Environment, is_under_loader: bool) {
             crate::waits::start(process);
         }
         let parent = sys::parent_pid().unwrap_or(0);
-        loader::start(process, environment.program(), parent, environment.arguments());
+        let named = environment.program_named_to_loader().filter(|_| is_under_loader);
+        loader::start(process, environment.program(), named, parent, environment.arguments());
         if timers::prepare() {
             timers::start_for_caller();
         }

@@ -1,10 +1,10 @@
 //! The system calls that the agent makes.
 
 use crate::arch::{self, call};
-use crate::sandbox;
+use crate::{memory_lock, sandbox};
 use core::ffi::CStr;
-use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicU32};
 
 pub const READ: usize = 1;
 pub const WRITE: usize = 2;
@@ -12,6 +12,16 @@ pub const EXECUTE: usize = 4;
 const CURRENT_DIRECTORY: usize = -100isize as usize;
 const TIMED_OUT: isize = 110;
 const BAD_ADDRESS: isize = 14;
+
+static IS_UNDER_VALGRIND: AtomicBool = AtomicBool::new(false);
+
+pub fn note_valgrind() {
+    IS_UNDER_VALGRIND.store(true, Relaxed);
+}
+
+pub fn is_under_valgrind() -> bool {
+    IS_UNDER_VALGRIND.load(Relaxed)
+}
 
 /// The error is the errno, or 0 when a sandbox might have punished the call.
 ///
@@ -56,7 +66,7 @@ pub fn thread_name() -> Option<[u8; 16]> {
 /// The inode of the process's pid namespace.
 pub fn pid_namespace() -> Option<u64> {
     let mut link = [0; 32];
-    let digits = read_link(c"/proc/self/ns/pid", &mut link)?.strip_prefix(b"pid:[")?;
+    let digits = read_link(c"/proc/thread-self/ns/pid", &mut link)?.strip_prefix(b"pid:[")?;
     Some(number(digits, 10).0)
 }
 
@@ -100,6 +110,30 @@ pub fn read_start_of<'a>(path: &CStr, into: &'a mut [u8]) -> Option<&'a [u8]> {
     into.get(..length)
 }
 
+/// Goes through a whole file.
+pub fn read_bytes_of(path: &CStr, take: &mut dyn FnMut(u8)) -> Option<()> {
+    let mut buffer = [0u8; 512];
+    with_file(path, |fd| {
+        while let length @ 1.. =
+            // SAFETY: the kernel writes only within the buffer.
+            unsafe { make(call::READ, [fd, buffer.as_mut_ptr() as usize, buffer.len()]) }
+                    .ok()?
+        {
+            buffer.iter().take(length).for_each(|&byte| take(byte));
+        }
+        Some(())
+    })?
+}
+
+/// The soft limit, in bytes.
+pub fn address_space_limit() -> u64 {
+    const ADDRESS_SPACE: usize = 9;
+    let mut limits = [u64::MAX; 2];
+    // SAFETY: the kernel writes the two limits.
+    let _ = unsafe { make(call::PRLIMIT, [0, ADDRESS_SPACE, 0, limits.as_mut_ptr() as usize]) };
+    limits[0]
+}
+
 /// Copies from this process's memory, and leaves zeros for what is not mapped.
 ///
 /// # Safety
@@ -117,6 +151,11 @@ pub unsafe fn copy_what_is_mapped(pid: u32, from: usize, to: *mut u8, length: us
 /// Zeroed memory.
 pub fn allocate(size: usize) -> Option<usize> {
     allocate_at(0, size)
+}
+
+/// Zeroed memory for a table that is mostly untouched, and is never freed.
+pub fn allocate_table(size: usize) -> Option<usize> {
+    allocate(size).inspect(|&address| memory_lock::exempt(address, size))
 }
 
 /// At `hint` if that is free, and otherwise anywhere.
@@ -144,7 +183,7 @@ pub unsafe fn release(address: usize, size: usize) {
 /// Zeroed memory that is zeroed again in the child of a fork.
 pub fn allocate_wiped_on_fork(size: usize) -> Option<usize> {
     const WIPE_ON_FORK: usize = 18;
-    let address = allocate(size)?;
+    let address = allocate_table(size)?;
     // SAFETY: the memory is ours.
     unsafe { make(call::MADVISE, [address, size, WIPE_ON_FORK]) }.ok().map(|_| address)
 }
@@ -183,6 +222,14 @@ pub fn membarrier() -> bool {
 /// Whether 8 bytes can be read there. None in a sandbox.
 pub fn is_readable(address: usize) -> Option<bool> {
     const NO_SUCH_OPERATION: usize = usize::MAX;
+    // Valgrind would report the call below as the program's error.
+    if is_under_valgrind() {
+        let mut word = 0u64;
+        let (local, remote) = ([&raw mut word as usize, 8], [address, 8]);
+        let arguments = [pid()? as usize, local.as_ptr() as usize, 1, remote.as_ptr() as usize, 1];
+        // SAFETY: the kernel writes only `word`.
+        return Some(unsafe { make(call::PROCESS_VM_READV, arguments) } == Ok(8));
+    }
     // SAFETY: the kernel copies the set in, and then fails without using it.
     match unsafe { make(call::SIGPROCMASK, [NO_SUCH_OPERATION, address, 0, 8]) } {
         Err(0) => None,

@@ -1,28 +1,32 @@
 //! Each thread's state. A signal handler may interrupt a message, so there is a lane for each
 //! level of nesting.
 
+use crate::guests::{self, Guest};
 use crate::lane::{Lane, Message, Patience};
 use crate::process::{self, Process};
 use crate::{arch, stack, sys};
 use core::cell::Cell;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::compiler_fence;
+use core::sync::atomic::{AtomicBool, compiler_fence};
 use tracewright_channel::Setting;
 use tracewright_channel::counters::Page;
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 
 /// Part of the ABI of static programs.
-pub const STORAGE_SIZE: usize = 512;
+pub const STORAGE_SIZE: usize = if cfg!(attached) { 304 } else { 512 };
 /// What follows it, where waits are watched.
 pub const EXTRA_STORAGE: usize = match (cfg!(waits), cfg!(attached)) {
     (false, _) => 0,
     (true, false) => 832,
-    // glibc has some 1,600 bytes for all the libraries that come late.
-    (true, true) => 256,
+    // glibc has some 1,600 bytes for all the libraries that come late, the program's plugins too.
+    (true, true) => 240,
 };
 /// The last word is `lttng_ust_urcu_reader`.
 pub const READER_OFFSET: usize = STORAGE_SIZE - 8;
-const LANES: usize = 6;
+const LANES: usize = if cfg!(attached) { 3 } else { 6 };
+
+/// Some thread has been forbidden to read the cycle counter, and its new threads inherit that.
+static FORBIDS_CYCLES: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
 pub struct Owner {
@@ -41,6 +45,13 @@ pub struct Thread {
     pub owner: Cell<Owner>,
     /// Under strict seccomp, reading the cycle counter is fatal.
     has_no_clock: Cell<bool>,
+    /// Some child may be running on this storage too.
+    pub has_guests: Cell<bool>,
+    /// One of those runs beside its parent.
+    pub has_lasting_guests: Cell<bool>,
+    pub guests: Cell<Option<&'static Guest>>,
+    /// The alternate signal stack that the agent has given it, once the program has asked for one.
+    pub signal_stack: Cell<usize>,
     /// From here to its top, the thread's stack is known to be mapped.
     pub mapped_stack: Cell<usize>,
     /// Room for a copy of the environment, once one has been needed.
@@ -55,7 +66,14 @@ const _: () = assert!(size_of::<Thread>() <= READER_OFFSET);
 
 #[inline(always)]
 pub fn current() -> &'static Thread {
-    // SAFETY: the storage is large enough, starts as zeros, and is used by this thread alone.
+    let thread = in_storage();
+    if thread.has_guests.get() { guests::thread_of_caller(thread) } else { thread }
+}
+
+/// The one in thread-local storage. A hot path may use it, since a thread with guests takes none.
+#[inline(always)]
+pub fn in_storage() -> &'static Thread {
+    // SAFETY: the storage is large enough and starts as zeros. Guests only read it.
     unsafe { &*(arch::thread_storage() as *const Thread) }
 }
 
@@ -65,8 +83,18 @@ pub fn prepare_for_sandbox(is_strict: bool) {
         let thread = current();
         thread.introduce(process);
         if is_strict {
-            thread.has_no_clock.set(true);
-            thread.hot_key.set(0);
+            thread.stop_reading_clock();
+        }
+    }
+}
+
+/// The program is about to make reading the cycle counter fatal, as the vDSO also does.
+pub fn forbid_cycles() {
+    if let Some(process) = process::get() {
+        current().introduce(process);
+        current().stop_reading_clock();
+        if !FORBIDS_CYCLES.swap(true, Relaxed) {
+            process::count(|header| &header.without_clock);
         }
     }
 }
@@ -110,18 +138,41 @@ impl Thread {
     #[cold]
     fn start_afresh(&self, process: &'static Process) {
         let (owner, epoch, parent) = Owner::of_caller(process);
+        self.become_of(owner);
+        self.epoch.set(epoch);
+        if FORBIDS_CYCLES.load(Relaxed) {
+            self.stop_reading_clock();
+        }
+        self.open_hot_paths(process);
+        if let Some(parent) = parent {
+            self.announce(process, kind::FORK, 8, |message| message.put_word(parent.into()));
+        }
+    }
+
+    pub fn open_hot_paths(&self, process: &Process) {
+        if process.has_membarrier && !self.has_no_clock.get() {
+            self.hot_key.set(!self.epoch.get());
+        }
+    }
+
+    /// For a child that shares the memory of `host`, and so its epoch.
+    pub fn become_guest_of(&self, host: &Self, owner: Owner) {
+        self.become_of(owner);
+        self.has_no_clock.set(host.has_no_clock.get());
+        self.epoch.set(host.epoch.get());
+    }
+
+    fn become_of(&self, owner: Owner) {
         // If a signal handler gets here first, we only drop lanes that it has finished with.
         self.owner.set(owner);
         self.lanes.iter().for_each(Lane::forget);
         self.counters.set(None);
         compiler_fence(SeqCst);
-        self.epoch.set(epoch);
-        if process.has_membarrier && !self.has_no_clock.get() {
-            self.hot_key.set(!epoch);
-        }
-        if let Some(parent) = parent {
-            self.announce(process, kind::FORK, 8, |message| message.put_word(parent.into()));
-        }
+    }
+
+    fn stop_reading_clock(&self) {
+        self.has_no_clock.set(true);
+        self.hot_key.set(0);
     }
 
     #[inline]

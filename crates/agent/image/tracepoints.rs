@@ -1,9 +1,9 @@
 //! Finds a module's sites by its notes, and ties each to its switch.
 
 use crate::elf::{Module, c_text};
-use crate::process::{self, Process};
+use crate::emit;
+use crate::process::{self, Nap, Process};
 use crate::site::{RawValue, Shape, Site};
-use crate::{emit, sys};
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -134,17 +134,19 @@ pub fn await_answer(process: &Process, id: u16) -> bool {
 }
 
 pub fn await_answer_for(process: &Process, id: u16, seconds: u32) -> bool {
-    const NAP_MILLISECONDS: u32 = 100;
     let (catalog, mut naps) = (process.channel.catalog(), 0);
-    while naps * NAP_MILLISECONDS < seconds * 1000
+    while naps * Nap::MILLISECONDS < seconds * 1000
         && (catalog.is_answered(id) || process.is_recorded())
     {
         let seen = catalog.answers.load(Acquire);
         if catalog.is_answered(id) {
             return true;
         }
-        process.wake_recorder();
-        naps += u32::from(!sys::wait_while(&catalog.answers, seen, NAP_MILLISECONDS));
+        match process.await_recorder(&catalog.answers, seen) {
+            Nap::Woken => {}
+            Nap::RanOut => naps += 1,
+            Nap::RecorderIsSuspended => break,
+        }
     }
     process.channel.header().unanswered.fetch_add(1, Relaxed);
     false

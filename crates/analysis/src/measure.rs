@@ -76,7 +76,7 @@ pub fn blame(wait: &Wait) -> impl Iterator<Item = (Option<u32>, StackId, u64)> {
     let unknown = StackId::empty(StackEnd::NotRecorded);
     let known = wait
         .blame()
-        .map(move |(holder, time)| (Some(holder.tid), holder.stack.unwrap_or(unknown), time));
+        .map(move |(holder, time)| (holder.thread(), holder.stack.unwrap_or(unknown), time));
     known.chain(wait.blame().next().is_none().then_some((None, unknown, wait.duration)))
 }
 

@@ -68,7 +68,7 @@ fn buffers(sampler: &Sampler, period: u64) -> Result<String, Error> {
 }
 
 fn attaching(sampler: &mut Sampler) -> Result<String, Error> {
-    sampler.watch_process(std::process::id())?.stop();
+    sampler.watch_processes(&mut vec![std::process::id()], drop)?.stop();
     Ok("to sample a running process of this user".into())
 }
 
@@ -96,7 +96,7 @@ fn kernel_symbols() -> Result<String, Error> {
 }
 
 fn tracepoints() -> Result<String, Error> {
-    Tracing::start(TracingOptions::default(), crate::Engine::Auto, true, None)?;
+    Tracing::start(TracingOptions::default(), crate::Engine::Auto, true, Vec::new())?;
     Ok(format!(
         "the agent is in place, with {} MiB of System V memory",
         crate::DEFAULT_POOL_SIZE >> 20

@@ -1,6 +1,7 @@
 //! Why a recording could not start.
 
 use std::io;
+use tracewright_recording::Warning;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -15,6 +16,15 @@ pub enum Error {
 impl Error {
     pub(crate) fn refused(message: impl Into<String>, advice: impl Into<String>) -> Self {
         Self::Refused { message: message.into(), advice: advice.into() }
+    }
+
+    /// For a descendant of the process that was named. The recording goes on without it.
+    pub(crate) fn leaving_out_child(self) -> Warning {
+        let message = format!("a child is not fully recorded: {self}");
+        match self {
+            Self::Refused { advice, .. } => Warning::new(message, advice),
+            _ => Warning::new(message, "record it by its own pid"),
+        }
     }
 }
 

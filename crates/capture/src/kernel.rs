@@ -19,9 +19,15 @@ pub struct KernelSource {
     in_exec: FxHashMap<u32, String>,
 }
 
+/// The most samples a second that perf events take. The kernel lowers it by itself at times.
+pub fn highest_sample_rate() -> u32 {
+    let limit = procfs::kernel_setting("perf_event_max_sample_rate");
+    limit.and_then(|limit| limit.max(1).try_into().ok()).unwrap_or(u32::MAX)
+}
+
 pub fn sample_period(frequency: u32) -> Result<u64, Error> {
-    match procfs::kernel_setting("perf_event_max_sample_rate") {
-        Some(limit) if i64::from(frequency) > limit => Err(Error::refused(
+    match highest_sample_rate() {
+        limit if frequency > limit => Err(Error::refused(
             format!("the kernel allows at most {limit} samples a second"),
             "lower -F, or raise the sysctl kernel.perf_event_max_sample_rate",
         )),
@@ -30,20 +36,21 @@ pub fn sample_period(frequency: u32) -> Result<u64, Error> {
 }
 
 impl KernelSource {
-    /// Watches a process that has been running since before a time, or else the next child.
+    /// Watches processes that have been running since before a time, or else the next child.
     pub fn start(
         mut sampler: Sampler,
         period: Option<u64>,
-        running: Option<(u32, u64)>,
+        running: Option<(&mut Vec<u32>, u64)>,
         order: &mut TimeOrder,
         outbox: &Outbox,
+        writer: &mut Writer,
     ) -> Result<Self, Error> {
         let mut watcher = Watcher::new();
         let totals = match running {
             None => sampler.watch_next_child()?,
-            Some((pid, time)) => {
-                let totals = sampler.watch_process(pid)?;
-                watcher.catch_up(pid, time)?.into_iter().for_each(|record| order.push(record));
+            Some((family, time)) => {
+                let totals = sampler.watch_processes(family, |it| writer.warn(it))?;
+                watcher.catch_up(family, time, order)?;
                 totals
             }
         };
@@ -128,14 +135,14 @@ impl KernelSource {
         let missing = cpu_time.saturating_sub(sampled);
         if missing > cpu_time / 10 && missing > 20 * period {
             let (cause, advice) = match self.totals.sees_kernel {
-                true => ("in threads too brief to be sampled", "raise -F"),
+                true => ("", "threads that are briefer than a period get none; raise -F"),
                 false => (
-                    "in the kernel, which this user may not sample",
+                    "; that includes any in the kernel, which this user may not sample",
                     "run as root, or run `sudo sysctl kernel.perf_event_paranoid=1`",
                 ),
             };
             let share = 100 * missing / cpu_time;
-            let message = format!("{share}% of the CPU time has no samples: it was spent {cause}");
+            let message = format!("{share}% of the CPU time has no samples{cause}");
             converter.writer().warn(Warning::new(message, advice));
         }
         Some(cpu_time)

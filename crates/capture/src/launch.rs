@@ -1,36 +1,66 @@
 //! Starts the command, with nothing changed but the variables given, and waits for it.
 
 use crate::inbox::{Message, Outbox};
-use crate::{Error, signals};
+use crate::{Error, procfs, signals};
 use rustix::io::retry_on_intr;
-use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+use rustix::process::{
+    Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, kill_process, setrlimit, waitid,
+};
 use std::ffi::OsString;
+use std::fs::File;
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command};
+use std::process::{Child, Command, ExitStatus};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use tracewright_uprobe::Gate;
 
 pub struct Launched {
     pub pid: u32,
-    waiter: JoinHandle<io::Result<u32>>,
+    waiter: JoinHandle<io::Result<Exit>>,
+}
+
+/// How the command has ended.
+#[derive(Clone, Copy)]
+pub struct Exit(ExitStatus);
+
+impl Exit {
+    /// As a shell reports it.
+    pub fn status(self) -> u8 {
+        self.0.code().or(self.0.signal().map(|signal| 128 + signal)).unwrap_or(0) as u8
+    }
+
+    /// The name of the signal that ended it.
+    pub fn signal(self) -> Option<String> {
+        self.0.signal().map(signals::name)
+    }
+
+    /// Gives the status to exit with. If the command died of SIGINT then so do we, since only that
+    /// makes a shell give up its loop or its script.
+    pub fn pass_on(self) -> u8 {
+        if self.0.signal() == Some(libc::SIGINT) {
+            signals::die_of(libc::SIGINT);
+        }
+        self.status()
+    }
 }
 
 impl Launched {
+    /// `descriptor_limit` is the one that we were given.
     pub(crate) fn start(
         argv: &[OsString],
         variables: Vec<(&str, OsString)>,
+        descriptor_limit: Rlimit,
         gate: Option<Gate>,
         out: Outbox,
     ) -> Result<Self, Error> {
         let restore_signals = signals::install();
         let mut command = Command::new(&argv[0]);
-        // SAFETY: the closure calls only signal(2), which is safe between fork and exec.
+        // SAFETY: the closure makes only system calls, which are safe between fork and exec.
         unsafe {
             command.args(&argv[1..]).envs(variables).pre_exec(move || {
                 restore_signals();
-                Ok(())
+                Ok(setrlimit(Resource::Nofile, descriptor_limit)?)
             });
         }
         gate.into_iter().for_each(|gate| gate.fit(&mut command));
@@ -39,26 +69,45 @@ impl Launched {
         let pid = child.id();
         signals::forward_to(Some(pid));
         let waiter = thread::Builder::new().name("wait".into()).spawn(move || {
-            let status = wait(child);
-            out.send(Message::Ended { status: status.as_ref().ok().copied() });
-            status
+            let exit = wait(child);
+            out.send(Message::Ended { status: exit.as_ref().ok().map(|it| it.status().into()) });
+            exit
         })?;
         Ok(Self { pid, waiter })
     }
 
-    /// The command's status, as a shell reports it.
-    pub fn wait(self) -> io::Result<u32> {
+    pub fn wait(self) -> io::Result<Exit> {
         self.waiter.join().expect("waiting does not panic")
     }
 }
 
-fn wait(mut child: Child) -> io::Result<u32> {
-    let (pid, peek) = (Pid::from_child(&child), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
-    // If another of our threads traces the child, its stops show here too, until that one acts.
-    while retry_on_intr(|| waitid(WaitId::Pid(pid), peek))?.is_some_and(|event| event.trapped()) {
-        thread::sleep(Duration::from_millis(1));
+fn wait(mut child: Child) -> io::Result<Exit> {
+    let pid = Pid::from_child(&child);
+    let peek = WaitIdOptions::EXITED | WaitIdOptions::STOPPED | WaitIdOptions::NOWAIT;
+    while let Some(event) = retry_on_intr(|| waitid(WaitId::Pid(pid), peek))? {
+        if let Some(signal) = event.stopping_signal() {
+            waitid(WaitId::Pid(pid), WaitIdOptions::STOPPED | WaitIdOptions::NOHANG)?;
+            stop_with(pid, signal)?;
+        } else if event.trapped() {
+            // Another of our threads traces the child. Its stops show here too, until that one acts.
+            thread::sleep(Duration::from_millis(1));
+        } else {
+            break;
+        }
     }
     signals::forward_to(None);
-    let status = child.wait()?;
-    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(0) as u32)
+    child.wait().map(Exit)
+}
+
+/// A shell takes its terminal back only when its own child stops, and that is us.
+fn stop_with(child: Pid, signal: i32) -> io::Result<()> {
+    let Ok(terminal) = File::open("/dev/tty") else { return Ok(()) };
+    let is_in_foreground = rustix::termios::tcgetpgrp(terminal) == Ok(rustix::process::getpgrp());
+    let is_stopped = || procfs::is_stopped(child.as_raw_pid() as u32);
+    // Whoever sends SIGSTOP to a program in the background will wake only that one again.
+    let is_for_the_shell = signal != libc::SIGSTOP || is_in_foreground;
+    if is_for_the_shell && is_stopped() && signals::suspend() && is_stopped() {
+        kill_process(child, Signal::CONT)?;
+    }
+    Ok(())
 }

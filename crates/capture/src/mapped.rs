@@ -2,8 +2,11 @@
 
 use crate::{attach, procfs};
 use rustc_hash::FxHashMap;
-use tracewright_binary::DebugSearch;
-use tracewright_ingest::{Backing, Finder, Mapping};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use tracewright_abi::{ElfAddress, FileOffset, RuntimeAddress};
+use tracewright_binary::{Binary, DebugSearch};
+use tracewright_ingest::{Backing, Finder, Identity, Mapping};
 
 /// By mount namespace, or 0 for ours.
 #[derive(Default)]
@@ -37,7 +40,28 @@ impl MappedFiles {
     /// The executable ones, the program's own first.
     pub fn all_of(&mut self, tid: u32) -> std::io::Result<Vec<Mapping>> {
         let mut mappings = procfs::mappings(tid)?;
+        if mappings.first().map(|first| &first.path) != procfs::program(tid).as_ref() {
+            mappings.splice(0..0, moved_code(tid));
+        }
         mappings.iter_mut().for_each(|mapping| self.resolve(tid, mapping));
         Ok(mappings)
     }
+}
+
+/// The mapping that a program's code had, before the program moved it to memory of its own.
+fn moved_code(tid: u32) -> Option<Mapping> {
+    let link = PathBuf::from(format!("/proc/{tid}/exe"));
+    let binary = Binary::open(&link).ok()?;
+    let bias = (procfs::auxiliary(tid, libc::AT_ENTRY)? as u64).wrapping_sub(binary.entry()?.0);
+    let code = binary.code_extent();
+    let page = rustix::param::page_size() as u64;
+    let slack = code.start % page;
+    Some(Mapping {
+        start: RuntimeAddress(bias.wrapping_add(code.start - slack)),
+        length: (code.end - code.start + slack).next_multiple_of(page),
+        offset: FileOffset(binary.file_offset(ElfAddress(code.start))?.0.checked_sub(slack)?),
+        path: procfs::program(tid)?,
+        identity: Identity::Inode { number: link.metadata().ok()?.ino(), generation: 0 },
+        backing: Backing::Anonymous,
+    })
 }

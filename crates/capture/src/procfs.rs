@@ -1,5 +1,7 @@
 //! What `/proc` and `/sys` say about processes and the machine.
 
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fmt::Display;
 use std::os::unix::ffi::OsStrExt;
@@ -18,15 +20,24 @@ pub fn kernel_setting(name: &str) -> Option<i64> {
     text(format!("/proc/sys/kernel/{name}"))?.trim().parse().ok()
 }
 
+/// The CPUs that are listed as online, and those that we can be run on. In a container the list may be
+/// false, and our own affinity says nothing of what the program may choose.
 pub fn online_cpus() -> io::Result<Vec<u32>> {
-    let list = fs::read_to_string("/sys/devices/system/cpu/online")?;
-    let mut cpus = Vec::new();
-    for range in list.trim().split(',') {
+    let list = text("/sys/devices/system/cpu/online".into()).unwrap_or_default();
+    let listed = list.trim().split(',').filter_map(|range| {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
-        let number = |text: &str| text.parse::<u32>().map_err(io::Error::other);
-        cpus.extend(number(first)?..=number(last)?);
-    }
-    Ok(cpus)
+        Some(first.parse::<u32>().ok()?..=last.parse().ok()?)
+    });
+    let before = sched_getaffinity(None)?;
+    let mut all = CpuSet::new();
+    (0..CpuSet::MAX_CPU).for_each(|cpu| all.set(cpu));
+    // A sandbox may forbid the change, and then we cannot be run elsewhere either.
+    let _ = sched_setaffinity(None, &all);
+    let allowed = sched_getaffinity(None);
+    let _ = sched_setaffinity(None, &before);
+    let allowed = allowed?;
+    let usable = (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).map(|cpu| cpu as u32);
+    Ok(listed.flatten().chain(usable).collect::<BTreeSet<_>>().into_iter().collect())
 }
 
 /// The numbers on a line of its status.
@@ -49,6 +60,33 @@ fn stat_field<T: std::str::FromStr>(pid: impl Display, number: usize) -> Option<
 pub fn is_running(pid: u32) -> bool {
     const PF_EXITING: u32 = 4;
     stat_field::<u32>(pid, 9).is_some_and(|flags| flags & PF_EXITING == 0)
+}
+
+/// By a signal, and not by a debugger.
+pub fn is_stopped(pid: u32) -> bool {
+    stat_field(pid, 3) == Some('T')
+}
+
+/// The process and then its descendants, each after its parent. We are never among them.
+pub fn family(pid: u32) -> Vec<u32> {
+    let others = numbers_in("/proc".into()).filter(|&other| other != std::process::id());
+    let parents: Vec<(u32, u32)> = others.filter_map(|it| Some((it, stat_field(it, 4)?))).collect();
+    let mut family = vec![pid];
+    let mut next = 0;
+    while let Some(&member) = family.get(next) {
+        let children = parents.iter().filter(|&&(child, parent)| parent == member && child != pid);
+        family.extend(children.map(|&(child, _)| child));
+        next += 1;
+    }
+    family.retain(|&member| member == pid || !threads(member).is_empty());
+    family
+}
+
+/// The value of an entry of its auxiliary vector.
+pub fn auxiliary(tid: u32, key: libc::c_ulong) -> Option<usize> {
+    let bytes = fs::read(format!("/proc/{tid}/auxv")).ok()?;
+    let words: Vec<_> = bytes.as_chunks().0.iter().map(|&it| usize::from_ne_bytes(it)).collect();
+    words.as_chunks().0.iter().find(|[found, _]| *found == key as usize).map(|[_, value]| *value)
 }
 
 /// In nanoseconds, without its children's.
@@ -114,6 +152,11 @@ pub fn threads(pid: u32) -> Vec<u32> {
     tids.filter(|&tid| tid != pid || is_running(pid)).collect()
 }
 
+/// A thread through which the process's memory can be seen. A main thread that has left shows none.
+pub fn live_thread(pid: u32) -> u32 {
+    if is_running(pid) { pid } else { threads(pid).first().copied().unwrap_or(pid) }
+}
+
 pub fn comm(tid: u32) -> Option<String> {
     Some(text(format!("/proc/{tid}/comm"))?.strip_suffix('\n')?.to_owned())
 }
@@ -123,11 +166,15 @@ pub fn arguments(pid: u32) -> Option<Vec<u8>> {
     fs::read(format!("/proc/{pid}/cmdline")).ok().filter(|bytes| !bytes.is_empty())
 }
 
+pub fn program(tid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{tid}/exe")).ok()
+}
+
 /// The executable mappings, the program's own first.
 pub fn mappings(tid: u32) -> io::Result<Vec<Mapping>> {
     let maps = fs::read(format!("/proc/{tid}/maps"))?;
     let mut mappings: Vec<_> = maps.split(|&byte| byte == b'\n').filter_map(mapping).collect();
-    let program = fs::read_link(format!("/proc/{tid}/exe")).ok();
+    let program = program(tid);
     mappings.shared_sort_by_key(|mapping| Some(&mapping.path) != program.as_ref());
     Ok(mappings)
 }
@@ -150,7 +197,7 @@ fn mapping(line: &[u8]) -> Option<Mapping> {
 
 /// The file and the offset behind an address, if that is shared. None if it is not mapped.
 pub fn shared_place(pid: u32, address: u64) -> Option<Option<(u64, u64)>> {
-    text(format!("/proc/{pid}/maps"))?.lines().find_map(|line| {
+    text(format!("/proc/{}/maps", live_thread(pid)))?.lines().find_map(|line| {
         let [range, access, offset, device, inode] = *line.split(' ').take(5).collect::<Vec<_>>()
         else {
             return None;
@@ -199,7 +246,8 @@ pub fn mapped_files(pid: u32) -> impl Iterator<Item = PathBuf> {
 
 /// Whether the process has that System V segment mapped.
 pub fn has_segment(pid: u32, id: i32) -> bool {
-    let (maps, id) = (text(format!("/proc/{pid}/maps")).unwrap_or_default(), id.to_string());
+    let maps = text(format!("/proc/{}/maps", live_thread(pid))).unwrap_or_default();
+    let id = id.to_string();
     maps.lines().any(|line| line.contains(" /SYSV") && line.split(' ').nth(4) == Some(&id))
 }
 

@@ -1,7 +1,7 @@
 //! Splits a long recording into files. The one being written keeps the recording's name, and those
 //! before it are numbered.
 
-use crate::{clock, snapshots};
+use crate::clock;
 use std::collections::VecDeque;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -47,14 +47,12 @@ impl Rotation {
             (Folder::at(&whole.with_file_name(""))?, whole.file_name().unwrap_or_default());
         let (draft, file) = Draft::new(&folder, name)?;
         let after = self.last_number.unwrap_or_else(|| highest_number(&folder, path));
-        let (number, numbered, _reserved) = snapshots::create_after(path, after)?;
         writer.rotate(file, info)?;
-        self.last_number = Some(number);
+        self.last_number = Some(after);
         // The user may have moved the finished file away already.
-        let new_name = numbered.file_name().unwrap_or_default();
-        match folder.rename(name, new_name) {
-            Ok(()) => self.earlier.push_back(numbered),
-            Err(_) => folder.remove(new_name)?,
+        if let Ok((number, numbered)) = folder.rename_to_numbered(name, name, after) {
+            self.last_number = Some(number);
+            self.earlier.push_back(path.with_file_name(numbered));
         }
         draft.publish()?;
         let surplus =

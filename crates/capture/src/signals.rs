@@ -1,12 +1,15 @@
 //! The recorder's signals: it outlives them to finish the file, and its child gets them as if
 //! the recorder were not there.
 
+use crate::witness;
 use libc::{c_int, c_void, siginfo_t};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32};
 
 static CHILD: AtomicI32 = AtomicI32::new(0);
 static ASKED_TO_STOP: AtomicBool = AtomicBool::new(false);
+static ASKED_TO_SUSPEND: AtomicBool = AtomicBool::new(false);
+static HAS_BEEN_CONTINUED: AtomicBool = AtomicBool::new(false);
 static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 
 /// Rust's runtime ignores SIGPIPE before `main`, so the inherited setting is read even earlier.
@@ -44,29 +47,47 @@ pub fn install() -> impl Fn() + Send + Sync + 'static {
             libc::sigaction(signal, &action, std::ptr::null_mut());
         }
     }
-    ignored.extend(PIPE_WAS_IGNORED.load(SeqCst).then_some(libc::SIGPIPE));
-    move || {
-        for &signal in &ignored {
-            // SAFETY: ignoring a signal runs no code.
-            unsafe { libc::signal(signal, libc::SIG_IGN) };
-        }
+    // While this is ignored, the kernel reaps the child, and its status is gone.
+    if is_ignored(libc::SIGCHLD) {
+        set_handler(libc::SIGCHLD, libc::SIG_DFL);
+        ignored.push(libc::SIGCHLD);
     }
+    ignored.extend(PIPE_WAS_IGNORED.load(SeqCst).then_some(libc::SIGPIPE));
+    move || ignored.iter().for_each(|&signal| _ = set_handler(signal, libc::SIG_IGN))
+}
+
+/// Gives the handler that was there.
+fn set_handler(signal: c_int, handler: libc::sighandler_t) -> libc::sighandler_t {
+    // SAFETY: each handler in this file is async-signal-safe.
+    unsafe { libc::signal(signal, handler) }
+}
+
+fn raise(signal: c_int) {
+    // SAFETY: it touches no memory.
+    unsafe { libc::raise(signal) };
 }
 
 extern "C" fn handle(signal: c_int, info: *mut siginfo_t, _context: *mut c_void) {
-    // SAFETY: the kernel passes a valid siginfo; `si_pid` is just a number in it.
-    let (from_terminal, sender) = unsafe { ((*info).si_code == libc::SI_KERNEL, (*info).si_pid()) };
-    let child = CHILD.load(SeqCst);
-    // The terminal signals the child too. A file-size limit shows as a failed write.
-    if signal == libc::SIGXFSZ || (child != 0 && (from_terminal || sender == child)) {
+    // A limit on file sizes also shows as a failed write.
+    if signal == libc::SIGXFSZ {
         return;
     }
-    if child != 0 {
-        // SAFETY: kill is async-signal-safe, and errno is put back for the interrupted code.
+    // SAFETY: the kernel passes a valid siginfo; `si_pid` is just a number in it.
+    let (from_terminal, sender) = unsafe { ((*info).si_code == libc::SI_KERNEL, (*info).si_pid()) };
+    if let child @ 1.. = CHILD.load(SeqCst) {
+        // SAFETY: each call is async-signal-safe, and errno is put back for the interrupted code.
         unsafe {
             let errno = *libc::__errno_location();
-            libc::kill(child, signal);
+            let has_had_it = witness::has_had(signal) && libc::getpgid(child) == libc::getpgrp();
+            // A hang-up goes only to the leader of the session, which the child would have been.
+            let is_its_own = sender == child || (from_terminal && signal != libc::SIGHUP);
+            if !has_had_it && !is_its_own {
+                libc::kill(child, signal);
+            }
             *libc::__errno_location() = errno;
+        }
+        if from_terminal || sender == child {
+            return;
         }
     }
     if !matches!(signal, libc::SIGUSR1 | libc::SIGUSR2) {
@@ -95,4 +116,47 @@ impl Interruption {
 
 pub fn take_stop_request() -> bool {
     ASKED_TO_STOP.swap(false, SeqCst)
+}
+
+/// Ends this process by that signal.
+pub fn die_of(signal: c_int) {
+    set_handler(signal, libc::SIG_DFL);
+    raise(signal);
+}
+
+/// Stops this process as Ctrl-Z would. False if that had no effect, as when no shell could wake it.
+pub fn suspend() -> bool {
+    extern "C" fn note(_: c_int) {
+        HAS_BEEN_CONTINUED.store(true, SeqCst);
+    }
+    HAS_BEEN_CONTINUED.store(false, SeqCst);
+    let before = set_handler(libc::SIGCONT, note as *const () as usize);
+    raise(libc::SIGTSTP);
+    // The handler may be running on another thread.
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    set_handler(libc::SIGCONT, before);
+    HAS_BEEN_CONTINUED.load(SeqCst)
+}
+
+/// Puts Ctrl-Z off until `work` is done. It may hold threads of a service, which would stand with us.
+pub fn without_suspension<T>(work: impl FnOnce() -> T) -> T {
+    extern "C" fn note(_: c_int) {
+        ASKED_TO_SUSPEND.store(true, SeqCst);
+    }
+    let before = set_handler(libc::SIGTSTP, note as *const () as usize);
+    let result = work();
+    set_handler(libc::SIGTSTP, before);
+    if ASKED_TO_SUSPEND.swap(false, SeqCst) {
+        raise(libc::SIGTSTP);
+    }
+    result
+}
+
+/// As in `SIGSEGV`.
+pub fn name(signal: c_int) -> String {
+    // These have the same numbers on all of our architectures.
+    const NAMES: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT \
+        CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS";
+    let name = NAMES.split(' ').nth(signal as usize - 1);
+    name.map_or_else(|| format!("signal {signal}"), |name| format!("SIG{name}"))
 }

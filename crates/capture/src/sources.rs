@@ -3,8 +3,10 @@
 use crate::kernel::sample_period;
 use crate::perf::Sampler;
 use crate::timers::Timers;
-use crate::{Engine, Error, Options, Target, attach};
+use crate::{Engine, Error, Options, attach, procfs};
+use std::fs::{File, TryLockError};
 use tracewright_abi::Arch;
+use tracewright_channel::CHANNEL_VARIABLE;
 use tracewright_ingest::user_register_mask;
 use tracewright_recording::{Warning, Writer};
 
@@ -15,8 +17,8 @@ pub struct Sources {
     /// That of the sampler's samples, if it takes any.
     pub period: Option<u64>,
     pub timers: Option<Timers>,
-    /// The running process that the agent is to enter.
-    pub door: Option<attach::Door>,
+    /// The running processes that the agent is to enter: none, or the named one and its descendants.
+    pub doors: Vec<attach::Door>,
 }
 
 pub fn machine() -> String {
@@ -35,9 +37,9 @@ pub fn architecture() -> Result<(Arch, u64), Error> {
 }
 
 impl Sources {
-    /// Adds to `options.tracing` whatever falls to the agent.
+    /// Adds to `options.tracing` whatever falls to the agent. `family` is empty for a launch.
     pub fn choose(
-        target: &Target,
+        family: &[u32],
         options: &mut Options,
         writer: &mut Writer,
     ) -> Result<Self, Error> {
@@ -49,12 +51,18 @@ impl Sources {
         let period = options.frequency.filter(|_| timers.is_none());
         let tried = period.map(sample_period).transpose();
         // The kernel's limit on the rate matters only where it would take the samples.
-        let sampler = match Sampler::new(
-            tried.as_ref().ok().copied().flatten(),
-            options.off_cpu,
-            registers,
-        ) {
-            Ok(sampler) => Some(sampler),
+        let opened =
+            Sampler::new(tried.as_ref().ok().copied().flatten(), options.off_cpu, registers)
+                .and_then(|it| {
+                    if family.is_empty() { Ok(it) } else { it.check_room_for(family).map(|()| it) }
+                });
+        let sampler = match opened {
+            Ok(mut sampler) => {
+                if !options.follows_children {
+                    sampler.leave_out_children();
+                }
+                Some(sampler)
+            }
             Err(Error::Refused { message, advice })
                 if !options.off_cpu && (period.is_none() || options.engine == Engine::Auto) =>
             {
@@ -75,20 +83,41 @@ impl Sources {
             options.tracing.get_or_insert_default().sample_periods = Some(timers.periods);
         }
         let needs_sleeps = options.off_cpu && sampler.as_ref().is_some_and(|it| !it.sees_kernel);
-        let door = match *target {
-            Target::Attach(pid) if options.tracing.is_some() || needs_sleeps => {
-                open_door(pid, options, timers.as_ref(), writer)?
+        let mut doors = Vec::new();
+        if let Some(&pid) = family.first().filter(|_| options.tracing.is_some() || needs_sleeps) {
+            doors.extend(open_door(pid, options, timers.as_ref(), writer)?);
+        }
+        let has_agent = !doors.is_empty();
+        for &child in family.iter().skip(1).filter(|_| has_agent) {
+            match attach::Door::open(child) {
+                Ok(door) => doors.push(door),
+                Err(_) if procfs::threads(child).is_empty() => {}
+                Err(barred) => writer.warn(barred.about(child).leaving_out_child()),
             }
-            _ => None,
-        };
-        if needs_sleeps && (door.is_some() || matches!(target, Target::Launch(_))) {
+        }
+        if let Some(&pid) = family.first().filter(|&&pid| !has_agent && has_other_recorder(pid)) {
+            writer.warn(Warning::new(
+                format!("another recorder has its agent in process {pid}"),
+                "a stack ends at any call that the other one times, as with --calls",
+            ));
+        }
+        if needs_sleeps && (has_agent || family.is_empty()) {
             options.tracing.get_or_insert_default().watches_sleeps = true;
         }
         if let (false, Some(tracing)) = (is_traced, &mut options.tracing) {
-            tracing.waits_when_full = door.is_none();
+            tracing.waits_when_full = !has_agent;
         }
-        Ok(Self { arch, sampler, period, timers, door })
+        Ok(Self { arch, sampler, period, timers, doors })
     }
+}
+
+/// One that has entered it holds a lock on its memory. One that has launched it is in its environment.
+fn has_other_recorder(pid: u32) -> bool {
+    let memory = File::open(format!("/proc/{pid}/mem"));
+    let is_entered = memory.is_ok_and(|it| matches!(it.try_lock(), Err(TryLockError::WouldBlock)));
+    let channel = procfs::variable(pid, CHANNEL_VARIABLE);
+    let launcher = channel.and_then(|it| u32::from_str_radix(it.rsplit(':').next()?, 16).ok());
+    is_entered || launcher.is_some_and(procfs::is_running)
 }
 
 /// None if the kernel has to do without the agent.

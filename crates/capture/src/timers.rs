@@ -2,8 +2,6 @@
 
 use crate::procfs;
 use rustix::time::{ClockId, clock_getres};
-use std::sync::atomic::Ordering::Relaxed;
-use tracewright_channel::Header;
 use tracewright_ingest::Converter;
 use tracewright_recording::Warning;
 
@@ -58,7 +56,7 @@ impl Timers {
         let missing = cpu_time.saturating_sub(converter.sampled_time());
         if missing > cpu_time / 10 && missing > 20 * self.periods[0] {
             let message = format!(
-                "{}% of the CPU time has no samples: it was spent where the agent's timers cannot see",
+                "{}% of the CPU time has no samples from the agent's timers",
                 100 * missing / cpu_time
             );
             let advice = self.denial.as_ref().map_or("leave out `--engine agent`", |it| &it.advice);
@@ -67,25 +65,4 @@ impl Timers {
                 .warn(Warning::new(message, format!("perf events see it all: {advice}")));
         }
     }
-}
-
-/// What the agent has counted.
-pub fn troubles(header: &Header) -> impl Iterator<Item = Warning> {
-    let counts = [
-        (
-            &header.untimed_threads,
-            "threads got no timer, and so have no samples",
-            "raise `ulimit -i`",
-        ),
-        (
-            &header.silenced,
-            "processes were sampled only until they installed a seccomp filter, or took over signal 33",
-            "perf events can sample those",
-        ),
-    ];
-    counts.into_iter().filter_map(|(count, what, advice)| {
-        Some(count.load(Relaxed))
-            .filter(|&it| it > 0)
-            .map(|count| Warning::new(format!("{count} {what}"), advice))
-    })
 }

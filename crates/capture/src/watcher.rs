@@ -4,7 +4,7 @@
 use crate::mapped::MappedFiles;
 use crate::{Error, clock, procfs};
 use rustc_hash::FxHashSet;
-use tracewright_ingest::{KernelRecord, Kind};
+use tracewright_ingest::{KernelRecord, Kind, TimeOrder};
 use tracewright_recording::{State, Thread};
 use tracewright_sort::SharedSort;
 
@@ -50,8 +50,21 @@ impl Watcher {
         });
     }
 
-    /// The records that would have come, had we watched the process from its start.
-    pub fn catch_up(&mut self, pid: u32, time: u64) -> Result<Vec<KernelRecord>, Error> {
+    /// Adds the records that would have come, had we watched the processes from their start.
+    pub fn catch_up(
+        &mut self,
+        family: &[u32],
+        time: u64,
+        order: &mut TimeOrder,
+    ) -> Result<(), Error> {
+        let first = self.records_so_far(family[0], time)?;
+        // A descendant may have ended since it was listed.
+        let others = family[1..].iter().flat_map(|&pid| self.records_so_far(pid, time)).flatten();
+        first.into_iter().chain(others).for_each(|record| order.push(record));
+        Ok(())
+    }
+
+    fn records_so_far(&mut self, pid: u32, time: u64) -> Result<Vec<KernelRecord>, Error> {
         let threads = procfs::threads(pid);
         let live = *threads.first().unwrap_or(&pid);
         let record = |tid, kind| KernelRecord { time, thread: Thread { pid, tid }, kind };

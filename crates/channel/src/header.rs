@@ -77,6 +77,22 @@ pub struct Header {
     pub untimed_threads: AtomicU32,
     /// Processes whose timers had to stop for good.
     pub silenced: AtomicU32,
+    /// Threads whose timers were stopped, since their alternate stack has no room for the signal.
+    pub small_signal_stacks: AtomicU32,
+    /// Processes that got no timers, since they run under Valgrind.
+    pub under_valgrind: AtomicU32,
+    /// Processes that have forbidden reading the cycle counter.
+    pub without_clock: AtomicU32,
+    /// Children of `clone` whose held locks are mixed up with their parent's.
+    pub shared_thread_storage: AtomicU32,
+    /// Hits whose thread did not wait for the script, since the recorder was suspended.
+    pub turns_given_up: AtomicU32,
+    /// Goes up several times a second, for as long as the recorder is not suspended.
+    pub heartbeat: AtomicU32,
+    /// The agent stays out of a process whose address space is limited to fewer bytes than this.
+    pub least_address_space: AtomicU64,
+    /// Processes that it has stayed out of for that reason.
+    pub short_of_address_space: AtomicU32,
 }
 
 impl Setting {

@@ -40,3 +40,17 @@ mod sync {
         core::sync::atomic::compiler_fence(core::sync::atomic::Ordering::SeqCst);
     }
 }
+
+/// It names the agent's file, for static programs.
+pub const AGENT_VARIABLE: &str = "TRACEWRIGHT_AGENT";
+
+/// The nanoseconds that a time namespace adds to `CLOCK_MONOTONIC`, from the text of
+/// `/proc/PID/timens_offsets`. A negative offset wraps around.
+///
+/// The kernel stamps its records without that offset, so both sides take it off their own.
+pub fn monotonic_offset(offsets: &[u8]) -> u64 {
+    let words = offsets.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    let mut numbers = words.skip(1).map(|word| str::from_utf8(word).ok()?.parse::<i64>().ok());
+    let [seconds, nanoseconds] = [(); 2].map(|()| numbers.next().flatten().unwrap_or(0));
+    seconds.wrapping_mul(1_000_000_000).wrapping_add(nanoseconds).cast_unsigned()
+}

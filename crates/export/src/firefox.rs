@@ -249,7 +249,7 @@ impl<'a> Exporter<'a> for Builder<'a> {
             Body::Wait(wait) => {
                 let kind = recording.kind_of_wait(&wait);
                 let holder =
-                    wait.blame().next().map(|(holder, _)| format!(", held by {}", holder.tid));
+                    wait.blame().next().map(|(holder, _)| format!(", held by {}", holder.who()));
                 let lock = recording.lock_name(wait.lock);
                 let details = format!("{} {lock}{}", kind.name(), holder.unwrap_or_default());
                 let name = if kind.is_contention() { "contention" } else { "wait" };

@@ -37,6 +37,16 @@ impl AddressSpace {
         self.0.splice(first..last, [before, Some(region), after].into_iter().flatten());
     }
 
+    /// The same, but that module keeps its addresses.
+    pub fn insert_beneath(&mut self, region: Region, module: ModuleId) {
+        let is_covered = |old: &&Region| old.start < region.end && old.end > region.start;
+        let later = &self.0[self.0.partition_point(|old| old.end <= region.start)..];
+        let covered = later.iter().take_while(is_covered);
+        let kept: Vec<_> = covered.filter(|old| old.module == module).cloned().collect();
+        self.insert(region);
+        kept.into_iter().for_each(|old| self.insert(old));
+    }
+
     #[inline]
     pub fn region_at(&self, address: RuntimeAddress) -> Option<&Region> {
         let index = self.0.partition_point(|region| region.end <= address);

@@ -37,6 +37,8 @@ pub struct Process {
     pub detours: Rc<Detours>,
     /// False from an exec until the new program is seen to run.
     pub has_run: bool,
+    /// The first file that was mapped.
+    program: Option<ModuleId>,
     threads: FxHashSet<u32>,
     announced: Option<Announced>,
 }
@@ -70,10 +72,12 @@ impl Processes {
 
     pub fn fork(&mut self, writer: &mut Writer, time: u64, thread: Thread, parent: Thread) {
         if thread.pid != parent.pid {
-            let inherited =
-                self.live.get(&parent.pid).map(|it| (it.space.clone(), it.detours.clone()));
-            let (space, detours) = inherited.unwrap_or_default();
-            let child = Process { space, detours, has_run: true, ..<_>::default() };
+            let inherited = self
+                .live
+                .get(&parent.pid)
+                .map(|it| (it.space.clone(), it.detours.clone(), it.program));
+            let (space, detours, program) = inherited.unwrap_or_default();
+            let child = Process { space, detours, program, has_run: true, ..<_>::default() };
             self.live.insert(thread.pid, child);
         }
         self.of(thread);
@@ -127,7 +131,15 @@ impl Processes {
             let body = Body::Load { module: region.module, start: region.start };
             writer.record(&Record { time, thread, body });
         }
-        Rc::make_mut(&mut process.space).insert(region);
+        let space = Rc::make_mut(&mut process.space);
+        match process.program {
+            // A program is never unloaded. It has copied its code, as is done to get huge pages.
+            Some(program) if is_generated => space.insert_beneath(region, program),
+            _ => {
+                process.program = process.program.or((!is_generated).then_some(region.module));
+                space.insert(region);
+            }
+        }
     }
 
     pub fn unmap(

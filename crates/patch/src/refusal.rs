@@ -7,6 +7,7 @@ pub enum Refusal {
     CallInStart,
     Unmovable,
     NoRoom,
+    NoStack,
     NoInstruction,
     Reserving,
     OnlyKernel,
@@ -31,6 +32,7 @@ impl Refusal {
                 | CallInStart
                 | Unmovable
                 | NoRoom
+                | NoStack
                 | OnlyKernel
                 | TextRelocations
                 | TooFar
@@ -43,6 +45,7 @@ impl Refusal {
             Self::CallInStart => "a call returns into its first instructions",
             Self::Unmovable => "its first instructions cannot be moved",
             Self::NoRoom => "there is no room for a jump there",
+            Self::NoStack => "the stack pointer may hold something else there",
             Self::NoInstruction => "no instruction of a known function starts there",
             Self::Reserving => {
                 "it lies in an atomic sequence, which a probe would restart for ever"

@@ -84,9 +84,8 @@ impl Survey {
             refusal: refusals.into_iter().find(|(holds, _)| *holds).map(|(_, refusal)| refusal),
         };
         let starts = functions.all.iter().map(|function| function.address);
-        survey
-            .landings
-            .extend(starts.chain(survey.pointers.values().copied()).map(|at| (at, ANYWHERE)));
+        let labels = survey.pointers.values().copied().chain(binary.code_addresses_in_data()?);
+        survey.landings.extend(starts.chain(labels).map(|at| (at, ANYWHERE)));
         match survey.machine {
             Some(machine) => (0..functions.all.len())
                 .for_each(|index| survey.sweep_words(machine, functions, index)),

@@ -1,9 +1,10 @@
 //! Opening the files that a user names.
 
-use crate::Draft;
 use crate::owners::{is_ours, is_planted, refusal};
 use crate::walk::{Entry, Walk};
+use crate::{Draft, Folder};
 use rustix::fs::{Mode, OFlags, fchmod};
+use std::ffi::OsStr;
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
@@ -21,12 +22,6 @@ pub fn open_own(path: &Path) -> io::Result<File> {
         Some(found) if !is_only_ours(found) => Err(refusal("it is not ours alone".into())),
         _ => entry.open(OFlags::RDWR | OFlags::APPEND),
     }
-}
-
-/// A private file, under a name that nothing has yet.
-pub fn create_new(path: &Path) -> io::Result<File> {
-    let (folder, name) = Walk::default().split(None, path)?;
-    folder.create_new(name)
 }
 
 /// An empty, private file in place of any that has the name; or else the device or pipe that has it.
@@ -52,22 +47,38 @@ pub fn create(path: &Path) -> io::Result<File> {
 /// How a file is written that must not replace the previous one too soon.
 pub enum Destination {
     Draft(Draft),
-    /// A device or a pipe.
+    /// A device, a pipe, or an open file that /proc links to, as `/dev/stdout` does.
     InPlace,
 }
 
 impl Destination {
+    /// A link stays, and the file that it leads to is the one that gets replaced.
     pub fn open(path: &Path) -> io::Result<(Self, File)> {
         let entry = Entry::at(path)?;
-        let is_in_place = match &entry.found {
-            Some(found) if found.is_symlink() => !entry.open(OFlags::PATH)?.metadata()?.is_file(),
-            found => found.as_ref().is_some_and(|found| !found.is_file()),
-        };
-        if is_in_place {
-            return Ok((Self::InPlace, entry.open(OFlags::WRONLY)?));
+        match &entry.found {
+            Some(found) if !found.is_file() => {
+                Ok((Self::InPlace, entry.open(OFlags::WRONLY | OFlags::TRUNC)?))
+            }
+            _ => Self::draft(&entry.folder, &entry.name),
         }
+    }
+
+    /// A draft in the same folder as `path`, whatever that is.
+    pub fn beside(path: &Path) -> io::Result<(Self, File)> {
         let (folder, name) = Walk::default().split(None, path)?;
-        Draft::new(&folder, name).map(|(draft, file)| (Self::Draft(draft), file))
+        Self::draft(&folder, &name)
+    }
+
+    fn draft(folder: &Folder, name: &OsStr) -> io::Result<(Self, File)> {
+        Draft::new(folder, name).map(|(draft, file)| (Self::Draft(draft), file))
+    }
+
+    /// For when all has been written.
+    pub fn publish(self) -> io::Result<()> {
+        match self {
+            Self::Draft(draft) => draft.publish(),
+            Self::InPlace => Ok(()),
+        }
     }
 }
 

@@ -82,6 +82,29 @@ impl Folder {
         Ok(renameat(&self.handle, from.as_ref(), &self.handle, to.as_ref())?)
     }
 
+    /// Gives `from` the first free name that is like `like`, with a number above `after`: for
+    /// `trace.twr`, `trace-1.twr` and so on. Returns the number and the name.
+    pub fn rename_to_numbered(
+        &self,
+        from: impl AsRef<OsStr>,
+        like: &OsStr,
+        after: u64,
+    ) -> io::Result<(u64, OsString)> {
+        let mut number = after;
+        loop {
+            number += 1;
+            let mut name = Path::new(like).file_stem().unwrap_or_default().to_owned();
+            name.push(format!("-{number}.twr"));
+            // Not every file system can rename without replacing, so an empty file reserves the name.
+            match self.create_new(&name) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
+                reserved => drop(reserved?),
+            }
+            let renamed = self.rename(&from, &name).inspect_err(|_| drop(self.remove(&name)));
+            return renamed.map(|()| (number, name));
+        }
+    }
+
     /// Of the entry itself, even if it is a link.
     pub(crate) fn look_at(&self, name: &OsStr) -> io::Result<Option<(File, Metadata)>> {
         match self.open_with(name, OFlags::PATH) {

@@ -11,6 +11,6 @@ mod owners;
 mod walk;
 
 pub use draft::Draft;
-pub use files::{Destination, create, create_new, open, open_own};
+pub use files::{Destination, create, open, open_own};
 pub use folder::Folder;
 pub use owners::{check_author, is_root};

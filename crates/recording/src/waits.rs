@@ -116,6 +116,21 @@ pub struct Holder {
     pub stack: Option<StackId>,
 }
 
+impl Holder {
+    /// The `tid` of a holder that stands for several threads with one stack.
+    pub const SEVERAL: u32 = 0;
+
+    /// None if it stands for several.
+    pub fn thread(self) -> Option<u32> {
+        Some(self.tid).filter(|&tid| tid != Self::SEVERAL)
+    }
+
+    /// As in "held by thread 1234".
+    pub fn who(self) -> String {
+        self.thread().map_or("several threads".into(), |tid| format!("thread {tid}"))
+    }
+}
+
 /// Each holder with its share of a wait, largest first, as the file has them.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Holders<'a>(&'a [u8]);

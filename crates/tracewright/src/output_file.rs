@@ -1,11 +1,13 @@
 //! A file that takes its name only once there is something in it worth having.
 
 use crate::failure::Failure;
+use crate::terminal::notices;
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use tracewright_privacy::Destination;
+use tracewright_privacy::{Destination, Draft};
 
 pub fn check_is_apart(output: Option<&Path>, recording: &Path) -> Result<(), Failure> {
     let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
@@ -15,33 +17,71 @@ pub fn check_is_apart(output: Option<&Path>, recording: &Path) -> Result<(), Fai
     }
 }
 
+/// Whether the path stands for standard output.
+pub fn is_dash(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// Where a recording goes.
 pub struct OutputFile {
-    path: PathBuf,
-    destination: Destination,
+    /// With any links followed.
+    pub path: PathBuf,
+    /// Until it is published. A device or a pipe has none.
+    draft: Option<Draft>,
+    pub is_regular: bool,
+    /// It keeps the file's lock, by which other recorders know to leave the name alone.
+    _file: File,
 }
 
 impl OutputFile {
     /// The file is private to its user: a recording holds command lines and addresses.
     pub fn create(path: &Path) -> Result<(Self, File), Failure> {
-        let (destination, file) =
-            Destination::open(path).map_err(|cause| Failure::cannot("write", path, cause))?;
-        Ok((Self { path: path.into(), destination }, file))
+        let unwritable = |cause| Failure::cannot("write", path, cause);
+        let (destination, file) = match is_dash(path) {
+            true => (Destination::InPlace, take_standard_output().map_err(unwritable)?),
+            false => Destination::open(path).map_err(unwritable)?,
+        };
+        let draft = if let Destination::Draft(draft) = destination { Some(draft) } else { None };
+        let followed = draft.as_ref().filter(|_| path.is_symlink()).map(Draft::path);
+        let output = Self {
+            path: followed.unwrap_or_else(|| path.into()),
+            is_regular: draft.is_some(),
+            draft,
+            _file: file.try_clone().map_err(unwritable)?,
+        };
+        Ok((output, file))
     }
 
-    pub fn is_regular(&self) -> bool {
-        matches!(self.destination, Destination::Draft(_))
-    }
-
-    /// Gives the file its name. One that had the name before is kept, with `.old` added.
-    pub fn publish(self) -> Result<(), Failure> {
-        let Destination::Draft(draft) = self.destination else { return Ok(()) };
-        let old = self.path.with_added_extension("old");
-        draft.set_aside(".old").map_err(|cause| Failure::cannot("write", &old, cause))?;
-        draft.publish().map_err(|cause| Failure::cannot("write", &self.path, cause))
+    /// Gives the file its name, or another if a recorder is writing to that. A file that had the name
+    /// before is kept, with `.old` added.
+    pub fn publish(&mut self) -> Result<(), Failure> {
+        let Some(draft) = self.draft.take() else { return Ok(()) };
+        let name = draft.publish_beside_others();
+        let name = name.map_err(|cause| Failure::cannot("write", &self.path, cause))?;
+        if Some(&*name) != self.path.file_name() {
+            let wanted = self.path.clone();
+            self.path.set_file_name(name);
+            notices::warning(&format!(
+                "another recorder is writing {}, so this recording is {}",
+                wanted.display(),
+                self.path.display()
+            ));
+        }
+        Ok(())
     }
 }
 
-/// To standard output if there is no path.
+/// What a launched program prints goes to standard error from now on, and not into the recording.
+fn take_standard_output() -> io::Result<File> {
+    if io::stdout().is_terminal() {
+        return Err(io::Error::other("a recording is not text, and this is a terminal"));
+    }
+    let file = io::stdout().as_fd().try_clone_to_owned()?;
+    rustix::stdio::dup2_stdout(io::stderr())?;
+    Ok(file.into())
+}
+
+/// To standard output if there is no path. If it fails, a file that had the name is kept.
 pub fn write_to<T>(
     path: Option<&Path>,
     write: impl FnOnce(&mut BufWriter<Box<dyn Write>>) -> io::Result<T>,
@@ -52,8 +92,11 @@ pub fn write_to<T>(
     };
     match path {
         None => Ok(write_all(Box::new(io::stdout().lock()))?),
-        Some(path) => tracewright_privacy::create(path)
-            .and_then(|file| write_all(Box::new(file)))
+        Some(path) => Destination::open(path)
+            .and_then(|(destination, file)| {
+                let result = write_all(Box::new(file))?;
+                destination.publish().map(|()| result)
+            })
             .map_err(|cause| Failure::cannot("write", path, cause)),
     }
 }

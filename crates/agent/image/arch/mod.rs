@@ -43,7 +43,7 @@ global_asm!(
     .globl tracewright_libc
     .hidden tracewright_libc
     tracewright_libc:
-    .irp variable, __libc_stack_end, environ, _r_debug, __pointer_chk_guard
+    .irp variable, __libc_stack_end, environ, _r_debug, __pointer_chk_guard, _dl_argv
         .weak \variable
         .dc.a \variable
     .endr
@@ -61,6 +61,8 @@ pub struct Libc {
     pub environ: *const *const usize,
     pub debug_interface: usize,
     pub pointer_guard: *const usize,
+    /// glibc keeps this one private, so no executable has a copy of it.
+    pub arguments: *const *const usize,
 }
 
 machine::pass_registers!("tracewright_emit_with_stack", crate::emit::with_registers);

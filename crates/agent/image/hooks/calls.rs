@@ -5,9 +5,8 @@ use super::snapshot::Snapshot;
 use super::{callers, counters};
 use crate::arch::hooks::{Frame, RESUME_OFFSET, Vectors};
 use crate::clock::Clock;
-use crate::process::{self, Process};
+use crate::process::{self, Nap, Process};
 use crate::stack::StackCopy;
-use crate::sys;
 use crate::thread::{self, Thread};
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
@@ -233,14 +232,14 @@ fn write(
 
 /// The script reads this thread's memory meanwhile.
 fn await_turn(process: &Process, counters: &Counters) {
-    const NAP_MILLISECONDS: u32 = 100;
     let turn = counters.turns_asked.fetch_add(1, SeqCst);
     while let served = counters.turns_served.load(Acquire)
         && served.wrapping_sub(turn).cast_signed() <= 0
         && process.is_recorded()
     {
-        process.wake_recorder();
-        sys::wait_while(&counters.turns_served, served, NAP_MILLISECONDS);
+        if process.await_recorder(&counters.turns_served, served) == Nap::RecorderIsSuspended {
+            return process::count(|header| &header.turns_given_up);
+        }
     }
 }
 

@@ -15,8 +15,6 @@ mod snapshot;
 pub use plant::{forget, take_in};
 
 use crate::process::{self, Process};
-#[cfg(not(attached))]
-use crate::sys::attach_segment as attach;
 use crate::{arch, thread};
 use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::Relaxed;
@@ -40,6 +38,12 @@ pub fn start(process: &Process) {
             slots::make_thunks();
         }
     }
+}
+
+#[cfg(not(attached))]
+fn attach(id: usize) -> Option<usize> {
+    crate::sys::attach_segment(id)
+        .inspect(|&it| crate::memory_lock::exempt(it, size_of::<Counters>()))
 }
 
 #[cfg(attached)]

@@ -77,7 +77,7 @@ fn name_hash(provider: &[u8], name: &[u8]) -> u32 {
 
 /// Before the process has threads, or a sandbox. It takes no memory until it is used.
 pub fn prepare(process: &Process) {
-    TABLES.store(sys::allocate(size_of::<Tables>()).unwrap_or(0), Relaxed);
+    TABLES.store(sys::allocate_table(size_of::<Tables>()).unwrap_or(0), Relaxed);
     rcu::READERS
         .store(sys::allocate_wiped_on_fork(size_of::<rcu::Readers>()).unwrap_or(0) as _, Relaxed);
     let header = process.channel.header();

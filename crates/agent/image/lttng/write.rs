@@ -58,7 +58,7 @@ fn marker(context: &RingBufferCtx) -> usize {
 }
 
 unsafe extern "C" fn reserve<const CYCLES: bool>(context: &mut RingBufferCtx) -> i32 {
-    let (Some(process), thread) = (process::get(), thread::current()) else { return -1 };
+    let (Some(process), thread) = (process::get(), thread::in_storage()) else { return -1 };
     let (lane, size) = (&thread.lanes[0], (HEADER_SIZE + context.data_size).next_multiple_of(8));
     if lane.user.get() == 0 && thread.hot_key.get() == !process.identity.epoch.load(Relaxed) {
         lane.user.set(marker(context));

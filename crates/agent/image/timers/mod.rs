@@ -3,6 +3,7 @@
 //! The signal is one that glibc and musl keep for themselves. So a program cannot block it, wait for
 //! it or reset it through libc, and libc's own handlers ignore a timer's.
 
+pub mod own_stack;
 mod sample;
 mod signal;
 pub mod threads;
@@ -23,6 +24,8 @@ struct Timers {
     next_to_check: AtomicUsize,
     /// A tid in the high half and its timer in the low, or 0.
     all: [AtomicU64; MOST_THREADS],
+    /// For each of those, a signal stack or 0. It goes to the next thread that has the place.
+    stacks: [AtomicUsize; MOST_THREADS],
 }
 
 static TIMERS: AtomicPtr<Timers> = AtomicPtr::new(core::ptr::null_mut());
@@ -41,6 +44,11 @@ fn sampled_process() -> Option<&'static Process> {
 
 /// Says whether threads are to get timers.
 pub fn prepare() -> bool {
+    // It has uses of its own for the signal, and a stack that it simulates.
+    if sys::is_under_valgrind() && sampled_process().is_some() {
+        process::count(|header| &header.under_valgrind);
+        IS_SILENCED.store(true, SeqCst);
+    }
     if sampled_process().is_some() && timers().is_none() {
         TIMERS.store(sys::allocate_wiped_on_fork(size_of::<Timers>()).unwrap_or(0) as _, Relaxed);
     }
@@ -60,13 +68,16 @@ pub fn start_for(tid: u32) {
         timers.check_next();
         timers.check_next();
         let timer = create(tid)?;
-        let is_kept = timers.keep(u64::from(tid) << 32 | u64::from(timer));
-        if is_kept {
-            set(timer, times)
-        } else {
-            delete(timer.into())
+        let Some(place) = timers.keep(u64::from(tid) << 32 | u64::from(timer)) else {
+            delete(timer.into());
+            return None;
+        };
+        // In a running process, one thread starts the timers of all, and a later recorder reuses places.
+        if !cfg!(attached) {
+            own_stack::provide(&timers.stacks[place % MOST_THREADS]);
         }
-        is_kept.then_some(())
+        set(timer, times);
+        Some(())
     });
     if started.is_none() && is_alive(tid) {
         header.untimed_threads.fetch_add(1, Relaxed);
@@ -74,6 +85,15 @@ pub fn start_for(tid: u32) {
     if IS_SILENCED.load(SeqCst) {
         stop_all();
     }
+}
+
+/// The thread keeps its place, and with it its stack.
+fn stop_for_caller() {
+    let entries = timers().into_iter().flat_map(Timers::used).map(|entry| entry.load(Relaxed));
+    let tid = sys::tid();
+    entries
+        .filter(|&entry| Some((entry >> 32) as u32) == tid)
+        .for_each(|it| set(it as u32, [0; 2]));
 }
 
 pub fn stop_all() {
@@ -112,14 +132,14 @@ impl Timers {
         Self::drop_if(&self.all[index % MOST_THREADS], |tid| !is_alive(tid));
     }
 
-    /// It replaces any that the thread had, or an earlier one with its id.
-    fn keep(&self, new: u64) -> bool {
+    /// Gives its place. It replaces any that the thread had, or an earlier one with its id.
+    fn keep(&self, new: u64) -> Option<usize> {
         self.used().for_each(|entry| Self::drop_if(entry, |tid| tid == (new >> 32) as u32));
         let take = |entry: &AtomicU64| {
             entry.load(Relaxed) == 0 && entry.compare_exchange(0, new, SeqCst, Relaxed).is_ok()
         };
         let index = self.all.iter().position(take);
-        index.inspect(|index| _ = self.used.fetch_max(index + 1, SeqCst)).is_some()
+        index.inspect(|index| _ = self.used.fetch_max(index + 1, SeqCst))
     }
 }
 

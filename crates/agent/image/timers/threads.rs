@@ -17,7 +17,7 @@ static FOLLOWS_FORKS: AtomicBool = AtomicBool::new(false);
 
 fn starting() -> Option<&'static [Starting; MOST_STARTING]> {
     if STARTING.load(Acquire).is_null() {
-        let memory = sys::allocate(size_of::<[Starting; MOST_STARTING]>())?;
+        let memory = sys::allocate_table(size_of::<[Starting; MOST_STARTING]>())?;
         let _ = STARTING.compare_exchange(core::ptr::null_mut(), memory as _, Release, Relaxed);
     }
     // SAFETY: it is zeroed memory that is never freed, and is all atomics.

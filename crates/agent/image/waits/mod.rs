@@ -23,7 +23,9 @@ use tracewright_channel::locks::Locks;
 static LOCKS: AtomicPtr<Locks> = AtomicPtr::new(core::ptr::null_mut());
 
 #[cfg(not(attached))]
-use crate::sys::attach_segment as attach;
+fn attach(id: usize) -> Option<usize> {
+    crate::sys::attach_segment(id).inspect(|&it| crate::memory_lock::exempt(it, size_of::<Locks>()))
+}
 
 #[cfg(attached)]
 fn attach(id: usize) -> Option<usize> {

@@ -1,7 +1,7 @@
 //! Pointers in a file's data, as the loader would leave them with nothing else loaded.
 
 use super::Binary;
-use super::headers::{SHT_REL, SHT_RELA, SectionHeader};
+use super::headers::{SHT_PROGBITS, SHT_REL, SHT_RELA, SHT_RELR, SectionHeader};
 use super::symbols::{RawSymbol, RawSymbols};
 use crate::Error;
 use tracewright_sort::SharedSort;
@@ -34,6 +34,33 @@ impl Pointer {
 }
 
 impl Binary {
+    /// The words in its data that look like addresses in its code, if no addend would show them: in a
+    /// file with fixed addresses, or with packed relocations. Some may be mere numbers.
+    pub fn code_addresses_in_data(&self) -> Result<Vec<u64>, Error> {
+        const WRITABLE: u64 = 1;
+        const EXECUTABLE: u64 = 4;
+        let is_fixed = self.headers.has_fixed_addresses;
+        if !is_fixed && self.sections().iter().all(|section| section.kind != SHT_RELR) {
+            return Ok(Vec::new());
+        }
+        // The loader relocates only what it can write to.
+        let may_hold_them = |section: &&SectionHeader| {
+            let is_data = section.kind == SHT_PROGBITS && section.flags & EXECUTABLE == 0;
+            is_data && section.address != 0 && (is_fixed || section.flags & WRITABLE != 0)
+        };
+        let size = usize::from(self.arch().word_size());
+        let code = self.code_extent();
+        let mut found = Vec::new();
+        for section in self.sections().iter().filter(may_hold_them) {
+            let data = self.section_data(section)?;
+            let aligned = data.get((section.address as usize).wrapping_neg() % size..);
+            let words = aligned.unwrap_or_default().chunks_exact(size);
+            let words = words.filter_map(|word| self.fields(word).word());
+            found.extend(words.filter(|word| code.contains(word)));
+        }
+        Ok(found)
+    }
+
     pub(crate) fn pointers(&self) -> Result<Pointers<'_>, Error> {
         let word = usize::from(self.arch().word_size());
         let symbol_shift = if word == 8 { 32 } else { 8 };

@@ -27,7 +27,7 @@ fn explain(error: io::Error, paranoid: Option<i64>, is_filtered: bool) -> Error 
             "a security policy forbids them".into(),
             "run as root, or allow `perf_event` in the SELinux or AppArmor policy",
         ),
-        _ => return error.into(),
+        _ => (format!("perf_event_open fails: {error}"), "use a kernel or a sandbox that has them"),
     };
     Error::refused(format!("perf events are denied: {cause}"), advice)
 }
@@ -38,12 +38,16 @@ pub fn of_process(pid: u32, error: io::Error) -> Error {
             format!("process {pid} belongs to another user, or has changed its privileges"),
             "run tracewright as that user, or with sudo",
         ),
-        Some(libc::EMFILE) => Error::refused(
-            format!("process {pid} has too many threads for the limit on open files"),
-            "each thread takes two descriptors on each CPU; raise `ulimit -Hn`",
-        ),
+        Some(libc::EMFILE) => of_threads(pid),
         _ => error.into(),
     }
+}
+
+pub fn of_threads(pid: u32) -> Error {
+    Error::refused(
+        format!("process {pid} has too many threads for the limit on open files"),
+        "perf events take two descriptors for each thread on each CPU; raise `ulimit -Hn`",
+    )
 }
 
 pub fn of_memory() -> Error {

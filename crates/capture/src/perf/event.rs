@@ -30,6 +30,8 @@ pub mod flag {
     pub const CONTEXT_SWITCH: u64 = 1 << 26;
     /// Since Linux 5.12.
     pub const BUILD_ID: u64 = 1 << 34;
+    /// Since Linux 5.13.
+    pub const INHERIT_ONLY_THREADS: u64 = 1 << 35;
 }
 
 const _: () = assert!(cfg!(target_endian = "little"), "`flag` numbers a little-endian bit field");

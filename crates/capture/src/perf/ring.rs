@@ -108,6 +108,10 @@ impl Rings {
         self.rings.first().map_or(0, |ring| ring.size)
     }
 
+    pub(super) fn cpus(&self) -> Vec<u32> {
+        self.rings.iter().map(|ring| ring.cpu).collect()
+    }
+
     pub(super) fn map(
         cpus: &[u32],
         (size, wakeup_bytes): (usize, u32),

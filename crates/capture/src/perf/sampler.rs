@@ -9,9 +9,10 @@ use super::event::{
 use super::{Rings, denial};
 use crate::{Error, procfs};
 use rustc_hash::FxHashSet;
+use rustix::process::{Resource, getrlimit};
 use std::io::{self, ErrorKind};
 use tracewright_ingest::perf_event::field;
-use tracewright_recording::LossSource;
+use tracewright_recording::{LossSource, Warning};
 
 /// The most that the kernel will copy. A sample takes this much of its ring, however little is used.
 const STACK_BYTES: u32 = 65528;
@@ -114,10 +115,30 @@ impl Sampler {
                         error.kind(),
                         ErrorKind::PermissionDenied | ErrorKind::OutOfMemory
                     ) => {}
-                Err(error) => return Err(error.into()),
+                Err(error) => return Err(denial::of_any_event(error)),
             }
         }
         Err(denial::of_memory())
+    }
+
+    /// Leaves children out, where the kernel can. Their records have to be dropped all the same.
+    pub fn leave_out_children(&mut self) {
+        let flags = flag::DISABLED | flag::EXCLUDE_KERNEL | flag::INHERIT;
+        let attributes = Attributes::software(DUMMY, flags | flag::INHERIT_ONLY_THREADS);
+        if Event::open(&attributes, 0, self.streams[0].1.cpus()[0]).is_ok() {
+            self.streams.iter_mut().for_each(|(it, _)| it.flags |= flag::INHERIT_ONLY_THREADS);
+        }
+    }
+
+    /// Checks that the limit on open files leaves room to watch those processes.
+    pub fn check_room_for(&self, family: &[u32]) -> Result<(), Error> {
+        /// For modules, and all else.
+        const RESERVE: u64 = 256;
+        let threads: usize = family.iter().map(|&pid| procfs::threads(pid).len()).sum();
+        let each: usize = self.streams.iter().map(|(_, rings)| rings.cpus().len()).sum();
+        let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        let fits = ((threads + 1) * each) as u64 + RESERVE <= limit;
+        if fits { Ok(()) } else { Err(denial::of_threads(family[0])) }
     }
 
     /// Covers the next program that the calling thread launches, from its exec on. The child
@@ -128,23 +149,33 @@ impl Sampler {
         Ok(totals)
     }
 
-    pub fn watch_process(&mut self, pid: u32) -> Result<Totals, Error> {
+    /// Takes out of `family` each descendant that may not be watched, and warns of it.
+    pub fn watch_processes(
+        &mut self,
+        family: &mut Vec<u32>,
+        mut warn: impl FnMut(Warning),
+    ) -> Result<Totals, Error> {
         const ROUNDS: usize = 4;
         let mut totals = Totals { events: Vec::new(), sees_kernel: self.sees_kernel };
         let mut watched = FxHashSet::default();
         // A thread that is not yet watched can start others, which then inherit nothing.
         for round in 0..ROUNDS {
-            let mut threads = procfs::threads(pid);
-            threads.retain(|&tid| watched.insert(tid));
+            let threads_of =
+                |&pid: &u32| procfs::threads(pid).into_iter().map(move |tid| (pid, tid));
+            let mut threads: Vec<_> = family.iter().flat_map(threads_of).collect();
+            threads.retain(|&(_, tid)| watched.insert(tid));
             if round == 1 && !threads.is_empty() {
                 self.streams.iter_mut().for_each(|(_, rings)| rings.expect_duplicates());
             }
-            for &tid in &threads {
+            for &(pid, tid) in &threads {
                 match self.watch(tid, 0, &mut totals) {
-                    Err(error) if error.raw_os_error() != Some(libc::ESRCH) => {
-                        return Err(denial::of_process(pid, error));
+                    Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
+                    Err(error) if pid == family[0] => return Err(denial::of_process(pid, error)),
+                    Err(error) => {
+                        warn(denial::of_process(pid, error).leaving_out_child());
+                        family.retain(|&member| member != pid);
                     }
-                    _ => {}
+                    Ok(()) => {}
                 }
             }
             if threads.is_empty() {

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::Sender;
 use std::time::Duration;
-use tracewright_ingest::{Converter, TimeOrder};
+use tracewright_ingest::{Converter, Kind, TimeOrder};
 use tracewright_recording::{Ending, Info, Warning};
 
 /// How long after its time stamp a record may still be on its way into a ring.
@@ -27,6 +27,8 @@ const EXEC_PATIENCE: u64 = 60_000_000;
 /// About the most that a killed recorder loses.
 const FLUSH_INTERVAL: u64 = 200_000_000;
 const LIVE_FLUSH_INTERVAL: u64 = 40_000_000;
+/// About the most that it loses of calls and acquisitions, which have to be gathered first.
+const COUNTS_INTERVAL: u64 = 600_000_000;
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 pub enum Target {
@@ -41,6 +43,8 @@ pub struct Options {
     pub engine: Engine,
     pub tracing: Option<TracingOptions>,
     pub duration: Option<Duration>,
+    /// Whether the program's descendants are recorded, old and new.
+    pub follows_children: bool,
     /// How long to go on for children that outlive the program, or for a signalled program.
     pub linger: Duration,
     /// The writer has a tap, which should hear of each record soon.
@@ -85,6 +89,8 @@ pub struct Session {
     converter: Converter,
     /// The time up to which the channel has been emptied.
     channel_read: u64,
+    /// Why the next file could not be started.
+    failure: Option<io::Error>,
 }
 
 impl Session {
@@ -94,6 +100,11 @@ impl Session {
 
     pub fn inner_pid(&self) -> Option<u32> {
         self.info.inner_pid
+    }
+
+    /// The recording has had to take another name.
+    pub fn set_path(&mut self, path: PathBuf) {
+        self.options.path = path;
     }
 
     /// The time on `CLOCK_MONOTONIC` that records count from.
@@ -107,6 +118,7 @@ impl Session {
             self.tracing.is_some() || self.options.is_live || self.options.rotation.is_some();
         let patience = if is_polled { POLL_INTERVAL } else { Duration::MAX };
         let (mut next_flush, mut stoppers) = (0, Vec::new());
+        let mut next_counts = clock::now() + COUNTS_INTERVAL;
         while clock::now() < self.deadline
             && !self.converter.writer().has_failed()
             && !self.options.stop.load(Relaxed)
@@ -141,6 +153,10 @@ impl Session {
             }
             self.rotate_if_due();
             if now >= next_flush {
+                if now >= next_counts {
+                    self.write_counts(converted);
+                    next_counts = now + COUNTS_INTERVAL;
+                }
                 let settled = converted.saturating_sub(EXEC_PATIENCE);
                 self.converter.flush(settled, self.options.is_live);
                 let whole =
@@ -152,6 +168,14 @@ impl Session {
         let outcome = self.finish();
         stoppers.into_iter().for_each(|client| drop(client.send(Reply::Stopped)));
         outcome
+    }
+
+    /// Writes the calls and the acquisitions that so far have only been counted.
+    fn write_counts(&mut self, time: u64) {
+        if let Some(tracing) = &mut self.tracing {
+            tracing.write_counts(&mut Sink::new(&mut self.order, &mut self.converter));
+        }
+        self.waits.write_counts(time, &mut self.converter);
     }
 
     fn receive(&mut self, patience: Duration) {
@@ -221,6 +245,10 @@ impl Session {
 
     fn convert(&mut self, up_to: u64) {
         for record in self.order.release(up_to) {
+            let is_loss = matches!(record.kind, Kind::Lost { .. });
+            if !self.options.follows_children && record.thread.pid != self.pid && !is_loss {
+                continue;
+            }
             self.kernel.iter_mut().for_each(|it| it.notice(&record, self.converter.writer()));
             if let Some(tracing) = &mut self.tracing {
                 tracing.notice(&record, &mut self.converter);
@@ -231,6 +259,7 @@ impl Session {
 
     fn has_children(&self) -> bool {
         match (&self.kernel, &self.tracing) {
+            _ if !self.options.follows_children => false,
             (None, Some(tracing)) => tracing.has_processes(),
             (kernel, _) => {
                 let pids = self.converter.live_pids();
@@ -265,7 +294,10 @@ impl Session {
         }
         self.waits.finish(time, &mut self.converter);
         drop(left_behind);
-        if let Some((timers, cpu_time)) = self.timers.zip(timed) {
+        // That time includes the children's.
+        if let Some((timers, cpu_time)) =
+            self.timers.zip(timed).filter(|_| self.options.follows_children)
+        {
             timers.warn_of_missing_time(cpu_time, &mut self.converter);
         }
         let cpu_time = self
@@ -274,6 +306,7 @@ impl Session {
             .or(timed);
         let writer = self.converter.finish(self.ended.and_then(|(_, status)| status));
         let written = writer.finish(&Ending { time, source_was_cut: false });
+        let written = self.failure.map_or(written, Err);
         let (launched, snapshots, rotation) =
             (self.launched, self.snapshots, self.options.rotation);
         Outcome {

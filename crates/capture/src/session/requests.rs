@@ -1,11 +1,12 @@
 //! What is done in the middle of a recording: `control`'s requests, snapshots and rotation.
 
 use super::Session;
+use crate::clock;
 use crate::control::{Reply, Request, Status};
 use crate::tracing::Sink;
-use crate::{clock, snapshots};
 use std::io;
 use std::path::PathBuf;
+use tracewright_privacy::Destination;
 use tracewright_recording::{Ending, Info, Warning};
 
 /// So that a trigger which fires all the time cannot fill the disk.
@@ -53,13 +54,24 @@ impl Session {
     }
 
     fn save(&mut self, path: Option<PathBuf>, time: u64) -> io::Result<PathBuf> {
-        let (path, mut file) = match path {
-            Some(path) => snapshots::create(path, &self.options.path)?,
-            None => snapshots::create_next(&self.options.path)?,
+        let is_recording = |path: &PathBuf| {
+            path.canonicalize().is_ok_and(|it| Some(it) == self.options.path.canonicalize().ok())
+        };
+        if path.as_ref().is_some_and(is_recording) {
+            return Err(io::Error::other("that is the recording itself"));
+        }
+        let (destination, mut file) = match &path {
+            Some(path) => Destination::open(path)?,
+            None => Destination::beside(&self.options.path)?,
         };
         self.write_up_to(time);
         self.converter.writer().snapshot(&mut file, &Ending { time, source_was_cut: false })?;
-        Ok(path)
+        match (path, destination) {
+            (None, Destination::Draft(draft)) => {
+                Ok(self.options.path.with_file_name(draft.publish_numbered()?))
+            }
+            (path, destination) => destination.publish().map(|()| path.unwrap_or_default()),
+        }
     }
 
     pub(super) fn save_for_trigger(&mut self, time: u64) {
@@ -98,6 +110,7 @@ impl Session {
                 .writer()
                 .warn(Warning::new(message, "the recording ends here; make room in its folder"));
             self.deadline = 0;
+            self.failure = Some(cause);
         }
         self.options.rotation = Some(rotation);
     }
@@ -105,10 +118,8 @@ impl Session {
     /// Gives the writer all that there is up to that time, counts and names included.
     fn write_up_to(&mut self, time: u64) {
         self.catch_up(time);
-        if let Some(tracing) = &mut self.tracing {
-            tracing.write_counts(&mut Sink::new(&mut self.order, &mut self.converter));
-        }
-        self.waits.write_counts(time, &mut self.converter);
+        self.waits.write_abandoned(&mut self.converter);
+        self.write_counts(time);
         self.converter.flush(time, true);
     }
 }

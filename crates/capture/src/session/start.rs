@@ -7,9 +7,9 @@ use crate::sources::{Sources, machine};
 use crate::tracing::{Detail, Sink, Tracing, Work};
 use crate::waits::Waits;
 use crate::watcher::Watcher;
-use crate::{Error, Launched, clock, control, procfs, signals};
+use crate::{Error, Launched, clock, control, procfs, signals, witness};
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::process::{Pid, PidfdFlags, Resource, getrlimit, pidfd_open, setrlimit};
+use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, getrlimit, pidfd_open, setrlimit};
 use std::os::fd::OwnedFd;
 use std::thread;
 use tracewright_ingest::{Converter, KernelSymbols, TimeOrder};
@@ -40,29 +40,34 @@ impl Session {
     /// When this returns, the program is running. [`Session::begin`] comes next.
     pub fn start(target: &Target, mut options: Options, mut writer: Writer) -> Result<Self, Error> {
         let running = if let Target::Attach(id) = *target { Some(find_process(id)?) } else { None };
-        let process = running.as_ref().map(|&(pid, _)| Target::Attach(pid));
-        if running.is_some() {
-            allow_more_descriptors();
-            let _no_child_to_restore = signals::install();
+        let descriptor_limit = allow_more_descriptors();
+        let mut family = match running {
+            Some((pid, _)) if options.follows_children => procfs::family(pid),
+            Some((pid, _)) => vec![pid],
+            None => Vec::new(),
+        };
+        match running {
+            Some(_) => drop(signals::install()),
+            None => witness::start()?,
         }
         options.rotation.iter().for_each(|_| writer.expect_rotation());
-        let sources =
-            Sources::choose(process.as_ref().unwrap_or(target), &mut options, &mut writer)?;
+        let sources = Sources::choose(&family, &mut options, &mut writer)?;
         let mut info = describe(&options, &sources);
-        let Sources { arch, sampler, period, timers, door } = sources;
+        let Sources { arch, sampler, period, timers, doors } = sources;
         let sees_kernel = sampler.as_ref().is_some_and(|it| it.sees_kernel);
         let tracing = options
             .tracing
             .take()
-            .map(|it| Tracing::start(it, options.engine, sampler.is_some(), door));
+            .map(|it| Tracing::start(it, options.engine, sampler.is_some(), doors));
         let mut tracing = tracing.transpose()?;
         let (outbox, inbox) = inbox::connect(tracing.as_ref().map(Tracing::bell));
         let mut order = TimeOrder::default();
         (info.start, info.unix_start) = (clock::now(), Some(clock::unix_now()));
 
-        let since = running.as_ref().map(|&(pid, _)| (pid, info.start));
-        let kernel =
-            sampler.map(|sampler| KernelSource::start(sampler, period, since, &mut order, &outbox));
+        let since = running.is_some().then_some((&mut family, info.start));
+        let kernel = sampler.map(|sampler| {
+            KernelSource::start(sampler, period, since, &mut order, &outbox, &mut writer)
+        });
         let kernel = kernel.transpose()?;
         if let Err(cause) = control::serve(std::process::id(), outbox.clone()) {
             let message = format!("`tracewright control` cannot reach this recording: {cause}");
@@ -77,23 +82,23 @@ impl Session {
         } else if let Target::Launch(argv) = target {
             let variables = tracing.as_ref().map(Tracing::variables).unwrap_or_default();
             let gate = tracing.as_mut().map(Tracing::gate).transpose()?.flatten();
-            pid = launched.insert(Launched::start(argv, variables, gate, outbox)?).pid;
-            // Only now, so that the program inherits the limit that we were given.
-            allow_more_descriptors();
+            pid = launched
+                .insert(Launched::start(argv, variables, descriptor_limit, gate, outbox)?)
+                .pid;
             info.command = argv.iter().map(|word| word.to_string_lossy().into_owned()).collect();
         }
         writer.describe(&info);
         let mut converter = Converter::new(writer, arch, KernelSymbols::Current);
         converter.expect_status(pid);
+        if let Some(tracing) = tracing.as_mut().filter(|_| !options.follows_children) {
+            tracing.keep_only(pid);
+        }
         if launched.is_none()
             && let Some(tracing) = &mut tracing
         {
-            tracing.attach(pid, &mut Sink::new(&mut order, &mut converter))?;
+            tracing.attach(&family, &mut Sink::new(&mut order, &mut converter))?;
             if kernel.is_none() {
-                Watcher::new()
-                    .catch_up(pid, info.start)?
-                    .into_iter()
-                    .for_each(|record| order.push(record));
+                Watcher::new().catch_up(&family, info.start, &mut order)?;
             }
         }
         Ok(Self {
@@ -114,6 +119,7 @@ impl Session {
             order,
             converter,
             channel_read: 0,
+            failure: None,
         })
     }
 
@@ -154,10 +160,10 @@ fn await_end(handle: OwnedFd, out: Outbox) -> Result<(), Error> {
     Ok(())
 }
 
-/// Every event and every module holds a descriptor.
-fn allow_more_descriptors() {
-    let mut limit = getrlimit(Resource::Nofile);
-    limit.current = limit.maximum;
+/// Every event and every module holds a descriptor. Gives the limit that there was.
+fn allow_more_descriptors() -> Rlimit {
+    let limit = getrlimit(Resource::Nofile);
     // If this fails, running out is reported where it happens.
-    let _ = setrlimit(Resource::Nofile, limit);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    limit
 }

@@ -3,7 +3,7 @@
 use super::segment::Shared;
 use super::{Sink, Tracing};
 use crate::attach::Door;
-use crate::{Error, procfs};
+use crate::{Error, procfs, signals};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use std::fs::File;
 use std::os::fd::AsFd;
@@ -38,44 +38,85 @@ pub(super) fn join_namespace_of(pid: u32) -> Result<(), Error> {
 }
 
 impl Tracing {
-    /// Answers the agent and takes its messages meanwhile.
-    fn at_door<T: Send>(&mut self, sink: &mut Sink, work: impl FnOnce(&mut Door) -> T + Send) -> T {
-        let (mut door, bell) = (self.door.take().expect("the caller has looked"), self.bell());
-        let result = thread::scope(|scope| {
-            let worker = scope.spawn(|| work(&mut door));
-            while !worker.is_finished() {
-                bell.wait(Duration::from_millis(1));
-                self.drain(sink);
-            }
-            worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    /// Works at that door, and meanwhile answers the agent and takes its messages.
+    fn at_door<T: Send>(
+        &mut self,
+        door: &mut Door,
+        sink: &mut Sink,
+        work: impl FnOnce(&mut Door) -> T + Send,
+    ) -> T {
+        let bell = self.bell();
+        let result = signals::without_suspension(|| {
+            thread::scope(|scope| {
+                let worker = scope.spawn(|| work(door));
+                while !worker.is_finished() {
+                    bell.wait(Duration::from_millis(1));
+                    self.drain(sink);
+                }
+                worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
         });
-        self.door = Some(door);
         self.drain(sink);
         result
     }
 
-    /// Does all that can be done while nothing is recorded yet.
-    pub fn attach(&mut self, pid: u32, sink: &mut Sink) -> Result<(), Error> {
-        if self.door.is_none() {
-            return self.attach_kernel(pid, sink.writer);
+    /// Takes a step in each process. It has to work in the first, and a descendant may drop out.
+    fn in_each_process(
+        &mut self,
+        sink: &mut Sink,
+        step: impl Fn(&mut Self, &mut Door, &mut Sink) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut outcome = Ok(());
+        for (index, mut door) in std::mem::take(&mut self.doors).into_iter().enumerate() {
+            if outcome.is_ok() && !self.left_out.contains(&door.pid()) {
+                match self.share_with(door.pid()).and_then(|()| step(self, &mut door, sink)) {
+                    Ok(()) => {}
+                    Err(error) if index == 0 => outcome = Err(error),
+                    Err(error) => {
+                        self.left_out.push(door.pid());
+                        if !procfs::threads(door.pid()).is_empty() {
+                            sink.writer.warn(error.leaving_out_child());
+                        }
+                    }
+                }
+            }
+            self.doors.push(door);
         }
-        let user = procfs::status_fields(pid, "Uid").get(1).copied();
-        user.into_iter()
-            .try_for_each(|user| self.shared.iter().try_for_each(|it| it.give_to(user)))?;
-        self.interpreter.family.iter_mut().for_each(|family| family.adopt(pid));
+        outcome.and_then(|()| self.share_with(self.doors[0].pid()))
+    }
+
+    /// Lets that process's user attach the segments.
+    fn share_with(&self, pid: u32) -> Result<(), Error> {
+        let Some(&user) = procfs::status_fields(pid, "Uid").get(1) else { return Ok(()) };
+        Ok(self.shared.iter().try_for_each(|it| it.give_to(user))?)
+    }
+
+    /// Does all that can be done while nothing is recorded yet.
+    pub fn attach(&mut self, family: &[u32], sink: &mut Sink) -> Result<(), Error> {
+        if self.doors.is_empty() {
+            return self.attach_kernel(family, sink.writer);
+        }
+        if let Some(followed) = &mut self.interpreter.family {
+            family.iter().for_each(|&pid| followed.adopt(pid));
+        }
         let (id, key) = (self.segment.id, self.segment.key);
-        self.at_door(sink, |door| door.connect(id, key))
+        self.in_each_process(sink, |tracing, door, sink| {
+            tracing.at_door(door, sink, |door| door.connect(id, key))
+        })
     }
 
     pub fn begin(&mut self, sink: &mut Sink) -> Result<(), Error> {
-        let Some(pid) = self.door.as_ref().map(Door::pid) else { return Ok(()) };
+        if self.doors.is_empty() { Ok(()) } else { self.in_each_process(sink, Self::begin_in) }
+    }
+
+    fn begin_in(&mut self, door: &mut Door, sink: &mut Sink) -> Result<(), Error> {
+        let pid = door.pid();
         self.interpreter.planted = Some(Vec::new());
-        if !self.at_door(sink, Door::begin)?
-            && let Some(coverage) = &mut self.interpreter.coverage
-        {
+        let begun = self.at_door(door, sink, Door::begin);
+        let planted = self.interpreter.planted.take().unwrap_or_default();
+        if !begun? && let Some(coverage) = &mut self.interpreter.coverage {
             coverage.cannot_see_plugins(procfs::comm(pid).unwrap_or_default());
         }
-        let (planted, id) = (self.interpreter.planted.take().unwrap_or_default(), self.segment.id);
         // Threads could not be moved out of the way of a jump that we have not heard of.
         if self.segment.channel.header().lost_announcements.load(Relaxed) > 0
             && self.interpreter.hooks.is_some()
@@ -86,21 +127,25 @@ impl Tracing {
             ));
         }
         if planted.is_empty() {
-            Ok(())
-        } else {
-            self.at_door(sink, |door| door.plant(&planted, id))
+            return Ok(());
         }
+        let id = self.segment.id;
+        self.at_door(door, sink, |door| door.plant(&planted, id))
     }
 
     /// The channel has been closed.
     pub(super) fn leave(&mut self, writer: &mut Writer) {
-        let (Some(door), id) = (&mut self.door, self.segment.id) else { return };
-        for failure in
-            thread::scope(|scope| scope.spawn(|| door.leave(id)).join()).unwrap_or_default()
-        {
-            let message =
-                format!("some code still leads to the agent, which now does nothing: {failure}");
-            writer.warn(Warning::new(message, "attaching to that process again takes it out"));
+        let id = self.segment.id;
+        for door in &mut self.doors {
+            let left = signals::without_suspension(|| {
+                thread::scope(|scope| scope.spawn(|| door.leave(id)).join())
+            });
+            for failure in left.unwrap_or_default() {
+                let message = format!(
+                    "some code still leads to the agent, which now does nothing: {failure}"
+                );
+                writer.warn(Warning::new(message, "attaching to that process again takes it out"));
+            }
         }
     }
 }

@@ -4,6 +4,7 @@ use super::hooks::{Planner, Work};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use tracewright_binary::Binary;
 use tracewright_ingest::{Backing, KernelRecord, Kind, ModuleFile};
 use tracewright_recording::Warning;
 
@@ -24,6 +25,7 @@ enum Gap {
     StaticLocks,
     StaticSamples,
     MuslLocks,
+    Narrow,
     NoAgent,
     Plugins,
     RealLttng,
@@ -49,6 +51,11 @@ pub struct Coverage {
     probed: FxHashSet<u32>,
     unprobed: BTreeMap<String, Arc<ModuleFile>>,
     gaps: BTreeSet<(Gap, String)>,
+}
+
+/// The loader has no interpreter either, when it is run as a command.
+fn is_static(binary: &Binary) -> bool {
+    binary.interpreter().is_none() && binary.soname().is_none()
 }
 
 impl Coverage {
@@ -87,6 +94,11 @@ impl Coverage {
                         comm.unwrap_or_else(|| format!("process {}", thread.pid)),
                     ));
                 }
+                // Only a 32-bit process has its vDSO this low.
+                if name == "[vdso]" && mapping.start.0 >> 32 == 0 && usize::BITS == 64 {
+                    let started = self.running.remove(&thread.pid);
+                    self.gaps.extend(started.map(|it| (Gap::Narrow, it.comm)));
+                }
                 if let (Some(started), Backing::File(file)) =
                     (self.running.get_mut(&thread.pid), &mapping.backing)
                 {
@@ -101,7 +113,7 @@ impl Coverage {
 
     fn judge(&mut self, pid: u32, end: u64) {
         let Some(Started { time, comm, program }) = self.running.remove(&pid) else { return };
-        if let Some(file) = program.as_ref().filter(|file| file.binary.interpreter().is_none())
+        if let Some(file) = program.as_ref().filter(|file| is_static(&file.binary))
             && !self.probed.remove(&pid)
         {
             self.unprobed.insert(comm.clone(), file.clone());
@@ -127,10 +139,7 @@ impl Coverage {
                 return;
             }
         }
-        let gap = match program
-            .as_ref()
-            .map(|file| &file.binary)
-            .filter(|binary| binary.interpreter().is_none())
+        let gap = match program.as_ref().map(|file| &file.binary).filter(|binary| is_static(binary))
         {
             Some(binary) if binary.has_tracepoints() => Gap::Static,
             Some(_) => return,
@@ -205,9 +214,14 @@ impl Coverage {
                 },
                 for_running(
                     "the agent does not follow an exec in a process that it has entered; launch the program with `-- COMMAND`",
-                    "the agent does not follow an exec that drops LD_PRELOAD or TRACEWRIGHT_CHANNEL, or \
-                 one under a new user, IPC namespace or seccomp filter; run `tracewright record` inside those",
+                    "the agent does not follow an exec under a new user, root folder, IPC namespace or \
+                     seccomp filter, or one that bypasses libc; run `tracewright record` inside those",
                 ),
+            ),
+            (
+                Gap::Narrow,
+                "is a 32-bit program, so no tracepoint, call or lock there was recorded",
+                "build it for 64 bits",
             ),
             (
                 Gap::RealLttng,

@@ -25,7 +25,7 @@ pub struct LoneRecorder {
 impl LoneRecorder {
     /// `options` have to ask for locks and for hooks.
     pub fn start(options: TracingOptions, kernel_follows_processes: bool, out: File) -> Self {
-        let tracing = Tracing::start(options, Engine::Agent, kernel_follows_processes, None);
+        let tracing = Tracing::start(options, Engine::Agent, kernel_follows_processes, Vec::new());
         let (tracing, mut writer) = (tracing.unwrap(), Writer::new(out).unwrap());
         let info = Info { has_locks: true, has_off_cpu: true, ..Info::default() };
         writer.describe(&info);

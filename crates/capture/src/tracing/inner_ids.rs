@@ -40,9 +40,9 @@ impl InnerIds {
 
     pub fn process(&self, inner: u32) -> Option<u32> {
         self.find(inner, |root, namespace| {
-            let mut family = procfs::younger_processes();
+            let mut family = [procfs::family(root), procfs::younger_processes()].concat();
             family.retain(|pid| procfs::namespace(pid, "pid").is_ok_and(|it| it == namespace));
-            [root].into_iter().chain(family).collect()
+            family
         })
     }
 

@@ -57,6 +57,8 @@ pub struct Interpreter {
     /// Only when the kernel does not tell of processes and modules.
     pub family: Option<Family>,
     pub ids: InnerIds,
+    /// The one process whose messages are wanted, if not all are.
+    pub only_pid: Option<u32>,
     /// Only while a running process is entered: the stubs whose jumps are still to be written.
     pub planted: Option<Vec<Planted>>,
     has_foreign_ids: bool,
@@ -90,6 +92,7 @@ impl Interpreter {
             coverage: None,
             family: (!kernel_follows_processes).then(Family::new),
             ids: InnerIds::default(),
+            only_pid: None,
             planted: None,
             has_foreign_ids: false,
             shared: SharedMemory::default(),
@@ -126,6 +129,9 @@ impl Interpreter {
         limit: &mut Limit,
         sink: &mut Sink,
     ) -> usize {
+        if self.only_pid.is_some_and(|pid| pid != from.thread.pid) {
+            return words.len();
+        }
         let (mut rest, mut body) = (words, std::mem::take(&mut self.copy));
         while !rest.is_empty() {
             fetch_beyond(rest);

@@ -15,6 +15,7 @@ mod messages;
 mod reader;
 mod segment;
 mod timeline;
+mod troubles;
 mod types;
 mod without_agent;
 mod writers;
@@ -41,7 +42,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use timeline::Timeline;
 use tracewright_agent::Reach;
 use tracewright_channel::locks::Locks;
-use tracewright_channel::{CHANNEL_VARIABLE, Geometry, Setting};
+use tracewright_channel::{AGENT_VARIABLE, CHANNEL_VARIABLE, Geometry, Setting};
 use tracewright_filter::Filter;
 use tracewright_ingest::{Converter, KernelRecord, Kind, Modules, StackedEvent, TimeOrder};
 use tracewright_pattern::Glob;
@@ -50,6 +51,9 @@ use tracewright_schema::Level;
 use types::Types;
 
 pub const DEFAULT_POOL_SIZE: usize = 16 << 20;
+
+/// Of a limited address space, the agent takes at most one part in this many.
+const ADDRESS_SPACE_SHARE: u64 = 8;
 
 pub struct TracingOptions {
     /// The last that matches a name decides.
@@ -126,7 +130,10 @@ pub struct Tracing {
     segment: Segment,
     /// None for a process that was running already.
     files: Option<install::Files>,
-    door: Option<Door>,
+    /// The named process comes first.
+    doors: Vec<Door>,
+    /// The descendants among those that the agent has failed to start in.
+    left_out: Vec<u32>,
     shared: Vec<Shared>,
     reach: Reach,
     pub locks: Option<&'static Locks>,
@@ -140,8 +147,9 @@ impl Tracing {
         mut options: TracingOptions,
         engine: Engine,
         kernel_follows_processes: bool,
-        door: Option<Door>,
+        doors: Vec<Door>,
     ) -> Result<Self, Error> {
+        let door = doors.first();
         let reach = match (options.watches_sleeps, options.watches_locks) {
             (true, _) => Reach::Sleeps,
             (false, true) => Reach::Locks,
@@ -153,7 +161,7 @@ impl Tracing {
         let engine = if door.is_some() { Engine::Agent } else { engine };
         let (barrier, ids) = (
             Barrier::new(door.is_some()),
-            door.as_ref().map(|it| InnerIds::of(it.pid())).unwrap_or_default(),
+            door.map(|it| InnerIds::of(it.pid())).unwrap_or_default(),
         );
         let uses = Uses {
             tracepoints: !options.rules.is_empty() || !options.triggers.is_empty(),
@@ -208,6 +216,11 @@ impl Tracing {
         let counters = hooks.as_ref().map_or(0, |hooks| hooks.shared.id.cast_unsigned());
         segment.channel.header().counters.store(counters, Relaxed);
         let shared = [Some(segment.shared), for_locks, hooks.as_ref().map(|it| it.shared)];
+        let mapped: u64 = shared.iter().flatten().map(|it| it.size as u64).sum();
+        segment.channel.header().least_address_space.store(ADDRESS_SPACE_SHARE * mapped, Relaxed);
+        if door.is_some() {
+            segment.start_heartbeat()?;
+        }
         let mut interpreter = Interpreter::new(types, hooks, timeline, kernel_follows_processes);
         (interpreter.coverage, interpreter.ids) = (Some(Coverage::new(uses)), ids.clone());
         Ok(Self {
@@ -215,12 +228,19 @@ impl Tracing {
             segment,
             files,
             reach,
-            door,
+            doors,
+            left_out: Vec::new(),
             shared: shared.into_iter().flatten().collect(),
             locks,
             programs,
             interpreter,
         })
+    }
+
+    /// Drops what all other processes write.
+    pub fn keep_only(&mut self, pid: u32) {
+        self.interpreter.only_pid = Some(pid);
+        self.interpreter.hooks.iter_mut().for_each(|hooks| hooks.keep_only(pid));
     }
 
     pub fn bell(&self) -> Bell {
@@ -253,7 +273,7 @@ impl Tracing {
                 "ASAN_OPTIONS",
                 joined(&["verify_asan_link_order=0".into(), inherited("ASAN_OPTIONS")]),
             ),
-            ("TRACEWRIGHT_AGENT", files.agent().into()),
+            (AGENT_VARIABLE, files.agent().into()),
             (CHANNEL_VARIABLE, channel.into()),
         ]
     }
@@ -392,32 +412,8 @@ impl Tracing {
         hooks.into_iter().for_each(|hooks| hooks.finish(sink));
         let writer = &mut *sink.writer;
         let header = self.segment.channel.header();
-        let troubles = [
-            (
-                &header.lost_announcements,
-                "announcements of processes and modules were lost",
-                "give a larger --buffer",
-            ),
-            (
-                &header.unanswered,
-                "modules went ahead before their events were turned on",
-                "the recorder was held up for 5 s",
-            ),
-            (
-                &header.uncatalogued,
-                "tracepoints or modules could not be taken in",
-                "the limits are 65,536 and 16,384",
-            ),
-        ];
-        for (count, what, advice) in troubles {
-            if let count @ 1.. = count.load(Relaxed)
-                && !self.interpreter.is_overwritten
-            {
-                writer.warn(Warning::new(format!("{count} {what}"), advice));
-            }
-        }
         if !self.interpreter.is_overwritten {
-            crate::timers::troubles(header).for_each(|warning| writer.warn(warning));
+            troubles::warnings(header).for_each(|warning| writer.warn(warning));
         }
         if times_calls && header.waits.load(Relaxed) > 0 && !self.interpreter.is_overwritten {
             let message = "the program had to wait for the recorder, which lengthened the calls that were under way";
@@ -428,6 +424,6 @@ impl Tracing {
             .into_warnings(coverage.unwrap_or_default())
             .into_iter()
             .for_each(|warning| writer.warn(warning));
-        self.door.map(|_| LeftBehind(self.shared))
+        (!self.doors.is_empty()).then_some(LeftBehind(self.shared))
     }
 }

@@ -25,7 +25,7 @@ pub struct Segment {
 pub struct Shared {
     pub id: i32,
     pub base: NonNull<libc::c_void>,
-    size: usize,
+    pub size: usize,
 }
 
 // SAFETY: what it points to is only used as atomics.
@@ -89,6 +89,18 @@ impl Segment {
             show_life(channel)?;
         }
         Ok(Self { id, shared, key, channel, settings })
+    }
+
+    /// By this a service learns that we have been suspended, and waits for us no longer.
+    pub fn start_heartbeat(&self) -> io::Result<()> {
+        let channel = self.channel;
+        let beat = move || {
+            while channel.header().is_recording() {
+                channel.header().heartbeat.fetch_add(1, Relaxed);
+                thread::sleep(Duration::from_millis(100));
+            }
+        };
+        thread::Builder::new().name("heartbeat".into()).spawn(beat).map(drop)
     }
 
     pub fn is_intact(&self) -> bool {

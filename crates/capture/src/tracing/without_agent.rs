@@ -37,7 +37,11 @@ impl Tracing {
         }
     }
 
-    pub(super) fn attach_kernel(&mut self, pid: u32, writer: &mut Writer) -> Result<(), Error> {
+    pub(super) fn attach_kernel(
+        &mut self,
+        family: &[u32],
+        writer: &mut Writer,
+    ) -> Result<(), Error> {
         self.interpreter.coverage = None;
         let Some(kernel) = self.interpreter.hooks.as_mut().map(|hooks| &mut hooks.planner.kernel)
         else {
@@ -46,8 +50,17 @@ impl Tracing {
         let opened = kernel.open().map_err(|it| {
             Error::refused(it.message, format!("{}; or launch it with `-- COMMAND`", it.advice))
         });
-        opened?.follow(pid).map_err(refused)?;
-        self.probe_mapped(pid, writer);
+        let uprobes = opened?;
+        uprobes.follow(family[0]).map_err(refused)?;
+        let mut followed = vec![family[0]];
+        for &child in &family[1..] {
+            match uprobes.follow(child) {
+                Ok(()) => followed.push(child),
+                Err(_) if procfs::threads(child).is_empty() => {}
+                Err(refusal) => writer.warn(refused(refusal).leaving_out_child()),
+            }
+        }
+        followed.into_iter().for_each(|pid| self.probe_mapped(pid, writer));
         Ok(())
     }
 

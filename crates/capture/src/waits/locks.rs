@@ -307,7 +307,7 @@ impl Contention {
         }
     }
 
-    fn write_departed(&mut self, is_wanted: impl Fn(Thread) -> bool, writer: &mut Writer) {
+    pub fn write_departed(&mut self, is_wanted: impl Fn(Thread) -> bool, writer: &mut Writer) {
         self.queues.retain(|_, queue| {
             let departed = queue.departed.extract_if(.., |(thread, ..)| is_wanted(*thread));
             departed.for_each(|(thread, time, waiter)| {
@@ -325,12 +325,12 @@ impl Contention {
     }
 
     pub fn write_counts(&mut self, time: u64, writer: &mut Writer) {
-        self.write_departed(|_| true, writer);
         self.names.pids().into_iter().for_each(|pid| self.names.write_counts(time, pid, writer));
     }
 
     pub fn finish(mut self, time: u64, converter: &mut Converter) {
         self.end_waits(time, |_| true, converter);
+        self.write_departed(|_| true, converter.writer());
         self.write_counts(time, converter.writer());
     }
 }

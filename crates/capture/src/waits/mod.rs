@@ -74,6 +74,11 @@ impl Waits {
         self.contention.iter_mut().for_each(|it| it.write_counts(time, converter.writer()));
     }
 
+    /// Writes the waits that were given up, though their holders are not known yet.
+    pub fn write_abandoned(&mut self, converter: &mut Converter) {
+        self.contention.iter_mut().for_each(|it| it.write_departed(|_| true, converter.writer()));
+    }
+
     pub fn finish(self, time: u64, converter: &mut Converter) {
         self.contention.into_iter().for_each(|it| it.finish(time, converter));
         self.switches.into_iter().for_each(|it| it.finish(time, converter.writer()));

@@ -6,6 +6,9 @@ use tracewright_recording::{
     Body, Holder, Holders, Lock, Record, StackId, Thread, Wait, WaitEnd, Writer,
 };
 
+/// Beyond this many, a wait's further holders are summed by their stacks. Or else a queue of threads
+/// would take room as its length squared.
+const MOST_NAMED_THREADS: usize = 16;
 /// Beyond this many, a wait's smallest holders are left out.
 const MOST_HOLDERS: usize = 1024;
 
@@ -30,6 +33,7 @@ impl Blame {
 
     pub fn add(&mut self, Hold { holder, start, end }: Hold) {
         let share = end.saturating_sub(start.max(self.start)).max(1);
+        let holder = self.as_kept(holder);
         match self.shares.iter_mut().rfind(|(known, _)| *known == holder) {
             Some((_, sum)) => *sum += share,
             None => self.shares.push((holder, share)),
@@ -37,6 +41,13 @@ impl Blame {
         if self.shares.len() > 2 * MOST_HOLDERS {
             self.sort();
         }
+    }
+
+    /// A thread that is among the first keeps its id, with any stack.
+    fn as_kept(&self, holder: Holder) -> Holder {
+        let is_named = self.shares.len() < MOST_NAMED_THREADS
+            || self.shares[..MOST_NAMED_THREADS].iter().any(|it| it.0.tid == holder.tid);
+        if is_named { holder } else { Holder { tid: Holder::SEVERAL, ..holder } }
     }
 
     pub fn held(&self) -> u64 {

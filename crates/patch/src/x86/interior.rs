@@ -9,7 +9,7 @@ use super::padding::Padding;
 use super::site::{LONG_JUMP, SHORT_JUMP, is_call, is_movable};
 use crate::survey::ANYWHERE;
 use crate::{Functions, Survey};
-use iced_x86::{FlowControl, Instruction, Mnemonic};
+use iced_x86::{FlowControl, Instruction, Mnemonic, Register};
 use std::ops::Range;
 use tracewright_binary::Binary;
 
@@ -82,6 +82,25 @@ impl Interior {
             instruction.next_ip()
         } else {
             address
+        })
+    }
+
+    /// Whether the last instruction before that address that sets the stack pointer uses it as an
+    /// ordinary register. Compilers only move it along, or restore it from a register or from memory.
+    pub fn may_lack_stack(&self, address: u64) -> bool {
+        use Mnemonic::*;
+        let before = self.0[..self.place_of(address).unwrap_or(0)].iter().map(|it| it.instruction);
+        let is_stack_pointer = |register: Register| register.full_register() == Register::RSP;
+        let sets_it = |it: &Instruction| match it.mnemonic() {
+            Cmp | Test | Push => false,
+            Leave => true,
+            Xchg => is_stack_pointer(it.op0_register()) || is_stack_pointer(it.op1_register()),
+            _ => is_stack_pointer(it.op0_register()),
+        };
+        before.rev().find(sets_it).is_some_and(|it| match it.mnemonic() {
+            Add | Sub | And | Lea | Leave | Pop => false,
+            Mov => it.try_immediate(1).is_ok(),
+            _ => true,
         })
     }
 

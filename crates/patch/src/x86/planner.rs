@@ -81,6 +81,9 @@ impl<'a> Planner<'a, '_> {
                 }
             };
             match interior.settle(address) {
+                Some(address) if interior.may_lack_stack(address) => {
+                    self.refuse(index, Refusal::NoStack)
+                }
                 Some(address) => {
                     stops.push((index, loops, Stop { address, request, counts_jumps }))
                 }

@@ -13,7 +13,7 @@ use tracewright_analysis::Selection;
 pub struct Arguments {
     /// The file or folder to convert, or - for standard input
     file: PathBuf,
-    /// The recording to write
+    /// The recording to write, or - for standard output
     #[arg(short, long, value_name = "OUT", default_value = DEFAULT_FILE)]
     output: PathBuf,
     #[command(flatten)]
@@ -22,16 +22,16 @@ pub struct Arguments {
 
 pub fn run(Arguments { file, output, library }: Arguments) -> Result<(), Failure> {
     let source = Source::open(&file, &library)?;
-    let (draft, out) = OutputFile::create(&output)?;
+    let (mut draft, out) = OutputFile::create(&output)?;
     let renaming = source.renaming();
     source.convert(out)?;
-    if draft.is_regular() {
+    if draft.is_regular {
         draft.publish()?;
-        let mut recording = input::complete(&output, renaming)?;
+        let mut recording = input::complete(&draft.path, renaming)?;
         let (_, found, recording) = View::Health.build(&mut recording, &Selection::default(), 0);
         notices::progress(&format!(
             "wrote {}: {}",
-            output.display(),
+            draft.path.display(),
             health::line(recording, &found)
         ));
         notices::warnings(&found.warnings);

@@ -45,7 +45,7 @@ pub fn run(
     let name =
         input.path().file_name().filter(|name| *name != "-").unwrap_or(DEFAULT_FILE.as_ref());
     let path = output.clone().unwrap_or_else(|| Path::new(name).with_added_extension("html"));
-    let file = Some(&*path).filter(|&path| path != Path::new("-"));
+    let file = Some(&*path).filter(|&path| !output_file::is_dash(path));
     [input.path()]
         .into_iter()
         .chain(baseline.path())

@@ -170,7 +170,7 @@ impl Details<'_> {
         let put_holder =
             |object: &mut Object, holder: Option<Holder>, [tid, stack, end]: [&str; 3]| {
                 let held = holder.and_then(|holder| holder.stack);
-                object.put(tid, holder.map(|holder| holder.tid));
+                object.put(tid, holder.and_then(Holder::thread));
                 object.put(stack, held.map(|held| function_names(recording, held)));
                 object.put(end, held.map(|held| recording.definitions.stacks.end(held).reason()));
             };

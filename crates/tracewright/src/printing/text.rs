@@ -163,9 +163,7 @@ fn details(recording: &Recording, body: Body) -> String {
 fn put_holders(out: &mut Vec<u8>, recording: &Recording, wait: &Wait) {
     let how = if recording.kind_of_wait(wait).is_contention() { "held" } else { "ended" };
     for (holder, time) in wait.blame() {
-        out.extend(
-            format!("      {} {how} by thread {}\n", text::time(time), holder.tid).as_bytes(),
-        );
+        out.extend(format!("      {} {how} by {}\n", text::time(time), holder.who()).as_bytes());
         holder.stack.into_iter().for_each(|stack| put_stack(out, recording, stack));
     }
 }

@@ -31,7 +31,7 @@ pub fn slowest(recording: &Recording, slowest: Slowest) -> Sheet<'_> {
             (Some("lock"), Some(lock), Some(holder)) => {
                 let place = held_at.and_then(|stack| places(recording, stack).into_iter().next());
                 let place = place.map(|place| format!(" in {place}")).unwrap_or_default();
-                Some(format!("`{lock}`, held by {}{place}", holder.tid))
+                Some(format!("`{lock}`, held by {}{place}", holder.who()))
             }
             (Some("lock"), Some(lock), None) => Some(format!("`{lock}`")),
             _ => cause.map(Into::into),
@@ -52,7 +52,7 @@ pub fn slowest(recording: &Recording, slowest: Slowest) -> Sheet<'_> {
             Cell::text(explanation),
             Cell::text(cause),
             Cell::text(lock),
-            Cell::id(holder.map(|holder| holder.tid)),
+            Cell::id(holder.and_then(|holder| holder.thread())),
             Cell::Json(json!(held_at.map(|stack| function_names(recording, stack)))),
             Cell::text(held_at.map(|stack| recording.definitions.stacks.end(stack).reason())),
         ]

@@ -81,3 +81,46 @@ fn perfs_habits_work_or_say_what_to_type() {
     lab.fails("tracewright script -i x", 2, &["tracewright print"]);
     assert!(!lab.path("ran").exists());
 }
+
+#[test]
+fn a_signal_to_the_whole_group_arrives_once() {
+    let lab = Lab::new();
+    lab.sh("gcc $PROGRAMS/habits/signalled.c -o signalled");
+    let mut recorder = lab.start("tracewright record -q ./signalled");
+    for (count, target) in ["-", "", "-", "-"].into_iter().enumerate() {
+        lab.sh(&format!("kill -USR1 -- {target}{}", recorder.pid()));
+        assert_eq!(recorder.next_line(), format!("{}\n", count + 1));
+        // Two that are pending together would count as one.
+        lab.until(&format!("grep -q '^ShdPnd:\\s*0*$' /proc/{}/status", recorder.pid()));
+    }
+    lab.sh(&format!("kill -USR2 {}", recorder.pid()));
+    assert_eq!(recorder.finish().stdout, "");
+}
+
+#[test]
+fn the_signal_that_ended_the_program_is_named_and_an_interrupt_is_passed_on() {
+    let lab = Lab::new();
+    lab.fails("tracewright record sh -c 'kill -ABRT $$'", 134, &["ended by SIGABRT"]);
+    // A shell gives up its loop only if its child has died of the signal.
+    let run = "import subprocess, sys; print(subprocess.call(sys.argv[1:]))";
+    let interrupted = "env --default-signal=INT tracewright record -q sh -c 'kill -INT $$'";
+    assert_eq!(lab.sh(&format!("python3 -c '{run}' {interrupted}")).stdout, "-2\n");
+}
+
+#[test]
+fn the_status_is_kept_where_children_are_reaped_unseen() {
+    let recorder = "env --ignore-signal=CHLD tracewright record";
+    Lab::new().fails(&format!("{recorder} sh -c 'exit 7'"), 7, &[]);
+}
+
+#[test]
+fn a_program_that_suspends_itself_gives_the_shell_its_terminal() {
+    let lab = Lab::new();
+    lab.write(
+        "session",
+        "set -m; tracewright record -q sh -c 'kill -TSTP $$; echo resumed >>said'
+         echo stopped $? >>said; fg",
+    );
+    lab.sh("timeout 100 script -qec 'bash session' /dev/null </dev/null");
+    assert_eq!(lab.sh("cat said").stdout, "stopped 148\nresumed\n");
+}

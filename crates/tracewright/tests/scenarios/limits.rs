@@ -11,7 +11,7 @@ const MIB: u32 = 1 << 20;
 #[track_caller]
 fn check(lab: &Lab, arguments: &str, status: i32, cause: &str) {
     // Each further arena of malloc's would reserve 64 MiB.
-    let capped = format!("ulimit -c 0 -v {CAP_KIB}; MALLOC_ARENA_MAX=1 tracewright {arguments}");
+    let capped = format!("ulimit -S -c 0 -v {CAP_KIB}; MALLOC_ARENA_MAX=1 tracewright {arguments}");
     lab.fails(&capped, status, &[cause]);
 }
 
@@ -66,6 +66,7 @@ fn a_script_too_large_or_too_deep() {
 fn a_script_that_runs_away() {
     check_scripts(&[
         ("probe begin { while (1) {} }", "over 10000000 loop turns"),
+        (r#"probe begin { s = sprintf("%60000d", 1); while (1) s =~ "a*b" }"#, "work on strings"),
         ("function f() { f() } probe begin { f() }", "calls nest too deeply, at 200"),
         (r#"probe begin { s = "a"; while (1) s .= s }"#, "longer than 65536 bytes"),
         ("global a probe begin { while (1) a[i++] = 1 }", "full, at 1000000 entries"),
@@ -94,7 +95,8 @@ fn a_filter_too_long_or_too_deep() {
         ("id<1||".repeat(5400) + "1", 0, "compiles to more than 65536 bytes"),
     ] {
         lab.write("filter", filter);
-        check(&lab, r#"record -e shop:order --filter "$(<filter)" ./shop"#, status, cause);
+        let record = r#"record -e shop:order --filter "$(<filter)" prlimit --as=unlimited ./shop"#;
+        check(&lab, record, status, cause);
     }
 }
 

@@ -35,6 +35,8 @@ pub mod call {
     pub const TIMER_SETTIME: usize = 110;
     pub const TIMER_DELETE: usize = 111;
     pub const TGKILL: usize = 131;
+    pub const MLOCK2: usize = 284;
+    pub const PRLIMIT: usize = 261;
     pub const PROCESS_VM_READV: usize = 270;
 }
 

@@ -34,6 +34,8 @@ pub mod call {
     pub const TIMER_SETTIME: usize = 258;
     pub const TIMER_DELETE: usize = 261;
     pub const TGKILL: usize = 268;
+    pub const MLOCK2: usize = 390;
+    pub const PRLIMIT: usize = 369;
     pub const PROCESS_VM_READV: usize = 376;
     pub const CACHEFLUSH: usize = 0xf_0002;
 }

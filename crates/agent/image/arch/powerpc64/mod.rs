@@ -35,6 +35,8 @@ pub mod call {
     pub const TIMER_SETTIME: usize = 241;
     pub const TIMER_DELETE: usize = 244;
     pub const TGKILL: usize = 250;
+    pub const MLOCK2: usize = 378;
+    pub const PRLIMIT: usize = 325;
     pub const PROCESS_VM_READV: usize = 351;
 }
 

@@ -36,6 +36,8 @@ pub mod call {
     pub const TIMER_SETTIME: usize = 223;
     pub const TIMER_DELETE: usize = 226;
     pub const TGKILL: usize = 234;
+    pub const MLOCK2: usize = 325;
+    pub const PRLIMIT: usize = 302;
     pub const PROCESS_VM_READV: usize = 310;
 }
 

@@ -4,8 +4,10 @@ use super::module::Module;
 use super::{HookOptions, Wish, Work};
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 use tracewright_binary::{Point, Symbolizer};
+use tracewright_ingest::ModuleFile;
 use tracewright_pattern::{Glob, ModulePattern, nearest};
 use tracewright_recording::Warning;
 use tracewright_sort::SharedSort;
@@ -15,8 +17,32 @@ const NEEDS_DWARF: &str = "files, lines and inlined copies are known only with D
 
 #[derive(Default)]
 pub struct Findings {
-    /// For each module, a name for each inlined copy of a function that was asked for.
-    inlined: Vec<JoinHandle<Vec<Arc<str>>>>,
+    inlined: Option<InlinedSearch>,
+}
+
+/// One thread that reads the modules' DWARF in turn, since a program may load thousands.
+struct InlinedSearch {
+    /// Each with the functions that were asked for there.
+    files: Sender<(Arc<ModuleFile>, Vec<Glob>)>,
+    /// Gives a name for each inlined copy of those.
+    thread: JoinHandle<Vec<Arc<str>>>,
+}
+
+impl InlinedSearch {
+    fn start() -> Self {
+        let (files, inbox) = mpsc::channel();
+        let search = |(file, named): (Arc<ModuleFile>, Vec<Glob>)| {
+            let mut names = Symbolizer::new(file.binary.clone(), &file.search).inlined();
+            names.retain(|name| named.iter().any(|glob| glob.matches_function(name)));
+            names
+        };
+        Self { files, thread: thread::spawn(move || inbox.into_iter().flat_map(search).collect()) }
+    }
+
+    fn finish(self) -> Vec<Arc<str>> {
+        drop(self.files);
+        self.thread.join().unwrap_or_default()
+    }
 }
 
 fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
@@ -35,12 +61,9 @@ impl Findings {
         let named: Vec<_> =
             options.wishes.iter().filter(misses_them).filter_map(Wish::named_function).collect();
         if !named.is_empty() && (has_matched || module.file.binary.has_own_dwarf()) {
-            let file = module.file.clone();
-            self.inlined.push(thread::spawn(move || {
-                let mut names = Symbolizer::new(file.binary.clone(), &file.search).inlined();
-                names.retain(|name| named.iter().any(|glob| glob.matches_function(name)));
-                names
-            }));
+            let search = self.inlined.get_or_insert_with(InlinedSearch::start);
+            // If it has panicked, it has said so.
+            let _ = search.files.send((module.file.clone(), named));
         }
     }
 
@@ -51,7 +74,7 @@ impl Findings {
         modules: &[Module],
     ) -> Vec<Warning> {
         let mut inlined = BTreeMap::<_, u64>::new();
-        for name in self.inlined.into_iter().flat_map(|search| search.join().unwrap_or_default()) {
+        for name in self.inlined.into_iter().flat_map(InlinedSearch::finish) {
             *inlined.entry(name).or_default() += 1;
         }
         let is_inlined = |glob: &Glob| inlined.keys().any(|name| glob.matches_function(name));

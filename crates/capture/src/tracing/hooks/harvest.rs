@@ -15,6 +15,8 @@ const SWEEP_INTERVAL: u64 = 512;
 #[derive(Default)]
 pub struct Harvest {
     pub ids: InnerIds,
+    /// The one process whose counts are wanted, if not all are.
+    pub only_pid: Option<u32>,
     /// What has been written of each counter that is still in use, by its address.
     written: FxHashMap<usize, u64>,
     pages_kept: u64,
@@ -62,6 +64,7 @@ impl Harvest {
             let has_ended = !is_foreign && writers::has_ended(thread);
             if let number @ ..PAGE = tenant.number.load(Relaxed) as usize
                 && (is_all || has_ended)
+                && self.only_pid.is_none_or(|pid| pid == thread.pid)
             {
                 gather(
                     page,

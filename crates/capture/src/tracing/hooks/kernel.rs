@@ -192,13 +192,25 @@ impl Kernel {
         added.map_err(|refusal| self.problems.push(warning(refusal))).ok()
     }
 
+    /// Our id for a process of the recording's that has this one in its own namespace.
+    pub fn outer_pid(&self, inner: u32) -> Option<u32> {
+        let is_it = |&pid: &u32| {
+            procfs::inner_id(pid) == Some(inner) && procfs::has_segment(pid, self.channel)
+        };
+        (inner != 0).then(procfs::younger_processes)?.into_iter().find(is_it)
+    }
+
     /// The pid is only the program's word, so it has to be of a process that has our channel.
     pub fn attach_for_agent(&mut self, pid: u32, set: SetId, writer: &mut Writer) {
         if procfs::has_segment(pid, self.channel) {
             self.attach(pid, set, writer);
         } else {
-            let message = "the kernel's probes are missing in a process in another pid namespace";
-            writer.warn(Warning::new(message, "run tracewright inside that namespace"));
+            let message =
+                "the kernel's probes are missing in a process that was not found by its pid";
+            writer.warn(Warning::new(
+                message,
+                "if it is in another pid namespace, run tracewright there",
+            ));
         }
     }
 

@@ -79,6 +79,10 @@ impl Hooks {
         Some(self.counters.turns_asked.load(SeqCst)).filter(|&asked| asked != self.turns_served)
     }
 
+    pub fn keep_only(&mut self, pid: u32) {
+        self.harvest.only_pid = Some(pid);
+    }
+
     pub fn release_waiting(&self) {
         segment::announce(&self.counters.turns_served, usize::MAX);
     }

@@ -7,6 +7,7 @@ use super::planting::Planned;
 use super::probes::{Fitting, Hook, PointHook};
 use super::sites::Sites;
 use super::{Engine, HookOptions, Wish, Work};
+use crate::procfs;
 use crate::tracing::Rule;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -23,7 +24,7 @@ use tracewright_schema::EventType;
 const RUNTIMES: [&str; 6] = ["libc", "libm", "libpthread", "rtld", "libgcc", "libstdcxx"];
 
 /// The agent stands in front of functions with such names too, but leaves no frame there.
-const JUMPED_TO: [&str; 4] = ["prctl", "exec", "spawn", "longjmp"];
+const JUMPED_TO: [&str; 6] = ["prctl", "exec", "spawn", "longjmp", "vfork", "clone"];
 
 pub struct Planner {
     pub options: HookOptions,
@@ -125,7 +126,11 @@ impl Planner {
         writer: &mut Writer,
     ) -> Result<&[u8], Short> {
         let (run_as, pid, length) = (rest.text()?, rest.u64()? as u32, rest.take(1)?[0]);
-        let (file, real) = match Module::open(path, rest.take(length.into())?, pid) {
+        let build_id = rest.take(length.into())?;
+        let open = |pid| Module::open(path, build_id, procfs::live_thread(pid));
+        // The pid may be one of another namespace, whose files are other ones too.
+        let opened = open(pid).or_else(|cause| self.kernel.outer_pid(pid).map_or(Err(cause), open));
+        let (file, real) = match opened {
             Ok(opened) => opened,
             Err(cause) => {
                 let is_wanted = |it: &Wish| {
@@ -140,8 +145,8 @@ impl Planner {
             }
         };
         // A program that was running already is known by the name that `ps` shows.
-        let comm = (pid != 0 && run_as.is_empty() && file.binary.is_program())
-            .then(|| crate::procfs::comm(pid));
+        let comm =
+            (pid != 0 && run_as.is_empty() && file.binary.is_program()).then(|| procfs::comm(pid));
         let names = [path.into(), comm.flatten().map_or(PathBuf::from(run_as), PathBuf::from)]
             .into_iter()
             .filter(|name| name != Path::new(""));

@@ -121,7 +121,13 @@ pub fn write(stream: &mut Stream, origin: &Origin, recording: &Recording, body: 
             text::put(out, recording.kind_of_wait(&wait).name());
             out.extend(wait.duration.to_le_bytes());
             text::put(out, wait.end.name());
-            out.extend(wait.blame().next().map_or(UNKNOWN, |(holder, _)| holder.tid).to_le_bytes());
+            out.extend(
+                wait.blame()
+                    .next()
+                    .and_then(|(holder, _)| holder.thread())
+                    .unwrap_or(UNKNOWN)
+                    .to_le_bytes(),
+            );
             put_stack(out, recording, wait.stack);
         }
         Body::Acquired { lock, count } => {

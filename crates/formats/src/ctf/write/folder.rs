@@ -4,20 +4,22 @@ use super::metadata::PREAMBLE;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
-use tracewright_privacy::Folder;
+use tracewright_privacy::{Draft, Folder};
 
 const METADATA: &str = "metadata";
 const STREAM: &str = "stream_0";
 
-/// The metadata file and the stream file, both new.
-pub fn create(directory: &Path) -> io::Result<(File, File)> {
+/// Drafts of the metadata file and the stream file. An earlier export lasts until they are published.
+pub fn create(directory: &Path) -> io::Result<[(Draft, File); 2]> {
     let folder = Folder::make(directory).map_err(|error| match error.kind() {
         ErrorKind::NotADirectory if directory.exists() => {
             io::Error::new(ErrorKind::NotADirectory, "it is a file, and a CTF trace is a folder")
         }
         _ => error,
     })?;
-    let earlier = folder.names()?;
+    let mut earlier = folder.names()?;
+    // An export that was killed has left its drafts. Readers pass over hidden files.
+    earlier.retain(|name| !name.to_string_lossy().starts_with(Draft::PREFIX));
     for name in &earlier {
         let could_be_ours = (name == METADATA || name == STREAM) && folder.open(name).is_ok();
         if !(could_be_ours && is_ours(&folder)) {
@@ -25,8 +27,7 @@ pub fn create(directory: &Path) -> io::Result<(File, File)> {
             return Err(io::Error::new(ErrorKind::DirectoryNotEmpty, message));
         }
     }
-    earlier.iter().try_for_each(|name| folder.remove(name))?;
-    Ok((folder.create_new(METADATA)?, folder.create_new(STREAM)?))
+    Ok([Draft::new(&folder, METADATA)?, Draft::new(&folder, STREAM)?])
 }
 
 fn is_ours(folder: &Folder) -> bool {

@@ -14,6 +14,7 @@ use clock::Clock;
 use std::io::{self, Write};
 use std::path::Path;
 use stream::{Origin, Stream};
+use tracewright_privacy::Draft;
 use tracewright_recording::{Body, EventTypeId, LossSource, Record, Recording};
 use tracewright_schema::{FieldKind, Values};
 
@@ -22,15 +23,17 @@ pub struct CtfWriter<'r> {
     recording: &'r Recording,
     clock: Clock,
     stream: Stream,
+    drafts: [Draft; 2],
 }
 
 impl<'r> CtfWriter<'r> {
     /// Refuses a folder that holds anything but an earlier export.
     pub fn create(directory: &Path, recording: &'r Recording) -> io::Result<Self> {
         let clock = Clock::of(&recording.info);
-        let (mut metadata, stream) = folder::create(directory)?;
+        let [(metadata_draft, mut metadata), (stream_draft, stream)] = folder::create(directory)?;
         metadata.write_all(metadata::describe(recording, clock).as_bytes())?;
-        Ok(Self { recording, clock, stream: Stream::new(stream, clock.reading(0)) })
+        let stream = Stream::new(stream, clock.reading(0));
+        Ok(Self { recording, clock, stream, drafts: [metadata_draft, stream_draft] })
     }
 
     /// Takes the records of the recording in time order, each with its thread's name.
@@ -92,7 +95,8 @@ impl<'r> CtfWriter<'r> {
     }
 
     pub fn finish(mut self) -> io::Result<()> {
-        self.stream.end_packet(self.clock.reading(self.recording.duration()))
+        self.stream.end_packet(self.clock.reading(self.recording.duration()))?;
+        self.drafts.into_iter().try_for_each(Draft::publish)
     }
 }
 

@@ -65,7 +65,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let Arguments { input, format, output, labels, baseline, weighting, selectors } = arguments;
-    let output = output.as_deref().filter(|&path| path != Path::new("-"));
+    let output = output.as_deref().filter(|&path| !output_file::is_dash(path));
     check_usage(format, output, baseline.path())?;
     let (recording, selection) = (&mut input.open()?, &weighting.with(selectors));
     [input.path()]

@@ -15,7 +15,7 @@ use crate::terminal::notices;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
-use tracewright_capture::{Options, Session, Target, Work};
+use tracewright_capture::{Options, Session, Target, Work, highest_sample_rate};
 use tracewright_recording::Writer;
 
 pub const DEFAULT_FREQUENCY: u32 = 999;
@@ -45,7 +45,7 @@ pub struct Arguments {
     #[arg(short = 'F', long = "freq", value_name = "HZ")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
     frequency: Option<u32>,
-    /// The recording to write; one that is there already gets `.old` added to its name
+    /// The recording to write, or - for standard output; one that is there already gets `.old` added to its name
     #[arg(short, long, value_name = "FILE", default_value = DEFAULT_FILE)]
     output: PathBuf,
     /// End the recording after this long, such as 10s; the program runs on
@@ -70,9 +70,12 @@ pub struct Arguments {
     /// Print only warnings
     #[arg(short, long)]
     quiet: bool,
-    /// Attach to a running process
+    /// Attach to a running process, and to its descendants
     #[arg(short, long, conflicts_with = "command")]
     pid: Option<u32>,
+    /// Leave out all children, old and new
+    #[arg(long)]
+    no_inherit: bool,
     /// The program to run, with its arguments
     #[arg(trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -100,6 +103,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
         live,
         quiet,
         pid,
+        no_inherit,
         command,
         habits,
         tracepoints,
@@ -120,13 +124,13 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
             return Err(Failure::new("there is nothing to record").advise(advice));
         }
     };
-    let frequency =
-        frequency.or((cpu || (tracing.is_none() && !off_cpu)).then_some(DEFAULT_FREQUENCY));
+    let is_sampled = cpu || (tracing.is_none() && !off_cpu);
+    let frequency = frequency.or(is_sampled.then(|| DEFAULT_FREQUENCY.min(highest_sample_rate())));
     let progress = |message: String| (!quiet).then(|| notices::progress(&message));
     let unwritable = |cause| Failure::cannot("write", &output, cause);
-    let (draft, file) = OutputFile::create(&output)?;
+    let (mut draft, file) = OutputFile::create(&output)?;
     let rotation = rotation.into_rotation();
-    if rotation.is_some() && !draft.is_regular() {
+    if rotation.is_some() && !draft.is_regular {
         return Err(Failure::cannot("rotate", &output, "it is not a regular file"));
     }
     let mut writer = Writer::new(file).map_err(unwritable)?;
@@ -139,6 +143,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
         rotation,
         tracing,
         duration,
+        follows_children: !no_inherit,
         linger,
         is_live: live,
         stop: <_>::default(),
@@ -152,8 +157,8 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     }
 
     // The program is running now, so whatever fails, we stay until it has ended.
-    let can_be_read = draft.is_regular();
     let published = draft.publish();
+    session.set_path(draft.path.clone());
     if let Some(pid) = pid {
         let inner =
             session.inner_pid().map(|it| format!(", which is {it} in its own pid namespace"));
@@ -180,17 +185,21 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     let written = outcome.written.map_err(|cause| {
         unwritable(cause).advise("the recording ends there, and what came before can be read")
     });
-    let summarised = published.and(written).and_then(|()| match can_be_read {
-        true => summary::print(&output, outcome.cpu_time.filter(|_| rotation.is_none()), quiet),
+    let summarised = published.and(written).and_then(|()| match draft.is_regular {
+        true => summary::print(&draft.path, outcome.cpu_time.filter(|_| rotation.is_none()), quiet),
         false => Ok(()),
     });
+    drop(draft);
     let own_status = summarised.err().map(|failure| failure.report(OWN_FAILURE));
     let Some(launched) = outcome.launched else { return Ok(own_status.unwrap_or(0)) };
     if !outcome.has_ended {
         progress(format!("the recording has ended; waiting for process {} to end", launched.pid));
     }
-    let status = launched
+    let exit = launched
         .wait()
         .map_err(|cause| Failure::new(format!("cannot wait for the program: {cause}")))?;
-    Ok(own_status.unwrap_or(status as u8))
+    if let Some(signal) = exit.signal() {
+        progress(format!("the program was ended by {signal}"));
+    }
+    Ok(own_status.unwrap_or_else(|| exit.pass_on()))
 }

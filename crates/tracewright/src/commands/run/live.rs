@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
-use tracewright_capture::{Options, Session, Target, can_enter, unix_now};
+use tracewright_capture::{Exit, Launched, Options, Session, Target, can_enter, unix_now};
 use tracewright_recording::{Follower, Parcel, Step, Writer};
 use tracewright_script::{Runner, Script, Surroundings};
 use tracewright_uprobe::kprobes::Scope;
@@ -74,6 +74,7 @@ pub fn run(
         rotation: None,
         tracing: needs_tracing.then_some(tracing),
         duration: None,
+        follows_children: true,
         linger: Duration::from_secs(2),
         is_live: true,
         stop: stop.clone(),
@@ -102,10 +103,10 @@ pub fn run(
     let own_status = follower.join().unwrap_or(Some(OWN_FAILURE));
     begun?;
     released?;
-    let status = launched.map_or(Ok(0), |launched| launched.wait());
-    let status =
-        status.map_err(|cause| Failure::new(format!("cannot wait for the program: {cause}")))?;
-    Ok(own_status.unwrap_or(status as u8))
+    let exit = launched.map(Launched::wait).transpose();
+    let exit =
+        exit.map_err(|cause| Failure::new(format!("cannot wait for the program: {cause}")))?;
+    Ok(own_status.unwrap_or_else(|| exit.map_or(0, Exit::pass_on)))
 }
 
 fn follow(mut dispatcher: Dispatcher, deliveries: mpsc::Receiver<Delivery>) -> Result<(), Failure> {

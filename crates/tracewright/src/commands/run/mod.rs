@@ -73,7 +73,9 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 type Output = BufWriter<Box<dyn Write>>;
 
 fn create(path: Option<&Path>) -> Result<Box<dyn Write + Send>, Failure> {
-    let Some(path) = path else { return Ok(Box::new(io::stdout())) };
+    let Some(path) = path.filter(|path| !output_file::is_dash(path)) else {
+        return Ok(Box::new(io::stdout()));
+    };
     let file = tracewright_privacy::create(path);
     Ok(Box::new(file.map_err(|cause| Failure::cannot("write", path, cause))?))
 }

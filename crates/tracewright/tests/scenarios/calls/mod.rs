@@ -1,7 +1,7 @@
 //! Hooked functions, with exact counts and the same output as without hooks.
 
 mod arguments;
-mod expect;
+pub mod expect;
 mod functions;
 mod ld_profile;
 mod leaving;

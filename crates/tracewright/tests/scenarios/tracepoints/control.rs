@@ -54,7 +54,7 @@ fn live_output_comes_while_the_program_runs_and_in_order() {
 fn events_are_switched_by_either_pid_and_the_recording_is_stopped() {
     let (lab, mut recorder) = start("-e '!*'");
     let by_recorder = format!("tracewright control {}", recorder.pid());
-    let by_program = format!("tracewright control $(cat /proc/{}/task/*/children)", recorder.pid());
+    let by_program = format!("tracewright control $(pgrep -nP {})", recorder.pid());
     recorder.tell("2");
     assert_eq!(lab.sh(&format!("{by_recorder} enable '*:tick'")).stdout, "on  clock:tick\n");
     recorder.tell("2");

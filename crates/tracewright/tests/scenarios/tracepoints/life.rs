@@ -37,6 +37,7 @@ fn children_are_followed_with_or_without_perf_events() {
         let vfork = run("vfork");
         vfork.assert_exactly("life:after 1000, life:before 10, life:child 10, life:hit 7");
         assert_eq!(vfork.only("tid", "life:before"), vfork.only("tid", "life:after"));
+        assert_eq!(vfork.only("pid", "life:child"), vfork.only("pid", "life:hit"));
 
         let spawn = run("spawn");
         spawn.assert_exactly("life:after 1000, life:before 10, life:hit 7");
@@ -64,11 +65,18 @@ fn a_sudden_end_loses_nothing() {
 fn a_program_that_runs_without_the_agent_is_named() {
     let lab = build_life("processes lifecycle");
     lab.sh("gcc $PROGRAMS/deny_perf.c -o deny");
-    for launcher in ["env -i", "./deny", as_user()] {
+    for launcher in ["./deny", as_user()] {
         let trace = record(&lab, &format!("./processes exec {launcher} ./lifecycle"));
         assert_eq!((trace.status, trace.counts()), (0, "life:before 10".into()), "{launcher}");
         trace.assert_warns("`lifecycle` ran without the agent");
     }
+}
+
+#[test]
+fn a_child_with_an_environment_of_its_own_is_followed() {
+    let lab = build_life("processes lifecycle");
+    let trace = record(&lab, "./processes exec env -i ./lifecycle");
+    trace.assert_exactly("life:before 10, life:hit 7");
 }
 
 #[test]

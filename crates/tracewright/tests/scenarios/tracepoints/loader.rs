@@ -112,13 +112,14 @@ fn the_agent_imports_no_function() {
     let lab = build(&format!("plugin one; {LINKED} ./one.so"));
     lab.write("look", "./linked; for file in ${LD_PRELOAD//:/ }; do LC_ALL=C nm -Du $file; done");
     let imports = lab.sh("tracewright record -e 'host:*' -- bash -e look").stdout;
-    // The stub's way into the agent, and four variables. All are weak.
+    // The stub's way into the agent, and five variables. All are weak.
     assert_eq!(
         Vec::from_iter(imports.lines().map(str::trim)),
         [
             "w tracewright_early_start",
             "w __libc_stack_end",
             "w __pointer_chk_guard",
+            "w _dl_argv",
             "w _r_debug",
             "w environ"
         ]
