@@ -32,6 +32,13 @@ impl Binary {
         current.find(|it| it.name == name.as_bytes()).map(|it| it.value)
     }
 
+    /// Whether the address is inside something that is exported under one of those names.
+    pub fn is_inside_export(&self, address: ElfAddress, names: &[&str]) -> bool {
+        let Ok(Some(symbols)) = self.dynamic_symbols() else { return false };
+        let mut around = symbols.iter().filter(|it| address.0.wrapping_sub(it.value) < it.size);
+        around.any(|it| names.iter().any(|name| it.name == name.as_bytes()))
+    }
+
     /// Whether the name of some symbol holds that text.
     pub fn has_symbol_with(&self, text: &[u8]) -> bool {
         let mut tables =

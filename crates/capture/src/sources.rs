@@ -89,7 +89,7 @@ impl Sources {
         }
         let has_agent = !doors.is_empty();
         for &child in family.iter().skip(1).filter(|_| has_agent) {
-            match attach::Door::open(child) {
+            match attach::Door::open_descendant(child) {
                 Ok(door) => doors.push(door),
                 Err(_) if procfs::threads(child).is_empty() => {}
                 Err(barred) => writer.warn(barred.about(child).leaving_out_child()),

@@ -26,6 +26,10 @@ impl Door {
         Err(Barred::Unfit("it can do so only on x86-64".into()))
     }
 
+    pub fn open_descendant(pid: u32) -> Result<Self, Barred> {
+        Self::open(pid)
+    }
+
     pub fn pid(&self) -> u32 {
         match self.0 {}
     }

@@ -192,6 +192,25 @@ impl Layout {
         found.or_else(|| self.with_role(Role::Agent).find(has_it))
     }
 
+    /// Whether it is in a function by which a program invites signals. Those hold no lock.
+    pub fn invites_signals_at(&self, address: RuntimeAddress) -> bool {
+        let names = [
+            "select",
+            "pselect",
+            "poll",
+            "ppoll",
+            "epoll_wait",
+            "epoll_pwait",
+            "pause",
+            "sigsuspend",
+            "sigprocmask",
+            "pthread_sigmask",
+        ];
+        self.part_at(address.0).is_some_and(|part| {
+            part.file.binary.is_inside_export(part.bias.to_elf(address), &names)
+        })
+    }
+
     pub fn role_at(&self, address: RuntimeAddress) -> Role {
         self.part_at(address.0).map_or(Role::Other, |part| part.role)
     }

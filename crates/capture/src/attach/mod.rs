@@ -46,6 +46,8 @@ pub struct Door {
     /// The last system call that each thread was seen asleep in, other than `restart_syscall`.
     sleeps: FxHashMap<u32, u64>,
     is_connected: bool,
+    /// How long to look for a thread that can be borrowed.
+    patience: Duration,
 }
 
 /// A thread that could be borrowed. The least is the best.
@@ -114,7 +116,15 @@ impl Door {
             ..Visit::default()
         };
         let helpers = Helpers { restorer: layout.restorer()?, mmap: layout.in_libc("mmap")? };
-        Ok(Self { pid, memory, files, helpers, visit, sleeps: <_>::default(), is_connected: false })
+        let (sleeps, patience) = (FxHashMap::default(), PATIENCE);
+        Ok(Self { pid, memory, files, helpers, visit, sleeps, is_connected: false, patience })
+    }
+
+    /// A family may be large, and the recording waits for each member in turn.
+    pub fn open_descendant(pid: u32) -> Result<Self, Barred> {
+        let mut door = Self::open(pid)?;
+        door.patience = Duration::from_secs(1);
+        Ok(door)
     }
 
     pub fn pid(&self) -> u32 {
@@ -207,7 +217,7 @@ impl Door {
     fn visit(&mut self, task: u64) -> Result<u64, Error> {
         let (pid, start, mut unwinder) = (self.pid, Instant::now(), Unwinder::new());
         let cannot = |cause: &dyn std::fmt::Display| Barred::Unfit(cause.to_string()).about(pid);
-        while start.elapsed() < PATIENCE {
+        while start.elapsed() < self.patience {
             let layout = Layout::of(pid, &mut self.files).map_err(|it| it.about(pid))?;
             for candidate in self.candidates(&layout, &mut unwinder)? {
                 let Some(tracee) = self.stop_again(candidate, &layout, &mut unwinder)? else {
@@ -240,9 +250,10 @@ impl Door {
             }
             std::thread::sleep(Duration::from_millis(1) + start.elapsed() / 200);
         }
-        Err(cannot(
-            &"for 5 s, no thread was seen to be outside the loader, the allocator and the rest of libc",
-        ))
+        Err(cannot(&format!(
+            "for {} s, no thread was seen to be outside the loader, the allocator and the rest of libc",
+            self.patience.as_secs()
+        )))
     }
 
     fn failure(&self) -> String {

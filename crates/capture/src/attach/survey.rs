@@ -4,7 +4,7 @@ use super::layout::{Layout, Role};
 use super::memory::Memory;
 use super::ptrace::Tracee;
 use tracewright_abi::{Arch, RuntimeAddress};
-use tracewright_unwind::{End, Registers, Unwinder};
+use tracewright_unwind::{End, Frame, Registers, Unwinder};
 
 /// From the best to the worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,6 +42,20 @@ pub fn is_in_restartable_sequence(tracee: &Tracee, memory: &Memory) -> bool {
     matches!(words.as_deref(), Some(&[_, start, length]) if tracee.registers.rip.wrapping_sub(start) < length)
 }
 
+/// Takes out the frames of each signal that came where the program invited it. A process may never
+/// leave such a handler: PostgreSQL 15 forks its workers in one.
+fn drop_invited_signals(frames: &mut Vec<Frame>, layout: &Layout) {
+    let is_in_libc = |frame: &&Frame| layout.role_at(frame.lookup_address()) == Role::Libc;
+    // Below the innermost frame come at least the handler's way back and the interrupted frame.
+    while let Some(interrupted) = (2..frames.len()).rfind(|&it| !frames[it].is_return_address) {
+        let end = interrupted + frames[interrupted..].iter().take_while(is_in_libc).count();
+        if end == interrupted || !layout.invites_signals_at(frames[end - 1].lookup_address()) {
+            return;
+        }
+        frames.drain(interrupted - 1..end);
+    }
+}
+
 pub fn judge(
     tracee: &Tracee,
     memory: &Memory,
@@ -50,6 +64,7 @@ pub fn judge(
 ) -> Verdict {
     let mut frames = Vec::new();
     let end = unwinder.unwind(registers_of(tracee), memory, layout, &mut frames);
+    drop_invited_signals(&mut frames, layout);
     let roles: Vec<_> = frames.iter().map(|frame| layout.role_at(frame.lookup_address())).collect();
     if roles.contains(&Role::Loader) || roles[0] == Role::Agent {
         return Verdict::InTheWay;

@@ -152,6 +152,8 @@ fn check_postgresql(attachments: u32) {
         "{outcome}"
     );
     assert_eq!([changed_code(running.pid()), changed_code(backend)].concat(), [""; 0]);
+    let of_family = lab.report("0.twr").health["warnings"].to_string();
+    assert!(!of_family.contains("no thread was seen"), "{of_family}");
     assert!(number(&lab.report("2.twr").health["functions"]["hooked"]) > 100);
     session.finish();
     lab.sh(&shut_down);
