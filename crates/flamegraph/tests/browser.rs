@@ -24,7 +24,7 @@ fn drive<const N: usize>(graph: &FlameGraph, steps: [(&str, &str); N]) -> [Value
         format!(r#"{unclosed}<desc id="steps">{steps}</desc><script href="driver.js"/></svg>"#);
     let page = scratch.write("page.svg", page);
     let is_root = page.metadata().unwrap().uid() == 0;
-    let mut chromium = scratch.command("chromium");
+    let mut chromium = scratch.command("chromium-headless-shell");
     chromium.args(CHROMIUM_FLAGS.split_whitespace()).args(is_root.then_some("--no-sandbox"));
     let browser = run_ok(chromium.arg(format!("file://{}", page.display())));
 

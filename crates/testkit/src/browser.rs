@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::{Child, ChildStdout, Stdio};
 
-const START: &str = "exec chromium --headless --disable-gpu --disable-quic --no-first-run \
+const START: &str = "exec chromium-headless-shell --disable-gpu --disable-quic --no-first-run \
     --disable-background-networking --disable-component-update --disable-sync \
     --user-data-dir=profile --remote-debugging-pipe \"$@\" 3<&0 4>&1 </dev/null >/dev/null 2>&1";
 /// Whatever was asked for before has been drawn by then.

@@ -14,7 +14,7 @@ use tracewright_testkit::Browser;
 pub const BENCHMARK: Benchmark = Benchmark {
     name: "page",
     about: "a large recording's page: its size, and the time until it answers in Chromium",
-    packages: &["chromium"],
+    packages: &["chromium-headless-shell"],
     run,
 };
 

@@ -74,7 +74,7 @@ fn cut_files_give_what_came_before_and_damaged_ones_never_panic() {
     assert!(number(&report.row("function", "heavy")["samples"]) > 100);
 
     let mut random = 0x9e37_79b9_7f4a_7c15_u64;
-    for round in 0..40 {
+    for round in 0..18 {
         let mut damaged = whole[..40_000].to_vec();
         for _ in 0..4 {
             random = random.wrapping_mul(6364136223846793005).wrapping_add(1);

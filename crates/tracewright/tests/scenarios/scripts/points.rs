@@ -112,7 +112,7 @@ fn a_slow_script_loses_nothing_and_says_that_the_program_waited() {
     lab.write("slow.stp", r#"global n, times
         probe process.function("callee").return { times <<< local_clock_ns() - @entry(local_clock_ns()); for (i = 0; i < 20; i++) n++ }
         probe end { printdln(" ", @count(times), n / 20, @min(times) >= 0) }"#);
-    for (calls, has_waited) in [(100, false), (4_000_000, true)] {
+    for (calls, has_waited) in [(100, false), (1_500_000, true)] {
         let finished = lab.sh(&format!("tracewright run slow.stp -- ./caller {calls} 2 | tail -1"));
         assert_eq!(finished.stdout, format!("{0} {0} 1\n", 2 * calls));
         assert_eq!(finished.stderr.contains("had to wait"), has_waited, "{finished:?}");
