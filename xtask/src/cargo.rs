@@ -27,13 +27,22 @@ pub fn forget_our_package(command: &mut Command) {
 
 /// Returns the executable's path, which depends on the user's Cargo settings.
 pub fn build_release() -> Result<PathBuf> {
-    let flags = ["--release", "-p", "tracewright", "--message-format=json-render-diagnostics"];
-    stdout_of(command("build").args(flags))?
+    build(&["--release", "-p", "tracewright"])
+}
+
+/// The executable that the tests run, which takes no time to build once they have.
+pub fn build_for_tests() -> Result<PathBuf> {
+    build(&["--workspace", "--tests"])
+}
+
+fn build(flags: &[&str]) -> Result<PathBuf> {
+    stdout_of(command("build").args(flags).arg("--message-format=json-render-diagnostics"))?
         .lines()
         .filter_map(|line| serde_json::from_str::<Value>(line).ok())
         .filter(|message| message["target"]["name"] == "tracewright")
+        .filter(|message| message["profile"]["test"] == false)
         .find_map(|message| message["executable"].as_str().map(PathBuf::from))
-        .context("the release build made no `tracewright` executable")
+        .context("the build made no `tracewright` executable")
 }
 
 /// Finds the program of a crate, building it into the tools folder if need be.

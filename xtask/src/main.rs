@@ -1,6 +1,8 @@
 //! `cargo xtask`: installs what the tests and benchmarks need, and runs them.
 
+mod apt;
 mod bench;
+mod cache;
 mod cargo;
 mod conda;
 mod consumers;
@@ -11,6 +13,7 @@ mod old_glibc;
 mod package;
 mod packages;
 mod process;
+mod sweep;
 mod test;
 mod tracepoints;
 
@@ -18,7 +21,8 @@ use std::process::ExitCode;
 
 const USAGE: &str = "\
 usage: cargo xtask test [ARG...]    run the quick tier of tests; ARGs go to `cargo nextest run`
-       cargo xtask test --long      run the long tier: soak tests, installs and every guest
+       cargo xtask test --long      run the long tier: soak tests, installs, the sweep and every guest
+       cargo xtask sweep ...        run real programs under every source; `--help` says more
        cargo xtask bench [NAME...]  run the benchmarks beside their peers
        cargo xtask package          install from the crates, from git and from the .deb, and record with each
        cargo xtask deb              build a Debian package in target/debian
@@ -42,6 +46,7 @@ fn main() -> ExitCode {
             Ok(status) => return ExitCode::from(status),
             Err(error) => Err(error),
         },
+        ["sweep", ref args @ ..] => sweep::run(args),
         ["prepare"] => test::prepare(),
         ["prepare", arch] => test::prepare().and_then(|()| guest::prepare(arch)),
         ["package"] => package::run(),

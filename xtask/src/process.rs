@@ -1,7 +1,7 @@
 //! Running the commands that a task is made of.
 
 use anyhow::{Context, Result, ensure};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 /// Runs a command that has to succeed, in the user's sight.
@@ -17,6 +17,13 @@ pub fn stdout_of(command: &mut Command) -> Result<String> {
     let output = output.with_context(|| format!("cannot start {command:?}"))?;
     ensure!(output.status.success(), "{command:?} failed ({})", output.status);
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// A line of bash that fails if any part of it does. Further arguments are its `$1` and so on.
+pub fn pipeline(line: &str, folder: &Path) -> Command {
+    let mut bash = Command::new("bash");
+    bash.current_dir(folder).args(["-o", "pipefail", "-c", line, "bash"]);
+    bash
 }
 
 pub fn find_on_path(program: &str) -> Option<PathBuf> {

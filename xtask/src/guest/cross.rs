@@ -1,7 +1,8 @@
 //! Building with Cargo for a guest.
 
 use super::arch::Arch;
-use super::{cache, rust_std};
+use super::rust_std;
+use crate::cache;
 use crate::process::stdout_of;
 use crate::{cargo, packages};
 use anyhow::{Context, Result};
@@ -53,7 +54,7 @@ pub fn build<const N: usize>(arch: &Arch, args: &[&str], names: [&str; N]) -> Re
 pub fn relay(arch: &Arch) -> Result<PathBuf> {
     let mut sources = Vec::new();
     Tree::read(&workspace_root().join("crates/relay"), |_| true)?.put(&mut sources);
-    let folder = cache::folder(&format!("relay-{}", arch.name), sources, |folder| {
+    let folder = cache::folder("guest", &format!("relay-{}", arch.name), sources, |folder| {
         let [built] = build(arch, &["-p", RELAY], [RELAY])?;
         Ok(std::fs::copy(built, folder.join(RELAY)).map(drop)?)
     })?;

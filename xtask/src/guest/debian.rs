@@ -1,11 +1,11 @@
 //! A guest's kernel and root filesystem, unpacked from Debian's packages.
 
 use super::arch::Arch;
-use super::cache;
-use crate::process::{run, stdout_of};
+use crate::apt::{self, Apt, Suite};
+use crate::cache;
+use crate::process::{pipeline, run, stdout_of};
 use anyhow::{Context, Result};
 use std::fs::{self, File};
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -27,9 +27,10 @@ impl System {
     pub fn ensure(arch: &Arch) -> Result<Self> {
         let wanted = (arch.kernel_package, PROGRAMS, HEADERS);
         let name = format!("packages-{}", arch.name);
-        let packages = cache::folder(&name, wanted, |folder| download(arch, folder))?;
+        let packages = cache::folder("guest", &name, wanted, |folder| download(arch, folder))?;
         let (name, recipe) = (format!("system-{}", arch.name), (wanted, MODULES, LEFT_OUT));
-        cache::folder(&name, recipe, |folder| Self(folder.into()).unpack(&packages)).map(Self)
+        cache::folder("guest", &name, recipe, |folder| Self(folder.into()).unpack(&packages))
+            .map(Self)
     }
 
     pub fn kernel(&self) -> PathBuf {
@@ -46,33 +47,24 @@ impl System {
 
     fn unpack(&self, packages: &Path) -> Result<()> {
         let root = self.root();
-        for folder in ["dev", "etc", "opt/busybox", "proc", "root", "run", "sys", "tmp"] {
-            fs::create_dir_all(root.join(folder))?;
-        }
-        for folder in ["bin", "lib", "lib64", "sbin"] {
-            fs::create_dir_all(root.join("usr").join(folder))?;
-            symlink(Path::new("usr").join(folder), root.join(folder))?;
-        }
+        apt::make_root(&root)?;
+        fs::create_dir_all(root.join("opt/busybox"))?;
         for entry in fs::read_dir(packages)? {
             let package = entry?.path();
             let name = package.file_name().unwrap_or_default().to_string_lossy();
             if name.starts_with("linux-image-") {
                 self.unpack_kernel(&package)?;
             } else if name.ends_with(".deb") {
-                run(&mut extract(&package, &root))?;
+                apt::extract(&package, &root)?;
             }
         }
-        symlink("mawk", root.join("usr/bin/awk"))?;
-        let users = "root:x:0:0::/root:/bin/bash\nnobody:x:65534:65534::/:/bin/sh\n";
-        fs::write(root.join("etc/passwd"), users)?;
-        fs::write(root.join("etc/group"), "root:x:0:\nnogroup:x:65534:\n")?;
         pack(&root, LEFT_OUT, File::create(self.archive())?)
     }
 
     fn unpack_kernel(&self, package: &Path) -> Result<()> {
         let whole = self.0.join("kernel-package");
         fs::create_dir(&whole)?;
-        run(&mut extract(package, &whole))?;
+        apt::extract(package, &whole)?;
         let find = |name: &str| {
             let mut find = Command::new("find");
             stdout_of(find.current_dir(&whole).args([".", "-type", "f", "-name", name]))
@@ -90,51 +82,14 @@ impl System {
     }
 }
 
-/// Uses the host's sources with a state of its own, so the host gains no architecture.
 fn download(arch: &Arch, folder: &Path) -> Result<()> {
-    let state = folder.join("apt");
-    fs::create_dir_all(state.join("lists/partial"))?;
-    let apt = |program| {
-        let mut apt = Command::new(program);
-        let options = [
-            format!("APT::Architecture={}", arch.debian),
-            format!("APT::Architectures={}", arch.debian),
-            format!("Dir::State={}", state.display()),
-            format!("Dir::Cache={}", state.display()),
-            format!("Dir::Cache::Archives={}", folder.display()),
-            "Dir::Cache::pkgcache=pkgcache.bin".into(),
-            "Dir::State::status=/dev/null".into(),
-            "APT::Sandbox::User=root".into(),
-            "Acquire::Languages=none".into(),
-            "Debug::NoLocking=true".into(),
-        ];
-        apt.current_dir(folder).args(options.iter().flat_map(|option| ["-o", option]));
-        apt
-    };
-    // One unreachable source fails the update, though the others may have all that is needed.
-    if let Err(error) = run(apt("apt-get").args(["-qq", "update"])) {
-        eprintln!("warning: {error:#}");
-    }
-    let install = ["-qq", "install", "--download-only", "--no-install-recommends"];
-    run(apt("apt-get").args(install).args(PROGRAMS.split_whitespace()))?;
-    let depends = stdout_of(apt("apt-cache").args(["depends", arch.kernel_package]))?;
+    let apt = Apt::new(folder, arch.debian, Suite::Stable)?;
+    apt.download_with_dependencies(PROGRAMS.split_whitespace())?;
+    let depends = stdout_of(apt.command("apt-cache").args(["depends", arch.kernel_package]))?;
     let kernel = depends.lines().find_map(|line| line.trim().strip_prefix("Depends: "));
     let kernel = kernel.with_context(|| format!("{} names no kernel", arch.kernel_package))?;
-    run(apt("apt-get").args(["-qq", "download", kernel]).args(HEADERS.split_whitespace()))?;
-    Ok(fs::remove_dir_all(state)?)
-}
-
-fn pipeline(line: &str, folder: &Path) -> Command {
-    let mut bash = Command::new("bash");
-    bash.current_dir(folder).args(["-o", "pipefail", "-c", line, "bash"]);
-    bash
-}
-
-fn extract(package: &Path, root: &Path) -> Command {
-    let line = r#"dpkg-deb --fsys-tarfile "$1" | tar -x --keep-directory-symlink"#;
-    let mut extract = pipeline(line, root);
-    extract.arg(package);
-    extract
+    run(apt.command("apt-get").args(["-qq", "download", kernel]).args(HEADERS.split_whitespace()))?;
+    apt.finish()
 }
 
 /// Appends a folder to an initramfs, but for the paths that match the globs of `left_out`.

@@ -1,7 +1,7 @@
 //! Running a guest's compiler commands on the host, with the cross tools.
 
 use super::arch::Arch;
-use super::cache;
+use crate::cache;
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::HashMap;
 use std::ffi::OsString;

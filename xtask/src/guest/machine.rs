@@ -1,8 +1,8 @@
 //! Booting a guest, and serving it until its job ends.
 
 use super::arch::Arch;
-use super::cache;
 use super::host_tools::HostTools;
+use crate::cache;
 use anyhow::{Context, Result, anyhow};
 use std::fs;
 use std::io::{self, BufReader, ErrorKind, Write};

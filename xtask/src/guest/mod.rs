@@ -1,7 +1,6 @@
 //! `cargo xtask guest`: Tracewright on Debian's kernels, under QEMU.
 
 mod arch;
-mod cache;
 mod cross;
 mod debian;
 mod homecoming;

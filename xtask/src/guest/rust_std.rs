@@ -1,7 +1,7 @@
 //! Rust's standard library for a guest: rustup's, or else one built from source.
 
 use super::arch::Arch;
-use super::cache;
+use crate::cache;
 use crate::process::{run, stdout_of};
 use crate::{cargo, conda};
 use anyhow::{Context, Result};
@@ -17,7 +17,7 @@ pub fn ensure(arch: &Arch) -> Result<Option<PathBuf>> {
     }
     let version = stdout_of(Command::new("rustc").arg("--version"))?;
     let name = format!("rust-std-{}", arch.name);
-    cache::folder(&name, &version, |sysroot| build(arch, &version, sysroot)).map(Some)
+    cache::folder("guest", &name, &version, |sysroot| build(arch, &version, sysroot)).map(Some)
 }
 
 fn is_installed(arch: &Arch) -> Result<bool> {
@@ -33,8 +33,9 @@ fn add_with_rustup(arch: &Arch) -> bool {
 fn build(arch: &Arch, version: &str, sysroot: &Path) -> Result<()> {
     let release = version.split_whitespace().nth(1).context("rustc gave no version")?;
     let package = format!("rust-src={release}");
-    let prefix =
-        cache::folder("rust-src", &package, |dir| conda::install(&package, &dir.join("prefix")))?;
+    let prefix = cache::folder("guest", "rust-src", &package, |dir| {
+        conda::install(&package, &dir.join("prefix"))
+    })?;
 
     let scratch = Scratch::new();
     scratch.write("Cargo.toml", "[package]\nname = 'empty'\nedition = '2024'\n[workspace]\n");

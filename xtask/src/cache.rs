@@ -8,13 +8,14 @@ use tracewright_testkit::tools_dir;
 
 /// Another `recipe` makes another folder. Several runs may ask at once.
 pub fn folder(
+    group: &str,
     name: &str,
     recipe: impl Hash,
     make: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<PathBuf> {
     let mut hasher = DefaultHasher::new();
     recipe.hash(&mut hasher);
-    let parent = tools_dir().join("guest");
+    let parent = tools_dir().join(group);
     fs::create_dir_all(&parent)?;
     let stem = format!("{name}-{:08x}", hasher.finish() as u32);
     let parent = parent.canonicalize()?;

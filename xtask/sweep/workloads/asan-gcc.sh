@@ -1,0 +1,13 @@
+# shellcheck shell=sh
+# Packages: gcc libc6-dev
+
+setup() {
+    gcc -g -O1 -pthread -fsanitize=address "$PROGRAMS/threads.c" -o threads
+}
+
+run() {
+    "$BUILT/threads"
+    "$BUILT/threads" ungated
+    # It still finds what it is there for.
+    "$BUILT/threads" overflow 2>&1 | grep -c 'ERROR: AddressSanitizer: heap-buffer-overflow'
+}
