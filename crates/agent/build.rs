@@ -54,9 +54,36 @@ fn linker(output: PathBuf) -> Command {
     command
 }
 
+/// Makes the dynamic symbols local, but for our own names. The loader then binds nothing to an
+/// agent that was preloaded, while the agent's own search still finds its stand-ins. No linker does this.
+fn hide_stand_ins(path: &Path) {
+    const SECTION_SIZE: usize = 64;
+    const SYMBOL_SIZE: usize = 24;
+    const DYNAMIC_SYMBOLS: usize = 11;
+    let mut file = std::fs::read(path).expect("it was just linked");
+    let elf = file.clone();
+    let number = |at: usize, size: usize| {
+        elf[at..at + size].iter().rev().fold(0, |value, &byte| value << 8 | usize::from(byte))
+    };
+    let section = |index: usize| number(0x28, 8) + index * SECTION_SIZE;
+    let table = (0..number(0x3c, 2)).map(section).find(|it| number(it + 4, 4) == DYNAMIC_SYMBOLS);
+    let table = table.expect("a library has dynamic symbols");
+    let names = number(section(number(table + 40, 4)) + 24, 8);
+    let first = number(table + 24, 8);
+    for symbol in (first..first + number(table + 32, 8)).step_by(SYMBOL_SIZE) {
+        let is_defined = number(symbol + 6, 2) != 0;
+        if is_defined && !elf[names + number(symbol, 4)..].starts_with(b"tracewright_") {
+            // The upper half of this byte is the binding, and 0 is local.
+            file[symbol + 4] &= 0x0f;
+        }
+    }
+    std::fs::write(path, file).expect("the build folder is writable");
+}
+
 macro_rules! sleeps {
-    ($($name:ident)+) => {
-        concat!($(stringify!($name), "; "),+)
+    // Only ARM has the second kind, and a pattern may match nothing.
+    ($($name:ident)+; $($time64:ident)+) => {
+        concat!($(stringify!($name), "; ",)+ $(stringify!($time64), "*; ",)+)
     };
 }
 
@@ -104,9 +131,10 @@ fn main() {
     link("agent-locks", "waits", &exports.replace("HIDDEN", include!("image/waits/sleeping.in")));
     link("agent-sleeps", "waits", &exports.replace("HIDDEN", ""));
     if can_attach {
-        let own = "tracewright_enter; tracewright_obey; tracewright_journal; tracewright_restorer";
-        let exports = exports.replace("tracewright_early_start", own);
+        let own = "tracewright_enter; tracewright_obey; tracewright_journal; tracewright_restorer;";
+        let exports = exports.replace("global:", &format!("global: {own}"));
         link("agent-attached", "attached", &exports.replace("HIDDEN", "lttng_ust_*; __asan_*;"));
+        hide_stand_ins(&out.join("agent-attached.so"));
     }
     // No library may depend on the stub, or the loader could relocate it before the agent.
     run(linker(out.join("stub.so")).arg("image/stub.s").args(EMPTY_C_FILE));

@@ -5,6 +5,8 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Arch {
     X86_64,
+    /// Only as a program on x86-64, which is sampled but not probed.
+    I386,
     Aarch64,
     Arm,
     Ppc64Le,
@@ -44,6 +46,7 @@ impl Arch {
     pub fn machine_name(self) -> &'static str {
         match self {
             Self::X86_64 => "x86_64",
+            Self::I386 => "i386",
             Self::Aarch64 => "aarch64",
             Self::Arm => "armv7l",
             Self::Ppc64Le => "ppc64le",
@@ -51,9 +54,14 @@ impl Arch {
         }
     }
 
+    /// That of the 32-bit programs which this architecture's kernel runs, if we can unwind them.
+    pub fn narrow(self) -> Option<Self> {
+        (self == Self::X86_64).then_some(Self::I386)
+    }
+
     /// The size of a pointer in bytes.
     pub fn word_size(self) -> u8 {
-        if self == Self::Arm { 4 } else { 8 }
+        if matches!(self, Self::Arm | Self::I386) { 4 } else { 8 }
     }
 
     pub fn byte_order(self) -> ByteOrder {

@@ -194,6 +194,10 @@ impl Module {
         self.version_of_function(old.unwrap_or(name), old.is_some())
     }
 
+    pub fn is_glibc(&self) -> bool {
+        self.function(b"gnu_get_libc_version").is_some()
+    }
+
     /// The index of a symbol's version, whose top bit marks an old one.
     pub fn version_of(&self, symbol: u32) -> Option<u16> {
         // SAFETY: that table has an entry for each symbol.

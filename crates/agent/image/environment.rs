@@ -1,7 +1,10 @@
-//! Follows an exec whose environment lacks the agent: one that the program has made from nothing, or
-//! in which a script has set `LD_PRELOAD` afresh.
+//! Sees to it that the environment of an exec brings the agent along, if the program can take it.
+//!
+//! A launched program has our variables, but may make an environment from nothing, or set
+//! `LD_PRELOAD` afresh. One that was entered later never has them.
 
 use crate::elf::c_text;
+use crate::executable::{self, Kind};
 use crate::{arch, process, sys, thread};
 use core::ffi::CStr;
 use core::slice;
@@ -10,20 +13,21 @@ use core::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::{AGENT_VARIABLE, CHANNEL_VARIABLE};
 
 const MOST_VARIABLES: usize = 1 << 16;
-const PRELOAD: &[u8] = b"LD_PRELOAD=";
-
-/// The channel's variable as it was at the start, since a program may write over its environment.
-static CHANNEL: [AtomicU8; 80] = [const { AtomicU8::new(0) }; 80];
+pub const PRELOAD: &[u8] = b"LD_PRELOAD=";
 
 #[repr(C)]
 struct Copy {
+    room: executable::Room,
     variables: [usize; MOST_VARIABLES],
     /// The strings of the variables that we add.
     text: [u8; 136 << 10],
 }
 
-pub fn remember_channel(value: &[u8]) {
-    CHANNEL.iter().zip(value).for_each(|(cell, &byte)| cell.store(byte, Relaxed));
+/// The program of an exec, as the address of its name.
+#[derive(Clone, Copy)]
+pub enum Program {
+    Path(usize),
+    SoughtOnPath(usize),
 }
 
 /// The value of libc's `environ`.
@@ -36,6 +40,22 @@ fn text_of(cells: &[AtomicU8]) -> impl Iterator<Item = u8> + Clone {
     cells.iter().map(|cell| cell.load(Relaxed)).take_while(|&byte| byte != 0)
 }
 
+/// # Safety
+/// It is null, or a list of strings that ends with a null.
+unsafe fn variables_in(
+    environment: usize,
+) -> impl DoubleEndedIterator<Item = &'static [u8]> + Clone {
+    let addresses = match environment as *const usize {
+        first if first.is_null() => &[],
+        // SAFETY: the caller vouches for the list.
+        first => unsafe {
+            slice::from_raw_parts(first, (0..).take_while(|&index| *first.add(index) != 0).count())
+        },
+    };
+    // SAFETY: and for its strings.
+    addresses.iter().map(|&address| unsafe { c_text(address) })
+}
+
 /// Writes a string at the start of `room`, and moves `room` past it.
 fn append(
     room: &mut &'static mut [u8],
@@ -46,30 +66,23 @@ fn append(
     CStr::from_bytes_until_nul(room.split_off_mut(..=length)?).ok()
 }
 
-/// If the environment would not bring the agent along, this swaps in a copy that does.
-pub fn keep_agent(environment: &mut usize) -> Option<()> {
-    let process = process::get().filter(|process| process.is_recorded())?;
-    let variables = match *environment as *const usize {
-        first if first.is_null() => &[],
-        // SAFETY: the caller is about to hand this list of strings to exec.
-        first => unsafe {
-            slice::from_raw_parts(first, (0..).take_while(|&index| *first.add(index) != 0).count())
-        },
+fn kind_of(program: Program, room: &mut executable::Room) -> Kind {
+    let (name, folders) = match program {
+        Program::Path(name) => (name, None),
+        Program::SoughtOnPath(name) => {
+            // SAFETY: libc is about to search the same list.
+            let folders =
+                unsafe { variables_in(current()) }.find_map(|it| it.strip_prefix(b"PATH="));
+            (name, Some(folders.unwrap_or(b"/bin:/usr/bin")))
+        }
     };
-    // SAFETY: as above.
-    let text = |variable: &usize| unsafe { c_text(*variable) };
-    let has = |name: &str| variables.iter().any(|it| text(it).starts_with(name.as_bytes()));
-    let theirs = variables.iter().rev().find_map(|it| text(it).strip_prefix(PRELOAD));
-    let theirs = theirs.unwrap_or_default();
+    // SAFETY: the caller is about to hand that string to exec.
+    executable::kind_of(unsafe { c_text(name) }, folders, room)
+}
 
-    let ours = text_of(&process.channel.header().preloads);
-    let first_of_ours = ours.clone().take_while(|&byte| byte != b':');
-    let mut files = theirs.split(|byte| b": ".contains(byte));
-    let is_preloaded = files.any(|file| file.iter().copied().eq(first_of_ours.clone()));
-    if is_preloaded && has(CHANNEL_VARIABLE) {
-        return None;
-    }
-
+/// If the environment does not suit the program, this swaps in a copy that does.
+pub fn fit(environment: &mut usize, program: Program) -> Option<()> {
+    let header = process::get().filter(|process| process.is_recorded())?.channel.header();
     // It is kept for the next time: the child of vfork cannot free its parent's memory.
     let memory = &thread::current().environment;
     if memory.get() == 0 {
@@ -77,25 +90,55 @@ pub fn keep_agent(environment: &mut usize) -> Option<()> {
     }
     // SAFETY: the memory is this thread's, and large enough.
     let copy = unsafe { &mut *(memory.get() as *mut Copy) };
+    let kind = kind_of(program, &mut copy.room);
     let room = &mut &mut copy.text[..];
-    // In a chroot, or as another user, the loader would complain of files that it cannot open.
-    sys::with_file(append(room, &mut first_of_ours.clone())?, drop)?;
 
-    let separator = (!theirs.is_empty()).then_some(b':');
-    let missing = separator.into_iter().chain(ours.clone()).filter(|_| !is_preloaded);
-    let preload = append(room, &mut PRELOAD.iter().chain(theirs).copied().chain(missing))?;
-    let channel =
-        append(room, &mut CHANNEL_VARIABLE.bytes().chain(*b"=").chain(text_of(&CHANNEL)))?;
-    let second_of_ours = ours.skip(first_of_ours.count() + 1).take_while(|&byte| byte != b':');
-    let agent = append(room, &mut AGENT_VARIABLE.bytes().chain(*b"=").chain(second_of_ours))?;
+    // SAFETY: the caller is about to hand this list to exec.
+    let variables = unsafe { variables_in(*environment) };
+    let has = |name: &str| variables.clone().any(|it| it.starts_with(name.as_bytes()));
+    let theirs =
+        variables.clone().rev().find_map(|it| it.strip_prefix(PRELOAD)).unwrap_or_default();
+    let their_files = theirs.split(|byte| b": ".contains(byte));
+    let ours = append(room, &mut text_of(&header.preloads))?.to_bytes();
+    let our_files = ours.split(|&byte| byte == b':');
+    let (stub, agent) = (our_files.clone().next()?, our_files.clone().nth(1)?);
+    let is_preloaded = their_files.clone().any(|file| file == stub);
 
-    let kept = variables.iter().copied().filter(|it| !text(it).starts_with(PRELOAD));
-    let added = [(preload, true), (channel, !has(CHANNEL_VARIABLE)), (agent, !has(AGENT_VARIABLE))];
-    let added = added.into_iter().filter(|it| it.1).map(|it| it.0.as_ptr().addr());
-    let mut places = copy.variables.iter_mut();
-    for variable in kept.chain(added).chain([0]) {
-        *places.next()? = variable;
+    let mut added = [None; 3];
+    if kind == Kind::Foreign && is_preloaded {
+        let others = their_files.filter(|file| our_files.clone().all(|ours| ours != *file));
+        let others = others.flat_map(|file| [file, b":"]).flatten();
+        added[0] = Some(append(room, &mut PRELOAD.iter().chain(others).copied())?);
+    } else {
+        let is_wanted = match cfg!(attached) {
+            // Only the agent can take these variables out again. A channel there is another recorder's.
+            true => kind == Kind::Glibc && !has(CHANNEL_VARIABLE),
+            false => kind != Kind::Foreign && !(is_preloaded && has(CHANNEL_VARIABLE)),
+        };
+        is_wanted.then_some(())?;
+        // In a chroot, or as another user, the loader would complain of files that it cannot open.
+        sys::with_file(append(room, &mut stub.iter().copied())?, drop)?;
+        let separator: &[u8] = if theirs.is_empty() { b"" } else { b":" };
+        let missing = separator.iter().chain(ours).filter(|_| !is_preloaded);
+        added[0] = Some(append(room, &mut PRELOAD.iter().chain(theirs).chain(missing).copied())?);
+        if !has(CHANNEL_VARIABLE) {
+            let mut variable =
+                CHANNEL_VARIABLE.bytes().chain(*b"=").chain(text_of(&header.variable));
+            added[1] = Some(append(room, &mut variable)?);
+        }
+        if !has(AGENT_VARIABLE) && !cfg!(attached) {
+            let mut variable = AGENT_VARIABLE.bytes().chain(*b"=").chain(agent.iter().copied());
+            added[2] = Some(append(room, &mut variable)?);
+        }
     }
-    *environment = memory.get();
+
+    // The loader goes by the last `LD_PRELOAD`, so an agent that will hide can leave theirs in place.
+    let kept = variables.filter(|it| cfg!(attached) || !it.starts_with(PRELOAD));
+    let all = kept.chain(added.into_iter().flatten().map(CStr::to_bytes));
+    let mut places = copy.variables.iter_mut();
+    for address in all.map(|variable| variable.as_ptr().addr()).chain([0]) {
+        *places.next()? = address;
+    }
+    *environment = memory.get() + core::mem::offset_of!(Copy, variables);
     Some(())
 }

@@ -1,6 +1,7 @@
 //! The functions of libc's that the agent stands in front of. It looks at their arguments, and then
 //! jumps to the real one, so that it leaves no frame. A few have stand-ins, which call the real one.
 
+use crate::environment::Program;
 use crate::{environment, guests, hooks, loader, memory_lock, sandbox, start, timers};
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
@@ -38,6 +39,8 @@ pub fn find_real_functions() {
         let found = loader::next_function(name.as_bytes());
         next.store(found.unwrap_or(missing as *const () as usize), Relaxed);
     }
+    #[cfg(target_arch = "x86_64")]
+    crate::arch::execl::find();
     #[cfg(waits)]
     crate::waits::real::find();
 }
@@ -49,16 +52,24 @@ extern "C" fn look(arguments: &mut [usize; 6], mut function: Function) -> usize 
     match function {
         prctl => sandbox::before_prctl(arguments[0] as u32, arguments[1]),
         #[cfg(waits)]
-        syscall if arguments[0] == crate::arch::call::FUTEX => {
+        syscall if crate::waits::futex::is_futex(arguments[0]) => {
             return crate::waits::futex::call as *const () as usize;
         }
         syscall => sandbox::before_syscall(arguments[0], arguments[1] as u32, arguments[2]),
-        execve | execvpe => _ = environment::keep_agent(&mut arguments[2]),
-        posix_spawn | posix_spawnp => _ = environment::keep_agent(&mut arguments[5]),
+        execve | execvpe => {
+            let program = program_of(function, arguments[0]);
+            environment::fit(&mut arguments[2], program);
+        }
+        posix_spawn | posix_spawnp => {
+            let program = program_of(function, arguments[1]);
+            environment::fit(&mut arguments[5], program);
+        }
         execv | execvp => {
+            let with_environment = if matches!(function, execv) { execve } else { execvpe };
+            let program = program_of(with_environment, arguments[0]);
             arguments[2] = environment::current();
-            if environment::keep_agent(&mut arguments[2]).is_some() {
-                function = if matches!(function, execv) { execve } else { execvpe };
+            if environment::fit(&mut arguments[2], program).is_some() {
+                function = with_environment;
             }
         }
         longjmp | _longjmp | siglongjmp | __longjmp_chk => hooks::before_jump(arguments[0]),
@@ -76,6 +87,13 @@ extern "C" fn look(arguments: &mut [usize; 6], mut function: Function) -> usize 
         clone => _ = guests::expect(arguments[2]),
     }
     real(function)
+}
+
+pub fn program_of(function: Function, name: usize) -> Program {
+    match function {
+        Function::execvpe | Function::posix_spawnp => Program::SoughtOnPath(name),
+        _ => Program::Path(name),
+    }
 }
 
 pub fn real(function: Function) -> usize {

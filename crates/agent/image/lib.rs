@@ -16,6 +16,7 @@ mod clock;
 mod elf;
 mod emit;
 mod environment;
+mod executable;
 mod guests;
 #[cfg_attr(target_arch = "arm", path = "hooks/absent.rs")]
 mod hooks;

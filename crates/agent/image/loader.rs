@@ -173,6 +173,17 @@ pub fn each_module(program: Module, visit: impl Fn(Module)) {
     libraries().filter_map(LinkMap::module).chain([program]).for_each(visit);
 }
 
+/// Empties the name under which the loader knows the library with that path.
+#[cfg(attached)]
+pub fn erase_name(path: &[u8]) {
+    // SAFETY: the loader has allocated a copy of each preloaded library's path.
+    unsafe {
+        libraries()
+            .filter(|map| c_text(map.name) == path)
+            .for_each(|map| *(map.name as *mut u8) = 0);
+    }
+}
+
 /// As if each had just been loaded.
 #[cfg(attached)]
 pub fn take_in_all(process: &'static Process, program: Module) {
@@ -195,7 +206,9 @@ pub fn start(
     let path =
         Some(path).filter(|it| !it.is_empty()).or(arguments.clone().next()).unwrap_or_default();
     let is_watching = watch(process);
-    registry::prepare(process);
+    if !cfg!(attached) {
+        registry::prepare(process);
+    }
 
     // Thread-local storage is not ready this early.
     // SAFETY: all zeros is an unused lane.
@@ -324,6 +337,12 @@ fn catch_up(process: &Process, announce: Announce) {
             count.set(count.get() + 1);
             // In another namespace, LTTng's own library gets loaded, and its tracepoints are its own.
             let with_lttng = Some(map).filter(|_| position + 1 < in_first_namespace);
+            if with_lttng.is_none()
+                && process.channel.header().has(Setting::Holds)
+                && module.is_glibc()
+            {
+                process::count(|header| &header.other_libcs);
+            }
             // SAFETY: the loader keeps the name for as long as the module.
             take_in(process, module, [unsafe { c_text(map.name) }, b""], with_lttng, announce);
         } else {
@@ -362,10 +381,14 @@ fn take_in(
     if !process.is_recorded() {
         return;
     }
+    // Our stub has lost its name.
     #[cfg(attached)]
-    if module.extent().contains(&agent_start()) {
+    if module.extent().contains(&agent_start()) || path.is_empty() {
         return;
     }
+    // As a program starts, one call is enough for all its modules, however many they are.
+    #[cfg(attached)]
+    let link_map = link_map.filter(|_| !attached::is_at(Stage::Starting) || module.is_glibc());
     let mut buffer = [0; 1024];
     let whole_path: [&[u8]; 3] = match path {
         [b'/', ..] => [b"", b"", path],

@@ -2,7 +2,7 @@
 
 use crate::clock::Clock;
 use crate::start::Environment;
-use crate::{arch, environment, memory_lock, sys};
+use crate::{arch, memory_lock, sys};
 use core::cell::UnsafeCell;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
@@ -85,7 +85,6 @@ pub fn connect(environment: Environment) -> Option<&'static Process> {
     const PAGE_SIZE: usize = 6;
     const VDSO: usize = 33;
     let variable = environment.variable(CHANNEL_VARIABLE)?;
-    environment::remember_channel(variable);
     let (id, rest) = sys::number(variable, 16);
     let (key, rest) = sys::number(rest.strip_prefix(b":")?, 16);
     let (filters, _) = sys::number(rest.strip_prefix(b":")?, 16);
@@ -96,13 +95,21 @@ pub fn connect(environment: Environment) -> Option<&'static Process> {
     let (address, geometry) = attach(id as usize, key)?;
     // SAFETY: `attach` has checked the segment.
     let header = unsafe { &*(address as *const Header) };
-    if header.least_address_space.load(Relaxed) > sys::address_space_limit() {
-        header.short_of_address_space.fetch_add(1, Relaxed);
+    let is_short_of_room = header.least_address_space.load(Relaxed) > sys::address_space_limit();
+    let checks_races = sys::is_under_valgrind()
+        && (environment.preloads(b"/vgpreload_helgrind-")
+            || environment.preloads(b"/vgpreload_drd-"));
+    if is_short_of_room || checks_races {
+        let counter =
+            if checks_races { &header.under_race_checker } else { &header.short_of_address_space };
+        counter.fetch_add(1, Relaxed);
         // SAFETY: `header` is not used again.
         unsafe { sys::detach_segment(address) };
         return None;
     }
     memory_lock::exempt(address, geometry.size());
+    #[cfg(attached)]
+    crate::attached::note_first_channel(id as usize, header, geometry.size())?;
     let origins = Origins {
         page_size: environment.auxiliary(PAGE_SIZE).max(4096),
         vdso: environment.auxiliary(VDSO),

@@ -5,8 +5,6 @@ use crate::{arch, hooks, loader, process, sys, timers};
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
-const VALGRINDS_LIBRARY: &[u8] = b"/vgpreload_core-";
-
 static HAS_STARTED: AtomicBool = AtomicBool::new(false);
 
 /// The environment as the kernel laid it out, between the arguments and the auxiliary vector.
@@ -14,6 +12,30 @@ static HAS_STARTED: AtomicBool = AtomicBool::new(false);
 pub struct Environment(*const usize);
 
 impl Environment {
+    pub fn from_loader() -> Option<Self> {
+        // An executable may have its own copy of a public variable of glibc's, which is still zero now.
+        // SAFETY: each address is null or libc's variable. The environment follows the arguments' null.
+        Some(Self(unsafe {
+            match (arch::libc().arguments.as_ref(), arch::libc().environ.as_ref()) {
+                (Some(&first), _) => {
+                    first.add((0..).take_while(|&it| *first.add(it) != 0).count() + 1)
+                }
+                (None, environ) => *environ?,
+            }
+        }))
+    }
+
+    /// The addresses of the variables, and the null after them.
+    ///
+    /// # Safety
+    /// Nothing else uses the list meanwhile.
+    #[cfg(attached)]
+    pub unsafe fn with_its_end(self) -> &'static mut [usize] {
+        let count = self.words().take_while(|&word| word != 0).count();
+        // SAFETY: the caller vouches for it.
+        unsafe { core::slice::from_raw_parts_mut(self.0.cast_mut(), count + 1) }
+    }
+
     fn words(self) -> impl Iterator<Item = usize> {
         // SAFETY: callers stop at the ends that the kernel marked.
         (0..).map(move |index| unsafe { *self.0.add(index) })
@@ -24,6 +46,12 @@ impl Environment {
         let mut variables =
             self.words().take_while(|&word| word != 0).map(|word| unsafe { c_text(word) });
         variables.find_map(|variable| variable.strip_prefix(name.as_bytes())?.strip_prefix(b"="))
+    }
+
+    /// Whether the path of a preloaded library has that text.
+    pub fn preloads(self, text: &[u8]) -> bool {
+        let paths = self.variable("LD_PRELOAD").unwrap_or_default();
+        (0..paths.len()).any(|start| paths.get(start..).is_some_and(|rest| rest.starts_with(text)))
     }
 
     pub fn auxiliary(self, wanted: usize) -> usize {
@@ -57,7 +85,7 @@ impl Environment {
         (self.auxiliary(LOADER_BASE) == 0).then(|| unsafe { c_text(self.auxiliary(FILE_NAME)) })
     }
 
-    fn program(self) -> Module {
+    pub fn program(self) -> Module {
         const SEGMENTS: usize = 3;
         const SEGMENT_COUNT: usize = 5;
         // SAFETY: they come from the auxiliary vector.
@@ -67,18 +95,20 @@ impl Environment {
 
 /// On glibc, the resolver of the IFUNC that the stub refers to.
 pub extern "C" fn early_start() -> usize {
+    #[cfg(attached)]
+    crate::attached::after_exec::start();
     make_sure();
     0
 }
 
 /// On musl, which has no IFUNCs, but runs a preloaded library's constructors first.
-#[cfg(not(attached))]
 #[used]
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn start_late() {
         make_sure();
         // Before glibc 2.34, the main program's `DT_INIT` is not called through its link map.
+        #[cfg(not(attached))]
         crate::lttng::early::start_waiting_modules();
         // Nor does its libpthread leave our handler in place.
         if timers::prepare() {
@@ -92,24 +122,14 @@ static CONSTRUCTOR: extern "C" fn() = {
 #[inline]
 pub fn make_sure() {
     if !HAS_STARTED.load(Relaxed) && !cfg!(attached) {
-        start_under_loader();
+        HAS_STARTED.store(true, Relaxed);
+        Environment::from_loader().into_iter().for_each(start_under_loader);
     }
 }
 
 #[cold]
-fn start_under_loader() {
-    HAS_STARTED.store(true, Relaxed);
-    // An executable may have its own copy of a public variable of glibc's, which is still zero now.
-    // SAFETY: each address is null or libc's variable. The environment follows the arguments' null.
-    let environment = Environment(unsafe {
-        match (arch::libc().arguments.as_ref(), arch::libc().environ.as_ref()) {
-            (Some(&first), _) => first.add((0..).take_while(|&it| *first.add(it) != 0).count() + 1),
-            (None, Some(&environ)) => environ,
-            (None, None) => return,
-        }
-    });
-    let preloads = environment.variable("LD_PRELOAD").unwrap_or_default();
-    if preloads.windows(VALGRINDS_LIBRARY.len()).any(|part| part == VALGRINDS_LIBRARY) {
+pub fn start_under_loader(environment: Environment) {
+    if environment.preloads(b"/vgpreload_core-") {
         sys::note_valgrind();
     }
     loader::find_libc(environment.program());

@@ -94,13 +94,21 @@ pub fn current_directory(into: &mut [u8]) -> Option<&[u8]> {
 
 pub fn with_file<T>(path: &CStr, work: impl FnOnce(usize) -> T) -> Option<T> {
     const CLOSE_ON_EXEC: usize = 0o2000000;
-    let arguments = [CURRENT_DIRECTORY, path.as_ptr() as usize, CLOSE_ON_EXEC];
+    const NEVER_WAITS: usize = 0o4000;
+    let arguments = [CURRENT_DIRECTORY, path.as_ptr() as usize, CLOSE_ON_EXEC | NEVER_WAITS];
     // SAFETY: the kernel only reads the path.
     let fd = unsafe { make(call::OPENAT, arguments) }.ok()?;
     let result = work(fd);
     // SAFETY: the descriptor is ours to close.
     let _ = unsafe { make(call::CLOSE, [fd]) };
     Some(result)
+}
+
+pub fn may_execute(path: &CStr) -> bool {
+    const MAY_EXECUTE: usize = 1;
+    // SAFETY: the kernel only reads the path.
+    unsafe { make(call::FACCESSAT, [CURRENT_DIRECTORY, path.as_ptr() as usize, MAY_EXECUTE]) }
+        .is_ok()
 }
 
 pub fn read_start_of<'a>(path: &CStr, into: &'a mut [u8]) -> Option<&'a [u8]> {

@@ -41,3 +41,9 @@ pub const AGENT: usize = 1;
 /// The agent that is put into a running process.
 #[cfg(target_arch = "x86_64")]
 pub const ATTACHED: &[u8] = built!("agent-attached").1;
+
+/// What a process with that agent preloads into the programs that it starts.
+pub const AFTER_EXEC: &[(&str, &[u8])] = cfg_select! {
+    target_arch = "x86_64" => &[built!("stub"), ("agent", ATTACHED)],
+    _ => &[],
+};

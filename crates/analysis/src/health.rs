@@ -278,7 +278,7 @@ fn cure(end: StackEnd) -> &'static str {
         FramePointers | NotRecorded => {
             "use `tracewright record`, or `perf record --call-graph dwarf`"
         }
-        UnsupportedArch => "only programs of the recorder's own architecture can be unwound",
+        UnsupportedArch => "on AArch64 and ppc64le, only 64-bit programs can be unwound",
         TooDeep | ProgramReplaced | NotSampled | Complete => "the inner frames are right",
     }
 }

@@ -193,7 +193,7 @@ impl Binary {
                 let address = row.start_address();
                 if address < row.end_address() {
                     let is_frameless = match self.arch() {
-                        Arch::X86_64 => return_address == Some((stack_pointer.0, 0)),
+                        Arch::X86_64 | Arch::I386 => return_address == Some((stack_pointer.0, 0)),
                         _ => {
                             *row.cfa()
                                 == CfaRule::RegisterAndOffset { register: stack_pointer, offset: 0 }

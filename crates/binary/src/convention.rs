@@ -10,7 +10,7 @@ use passing::Allocator;
 use tracewright_abi::Arch;
 
 /// System V on x86-64, AAPCS64, ARM's hard-float EABI, ELFv2 on little-endian PPC64, and ELFv1 on
-/// big-endian PPC64.
+/// big-endian PPC64. On i386 the compiler chooses for each function, so no place there is certain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Convention(Arch);
 
@@ -43,7 +43,9 @@ impl Convention {
     /// At the entry. On ARM its lowest bit marks Thumb code.
     pub fn return_address(&self) -> Term {
         match self.0 {
-            Arch::X86_64 => Term::Register(self.stack_pointer()).load(8),
+            Arch::X86_64 | Arch::I386 => {
+                Term::Register(self.stack_pointer()).load(self.0.word_size())
+            }
             Arch::Aarch64 => Term::Register(30),
             Arch::Arm => Term::Register(14),
             Arch::Ppc64 | Arch::Ppc64Le => Term::Register(65),
@@ -52,7 +54,12 @@ impl Convention {
 
     /// The canonical frame address, at the entry.
     pub(crate) fn frame_address(&self) -> Term {
-        Term::Register(self.stack_pointer()).plus(if self.0 == Arch::X86_64 { 8 } else { 0 })
+        let is_pushed = matches!(self.0, Arch::X86_64 | Arch::I386);
+        Term::Register(self.stack_pointer()).plus(if is_pushed {
+            self.0.word_size().into()
+        } else {
+            0
+        })
     }
 
     /// Whether a function may store its register arguments in its caller's frame.
@@ -75,6 +82,7 @@ impl Convention {
     fn stack_argument(&self, offset: u64) -> Term {
         let first = match self.0 {
             Arch::X86_64 => 8,
+            Arch::I386 => 4,
             Arch::Aarch64 | Arch::Arm => 0,
             Arch::Ppc64Le => 32 + 64,
             Arch::Ppc64 => 48 + 64,

@@ -25,6 +25,15 @@ impl Binary {
             .collect()
     }
 
+    /// Whether it imports or exports any of those.
+    pub fn has_dynamic_symbol(&self, names: &[&str]) -> bool {
+        let symbols = self.dynamic_symbols().ok().flatten();
+        symbols
+            .iter()
+            .flat_map(RawSymbols::iter)
+            .any(|it| names.iter().any(|name| it.name == *name))
+    }
+
     /// That of the version that new programs link to.
     pub fn exported_address(&self, name: &str) -> Option<u64> {
         let symbols = self.dynamic_symbols().ok().flatten()?;

@@ -30,7 +30,7 @@ pub use attach::can_enter;
 pub use clock::{now as monotonic_now, unix_now};
 pub use error::Error;
 pub use kernel::highest_sample_rate;
-pub use launch::{Exit, Launched};
+pub use launch::{Exit, Launched, on_path};
 pub use rotation::{Every, Rotation};
 pub use session::{Options, Outcome, Session, Target};
 pub use signals::Interruption;

@@ -2,15 +2,21 @@
 
 use crate::{attach, procfs};
 use rustc_hash::FxHashMap;
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
-use tracewright_abi::{ElfAddress, FileOffset, RuntimeAddress};
+use std::fs::File;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use tracewright_abi::{Arch, ElfAddress, FileOffset, RuntimeAddress};
 use tracewright_binary::{Binary, DebugSearch};
-use tracewright_ingest::{Backing, Finder, Identity, Mapping};
+use tracewright_ingest::{Backing, Finder, Identity, Mapping, ModuleFile, VDSO};
 
-/// By mount namespace, or 0 for ours.
 #[derive(Default)]
-pub struct MappedFiles(FxHashMap<u64, Finder>);
+pub struct MappedFiles {
+    /// By mount namespace, or 0 for ours.
+    finders: FxHashMap<u64, Finder>,
+    /// That of 32-bit processes, once one has been seen. All their system calls go through it.
+    narrow_vdso: Option<Arc<ModuleFile>>,
+}
 
 /// A process in another mount namespace has its own binaries and debug files, which come first.
 pub fn finder_for(tid: u32) -> Finder {
@@ -26,15 +32,32 @@ impl MappedFiles {
     pub fn resolve(&mut self, tid: u32, mapping: &mut Mapping) {
         if let Some(agent) = attach::agent_behind(&mapping.path) {
             (mapping.path, mapping.backing) = (agent.binary.path().into(), Backing::File(agent));
+        } else if let Some(vdso) = self.narrow_vdso_at(tid, mapping) {
+            mapping.backing = Backing::File(vdso);
         } else {
             let elsewhere = procfs::ways_to_file(tid, mapping);
             let namespace =
                 procfs::namespace(tid, "mnt").ok().filter(|_| procfs::is_apart(tid, "mnt"));
-            self.0
+            self.finders
                 .entry(namespace.unwrap_or(0))
                 .or_insert_with(|| finder_for(tid))
                 .resolve(mapping, elsewhere);
         }
+    }
+
+    /// We have no such vDSO ourselves, so it is read from the first process that is still there.
+    fn narrow_vdso_at(&mut self, tid: u32, mapping: &Mapping) -> Option<Arc<ModuleFile>> {
+        let is_narrow = mapping.path == Path::new(VDSO) && mapping.start.0 >> 32 == 0;
+        let arch = Arch::HOST.narrow().filter(|_| is_narrow)?;
+        if self.narrow_vdso.is_none() {
+            let mut image = vec![0; mapping.length as usize];
+            let memory = File::open(format!("/proc/{tid}/mem")).ok()?;
+            memory.read_exact_at(&mut image, mapping.start.0).ok()?;
+            let binary =
+                Binary::from_bytes(image, VDSO.as_ref()).ok().filter(|it| it.arch() == arch)?;
+            self.narrow_vdso = Some(ModuleFile::new(binary, DebugSearch::default()));
+        }
+        self.narrow_vdso.clone()
     }
 
     /// The executable ones, the program's own first.

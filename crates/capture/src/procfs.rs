@@ -170,6 +170,14 @@ pub fn program(tid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{tid}/exe")).ok()
 }
 
+/// Its program is one of Valgrind's tools, such as `memcheck-amd64-linux`, which simulates the real one.
+pub fn is_valgrind(pid: u32) -> bool {
+    program(live_thread(pid)).is_some_and(|tool| {
+        tool.parent().is_some_and(|folder| folder.ends_with("valgrind"))
+            && tool.to_string_lossy().ends_with("-linux")
+    })
+}
+
 /// The executable mappings, the program's own first.
 pub fn mappings(tid: u32) -> io::Result<Vec<Mapping>> {
     let maps = fs::read(format!("/proc/{tid}/maps"))?;
@@ -245,10 +253,11 @@ pub fn mapped_files(pid: u32) -> impl Iterator<Item = PathBuf> {
 }
 
 /// Whether the process has that System V segment mapped.
-pub fn has_segment(pid: u32, id: i32) -> bool {
+pub fn has_segment(pid: u32, key: i32, id: i32) -> bool {
     let maps = text(format!("/proc/{}/maps", live_thread(pid))).unwrap_or_default();
     let id = id.to_string();
-    maps.lines().any(|line| line.contains(" /SYSV") && line.split(' ').nth(4) == Some(&id))
+    let name = format!(" /SYSV{key:08x}");
+    maps.lines().any(|line| line.contains(&name) && line.split(' ').nth(4) == Some(&id))
 }
 
 pub fn user(pid: u32) -> Option<u32> {

@@ -64,6 +64,8 @@ pub struct Header {
     pub is_switching: AtomicU32,
     /// What the recorder added to `LD_PRELOAD`, up to a zero byte.
     pub preloads: [AtomicU8; 2048],
+    /// The value of [`crate::CHANNEL_VARIABLE`], likewise.
+    pub variable: [AtomicU8; 80],
     /// The System V id of the [`crate::counters::Counters`], if functions are hooked.
     pub counters: AtomicU32,
     /// That of the [`crate::locks::Locks`], if waits are watched.
@@ -81,10 +83,14 @@ pub struct Header {
     pub small_signal_stacks: AtomicU32,
     /// Processes that got no timers, since they run under Valgrind.
     pub under_valgrind: AtomicU32,
+    /// Processes that the agent has stayed out of, since Helgrind or DRD would report its accesses.
+    pub under_race_checker: AtomicU32,
     /// Processes that have forbidden reading the cycle counter.
     pub without_clock: AtomicU32,
     /// Children of `clone` whose held locks are mixed up with their parent's.
     pub shared_thread_storage: AtomicU32,
+    /// Copies of libc that `dlmopen` has loaded, whose locks the agent does not stand in front of.
+    pub other_libcs: AtomicU32,
     /// Hits whose thread did not wait for the script, since the recorder was suspended.
     pub turns_given_up: AtomicU32,
     /// Goes up several times a second, for as long as the recorder is not suspended.

@@ -84,8 +84,7 @@ impl Finder {
 
     /// Fills in the mapping's backing, from its own path or else from one of `elsewhere`.
     pub fn resolve(&mut self, mapping: &mut Mapping, elsewhere: impl Iterator<Item = PathBuf>) {
-        let path = mapping.path.as_os_str().as_bytes();
-        let path = path.strip_suffix(b" (deleted)").unwrap_or(path);
+        let path = as_before_deletion(&mapping.path).as_os_str().as_bytes();
         let is_file = path.starts_with(b"/")
             && !["//anon", "/dev/zero", "/anon_hugepage", "/SYSV"]
                 .iter()
@@ -193,4 +192,10 @@ fn open(place: &Path, path: &Path, identity: &Identity) -> Result<Binary, String
 fn has_build_id(binary: &Binary, recorded: &[u8]) -> bool {
     let padded = |id: &[u8]| -> [u8; 20] { std::array::from_fn(|i| *id.get(i).unwrap_or(&0)) };
     binary.build_id().is_some_and(|id| padded(&id.0) == padded(recorded))
+}
+
+/// Takes off the mark that the kernel puts on the path of a deleted file, and of a memfd.
+pub fn as_before_deletion(path: &Path) -> &Path {
+    let bytes = path.as_os_str().as_bytes();
+    Path::new(std::ffi::OsStr::from_bytes(bytes.strip_suffix(b" (deleted)").unwrap_or(bytes)))
 }

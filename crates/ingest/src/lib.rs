@@ -24,7 +24,7 @@ mod stacks;
 
 pub use converter::Converter;
 pub use detours::{Planted, Stubs};
-pub use finder::{Finder, ModuleFile};
+pub use finder::{Finder, ModuleFile, VDSO, as_before_deletion};
 pub use kernel_record::{
     Backing, Identity, KernelRecord, Kind, Mapping, Sample, StackedEvent, UserState,
 };

@@ -66,8 +66,10 @@ impl Processes {
         self.live.get_mut(&pid).map(|process| Rc::make_mut(&mut process.detours))
     }
 
+    /// A pid of another namespace comes with a name and nothing else, and means some stranger here.
     pub fn live_pids(&self) -> Vec<u32> {
-        self.live.keys().copied().collect()
+        let is_ours = |process: &Process| process.program.is_some() || process.announced.is_some();
+        self.live.iter().filter(|(_, process)| is_ours(process)).map(|(&pid, _)| pid).collect()
     }
 
     pub fn fork(&mut self, writer: &mut Writer, time: u64, thread: Thread, parent: Thread) {

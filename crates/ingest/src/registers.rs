@@ -24,6 +24,12 @@ const X86_64: Numbering = Numbering {
     // -ENOSYS, as in any system call. The others keep the call's number.
     in_exec: (0, &[-38_i64 as u64]),
 };
+const I386: Numbering = Numbering {
+    pc: 8,
+    alike: 0,
+    others: &[(0, 0), (1, 3), (2, 1), (3, 2), (4, 6), (5, 7), (6, 5), (7, 4)],
+    in_exec: (0, &[-38_i32 as u32 as u64]),
+};
 const AARCH64: Numbering = Numbering { pc: 32, alike: 32, others: &[], in_exec: (8, &[221, 281]) };
 const ARM: Numbering = Numbering { pc: 15, alike: 15, others: &[], in_exec: (7, &[11, 387]) };
 const PPC64: Numbering =
@@ -38,6 +44,7 @@ impl Numbering {
 fn numbering(arch: Arch) -> Option<&'static Numbering> {
     match arch {
         Arch::X86_64 => Some(&X86_64),
+        Arch::I386 => Some(&I386),
         Arch::Aarch64 => Some(&AARCH64),
         Arch::Arm => Some(&ARM),
         Arch::Ppc64Le => Some(&PPC64),

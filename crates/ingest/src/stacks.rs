@@ -165,8 +165,9 @@ impl StackBuilder {
                 StackEnd::FramePointers
             }
             UserState::Copy { is_32_bit, registers, register_mask, stack, hit_limit } => {
+                let arch = self.arch.narrow().filter(|_| *is_32_bit).unwrap_or(self.arch);
                 let Some(SampledRegisters { registers, may_be_in_exec }) =
-                    registers::convert(self.arch, *register_mask, registers)
+                    registers::convert(arch, *register_mask, registers)
                 else {
                     return StackEnd::UnsupportedArch;
                 };
@@ -179,7 +180,7 @@ impl StackBuilder {
                     // Still inside exec: these are the old program's registers, and the new one
                     // has no frames yet.
                     return StackEnd::Complete;
-                } else if *is_32_bit != (self.arch.word_size() == 4) {
+                } else if *is_32_bit != (arch.word_size() == 4) {
                     self.frames.push(exact(pc));
                     return StackEnd::UnsupportedArch;
                 }

@@ -1,8 +1,8 @@
 //! The choice of what samples and plants probes, which `record` and `run` share.
 
-use crate::commands::list::on_path;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use tracewright_capture::on_path;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Engine {

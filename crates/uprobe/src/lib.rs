@@ -100,6 +100,17 @@ impl Uprobes {
         self.follower.ask(move |tracer| tracer.follow(pid))
     }
 
+    /// Has a process probed without ptrace, and so without its children. It must not be followed
+    /// yet, or be held as an [`Exec`]. Says whether it has been spared just now.
+    pub fn spare(&mut self, pid: u32) -> bool {
+        self.follower.ask(move |tracer| tracer.spare(pid).is_some())
+    }
+
+    /// The same, but the process loses its probes at once, and gets no others.
+    pub fn abandon(&mut self, pid: u32) {
+        self.follower.ask(move |tracer| tracer.abandon(pid));
+    }
+
     /// For following a command from before its first instruction.
     pub fn gate(&mut self) -> Result<Gate, Refusal> {
         Gate::new(self.follower.line(), self.follower.news.clone()).map_err(Refusal::of_resources)

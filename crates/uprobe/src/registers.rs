@@ -36,7 +36,7 @@ pub fn slot(arch: Arch, register: u16) -> Option<u16> {
 
 pub fn pc_slot(arch: Arch) -> u16 {
     match arch {
-        Arch::X86_64 => 16,
+        Arch::X86_64 | Arch::I386 => 16,
         Arch::Arm => 15,
         Arch::Aarch64 | Arch::Ppc64Le | Arch::Ppc64 => 32,
     }

@@ -30,7 +30,8 @@ struct Relocation {
 
 fn is_wanted(name: &[u8], header: &Header) -> bool {
     match name {
-        b"prctl" | b"syscall" => true,
+        b"prctl" | b"syscall" | b"vfork" | b"clone" => true,
+        _ if name.starts_with(b"exec") || name.starts_with(b"posix_spawn") => true,
         b"pthread_create" | b"thrd_create" => header.sample_period.load(Relaxed) != 0,
         _ if name.ends_with(b"longjmp") || name == b"__longjmp_chk" => {
             header.has(Setting::TimedHooks)
@@ -107,7 +108,7 @@ pub fn take_over(process: &Process, module: Module) -> Option<()> {
                 is_open = sys::protect(sealed.start, sealed.len(), sys::READ | sys::WRITE);
             }
             // A weak reference to nothing stays that way.
-            if pointer.load(Relaxed) != 0
+            if ![0, ours].contains(&pointer.load(Relaxed))
                 && (is_open || !sealed.contains(&place))
                 && journal::note(change::MADE, place, &ours.to_ne_bytes())
             {

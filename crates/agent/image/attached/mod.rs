@@ -3,6 +3,7 @@
 //! It is loaded once and stays. A later recorder's channel takes the place of the last one's, since
 //! a thread that fell asleep under one recorder may wake under another.
 
+pub mod after_exec;
 pub mod imports;
 pub mod journal;
 pub mod segments;
@@ -15,13 +16,15 @@ use crate::{hooks, loader, sys, timers, tracepoints, waits};
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
-use tracewright_channel::Channel;
 use tracewright_channel::attach::{Visit, outcome, task};
+use tracewright_channel::{Channel, Header};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
     /// Modules are taken in as they load, before their code runs.
     Running,
+    /// The same, but the program is only starting, after an exec.
+    Starting,
     /// The questions are only asked.
     Asking,
     /// Other threads may be anywhere in the modules' code.
@@ -38,9 +41,19 @@ pub fn is_at(stage: Stage) -> bool {
     STAGE.load(Relaxed) == stage as u32
 }
 
-/// A pid by which the recorder can reach this process's files.
+/// A pid by which the recorder can reach this process's files. None if no recorder has entered it.
 pub fn pid_for_recorder(process: &Process) -> Option<u32> {
-    if process.is_foreign.load(Relaxed) { Some(OUTER_PID.load(Relaxed)) } else { sys::pid() }
+    match OUTER_PID.load(Relaxed) {
+        0 => None,
+        outer if process.is_foreign.load(Relaxed) => Some(outer),
+        _ => sys::pid(),
+    }
+}
+
+/// For the channel that a program has joined as it started.
+pub fn note_first_channel(id: usize, header: &Header, size: usize) -> Option<()> {
+    journal::set_recorder(header.recorder.as_ptr());
+    segments::CHANNEL.replace(id, core::ptr::from_ref(header).addr(), size).map(drop)
 }
 
 pub fn program() -> Module {

@@ -11,9 +11,10 @@ const PATIENCE_SECONDS: u32 = 120;
 /// `names` are the module's path in three pieces, and the name that it was run by.
 pub fn for_plan(process: &Process, module: Module, names: [&[u8]; 4]) -> Option<&'static [u8]> {
     #[cfg(attached)]
-    return ask(process, module, names, crate::attached::pid_for_recorder(process)?);
+    if let Some(pid) = crate::attached::pid_for_recorder(process) {
+        return ask(process, module, names, pid);
+    }
     // The recorder may need this process: to reach the file, or for the kernel's probes.
-    #[cfg(not(attached))]
     ask(process, module, names, 0).or_else(|| ask(process, module, names, crate::sys::pid()?))
 }
 

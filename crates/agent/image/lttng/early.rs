@@ -108,10 +108,9 @@ pub extern "C" fn before_constructors(
     let (bias, original) = (waiting.bias.load(Relaxed), waiting.original.load(Relaxed));
     #[cfg(attached)]
     crate::attached::journal::while_busy(|| {
-        let process = crate::process::get().filter(|process| process.is_recorded())?;
         // SAFETY: the module that starts there is being loaded.
         let module = unsafe { Module::starting_at(waiting.address.load(Relaxed)) }?;
-        crate::attached::imports::take_over(process, module)
+        crate::attached::after_exec::take_over_imports(module)
     });
     #[cfg(not(attached))]
     start_waiting_modules();

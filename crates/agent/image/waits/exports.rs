@@ -41,6 +41,9 @@ macro_rules! export {
     ($name:ident $($site:ident)? [clock]) => {
         export!($name $($site)? ["@GLIBC_2.30" "@GLIBC_2.34"]);
     };
+    ($name:ident $($site:ident)? [time64]) => {
+        export!($name $($site)? ["@GLIBC_2.34"]);
+    };
     ($name:ident $($site:ident)? [old $symbol:ident]) => {
         #[cfg(target_arch = "x86_64")]
         define!(concat!("tracewright_", stringify!($name)), $name $(, $site)?;
@@ -118,6 +121,19 @@ with_sites! {
     cnd_broadcast [c11] => conditions::signal, flag::ALL;
 }
 
+#[cfg(target_arch = "arm")]
+with_sites! {
+    __pthread_mutex_timedlock64 [time64] => locks::take, Mutex, Real::pthread_mutex_trylock, Deadline::Second64;
+    __pthread_mutex_clocklock64 [time64] => locks::take, Mutex, Real::pthread_mutex_trylock, Deadline::Third64;
+    __mtx_timedlock64 [time64] => locks::take, Mutex, Real::mtx_trylock, Deadline::Second64;
+    __pthread_rwlock_timedrdlock64 [time64] => locks::take, Reader, Real::pthread_rwlock_tryrdlock, Deadline::Second64;
+    __pthread_rwlock_clockrdlock64 [time64] => locks::take, Reader, Real::pthread_rwlock_tryrdlock, Deadline::Third64;
+    __pthread_rwlock_timedwrlock64 [time64] => locks::take, Writer, Real::pthread_rwlock_trywrlock, Deadline::Second64;
+    __pthread_rwlock_clockwrlock64 [time64] => locks::take, Writer, Real::pthread_rwlock_trywrlock, Deadline::Third64;
+    __sem_timedwait64 [time64] => locks::take, Semaphore, Real::sem_trywait, Deadline::Second64;
+    __sem_clockwait64 [time64] => locks::take, Semaphore, Real::sem_trywait, Deadline::Third64;
+}
+
 macro_rules! condition_waits {
     ($($name:ident [$($versions:tt)+])+) => {$(
         #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "only it has old versions"))]
@@ -134,16 +150,24 @@ condition_waits! {
     cnd_wait [c11] cnd_timedwait [c11]
 }
 
+#[cfg(target_arch = "arm")]
+condition_waits! {
+    __pthread_cond_timedwait64 [time64] __pthread_cond_clockwait64 [time64] __cnd_timedwait64 [time64]
+}
+
 macro_rules! sleeps {
-    ($($name:ident)+) => {
-        super::real::functions! { Sleeping: $($name)+ }
-        $(
-            extern "C" fn $name(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> usize {
-                sleeps::call(Sleeping::$name.address(), [a, b, c, d, e, f])
-            }
-            export!($name);
-        )+
+    ($($name:ident)+; $($time64:ident)+) => {
+        super::real::functions! { Sleeping: $($name)+; $($time64)+ }
+        sleeps!(@stand_in $($name)+);
+        #[cfg(target_arch = "arm")]
+        sleeps!(@stand_in $($time64)+);
     };
+    (@stand_in $($name:ident)+) => {$(
+        extern "C" fn $name(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> usize {
+            sleeps::call(Sleeping::$name.address(), [a, b, c, d, e, f])
+        }
+        export!($name);
+    )+};
 }
 
 include!("sleeping.in");

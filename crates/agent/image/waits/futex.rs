@@ -10,6 +10,12 @@ use tracewright_channel::message::LONGEST_STACK;
 const PRIVATE: usize = 128;
 const TRY_AGAIN: i32 = 11;
 
+pub fn is_futex(system_call: usize) -> bool {
+    const WITH_64_BIT_TIME: usize = 422;
+    system_call == crate::arch::call::FUTEX
+        || (cfg!(target_arch = "arm") && system_call == WITH_64_BIT_TIME)
+}
+
 #[cfg(not(target_arch = "arm"))]
 pub fn note_slow_path(lock: usize, return_address: usize) {
     holds::current().slow_path.set([lock, return_address]);

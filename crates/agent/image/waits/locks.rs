@@ -17,19 +17,30 @@ pub enum Deadline {
     Second,
     /// After its clock.
     Third,
+    /// The same, in a 32-bit program whose seconds have 64 bits.
+    #[cfg(target_arch = "arm")]
+    Second64,
+    #[cfg(target_arch = "arm")]
+    Third64,
 }
 
 impl Deadline {
     /// libc may refuse a bad one even if the lock is free.
     #[inline(always)]
     fn is_good(self, [_, second, third]: [usize; 3]) -> bool {
-        // SAFETY: the program has passed it as a timespec.
-        let is_time =
-            |time: usize| time != 0 && unsafe { *(time as *const usize).add(1) } < 1_000_000_000;
+        let is_time = |time: usize, words_of_seconds| {
+            // SAFETY: the program has passed it as a timespec.
+            time != 0 && unsafe { *(time as *const usize).add(words_of_seconds) } < 1_000_000_000
+        };
+        let is_clock = (second as u32) < 2;
         match self {
             Self::None => true,
-            Self::Second => is_time(second),
-            Self::Third => (second as u32) < 2 && is_time(third),
+            Self::Second => is_time(second, 1),
+            Self::Third => is_clock && is_time(third, 1),
+            #[cfg(target_arch = "arm")]
+            Self::Second64 => is_time(second, 2),
+            #[cfg(target_arch = "arm")]
+            Self::Third64 => is_clock && is_time(third, 2),
         }
     }
 }

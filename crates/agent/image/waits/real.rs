@@ -4,16 +4,21 @@ use crate::{loader, start};
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-/// Defines an enum of functions. A name that ends with `@` is that of an old version.
+/// Defines an enum of functions. A name that ends with `@` is that of an old version. Those after
+/// the semicolon are what a 32-bit program calls if it is built with `_TIME_BITS=64`.
 macro_rules! functions {
-    ($set:ident: $($name:ident $(= $symbol:literal)?)+) => {
+    ($set:ident: $($name:ident $(= $symbol:literal)?)+; $($time64:ident)+) => {
         #[derive(Clone, Copy)]
         #[expect(non_camel_case_types, reason = "they are libc's names")]
         pub enum $set {
-            $($name),+
+            $($name,)+
+            $(#[cfg(target_arch = "arm")] $time64,)+
         }
 
-        const NAMES: &[&str] = &[$([$($symbol,)? stringify!($name)][0]),+];
+        const NAMES: &[&str] = &[
+            $([$($symbol,)? stringify!($name)][0],)+
+            $(#[cfg(target_arch = "arm")] stringify!($time64),)+
+        ];
         pub static FUNCTIONS: $crate::waits::real::Table<{ NAMES.len() }> = $crate::waits::real::Table::new(NAMES);
 
         impl $set {
@@ -43,7 +48,11 @@ old_cond_signal = "pthread_cond_signal@" old_cond_broadcast = "pthread_cond_broa
 sem_init sem_destroy sem_wait sem_trywait sem_timedwait sem_clockwait sem_post
 mtx_init mtx_destroy mtx_lock mtx_trylock mtx_timedlock mtx_unlock
 cnd_init cnd_destroy cnd_wait cnd_timedwait cnd_signal cnd_broadcast
-pthread_testcancel __errno_location syscall
+pthread_testcancel __errno_location syscall;
+__pthread_mutex_timedlock64 __pthread_mutex_clocklock64 __mtx_timedlock64
+__pthread_rwlock_timedrdlock64 __pthread_rwlock_clockrdlock64
+__pthread_rwlock_timedwrlock64 __pthread_rwlock_clockwrlock64 __sem_timedwait64 __sem_clockwait64
+__pthread_cond_timedwait64 __pthread_cond_clockwait64 __cnd_timedwait64
 }
 
 pub struct Table<const N: usize>(&'static [&'static str], [AtomicUsize; N]);

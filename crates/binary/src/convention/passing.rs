@@ -97,6 +97,7 @@ impl Allocator {
         };
         match self.convention.0 {
             Arch::X86_64 => Some(self.on_x86_64(kind, size)),
+            Arch::I386 => None,
             _ if may_be_all_floats(kind) => None,
             Arch::Aarch64 => self.on_aarch64(kind, size),
             Arch::Arm => self.on_arm(kind, size),

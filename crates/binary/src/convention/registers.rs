@@ -29,6 +29,7 @@ impl Convention {
                 let whole = name.strip_suffix(['d', 'w', 'b']).unwrap_or(name);
                 old.or_else(|| numbered(whole, 'r', 15).filter(|&it| it >= 8))
             }
+            (Arch::I386, _) => None,
             (Arch::Aarch64, "fp") => Some(29),
             (Arch::Aarch64, "lr") => Some(30),
             (Arch::Aarch64, _) => numbered(name, 'x', 30).or_else(|| numbered(name, 'w', 30)),
@@ -46,6 +47,7 @@ impl Convention {
     pub fn general_registers(&self) -> &'static [u16] {
         match self.0 {
             Arch::X86_64 => &IN_ORDER[..16],
+            Arch::I386 => &IN_ORDER[..8],
             Arch::Arm => &IN_ORDER[..15],
             Arch::Aarch64 | Arch::Ppc64 | Arch::Ppc64Le => &IN_ORDER,
         }
@@ -54,6 +56,7 @@ impl Convention {
     pub fn stack_pointer(&self) -> u16 {
         match self.0 {
             Arch::X86_64 => 7,
+            Arch::I386 => 4,
             Arch::Aarch64 => 31,
             Arch::Arm => 13,
             Arch::Ppc64 | Arch::Ppc64Le => 1,
@@ -64,6 +67,7 @@ impl Convention {
     pub fn program_counter(&self) -> u16 {
         match self.0 {
             Arch::X86_64 => 16,
+            Arch::I386 => 8,
             Arch::Aarch64 => 32,
             Arch::Arm => 15,
             Arch::Ppc64 | Arch::Ppc64Le => u16::MAX,
@@ -73,6 +77,7 @@ impl Convention {
     pub(super) fn integer_arguments(&self) -> &'static [u16] {
         match self.0 {
             Arch::X86_64 => &[5, 4, 1, 2, 8, 9],
+            Arch::I386 => &[],
             Arch::Aarch64 => &IN_ORDER[..8],
             Arch::Arm => &IN_ORDER[..4],
             Arch::Ppc64 | Arch::Ppc64Le => &IN_ORDER[3..11],
@@ -82,6 +87,7 @@ impl Convention {
     pub(super) fn float_arguments(&self) -> std::ops::Range<u16> {
         match self.0 {
             Arch::X86_64 => 17..25,
+            Arch::I386 => 0..0,
             Arch::Aarch64 => 64..72,
             Arch::Arm => 256..264,
             Arch::Ppc64 | Arch::Ppc64Le => 33..46,

@@ -120,6 +120,7 @@ impl Headers {
 fn architecture(machine: u16, wide: bool, order: ByteOrder) -> Result<Arch, String> {
     let name = match (machine, wide, order) {
         (62, true, ByteOrder::Little) => return Ok(Arch::X86_64),
+        (3, false, ByteOrder::Little) => return Ok(Arch::I386),
         (183, true, ByteOrder::Little) => return Ok(Arch::Aarch64),
         (40, false, ByteOrder::Little) => return Ok(Arch::Arm),
         (21, true, ByteOrder::Little) => return Ok(Arch::Ppc64Le),
@@ -128,7 +129,6 @@ fn architecture(machine: u16, wide: bool, order: ByteOrder) -> Result<Arch, Stri
         (183, false, _) => "AArch64 ILP32",
         (183, _, ByteOrder::Big) => "big-endian AArch64",
         (40, _, ByteOrder::Big) => "big-endian ARM",
-        (3, ..) => "i386",
         (8, ..) => "MIPS",
         (20, ..) => "32-bit PowerPC",
         (22, true, _) => "s390x",

@@ -45,6 +45,7 @@ fn read(text: &str, arch: Arch, symbols: Symbols) -> Result<Reading, String> {
     }
     let operand = match arch {
         Arch::X86_64 => x86_64::operand(operand, symbols)?,
+        Arch::I386 => None,
         Arch::Aarch64 => arm::operand_64(operand),
         Arch::Arm => arm::operand_32(operand, size),
         Arch::Ppc64 | Arch::Ppc64Le => ppc64::operand(operand),

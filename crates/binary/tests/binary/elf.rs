@@ -81,14 +81,13 @@ fn build_id_and_unwind_tables_survive_the_loss_of_section_headers() {
 fn what_cannot_be_read_is_refused_by_name() {
     let scratch = built(&format!(
         "mkfifo fifo; mkdir folder; echo hello > text; gcc {INLINES} -o app; head -c 999 app > cut
-         gcc -m32 -c {INLINES} -o old; gcc -mx32 -c {INLINES} -o narrow"
+         gcc -mx32 -c {INLINES} -o narrow"
     ));
     for (file, cause) in [
         ("fifo", "not a regular file"),
         ("folder", "not a regular file"),
         ("text", "not an ELF file"),
         ("cut", "cut short or corrupt: the file ends before the section headers"),
-        ("old", "architecture i386 is not supported"),
         ("narrow", "architecture x32 is not supported"),
     ] {
         let path = scratch.path(file);

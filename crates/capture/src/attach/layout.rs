@@ -24,9 +24,10 @@ static AGENT: LazyLock<Arc<ModuleFile>> = LazyLock::new(|| {
     ModuleFile::new(binary.expect("it was built with us"), DebugSearch::default())
 });
 
-/// Only root could open the agent's memfd, but we have its contents.
+/// Only root could open the agent's memfd, but we have its contents. After an exec it is a file.
 pub fn agent_behind(path: &Path) -> Option<Arc<ModuleFile>> {
-    path.to_str()?.strip_prefix("/memfd:")?.starts_with(&*AGENT_NAME).then(|| AGENT.clone())
+    let name = path.file_name()?.to_str()?;
+    name.trim_start_matches("memfd:").starts_with(&*AGENT_NAME).then(|| AGENT.clone())
 }
 
 /// How far into the agent that [`symbol`] is.
@@ -121,7 +122,7 @@ impl Layout {
         let program =
             &parts.first().ok_or_else(|| unfit("its program cannot be read"))?.file.binary;
         if program.arch() != Arch::HOST {
-            return Err(unfit("it is not a program for x86-64"));
+            return Err(unfit("it is a 32-bit program"));
         } else if program
             .exported_address("_cgo_topofstack")
             .or(program.exported_address("crosscall2"))

@@ -16,6 +16,7 @@ pub use barred::Barred;
 pub use layout::agent_behind;
 
 use crate::mapped::MappedFiles;
+use crate::tracing::has_our_segment;
 use crate::{Error, procfs};
 use edits::Editor;
 use layout::{AGENT_NAME, Layout};
@@ -97,6 +98,9 @@ impl Door {
     /// It disturbs nothing.
     pub fn open(pid: u32) -> Result<Self, Barred> {
         let (memory, mut files) = (Memory(barred::open_memory(pid)?), MappedFiles::default());
+        if procfs::is_valgrind(pid) {
+            return Err(Barred::Unfit("it runs under Valgrind".into()));
+        }
         let layout = Layout::of(pid, &mut files)?;
         check_sandbox(pid)?;
         memory.0.try_lock().map_err(|_| is_recorded(pid))?;
@@ -274,22 +278,24 @@ impl Door {
 
     /// Works on the process and on each that it has forked since, until no new one turns up.
     fn in_family(&self, segment: i32, work: impl Fn(&Editor) -> Result<(), Error>) -> Vec<Error> {
-        let mut failures: Vec<_> = self
-            .editor()
-            .and_then(|it| work(&it).err())
-            .map(|it| (self.pid, it))
-            .into_iter()
-            .collect();
+        let open_and_work = |pid| {
+            let memory = Memory(barred::open_memory(pid)?);
+            layout::journal_of(pid)
+                .map_or(Ok(()), |journal| work(&Editor { pid, memory: &memory, journal }))
+        };
+        let own = match self.editor() {
+            Some(editor) if self.memory.get::<u8>(editor.journal).is_some() => work(&editor),
+            // The memory that we have open went with an exec.
+            Some(_) => open_and_work(self.pid),
+            None => Ok(()),
+        };
+        let mut failures = Vec::from_iter(own.err().map(|it| (self.pid, it)));
         let mut seen = FxHashSet::from_iter([self.pid]);
         for _generation in 0..8 {
             let mut fresh = procfs::younger_processes();
-            fresh.retain(|&pid| seen.insert(pid) && procfs::has_segment(pid, segment));
+            fresh.retain(|&pid| seen.insert(pid) && has_our_segment(pid, segment));
             for &pid in &fresh {
-                let done = barred::open_memory(pid).map(Memory).and_then(|memory| {
-                    layout::journal_of(pid)
-                        .map_or(Ok(()), |journal| work(&Editor { pid, memory: &memory, journal }))
-                });
-                failures.extend(done.err().map(|it| (pid, it)));
+                failures.extend(open_and_work(pid).err().map(|it| (pid, it)));
             }
             if fresh.is_empty() {
                 break;

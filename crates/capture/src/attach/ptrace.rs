@@ -330,6 +330,12 @@ pub fn stop_in_turn(
     } else {
         (Vec::new(), tids)
     };
-    let stop = move |tid| stop_these(pid, vec![tid]).map(|mut one| one.pop()).transpose();
-    Ok(together.into_iter().map(Ok).chain(apart.into_iter().filter_map(stop)))
+    // Waiting for a stop takes much longer than a turn, so many threads stop in small groups.
+    let group_size = (1 + apart.len() / 128).min(32);
+    let groups: Vec<_> = apart.chunks(group_size).map(<[u32]>::to_vec).collect();
+    let stop = move |group| match stop_these(pid, group) {
+        Ok(stopped) => stopped.into_iter().map(Ok).collect(),
+        Err(error) => vec![Err(error)],
+    };
+    Ok(together.into_iter().map(Ok).chain(groups.into_iter().flat_map(stop)))
 }

@@ -80,7 +80,8 @@ impl Session {
             // Another recorder may have attached first; ours is then reached by its own pid.
             drop(control::serve(pid, outbox));
         } else if let Target::Launch(argv) = target {
-            let variables = tracing.as_ref().map(Tracing::variables).unwrap_or_default();
+            let variables = tracing.as_ref().map(|it| it.variables(argv[0].as_ref()));
+            let variables = variables.unwrap_or_default();
             let gate = tracing.as_mut().map(Tracing::gate).transpose()?.flatten();
             pid = launched
                 .insert(Launched::start(argv, variables, descriptor_limit, gate, outbox)?)

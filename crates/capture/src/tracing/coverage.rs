@@ -1,8 +1,10 @@
 //! Notices each program that ran without the agent, whose tracepoints would otherwise just be quiet.
 
-use super::hooks::{Planner, Work};
+use super::hooks::{Planner, Wish, Work};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::sync::Arc;
 use tracewright_binary::Binary;
 use tracewright_ingest::{Backing, KernelRecord, Kind, ModuleFile};
@@ -27,6 +29,7 @@ enum Gap {
     MuslLocks,
     Narrow,
     NoAgent,
+    Privileged,
     Plugins,
     RealLttng,
 }
@@ -47,6 +50,7 @@ pub struct Coverage {
     /// When the agent started in each pid. None stands for those numbered in another namespace.
     greetings: FxHashMap<Option<u32>, Vec<u64>>,
     has_seen_a_program: bool,
+    expects_no_agent: bool,
     /// The processes whose static program the kernel has probed, and the static programs that it has not.
     probed: FxHashSet<u32>,
     unprobed: BTreeMap<String, Arc<ModuleFile>>,
@@ -58,13 +62,30 @@ fn is_static(binary: &Binary) -> bool {
     binary.interpreter().is_none() && binary.soname().is_none()
 }
 
+fn changes_identity(binary: &Binary) -> bool {
+    let bits = libc::S_ISUID | libc::S_ISGID;
+    binary.path().metadata().is_ok_and(|metadata| metadata.mode() & bits != 0)
+}
+
 impl Coverage {
     pub fn new(uses: Uses) -> Self {
         Self { uses, has_seen_a_program: uses.is_attached, ..Self::default() }
     }
 
+    /// For a running process that only the kernel probes.
+    pub fn expect_no_agent(&mut self) {
+        self.expects_no_agent = true;
+        self.has_seen_a_program = true;
+    }
+
+    pub fn expects_no_agent(&self) -> bool {
+        self.expects_no_agent
+    }
+
     pub fn note_kernel(&mut self, pid: u32) {
-        self.probed.insert(pid);
+        if !self.expects_no_agent {
+            self.probed.insert(pid);
+        }
     }
 
     pub fn greet(&mut self, pid: Option<u32>, time: u64) {
@@ -143,6 +164,9 @@ impl Coverage {
         {
             Some(binary) if binary.has_tracepoints() => Gap::Static,
             Some(_) => return,
+            None if program.as_ref().is_some_and(|file| changes_identity(&file.binary)) => {
+                Gap::Privileged
+            }
             None => Gap::NoAgent,
         };
         self.gaps.insert((gap, comm));
@@ -165,8 +189,15 @@ impl Coverage {
             self.gaps.extend(planner.is_some_and(is_missed).then_some((Gap::StaticHooks, comm)));
         }
         let Uses { tracepoints, waits, timers, is_attached } = self.uses;
+        let names_libc = |wish: &Wish| {
+            wish.module.as_ref().is_some_and(|it| it.matches(&[Path::new("libc.so.6")]))
+        };
+        let hooks_libc = planner.is_some_and(|it| it.options.wishes.iter().any(names_libc));
         self.gaps.retain(|(gap, _)| match gap {
-            Gap::StaticLocks | Gap::MuslLocks => waits,
+            Gap::StaticLocks => waits || hooks_libc,
+            Gap::Narrow => true,
+            _ if self.expects_no_agent => false,
+            Gap::MuslLocks => waits,
             Gap::StaticSamples => timers,
             Gap::Static | Gap::RealLttng => tracepoints,
             _ => true,
@@ -213,15 +244,21 @@ impl Coverage {
                     "ran without the agent, so no tracepoint, call or lock there was recorded"
                 },
                 for_running(
-                    "the agent does not follow an exec in a process that it has entered; launch the program with `-- COMMAND`",
-                    "the agent does not follow an exec under a new user, root folder, IPC namespace or \
-                     seccomp filter, or one that bypasses libc; run `tracewright record` inside those",
+                    "under -p the agent does not follow, among others, system(), popen() or an exec in a \
+                     container; launch the program with `-- COMMAND`",
+                    "it may have been started without libc, with a low `ulimit -v`, or under a new user, root \
+                     folder, IPC namespace or seccomp filter; run `tracewright record` inside those",
                 ),
+            ),
+            (
+                Gap::Privileged,
+                "is a set-user-ID or set-group-ID program, and ran without the agent",
+                "record it as the user and the group that own it",
             ),
             (
                 Gap::Narrow,
                 "is a 32-bit program, so no tracepoint, call or lock there was recorded",
-                "build it for 64 bits",
+                "only perf events can sample it; for the rest, build it for 64 bits",
             ),
             (
                 Gap::RealLttng,

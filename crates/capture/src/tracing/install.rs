@@ -13,7 +13,6 @@ use std::hash::BuildHasher;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use tracewright_agent::Reach;
 use tracewright_privacy::{Draft, Folder};
 
 /// So that all the paths fit in the channel's header.
@@ -32,7 +31,8 @@ impl Files {
     }
 }
 
-pub fn install(reach: Reach) -> Result<Files, Error> {
+/// Takes each file's name and contents.
+pub fn install(files: &[(&str, &[u8])]) -> Result<Files, Error> {
     let user = geteuid();
     let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
     let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
@@ -43,7 +43,7 @@ pub fn install(reach: Reach) -> Result<Files, Error> {
     ];
     let mut causes = Vec::new();
     for folder in folders.into_iter().flatten() {
-        match install_in(&folder, reach) {
+        match install_in(&folder, files) {
             Ok(files) => return Ok(files),
             Err(cause) => causes.push(format!("{}: {cause}", folder.display())),
         }
@@ -54,7 +54,7 @@ pub fn install(reach: Reach) -> Result<Files, Error> {
     ))
 }
 
-fn install_in(folder: &Path, reach: Reach) -> io::Result<Files> {
+fn install_in(folder: &Path, files: &[(&str, &[u8])]) -> io::Result<Files> {
     if folder.is_relative()
         || folder.to_string_lossy().contains([' ', ':', '$', '='])
         || folder.as_os_str().len() > LONGEST_FOLDER
@@ -65,8 +65,8 @@ fn install_in(folder: &Path, reach: Reach) -> io::Result<Files> {
     if statvfs(folder)?.f_flag.contains(StatVfsMountFlags::NOEXEC) {
         return Err(io::Error::other("it is mounted noexec"));
     }
-    let paths = tracewright_agent::files(reach)
-        .into_iter()
+    let paths = files
+        .iter()
         .map(|(name, contents)| put(&opened, name, contents).map(|name| folder.join(name)));
     paths.collect::<io::Result<_>>().map(Files)
 }

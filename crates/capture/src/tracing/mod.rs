@@ -22,12 +22,12 @@ mod writers;
 
 pub use hooks::{Client, Detail, Engine, HookOptions, Module, Site, Takings, Wish, Work};
 pub use messages::stack_copy;
-pub use segment::Bell;
+pub use segment::{Bell, has_our_segment};
 pub use types::Rule;
 
 use crate::attach::Door;
 use crate::control::{Reply, Status};
-use crate::{Error, procfs};
+use crate::{Error, on_path, procfs};
 use attached::LeftBehind;
 use coverage::{Coverage, Uses};
 use hooks::{Hooks, Kernel, Planner};
@@ -37,10 +37,13 @@ use reader::Reader;
 use segment::{Barrier, Segment, Shared};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 use timeline::Timeline;
+use tracewright_abi::Arch;
 use tracewright_agent::Reach;
+use tracewright_binary::Binary;
 use tracewright_channel::locks::Locks;
 use tracewright_channel::{AGENT_VARIABLE, CHANNEL_VARIABLE, Geometry, Setting};
 use tracewright_filter::Filter;
@@ -142,6 +145,16 @@ pub struct Tracing {
     interpreter: Interpreter,
 }
 
+/// Tells an agent where the channel is, and under how many seccomp filters it may still start.
+fn channel_variable(segment: &Segment) -> String {
+    let filters = procfs::status_field("self", "Seccomp_filters").unwrap_or(0);
+    format!("{:x}:{:x}:{filters:x}:{:x}", segment.id, segment.key, std::process::id())
+}
+
+fn store_text(cells: &[AtomicU8], text: &[u8]) {
+    cells.iter().zip(text).for_each(|(cell, &byte)| cell.store(byte, Relaxed));
+}
+
 impl Tracing {
     pub fn start(
         mut options: TracingOptions,
@@ -155,7 +168,8 @@ impl Tracing {
             (false, true) => Reach::Locks,
             (false, false) => Reach::Least,
         };
-        let files = door.is_none().then(|| install::install(reach)).transpose()?;
+        let files = door.is_none().then(|| install::install(&tracewright_agent::files(reach)));
+        let files = files.transpose()?;
         door.iter().try_for_each(|door| attached::join_namespace_of(door.pid()))?;
         // The kernel's probes would have to follow the process with ptrace, which entering it needs.
         let engine = if door.is_some() { Engine::Agent } else { engine };
@@ -205,9 +219,11 @@ impl Tracing {
             // SAFETY: the segment has that size and is never detached, and any bits are valid atomics.
             unsafe { base.cast().as_ref() }
         });
-        let preloads = files.as_ref().map(install::Files::preloads).unwrap_or_default();
-        let cells = &segment.channel.header().preloads;
-        cells.iter().zip(preloads.as_bytes()).for_each(|(cell, &byte)| cell.store(byte, Relaxed));
+        // Without those files an exec leaves the agent behind, and a warning names that program.
+        let for_execs = door.and_then(|_| install::install(tracewright_agent::AFTER_EXEC).ok());
+        let preloads = files.as_ref().or(for_execs.as_ref()).map(install::Files::preloads);
+        store_text(&segment.channel.header().preloads, preloads.unwrap_or_default().as_bytes());
+        store_text(&segment.channel.header().variable, channel_variable(&segment).as_bytes());
         let kernel = Kernel::new(engine, options.with_stacks, (Bell(segment.channel), segment.id));
         let types = Types::new(options);
         let hooks = has_hooks
@@ -247,8 +263,8 @@ impl Tracing {
         Bell(self.segment.channel)
     }
 
-    /// What a program needs in its environment.
-    pub fn variables(&self) -> Vec<(&'static str, OsString)> {
+    /// What the command needs in its environment.
+    pub fn variables(&self, command: &Path) -> Vec<(&'static str, OsString)> {
         let Some(files) = &self.files else { return Vec::new() };
         let joined = |parts: &[OsString]| {
             parts
@@ -259,13 +275,11 @@ impl Tracing {
                 .join(":".as_ref())
         };
         let inherited = |name| std::env::var_os(name).unwrap_or_default();
-        let filters = procfs::status_field("self", "Seccomp_filters").unwrap_or(0);
-        let channel = format!(
-            "{:x}:{:x}:{filters:x}:{:x}",
-            self.segment.id,
-            self.segment.key,
-            std::process::id()
-        );
+        // A 32-bit loader would complain of our files, on the program's standard error.
+        let command = Binary::open(&on_path(command).unwrap_or(command.into()));
+        if command.is_ok_and(|binary| binary.arch() != Arch::HOST) {
+            return Vec::new();
+        }
         vec![
             ("LD_PRELOAD", joined(&[inherited("LD_PRELOAD"), files.preloads()])),
             // For a program that has an `__asan_default_options` of its own, which hides the agent's.
@@ -274,7 +288,7 @@ impl Tracing {
                 joined(&["verify_asan_link_order=0".into(), inherited("ASAN_OPTIONS")]),
             ),
             (AGENT_VARIABLE, files.agent().into()),
-            (CHANNEL_VARIABLE, channel.into()),
+            (CHANNEL_VARIABLE, channel_variable(&self.segment).into()),
         ]
     }
 

@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::mpsc;
+use std::sync::{LazyLock, mpsc};
 use std::time::Duration;
 use std::{io, thread};
 use tracewright_channel::{Channel, Geometry, Header};
@@ -52,11 +52,20 @@ impl Shared {
     }
 }
 
+/// The System V key of our segments, which is free again as soon as each has been removed. It shows
+/// in a process's maps. An id alone would not do there, since each IPC namespace has the same ones.
+static NAME: LazyLock<i32> = LazyLock::new(|| (RandomState::new().hash_one(0) >> 33) as i32 | 1);
+
+/// Whether the process has mapped that segment of ours.
+pub fn has_our_segment(pid: u32, id: i32) -> bool {
+    procfs::has_segment(pid, *NAME, id)
+}
+
 pub fn share(size: usize) -> Result<Shared, Error> {
     const NO_RESERVE: i32 = 0o10000;
     // SAFETY: these calls touch no existing memory. Linux lets a removed segment be attached.
     let attached = unsafe {
-        let id = libc::shmget(libc::IPC_PRIVATE, size, 0o600 | NO_RESERVE);
+        let id = libc::shmget(*NAME, size, libc::IPC_CREAT | libc::IPC_EXCL | 0o600 | NO_RESERVE);
         let base = if id < 0 { libc::MAP_FAILED } else { libc::shmat(id, std::ptr::null(), 0) };
         let cause = io::Error::last_os_error();
         libc::shmctl(id, libc::IPC_RMID, std::ptr::null_mut());

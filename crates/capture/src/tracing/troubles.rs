@@ -40,6 +40,11 @@ pub fn warnings(header: &Header) -> impl Iterator<Item = Warning> {
             "their waits are right all the same",
         ),
         (
+            &header.other_libcs,
+            "namespaces of `dlmopen` have a libc of their own, whose locks are not seen",
+            "as root, --off-cpu shows the sleeps there",
+        ),
+        (
             &header.without_clock,
             "processes forbade reading the cycle counter, so their later times are off by up to 10 ms",
             "leave PR_SET_TSC out while you record",
@@ -58,6 +63,11 @@ pub fn warnings(header: &Header) -> impl Iterator<Item = Warning> {
             &header.small_signal_stacks,
             "threads were sampled only until they set an alternate signal stack too small for the timer's signal",
             perf_can,
+        ),
+        (
+            &header.under_race_checker,
+            "processes were left alone, since Helgrind or DRD would have reported races in the agent",
+            "record it without Valgrind, or under another of its tools",
         ),
         (
             &header.under_valgrind,

@@ -1,6 +1,7 @@
 //! Brings the kernel's probes to processes that have no agent to ask for them: static programs, and
 //! running ones that it cannot enter.
 
+use super::coverage::Coverage;
 use super::{Engine, Tracing};
 use crate::mapped::MappedFiles;
 use crate::{Error, procfs};
@@ -42,7 +43,7 @@ impl Tracing {
         family: &[u32],
         writer: &mut Writer,
     ) -> Result<(), Error> {
-        self.interpreter.coverage = None;
+        self.interpreter.coverage.iter_mut().for_each(Coverage::expect_no_agent);
         let Some(kernel) = self.interpreter.hooks.as_mut().map(|hooks| &mut hooks.planner.kernel)
         else {
             return Ok(());
@@ -50,11 +51,15 @@ impl Tracing {
         let opened = kernel.open().map_err(|it| {
             Error::refused(it.message, format!("{}; or launch it with `-- COMMAND`", it.advice))
         });
-        let uprobes = opened?;
-        uprobes.follow(family[0]).map_err(refused)?;
+        opened?;
+        let mut follow = |pid, writer: &mut Writer| match kernel.spare_if_need_be(pid, writer) {
+            true => Ok(()),
+            false => kernel.open()?.follow(pid),
+        };
+        follow(family[0], writer).map_err(refused)?;
         let mut followed = vec![family[0]];
         for &child in &family[1..] {
-            match uprobes.follow(child) {
+            match follow(child, writer) {
                 Ok(()) => followed.push(child),
                 Err(_) if procfs::threads(child).is_empty() => {}
                 Err(refusal) => writer.warn(refused(refusal).leaving_out_child()),
@@ -65,7 +70,7 @@ impl Tracing {
     }
 
     fn is_attached(&self) -> bool {
-        self.interpreter.coverage.is_none()
+        self.interpreter.coverage.as_ref().is_none_or(Coverage::expects_no_agent)
     }
 
     /// Lets each process that the kernel holds after an exec go on, with its probes.
@@ -83,6 +88,7 @@ impl Tracing {
         else {
             return;
         };
+        hooks.planner.kernel.spare_if_need_be(pid, writer);
         for mapping in files.all_of(tid).unwrap_or_default() {
             if let Backing::File(file) = mapping.backing
                 && (is_attached || hooks.planner.needs_kernel(&file))

@@ -76,7 +76,7 @@ pub(crate) fn machine(arch: Arch) -> Option<&'static dyn Machine> {
         Arch::Aarch64 => Some(&aarch64::Aarch64),
         Arch::Arm => Some(&arm::Arm),
         Arch::Ppc64Le | Arch::Ppc64 => Some(&ppc64::Ppc64),
-        Arch::X86_64 => None,
+        Arch::X86_64 | Arch::I386 => None,
     }
 }
 

@@ -104,8 +104,7 @@ fn perf_data_of_other_machines_is_refused_by_name() {
 fn binaries_of_other_machines_are_refused_by_name() {
     let scratch = Scratch::new();
     for (name, class, order, machine) in [
-        ("i386", 1, 1, 3_u16),
-        ("x32", 1, 1, 62),
+        ("x32", 1, 1, 62_u16),
         ("riscv64", 2, 1, 243),
         ("s390x", 2, 2, 22),
         ("big-endian AArch64", 2, 2, 183),

@@ -67,6 +67,24 @@ fn valgrind_runs_as_it_does_alone() {
 }
 
 #[test]
+fn valgrind_meets_no_breakpoint_no_late_agent_and_no_race_of_ours() {
+    let lab = build("$CC -pthread $PROGRAMS/habits/crowds.c -o crowds");
+    let command = "valgrind -q --tool=none ./crowds";
+    record(&lab, "--engine kernel --count libc.so:puts", command).assert_warns("is Valgrind");
+
+    let service = lab.start(command);
+    lab.fails(
+        &format!("tracewright record --locks -p {}", service.pid()),
+        125,
+        &["under Valgrind"],
+    );
+    assert_eq!(service.finish().stdout, "ok\n");
+
+    let command = "valgrind -q --tool=helgrind --error-exitcode=9 ./crowds threads 3";
+    record(&lab, "--count libc.so:pause", command).assert_warns("Helgrind");
+}
+
+#[test]
 fn a_leak_check_is_not_failed_by_ptrace() {
     // The function has no room for a jump, so root's default would be the kernel's probe.
     let lab = build(
@@ -76,7 +94,17 @@ fn a_leak_check_is_not_failed_by_ptrace() {
            $CC -fsanitize=address tiny.c -o tiny"#,
     );
     let report = record(&lab, "--count tiny:tiny", "./tiny");
-    assert!(report.health.to_string().contains("leak check"), "{:#}", report.health);
+    assert_eq!(counts(&report), "tiny 1");
+    report.assert_warns("`tiny` may use ptrace itself");
+}
+
+#[test]
+fn a_debugger_and_its_child_are_probed_by_the_kernel() {
+    let lab = with_habits();
+    let gdb = "gdb -batch -nx -ex run --args ./habits none";
+    let said = lab.sh(&format!("tracewright record -q --engine kernel --count habits:step {gdb}"));
+    assert!(said.stdout.contains("exited normally"), "{said:?}");
+    assert_eq!(counts(&lab.report("--view flat")), "step 10");
 }
 
 #[test]
@@ -113,11 +141,68 @@ fn code_that_has_moved_keeps_its_names() {
 }
 
 #[test]
-fn a_32_bit_program_is_named_as_one() {
+fn a_32_bit_program_is_sampled_with_whole_stacks() {
     let lab = Lab::new();
-    lab.write("exit.s", "_start: mov $1, %eax; xor %ebx, %ebx; int $0x80; .globl _start\n");
-    lab.sh("as --32 exit.s -o exit.o; ld -m elf_i386 exit.o -o narrow");
-    record(&lab, "--locks", "./narrow").assert_warns("is a 32-bit program");
+    for flags in ["-fpie -pie", "-fuse-ld=lld", "-static"] {
+        lab.sh(&format!("gcc -m32 -O2 -pthread {flags} $PROGRAMS/habits/narrow.c -o narrow"));
+        let report = lab.record_enough(|rounds| format!("tracewright record ./narrow {rounds}"));
+        report.assert_stacks_complete();
+        for (function, root) in [("compare", "main"), ("ask_the_kernel", "work")] {
+            let stacks = lab.stacks_from(function, "");
+            let is_whole = |(names, end): &(Vec<String>, String)| {
+                end == "complete" && names.contains(&root.into())
+            };
+            assert!(!stacks.is_empty() && stacks.iter().all(is_whole), "{flags}: {stacks:?}");
+        }
+    }
+}
+
+#[test]
+fn other_sources_say_that_a_program_is_32_bit_and_its_loader_says_nothing() {
+    let lab = Lab::new();
+    lab.sh("gcc -m32 -O2 -pthread $PROGRAMS/habits/narrow.c -o narrow");
+    for source in
+        ["--locks", "--engine agent", "--count compare", "--engine kernel --calls compare"]
+    {
+        for command in ["./narrow 1", "env PATH=. narrow 1"] {
+            let said = lab.sh(&format!("tracewright record -q {source} {command}")).stderr;
+            assert!(
+                said.contains("32-bit") && !said.contains("ld.so"),
+                "{source} {command}: {said}"
+            );
+        }
+    }
+}
+
+#[test]
+fn each_of_many_modules_is_counted_in_a_small_address_space() {
+    let lab = build(
+        r#"echo 'volatile int sink; void visit(void) { sink++; }' | $CC -shared -fPIC -xc - -o 0.so
+           seq 1999 | xargs -I N cp 0.so N.so
+           $CC $PROGRAMS/habits/crowds.c -pthread -o crowds"#,
+    );
+    lab.sh("ulimit -v 4000000; tracewright record -q --count visit ./crowds modules 2000");
+    let calls = lab.records("calls", "");
+    assert_eq!(calls.iter().map(|it| crate::lab::number(&it["count"])).sum::<u64>(), 2000);
+}
+
+#[test]
+fn a_program_in_namespaces_of_its_own_is_known_by_its_own_file() {
+    let lab = with_habits();
+    lab.sh("cp /bin/true covered");
+    let command =
+        "unshare -Urmpf --mount-proc sh -c 'mount --bind habits covered; exec ./covered none'";
+    assert_eq!(counts(&record(&lab, "--count step", command)), "step 10");
+}
+
+#[test]
+fn locks_in_another_namespace_of_the_loader_are_named_as_unseen() {
+    let lab = build(
+        r#"echo '#include <dlfcn.h>
+                 int main(void) { return !dlmopen(LM_ID_NEWLM, "libm.so.6", RTLD_NOW); }' |
+           $CC -D_GNU_SOURCE -xc - -o opens"#,
+    );
+    record(&lab, "--locks", "./opens").assert_warns("have a libc of their own");
 }
 
 #[test]

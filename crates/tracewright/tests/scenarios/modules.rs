@@ -34,6 +34,9 @@ fn a_plugin_in_a_memfd() {
     let lab = with_plugins();
     lab.sh("tracewright record ./host memfd one.so");
     assert_ran(&lab, &["one"]);
+    let sampled = lab.report("").row("function", "one")["module"].clone();
+    lab.sh("tracewright record --count one ./host memfd one.so");
+    assert_eq!(lab.report("").row("function", "one")["module"], sampled);
 }
 
 #[test]

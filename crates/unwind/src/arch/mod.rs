@@ -2,6 +2,7 @@
 
 mod aarch64;
 mod arm;
+mod i386;
 mod ppc64;
 mod x86_64;
 
@@ -13,6 +14,8 @@ use crate::row::Row;
 use tracewright_abi::Arch;
 
 pub(crate) use arm::{exidx::ExceptionIndex, signal::row_in_signal_page};
+
+type RowInCode = fn(&[u8], usize) -> Option<Row>;
 
 /// Registers are given by DWARF number.
 pub(crate) struct Machine {
@@ -28,7 +31,7 @@ pub(crate) struct Machine {
     pub largest_signal_frame: u64,
     pub chain: Chain,
     /// The row at an offset in a PLT section with these bytes.
-    pub plt_row: fn(&[u8], usize) -> Option<Row>,
+    pub plt_row: RowInCode,
     /// The register that is zero in the child of `clone`.
     pub syscall_result: u16,
     pub calls: Calls,
@@ -44,6 +47,8 @@ pub(crate) struct Pushed {
     /// The row at an offset in this code, if it is as simple as the C runtime's start-up files.
     /// The flag says that the offset follows a call.
     pub startup_row: fn(&[u8], usize, bool) -> Option<Row>,
+    /// The row at an offset in this code, if that is code whose FDE is known to be wrong.
+    pub corrected_row: Option<RowInCode>,
     /// Tells whether a gap just before a thread's first function is the one in glibc's `clone`.
     pub clone_gap: fn(&Gap) -> Option<CloneGap>,
     /// Carries an exception to its handler. Only a function that jumps to handlers saves it.
@@ -126,6 +131,7 @@ impl Machine {
 pub(crate) fn machine(arch: Arch) -> Option<&'static Machine> {
     match arch {
         Arch::X86_64 => Some(&x86_64::MACHINE),
+        Arch::I386 => Some(&i386::MACHINE),
         Arch::Aarch64 => Some(&aarch64::MACHINE),
         Arch::Arm => Some(&arm::MACHINE),
         Arch::Ppc64Le => Some(&ppc64::MACHINE),

@@ -28,6 +28,7 @@ pub(super) const MACHINE: Machine = Machine {
     syscall_result: RAX,
     calls: Calls::Pushed(Pushed {
         startup_row: startup::row,
+        corrected_row: None,
         clone_gap,
         exception_register: RAX,
         is_fiber_base,

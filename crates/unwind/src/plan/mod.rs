@@ -45,6 +45,9 @@ impl Planner<'_> {
         if let Some(linked) = self.machine.linked() {
             return self.plan_linked(linked, pc, is_return_address).unwrap_or(Plan::BadTable);
         }
+        if !is_return_address && let Some(row) = self.corrected_row(pc) {
+            return Plan::Row(row);
+        }
         match self.row(pc.wrapping_sub(is_return_address.into())) {
             Ok(Some(Row { return_address: Rule::Undefined, .. })) => Plan::Outermost,
             Ok(Some(row)) => Plan::Row(row),
@@ -78,6 +81,12 @@ impl Planner<'_> {
             None if self.is_entry_code(address) => Plan::Outermost,
             None => Plan::FramePointer,
         }
+    }
+
+    fn corrected_row(&self, pc: u64) -> Option<Row> {
+        let correct = self.machine.pushed()?.corrected_row?;
+        let code = self.table.code.around(ElfAddress(pc))?;
+        correct(&code.data, code.offset_of(pc)?)
     }
 
     fn in_plt(&self, pc: u64) -> Option<Plan> {

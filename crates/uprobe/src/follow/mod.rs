@@ -5,6 +5,7 @@
 
 mod ptrace;
 mod seize;
+mod spared;
 mod stops;
 mod tracer;
 

@@ -1,6 +1,7 @@
 //! The following thread's loop, and its books of processes and threads.
 
 use super::ptrace::{self, Event};
+use super::spared::Spared;
 use super::{News, Request};
 use crate::plant::Planter;
 use crate::process::Process;
@@ -15,6 +16,7 @@ pub struct Tracer {
     pub(super) planter: Planter,
     pub(super) news: Arc<News>,
     pub(super) processes: HashMap<u32, Process>,
+    pub(super) spared: Vec<Spared>,
     /// Each thread's process.
     pub(super) owners: HashMap<u32, u32>,
     /// Every set that has been attached.
@@ -27,8 +29,17 @@ pub struct Tracer {
 
 impl Tracer {
     pub(super) fn new(planter: Planter, news: Arc<News>) -> Self {
-        let (processes, owners, sets) = Default::default();
-        Self { planter, news, processes, owners, sets, generation: 0, execs: 0, is_stopping: false }
+        Self {
+            planter,
+            news,
+            processes: HashMap::new(),
+            spared: Vec::new(),
+            owners: HashMap::new(),
+            sets: Vec::new(),
+            generation: 0,
+            execs: 0,
+            is_stopping: false,
+        }
     }
 
     /// Returns what is still closing the probes.
@@ -50,6 +61,7 @@ impl Tracer {
             }
         }
         self.forget_all();
+        self.forget_spared(|_| true);
         self.planter
     }
 
@@ -72,13 +84,19 @@ impl Tracer {
     }
 
     pub fn attach(&mut self, pid: u32, set: &Arc<Set>) -> Vec<(u32, String)> {
-        if let Err(refusal) = self.follow(pid) {
+        if !self.is_spared(pid)
+            && let Err(refusal) = self.follow(pid)
+        {
             return set.sites.iter().map(|site| (site.number, refusal.to_string())).collect();
         }
         if !self.sets.iter().any(|known| known.id == set.id) {
             self.sets.push(set.clone());
         }
-        let process = self.processes.get_mut(&pid).expect("it is followed");
+        let spared = match self.spared.iter_mut().find(|it| it.pid == pid) {
+            Some(spared) if spared.is_abandoned => return Vec::new(),
+            found => found.map(|it| &mut it.process),
+        };
+        let process = spared.or(self.processes.get_mut(&pid)).expect("it is followed or spared");
         let refused = process.attach(set, &mut self.planter).iter();
         refused.map(|(&index, cause)| (set.sites[index].number, cause.clone())).collect()
     }
@@ -88,6 +106,7 @@ impl Tracer {
         if held_at.and_then(|held_at| held_at.take_if(|at| *at == exec)).is_some() {
             ptrace::resume(pid, 0);
         }
+        self.release_spared(pid, exec);
     }
 
     pub(super) fn enrol(&mut self, pid: u32, tid: u32) {

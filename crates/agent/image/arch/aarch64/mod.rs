@@ -26,6 +26,7 @@ pub mod call {
     pub const GETTID: usize = 178;
     pub const FUTEX: usize = 98;
     pub const CLOCK_GETTIME: usize = 113;
+    pub const FACCESSAT: usize = 48;
     pub const OPENAT: usize = 56;
     pub const READLINKAT: usize = 78;
     pub const SECCOMP: usize = 277;

@@ -25,6 +25,7 @@ pub mod call {
     pub const GETTID: usize = 224;
     pub const FUTEX: usize = 240;
     pub const CLOCK_GETTIME: usize = 263;
+    pub const FACCESSAT: usize = 334;
     pub const OPENAT: usize = 322;
     pub const READLINKAT: usize = 332;
     pub const SECCOMP: usize = 383;

@@ -26,6 +26,7 @@ pub mod call {
     pub const GETTID: usize = 207;
     pub const FUTEX: usize = 221;
     pub const CLOCK_GETTIME: usize = 246;
+    pub const FACCESSAT: usize = 298;
     pub const OPENAT: usize = 286;
     pub const READLINKAT: usize = 296;
     pub const SECCOMP: usize = 358;

@@ -1,5 +1,6 @@
 //! All that is particular to x86-64.
 
+pub mod execl;
 pub mod hooks;
 mod lttng;
 
@@ -25,6 +26,7 @@ pub mod call {
     pub const GETTID: usize = 186;
     pub const FUTEX: usize = 202;
     pub const CLOCK_GETTIME: usize = 228;
+    pub const FACCESSAT: usize = 269;
     pub const OPENAT: usize = 257;
     pub const READLINKAT: usize = 267;
     pub const SECCOMP: usize = 317;

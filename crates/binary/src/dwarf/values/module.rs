@@ -135,6 +135,7 @@ fn slots(binary: &Binary) -> Vec<(u64, usize)> {
     // `R_*_GLOB_DAT`, and for PPC64's table of contents also `R_PPC64_ADDR64`.
     let (kinds, kind_bits): (&[u64], _) = match binary.arch() {
         Arch::X86_64 => (&[6], 32),
+        Arch::I386 => (&[6], 8),
         Arch::Aarch64 => (&[1025], 32),
         Arch::Arm => (&[21], 8),
         Arch::Ppc64 | Arch::Ppc64Le => (&[20, 38], 32),

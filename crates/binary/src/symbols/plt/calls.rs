@@ -23,6 +23,7 @@ pub(super) fn with_raw_names(binary: &Binary) -> Result<Vec<(Range<u64>, Bytes)>
     }
     let mut stubs = match binary.arch() {
         Arch::X86_64 => x86_64_stubs(binary)?,
+        Arch::I386 => Vec::new(),
         _ => risc::stubs(binary)?,
     };
     stubs.shared_sort_by_key(|(range, _)| range.start);
@@ -46,7 +47,9 @@ fn x86_64_stubs(binary: &Binary) -> Result<Vec<(Range<u64>, u64)>, Error> {
 fn imports_by_slot(binary: &Binary) -> Result<FxHashMap<u64, usize>, Error> {
     // GLOB_DAT and JUMP_SLOT. On PPC64 ordinary code jumps through the first kind too.
     let kinds: &[u64] = match binary.arch() {
-        Arch::X86_64 => &[super::R_X86_64_GLOB_DAT.into(), super::R_X86_64_JUMP_SLOT.into()],
+        Arch::X86_64 | Arch::I386 => {
+            &[super::R_X86_64_GLOB_DAT.into(), super::R_X86_64_JUMP_SLOT.into()]
+        }
         Arch::Aarch64 => &[1025, 1026],
         Arch::Arm => &[21, 22],
         Arch::Ppc64 | Arch::Ppc64Le => &[21],

@@ -3,9 +3,10 @@
 
 use super::module::Module;
 use super::probes::{Hook, PointHook};
+use super::ptrace_users::PtraceUsers;
 use super::{Engine, kernel_stack};
 use crate::procfs;
-use crate::tracing::Bell;
+use crate::tracing::{Bell, has_our_segment};
 use std::collections::BTreeMap;
 use tracewright_abi::{Arch, ElfAddress};
 use tracewright_binary::{Convention, Term};
@@ -127,6 +128,7 @@ pub struct Kernel {
     /// The channel's System V id.
     channel: i32,
     problems: Vec<Warning>,
+    ptrace_users: PtraceUsers,
 }
 
 impl Kernel {
@@ -139,6 +141,7 @@ impl Kernel {
             bell,
             channel,
             problems: Vec::new(),
+            ptrace_users: PtraceUsers::default(),
         }
     }
 
@@ -194,15 +197,14 @@ impl Kernel {
 
     /// Our id for a process of the recording's that has this one in its own namespace.
     pub fn outer_pid(&self, inner: u32) -> Option<u32> {
-        let is_it = |&pid: &u32| {
-            procfs::inner_id(pid) == Some(inner) && procfs::has_segment(pid, self.channel)
-        };
+        let is_it =
+            |&pid: &u32| procfs::inner_id(pid) == Some(inner) && has_our_segment(pid, self.channel);
         (inner != 0).then(procfs::younger_processes)?.into_iter().find(is_it)
     }
 
     /// The pid is only the program's word, so it has to be of a process that has our channel.
     pub fn attach_for_agent(&mut self, pid: u32, set: SetId, writer: &mut Writer) {
-        if procfs::has_segment(pid, self.channel) {
+        if has_our_segment(pid, self.channel) {
             self.attach(pid, set, writer);
         } else {
             let message =
@@ -214,7 +216,32 @@ impl Kernel {
         }
     }
 
+    /// Keeps ptrace off a process that cannot bear it, and says whether this is one.
+    pub fn spare_if_need_be(&mut self, pid: u32, writer: &mut Writer) -> bool {
+        if procfs::is_valgrind(pid) {
+            self.running().into_iter().for_each(|uprobes| uprobes.abandon(pid));
+            let name = procfs::comm(pid).unwrap_or_default();
+            writer.warn(Warning::new(
+                format!("`{name}` is Valgrind, so the kernel's probes are left out of it and its children"),
+                "it would take their breakpoints for the program's own; launch it with `--engine agent`",
+            ));
+            return true;
+        }
+        let Some(obstacle) = self.ptrace_users.obstacle(pid) else { return false };
+        if self.running().is_some_and(|uprobes| uprobes.spare(pid)) {
+            let name = procfs::comm(pid).unwrap_or_default();
+            writer.warn(Warning::new(
+                format!(
+                    "`{name}` {obstacle}, so the kernel's probes may be missing in its children"
+                ),
+                "they follow children with ptrace, and the agent's probes need none",
+            ));
+        }
+        true
+    }
+
     pub fn attach(&mut self, pid: u32, set: SetId, writer: &mut Writer) {
+        self.spare_if_need_be(pid, writer);
         let refused = self.running().map(|uprobes| uprobes.attach(pid, set)).unwrap_or_default();
         if let Some((site, cause)) = refused.first() {
             let (Spot { place: Exit { address, .. }, module, .. }, count) =

@@ -14,6 +14,7 @@ mod planting;
 mod point_hits;
 mod probes;
 mod prototypes;
+mod ptrace_users;
 mod signature;
 mod sites;
 mod strays;

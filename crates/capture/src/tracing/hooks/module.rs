@@ -6,7 +6,7 @@ use std::cell::{OnceCell, RefCell, RefMut};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracewright_binary::{Binary, Error, Mark, Point, Role, Symbolizer};
-use tracewright_ingest::{Identity, ModuleFile};
+use tracewright_ingest::{Identity, ModuleFile, as_before_deletion};
 use tracewright_patch::{Functions, Survey};
 use tracewright_recording::{Name, Unnamed};
 
@@ -71,7 +71,12 @@ impl Module {
         let elsewhere = [inside, process.join("exe")].into_iter().chain(mapped);
         finder
             .find(&real, &identity, elsewhere.take_while(|_| !build_id.is_empty()))
-            .map(|file| (file, real))
+            .map(|file| (file, as_before_deletion(&real).into()))
+    }
+
+    /// Neither the agent nor our uprobes know the registers of another architecture.
+    pub(super) fn is_foreign(&self) -> bool {
+        self.file.binary.arch() != tracewright_abi::Arch::HOST
     }
 
     pub(super) fn is_of(&self, file: &ModuleFile) -> bool {

@@ -231,7 +231,7 @@ impl Planner {
         let (refused, number) = (std::mem::take(&mut sites.calls.refused), self.modules.len());
         let fitting = Fitting { module, number, options: &self.options, is_for_kernel: !has_agent };
         let (hooks, mut points) = fitting.probes(sites);
-        if self.rules.iter().any(|rule| rule.is_on && rule.takes_marks) {
+        if self.rules.iter().any(|rule| rule.is_on && rule.takes_marks) && !module.is_foreign() {
             for mark in module.marks().iter().filter(|mark| !mark.is_own) {
                 match self.is_recorded(mark) {
                     true => points.push(fitting.for_event(mark)),

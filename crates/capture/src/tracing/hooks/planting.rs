@@ -5,7 +5,6 @@ use super::choice::Match;
 use super::kernel::Draft;
 use super::module::Module;
 use super::planner::Planner;
-use std::cell::LazyCell;
 use std::sync::Arc;
 use tracewright_abi::Arch;
 use tracewright_channel::hooks::action;
@@ -36,13 +35,6 @@ struct Probe {
 
 fn remark(function: &str, reason: &str) -> Remark {
     Remark { function: function.into(), reason: reason.into() }
-}
-
-/// LeakSanitizer stops the program's threads with ptrace, and AddressSanitizer includes it.
-fn has_leak_sanitizer(module: &Module) -> bool {
-    let binary = module.binary();
-    binary.is_program()
-        && [b"__asan_init", b"__lsan_init"].iter().any(|it| binary.has_symbol_with(*it))
 }
 
 impl Planner {
@@ -173,8 +165,6 @@ impl Planner {
         coverage: &mut Hooked,
     ) -> Option<SetId> {
         let mut draft = Draft::new(module, survey, plan.map_or(&[], |plan| &plan.moved));
-        let mut loaded = self.modules.iter().chain([module]);
-        let checks_for_leaks = LazyCell::new(|| loaded.any(has_leak_sanitizer));
         for (index, probe) in probes.iter().enumerate() {
             let refusal = match plan.map(|plan| plan.outcomes[index]) {
                 Some(Ok(())) => {
@@ -192,9 +182,6 @@ impl Planner {
                 _ if !refusal.is_none_or(may_fall_back) => Err(String::new()),
                 _ if probe.capture.entry.waits || probe.capture.exit.waits => {
                     Err("the kernel cannot hold a thread while the script reads its memory".into())
-                }
-                _ if refusal.is_some() && *checks_for_leaks => {
-                    Err("the kernel's probes need ptrace, which would fail its leak check".into())
                 }
                 _ if let Err(cause) = self.kernel.open() => Err(cause.message),
                 Aim::Calls(_) => draft.add_hook(probe.number, &self.hooks[probe.number]),

@@ -75,6 +75,10 @@ impl Sites {
     ) -> Result<Self, String> {
         let wishes: Vec<_> =
             options.wishes.iter().enumerate().filter(|(_, it)| module.is_for(it)).collect();
+        if module.is_foreign() && !(wishes.is_empty() && module.marks().is_empty()) {
+            let arch = module.file.binary.arch();
+            return Err(format!("it is {}-bit code for {arch}", 8 * arch.word_size()));
+        }
         let calls =
             choose(module, &wishes, options.client().is_none()).map_err(ToString::to_string)?;
         let points = wishes.iter().flat_map(|&(index, wish)| points_of(module, index, &wish.point));

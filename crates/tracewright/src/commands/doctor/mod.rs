@@ -5,13 +5,13 @@ mod lttng;
 mod output;
 mod takeover;
 
-use super::list::on_path;
 use super::record::DEFAULT_FREQUENCY;
 use crate::failure::Failure;
 use finding::{Affects, Finding};
 use libraries::Module;
 use std::path::PathBuf;
 use tracewright_binary::{Binary, DebugSearch};
+use tracewright_capture::on_path;
 use tracewright_capture::{Error, abilities};
 
 /// Say why something would not be seen, and the cure

@@ -11,12 +11,11 @@ use crate::failure::{Failure, USAGE};
 use crate::terminal::table::{self, Heading};
 use crate::terminal::{DIM, PLAIN, Terminal};
 use place::Place;
-use std::env;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use tracewright_binary::{Binary, DebugSearch, Point, Symbolizer};
+use tracewright_capture::on_path;
 
 /// Show what can be probed in a program or library, where, and with which variables
 #[derive(clap::Args)]
@@ -85,15 +84,4 @@ fn places(binary: &Arc<Binary>, point: &Point) -> Result<Vec<Place>, Failure> {
     }
     crate::symbols::warn(symbolizer.take_problems());
     Ok(places)
-}
-
-/// A file in the current folder wins over PATH.
-pub fn on_path(name: &Path) -> Option<PathBuf> {
-    if name.components().count() != 1 || name.is_file() {
-        return None;
-    }
-    let is_program = |path: &PathBuf| {
-        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(is_program)
 }

@@ -1,9 +1,9 @@
 //! What a script's probe points mean.
 
 use super::kernel::KernelPoint;
-use crate::commands::list::on_path;
 use std::path::{Path, PathBuf};
 use tracewright_binary::{Argument, Part, Point};
+use tracewright_capture::on_path;
 use tracewright_pattern::ModulePattern;
 use tracewright_script::{Mistake, Probe, Script, Value};
 

@@ -2,12 +2,12 @@
 
 use super::bound::{Lack, Origin};
 use super::limits::is_from_entry;
-use crate::commands::list::on_path;
 use std::path::Path;
 use tracewright_binary::{
     self as binary, Access, Binary, Convention, DebugSearch, Expression, Form, Misfit, Operator,
     Reading, Spot, Symbolizer, Term, Type,
 };
+use tracewright_capture::on_path;
 use tracewright_capture::{Module, Site, Takings};
 use tracewright_pattern::{ModulePattern, nearest};
 use tracewright_script::{Arithmetic, Extent, Formula, Need, Probe, Root, Step};

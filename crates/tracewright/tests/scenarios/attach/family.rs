@@ -76,3 +76,45 @@ fn most_of_the_reserve_of_thread_local_storage_is_left() {
     stop(record(&lab, "", service.pid(), "--count family:serve"));
     assert_ends_well(service);
 }
+
+#[test]
+fn ten_thousand_threads_sleep_on() {
+    let lab = build("$CC $PROGRAMS/habits/crowds.c -pthread -o crowds");
+    let service = lab.start("./crowds threads 10000");
+    lab.sh(&format!(
+        "ulimit -n 20000; tracewright record -p {} --locks --duration 1ms",
+        service.pid()
+    ));
+    assert_ends_well(service);
+}
+
+#[test]
+fn a_second_recorder_is_told_of_the_first() {
+    let lab = with_family();
+    let service = lab.start("./family");
+    let first = record(&lab, "", service.pid(), "--calls family:serve -o first.twr");
+    stop(record(&lab, "", service.pid(), ""));
+    lab.report("").assert_warns("another recorder has its agent");
+    stop(first);
+    assert_ends_well(service);
+}
+
+#[test]
+fn a_stranger_whose_segment_has_the_same_id_is_left_alone() {
+    let lab = with_family();
+    // Each pair has a namespace of its own, in which ids start at 0.
+    let start_pair = |output: &str| {
+        let service = lab.start("unshare --ipc ./family");
+        let recorder =
+            record(&lab, "", service.pid(), &format!("--count family:serve -o {output}"));
+        (service, recorder)
+    };
+    let (service, recorder) = start_pair("first.twr");
+    let (stranger, its_recorder) = start_pair("second.twr");
+    // What a killed recorder has left behind is for the next that enters that process to take out.
+    drop(its_recorder);
+    stop(recorder);
+    assert!(!super::changed_code(stranger.pid()).is_empty());
+    assert_ends_well(service);
+    assert_ends_well(stranger);
+}

@@ -1,6 +1,7 @@
 //! The agent in processes that were running already.
 #![cfg(target_arch = "x86_64")]
 
+mod execs;
 mod family;
 mod harm;
 mod refusals;

@@ -52,7 +52,17 @@ fn each_part_of_a_wait_goes_to_whoever_held_the_lock_then() {
 
 #[test]
 fn libc_answers_as_before_and_one_who_gives_up_still_has_a_holder() {
-    let lab = build("cases", "");
+    check_answers("");
+}
+
+/// On a 32-bit machine, such a program calls other functions for each wait with a deadline.
+#[test]
+fn so_it_is_with_64_bit_time() {
+    check_answers("-D_TIME_BITS=64 -D_FILE_OFFSET_BITS=64");
+}
+
+fn check_answers(flags: &str) {
+    let lab = build("cases", flags);
     let (output, report) = record(&lab, "./cases answers");
     assert_eq!(output, lab.sh("./cases answers").stdout);
     assert_eq!(output.lines().count(), 11);

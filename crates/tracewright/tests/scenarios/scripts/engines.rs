@@ -103,23 +103,13 @@ fn the_kernel_records_calls_with_their_callers_and_values() {
 fn a_running_process_is_probed_and_left_as_it_was() {
     let lab = built("gcc -O2", "family");
     let mut program = lab.start("./family wait");
-    // Only the kernel follows the child that runs the program again.
-    let by_agent = ("30 135\n", "does not follow an exec");
-    for (flags, (sums, warning)) in [
-        ("--engine kernel -p", ("40 180\n", "")),
-        ("-x", by_agent),
-        ("--engine agent -p", by_agent),
-    ] {
+    for flags in ["--engine kernel -p", "-x", "--engine agent -p"] {
         let script = SUM.replace("probe end", r#"probe begin { println("attached") } probe end"#);
         let run = lab.start(&format!("tracewright run -e '{script}' {flags} {}", program.pid()));
         assert_eq!(program.tell("go"), "ready\n");
         lab.sh(&format!("kill -INT {}", run.pid()));
         let finished = run.finish();
-        assert_eq!(
-            (finished.status, &*finished.stdout, finished.stderr.is_empty()),
-            (0, sums, warning.is_empty())
-        );
-        assert!(finished.stderr.contains(warning), "{finished:?}");
+        assert_eq!((finished.status, &*finished.stdout, &*finished.stderr), (0, "40 180\n", ""));
     }
     assert_eq!(program.tell("go"), "ready\n");
     assert_eq!(program.finish().status, 0);
