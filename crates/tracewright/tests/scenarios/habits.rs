@@ -140,21 +140,23 @@ fn code_that_has_moved_keeps_its_names() {
     assert!(lab.stacks_from("serve", "").iter().all(|(_, end)| end == "complete"));
 }
 
+fn check_32_bit_stacks(flags: &str) {
+    let lab = Lab::new();
+    lab.sh(&format!("gcc -m32 -O2 -pthread {flags} $PROGRAMS/habits/narrow.c -o narrow"));
+    let report = lab.record_enough(|rounds| format!("tracewright record ./narrow {rounds}"));
+    report.assert_stacks_complete();
+    for (function, root) in [("compare", "main"), ("ask_the_kernel", "work")] {
+        let stacks = lab.stacks_from(function, "");
+        let is_whole = |(names, end): &(Vec<String>, String)| {
+            end == "complete" && names.contains(&root.into())
+        };
+        assert!(!stacks.is_empty() && stacks.iter().all(is_whole), "{flags}: {stacks:?}");
+    }
+}
+
 #[test]
 fn a_32_bit_program_is_sampled_with_whole_stacks() {
-    let lab = Lab::new();
-    for flags in ["-fpie -pie", "-fuse-ld=lld", "-static"] {
-        lab.sh(&format!("gcc -m32 -O2 -pthread {flags} $PROGRAMS/habits/narrow.c -o narrow"));
-        let report = lab.record_enough(|rounds| format!("tracewright record ./narrow {rounds}"));
-        report.assert_stacks_complete();
-        for (function, root) in [("compare", "main"), ("ask_the_kernel", "work")] {
-            let stacks = lab.stacks_from(function, "");
-            let is_whole = |(names, end): &(Vec<String>, String)| {
-                end == "complete" && names.contains(&root.into())
-            };
-            assert!(!stacks.is_empty() && stacks.iter().all(is_whole), "{flags}: {stacks:?}");
-        }
-    }
+    check_32_bit_stacks("-fpie -pie");
 }
 
 #[test]
@@ -213,4 +215,11 @@ fn a_convoy_takes_room_in_proportion_to_its_length() {
     let holders = waits.iter().map(|wait| wait["holders"].as_array().unwrap());
     let longest = holders.max_by_key(|holders| holders.len()).unwrap();
     assert!(longest.len() <= 20 && longest.iter().any(|it| it["tid"].is_null()), "{longest:?}");
+}
+
+mod long_tier {
+    #[test]
+    fn a_32_bit_program_has_whole_stacks_however_it_is_linked() {
+        ["-fuse-ld=lld", "-static"].into_iter().for_each(super::check_32_bit_stacks);
+    }
 }

@@ -69,9 +69,10 @@ impl Module {
         // A service may have outlived an upgrade of its files.
         let mapped = [()].into_iter().flat_map(|()| procfs::mapped_files(pid));
         let elsewhere = [inside, process.join("exe")].into_iter().chain(mapped);
-        finder
-            .find(&real, &identity, elsewhere.take_while(|_| !build_id.is_empty()))
-            .map(|file| (file, as_before_deletion(&real).into()))
+        let file = finder.find(&real, &identity, elsewhere.take_while(|_| !build_id.is_empty()))?;
+        // A descriptor of a memfd, or of a deleted file, is a link that leads nowhere.
+        let named = real.read_link().ok().filter(|_| real.starts_with("/proc")).unwrap_or(real);
+        Ok((file, as_before_deletion(&named).into()))
     }
 
     /// Neither the agent nor our uprobes know the registers of another architecture.

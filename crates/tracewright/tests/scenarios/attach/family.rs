@@ -77,15 +77,19 @@ fn most_of_the_reserve_of_thread_local_storage_is_left() {
     assert_ends_well(service);
 }
 
-#[test]
-fn ten_thousand_threads_sleep_on() {
+fn check_that_threads_sleep_on(count: u32) {
     let lab = build("$CC $PROGRAMS/habits/crowds.c -pthread -o crowds");
-    let service = lab.start("./crowds threads 10000");
+    let service = lab.start(&format!("./crowds threads {count}"));
     lab.sh(&format!(
         "ulimit -n 20000; tracewright record -p {} --locks --duration 1ms",
         service.pid()
     ));
     assert_ends_well(service);
+}
+
+#[test]
+fn a_thousand_threads_sleep_on() {
+    check_that_threads_sleep_on(1000);
 }
 
 #[test]
@@ -117,4 +121,11 @@ fn a_stranger_whose_segment_has_the_same_id_is_left_alone() {
     assert!(!super::changed_code(stranger.pid()).is_empty());
     assert_ends_well(service);
     assert_ends_well(stranger);
+}
+
+mod long_tier {
+    #[test]
+    fn ten_thousand_threads_sleep_on() {
+        super::check_that_threads_sleep_on(10_000);
+    }
 }
