@@ -1,11 +1,12 @@
 # shellcheck shell=sh
 # Packages: ruby
 
+# Each thread has a megabyte of the interpreter on its stack, which every event with a stack copies.
 run() {
     exec ruby -w -rdigest/md5 -e '
         File.write(ENV["READY"], "")
         $stdin.read
-        threads = (1..3).map { |n| Thread.new { (1..30000).reduce(n.to_s) { |text, _| Digest::MD5.hexdigest(text) } } }
+        threads = (1..3).map { |n| Thread.new { (1..2000).reduce(n.to_s) { |text, _| Digest::MD5.hexdigest(text) } } }
         puts threads.map(&:value)
         fibers = (1..200).map { |n| Fiber.new { 50.times { |k| Fiber.yield n * k } } }
         puts (1..50).sum { fibers.sum(&:resume) }
