@@ -89,6 +89,8 @@ pub struct Header {
     pub without_clock: AtomicU32,
     /// Children of `clone` whose held locks are mixed up with their parent's.
     pub shared_thread_storage: AtomicU32,
+    /// Hooks that were passed by children of `clone` that have no thread-local storage.
+    pub without_thread_storage: AtomicU32,
     /// Copies of libc that `dlmopen` has loaded, whose locks the agent does not stand in front of.
     pub other_libcs: AtomicU32,
     /// Hits whose thread did not wait for the script, since the recorder was suspended.

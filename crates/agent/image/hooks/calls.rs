@@ -77,15 +77,24 @@ impl Task {
     }
 }
 
+/// None in a child of `clone` that was given zeros for its thread-local storage, as Chromium's are.
+fn process_of_caller() -> Option<&'static Process> {
+    if crate::arch::thread_pointer() == 0 {
+        process::count(|header| &header.without_thread_storage);
+        return None;
+    }
+    process::get()
+}
+
 pub extern "C" fn pass_point(frame: &mut Frame, vectors: &Vectors) {
-    let Some(process) = process::get().filter(|process| process.is_recorded()) else { return };
+    let Some(process) = process_of_caller().filter(|process| process.is_recorded()) else { return };
     let (stub, thread) = (Stub::resuming_at(frame.target), thread::current());
     thread.introduce(process);
     write(process, thread, (kind::POINT, stub.number()), stub.task(Moment::Entry), frame, vectors);
 }
 
 pub extern "C" fn enter(frame: &mut Frame, vectors: &Vectors) {
-    let (Some(process), Some(counters)) = (process::get(), counters()) else { return };
+    let (Some(process), Some(counters)) = (process_of_caller(), counters()) else { return };
     let (stub, thread) = (Stub::resuming_at(frame.target), thread::current());
     let known = Slot::find(stub.resume, frame.return_address);
     #[cfg(waits)]

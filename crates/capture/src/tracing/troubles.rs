@@ -40,6 +40,11 @@ pub fn warnings(header: &Header) -> impl Iterator<Item = Warning> {
             "their waits are right all the same",
         ),
         (
+            &header.without_thread_storage,
+            "calls were left out, since children of `clone` made them with no thread-local storage",
+            "as root, `--engine kernel` sees those",
+        ),
+        (
             &header.other_libcs,
             "namespaces of `dlmopen` have a libc of their own, whose locks are not seen",
             "as root, --off-cpu shows the sleeps there",

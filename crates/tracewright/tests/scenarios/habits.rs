@@ -61,6 +61,17 @@ fn a_child_that_shares_memory_has_calls_of_its_own() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn a_child_with_zeros_for_its_storage_is_unharmed_and_named() {
+    let lab = build("$CC -fno-stack-protector $PROGRAMS/habits/bare_child.c -o bare_child");
+    for source in ["--count", "--calls"] {
+        let report = record(&lab, &format!("{source} step"), "./bare_child");
+        assert_eq!(counts(&report), "step 2");
+        report.assert_warns("1 calls were left out");
+    }
+}
+
+#[test]
 fn valgrind_runs_as_it_does_alone() {
     let report = record(&with_habits(), "--engine agent", "valgrind -q --tool=none ./habits none");
     report.assert_warns("under Valgrind");

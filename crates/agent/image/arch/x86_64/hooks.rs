@@ -103,6 +103,8 @@ global_asm!(
     // Leaves the thread in rcx, if it has been introduced since the last fork.
     .macro hook_thread otherwise
         mov rcx, fs:0
+        test rcx, rcx
+        jz \otherwise
         add rcx, [rip + tracewright_thread@GOTTPOFF]
         mov rax, [rip + {epoch}]
         mov rax, [rax]
