@@ -35,7 +35,7 @@ static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
 fn options(has: impl Fn(u8) -> bool) -> TracingOptions {
     let target = "*:*".parse().expect("it is a target");
     let hooks = HookOptions {
-        wishes: vec![Wish::of_target(target, Work::Time, "--calls".into())],
+        wishes: vec![Wish::of_target(target, Work::Time, "--calls".into()).unwrap()],
         detail: if has(0) { Detail::Arguments(32) } else { Detail::None },
         min_duration: has(1).into(),
         depth: has(2).then_some(2),

@@ -87,6 +87,7 @@ impl Lane {
                 word.store(u64::from_ne_bytes(*bytes), Relaxed);
             }
             slot.is_foreign.store(process.is_foreign.load(Relaxed).into(), Relaxed);
+            slot.stack_top.store(crate::stack::first_top(process) as u64, Relaxed);
             self.slot.set(Some(slot));
         }
         self.slot.get()

@@ -34,11 +34,17 @@ pub struct Extent {
     is_unsure: bool,
 }
 
+/// Of the stack that the calling thread began with.
+pub fn first_top(process: &Process) -> usize {
+    let is_first = arch::thread_pointer() == process.first_thread_pointer;
+    // libc puts any other thread's storage just above its stack, and a guard below.
+    if is_first { process.main_stack_top } else { arch::thread_storage() }
+}
+
 /// None if `start` is on some other stack than the one that the thread began with.
 fn top_of_own_stack(process: &Process, thread: &Thread, start: usize) -> Option<usize> {
     let is_first = arch::thread_pointer() == process.first_thread_pointer;
-    // libc puts any other thread's storage just above its stack, and a guard below.
-    let top = if is_first { process.main_stack_top } else { arch::thread_storage() };
+    let top = first_top(process);
     (top.wrapping_sub(start) <= DEEPEST_STACK).then_some(())?;
     let mut known = Some(thread.mapped_stack.get()).filter(|&it| it != 0).unwrap_or(top);
     while known > start {

@@ -1,7 +1,7 @@
 //! How often each pair was called, and the tree of timed calls with their exact times.
 
 use crate::open_calls::{OpenCalls, ThreadCalls};
-use crate::{EventTally, Profile, Weight};
+use crate::{EventTally, Profile, Selection, Weight};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use tracewright_recording::{
 };
 use tracewright_schema::EventKind;
 
-/// Deeper calls all hang from the call at this depth.
+/// Below this depth, a path keeps only the calls of functions that are not on it yet.
 const DEEPEST: usize = 4096;
 const NO_NODE: u32 = u32::MAX;
 
@@ -21,6 +21,8 @@ struct Node {
     function: EventTypeId,
     own: Weight,
     is_recursive: bool,
+    /// The nearest node above that is not recursive.
+    distinct_parent: u32,
     last_child: (EventTypeId, u32),
 }
 
@@ -49,6 +51,8 @@ pub struct PairTotals {
 pub struct CallTally {
     pub pairs: Vec<PairTotals>,
     kinds: Vec<EventKind>,
+    /// The first and the last moment that count.
+    window: (u64, u64),
     open: OpenCalls<Active, Progress>,
     nodes: Vec<Node>,
     children: FxHashMap<(u32, EventTypeId), u32>,
@@ -58,51 +62,68 @@ pub struct CallTally {
 #[inline(always)]
 fn charge(nodes: &mut [Node], calls: &mut ThreadCalls<Active, Progress>, time: u64) {
     let since = std::mem::replace(&mut calls.state.time, time);
-    if let Some(innermost) = calls.open.last() {
-        let own = &mut nodes[innermost.about.node as usize].own;
+    if let Some(innermost) = calls.innermost() {
+        let own = &mut nodes[innermost.node as usize].own;
         own.time = own.time.saturating_add(time.saturating_sub(since));
     }
 }
 
 fn add_node(nodes: &mut Vec<Node>, parent: u32, function: EventTypeId) -> u32 {
-    let ancestors =
-        std::iter::successors(nodes.get(parent as usize), |it| nodes.get(it.parent as usize));
-    let is_recursive = ancestors.into_iter().any(|node| node.function == function);
-    let last_child = (EventTypeId(NO_NODE), NO_NODE);
-    nodes.push(Node { parent, function, own: Weight::default(), is_recursive, last_child });
+    let distinct_parent = match nodes.get(parent as usize) {
+        Some(node) if node.is_recursive => node.distinct_parent,
+        _ => parent,
+    };
+    let node = |index: u32| nodes.get(index as usize);
+    let mut ancestors = std::iter::successors(node(distinct_parent), |it| node(it.distinct_parent));
+    let is_recursive = ancestors.any(|node| node.function == function);
+    let (own, last_child) = (Weight::default(), (EventTypeId(NO_NODE), NO_NODE));
+    nodes.push(Node { parent, function, own, is_recursive, distinct_parent, last_child });
     nodes.len() as u32 - 1
 }
 
 impl CallTally {
-    pub(crate) fn new(recording: &Recording) -> Self {
+    pub(crate) fn new(recording: &Recording, selection: &Selection) -> Self {
         let pairs = vec![PairTotals::default(); recording.definitions.pairs.len()];
         let kinds = recording.definitions.event_types.iter().map(|it| it.kind).collect();
-        Self { pairs, kinds, ..Self::default() }
+        let mut tally =
+            Self { pairs, kinds, window: selection.window().into_inner(), ..Self::default() };
+        for (call, pair) in recording.continued_calls() {
+            if selection.selects_from_the_start(call.thread()) {
+                tally.enter((call.start, call.thread()), pair.function, call.pair, None);
+            }
+        }
+        tally
     }
 
     #[inline(always)]
-    pub(crate) fn add(&mut self, record: &Record, comm: Option<&Arc<str>>) {
+    fn within_window(&self, time: u64) -> u64 {
+        time.max(self.window.0).min(self.window.1)
+    }
+
+    /// A call that began outside the window is not counted, but has its time inside.
+    #[inline(always)]
+    pub(crate) fn add(&mut self, record: &Record, comm: Option<&Arc<str>>, is_counted: bool) {
+        let now = self.within_window(record.time);
         match record.body {
             Body::Event { event_type, values, .. } => {
                 let (kind, pair) = (self.kinds[event_type.0 as usize], values.words.first());
                 if let (EventKind::Call | EventKind::Entry, Some(&pair)) = (kind, pair)
                     && let Some(totals) = self.pairs.get_mut(pair as usize)
                 {
-                    totals.entered += 1;
+                    totals.entered += u64::from(is_counted);
                     if kind == EventKind::Call {
-                        self.enter(record, event_type, pair as u32, comm);
+                        let node =
+                            self.enter((record.time, record.thread), event_type, pair as u32, comm);
+                        self.nodes[node as usize].own.samples += u64::from(is_counted);
                     }
                 }
             }
             Body::Leave { event_type, duration, .. }
                 if self.kinds[event_type.0 as usize] == EventKind::Call =>
             {
-                charge(&mut self.nodes, self.open.of(record.thread), record.time);
-                if let Some(Active { node, pair }) = self.open.leave(record, event_type, duration)
-                    && !self.nodes[node as usize].is_recursive
-                {
-                    let totals = &mut self.pairs[pair as usize];
-                    totals.time = totals.time.saturating_add(duration);
+                charge(&mut self.nodes, self.open.of(record.thread), now);
+                if let Some(call) = self.open.leave(record, event_type, duration) {
+                    self.add_to_pair(call, record.time.saturating_sub(duration), now);
                 }
             }
             Body::Calls { pair, count } => {
@@ -110,28 +131,43 @@ impl CallTally {
                 totals.counted = totals.counted.saturating_add(count);
             }
             Body::Sample { .. } | Body::Leave { .. } => {}
-            _ => self
-                .open
-                .end(record)
-                .iter_mut()
-                .for_each(|calls| charge(&mut self.nodes, calls, record.time)),
+            _ => self.open.end(record).into_iter().for_each(|calls| self.abandon(calls, now)),
         }
     }
 
     #[inline(always)]
+    fn add_to_pair(&mut self, Active { node, pair }: Active, start: u64, end: u64) {
+        if !self.nodes[node as usize].is_recursive {
+            let covered = end.saturating_sub(self.within_window(start));
+            let totals = &mut self.pairs[pair as usize];
+            totals.time = totals.time.saturating_add(covered);
+        }
+    }
+
+    fn abandon(&mut self, mut calls: ThreadCalls<Active, Progress>, time: u64) {
+        charge(&mut self.nodes, &mut calls, time);
+        calls.into_open().for_each(|call| self.add_to_pair(call.about, call.start, time));
+    }
+
+    /// Gives its node.
+    #[inline(always)]
     fn enter(
         &mut self,
-        record: &Record,
+        (time, thread): (u64, Thread),
         function: EventTypeId,
         pair: u32,
         comm: Option<&Arc<str>>,
-    ) {
+    ) -> u32 {
+        let now = self.within_window(time);
         let Self { open, nodes, children, roots, .. } = self;
-        let calls = open.of(record.thread);
-        charge(nodes, calls, record.time);
+        let calls = open.of(thread);
+        charge(nodes, calls, now);
         let address = |comm: Option<&Arc<str>>| comm.map(|comm| comm.as_ptr());
-        let parent = match (calls.open.get(DEEPEST).or(calls.open.last()), &calls.state.root) {
-            (Some(outer), _) => outer.about.node,
+        let parent = match (calls.innermost(), &calls.state.root) {
+            (Some(outer), _) => match &nodes[outer.node as usize] {
+                node if node.is_recursive && calls.depth() > DEEPEST => node.parent,
+                _ => outer.node,
+            },
             (None, Some((name, root))) if address(name.as_ref()) == address(comm) => *root,
             (None, _) => {
                 let root = roots
@@ -147,8 +183,8 @@ impl CallTally {
                 .or_insert_with(|| add_node(nodes, parent, function)),
         };
         nodes[parent as usize].last_child = (function, node);
-        nodes[node as usize].own.samples += 1;
-        calls.enter(function, record.time, Active { node, pair });
+        calls.enter(function, time, Active { node, pair });
+        node
     }
 
     /// The hot path, for calls that nest, along paths that have been seen before.
@@ -166,8 +202,7 @@ impl CallTally {
         else {
             return;
         };
-        let (mut now, mut node) =
-            (calls.state.time, calls.open.last().map_or(root, |it| it.about.node));
+        let (mut now, mut node) = (calls.state.time, calls.innermost().map_or(root, |it| it.node));
         plain.take_while(
             #[inline(always)]
             |time, function, call| {
@@ -177,7 +212,7 @@ impl CallTally {
                             (last, child) if last == function => Some(child),
                             _ => children.get(&(node, function)).copied(),
                         };
-                        let child = child.filter(|_| calls.open.len() <= DEEPEST);
+                        let child = child.filter(|_| calls.depth() <= DEEPEST);
                         let Some((child, totals)) = child.zip(pairs.get_mut(pair as usize)) else {
                             return false;
                         };
@@ -200,9 +235,9 @@ impl CallTally {
                         *of_pair = of_pair.saturating_add(if nodes[node as usize].is_recursive {
                             0
                         } else {
-                            duration
+                            duration.min(time)
                         });
-                        calls.open.last().map_or(root, |it| it.about.node)
+                        calls.innermost().map_or(root, |it| it.node)
                     }
                 };
                 // A root's time is never shown.
@@ -216,7 +251,8 @@ impl CallTally {
 
     /// A call that never returned lasts until its thread, or the recording, ends.
     pub(crate) fn finish(&mut self, time: u64) {
-        self.open.take(|_| true).iter_mut().for_each(|calls| charge(&mut self.nodes, calls, time));
+        let time = self.within_window(time);
+        self.open.take(|_| true).into_iter().for_each(|calls| self.abandon(calls, time));
     }
 
     /// Adds the tree to the recording's stacks, so that every view of stacks can show it. For each
@@ -231,8 +267,12 @@ impl CallTally {
                 let declared = names.locations(pair.entry).last();
                 let file = declared.and_then(|at| Some(names.string(at.file?).into()));
                 let function = definitions.event_type(pair.function).name.as_str().into();
-                let name =
-                    Name { function, file, line: declared.and_then(|at| at.line), unnamed: None };
+                let name = Name {
+                    function,
+                    file,
+                    line: declared.and_then(|at| at.line),
+                    ..Name::default()
+                };
                 definitions.frames.push(frame);
                 names.set(id, frame.module, &[name]);
                 id
@@ -248,7 +288,9 @@ impl CallTally {
                 placed.get(node.parent as usize).copied().unwrap_or_else(outermost);
             if let Some(&frame) = frames.get(&node.function) {
                 stack = definitions.stacks.push(stack, frame);
-                profiles[root].1.add_weight(stack, node.own);
+                if node.own != Weight::default() {
+                    profiles[root].1.add_weight(stack, node.own);
+                }
             }
             placed.push((root, stack));
         }

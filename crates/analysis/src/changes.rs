@@ -1,6 +1,6 @@
-//! What differs between a recording and its baseline. Functions are matched by name alone, since
-//! another build has other addresses and may have other file names.
+//! What differs between a recording and its baseline.
 
+use crate::matching::Matching;
 use crate::{Cost, FunctionTable, Health, Selection, Tree, Weight};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
@@ -20,6 +20,7 @@ pub struct Side<'a> {
 pub struct Change<'a> {
     pub name: Cow<'a, str>,
     pub module: Option<Cow<'a, str>>,
+    pub file: Option<&'a str>,
     pub costs: [Cost; 2],
     pub calls: [Option<u64>; 2],
 }
@@ -59,25 +60,32 @@ pub struct Changes<'a> {
 
 impl<'a> Changes<'a> {
     pub fn between(sides: [Side<'a>; 2], selection: &Selection) -> Self {
-        let (mut by_name, mut whole) = (BTreeMap::<&str, Change>::new(), Change::default());
+        let (mut by_name, mut whole) = (BTreeMap::<Cow<str>, Change>::new(), Change::default());
+        let matching = Matching::between(sides.map(|side| side.recording));
         for (side, Side { recording, health }) in sides.into_iter().enumerate() {
             whole.add(side, Cost { own: health.profile.total(), total: health.profile.total() });
-            let name_of = |function| recording.names.function_name(function);
+            let name_of = |function| matching.name(side, recording.names.function_name(function));
             for (name, cost) in health.profile.by_function_key(recording, name_of) {
-                by_name.entry(name).or_default().add(side, cost);
+                by_name.entry(name.into()).or_default().add(side, cost);
             }
             let table = FunctionTable::new(recording, health, selection);
             for row in table.ranked(|cost| cost).into_iter().rev().map(|place| &table.rows[place]) {
-                let change = by_name.entry(row.name).or_default();
-                change.module = Some(recording.definitions.module(row.module).name());
+                let change =
+                    by_name.entry(matching.name(side, &row.name).to_owned().into()).or_default();
+                change.file = row.file.or(change.file);
+                match row.module {
+                    Some(module) => {
+                        change.module = Some(recording.definitions.module(module).name())
+                    }
+                    None => change.add(side, row.cost),
+                }
                 if let Some(calls) = row.calls {
                     change.calls[side] =
                         Some(calls.saturating_add(change.calls[side].unwrap_or(0)));
                 }
             }
         }
-        let named =
-            by_name.into_iter().map(|(name, change)| Change { name: name.into(), ..change });
+        let named = by_name.into_iter().map(|(name, change)| Change { name, ..change });
         let mut functions: Vec<_> = named.collect();
         functions.shared_sort_by_key(|it| {
             let calls = it.calls[0].unwrap_or(0).abs_diff(it.calls[1].unwrap_or(0));
@@ -92,12 +100,14 @@ pub fn changed_tree(sides: [Side<'_>; 2]) -> Vec<(u32, Change<'_>)> {
     // The first is above the roots.
     let mut merged = vec![(Change::default(), Vec::<usize>::new())];
     let mut places = FxHashMap::<(usize, Cow<str>), usize>::default();
+    let matching = Matching::between(sides.map(|side| side.recording));
     for (side, Side { recording, health }) in sides.into_iter().enumerate() {
         let mut path = vec![0];
         for node in Tree::top_down(&health.profile, recording).into_preorder() {
             path.truncate(node.depth as usize + 1);
             let (parent, (name, module)) =
                 (path[node.depth as usize], node.label.describe(recording));
+            let name = Cow::<str>::Owned(matching.name(side, &name).into());
             let place = *places.entry((parent, name.clone())).or_insert_with(|| {
                 let place = merged.len();
                 merged[parent].1.push(place);
@@ -105,6 +115,7 @@ pub fn changed_tree(sides: [Side<'_>; 2]) -> Vec<(u32, Change<'_>)> {
                 place
             });
             merged[place].0.module = module;
+            merged[place].0.file = node.label.file(recording).or(merged[place].0.file);
             merged[place].0.add(side, node.cost);
             path.push(place);
         }

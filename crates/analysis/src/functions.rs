@@ -1,15 +1,20 @@
 //! All that is known of each function, and of each pair of a caller and a callee.
 
-use crate::{Cost, Durations, Health, Profile, Selection};
+use crate::{Cost, Durations, Health, Profile, Selection, Weight};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::path::Path;
-use tracewright_recording::{FrameId, FunctionId, ModuleId, Pair, Recording};
+use tracewright_recording::{FrameId, FunctionId, ModuleId, Pair, Recording, StackEnd, StackId};
 use tracewright_sort::SharedSort;
 
+#[derive(Default)]
 pub struct FunctionRow<'a> {
-    pub name: &'a str,
-    pub module: ModuleId,
+    pub name: Cow<'a, str>,
+    /// None for the time that has no stack.
+    pub module: Option<ModuleId>,
+    /// That of its declaration.
+    pub file: Option<&'a str>,
     /// From samples or, if there are none, from timed calls.
     pub cost: Cost,
     /// None if it was not hooked.
@@ -25,10 +30,12 @@ pub struct Edge {
     pub callee: usize,
     pub calls: Option<u64>,
     pub time: Option<u64>,
+    /// The caller may have called another function, which jumped to the callee.
+    pub is_indirect: bool,
 }
 
-/// Calls, and time.
-type Traffic = (Option<u64>, Option<u64>);
+/// Calls, time, and whether any is indirect.
+type Traffic = (Option<u64>, Option<u64>, bool);
 
 pub struct FunctionTable<'a> {
     pub rows: Vec<FunctionRow<'a>>,
@@ -56,14 +63,33 @@ impl<'a> FunctionTable<'a> {
             table.rows[place].timed = Some(cost);
         }
         table.add_calls(health, selection);
+        table.add_stackless(&health.profile);
         table
+    }
+
+    fn add_stackless(&mut self, profile: &Profile) {
+        let stacks = &self.recording.definitions.stacks;
+        let mut stackless: Vec<_> = profile.stacks().filter(|(it, _)| !it.has_frames()).collect();
+        stackless.shared_sort_by_key(|&(StackId(number), _)| number);
+        for (stack, weight) in stackless {
+            let reason = match stacks.end(stack) {
+                StackEnd::Complete => "the thread had none",
+                end => end.reason(),
+            };
+            let (name, cost) =
+                (format!("[no stack: {reason}]").into(), Cost { own: weight, total: weight });
+            self.rows.push(FunctionRow { name, cost, ..FunctionRow::default() });
+        }
     }
 
     fn place(&mut self, module: ModuleId, name: &'a str) -> usize {
         let path = &self.recording.definitions.module(module).path;
         *self.places.entry((path, name)).or_insert_with(|| {
-            let (cost, calls, timed, durations) = <_>::default();
-            self.rows.push(FunctionRow { name, module, cost, calls, timed, durations });
+            self.rows.push(FunctionRow {
+                name: name.into(),
+                module: Some(module),
+                ..<_>::default()
+            });
             self.rows.len() - 1
         })
     }
@@ -72,7 +98,9 @@ impl<'a> FunctionTable<'a> {
         let names = &self.recording.names;
         let name =
             self.hooked_names.get(&function).copied().unwrap_or(names.function_name(function));
-        self.place(names.function(function).module, name)
+        let place = self.place(names.function(function).module, name);
+        self.rows[place].file = self.rows[place].file.or(names.file_of(function));
+        place
     }
 
     fn callee(&mut self, pair: &Pair) -> usize {
@@ -87,7 +115,8 @@ impl<'a> FunctionTable<'a> {
     fn add_calls(&mut self, health: &Health, selection: &Selection) {
         let recording = self.recording;
         let pairs = recording.definitions.pairs.iter().zip(&health.calls.pairs);
-        let pairs = pairs.filter(|(pair, _)| selection.selects_callee(recording, pair));
+        let callees = selection.callees(recording);
+        let pairs = pairs.filter(|(pair, _)| callees.contains(&pair.function));
         let counted = pairs.clone().filter(|(_, totals)| totals.counted > 0);
         let counted: FxHashSet<_> = counted.map(|(pair, _)| self.callee(pair)).collect();
         let mut seen_types = FxHashSet::default();
@@ -109,7 +138,8 @@ impl<'a> FunctionTable<'a> {
             row.calls = Some(row.calls.unwrap_or(0).saturating_add(calls));
             let caller = pair.caller.and_then(|frame| outermost(recording, frame));
             let caller = caller.map(|function| self.place_of(function));
-            let (all_calls, time) = self.edges.entry((caller, callee)).or_default();
+            let (all_calls, time, is_indirect) = self.edges.entry((caller, callee)).or_default();
+            *is_indirect |= pair.caller.is_some_and(|it| recording.definitions.frame(it).guessed);
             *all_calls = Some(all_calls.unwrap_or(0).saturating_add(calls));
             if totals.time > 0 && !health.is_sampled {
                 *time = Some(time.unwrap_or(0).saturating_add(totals.time));
@@ -138,7 +168,7 @@ impl<'a> FunctionTable<'a> {
             };
             let path: Vec<_> = path.into_iter().map(|function| self.place_of(function)).collect();
             for &[callee, caller] in path.array_windows().collect::<FxHashSet<_>>() {
-                let (_, time) = self.edges.entry((Some(caller), callee)).or_default();
+                let (_, time, _) = self.edges.entry((Some(caller), callee)).or_default();
                 *time = Some(time.unwrap_or(0).saturating_add(weight.time));
             }
         }
@@ -146,9 +176,15 @@ impl<'a> FunctionTable<'a> {
 
     /// Most calls first, and then most time.
     pub fn edges(&self) -> Vec<Edge> {
-        let edge = |(&(caller, callee), &(calls, time))| Edge { caller, callee, calls, time };
+        let edge = |(&(caller, callee), &(calls, time, is_indirect))| Edge {
+            caller,
+            callee,
+            calls,
+            time,
+            is_indirect,
+        };
         let mut edges: Vec<_> = self.edges.iter().map(edge).collect();
-        let name = |place: usize| (self.rows[place].name, self.rows[place].module);
+        let name = |place: usize| (&*self.rows[place].name, self.rows[place].module);
         edges.shared_sort_by_key(|it| {
             (Reverse((it.calls, it.time)), name(it.callee), it.caller.map(name))
         });
@@ -158,7 +194,7 @@ impl<'a> FunctionTable<'a> {
     /// The functions with any time or calls: hooked ones first, and each kind by a key of its cost.
     pub fn ranked<K: Ord>(&self, key: impl Fn(Cost) -> K) -> Vec<usize> {
         let is_used = |&place: &usize| {
-            self.rows[place].cost.total.samples > 0 || self.rows[place].calls.is_some()
+            self.rows[place].cost.total != Weight::default() || self.rows[place].calls.is_some()
         };
         let mut places: Vec<_> = (0..self.rows.len()).filter(is_used).collect();
         places.shared_sort_by_key(|&place| {

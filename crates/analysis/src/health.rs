@@ -2,7 +2,7 @@
 
 use crate::calls::CallTally;
 use crate::measure::Weigher;
-use crate::{EventTally, Measure, Profile, Weight, hook_warnings};
+use crate::{EventTally, Measure, Profile, Selection, Weight, hook_warnings};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -31,6 +31,8 @@ pub struct Health {
     /// Older samples and events that a flight recorder did not keep.
     pub overwritten: u64,
     pub ended_cleanly: bool,
+    /// The launched program's, as a shell gives it. None if it was not seen to end.
+    pub status: Option<u32>,
     pub warnings: Vec<Warning>,
     /// Those for a lock that somebody held.
     pub contended: u64,
@@ -80,11 +82,13 @@ pub(crate) struct Tally {
     sleeps: u64,
     pub events: EventTally,
     pub calls: CallTally,
+    pub status: Option<u32>,
     lost: BTreeMap<LossSource, u64>,
 }
 
 /// How a set of stacks ended.
 struct StackFaults {
+    all: u64,
     complete: u64,
     incomplete: Vec<(StackEnd, u64)>,
     guessed: u64,
@@ -97,20 +101,24 @@ impl StackFaults {
         for (stack, weight) in profile.stacks() {
             *ends.entry(definitions.stacks.end(stack)).or_default() += weight.samples;
         }
+        // Those stand for time that has no sample, which has a row of its own.
+        ends.remove(&StackEnd::NotSampled);
+        let all = ends.values().sum();
         let complete = ends.remove(&StackEnd::Complete).unwrap_or(0);
         let mut incomplete: Vec<_> = ends.into_iter().collect();
         incomplete.shared_sort_by_key(|&(_, count)| Reverse(count));
         let guessed =
             profile.by_frame_key(recording, |frame| definitions.frame(frame).guessed.then_some(()));
         Self {
+            all,
             complete,
             incomplete,
             guessed: guessed.first().map_or(0, |(_, cost)| cost.total.samples),
         }
     }
 
-    fn warnings(&self, stacks: &str, profile: &Profile) -> Vec<Warning> {
-        let all = profile.total().samples;
+    fn warnings(&self, stacks: &str) -> Vec<Warning> {
+        let all = self.all;
         let notable = self.incomplete.iter().filter(|(_, count)| count * NOTABLE > all);
         let incomplete = notable.map(|&(end, count)| {
             let message =
@@ -129,7 +137,7 @@ impl StackFaults {
 }
 
 impl Tally {
-    pub fn new(recording: &Recording) -> Self {
+    pub fn new(recording: &Recording, selection: &Selection) -> Self {
         let (profile, event_stacks, wait_stacks, contended, sleeps, lost) = <_>::default();
         Self {
             profile,
@@ -138,7 +146,8 @@ impl Tally {
             contended,
             sleeps,
             events: EventTally::new(recording),
-            calls: CallTally::new(recording),
+            calls: CallTally::new(recording, selection),
+            status: None,
             lost,
         }
     }
@@ -183,16 +192,27 @@ impl Tally {
         is_undamaged: bool,
         is_whole: bool,
     ) -> Health {
-        let Self { profile, event_stacks, wait_stacks, contended, sleeps, events, calls, lost } =
-            self;
-        let (samples, faults) = (profile.total().samples, StackFaults::of(&profile, recording));
+        let Self {
+            profile,
+            event_stacks,
+            wait_stacks,
+            contended,
+            sleeps,
+            events,
+            calls,
+            status,
+            lost,
+        } = self;
+        let faults = StackFaults::of(&profile, recording);
+        let samples = faults.all;
         warnings.extend(lost.iter().map(|(&source, &count)| loss(source, count)));
         warnings.extend(hook_warnings(recording));
-        warnings.extend(faults.warnings("stacks", &profile));
+        warnings.extend(recording.info.min_duration.map(left_out));
+        warnings.extend(faults.warnings("stacks"));
         for (what, stacks) in
             [("events' stacks", &event_stacks), ("the stacks of waits", &wait_stacks)]
         {
-            warnings.extend(StackFaults::of(stacks, recording).warnings(what, stacks));
+            warnings.extend(StackFaults::of(stacks, recording).warnings(what));
         }
         warnings.extend(unnamed_code(recording, &profile));
         if samples == 0
@@ -215,6 +235,7 @@ impl Tally {
             lost: lost.values().fold(0, |sum, &count| sum.saturating_add(count)),
             overwritten: recording.counts().map_or(0, |counts| counts.overwritten),
             ended_cleanly: recording.ended_cleanly() && is_undamaged,
+            status,
             warnings,
             contended,
             sleeps,
@@ -227,6 +248,16 @@ impl Tally {
             calls,
         }
     }
+}
+
+fn left_out(min_duration: u64) -> Warning {
+    let shortest = std::time::Duration::from_nanos(min_duration);
+    Warning::new(
+        format!(
+            "timed calls shorter than {shortest:?} were left out of all counts, times and percentiles"
+        ),
+        "a caller's own time includes theirs; add --count for their number, or leave out --min-duration",
+    )
 }
 
 fn loss(source: LossSource, count: u64) -> Warning {

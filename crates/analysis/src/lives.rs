@@ -4,7 +4,7 @@ use crate::{Seen, Weight};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::sync::Arc;
-use tracewright_recording::{Body, ModuleId, Program, Thread};
+use tracewright_recording::{Body, ModuleId, Program, State, Thread};
 use tracewright_sort::SharedSort;
 
 /// What a process did before an exec is shown apart once it took this many nanoseconds.
@@ -21,7 +21,7 @@ pub struct Life {
     pub start: u64,
     pub end: Option<u64>,
     pub cpu: Weight,
-    /// For each [`tracewright_recording::State`].
+    /// For each [`State`].
     pub stretches: [u64; 3],
     is_selected: bool,
 }
@@ -85,7 +85,8 @@ impl Lives {
             }
             Body::Exec(program) => {
                 let before = self.processes.of(main);
-                if before.cpu.time >= WORTH_A_ROW {
+                let asleep = before.stretches[State::Sleeping as usize];
+                if before.cpu.time.saturating_add(asleep) >= WORTH_A_ROW {
                     before.end = Some(time);
                     let parent_pid = before.parent_pid;
                     self.processes.begin(Life {

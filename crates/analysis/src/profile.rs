@@ -130,7 +130,7 @@ impl Profile {
                 }
             }
         }
-        let used = rows.into_iter().filter(|(_, cost, _)| cost.total.samples > 0);
+        let used = rows.into_iter().filter(|(_, cost, _)| cost.total != Weight::default());
         let mut used: Vec<_> = used.map(|(key, cost, _)| (key, cost)).collect();
         used.sort_by_key(|&(key, cost)| (Reverse(cost), key));
         used

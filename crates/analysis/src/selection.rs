@@ -1,19 +1,20 @@
 //! Which records a command is about, and the one pass over a recording that finds them.
 
-use crate::during::Stretches;
+use crate::during::{Stretches, lasts};
 use crate::health::Tally;
 use crate::measure::{WaitKinds, Weigher};
-use crate::{Glob, Health, Measure, Profile, ProfilesByComm, nearest};
+use crate::named::named_modules;
+use crate::{Glob, Health, Measure, Named, Profile, ProfilesByComm, nearest};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::fmt::Display;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use tracewright_recording::{
-    Body, EventTypeId, FrameId, FunctionId, LockKind, Pair, Record, Recording, StackId, State,
-    Step, Thread, ThreadNames, Wait, Warning,
+    Body, EventTypeId, FrameId, LockKind, Pair, Record, Recording, StackId, State, Step, Thread,
+    ThreadNames, Wait, Warning,
 };
-use tracewright_schema::EventKind;
 
 /// A record has to pass each kind of selector that is given, by any one of that kind.
 #[derive(Clone, Debug, Default)]
@@ -42,11 +43,13 @@ pub struct Seen<'a> {
     pub wait_kind: Option<LockKind>,
     pub comm: Option<&'a Arc<str>>,
     pub is_selected: bool,
+    /// It would be selected but for `--since` and `--until`.
+    pub is_eligible: bool,
 }
 
 impl<'a> Seen<'a> {
     pub fn of(record: &'a Record<'a>, comm: Option<&'a Arc<str>>) -> Self {
-        Self { record, whole: record, wait_kind: None, comm, is_selected: true }
+        Self { record, whole: record, wait_kind: None, comm, is_selected: true, is_eligible: true }
     }
 }
 
@@ -78,18 +81,16 @@ impl Selection {
         shows_calls: bool,
         mut visitor: impl FnMut(&Seen) -> Result<(), E>,
     ) -> Result<Health, E> {
-        let (mut names, mut tally) = (ThreadNames::default(), Tally::new(recording));
+        let (mut names, mut tally) = (ThreadNames::default(), Tally::new(recording, self));
         let stacks = self.stack_filter(recording);
         let mut threads = BTreeSet::<(Thread, Option<Arc<str>>)>::new();
         let mut current: Option<(Thread, Option<Arc<str>>, bool)> = None;
-        let (since, until) = (self.since.unwrap_or(0), self.until.unwrap_or(u64::MAX));
+        let (since, until) = self.window().into_inner();
         let stretches = self
             .selects_stretches()
             .then(|| Stretches::find(recording, &self.during, self.min_duration.unwrap_or(0)));
         let (has_hooks, selects_times) = (recording.has_hooks(), self.selects_times());
-        let pairs =
-            recording.definitions.pairs.iter().filter(|pair| self.selects_callee(recording, pair));
-        let callees: FxHashSet<EventTypeId> = pairs.map(|pair| pair.function).collect();
+        let callees = self.callees(recording);
         let mut any_selected = false;
         let measure = self.measure.unwrap_or(Measure::fitting(&recording.info));
         let (mut weigher, mut wait_kinds) =
@@ -121,14 +122,15 @@ impl Selection {
                     current = Some((thread, comm, matches));
                 }
                 let (_, comm, matches) = current.as_ref().expect("it was just set");
-                let mut is_selected = *matches && (since..=until).contains(&record.time);
+                let mut is_eligible = *matches;
                 if selects_times {
                     // Sums have no times.
-                    is_selected &= !matches!(
+                    is_eligible &= !matches!(
                         record.body,
                         Body::Calls { .. } | Body::Stretch { state: State::Unsampled, .. }
                     ) && stretches.as_ref().is_none_or(|it| it.hold(record));
                 }
+                let mut is_selected = is_eligible && (since..=until).contains(&record.time);
                 match record.body {
                     Body::Wait(wait) => wait_kind = Some(wait_kinds.of(recording, &wait)),
                     Body::Acquired { .. } => is_selected &= counts_locks,
@@ -140,8 +142,11 @@ impl Selection {
                     };
                     weigher.add(record, wait_kind, &names, keep);
                 }
-                if has_hooks && is_selected {
-                    tally.calls.add(record, comm.as_ref());
+                if has_hooks && is_eligible {
+                    tally.calls.add(record, comm.as_ref(), is_selected);
+                }
+                if let Body::Exit { status: Some(status) } = record.body {
+                    tally.status = Some(status);
                 }
                 if let Some(stacks) = &stacks {
                     let trimmed = trimmed.insert(*record);
@@ -149,7 +154,7 @@ impl Selection {
                         *stack = stacks[stack.0 as usize]?;
                         Some(())
                     });
-                    is_selected &= match record.body {
+                    is_eligible &= match record.body {
                         Body::Calls { pair, .. } => {
                             callees.contains(&recording.definitions.pairs[pair.0 as usize].function)
                         }
@@ -160,6 +165,7 @@ impl Selection {
                         }
                         _ => kept.is_some(),
                     };
+                    is_selected &= is_eligible;
                     record = trimmed;
                 }
                 any_selected |= is_selected;
@@ -167,7 +173,14 @@ impl Selection {
                 if is_selected || matches!(record.body, Body::Lost { .. }) {
                     tally.add(record, wait_kind);
                 }
-                visitor(&Seen { record, whole, wait_kind, comm: comm.as_ref(), is_selected })
+                visitor(&Seen {
+                    record,
+                    whole,
+                    wait_kind,
+                    comm: comm.as_ref(),
+                    is_selected,
+                    is_eligible,
+                })
             },
         )?;
         tally.calls.finish(until.min(recording.duration()));
@@ -236,16 +249,28 @@ impl Selection {
     }
 
     /// A call has no stack, so `--function` and `--module` look at the function that was called.
-    pub(crate) fn selects_callee(
-        &self,
-        Recording { definitions, .. }: &Recording,
-        pair: &Pair,
-    ) -> bool {
-        let name = &definitions.event_type(pair.function).name;
-        let path = &definitions.module(definitions.frame(pair.entry).module).path;
-        (self.functions.is_empty() || self.functions.iter().any(|glob| glob.matches_function(name)))
-            && (self.modules.is_empty()
-                || self.modules.iter().any(|glob| glob.matches_module(path)))
+    pub(crate) fn callees(&self, recording: &Recording) -> FxHashSet<EventTypeId> {
+        let (definitions, named) = (&recording.definitions, self.named_functions(recording));
+        let modules = named_modules(recording, &self.modules);
+        let is_selected = |pair: &&Pair| {
+            let module = definitions.frame(pair.entry).module;
+            (self.functions.is_empty() || named.has_type(pair.function))
+                && (self.modules.is_empty() || modules[module.0 as usize])
+        };
+        definitions.pairs.iter().filter(is_selected).map(|pair| pair.function).collect()
+    }
+
+    pub(crate) fn window(&self) -> RangeInclusive<u64> {
+        self.since.unwrap_or(0)..=self.until.unwrap_or(u64::MAX)
+    }
+
+    pub(crate) fn selects_all_but_a_window(&self) -> bool {
+        !self.selects_threads() && !self.selects_stacks() && !self.selects_stretches()
+    }
+
+    /// For what was under way as the file began, when threads have no names yet.
+    pub(crate) fn selects_from_the_start(&self, thread: Thread) -> bool {
+        self.matches_thread(thread, None) && !self.selects_stretches()
     }
 
     /// Acquisitions are counted for a process as a whole.
@@ -303,11 +328,9 @@ impl Selection {
                 || comm.is_some_and(|comm| self.comms.iter().any(|glob| glob.matches(comm))))
     }
 
-    /// For each function, whether `--function` names it.
-    pub fn named_functions(&self, recording: &Recording) -> Vec<bool> {
-        let names = &recording.names;
-        let is_named = |name| self.functions.iter().any(|glob| glob.matches_function(name));
-        names.functions().iter().map(|function| is_named(names.string(function.name))).collect()
+    /// Those that `--function` names.
+    pub fn named_functions(&self, recording: &Recording) -> Named {
+        Named::functions(recording, &self.functions)
     }
 
     /// For each stack, what is kept of it.
@@ -317,12 +340,9 @@ impl Selection {
         }
         let Recording { definitions, names, .. } = recording;
         let functions = self.named_functions(recording);
-        let modules = definitions.modules.iter();
-        let modules: Vec<_> = modules
-            .map(|module| self.modules.iter().any(|glob| glob.matches_module(&module.path)))
-            .collect();
-        let is_named = |FunctionId(function)| functions[function as usize];
-        let in_function = |frame| names.locations(frame).iter().any(|at| is_named(at.function));
+        let modules = named_modules(recording, &self.modules);
+        let in_function =
+            |frame| names.locations(frame).iter().any(|at| functions.has_function(at.function));
         let in_module = |frame: FrameId| {
             self.modules.is_empty() || modules[definitions.frame(frame).module.0 as usize]
         };
@@ -372,23 +392,19 @@ impl Selection {
         let called = || types().filter(|it| it.is_call()).map(|it| it.name.as_str());
         let functions =
             || names.functions().iter().map(|function| names.string(function.name)).chain(called());
-        let lasting = || {
-            types()
-                .filter(|it| matches!(it.kind, EventKind::Call | EventKind::Span))
-                .map(|it| it.name.as_str())
-        };
-        for glob in
-            self.during.iter().filter(|glob| !lasting().any(|name| glob.matches_function(name)))
-        {
-            warn("during", glob.to_string(), "slowest", lasting().collect());
+        let lasting = || types().filter(|it| lasts(it)).map(|it| it.name.as_str());
+        for glob in &self.during {
+            if Named::types(recording, std::slice::from_ref(glob), lasts).is_empty() {
+                warn("during", glob.to_string(), "slowest", lasting().collect());
+            }
         }
         for glob in &self.functions {
-            if !functions().any(|name| glob.matches_function(name)) {
+            if Named::functions(recording, std::slice::from_ref(glob)).is_empty() {
                 warn("function", glob.to_string(), "flat", functions().collect());
             }
         }
         for glob in &self.modules {
-            if !definitions.modules.iter().any(|module| glob.matches_module(&module.path)) {
+            if !named_modules(recording, std::slice::from_ref(glob)).contains(&true) {
                 let modules: Vec<_> = definitions.modules.iter().map(|m| m.name()).collect();
                 warn("module", glob.to_string(), "modules", modules.iter().map(|m| &**m).collect());
             }

@@ -1,11 +1,12 @@
 //! Pairs the entries of spans and timed calls with their ends, for whatever shows each as a bar.
 
-use crate::Seen;
-use rustc_hash::FxHashMap;
-use tracewright_recording::{Body, EventTypeId, LossSource, Recording, Thread};
+use crate::open_calls::{OpenCall, OpenCalls, ThreadCalls};
+use crate::{Seen, Selection};
+use std::ops::RangeInclusive;
+use tracewright_recording::{Body, EventTypeId, Recording, Thread};
 use tracewright_schema::EventKind;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SliceEnd {
     Returned,
     /// By an exception, a panic or a jump.
@@ -39,33 +40,34 @@ impl<T> Slice<T> {
 }
 
 struct Open<T> {
-    event_type: EventTypeId,
-    start: u64,
     entry: Option<T>,
+    /// It is selected if any part of it is in the selected time.
+    is_eligible: bool,
 }
 
 /// Slices come out as they end, so inner ones are first.
 pub struct Slices<T> {
-    /// By pid, and then by tid; outermost first.
-    open: FxHashMap<u32, FxHashMap<u32, Vec<Open<T>>>>,
-}
-
-impl<T> Default for Slices<T> {
-    fn default() -> Self {
-        Self { open: FxHashMap::default() }
-    }
-}
-
-/// A long span's start is converted from the cycle counter twice, which need not agree.
-fn position<T>(open: &[Open<T>], event_type: EventTypeId, start: u64, slack: u64) -> Option<usize> {
-    let alike = || open.iter().enumerate().rev().filter(|(_, it)| it.event_type == event_type);
-    let nearest = || alike().min_by_key(|(_, it)| it.start.abs_diff(start));
-    let found = alike().find(|(_, it)| it.start == start).or_else(nearest);
-    found.filter(|(_, it)| it.start.abs_diff(start) <= slack).map(|(index, _)| index)
+    /// With the time at which each thread ended, if it has.
+    open: OpenCalls<Open<T>, Option<u64>>,
+    window: RangeInclusive<u64>,
 }
 
 impl<T> Slices<T> {
+    pub fn new(recording: &Recording, selection: &Selection) -> Self {
+        let mut open = OpenCalls::default();
+        for (call, pair) in recording.continued_calls() {
+            let is_eligible = selection.selects_all_but_a_window();
+            open.of(call.thread()).enter(
+                pair.function,
+                call.start,
+                Open { entry: None, is_eligible },
+            );
+        }
+        Self { open, window: selection.window() }
+    }
+
     /// Takes every record. `enter` is given what was made of the entry around this one.
+    #[inline]
     pub fn follow(
         &mut self,
         recording: &Recording,
@@ -76,77 +78,66 @@ impl<T> Slices<T> {
         let (time, thread) = (seen.record.time, seen.record.thread);
         let kind = |event_type| recording.definitions.event_type(event_type).kind;
         match seen.record.body {
-            Body::Event { event_type, .. }
-                if matches!(kind(event_type), EventKind::Span | EventKind::Call) =>
-            {
-                let open = self.open.entry(thread.pid).or_default().entry(thread.tid).or_default();
-                let outer = open.last().and_then(|outer| outer.entry.as_ref());
-                let entry = seen.is_selected.then(|| enter(outer));
-                open.push(Open { event_type, start: time, entry });
+            Body::Event { event_type, .. } => {
+                if matches!(kind(event_type), EventKind::Span | EventKind::Call) {
+                    let calls = self.open.of(thread);
+                    let outer = calls.innermost().and_then(|outer| outer.entry.as_ref());
+                    let entry = seen.is_selected.then(|| enter(outer));
+                    calls.enter(event_type, time, Open { entry, is_eligible: seen.is_eligible });
+                }
             }
             Body::Leave { event_type, duration, unwound, .. } => {
                 let start = time.saturating_sub(duration);
+                // A long span's start is converted from the cycle counter twice, which need not agree.
                 let slack =
                     if kind(event_type) == EventKind::Span { 2 + duration / 1000 } else { 0 };
-                let (entry, is_nested) = self.take(thread, event_type, start, slack);
-                if entry.is_some() || seen.is_selected {
+                let (open, is_nested) =
+                    self.open.leave_near(thread, event_type, start, slack).unzip();
+                let (entry, is_nested) = (open.and_then(|it| it.entry), is_nested == Some(true));
+                let is_around = seen.is_eligible && (start..=time).contains(self.window.start());
+                if entry.is_some() || seen.is_selected || is_around {
                     let end = if unwound { SliceEnd::Unwound } else { SliceEnd::Returned };
                     done(Slice { thread, event_type, start, duration, end, is_nested, entry });
                 }
             }
-            Body::ThreadExit | Body::Lost { source: LossSource::Events, .. } => {
-                let open = self.open.get_mut(&thread.pid).and_then(|it| it.remove(&thread.tid));
-                abandon(thread, open.unwrap_or_default(), time).for_each(done);
+            Body::ThreadExit if self.open.leaves_orphans(seen.record) => {
+                self.open.of(thread).state = Some(time)
             }
-            Body::Exit { .. } | Body::Exec(_) => {
-                for (tid, open) in self.open.remove(&thread.pid).into_iter().flatten() {
-                    abandon(Thread { tid, ..thread }, open, time).for_each(&mut done);
+            // It may have the id of one that has ended.
+            Body::Fork { .. } => {
+                abandon(self.open.take_thread(thread), time, *self.window.start()).for_each(done)
+            }
+            _ => {
+                for calls in self.open.end(seen.record) {
+                    abandon(calls, time, *self.window.start()).for_each(&mut done);
                 }
             }
-            _ => {}
         }
-    }
-
-    fn take(
-        &mut self,
-        thread: Thread,
-        event_type: EventTypeId,
-        start: u64,
-        slack: u64,
-    ) -> (Option<T>, bool) {
-        let Some(process) = self.open.get_mut(&thread.pid) else { return (None, false) };
-        if let Some(open) = process.get_mut(&thread.tid)
-            && let Some(index) = position(open, event_type, start, slack)
-        {
-            let entry = open.remove(index).entry;
-            return (entry, index == open.len() && open.last().is_none_or(|it| it.start < start));
-        }
-        // A fiber may have moved to this thread.
-        let elsewhere = |open: &mut Vec<Open<T>>| {
-            position(open, event_type, start, 0).map(|index| open.remove(index).entry)
-        };
-        (process.values_mut().find_map(elsewhere).flatten(), false)
     }
 
     /// Those that were still open when the recording ended.
-    pub fn finish(self, time: u64) -> impl Iterator<Item = Slice<T>> {
-        self.open.into_iter().flat_map(move |(pid, threads)| {
-            threads
-                .into_iter()
-                .flat_map(move |(tid, open)| abandon(Thread { pid, tid }, open, time))
-        })
+    pub fn finish(mut self, time: u64) -> impl Iterator<Item = Slice<T>> {
+        let since = *self.window.start();
+        self.open.take(|_| true).into_iter().flat_map(move |calls| abandon(calls, time, since))
     }
 }
 
-fn abandon<T>(thread: Thread, open: Vec<Open<T>>, time: u64) -> impl Iterator<Item = Slice<T>> {
-    let selected = open.into_iter().rev().filter(|it| it.entry.is_some());
-    selected.map(move |Open { event_type, start, entry }| Slice {
+fn abandon<T>(
+    calls: ThreadCalls<Open<T>, Option<u64>>,
+    time: u64,
+    since: u64,
+) -> impl Iterator<Item = Slice<T>> {
+    let (thread, time) = (calls.thread, calls.state.unwrap_or(time));
+    let selected = calls.into_open().filter(move |OpenCall { start, about, .. }| {
+        about.entry.is_some() || (about.is_eligible && (*start..=time).contains(&since))
+    });
+    selected.map(move |OpenCall { function, start, about }| Slice {
         thread,
-        event_type,
+        event_type: function,
         start,
         duration: time.saturating_sub(start),
         end: SliceEnd::Unfinished,
         is_nested: true,
-        entry,
+        entry: about.entry,
     })
 }

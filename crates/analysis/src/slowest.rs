@@ -1,10 +1,12 @@
 //! The longest calls and spans, and what each spent its time on.
 
-use crate::Seen;
+use crate::{Seen, Selection, Slice, SliceEnd, Slices};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::ops::Range;
-use tracewright_recording::{Body, EventTypeId, Holder, Info, LockId, LockKind, State, Thread};
+use tracewright_recording::{
+    Body, EventTypeId, Holder, Info, LockId, LockKind, Recording, State, Thread,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SlowCall {
@@ -12,7 +14,7 @@ pub struct SlowCall {
     pub start: u64,
     pub thread: Thread,
     pub event_type: EventTypeId,
-    pub unwound: bool,
+    pub end: SliceEnd,
 }
 
 /// No time is in two of them. Each is None if the recording does not show it.
@@ -92,40 +94,53 @@ impl History {
     }
 }
 
-pub struct Slowest {
+/// The longest so far.
+struct Ranking {
     most: usize,
     min_duration: u64,
     calls: Vec<SlowCall>,
-    pub count: u64,
+    count: u64,
+}
+
+impl Ranking {
+    #[inline]
+    fn add(&mut self, Slice { thread, event_type, start, duration, end, .. }: Slice<()>) {
+        if duration >= self.min_duration {
+            self.calls.push(SlowCall {
+                duration: Reverse(duration),
+                start,
+                thread,
+                event_type,
+                end,
+            });
+            self.count += 1;
+            if self.calls.len() / 2 > self.most.max(1024) {
+                self.calls.select_nth_unstable(self.most);
+                self.calls.truncate(self.most);
+            }
+        }
+    }
+}
+
+pub struct Slowest {
+    slices: Slices<()>,
+    ranking: Ranking,
     histories: FxHashMap<Thread, History>,
 }
 
 impl Slowest {
-    pub fn new(most: usize, min_duration: u64) -> Self {
-        Self { most, min_duration, calls: Vec::new(), count: 0, histories: FxHashMap::default() }
+    pub fn new(recording: &Recording, selection: &Selection, most: usize) -> Self {
+        let min_duration = selection.min_duration.unwrap_or(0);
+        let ranking = Ranking { most, min_duration, calls: Vec::new(), count: 0 };
+        Self { slices: Slices::new(recording, selection), ranking, histories: FxHashMap::default() }
     }
 
     #[inline]
-    pub fn add(&mut self, &Seen { whole: record, is_selected, wait_kind, .. }: &Seen) {
+    pub fn add(&mut self, recording: &Recording, seen: &Seen) {
+        self.slices.follow(recording, seen, |_| (), |slice| self.ranking.add(slice));
+        let &Seen { whole: record, wait_kind, .. } = seen;
         let (time, thread) = (record.time, record.thread);
         match record.body {
-            Body::Leave { event_type, duration, unwound, .. }
-                if is_selected && duration >= self.min_duration =>
-            {
-                let start = time.saturating_sub(duration);
-                self.calls.push(SlowCall {
-                    duration: Reverse(duration),
-                    start,
-                    thread,
-                    event_type,
-                    unwound,
-                });
-                self.count += 1;
-                if self.calls.len() / 2 > self.most.max(1024) {
-                    self.calls.select_nth_unstable(self.most);
-                    self.calls.truncate(self.most);
-                }
-            }
             Body::Sample { weight, .. } => {
                 let samples = &mut self.histories.entry(thread).or_default().samples;
                 samples
@@ -149,13 +164,19 @@ impl Slowest {
         }
     }
 
-    /// Longest first.
-    pub fn into_ranked(mut self, info: &Info) -> impl Iterator<Item = (SlowCall, Split)> {
-        self.calls.sort_unstable();
-        self.calls.into_iter().take(self.most).map(move |call| {
+    /// How many there are, and the longest of them, longest first.
+    pub fn into_ranked(
+        self,
+        recording: &Recording,
+    ) -> (u64, impl Iterator<Item = (SlowCall, Split)>) {
+        let Self { slices, mut ranking, mut histories } = self;
+        slices.finish(recording.duration()).for_each(|slice| ranking.add(slice));
+        ranking.calls.sort_unstable();
+        let ranked = ranking.calls.into_iter().take(ranking.most).map(move |call| {
             let range = call.start..call.start.saturating_add(call.duration.0);
-            (call, self.histories.entry(call.thread).or_default().split(range, info))
-        })
+            (call, histories.entry(call.thread).or_default().split(range, &recording.info))
+        });
+        (ranking.count, ranked)
     }
 }
 

@@ -24,6 +24,11 @@ impl Label {
             Self::Incomplete(end) => (end.stand_in().unwrap_or_default().into(), None),
         }
     }
+
+    /// That of a function's declaration.
+    pub fn file(self, recording: &Recording) -> Option<&str> {
+        if let Self::Function(id) = self { recording.names.file_of(id) } else { None }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -85,7 +90,7 @@ impl Tree {
     pub fn inverted(&self, is_root: impl Fn(Label) -> bool) -> Self {
         let mut inverted = Self::default();
         for (index, (_, leaf)) in
-            (0..).zip(&self.nodes).filter(|(_, (_, n))| n.cost.own.samples > 0)
+            (0..).zip(&self.nodes).filter(|(_, (_, n))| n.cost.own != Weight::default())
         {
             let weight: Weight = leaf.cost.own;
             let mut node = ROOT;

@@ -1,21 +1,25 @@
 //! What a file says about its code, for those who have to change it.
 
 use crate::elf::{RawSymbol, RawSymbols, SymbolKind};
-use crate::symbols::{self, alias, as_code, plt};
+use crate::symbols::{self, Spelling, alias, as_code, plt};
 use crate::unwind_sections::PLT_SECTIONS;
-use crate::{Binary, Convention, DebugSearch, Error, Section, demangle};
+use crate::{Binary, Convention, DebugSearch, Error, Section};
 use bytes::Bytes;
 use gimli::{CfaRule, RegisterRule, UnwindSection};
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
 use std::ops::Range;
 use tracewright_abi::{Arch, ElfAddress};
+use tracewright_demangle::{Piece, Variant, piece, variant};
 
 /// One name for a place in the code.
 pub struct CodeSymbol {
     /// As the linker has it, without a version.
     pub raw: Bytes,
     demangled: OnceCell<String>,
+    spelling: Spelling,
+    /// It is only another name for the best known function there.
+    is_alias: bool,
     pub address: u64,
     /// Where every call passes.
     pub entry: u64,
@@ -27,7 +31,24 @@ pub struct CodeSymbol {
 impl CodeSymbol {
     /// Demangled, with no suffix of a clone.
     pub fn name(&self) -> &str {
-        self.demangled.get_or_init(|| demangle(&String::from_utf8_lossy(&self.raw)).into_owned())
+        self.demangled.get_or_init(|| self.spelling.of(&self.raw))
+    }
+
+    /// Whether it is a function of its own, which has been folded into the best known one there.
+    pub fn is_folded(&self) -> bool {
+        !self.is_alias
+    }
+
+    /// Whether it goes on to `next` as a part of one call, as one destructor does to another.
+    pub fn continues_in(&self, next: &Self) -> bool {
+        let variant = |symbol: &Self| variant(&String::from_utf8_lossy(&symbol.raw));
+        self.name() == next.name()
+            && match (variant(self), variant(next)) {
+                _ if next.role == Role::Part => self.role != Role::Part,
+                (Some(Variant::Thunk), None) => true,
+                (Some(outer), Some(inner)) => outer < inner,
+                _ => false,
+            }
     }
 }
 
@@ -40,7 +61,7 @@ pub enum Role {
     Clone,
     /// The rest of a function, which its start calls or jumps to.
     Part,
-    /// Rarely run code of a function, which is never called.
+    /// Rarely run code of a function, or a body that a runtime runs for it. Neither is a call of it.
     Cold,
     /// Its symbol has no type.
     Label,
@@ -67,17 +88,15 @@ pub struct FrameRow {
 }
 
 pub(crate) fn role(symbol: &RawSymbol) -> Role {
-    let mut suffixes = symbol.name.split(|&byte| byte == b'.').skip(1);
-    let has = |wanted: &[u8]| suffixes.clone().any(|suffix| suffix == wanted);
-    match symbol.kind {
-        SymbolKind::IndirectFunction => Role::Resolver,
-        _ if has(b"cold") => Role::Cold,
-        SymbolKind::Untyped => Role::Label,
-        _ if has(b"part") => Role::Part,
-        _ if suffixes.any(|it| matches!(it, b"isra" | b"constprop" | b"specialized")) => {
-            Role::Clone
-        }
-        _ => Role::Function,
+    let has_suffix = symbol.name.contains(&b'.');
+    let piece = has_suffix.then(|| piece(&String::from_utf8_lossy(&symbol.name))).flatten();
+    match (symbol.kind, piece) {
+        (SymbolKind::IndirectFunction, _) => Role::Resolver,
+        (_, Some(Piece::Cold | Piece::Outlined)) => Role::Cold,
+        (SymbolKind::Untyped, _) => Role::Label,
+        (_, Some(Piece::Rest)) => Role::Part,
+        (_, Some(Piece::Clone)) => Role::Clone,
+        (_, None) => Role::Function,
     }
 }
 
@@ -94,11 +113,19 @@ impl Binary {
         let (code, mut all) = (self.code_ranges(), self.raw_code_symbols(search));
         all.retain(|symbol| code.find(symbol.value).is_some());
         all.sort_by(|a, b| a.value.cmp(&b.value).then_with(|| alias::compare(a, b)));
-        let named = all.iter().map(|symbol| CodeSymbol {
+        let spelling = Spelling::in_module(self);
+        let places = all.chunk_by(|a, b| a.value == b.value);
+        let marked = places.flat_map(|names| {
+            let are_versions = alias::are_versions(names);
+            names.iter().map(move |it| (it, are_versions || !alias::is_folded_into(it, &names[0])))
+        });
+        let named = marked.map(|(symbol, is_alias)| CodeSymbol {
             raw: symbol.name.slice(
                 ..symbol.name.iter().position(|&byte| byte == b'@').unwrap_or(symbol.name.len()),
             ),
             demangled: OnceCell::new(),
+            spelling,
+            is_alias,
             address: symbol.value,
             entry: self.entry_address(symbol, symbol.value).unwrap_or(symbol.value),
             is_thumb: symbol.is_thumb,

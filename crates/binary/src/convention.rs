@@ -90,7 +90,7 @@ impl Convention {
         Term::Register(self.stack_pointer()).plus(offset.wrapping_add(first).cast_signed())
     }
 
-    fn scalar_size(&self, kind: &Type) -> Option<u8> {
+    pub(crate) fn scalar_size(&self, kind: &Type) -> Option<u8> {
         match *kind {
             Type::Integer { size, .. } | Type::Float { size } => Some(size.clamp(1, 8)),
             Type::Bool => Some(1),
@@ -99,11 +99,12 @@ impl Convention {
         }
     }
 
-    fn scalar(&self, passing: Passing, kind: &Type) -> Option<Term> {
+    pub(crate) fn scalar(&self, passing: Passing, kind: &Type) -> Option<Term> {
         let size = self.scalar_size(kind)?;
         let whole = match passing {
             Passing::Memory(address) => address.load(size),
             Passing::Float(bits) => bits,
+            Passing::Floats(_) => return None,
             Passing::Words(words) => words.into_iter().rev().reduce(|high, low| {
                 let high = high.with(Operator::ShiftLeft, Term::Constant(32));
                 high.with(Operator::Or, low.bits(0, 32, false))

@@ -56,6 +56,17 @@ impl std::error::Error for BadPoint {}
 type Component<'a> = (&'a str, Option<Argument<'a>>);
 
 impl Point {
+    /// For when no function has the whole name.
+    pub fn by_last_parts(&self) -> Option<Self> {
+        match self {
+            Self::Function { source, part } => {
+                Some(Self::Function { source: source.by_last_parts()?, part: *part })
+            }
+            Self::Statement(source) => source.by_last_parts().map(Self::Statement),
+            _ => None,
+        }
+    }
+
     /// From what follows the `process` or `library` prefix.
     pub fn from_components(components: &[(&str, Option<Argument>)]) -> Result<Point, BadPoint> {
         use Argument::{Number, Text};

@@ -36,6 +36,10 @@ impl<T> RangeMap<T> {
         self.entries.iter().map(|(range, _)| range)
     }
 
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.entries.iter().map(|(_, value)| value)
+    }
+
     /// The first start above `address`.
     pub fn next_start(&self, address: u64) -> Option<u64> {
         self.entries.get(self.started_by(address)).map(|(range, _)| range.start)

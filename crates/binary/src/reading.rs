@@ -96,3 +96,21 @@ pub struct Variable {
     pub is_parameter: bool,
     pub kind: Type,
 }
+
+/// What a function takes and gives. A value has a term if it is a number whose place is certain.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    /// At its entry.
+    pub parameters: Vec<(String, Type, Option<Term>)>,
+    /// As it returns.
+    pub result: Option<(Type, Option<Term>)>,
+}
+
+/// What a function's instructions show, and DWARF does not.
+#[derive(Clone, Copy, Default)]
+pub struct CodeFacts {
+    /// Some caller reads its result, so the compiler has not dropped that.
+    pub is_result_used: bool,
+    /// A bit for each register that its first instructions read, by its DWARF number.
+    pub first_read: u64,
+}

@@ -47,10 +47,7 @@ pub(crate) struct FileGlob(Option<Glob>);
 impl FileGlob {
     pub fn matches(&self, path: Option<&str>) -> bool {
         let Some(glob) = &self.0 else { return true };
-        path.is_some_and(|path| {
-            glob.matches(path)
-                || path.match_indices('/').any(|(at, _)| glob.matches(&path[at + 1..]))
-        })
+        path.is_some_and(|path| glob.matches_source_file(path))
     }
 }
 
@@ -58,6 +55,12 @@ impl SourcePattern {
     /// In any file.
     pub fn named(function: impl Into<String>) -> Self {
         Self { function: function.into(), file: None, lines: None }
+    }
+
+    /// For when no function has the whole name.
+    pub fn by_last_parts(&self) -> Option<Self> {
+        let function = Glob::from(&*self.function).by_last_parts()?.to_string();
+        Some(Self { function, ..self.clone() })
     }
 
     pub(crate) fn file_glob(&self) -> FileGlob {

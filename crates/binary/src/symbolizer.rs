@@ -3,7 +3,8 @@
 use crate::data_names::DataSymbols;
 use crate::dwarf::{DebugInfo, Entries};
 use crate::symbols::Symbols;
-use crate::{Binary, DebugSearch, Problem, Prototype};
+use crate::{Binary, CodeFacts, DebugSearch, Problem, Prototype};
+use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,11 +13,24 @@ use tracewright_abi::ElfAddress;
 /// Stands for an inlined function whose name is in a file that is missing.
 pub const UNKNOWN_INLINED: &str = "[unknown inlined function]";
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Location {
     pub function: Arc<str>,
     pub file: Option<Arc<str>>,
     pub line: Option<u32>,
+    pub declaration: Option<Declaration>,
+    /// The other functions that have this very code.
+    pub shares_code_with: Option<Arc<str>>,
+}
+
+/// Where the source has a function.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Declaration {
+    pub file: Option<Arc<str>>,
+    pub line: Option<u32>,
+    pub column: Option<u32>,
+    /// Another function of its module may have its name.
+    pub is_local: bool,
 }
 
 pub struct Symbolizer {
@@ -27,6 +41,8 @@ pub struct Symbolizer {
     /// Read when a place in the source is first looked for.
     pub(crate) entries: Option<Entries>,
     pub(crate) data_symbols: Option<DataSymbols>,
+    /// By each function's start.
+    pub(crate) code_facts: FxHashMap<u64, CodeFacts>,
     pub(crate) problems: RefCell<Vec<Problem>>,
 }
 
@@ -45,6 +61,7 @@ impl Symbolizer {
             debug_info,
             entries: None,
             data_symbols: None,
+            code_facts: FxHashMap::default(),
             problems: problems.into(),
         }
     }
@@ -52,25 +69,28 @@ impl Symbolizer {
     /// The functions at `address`, innermost first; the last is the one that was not inlined.
     /// Empty if nothing covers the address. Subtract 1 from a return address first.
     pub fn resolve(&mut self, address: ElfAddress) -> Vec<Location> {
-        let problems = self.problems.get_mut();
-        let symbol = self.symbols.find(address.0, problems).map(|(_, name)| name.demangled());
-        let frames = match &mut self.debug_info {
-            Some(debug_info) => debug_info.frames(address.0, symbol.as_ref(), problems),
-            None => Vec::new(),
-        };
-        if frames.last().is_none_or(|outermost| outermost.function.is_none()) {
-            return Vec::from_iter(symbol.map(|function| Location {
-                function,
-                file: None,
-                line: None,
-            }));
+        let Self { symbols, debug_info, problems, .. } = self;
+        let problems = problems.get_mut();
+        let (start, symbol) =
+            symbols.find(address.0, problems).map(|(range, name)| (range.start, name)).unzip();
+        let name_at = |address| Some(symbols.find(address, &mut Vec::new())?.1.demangled());
+        let frames = debug_info.as_mut().map(|info| info.frames(address.0, &name_at, problems));
+        let mut locations = frames.unwrap_or_default();
+        if locations.is_empty() {
+            locations
+                .extend(symbol.map(|it| Location { function: it.demangled(), ..<_>::default() }));
         }
-        let locations = frames.into_iter().map(|frame| Location {
-            function: frame.function.unwrap_or_else(|| UNKNOWN_INLINED.into()),
-            file: frame.file,
-            line: frame.line,
-        });
-        locations.collect()
+        if let (Some(outermost), Some(symbol), Some(start)) = (locations.last_mut(), symbol, start)
+        {
+            let stated = outermost.declaration.take().filter(|_| !symbol.is_made_up());
+            outermost.declaration = stated.or_else(|| symbols.declaration(symbol));
+            // With its unit's name gone too, only its address tells it from its namesakes.
+            if outermost.declaration.as_ref().is_some_and(|it| it.is_local && it.file.is_none()) {
+                outermost.function = format!("{}@{start:#x}", outermost.function).into();
+            }
+            outermost.shares_code_with = symbol.folded();
+        }
+        locations
     }
 
     /// The extent of the symbol that covers `address`.

@@ -3,8 +3,9 @@
 use crate::drain::{Batch, Drain};
 use crate::inbox::Outbox;
 use crate::perf::{Sampler, Totals};
+use crate::short_threads::{SPEED_UP, ShortThreads};
 use crate::watcher::Watcher;
-use crate::{Error, procfs, standby};
+use crate::{Error, clock, procfs, standby};
 use rustc_hash::FxHashMap;
 use tracewright_ingest::{Converter, KernelRecord, Kind, TimeOrder};
 use tracewright_recording::{Body, LossSource, Record, Thread, Warning, Writer};
@@ -12,6 +13,9 @@ use tracewright_recording::{Body, LossSource, Record, Thread, Warning, Writer};
 pub struct KernelSource {
     period: Option<u64>,
     totals: Totals,
+    short_threads: Option<ShortThreads>,
+    /// None if it cannot be changed for new threads alone, or may not be shortened.
+    period_for_new_threads: Option<u64>,
     /// Each with the time up to which its records have arrived.
     drains: Vec<(Drain, u64)>,
     announced_losses: [u64; LossSource::ALL.len()],
@@ -31,8 +35,15 @@ pub fn sample_period(frequency: u32) -> Result<u64, Error> {
             format!("the kernel allows at most {limit} samples a second"),
             "lower -F, or raise the sysctl kernel.perf_event_max_sample_rate",
         )),
-        _ => Ok(1_000_000_000 / u64::from(frequency)),
+        _ => Ok(out_of_step(1_000_000_000 / u64::from(frequency))),
     }
+}
+
+/// Lengthens a period by 2% to 3%, which differs from run to run. With the golden ratio in that
+/// fraction, samples move evenly through any cycle of the program's that is near a round period.
+fn out_of_step(period: u64) -> u64 {
+    let samples_a_lap = (32 + clock::now() % 16) as f64 + (5f64.sqrt() - 1.0) / 2.0;
+    period + (period as f64 / samples_a_lap) as u64
 }
 
 impl KernelSource {
@@ -45,6 +56,11 @@ impl KernelSource {
         outbox: &Outbox,
         writer: &mut Writer,
     ) -> Result<Self, Error> {
+        let has_switches = sampler.streams.iter().any(|(_, it)| it.source == LossSource::Switches);
+        let short_threads = period.map(|period| ShortThreads::new(period, !has_switches));
+        let may_be_shortened =
+            |period: &u64| SPEED_UP[1] * 1_000_000_000 / period <= highest_sample_rate().into();
+        let period_for_new_threads = period.filter(may_be_shortened).filter(|_| running.is_none());
         let mut watcher = Watcher::new();
         let totals = match running {
             None => sampler.watch_next_child()?,
@@ -64,7 +80,15 @@ impl KernelSource {
         }
         standby::start(reliefs)?;
         let (announced_losses, in_exec) = <_>::default();
-        Ok(Self { period, totals, drains, announced_losses, in_exec })
+        Ok(Self {
+            period,
+            totals,
+            short_threads,
+            period_for_new_threads,
+            drains,
+            announced_losses,
+            in_exec,
+        })
     }
 
     pub fn take(&mut self, batch: Batch, order: &mut TimeOrder) {
@@ -81,9 +105,10 @@ impl KernelSource {
     /// setuid program before it has mapped anything, and calls that an exit.
     pub fn notice(
         &mut self,
-        KernelRecord { thread, kind, .. }: &KernelRecord,
+        record @ KernelRecord { thread, kind, .. }: &KernelRecord,
         writer: &mut Writer,
     ) {
+        self.short_threads.iter_mut().for_each(|it| it.notice(record, writer));
         match kind {
             Kind::Exec { comm } => _ = self.in_exec.insert(thread.pid, comm.clone()),
             Kind::Map(_) => _ = self.in_exec.remove(&thread.pid),
@@ -98,6 +123,18 @@ impl KernelSource {
                 ));
             }
             _ => {}
+        }
+    }
+
+    pub fn look_for_short_threads(&mut self) {
+        let wanted = self
+            .short_threads
+            .as_mut()
+            .and_then(|it| it.look(clock::now(), || self.totals.cpu_time()));
+        if let Some((wanted, current)) = wanted.zip(self.period_for_new_threads.as_mut())
+            && std::mem::replace(current, wanted) != wanted
+        {
+            self.totals.set_period(wanted);
         }
     }
 
@@ -131,11 +168,15 @@ impl KernelSource {
             }
         }
         let (period, cpu_time) = (self.period?, self.totals.cpu_time());
-        let sampled = converter.sampled_time() + period * self.totals.lost(LossSource::Samples);
+        let mut short_threads = self.short_threads?;
+        short_threads.settle(cpu_time, converter.writer());
+        let sampled = converter.sampled_time()
+            + short_threads.charged
+            + period * self.totals.lost(LossSource::Samples);
         let missing = cpu_time.saturating_sub(sampled);
         if missing > cpu_time / 10 && missing > 20 * period {
             let (cause, advice) = match self.totals.sees_kernel {
-                true => ("", "threads that are briefer than a period get none; raise -F"),
+                true => ("", "no thread has any for the time after its last one; raise -F"),
                 false => (
                     "; that includes any in the kernel, which this user may not sample",
                     "run as root, or run `sudo sysctl kernel.perf_event_paranoid=1`",

@@ -17,6 +17,7 @@ mod perf;
 mod procfs;
 mod rotation;
 mod session;
+mod short_threads;
 mod signals;
 mod sources;
 mod standby;

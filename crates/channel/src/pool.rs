@@ -70,6 +70,8 @@ pub struct Slot {
     pub comm: [AtomicU64; 2],
     /// Not zero if `owner` is numbered as in another pid namespace.
     pub is_foreign: AtomicU32,
+    /// Of the stack that the thread began with.
+    pub stack_top: AtomicU64,
 }
 
 impl Slot {

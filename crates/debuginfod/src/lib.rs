@@ -6,6 +6,7 @@
 
 mod cache;
 mod client;
+mod proxy;
 mod request;
 mod settings;
 mod transfer;

@@ -1,5 +1,6 @@
 //! One request, on a thread of its own, so that whoever waits can give up at any moment.
 
+use crate::{proxy, settings};
 use std::io::{self, Read};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{Arc, OnceLock};
@@ -12,6 +13,8 @@ const PIECES_AHEAD: usize = 16;
 
 pub enum Arrival {
     Size(u64),
+    /// The pieces are to be unpacked with gzip.
+    Compressed,
     Piece(Vec<u8>),
     End,
     NotFound,
@@ -42,15 +45,23 @@ fn read(
     timeout: Option<Duration>,
     out: &SyncSender<Arrival>,
 ) -> Result<(), ureq::Error> {
+    let send = |arrival| out.send(arrival).map_err(|_| io::Error::from(io::ErrorKind::BrokenPipe));
     let (size, mut body): (_, Box<dyn Read>) = match url.strip_prefix("file://") {
         Some(path) if !fs::exists(path)? => return Err(ureq::Error::StatusCode(404)),
         Some(path) => (Some(fs::metadata(path)?.len()), Box::new(fs::File::open(path)?)),
         None => {
-            let body = agent(timeout).get(url).call()?.into_body();
+            let answer = get(url, timeout)?;
+            if answer
+                .headers()
+                .get("content-encoding")
+                .is_some_and(|it| it == "gzip" || it == "x-gzip")
+            {
+                send(Arrival::Compressed)?;
+            }
+            let body = answer.into_body();
             (body.content_length(), Box::new(body.into_reader()))
         }
     };
-    let send = |arrival| out.send(arrival).map_err(|_| io::Error::from(io::ErrorKind::BrokenPipe));
     size.map(Arrival::Size).into_iter().try_for_each(send)?;
     let mut piece = vec![0; PIECE];
     while let length @ 1.. = body.read(&mut piece)? {
@@ -59,7 +70,18 @@ fn read(
     Ok(())
 }
 
-/// It trusts the machine's certificates, and uses the proxy that the environment names.
+fn get(
+    url: &str,
+    timeout: Option<Duration>,
+) -> Result<ureq::http::Response<ureq::Body>, ureq::Error> {
+    let proxy = url.parse().ok().and_then(|url| proxy::for_url(&url, |it| std::env::var(it).ok()));
+    let proxy = proxy.map(|proxy| ureq::Proxy::new(&proxy)).transpose()?;
+    let request = agent(timeout).get(url).config().proxy(proxy).build();
+    let headers = settings::headers().into_iter();
+    headers.fold(request, |request, (name, value)| request.header(name, value)).call()
+}
+
+/// It trusts the machine's certificates.
 fn agent(timeout: Option<Duration>) -> &'static ureq::Agent {
     static AGENT: OnceLock<ureq::Agent> = OnceLock::new();
     AGENT.get_or_init(|| {

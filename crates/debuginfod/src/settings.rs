@@ -4,6 +4,7 @@ use std::env;
 use std::time::Duration;
 
 const USUAL_TIMEOUT: u64 = 90;
+const USUAL_RETRIES: u64 = 2;
 
 pub struct Server {
     pub url: String,
@@ -38,12 +39,24 @@ fn servers_in(list: &str) -> Vec<Server> {
     servers
 }
 
+/// Those for each request. As in elfutils, a line that is no header is skipped.
+pub fn headers() -> Vec<(String, String)> {
+    let text =
+        env::var_os("DEBUGINFOD_HEADERS_FILE").and_then(|path| std::fs::read_to_string(path).ok());
+    let lines = text.as_deref().unwrap_or_default().trim_start_matches('\u{feff}').lines();
+    let headers = lines.filter_map(|line| line.split_once(": "));
+    let valid = headers.filter(|(name, _)| ureq::http::HeaderName::try_from(*name).is_ok());
+    valid.map(|(name, value)| (name.into(), value.trim().into())).collect()
+}
+
 #[derive(Clone, Copy)]
 pub struct Limits {
     /// For the first 100 KiB, and for each after it.
     pub timeout: Option<Duration>,
     pub most_time: Option<Duration>,
     pub most_bytes: Option<u64>,
+    /// After a connection has failed.
+    pub retries: u64,
 }
 
 impl Limits {
@@ -58,6 +71,7 @@ impl Limits {
             timeout: limit("DEBUGINFOD_TIMEOUT", Some(USUAL_TIMEOUT)).map(seconds),
             most_time: limit("DEBUGINFOD_MAXTIME", None).map(seconds),
             most_bytes: limit("DEBUGINFOD_MAXSIZE", None),
+            retries: limit("DEBUGINFOD_RETRY_LIMIT", Some(USUAL_RETRIES)).unwrap_or(0),
         }
     }
 }

@@ -3,8 +3,9 @@
 use crate::request::{self, Arrival};
 use crate::settings::Limits;
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Read, Seek, Write};
 use std::ops::ControlFlow;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
@@ -54,22 +55,30 @@ pub fn download(
 fn copy(
     url: String,
     mut file: &File,
-    Limits { timeout, most_time, most_bytes }: Limits,
+    Limits { timeout, most_time, most_bytes, mut retries }: Limits,
     progress: &mut Progress,
     spectator: &mut dyn Spectator,
 ) -> Result<(), Fault> {
-    let arrivals = request::start(url, timeout).map_err(|it| Fault::File(it.to_string()))?;
+    let ask = || request::start(url.clone(), timeout).map_err(|it| Fault::File(it.to_string()));
+    let unwritable = |cause| Fault::File(format!("cannot write in the cache: {cause}"));
+    let (mut arrivals, mut is_compressed) = (ask()?, false);
     let start = Instant::now();
     let (mut strides, mut stride_start) = (0, start);
     loop {
         match arrivals.recv_timeout(TICK) {
             Ok(Arrival::Size(size)) => progress.size = Some(size),
             Ok(Arrival::Piece(piece)) => {
-                let unwritable = |cause| Fault::File(format!("cannot write in the cache: {cause}"));
                 file.write_all(&piece).map_err(unwritable)?;
                 progress.bytes += piece.len() as u64;
             }
+            Ok(Arrival::Compressed) => is_compressed = true,
+            Ok(Arrival::End) if is_compressed => return unpack(file, most_bytes),
             Ok(Arrival::End) => return Ok(()),
+            Ok(Arrival::Failure(_)) if retries > 0 => {
+                file.set_len(0).and_then(|()| file.rewind()).map_err(unwritable)?;
+                (arrivals, is_compressed, retries) = (ask()?, false, retries - 1);
+                (progress.bytes, strides) = (0, 0);
+            }
             Ok(Arrival::NotFound) => return Err(Fault::NotFound),
             Ok(Arrival::Status(status)) => {
                 return Err(Fault::File(format!("HTTP status {status}")));
@@ -97,4 +106,19 @@ fn copy(
             return Err(Fault::Interrupted);
         }
     }
+}
+
+fn unpack(mut file: &File, most_bytes: Option<u64>) -> Result<(), Fault> {
+    let unusable = |cause: io::Error| Fault::File(format!("cannot unpack it: {cause}"));
+    let mut packed = Vec::new();
+    file.rewind().and_then(|()| file.read_to_end(&mut packed)).map_err(unusable)?;
+    // gzip ends with the size of what it holds.
+    let size = packed.last_chunk().copied().map_or(0, u32::from_le_bytes);
+    if most_bytes.is_some_and(|most| u64::from(size) > most) {
+        return Err(Fault::File("it is larger than DEBUGINFOD_MAXSIZE".into()));
+    }
+    let mut whole = vec![0; size as usize];
+    let unpacked = libdeflater::Decompressor::new().gzip_decompress(&packed, &mut whole);
+    unpacked.map_err(io::Error::other).map_err(unusable)?;
+    file.write_all_at(&whole, 0).and_then(|()| file.set_len(size.into())).map_err(unusable)
 }

@@ -36,7 +36,7 @@ pub fn export<'a>(
     selection: &Selection,
     exporter: &mut impl Exporter<'a>,
 ) -> io::Result<Health> {
-    let (mut slices, mut ended) = (Slices::default(), Vec::new());
+    let (mut slices, mut ended) = (Slices::new(recording, selection), Vec::new());
     let health = selection.visit(recording, |seen| {
         let event = |event_type| recording.definitions.event_type(event_type);
         let enter = |_: Option<&Entry>| match seen.record.body {

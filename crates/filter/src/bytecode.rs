@@ -49,6 +49,7 @@ pub mod op {
     pub const AND_THEN: u8 = 25;
     /// `length: u16` to skip if the accumulator is not zero, which then becomes 1.
     pub const OR_ELSE: u8 = 26;
+    pub const UNSIGNED_TO_FLOAT: u8 = 27;
 }
 
 /// Where the operand that is not in the accumulator comes from.
@@ -73,4 +74,7 @@ pub mod outcome {
     pub const EQUAL: u8 = 2;
     pub const GREATER: u8 = 4;
     pub const UNORDERED: u8 = 8;
+    /// Beside the outcomes: which integers are unsigned.
+    pub const LEFT_UNSIGNED: u8 = 16;
+    pub const RIGHT_UNSIGNED: u8 = 32;
 }

@@ -123,7 +123,11 @@ impl Converter {
                     body: Body::Event { event_type, values, stack },
                 });
             }
-            Kind::Hit { .. } | Kind::Waiting { .. } | Kind::Switch(_) | Kind::SwitchStack(_) => {}
+            Kind::Hit { .. }
+            | Kind::Waiting { .. }
+            | Kind::Switch(_)
+            | Kind::Woken { .. }
+            | Kind::SwitchStack(_) => {}
             Kind::Unmap(address) => processes.unmap(writer, time, thread, address),
             Kind::Planted(planted) => _ = processes.detours(thread.pid).map(|it| it.plant(planted)),
             Kind::Thunk { address, return_address } => {

@@ -29,6 +29,10 @@ pub enum Kind {
     },
     /// The thread left a CPU for that state, or with none, got one.
     Switch(Option<State>),
+    /// That thread may run again, and now waits for a CPU. The record has no thread of its own.
+    Woken {
+        tid: u32,
+    },
     /// Its stack just before it left.
     SwitchStack(Box<UserState>),
     Map(Box<Mapping>),

@@ -105,8 +105,13 @@ impl Modules {
     ) -> ModuleId {
         *self.ids.entry((module, distinction)).or_insert_with_key(|(module, _)| {
             self.naming.add_module(module.clone(), source.clone());
-            self.sources.push(source);
             let id = writer.add_module(module);
+            if let Source::File(file) = &source
+                && let Some(soname) = file.binary.soname()
+            {
+                writer.add_module_alias(id, &soname);
+            }
+            self.sources.push(source);
             self.agent =
                 module.name().starts_with("tracewright-agent-").then_some(id).or(self.agent);
             id

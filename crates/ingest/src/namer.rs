@@ -8,7 +8,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use tracewright_abi::ElfAddress;
 use tracewright_binary::{AddressMap, Location, Symbolizer, demangle};
-use tracewright_recording::{CodeBytes, Frame, Module, ModuleId, Name, Unnamed, Warning};
+use tracewright_recording::{
+    CodeBytes, Declaration, Frame, Identity, Module, ModuleId, Name, Unnamed, Warning,
+};
 
 /// Instructions are kept for the functions with at least one in this many samples...
 const CODE_SHARE: u64 = 200;
@@ -82,7 +84,7 @@ impl Namer {
         let warnings = &mut self.warnings;
         let address = frame.instruction();
         let plain = |function: &str, unnamed| {
-            vec![Name { function: function.into(), file: None, line: None, unnamed }]
+            vec![Name { function: function.into(), unnamed, ..Name::default() }]
         };
         match symbols.get_or_insert_with(|| load(source, warnings)) {
             Symbols::Elf(symbolizer, file) => {
@@ -111,13 +113,7 @@ impl Namer {
                     .take(outermost)
                     .take_while(|at| is_tracepoint_code(at))
                     .count();
-                let names = locations.into_iter().skip(ours).map(|location| Name {
-                    function: location.function,
-                    file: location.file,
-                    line: location.line,
-                    unnamed: None,
-                });
-                names.collect()
+                locations.into_iter().skip(ours).map(as_recorded).collect()
             }
             Symbols::Listed { map, slide, otherwise } => {
                 match map.resolve(address.wrapping_add(*slide)) {
@@ -167,6 +163,20 @@ impl Namer {
             }
         }
         code
+    }
+}
+
+fn as_recorded(Location { function, file, line, declaration, shares_code_with }: Location) -> Name {
+    let declaration = declaration.map(|it| {
+        let tracewright_binary::Declaration { file, line, column, is_local } = it;
+        Declaration { file, line, column, is_local }
+    });
+    Name {
+        function,
+        file,
+        line,
+        unnamed: None,
+        identity: Identity { declaration, shares_code_with },
     }
 }
 

@@ -126,6 +126,8 @@ pub struct Layout {
     pub branch_sample_type: u64,
     pub register_mask: u64,
     pub sample_id_all: bool,
+    /// For the tracepoint of wake-ups: where its raw bytes have the id of the woken thread.
+    pub woken_at: Option<u16>,
 }
 
 impl Layout {
@@ -240,6 +242,16 @@ impl Layout {
         }
         if header.is_in_kernel() && kernel_chain.is_empty() {
             kernel_chain.extend(ip);
+        }
+        if let Some(offset) = self.woken_at {
+            let _size = fields.u32()?;
+            fields.take(offset.into())?;
+            // Who woke it may be a stranger, and is not kept.
+            return Ok(KernelRecord {
+                time,
+                thread: Thread::default(),
+                kind: Kind::Woken { tid: fields.u32()? },
+            });
         }
         self.skip_raw_and_branches(&mut fields)?;
 

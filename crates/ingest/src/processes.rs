@@ -22,6 +22,11 @@ impl Announced {
     fn write(&self, writer: &mut Writer, pid: u32) {
         let arguments = self.arguments.as_ref().map(|(bytes, _)| bytes.as_slice());
         let program = Program { comm: &self.comm, executable: self.executable, arguments };
+        if let Some(executable) = self.executable {
+            let first = arguments.and_then(|bytes| bytes.split(|&byte| byte == 0).next());
+            let name = first.map_or(self.comm.as_str().into(), String::from_utf8_lossy);
+            writer.add_module_alias(executable, &name);
+        }
         let body = match self.attached {
             Some(parent_pid) => Body::Attach { parent_pid, program },
             None => Body::Exec(program),

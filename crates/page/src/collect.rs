@@ -92,7 +92,7 @@ impl<'a, 'b> Collector<'a, 'b> {
             pathless: 0,
         };
 
-        let (mut slices, mut ended) = (Slices::default(), Vec::new());
+        let (mut slices, mut ended) = (Slices::new(recording, survey.selection), Vec::new());
         let Ok(_) = survey.selection.visit(recording, |seen| {
             slices.follow(
                 recording,

@@ -16,7 +16,8 @@ fn counts<'a>(survey: &Survey<'a>, paths: &mut Paths<'a>) -> Table {
     let functions = FunctionTable::new(survey.recording, &survey.health, survey.selection);
     let mut id = |place: usize| {
         let row = &functions.rows[place];
-        u64::from(paths.function(row.name, survey.recording.definitions.module(row.module).name()))
+        let module = row.module.map(|id| survey.recording.definitions.module(id).name());
+        u64::from(paths.function(row.name.clone(), module.unwrap_or_default()))
     };
     let edges = functions.edges().into_iter();
     let rows: Vec<_> = edges

@@ -106,11 +106,13 @@ impl Survey {
         !self.landings_in(address..address.saturating_add(1)).is_empty()
     }
 
+    pub fn may_jump_by_pointer(&self, from: usize) -> bool {
+        self.reached_from(from).iter().any(|&it| self.facts[it].has_indirect_jump)
+    }
+
     pub fn may_jump(&self, from: usize, to: usize) -> bool {
-        let reached = self.reached_from(from);
-        reached
-            .iter()
-            .any(|&it| self.facts[it].has_indirect_jump || self.facts[it].jumps.contains(&to))
+        self.may_jump_by_pointer(from)
+            || self.reached_from(from).iter().any(|&it| self.facts[it].jumps.contains(&to))
     }
 
     pub fn exits(&self, functions: &Functions, function: usize) -> Exits {
@@ -164,7 +166,7 @@ impl Survey {
     }
 
     /// For each address that is called, where those calls return to.
-    fn return_sites(&self, functions: &Functions) -> &FxHashMap<u64, Vec<u64>> {
+    pub(crate) fn return_sites(&self, functions: &Functions) -> &FxHashMap<u64, Vec<u64>> {
         self.return_sites.get_or_init(|| {
             let (mut sites, all) = (FxHashMap::<_, Vec<_>>::default(), 0..functions.all.len());
             for extent in

@@ -94,6 +94,14 @@ impl Survey {
         survey.landings.sort_unstable();
         survey.trim_padding();
         survey.follow_jumps();
+        // A resolver hands these out to be called, so they are no pieces of those that branch to them.
+        for resolver in
+            (0..functions.all.len()).filter(|&it| functions.all[it].role() == Role::Resolver)
+        {
+            for chosen in survey.implementations(binary, functions, resolver).unwrap_or_default() {
+                survey.facts[chosen].is_called = true;
+            }
+        }
         Ok(survey)
     }
 

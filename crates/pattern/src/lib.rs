@@ -3,8 +3,10 @@
 //! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]
 
+mod function;
 mod target;
 
+pub use function::{SHARED_CODE, parameter_count, plain_name, without_parameters, without_remarks};
 pub use target::{ModulePattern, Target};
 
 use std::fmt;
@@ -13,29 +15,51 @@ use wildmatch::WildMatch;
 
 /// `*` stands for any text and `?` for one character. Brackets are plain, as C++ names hold them.
 #[derive(Clone, Debug)]
-pub struct Glob(WildMatch);
+pub struct Glob {
+    pattern: WildMatch,
+    /// Its longest word, which every spelling of a matching function's name has.
+    word: String,
+}
 
 impl From<&str> for Glob {
     fn from(pattern: &str) -> Self {
-        Self(WildMatch::new(pattern))
+        let words = pattern.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        let word = words.max_by_key(|word| word.len()).unwrap_or_default().into();
+        Self { pattern: WildMatch::new(pattern), word }
     }
 }
 
 impl fmt::Display for Glob {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.pattern.fmt(f)
     }
 }
 
 impl Glob {
     pub fn matches(&self, text: &str) -> bool {
-        self.0.matches(text)
+        self.pattern.matches(text)
     }
 
-    /// A C++ function also goes by its name without parameters.
+    /// A function also goes by its name without parameters, template arguments, tags and traits.
     pub fn matches_function(&self, name: &str) -> bool {
-        let mut before_parameters = name.match_indices('(').map(|(end, _)| &name[..end]);
-        self.matches(name) || before_parameters.any(|bare| !bare.is_empty() && self.matches(bare))
+        name.contains(&self.word) && function::any_spelling(name, |it| self.matches(it))
+    }
+
+    /// For when no function has the whole name: one for the names that end with these parts.
+    pub fn by_last_parts(&self) -> Option<Self> {
+        let typed = self.to_string();
+        (!typed.starts_with('*')).then(|| format!("*::{typed}").as_str().into())
+    }
+
+    /// Itself if one of the functions has the whole name, or else the one for the last parts.
+    pub fn among<'a>(&self, mut functions: impl Iterator<Item = &'a str>) -> Self {
+        let wider = self.by_last_parts();
+        wider.filter(|_| !functions.any(|it| self.matches_function(it))).unwrap_or(self.clone())
+    }
+
+    /// A source file goes by its whole path, and by any tail of that after a slash.
+    pub fn matches_source_file(&self, path: &str) -> bool {
+        self.matches(path) || path.match_indices('/').any(|(at, _)| self.matches(&path[at + 1..]))
     }
 
     /// `libz.so.1.2` goes by its path, its name, `libz.so.1` and `libz.so`.
@@ -80,5 +104,21 @@ mod tests {
         let name = "(anonymous namespace)::Table::operator[](int) const";
         assert!(Glob::from("*::operator[]").matches_function(name));
         assert!(!Glob::from("*::Table").matches_function(name));
+    }
+
+    #[test]
+    fn a_name_selects_a_function_and_not_what_is_nested_in_it() {
+        let names = ["handle()", "handle<int>(int)", "handle()::{lambda()#1}::operator()() const"];
+        assert_eq!(names.map(|it| Glob::from("handle").matches_function(it)), [true, true, false]);
+    }
+
+    #[test]
+    fn last_parts_do_only_where_nothing_has_the_whole_name() {
+        let method = "app::Index::touch(int)";
+        let selects = |typed: &str, others: &[&str]| {
+            Glob::from(typed).among(others.iter().copied()).matches_function(method)
+        };
+        assert!(selects("touch", &[]) && selects("Index::touch", &["touch"]));
+        assert!(!selects("touch", &["touch"]) && !selects("dex::touch", &[]));
     }
 }

@@ -52,10 +52,12 @@ impl FromStr for Target {
         let is_lone =
             |&at: &usize| !typed[..at].ends_with(':') && !typed[at + 1..].starts_with(':');
         // One in brackets belongs to a C++ name, as in `name[abi:cxx11]`.
-        let mut colons = typed.match_indices(':').map(|(at, _)| at);
+        // One after `@` comes before a line.
+        let is_path = ["/", "./", "../"].iter().any(|it| typed.starts_with(it));
+        let before_file = typed.split('@').next().filter(|_| !is_path).unwrap_or(typed);
+        let mut colons = before_file.match_indices(':').map(|(at, _)| at);
         let colon = colons.find(is_lone).filter(|&at| !typed[..at].ends_with("[abi"));
-        let is_module =
-            typed.contains(".so") || ["/", "./", "../"].iter().any(|it| typed.starts_with(it));
+        let is_module = is_path || before_file.contains(".so");
         let (module, function) = match colon {
             Some(at) => (typed[..at].trim_end(), typed[at + 1..].trim_start()),
             None if is_module => (typed, "*"),
@@ -91,6 +93,8 @@ mod tests {
             (" sort:* ", "sort", "*"),
             ("shop::order", "*", "shop::order"),
             ("lib*.so:shop::*", "lib*.so", "shop::*"),
+            ("step@a.socket.c:12", "*", "step@a.socket.c:12"),
+            ("app:step@a.c", "app", "step@a.c"),
             ("name[abi:cxx11]", "*", "name[abi:cxx11]"),
         ] {
             let target: Target = typed.parse().unwrap();

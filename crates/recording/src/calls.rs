@@ -1,7 +1,7 @@
 //! What a recording says about hooked functions.
 
 use crate::wire::{Decoded, Input, Put};
-use crate::{Definitions, EventTypeId, FrameId, Recording};
+use crate::{Definitions, EventTypeId, FrameId, Recording, Thread};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,7 +33,28 @@ impl Pair {
     }
 }
 
+/// A timed call that was under way as its file began.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ContinuedCall {
+    pub pid: u32,
+    pub tid: u32,
+    pub pair: u32,
+    /// In the file's own time, and so mostly 0.
+    pub start: u64,
+}
+
+impl ContinuedCall {
+    pub fn thread(&self) -> Thread {
+        Thread { pid: self.pid, tid: self.tid }
+    }
+}
+
 impl Recording {
+    pub fn continued_calls(&self) -> impl Iterator<Item = (&ContinuedCall, &Pair)> {
+        let calls = self.info.continued_calls.iter();
+        calls.filter_map(|call| Some((call, self.definitions.pairs.get(call.pair as usize)?)))
+    }
+
     /// The function that really made the call, and not one that was inlined into it.
     pub fn caller_name(&self, pair: &Pair) -> Option<&str> {
         Some(self.names.function_name(self.names.locations(pair.caller?).last()?.function))

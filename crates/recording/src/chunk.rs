@@ -3,7 +3,7 @@
 use crate::wire::{Decoded, Malformed};
 
 pub const MAGIC: [u8; 8] = *b"\x89TWR\r\n\x1a\n";
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 pub const FILE_HEADER_SIZE: usize = MAGIC.len() + 4;
 pub const HEADER_SIZE: usize = 36;
 /// Writers aim far below this; it bounds what a damaged header can make a reader allocate.

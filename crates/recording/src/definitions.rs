@@ -73,7 +73,8 @@ pub struct Frame {
     pub module: ModuleId,
     pub address: u64,
     pub is_return_address: bool,
-    /// Found by following a frame pointer, not an unwind table.
+    /// Found by following a frame pointer, and not an unwind table. For a pair's caller: a function
+    /// may have been called from there that then jumped to the hooked one.
     pub guessed: bool,
 }
 

@@ -1,5 +1,6 @@
 //! Facts about a recording as a whole. They are stored as JSON, so that keys can be added.
 
+use crate::ContinuedCall;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -33,9 +34,17 @@ pub struct Info {
     pub times_calls: bool,
     /// Timed calls have their arguments and results.
     pub has_arguments: bool,
+    /// In nanoseconds. Timed calls that were shorter were left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_duration: Option<u64>,
+    /// Those that an earlier file of a rotation has the entries of. A thread's come outermost first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub continued_calls: Vec<ContinuedCall>,
     pub has_locks: bool,
     /// Each time that a thread left a CPU was recorded.
     pub has_off_cpu: bool,
+    /// A sleep ends at its wake-up, if the kernel told of that. Any other takes in the wait for a CPU.
+    pub has_wake_ups: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ mod chunk;
 mod codec;
 mod definitions;
 mod event_codec;
+mod identity;
 mod info;
 mod lock_names;
 mod merge;
@@ -24,12 +25,13 @@ mod waits;
 pub mod wire;
 mod writer;
 
-pub use calls::{Hooked, Pair, PairId, Remark};
+pub use calls::{ContinuedCall, Hooked, Pair, PairId, Remark};
 pub use chunk::{FORMAT_VERSION, MAGIC};
 pub use definitions::{
     CodeBytes, Definitions, EventTypeId, Frame, FrameId, Module, ModuleId, ModuleKind,
 };
 pub use event_codec::{CallRun, PlainCall, PlainCalls};
+pub use identity::{Declaration, Identity};
 pub use info::{Counts, Ending, Info, Warning};
 pub use merge::{Follower, Step};
 pub use names::{Function, FunctionId, Location, Name, Names, StringId, Unnamed};

@@ -53,7 +53,7 @@ impl Recording {
         match self.definitions.lock(wait.lock).kind {
             LockKind::Futex => {
                 let mut near = self.locations(wait.stack).take(DEEPEST_CLUE);
-                near.find_map(|(_, at)| purpose(self.names.function_name(at.function)))
+                near.find_map(|(_, at)| purpose(self.names.source_name(at.function)))
                     .unwrap_or(LockKind::Futex)
             }
             kind => kind,
@@ -62,7 +62,7 @@ impl Recording {
 
     /// Whether it only stands between a program and its lock.
     pub fn is_lock_library(&self, at: &Location) -> bool {
-        let name = self.names.function_name(at.function).trim_start_matches('<');
+        let name = self.names.source_name(at.function).trim_start_matches('<');
         let file = at.file.map_or("", |file| self.names.string(file));
         LIBRARY_NAMES.iter().any(|start| name.starts_with(start))
             || LIBRARY_PATHS.iter().any(|part| file.contains(part))

@@ -1,8 +1,8 @@
 //! What frames are called. Names are kept apart from frames, so that they can be supplied later.
 
 use crate::wire::{Decoded, Input, Malformed, Put};
-use crate::{Definitions, FrameId, ModuleId};
-use rustc_hash::FxHashMap;
+use crate::{Declaration, Definitions, FrameId, Identity, ModuleId};
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -36,12 +36,13 @@ impl Unnamed {
 }
 
 /// One function at a frame, as a symboliser found it. A frame has several where calls are inlined.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Name {
     pub function: Arc<str>,
     pub file: Option<Arc<str>>,
     pub line: Option<u32>,
     pub unnamed: Option<Unnamed>,
+    pub identity: Identity,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -84,16 +85,36 @@ impl Strings {
 }
 
 #[derive(Debug, Default)]
+struct Details {
+    identity: Identity,
+    /// What sets it apart from its namesakes. Empty if it has none.
+    place: String,
+    /// None if it is shown by its name alone.
+    shown: Option<String>,
+}
+
+#[derive(Debug, Default)]
 pub struct Names {
     strings: Strings,
     functions: Vec<Function>,
-    function_ids: FxHashMap<Function, FunctionId>,
+    /// A function is known by its declaration and, unless it is local, by its name alone.
+    function_ids: FxHashMap<(Function, Option<Declaration>), FunctionId>,
+    /// For each function.
+    details: Vec<Details>,
+    /// The first that was declared with each name, until a second one comes.
+    first_declared: FxHashMap<Function, Option<FunctionId>>,
+    /// The names with places that have been given out.
+    taken: FxHashSet<(ModuleId, String)>,
+    module_aliases: Vec<(ModuleId, StringId)>,
     locations: Vec<Location>,
     by_frame: Vec<Range<u32>>,
 }
 
 const STRING: u8 = 0;
 const FRAME: u8 = 1;
+/// Each of its functions also has an [`Identity`].
+const IDENTIFIED_FRAME: u8 = 2;
+const MODULE_ALIAS: u8 = 3;
 
 impl Names {
     pub fn string(&self, id: StringId) -> &str {
@@ -108,8 +129,27 @@ impl Names {
         &self.functions[id.0 as usize]
     }
 
+    /// As it is shown: with its place if it has namesakes, and with any that share its code.
     pub fn function_name(&self, id: FunctionId) -> &str {
+        self.details[id.0 as usize].shown.as_deref().unwrap_or_else(|| self.source_name(id))
+    }
+
+    pub fn source_name(&self, id: FunctionId) -> &str {
         self.string(self.function(id).name)
+    }
+
+    pub fn identity(&self, id: FunctionId) -> &Identity {
+        &self.details[id.0 as usize].identity
+    }
+
+    /// The names that modules were started or loaded under, where those are not their files'.
+    pub fn module_aliases(&self) -> impl Iterator<Item = (ModuleId, &str)> {
+        self.module_aliases.iter().map(|&(module, name)| (module, self.string(name)))
+    }
+
+    /// That of its declaration.
+    pub fn file_of(&self, id: FunctionId) -> Option<&str> {
+        self.identity(id).declaration.as_ref()?.file.as_deref()
     }
 
     /// Innermost first: all but the last were inlined. Empty until the frame has been named.
@@ -125,17 +165,66 @@ impl Names {
         for name in names {
             let function = self.strings.intern(&name.function);
             let file = name.file.as_deref().map(|file| self.strings.intern(file));
-            self.push(Function { name: function, module, unnamed: name.unnamed }, file, name.line);
+            let function = Function { name: function, module, unnamed: name.unnamed };
+            let function = self.intern(function, name.identity.clone());
+            self.locations.push(Location { function, file, line: name.line });
         }
         self.assign_from(first, frame);
     }
 
-    fn push(&mut self, function: Function, file: Option<StringId>, line: Option<u32>) {
-        let function = *self.function_ids.entry(function).or_insert_with(|| {
+    /// One place is one function, even where a compiler marks only some of its symbols as local.
+    fn find_or_add(&mut self, function: Function, declaration: Option<&Declaration>) -> FunctionId {
+        let by_place =
+            (function, declaration.map(|it| Declaration { is_local: true, ..it.clone() }));
+        if let Some(&id) = self.function_ids.get(&by_place) {
+            return id;
+        }
+        let mut add = || {
             self.functions.push(function);
+            self.details.push(Details::default());
             FunctionId(self.functions.len() as u32 - 1)
-        });
-        self.locations.push(Location { function, file, line });
+        };
+        let id = match declaration.is_some_and(|it| it.is_local) {
+            true => add(),
+            false => *self.function_ids.entry((function, None)).or_insert_with(add),
+        };
+        self.function_ids.insert(by_place, id);
+        id
+    }
+
+    fn intern(&mut self, function: Function, identity: Identity) -> FunctionId {
+        let Identity { declaration, shares_code_with } = identity;
+        let id = self.find_or_add(function, declaration.as_ref());
+        let known = &mut self.details[id.0 as usize].identity;
+        let is_newly_shared = known.shares_code_with.is_none() && shares_code_with.is_some();
+        let is_newly_declared = known.declaration.is_none() && declaration.is_some();
+        known.shares_code_with = known.shares_code_with.take().or(shares_code_with);
+        known.declaration = known.declaration.take().or(declaration);
+        if is_newly_declared && let Some(first) = self.first_declared.get_mut(&function) {
+            first.take().into_iter().chain([id]).for_each(|namesake| self.set_apart(namesake));
+        } else if is_newly_declared {
+            self.first_declared.insert(function, Some(id));
+        }
+        if is_newly_shared {
+            self.show(id);
+        }
+        id
+    }
+
+    fn set_apart(&mut self, id: FunctionId) {
+        let (module, name) = (self.function(id).module, self.source_name(id).to_owned());
+        let Details { identity, place, .. } = &mut self.details[id.0 as usize];
+        let mut places = identity.declaration.iter().flat_map(Declaration::spellings);
+        let is_free = |place: &String| self.taken.insert((module, format!("{name}{place}")));
+        *place = places.find(is_free).unwrap_or_default();
+        drop(places);
+        self.show(id);
+    }
+
+    fn show(&mut self, id: FunctionId) {
+        let Details { identity, place, .. } = &self.details[id.0 as usize];
+        let shown = format!("{}{place}{}", self.source_name(id), identity.remark());
+        self.details[id.0 as usize].shown = Some(shown);
     }
 
     fn assign_from(&mut self, first: usize, frame: FrameId) {
@@ -152,7 +241,7 @@ impl Names {
                     return Err(Malformed("a string is defined twice"));
                 }
             }
-            FRAME => {
+            kind @ (FRAME | IDENTIFIED_FRAME) => {
                 let frame = FrameId(input.index(defined.frames.len())?);
                 let (first, strings) = (self.locations.len(), self.strings.all.len());
                 for _ in 0..input.varint()? {
@@ -162,9 +251,19 @@ impl Names {
                     let unnamed = input.index(Unnamed::ALL.len() + 1)?.checked_sub(1);
                     let unnamed = unnamed.map(|index| Unnamed::ALL[index as usize]);
                     let module = defined.frame(frame).module;
-                    self.push(Function { name, module, unnamed }, file, line);
+                    let identity = match kind {
+                        FRAME => Identity::default(),
+                        _ => Identity::decode(input, &self.strings.all)?,
+                    };
+                    let function = self.intern(Function { name, module, unnamed }, identity);
+                    self.locations.push(Location { function, file, line });
                 }
                 self.assign_from(first, frame);
+            }
+            MODULE_ALIAS => {
+                let module = ModuleId(input.index(defined.modules.len())?);
+                let name = StringId(input.index(self.strings.all.len())?);
+                self.module_aliases.push((module, name));
             }
             _ => return Err(Malformed("a name is of an unknown kind")),
         }
@@ -182,7 +281,8 @@ impl NameEncoder {
     }
 
     pub fn encode(&mut self, out: &mut Vec<u8>, frame: FrameId, names: &[Name]) {
-        let mut entry = vec![FRAME];
+        let is_identified = names.iter().any(|name| name.identity != Identity::default());
+        let mut entry = vec![if is_identified { IDENTIFIED_FRAME } else { FRAME }];
         entry.put_varint(frame.0.into());
         entry.put_varint(names.len() as u64);
         for name in names {
@@ -190,8 +290,18 @@ impl NameEncoder {
             entry.put_optional(name.file.as_deref().map(|file| self.string(out, file)));
             entry.put_optional(name.line);
             entry.put_optional(name.unnamed.map(|unnamed| unnamed as u32));
+            if is_identified {
+                name.identity.encode(&mut entry, |text| self.string(out, text));
+            }
         }
         out.extend(entry);
+    }
+
+    pub fn encode_alias(&mut self, out: &mut Vec<u8>, module: ModuleId, name: &str) {
+        let name = self.string(out, name);
+        out.push(MODULE_ALIAS);
+        out.put_varint(module.0.into());
+        out.put_varint(name.into());
     }
 
     fn string(&mut self, out: &mut Vec<u8>, text: &str) -> u32 {

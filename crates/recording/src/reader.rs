@@ -44,6 +44,7 @@ impl StoredChunk {
 
 #[derive(Default)]
 pub struct Recording {
+    pub format_version: u32,
     pub info: Info,
     pub definitions: Definitions,
     pub names: Names,
@@ -76,8 +77,9 @@ impl Recording {
             return Err(OpenError::NewerFormat(version));
         }
         let size = file.metadata()?.len();
-        let mut recording = Self::default();
+        let mut recording = Self { format_version: version, ..Self::default() };
         recording.scan(&file, size)?;
+        recording.name_calls();
         recording.file = Some(file);
         recording.record_chunks.shared_sort_by_key(|chunk| chunk.header.first_time);
         Ok(recording)

@@ -4,21 +4,28 @@ use crate::chunk::{Header, kind};
 use crate::names::NameEncoder;
 use crate::{FrameId, Name, Recording};
 use std::io::{self, Write};
+use tracewright_pattern::without_remarks;
 
 const FRAMES_A_CHUNK: usize = 1024;
 
 impl Recording {
-    /// A function that was hooked without a symbol takes the one that its entry now has, so that its
-    /// calls and its samples stay in one row.
     pub fn rename(&mut self, renamed: &[(FrameId, Vec<Name>)]) {
         let Self { definitions, names, .. } = self;
         renamed.iter().for_each(|(id, new)| names.set(*id, definitions.frame(*id).module, new));
+        self.name_calls();
+    }
+
+    /// A hooked function takes the name that its entry is shown by, so that its calls and its samples
+    /// stay in one row. One that was asked for by an alias keeps that.
+    pub(crate) fn name_calls(&mut self) {
+        let Self { definitions, names, .. } = self;
         for pair in &definitions.pairs {
-            let place = format!("+{:#x}", definitions.frame(pair.entry).address);
+            let Some(entry) = names.locations(pair.entry).last() else { continue };
+            let address = format!("+{:#x}", definitions.frame(pair.entry).address);
             let name = &mut definitions.event_types[pair.function.0 as usize].name;
-            if let Some(entry) = names.locations(pair.entry).last()
-                && names.function(entry.function).unnamed.is_none()
-                && name.ends_with(&place)
+            if without_remarks(name) == without_remarks(names.source_name(entry.function))
+                || names.identity(entry.function).shares_code_with.is_some()
+                || (names.function(entry.function).unnamed.is_none() && name.ends_with(&address))
             {
                 *name = names.function_name(entry.function).into();
             }

@@ -11,7 +11,7 @@ use crate::{
     Body, CodeBytes, Definitions, Ending, EventTypeId, Frame, FrameId, Hooked, Info, Lock, LockId,
     Module, ModuleId, Name, Pair, PairId, Parcel, Record, StackId, Stacks, Tap, Thread, Warning,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use std::fs::File;
 use std::io;
@@ -19,6 +19,8 @@ use tracewright_schema::EventType;
 use tracewright_sort::SharedSort;
 
 const MOST_WARNINGS: usize = 10_000;
+/// A program may start its children under a new name each.
+const MOST_ALIASES: usize = 10_000;
 /// Small enough that a chunk stays in the cache until it is written.
 const CHUNK_SIZE: usize = 96 << 10;
 
@@ -46,6 +48,7 @@ pub struct Writer {
     waits: Stream,
     tallies: Stream,
     modules: Vec<Module>,
+    module_aliases: FxHashSet<(ModuleId, String)>,
     frames: FxHashMap<Frame, FrameId>,
     stacks: FxHashMap<(StackId, FrameId), StackId>,
     shapes: Vec<Shape>,
@@ -69,6 +72,7 @@ impl Writer {
             waits: Stream::new(kind::WAITS),
             tallies: Stream::new(kind::TALLIES),
             modules: Vec::new(),
+            module_aliases: FxHashSet::default(),
             frames: FxHashMap::default(),
             stacks: FxHashMap::default(),
             shapes: Vec::new(),
@@ -156,6 +160,17 @@ impl Writer {
         module.encode(&mut self.pending.modules);
         self.modules.push(module.clone());
         ModuleId(self.modules.len() as u32 - 1)
+    }
+
+    /// Notes the last part of a path that the module was started or loaded under.
+    pub fn add_module_alias(&mut self, module: ModuleId, path: &str) {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        if self.modules[module.0 as usize].name() != name
+            && self.module_aliases.len() < MOST_ALIASES
+            && self.module_aliases.insert((module, name.into()))
+        {
+            self.names.encode_alias(&mut self.pending.names, module, name);
+        }
     }
 
     pub fn add_event_type(&mut self, event_type: &EventType) -> EventTypeId {

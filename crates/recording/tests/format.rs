@@ -48,7 +48,8 @@ fn write(samples: &[(Sample, bool)]) -> (Vec<u8>, Vec<(usize, usize)>) {
             let frame = Frame { module, address, is_return_address: true, guessed: false };
             let frame = writer.intern_frame(frame);
             let function = format!("f{address}").into();
-            let name = Name { function, file: Some("a.c".into()), line: Some(3), unnamed: None };
+            let name =
+                Name { function, file: Some("a.c".into()), line: Some(3), ..Name::default() };
             writer.name_frame(frame, &[name]);
             stack = writer.intern_stack(stack, frame);
         }

@@ -5,12 +5,14 @@
  *   opens wait     as the first, between two lines of input, saying when it is ready and done
  *   opens noise    says that it is ready, and makes calls for ever
  *   opens flood    20,000 calls
+ *   opens stat     1 call that fails
  *   opens sleep    40 threads sleep at the same time
  */
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -78,6 +80,9 @@ int main(int argc, char **argv) {
         for (say("ready");; usleep(5000)) open_one(0);
     } else if (!strcmp(mode, "flood")) {
         open_many((void *)20000);
+    } else if (!strcmp(mode, "stat")) {
+        char name[] = "file";
+        fstatat(NO_FOLDER, name, &(struct stat){0}, 0);
     } else if (!strcmp(mode, "sleep")) {
         sleep_together();
     } else {

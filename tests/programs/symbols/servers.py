@@ -7,6 +7,7 @@ Port 8002 is debuginfod. Ports 8003 (http) and 8443 (https) stand in front of it
 """
 
 import fcntl
+import gzip
 import socket
 import ssl
 import struct
@@ -41,9 +42,18 @@ class Front(BaseHTTPRequestHandler):
             body = Path("two.so").read_bytes()
         elif manner == "junk":
             body = b"<html>Please log in</html>"
+        elif manner == "packed":
+            body = gzip.compress(body)
+        elif manner == "private" and self.headers["X-Key"] != "open sesame":
+            status, body = 403, b""
+        elif manner == "flaky" and not Path("has-failed").exists():
+            Path("has-failed").touch()
+            return
         self.send_response({"empty": 404, "broken": 503, "moved": 302}.get(manner, status))
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Location", f"/plain/{rest}")
+        if manner == "packed":
+            self.send_header("Content-Encoding", "gzip")
         self.end_headers()
         half = len(body) // 2
         self.wfile.write(body[:half])

@@ -15,6 +15,26 @@ void mixed(float a, int b, double c, float d, long e) {
 
 void after_small(struct two s, int a) { whole = a, whole = s.a; }
 
+struct three_floats { float x, y[2]; };
+struct four_doubles { double a[4]; };
+struct unlike_floats { float x; double y; };
+struct two_words { int a, b; };
+
+void after_floats(float a, struct three_floats s, double b, int c) {
+  single = a, single = s.y[1], real = b, whole = c;
+}
+
+void after_doubles(struct four_doubles s, double a, int b) { real = s.a[3], real = a, whole = b; }
+
+void after_unlike_floats(int a, struct unlike_floats s, float b) { whole = a, real = s.y, single = b; }
+
+void after_two_words(int a, struct two_words s, int b) { whole = a, whole = s.b, whole = b; }
+
+struct four_doubles with_floats_as_result(int a, double b) {
+  whole = a, real = b;
+  return (struct four_doubles){{1}};
+}
+
 struct big with_result(int a, int b) {
   whole = a, whole = b;
   return (struct big){{1}};

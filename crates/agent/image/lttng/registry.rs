@@ -15,6 +15,8 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use tracewright_channel::lttng::{Binding, Directory, MOST_BINDINGS, UNBOUND, complaint};
 
 const MOST_EVENTS: usize = 1 << 15;
+/// Of one event, at one time.
+const MOST_PROVIDERS: usize = 4;
 
 /// What a probe is given, laid out as it expects, and then what we need of it.
 #[repr(C)]
@@ -24,7 +26,10 @@ pub struct Event {
     pub id: u16,
     buffer: ChannelBuffer,
     channel: ChannelCommon,
-    probes: [Probe; 2],
+    /// Its own, and those of the providers that had the event before it. An empty one ends them.
+    probes: [Probe; MOST_PROVIDERS + 1],
+    /// Later events have higher ones.
+    serial: usize,
     pub definition: MaybeUninit<Definition>,
     name_hash: u32,
     /// The address of its provider's description, or 0 if this entry is free.
@@ -46,6 +51,7 @@ struct Origin {
 /// All zeros is empty.
 pub struct Tables {
     event_count: usize,
+    last_serial: usize,
     events: [Event; MOST_EVENTS],
     bindings: [Binding; MOST_BINDINGS],
     origins: [MaybeUninit<Origin>; MOST_BINDINGS],
@@ -148,6 +154,12 @@ impl Registry {
             .filter(|event| event.provider != 0)
     }
 
+    fn namesakes(&self, provider: &[u8], name: &[u8]) -> impl Iterator<Item = &'static Event> {
+        let hash = name_hash(provider, name);
+        let is_named = move |it: &Definition| it.provider == provider && it.name == name;
+        self.events().filter(move |event| event.name_hash == hash && is_named(event.defined()))
+    }
+
     fn binding_count(&self) -> usize {
         (DIRECTORY.count.load(Relaxed) as usize).min(MOST_BINDINGS)
     }
@@ -215,7 +227,17 @@ impl Registry {
             };
             is_patient = is_patient && tracepoints::await_answer(self.process, id);
             self.tables.event_count = self.tables.event_count.max(index + 1);
+            let mut probes = [const { Probe { func: 0, data: 0 } }; MOST_PROVIDERS + 1];
+            let mut earlier = self
+                .namesakes(definition.provider, definition.name)
+                .filter(|event| event.defined().signature == definition.signature);
+            for (probe, event) in probes[1..MOST_PROVIDERS].iter_mut().zip(&mut earlier) {
+                *probe = event.probe();
+            }
+            self.process.channel.header().uncatalogued.fetch_add(earlier.count() as _, Relaxed);
+            self.tables.last_serial += 1;
             let event = &mut self.tables.events[index % MOST_EVENTS];
+            (event.probes, event.serial) = (probes, self.tables.last_serial);
             event.fill(self.process, provider, definition, id);
             let hash = event.name_hash;
             (0..self.binding_count())
@@ -269,28 +291,29 @@ impl Registry {
         let Tracepoint { provider_name, event_name, signature, state, probes, .. } =
             origin.tracepoint;
         let (provider, name) = (provider_name.bytes(), event_name.bytes());
-        let namesakes = self.events().filter(|event| event.name_hash == origin.name_hash);
-        let mut namesakes = namesakes
-            .filter(|it| (it.defined().provider, it.defined().name) == (provider, name))
-            .peekable();
-        let has_namesake = namesakes.peek().is_some();
-        // Where two modules have one provider, each tracepoint takes its own module's, the nearer.
-        let fitting = namesakes.filter(|event| event.defined().signature == signature.bytes());
-        let event = fitting.min_by_key(|event| event.provider.abs_diff(state.as_ptr() as usize));
-        if has_namesake && event.is_none() {
+        let fitting = || {
+            self.namesakes(provider, name).filter(|it| it.defined().signature == signature.bytes())
+        };
+        let event = fitting().max_by_key(|event| event.serial);
+        // A filter that does not fit one provider's fields leaves that one off.
+        let switch_of = |event: &Event| {
+            self.process.channel.catalog().switches[usize::from(event.id)].load(SeqCst)
+        };
+        let switched = fitting().max_by_key(|event| switch_of(event) != 0);
+        if event.is_none() && self.namesakes(provider, name).next().is_some() {
             self.complain(complaint::ARGUMENTS, [provider, b":", name]);
         }
         self.tables.origins[index % MOST_BINDINGS].write(Origin { event, ..origin });
         self.tables.bindings[index % MOST_BINDINGS]
             .id
-            .store(event.map_or(UNBOUND, |it| it.id.into()), SeqCst);
+            .store(switched.map_or(UNBOUND, |it| it.id.into()), SeqCst);
         probes.store(
             event.map_or(&raw const IDLE as usize, |event| event.probes.as_ptr() as usize),
             Release,
         );
         // The recorder may be switching it too. Whoever writes last has seen the newest switch.
         let switch = || {
-            event.map_or(0, |it| {
+            switched.map_or(0, |it| {
                 self.process.channel.catalog().switches[usize::from(it.id)].load(SeqCst)
             })
         };
@@ -312,8 +335,10 @@ impl Registry {
             .take(count)
             .filter(|it| it.provider != 0 && is_leaving(it));
         if leaving.map(|event| event.provider = 0).count() > 0 {
-            let has_lost_probe =
-                |origin: &Origin| origin.event.is_some_and(|event| event.provider == 0);
+            self.events().for_each(Event::drop_departed_probes);
+            let has_lost_probe = |origin: &Origin| {
+                origin.event.is_some_and(|event| event.provider == 0 || event.probes[1].func != 0)
+            };
             (0..self.binding_count()).for_each(|index| self.bind_if(index, has_lost_probe));
             rcu::synchronize();
         }
@@ -337,6 +362,22 @@ impl Event {
     pub fn defined(&self) -> &Definition {
         // SAFETY: an event is reachable only once `fill` has run.
         unsafe { self.definition.assume_init_ref() }
+    }
+
+    fn probe(&self) -> Probe {
+        Probe { func: self.probes[0].func, data: self.probes[0].data }
+    }
+
+    /// Threads may be going through the list, so each such probe stays and does nothing.
+    fn drop_departed_probes(&self) {
+        for probe in self.probes.iter().skip(1).take_while(|probe| probe.func != 0) {
+            // SAFETY: a probe's data is the first member of an event, and events are never freed.
+            if unsafe { &*(probe.data as *const Event) }.provider == 0 {
+                // SAFETY: the word is aligned, and the registry's lock makes us its only writer.
+                let function = unsafe { AtomicUsize::from_ptr((&raw const probe.func).cast_mut()) };
+                function.store(no_probe as *const () as usize, Release);
+            }
+        }
     }
 
     fn fill(&mut self, process: &Process, provider: usize, definition: Definition, id: u16) {
@@ -372,8 +413,7 @@ impl Event {
             enabled: 1,
             session,
         };
-        self.probes =
-            [Probe { func: definition.probe, data: at(&self.common) }, Probe { func: 0, data: 0 }];
+        self.probes[0] = Probe { func: definition.probe, data: at(&self.common) };
         self.name_hash = name_hash(definition.provider, definition.name);
         self.definition.write(definition);
         (self.id, self.provider, self.is_retired) = (id, provider, false);

@@ -18,6 +18,9 @@ mod word {
     pub const TAG: usize = 1;
     pub const OWNER: usize = 2;
     pub const KIND: usize = if IS_WIDE { 4 } else { 3 };
+    pub const SHARED_BARRIER: usize = 3;
+    pub const SHARED_SEMAPHORE: usize = if IS_WIDE { 2 } else { 1 };
+    pub const MUSL_PRIVATE_SEMAPHORE: usize = 2;
     pub const SHARED_RWLOCK: (usize, u32) = if IS_WIDE { (7, !0) } else { (6, 0xff00) };
 }
 const ROBUST: u32 = 16;
@@ -67,6 +70,9 @@ impl Lock {
         let (index, mask) = word::SHARED_RWLOCK;
         let is_shared = match self.sort {
             Sort::Reader | Sort::Writer => self.word(index).load(Relaxed) & mask != 0,
+            Sort::Semaphore if is_glibc() => self.word(word::SHARED_SEMAPHORE).load(Relaxed) != 0,
+            Sort::Semaphore => self.word(word::MUSL_PRIVATE_SEMAPHORE).load(Relaxed) == 0,
+            Sort::Barrier => is_glibc() && self.word(word::SHARED_BARRIER).load(Relaxed) != 0,
             _ => self.mutex_kind() & SHARED != 0,
         };
         if is_shared { flag::SHARED } else { 0 }

@@ -1,7 +1,8 @@
 //! The rules that hand out registers and stack slots.
 
 use super::Convention;
-use crate::{Term, Type};
+use crate::{Prototype, Term, Type};
+use std::ops::Range;
 use tracewright_abi::Arch;
 
 /// No convention passes more in registers.
@@ -12,12 +13,31 @@ pub(crate) enum Passing {
     /// In the order that they would have in memory.
     Words(Vec<Term>),
     Float(Term),
+    /// The members of a structure, each in a register of its own.
+    Floats(Vec<Term>),
     Memory(Term),
 }
 
-/// Except on x86-64, such structures have rules that need more than [`Type::Plain`] tells.
-fn may_be_all_floats(kind: &Type) -> bool {
-    matches!(kind, Type::Plain { size: ..=64, are_floats: [true, true] })
+impl Passing {
+    pub(crate) fn takes_a_register(&self) -> bool {
+        matches!(self, Self::Float(_)) || matches!(self, Self::Words(words) if !words.is_empty())
+    }
+
+    /// Whether `registers` has a bit for each of those that it takes, by their DWARF numbers.
+    pub(crate) fn is_within(&self, registers: u64) -> bool {
+        let is_within =
+            |term: &Term| !matches!(term, Term::Register(it @ ..64) if registers >> it & 1 == 0);
+        match self {
+            Self::Words(words) | Self::Floats(words) => words.iter().all(is_within),
+            Self::Float(term) => is_within(term),
+            Self::Memory(_) => true,
+        }
+    }
+}
+
+/// Except on x86-64, compilers differ on an empty class.
+fn is_empty(kind: &Type) -> bool {
+    matches!(kind, Type::Plain { size: 0, .. })
 }
 
 impl Convention {
@@ -32,14 +52,68 @@ impl Convention {
             (Arch::X86_64, Type::Plain { size: 17.., .. } | Type::Opaque { size: Some(17..) }) => {
                 Some(Passing::Memory(Term::Register(0)))
             }
-            (Arch::X86_64, &Type::Plain { size, are_floats }) => {
+            (Arch::X86_64, &Type::Plain { size, are_floats, .. }) => {
                 in_two_classes(size, are_floats, &mut (0..2), &mut (17..19))
             }
-            _ if may_be_all_floats(kind) => None,
+            _ if is_empty(kind) => None,
+            (Arch::Ppc64, Type::Plain { .. }) => None,
+            _ if self.as_floats(kind).is_some() => Allocator::new(*self, None)?.place(kind),
             (Arch::Aarch64 | Arch::Ppc64Le, &Type::Plain { size: size @ ..=16, .. })
             | (Arch::Arm, &Type::Plain { size: size @ ..=4, .. }) => words(size),
             _ => words(self.scalar_size(kind)?.into()),
         }
+    }
+
+    /// For `ms_abi`, where each parameter has one slot, and the first four slots are registers.
+    pub(crate) fn microsoft_passings(&self, prototype: &Prototype) -> Vec<Passing> {
+        const INTEGERS: [u16; 4] = [2, 1, 8, 9];
+        let fits_a_slot = |kind: &Type| match kind {
+            // Compilers differ on an empty class.
+            Type::Plain { size: 0, .. } => None,
+            Type::Plain { size, .. } => Some([1, 2, 4, 8].contains(size)),
+            _ => self.scalar_size(kind).map(|_| true),
+        };
+        let Some(returns_in_register) = prototype.result.as_ref().map_or(Some(true), fits_a_slot)
+        else {
+            return Vec::new();
+        };
+        let slots = prototype.parameters.iter().zip(usize::from(!returns_in_register)..);
+        let passing = |((_, kind), slot): (&(String, Type), usize)| {
+            let home = self.stack_argument(8 * slot as u64);
+            match (INTEGERS.get(slot).map(|&it| Term::Register(it)), fits_a_slot(kind)?, kind) {
+                (Some(_), _, &Type::Float { size }) => {
+                    self.float(self.float_arguments().start + slot as u16, size)
+                }
+                (Some(register), true, _) => Some(Passing::Words(vec![register])),
+                (Some(address), false, _) => Some(Passing::Memory(address)),
+                (None, true, _) => Some(Passing::Memory(home)),
+                (None, false, _) => Some(Passing::Memory(home.load(8))),
+            }
+        };
+        slots.map_while(passing).collect()
+    }
+
+    /// The size and the number of its members, if it is a structure that goes in float registers.
+    fn as_floats(&self, kind: &Type) -> Option<(u8, u16)> {
+        let &Type::Plain { size, float_size: Some(float_size @ (4 | 8)), .. } = kind else {
+            return None;
+        };
+        let most = match self.0 {
+            Arch::Aarch64 | Arch::Arm => 4,
+            Arch::Ppc64Le => 8,
+            Arch::Ppc64 => 1,
+            Arch::X86_64 | Arch::I386 => 0,
+        };
+        let count = size / u64::from(float_size);
+        (1..=most).contains(&count).then_some((float_size, count as u16))
+    }
+
+    fn floats(&self, registers: Range<u16>, size: u8, kind: &Type) -> Option<Passing> {
+        if let Type::Float { .. } = kind {
+            return self.float(registers.start, size);
+        }
+        let members = registers.map(|it| Some(self.contents(it, 8 * u64::from(size))?.0));
+        members.collect::<Option<_>>().map(Passing::Floats)
     }
 
     fn float(&self, register: u16, size: u8) -> Option<Passing> {
@@ -55,7 +129,7 @@ impl Convention {
             (_, Type::Opaque { size }) => ((*size)? > LARGEST_IN_REGISTERS).then_some(true),
             (Arch::X86_64, Type::Plain { size, .. }) => Some(*size > 16),
             (Arch::Ppc64, Type::Plain { .. }) => Some(true),
-            _ if may_be_all_floats(result) => None,
+            _ if is_empty(result) => None,
             _ => Some(self.returning(result).is_none()),
         }
     }
@@ -92,13 +166,13 @@ impl Allocator {
     /// None if its place is not certain, and so neither is that of any later one.
     pub fn place(&mut self, kind: &Type) -> Option<Passing> {
         let size = match *kind {
-            Type::Plain { size: size @ 1..0x1000_0000, .. } => size,
+            Type::Plain { size: size @ ..0x1000_0000, .. } => size,
             _ => self.convention.scalar_size(kind)?.into(),
         };
         match self.convention.0 {
             Arch::X86_64 => Some(self.on_x86_64(kind, size)),
             Arch::I386 => None,
-            _ if may_be_all_floats(kind) => None,
+            _ if is_empty(kind) => None,
             Arch::Aarch64 => self.on_aarch64(kind, size),
             Arch::Arm => self.on_arm(kind, size),
             Arch::Ppc64 | Arch::Ppc64Le => self.on_ppc64(kind, size),
@@ -121,12 +195,20 @@ impl Allocator {
         passing
     }
 
-    fn on_aarch64(&mut self, kind: &Type, size: u64) -> Option<Passing> {
-        if size > 16 {
-            return Some(Passing::Memory(self.take_word()));
+    /// As [`Convention::as_floats`], and also for a single float.
+    fn floats_of(&self, kind: &Type) -> Option<(u8, u16)> {
+        if let Type::Float { size } = *kind {
+            Some((size, 1))
+        } else {
+            self.convention.as_floats(kind)
         }
-        let in_registers = if let Type::Float { size } = *kind {
-            self.take_float(size)
+    }
+
+    fn on_aarch64(&mut self, kind: &Type, size: u64) -> Option<Passing> {
+        let in_registers = if let Some(floats) = self.floats_of(kind) {
+            self.take_floats(floats, kind)
+        } else if size > 16 {
+            Some(Passing::Memory(self.take_word()))
         } else if self.integers + size.div_ceil(8) as usize <= 8 {
             Some(self.take_words(size))
         } else {
@@ -137,45 +219,46 @@ impl Allocator {
     }
 
     fn on_arm(&mut self, kind: &Type, size: u64) -> Option<Passing> {
-        if let Type::Float { .. } = kind {
+        let alignment = match *kind {
+            Type::Plain { alignment, .. } => alignment.into(),
+            _ => size,
+        };
+        if let Some((float_size, count)) = self.floats_of(kind) {
             // A `float` fills the gap that aligning a `double` has left.
-            let (step, mask) = if size == 8 { (2, 3) } else { (1, 1) };
-            if let Some(free) = (0..16).step_by(step).find(|at| self.floats & mask << at == 0) {
+            let step = u16::from(float_size / 4).max(1);
+            let mask = (1 << (step * count)) - 1;
+            let mut starts = (0..=16 - step * count).step_by(step.into());
+            if let Some(free) = starts.find(|at| self.floats & mask << at == 0) {
                 self.floats |= mask << free;
-                let register = if size == 8 { 256 + free / 2 } else { 64 + free };
-                return self.convention.float(register, size as u8);
+                let first = if float_size == 8 { 256 + free / 2 } else { 64 + free };
+                return self.convention.floats(first..first + count, float_size, kind);
             }
-            (self.floats, self.stack) = (u32::MAX, self.stack.next_multiple_of(size));
-            return Some(Passing::Memory(self.take_stack(size)));
+            self.floats = u32::MAX;
+        } else {
+            self.integers = self.integers.next_multiple_of(if alignment == 8 { 2 } else { 1 });
+            let fits = self.integers + size.div_ceil(4) as usize <= 4;
+            if fits || (self.integers < 4 && self.stack == 0) {
+                return (size <= LARGEST_IN_REGISTERS).then(|| self.take_words(size));
+            }
+            self.integers = 4;
         }
-        let is_structure = matches!(kind, Type::Plain { .. });
-        let is_doubtful = is_structure && size.is_multiple_of(8);
-        if is_doubtful && self.integers % 2 == 1 {
-            return None;
-        } else if size == 8 {
-            self.integers = self.integers.next_multiple_of(2);
-        }
-        let fits = self.integers + size.div_ceil(4) as usize <= 4;
-        if fits || (self.integers < 4 && self.stack == 0) {
-            return (size <= LARGEST_IN_REGISTERS).then(|| self.take_words(size));
-        } else if is_doubtful && !self.stack.is_multiple_of(8) {
-            return None;
-        }
-        (self.integers, self.stack) =
-            (4, self.stack.next_multiple_of(if size == 8 { 8 } else { 4 }));
+        self.stack = self.stack.next_multiple_of(alignment.max(4));
         Some(Passing::Memory(self.take_stack(size)))
     }
 
     /// Every argument has its words in one sequence, of which the first eight are in registers.
     fn on_ppc64(&mut self, kind: &Type, size: u64) -> Option<Passing> {
         let words = (size <= LARGEST_IN_REGISTERS).then(|| self.take_words(size))?;
-        if let Type::Float { size } = *kind { self.take_float(size) } else { Some(words) }
+        self.floats_of(kind).map_or(Some(words), |floats| self.take_floats(floats, kind))
     }
 
-    fn take_float(&mut self, size: u8) -> Option<Passing> {
-        let register = self.convention.float_arguments().nth(self.floats.count_ones() as usize)?;
-        self.floats = self.floats << 1 | 1;
-        self.convention.float(register, size)
+    /// If there are too few, no later argument has one either.
+    fn take_floats(&mut self, (size, count): (u8, u16), kind: &Type) -> Option<Passing> {
+        let all = self.convention.float_arguments();
+        let first = all.start + self.floats.count_ones() as u16;
+        let fits = first + count <= all.end;
+        self.floats = if fits { !(!self.floats << count) } else { u32::MAX };
+        self.convention.floats(first..first + count, size, kind).filter(|_| fits)
     }
 
     fn take_word(&mut self) -> Term {

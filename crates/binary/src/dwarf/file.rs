@@ -1,15 +1,17 @@
 //! The DWARF sections of one file, and its units.
 
 use super::names::Scopes;
+use super::split::PackagedTypes;
 use super::values::{Catalogue, Module};
 use super::{Arena, Reader};
 use crate::{Binary, Error};
-use gimli::{AttributeValue, DebugInfoOffset, SectionId, UnitOffset};
+use gimli::{AttributeValue, DebugInfoOffset, DebugTypeSignature, SectionId, UnitOffset};
+use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
 use std::path::PathBuf;
 
 /// What names and lines need. Location lists and macros are large, and are left unread.
-const NEEDED: [SectionId; 10] = [
+const NEEDED: [SectionId; 11] = [
     SectionId::DebugAbbrev,
     SectionId::DebugAddr,
     SectionId::DebugAranges,
@@ -20,6 +22,7 @@ const NEEDED: [SectionId; 10] = [
     SectionId::DebugRngLists,
     SectionId::DebugStr,
     SectionId::DebugStrOffsets,
+    SectionId::DebugTypes,
 ];
 
 /// `name_of` gives a section's name in this kind of file, if it can have one.
@@ -38,7 +41,10 @@ pub(super) fn load_sections<'data>(
 
 pub(super) struct DwarfFile<'data> {
     pub dwarf: gimli::Dwarf<Reader<'data>>,
+    /// Those of `.debug_info`, and then those of `.debug_types`.
     pub units: Vec<LazyUnit<'data>>,
+    /// By their signatures: the unit of each type that has one, and its place there.
+    types: FxHashMap<DebugTypeSignature, (usize, UnitOffset)>,
     /// Why the list of units ends early.
     pub damage: Option<gimli::Error>,
     /// `.debug_loc` and `.debug_loclists`, once a variable has been asked for.
@@ -61,24 +67,23 @@ pub(super) type Unit<'file, 'data> = gimli::UnitRef<'file, Reader<'data>>;
 impl<'data> DwarfFile<'data> {
     pub fn new(mut dwarf: gimli::Dwarf<Reader<'data>>) -> Self {
         dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);
-        let mut units = Vec::new();
-        let mut headers = dwarf.units();
-        let damage = loop {
-            match headers.next() {
-                Ok(Some(header)) => {
-                    units.push(LazyUnit {
-                        header,
-                        parsed: OnceCell::new(),
-                        scopes: OnceCell::new(),
-                        catalogue: OnceCell::new(),
-                    });
-                }
-                end => break end.err(),
+        let (mut of_code, mut of_types) = (dwarf.units(), dwarf.type_units());
+        let of_code = std::iter::from_fn(|| of_code.next().transpose());
+        let headers = of_code.chain(std::iter::from_fn(|| of_types.next().transpose()));
+        let (mut units, mut types, mut damage) = (Vec::new(), FxHashMap::default(), None);
+        for header in headers.map_while(|it| it.inspect_err(|&error| damage = Some(error)).ok()) {
+            if let gimli::UnitType::Type { type_signature, type_offset }
+            | gimli::UnitType::SplitType { type_signature, type_offset } = header.type_()
+            {
+                types.insert(type_signature, (units.len(), type_offset));
             }
-        };
+            let (parsed, scopes, catalogue) = <_>::default();
+            units.push(LazyUnit { header, parsed, scopes, catalogue });
+        }
         Self {
             dwarf,
             units,
+            types,
             damage,
             location_lists: None,
             loose_path: None,
@@ -120,18 +125,9 @@ impl<'data> DwarfFile<'data> {
 
     /// The last unit that starts at or before `offset`.
     pub fn unit_index(&self, offset: DebugInfoOffset) -> Option<usize> {
-        let started = |unit: &LazyUnit| unit.header.debug_info_offset() <= Some(offset);
+        let started =
+            |unit: &LazyUnit| unit.header.debug_info_offset().is_some_and(|it| it <= offset);
         self.units.partition_point(started).checked_sub(1)
-    }
-
-    fn locate_type(&self, wanted: gimli::DebugTypeSignature) -> Option<(usize, UnitOffset)> {
-        self.units.iter().enumerate().find_map(|(index, unit)| match unit.header.type_() {
-            gimli::UnitType::Type { type_signature, type_offset }
-            | gimli::UnitType::SplitType { type_signature, type_offset } => {
-                (type_signature == wanted).then_some((index, type_offset))
-            }
-            _ => None,
-        })
     }
 
     fn locate(&self, offset: DebugInfoOffset) -> Option<(usize, UnitOffset)> {
@@ -145,6 +141,8 @@ pub(super) enum FileId {
     Main,
     Supplement,
     Split(usize),
+    /// By its row in a package's index of types.
+    PackagedType(u32),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -165,6 +163,7 @@ pub(super) struct Files<'data> {
     /// Empty unless dwz was used.
     pub supplement: DwarfFile<'data>,
     pub split: Vec<DwarfFile<'data>>,
+    pub packaged_types: Option<PackagedTypes<'data>>,
 }
 
 impl<'data> Files<'data> {
@@ -173,6 +172,11 @@ impl<'data> Files<'data> {
             FileId::Main => &self.main,
             FileId::Supplement => &self.supplement,
             FileId::Split(index) => &self.split[index],
+            FileId::PackagedType(row) => self
+                .packaged_types
+                .as_ref()
+                .expect("a package gave the row")
+                .at(row, &self.main.dwarf),
         }
     }
 
@@ -187,8 +191,13 @@ impl<'data> Files<'data> {
             AttributeValue::DebugInfoRef(offset) => (from.unit.file, offset),
             AttributeValue::DebugInfoRefSup(offset) => (FileId::Supplement, offset),
             AttributeValue::DebugTypesRef(signature) => {
-                let (index, offset) = self.get(from.unit.file).locate_type(signature)?;
-                return Some(EntryId { unit: UnitId { index, ..from.unit }, offset });
+                let within = |file| {
+                    let &(index, offset) = self.get(file).types.get(&signature)?;
+                    Some(EntryId { unit: UnitId { file, index }, offset })
+                };
+                let packaged =
+                    || self.packaged_types.as_ref()?.row_of(signature).map(FileId::PackagedType);
+                return within(from.unit.file).or_else(|| within(packaged()?));
             }
             _ => return None,
         };

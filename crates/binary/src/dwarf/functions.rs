@@ -12,6 +12,8 @@ use std::collections::hash_map::Entry;
 pub(super) struct Functions {
     ranges: RangeMap<UnitOffset>,
     bodies: FxHashMap<usize, Body>,
+    /// For each function that has been inlined and also kept whole: where that copy starts.
+    whole_copies: FxHashMap<usize, u64>,
 }
 
 struct Body {
@@ -20,23 +22,30 @@ struct Body {
     ranges: RangeMap<usize>,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct InlinedCall {
     pub callee: EntryId,
     pub file: Option<u64>,
     pub line: Option<u32>,
+    /// The lowest address of its code.
+    pub start: u64,
     caller: Option<usize>,
 }
 
 impl Functions {
     pub fn parse(unit: Unit, live: &LiveCode) -> gimli::Result<Self> {
-        let mut ranges = Vec::new();
+        let (mut ranges, mut whole_copies) = (Vec::new(), FxHashMap::default());
         let mut entries = unit.entries_raw(None)?;
         while !entries.is_empty() {
             let offset = entries.next_offset();
             let Some(abbreviation) = entries.read_abbreviation()? else { continue };
             if abbreviation.tag() == gimli::DW_TAG_subprogram {
-                Placement::read(&mut entries, abbreviation)?.for_each_range(unit, |range| {
+                let placement = Placement::read(&mut entries, abbreviation)?;
+                placement.for_each_range(unit, |range| {
                     if live.starts_at(range.start) {
+                        if let Some(gimli::AttributeValue::UnitRef(origin)) = placement.origin {
+                            whole_copies.insert(origin.0, range.start);
+                        }
                         ranges.push((range, offset));
                     }
                 })?;
@@ -44,7 +53,11 @@ impl Functions {
                 entries.skip_attributes(abbreviation.attributes())?;
             }
         }
-        Ok(Self { ranges: RangeMap::new(ranges), bodies: FxHashMap::default() })
+        Ok(Self { ranges: RangeMap::new(ranges), bodies: FxHashMap::default(), whole_copies })
+    }
+
+    pub fn whole_copy_of(&self, origin: UnitOffset) -> Option<u64> {
+        self.whole_copies.get(&origin.0).copied()
     }
 
     pub fn starting_at(&self, address: u64) -> Option<UnitOffset> {
@@ -59,7 +72,7 @@ impl Functions {
         unit: Unit<'_, 'data>,
         unit_id: UnitId,
         files: &Files<'data>,
-    ) -> gimli::Result<Option<(EntryId, Vec<&InlinedCall>)>> {
+    ) -> gimli::Result<Option<(EntryId, Vec<InlinedCall>)>> {
         let Some(&(_, offset)) = self.ranges.find(address) else { return Ok(None) };
         let function = EntryId { unit: unit_id, offset };
         let body = match self.bodies.entry(offset.0) {
@@ -69,7 +82,7 @@ impl Functions {
         let innermost = body.ranges.covering(address).map(|&(_, index)| index).max();
         let call = |index: Option<usize>| index.map(|index| &body.calls[index]);
         let calls = std::iter::successors(call(innermost), move |inner| call(inner.caller));
-        Ok(Some((function, calls.collect())))
+        Ok(Some((function, calls.copied().collect())))
     }
 }
 
@@ -119,13 +132,18 @@ impl Body {
             }
             let placement = Placement::read(&mut entries, abbreviation)?;
             let index = calls.len();
-            placement.for_each_range(unit, |range| ranges.push((range, index)))?;
+            let mut start = u64::MAX;
+            placement.for_each_range(unit, |range| {
+                start = start.min(range.start);
+                ranges.push((range, index));
+            })?;
             // Naming by the origin lets all copies of a function share one cached name.
             let origin = placement.origin.and_then(|origin| files.follow(function, origin));
             calls.push(InlinedCall {
                 callee: origin.unwrap_or(EntryId { offset, ..function }),
                 file: placement.call_file,
                 line: placement.call_line,
+                start,
                 caller: open_calls.last().map(|&(_, caller)| caller),
             });
             open_calls.push((depth, index));

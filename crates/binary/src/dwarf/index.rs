@@ -7,11 +7,11 @@ use super::lines::Lines;
 use super::names::Names;
 use super::places::UnitCode;
 use super::split::SplitLoader;
-use super::{Arena, Frame, corrupt};
+use super::{Arena, SymbolAt, corrupt};
 use crate::error::OrReport;
 use crate::range_map::RangeMap;
 use crate::task::Task;
-use crate::{Binary, DebugSearch, Error, Problem};
+use crate::{Binary, DebugSearch, Error, Location, Problem};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -35,7 +35,9 @@ pub(super) struct Index<'data> {
     pub live: LiveCode,
     pub unit_ranges: RangeMap<usize>,
     /// `None` for a unit that is corrupt.
-    parsed: FxHashMap<usize, Option<ParsedUnit>>,
+    pub parsed: FxHashMap<usize, Option<ParsedUnit>>,
+    /// Each function that an address has led to, with no file or line.
+    pub described: FxHashMap<EntryId, Option<Location>>,
     /// The units that have been searched for places in the source.
     pub code: FxHashMap<usize, Arc<UnitCode>>,
     pub names: Names,
@@ -72,6 +74,7 @@ impl<'data> Index<'data> {
             main: DwarfFile::new(dwarf),
             supplement: DwarfFile::new(shared.unwrap_or_default()),
             split: Vec::new(),
+            packaged_types: None,
         };
         let live = LiveCode(binary.code_ranges());
         let (mut ranges, damage) = unit_ranges(&files.main);
@@ -81,6 +84,7 @@ impl<'data> Index<'data> {
             live,
             unit_ranges: RangeMap::new(ranges),
             parsed: FxHashMap::default(),
+            described: FxHashMap::default(),
             code: FxHashMap::default(),
             names: Names::default(),
             split_loader: SplitLoader::new(arena, binary, source.clone(), search),
@@ -96,12 +100,12 @@ impl<'data> Index<'data> {
     pub fn frames(
         &mut self,
         address: u64,
-        symbol: Option<&Arc<str>>,
+        symbol_at: SymbolAt,
         problems: &mut Vec<Problem>,
-    ) -> Vec<Frame> {
+    ) -> Vec<Location> {
         let units: Vec<_> = self.unit_ranges.covering(address).map(|&(_, unit)| unit).collect();
         for unit in units {
-            match self.frames_in(unit, address, symbol, problems) {
+            match self.frames_in(unit, address, symbol_at, problems) {
                 Ok(frames) if frames.is_empty() => {}
                 Ok(frames) => return frames,
                 Err(error) => {
@@ -158,44 +162,6 @@ impl<'data> Index<'data> {
         Ok(self.parsed[&index].as_ref())
     }
 
-    fn frames_in(
-        &mut self,
-        index: usize,
-        address: u64,
-        symbol: Option<&Arc<str>>,
-        problems: &mut Vec<Problem>,
-    ) -> gimli::Result<Vec<Frame>> {
-        self.parsed(index, problems)?;
-        let Self { files, names, parsed, .. } = self;
-        let Some(Some(ParsedUnit { lines, functions, entries })) = parsed.get_mut(&index) else {
-            return Ok(Vec::new());
-        };
-        let unit = files.main.unit(index)?;
-        let row = lines.find(address);
-        let mut file = row.and_then(|(file, _)| lines.path(unit, file));
-        let mut line = row.and_then(|(_, line)| line);
-        let found = functions.find(address, files.unit(*entries)?, *entries, files)?;
-        let Some((function, calls)) = found else {
-            return Ok(Vec::from_iter(row.map(|_| Frame {
-                function: symbol.cloned(),
-                file,
-                line,
-            })));
-        };
-        let mut frames = Vec::with_capacity(calls.len() + 1);
-        for call in calls {
-            frames.push(Frame { function: names.get(files, call.callee)?, file, line });
-            file = call.file.and_then(|file| lines.path(unit, file));
-            line = call.line;
-        }
-        let function = match symbol {
-            Some(name) => Some(name.clone()),
-            None => names.get(files, function)?,
-        };
-        frames.push(Frame { function, file, line });
-        Ok(frames)
-    }
-
     fn parse_unit(
         &mut self,
         index: usize,
@@ -207,6 +173,9 @@ impl<'data> Index<'data> {
             Some(Ok((file, index))) => {
                 entries = UnitId { file: FileId::Split(self.files.split.len()), index };
                 self.files.split.push(file);
+                let packaged_types = self.files.packaged_types.take();
+                self.files.packaged_types =
+                    packaged_types.or_else(|| self.split_loader.packaged_types());
             }
             Some(Err(problem)) => self.report(problem, problems),
             None => {}

@@ -3,15 +3,19 @@
 //! This sits directly on `gimli`, because `addr2line` lets the records of discarded functions
 //! shadow real code, and leaves functions that have no linkage name unqualified.
 
+mod declarations;
 mod entry;
 mod file;
+mod frames;
 mod functions;
 mod index;
 mod lines;
 mod names;
+mod parameters;
 mod places;
 mod prototype;
 mod split;
+mod structures;
 mod values;
 
 pub(crate) use places::Entries;
@@ -19,7 +23,7 @@ pub use places::SourcePlace;
 pub use prototype::{Prototype, Type};
 
 use crate::error::OrReport;
-use crate::{Binary, DebugSearch, Problem};
+use crate::{Binary, DebugSearch, Location, Problem};
 use bytes::Bytes;
 use index::Index;
 use std::sync::Arc;
@@ -33,11 +37,8 @@ type Arena = typed_arena::Arena<Bytes>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ScopeId(file::EntryId);
 
-pub(crate) struct Frame {
-    pub function: Option<Arc<str>>,
-    pub file: Option<Arc<str>>,
-    pub line: Option<u32>,
-}
+/// Gives the name of the symbol that covers an address.
+type SymbolAt<'a> = &'a dyn Fn(u64) -> Option<Arc<str>>;
 
 self_cell::self_cell! {
     pub(crate) struct DebugInfo {
@@ -60,14 +61,14 @@ impl DebugInfo {
             .or_report(problems)
     }
 
-    /// Innermost first. The outermost is named `symbol`, if there is one.
+    /// Innermost first. The outermost is named by its symbol, if it has one.
     pub fn frames(
         &mut self,
         address: u64,
-        symbol: Option<&Arc<str>>,
+        symbol_at: SymbolAt,
         problems: &mut Vec<Problem>,
-    ) -> Vec<Frame> {
-        self.with_dependent_mut(|_, index| index.frames(address, symbol, problems))
+    ) -> Vec<Location> {
+        self.with_dependent_mut(|_, index| index.frames(address, symbol_at, problems))
     }
 
     pub fn prototype(&mut self, address: u64, problems: &mut Vec<Problem>) -> Option<Prototype> {

@@ -95,7 +95,7 @@ impl Scopes {
     }
 }
 
-fn is_c(unit: Unit) -> gimli::Result<bool> {
+pub(super) fn is_c(unit: Unit) -> gimli::Result<bool> {
     use gimli::{DW_LANG_C, DW_LANG_C11, DW_LANG_C17, DW_LANG_C89, DW_LANG_C99};
     Ok(matches!(
         unit.entry(unit.header.root_offset())?.attr_value(gimli::DW_AT_language),
@@ -109,6 +109,7 @@ fn is_scope(tag: gimli::DwTag) -> bool {
     matches!(
         tag,
         gimli::DW_TAG_namespace
+            | gimli::DW_TAG_module
             | gimli::DW_TAG_class_type
             | gimli::DW_TAG_structure_type
             | gimli::DW_TAG_union_type

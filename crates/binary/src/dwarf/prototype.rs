@@ -8,6 +8,14 @@ use std::fmt;
 /// Ends cycles of references in corrupt input.
 pub(super) const MAX_STEPS: u32 = 32;
 
+const FORTRAN: [gimli::DwLang; 5] = [
+    gimli::DW_LANG_Fortran77,
+    gimli::DW_LANG_Fortran90,
+    gimli::DW_LANG_Fortran95,
+    gimli::DW_LANG_Fortran03,
+    gimli::DW_LANG_Fortran08,
+];
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prototype {
     pub parameters: Vec<(String, Type)>,
@@ -31,9 +39,14 @@ pub enum Type {
     /// A pointer to `char`.
     Text,
     /// A structure as C has them. For each of its first two words, whether it holds only floats.
+    /// An empty class has no size.
     Plain {
         size: u64,
         are_floats: [bool; 2],
+        /// The size of its members, if all are floats of one size.
+        float_size: Option<u8>,
+        /// The size of its widest member.
+        alignment: u8,
     },
     /// Only the compiler knows how it is passed.
     Opaque {
@@ -62,57 +75,29 @@ pub(super) type Entry<'data> = DebuggingInformationEntry<Reader<'data>>;
 pub(super) struct Types<'a, 'data> {
     pub files: &'a Files<'data>,
     pub is_rust: bool,
-    is_c: bool,
-    is_assembly: bool,
+    pub is_c: bool,
+    pub is_fortran: bool,
+    pub is_assembly: bool,
 }
 
-/// None for assembly, and where the compiler says that it has changed the convention.
+/// What clang calls `ms_abi`.
+pub(super) const MICROSOFT_CONVENTION: gimli::DwCc = gimli::DwCc(0xc1);
+
+/// As the source declares it. None for assembly.
 pub(super) fn read(files: &Files, function: EntryId) -> Option<Prototype> {
-    let types = Types::around(files, function)?;
-    let convention = types.inherited(function, gimli::DW_AT_calling_convention);
-    let is_usual = |(_, found)| found == AttributeValue::CallingConvention(gimli::DW_CC_normal);
-    if types.is_assembly || !convention.is_none_or(is_usual) {
-        return None;
-    }
-    // A copy may leave out the parameters that it does not use.
-    let whole = types.referred(function, gimli::DW_AT_abstract_origin).unwrap_or(function);
-    let is_parameter =
-        |(_, entry): &(EntryId, Entry)| entry.tag() == gimli::DW_TAG_formal_parameter;
-    let children = types.children(whole)?;
-    let has = |tag| children.iter().any(|(_, entry)| entry.tag() == tag);
-    // An old-style definition takes a `float` as a `double`.
-    let promotes = types.is_c && types.inherited(function, gimli::DW_AT_prototyped).is_none();
-    // On ARM, a variadic function has its floats in other registers.
-    let moves_floats = has(gimli::DW_TAG_unspecified_parameters)
-        && files.unit(function.unit).ok()?.encoding().address_size == 4;
-    let as_passed = |kind| match kind {
-        Type::Float { size } if moves_floats || (promotes && size == 4) => {
-            Type::Opaque { size: Some(size.into()) }
-        }
-        other => other,
-    };
-    let before_pack = children
-        .into_iter()
-        .take_while(|(_, entry)| entry.tag() != gimli::DW_TAG_GNU_formal_parameter_pack);
-    let parameters = before_pack.filter(is_parameter).enumerate();
-    // Only some copies of a C++ constructor take the hidden ones after `this`.
-    let parameters = parameters.take_while(|(index, (_, entry))| {
-        *index == 0 || entry.attr(gimli::DW_AT_artificial).is_none()
-    });
-    let parameters = parameters.map(|(index, (id, _))| {
-        let name = types.name(id).unwrap_or_else(|| format!("arg{}", index + 1));
-        (name, types.type_of(id).map_or(Type::Opaque { size: None }, as_passed))
-    });
-    Some(Prototype {
-        parameters: parameters.collect(),
-        result: types.type_of(function).map(as_passed),
-    })
+    let types = Types::around(files, function).filter(|types| !types.is_assembly)?;
+    let declared = types.parameters(function).into_iter().enumerate();
+    let shown = declared.filter(|&(index, id)| index == 0 || !types.is_artificial(id));
+    let ids: Vec<_> = shown.map(|(_, id)| id).collect();
+    let kinds = ids.iter().map(|&id| types.type_of(id).unwrap_or(Type::Opaque { size: None }));
+    let parameters = types.parameter_names(&ids).into_iter().zip(kinds).collect();
+    Some(Prototype { parameters, result: types.type_of(function) })
 }
 
 impl<'a, 'data> Types<'a, 'data> {
     /// For entries whose language does not matter.
     pub(super) fn over(files: &'a Files<'data>) -> Self {
-        Self { files, is_rust: false, is_c: false, is_assembly: false }
+        Self { files, is_rust: false, is_c: false, is_fortran: false, is_assembly: false }
     }
 
     pub(super) fn around(files: &'a Files<'data>, function: EntryId) -> Option<Self> {
@@ -124,6 +109,7 @@ impl<'a, 'data> Types<'a, 'data> {
             files,
             is_rust: is(gimli::DW_LANG_Rust),
             is_c: [gimli::DW_LANG_C89, gimli::DW_LANG_C99, gimli::DW_LANG_C11].into_iter().any(is),
+            is_fortran: FORTRAN.into_iter().any(is),
             is_assembly: is(gimli::DW_LANG_Mips_Assembler),
         })
     }
@@ -151,7 +137,11 @@ impl<'a, 'data> Types<'a, 'data> {
     }
 
     pub(super) fn name(&self, id: EntryId) -> Option<String> {
-        let (id, name) = self.inherited(id, gimli::DW_AT_name)?;
+        self.text(id, gimli::DW_AT_name)
+    }
+
+    pub(super) fn text(&self, id: EntryId, attribute: gimli::DwAt) -> Option<String> {
+        let (id, name) = self.inherited(id, attribute)?;
         Some(self.files.unit(id.unit).ok()?.attr_string(name).ok()?.to_string_lossy().into_owned())
     }
 
@@ -171,6 +161,8 @@ impl<'a, 'data> Types<'a, 'data> {
             let (holder, reference) = self.inherited(id, gimli::DW_AT_type)?;
             // What cannot be followed stands for itself, and is then opaque.
             let Some(next) = self.files.follow(holder, reference) else { break };
+            // A type that has a unit of its own leaves a stub in the others.
+            let next = self.referred(next, gimli::DW_AT_signature).unwrap_or(next);
             let entry = self.entry(next)?;
             let aliases =
                 [gimli::DW_TAG_typedef, gimli::DW_TAG_const_type, gimli::DW_TAG_volatile_type];
@@ -194,12 +186,8 @@ impl<'a, 'data> Types<'a, 'data> {
             |size| self.is_rust && size == 32 && number(&entry, gimli::DW_AT_alignment) == Some(16);
         let size = number(&entry, gimli::DW_AT_byte_size);
         let size = size.filter(|&size| size <= 16 || !(is_number || is_wide_pair(size)));
-        let mut are_floats = [true; 2];
         Some(self.scalar(id, &entry).unwrap_or_else(|| {
-            let is_plain =
-                !self.is_rust && self.classify(id, 0, &mut are_floats, MAX_STEPS).is_some();
-            size.filter(|_| is_plain)
-                .map_or(Type::Opaque { size }, |size| Type::Plain { size, are_floats })
+            size.and_then(|size| self.as_plain(id, size)).unwrap_or(Type::Opaque { size })
         }))
     }
 
@@ -251,62 +239,6 @@ impl<'a, 'data> Types<'a, 'data> {
                 }
                 _ => None,
             },
-            _ => None,
-        }
-    }
-
-    /// None unless the type at `offset` is made only of aligned scalars, with nothing of C++'s.
-    fn classify(
-        &self,
-        id: EntryId,
-        offset: u64,
-        are_floats: &mut [bool; 2],
-        steps: u32,
-    ) -> Option<()> {
-        let (entry, steps) = (self.entry(id)?, steps.checked_sub(4)?);
-        if let Some(scalar) = self.scalar(id, &entry) {
-            if let Some(word) = are_floats.get_mut((offset / 8) as usize) {
-                *word &= matches!(scalar, Type::Float { .. });
-            }
-            return offset
-                .is_multiple_of(number(&entry, gimli::DW_AT_byte_size).unwrap_or(8))
-                .then_some(());
-        }
-        let children = self.children(id).filter(|children| !children.is_empty())?;
-        match entry.tag() {
-            _ if entry.attr(gimli::DW_AT_alignment).is_some() => None,
-            gimli::DW_TAG_array_type if entry.attr(gimli::DW_AT_GNU_vector).is_none() => {
-                let (element, about) = self.bare_type(id)?;
-                let length = |(_, range): &(EntryId, Entry)| {
-                    number(range, gimli::DW_AT_count)
-                        .or_else(|| number(range, gimli::DW_AT_upper_bound)?.checked_add(1))
-                };
-                let count =
-                    children.iter().try_fold(1u64, |count, it| count.checked_mul(length(it)?))?;
-                let last = count
-                    .checked_sub(1)?
-                    .checked_mul(number(&about, gimli::DW_AT_byte_size).unwrap_or(8))?;
-                self.classify(element, offset, are_floats, steps)?;
-                (last == 0).then_some(()).or_else(|| {
-                    self.classify(element, offset.checked_add(last)?, are_floats, steps)
-                })
-            }
-            gimli::DW_TAG_structure_type | gimli::DW_TAG_union_type | gimli::DW_TAG_class_type => {
-                children.iter().try_for_each(|(id, child)| match child.tag() {
-                    gimli::DW_TAG_subprogram | gimli::DW_TAG_inheritance => None,
-                    gimli::DW_TAG_member if child.attr(gimli::DW_AT_bit_size).is_some() => None,
-                    gimli::DW_TAG_member if child.attr(gimli::DW_AT_declaration).is_none() => {
-                        let at = number(child, gimli::DW_AT_data_member_location).unwrap_or(0);
-                        self.classify(
-                            self.bare_type(*id)?.0,
-                            offset.checked_add(at)?,
-                            are_floats,
-                            steps,
-                        )
-                    }
-                    _ => Some(()),
-                })
-            }
             _ => None,
         }
     }

@@ -5,10 +5,31 @@ use super::{Arena, Reader, corrupt};
 use crate::debug_search::{folders_of, path_from_bytes, stale};
 use crate::{Binary, DebugSearch, Error, Problem};
 use gimli::{Section, SectionId};
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-type Package<'data> = (Binary, gimli::DwarfPackage<Reader<'data>>);
+type Package<'data> = (Binary, Arc<gimli::DwarfPackage<Reader<'data>>>);
+
+/// A package's type units, each of which has its own part of every section.
+pub(super) struct PackagedTypes<'data> {
+    package: Arc<gimli::DwarfPackage<Reader<'data>>>,
+    /// Each is read when first needed. Rows count from 1.
+    rows: Vec<OnceCell<Box<DwarfFile<'data>>>>,
+}
+
+impl<'data> PackagedTypes<'data> {
+    pub fn row_of(&self, signature: gimli::DebugTypeSignature) -> Option<u32> {
+        self.package.tu_index.find(signature.0).filter(|&row| (row as usize) < self.rows.len())
+    }
+
+    /// It has no units if it is corrupt.
+    pub fn at(&self, row: u32, parent: &gimli::Dwarf<Reader<'data>>) -> &DwarfFile<'data> {
+        let read =
+            || DwarfFile::new(self.package.tu_sections(row, parent).unwrap_or_default()).into();
+        self.rows[row as usize].get_or_init(read)
+    }
+}
 
 pub(super) struct SplitLoader<'data> {
     arena: &'data Arena,
@@ -56,6 +77,13 @@ impl<'data> SplitLoader<'data> {
         loose.map_or(packaged, |found| Ok(Some(found)))?.ok_or_else(|| self.missing(&built))
     }
 
+    /// Once a unit has been loaded from a package.
+    pub fn packaged_types(&self) -> Option<PackagedTypes<'data>> {
+        let Some(Ok(Some((_, package)))) = &self.package else { return None };
+        let rows = (0..=package.tu_index.unit_count()).map(|_| OnceCell::new()).collect();
+        Some(PackagedTypes { package: package.clone(), rows })
+    }
+
     fn missing(&self, dwo: &Path) -> Problem {
         Problem::new(
             self.binary.error(format_args!("split debug file {} is missing", dwo.display())),
@@ -101,7 +129,7 @@ impl<'data> SplitLoader<'data> {
             let package = gimli::DwarfPackage::load(read, Reader::new(&[], file.endian()));
             failure.map_or(Ok(()), Err)?;
             let package = package.map_err(|error| corrupt(&file, error))?;
-            Ok(Some((file, package)))
+            Ok(Some((file, package.into())))
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Finding sections and reading their contents.
 
 use super::headers::{PT_LOAD, SHT_NOBITS, SectionHeader};
-use super::{Binary, c_string, compression};
+use super::{Binary, MAX_SECTION_SIZE, c_string, compression};
 use crate::Error;
 use crate::range_map::RangeMap;
 use crate::task::Task;
@@ -32,12 +32,18 @@ impl Binary {
 
     /// The section of this name, if it has contents here. `.debug_x` also finds `.zdebug_x`.
     pub(crate) fn section(&self, name: &str) -> Option<&SectionHeader> {
+        self.sections_named(name).next()
+    }
+
+    fn sections_named<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a SectionHeader> {
         let debug_suffix = name.strip_prefix(".debug_").map(str::as_bytes);
-        self.sections().iter().filter(|s| s.kind != SHT_NOBITS && s.size > 0).find(|section| {
-            let found = self.section_name(section);
-            found == name.as_bytes()
-                || (debug_suffix.is_some() && found.strip_prefix(b".zdebug_") == debug_suffix)
-        })
+        self.sections().iter().filter(|s| s.kind != SHT_NOBITS && s.size > 0).filter(
+            move |section| {
+                let found = self.section_name(section);
+                found == name.as_bytes()
+                    || (debug_suffix.is_some() && found.strip_prefix(b".zdebug_") == debug_suffix)
+            },
+        )
     }
 
     /// The contents of a section, decompressed.
@@ -62,7 +68,20 @@ impl Binary {
     }
 
     pub(crate) fn read_section(&self, name: &str) -> Result<Option<Bytes>, Error> {
-        self.section(name).map(|section| self.section_data(section)).transpose()
+        let mut all = self.sections_named(name).map(|section| self.section_data(section));
+        let first = all.next().transpose()?;
+        let Some(first) = first.as_ref().filter(|_| name.ends_with(".dwo")) else {
+            return Ok(first);
+        };
+        // No linker has joined a split file's sections, of which each type unit has its own.
+        let mut joined = first.to_vec();
+        for more in all {
+            joined.extend(more?);
+            if joined.len() as u64 > MAX_SECTION_SIZE as u64 {
+                return Err(self.error(format_args!("its {name} sections are too large")));
+            }
+        }
+        Ok(Some(joined.into()))
     }
 
     /// Reads several sections, the large ones in parallel. An absent one is empty.

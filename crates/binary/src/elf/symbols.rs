@@ -17,6 +17,7 @@ pub(crate) struct RawSymbols {
     pub(super) versions: Bytes,
 }
 
+#[derive(Clone)]
 pub(crate) struct RawSymbol {
     pub name: Bytes,
     pub value: u64,
@@ -32,6 +33,8 @@ pub(crate) struct RawSymbol {
     pub is_in_section: bool,
     /// Kept for old programs; new ones link to another version.
     pub is_old_version: bool,
+    /// For a local symbol that was met by iterating: the source file that was compiled.
+    pub unit: Option<Bytes>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,6 +42,8 @@ pub(crate) enum SymbolKind {
     Untyped,
     Function,
     IndirectFunction,
+    /// It names the source file of the local symbols after it.
+    File,
     Other,
 }
 
@@ -62,7 +67,15 @@ pub(super) fn entry_size(arch: Arch) -> usize {
 
 impl RawSymbols {
     pub fn iter(&self) -> impl Iterator<Item = RawSymbol> {
-        (0..self.entries.len() / entry_size(self.arch)).filter_map(|index| self.get(index))
+        let all = (0..self.entries.len() / entry_size(self.arch)).filter_map(|it| self.get(it));
+        all.scan(None, |unit, symbol| {
+            if symbol.kind == SymbolKind::File {
+                *unit = Some(symbol.name.clone()).filter(|name| !name.is_empty());
+            }
+            let is_local_code =
+                symbol.binding == Binding::Local && symbol.kind == SymbolKind::Function;
+            Some(RawSymbol { unit: if is_local_code { unit.clone() } else { None }, ..symbol })
+        })
     }
 
     pub fn get(&self, index: usize) -> Option<RawSymbol> {
@@ -77,10 +90,12 @@ impl RawSymbols {
             name: self.names.slice_ref(name),
             value,
             is_thumb: false,
+            unit: None,
             size,
             kind: match info & 0xf {
                 0 => SymbolKind::Untyped,
                 2 => SymbolKind::Function,
+                4 => SymbolKind::File,
                 10 => SymbolKind::IndirectFunction,
                 _ => SymbolKind::Other,
             },

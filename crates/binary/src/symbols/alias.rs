@@ -1,6 +1,7 @@
 //! Choosing among several names for one function.
 
-use crate::elf::{RawSymbol, SymbolKind};
+use crate::elf::{Binding, RawSymbol, SymbolKind};
+use tracewright_demangle::demangle;
 
 /// The name that a programmer would have written. `aliases` must not be empty.
 pub(super) fn best_known(aliases: &[RawSymbol]) -> &RawSymbol {
@@ -13,6 +14,34 @@ pub(super) fn best_known(aliases: &[RawSymbol]) -> &RawSymbol {
 /// The better known comes first.
 pub(crate) fn compare(a: &RawSymbol, b: &RawSymbol) -> std::cmp::Ordering {
     obscurity(a).cmp(&obscurity(b))
+}
+
+/// Whether the names at one address are a function's own and those that `.symver` has given it.
+pub(crate) fn are_versions(names: &[RawSymbol]) -> bool {
+    names.iter().any(|symbol| symbol.name.contains(&b'@'))
+}
+
+/// Whether two symbols at one address are two functions, and not two names that one was given.
+pub(crate) fn is_folded_into(symbol: &RawSymbol, best: &RawSymbol) -> bool {
+    let both = [symbol, best];
+    let is_current_function =
+        |it: &&RawSymbol| it.kind == SymbolKind::Function && !it.is_old_version;
+    if symbol.name == best.name || !both.iter().all(is_current_function) {
+        return false;
+    }
+    let is_mangled = |it: &&RawSymbol| it.name.starts_with(b"_Z") || it.name.starts_with(b"_R");
+    let are_mangled = both.iter().all(is_mangled);
+    // A C library's aliases are weak, reserved, or a longer form of the name.
+    let may_be_alias = |it: &&RawSymbol| it.binding == Binding::Weak || it.name.starts_with(b"_");
+    if !are_mangled && both.iter().any(may_be_alias) {
+        return false;
+    }
+    let [first, second] = both.map(|it| demangle(&String::from_utf8_lossy(&it.name)).into_owned());
+    let is_longer_form = |long: &str, short: &str| {
+        let endings = ["", "64", "_unlocked", "f32", "f32x", "f64", "f64x", "f128"];
+        long.strip_prefix(short).is_some_and(|ending| endings.contains(&ending))
+    };
+    !is_longer_form(&first, &second) && !is_longer_form(&second, &first)
 }
 
 fn obscurity(symbol: &RawSymbol) -> impl Ord {

@@ -2,16 +2,18 @@
 
 pub(crate) mod alias;
 mod c_runtime;
+mod name;
 pub(crate) mod plt;
 mod unsized_reach;
 
 pub use c_runtime::is_from_c_runtime;
+pub(crate) use name::{Name, Spelling};
 
 use crate::elf::{Binding, RawSymbol, RawSymbols, SymbolKind};
 use crate::error::OrReport;
 use crate::range_map::RangeMap;
-use crate::{Binary, Error, Problem, demangle};
-use bytes::Bytes;
+use crate::{Binary, Declaration, Error, Problem};
+use rustc_hash::FxHashSet;
 use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
@@ -25,22 +27,8 @@ pub(crate) struct Symbols {
     labels: RangeMap<Name>,
     reach: UnsizedReach,
     plt: plt::Plt,
-}
-
-/// A name that is demangled on first use.
-pub(crate) struct Name {
-    raw: Bytes,
-    demangled: OnceCell<Arc<str>>,
-}
-
-impl Name {
-    fn new(raw: impl Into<Bytes>) -> Self {
-        Self { raw: raw.into(), demangled: OnceCell::new() }
-    }
-
-    pub fn demangled(&self) -> Arc<str> {
-        self.demangled.get_or_init(|| demangle(&String::from_utf8_lossy(&self.raw)).into()).clone()
-    }
+    /// The symbols that several functions have.
+    repeated: OnceCell<FxHashSet<String>>,
 }
 
 impl Symbols {
@@ -54,15 +42,16 @@ impl Symbols {
         let has_locals = symbols.iter().any(|symbol| symbol.binding == Binding::Local);
 
         symbols.sort_unstable_by_key(|symbol| (symbol.value, symbol.size));
+        let spelling = Spelling::in_module(&binary);
         let (mut sized, mut labels) = (Vec::new(), Vec::new());
         for aliases in symbols.chunk_by(|a, b| (a.value, a.size) == (b.value, b.size)) {
-            let RawSymbol { name, value, size, .. } = alias::best_known(aliases);
+            let RawSymbol { value, size, .. } = &aliases[0];
             let next = symbols.get(symbols.partition_point(|symbol| symbol.value <= *value));
             if *size > 0 {
-                sized.push((*value..value.saturating_add(*size), Name::new(name.clone())));
+                sized.push((*value..value.saturating_add(*size), Name::best_of(aliases, spelling)));
             } else if let Some((section, ())) = code.find(*value) {
                 let end = next.map_or(section.end, |next| next.value.min(section.end));
-                labels.push((*value..end, Name::new(name.clone())));
+                labels.push((*value..end, Name::best_of(aliases, spelling)));
             }
         }
         let sized = RangeMap::new(sized);
@@ -72,6 +61,7 @@ impl Symbols {
             labels: RangeMap::new(labels),
             reach: UnsizedReach::new(has_locals),
             plt: plt::Plt::new(&binary),
+            repeated: OnceCell::new(),
             binary,
         }
     }
@@ -84,6 +74,21 @@ impl Symbols {
         let (limit, name) = self.labels.find(address)?;
         let range = limit.start..self.reach.end(limit, &self.binary)?;
         range.contains(&address).then_some((range, name))
+    }
+
+    /// Without DWARF, only its unit tells a static function from another of its name.
+    pub fn declaration(&self, name: &Name) -> Option<Declaration> {
+        let repeated = self.repeated.get_or_init(|| {
+            let mut seen = FxHashSet::default();
+            let stems = self.sized.values().filter(|it| it.piece().is_none()).map(Name::stem);
+            stems.filter(|stem| !seen.insert(*stem)).map(Into::into).collect()
+        });
+        repeated.contains(name.stem()).then(|| {
+            // GCC's LTO has one such name for all units.
+            let unit = name.unit.as_ref().filter(|unit| *unit != "<artificial>");
+            let file = unit.map(|unit| String::from_utf8_lossy(unit).into());
+            Declaration { is_local: name.is_local, file, line: None, column: None }
+        })
     }
 }
 

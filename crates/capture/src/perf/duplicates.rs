@@ -17,7 +17,8 @@ pub struct Duplicates {
 impl Duplicates {
     pub fn admit(&mut self, record: &KernelRecord, event: Option<u64>) -> bool {
         let tid = match record.kind {
-            Kind::Lost { .. } => return true,
+            // A second wake-up changes nothing.
+            Kind::Lost { .. } | Kind::Woken { .. } => return true,
             Kind::Fork { parent } => parent.tid,
             _ => record.thread.tid,
         };

@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
 use tracewright_ingest::perf_event::Layout;
 
 const TYPE_SOFTWARE: u32 = 1;
+pub const TYPE_TRACEPOINT: u32 = 2;
 pub const CPU_CLOCK: u64 = 0;
 pub const CONTEXT_SWITCHES: u64 = 3;
 pub const DUMMY: u64 = 9;
@@ -70,7 +71,14 @@ impl Attributes {
 
     pub fn layout(&self) -> Layout {
         let Self { sample_type, read_format, branch_sample_type, register_mask, .. } = *self;
-        Layout { sample_type, read_format, branch_sample_type, register_mask, sample_id_all: true }
+        Layout {
+            sample_type,
+            read_format,
+            branch_sample_type,
+            register_mask,
+            sample_id_all: true,
+            woken_at: None,
+        }
     }
 }
 
@@ -112,6 +120,15 @@ impl Event {
 
     pub fn write_into(&self, ring_owner: &Event) -> io::Result<()> {
         self.control(5, ring_owner.0.as_raw_fd())
+    }
+
+    pub fn set_period(&self, period: u64) -> io::Result<()> {
+        let request = libc::_IOW::<u64>(b'$'.into(), 4);
+        // SAFETY: the request reads eight bytes at the address.
+        match unsafe { libc::ioctl(self.0.as_raw_fd(), request, &raw const period) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
     }
 
     fn control(&self, number: u32, argument: libc::c_int) -> io::Result<()> {

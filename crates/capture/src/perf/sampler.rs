@@ -4,14 +4,16 @@
 //! each exec can wake us without each sample doing so.
 
 use super::event::{
-    Attributes, CONTEXT_SWITCHES, CPU_CLOCK, Counts, DUMMY, Event, FORMAT_LOST, flag,
+    Attributes, CONTEXT_SWITCHES, CPU_CLOCK, Counts, DUMMY, Event, FORMAT_LOST, TYPE_TRACEPOINT,
+    flag,
 };
+use super::tracefs::{self, Tracepoint};
 use super::{Rings, denial};
 use crate::{Error, procfs};
 use rustc_hash::FxHashSet;
 use rustix::process::{Resource, getrlimit};
 use std::io::{self, ErrorKind};
-use tracewright_ingest::perf_event::field;
+use tracewright_ingest::perf_event::{Layout, field};
 use tracewright_recording::{LossSource, Warning};
 
 /// The most that the kernel will copy. A sample takes this much of its ring, however little is used.
@@ -31,6 +33,8 @@ const SWITCH_PERIOD: u64 = 100_000;
 pub struct Sampler {
     /// Those of processes come first.
     pub streams: Vec<(Attributes, Rings)>,
+    /// None unless wake-ups are seen. It is kept, since closing a tracepoint's last event is slow.
+    wake_up_trial: Option<Event>,
     pub sees_kernel: bool,
 }
 
@@ -88,11 +92,24 @@ impl Sampler {
             sample_type: identity | field::REGS_USER | field::STACK_USER,
             ..sampling
         };
+        // Older kernels tell of all of a thread's wake-ups, and newer ones of those that we see happen.
+        let has_wake_ups = off_cpu && !hides_kernel && tracefs::has_our_pids();
+        let tracepoint = has_wake_ups.then(|| Tracepoint::find("sched/sched_wakeup")).flatten();
+        let woken_at = tracepoint.as_ref().and_then(|it| it.offset_of("pid"));
+        let wake_ups = tracepoint.filter(|_| woken_at.is_some()).map(|tracepoint| Attributes {
+            kind: TYPE_TRACEPOINT,
+            period: 1,
+            sample_type: identity | field::RAW,
+            read_format,
+            ..Attributes::software(tracepoint.id, common)
+        });
+        let trial = wake_ups.and_then(|it| Event::open(&it, 0, cpus[0]).ok());
         let wanted = [
             Some((LossSource::Processes, following)),
             period.map(|_| (LossSource::Samples, sampling)),
             off_cpu.then_some((LossSource::Switches, switches)),
             (off_cpu && !hides_kernel).then_some((LossSource::SwitchStacks, switch_stacks)),
+            wake_ups.filter(|_| trial.is_some()).map(|it| (LossSource::Switches, it)),
         ];
         let busiest = period.into_iter().chain(wanted[3].map(|_| SWITCH_PERIOD)).min();
         for (sample_size, process_size) in ring_sizes(busiest, cpus.len()) {
@@ -106,10 +123,16 @@ impl Sampler {
                     }
                     _ => early(sample_size),
                 };
-                Ok((attributes, Rings::map(&cpus, sizes, attributes.layout(), source)?))
+                let woken_at = woken_at.filter(|_| attributes.kind == TYPE_TRACEPOINT);
+                Ok((
+                    attributes,
+                    Rings::map(&cpus, sizes, Layout { woken_at, ..attributes.layout() }, source)?,
+                ))
             });
             match streams.collect::<io::Result<_>>() {
-                Ok(streams) => return Ok(Self { streams, sees_kernel: !hides_kernel }),
+                Ok(streams) => {
+                    return Ok(Self { streams, sees_kernel: !hides_kernel, wake_up_trial: trial });
+                }
                 Err(error)
                     if matches!(
                         error.kind(),
@@ -119,6 +142,10 @@ impl Sampler {
             }
         }
         Err(denial::of_memory())
+    }
+
+    pub fn sees_wake_ups(&self) -> bool {
+        self.wake_up_trial.is_some()
     }
 
     /// Leaves children out, where the kernel can. Their records have to be dropped all the same.
@@ -235,6 +262,13 @@ impl Totals {
     pub fn stop(&self) {
         // An event that cannot be disabled ends moments later, when it is closed.
         self.events.iter().for_each(|(_, event)| drop(event.disable()));
+    }
+
+    /// Threads that have inherited the events keep theirs.
+    pub fn set_period(&self, period: u64) {
+        // If the kernel refuses, new threads are sampled as the others are.
+        let sampling = self.events.iter().filter(|(source, _)| *source == LossSource::Samples);
+        sampling.for_each(|(_, event)| drop(event.set_period(period)));
     }
 
     fn counts(&self, source: LossSource) -> impl Iterator<Item = Counts> {

@@ -134,6 +134,7 @@ impl Session {
             let ended = self.ended.map(|(time, _)| time).filter(|&time| time <= drained);
             let converted = drained.saturating_sub(IN_FLIGHT).max(ended.unwrap_or(0));
             self.convert(converted);
+            self.kernel.iter_mut().for_each(KernelSource::look_for_short_threads);
             if let Some(time) = ended {
                 if !self.has_children() {
                     break;
@@ -245,8 +246,8 @@ impl Session {
 
     fn convert(&mut self, up_to: u64) {
         for record in self.order.release(up_to) {
-            let is_loss = matches!(record.kind, Kind::Lost { .. });
-            if !self.options.follows_children && record.thread.pid != self.pid && !is_loss {
+            let has_no_thread = matches!(record.kind, Kind::Lost { .. } | Kind::Woken { .. });
+            if !self.options.follows_children && record.thread.pid != self.pid && !has_no_thread {
                 continue;
             }
             self.kernel.iter_mut().for_each(|it| it.notice(&record, self.converter.writer()));

@@ -103,7 +103,9 @@ impl Session {
         self.drain();
         self.write_up_to(time);
         let unix_start = self.info.unix_start.map(|it| it + (time - self.info.start));
-        self.info = Info { start: time, unix_start, ..self.info.clone() };
+        let continued_calls =
+            self.tracing.as_mut().map(|it| it.open_calls(time)).unwrap_or_default();
+        self.info = Info { start: time, unix_start, continued_calls, ..self.info.clone() };
         if let Err(cause) = rotation.turn(&self.options.path, &self.info, self.converter.writer()) {
             let message = format!("cannot start the next file: {cause}");
             self.converter

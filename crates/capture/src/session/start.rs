@@ -30,8 +30,10 @@ fn describe(options: &Options, sources: &Sources) -> Info {
         counts_calls: has(Work::Count),
         times_calls: has(Work::Time),
         has_arguments: tracing.is_some_and(|it| matches!(it.hooks.detail, Detail::Arguments(_))),
+        min_duration: tracing.map(|it| it.hooks.min_duration).filter(|&it| it > 0),
         has_locks: tracing.is_some_and(|it| it.watches_locks),
         has_off_cpu: options.off_cpu,
+        has_wake_ups: sources.sampler.as_ref().is_some_and(|it| it.sees_wake_ups()),
         ..Info::default()
     }
 }

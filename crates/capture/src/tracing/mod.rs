@@ -49,7 +49,7 @@ use tracewright_channel::{AGENT_VARIABLE, CHANNEL_VARIABLE, Geometry, Setting};
 use tracewright_filter::Filter;
 use tracewright_ingest::{Converter, KernelRecord, Kind, Modules, StackedEvent, TimeOrder};
 use tracewright_pattern::Glob;
-use tracewright_recording::{Thread, Warning, Writer};
+use tracewright_recording::{ContinuedCall, Thread, Warning, Writer};
 use tracewright_schema::Level;
 use types::Types;
 
@@ -337,7 +337,7 @@ impl Tracing {
             (Kind::Hit { site, snapshot }, Some(hooks)) => {
                 hooks.take_hit((record.time, record.thread), *site, snapshot, types, converter)
             }
-            (_, Some(hooks)) => hooks.kernel_hits.forget(record),
+            (_, Some(hooks)) => hooks.forget_ended(record),
             (_, None) => {}
         }
     }
@@ -361,6 +361,14 @@ impl Tracing {
         self.reader.write_losses(&mut self.interpreter, sink.writer);
         let Interpreter { hooks, timeline, .. } = &mut self.interpreter;
         hooks.iter_mut().for_each(|hooks| hooks.write_counts(true, timeline, sink));
+    }
+
+    /// For a file that begins at `time`: the timed calls whose entries have been written, and not their ends.
+    pub fn open_calls(&mut self, time: u64) -> Vec<ContinuedCall> {
+        let hooks = self.interpreter.hooks.as_mut();
+        hooks
+            .map(|hooks| hooks.open_calls(self.reader.writers.call_stacks(), time))
+            .unwrap_or_default()
     }
 
     pub fn status(&mut self, sink: &mut Sink) -> Status {

@@ -30,7 +30,7 @@ struct ChunkState {
 pub struct Reader {
     channel: Channel,
     chunks: Vec<ChunkState>,
-    writers: Writers,
+    pub writers: Writers,
     barrier: Barrier,
     pass: u64,
     /// Those that were still in use after the last sweep, which new threads have to step over.
@@ -161,7 +161,7 @@ impl Reader {
             );
             // After a gap, a return may belong to a call whose entry was lost.
             if std::mem::replace(&mut from.lost_before_chunk, lost) != lost {
-                from.calls.0.clear();
+                from.calls.open.clear();
             }
             // A message that was given up halfway has been counted as lost.
             if chunk.continues.load(Relaxed) == 0 {
@@ -212,7 +212,11 @@ impl Reader {
         self.write_losses(interpreter, writer);
         let with_chunks: FxHashSet<_> = pool.claimed().map(|(claim, _)| claim.slot()).collect();
         for (index, slot) in dead.into_iter().filter(|(index, _)| !with_chunks.contains(index)) {
-            self.writers.free(index, slot);
+            if let Some((state, hooks)) =
+                self.writers.free(index, slot).zip(interpreter.hooks.as_mut())
+            {
+                hooks.end_thread(state.thread, state.calls);
+            }
         }
         self.writers.reuse_slots(pool);
         self.slots_kept = self.writers.used_slots(pool).count() as u32;

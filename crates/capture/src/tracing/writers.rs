@@ -91,14 +91,14 @@ impl Writers {
                 lost_before_chunk: 0,
                 partial: None,
                 held_up_in: 0,
-                calls: CallStack::default(),
+                calls: CallStack::below(slot.stack_top.load(Relaxed)),
             }
         })
     }
 
     /// Those with calls that have not returned.
     pub fn call_stacks(&mut self) -> Vec<(Thread, &mut CallStack)> {
-        let busy = self.by_slot.values_mut().filter(|state| !state.calls.0.is_empty());
+        let busy = self.by_slot.values_mut().filter(|state| !state.calls.open.is_empty());
         busy.map(|state| (state.thread, &mut state.calls)).collect()
     }
 
@@ -106,7 +106,7 @@ impl Writers {
     pub fn shed_excess(&mut self) -> bool {
         let held = self.by_slot.values().map(|state| {
             let message = state.partial.as_ref().map_or(0, |(.., body)| body.capacity());
-            message + size_of_val(&state.calls.0[..])
+            message + size_of_val(&state.calls.open[..])
         });
         let is_excess = held.fold(0, usize::saturating_add) > MOST_HELD;
         if is_excess {
@@ -115,9 +115,9 @@ impl Writers {
         is_excess
     }
 
-    pub fn free(&mut self, index: usize, slot: &Slot) {
-        self.by_slot.remove(&index);
+    pub fn free(&mut self, index: usize, slot: &Slot) -> Option<WriterState> {
         slot.free();
+        self.by_slot.remove(&index)
     }
 }
 

@@ -27,13 +27,21 @@ pub struct Switches {
     period: Option<u64>,
     sees_kernel: bool,
     lives: FxHashMap<Thread, Life>,
+    /// Those that are asleep, by tid.
+    sleepers: FxHashMap<u32, Thread>,
     /// All the time asleep, and how much of it has no stack.
     asleep: [u64; 2],
 }
 
 impl Switches {
     pub fn new(period: Option<u64>, sees_kernel: bool) -> Self {
-        Self { period, sees_kernel, lives: FxHashMap::default(), asleep: [0; 2] }
+        Self {
+            period,
+            sees_kernel,
+            lives: FxHashMap::default(),
+            sleepers: FxHashMap::default(),
+            asleep: [0; 2],
+        }
     }
 
     pub fn enter_call(
@@ -70,6 +78,16 @@ impl Switches {
             &Kind::Switch(state) => {
                 let off = state.map(|state| (state, self.stack_of(thread, converter)));
                 self.switch(time, thread, off, converter.writer());
+            }
+            Kind::Woken { tid } if let Some(&thread) = self.sleepers.get(tid) => {
+                let (_, stack) = self.lives.entry(thread).or_default().off.unzip();
+                self.switch(time, thread, None, converter.writer());
+                self.switch(
+                    time,
+                    thread,
+                    stack.map(|it| (State::Preempted, it)),
+                    converter.writer(),
+                );
             }
             // It has no frames yet.
             Kind::Fork { .. } => self.switch(
@@ -118,6 +136,10 @@ impl Switches {
         off: Option<(State, StackId)>,
         writer: &mut Writer,
     ) {
+        match off {
+            Some((State::Sleeping, _)) => self.sleepers.insert(thread.tid, thread),
+            _ => self.sleepers.remove(&thread.tid),
+        };
         let life = self.lives.entry(thread).or_default();
         let duration = time.saturating_sub(life.since.replace(time).unwrap_or(time));
         match std::mem::replace(&mut life.off, off) {

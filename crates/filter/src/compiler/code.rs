@@ -11,6 +11,17 @@ use tracewright_schema::Scalar;
 pub struct Code {
     pub bytes: Vec<u8>,
     stack_words: usize,
+    pub sign: Sign,
+}
+
+/// What an integer's highest bit means.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sign {
+    /// It is never set.
+    #[default]
+    Small,
+    Signed,
+    Unsigned,
 }
 
 #[derive(Clone, Copy)]
@@ -28,6 +39,10 @@ impl Code {
     pub fn then(mut self, bytes: &[u8]) -> Self {
         self.bytes.extend(bytes);
         self
+    }
+
+    pub fn with_sign(self, sign: Sign) -> Self {
+        Self { sign, ..self }
     }
 
     fn then_count(self, count: usize) -> Self {
@@ -64,6 +79,11 @@ impl Code {
                 Self::of(&[op::ELEMENT]).then(&field).then(&[size]).then(&index.to_le_bytes())
             }
         };
+        let code = code.with_sign(match scalar {
+            Scalar::Signed(_) => Sign::Signed,
+            _ if size == 8 => Sign::Unsigned,
+            _ => Sign::Small,
+        });
         match scalar {
             Scalar::Signed(_) if index.is_some() => code.then(&[op::EXTEND_SIGN, 64 - 8 * size]),
             Scalar::Float(32) => code.then(&[op::F32_TO_FLOAT]),

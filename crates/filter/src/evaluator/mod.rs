@@ -35,7 +35,7 @@ pub fn accepts(bytecode: &[u8], event: &impl Event) -> bool {
         && let [op::FIELD, low, high, op::COMPARE, relation, pair::RIGHT_CONSTANT] = *head
     {
         let Some(bits) = event.bits(u16::from_le_bytes([low, high]).into()) else { return false };
-        return holds(relation, (bits as i64).partial_cmp(&i64::from_le_bytes(*constant))) != 0;
+        return compare(relation, bits, u64::from_le_bytes(*constant)) != 0;
     }
     evaluate(Cursor(bytecode), event).is_some_and(|value| value != 0)
 }
@@ -63,6 +63,7 @@ fn evaluate(mut code: Cursor, event: &impl Event) -> Option<u64> {
             }
             op::F32_TO_FLOAT => f64::from(f32::from_bits(value as u32)).to_bits(),
             op::INTEGER_TO_FLOAT => (value as i64 as f64).to_bits(),
+            op::UNSIGNED_TO_FLOAT => (value as f64).to_bits(),
             op::FLOAT_TO_INTEGER => f64::from_bits(value) as i64 as u64,
             op::NEGATE => value.wrapping_neg(),
             op::NEGATE_FLOAT => (-f64::from_bits(value)).to_bits(),
@@ -71,7 +72,7 @@ fn evaluate(mut code: Cursor, event: &impl Event) -> Option<u64> {
             op::SHIFT_LEFT..=op::BIT_OR => bitwise(instruction, stack.pair(&mut code, value)?)?,
             op::COMPARE => {
                 let (relation, (left, right)) = (code.u8()?, stack.pair(&mut code, value)?);
-                holds(relation, (left as i64).partial_cmp(&(right as i64)))
+                compare(relation, left, right)
             }
             op::COMPARE_FLOATS => {
                 let (relation, (left, right)) = (code.u8()?, stack.pair(&mut code, value)?);
@@ -149,6 +150,15 @@ fn bitwise(instruction: u8, (left, right): (u64, u64)) -> Option<u64> {
         op::BIT_XOR => Some(left ^ right),
         _ => Some(left | right),
     }
+}
+
+/// By their values, whatever their signs.
+#[inline]
+fn compare(relation: u8, left: u64, right: u64) -> u64 {
+    let ordered = |bits: u64, unsigned: u8| (relation & unsigned != 0 || bits as i64 >= 0, bits);
+    let ordering =
+        ordered(left, outcome::LEFT_UNSIGNED).cmp(&ordered(right, outcome::RIGHT_UNSIGNED));
+    holds(relation, Some(ordering))
 }
 
 #[inline]

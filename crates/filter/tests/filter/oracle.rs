@@ -15,7 +15,8 @@ enum Tree {
 
 #[derive(Clone, Copy, Debug)]
 enum Number {
-    Integer(i64),
+    /// Its true value.
+    Integer(i128),
     Float(f64),
 }
 use Number::{Float, Integer};
@@ -27,7 +28,7 @@ const LEAVES: &[(&str, Option<Number>)] = &[
     ("63", Some(Integer(63))),
     ("id", Some(Integer(6))),
     ("neg", Some(Integer(-8))),
-    ("big", Some(Integer(-1))),
+    ("big", Some(Integer(u64::MAX as i128))),
     ("paid", Some(Integer(1))),
     ("shorts[1]", Some(Integer(-2))),
     ("$ctx.vtid", Some(Integer(11))),
@@ -56,7 +57,7 @@ fn level(operator: &str) -> usize {
 impl Number {
     fn integer(self) -> i64 {
         match self {
-            Integer(value) => value,
+            Integer(value) => value as i64,
             Float(value) => value as i64,
         }
     }
@@ -91,6 +92,34 @@ impl Tree {
         }
     }
 
+    /// As in C, 64 bits are unsigned if an operand is.
+    fn is_unsigned(&self) -> bool {
+        match self {
+            Self::Leaf(text, _) => *text == "big",
+            Self::Unary("+" | "~", operand) => operand.is_unsigned(),
+            Self::Binary("<<", left, _) => left.is_unsigned() || !left.may_be_negative(),
+            Self::Binary(">>", left, _) => left.is_unsigned(),
+            Self::Binary("&" | "|" | "^", left, right) => left.is_unsigned() || right.is_unsigned(),
+            _ => false,
+        }
+    }
+
+    fn may_be_negative(&self) -> bool {
+        match self {
+            Self::Leaf(text, _) => ["id", "neg", "shorts[1]"].contains(text),
+            Self::Unary("-" | "~", _) => true,
+            Self::Unary("+", left) | Self::Binary("<<" | ">>", left, _) => left.may_be_negative(),
+            Self::Binary("&" | "|" | "^", left, right) => {
+                left.may_be_negative() || right.may_be_negative()
+            }
+            _ => false,
+        }
+    }
+
+    fn of_bits(&self, bits: i64) -> Number {
+        Integer(if self.is_unsigned() { (bits as u64).into() } else { bits.into() })
+    }
+
     fn types_fit(&self) -> bool {
         match self {
             Self::Leaf(..) => true,
@@ -106,10 +135,10 @@ impl Tree {
         match self {
             Self::Leaf(_, value) => *value,
             Self::Unary(operator, operand) => Some(match (*operator, operand.value()?) {
-                ("-", Integer(value)) => Integer(value.wrapping_neg()),
+                ("-", Integer(value)) => self.of_bits((value as i64).wrapping_neg()),
                 ("-", Float(value)) => Float(-value),
                 ("!", value) => Integer((value.float() == 0.0).into()),
-                ("~", value) => Integer(!value.integer()),
+                ("~", value) => self.of_bits(!value.integer()),
                 (_, value) => value,
             }),
             Self::Binary(operator, left, right) => match (*operator, left.value()?) {
@@ -117,7 +146,7 @@ impl Tree {
                 ("||", left) if left.integer() != 0 => Some(1),
                 (_, left) => apply(operator, left, right.value()?),
             }
-            .map(Integer),
+            .map(|bits| self.of_bits(bits)),
         }
     }
 }
@@ -166,7 +195,7 @@ proptest! {
         let is_valid = tree.types_fit() && !tree.is_float();
         let expected = is_valid.then_some(value.is_some_and(|value| value != 0));
         prop_assert_eq!(verdict(&text).ok(), expected, "{}", text);
-        if let (true, Some(value)) = (is_valid, value) {
+        if let (true, Some(Integer(value))) = (is_valid, tree.value()) {
             prop_assert_eq!(verdict(&format!("({text}) == {value}")), Ok(true), "{}", text);
         }
     }

@@ -37,22 +37,18 @@ fn literals_and_contexts() {
 #[test]
 fn where_lttng_differs_from_c() {
     check(
-        &[
-            "2 & 2 == 2",
-            "big == -1",
-            "big == 18446744073709551615",
-            "neg >> 60 == 15",
-            "(0 || id) == 6",
-        ],
-        &[
-            "big > 0",
-            "neg >> 1 == -4",
-            "(1 << 64) == 0 || id == 6",
-            "(id && id) == 1",
-            "half && id",
-        ],
+        &["2 & 2 == 2", "neg >> 60 == 15", "(0 || id) == 6"],
+        &["neg >> 1 == -4", "(1 << 64) == 0 || id == 6", "(id && id) == 1", "half && id"],
     );
     check(&["(id || id) == 1", "1 < id < 2", "~id == -7", "-half < 0"], &["!half"]);
+}
+
+#[test]
+fn integers_compare_by_value_whatever_their_signs() {
+    check(
+        &["big > 0", "big > neg", "big == 18446744073709551615", "neg < big", "big > 1.5"],
+        &["big == -1", "big < 5", "neg > 9223372036854775808"],
+    );
 }
 
 #[test]

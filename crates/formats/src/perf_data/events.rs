@@ -54,6 +54,7 @@ impl Events {
             branch_sample_type: branch_sample_type.unwrap_or(0),
             register_mask: register_mask.unwrap_or(0),
             sample_id_all: flags & SAMPLE_ID_ALL_FLAG != 0,
+            woken_at: None,
         };
         let interval = (flags & FREQUENCY_FLAG != 0).then(|| 1_000_000_000 / rate.max(1));
         let mut pace = match (kind, config, interval) {

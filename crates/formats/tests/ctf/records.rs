@@ -105,7 +105,7 @@ fn stacks_list_inlined_and_unnamed_frames() {
             function: function.into(),
             file: Some("a.c".into()),
             line: Some(line),
-            unnamed: None,
+            ..Name::default()
         });
         writer.name_frame(inner, &names);
         let caller = writer.intern_stack(StackId::empty(StackEnd::NoTable), outer);

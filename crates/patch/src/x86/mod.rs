@@ -1,6 +1,7 @@
 //! x86-64, where a jump covers several instructions.
 
 mod interior;
+mod liveness;
 mod padding;
 mod planner;
 mod site;

@@ -3,6 +3,7 @@
 use super::values;
 use crate::terminal::text::{self, safe};
 use tracewright_analysis::OpenCalls;
+use tracewright_pattern::{without_parameters, without_remarks};
 use tracewright_recording::{Body, EventTypeId, Record, Recording, Thread};
 use tracewright_schema::{EventKind, EventType, FieldKind, Values};
 
@@ -18,14 +19,9 @@ pub struct CallPrinter {
     last_entry: Option<((Thread, EventTypeId, u64), usize)>,
 }
 
-/// A C++ name without its parameters, whose place the arguments take.
-fn without_parameters(name: &str) -> &str {
-    let mut depth = 0;
-    let start = name.trim_end_matches([' ', '&']).trim_end_matches(" const").rfind(|letter| {
-        depth += i32::from(letter == ')') - i32::from(letter == '(');
-        depth == 0
-    });
-    start.filter(|&start| name[start..].starts_with('(')).map_or(name, |start| &name[..start])
+/// A name without its parameters, whose place the arguments take.
+fn bare(name: &str) -> &str {
+    without_parameters(without_remarks(name))
 }
 
 pub fn put_value(out: &mut Vec<u8>, field: &tracewright_schema::Field, values: Values, word: u64) {
@@ -47,9 +43,9 @@ impl CallPrinter {
         let Body::Event { event_type, values, .. } = record.body else { return };
         let (function, calls) =
             (recording.definitions.event_type(event_type), self.open.of(record.thread));
-        indent(out, calls.open.len());
+        indent(out, calls.depth());
         let (name, has_arguments) = (safe(&function.name), recording.info.has_arguments);
-        out.extend(if has_arguments { without_parameters(&name) } else { &name }.as_bytes());
+        out.extend(if has_arguments { bare(&name) } else { &name }.as_bytes());
         if has_arguments || !name.contains('(') {
             out.push(b'(');
             for (index, (field, &word)) in
@@ -61,7 +57,7 @@ impl CallPrinter {
             out.push(b')');
         }
         if function.kind == EventKind::Call {
-            calls.enter(event_type, record.time, calls.open.len());
+            calls.enter(event_type, record.time, calls.depth());
             out.extend(OPENING);
             self.last_entry = Some(((record.thread, event_type, record.time), out.len()));
         } else {
@@ -89,7 +85,7 @@ impl CallPrinter {
         let depth = self.open.leave(record, event_type, duration);
         if !is_joined {
             indent(out, depth.unwrap_or(0));
-            out.extend(format!("}} {}", without_parameters(&safe(&function.name))).as_bytes());
+            out.extend(format!("}} {}", bare(&safe(&function.name))).as_bytes());
         }
         if let Some((field, &word)) = function.result.as_ref().zip(result.words.first()) {
             out.extend(b" = ");
@@ -102,17 +98,5 @@ impl CallPrinter {
     /// For the records that may end a thread's calls.
     pub fn notice(&mut self, record: &Record) {
         self.open.end(record);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_the_last_brackets_are_parameters() {
-        let name = "(anonymous namespace)::T::operator()(void (*)(int)) const";
-        assert_eq!(without_parameters(name), "(anonymous namespace)::T::operator()");
-        assert_eq!(without_parameters("getenv"), "getenv");
     }
 }

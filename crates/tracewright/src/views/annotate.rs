@@ -96,7 +96,7 @@ fn chosen(
         return functions.filter(|id| module(id).kind == ModuleKind::Elf).take(1).collect();
     }
     let named = selection.named_functions(recording);
-    let mut functions: Vec<_> = functions.filter(|id| named[id.0 as usize]).collect();
+    let mut functions: Vec<_> = functions.filter(|&id| named.has_function(id)).collect();
     if functions.len() > MOST_FUNCTIONS {
         warnings.push(Warning::new(
             format!("{} functions match; the hottest {MOST_FUNCTIONS} are shown", functions.len()),

@@ -8,10 +8,17 @@ use tracewright_recording::Recording;
 /// Where [`function_columns`] has the name.
 const NAME: usize = 3;
 
+fn name<'a>(row: Option<&FunctionRow<'a>>) -> Cell<'a> {
+    Cell::text(row.map(|row| row.name.clone()))
+}
+
+fn module<'a>(recording: &'a Recording, row: Option<&FunctionRow>) -> Cell<'a> {
+    Cell::text(row.and_then(|row| row.module).map(|id| recording.definitions.module(id).name()))
+}
+
 fn cells<'a>(recording: &'a Recording, health: &Health, row: &FunctionRow<'a>) -> Vec<Cell<'a>> {
-    let module = Cell::Text(recording.definitions.module(row.module).name());
-    let mut cells =
-        function_cells(row.cost, health.is_sampled, row.calls, Cell::Text(row.name.into()), module);
+    let names = [name(Some(row)), module(recording, Some(row)), Cell::text(row.file)];
+    let mut cells = function_cells(row.cost, health.is_sampled, row.calls, names);
     if health.measure == Measure::Cpu
         && recording.info.sample_period.is_none()
         && row.timed.is_none()
@@ -48,23 +55,34 @@ pub fn flat<'a>(recording: &'a Recording, health: &Health, table: FunctionTable<
 
 pub fn pairs<'a>(recording: &'a Recording, table: FunctionTable<'a>) -> Sheet<'a> {
     let edges = table.edges().into_iter().filter(|edge| edge.calls.is_some());
-    let rows = edges.map(move |Edge { caller, callee, calls, .. }| {
+    let rows = edges.map(move |Edge { caller, callee, calls, is_indirect, .. }| {
         let [caller, callee] =
             [caller, Some(callee)].map(|place| place.map(|place| &table.rows[place]));
-        let name = |row: Option<&FunctionRow<'a>>| Cell::text(row.map(|row| row.name));
-        let module = |row: Option<&FunctionRow>| {
-            Cell::text(row.map(|row| recording.definitions.module(row.module).name()))
-        };
-        let shown = Cell::text(Some(caller.map_or("[unknown]", |row| row.name)));
-        vec![Cell::count(calls), shown, name(caller), module(caller), name(callee), module(callee)]
+        let file = |row: Option<&FunctionRow<'a>>| Cell::text(row.and_then(|row| row.file));
+        vec![
+            Cell::count(calls),
+            Cell::Text(caller.map_or("[unknown]".into(), |row| row.name.clone())),
+            name(caller),
+            module(recording, caller),
+            file(caller),
+            name(callee),
+            module(recording, callee),
+            file(callee),
+            Cell::text(is_indirect.then_some("indirect")),
+            Cell::Json(is_indirect.into()),
+        ]
     });
     let columns = vec![
         number("calls", "calls"),
         column("", "caller", Look::Name),
         json_only("caller"),
         column("caller_module", "module", Look::Aside),
+        json_only("caller_file"),
         column("callee", "callee", Look::Name),
         column("callee_module", "module", Look::Aside),
+        json_only("callee_file"),
+        column("", "call", Look::Aside),
+        json_only("indirect"),
     ];
     Sheet::new(columns, rows)
 }
@@ -90,17 +108,15 @@ pub fn graph<'a>(
         for (depth, side) in (1..).zip(&neighbours[place]) {
             rows.extend(side.iter().map(|&(other, edge)| {
                 let other = other.map(|other| &table.rows[other]);
-                let module =
-                    Cell::text(other.map(|row| recording.definitions.module(row.module).name()));
-                let name = Cell::text(other.map(|row| row.name));
                 Row {
                     depth,
                     cells: vec![
                         Cell::Unknown,
                         Cell::time(edge.time),
                         Cell::count(edge.calls),
-                        name,
-                        module,
+                        name(other),
+                        module(recording, other),
+                        Cell::text(other.and_then(|row| row.file)),
                         Cell::Unknown,
                     ],
                 }

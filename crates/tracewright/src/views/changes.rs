@@ -20,6 +20,7 @@ fn columns(name_look: Look) -> Vec<Column> {
         number("calls", "after"),
         column("function", "function", name_look),
         column("module", "module", Look::Aside),
+        json_only("file"),
         json_only("baseline_samples"),
         json_only("samples"),
     ]
@@ -41,6 +42,7 @@ fn cells(change: Change<'_>, is_sampled: bool) -> Vec<Cell<'_>> {
         Cell::count(change.calls[1]),
         Cell::Text(change.name),
         Cell::text(change.module),
+        Cell::text(change.file),
         samples(before.own.samples),
         samples(after.own.samples),
     ]

@@ -20,6 +20,8 @@ pub fn events<'a>(recording: &'a Recording, tally: &EventTally) -> Sheet<'a> {
             Cell::text(Some(if is_span { "span" } else { "event" })),
         );
         let open = count.saturating_sub(leaves);
+        // A span may have begun before the file or the selection.
+        let count = count.max(leaves);
         let shown_open = if open > 0 { of_spans(open) } else { Cell::Unknown };
         let last = [shown_open, of_spans(open), of_spans(unwound), kind];
         [Cell::Count(count), name].into_iter().chain(times.map(time)).chain(last).collect()

@@ -5,8 +5,11 @@ use tracewright_analysis::{Cost, Profile};
 use tracewright_recording::{FunctionId, Recording};
 
 pub fn function_columns(name_look: Look) -> Vec<Column> {
-    let names =
-        [column("function", "function", name_look), column("module", "module", Look::Aside)];
+    let names = [
+        column("function", "function", name_look),
+        column("module", "module", Look::Aside),
+        json_only("file"),
+    ];
     [&[SELF, TOTAL, column("calls", "calls", Look::Number)][..], &names, &[json_only("samples")]]
         .concat()
 }
@@ -15,8 +18,7 @@ pub fn function_cells<'a>(
     cost: Cost,
     is_sampled: bool,
     calls: Option<u64>,
-    name: Cell<'a>,
-    module: Cell<'a>,
+    [name, module, file]: [Cell<'a>; 3],
 ) -> Vec<Cell<'a>> {
     costed(
         cost,
@@ -24,6 +26,7 @@ pub fn function_cells<'a>(
             Cell::count(calls),
             name,
             module,
+            file,
             Cell::Count(if is_sampled { cost.own.samples } else { 0 }),
         ],
     )

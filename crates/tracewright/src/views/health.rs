@@ -116,6 +116,12 @@ pub fn in_full(terminal: Terminal, recording: &Recording, health: &Health) -> St
         recording.info.has_locks.then(|| ("contended waits", text::count(health.contended))),
     );
     facts.extend(recording.info.has_off_cpu.then(|| ("sleeps", text::count(health.sleeps))));
+    let sleeps_end = if recording.info.has_wake_ups {
+        "at the wake-ups that the kernel told of, or else when the thread gets a CPU"
+    } else {
+        "when the thread gets a CPU"
+    };
+    facts.extend(recording.info.has_off_cpu.then(|| ("sleeps end", sleeps_end.into())));
     facts.push(("lost", text::count(health.lost)));
     facts.push(("overwritten", text::count(health.overwritten)));
     let lines =
@@ -148,6 +154,7 @@ pub fn to_json(recording: &Recording, health: &Health) -> Value {
         "timed_calls": health.events.calls(),
         "contended_waits": recording.info.has_locks.then_some(health.contended),
         "sleeps": recording.info.has_off_cpu.then_some(health.sleeps),
+        "has_wake_ups": recording.info.has_off_cpu.then_some(recording.info.has_wake_ups),
         "functions": {
             "matched": matched,
             "hooked": hooked,

@@ -80,14 +80,14 @@ impl View {
         let (mut lives, mut locks) = (Lives::default(), LockTable::default());
         let by_waits = Selection { measure: Some(Measure::Wait), ..selection.clone() };
         let selection = if self == Self::Locks { &by_waits } else { selection };
-        let mut slowest = Slowest::new(most_rows, selection.min_duration.unwrap_or(0));
+        let mut slowest = Slowest::new(recording, selection, most_rows);
         let needs_lives = matches!(self, Self::Processes | Self::Threads);
         let Ok(mut health) =
             selection.visit_some(recording, needs_lives || self == Self::Slowest, |seen| {
                 if needs_lives {
                     lives.add(seen);
                 } else if self == Self::Slowest {
-                    slowest.add(seen);
+                    slowest.add(recording, seen);
                 } else if self == Self::Locks {
                     locks.add(recording, seen);
                 }

@@ -4,7 +4,7 @@ use super::locks::places;
 use super::sheet::{Cell, Look, Shape, Sheet, column, json_only, number};
 use crate::printing::function_names;
 use serde_json::json;
-use tracewright_analysis::{Slowest, Split};
+use tracewright_analysis::{SliceEnd, Slowest, Split};
 use tracewright_recording::Recording;
 
 /// The largest part, unless what the recording does not show is larger.
@@ -20,8 +20,8 @@ fn cause(duration: u64, split: &Split) -> Option<&'static str> {
 }
 
 pub fn slowest(recording: &Recording, slowest: Slowest) -> Sheet<'_> {
-    let count = slowest.count;
-    let rows = slowest.into_ranked(&recording.info).map(move |(call, split)| {
+    let (count, ranked) = slowest.into_ranked(recording);
+    let rows = ranked.map(move |(call, split)| {
         let (called, cause) =
             (recording.definitions.event_type(call.event_type), cause(call.duration.0, &split));
         let (lock, holder) =
@@ -48,7 +48,8 @@ pub fn slowest(recording: &Recording, slowest: Slowest) -> Sheet<'_> {
             Cell::Id(call.thread.tid.into()),
             Cell::text(Some(&called.name)),
             Cell::text(called.module.as_ref()),
-            Cell::text(call.unwound.then_some("unwound")),
+            Cell::text((call.end != SliceEnd::Returned).then(|| call.end.name())),
+            Cell::text(Some(call.end.name())),
             Cell::text(explanation),
             Cell::text(cause),
             Cell::text(lock),
@@ -70,6 +71,7 @@ pub fn slowest(recording: &Recording, slowest: Slowest) -> Sheet<'_> {
         column("name", "name", Look::Name),
         column("module", "module", Look::Aside),
         column("", "end", Look::Aside),
+        json_only("end"),
         column("", "cause", Look::Name),
     ];
     let hidden = ["cause", "lock", "holder_tid", "holder_stack", "holder_stack_end"].map(json_only);

@@ -14,7 +14,7 @@ pub fn callers<'a>(recording: &'a Recording, health: &Health, selection: &Select
     let named = selection.named_functions(recording);
     let is_root = |label| {
         selection.functions.is_empty()
-            || matches!(label, Label::Function(id) if named[id.0 as usize])
+            || matches!(label, Label::Function(id) if named.has_function(id))
     };
     sheet(recording, health, Tree::top_down(&health.profile, recording).inverted(is_root))
 }
@@ -29,16 +29,8 @@ fn sheet<'a>(
     let rows = nodes.into_iter().map(move |node| {
         let calls = Some(node.cost.own.samples).filter(|&calls| !is_sampled && calls > 0);
         let (name, module) = node.label.describe(recording);
-        Row {
-            depth: node.depth,
-            cells: function_cells(
-                node.cost,
-                is_sampled,
-                calls,
-                Cell::Text(name),
-                Cell::text(module),
-            ),
-        }
+        let names = [Cell::Text(name), Cell::text(module), Cell::text(node.label.file(recording))];
+        Row { depth: node.depth, cells: function_cells(node.cost, is_sampled, calls, names) }
     });
     Sheet { columns: function_columns(Look::Branch), shape, rows: Box::new(rows) }
 }

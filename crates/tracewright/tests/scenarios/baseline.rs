@@ -89,10 +89,28 @@ fn a_check_fails_above_its_limit_and_where_it_cannot_judge() {
     lab.fails(&check("--fail-above 5 --function absent"), 1, &["cannot judge", "no CPU time"]);
     lab.sh("head -c -1 old.twr >cut.twr; tracewright record --locks -o locks.twr true");
     lab.fails(&check("cut.twr --fail-above 5"), 1, &["cannot judge", "cut short"]);
+    lab.try_sh("tracewright record -o failed.twr sh -c './old; exit 3'");
+    lab.fails(
+        &check("failed.twr --fail-above 50"),
+        1,
+        &["status 3", "the baseline's ended with status 0"],
+    );
     lab.fails(&check("locks.twr"), 1, &["it has no locks, and the recording has locks"]);
     lab.fails(&check("--fail-above=-1"), 2, &["0 or more"]);
     lab.fails(&check("--view lines"), 2, &["`flat` and `tree`"]);
     lab.fails("tracewright report --fail-above 5", 2, &["--baseline"]);
     lab.fails("tracewright report --baseline absent.twr", 1, &["absent.twr"]);
     lab.fails("tracewright view --baseline old.twr -o old.twr", 1, &["it is the recording"]);
+}
+
+#[test]
+fn a_check_passes_what_it_calls_noise() {
+    let lab = Lab::new();
+    // With a sample for each 100 ms, the two runs have one and two.
+    lab.sh("for ms in 150 250; do
+              echo \"#include <cpu/burn.h>\nint main(void) { BURN($ms); }\" | gcc -I$PROGRAMS -xc - -o burn
+              tracewright record -F 10 -o $ms.twr ./burn
+            done");
+    let said = lab.sh("tracewright report 250.twr --baseline 150.twr --fail-above 5").stderr;
+    assert!(said.contains("within the noise"), "{said}");
 }

@@ -61,7 +61,6 @@ fn a_child_that_shares_memory_has_calls_of_its_own() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn a_child_with_zeros_for_its_storage_is_unharmed_and_named() {
     let lab = build("$CC -fno-stack-protector $PROGRAMS/habits/bare_child.c -o bare_child");
     for source in ["--count", "--calls"] {

@@ -261,6 +261,17 @@ fn a_bad_answer_is_named_and_never_kept_and_the_next_server_is_asked() {
 }
 
 #[test]
+fn headers_compression_and_retries_are_as_in_elfutils() {
+    let lab = Served::new();
+    lab.write("headers", "X-Key: open sesame\r\n");
+    assert!(!lab.names(&format!("{FRONT}/private"), ""));
+    for manner in ["private", "packed", "flaky"] {
+        let settings = format!("DEBUGINFOD_HEADERS_FILE=headers DEBUGINFOD_CACHE_PATH={manner}");
+        assert!(lab.names(&format!("{FRONT}/{manner}"), &settings), "{manner}");
+    }
+}
+
+#[test]
 fn https_takes_only_a_certificate_that_the_machine_trusts() {
     let lab = Served::new();
     let url = "https://127.0.0.1:8443/plain";

@@ -1,9 +1,11 @@
 //! Probes in the kernel's own code. They belong to descriptors, so they go when the recorder does.
 
+mod btf;
 mod local_entry;
 mod scope;
 mod symbols;
 
+pub use btf::{Btf, Integer};
 pub use scope::Scope;
 pub use symbols::{Function, Symbols};
 

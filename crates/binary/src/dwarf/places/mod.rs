@@ -75,7 +75,8 @@ impl Symbolizer {
         let declared = self.search_source(|search| search.is_in_source(start.0, pattern));
         // Assembly can have lines but no declarations.
         declared.flatten().unwrap_or_else(|| {
-            let file = self.resolve(start).pop().and_then(|location| location.file);
+            let outermost = self.resolve(start).pop().unwrap_or_default();
+            let file = outermost.file.or(outermost.declaration.and_then(|it| it.file));
             matches!(pattern.lines, None | Some(Lines::All))
                 && pattern.file_glob().matches(file.as_deref())
         })

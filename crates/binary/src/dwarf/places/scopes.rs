@@ -1,22 +1,11 @@
 //! The functions and inlined copies of one unit that have code, and where each is declared.
 
-use crate::dwarf::entry::{Placement, line_number};
-use crate::dwarf::file::{EntryId, FileId, Files, UnitId};
+use crate::dwarf::declarations::{Declarations, Position};
+use crate::dwarf::entry::Placement;
+use crate::dwarf::file::{EntryId, UnitId};
 use crate::dwarf::index::Index;
-use crate::dwarf::lines::full_path;
-use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
-
-/// Ends cycles of references in corrupt input.
-const MAX_STEPS: u32 = 16;
-
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub(super) struct Position {
-    pub file: Option<Arc<str>>,
-    pub line: Option<u32>,
-    pub column: Option<u64>,
-}
 
 pub(super) struct Scope {
     pub id: EntryId,
@@ -45,7 +34,7 @@ pub(super) struct Call {
 pub(super) fn read(index: &mut Index, id: UnitId, skeleton: usize) -> gimli::Result<Vec<Scope>> {
     let Index { files, live, names, .. } = index;
     let unit = files.unit(id)?;
-    let mut declarations = Declarations { files, skeleton, paths: FxHashMap::default() };
+    let mut declarations = Declarations::new(files, skeleton);
     let mut scopes = Vec::<Scope>::new();
     // By depth. Whatever is inside a scope that has no code has none either.
     let mut open = Vec::<(isize, Option<usize>)>::new();
@@ -94,68 +83,4 @@ pub(super) fn read(index: &mut Index, id: UnitId, skeleton: usize) -> gimli::Res
         scopes.push(Scope { id, name, declared, entry, ranges, call });
     }
     Ok(scopes)
-}
-
-struct Declarations<'a, 'data> {
-    files: &'a Files<'data>,
-    /// The unit of the main file, whose line table names the files of its split half.
-    skeleton: usize,
-    paths: FxHashMap<(UnitId, u64), Option<Arc<str>>>,
-}
-
-impl Declarations<'_, '_> {
-    /// gcc does not say where a lambda is declared, but does for its parameters and variables.
-    fn of_function(&mut self, id: EntryId) -> gimli::Result<Position> {
-        let own = self.of(id)?;
-        if own.line.is_some() {
-            return Ok(own);
-        }
-        let mut entries = self.files.unit(id.unit)?.unit.entries_raw(Some(id.offset))?;
-        while !entries.is_empty()
-            && (entries.next_depth() > 0 || entries.next_offset() == id.offset)
-        {
-            let (depth, offset) = (entries.next_depth(), entries.next_offset());
-            let Some(abbreviation) = entries.read_abbreviation()? else { continue };
-            entries.skip_attributes(abbreviation.attributes())?;
-            let is_variable = matches!(
-                abbreviation.tag(),
-                gimli::DW_TAG_formal_parameter | gimli::DW_TAG_variable
-            );
-            if depth == 1 && is_variable {
-                let inner = self.of(EntryId { offset, ..id })?;
-                if inner.line.is_some() {
-                    return Ok(inner);
-                }
-            }
-        }
-        Ok(own)
-    }
-
-    /// An entry states only what differs from the one that it refers to.
-    fn of(&mut self, mut id: EntryId) -> gimli::Result<Position> {
-        let mut found = Position::default();
-        for _ in 0..MAX_STEPS {
-            let entry = self.files.unit(id.unit)?.entry(id.offset)?;
-            let number = |name| entry.attr(name)?.udata_value();
-            found.line = found.line.or(number(gimli::DW_AT_decl_line).and_then(line_number));
-            found.column = found.column.or(number(gimli::DW_AT_decl_column));
-            if let (None, Some(file)) = (&found.file, number(gimli::DW_AT_decl_file)) {
-                found.file = self.path(id.unit, file)?;
-            }
-            let next = entry
-                .attr_value(gimli::DW_AT_abstract_origin)
-                .or_else(|| entry.attr_value(gimli::DW_AT_specification));
-            let Some(next) = next.and_then(|next| self.files.follow(id, next)) else { break };
-            id = next;
-        }
-        Ok(found)
-    }
-
-    fn path(&mut self, id: UnitId, file: u64) -> gimli::Result<Option<Arc<str>>> {
-        let unit = match id.file {
-            FileId::Split(_) => self.files.main.unit(self.skeleton)?,
-            _ => self.files.unit(id)?,
-        };
-        Ok(self.paths.entry((id, file)).or_insert_with(|| full_path(unit, file)).clone())
-    }
 }

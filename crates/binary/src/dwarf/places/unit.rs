@@ -1,7 +1,8 @@
 //! One unit's scopes and rows put together: which function each line belongs to.
 
 use super::rows::{Row, Rows};
-use super::scopes::{Position, Scope};
+use super::scopes::Scope;
+use crate::dwarf::declarations::Position;
 use crate::range_map::RangeMap;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;

@@ -4,11 +4,30 @@ use super::Context;
 use super::kinds::Kind;
 use super::place::{Gap, Object, Piece, Place};
 use super::scope::Site;
-use crate::Prototype;
 use crate::convention::Passing;
 use crate::dwarf::file::EntryId;
-use crate::dwarf::prototype;
-use gimli::Operation;
+use crate::dwarf::prototype::{self, MICROSOFT_CONVENTION, Types};
+use crate::{Call, Prototype, Term, Type};
+use gimli::{AttributeValue, Operation};
+use tracewright_abi::Arch;
+
+/// Every convention returns one of this size through an address.
+const IN_MEMORY: Type =
+    Type::Plain { size: 1 << 10, are_floats: [false; 2], float_size: None, alignment: 1 };
+
+/// Under `ms_abi`, so many bytes of the caller's frame are for the function to store registers in.
+const MICROSOFT_HOMES: i64 = 32;
+/// By their DWARF numbers: xmm8 to xmm15, which only `ms_abi` has a function keep for its caller.
+const KEPT_BY_MICROSOFT: u64 = 0xff << 25;
+
+/// How a function is called, by the convention.
+struct Arrival {
+    parameters: Vec<EntryId>,
+    /// For the parameters up to the first whose place is not certain.
+    passings: Vec<Passing>,
+    result: Option<Passing>,
+    is_microsoft: bool,
+}
 
 impl Place {
     pub(super) fn awaits_prologue(&self) -> bool {
@@ -22,60 +41,184 @@ impl Place {
 impl Context<'_, '_> {
     pub(super) fn variable(&self, id: EntryId) -> Object {
         let (stated, kind) = (self.place_of(id), self.kind_of(id));
-        // Without optimisation, gcc's prologue moves a `register` parameter to another register.
-        let may_have_moved = || {
-            self.is_from_gcc(id)
-                && matches!(self.sole_location(id)[..], [Operation::Register { .. }])
-        };
-        let needs_convention = self.is_at_entry() && (stated.awaits_prologue() || may_have_moved());
-        let passed = needs_convention.then(|| self.as_passed(id, kind)).flatten();
+        let passed = self.is_at_entry().then(|| self.as_passed(id, &stated, kind)).flatten();
         passed.unwrap_or_else(|| self.object(stated, kind))
     }
 
     pub(super) fn result(&self, site: &Site) -> Object {
         let kind = self.kind_of(site.function);
-        let Some(prototype) = self.whole_prototype(site) else {
-            return Object::at(Err(Gap::Unknown("the compiler has changed what it returns")), kind);
+        let unknown = |cause| Object::at(Err(Gap::Unknown(cause)), kind);
+        let Some(arrival) = self.arrival(site) else {
+            let kept = self.kept_result(site).map(|passing| self.passed_object(passing, kind));
+            return kept.unwrap_or_else(|| unknown("the compiler has changed what it returns"));
         };
-        // LLVM need not give back the address of a local function's result.
-        let gives_address = self.is_from_gcc(site.function) || self.is_exported(site.function);
-        let passing = prototype.result.and_then(|it| self.convention.returning(&it));
-        match passing.filter(|it| gives_address || !matches!(it, Passing::Memory(_))) {
+        match arrival.result {
+            _ if !self.keeps_result(site) => unknown("the compiler may have dropped it"),
+            // LLVM need not give back the address of a local function's result.
+            Some(Passing::Memory(_)) if !self.keeps_convention(site) => {
+                unknown("its address may be gone")
+            }
             Some(passing) => self.passed_object(passing, kind),
-            None => Object::at(Err(Gap::Unknown("where it is returned is not certain")), kind),
+            None => unknown("where it is returned is not certain"),
         }
     }
 
-    fn whole_prototype(&self, site: &Site) -> Option<Prototype> {
-        let is_original =
-            || self.types.referred(site.function, gimli::DW_AT_abstract_origin).is_none();
-        let is_whole = self.is_whole_by_symbol(site.start).unwrap_or_else(is_original);
-        prototype::read(self.types.files, site.function).filter(|_| is_whole)
+    /// A compiler that changes a function may drop a number that it returns, but does not move it.
+    fn kept_result(&self, site: &Site) -> Option<Passing> {
+        let is_piece = self.symbol_at(site.start).is_none_or(|symbol| symbol.is_piece);
+        let result = prototype::read(self.types.files, site.function)?.result?;
+        let is_kept = self.facts.is_result_used && !is_piece;
+        self.convention.scalar_size(&result).filter(|_| is_kept)?;
+        self.convention.returning(&result)
     }
 
-    fn as_passed(&self, id: EntryId, kind: Kind) -> Option<Object> {
+    /// At a function's entry. None for assembly, and where there is no DWARF.
+    pub(super) fn call(&self) -> Option<Call> {
+        let site = self.site.as_ref()?;
+        let Prototype { parameters, result } = prototype::read(self.types.files, site.function)?;
+        let bits = |object: Object, kind: &Type| -> Option<Term> {
+            let is_signed = matches!(kind, Type::Integer { is_signed: true, .. });
+            self.fetch(&object, self.convention.scalar_size(kind)?.into(), is_signed).ok()
+        };
+        let ids = self.types.parameters(site.function).into_iter().enumerate();
+        let ids = ids.filter(|&(index, id)| index == 0 || !self.types.is_artificial(id));
+        let parameters = parameters.into_iter().zip(ids).map(|((name, kind), (_, id))| {
+            let term = bits(self.variable(id), &kind);
+            (name, kind, term)
+        });
+        let result = result.map(|kind| (bits(self.result(site), &kind), kind));
+        Some(Call {
+            parameters: parameters.collect(),
+            result: result.map(|(term, kind)| (kind, term)),
+        })
+    }
+
+    /// As Fortran passes most, and C++ those that cannot be copied bit by bit.
+    fn is_passed_by_address(&self, types: &Types, id: EntryId) -> bool {
+        match types.is_fortran {
+            true => matches!(self.sole_location(id)[..], [_, Operation::Deref { .. }]),
+            false => {
+                types.bare_type(id).and_then(|it| types.is_passed_by_address(it.0)) == Some(true)
+            }
+        }
+    }
+
+    /// The types that the convention goes by. `parameters` are those that this copy takes.
+    fn passed_types(&self, types: &Types, function: EntryId, parameters: &[EntryId]) -> Prototype {
+        // An old-style definition takes a `float` as a `double`.
+        let promotes = types.is_c && types.inherited(function, gimli::DW_AT_prototyped).is_none();
+        // On ARM, a variadic function has its floats in other registers.
+        let moves_floats = self.binary.arch() == Arch::Arm
+            && !types.declared_in(function, gimli::DW_TAG_unspecified_parameters).is_empty();
+        let as_passed = |kind| match kind {
+            Type::Float { size } if moves_floats || (promotes && size == 4) => {
+                Type::Opaque { size: Some(size.into()) }
+            }
+            other => other,
+        };
+        let of_parameter = |&id: &EntryId| match self.is_passed_by_address(types, id) {
+            true => Type::Pointer,
+            false => types.type_of(id).map_or(Type::Opaque { size: None }, as_passed),
+        };
+        let first_name = parameters.first().and_then(|&first| types.name(first));
+        let result = match types.type_of(function).map(as_passed) {
+            // gfortran lists the address of a string or an array among the parameters.
+            _ if types.is_fortran && first_name.as_deref() == Some("__result") => None,
+            Some(_) if !types.is_fortran && self.is_passed_by_address(types, function) => {
+                Some(IN_MEMORY)
+            }
+            result => result,
+        };
+        let parameters = parameters.iter().map(|id| (String::new(), of_parameter(id)));
+        Prototype { parameters: parameters.collect(), result }
+    }
+
+    /// None where the compiler has changed the convention, or uses one that we do not know.
+    fn arrival(&self, site: &Site) -> Option<Arrival> {
+        let function = site.function;
+        let types = Types::around(self.types.files, function).filter(|it| !it.is_assembly)?;
+        let is_original = || types.referred(function, gimli::DW_AT_abstract_origin).is_none();
+        self.symbol_at(site.start).map_or_else(is_original, |it| it.is_whole).then_some(())?;
+        let stated = match types.inherited(function, gimli::DW_AT_calling_convention) {
+            Some((_, AttributeValue::CallingConvention(stated))) => stated,
+            _ => gimli::DW_CC_normal,
+        };
+        [gimli::DW_CC_normal, MICROSOFT_CONVENTION].contains(&stated).then_some(())?;
+
+        // Only some copies of a C++ constructor take the hidden parameters after `this`.
+        let own = types.children(function)?;
+        let mut parameters = types.parameters(function);
+        let first = parameters.first().copied();
+        parameters.retain(|&id| {
+            Some(id) == first || !types.is_artificial(id) || own.iter().any(|it| it.0 == id)
+        });
+        let prototype = self.passed_types(&types, function, &parameters);
+        let passings = self.convention.passings(&prototype);
+        let result = prototype.result.as_ref().and_then(|it| self.convention.returning(it));
+
+        // In Fortran, only a place in the frame shows that a parameter is passed by reference.
+        let is_off_the_frame = |&id: &EntryId| self.frame_offset(id).is_none();
+        if (types.is_fortran && parameters.iter().any(is_off_the_frame))
+            || types.lacks_parameters(function)
+        {
+            return Some(Arrival { parameters, passings: Vec::new(), result, is_microsoft: false });
+        }
+
+        // GCC does not mark `ms_abi`. Only there does a register have its home in the caller's frame.
+        let others = self.convention.microsoft_passings(&prototype);
+        let has_home_above = |(&id, passing): (&EntryId, &Passing)| {
+            passing.takes_a_register() && self.frame_offset(id).is_some_and(|it| it >= 0)
+        };
+        let are_read =
+            |passings: &[Passing]| passings.iter().all(|it| it.is_within(self.facts.first_read));
+        let reads_the_others = !self.is_optimised_by_gcc(function)
+            && !others.is_empty()
+            && are_read(&others)
+            && !are_read(&passings);
+        let keeps_vectors = self.facts.first_read & KEPT_BY_MICROSOFT == KEPT_BY_MICROSOFT;
+        let is_microsoft = stated == MICROSOFT_CONVENTION
+            || (self.binary.arch() == Arch::X86_64
+                && self.is_from_gcc(function)
+                && (reads_the_others
+                    || keeps_vectors
+                    || parameters.iter().zip(&passings).any(has_home_above)));
+        let is_scalar = prototype.result.as_ref().and_then(|it| self.convention.scalar_size(it));
+        let (passings, result) =
+            if is_microsoft { (others, is_scalar.and(result)) } else { (passings, result) };
+        Some(Arrival { parameters, passings, result, is_microsoft })
+    }
+
+    /// None unless the convention knows better than DWARF where the parameter is at the entry.
+    fn as_passed(&self, id: EntryId, stated: &Place, kind: Kind) -> Option<Object> {
         let site = self.site.as_ref().filter(|site| site.scope == site.function)?;
-        let parameters = self.parameters(site.function);
-        let index = parameters.iter().position(|&it| it == id)?;
-        let passings = self.convention.passings(&self.whole_prototype(site)?);
-        let passing = passings.get(index)?.clone();
+        // Without optimisation, GCC's prologue moves a `register` parameter to another register.
+        let may_have_moved = matches!(self.sole_location(id)[..], [Operation::Register { .. }])
+            && self.is_from_gcc(id)
+            && !self.is_optimised_by_gcc(id);
+        let is_late = stated.awaits_prologue() || may_have_moved;
+        (is_late || self.frame_offset(id).is_some()).then_some(())?;
+        let Arrival { parameters, passings, is_microsoft, .. } = self.arrival(site)?;
+        let is_home = is_microsoft && self.frame_offset(id).is_some_and(|it| it < MICROSOFT_HOMES);
+        let index = parameters.iter().position(|&it| it == id).filter(|_| is_late || is_home)?;
+        let Some(passing) = passings.get(index).cloned() else {
+            return is_microsoft.then(|| Object::at(Err(Gap::BeforePrologue), kind));
+        };
         // LLVM drops and splits the parameters of a local function, and need not say so.
-        let is_exported = self.is_exported(site.function);
         let is_as_expected = |(&id, passing): (&EntryId, &Passing)| {
             let (stated, kind) = (self.place_of(id), self.kind_of(id));
-            let first_bits = |object| self.fetch(&object, 1, false);
-            match (stated.awaits_prologue(), &stated) {
-                (true, _) => true,
-                (_, Place::Register(_)) => {
-                    first_bits(self.object(stated, kind))
-                        == first_bits(self.passed_object(passing.clone(), kind))
-                }
-                _ => is_exported,
-            }
+            let first_bits = |object| self.fetch(&object, 1, false).ok();
+            stated.awaits_prologue()
+                || first_bits(self.object(stated, kind)).is_some_and(|it| {
+                    Some(it) == first_bits(self.passed_object(passing.clone(), kind))
+                })
         };
-        let is_intact =
-            self.is_from_gcc(id) || parameters[..index].iter().zip(&passings).all(is_as_expected);
-        is_intact.then(|| self.passed_object(passing, kind))
+        let earlier = || parameters[..index].iter().zip(&passings);
+        (self.keeps_convention(site) || earlier().all(is_as_expected)).then_some(())?;
+        let types = Types::around(self.types.files, id)?;
+        Some(match self.is_passed_by_address(&types, id) {
+            true => Object::at(Ok(self.convention.scalar(passing, &Type::Pointer)?), kind),
+            false => self.passed_object(passing, kind),
+        })
     }
 
     fn passed_object(&self, passing: Passing, kind: Kind) -> Object {
@@ -83,6 +226,11 @@ impl Context<'_, '_> {
         let place = match passing {
             Passing::Memory(address) => Place::Memory(address),
             Passing::Float(bits) => Place::Value(bits, 64),
+            Passing::Floats(members) => {
+                let bits = 8 * self.size(kind).unwrap_or(0) / members.len() as u64;
+                let piece = |term| Piece { place: Place::Value(term, 64), bits, skipped: 0 };
+                Place::Pieces(members.into_iter().map(piece).collect())
+            }
             Passing::Words(words) => {
                 let bits = 8 * self.size(kind).unwrap_or(word).min(word);
                 let piece = |term| Piece { place: Place::Value(term, 8 * word), bits, skipped: 0 };
@@ -94,13 +242,5 @@ impl Context<'_, '_> {
 
     pub(super) fn is_exported(&self, id: EntryId) -> bool {
         self.types.inherited(id, gimli::DW_AT_external).is_some()
-    }
-
-    fn is_from_gcc(&self, id: EntryId) -> bool {
-        let producer = self.types.files.unit(id.unit).ok().and_then(|unit| {
-            let root = unit.entry(unit.header.root_offset()).ok()?;
-            unit.attr_string(root.attr_value(gimli::DW_AT_producer)?).ok()
-        });
-        producer.is_some_and(|producer| producer.starts_with(b"GNU "))
     }
 }

@@ -217,6 +217,8 @@ impl<'data> Context<'_, 'data> {
         }
         let code = self.code_here(site.function, base)?;
         match self.evaluate(code, site.function.unit, Purpose::FrameBase, None)? {
+            // LLVM names the register as it is once the prologue has run.
+            Place::Register(_) if self.is_at_entry() => Err(Gap::BeforePrologue),
             // clang names the frame pointer for all of the function, even where it is the caller's.
             Place::Register(RBP)
                 if self.binary.arch() == Arch::X86_64

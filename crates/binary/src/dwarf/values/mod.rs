@@ -13,6 +13,7 @@ mod operand;
 mod path;
 mod place;
 mod pretty;
+mod producer;
 mod question;
 mod rust;
 mod scope;
@@ -27,9 +28,10 @@ use super::prototype::Types;
 use super::split::load_location_lists;
 use crate::error::OrReport;
 use crate::{Binary, Convention, DebugSearch, Expression, Misfit, Problem, Reading};
-use crate::{Spot, Symbolizer, Variable};
+use crate::{Call, CodeFacts, Spot, Symbolizer, Variable};
 use scope::Site;
 use std::cell::Cell;
+use tracewright_abi::ElfAddress;
 
 /// All that one question is answered from.
 struct Context<'a, 'data> {
@@ -38,6 +40,8 @@ struct Context<'a, 'data> {
     search: &'a DebugSearch,
     module: &'a Module,
     convention: Convention,
+    /// Of the function at the spot.
+    facts: CodeFacts,
     spot: Spot,
     /// None where the code has no DWARF.
     site: Option<Site>,
@@ -58,6 +62,15 @@ impl Symbolizer {
         self.ask(spot, |context| context.variables()).unwrap_or_default()
     }
 
+    /// Of the function that starts at `start`. None for assembly, and where there is no DWARF.
+    pub fn call(&mut self, start: ElfAddress, entry: ElfAddress) -> Option<Call> {
+        self.ask(Spot::Entry { start, entry }, |context| context.call())?
+    }
+
+    pub fn note_code_facts(&mut self, start: ElfAddress, facts: CodeFacts) {
+        self.code_facts.insert(start.0, facts);
+    }
+
     /// Whether a parameter can only be found in the frame, which the prologue has yet to fill.
     pub fn is_readable_only_after_prologue(&mut self, spot: Spot, name: &str) -> bool {
         matches!(spot, Spot::Entry { .. })
@@ -65,7 +78,7 @@ impl Symbolizer {
     }
 
     fn ask<T>(&mut self, spot: Spot, question: impl Fn(&Context) -> T) -> Option<T> {
-        let Self { binary, search, debug_info, problems, .. } = self;
+        let Self { binary, search, debug_info, problems, code_facts, .. } = self;
         let problems = problems.get_mut();
         debug_info.as_mut()?.with_dependent_mut(|arena, index| {
             let covering = index.unit_ranges.covering(scope::address_of(spot));
@@ -80,6 +93,7 @@ impl Symbolizer {
                     search,
                     module: index.files.main.module.get_or_init(Module::default),
                     convention: Convention::of(binary.arch()),
+                    facts: code_facts.get(&scope::address_of(spot)).copied().unwrap_or_default(),
                     spot,
                     site: None,
                     all_units: all_units.as_deref(),

@@ -17,8 +17,8 @@ const SHT_REL: u32 = 9;
 #[derive(Default)]
 pub(in crate::dwarf) struct Module {
     unwind: OnceCell<UnwindSections>,
-    /// By each function's address: whether it still takes what its source says.
-    are_whole: OnceCell<FxHashMap<u64, bool>>,
+    /// By their addresses.
+    functions: OnceCell<FxHashMap<u64, Linkage>>,
     data: OnceCell<Data>,
     pub(super) globals: OnceCell<super::data_path::Globals>,
 }
@@ -30,6 +30,15 @@ struct Data {
     slots: FxHashMap<Bytes, u64>,
     /// By the address of the definition, since the slot may be for an alias.
     slots_of_own: FxHashMap<u64, u64>,
+}
+
+/// What a function's symbols say of it.
+#[derive(Clone, Copy)]
+pub(super) struct Linkage {
+    /// It is no clone or piece.
+    pub is_whole: bool,
+    pub is_piece: bool,
+    pub is_global: bool,
 }
 
 /// How the canonical frame address is found.
@@ -74,12 +83,18 @@ impl<'a> Context<'a, '_> {
     }
 
     /// None if no symbol is there.
-    pub(super) fn is_whole_by_symbol(&self, start: u64) -> Option<bool> {
-        let all = self.module.are_whole.get_or_init(|| {
+    pub(super) fn symbol_at(&self, start: u64) -> Option<Linkage> {
+        let all = self.module.functions.get_or_init(|| {
             let mut all = FxHashMap::default();
             for symbol in self.binary.raw_code_symbols(self.search) {
-                *all.entry(symbol.value).or_insert(true) &=
-                    !matches!(role(&symbol), Role::Clone | Role::Part | Role::Cold);
+                let linkage = all.entry(symbol.value).or_insert(Linkage {
+                    is_whole: true,
+                    is_piece: false,
+                    is_global: false,
+                });
+                linkage.is_whole &= !matches!(role(&symbol), Role::Clone | Role::Part | Role::Cold);
+                linkage.is_piece |= matches!(role(&symbol), Role::Part | Role::Cold);
+                linkage.is_global |= symbol.binding != Binding::Local;
             }
             all
         });

@@ -3,7 +3,7 @@
 use super::Context;
 use crate::Spot;
 use crate::dwarf::file::{EntryId, UnitId};
-use crate::dwarf::prototype::{Entry, number};
+use crate::dwarf::prototype::number;
 use gimli::{AttributeValue, DwTag};
 use std::ops::Range;
 
@@ -126,36 +126,6 @@ impl Context<'_, '_> {
         self.nest(function, &tags).into_iter().rfind(is_copy).unwrap_or(function)
     }
 
-    /// In the order of the source. Where a copy has left one out, it is the original's.
-    fn declared_in(&self, block: EntryId, tag: DwTag) -> Vec<EntryId> {
-        let children = |block| self.types.children(block).unwrap_or_default();
-        let listed = |block| -> Vec<EntryId> {
-            let unpacked = children(block).into_iter().flat_map(|(id, entry)| match entry.tag() {
-                gimli::DW_TAG_GNU_formal_parameter_pack => children(id),
-                _ => vec![(id, entry)],
-            });
-            let is_wanted =
-                |it: &Entry| it.tag() == tag && it.attr(gimli::DW_AT_declaration).is_none();
-            unpacked.filter(|(_, entry)| is_wanted(entry)).map(|(id, _)| id).collect()
-        };
-        let origin = |id| self.types.referred(id, gimli::DW_AT_abstract_origin);
-        let mut own: Vec<_> =
-            listed(block).into_iter().map(|id| (id, self.declaration(id))).collect();
-        let mut all = origin(block).map(listed).unwrap_or_default();
-        for original in &mut all {
-            let declaration = self.declaration(*original);
-            if let Some(copy) = own.iter().position(|it| it.1 == declaration) {
-                *original = own.remove(copy).0;
-            }
-        }
-        all.extend(own.into_iter().map(|(id, _)| id));
-        all
-    }
-
-    pub(super) fn parameters(&self, scope: EntryId) -> Vec<EntryId> {
-        self.declared_in(scope, gimli::DW_TAG_formal_parameter)
-    }
-
     /// The parameters and then the locals, outermost first, so that a later one shadows.
     pub(super) fn locals(&self) -> Vec<Local> {
         let Some(site) = &self.site else { return Vec::new() };
@@ -163,13 +133,12 @@ impl Context<'_, '_> {
             Spot::Inside { .. } => self.nest(site.scope, &[gimli::DW_TAG_lexical_block]),
             _ => vec![site.scope],
         };
-        let parameters = self.parameters(site.scope).into_iter().map(|id| (id, true));
+        let parameters = self.types.parameters(site.scope);
+        let named = self.types.parameter_names(&parameters).into_iter().zip(parameters);
         let variables =
-            blocks.into_iter().flat_map(|it| self.declared_in(it, gimli::DW_TAG_variable));
-        let all = parameters.chain(variables.map(|id| (id, false)));
-        all.filter_map(|(id, is_parameter)| {
-            Some(Local { name: self.types.name(id)?, id, is_parameter })
-        })
-        .collect()
+            blocks.into_iter().flat_map(|it| self.types.declared_in(it, gimli::DW_TAG_variable));
+        let local = |id| Some(Local { name: self.types.name(id)?, id, is_parameter: false });
+        let parameters = named.map(|(name, id)| Local { name, id, is_parameter: true });
+        parameters.chain(variables.filter_map(local)).collect()
     }
 }

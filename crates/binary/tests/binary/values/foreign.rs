@@ -76,7 +76,7 @@ fn check(target: &str, version: u8, load: &str, offset: i64) {
             }
         }
     }
-    assert!(compared >= 10, "{target}: {compared}");
+    assert!(compared >= 18, "{target}: {compared}");
     let nowhere = Spot::Inside { address: ElfAddress(1), scope: None };
     for (text, expected) in [("head.a", "5"), ("head.b", "-300"), ("head.next->row$", "[4, -5, 6]")]
     {

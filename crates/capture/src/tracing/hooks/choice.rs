@@ -71,7 +71,7 @@ struct Sought<'a> {
 }
 
 impl<'a> Sought<'a> {
-    fn of(&(wish, Wish { point, .. }): &(usize, &'a Wish)) -> Option<Self> {
+    fn of((wish, point): &'a (usize, Point)) -> Option<Self> {
         let (name, source) = match point {
             Point::Function { source, part } if *part != Part::Inline => {
                 (&source.function, Some(source))
@@ -79,7 +79,7 @@ impl<'a> Sought<'a> {
             Point::Plt { name, .. } => (name, None),
             _ => return None,
         };
-        Some(Self { wish, glob: name.as_str().into(), source })
+        Some(Self { wish: *wish, glob: name.as_str().into(), source })
     }
 }
 
@@ -89,21 +89,21 @@ fn matches_of(module: &Module, function: &Function, sought: &[Sought]) -> Vec<Ma
         function.import.clone().unwrap_or(format!("{}+{:#x}", module.short_name, function.address))
     };
     let made_up = function.symbols.is_empty().then(made_up);
-    // Its function's start calls it, so one name for both would count a call twice.
-    let suffix = if function.role() == Role::Part { ".part" } else { "" };
     let is_in = |source: &SourcePattern| {
         source.file.is_none()
             || module.symbolizer().is_in_source(ElfAddress(function.address), source)
     };
     let mut found = Vec::<Match>::new();
-    for name in function.symbols.iter().map(|symbol| symbol.name()).chain(made_up.as_deref()) {
+    let symbols = function.symbols.iter().map(|symbol| (symbol.name(), &symbol.raw[..]));
+    for (name, raw) in symbols.chain(made_up.as_deref().map(|name| (name, &[][..]))) {
         for &Sought { wish, ref glob, source } in sought {
+            let is_linkers_name = source.is_some_and(|it| it.function.as_bytes() == raw);
             if source.is_none() == function.import.is_some()
-                && glob.matches_function(name)
+                && (is_linkers_name || glob.matches_function(name))
                 && found.iter().all(|it| it.wish != wish)
                 && source.is_none_or(is_in)
             {
-                found.push(Match { wish, name: format!("{name}{suffix}"), resolver: None });
+                found.push(Match { wish, name: name.into(), resolver: None });
             }
         }
     }
@@ -113,7 +113,7 @@ fn matches_of(module: &Module, function: &Function, sought: &[Sought]) -> Vec<Ma
 /// The later parts of functions are left out unless `with_parts`.
 pub fn choose<'a>(
     module: &'a Module,
-    wishes: &[(usize, &Wish)],
+    wishes: &[(usize, Point)],
     with_parts: bool,
 ) -> Result<Choice, &'a Error> {
     let (sought, mut choice) =

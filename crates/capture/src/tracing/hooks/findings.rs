@@ -1,6 +1,8 @@
 //! What the targets missed: names that match nothing, and calls that the compiler inlined.
 
 use super::module::Module;
+use super::probes::Hook;
+use super::sites::Progress;
 use super::{HookOptions, Wish, Work};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -33,6 +35,9 @@ impl InlinedSearch {
         let (files, inbox) = mpsc::channel();
         let search = |(file, named): (Arc<ModuleFile>, Vec<Glob>)| {
             let mut names = Symbolizer::new(file.binary.clone(), &file.search).inlined();
+            let symbols = file.binary.entry_points(&file.search).unwrap_or_default();
+            let all = || symbols.iter().map(|it| &*it.name).chain(names.iter().map(|it| &**it));
+            let named: Vec<_> = named.iter().map(|glob| glob.among(all())).collect();
             names.retain(|name| named.iter().any(|glob| glob.matches_function(name)));
             names
         };
@@ -70,16 +75,19 @@ impl Findings {
     pub fn into_warnings(
         self,
         options: &HookOptions,
-        has_matched: &[bool],
+        progress: &[Progress],
         modules: &[Module],
     ) -> Vec<Warning> {
         let mut inlined = BTreeMap::<_, u64>::new();
         for name in self.inlined.into_iter().flat_map(InlinedSearch::finish) {
             *inlined.entry(name).or_default() += 1;
         }
-        let is_inlined = |glob: &Glob| inlined.keys().any(|name| glob.matches_function(name));
+        let is_inlined = |glob: &Glob| {
+            let glob = glob.among(inlined.keys().map(|name| &**name));
+            inlined.keys().any(|name| glob.matches_function(name))
+        };
         let missed = options
-            .missed(has_matched)
+            .missed(progress)
             .filter(|(_, it)| !it.named_function().is_some_and(|it| is_inlined(&it)));
         let mut warnings: Vec<_> = missed.map(|(_, wish)| unmatched(wish, modules)).collect();
         for caller in &options.callers {
@@ -98,6 +106,24 @@ impl Findings {
         }
         warnings
     }
+}
+
+/// For the hooked functions that the compiler or the linker has folded with others.
+pub fn of_shared_code(module: &Module, hooks: &[Hook]) -> Option<Warning> {
+    let mut shared = hooks.iter().filter_map(|hook| {
+        let (best, others) = module.functions().all[hook.function].symbols.split_first()?;
+        let folded = others.iter().find(|symbol| symbol.is_folded())?;
+        Some(format!("`{}` and `{}`", best.name(), folded.name()))
+    });
+    let first = shared.next()?;
+    let more = match shared.count() {
+        0 => String::new(),
+        more => format!(", as do {more} more sets of functions"),
+    };
+    Some(Warning::new(
+        format!("{first} share their code in {}{more}", module.name()),
+        "a call of one is taken for a call of each; to part them, build with -fno-ipa-icf and link without --icf",
+    ))
 }
 
 fn no_module(typed: String, pattern: &ModulePattern, modules: &[Module]) -> Warning {

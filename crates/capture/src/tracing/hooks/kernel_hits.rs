@@ -6,7 +6,7 @@ use super::timing::CallStack;
 use super::{Hooks, kernel_stack};
 use crate::tracing::Sink;
 use crate::tracing::types::Types;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 use tracewright_abi::{Arch, RuntimeAddress};
 use tracewright_binary::{Convention, World};
@@ -27,6 +27,7 @@ struct ThreadState {
 }
 
 struct Frame {
+    thread: Thread,
     return_address: u64,
     /// That of the call, and those of the tail calls that followed.
     hooks: Vec<u32>,
@@ -34,6 +35,8 @@ struct Frame {
 
 #[derive(Default)]
 pub struct KernelHits {
+    /// The processes whose main thread has ended before some other.
+    leaderless: FxHashSet<u32>,
     threads: FxHashMap<Thread, ThreadState>,
     /// The timed calls that may still be open, by process and stack pointer, as a fiber may change threads.
     frames: FxHashMap<u32, FxHashMap<u64, Frame>>,
@@ -47,25 +50,6 @@ impl KernelHits {
         self.threads.iter_mut().map(|(&thread, state)| (thread, &mut state.calls))
     }
 
-    pub fn forget(&mut self, record: &KernelRecord) {
-        match record.kind {
-            Kind::Exit | Kind::Exec { .. } => {
-                let (Thread { pid, .. }, is_exit) =
-                    (record.thread, matches!(record.kind, Kind::Exit));
-                self.threads
-                    .retain(|&thread, _| thread != record.thread && (is_exit || thread.pid != pid));
-                if self.threads.keys().all(|thread| thread.pid != pid) {
-                    self.frames.remove(&pid);
-                }
-            }
-            // A return may now belong to a call whose entry was lost.
-            Kind::Lost { source: LossSource::Events, .. } => {
-                (self.threads, self.frames) = <_>::default()
-            }
-            _ => {}
-        }
-    }
-
     pub fn write_counts(&mut self, writer: &mut Writer) {
         for ((thread, pair), (time, count)) in self.counts.drain() {
             writer.record(&Record { time, thread, body: Body::Calls { pair, count } });
@@ -74,6 +58,30 @@ impl KernelHits {
 }
 
 impl Hooks {
+    /// Takes every record but hits.
+    pub fn forget_ended(&mut self, &KernelRecord { thread, ref kind, .. }: &KernelRecord) {
+        let KernelHits { threads, frames, leaderless, .. } = &mut self.kernel_hits;
+        match kind {
+            Kind::Exit => {
+                let ended = threads.remove(&thread);
+                leaderless.extend(thread.is_main().then_some(thread.pid));
+                if threads.keys().all(|it| it.pid != thread.pid) && leaderless.remove(&thread.pid) {
+                    frames.remove(&thread.pid);
+                } else if let Some(ended) = ended {
+                    self.end_thread(thread, ended.calls);
+                }
+            }
+            Kind::Exec { .. } => {
+                threads.retain(|other, _| other.pid != thread.pid);
+                leaderless.remove(&thread.pid);
+                frames.remove(&thread.pid);
+            }
+            // A return may now belong to a call whose entry was lost.
+            Kind::Lost { source: LossSource::Events, .. } => (*threads, *frames) = <_>::default(),
+            _ => {}
+        }
+    }
+
     /// The hits wait in line for the mappings that came before them.
     pub fn drain_kernel(&mut self, now: u64, sink: &mut Sink) {
         self.planner.kernel.write_problems(sink.writer);
@@ -135,8 +143,10 @@ impl Hooks {
                     .get(&sp)
                     .is_some_and(|frame| frame.hooks.iter().any(|it| owners.contains(it)))
                 {
-                    frames.remove(&sp);
-                    self.returned(sp, at, snapshot, &mut state.calls, sink);
+                    match frames.remove(&sp).is_some_and(|frame| frame.thread == at.1) {
+                        true => self.returned(sp, at, snapshot, &mut state.calls, sink),
+                        false => self.returned_on_fiber(sp, at, snapshot, &mut state.calls),
+                    }
                 }
             }
         }
@@ -199,7 +209,7 @@ impl Hooks {
                 frames.remove(&sp).filter(|_| jumper.is_some()).map_or(Vec::new(), |it| it.hooks);
             hooks.retain(|&other| other != number);
             hooks.push(number);
-            frames.insert(sp, Frame { return_address, hooks });
+            frames.insert(sp, Frame { thread: at.1, return_address, hooks });
         }
         self.entered((kind, pair), sp, at, taken, &mut state.calls, sink);
     }

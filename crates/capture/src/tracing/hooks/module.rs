@@ -2,12 +2,18 @@
 
 use super::{Wish, Work};
 use crate::procfs;
+use rustc_hash::FxHashSet;
 use std::cell::{OnceCell, RefCell, RefMut};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tracewright_binary::{Binary, Error, Mark, Point, Role, Symbolizer};
+use tracewright_abi::ElfAddress;
+use tracewright_binary::{
+    Binary, CodeFacts, CodeSymbol, Error, Import, Mark, Point, Role, Symbolizer, demangle,
+    without_suffixes,
+};
 use tracewright_ingest::{Identity, ModuleFile, as_before_deletion};
 use tracewright_patch::{Functions, Survey};
+use tracewright_pattern::Glob;
 use tracewright_recording::{Name, Unnamed};
 
 pub struct Module {
@@ -22,6 +28,14 @@ pub struct Module {
     symbolizer: OnceCell<RefCell<Symbolizer>>,
     marks: OnceCell<Vec<Mark>>,
     has_parking_lot: OnceCell<bool>,
+    /// Those that several functions have.
+    repeated_symbols: OnceCell<FxHashSet<String>>,
+}
+
+/// The symbol of a whole function, or else of the piece that it is.
+fn stem(symbol: &CodeSymbol) -> &str {
+    let raw = str::from_utf8(&symbol.raw).unwrap_or_default();
+    if symbol.role == Role::Function { without_suffixes(raw) } else { raw }
 }
 
 impl Module {
@@ -46,6 +60,7 @@ impl Module {
             symbolizer,
             marks,
             has_parking_lot,
+            repeated_symbols: OnceCell::new(),
         }
     }
 
@@ -138,7 +153,46 @@ impl Module {
                 Some(Unnamed::NoSymbol),
             ),
         };
-        Some(Name { function, file: None, line: None, unnamed })
+        Some(Name { function, unnamed, ..Name::default() })
+    }
+
+    /// Whether there is more to know of the function there than its symbol's name.
+    pub fn has_identity_at(&self, address: u64) -> bool {
+        let functions = self.functions();
+        let Some(symbols) = functions.around(address).map(|it| &functions.all[it].symbols) else {
+            return false;
+        };
+        let repeated = self.repeated_symbols.get_or_init(|| {
+            let mut seen = FxHashSet::default();
+            let best = functions.all.iter().filter_map(|function| function.symbols.first());
+            best.map(stem).filter(|&it| !seen.insert(it)).map(Into::into).collect()
+        });
+        symbols
+            .first()
+            .is_some_and(|best| self.binary().has_own_dwarf() || repeated.contains(stem(best)))
+            || symbols.iter().any(CodeSymbol::is_folded)
+    }
+
+    /// Tells the symbolizer what the function's instructions show of how it is called.
+    pub(super) fn note_code_facts(&self, function: usize) {
+        let (functions, Some(survey)) = (self.functions(), self.known_survey()) else { return };
+        let mut symbolizer = self.symbolizer();
+        if symbolizer.has_debug_info() {
+            let is_result_used = survey.is_result_used(functions, function);
+            let facts =
+                CodeFacts { is_result_used, first_read: survey.first_read(functions, function) };
+            symbolizer.note_code_facts(ElfAddress(functions.all[function].address), facts);
+        }
+    }
+
+    /// Whether it calls such a function in another module.
+    pub fn imports(&self, glob: &Glob) -> bool {
+        self.functions().imports.values().any(|import| match import {
+            Import::Named(symbol) => {
+                glob.matches_function(&demangle(&String::from_utf8_lossy(symbol)))
+            }
+            Import::ChosenBy { .. } => false,
+        })
     }
 
     pub fn function_names(&self) -> impl Iterator<Item = &str> {

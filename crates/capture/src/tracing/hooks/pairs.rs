@@ -4,10 +4,11 @@ use super::planner::Planner;
 use super::probes::Hook;
 use crate::tracing::Sink;
 use rustc_hash::FxHashMap;
-use tracewright_binary::Import;
+use tracewright_abi::ElfAddress;
+use tracewright_binary::{Import, Role};
 use tracewright_channel::counters::{self, Caller, Counters};
 use tracewright_patch::Called;
-use tracewright_recording::{EventTypeId, Frame, Pair, PairId};
+use tracewright_recording::{EventTypeId, Frame, FrameId, Pair, PairId};
 use tracewright_schema::{EventKind, EventType, Level};
 
 #[derive(Clone, Copy)]
@@ -36,8 +37,25 @@ pub struct Pairs {
     types: FxHashMap<(u32, String, bool), EventTypeId>,
 }
 
-/// A module, an address in it, and whether that is a return address.
-type Place = (usize, u64, bool);
+#[derive(Clone, Copy)]
+struct Place {
+    module: usize,
+    address: u64,
+    is_return_address: bool,
+    /// A function may have been called from there that then jumped to the hooked one.
+    is_indirect: bool,
+}
+
+impl Place {
+    fn start_of(planner: &Planner, module: usize, function: usize) -> Self {
+        let address = planner.modules[module].functions().all[function].address;
+        Self { module, address, is_return_address: false, is_indirect: false }
+    }
+
+    fn instruction(&self) -> u64 {
+        self.address.wrapping_sub(self.is_return_address.into())
+    }
+}
 
 impl Pairs {
     /// Only if it has been resolved already.
@@ -78,7 +96,11 @@ impl Pairs {
     ) -> Option<Call> {
         let hook = planner.hooks.get(pair.function() as usize)?;
         let (name, caller) = trace_back(planner, hook, pair.caller());
-        if caller.is_some_and(|(module, ..)| !planner.is_wanted_caller(&planner.modules[module])) {
+        let is_unwanted = |caller: Place| {
+            !planner.is_wanted_caller(&planner.modules[caller.module])
+                || is_same_call(planner, hook, caller)
+        };
+        if caller.is_some_and(is_unwanted) {
             return None;
         }
         let module = &planner.modules[hook.module];
@@ -108,20 +130,8 @@ impl Pairs {
             }
             id
         });
-        let mut frame = |(module, address, is_return_address): Place| {
-            let module = &planner.modules[module];
-            let frame = Frame {
-                module: sink.modules.of_file(sink.writer, &module.file, module.path()),
-                address,
-                is_return_address,
-                guessed: false,
-            };
-            match module.name_at(frame.instruction()) {
-                Some(name) => sink.modules.frame_named(sink.writer, frame, name),
-                None => sink.modules.frame(sink.writer, frame),
-            }
-        };
-        let entry = frame((hook.module, module.functions().all[hook.function].address, false));
+        let mut frame = |place| frame_at(place, planner, sink);
+        let entry = frame(Place::start_of(planner, hook.module, hook.function));
         let described = Pair { function, entry, caller: caller.map(frame) };
         Some(Call {
             pair: sink.writer.intern_pair(described),
@@ -130,6 +140,41 @@ impl Pairs {
             is_plain: hook.signature.is_empty(),
         })
     }
+}
+
+fn frame_at(place: Place, planner: &Planner, sink: &mut Sink) -> FrameId {
+    let Place { address, is_return_address, is_indirect, .. } = place;
+    let module = &planner.modules[place.module];
+    let id = sink.modules.of_file(sink.writer, &module.file, module.path());
+    for path in &module.paths {
+        sink.writer.add_module_alias(id, &path.to_string_lossy());
+    }
+    let frame = Frame { module: id, address, is_return_address, guessed: is_indirect };
+    let Some(name) = module.name_at(place.instruction()) else {
+        return sink.modules.frame(sink.writer, frame);
+    };
+    let briefly_named = sink.modules.frame_named(sink.writer, frame, name);
+    // A script would have to wait for the DWARF, and has no use for it.
+    match planner.options.client().is_none() && module.has_identity_at(place.instruction()) {
+        true => sink.modules.frame(sink.writer, frame),
+        false => briefly_named,
+    }
+}
+
+/// Whether the caller is another piece of the function, whose hook has seen this call already.
+fn is_same_call(planner: &Planner, hook: &Hook, caller: Place) -> bool {
+    let module = &planner.modules[hook.module];
+    let functions = module.functions();
+    let outer = functions.around(caller.instruction()).filter(|_| caller.module == hook.module);
+    let symbol = |function: usize| functions.all[function].symbols.first();
+    let Some((outer, inner)) = outer.and_then(symbol).zip(symbol(hook.function)) else {
+        return false;
+    };
+    // A destructor that has inlined another may destroy further objects of its class.
+    let is_from_inlined_code =
+        || module.symbolizer().resolve(ElfAddress(caller.instruction())).len() > 1;
+    outer.continues_in(inner)
+        && (inner.role == Role::Part || !caller.is_return_address || !is_from_inlined_code())
 }
 
 /// The name that the function was called by, if that was asked for, and who called it.
@@ -144,10 +189,11 @@ fn trace_back<'a>(
     let jumper = |module: usize, first: usize| {
         let (functions, survey) =
             (planner.modules[module].functions(), planner.modules[module].known_survey());
-        let last = survey
-            .filter(|_| module == hook.module)
-            .and_then(|it| it.last_jumper(functions, first, hook.function));
-        (usual_name, Some((module, functions.all[last.unwrap_or(first)].address, false)))
+        let survey = survey.filter(|_| module == hook.module);
+        let last = survey.and_then(|it| it.last_jumper(functions, first, hook.function));
+        let is_indirect = last.is_none() || survey.is_some_and(|it| it.may_jump_by_pointer(first));
+        let place = Place::start_of(planner, module, last.unwrap_or(first));
+        (usual_name, Some(Place { is_indirect, ..place }))
     };
     let (number, address, module) = match caller {
         Caller::Tail(jumped) if let Some(first) = planner.hooks.get(jumped as usize) => {
@@ -161,7 +207,8 @@ fn trace_back<'a>(
         _ => return (usual_name, None),
     };
     let called = module.functions().called_before(&module.file.binary, address);
-    let site = Some((number, address, called != Called::Nothing));
+    let (is_return_address, is_indirect) = (called != Called::Nothing, called == Called::Pointer);
+    let site = Some(Place { module: number, address, is_return_address, is_indirect });
     let resolver = hook.chosen.resolvers.iter().find(|&&resolver| match called {
         Called::Import(Import::Named(name)) => own.all[resolver].has_name(name),
         Called::Import(&Import::ChosenBy { resolver: address }) => {

@@ -1,11 +1,11 @@
 //! Keeps the modules that processes load, and answers the agent's question about each with a plan.
 
-use super::findings::Findings;
+use super::findings::{self, Findings};
 use super::kernel::Kernel;
 use super::module::Module;
 use super::planting::Planned;
 use super::probes::{Fitting, Hook, PointHook};
-use super::sites::Sites;
+use super::sites::{Progress, Sites};
 use super::{Engine, HookOptions, Wish, Work};
 use crate::procfs;
 use crate::tracing::Rule;
@@ -38,7 +38,7 @@ pub struct Planner {
     plans: Vec<Option<Planned>>,
     /// Marks that these turn on are recorded as tracepoints.
     rules: Vec<Rule>,
-    has_matched: Vec<bool>,
+    progress: Vec<Progress>,
     findings: Findings,
 }
 
@@ -50,31 +50,30 @@ impl HookOptions {
     /// Fits the script to one file before the start. Gives the wishes for it that match nothing.
     pub fn look_ahead(&mut self, path: &Path) -> Result<Vec<(usize, Warning)>, String> {
         let (file, real) = Module::open(path, &[], 0)?;
-        let (module, mut has_matched) =
-            (Module::new(file, real, &self.wishes), vec![false; self.wishes.len()]);
-        let sites = Sites::find(&module, self, &mut has_matched)?;
+        let (module, mut progress) =
+            (Module::new(file, real, &self.wishes), vec![Progress::default(); self.wishes.len()]);
+        let sites = Sites::find(&module, self, &mut progress)?;
         Fitting { module: &module, number: 0, options: self, is_for_kernel: false }.probes(sites);
-        let missed = self.missed(&has_matched).filter(|(_, wish)| module.is_for(wish));
+        let missed = self.missed(&progress).filter(|(_, wish)| module.is_for(wish));
         let missed = missed
-            .map(|(index, wish)| {
-                (index, super::findings::unmatched(wish, std::slice::from_ref(&module)))
-            })
+            .map(|(index, wish)| (index, findings::unmatched(wish, std::slice::from_ref(&module))))
             .collect();
         self.known_modules.push(module);
         Ok(missed)
     }
 
-    pub(super) fn missed(&self, has_matched: &[bool]) -> impl Iterator<Item = (usize, &Wish)> {
+    pub(super) fn missed(&self, progress: &[Progress]) -> impl Iterator<Item = (usize, &Wish)> {
         self.wishes.iter().enumerate().filter(|&(index, wish)| {
-            !wish.is_optional && !wish.yields_to.iter().chain([&index]).any(|&it| has_matched[it])
+            !wish.is_optional
+                && !wish.yields_to.iter().chain([&index]).any(|&it| progress[it].has_matched)
         })
     }
 }
 
 impl Planner {
     pub fn new(options: HookOptions, rules: Vec<Rule>, kernel: Kernel) -> Self {
-        let (has_matched, (modules, hooks, points, plans, findings)) =
-            (vec![false; options.wishes.len()], <_>::default());
+        let (progress, (modules, hooks, points, plans, findings)) =
+            (vec![Progress::default(); options.wishes.len()], <_>::default());
         Self {
             options,
             modules,
@@ -84,7 +83,7 @@ impl Planner {
             idle_marks: Vec::new(),
             plans,
             rules,
-            has_matched,
+            progress,
             findings,
         }
     }
@@ -213,7 +212,7 @@ impl Planner {
         // The agent reads the clock there, and the stack may grow into the memory next to it.
         let sites = match module.path() == Path::new("[vdso]") {
             true => Ok(Sites::default()),
-            false => Sites::find(module, &self.options, &mut self.has_matched),
+            false => Sites::find(module, &self.options, &mut self.progress),
         };
         let sites = sites.and_then(|sites| {
             let most = (self.hooks.len() + sites.calls.chosen.len())
@@ -239,6 +238,7 @@ impl Planner {
                 }
             }
         }
+        findings::of_shared_code(module, &hooks).into_iter().for_each(|it| writer.warn(it));
         let first = (self.hooks.len(), self.points.len());
         self.hooks.extend(hooks);
         self.points.extend(points);
@@ -292,7 +292,7 @@ impl Planner {
     }
 
     pub fn finish(self, writer: &mut Writer) {
-        let warnings = self.findings.into_warnings(&self.options, &self.has_matched, &self.modules);
+        let warnings = self.findings.into_warnings(&self.options, &self.progress, &self.modules);
         warnings.into_iter().for_each(|warning| writer.warn(warning));
     }
 }

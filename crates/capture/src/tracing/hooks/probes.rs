@@ -80,6 +80,9 @@ impl Fitting<'_> {
         let (module, actions) = (self.module, chosen.actions(&self.options.wishes));
         let (mut signature, mut takings, mut bindings) =
             (Signature::default(), Takings::default(), Vec::new());
+        if actions & action::RETURN != 0 && self.takes_results() {
+            module.note_code_facts(function);
+        }
         match &self.options.detail {
             &Detail::Arguments(string_size) if actions & action::ENTER != 0 => {
                 signature =
@@ -101,13 +104,17 @@ impl Fitting<'_> {
         Hook { module: self.number, function, chosen, bindings, actions, signature, takings }
     }
 
-    /// A call that was jumped to ends with the one that jumped, and has only that one's snapshot.
-    fn share_exits(&self, survey: &Survey, hooks: &mut [Hook]) {
-        let takes_results = match &self.options.detail {
+    fn takes_results(&self) -> bool {
+        match &self.options.detail {
             Detail::None => false,
             Detail::Arguments(_) => true,
             Detail::Script(client) => client.takes_results(),
-        };
+        }
+    }
+
+    /// A call that was jumped to ends with the one that jumped, and has only that one's snapshot.
+    fn share_exits(&self, survey: &Survey, hooks: &mut [Hook]) {
+        let takes_results = self.takes_results();
         let convention = Convention::of(self.module.binary().arch());
         let own: BTreeMap<_, _> =
             hooks.iter().map(|it| (it.function, it.takings.exit.clone())).collect();

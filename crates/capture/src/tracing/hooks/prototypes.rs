@@ -3,7 +3,7 @@
 use super::module::Module;
 use super::signature::{Column, Signature};
 use tracewright_abi::ElfAddress;
-use tracewright_binary::{Convention, Prototype, Role, Term, Type};
+use tracewright_binary::{Call, Convention, Prototype, Role, Term, Type};
 use tracewright_schema::{FieldKind, Scalar};
 
 const LIBC: &str = include_str!("libc.txt");
@@ -14,13 +14,21 @@ fn is_libc(name: &str) -> bool {
     PARTS_OF_LIBC.into_iter().any(is_part) && !name.starts_with("libc-ares")
 }
 
-fn prototype(module: &Module, function: usize, name: &str) -> Option<Prototype> {
-    let function = &module.functions().all[function];
-    if matches!(function.role(), Role::Clone | Role::Part) {
-        return None;
+fn by_convention(convention: Convention, prototype: Prototype) -> Call {
+    let terms = convention.parameters(&prototype);
+    let parameters = prototype.parameters.into_iter().zip(terms);
+    Call {
+        parameters: parameters.map(|((name, kind), term)| (name, kind, term)).collect(),
+        result: prototype.result.map(|kind| (kind.clone(), convention.result(&kind))),
     }
-    let mut known = module.symbolizer().prototype(ElfAddress(function.address));
-    let listed = is_libc(&module.name()).then(|| from_table(name)).flatten();
+}
+
+fn known_call(module: &Module, function: usize, name: &str) -> Option<Call> {
+    let function = &module.functions().all[function];
+    let mut known =
+        module.symbolizer().call(ElfAddress(function.address), ElfAddress(function.entry));
+    let is_whole = !matches!(function.role(), Role::Clone | Role::Part);
+    let listed = (is_whole && is_libc(&module.name())).then(|| from_table(name)).flatten();
     // Only the table knows which `char *` is a buffer that is yet to be filled.
     for (known, listed) in known.iter_mut().zip(&listed) {
         let pairs = known.parameters.iter_mut().zip(&listed.parameters);
@@ -28,7 +36,7 @@ fn prototype(module: &Module, function: usize, name: &str) -> Option<Prototype> 
             pairs.filter(|(known, listed)| known.1 == Type::Text && listed.1 == Type::Pointer);
         buffers.for_each(|(known, _)| known.1 = Type::Pointer);
     }
-    known.or(listed)
+    known.or(listed.map(|it| by_convention(Convention::of(module.binary().arch()), it)))
 }
 
 impl Module {
@@ -46,10 +54,10 @@ impl Signature {
         string_size: usize,
         can_take: impl Fn(&Term) -> bool,
     ) -> Self {
-        let (known, convention) =
-            (prototype(module, function, name), Convention::of(module.file.binary.arch()));
+        let known = known_call(module, function, name);
         let is_known = known.is_some();
-        let prototype = known.unwrap_or_else(|| parse("p pppppp"));
+        let registers = || by_convention(Convention::of(module.binary().arch()), parse("p pppppp"));
+        let Call { parameters, result } = known.unwrap_or_else(registers);
         let column = |name: &str, kind: &Type, term: Option<Term>| {
             let mut column = Column::new(name, kind, term.filter(&can_take), string_size);
             if !is_known {
@@ -57,15 +65,19 @@ impl Signature {
             }
             column
         };
-        let parameters = prototype.parameters.iter().zip(convention.parameters(&prototype));
         Self {
-            parameters: parameters.map(|((name, kind), term)| column(name, kind, term)).collect(),
-            result: prototype
-                .result
-                .as_ref()
-                .map(|kind| column("return", kind, convention.result(kind))),
+            parameters: parameters
+                .into_iter()
+                .map(|(name, kind, term)| column(&name, &kind, term))
+                .collect(),
+            result: result.map(|(kind, term)| column("return", &kind, term)),
         }
     }
+}
+
+/// Only its common functions are known.
+pub fn is_in_libc(name: &str) -> bool {
+    from_table(name).is_some()
 }
 
 fn from_table(name: &str) -> Option<Prototype> {

@@ -2,10 +2,13 @@
 
 use super::choice::{Choice, Match, choose};
 use super::module::Module;
+use super::prototypes::is_in_libc;
 use super::{HookOptions, Site, Wish, Work};
+use std::collections::BTreeSet;
 use tracewright_abi::ElfAddress;
 use tracewright_binary::{Mark, Part, Point, SourcePlace, Spot};
 use tracewright_pattern::Glob;
+use tracewright_sort::SharedSort;
 
 #[derive(Default)]
 pub struct Sites {
@@ -66,32 +69,84 @@ fn points_of(module: &Module, wish: usize, point: &Point) -> Vec<Site> {
     }
 }
 
+/// What has become of one wish, in the modules so far.
+#[derive(Clone, Copy, Default)]
+pub struct Progress {
+    pub has_matched: bool,
+    /// Some function has the whole name, so none is taken for its last parts.
+    has_whole_name: bool,
+}
+
+/// A module that is yet to come may have the whole name.
+fn is_expected_elsewhere(module: &Module, wish: &Wish) -> bool {
+    let is_any_module = wish.module.is_none();
+    let is_known = |glob: Glob| module.imports(&glob) || is_in_libc(&glob.to_string());
+    is_any_module && wish.named_function().is_some_and(is_known)
+}
+
 impl Sites {
-    /// `has_matched` is for each wish, in any module so far.
-    pub fn find(
+    /// Each point has the number of its wish.
+    fn at(
+        module: &Module,
+        points: &[(usize, Point)],
+        options: &HookOptions,
+    ) -> Result<Self, String> {
+        let calls =
+            choose(module, points, options.client().is_none()).map_err(ToString::to_string)?;
+        let points = points.iter().flat_map(|(wish, point)| points_of(module, *wish, point));
+        Ok(Self { calls, points: points.collect() })
+    }
+
+    fn wishes(&self) -> BTreeSet<usize> {
+        let Choice { chosen, refused } = &self.calls;
+        let matches =
+            chosen.values().flat_map(|it| &it.matches).chain(refused.iter().map(|it| &it.0));
+        matches.map(|it| it.wish).chain(self.points.iter().map(|it| it.wish)).collect()
+    }
+
+    /// By whole names, and by their last parts for the wishes that no function has the whole name of.
+    fn named(
         module: &Module,
         options: &HookOptions,
-        has_matched: &mut [bool],
+        progress: &mut [Progress],
     ) -> Result<Self, String> {
-        let wishes: Vec<_> =
-            options.wishes.iter().enumerate().filter(|(_, it)| module.is_for(it)).collect();
-        if module.is_foreign() && !(wishes.is_empty() && module.marks().is_empty()) {
+        let wishes = options.wishes.iter().enumerate().filter(|(_, wish)| module.is_for(wish));
+        let mut points: Vec<_> = wishes.map(|(index, wish)| (index, wish.point.clone())).collect();
+        if module.is_foreign() && !(points.is_empty() && module.marks().is_empty()) {
             let arch = module.file.binary.arch();
             return Err(format!("it is {}-bit code for {arch}", 8 * arch.word_size()));
         }
-        let calls =
-            choose(module, &wishes, options.client().is_none()).map_err(ToString::to_string)?;
-        let points = wishes.iter().flat_map(|&(index, wish)| points_of(module, index, &wish.point));
-        let mut sites = Self { calls, points: points.collect() };
-        let Choice { chosen, refused } = &mut sites.calls;
-        let matches =
-            chosen.values().flat_map(|it| &it.matches).chain(refused.iter().map(|it| &it.0));
-        matches
-            .map(|it| it.wish)
-            .chain(sites.points.iter().map(|it| it.wish))
-            .for_each(|wish| has_matched[wish] = true);
+        let whole = Self::at(module, &points, options)?;
+        let matched = whole.wishes();
+        let mut wider = Vec::new();
+        for (index, point) in &points {
+            let has_whole_name = &mut progress[*index].has_whole_name;
+            *has_whole_name |= matched.contains(index);
+            *has_whole_name =
+                *has_whole_name || is_expected_elsewhere(module, &options.wishes[*index]);
+            wider.extend(point.by_last_parts().filter(|_| !*has_whole_name).map(|it| (*index, it)));
+        }
+        if Self::at(module, &wider, options)?.wishes().is_empty() {
+            return Ok(whole);
+        }
+        points.retain(|(index, _)| matched.contains(index));
+        points.extend(wider);
+        points.shared_sort_by_key(|(index, _)| *index);
+        Self::at(module, &points, options)
+    }
 
-        let stays = |wish: usize| !options.wishes[wish].yields_to.iter().any(|&it| has_matched[it]);
+    pub fn find(
+        module: &Module,
+        options: &HookOptions,
+        progress: &mut [Progress],
+    ) -> Result<Self, String> {
+        let mut sites = Self::named(module, options, progress)?;
+        sites.wishes().into_iter().for_each(|wish| progress[wish].has_matched = true);
+        let Choice { chosen, refused } = &mut sites.calls;
+
+        let stays = |wish: usize| {
+            !options.wishes[wish].yields_to.iter().any(|&it| progress[it].has_matched)
+        };
         sites.points.retain(|site| stays(site.wish));
         refused.retain(|(it, _)| stays(it.wish));
         for (&function, chosen) in &mut *chosen {

@@ -20,6 +20,8 @@ struct Parked {
     /// When it was passed over, and on which thread.
     at: (u64, Thread),
     is_replaced: bool,
+    /// Its thread ended without passing it over, so unless it returns, it never ends.
+    is_orphan: bool,
 }
 
 struct Return {
@@ -40,8 +42,16 @@ pub struct Strays {
 
 impl Strays {
     pub fn park(&mut self, open: Open, at: (u64, Thread), is_replaced: bool) {
-        let key = (at.1.pid, open.sp);
-        self.parked.entry(key).or_default().push(Parked { open, at, is_replaced });
+        self.add(Parked { open, at, is_replaced, is_orphan: false });
+    }
+
+    pub fn adopt(&mut self, open: Open, thread: Thread) {
+        self.add(Parked { open, at: (0, thread), is_replaced: false, is_orphan: true });
+    }
+
+    fn add(&mut self, call: Parked) {
+        let key = (call.at.1.pid, call.open.sp);
+        self.parked.entry(key).or_default().push(call);
         self.changed.push(key);
     }
 
@@ -78,7 +88,7 @@ impl Hooks {
             let is_sought = |open: &mut Open| places.get(&(thread.pid, open.sp)) > Some(&open.time);
             if !places.is_empty() {
                 stack
-                    .0
+                    .open
                     .extract_if(.., is_sought)
                     .for_each(|open| strays.park(open, (time, thread), false));
             }
@@ -120,7 +130,7 @@ impl Hooks {
             let may_resume = !is_final && calls.last().is_some_and(|call| !call.is_replaced);
             let kept = calls.split_off(if may_resume { newest } else { calls.len() });
             strays.parked.extend((!kept.is_empty()).then_some((key, kept)));
-            ended.extend(calls.into_iter().map(|call| (call, None)));
+            ended.extend(calls.into_iter().filter(|call| !call.is_orphan).map(|call| (call, None)));
         }
         let end_of = |(call, stray): &(Parked, Option<usize>)| {
             stray.map_or(call.at, |index| returns[index].at)

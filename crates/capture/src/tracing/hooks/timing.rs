@@ -3,8 +3,8 @@
 use super::Hooks;
 use super::details::{Details, Taken};
 use super::pairs::Call;
-use crate::tracing::Sink;
 use crate::tracing::burst::fetch_beyond;
+use crate::tracing::{Sink, writers};
 
 use crate::tracing::timeline::Stretch;
 use std::sync::atomic::AtomicU64;
@@ -12,11 +12,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::message::{Head, kind};
 use tracewright_ingest::perf_event::{Fields, Short};
 
-use tracewright_recording::{Body, Record, Thread, Writer};
+use tracewright_recording::{Body, ContinuedCall, Record, Thread, Writer};
 use tracewright_schema::Values;
 
 /// Calls whose stack pointers are this near are taken to be on one stack.
 const SAME_STACK: u64 = 1024;
+/// The size of a thread's stack, unless the program chooses another.
+const USUAL_STACK: u64 = 8 << 20;
 /// A loop of tail calls has no end, so beyond this depth each one ends the one before.
 const LONGEST_TAIL: usize = 256;
 /// More than any stack has room for. Only a stray write gets here.
@@ -35,7 +37,23 @@ pub struct Open {
 
 /// One thread's calls that have not returned, outermost first.
 #[derive(Default)]
-pub struct CallStack(pub Vec<Open>);
+pub struct CallStack {
+    pub open: Vec<Open>,
+    /// Of the stack that the thread began with.
+    top: u64,
+}
+
+impl CallStack {
+    pub fn below(top: u64) -> Self {
+        Self { open: Vec::new(), top }
+    }
+}
+
+/// Whether a stack pointer is on a thread's own stack, and not on a fiber's.
+#[inline(always)]
+fn is_own(top: u64, sp: u64) -> bool {
+    top.wrapping_sub(sp) <= USUAL_STACK
+}
 
 /// How a call ended.
 #[derive(Clone, Copy)]
@@ -71,28 +89,32 @@ impl Hooks {
     ) -> Result<(), Short> {
         let sp = body.u64()?;
         match head.kind() {
-            kind::RETURN => self.returned(sp, (time, thread), body.0, stack, sink),
+            kind::RETURN if is_own(stack.top, sp) => {
+                self.returned(sp, (time, thread), body.0, stack, sink)
+            }
+            kind::RETURN => self.returned_on_fiber(sp, (time, thread), body.0, stack),
             kind::UNWIND => {
                 self.pass_over(stack, sp, None, (time, thread));
-                if let Some(sp) = stack.0.last().map(|innermost| innermost.sp) {
+                if let Some(sp) = stack.open.last().map(|innermost| innermost.sp) {
                     self.end_all_at(sp, (time, thread), End::Unwound, stack, sink);
                 }
             }
             kind::JUMP => {
                 let left =
-                    stack.0.iter().rposition(|open| open.sp >= sp).map_or(0, |last| last + 1);
+                    stack.open.iter().rposition(|open| open.sp >= sp).map_or(0, |last| last + 1);
                 let mut above = sp;
                 let is_near = |open: &&Open| {
                     std::mem::replace(&mut above, open.sp).wrapping_sub(open.sp) <= SAME_STACK
                 };
-                if stack.0[left..].iter().take_while(is_near).count() == stack.0.len() - left {
-                    while stack.0.len() > left {
+                if stack.open[left..].iter().take_while(is_near).count() == stack.open.len() - left
+                {
+                    while stack.open.len() > left {
                         self.end_innermost((time, thread), End::Unwound, stack, sink);
                     }
                 }
                 self.pass_over(stack, sp, None, (time, thread));
             }
-            kind::CALL | kind::TAIL_CALL | kind::UNTIMED_CALL if stack.0.len() < MOST_OPEN => {
+            kind::CALL | kind::TAIL_CALL | kind::UNTIMED_CALL if stack.open.len() < MOST_OPEN => {
                 let taken = Taken::read(body, self.planner.kernel.with_stacks)?;
                 self.entered((head.kind(), head.pair()), sp, (time, thread), taken, stack, sink);
             }
@@ -112,11 +134,12 @@ impl Hooks {
     ) {
         // An untimed call may be a tail call too.
         self.pass_over(stack, sp, (kind == kind::CALL).then_some(sp), (time, thread));
-        if stack.0.iter().rev().nth(LONGEST_TAIL).is_some_and(|open| open.sp == sp) {
+        if stack.open.iter().rev().nth(LONGEST_TAIL).is_some_and(|open| open.sp == sp) {
             self.end_innermost((time, thread), End::Returned(&[]), stack, sink);
         }
         let is_timed = kind != kind::UNTIMED_CALL;
-        let (options, outer) = (&self.planner.options, stack.0.last().map_or(0, |open| open.depth));
+        let (options, outer) =
+            (&self.planner.options, stack.open.last().map_or(0, |open| open.depth));
         let call = self.pairs.resolve(pair, is_timed, self.counters, &self.planner, sink);
         let call = call.filter(|_| options.depth.is_none_or(|most| outer < most));
         let details = call.filter(|call| !call.is_plain || taken.stack.is_some()).map(|call| {
@@ -128,7 +151,7 @@ impl Hooks {
         if options.min_duration == 0 {
             open.write_entry(thread, sink);
         }
-        stack.0.extend(is_timed.then_some(open));
+        stack.open.extend(is_timed.then_some(open));
     }
 
     pub(super) fn returned(
@@ -139,11 +162,37 @@ impl Hooks {
         stack: &mut CallStack,
         sink: &mut Sink,
     ) {
-        let Some(position) = stack.0.iter().rposition(|open| open.sp == sp) else {
+        let Some(position) = stack.open.iter().rposition(|open| open.sp == sp) else {
             return self.strays.add_return(sp, at, body);
         };
-        stack.0.drain(position + 1..).rev().for_each(|open| self.strays.park(open, at, false));
+        stack.open.drain(position + 1..).rev().for_each(|open| self.strays.park(open, at, false));
         self.end_all_at(sp, at, End::Returned(body), stack, sink);
+    }
+
+    /// Another thread may have run the fiber since this one's last call there, so the return is paired
+    /// only once all threads have been read.
+    pub(super) fn returned_on_fiber(
+        &mut self,
+        sp: u64,
+        at: (u64, Thread),
+        body: &[u8],
+        stack: &mut CallStack,
+    ) {
+        if let Some(innermost) = stack.open.iter().rposition(|open| open.sp == sp) {
+            let jumped =
+                stack.open[..innermost].iter().rev().take_while(|open| open.sp == sp).count();
+            stack
+                .open
+                .drain(innermost - jumped..)
+                .for_each(|open| self.strays.park(open, at, false));
+        }
+        self.strays.add_return(sp, at, body);
+    }
+
+    /// A thread that has ended may have left calls on fibers, which others can resume.
+    pub fn end_thread(&mut self, thread: Thread, stack: CallStack) {
+        let on_fibers = stack.open.into_iter().filter(|open| !is_own(stack.top, open.sp));
+        on_fibers.for_each(|open| self.strays.adopt(open, thread));
     }
 
     /// Sets aside the calls below `sp`, and at `reused`. They were left, or are on another stack.
@@ -154,7 +203,7 @@ impl Hooks {
         reused: Option<u64>,
         at: (u64, Thread),
     ) {
-        while let Some(open) = stack.0.pop_if(|open| open.sp < sp || Some(open.sp) == reused) {
+        while let Some(open) = stack.open.pop_if(|open| open.sp < sp || Some(open.sp) == reused) {
             let is_replaced = Some(open.sp) == reused;
             self.strays.park(open, at, is_replaced);
         }
@@ -169,13 +218,13 @@ impl Hooks {
         stack: &mut CallStack,
         sink: &mut Sink,
     ) {
-        while stack.0.last().is_some_and(|open| open.sp == sp) {
+        while stack.open.last().is_some_and(|open| open.sp == sp) {
             self.end_innermost(at, end, stack, sink);
         }
     }
 
     fn end_innermost(&self, at: (u64, Thread), end: End, stack: &mut CallStack, sink: &mut Sink) {
-        let Some(open) = stack.0.pop() else { return };
+        let Some(open) = stack.open.pop() else { return };
         if at.0.saturating_sub(open.time) >= self.planner.options.min_duration {
             self.write_older(stack, at, sink);
             self.write_end(open, at.1, at, end, sink);
@@ -189,13 +238,38 @@ impl Hooks {
         (time, thread): (u64, Thread),
         sink: &mut Sink,
     ) {
-        let first = stack.0.iter().rposition(|open| open.is_written).map_or(0, |last| last + 1);
+        let first = stack.open.iter().rposition(|open| open.is_written).map_or(0, |last| last + 1);
         let is_old =
             |open: &&mut Open| time.saturating_sub(open.time) >= self.planner.options.min_duration;
-        stack.0[first..]
+        stack.open[first..]
             .iter_mut()
             .take_while(is_old)
             .for_each(|open| open.write_entry(thread, sink));
+    }
+
+    /// `stacks` are those that the agent has told of.
+    pub fn open_calls(
+        &mut self,
+        stacks: Vec<(Thread, &mut CallStack)>,
+        time: u64,
+    ) -> Vec<ContinuedCall> {
+        // An entry with a stack is written only once its time has come.
+        let latest = if self.planner.kernel.with_stacks { time } else { u64::MAX };
+        let mut calls = Vec::new();
+        for (thread, stack) in stacks.into_iter().chain(self.kernel_hits.call_stacks()) {
+            let (Thread { pid, tid }, is_alive) = (thread, !writers::has_ended(thread));
+            let written =
+                stack.open.iter().filter(|open| is_alive && open.is_written && open.time <= latest);
+            calls.extend(written.filter_map(|open| {
+                Some(ContinuedCall {
+                    pid,
+                    tid,
+                    pair: open.call?.pair.0,
+                    start: open.time.saturating_sub(time),
+                })
+            }));
+        }
+        calls
     }
 
     pub(super) fn write_end(
@@ -235,7 +309,7 @@ impl Hooks {
         rest: &mut &[AtomicU64],
         (stretch, last_stamp): (Stretch, u64),
         thread: Thread,
-        CallStack(stack): &mut CallStack,
+        CallStack { open: stack, top }: &mut CallStack,
         writer: &mut Writer,
     ) -> u64 {
         const CALL: u64 = Head::of_call(kind::CALL, 0, 24).0;
@@ -271,6 +345,7 @@ impl Hooks {
                 } else if head == RETURN
                     && let [outer @ .., open] = &stack[..]
                     && open.sp == sp
+                    && is_own(*top, sp)
                     && outer.last().is_none_or(|outer| outer.sp != sp)
                 {
                     let duration = time.saturating_sub(open.time);

@@ -3,7 +3,7 @@
 use super::module::Module;
 use std::sync::Arc;
 use tracewright_abi::{Arch, ElfAddress};
-use tracewright_binary::{Mark, Part, Point, SourcePattern, SourcePlace, Spot};
+use tracewright_binary::{BadPoint, Mark, Part, Point, SourcePattern, SourcePlace, Spot};
 use tracewright_fetch::Wants;
 use tracewright_pattern::{Glob, ModulePattern, Target};
 use tracewright_recording::EventTypeId;
@@ -40,18 +40,17 @@ pub struct Wish {
 }
 
 impl Wish {
-    pub fn of_target(target: Target, work: Work, typed: String) -> Self {
+    pub fn of_target(target: Target, work: Work, typed: String) -> Result<Self, BadPoint> {
         let function = target.function.map_or("*".into(), |glob| glob.to_string());
-        let source = SourcePattern { function, file: None, lines: None };
-        let point = Point::Function { source, part: Part::Call };
-        Self {
+        let point = Point::Function { source: function.parse()?, part: Part::Call };
+        Ok(Self {
             module: target.module,
             point,
             work,
             typed,
             is_optional: false,
             yields_to: Vec::new(),
-        }
+        })
     }
 
     /// Its slow paths sleep on a futex of the thread's own, which does not tell the lock.

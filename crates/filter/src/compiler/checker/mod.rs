@@ -2,7 +2,7 @@
 
 mod mismatch;
 
-use super::code::{Code, Text};
+use super::code::{Code, Sign, Text};
 use super::mistake::{Fault, brief};
 use super::syntax::{Binary, NOT_EQUAL, Pattern, Span, Spanned, Term, Unary};
 use super::{MAX_BYTECODE, advice};
@@ -31,7 +31,10 @@ pub fn compile(source: &str, terms: &[Spanned<Term>], event: &EventType) -> Resu
         let mut span = span.clone();
         let mut pop = || operands.pop().expect("the parser puts operands before their operator");
         let value = match term {
-            Term::Integer(value) => integer(Code::constant(*value)),
+            Term::Integer(value) => {
+                let sign = if value >> 63 == 0 { Sign::Small } else { Sign::Unsigned };
+                integer(Code::constant(*value).with_sign(sign))
+            }
             Term::Float(value) => Value::Float(Code::constant(value.to_bits())),
             Term::String(pattern) => Value::Text(Text::Literal(pattern)),
             Term::Field { name, index } => checker.field(name, *index, &span)?,
@@ -102,17 +105,24 @@ impl<'a> Checker<'a> {
 
     fn unary(&self, operator: Unary, operand: Operand<'a>) -> Result<Value<'a>, Fault> {
         Ok(match (operator, operand) {
-            (Unary::Complement, operand) => integer(self.bits(operand)?.then(&[op::COMPLEMENT])),
+            (Unary::Complement, operand) => {
+                let code = self.bits(operand)?;
+                let sign = code.sign.max(Sign::Signed);
+                integer(code.then(&[op::COMPLEMENT]).with_sign(sign))
+            }
             (Unary::Plus, (number @ (Value::Integer(..) | Value::Float(_)), _)) => number,
             (Unary::Minus, (Value::Integer(code, _), _)) => integer(match code.as_constant() {
-                Some(bits) => Code::constant(bits.wrapping_neg()),
-                None => code.then(&[op::NEGATE]),
+                Some(bits) => Code::constant(bits.wrapping_neg()).with_sign(Sign::Signed),
+                None => code.then(&[op::NEGATE]).with_sign(Sign::Signed),
             }),
             (Unary::Minus, (Value::Float(code), _)) => Value::Float(code.then(&[op::NEGATE_FLOAT])),
-            (Unary::Not, (Value::Integer(code, _), _)) => integer(code.then(&[op::NOT])),
-            (Unary::Not, (Value::Float(code), _)) => {
-                integer(code.combine(&[op::COMPARE_FLOATS, outcome::EQUAL], Code::constant(0)))
+            (Unary::Not, (Value::Integer(code, _), _)) => {
+                integer(code.then(&[op::NOT]).with_sign(Sign::Small))
             }
+            (Unary::Not, (Value::Float(code), _)) => integer(
+                code.combine(&[op::COMPARE_FLOATS, outcome::EQUAL], Code::constant(0))
+                    .with_sign(Sign::Small),
+            ),
             (Unary::Not, other) => return Err(self.misfit(&other, "a condition")),
             (_, other) => return Err(self.misfit(&other, "a number")),
         })
@@ -126,9 +136,21 @@ impl<'a> Checker<'a> {
             other => Err(self.misfit(&other, "a condition")),
         };
         match operator {
-            Binary::Bitwise(op) => Ok(self.bits(left)?.combine(&[op], self.bits(right)?)),
-            Binary::Logical(op) => Ok(truth(left)?.short_circuit(op, truth(right)?)),
-            Binary::Comparison(relation) => self.compare(relation, left, right),
+            Binary::Bitwise(instruction) => {
+                let (left, right) = (self.bits(left)?, self.bits(right)?);
+                let sign = match (instruction, left.sign) {
+                    (op::SHIFT_LEFT, Sign::Small) => Sign::Unsigned,
+                    (op::SHIFT_LEFT | op::SHIFT_RIGHT, sign) => sign,
+                    (_, sign) => sign.max(right.sign),
+                };
+                Ok(left.combine(&[instruction], right).with_sign(sign))
+            }
+            Binary::Logical(op) => {
+                Ok(truth(left)?.short_circuit(op, truth(right)?).with_sign(Sign::Small))
+            }
+            Binary::Comparison(relation) => {
+                Ok(self.compare(relation, left, right)?.with_sign(Sign::Small))
+            }
         }
     }
 
@@ -143,6 +165,7 @@ impl<'a> Checker<'a> {
         use Value::{Float, Integer};
         let whole = left.1.start..right.1.end;
         let as_float = |code: Code| match code.as_constant() {
+            _ if code.sign == Sign::Unsigned => code.then(&[op::UNSIGNED_TO_FLOAT]),
             Some(bits) => Code::constant((bits as i64 as f64).to_bits()),
             None => code.then(&[op::INTEGER_TO_FLOAT]),
         };
@@ -153,7 +176,13 @@ impl<'a> Checker<'a> {
             _ => Err(Fault::new(whole.clone(), format!("{what} goes only with `==` and `!=`"))),
         };
         match (left, right) {
-            ((Integer(a, _), _), (Integer(b, _), _)) => Ok(a.combine(&[op::COMPARE, relation], b)),
+            ((Integer(a, _), _), (Integer(b, _), _)) => {
+                let if_unsigned =
+                    |code: &Code, bit| if code.sign == Sign::Unsigned { bit } else { 0 };
+                let signs = if_unsigned(&a, outcome::LEFT_UNSIGNED)
+                    | if_unsigned(&b, outcome::RIGHT_UNSIGNED);
+                Ok(a.combine(&[op::COMPARE, relation | signs], b))
+            }
             ((Float(a), _), (Float(b), _)) => Ok(a.combine(&floats, b)),
             ((Integer(a, _), _), (Float(b), _)) => Ok(as_float(a).combine(&floats, b)),
             ((Float(a), _), (Integer(b, _), _)) => Ok(a.combine(&floats, as_float(b))),

@@ -45,7 +45,10 @@ pub fn run(Arguments { binary, point, json }: Arguments) -> Result<(), Failure> 
     let path = on_path(&binary).unwrap_or(binary);
     let binary = Binary::open(&path).map_err(|e| Failure::cannot("read", &path, e.cause()))?;
     let binary = Arc::new(binary);
-    let places = places(&binary, &point)?;
+    let places = places(&binary, &point).or_else(|failure| {
+        let wider = point.by_last_parts().and_then(|wider| places(&binary, &wider).ok());
+        wider.ok_or(failure)
+    })?;
     let mut out = io::BufWriter::new(io::stdout().lock());
     if json {
         for place in &places {

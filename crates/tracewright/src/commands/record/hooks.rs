@@ -1,6 +1,6 @@
 //! The flags that choose functions.
 
-use crate::failure::Failure;
+use crate::failure::{Failure, USAGE};
 use crate::selectors::{duration, nanoseconds};
 use std::time::Duration;
 use tracewright_capture::{Detail, HookOptions, Wish, Work};
@@ -50,7 +50,9 @@ impl Flags {
             });
         let string_size = self.string_size.unwrap_or(DEFAULT_STRING_SIZE) as usize;
         Ok(HookOptions {
-            wishes: wishes.collect(),
+            wishes: wishes
+                .collect::<Result<_, _>>()
+                .map_err(|bad| Failure::new(bad.to_string()).with_status(USAGE))?,
             callers: self.caller,
             detail: if self.args { Detail::Arguments(string_size) } else { Detail::None },
             min_duration: self.min_duration.map_or(0, nanoseconds),

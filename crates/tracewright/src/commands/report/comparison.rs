@@ -35,7 +35,7 @@ pub fn run(
     let sides = [Side { recording: older, health: &before }, Side { recording, health: &after }];
     let is_sampled = after.measure == Measure::Cpu && after.is_sampled;
     let found = Changes::between(sides, selection);
-    let verdict = wishes.fail_above.map_or(Ok(()), |limit| gate::judge(&found, sides, limit));
+    let verdict = wishes.fail_above.map_or(Ok(None), |limit| gate::judge(&found, sides, limit));
     let sheet = match wishes.view {
         View::Tree => changes::tree(changed_tree(sides), is_sampled),
         _ => changes::flat(found.functions, is_sampled),
@@ -43,7 +43,8 @@ pub fn run(
     let written = write(&wishes, sheet, &found.whole, sides);
     notices::warnings(&after.warnings);
     // A closed pipe must not pass the check.
-    verdict.and(written.map_err(Failure::from))
+    notices::warnings(verdict?.as_slice());
+    Ok(written?)
 }
 
 fn write(

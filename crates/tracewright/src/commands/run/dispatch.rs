@@ -117,7 +117,7 @@ impl Dispatcher {
                 .as_ref()
                 .is_some_and(|it| Path::new(&it.to_string()).ends_with(&path));
             (self.binder.is_none() || subject.in_code().is_none())
-                && fields::is_named(subject, event)
+                && fields::is_named(subject, recording, id)
                 && (is_in(subject, &path) || (!event.is_call() && has_name))
         };
         let probes = self.runner.script().probes().iter().zip(&self.subjects).enumerate();
@@ -255,8 +255,11 @@ impl Dispatcher {
     fn take_life(&mut self, recording: &Recording, record: &Record) {
         self.processes.update(recording, record);
         let Record { time, thread, body } = *record;
-        let abandoned = self.calls.end(record).into_iter().flat_map(|thread| thread.open);
-        abandoned.for_each(|call| self.entries.release(call.about));
+        if !self.calls.leaves_orphans(record) {
+            let abandoned =
+                self.calls.end(record).into_iter().flat_map(|thread| thread.into_open());
+            abandoned.for_each(|call| self.entries.release(call.about));
+        }
         let moment = match body {
             Body::Exec(_) | Body::Attach { .. } => (false, false),
             Body::Fork { parent } => (parent.pid == thread.pid, false),

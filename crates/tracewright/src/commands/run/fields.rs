@@ -4,8 +4,11 @@ use super::bound::{Bound, Origin};
 use super::points::{Moment, Subject};
 use crate::printing;
 use std::path::Path;
+use tracewright_analysis::Named;
 use tracewright_binary::{Part, Point};
 use tracewright_pattern::Glob;
+use tracewright_pattern::without_remarks;
+use tracewright_recording::{EventTypeId, Recording};
 use tracewright_schema::{EventKind, EventType, Field, FieldKind, Scalar, Values};
 use tracewright_script::{Probe, Root, Value};
 
@@ -24,15 +27,21 @@ pub enum FieldOrigin {
 }
 
 /// Whether the subject names the records of that type, wherever they are from.
-pub fn is_named(subject: &Subject, event: &EventType) -> bool {
+pub fn is_named(subject: &Subject, recording: &Recording, id: EventTypeId) -> bool {
+    let event = recording.definitions.event_type(id);
     let (provider, bare) = event.name.split_once(':').unwrap_or_default();
     match &subject.moment {
-        Moment::At(Point::Function { source, part }) if source.file.is_none() => {
+        Moment::At(Point::Function { source, part }) => {
             let is_there =
                 if *part == Part::Return { event.kind == EventKind::Call } else { event.is_call() };
             is_there
                 && *part != Part::Inline
-                && Glob::from(&*source.function).matches_function(&event.name)
+                && Named::types(
+                    recording,
+                    &[source.to_string().as_str().into()],
+                    EventType::is_call,
+                )
+                .has_type(id)
         }
         _ if event.is_call() => false,
         Moment::At(Point::Tracepoint(glob)) => Glob::from(&**glob).matches(&event.name),
@@ -95,7 +104,7 @@ pub fn bind(
         is_return,
         looks_at_entry: needs_entry || probe.uses.stack,
         point: format!("process(\"{}\").{kind}(\"{}\"){suffix}", module.display(), event.name),
-        function: if event.is_call() { event.name.clone() } else { String::new() },
+        function: if event.is_call() { without_remarks(&event.name).into() } else { String::new() },
         origins,
         code: None,
     }

@@ -10,19 +10,16 @@ fn values(lab: &Lab, kind: &str, key: &str) -> Value {
 
 #[test]
 fn types_come_from_dwarf() {
-    // Only x86-64's rules for passing structures are known, so elsewhere what follows one is not.
-    let (structures, shown) = if cfg!(target_arch = "x86_64") {
-        (json!([null, null, 4, 5.5, null, null]), "take_structures(?, ?, 4, 5.5, ?, ?) = ?")
-    } else {
-        (json!([null, null, null, null, null, null]), "take_structures(?, ?, ?, ?, ?, ?) = ?")
-    };
     for compiler in ["gcc $FLAGS", "gcc $FLAGS -O0 -gsplit-dwarf", "clang $FLAGS"] {
         let lab = build(&format!("{compiler} $HERE/arguments.c -o arguments"));
         record(&lab, "--calls 'take_*' --args --string-size 8", "./arguments");
+        // Only optimised code says where the argument after a `long double` arrives.
+        let (last, shown) = if compiler.contains("-O0") { (None, "?") } else { (Some(7), "7") };
+        let shown = format!("take_structures(?, ?, 4, 5.5, ?, {shown}) = ?");
         let arguments = json!([
             [-1, 65535, -3, true, "GREEN", 1u64 << 40, 7, "stack"],
             [0.5, 2, -1.25],
-            structures,
+            [null, null, 4, 5.5, null, last],
             ["tea\n\u{1b}", "0x10"],
             ["longer t", "0x0"],
             ["", "0x0"],
@@ -42,7 +39,7 @@ fn types_come_from_dwarf() {
         );
         let text = lab.sh("tracewright print").stdout;
         assert!(text.contains(r#"take_text("tea\n\u{1b}", 0x10) = "tea\n\u{1b}"  ["#), "{text}");
-        assert!(text.contains(shown), "{text}");
+        assert!(text.contains(&shown), "{text}");
         lab.sh("tracewright export --format ctf -o ctf; babeltrace2 ctf | grep 'take_floats_exit.*return = 1.25'");
     }
 }

@@ -58,6 +58,16 @@ fn a_stripped_program_keeps_its_destructors_events_and_is_warned_of() {
 }
 
 #[test]
+fn each_of_two_providers_of_one_event_records_it() {
+    let lab = build(
+        "compile provider_only.c one.so -DPROVIDER=twin -shared -fPIC; cp one.so two.so
+         gcc $FLAGS -DPROVIDER=twin $HERE/two_providers.c -o program",
+    );
+    let trace = record(&lab, "-e 'twin:*' ./program ./one.so ./two.so");
+    assert_eq!(trace.numbers("twin:hit"), [1, 2, 2, 3]);
+}
+
+#[test]
 fn a_provider_is_loaded_and_unloaded_while_another_thread_fires() {
     let lab = build(
         "compile provider_only.c late.so -DPROVIDER=late -shared -fPIC

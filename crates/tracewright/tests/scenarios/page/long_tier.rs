@@ -35,7 +35,7 @@ fn write_recording(file: File) {
             guessed: false,
         });
         let function = format!("step_{address}").into();
-        writer.name_frame(frame, &[Name { function, file: None, line: None, unnamed: None }]);
+        writer.name_frame(frame, &[Name { function, ..Name::default() }]);
         frame
     }));
     let [common, rare] =

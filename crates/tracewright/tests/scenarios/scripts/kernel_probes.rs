@@ -142,6 +142,13 @@ fn handlers_have_arguments_results_and_both_kinds_of_memory() {
 
 #[test]
 #[ignore = "runs in a guest"]
+fn an_int_result_keeps_its_sign() {
+    let script = r#"probe kernel.function("filename_lookup").return { if (int_arg(1) == -4242) print($return) }"#;
+    assert_eq!(printed(&guest(), script, "-- ./opens stat"), "-9");
+}
+
+#[test]
+#[ignore = "runs in a guest"]
 fn probes_in_the_program_and_the_kernel_come_in_order_of_time() {
     let script = r#"probe process.function("before") { printf("user%d ", int_arg(1)) }
         probe kernel.function("do_filp_open") { if (int_arg(1) == -4242) print("in ") }

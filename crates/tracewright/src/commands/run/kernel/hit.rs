@@ -87,7 +87,10 @@ impl Hit for KernelHit<'_> {
         if !self.is_defined(need) {
             Err("this needs the kernel's DWARF, which is not read".into())
         } else if values::is_result(&self.site.probe.needs[need]) {
-            evaluate(&values::result(), &self.taken.snapshot).map(Value::Integer)
+            let narrowed =
+                self.site.result.map(|it| values::result().bits(0, 8 * it.size, it.is_signed));
+            evaluate(&narrowed.unwrap_or_else(values::result), &self.taken.snapshot)
+                .map(Value::Integer)
         } else {
             Ok(Value::Text(self.function().into()))
         }

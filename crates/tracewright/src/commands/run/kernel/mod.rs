@@ -18,7 +18,7 @@ use std::sync::Arc;
 use tracewright_capture::monotonic_now;
 use tracewright_recording::Warning;
 use tracewright_script::{EntryValues, Probe, Runner};
-use tracewright_uprobe::kprobes::{Kprobes, THREAD_END};
+use tracewright_uprobe::kprobes::{Integer, Kprobes, THREAD_END};
 
 /// How long after its time stamp a hit may still be on its way into the ring.
 pub const IN_FLIGHT: u64 = 20_000_000;
@@ -33,6 +33,8 @@ struct Site {
     probe: Arc<Probe>,
     place: point::Match,
     is_return: bool,
+    /// None if its type is not known, or is no integer.
+    result: Option<Integer>,
 }
 
 pub struct KernelProbes {

@@ -6,12 +6,13 @@ use super::{KernelProbes, Site, site_number};
 use crate::commands::run::points::{Moment, Subject};
 use crate::failure::Failure;
 use crate::terminal::notices;
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use tracewright_recording::Warning;
 use tracewright_script::{Probe, Script};
 use tracewright_uprobe::Refusal;
-use tracewright_uprobe::kprobes::{Kprobes, Place, Scope, Symbols};
+use tracewright_uprobe::kprobes::{Btf, Kprobes, Place, Scope, Symbols};
 
 fn mistake(script: &Script, probe: &Probe, message: String, advice: String) -> Failure {
     script.mistake(probe.span, message, Some(advice)).into()
@@ -86,9 +87,26 @@ fn find_sites(
             probe: probe.clone(),
             place,
             is_return,
+            result: None,
         }));
     }
+    find_results(&mut sites);
     Ok(sites)
+}
+
+fn find_results(sites: &mut [Site]) {
+    let kernel = LazyCell::new(Btf::of_kernel);
+    let mut modules = BTreeMap::new();
+    for site in sites.iter_mut().filter(|site| site.is_return) {
+        let Some(function) = &site.place.function else { continue };
+        let types = match &function.module {
+            Some(module) => {
+                &*modules.entry(module.clone()).or_insert_with(|| kernel.with_file(module))
+            }
+            None => &*kernel,
+        };
+        site.result = types.result_of(&function.name);
+    }
 }
 
 /// Gives the causes of those that the kernel refused. The order makes handlers run in the script's,

@@ -12,7 +12,7 @@ pub fn convention() -> Convention {
     Convention::of(Arch::HOST)
 }
 
-/// The whole register, since the result's type is not known.
+/// The whole register.
 pub fn result() -> Term {
     let word = Type::Integer { size: Arch::HOST.word_size(), is_signed: true, labels: Vec::new() };
     convention().result(&word).expect("every convention returns a word in a register")

@@ -1,0 +1,125 @@
+//! Threads that end before they have been sampled much, or at all.
+//!
+//! Each thread's time after its last sample has none. That matters only while many threads end. New
+//! threads are then sampled more often, and what is still missing goes to those that have ended.
+
+use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
+use tracewright_ingest::{KernelRecord, Kind};
+use tracewright_recording::{Body, Record, StackEnd, StackId, Thread, Writer};
+
+/// In nanoseconds, between two looks at how many threads have ended.
+const INTERVAL: u64 = 20_000_000;
+/// Fewer than this many in one interval are never worth it.
+const FEWEST_ENDS: usize = 4;
+/// Nor are those whose ends stand for less than one part in this many of the CPU time.
+const NOTABLE_SHARE: u64 = 10;
+/// How many times as often a new thread is sampled meanwhile, at the least and at the most.
+pub const SPEED_UP: [u64; 2] = [3, 6];
+
+struct Ended {
+    time: u64,
+    thread: Thread,
+    /// The most that it can have run since its last sample.
+    room: u64,
+}
+
+pub struct ShortThreads {
+    period: u64,
+    /// Sleeps tell exactly what each thread lacks, so then nothing is charged here.
+    charges: bool,
+    /// When each thread was last sampled, or began.
+    last_seen: FxHashMap<Thread, u64>,
+    ended: Vec<Ended>,
+    next_look: u64,
+    /// Readings of all the CPU time so far, each with its time, that the records have yet to reach.
+    readings: VecDeque<(u64, u64)>,
+    last_reading: u64,
+    /// The weights of all samples, with those made here.
+    accounted: u64,
+    /// The part of that which was made here.
+    pub charged: u64,
+    are_many: bool,
+}
+
+impl ShortThreads {
+    pub fn new(period: u64, charges: bool) -> Self {
+        let (last_seen, ended, next_look, readings, last_reading, accounted, charged, are_many) =
+            <_>::default();
+        Self {
+            period,
+            charges,
+            last_seen,
+            ended,
+            next_look,
+            readings,
+            last_reading,
+            accounted,
+            charged,
+            are_many,
+        }
+    }
+
+    /// Takes every record, in time order.
+    pub fn notice(
+        &mut self,
+        &KernelRecord { time, thread, ref kind }: &KernelRecord,
+        writer: &mut Writer,
+    ) {
+        while let Some((_, cpu_time)) = self.readings.pop_front_if(|(taken, _)| *taken <= time) {
+            self.settle(cpu_time, writer);
+        }
+        match kind {
+            Kind::Fork { .. } => _ = self.last_seen.insert(thread, time),
+            Kind::Sample(sample) => {
+                self.accounted += sample.weight;
+                self.last_seen.insert(thread, time);
+            }
+            Kind::Exit if let Some(seen) = self.last_seen.remove(&thread) => {
+                self.ended.push(Ended {
+                    time,
+                    thread,
+                    room: time.saturating_sub(seen).min(self.period),
+                });
+            }
+            _ => {}
+        }
+    }
+
+    /// Gives the period for new threads, if that is to change. `cpu_time` reads all that has been used.
+    pub fn look(&mut self, now: u64, cpu_time: impl FnOnce() -> u64) -> Option<u64> {
+        if now < self.next_look {
+            return None;
+        }
+        self.next_look = now + INTERVAL;
+        if self.ended.len() >= FEWEST_ENDS {
+            self.readings.push_back((now, cpu_time()));
+        } else if self.readings.is_empty() {
+            self.ended.clear();
+            self.are_many = false;
+        }
+        // Threads that are all alike would otherwise all be sampled at the same points.
+        let [shortest, longest] = [SPEED_UP[1], SPEED_UP[0]].map(|factor| self.period / factor);
+        Some(if self.are_many { shortest + now % (longest - shortest + 1) } else { self.period })
+    }
+
+    /// `cpu_time` is all that had been used by the time of the latest record.
+    pub fn settle(&mut self, cpu_time: u64, writer: &mut Writer) {
+        let ended = std::mem::take(&mut self.ended);
+        let used = cpu_time.saturating_sub(std::mem::replace(&mut self.last_reading, cpu_time));
+        let usually_lacking = ended.len() as u64 * self.period / 2;
+        self.are_many = ended.len() >= FEWEST_ENDS && NOTABLE_SHARE * usually_lacking > used;
+        let room: u64 = ended.iter().map(|it| it.room).sum();
+        let missing = cpu_time.saturating_sub(self.accounted).min(room);
+        for Ended { time, thread, room: own } in
+            ended.into_iter().filter(|_| self.are_many && self.charges)
+        {
+            let weight = (u128::from(missing) * u128::from(own) / u128::from(room.max(1))) as u64;
+            if weight > 0 {
+                let stack = StackId::empty(StackEnd::NotSampled);
+                writer.record(&Record { time, thread, body: Body::Sample { stack, weight } });
+                (self.accounted, self.charged) = (self.accounted + weight, self.charged + weight);
+            }
+        }
+    }
+}

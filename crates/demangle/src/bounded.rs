@@ -1,0 +1,17 @@
+//! Text of a limited size. Back-references let a short symbol expand exponentially.
+
+use std::fmt::{self, Write};
+
+const LONGEST_NAME: usize = 64 << 10;
+
+#[derive(Default)]
+pub struct Bounded(pub String);
+
+impl Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        if self.0.len() + text.len() > LONGEST_NAME {
+            return Err(fmt::Error);
+        }
+        self.0.write_str(text)
+    }
+}
