@@ -10,6 +10,7 @@ mod deb;
 mod guest;
 mod nextest;
 mod old_glibc;
+mod oracle;
 mod package;
 mod packages;
 mod process;
@@ -21,8 +22,9 @@ use std::process::ExitCode;
 
 const USAGE: &str = "\
 usage: cargo xtask test [ARG...]    run the quick tier of tests; ARGs go to `cargo nextest run`
-       cargo xtask test --long      run the long tier: soak tests, installs, the sweep and every guest
+       cargo xtask test --long      run the long tier: soak tests, installs, the sweep, the oracle and every guest
        cargo xtask sweep ...        run real programs under every source; `--help` says more
+       cargo xtask oracle ...       compare counts and values with gdb's and callgrind's
        cargo xtask bench [NAME...]  run the benchmarks beside their peers
        cargo xtask package          install from the crates, from git and from the .deb, and record with each
        cargo xtask deb              build a Debian package in target/debian
@@ -47,6 +49,7 @@ fn main() -> ExitCode {
             Err(error) => Err(error),
         },
         ["sweep", ref args @ ..] => sweep::run(args),
+        ["oracle", ref args @ ..] => oracle::run(args),
         ["prepare"] => test::prepare(),
         ["prepare", arch] => test::prepare().and_then(|()| guest::prepare(arch)),
         ["package"] => package::run(),

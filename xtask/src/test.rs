@@ -1,6 +1,8 @@
 //! `cargo xtask test`: the quick tier, which guards every change, and the long tier.
 
-use crate::{cargo, consumers, guest, nextest, old_glibc, package, packages, process, sweep};
+use crate::{
+    cargo, consumers, guest, nextest, old_glibc, oracle, package, packages, process, sweep,
+};
 use anyhow::{Result, ensure};
 use std::process::Command;
 use std::thread;
@@ -43,6 +45,7 @@ pub fn long() -> Result<()> {
     run_part("long tests", &long_tests);
     run_part("installs", &package::run);
     run_part("sweep", &|| sweep::run(&[]));
+    run_part("oracle", &|| oracle::run(&[]));
     for name in guest::names() {
         run_part(&format!("{name} guest"), &|| guest::check(name));
     }

@@ -1,0 +1,79 @@
+//! Compares each function's sampled time with what the program's own CPU clocks say.
+
+use super::Bench;
+use super::model::Dice;
+use super::tally::Tally;
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use std::fmt::Write;
+
+const FUNCTIONS: usize = 6;
+/// Of each thread. The functions take turns, so that most of their calls are shorter than a period.
+const ROUNDS: usize = 400;
+/// In nanoseconds, at the default rate.
+const PERIOD: f64 = 1e6;
+
+const PRELUDE: &str = "\
+#include <pthread.h>
+#include <stdio.h>
+#include <time.h>
+static long now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return time.tv_sec * 1000000000L + time.tv_nsec;
+}
+#define SPIN(turns) for (volatile long turn = 0; turn < turns; turn++)
+#define TIMED(number) before = now(); f_##number(); __atomic_fetch_add(&used[number], now() - before, 0);
+";
+
+/// It runs its functions on two threads, and prints each one's CPU time.
+fn write(seed: u64) -> Result<String> {
+    let (mut dice, mut text, mut calls) = (Dice(seed), PRELUDE.to_owned(), String::new());
+    for number in 0..FUNCTIONS {
+        let inlining = dice.pick(&["noinline", "noinline", "always_inline"]);
+        let turns = dice.pick(&[20_000, 70_000, 150_000, 400_000]) + number;
+        writeln!(
+            text,
+            "static inline __attribute__(({inlining})) void f_{number}(void) {{ SPIN({turns}); }}"
+        )?;
+        write!(calls, "TIMED({number}) ")?;
+    }
+    Ok(format!(
+        "{text}static long used[{FUNCTIONS}];
+static void *run(void *unused) {{
+  for (long round = 0, before; round < {ROUNDS}; round++) {{ {calls}}}
+  return unused;
+}}
+int main(void) {{
+  pthread_t thread;
+  pthread_create(&thread, 0, run, 0);
+  run(0);
+  pthread_join(thread, 0);
+  for (int number = 0; number < {FUNCTIONS}; number++) printf(\"%ld\\n\", used[number]);
+}}
+"
+    ))
+}
+
+/// Within five standard deviations of sampling, and a twentieth for the clock's own cost.
+fn is_near(found: &Value, truth: &Value) -> bool {
+    let [found, truth] = [found, truth].map(|it| it.as_f64().unwrap_or(0.0));
+    (found - truth).abs() <= 5.0 * (truth * PERIOD).sqrt() + truth / 20.0
+}
+
+pub fn examine(bench: &Bench, seed: u64, build: &str) -> Result<Tally> {
+    std::fs::write(bench.folder.join("shares.c"), write(seed)?)?;
+    bench.sh(build)?;
+    let printed = bench.sh("\"$1\" record -q ./corpus 2>/dev/null")?;
+    let report = bench.report("flat")?;
+    let rows = report["rows"].as_array().context("the report has no rows")?;
+    let mut tally = Tally::default();
+    for (number, used) in printed.lines().enumerate() {
+        let name = format!("f_{number}");
+        let row = rows.iter().find(|row| row["function"] == name);
+        let found = row.map_or(json!(0), |row| row["total_ns"].clone());
+        let what = format!("the time of {name} of seed {seed}");
+        tally.compare(&what, &found, &used.parse()?, is_near);
+    }
+    Ok(tally)
+}
