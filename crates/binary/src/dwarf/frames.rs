@@ -8,6 +8,7 @@ use super::index::{Index, ParsedUnit};
 use super::names::{Names, is_c};
 use crate::{Location, Problem, UNKNOWN_INLINED};
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use tracewright_demangle::is_nameless_region;
 use tracewright_pattern::plain_name;
@@ -52,16 +53,16 @@ impl Index<'_> {
 
         let mut frames = Vec::with_capacity(calls.len() + 1);
         for call in calls {
-            if !described.contains_key(&call.callee) {
-                described.insert(call.callee, describer.inlined(&call)?);
+            if let Entry::Vacant(entry) = described.entry(call.callee) {
+                entry.insert(describer.inlined(&call)?);
             }
             let unknown = || Location { function: UNKNOWN_INLINED.into(), ..Location::default() };
             let callee = described[&call.callee].clone().unwrap_or_else(unknown);
             frames.push(Location { file, line, ..callee });
             (file, line) = (describer.path(call.file)?, call.line);
         }
-        if !described.contains_key(&function) {
-            described.insert(function, describer.outermost(function, address)?);
+        if let Entry::Vacant(entry) = described.entry(function) {
+            entry.insert(describer.outermost(function, address)?);
         }
         let Some(outermost) = described[&function].clone() else { return Ok(Vec::new()) };
         frames.push(Location { file, line, ..outermost });

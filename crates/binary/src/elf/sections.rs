@@ -77,7 +77,7 @@ impl Binary {
         let mut joined = first.to_vec();
         for more in all {
             joined.extend(more?);
-            if joined.len() as u64 > MAX_SECTION_SIZE as u64 {
+            if joined.len() as u64 > MAX_SECTION_SIZE {
                 return Err(self.error(format_args!("its {name} sections are too large")));
             }
         }
