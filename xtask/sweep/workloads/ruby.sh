@@ -3,6 +3,7 @@
 
 # Each thread has a megabyte of the interpreter on its stack, which every event with a stack copies.
 run() {
+    # shellcheck disable=SC2016 # The dollar signs are Ruby's.
     exec ruby -w -rdigest/md5 -e '
         File.write(ENV["READY"], "")
         $stdin.read
