@@ -56,21 +56,27 @@ fn stat_field<T: std::str::FromStr>(pid: impl Display, number: usize) -> Option<
     text(format!("/proc/{pid}/stat"))?.rsplit_once(") ")?.1.split(' ').nth(number - 3)?.parse().ok()
 }
 
+/// A process's own file adds up all its threads, which takes long if it has thousands.
+fn thread_stat_field<T: std::str::FromStr>(tid: u32, number: usize) -> Option<T> {
+    stat_field(format_args!("{tid}/task/{tid}"), number)
+}
+
 /// The process exists, and has not begun to exit.
 pub fn is_running(pid: u32) -> bool {
     const PF_EXITING: u32 = 4;
-    stat_field::<u32>(pid, 9).is_some_and(|flags| flags & PF_EXITING == 0)
+    thread_stat_field::<u32>(pid, 9).is_some_and(|flags| flags & PF_EXITING == 0)
 }
 
 /// By a signal, and not by a debugger.
 pub fn is_stopped(pid: u32) -> bool {
-    stat_field(pid, 3) == Some('T')
+    thread_stat_field(pid, 3) == Some('T')
 }
 
 /// The process and then its descendants, each after its parent. We are never among them.
 pub fn family(pid: u32) -> Vec<u32> {
     let others = numbers_in("/proc".into()).filter(|&other| other != std::process::id());
-    let parents: Vec<(u32, u32)> = others.filter_map(|it| Some((it, stat_field(it, 4)?))).collect();
+    let parents: Vec<(u32, u32)> =
+        others.filter_map(|it| Some((it, thread_stat_field(it, 4)?))).collect();
     let mut family = vec![pid];
     let mut next = 0;
     while let Some(&member) = family.get(next) {
@@ -220,7 +226,7 @@ pub fn shared_place(pid: u32, address: u64) -> Option<Option<(u64, u64)>> {
 
 /// It neither runs nor waits for a CPU.
 pub fn is_asleep(tid: u32) -> bool {
-    stat_field::<char>(tid, 3).is_some_and(|state| state != 'R')
+    thread_stat_field::<char>(tid, 3).is_some_and(|state| state != 'R')
 }
 
 /// Other ways to a mapped file: for one in another mount namespace, deleted, or in a memfd.
