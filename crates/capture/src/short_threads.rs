@@ -10,8 +10,10 @@ use tracewright_recording::{Body, Record, StackEnd, StackId, Thread, Writer};
 
 /// In nanoseconds, between two looks at how many threads have ended.
 const INTERVAL: u64 = 20_000_000;
-/// Fewer than this many in one interval are never worth it.
+/// Fewer than this many in a short while are never worth it.
 const FEWEST_ENDS: usize = 4;
+/// That while, in nanoseconds. On a busy machine, each thread may wait long for its turn.
+const SHORT_WHILE: u64 = 500_000_000;
 /// Nor are those whose ends stand for less than one part in this many of the CPU time.
 const NOTABLE_SHARE: u64 = 10;
 /// How many times as often a new thread is sampled meanwhile, at the least and at the most.
@@ -35,6 +37,8 @@ pub struct ShortThreads {
     /// Readings of all the CPU time so far, each with its time, that the records have yet to reach.
     readings: VecDeque<(u64, u64)>,
     last_reading: u64,
+    /// When enough threads had last ended.
+    last_crowd: u64,
     /// The weights of all samples, with those made here.
     accounted: u64,
     /// The part of that which was made here.
@@ -54,6 +58,7 @@ impl ShortThreads {
             next_look,
             readings,
             last_reading,
+            last_crowd: 0,
             accounted,
             charged,
             are_many,
@@ -94,9 +99,10 @@ impl ShortThreads {
         self.next_look = now + INTERVAL;
         if self.ended.len() >= FEWEST_ENDS {
             self.readings.push_back((now, cpu_time()));
+            self.last_crowd = now;
         } else if self.readings.is_empty() {
-            self.ended.clear();
-            self.are_many = false;
+            self.ended.retain(|it| it.time + SHORT_WHILE > now);
+            self.are_many &= self.last_crowd + SHORT_WHILE > now;
         }
         // Threads that are all alike would otherwise all be sampled at the same points.
         let [shortest, longest] = [SPEED_UP[1], SPEED_UP[0]].map(|factor| self.period / factor);

@@ -126,17 +126,17 @@ FRAME static void bottom(void) { BURN(20); }
 FRAME static void descend(int levels) { levels ? descend(levels - 1) : bottom(); }
 static void deep(void) { descend(6000); }
 
+/* Until the child is in a system call on the semaphore. */
 FRAME static void hold(sem_t *gate, int child)
 {
-    char path[64], state = 0;
-    sprintf(path, "/proc/%d/stat", child);
-    for (; state != 'S'; usleep(1000)) {
+    char path[64];
+    sprintf(path, "/proc/%d/syscall", child);
+    for (void *first_argument = 0; first_argument != gate; usleep(1000)) {
         FILE *file = fopen(path, "r");
-        if (fscanf(file, "%*d %*s %c", &state) != 1)
-            abort();
+        if (fscanf(file, "%*d %p", &first_argument) != 1)
+            first_argument = 0;
         fclose(file);
     }
-    usleep(20000);
     sem_post(gate);
 }
 

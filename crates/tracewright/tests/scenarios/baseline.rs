@@ -106,10 +106,10 @@ fn a_check_fails_above_its_limit_and_where_it_cannot_judge() {
 #[test]
 fn a_check_passes_what_it_calls_noise() {
     let lab = Lab::new();
-    // With a sample for each 100 ms, the two runs have one and two.
+    // With a sample for each 100 ms, the two runs have one and two. Each CPU counts its own period.
     lab.sh("for ms in 150 250; do
               echo \"#include <cpu/burn.h>\nint main(void) { BURN($ms); }\" | gcc -I$PROGRAMS -xc - -o burn
-              tracewright record -F 10 -o $ms.twr ./burn
+              taskset -c $(grep -oP 'Cpus_allowed_list:\\s*\\K\\d+' /proc/self/status) tracewright record -F 10 -o $ms.twr ./burn
             done");
     let said = lab.sh("tracewright report 250.twr --baseline 150.twr --fail-above 5").stderr;
     assert!(said.contains("within the noise"), "{said}");

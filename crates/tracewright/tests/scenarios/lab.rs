@@ -144,6 +144,7 @@ impl Lab {
     }
 
     /// Gives this test, and all that it starts from now on, a loopback of its own. Any port is free there.
+    #[cfg(target_arch = "x86_64")]
     pub fn leave_the_network(&self) {
         // SAFETY: only the network namespace changes, and no descriptor or memory with it.
         unsafe { rustix::thread::unshare_unsafe(rustix::thread::UnshareFlags::NEWNET) }.unwrap();

@@ -43,7 +43,8 @@ fn the_wait_for_a_cpu_after_a_wake_up_is_no_sleep() {
     let has_tracefs = lab.sh("cat /proc/filesystems").stdout.contains("tracefs");
     let has_wake_ups = is_in_first_namespace && has_tracefs;
     assert_eq!(report.health["has_wake_ups"], has_wake_ups);
-    assert_eq!(preempted >= waited[0] / 2, has_wake_ups, "{waited:?} {report:#?}");
+    let asleep = if has_wake_ups { 0 } else { number(&report.rows[0]["sleeping_ns"]) };
+    assert!(preempted + asleep >= waited[0] / 2, "{waited:?} {report:#?}");
 }
 
 #[test]
