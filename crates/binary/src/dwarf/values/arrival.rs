@@ -195,7 +195,10 @@ impl Context<'_, '_> {
         let may_have_moved = matches!(self.sole_location(id)[..], [Operation::Register { .. }])
             && self.is_from_gcc(id)
             && !self.is_optimised_by_gcc(id);
-        let is_late = stated.awaits_prologue() || may_have_moved;
+        // Callers may leave out what a function ignores, unless another could take its place.
+        let is_unstated = *stated == Place::Missing(Gap::OptimisedOut)
+            && self.symbol_at(site.start).is_some_and(|symbol| symbol.is_weak);
+        let is_late = stated.awaits_prologue() || may_have_moved || is_unstated;
         (is_late || self.frame_offset(id).is_some()).then_some(())?;
         let Arrival { parameters, passings, is_microsoft, .. } = self.arrival(site)?;
         let is_home = is_microsoft && self.frame_offset(id).is_some_and(|it| it < MICROSOFT_HOMES);

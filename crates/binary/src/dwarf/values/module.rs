@@ -39,6 +39,7 @@ pub(super) struct Linkage {
     pub is_whole: bool,
     pub is_piece: bool,
     pub is_global: bool,
+    pub is_weak: bool,
 }
 
 /// How the canonical frame address is found.
@@ -91,10 +92,12 @@ impl<'a> Context<'a, '_> {
                     is_whole: true,
                     is_piece: false,
                     is_global: false,
+                    is_weak: true,
                 });
                 linkage.is_whole &= !matches!(role(&symbol), Role::Clone | Role::Part | Role::Cold);
                 linkage.is_piece |= matches!(role(&symbol), Role::Part | Role::Cold);
                 linkage.is_global |= symbol.binding != Binding::Local;
+                linkage.is_weak &= symbol.binding == Binding::Weak;
             }
             all
         });
