@@ -13,8 +13,11 @@ fn types_come_from_dwarf() {
     for compiler in ["gcc $FLAGS", "gcc $FLAGS -O0 -gsplit-dwarf", "clang $FLAGS"] {
         let lab = build(&format!("{compiler} $HERE/arguments.c -o arguments"));
         record(&lab, "--calls 'take_*' --args --string-size 8", "./arguments");
-        // Only optimised code says where the argument after a `long double` arrives.
-        let (last, shown) = if compiler.contains("-O0") { (None, "?") } else { (Some(7), "7") };
+        // Only optimised code says where the argument after a `long double` arrives, and on
+        // ppc64le GCC does not say it even there.
+        let is_unplaced = compiler.contains("-O0")
+            || cfg!(target_arch = "powerpc64") && compiler.starts_with("gcc");
+        let (last, shown) = if is_unplaced { (None, "?") } else { (Some(7), "7") };
         let shown = format!("take_structures(?, ?, 4, 5.5, ?, {shown}) = ?");
         let arguments = json!([
             [-1, 65535, -3, true, "GREEN", 1u64 << 40, 7, "stack"],
