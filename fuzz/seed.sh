@@ -109,12 +109,12 @@ literals() {
 }
 
 seed_texts() {
-    literals "$root"/crates/script/tests/language/*.rs | grep probe | keep_lines script
+    literals "$root"/crates/script/language/tests/language/*.rs | grep probe | keep_lines script
     find /usr/share/systemtap/examples/{general,apps} -name '*.stp' -size -3k |
         while read -r script; do keep script "${script##*/}" <"$script"; done
     {
-        literals "$root"/crates/filter/tests/filter/{mistakes,verdicts}.rs \
-            "$root"/crates/binary/src/{point,source_pattern,address_map}.rs "$root/crates/pattern/src/target.rs"
+        literals "$root"/crates/inprocess/filter/tests/filter/{mistakes,verdicts}.rs \
+            "$root"/crates/code/binary/src/{point,source_pattern,address_map}.rs "$root/crates/base/pattern/src/target.rs"
         printf 'a[1] == 2 || s == "IDLE"\xffCUTevent.INFO.p.e.i16s.a.enum_s.s.str.t\n'
         printf 'ffff0 T a [m]\xffCUT%s\n' _ZNSt6vectorIiSaIiEE9push_backERKi _RNvCs1234_7mycrate3foo
     } | LC_ALL=C keep_lines text
@@ -158,7 +158,7 @@ act() {
     mark
 }
 
-# Kinds of message and their words are as in crates/channel.
+# Kinds of message and their words are as in crates/inprocess/channel.
 play_tracepoints() {
     printf 'dm\0span.INFO.p.e.i32.a.str.b.enum_s.c\0' && words 2 && printf 'enum_s.IDLE\0' && mark
     printf 'dm\0event.6.p.f.u8.a\0' && mark

@@ -3,7 +3,7 @@
 #![no_main]
 
 #[allow(dead_code, reason = "the tests use the rest")]
-#[path = "../../crates/script/tests/language/host.rs"]
+#[path = "../../crates/script/language/tests/language/host.rs"]
 mod host;
 
 use libfuzzer_sys::fuzz_target;

@@ -3,7 +3,7 @@
 #![no_main]
 
 #[allow(dead_code, reason = "the tests use the rest")]
-#[path = "../../crates/filter/tests/filter/sample.rs"]
+#[path = "../../crates/inprocess/filter/tests/filter/sample.rs"]
 mod sample;
 
 use libfuzzer_sys::fuzz_target;

@@ -53,7 +53,7 @@ pub fn build<const N: usize>(arch: &Arch, args: &[&str], names: [&str; N]) -> Re
 /// The guest's side, kept so that a boot need not wait for Cargo's lock.
 pub fn relay(arch: &Arch) -> Result<PathBuf> {
     let mut sources = Vec::new();
-    Tree::read(&workspace_root().join("crates/relay"), |_| true)?.put(&mut sources);
+    Tree::read(&workspace_root().join("tools/relay"), |_| true)?.put(&mut sources);
     let folder = cache::folder("guest", &format!("relay-{}", arch.name), sources, |folder| {
         let [built] = build(arch, &["-p", RELAY], [RELAY])?;
         Ok(std::fs::copy(built, folder.join(RELAY)).map(drop)?)

@@ -1,7 +1,7 @@
 //! The agent's idea of LTTng's structures, held against the installed headers.
 
 #[allow(dead_code)]
-#[path = "../../../../agent/image/lttng/abi.rs"]
+#[path = "../../../../inprocess/agent/image/lttng/abi.rs"]
 mod abi;
 
 use crate::lab::Lab;

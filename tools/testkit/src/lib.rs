@@ -19,7 +19,7 @@ pub fn workspace_root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .ancestors()
         .nth(2)
-        .expect("crates/testkit has two parents")
+        .expect("tools/testkit has two parents")
 }
 
 /// The source of a test program, from `tests/programs` at the workspace's root.
