@@ -11,6 +11,6 @@ use libfuzzer_sys::fuzz_target;
 fuzz_target!(|text: &str| {
     let outcome = host::compile_with(text, host::ARGUMENTS).and_then(|script| host::run(script).1);
     if let Err(mistake) = outcome {
-        assert!(mistake.excerpt.ends_with('^'), "{mistake} has no place");
+        assert!(mistake.excerpt.as_deref().unwrap().ends_with('^'), "{mistake} has no place");
     }
 });

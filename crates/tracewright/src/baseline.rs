@@ -4,7 +4,8 @@ use crate::failure::Failure;
 use crate::input::Input;
 use std::path::{Path, PathBuf};
 use tracewright_analysis::{Health, Measure, Selection};
-use tracewright_recording::{Recording, Warning};
+use tracewright_diagnostic::Diagnostic;
+use tracewright_recording::Recording;
 
 #[derive(clap::Args)]
 pub struct Flag {
@@ -64,8 +65,8 @@ fn source(Recording { info, .. }: &Recording, measure: Measure) -> &'static str 
 }
 
 /// The baseline's, marked as such, but for those that the recording has too.
-pub fn warnings(baseline: &Health, newer: &Health) -> Vec<Warning> {
+pub fn warnings(baseline: &Health, newer: &Health) -> Vec<Diagnostic> {
     let own = baseline.warnings.iter().filter(|warning| !newer.warnings.contains(warning));
-    own.map(|it| Warning { message: format!("in the baseline, {}", it.message), ..it.clone() })
+    own.map(|it| Diagnostic { message: format!("in the baseline, {}", it.message), ..it.clone() })
         .collect()
 }

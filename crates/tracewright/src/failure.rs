@@ -4,6 +4,7 @@ use crate::terminal::notices;
 use std::fmt::Display;
 use std::io;
 use std::path::Path;
+use tracewright_diagnostic::Diagnostic;
 
 pub const USAGE: u8 = 2;
 /// From a command that otherwise exits as its program did.
@@ -11,16 +12,14 @@ pub const OWN_FAILURE: u8 = 125;
 
 #[derive(Debug)]
 pub struct Failure {
-    /// Empty when there is nothing to say.
-    message: String,
-    advice: Option<String>,
-    excerpt: Option<String>,
+    /// Its message is empty when there is nothing to say.
+    diagnostic: Diagnostic,
     status: Option<u8>,
 }
 
 impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), advice: None, excerpt: None, status: None }
+        Diagnostic::plain(message).into()
     }
 
     /// As in "cannot read trace.twr: ...".
@@ -29,12 +28,7 @@ impl Failure {
     }
 
     pub fn advise(self, advice: impl Into<String>) -> Self {
-        Self { advice: Some(advice.into()), ..self }
-    }
-
-    /// With the lines that show where the mistake is.
-    pub fn showing(self, excerpt: String) -> Self {
-        Self { excerpt: Some(excerpt), ..self }
+        Self { diagnostic: self.diagnostic.advise(advice), ..self }
     }
 
     pub fn with_status(self, status: u8) -> Self {
@@ -43,8 +37,8 @@ impl Failure {
 
     /// Tells the user, and gives the exit status.
     pub fn report(self, usual_status: u8) -> u8 {
-        if !self.message.is_empty() {
-            notices::error(&self.message, self.excerpt.as_deref(), self.advice.as_deref());
+        if !self.diagnostic.message.is_empty() {
+            notices::error(&self.diagnostic);
         }
         self.status.unwrap_or(usual_status)
     }
@@ -60,16 +54,9 @@ impl From<io::Error> for Failure {
     }
 }
 
-impl From<tracewright_filter::Mistake> for Failure {
-    fn from(mistake: tracewright_filter::Mistake) -> Self {
-        let failure = Self::new(format!("in the filter: {}", mistake.message));
-        Self { excerpt: Some(mistake.excerpt()), advice: mistake.advice, ..failure }
-    }
-}
-
-impl From<tracewright_script::Mistake> for Failure {
-    fn from(mistake: tracewright_script::Mistake) -> Self {
-        Self { advice: mistake.advice, ..Self::new(mistake.message).showing(mistake.excerpt) }
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self { diagnostic, status: None }
     }
 }
 
@@ -81,7 +68,7 @@ impl From<tracewright_capture::Error> for Failure {
             Error::CannotStart { cause, .. } => {
                 failure.with_status(if cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
             }
-            Error::Refused { advice, .. } => failure.advise(advice),
+            Error::Refused(diagnostic) => diagnostic.into(),
             Error::Io(cause) => Self::new(format!("cannot record: {cause}")),
         }
     }

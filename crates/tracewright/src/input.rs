@@ -9,10 +9,11 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use tracewright_binary::DebugSearch;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_formats::ctf::CtfReader;
 use tracewright_formats::{ld_profile, perf_data};
 use tracewright_ingest::{Renaming, better_names};
-use tracewright_recording::{FrameId, MAGIC, Name, Recording, Warning, Writer};
+use tracewright_recording::{FrameId, MAGIC, Name, Recording, Writer};
 
 pub const DEFAULT_FILE: &str = "trace.twr";
 
@@ -132,7 +133,7 @@ pub fn complete(path: &Path, renaming: Renaming) -> Result<Recording, Failure> {
     let renamed = find_names(&mut recording, renaming);
     if let Err(cause) = recording.store_names(&renamed) {
         let message = format!("cannot add names to {}: {cause}", path.display());
-        recording.warnings.push(Warning::new(message, "read it where the debug files are"));
+        recording.warnings.push(Diagnostic::new(message, "read it where the debug files are"));
     }
     recording.rename(&renamed);
     Ok(recording)

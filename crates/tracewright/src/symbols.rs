@@ -7,10 +7,11 @@ use crate::terminal::notices;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
-use tracewright_binary::{Binary, DebugFolder, DebugSearch, Problem};
+use tracewright_binary::{Binary, DebugFolder, DebugSearch};
 use tracewright_debuginfod::Client;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::Renaming;
-use tracewright_recording::{Recording, Warning};
+use tracewright_recording::Recording;
 
 const FLAG: &str = "debug-dir";
 const COMMANDS_WITHOUT_SYMBOLS: [&str; 5] =
@@ -72,7 +73,7 @@ pub fn fetch_ahead(program: Option<&Path>) {
     }
 }
 
-pub fn warn(problems: Vec<Problem>) {
-    let warnings = problems.into_iter().map(|it| Warning::new(it.message, it.advice));
+pub fn warn(problems: Vec<Diagnostic>) {
+    let warnings = problems.into_iter();
     notices::warnings(&warnings.collect::<Vec<_>>());
 }

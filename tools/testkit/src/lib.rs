@@ -16,10 +16,7 @@ pub use scratch::Scratch;
 use std::path::{Path, PathBuf};
 
 pub fn workspace_root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .ancestors()
-        .nth(2)
-        .expect("tools/testkit has two parents")
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("tools/testkit has two parents")
 }
 
 /// The source of a test program, from `tests/programs` at the workspace's root.

@@ -2,12 +2,13 @@
 
 use crate::elf::c_string;
 use crate::error::OrReport;
-use crate::{Artifact, Binary, BuildId, DebugFolder, Problem, Supplier};
+use crate::{Artifact, Binary, BuildId, DebugFolder, Supplier};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use tracewright_diagnostic::Diagnostic;
 use tracewright_privacy::{check_author, is_root};
 
 const STALE_ADVICE: &str = "install the debug file from the same build as the program";
@@ -55,7 +56,7 @@ impl DebugSearch {
     pub(crate) fn debug_file(
         &self,
         binary: &Binary,
-        problems: &mut Vec<Problem>,
+        problems: &mut Vec<Diagnostic>,
     ) -> Option<Binary> {
         if binary.section(".debug_info").is_some() {
             return None;
@@ -95,7 +96,7 @@ impl DebugSearch {
         &self,
         path: &Path,
         id: &BuildId,
-    ) -> Result<Option<Binary>, Problem> {
+    ) -> Result<Option<Binary>, Diagnostic> {
         let mut candidates = self.by_build_id(id);
         let usual_name = path.with_added_extension("debug");
         for dir in self.all_dirs() {
@@ -115,7 +116,7 @@ impl DebugSearch {
         artifact: Artifact,
         id: &BuildId,
         subject: &Path,
-    ) -> Result<Option<Binary>, Problem> {
+    ) -> Result<Option<Binary>, Diagnostic> {
         let supplier = self.supplier.as_ref().filter(|_| !id.0.is_empty());
         supplier.map_or(Ok(None), |supplier| supplier.supply(artifact, id, subject))
     }
@@ -123,10 +124,10 @@ impl DebugSearch {
     /// If neither has the file, what was wrong with one on this machine matters more.
     fn or_supplied(
         &self,
-        found: Result<Option<Binary>, Problem>,
+        found: Result<Option<Binary>, Diagnostic>,
         id: Option<&BuildId>,
         subject: &Path,
-    ) -> Result<Option<Binary>, Problem> {
+    ) -> Result<Option<Binary>, Diagnostic> {
         let Some(id) = id.filter(|_| !matches!(found, Ok(Some(_)))) else { return found };
         match self.supplied(Artifact::DebugFile, id, subject) {
             Ok(Some(file)) => Ok(Some(file)),
@@ -135,7 +136,7 @@ impl DebugSearch {
     }
 
     /// The file into which dwz moved what `file` shares with others, if it names one.
-    pub(crate) fn supplement(&self, file: &Binary) -> Result<Option<Binary>, Problem> {
+    pub(crate) fn supplement(&self, file: &Binary) -> Result<Option<Binary>, Diagnostic> {
         let Some(link) = file.read_section(".gnu_debugaltlink")? else { return Ok(None) };
         let name = c_string(&link, 0).ok_or_else(|| file.error("corrupt .gnu_debugaltlink"))?;
         let id = BuildId(link[name.len() + 1..].to_vec());
@@ -152,8 +153,8 @@ impl DebugSearch {
             }
         });
         self.or_supplied(found, Some(&id), name)?.map(Some).ok_or_else(|| {
-            Problem::new(
-                file.error(format_args!("its dwz file {} is missing", name.display())),
+            Diagnostic::new(
+                file.error(format_args!("its dwz file {} is missing", name.display())).to_string(),
                 "install the package that holds it, for the names of inlined functions",
             )
         })
@@ -164,8 +165,8 @@ impl DebugSearch {
         &self,
         candidates: &[PathBuf],
         subject: Option<&Binary>,
-        mut accept: impl FnMut(Binary) -> Result<Option<T>, Problem>,
-    ) -> Result<Option<T>, Problem> {
+        mut accept: impl FnMut(Binary) -> Result<Option<T>, Diagnostic>,
+    ) -> Result<Option<T>, Diagnostic> {
         let mut refusal = None;
         let rooted = candidates.iter().flat_map(|path| {
             let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
@@ -179,7 +180,7 @@ impl DebugSearch {
             local.into_iter().chain(self.roots.iter().map(place))
         });
         for path in rooted.filter(|path| path.exists()) {
-            let opened = Binary::open(&path).map_err(Problem::from);
+            let opened = Binary::open(&path).map_err(Diagnostic::from);
             match opened.and_then(|file| self.unless_planted(file, subject)).and_then(&mut accept) {
                 Ok(None) => {}
                 Ok(found) => return Ok(found),
@@ -190,7 +191,7 @@ impl DebugSearch {
     }
 
     /// A debug file says where probes go, so root takes none from a stranger.
-    fn unless_planted(&self, file: Binary, subject: Option<&Binary>) -> Result<Binary, Problem> {
+    fn unless_planted(&self, file: Binary, subject: Option<&Binary>) -> Result<Binary, Diagnostic> {
         let metadata = |binary: &Binary| binary.file()?.metadata().ok();
         let is_subject = subject.is_some_and(|subject| subject.is_same_file(&file));
         if let Some(found) = metadata(&file).filter(|_| is_root() && !is_subject) {
@@ -198,7 +199,10 @@ impl DebugSearch {
             authors.extend(subject.and_then(metadata).map(|subject| subject.uid()));
             check_author(&found, &authors).map_err(|cause| {
                 let advice = "if you trust it, put a copy of your own in a --debug-dir";
-                Problem::new(file.error(format_args!("debug file ignored: {cause}")), advice)
+                Diagnostic::new(
+                    file.error(format_args!("debug file ignored: {cause}")).to_string(),
+                    advice,
+                )
             })?;
         }
         Ok(file)
@@ -217,14 +221,14 @@ impl DebugSearch {
     }
 }
 
-pub(crate) fn stale(file: &Binary, owner: &Binary, evidence: &str) -> Problem {
+pub(crate) fn stale(file: &Binary, owner: &Binary, evidence: &str) -> Diagnostic {
     stale_for(file, owner.path(), evidence)
 }
 
-fn stale_for(file: &Binary, owner: &Path, evidence: &str) -> Problem {
+fn stale_for(file: &Binary, owner: &Path, evidence: &str) -> Diagnostic {
     let owner = owner.display();
     let cause = format!("stale debug file ignored: its {evidence} does not match {owner}");
-    Problem::new(file.error(cause), STALE_ADVICE)
+    Diagnostic::new(file.error(cause).to_string(), STALE_ADVICE)
 }
 
 pub(crate) fn path_from_bytes(bytes: &[u8]) -> &Path {

@@ -1,11 +1,12 @@
 //! Where debug files may come from, besides their usual places.
 
-use crate::{Binary, BuildId, Problem};
+use crate::{Binary, BuildId};
 use rustc_hash::FxHashMap;
 use std::fmt::Debug;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_sort::SharedSort;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,7 +23,7 @@ pub trait Supplier: Debug + Send + Sync {
         artifact: Artifact,
         id: &BuildId,
         subject: &Path,
-    ) -> Result<Option<Binary>, Problem>;
+    ) -> Result<Option<Binary>, Diagnostic>;
 }
 
 /// A folder of debug files that the user named. It is on this machine, whatever the root is.

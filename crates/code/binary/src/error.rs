@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use tracewright_diagnostic::Diagnostic;
 
 #[derive(Clone, Debug)]
 pub struct Error {
@@ -28,32 +29,22 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// Why some names, lines or unwind tables are missing, and the cure.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Problem {
-    pub message: String,
-    pub advice: String,
-}
-
-impl Problem {
-    pub(crate) fn new(message: impl fmt::Display, advice: &str) -> Self {
-        Self { message: message.to_string(), advice: advice.to_owned() }
-    }
-}
-
-impl From<Error> for Problem {
+impl From<Error> for Diagnostic {
     fn from(error: Error) -> Self {
-        Self::new(error, "rebuild or reinstall the file, and leave it unchanged while recording")
+        Self::new(
+            error.to_string(),
+            "rebuild or reinstall the file, and leave it unchanged while recording",
+        )
     }
 }
 
 /// Keeps a failure as a problem, for work that can go on without the value.
 pub(crate) trait OrReport<T> {
-    fn or_report(self, problems: &mut Vec<Problem>) -> Option<T>;
+    fn or_report(self, problems: &mut Vec<Diagnostic>) -> Option<T>;
 }
 
-impl<T, E: Into<Problem>> OrReport<T> for Result<T, E> {
-    fn or_report(self, problems: &mut Vec<Problem>) -> Option<T> {
+impl<T, E: Into<Diagnostic>> OrReport<T> for Result<T, E> {
+    fn or_report(self, problems: &mut Vec<Diagnostic>) -> Option<T> {
         self.map_err(|error| {
             let problem = error.into();
             if !problems.contains(&problem) {

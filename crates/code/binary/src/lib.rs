@@ -39,7 +39,7 @@ pub use dwarf::SourcePlace;
 pub use dwarf::{Prototype, ScopeId, Type};
 pub use elf::{Binary, BuildId, MAX_SECTION_SIZE, SectionEntry, build_id_from_notes};
 pub use entry_points::EntryPoint;
-pub use error::{Error, Problem};
+pub use error::Error;
 pub use lttng::{LttngModule, LttngOutsiders, LttngSharing, LttngTracepoint, LttngTracepoints};
 pub use marks::Mark;
 pub use point::{Argument, BadPoint, Part, Point};

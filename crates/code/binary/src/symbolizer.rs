@@ -3,12 +3,13 @@
 use crate::data_names::DataSymbols;
 use crate::dwarf::{DebugInfo, Entries};
 use crate::symbols::Symbols;
-use crate::{Binary, CodeFacts, DebugSearch, Problem, Prototype};
+use crate::{Binary, CodeFacts, DebugSearch, Prototype};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 use tracewright_abi::ElfAddress;
+use tracewright_diagnostic::Diagnostic;
 
 /// Stands for an inlined function whose name is in a file that is missing.
 pub const UNKNOWN_INLINED: &str = "[unknown inlined function]";
@@ -43,11 +44,11 @@ pub struct Symbolizer {
     pub(crate) data_symbols: Option<DataSymbols>,
     /// By each function's start.
     pub(crate) code_facts: FxHashMap<u64, CodeFacts>,
-    pub(crate) problems: RefCell<Vec<Problem>>,
+    pub(crate) problems: RefCell<Vec<Diagnostic>>,
 }
 
 impl Symbolizer {
-    /// Never fails: what cannot be read becomes a [`Problem`].
+    /// Never fails: what cannot be read becomes a [`Diagnostic`].
     pub fn new(binary: Arc<Binary>, search: &DebugSearch) -> Symbolizer {
         let mut problems = Vec::new();
         let debug_file = search.debug_file(&binary, &mut problems).map(Arc::new);
@@ -120,7 +121,7 @@ impl Symbolizer {
     }
 
     /// The problems met since the last call. Some only show once an address is resolved.
-    pub fn take_problems(&mut self) -> Vec<Problem> {
+    pub fn take_problems(&mut self) -> Vec<Diagnostic> {
         self.problems.take()
     }
 }

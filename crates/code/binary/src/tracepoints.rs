@@ -1,11 +1,12 @@
 //! The tracepoints compiled into a file. `docs/tracepoint-abi.md` specifies their notes.
 
+use crate::Binary;
 use crate::elf::{NoteRun, c_string};
 use crate::error::OrReport;
-use crate::{Binary, Problem};
 use bytes::Bytes;
 use std::collections::{BTreeMap, BTreeSet};
 use tracewright_abi::ElfAddress;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_schema::EventType;
 use tracewright_sort::SharedSort;
 
@@ -31,7 +32,7 @@ pub struct Tracepoints {
     pub found: Vec<Tracepoint>,
     /// The file makes further tracepoints as it runs.
     pub defines_more: bool,
-    pub problems: Vec<Problem>,
+    pub problems: Vec<Diagnostic>,
 }
 
 #[derive(Default)]
@@ -75,7 +76,8 @@ impl Binary {
             }
             let parsed = EventType::from_signature(signature, enumerators.iter().copied());
             let advice = "a newer tracewright may understand it";
-            let parsed = parsed.map_err(|fault| Problem::new(self.error(fault), advice));
+            let parsed =
+                parsed.map_err(|fault| Diagnostic::new(self.error(fault).to_string(), advice));
             let Some(event) = parsed.or_report(&mut all.problems) else { continue };
             let mut uses = uses.remove(&self.semaphore_of(site)).unwrap_or_default();
             uses.shared_sort();
@@ -116,7 +118,7 @@ impl Binary {
 
     fn uses_by_semaphore(
         &self,
-        problems: &mut Vec<Problem>,
+        problems: &mut Vec<Diagnostic>,
     ) -> BTreeMap<ElfAddress, Vec<ElfAddress>> {
         let mut uses = BTreeMap::<_, Vec<_>>::new();
         for note in self.mark_notes(problems) {

@@ -2,9 +2,10 @@
 
 use crate::elf::PT_GNU_EH_FRAME;
 use crate::error::OrReport;
-use crate::{Binary, DebugSearch, Error, Problem};
+use crate::{Binary, DebugSearch, Error};
 use bytes::Bytes;
 use tracewright_abi::{Arch, ElfAddress};
+use tracewright_diagnostic::Diagnostic;
 
 pub(crate) const PLT_SECTIONS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
 
@@ -25,7 +26,7 @@ pub struct UnwindSections {
     pub plt: Vec<Section>,
     pub text: Option<ElfAddress>,
     pub got: Option<ElfAddress>,
-    pub problems: Vec<Problem>,
+    pub problems: Vec<Diagnostic>,
 }
 
 impl Binary {

@@ -7,23 +7,24 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::{fmt, io};
-use tracewright_binary::{Artifact, Binary, BuildId, Problem, Supplier};
+use tracewright_binary::{Artifact, Binary, BuildId, Supplier};
+use tracewright_diagnostic::Diagnostic;
 
 const ADVICE: &str = "names and lines may be missing; check DEBUGINFOD_URLS, and try again";
 
 pub struct Client {
     /// With the reason, if it is not in its standard place.
-    cache: OnceLock<Result<(Cache, Option<String>), Problem>>,
+    cache: OnceLock<Result<(Cache, Option<String>), Diagnostic>>,
     /// Held throughout a download, so that two threads never fetch one file.
     downloads: Mutex<Downloads>,
 }
 
 struct Downloads {
     /// One that is down is not asked again, or each module would wait for it.
-    servers: Vec<(Server, Option<Problem>)>,
+    servers: Vec<(Server, Option<Diagnostic>)>,
     limits: Limits,
     spectator: Box<dyn Spectator>,
-    failures: HashMap<(Artifact, BuildId), Option<Problem>>,
+    failures: HashMap<(Artifact, BuildId), Option<Diagnostic>>,
     has_begun: bool,
     was_interrupted: bool,
 }
@@ -56,7 +57,7 @@ impl Client {
         Arc::new(CacheOnly(self.clone()))
     }
 
-    fn cache(&self) -> Result<&(Cache, Option<String>), Problem> {
+    fn cache(&self) -> Result<&(Cache, Option<String>), Diagnostic> {
         let homeless = |causes| {
             let message = format!("there is nowhere to keep downloads ({causes})");
             problem(message, "set DEBUGINFOD_CACHE_PATH to a folder that only you can change")
@@ -92,7 +93,7 @@ impl Supplier for Client {
     }
 }
 
-type Supplied = Result<Option<Binary>, Problem>;
+type Supplied = Result<Option<Binary>, Diagnostic>;
 
 impl Downloads {
     fn fetch(
@@ -149,8 +150,8 @@ fn verified(file: std::fs::File, path: &Path, id: &BuildId) -> Result<Binary, Fa
     }
 }
 
-fn problem(message: String, advice: &str) -> Problem {
-    Problem { message, advice: advice.into() }
+fn problem(message: String, advice: &str) -> Diagnostic {
+    Diagnostic::new(message, advice)
 }
 
 #[derive(Debug)]

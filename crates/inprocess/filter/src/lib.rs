@@ -13,5 +13,5 @@ mod compiler;
 mod evaluator;
 
 #[cfg(feature = "compiler")]
-pub use compiler::{Filter, MAX_BYTECODE, MAX_LENGTH, MAX_NESTING, Mistake};
+pub use compiler::{Filter, MAX_BYTECODE, MAX_LENGTH, MAX_NESTING};
 pub use evaluator::{Event, accepts};

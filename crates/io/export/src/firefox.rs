@@ -13,7 +13,8 @@ use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use std::time::Duration;
 use tracewright_analysis::{Health, Seen, Selection, Slice, SliceEnd};
-use tracewright_recording::{Body, ModuleKind, Recording, StackId, State, Thread, Warning};
+use tracewright_diagnostic::Diagnostic;
+use tracewright_recording::{Body, ModuleKind, Recording, StackId, State, Thread};
 
 /// The profiler reads its file as one string, and browsers limit those to about 500 MB.
 const MOST_MARKERS: u64 = 1_000_000;
@@ -122,7 +123,7 @@ pub fn write(
     };
     let mut health = timeline::export(recording, selection, &mut builder)?;
     if let left_out @ 1.. = builder.markers.saturating_sub(MOST_MARKERS) {
-        health.warnings.push(Warning::new(
+        health.warnings.push(Diagnostic::new(
         format!("the last {left_out} markers are left out, as the Firefox Profiler could not open more than {MOST_MARKERS}"),
         "all samples are there; select a part with --since and --until, or export for Perfetto",
     ));

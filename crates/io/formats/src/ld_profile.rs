@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracewright_abi::{Arch, ByteOrder};
 use tracewright_binary::DebugSearch;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::{Converter, Finder, Identity, KernelSymbols, ModuleFile};
 use tracewright_recording::{
-    Body, Ending, Frame, Info, Pair, Record, StackEnd, StackId, Thread, Warning, Writer,
+    Body, Ending, Frame, Info, Pair, Record, StackEnd, StackId, Thread, Writer,
 };
 use tracewright_schema::{EventKind, EventType, Level};
 
@@ -140,16 +141,16 @@ pub fn import(start: &[u8], file: File, library: &Path, writer: Writer) -> Resul
         ..Info::default()
     });
     if let Some(loss) = profile.cut {
-        writer.warn(Warning::new(
+        writer.warn(Diagnostic::new(
             format!("the profile is cut short at byte {}: {loss}", bytes.len()),
             "copy it again",
         ));
     }
     if library.metadata()?.modified()? > written {
         let message = "the library is newer than its profile, and may be another build";
-        writer.warn(Warning::new(message, "name the one that ran with --binary"));
+        writer.warn(Diagnostic::new(message, "name the one that ran with --binary"));
     }
-    writer.warn(Warning::new(
+    writer.warn(Diagnostic::new(
         "LD_PROFILE counts only calls through a PLT, and names no caller outside the library",
         format!(
             "`tracewright record --count {}` sees them all",

@@ -17,7 +17,7 @@ mod tables;
 pub use survey::Survey;
 
 use serde::Serialize;
-use tracewright_recording::Warning;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_schema::{Field, Values};
 
 /// In bytes, which leaves room for the scripts in a page of 25 MB.
@@ -33,7 +33,7 @@ pub struct Heading {
     pub baseline: Option<String>,
     pub facts: Vec<String>,
     pub health: String,
-    pub warnings: Vec<Warning>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 pub struct Page<'a> {

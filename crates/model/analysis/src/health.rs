@@ -6,8 +6,9 @@ use crate::{EventTally, Measure, Profile, Selection, Weight, hook_warnings};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
-    Body, LockKind, LossSource, Module, Record, Recording, StackEnd, State, Unnamed, Warning,
+    Body, LockKind, LossSource, Module, Record, Recording, StackEnd, State, Unnamed,
 };
 use tracewright_sort::SharedSort;
 
@@ -33,7 +34,7 @@ pub struct Health {
     pub ended_cleanly: bool,
     /// The launched program's, as a shell gives it. None if it was not seen to end.
     pub status: Option<u32>,
-    pub warnings: Vec<Warning>,
+    pub warnings: Vec<Diagnostic>,
     /// Those for a lock that somebody held.
     pub contended: u64,
     pub sleeps: u64,
@@ -117,16 +118,16 @@ impl StackFaults {
         }
     }
 
-    fn warnings(&self, stacks: &str) -> Vec<Warning> {
+    fn warnings(&self, stacks: &str) -> Vec<Diagnostic> {
         let all = self.all;
         let notable = self.incomplete.iter().filter(|(_, count)| count * NOTABLE > all);
         let incomplete = notable.map(|&(end, count)| {
             let message =
                 format!("{} of {stacks} are incomplete: {}", percent(count, all), end.reason());
-            Warning::new(message, cure(end))
+            Diagnostic::new(message, cure(end))
         });
         let guessed = (self.guessed * NOTABLE > all).then(|| {
-            Warning::new(
+            Diagnostic::new(
                 format!("{} of {stacks} rest on frame pointers", percent(self.guessed, all)),
                 "those frames are guesses, and a caller may be missing; `print --json --frames` \
                  marks them",
@@ -188,7 +189,7 @@ impl Tally {
     pub fn into_health(
         self,
         recording: &Recording,
-        mut warnings: Vec<Warning>,
+        mut warnings: Vec<Diagnostic>,
         is_undamaged: bool,
         is_whole: bool,
     ) -> Health {
@@ -220,7 +221,7 @@ impl Tally {
             && recording.info.sample_period.is_some()
             && !recording.info.counts_calls
         {
-            warnings.push(Warning::new(
+            warnings.push(Diagnostic::new(
                 "there are no samples",
                 "the program used too little CPU time; give it more work, or raise -F",
             ));
@@ -250,9 +251,9 @@ impl Tally {
     }
 }
 
-fn left_out(min_duration: u64) -> Warning {
+fn left_out(min_duration: u64) -> Diagnostic {
     let shortest = std::time::Duration::from_nanos(min_duration);
-    Warning::new(
+    Diagnostic::new(
         format!(
             "timed calls shorter than {shortest:?} were left out of all counts, times and percentiles"
         ),
@@ -260,27 +261,27 @@ fn left_out(min_duration: u64) -> Warning {
     )
 }
 
-fn loss(source: LossSource, count: u64) -> Warning {
+fn loss(source: LossSource, count: u64) -> Diagnostic {
     match source {
-        LossSource::Samples => Warning::new(
+        LossSource::Samples => Diagnostic::new(
             format!("{count} samples were lost because the recorder fell behind"),
             "lower -F, or allow larger buffers with `ulimit -l`",
         ),
-        LossSource::Events => Warning::new(
+        LossSource::Events => Diagnostic::new(
             format!("{count} events were lost for want of room"),
             "use `--on-full wait`, a larger --buffer, or --filter; `print` shows where the gaps are",
         ),
-        LossSource::Switches => Warning::new(
+        LossSource::Switches => Diagnostic::new(
             format!(
                 "{count} switches between threads were lost, so some sleeps are missing or too long"
             ),
             "allow larger buffers with `ulimit -l`",
         ),
-        LossSource::SwitchStacks => Warning::new(
+        LossSource::SwitchStacks => Diagnostic::new(
             format!("the stacks of {count} sleeps were lost because the recorder fell behind"),
             "their times are right; allow larger buffers with `ulimit -l`, or leave the recorder a CPU",
         ),
-        LossSource::Processes => Warning::new(
+        LossSource::Processes => Diagnostic::new(
             format!("{count} records of forks, execs and mappings were lost"),
             "some frames may be unnamed or misnamed; allow larger buffers with `ulimit -l`",
         ),
@@ -314,7 +315,7 @@ fn cure(end: StackEnd) -> &'static str {
     }
 }
 
-fn unnamed_code(recording: &Recording, profile: &Profile) -> Vec<Warning> {
+fn unnamed_code(recording: &Recording, profile: &Profile) -> Vec<Diagnostic> {
     let Recording { definitions, names, .. } = recording;
     let unnamed = profile.by_frame_key(recording, |frame| {
         let function = names.function(names.locations(frame).last()?.function);
@@ -327,7 +328,7 @@ fn unnamed_code(recording: &Recording, profile: &Profile) -> Vec<Warning> {
     let warnings = notable.map(|&((module, reason), cost)| {
         let module = definitions.module(module);
         let (name, own, total) = (module.name(), share(cost.own), share(cost.total));
-        Warning::new(
+        Diagnostic::new(
             format!(
                 "unnamed code in {name} has {own} of the time, {total} with its callees: {}",
                 reason.reason()

@@ -1,10 +1,11 @@
 //! What to say about the functions that could not be hooked, or timed.
 
-use tracewright_recording::{Hooked, Recording, Remark, Warning};
+use tracewright_diagnostic::Diagnostic;
+use tracewright_recording::{Hooked, Recording, Remark};
 
 const MOST_NAMED: usize = 3;
 
-fn warning(module: &Hooked, remarks: &[Remark], what: &str) -> Option<Warning> {
+fn warning(module: &Hooked, remarks: &[Remark], what: &str) -> Option<Diagnostic> {
     let named =
         remarks.iter().take(MOST_NAMED).map(|it| format!("`{}`, as {}", it.function, it.reason));
     let matched = module.hooked + module.skipped.len() as u64;
@@ -15,10 +16,10 @@ fn warning(module: &Hooked, remarks: &[Remark], what: &str) -> Option<Warning> {
     if remarks.len() > MOST_NAMED {
         advice += "; `tracewright report --view health` lists them all";
     }
-    (!remarks.is_empty()).then(|| Warning::new(message, advice))
+    (!remarks.is_empty()).then(|| Diagnostic::new(message, advice))
 }
 
-pub fn hook_warnings(recording: &Recording) -> impl Iterator<Item = Warning> {
+pub fn hook_warnings(recording: &Recording) -> impl Iterator<Item = Diagnostic> {
     recording.hooked.iter().flat_map(|module| {
         // Any C library has a few that cannot be timed, and they are only listed unless they ran.
         let has_run = |it: &&Remark| {

@@ -4,9 +4,9 @@ use crate::Profile;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
     Body, Info, LockKind, Record, Recording, StackEnd, StackId, State, Thread, ThreadNames, Wait,
-    Warning,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,7 +42,7 @@ impl Measure {
         }
     }
 
-    pub(crate) fn lacks_source(self, info: &Info) -> Option<Warning> {
+    pub(crate) fn lacks_source(self, info: &Info) -> Option<Diagnostic> {
         let (what, flags) = match self {
             Self::Cpu if Self::fitting(info) != Self::Cpu => ("samples", "--cpu"),
             Self::Sleep | Self::Wall if !info.has_off_cpu => ("sleeps", "--off-cpu"),
@@ -52,7 +52,10 @@ impl Measure {
             Self::Wait | Self::Blame if !info.has_locks => ("locks", "--locks"),
             _ => return None,
         };
-        Some(Warning::new(format!("the recording has no {what}"), format!("record with {flags}")))
+        Some(Diagnostic::new(
+            format!("the recording has no {what}"),
+            format!("record with {flags}"),
+        ))
     }
 }
 

@@ -11,9 +11,10 @@ use std::convert::Infallible;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
     Body, EventTypeId, FrameId, LockKind, Pair, Record, Recording, StackId, State, Step, Thread,
-    ThreadNames, Wait, Warning,
+    ThreadNames, Wait,
 };
 
 /// A record has to pass each kind of selector that is given, by any one of that kind.
@@ -191,14 +192,14 @@ impl Selection {
             && !self.is_everything()
         {
             let seconds = recording.duration() as f64 / 1e9;
-            unmatched.push(Warning::new(
+            unmatched.push(Diagnostic::new(
                 "the selectors together matched nothing",
                 format!("loosen one of them; the recording is {seconds:.3}s long"),
             ));
         }
         if selects_times && recording.info.counts_calls {
             let message = "counted calls have no times, so a selection by time leaves them out";
-            unmatched.push(Warning::new(message, "record with --calls to select them by time"));
+            unmatched.push(Diagnostic::new(message, "record with --calls to select them by time"));
         }
         unmatched.extend(self.measure.and_then(|it| it.lacks_source(&recording.info)));
         let is_whole = self.is_everything() && damage.is_empty();
@@ -367,7 +368,7 @@ impl Selection {
         &self,
         recording: &Recording,
         threads: &BTreeSet<(Thread, Option<Arc<str>>)>,
-    ) -> Vec<Warning> {
+    ) -> Vec<Diagnostic> {
         let Recording { definitions, names, .. } = recording;
         let mut warnings = Vec::new();
         let mut warn = |flag: &str, typed: String, view: &str, candidates: Vec<&str>| {
@@ -376,7 +377,7 @@ impl Selection {
                 near if near.is_empty() => list,
                 near => format!("the recording has `{near}`; {list}"),
             };
-            warnings.push(Warning::new(format!("`--{flag} {typed}` matched nothing"), advice));
+            warnings.push(Diagnostic::new(format!("`--{flag} {typed}` matched nothing"), advice));
         };
         for pid in self.pids.iter().filter(|&&pid| threads.iter().all(|(t, _)| t.pid != pid)) {
             warn("only-pid", pid.to_string(), "processes", Vec::new());

@@ -6,8 +6,9 @@ use crate::stacks::{Amendment, StackBuilder};
 use crate::{KernelRecord, KernelSymbols, Kind, ModuleFile, StackedEvent, UserState};
 use std::sync::Arc;
 use tracewright_abi::{Arch, RuntimeAddress};
+use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
-    Body, Definitions, Frame, FrameId, Record, Recording, StackEnd, StackId, Warning, Writer,
+    Body, Definitions, Frame, FrameId, Record, Recording, StackEnd, StackId, Writer,
 };
 use tracewright_schema::Values;
 
@@ -152,7 +153,7 @@ impl Converter {
             Kind::Lost { count, source } => {
                 writer.record(&Record { time, thread, body: Body::Lost { count, source } });
             }
-            Kind::Throttled => writer.warn(Warning::new(
+            Kind::Throttled => writer.warn(Diagnostic::new(
                 "the kernel throttled sampling, so some CPU time has no samples",
                 "lower -F, or raise the sysctl kernel.perf_event_max_sample_rate",
             )),

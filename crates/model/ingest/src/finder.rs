@@ -9,7 +9,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use tracewright_abi::ElfAddress;
-use tracewright_binary::{Artifact, Binary, BuildId, DebugSearch, Problem};
+use tracewright_binary::{Artifact, Binary, BuildId, DebugSearch};
+use tracewright_diagnostic::Diagnostic;
 use tracewright_unwind::{CodeReader, Section, Sections, Table};
 
 pub const VDSO: &str = "[vdso]";
@@ -18,7 +19,7 @@ pub const VDSO: &str = "[vdso]";
 pub struct ModuleFile {
     pub binary: Arc<Binary>,
     pub search: DebugSearch,
-    table: OnceLock<(Table, Vec<Problem>)>,
+    table: OnceLock<(Table, Vec<Diagnostic>)>,
 }
 
 impl ModuleFile {
@@ -31,16 +32,17 @@ impl ModuleFile {
     }
 
     /// What has gone wrong with the unwind table, if it was ever needed.
-    pub fn table_problems(&self) -> Vec<Problem> {
+    pub fn table_problems(&self) -> Vec<Diagnostic> {
         let Some((table, problems)) = self.table.get() else { return Vec::new() };
-        let damage = table.damage().map(|cause| Problem {
+        let damage = table.damage().map(|cause| Diagnostic {
             message: format!("{}: damaged unwind table: {cause}", self.binary.path().display()),
             advice: "stacks end at the damaged entries; rebuild or reinstall the file".into(),
+            excerpt: None,
         });
         problems.iter().cloned().chain(damage).collect()
     }
 
-    fn load_table(&self) -> (Table, Vec<Problem>) {
+    fn load_table(&self) -> (Table, Vec<Diagnostic>) {
         let found = self.binary.unwind_sections(&self.search);
         let sections = Sections {
             eh_frame: found.eh_frame.map(convert),

@@ -3,8 +3,8 @@
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use tracewright_binary::AddressMap;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_privacy::{Folder, check_author};
-use tracewright_recording::Warning;
 
 const LARGEST_MAP: u64 = 1 << 30;
 
@@ -14,7 +14,7 @@ pub fn user_of(pid: u32) -> Option<u32> {
 }
 
 /// `user` is the process's, when it made its code. It may have become another since.
-pub fn read(pid: u32, user: Option<u32>, warnings: &mut Vec<Warning>) -> AddressMap {
+pub fn read(pid: u32, user: Option<u32>, warnings: &mut Vec<Diagnostic>) -> AddressMap {
     let (name, mut text) = (format!("perf-{pid}.map"), Vec::new());
     let authors: Vec<_> = user.into_iter().chain(user_of(pid)).collect();
     let read = Folder::at("/tmp".as_ref()).and_then(|folder| {
@@ -28,7 +28,7 @@ pub fn read(pid: u32, user: Option<u32>, warnings: &mut Vec<Warning>) -> Address
         file.take(LARGEST_MAP).read_to_end(&mut text)
     });
     if let Some(cause) = read.err().filter(|error| error.kind() != io::ErrorKind::NotFound) {
-        warnings.push(Warning::new(
+        warnings.push(Diagnostic::new(
             format!("/tmp/{name} was not read: {cause}"),
             "it has to be a plain file, of up to 1 GiB, that only you or the program's user can change",
         ));

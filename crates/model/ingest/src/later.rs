@@ -4,8 +4,9 @@ use crate::namer::{Namer, Source};
 use crate::{Finder, Identity, ModuleFile};
 use std::sync::Arc;
 use tracewright_binary::{Artifact, BuildId, DebugSearch, UNKNOWN_INLINED};
+use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
-    CodeBytes, Frame, FrameId, Module, ModuleKind, Name, Names, Recording, Warning,
+    CodeBytes, Frame, FrameId, Module, ModuleKind, Name, Names, Recording,
 };
 
 /// Which modules are looked at again. One with a frame that has no name at all always is.
@@ -94,7 +95,7 @@ fn file_with_names(
     module: &Module,
     search: &DebugSearch,
     is_missed: bool,
-    warnings: &mut Vec<Warning>,
+    warnings: &mut Vec<Diagnostic>,
 ) -> Option<Arc<ModuleFile>> {
     let cause = match binary_of(module, search) {
         Ok(file) => return Some(file),
@@ -103,12 +104,12 @@ fn file_with_names(
     let id = module.build_id.clone().map(BuildId);
     match id.map_or(Ok(None), |id| search.debug_file_of_absent(&module.path, &id)) {
         Ok(Some(file)) => return Some(ModuleFile::new(file, search.clone())),
-        Ok(None) if is_missed && module.path.is_absolute() => warnings.push(Warning::new(
+        Ok(None) if is_missed && module.path.is_absolute() => warnings.push(Diagnostic::new(
             format!("the code in {} was not named again: {cause}", module.name()),
             "that takes its binary or its debug file, with the build id that was recorded",
         )),
         Ok(None) => {}
-        Err(problem) => warnings.push(Warning::new(problem.message, problem.advice)),
+        Err(problem) => warnings.push(problem),
     }
     None
 }

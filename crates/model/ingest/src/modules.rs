@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracewright_abi::{ElfAddress, LoadBias, RuntimeAddress};
-use tracewright_recording::{Frame, FrameId, Module, ModuleId, ModuleKind, Name, Warning, Writer};
+use tracewright_recording::{Frame, FrameId, Module, ModuleId, ModuleKind, Name, Writer};
 
 fn describe(file: &Arc<ModuleFile>, path: PathBuf) -> (Module, usize) {
     let build_id = file.binary.build_id().map(|id| id.0.clone());
@@ -168,7 +168,7 @@ impl Modules {
         for source in &self.sources {
             if let Source::File(file) = source {
                 for problem in file.table_problems() {
-                    writer.warn(Warning::new(problem.message, problem.advice));
+                    writer.warn(problem);
                 }
             }
         }

@@ -8,8 +8,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use tracewright_abi::ElfAddress;
 use tracewright_binary::{AddressMap, Location, Symbolizer, demangle};
+use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
-    CodeBytes, Declaration, Frame, Identity, Module, ModuleId, Name, Unnamed, Warning,
+    CodeBytes, Declaration, Frame, Identity, Module, ModuleId, Name, Unnamed,
 };
 
 /// Instructions are kept for the functions with at least one in this many samples...
@@ -63,7 +64,7 @@ struct Entry {
 #[derive(Default)]
 pub struct Namer {
     modules: Vec<Entry>,
-    pub warnings: Vec<Warning>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl Namer {
@@ -94,7 +95,7 @@ impl Namer {
                 }
                 let locations = symbolizer.resolve(ElfAddress(address));
                 let problems = symbolizer.take_problems().into_iter();
-                warnings.extend(problems.map(|found| Warning::new(found.message, found.advice)));
+                warnings.extend(problems);
                 if locations.is_empty() {
                     let range = file.table().function_range(ElfAddress(address));
                     let start = range.map_or(address, |range| range.start.0);
@@ -187,13 +188,13 @@ fn is_tracepoint_code(at: &Location) -> bool {
         || at.file.as_deref().is_some_and(|file| file.rsplit('/').next() == Some("tracewright.h"))
 }
 
-fn load(source: &Source, warnings: &mut Vec<Warning>) -> Symbols {
+fn load(source: &Source, warnings: &mut Vec<Diagnostic>) -> Symbols {
     match source {
         Source::File(file) => {
             Symbols::Elf(Box::new(Symbolizer::new(file.binary.clone(), &file.search)), file.clone())
         }
         Source::Unreadable { cause } => {
-            warnings.push(Warning::new(
+            warnings.push(Diagnostic::new(
                 format!("cannot read {cause}"),
                 "its code has no names and stacks stop there; keep the file that ran in place \
                  and readable until it has been recorded or imported",

@@ -4,7 +4,8 @@
 use crate::namer::{Namer, Source};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
-use tracewright_recording::{CodeBytes, Frame, FrameId, Module, Name, Warning, Writer};
+use tracewright_diagnostic::Diagnostic;
+use tracewright_recording::{CodeBytes, Frame, FrameId, Module, Name, Writer};
 
 /// Small enough that a module's debug information starts to load early.
 const BATCH: usize = 64;
@@ -19,7 +20,7 @@ enum Request {
 
 enum Answer {
     Names(Vec<(FrameId, Vec<Name>)>),
-    Warning(Warning),
+    Warning(Diagnostic),
     Code(CodeBytes),
     Done,
 }
@@ -74,7 +75,7 @@ impl NamingThread {
         self.send(Request::Finish { self_samples });
         self.answers.iter().for_each(|answer| write(writer, answer));
         if self.thread.join().is_err() {
-            writer.warn(Warning::new("naming frames failed", "this is a fault in Tracewright"));
+            writer.warn(Diagnostic::new("naming frames failed", "this is a fault in Tracewright"));
         }
     }
 

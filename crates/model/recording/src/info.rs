@@ -73,19 +73,3 @@ pub(crate) struct EndChunk {
     #[serde(flatten)]
     pub counts: Counts,
 }
-
-/// Something that makes a result less than whole, and what to do about it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Warning {
-    pub message: String,
-    pub advice: String,
-    /// Lines that show a place in something that the user typed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub excerpt: Option<String>,
-}
-
-impl Warning {
-    pub fn new(message: impl Into<String>, advice: impl Into<String>) -> Self {
-        Self { message: message.into(), advice: advice.into(), excerpt: None }
-    }
-}

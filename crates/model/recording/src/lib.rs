@@ -32,7 +32,7 @@ pub use definitions::{
 };
 pub use event_codec::{CallRun, PlainCall, PlainCalls};
 pub use identity::{Declaration, Identity};
-pub use info::{Counts, Ending, Info, Warning};
+pub use info::{Counts, Ending, Info};
 pub use merge::{Follower, Step};
 pub use names::{Function, FunctionId, Location, Name, Names, StringId, Unnamed};
 pub use output::{Parcel, Tap};

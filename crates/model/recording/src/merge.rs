@@ -4,7 +4,7 @@
 use crate::event_codec::{EventDecoder, PlainCalls};
 use crate::reader::{StoredChunk, holds_records};
 use crate::wire::{Decoded, Input, Malformed};
-use crate::{Parcel, Record, Recording, Thread, Warning, codec};
+use crate::{Parcel, Record, Recording, Thread, codec};
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
@@ -12,6 +12,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::mpsc;
 use std::thread;
+use tracewright_diagnostic::Diagnostic;
 
 /// Another thread decompresses this many before they are needed.
 const CHUNKS_AHEAD: usize = 4;
@@ -176,7 +177,7 @@ impl Merge {
 pub fn visit<E>(
     recording: &Recording,
     mut visitor: impl FnMut(Step) -> Result<(), E>,
-) -> Result<Vec<Warning>, E> {
+) -> Result<Vec<Diagnostic>, E> {
     let (mut merge, mut damage) = (Merge::default(), Vec::new());
     let (chunks, Some(file)) = (&recording.record_chunks, &recording.file) else {
         return Ok(damage);
@@ -243,10 +244,10 @@ impl Follower {
     }
 }
 
-fn gap(recording: &Recording, chunk: &StoredChunk, cause: &str) -> Warning {
+fn gap(recording: &Recording, chunk: &StoredChunk, cause: &str) -> Diagnostic {
     let seconds = |time: u64| time.saturating_sub(recording.info.start) as f64 / 1e9;
     let (from, to) = (seconds(chunk.header.first_time), seconds(chunk.header.last_time));
-    Warning::new(
+    Diagnostic::new(
         format!("the recording is damaged at byte {}: {cause}", chunk.offset),
         format!("records from {from:.3}s to {to:.3}s are missing; copy or record the file again"),
     )

@@ -3,11 +3,12 @@
 use crate::chunk::{self, FILE_HEADER_SIZE, HEADER_SIZE, Header, kind};
 use crate::info::EndChunk;
 use crate::wire::{Decoded, Input, Malformed};
-use crate::{Counts, Definitions, Hooked, Info, Names, Record, Step, Warning, merge};
+use crate::{Counts, Definitions, Hooked, Info, Names, Record, Step, merge};
 use serde::de::DeserializeOwned;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_sort::SharedSort;
 
 #[derive(Debug, thiserror::Error)]
@@ -49,7 +50,7 @@ pub struct Recording {
     pub definitions: Definitions,
     pub names: Names,
     /// What the recorder noted, and what is wrong with the file outside its records.
-    pub warnings: Vec<Warning>,
+    pub warnings: Vec<Diagnostic>,
     pub hooked: Vec<Hooked>,
     /// Told what part of each pass over the records is done, from 0 to 1.
     pub on_progress: Option<Box<dyn Fn(f64) + Send + Sync>>,
@@ -121,14 +122,14 @@ impl Recording {
     pub fn visit<E>(
         &self,
         mut visitor: impl FnMut(&Record) -> Result<(), E>,
-    ) -> Result<Vec<Warning>, E> {
+    ) -> Result<Vec<Diagnostic>, E> {
         merge::visit(self, |step| step.record().map_or(Ok(()), &mut visitor))
     }
 
     pub fn visit_steps<E>(
         &self,
         visitor: impl FnMut(Step) -> Result<(), E>,
-    ) -> Result<Vec<Warning>, E> {
+    ) -> Result<Vec<Diagnostic>, E> {
         merge::visit(self, visitor)
     }
 
@@ -148,12 +149,12 @@ impl Recording {
             }
         }
         if let Some((offset, cause)) = damage {
-            self.warnings.push(Warning::new(
+            self.warnings.push(Diagnostic::new(
                 format!("the recording is damaged at byte {offset}: {cause}"),
                 "everything before the damage is shown; copy or record the file again",
             ));
         } else if self.end.is_none() {
-            self.warnings.push(Warning::new(
+            self.warnings.push(Diagnostic::new(
                 format!("the recording is cut short after {size} bytes"),
                 "everything before the cut is shown; the recorder is still running, was killed \
                  or ran out of disk, or the file was only partly copied",

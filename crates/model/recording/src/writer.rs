@@ -9,12 +9,13 @@ use crate::stream::Stream;
 use crate::wire::Put;
 use crate::{
     Body, CodeBytes, Definitions, Ending, EventTypeId, Frame, FrameId, Hooked, Info, Lock, LockId,
-    Module, ModuleId, Name, Pair, PairId, Parcel, Record, StackId, Stacks, Tap, Thread, Warning,
+    Module, ModuleId, Name, Pair, PairId, Parcel, Record, StackId, Stacks, Tap, Thread,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use std::fs::File;
 use std::io;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_schema::EventType;
 use tracewright_sort::SharedSort;
 
@@ -55,7 +56,7 @@ pub struct Writer {
     pairs: FxHashMap<Pair, PairId>,
     locks: FxHashMap<Lock, LockId>,
     names: NameEncoder,
-    warned: Vec<Warning>,
+    warned: Vec<Diagnostic>,
     /// Only if files are rotated.
     roster: Option<Roster>,
 }
@@ -144,11 +145,11 @@ impl Writer {
         self.output.write_definitions(kind::INFO, &json(info));
     }
 
-    pub fn warn(&mut self, mut warning: Warning) {
+    pub fn warn(&mut self, mut warning: Diagnostic) {
         // A program can cause any number of them, and each is kept.
         if self.warned.len() >= MOST_WARNINGS {
             let message = format!("warnings after the first {MOST_WARNINGS} are left out");
-            warning = Warning::new(message, "cure those, and record again");
+            warning = Diagnostic::new(message, "cure those, and record again");
         }
         if !self.warned.contains(&warning) {
             self.output.write_definitions(kind::WARNING, &json(&warning));

@@ -4,6 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use std::convert::Infallible;
 use std::io::{Read, Seek, Write};
+use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::*;
 use tracewright_schema::{EventType, Values};
 
@@ -72,7 +73,7 @@ fn open(bytes: &[u8]) -> Result<Recording, OpenError> {
     Recording::open(file)
 }
 
-fn read(bytes: &[u8]) -> (Vec<Sample>, Vec<Warning>) {
+fn read(bytes: &[u8]) -> (Vec<Sample>, Vec<Diagnostic>) {
     let recording = open(bytes).unwrap();
     let (defined, mut samples) = (&recording.definitions, Vec::new());
     let Ok(damage) = recording.visit(|&Record { time, thread, body }| {
@@ -186,7 +187,7 @@ fn counts_that_would_overflow_are_damage() {
 fn a_flood_of_warnings_is_cut_with_one_more() {
     let file = tempfile::tempfile().unwrap();
     let mut writer = Writer::new(file.try_clone().unwrap()).unwrap();
-    (0..10_500).for_each(|number| writer.warn(Warning::new(number.to_string(), "")));
+    (0..10_500).for_each(|number| writer.warn(Diagnostic::new(number.to_string(), "")));
     writer.finish(&Ending::default()).unwrap();
     let warnings = Recording::open(file).unwrap().warnings;
     assert_eq!(warnings.len(), 10_001);

@@ -8,6 +8,7 @@ use rustix::process::{Pid, WaitOptions, waitpid};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
+use tracewright_diagnostic::Diagnostic;
 
 use tracewright_binary::AddressMap;
 
@@ -20,11 +21,11 @@ pub struct Ability {
 /// What depends on sampling is left out if that fails, since it would have the same cure.
 pub fn try_all(frequency: u32) -> Vec<Ability> {
     let mut outcomes = match sampler(frequency) {
-        Err(Error::Refused { message, advice }) => {
+        Err(Error::Refused(Diagnostic { message, advice, .. })) => {
             let message = format!(
                 "{message}, so only the agent's timers can sample, and `--off-cpu` cannot work"
             );
-            vec![("sampling", Err(Error::Refused { message, advice }))]
+            vec![("sampling", Err(Error::refused(message, advice)))]
         }
         Err(error) => vec![("sampling", Err(error))],
         Ok((mut sampler, period)) => vec![

@@ -14,7 +14,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 use tracewright_channel::CHANNEL_VARIABLE;
-use tracewright_recording::Warning;
+use tracewright_diagnostic::Diagnostic;
 
 const LONGEST_REQUEST: u64 = 1 << 20;
 const CLIENT_PATIENCE: Duration = Duration::from_secs(2);
@@ -39,10 +39,7 @@ pub enum Reply {
         path: OsString,
     },
     Stopped,
-    Refused {
-        message: String,
-        advice: String,
-    },
+    Refused(Diagnostic),
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -56,12 +53,12 @@ pub struct Status {
     /// Each with whether it is on.
     pub tracepoints: Vec<(String, bool)>,
     #[serde(default)]
-    pub deadlocks: Vec<Warning>,
+    pub deadlocks: Vec<Diagnostic>,
 }
 
 impl Reply {
     pub(crate) fn refused(message: impl Into<String>, advice: impl Into<String>) -> Self {
-        Self::Refused { message: message.into(), advice: advice.into() }
+        Self::Refused(Diagnostic::new(message, advice))
     }
 }
 
@@ -109,7 +106,7 @@ pub fn ask(pid: u32, request: &Request) -> Result<Reply, Error> {
     let _ = recorder.write_all(&serde_json::to_vec(request).map_err(io::Error::from)?);
     let _ = recorder.shutdown(Shutdown::Write);
     match serde_json::Deserializer::from_reader(io::BufReader::new(recorder)).into_iter().next() {
-        Some(Ok(Reply::Refused { message, advice })) => Err(Error::Refused { message, advice }),
+        Some(Ok(Reply::Refused(cause))) => Err(Error::Refused(cause)),
         Some(Ok(reply)) => Ok(reply),
         // The recorder may exit before its answer is out.
         _ if matches!(request, Request::Stop) => Ok(Reply::Stopped),

@@ -1,29 +1,29 @@
 //! Why a recording could not start.
 
 use std::io;
-use tracewright_recording::Warning;
+use tracewright_diagnostic::Diagnostic;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot run `{program}`: {cause}")]
     CannotStart { program: String, cause: io::Error },
-    #[error("{message}")]
-    Refused { message: String, advice: String },
+    #[error(transparent)]
+    Refused(#[from] Diagnostic),
     #[error(transparent)]
     Io(#[from] io::Error),
 }
 
 impl Error {
     pub(crate) fn refused(message: impl Into<String>, advice: impl Into<String>) -> Self {
-        Self::Refused { message: message.into(), advice: advice.into() }
+        Self::Refused(Diagnostic::new(message, advice))
     }
 
     /// For a descendant of the process that was named. The recording goes on without it.
-    pub(crate) fn leaving_out_child(self) -> Warning {
+    pub(crate) fn leaving_out_child(self) -> Diagnostic {
         let message = format!("a child is not fully recorded: {self}");
         match self {
-            Self::Refused { advice, .. } => Warning::new(message, advice),
-            _ => Warning::new(message, "record it by its own pid"),
+            Self::Refused(cause) => Diagnostic::new(message, cause.advice),
+            _ => Diagnostic::new(message, "record it by its own pid"),
         }
     }
 }

@@ -7,8 +7,9 @@ use crate::short_threads::{SPEED_UP, ShortThreads};
 use crate::watcher::Watcher;
 use crate::{Error, clock, procfs, standby};
 use rustc_hash::FxHashMap;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::{Converter, KernelRecord, Kind, TimeOrder};
-use tracewright_recording::{Body, LossSource, Record, Thread, Warning, Writer};
+use tracewright_recording::{Body, LossSource, Record, Thread, Writer};
 
 pub struct KernelSource {
     period: Option<u64>,
@@ -114,7 +115,7 @@ impl KernelSource {
             Kind::Map(_) => _ = self.in_exec.remove(&thread.pid),
             Kind::Exit if let Some(name) = self.in_exec.remove(&thread.pid) => {
                 let pid = thread.pid;
-                writer.warn(Warning::new(
+                writer.warn(Diagnostic::new(
                     format!(
                         "process {pid} (`{name}`) ran a privileged program, which was not sampled"
                     ),
@@ -184,7 +185,7 @@ impl KernelSource {
             };
             let share = 100 * missing / cpu_time;
             let message = format!("{share}% of the CPU time has no samples{cause}");
-            converter.writer().warn(Warning::new(message, advice));
+            converter.writer().warn(Diagnostic::new(message, advice));
         }
         Some(cpu_time)
     }

@@ -7,8 +7,9 @@ use crate::{Engine, Error, Options, attach, procfs};
 use std::fs::{File, TryLockError};
 use tracewright_abi::Arch;
 use tracewright_channel::CHANNEL_VARIABLE;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::user_register_mask;
-use tracewright_recording::{Warning, Writer};
+use tracewright_recording::Writer;
 
 pub struct Sources {
     pub arch: Arch,
@@ -63,17 +64,17 @@ impl Sources {
                 }
                 Some(sampler)
             }
-            Err(Error::Refused { message, advice })
+            Err(Error::Refused(Diagnostic { message, advice, .. }))
                 if !options.off_cpu && (period.is_none() || options.engine == Engine::Auto) =>
             {
                 if is_traced {
                     let message = format!(
                         "a child that ran without the agent would go unnoticed, as {message}"
                     );
-                    writer.warn(Warning::new(message, &advice));
+                    writer.warn(Diagnostic::new(message, &advice));
                 }
                 timers = timers
-                    .or(period.map(|it| Timers::new(it, Some(Warning::new(message, advice)))));
+                    .or(period.map(|it| Timers::new(it, Some(Diagnostic::new(message, advice)))));
                 None
             }
             Err(error) => return Err(error),
@@ -96,7 +97,7 @@ impl Sources {
             }
         }
         if let Some(&pid) = family.first().filter(|&&pid| !has_agent && has_other_recorder(pid)) {
-            writer.warn(Warning::new(
+            writer.warn(Diagnostic::new(
                 format!("another recorder has its agent in process {pid}"),
                 "a stack ends at any call that the other one times, as with --calls",
             ));
@@ -149,7 +150,7 @@ fn open_door(
             } else if tracing
                 .is_some_and(|it| it.rules.iter().any(|rule| rule.is_on && rule.takes_marks))
             {
-                writer.warn(Warning::new(
+                writer.warn(Diagnostic::new(
                     format!("{message}, so of its tracepoints only USDT marks are recorded"),
                     "launch it with `-- COMMAND`",
                 ));
@@ -157,7 +158,7 @@ fn open_door(
             Ok(None)
         }
         Err(barred) => Err(match (barred.about(pid), timers.and_then(|it| it.denial.as_ref())) {
-            (Error::Refused { message, advice }, Some(denial)) => Error::refused(
+            (Error::Refused(Diagnostic { message, advice, .. }), Some(denial)) => Error::refused(
                 format!("{message}, and {}", denial.message),
                 format!("{advice}; or {}", denial.advice),
             ),

@@ -2,20 +2,20 @@
 
 use crate::procfs;
 use rustix::time::{ClockId, clock_getres};
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::Converter;
-use tracewright_recording::Warning;
 
 pub struct Timers {
     /// Nanoseconds between a thread's samples, and before its first.
     pub periods: [u64; 2],
     /// Why perf events were not used, unless the timers were asked for.
-    pub denial: Option<Warning>,
+    pub denial: Option<Diagnostic>,
     /// Of a process that was running already.
     earlier_cpu_time: Option<u64>,
 }
 
 impl Timers {
-    pub fn new(frequency: u32, denial: Option<Warning>) -> Self {
+    pub fn new(frequency: u32, denial: Option<Diagnostic>) -> Self {
         // The kernel looks at these timers only when it ticks, which is also when this clock moves.
         let tick = clock_getres(ClockId::MonotonicCoarse).tv_nsec as u64;
         let wanted = 1_000_000_000 / u64::from(frequency);
@@ -62,7 +62,7 @@ impl Timers {
             let advice = self.denial.as_ref().map_or("leave out `--engine agent`", |it| &it.advice);
             converter
                 .writer()
-                .warn(Warning::new(message, format!("perf events see it all: {advice}")));
+                .warn(Diagnostic::new(message, format!("perf events see it all: {advice}")));
         }
     }
 }

@@ -21,13 +21,13 @@ mod support;
 
 pub use follow::Exec;
 pub use gate::Gate;
-pub use refusal::Refusal;
 pub use registers::can_read;
 pub use ring::Hit;
 pub use set::{SetId, Site};
 
 use std::fs::File;
 use std::sync::Arc;
+use tracewright_diagnostic::Diagnostic;
 
 type Wake = Arc<dyn Fn() + Send + Sync>;
 
@@ -60,20 +60,21 @@ pub struct Uprobes {
 impl Uprobes {
     /// `wake` is called, on other threads, when there is an exec or a problem to take, and when
     /// the ring is a quarter full.
-    pub fn open(wake: Box<dyn Fn() + Send + Sync>) -> Result<Self, Refusal> {
+    pub fn open(wake: Box<dyn Fn() + Send + Sync>) -> Result<Self, Diagnostic> {
         Self::open_with(Settings::default(), wake)
     }
 
     pub fn open_with(
         settings: Settings,
         wake: Box<dyn Fn() + Send + Sync>,
-    ) -> Result<Self, Refusal> {
+    ) -> Result<Self, Diagnostic> {
         let wake = Wake::from(wake);
         let support = support::Support::find(settings)?;
-        let ring = ring::Ring::new(settings.ring_bytes).map_err(Refusal::of_bpf)?;
+        let ring = ring::Ring::new(settings.ring_bytes).map_err(crate::refusal::of_bpf)?;
         let alarm =
-            alarm::Alarm::start(ring.maps(), wake.clone()).map_err(Refusal::of_resources)?;
-        let follower = follow::Follower::start(support, wake).map_err(Refusal::of_resources)?;
+            alarm::Alarm::start(ring.maps(), wake.clone()).map_err(crate::refusal::of_resources)?;
+        let follower =
+            follow::Follower::start(support, wake).map_err(crate::refusal::of_resources)?;
         if settings.paging_in && !support.can_page_in {
             let problem = "before Linux 6.0, probes cannot read memory that is not resident";
             follower.news.report(problem.into());
@@ -82,7 +83,7 @@ impl Uprobes {
     }
 
     /// Prepares sites in one ELF file. Those at the same offset fire in the order given.
-    pub fn add(&mut self, file: File, sites: Vec<Site>) -> Result<SetId, Refusal> {
+    pub fn add(&mut self, file: File, sites: Vec<Site>) -> Result<SetId, Diagnostic> {
         let id = SetId(self.sets.len() as u32);
         self.sets.push(Arc::new(set::Set::new(id, file, sites, &self.support, self.ring.maps())?));
         Ok(id)
@@ -96,7 +97,7 @@ impl Uprobes {
     }
 
     /// Watches a running process for children and execs. It is not stopped.
-    pub fn follow(&mut self, pid: u32) -> Result<(), Refusal> {
+    pub fn follow(&mut self, pid: u32) -> Result<(), Diagnostic> {
         self.follower.ask(move |tracer| tracer.follow(pid))
     }
 
@@ -112,8 +113,9 @@ impl Uprobes {
     }
 
     /// For following a command from before its first instruction.
-    pub fn gate(&mut self) -> Result<Gate, Refusal> {
-        Gate::new(self.follower.line(), self.follower.news.clone()).map_err(Refusal::of_resources)
+    pub fn gate(&mut self) -> Result<Gate, Diagnostic> {
+        Gate::new(self.follower.line(), self.follower.news.clone())
+            .map_err(crate::refusal::of_resources)
     }
 
     pub fn take_execs(&mut self) -> Vec<Exec> {

@@ -1,6 +1,5 @@
 //! The sites of one file, with their programs, ready for any process.
 
-use crate::Refusal;
 use crate::bpf::translate::{Surroundings, translate};
 use crate::bpf::{Cookie, Link, MOST_SITES, SiteRow, sys};
 use crate::ring::Maps;
@@ -12,6 +11,7 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, OnceLock};
 use tracewright_channel::steps::Step;
+use tracewright_diagnostic::Diagnostic;
 
 #[derive(Clone, Debug)]
 pub struct Site {
@@ -70,14 +70,14 @@ impl Set {
         sites: Vec<Site>,
         support: &Support,
         maps: &Arc<Maps>,
-    ) -> Result<Self, Refusal> {
+    ) -> Result<Self, Diagnostic> {
         if sites.len() > MOST_SITES {
             let message = format!("more than {MOST_SITES} places in one file cannot be probed");
-            return Err(Refusal::new(message, "name fewer"));
+            return Err(Diagnostic::new(message, "name fewer"));
         }
         let row = |site: &Site| SiteRow { address: site.address, number: site.number.into() };
         let rows: Vec<_> = sites.iter().map(row).collect();
-        let table = sys::array(&rows).map_err(Refusal::of_bpf)?;
+        let table = sys::array(&rows).map_err(crate::refusal::of_bpf)?;
         let batches = batch(&sites, &Surroundings { support, maps, set: id, sites: &table })?;
         let semaphore = |site: &Site| Some((site.file_offset, site.semaphore_offset?));
         let semaphores = sites.iter().filter_map(semaphore).collect();
@@ -97,7 +97,7 @@ impl Set {
 }
 
 /// At one offset the kernel runs the newest probe first, so later sites go in earlier layers.
-fn batch(sites: &[Site], around: &Surroundings) -> Result<Vec<Batch>, Refusal> {
+fn batch(sites: &[Site], around: &Surroundings) -> Result<Vec<Batch>, Diagnostic> {
     let (mut programs, mut layers, mut batches) = (HashMap::new(), HashMap::new(), BTreeMap::new());
     for (index, site) in sites.iter().enumerate().rev() {
         if !programs.contains_key(&site.steps) {
@@ -111,14 +111,14 @@ fn batch(sites: &[Site], around: &Surroundings) -> Result<Vec<Batch>, Refusal> {
     Ok(batches.into_values().collect())
 }
 
-fn compile(site: &Site, around: &Surroundings) -> Result<Program, Refusal> {
+fn compile(site: &Site, around: &Surroundings) -> Result<Program, Diagnostic> {
     let code = translate(&site.steps, around).map_err(|cause| {
         let message = format!("cannot make the probe at {:#x}: {cause}", site.address);
-        Refusal::new(message, "have it take fewer values, or shorter ones")
+        Diagnostic::new(message, "have it take fewer values, or shorter ones")
     })?;
     let Support { can_page_in, has_multi_links, .. } = *around.support;
     let program = Program { code, may_sleep: can_page_in, loaded: Default::default() };
     let likely_link = if has_multi_links { Link::Multi } else { Link::PerfEvent };
-    program.loaded_for(likely_link).map_err(Refusal::of_bpf)?;
+    program.loaded_for(likely_link).map_err(crate::refusal::of_bpf)?;
     Ok(program)
 }

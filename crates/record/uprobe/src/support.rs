@@ -2,11 +2,12 @@
 
 use crate::bpf::{self, assembler::Assembler, sys};
 use crate::procfs::PidNamespace;
-use crate::{Refusal, Settings, registers};
+use crate::{Settings, registers};
 use rustix::thread::CapabilitySet;
 use std::fs;
 use std::os::fd::AsFd;
 use tracewright_abi::Arch;
+use tracewright_diagnostic::Diagnostic;
 
 #[derive(Clone, Copy)]
 pub struct Support {
@@ -20,11 +21,11 @@ pub struct Support {
 }
 
 impl Support {
-    pub fn find(settings: Settings) -> Result<Self, Refusal> {
+    pub fn find(settings: Settings) -> Result<Self, Diagnostic> {
         let (arch, version) = (check_basics("kernel probes")?, kernel_version());
         let event_type = event_type("uprobe").ok_or_else(|| {
             let advice = "mount /sys, or use a kernel built with CONFIG_UPROBE_EVENTS";
-            Refusal::new("this kernel shows no uprobes", advice)
+            Diagnostic::new("this kernel shows no uprobes", advice)
         })?;
         let namespace = PidNamespace::of("self").ok().filter(|ours| !ours.is_first());
 
@@ -32,7 +33,7 @@ impl Support {
         empty.finish_with_zero();
         let empty = empty.assemble();
         let load = |link, sleeps| sys::load(&empty, link, sleeps);
-        load(bpf::Link::PerfEvent, false).map_err(Refusal::of_bpf)?;
+        load(bpf::Link::PerfEvent, false).map_err(crate::refusal::of_bpf)?;
         let can_page_in = settings.paging_in && load(bpf::Link::PerfEvent, true).is_ok();
         // Earlier ones fire for a single thread. A kernel that has them objects to the folder.
         let has_multi_links = settings.multi_links
@@ -48,20 +49,20 @@ impl Support {
 }
 
 /// What every kind of probe needs. `what` names the kind.
-pub fn check_basics(what: &str) -> Result<Arch, Refusal> {
+pub fn check_basics(what: &str) -> Result<Arch, Diagnostic> {
     let arch = registers::HOST.ok_or_else(|| {
         let advice = "use x86-64, aarch64, 32-bit ARM or ppc64le";
-        Refusal::new(format!("{what} do not support this architecture"), advice)
+        Diagnostic::new(format!("{what} do not support this architecture"), advice)
     })?;
     let capabilities = rustix::thread::capabilities(None);
     if !capabilities.is_ok_and(|sets| sets.effective.contains(CapabilitySet::SYS_ADMIN)) {
         let advice = "run it with sudo; a container needs CAP_SYS_ADMIN and CAP_SYS_PTRACE";
-        return Err(Refusal::new(format!("{what} need root"), advice));
+        return Err(Diagnostic::new(format!("{what} need root"), advice));
     }
     let version @ (major, minor) = kernel_version();
     if version < (5, 15) {
         let message = format!("Linux {major}.{minor} is too old for {what}");
-        return Err(Refusal::new(message, "use Linux 5.15 or later"));
+        return Err(Diagnostic::new(message, "use Linux 5.15 or later"));
     }
     Ok(arch)
 }

@@ -20,8 +20,9 @@ pub use host::{
     Arithmetic, Component, Extent, Formula, Hit, Need, Point, Probe, Read, Root, Step,
     Surroundings, Uses, Value,
 };
-pub use mistake::{Mistake, Span};
+pub use mistake::Span;
 pub use run::{EntryValues, Runner};
+use tracewright_diagnostic::Diagnostic;
 
 pub struct Source<'a> {
     pub name: &'a str,
@@ -39,7 +40,7 @@ pub struct Script {
     program: program::Program,
 }
 
-pub fn compile(source: &Source) -> Result<Script, Mistake> {
+pub fn compile(source: &Source) -> Result<Script, Diagnostic> {
     let text = source.text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let program = parse::parse(&text, source.arguments)
         .and_then(|file| check::check(&file, source.globals))
@@ -53,7 +54,7 @@ impl Script {
         &self.program.probes
     }
 
-    pub fn mistake(&self, span: Span, message: String, advice: Option<String>) -> Mistake {
+    pub fn mistake(&self, span: Span, message: String, advice: Option<String>) -> Diagnostic {
         mistake::Fault { span, message, advice }.locate(&self.name, &self.text)
     }
 }

@@ -1,29 +1,11 @@
 //! Errors, and their places in the script.
 
-use std::fmt;
-
+use tracewright_diagnostic::Diagnostic;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Span {
     pub(crate) start: usize,
     pub(crate) end: usize,
 }
-
-#[derive(Clone, Debug)]
-pub struct Mistake {
-    pub message: String,
-    pub advice: Option<String>,
-    /// `name:line:column`, the line, and a caret line.
-    pub excerpt: String,
-}
-
-impl fmt::Display for Mistake {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}\n{}", self.message, self.excerpt)?;
-        self.advice.iter().try_for_each(|advice| write!(f, "\n{advice}"))
-    }
-}
-
-impl std::error::Error for Mistake {}
 
 /// A mistake before its excerpt is cut.
 #[derive(Clone)]
@@ -61,7 +43,7 @@ impl Fault {
         }
     }
 
-    pub fn locate(self, name: &str, text: &str) -> Mistake {
+    pub fn locate(self, name: &str, text: &str) -> Diagnostic {
         const CONTEXT: usize = 120;
         let (before, after) = text.split_at(text.floor_char_boundary(self.span.start));
         let line = before.matches('\n').count() + 1;
@@ -73,6 +55,6 @@ impl Fault {
         let carets = "^".repeat(after[..after.floor_char_boundary(length)].chars().count().max(1));
         let margin: String = before.chars().map(|c| if c == '\t' { c } else { ' ' }).collect();
         let excerpt = format!("{name}:{line}:{column}\n{before}{after}\n{margin}{carets}");
-        Mistake { message: self.message, advice: self.advice, excerpt }
+        Diagnostic::new(self.message, self.advice.unwrap_or_default()).with_excerpt(excerpt)
     }
 }

@@ -3,7 +3,7 @@ use crate::terminal::{Terminal, notices, text};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use tracewright_capture::control::{Reply, Request, Status, ask};
-use tracewright_recording::Warning;
+use tracewright_diagnostic::Diagnostic;
 
 /// Ask a running recorder how it is doing, switch events on and off, or save a snapshot
 #[derive(clap::Args)]
@@ -75,7 +75,7 @@ pub fn run(Arguments { pid, action }: Arguments) -> Result<(), Failure> {
                 let later = "it will apply to those that are loaded later";
                 let advice =
                     near.first().map_or(later.into(), |near| format!("there is `{near}`; {later}"));
-                notices::warnings(&[Warning::new(
+                notices::warnings(&[Diagnostic::new(
                     format!("`{pattern}` matches no tracepoint so far"),
                     advice,
                 )]);

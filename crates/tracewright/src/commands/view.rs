@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, UNIX_EPOCH};
+use tracewright_diagnostic::Diagnostic;
 use tracewright_page::{Heading, Page, Survey};
-use tracewright_recording::Warning;
 
 /// An opener that has not failed by then has become the browser.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -74,7 +74,7 @@ pub fn run(
         && let Err(cause) = open_browser(&path)
     {
         let advice = format!("open {} in one yourself, or name one in BROWSER", path.display());
-        notices::warnings(&[Warning::new(format!("no browser opened: {cause}"), advice)]);
+        notices::warnings(&[Diagnostic::new(format!("no browser opened: {cause}"), advice)]);
     }
     Ok(())
 }

@@ -4,22 +4,23 @@
 use super::{BOLD, CYAN, RED, Terminal, YELLOW, progress, text};
 use anstyle::Style;
 use std::io::{self, Write};
-use tracewright_recording::Warning;
+use tracewright_diagnostic::Diagnostic;
 
 fn labelled(terminal: Terminal, style: Style, label: &str, text: &str) -> String {
     format!("{} {}\n", terminal.paint(style, label), terminal.wrap(label.len() + 1, text))
 }
 
-fn details(terminal: Terminal, excerpt: Option<&str>, advice: Option<&str>) -> String {
+fn details(terminal: Terminal, excerpt: Option<&str>, advice: &str) -> String {
+    let advice = Some(advice).filter(|advice| !advice.is_empty());
     let excerpt =
         excerpt.into_iter().flat_map(str::lines).map(|line| format!("    {}\n", text::safe(line)));
     excerpt.chain(advice.map(|advice| labelled(terminal, CYAN, "  help:", advice))).collect()
 }
 
-pub fn format_warnings(terminal: Terminal, warnings: &[Warning]) -> String {
-    let format = |Warning { message, advice, excerpt }: &Warning| {
+pub fn format_warnings(terminal: Terminal, warnings: &[Diagnostic]) -> String {
+    let format = |Diagnostic { message, advice, excerpt }: &Diagnostic| {
         labelled(terminal, YELLOW, "warning:", message)
-            + &details(terminal, excerpt.as_deref(), Some(advice))
+            + &details(terminal, excerpt.as_deref(), advice)
     };
     warnings.iter().map(format).collect()
 }
@@ -33,11 +34,12 @@ pub fn terminal() -> Terminal {
     Terminal::of(io::stderr())
 }
 
-pub fn error(message: &str, excerpt: Option<&str>, advice: Option<&str>) {
-    say(labelled(terminal(), RED, "error:", message) + &details(terminal(), excerpt, advice));
+pub fn error(Diagnostic { message, advice, excerpt }: &Diagnostic) {
+    say(labelled(terminal(), RED, "error:", message)
+        + &details(terminal(), excerpt.as_deref(), advice));
 }
 
-pub fn warnings(warnings: &[Warning]) {
+pub fn warnings(warnings: &[Diagnostic]) {
     say(format_warnings(terminal(), warnings));
 }
 
@@ -46,7 +48,7 @@ pub fn warning(message: &str) {
 }
 
 pub fn note(message: &str, excerpt: &str) {
-    say(labelled(terminal(), BOLD, "note:", message) + &details(terminal(), Some(excerpt), None));
+    say(labelled(terminal(), BOLD, "note:", message) + &details(terminal(), Some(excerpt), ""));
 }
 
 pub fn progress(message: &str) {

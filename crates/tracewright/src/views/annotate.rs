@@ -8,9 +8,10 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::time::{Duration, UNIX_EPOCH};
 use tracewright_analysis::{Cost, Profile, Selection};
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::instructions_from_disk;
 use tracewright_recording::{
-    CodeBytes, FrameId, FunctionId, Location, ModuleKind, Recording, StringId, Warning,
+    CodeBytes, FrameId, FunctionId, Location, ModuleKind, Recording, StringId,
 };
 
 const CONTEXT_LINES: u32 = 4;
@@ -28,7 +29,7 @@ pub fn annotate<'a>(
     recording: &'a Recording,
     profile: &Profile,
     selection: &Selection,
-    warnings: &mut Vec<Warning>,
+    warnings: &mut Vec<Diagnostic>,
 ) -> Sheet<'a> {
     let by_line = profile.by_line(recording);
     let mut lines = Vec::new();
@@ -69,14 +70,14 @@ fn can_disassemble(machine: &str) -> bool {
     machine == "x86_64"
 }
 
-fn nothing_to_show(recording: &Recording, function: FunctionId) -> Warning {
+fn nothing_to_show(recording: &Recording, function: FunctionId) -> Diagnostic {
     let (name, machine) = (recording.names.function_name(function), &recording.info.machine);
     match can_disassemble(machine) {
-        true => Warning::new(
+        true => Diagnostic::new(
             format!("`{name}` has neither source nor instructions here"),
             "run `report` where its source or its binary is, or give `--sysroot`",
         ),
-        false => Warning::new(
+        false => Diagnostic::new(
             format!("`{name}` has no source here, and there is no disassembler for {machine}"),
             "run `report` where its source is, or look up the addresses from `print` with objdump",
         ),
@@ -87,7 +88,7 @@ fn chosen(
     recording: &Recording,
     profile: &Profile,
     selection: &Selection,
-    warnings: &mut Vec<Warning>,
+    warnings: &mut Vec<Diagnostic>,
 ) -> Vec<FunctionId> {
     let functions = profile.by_function(recording).into_iter().map(|(function, _)| function);
     if selection.functions.is_empty() {
@@ -98,7 +99,7 @@ fn chosen(
     let named = selection.named_functions(recording);
     let mut functions: Vec<_> = functions.filter(|&id| named.has_function(id)).collect();
     if functions.len() > MOST_FUNCTIONS {
-        warnings.push(Warning::new(
+        warnings.push(Diagnostic::new(
             format!("{} functions match; the hottest {MOST_FUNCTIONS} are shown", functions.len()),
             "give `--function` a narrower pattern",
         ));
@@ -110,7 +111,7 @@ fn chosen(
 fn source(
     recording: &Recording,
     own: &[(Location, Cost)],
-    warnings: &mut Vec<Warning>,
+    warnings: &mut Vec<Diagnostic>,
 ) -> Option<Vec<Line>> {
     let function = own.first()?.0.function;
     let mut files = BTreeMap::<StringId, BTreeMap<u32, Cost>>::new();
@@ -139,7 +140,11 @@ fn source(
     (!files.is_empty()).then_some(lines)
 }
 
-fn read_source(recording: &Recording, path: &str, warnings: &mut Vec<Warning>) -> Option<String> {
+fn read_source(
+    recording: &Recording,
+    path: &str,
+    warnings: &mut Vec<Diagnostic>,
+) -> Option<String> {
     let rooted = input::sysroot().map(|root| root.join(path.trim_start_matches('/')));
     let place = rooted.filter(|it| it.is_file()).unwrap_or_else(|| path.into());
     let metadata =
@@ -148,7 +153,7 @@ fn read_source(recording: &Recording, path: &str, warnings: &mut Vec<Warning>) -
     if metadata.modified().ok().zip(recorded).is_some_and(|(changed, recorded)| changed > recorded)
     {
         let advice = "its lines may have moved; build and record again";
-        warnings.push(Warning::new(format!("{path} has changed since the recording"), advice));
+        warnings.push(Diagnostic::new(format!("{path} has changed since the recording"), advice));
     }
     let text = String::from_utf8_lossy(&fs::read(&place).ok()?).into_owned();
     Some(text.trim_start_matches('\u{feff}').to_owned())

@@ -19,7 +19,8 @@ pub use sheet_text::RANKED_ROWS;
 
 use std::convert::Infallible;
 use tracewright_analysis::{FunctionTable, Health, Lives, LockTable, Measure, Selection, Slowest};
-use tracewright_recording::{Info, Recording, Warning};
+use tracewright_diagnostic::Diagnostic;
+use tracewright_recording::{Info, Recording};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum View {
@@ -122,7 +123,7 @@ impl View {
         (sheet, health, recording)
     }
 
-    fn lacks_source(self, recording: &Recording) -> Option<Warning> {
+    fn lacks_source(self, recording: &Recording) -> Option<Diagnostic> {
         let Info { has_tracepoints, times_calls, .. } = recording.info;
         let (what, flags) = match self {
             Self::Pairs if !recording.has_hooks() => ("counts of calls", "--count or --calls"),
@@ -131,6 +132,9 @@ impl View {
             }
             _ => return None,
         };
-        Some(Warning::new(format!("the recording has no {what}"), format!("record with {flags}")))
+        Some(Diagnostic::new(
+            format!("the recording has no {what}"),
+            format!("record with {flags}"),
+        ))
     }
 }

@@ -6,11 +6,12 @@ use super::file::{EntryId, Files};
 use super::functions::InlinedCall;
 use super::index::{Index, ParsedUnit};
 use super::names::{Names, is_c};
-use crate::{Location, Problem, UNKNOWN_INLINED};
+use crate::{Location, UNKNOWN_INLINED};
 use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use tracewright_demangle::is_nameless_region;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_pattern::plain_name;
 
 /// What gfortran calls the main program.
@@ -37,7 +38,7 @@ impl Index<'_> {
         index: usize,
         address: u64,
         symbol_at: SymbolAt,
-        problems: &mut Vec<Problem>,
+        problems: &mut Vec<Diagnostic>,
     ) -> gimli::Result<Vec<Location>> {
         self.parsed(index, problems)?;
         let Self { files, names, parsed, described, .. } = self;

@@ -11,11 +11,12 @@ use super::{Arena, SymbolAt, corrupt};
 use crate::error::OrReport;
 use crate::range_map::RangeMap;
 use crate::task::Task;
-use crate::{Binary, DebugSearch, Error, Location, Problem};
+use crate::{Binary, DebugSearch, Error, Location};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::thread;
+use tracewright_diagnostic::Diagnostic;
 
 /// A smaller unit is parsed sooner than a thread starts.
 const WORTH_A_THREAD: usize = 64 << 10;
@@ -61,7 +62,7 @@ impl<'data> Index<'data> {
         binary: Arc<Binary>,
         source: Arc<Binary>,
         search: &DebugSearch,
-        problems: &mut Vec<Problem>,
+        problems: &mut Vec<Diagnostic>,
     ) -> Result<Self, Error> {
         let load = |file: &Binary| load_sections(arena, file, |id| Some(id.name()));
         let mut dwarf = load(&source)?;
@@ -101,7 +102,7 @@ impl<'data> Index<'data> {
         &mut self,
         address: u64,
         symbol_at: SymbolAt,
-        problems: &mut Vec<Problem>,
+        problems: &mut Vec<Diagnostic>,
     ) -> Vec<Location> {
         let units: Vec<_> = self.unit_ranges.covering(address).map(|&(_, unit)| unit).collect();
         for unit in units {
@@ -121,7 +122,7 @@ impl<'data> Index<'data> {
     pub fn with_function<T>(
         &mut self,
         address: u64,
-        problems: &mut Vec<Problem>,
+        problems: &mut Vec<Diagnostic>,
         read: impl Fn(&Files, EntryId) -> Option<T>,
     ) -> Option<T> {
         let units: Vec<_> = self.unit_ranges.covering(address).map(|&(_, unit)| unit).collect();
@@ -133,7 +134,7 @@ impl<'data> Index<'data> {
     }
 
     /// A function's name for each place where it was inlined.
-    pub fn inlined(&mut self, problems: &mut Vec<Problem>) -> Vec<Arc<str>> {
+    pub fn inlined(&mut self, problems: &mut Vec<Diagnostic>) -> Vec<Arc<str>> {
         let mut names = Vec::new();
         for index in 0..self.files.main.units.len() {
             let unit = self.entries_of(index, problems);
@@ -144,7 +145,7 @@ impl<'data> Index<'data> {
     }
 
     /// Where a unit's entries are: in itself, or in its split half.
-    pub fn entries_of(&mut self, index: usize, problems: &mut Vec<Problem>) -> UnitId {
+    pub fn entries_of(&mut self, index: usize, problems: &mut Vec<Diagnostic>) -> UnitId {
         let is_split = self.files.main.unit(index).is_ok_and(|unit| unit.dwo_id.is_some());
         let split = is_split.then(|| Some(self.parsed(index, problems).ok()??.entries));
         split.flatten().unwrap_or(UnitId { file: FileId::Main, index })
@@ -153,7 +154,7 @@ impl<'data> Index<'data> {
     pub fn parsed(
         &mut self,
         index: usize,
-        problems: &mut Vec<Problem>,
+        problems: &mut Vec<Diagnostic>,
     ) -> gimli::Result<Option<&ParsedUnit>> {
         if !self.parsed.contains_key(&index) {
             let parsed = self.parse_unit(index, problems)?;
@@ -165,7 +166,7 @@ impl<'data> Index<'data> {
     fn parse_unit(
         &mut self,
         index: usize,
-        problems: &mut Vec<Problem>,
+        problems: &mut Vec<Diagnostic>,
     ) -> gimli::Result<ParsedUnit> {
         let unit = self.files.main.unit(index)?;
         let mut entries = UnitId { file: FileId::Main, index };
@@ -191,7 +192,7 @@ impl<'data> Index<'data> {
         Ok(ParsedUnit { lines: lines?, functions: functions?, entries })
     }
 
-    pub fn report(&mut self, problem: Problem, problems: &mut Vec<Problem>) {
+    pub fn report(&mut self, problem: Diagnostic, problems: &mut Vec<Diagnostic>) {
         if !self.advice_given.contains(&problem.advice) {
             self.advice_given.push(problem.advice.clone());
             problems.push(problem);

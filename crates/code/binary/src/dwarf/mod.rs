@@ -23,10 +23,11 @@ pub use places::SourcePlace;
 pub use prototype::{Prototype, Type};
 
 use crate::error::OrReport;
-use crate::{Binary, DebugSearch, Location, Problem};
+use crate::{Binary, DebugSearch, Location};
 use bytes::Bytes;
 use index::Index;
 use std::sync::Arc;
+use tracewright_diagnostic::Diagnostic;
 
 type Reader<'data> = gimli::EndianSlice<'data, gimli::RunTimeEndian>;
 
@@ -54,7 +55,7 @@ impl DebugInfo {
         binary: Arc<Binary>,
         file: Arc<Binary>,
         search: &DebugSearch,
-        problems: &mut Vec<Problem>,
+        problems: &mut Vec<Diagnostic>,
     ) -> Option<Self> {
         file.section(".debug_info")?;
         Self::try_new(Arena::new(), |arena| Index::load(arena, binary, file, search, problems))
@@ -66,23 +67,23 @@ impl DebugInfo {
         &mut self,
         address: u64,
         symbol_at: SymbolAt,
-        problems: &mut Vec<Problem>,
+        problems: &mut Vec<Diagnostic>,
     ) -> Vec<Location> {
         self.with_dependent_mut(|_, index| index.frames(address, symbol_at, problems))
     }
 
-    pub fn prototype(&mut self, address: u64, problems: &mut Vec<Problem>) -> Option<Prototype> {
+    pub fn prototype(&mut self, address: u64, problems: &mut Vec<Diagnostic>) -> Option<Prototype> {
         self.with_dependent_mut(|_, index| index.with_function(address, problems, prototype::read))
     }
 
-    pub fn inlined(&mut self, problems: &mut Vec<Problem>) -> Vec<Arc<str>> {
+    pub fn inlined(&mut self, problems: &mut Vec<Diagnostic>) -> Vec<Arc<str>> {
         self.with_dependent_mut(|_, index| index.inlined(problems))
     }
 }
 
-fn corrupt(file: &Binary, error: gimli::Error) -> Problem {
-    Problem::new(
-        file.error(format_args!("corrupt DWARF: {error}")),
+fn corrupt(file: &Binary, error: gimli::Error) -> Diagnostic {
+    Diagnostic::new(
+        file.error(format_args!("corrupt DWARF: {error}")).to_string(),
         "rebuild or reinstall the file; some lines and inlined functions are missing",
     )
 }

@@ -3,11 +3,12 @@
 use super::file::{DwarfFile, Unit, load_sections};
 use super::{Arena, Reader, corrupt};
 use crate::debug_search::{folders_of, path_from_bytes, stale};
-use crate::{Binary, DebugSearch, Error, Problem};
+use crate::{Binary, DebugSearch, Error};
 use gimli::{Section, SectionId};
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use tracewright_diagnostic::Diagnostic;
 
 type Package<'data> = (Binary, Arc<gimli::DwarfPackage<Reader<'data>>>);
 
@@ -36,7 +37,7 @@ pub(super) struct SplitLoader<'data> {
     binary: Arc<Binary>,
     debug_file: Arc<Binary>,
     search: DebugSearch,
-    package: Option<Result<Option<Package<'data>>, Problem>>,
+    package: Option<Result<Option<Package<'data>>, Diagnostic>>,
 }
 
 impl<'data> SplitLoader<'data> {
@@ -54,7 +55,7 @@ impl<'data> SplitLoader<'data> {
         &mut self,
         skeleton: Unit<'_, 'data>,
         id: gimli::DwoId,
-    ) -> Result<(DwarfFile<'data>, usize), Problem> {
+    ) -> Result<(DwarfFile<'data>, usize), Diagnostic> {
         let packaged = self.load_packaged(skeleton, id);
         if let Ok(Some(found)) = packaged {
             return Ok(found);
@@ -84,9 +85,11 @@ impl<'data> SplitLoader<'data> {
         Some(PackagedTypes { package: package.clone(), rows })
     }
 
-    fn missing(&self, dwo: &Path) -> Problem {
-        Problem::new(
-            self.binary.error(format_args!("split debug file {} is missing", dwo.display())),
+    fn missing(&self, dwo: &Path) -> Diagnostic {
+        Diagnostic::new(
+            self.binary
+                .error(format_args!("split debug file {} is missing", dwo.display()))
+                .to_string(),
             "put the .dwo files or a .dwp package beside the program, for inlined functions",
         )
     }
@@ -95,7 +98,7 @@ impl<'data> SplitLoader<'data> {
         &mut self,
         skeleton: Unit<'_, 'data>,
         id: gimli::DwoId,
-    ) -> Result<Option<(DwarfFile<'data>, usize)>, Problem> {
+    ) -> Result<Option<(DwarfFile<'data>, usize)>, Diagnostic> {
         if self.package.is_none() {
             self.package = Some(self.open_package());
         }
@@ -109,7 +112,7 @@ impl<'data> SplitLoader<'data> {
         }
     }
 
-    fn open_package(&self) -> Result<Option<Package<'data>>, Problem> {
+    fn open_package(&self) -> Result<Option<Package<'data>>, Diagnostic> {
         let (binary, debug_file) = (self.binary.path(), self.debug_file.path());
         let mut candidates: Vec<PathBuf> = [binary, debug_file]
             .into_iter()
@@ -153,7 +156,7 @@ fn adopt<'data>(
     skeleton: Unit<'_, 'data>,
     file: &Binary,
     owner: &Binary,
-) -> Result<(DwarfFile<'data>, usize), Problem> {
+) -> Result<(DwarfFile<'data>, usize), Diagnostic> {
     let mismatch = || stale(file, owner, "unit id");
     let mut split = DwarfFile::new(dwarf.ok_or_else(mismatch)?);
     let index = split.adopt(&skeleton).map_err(|error| corrupt(file, error))?;

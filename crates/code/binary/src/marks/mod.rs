@@ -7,11 +7,12 @@ mod ppc64;
 mod x86_64;
 
 use crate::elf::RawSymbols;
-use crate::{Binary, DebugSearch, Problem, Reading, symbols};
+use crate::{Binary, DebugSearch, Reading, symbols};
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use std::cell::LazyCell;
 use tracewright_abi::ElfAddress;
+use tracewright_diagnostic::Diagnostic;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mark {
@@ -28,7 +29,7 @@ pub struct Mark {
 
 impl Binary {
     /// In order of provider, name and address.
-    pub fn marks(&self) -> (Vec<Mark>, Vec<Problem>) {
+    pub fn marks(&self) -> (Vec<Mark>, Vec<Diagnostic>) {
         let mut problems = Vec::new();
         let own = self.tracepoint_semaphores();
         let addresses = LazyCell::new(|| self.addresses_by_name());

@@ -1,8 +1,9 @@
 //! The `stapsdt` notes of a file, with their arguments still as text.
 
+use crate::Binary;
 use crate::error::OrReport;
-use crate::{Binary, Problem};
 use tracewright_abi::ElfAddress;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_sort::SharedSort;
 
 const USDT_NOTE: u32 = 3;
@@ -18,7 +19,7 @@ pub(crate) struct MarkNote {
 
 impl Binary {
     /// In order, and each once.
-    pub(crate) fn mark_notes(&self, problems: &mut Vec<Problem>) -> Vec<MarkNote> {
+    pub(crate) fn mark_notes(&self, problems: &mut Vec<Diagnostic>) -> Vec<MarkNote> {
         let mut notes = Vec::new();
         for run in self.note_runs(".note.stapsdt") {
             let Some(run) = run.or_report(problems) else { continue };

@@ -12,12 +12,13 @@ pub(crate) use name::{Name, Spelling};
 use crate::elf::{Binding, RawSymbol, RawSymbols, SymbolKind};
 use crate::error::OrReport;
 use crate::range_map::RangeMap;
-use crate::{Binary, Declaration, Error, Problem};
+use crate::{Binary, Declaration, Error};
 use rustc_hash::FxHashSet;
 use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
 use tracewright_abi::Arch;
+use tracewright_diagnostic::Diagnostic;
 use unsized_reach::UnsizedReach;
 
 pub(crate) struct Symbols {
@@ -32,7 +33,11 @@ pub(crate) struct Symbols {
 }
 
 impl Symbols {
-    pub fn load(binary: Arc<Binary>, debug: Option<&Binary>, problems: &mut Vec<Problem>) -> Self {
+    pub fn load(
+        binary: Arc<Binary>,
+        debug: Option<&Binary>,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Self {
         let code = binary.code_ranges();
         let mut symbols = Vec::new();
         for table in tables(&binary, debug, problems) {
@@ -66,7 +71,11 @@ impl Symbols {
         }
     }
 
-    pub fn find(&self, address: u64, problems: &mut Vec<Problem>) -> Option<(Range<u64>, &Name)> {
+    pub fn find(
+        &self,
+        address: u64,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Option<(Range<u64>, &Name)> {
         let stub = self.plt.find(address, &self.binary, &self.sized, problems);
         if let Some((range, name)) = stub.or_else(|| self.sized.find(address)) {
             return Some((range.clone(), name));
@@ -96,7 +105,7 @@ impl Symbols {
 pub(crate) fn tables(
     binary: &Binary,
     debug: Option<&Binary>,
-    problems: &mut Vec<Problem>,
+    problems: &mut Vec<Diagnostic>,
 ) -> Vec<RawSymbols> {
     let mut tables = vec![binary.dynamic_symbols(), binary.static_symbols()];
     tables.extend(debug.map(Binary::static_symbols));

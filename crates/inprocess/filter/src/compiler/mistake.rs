@@ -1,17 +1,8 @@
 //! What is wrong with an expression, and where.
 
 use super::syntax::Span;
-use std::fmt;
-use std::sync::Arc;
+use tracewright_diagnostic::Diagnostic;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Mistake {
-    pub message: String,
-    pub advice: Option<String>,
-    source: Arc<str>,
-    span: Span,
-}
 
 /// A mistake that has yet to be given its source.
 pub struct Fault {
@@ -33,38 +24,28 @@ impl Fault {
         Self { advice: advice.map(Into::into), ..self }
     }
 
-    pub fn within(self, source: &Arc<str>) -> Mistake {
-        let Self { message, advice, span } = self;
-        Mistake { message, advice, source: source.clone(), span }
+    pub fn within(self, source: &str) -> Diagnostic {
+        Diagnostic::new(self.message, self.advice.unwrap_or_default())
+            .with_excerpt(excerpt(source, self.span))
     }
 }
 
 const EXCERPT_COLUMNS: usize = 76;
 const MARKED_COLUMNS: usize = 40;
 
-impl Mistake {
-    /// Two lines, with no newline at the end: the expression, and carets under the mistake.
-    pub fn excerpt(&self) -> String {
-        let before = harmless(self.source[..self.span.start].trim_start());
-        let marked = harmless(&self.source[self.span.clone()]);
-        let after = harmless(self.source[self.span.end..].trim_end());
-        let fits = before.width() + marked.width() + after.width() <= EXCERPT_COLUMNS;
-        let marked = if fits { marked } else { head(&marked, MARKED_COLUMNS) };
-        let room = EXCERPT_COLUMNS.saturating_sub(marked.width());
-        let before = tail(&before, room.saturating_sub(after.width()).max(room / 2));
-        let after = head(&after, room.saturating_sub(before.width()));
-        let (indent, carets) = (" ".repeat(before.width()), "^".repeat(marked.width().max(1)));
-        format!("{before}{marked}{after}\n{indent}{carets}")
-    }
+/// Two lines, with no newline at the end: the expression, and carets under the mistake.
+fn excerpt(source: &str, span: Span) -> String {
+    let before = harmless(source[..span.start].trim_start());
+    let marked = harmless(&source[span.clone()]);
+    let after = harmless(source[span.end..].trim_end());
+    let fits = before.width() + marked.width() + after.width() <= EXCERPT_COLUMNS;
+    let marked = if fits { marked } else { head(&marked, MARKED_COLUMNS) };
+    let room = EXCERPT_COLUMNS.saturating_sub(marked.width());
+    let before = tail(&before, room.saturating_sub(after.width()).max(room / 2));
+    let after = head(&after, room.saturating_sub(before.width()));
+    let (indent, carets) = (" ".repeat(before.width()), "^".repeat(marked.width().max(1)));
+    format!("{before}{marked}{after}\n{indent}{carets}")
 }
-
-impl fmt::Display for Mistake {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Mistake {}
 
 /// Text from a user or a traced program, made fit for a message.
 pub fn brief(text: &str) -> String {

@@ -9,10 +9,9 @@ mod mistake;
 mod parser;
 mod syntax;
 
-pub use mistake::Mistake;
-
 use mistake::Fault;
 use std::sync::Arc;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_schema::EventType;
 
 /// Of an expression, in bytes.
@@ -29,7 +28,7 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub fn parse(text: &str) -> Result<Self, Mistake> {
+    pub fn parse(text: &str) -> Result<Self, Diagnostic> {
         let source = Arc::from(text);
         if text.len() > MAX_LENGTH {
             let message =
@@ -43,7 +42,7 @@ impl Filter {
 
     /// Bytecode for [`accepts`](crate::accepts). Where this fails, LTTng discards every event of
     /// the type.
-    pub fn compile(&self, event: &EventType) -> Result<Vec<u8>, Mistake> {
+    pub fn compile(&self, event: &EventType) -> Result<Vec<u8>, Diagnostic> {
         checker::compile(&self.source, &self.terms, event)
             .map_err(|fault| fault.within(&self.source))
     }

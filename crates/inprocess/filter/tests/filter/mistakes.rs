@@ -51,13 +51,13 @@ const CASES: &[(&str, &str, &str, &str)] = &[
 fn mistakes_are_marked_and_explained() {
     for &(filter, marked, message, advice) in CASES {
         let mistake = compile(filter).expect_err(filter);
-        let excerpt = mistake.excerpt();
+        let excerpt = mistake.excerpt.as_deref().unwrap();
         let (line, carets) = excerpt.split_once('\n').unwrap();
         let above = line.chars().zip(carets.chars()).filter(|(_, caret)| *caret == '^');
         assert_eq!(above.map(|(c, _)| c).collect::<String>(), marked, "{filter}");
         assert!(mistake.message.contains(message), "{mistake:?}");
-        assert_eq!(mistake.advice.is_none(), advice.is_empty(), "{mistake:?}");
-        assert!(mistake.advice.as_deref().unwrap_or("").contains(advice), "{mistake:?}");
+        assert_eq!(mistake.advice.is_empty(), advice.is_empty(), "{mistake:?}");
+        assert!(mistake.advice.contains(advice), "{mistake:?}");
     }
 }
 
@@ -71,7 +71,7 @@ fn an_excerpt_is_two_harmless_aligned_lines() {
     ];
     for (filter, line, column) in cases {
         assert_eq!(
-            compile(filter).unwrap_err().excerpt(),
+            compile(filter).unwrap_err().excerpt.as_deref().unwrap(),
             format!("{line}\n{}^", " ".repeat(column))
         );
     }
@@ -80,7 +80,7 @@ fn an_excerpt_is_two_harmless_aligned_lines() {
 #[test]
 fn a_long_excerpt_is_a_window() {
     let filter = format!("{}id = 1{}", "paid && ".repeat(99), " && paid".repeat(99));
-    let excerpt = compile(&filter).unwrap_err().excerpt();
+    let excerpt = compile(&filter).unwrap_err().excerpt.unwrap();
     let (line, carets) = excerpt.split_once('\n').unwrap();
     assert!(line.starts_with('…') && line.ends_with('…') && line.chars().count() <= 76, "{line}");
     assert_eq!(line.chars().nth(carets.len() - 1), Some('='));
@@ -97,6 +97,6 @@ fn limits_are_stated() {
     for (filter, expected) in cases {
         let mistake = compile(&filter).unwrap_err();
         assert!(mistake.message.contains(expected), "{}", mistake.message);
-        assert!(mistake.excerpt().len() < 400);
+        assert!(mistake.excerpt.as_deref().unwrap().len() < 400);
     }
 }

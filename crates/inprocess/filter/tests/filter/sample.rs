@@ -1,6 +1,7 @@
 //! The one event that every test filters.
 
-use tracewright_filter::{Event, Filter, Mistake, accepts};
+use tracewright_diagnostic::Diagnostic;
+use tracewright_filter::{Event, Filter, accepts};
 use tracewright_schema::EventType;
 
 const SIGNATURE: &str = "event.INFO.shop.order.i32.id.i8.neg.u64.big.f64.half.f32.small.f64.nan\
@@ -65,11 +66,11 @@ impl Event for Sample {
     }
 }
 
-pub fn compile(text: &str) -> Result<Vec<u8>, Mistake> {
+pub fn compile(text: &str) -> Result<Vec<u8>, Diagnostic> {
     let event_type = EventType::from_signature(SIGNATURE, ENUMERATORS.into_iter()).unwrap();
     Filter::parse(text)?.compile(&event_type)
 }
 
-pub fn verdict(text: &str) -> Result<bool, Mistake> {
+pub fn verdict(text: &str) -> Result<bool, Diagnostic> {
     Ok(accepts(&compile(text)?, &Sample::new()))
 }

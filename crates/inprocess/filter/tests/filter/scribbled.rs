@@ -53,7 +53,7 @@ proptest! {
         match compile(&scraps.concat()) {
             Ok(bytecode) => prop_assert!(!bytecode.is_empty()),
             Err(mistake) => {
-                prop_assert_eq!(mistake.excerpt().matches(char::is_control).collect::<String>(), "\n");
+                prop_assert_eq!(mistake.excerpt.as_deref().unwrap().matches(char::is_control).collect::<String>(), "\n");
                 prop_assert!(!mistake.message.contains(char::is_control));
             }
         }

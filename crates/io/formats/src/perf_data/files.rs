@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use tracewright_abi::Arch;
 use tracewright_binary::{BuildId, DebugSearch};
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::{Backing, Finder, Identity, Mapping};
-use tracewright_recording::{Warning, Writer};
+use tracewright_recording::Writer;
 
 pub struct Files {
     sysroot: Option<PathBuf>,
@@ -53,7 +54,7 @@ impl Files {
             0 => String::new(),
             count => format!(" and {count} more"),
         };
-        writer.warn(Warning::new(
+        writer.warn(Diagnostic::new(
             format!(
                 "the perf.data has no build id for {}{others}, so the sysroot was taken on trust",
                 first.display()

@@ -8,9 +8,10 @@ use std::collections::HashMap;
 use std::io::{self, Read};
 use std::path::Path;
 use tracewright_abi::Arch;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::perf_event::{Fields, Header, record_type};
 use tracewright_ingest::{Converter, KernelRecord, KernelSymbols, Kind, TimeOrder, host};
-use tracewright_recording::{Ending, Info, Warning, Writer};
+use tracewright_recording::{Ending, Info, Writer};
 use zstd::stream::raw::{Decoder, InBuffer, Operation, OutBuffer};
 
 /// The kinds of record that perf adds to the kernel's.
@@ -84,14 +85,14 @@ impl Import {
         let converter = self.output.expect("the output was just started");
         let mut writer = converter.finish(None);
         if let Some(trouble) = &trouble {
-            writer.warn(Warning::new(
+            writer.warn(Diagnostic::new(
                 format!("the perf.data is {trouble} near byte {}", offset + stream.consumed),
                 "everything before that is shown; perf may have been killed or run out of disk",
             ));
         }
         self.files.warn(&mut writer);
         if self.untimed_samples > 0 {
-            writer.warn(Warning::new(
+            writer.warn(Diagnostic::new(
                 format!("{} samples of other events were left out", self.untimed_samples),
                 "only the first event that measures time is read",
             ));

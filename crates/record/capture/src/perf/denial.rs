@@ -60,11 +60,13 @@ pub fn of_memory() -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use tracewright_diagnostic::Diagnostic;
 
     #[test]
     fn debians_default_gets_the_sysctl_even_in_a_container() {
         let denied = io::Error::from_raw_os_error(libc::EACCES);
-        let Error::Refused { message, advice } = explain(denied, Some(3), true) else {
+        let Error::Refused(Diagnostic { message, advice, .. }) = explain(denied, Some(3), true)
+        else {
             panic!("it was not explained");
         };
         assert_eq!(message, "perf events are denied: kernel.perf_event_paranoid is 3");

@@ -13,8 +13,9 @@ use crate::{Error, procfs};
 use rustc_hash::FxHashSet;
 use rustix::process::{Resource, getrlimit};
 use std::io::{self, ErrorKind};
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::perf_event::{Layout, field};
-use tracewright_recording::{LossSource, Warning};
+use tracewright_recording::LossSource;
 
 /// The most that the kernel will copy. A sample takes this much of its ring, however little is used.
 const STACK_BYTES: u32 = 65528;
@@ -180,7 +181,7 @@ impl Sampler {
     pub fn watch_processes(
         &mut self,
         family: &mut Vec<u32>,
-        mut warn: impl FnMut(Warning),
+        mut warn: impl FnMut(Diagnostic),
     ) -> Result<Totals, Error> {
         const ROUNDS: usize = 4;
         let mut totals = Totals { events: Vec::new(), sees_kernel: self.sees_kernel };

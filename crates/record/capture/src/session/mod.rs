@@ -17,8 +17,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::Sender;
 use std::time::Duration;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::{Converter, Kind, TimeOrder};
-use tracewright_recording::{Ending, Info, Warning};
+use tracewright_recording::{Ending, Info};
 
 /// How long after its time stamp a record may still be on its way into a ring.
 const IN_FLIGHT: u64 = 20_000_000;
@@ -320,7 +321,7 @@ impl Session {
         }
     }
 
-    fn children_left(&self) -> Warning {
+    fn children_left(&self) -> Diagnostic {
         let mut pids = self.converter.live_pids();
         pids.retain(|&pid| procfs::is_running(pid));
         let first = pids.iter().min().and_then(|&pid| Some((pid, procfs::comm(pid)?)));
@@ -328,7 +329,7 @@ impl Session {
             first.map_or("a child".into(), |(pid, name)| format!("process {pid} (`{name}`)"));
         let others =
             if pids.len() > 1 { format!(" and {} more", pids.len() - 1) } else { "".into() };
-        Warning::new(
+        Diagnostic::new(
             format!("{first}{others} outlived the program and the recording"),
             "to follow them for longer, give a time such as `--linger 1h`",
         )

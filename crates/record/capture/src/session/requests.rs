@@ -6,8 +6,9 @@ use crate::control::{Reply, Request, Status};
 use crate::tracing::Sink;
 use std::io;
 use std::path::PathBuf;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_privacy::Destination;
-use tracewright_recording::{Ending, Info, Warning};
+use tracewright_recording::{Ending, Info};
 
 /// So that a trigger which fires all the time cannot fill the disk.
 const MOST_TRIGGERED_SNAPSHOTS: u32 = 20;
@@ -82,10 +83,10 @@ impl Session {
                     let message = format!(
                         "`--snapshot-on` stopped after {MOST_TRIGGERED_SNAPSHOTS} snapshots"
                     );
-                    Warning::new(message, "name a rarer event, or narrow it with --filter")
+                    Diagnostic::new(message, "name a rarer event, or narrow it with --filter")
                 })
             }
-            Err(cause) => Some(Warning::new(
+            Err(cause) => Some(Diagnostic::new(
                 format!("cannot write a snapshot: {cause}"),
                 "no more were tried",
             )),
@@ -110,7 +111,7 @@ impl Session {
             let message = format!("cannot start the next file: {cause}");
             self.converter
                 .writer()
-                .warn(Warning::new(message, "the recording ends here; make room in its folder"));
+                .warn(Diagnostic::new(message, "the recording ends here; make room in its folder"));
             self.deadline = 0;
             self.failure = Some(cause);
         }

@@ -12,8 +12,9 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, getrlimit, pidfd_open, setrlimit};
 use std::os::fd::OwnedFd;
 use std::thread;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::{Converter, KernelSymbols, TimeOrder};
-use tracewright_recording::{Info, Warning, Writer};
+use tracewright_recording::{Info, Writer};
 
 /// All but the times, and what is known only of the target.
 fn describe(options: &Options, sources: &Sources) -> Info {
@@ -73,7 +74,8 @@ impl Session {
         let kernel = kernel.transpose()?;
         if let Err(cause) = control::serve(std::process::id(), outbox.clone()) {
             let message = format!("`tracewright control` cannot reach this recording: {cause}");
-            writer.warn(Warning::new(message, "another program may have taken its socket's name"));
+            writer
+                .warn(Diagnostic::new(message, "another program may have taken its socket's name"));
         }
         let (mut launched, mut pid) = (None, 0);
         if let Some((running, handle)) = running {

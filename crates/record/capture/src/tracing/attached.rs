@@ -10,7 +10,8 @@ use std::os::fd::AsFd;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Duration;
-use tracewright_recording::{Warning, Writer};
+use tracewright_diagnostic::Diagnostic;
+use tracewright_recording::Writer;
 
 /// The process keeps our segments mapped, so dropping this gives their memory back.
 pub struct LeftBehind(pub(super) Vec<Shared>);
@@ -144,7 +145,8 @@ impl Tracing {
                 let message = format!(
                     "some code still leads to the agent, which now does nothing: {failure}"
                 );
-                writer.warn(Warning::new(message, "attaching to that process again takes it out"));
+                writer
+                    .warn(Diagnostic::new(message, "attaching to that process again takes it out"));
             }
         }
     }

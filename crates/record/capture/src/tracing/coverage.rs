@@ -7,8 +7,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 use tracewright_binary::Binary;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::{Backing, KernelRecord, Kind, ModuleFile};
-use tracewright_recording::Warning;
 
 /// A program that started this shortly before the end may not have got as far as the agent.
 const START_UP: u64 = 500_000_000;
@@ -172,7 +172,7 @@ impl Coverage {
         self.gaps.insert((gap, comm));
     }
 
-    pub fn into_warnings(mut self, end: u64, planner: Option<&Planner>) -> Vec<Warning> {
+    pub fn into_warnings(mut self, end: u64, planner: Option<&Planner>) -> Vec<Diagnostic> {
         let old = self.running.iter().filter(|(_, started)| started.time + START_UP < end);
         old.map(|(&pid, _)| pid)
             .collect::<Vec<_>>()
@@ -206,7 +206,7 @@ impl Coverage {
         let opt_in = "compile one of its files with -DTRACEWRIGHT_STATIC, or link it dynamically";
         let mut warnings = Vec::new();
         if !self.has_seen_a_program {
-            warnings.push(Warning::new(
+            warnings.push(Diagnostic::new(
                 "the program ran without the agent",
                 match timers {
                     true => "if it is static, link it dynamically, or allow perf events".into(),
@@ -280,8 +280,9 @@ impl Coverage {
             let rest = names.get(MOST_NAMED..).filter(|rest| !rest.is_empty());
             let subjects =
                 named.chain(rest.map(|rest| format!("each of {} more programs", rest.len())));
-            warnings
-                .extend(subjects.map(|subject| Warning::new(format!("{subject} {what}"), advice)));
+            warnings.extend(
+                subjects.map(|subject| Diagnostic::new(format!("{subject} {what}"), advice)),
+            );
         }
         warnings
     }

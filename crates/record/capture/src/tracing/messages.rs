@@ -9,6 +9,7 @@ use super::inner_ids::InnerIds;
 use super::timeline::Timeline;
 use super::types::{Shape, Types};
 use super::writers::WriterState;
+use tracewright_diagnostic::Diagnostic;
 
 use crate::waits::SharedMemory;
 
@@ -24,7 +25,7 @@ use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_ingest::{
     Backing, Identity, KernelRecord, Kind, Mapping, Planted, Sample, StackedEvent, UserState,
 };
-use tracewright_recording::{Body, LossSource, Record, Thread, Warning, Writer};
+use tracewright_recording::{Body, LossSource, Record, Thread, Writer};
 use tracewright_schema::Values;
 
 /// How many bytes of stacks may wait to be unwound.
@@ -393,16 +394,16 @@ impl Interpreter {
         Ok(())
     }
 
-    pub fn into_warnings(self, coverage: Vec<Warning>) -> Vec<Warning> {
+    pub fn into_warnings(self, coverage: Vec<Diagnostic>) -> Vec<Diagnostic> {
         // Any other finding may rest on what was overwritten.
         if self.is_overwritten {
-            return vec![Warning::new(
+            return vec![Diagnostic::new(
                 "the program overwrote the memory that it shares with the recorder",
                 "events may be missing or wrong; look for a stray write, as with AddressSanitizer",
             )];
         }
         let foreign = self.has_foreign_ids.then(|| {
-            Warning::new(
+            Diagnostic::new(
                 "some events come from another pid namespace, and have its pids and tids",
                 "run `tracewright record` inside that namespace, for stacks and for ids that agree",
             )

@@ -46,10 +46,11 @@ use tracewright_agent::Reach;
 use tracewright_binary::Binary;
 use tracewright_channel::locks::Locks;
 use tracewright_channel::{AGENT_VARIABLE, CHANNEL_VARIABLE, Geometry, Setting};
+use tracewright_diagnostic::Diagnostic;
 use tracewright_filter::Filter;
 use tracewright_ingest::{Converter, KernelRecord, Kind, Modules, StackedEvent, TimeOrder};
 use tracewright_pattern::Glob;
-use tracewright_recording::{ContinuedCall, Thread, Warning, Writer};
+use tracewright_recording::{ContinuedCall, Thread, Writer};
 use tracewright_schema::Level;
 use types::Types;
 
@@ -439,8 +440,10 @@ impl Tracing {
         }
         if times_calls && header.waits.load(Relaxed) > 0 && !self.interpreter.is_overwritten {
             let message = "the program had to wait for the recorder, which lengthened the calls that were under way";
-            writer
-                .warn(Warning::new(message, "trust percentiles over totals, or hook fewer calls"));
+            writer.warn(Diagnostic::new(
+                message,
+                "trust percentiles over totals, or hook fewer calls",
+            ));
         }
         self.interpreter
             .into_warnings(coverage.unwrap_or_default())

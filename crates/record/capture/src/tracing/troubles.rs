@@ -2,9 +2,9 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::Header;
-use tracewright_recording::Warning;
+use tracewright_diagnostic::Diagnostic;
 
-pub fn warnings(header: &Header) -> impl Iterator<Item = Warning> {
+pub fn warnings(header: &Header) -> impl Iterator<Item = Diagnostic> {
     let perf_can = "perf events can sample those";
     let least_limit = header.least_address_space.load(Relaxed) >> 10;
     let raise_limit = format!("the agent needs `ulimit -v` to be {least_limit} or more");
@@ -82,7 +82,7 @@ pub fn warnings(header: &Header) -> impl Iterator<Item = Warning> {
     ];
     let warnings = counts.map(|(count, what, advice)| match count.load(Relaxed) {
         0 => None,
-        count => Some(Warning::new(format!("{count} {what}"), advice)),
+        count => Some(Diagnostic::new(format!("{count} {what}"), advice)),
     });
     warnings.into_iter().flatten()
 }

@@ -12,10 +12,10 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use tracewright_channel::catalog::{Catalog, ENTRIES};
 use tracewright_channel::hooks::QUESTION;
 use tracewright_channel::lttng;
-use tracewright_filter::Mistake;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_pattern::{Glob, nearest};
-use tracewright_recording::{EventTypeId, Warning, Writer};
+use tracewright_recording::{EventTypeId, Writer};
 use tracewright_schema::{EventType, Field, Label};
 
 const LONGEST_DESCRIPTION: usize = 1 << 20;
@@ -59,7 +59,7 @@ struct Known {
     /// For an LTTng event.
     layout: Option<Layout>,
     /// Why the filter cannot be applied, which discards all of its events.
-    misfit: Option<Mistake>,
+    misfit: Option<Diagnostic>,
     is_on: bool,
     /// From when it is first turned on.
     shape: Option<Shape>,
@@ -78,7 +78,7 @@ pub struct Types {
     places: Vec<u32>,
     questions_seen: u32,
     planner: Planner,
-    warnings: Vec<Warning>,
+    warnings: Vec<Diagnostic>,
 }
 
 impl Types {
@@ -145,9 +145,9 @@ impl Types {
         catalog: &Catalog,
         hooks: Option<&mut Hooks>,
         writer: &mut Writer,
-    ) -> Result<(), Warning> {
+    ) -> Result<(), Diagnostic> {
         let stays_off = |cause: String| {
-            Warning::new(cause, "it stays off; a newer tracewright may understand it")
+            Diagnostic::new(cause, "it stays off; a newer tracewright may understand it")
         };
         let cut = |Short| stays_off("a tracepoint's description is cut".into());
         let path = Path::new(OsStr::from_bytes(rest.string()));
@@ -165,7 +165,7 @@ impl Types {
                 if !catalog.set_filter(id, hooks.planner.answer(path, rest, writer).map_err(cut)?) {
                     let message =
                         format!("no function of {module} is hooked: its plan has no room");
-                    return Err(Warning::new(message, "name fewer functions"));
+                    return Err(Diagnostic::new(message, "name fewer functions"));
                 }
             }
             lttng::EVENT => {
@@ -185,7 +185,7 @@ impl Types {
                 let message = format!(
                     "a call site of `{event}` stays off: its provider takes other arguments"
                 );
-                return Err(Warning::new(message, "build both from the same tracepoint header"));
+                return Err(Diagnostic::new(message, "build both from the same tracepoint header"));
             }
             _ => {
                 let event = parse(module, &subject, rest).map_err(stays_off)?;
@@ -209,14 +209,14 @@ impl Types {
     ) {
         let Some(room) = self.room.checked_sub(footprint(&event)) else {
             let message = "the tracepoints' descriptions are over the limit of 256 MiB";
-            return writer.warn(Warning::new(message, "the later ones stay off"));
+            return writer.warn(Diagnostic::new(message, "the later ones stay off"));
         };
         self.room = room;
         let misfit = match self.options.filter.as_ref().map(|filter| filter.compile(for_filter)) {
             Some(Ok(bytecode)) if !catalog.set_filter(catalog_id, &bytecode) => {
                 let message =
                     "there was no room for the filter of some tracepoints, which stay off";
-                return writer.warn(Warning::new(message, "shorten the filter"));
+                return writer.warn(Diagnostic::new(message, "shorten the filter"));
             }
             compiled => compiled.and_then(Result::err),
         };
@@ -346,7 +346,7 @@ impl Types {
         nearest(&glob.to_string(), names).into_iter().map(Into::into).collect()
     }
 
-    pub fn into_warnings(mut self) -> Vec<Warning> {
+    pub fn into_warnings(mut self) -> Vec<Diagnostic> {
         let rules = self.options.rules[..self.typed_rules].iter();
         let unmatched: Vec<_> = rules.filter_map(|rule| self.unmatched(rule)).collect();
         self.warnings.extend(unmatched);
@@ -357,7 +357,7 @@ impl Types {
         self.warnings
     }
 
-    fn unmatched(&self, Rule { glob, is_on, typed, .. }: &Rule) -> Option<Warning> {
+    fn unmatched(&self, Rule { glob, is_on, typed, .. }: &Rule) -> Option<Diagnostic> {
         let typed = typed.as_ref()?;
         let events = || self.known.iter().map(|known| &known.event);
         let excluded = || self.idle_marks.iter().filter(|_| !is_on);
@@ -368,7 +368,7 @@ impl Types {
                     "the most severe of them, `{}`, has the level {}",
                     event.name, event.level
                 );
-                Warning::new(format!("`--level` left out all that `{typed}` matched"), advice)
+                Diagnostic::new(format!("`--level` left out all that `{typed}` matched"), advice)
             });
         }
         let holder = |name: &String| {
@@ -386,10 +386,10 @@ impl Types {
             1 => " in the 1 module that has any".into(),
             _ => format!(" in the {modules} modules that have any"),
         };
-        Some(Warning::new(format!("`{typed}` matched no tracepoint{searched}"), advice))
+        Some(Diagnostic::new(format!("`{typed}` matched no tracepoint{searched}"), advice))
     }
 
-    fn misfits(&self) -> Option<Warning> {
+    fn misfits(&self) -> Option<Diagnostic> {
         let wanted = self
             .known
             .iter()
@@ -402,13 +402,13 @@ impl Types {
         } else {
             "".into()
         };
-        let advice = mistake
-            .advice
-            .as_deref()
-            .unwrap_or("`tracewright list BINARY` shows each event's fields");
+        let advice = match mistake.advice.as_str() {
+            "" => "`tracewright list BINARY` shows each event's fields",
+            advice => advice,
+        };
         let message =
             format!("the filter discards all events of `{name}`{others}: {}", mistake.message);
-        Some(Warning { excerpt: Some(mistake.excerpt()), ..Warning::new(message, advice) })
+        Some(Diagnostic { excerpt: mistake.excerpt.clone(), ..Diagnostic::new(message, advice) })
     }
 }
 

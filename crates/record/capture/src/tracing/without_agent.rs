@@ -6,11 +6,12 @@ use super::{Engine, Tracing};
 use crate::mapped::MappedFiles;
 use crate::{Error, procfs};
 use tracewright_binary::DebugSearch;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::{Backing, Finder, Identity, KernelRecord, Kind};
-use tracewright_recording::{Warning, Writer};
-use tracewright_uprobe::{Gate, Refusal};
+use tracewright_recording::Writer;
+use tracewright_uprobe::Gate;
 
-fn refused(Refusal { message, advice }: Refusal) -> Error {
+fn refused(Diagnostic { message, advice, .. }: Diagnostic) -> Error {
     Error::refused(message, advice)
 }
 
@@ -111,7 +112,7 @@ impl Tracing {
                 "{} was probed some milliseconds after it was loaded, so its first hits may be missing",
                 mapping.path.display()
             );
-            writer.warn(Warning::new(
+            writer.warn(Diagnostic::new(
                 message,
                 "launch the program with `-- COMMAND` to see them all",
             ));

@@ -3,8 +3,9 @@
 use super::queue::Waiter;
 use rustc_hash::FxHashMap;
 use tracewright_channel::locks::Sort;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::Converter;
-use tracewright_recording::{Origin, StackEnd, Thread, Warning};
+use tracewright_recording::{Origin, StackEnd, Thread};
 use tracewright_sort::SharedSort;
 
 /// A thread that asks for an error-checking mutex of its own is turned away at once.
@@ -53,7 +54,7 @@ pub fn describe(
     cycle: &[Thread],
     waiters: &FxHashMap<Thread, Waiter>,
     converter: &mut Converter,
-) -> Warning {
+) -> Diagnostic {
     let waits: Vec<_> = cycle
         .iter()
         .map(|it| (it, &waiters[it], converter.writer().intern_lock(waiters[it].lock)))
@@ -95,5 +96,5 @@ pub fn describe(
         ),
     };
     let message = format!("deadlock in process {}: {who}", cycle[0].pid);
-    Warning { excerpt: Some(lines.join("\n")), ..Warning::new(message, advice) }
+    Diagnostic { excerpt: Some(lines.join("\n")), ..Diagnostic::new(message, advice) }
 }

@@ -7,10 +7,9 @@ use super::queue::{Blame, Hold, Queue, Waiter};
 use super::told::Told;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracewright_channel::locks::{Locks, Sort, flag, outcome, step};
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::Converter;
-use tracewright_recording::{
-    Holder, Lock, LockKind, Origin, StackId, Thread, WaitEnd, Warning, Writer,
-};
+use tracewright_recording::{Holder, Lock, LockKind, Origin, StackId, Thread, WaitEnd, Writer};
 
 /// A mutex that is let go sooner than this after a signal is free by the time its waiter is awake.
 const WAKING_UP: u64 = 50_000;
@@ -317,7 +316,7 @@ impl Contention {
         });
     }
 
-    pub fn describe_deadlocks(&self, time: u64, converter: &mut Converter) -> Vec<Warning> {
+    pub fn describe_deadlocks(&self, time: u64, converter: &mut Converter) -> Vec<Diagnostic> {
         deadlock::cycles(&self.waiters, time)
             .iter()
             .map(|it| deadlock::describe(it, &self.waiters, converter))

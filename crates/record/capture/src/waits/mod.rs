@@ -15,8 +15,9 @@ use locks::Contention;
 use switches::Switches;
 use told::Told;
 use tracewright_channel::locks::{Locks, step};
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::{Converter, KernelRecord, Kind};
-use tracewright_recording::{Info, Warning};
+use tracewright_recording::Info;
 
 pub struct Waits {
     contention: Option<Contention>,
@@ -65,7 +66,7 @@ impl Waits {
         }
     }
 
-    pub fn deadlocks(&self, time: u64, converter: &mut Converter) -> Vec<Warning> {
+    pub fn deadlocks(&self, time: u64, converter: &mut Converter) -> Vec<Diagnostic> {
         self.contention.iter().flat_map(|it| it.describe_deadlocks(time, converter)).collect()
     }
 

@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashMap;
 use tracewright_abi::RuntimeAddress;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::{Converter, KernelRecord, Kind, UserState};
-use tracewright_recording::{Body, Record, StackEnd, StackId, State, Thread, Warning, Writer};
+use tracewright_recording::{Body, Record, StackEnd, StackId, State, Thread, Writer};
 
 /// A call that the agent has told of. Most never sleep, so its stack is unwound only if it does.
 enum Call {
@@ -181,14 +182,14 @@ impl Switches {
         let [all, unknown] = self.asleep;
         let share = (100 * u128::from(unknown)).div_ceil(all.max(1).into());
         if !self.sees_kernel {
-            writer.warn(Warning::new(
+            writer.warn(Diagnostic::new(
                 format!("this user may not sample the kernel, so waits for a CPU have no stacks, nor has {share}% of the time asleep"),
                 "the agent gives the stacks of lock waits and of a launched program's own calls of read, poll, sleep and \
                  the like; for the rest, run as root, or run `sudo sysctl kernel.perf_event_paranoid=1`",
             ));
         } else if share > 1 {
             let message = format!("{share}% of the time asleep has no stack");
-            writer.warn(Warning::new(
+            writer.warn(Diagnostic::new(
                 message,
                 "those sleeps began before the recording, or their stacks were lost",
             ));

@@ -2,19 +2,19 @@
 
 use super::ptrace;
 use super::tracer::Tracer;
-use crate::Refusal;
 use crate::procfs::{self, Status};
 use std::collections::HashSet;
 use std::io;
+use tracewright_diagnostic::Diagnostic;
 
 impl Tracer {
-    pub fn follow(&mut self, pid: u32) -> Result<(), Refusal> {
+    pub fn follow(&mut self, pid: u32) -> Result<(), Diagnostic> {
         if self.processes.contains_key(&pid) {
             return Ok(());
         }
         if let Some(Status { pid: owner, .. }) = Status::of(pid).filter(|about| about.pid != pid) {
             let message = format!("{pid} is a thread, not a process");
-            return Err(Refusal::new(message, format!("name its process, {owner}")));
+            return Err(Diagnostic::new(message, format!("name its process, {owner}")));
         }
         // A thread that is not seized yet may start another.
         let mut seen = HashSet::new();
@@ -31,17 +31,17 @@ impl Tracer {
         }
         match self.processes.contains_key(&pid) {
             true => Ok(()),
-            false => Err(Refusal::new(format!("process {pid} has ended"), "check the pid")),
+            false => Err(Diagnostic::new(format!("process {pid} has ended"), "check the pid")),
         }
     }
 
     /// If the exec fails, `Command::spawn` waits for the child, and must find no stop.
-    pub fn follow_launch(&mut self, pid: u32) -> Result<(), Refusal> {
+    pub fn follow_launch(&mut self, pid: u32) -> Result<(), Diagnostic> {
         self.seize(pid, pid, ptrace::UNTIL_EXEC).map(drop)
     }
 
     /// Says whether it was running unseen until now.
-    fn seize(&mut self, pid: u32, tid: u32, options: libc::c_int) -> Result<bool, Refusal> {
+    fn seize(&mut self, pid: u32, tid: u32, options: libc::c_int) -> Result<bool, Diagnostic> {
         let Err(error) = ptrace::seize(tid, options) else {
             self.enrol(pid, tid);
             return Ok(true);
@@ -55,14 +55,14 @@ impl Tracer {
             Some(tracer) => {
                 let debugger = Status::of(tracer).map_or(tracer, |about| about.pid);
                 let message = format!("process {pid} is already being debugged, by {debugger}");
-                Err(Refusal::new(message, "detach that debugger or tracer first"))
+                Err(Diagnostic::new(message, "detach that debugger or tracer first"))
             }
         }
     }
 }
 
-fn not_permitted(pid: u32, error: &io::Error) -> Refusal {
-    Refusal::new(
+fn not_permitted(pid: u32, error: &io::Error) -> Diagnostic {
+    Diagnostic::new(
         format!("following process {pid} is not permitted: {error}"),
         "it takes CAP_SYS_PTRACE, and kernel.yama.ptrace_scope below 3",
     )

@@ -14,7 +14,7 @@ use crate::bpf::{Link, Reader, sys};
 use crate::closer::Closer;
 use crate::procfs::PidNamespace;
 use crate::ring::Ring;
-use crate::{Hit, Refusal, Settings, support};
+use crate::{Hit, Settings, support};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use scope::Filter;
 use std::collections::HashMap;
@@ -24,6 +24,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::Ordering::Relaxed;
 use tracewright_abi::Arch;
 use tracewright_channel::steps::Step;
+use tracewright_diagnostic::Diagnostic;
 
 /// In place of a site's number: the thread is ending.
 pub const THREAD_END: u32 = i32::MAX as u32;
@@ -50,21 +51,21 @@ pub struct Kprobes {
 
 impl Kprobes {
     /// Plants nothing yet.
-    pub fn open(scope: Scope) -> Result<(Self, Symbols), Refusal> {
+    pub fn open(scope: Scope) -> Result<(Self, Symbols), Diagnostic> {
         let event_type = support::event_type("kprobe").ok_or_else(|| {
             let advice = "mount /sys, or use a kernel built with CONFIG_KPROBE_EVENTS";
-            Refusal::new("this kernel has no kprobes", advice)
+            Diagnostic::new("this kernel has no kprobes", advice)
         })?;
         let arch = support::check_basics("kprobes")?;
         if PidNamespace::of("self").is_ok_and(|ours| !ours.is_first()) {
             let advice = "run it outside the container, or share the host's pids with that";
-            return Err(Refusal::new(
+            return Err(Diagnostic::new(
                 "kprobes cannot name processes from inside a pid namespace",
                 advice,
             ));
         }
         let symbols = Symbols::read()?;
-        let ring = Ring::new(Settings::default().ring_bytes).map_err(Refusal::of_bpf)?;
+        let ring = Ring::new(Settings::default().ring_bytes).map_err(crate::refusal::of_bpf)?;
         let filter = Filter::start(scope, arch, ring.maps())?;
         let kernel_start = symbols.kernel_start(arch);
         Ok((Self { arch, event_type, kernel_start, ring, filter, links: HashMap::new() }, symbols))
@@ -75,11 +76,11 @@ impl Kprobes {
         self.kernel_start
     }
 
-    fn translate(&self, steps: &[Step], site: Option<u32>) -> Result<Vec<u64>, Refusal> {
+    fn translate(&self, steps: &[Step], site: Option<u32>) -> Result<Vec<u64>, Diagnostic> {
         let (maps, reader) = (self.ring.maps(), Reader::Split(self.kernel_start));
         let flavour = Flavour { arch: self.arch, maps, reader, takes_name: true };
         translate_after(self.filter.admission(site), steps, &flavour).map_err(|cause| {
-            Refusal::new(
+            Diagnostic::new(
                 format!("cannot make the probe: {cause}"),
                 "have it take fewer values, or shorter ones",
             )
@@ -87,17 +88,17 @@ impl Kprobes {
     }
 
     /// Its bias step gives the program counter.
-    pub fn load(&self, steps: &[Step]) -> Result<Program, Refusal> {
+    pub fn load(&self, steps: &[Step]) -> Result<Program, Diagnostic> {
         sys::load(&self.translate(steps, None)?, Link::PerfEvent, false)
             .map(Program)
-            .map_err(Refusal::of_bpf)
+            .map_err(crate::refusal::of_bpf)
     }
 
     /// From now on, each thread in the scope ends with a hit at [`THREAD_END`].
-    pub fn watch_thread_ends(&mut self) -> Result<(), Refusal> {
+    pub fn watch_thread_ends(&mut self) -> Result<(), Diagnostic> {
         let link =
             sys::link_tracepoint(&self.translate(&[], Some(THREAD_END))?, c"sched_process_exit");
-        self.links.insert(THREAD_END, link.map_err(Refusal::of_bpf)?);
+        self.links.insert(THREAD_END, link.map_err(crate::refusal::of_bpf)?);
         Ok(())
     }
 

@@ -7,11 +7,12 @@ use crate::bpf::assembler::{Arithmetic::*, Assembler, Condition::*, Label, Regis
 use crate::bpf::sys::{self, MapKind};
 use crate::bpf::translate::count;
 use crate::bpf::{Helper, stack};
+use crate::procfs;
 use crate::ring::{Counters, Maps};
-use crate::{Refusal, procfs};
 use std::mem::offset_of;
 use std::os::fd::OwnedFd;
 use tracewright_abi::Arch;
+use tracewright_diagnostic::Diagnostic;
 
 const MOST_THREADS: u32 = 64 << 10;
 /// A thread's standing in the map.
@@ -36,13 +37,13 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub fn start(mut scope: Scope, arch: Arch, maps: &Maps) -> Result<Self, Refusal> {
+    pub fn start(mut scope: Scope, arch: Arch, maps: &Maps) -> Result<Self, Diagnostic> {
         if let Scope::Process(id) = &mut scope {
             // It may be a thread's.
             *id = procfs::Status::of(*id).map_or(*id, |status| status.pid);
         }
         let size = if scope == Scope::System { 1 } else { MOST_THREADS };
-        let threads = sys::map(MapKind::Hash, 8, 8, size, 0).map_err(Refusal::of_bpf)?;
+        let threads = sys::map(MapKind::Hash, 8, 8, size, 0).map_err(crate::refusal::of_bpf)?;
         let filter = Self { scope, arch, threads, _links: Vec::new() };
         if scope == Scope::System {
             return Ok(filter);
@@ -54,7 +55,7 @@ impl Filter {
         ];
         let links = programs.into_iter().map(|(mut code, name)| {
             code.finish_with_zero();
-            sys::link_tracepoint(&code.assemble(), name).map_err(Refusal::of_bpf)
+            sys::link_tracepoint(&code.assemble(), name).map_err(crate::refusal::of_bpf)
         });
         Ok(Self { _links: links.collect::<Result<_, _>>()?, ..filter })
     }

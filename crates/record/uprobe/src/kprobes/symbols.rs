@@ -1,8 +1,8 @@
 //! The running kernel's functions, from `/proc/kallsyms`.
 
-use crate::Refusal;
 use std::collections::HashMap;
 use tracewright_abi::Arch;
+use tracewright_diagnostic::Diagnostic;
 
 pub struct Symbols(String);
 
@@ -37,14 +37,14 @@ impl Symbol<'_> {
 }
 
 impl Symbols {
-    pub(super) fn read() -> Result<Self, Refusal> {
+    pub(super) fn read() -> Result<Self, Diagnostic> {
         let symbols = std::fs::read_to_string("/proc/kallsyms").map(Self).map_err(|cause| {
             let advice = "mount /proc, or use a kernel built with CONFIG_KALLSYMS";
-            Refusal::new(format!("cannot read /proc/kallsyms: {cause}"), advice)
+            Diagnostic::new(format!("cannot read /proc/kallsyms: {cause}"), advice)
         })?;
         if symbols.first_address() == 0 {
             let advice = "set the sysctl kernel.kptr_restrict to 1";
-            return Err(Refusal::new("/proc/kallsyms hides its addresses", advice));
+            return Err(Diagnostic::new("/proc/kallsyms hides its addresses", advice));
         }
         Ok(symbols)
     }

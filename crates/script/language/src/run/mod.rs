@@ -14,10 +14,11 @@ pub use statistics::Shape;
 use crate::mistake::{Fault, Outcome};
 use crate::parse::{Sort, SortBy, Summary, Type};
 use crate::program::{Handler, Program};
-use crate::{Hit, Mistake, Script, Span, Surroundings};
+use crate::{Hit, Script, Span, Surroundings};
 use machine::State;
 use std::io::{self, Write};
 use table::{Slot, Table};
+use tracewright_diagnostic::Diagnostic;
 
 /// What `@entry()` gave in one call, for one probe. A failed read is kept too: it is an error only
 /// if the handler uses it.
@@ -202,7 +203,7 @@ impl<W: Write> Runner<W> {
 
     /// Runs the `end` probes, or the `error` probes after an uncaught error, which it returns.
     /// Also gives the warnings that are left.
-    pub fn finish(mut self, time: u64) -> (Result<(), Mistake>, Vec<String>) {
+    pub fn finish(mut self, time: u64) -> (Result<(), Diagnostic>, Vec<String>) {
         self.advance(time);
         let program = &self.script.program;
         for handler in &program.end {

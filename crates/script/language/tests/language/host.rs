@@ -2,6 +2,7 @@
 //! handler reads anything that its probe did not list.
 
 use std::collections::BTreeSet;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_script::*;
 
 pub struct FakeHit<'a> {
@@ -163,13 +164,13 @@ impl Hit for FakeHit<'_> {
     }
 }
 
-pub fn compile_with(text: &str, arguments: &[&str]) -> Result<Script, Mistake> {
+pub fn compile_with(text: &str, arguments: &[&str]) -> Result<Script, Diagnostic> {
     let arguments: Vec<_> = arguments.iter().map(|argument| argument.to_string()).collect();
     compile(&Source { name: "test", text, arguments: &arguments, globals: &[] })
 }
 
 /// Call `x` starts at `x` ms and takes `x` µs.
-pub fn run(script: Script) -> (String, Result<(), Mistake>) {
+pub fn run(script: Script) -> (String, Result<(), Diagnostic>) {
     let (probes, mut out) = (script.probes().to_vec(), Vec::new());
     let mut runner =
         Runner::new(script, Surroundings { target: 10, unix_start: 1 << 40 }, &mut out);

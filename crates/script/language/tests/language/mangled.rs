@@ -22,7 +22,9 @@ fn mangled_scripts_run_or_are_refused_with_a_place() {
             compiled += 1;
             run(script).1
         });
-        assert!(result.err().is_none_or(|mistake| mistake.excerpt.ends_with('^')));
+        assert!(
+            result.err().is_none_or(|mistake| mistake.excerpt.as_deref().unwrap().ends_with('^'))
+        );
     }
     assert!(compiled > 1000, "only {compiled} scripts reached the interpreter");
 }

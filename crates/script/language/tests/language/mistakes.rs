@@ -3,7 +3,8 @@ use crate::host::{ARGUMENTS, compile_with, run};
 #[track_caller]
 fn check_mistake(script: &str, expected: &str) {
     let mistake = compile_with(script, ARGUMENTS).and_then(|script| run(script).1).unwrap_err();
-    assert!(mistake.to_string().contains(expected), "wanted {expected}, found {mistake}");
+    let shown = [mistake.message, mistake.excerpt.unwrap(), mistake.advice].join("\n");
+    assert!(shown.contains(expected), "wanted {expected}, found {shown}");
 }
 
 #[test]

@@ -13,6 +13,7 @@ use std::path::PathBuf;
 use tracewright_binary::{Binary, DebugSearch};
 use tracewright_capture::on_path;
 use tracewright_capture::{Error, abilities};
+use tracewright_diagnostic::Diagnostic;
 
 /// Say why something would not be seen, and the cure
 #[derive(clap::Args)]
@@ -49,7 +50,7 @@ fn of_machine() -> Diagnosis {
     for ability in abilities::try_all(DEFAULT_FREQUENCY) {
         let works = ability.outcome.map_err(|error| {
             let (message, cure) = match error {
-                Error::Refused { message, advice } => (message, advice),
+                Error::Refused(Diagnostic { message, advice, .. }) => (message, advice),
                 other => (
                     format!("{} failed: {other}", ability.name),
                     "check that /proc and /sys are mounted, and raise `ulimit -n`".into(),

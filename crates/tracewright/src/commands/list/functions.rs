@@ -8,7 +8,7 @@ use tracewright_analysis::{Glob, nearest};
 use tracewright_binary::{
     Binary, DebugSearch, EntryPoint, Part, Point, Role, SourcePattern, SourcePlace, Symbolizer,
 };
-use tracewright_recording::Warning;
+use tracewright_diagnostic::Diagnostic;
 
 /// Each function once, under the best known of its names that match. There is at least one.
 pub fn matching(binary: &Binary, glob: &str) -> Result<Vec<EntryPoint>, Failure> {
@@ -66,7 +66,7 @@ pub(super) fn places(
 fn called(symbolizer: &mut Symbolizer, function: EntryPoint, part: Part) -> Place {
     let EntryPoint { name, role, start, entry } = function;
     let address = entry.inspect_err(|error| {
-        notices::warnings(&[Warning::new(error.to_string(), "rebuild the file")])
+        notices::warnings(&[Diagnostic::new(error.to_string(), "rebuild the file")])
     });
     let prototype = (role == Role::Function).then(|| symbolizer.prototype(start)).flatten();
     let variables = prototype.map(|it| match part {

@@ -5,12 +5,11 @@ use crate::failure::Failure;
 use crate::terminal::notices;
 use tracewright_analysis::Glob;
 use tracewright_binary::{Binary, Mark, Point, Reading};
-use tracewright_recording::Warning;
 
 pub fn places(binary: &Binary, provider: Option<&str>, name: &str) -> Result<Vec<Place>, Failure> {
     let (all, problems) = binary.marks();
     for problem in problems {
-        notices::warnings(&[Warning::new(problem.message, problem.advice)]);
+        notices::warnings(&[problem]);
     }
     if all.is_empty() {
         return Err(Failure::new(format!("{} has no marks", binary.path().display()))

@@ -6,14 +6,13 @@ use crate::terminal::{notices, text};
 use std::path::Path;
 use tracewright_analysis::{Glob, nearest};
 use tracewright_binary::{Binary, DebugSearch, LttngTracepoint, Point};
-use tracewright_recording::Warning;
 
 pub fn places(binary: &Binary, glob: &str) -> Result<Vec<Place>, Failure> {
     let all = binary.tracepoints();
     let lttng = binary.lttng_tracepoints(&DebugSearch::default());
     for problem in all.problems.iter().cloned().chain(lttng.as_ref().err().cloned().map(Into::into))
     {
-        notices::warnings(&[Warning::new(problem.message, problem.advice)]);
+        notices::warnings(&[problem]);
     }
     let mut places = Vec::new();
     for tracepoint in &all.found {

@@ -84,7 +84,12 @@ impl Flags {
         Ok(Some(TracingOptions {
             rules,
             level: self.level,
-            filter: self.filter.as_deref().map(Filter::parse).transpose()?,
+            filter: self
+                .filter
+                .as_deref()
+                .map(Filter::parse)
+                .transpose()
+                .map_err(|cause| cause.prefixed("in the filter: "))?,
             triggers: self.snapshot_on.iter().map(|pattern| pattern.trim().into()).collect(),
             hooks,
 

@@ -3,7 +3,7 @@
 use crate::failure::Failure;
 use crate::terminal::text;
 use tracewright_analysis::{Change, Changes, Measure, Side};
-use tracewright_recording::Warning;
+use tracewright_diagnostic::Diagnostic;
 
 const MOST_NAMED: usize = 5;
 
@@ -40,7 +40,7 @@ pub fn judge(
     changes: &Changes,
     [older, newer]: [Side; 2],
     limit: f64,
-) -> Result<Option<Warning>, Failure> {
+) -> Result<Option<Diagnostic>, Failure> {
     // No waiting at all is a result, but no CPU time means that nothing was measured.
     let is_cpu = newer.health.measure == Measure::Cpu;
     check_can_be_judged(older, "baseline", is_cpu)?;
@@ -69,7 +69,7 @@ pub fn judge(
     }
     Ok((!noisy.is_empty()).then(|| {
         let message = format!("{}, which is within the noise of so few samples", describe(&noisy));
-        Warning::new(message, "the check passes; to tell, record for longer, or raise -F")
+        Diagnostic::new(message, "the check passes; to tell, record for longer, or raise -F")
     }))
 }
 

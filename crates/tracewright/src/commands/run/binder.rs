@@ -9,8 +9,9 @@ use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Mutex, MutexGuard};
 use tracewright_binary::{Part, Point, Spot};
 use tracewright_capture::{Client, Module, Site, Takings};
+use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::EventTypeId;
-use tracewright_script::{Mistake, Probe, Root, Script};
+use tracewright_script::{Probe, Root, Script};
 use tracewright_sort::SharedSort;
 
 pub struct Binder {
@@ -55,7 +56,7 @@ impl Binder {
     }
 
     /// Of the sites so far, which it forgets: a value that none of a probe's has, or that is a mistake.
-    pub fn first_mistake(&self, script: &Script) -> Option<Mistake> {
+    pub fn first_mistake(&self, script: &Script) -> Option<Diagnostic> {
         let bounds = std::mem::take(&mut self.state().bounds);
         self.wishes.iter().filter(|it| !it.1.point.is_optional).find_map(|(index, probe, ..)| {
             probe.needs.iter().enumerate().filter(|(_, need)| !need.is_optional).find_map(

@@ -13,9 +13,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracewright_analysis::{OpenCalls, hook_warnings};
-use tracewright_recording::{
-    Body, EventTypeId, PlainCall, PlainCalls, Record, Recording, Thread, Warning,
-};
+use tracewright_diagnostic::Diagnostic;
+use tracewright_recording::{Body, EventTypeId, PlainCall, PlainCalls, Record, Recording, Thread};
 use tracewright_schema::{EventKind, Values};
 use tracewright_script::{EntryValues, Runner};
 
@@ -299,22 +298,22 @@ impl Dispatcher {
     }
 
     /// For a recording, which may lack what a probe asks for.
-    pub fn unmatched(&self) -> Vec<Warning> {
+    pub fn unmatched(&self) -> Vec<Diagnostic> {
         let probes = self.runner.script().probes().iter().zip(&self.has_matched);
         let unmatched =
             probes.filter(|(probe, has_matched)| !**has_matched && !probe.point.is_optional);
         let advice = "record functions with `--calls TARGET --args`, and tracepoints with `-e`";
         unmatched
             .map(|(probe, _)| {
-                Warning::new(format!("the recording has nothing for `{}`", probe.point), advice)
+                Diagnostic::new(format!("the recording has nothing for `{}`", probe.point), advice)
             })
             .collect()
     }
 
     /// For a live run.
-    pub fn shortcomings(&self, recording: &Recording) -> Vec<Warning> {
+    pub fn shortcomings(&self, recording: &Recording) -> Vec<Diagnostic> {
         let lost = (self.lost > 0).then(|| {
-            Warning::new(
+            Diagnostic::new(
                 format!("{} records were lost", self.lost),
                 "the script's results lack them",
             )

@@ -2,7 +2,8 @@
 
 use super::points::{Moment, Subject};
 use crate::terminal::notices;
-use tracewright_script::{Extent, Formula, Mistake, Need, Probe, Read, Root, Script, Span};
+use tracewright_diagnostic::Diagnostic;
+use tracewright_script::{Extent, Formula, Need, Probe, Read, Root, Script, Span};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Source {
@@ -73,7 +74,7 @@ fn beyond_fields(probe: &Probe) -> Option<Span> {
 }
 
 /// Also tells the user if the program will have to wait.
-pub fn check(script: &Script, subjects: &[Subject], source: Source) -> Result<(), Mistake> {
+pub fn check(script: &Script, subjects: &[Subject], source: Source) -> Result<(), Diagnostic> {
     let refuse = |span, message: &str, advice: &str| {
         Err(script.mistake(span, message.into(), Some(advice.into())))
     };
@@ -138,7 +139,10 @@ pub fn check(script: &Script, subjects: &[Subject], source: Source) -> Result<()
     if let Some(span) = first_wait {
         let message =
             "each hit waits for its handler, as this address is not known when the probe fires";
-        notices::note(message, &script.mistake(span, String::new(), None).excerpt);
+        notices::note(
+            message,
+            &script.mistake(span, String::new(), None).excerpt.unwrap_or_default(),
+        );
     }
     Ok(())
 }

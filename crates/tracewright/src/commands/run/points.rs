@@ -4,8 +4,9 @@ use super::kernel::KernelPoint;
 use std::path::{Path, PathBuf};
 use tracewright_binary::{Argument, Part, Point};
 use tracewright_capture::on_path;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_pattern::ModulePattern;
-use tracewright_script::{Mistake, Probe, Script, Value};
+use tracewright_script::{Probe, Script, Value};
 
 const POINTS: &str = "the points are function(), statement(), mark(), plt(), tracepoint(), begin, end, thread.begin \
                       and thread.end, behind process, process(\"PATH\") or process.library(\"GLOB\"); and \
@@ -59,7 +60,7 @@ impl Subject {
 }
 
 /// One for each probe. `program` is what a bare `process` means.
-pub fn subjects(script: &Script, program: Option<&Path>) -> Result<Vec<Subject>, Mistake> {
+pub fn subjects(script: &Script, program: Option<&Path>) -> Result<Vec<Subject>, Diagnostic> {
     let each = |probe: &Probe| match subject(probe, program) {
         Err(_) if probe.point.is_optional => {
             Ok(Subject { module: None, file: None, moment: Moment::Never })

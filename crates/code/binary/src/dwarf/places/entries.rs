@@ -1,8 +1,9 @@
 //! What the symbol tables know of functions and DWARF does not.
 
 use crate::error::OrReport;
-use crate::{Binary, DebugSearch, EntryPoint, Problem, Role};
+use crate::{Binary, DebugSearch, EntryPoint, Role};
 use tracewright_abi::{Arch, ElfAddress};
+use tracewright_diagnostic::Diagnostic;
 
 pub(crate) struct Entries {
     /// In order of address.
@@ -11,7 +12,11 @@ pub(crate) struct Entries {
 }
 
 impl Entries {
-    pub(super) fn read(binary: &Binary, search: &DebugSearch, problems: &mut Vec<Problem>) -> Self {
+    pub(super) fn read(
+        binary: &Binary,
+        search: &DebugSearch,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Self {
         let all = binary.entry_points(search).or_report(problems).unwrap_or_default();
         Self { all, arch: binary.arch() }
     }

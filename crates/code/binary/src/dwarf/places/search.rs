@@ -6,16 +6,17 @@ use super::scopes::Scope;
 use super::{Entries, SourcePlace};
 use crate::dwarf::ScopeId;
 use crate::dwarf::index::Index;
-use crate::{Lines, Problem, SourcePattern};
+use crate::{Lines, SourcePattern};
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_pattern::Glob;
 use tracewright_sort::SharedSort;
 
 pub(super) struct Search<'a, 'data> {
     pub index: &'a mut Index<'data>,
     pub entries: &'a Entries,
-    pub problems: &'a mut Vec<Problem>,
+    pub problems: &'a mut Vec<Diagnostic>,
 }
 
 impl Search<'_, '_> {

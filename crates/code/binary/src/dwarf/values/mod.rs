@@ -27,11 +27,12 @@ use super::index::Index;
 use super::prototype::Types;
 use super::split::load_location_lists;
 use crate::error::OrReport;
-use crate::{Binary, Convention, DebugSearch, Expression, Misfit, Problem, Reading};
+use crate::{Binary, Convention, DebugSearch, Expression, Misfit, Reading};
 use crate::{Call, CodeFacts, Spot, Symbolizer, Variable};
 use scope::Site;
 use std::cell::Cell;
 use tracewright_abi::ElfAddress;
+use tracewright_diagnostic::Diagnostic;
 
 /// All that one question is answered from.
 struct Context<'a, 'data> {
@@ -123,19 +124,23 @@ fn misfit(cause: impl Into<String>) -> Misfit {
 }
 
 /// The unit itself, or its split half.
-fn entries_of(index: &mut Index, unit: usize, problems: &mut Vec<Problem>) -> UnitId {
+fn entries_of(index: &mut Index, unit: usize, problems: &mut Vec<Diagnostic>) -> UnitId {
     let is_split = index.files.main.unit(unit).is_ok_and(|unit| unit.dwo_id.is_some());
     let split = is_split.then(|| Some(index.parsed(unit, problems).ok()??.entries));
     split.flatten().unwrap_or(UnitId { file: FileId::Main, index: unit })
 }
 
-fn list_units(index: &mut Index, problems: &mut Vec<Problem>) -> Vec<UnitId> {
+fn list_units(index: &mut Index, problems: &mut Vec<Diagnostic>) -> Vec<UnitId> {
     let (own, shared) = (index.files.main.units.len(), index.files.supplement.units.len());
     let shared = (0..shared).map(|index| UnitId { file: FileId::Supplement, index });
     (0..own).map(|unit| entries_of(index, unit, problems)).chain(shared).collect()
 }
 
-fn load_lists<'data>(index: &mut Index<'data>, arena: &'data Arena, problems: &mut Vec<Problem>) {
+fn load_lists<'data>(
+    index: &mut Index<'data>,
+    arena: &'data Arena,
+    problems: &mut Vec<Diagnostic>,
+) {
     let main = &mut index.files.main;
     if main.module.get().is_none() {
         let names = [".debug_loc", ".debug_loclists"];

@@ -13,11 +13,12 @@ use crate::elf::SHT_RELA;
 use crate::error::OrReport;
 use crate::range_map::RangeMap;
 use crate::unwind_sections::PLT_SECTIONS;
-use crate::{Binary, Error, Import, Problem};
+use crate::{Binary, Error, Import};
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
 use std::ops::Range;
 use tracewright_abi::Arch;
+use tracewright_diagnostic::Diagnostic;
 
 const R_X86_64_GLOB_DAT: u32 = 6;
 const R_X86_64_JUMP_SLOT: u32 = 7;
@@ -61,7 +62,7 @@ impl Plt {
         address: u64,
         binary: &Binary,
         functions: &RangeMap<Name>,
-        problems: &mut Vec<Problem>,
+        problems: &mut Vec<Diagnostic>,
     ) -> Option<&(Range<u64>, Name)> {
         let section = self.sections.find(address)?;
         let stubs = self.stubs.get_or_init(|| match binary.arch() {

@@ -10,9 +10,8 @@ use super::thread_names::Sightings;
 use std::collections::HashMap;
 use std::io;
 use std::path::Path;
-use tracewright_recording::{
-    Body, Ending, EventTypeId, Info, LossSource, Record, Thread, Warning, Writer,
-};
+use tracewright_diagnostic::Diagnostic;
+use tracewright_recording::{Body, Ending, EventTypeId, Info, LossSource, Record, Thread, Writer};
 use tracewright_schema::EventType;
 
 pub struct Conversion {
@@ -94,7 +93,7 @@ impl Conversion {
             }
             if losses.packets > 0 {
                 self.lose(losses.packets, timebase.time(self.decoder.clock));
-                self.writer.warn(Warning::new(
+                self.writer.warn(Diagnostic::new(
                     format!("whole packets are missing from {}", path.display()),
                     "each counts as one lost event, though it held many; give \
                      `lttng enable-channel` a larger --subbuf-size or --num-subbuf",
@@ -122,7 +121,7 @@ impl Conversion {
         let Self { writer, decoder, words, event_types, names, earliest, .. } = self;
         let plan = packet.plan;
         if decoder.position < decoder.end && plan.tid.and(plan.pid).is_none() {
-            writer.warn(Warning::new(
+            writer.warn(Diagnostic::new(
                 "the trace does not say which thread each event is from, so unknown ids are 0",
                 "before `lttng start`, run `lttng add-context -u -t vpid -t vtid -t procname`",
             ));
@@ -174,7 +173,7 @@ impl Conversion {
 
     fn report(&mut self, path: &Path, Damage { offset, cause }: Damage, outcome: &str) {
         self.ending.source_was_cut = true;
-        self.writer.warn(Warning::new(
+        self.writer.warn(Diagnostic::new(
             format!("{}: at byte {offset}, {cause}", path.display()),
             format!("{outcome}; copy the trace again once `lttng stop` has returned"),
         ));

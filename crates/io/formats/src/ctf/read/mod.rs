@@ -18,7 +18,8 @@ use folders::{Folder, Search};
 use metadata::{Clock, Metadata, NANOSECONDS};
 use std::io;
 use std::path::{Path, PathBuf};
-use tracewright_recording::{Info, Warning, Writer};
+use tracewright_diagnostic::Diagnostic;
+use tracewright_recording::{Info, Writer};
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -61,7 +62,7 @@ impl CtfReader {
     /// Damage becomes warnings in the recording; an error is the writer's.
     pub fn convert(self, mut writer: Writer) -> io::Result<()> {
         for fault in self.faults {
-            writer.warn(Warning::new(fault, "what that would have described is left out"));
+            writer.warn(Diagnostic::new(fault, "what that would have described is left out"));
         }
         let origin = self.traces.iter().map(|trace| trace.clock.offset).min().unwrap_or(0);
         let mut conversion = Conversion::new(writer, origin);

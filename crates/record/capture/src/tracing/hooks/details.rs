@@ -3,9 +3,10 @@
 use super::signature::Signature;
 use crate::tracing::Sink;
 use crate::tracing::messages::stack_copy;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_ingest::{StackedEvent, UserState};
-use tracewright_recording::{Body, EventTypeId, Record, Thread, Warning, Writer};
+use tracewright_recording::{Body, EventTypeId, Record, Thread, Writer};
 use tracewright_schema::Values;
 
 /// As the probe took them.
@@ -42,7 +43,7 @@ impl Details {
         if !signature.read(snapshot, &mut words, &mut data) {
             let message =
                 format!("some arguments of `{name}` could not be read, and are shown as 0");
-            writer.warn(Warning::new(
+            writer.warn(Diagnostic::new(
                 message,
                 "they lie in memory that is unmapped, or that a sandbox hides",
             ));

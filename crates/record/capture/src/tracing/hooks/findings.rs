@@ -9,9 +9,9 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 use tracewright_binary::{Point, Symbolizer};
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::ModuleFile;
 use tracewright_pattern::{Glob, ModulePattern, nearest};
-use tracewright_recording::Warning;
 use tracewright_sort::SharedSort;
 
 const MOST_NAMED: usize = 5;
@@ -77,7 +77,7 @@ impl Findings {
         options: &HookOptions,
         progress: &[Progress],
         modules: &[Module],
-    ) -> Vec<Warning> {
+    ) -> Vec<Diagnostic> {
         let mut inlined = BTreeMap::<_, u64>::new();
         for name in self.inlined.into_iter().flat_map(InlinedSearch::finish) {
             *inlined.entry(name).or_default() += 1;
@@ -99,7 +99,7 @@ impl Findings {
             let more = if inlined.len() > MOST_NAMED { " and more" } else { "" };
             let names = list(inlined.keys().take(MOST_NAMED).map(|name| &**name));
             let places = if places == 1 { "1 place".into() } else { format!("{places} places") };
-            warnings.push(Warning::new(
+            warnings.push(Diagnostic::new(
                 format!("the compiler inlined {names}{more} in {places}, and those calls are not seen"),
                 "build with -fno-inline, or mark the function noinline; `--cpu` does show inlined time",
             ));
@@ -109,7 +109,7 @@ impl Findings {
 }
 
 /// For the hooked functions that the compiler or the linker has folded with others.
-pub fn of_shared_code(module: &Module, hooks: &[Hook]) -> Option<Warning> {
+pub fn of_shared_code(module: &Module, hooks: &[Hook]) -> Option<Diagnostic> {
     let mut shared = hooks.iter().filter_map(|hook| {
         let (best, others) = module.functions().all[hook.function].symbols.split_first()?;
         let folded = others.iter().find(|symbol| symbol.is_folded())?;
@@ -120,13 +120,13 @@ pub fn of_shared_code(module: &Module, hooks: &[Hook]) -> Option<Warning> {
         0 => String::new(),
         more => format!(", as do {more} more sets of functions"),
     };
-    Some(Warning::new(
+    Some(Diagnostic::new(
         format!("{first} share their code in {}{more}", module.name()),
         "a call of one is taken for a call of each; to part them, build with -fno-ipa-icf and link without --icf",
     ))
 }
 
-fn no_module(typed: String, pattern: &ModulePattern, modules: &[Module]) -> Warning {
+fn no_module(typed: String, pattern: &ModulePattern, modules: &[Module]) -> Diagnostic {
     let mut names: Vec<_> = modules.iter().map(|module| module.short_name.clone()).collect();
     names.retain(|name| !name.starts_with("tracewright-"));
     names.shared_sort();
@@ -137,10 +137,10 @@ fn no_module(typed: String, pattern: &ModulePattern, modules: &[Module]) -> Warn
         near if near.is_empty() => format!("among those loaded are {}", list(names().take(12))),
         near => format!("the nearest that were loaded are {}", list(near)),
     };
-    Warning::new(format!("`{typed}` matched no module"), advice)
+    Diagnostic::new(format!("`{typed}` matched no module"), advice)
 }
 
-pub fn unmatched(wish: &Wish, modules: &[Module]) -> Warning {
+pub fn unmatched(wish: &Wish, modules: &[Module]) -> Diagnostic {
     let searched = || modules.iter().filter(|module| module.is_for(wish));
     let offer =
         |typed: &str, names: Vec<&str>, otherwise: &str| match nearest(typed, names.into_iter()) {
@@ -185,7 +185,7 @@ pub fn unmatched(wish: &Wish, modules: &[Module]) -> Warning {
         }
         _ => ("code", "`tracewright list BINARY POINT` gives addresses".into()),
     };
-    Warning::new(format!("`{}` matched no {what}", wish.typed), advice)
+    Diagnostic::new(format!("`{}` matched no {what}", wish.typed), advice)
 }
 
 fn advice_on_function(wish: &Wish, function: &str, modules: &[Module]) -> String {

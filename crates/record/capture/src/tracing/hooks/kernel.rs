@@ -11,10 +11,11 @@ use std::collections::BTreeMap;
 use tracewright_abi::{Arch, ElfAddress};
 use tracewright_binary::{Convention, Term};
 use tracewright_channel::hooks::action;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_fetch::Wants;
 use tracewright_patch::{Exit, Survey};
-use tracewright_recording::{Warning, Writer};
-use tracewright_uprobe::{Refusal, SetId, Uprobes};
+use tracewright_recording::Writer;
+use tracewright_uprobe::{SetId, Uprobes};
 
 /// In the order in which they happen at one address.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -123,11 +124,11 @@ pub struct Kernel {
     pub with_stacks: bool,
     pub spots: Vec<Spot>,
     /// Opened when it is first needed.
-    uprobes: Option<Result<Uprobes, Refusal>>,
+    uprobes: Option<Result<Uprobes, Diagnostic>>,
     bell: Bell,
     /// The channel's System V id.
     channel: i32,
-    problems: Vec<Warning>,
+    problems: Vec<Diagnostic>,
     ptrace_users: PtraceUsers,
 }
 
@@ -145,7 +146,7 @@ impl Kernel {
         }
     }
 
-    pub fn open(&mut self) -> Result<&mut Uprobes, Refusal> {
+    pub fn open(&mut self) -> Result<&mut Uprobes, Diagnostic> {
         let bell = self.bell;
         let uprobes =
             self.uprobes.get_or_insert_with(|| Uprobes::open(Box::new(move || bell.ring())));
@@ -181,13 +182,14 @@ impl Kernel {
             self.spots.push(Spot { role, place, owners, module: module.name() });
         }
         let file = binary.file().filter(|_| !prepared.is_empty())?.try_clone();
-        let file = file.map_err(|cause| Refusal {
+        let file = file.map_err(|cause| Diagnostic {
             message: cause.to_string(),
             advice: "raise `ulimit -n`".into(),
+            excerpt: None,
         });
         let added = file.and_then(|file| self.open()?.add(file, prepared));
-        let warning = |it: Refusal| {
-            Warning::new(
+        let warning = |it: Diagnostic| {
+            Diagnostic::new(
                 format!("the kernel probes nothing in {}: {}", module.name(), it.message),
                 it.advice,
             )
@@ -209,7 +211,7 @@ impl Kernel {
         } else {
             let message =
                 "the kernel's probes are missing in a process that was not found by its pid";
-            writer.warn(Warning::new(
+            writer.warn(Diagnostic::new(
                 message,
                 "if it is in another pid namespace, run tracewright there",
             ));
@@ -221,7 +223,7 @@ impl Kernel {
         if procfs::is_valgrind(pid) {
             self.running().into_iter().for_each(|uprobes| uprobes.abandon(pid));
             let name = procfs::comm(pid).unwrap_or_default();
-            writer.warn(Warning::new(
+            writer.warn(Diagnostic::new(
                 format!("`{name}` is Valgrind, so the kernel's probes are left out of it and its children"),
                 "it would take their breakpoints for the program's own; launch it with `--engine agent`",
             ));
@@ -230,7 +232,7 @@ impl Kernel {
         let Some(obstacle) = self.ptrace_users.obstacle(pid) else { return false };
         if self.running().is_some_and(|uprobes| uprobes.spare(pid)) {
             let name = procfs::comm(pid).unwrap_or_default();
-            writer.warn(Warning::new(
+            writer.warn(Diagnostic::new(
                 format!(
                     "`{name}` {obstacle}, so the kernel's probes may be missing in its children"
                 ),
@@ -249,7 +251,7 @@ impl Kernel {
             let message = format!(
                 "the kernel refused {count} of the probes in {module}, whose hits are missing"
             );
-            writer.warn(Warning::new(message, format!("the first is at {address:#x}: {cause}")));
+            writer.warn(Diagnostic::new(message, format!("the first is at {address:#x}: {cause}")));
         }
     }
 
@@ -257,7 +259,7 @@ impl Kernel {
         let found = self.running().map(Uprobes::take_problems).unwrap_or_default();
         let found = found
             .into_iter()
-            .map(|it| Warning::new(it, "some of the kernel's probes may have missed hits"));
+            .map(|it| Diagnostic::new(it, "some of the kernel's probes may have missed hits"));
         found.chain(self.problems.drain(..)).for_each(|warning| writer.warn(warning));
     }
 }

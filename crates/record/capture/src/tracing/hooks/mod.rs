@@ -39,7 +39,7 @@ use pairs::Pairs;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use strays::Strays;
 use tracewright_channel::counters::Counters;
-use tracewright_recording::Warning;
+use tracewright_diagnostic::Diagnostic;
 
 pub struct Hooks {
     pub planner: Planner,
@@ -111,10 +111,10 @@ impl Hooks {
         let missed = self.counters.missed.load(Relaxed);
         let missed = (missed > 0).then(|| {
             let message = format!("{missed} calls were missed: there are too many call sites");
-            Warning::new(message, "the limit is 262,143; hook fewer functions, or use --caller")
+            Diagnostic::new(message, "the limit is 262,143; hook fewer functions, or use --caller")
         });
         let untimed = (self.counters.untimed.load(Relaxed) > 0).then(|| {
-            Warning::new(
+            Diagnostic::new(
                 "calls from some places have entries but no returns",
                 "a process can time 65,535 call sites; hook fewer functions, or use --caller",
             )

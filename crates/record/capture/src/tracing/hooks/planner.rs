@@ -15,9 +15,10 @@ use tracewright_abi::{LoadBias, RuntimeAddress};
 use tracewright_binary::{Binary, Mark};
 use tracewright_channel::counters::Pair;
 use tracewright_channel::hooks::outcome;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_ingest::{ModuleFile, Planted};
-use tracewright_recording::{Warning, Writer};
+use tracewright_recording::Writer;
 use tracewright_schema::EventType;
 
 /// Their marks would come with every program, so a wildcard for the provider leaves them out.
@@ -48,7 +49,7 @@ fn real_path(file: &ModuleFile) -> PathBuf {
 
 impl HookOptions {
     /// Fits the script to one file before the start. Gives the wishes for it that match nothing.
-    pub fn look_ahead(&mut self, path: &Path) -> Result<Vec<(usize, Warning)>, String> {
+    pub fn look_ahead(&mut self, path: &Path) -> Result<Vec<(usize, Diagnostic)>, String> {
         let (file, real) = Module::open(path, &[], 0)?;
         let (module, mut progress) =
             (Module::new(file, real, &self.wishes), vec![Progress::default(); self.wishes.len()]);
@@ -138,7 +139,7 @@ impl Planner {
                 if pid != 0 && self.options.wishes.iter().any(is_wanted) {
                     let message =
                         format!("no function is hooked in a module that cannot be read: {cause}");
-                    writer.warn(Warning::new(message, "keep the file in place and readable"));
+                    writer.warn(Diagnostic::new(message, "keep the file in place and readable"));
                 }
                 return Ok(&[]);
             }
@@ -223,7 +224,7 @@ impl Planner {
         });
         let mut sites = sites.unwrap_or_else(|cause| {
             let message = format!("no function of {} is hooked: {cause}", module.name());
-            writer.warn(Warning::new(message, "name fewer functions, or rebuild the file"));
+            writer.warn(Diagnostic::new(message, "name fewer functions, or rebuild the file"));
             Sites::default()
         });
         self.findings.look_for_inlined(module, &self.options, !sites.calls.chosen.is_empty());
@@ -268,12 +269,12 @@ impl Planner {
         };
         let name = self.modules[number].name();
         let message = format!("in at least one process, no function of {name} is hooked: {cause}");
-        writer.warn(Warning::new(message, advice));
+        writer.warn(Diagnostic::new(message, advice));
         Ok(None)
     }
 
     /// The agent that watches waits calls some functions on the program's behalf.
-    pub fn through_the_agent(&self, agent: &[u8]) -> Option<Warning> {
+    pub fn through_the_agent(&self, agent: &[u8]) -> Option<Diagnostic> {
         let exported = Binary::from_bytes(agent.into(), "agent".as_ref()).ok()?.exported_names();
         let is_taken_over = |name: &&str| exported.iter().any(|it| it == name.as_bytes());
         let name = self
@@ -283,7 +284,7 @@ impl Planner {
             .filter(is_taken_over)
             .filter(|name| !JUMPED_TO.iter().any(|it| name.contains(it)))
             .min()?;
-        Some(Warning::new(
+        Some(Diagnostic::new(
             format!(
                 "calls of `{name}` and its kin go through the agent, which shows as their caller, and tries a lock before it waits"
             ),

@@ -8,10 +8,11 @@ use super::planner::Planner;
 use std::sync::Arc;
 use tracewright_abi::Arch;
 use tracewright_channel::hooks::action;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_fetch::Wants;
 use tracewright_ingest::Stubs;
 use tracewright_patch::{Aim, Capture, Plan, Refusal, Request, Survey, Task};
-use tracewright_recording::{Hooked, Remark, Warning, Writer};
+use tracewright_recording::{Hooked, Remark, Writer};
 use tracewright_uprobe::SetId;
 
 pub struct Planned {
@@ -75,7 +76,7 @@ impl Planner {
                 writer.describe_hooks(&coverage);
             }
             Some(Err(cause)) => {
-                writer.warn(Warning::new(
+                writer.warn(Diagnostic::new(
                     format!("nothing in {} is probed: {cause}", module.name()),
                     "rebuild the file",
                 ));

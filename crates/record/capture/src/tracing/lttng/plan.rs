@@ -5,8 +5,8 @@ use std::path::Path;
 use tracewright_abi::ElfAddress;
 use tracewright_binary::{Binary, DebugSearch};
 use tracewright_channel::lttng::step;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::perf_event::Fields;
-use tracewright_recording::Warning;
 
 #[derive(Default)]
 pub struct Planner {
@@ -42,12 +42,12 @@ impl Planner {
     }
 
     /// A stripped module matters only if some of LTTng's events were asked for.
-    pub fn into_warnings(self, has_lttng_events: bool) -> impl Iterator<Item = Warning> {
+    pub fn into_warnings(self, has_lttng_events: bool) -> impl Iterator<Item = Diagnostic> {
         let list = |names: BTreeSet<String>| {
             Some(Vec::from_iter(names).join(", ")).filter(|list| !list.is_empty())
         };
         let stripped = list(self.stripped).filter(|_| has_lttng_events).map(|names| {
-            Warning::new(
+            Diagnostic::new(
                 format!("events from the earliest constructors may be missing, as these are stripped: {names}"),
                 "keep their symbol tables, or install their debug files",
             )
@@ -55,7 +55,7 @@ impl Planner {
         let too_old = list(self.too_old).map(|names| {
             let message =
                 format!("the tracepoints of LTTng-UST before version 2.13 stay off, in {names}");
-            Warning::new(message, "build against LTTng-UST 2.13 or later")
+            Diagnostic::new(message, "build against LTTng-UST 2.13 or later")
         });
         stripped.into_iter().chain(too_old)
     }

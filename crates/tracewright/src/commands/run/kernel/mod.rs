@@ -16,7 +16,7 @@ use hit::{KernelHit, Taken};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use tracewright_capture::monotonic_now;
-use tracewright_recording::Warning;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_script::{EntryValues, Probe, Runner};
 use tracewright_uprobe::kprobes::{Integer, Kprobes, THREAD_END};
 
@@ -134,7 +134,7 @@ impl KernelProbes {
         }
     }
 
-    pub fn shortcomings(&self) -> Vec<Warning> {
+    pub fn shortcomings(&self) -> Vec<Diagnostic> {
         let counts = [
             (
                 self.lost,
@@ -154,7 +154,7 @@ impl KernelProbes {
         ];
         let counts = counts.into_iter().filter(|(count, ..)| *count > 0);
         counts
-            .map(|(count, what, advice)| Warning::new(format!("{count} {what}"), advice))
+            .map(|(count, what, advice)| Diagnostic::new(format!("{count} {what}"), advice))
             .collect()
     }
 }

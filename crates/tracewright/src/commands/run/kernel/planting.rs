@@ -9,9 +9,8 @@ use crate::terminal::notices;
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use tracewright_recording::Warning;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_script::{Probe, Script};
-use tracewright_uprobe::Refusal;
 use tracewright_uprobe::kprobes::{Btf, Kprobes, Place, Scope, Symbols};
 
 fn mistake(script: &Script, probe: &Probe, message: String, advice: String) -> Failure {
@@ -48,8 +47,8 @@ impl KernelProbes {
         let (mut kprobes, symbols) = match (Kprobes::open(scope), needed) {
             (Ok(opened), _) => opened,
             (Err(it), Some(probe)) => return Err(mistake(script, probe, it.message, it.advice)),
-            (Err(Refusal { message, advice }), None) => {
-                notices::warnings(&[Warning::new(
+            (Err(Diagnostic { message, advice, .. }), None) => {
+                notices::warnings(&[Diagnostic::new(
                     format!("the optional points in the kernel are left out: {message}"),
                     advice,
                 )]);
@@ -76,7 +75,7 @@ fn find_sites(
             subject.moment = Moment::Never;
         }
         let Some(point) = subject.in_kernel() else { continue };
-        let refuse = |it: Warning| mistake(script, probe, it.message, it.advice);
+        let refuse = |it: Diagnostic| mistake(script, probe, it.message, it.advice);
         let places = point.matches(symbols).map_err(refuse)?;
         if places.is_empty() && !probe.point.is_optional {
             return Err(refuse(point.explain(symbols)));
@@ -116,7 +115,7 @@ fn plant_sites(
     sites: &[Site],
     fetches: &BTreeMap<usize, Fetches>,
     subjects: &[Subject],
-) -> Result<BTreeMap<usize, String>, Refusal> {
+) -> Result<BTreeMap<usize, String>, Diagnostic> {
     let (mut programs, mut refused) = (BTreeMap::new(), BTreeMap::new());
     for (index, Fetches { entry, exit }) in fetches {
         let exit = exit.as_ref().map(|it| kprobes.load(&it.steps)).transpose()?;
@@ -176,7 +175,7 @@ fn report(
             refused.len(),
             sites.len()
         );
-        notices::warnings(&[Warning::new(
+        notices::warnings(&[Diagnostic::new(
             message,
             format!("the first is `{}`: {cause}", sites[number].place.name),
         )]);

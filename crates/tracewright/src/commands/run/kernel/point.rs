@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 use tracewright_binary::Argument::{self, Number, Text};
+use tracewright_diagnostic::Diagnostic;
 use tracewright_pattern::{Glob, nearest};
-use tracewright_recording::Warning;
 use tracewright_uprobe::kprobes::{Function, Symbols};
 
 /// The kernel removes probes one by one, and waits for RCU at each.
@@ -59,7 +59,7 @@ impl KernelPoint {
     }
 
     /// Empty if there are none, and an error if there are too many.
-    pub fn matches(&self, symbols: &Symbols) -> Result<Vec<Match>, Warning> {
+    pub fn matches(&self, symbols: &Symbols) -> Result<Vec<Match>, Diagnostic> {
         let (module, glob, suffix) = match self {
             Self::Function { module, glob, suffix } => (module, Glob::from(glob.as_str()), suffix),
             Self::Address(address) => {
@@ -77,7 +77,7 @@ impl KernelPoint {
             symbols.functions(|module, name| is_in_module(module) && glob.matches(name));
         if functions.len() > MOST_FUNCTIONS {
             let message = format!("`{glob}` matches {} kernel functions", functions.len());
-            return Err(Warning::new(message, format!("a point may have {MOST_FUNCTIONS}")));
+            return Err(Diagnostic::new(message, format!("a point may have {MOST_FUNCTIONS}")));
         }
         let each = functions.into_iter().map(|function| {
             let owner =
@@ -89,12 +89,12 @@ impl KernelPoint {
     }
 
     /// For a point that matches nothing.
-    pub fn explain(&self, symbols: &Symbols) -> Warning {
+    pub fn explain(&self, symbols: &Symbols) -> Diagnostic {
         let (module, glob) = match self {
             Self::Function { module, glob, .. } => (module, glob),
             Self::Address(address) => {
                 let advice = "take the address from /proc/kallsyms, as it may change at each boot";
-                return Warning::new(format!("the kernel has no code at {address:#x}"), advice);
+                return Diagnostic::new(format!("the kernel has no code at {address:#x}"), advice);
             }
         };
         let is_in_module = module_test(module);
@@ -109,7 +109,7 @@ impl KernelPoint {
                 nearest(module, loaded.into_iter()),
                 "load it first; one that is built in is part of `kernel`",
             );
-            return Warning::new(format!("the kernel has no module `{module}` loaded"), advice);
+            return Diagnostic::new(format!("the kernel has no module `{module}` loaded"), advice);
         }
         let advice = match symbols.names().find(|(_, name)| name == glob) {
             Some((Some(module), _)) => format!("it is in `module(\"{module}\")`"),
@@ -124,7 +124,7 @@ impl KernelPoint {
             }
         };
         let owner = module.as_ref().map_or("the kernel".into(), |it| format!("module `{it}`"));
-        Warning::new(format!("`{glob}` matches no function in {owner}"), advice)
+        Diagnostic::new(format!("`{glob}` matches no function in {owner}"), advice)
     }
 }
 

@@ -4,8 +4,9 @@ use crate::commands::run::recipes::{LONGEST_TEXT, operator};
 use tracewright_abi::Arch;
 use tracewright_binary::{Convention, Term, Type};
 use tracewright_capture::Takings;
+use tracewright_diagnostic::Diagnostic;
 use tracewright_fetch::Program;
-use tracewright_script::{Extent, Formula, Mistake, Need, Probe, Root, Script, Span};
+use tracewright_script::{Extent, Formula, Need, Probe, Root, Script, Span};
 use tracewright_uprobe::kprobes::Scope;
 
 pub fn convention() -> Convention {
@@ -66,7 +67,7 @@ pub fn fetches(
     probe: &Probe,
     (is_return, is_function): (bool, bool),
     scope: Scope,
-) -> Result<Fetches, Mistake> {
+) -> Result<Fetches, Diagnostic> {
     let refuse = |span: Span, message: &str, advice: &str| {
         Err(script.mistake(span, message.into(), Some(advice.into())))
     };
