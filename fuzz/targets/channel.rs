@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
-use tracewright_capture::{Detail, HookOptions, LoneRecorder, Rule, TracingOptions, Wish, Work};
+use tracewright_capture::{AgentSettings, CallSource, Detail, EventOptions, EventSource, HookOptions, LockSource, LoneRecorder, OffCpuSource, Rule, Source, Wish, Work};
 use tracewright_channel::Geometry;
 use tracewright_channel::counters::{Caller, Pair};
 use tracewright_channel::hooks::QUESTION;
@@ -32,7 +32,7 @@ static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
     path
 });
 
-fn options(has: impl Fn(u8) -> bool) -> TracingOptions {
+fn sources(has: impl Fn(u8) -> bool) -> Vec<Box<dyn Source>> {
     let target = "*:*".parse().expect("it is a target");
     let hooks = HookOptions {
         wishes: vec![Wish::of_target(target, Work::Time, "--calls".into()).unwrap()],
@@ -41,15 +41,12 @@ fn options(has: impl Fn(u8) -> bool) -> TracingOptions {
         depth: has(2).then_some(2),
         ..HookOptions::default()
     };
-    TracingOptions {
+    let events = EventOptions {
         rules: vec![Rule::typed("*", true)],
         filter: has(3).then(|| Filter::parse("a != 1").expect("it is a filter")),
-        with_stacks: has(4),
-        pool_size: Geometry::SMALLEST_POOL,
-        watches_locks: true,
-        hooks,
-        ..TracingOptions::default()
-    }
+        ..EventOptions::default()
+    };
+    vec![Box::new(EventSource(events)), Box::new(CallSource(hooks)), Box::new(LockSource), Box::new(OffCpuSource)]
 }
 
 /// Most words are small, and a mutation would seldom leave them so.
@@ -161,7 +158,7 @@ impl Program {
 fuzz_target!(|input: &[u8]| {
     let Some((&settings, actions)) = input.split_first() else { return };
     let (has, file) = (|bit: u8| settings >> bit & 1 != 0, tempfile::tempfile().unwrap());
-    let recorder = LoneRecorder::start(options(has), has(5), file.try_clone().unwrap());
+    let recorder = LoneRecorder::start(sources(has), AgentSettings { with_stacks: has(4), pool_size: Geometry::SMALLEST_POOL, ..AgentSettings::default() }, has(5), file.try_clone().unwrap());
     THREADS.into_iter().for_each(|owner| _ = recorder.channel().pool().take_slot(owner));
     let mut program = Program { recorder, described: Vec::new(), thread: 0, unsent: Vec::new() };
     parts(actions).for_each(|action| program.act(action));

@@ -124,11 +124,8 @@ impl Converter {
                     body: Body::Event { event_type, values, stack },
                 });
             }
-            Kind::Hit { .. }
-            | Kind::Waiting { .. }
-            | Kind::Switch(_)
-            | Kind::Woken { .. }
-            | Kind::SwitchStack(_) => {}
+            // Only the stage for sleeps makes records of these.
+            Kind::Switch(_) | Kind::Woken { .. } | Kind::SwitchStack(_) => {}
             Kind::Unmap(address) => processes.unmap(writer, time, thread, address),
             Kind::Planted(planted) => _ = processes.detours(thread.pid).map(|it| it.plant(planted)),
             Kind::Thunk { address, return_address } => {

@@ -1,6 +1,6 @@
 //! What the converter takes in: the kernel's records, parsed, and what `/proc` and the agent add.
 
-use crate::{ModuleFile, Planted};
+use crate::{ModuleFile, Planted, Timed};
 use std::path::PathBuf;
 use std::sync::Arc;
 use tracewright_abi::{FileOffset, RuntimeAddress};
@@ -12,21 +12,37 @@ pub struct KernelRecord {
     pub kind: Kind,
 }
 
+impl KernelRecord {
+    /// Losses and wake-ups happen on no thread of the program's.
+    pub fn has_thread(&self) -> bool {
+        !matches!(self.kind, Kind::Lost { .. } | Kind::Woken { .. })
+    }
+}
+
+impl Timed for KernelRecord {
+    #[inline]
+    fn time(&self) -> u64 {
+        self.time
+    }
+
+    fn stack_bytes(&self) -> usize {
+        const OVERHEAD: usize = 512;
+        match &self.kind {
+            Kind::Event(event) => {
+                OVERHEAD + event.user.copied_bytes() + event.data.len() + 8 * event.words.len()
+            }
+            // Only the agent's samples have an outer stack, and only those hold their writers up.
+            Kind::Sample(sample) if let Some((_, outer)) = &sample.outer_stack => {
+                OVERHEAD + sample.user.copied_bytes() + outer.len()
+            }
+            _ => 0,
+        }
+    }
+}
+
 pub enum Kind {
     Sample(Box<Sample>),
     Event(Box<StackedEvent>),
-    /// At one of the kernel's probes. Only whoever planted it knows what it means.
-    Hit {
-        site: u32,
-        snapshot: Vec<u8>,
-    },
-    /// One of the agent's messages about a wait, with a time in place of its stamp.
-    Waiting {
-        step: u16,
-        body: Vec<u8>,
-        /// For a lock in shared memory: its file, and its offset there.
-        shared: Option<(u64, u64)>,
-    },
     /// The thread left a CPU for that state, or with none, got one.
     Switch(Option<State>),
     /// That thread may run again, and now waits for a CPU. The record has no thread of its own.
@@ -114,6 +130,13 @@ pub enum UserState {
         /// The copy stopped because it had filled the room it was given.
         hit_limit: bool,
     },
+}
+
+impl UserState {
+    /// The size of its copy of the stack.
+    pub fn copied_bytes(&self) -> usize {
+        if let Self::Copy { stack, .. } = self { stack.len() } else { 0 }
+    }
 }
 
 /// A stretch of executable memory.

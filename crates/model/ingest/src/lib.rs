@@ -31,6 +31,6 @@ pub use kernel_record::{
 pub use later::{Renaming, better_names, instructions_from_disk};
 pub use modules::Modules;
 pub use namer::KernelSymbols;
-pub use order::TimeOrder;
+pub use order::{TimeOrder, Timed};
 pub use registers::{registers_as_sampled, user_register_mask};
 pub use stacks::Amendment;

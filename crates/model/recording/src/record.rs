@@ -130,7 +130,7 @@ impl Program<'_> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum LossSource {
     Samples,
     /// Forks, execs, thread names and mappings.

@@ -1,9 +1,9 @@
 //! What this machine lets this user record, found by trying each thing on ourselves.
 
-use crate::kernel::sample_period;
 use crate::perf::{Sampler, ample_ring_size};
-use crate::tracing::Tracing;
-use crate::{Error, TracingOptions, procfs};
+use crate::sample_rate::sample_period;
+use crate::tracing::{Tracing, TracingOptions};
+use crate::{Error, procfs};
 use rustix::process::{Pid, WaitOptions, waitpid};
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -42,7 +42,7 @@ pub fn try_all(frequency: u32) -> Vec<Ability> {
 }
 
 fn sampler(frequency: u32) -> Result<(Sampler, u64), Error> {
-    let (_, registers) = crate::sources::architecture()?;
+    let (_, registers) = crate::machine::architecture()?;
     let period = sample_period(frequency)?;
     Ok((Sampler::new(Some(period), false, registers)?, period))
 }

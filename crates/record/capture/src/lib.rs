@@ -10,18 +10,23 @@ pub mod control;
 mod drain;
 mod error;
 mod inbox;
+mod item;
 mod kernel;
 mod launch;
+mod machine;
 mod mapped;
+mod moment;
 mod perf;
+mod pipeline;
 mod procfs;
 mod rotation;
+mod sample_rate;
 mod session;
-mod short_threads;
 mod signals;
+mod sink;
 mod sources;
+mod stage;
 mod standby;
-mod timers;
 mod tracing;
 mod waits;
 mod watcher;
@@ -30,14 +35,15 @@ mod witness;
 pub use attach::can_enter;
 pub use clock::{now as monotonic_now, unix_now};
 pub use error::Error;
-pub use kernel::highest_sample_rate;
 pub use launch::{Exit, Launched, on_path};
 pub use rotation::{Every, Rotation};
-pub use session::{Options, Outcome, Session, Target};
+pub use sample_rate::highest_sample_rate;
+pub use session::{Limits, Options, Outcome, Session, Target};
 pub use signals::Interruption;
+pub use sources::{CallSource, CpuSource, EventSource, LockSource, OffCpuSource, Source};
 #[cfg(feature = "fuzzing")]
 pub use tracing::fuzzing::LoneRecorder;
 pub use tracing::{
-    Client, DEFAULT_POOL_SIZE, Detail, Engine, HookOptions, Module, Rule, Site, Takings,
-    TracingOptions, Wish, Work,
+    AgentSettings, Client, DEFAULT_POOL_SIZE, Detail, Engine, EventOptions, HookOptions, Module,
+    Rule, Site, Takings, Wish, Work,
 };

@@ -1,6 +1,7 @@
 //! Looks at a process while it is still there: its command line and its files may be gone a
 //! millisecond after the kernel has announced them.
 
+use crate::item::Item;
 use crate::mapped::MappedFiles;
 use crate::{Error, clock, procfs};
 use rustc_hash::FxHashSet;
@@ -55,12 +56,12 @@ impl Watcher {
         &mut self,
         family: &[u32],
         time: u64,
-        order: &mut TimeOrder,
+        order: &mut TimeOrder<Item>,
     ) -> Result<(), Error> {
         let first = self.records_so_far(family[0], time)?;
         // A descendant may have ended since it was listed.
         let others = family[1..].iter().flat_map(|&pid| self.records_so_far(pid, time)).flatten();
-        first.into_iter().chain(others).for_each(|record| order.push(record));
+        first.into_iter().chain(others).for_each(|record| order.push(Item::Record(record)));
         Ok(())
     }
 

@@ -1,25 +1,25 @@
-//! One recording, from its start to its last chunk.
+//! One recording, from its start to its last chunk. The session knows no source by name.
 
+mod collectors;
+mod files;
+mod options;
+mod plan;
 mod requests;
 mod start;
 
-use crate::control::{Reply, Request};
-use crate::inbox::{Inbox, Message};
-use crate::kernel::KernelSource;
-use crate::timers::Timers;
-use crate::tracing::{Sink, Tracing, TracingOptions};
-use crate::waits::Waits;
-use crate::{Engine, Launched, Rotation, clock, procfs, signals};
-use std::ffi::OsString;
-use std::io;
+pub use options::{Limits, Options, Outcome, Target};
+
+use crate::control::Reply;
+use crate::tracing::Tracing;
+use crate::{Error, Launched, clock, procfs, signals};
+use collectors::{Collectors, POLL_INTERVAL};
+use files::Files;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 use tracewright_diagnostic::Diagnostic;
-use tracewright_ingest::{Converter, Kind, TimeOrder};
-use tracewright_recording::{Ending, Info};
+use tracewright_recording::Ending;
 
 /// How long after its time stamp a record may still be on its way into a ring.
 const IN_FLIGHT: u64 = 20_000_000;
@@ -30,82 +30,35 @@ const FLUSH_INTERVAL: u64 = 200_000_000;
 const LIVE_FLUSH_INTERVAL: u64 = 40_000_000;
 /// About the most that it loses of calls and acquisitions, which have to be gathered first.
 const COUNTS_INTERVAL: u64 = 600_000_000;
-const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-pub enum Target {
-    Launch(Vec<OsString>),
-    Attach(u32),
-}
-
-pub struct Options {
-    /// Samples a second of each thread's CPU time, if stacks are to be sampled.
-    pub frequency: Option<u32>,
-    pub off_cpu: bool,
-    pub engine: Engine,
-    pub tracing: Option<TracingOptions>,
-    pub duration: Option<Duration>,
-    /// Whether the program's descendants are recorded, old and new.
-    pub follows_children: bool,
-    /// How long to go on for children that outlive the program, or for a signalled program.
-    pub linger: Duration,
-    /// The writer has a tap, which should hear of each record soon.
-    pub is_live: bool,
-    /// Setting it ends the recording. The program runs on.
-    pub stop: Arc<AtomicBool>,
-    /// Where the writer writes. Snapshots go beside it.
-    pub path: PathBuf,
-    pub rotation: Option<Rotation>,
-    pub labels: std::collections::BTreeMap<String, String>,
-}
-
-pub struct Outcome {
-    pub written: io::Result<()>,
-    /// All the CPU time that the program used while it was sampled, in nanoseconds.
-    pub cpu_time: Option<u64>,
-    pub launched: Option<Launched>,
-    pub has_ended: bool,
-    /// Those that a trigger caused.
-    pub snapshots: Vec<PathBuf>,
-    pub rotation: Option<Rotation>,
-}
-
+/// A recording under way. Call [`Session::start`], [`Session::begin`] and [`Session::run`] in turn.
 pub struct Session {
-    options: Options,
+    collectors: Collectors,
+    files: Files,
+    limits: Limits,
+    is_live: bool,
+    /// When the recording began, and when it has to end, on `CLOCK_MONOTONIC`.
     start: u64,
-    /// That of the file being written.
-    info: Info,
     deadline: u64,
-    pid: u32,
     launched: Option<Launched>,
-    /// When the program was seen to have ended, and its status.
-    ended: Option<(u64, Option<u32>)>,
-    kernel: Option<KernelSource>,
-    timers: Option<Timers>,
-    tracing: Option<Tracing>,
-    waits: Waits,
-    inbox: Inbox,
-    requests: Vec<(Request, Sender<Reply>)>,
-    snapshots: Vec<PathBuf>,
-    order: TimeOrder,
-    converter: Converter,
-    /// The time up to which the channel has been emptied.
-    channel_read: u64,
-    /// Why the next file could not be started.
-    failure: Option<io::Error>,
+    /// The clients that asked for the end, and are answered once the file is whole.
+    stoppers: Vec<Sender<Reply>>,
 }
 
 impl Session {
+    /// The launched or named process.
     pub fn pid(&self) -> u32 {
-        self.pid
+        self.collectors.pid
     }
 
+    /// Its id in its own pid namespace, if that is not ours.
     pub fn inner_pid(&self) -> Option<u32> {
-        self.info.inner_pid
+        self.files.info.inner_pid
     }
 
     /// The recording has had to take another name.
     pub fn set_path(&mut self, path: PathBuf) {
-        self.options.path = path;
+        self.files.path = path;
     }
 
     /// The time on `CLOCK_MONOTONIC` that records count from.
@@ -113,225 +66,170 @@ impl Session {
         self.start
     }
 
-    pub fn run(mut self) -> Outcome {
-        let interval = if self.options.is_live { LIVE_FLUSH_INTERVAL } else { FLUSH_INTERVAL };
-        let is_polled =
-            self.tracing.is_some() || self.options.is_live || self.options.rotation.is_some();
-        let patience = if is_polled { POLL_INTERVAL } else { Duration::MAX };
-        let (mut next_flush, mut stoppers) = (0, Vec::new());
-        let mut next_counts = clock::now() + COUNTS_INTERVAL;
-        while clock::now() < self.deadline
-            && !self.converter.writer().has_failed()
-            && !self.options.stop.load(Relaxed)
-        {
-            self.receive(
-                patience.min(Duration::from_nanos(self.deadline.saturating_sub(clock::now()))),
-            );
-            let turns = self.tracing.as_ref().and_then(Tracing::turns_asked);
-            let (now, drained) = (clock::now(), self.drain());
-            if let Some(turns) = turns.filter(|_| self.channel_read >= now) {
-                self.serve(turns);
+    /// Turns the agent on in a process that was running already. Records flow from now on, so
+    /// whoever has the writer's tap has to be ready. If this fails, the run that follows only tidies up.
+    pub fn begin(&mut self) -> Result<(), Error> {
+        let Collectors { agent, pipeline, .. } = &mut self.collectors;
+        let mut begun = Ok(());
+        let mut since = self.start;
+        if self.launched.is_none() {
+            if let Some(agent) = agent {
+                begun = agent.begin(&mut pipeline.sink());
+                since = clock::now();
             }
-            let ended = self.ended.map(|(time, _)| time).filter(|&time| time <= drained);
+            pipeline.each_stage(|stage, _| stage.attached());
+        }
+        let deadline = self.limits.duration.map_or(u64::MAX, |it| clock::after(since, it));
+        self.deadline = if begun.is_ok() { deadline } else { 0 };
+        begun
+    }
+
+    /// Records until the program and its children have ended, or a limit is reached.
+    pub fn run(mut self) -> Outcome {
+        let flush_interval = if self.is_live { LIVE_FLUSH_INTERVAL } else { FLUSH_INTERVAL };
+        let is_polled =
+            self.collectors.agent.is_some() || self.is_live || self.files.rotation.is_some();
+        let patience = if is_polled { POLL_INTERVAL } else { Duration::MAX };
+        let mut next_flush = 0;
+        let mut next_counts = clock::now() + COUNTS_INTERVAL;
+        while !self.has_to_end() {
+            let time_left = Duration::from_nanos(self.deadline.saturating_sub(clock::now()));
+            self.receive(patience.min(time_left));
+            let turns = self.collectors.agent.as_ref().and_then(Tracing::turns_asked);
+            let now = clock::now();
+            let drained = self.drain();
+            if let Some(turns) = turns.filter(|_| self.collectors.channel_read >= now) {
+                self.collectors.serve_waiting_threads(turns);
+            }
+            let ended = self.collectors.ended.map(|end| end.time).filter(|&time| time <= drained);
             let converted = drained.saturating_sub(IN_FLIGHT).max(ended.unwrap_or(0));
-            self.convert(converted);
-            self.kernel.iter_mut().for_each(KernelSource::look_for_short_threads);
+            self.collectors.convert(converted);
+            self.collectors.pipeline.each_stage(|stage, _| stage.poll());
             if let Some(time) = ended {
-                if !self.has_children() {
+                if !self.collectors.has_children() {
                     break;
                 }
-                self.deadline = self.deadline.min(clock::after(time, self.options.linger));
+                self.end_by(clock::after(time, self.limits.linger));
             }
             if signals::take_stop_request() {
-                let is_ending = self.launched.is_some() && self.ended.is_none();
-                let grace = if is_ending { self.options.linger } else { Duration::ZERO };
-                self.deadline = self.deadline.min(clock::after(now, grace));
+                let is_ending = self.launched.is_some() && self.collectors.ended.is_none();
+                self.end_by(if is_ending { clock::after(now, self.limits.linger) } else { now });
             }
-            for (request, client) in std::mem::take(&mut self.requests) {
-                match self.obey(request) {
-                    Reply::Stopped => stoppers.push(client),
-                    reply => drop(client.send(reply)),
-                }
-            }
+            self.answer_requests();
             self.rotate_if_due();
             if now >= next_flush {
                 if now >= next_counts {
-                    self.write_counts(converted);
+                    self.collectors.write_counts(converted);
                     next_counts = now + COUNTS_INTERVAL;
                 }
-                let settled = converted.saturating_sub(EXEC_PATIENCE);
-                self.converter.flush(settled, self.options.is_live);
-                let whole =
-                    self.tracing.as_ref().map_or(settled, |it| settled.min(it.whole_until()));
-                self.converter.writer().mark_whole_until(whole);
-                next_flush = now + interval;
+                self.flush(converted);
+                next_flush = now + flush_interval;
             }
         }
-        let outcome = self.finish();
-        stoppers.into_iter().for_each(|client| drop(client.send(Reply::Stopped)));
-        outcome
+        self.finish()
     }
 
-    /// Writes the calls and the acquisitions that so far have only been counted.
-    fn write_counts(&mut self, time: u64) {
-        if let Some(tracing) = &mut self.tracing {
-            tracing.write_counts(&mut Sink::new(&mut self.order, &mut self.converter));
-        }
-        self.waits.write_counts(time, &mut self.converter);
+    fn has_to_end(&mut self) -> bool {
+        clock::now() >= self.deadline
+            || self.collectors.pipeline.writer().has_failed()
+            || self.files.failure.is_some()
+            || !self.stoppers.is_empty()
+            || self.limits.stop.load(Relaxed)
+    }
+
+    fn end_by(&mut self, time: u64) {
+        self.deadline = self.deadline.min(time);
     }
 
     fn receive(&mut self, patience: Duration) {
-        for message in self.inbox.receive(patience) {
-            match (message, &mut self.kernel) {
-                (Message::Control(request, client), _) => self.requests.push((request, client)),
-                (Message::Batch(batch), kernel) => {
-                    let kernel = kernel.as_mut().expect("only its drains send batches");
-                    kernel.take(batch, &mut self.order);
-                }
-                (Message::Ended { status }, kernel) => {
-                    self.ended = Some((clock::now(), status));
-                    match kernel {
-                        Some(kernel) => kernel.drain_now(),
-                        None => self.note_end(),
-                    }
-                }
-            }
+        let was_running = self.collectors.ended.is_none();
+        self.collectors.receive(patience);
+        // Without perf events, the program's threads are known only once their messages have been read.
+        if was_running && self.collectors.ended.is_some() && self.collectors.perf.is_none() {
+            self.drain();
+            self.collectors.record_exits();
         }
     }
 
-    /// Without the kernel's word, its threads are known only once their messages have been read.
-    fn note_end(&mut self) {
-        self.drain();
-        if let Some((tracing, (time, _))) = self.tracing.as_mut().zip(self.ended.as_mut()) {
-            *time = tracing.bury(Some(self.pid), &mut self.order);
-        }
-    }
-
-    /// Empties the channel, and gives the time up to which all sources have been emptied.
+    /// Empties the agent's channel, and returns the time up to which both collectors have been emptied.
     fn drain(&mut self) -> u64 {
-        let mut drained = self.kernel.as_ref().map_or(u64::MAX, KernelSource::drained);
-        while let Some(tracing) = &mut self.tracing {
-            let pass = tracing.drain(&mut Sink::new(&mut self.order, &mut self.converter));
-            self.channel_read = pass.until;
-            if pass.is_backed_up {
-                // Stacks wait for the mappings before them, and take too much room to wait long.
-                self.catch_up(pass.until);
-            }
+        let rings_read = self.collectors.rings_read();
+        while let Some(pass) = self.collectors.read_channel() {
             if pass.was_triggered {
-                self.save_for_trigger(pass.until);
-            } else if !pass.is_backed_up || self.ended.is_none() {
-                drained = drained.min(pass.until);
-                break;
+                self.files.save_for_trigger(pass.until, &mut self.collectors);
+            } else if !pass.is_backed_up || self.collectors.ended.is_none() {
+                return rings_read.min(pass.until);
             }
         }
-        drained
+        rings_read
     }
 
-    /// Threads are waiting, so the script gets its records now. Whatever led to their hits is among them.
-    fn serve(&mut self, turns: u32) {
-        let time = self.channel_read;
-        self.catch_up(time);
-        self.converter.flush(time, true);
-        self.converter.writer().mark_whole_until(time + 1);
-        self.tracing.iter_mut().for_each(|tracing| tracing.serve(turns));
-    }
-
-    /// Converts everything up to `time` now, without the usual wait for stragglers.
-    fn catch_up(&mut self, time: u64) {
-        self.kernel.iter().for_each(KernelSource::drain_now);
-        while self.kernel.as_ref().is_some_and(|kernel| kernel.drained() < time) {
-            self.receive(POLL_INTERVAL);
-        }
-        self.convert(time);
-    }
-
-    fn convert(&mut self, up_to: u64) {
-        for record in self.order.release(up_to) {
-            let has_no_thread = matches!(record.kind, Kind::Lost { .. } | Kind::Woken { .. });
-            if !self.options.follows_children && record.thread.pid != self.pid && !has_no_thread {
-                continue;
+    fn answer_requests(&mut self) {
+        for (request, client) in std::mem::take(&mut self.collectors.requests) {
+            let time = clock::now();
+            self.drain();
+            self.collectors.catch_up(time);
+            match requests::answer(request, self.start, time, &self.files, &mut self.collectors) {
+                Reply::Stopped => self.stoppers.push(client),
+                reply => drop(client.send(reply)),
             }
-            self.kernel.iter_mut().for_each(|it| it.notice(&record, self.converter.writer()));
-            if let Some(tracing) = &mut self.tracing {
-                tracing.notice(&record, &mut self.converter);
-            }
-            self.waits.take(record, &mut self.converter);
         }
     }
 
-    fn has_children(&self) -> bool {
-        match (&self.kernel, &self.tracing) {
-            _ if !self.options.follows_children => false,
-            (None, Some(tracing)) => tracing.has_processes(),
-            (kernel, _) => {
-                let pids = self.converter.live_pids();
-                let is_there = |&pid: &u32| !procfs::threads(pid).is_empty();
-                let is_unsure = || kernel.as_ref().is_some_and(KernelSource::has_lost_track);
-                !pids.is_empty() && (!is_unsure() || pids.iter().any(is_there))
-            }
+    fn rotate_if_due(&mut self) {
+        if self.files.is_rotation_due(self.collectors.pipeline.writer()) {
+            let time = clock::now();
+            self.drain();
+            self.files.rotate(time, &mut self.collectors);
         }
+    }
+
+    /// Puts what has been converted in the file, and tells the tap up to when that is complete.
+    fn flush(&mut self, converted: u64) {
+        let Collectors { agent, pipeline, .. } = &mut self.collectors;
+        let settled = converted.saturating_sub(EXEC_PATIENCE);
+        pipeline.converter.flush(settled, self.is_live);
+        let whole = agent.as_ref().map_or(settled, |agent| settled.min(agent.whole_until()));
+        pipeline.writer().mark_whole_until(whole);
     }
 
     fn finish(mut self) -> Outcome {
-        let has_children = self.ended.is_some() && self.has_children();
-        let timed = self.timers.as_ref().and_then(|it| it.cpu_time(self.pid, self.ended.is_some()));
-        self.tracing.iter_mut().for_each(|tracing| {
-            tracing.close(&self.converter.live_pids(), self.converter.writer())
-        });
-        self.kernel.iter().for_each(KernelSource::stop);
+        let has_children = self.collectors.ended.is_some() && self.collectors.has_children();
+        self.collectors.stop();
         let time = clock::now();
         while self.drain() < time {
             self.receive(POLL_INTERVAL);
         }
-        self.catch_up(u64::MAX);
+        self.collectors.catch_up(u64::MAX);
         if has_children {
-            let warning = self.children_left();
-            self.converter.writer().warn(warning);
+            let warning = children_left(self.collectors.pipeline.converter.live_pids());
+            self.collectors.pipeline.writer().warn(warning);
         }
-        let mut left_behind = None;
-        if let Some(tracing) = self.tracing.take() {
-            left_behind =
-                tracing.finish(&mut Sink::new(&mut self.order, &mut self.converter), time);
-            self.convert(u64::MAX);
-        }
-        self.waits.finish(time, &mut self.converter);
-        drop(left_behind);
-        // That time includes the children's.
-        if let Some((timers, cpu_time)) =
-            self.timers.zip(timed).filter(|_| self.options.follows_children)
-        {
-            timers.warn_of_missing_time(cpu_time, &mut self.converter);
-        }
-        let cpu_time = self
-            .kernel
-            .and_then(|kernel| kernel.finish(&mut self.converter, time, self.pid))
-            .or(timed);
-        let writer = self.converter.finish(self.ended.and_then(|(_, status)| status));
+        let summary = self.collectors.finish(time);
+        let ended = self.collectors.ended;
+        let writer = self.collectors.pipeline.converter.finish(ended.and_then(|end| end.status));
         let written = writer.finish(&Ending { time, source_was_cut: false });
-        let written = self.failure.map_or(written, Err);
-        let (launched, snapshots, rotation) =
-            (self.launched, self.snapshots, self.options.rotation);
+        for client in self.stoppers {
+            drop(client.send(Reply::Stopped));
+        }
         Outcome {
-            written,
-            cpu_time,
-            launched,
-            has_ended: self.ended.is_some(),
-            snapshots,
-            rotation,
+            written: self.files.failure.map_or(written, Err),
+            cpu_time: summary.cpu_time,
+            launched: self.launched,
+            has_ended: ended.is_some(),
+            snapshots: self.files.snapshots,
+            rotation: self.files.rotation,
         }
     }
+}
 
-    fn children_left(&self) -> Diagnostic {
-        let mut pids = self.converter.live_pids();
-        pids.retain(|&pid| procfs::is_running(pid));
-        let first = pids.iter().min().and_then(|&pid| Some((pid, procfs::comm(pid)?)));
-        let first =
-            first.map_or("a child".into(), |(pid, name)| format!("process {pid} (`{name}`)"));
-        let others =
-            if pids.len() > 1 { format!(" and {} more", pids.len() - 1) } else { "".into() };
-        Diagnostic::new(
-            format!("{first}{others} outlived the program and the recording"),
-            "to follow them for longer, give a time such as `--linger 1h`",
-        )
-    }
+fn children_left(mut pids: Vec<u32>) -> Diagnostic {
+    pids.retain(|&pid| procfs::is_running(pid));
+    let first = pids.iter().min().and_then(|&pid| Some((pid, procfs::comm(pid)?)));
+    let first = first.map_or("a child".into(), |(pid, name)| format!("process {pid} (`{name}`)"));
+    let others = if pids.len() > 1 { format!(" and {} more", pids.len() - 1) } else { "".into() };
+    Diagnostic::new(
+        format!("{first}{others} outlived the program and the recording"),
+        "to follow them for longer, give a time such as `--linger 1h`",
+    )
 }

@@ -1,8 +1,9 @@
 //! The recorder's part while the agent enters a running process, and leaves it.
 
+use super::Tracing;
 use super::segment::Shared;
-use super::{Sink, Tracing};
 use crate::attach::Door;
+use crate::sink::Sink;
 use crate::{Error, procfs, signals};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use std::fs::File;
@@ -89,7 +90,7 @@ impl Tracing {
     /// Lets that process's user attach the segments.
     fn share_with(&self, pid: u32) -> Result<(), Error> {
         let Some(&user) = procfs::status_fields(pid, "Uid").get(1) else { return Ok(()) };
-        Ok(self.shared.iter().try_for_each(|it| it.give_to(user))?)
+        Ok(self.memory.all.iter().try_for_each(|it| it.give_to(user))?)
     }
 
     /// Does all that can be done while nothing is recorded yet.
@@ -100,7 +101,7 @@ impl Tracing {
         if let Some(followed) = &mut self.interpreter.family {
             family.iter().for_each(|&pid| followed.adopt(pid));
         }
-        let (id, key) = (self.segment.id, self.segment.key);
+        let (id, key) = (self.memory.segment.id, self.memory.segment.key);
         self.in_each_process(sink, |tracing, door, sink| {
             tracing.at_door(door, sink, |door| door.connect(id, key))
         })
@@ -119,7 +120,7 @@ impl Tracing {
             coverage.cannot_see_plugins(procfs::comm(pid).unwrap_or_default());
         }
         // Threads could not be moved out of the way of a jump that we have not heard of.
-        if self.segment.channel.header().lost_announcements.load(Relaxed) > 0
+        if self.memory.segment.channel.header().lost_announcements.load(Relaxed) > 0
             && self.interpreter.hooks.is_some()
         {
             return Err(Error::refused(
@@ -130,13 +131,13 @@ impl Tracing {
         if planted.is_empty() {
             return Ok(());
         }
-        let id = self.segment.id;
+        let id = self.memory.segment.id;
         self.at_door(door, sink, |door| door.plant(&planted, id))
     }
 
     /// The channel has been closed.
     pub(super) fn leave(&mut self, writer: &mut Writer) {
-        let id = self.segment.id;
+        let id = self.memory.segment.id;
         for door in &mut self.doors {
             let left = signals::without_suspension(|| {
                 thread::scope(|scope| scope.spawn(|| door.leave(id)).join())

@@ -1,10 +1,11 @@
 //! Follows processes and threads where the kernel does not tell of them.
 
-use super::writers::has_ended;
+use super::thread_ids::has_ended;
 use crate::clock;
 use crate::mapped::MappedFiles;
+use crate::sink::Sink;
 use rustc_hash::FxHashSet;
-use tracewright_ingest::{KernelRecord, Kind, TimeOrder};
+use tracewright_ingest::{KernelRecord, Kind};
 use tracewright_recording::Thread;
 use tracewright_sort::SharedSort;
 
@@ -38,14 +39,14 @@ impl Family {
     }
 
     /// Records the end of each thread that has ended, and gives the time. `ended` is known to have.
-    pub fn bury(&mut self, ended: Option<u32>, order: &mut TimeOrder) -> u64 {
+    pub fn bury(&mut self, ended: Option<u32>, sink: &mut Sink) -> u64 {
         self.threads.extend(ended.map(Thread::main_of));
         let mut dead: Vec<_> =
             self.threads.extract_if(|it| Some(it.pid) == ended || has_ended(*it)).collect();
         dead.shared_sort_by_key(|thread| (thread.is_main(), *thread));
         let time = clock::now();
         dead.into_iter()
-            .for_each(|thread| order.push(KernelRecord { time, thread, kind: Kind::Exit }));
+            .for_each(|thread| sink.push(KernelRecord { time, thread, kind: Kind::Exit }));
         self.next_look = time + INTERVAL;
         time
     }

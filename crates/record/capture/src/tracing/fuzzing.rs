@@ -1,45 +1,60 @@
 //! A recorder with no program, whose part a fuzz target plays by writing to the shared memory.
 
 use super::segment::Shared;
-use super::{Engine, Sink, Tracing, TracingOptions};
+use super::{AgentSettings, Engine, Tracing, TracingOptions};
 use crate::clock;
-use crate::waits::Waits;
+use crate::pipeline::Pipeline;
+use crate::sources::{Needs, Resources, Source};
 use std::fs::File;
 use std::sync::atomic::AtomicU64;
 use tracewright_abi::Arch;
 use tracewright_channel::Channel;
 use tracewright_channel::counters::Counters;
 use tracewright_channel::locks::Locks;
-use tracewright_ingest::{Converter, KernelSymbols, TimeOrder};
+use tracewright_ingest::{Converter, KernelSymbols};
 use tracewright_recording::{Ending, Info, Writer};
 
 pub struct LoneRecorder {
     tracing: Tracing,
-    waits: Waits,
-    order: TimeOrder,
-    converter: Converter,
+    pipeline: Pipeline,
     /// The channel, the locks and the counters.
     segments: [Shared; 3],
 }
 
 impl LoneRecorder {
-    /// `options` have to ask for locks and for hooks.
-    pub fn start(options: TracingOptions, kernel_follows_processes: bool, out: File) -> Self {
-        let tracing = Tracing::start(options, Engine::Agent, kernel_follows_processes, Vec::new());
-        let (tracing, mut writer) = (tracing.unwrap(), Writer::new(out).unwrap());
-        let info = Info { has_locks: true, has_off_cpu: true, ..Info::default() };
+    /// `sources` have to ask for locks and for hooks.
+    pub fn start(
+        mut sources: Vec<Box<dyn Source>>,
+        settings: AgentSettings,
+        kernel_follows_processes: bool,
+        out: File,
+    ) -> Self {
+        let mut needs =
+            Needs::new(Engine::Agent, false, TracingOptions { settings, ..<_>::default() });
+        let mut info = Info::default();
+        sources.iter_mut().for_each(|source| source.request(&mut needs, &mut info));
+        let tracing =
+            Tracing::start(needs.agent, Engine::Agent, kernel_follows_processes, Vec::new())
+                .unwrap();
+        let mut writer = Writer::new(out).unwrap();
         writer.describe(&info);
-        Self {
-            segments: *tracing.shared.first_chunk().expect("there are locks and hooks"),
-            waits: Waits::new(&info, tracing.locks, false),
-            tracing,
-            order: TimeOrder::default(),
-            converter: Converter::new(writer, Arch::HOST, KernelSymbols::OtherKernel),
-        }
+        let mut pipeline =
+            Pipeline::new(Converter::new(writer, Arch::HOST, KernelSymbols::OtherKernel));
+        let resources = Resources {
+            info: &info,
+            pid: 0,
+            is_attached: false,
+            follows_children: true,
+            totals: None,
+            locks: tracing.locks(),
+        };
+        pipeline.stages.extend(sources.into_iter().filter_map(|source| source.start(&resources)));
+        let segments = *tracing.memory.all.first_chunk().expect("there are locks and hooks");
+        Self { tracing, pipeline, segments }
     }
 
     pub fn channel(&self) -> &Channel {
-        &self.tracing.segment.channel
+        &self.tracing.memory.segment.channel
     }
 
     pub fn counters(&self) -> &Counters {
@@ -63,21 +78,18 @@ impl LoneRecorder {
 
     /// One turn of a session's loop.
     pub fn drain(&mut self) {
-        let pass = self.tracing.drain(&mut Sink::new(&mut self.order, &mut self.converter));
-        for record in self.order.release(pass.until) {
-            self.tracing.notice(&record, &mut self.converter);
-            self.waits.take(record, &mut self.converter);
-        }
+        let pass = self.tracing.drain(&mut self.pipeline.sink());
+        self.pipeline.advance(pass.until, |item, converter| self.tracing.observe(item, converter));
     }
 
     pub fn finish(mut self) {
         self.drain();
-        let (Self { tracing, mut waits, mut order, mut converter, segments }, time) =
-            (self, clock::now());
-        tracing.finish(&mut Sink::new(&mut order, &mut converter), time);
-        order.release(u64::MAX).for_each(|record| waits.take(record, &mut converter));
-        waits.finish(time, &mut converter);
-        converter.finish(None).finish(&Ending { time, source_was_cut: false }).unwrap();
+        let Self { tracing, mut pipeline, segments } = self;
+        let time = clock::now();
+        tracing.finish(&mut pipeline.sink(), time);
+        pipeline.advance(u64::MAX, |_, _| {});
+        pipeline.finish_stages(time);
+        pipeline.converter.finish(None).finish(&Ending { time, source_was_cut: false }).unwrap();
         // A real recorder makes these once and keeps them. A fuzzer makes thousands.
         for segment in segments {
             // SAFETY: all that referred to them has been dropped.

@@ -1,14 +1,18 @@
 //! Turns the agent's messages into records.
 
-use super::Sink;
 use super::burst::{Burst, fetch_beyond};
 use super::coverage::Coverage;
 use super::family::Family;
-use super::hooks::{Hooks, Taken};
+use super::hooks::{CallWriter, Hooks, PointHit, Taken, write_point};
 use super::inner_ids::InnerIds;
+use super::stack_copy::stack_copy;
 use super::timeline::Timeline;
 use super::types::{Shape, Types};
 use super::writers::WriterState;
+use crate::item::Item;
+use crate::moment::Moment;
+use crate::sink::Sink;
+use crate::waits::told::Told;
 use tracewright_diagnostic::Diagnostic;
 
 use crate::waits::SharedMemory;
@@ -23,7 +27,7 @@ use tracewright_channel::locks::{Sort, flag, step};
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_ingest::{
-    Backing, Identity, KernelRecord, Kind, Mapping, Planted, Sample, StackedEvent, UserState,
+    Backing, Identity, KernelRecord, Kind, Mapping, Planted, Sample, StackedEvent,
 };
 use tracewright_recording::{Body, LossSource, Record, Thread, Writer};
 use tracewright_schema::Values;
@@ -181,20 +185,17 @@ impl Interpreter {
         sink: &mut Sink,
     ) -> Result<(), Short> {
         let (time, thread, mut body) = (self.timeline.time(stamp), from.thread, Fields(bytes));
+        let at = Moment { time, thread };
         if std::mem::take(&mut from.is_new) && head.kind() != kind::EXEC {
             self.introduce(from, time, head.kind() == kind::FORK, sink.writer);
         }
         if head.kind() == kind::WAITING {
-            let waiting = self.read_waiting(head.id(), bytes, from)?;
-            sink.order.push(KernelRecord { time, thread, kind: waiting });
+            let message = self.read_wait(head.id(), body, at, from)?;
+            sink.order.push(Item::Wait(Box::new(message)));
             limit.stop_if_backed_up(stamp, sink);
             return Ok(());
         } else if head.kind() == kind::SAMPLE {
-            sink.order.push(KernelRecord {
-                time,
-                thread,
-                kind: Kind::Sample(Box::new(sample(body)?)),
-            });
+            sink.push(KernelRecord { time, thread, kind: Kind::Sample(Box::new(sample(body)?)) });
             limit.stop_if_backed_up(stamp, sink);
             return Ok(());
         } else if let (kind::RETURN | kind::UNWIND | kind::JUMP, None) = (head.kind(), &self.hooks)
@@ -204,25 +205,32 @@ impl Interpreter {
         } else if let (kind::POINT, Some(hooks)) = (head.kind(), &mut self.hooks) {
             let _stack_pointer = body.u64()?;
             let taken = Taken::read(body, hooks.planner.kernel.with_stacks)?;
-            if hooks.read_point(
-                head.pair(),
-                (time, thread),
-                taken,
-                &from.comm,
-                &self.types,
-                sink,
-            )? {
+            let hit = PointHit { number: head.pair(), at, taken, comm: &from.comm };
+            if write_point(hit, &mut hooks.planner, &self.types, sink)? {
                 (limit.stamp, limit.was_triggered) = (limit.stamp.min(stamp), true);
             }
             self.events += 1;
             limit.stop_if_backed_up(stamp, sink);
             return Ok(());
         } else if let (kind::CALL.., Some(hooks)) = (head.kind(), &mut self.hooks) {
-            hooks.read_call((head, time, body), thread, &mut from.calls, sink)?;
+            let Hooks { planner, calls, .. } = hooks;
+            calls.read_message(
+                head,
+                body,
+                at,
+                &mut from.calls,
+                &mut CallWriter { planner, sink },
+            )?;
             let stretch = self.timeline.stretch(stamp);
             let span = (stretch, stretch.last_stamp.min(limit.stamp));
-            self.events +=
-                1 + hooks.read_plain_calls(rest, span, thread, &mut from.calls, sink.writer);
+            self.events += 1 + calls.read_plain_calls(
+                rest,
+                span,
+                thread,
+                &mut from.calls,
+                &planner.options,
+                sink.writer,
+            );
             limit.stop_if_backed_up(stamp, sink);
             return Ok(());
         } else if !matches!(head.kind(), kind::EVENT | kind::EVENT_WITH_STACK | kind::LEAVE) {
@@ -290,24 +298,27 @@ impl Interpreter {
         Ok(())
     }
 
-    /// Does the part that cannot wait for the records before it.
-    fn read_waiting(&mut self, step: u16, bytes: &[u8], from: &WriterState) -> Result<Kind, Short> {
-        let mut fields = Fields(bytes);
-        let (stamp, address, sort, flags) =
-            (fields.u64()?, fields.u64()?, fields.u64()?, fields.u64()?);
-        let time = if stamp == 0 { 0 } else { self.timeline.time(stamp) };
-        let shared = (flags & flag::SHARED != 0)
-            .then(|| self.shared.locate(from.thread.pid, address, flags & flag::MADE != 0));
-        let mut body = [&time.to_ne_bytes(), &bytes[8..]].concat();
-        if from.speaks_foreign
-            && (step, sort) == (step::WAIT, Sort::Mutex as u64)
-            && let Some(owner) = body.as_chunks_mut().0.get_mut(5)
-        {
-            let inner = u64::from_ne_bytes(*owner) as u32;
-            *owner = u64::from(self.ids.thread_of(from.thread.pid, inner).unwrap_or(inner))
-                .to_ne_bytes();
+    /// Decodes a step of a wait, and looks up what may be gone by the time that its turn comes.
+    fn read_wait(
+        &mut self,
+        step: u16,
+        body: Fields,
+        at: Moment,
+        from: &WriterState,
+    ) -> Result<Told, Short> {
+        let pid = at.thread.pid;
+        let mut told = Told::read(step, body, at)?;
+        if told.since != 0 {
+            told.since = self.timeline.time(told.since);
         }
-        Ok(Kind::Waiting { step, body, shared: shared.flatten() })
+        if told.has(flag::SHARED) {
+            told.shared = self.shared.locate(pid, told.address, told.has(flag::MADE));
+        }
+        if from.speaks_foreign && (step, told.sort) == (step::WAIT, Sort::Mutex) {
+            let owner = told.words[1] as u32;
+            told.words[1] = self.ids.thread_of(pid, owner).unwrap_or(owner).into();
+        }
+        Ok(told)
     }
 
     /// Names a thread that the kernel will not.
@@ -336,7 +347,8 @@ impl Interpreter {
         sink: &mut Sink,
     ) -> Result<(), Short> {
         let (thread, pid) = (from.thread, from.thread.pid);
-        let mut push = |thread, kind| sink.order.push(KernelRecord { time, thread, kind });
+        let mut push =
+            |thread, kind| sink.order.push(Item::Record(KernelRecord { time, thread, kind }));
         match (kind, &mut self.family) {
             (kind::EXEC, family) => {
                 let (parent, sees_plugins, length) =
@@ -411,18 +423,6 @@ impl Interpreter {
         let known = [coverage, self.types.into_warnings()].concat();
         foreign.into_iter().chain(known).collect()
     }
-}
-
-/// Also gives the call site.
-pub fn stack_copy(body: &mut Fields) -> Result<(UserState, RuntimeAddress), Short> {
-    let (length, hit_limit, call_site) = (body.u64()?, body.u64()? != 0, body.u64()?);
-    let (register_mask, is_32_bit) = (body.u64()?, usize::BITS == 32);
-    let registers = body.words(register_mask.count_ones().into())?.collect();
-    let stack = body.take(length)?.into();
-    Ok((
-        UserState::Copy { is_32_bit, registers, register_mask, stack, hit_limit },
-        RuntimeAddress(call_site),
-    ))
 }
 
 fn sample(mut body: Fields) -> Result<Sample, Short> {

@@ -2,9 +2,10 @@
 
 use super::inner_ids::InnerIds;
 use super::messages::{Interpreter, Limit};
+use super::segment;
 use super::segment::Barrier;
 use super::writers::{self, Writers};
-use super::{Pass, Sink, segment};
+use crate::sink::Sink;
 use rustc_hash::FxHashSet;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use tracewright_channel::Channel;
@@ -17,6 +18,16 @@ const SWEEP_INTERVAL: u32 = 4096;
 /// store buffer; and how long a thread that is writing holds up live output.
 const SHORTEST_WAIT: u64 = 1_000_000;
 const LONGEST_WAIT: u64 = 1_000_000_000;
+
+/// One go at emptying the channel.
+pub struct Pass {
+    /// Nothing later than this was read.
+    pub until: u64,
+    /// It stopped at an event that asks for a snapshot.
+    pub was_triggered: bool,
+    /// It stopped because many stacks are waiting to be unwound.
+    pub is_backed_up: bool,
+}
 
 #[derive(Clone, Copy, Default)]
 struct ChunkState {
@@ -125,7 +136,7 @@ impl Reader {
         sink: &mut Sink,
     ) {
         if let Some(hooks) = &mut interpreter.hooks {
-            hooks.settle(&mut self.writers.call_stacks(), time, is_last, sink);
+            hooks.settle(self.writers.call_stacks(), time, is_last, sink);
             hooks.write_counts(is_last, &mut interpreter.timeline, sink);
         }
     }
@@ -215,7 +226,7 @@ impl Reader {
             if let Some((state, hooks)) =
                 self.writers.free(index, slot).zip(interpreter.hooks.as_mut())
             {
-                hooks.end_thread(state.thread, state.calls);
+                hooks.calls.pairing.end_thread(state.thread, state.calls);
             }
         }
         self.writers.reuse_slots(pool);

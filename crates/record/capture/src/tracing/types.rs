@@ -1,8 +1,10 @@
 //! Decides, for each tracepoint that a process describes, whether it is on and how it is filtered.
 
-use super::hooks::Hooks;
+use super::hooks;
 use super::lttng::{Described, Layout, Planner, describe};
-use super::{TracingOptions, segment};
+use super::options::EventOptions;
+use super::rule::Rule;
+use super::segment;
 use crate::control::Reply;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -22,25 +24,6 @@ const LONGEST_DESCRIPTION: usize = 1 << 20;
 /// In bytes. Every entry of the catalog could point at one long description.
 const MOST_KNOWN: usize = 256 << 20;
 const MOST_COMPLAINTS: usize = 10;
-
-#[derive(Clone)]
-pub struct Rule {
-    pub glob: Glob,
-    pub is_on: bool,
-    /// How the user asked for it, unless it may match nothing.
-    pub typed: Option<String>,
-    /// It is for USDT marks too.
-    pub takes_marks: bool,
-}
-
-impl Rule {
-    /// As by `-e`, or by `--exclude`.
-    pub fn typed(pattern: &str, is_on: bool) -> Self {
-        let typed = (is_on || pattern != "*")
-            .then(|| format!("{} {pattern}", if is_on { "-e" } else { "--exclude" }));
-        Self { glob: pattern.into(), is_on, typed, takes_marks: true }
-    }
-}
 
 /// What reading an event takes.
 #[derive(Clone, Copy)]
@@ -66,7 +49,7 @@ struct Known {
 }
 
 pub struct Types {
-    options: TracingOptions,
+    options: EventOptions,
     /// How many of the rules came from the command line.
     typed_rules: usize,
     known: Vec<Known>,
@@ -82,7 +65,7 @@ pub struct Types {
 }
 
 impl Types {
-    pub fn new(mut options: TracingOptions) -> Self {
+    pub fn new(mut options: EventOptions) -> Self {
         let triggers = options.triggers.iter().map(|glob| Rule::typed(&glob.to_string(), true));
         options.rules.extend(triggers);
         let (typed_rules, places) = (options.rules.len(), vec![0; ENTRIES]);
@@ -108,7 +91,7 @@ impl Types {
     pub fn answer(
         &mut self,
         catalog: &Catalog,
-        mut hooks: Option<&mut Hooks>,
+        mut hooks: Option<&mut hooks::Planner>,
         writer: &mut Writer,
     ) {
         let questions = catalog.questions.load(Acquire);
@@ -143,7 +126,7 @@ impl Types {
         id: u16,
         mut rest: Fields,
         catalog: &Catalog,
-        hooks: Option<&mut Hooks>,
+        hooks: Option<&mut hooks::Planner>,
         writer: &mut Writer,
     ) -> Result<(), Diagnostic> {
         let stays_off = |cause: String| {
@@ -162,7 +145,7 @@ impl Types {
                 }
             }
             QUESTION if let Some(hooks) = hooks => {
-                if !catalog.set_filter(id, hooks.planner.answer(path, rest, writer).map_err(cut)?) {
+                if !catalog.set_filter(id, hooks.answer(path, rest, writer).map_err(cut)?) {
                     let message =
                         format!("no function of {module} is hooked: its plan has no room");
                     return Err(Diagnostic::new(message, "name fewer functions"));
@@ -452,7 +435,7 @@ mod tests {
             let text = format!("m\0event.6.p.e{number}{fields}\0--value-enum_s.{label}\0");
             catalog.describe(&|put| put(text.as_bytes())).unwrap();
         }
-        let mut types = Types::new(TracingOptions::default());
+        let mut types = Types::new(EventOptions::default());
         types.answer(catalog, None, &mut writer);
         assert_eq!(types.switches().len(), 15);
         writer.finish(&Ending::default()).unwrap();

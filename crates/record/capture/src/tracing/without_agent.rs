@@ -11,10 +11,6 @@ use tracewright_ingest::{Backing, Finder, Identity, KernelRecord, Kind};
 use tracewright_recording::Writer;
 use tracewright_uprobe::Gate;
 
-fn refused(Diagnostic { message, advice, .. }: Diagnostic) -> Error {
-    Error::refused(message, advice)
-}
-
 impl Tracing {
     /// For the command, if the kernel has to follow it from its start.
     pub fn gate(&mut self) -> Result<Option<Gate>, Error> {
@@ -29,7 +25,7 @@ impl Tracing {
         };
         match planner.kernel.engine {
             Engine::Kernel => {
-                planner.kernel.open().and_then(|it| it.gate()).map(Some).map_err(refused)
+                planner.kernel.open().and_then(|it| it.gate()).map(Some).map_err(Error::Refused)
             }
             // If that is denied, the program is reported once it has run.
             Engine::Auto if self.programs.iter().any(is_static) => {
@@ -57,13 +53,13 @@ impl Tracing {
             true => Ok(()),
             false => kernel.open()?.follow(pid),
         };
-        follow(family[0], writer).map_err(refused)?;
+        follow(family[0], writer).map_err(Error::Refused)?;
         let mut followed = vec![family[0]];
         for &child in &family[1..] {
             match follow(child, writer) {
                 Ok(()) => followed.push(child),
                 Err(_) if procfs::threads(child).is_empty() => {}
-                Err(refusal) => writer.warn(refused(refusal).leaving_out_child()),
+                Err(refusal) => writer.warn(Error::Refused(refusal).leaving_out_child()),
             }
         }
         followed.into_iter().for_each(|pid| self.probe_mapped(pid, writer));

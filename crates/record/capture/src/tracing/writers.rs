@@ -2,8 +2,8 @@
 
 use super::hooks::CallStack;
 use super::inner_ids::InnerIds;
+use super::thread_ids::{has_ended, owner};
 use rustc_hash::FxHashMap;
-use rustix::process::{Pid, test_kill_process};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use tracewright_channel::message::Head;
 use tracewright_channel::pool::{Pool, Slot};
@@ -37,17 +37,8 @@ pub struct Writers {
     pub ids: InnerIds,
 }
 
-pub fn owner(word: u64) -> Thread {
-    Thread { pid: (word >> 32) as u32, tid: word as u32 }
-}
-
 fn thread_of(slot: &Slot) -> Thread {
     owner(slot.owner.load(Acquire))
-}
-
-pub fn has_ended(thread: Thread) -> bool {
-    let tid = i32::try_from(thread.tid).ok().and_then(Pid::from_raw);
-    tid.is_some_and(|tid| test_kill_process(tid) == Err(rustix::io::Errno::SRCH))
 }
 
 /// An id from another pid namespace means nothing here, so such a thread is never taken for dead.

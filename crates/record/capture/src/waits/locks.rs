@@ -5,10 +5,13 @@ use super::holders::restore_holder;
 use super::names::{Key, Names, kind_of};
 use super::queue::{Blame, Hold, Queue, Waiter};
 use super::told::Told;
+use crate::control::Status;
+use crate::item::Item;
+use crate::moment::Moment;
+use crate::stage::{Stage, Summary};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracewright_channel::locks::{Locks, Sort, flag, outcome, step};
-use tracewright_diagnostic::Diagnostic;
-use tracewright_ingest::Converter;
+use tracewright_ingest::{Converter, KernelRecord, Kind};
 use tracewright_recording::{Holder, Lock, LockKind, Origin, StackId, Thread, WaitEnd, Writer};
 
 /// A mutex that is let go sooner than this after a signal is free by the time its waiter is awake.
@@ -35,13 +38,8 @@ impl Contention {
     }
 
     /// Gives the stack of a wait that begins.
-    pub fn take(
-        &mut self,
-        time: u64,
-        thread: Thread,
-        told: &Told,
-        converter: &mut Converter,
-    ) -> Option<StackId> {
+    fn take_message(&mut self, told: &Told, converter: &mut Converter) -> Option<StackId> {
+        let Moment { time, thread } = told.at;
         let key = Key::of(thread.pid, told);
         match (told.step, told.words[0]) {
             (step::NEW, _) => self.names.enter(time, thread.pid, told, converter),
@@ -234,32 +232,13 @@ impl Contention {
         write(time, thread, waiter, end, converter.writer());
     }
 
-    pub fn fork(&mut self, time: u64, thread: Thread, parent: Thread) {
-        if thread.pid != parent.pid {
-            self.names.fork(time, thread.pid, parent.pid);
-        }
-    }
-
-    pub fn end_thread(&mut self, time: u64, thread: Thread, converter: &mut Converter) {
+    fn end_thread(&mut self, time: u64, thread: Thread, converter: &mut Converter) {
         self.last_woken.remove(&thread);
         if let Some(waiter) = self.waiters.get(&thread) {
             self.table.queue(waiter.queue).leave(false);
             // Its process is ending, and a cycle would be gone with the first thread.
             self.end_waits(time, |other| other == thread, converter);
         }
-    }
-
-    pub fn end_process(&mut self, time: u64, pid: u32, converter: &mut Converter) {
-        let threads: Vec<_> = self
-            .waiters
-            .keys()
-            .chain(self.last_woken.keys())
-            .filter(|it| it.pid == pid)
-            .copied()
-            .collect();
-        threads.into_iter().for_each(|thread| self.end_thread(time, thread, converter));
-        self.write_departed(|thread| thread.pid == pid, converter.writer());
-        self.names.end_process(time, pid, converter.writer());
     }
 
     /// Ends the waits of those threads, and any deadlock, where they stand.
@@ -306,7 +285,7 @@ impl Contention {
         }
     }
 
-    pub fn write_departed(&mut self, is_wanted: impl Fn(Thread) -> bool, writer: &mut Writer) {
+    fn write_departed(&mut self, is_wanted: impl Fn(Thread) -> bool, writer: &mut Writer) {
         self.queues.retain(|_, queue| {
             let departed = queue.departed.extract_if(.., |(thread, ..)| is_wanted(*thread));
             departed.for_each(|(thread, time, waiter)| {
@@ -315,22 +294,57 @@ impl Contention {
             !queue.is_empty()
         });
     }
+}
 
-    pub fn describe_deadlocks(&self, time: u64, converter: &mut Converter) -> Vec<Diagnostic> {
-        deadlock::cycles(&self.waiters, time)
-            .iter()
-            .map(|it| deadlock::describe(it, &self.waiters, converter))
-            .collect()
+impl Stage for Contention {
+    fn take(&mut self, item: &mut Item, converter: &mut Converter) {
+        match item {
+            Item::Wait(told) => told.unwound = self.take_message(told, converter),
+            &mut Item::Record(KernelRecord { time, thread, ref kind }) => match kind {
+                Kind::Fork { parent } if parent.pid != thread.pid => {
+                    self.names.fork(time, thread.pid, parent.pid)
+                }
+                Kind::Exit => self.end_thread(time, thread, converter),
+                _ => {}
+            },
+            Item::Hit(_) => {}
+        }
     }
 
-    pub fn write_counts(&mut self, time: u64, writer: &mut Writer) {
-        self.names.pids().into_iter().for_each(|pid| self.names.write_counts(time, pid, writer));
+    fn program_ended(&mut self, time: u64, pid: u32, converter: &mut Converter) {
+        let threads: Vec<_> = self
+            .waiters
+            .keys()
+            .chain(self.last_woken.keys())
+            .filter(|it| it.pid == pid)
+            .copied()
+            .collect();
+        threads.into_iter().for_each(|thread| self.end_thread(time, thread, converter));
+        self.write_departed(|thread| thread.pid == pid, converter.writer());
+        self.names.end_process(time, pid, converter.writer());
     }
 
-    pub fn finish(mut self, time: u64, converter: &mut Converter) {
-        self.end_waits(time, |_| true, converter);
+    fn write_counts(&mut self, time: u64, converter: &mut Converter) {
+        for pid in self.names.pids() {
+            self.names.write_counts(time, pid, converter.writer());
+        }
+    }
+
+    /// Writes the waits that were given up, though their holders are not known yet.
+    fn write_held_back(&mut self, converter: &mut Converter) {
         self.write_departed(|_| true, converter.writer());
-        self.write_counts(time, converter.writer());
+    }
+
+    fn add_status(&self, time: u64, status: &mut Status, converter: &mut Converter) {
+        for cycle in deadlock::cycles(&self.waiters, time) {
+            status.deadlocks.push(deadlock::describe(&cycle, &self.waiters, converter));
+        }
+    }
+
+    fn finish(mut self: Box<Self>, time: u64, _: &mut Summary, converter: &mut Converter) {
+        self.end_waits(time, |_| true, converter);
+        self.write_held_back(converter);
+        self.write_counts(time, converter);
     }
 }
 

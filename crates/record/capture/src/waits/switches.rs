@@ -1,7 +1,11 @@
 //! Turns the moments at which threads leave a CPU and get one into sleeps and preemptions.
 
+use super::told::Told;
+use crate::item::Item;
+use crate::stage::{Stage, Summary};
 use rustc_hash::FxHashMap;
 use tracewright_abi::RuntimeAddress;
+use tracewright_channel::locks::step;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::{Converter, KernelRecord, Kind, UserState};
 use tracewright_recording::{Body, Record, StackEnd, StackId, State, Thread, Writer};
@@ -45,23 +49,28 @@ impl Switches {
         }
     }
 
-    pub fn enter_call(
-        &mut self,
-        thread: Thread,
-        known: Option<StackId>,
-        copy: Option<UserState>,
-        function: Option<u64>,
-    ) {
-        if let Some(life) = self.lives.get_mut(&thread).filter(|_| !self.sees_kernel) {
-            life.call = known.map(Call::Unwound).or(copy.map(|copy| Call::Copied(copy, function)));
+    /// Follows the calls in which a thread may sleep, whose stacks the agent sends.
+    fn take_message(&mut self, told: &mut Told) {
+        let thread = told.at.thread;
+        match told.step {
+            step::WAIT | step::CALL if !self.sees_kernel => {
+                let Some(life) = self.lives.get_mut(&thread) else { return };
+                let function = (told.step == step::CALL).then_some(told.address);
+                life.call = match told.unwound {
+                    Some(stack) => Some(Call::Unwound(stack)),
+                    None => told.stack.take().map(|copy| Call::Copied(copy, function)),
+                };
+            }
+            step::DONE | step::RETURN => self.leave_call(thread),
+            _ => {}
         }
     }
 
-    pub fn leave_call(&mut self, thread: Thread) {
+    fn leave_call(&mut self, thread: Thread) {
         self.lives.entry(thread).and_modify(|life| life.call = None);
     }
 
-    pub fn take(
+    fn take_record(
         &mut self,
         &KernelRecord { time, thread, ref kind }: &KernelRecord,
         converter: &mut Converter,
@@ -175,8 +184,19 @@ impl Switches {
             });
         }
     }
+}
 
-    pub fn finish(mut self, time: u64, writer: &mut Writer) {
+impl Stage for Switches {
+    fn take(&mut self, item: &mut Item, converter: &mut Converter) {
+        match item {
+            Item::Record(record) => self.take_record(record, converter),
+            Item::Wait(told) => self.take_message(told),
+            Item::Hit(_) => {}
+        }
+    }
+
+    fn finish(mut self: Box<Self>, time: u64, _: &mut Summary, converter: &mut Converter) {
+        let writer = converter.writer();
         let threads: Vec<_> = self.lives.keys().copied().collect();
         threads.into_iter().for_each(|thread| self.end(time, thread, writer));
         let [all, unknown] = self.asleep;
@@ -212,7 +232,7 @@ mod tests {
         for weight in [u64::MAX, 2] {
             let (kernel_chain, user) = (Vec::new(), UserState::Absent);
             let sample = Box::new(Sample { weight, kernel_chain, user, outer_stack: None });
-            switches.take(
+            switches.take_record(
                 &KernelRecord { time: 1, thread, kind: Kind::Sample(sample) },
                 &mut converter,
             );

@@ -1,12 +1,14 @@
 //! One of the agent's messages about a wait, as `channel::locks::step` lays it out.
 
-use crate::tracing::stack_copy;
+use crate::moment::Moment;
+use crate::tracing::stack_copy::stack_copy;
 use tracewright_channel::locks::{MOST_HOLDS, Sort, step};
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_ingest::{Amendment, Converter, UserState};
 use tracewright_recording::StackId;
 
 pub struct Told {
+    pub at: Moment,
     pub step: u16,
     pub since: u64,
     pub address: u64,
@@ -17,6 +19,8 @@ pub struct Told {
     /// The locks that a waiter holds.
     pub holds: Vec<(u64, Sort)>,
     pub stack: Option<UserState>,
+    /// That stack, if an earlier stage has unwound it.
+    pub unwound: Option<StackId>,
 }
 
 fn sort(fields: &mut Fields) -> Result<Sort, Short> {
@@ -24,8 +28,8 @@ fn sort(fields: &mut Fields) -> Result<Sort, Short> {
 }
 
 impl Told {
-    pub fn read(step: u16, body: &[u8], shared: Option<(u64, u64)>) -> Result<Self, Short> {
-        let fields = &mut Fields(body);
+    pub fn read(step: u16, mut body: Fields, at: Moment) -> Result<Self, Short> {
+        let fields = &mut body;
         let (since, address, of_lock, flags) =
             (fields.u64()?, fields.u64()?, sort(fields)?, fields.u64()?);
         let (count, has_stack) = match step {
@@ -41,7 +45,19 @@ impl Told {
             .map(|_| Ok((fields.u64()?, sort(fields)?)));
         let holds = holds.collect::<Result<_, _>>()?;
         let stack = has_stack.then(|| stack_copy(fields)).transpose()?.map(|(stack, _)| stack);
-        Ok(Self { step, since, address, sort: of_lock, flags, shared, words, holds, stack })
+        Ok(Self {
+            at,
+            step,
+            since,
+            address,
+            sort: of_lock,
+            flags,
+            shared: None,
+            words,
+            holds,
+            stack,
+            unwound: None,
+        })
     }
 
     pub fn unwind(
@@ -67,7 +83,9 @@ mod tests {
         let holds = [MOST_HOLDS, MOST_HOLDS + 1].map(|count| {
             let mut body = vec![0; 1024];
             body[56..64].copy_from_slice(&(count as u64).to_ne_bytes());
-            Told::read(step::WAIT, &body, None).ok().map(|told| told.holds.len())
+            Told::read(step::WAIT, Fields(&body), Moment { time: 0, thread: <_>::default() })
+                .ok()
+                .map(|told| told.holds.len())
         });
         assert_eq!(holds, [Some(MOST_HOLDS), None]);
     }

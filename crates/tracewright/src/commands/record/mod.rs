@@ -15,7 +15,10 @@ use crate::terminal::notices;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
-use tracewright_capture::{Options, Session, Target, Work, highest_sample_rate};
+use tracewright_capture::{
+    CallSource, CpuSource, EventSource, Limits, LockSource, OffCpuSource, Options, Session, Source,
+    Target, Work, highest_sample_rate,
+};
 use tracewright_recording::Writer;
 
 pub const DEFAULT_FREQUENCY: u32 = 999;
@@ -115,7 +118,26 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
         crate::symbols::fetch_ahead(crate::engine::program_of(&command).as_deref());
     }
     let cpu = cpu || hooks.has(Work::Count);
-    let tracing = tracepoints.into_options(hooks, locks, &command)?;
+    let events = tracepoints.event_options()?;
+    let agent = tracepoints.agent_settings(&command);
+    let mut sources = Vec::<Box<dyn Source>>::new();
+    if !events.is_empty() {
+        sources.push(Box::new(EventSource(events)));
+    }
+    if !hooks.wishes.is_empty() {
+        sources.push(Box::new(CallSource(hooks)));
+    }
+    // Locks come before sleeps, which reuse the stacks of their waits.
+    if locks {
+        sources.push(Box::new(LockSource));
+    }
+    if off_cpu {
+        sources.push(Box::new(OffCpuSource));
+    }
+    if cpu || frequency.is_some() || sources.is_empty() {
+        let frequency = frequency.unwrap_or_else(|| DEFAULT_FREQUENCY.min(highest_sample_rate()));
+        sources.push(Box::new(CpuSource::new(frequency)));
+    }
     let target = match pid {
         Some(pid) => Target::Attach(pid),
         None if !command.is_empty() => Target::Launch(command),
@@ -124,8 +146,6 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
             return Err(Failure::new("there is nothing to record").advise(advice));
         }
     };
-    let is_sampled = cpu || (tracing.is_none() && !off_cpu);
-    let frequency = frequency.or(is_sampled.then(|| DEFAULT_FREQUENCY.min(highest_sample_rate())));
     let progress = |message: String| (!quiet).then(|| notices::progress(&message));
     let unwritable = |cause| Failure::cannot("write", &output, cause);
     let (mut draft, file) = OutputFile::create(&output)?;
@@ -137,16 +157,13 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     ring.into_iter().for_each(|bytes| writer.keep_newest(bytes));
     let printer = live.then(|| live::follow(&mut writer));
     let options = Options {
-        frequency,
-        off_cpu,
+        sources,
         engine: engine.into(),
-        rotation,
-        tracing,
-        duration,
+        agent,
         follows_children: !no_inherit,
-        linger,
+        limits: Limits { duration, linger, stop: <_>::default() },
         is_live: live,
-        stop: <_>::default(),
+        rotation,
         path: output.clone(),
         labels: labels.into(),
     };

@@ -5,7 +5,7 @@ use crate::engine;
 use crate::failure::Failure;
 use crate::selectors::size;
 use std::ffi::OsString;
-use tracewright_capture::{DEFAULT_POOL_SIZE, HookOptions, Rule, TracingOptions};
+use tracewright_capture::{AgentSettings, DEFAULT_POOL_SIZE, EventOptions, Rule};
 use tracewright_filter::Filter;
 use tracewright_schema::Level;
 use tracewright_sort::SharedSort;
@@ -55,20 +55,16 @@ fn buffer_size(text: &str) -> Result<usize, &'static str> {
 }
 
 impl Flags {
-    /// None if nothing needs the agent.
-    pub fn into_options(
-        self,
-        hooks: HookOptions,
-        watches_locks: bool,
-        command: &[OsString],
-    ) -> Result<Option<TracingOptions>, Failure> {
-        if self.event.is_empty()
-            && self.snapshot_on.is_empty()
-            && hooks.wishes.is_empty()
-            && !watches_locks
-        {
-            return Ok(None);
+    pub fn agent_settings(&self, command: &[OsString]) -> AgentSettings {
+        AgentSettings {
+            programs: engine::program_of(command).into_iter().collect(),
+            with_stacks: self.stacks,
+            waits_when_full: self.on_full.map_or(!command.is_empty(), |it| it == OnFull::Wait),
+            pool_size: self.buffer.unwrap_or(DEFAULT_POOL_SIZE),
         }
+    }
+
+    pub fn event_options(&self) -> Result<EventOptions, Failure> {
         let excluded = self.exclude.iter().map(|pattern| (pattern.trim(), false));
         let named = self.event.iter().map(|pattern| pattern.trim());
         let named = named
@@ -81,7 +77,7 @@ impl Flags {
         // An exclusion wins wherever it was typed.
         rules.shared_sort_by_key(|rule| !rule.is_on);
         self.snapshot_on.iter().try_for_each(|pattern| check_event_pattern(pattern))?;
-        Ok(Some(TracingOptions {
+        Ok(EventOptions {
             rules,
             level: self.level,
             filter: self
@@ -91,14 +87,6 @@ impl Flags {
                 .transpose()
                 .map_err(|cause| cause.prefixed("in the filter: "))?,
             triggers: self.snapshot_on.iter().map(|pattern| pattern.trim().into()).collect(),
-            hooks,
-
-            programs: engine::program_of(command).into_iter().collect(),
-            with_stacks: self.stacks,
-            waits_when_full: self.on_full.map_or(!command.is_empty(), |it| it == OnFull::Wait),
-            pool_size: self.buffer.unwrap_or(DEFAULT_POOL_SIZE),
-            watches_locks,
-            ..TracingOptions::default()
-        }))
+        })
     }
 }

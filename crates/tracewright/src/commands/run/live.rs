@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
-use tracewright_capture::{Exit, Launched, Options, Session, Target, can_enter, unix_now};
+use tracewright_capture::{Exit, Launched, Limits, Options, Session, Target, can_enter, unix_now};
 use tracewright_recording::{Follower, Parcel, Step, Writer};
 use tracewright_script::{Runner, Script, Surroundings};
 use tracewright_uprobe::kprobes::Scope;
@@ -54,8 +54,8 @@ pub fn run(
     let mut kernel = KernelProbes::plant(&script, &mut subjects, scope)?.map(Box::new);
     let (sender, deliveries) = mpsc::sync_channel(BACKLOG);
     let binder = Arc::new(Binder::new(&script, &subjects, sender.clone()));
-    let mut tracing = wishes::tracing_options(&script, &subjects, &binder, program)?;
-    tracing.waits_when_full = matches!(target, Target::Launch(_));
+    let (sources, mut agent) = wishes::sources(&script, &subjects, &binder, program)?;
+    agent.waits_when_full = matches!(target, Target::Launch(_));
     // The kernel's probes would see the agent's own system calls.
     let needs_tracing = kernel.is_none() || subjects.iter().any(Subject::is_in_program);
     let withheld = Withheld::new(create(output)?, matches!(target, Target::Attach(_)));
@@ -68,16 +68,13 @@ pub fn run(
     writer.only_tap(Box::new(move |parcel| drop(sender.send(Delivery::Parcel(parcel)))));
     let (stop, unix_start) = (Arc::new(AtomicBool::new(false)), unix_now());
     let options = Options {
-        frequency: None,
-        off_cpu: false,
+        sources: if needs_tracing { sources } else { Vec::new() },
         engine: engine.into(),
-        rotation: None,
-        tracing: needs_tracing.then_some(tracing),
-        duration: None,
+        agent,
         follows_children: true,
-        linger: Duration::from_secs(2),
+        limits: Limits { duration: None, linger: Duration::from_secs(2), stop: stop.clone() },
         is_live: true,
-        stop: stop.clone(),
+        rotation: None,
         path: input::DEFAULT_FILE.into(),
         labels: <_>::default(),
     };

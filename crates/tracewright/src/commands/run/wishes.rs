@@ -8,7 +8,10 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use tracewright_binary::Point;
-use tracewright_capture::{Detail, HookOptions, Rule, TracingOptions, Wish, Work};
+use tracewright_capture::{
+    AgentSettings, CallSource, Detail, EventOptions, EventSource, HookOptions, Rule, Source, Wish,
+    Work,
+};
 use tracewright_script::{Probe, Script};
 
 fn rule(probe: &Probe, subject: &Subject) -> Option<Rule> {
@@ -25,12 +28,12 @@ fn rule(probe: &Probe, subject: &Subject) -> Option<Rule> {
 }
 
 /// Finds the mistakes that would otherwise show only once the program is running.
-pub fn tracing_options(
+pub fn sources(
     script: &Script,
     subjects: &[Subject],
     binder: &Arc<Binder>,
     program: Option<PathBuf>,
-) -> Result<TracingOptions, Failure> {
+) -> Result<(Vec<Box<dyn Source>>, AgentSettings), Failure> {
     let all = || script.probes().iter().zip(subjects);
     let wish_of = |probe: usize| {
         subjects[probe]
@@ -79,12 +82,12 @@ pub fn tracing_options(
         }
     }
     binder.first_mistake(script).map_or(Ok(()), Err)?;
-    Ok(TracingOptions {
-        rules: all().filter_map(|(probe, subject)| rule(probe, subject)).collect(),
-
-        hooks,
+    let rules = all().filter_map(|(probe, subject)| rule(probe, subject)).collect();
+    let events = EventOptions { rules, ..EventOptions::default() };
+    let settings = AgentSettings {
         programs: files.into_iter().chain(program).collect(),
         with_stacks: script.probes().iter().any(|probe| probe.uses.stack),
-        ..TracingOptions::default()
-    })
+        ..AgentSettings::default()
+    };
+    Ok((vec![Box::new(EventSource(events)), Box::new(CallSource(hooks))], settings))
 }

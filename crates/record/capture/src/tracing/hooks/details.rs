@@ -1,12 +1,13 @@
 //! The values and the stack of one hit.
 
 use super::signature::Signature;
-use crate::tracing::Sink;
-use crate::tracing::messages::stack_copy;
+use crate::moment::Moment;
+use crate::sink::Sink;
+use crate::tracing::stack_copy::stack_copy;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_ingest::{StackedEvent, UserState};
-use tracewright_recording::{Body, EventTypeId, Record, Thread, Writer};
+use tracewright_recording::{Body, EventTypeId, Record, Writer};
 use tracewright_schema::Values;
 
 /// As the probe took them.
@@ -58,7 +59,7 @@ impl Details {
     pub fn write(
         mut self,
         event_type: EventTypeId,
-        (time, thread): (u64, Thread),
+        Moment { time, thread }: Moment,
         sink: &mut Sink,
     ) {
         if let Some(user) = self.stack.take() {

@@ -1,8 +1,9 @@
 //! Reads the threads' counters, and frees the pages of those that have ended.
 
+use crate::sink::Sink;
 use crate::tracing::inner_ids::InnerIds;
+use crate::tracing::thread_ids;
 use crate::tracing::timeline::Timeline;
-use crate::tracing::{Sink, writers};
 use rustc_hash::FxHashMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -12,9 +13,8 @@ use tracewright_recording::{Body, PairId, Record, Thread};
 /// Pages are freed after this many more have been taken.
 const SWEEP_INTERVAL: u64 = 512;
 
-#[derive(Default)]
 pub struct Harvest {
-    pub ids: InnerIds,
+    ids: InnerIds,
     /// The one process whose counts are wanted, if not all are.
     pub only_pid: Option<u32>,
     /// What has been written of each counter that is still in use, by its address.
@@ -23,6 +23,10 @@ pub struct Harvest {
 }
 
 impl Harvest {
+    pub fn new(ids: InnerIds) -> Self {
+        Self { ids, only_pid: None, written: FxHashMap::default(), pages_kept: 0 }
+    }
+
     /// A count's time is when its thread took the page, since the calls have no times of their own.
     pub fn run(
         &mut self,
@@ -53,7 +57,7 @@ impl Harvest {
         let used = (counters.pages_used.load(Relaxed) as usize).min(PAGES);
         for (page, tenant) in counters.pages.iter().zip(&counters.tenants).take(used) {
             let Some(thread) =
-                Some(tenant.owner.load(Acquire)).filter(|&it| it != 0).map(writers::owner)
+                Some(tenant.owner.load(Acquire)).filter(|&it| it != 0).map(thread_ids::owner)
             else {
                 continue;
             };
@@ -61,7 +65,7 @@ impl Harvest {
                 0 => (thread, false),
                 _ => self.ids.thread(thread),
             };
-            let has_ended = !is_foreign && writers::has_ended(thread);
+            let has_ended = !is_foreign && thread_ids::has_ended(thread);
             if let number @ ..PAGE = tenant.number.load(Relaxed) as usize
                 && (is_all || has_ended)
                 && self.only_pid.is_none_or(|pid| pid == thread.pid)

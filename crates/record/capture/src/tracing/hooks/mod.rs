@@ -1,5 +1,6 @@
 //! The recorder's side of probes in code: plans, counts, timed calls and points.
 
+mod call_writer;
 mod choice;
 mod details;
 mod findings;
@@ -8,6 +9,7 @@ mod kernel;
 mod kernel_hits;
 mod kernel_stack;
 mod module;
+mod pairing;
 mod pairs;
 mod planner;
 mod planting;
@@ -17,103 +19,114 @@ mod prototypes;
 mod ptrace_users;
 mod signature;
 mod sites;
-mod strays;
 mod timing;
+mod turns;
 mod wishes;
 
+pub use call_writer::{CallStack, CallWriter};
 pub use details::Taken;
 pub use kernel::Kernel;
 pub use module::Module;
 pub use planner::Planner;
-pub use timing::CallStack;
+pub use point_hits::{PointHit, write_point};
 pub use wishes::{Client, Detail, Engine, HookOptions, Site, Takings, Wish, Work};
 
-use super::Sink;
 use super::inner_ids::InnerIds;
-use super::segment;
 use super::timeline::Timeline;
-use crate::Error;
+use super::types::Types;
+use crate::item::Item;
+use crate::sink::Sink;
 use harvest::Harvest;
 use kernel_hits::KernelHits;
-use pairs::Pairs;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use strays::Strays;
+use point_hits::MarkRegistrar;
+use std::sync::atomic::Ordering::Relaxed;
+use timing::TimedCalls;
 use tracewright_channel::counters::Counters;
 use tracewright_diagnostic::Diagnostic;
+use tracewright_ingest::Converter;
+use tracewright_recording::{ContinuedCall, Thread};
+use turns::Turns;
 
+/// The parts that probes in code need, each with one job.
 pub struct Hooks {
     pub planner: Planner,
-    /// That of the counters.
-    pub shared: segment::Shared,
-    counters: &'static Counters,
-    pairs: Pairs,
-    harvest: Harvest,
-    strays: Strays,
-    pub kernel_hits: KernelHits,
-    points_offered: usize,
-    turns_served: u32,
+    pub calls: TimedCalls,
+    pub harvest: Harvest,
+    pub turns: Turns,
+    kernel_hits: KernelHits,
+    marks: MarkRegistrar,
 }
 
 impl Hooks {
-    pub fn new(planner: Planner, ids: InnerIds) -> Result<Self, Error> {
-        let shared = segment::share(size_of::<Counters>())?;
-        // SAFETY: the segment has that size and is never detached, and any bits are valid atomics.
-        let counters: &Counters = unsafe { shared.base.cast().as_ref() };
-        let (pairs, strays, kernel_hits, points_offered, turns_served) = <_>::default();
-        let mut harvest = Harvest::default();
-        harvest.ids = ids;
-        Ok(Self {
+    pub fn new(planner: Planner, counters: &'static Counters, ids: InnerIds) -> Self {
+        Self {
             planner,
-            shared,
-            counters,
-            pairs,
-            harvest,
-            strays,
-            kernel_hits,
-            points_offered,
-            turns_served,
-        })
+            calls: TimedCalls::new(counters),
+            harvest: Harvest::new(ids),
+            turns: Turns::new(counters),
+            kernel_hits: KernelHits::default(),
+            marks: MarkRegistrar::default(),
+        }
     }
 
-    /// If threads wait for the script: the count to give [`Hooks::serve`] once it has had their hits.
-    pub fn turns_asked(&self) -> Option<u32> {
-        Some(self.counters.turns_asked.load(SeqCst)).filter(|&asked| asked != self.turns_served)
+    /// Begins a pass over the channel: takes in new marks, and queues the hits of the kernel's probes.
+    pub fn begin_pass(&mut self, types: &mut Types, sink: &mut Sink) {
+        self.marks.register_new(&mut self.planner, types, sink.writer);
+        self.kernel_hits.drain(&mut self.planner.kernel, sink);
     }
 
-    pub fn keep_only(&mut self, pid: u32) {
-        self.harvest.only_pid = Some(pid);
+    /// Takes every item, in time order.
+    pub fn observe(&mut self, item: &Item, types: &Types, converter: &mut Converter) {
+        let Self { planner, calls, kernel_hits, .. } = self;
+        match item {
+            Item::Hit(hit) => kernel_hits.take(hit, planner, calls, types, converter),
+            Item::Record(record) => kernel_hits.forget_ended(record, calls),
+            Item::Wait(_) => {}
+        }
     }
 
-    pub fn release_waiting(&self) {
-        segment::announce(&self.counters.turns_served, usize::MAX);
+    /// Ends a pass, in which all threads have been read up to `time`. `stacks` are the agent's.
+    pub fn settle<'a>(
+        &'a mut self,
+        mut stacks: Vec<(Thread, &'a mut CallStack)>,
+        time: u64,
+        is_last: bool,
+        sink: &mut Sink,
+    ) {
+        stacks.extend(self.kernel_hits.call_stacks());
+        let out = &mut CallWriter { planner: &self.planner, sink };
+        self.calls.settle(&mut stacks, time, is_last, out);
     }
 
-    pub fn serve(&mut self, turns: u32) {
-        self.planner.options.client().into_iter().for_each(Client::await_script);
-        self.turns_served = turns;
-        self.counters.turns_served.store(turns, SeqCst);
-        segment::wake(&self.counters.turns_served, usize::MAX);
+    /// For a file that begins at `time`: the calls that are under way. `stacks` are the agent's.
+    pub fn continued_calls<'a>(
+        &'a mut self,
+        mut stacks: Vec<(Thread, &'a mut CallStack)>,
+        time: u64,
+    ) -> Vec<ContinuedCall> {
+        stacks.extend(self.kernel_hits.call_stacks());
+        timing::continued_calls(&stacks, time, self.planner.kernel.with_stacks)
     }
 
     /// Writes what has been counted since the last time: by every thread, or by those that have
     /// ended if there are enough new ones.
     pub fn write_counts(&mut self, is_all: bool, timeline: &mut Timeline, sink: &mut Sink) {
-        let Self { planner, counters, pairs, harvest, kernel_hits, .. } = self;
+        let TimedCalls { counters, pairs, .. } = &mut self.calls;
         if is_all {
-            kernel_hits.write_counts(sink.writer);
+            self.kernel_hits.write_counts(sink.writer);
         }
-        harvest.run(counters, is_all, timeline, sink, |number, sink| {
-            Some(pairs.resolve(number, false, counters, planner, sink)?.pair)
+        self.harvest.run(counters, is_all, timeline, sink, |number, sink| {
+            Some(pairs.resolve(number, false, counters, &self.planner, sink)?.pair)
         });
     }
 
     pub fn finish(self, sink: &mut Sink) {
-        let missed = self.counters.missed.load(Relaxed);
+        let missed = self.calls.counters.missed.load(Relaxed);
         let missed = (missed > 0).then(|| {
             let message = format!("{missed} calls were missed: there are too many call sites");
             Diagnostic::new(message, "the limit is 262,143; hook fewer functions, or use --caller")
         });
-        let untimed = (self.counters.untimed.load(Relaxed) > 0).then(|| {
+        let untimed = (self.calls.counters.untimed.load(Relaxed) > 0).then(|| {
             Diagnostic::new(
                 "calls from some places have entries but no returns",
                 "a process can time 65,535 call sites; hook fewer functions, or use --caller",

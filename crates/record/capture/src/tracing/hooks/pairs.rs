@@ -2,7 +2,7 @@
 
 use super::planner::Planner;
 use super::probes::Hook;
-use crate::tracing::Sink;
+use crate::sink::Sink;
 use rustc_hash::FxHashMap;
 use tracewright_abi::ElfAddress;
 use tracewright_binary::{Import, Role};

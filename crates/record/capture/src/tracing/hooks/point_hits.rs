@@ -1,19 +1,25 @@
 //! Writes the record of a probe inside a function.
 
-use super::Hooks;
 use super::details::{Details, Taken};
+use super::planner::Planner;
 use super::probes::{PointHook, Purpose};
-use crate::tracing::Sink;
+use crate::moment::Moment;
+use crate::sink::Sink;
 use crate::tracing::types::Types;
 use tracewright_ingest::perf_event::Short;
 use tracewright_recording::{Thread, Writer};
 use tracewright_schema::Values;
 
-struct Candidate<'a>(Values<'a>, Thread, &'a str);
+/// A mark's hit, as a filter sees it.
+struct Candidate<'a> {
+    values: Values<'a>,
+    thread: Thread,
+    comm: &'a str,
+}
 
 impl tracewright_filter::Event for Candidate<'_> {
     fn bits(&self, field: usize) -> Option<u64> {
-        self.0.words.get(field).copied()
+        self.values.words.get(field).copied()
     }
 
     fn bytes(&self, _: usize) -> Option<&[u8]> {
@@ -21,63 +27,76 @@ impl tracewright_filter::Event for Candidate<'_> {
     }
 
     fn vpid(&self) -> u32 {
-        self.1.pid
+        self.thread.pid
     }
 
     fn vtid(&self) -> u32 {
-        self.1.tid
+        self.thread.tid
     }
 
     fn procname(&self) -> &[u8] {
-        self.2.as_bytes()
+        self.comm.as_bytes()
     }
 }
 
-impl Hooks {
-    /// Says whether it asks for a snapshot of the recording.
-    pub fn read_point(
-        &mut self,
-        number: u32,
-        at: (u64, Thread),
-        taken: Taken,
-        comm: &str,
-        types: &Types,
-        sink: &mut Sink,
-    ) -> Result<bool, Short> {
-        let PointHook { event, signature, purpose, .. } =
-            self.planner.points.get_mut(number as usize).ok_or(Short)?;
-        let details = Details::read(signature, taken, &event.name, sink.writer);
-        let (event_type, is_trigger) = match purpose {
-            Purpose::Script(bindings, id) => {
-                let client = self.planner.options.client().ok_or(Short)?;
-                let describe = || {
-                    let id = sink.writer.add_event_type(event);
-                    client.route(id, std::mem::take(bindings));
-                    id
-                };
-                (*id.get_or_insert_with(describe), false)
-            }
-            Purpose::Event(place) => {
-                let candidate = Candidate(details.values(), at.1, comm);
-                let Some(shape) = place.and_then(|place| types.admit_mark(place, &candidate))
-                else {
-                    return Ok(false);
-                };
-                (shape.id, shape.is_trigger)
-            }
-        };
-        details.write(event_type, at, sink);
-        Ok(is_trigger)
-    }
+/// A probe inside a function has been reached.
+pub struct PointHit<'a> {
+    /// Its place in [`Planner::points`].
+    pub number: u32,
+    pub at: Moment,
+    pub taken: Taken<'a>,
+    /// The thread's name, for filters.
+    pub comm: &'a str,
+}
 
-    /// Makes the marks of newly planned modules known as tracepoints.
-    pub fn offer_marks(&mut self, types: &mut Types, writer: &mut Writer) {
-        for PointHook { event, purpose, .. } in &mut self.planner.points[self.points_offered..] {
+/// Says whether the hit asks for a snapshot of the recording.
+pub fn write_point(
+    hit: PointHit,
+    planner: &mut Planner,
+    types: &Types,
+    sink: &mut Sink,
+) -> Result<bool, Short> {
+    let PointHit { number, at, taken, comm } = hit;
+    let PointHook { event, signature, purpose, .. } =
+        planner.points.get_mut(number as usize).ok_or(Short)?;
+    let details = Details::read(signature, taken, &event.name, sink.writer);
+    let (event_type, is_trigger) = match purpose {
+        Purpose::Script(bindings, id) => {
+            let client = planner.options.client().ok_or(Short)?;
+            let describe = || {
+                let id = sink.writer.add_event_type(event);
+                client.route(id, std::mem::take(bindings));
+                id
+            };
+            (*id.get_or_insert_with(describe), false)
+        }
+        Purpose::Event(place) => {
+            let candidate = Candidate { values: details.values(), thread: at.thread, comm };
+            let Some(shape) = place.and_then(|place| types.admit_mark(place, &candidate)) else {
+                return Ok(false);
+            };
+            (shape.id, shape.is_trigger)
+        }
+    };
+    details.write(event_type, at, sink);
+    Ok(is_trigger)
+}
+
+/// Makes the USDT marks of newly planned modules known as tracepoints.
+#[derive(Default)]
+pub struct MarkRegistrar {
+    /// How many of the planner's points have been looked at.
+    points_seen: usize,
+}
+
+impl MarkRegistrar {
+    pub fn register_new(&mut self, planner: &mut Planner, types: &mut Types, writer: &mut Writer) {
+        for PointHook { event, purpose, .. } in &mut planner.points[self.points_seen..] {
             if let Purpose::Event(place) = purpose {
                 *place = Some(types.add_mark(event, writer));
             }
         }
-        types.idle_marks.append(&mut self.planner.idle_marks);
-        self.points_offered = self.planner.points.len();
+        types.idle_marks.append(&mut planner.idle_marks);
+        self.points_seen = planner.points.len();
     }
 }

@@ -1,0 +1,55 @@
+//! What waits in the pipeline until its turn in time has come.
+
+use crate::moment::Moment;
+use crate::waits::told::Told;
+use tracewright_ingest::{KernelRecord, Timed};
+
+/// A decoded message. A source that needs the order of time adds its own type of message here.
+pub enum Item {
+    /// What the converter writes into the recording: samples, stacks, processes and mappings.
+    Record(KernelRecord),
+    Hit(UprobeHit),
+    /// One step in a wait for a lock, or in a call that may sleep.
+    Wait(Box<Told>),
+}
+
+/// A hit at one of the kernel's uprobes. Only whoever planted it knows what it means.
+pub struct UprobeHit {
+    pub at: Moment,
+    /// The probe's number.
+    pub site: u32,
+    /// The registers and the memory that it captured.
+    pub snapshot: Vec<u8>,
+}
+
+impl Item {
+    /// The process that it happened in. Losses and wake-ups belong to none.
+    pub fn pid(&self) -> Option<u32> {
+        match self {
+            Self::Record(record) => record.has_thread().then_some(record.thread.pid),
+            Self::Hit(hit) => Some(hit.at.thread.pid),
+            Self::Wait(message) => Some(message.at.thread.pid),
+        }
+    }
+}
+
+impl Timed for Item {
+    #[inline]
+    fn time(&self) -> u64 {
+        match self {
+            Self::Record(record) => record.time,
+            Self::Hit(hit) => hit.at.time,
+            Self::Wait(message) => message.at.time,
+        }
+    }
+
+    fn stack_bytes(&self) -> usize {
+        match self {
+            Self::Record(record) => record.stack_bytes(),
+            Self::Hit(hit) => hit.snapshot.len(),
+            Self::Wait(message) => {
+                size_of::<Told>() + message.stack.as_ref().map_or(0, |it| it.copied_bytes())
+            }
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Merges what the sources need, and finds out how much of it this machine and this user allow.
+
+use crate::attach::{Barred, Door};
+use crate::machine::architecture;
+use crate::perf::Sampler;
+use crate::sample_rate::sample_period;
+use crate::sources::{AgentUse, Needs, PerfAccess, Source};
+use crate::tracing::{Engine, TracingOptions};
+use crate::{Error, procfs};
+use std::fs::{File, TryLockError};
+use tracewright_abi::Arch;
+use tracewright_channel::CHANNEL_VARIABLE;
+use tracewright_diagnostic::Diagnostic;
+use tracewright_recording::{Info, Writer};
+
+/// The collectors that are to run.
+pub struct Plan {
+    pub arch: Arch,
+    /// None if perf events are denied.
+    pub sampler: Option<Sampler>,
+    /// None if no source needs the agent or the kernel's probes.
+    pub agent: Option<TracingOptions>,
+    /// The running processes that the agent is to enter: none, or the named one and its descendants.
+    pub doors: Vec<Door>,
+}
+
+impl Plan {
+    /// `family` has the running process and then its descendants, and is empty for a launch.
+    pub fn make(
+        sources: &mut [Box<dyn Source>],
+        mut needs: Needs,
+        family: &[u32],
+        info: &mut Info,
+        writer: &mut Writer,
+    ) -> Result<Self, Error> {
+        let (arch, registers) = architecture()?;
+        sources.iter_mut().for_each(|source| source.request(&mut needs, info));
+        let is_agent_requested = needs.agent_use != AgentUse::None;
+
+        let perf = open_perf(&needs, registers, family)?;
+        if let (Err(denial), true) = (&perf, is_agent_requested) {
+            let prefix = "a child that ran without the agent would go unnoticed, as ";
+            writer.warn(denial.clone().prefixed(prefix));
+        }
+        let access = perf.as_ref().map(|(_, access)| *access);
+        sources.iter_mut().for_each(|source| source.adapt(access, &mut needs, info));
+
+        let doors = open_doors(&needs, family, access.err(), writer)?;
+        let is_left_outside = !family.is_empty() && doors.is_empty();
+        if is_left_outside {
+            warn_of_other_recorder(family[0], writer);
+            needs.agent.watches_sleeps = false;
+        }
+        if !is_agent_requested {
+            // The user has not chosen, and a service is never held up by default.
+            needs.agent.settings.waits_when_full = doors.is_empty();
+        }
+        let least_use = if is_left_outside { AgentUse::Required } else { AgentUse::Optional };
+        let agent = (needs.agent_use >= least_use).then_some(needs.agent);
+        Ok(Self { arch, sampler: perf.ok().map(|(sampler, _)| sampler), agent, doors })
+    }
+}
+
+/// The inner error is a denial that the sources can do without.
+fn open_perf(
+    needs: &Needs,
+    registers: u64,
+    family: &[u32],
+) -> Result<Result<(Sampler, PerfAccess), Diagnostic>, Error> {
+    // The kernel's limit on the rate matters only where it would take the samples.
+    let period = needs.sample_frequency.map(sample_period).transpose();
+    let allowed_period = period.as_ref().ok().copied().flatten();
+    let opened =
+        Sampler::new(allowed_period, needs.context_switches, registers).and_then(|sampler| {
+            if !family.is_empty() {
+                sampler.check_room_for(family)?;
+            }
+            Ok(sampler)
+        });
+    match opened {
+        Ok(sampler) => {
+            let access = PerfAccess {
+                sample_period: period?,
+                sees_kernel: sampler.sees_kernel,
+                sees_wake_ups: sampler.sees_wake_ups(),
+            };
+            Ok(Ok((sampler, access)))
+        }
+        Err(Error::Refused(denial)) if !needs.requires_perf => Ok(Err(denial)),
+        Err(error) => Err(error),
+    }
+}
+
+fn open_doors(
+    needs: &Needs,
+    family: &[u32],
+    perf_denial: Option<&Diagnostic>,
+    writer: &mut Writer,
+) -> Result<Vec<Door>, Error> {
+    let Some((&pid, descendants)) = family.split_first() else { return Ok(Vec::new()) };
+    let Some(first) = open_door(pid, needs, perf_denial, writer)? else { return Ok(Vec::new()) };
+    let mut doors = vec![first];
+    for &child in descendants {
+        match Door::open_descendant(child) {
+            Ok(door) => doors.push(door),
+            Err(_) if procfs::threads(child).is_empty() => {}
+            Err(barred) => writer.warn(barred.about(child).leaving_out_child()),
+        }
+    }
+    Ok(doors)
+}
+
+/// None if the recording goes without the agent.
+fn open_door(
+    pid: u32,
+    needs: &Needs,
+    perf_denial: Option<&Diagnostic>,
+    writer: &mut Writer,
+) -> Result<Option<Door>, Error> {
+    let Needs { engine, agent_use, agent, .. } = needs;
+    let kernel_can_do_it = !agent.watches_locks && agent.timers.is_none();
+    if *agent_use == AgentUse::None || (*engine == Engine::Kernel && kernel_can_do_it) {
+        return Ok(None);
+    }
+    match Door::open(pid) {
+        Ok(door) => Ok(Some(door)),
+        // The source says what it lacks.
+        Err(_) if *agent_use == AgentUse::Optional => Ok(None),
+        Err(Barred::Unfit(cause)) if *engine == Engine::Auto && kernel_can_do_it => {
+            let message = format!("the agent cannot enter process {pid}: {cause}");
+            fall_back_to_uprobes(&message, agent, writer).map(|()| None)
+        }
+        Err(barred) => {
+            // The timers are only a fallback, so allowing perf events would do as well.
+            let denial = perf_denial.filter(|_| agent.timers.is_some() && *engine == Engine::Auto);
+            Err(match (barred.about(pid), denial) {
+                (Error::Refused(cause), Some(denial)) => Error::refused(
+                    format!("{}, and {}", cause.message, denial.message),
+                    format!("{}; or {}", cause.advice, denial.advice),
+                ),
+                (error, _) => error,
+            })
+        }
+    }
+}
+
+/// `cause` says why the agent cannot be used.
+fn fall_back_to_uprobes(
+    cause: &str,
+    agent: &TracingOptions,
+    writer: &mut Writer,
+) -> Result<(), Error> {
+    if let Err(refusal) = tracewright_uprobe::Uprobes::open(Box::new(|| {})) {
+        let advice =
+            format!("launch it with `-- COMMAND`; for the kernel's probes, {}", refusal.advice);
+        return Err(Error::refused(format!("{cause}, and {}", refusal.message), advice));
+    }
+    if agent.events.rules.iter().any(|rule| rule.is_on && rule.takes_marks) {
+        let message = format!("{cause}, so of its tracepoints only USDT marks are recorded");
+        writer.warn(Diagnostic::new(message, "launch it with `-- COMMAND`"));
+    }
+    Ok(())
+}
+
+fn warn_of_other_recorder(pid: u32, writer: &mut Writer) {
+    if has_other_recorder(pid) {
+        writer.warn(Diagnostic::new(
+            format!("another recorder has its agent in process {pid}"),
+            "a stack ends at any call that the other one times, as with --calls",
+        ));
+    }
+}
+
+/// One that has entered it holds a lock on its memory. One that has launched it is in its environment.
+fn has_other_recorder(pid: u32) -> bool {
+    let memory = File::open(format!("/proc/{pid}/mem"));
+    let is_entered = memory.is_ok_and(|it| matches!(it.try_lock(), Err(TryLockError::WouldBlock)));
+    let channel = procfs::variable(pid, CHANNEL_VARIABLE);
+    let launcher = channel.and_then(|it| u32::from_str_radix(it.rsplit(':').next()?, 16).ok());
+    is_entered || launcher.is_some_and(procfs::is_running)
+}

@@ -1,0 +1,28 @@
+//! Where a collector puts what it has decoded.
+
+use crate::item::Item;
+use tracewright_ingest::{Converter, KernelRecord, Kind, Modules, StackedEvent, TimeOrder};
+use tracewright_recording::{Thread, Writer};
+
+/// Hot events go straight to the writer. The rest waits in line, to be taken in time order.
+pub struct Sink<'a> {
+    pub order: &'a mut TimeOrder<Item>,
+    pub writer: &'a mut Writer,
+    pub modules: &'a mut Modules,
+}
+
+impl<'a> Sink<'a> {
+    pub fn new(order: &'a mut TimeOrder<Item>, converter: &'a mut Converter) -> Self {
+        let (writer, modules) = converter.writer_and_modules();
+        Self { order, writer, modules }
+    }
+
+    pub fn push(&mut self, record: KernelRecord) {
+        self.order.push(Item::Record(record));
+    }
+
+    /// An event's stack has to wait for the mappings that came before it.
+    pub fn push_stacked(&mut self, time: u64, thread: Thread, event: StackedEvent) {
+        self.push(KernelRecord { time, thread, kind: Kind::Event(Box::new(event)) });
+    }
+}

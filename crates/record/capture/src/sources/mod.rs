@@ -1,0 +1,15 @@
+//! The kinds of recording, one for each flag. [`Source`] says how to add one.
+
+mod calls;
+mod cpu;
+mod events;
+mod locks;
+mod off_cpu;
+mod source;
+
+pub use calls::CallSource;
+pub use cpu::CpuSource;
+pub use events::EventSource;
+pub use locks::LockSource;
+pub use off_cpu::OffCpuSource;
+pub use source::{AgentUse, Needs, PerfAccess, Resources, Source};

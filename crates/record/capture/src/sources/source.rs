@@ -1,0 +1,98 @@
+//! What a source is, and how it tells the session what it needs.
+
+use crate::perf::Totals;
+use crate::stage::Stage;
+use crate::tracing::{Engine, TracingOptions};
+use std::rc::Rc;
+use tracewright_channel::locks::Locks;
+use tracewright_diagnostic::Diagnostic;
+use tracewright_recording::Info;
+
+/// One kind of recording. Sources share two collectors, perf events and the agent, so they open
+/// nothing themselves. The session calls each method on all sources before it calls the next.
+pub trait Source {
+    /// Adds what it needs of the collectors, and describes itself in the recording's `info`.
+    fn request(&mut self, needs: &mut Needs, info: &mut Info);
+
+    /// Learns what perf events may do here, or why they are denied. It may turn to the agent instead.
+    fn adapt(
+        &mut self,
+        _perf: Result<PerfAccess, &Diagnostic>,
+        _needs: &mut Needs,
+        _info: &mut Info,
+    ) {
+    }
+
+    /// Gives its stage, if its messages need one.
+    fn start(self: Box<Self>, _resources: &Resources) -> Option<Box<dyn Stage>> {
+        None
+    }
+}
+
+/// How much the sources depend on the agent.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum AgentUse {
+    None,
+    /// It adds something, and a process that it cannot enter is recorded without.
+    Optional,
+    Required,
+}
+
+/// All that the sources need, merged.
+pub struct Needs {
+    /// The user's choice, which sources read.
+    pub(crate) engine: Engine,
+    /// The program is running already. Sources read this too.
+    pub(crate) is_attached: bool,
+    /// Samples by perf events, for each second of a thread's CPU time.
+    pub(crate) sample_frequency: Option<u32>,
+    /// The moments at which threads leave a CPU and get one.
+    pub(crate) context_switches: bool,
+    /// The recording fails if perf events are denied.
+    pub(crate) requires_perf: bool,
+    pub(crate) agent_use: AgentUse,
+    pub(crate) agent: TracingOptions,
+}
+
+impl Needs {
+    pub(crate) fn new(engine: Engine, is_attached: bool, agent: TracingOptions) -> Self {
+        Self {
+            engine,
+            is_attached,
+            sample_frequency: None,
+            context_switches: false,
+            requires_perf: false,
+            agent_use: AgentUse::None,
+            agent,
+        }
+    }
+
+    /// Asks for the agent, and gives its options to add to.
+    pub(crate) fn agent(&mut self, agent_use: AgentUse) -> &mut TracingOptions {
+        self.agent_use = self.agent_use.max(agent_use);
+        &mut self.agent
+    }
+}
+
+/// What perf events do in this recording.
+#[derive(Clone, Copy)]
+pub struct PerfAccess {
+    /// Nanoseconds of CPU time between samples, if they take any.
+    pub(crate) sample_period: Option<u64>,
+    /// This user may sample the kernel.
+    pub(crate) sees_kernel: bool,
+    pub(crate) sees_wake_ups: bool,
+}
+
+/// What the session has opened, for stages to use.
+pub struct Resources<'a> {
+    pub(crate) info: &'a Info,
+    /// The launched or named process.
+    pub(crate) pid: u32,
+    pub(crate) is_attached: bool,
+    pub(crate) follows_children: bool,
+    /// The counts of the perf events, unless those are denied.
+    pub(crate) totals: Option<Rc<Totals>>,
+    /// The agent's table of locks, if it has one.
+    pub(crate) locks: Option<&'static Locks>,
+}

@@ -1,0 +1,83 @@
+//! Writes the entries and the ends of timed calls. Under `--min-duration` an entry is held back until
+//! its call has lasted long enough.
+
+use super::details::Details;
+use super::pairing::{self, CallListener, End, EndedCall, OpenCall};
+use super::pairs::Call;
+use super::planner::Planner;
+use crate::moment::Moment;
+use crate::sink::Sink;
+use tracewright_recording::{Body, Record, Thread};
+use tracewright_schema::Values;
+
+/// What the recorder keeps of an open call.
+pub struct CallState {
+    /// None if it is not to be written.
+    pub call: Option<Call>,
+    /// How many of the open calls, up to this one, are to be written.
+    pub depth: u32,
+    /// Its entry is in the recording.
+    pub is_written: bool,
+    /// Its arguments and its stack, until the entry is written.
+    pub details: Option<Box<Details>>,
+}
+
+/// One thread's open calls.
+pub type CallStack = pairing::CallStack<CallState>;
+
+pub struct CallWriter<'a, 'b> {
+    pub planner: &'a Planner,
+    pub sink: &'a mut Sink<'b>,
+}
+
+impl CallWriter<'_, '_> {
+    pub fn write_entry(&mut self, open: &mut OpenCall<CallState>, thread: Thread) {
+        let Some(call) = open.state.call.filter(|_| !open.state.is_written) else { return };
+        let time = open.time;
+        let pair = [call.pair.0.into()];
+        open.state.is_written = true;
+        if let Some(mut details) = open.state.details.take() {
+            details.words.insert(0, pair[0]);
+            details.write(call.function, Moment { time, thread }, self.sink);
+        } else {
+            let values = Values { words: &pair, data: &[] };
+            let body = Body::Event { event_type: call.function, values, stack: None };
+            self.sink.writer.record(&Record { time, thread, body });
+        }
+    }
+
+    /// Writes the entries of the calls that have lasted long enough by now.
+    pub fn write_lasting(&mut self, calls: &mut [OpenCall<CallState>], at: Moment) {
+        let first = calls.iter().rposition(|open| open.state.is_written).map_or(0, |last| last + 1);
+        for open in &mut calls[first..] {
+            if at.time.saturating_sub(open.time) < self.planner.options.min_duration {
+                break;
+            }
+            self.write_entry(open, at.thread);
+        }
+    }
+}
+
+impl CallListener<CallState> for CallWriter<'_, '_> {
+    fn call_ended(&mut self, ended: EndedCall<CallState>, outer: &mut [OpenCall<CallState>]) {
+        let EndedCall { call: mut open, entered_on, at, end } = ended;
+        let duration = at.time.saturating_sub(open.time);
+        if duration >= self.planner.options.min_duration {
+            self.write_lasting(outer, at);
+        } else if !open.state.is_written {
+            return;
+        }
+        let Some(call) = open.state.call else { return };
+        self.write_entry(&mut open, entered_on);
+        let column = &self.planner.hooks[call.hook as usize].signature.result;
+        let mut data = Vec::new();
+        let word = match end {
+            End::Returned(snapshot) => column.as_ref().and_then(|it| it.read(snapshot, &mut data)),
+            End::Unwound => None,
+        };
+        let result = Values { words: word.as_slice(), data: &data };
+        let unwound = matches!(end, End::Unwound);
+        let body = Body::Leave { event_type: call.function, duration, unwound, result };
+        self.sink.writer.record(&Record { time: at.time, thread: at.thread, body });
+    }
+}

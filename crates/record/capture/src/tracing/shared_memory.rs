@@ -1,0 +1,103 @@
+//! Makes the memory that the recorder shares with the agent, and writes the agent's settings into it.
+
+use super::hooks::{Engine, Work};
+use super::options::TracingOptions;
+use super::segment::{self, Barrier, Segment, Shared};
+use super::timeline::Timeline;
+use crate::{Error, procfs};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+use tracewright_agent::Reach;
+use tracewright_channel::counters::Counters;
+use tracewright_channel::locks::Locks;
+use tracewright_channel::{Geometry, Setting};
+
+/// Of a limited address space, the agent takes at most one part in this many.
+const ADDRESS_SPACE_SHARE: u64 = 8;
+
+/// What the agent's settings depend on, besides the sources.
+pub struct Circumstances<'a> {
+    pub engine: Engine,
+    /// Perf events report processes and mappings, so the agent need not.
+    pub kernel_follows_processes: bool,
+    pub timeline: &'a Timeline,
+    pub barrier: Barrier,
+    /// What `LD_PRELOAD` has to hold after an exec.
+    pub preloads: &'a OsStr,
+}
+
+pub struct AgentMemory {
+    /// The channel, for messages and the catalog.
+    pub segment: Segment,
+    /// None unless the agent watches locks or sleeps.
+    pub locks: Option<&'static Locks>,
+    /// None unless there are probes in code.
+    pub counters: Option<&'static Counters>,
+    /// The System V segments behind those three, in that order.
+    pub all: Vec<Shared>,
+}
+
+impl AgentMemory {
+    pub fn create(options: &TracingOptions, circumstances: &Circumstances) -> Result<Self, Error> {
+        let geometry = Geometry::for_pool_of(options.settings.pool_size);
+        let segment = Segment::create(geometry, settings(options, circumstances))?;
+        let channel = segment.channel;
+        let header = channel.header();
+        let timers = options.timers.unwrap_or_default();
+        header.recent_stamp.store(circumstances.timeline.stamp(), Relaxed);
+        header.sample_period.store(timers.between, Relaxed);
+        header.first_period.store(timers.first, Relaxed);
+        let mut memory = Self { all: vec![segment.shared], segment, locks: None, counters: None };
+        store_text(&header.preloads, circumstances.preloads.as_bytes());
+        store_text(&header.variable, memory.channel_variable().as_bytes());
+        if options.reach() != Reach::Least {
+            let shared = segment::share(size_of::<Locks>())?;
+            header.locks.store(shared.id.cast_unsigned(), Relaxed);
+            // SAFETY: the segment has that size and is never detached, and any bits are valid atomics.
+            memory.locks = Some(unsafe { shared.base.cast().as_ref() });
+            memory.all.push(shared);
+        }
+        if options.needs_hooks() {
+            let shared = segment::share(size_of::<Counters>())?;
+            header.counters.store(shared.id.cast_unsigned(), Relaxed);
+            // SAFETY: the segment has that size and is never detached, and any bits are valid atomics.
+            memory.counters = Some(unsafe { shared.base.cast().as_ref() });
+            memory.all.push(shared);
+        }
+        let mapped: u64 = memory.all.iter().map(|shared| shared.size as u64).sum();
+        header.least_address_space.store(ADDRESS_SPACE_SHARE * mapped, Relaxed);
+        Ok(memory)
+    }
+
+    /// Tells an agent where the channel is, and under how many seccomp filters it may still start.
+    pub fn channel_variable(&self) -> String {
+        let Segment { id, key, .. } = self.segment;
+        let filters = procfs::status_field("self", "Seccomp_filters").unwrap_or(0);
+        format!("{id:x}:{key:x}:{filters:x}:{:x}", std::process::id())
+    }
+}
+
+fn settings(options: &TracingOptions, circumstances: &Circumstances) -> u32 {
+    let times_calls = options.hooks.has(Work::Time) && circumstances.engine != Engine::Kernel;
+    let settings = [
+        (Setting::WaitWhenFull, options.settings.waits_when_full),
+        (Setting::WithStacks, options.settings.with_stacks),
+        (Setting::CycleStamps, circumstances.timeline.counts_cycles()),
+        (Setting::HasMembarrier, circumstances.barrier.works()),
+        (Setting::AnnounceLoads, !circumstances.kernel_follows_processes),
+        (Setting::Hooks, options.needs_hooks()),
+        (Setting::TimedHooks, times_calls),
+        (Setting::SomeCallers, !options.hooks.callers.is_empty()),
+        (Setting::Waits, options.reach() != Reach::Least),
+        (Setting::Holds, options.watches_locks),
+        (Setting::Sleeps, options.watches_sleeps),
+        (Setting::CanReadItself, options.timers.is_some() && segment::can_read_ourselves()),
+    ];
+    settings.iter().filter(|(_, is_set)| *is_set).map(|(setting, _)| setting.bit()).sum()
+}
+
+fn store_text(cells: &[AtomicU8], text: &[u8]) {
+    cells.iter().zip(text).for_each(|(cell, &byte)| cell.store(byte, Relaxed));
+}
