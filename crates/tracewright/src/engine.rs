@@ -1,9 +1,5 @@
 //! The choice of what samples and plants probes, which `record` and `run` share.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-use tracewright_capture::on_path;
-
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Engine {
     /// Perf events for samples where they are allowed; the agent for probes, and as root the kernel for what it cannot reach
@@ -22,10 +18,4 @@ impl From<Engine> for tracewright_capture::Engine {
             Engine::Kernel => Self::Kernel,
         }
     }
-}
-
-/// The file that a command starts with.
-pub fn program_of(command: &[OsString]) -> Option<PathBuf> {
-    let name = Path::new(command.first()?);
-    Some(on_path(name).unwrap_or(name.into()))
 }

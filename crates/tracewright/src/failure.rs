@@ -73,3 +73,14 @@ impl From<tracewright_capture::Error> for Failure {
         }
     }
 }
+
+impl From<tracewright_run::Error> for Failure {
+    fn from(error: tracewright_run::Error) -> Self {
+        use tracewright_run::Error;
+        match error {
+            Error::Script(diagnostic) | Error::CannotOpen(diagnostic) => diagnostic.into(),
+            Error::Recorder(error) => error.into(),
+            Error::Output(error) => error.into(),
+        }
+    }
+}

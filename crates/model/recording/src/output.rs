@@ -37,7 +37,8 @@ struct Ring {
 
 /// After a failed write nothing more is written, so the file stays readable up to that point.
 pub struct Output {
-    file: File,
+    /// None if all goes only to the tap.
+    file: Option<File>,
     failure: Option<io::Error>,
     packer: Packer,
     ring: Option<Ring>,
@@ -48,7 +49,6 @@ pub struct Output {
     counts: Counts,
     pub tap: Option<Tap>,
     pub is_hurried: bool,
-    pub stores: bool,
 }
 
 fn write_start(file: &mut File) -> io::Result<()> {
@@ -56,8 +56,8 @@ fn write_start(file: &mut File) -> io::Result<()> {
 }
 
 impl Output {
-    pub fn new(mut file: File) -> io::Result<Self> {
-        write_start(&mut file)?;
+    pub fn new(mut file: Option<File>) -> io::Result<Self> {
+        file.iter_mut().try_for_each(write_start)?;
         let (packer, counts) = (
             Packer { compressor: Compressor::new(COMPRESSION_LEVEL)?, chunk: Vec::new() },
             Counts::default(),
@@ -72,7 +72,6 @@ impl Output {
             counts,
             tap: None,
             is_hurried: false,
-            stores: true,
         })
     }
 
@@ -89,8 +88,8 @@ impl Output {
         write_start(&mut next)?;
         self.packer.put(&mut next, kind::INFO, info, (0, 0))?;
         next.write_all(self.preamble.as_deref().unwrap_or_default())?;
-        self.write_rest(&mut self.file.try_clone()?, ending)?;
-        (self.file, self.counts, self.stored_records) = (next, Counts::default(), 0);
+        self.end_file(ending)?;
+        (self.file, self.counts, self.stored_records) = (Some(next), Counts::default(), 0);
         Ok(())
     }
 
@@ -134,11 +133,13 @@ impl Output {
     }
 
     fn store(&mut self, kind: u16, payload: &[u8], times: (u64, u64)) {
-        if self.stores && self.failure.is_none() {
+        if let Some(file) = &mut self.file
+            && self.failure.is_none()
+        {
             let level = if self.is_hurried { HURRIED_LEVEL } else { COMPRESSION_LEVEL };
             let out: &mut dyn Write = match &mut self.ring {
                 Some(ring) => &mut ring.kept,
-                None => &mut self.file,
+                None => file,
             };
             let levelled = self.packer.compressor.set_compression_level(level);
             self.failure = levelled.and_then(|()| self.packer.put(out, kind, payload, times)).err();
@@ -152,8 +153,10 @@ impl Output {
 
     /// Writes a whole recording of what there is now.
     pub fn snapshot(&mut self, out: &mut File, ending: &Ending) -> io::Result<()> {
+        let file =
+            self.file.as_ref().ok_or_else(|| io::Error::other("this run keeps no recording"))?;
         let (mut buffer, mut copied) = (vec![0; 1 << 20], 0);
-        while let read @ 1.. = self.file.read_at(&mut buffer, copied)? {
+        while let read @ 1.. = file.read_at(&mut buffer, copied)? {
             out.write_all(&buffer[..read])?;
             copied += read as u64;
         }
@@ -163,8 +166,13 @@ impl Output {
     pub fn finish(mut self, ending: &Ending) -> io::Result<()> {
         match self.failure.take() {
             Some(failure) => Err(failure),
-            None => self.write_rest(&mut self.file.try_clone()?, ending),
+            None => self.end_file(ending),
         }
+    }
+
+    fn end_file(&mut self, ending: &Ending) -> io::Result<()> {
+        let Some(file) = &self.file else { return Ok(()) };
+        self.write_rest(&mut file.try_clone()?, ending)
     }
 
     fn write_rest(&mut self, out: &mut File, ending: &Ending) -> io::Result<()> {

@@ -63,8 +63,19 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(file: File) -> io::Result<Self> {
-        Ok(Self {
-            output: Output::new(file)?,
+        Output::new(Some(file)).map(Self::with_output)
+    }
+
+    /// Gives everything to `tap`, and stores nothing.
+    pub fn without_file(tap: Tap) -> io::Result<Self> {
+        let mut writer = Self::with_output(Output::new(None)?);
+        writer.tap(tap);
+        Ok(writer)
+    }
+
+    fn with_output(output: Output) -> Self {
+        Self {
+            output,
             chunk_size: CHUNK_SIZE,
             pending: Pending::default(),
             others: Stream::new(kind::RECORDS),
@@ -82,7 +93,7 @@ impl Writer {
             names: NameEncoder::default(),
             warned: Vec::new(),
             roster: None,
-        })
+        }
     }
 
     /// Makes this a flight recorder: of samples and events it keeps only the newest `bytes`,
@@ -121,12 +132,6 @@ impl Writer {
     /// Also gives everything to `tap`.
     pub fn tap(&mut self, tap: Tap) {
         self.output.tap = Some(tap);
-    }
-
-    /// Gives everything to `tap`, and stores nothing.
-    pub fn only_tap(&mut self, tap: Tap) {
-        self.tap(tap);
-        self.output.stores = false;
     }
 
     /// Tells the tap that every record before `time` has been flushed.

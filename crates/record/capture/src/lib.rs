@@ -38,7 +38,7 @@ pub use error::Error;
 pub use launch::{Exit, Launched, on_path};
 pub use rotation::{Every, Rotation};
 pub use sample_rate::highest_sample_rate;
-pub use session::{Limits, Options, Outcome, Session, Target};
+pub use session::{Limits, Options, Outcome, Session, Target, program_of};
 pub use signals::Interruption;
 pub use sources::{CallSource, CpuSource, EventSource, LockSource, OffCpuSource, Source};
 #[cfg(feature = "fuzzing")]

@@ -7,7 +7,7 @@ mod plan;
 mod requests;
 mod start;
 
-pub use options::{Limits, Options, Outcome, Target};
+pub use options::{Limits, Options, Outcome, Target, program_of};
 
 use crate::control::Reply;
 use crate::tracing::Tracing;

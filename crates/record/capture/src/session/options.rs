@@ -2,11 +2,11 @@
 
 use crate::sources::Source;
 use crate::tracing::{AgentSettings, Engine};
-use crate::{Launched, Rotation};
+use crate::{Launched, Rotation, on_path, procfs};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -17,6 +17,22 @@ pub enum Target {
     Launch(Vec<OsString>),
     /// The id of a running process, or of one of its threads.
     Attach(u32),
+}
+
+impl Target {
+    /// The file of the program that it runs.
+    pub fn program(&self) -> Option<PathBuf> {
+        match self {
+            Self::Launch(command) => program_of(command),
+            Self::Attach(pid) => procfs::program(*pid),
+        }
+    }
+}
+
+/// The file that a command starts with.
+pub fn program_of(command: &[OsString]) -> Option<PathBuf> {
+    let name = Path::new(command.first()?);
+    Some(on_path(name).unwrap_or(name.into()))
 }
 
 /// How to record.

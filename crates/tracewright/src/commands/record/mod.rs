@@ -115,7 +115,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     habits.check()?;
     let hooks = hooks.into_options()?;
     if hooks.has(Work::Count) || hooks.has(Work::Time) {
-        crate::symbols::fetch_ahead(crate::engine::program_of(&command).as_deref());
+        crate::symbols::fetch_ahead(tracewright_capture::program_of(&command).as_deref());
     }
     let cpu = cpu || hooks.has(Work::Count);
     let events = tracepoints.event_options()?;

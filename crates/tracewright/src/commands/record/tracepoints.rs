@@ -1,11 +1,10 @@
 //! The flags that choose tracepoints.
 
 use super::habits::check_event_pattern;
-use crate::engine;
 use crate::failure::Failure;
 use crate::selectors::size;
 use std::ffi::OsString;
-use tracewright_capture::{AgentSettings, DEFAULT_POOL_SIZE, EventOptions, Rule};
+use tracewright_capture::{AgentSettings, DEFAULT_POOL_SIZE, EventOptions, Rule, program_of};
 use tracewright_filter::Filter;
 use tracewright_schema::Level;
 use tracewright_sort::SharedSort;
@@ -57,7 +56,7 @@ fn buffer_size(text: &str) -> Result<usize, &'static str> {
 impl Flags {
     pub fn agent_settings(&self, command: &[OsString]) -> AgentSettings {
         AgentSettings {
-            programs: engine::program_of(command).into_iter().collect(),
+            programs: program_of(command).into_iter().collect(),
             with_stacks: self.stacks,
             waits_when_full: self.on_full.map_or(!command.is_empty(), |it| it == OnFull::Wait),
             pool_size: self.buffer.unwrap_or(DEFAULT_POOL_SIZE),

@@ -1,31 +1,20 @@
-mod alone;
-mod binder;
-mod bound;
-mod dispatch;
-mod entries;
-mod fields;
-mod hit;
-mod kernel;
-mod limits;
-mod live;
-mod points;
-mod processes;
-mod recipes;
-mod wishes;
-mod withheld;
-
 use crate::engine::Engine;
-use crate::failure::Failure;
+use crate::failure::{Failure, OWN_FAILURE};
 use crate::terminal::notices;
-use crate::{input, output_file};
-use dispatch::Dispatcher;
+use crate::{input, output_file, printing, symbols};
 use std::ffi::OsString;
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use tracewright_analysis::Selection;
-use tracewright_capture::Target;
-use tracewright_recording::Body;
-use tracewright_script::{Runner, Script, Source, Surroundings, compile};
+use tracewright_capture::{Exit, Launched, Target};
+use tracewright_diagnostic::Diagnostic;
+use tracewright_run::{Console, LiveOutcome};
+use tracewright_script::{Script, Source, compile};
+
+const CONSOLE: Console = Console {
+    warn: |warning| notices::warnings(&[warning]),
+    note: |note| notices::note(&note.message, &note.excerpt.unwrap_or_default()),
+    put_value: printing::put_value,
+};
 
 const LARGEST_SCRIPT: u64 = 4 << 20;
 
@@ -70,14 +59,16 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("give NAME=VALUE")
 }
 
-type Output = BufWriter<Box<dyn Write>>;
-
-fn create(path: Option<&Path>) -> Result<Box<dyn Write + Send>, Failure> {
+fn create(path: Option<&Path>) -> Result<Box<dyn Write + Send>, Diagnostic> {
     let Some(path) = path.filter(|path| !output_file::is_dash(path)) else {
         return Ok(Box::new(io::stdout()));
     };
     let file = tracewright_privacy::create(path);
-    Ok(Box::new(file.map_err(|cause| Failure::cannot("write", path, cause))?))
+    Ok(Box::new(
+        file.map_err(|cause| {
+            Diagnostic::plain(format!("cannot write {}: {cause}", path.display()))
+        })?,
+    ))
 }
 
 fn read_script(path: &Path) -> Result<String, Failure> {
@@ -110,47 +101,42 @@ pub fn run(
         Some(line) => line.split_whitespace().map(Into::into).collect(),
         None => command,
     };
+    let output = output.as_deref();
     match input {
-        Some(path) => over_recording(script, &path, output.as_deref()),
-        None if let Some(pid) = pid => {
-            live::run(script, Target::Attach(pid), engine, output.as_deref())
+        Some(path) => over_recording(script, &path, output),
+        None if let Some(pid) = pid => beside_program(script, Target::Attach(pid), engine, output),
+        None if command.is_empty() => {
+            tracewright_run::run_alone(script, &|| create(output), CONSOLE)?;
+            Ok(0)
         }
-        None if command.is_empty() => alone::run(script, output.as_deref()),
-        None => live::run(script, Target::Launch(command), engine, output.as_deref()),
+        None => beside_program(script, Target::Launch(command), engine, output),
     }
-}
-
-fn finish(mut runner: Runner<Output>, time: u64) -> Result<(), Failure> {
-    dispatch::flush(&mut runner)?;
-    let (outcome, warnings) = runner.finish(time);
-    warnings.iter().for_each(|message| notices::warning(message));
-    Ok(outcome?)
 }
 
 fn over_recording(script: Script, path: &Path, output: Option<&Path>) -> Result<u8, Failure> {
     output_file::check_is_apart(output, path)?;
     let recording = input::open(path).map_err(|failure| failure.with_status(1))?;
-    // The visit ends at the first program.
-    let first = recording.visit(|record| match record.body {
-        Body::Exec(program) | Body::Attach { program, .. } => {
-            Err((record.thread.pid, program.executable))
-        }
-        _ => Ok(()),
-    });
-    let (target, program) = first.err().unwrap_or_default();
-    let program = program.map(|module| recording.definitions.module(module).path.clone());
-    let subjects = points::subjects(&script, program.as_deref())
-        .and_then(|it| limits::check(&script, &it, limits::Source::Recording).map(|()| it))
-        .map_err(|it| Failure::from(it).with_status(1))?;
-    let surroundings = Surroundings { target, unix_start: recording.info.unix_start.unwrap_or(0) };
-    let mut dispatcher = Dispatcher::new(
-        Runner::new(script, surroundings, Output::new(create(output)?)),
-        subjects,
-        None,
-    );
-    let health =
-        Selection::default().visit(&recording, |seen| dispatcher.take(&recording, seen.record));
-    notices::warnings(&health?.warnings);
-    notices::warnings(&dispatcher.unmatched());
-    finish(dispatcher.runner, recording.duration()).map(|()| 0).map_err(|it| it.with_status(1))
+    match tracewright_run::run_over_recording(script, &recording, &|| create(output), CONSOLE) {
+        Ok(()) => Ok(0),
+        Err(error @ tracewright_run::Error::Script(_)) => Err(Failure::from(error).with_status(1)),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn beside_program(
+    script: Script,
+    target: Target,
+    engine: Engine,
+    output: Option<&Path>,
+) -> Result<u8, Failure> {
+    symbols::fetch_ahead(target.program().as_deref());
+    let LiveOutcome { result, launched } =
+        tracewright_run::run_live(script, &target, engine.into(), &|| create(output), CONSOLE)?;
+    // A script that has failed says so at once, while its program runs on.
+    let own_status = result.err().map(|error| Failure::from(error).report(OWN_FAILURE));
+    let exit = launched.map(Launched::wait).transpose();
+    let exit =
+        exit.map_err(|cause| Failure::new(format!("cannot wait for the program: {cause}")))?;
+    let own_status = own_status.filter(|&status| status != 0);
+    Ok(own_status.unwrap_or_else(|| exit.map_or(0, Exit::pass_on)))
 }

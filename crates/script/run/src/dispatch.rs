@@ -1,14 +1,14 @@
 //! Takes records in time order, and runs the handlers that they are for.
 
-use super::binder::Binder;
-use super::bound::Bound;
-use super::entries::Entries;
-use super::hit::RecordHit;
-use super::kernel::KernelProbes;
-use super::points::{Moment, Subject};
-use super::processes::Processes;
-use super::{Output, fields};
-use crate::terminal::notices;
+use crate::binder::Binder;
+use crate::bound::Bound;
+use crate::console::{Console, Output};
+use crate::entries::Entries;
+use crate::fields;
+use crate::hit::RecordHit;
+use crate::kernel::KernelProbes;
+use crate::points::{Moment, Subject};
+use crate::processes::Processes;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -30,6 +30,7 @@ struct Handlers {
 pub struct Dispatcher {
     pub runner: Runner<Output>,
     pub time: u64,
+    pub console: Console,
     /// Their hits are merged with the records.
     pub kernel: Option<Box<KernelProbes>>,
     /// The last record's.
@@ -47,12 +48,6 @@ pub struct Dispatcher {
     lost: u64,
 }
 
-pub fn flush(runner: &mut Runner<Output>) -> io::Result<()> {
-    let flushed = runner.flush();
-    runner.take_warnings().iter().for_each(|message| notices::warning(message));
-    flushed
-}
-
 /// A record has only one path for its module, which on a merged /usr also goes by its old one.
 fn is_in(subject: &Subject, path: &Path) -> bool {
     let old = Path::new("/").join(path.strip_prefix("/usr").unwrap_or(path));
@@ -65,6 +60,7 @@ impl Dispatcher {
         mut runner: Runner<Output>,
         subjects: Vec<Subject>,
         live: Option<(Arc<Binder>, u32)>,
+        console: Console,
     ) -> Self {
         runner.begin();
         let (has_matched, (handlers, calls)) = (vec![false; subjects.len()], <_>::default());
@@ -73,6 +69,7 @@ impl Dispatcher {
         Self {
             runner,
             time: 0,
+            console,
             kernel: None,
             thread: Thread::default(),
             subjects,
@@ -154,7 +151,7 @@ impl Dispatcher {
         self.thread = record.thread;
         let (Body::Event { event_type, .. } | Body::Leave { event_type, .. }) = record.body else {
             self.take_life(recording, record);
-            return flush(&mut self.runner);
+            return self.console.flush(&mut self.runner);
         };
         if self.handlers.get(event_type.0 as usize).is_none_or(Option::is_none) {
             self.bind(recording, event_type);
@@ -187,7 +184,7 @@ impl Dispatcher {
 
     #[inline(always)]
     fn take_event(&mut self, recording: &Recording, record: &Record, event_type: EventTypeId) {
-        let Self { runner, handlers, calls, entries, processes, .. } = self;
+        let Self { runner, handlers, calls, entries, processes, console, .. } = self;
         let Some(handlers) = &handlers[event_type.0 as usize] else { return };
         let event = Some(recording.definitions.event_type(event_type));
         let hit = |bound, values, result, stack| RecordHit {
@@ -200,6 +197,7 @@ impl Dispatcher {
             values,
             result,
             stack,
+            put_value: console.put_value,
         };
         match record.body {
             Body::Event { values, stack, .. } => {
@@ -287,6 +285,7 @@ impl Dispatcher {
                     values,
                     result: None,
                     stack: None,
+                    put_value: self.console.put_value,
                 };
                 self.runner.fire(probe, &EntryValues::default(), &hit);
                 self.has_matched[probe] = true;

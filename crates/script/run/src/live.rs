@@ -1,23 +1,22 @@
 //! Runs a script beside a running program.
 
-use super::binder::Binder;
-use super::dispatch::{self, Dispatcher};
-use super::kernel::KernelProbes;
-use super::limits::{self, Source};
-use super::points::Subject;
-use super::withheld::Withheld;
-use super::{Output, create, finish, points, wishes};
-use crate::engine::{Engine, program_of};
-use crate::failure::{Failure, OWN_FAILURE};
-use crate::input;
-use crate::terminal::notices;
-use std::fs::File;
-use std::path::Path;
+use crate::binder::{Binder, Delivery};
+use crate::console::{Console, OpenOutput, Output};
+use crate::dispatch::Dispatcher;
+use crate::error::Error;
+use crate::kernel::KernelProbes;
+use crate::limits::{self, Source};
+use crate::points::Subject;
+use crate::withheld::Withheld;
+use crate::{points, wishes};
+use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
-use tracewright_capture::{Exit, Launched, Limits, Options, Session, Target, can_enter, unix_now};
+use tracewright_capture::{
+    Engine, Launched, Limits, Options, Session, Target, can_enter, unix_now,
+};
 use tracewright_recording::{Follower, Parcel, Step, Writer};
 use tracewright_script::{Runner, Script, Surroundings};
 use tracewright_uprobe::kprobes::Scope;
@@ -25,88 +24,91 @@ use tracewright_uprobe::kprobes::Scope;
 /// Beyond this many chunks, a slow script holds the recorder up.
 const BACKLOG: usize = 64;
 
-pub enum Delivery {
-    Parcel(Parcel),
-    /// To be dropped once all before it has been handled.
-    Turn(mpsc::Sender<()>),
+/// How a run beside a program went.
+pub struct LiveOutcome {
+    /// What stopped the script, if it did not run to its end.
+    pub result: Result<(), Error>,
+    /// The command, which may still be running, and is to be waited for.
+    pub launched: Option<Launched>,
 }
 
-pub fn run(
+/// Launches the program or attaches to it, and runs the script on a thread of its own until either ends.
+pub fn run_live(
     script: Script,
-    target: Target,
+    target: &Target,
     engine: Engine,
-    output: Option<&Path>,
-) -> Result<u8, Failure> {
-    let (program, launcher) = match &target {
-        Target::Launch(command) => (program_of(command), std::process::id()),
-        Target::Attach(pid) => (std::fs::read_link(format!("/proc/{pid}/exe")).ok(), 0),
-    };
-    crate::symbols::fetch_ahead(program.as_deref());
+    open_output: OpenOutput,
+    console: Console,
+) -> Result<LiveOutcome, Error> {
+    let program = target.program();
+    let is_attached = matches!(target, Target::Attach(_));
+    let launcher = if is_attached { 0 } else { std::process::id() };
     let mut subjects = points::subjects(&script, program.as_deref())?;
     let has_agent = engine != Engine::Kernel
-        && match target {
+        && match *target {
             Target::Attach(pid) => engine == Engine::Agent || can_enter(pid),
             Target::Launch(_) => true,
         };
-    limits::check(&script, &subjects, if has_agent { Source::Agent } else { Source::Kernel })?;
+    limits::check(
+        &script,
+        &subjects,
+        if has_agent { Source::Agent } else { Source::Kernel },
+        console,
+    )?;
     let scope =
-        if let Target::Attach(pid) = target { Scope::Process(pid) } else { Scope::NextCommand };
-    let mut kernel = KernelProbes::plant(&script, &mut subjects, scope)?.map(Box::new);
+        if let Target::Attach(pid) = *target { Scope::Process(pid) } else { Scope::NextCommand };
+    let mut kernel = KernelProbes::plant(&script, &mut subjects, scope, console)?.map(Box::new);
     let (sender, deliveries) = mpsc::sync_channel(BACKLOG);
     let binder = Arc::new(Binder::new(&script, &subjects, sender.clone()));
     let (sources, mut agent) = wishes::sources(&script, &subjects, &binder, program)?;
-    agent.waits_when_full = matches!(target, Target::Launch(_));
+    agent.waits_when_full = !is_attached;
     // The kernel's probes would see the agent's own system calls.
     let needs_tracing = kernel.is_none() || subjects.iter().any(Subject::is_in_program);
-    let withheld = Withheld::new(create(output)?, matches!(target, Target::Attach(_)));
+    let withheld = Withheld::new(open_output().map_err(Error::CannotOpen)?, is_attached);
     let out = Box::new(withheld.clone());
 
-    let nowhere = File::create("/dev/null").and_then(Writer::new);
-    let mut writer =
-        nowhere.map_err(|cause| Failure::cannot("write", "/dev/null".as_ref(), cause))?;
     // A script that has stopped takes no more.
-    writer.only_tap(Box::new(move |parcel| drop(sender.send(Delivery::Parcel(parcel)))));
+    let writer =
+        Writer::without_file(Box::new(move |parcel| drop(sender.send(Delivery::Parcel(parcel)))))?;
     let (stop, unix_start) = (Arc::new(AtomicBool::new(false)), unix_now());
     let options = Options {
         sources: if needs_tracing { sources } else { Vec::new() },
-        engine: engine.into(),
+        engine,
         agent,
         follows_children: true,
         limits: Limits { duration: None, linger: Duration::from_secs(2), stop: stop.clone() },
         is_live: true,
         rotation: None,
-        path: input::DEFAULT_FILE.into(),
+        path: <_>::default(),
         labels: <_>::default(),
     };
-    let mut session = Session::start(&target, options, writer)?;
+    let mut session = Session::start(target, options, writer)?;
     kernel.iter_mut().for_each(|kernel| kernel.start = session.start_time());
     let surroundings = Surroundings { target: session.pid(), unix_start };
     let (begun, await_begin) = mpsc::channel::<()>();
     let follower = thread::spawn(move || {
         let runner = Runner::new(script, surroundings, Output::new(out));
-        let mut dispatcher = Dispatcher::new(runner, subjects, Some((binder, launcher)));
+        let mut dispatcher = Dispatcher::new(runner, subjects, Some((binder, launcher)), console);
         dispatcher.kernel = kernel;
-        let flushed = dispatch::flush(&mut dispatcher.runner).map_err(Failure::from);
+        let flushed = console.flush(&mut dispatcher.runner).map_err(Error::from);
         drop(begun);
         let followed = flushed.and_then(|()| follow(dispatcher, deliveries));
         stop.store(true, Relaxed);
-        followed.err().map(|failure| failure.report(OWN_FAILURE)).filter(|&status| status != 0)
+        followed
     });
     // A program with probes waits for the recorder, so what `begin` prints comes first.
     let _ = await_begin.recv();
     let begun = session.begin();
     let released = withheld.release();
     let launched = session.run().launched;
-    let own_status = follower.join().unwrap_or(Some(OWN_FAILURE));
+    let result = follower.join().unwrap_or_else(|panic| resume_unwind(panic));
     begun?;
     released?;
-    let exit = launched.map(Launched::wait).transpose();
-    let exit =
-        exit.map_err(|cause| Failure::new(format!("cannot wait for the program: {cause}")))?;
-    Ok(own_status.unwrap_or_else(|| exit.map_or(0, Exit::pass_on)))
+    Ok(LiveOutcome { result, launched })
 }
 
-fn follow(mut dispatcher: Dispatcher, deliveries: mpsc::Receiver<Delivery>) -> Result<(), Failure> {
+fn follow(mut dispatcher: Dispatcher, deliveries: mpsc::Receiver<Delivery>) -> Result<(), Error> {
+    let console = dispatcher.console;
     let mut follower = Follower::default();
     for delivery in deliveries {
         let parcel = match delivery {
@@ -126,11 +128,11 @@ fn follow(mut dispatcher: Dispatcher, deliveries: mpsc::Receiver<Delivery>) -> R
         } else {
             dispatcher.reach_end();
         }
-        dispatch::flush(&mut dispatcher.runner)?;
+        console.flush(&mut dispatcher.runner)?;
         if dispatcher.runner.has_stopped() || whole_until == u64::MAX {
             break;
         }
     }
-    notices::warnings(&dispatcher.shortcomings(follower.recording()));
-    finish(dispatcher.runner, dispatcher.time)
+    console.warn_all(dispatcher.shortcomings(follower.recording()));
+    console.finish(dispatcher.runner, dispatcher.time)
 }

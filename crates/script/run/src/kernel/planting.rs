@@ -3,9 +3,8 @@
 use super::point::KernelPoint;
 use super::values::{self, Fetches};
 use super::{KernelProbes, Site, site_number};
-use crate::commands::run::points::{Moment, Subject};
-use crate::failure::Failure;
-use crate::terminal::notices;
+use crate::console::Console;
+use crate::points::{Moment, Subject};
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,8 +12,8 @@ use tracewright_diagnostic::Diagnostic;
 use tracewright_script::{Probe, Script};
 use tracewright_uprobe::kprobes::{Btf, Kprobes, Place, Scope, Symbols};
 
-fn mistake(script: &Script, probe: &Probe, message: String, advice: String) -> Failure {
-    script.mistake(probe.span, message, Some(advice)).into()
+fn mistake(script: &Script, probe: &Probe, message: String, advice: String) -> Diagnostic {
+    script.mistake(probe.span, message, Some(advice))
 }
 
 impl KernelProbes {
@@ -23,7 +22,8 @@ impl KernelProbes {
         script: &Script,
         subjects: &mut [Subject],
         scope: Scope,
-    ) -> Result<Option<Self>, Failure> {
+        console: Console,
+    ) -> Result<Option<Self>, Diagnostic> {
         let (probes, mut fetches) = (script.probes(), BTreeMap::new());
         for (index, point) in
             subjects.iter().enumerate().filter_map(|(index, it)| Some((index, it.in_kernel()?)))
@@ -48,17 +48,16 @@ impl KernelProbes {
             (Ok(opened), _) => opened,
             (Err(it), Some(probe)) => return Err(mistake(script, probe, it.message, it.advice)),
             (Err(Diagnostic { message, advice, .. }), None) => {
-                notices::warnings(&[Diagnostic::new(
+                (console.warn)(Diagnostic::new(
                     format!("the optional points in the kernel are left out: {message}"),
                     advice,
-                )]);
+                ));
                 return Ok(None);
             }
         };
         let sites = find_sites(script, subjects, &symbols)?;
-        let refused = plant_sites(&mut kprobes, &sites, &fetches, subjects)
-            .map_err(|it| Failure::new(it.message).advise(it.advice))?;
-        report(script, &sites, &refused)?;
+        let refused = plant_sites(&mut kprobes, &sites, &fetches, subjects)?;
+        report(script, &sites, &refused, console)?;
         Ok(Some(Self::new(kprobes, sites)))
     }
 }
@@ -68,7 +67,7 @@ fn find_sites(
     script: &Script,
     subjects: &mut [Subject],
     symbols: &Symbols,
-) -> Result<Vec<Site>, Failure> {
+) -> Result<Vec<Site>, Diagnostic> {
     let mut sites = Vec::<Site>::new();
     for (index, (probe, subject)) in script.probes().iter().zip(subjects).enumerate() {
         if sites.iter().any(|site| probe.yields_to.contains(&site.index)) {
@@ -154,7 +153,8 @@ fn report(
     script: &Script,
     sites: &[Site],
     refused: &BTreeMap<usize, String>,
-) -> Result<(), Failure> {
+    console: Console,
+) -> Result<(), Diagnostic> {
     let mut first = 0;
     for of_probe in sites.chunk_by(|a, b| a.index == b.index) {
         let (Site { probe, place, .. }, numbers) = (&of_probe[0], first..first + of_probe.len());
@@ -175,10 +175,10 @@ fn report(
             refused.len(),
             sites.len()
         );
-        notices::warnings(&[Diagnostic::new(
+        (console.warn)(Diagnostic::new(
             message,
             format!("the first is `{}`: {cause}", sites[number].place.name),
-        )]);
+        ));
     }
     Ok(())
 }

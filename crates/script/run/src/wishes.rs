@@ -1,9 +1,7 @@
 //! What has to be recorded for a script.
 
-use super::binder::Binder;
-use super::points::{Moment, Subject};
-
-use crate::failure::Failure;
+use crate::binder::Binder;
+use crate::points::{Moment, Subject};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,6 +10,7 @@ use tracewright_capture::{
     AgentSettings, CallSource, Detail, EventOptions, EventSource, HookOptions, Rule, Source, Wish,
     Work,
 };
+use tracewright_diagnostic::Diagnostic;
 use tracewright_script::{Probe, Script};
 
 fn rule(probe: &Probe, subject: &Subject) -> Option<Rule> {
@@ -33,7 +32,7 @@ pub fn sources(
     subjects: &[Subject],
     binder: &Arc<Binder>,
     program: Option<PathBuf>,
-) -> Result<(Vec<Box<dyn Source>>, AgentSettings), Failure> {
+) -> Result<(Vec<Box<dyn Source>>, AgentSettings), Diagnostic> {
     let all = || script.probes().iter().zip(subjects);
     let wish_of = |probe: usize| {
         subjects[probe]
@@ -65,7 +64,7 @@ pub fn sources(
             all().any(|(probe, it)| !probe.point.is_optional && it.file.as_ref() == Some(file));
         let missed = match hooks.look_ahead(file) {
             Err(cause) if is_needed => {
-                return Err(Failure::new(format!("cannot probe {cause}"))
+                return Err(Diagnostic::plain(format!("cannot probe {cause}"))
                     .advise("name the program that has the code, as in process(\"PATH\")"));
             }
             outcome => outcome.unwrap_or_default(),
@@ -77,7 +76,7 @@ pub fn sources(
             let Probe { span, yields_to, .. } = &script.probes()[probe];
             if yields_to.iter().chain([&probe]).all(|&it| subjects[it].file.as_ref() == Some(file))
             {
-                return Err(script.mistake(*span, warning.message, Some(warning.advice)).into());
+                return Err(script.mistake(*span, warning.message, Some(warning.advice)));
             }
         }
     }

@@ -1,18 +1,24 @@
 //! The script, as the planner of probes sees it.
 
-use super::bound::{Bound, Code, Origin};
-use super::live::Delivery;
-use super::points::Subject;
-use super::recipes::Fitter;
+use crate::bound::{Bound, Code, Origin};
+use crate::points::Subject;
+use crate::recipes::Fitter;
 use std::collections::HashMap;
 use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Mutex, MutexGuard};
 use tracewright_binary::{Part, Point, Spot};
 use tracewright_capture::{Client, Module, Site, Takings};
 use tracewright_diagnostic::Diagnostic;
-use tracewright_recording::EventTypeId;
+use tracewright_recording::{EventTypeId, Parcel};
 use tracewright_script::{Probe, Root, Script};
 use tracewright_sort::SharedSort;
+
+/// What the recorder's thread sends to the script's.
+pub enum Delivery {
+    Parcel(Parcel),
+    /// To be dropped once all before it has been handled.
+    Turn(mpsc::Sender<()>),
+}
 
 pub struct Binder {
     /// For each wish: its probe's place in the script, the probe, and whether it is at a return.

@@ -9,8 +9,8 @@ mod values;
 
 pub use point::KernelPoint;
 
-use super::Output;
 use super::processes::Processes;
+use crate::console::Output;
 use calls::{Call, Calls};
 use hit::{KernelHit, Taken};
 use std::collections::VecDeque;

@@ -1,7 +1,7 @@
 //! Works out, for one probe at one site, how each value follows from a snapshot.
 
-use super::bound::{Lack, Origin};
-use super::limits::is_from_entry;
+use crate::bound::{Lack, Origin};
+use crate::limits::is_from_entry;
 use std::path::Path;
 use tracewright_binary::{
     self as binary, Access, Binary, Convention, DebugSearch, Expression, Form, Misfit, Operator,

@@ -1,10 +1,10 @@
 //! A record, as a script's handler sees it.
 
-use super::bound::{Bound, Origin};
-use super::fields::Fields;
-use super::processes::Processes;
-use super::recipes::Recipe;
-use crate::printing;
+use crate::bound::{Bound, Origin};
+use crate::console::PutValue;
+use crate::fields::Fields;
+use crate::processes::Processes;
+use crate::recipes::Recipe;
 use tracewright_binary::{Reading, Type, World};
 use tracewright_fetch::{Fault, OPTIMISED_OUT, Snapshot, pretty};
 use tracewright_recording::{Recording, StackEnd, StackId, Thread};
@@ -22,6 +22,7 @@ pub struct RecordHit<'a> {
     pub values: Values<'a>,
     pub result: Option<Values<'a>>,
     pub stack: Option<StackId>,
+    pub put_value: PutValue,
 }
 
 fn number(bits: u64, kind: &Type) -> u64 {
@@ -46,7 +47,7 @@ fn listed(reading: &Reading, is_pretty: bool, snapshot: &Snapshot) -> String {
 impl RecordHit<'_> {
     fn fields(&self) -> Option<Fields<'_>> {
         let event = self.event.filter(|_| self.bound.code.is_none())?;
-        Some(Fields { event, values: self.values, result: self.result })
+        Some(Fields { event, values: self.values, result: self.result, put_value: self.put_value })
     }
 
     /// Reads from the entry's snapshot or the return's. Only the latest's thread can still be waiting.
@@ -195,18 +196,19 @@ impl Hit for RecordHit<'_> {
     fn stack(&self) -> Result<Vec<String>, String> {
         let (stack, definitions) =
             (self.stack.ok_or("no stack was recorded here")?, &self.recording.definitions);
-        let line = |call: printing::Call| {
-            format!(
-                " {:#x} : {} [{}]",
-                call.frame.address,
-                call.function,
-                definitions.module(call.frame.module).path.display()
-            )
-        };
+        let names = &self.recording.names;
+        let lines = definitions.stacks.frames(stack).flat_map(|id| {
+            let frame = definitions.frame(id);
+            let module = definitions.module(frame.module).path.display();
+            names.locations(id).iter().map(move |location| {
+                format!(
+                    " {:#x} : {} [{module}]",
+                    frame.address,
+                    names.function_name(location.function)
+                )
+            })
+        });
         let end = Some(definitions.stacks.end(stack)).filter(|&end| end != StackEnd::Complete);
-        Ok(printing::calls(self.recording, stack)
-            .map(line)
-            .chain(end.map(|end| format!(" [incomplete: {}]", end.reason())))
-            .collect())
+        Ok(lines.chain(end.map(|end| format!(" [incomplete: {}]", end.reason()))).collect())
     }
 }

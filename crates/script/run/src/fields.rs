@@ -1,8 +1,8 @@
 //! A handler's values, where they are a record's fields: at a tracepoint, and over a recording.
 
-use super::bound::{Bound, Origin};
-use super::points::{Moment, Subject};
-use crate::printing;
+use crate::bound::{Bound, Origin};
+use crate::console::PutValue;
+use crate::points::{Moment, Subject};
 use std::path::Path;
 use tracewright_analysis::Named;
 use tracewright_binary::{Part, Point};
@@ -116,6 +116,7 @@ pub struct Fields<'a> {
     /// At a return, these are still the entry's.
     pub values: Values<'a>,
     pub result: Option<Values<'a>>,
+    pub put_value: PutValue,
 }
 
 impl<'a> Fields<'a> {
@@ -133,7 +134,7 @@ impl<'a> Fields<'a> {
         let bits = match field.kind {
             _ if is_pretty => {
                 let mut text = Vec::new();
-                printing::put_value(&mut text, field, values, word);
+                (self.put_value)(&mut text, field, values, word);
                 return Ok(Value::Text(String::from_utf8_lossy(&text).into_owned()));
             }
             FieldKind::Text => values.bytes(word).map_or(0, |_| MADE_UP_ADDRESS + place as u64),

@@ -1,7 +1,7 @@
 //! What a handler cannot have at its kind of point, or from its kind of source.
 
-use super::points::{Moment, Subject};
-use crate::terminal::notices;
+use crate::console::Console;
+use crate::points::{Moment, Subject};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_script::{Extent, Formula, Need, Probe, Read, Root, Script, Span};
 
@@ -74,7 +74,12 @@ fn beyond_fields(probe: &Probe) -> Option<Span> {
 }
 
 /// Also tells the user if the program will have to wait.
-pub fn check(script: &Script, subjects: &[Subject], source: Source) -> Result<(), Diagnostic> {
+pub fn check(
+    script: &Script,
+    subjects: &[Subject],
+    source: Source,
+    console: Console,
+) -> Result<(), Diagnostic> {
     let refuse = |span, message: &str, advice: &str| {
         Err(script.mistake(span, message.into(), Some(advice.into())))
     };
@@ -139,10 +144,7 @@ pub fn check(script: &Script, subjects: &[Subject], source: Source) -> Result<()
     if let Some(span) = first_wait {
         let message =
             "each hit waits for its handler, as this address is not known when the probe fires";
-        notices::note(
-            message,
-            &script.mistake(span, String::new(), None).excerpt.unwrap_or_default(),
-        );
+        (console.note)(script.mistake(span, message.into(), None));
     }
     Ok(())
 }

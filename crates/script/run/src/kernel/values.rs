@@ -1,6 +1,6 @@
 //! What a handler can have in the kernel, where no DWARF is read, and what its probes take for it.
 
-use crate::commands::run::recipes::{LONGEST_TEXT, operator};
+use crate::recipes::{LONGEST_TEXT, operator};
 use tracewright_abi::Arch;
 use tracewright_binary::{Convention, Term, Type};
 use tracewright_capture::Takings;

@@ -1,6 +1,6 @@
 //! What a script's probe points mean.
 
-use super::kernel::KernelPoint;
+use crate::kernel::KernelPoint;
 use std::path::{Path, PathBuf};
 use tracewright_binary::{Argument, Part, Point};
 use tracewright_capture::on_path;

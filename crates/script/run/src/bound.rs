@@ -1,7 +1,7 @@
 //! A probe, fitted to one site or to one type of record.
 
-use super::fields::FieldOrigin;
-use super::recipes::Recipe;
+use crate::fields::FieldOrigin;
+use crate::recipes::Recipe;
 use tracewright_binary::{Convention, Reading};
 
 #[derive(Clone, Default)]

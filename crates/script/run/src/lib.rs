@@ -1,0 +1,32 @@
+//! Runs a compiled script: beside a program, on the kernel alone, or over a recording.
+//!
+//! It turns the script's probe points into sources for the recorder, fits each handler to the places
+//! that those match, and fires the handlers as records go by. Start at `live.rs`, and then `dispatch.rs`.
+//!
+//! Internal to Tracewright; it may change in any release.
+#![forbid(unsafe_code)]
+
+mod alone;
+mod binder;
+mod bound;
+mod console;
+mod dispatch;
+mod entries;
+mod error;
+mod fields;
+mod hit;
+mod kernel;
+mod limits;
+mod live;
+mod points;
+mod processes;
+mod recipes;
+mod recorded;
+mod wishes;
+mod withheld;
+
+pub use alone::run_alone;
+pub use console::{Console, OpenOutput};
+pub use error::Error;
+pub use live::{LiveOutcome, run_live};
+pub use recorded::run_over_recording;
