@@ -1,8 +1,8 @@
 //! What this machine lets this user record, found by trying each thing on ourselves.
 
+use crate::agent::{AgentCollector, AgentOptions};
 use crate::perf::{Sampler, ample_ring_size};
 use crate::sample_rate::sample_period;
-use crate::tracing::{Tracing, TracingOptions};
 use crate::{Error, procfs};
 use rustix::process::{Pid, WaitOptions, waitpid};
 use std::fs::{self, File};
@@ -97,7 +97,7 @@ fn kernel_symbols() -> Result<String, Error> {
 }
 
 fn tracepoints() -> Result<String, Error> {
-    Tracing::start(TracingOptions::default(), crate::Engine::Auto, true, Vec::new())?;
+    AgentCollector::start(AgentOptions::default(), crate::Engine::Auto, true, Vec::new())?;
     Ok(format!(
         "the agent is in place, with {} MiB of System V memory",
         crate::DEFAULT_POOL_SIZE >> 20

@@ -1,8 +1,8 @@
 //! How the other threads reach the one that writes the recording.
 
+use crate::agent::Bell;
 use crate::control::{Reply, Request};
 use crate::drain::Batch;
-use crate::tracing::Bell;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::time::Duration;
 

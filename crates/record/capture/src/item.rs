@@ -1,7 +1,7 @@
 //! What waits in the pipeline until its turn in time has come.
 
+use crate::agent::wait_message::WaitMessage;
 use crate::moment::Moment;
-use crate::waits::told::Told;
 use tracewright_ingest::{KernelRecord, Timed};
 
 /// A decoded message. A source that needs the order of time adds its own type of message here.
@@ -10,7 +10,7 @@ pub enum Item {
     Record(KernelRecord),
     Hit(UprobeHit),
     /// One step in a wait for a lock, or in a call that may sleep.
-    Wait(Box<Told>),
+    Wait(Box<WaitMessage>),
 }
 
 /// A hit at one of the kernel's uprobes. Only whoever planted it knows what it means.
@@ -48,7 +48,7 @@ impl Timed for Item {
             Self::Record(record) => record.stack_bytes(),
             Self::Hit(hit) => hit.snapshot.len(),
             Self::Wait(message) => {
-                size_of::<Told>() + message.stack.as_ref().map_or(0, |it| it.copied_bytes())
+                size_of::<WaitMessage>() + message.stack.as_ref().map_or(0, |it| it.copied_bytes())
             }
         }
     }

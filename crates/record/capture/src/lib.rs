@@ -3,6 +3,7 @@
 //! Internal to Tracewright; it may change in any release.
 
 pub mod abilities;
+mod agent;
 #[cfg_attr(not(target_arch = "x86_64"), path = "attach/absent.rs")]
 mod attach;
 mod clock;
@@ -11,12 +12,12 @@ mod drain;
 mod error;
 mod inbox;
 mod item;
-mod kernel;
 mod launch;
 mod machine;
 mod mapped;
 mod moment;
 mod perf;
+mod perf_collector;
 mod pipeline;
 mod procfs;
 mod rotation;
@@ -27,11 +28,15 @@ mod sink;
 mod sources;
 mod stage;
 mod standby;
-mod tracing;
-mod waits;
 mod watcher;
 mod witness;
 
+#[cfg(feature = "fuzzing")]
+pub use agent::fuzzing::LoneRecorder;
+pub use agent::{
+    AgentSettings, Client, DEFAULT_POOL_SIZE, Detail, Engine, EventOptions, HookOptions, Module,
+    Rule, Site, Takings, Wish, Work,
+};
 pub use attach::can_enter;
 pub use clock::{now as monotonic_now, unix_now};
 pub use error::Error;
@@ -41,9 +46,3 @@ pub use sample_rate::highest_sample_rate;
 pub use session::{Limits, Options, Outcome, Session, Target, program_of};
 pub use signals::Interruption;
 pub use sources::{CallSource, CpuSource, EventSource, LockSource, OffCpuSource, Source};
-#[cfg(feature = "fuzzing")]
-pub use tracing::fuzzing::LoneRecorder;
-pub use tracing::{
-    AgentSettings, Client, DEFAULT_POOL_SIZE, Detail, Engine, EventOptions, HookOptions, Module,
-    Rule, Site, Takings, Wish, Work,
-};

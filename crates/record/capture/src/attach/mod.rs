@@ -15,8 +15,8 @@ mod visit;
 pub use barred::Barred;
 pub use layout::agent_behind;
 
+use crate::agent::has_our_segment;
 use crate::mapped::MappedFiles;
-use crate::tracing::has_our_segment;
 use crate::{Error, procfs};
 use edits::Editor;
 use layout::{AGENT_NAME, Layout};

@@ -1,12 +1,12 @@
 //! The two collectors, perf events and the agent, and the pipeline that they feed.
 
+use crate::agent::{AgentCollector, Pass};
 use crate::control::{Reply, Request};
 use crate::inbox::{Inbox, Message};
 use crate::item::Item;
-use crate::kernel::PerfCollector;
+use crate::perf_collector::PerfCollector;
 use crate::pipeline::Pipeline;
 use crate::stage::Summary;
-use crate::tracing::{Pass, Tracing};
 use crate::{clock, procfs};
 use std::sync::mpsc::Sender;
 use std::time::Duration;
@@ -27,7 +27,7 @@ pub struct Collectors {
     /// None if perf events are denied.
     pub perf: Option<PerfCollector>,
     /// None if no source needs it.
-    pub agent: Option<Tracing>,
+    pub agent: Option<AgentCollector>,
     pub pipeline: Pipeline,
     pub inbox: Inbox,
     /// The launched or named process.

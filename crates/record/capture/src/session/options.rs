@@ -1,7 +1,7 @@
 //! What a session is asked to do, and what it gives back.
 
+use crate::agent::{AgentSettings, Engine};
 use crate::sources::Source;
-use crate::tracing::{AgentSettings, Engine};
 use crate::{Launched, Rotation, on_path, procfs};
 use std::collections::BTreeMap;
 use std::ffi::OsString;

@@ -1,11 +1,11 @@
 //! Merges what the sources need, and finds out how much of it this machine and this user allow.
 
+use crate::agent::{AgentOptions, Engine};
 use crate::attach::{Barred, Door};
 use crate::machine::architecture;
 use crate::perf::Sampler;
 use crate::sample_rate::sample_period;
 use crate::sources::{AgentUse, Needs, PerfAccess, Source};
-use crate::tracing::{Engine, TracingOptions};
 use crate::{Error, procfs};
 use std::fs::{File, TryLockError};
 use tracewright_abi::Arch;
@@ -19,7 +19,7 @@ pub struct Plan {
     /// None if perf events are denied.
     pub sampler: Option<Sampler>,
     /// None if no source needs the agent or the kernel's probes.
-    pub agent: Option<TracingOptions>,
+    pub agent: Option<AgentOptions>,
     /// The running processes that the agent is to enter: none, or the named one and its descendants.
     pub doors: Vec<Door>,
 }
@@ -147,7 +147,7 @@ fn open_door(
 /// `cause` says why the agent cannot be used.
 fn fall_back_to_uprobes(
     cause: &str,
-    agent: &TracingOptions,
+    agent: &AgentOptions,
     writer: &mut Writer,
 ) -> Result<(), Error> {
     if let Err(refusal) = tracewright_uprobe::Uprobes::open(Box::new(|| {})) {

@@ -5,12 +5,12 @@ use super::collectors::Collectors;
 use super::files::Files;
 use super::options::{Options, Target};
 use super::plan::Plan;
+use crate::agent::{AgentCollector, AgentOptions};
 use crate::inbox::{self, Message, Outbox};
-use crate::kernel::PerfCollector;
 use crate::machine::machine;
+use crate::perf_collector::PerfCollector;
 use crate::pipeline::Pipeline;
 use crate::sources::{Needs, Resources};
-use crate::tracing::{Tracing, TracingOptions};
 use crate::watcher::Watcher;
 use crate::{Error, Launched, clock, control, procfs, signals, witness};
 use rustix::event::{PollFd, PollFlags, poll};
@@ -52,12 +52,13 @@ impl Session {
 
         let mut info = Info { labels, ..describe_machine() };
         let needs =
-            Needs::new(engine, is_attached, TracingOptions { settings: agent, ..<_>::default() });
+            Needs::new(engine, is_attached, AgentOptions { settings: agent, ..<_>::default() });
         let Plan { arch, sampler, agent, doors } =
             Plan::make(&mut sources, needs, &family, &mut info, &mut writer)?;
-        let agent = agent.map(|agent| Tracing::start(agent, engine, sampler.is_some(), doors));
+        let agent =
+            agent.map(|agent| AgentCollector::start(agent, engine, sampler.is_some(), doors));
         let mut agent = agent.transpose()?;
-        let (outbox, inbox) = inbox::connect(agent.as_ref().map(Tracing::bell));
+        let (outbox, inbox) = inbox::connect(agent.as_ref().map(AgentCollector::bell));
         let mut order = TimeOrder::default();
         info.start = clock::now();
         info.unix_start = Some(clock::unix_now());
@@ -99,7 +100,7 @@ impl Session {
             }
         }
         let totals = perf.as_ref().map(|perf| perf.totals.clone());
-        let locks = agent.as_ref().and_then(Tracing::locks);
+        let locks = agent.as_ref().and_then(AgentCollector::locks);
         let resources =
             Resources { info: &info, pid, is_attached, follows_children, totals, locks };
         pipeline.stages.extend(sources.into_iter().filter_map(|source| source.start(&resources)));
@@ -144,12 +145,12 @@ fn serve_control(outbox: &Outbox, writer: &mut Writer) {
 
 fn launch(
     argv: &[OsString],
-    agent: Option<&mut Tracing>,
+    agent: Option<&mut AgentCollector>,
     descriptor_limit: Rlimit,
     outbox: Outbox,
 ) -> Result<Launched, Error> {
     let variables = agent.as_ref().map(|agent| agent.variables(argv[0].as_ref()));
-    let gate = agent.map(Tracing::gate).transpose()?.flatten();
+    let gate = agent.map(AgentCollector::gate).transpose()?.flatten();
     Launched::start(argv, variables.unwrap_or_default(), descriptor_limit, gate, outbox)
 }
 

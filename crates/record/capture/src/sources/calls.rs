@@ -2,7 +2,7 @@
 //! are read, so they need no stage.
 
 use super::source::{AgentUse, Needs, Source};
-use crate::tracing::{Detail, HookOptions, Work};
+use crate::agent::{Detail, HookOptions, Work};
 use tracewright_recording::Info;
 
 /// Counts or times the functions that its options choose.

@@ -2,7 +2,7 @@
 //! they are read.
 
 use super::source::{AgentUse, Needs, Source};
-use crate::tracing::EventOptions;
+use crate::agent::EventOptions;
 use tracewright_recording::Info;
 
 /// Records the tracepoints that its options choose.

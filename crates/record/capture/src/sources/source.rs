@@ -1,8 +1,8 @@
 //! What a source is, and how it tells the session what it needs.
 
+use crate::agent::{AgentOptions, Engine};
 use crate::perf::Totals;
 use crate::stage::Stage;
-use crate::tracing::{Engine, TracingOptions};
 use std::rc::Rc;
 use tracewright_channel::locks::Locks;
 use tracewright_diagnostic::Diagnostic;
@@ -51,11 +51,11 @@ pub struct Needs {
     /// The recording fails if perf events are denied.
     pub(crate) requires_perf: bool,
     pub(crate) agent_use: AgentUse,
-    pub(crate) agent: TracingOptions,
+    pub(crate) agent: AgentOptions,
 }
 
 impl Needs {
-    pub(crate) fn new(engine: Engine, is_attached: bool, agent: TracingOptions) -> Self {
+    pub(crate) fn new(engine: Engine, is_attached: bool, agent: AgentOptions) -> Self {
         Self {
             engine,
             is_attached,
@@ -68,7 +68,7 @@ impl Needs {
     }
 
     /// Asks for the agent, and gives its options to add to.
-    pub(crate) fn agent(&mut self, agent_use: AgentUse) -> &mut TracingOptions {
+    pub(crate) fn agent(&mut self, agent_use: AgentUse) -> &mut AgentOptions {
         self.agent_use = self.agent_use.max(agent_use);
         &mut self.agent
     }

@@ -6,8 +6,8 @@ mod timers;
 mod unsampled;
 
 use super::source::{AgentUse, Needs, PerfAccess, Resources, Source};
+use crate::agent::{Engine, TimerPeriods};
 use crate::stage::Stage;
-use crate::tracing::{Engine, TimerPeriods};
 use perf_sampling::PerfSampling;
 use timers::TimerSampling;
 use tracewright_diagnostic::Diagnostic;

@@ -1,10 +1,10 @@
 //! The recorder's part in sampling by the agent's timers: their rate, and what they missed.
 
 use super::unsampled::notable_share;
+use crate::agent::TimerPeriods;
 use crate::procfs;
 use crate::sources::source::Resources;
 use crate::stage::{Stage, Summary};
-use crate::tracing::TimerPeriods;
 use rustix::time::{ClockId, clock_getres};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::Converter;

@@ -1,8 +1,10 @@
 //! `--off-cpu`: where threads sleep or wait for a CPU.
 
+mod switches;
+
 use super::source::{AgentUse, Needs, PerfAccess, Resources, Source};
 use crate::stage::Stage;
-use crate::waits::Switches;
+use switches::Switches;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::Info;
 

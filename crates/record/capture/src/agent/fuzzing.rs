@@ -1,7 +1,7 @@
 //! A recorder with no program, whose part a fuzz target plays by writing to the shared memory.
 
 use super::segment::Shared;
-use super::{AgentSettings, Engine, Tracing, TracingOptions};
+use super::{AgentCollector, AgentOptions, AgentSettings, Engine};
 use crate::clock;
 use crate::pipeline::Pipeline;
 use crate::sources::{Needs, Resources, Source};
@@ -15,7 +15,7 @@ use tracewright_ingest::{Converter, KernelSymbols};
 use tracewright_recording::{Ending, Info, Writer};
 
 pub struct LoneRecorder {
-    tracing: Tracing,
+    tracing: AgentCollector,
     pipeline: Pipeline,
     /// The channel, the locks and the counters.
     segments: [Shared; 3],
@@ -30,11 +30,11 @@ impl LoneRecorder {
         out: File,
     ) -> Self {
         let mut needs =
-            Needs::new(Engine::Agent, false, TracingOptions { settings, ..<_>::default() });
+            Needs::new(Engine::Agent, false, AgentOptions { settings, ..<_>::default() });
         let mut info = Info::default();
         sources.iter_mut().for_each(|source| source.request(&mut needs, &mut info));
         let tracing =
-            Tracing::start(needs.agent, Engine::Agent, kernel_follows_processes, Vec::new())
+            AgentCollector::start(needs.agent, Engine::Agent, kernel_follows_processes, Vec::new())
                 .unwrap();
         let mut writer = Writer::new(out).unwrap();
         writer.describe(&info);

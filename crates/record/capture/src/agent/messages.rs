@@ -9,13 +9,13 @@ use super::stack_copy::stack_copy;
 use super::timeline::Timeline;
 use super::types::{Shape, Types};
 use super::writers::WriterState;
+use crate::agent::wait_message::WaitMessage;
 use crate::item::Item;
 use crate::moment::Moment;
 use crate::sink::Sink;
-use crate::waits::told::Told;
 use tracewright_diagnostic::Diagnostic;
 
-use crate::waits::SharedMemory;
+use super::shared_locks::SharedMemory;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -305,9 +305,9 @@ impl Interpreter {
         body: Fields,
         at: Moment,
         from: &WriterState,
-    ) -> Result<Told, Short> {
+    ) -> Result<WaitMessage, Short> {
         let pid = at.thread.pid;
-        let mut told = Told::read(step, body, at)?;
+        let mut told = WaitMessage::read(step, body, at)?;
         if told.since != 0 {
             told.since = self.timeline.time(told.since);
         }

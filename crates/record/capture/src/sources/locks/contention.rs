@@ -4,7 +4,7 @@ use super::deadlock;
 use super::holders::restore_holder;
 use super::names::{Key, Names, kind_of};
 use super::queue::{Blame, Hold, Queue, Waiter};
-use super::told::Told;
+use crate::agent::wait_message::WaitMessage;
 use crate::control::Status;
 use crate::item::Item;
 use crate::moment::Moment;
@@ -38,7 +38,7 @@ impl Contention {
     }
 
     /// Gives the stack of a wait that begins.
-    fn take_message(&mut self, told: &Told, converter: &mut Converter) -> Option<StackId> {
+    fn take_message(&mut self, told: &WaitMessage, converter: &mut Converter) -> Option<StackId> {
         let Moment { time, thread } = told.at;
         let key = Key::of(thread.pid, told);
         match (told.step, told.words[0]) {
@@ -59,7 +59,7 @@ impl Contention {
         time: u64,
         thread: Thread,
         mut key: Key,
-        told: &Told,
+        told: &WaitMessage,
         converter: &mut Converter,
     ) -> StackId {
         // The end of the last one was lost, or was left by a jump.
@@ -116,7 +116,7 @@ impl Contention {
         time: u64,
         thread: Thread,
         key: Key,
-        told: &Told,
+        told: &WaitMessage,
         converter: &mut Converter,
     ) {
         let key = self.stand_ins.get(&key).copied().unwrap_or(key);

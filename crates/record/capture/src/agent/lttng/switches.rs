@@ -1,8 +1,8 @@
 //! Turns LTTng's call sites on and off in running processes. Each tests a word in its own module,
 //! so that takes a write to the process's memory.
 
+use crate::agent::segment::{Segment, announce};
 use crate::procfs;
-use crate::tracing::segment::{Segment, announce};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;

@@ -1,6 +1,6 @@
 //! Turns the moments at which threads leave a CPU and get one into sleeps and preemptions.
 
-use super::told::Told;
+use crate::agent::wait_message::WaitMessage;
 use crate::item::Item;
 use crate::stage::{Stage, Summary};
 use rustc_hash::FxHashMap;
@@ -50,7 +50,7 @@ impl Switches {
     }
 
     /// Follows the calls in which a thread may sleep, whose stacks the agent sends.
-    fn take_message(&mut self, told: &mut Told) {
+    fn take_message(&mut self, told: &mut WaitMessage) {
         let thread = told.at.thread;
         match told.step {
             step::WAIT | step::CALL if !self.sees_kernel => {

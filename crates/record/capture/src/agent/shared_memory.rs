@@ -1,7 +1,7 @@
 //! Makes the memory that the recorder shares with the agent, and writes the agent's settings into it.
 
 use super::hooks::{Engine, Work};
-use super::options::TracingOptions;
+use super::options::AgentOptions;
 use super::segment::{self, Barrier, Segment, Shared};
 use super::timeline::Timeline;
 use crate::{Error, procfs};
@@ -40,7 +40,7 @@ pub struct AgentMemory {
 }
 
 impl AgentMemory {
-    pub fn create(options: &TracingOptions, circumstances: &Circumstances) -> Result<Self, Error> {
+    pub fn create(options: &AgentOptions, circumstances: &Circumstances) -> Result<Self, Error> {
         let geometry = Geometry::for_pool_of(options.settings.pool_size);
         let segment = Segment::create(geometry, settings(options, circumstances))?;
         let channel = segment.channel;
@@ -79,7 +79,7 @@ impl AgentMemory {
     }
 }
 
-fn settings(options: &TracingOptions, circumstances: &Circumstances) -> u32 {
+fn settings(options: &AgentOptions, circumstances: &Circumstances) -> u32 {
     let times_calls = options.hooks.has(Work::Time) && circumstances.engine != Engine::Kernel;
     let settings = [
         (Setting::WaitWhenFull, options.settings.waits_when_full),

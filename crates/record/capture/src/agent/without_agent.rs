@@ -2,7 +2,7 @@
 //! running ones that it cannot enter.
 
 use super::coverage::Coverage;
-use super::{Engine, Tracing};
+use super::{AgentCollector, Engine};
 use crate::mapped::MappedFiles;
 use crate::{Error, procfs};
 use tracewright_binary::DebugSearch;
@@ -11,7 +11,7 @@ use tracewright_ingest::{Backing, Finder, Identity, KernelRecord, Kind};
 use tracewright_recording::Writer;
 use tracewright_uprobe::Gate;
 
-impl Tracing {
+impl AgentCollector {
     /// For the command, if the kernel has to follow it from its start.
     pub fn gate(&mut self) -> Result<Option<Gate>, Error> {
         let Some(planner) = self.interpreter.hooks.as_mut().map(|hooks| &mut hooks.planner) else {

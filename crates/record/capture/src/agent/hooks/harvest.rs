@@ -1,9 +1,9 @@
 //! Reads the threads' counters, and frees the pages of those that have ended.
 
+use crate::agent::inner_ids::InnerIds;
+use crate::agent::thread_ids;
+use crate::agent::timeline::Timeline;
 use crate::sink::Sink;
-use crate::tracing::inner_ids::InnerIds;
-use crate::tracing::thread_ids;
-use crate::tracing::timeline::Timeline;
 use rustc_hash::FxHashMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};

@@ -1,9 +1,9 @@
 //! The values and the stack of one hit.
 
 use super::signature::Signature;
+use crate::agent::stack_copy::stack_copy;
 use crate::moment::Moment;
 use crate::sink::Sink;
-use crate::tracing::stack_copy::stack_copy;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_ingest::{StackedEvent, UserState};

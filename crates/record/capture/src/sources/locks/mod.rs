@@ -1,9 +1,15 @@
 //! `--locks`: who waited for which lock, and who held it meanwhile.
 
+mod contention;
+mod deadlock;
+mod holders;
+mod names;
+mod queue;
+
 use super::source::{AgentUse, Needs, Resources, Source};
+use crate::agent::{Engine, Wish};
 use crate::stage::Stage;
-use crate::tracing::{Engine, Wish};
-use crate::waits::Contention;
+use contention::Contention;
 use tracewright_recording::Info;
 
 /// Records contention for locks.

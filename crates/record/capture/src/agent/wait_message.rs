@@ -1,13 +1,13 @@
 //! One of the agent's messages about a wait, as `channel::locks::step` lays it out.
 
+use crate::agent::stack_copy::stack_copy;
 use crate::moment::Moment;
-use crate::tracing::stack_copy::stack_copy;
 use tracewright_channel::locks::{MOST_HOLDS, Sort, step};
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_ingest::{Amendment, Converter, UserState};
 use tracewright_recording::StackId;
 
-pub struct Told {
+pub struct WaitMessage {
     pub at: Moment,
     pub step: u16,
     pub since: u64,
@@ -27,7 +27,7 @@ fn sort(fields: &mut Fields) -> Result<Sort, Short> {
     Sort::ALL.get(fields.u64()? as usize).copied().ok_or(Short)
 }
 
-impl Told {
+impl WaitMessage {
     pub fn read(step: u16, mut body: Fields, at: Moment) -> Result<Self, Short> {
         let fields = &mut body;
         let (since, address, of_lock, flags) =
@@ -83,7 +83,7 @@ mod tests {
         let holds = [MOST_HOLDS, MOST_HOLDS + 1].map(|count| {
             let mut body = vec![0; 1024];
             body[56..64].copy_from_slice(&(count as u64).to_ne_bytes());
-            Told::read(step::WAIT, Fields(&body), Moment { time: 0, thread: <_>::default() })
+            WaitMessage::read(step::WAIT, Fields(&body), Moment { time: 0, thread: <_>::default() })
                 .ok()
                 .map(|told| told.holds.len())
         });

@@ -3,9 +3,9 @@
 use super::details::{Details, Taken};
 use super::planner::Planner;
 use super::probes::{PointHook, Purpose};
+use crate::agent::types::Types;
 use crate::moment::Moment;
 use crate::sink::Sink;
-use crate::tracing::types::Types;
 use tracewright_ingest::perf_event::Short;
 use tracewright_recording::{Thread, Writer};
 use tracewright_schema::Values;

@@ -1,6 +1,6 @@
 //! Lets threads go on that wait at a probe while the script reads their memory.
 
-use crate::tracing::segment;
+use crate::agent::segment;
 use std::sync::atomic::Ordering::SeqCst;
 use tracewright_channel::counters::Counters;
 

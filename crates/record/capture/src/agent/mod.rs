@@ -17,17 +17,19 @@ mod options;
 mod reader;
 mod rule;
 mod segment;
+mod shared_locks;
 mod shared_memory;
 pub mod stack_copy;
 mod thread_ids;
 mod timeline;
 mod troubles;
 mod types;
+pub mod wait_message;
 mod without_agent;
 mod writers;
 
 pub use hooks::{Client, Detail, Engine, HookOptions, Module, Site, Takings, Wish, Work};
-pub use options::{AgentSettings, DEFAULT_POOL_SIZE, EventOptions, TimerPeriods, TracingOptions};
+pub use options::{AgentOptions, AgentSettings, DEFAULT_POOL_SIZE, EventOptions, TimerPeriods};
 pub use reader::Pass;
 pub use rule::Rule;
 pub use segment::{Bell, has_our_segment};
@@ -56,7 +58,7 @@ use tracewright_ingest::Converter;
 use tracewright_recording::{ContinuedCall, Writer};
 use types::Types;
 
-pub struct Tracing {
+pub struct AgentCollector {
     memory: AgentMemory,
     /// None for a process that was running already.
     files: Option<install::Files>,
@@ -70,10 +72,10 @@ pub struct Tracing {
     interpreter: Interpreter,
 }
 
-impl Tracing {
+impl AgentCollector {
     /// `doors` lead into the running processes. With none, the agent is made ready for a launch.
     pub fn start(
-        options: TracingOptions,
+        options: AgentOptions,
         engine: Engine,
         kernel_follows_processes: bool,
         doors: Vec<Door>,
@@ -110,7 +112,7 @@ impl Tracing {
             timers: options.timers.is_some(),
             is_attached,
         });
-        let TracingOptions { settings, events, hooks, .. } = options;
+        let AgentOptions { settings, events, hooks, .. } = options;
         let channel = memory.segment.channel;
         let ids = running.map(InnerIds::of).unwrap_or_default();
         let types = Types::new(events);
@@ -204,7 +206,7 @@ impl Tracing {
         hooks.iter_mut().for_each(|hooks| hooks.observe(item, types, converter));
     }
 
-    /// If threads wait for the script: the count to give [`Tracing::serve`] once it has their hits.
+    /// If threads wait for the script: the count to give [`AgentCollector::serve`] once it has their hits.
     pub fn turns_asked(&self) -> Option<u32> {
         self.interpreter.hooks.as_ref()?.turns.asked()
     }

@@ -1,7 +1,7 @@
 //! A holder's stack is the one at its release. A function that ends by unlocking has mostly jumped
 //! there, and left no frame. These put it back.
 
-use super::told::Told;
+use crate::agent::wait_message::WaitMessage;
 use tracewright_abi::{Arch, ElfAddress, RuntimeAddress};
 use tracewright_channel::locks::Sort;
 use tracewright_ingest::Amendment;
@@ -10,7 +10,7 @@ use tracewright_patch::direct_callee;
 /// How many frames a lock library's own wake-up may take.
 const DEEPEST_JUMP: usize = 3;
 
-pub fn restore_holder(stack: &mut Amendment, release: &Told) {
+pub fn restore_holder(stack: &mut Amendment, release: &WaitMessage) {
     let [pc, sp, fp, released_at] = release.words;
     if release.sort == Sort::Futex {
         (0..DEEPEST_JUMP).rev().for_each(|depth| _ = restore_callee(stack, depth));

@@ -1,6 +1,6 @@
 //! The recorder's part while the agent enters a running process, and leaves it.
 
-use super::Tracing;
+use super::AgentCollector;
 use super::segment::Shared;
 use crate::attach::Door;
 use crate::sink::Sink;
@@ -39,7 +39,7 @@ pub(super) fn join_namespace_of(pid: u32) -> Result<(), Error> {
     })
 }
 
-impl Tracing {
+impl AgentCollector {
     /// Works at that door, and meanwhile answers the agent and takes its messages.
     fn at_door<T: Send>(
         &mut self,

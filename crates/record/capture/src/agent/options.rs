@@ -69,7 +69,7 @@ pub struct TimerPeriods {
 }
 
 #[derive(Default)]
-pub struct TracingOptions {
+pub struct AgentOptions {
     pub settings: AgentSettings,
     pub events: EventOptions,
     pub hooks: HookOptions,
@@ -81,7 +81,7 @@ pub struct TracingOptions {
     pub timers: Option<TimerPeriods>,
 }
 
-impl TracingOptions {
+impl AgentOptions {
     /// Which build of the agent is needed.
     pub fn reach(&self) -> Reach {
         match (self.watches_sleeps, self.watches_locks) {

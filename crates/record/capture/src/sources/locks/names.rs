@@ -2,7 +2,7 @@
 //!
 //! It mirrors the agent's table, and so is no larger.
 
-use super::told::Told;
+use crate::agent::wait_message::WaitMessage;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::atomic::Ordering::Relaxed;
 use tracewright_abi::RuntimeAddress;
@@ -25,7 +25,7 @@ impl Key {
         Self::Private { pid, address, family: sort.family() }
     }
 
-    pub fn of(pid: u32, told: &Told) -> Self {
+    pub fn of(pid: u32, told: &WaitMessage) -> Self {
         told.shared.map_or(Self::private(pid, told.address, told.sort), |(file, offset)| {
             Self::Shared { file, offset }
         })
@@ -133,7 +133,7 @@ impl Names {
     }
 
     /// What this process, its parent before the fork, or one that shares the lock knows of it.
-    fn earlier_origin(&self, pid: u32, told: &Told) -> Option<Origin> {
+    fn earlier_origin(&self, pid: u32, told: &WaitMessage) -> Option<Origin> {
         let inherited = || {
             let (parent, fork) = self.processes.get(&pid)?.parent?;
             let tenant = self.tenant(parent, told.address, told.sort)?;
@@ -144,7 +144,7 @@ impl Names {
         known.or_else(|| self.remembered.get(&Key::of(pid, told)).copied())
     }
 
-    pub fn enter(&mut self, time: u64, pid: u32, told: &Told, converter: &mut Converter) {
+    pub fn enter(&mut self, time: u64, pid: u32, told: &WaitMessage, converter: &mut Converter) {
         let [index, entry_key, others, readers] = told.words;
         let index = index as usize % self.table.entries.len();
         if let Some(mut old) = self.tenants.remove(&index) {
