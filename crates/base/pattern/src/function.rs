@@ -35,13 +35,16 @@ pub fn without_parameters(name: &str) -> &str {
 /// How many parameters a C++ name lists, apart from `...`.
 pub fn parameter_count(name: &str) -> usize {
     let list = name[without_parameters(name).len()..].replace("->", "").replace("...", "");
-    let (mut depth, mut count, mut is_counted) = (0, 0, false);
+    let mut depth = 0;
+    let mut count = 0;
+    let mut is_counted = false;
     for letter in list.chars() {
         depth += i32::from("(<{".contains(letter)) - i32::from(")>}".contains(letter));
         if depth == 1 && letter == ',' {
             is_counted = false;
         } else if depth == 1 && letter.is_alphabetic() && !is_counted {
-            (count, is_counted) = (count + 1, true);
+            count = count + 1;
+            is_counted = true;
         }
     }
     count
@@ -74,7 +77,9 @@ fn without_trait(name: &str) -> Option<String> {
 }
 
 fn without_template_arguments(name: &str) -> String {
-    let (mut plain, mut rest, mut depth) = (String::new(), name, 0u32);
+    let mut plain = String::new();
+    let mut rest = name;
+    let mut depth = 0u32;
     while let Some(letter) = rest.chars().next() {
         let is_operator = ends_with_keyword(&name[..name.len() - rest.len()]);
         let operator = OPERATORS.iter().find(|it| is_operator && rest.starts_with(**it));

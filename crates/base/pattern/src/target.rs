@@ -68,8 +68,8 @@ impl FromStr for Target {
                 "give MODULE:FUNCTION, or one of them, as in `libz.so`, `inflate` or `sort:*`",
             );
         }
-        let (module, function) =
-            ((module != "*").then(|| module.into()), (function != "*").then(|| function.into()));
+        let module = (module != "*").then(|| module.into());
+        let function = (function != "*").then(|| function.into());
         Ok(Self { typed: typed.into(), module, function })
     }
 }

@@ -43,7 +43,8 @@ pub(crate) fn refusal(message: String) -> io::Error {
 /// Whether a link or a FIFO may have been left in our way. For an ordinary user this is the rule of
 /// the sysctl `fs.protected_symlinks`, which may be off.
 pub(crate) fn is_planted(found: &Metadata, folder: &Metadata) -> bool {
-    let (owner, is_shared) = (found.uid(), folder.mode() & WRITABLE_BY_ALL != 0);
+    let owner = found.uid();
+    let is_shared = folder.mode() & WRITABLE_BY_ALL != 0;
     if is_trusted(owner) {
         false
     } else if is_root() {

@@ -107,7 +107,8 @@ impl Walk {
         if is_planted(&found, &folder.handle.metadata()?)
             || (self.only_through_roots && is_sudoer(found.uid()))
         {
-            let (path, owner) = (folder.path.join(name), found.uid());
+            let path = folder.path.join(name);
+            let owner = found.uid();
             let path = path.display();
             return Err(refusal(format!("{path} is a link of another user's (uid {owner})")));
         }

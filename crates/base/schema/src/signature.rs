@@ -79,7 +79,8 @@ fn scalar(token: &str) -> Option<Scalar> {
 }
 
 fn labels<'a>(token: &str, enumerators: impl Iterator<Item = (&'a str, u64)>) -> Vec<Label> {
-    let (mut labels, mut seen) = (Vec::new(), HashSet::new());
+    let mut labels = Vec::new();
+    let mut seen = HashSet::new();
     for (text, value) in enumerators {
         let Some((_, name)) = text.split_once('.').filter(|(key, _)| *key == token) else {
             continue;

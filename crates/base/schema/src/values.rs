@@ -47,7 +47,8 @@ impl<'a> Values<'a> {
     /// What the word of a field that is no scalar points to. `None` is a null pointer.
     #[inline]
     pub fn bytes(&self, word: u64) -> Option<&'a [u8]> {
-        let (offset, length) = ((word >> 32) as usize, (word as u32 >> 2) as usize);
+        let offset = (word >> 32) as usize;
+        let length = (word as u32 >> 2) as usize;
         let bytes = self.data.get(offset..).and_then(|rest| rest.get(..length));
         bytes.filter(|_| word & Self::NULL == 0)
     }

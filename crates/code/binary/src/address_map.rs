@@ -104,7 +104,8 @@ fn hex(word: &str) -> Option<u64> {
 fn perf_map_line(line: &str) -> Option<(Range<u64>, &str)> {
     let (start, rest) = line.trim().split_once([' ', '\t'])?;
     let (size, name) = rest.trim_start().split_once([' ', '\t'])?;
-    let (start, size) = (hex(start)?, hex(size).filter(|&size| size > 0)?);
+    let start = hex(start)?;
+    let size = hex(size).filter(|&size| size > 0)?;
     Some((start..start.checked_add(size)?, name.trim_start()))
 }
 

@@ -110,7 +110,8 @@ impl Binary {
 
     /// In order of address, and at each address the best known first.
     pub fn code_symbols(&self, search: &DebugSearch) -> Vec<CodeSymbol> {
-        let (code, mut all) = (self.code_ranges(), self.raw_code_symbols(search));
+        let code = self.code_ranges();
+        let mut all = self.raw_code_symbols(search);
         all.retain(|symbol| code.find(symbol.value).is_some());
         all.sort_by(|a, b| a.value.cmp(&b.value).then_with(|| alias::compare(a, b)));
         let spelling = Spelling::in_module(self);
@@ -139,7 +140,8 @@ impl Binary {
 
     /// All but the PLT, in order of address. Each takes in the gap that aligns the next.
     pub fn code_sections(&self) -> Result<Vec<Section>, Error> {
-        let (ranges, plt) = (self.code_ranges(), self.plt_ranges());
+        let ranges = self.code_ranges();
+        let plt = self.plt_ranges();
         let own = ranges.ranges().filter(|range| !plt.contains(range));
         let read = |range: &Range<u64>| {
             let next =
@@ -202,8 +204,10 @@ impl Binary {
         }
         let stack_pointer = gimli::Register(Convention::of(self.arch()).stack_pointer());
         let bases = gimli::BaseAddresses::default().set_eh_frame(section.address.0);
-        let (mut entries, mut context) = (table.entries(&bases), gimli::UnwindContext::new());
-        let (mut found, word) = (Vec::new(), i64::from(self.arch().word_size()));
+        let mut entries = table.entries(&bases);
+        let mut context = gimli::UnwindContext::new();
+        let mut found = Vec::new();
+        let word = i64::from(self.arch().word_size());
         while let Ok(Some(entry)) = entries.next() {
             let gimli::CieOrFde::Fde(partial) = entry else { continue };
             let Ok(fde) = partial.parse(gimli::EhFrame::cie_from_offset) else { continue };

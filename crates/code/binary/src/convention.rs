@@ -33,7 +33,8 @@ impl Convention {
 
     /// At the entry of a function whose arguments are all word-sized integers. The first is 1.
     pub fn argument(&self, number: usize) -> Term {
-        let (index, registers) = (number.saturating_sub(1), self.integer_arguments());
+        let index = number.saturating_sub(1);
+        let registers = self.integer_arguments();
         registers.get(index).map(|&register| Term::Register(register)).unwrap_or_else(|| {
             let offset = ((index - registers.len()) as u64).wrapping_mul(self.word());
             self.stack_argument(offset).load(self.0.word_size())

@@ -82,7 +82,8 @@ impl Symbolizer {
             .rsplit_once('.')
             .filter(|(_, it)| it.parse::<u32>().is_ok())
             .map_or(&*name, |it| it.0);
-        let (start, offset) = (range.start, address - range.start);
+        let start = range.start;
+        let offset = address - range.start;
         Some(match self.path_within(start, offset) {
             Some(path) => format!("{name}{path}"),
             None if offset == 0 => name.into(),

@@ -19,7 +19,8 @@ pub struct EntryPoint {
 impl Binary {
     /// In order of address, and at each address the best known name first.
     pub fn entry_points(&self, search: &DebugSearch) -> Result<Vec<EntryPoint>, Error> {
-        let (code, pointers) = (self.code_ranges(), self.pointers()?);
+        let code = self.code_ranges();
+        let pointers = self.pointers()?;
         let all = self.raw_code_symbols(search).into_iter();
         let all = all.filter(|symbol| !matches!(role(symbol), Role::Cold | Role::Label));
         let placed = all.filter_map(|symbol| Some((self.start_of(&symbol, &pointers)?, symbol)));

@@ -48,7 +48,8 @@ pub trait World {
 impl Operator {
     #[inline]
     pub fn apply(self, a: u64, b: u64) -> u64 {
-        let (signed_a, signed_b) = (a.cast_signed(), b.cast_signed());
+        let signed_a = a.cast_signed();
+        let signed_b = b.cast_signed();
         match self {
             Self::Add => a.wrapping_add(b),
             Self::Subtract => a.wrapping_sub(b),

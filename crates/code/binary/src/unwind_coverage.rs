@@ -65,7 +65,8 @@ where
     T: UnwindSection<EndianSlice<'a, RunTimeEndian>>,
 {
     let bases = gimli::BaseAddresses::default().set_eh_frame(section.address.0);
-    let (mut entries, mut ranges) = (table.entries(&bases), Vec::new());
+    let mut entries = table.entries(&bases);
+    let mut ranges = Vec::new();
     while let Ok(Some(entry)) = entries.next() {
         if let gimli::CieOrFde::Fde(partial) = entry
             && let Ok(fde) = partial.parse(T::cie_from_offset)

@@ -65,7 +65,8 @@ impl Cache {
 
     /// An entry that is damaged, or from another build, counts as none.
     pub fn look_up(&self, artifact: Artifact, id: &BuildId) -> Lookup {
-        let (folder, name) = (self.folder_of(id), name_of(artifact));
+        let folder = self.folder_of(id);
+        let name = name_of(artifact);
         let Ok(file) = Folder::at(&folder).and_then(|folder| folder.open_own(name)) else {
             return Lookup::Unknown;
         };

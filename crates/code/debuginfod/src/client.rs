@@ -103,7 +103,8 @@ impl Downloads {
         id: &BuildId,
         subject: &Path,
     ) -> io::Result<Supplied> {
-        let (what, mut first_trouble) = (cache::name_of(artifact), None);
+        let what = cache::name_of(artifact);
+        let mut first_trouble = None;
         let interrupted = || problem("downloading was interrupted".into(), "`report` takes it up");
         for (server, outage) in &mut self.servers {
             if self.was_interrupted {
@@ -120,7 +121,8 @@ impl Downloads {
                 Ok(binary) => return draft.publish().map(|()| Ok(Some(binary))),
                 Err(Fault::NotFound) => continue,
                 Err(Fault::File(cause)) => {
-                    let (server, subject) = (server.name(), subject.display());
+                    let server = server.name();
+                    let subject = subject.display();
                     problem(format!("no {what} for {subject} from {server}: {cause}"), ADVICE)
                 }
                 Err(Fault::Server(cause)) => {

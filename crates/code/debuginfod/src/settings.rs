@@ -26,7 +26,8 @@ pub fn servers() -> Vec<Server> {
 }
 
 fn servers_in(list: &str) -> Vec<Server> {
-    let (mut servers, mut needs_signatures) = (Vec::new(), false);
+    let mut servers = Vec::new();
+    let mut needs_signatures = false;
     for word in list.split_whitespace() {
         if let Some(policy) = word.strip_prefix("ima:") {
             needs_signatures = policy == "enforcing";

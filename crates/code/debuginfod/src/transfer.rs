@@ -61,9 +61,11 @@ fn copy(
 ) -> Result<(), Fault> {
     let ask = || request::start(url.clone(), timeout).map_err(|it| Fault::File(it.to_string()));
     let unwritable = |cause| Fault::File(format!("cannot write in the cache: {cause}"));
-    let (mut arrivals, mut is_compressed) = (ask()?, false);
+    let mut arrivals = ask()?;
+    let mut is_compressed = false;
     let start = Instant::now();
-    let (mut strides, mut stride_start) = (0, start);
+    let mut strides = 0;
+    let mut stride_start = start;
     loop {
         match arrivals.recv_timeout(TICK) {
             Ok(Arrival::Size(size)) => progress.size = Some(size),
@@ -76,8 +78,11 @@ fn copy(
             Ok(Arrival::End) => return Ok(()),
             Ok(Arrival::Failure(_)) if retries > 0 => {
                 file.set_len(0).and_then(|()| file.rewind()).map_err(unwritable)?;
-                (arrivals, is_compressed, retries) = (ask()?, false, retries - 1);
-                (progress.bytes, strides) = (0, 0);
+                arrivals = ask()?;
+                is_compressed = false;
+                retries = retries - 1;
+                progress.bytes = 0;
+                strides = 0;
             }
             Ok(Arrival::NotFound) => return Err(Fault::NotFound),
             Ok(Arrival::Status(status)) => {
@@ -92,7 +97,8 @@ fn copy(
         }
         progress.elapsed = start.elapsed();
         if progress.bytes / STRIDE > strides {
-            (strides, stride_start) = (progress.bytes / STRIDE, Instant::now());
+            strides = progress.bytes / STRIDE;
+            stride_start = Instant::now();
         }
         let size = progress.bytes.max(progress.size.unwrap_or(0));
         if let Some(timeout) = timeout.filter(|&timeout| stride_start.elapsed() > timeout) {

@@ -71,7 +71,8 @@ impl<'a> Snapshot<'a> {
     pub fn block(&self, address: u64, length: usize) -> Result<Cow<'a, [u8]>, Fault> {
         let taken = self.pieces(address).find_map(|piece| piece.bytes.get(..length));
         let live = || {
-            let (memory, mut bytes) = (self.memory?, vec![0; length]);
+            let memory = self.memory?;
+            let mut bytes = vec![0; length];
             (memory.read(address, &mut bytes) == length).then_some(bytes.into())
         };
         taken.map(Cow::Borrowed).or_else(live).ok_or_else(|| self.fault(address))

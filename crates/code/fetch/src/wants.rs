@@ -158,8 +158,8 @@ impl Program {
                 self.add(Operation::Load, offset, *size, [base, 0])
             }
             Term::Binary(operator, a, b) => {
-                let (operation, operands) =
-                    (operation(*operator)?, [self.compute(a)?, self.compute(b)?]);
+                let operation = operation(*operator)?;
+                let operands = [self.compute(a)?, self.compute(b)?];
                 self.add(operation, 0, 0, operands)
             }
             Term::Input(_) | Term::Choice(_) => None,

@@ -68,7 +68,8 @@ pub struct Exits {
 impl Survey {
     /// A function, and those that it may end by jumping to.
     pub fn reached_from(&self, function: usize) -> Vec<usize> {
-        let (mut reached, mut next) = (vec![function], 0);
+        let mut reached = vec![function];
+        let mut next = 0;
         while let Some(&piece) = reached.get(next).filter(|_| next < MOST_REACHED) {
             for other in &self.facts[piece].jumps {
                 reached.extend((!reached.contains(other)).then_some(other));
@@ -116,7 +117,8 @@ impl Survey {
     }
 
     pub fn exits(&self, functions: &Functions, function: usize) -> Exits {
-        let (mut exits, reached) = (Exits::default(), self.reached_from(function));
+        let mut exits = Exits::default();
+        let reached = self.reached_from(function);
         let (thumb, others): (Vec<_>, Vec<_>) =
             reached.iter().partition(|&&it| functions.all[it].is_thumb);
         let mut escapes = reached.len() > MOST_REACHED || !thumb.is_empty();
@@ -137,8 +139,8 @@ impl Survey {
             }
         }
         if escapes {
-            let (entry, pops) =
-                (functions.all[function].entry, if self.machine.is_some() { 0 } else { -8 });
+            let entry = functions.all[function].entry;
+            let pops = if self.machine.is_some() { 0 } else { -8 };
             let after_calls = self.return_sites(functions).get(&entry).into_iter().flatten();
             exits.after_calls.extend(after_calls.map(|&address| Exit {
                 address,
@@ -153,7 +155,8 @@ impl Survey {
 
     /// If a loop goes back to the function's very start: the instructions that leave the function.
     pub fn loop_exits(&self, functions: &Functions, function: usize) -> Option<Vec<Exit>> {
-        let (extent, entry) = (functions.extent(function), functions.all[function].entry);
+        let extent = functions.extent(function);
+        let entry = functions.all[function].entry;
         let has_loop = self.landings_in(entry..entry + 1).iter().any(|it| extent.contains(&it.1));
         let leaving = |Line { address, flow, .. }| match flow {
             Flow::Return { pops, condition } => Some(Exit { address, pops, condition }),
@@ -168,7 +171,8 @@ impl Survey {
     /// For each address that is called, where those calls return to.
     pub(crate) fn return_sites(&self, functions: &Functions) -> &FxHashMap<u64, Vec<u64>> {
         self.return_sites.get_or_init(|| {
-            let (mut sites, all) = (FxHashMap::<_, Vec<_>>::default(), 0..functions.all.len());
+            let mut sites = FxHashMap::<_, Vec<_>>::default();
+            let all = 0..functions.all.len();
             for extent in
                 all.filter(|&it| !functions.all[it].is_thumb).map(|it| functions.extent(it))
             {

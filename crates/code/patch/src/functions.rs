@@ -67,7 +67,8 @@ impl Functions {
                 }),
             }
         }
-        let (named, plt) = (all.len(), binary.plt_ranges());
+        let named = all.len();
+        let plt = binary.plt_ranges();
         for Range { start, end } in binary.eh_frame_ranges() {
             let after = all[..named].partition_point(|function| function.address <= start);
             match all[..after].last_mut() {

@@ -26,8 +26,8 @@ impl Survey {
                 None => self.mentions_of_x86(code),
             }
         });
-        let (mut found, is_of_vdso) =
-            (Vec::new(), |name: Vec<u8>| name.starts_with(b"__vdso_") || name == b"__kernel_");
+        let mut found = Vec::new();
+        let is_of_vdso = |name: Vec<u8>| name.starts_with(b"__vdso_") || name == b"__kernel_";
         for address in mentions {
             match functions.starting_at(self.pointers.get(&address).copied().unwrap_or(address)) {
                 Some(function) => found.push(function),

@@ -64,7 +64,8 @@ impl Plan {
             };
             if Some(function) == reserved { Err(Refusal::Reserved) } else { Ok(function) }
         };
-        let (mut plan, mut by_function) = (Self::default(), BTreeMap::<_, Vec<_>>::new());
+        let mut plan = Self::default();
+        let mut by_function = BTreeMap::<_, Vec<_>>::new();
         for (index, request) in requests.iter().enumerate() {
             plan.outcomes.push(
                 function_of(request.aim)

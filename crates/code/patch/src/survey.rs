@@ -142,7 +142,8 @@ impl Survey {
         while std::mem::take(&mut has_grown) {
             for index in 0..self.facts.len() {
                 if inherits(&self.facts, index) {
-                    (self.facts[index].reads_return_address, has_grown) = (true, true);
+                    self.facts[index].reads_return_address = true;
+                    has_grown = true;
                 }
             }
         }
@@ -165,7 +166,8 @@ impl Survey {
 
     /// Whether it is a function at all, as opposed to a piece of one, or a label.
     pub fn check_is_entry(&self, functions: &Functions, index: usize) -> Result<(), Refusal> {
-        let (function, facts) = (&functions.all[index], &self.facts[index]);
+        let function = &functions.all[index];
+        let facts = &self.facts[index];
 
         let is_cold = function.symbols.is_empty()
             && function.import.is_none()
@@ -192,7 +194,8 @@ impl Survey {
     pub fn last_jumper(&self, functions: &Functions, from: usize, to: usize) -> Option<usize> {
         const MOST_REACHED: usize = 64;
         // Each with the function that it is a piece of.
-        let (mut reached, mut next) = (vec![(from, from)], 0);
+        let mut reached = vec![(from, from)];
+        let mut next = 0;
         while let Some(&(piece, owner)) = reached.get(next).filter(|_| next < MOST_REACHED) {
             for &other in self.facts[piece].jumps.iter().filter(|&&other| other != to) {
                 if reached.iter().all(|&(known, _)| known != other) {

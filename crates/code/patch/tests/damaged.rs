@@ -12,7 +12,8 @@ fn plan_all(bytes: Vec<u8>) -> Option<[usize; 3]> {
     let binary = Binary::from_bytes(bytes, "victim".as_ref()).ok()?;
     let functions = Functions::of(&binary, &DebugSearch::default(), true);
     let survey = Survey::of(&binary, &functions).ok()?;
-    let (capture, all) = (&Capture::default(), 0..functions.all.len());
+    let capture = &Capture::default();
+    let all = 0..functions.all.len();
     let inside = all.clone().step_by(2).flat_map(|function| functions.extent(function).take(24));
     let aims =
         all.map(Aim::Calls).chain(inside.map(|address| Aim::Point { address, semaphore: None }));

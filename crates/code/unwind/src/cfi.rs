@@ -122,7 +122,8 @@ impl Cfi {
                 Ok(Some(CieOrFde::Cie(_))) => continue,
                 Ok(None) => break,
                 Err(error) => {
-                    let (name, count) = (self.name(), found.len());
+                    let name = self.name();
+                    let count = found.len();
                     damage.note(format_args!("{name} is unreadable after {count} FDEs: {error}"));
                     damage.note_lost_entries();
                     break;

@@ -37,7 +37,8 @@ impl Index {
         }
         let size = (endian.read_u32(&fixed[8..]) as usize).checked_mul(PAIR_SIZE)?;
         let pairs = header.data.slice_ref(pairs.get(..size)?);
-        let (base, eh_frame) = (header.address.0, eh_frame.address.0);
+        let base = header.address.0;
+        let eh_frame = eh_frame.address.0;
         (size > 0).then_some(Self::Header { pairs, base, eh_frame, endian })
     }
 

@@ -31,7 +31,8 @@ pub(crate) fn read_integer(
     address: u64,
     size: u8,
 ) -> Option<u64> {
-    let (address, size) = (RuntimeAddress(address), usize::from(size));
+    let address = RuntimeAddress(address);
+    let size = usize::from(size);
     let mut bytes = [0; 8];
     match arch.byte_order() {
         ByteOrder::Little => {

@@ -58,7 +58,8 @@ impl<M: Memory> Callee<'_, M> {
     /// Where the stack pointer belongs if `caller`'s return address is a copy of one further out.
     pub fn above_original_of(&self, caller: &Registers) -> Option<u64> {
         const MOST_WORDS: u64 = 8192;
-        let (word, sp) = (u64::from(caller.arch.word_size()), caller.sp()?.0);
+        let word = u64::from(caller.arch.word_size());
+        let sp = caller.sp()?.0;
         let slots = (0..MOST_WORDS).map_while(|index| sp.checked_add(index * word));
         let mut words = slots.map_while(|at| Some((at, read_word(self.memory, caller.arch, at)?)));
         words.find(|&(_, value)| value == caller.pc)?.0.checked_add(word)

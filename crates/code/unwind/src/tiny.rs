@@ -63,8 +63,8 @@ impl Step {
             Some(&Rule::At(offset)) if row.once_enclosed(offset) => offset.try_into().ok()?,
             Some(_) => return None,
         };
-        let (cfa_offset, return_offset) =
-            ((offset / 4).try_into().ok()?, return_slot.try_into().ok()?);
+        let cfa_offset = (offset / 4).try_into().ok()?;
+        let return_offset = return_slot.try_into().ok()?;
         is_common.then_some(Self {
             cfa_offset,
             return_offset,

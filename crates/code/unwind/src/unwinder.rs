@@ -39,8 +39,8 @@ impl Unwinder {
         [pc, sp, fp]: [u64; 3],
         space: &impl AddressSpace,
     ) -> Option<u64> {
-        let (machine, code) =
-            (arch::machine(arch)?, space.locate(RuntimeAddress(pc.wrapping_sub(1)))?);
+        let machine = arch::machine(arch)?;
+        let code = space.locate(RuntimeAddress(pc.wrapping_sub(1)))?;
         let site = Site {
             table: code.table?,
             pc: code.bias.to_elf(RuntimeAddress(pc)),

@@ -53,8 +53,10 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
 
     /// The hot loop. Stops at the first frame that takes more than a tiny rule.
     fn take_tiny_steps<const IS_LINKED: bool>(&mut self) -> Result<(), End> {
-        let (machine, memory, space, arch) =
-            (self.machine, self.memory, self.space, self.registers.arch);
+        let machine = self.machine;
+        let memory = self.memory;
+        let space = self.space;
+        let arch = self.registers.arch;
         let Some(sp) = self.registers.get(machine.sp) else { return Ok(()) };
         let mut cursor = Cursor { pc: self.registers.pc, sp, fp: self.registers.get(machine.fp) };
         let mut is_return_address = self.is_return_address;
@@ -73,7 +75,8 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
                 Tiny::General => break,
             };
             let Some(caller) = step.apply(cursor, memory, arch) else { break };
-            (cursor, is_return_address) = (caller, true);
+            cursor = caller;
+            is_return_address = true;
             cursor.pc = plain(cursor.pc);
             cursor.pc = space
                 .detour(RuntimeAddress(cursor.pc & !mode_bit))
@@ -85,7 +88,8 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
         }
 
         if self.frames.len() > depth_before {
-            (self.code, self.is_return_address) = (code, true);
+            self.code = code;
+            self.is_return_address = true;
             self.registers.retain(0);
             self.registers.pc = cursor.pc;
             self.registers.set(machine.sp, cursor.sp);
@@ -98,7 +102,8 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
 
     fn take_general_step(&mut self) -> Result<(), End> {
         let Code { table: Some(table), bias } = self.code else { return self.guess() };
-        let (machine, memory) = (self.machine, self.memory);
+        let machine = self.machine;
+        let memory = self.memory;
         let is_return_address = self.is_return_address;
         let site = Site { table, pc: bias.to_elf(self.registers.pc()), is_return_address };
         let callee = Callee { machine, registers: &self.registers, memory, table, bias };
@@ -141,7 +146,8 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
             && let Some(function) = table.function_range(site.pc)
             && function.contains(&bias.to_elf(caller.pc()))
         {
-            (self.registers, self.is_return_address) = (caller, true);
+            self.registers = caller;
+            self.is_return_address = true;
             return Ok(());
         }
         if is_signal_frame {
@@ -151,7 +157,8 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
     }
 
     fn guess(&mut self) -> Result<(), End> {
-        let (machine, space) = (self.machine, self.space);
+        let machine = self.machine;
+        let space = self.space;
         let by_chain = guess::by_chain(machine, &self.registers, self.memory);
         // After a call, the link register points into the function itself. So if it points into
         // described code, this is a leaf or a prologue, which the chain would skip the caller of.
@@ -186,7 +193,8 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
             return Err(End::TooDeep);
         }
         self.frames.push(frame);
-        (self.registers, self.is_return_address) = (registers, frame.is_return_address);
+        self.registers = registers;
+        self.is_return_address = frame.is_return_address;
         Ok(())
     }
 

@@ -191,7 +191,8 @@ impl Allocator {
         let Some(passing) = in_two_classes(size, are_floats, &mut integers, &mut floats) else {
             return Passing::Memory(self.take_stack(size));
         };
-        (self.integers, self.floats) = (all.len() - integers.len(), 0xff >> floats.len());
+        self.integers = all.len() - integers.len();
+        self.floats = 0xff >> floats.len();
         passing
     }
 

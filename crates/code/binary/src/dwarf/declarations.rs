@@ -74,7 +74,8 @@ impl<'a, 'data> Declarations<'a, 'data> {
         while !entries.is_empty()
             && (entries.next_depth() > 0 || entries.next_offset() == id.offset)
         {
-            let (depth, offset) = (entries.next_depth(), entries.next_offset());
+            let depth = entries.next_depth();
+            let offset = entries.next_offset();
             let Some(abbreviation) = entries.read_abbreviation()? else { continue };
             entries.skip_attributes(abbreviation.attributes())?;
             let is_variable = matches!(

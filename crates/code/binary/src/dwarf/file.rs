@@ -67,10 +67,13 @@ pub(super) type Unit<'file, 'data> = gimli::UnitRef<'file, Reader<'data>>;
 impl<'data> DwarfFile<'data> {
     pub fn new(mut dwarf: gimli::Dwarf<Reader<'data>>) -> Self {
         dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);
-        let (mut of_code, mut of_types) = (dwarf.units(), dwarf.type_units());
+        let mut of_code = dwarf.units();
+        let mut of_types = dwarf.type_units();
         let of_code = std::iter::from_fn(|| of_code.next().transpose());
         let headers = of_code.chain(std::iter::from_fn(|| of_types.next().transpose()));
-        let (mut units, mut types, mut damage) = (Vec::new(), FxHashMap::default(), None);
+        let mut units = Vec::new();
+        let mut types = FxHashMap::default();
+        let mut damage = None;
         for header in headers.map_while(|it| it.inspect_err(|&error| damage = Some(error)).ok()) {
             if let gimli::UnitType::Type { type_signature, type_offset }
             | gimli::UnitType::SplitType { type_signature, type_offset } = header.type_()

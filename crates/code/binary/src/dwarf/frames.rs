@@ -60,7 +60,8 @@ impl Index<'_> {
             let unknown = || Location { function: UNKNOWN_INLINED.into(), ..Location::default() };
             let callee = described[&call.callee].clone().unwrap_or_else(unknown);
             frames.push(Location { file, line, ..callee });
-            (file, line) = (describer.path(call.file)?, call.line);
+            file = describer.path(call.file)?;
+            line = call.line;
         }
         if let Entry::Vacant(entry) = described.entry(function) {
             entry.insert(describer.outermost(function, address)?);

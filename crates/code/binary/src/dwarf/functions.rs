@@ -34,7 +34,8 @@ pub(super) struct InlinedCall {
 
 impl Functions {
     pub fn parse(unit: Unit, live: &LiveCode) -> gimli::Result<Self> {
-        let (mut ranges, mut whole_copies) = (Vec::new(), FxHashMap::default());
+        let mut ranges = Vec::new();
+        let mut whole_copies = FxHashMap::default();
         let mut entries = unit.entries_raw(None)?;
         while !entries.is_empty() {
             let offset = entries.next_offset();
@@ -88,7 +89,8 @@ impl Functions {
 
 /// What each inlined call in a unit is a copy of.
 pub(super) fn inlined_origins(files: &Files, id: UnitId) -> gimli::Result<Vec<EntryId>> {
-    let (unit, mut origins) = (files.unit(id)?, Vec::new());
+    let unit = files.unit(id)?;
+    let mut origins = Vec::new();
     let mut entries = unit.entries_raw(None)?;
     while !entries.is_empty() {
         let offset = entries.next_offset();
@@ -109,12 +111,14 @@ impl Body {
         function: EntryId,
         files: &Files<'data>,
     ) -> gimli::Result<Self> {
-        let (mut calls, mut ranges) = (Vec::new(), Vec::new());
+        let mut calls = Vec::new();
+        let mut ranges = Vec::new();
         let mut open_calls: Vec<(isize, usize)> = Vec::new();
         let mut nested_function_depth = None;
         let mut entries = unit.entries_raw(Some(function.offset))?;
         loop {
-            let (depth, offset) = (entries.next_depth(), entries.next_offset());
+            let depth = entries.next_depth();
+            let offset = entries.next_offset();
             if entries.is_empty() || (depth <= 0 && offset != function.offset) {
                 return Ok(Self { calls, ranges: RangeMap::new(ranges) });
             }

@@ -181,7 +181,8 @@ impl<'data> Index<'data> {
             Some(Err(problem)) => self.report(problem, problems),
             None => {}
         }
-        let (unit, entries_unit) = (self.files.main.unit(index)?, self.files.unit(entries)?);
+        let unit = self.files.main.unit(index)?;
+        let entries_unit = self.files.unit(entries)?;
         let live = &self.live;
         let (lines, functions) = thread::scope(|scope| {
             let is_large = entries_unit.header.unit_length() >= WORTH_A_THREAD;

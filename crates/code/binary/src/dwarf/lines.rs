@@ -25,7 +25,8 @@ struct Row {
 
 impl Lines {
     pub fn parse(unit: Unit, live: &LiveCode) -> gimli::Result<Self> {
-        let (mut rows, mut sequences) = (Vec::<Row>::new(), Vec::new());
+        let mut rows = Vec::<Row>::new();
+        let mut sequences = Vec::new();
         let mut first = 0;
         if let Some(program) = unit.line_program.clone() {
             let mut machine = program.rows();

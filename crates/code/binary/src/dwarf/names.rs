@@ -77,7 +77,8 @@ impl Scopes {
         let mut entries = unit.entries_raw(None)?;
         let is_flat = is_c(unit)?;
         while !is_flat && !entries.is_empty() {
-            let (depth, offset) = (entries.next_depth(), entries.next_offset());
+            let depth = entries.next_depth();
+            let offset = entries.next_offset();
             if let Some(abbreviation) = entries.read_abbreviation()? {
                 entries.skip_attributes(abbreviation.attributes())?;
                 if abbreviation.has_children() && is_scope(abbreviation.tag()) {

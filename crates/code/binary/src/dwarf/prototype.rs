@@ -148,7 +148,8 @@ impl<'a, 'data> Types<'a, 'data> {
     pub(super) fn children(&self, id: EntryId) -> Option<Vec<(EntryId, Entry<'data>)>> {
         let unit = self.files.unit(id.unit).ok()?;
         let mut tree = unit.entries_tree(Some(id.offset)).ok()?;
-        let (mut nodes, mut found) = (tree.root().ok()?.children(), Vec::new());
+        let mut nodes = tree.root().ok()?.children();
+        let mut found = Vec::new();
         while let Some(node) = nodes.next().ok()? {
             found.push((EntryId { offset: node.entry().offset(), ..id }, node.entry().clone()));
         }

@@ -113,7 +113,8 @@ impl<'data> SplitLoader<'data> {
     }
 
     fn open_package(&self) -> Result<Option<Package<'data>>, Diagnostic> {
-        let (binary, debug_file) = (self.binary.path(), self.debug_file.path());
+        let binary = self.binary.path();
+        let debug_file = self.debug_file.path();
         let mut candidates: Vec<PathBuf> = [binary, debug_file]
             .into_iter()
             .flat_map(|path| [Some(path.to_owned()), path.canonicalize().ok()])

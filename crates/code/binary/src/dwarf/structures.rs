@@ -50,7 +50,8 @@ impl Types<'_, '_> {
     }
 
     fn needs_address(&self, id: EntryId, steps: u32) -> Option<bool> {
-        let (entry, steps) = (self.entry(id)?, steps.checked_sub(4)?);
+        let entry = self.entry(id)?;
+        let steps = steps.checked_sub(4)?;
         match (entry.tag(), entry.attr_value(gimli::DW_AT_calling_convention)) {
             (_, Some(AttributeValue::CallingConvention(stated))) => {
                 return Some(stated == gimli::DW_CC_pass_by_reference);
@@ -89,7 +90,8 @@ impl Types<'_, '_> {
         entry: &Entry,
     ) -> Option<bool> {
         const DEFAULTED_IN_CLASS: u64 = 1;
-        let (name, class_name) = (self.name(id)?, self.name(class).unwrap_or_default());
+        let name = self.name(id)?;
+        let class_name = self.name(class).unwrap_or_default();
         let copies = || {
             let (reference, kind) = self.bare_type(*self.parameters(id).get(1)?)?;
             let tags = [gimli::DW_TAG_reference_type, gimli::DW_TAG_rvalue_reference_type];
@@ -106,7 +108,8 @@ impl Types<'_, '_> {
 
     /// None unless the type at `offset` is made only of aligned scalars.
     fn classify(&self, id: EntryId, offset: u64, members: &mut Members, steps: u32) -> Option<()> {
-        let (entry, steps) = (self.entry(id)?, steps.checked_sub(4)?);
+        let entry = self.entry(id)?;
+        let steps = steps.checked_sub(4)?;
         if let Some(scalar) = self.scalar(id, &entry) {
             let is_float = matches!(scalar, Type::Float { .. });
             if let Some(word) = members.are_floats.get_mut((offset / 8) as usize) {

@@ -40,7 +40,8 @@ pub(super) fn decompress_flagged(mut fields: Fields) -> Result<Vec<u8>, String> 
         if fields.wide {
             let _reserved = fields.u32()?;
         }
-        let (size, _align) = (fields.word()?, fields.word()?);
+        let size = fields.word()?;
+        let _align = fields.word()?;
         Some((method, size, fields.bytes(fields.remaining())?))
     };
     match parse().ok_or("its header is cut short")? {

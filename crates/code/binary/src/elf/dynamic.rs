@@ -114,8 +114,10 @@ fn value_of(entries: &[(u64, u64)], wanted: u64) -> Option<u64> {
 
 /// The last symbol ends the chain that starts highest.
 fn gnu_hash_count(mut table: Fields) -> Option<u64> {
-    let (buckets, first_hashed) = (table.u32()?, table.u32()?);
-    let (filter_words, _shift) = (table.u32()?, table.u32()?);
+    let buckets = table.u32()?;
+    let first_hashed = table.u32()?;
+    let filter_words = table.u32()?;
+    let _shift = table.u32()?;
     table.bytes((filter_words as usize).checked_mul(if table.wide { 8 } else { 4 })?)?;
     let last_chain = (0..buckets).try_fold(0, |highest, _| Some(table.u32()?.max(highest)))?;
     let Some(earlier) = last_chain.checked_sub(first_hashed) else {

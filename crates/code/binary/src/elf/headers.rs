@@ -144,12 +144,18 @@ fn architecture(machine: u16, wide: bool, order: ByteOrder) -> Result<Arch, Stri
 impl FileHeader {
     fn parse(mut fields: Fields) -> Option<Self> {
         let _identification = fields.bytes(16)?;
-        let (kind, machine, _version) = (fields.u16()?, fields.u16()?, fields.u32()?);
-        let (entry, segments, sections) = (fields.word()?, fields.word()?, fields.word()?);
-        let (_flags, _header_size) = (fields.u32()?, fields.u16()?);
+        let kind = fields.u16()?;
+        let machine = fields.u16()?;
+        let _version = fields.u32()?;
+        let entry = fields.word()?;
+        let segments = fields.word()?;
+        let sections = fields.word()?;
+        let _flags = fields.u32()?;
+        let _header_size = fields.u16()?;
         let mut table =
             |offset| Some(Table { offset, entry_size: fields.u16()?, count: fields.u16()?.into() });
-        let (segments, sections) = (table(segments)?, table(sections)?);
+        let segments = table(segments)?;
+        let sections = table(sections)?;
         Some(Self { kind, machine, entry, segments, sections, names_index: fields.u16()? })
     }
 }
@@ -178,8 +184,11 @@ impl Segment {
     fn parse(mut fields: Fields) -> Option<Self> {
         let kind = fields.u32()?;
         let early_flags = if fields.wide { Some(fields.u32()?) } else { None };
-        let (offset, address, _physical) = (fields.word()?, fields.word()?, fields.word()?);
-        let (file_size, memory_size) = (fields.word()?, fields.word()?);
+        let offset = fields.word()?;
+        let address = fields.word()?;
+        let _physical = fields.word()?;
+        let file_size = fields.word()?;
+        let memory_size = fields.word()?;
         let is_executable = early_flags.or_else(|| fields.u32())? & 1 != 0;
         let align = fields.word()?;
         Some(Self { kind, is_executable, offset, address, file_size, memory_size, align })

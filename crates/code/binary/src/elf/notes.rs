@@ -50,14 +50,16 @@ fn parse(bytes: &[u8], order: ByteOrder, align: usize) -> impl Iterator<Item = N
     std::iter::from_fn(move || {
         // Zeros are padding ahead of a note with a wider alignment.
         let owner_size = std::iter::from_fn(|| fields.u32()).find(|&size| size != 0)?;
-        let (size, kind) = (fields.u32()?, fields.u32()?);
+        let size = fields.u32()?;
+        let kind = fields.u32()?;
         let mut padded = |size: u32| {
             let value = fields.bytes(size as usize)?;
             let position = bytes.len() - fields.remaining();
             fields.bytes((position.next_multiple_of(align) - position).min(fields.remaining()));
             Some((value, position - value.len()))
         };
-        let ((owner, _), (contents, offset)) = (padded(owner_size)?, padded(size)?);
+        let (owner, _) = padded(owner_size)?;
+        let (contents, offset) = padded(size)?;
         Some(Note { owner, kind, contents, offset })
     })
 }

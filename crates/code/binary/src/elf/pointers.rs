@@ -70,7 +70,9 @@ impl Binary {
             let entry_size = word * if table.kind == SHT_RELA { 3 } else { 2 };
             let parse = |entry: &[u8]| {
                 let mut fields = self.fields(entry);
-                let (address, info, addend) = (fields.word()?, fields.word()?, fields.word());
+                let address = fields.word()?;
+                let info = fields.word()?;
+                let addend = fields.word();
                 Some(Relocation { address, symbol: (info >> symbol_shift) as usize, addend })
             };
             let entries = self.section_data(table)?;

@@ -29,7 +29,8 @@ impl Binary {
     /// In order of section and address, and at each place the best known name first.
     pub fn section_entries(&self) -> Result<Vec<SectionEntry>, Error> {
         let Some(table) = self.static_symbols()? else { return Ok(Vec::new()) };
-        let (descriptors, mut placed) = (self.descriptors(&table)?, Vec::new());
+        let descriptors = self.descriptors(&table)?;
+        let mut placed = Vec::new();
         for index in 0..table.entries.len() / entry_size(self.arch()) {
             let symbol = table.get(index).and_then(|symbol| as_code(symbol, self.arch()));
             let Some(symbol) = symbol.filter(|it| !matches!(role(it), Role::Cold | Role::Label))

@@ -83,7 +83,9 @@ impl RawSymbols {
         let mut fields = Fields::of(self.arch, entry);
         let name = c_string(&self.names, fields.u32()? as usize)?;
         let early = if fields.wide { None } else { Some((fields.word()?, fields.word()?)) };
-        let (info, other, section) = (fields.u8()?, fields.u8()?, fields.u16()?);
+        let info = fields.u8()?;
+        let other = fields.u8()?;
+        let section = fields.u16()?;
         let (value, size) = early.or_else(|| Some((fields.word()?, fields.word()?)))?;
         let version = self.versions.get(index * 2..).and_then(|v| Fields::of(self.arch, v).u16());
         Some(RawSymbol {

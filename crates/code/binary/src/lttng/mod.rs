@@ -44,7 +44,9 @@ impl Binary {
             }
         }
 
-        let (mut openers, mut registrars, mut providers) = (Vec::new(), Vec::new(), Vec::new());
+        let mut openers = Vec::new();
+        let mut registrars = Vec::new();
+        let mut providers = Vec::new();
         let tables = self.all_symbol_tables(search);
         for symbol in tables.iter().flat_map(RawSymbols::iter).filter(|s| s.is_in_section) {
             match names::identifier(&symbol.name) {

@@ -17,7 +17,8 @@ pub struct LttngOutsiders {
 impl Binary {
     /// Empty for a stripped module, whose entries cannot be told apart.
     pub fn lttng_outsiders(&self, search: &DebugSearch) -> Result<LttngOutsiders, Error> {
-        let (pointers, tables) = (self.pointers()?, self.all_symbol_tables(search));
+        let pointers = self.pointers()?;
+        let tables = self.all_symbol_tables(search);
         let functions = tables.iter().flat_map(RawSymbols::iter);
         let functions = functions.filter(|s| s.is_in_section && s.kind == SymbolKind::Function);
         let functions: FxHashMap<_, _> = functions.map(|s| (s.value, s.name)).collect();
@@ -36,7 +37,8 @@ impl Binary {
 fn ahead_of_registration(entries: &[&Bytes]) -> Vec<String> {
     // Each source file repeats the same entries, and only the first of a name does the work.
     let mut seen = FxHashSet::default();
-    let (mut ahead, mut settled) = (Vec::new(), 0);
+    let mut ahead = Vec::new();
+    let mut settled = 0;
     for entry in entries {
         let name = names::identifier(entry);
         if names::is_registration(name) {

@@ -24,7 +24,8 @@ pub(super) fn read_all(text: &str, arch: Arch, symbols: Symbols) -> Vec<Reading>
 
 /// At spaces, but for those inside brackets or after a comma.
 fn split(text: &str) -> impl Iterator<Item = &str> {
-    let (mut is_inside, mut last) = (false, ' ');
+    let mut is_inside = false;
+    let mut last = ' ';
     let separates = move |next: char| {
         is_inside = matches!(next, '[' | '(') || (is_inside && !matches!(next, ']' | ')'));
         std::mem::replace(&mut last, next) != ',' && next == ' ' && !is_inside

@@ -39,7 +39,9 @@ impl Binary {
 
     fn mark_note(&self, contents: &[u8]) -> Option<MarkNote> {
         let mut fields = self.fields(contents);
-        let (address, base, semaphore) = (fields.word()?, fields.word()?, fields.word()?);
+        let address = fields.word()?;
+        let base = fields.word()?;
+        let semaphore = fields.word()?;
         // Prelinking moves the sections, and leaves the notes as they were.
         let section = self.section(".stapsdt.base").filter(|_| base != 0);
         let shift = section.map_or(0, |section| section.address.wrapping_sub(base));

@@ -58,7 +58,8 @@ fn expression(text: &str, symbols: Symbols) -> Result<Option<Term>, String> {
     let is_name = |text: &str| {
         !text.is_empty() && text.chars().all(|it| it.is_alphanumeric() || "_.$".contains(it))
     };
-    let (text, mut total) = (text.replace('-', "+-"), Term::Constant(0));
+    let text = text.replace('-', "+-");
+    let mut total = Term::Constant(0);
     for summand in text.trim_start_matches('+').splitn(MAX_SUMMANDS, '+') {
         let term = match constant(summand) {
             Some(number) => number,

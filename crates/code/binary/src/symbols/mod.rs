@@ -48,7 +48,8 @@ impl Symbols {
 
         symbols.sort_unstable_by_key(|symbol| (symbol.value, symbol.size));
         let spelling = Spelling::in_module(&binary);
-        let (mut sized, mut labels) = (Vec::new(), Vec::new());
+        let mut sized = Vec::new();
+        let mut labels = Vec::new();
         for aliases in symbols.chunk_by(|a, b| (a.value, a.size) == (b.value, b.size)) {
             let RawSymbol { value, size, .. } = &aliases[0];
             let next = symbols.get(symbols.partition_point(|symbol| symbol.value <= *value));
@@ -123,7 +124,8 @@ pub(crate) fn as_code(mut symbol: RawSymbol, arch: Arch) -> Option<RawSymbol> {
     }
     if arch == Arch::Arm {
         // The low bit marks Thumb code.
-        (symbol.is_thumb, symbol.value) = (symbol.value & 1 == 1, symbol.value & !1);
+        symbol.is_thumb = symbol.value & 1 == 1;
+        symbol.value = symbol.value & !1;
     }
     Some(symbol)
 }

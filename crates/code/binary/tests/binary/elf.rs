@@ -67,8 +67,8 @@ fn build_id_and_unwind_tables_survive_the_loss_of_section_headers() {
             assert_eq!(found.problems, []);
             assert_eq!(found.plt.is_empty(), file == "bare");
             for (section, dump) in [(found.eh_frame, "frames"), (found.eh_frame_hdr, "header")] {
-                let (section, dump) =
-                    (section.unwrap(), std::fs::read(scratch.path(dump)).unwrap());
+                let section = section.unwrap();
+                let dump = std::fs::read(scratch.path(dump)).unwrap();
                 assert_eq!(section.data, dump, "{linker} {file}");
                 assert_eq!(binary.read(section.address, dump.len()), Some(dump));
             }

@@ -115,8 +115,8 @@ fn the_marks_of_discarded_code_are_left_out() {
 
 /// One mark with these operands, and the address of `table`.
 fn written(target: &str, operands: &[(&str, Option<i64>)]) -> (Mark, i64) {
-    let (scratch, text) =
-        (Scratch::new(), Vec::from_iter(operands.iter().map(|it| it.0)).join(" "));
+    let scratch = Scratch::new();
+    let text = Vec::from_iter(operands.iter().map(|it| it.0)).join(" ");
     let source = format!(
         ".text\nsite: nop\n.data\ntable: .zero 8\n.section .note.stapsdt, \"\", %note\n\
          .4byte 8, 2f - 1f, 3\n.asciz \"stapsdt\"\n\

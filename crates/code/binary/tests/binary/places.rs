@@ -53,7 +53,8 @@ fn breakpoints(scratch: &Scratch, file: &str, locations: &[String]) -> Vec<Vec<u
 
 /// By llvm-dwarfdump, an attribute of each inlined copy of a function.
 fn dumped(scratch: &Scratch, function: &str, attribute: &str) -> Vec<String> {
-    let (dump, origin) = (scratch.sh("llvm-dwarfdump a.out").stdout, format!("\"{function}\")"));
+    let dump = scratch.sh("llvm-dwarfdump a.out").stdout;
+    let origin = format!("\"{function}\")");
     let is_copy = |it: &&str| it.contains("DW_TAG_inlined_subroutine") && it.contains(&origin);
     let value = |entry: &str| Some(entry.split_once(attribute)?.1.split(['(', ')']).nth(1)?.into());
     dump.split("\n\n").filter(is_copy).filter_map(value).collect()
@@ -216,8 +217,8 @@ fn on_ppc64le_no_place_is_before_the_local_entry() {
         "clang --target=powerpc64le-linux-gnu -O2 -g -fPIC -shared -nostdlib -fuse-ld=lld \
          $PROGRAMS/places/imports.c -o a.out",
     );
-    let (start, mut symbolizer) =
-        (extent(&scratch, "a.out", "both").start, symbolizer(&scratch, "a.out"));
+    let start = extent(&scratch, "a.out", "both").start;
+    let mut symbolizer = symbolizer(&scratch, "a.out");
     assert!(scratch.sh("readelf -Ws a.out | grep both").stdout.contains("<localentry>: 8"));
     assert_eq!(symbolizer.declaration(ElfAddress(start)).unwrap().address.0, start + 8);
     assert!(symbolizer.statements(&pattern("both@*:*"))[0].address.0 >= start + 8);
@@ -228,7 +229,8 @@ fn damage_never_panics() {
     let scratch = built(
         "gcc -O2 -g -Wl,-z,noseparate-code $PROGRAMS/places/lines.c $PROGRAMS/places/marks.c",
     );
-    let (sound, search) = (std::fs::read(scratch.path("a.out")).unwrap(), search(&scratch));
+    let sound = std::fs::read(scratch.path("a.out")).unwrap();
+    let search = search(&scratch);
     let mut found = 0;
     for (at, value) in (0..sound.len()).step_by(5).zip([0, 0xff, 0x7f].into_iter().cycle()) {
         let mut bytes = sound.clone();

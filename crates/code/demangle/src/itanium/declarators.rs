@@ -115,7 +115,9 @@ impl Printer<'_> {
             }
             Node::Reference { .. } => {
                 // References to references collapse.
-                let (mut target, mut scope, mut are_all_rvalues) = (id, scope, true);
+                let mut target = id;
+                let mut scope = scope;
+                let mut are_all_rvalues = true;
                 while let Node::Reference { target: inner, is_rvalue } = self.tree[target] {
                     self.step()?;
                     are_all_rvalues &= is_rvalue;

@@ -127,7 +127,9 @@ impl Assembler for Aarch64 {
     }
 
     fn put_moved(&self, stubs: &mut Stubs, word: Word, jump_to: &dyn Fn(&mut Stubs, u64, u64)) {
-        let (here, next, register) = (word.address, word.address + 4, word.field(0, 5));
+        let here = word.address;
+        let next = word.address + 4;
+        let register = word.field(0, 5);
         let set = |stubs: &mut Stubs, register: u32, address| {
             stubs.put_words(here, 0, &[0x5800_0040 | register, self.jump(12)]); // ldr, and a jump over its literal
             stubs.put_address(address);

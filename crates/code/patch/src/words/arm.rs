@@ -13,7 +13,8 @@ pub struct Arm;
 
 impl Machine for Arm {
     fn flow(&self, word: Word, _: &[Word]) -> Flow {
-        let (target, condition) = (word.reach(0, 24).wrapping_add(AHEAD), word.field(28, 4));
+        let target = word.reach(0, 24).wrapping_add(AHEAD);
+        let condition = word.field(28, 4);
         let returning = |words: u32| Flow::Return { pops: 4 * i64::from(words), condition: None };
         match word.bits & 0x0fff_ffff {
             _ if word.is(0xfe00_0000, 0xfa00_0000) => {

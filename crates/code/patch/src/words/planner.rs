@@ -21,7 +21,8 @@ pub fn plan<'a>(
             own.iter().for_each(|&index| plan.outcomes[index] = Err(Refusal::OnlyKernel));
             continue;
         };
-        let (extent, entry) = (functions.extent(function), functions.all[function].entry);
+        let extent = functions.extent(function);
+        let entry = functions.all[function].entry;
         let code = survey.words(machine, extent.clone());
         let movable = |address: u64| {
             let place = code
@@ -58,10 +59,9 @@ pub fn plan<'a>(
         let mut loop_target = None;
         for (word, stops) in sites.into_values() {
             let way_in = put_site(assembler, &mut stubs, word, &stops, (&loops, &mut loop_target));
-            let ([a, b, c, d], [e, f, g, h]) = (
-                word.bits.to_le_bytes(),
-                assembler.jump(way_in.wrapping_sub(word.address as u32)).to_le_bytes(),
-            );
+            let [a, b, c, d] = word.bits.to_le_bytes();
+            let [e, f, g, h] =
+                assembler.jump(way_in.wrapping_sub(word.address as u32)).to_le_bytes();
             plan.edits.push(Edit {
                 address: word.address as u32,
                 length: 4,
@@ -98,7 +98,8 @@ fn put_site<'a>(
     }
     let inside = loop_target.filter(|_| loops.contains(&word.address));
     assembler.put_moved(stubs, word, &|stubs, target, stands_for| {
-        let (here, offset) = (stubs.here(), inside.filter(|it| it.0 == target).map(|it| it.1));
+        let here = stubs.here();
+        let offset = inside.filter(|it| it.0 == target).map(|it| it.1);
         stubs.distances.extend(offset.is_none().then_some(here));
         stubs.put_words(
             stands_for,

@@ -43,7 +43,8 @@ impl Word {
 
 /// Whether a conditional branch is about to be taken.
 fn condition(word: Word) -> Option<Term> {
-    let (options, constant) = (word.field(21, 5), |value: u32| Term::Constant(value.into()));
+    let options = word.field(21, 5);
+    let constant = |value: u32| Term::Constant(value.into());
     let bit = Term::Register(CONDITIONS).bits(31 - word.field(16, 5) as u8, 1, false);
     let is_last_turn = Term::Register(COUNT).with(Operator::Equal, constant(1));
     let tests = [(0x10, bit, options >> 3), (0x04, is_last_turn, options >> 1)].into_iter();
@@ -179,7 +180,8 @@ impl Assembler for Ppc64 {
     }
 
     fn put_moved(&self, stubs: &mut Stubs, word: Word, jump_to: &dyn Fn(&mut Stubs, u64, u64)) {
-        let (here, next) = (word.address, word.address + 4);
+        let here = word.address;
+        let next = word.address + 4;
         match self.flow(word, &[]) {
             Flow::Jump { target, is_conditional } => {
                 if is_conditional {

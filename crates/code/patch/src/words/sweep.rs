@@ -13,7 +13,8 @@ impl Survey {
         functions: &Functions,
         index: usize,
     ) {
-        let (function, range) = (&functions.all[index], functions.extent(index));
+        let function = &functions.all[index];
+        let range = functions.extent(index);
         if function.is_thumb {
             return;
         }

@@ -44,13 +44,15 @@ pub struct Interior(Vec<Line>);
 
 impl Interior {
     pub fn of(binary: &Binary, functions: &Functions, survey: &Survey, function: usize) -> Self {
-        let (range, computed) =
-            (functions.extent(function), survey.computed_targets(binary, functions, function));
+        let range = functions.extent(function);
+        let computed = survey.computed_targets(binary, functions, function);
         let instructions: Vec<_> = survey.decode(range).collect();
         let place_of = |address| instructions.binary_search_by_key(&address, Instruction::ip).ok();
-        let (mut lines, mut follows_gap) = (Vec::new(), true);
+        let mut lines = Vec::new();
+        let mut follows_gap = true;
         for &instruction in &instructions {
-            let (here, next) = (instruction.ip(), instruction.next_ip());
+            let here = instruction.ip();
+            let next = instruction.next_ip();
             let is_padding = survey.padding.holds(&(here..next));
             let sources =
                 survey.landings_in(here..here + 1).iter().map(|&(_, from)| place_of(from));
@@ -144,7 +146,8 @@ impl Interior {
                 .is_some_and(|line| line.can_move && !line.is_open && line.sources.is_empty())
                 && lines[next - 1].can_move
         };
-        let (mut first, mut last) = (place, place);
+        let mut first = place;
+        let mut last = place;
         while lines[last].instruction.next_ip() - lines[first].instruction.ip() < LONG_JUMP {
             match () {
                 _ if joins_previous(last + 1) => last += 1,
@@ -176,7 +179,9 @@ impl Interior {
         };
         loop {
             let mut free = padding.around(first.instruction.ip()..last.instruction.next_ip());
-            let (mut jumps, mut short, mut stuck) = (Vec::new(), Vec::new(), Vec::new());
+            let mut jumps = Vec::new();
+            let mut short = Vec::new();
+            let mut stuck = Vec::new();
             for (place, Range { start: address, end }) in self.stretches(&moves) {
                 let fits = |size: &u64| address + size <= end || free.holds(&(end..address + size));
                 let Some(size) = [LONG_JUMP, SHORT_JUMP].into_iter().find(fits) else {

@@ -37,7 +37,9 @@ fn is_conversion(instruction: &Instruction) -> bool {
 impl Survey {
     /// A bit for each register that it reads before it writes that or branches, by its DWARF number.
     pub fn first_read(&self, functions: &Functions, function: usize) -> u64 {
-        let (mut read, mut written, mut factory) = (0, 0, InstructionInfoFactory::new());
+        let mut read = 0;
+        let mut written = 0;
+        let mut factory = InstructionInfoFactory::new();
         let straight =
             |it: &Instruction| self.machine.is_none() && it.flow_control() == FlowControl::Next;
         let first = self.decode(functions.extent(function)).take(MOST_STEPS).take_while(straight);
@@ -67,7 +69,9 @@ impl Survey {
         function: usize,
         register: Register,
     ) -> bool {
-        let (mut reached, mut next, mut sites_left) = (vec![function], 0, MOST_SITES);
+        let mut reached = vec![function];
+        let mut next = 0;
+        let mut sites_left = MOST_SITES;
         while let Some(&callee) = reached.get(next) {
             let entry = functions.all[callee].entry;
             let sites = self.return_sites(functions).get(&entry).map_or(&[][..], Vec::as_slice);

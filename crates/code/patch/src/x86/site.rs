@@ -58,12 +58,15 @@ impl Finder<'_> {
     }
 
     fn with_room(&self, index: usize, room: u64) -> Result<Site, Refusal> {
-        let (function, survey) = (&self.functions.all[index], self.survey);
+        let function = &self.functions.all[index];
+        let survey = self.survey;
         let limit = self.functions.all.get(index + 1).map_or(ANYWHERE, |next| next.address);
         let mut code = survey.decode(function.address..limit).peekable();
         let marker = code.next_if(|first| first.mnemonic() == Mnemonic::Endbr64);
         let address = marker.map_or(function.address, |marker| marker.next_ip());
-        let (mut moved, mut end, mut wanted) = (Vec::<Instruction>::new(), address, address + room);
+        let mut moved = Vec::<Instruction>::new();
+        let mut end = address;
+        let mut wanted = address + room;
         let mut has_loop = false;
         while end < wanted {
             match moved.last() {
@@ -95,7 +98,8 @@ impl Finder<'_> {
                 {
                     return Err(Refusal::BranchIntoStart);
                 }
-                (wanted, has_loop) = (wanted.max(source + 1), true);
+                wanted = wanted.max(source + 1);
+                has_loop = true;
             }
         }
         let lands_between = |&(target, _): &(u64, u64)| moved.iter().all(|it| it.ip() != target);

@@ -42,11 +42,13 @@ impl<'a> Stubs<'a> {
         mut stops: &[Stop<'a>],
     ) -> FxHashMap<u64, u32> {
         stops.iter().for_each(|stop| self.put_capture(stop.request.capture));
-        let (mut from_outside, mut from_inside) = (FxHashMap::default(), FxHashMap::default());
-        let (mut branches, mut falls_here) = (Vec::new(), false);
+        let mut from_outside = FxHashMap::default();
+        let mut from_inside = FxHashMap::default();
+        let mut branches = Vec::new();
+        let mut falls_here = false;
         for (index, instruction) in moved.iter().enumerate() {
-            let (here, bytes) =
-                (instruction.ip(), &survey.code(instruction.ip())[..instruction.len()]);
+            let here = instruction.ip();
+            let bytes = &survey.code(instruction.ip())[..instruction.len()];
             while let Some(stop) = stops.first().filter(|stop| stop.address == here) {
                 let hook = self.put_stop(stop, std::mem::replace(&mut falls_here, true));
                 from_outside.entry(here).or_insert(hook);
@@ -65,8 +67,8 @@ impl<'a> Stubs<'a> {
                 }
                 None => self.put_copy(instruction, 0, bytes),
             }
-            let (next, goes_on) =
-                (instruction.next_ip(), !ends_flow(instruction) && !is_call(instruction));
+            let next = instruction.next_ip();
+            let goes_on = !ends_flow(instruction) && !is_call(instruction);
             falls_here = goes_on && moved.get(index + 1).is_some_and(|it| it.ip() == next);
             if goes_on && !falls_here {
                 self.put(next, 0, &[JUMP, 0, 0, 0, 0]);
@@ -86,7 +88,8 @@ impl<'a> Stubs<'a> {
 
     /// Gives the offset to jump to.
     fn put_stop(&mut self, &Stop { address, request, .. }: &Stop, falls_here: bool) -> u32 {
-        let (label, skip) = (size_of::<Label>(), if falls_here { 2 } else { 0 });
+        let label = size_of::<Label>();
+        let skip = if falls_here { 2 } else { 0 };
         let way_in = (self.bytes.len() + skip + label).next_multiple_of(16);
         if falls_here {
             self.put(address, 0, &[0xeb, (way_in - self.bytes.len() - skip) as u8]); // jmp over the label

@@ -42,11 +42,14 @@ impl Survey {
         let own_end =
             index.map_or(range.start, |index| functions.all[index].end.unwrap_or(range.end));
         let instructions: Vec<_> = self.decode(range.clone()).collect();
-        let (mut facts, mut mentions) = (Facts::default(), Vec::new());
+        let mut facts = Facts::default();
+        let mut mentions = Vec::new();
         let mut row = self.rows.partition_point(|(address, _)| *address <= range.start);
-        let (mut idle_since, mut falls_through) = (None, true);
+        let mut idle_since = None;
+        let mut falls_through = true;
         for instruction in &instructions {
-            let (here, flow) = (instruction.ip(), instruction.flow_control());
+            let here = instruction.ip();
+            let flow = instruction.flow_control();
             // Linkers fill the gap after a section with zeros.
             let is_gap =
                 || self.code(here).iter().take((range.end - here) as usize).all(|&byte| byte == 0);
@@ -75,7 +78,8 @@ impl Survey {
             };
             facts.reads_return_address |= place.is_some_and(|place| touches(instruction, place));
 
-            let (target, mention) = (branch_target(instruction), mentioned(instruction));
+            let target = branch_target(instruction);
+            let mention = mentioned(instruction);
             let import = target.or(mention).filter(|_| !is_call && flow != FlowControl::Next);
             if let Some(Import::Named(name)) = import.and_then(|at| functions.imports.get(&at)) {
                 facts.reads_return_address |=

@@ -64,7 +64,8 @@ impl Instruction {
     }
 
     pub fn may(&mut self, flow: Flow) {
-        (self.flow, self.is_conditional) = (flow, true);
+        self.flow = flow;
+        self.is_conditional = true;
     }
 
     pub fn add(&mut self, target: u16, source: u16, amount: i64) {

@@ -105,7 +105,8 @@ impl<'a> State<'a> {
 
     /// The row for here, given that following began at the function's entry.
     pub fn row_since_entry(&self) -> Option<Row> {
-        let (sp, link) = (self.machine.sp, self.linked.link);
+        let sp = self.machine.sp;
+        let link = self.linked.link;
         let is_saved = |number: &u16| self.machine.callee_saved >> number & 1 == 1;
         let mut bases = [sp, self.machine.fp].into_iter().chain((0..32).rev().filter(is_saved));
         let (base, offset) = bases.find_map(|number| {

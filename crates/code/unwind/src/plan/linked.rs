@@ -14,7 +14,8 @@ impl Planner<'_> {
         pc: u64,
         is_return_address: bool,
     ) -> Result<Plan, Damaged> {
-        let (machine, table) = (self.machine, self.table);
+        let machine = self.machine;
+        let table = self.table;
         if table.is_signal_page {
             return Ok(Plan::Row(arch::row_in_signal_page()));
         }
@@ -48,7 +49,8 @@ impl Planner<'_> {
         readings: &[Position],
         is_return_address: bool,
     ) -> Result<Plan, Damaged> {
-        let (table, pc) = (self.table, readings[0].address);
+        let table = self.table;
+        let pc = readings[0].address;
         let address = pc.wrapping_sub(is_return_address.into());
         let follows_no_call = is_return_address
             && (follower.linked.follows_call)(follower.text, readings[0]) == Some(false);
@@ -100,7 +102,8 @@ impl Planner<'_> {
         at_calls: Option<Row>,
     ) -> Plan {
         let mut findings = readings.iter().map(|&at| follower.to_return(at, is_return_address));
-        let (likeliest, other) = (findings.next().flatten(), findings.next().flatten());
+        let likeliest = findings.next().flatten();
+        let other = findings.next().flatten();
         let is_disputed = other.as_ref().is_some_and(|it| {
             !likeliest.as_ref().is_some_and(|likeliest| likeliest.row.agrees_with(&it.row))
         });

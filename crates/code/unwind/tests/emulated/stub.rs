@@ -22,7 +22,8 @@ pub struct Stub {
 
 impl Stub {
     pub fn start(target: &'static Target, scratch: &Scratch, program: &str) -> Self {
-        let (path, libraries) = (scratch.path("stub"), format!("/usr/{}", target.triple));
+        let path = scratch.path("stub");
+        let libraries = format!("/usr/{}", target.triple);
         let mut command = scratch.command(target.emulator);
         command.env_clear().args(["-L", &libraries, "-g"]).arg(&path).arg(scratch.path(program));
         let mut emulator = command.spawn().expect("this test needs qemu-user");
@@ -64,7 +65,8 @@ impl Stub {
 
     pub fn registers(&self) -> Registers {
         let Target { arch, general, link, pc_and_link, .. } = *self.target;
-        let (all, size) = (bytes(&self.ask("g")), usize::from(arch.word_size()));
+        let all = bytes(&self.ask("g"));
+        let size = usize::from(arch.word_size());
         let [pc, link_value] = pc_and_link.map(|at| integer(&all[at..at + size]));
         let mut registers = Registers::new(arch, RuntimeAddress(pc));
         (0..general)
@@ -118,7 +120,8 @@ pub struct Stack<'a> {
 impl Memory for Stack<'_> {
     fn read(&self, RuntimeAddress(address): RuntimeAddress, into: &mut [u8]) -> bool {
         const BLOCK: u64 = 512;
-        let (mut blocks, offset) = (self.blocks.borrow_mut(), address % BLOCK);
+        let mut blocks = self.blocks.borrow_mut();
+        let offset = address % BLOCK;
         let block = blocks
             .entry(address - offset)
             .or_insert_with_key(|&at| self.stub.read(at, BLOCK as usize));

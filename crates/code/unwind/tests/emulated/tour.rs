@@ -31,7 +31,8 @@ pub struct Tour {
 
 impl Tour {
     pub fn take(target: &'static Target, flags: &str) -> Self {
-        let (scratch, triple) = (Scratch::new(), target.triple);
+        let scratch = Scratch::new();
+        let triple = target.triple;
         scratch.sh(&format!(
             "{triple}-gcc {flags} -pthread -Wl,-z,lazy $PROGRAMS/oracle/portable.c -o tour"
         ));

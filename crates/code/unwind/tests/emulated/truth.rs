@@ -41,7 +41,10 @@ impl Truth {
     }
 
     pub fn follow(&mut self, stub: &Stub, before: &Registers, now: &Registers) {
-        let (from, pc, sp, link) = (before.pc().0, now.pc().0, self.sp(now), self.link(now));
+        let from = before.pc().0;
+        let pc = now.pc().0;
+        let sp = self.sp(now);
+        let link = self.link(now);
         let length = || {
             let is_thumb =
                 self.target.arch == Arch::Arm && now.get(self.target.link).unwrap() & 1 == 1;

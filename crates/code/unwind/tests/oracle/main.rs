@@ -75,7 +75,8 @@ impl Tour {
         }
         let truth = tour.step_to_exit(&tracee);
 
-        let (count, shown) = (tour.failures.len(), &tour.failures[..tour.failures.len().min(8)]);
+        let count = tour.failures.len();
+        let shown = &tour.failures[..tour.failures.len().min(8)];
         assert!(count == 0, "wrong at {count} addresses:\n{}", shown.join("\n"));
         assert!(tour.modules.all.iter().all(|module| module.table.damage().is_none()));
         assert!(truth.has_visited_trampoline(|address| tour.visited.contains(&address)));
@@ -101,7 +102,8 @@ impl Tour {
                 let is_new = self.visited.insert(now.rip);
                 self.failures.extend(failure.filter(|_| is_new || self.failures.is_empty()));
             }
-            let (before, instruction) = (now, Instruction::at(tracee, now.rip));
+            let before = now;
+            let instruction = Instruction::at(tracee, now.rip);
             match tracee.step(0) {
                 None => return truth,
                 Some(libc::SIGTRAP) => {

@@ -118,7 +118,8 @@ fn depth_is_limited() {
 #[test]
 fn other_architectures_give_their_first_frame() {
     let registers = Registers::new(Arch::Ppc64, RuntimeAddress(0x1010));
-    let (copy, mut frames) = (StackCopy { start: RuntimeAddress(SP), bytes: &[] }, Vec::new());
+    let copy = StackCopy { start: RuntimeAddress(SP), bytes: &[] };
+    let mut frames = Vec::new();
     let end = Unwinder::new().unwind(registers, &copy, &Space::of(&[]), &mut frames);
     assert_eq!((frames.len(), end), (1, End::UnsupportedArch));
 }

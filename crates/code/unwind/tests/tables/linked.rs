@@ -47,11 +47,13 @@ fn unwind(
 ) -> (Vec<Frame>, End) {
     let mut registers = Registers::new(arch, RuntimeAddress(pc));
     known.iter().for_each(|&(number, value)| registers.set(number, value));
-    let (mut memory, size) = (vec![0; 2048], usize::from(arch.word_size()));
+    let mut memory = vec![0; 2048];
+    let size = usize::from(arch.word_size());
     for &(at, value) in stack {
         memory[at..][..size].copy_from_slice(&value.to_le_bytes()[..size]);
     }
-    let (copy, mut frames) = (StackCopy { start: RuntimeAddress(SP), bytes: &memory }, Vec::new());
+    let copy = StackCopy { start: RuntimeAddress(SP), bytes: &memory };
+    let mut frames = Vec::new();
     let end = Unwinder::new().unwind(registers, &copy, &Hooked(Space(table)), &mut frames);
     (frames, end)
 }

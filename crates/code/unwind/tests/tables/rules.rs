@@ -16,7 +16,8 @@ fn check_recovery(register: u8, program: &[u8], known: &[(u8, u64)], slot: u64, 
 
 #[test]
 fn every_rule_recovers_a_callee_saved_register() {
-    let (value, done) = (SP + 24, End::Complete);
+    let value = SP + 24;
+    let done = End::Complete;
     for it in [RBP, RBX, R12] {
         check_recovery(it, &[], &[(it, value)], 0, done);
         check_recovery(it, &[SAME_VALUE, it], &[(it, value)], 0, done);

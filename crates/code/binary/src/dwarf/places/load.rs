@@ -16,7 +16,8 @@ pub(super) struct Code {
 impl Search<'_, '_> {
     /// Leaves out those whose line tables name no file that matches.
     pub fn units_for(&mut self, pattern: &SourcePattern) -> Vec<Code> {
-        let (main, file) = (&self.index.files.main, pattern.file_glob());
+        let main = &self.index.files.main;
+        let file = pattern.file_glob();
         let has_file = |unit| rows::paths(unit).any(|path| file.matches(path.as_deref()));
         let may_match =
             |&index: &usize| pattern.file.is_none() || main.unit(index).map_or(true, has_file);

@@ -88,7 +88,8 @@ impl Symbolizer {
     }
 
     fn search_source<T>(&mut self, find: impl FnOnce(&mut Search) -> T) -> Option<T> {
-        let (debug_info, problems) = (self.debug_info.as_mut()?, self.problems.get_mut());
+        let debug_info = self.debug_info.as_mut()?;
+        let problems = self.problems.get_mut();
         let entries = &*self
             .entries
             .get_or_insert_with(|| Entries::read(&self.binary, &self.search, problems));

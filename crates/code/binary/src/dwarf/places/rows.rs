@@ -37,7 +37,8 @@ impl Rows {
     pub fn read(unit: Unit, live: &LiveCode) -> gimli::Result<Self> {
         let Some(program) = unit.line_program.clone() else { return Ok(Self::default()) };
         let paths: Vec<_> = paths(unit).collect();
-        let (mut rows, mut sequence) = (Vec::new(), Vec::<Row>::new());
+        let mut rows = Vec::new();
+        let mut sequence = Vec::<Row>::new();
         let mut machine = program.rows();
         while let Some((_, state)) = machine.next_row()? {
             let address = state.address();

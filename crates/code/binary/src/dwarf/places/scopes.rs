@@ -40,7 +40,8 @@ pub(super) fn read(index: &mut Index, id: UnitId, skeleton: usize) -> gimli::Res
     let mut open = Vec::<(isize, Option<usize>)>::new();
     let mut entries = unit.entries_raw(None)?;
     while !entries.is_empty() {
-        let (depth, offset) = (entries.next_depth(), entries.next_offset());
+        let depth = entries.next_depth();
+        let offset = entries.next_offset();
         let Some(abbreviation) = entries.read_abbreviation()? else { continue };
         while open.pop_if(|(open, _)| *open >= depth).is_some() {}
         let caller = match (abbreviation.tag(), open.last()) {
@@ -63,11 +64,13 @@ pub(super) fn read(index: &mut Index, id: UnitId, skeleton: usize) -> gimli::Res
         ranges.retain(|range| live.starts_at(range.start));
         let id = EntryId { unit: id, offset };
         let origin = placement.origin.and_then(|origin| files.follow(id, origin)).unwrap_or(id);
-        let (name, declared) = (names.get(files, origin)?, declarations.of_function(origin)?);
+        let name = names.get(files, origin)?;
+        let declared = declarations.of_function(origin)?;
         let file = placement.call_file.map_or(Ok(None), |file| declarations.path(id.unit, file))?;
         let call = caller.map(|caller| {
-            let (line, column, outer) =
-                (placement.call_line, placement.call_column, &scopes[caller]);
+            let line = placement.call_line;
+            let column = placement.call_column;
+            let outer = &scopes[caller];
             Call {
                 caller,
                 function: outer.call.as_ref().map_or(caller, |call| call.function),

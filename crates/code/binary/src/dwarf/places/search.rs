@@ -27,7 +27,8 @@ impl Search<'_, '_> {
         with_functions: bool,
     ) -> Vec<SourcePlace> {
         let glob = Glob::from(&*pattern.function);
-        let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut found = Vec::new();
+        let mut seen = FxHashSet::default();
         for code in self.units_for(pattern) {
             for scope in &code.unit.scopes {
                 let is_wanted = match &scope.call {

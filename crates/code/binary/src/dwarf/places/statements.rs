@@ -18,7 +18,8 @@ impl Search<'_, '_> {
         lines: &Lines,
     ) -> Vec<(SourcePlace, Option<u32>)> {
         let glob = Glob::from(&*pattern.function);
-        let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut found = Vec::new();
+        let mut seen = FxHashSet::default();
         for code in self.units_for(pattern) {
             let names: Vec<_> =
                 code.unit.scopes.iter().map(|scope| self.name(scope, &glob)).collect();
@@ -80,7 +81,9 @@ impl Search<'_, '_> {
         pattern: &SourcePattern,
         lines: &Lines,
     ) -> Vec<(usize, Row)> {
-        let (unit, file, mut first) = (&code.unit, pattern.file_glob(), FxHashMap::default());
+        let unit = &code.unit;
+        let file = pattern.file_glob();
+        let mut first = FxHashMap::default();
         for row in self.rows(code).0.iter().filter(|row| row.is_statement) {
             let Some(line) = row.line else { continue };
             let is_wanted = |declared| lines.distance(line..=line, declared) == 0;

@@ -40,7 +40,8 @@ impl Place {
 
 impl Context<'_, '_> {
     pub(super) fn variable(&self, id: EntryId) -> Object {
-        let (stated, kind) = (self.place_of(id), self.kind_of(id));
+        let stated = self.place_of(id);
+        let kind = self.kind_of(id);
         let passed = self.is_at_entry().then(|| self.as_passed(id, &stated, kind)).flatten();
         passed.unwrap_or_else(|| self.object(stated, kind))
     }
@@ -208,7 +209,8 @@ impl Context<'_, '_> {
         };
         // LLVM drops and splits the parameters of a local function, and need not say so.
         let is_as_expected = |(&id, passing): (&EntryId, &Passing)| {
-            let (stated, kind) = (self.place_of(id), self.kind_of(id));
+            let stated = self.place_of(id);
+            let kind = self.kind_of(id);
             let first_bits = |object| self.fetch(&object, 1, false).ok();
             stated.awaits_prologue()
                 || first_bits(self.object(stated, kind)).is_some_and(|it| {

@@ -56,7 +56,8 @@ impl<'a, 'data> Context<'a, 'data> {
             let mut all = Gathered::default();
             all.gather(&self.types, unit).ok();
             let Gathered { variables, placed, types, functions, imports, scopes } = all;
-            let (functions, scopes) = (RangeMap::new(functions), RangeMap::new(scopes));
+            let functions = RangeMap::new(functions);
+            let scopes = RangeMap::new(scopes);
             Catalogue { variables, placed, types, functions, imports, scopes }
         })
     }
@@ -87,13 +88,15 @@ impl<'data> Gathered<'data> {
         let mut open: Vec<(isize, usize)> = Vec::new();
         let mut function_depth = None;
         while !entries.is_empty() {
-            let (depth, offset) = (entries.next_depth(), entries.next_offset());
+            let depth = entries.next_depth();
+            let offset = entries.next_offset();
             let Some(abbreviation) = entries.read_abbreviation()? else { continue };
             while let Some((_, scope)) = open.pop_if(|(open, _)| *open >= depth) {
                 self.scopes[scope].0.end = offset.0 as u64;
             }
             function_depth = function_depth.filter(|&function| depth > function);
-            let (tag, here) = (abbreviation.tag(), EntryId { unit: id, offset });
+            let tag = abbreviation.tag();
+            let here = EntryId { unit: id, offset };
             if tag == gimli::DW_TAG_subprogram {
                 function_depth.get_or_insert(depth);
                 Placement::read(&mut entries, abbreviation)?.for_each_range(unit, |range| {

@@ -68,7 +68,8 @@ impl Context<'_, '_> {
                 Shape::Array { element, .. } => {
                     let size = self.size(element).filter(|&size| size > 0)?;
                     path += &format!("[{}]", offset / size);
-                    (kind, offset) = (element, offset % size);
+                    kind = element;
+                    offset = offset % size;
                 }
                 Shape::Structure(id) => {
                     let name = self.types.name(id).unwrap_or_default();
@@ -93,7 +94,8 @@ impl Context<'_, '_> {
                         None if member.name == "_M_elems" => {}
                         None => path += &format!(".{}", member.name),
                     }
-                    (kind, offset) = (member.object.kind, within);
+                    kind = member.object.kind;
+                    offset = within;
                 }
                 _ => break,
             }

@@ -68,7 +68,8 @@ impl Context<'_, '_> {
             let stated = |id| number(&self.types.entry(id)?, gimli::DW_AT_byte_size);
             let size = match (self.shape(kind), kind) {
                 (Shape::Array { element, count }, _) => {
-                    (kind, elements) = (element, elements.checked_mul(count?)?);
+                    kind = element;
+                    elements = elements.checked_mul(count?)?;
                     continue;
                 }
                 (Shape::Pointer(_) | Shape::Reference(_), _) => {

@@ -113,7 +113,8 @@ impl<'data> Context<'_, 'data> {
             return Ok(expression.0);
         }
         let site = self.site.as_ref().ok_or(Gap::OptimisedOut)?;
-        let (all, address) = (self.stretches(id, location)?, site.address);
+        let all = self.stretches(id, location)?;
+        let address = site.address;
         let is_parameter =
             self.types.entry(id).is_some_and(|it| it.tag() == gimli::DW_TAG_formal_parameter);
         // A parameter may change before the first instruction. What was passed is then in a
@@ -149,8 +150,10 @@ impl<'data> Context<'_, 'data> {
         use RawLocListEntry::*;
         let unit = self.types.files.unit(id.unit)?;
         let mut list = unit.raw_locations(unit.attr_locations_offset(location)?.ok_or(CORRUPT)?)?;
-        let (mut base, mut views) = (unit.low_pc, self.views(id));
-        let (mut all, mut default) = (Vec::new(), None);
+        let mut base = unit.low_pc;
+        let mut views = self.views(id);
+        let mut all = Vec::new();
+        let mut default = None;
         while let Some(entry) = list.next()? {
             let (from, to, code) = match entry {
                 BaseAddress { addr } => {

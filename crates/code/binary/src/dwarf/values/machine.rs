@@ -40,11 +40,13 @@ impl Context<'_, '_> {
         purpose: Purpose,
         first: Option<Term>,
     ) -> Result<Place, Gap> {
-        let (unit, fuel) = (self.types.files.unit(unit_id)?, MOST_OPERATIONS);
+        let unit = self.types.files.unit(unit_id)?;
+        let fuel = MOST_OPERATIONS;
         let generic = Format { class: Class::Generic, bits: 8 * self.binary.arch().word_size() };
         let mut machine = Machine { context: self, unit_id, unit, code, purpose, generic, fuel };
         let mut stack = Vec::from_iter(first.map(|term| machine.word(term)));
-        let (mut pieces, mut at) = (Vec::new(), 0);
+        let mut pieces = Vec::new();
+        let mut at = 0;
         loop {
             let place = machine.run(at, std::mem::take(&mut stack), 0);
             // One piece that cannot be had leaves the others good.

@@ -131,7 +131,8 @@ fn entries_of(index: &mut Index, unit: usize, problems: &mut Vec<Diagnostic>) ->
 }
 
 fn list_units(index: &mut Index, problems: &mut Vec<Diagnostic>) -> Vec<UnitId> {
-    let (own, shared) = (index.files.main.units.len(), index.files.supplement.units.len());
+    let own = index.files.main.units.len();
+    let shared = index.files.supplement.units.len();
     let shared = (0..shared).map(|index| UnitId { file: FileId::Supplement, index });
     (0..own).map(|unit| entries_of(index, unit, problems)).chain(shared).collect()
 }

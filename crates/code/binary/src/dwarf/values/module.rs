@@ -51,7 +51,8 @@ pub(super) enum FrameRule<'a> {
 impl<'a> Context<'a, '_> {
     pub(super) fn frame_rule(&self, address: u64) -> Option<FrameRule<'a>> {
         let sections = self.module.unwind.get_or_init(|| self.binary.unwind_sections(self.search));
-        let (endian, word) = (self.binary.endian(), self.binary.arch().word_size());
+        let endian = self.binary.endian();
+        let word = self.binary.arch().word_size();
         let from_eh_frame = sections.eh_frame.as_ref().and_then(|section| {
             let mut table = gimli::EhFrame::new(&section.data, endian);
             table.set_address_size(word);
@@ -161,7 +162,9 @@ fn slots(binary: &Binary) -> Vec<(u64, usize)> {
     let tables = [".got", ".toc"].map(|name| Some(binary.section(name)?.addresses()));
     let parse = |entry: &[u8]| {
         let mut fields = binary.fields(entry);
-        let (slot, info, addend) = (fields.word()?, fields.word()?, fields.word().unwrap_or(0));
+        let slot = fields.word()?;
+        let info = fields.word()?;
+        let addend = fields.word().unwrap_or(0);
         let is_slot = tables.iter().flatten().any(|table| table.contains(&slot));
         let is_wanted = is_slot && addend == 0 && kinds.contains(&(info % (1 << kind_bits)));
         is_wanted.then_some((slot, (info >> kind_bits) as usize))

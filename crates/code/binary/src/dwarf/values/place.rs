@@ -157,7 +157,8 @@ impl Context<'_, '_> {
     }
 
     fn bits_of(&self, place: &Place, first: u64, count: u64) -> Result<Term, Gap> {
-        let (byte, bit) = (first / 8, first % 8);
+        let byte = first / 8;
+        let bit = first % 8;
         let size = (bit + count).div_ceil(8);
         let bytes = match place {
             Place::Pieces(pieces) => return self.bits_of_pieces(pieces, first, count),
@@ -179,7 +180,8 @@ impl Context<'_, '_> {
     }
 
     fn bits_of_pieces(&self, pieces: &[Piece], mut first: u64, count: u64) -> Result<Term, Gap> {
-        let (mut whole, mut taken) = (None, 0);
+        let mut whole = None;
+        let mut taken = 0;
         for piece in pieces {
             if first >= piece.bits {
                 first -= piece.bits;
@@ -191,7 +193,8 @@ impl Context<'_, '_> {
                 Some(earlier) => self.joined(earlier, taken, part, wanted),
                 None => part,
             };
-            (first, taken) = (0, taken + wanted);
+            first = 0;
+            taken = taken + wanted;
             if taken == count {
                 return Ok(so_far);
             }

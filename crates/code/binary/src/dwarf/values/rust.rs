@@ -31,7 +31,8 @@ impl Context<'_, '_> {
             let is_text = target == "str" || target.starts_with("str,");
             let pointer = self.member(object, "data_ptr").ok()?;
             let Shape::Pointer(element) = self.shape(pointer.kind) else { return None };
-            let (first, length) = (self.pointee(&pointer, element), self.length(object, "length")?);
+            let first = self.pointee(&pointer, element);
+            let length = self.length(object, "length")?;
             return (is_text || target.starts_with('[')).then_some(Sequence {
                 first,
                 length,
@@ -84,7 +85,8 @@ impl Context<'_, '_> {
             let value = Term::Constant(value.ok_or(CORRUPT)?).bits(0, 8 * size.min(8) as u8, false);
             Ok::<_, Gap>(found.with(Operator::Equal, value))
         };
-        let (mut all, mut others) = (Vec::new(), Vec::new());
+        let mut all = Vec::new();
+        let mut others = Vec::new();
         for (id, entry) in self.types.children(part).ok_or(CORRUPT)? {
             if entry.tag() != gimli::DW_TAG_variant {
                 continue;

@@ -58,7 +58,8 @@ fn imports_by_slot(binary: &Binary) -> Result<FxHashMap<u64, usize>, Error> {
     let kind_bits = if word == 8 { 32 } else { 8 };
     let parse = |entry: &[u8]| {
         let mut fields = binary.fields(entry);
-        let (slot, info) = (fields.word()?, fields.word()?);
+        let slot = fields.word()?;
+        let info = fields.word()?;
         let is_import = kinds.contains(&(info & ((1 << kind_bits) - 1)));
         is_import.then_some((slot, (info >> kind_bits) as usize))
     };

@@ -74,7 +74,8 @@ impl Plt {
 }
 
 fn x86_64_stubs(binary: &Binary, functions: &RangeMap<Name>) -> Result<RangeMap<Name>, Error> {
-    let (symbols, targets) = (binary.dynamic_symbols()?, slot_targets(binary)?);
+    let symbols = binary.dynamic_symbols()?;
+    let targets = slot_targets(binary)?;
     let named = stubs(binary, &targets)?.into_iter().filter_map(|(range, slot)| {
         let target = match targets[&slot] {
             Target::Symbol(index) => symbols.as_ref()?.get(index)?.name,
@@ -90,7 +91,8 @@ pub(crate) fn imports(binary: &Binary) -> Result<FxHashMap<u64, Import>, Error> 
         let stubs = calls::with_raw_names(binary)?.into_iter();
         return Ok(stubs.map(|(range, name)| (range.start, Import::Named(name))).collect());
     }
-    let (symbols, targets) = (binary.dynamic_symbols()?, slot_targets(binary)?);
+    let symbols = binary.dynamic_symbols()?;
+    let targets = slot_targets(binary)?;
     let stubs = stubs(binary, &targets)?.into_iter().map(|(range, slot)| (range.start, slot));
     let imports = stubs.chain(targets.keys().map(|&slot| (slot, slot))).filter_map(|(at, slot)| {
         let import = match targets[&slot] {
@@ -139,7 +141,9 @@ fn stubs(
 fn slot_targets(binary: &Binary) -> Result<FxHashMap<u64, Target>, Error> {
     let parse = |entry| {
         let mut fields = binary.fields(entry);
-        let (slot, info, addend) = (fields.u64()?, fields.u64()?, fields.u64()?);
+        let slot = fields.u64()?;
+        let info = fields.u64()?;
+        let addend = fields.u64()?;
         match info as u32 {
             R_X86_64_GLOB_DAT | R_X86_64_JUMP_SLOT => {
                 Some((slot, Target::Symbol((info >> 32) as usize)))

@@ -87,10 +87,12 @@ fn ppc64(words: &[u32], toc: u64) -> Decoded {
     let immediate = |word: u32| i64::from(word as i16);
     // std r2, 24(r1), or 40(r1) under ELFv1
     let mut position = usize::from(matches!(words.first()?, 0xf841_0018 | 0xf841_0028));
-    let (mut base, mut slot) = (2, toc);
+    let mut base = 2;
+    let mut slot = toc;
     // addis r11 or r12, r2, high
     if let Some(&high) = words.get(position).filter(|&word| matches!(word >> 16, 0x3d62 | 0x3d82)) {
-        (base, slot) = (high >> 21 & 0x1f, slot.wrapping_add_signed(immediate(high) << 16));
+        base = high >> 21 & 0x1f;
+        slot = slot.wrapping_add_signed(immediate(high) << 16);
         position += 1;
     }
     // ld r12, low(base)

@@ -125,7 +125,8 @@ fn corrupt_dwarf_neither_panics_nor_loops() {
     let original = std::fs::read(scratch.path("program")).unwrap();
     let address = ElfAddress(extent(&scratch, "program", "locals").end - 30);
     let start = ElfAddress(extent(&scratch, "program", "structures").start);
-    let (mut random, mut answered) = (1u64, 0);
+    let mut random = 1u64;
+    let mut answered = 0;
     for name in ["info", "loclists", "abbrev"] {
         let section = std::fs::read(scratch.path(name)).unwrap();
         let offset = original.windows(section.len()).position(|it| it == section).unwrap();
@@ -140,8 +141,8 @@ fn corrupt_dwarf_neither_panics_nor_loops() {
             for spot in [Spot::Inside { address, scope: None }, Spot::Entry { start, entry: start }]
             {
                 for variable in symbolizer.variables(spot) {
-                    let (origin, form) =
-                        (Origin::Variable(variable.name), Form::Pretty { is_deep: true });
+                    let origin = Origin::Variable(variable.name);
+                    let form = Form::Pretty { is_deep: true };
                     let expression = Expression { origin, path: Vec::new(), form };
                     answered += usize::from(symbolizer.read(spot, &expression).is_ok());
                 }

@@ -44,7 +44,8 @@ fn check(target: &str, version: u8, load: &str, offset: i64) {
     ));
     let mut symbolizer = symbolizer(&scratch, "program");
     let binary = symbolizer.binary().clone();
-    let (image, convention) = (Image(&binary), Convention::of(binary.arch()));
+    let image = Image(&binary);
+    let convention = Convention::of(binary.arch());
     let mut compared = 0;
     for point in binary.entry_points(&search(&scratch)).unwrap() {
         let spot = Spot::Entry { start: point.start, entry: point.entry.unwrap() };

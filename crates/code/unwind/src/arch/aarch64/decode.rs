@@ -5,7 +5,8 @@ use crate::follow::{Effect, Flow, Indexing, Instruction, Position, Text, bits, s
 
 pub(super) fn decode(text: &Text, at: Position) -> Option<Instruction> {
     let [word] = text.words(at)?;
-    let (target, base) = (bits(word, 0, 5), bits(word, 5, 5));
+    let target = bits(word, 0, 5);
+    let base = bits(word, 5, 5);
     let branch = |low, width| Flow::Branch(at.moved(4 * signed(word, low, width)));
     let is_load = bits(word, 22, 1) == 1;
     let mut it = Instruction::new(at.moved(4));

@@ -5,7 +5,9 @@ use crate::follow::{Effect, Flow, Indexing, Instruction, Position, Text, bits, s
 
 pub(super) fn decode(text: &Text, at: Position) -> Option<Instruction> {
     let [word] = text.words(at)?;
-    let (base, target, source) = (bits(word, 16, 4), bits(word, 12, 4), bits(word, 0, 4));
+    let base = bits(word, 16, 4);
+    let target = bits(word, 12, 4);
+    let source = bits(word, 0, 4);
     let mut it = Instruction::new(at.moved(4));
     it.is_conditional = word >> 28 < 14;
     match bits(word, 25, 3) {

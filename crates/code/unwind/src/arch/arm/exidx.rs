@@ -39,7 +39,8 @@ impl ExceptionIndex {
     /// The address of the last entry whose function starts at or before `address`.
     fn entry_before(&self, address: u64) -> Option<u64> {
         let place = |number: usize| self.index.address.0.wrapping_add((number * ENTRY_SIZE) as u64);
-        let (mut low, mut high) = (0, self.index.data.len() / ENTRY_SIZE);
+        let mut low = 0;
+        let mut high = self.index.data.len() / ENTRY_SIZE;
         while low < high {
             let middle = low.midpoint(high);
             match resolve(place(middle), word(&self.index, place(middle))?) <= address {

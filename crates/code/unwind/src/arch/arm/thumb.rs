@@ -21,8 +21,11 @@ pub(super) fn decode(text: &Text, at: Position) -> Option<Instruction> {
 }
 
 fn narrow(it: &mut Instruction, half: u32, at: Position) -> Option<()> {
-    let (low, middle, high) = (bits(half, 0, 3), bits(half, 3, 3), bits(half, 8, 3));
-    let (any_target, any_source) = (bits(half, 7, 1) << 3 | low, bits(half, 3, 4));
+    let low = bits(half, 0, 3);
+    let middle = bits(half, 3, 3);
+    let high = bits(half, 8, 3);
+    let any_target = bits(half, 7, 1) << 3 | low;
+    let any_source = bits(half, 3, 4);
     let byte = i64::from(half & 0xff);
     let branch = |distance: i64| Flow::Branch(at.moved(4 + 2 * distance));
     match half >> 8 {
@@ -57,7 +60,9 @@ fn narrow(it: &mut Instruction, half: u32, at: Position) -> Option<()> {
 }
 
 fn wide(it: &mut Instruction, word: u32, at: Position, text: &Text) -> Option<()> {
-    let (base, loaded, target) = (bits(word, 16, 4), bits(word, 12, 4), bits(word, 8, 4));
+    let base = bits(word, 16, 4);
+    let loaded = bits(word, 12, 4);
+    let target = bits(word, 8, 4);
     let constant = bits(word, 26, 1) << 11 | bits(word, 12, 3) << 8 | bits(word, 0, 8);
     let is = |mask: u32, pattern: u32| word & mask == pattern;
     match word {
@@ -100,7 +105,9 @@ fn wide(it: &mut Instruction, word: u32, at: Position, text: &Text) -> Option<()
 
 fn control(it: &mut Instruction, word: u32, at: Position) -> Option<()> {
     let field = |low, width| i64::from(bits(word, low, width));
-    let (sign, j1, j2) = (field(26, 1), field(13, 1), field(11, 1));
+    let sign = field(26, 1);
+    let j1 = field(13, 1);
+    let j2 = field(11, 1);
     let branch = |upper: i64| Flow::Branch(at.moved(4 + 2 * (upper << 11 | field(0, 11))));
     match (field(14, 1), field(12, 1)) {
         (1, _) => it.flow = Flow::Call,

@@ -7,8 +7,11 @@ const MOVE_R12_TO_CTR: u32 = 0x7d89_03a6;
 
 pub(super) fn decode(text: &Text, at: Position) -> Option<Instruction> {
     let [word] = text.words(at)?;
-    let (first, second, third) = (bits(word, 21, 5), bits(word, 16, 5), bits(word, 11, 5));
-    let (links, is_always) = (word & 1 == 1, first & 0b10100 == 0b10100);
+    let first = bits(word, 21, 5);
+    let second = bits(word, 16, 5);
+    let third = bits(word, 11, 5);
+    let links = word & 1 == 1;
+    let is_always = first & 0b10100 == 0b10100;
     let mut it = Instruction::new(at.moved(4));
     let mut go = |flow| if is_always { it.flow = flow } else { it.may(flow) };
     match (word >> 26, bits(word, 1, 10)) {

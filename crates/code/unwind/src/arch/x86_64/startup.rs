@@ -26,7 +26,9 @@ pub(super) fn row(code: &[u8], mut at: usize, follows_call: bool) -> Option<Row>
     // Stack positions are relative to rsp at the start of the scan.
     let mut sp = 0;
     let mut sp_at_call = follows_call.then_some(0);
-    let (mut will_push_rbp, mut overwrites_rbp, mut rbp_slot) = (false, false, None);
+    let mut will_push_rbp = false;
+    let mut overwrites_rbp = false;
+    let mut rbp_slot = None;
     for _ in 0..MOST_INSTRUCTIONS {
         let (length, effect) = decode(code.get(at..)?)?;
         at += length;
@@ -37,7 +39,8 @@ pub(super) fn row(code: &[u8], mut at: usize, follows_call: bool) -> Option<Row>
             Effect::SetRbp => overwrites_rbp = true,
             Effect::PopRbp => {
                 rbp_slot = (!will_push_rbp).then_some(sp);
-                (sp, overwrites_rbp) = (sp + 8, false);
+                sp = sp + 8;
+                overwrites_rbp = false;
             }
             Effect::Call => sp_at_call = sp_at_call.or(Some(sp)),
             Effect::Jump(distance) => at = at.checked_add_signed(distance as isize)?,
