@@ -1,4 +1,5 @@
-//! Three numbers that are equal just often enough to hide a mix-up, so each has its own type.
+//! Runtime addresses, ELF addresses and file offsets. They are equal just often enough to hide a
+//! mix-up, so each has its own type.
 
 use std::fmt;
 
@@ -35,7 +36,7 @@ address_type! {
     FileOffset
 }
 
-/// How far from its ELF addresses a module was loaded.
+/// A module's runtime addresses minus its ELF addresses. The difference may wrap around.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct LoadBias(pub u64);
 
@@ -45,10 +46,12 @@ impl LoadBias {
         Self(runtime.0.wrapping_sub(elf.0))
     }
 
+    /// Converts an address in the process to the one that the module's file uses.
     pub fn to_elf(self, address: RuntimeAddress) -> ElfAddress {
         ElfAddress(address.0.wrapping_sub(self.0))
     }
 
+    /// Converts an address in the module's file to the one in the process.
     pub fn to_runtime(self, address: ElfAddress) -> RuntimeAddress {
         RuntimeAddress(address.0.wrapping_add(self.0))
     }

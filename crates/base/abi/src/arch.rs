@@ -2,29 +2,39 @@
 
 use std::fmt;
 
+/// A processor architecture, together with its word size and byte order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Arch {
+    /// 64-bit x86.
     X86_64,
-    /// Only as a program on x86-64, which is sampled but not probed.
+    /// 32-bit x86. It is supported only for programs on x86-64, which are sampled but not probed.
     I386,
+    /// 64-bit ARM.
     Aarch64,
+    /// 32-bit ARM, with both ARM and Thumb code.
     Arm,
+    /// 64-bit PowerPC, little-endian.
     Ppc64Le,
+    /// 64-bit PowerPC, big-endian. Its files can be read, but Tracewright does not run on it.
     Ppc64,
 }
 
+/// The order of a number's bytes in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ByteOrder {
+    /// The least significant byte comes first.
     Little,
+    /// The most significant byte comes first.
     Big,
 }
 
 impl ByteOrder {
+    /// The byte order that this executable was built for.
     pub const HOST: Self = if cfg!(target_endian = "big") { Self::Big } else { Self::Little };
 }
 
 impl Arch {
-    /// What this executable was built for.
+    /// The architecture that this executable was built for.
     pub const HOST: Self = cfg_select! {
         target_arch = "x86_64" => Self::X86_64,
         target_arch = "aarch64" => Self::Aarch64,
@@ -43,6 +53,7 @@ impl Arch {
         }
     }
 
+    /// The name that `uname -m` prints for this architecture.
     pub fn machine_name(self) -> &'static str {
         match self {
             Self::X86_64 => "x86_64",
@@ -54,7 +65,8 @@ impl Arch {
         }
     }
 
-    /// That of the 32-bit programs which this architecture's kernel runs, if we can unwind them.
+    /// The architecture of the 32-bit programs that this one's kernel also runs. It is `None` if
+    /// there are none, or if their stacks cannot be unwound.
     pub fn narrow(self) -> Option<Self> {
         (self == Self::X86_64).then_some(Self::I386)
     }
@@ -64,6 +76,7 @@ impl Arch {
         if matches!(self, Self::Arm | Self::I386) { 4 } else { 8 }
     }
 
+    /// The byte order of programs for this architecture.
     pub fn byte_order(self) -> ByteOrder {
         if self == Self::Ppc64 { ByteOrder::Big } else { ByteOrder::Little }
     }

@@ -4,10 +4,11 @@
 const OPERATORS: [&str; 14] =
     ["<=>", "<<=", ">>=", "->*", "()", "[]", "<<", ">>", "<=", ">=", "->", "<", ">", ""];
 
-/// Starts the remark on a function that the linker has folded with others.
+/// The text that starts the remark on a function that the linker has folded with identical ones.
 pub const SHARED_CODE: &str = " (same code as ";
 
-/// A shown name without the place or the remark that sets it apart.
+/// Strips what was added to a displayed name to tell it from others: an `@FILE:LINE` suffix, and
+/// the remark on folded code. `@plt` stays.
 pub fn without_remarks(shown: &str) -> &str {
     let name = shown.split_once(SHARED_CODE).map_or(shown, |(name, _)| name);
     match name.split_once('@') {
@@ -16,7 +17,7 @@ pub fn without_remarks(shown: &str) -> &str {
     }
 }
 
-/// A C++ name without its parameters, and without the qualifiers after them.
+/// Strips a C++ name's parameters, and the qualifiers after them.
 pub fn without_parameters(name: &str) -> &str {
     let is_qualifier = |word| ["", "const", "volatile", "restrict", "&", "&&"].contains(&word);
     let Some(close) = name.rfind(')').filter(|&at| name[at + 1..].split(' ').all(is_qualifier))
@@ -32,7 +33,7 @@ pub fn without_parameters(name: &str) -> &str {
     bare.filter(|bare| !bare.is_empty() && !ends_with_keyword(bare)).unwrap_or(name)
 }
 
-/// How many parameters a C++ name lists, apart from `...`.
+/// Counts the parameters that a C++ name lists, apart from `...`.
 pub fn parameter_count(name: &str) -> usize {
     let list = name[without_parameters(name).len()..].replace("->", "").replace("...", "");
     let mut depth = 0;
@@ -43,18 +44,20 @@ pub fn parameter_count(name: &str) -> usize {
         if depth == 1 && letter == ',' {
             is_counted = false;
         } else if depth == 1 && letter.is_alphabetic() && !is_counted {
-            count = count + 1;
+            count += 1;
             is_counted = true;
         }
     }
     count
 }
 
+/// Whether the name ends with the keyword `operator`, and not with a word such as `cooperator`.
 fn ends_with_keyword(name: &str) -> bool {
     let before = name.strip_suffix("operator");
     before.is_some_and(|before| !before.ends_with(|it: char| it.is_alphanumeric() || it == '_'))
 }
 
+/// Strips C++ ABI tags, such as `[abi:cxx11]`.
 fn without_tags(name: &str) -> String {
     let mut pieces = name.split("[abi:");
     let first = pieces.next();
@@ -76,6 +79,7 @@ fn without_trait(name: &str) -> Option<String> {
     Some(format!("{kind}{}", &inside[close + 1..]))
 }
 
+/// Strips everything in angle brackets, but keeps operators such as `<<` and `->`.
 fn without_template_arguments(name: &str) -> String {
     let mut plain = String::new();
     let mut rest = name;
@@ -121,6 +125,13 @@ pub(crate) fn any_spelling(shown: &str, test: impl Fn(&str) -> bool) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn remarks_are_stripped_but_a_plt_stub_keeps_its_suffix() {
+        assert_eq!(without_remarks("step@x.c:2"), "step");
+        assert_eq!(without_remarks("left (same code as right)"), "left");
+        assert_eq!(without_remarks("malloc@plt"), "malloc@plt");
+    }
 
     #[test]
     fn parameters_are_counted_past_their_own_commas() {

@@ -1,7 +1,11 @@
-//! The patterns that users type, and what they may have meant.
+//! Matches the patterns that users type against functions, modules and source files.
+//!
+//! Start with [`Glob`]. A [`Target`] pairs a pattern for modules with one for functions, and
+//! [`nearest`] suggests names when a pattern matches nothing.
 //!
 //! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 mod function;
 mod target;
@@ -13,11 +17,13 @@ use std::fmt;
 use std::path::Path;
 use wildmatch::WildMatch;
 
-/// `*` stands for any text and `?` for one character. Brackets are plain, as C++ names hold them.
+/// A pattern in which `*` stands for any text and `?` for one character. Brackets have no special
+/// meaning, since C++ names contain them.
 #[derive(Clone, Debug)]
 pub struct Glob {
     pattern: WildMatch,
-    /// Its longest word, which every spelling of a matching function's name has.
+    /// The pattern's longest word. Any name that matches contains it, so most names are rejected
+    /// before their shorter spellings are worked out.
     word: String,
 }
 
@@ -36,33 +42,38 @@ impl fmt::Display for Glob {
 }
 
 impl Glob {
+    /// Whether the pattern matches all of `text`.
     pub fn matches(&self, text: &str) -> bool {
         self.pattern.matches(text)
     }
 
-    /// A function also goes by its name without parameters, template arguments, tags and traits.
+    /// Whether the pattern matches a function's name, either in full or without its parameters,
+    /// template arguments, ABI tags or trait.
     pub fn matches_function(&self, name: &str) -> bool {
         name.contains(&self.word) && function::any_spelling(name, |it| self.matches(it))
     }
 
-    /// For when no function has the whole name: one for the names that end with these parts.
+    /// The pattern `*::PATTERN`, which matches in any namespace or class. It is `None` if this
+    /// pattern already starts with `*`.
     pub fn by_last_parts(&self) -> Option<Self> {
         let typed = self.to_string();
         (!typed.starts_with('*')).then(|| format!("*::{typed}").as_str().into())
     }
 
-    /// Itself if one of the functions has the whole name, or else the one for the last parts.
+    /// Chooses the pattern to search `functions` with: this one if it matches any of them, and
+    /// otherwise the one that matches in any namespace.
     pub fn among<'a>(&self, mut functions: impl Iterator<Item = &'a str>) -> Self {
         let wider = self.by_last_parts();
         wider.filter(|_| !functions.any(|it| self.matches_function(it))).unwrap_or(self.clone())
     }
 
-    /// A source file goes by its whole path, and by any tail of that after a slash.
+    /// Whether the pattern matches a source file's whole path, or any part that follows a slash.
     pub fn matches_source_file(&self, path: &str) -> bool {
         self.matches(path) || path.match_indices('/').any(|(at, _)| self.matches(&path[at + 1..]))
     }
 
-    /// `libz.so.1.2` goes by its path, its name, `libz.so.1` and `libz.so`.
+    /// Whether the pattern matches a module. For `libz.so.1.2` it may match the file's name,
+    /// `libz.so.1` or `libz.so`. A pattern with a slash may also match the whole path.
     pub fn matches_module(&self, path: &Path) -> bool {
         let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
         let shorter = name.match_indices('.').map(|(end, _)| &name[..end]);
@@ -72,7 +83,7 @@ impl Glob {
     }
 }
 
-/// Up to three names that `typed` may have been meant for, likeliest first.
+/// Suggests up to three of `names` that the user may have meant by `typed`, likeliest first.
 pub fn nearest<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     let typed = typed.trim_matches('*').to_lowercase();
     let score = |name: &str| {
@@ -90,6 +101,26 @@ pub fn nearest<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Vec<&'a
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_source_file_matches_by_whole_trailing_components() {
+        let patterns = ["/src/shop/cart.c", "shop/cart.c", "cart.c", "*.c", "art.c", "shop"];
+        let matched = patterns.map(|it| Glob::from(it).matches_source_file("/src/shop/cart.c"));
+        assert_eq!(matched, [true, true, true, true, false, false]);
+    }
+
+    #[test]
+    fn a_misspelt_name_suggests_only_similar_ones() {
+        let names = ["main", "deflate", "inflate", "inflate"];
+        assert_eq!(nearest("Inflat*", names.into_iter()), ["inflate"]);
+        assert!(nearest("zzz", names.into_iter()).is_empty());
+    }
+
+    #[test]
+    fn at_most_three_names_are_suggested_and_the_closest_comes_first() {
+        let names = ["read_all", "readv", "pread", "read", "read_to_end"];
+        assert_eq!(nearest("read", names.into_iter()), ["read", "pread", "readv"]);
+    }
 
     #[test]
     fn a_library_matches_without_its_version() {
@@ -113,7 +144,7 @@ mod tests {
     }
 
     #[test]
-    fn last_parts_do_only_where_nothing_has_the_whole_name() {
+    fn other_namespaces_are_searched_only_if_nothing_has_the_whole_name() {
         let method = "app::Index::touch(int)";
         let selects = |typed: &str, others: &[&str]| {
             Glob::from(typed).among(others.iter().copied()).matches_function(method)

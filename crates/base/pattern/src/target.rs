@@ -5,15 +5,17 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
+/// A choice of functions, by module and by name. It displays as the user typed it.
 #[derive(Clone, Debug)]
 pub struct Target {
     typed: String,
-    /// None for any.
+    /// The modules to search. `None` means all of them.
     pub module: Option<ModulePattern>,
+    /// The functions to choose. `None` means all of them.
     pub function: Option<Glob>,
 }
 
-/// A glob, or the path of a file.
+/// A pattern for modules: a glob, or the path of a file, whose symbolic links are resolved.
 #[derive(Clone, Debug)]
 pub struct ModulePattern(Glob);
 
@@ -25,7 +27,8 @@ impl From<&str> for ModulePattern {
 }
 
 impl ModulePattern {
-    /// A module also goes by the links that lead to it.
+    /// Whether the pattern matches any of a module's paths, which are its own and those of the
+    /// links that lead to it.
     pub fn matches(&self, paths: &[impl AsRef<Path>]) -> bool {
         paths.iter().any(|path| self.0.matches_module(path.as_ref()))
     }
@@ -38,6 +41,7 @@ impl fmt::Display for ModulePattern {
 }
 
 impl Target {
+    /// Makes a target from its parts. It displays as the function's pattern alone.
     pub fn new(module: Option<ModulePattern>, function: &Glob) -> Self {
         let typed = function.to_string();
         Self { module, function: (typed != "*").then(|| function.clone()), typed }
@@ -51,8 +55,8 @@ impl FromStr for Target {
         let typed = typed.trim();
         let is_lone =
             |&at: &usize| !typed[..at].ends_with(':') && !typed[at + 1..].starts_with(':');
-        // One in brackets belongs to a C++ name, as in `name[abi:cxx11]`.
-        // One after `@` comes before a line.
+        // A colon in brackets belongs to a C++ name, as in `name[abi:cxx11]`. A colon after `@`
+        // comes before a line number.
         let is_path = ["/", "./", "../"].iter().any(|it| typed.starts_with(it));
         let before_file = typed.split('@').next().filter(|_| !is_path).unwrap_or(typed);
         let mut colons = before_file.match_indices(':').map(|(at, _)| at);

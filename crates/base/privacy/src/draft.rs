@@ -1,4 +1,4 @@
-//! A private file that takes its name only once it is worth having.
+//! A private file that is written under a temporary name, and renamed once it is worth keeping.
 
 use crate::Folder;
 use rustix::fs::OFlags;
@@ -9,7 +9,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-/// Removed on drop, unless it has been published. Its file is locked for as long as it is open.
+/// The temporary name of a file that is being written. Dropping it removes the file, unless it has
+/// been published. The file is locked for as long as it is open.
 pub struct Draft {
     folder: Folder,
     working_name: String,
@@ -17,9 +18,10 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// Of its name until it is published.
+    /// The start of every draft's temporary name.
     pub const PREFIX: &str = ".tracewright-";
 
+    /// Creates a private file in `folder`, which will be called `name` once it is published.
     pub fn new(folder: &Folder, name: impl AsRef<OsStr>) -> io::Result<(Self, File)> {
         let folder = Folder { handle: folder.handle.try_clone()?, path: folder.path.clone() };
         let working_name = format!("{}{:016x}", Self::PREFIX, RandomState::new().hash_one(()));
@@ -29,15 +31,16 @@ impl Draft {
         Ok((Self { folder, working_name, name: name.as_ref().into() }, file))
     }
 
-    /// Where it will be, with any links followed.
+    /// The path that the file will have once it is published, with any links followed.
     pub fn path(&self) -> PathBuf {
         self.folder.path.join(&self.name)
     }
 
-    /// Publishes it, and keeps a file that had the name, with `.old` added. If that one is still being
-    /// written, this one gets a numbered name instead. Gives the name that it has got.
+    /// Publishes the draft, and keeps any earlier file of that name by adding `.old` to it. If the
+    /// earlier file is still being written, the draft gets a numbered name instead. Returns the
+    /// name that the draft got.
     pub fn publish_beside_others(self) -> io::Result<OsString> {
-        // Two that start together must not both find the name free.
+        // Two recorders that start together must not both find the name free.
         let turn = self.folder.open_with(".".as_ref(), OFlags::RDONLY);
         turn.iter().for_each(wait_briefly_for_lock);
         let earlier = self.folder.open(&self.name);
@@ -53,11 +56,13 @@ impl Draft {
         self.publish().map(|()| name)
     }
 
-    /// As [`Folder::rename_to_numbered`].
+    /// Publishes the draft under the first free numbered name, and returns that name. See
+    /// [`Folder::rename_to_numbered`].
     pub fn publish_numbered(self) -> io::Result<OsString> {
         self.folder.rename_to_numbered(&self.working_name, &self.name, 0).map(|(_, name)| name)
     }
 
+    /// Gives the file its final name, and replaces any file that had it.
     pub fn publish(self) -> io::Result<()> {
         self.folder.rename(&self.working_name, &self.name)
     }

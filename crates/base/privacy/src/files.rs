@@ -10,12 +10,13 @@ use std::io;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
-/// For reading.
+/// Opens a file for reading, unless the path leads through a link that another user planted.
 pub fn open(path: &Path) -> io::Result<File> {
     Entry::at(path)?.open(OFlags::RDONLY)
 }
 
-/// For reading and adding to a file that we made.
+/// Opens a file for reading and appending. It must be a regular file of this user's, with no other
+/// hard link.
 pub fn open_own(path: &Path) -> io::Result<File> {
     let entry = Entry::at(path)?;
     match &entry.found {
@@ -24,7 +25,8 @@ pub fn open_own(path: &Path) -> io::Result<File> {
     }
 }
 
-/// An empty, private file in place of any that has the name; or else the device or pipe that has it.
+/// Creates an empty, private file in place of any that has the name. If the name is that of a
+/// device or a pipe, this opens it instead.
 pub fn create(path: &Path) -> io::Result<File> {
     let entry = Entry::at(path)?;
     match &entry.found {
@@ -44,15 +46,16 @@ pub fn create(path: &Path) -> io::Result<File> {
     }
 }
 
-/// How a file is written that must not replace the previous one too soon.
+/// Where output goes, so that an earlier file is not replaced until the new one is complete.
 pub enum Destination {
+    /// A regular file, which has a temporary name until it is published.
     Draft(Draft),
     /// A device, a pipe, or an open file that /proc links to, as `/dev/stdout` does.
     InPlace,
 }
 
 impl Destination {
-    /// A link stays, and the file that it leads to is the one that gets replaced.
+    /// Opens `path` for writing. If it is a link, the link stays and its target gets replaced.
     pub fn open(path: &Path) -> io::Result<(Self, File)> {
         let entry = Entry::at(path)?;
         match &entry.found {
@@ -63,7 +66,7 @@ impl Destination {
         }
     }
 
-    /// A draft in the same folder as `path`, whatever that is.
+    /// Creates a draft that will replace `path` itself, even if that is a link or a device.
     pub fn beside(path: &Path) -> io::Result<(Self, File)> {
         let (folder, name) = Walk::default().split(None, path)?;
         Self::draft(&folder, &name)
@@ -73,7 +76,7 @@ impl Destination {
         Draft::new(folder, name).map(|(draft, file)| (Self::Draft(draft), file))
     }
 
-    /// For when all has been written.
+    /// Gives a draft its final name. Call it once everything has been written.
     pub fn publish(self) -> io::Result<()> {
         match self {
             Self::Draft(draft) => draft.publish(),
@@ -91,7 +94,7 @@ impl Entry {
         Walk::default().find(None, path)
     }
 
-    /// The very file that was looked at.
+    /// Opens the file, and checks that it is still the one that was inspected.
     fn open(&self, flags: OFlags) -> io::Result<File> {
         let Some(found) = &self.found else { return Err(rustix::io::Errno::NOENT.into()) };
         if found.is_symlink() {

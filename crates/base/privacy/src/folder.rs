@@ -9,28 +9,30 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+/// An open folder. Its methods take names of entries, and do not follow symbolic links.
 pub struct Folder {
     pub(crate) handle: File,
     pub(crate) path: PathBuf,
 }
 
 impl Folder {
+    /// Opens an existing folder, unless the path leads through a link that another user planted.
     pub fn at(path: &Path) -> io::Result<Self> {
         Walk::default().enter(None, path)
     }
 
-    /// Folders that are missing are made, for their user alone.
+    /// Opens a folder, and creates any missing part of its path with mode 0700.
     pub fn make(path: &Path) -> io::Result<Self> {
         Walk::making(0o700).enter(None, path)
     }
 
-    /// The same, for what anyone may read.
+    /// Opens a folder, and creates any missing part of its path with mode 0755.
     pub fn make_public(path: &Path) -> io::Result<Self> {
         Walk::making(0o755).enter(None, path)
     }
 
-    /// A folder in which no other user can plant a file. If it is missing, it is made with `mode`.
-    /// For root, nobody else may be able to change a folder above it either.
+    /// Opens a folder in which no other user can plant a file, and creates it with `mode` if it is
+    /// missing. For root, nobody else may be able to change a folder above it either.
     pub fn make_own(path: &Path, mode: u32) -> io::Result<Self> {
         let mut walk = Walk { only_through_roots: is_root(), ..Walk::making(mode) };
         let folder = walk.enter(None, &std::path::absolute(path)?)?;
@@ -40,17 +42,19 @@ impl Folder {
         }
     }
 
+    /// The path by which the folder was reached, with its links followed.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
+    /// Lists the folder's entries, apart from `.` and `..`.
     pub fn names(&self) -> io::Result<Vec<OsString>> {
         let entries = Dir::new(self.open_with(".".as_ref(), OFlags::RDONLY)?)?;
         let names = entries.map(|it| Ok(OsStr::from_bytes(it?.file_name().to_bytes()).to_owned()));
         names.filter(|name| !matches!(name, Ok(name) if name == "." || name == "..")).collect()
     }
 
-    /// A regular file, and not a link to one.
+    /// Opens a regular file for reading. Anything else is refused, even a link to one.
     pub fn open(&self, name: impl AsRef<OsStr>) -> io::Result<File> {
         // Opening a device can have side effects, and opening a FIFO can block.
         let is_file = self.open_with(name.as_ref(), OFlags::PATH)?.metadata()?.is_file();
@@ -60,7 +64,7 @@ impl Folder {
         }
     }
 
-    /// The same, if only we can have written it.
+    /// Like [`Self::open`], but also refuses a file that another user owns or could have written.
     pub fn open_own(&self, name: impl AsRef<OsStr>) -> io::Result<File> {
         let file = self.open(&name)?;
         match is_ours_alone(&file.metadata()?) {
@@ -69,15 +73,17 @@ impl Folder {
         }
     }
 
-    /// A private file, under a name that nothing has yet.
+    /// Creates a file with mode 0600. It fails if the name is taken.
     pub fn create_new(&self, name: impl AsRef<OsStr>) -> io::Result<File> {
         self.open_with(name.as_ref(), OFlags::RDWR | OFlags::CREATE | OFlags::EXCL)
     }
 
+    /// Removes a file or a link.
     pub fn remove(&self, name: impl AsRef<OsStr>) -> io::Result<()> {
         Ok(unlinkat(&self.handle, name.as_ref(), AtFlags::empty())?)
     }
 
+    /// Renames an entry within the folder, and replaces any that is called `to`.
     pub fn rename(&self, from: impl AsRef<OsStr>, to: impl AsRef<OsStr>) -> io::Result<()> {
         Ok(renameat(&self.handle, from.as_ref(), &self.handle, to.as_ref())?)
     }
@@ -105,7 +111,8 @@ impl Folder {
         }
     }
 
-    /// Of the entry itself, even if it is a link.
+    /// Returns an `O_PATH` handle and the metadata of the entry itself, even if it is a link.
+    /// `None` means that there is no such entry.
     pub(crate) fn look_at(&self, name: &OsStr) -> io::Result<Option<(File, Metadata)>> {
         match self.open_with(name, OFlags::PATH) {
             Ok(handle) => handle.metadata().map(|found| Some((handle, found))),

@@ -1,4 +1,4 @@
-//! Whose files, links and folders are believed.
+//! Decides whose files, links and folders are trusted.
 
 use rustix::process::geteuid;
 use std::fs::{self, Metadata};
@@ -10,6 +10,7 @@ const WRITABLE_BY_ALL: u32 = 0o002;
 const WRITABLE_BY_OTHERS: u32 = 0o022;
 const STICKY: u32 = 0o1000;
 
+/// Whether the effective user is root.
 pub fn is_root() -> bool {
     geteuid().is_root()
 }
@@ -18,7 +19,7 @@ pub(crate) fn is_ours(found: &Metadata) -> bool {
     found.uid() == geteuid().as_raw()
 }
 
-/// Whoever started us through sudo.
+/// Whether `user` is the one who started this process through sudo.
 pub(crate) fn is_sudoer(user: u32) -> bool {
     user != 0 && is_root() && env::var("SUDO_UID").is_ok_and(|id| id.parse() == Ok(user))
 }
@@ -40,8 +41,8 @@ pub(crate) fn refusal(message: String) -> io::Error {
     io::Error::new(io::ErrorKind::PermissionDenied, message)
 }
 
-/// Whether a link or a FIFO may have been left in our way. For an ordinary user this is the rule of
-/// the sysctl `fs.protected_symlinks`, which may be off.
+/// Whether another user may have planted a link or a FIFO for us to open. For an ordinary user this
+/// is the rule of the sysctl `fs.protected_symlinks`, which may be off.
 pub(crate) fn is_planted(found: &Metadata, folder: &Metadata) -> bool {
     let owner = found.uid();
     let is_shared = folder.mode() & WRITABLE_BY_ALL != 0;

@@ -11,23 +11,27 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
-/// The kernel's own limit.
+/// The kernel's own limit on the links in one path.
 const MOST_LINKS: u32 = 40;
 const FOLDER: OFlags = OFlags::PATH.union(OFlags::DIRECTORY);
 
+/// The state of resolving one path.
 #[derive(Default)]
 pub struct Walk {
     /// The mode for folders that are missing, if they are to be made.
     pub makes: Option<u32>,
+    /// Refuses to pass through a folder that anyone but root could change.
     pub only_through_roots: bool,
+    /// How many links have been followed so far.
     pub links: u32,
 }
 
-/// Where a path ends.
+/// The last component of a resolved path.
 pub struct Entry {
     pub folder: Folder,
     pub name: OsString,
-    /// If it is a link, it is one of /proc's to an open file.
+    /// The entry's metadata, or `None` if it does not exist. It describes a link only where that is
+    /// one of /proc's links to an open file.
     pub found: Option<Metadata>,
 }
 
@@ -36,6 +40,7 @@ impl Walk {
         Self { makes: Some(mode), ..Self::default() }
     }
 
+    /// Opens the folder at `path`, which is relative to `from` or else to the working directory.
     pub fn enter(&mut self, from: Option<Folder>, path: &Path) -> io::Result<Folder> {
         let start = |name: &str, path: &str| {
             let handle = rustix::fs::open(name, FOLDER | OFlags::CLOEXEC, Mode::empty())?;
@@ -65,6 +70,7 @@ impl Walk {
         }
     }
 
+    /// Resolves `path` to its last entry, and follows that too if it is a link.
     pub fn find(&mut self, from: Option<Folder>, path: &Path) -> io::Result<Entry> {
         let (folder, name) = self.split(from, path)?;
         let found = folder.look_at(&name)?;
@@ -96,7 +102,8 @@ impl Walk {
         Ok(Folder { handle, path: folder.path.join(name) })
     }
 
-    /// None for a link in /proc, which only the kernel can follow.
+    /// Returns a link's target, or refuses a planted link. `None` stands for a link in /proc, which
+    /// only the kernel can follow.
     fn read_link(
         &mut self,
         folder: &Folder,
@@ -129,7 +136,7 @@ fn make(parent: &Folder, name: &OsStr, mode: Mode) -> io::Result<File> {
     }
     made?;
     let handle = parent.open_with(name, OFlags::RDONLY | OFlags::DIRECTORY)?;
-    // The umask may have taken some away. Not every file system has modes.
+    // The umask may have cleared some bits. Not every file system has modes.
     let _ = fchmod(&handle, mode);
     Ok(handle)
 }

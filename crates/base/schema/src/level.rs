@@ -4,10 +4,12 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
 
+/// A log level, from 0 (`emerg`) to 14 (`debug`).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Level(pub u8);
 
 impl Level {
+    /// The least severe level.
     pub const DEBUG: Self = Self(14);
 }
 
@@ -50,6 +52,7 @@ impl FromStr for Level {
 }
 
 impl Level {
+    /// The level's name in lower case. Numbers above 14 are called `debug`.
     pub fn name(self) -> &'static str {
         NAMES[usize::from(self.0).min(NAMES.len() - 1)]
     }
@@ -58,5 +61,19 @@ impl Level {
 impl fmt::Display for Level {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_level_is_read_from_a_number_a_name_or_an_alias() {
+        for (text, number) in [("0", 0), ("Info", 6), ("TRACE_ERR", 3), ("warn", 4), ("trace", 14)]
+        {
+            assert_eq!(text.parse::<Level>().map(|level| level.0), Ok(number), "{text}");
+        }
+        assert!(["15", "loud", ""].iter().all(|text| text.parse::<Level>().is_err()));
     }
 }

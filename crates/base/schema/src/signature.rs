@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 const MOST_FIELDS: usize = 32;
 
+/// The error for a tracepoint's signature that cannot be parsed.
 #[derive(Debug, thiserror::Error)]
 #[error("the tracepoint `{signature}` has {fault}")]
 pub struct BadSignature {
@@ -13,8 +14,8 @@ pub struct BadSignature {
 }
 
 impl EventType {
-    /// `signature` is like `event.INFO.shop.order.i64.id`. Each of `enumerators` is like
-    /// `enum_state.IDLE`, with its value; those of other enums are ignored.
+    /// Parses a signature such as `event.INFO.shop.order.i64.id`. Each of `enumerators` is a name
+    /// such as `enum_state.IDLE`, with its value. Those of other enums are ignored.
     pub fn from_signature<'a>(
         signature: &str,
         enumerators: impl Iterator<Item = (&'a str, u64)> + Clone,

@@ -4,57 +4,70 @@ use crate::Level;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
+/// The name and the fields that all events of one tracepoint or traced function share.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct EventType {
     /// `provider:event`, or a function's name.
     pub name: String,
+    /// Whether the events are instants, spans or calls.
     pub kind: EventKind,
+    /// How severe the events are.
     pub level: Level,
-    /// The file name of the module that holds the tracepoint.
+    /// The file name of the module that holds the tracepoint, if that is known.
     pub module: Option<String>,
+    /// The fields, in the order of an event's values.
     pub fields: Vec<Field>,
-    /// What a call returns, if that is recorded.
+    /// Describes what a call returns. It is `None` if that is not recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<Field>,
 }
 
 impl EventType {
-    /// A call's first field, which is the number of its pair. Its arguments follow.
+    /// The first field of every call, which numbers its pair of call site and callee. The call's
+    /// arguments follow it.
     pub fn pair_field() -> Field {
         let kind = FieldKind::Scalar(Scalar::Unsigned(32));
         Field { name: "pair".into(), kind, labels: Vec::new(), extent: Extent::Own }
     }
 
-    /// Without a call's pair.
+    /// The fields that users see, which are all but a call's [`Self::pair_field`].
     pub fn own_fields(&self) -> &[Field] {
         self.fields.get(self.is_call().into()..).unwrap_or_default()
     }
 
+    /// Whether the events come from a hooked function, and not from a tracepoint.
     #[inline]
     pub fn is_call(&self) -> bool {
         matches!(self.kind, EventKind::Call | EventKind::Entry)
     }
 }
 
+/// What an event stands for, and whether it has a duration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EventKind {
+    /// An instant at which a tracepoint was hit.
     Event,
-    /// Its fields come when it is entered, and its duration when it is left.
+    /// A timed region. Its fields are recorded when it is entered, and its duration when it is
+    /// left.
     Span,
-    /// A function that is timed, as a span is.
+    /// A call of a function, which is timed as a span is.
     Call,
-    /// A function whose returns are not seen.
+    /// The entry to a function whose returns are not recorded.
     Entry,
 }
 
+/// The name and type of one of an event's values.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Field {
+    /// The name that filters and reports use.
     pub name: String,
+    /// The type of the value.
     pub kind: FieldKind,
-    /// For an enum.
+    /// The names of an enum's values. It is empty for other fields.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub labels: Vec<Label>,
+    /// How LTTng's layout gives the length of text or an array.
     #[serde(default, skip_serializing_if = "Extent::is_own")]
     pub extent: Extent,
 }
@@ -63,7 +76,7 @@ pub struct Field {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Extent {
-    /// From nowhere but the value.
+    /// The value carries its own length.
     #[default]
     Own,
     /// It always has this many elements.
@@ -78,39 +91,51 @@ impl Extent {
     }
 }
 
-/// The name of the values from `first` to `last`, which are read as their field's are.
+/// The name of a range of an enum's values. The bounds are signed if the field is.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Label {
+    /// The enumerator's name, without its scope.
     pub name: String,
+    /// The bits of the lowest value in the range.
     pub first: u64,
+    /// The bits of the highest value in the range, which is included.
     pub last: u64,
 }
 
+/// The type of a field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FieldKind {
+    /// One number, boolean or pointer.
     Scalar(Scalar),
     /// Meant as text, but not always valid UTF-8.
     Text,
+    /// Binary data of any length.
     Bytes,
+    /// Any number of scalars of one type.
     Array(Scalar),
 }
 
-/// The numbers are widths in bits: 8, 16, 32 or 64.
+/// A type that fits in a 64-bit word. The numbers are widths in bits: 8, 16, 32 or 64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Scalar {
+    /// A two's complement integer.
     Signed(u8),
+    /// An unsigned integer that is shown in decimal.
     Unsigned(u8),
-    /// Unsigned, and shown in hexadecimal.
+    /// An unsigned integer that is shown in hexadecimal.
     Hex(u8),
+    /// An IEEE 754 number of 32 or 64 bits.
     Float(u8),
+    /// False for zero, and otherwise true.
     Bool,
+    /// An address in the traced process.
     Pointer,
 }
 
 impl Scalar {
-    /// In bytes, as an element of an array.
+    /// The size in bytes of an array's element of this type.
     pub fn size(self) -> usize {
         match self {
             Self::Signed(bits) | Self::Unsigned(bits) | Self::Hex(bits) | Self::Float(bits) => {
@@ -123,13 +148,14 @@ impl Scalar {
 }
 
 impl FieldKind {
+    /// Whether the value is held in its word, and not in the event's data.
     pub fn is_scalar(self) -> bool {
         matches!(self, Self::Scalar(_))
     }
 }
 
 impl Field {
-    /// The label of an enum's value.
+    /// The name of an enum's value, or `None` if no label covers it.
     pub fn label(&self, bits: u64) -> Option<&str> {
         let is_signed = matches!(self.kind, FieldKind::Scalar(Scalar::Signed(_)));
         let order = |bits: u64| bits ^ (u64::from(is_signed) << 63);

@@ -3,48 +3,65 @@
 use crate::{Field, FieldKind, Scalar};
 use std::slice::ChunksExact;
 
-/// A scalar's word is its bits, extended to 64 by its sign; a 32-bit float has the low half.
-/// Any other word is made by [`Values::span`], or is [`Values::NULL`].
+/// The encoded values of one event.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Values<'a> {
+    /// A word for each field. A scalar's word is its bits, extended to 64 by its sign; a 32-bit
+    /// float has the low half. Any other word is made by [`Values::span`], or is [`Values::NULL`].
     pub words: &'a [u64],
-    /// Array elements are little-endian.
+    /// The contents of text, bytes and arrays. Array elements are little-endian.
     pub data: &'a [u8],
 }
 
+/// A decoded [`Scalar`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
+    /// A signed integer, extended to 64 bits.
     Signed(i64),
+    /// An unsigned integer that is shown in decimal.
     Unsigned(u64),
+    /// An unsigned integer that is shown in hexadecimal.
     Hex(u64),
+    /// A C `float`.
     Float32(f32),
+    /// A C `double`.
     Float64(f64),
+    /// A truth value.
     Bool(bool),
+    /// An address in the traced process.
     Pointer(u64),
 }
 
+/// The decoded value of one field.
 #[derive(Clone, Debug)]
 pub enum Value<'a> {
+    /// The value of a scalar field.
     Number(Number),
     /// A null pointer was given for text, bytes or an array.
     Null,
+    /// Text without its terminating zero. It may not be valid UTF-8.
     Text(&'a [u8]),
+    /// Binary data.
     Bytes(&'a [u8]),
+    /// The elements of an array.
     Array(Elements<'a>),
 }
 
+/// The bit of a word which says that the value was truncated.
 const CUT: u64 = 1;
 
 impl<'a> Values<'a> {
+    /// The word of text, bytes or an array for which the program gave a null pointer.
     pub const NULL: u64 = 2;
 
-    /// The word for `length` bytes at `offset` in the data.
+    /// Makes the word for `length` bytes at `offset` in the data. `is_cut` marks them as truncated.
     #[inline]
     pub fn span(offset: usize, length: usize, is_cut: bool) -> u64 {
         (offset as u64) << 32 | (length as u64) << 2 | u64::from(is_cut)
     }
 
-    /// What the word of a field that is no scalar points to. `None` is a null pointer.
+    /// The bytes that the word of text, bytes or an array refers to. It is `None` for a null
+    /// pointer, and for a range outside the data.
     #[inline]
     pub fn bytes(&self, word: u64) -> Option<&'a [u8]> {
         let offset = (word >> 32) as usize;
@@ -59,6 +76,7 @@ impl<'a> Values<'a> {
         !field.kind.is_scalar() && word & CUT != 0
     }
 
+    /// Decodes a field's word.
     #[inline]
     pub fn value(&self, field: &Field, word: u64) -> Value<'a> {
         let pointed =
@@ -75,6 +93,7 @@ impl<'a> Values<'a> {
 }
 
 impl Number {
+    /// Interprets a word, or an array's element, as the given type.
     #[inline]
     pub fn from_bits(scalar: Scalar, bits: u64) -> Self {
         match scalar {
@@ -92,6 +111,7 @@ impl Number {
     }
 }
 
+/// An iterator that decodes the elements of an array.
 #[derive(Clone, Debug)]
 pub struct Elements<'a>(Scalar, ChunksExact<'a, u8>);
 
@@ -101,5 +121,24 @@ impl Iterator for Elements<'_> {
     fn next(&mut self) -> Option<Number> {
         let bits = self.1.next()?.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
         Some(Number::from_bits(self.0, bits))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_gives_its_bytes_unless_it_is_null_or_out_of_range() {
+        let values = Values { words: &[], data: b"abcdef" };
+        assert_eq!(values.bytes(Values::span(2, 3, true)), Some(&b"cde"[..]));
+        assert_eq!(values.bytes(Values::span(4, 3, false)), None);
+        assert_eq!(values.bytes(Values::NULL), None);
+    }
+
+    #[test]
+    fn narrow_signed_numbers_are_extended_by_their_sign() {
+        assert!(matches!(Number::from_bits(Scalar::Signed(16), 0xfffe), Number::Signed(-2)));
+        assert!(matches!(Number::from_bits(Scalar::Signed(32), 0xfffe), Number::Signed(0xfffe)));
     }
 }

@@ -6,6 +6,7 @@
 //!
 //! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 use std::cmp::Ordering;
 
