@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use tracewright_binary::{Artifact, Binary, BuildId};
 use tracewright_privacy::{Draft, Folder};
 
-/// A file in the cache that holds a number of seconds, and what it is usually.
+/// A file in the cache that holds a number of seconds, and the default for when it is missing.
 type Setting = (&'static str, u64);
 const MISS_LIFE: Setting = ("cache_miss_s", 600);
 const CLEANING_INTERVAL: Setting = ("cache_clean_interval_s", 86_400);
@@ -23,7 +23,7 @@ pub enum Lookup {
     Unknown,
 }
 
-/// As both the protocol and the cache spell it.
+/// The artifact's name, as both the protocol and the cache spell it.
 pub fn name_of(artifact: Artifact) -> &'static str {
     match artifact {
         Artifact::DebugFile => "debuginfo",
@@ -42,7 +42,8 @@ fn standard_place() -> Option<PathBuf> {
 }
 
 impl Cache {
-    /// Also says why, if it is not in the standard place.
+    /// Opens the cache. If the standard folder is unusable, this falls back on a temporary one, and
+    /// also returns a note that says why.
     pub fn open() -> Result<(Self, Option<String>), String> {
         let open = |path: &Path| {
             let folder = Folder::make_own(path, 0o700);
@@ -63,7 +64,7 @@ impl Cache {
         self.0.path().join(id.to_string())
     }
 
-    /// An entry that is damaged, or from another build, counts as none.
+    /// Looks for a file in the cache. An entry that is damaged, or from another build, is ignored.
     pub fn look_up(&self, artifact: Artifact, id: &BuildId) -> Lookup {
         let folder = self.folder_of(id);
         let name = name_of(artifact);
@@ -80,7 +81,7 @@ impl Cache {
         }
     }
 
-    /// Also gives the path that the entry will have.
+    /// Creates the draft of an entry, and also returns the path that the entry will have.
     pub fn draft(&self, artifact: Artifact, id: &BuildId) -> io::Result<(Draft, File, PathBuf)> {
         let folder = Folder::make_own(&self.folder_of(id), 0o700)?;
         let (draft, file) = Draft::new(&folder, name_of(artifact))?;

@@ -12,25 +12,29 @@ use tracewright_diagnostic::Diagnostic;
 
 const ADVICE: &str = "names and lines may be missing; check DEBUGINFOD_URLS, and try again";
 
+/// A debuginfod client. It supplies files from the cache, and downloads those that are missing.
 pub struct Client {
-    /// With the reason, if it is not in its standard place.
+    /// The cache, which is opened at first use, and a note if it is not in its standard place.
     cache: OnceLock<Result<(Cache, Option<String>), Diagnostic>>,
     /// Held throughout a download, so that two threads never fetch one file.
     downloads: Mutex<Downloads>,
 }
 
 struct Downloads {
-    /// One that is down is not asked again, or each module would wait for it.
+    /// Each server, with the reason if it is unusable. One that is down is not asked again, or each
+    /// module would wait for it.
     servers: Vec<(Server, Option<Diagnostic>)>,
     limits: Limits,
     spectator: Box<dyn Spectator>,
+    /// The files that could not be had. `None` means that no server has the file.
     failures: HashMap<(Artifact, BuildId), Option<Diagnostic>>,
     has_begun: bool,
     was_interrupted: bool,
 }
 
 impl Client {
-    /// None unless `DEBUGINFOD_URLS` names a server. Nothing is touched until a file is asked for.
+    /// Makes a client, or returns `None` unless `DEBUGINFOD_URLS` names a server. Neither the cache
+    /// nor the network is touched until a file is asked for.
     pub fn from_environment(spectator: Box<dyn Spectator>) -> Option<Arc<Self>> {
         let unusable = |server: &Server| {
             let message =
@@ -58,11 +62,11 @@ impl Client {
     }
 
     fn cache(&self) -> Result<&(Cache, Option<String>), Diagnostic> {
-        let homeless = |causes| {
+        let no_cache = |causes| {
             let message = format!("there is nowhere to keep downloads ({causes})");
             problem(message, "set DEBUGINFOD_CACHE_PATH to a folder that only you can change")
         };
-        self.cache.get_or_init(|| Cache::open().map_err(homeless)).as_ref().map_err(Clone::clone)
+        self.cache.get_or_init(|| Cache::open().map_err(no_cache)).as_ref().map_err(Clone::clone)
     }
 }
 
@@ -138,7 +142,7 @@ impl Downloads {
         }
         match first_trouble {
             Some(trouble) => Ok(Err(trouble)),
-            // Only if every server has said so is a miss remembered.
+            // A miss is cached only if every server has answered that it lacks the file.
             None => cache.draft(artifact, id)?.0.publish().map(|()| Ok(None)),
         }
     }
@@ -152,6 +156,7 @@ fn verified(file: std::fs::File, path: &Path, id: &BuildId) -> Result<Binary, Fa
     }
 }
 
+/// Makes a warning with advice.
 fn problem(message: String, advice: &str) -> Diagnostic {
     Diagnostic::new(message, advice)
 }

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use ureq::http::Uri;
 
-/// `variable` gives one from the environment.
+/// Returns the proxy for `url`, or `None` to connect directly. `variable` reads the environment.
 pub fn for_url(url: &Uri, variable: impl Fn(&str) -> Option<String>) -> Option<String> {
     let first_of =
         |names: &[&str]| names.iter().find_map(|it| variable(it).filter(|it| !it.is_empty()));
@@ -19,6 +19,7 @@ pub fn for_url(url: &Uri, variable: impl Fn(&str) -> Option<String>) -> Option<S
     }
 }
 
+/// Whether an entry of `no_proxy`, which is a domain or a network, covers the host.
 fn covers(exception: &str, host: &str) -> bool {
     let Ok(address) = host.parse::<IpAddr>() else {
         let domain = exception.trim_matches('.');

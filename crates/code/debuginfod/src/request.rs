@@ -1,4 +1,4 @@
-//! One request, on a thread of its own, so that whoever waits can give up at any moment.
+//! Makes one request on a thread of its own, so that the caller can give up at any moment.
 
 use crate::{proxy, settings};
 use std::io::{self, Read};
@@ -11,7 +11,9 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 const PIECE: usize = 64 << 10;
 const PIECES_AHEAD: usize = 16;
 
+/// A message from the thread that makes the request.
 pub enum Arrival {
+    /// The length of the body in bytes.
     Size(u64),
     /// The pieces are to be unpacked with gzip.
     Compressed,
@@ -23,7 +25,8 @@ pub enum Arrival {
     Failure(String),
 }
 
-/// A thread that nobody listens to ends with its next piece, or after twice `timeout`.
+/// Starts the request. If the receiver is dropped, the thread ends at its next chunk, or after
+/// twice `timeout`.
 pub fn start(url: String, timeout: Option<Duration>) -> io::Result<Receiver<Arrival>> {
     let (sender, arrivals) = mpsc::sync_channel(PIECES_AHEAD);
     thread::Builder::new().name("download".into()).spawn(move || {
@@ -81,7 +84,7 @@ fn get(
     headers.fold(request, |request, (name, value)| request.header(name, value)).call()
 }
 
-/// It trusts the machine's certificates.
+/// The shared HTTP client, which trusts the machine's root certificates.
 fn agent(timeout: Option<Duration>) -> &'static ureq::Agent {
     static AGENT: OnceLock<ureq::Agent> = OnceLock::new();
     AGENT.get_or_init(|| {

@@ -8,12 +8,12 @@ const USUAL_RETRIES: u64 = 2;
 
 pub struct Server {
     pub url: String,
-    /// It follows `ima:enforcing`.
+    /// Whether the server comes after `ima:enforcing` in the list.
     pub needs_signatures: bool,
 }
 
 impl Server {
-    /// Without a password, since messages may be kept in a recording.
+    /// The server's URL without any password, since messages may be kept in a recording.
     pub fn name(&self) -> String {
         let (scheme, rest) = self.url.split_once("://").unwrap_or_default();
         let host = rest.split('/').next().and_then(|it| it.rfind('@')).map_or(0, |at| at + 1);
@@ -40,7 +40,7 @@ fn servers_in(list: &str) -> Vec<Server> {
     servers
 }
 
-/// Those for each request. As in elfutils, a line that is no header is skipped.
+/// The headers to send with each request. As in elfutils, a line that is not a header is skipped.
 pub fn headers() -> Vec<(String, String)> {
     let text =
         env::var_os("DEBUGINFOD_HEADERS_FILE").and_then(|path| std::fs::read_to_string(path).ok());
@@ -50,13 +50,14 @@ pub fn headers() -> Vec<(String, String)> {
     valid.map(|(name, value)| (name.into(), value.trim().into())).collect()
 }
 
+/// The limits on one download. `None` turns a limit off.
 #[derive(Clone, Copy)]
 pub struct Limits {
-    /// For the first 100 KiB, and for each after it.
+    /// The time within which the first 100 KiB must arrive, and each 100 KiB after that.
     pub timeout: Option<Duration>,
     pub most_time: Option<Duration>,
     pub most_bytes: Option<u64>,
-    /// After a connection has failed.
+    /// How often to try again after a connection has failed.
     pub retries: u64,
 }
 

@@ -1,4 +1,4 @@
-//! Copies one answer into a file, within the limits.
+//! Copies one response into a file, within the limits.
 
 use crate::request::{self, Arrival};
 use crate::settings::Limits;
@@ -10,31 +10,39 @@ use std::path::Path;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
-/// What has to arrive within each time-out.
+/// How many bytes must arrive within each time-out.
 const STRIDE: u64 = 100 << 10;
 const TICK: Duration = Duration::from_millis(100);
 
+/// How far one download has got.
 #[derive(Clone, Copy)]
 pub struct Progress<'a> {
     /// The binary that the download is for.
     pub subject: &'a Path,
+    /// How many bytes have arrived.
     pub bytes: u64,
+    /// How many bytes there will be, or `None` if the server has not said.
     pub size: Option<u64>,
+    /// The time since the download started.
     pub elapsed: Duration,
 }
 
-/// Whoever shows downloads to the user.
+/// Shows downloads to the user, and lets the user cancel them.
 pub trait Spectator: Send {
-    /// Called many times a second. Breaking gives up this download and all later ones.
+    /// Reports progress, many times a second. `Break` cancels this download and all later ones.
     fn watch(&mut self, progress: Progress) -> ControlFlow<()>;
+    /// Reports that a download has ended. `is_whole` says whether all of the file arrived.
     fn finish(&mut self, progress: Progress, is_whole: bool);
+    /// Passes on a remark for the user, such as that the cache is not in its usual folder.
     fn note(&mut self, message: &str);
 }
 
+/// Why a download failed.
 pub enum Fault {
     NotFound,
-    /// The server may do better with another file.
+    /// This file failed, but the server may do better with another.
     File(String),
+    /// The server is unreachable or too slow, and is not asked again.
     Server(String),
     Interrupted,
 }
@@ -80,7 +88,7 @@ fn copy(
                 file.set_len(0).and_then(|()| file.rewind()).map_err(unwritable)?;
                 arrivals = ask()?;
                 is_compressed = false;
-                retries = retries - 1;
+                retries -= 1;
                 progress.bytes = 0;
                 strides = 0;
             }

@@ -3,11 +3,12 @@
 use crate::{Fault, Snapshot, Text};
 use tracewright_binary::{Reading, Term, Type};
 
+/// What is shown for a value that the compiler did not keep.
 pub const OPTIMISED_OUT: &str = "<optimised out>";
-/// Of a string, in bytes.
+/// The most bytes of a string that are shown.
 pub(crate) const LONGEST_SHOWN: usize = 256;
 
-/// Inside a structure, what cannot be read is shown as `?`.
+/// Formats a value from a snapshot. Inside a structure, what cannot be read is shown as `?`.
 pub fn pretty(reading: &Reading, snapshot: &Snapshot) -> Result<String, Fault> {
     let inner = |reading| pretty(reading, snapshot).unwrap_or("?".into());
     Ok(match reading {
@@ -65,7 +66,7 @@ fn number(bits: u64, kind: &Type) -> String {
     }
 }
 
-/// A pointer that leads nowhere is shown as a number.
+/// Formats a string. A pointer to unreadable memory is shown as a number.
 fn text(
     address: u64,
     length: Option<&Term>,

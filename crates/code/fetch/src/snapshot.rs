@@ -1,28 +1,35 @@
-//! A thread as a probe saw it.
+//! The registers and memory that a probe saved when it was hit.
 
 use std::borrow::Cow;
 use std::fmt;
 use tracewright_binary::World;
 use tracewright_channel::snapshot::{BIAS, Entry, WAITING, entries, held};
 
-/// Of a thread that is waiting.
+/// The live memory of a process whose thread is waiting at a probe.
 pub trait Memory {
-    /// Says how many bytes could be read.
+    /// Reads from `address` into the buffer, and returns how many bytes could be read.
     fn read(&self, address: u64, into: &mut [u8]) -> usize;
 }
 
+/// What is known of a thread at one hit of a probe. Terms are evaluated against it.
 #[derive(Clone, Copy, Default)]
 pub struct Snapshot<'a> {
+    /// The encoded entries that the fetch program wrote: registers, and pieces of memory.
     pub bytes: &'a [u8],
+    /// The values for `Term::Input`, such as array indices that a script has computed.
     pub inputs: &'a [i64],
-    /// For what the bytes lack.
+    /// Live memory, for what the entries lack. It is `None` unless the thread is waiting.
     pub memory: Option<&'a dyn Memory>,
 }
 
+/// Why a value cannot be read from a snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
+    /// The process had no readable memory at this address.
     BadAddress(u64),
+    /// The fetch program did not save the memory at this address.
     NotTaken(u64),
+    /// The fetch program did not save a register that is needed, or an input is missing.
     NoRegister,
 }
 
@@ -36,22 +43,26 @@ impl fmt::Display for Fault {
     }
 }
 
+/// A string that was read from a snapshot.
 pub struct Text<'a> {
+    /// Its bytes, without the terminating zero.
     pub bytes: Cow<'a, [u8]>,
-    /// It goes on, or may.
+    /// Whether reading stopped before a terminating zero was seen.
     pub is_cut: bool,
 }
 
 impl<'a> Snapshot<'a> {
+    /// Wraps encoded entries, with no inputs and no live memory.
     pub fn of(bytes: &'a [u8]) -> Self {
         Self { bytes, ..Self::default() }
     }
 
+    /// Whether the thread waits at the probe until the recorder lets it go on.
     pub fn is_waiting(&self) -> bool {
         self.register(WAITING).is_ok()
     }
 
-    /// Each piece of memory that has the address, from there on.
+    /// Each saved piece of memory that contains `address`, cut to start there.
     fn pieces(&self, address: u64) -> impl Iterator<Item = Entry<'a>> {
         entries(self.bytes).filter(|entry| entry.held != held::REGISTER).filter_map(move |entry| {
             let bytes =
@@ -67,6 +78,7 @@ impl<'a> Snapshot<'a> {
         }
     }
 
+    /// Reads exactly `length` bytes, from the saved memory or else from the live process.
     #[inline]
     pub fn block(&self, address: u64, length: usize) -> Result<Cow<'a, [u8]>, Fault> {
         let taken = self.pieces(address).find_map(|piece| piece.bytes.get(..length));
@@ -78,7 +90,7 @@ impl<'a> Snapshot<'a> {
         taken.map(Cow::Borrowed).or_else(live).ok_or_else(|| self.fault(address))
     }
 
-    /// Up to its zero byte, and at most that long.
+    /// Reads a string up to its zero byte, but no more than `most` bytes of it.
     pub fn text(&self, address: u64, most: usize) -> Result<Text<'a>, Fault> {
         let texts =
             self.pieces(address).filter(|it| matches!(it.held, held::TEXT | held::CUT_TEXT));

@@ -1,4 +1,4 @@
-//! What a probe has to take, and the steps that take it.
+//! Collects what a probe has to read, and compiles that into the steps of a fetch program.
 
 use crate::pretty::LONGEST_SHOWN;
 use rustc_hash::FxHashMap;
@@ -8,46 +8,60 @@ use tracewright_channel::steps::{LONGEST_READ, MOST_STEPS, Operation, Step};
 #[derive(Clone, Debug, PartialEq)]
 enum Want {
     Value(Term),
-    /// A string or a block, at an address, and of at most a length.
+    /// A string or a block of memory, of at most `length` bytes.
+    Bytes {
+        operation: Operation,
+        address: Term,
+        length: u64,
+    },
     Bytes(Operation, Term, u64),
 }
 
+/// The values and the memory that a probe has to read at each hit.
 #[derive(Clone, Debug, Default)]
 pub struct Wants {
     all: Vec<Want>,
     has_unknown: bool,
 }
 
+/// A program without loops that saves registers and memory into a snapshot.
 #[derive(Default)]
 pub struct Program {
+    /// The steps, in the order in which they run. Operands are indices of earlier steps.
     pub steps: Vec<Step>,
-    /// Some memory that is wanted is not taken.
+    /// Whether some of the requested memory is not saved, so that only the live process has it.
     pub falls_short: bool,
+    /// The index of each step, so that none is added twice.
     places: FxHashMap<Step, u8>,
 }
 
 impl Wants {
+    /// Whether nothing has been requested.
     pub fn is_empty(&self) -> bool {
         self.all.is_empty() && !self.has_unknown
     }
 
+    /// Requests the registers and memory that `term` reads.
     pub fn value(&mut self, term: Term) {
         self.all.push(Want::Value(term));
     }
 
+    /// Requests a zero-terminated string of at most `most` bytes.
     pub fn text(&mut self, address: Term, most: usize) {
-        self.all.push(Want::Bytes(Operation::Text, address, most as u64));
+        self.all.push(Want::Bytes { operation: Operation::Text, address, length: most as u64 });
     }
 
+    /// Requests `length` bytes of memory.
     pub fn block(&mut self, address: Term, length: usize) {
-        self.all.push(Want::Bytes(Operation::Block, address, length as u64));
+        self.all.push(Want::Bytes { operation: Operation::Block, address, length: length as u64 });
     }
 
-    /// Memory whose address will be known only later.
+    /// Notes that memory is needed whose address will be known only after the hit.
     pub fn unknown(&mut self) {
         self.has_unknown = true;
     }
 
+    /// Requests everything that [`pretty`](crate::pretty()) needs to show the value.
     pub fn reading(&mut self, reading: &Reading) {
         match reading {
             Reading::Number { bits, .. } => self.value(bits.clone()),
@@ -72,22 +86,24 @@ impl Wants {
         }
     }
 
+    /// Adds all of another request to this one.
     pub fn include(&mut self, other: &Self) {
         self.all.extend_from_slice(&other.all);
         self.has_unknown |= other.has_unknown;
     }
 
+    /// Compiles the request. What does not fit is left out, and the program is marked incomplete.
     pub fn compile(&self) -> Program {
         let mut program = Program { falls_short: self.has_unknown, ..Program::default() };
         // Registers come first, as they cannot be read later.
-        for Want::Value(term) | Want::Bytes(_, term, _) in &self.all {
+        for Want::Value(term) | Want::Bytes { address: term, .. } in &self.all {
             program.take_registers(term);
         }
         for want in &self.all {
             let taken = match want {
                 Want::Value(term) => program.cover(term),
-                Want::Bytes(_, _, length) if *length > LONGEST_READ => None,
-                Want::Bytes(operation, address, length) => program
+                Want::Bytes { length, .. } if *length > LONGEST_READ => None,
+                Want::Bytes { operation, address, length } => program
                     .compute(address)
                     .and_then(|at| program.add(*operation, *length, 0, [at, 0]))
                     .map(drop),
@@ -99,6 +115,7 @@ impl Wants {
 }
 
 impl Program {
+    /// The numbers of the registers that the program saves.
     pub fn registers(&self) -> impl Iterator<Item = u16> {
         self.steps
             .iter()
@@ -106,6 +123,8 @@ impl Program {
             .map(|it| it.number as u16)
     }
 
+    /// Returns the index of a step, which is added if it is new. `None` means that the program is
+    /// full.
     fn add(
         &mut self,
         operation: Operation,
@@ -131,7 +150,7 @@ impl Program {
         }
     }
 
-    /// Takes the memory that the term reads. The arithmetic on it can be done later.
+    /// Saves the memory that the term reads. The arithmetic on it can be done later.
     fn cover(&mut self, term: &Term) -> Option<()> {
         match term {
             Term::Load(..) => self.compute(term).map(drop),
@@ -141,7 +160,8 @@ impl Program {
         }
     }
 
-    /// The place of the step that gives the term's value.
+    /// Adds the steps that compute the term, and returns the index of the last. `None` means that a
+    /// fetch program cannot compute it.
     fn compute(&mut self, term: &Term) -> Option<u8> {
         match term {
             Term::Constant(number) => self.add(Operation::Constant, *number, 0, [0; 2]),
