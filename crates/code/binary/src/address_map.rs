@@ -6,9 +6,10 @@ use std::ops::Range;
 /// kallsyms states no sizes. Past this distance an address is in code that it does not list.
 const MAX_KERNEL_FUNCTION_SIZE: u64 = 256 << 10;
 
+/// A table from runtime addresses to names, read from kallsyms or from a perf map.
 #[derive(Clone, Debug, Default)]
 pub struct AddressMap {
-    /// All names, end to end; the kernel has over 100,000.
+    /// All names in one string, since the kernel has over 100,000.
     names: String,
     symbols: Vec<Symbol>,
     /// Sorted and disjoint, each with an index into `symbols`.
@@ -69,7 +70,7 @@ impl AddressMap {
         map
     }
 
-    /// The name as the file spells it, not demangled.
+    /// The name of the function that covers `address`, as the file spells it. It is not demangled.
     pub fn resolve(&self, address: u64) -> Option<&str> {
         let started = self.spans.partition_point(|(range, _)| range.start <= address);
         let (range, index) = self.spans[..started].last()?;
@@ -81,6 +82,7 @@ impl AddressMap {
         self.symbols.iter().find(|symbol| self.name(symbol) == name).map(|symbol| symbol.address)
     }
 
+    /// Whether the map has no symbols at all.
     pub fn is_empty(&self) -> bool {
         self.symbols.is_empty()
     }

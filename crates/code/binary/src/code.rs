@@ -12,34 +12,40 @@ use std::ops::Range;
 use tracewright_abi::{Arch, ElfAddress};
 use tracewright_demangle::{Piece, Variant, piece, variant};
 
-/// One name for a place in the code.
+/// One symbol that names an address in the code. Addresses here are ELF addresses.
 pub struct CodeSymbol {
-    /// As the linker has it, without a version.
+    /// The mangled name, without a symbol version.
     pub raw: Bytes,
     demangled: OnceCell<String>,
     spelling: Spelling,
-    /// It is only another name for the best known function there.
+    /// Whether it is only another name for the best known function at its address.
     is_alias: bool,
+    /// Where the code starts, without ARM's Thumb bit.
     pub address: u64,
-    /// Where every call passes.
+    /// The first instruction that every call passes. On PPC64 it is the local entry point.
     pub entry: u64,
+    /// Whether the code is Thumb code, on 32-bit ARM.
     pub is_thumb: bool,
+    /// The size of the code in bytes, or 0 if the symbol states none.
     pub size: u64,
+    /// What kind of code it names.
     pub role: Role,
 }
 
 impl CodeSymbol {
-    /// Demangled, with no suffix of a clone.
+    /// The demangled name, without a suffix such as `.constprop.0`.
     pub fn name(&self) -> &str {
         self.demangled.get_or_init(|| self.spelling.of(&self.raw))
     }
 
-    /// Whether it is a function of its own, which has been folded into the best known one there.
+    /// Whether it is a function of its own, which the linker has folded into the best known one at
+    /// its address.
     pub fn is_folded(&self) -> bool {
         !self.is_alias
     }
 
-    /// Whether it goes on to `next` as a part of one call, as one destructor does to another.
+    /// Whether this symbol and `next` run as parts of one call in the source, as a thunk and its
+    /// target do, or one variant of a destructor and another.
     pub fn continues_in(&self, next: &Self) -> bool {
         let variant = |symbol: &Self| variant(&String::from_utf8_lossy(&symbol.raw));
         self.name() == next.name()
@@ -52,38 +58,43 @@ impl CodeSymbol {
     }
 }
 
+/// What a symbol's code is, judged by the symbol's type and suffix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
+    /// A function as the source has it.
     Function,
-    /// It chooses the function's code when the module is loaded.
+    /// An IFUNC's resolver, which chooses the function's code when the module is loaded.
     Resolver,
-    /// A copy of a function, which may take other arguments.
+    /// A specialised copy of a function, which may take other arguments.
     Clone,
-    /// The rest of a function, which its start calls or jumps to.
+    /// The rest of a function that the compiler has split, which the first part calls or jumps to.
     Part,
-    /// Rarely run code of a function, or a body that a runtime runs for it. Neither is a call of it.
+    /// The rarely run code of a function, or a body that a runtime such as OpenMP runs for it.
+    /// Entering either is not a call of the function.
     Cold,
-    /// Its symbol has no type.
+    /// A symbol with no type, such as a label in assembly.
     Label,
 }
 
 /// What a PLT stub or a GOT slot leads to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Import {
-    /// As the linker has it.
+    /// A symbol, by its mangled name.
     Named(Bytes),
+    /// Whichever function an IFUNC's resolver returns.
     ChosenBy {
+        /// The ELF address of the resolver.
         resolver: u64,
     },
 }
 
-/// Where the frame is, at some instructions.
+/// What a row of `.eh_frame` says about the stack at a range of instructions.
 #[derive(Clone, Copy, Debug)]
 pub struct FrameRow {
-    /// A register by its DWARF number, and how far above it the return address is. None if the
-    /// return address is not just below the frame's address.
+    /// Where the return address is: a register's DWARF number, and an offset from its value. It is
+    /// `None` unless the return address is just below the canonical frame address.
     pub return_address: Option<(u16, i64)>,
-    /// The stack is as it was at the function's entry.
+    /// Whether the stack pointer is as it was at the function's entry.
     pub is_frameless: bool,
 }
 
@@ -101,14 +112,14 @@ pub(crate) fn role(symbol: &RawSymbol) -> Role {
 }
 
 impl Binary {
-    /// From all of its symbol tables, and its debug file's.
+    /// The code symbols from all of the file's symbol tables, and from its debug file's.
     pub(crate) fn raw_code_symbols(&self, search: &DebugSearch) -> Vec<RawSymbol> {
         let ignored = &mut Vec::new();
         let tables = symbols::tables(self, search.debug_file(self, ignored).as_ref(), ignored);
         tables.iter().flat_map(RawSymbols::iter).filter_map(|it| as_code(it, self.arch())).collect()
     }
 
-    /// In order of address, and at each address the best known first.
+    /// Lists the code symbols in order of address. At each address the best known name comes first.
     pub fn code_symbols(&self, search: &DebugSearch) -> Vec<CodeSymbol> {
         let code = self.code_ranges();
         let mut all = self.raw_code_symbols(search);
@@ -138,7 +149,8 @@ impl Binary {
         named
     }
 
-    /// All but the PLT, in order of address. Each takes in the gap that aligns the next.
+    /// Reads all code sections but the PLT, in order of address. Each includes the padding that
+    /// aligns the next.
     pub fn code_sections(&self) -> Result<Vec<Section>, Error> {
         let ranges = self.code_ranges();
         let plt = self.plt_ranges();
@@ -153,7 +165,8 @@ impl Binary {
         own.filter(|range| !range.is_empty()).map(read).collect()
     }
 
-    /// Of a function that has no symbol. On PPC64 it follows two instructions that set up r2.
+    /// The entry point of a function that has no symbol, judged by its instructions. On
+    /// little-endian PPC64 it follows the two that set up r2.
     pub fn entry_by_code(&self, start: u64) -> u64 {
         let code = (self.arch() == Arch::Ppc64Le).then(|| self.read_up_to(ElfAddress(start), 8));
         if let Some([_, _, 0x4c | 0x40, 0x3c, _, _, 0x42, 0x38]) = code.as_deref() {
@@ -163,23 +176,24 @@ impl Binary {
         }
     }
 
+    /// The ELF addresses of the PLT's sections.
     pub fn plt_ranges(&self) -> Vec<Range<u64>> {
         PLT_SECTIONS.iter().filter_map(|name| Some(self.section(name)?.addresses())).collect()
     }
 
-    /// In this very file, as what the user has just built has.
+    /// Whether this file itself holds DWARF, as a fresh build with `-g` does.
     pub fn has_own_dwarf(&self) -> bool {
         self.section(".debug_info").is_some()
     }
 
-    /// Go moves its stacks, and keeps them small.
+    /// Whether the Go toolchain built the file. Go moves its stacks, and keeps them small.
     pub fn is_from_go(&self) -> bool {
         [".go.buildinfo", ".note.go.buildid", ".gopclntab"]
             .iter()
             .any(|it| self.section(it).is_some())
     }
 
-    /// By the addresses of PLT stubs and of GOT slots.
+    /// Maps the ELF address of each PLT stub, and on x86-64 of each GOT slot, to what it leads to.
     pub fn imports(&self) -> Result<FxHashMap<u64, Import>, Error> {
         plt::imports(self)
     }
@@ -189,12 +203,14 @@ impl Binary {
         plt::call_stubs(self)
     }
 
-    /// For each pointer that the loader fills in with an address in this file: where, and that.
+    /// Maps the ELF address of each pointer that the loader relocates to the address that it will
+    /// point to. Pointers into other modules are left out.
     pub fn relocated_pointers(&self) -> Result<FxHashMap<u64, u64>, Error> {
         Ok(self.pointers()?.with_addends().collect())
     }
 
-    /// The rows of `.eh_frame`, in order of address. Each entry ends with a row that is None.
+    /// The rows of `.eh_frame`, each with its first address, in order. A row of `None` marks the
+    /// end of an FDE.
     pub fn frame_rows(&self) -> Vec<(u64, Option<FrameRow>)> {
         let Ok(Some(section)) = self.eh_frame() else { return Vec::new() };
         let mut table = gimli::EhFrame::new(&section.data, self.endian());

@@ -1,4 +1,5 @@
-//! Where functions take their arguments and leave their results. The file decides, not the host.
+//! Calling conventions: where functions take their arguments and leave their results. The file's
+//! architecture decides, not the host's.
 
 mod passing;
 mod registers;
@@ -9,29 +10,35 @@ use crate::{Operator, Prototype, Term, Type};
 use passing::Allocator;
 use tracewright_abi::Arch;
 
-/// System V on x86-64, AAPCS64, ARM's hard-float EABI, ELFv2 on little-endian PPC64, and ELFv1 on
-/// big-endian PPC64. On i386 the compiler chooses for each function, so no place there is certain.
+/// An architecture's calling convention.
+///
+/// That is System V on x86-64, AAPCS64, ARM's hard-float EABI, ELFv2 on little-endian PPC64, and
+/// ELFv1 on big-endian PPC64. On i386 the compiler chooses for each function, so no location there
+/// is certain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Convention(Arch);
 
 impl Convention {
+    /// The standard convention of `arch`.
     pub fn of(arch: Arch) -> Self {
         Self(arch)
     }
 
-    /// At the entry, one for each parameter: its bits, extended by its type. None for a structure,
-    /// and from the first whose place is not certain.
+    /// A term for each parameter at the function's entry, extended to 64 bits as its type requires.
+    /// It is `None` for a structure, and for all parameters from the first whose location is not
+    /// certain.
     pub fn parameters(&self, prototype: &Prototype) -> Vec<Option<Term>> {
         let mut passings = self.passings(prototype).into_iter();
         prototype.parameters.iter().map(|(_, kind)| self.scalar(passings.next()?, kind)).collect()
     }
 
-    /// As the function returns. None for a structure.
+    /// A term for the result as the function returns, or `None` for a structure.
     pub fn result(&self, kind: &Type) -> Option<Term> {
         self.scalar(self.returning(kind)?, kind)
     }
 
-    /// At the entry of a function whose arguments are all word-sized integers. The first is 1.
+    /// A term for an argument at the entry of a function that takes only word-sized integers. The
+    /// first argument has the number 1.
     pub fn argument(&self, number: usize) -> Term {
         let index = number.saturating_sub(1);
         let registers = self.integer_arguments();
@@ -41,7 +48,7 @@ impl Convention {
         })
     }
 
-    /// At the entry. On ARM its lowest bit marks Thumb code.
+    /// A term for the return address at a function's entry. On ARM its lowest bit marks Thumb code.
     pub fn return_address(&self) -> Term {
         match self.0 {
             Arch::X86_64 | Arch::I386 => {
@@ -68,7 +75,7 @@ impl Convention {
         matches!(self.0, Arch::Ppc64 | Arch::Ppc64Le)
     }
 
-    /// Up to the first parameter whose place is not certain.
+    /// How each parameter is passed, up to the first whose location is not certain.
     pub(crate) fn passings(&self, prototype: &Prototype) -> Vec<Passing> {
         let Some(mut allocator) = Allocator::new(*self, prototype.result.as_ref()) else {
             return Vec::new();

@@ -1,4 +1,4 @@
-//! From the address of some data to its name.
+//! Names for addresses in a module's data, and questions about its symbols.
 
 use crate::elf::{PT_LOAD, RawSymbols, SymbolKind};
 use crate::range_map::RangeMap;
@@ -9,12 +9,13 @@ use tracewright_abi::ElfAddress;
 pub(crate) type DataSymbols = RangeMap<Bytes>;
 
 impl Binary {
-    /// Whether that address is among its writable variables.
+    /// Whether the address is in a loaded segment that is not executable.
     pub fn has_data_at(&self, ElfAddress(address): ElfAddress) -> bool {
         self.segments(PT_LOAD)
             .any(|it| !it.is_executable && address.wrapping_sub(it.address) < it.memory_size)
     }
 
+    /// The mangled names of the dynamic symbols that the file defines.
     pub fn exported_names(&self) -> Vec<Bytes> {
         let symbols = self.dynamic_symbols().ok().flatten();
         symbols
@@ -25,7 +26,7 @@ impl Binary {
             .collect()
     }
 
-    /// Whether it imports or exports any of those.
+    /// Whether the file imports or exports any of `names`.
     pub fn has_dynamic_symbol(&self, names: &[&str]) -> bool {
         let symbols = self.dynamic_symbols().ok().flatten();
         symbols
@@ -34,21 +35,21 @@ impl Binary {
             .any(|it| names.iter().any(|name| it.name == *name))
     }
 
-    /// That of the version that new programs link to.
+    /// The ELF address of an exported symbol, in the version that new programs link to.
     pub fn exported_address(&self, name: &str) -> Option<u64> {
         let symbols = self.dynamic_symbols().ok().flatten()?;
         let mut current = symbols.iter().filter(|it| it.is_in_section && !it.is_old_version);
         current.find(|it| it.name == name.as_bytes()).map(|it| it.value)
     }
 
-    /// Whether the address is inside something that is exported under one of those names.
+    /// Whether the address is inside a symbol that is exported under one of `names`.
     pub fn is_inside_export(&self, address: ElfAddress, names: &[&str]) -> bool {
         let Ok(Some(symbols)) = self.dynamic_symbols() else { return false };
         let mut around = symbols.iter().filter(|it| address.0.wrapping_sub(it.value) < it.size);
         around.any(|it| names.iter().any(|name| it.name == name.as_bytes()))
     }
 
-    /// Whether the name of some symbol holds that text.
+    /// Whether any symbol's name contains `text`, which must not be empty.
     pub fn has_symbol_with(&self, text: &[u8]) -> bool {
         let mut tables =
             [".dynstr", ".strtab"].into_iter().filter_map(|name| self.read_section(name).ok()?);
@@ -59,7 +60,8 @@ impl Binary {
 }
 
 impl Symbolizer {
-    /// A global's symbol, and then the path to that place in it, or without DWARF its offset.
+    /// Names an address inside a global, as in `table.buckets[3].lock`, or without DWARF as in
+    /// `table+0x18`. It is `None` if no symbol covers the address.
     pub fn name_data(&mut self, ElfAddress(address): ElfAddress) -> Option<String> {
         let symbols = self.data_symbols.get_or_insert_with(|| {
             let ignored = &mut Vec::new();

@@ -13,13 +13,16 @@ use tracewright_privacy::{check_author, is_root};
 
 const STALE_ADVICE: &str = "install the debug file from the same build as the program";
 
+/// Where to look for separate debug files.
 #[derive(Clone, Debug)]
 pub struct DebugSearch {
     /// Each candidate path is tried under each of these, such as a container's root.
     pub roots: Vec<PathBuf>,
+    /// The system's folders of debug files, such as `/usr/lib/debug`.
     pub debug_dirs: Vec<PathBuf>,
+    /// The folders that the user named with `--debug-dir`.
     pub folders: Arc<[DebugFolder]>,
-    /// Asked last.
+    /// A source of files by build id, which is asked only after all folders.
     pub supplier: Option<Arc<dyn Supplier>>,
 }
 
@@ -37,17 +40,18 @@ impl Default for DebugSearch {
 }
 
 impl DebugSearch {
-    /// For the whole process, once, before any search is made.
+    /// Makes this the search that [`Self::default`] returns in the whole process. Call it before
+    /// any search is made; only the first call has an effect.
     pub fn make_default(self) {
         DEFAULT.get_or_init(|| self);
     }
 
-    /// Looks only in `sysroot`, if there is one.
+    /// The default search, but confined to `sysroot` if there is one.
     pub fn within(sysroot: Option<&Path>) -> Self {
         Self { roots: vec![sysroot.unwrap_or("/".as_ref()).into()], ..Self::default() }
     }
 
-    /// Where a file may be that has this path on the machine that it ran on.
+    /// The local paths to try for a file that had `path` on the machine where it ran.
     pub fn places_of(&self, path: &Path) -> impl Iterator<Item = PathBuf> {
         self.roots.iter().map(move |root| under(root, path))
     }
@@ -91,7 +95,8 @@ impl DebugSearch {
         found.or_report(problems).flatten()
     }
 
-    /// The debug file of a binary that is not to be had. Its link is unknown, so names are guessed.
+    /// Finds the debug file of a binary that is itself missing. Its `.gnu_debuglink` is unknown, so
+    /// the usual names are tried.
     pub fn debug_file_of_absent(
         &self,
         path: &Path,
@@ -111,6 +116,8 @@ impl DebugSearch {
         self.or_supplied(found, Some(id), path)
     }
 
+    /// Asks the supplier for a file by build id. `subject` names the binary in messages. The result
+    /// is `None` if there is no supplier, or if it lacks the file.
     pub fn supplied(
         &self,
         artifact: Artifact,
@@ -121,7 +128,8 @@ impl DebugSearch {
         supplier.map_or(Ok(None), |supplier| supplier.supply(artifact, id, subject))
     }
 
-    /// If neither has the file, what was wrong with one on this machine matters more.
+    /// Falls back on the supplier. If that lacks the file too, a problem with a local candidate is
+    /// reported first.
     fn or_supplied(
         &self,
         found: Result<Option<Binary>, Diagnostic>,
@@ -190,7 +198,8 @@ impl DebugSearch {
         refusal.map_or(Ok(None), Err)
     }
 
-    /// A debug file says where probes go, so root takes none from a stranger.
+    /// Refuses a file that an untrusted user could have written, if we are root. A debug file
+    /// decides where probes go.
     fn unless_planted(&self, file: Binary, subject: Option<&Binary>) -> Result<Binary, Diagnostic> {
         let metadata = |binary: &Binary| binary.file()?.metadata().ok();
         let is_subject = subject.is_some_and(|subject| subject.is_same_file(&file));

@@ -9,15 +9,19 @@ use std::sync::OnceLock;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_sort::SharedSort;
 
+/// Which of a build's files is asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Artifact {
+    /// The file that holds the DWARF and the full symbol table.
     DebugFile,
+    /// The program or library itself.
     Executable,
 }
 
-/// Has files by build id, as debuginfod does.
+/// A source of files by build id, such as a debuginfod client.
 pub trait Supplier: Debug + Send + Sync {
-    /// What it gives has that build id. `subject` is for messages.
+    /// Returns the file with that build id, or `None` if the source lacks it. `subject` names the
+    /// binary in messages.
     fn supply(
         &self,
         artifact: Artifact,
@@ -34,7 +38,7 @@ pub struct DebugFolder {
 }
 
 impl DebugFolder {
-    /// `path` is absolute.
+    /// Wraps an absolute path. The folder is not read until a file is looked for.
     pub fn new(path: PathBuf) -> Self {
         Self { path, loose_files: OnceLock::new() }
     }
@@ -43,7 +47,8 @@ impl DebugFolder {
         self.path.metadata().ok().map(|folder| folder.uid())
     }
 
-    /// The file directly inside it that says most about that build, whatever it is called.
+    /// Finds a file with that build id directly inside the folder, whatever it is called. One with
+    /// DWARF is preferred.
     pub(crate) fn loose_file(&self, id: &BuildId) -> Option<PathBuf> {
         let read = || {
             let entries = std::fs::read_dir(&self.path).into_iter().flatten().flatten();
@@ -64,7 +69,8 @@ impl DebugFolder {
 }
 
 impl Binary {
-    /// Unlike a stripped copy. A dwz file may have only strings.
+    /// Whether the file has symbols or DWARF, unlike a stripped copy. A dwz file may have only
+    /// strings.
     pub(crate) fn has_names(&self) -> bool {
         [".debug_info", ".debug_str", ".symtab"].iter().any(|name| self.section(name).is_some())
     }

@@ -9,7 +9,8 @@ const KEEP_SYMBOLS: &str = "install its debug package, or split it with `objcopy
     --only-keep-debug` and `--add-gnu-debuglink` in place of a plain `strip`";
 
 impl Binary {
-    /// Debug files that are stale, or missing though the binary names one or has lost its symbols.
+    /// Warns of debug files that are stale, or that are missing although the binary names one or is
+    /// stripped.
     pub fn debug_file_problems(&self, search: &DebugSearch) -> Vec<Diagnostic> {
         let (has_debug_file, mut problems) = self.look_for_debug_files(search);
         if !has_debug_file && problems.is_empty() {
@@ -18,7 +19,8 @@ impl Binary {
         problems
     }
 
-    /// Has the search's supplier get whichever of them are not here.
+    /// Has the search's supplier download the debug files that are not on this machine, and returns
+    /// the problems that it met.
     pub fn fetch_debug_files(&self, search: &DebugSearch) -> Vec<Diagnostic> {
         self.look_for_debug_files(search).1
     }

@@ -9,15 +9,18 @@ use tracewright_sort::SharedSort;
 
 /// One name of one function.
 pub struct EntryPoint {
+    /// The demangled name.
     pub name: String,
+    /// What kind of code the symbol names.
     pub role: Role,
     /// Where its code starts, which is how DWARF knows it.
     pub start: ElfAddress,
+    /// The first instruction that every call passes, or why that is not known.
     pub entry: Result<ElfAddress, Error>,
 }
 
 impl Binary {
-    /// In order of address, and at each address the best known name first.
+    /// Lists the functions in order of address. At each address the best known name comes first.
     pub fn entry_points(&self, search: &DebugSearch) -> Result<Vec<EntryPoint>, Error> {
         let code = self.code_ranges();
         let pointers = self.pointers()?;
@@ -44,7 +47,8 @@ impl Binary {
         Ok(found)
     }
 
-    /// Under PPC64's ELFv1, a function's symbol is a descriptor, whose first word leads to the code.
+    /// Where a function's code starts. Under PPC64's ELFv1, its symbol is a descriptor, whose first
+    /// word points to the code.
     fn start_of(&self, symbol: &RawSymbol, pointers: &Pointers) -> Option<u64> {
         let descriptors = self.section(".opd").filter(|_| self.arch() == Arch::Ppc64);
         match descriptors.is_some_and(|section| section.addresses().contains(&symbol.value)) {
@@ -53,7 +57,8 @@ impl Binary {
         }
     }
 
-    /// Under ELFv2, callers in the same module skip the instructions that set up the TOC pointer.
+    /// The local entry point of a function. Under PPC64's ELFv2, callers in the same module skip
+    /// the instructions that set up the TOC pointer.
     pub(crate) fn entry_address(&self, symbol: &RawSymbol, start: u64) -> Result<u64, Error> {
         match (self.arch(), symbol.other >> 5) {
             (Arch::Ppc64 | Arch::Ppc64Le, 7) => {

@@ -1,9 +1,10 @@
-//! What stops the reading of a file, and what only makes the result poorer.
+//! The error for a file that cannot be read, and how such errors become warnings.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use tracewright_diagnostic::Diagnostic;
 
+/// Why a file, or a part of it, cannot be read. It displays as `PATH: CAUSE`.
 #[derive(Clone, Debug)]
 pub struct Error {
     path: PathBuf,
@@ -38,7 +39,7 @@ impl From<Error> for Diagnostic {
     }
 }
 
-/// Keeps a failure as a problem, for work that can go on without the value.
+/// Turns an error into a warning, for work that can go on without the value.
 pub(crate) trait OrReport<T> {
     fn or_report(self, problems: &mut Vec<Diagnostic>) -> Option<T>;
 }

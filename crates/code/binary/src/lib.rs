@@ -1,9 +1,14 @@
-//! ELF files, their symbols and debug information, and the search for debug files.
+//! Reads ELF files, their symbols and their DWARF, and finds separate debug files.
+//!
+//! Start with [`Binary`], which is an open ELF file. A [`Symbolizer`] adds its debug information.
+//! That resolves addresses to functions and lines, finds the addresses of a probe [`Point`], and
+//! turns variables into [`Term`]s over registers and memory.
 //!
 //! A file is only ever parsed, never loaded or mapped, and its architecture is data.
 //!
 //! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 mod address_map;
 mod code;
@@ -37,7 +42,7 @@ pub use debug_search::DebugSearch;
 pub use debug_sources::{Artifact, DebugFolder, Supplier};
 pub use dwarf::SourcePlace;
 pub use dwarf::{Prototype, ScopeId, Type};
-pub use elf::{Binary, BuildId, MAX_SECTION_SIZE, SectionEntry, build_id_from_notes};
+pub use elf::{Binary, BuildId, SectionEntry, build_id_from_notes};
 pub use entry_points::EntryPoint;
 pub use error::Error;
 pub use lttng::{LttngModule, LttngOutsiders, LttngSharing, LttngTracepoint, LttngTracepoints};

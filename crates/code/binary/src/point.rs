@@ -4,44 +4,61 @@ use crate::SourcePattern;
 use std::fmt;
 use std::str::FromStr;
 
-/// Every name is a glob.
+/// A probe point without its `process` or `library` prefix. Every name in it is a glob.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Point {
-    /// For `provider:event`.
+    /// `tracepoint("PROVIDER:EVENT")`.
     Tracepoint(String),
+    /// `function("NAME")`, with any suffix.
     Function {
+        /// The functions to probe.
         source: SourcePattern,
+        /// Where in them to probe.
         part: Part,
     },
+    /// `statement("FUNCTION@FILE:LINE")`.
     Statement(SourcePattern),
-    /// At an ELF address.
+    /// `statement(ADDRESS)`, at an ELF address.
     StatementAt(u64),
+    /// `mark("NAME")`, a USDT probe.
     Mark {
+        /// The provider, or `None` for any.
         provider: Option<String>,
+        /// The probe's name.
         name: String,
     },
+    /// `plt("NAME")`: the calls that a module makes through its PLT.
     Plt {
+        /// The name of the imported function.
         name: String,
+        /// Whether the probe is at the return, and not at the call.
         is_return: bool,
     },
 }
 
+/// The suffix of a `function` point, which says where the probe goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
-    /// Its entry, and those of its inlined copies.
+    /// No suffix: the function's entry, and those of its inlined copies.
     Any,
+    /// `.call`: the entry of the out-of-line function alone.
     Call,
+    /// `.inline`: the entries of the inlined copies alone.
     Inline,
+    /// `.return`: the return from the out-of-line function.
     Return,
 }
 
-/// What is in the brackets of a component.
+/// What is in the brackets of one component of a probe point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Argument<'a> {
+    /// A string, without its quotes.
     Text(&'a str),
+    /// A decimal or hexadecimal number.
     Number(u64),
 }
 
+/// The error for text that is not a probe point. It says which form was expected.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BadPoint(pub(crate) String);
 
@@ -56,7 +73,8 @@ impl std::error::Error for BadPoint {}
 type Component<'a> = (&'a str, Option<Argument<'a>>);
 
 impl Point {
-    /// For when no function has the whole name.
+    /// The same point for functions in any namespace, to try when none has the whole name. It is
+    /// `None` if the point names no function, or already starts with `*`.
     pub fn by_last_parts(&self) -> Option<Self> {
         match self {
             Self::Function { source, part } => {
@@ -67,10 +85,10 @@ impl Point {
         }
     }
 
-    /// From what follows the `process` or `library` prefix.
+    /// Parses the components that follow the `process` or `library` prefix.
     pub fn from_components(components: &[(&str, Option<Argument>)]) -> Result<Point, BadPoint> {
         use Argument::{Number, Text};
-        let misfit = || misfit(components);
+        let malformed = || malformed_point(components);
         Ok(match *components {
             [("tracepoint", Some(Text(glob)))] => Self::Tracepoint(glob.into()),
             [("function", Some(Text(source))), ref suffix @ ..] => {
@@ -79,7 +97,7 @@ impl Point {
                     [("call", None)] => Part::Call,
                     [("inline", None)] => Part::Inline,
                     [("return", None)] => Part::Return,
-                    _ => return Err(misfit()),
+                    _ => return Err(malformed()),
                 };
                 Self::Function { source: source.parse()?, part }
             }
@@ -90,15 +108,15 @@ impl Point {
                 Self::Mark { provider: Some(provider.into()), name: name.into() }
             }
             [("plt", name), ref suffix @ ..] if matches!(suffix, [] | [("return", None)]) => {
-                let Text(name) = name.unwrap_or(Text("*")) else { return Err(misfit()) };
+                let Text(name) = name.unwrap_or(Text("*")) else { return Err(malformed()) };
                 Self::Plt { name: name.into(), is_return: !suffix.is_empty() }
             }
-            _ => return Err(misfit()),
+            _ => return Err(malformed()),
         })
     }
 }
 
-fn misfit(components: &[Component]) -> BadPoint {
+fn malformed_point(components: &[Component]) -> BadPoint {
     let forms = match components.first().map(|(kind, _)| *kind) {
         None => return BadPoint("a prefix alone is not a probe point".into()),
         Some("tracepoint") => r#"tracepoint("PROVIDER:EVENT")"#,

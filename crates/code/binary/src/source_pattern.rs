@@ -6,21 +6,25 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 use tracewright_pattern::Glob;
 
-/// The function and the file are globs.
+/// Selects functions, or lines in them, by name and source file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourcePattern {
+    /// A glob for the function's name.
     pub function: String,
+    /// A glob for the source file, or `None` for any file.
     pub file: Option<String>,
+    /// The lines, or `None` if the pattern names none.
     pub lines: Option<Lines>,
 }
 
+/// The lines that a [`SourcePattern`] selects.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Lines {
-    /// `:*`
+    /// Every line, written `:*`.
     All,
-    /// `:10`, `:10-20` or `:10,12`
+    /// Lines of the file, written `:10`, `:10-20` or `:10,12`.
     Absolute(Vec<RangeInclusive<u32>>),
-    /// `+3`, counted from the line that declares the function.
+    /// Lines counted from the one that declares the function, written `+3`.
     Relative(Vec<RangeInclusive<u32>>),
 }
 
@@ -52,12 +56,13 @@ impl FileGlob {
 }
 
 impl SourcePattern {
-    /// In any file.
+    /// Makes a pattern for a function in any file.
     pub fn named(function: impl Into<String>) -> Self {
         Self { function: function.into(), file: None, lines: None }
     }
 
-    /// For when no function has the whole name.
+    /// The same pattern for functions in any namespace, to try when none has the whole name. It is
+    /// `None` if the pattern already starts with `*`.
     pub fn by_last_parts(&self) -> Option<Self> {
         let function = Glob::from(&*self.function).by_last_parts()?.to_string();
         Some(Self { function, ..self.clone() })

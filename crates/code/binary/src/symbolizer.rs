@@ -14,41 +14,53 @@ use tracewright_diagnostic::Diagnostic;
 /// Stands for an inlined function whose name is in a file that is missing.
 pub const UNKNOWN_INLINED: &str = "[unknown inlined function]";
 
+/// One function at an address, which may be an inlined one, and the source line that it is at.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Location {
+    /// The function's demangled name.
     pub function: Arc<str>,
+    /// The path of the source file, or `None` if it is not known.
     pub file: Option<Arc<str>>,
+    /// The line, counted from 1, or `None` if it is not known.
     pub line: Option<u32>,
+    /// Where the function is declared, if that is known. It tells apart functions of the same name.
     pub declaration: Option<Declaration>,
-    /// The other functions that have this very code.
+    /// The other functions that the linker folded into this code, as in `second and 3 more`.
     pub shares_code_with: Option<Arc<str>>,
 }
 
-/// Where the source has a function.
+/// Where a function is declared in the source. A part that is not known is `None`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Declaration {
+    /// The path of the source file.
     pub file: Option<Arc<str>>,
+    /// The line, counted from 1.
     pub line: Option<u32>,
+    /// The column, counted from 1.
     pub column: Option<u32>,
-    /// Another function of its module may have its name.
+    /// Whether the function has internal linkage, so that another in its module may have the same
+    /// name.
     pub is_local: bool,
 }
 
+/// A binary with its symbols and DWARF. It parses what each query needs, and keeps that for the
+/// next.
 pub struct Symbolizer {
     pub(crate) binary: Arc<Binary>,
     pub(crate) search: DebugSearch,
     pub(crate) symbols: Symbols,
     pub(crate) debug_info: Option<DebugInfo>,
-    /// Read when a place in the source is first looked for.
+    /// The entry points, which are read when a place in the source is first looked for.
     pub(crate) entries: Option<Entries>,
     pub(crate) data_symbols: Option<DataSymbols>,
-    /// By each function's start.
+    /// What the instructions of each function show, by the function's start.
     pub(crate) code_facts: FxHashMap<u64, CodeFacts>,
     pub(crate) problems: RefCell<Vec<Diagnostic>>,
 }
 
 impl Symbolizer {
-    /// Never fails: what cannot be read becomes a [`Diagnostic`].
+    /// Finds the binary's debug files and reads its symbols. This never fails: what cannot be read
+    /// shows up in [`Self::take_problems`].
     pub fn new(binary: Arc<Binary>, search: &DebugSearch) -> Symbolizer {
         let mut problems = Vec::new();
         let debug_file = search.debug_file(&binary, &mut problems).map(Arc::new);
@@ -85,7 +97,8 @@ impl Symbolizer {
         {
             let stated = outermost.declaration.take().filter(|_| !symbol.is_made_up());
             outermost.declaration = stated.or_else(|| symbols.declaration(symbol));
-            // With its unit's name gone too, only its address tells it from its namesakes.
+            // If the unit's name is gone too, only the address tells it from others of the same
+            // name.
             if outermost.declaration.as_ref().is_some_and(|it| it.is_local && it.file.is_none()) {
                 outermost.function = format!("{}@{start:#x}", outermost.function).into();
             }
@@ -100,7 +113,8 @@ impl Symbolizer {
         Some(ElfAddress(range.start)..ElfAddress(range.end))
     }
 
-    /// Of the function that starts at `address`.
+    /// The prototype of the function that starts at `address`. It is `None` for assembly, and where
+    /// there is no DWARF.
     pub fn prototype(&mut self, address: ElfAddress) -> Option<Prototype> {
         self.debug_info.as_mut()?.prototype(address.0, self.problems.get_mut())
     }
@@ -111,6 +125,7 @@ impl Symbolizer {
         self.debug_info.as_mut().map(|info| info.inlined(problems)).unwrap_or_default()
     }
 
+    /// The binary whose addresses this resolves.
     pub fn binary(&self) -> &Arc<Binary> {
         &self.binary
     }

@@ -2,50 +2,72 @@
 
 use std::sync::Arc;
 
+/// An expression over a thread's registers and memory, whose value has 64 bits.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Term {
+    /// A fixed number.
     Constant(u64),
-    /// What has to be added to the module's ELF addresses.
+    /// The module's load bias, which turns an ELF address into a runtime address.
     Bias,
-    /// By its DWARF number. Of a vector register, the low 8 bytes.
+    /// A register, by its DWARF number. For a vector register, this is the low 8 bytes.
     Register(u16),
-    /// A number that the caller supplies later.
+    /// A number that is supplied when the term is evaluated, by its index.
     Input(u8),
-    /// From 1 to 8 bytes at an address, unsigned, in the file's byte order.
+    /// The unsigned value of 1 to 8 bytes at an address, in the file's byte order.
     Load(Arc<Term>, u8),
+    /// An operator applied to two terms.
     Binary(Operator, Arc<Term>, Arc<Term>),
-    /// The second if the first is not 0, and otherwise the third.
+    /// The second term if the first is not 0, and otherwise the third.
     Choice(Arc<[Term; 3]>),
 }
 
-/// Shifts are by the low six bits. Comparisons give 0 or 1. Division by 0 gives 0.
+/// An operation on two 64-bit values, `a` and `b`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operator {
+    /// `a + b`, which wraps.
     Add,
+    /// `a - b`, which wraps.
     Subtract,
+    /// `a * b`, which wraps.
     Multiply,
+    /// Signed `a / b`, or 0 if `b` is 0.
     DivideSigned,
+    /// Unsigned `a % b`, or 0 if `b` is 0.
     Remainder,
+    /// Bitwise `a & b`.
     And,
+    /// Bitwise `a | b`.
     Or,
+    /// Bitwise `a ^ b`.
     Xor,
+    /// `a << b`, by the low six bits of `b`.
     ShiftLeft,
+    /// Logical `a >> b`, by the low six bits of `b`.
     ShiftRight,
+    /// Arithmetic `a >> b`, by the low six bits of `b`.
     ShiftRightSigned,
+    /// 1 if `a == b`, and otherwise 0.
     Equal,
+    /// 1 if `a < b` as signed numbers, and otherwise 0.
     LessSigned,
 }
 
-/// A thread at one moment.
+/// The registers and memory of a thread at one moment, against which terms are evaluated.
 pub trait World {
+    /// Why a register or memory cannot be read.
     type Fault;
+    /// The value of [`Term::Bias`].
     fn bias(&self) -> Result<u64, Self::Fault>;
+    /// The value of the register with this DWARF number.
     fn register(&self, number: u16) -> Result<u64, Self::Fault>;
+    /// The value of the [`Term::Input`] with this index.
     fn input(&self, index: u8) -> Result<u64, Self::Fault>;
+    /// Reads `size` bytes, from 1 to 8, as an unsigned number.
     fn load(&self, address: u64, size: u8) -> Result<u64, Self::Fault>;
 }
 
 impl Operator {
+    /// Computes the operation. It never panics.
     #[inline]
     pub fn apply(self, a: u64, b: u64) -> u64 {
         let signed_a = a.cast_signed();
@@ -70,12 +92,13 @@ impl Operator {
 }
 
 impl Term {
-    /// Where an ELF address is in the running program.
+    /// Makes a term for the runtime address of an ELF address.
     pub fn address(address: u64) -> Self {
         Self::Bias.plus(address.cast_signed())
     }
 
-    /// Constants are folded, and one that is added ends up outermost.
+    /// Applies an operator to this term and `other`. Constants are folded, and one that is added
+    /// ends up outermost.
     pub fn with(self, operator: Operator, other: Self) -> Self {
         use Operator::*;
         match (operator, self, other) {
@@ -93,15 +116,18 @@ impl Term {
         }
     }
 
+    /// Adds a constant.
     pub fn plus(self, offset: i64) -> Self {
         self.with(Operator::Add, Self::Constant(offset.cast_unsigned()))
     }
 
+    /// Makes a term that reads `size` bytes at the address that this one gives.
     pub fn load(self, size: u8) -> Self {
         Self::Load(self.into(), size)
     }
 
-    /// From 1 to 64 of its bits, counted from the lowest, and extended to 64.
+    /// Extracts `count` bits, from 1 to 64, starting at bit `first`, where 0 is the lowest. They
+    /// are extended to 64 by their sign if `is_signed`, and otherwise by zeros.
     pub fn bits(self, first: u8, count: u8, is_signed: bool) -> Self {
         if matches!(self, Self::Load(_, size) if 8 * size == count) && first == 0 && !is_signed {
             return self;
@@ -112,6 +138,7 @@ impl Term {
         at_top.with(back, Self::Constant(64u8.saturating_sub(count).into()))
     }
 
+    /// Computes the term's value. Only the chosen side of a [`Term::Choice`] is read.
     pub fn evaluate<W: World>(&self, world: &W) -> Result<u64, W::Fault> {
         match self {
             Self::Constant(value) => Ok(*value),
@@ -126,5 +153,31 @@ impl Term {
                 parts[if parts[0].evaluate(world)? != 0 { 1 } else { 2 }].evaluate(world)
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn added_constants_are_folded_into_one() {
+        let register = Term::Register(7);
+        assert_eq!(register.clone().plus(8).plus(16), register.clone().plus(24));
+        assert_eq!(register.clone().plus(8).plus(-8), register);
+    }
+
+    #[test]
+    fn bits_are_extended_by_zeros_or_by_their_sign() {
+        let value = Term::Constant(0x1_fe00);
+        assert_eq!(value.clone().bits(8, 8, false), Term::Constant(0xfe));
+        assert_eq!(value.bits(8, 8, true), Term::Constant((-2i64).cast_unsigned()));
+    }
+
+    #[test]
+    fn division_never_panics() {
+        assert_eq!(Operator::DivideSigned.apply(7, 0), 0);
+        assert_eq!(Operator::Remainder.apply(7, 0), 0);
+        assert_eq!(Operator::DivideSigned.apply(1 << 63, u64::MAX), 1 << 63);
     }
 }

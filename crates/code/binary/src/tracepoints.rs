@@ -18,20 +18,26 @@ const ENUMERATOR_NOTE: u32 = 2;
 const DEFINE: &str = "define";
 const AGENT_VARIABLE: &[u8] = b"TRACEWRIGHT_AGENT\0";
 
+/// One of Tracewright's own tracepoints, as a file's notes describe it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tracepoint {
+    /// Its name and fields.
     pub event: EventType,
+    /// The address of its site, the structure in the module's data through which it is switched on.
     pub site: ElfAddress,
-    /// Its USDT probes, in order. Empty if the linker dropped the code or the probes' notes are gone.
+    /// The addresses of its USDT probes, in order. It is empty if the linker dropped the code, or
+    /// if the probes' notes are gone.
     pub uses: Vec<ElfAddress>,
 }
 
+/// All of Tracewright's own tracepoints in one file.
 #[derive(Clone, Debug, Default)]
 pub struct Tracepoints {
-    /// In order of name.
+    /// The tracepoints, in order of name.
     pub found: Vec<Tracepoint>,
-    /// The file makes further tracepoints as it runs.
+    /// Whether the file defines further tracepoints as it runs.
     pub defines_more: bool,
+    /// Warnings about notes that could not be read or understood.
     pub problems: Vec<Diagnostic>,
 }
 
@@ -46,12 +52,13 @@ fn text(bytes: &[u8], offset: usize) -> Option<&str> {
 }
 
 impl Binary {
-    /// Reads nothing but notes.
+    /// Whether the file has any of Tracewright's tracepoints. This reads nothing but notes.
     pub fn has_tracepoints(&self) -> bool {
         self.note_runs(SECTION).flatten().any(|run| run.owned_by(OWNER).next().is_some())
     }
 
-    /// A static program with tracepoints, but without the code that would load the agent.
+    /// Whether the file is a static program that has tracepoints, but lacks the code that would
+    /// load the agent.
     pub fn lacks_static_start(&self) -> bool {
         let is_static = self.is_program() && self.interpreter().is_none();
         // That code asks for this variable, and the text outlasts stripping.
@@ -62,6 +69,7 @@ impl Binary {
             && self.read_section(".rodata").ok().flatten().is_some_and(lacks_it)
     }
 
+    /// Reads the file's tracepoints from its notes.
     pub fn tracepoints(&self) -> Tracepoints {
         let mut all = Tracepoints::default();
         let runs = self.note_runs(SECTION).filter_map(|run| run.or_report(&mut all.problems));
@@ -110,7 +118,7 @@ impl Binary {
         ElfAddress(site.wrapping_add(self.arch().word_size().into()))
     }
 
-    /// These tell the marks of tracepoints from other marks.
+    /// The addresses of the tracepoints' semaphores, which tell their USDT probes from others.
     pub(crate) fn tracepoint_semaphores(&self) -> BTreeSet<ElfAddress> {
         let runs: Vec<_> = self.note_runs(SECTION).flatten().collect();
         self.declared(&runs).signatures.into_keys().map(|site| self.semaphore_of(site)).collect()

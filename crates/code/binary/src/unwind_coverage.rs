@@ -38,7 +38,8 @@ impl Binary {
         bare.values().map(|name| demangle(&String::from_utf8_lossy(name)).into_owned()).collect()
     }
 
-    /// Damage to `.eh_frame` is left for the unwinder to report.
+    /// The range of ELF addresses that each FDE in `.eh_frame` covers. Damage is left for the
+    /// unwinder to report.
     pub fn eh_frame_ranges(&self) -> Vec<Range<u64>> {
         let Ok(Some(section)) = self.eh_frame() else { return Vec::new() };
         let mut eh_frame = gimli::EhFrame::new(&section.data, self.endian());
@@ -46,7 +47,7 @@ impl Binary {
         described(&eh_frame, &section)
     }
 
-    /// Each entry reaches to the next one's function.
+    /// The ranges that `.ARM.exidx` can unwind. Each entry reaches to the next one's function.
     fn arm_index_ranges(&self) -> Vec<Range<u64>> {
         let Ok(Some(index)) = self.placed_section(".ARM.exidx") else { return Vec::new() };
         let entries = index.data.chunks_exact(8).enumerate().filter_map(|(number, entry)| {

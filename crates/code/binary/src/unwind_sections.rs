@@ -9,27 +9,41 @@ use tracewright_diagnostic::Diagnostic;
 
 pub(crate) const PLT_SECTIONS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
 
+/// The contents of a section, or of another range of a file's addresses.
 #[derive(Clone, Debug)]
 pub struct Section {
+    /// The address of the first byte.
     pub address: ElfAddress,
+    /// The bytes, decompressed.
     pub data: Bytes,
 }
 
+/// What a file has for an unwinder. A section that is missing or unreadable is `None`.
 #[derive(Clone, Debug, Default)]
 pub struct UnwindSections {
+    /// `.eh_frame`, the call frame information that is loaded with the code.
     pub eh_frame: Option<Section>,
+    /// `.eh_frame_hdr`, the sorted index of `.eh_frame`.
     pub eh_frame_hdr: Option<Section>,
-    /// The file's own or its debug file's, decompressed.
+    /// `.debug_frame`, from the file itself or from its debug file.
     pub debug_frame: Option<Section>,
+    /// `.ARM.exidx`, the index of 32-bit ARM's exception tables.
     pub arm_exidx: Option<Section>,
+    /// `.ARM.extab`, the entries that do not fit in that index.
     pub arm_extab: Option<Section>,
+    /// The code of the PLT's sections. It is empty on PPC64, whose PLT is data.
     pub plt: Vec<Section>,
+    /// The address of `.text`, to which some pointers in the tables are relative.
     pub text: Option<ElfAddress>,
+    /// The address of `.got`, to which some pointers in the tables are relative.
     pub got: Option<ElfAddress>,
+    /// Warnings about sections or debug files that could not be read.
     pub problems: Vec<Diagnostic>,
 }
 
 impl Binary {
+    /// Reads the unwind tables, and looks for `.debug_frame` in the debug file if the binary lacks
+    /// it.
     pub fn unwind_sections(&self, search: &DebugSearch) -> UnwindSections {
         let mut problems = Vec::new();
         let debug_file = match self.section(".debug_frame") {
@@ -86,7 +100,8 @@ impl Binary {
         Ok(Some(Section { address: ElfAddress(address), data }))
     }
 
-    /// Other data may follow `.eh_frame` in its segment.
+    /// The size of `.eh_frame` by its records' lengths, since other data may follow it in its
+    /// segment.
     fn size_of_whole_records(&self, data: &[u8]) -> usize {
         let mut fields = self.fields(data);
         let mut size = 0;

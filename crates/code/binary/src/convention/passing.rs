@@ -5,16 +5,19 @@ use crate::{Prototype, Term, Type};
 use std::ops::Range;
 use tracewright_abi::Arch;
 
-/// No convention passes more in registers.
+/// No convention passes an argument of more bytes in registers.
 const LARGEST_IN_REGISTERS: u64 = 128;
 
+/// Where an argument or a result is passed.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Passing {
-    /// In the order that they would have in memory.
+    /// In registers or stack words, in the order that the words would have in memory.
     Words(Vec<Term>),
+    /// In one floating-point register.
     Float(Term),
     /// The members of a structure, each in a register of its own.
     Floats(Vec<Term>),
+    /// In memory, at this address.
     Memory(Term),
 }
 
@@ -23,7 +26,7 @@ impl Passing {
         matches!(self, Self::Float(_)) || matches!(self, Self::Words(words) if !words.is_empty())
     }
 
-    /// Whether `registers` has a bit for each of those that it takes, by their DWARF numbers.
+    /// Whether all the registers that it uses are in `registers`, a bit set of DWARF numbers.
     pub(crate) fn is_within(&self, registers: u64) -> bool {
         let is_within =
             |term: &Term| !matches!(term, Term::Register(it @ ..64) if registers >> it & 1 == 0);
@@ -41,6 +44,7 @@ fn is_empty(kind: &Type) -> bool {
 }
 
 impl Convention {
+    /// Where a result of this type is returned, or `None` if that is not certain.
     pub(crate) fn returning(&self, kind: &Type) -> Option<Passing> {
         let first = if self.has_save_area() { 3 } else { 0 };
         let words = |size: u64| {
@@ -64,7 +68,8 @@ impl Convention {
         }
     }
 
-    /// For `ms_abi`, where each parameter has one slot, and the first four slots are registers.
+    /// How the parameters are passed under `ms_abi`, where each has one slot and the first four
+    /// slots are registers.
     pub(crate) fn microsoft_passings(&self, prototype: &Prototype) -> Vec<Passing> {
         const INTEGERS: [u16; 4] = [2, 1, 8, 9];
         let fits_a_slot = |kind: &Type| match kind {
@@ -93,7 +98,8 @@ impl Convention {
         slots.map_while(passing).collect()
     }
 
-    /// The size and the number of its members, if it is a structure that goes in float registers.
+    /// The size and the number of a structure's members, if it is passed in floating-point
+    /// registers.
     fn as_floats(&self, kind: &Type) -> Option<(u8, u16)> {
         let &Type::Plain { size, float_size: Some(float_size @ (4 | 8)), .. } = kind else {
             return None;
@@ -120,7 +126,8 @@ impl Convention {
         Some(Passing::Float(self.contents(register, 8 * u64::from(size))?.0))
     }
 
-    /// Whether the address for the result comes before the arguments. None if that is not certain.
+    /// Whether the address for the result is passed before the arguments. It is `None` if that is
+    /// not certain.
     fn has_hidden_argument(&self, result: &Type) -> Option<bool> {
         match (self.0, result) {
             (Arch::Aarch64, _) | (_, Type::Opaque { size: Some(0) }) => Some(false),
@@ -135,7 +142,8 @@ impl Convention {
     }
 }
 
-/// On x86-64 each word of a small structure goes by what it holds.
+/// Assigns registers to a small structure on x86-64, where each word goes in an integer or a
+/// floating-point register according to what it holds.
 fn in_two_classes(
     size: u64,
     are_floats: [bool; 2],
@@ -147,6 +155,7 @@ fn in_two_classes(
     registers.map(|it| it.map(Term::Register)).collect::<Option<_>>().map(Passing::Words)
 }
 
+/// Assigns registers and stack slots to a function's parameters, one at a time.
 pub(super) struct Allocator {
     convention: Convention,
     /// How many integer registers are taken.
@@ -163,7 +172,8 @@ impl Allocator {
         Some(Self { convention, integers: is_hidden.into(), floats: 0, stack: 0 })
     }
 
-    /// None if its place is not certain, and so neither is that of any later one.
+    /// Assigns the next parameter. `None` means that its location is not certain, and so neither is
+    /// that of any later one.
     pub fn place(&mut self, kind: &Type) -> Option<Passing> {
         let size = match *kind {
             Type::Plain { size: size @ ..0x1000_0000, .. } => size,
@@ -253,7 +263,7 @@ impl Allocator {
         self.floats_of(kind).map_or(Some(words), |floats| self.take_floats(floats, kind))
     }
 
-    /// If there are too few, no later argument has one either.
+    /// Takes floating-point registers. If too few are left, no later argument gets one either.
     fn take_floats(&mut self, (size, count): (u8, u16), kind: &Type) -> Option<Passing> {
         let all = self.convention.float_arguments();
         let first = all.start + self.floats.count_ones() as u16;

@@ -12,7 +12,8 @@ static IN_ORDER: [u16; 32] = [
 ];
 
 impl Convention {
-    /// The name of a part, such as `edi` or `w0`, gives the whole register.
+    /// The DWARF number of a named register. The name of a part, such as `edi` or `w0`, gives the
+    /// whole register.
     pub fn register_named(&self, name: &str) -> Option<u16> {
         let numbered = |name: &str, prefix, last| {
             let digits = name.strip_prefix(prefix)?;
@@ -43,7 +44,8 @@ impl Convention {
         }
     }
 
-    /// With the stack pointer, and without the program counter.
+    /// The DWARF numbers of the integer registers, with the stack pointer but not the program
+    /// counter.
     pub fn general_registers(&self) -> &'static [u16] {
         match self.0 {
             Arch::X86_64 => &IN_ORDER[..16],
@@ -53,6 +55,7 @@ impl Convention {
         }
     }
 
+    /// The DWARF number of the stack pointer.
     pub fn stack_pointer(&self) -> u16 {
         match self.0 {
             Arch::X86_64 => 7,
@@ -63,7 +66,7 @@ impl Convention {
         }
     }
 
-    /// DWARF has no number for it on PPC64, so there it is `u16::MAX`.
+    /// The DWARF number of the program counter. PPC64 has none for it, so there it is `u16::MAX`.
     pub fn program_counter(&self) -> u16 {
         match self.0 {
             Arch::X86_64 => 16,
@@ -94,15 +97,15 @@ impl Convention {
         }
     }
 
-    /// Whether it can hold a parameter at the entry.
+    /// Whether the register can hold a parameter at a function's entry.
     pub(crate) fn carries_arguments(&self, register: u16) -> bool {
         self.integer_arguments().contains(&register)
             || self.float_arguments().contains(&register)
             || matches!((self.0, register), (Arch::Aarch64, 8) | (Arch::Arm, 64..80))
     }
 
-    /// What a register holds, when that is `bits` wide, and how many bits of it can be read.
-    /// None for the x87 stack and others that a term cannot stand for.
+    /// A term for a value of `bits` bits in a register, and how many bits of that term are valid.
+    /// It is `None` for registers that a term cannot read, such as the x87 stack.
     pub(crate) fn contents(&self, register: u16, bits: u64) -> Option<(Term, u64)> {
         let whole = Term::Register(register);
         match (self.0, register) {
@@ -122,7 +125,8 @@ impl Convention {
     }
 }
 
-/// PPC64's registers hold a `float` in the format of a `double`.
+/// Converts the bits of a `double` to those of a `float`, since PPC64's registers hold both in the
+/// wider format.
 fn narrowed(double: Term) -> Term {
     use Operator::{LessSigned, Or, ShiftLeft, ShiftRight, Subtract};
     let field = |first, count| double.clone().bits(first, count, false);

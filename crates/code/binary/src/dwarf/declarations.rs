@@ -12,6 +12,7 @@ use std::sync::Arc;
 /// Ends cycles of references in corrupt input.
 const MAX_STEPS: u32 = 16;
 
+/// A position in the source, of which DWARF may leave out any part.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(super) struct Position {
     pub file: Option<Arc<str>>,
@@ -27,7 +28,7 @@ pub(super) struct Declarations<'a, 'data> {
 }
 
 impl Position {
-    /// Each unit may reach one header by a path of its own.
+    /// Removes `..` from the path, since each unit may reach the same header by a different one.
     pub fn into_declaration(self, is_local: bool) -> Declaration {
         let file = self.file.map(|file| {
             let mut direct = PathBuf::new();
@@ -50,7 +51,7 @@ impl<'a, 'data> Declarations<'a, 'data> {
         Self { files, skeleton, paths: FxHashMap::default() }
     }
 
-    /// None unless the entry says where the function is.
+    /// Where a function is declared, or `None` if its DIE does not say.
     pub fn declaration(&mut self, id: EntryId, name: &str) -> gimli::Result<Option<Declaration>> {
         let position = self.of_function(id)?;
         let Some(types) = Types::around(self.files, id).filter(|_| position.line.is_some()) else {
@@ -64,7 +65,8 @@ impl<'a, 'data> Declarations<'a, 'data> {
         Ok(Some(position.into_declaration(is_local)))
     }
 
-    /// gcc does not say where a lambda is declared, but does for its parameters and variables.
+    /// The position of a function's declaration. GCC gives none for a lambda, so its first
+    /// parameter or variable stands in.
     pub fn of_function(&mut self, id: EntryId) -> gimli::Result<Position> {
         let own = self.of(id)?;
         if own.line.is_some() {
@@ -92,7 +94,8 @@ impl<'a, 'data> Declarations<'a, 'data> {
         Ok(own)
     }
 
-    /// An entry states only what differs from the one that it refers to.
+    /// The position of a DIE's declaration. A DIE states only what differs from the one that it
+    /// refers to, so this follows the references.
     fn of(&mut self, mut id: EntryId) -> gimli::Result<Position> {
         let mut found = Position::default();
         for _ in 0..MAX_STEPS {

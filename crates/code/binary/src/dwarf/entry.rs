@@ -42,7 +42,7 @@ impl<'data> Placement<'data> {
         Ok(placement)
     }
 
-    /// Where its code begins, given the first of its ranges.
+    /// The address at which the code is entered, given the first of its ranges.
     pub fn entry(
         &self,
         unit: Unit<'_, 'data>,
@@ -78,7 +78,7 @@ impl<'data> Placement<'data> {
     }
 }
 
-/// Line 0 means that no line is to blame.
+/// Converts a line number. DWARF uses 0 for code that belongs to no line.
 pub(super) fn line_number(line: u64) -> Option<u32> {
     u32::try_from(line).ok().filter(|&line| line != 0)
 }

@@ -10,7 +10,8 @@ use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
 use std::path::PathBuf;
 
-/// What names and lines need. Location lists and macros are large, and are left unread.
+/// The sections that names and lines need. Location lists and macros are large, and are left
+/// unread.
 const NEEDED: [SectionId; 11] = [
     SectionId::DebugAbbrev,
     SectionId::DebugAddr,
@@ -25,7 +26,8 @@ const NEEDED: [SectionId; 11] = [
     SectionId::DebugTypes,
 ];
 
-/// `name_of` gives a section's name in this kind of file, if it can have one.
+/// Reads the needed sections. `name_of` gives a section's name in this kind of file, or `None` if
+/// it cannot have that section.
 pub(super) fn load_sections<'data>(
     arena: &'data Arena,
     file: &Binary,
@@ -41,17 +43,17 @@ pub(super) fn load_sections<'data>(
 
 pub(super) struct DwarfFile<'data> {
     pub dwarf: gimli::Dwarf<Reader<'data>>,
-    /// Those of `.debug_info`, and then those of `.debug_types`.
+    /// The units of `.debug_info`, and then those of `.debug_types`.
     pub units: Vec<LazyUnit<'data>>,
-    /// By their signatures: the unit of each type that has one, and its place there.
+    /// Maps each type signature to the index of its unit, and the type's offset there.
     types: FxHashMap<DebugTypeSignature, (usize, UnitOffset)>,
-    /// Why the list of units ends early.
+    /// The error that ended the list of units early, if any.
     pub damage: Option<gimli::Error>,
     /// `.debug_loc` and `.debug_loclists`, once a variable has been asked for.
     pub location_lists: Option<[Reader<'data>; 2]>,
-    /// Where a `.dwo` file is. There are too many to keep open.
+    /// The path of a `.dwo` file, so that it can be opened again. There are too many to keep open.
     pub loose_path: Option<PathBuf>,
-    /// Only the main file has it.
+    /// What reading variables needs of the ELF file. Only the main file fills it in.
     pub module: OnceCell<Module>,
 }
 
@@ -80,8 +82,12 @@ impl<'data> DwarfFile<'data> {
             {
                 types.insert(type_signature, (units.len(), type_offset));
             }
-            let (parsed, scopes, catalogue) = <_>::default();
-            units.push(LazyUnit { header, parsed, scopes, catalogue });
+            units.push(LazyUnit {
+                header,
+                parsed: OnceCell::new(),
+                scopes: OnceCell::new(),
+                catalogue: OnceCell::new(),
+            });
         }
         Self {
             dwarf,
@@ -144,7 +150,7 @@ pub(super) enum FileId {
     Main,
     Supplement,
     Split(usize),
-    /// By its row in a package's index of types.
+    /// A type unit, by its row in a `.dwp` package's index.
     PackagedType(u32),
 }
 
@@ -154,6 +160,7 @@ pub(super) struct UnitId {
     pub index: usize,
 }
 
+/// Identifies a debugging information entry (DIE) among all of a binary's files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct EntryId {
     pub unit: UnitId,
@@ -163,7 +170,7 @@ pub(super) struct EntryId {
 /// All the files that a binary's DWARF is spread over.
 pub(super) struct Files<'data> {
     pub main: DwarfFile<'data>,
-    /// Empty unless dwz was used.
+    /// The file into which dwz moved shared DWARF. It has no units unless dwz was used.
     pub supplement: DwarfFile<'data>,
     pub split: Vec<DwarfFile<'data>>,
     pub packaged_types: Option<PackagedTypes<'data>>,

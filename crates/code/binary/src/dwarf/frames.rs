@@ -25,14 +25,15 @@ fn is_nested(name: &str) -> bool {
 struct Describer<'a, 'data> {
     files: &'a Files<'data>,
     names: &'a mut Names,
-    /// Among the units of the main file.
+    /// The unit's index in the main file.
     index: usize,
     unit: &'a mut ParsedUnit,
     symbol_at: SymbolAt<'a>,
 }
 
 impl Index<'_> {
-    /// Innermost first. Empty unless the outermost has a name.
+    /// The functions at `address` in one unit, innermost first. The list is empty unless the
+    /// outermost has a name.
     pub fn frames_in(
         &mut self,
         index: usize,
@@ -95,7 +96,8 @@ impl Describer<'_, '_> {
         Ok(Location { function, declaration, ..Location::default() })
     }
 
-    /// The function that an OpenMP region is in: the last that its file defines before it.
+    /// Finds the function that contains an OpenMP region, which is the last that the file defines
+    /// before it.
     fn source_of(&mut self, region: EntryId) -> gimli::Result<Option<(EntryId, Arc<str>)>> {
         let mut declarations = Declarations::new(self.files, self.index);
         let place = declarations.of_function(region)?;
@@ -142,7 +144,8 @@ impl Describer<'_, '_> {
         Ok(Some(location))
     }
 
-    /// GCC gives a local function's whole name only to its symbol.
+    /// The symbol of an inlined function's out-of-line copy. GCC gives a local function's full name
+    /// only to that symbol.
     fn symbol_of_whole_copy(&self, origin: EntryId, name: &str) -> Option<Arc<str>> {
         (origin.unit == self.unit.entries).then_some(())?;
         let symbol = (self.symbol_at)(self.unit.functions.whole_copy_of(origin.offset)?)?;

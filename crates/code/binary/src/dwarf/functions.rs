@@ -12,7 +12,8 @@ use std::collections::hash_map::Entry;
 pub(super) struct Functions {
     ranges: RangeMap<UnitOffset>,
     bodies: FxHashMap<usize, Body>,
-    /// For each function that has been inlined and also kept whole: where that copy starts.
+    /// Maps the DIE offset of each inlined function to the start of its out-of-line copy, if it has
+    /// one.
     whole_copies: FxHashMap<usize, u64>,
 }
 
@@ -87,7 +88,7 @@ impl Functions {
     }
 }
 
-/// What each inlined call in a unit is a copy of.
+/// The abstract origin of each inlined call in a unit.
 pub(super) fn inlined_origins(files: &Files, id: UnitId) -> gimli::Result<Vec<EntryId>> {
     let unit = files.unit(id)?;
     let mut origins = Vec::new();

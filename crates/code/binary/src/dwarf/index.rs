@@ -18,7 +18,7 @@ use std::sync::Arc;
 use std::thread;
 use tracewright_diagnostic::Diagnostic;
 
-/// A smaller unit is parsed sooner than a thread starts.
+/// The size in bytes below which a unit is parsed in less time than a thread takes to start.
 const WORTH_A_THREAD: usize = 64 << 10;
 
 /// Tells real code from functions that the linker discarded. Their records stay, moved to
@@ -31,13 +31,14 @@ impl LiveCode {
     }
 }
 
+/// A binary's DWARF, with whatever has been parsed of it so far.
 pub(super) struct Index<'data> {
     pub files: Files<'data>,
     pub live: LiveCode,
     pub unit_ranges: RangeMap<usize>,
-    /// `None` for a unit that is corrupt.
+    /// The units that have been parsed, by index. `None` marks a corrupt one.
     pub parsed: FxHashMap<usize, Option<ParsedUnit>>,
-    /// Each function that an address has led to, with no file or line.
+    /// The functions that have been resolved so far, without a file or line.
     pub described: FxHashMap<EntryId, Option<Location>>,
     /// The units that have been searched for places in the source.
     pub code: FxHashMap<usize, Arc<UnitCode>>,
@@ -45,14 +46,15 @@ pub(super) struct Index<'data> {
     split_loader: SplitLoader<'data>,
     /// The file that holds the DWARF.
     pub source: Arc<Binary>,
-    /// One lost build folder fails every unit alike, so each cure is offered once.
+    /// The advice that has been given. A lost build folder fails every unit alike, and is reported
+    /// once.
     advice_given: Vec<String>,
 }
 
 pub(super) struct ParsedUnit {
     pub lines: Lines,
     pub functions: Functions,
-    /// Where the functions' entries are: the unit itself, or its split half.
+    /// The unit that holds the functions' DIEs: this one, or its split unit.
     pub entries: UnitId,
 }
 
@@ -118,7 +120,7 @@ impl<'data> Index<'data> {
         Vec::new()
     }
 
-    /// Reads from the entry of the function that starts there.
+    /// Calls `read` on the DIE of the function that starts at `address`.
     pub fn with_function<T>(
         &mut self,
         address: u64,
@@ -144,7 +146,7 @@ impl<'data> Index<'data> {
         names
     }
 
-    /// Where a unit's entries are: in itself, or in its split half.
+    /// The unit that holds a unit's DIEs: itself, or its split unit.
     pub fn entries_of(&mut self, index: usize, problems: &mut Vec<Diagnostic>) -> UnitId {
         let is_split = self.files.main.unit(index).is_ok_and(|unit| unit.dwo_id.is_some());
         let split = is_split.then(|| Some(self.parsed(index, problems).ok()??.entries));
@@ -201,8 +203,8 @@ impl<'data> Index<'data> {
     }
 }
 
-/// The code of each unit, and the first damage met. `.debug_aranges` saves parsing the units that
-/// it lists, but clang leaves its own out.
+/// The address ranges of each unit, and the first error met. `.debug_aranges` saves parsing the
+/// units that it lists, but clang leaves its own out.
 fn unit_ranges(file: &DwarfFile) -> (Vec<(Range<u64>, usize)>, Option<gimli::Error>) {
     let mut ranges = listed_ranges(file).unwrap_or_default();
     let mut is_listed = vec![false; file.units.len()];

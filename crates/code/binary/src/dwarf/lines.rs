@@ -52,7 +52,7 @@ impl Lines {
         Ok(Self { rows, sequences: RangeMap::new(sequences), paths: FxHashMap::default() })
     }
 
-    /// The file's index and the line.
+    /// The file index and the line at an address.
     pub fn find(&self, address: u64) -> Option<(u64, Option<u32>)> {
         let rows = &self.rows[self.sequences.find(address)?.1.clone()];
         let row = rows[..rows.partition_point(|row| row.address <= address)].last()?;

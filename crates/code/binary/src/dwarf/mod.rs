@@ -34,7 +34,8 @@ type Reader<'data> = gimli::EndianSlice<'data, gimli::RunTimeEndian>;
 /// Owns the sections, of which more arrive as split files are opened.
 type Arena = typed_arena::Arena<Bytes>;
 
-/// A function, or one inlined copy of it. It holds only for the symbolizer that gave it.
+/// Identifies a function, or one inlined copy of it. It is valid only for the symbolizer that
+/// returned it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ScopeId(file::EntryId);
 
@@ -62,7 +63,8 @@ impl DebugInfo {
             .or_report(problems)
     }
 
-    /// Innermost first. The outermost is named by its symbol, if it has one.
+    /// The functions at `address`, innermost first. The outermost is named by its symbol, if it has
+    /// one.
     pub fn frames(
         &mut self,
         address: u64,

@@ -12,7 +12,8 @@ impl Types<'_, '_> {
         std::iter::successors(Some(id), origin).take(MAX_STEPS as usize).last().unwrap_or(id)
     }
 
-    /// In the order of the source. Where a copy has left one out, it is the original's.
+    /// The children of `block` that have this tag, in source order. Where a copy of the block omits
+    /// one, the abstract origin's DIE stands in.
     pub(super) fn declared_in(&self, block: EntryId, tag: DwTag) -> Vec<EntryId> {
         let children = |block| self.children(block).unwrap_or_default();
         let listed = |block| -> Vec<EntryId> {
@@ -42,19 +43,21 @@ impl Types<'_, '_> {
         self.declared_in(scope, gimli::DW_TAG_formal_parameter)
     }
 
-    /// clang may leave out an unused object that is passed by its address.
+    /// Whether DWARF lists fewer parameters than the mangled name. clang may leave out an unused
+    /// object that is passed by its address.
     pub(super) fn lacks_parameters(&self, function: EntryId) -> bool {
         let Some(symbol) = self.text(function, gimli::DW_AT_linkage_name) else { return false };
         let listed = self.parameters(function).into_iter().filter(|&id| !self.is_artificial(id));
         listed.count() < parameter_count(&demangle(&symbol))
     }
 
-    /// The compiler has added it, as it does `this`.
+    /// Whether the compiler added it, as it does `this`.
     pub(super) fn is_artificial(&self, id: EntryId) -> bool {
         self.inherited(id, gimli::DW_AT_artificial).is_some()
     }
 
-    /// One that has no name of its own, as in a pack, is named with its position.
+    /// The parameters' names. One without a unique name, as in a parameter pack, gets its position
+    /// as a suffix.
     pub(super) fn parameter_names(&self, parameters: &[EntryId]) -> Vec<String> {
         let names: Vec<_> = parameters.iter().map(|&id| self.name(id)).collect();
         let own = |(name, position): (&Option<String>, usize)| match name {

@@ -1,4 +1,4 @@
-//! The types that a function takes and gives.
+//! The types of a function's parameters and result.
 
 use super::Reader;
 use super::file::{EntryId, Files};
@@ -16,40 +16,52 @@ const FORTRAN: [gimli::DwLang; 5] = [
     gimli::DW_LANG_Fortran08,
 ];
 
+/// A function's parameters and result, as the source declares them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prototype {
+    /// The name and type of each parameter, in order.
     pub parameters: Vec<(String, Type)>,
+    /// The type of the result, or `None` for `void`.
     pub result: Option<Type>,
 }
 
-/// Sizes are in bytes.
+/// A type, in as much detail as it takes to find and show a value. Sizes are in bytes.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Type {
-    /// With an enum's names and values.
+    /// An integer, a character or an enum.
     Integer {
+        /// Its size: 1, 2, 4 or 8.
         size: u8,
+        /// Whether it is extended by its sign.
         is_signed: bool,
+        /// An enum's names and their values. It is empty for other integers.
         labels: Vec<(String, u64)>,
     },
+    /// A truth value of one byte.
     Bool,
+    /// An IEEE 754 number.
     Float {
+        /// Its size: 4 or 8.
         size: u8,
     },
+    /// A reference, or a pointer to anything but `char`.
     Pointer,
-    /// A pointer to `char`.
+    /// A pointer to `char`, which is taken for a C string.
     Text,
-    /// A structure as C has them. For each of its first two words, whether it holds only floats.
-    /// An empty class has no size.
+    /// A structure that is passed as C's structures are.
     Plain {
+        /// Its size, which is 0 for an empty class.
         size: u64,
+        /// For each of its first two 8-byte words, whether that holds only floats.
         are_floats: [bool; 2],
         /// The size of its members, if all are floats of one size.
         float_size: Option<u8>,
         /// The size of its widest member.
         alignment: u8,
     },
-    /// Only the compiler knows how it is passed.
+    /// Any other type. Only the compiler knows how it is passed.
     Opaque {
+        /// Its size, or `None` if that is unknown or would mislead about how it is returned.
         size: Option<u64>,
     },
 }
@@ -72,6 +84,7 @@ impl fmt::Display for Type {
 
 pub(super) type Entry<'data> = DebuggingInformationEntry<Reader<'data>>;
 
+/// Reads DIEs and their types, by the rules of one source language.
 pub(super) struct Types<'a, 'data> {
     pub files: &'a Files<'data>,
     pub is_rust: bool,
@@ -83,7 +96,7 @@ pub(super) struct Types<'a, 'data> {
 /// What clang calls `ms_abi`.
 pub(super) const MICROSOFT_CONVENTION: gimli::DwCc = gimli::DwCc(0xc1);
 
-/// As the source declares it. None for assembly.
+/// A function's prototype as the source declares it, or `None` for assembly.
 pub(super) fn read(files: &Files, function: EntryId) -> Option<Prototype> {
     let types = Types::around(files, function).filter(|types| !types.is_assembly)?;
     let declared = types.parameters(function).into_iter().enumerate();
@@ -95,11 +108,12 @@ pub(super) fn read(files: &Files, function: EntryId) -> Option<Prototype> {
 }
 
 impl<'a, 'data> Types<'a, 'data> {
-    /// For entries whose language does not matter.
+    /// Makes a reader for DIEs whose language does not matter.
     pub(super) fn over(files: &'a Files<'data>) -> Self {
         Self { files, is_rust: false, is_c: false, is_fortran: false, is_assembly: false }
     }
 
+    /// Makes a reader for the language of the unit that holds `function`.
     pub(super) fn around(files: &'a Files<'data>, function: EntryId) -> Option<Self> {
         let unit = files.unit(function.unit).ok()?;
         let language =
@@ -122,7 +136,7 @@ impl<'a, 'data> Types<'a, 'data> {
         self.files.follow(id, self.entry(id)?.attr_value(attribute)?)
     }
 
-    /// From the entry, or from the declaration that it completes. Also gives which.
+    /// An attribute of the DIE, or of the declaration that it completes, with the DIE that has it.
     pub(super) fn inherited(
         &self,
         id: EntryId,
@@ -156,7 +170,7 @@ impl<'a, 'data> Types<'a, 'data> {
         Some(found)
     }
 
-    /// The type that an entry has, past typedefs and qualifiers. None for `void`.
+    /// The type of a DIE, without typedefs and qualifiers. It is `None` for `void`.
     pub(super) fn bare_type(&self, mut id: EntryId) -> Option<(EntryId, Entry<'data>)> {
         for _ in 0..MAX_STEPS {
             let (holder, reference) = self.inherited(id, gimli::DW_AT_type)?;

@@ -15,7 +15,7 @@ type Package<'data> = (Binary, Arc<gimli::DwarfPackage<Reader<'data>>>);
 /// A package's type units, each of which has its own part of every section.
 pub(super) struct PackagedTypes<'data> {
     package: Arc<gimli::DwarfPackage<Reader<'data>>>,
-    /// Each is read when first needed. Rows count from 1.
+    /// The units, each of which is read when it is first needed. Rows count from 1.
     rows: Vec<OnceCell<Box<DwarfFile<'data>>>>,
 }
 
@@ -24,7 +24,8 @@ impl<'data> PackagedTypes<'data> {
         self.package.tu_index.find(signature.0).filter(|&row| (row as usize) < self.rows.len())
     }
 
-    /// It has no units if it is corrupt.
+    /// The type unit in a row of the index, as a file of its own. That has no units if it is
+    /// corrupt.
     pub fn at(&self, row: u32, parent: &gimli::Dwarf<Reader<'data>>) -> &DwarfFile<'data> {
         let read =
             || DwarfFile::new(self.package.tu_sections(row, parent).unwrap_or_default()).into();
@@ -78,7 +79,7 @@ impl<'data> SplitLoader<'data> {
         loose.map_or(packaged, |found| Ok(Some(found)))?.ok_or_else(|| self.missing(&built))
     }
 
-    /// Once a unit has been loaded from a package.
+    /// The package's type units, or `None` until a package has been opened.
     pub fn packaged_types(&self) -> Option<PackagedTypes<'data>> {
         let Some(Ok(Some((_, package)))) = &self.package else { return None };
         let rows = (0..=package.tu_index.unit_count()).map(|_| OnceCell::new()).collect();
@@ -138,7 +139,7 @@ impl<'data> SplitLoader<'data> {
     }
 }
 
-/// Opens a `.dwo` file again. A package's lists came with it.
+/// Opens a `.dwo` file again to read its location lists. Those of a package were read with it.
 pub(super) fn load_location_lists<'data>(
     split: &mut DwarfFile<'data>,
     arena: &'data Arena,

@@ -9,7 +9,8 @@ use gimli::AttributeValue;
 struct Members {
     /// For each of the first two words that has any: whether all are floats.
     are_floats: [Option<bool>; 2],
-    /// Each one's size, and whether it is a float. An array has only its first and last.
+    /// The size of each scalar, and whether it is a float. Of an array, only the first and last
+    /// elements are listed.
     scalars: Vec<(u8, bool)>,
     has_empty_member: bool,
 }
@@ -20,7 +21,8 @@ fn holds_data(child: &Entry) -> bool {
 }
 
 impl Types<'_, '_> {
-    /// None unless it is passed as C's structures are.
+    /// Describes a structure as [`Type::Plain`], or returns `None` unless it is passed as C's
+    /// structures are.
     pub(super) fn as_plain(&self, id: EntryId, size: u64) -> Option<Type> {
         let mut members = Members::default();
         (!self.is_rust && !self.is_passed_by_address(id)?).then_some(())?;
@@ -44,7 +46,8 @@ impl Types<'_, '_> {
         Some(Type::Plain { size, are_floats, float_size, alignment })
     }
 
-    /// C++ does that to an object which cannot be copied bit by bit. None if that is not certain.
+    /// Whether C++ passes the type by its address, as it does an object that cannot be copied bit
+    /// by bit. It is `None` if that is not certain.
     pub(super) fn is_passed_by_address(&self, id: EntryId) -> Option<bool> {
         self.needs_address(id, MAX_STEPS)
     }
@@ -106,7 +109,8 @@ impl Types<'_, '_> {
             .then_some(is_special && !is_implicit)
     }
 
-    /// None unless the type at `offset` is made only of aligned scalars.
+    /// Adds the scalars of the type at `offset` to `members`. It fails unless the type is made only
+    /// of aligned scalars.
     fn classify(&self, id: EntryId, offset: u64, members: &mut Members, steps: u32) -> Option<()> {
         let entry = self.entry(id)?;
         let steps = steps.checked_sub(4)?;

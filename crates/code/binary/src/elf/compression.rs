@@ -5,7 +5,7 @@ use std::io::Read;
 use tracewright_abi::ByteOrder;
 
 /// The largest section that is read or decompressed: 8 GiB.
-pub const MAX_SECTION_SIZE: u64 = 8 << 30;
+pub(super) const MAX_SECTION_SIZE: u64 = 8 << 30;
 
 /// MiniDebugInfo holds only symbols, and states no size in advance.
 const MAX_XZ_SIZE: u64 = 1 << 30;
@@ -28,7 +28,8 @@ fn reserved(size: u64) -> Result<Vec<u8>, String> {
 }
 
 pub(super) fn zeroed(size: u64) -> Result<Vec<u8>, String> {
-    // `vec!` leaves fresh pages untouched, but aborts on failure; so ask politely first.
+    // `vec!` leaves fresh pages untouched, but aborts on failure, so check first that there is
+    // room.
     drop(reserved(size)?);
     Ok(vec![0; size as usize])
 }

@@ -41,7 +41,8 @@ impl Binary {
         self.dynamic_texts(DT_SONAME).pop()
     }
 
-    /// As opposed to a library, even one that can be run, as the C library can.
+    /// Whether the file is a program. A library is not, even one that can be run, as the C library
+    /// can.
     pub fn is_program(&self) -> bool {
         let flags = self.dynamic_entries().ok().and_then(|all| value_of(&all, DT_FLAGS_1));
         self.headers.has_fixed_addresses
@@ -67,7 +68,8 @@ impl Binary {
         list.iter().flat_map(|list| list.split(':')).map(String::from).collect()
     }
 
-    /// Each is read by itself, since the whole string table can take megabytes.
+    /// The strings of the dynamic entries with this tag. Each is read by itself, since the whole
+    /// string table can take megabytes.
     fn dynamic_texts(&self, wanted: u64) -> Vec<String> {
         let entries = self.dynamic_entries().unwrap_or_default();
         let table = value_of(&entries, DT_STRTAB);
@@ -112,7 +114,7 @@ fn value_of(entries: &[(u64, u64)], wanted: u64) -> Option<u64> {
     entries.iter().find(|(tag, _)| *tag == wanted).map(|entry| entry.1)
 }
 
-/// The last symbol ends the chain that starts highest.
+/// Counts the symbols through a GNU hash table. The last symbol ends the chain that starts highest.
 fn gnu_hash_count(mut table: Fields) -> Option<u64> {
     let buckets = table.u32()?;
     let first_hashed = table.u32()?;

@@ -5,6 +5,7 @@ use tracewright_abi::{Arch, ByteOrder};
 pub(crate) struct Fields<'a> {
     rest: &'a [u8],
     order: ByteOrder,
+    /// Whether a word has 64 bits, and not 32.
     pub wide: bool,
 }
 

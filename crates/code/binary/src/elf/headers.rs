@@ -22,7 +22,7 @@ pub(crate) const SHT_RELR: u32 = 19;
 pub(crate) const SHT_GNU_VERSYM: u32 = 0x6fff_ffff;
 
 const ET_EXEC: u16 = 2;
-/// In a 16-bit count or index: the real value is in the first section header.
+/// The value of a 16-bit count or index whose real value is in the first section header.
 const EXTENDED: u16 = 0xffff;
 
 pub(super) struct Headers {

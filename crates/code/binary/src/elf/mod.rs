@@ -12,7 +12,6 @@ mod segments;
 mod source;
 mod symbols;
 
-pub use compression::MAX_SECTION_SIZE;
 pub use notes::{BuildId, build_id_from_notes};
 pub use relocatable::SectionEntry;
 
@@ -41,6 +40,7 @@ pub struct Binary {
 }
 
 impl Binary {
+    /// Opens the ELF file at `path`, which must be a regular file.
     pub fn open(path: &Path) -> Result<Binary, Error> {
         // Opening a device can have side effects, and opening a FIFO can block.
         let opened = std::fs::metadata(path).and_then(source::regular).and_then(|_| {
@@ -49,11 +49,13 @@ impl Binary {
         Self::from_file(opened.map_err(|error| Error::new(path, error))?, path)
     }
 
-    /// `path` is for messages and the search for debug files; the file may have been deleted.
+    /// Takes a file that is already open, and may have been deleted. `path` is for messages and for
+    /// the search for debug files.
     pub fn from_file(file: File, path: &Path) -> Result<Binary, Error> {
         Self::new(Source::file(file).map_err(|error| Error::new(path, error))?, path)
     }
 
+    /// Takes an ELF image in memory, such as the vDSO. `name` stands for its path.
     pub fn from_bytes(bytes: Vec<u8>, name: &Path) -> Result<Binary, Error> {
         Self::new(Source::Memory(bytes.into()), name)
     }
@@ -65,28 +67,33 @@ impl Binary {
         Ok(binary)
     }
 
+    /// The path or name that the file was opened with.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
+    /// The open file, or `None` for an image in memory.
     pub fn file(&self) -> Option<&File> {
         if let Source::File { file, .. } = &self.source { Some(file) } else { None }
     }
 
-    /// The same file, which has not been written to in between.
+    /// Whether both were opened from the same file, which was not written to in between.
     pub fn is_same_version(&self, other: &Self) -> bool {
         (self.source.identity(), self.source.modified(), &self.build_id)
             == (other.source.identity(), other.source.modified(), &other.build_id)
     }
 
+    /// The architecture that the file was built for.
     pub fn arch(&self) -> Arch {
         self.headers.arch
     }
 
+    /// The GNU build id, if the file has one.
     pub fn build_id(&self) -> Option<&BuildId> {
         self.build_id.as_ref()
     }
 
+    /// The entry point in the ELF header, or `None` if that is 0.
     pub fn entry(&self) -> Option<ElfAddress> {
         (self.headers.entry != 0).then_some(ElfAddress(self.headers.entry))
     }

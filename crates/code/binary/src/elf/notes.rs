@@ -12,6 +12,7 @@ const NT_GNU_BUILD_ID: u32 = 3;
 /// Keeps opening cheap: linkers put the build id ahead of bulky notes.
 const BUILD_ID_SEARCH_SIZE: u64 = 64 << 10;
 
+/// The bytes of a GNU build id, which identifies one build of a module. It displays in hexadecimal.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub struct BuildId(pub Vec<u8>);
 
@@ -25,7 +26,7 @@ pub(crate) struct Note<'a> {
     pub owner: &'a [u8],
     pub kind: u32,
     pub contents: &'a [u8],
-    /// Of the contents, from the start of the run.
+    /// The offset of the contents from the start of the section or segment.
     pub offset: usize,
 }
 
@@ -37,7 +38,8 @@ pub(crate) struct NoteRun {
 }
 
 impl NoteRun {
-    /// For an owner whose notes are aligned to 4, as they stay in mold's 8-aligned segments.
+    /// The notes of one owner. They must be aligned to 4 bytes, as they stay in mold's 8-aligned
+    /// segments.
     pub fn owned_by(&self, owner: &str) -> impl Iterator<Item = Note<'_>> {
         parse(&self.bytes, self.order, 4)
             .filter(move |note| note.owner.strip_suffix(b"\0") == Some(owner.as_bytes()))

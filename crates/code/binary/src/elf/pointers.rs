@@ -9,14 +9,15 @@ use tracewright_sort::SharedSort;
 pub(crate) struct Pointers<'a> {
     binary: &'a Binary,
     symbols: Option<RawSymbols>,
-    /// In order of address. Packed relative ones are left out: their targets are stored in place.
+    /// The relocations in order of address. Packed relative ones are left out, since their targets
+    /// are stored in place.
     relocations: Vec<Relocation>,
 }
 
 struct Relocation {
     address: u64,
     symbol: usize,
-    /// None where the addend is stored in place.
+    /// The addend, or `None` where it is stored in place.
     addend: Option<u64>,
 }
 
@@ -34,8 +35,9 @@ impl Pointer {
 }
 
 impl Binary {
-    /// The words in its data that look like addresses in its code, if no addend would show them: in a
-    /// file with fixed addresses, or with packed relocations. Some may be mere numbers.
+    /// Finds the words in the file's data that look like addresses in its code. Some may be mere
+    /// numbers. The list is empty unless the file has fixed addresses or packed relocations, since
+    /// otherwise [`Self::relocated_pointers`] shows them all.
     pub fn code_addresses_in_data(&self) -> Result<Vec<u64>, Error> {
         const WRITABLE: u64 = 1;
         const EXECUTABLE: u64 = 4;
@@ -101,7 +103,8 @@ impl Pointers<'_> {
         Ok(entries.collect())
     }
 
-    /// Where each is and what it points to, of those that point into this file.
+    /// The address and the target of each pointer that has an explicit addend and points into this
+    /// file.
     pub fn with_addends(&self) -> impl Iterator<Item = (u64, u64)> {
         let whole = self.relocations.iter().filter(|relocation| relocation.addend.is_some());
         whole.filter_map(|it| Some((it.address, self.relocate(it.address, 0)?.own()?)))

@@ -16,17 +16,22 @@ const RELA_SIZE: usize = 24;
 
 /// A function whose addresses count from the start of its section.
 pub struct SectionEntry {
+    /// The function, with its addresses relative to the section.
     pub function: EntryPoint,
+    /// The section's name, such as `.text`.
     pub section: String,
+    /// Where the section starts in the file.
     pub section_offset: FileOffset,
 }
 
 impl Binary {
+    /// Whether the file is not linked yet, which shows in its having no segments.
     pub fn is_relocatable(&self) -> bool {
         self.headers.segments.is_empty()
     }
 
-    /// In order of section and address, and at each place the best known name first.
+    /// Lists a relocatable file's functions in order of section and address. At each address the
+    /// best known name comes first.
     pub fn section_entries(&self) -> Result<Vec<SectionEntry>, Error> {
         let Some(table) = self.static_symbols()? else { return Ok(Vec::new()) };
         let descriptors = self.descriptors(&table)?;
@@ -52,8 +57,8 @@ impl Binary {
                 start: ElfAddress(start),
                 entry: self.entry_address(&symbol, start).map(ElfAddress),
             };
-            let (section, section_offset) =
-                (String::from_utf8_lossy(name).into(), FileOffset(section.offset));
+            let section_offset = FileOffset(section.offset);
+            let section = String::from_utf8_lossy(name).into();
             Some(SectionEntry { function, section, section_offset })
         });
         Ok(entries.collect())

@@ -12,7 +12,7 @@ use std::thread;
 const SHF_EXECINSTR: u64 = 0x4;
 const SHF_COMPRESSED: u64 = 0x800;
 
-/// Below this, a section is read sooner than a thread starts.
+/// The size in bytes below which a section is read in less time than a thread takes to start.
 const WORTH_A_THREAD: u64 = 128 << 10;
 
 impl SectionHeader {

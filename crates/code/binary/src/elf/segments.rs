@@ -38,7 +38,7 @@ impl Binary {
         Some(OsStr::from_bytes(c_string(&path, 0)?).into())
     }
 
-    /// From the start of its first executable segment to the end of its last.
+    /// The ELF addresses from the start of the first executable segment to the end of the last.
     pub fn code_extent(&self) -> std::ops::Range<u64> {
         let code = self.segments(PT_LOAD).filter(|segment| segment.is_executable);
         let code =
@@ -47,11 +47,13 @@ impl Binary {
             .unwrap_or_default()
     }
 
+    /// Where an address is in the file, or `None` if no segment loads it from the file.
     pub fn file_offset(&self, address: ElfAddress) -> Option<FileOffset> {
         self.locate(address.0).map(|(offset, _)| FileOffset(offset))
     }
 
-    /// The bias of an executable mapping of `length` bytes from `offset`, placed at `start`.
+    /// Works out the load bias from an executable mapping of `length` bytes from `offset`, placed
+    /// at `start`. It is `None` if the mapping overlaps no segment.
     pub fn load_bias(
         &self,
         start: RuntimeAddress,
@@ -89,7 +91,8 @@ impl Binary {
         self.read_loaded("loaded bytes", address.0, length as u64).ok().map(Vec::from)
     }
 
-    /// Fewer where the segment ends, and none outside all segments.
+    /// Reads up to `length` bytes at `address`. There are fewer where the segment ends, and none
+    /// outside all segments.
     pub fn read_up_to(&self, address: ElfAddress, length: u64) -> Vec<u8> {
         let available = self.locate(address.0).map_or(0, |(_, available)| available);
         self.read(address, length.min(available) as usize).unwrap_or_default()

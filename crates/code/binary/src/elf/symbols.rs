@@ -27,13 +27,13 @@ pub(crate) struct RawSymbol {
     pub visibility: Visibility,
     /// `st_other`, whose high bits each architecture uses in its own way.
     pub other: u8,
-    /// Known once its value has been taken as code.
+    /// Whether it is Thumb code. This is set only by `as_code`.
     pub is_thumb: bool,
-    /// Neither imported nor absolute.
+    /// Whether the symbol is defined in a section, and so is neither imported nor absolute.
     pub is_in_section: bool,
-    /// Kept for old programs; new ones link to another version.
+    /// Whether this version is kept only for old programs.
     pub is_old_version: bool,
-    /// For a local symbol that was met by iterating: the source file that was compiled.
+    /// The source file that a local function was compiled from. Only `iter` fills it in.
     pub unit: Option<Bytes>,
 }
 

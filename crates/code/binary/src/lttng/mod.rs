@@ -14,25 +14,28 @@ use crate::{Binary, DebugSearch, symbols};
 use tracewright_abi::ElfAddress;
 use tracewright_sort::SharedSort;
 
+/// What the agent needs to know to take over a module's LTTng-UST tracepoints.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LttngModule {
-    /// Its own array of pointers to tracepoints, and how many entries that has.
+    /// The module's array of pointers to tracepoints and its number of entries, or `None` if it has
+    /// no such array.
     pub table: Option<(ElfAddress, u64)>,
     /// The `.init_array` entries that open the library, then those that register the table.
     pub constructors: Vec<ElfAddress>,
     /// The descriptors of its providers.
     pub providers: Vec<ElfAddress>,
-    /// It imports tracef or tracelog functions.
+    /// Whether it imports the functions behind `tracef` or `tracelog`.
     pub uses_text_events: bool,
-    /// It has a table or registers a provider, but the symbols for that are nowhere to be found.
+    /// Whether it has a table or registers a provider, but the symbols for that cannot be found.
     pub is_stripped: bool,
-    /// Nothing else is filled in for such a module, since its layouts differ.
+    /// Whether it was built with LTTng-UST before 2.13. Nothing else is filled in for such a
+    /// module, since its layouts differ.
     pub is_before_2_13: bool,
 }
 
 impl Binary {
-    /// None, and quickly, for a module with no table that does not link to LTTng-UST either.
-    /// What cannot be read counts as absent.
+    /// Finds LTTng-UST's structures in the module. It returns `None`, and quickly, for a module
+    /// that has no table and does not link to LTTng-UST. What cannot be read counts as absent.
     pub fn lttng(&self, search: &DebugSearch) -> Option<LttngModule> {
         let word = u64::from(self.arch().word_size());
         let table = self.section(names::TABLE).map(|s| (ElfAddress(s.address), s.size / word));

@@ -7,15 +7,19 @@ use crate::{Binary, DebugSearch, Error, demangle};
 use bytes::Bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Demangled names, each list in the order of running.
+/// The functions that run while a module's tracepoints are not registered, so that their events are
+/// lost. The names are demangled, and in the order of running.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LttngOutsiders {
+    /// The constructors that run before registration.
     pub constructors: Vec<String>,
+    /// The destructors that run after the tracepoints are unregistered.
     pub destructors: Vec<String>,
 }
 
 impl Binary {
-    /// Empty for a stripped module, whose entries cannot be told apart.
+    /// Finds the constructors and destructors that cannot be traced. Both lists are empty for a
+    /// stripped module, whose entries cannot be told apart.
     pub fn lttng_outsiders(&self, search: &DebugSearch) -> Result<LttngOutsiders, Error> {
         let pointers = self.pointers()?;
         let tables = self.all_symbol_tables(search);

@@ -5,15 +5,17 @@ use crate::elf::{Binding, RawSymbol, RawSymbols, Visibility};
 use crate::{Binary, Error};
 use std::collections::BTreeSet;
 
+/// The symbols of LTTng-UST's that a module shares with others, although each needs its own.
 #[derive(Clone, Debug, Default)]
 pub struct LttngSharing {
-    /// Other modules may bind to these definitions.
+    /// The names that the module exports, so that other modules may bind to them.
     pub exported: BTreeSet<String>,
-    /// The module uses the first definition of these that the loader finds.
+    /// The names for which the module uses the first definition that the loader finds.
     pub looked_up: BTreeSet<String>,
 }
 
 impl Binary {
+    /// Finds the symbols of LTTng-UST's that should be private to this module, but are not.
     pub fn lttng_sharing(&self) -> Result<LttngSharing, Error> {
         let table = self.dynamic_symbols()?;
         let global = table.iter().flat_map(RawSymbols::iter).filter(|symbol| {

@@ -6,31 +6,35 @@ use crate::{Binary, DebugSearch, Error};
 use std::collections::BTreeSet;
 use tracewright_sort::SharedSort;
 
+/// An LTTng-UST tracepoint, as a module's table describes it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LttngTracepoint {
-    /// As in `provider:event`.
+    /// The full name, `provider:event`.
     pub name: String,
     /// What a call site passes, each as a C type and a name.
     pub arguments: Vec<(String, String)>,
 }
 
+/// The LTTng-UST tracepoints and providers of one module.
 #[derive(Clone, Debug, Default)]
 pub struct LttngTracepoints {
-    /// In order of name.
+    /// The tracepoints, in order of name.
     pub found: Vec<LttngTracepoint>,
     /// The providers that the module itself holds.
     pub providers: BTreeSet<String>,
-    /// It registers a provider, but no name for one is left.
+    /// Whether the module registers a provider whose name has been stripped.
     pub has_unnamed_provider: bool,
 }
 
 impl LttngTracepoint {
+    /// The part of the name before the colon.
     pub fn provider(&self) -> &str {
         self.name.split(':').next().unwrap_or_default()
     }
 }
 
 impl Binary {
+    /// Reads the module's LTTng-UST tracepoints. The result is empty if it does not use LTTng-UST.
     pub fn lttng_tracepoints(&self, search: &DebugSearch) -> Result<LttngTracepoints, Error> {
         let mut all = LttngTracepoints::default();
         if self.lttng(search).is_none() {

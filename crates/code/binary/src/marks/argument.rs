@@ -22,7 +22,7 @@ pub(super) fn read_all(text: &str, arch: Arch, symbols: Symbols) -> Vec<Reading>
     split(text).map(read).collect()
 }
 
-/// At spaces, but for those inside brackets or after a comma.
+/// Splits the arguments at spaces, except those inside brackets or after a comma.
 fn split(text: &str) -> impl Iterator<Item = &str> {
     let mut is_inside = false;
     let mut last = ' ';
@@ -40,7 +40,8 @@ fn read(text: &str, arch: Arch, symbols: Symbols) -> Result<Reading, String> {
     });
     let word = arch.word_size().cast_signed();
     let (size, is_float, operand) = prefixed.unwrap_or((word, false, text));
-    let (size, is_signed) = (size.unsigned_abs(), size < 0 && !is_float);
+    let is_signed = size < 0 && !is_float;
+    let size = size.unsigned_abs();
     if !matches!(size, 1 | 2 | 4 | 8) {
         return Err(format!("a value of {size} bytes cannot be read"));
     }
@@ -62,7 +63,7 @@ fn read(text: &str, arch: Arch, symbols: Symbols) -> Result<Reading, String> {
     Ok(Reading::Number { bits: value.bits(0, 8 * size, is_signed), kind })
 }
 
-/// Decimal or hexadecimal, with any sign.
+/// Parses a decimal or hexadecimal number, which may be negative.
 pub(super) fn constant(text: &str) -> Option<Term> {
     let digits = text.strip_prefix('-').unwrap_or(text);
     let hex = digits.strip_prefix("0x").map(|digits| u64::from_str_radix(digits, 16));

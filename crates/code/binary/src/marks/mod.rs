@@ -14,21 +14,27 @@ use std::cell::LazyCell;
 use tracewright_abi::ElfAddress;
 use tracewright_diagnostic::Diagnostic;
 
+/// A USDT probe, which SystemTap's probe points call a mark.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mark {
+    /// The provider's name, such as `libc`.
     pub provider: String,
+    /// The probe's name within its provider.
     pub name: String,
+    /// The address of the probe's `nop`.
     pub address: ElfAddress,
-    /// A 16-bit counter. While it is 0, the program may skip the mark.
+    /// The address of a 16-bit counter, if the probe has one. While it is 0, the program may skip
+    /// the probe.
     pub semaphore: Option<ElfAddress>,
-    /// Each is a [`Reading::Number`] or a [`Reading::Unknown`].
+    /// How to read each argument, as a [`Reading::Number`] or a [`Reading::Unknown`].
     pub arguments: Vec<Reading>,
-    /// It belongs to one of the file's [`Binary::tracepoints`].
+    /// Whether it belongs to one of the file's [`Binary::tracepoints`].
     pub is_own: bool,
 }
 
 impl Binary {
-    /// In order of provider, name and address.
+    /// Lists the file's USDT probes in order of provider, name and address, with warnings about
+    /// notes that cannot be read.
     pub fn marks(&self) -> (Vec<Mark>, Vec<Diagnostic>) {
         let mut problems = Vec::new();
         let own = self.tracepoint_semaphores();
@@ -49,7 +55,8 @@ impl Binary {
         (marks.collect(), problems)
     }
 
-    /// `None` for a name that the statics of several source files share.
+    /// The address of each symbol, or `None` for a name that the statics of several source files
+    /// share.
     fn addresses_by_name(&self) -> FxHashMap<Bytes, Option<u64>> {
         let ignored = &mut Vec::new();
         let debug_file = DebugSearch::default().debug_file(self, ignored);

@@ -18,7 +18,7 @@ pub(crate) struct MarkNote {
 }
 
 impl Binary {
-    /// In order, and each once.
+    /// The file's USDT notes, sorted and without duplicates.
     pub(crate) fn mark_notes(&self, problems: &mut Vec<Diagnostic>) -> Vec<MarkNote> {
         let mut notes = Vec::new();
         for run in self.note_runs(".note.stapsdt") {

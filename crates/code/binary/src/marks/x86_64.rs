@@ -3,7 +3,7 @@
 use super::argument::{Operand, Symbols, constant, numbered, sum};
 use crate::{Operator, Term};
 
-/// In the order of their DWARF numbers.
+/// The names of the first eight registers at each width, in the order of their DWARF numbers.
 const FIRST_EIGHT: [[&str; 4]; 8] = [
     ["rax", "eax", "ax", "al"],
     ["rdx", "edx", "dx", "dl"],

@@ -11,7 +11,7 @@ pub(super) fn best_known(aliases: &[RawSymbol]) -> &RawSymbol {
     }
 }
 
-/// The better known comes first.
+/// Orders two names of one function so that the better known comes first.
 pub(crate) fn compare(a: &RawSymbol, b: &RawSymbol) -> std::cmp::Ordering {
     obscurity(a).cmp(&obscurity(b))
 }

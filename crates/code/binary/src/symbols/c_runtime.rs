@@ -32,6 +32,8 @@ const PREFIXES: [&str; 8] = [
 /// What follows the section's number in the name of a PowerPC stub: `0000001a.plt_call.puts`.
 const STUB_KINDS: [&str; 3] = [".plt_call.", ".plt_branch.", ".long_branch."];
 
+/// Whether a mangled name is that of start-up code or a linker's stub, which the user did not
+/// write.
 pub fn is_from_c_runtime(symbol: &[u8]) -> bool {
     let after_number = symbol.get(8..).unwrap_or_default();
     NAMES.iter().any(|name| name.as_bytes() == symbol)

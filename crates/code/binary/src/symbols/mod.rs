@@ -28,7 +28,7 @@ pub(crate) struct Symbols {
     labels: RangeMap<Name>,
     reach: UnsizedReach,
     plt: plt::Plt,
-    /// The symbols that several functions have.
+    /// The names that more than one function has.
     repeated: OnceCell<FxHashSet<String>>,
 }
 
@@ -86,7 +86,8 @@ impl Symbols {
         range.contains(&address).then_some((range, name))
     }
 
-    /// Without DWARF, only its unit tells a static function from another of its name.
+    /// Stands in for the declaration of a function whose name is not unique. Without DWARF, only
+    /// its unit tells a static function from another of the same name.
     pub fn declaration(&self, name: &Name) -> Option<Declaration> {
         let repeated = self.repeated.get_or_init(|| {
             let mut seen = FxHashSet::default();

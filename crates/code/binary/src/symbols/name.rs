@@ -9,7 +9,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use tracewright_demangle::{Piece, Variant, demangle_in_fortran, piece, variant, without_suffixes};
 
-/// How a module's symbols are read. Fortran's are mangled so lightly that only the module tells.
+/// Demangles a module's symbols. Fortran's are mangled so lightly that only the module's libraries
+/// show them to be Fortran.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Spelling {
     has_fortran: bool,
@@ -30,10 +31,10 @@ impl Spelling {
 pub(crate) struct Name {
     pub raw: Bytes,
     spelling: Spelling,
-    /// For a local symbol: the source file that was compiled.
+    /// The source file that a local symbol was compiled from.
     pub unit: Option<Bytes>,
     pub is_local: bool,
-    /// With the best known, unless that is the only name there.
+    /// All the symbols at this address, or none if they name only one function.
     aliases: Box<[RawSymbol]>,
     demangled: OnceCell<Arc<str>>,
     folded: OnceCell<Option<Arc<str>>>,
@@ -41,11 +42,18 @@ pub(crate) struct Name {
 
 impl Name {
     pub fn new(raw: impl Into<Bytes>) -> Self {
-        let (spelling, unit, is_local, aliases, demangled, folded) = <_>::default();
-        Self { raw: raw.into(), spelling, unit, is_local, aliases, demangled, folded }
+        Self {
+            raw: raw.into(),
+            spelling: Spelling::default(),
+            unit: None,
+            is_local: false,
+            aliases: Box::default(),
+            demangled: OnceCell::new(),
+            folded: OnceCell::new(),
+        }
     }
 
-    /// `aliases` share an address, and must not be empty.
+    /// Chooses the best known of `aliases`, which share an address and must not be empty.
     pub fn best_of(aliases: &[RawSymbol], spelling: Spelling) -> Self {
         let best = alias::best_known(aliases);
         let has_others = aliases.iter().any(|other| other.name != best.name);
@@ -68,7 +76,7 @@ impl Name {
         self.demangled.get_or_init(|| self.spelling.of(&self.raw).into()).clone()
     }
 
-    /// The symbol of the function that it is, or that it is a piece of.
+    /// The mangled name without its suffixes, which all pieces of a function share.
     pub fn stem(&self) -> &str {
         without_suffixes(str::from_utf8(&self.raw).unwrap_or_default())
     }

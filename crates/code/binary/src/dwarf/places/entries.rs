@@ -6,7 +6,7 @@ use tracewright_abi::{Arch, ElfAddress};
 use tracewright_diagnostic::Diagnostic;
 
 pub(crate) struct Entries {
-    /// In order of address.
+    /// The entry points, in order of address.
     all: Vec<EntryPoint>,
     arch: Arch,
 }
@@ -26,7 +26,7 @@ impl Entries {
         later.iter().take_while(move |it| it.start.0 == start)
     }
 
-    /// The best known first.
+    /// The names of the function at `start`, the best known first.
     pub(super) fn names(&self, start: u64) -> impl Iterator<Item = &str> {
         self.at(start).map(|it| &*it.name)
     }

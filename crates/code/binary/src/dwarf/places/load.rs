@@ -7,14 +7,15 @@ use crate::SourcePattern;
 use crate::dwarf::corrupt;
 use std::sync::Arc;
 
+/// A unit that has been read for a search.
 pub(super) struct Code {
-    /// Among the units of the main file.
+    /// The unit's index in the main file.
     index: usize,
     pub unit: Arc<UnitCode>,
 }
 
 impl Search<'_, '_> {
-    /// Leaves out those whose line tables name no file that matches.
+    /// Reads the units that may match, skipping those whose line tables name no matching file.
     pub fn units_for(&mut self, pattern: &SourcePattern) -> Vec<Code> {
         let main = &self.index.files.main;
         let file = pattern.file_glob();
@@ -25,7 +26,7 @@ impl Search<'_, '_> {
         indices.into_iter().map(|index| self.code(index)).collect()
     }
 
-    /// With its index among the unit's scopes.
+    /// The unit of the function that starts at `start`, and the function's index among its scopes.
     pub fn function_at(&mut self, start: u64) -> Option<(Code, usize)> {
         let units: Vec<_> = self.index.unit_ranges.covering(start).map(|&(_, unit)| unit).collect();
         units.into_iter().find_map(|index| {

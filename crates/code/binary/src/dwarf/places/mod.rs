@@ -11,6 +11,15 @@ mod unit;
 pub(crate) use entries::Entries;
 pub(super) use unit::UnitCode;
 
+/// Which scopes a search for entries considers.
+#[derive(Clone, Copy, PartialEq)]
+enum ScopeFilter {
+    /// Only inlined copies of functions.
+    Inlined,
+    /// Inlined copies, and out-of-line functions too.
+    All,
+}
+
 use super::ScopeId;
 use crate::{Lines, SourcePattern, Symbolizer};
 use search::Search;
@@ -21,26 +30,34 @@ use tracewright_sort::SharedSort;
 /// How many lines are offered in place of one that has no code.
 const NEAR_LINES: usize = 4;
 
+/// An instruction that stands for a place in the source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourcePlace {
+    /// Where a probe for this place goes.
     pub address: ElfAddress,
+    /// The demangled name of the function, which may be an inlined one.
     pub function: Arc<str>,
+    /// The path of the source file, or `None` if DWARF does not say.
     pub file: Option<Arc<str>>,
+    /// The line, counted from 1, or `None` if DWARF does not say.
     pub line: Option<u32>,
+    /// The function or inlined copy whose variables are in scope.
     pub scope: ScopeId,
 }
 
 impl Symbolizer {
-    /// Where each inlined call begins, in order of address, with its function's declaration.
+    /// Finds where each matching inlined call begins, in order of address. The file and line are
+    /// those of the function's declaration.
     pub fn inlined_copies(&mut self, pattern: &SourcePattern) -> Vec<SourcePlace> {
-        self.search_source(|search| search.beginnings(pattern, false)).unwrap_or_default()
+        self.search_source(|search| search.beginnings(pattern, ScopeFilter::Inlined))
+            .unwrap_or_default()
     }
 
     /// One place for each line in each function or inlined copy, in order of address. A pattern
     /// with no lines gives the place after each prologue, and where each inlined call begins.
     pub fn statements(&mut self, pattern: &SourcePattern) -> Vec<SourcePlace> {
         let found = self.search_source(|search| match &pattern.lines {
-            None => search.beginnings(pattern, true),
+            None => search.beginnings(pattern, ScopeFilter::All),
             Some(lines) => search.statements(pattern, lines).into_iter().map(|it| it.0).collect(),
         });
         found.unwrap_or_default()
@@ -62,12 +79,14 @@ impl Symbolizer {
         lines
     }
 
-    /// Of the function that starts there. The address is its entry point.
+    /// Where the function that starts at `start` is declared. The result's address is its entry
+    /// point.
     pub fn declaration(&mut self, start: ElfAddress) -> Option<SourcePlace> {
         self.search_source(|search| search.declaration(start.0))?
     }
 
-    /// Whether the function that starts there is in the pattern's file, around one of its lines.
+    /// Whether the function that starts at `start` is in the pattern's file, and spans one of its
+    /// lines.
     pub fn is_in_source(&mut self, start: ElfAddress, pattern: &SourcePattern) -> bool {
         if pattern.file.is_none() && pattern.lines.is_none() {
             return true;
@@ -82,7 +101,8 @@ impl Symbolizer {
         })
     }
 
-    /// Where the function that starts there has put its parameters in their places.
+    /// The end of the prologue of the function that starts at `start`. From there on, its
+    /// parameters are where DWARF says.
     pub fn after_prologue(&mut self, start: ElfAddress) -> Option<SourcePlace> {
         self.search_source(|search| search.after_prologue(start.0))?
     }

@@ -17,11 +17,11 @@ pub(super) struct Row {
     ends_prologue: bool,
 }
 
-/// In order of address, and at each address in the table's order.
+/// A unit's rows in order of address, and at each address in the table's order.
 #[derive(Default)]
 pub(super) struct Rows(pub Vec<Row>);
 
-/// By their numbers in the table.
+/// The paths of a unit's source files, by their numbers in the line table.
 pub(super) fn paths(unit: Unit) -> impl Iterator<Item = Option<Arc<str>>> {
     let count = unit.line_program.as_ref().map_or(0, |it| it.header().file_names().len());
     (0..=count as u64).map(move |file| full_path(unit, file))
@@ -59,8 +59,9 @@ impl Rows {
         Ok(Self(rows))
     }
 
-    /// gcc does not mark it, but gives the prologue one row. In optimised code the next is at the
-    /// same address, and the variables' locations hold from there.
+    /// The first row after a function's prologue. GCC does not mark that row, but gives the
+    /// prologue one row of its own. In optimised code the next is at the same address, and the
+    /// variables' locations hold from there.
     pub fn after_prologue(&self, function: Range<u64>) -> Option<&Row> {
         let later = &self.0[self.0.partition_point(|row| row.address < function.start)..];
         let rows = &later[..later.partition_point(|row| row.address < function.end)];

@@ -13,30 +13,32 @@ pub(super) struct Scope {
     pub declared: Position,
     pub entry: u64,
     pub ranges: Vec<Range<u64>>,
-    /// `None` unless it was inlined.
+    /// The call that it was inlined for, or `None` for an out-of-line function.
     pub call: Option<Call>,
 }
 
 pub(super) struct Call {
-    /// An index among the unit's scopes, as is `function`.
+    /// The caller's index among the unit's scopes.
     pub caller: usize,
-    /// The caller, direct or not, that was not inlined.
+    /// The index of the out-of-line function that contains the call, directly or not.
     pub function: usize,
     pub depth: usize,
     pub file: Option<Arc<str>>,
     pub line: Option<u32>,
     pub column: Option<u64>,
-    /// Not a call in the source: gcc split the function in two, and then inlined the second half.
+    /// Whether this is no call in the source, but the second half of a function that GCC split and
+    /// then inlined again.
     pub is_rest: bool,
 }
 
-/// A caller comes before what was inlined into it.
+/// Reads a unit's scopes. A caller comes before what was inlined into it.
 pub(super) fn read(index: &mut Index, id: UnitId, skeleton: usize) -> gimli::Result<Vec<Scope>> {
     let Index { files, live, names, .. } = index;
     let unit = files.unit(id)?;
     let mut declarations = Declarations::new(files, skeleton);
     let mut scopes = Vec::<Scope>::new();
-    // By depth. Whatever is inside a scope that has no code has none either.
+    // The open scopes, with their depths. Whatever is inside a scope that has no code has none
+    // either.
     let mut open = Vec::<(isize, Option<usize>)>::new();
     let mut entries = unit.entries_raw(None)?;
     while !entries.is_empty() {

@@ -20,11 +20,11 @@ pub(super) struct Search<'a, 'data> {
 }
 
 impl Search<'_, '_> {
-    /// Where inlined calls begin, and if asked for, the places after the prologues of functions.
+    /// Finds where inlined calls begin and, for out-of-line functions, where their prologues end.
     pub fn beginnings(
         &mut self,
         pattern: &SourcePattern,
-        with_functions: bool,
+        scopes: super::ScopeFilter,
     ) -> Vec<SourcePlace> {
         let glob = Glob::from(&*pattern.function);
         let mut found = Vec::new();
@@ -33,7 +33,7 @@ impl Search<'_, '_> {
             for scope in &code.unit.scopes {
                 let is_wanted = match &scope.call {
                     Some(call) => !call.is_rest,
-                    None => with_functions && !self.entries.is_part(scope.entry),
+                    None => scopes == super::ScopeFilter::All && !self.entries.is_part(scope.entry),
                 };
                 let name = is_wanted.then(|| self.name(scope, &glob)).flatten();
                 let Some(name) = name.filter(|_| self.fits(&code, scope, pattern)) else {
@@ -64,14 +64,15 @@ impl Search<'_, '_> {
         Some(self.place(scope, self.name(scope, &"*".into())?, Some(row)))
     }
 
-    /// `None` if nothing says where the function is declared.
+    /// Whether the function is in the pattern's file and lines, or `None` if nothing says where it
+    /// is declared.
     pub fn is_in_source(&mut self, start: u64, pattern: &SourcePattern) -> Option<bool> {
         let (code, function) = self.function_at(start)?;
         let scope = &code.unit.scopes[function];
         scope.declared.file.is_some().then(|| self.fits(&code, scope, pattern))
     }
 
-    /// The best known of its names that match.
+    /// The best known of the scope's names that match.
     pub fn name(&self, scope: &Scope, glob: &Glob) -> Option<Arc<str>> {
         let symbols = scope.call.is_none().then(|| self.entries.names(scope.entry));
         let symbol = symbols.into_iter().flatten().find(|name| glob.matches_function(name));
@@ -95,7 +96,7 @@ impl Search<'_, '_> {
             }
     }
 
-    /// At a row, or else at the scope's entry and declaration.
+    /// Makes the place of `row`, or without one, that of the scope's entry and declaration.
     pub fn place(&self, scope: &Scope, function: Arc<str>, row: Option<&Row>) -> SourcePlace {
         let (address, file, line) = match row {
             Some(row) => (row.address, &row.file, row.line),

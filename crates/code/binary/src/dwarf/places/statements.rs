@@ -11,7 +11,7 @@ use std::sync::Arc;
 use tracewright_pattern::Glob;
 
 impl Search<'_, '_> {
-    /// Each with the line that declares its function.
+    /// Finds the statements on the wanted lines, each with the line that declares its function.
     pub fn statements(
         &mut self,
         pattern: &SourcePattern,
@@ -56,7 +56,8 @@ impl Search<'_, '_> {
         found
     }
 
-    /// For the line that names a function, which has no row if the brace is on the next.
+    /// The place for the line that names a function, which has no row if the brace is on the next
+    /// line.
     fn opening(
         &mut self,
         code: &Code,

@@ -12,7 +12,7 @@ pub(in crate::dwarf) struct UnitCode {
     pub(super) scopes: Vec<Scope>,
     /// Indices into `scopes`.
     ranges: RangeMap<usize>,
-    /// Read when first needed.
+    /// The line table, which is read when it is first needed.
     pub(super) rows: OnceLock<Rows>,
     last_lines: OnceLock<FxHashMap<Position, u32>>,
 }
@@ -70,7 +70,7 @@ impl UnitCode {
         Some(stray.or(holder).unwrap_or(innermost))
     }
 
-    /// All that was inlined into the function that holds this scope.
+    /// The indices of all copies that were inlined into the function that contains this scope.
     fn copies_beside(&self, scope: usize) -> impl Iterator<Item = usize> {
         let function = self.scopes[scope].call.as_ref().map_or(scope, |call| call.function);
         let is_inside = move |&it: &usize| {
@@ -79,7 +79,8 @@ impl UnitCode {
         (function + 1..self.scopes.len()).take_while(is_inside)
     }
 
-    /// The scope that stands for one call in the source: this one, unless it is a second half.
+    /// The scope that stands for one call in the source. That is this one, unless it is the second
+    /// half of a split function.
     pub(super) fn head(&self, mut scope: usize) -> usize {
         while let Some(call) = self.scopes[scope].call.as_ref().filter(|call| call.is_rest) {
             scope = call.caller;

@@ -11,19 +11,20 @@ use crate::{Call, Prototype, Term, Type};
 use gimli::{AttributeValue, Operation};
 use tracewright_abi::Arch;
 
-/// Every convention returns one of this size through an address.
+/// A type so large that every convention returns it through an address.
 const IN_MEMORY: Type =
     Type::Plain { size: 1 << 10, are_floats: [false; 2], float_size: None, alignment: 1 };
 
-/// Under `ms_abi`, so many bytes of the caller's frame are for the function to store registers in.
+/// Under `ms_abi`, the size of the shadow space in the caller's frame, where the function may store
+/// its register arguments.
 const MICROSOFT_HOMES: i64 = 32;
-/// By their DWARF numbers: xmm8 to xmm15, which only `ms_abi` has a function keep for its caller.
+/// The DWARF numbers of xmm8 to xmm15 as a bit set. They are callee-saved only under `ms_abi`.
 const KEPT_BY_MICROSOFT: u64 = 0xff << 25;
 
-/// How a function is called, by the convention.
+/// Where a function's parameters and result are, according to the calling convention.
 struct Arrival {
     parameters: Vec<EntryId>,
-    /// For the parameters up to the first whose place is not certain.
+    /// How the parameters are passed, up to the first whose location is not certain.
     passings: Vec<Passing>,
     result: Option<Passing>,
     is_microsoft: bool,
@@ -73,7 +74,8 @@ impl Context<'_, '_> {
         self.convention.returning(&result)
     }
 
-    /// At a function's entry. None for assembly, and where there is no DWARF.
+    /// The parameters and the result of the function, at its entry. It is `None` for assembly, and
+    /// where there is no DWARF.
     pub(super) fn call(&self) -> Option<Call> {
         let site = self.site.as_ref()?;
         let Prototype { parameters, result } = prototype::read(self.types.files, site.function)?;
@@ -94,7 +96,8 @@ impl Context<'_, '_> {
         })
     }
 
-    /// As Fortran passes most, and C++ those that cannot be copied bit by bit.
+    /// Whether a parameter is passed by its address, as most are in Fortran, and in C++ those that
+    /// cannot be copied bit by bit.
     fn is_passed_by_address(&self, types: &Types, id: EntryId) -> bool {
         match types.is_fortran {
             true => matches!(self.sole_location(id)[..], [_, Operation::Deref { .. }]),
@@ -104,7 +107,8 @@ impl Context<'_, '_> {
         }
     }
 
-    /// The types that the convention goes by. `parameters` are those that this copy takes.
+    /// The types as the calling convention sees them. `parameters` are those that this copy of the
+    /// function takes.
     fn passed_types(&self, types: &Types, function: EntryId, parameters: &[EntryId]) -> Prototype {
         // An old-style definition takes a `float` as a `double`.
         let promotes = types.is_c && types.inherited(function, gimli::DW_AT_prototyped).is_none();
@@ -134,7 +138,8 @@ impl Context<'_, '_> {
         Prototype { parameters: parameters.collect(), result }
     }
 
-    /// None where the compiler has changed the convention, or uses one that we do not know.
+    /// Works out where the function's values are passed. It is `None` where the compiler has
+    /// changed the convention, or uses one that we do not know.
     fn arrival(&self, site: &Site) -> Option<Arrival> {
         let function = site.function;
         let types = Types::around(self.types.files, function).filter(|it| !it.is_assembly)?;
@@ -189,7 +194,8 @@ impl Context<'_, '_> {
         Some(Arrival { parameters, passings, result, is_microsoft })
     }
 
-    /// None unless the convention knows better than DWARF where the parameter is at the entry.
+    /// The parameter as the convention passes it, or `None` unless that is more reliable at the
+    /// entry than what DWARF states.
     fn as_passed(&self, id: EntryId, stated: &Place, kind: Kind) -> Option<Object> {
         let site = self.site.as_ref().filter(|site| site.scope == site.function)?;
         // Without optimisation, GCC's prologue moves a `register` parameter to another register.

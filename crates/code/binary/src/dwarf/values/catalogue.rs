@@ -9,14 +9,15 @@ use gimli::{DwTag, UnitOffset};
 use std::ops::Range;
 use tracewright_sort::SharedSort;
 
+/// An index of one unit's globals, types and functions.
 pub(in crate::dwarf) struct Catalogue<'data> {
     pub(super) variables: Vec<Item<'data>>,
     /// The variables that have a simple location, those inside functions too.
     placed: Vec<UnitOffset>,
-    /// Without those that are only declared.
+    /// The types that the unit defines, without those that it only declares.
     pub(super) types: Vec<Item<'data>>,
     pub(super) functions: RangeMap<UnitOffset>,
-    /// The units that dwz has moved some of it to.
+    /// The units to which dwz has moved some of this one's DIEs.
     pub(super) imports: Vec<UnitId>,
     /// Named namespaces and structures, each by the offsets of the entries inside it.
     scopes: RangeMap<&'data [u8]>,
@@ -50,7 +51,8 @@ impl Catalogue<'_> {
 }
 
 impl<'a, 'data> Context<'a, 'data> {
-    /// Of a corrupt unit, it has what comes before the damage.
+    /// A unit's catalogue, which is built at first use. For a corrupt unit, it has what comes
+    /// before the damage.
     pub(super) fn catalogue(&self, unit: UnitId) -> &'a Catalogue<'data> {
         self.types.files.get(unit.file).units[unit.index].catalogue.get_or_init(|| {
             let mut all = Gathered::default();

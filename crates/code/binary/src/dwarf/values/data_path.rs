@@ -1,4 +1,4 @@
-//! From an address inside a global to the way there, as in `.buckets[3].lock`.
+//! From an address inside a global to the path of the member there, as in `.buckets[3].lock`.
 
 use super::Context;
 use super::kinds::{Kind, Shape};
@@ -8,7 +8,8 @@ use crate::{Spot, Symbolizer, Term};
 use rustc_hash::FxHashMap;
 use tracewright_abi::ElfAddress;
 
-/// The types at which the way ends, without their arguments. What is inside them is their own affair.
+/// The types at which a path ends, without their template arguments. Their members would mean
+/// nothing to the user.
 const LOCKS: [&str; 23] = [
     "mutex",
     "recursive_mutex",
@@ -39,7 +40,8 @@ const LOCKS: [&str; 23] = [
 pub(super) type Globals = FxHashMap<u64, Kind>;
 
 impl Symbolizer {
-    /// None without DWARF for the global that begins at `start`.
+    /// The path to `offset` in the global at `start`, or `None` if DWARF does not describe that
+    /// global.
     pub(crate) fn path_within(&mut self, start: u64, offset: u64) -> Option<String> {
         let spot = Spot::Inside { address: ElfAddress(start), scope: None };
         self.ask(spot, |context| context.path(*context.globals()?.get(&start)?, offset))?
@@ -60,7 +62,8 @@ impl Context<'_, '_> {
         }))
     }
 
-    /// libc's locks are unions with no name of their own, whose members begin with two underscores.
+    /// The path to `offset` in a value of this type. It stops at libc's locks, which are unnamed
+    /// unions whose members begin with two underscores.
     fn path(&self, mut kind: Kind, mut offset: u64) -> Option<String> {
         let mut path = String::new();
         for _ in 0..MAX_STEPS {
@@ -69,7 +72,7 @@ impl Context<'_, '_> {
                     let size = self.size(element).filter(|&size| size > 0)?;
                     path += &format!("[{}]", offset / size);
                     kind = element;
-                    offset = offset % size;
+                    offset %= size;
                 }
                 Shape::Structure(id) => {
                     let name = self.types.name(id).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Finding globals and types by name, first in the spot's own unit and then in the others.
+//! Finding globals and types by name, first in the probe's own unit and then in the others.
 
 use super::catalogue::{Catalogue, Item, is_structure};
 use super::place::{Gap, Object, Place};
@@ -9,18 +9,21 @@ use gimli::DwTag;
 use tracewright_sort::SharedSort;
 use wildmatch::WildMatch;
 
+/// Selects one of a catalogue's lists: its variables or its types.
 type Shelf<'data> = for<'a> fn(&'a Catalogue<'data>) -> &'a [Item<'data>];
 
 struct Candidate {
     id: EntryId,
     tag: DwTag,
     qualified: String,
-    /// Some if the spot's code could use the name as given. A nearer scope has more.
+    /// How near its scope is to the probe's, where higher is nearer. It is `None` if the code at
+    /// the probe could not use the name as given.
     nearness: Option<usize>,
 }
 
 impl<'data> Context<'_, 'data> {
-    /// With link-time optimisation or dwz, there are several.
+    /// The units that describe the code at the probe. With link-time optimisation or dwz, there are
+    /// several.
     pub(super) fn own_units(&self) -> Vec<UnitId> {
         let Some(site) = &self.site else { return Vec::new() };
         let mut units = vec![self.declaration(site.scope).unit, site.function.unit];
@@ -55,7 +58,7 @@ impl<'data> Context<'_, 'data> {
         names.into_iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect()
     }
 
-    /// The nearest of those whose qualified names end with `name`.
+    /// The items whose qualified names end with `name`, and whose scope is nearest to the probe's.
     fn candidates(&self, units: &[UnitId], shelf: Shelf<'data>, name: &str) -> Vec<Candidate> {
         let (is_rooted, name) = name.strip_prefix("::").map_or((false, name), |name| (true, name));
         let before_arguments = name.split('<').next().unwrap_or(name);
@@ -115,7 +118,7 @@ impl<'data> Context<'_, 'data> {
         Ok(defined(&found, true).pop().or_else(elsewhere).or_else(declared))
     }
 
-    /// For a variable whose definition has no DWARF.
+    /// Finds a variable through its symbol, for when its definition has no DWARF.
     fn by_symbol(&self, id: EntryId) -> Object {
         let address = [gimli::DW_AT_linkage_name, gimli::DW_AT_name]
             .into_iter()
@@ -156,7 +159,8 @@ impl<'data> Context<'_, 'data> {
         })
     }
 
-    /// gcc writes `long unsigned int` where clang writes `unsigned long`.
+    /// Finds a base type whatever the order of its words. GCC writes `long unsigned int` where
+    /// clang writes `unsigned long`.
     fn base_type_spelled(&self, name: &str) -> Option<EntryId> {
         fn words(name: &[u8]) -> Vec<&[u8]> {
             let words = name.split(|&byte| byte == b' ').filter(|&word| word != b"int");
@@ -172,7 +176,7 @@ impl<'data> Context<'_, 'data> {
         })
     }
 
-    /// A structure itself, or what another unit has for one that is only declared.
+    /// The DIE that defines a structure. If this unit only declares it, the others are searched.
     pub(super) fn definition(&self, id: EntryId) -> Result<EntryId, Misfit> {
         if self.types.entry(id).is_some_and(|it| it.attr(gimli::DW_AT_declaration).is_none()) {
             return Ok(id);
@@ -184,7 +188,8 @@ impl<'data> Context<'_, 'data> {
         found.ok_or_else(|| misfit(format!("`{name}` is only declared in this module's DWARF")))
     }
 
-    /// Units repeat the types of their headers, but two of them may also use one name for two.
+    /// The one type that the candidates describe. Units repeat the types of their headers, but two
+    /// units may also give one name to different types.
     fn sole_type(&self, found: &[Candidate], name: &str) -> Result<Option<EntryId>, Misfit> {
         let Some(first) = sole(found, name)? else { return Ok(None) };
         let outline = |it: &Candidate| {
@@ -208,7 +213,7 @@ impl<'data> Context<'_, 'data> {
     }
 }
 
-/// The first, provided that all are in one namespace.
+/// The first candidate, or an error unless all are in one namespace.
 fn sole<'a>(found: &'a [Candidate], name: &str) -> Result<Option<&'a Candidate>, Misfit> {
     let mut names: Vec<_> = found.iter().map(|it| it.qualified.clone()).collect();
     names.shared_sort();

@@ -6,16 +6,19 @@ use crate::Type;
 use crate::dwarf::file::EntryId;
 use crate::dwarf::prototype::{Entry, MAX_STEPS, Types, number};
 
+/// Refers to a type, including those that have no DIE of their own.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
     Void,
-    /// Past typedefs and qualifiers.
+    /// The type that a DIE describes, which is never a typedef or a qualifier.
     Of(EntryId),
-    /// An array without so many of its first dimensions.
+    /// An array type without this many of its first dimensions.
     Row(EntryId, usize),
+    /// A pointer to the type that a DIE describes, as `@cast` makes.
     PointerTo(EntryId),
 }
 
+/// What sort of type it is, which decides how a value is read.
 pub(super) enum Shape {
     Scalar(Type),
     Pointer(Kind),
@@ -61,7 +64,7 @@ impl Context<'_, '_> {
         if is_alias { self.kind_of(id) } else { Kind::Of(id) }
     }
 
-    /// In bytes.
+    /// The size of a type in bytes.
     pub(super) fn size(&self, mut kind: Kind) -> Option<u64> {
         let mut elements = 1u64;
         for _ in 0..MAX_STEPS {
@@ -88,13 +91,13 @@ impl Context<'_, '_> {
         Types::around(self.types.files, id).is_some_and(|types| types.is_rust)
     }
 
-    /// C's `char`, and not Rust's.
+    /// Whether the type is C's `char`. Rust's has four bytes.
     pub(super) fn is_char(&self, kind: Kind) -> bool {
         matches!(kind, Kind::Of(id) if self.types.name(id).as_deref() == Some("char"))
             && self.size(kind) == Some(1)
     }
 
-    /// The type of the number that it reads as, if it reads as one.
+    /// The type of the number that a value reads as, or `None` if it does not read as one.
     pub(super) fn number_type(&self, kind: Kind) -> Option<Type> {
         match self.shape(kind) {
             Shape::Scalar(scalar) => Some(scalar),
@@ -106,7 +109,7 @@ impl Context<'_, '_> {
         }
     }
 
-    /// Of a variable, or of a function's result.
+    /// The type that reading a variable, or a function's result, gives.
     pub(super) fn type_as_read(&self, id: EntryId) -> Option<Type> {
         let kind = self.kind_of(id);
         let referred = match self.shape(kind) {

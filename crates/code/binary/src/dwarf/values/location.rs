@@ -1,4 +1,4 @@
-//! Which of a variable's locations holds at the spot, and where the frame is there.
+//! Which of a variable's locations holds at the probe, and where the frame is there.
 
 use super::Context;
 use super::machine::Purpose;
@@ -10,9 +10,11 @@ use crate::dwarf::file::{EntryId, UnitId};
 use gimli::{AttributeValue, Operation, RawLocListEntry, Reader as _};
 use tracewright_abi::Arch;
 
-/// An address, and one of the steps of the source that gcc has put there without any code.
+/// An address and a location view. GCC numbers with views the steps of the source that share one
+/// address.
 type Moment = (u64, u64);
 
+/// One entry of a location list: a DWARF expression, and the range in which it holds.
 struct Stretch<'data> {
     from: Moment,
     to: Moment,
@@ -22,7 +24,7 @@ struct Stretch<'data> {
 const NO_FRAME: Gap = Gap::Unknown("there is no record of where the frame is");
 
 impl<'data> Context<'_, 'data> {
-    /// As DWARF has it.
+    /// Where DWARF says that a variable is.
     pub(super) fn place_of(&self, id: EntryId) -> Place {
         self.try_place_of(id).unwrap_or_else(Place::Missing)
     }
@@ -62,7 +64,7 @@ impl<'data> Context<'_, 'data> {
         Ok(Place::Bytes([text.slice(), &[0]].concat().into()))
     }
 
-    /// Empty unless the variable has one location throughout.
+    /// The operations of a variable's location, or nothing unless it has one location throughout.
     pub(super) fn sole_location(&self, id: EntryId) -> Vec<Operation<Reader<'data>>> {
         let found = self.types.inherited(id, gimli::DW_AT_location);
         let found =
@@ -117,8 +119,8 @@ impl<'data> Context<'_, 'data> {
         let address = site.address;
         let is_parameter =
             self.types.entry(id).is_some_and(|it| it.tag() == gimli::DW_TAG_formal_parameter);
-        // A parameter may change before the first instruction. What was passed is then in a
-        // stretch that is empty, or that ends here.
+        // A parameter may change before the first instruction. What was passed is then in a range
+        // that is empty, or that ends here.
         let as_passed = site.entry_view.filter(|_| is_parameter).and_then(|view| {
             let holds = |it: &&Stretch| it.from <= (address, view) && (address, view) < it.to;
             let starts = |it: &&Stretch| it.from.0 == address && it.from.1 >= view;
@@ -141,7 +143,7 @@ impl<'data> Context<'_, 'data> {
         Err(if is_late { Gap::BeforePrologue } else { Gap::OptimisedOut })
     }
 
-    /// Unlike `gimli`'s own list, this keeps those that are empty.
+    /// Reads a location list. Unlike `gimli`'s own iterator, this keeps empty ranges.
     fn stretches(
         &self,
         id: EntryId,
@@ -186,7 +188,7 @@ impl<'data> Context<'_, 'data> {
         Ok(all)
     }
 
-    /// A pair of numbers for each stretch.
+    /// GCC's list of location views, which has a pair of numbers for each range.
     fn views(&self, id: EntryId) -> Option<Reader<'data>> {
         let offset = self.types.entry(id)?.attr_value(gimli::DW_AT_GNU_locviews)?.offset_value()?;
         let is_new = self.types.files.unit(id.unit).ok()?.encoding().version >= 5;

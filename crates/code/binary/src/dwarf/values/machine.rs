@@ -9,7 +9,7 @@ use crate::dwarf::file::{EntryId, Unit, UnitId};
 use crate::dwarf::prototype::number;
 use gimli::{AttributeValue, Operation, Reader as _, UnitOffset};
 
-/// Over all branches.
+/// The limit on the operations of one expression, summed over all its branches.
 const MOST_OPERATIONS: u32 = 2000;
 const MOST_NESTED_BRANCHES: u32 = 16;
 
@@ -32,7 +32,7 @@ struct Machine<'c, 'a, 'data, 'code> {
 }
 
 impl Context<'_, '_> {
-    /// `first` is on the stack at the start.
+    /// Evaluates a DWARF expression. `first`, if any, is on the stack at the start.
     pub(super) fn evaluate(
         &self,
         code: Reader,
@@ -78,7 +78,7 @@ impl<'code> Machine<'_, '_, '_, 'code> {
         Ok(Some(operation))
     }
 
-    /// Moves past the end of a piece. Gives its bits, and how many it skips.
+    /// Moves past the end of a piece. Returns its size and its offset, both in bits.
     fn next_piece(&mut self, at: &mut usize) -> Result<Option<(u64, u64)>, Gap> {
         while let Some(operation) = self.next(at)? {
             if let Operation::Piece { size_in_bits, bit_offset } = operation {
@@ -88,7 +88,7 @@ impl<'code> Machine<'_, '_, '_, 'code> {
         Ok(None)
     }
 
-    /// Up to the end of a piece.
+    /// Runs the operations from `at` up to the end of a piece.
     fn run(&mut self, mut at: usize, mut stack: Vec<Operand>, depth: u32) -> Result<Place, Gap> {
         let jump = |from: usize, by: i16| from.checked_add_signed(by.into()).ok_or(CORRUPT);
         let place = loop {
@@ -227,7 +227,8 @@ impl<'code> Machine<'_, '_, '_, 'code> {
         Ok(Operand { term: term.plus(offset), format })
     }
 
-    /// Compilers describe the prologue as if it had already run.
+    /// Refuses a register that holds nothing yet at the entry. Compilers describe the prologue as
+    /// if it had already run.
     fn check_ready(&self, register: u16) -> Result<(), Gap> {
         match self.context.is_at_entry() && !self.context.convention.carries_arguments(register) {
             true => Err(Gap::BeforePrologue),

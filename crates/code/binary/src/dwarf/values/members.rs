@@ -9,7 +9,7 @@ use crate::dwarf::prototype::{Entry, number};
 use crate::{Misfit, Term};
 use gimli::AttributeValue;
 
-/// Of bases and unnamed members in one structure. Corrupt input may have cycles of them.
+/// The limit on bases and unnamed members in one structure. Corrupt input may have cycles of them.
 const MOST_INNER: u32 = 200;
 
 pub(super) struct Member {
@@ -21,7 +21,7 @@ pub(super) struct Member {
 }
 
 impl Context<'_, '_> {
-    /// In order, with those of bases and of unnamed members.
+    /// A structure's members in order, including those of its bases and unnamed members.
     pub(super) fn members(
         &self,
         object: &Object,

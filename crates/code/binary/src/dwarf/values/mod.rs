@@ -1,4 +1,7 @@
-//! From a question about a variable at a place in the code to the recipe that answers it.
+//! Works out how to read a variable at a place in the code.
+//!
+//! `expression` resolves what the user wrote. `location` finds the DWARF expression that holds at
+//! the probe, and `machine` turns that into terms over registers and memory.
 
 mod arrival;
 mod catalogue;
@@ -34,40 +37,46 @@ use std::cell::Cell;
 use tracewright_abi::ElfAddress;
 use tracewright_diagnostic::Diagnostic;
 
-/// All that one question is answered from.
+/// Everything that is needed to resolve variables at one probe.
 struct Context<'a, 'data> {
     types: Types<'a, 'data>,
     binary: &'a Binary,
     search: &'a DebugSearch,
     module: &'a Module,
     convention: Convention,
-    /// Of the function at the spot.
+    /// What the instructions of the probed function show.
     facts: CodeFacts,
     spot: Spot,
-    /// None where the code has no DWARF.
+    /// The function at the probe, or `None` where the code has no DWARF.
     site: Option<Site>,
-    /// None on a first attempt, since listing them opens every split file.
+    /// All of the module's units. It is `None` on a first attempt, since listing them opens every
+    /// split file.
     all_units: Option<&'a [UnitId]>,
     missed_all_units: Cell<bool>,
 }
 
 impl Symbolizer {
+    /// Works out how to read an expression at a probe. A value that exists but cannot be had there
+    /// is not an error: the result then says why.
     pub fn read(&mut self, spot: Spot, expression: &Expression) -> Result<Reading, Misfit> {
         let answer = self.ask(spot, |context| context.read(expression));
         answer.unwrap_or_else(|| Err(misfit("the file has no DWARF")))
     }
 
-    /// The parameters in order, and then the locals in scope, of which the entry has none.
-    /// As a function returns there is only its result, named `return`.
+    /// Lists the parameters in order, and then the locals in scope, of which the entry has none. As
+    /// a function returns there is only its result, named `return`.
     pub fn variables(&mut self, spot: Spot) -> Vec<Variable> {
         self.ask(spot, |context| context.variables()).unwrap_or_default()
     }
 
-    /// Of the function that starts at `start`. None for assembly, and where there is no DWARF.
+    /// The parameters and result of the function that starts at `start`, as seen from its entry
+    /// point. It is `None` for assembly, and where there is no DWARF.
     pub fn call(&mut self, start: ElfAddress, entry: ElfAddress) -> Option<Call> {
         self.ask(Spot::Entry { start, entry }, |context| context.call())?
     }
 
+    /// Records what the instructions of the function at `start` show, for later reads of its
+    /// values.
     pub fn note_code_facts(&mut self, start: ElfAddress, facts: CodeFacts) {
         self.code_facts.insert(start.0, facts);
     }
@@ -78,6 +87,8 @@ impl Symbolizer {
             && self.ask(spot, |context| context.awaits_prologue(name)) == Some(true)
     }
 
+    /// Runs `query` with a context for the probe, and runs it again if it needed all units. Returns
+    /// `None` if there is no DWARF.
     fn ask<T>(&mut self, spot: Spot, question: impl Fn(&Context) -> T) -> Option<T> {
         let Self { binary, search, debug_info, problems, code_facts, .. } = self;
         let problems = problems.get_mut();
@@ -112,7 +123,8 @@ impl Symbolizer {
 }
 
 impl Context<'_, '_> {
-    /// If there are none yet, the question is asked again.
+    /// All of the module's units. If they have not been listed yet, this returns none and has the
+    /// query run again.
     fn all_units(&self) -> &[UnitId] {
         self.missed_all_units.set(self.all_units.is_none());
         self.all_units.unwrap_or_default()
@@ -123,7 +135,7 @@ fn misfit(cause: impl Into<String>) -> Misfit {
     Misfit { cause: cause.into(), choices: None }
 }
 
-/// The unit itself, or its split half.
+/// The unit that holds a unit's DIEs: itself, or its split unit.
 fn entries_of(index: &mut Index, unit: usize, problems: &mut Vec<Diagnostic>) -> UnitId {
     let is_split = index.files.main.unit(unit).is_ok_and(|unit| unit.dwo_id.is_some());
     let split = is_split.then(|| Some(index.parsed(unit, problems).ok()??.entries));

@@ -17,7 +17,7 @@ const SHT_REL: u32 = 9;
 #[derive(Default)]
 pub(in crate::dwarf) struct Module {
     unwind: OnceCell<UnwindSections>,
-    /// By their addresses.
+    /// The linkage of each function, by its address.
     functions: OnceCell<FxHashMap<u64, Linkage>>,
     data: OnceCell<Data>,
     pub(super) globals: OnceCell<super::data_path::Globals>,
@@ -25,17 +25,18 @@ pub(in crate::dwarf) struct Module {
 
 #[derive(Default)]
 struct Data {
-    /// Of the symbols that other units can see.
+    /// The address of each data symbol that other units can see.
     addresses: FxHashMap<Bytes, u64>,
     slots: FxHashMap<Bytes, u64>,
-    /// By the address of the definition, since the slot may be for an alias.
+    /// The GOT slots of the module's own data, by the address of the definition, since the slot may
+    /// be for an alias.
     slots_of_own: FxHashMap<u64, u64>,
 }
 
 /// What a function's symbols say of it.
 #[derive(Clone, Copy)]
 pub(super) struct Linkage {
-    /// It is no clone or piece.
+    /// Whether the function is neither a clone nor a piece of another.
     pub is_whole: bool,
     pub is_piece: bool,
     pub is_global: bool,
@@ -84,7 +85,7 @@ impl<'a> Context<'a, '_> {
         })
     }
 
-    /// None if no symbol is there.
+    /// The linkage of the function at `start`, or `None` if no symbol is there.
     pub(super) fn symbol_at(&self, start: u64) -> Option<Linkage> {
         let all = self.module.functions.get_or_init(|| {
             let mut all = FxHashMap::default();
@@ -105,13 +106,14 @@ impl<'a> Context<'a, '_> {
         all.get(&start).copied()
     }
 
-    /// What a library exports may have been copied into the program, or be overridden.
+    /// A term for a global's address at run time. It goes through the GOT if it can, since a
+    /// library's exported data may be copied into the program or be overridden.
     pub(super) fn live_address(&self, address: u64) -> Term {
         let slot = self.data().slots_of_own.get(&address);
         slot.map_or_else(|| Term::address(address), |&slot| self.through(slot))
     }
 
-    /// Of data that DWARF only declares.
+    /// A term for the address of data that DWARF only declares.
     pub(super) fn address_of_symbol(&self, name: &[u8]) -> Option<Term> {
         let own = self.data().addresses.get(name).map(|&address| self.live_address(address));
         own.or_else(|| self.data().slots.get(name).map(|&slot| self.through(slot)))

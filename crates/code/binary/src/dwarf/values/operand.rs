@@ -19,11 +19,11 @@ pub(super) enum Class {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Format {
     pub class: Class,
-    /// From 1 to 64.
+    /// The width, from 1 to 64.
     pub bits: u8,
 }
 
-/// What its term has above its bits means nothing.
+/// A value on the stack. The bits of its term above its format's width are undefined.
 #[derive(Clone)]
 pub(super) struct Operand {
     pub term: Term,
@@ -59,7 +59,7 @@ impl Operand {
         Ok(Self { term, format: self.format })
     }
 
-    /// A comparison's result has the `generic` format.
+    /// Applies a binary operation. A comparison's result has the `generic` format.
     pub fn binary(
         self,
         operation: &Operation<Reader>,

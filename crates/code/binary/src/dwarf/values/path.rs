@@ -79,7 +79,7 @@ impl Context<'_, '_> {
         self.neighbour(&first, index).ok_or_else(|| misfit("the size of an element is not known"))
     }
 
-    /// The element that is so many after `first`.
+    /// The element that comes `index` places after `first`.
     pub(super) fn neighbour(&self, first: &Object, index: &Term) -> Option<Object> {
         let stride = self.size(first.kind)?;
         let distance = index.clone().with(Operator::Multiply, Term::Constant(stride));

@@ -7,10 +7,10 @@ use crate::{Operator, Reading, Term};
 use std::rc::Rc;
 use tracewright_abi::ByteOrder;
 
-/// In nodes, counting a shared one each time it is used.
+/// The limit on a term's nodes, counting a shared one each time it is used.
 const LARGEST_TERM: usize = 400;
 
-/// Why a value cannot be had.
+/// Why a value cannot be read.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Gap {
     OptimisedOut,
@@ -38,14 +38,15 @@ impl From<Gap> for Reading {
     }
 }
 
+/// Where a value is: the result of evaluating a DWARF location.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Place {
     Memory(Term),
     Register(u16),
-    /// In the lowest bits of a term, of which so many are good.
+    /// In the lowest bits of a term, of which this many are valid.
     Value(Term, u64),
     Bytes(Rc<[u8]>),
-    /// A pointer that exists only as the variable that it leads into, and an offset.
+    /// An implicit pointer, which is known only as the variable that it points into and an offset.
     Pointer(EntryId, i64),
     Pieces(Rc<[Piece]>),
     Missing(Gap),
@@ -62,10 +63,11 @@ pub(super) struct Piece {
 /// A variable, or a part of one. Bits are counted in the order of memory.
 #[derive(Clone, Debug)]
 pub(super) struct Object {
-    /// Never a bare register or value, whose bits depend on the size.
+    /// Where the whole variable is. It is never a bare register or value, whose bits depend on the
+    /// size.
     pub place: Place,
     pub first_bit: u64,
-    /// A bit-field's.
+    /// The width of a bit-field, or `None` for anything else.
     pub bits: Option<u64>,
     pub kind: Kind,
 }
@@ -83,7 +85,7 @@ impl Object {
         }
     }
 
-    /// The piece that holds so many of its bits, and where they start in that piece's place.
+    /// The place that holds the object's first `bits` bits, and where they start in it.
     pub fn within(&self, bits: u64) -> Result<(&Place, u64), Gap> {
         let Place::Pieces(pieces) = &self.place else { return Ok((&self.place, self.first_bit)) };
         let mut first = self.first_bit;
@@ -99,6 +101,7 @@ impl Object {
     }
 }
 
+/// Refuses a term that has too many nodes.
 pub(super) fn bounded(term: Term) -> Result<Term, Gap> {
     let mut pending = vec![&term];
     for _ in 0..=LARGEST_TERM {
@@ -194,7 +197,7 @@ impl Context<'_, '_> {
                 None => part,
             };
             first = 0;
-            taken = taken + wanted;
+            taken += wanted;
             if taken == count {
                 return Ok(so_far);
             }
@@ -226,7 +229,7 @@ impl Context<'_, '_> {
         high.with(Operator::ShiftLeft, Term::Constant(by)).with(Operator::Or, low)
     }
 
-    /// Of up to 8 bytes.
+    /// Reads up to 8 bytes as a number, in the file's byte order.
     pub(super) fn integer(&self, bytes: &[u8]) -> u64 {
         let push = |number: u64, byte: &u8| number << 8 | u64::from(*byte);
         if self.is_big_endian() { bytes.iter().fold(0, push) } else { bytes.iter().rfold(0, push) }

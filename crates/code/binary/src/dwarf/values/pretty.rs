@@ -1,4 +1,4 @@
-//! All that an object holds.
+//! Works out how to read all that an object holds, for the `$` suffix.
 
 use super::Context;
 use super::kinds::Shape;
@@ -8,7 +8,7 @@ use crate::dwarf::file::EntryId;
 use crate::{Operator, Reading, Term};
 
 const MOST_ELEMENTS: u64 = 5;
-/// Of all kinds, in one reading. Once they are used up, the rest is hidden.
+/// The limit on members and elements in one value. Whatever comes after that is hidden.
 const MOST_PARTS: usize = 256;
 const DEEPEST: u32 = 12;
 

@@ -20,13 +20,13 @@ impl Context<'_, '_> {
         self.producer(id).is_some_and(|producer| producer.starts_with("GNU "))
     }
 
-    /// By the flags that GCC notes.
+    /// Whether the flags that GCC records in the DWARF turn optimisation on.
     pub(super) fn is_optimised_by_gcc(&self, id: EntryId) -> bool {
         let level = self.producer(id).and_then(|it| it.rsplit(' ').find(|it| it.starts_with("-O")));
         level.is_some_and(|level| level != "-O0")
     }
 
-    /// Where in the frame it is, if it is always there.
+    /// A variable's offset from the frame base, if it is always in the frame.
     pub(super) fn frame_offset(&self, id: EntryId) -> Option<i64> {
         if let [Operation::FrameOffset { offset }, ..] = self.sole_location(id)[..] {
             Some(offset)
@@ -35,8 +35,9 @@ impl Context<'_, '_> {
         }
     }
 
-    /// GCC gives a function another symbol when it changes how it is called. LLVM does so only for
-    /// one that it knows all the callers of, and keeps the symbol.
+    /// Whether the function certainly follows the calling convention. GCC gives a function another
+    /// symbol when it changes how it is called. LLVM changes only one whose callers it all knows,
+    /// and keeps the symbol.
     pub(super) fn keeps_convention(&self, site: &Site) -> bool {
         let parameters = self.types.parameters(site.function);
         let is_unoptimised =
@@ -46,7 +47,8 @@ impl Context<'_, '_> {
             || self.symbol_at(site.start).is_some_and(|symbol| symbol.is_global)
     }
 
-    /// Only on x86-64 do we look at whether the callers use the result.
+    /// Whether the compiler has kept the function's result. Only on x86-64 do we look at whether
+    /// the callers use it.
     pub(super) fn keeps_result(&self, site: &Site) -> bool {
         let version = self.producer(site.function).and_then(|it| it.split_once("clang version "));
         let major = version.and_then(|(_, rest)| rest.split('.').next()?.parse().ok());

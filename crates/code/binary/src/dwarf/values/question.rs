@@ -1,4 +1,4 @@
-//! An expression, from the variable that it starts at to the form that it asks for.
+//! Resolves an expression, from the variable that it starts at to the form that it asks for.
 
 use super::kinds::{Kind, Shape};
 use super::place::{Gap, Object, Place};
@@ -28,7 +28,8 @@ impl Context<'_, '_> {
         Ok(reading.unwrap_or_else(Reading::from))
     }
 
-    /// A reference to a number gives the number, and any other its address.
+    /// Reads an object as a number. A reference to a number gives that number, and any other
+    /// reference gives its address.
     pub(super) fn number(&self, object: &Object) -> Result<Reading, Gap> {
         let object = match self.shape(object.kind) {
             Shape::Reference(target) if self.number_type(target).is_some() => {

@@ -74,7 +74,7 @@ impl Context<'_, '_> {
         children.find(|(_, entry)| entry.tag() == gimli::DW_TAG_variant_part).map(|(id, _)| id)
     }
 
-    /// The one that has no value of its own comes last.
+    /// The variants of an enum. The default, which has no discriminant value, comes last.
     pub(super) fn variants(&self, object: &Object, part: EntryId) -> Result<Vec<Variant>, Gap> {
         let is_tag = |value: AttributeValue<_>| {
             let tag = self.types.referred(part, gimli::DW_AT_discr).ok_or(CORRUPT)?;

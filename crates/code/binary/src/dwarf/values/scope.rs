@@ -1,4 +1,4 @@
-//! The function at a spot, and the variables that its code can name there.
+//! The function at a probe, and the variables that its code can name there.
 
 use super::Context;
 use crate::Spot;
@@ -7,9 +7,10 @@ use crate::dwarf::prototype::number;
 use gimli::{AttributeValue, DwTag};
 use std::ops::Range;
 
-/// Of blocks and inlined copies. Rust opens a block for every `let`.
+/// The limit on nested blocks and inlined copies. Rust opens a block for every `let`.
 const DEEPEST: usize = 1000;
 
+/// The function and the scope that a probe is in.
 pub(super) struct Site {
     pub address: u64,
     /// The function that has the frame, and where its code starts.
@@ -17,7 +18,8 @@ pub(super) struct Site {
     pub start: u64,
     /// That function, or a copy that was inlined into it.
     pub scope: EntryId,
-    /// Some at the scope's entry. It tells the entry from other steps at the same address.
+    /// The location view of the scope's entry, or `None` if the probe is elsewhere. It tells the
+    /// entry from other steps at the same address.
     pub entry_view: Option<u64>,
 }
 

@@ -43,7 +43,7 @@ fn x86_64_stubs(binary: &Binary) -> Result<Vec<(Range<u64>, u64)>, Error> {
     Ok(stubs)
 }
 
-/// The index of the symbol whose address the loader puts in each.
+/// Maps each GOT slot to the index of the symbol whose address the loader puts there.
 fn imports_by_slot(binary: &Binary) -> Result<FxHashMap<u64, usize>, Error> {
     // GLOB_DAT and JUMP_SLOT. On PPC64 ordinary code jumps through the first kind too.
     let kinds: &[u64] = match binary.arch() {

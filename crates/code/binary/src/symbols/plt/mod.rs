@@ -104,7 +104,7 @@ pub(crate) fn imports(binary: &Binary) -> Result<FxHashMap<u64, Import>, Error> 
     Ok(imports.collect())
 }
 
-/// Each with its slot, which is one of `targets`.
+/// The address range of each x86-64 stub, with its GOT slot, which is one of `targets`.
 fn stubs(
     binary: &Binary,
     targets: &FxHashMap<u64, Target>,

@@ -34,7 +34,7 @@ pub(super) fn stubs(binary: &Binary) -> Result<Vec<(Range<u64>, u64)>, Error> {
     Ok(stubs)
 }
 
-/// PPC64's linkers put stubs among the functions that call them.
+/// The sections that may hold stubs. PPC64's linkers put them among the functions that call them.
 fn sections(binary: &Binary) -> Result<Vec<Section>, Error> {
     match binary.arch() {
         Arch::Ppc64 | Arch::Ppc64Le => binary.code_sections(),
@@ -58,7 +58,7 @@ fn aarch64(words: &[u32], address: u64) -> Decoded {
     Some((skipped + 3 + jump, slot))
 }
 
-/// An instruction sees the program counter 8 bytes ahead.
+/// Decodes an ARM stub. An instruction sees the program counter 8 bytes ahead.
 fn arm(words: &[u32], address: u32) -> Decoded {
     // ldr ip, [pc, #4]; add ip, ip, pc; ldr pc, [ip]
     if let [0xe59f_c004, 0xe08c_c00f, 0xe59c_f000, offset, ..] = *words {
