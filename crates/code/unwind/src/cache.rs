@@ -11,10 +11,11 @@ use tracewright_abi::ElfAddress;
 const SLOT_BITS: u32 = 13;
 const SLOTS: usize = 1 << SLOT_BITS;
 
-/// About 10 MiB. At this many, the plans are dropped and made again as needed.
+/// The limit on cached plans, which then take about 10 MiB. At this many they are dropped, and made
+/// again as needed.
 const MOST_PLANS: usize = 28_000;
 
-/// The default matches no site, as no table's id is zero.
+/// Identifies a site in the cache. The default matches none, as no table's id is zero.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 struct Key {
     table_and_kind: u64,

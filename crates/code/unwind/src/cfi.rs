@@ -17,7 +17,8 @@ pub(crate) type Reader<'a> = EndianSlice<'a, RunTimeEndian>;
 type Fde<'a> = gimli::FrameDescriptionEntry<Reader<'a>>;
 pub(crate) type Context = gimli::UnwindContext<usize, Storage>;
 
-/// Rows are cached with a copy of their expressions, and real ones are under 40 bytes.
+/// The limit in bytes on an expression. Rows are cached with a copy of theirs, and real ones are
+/// under 40 bytes.
 const LONGEST_EXPRESSION: usize = 256;
 
 /// Room for deeper `DW_CFA_remember_state` nests than gimli allows by default.
@@ -35,7 +36,7 @@ pub(crate) fn endian(arch: Arch) -> RunTimeEndian {
     }
 }
 
-/// A fault was met, and noted as the table's damage.
+/// The error for a corrupt table. The cause has been noted in the table's [`Damage`].
 pub(crate) struct Damaged;
 
 #[derive(Clone, Copy)]
@@ -52,7 +53,7 @@ pub(crate) struct Cfi {
     index: OnceLock<Index>,
 }
 
-/// gimli gives the two sections different types.
+/// Runs `$body` with the section as gimli's `EhFrame` or `DebugFrame`, which are different types.
 macro_rules! with_section {
     ($cfi:expr, |$section:ident| $body:expr) => {
         match $cfi.kind {

@@ -8,7 +8,7 @@ use gimli::{Encoding, Evaluation, EvaluationResult, Format, Piece, Value};
 use std::fmt::Display;
 use tracewright_abi::ElfAddress;
 
-/// Real expressions do not loop at all.
+/// Ends loops in corrupt expressions. Real ones do not loop at all.
 const MOST_OPERATIONS: u32 = 1000;
 
 struct OnStack;
@@ -20,7 +20,8 @@ impl<'a> gimli::EvaluationStorage<Reader<'a>> for OnStack {
 }
 
 impl<M: Memory> Callee<'_, M> {
-    /// A register's rule starts with the CFA on the stack, and the CFA's own with nothing.
+    /// Evaluates an expression. A register's rule starts with the CFA on the stack, and the CFA's
+    /// own rule starts with nothing.
     pub fn evaluate(&self, expression: &[u8], cfa: Option<u64>) -> Result<u64, End> {
         let arch = self.registers.arch;
         let encoding =

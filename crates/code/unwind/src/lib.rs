@@ -1,4 +1,5 @@
-//! The stack unwinder: registers + memory + unwind tables -> frames, and why they ended.
+//! The stack unwinder. From registers, memory and unwind tables it finds the frames of a stack, and
+//! why they ended. Start with [`Unwinder::unwind`].
 //!
 //! It knows no files and no processes. The caller makes a [`Table`] for each module, says through
 //! an [`AddressSpace`] where the modules lie, and keeps one [`Unwinder`] for each thread of its own.
@@ -8,6 +9,7 @@
 //!
 //! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 mod arch;
 mod cache;

@@ -2,15 +2,18 @@
 
 use tracewright_abi::{Arch, ByteOrder, RuntimeAddress};
 
+/// The memory of the program whose stack is unwound.
 pub trait Memory {
-    /// Fills all of `into`, or returns false.
+    /// Fills all of `into` from `address`, and returns whether it could.
     fn read(&self, address: RuntimeAddress, into: &mut [u8]) -> bool;
 }
 
 /// Part of a stack. perf's copy starts exactly at the stack pointer, without the red zone.
 #[derive(Clone, Copy)]
 pub struct StackCopy<'a> {
+    /// The address of the first byte.
     pub start: RuntimeAddress,
+    /// The contents of the stack from there upwards.
     pub bytes: &'a [u8],
 }
 

@@ -23,7 +23,8 @@ pub(crate) fn frame_of(
     Frame { address: address(registers), is_return_address, guessed: false }
 }
 
-/// The kernel's signal trampoline is returned to, and yet may be the first thing in its mapping.
+/// The code that a frame is in. The kernel's signal trampoline is returned to, and yet may be the
+/// first thing in its mapping, so the address itself is tried too.
 #[inline(always)]
 pub(crate) fn code_of<'a>(
     machine: &Machine,
@@ -35,7 +36,8 @@ pub(crate) fn code_of<'a>(
         .or_else(|| machine.linked().and_then(|_| space.locate(frame.address)))
 }
 
-/// Nothing in a sample says how many bits a signature takes, so as few go as leaves code.
+/// Strips a pointer authentication code. Nothing in a sample says how many bits that takes, so this
+/// clears the fewest that leave an address in code.
 #[inline]
 pub(crate) fn without_signature(machine: &Machine, space: &impl AddressSpace, pc: u64) -> u64 {
     let Some(linked) = machine.linked() else { return pc };

@@ -5,7 +5,8 @@ use tracewright_abi::{Arch, RuntimeAddress};
 
 pub(crate) const SLOTS: usize = 33;
 
-/// The general registers, and PowerPC's link register. No stack depends on the others.
+/// Where [`Registers`] keeps a register. Only the general registers and PowerPC's link register
+/// have a slot, since no stack depends on the others.
 #[inline]
 pub(crate) fn slot(dwarf_number: u16) -> Option<usize> {
     match dwarf_number {
@@ -15,7 +16,7 @@ pub(crate) fn slot(dwarf_number: u16) -> Option<usize> {
     }
 }
 
-/// Registers by DWARF number, each known or not.
+/// The registers of one frame, by DWARF number. Each is either known or not.
 #[derive(Clone, Debug)]
 pub struct Registers {
     pub(crate) arch: Arch,
@@ -25,12 +26,13 @@ pub struct Registers {
 }
 
 impl Registers {
+    /// Makes a set in which only the program counter is known.
     #[inline]
     pub fn new(arch: Arch, pc: RuntimeAddress) -> Self {
         Self { arch, pc: pc.0, known: 0, values: [0; SLOTS] }
     }
 
-    /// Ignores registers that play no part in unwinding.
+    /// Sets a register. One that plays no part in unwinding is ignored.
     #[inline]
     pub fn set(&mut self, dwarf_number: u16, value: u64) {
         if let Some(slot) = slot(dwarf_number) {
@@ -39,16 +41,19 @@ impl Registers {
         }
     }
 
+    /// A register's value, or `None` if it is not known.
     #[inline]
     pub fn get(&self, dwarf_number: u16) -> Option<u64> {
         slot(dwarf_number).filter(|slot| self.known >> slot & 1 == 1).map(|slot| self.values[slot])
     }
 
+    /// The program counter.
     #[inline]
     pub fn pc(&self) -> RuntimeAddress {
         RuntimeAddress(self.pc)
     }
 
+    /// The stack pointer, or `None` if it is not known.
     #[inline]
     pub fn sp(&self) -> Option<RuntimeAddress> {
         self.get(arch::stack_pointer(self.arch)).map(RuntimeAddress)

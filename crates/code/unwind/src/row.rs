@@ -42,7 +42,8 @@ impl Row {
         }
     }
 
-    /// For registers that the kernel saved at `offset` from `sp`. `pc` and `slots` count from there.
+    /// The row of a signal frame, whose registers the kernel saved at `offset` from `sp`. The
+    /// offsets in `pc` and `slots` count from there.
     pub fn of_signal(
         sp: u16,
         offset: i64,

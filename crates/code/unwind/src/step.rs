@@ -65,8 +65,8 @@ impl<M: Memory> Callee<'_, M> {
         words.find(|&(_, value)| value == caller.pc)?.0.checked_add(word)
     }
 
-    /// The program counter reads as it is, even where the row was found at the address before it:
-    /// the stubs of old glibc locks compute their return address from it.
+    /// Reads a register. The program counter reads as it is, even where the row was found at the
+    /// address before it: the stubs of old glibc locks compute their return address from it.
     pub fn register(&self, number: u16) -> Result<u64, End> {
         if self.machine.pc == Some(number) {
             return Ok(self.registers.pc);

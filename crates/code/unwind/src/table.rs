@@ -9,9 +9,12 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use tracewright_abi::{Arch, ElfAddress};
 
+/// The contents of a section, or of another range of a module's addresses.
 #[derive(Clone)]
 pub struct Section {
+    /// The address of the first byte.
     pub address: ElfAddress,
+    /// The bytes, decompressed.
     pub data: Bytes,
 }
 
@@ -24,7 +27,8 @@ impl Section {
 
 /// Gives a module's instructions when they are needed, which is seldom.
 pub trait CodeReader: Send + Sync {
-    /// A few hundred bytes on each side of `address` are enough.
+    /// Returns the code around `address`, or `None` if that is not in code. A few hundred bytes on
+    /// each side are enough.
     fn around(&self, address: ElfAddress) -> Option<Section>;
 }
 
@@ -34,25 +38,33 @@ impl CodeReader for Vec<Section> {
     }
 }
 
+/// The parts of a module from which its [`Table`] is made. Whatever it lacks is `None`.
 #[derive(Clone, Default)]
 pub struct Sections {
+    /// `.eh_frame`, which is searched first.
     pub eh_frame: Option<Section>,
+    /// `.eh_frame_hdr`, the sorted index of `.eh_frame`.
     pub eh_frame_hdr: Option<Section>,
-    /// Uncompressed. Searched where `.eh_frame` has nothing.
+    /// `.debug_frame`, which is searched where `.eh_frame` has nothing.
     pub debug_frame: Option<Section>,
-    /// ARM's own tables. Searched where `.debug_frame` has nothing.
+    /// `.ARM.exidx`, which is searched where `.debug_frame` has nothing.
     pub arm_exidx: Option<Section>,
+    /// `.ARM.extab`, which holds the entries that do not fit in `.ARM.exidx`.
     pub arm_extab: Option<Section>,
     /// `.plt`, `.plt.got`, `.plt.sec` and `.iplt`.
     pub plt: Vec<Section>,
-    /// The addresses of `.text` and `.got`, to which pointers in `.eh_frame` may be relative.
+    /// The address of `.text`, to which pointers in `.eh_frame` may be relative.
     pub text: Option<ElfAddress>,
+    /// The address of `.got`, to which pointers in `.eh_frame` may be relative.
     pub got: Option<ElfAddress>,
+    /// The module's entry point, where a stack is complete even if no table says so.
     pub entry: Option<ElfAddress>,
 }
 
+/// The unwind tables of one module. Any number of processes and threads can share it.
 pub struct Table {
-    /// Never zero and never reused, so that a cached rule cannot pass to another module.
+    /// Identifies the table in the cache. It is never zero and never reused, so that a cached rule
+    /// cannot pass to another module.
     pub(crate) id: u64,
     pub(crate) plt: Vec<Section>,
     pub(crate) code: Box<dyn CodeReader>,
@@ -69,7 +81,8 @@ fn next_id() -> u64 {
 }
 
 impl Table {
-    /// Takes constant time. A section without `.eh_frame_hdr` is indexed when first searched.
+    /// Makes a table in constant time. A section without `.eh_frame_hdr` is indexed when it is
+    /// first searched.
     pub fn new(arch: Arch, sections: Sections) -> Table {
         Table {
             id: next_id(),
@@ -86,7 +99,7 @@ impl Table {
         }
     }
 
-    /// For ARM's `[sigpage]`, which holds nothing but signal trampolines.
+    /// Makes the table for ARM's `[sigpage]`, which holds nothing but signal trampolines.
     pub fn of_signal_page() -> Table {
         Table { is_signal_page: true, ..Table::new(Arch::Arm, Sections::default()) }
     }
@@ -103,7 +116,8 @@ impl Table {
         Some(ElfAddress(range.start)..ElfAddress(range.end))
     }
 
-    /// The first fault met in this table so far, as the cause for a message.
+    /// Describes the first corruption that was met in this table, or returns `None` if there was
+    /// none.
     pub fn damage(&self) -> Option<String> {
         self.damage.first.get().cloned()
     }
@@ -132,6 +146,7 @@ impl Table {
     }
 }
 
+/// What has been found to be corrupt in a table.
 #[derive(Default)]
 pub(crate) struct Damage {
     first: OnceLock<String>,

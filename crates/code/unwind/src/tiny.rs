@@ -11,18 +11,19 @@ use tracewright_abi::Arch;
 pub(crate) enum Tiny {
     Step(Step),
     Outermost,
-    /// Takes the general evaluator.
+    /// The row is not a common one, and needs the general evaluator.
     General,
 }
 
-/// Small fields keep the cache small.
+/// A common row in compact form. Small fields keep the cache small.
 #[derive(Clone, Copy)]
 pub(crate) struct Step {
-    /// In units of four bytes.
+    /// The CFA's offset from its base register, in units of four bytes.
     cfa_offset: u16,
-    /// From the CFA to the return address.
+    /// The offset in bytes from the CFA to the return address.
     return_offset: i16,
-    /// From the CFA to the saved frame pointer, or 0 if the register is untouched.
+    /// The offset in bytes from the CFA to the saved frame pointer, or 0 if the register is
+    /// untouched.
     fp_offset: i16,
     cfa_from_fp: bool,
 }
@@ -73,7 +74,8 @@ impl Step {
         })
     }
 
-    /// `None` leaves anything unusual, and the naming of it, to the general evaluator.
+    /// Steps to the caller. On anything unusual it returns `None`, and the general evaluator takes
+    /// over.
     #[inline(always)]
     pub fn apply(self, callee: Cursor, memory: &impl Memory, arch: Arch) -> Option<Cursor> {
         let base = if self.cfa_from_fp { callee.fp? } else { callee.sp };

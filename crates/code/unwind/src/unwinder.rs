@@ -10,7 +10,8 @@ use crate::walk::{Mode, Walk};
 use crate::{AddressSpace, End, Frame, Memory, Registers};
 use tracewright_abi::{Arch, RuntimeAddress};
 
-/// Owns the rule cache, which serves any number of processes and never needs to be cleared.
+/// Unwinds stacks. It owns the rule cache, which serves any number of processes and never needs to
+/// be cleared.
 pub struct Unwinder {
     cache: Cache,
     uses_tiny_rules: bool,
@@ -23,6 +24,7 @@ impl Default for Unwinder {
 }
 
 impl Unwinder {
+    /// Makes an unwinder with an empty cache.
     pub fn new() -> Self {
         Self { cache: Cache::new(), uses_tiny_rules: true }
     }
@@ -32,7 +34,9 @@ impl Unwinder {
         Self { uses_tiny_rules: false, ..Self::new() }
     }
 
-    /// The stack pointer that a function was called with, from its own two at one of its calls.
+    /// The canonical frame address of a function, from the return address, stack pointer and frame
+    /// pointer at one of its calls. It is `None` unless the table gives it as an offset from one of
+    /// those two pointers.
     pub fn frame_address(
         &mut self,
         arch: Arch,

@@ -13,18 +13,22 @@ use crate::{AddressSpace, Code, End, Frame, MAX_FRAMES, Memory, Registers, guess
 use std::convert::Infallible;
 use tracewright_abi::RuntimeAddress;
 
-/// A stack that one way of walking fails on is walked again in the next.
+/// The ways to walk a stack. If one fails, the stack is walked again in the next.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mode {
-    /// Tiny rules drop most registers, though the lazy resolver's frame needs rbx.
+    /// With tiny rules where possible. They drop most registers, though the lazy resolver's frame
+    /// needs rbx.
     Tiny,
+    /// With the general evaluator for every frame.
     General,
-    /// Just before it jumps to a handler, libgcc copies the handler's return address and registers
-    /// over its own saved ones. Its unwind table does not say so.
+    /// As if an exception is being thrown. Just before it jumps to a handler, libgcc copies the
+    /// handler's return address and registers over its own saved ones. Its unwind table does not
+    /// say so.
     MidThrow,
 }
 
-/// `registers`, `code` and `is_return_address` describe the frame that is to be left next.
+/// One attempt to walk a stack. `registers`, `code` and `is_return_address` describe the frame that
+/// is to be left next.
 pub(crate) struct Walk<'a, M, S> {
     pub machine: &'a Machine,
     pub memory: &'a M,

@@ -38,7 +38,8 @@ pub(super) const MACHINE: Machine = Machine {
     }),
 };
 
-/// Only the header touches the stack, with `stp x16, x30, [sp, #-16]!`.
+/// The unwind row inside the PLT. Only its header touches the stack, with
+/// `stp x16, x30, [sp, #-16]!`.
 fn plt_row(section: &[u8], offset: usize) -> Option<Row> {
     const HEADER_SIZE: usize = 32;
     const PUSH: [u8; 4] = 0xa9bf_7bf0_u32.to_le_bytes();
@@ -46,7 +47,8 @@ fn plt_row(section: &[u8], offset: usize) -> Option<Row> {
     Some(Row::new(SP, if has_pushed { 16 } else { 0 }, Rule::In(LR)))
 }
 
-/// The FDE of glibc's lazy resolver leaves out what the PLT's header pushed.
+/// Whether the FDE that ends at `end` is that of glibc's lazy resolver, which leaves out what the
+/// PLT's header pushed.
 fn is_misdescribed(text: &Text, end: Position) -> bool {
     const RESOLVER_END: [u32; 2] = [0xa8c1_7bf1, 0xd61f_0200]; // ldp x17, x30, [sp], #16; br x16
     text.words(end.moved(-8)) == Some(RESOLVER_END)

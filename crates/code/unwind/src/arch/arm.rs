@@ -18,7 +18,8 @@ const PC: u16 = 15;
 
 pub(super) const MACHINE: Machine = Machine {
     sp: SP,
-    // Thumb's, as distributions build for Thumb. Frames that hang on r11 take the general evaluator.
+    // This is Thumb's frame pointer, since distributions build for Thumb. Frames that are based on
+    // r11 take the general evaluator.
     fp: 7,
     pc: Some(PC),
     callee_saved: 0xff << 4,
@@ -45,7 +46,7 @@ pub(super) const MACHINE: Machine = Machine {
     }),
 };
 
-/// Only the header touches the stack, with `push {lr}`.
+/// The unwind row inside the PLT. Only its header touches the stack, with `push {lr}`.
 fn plt_row(section: &[u8], offset: usize) -> Option<Row> {
     let has_header = section.starts_with(&0xe52d_e004_u32.to_le_bytes());
     Some(match offset {
@@ -69,7 +70,8 @@ fn follows_call(text: &Text, at: Position) -> Option<bool> {
     )
 }
 
-/// Each `push` of the link register, with any room for arguments that is made just before it.
+/// Finds likely starts of the function: each earlier `push` of the link register, with any room for
+/// arguments that is made just before it.
 fn prologues(text: &Text, at: Position) -> Vec<Position> {
     const LONGEST_FUNCTION: i64 = 8 << 10;
     let step = if at.is_thumb { 2 } else { 4 };

@@ -17,7 +17,8 @@ pub(crate) use arm::{exidx::ExceptionIndex, signal::row_in_signal_page};
 
 type RowInCode = fn(&[u8], usize) -> Option<Row>;
 
-/// Registers are given by DWARF number.
+/// Everything that the unwinder knows of one architecture. Registers are given by their DWARF
+/// numbers.
 pub(crate) struct Machine {
     pub sp: u16,
     pub fp: u16,
@@ -43,6 +44,7 @@ pub(crate) enum Calls {
     Linked(Linked),
 }
 
+/// The rules for an architecture whose calls push the return address, as x86's do.
 pub(crate) struct Pushed {
     /// The row at an offset in this code, if it is as simple as the C runtime's start-up files.
     /// The flag says that the offset follows a call.
@@ -57,15 +59,18 @@ pub(crate) struct Pushed {
     pub is_fiber_base: fn(&Registers) -> Result<bool, End>,
 }
 
+/// The rules for an architecture whose calls leave the return address in a link register.
 pub(crate) struct Linked {
     pub link: u16,
-    /// The sizes of address space that kernels offer, widest first. A signature lies above.
+    /// The widths of address that kernels offer, widest first. The bits above may hold a pointer
+    /// authentication code.
     pub address_bits: &'static [u32],
     /// The bit of a code address that chooses the instruction set, if one does.
     pub mode_bit: u64,
     /// Scratch registers in which a caller may hold its return address across a helper.
     pub kept_by_helpers: u64,
-    /// How to read the code at an address, likeliest first. The flag marks a return address.
+    /// The instruction sets that the code at an address may be in, likeliest first. The flag marks
+    /// a return address.
     pub readings: fn(&Text, u64, bool) -> Vec<Position>,
     pub decode: fn(&Text, Position) -> Option<Instruction>,
     pub follows_call: fn(&Text, Position) -> Option<bool>,
@@ -73,38 +78,41 @@ pub(crate) struct Linked {
     pub prologues: fn(&Text, Position) -> Vec<Position>,
     /// Whether the function that ends here is one whose FDE is known to be wrong.
     pub is_misdescribed: fn(&Text, Position) -> bool,
-    /// Compilers may describe a frame only some instructions after they have changed it.
+    /// Whether compilers may describe a frame only some instructions after they have changed it.
     pub has_late_rows: bool,
     pub landmark: fn(&Text, Position) -> Option<Landmark>,
 }
 
-/// Code that is known by sight, since its tables are missing or misleading.
+/// Code that is recognised by its bytes, since its unwind tables are missing or misleading.
 pub(crate) enum Landmark {
     SignalReturn(Row),
     /// The jump that ends a function, whose FDE may not say that the frame has gone.
     LastJump,
-    /// It has no table, and no prologue to confirm what its code says.
+    /// The loader's lazy resolver, which has no table, and no prologue to confirm what its code
+    /// says.
     LazyResolver,
-    /// Parent and child both run it.
+    /// The code just after the `clone` system call, which parent and child both run.
     AfterClone,
     ThreadStart,
 }
 
 /// How frames are linked where no table describes them.
 pub(crate) enum Chain {
-    /// Offsets from the frame pointer.
+    /// Frame records that the frame pointer links. The fields are offsets from it.
     Records {
         caller_fp: u64,
         return_address: u64,
         caller_sp: u64,
     },
-    /// The stack pointer points at the caller's, and the return address is this far above that.
+    /// A back chain: the stack pointer points at the caller's, and the return address is this far
+    /// above that.
     Back {
         return_address: u64,
     },
     None,
 }
 
+/// Which threads can be at an instruction of `clone` that has no FDE.
 pub(crate) enum CloneGap {
     ParentOnly,
     ParentOrChild,

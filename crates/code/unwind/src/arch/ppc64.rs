@@ -47,7 +47,8 @@ fn landmark(text: &Text, at: Position) -> Option<Landmark> {
         .or_else(|| is_after_clone(text, at).then_some(Landmark::AfterClone))
 }
 
-/// `clone` makes its system call in one of two ways, and then tests the result in cr1.
+/// Recognises glibc's `clone`, which makes its system call in one of two ways, and then tests the
+/// result in cr1.
 fn is_after_clone(text: &Text, at: Position) -> bool {
     const CLONE_NUMBERS: [u32; 2] = [0x3800_0078, 0x3800_01b3]; // li r0, 120 or 435
     const TEST_RESULT: u32 = 0x2ca3_0000; // cmpdi cr1, r3, 0

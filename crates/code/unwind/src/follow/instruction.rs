@@ -1,5 +1,6 @@
 //! An instruction of any architecture, cut down to what bears on finding the caller.
 
+/// An instruction's address, with the state that it takes to decode it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Position {
     pub address: u64,
@@ -30,11 +31,11 @@ pub(crate) enum Flow {
     Next,
     Call,
     Branch(Position),
-    /// To the address in this register.
+    /// A return to the address in this register.
     Return(u16),
     /// A jump in the way that linkers' stubs make it.
     TailCall,
-    /// A tail call or a `switch`.
+    /// A jump through a register, which is a tail call or a `switch`.
     Indirect,
 }
 
@@ -48,7 +49,7 @@ pub(crate) enum Indexing {
 
 pub(crate) struct Instruction {
     pub next: Position,
-    /// They take place all at once.
+    /// What it does to registers and the stack. The effects take place all at once.
     pub effects: Vec<Effect>,
     pub flow: Flow,
     pub is_conditional: bool,
@@ -99,7 +100,7 @@ impl Instruction {
     }
 }
 
-/// A field of at most 16 bits.
+/// Extracts a field of at most 16 bits.
 pub(crate) fn bits(word: u32, low: u32, width: u32) -> u16 {
     (word >> low & ((1 << width) - 1)) as u16
 }

@@ -1,4 +1,4 @@
-//! Rows from the code itself, on machines with a link register.
+//! Works out unwind rows from the code itself, on machines with a link register.
 //!
 //! Whichever way a function takes to its return, it must undo its frame. So we follow the code
 //! there, and note what it does to the stack. A function that never returns is followed from its
@@ -20,9 +20,10 @@ use std::collections::VecDeque;
 
 const MOST_INSTRUCTIONS: usize = 4000;
 
+/// A row that was worked out by following the code to a return.
 pub(crate) struct Finding {
     pub row: Row,
-    /// It does not rest on a call's returning, or on what an indirect jump is for.
+    /// Whether the row holds without assuming that a call returns, or what an indirect jump is for.
     pub is_certain: bool,
 }
 
@@ -70,7 +71,7 @@ impl<'a> Follower<'a> {
         })
     }
 
-    /// For a place from which the link register has yet to be pushed.
+    /// The row for an instruction after which the link register has yet to be pushed.
     pub fn before_prologue(&self, start: Position) -> Option<Row> {
         let will_push = self.explore(start, false, |path, _| {
             let pushed =
@@ -80,8 +81,8 @@ impl<'a> Follower<'a> {
         will_push?.then(|| Row::new(self.machine.sp, 0, Rule::In(self.linked.link)))
     }
 
-    /// Shows `visit` each path before each instruction, and with the flow by which it leaves the
-    /// function. Paths with fewer calls come first.
+    /// Walks the paths from `at`. It calls `visit` before each instruction, and again with the flow
+    /// where a path leaves the function. Paths with fewer calls come first.
     fn explore<T>(
         &self,
         at: Position,
@@ -137,7 +138,8 @@ impl<'a> Follower<'a> {
         matches!(instruction.flow, Flow::Next) && instruction.effects.iter().any(moves_sp)
     }
 
-    /// Only the flags would tell whether the instruction before has run.
+    /// Whether `at` follows a conditional part of an epilogue. Only the flags would tell whether
+    /// that has run.
     fn is_in_conditional_epilogue(&self, at: Position) -> bool {
         self.decode(at.moved(-4)).is_some_and(|it| it.is_conditional && self.starts_epilogue(&it))
     }

@@ -133,7 +133,8 @@ impl Planner<'_> {
         }
     }
 
-    /// `_start` says that it has no caller only after its first instructions.
+    /// Whether the address is in the first instructions of `_start`, whose table says only after
+    /// them that it has no caller.
     fn opens_entry_code(&mut self, address: u64) -> Result<bool, Damaged> {
         const OPENING: u64 = 12;
         let Some(entry) = self.table.entry.filter(|it| address.wrapping_sub(it.0) < OPENING) else {
@@ -151,8 +152,9 @@ impl Planner<'_> {
             && self.table.next_function_start(entry).is_none_or(|next| address < next)
     }
 
-    /// Callees keep the frame pointer below the stack pointer for a while, where a sample does
-    /// not reach. The back chain gives the same address, and is always there.
+    /// Rewrites a row to use the back chain in place of the frame pointer. Callees keep that
+    /// register below the stack pointer for a while, where a sample does not reach. The back chain
+    /// gives the same address, and is always there.
     fn with_back_chain(&self, mut row: Row) -> Row {
         if let (Chain::Back { .. }, &Cfa::Register { register, offset: 1.. }) =
             (&self.machine.chain, &row.cfa)
@@ -166,7 +168,8 @@ impl Planner<'_> {
     }
 }
 
-/// GCC releases a large frame in two steps, and describes only the second. The code shows the depth.
+/// Corrects a row by the depth that the code shows. GCC releases a large frame in two steps, and
+/// describes only the second.
 fn corrected(row: Row, follower: &Follower, readings: &[Position]) -> Row {
     let depth = |row: &Row| match row.cfa {
         Cfa::Register { register, offset } if register == follower.machine.sp => Some(offset),

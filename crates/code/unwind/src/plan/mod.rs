@@ -8,10 +8,12 @@ use crate::cfi::{Context, Damaged};
 use crate::row::{Row, Rule};
 use tracewright_abi::ElfAddress;
 
-/// ld.so's `_start` and `_dl_start_user` are under 100 bytes. Older linkers also give libraries an
-/// entry point, at the start of `.text`; crtstuff is there, and that is longer.
+/// The most bytes that entry code may have. ld.so's `_start` and `_dl_start_user` are under 100.
+/// Older linkers also give libraries an entry point, at the start of `.text`; crtstuff is there,
+/// and that is longer.
 const LONGEST_ENTRY_CODE: u64 = 128;
 
+/// How to get from the frame at one address to its caller's.
 pub(crate) enum Plan {
     Row(Row),
     /// A row that was read from the code, and may be wrong.
@@ -99,7 +101,8 @@ impl Planner<'_> {
         (self.machine.pushed()?.startup_row)(&code.data, code.offset_of(pc)?, follows_call)
     }
 
-    /// glibc's `clone` is known by what follows its gap: a thread's outermost function.
+    /// The plan inside glibc's `clone`, which is recognised by what follows its gap: a thread's
+    /// outermost function.
     fn in_clone(&mut self, pc: u64) -> Option<Plan> {
         let start = self.table.previous_function(pc)?.range().end;
         let end = self.table.next_function_start(pc)?;

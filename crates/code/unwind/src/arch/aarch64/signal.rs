@@ -5,7 +5,8 @@ use crate::follow::{Position, Text};
 use crate::row::Row;
 
 const TRAMPOLINE: [u32; 2] = [0xd280_1168, SVC]; // mov x8, #139
-/// Past `siginfo_t`, the head of `ucontext_t`, and the fault address.
+/// The offset of the saved registers: past `siginfo_t`, the head of `ucontext_t`, and the fault
+/// address.
 const SAVED_REGISTERS: i64 = 128 + 176 + 8;
 
 pub(super) fn row(text: &Text, at: Position) -> Option<Row> {

@@ -60,7 +60,7 @@ pub(super) fn copy(it: &mut Instruction, target: u16, source: u16) {
     if target == PC { it.flow = jump_to(source) } else { it.add(target, source, 0) }
 }
 
-/// From the P, U and W bits. In ARM code, indexing after the transfer always writes back.
+/// Decodes the P, U and W bits. In ARM code, indexing after the transfer always writes back.
 pub(super) fn indexing(word: u32, amount: i64, is_arm: bool) -> Indexing {
     let offset = if bits(word, 23, 1) == 1 { amount } else { -amount };
     match (bits(word, 24, 1), bits(word, 21, 1)) {
@@ -70,7 +70,8 @@ pub(super) fn indexing(word: u32, amount: i64, is_arm: bool) -> Indexing {
     }
 }
 
-/// Both instruction sets keep the base register and the load bit in the same places.
+/// Decodes a load or a store. Both instruction sets keep the base register and the load bit in the
+/// same places.
 pub(super) fn transfer(
     it: &mut Instruction,
     word: u32,

@@ -16,7 +16,7 @@ pub(crate) struct ExceptionIndex {
 }
 
 impl ExceptionIndex {
-    /// `None` where the index has nothing to say, which is so for most C code.
+    /// The unwind row for `address`, or `None` if the index has none, as is so for most C code.
     pub fn row(&self, address: u64, damage: &Damage) -> Result<Option<Row>, Damaged> {
         let Some(entry) = self.entry_before(address) else { return Ok(None) };
         let place = entry.wrapping_add(4);
@@ -56,7 +56,7 @@ fn word(section: &Section, address: u64) -> Option<u32> {
     section.data[section.offset_of(address)?..].first_chunk().copied().map(u32::from_le_bytes)
 }
 
-/// Offsets have 31 bits, and count from their own place.
+/// Resolves a `prel31` offset, which has 31 bits and counts from its own address.
 fn resolve(place: u64, offset: u32) -> u64 {
     place.wrapping_add_signed(((offset << 1) as i32 >> 1).into()) & !1
 }

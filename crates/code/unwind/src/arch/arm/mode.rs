@@ -2,11 +2,12 @@
 
 use crate::follow::{Position, Text};
 
-/// In words, on each side.
+/// How many words are scored on each side of the address.
 const REACH: i64 = 12;
 /// About half of what a side scores when all of it looks one way.
 const CLEAR: i64 = 45;
 
+/// The instruction sets that the code at `address` may be in, likeliest first.
 pub(super) fn readings(text: &Text, address: u64, is_return_address: bool) -> Vec<Position> {
     let arm = Position::at(address & !1);
     let thumb = Position { is_thumb: true, ..arm };

@@ -10,7 +10,8 @@ struct Popped {
     slots: [Option<i64>; 16],
 }
 
-/// `None` if the instructions refuse to unwind, or do what no row can say.
+/// Runs the instructions. The result is `None` if they refuse to unwind, or do what no row can
+/// express.
 pub(super) fn run(opcodes: &[u8]) -> Result<Option<Row>, &'static str> {
     const SPARE: &str = "has a reserved instruction";
     let mut state = Popped { base: SP, offset: 0, slots: [None; 16] };
@@ -31,7 +32,10 @@ pub(super) fn run(opcodes: &[u8]) -> Result<Option<Row>, &'static str> {
             },
             0x9d | 0x9f => return Err(SPARE),
             0x90..=0x9f if state.slots.iter().any(Option::is_some) => return Ok(None),
-            0x90..=0x9f => (state.base, state.offset) = ((opcode & 15).into(), 0),
+            0x90..=0x9f => {
+                state.base = (opcode & 15).into();
+                state.offset = 0;
+            }
             0xa0..=0xaf => state.pop(((2 << (opcode & 7)) - 1) << 4 | u16::from(opcode & 8) << 11),
             0xb0 => break,
             0xb1 | 0xc7 => match operand()? {

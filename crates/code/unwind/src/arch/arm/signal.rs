@@ -7,9 +7,9 @@ use gimli::constants::*;
 
 const SIGRETURN: u8 = 119;
 const RT_SIGRETURN: u8 = 173;
-/// r0 in `ucontext_t`.
+/// The offset of r0 in `ucontext_t`.
 const SAVED_REGISTERS: u8 = 32;
-/// `siginfo_t` comes first, for a handler that takes it.
+/// The size of `siginfo_t`, which comes first for a handler that takes it.
 const INFO_SIZE: u8 = 128;
 
 pub(super) fn row(text: &Text, at: Position) -> Option<Row> {
@@ -26,7 +26,8 @@ pub(super) fn row(text: &Text, at: Position) -> Option<Row> {
     Some(row_with_registers_at(context + SAVED_REGISTERS))
 }
 
-/// The page's code is not to be had, but the kernel marks a frame that has no `siginfo_t`.
+/// The row inside `[sigpage]`. Its code cannot be read, but the kernel marks a frame that has no
+/// `siginfo_t`.
 pub(crate) fn row_in_signal_page() -> Row {
     let [a, b, c, d] = 0x5ac3_c35a_u32.to_le_bytes();
     #[rustfmt::skip]

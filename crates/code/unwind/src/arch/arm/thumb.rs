@@ -122,7 +122,7 @@ fn control(it: &mut Instruction, word: u32, at: Position) -> Option<()> {
     Some(())
 }
 
-/// A twelve-bit constant is a byte, repeated or rotated.
+/// Expands a Thumb-2 immediate, whose twelve bits stand for a byte that is repeated or rotated.
 fn expand(constant: u16) -> i64 {
     let byte = u32::from(constant & 0xff);
     let value = match constant >> 8 {

@@ -7,7 +7,7 @@ use crate::row::Row;
 const CALL_HANDLER: u32 = 0x4e80_0421; // bctrl
 const POP_FRAME: u32 = 0x3821_0080; // addi r1, r1, 128
 const SET_NUMBER: u32 = 0x3800_00ac; // li r0, 172
-/// `gp_regs` in `ucontext_t`.
+/// The offset of `gp_regs` in `ucontext_t`.
 const SAVED_REGISTERS: i64 = 232;
 
 pub(super) fn row(text: &Text, at: Position) -> Option<Row> {

@@ -35,11 +35,14 @@ pub(super) fn row(code: &[u8], mut at: usize, follows_call: bool) -> Option<Row>
         match effect {
             Effect::None => {}
             Effect::Release(bytes) => sp += i64::from(bytes),
-            Effect::PushRbp => (sp, will_push_rbp) = (sp - 8, true),
+            Effect::PushRbp => {
+                sp -= 8;
+                will_push_rbp = true;
+            }
             Effect::SetRbp => overwrites_rbp = true,
             Effect::PopRbp => {
                 rbp_slot = (!will_push_rbp).then_some(sp);
-                sp = sp + 8;
+                sp += 8;
                 overwrites_rbp = false;
             }
             Effect::Call => sp_at_call = sp_at_call.or(Some(sp)),
