@@ -8,19 +8,31 @@ use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic};
 use tracewright_abi::{Arch, ElfAddress};
 use tracewright_binary::{Binary, Import, Role};
 
+/// What a call instruction calls.
 #[derive(Debug, PartialEq)]
 pub enum Called<'a> {
-    /// By its place in [`Functions::all`].
+    /// A function of the same module, by its index in [`Functions::all`].
     Function(usize),
+    /// An import, through the PLT or the GOT.
     Import(&'a Import),
+    /// Whatever a pointer held, or a target that cannot be identified.
     Pointer,
-    /// The kernel or `makecontext` put the address on the stack.
+    /// No call precedes the address. The kernel or `makecontext` put it on the stack.
     Nothing,
 }
 
-/// Each way to read the bytes before a return address as a call: its target, or the slot that has
-/// that, and whether it is the target.
-fn calls_before(binary: &Binary, return_address: u64) -> Vec<Option<(u64, bool)>> {
+/// The address that a call instruction names.
+#[derive(Clone, Copy)]
+enum CallOperand {
+    /// The callee itself.
+    Target(u64),
+    /// A slot in memory that holds the callee's address.
+    Slot(u64),
+}
+
+/// Each way to decode the bytes before a return address as a call. `None` stands for a call that
+/// names no address, or that cannot be decoded.
+fn calls_before(binary: &Binary, return_address: u64) -> Vec<Option<CallOperand>> {
     const LONGEST_CALL: u64 = 8;
     if let Some(machine) = words::machine(binary.arch()) {
         let address = return_address.wrapping_sub(4);
@@ -30,7 +42,7 @@ fn calls_before(binary: &Binary, return_address: u64) -> Vec<Option<(u64, bool)>
         return match bytes
             .map(|bytes| machine.flow(Word { address, bits: u32::from_le_bytes(bytes) }, &[]))
         {
-            Some(Flow::Call(target)) => vec![target.map(|target| (target, true))],
+            Some(Flow::Call(target)) => vec![target.map(CallOperand::Target)],
             Some(_) => Vec::new(),
             None => vec![None],
         };
@@ -45,25 +57,34 @@ fn calls_before(binary: &Binary, return_address: u64) -> Vec<Option<(u64, bool)>
     let calls =
         readings.filter(|it| it.mnemonic() == Mnemonic::Call && it.next_ip() == return_address);
     let aim = |call: Instruction| {
-        let slot = call.is_ip_rel_memory_operand().then(|| (call.ip_rel_memory_address(), false));
-        slot.or(call.is_call_near().then(|| (call.near_branch64(), true)))
+        let slot = call
+            .is_ip_rel_memory_operand()
+            .then(|| CallOperand::Slot(call.ip_rel_memory_address()));
+        slot.or(call.is_call_near().then(|| CallOperand::Target(call.near_branch64())))
     };
     calls.map(aim).collect()
 }
 
-/// Where the call before a return address went, if it names the place.
+/// The target of the direct call before a return address, or `None` if there is no such call. Both
+/// are ELF addresses.
 pub fn direct_callee(binary: &Binary, return_address: u64) -> Option<u64> {
-    calls_before(binary, return_address).into_iter().flatten().find(|it| it.1).map(|it| it.0)
+    calls_before(binary, return_address).into_iter().flatten().find_map(|operand| match operand {
+        CallOperand::Target(target) => Some(target),
+        CallOperand::Slot(_) => None,
+    })
 }
 
 impl Functions {
+    /// What the instruction before `return_address`, an ELF address, calls.
     pub fn called_before(&self, binary: &Binary, return_address: u64) -> Called<'_> {
         let calls = calls_before(binary, return_address);
-        // Off x86-64, a label there is a linker's stub, which may lead anywhere.
+        // On other machines than x86-64, a label there is a linker's stub, which may lead anywhere.
         let is_real = |function: &usize| {
             binary.arch() == Arch::X86_64 || self.all[*function].role() != Role::Label
         };
-        let known = calls.iter().flatten().find_map(|&(address, is_target)| {
+        let known = calls.iter().flatten().find_map(|&operand| {
+            let (CallOperand::Target(address) | CallOperand::Slot(address)) = operand;
+            let is_target = matches!(operand, CallOperand::Target(_));
             let function = || self.starting_at(address).filter(|it| is_target && is_real(it));
             self.imports
                 .get(&address)

@@ -1,24 +1,28 @@
-//! What the agent does at a probe, beyond telling of it.
+//! What the agent does at a probe, besides reporting the hit.
 
 use tracewright_channel::hooks;
 use tracewright_channel::steps::Step;
 
-/// For one moment.
+/// What the agent does at one hook: an entry, a return or a point.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Task {
+    /// The fetch program to run.
     pub steps: Vec<Step>,
-    /// The thread waits until the script has had its turn.
+    /// Whether the thread then waits until the script has handled the hit.
     pub waits: bool,
 }
 
+/// What the agent does for one probe.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Capture {
-    /// Also for a point inside a function.
+    /// What it does at a function's entry, or at a point inside a function.
     pub entry: Task,
+    /// What it does as the function returns.
     pub exit: Task,
 }
 
 impl Capture {
+    /// Whether there is nothing to fetch, and no need to wait.
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }

@@ -1,4 +1,4 @@
-//! Closer looks at where one function's control goes, for probes inside it and at its returns.
+//! The control flow of single functions, for probes inside them and at their returns.
 
 use crate::survey::ANYWHERE;
 use crate::{Functions, Refusal, Survey};
@@ -6,23 +6,24 @@ use rustc_hash::FxHashMap;
 use std::ops::Range;
 use tracewright_binary::Term;
 
+/// The limit on how many functions are followed through jumps.
 const MOST_REACHED: usize = 64;
 const END_BRANCH: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
 
 /// Where an instruction sends control, on any machine.
 pub(crate) enum Flow {
     Next,
-    /// None through a pointer.
+    /// A call, with its target, or `None` for one through a pointer.
     Call(Option<u64>),
     Jump {
         target: u64,
         is_conditional: bool,
     },
-    /// To some function.
+    /// An indirect jump to another function.
     JumpByPointer,
-    /// Within its own.
+    /// An indirect jump within the function, as for a `switch`.
     JumpByTable,
-    /// As for an [`Exit`].
+    /// A return. The fields are those of an [`Exit`].
     Return {
         pops: i64,
         condition: Option<Term>,
@@ -40,6 +41,7 @@ impl Flow {
     }
 }
 
+/// An instruction of any machine, reduced to its control flow.
 pub(crate) struct Line {
     pub address: u64,
     pub next: u64,
@@ -49,24 +51,28 @@ pub(crate) struct Line {
 /// An instruction at which a call can be seen to end, without touching its return address.
 #[derive(Clone, Default)]
 pub struct Exit {
+    /// The instruction's ELF address.
     pub address: u64,
-    /// What to add to the stack pointer there, to have the entry's.
+    /// The bytes to add to the stack pointer there, to get its value at the function's entry.
     pub pops: i64,
-    /// If it may also go on: it ends only when this is not 0.
+    /// For a conditional return, a term that is not 0 when it is taken. Otherwise `None`.
     pub condition: Option<Term>,
 }
 
+/// The instructions at which the calls of one function end.
 #[derive(Default)]
 pub struct Exits {
+    /// The returns of the function, and of those that it jumps to.
     pub returns: Vec<Exit>,
-    /// Where calls of it return to, if it may end elsewhere.
+    /// The addresses to which direct calls of the function return. They are listed only if it may
+    /// also end in code that is not known.
     pub after_calls: Vec<Exit>,
-    /// Some calls end in code that is not known.
+    /// Whether some calls may end without passing any of these.
     pub is_partial: bool,
 }
 
 impl Survey {
-    /// A function, and those that it may end by jumping to.
+    /// The indices of a function, and of those that it may end by jumping to.
     pub fn reached_from(&self, function: usize) -> Vec<usize> {
         let mut reached = vec![function];
         let mut next = 0;
@@ -86,7 +92,8 @@ impl Survey {
         }
     }
 
-    /// Where a breakpoint for that address goes. The kernel would single-step an `endbr64`.
+    /// Where a breakpoint for `address` goes, or why there cannot be one. It goes after an
+    /// `endbr64`, which the kernel would single-step.
     pub fn check_breakpoint(&self, functions: &Functions, address: u64) -> Result<u64, Refusal> {
         self.check_module()
             .or_else(|refusal| refusal.is_about_the_jump().then_some(()).ok_or(refusal))?;
@@ -103,19 +110,23 @@ impl Survey {
         }
     }
 
+    /// Whether any branch, call or pointer may lead to `address`.
     pub fn is_branched_to(&self, address: u64) -> bool {
         !self.landings_in(address..address.saturating_add(1)).is_empty()
     }
 
+    /// Whether the function, or one that it jumps to, has an indirect jump.
     pub fn may_jump_by_pointer(&self, from: usize) -> bool {
         self.reached_from(from).iter().any(|&it| self.facts[it].has_indirect_jump)
     }
 
+    /// Whether the function `from` may reach `to` by jumps alone, as by a tail call.
     pub fn may_jump(&self, from: usize, to: usize) -> bool {
         self.may_jump_by_pointer(from)
             || self.reached_from(from).iter().any(|&it| self.facts[it].jumps.contains(&to))
     }
 
+    /// Finds the instructions at which the calls of a function end.
     pub fn exits(&self, functions: &Functions, function: usize) -> Exits {
         let mut exits = Exits::default();
         let reached = self.reached_from(function);
@@ -147,17 +158,20 @@ impl Survey {
                 pops,
                 condition: None,
             }));
-            let is_jumped_to = self.landings_in(entry..entry + 1).iter().any(|it| it.1 != ANYWHERE);
+            let is_jumped_to =
+                self.landings_in(entry..entry + 1).iter().any(|it| it.source != ANYWHERE);
             exits.is_partial = functions.all[function].import.is_none() || is_jumped_to;
         }
         exits
     }
 
-    /// If a loop goes back to the function's very start: the instructions that leave the function.
+    /// The instructions that leave a function whose very start is the head of a loop. It is `None`
+    /// for any other function.
     pub fn loop_exits(&self, functions: &Functions, function: usize) -> Option<Vec<Exit>> {
         let extent = functions.extent(function);
         let entry = functions.all[function].entry;
-        let has_loop = self.landings_in(entry..entry + 1).iter().any(|it| extent.contains(&it.1));
+        let has_loop =
+            self.landings_in(entry..entry + 1).iter().any(|it| extent.contains(&it.source));
         let leaving = |Line { address, flow, .. }| match flow {
             Flow::Return { pops, condition } => Some(Exit { address, pops, condition }),
             Flow::Jump { target, .. } if extent.contains(&target) => None,

@@ -5,16 +5,19 @@ use std::ops::Range;
 use tracewright_binary::{Binary, CodeSymbol, DebugSearch, Import, Role};
 use tracewright_sort::SharedSort;
 
+/// One function, or one piece of a function. Addresses in this crate are ELF addresses.
 pub struct Function {
+    /// Where its code starts.
     pub address: u64,
-    /// Where every call passes.
+    /// The first instruction that every call passes. On PPC64 it is the local entry point.
     pub entry: u64,
+    /// Whether it is Thumb code, on 32-bit ARM.
     pub is_thumb: bool,
-    /// None if nothing says where it ends.
+    /// Where its code ends, or `None` if nothing says.
     pub end: Option<u64>,
-    /// The best known first. Empty for a function that only the unwind table has.
+    /// Its symbols, the best known first. A function that only the unwind table has, has none.
     pub symbols: Vec<CodeSymbol>,
-    /// For a PLT stub, the name that it leads to.
+    /// For a PLT stub, the demangled name of its import. Otherwise `None`.
     pub import: Option<String>,
 }
 
@@ -29,25 +32,29 @@ impl Function {
             import,
         }
     }
+    /// What kind of code it is, according to its symbols.
     pub fn role(&self) -> Role {
         let is_resolver = self.symbols.iter().any(|symbol| symbol.role == Role::Resolver);
         let first = self.symbols.first().map_or(Role::Function, |symbol| symbol.role);
         if is_resolver { Role::Resolver } else { first }
     }
 
-    /// As the linker has it.
+    /// Whether any of its symbols has this mangled name.
     pub fn has_name(&self, name: &[u8]) -> bool {
         self.symbols.iter().any(|symbol| symbol.raw == name)
     }
 }
 
+/// All the functions of a module. Other types refer to one by its index in `all`.
 pub struct Functions {
-    /// In order of address.
+    /// The functions, in order of address.
     pub all: Vec<Function>,
+    /// What each PLT stub and GOT slot leads to, by its address.
     pub imports: FxHashMap<u64, Import>,
 }
 
 impl Functions {
+    /// Lists a module's functions. If `with_plt`, each PLT stub counts as a function too.
     pub fn of(binary: &Binary, search: &DebugSearch, with_plt: bool) -> Self {
         let mut all = Vec::<Function>::new();
         for symbol in binary.code_symbols(search) {
@@ -96,23 +103,24 @@ impl Functions {
         Self { all, imports: binary.imports().unwrap_or_default() }
     }
 
-    /// Up to its end, or to the next.
+    /// A function's addresses, up to its end or to the start of the next, whichever comes first.
     pub fn extent(&self, index: usize) -> Range<u64> {
         let next = self.all.get(index + 1).map_or(u64::MAX, |next| next.address);
         self.all[index].address..self.all[index].end.map_or(next, |end| end.min(next))
     }
 
-    /// Or that has its entry there.
+    /// The index of the function that starts at `address`, or has its entry point there.
     pub fn starting_at(&self, address: u64) -> Option<usize> {
         self.around(address)
             .filter(|&it| [self.all[it].address, self.all[it].entry].contains(&address))
     }
 
-    /// The last that starts at or before the address.
+    /// The index of the last function that starts at or before `address`. It may end before that.
     pub fn around(&self, address: u64) -> Option<usize> {
         self.all.partition_point(|function| function.address <= address).checked_sub(1)
     }
 
+    /// The index of the first function that has this mangled name.
     pub fn named(&self, name: &[u8]) -> Option<usize> {
         self.all.iter().position(|function| function.has_name(name))
     }

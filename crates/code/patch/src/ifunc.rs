@@ -6,7 +6,8 @@ use tracewright_abi::ElfAddress;
 use tracewright_binary::Binary;
 
 impl Survey {
-    /// Every function whose address the resolver takes, itself or in a helper that it calls.
+    /// The functions that an IFUNC's resolver may choose: all whose address it takes, itself or in
+    /// a helper that it calls.
     pub fn implementations(
         &self,
         binary: &Binary,

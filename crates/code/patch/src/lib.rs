@@ -1,8 +1,12 @@
-//! Plans how to hook a module's code: a jump over some instructions, to a stub that runs
-//! them elsewhere. What cannot be done safely is refused, with the reason.
+//! Plans how to hook a module's code: a jump over some instructions, to a stub that runs them
+//! elsewhere. What cannot be done safely is refused, with the reason.
+//!
+//! There are three steps. [`Functions`] lists a module's functions, a [`Survey`] decodes all of
+//! their code, and [`Plan::new`] turns [`Request`]s into stubs and edits for the agent to apply.
 //!
 //! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 mod call_sites;
 mod capture;

@@ -7,33 +7,46 @@ use std::collections::{BTreeMap, BTreeSet};
 use tracewright_binary::Binary;
 use tracewright_channel::hooks::Edit;
 
-/// The agent puts a jump of its own there.
+/// The loader's debugger hook, where the agent puts a jump of its own.
 pub(crate) const LOADER_HOOK: &[u8] = b"_dl_debug_state";
 
+/// What a hook is to observe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Aim {
-    /// The calls of a function, by its place in [`Functions::all`].
+    /// The calls of a function, by its index in [`Functions::all`].
     Calls(usize),
-    /// Each pass through an address, and the semaphore that goes with it.
-    Point { address: u64, semaphore: Option<u64> },
+    /// Each time that one instruction is about to run.
+    Point {
+        /// The instruction's ELF address.
+        address: u64,
+        /// The ELF address of a USDT semaphore to raise while the hook is in place, if any.
+        semaphore: Option<u64>,
+    },
 }
 
+/// A request for one hook.
 pub struct Request<'a> {
+    /// Where the hook goes.
     pub aim: Aim,
-    /// As [`tracewright_channel::hooks::Label::function`].
+    /// The number and actions that the stub gives the agent. See
+    /// [`tracewright_channel::hooks::Label::function`].
     pub label: u32,
+    /// What the agent fetches there.
     pub capture: &'a Capture,
 }
 
+/// The stubs and edits that hook one module.
 #[derive(Default)]
 pub struct Plan {
-    /// For each request.
+    /// Whether each request was met, in the order of the requests.
     pub outcomes: Vec<Result<(), Refusal>>,
-    /// What each instruction in the stubs stands for, in order.
+    /// What the stubs stand for, in order of offset. Each entry has an offset in the stubs, the ELF
+    /// address that the code from there on stands for, and how many bytes the stub has pushed.
     pub places: Vec<Place>,
-    /// Each jump that was put in padding, and the address that leads to it.
+    /// The address of each long jump that was put in padding, and of the short jump that leads to
+    /// it, in order.
     pub islands: Vec<(u64, u64)>,
-    /// The instructions that now run in the stubs, in order.
+    /// The addresses of the instructions that now run in the stubs, in order.
     pub moved: Vec<u64>,
     stubs: Vec<u8>,
     distances: Vec<u32>,
@@ -44,7 +57,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Points at one address fire in the order of their requests, and after a call's entry.
+    /// Plans the hooks. Points at one address fire in the order of their requests, and after a
+    /// call's entry.
     pub fn new(
         binary: &Binary,
         functions: &Functions,
@@ -75,9 +89,9 @@ impl Plan {
         let Stubs { bytes, distances, addresses, own_addresses, places, .. } = match survey.machine
         {
             Some(machine) => {
-                words::plan(machine, (functions, survey), requests, by_function, &mut plan)
+                words::plan(machine, functions, survey, requests, by_function, &mut plan)
             }
-            None => x86::plan(binary, (functions, survey), requests, by_function, &mut plan),
+            None => x86::plan(binary, functions, survey, requests, by_function, &mut plan),
         };
         let planted = requests.iter().zip(&plan.outcomes).filter(|(_, outcome)| outcome.is_ok());
         let semaphores: BTreeSet<_> = planted
@@ -99,11 +113,13 @@ impl Plan {
         }
     }
 
+    /// The size of all the stubs in bytes.
     pub fn stubs_size(&self) -> u64 {
         self.stubs.len() as u64
     }
 
-    /// As the agent reads it.
+    /// Encodes the plan as the agent reads it. `module` is the recorder's number for the module,
+    /// and `is_wanted_caller` says whether calls from it are to be recorded.
     pub fn to_bytes(&self, module: u32, is_wanted_caller: bool) -> Vec<u8> {
         let lists = [&self.distances, &self.addresses, &self.own_addresses, &self.semaphores];
         let sizes =

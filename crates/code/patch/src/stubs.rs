@@ -11,8 +11,12 @@ pub type Place = (u32, u64, u16);
 #[derive(Default)]
 pub struct Stubs<'a> {
     pub bytes: Vec<u8>,
+    /// The offsets of distances to the module, which the agent corrects once it has placed the
+    /// stubs.
     pub distances: Vec<u32>,
+    /// The offsets of ELF addresses, to which the agent adds the load bias.
     pub addresses: Vec<u32>,
+    /// The offsets of instructions that load their own address, which the agent fills in.
     pub own_addresses: Vec<u32>,
     pub places: Vec<Place>,
     captures: FxHashMap<&'a Capture, u32>,
@@ -46,7 +50,8 @@ impl<'a> Stubs<'a> {
         }
     }
 
-    /// Its capture has been put already. Gives the offset of the address of the hook to call.
+    /// Emits a request's label, which must come after its capture. Returns the offset in the stubs
+    /// of the pointer to the hook to call.
     pub fn put_label(&mut self, request: &Request) -> u32 {
         let capture = self.captures.get(request.capture).map_or(0, |at| self.here() - at);
         self.bytes.extend([request.label, capture].map(u32::to_ne_bytes).concat());

@@ -10,9 +10,26 @@ use tracewright_abi::ElfAddress;
 use tracewright_binary::{Binary, Error, FrameRow, Role, Section};
 use tracewright_sort::SharedSort;
 
-/// The source of a landing that no known jump makes.
+/// The source of an edge that no known jump makes, such as a call or a pointer.
 pub(crate) const ANYWHERE: u64 = u64::MAX;
-/// In other modules, where we cannot look, and on machines where it is hard to see.
+/// A way by which control may arrive at an address. Edges sort by target.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Edge {
+    pub target: u64,
+    /// The address of the jump, or [`ANYWHERE`].
+    pub source: u64,
+}
+
+/// How control passes from one function to another.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Transfer {
+    Call,
+    Jump,
+    ConditionalJump,
+}
+
+/// Functions that read their return address. They are known by name, since they may be in other
+/// modules, and on some machines it is hard to see.
 pub(crate) const READ_THEIR_RETURN_ADDRESS: [&str; 14] = [
     "dlopen",
     "dlmopen",
@@ -30,11 +47,12 @@ pub(crate) const READ_THEIR_RETURN_ADDRESS: [&str; 14] = [
     "swapcontext",
 ];
 
+/// What the survey has learnt about one function.
 #[derive(Clone, Default)]
 pub(crate) struct Facts {
     pub has_indirect_jump: bool,
     pub has_call: bool,
-    /// Itself, or through a function that it jumps to.
+    /// Whether it reads its return address, itself or through a function that it jumps to.
     pub reads_return_address: bool,
     pub is_called: bool,
     pub is_branched_to: bool,
@@ -42,14 +60,16 @@ pub(crate) struct Facts {
     pub jumps: Vec<usize>,
 }
 
+/// The result of decoding all of a module's code: where branches land, what is padding, and how
+/// each function behaves.
 pub struct Survey {
-    /// None for x86-64.
+    /// The decoder for fixed-width instructions, or `None` for x86-64.
     pub(crate) machine: Option<&'static dyn Machine>,
     sections: Vec<Section>,
     pub(crate) rows: Vec<(u64, Option<FrameRow>)>,
     pub(crate) pointers: FxHashMap<u64, u64>,
-    /// Each target and its source, sorted.
-    pub(crate) landings: Vec<(u64, u64)>,
+    /// All control-flow edges, sorted.
+    pub(crate) landings: Vec<Edge>,
     pub(crate) padding: Padding,
     pub(crate) return_sites: OnceCell<FxHashMap<u64, Vec<u64>>>,
     pub(crate) facts: Vec<Facts>,
@@ -57,6 +77,7 @@ pub struct Survey {
 }
 
 impl Survey {
+    /// Decodes a module's code. It fails only if the file cannot be read.
     pub fn of(binary: &Binary, functions: &Functions) -> Result<Self, Error> {
         let mut sections = binary.code_sections()?;
         if functions.all.iter().any(|function| function.import.is_some()) {
@@ -85,7 +106,9 @@ impl Survey {
         };
         let starts = functions.all.iter().map(|function| function.address);
         let labels = survey.pointers.values().copied().chain(binary.code_addresses_in_data()?);
-        survey.landings.extend(starts.chain(labels).map(|at| (at, ANYWHERE)));
+        survey
+            .landings
+            .extend(starts.chain(labels).map(|target| Edge { target, source: ANYWHERE }));
         match survey.machine {
             Some(machine) => (0..functions.all.len())
                 .for_each(|index| survey.sweep_words(machine, functions, index)),
@@ -94,7 +117,8 @@ impl Survey {
         survey.landings.sort_unstable();
         survey.trim_padding();
         survey.follow_jumps();
-        // A resolver hands these out to be called, so they are no pieces of those that branch to them.
+        // A resolver returns these to be called, so they are not pieces of the functions that
+        // branch to them.
         for resolver in
             (0..functions.all.len()).filter(|&it| functions.all[it].role() == Role::Resolver)
         {
@@ -105,29 +129,30 @@ impl Survey {
         Ok(survey)
     }
 
-    /// From an address to the end of its section.
+    /// The bytes from an address to the end of its section, or none outside the code.
     pub(crate) fn code(&self, address: u64) -> &[u8] {
         let section = self.sections.iter().rfind(|section| section.address.0 <= address);
         let rest = section.and_then(|it| it.data.get((address - it.address.0) as usize..));
         rest.unwrap_or_default()
     }
 
-    /// Of a call or a jump that leaves its function. Gives the function that a jump goes into.
+    /// Notes a call or a jump that leaves its function. For a jump, returns the function that it
+    /// goes into.
     pub(crate) fn note_arrival(
         &mut self,
         functions: &Functions,
         target: u64,
-        is_call: bool,
-        is_conditional: bool,
+        transfer: Transfer,
     ) -> Option<usize> {
         let other = functions.around(target).filter(|_| !self.code(target).is_empty())?;
         let is_start = functions.starting_at(target).is_some();
+        let is_call = transfer == Transfer::Call;
         self.facts[other].is_called |= is_start && is_call;
-        self.facts[other].is_branched_to |= is_start && is_conditional;
+        self.facts[other].is_branched_to |= is_start && transfer == Transfer::ConditionalJump;
         (!is_call).then_some(other)
     }
 
-    /// With what other functions have shown of it.
+    /// Stores a function's facts, and keeps those that its callers have shown.
     pub(crate) fn keep_facts(&mut self, index: usize, facts: Facts) {
         let Facts { is_called, is_branched_to, .. } = self.facts[index];
         self.facts[index] = Facts { is_called, is_branched_to, ..facts };
@@ -149,22 +174,24 @@ impl Survey {
         }
     }
 
-    pub(crate) fn landings_in(&self, range: Range<u64>) -> &[(u64, u64)] {
-        let position = |address| self.landings.partition_point(|&(target, _)| target < address);
+    pub(crate) fn landings_in(&self, range: Range<u64>) -> &[Edge] {
+        let position = |address| self.landings.partition_point(|edge| edge.target < address);
         &self.landings[position(range.start)..position(range.end.max(range.start))]
     }
 
+    /// Whether the function reads its own return address, itself or through one that it jumps to.
+    /// It would notice a thunk's address there.
     pub fn reads_return_address(&self, function: usize) -> bool {
         self.facts[function].reads_return_address
     }
 
-    /// Unless the unwind table says that the function has a frame there.
+    /// Whether the function has no frame at `address`, or the unwind table does not say.
     pub(crate) fn has_no_frame(&self, address: u64) -> bool {
         let row = self.rows[..self.rows.partition_point(|(start, _)| *start <= address)].last();
         row.and_then(|&(_, row)| row).is_none_or(|row| row.is_frameless)
     }
 
-    /// Whether it is a function at all, as opposed to a piece of one, or a label.
+    /// Checks that the code is a whole function, and not a piece of one or a label.
     pub fn check_is_entry(&self, functions: &Functions, index: usize) -> Result<(), Refusal> {
         let function = &functions.all[index];
         let facts = &self.facts[index];
@@ -190,10 +217,11 @@ impl Survey {
         self.refusal.map_or(Ok(()), Err)
     }
 
-    /// The function that jumped to `to` after `from` was called, if only one can have.
+    /// The function that jumped to `to` after `from` was called, or `None` unless exactly one can
+    /// have.
     pub fn last_jumper(&self, functions: &Functions, from: usize, to: usize) -> Option<usize> {
         const MOST_REACHED: usize = 64;
-        // Each with the function that it is a piece of.
+        // Each entry is a piece of code, and the function that it belongs to.
         let mut reached = vec![(from, from)];
         let mut next = 0;
         while let Some(&(piece, owner)) = reached.get(next).filter(|_| next < MOST_REACHED) {

@@ -1,6 +1,6 @@
 //! AArch64's instructions.
 
-use super::{Assembler, Machine, Word};
+use super::{Assembler, Machine, Reservation, Word};
 use crate::flow::Flow;
 use crate::stubs::Stubs;
 
@@ -58,8 +58,12 @@ impl Machine for Aarch64 {
         }
     }
 
-    fn reserves(&self, word: Word) -> Option<bool> {
-        word.is(0x3f80_0000, 0x0800_0000).then_some(word.field(22, 1) == 1)
+    fn reservation(&self, word: Word) -> Option<Reservation> {
+        word.is(0x3f80_0000, 0x0800_0000).then_some(if word.field(22, 1) == 1 {
+            Reservation::Load
+        } else {
+            Reservation::Store
+        })
     }
 
     fn mentions(&self, code: &[Word]) -> Vec<u64> {
@@ -91,7 +95,7 @@ impl Machine for Aarch64 {
 }
 
 impl Assembler for Aarch64 {
-    /// It copies the link register, or strips its signature.
+    /// Looks for an instruction that copies the link register, or strips its signature.
     fn reads_return_address(&self, code: &[Word]) -> bool {
         code.iter().any(|word| word.is(0xffff_ffe0, 0xaa1e_03e0) || word.bits == 0xd503_20ff)
     }

@@ -1,7 +1,7 @@
 //! ARM's instructions, as far as the kernel's probes need them. Those fire only if an instruction's
 //! condition holds. Thumb code cannot be probed.
 
-use super::{Assembler, Machine, Word};
+use super::{Assembler, Machine, Reservation, Word};
 use crate::flow::Flow;
 use std::ops::Range;
 
@@ -37,8 +37,12 @@ impl Machine for Arm {
         }
     }
 
-    fn reserves(&self, word: Word) -> Option<bool> {
-        word.is(0x0f80_0ff0, 0x0180_0f90).then_some(word.field(20, 1) == 1)
+    fn reservation(&self, word: Word) -> Option<Reservation> {
+        word.is(0x0f80_0ff0, 0x0180_0f90).then_some(if word.field(20, 1) == 1 {
+            Reservation::Load
+        } else {
+            Reservation::Store
+        })
     }
 
     fn mentions(&self, _: &[Word]) -> Vec<u64> {

@@ -1,4 +1,5 @@
-//! The machines whose instructions are all one word. A jump replaces just one, so any can be probed.
+//! The machines whose instructions all have 32 bits. A jump replaces just one, so any can be
+//! probed.
 
 mod aarch64;
 mod arm;
@@ -37,37 +38,49 @@ impl Word {
         (((self.bits >> lowest) << (32 - width)).cast_signed() >> (32 - width)).into()
     }
 
-    /// Where a distance that counts in words leads.
+    /// The target of a branch whose distance, in words, is in this field.
     fn reach(self, lowest: u32, width: u32) -> u64 {
         self.address.wrapping_add_signed(4 * self.signed(lowest, width))
     }
 }
 
+/// The two ends of an atomic sequence.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reservation {
+    /// The load-reserved, or load-exclusive, that starts it.
+    Load,
+    /// The store-conditional, or store-exclusive, that ends it.
+    Store,
+}
+
+/// Decodes one machine's instructions.
 pub(crate) trait Machine {
-    /// `before` ends with the instruction before it.
+    /// Where an instruction sends control. `before` ends with the instruction before it.
     fn flow(&self, word: Word, before: &[Word]) -> Flow;
-    /// True for a load that reserves memory, and false for the store that ends that.
-    fn reserves(&self, word: Word) -> Option<bool>;
+    /// Which end of an atomic sequence the instruction is, if it is either.
+    fn reservation(&self, word: Word) -> Option<Reservation>;
     /// The addresses that a function's code may work out.
     fn mentions(&self, code: &[Word]) -> Vec<u64>;
-    /// Of those that are data among the instructions.
+    /// The addresses of any literal that the instruction loads from among the code.
     fn literals(&self, _: Word) -> Range<u64> {
         0..0
     }
-    /// None where only the kernel probes code.
+    /// The assembler for stubs, or `None` where only the kernel probes code.
     fn assembler(&self) -> Option<&dyn Assembler>;
 }
 
+/// Assembles one machine's stubs.
 pub(crate) trait Assembler {
     fn reads_return_address(&self, code: &[Word]) -> bool;
-    /// Whether the instruction at that place in a function can run elsewhere, after a hook.
+    /// Whether the instruction at this index in a function can run from a stub, after a hook.
     fn can_move(&self, code: &[Word], place: usize) -> bool;
-    /// An unconditional one, by a distance that wraps.
+    /// Encodes an unconditional jump. The distance is in bytes, and wraps if it is negative.
     fn jump(&self, distance: u32) -> u32;
-    /// From the label's end to where the stub has stepped back. `hook` is an offset in the stubs,
-    /// and `last_before` is the instruction if that comes next.
+    /// Emits the call of a hook, from the label's end to where the stack is restored. `hook` is an
+    /// offset in the stubs, and `last_before` is the moved instruction if that comes next.
     fn put_hook(&self, stubs: &mut Stubs, address: u64, hook: u32, last_before: Option<Word>);
-    /// `jump_to` assembles a jump to an address, and is also told which address it stands for.
+    /// Emits a moved instruction. `jump_to` emits a jump to its first address, which stands for the
+    /// second.
     fn put_moved(&self, stubs: &mut Stubs, word: Word, jump_to: &dyn Fn(&mut Stubs, u64, u64));
 }
 
@@ -89,7 +102,7 @@ impl Stubs<'_> {
         );
     }
 
-    /// An address in the module, as data.
+    /// Emits an address in the module as data, for the agent to relocate.
     fn put_address(&mut self, address: u64) {
         self.addresses.push(self.here());
         self.bytes.extend(address.to_le_bytes());
@@ -97,7 +110,7 @@ impl Stubs<'_> {
 }
 
 impl Survey {
-    /// Without the data among them.
+    /// The instructions in a range, without the literals among them.
     pub(crate) fn words(&self, machine: &dyn Machine, range: Range<u64>) -> Vec<Word> {
         let all = self.code(range.start).as_chunks().0.iter().zip(range.step_by(4));
         let mut words: Vec<_> = all
@@ -120,7 +133,8 @@ impl Survey {
         words.iter().enumerate().map(line).collect()
     }
 
-    /// A probe there would cancel the reservation each time, and the program would never get on.
+    /// Whether the address is inside an atomic sequence. A probe there would cancel the reservation
+    /// each time, and the program would loop for ever.
     pub(crate) fn is_reserving(
         &self,
         machine: &dyn Machine,
@@ -130,6 +144,6 @@ impl Survey {
         let before = self.words(machine, function.start..address);
         let goes_on = |word: &&Word| machine.flow(**word, &[]).falls_through();
         let recent = before.iter().rev().take(LONGEST_RESERVATION).take_while(goes_on);
-        recent.filter_map(|&word| machine.reserves(word)).next() == Some(true)
+        recent.filter_map(|&word| machine.reservation(word)).next() == Some(Reservation::Load)
     }
 }

@@ -7,10 +7,11 @@ use std::collections::BTreeMap;
 use tracewright_channel::hooks::{Edit, Label};
 use tracewright_sort::SharedSort;
 
-/// `by_function` has the places among the requests of each function's.
+/// Plans a module's hooks. `by_function` lists the indices of each function's requests.
 pub fn plan<'a>(
     machine: &dyn Machine,
-    (functions, survey): (&Functions, &Survey),
+    functions: &Functions,
+    survey: &Survey,
     requests: &'a [Request],
     by_function: BTreeMap<usize, Vec<usize>>,
     plan: &mut Plan,
@@ -37,7 +38,7 @@ pub fn plan<'a>(
             }
         };
         // One that makes calls has a frame, so no loop goes back to its start. That is a tail call.
-        let sources = survey.landings_in(entry..entry + 1).iter().map(|&(_, source)| source);
+        let sources = survey.landings_in(entry..entry + 1).iter().map(|edge| edge.source);
         let loops: Vec<_> =
             sources.filter(|it| extent.contains(it) && !survey.facts[function].has_call).collect();
         let mut sites = BTreeMap::<u64, (Word, Vec<&Request>)>::new();
@@ -58,7 +59,7 @@ pub fn plan<'a>(
         }
         let mut loop_target = None;
         for (word, stops) in sites.into_values() {
-            let way_in = put_site(assembler, &mut stubs, word, &stops, (&loops, &mut loop_target));
+            let way_in = put_site(assembler, &mut stubs, word, &stops, &loops, &mut loop_target);
             let [a, b, c, d] = word.bits.to_le_bytes();
             let [e, f, g, h] =
                 assembler.jump(way_in.wrapping_sub(word.address as u32)).to_le_bytes();
@@ -75,13 +76,15 @@ pub fn plan<'a>(
     stubs
 }
 
-/// Gives the offset to jump to. `loop_target` is the function's entry, and the offset past its hook.
+/// Emits the stub for one instruction, and returns the offset to jump to. `loop_target` is the
+/// function's entry, and the offset past its hook.
 fn put_site<'a>(
     assembler: &dyn Assembler,
     stubs: &mut Stubs<'a>,
     word: Word,
     stops: &[&Request<'a>],
-    (loops, loop_target): (&[u64], &mut Option<(u64, u32)>),
+    loops: &[u64],
+    loop_target: &mut Option<(u64, u32)>,
 ) -> u32 {
     const LABEL: u32 = size_of::<Label>() as u32;
     stops.iter().for_each(|request| stubs.put_capture(request.capture));

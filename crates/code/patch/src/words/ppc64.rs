@@ -1,6 +1,6 @@
 //! PPC64's instructions, under the ELFv2 ABI.
 
-use super::{Assembler, Machine, Word};
+use super::{Assembler, Machine, Reservation, Word};
 use crate::flow::Flow;
 use crate::stubs::Stubs;
 use tracewright_binary::{Operator, Term};
@@ -41,7 +41,7 @@ impl Word {
     }
 }
 
-/// Whether a conditional branch is about to be taken.
+/// A term for whether a conditional branch is about to be taken, or `None` if it always is.
 fn condition(word: Word) -> Option<Term> {
     let options = word.field(21, 5);
     let constant = |value: u32| Term::Constant(value.into());
@@ -80,10 +80,10 @@ impl Machine for Ppc64 {
         }
     }
 
-    fn reserves(&self, word: Word) -> Option<bool> {
+    fn reservation(&self, word: Word) -> Option<Reservation> {
         match (word.opcode(), word.field(1, 10)) {
-            (opcode::EXTENDED, 20 | 52 | 84 | 116 | 276) => Some(true),
-            (opcode::EXTENDED, 150 | 182 | 214 | 694 | 726) => Some(false),
+            (opcode::EXTENDED, 20 | 52 | 84 | 116 | 276) => Some(Reservation::Load),
+            (opcode::EXTENDED, 150 | 182 | 214 | 694 | 726) => Some(Reservation::Store),
             _ => None,
         }
     }
@@ -114,7 +114,8 @@ impl Machine for Ppc64 {
 }
 
 impl Assembler for Ppc64 {
-    /// A prologue only takes the link register to r0, and stores that.
+    /// Looks for any use of the link register but a prologue's, which only copies it to r0 and
+    /// stores that.
     fn reads_return_address(&self, code: &[Word]) -> bool {
         let is_call = |word: &&Word| {
             matches!(word.opcode(), opcode::JUMP | opcode::BRANCH | opcode::TO_REGISTER)

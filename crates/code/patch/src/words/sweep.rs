@@ -1,8 +1,8 @@
-//! What the survey learns from one function's words.
+//! What the survey learns from one function, on a machine with fixed-width instructions.
 
 use super::Machine;
 use crate::flow::Flow;
-use crate::survey::{ANYWHERE, Facts, READ_THEIR_RETURN_ADDRESS};
+use crate::survey::{ANYWHERE, Edge, Facts, READ_THEIR_RETURN_ADDRESS, Transfer};
 use crate::{Functions, Survey};
 use tracewright_binary::Import;
 
@@ -35,15 +35,18 @@ impl Survey {
         for line in self.lines_of_words(machine, range.clone()) {
             facts.has_call |= matches!(line.flow, Flow::Call(_));
             facts.has_indirect_jump |= matches!(line.flow, Flow::JumpByPointer | Flow::JumpByTable);
-            let (target, is_call, is_conditional) = match line.flow {
-                Flow::Call(Some(target)) => (target, true, false),
-                Flow::Jump { target, is_conditional } => (target, false, is_conditional),
+            let (target, transfer) = match line.flow {
+                Flow::Call(Some(target)) => (target, Transfer::Call),
+                Flow::Jump { target, is_conditional: true } => (target, Transfer::ConditionalJump),
+                Flow::Jump { target, is_conditional: false } => (target, Transfer::Jump),
                 _ => continue,
             };
+            let is_call = transfer == Transfer::Call;
             facts.reads_return_address |= !is_call && leads_to_reader(target);
-            self.landings.push((target, if is_call { ANYWHERE } else { line.address }));
+            self.landings
+                .push(Edge { target, source: if is_call { ANYWHERE } else { line.address } });
             if !range.contains(&target) {
-                facts.jumps.extend(self.note_arrival(functions, target, is_call, is_conditional));
+                facts.jumps.extend(self.note_arrival(functions, target, transfer));
             }
         }
         self.keep_facts(index, facts);

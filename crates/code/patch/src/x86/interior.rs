@@ -13,18 +13,19 @@ use iced_x86::{FlowControl, Instruction, Mnemonic, Register};
 use std::ops::Range;
 use tracewright_binary::Binary;
 
+/// An instruction of the function, with what decides whether it can move.
 struct Line {
     instruction: Instruction,
     can_move: bool,
-    /// Control may come here from anywhere.
+    /// Whether control may come here from anywhere, and not only from known branches.
     is_open: bool,
-    /// The places of the branches in this function that lead here.
+    /// The indices of the branches in this function that lead here.
     sources: Vec<usize>,
 }
 
 pub struct Jump {
     pub address: u64,
-    /// Where the long jump is, if there is room here only for a short one.
+    /// Where the long jump is, if there is room here only for a short one that leads to it.
     pub island: Option<u64>,
 }
 
@@ -55,10 +56,11 @@ impl Interior {
             let next = instruction.next_ip();
             let is_padding = survey.padding.holds(&(here..next));
             let sources =
-                survey.landings_in(here..here + 1).iter().map(|&(_, from)| place_of(from));
+                survey.landings_in(here..here + 1).iter().map(|edge| place_of(edge.source));
             let sources: Option<Vec<_>> = sources.collect();
             // glibc jumps over a `lock` prefix. What else points there is a table that was misread.
-            let is_split = survey.landings_in(here + 1..next).iter().any(|it| it.1 != ANYWHERE);
+            let is_split =
+                survey.landings_in(here + 1..next).iter().any(|it| it.source != ANYWHERE);
             // A thread waits or traps in these, where its own unwinder may be asked to start.
             let stays = matches!(instruction.mnemonic(), Mnemonic::Syscall | Mnemonic::Endbr64)
                 || matches!(
@@ -137,7 +139,8 @@ impl Interior {
         best
     }
 
-    /// Enough lines for a long jump, if the straight code around that one has them.
+    /// The instructions to move for a probe at this index: enough for a long jump, if the straight
+    /// code around it has them.
     fn window(&self, place: usize) -> Range<usize> {
         let lines = &self.0;
         let joins_previous = |next: usize| {
@@ -158,7 +161,8 @@ impl Interior {
         first..last + usize::from(lines[place].can_move)
     }
 
-    /// Each stretch of moved code that is entered only at its start.
+    /// Each run of moved code that is entered only at its start, with its first instruction's
+    /// index.
     fn stretches(&self, moves: &[bool]) -> Vec<(usize, Range<u64>)> {
         let mut found = Vec::<(usize, Range<u64>)>::new();
         for (place, line) in self.0.iter().enumerate().filter(|&(place, _)| moves[place]) {
@@ -172,7 +176,8 @@ impl Interior {
         found
     }
 
-    /// Leaves in place each instruction that has no room for its jump.
+    /// Lays out the jumps for the instructions in `moves`, and leaves in place each that has no
+    /// room for its jump.
     fn fit(&self, mut moves: Vec<bool>, padding: &Padding) -> Layout {
         let Some((first, last)) = self.0.first().zip(self.0.last()) else {
             return Layout::default();

@@ -7,7 +7,8 @@ use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAcc
 
 /// How far past a call its result is looked for, in instructions.
 const MOST_STEPS: usize = 48;
-/// Of a function's callers, and of the callers of those that pass its result on.
+/// The limit on call sites to look at, among a function's callers and those that they pass its
+/// result to.
 const MOST_SITES: usize = 256;
 
 /// What the code after a call does with the register that holds a result.
@@ -26,7 +27,8 @@ fn dwarf_number(register: Register) -> Option<usize> {
     vector.or_else(|| general.iter().position(|&it| it == register.full_register()))
 }
 
-/// It keeps the rest of its destination, and so seems to read that.
+/// Whether it is a conversion into xmm0, which keeps the rest of that register and so seems to read
+/// it.
 fn is_conversion(instruction: &Instruction) -> bool {
     use Mnemonic::{Cvtsd2ss, Cvtsi2sd, Cvtsi2ss, Cvtss2sd};
     matches!(instruction.mnemonic(), Cvtsi2sd | Cvtsi2ss | Cvtss2sd | Cvtsd2ss)
@@ -35,7 +37,8 @@ fn is_conversion(instruction: &Instruction) -> bool {
 }
 
 impl Survey {
-    /// A bit for each register that it reads before it writes that or branches, by its DWARF number.
+    /// The registers that a function reads before it writes them or branches, as a bit set of DWARF
+    /// numbers. It is 0 on other machines than x86-64.
     pub fn first_read(&self, functions: &Functions, function: usize) -> u64 {
         let mut read = 0;
         let mut written = 0;
@@ -57,7 +60,8 @@ impl Survey {
         read
     }
 
-    /// If no caller reads it, a compiler may have dropped it. False off x86-64, where we do not look.
+    /// Whether any caller reads the function's result. If none does, the compiler may have dropped
+    /// it. This is false on other machines than x86-64, where we do not look.
     pub fn is_result_used(&self, functions: &Functions, function: usize) -> bool {
         let is_read = |register| self.is_read_by_callers(functions, function, register);
         self.machine.is_none() && [Register::RAX, Register::ZMM0].into_iter().any(is_read)
@@ -77,7 +81,7 @@ impl Survey {
             let sites = self.return_sites(functions).get(&entry).map_or(&[][..], Vec::as_slice);
             let landings = self.landings_in(entry..entry + 1).iter();
             let mut passers: Vec<_> =
-                landings.map(|it| it.1).filter(|&it| it != ANYWHERE).collect();
+                landings.map(|it| it.source).filter(|&it| it != ANYWHERE).collect();
             // One that is only called through pointers has to keep to the convention.
             if callee == function && sites.is_empty() && passers.is_empty() {
                 return true;

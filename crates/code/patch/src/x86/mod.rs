@@ -51,7 +51,7 @@ impl Survey {
         let has_table = self
             .landings_in(range.start + 1..range.end)
             .iter()
-            .any(|it| it.1 == crate::survey::ANYWHERE);
+            .any(|it| it.source == crate::survey::ANYWHERE);
         let flow = |it: &Instruction| match (it.flow_control(), branch_target(it)) {
             (_, target) if site::is_call(it) => Flow::Call(target),
             (_, Some(target)) => Flow::Jump { target, is_conditional: !ends_flow(it) },

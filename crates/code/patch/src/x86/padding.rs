@@ -1,4 +1,4 @@
-//! Stretches of code that are never run, where jumps can go.
+//! Ranges of code that are never run, where jumps can go.
 
 use super::site::{LONG_JUMP, SHORT_JUMP};
 use std::collections::BTreeMap;
@@ -6,7 +6,7 @@ use std::ops::Range;
 
 const SHORT_REACH: u64 = 128;
 
-/// Their starts, and their ends.
+/// Maps the start of each range to its end.
 #[derive(Clone, Default)]
 pub struct Padding(pub BTreeMap<u64, u64>);
 
@@ -29,14 +29,15 @@ impl Padding {
         }
     }
 
-    /// What a short jump in that code can reach.
+    /// The padding that a short jump in `code` can reach.
     pub fn around(&self, code: Range<u64>) -> Self {
         let below = self.0.range(..code.end.saturating_add(SHORT_REACH)).rev();
         let near = below.take_while(|(_, end)| end.saturating_add(SHORT_REACH) > code.start);
         Self(near.map(|(&start, &end)| (start, end)).collect())
     }
 
-    /// Within reach of a short jump at `address`.
+    /// Takes room for a long jump within reach of a short one at `address`, and returns where it
+    /// is.
     pub fn take_island(&mut self, address: u64) -> Option<u64> {
         let from = address + SHORT_JUMP;
         let reach = from.saturating_sub(SHORT_REACH)..from + SHORT_REACH;

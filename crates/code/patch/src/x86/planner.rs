@@ -11,10 +11,11 @@ use tracewright_binary::Binary;
 use tracewright_channel::hooks::Edit;
 use tracewright_sort::SharedSort;
 
-/// `by_function` has the places among the requests of each function's.
+/// Plans a module's hooks. `by_function` lists the indices of each function's requests.
 pub fn plan<'a>(
     binary: &Binary,
-    (functions, survey): (&'a Functions, &'a Survey),
+    functions: &'a Functions,
+    survey: &'a Survey,
     requests: &'a [Request],
     mut by_function: BTreeMap<usize, Vec<usize>>,
     plan: &mut Plan,
@@ -44,7 +45,8 @@ impl<'a> Planner<'a, '_> {
         self.plan.outcomes[request] = Err(refusal);
     }
 
-    /// The functions that are only to be hooked at their start, each with its request.
+    /// Hooks the functions that need a hook only at their start. Each comes with its request's
+    /// index.
     fn hook_starts(&mut self, starts: &[(usize, usize)]) {
         // A short function needs the padding right after it, and an island can go elsewhere.
         let direct: Vec<_> =
@@ -118,7 +120,8 @@ impl Plan {
         let mut edit = |address: u64, length: u64, new| {
             let mut old = [0; 5];
             old[..length as usize].copy_from_slice(&survey.code(address)[..length as usize]);
-            let (length, leads_to_stubs) = (length as u8, (length == LONG_JUMP).into());
+            let leads_to_stubs = (length == LONG_JUMP).into();
+            let length = length as u8;
             self.edits.push(Edit { address: address as u32, length, leads_to_stubs, old, new });
         };
         let from = island.unwrap_or(address);

@@ -2,17 +2,18 @@
 
 use super::ends_flow;
 use super::padding::Padding;
-use crate::survey::ANYWHERE;
+use crate::survey::{ANYWHERE, Edge};
 use crate::{Functions, Refusal, Survey};
 use iced_x86::{FlowControl, Instruction, Mnemonic, Register};
 
 pub const LONG_JUMP: u64 = 5;
 pub const SHORT_JUMP: u64 = 2;
-/// A loop that returns to the first instructions is moved with them, up to this size.
+/// A loop that returns to the first instructions is moved with them, if it has at most this many
+/// bytes.
 const LONGEST_LOOP: u64 = 1024;
 
 pub struct Site {
-    /// After any `endbr64`.
+    /// Where the jump goes, which is after any `endbr64`.
     pub address: u64,
     pub moved: Vec<Instruction>,
     /// The padding that holds the long jump, when the function has room only for a short one.
@@ -30,7 +31,7 @@ pub struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    /// With a long jump. It may reach into the padding that follows a short function.
+    /// Makes room for a long jump, which may reach into the padding that follows a short function.
     pub fn direct(&mut self, function: usize) -> Result<Site, Refusal> {
         let site = self.with_room(function, LONG_JUMP)?;
         // A thread waits in a system call, where its own unwinder may be asked to start.
@@ -40,7 +41,8 @@ impl Finder<'_> {
         Ok(self.claim(site, LONG_JUMP))
     }
 
-    /// For when [`Finder::direct`] has failed, and every other function has had its turn.
+    /// Makes room for a short jump to a long one in padding. This is for when [`Finder::direct`]
+    /// has failed, and every other function has taken its padding.
     pub fn indirect(&mut self, function: usize) -> Result<Site, Refusal> {
         let short =
             self.with_room(function, SHORT_JUMP).ok().map(|site| self.claim(site, SHORT_JUMP));
@@ -85,7 +87,7 @@ impl Finder<'_> {
             }
             end = next.next_ip();
             moved.push(next);
-            for &(target, source) in
+            for &Edge { target, source } in
                 survey.landings_in(function.address..end.max(address + room).min(limit))
             {
                 let is_own = (address..limit).contains(&source);
@@ -102,7 +104,7 @@ impl Finder<'_> {
                 has_loop = true;
             }
         }
-        let lands_between = |&(target, _): &(u64, u64)| moved.iter().all(|it| it.ip() != target);
+        let lands_between = |edge: &Edge| moved.iter().all(|it| it.ip() != edge.target);
         if survey.landings_in(address..end).iter().any(lands_between) {
             Err(Refusal::BranchIntoStart)
         } else if end < address + room && !self.padding.holds(&(end..address + room)) {

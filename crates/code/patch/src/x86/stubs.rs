@@ -15,7 +15,7 @@ const JUMP: u8 = 0xe9;
 pub struct Stop<'a> {
     pub address: u64,
     pub request: &'a Request<'a>,
-    /// A moved branch to a function's start is a call too.
+    /// Whether a moved branch to the function's start counts as a call too.
     pub counts_jumps: bool,
 }
 
@@ -34,7 +34,8 @@ impl<'a> Stubs<'a> {
         self.distances.push(self.here() - 4);
     }
 
-    /// Both lists are in order of address. Gives the offset to jump to for each instruction.
+    /// Emits the moved instructions with their hook calls. Both lists are in order of address.
+    /// Returns the offset to jump to for each instruction.
     pub fn add(
         &mut self,
         survey: &Survey,
@@ -86,7 +87,7 @@ impl<'a> Stubs<'a> {
         from_outside
     }
 
-    /// Gives the offset to jump to.
+    /// Emits the call of a hook, and returns the offset to jump to.
     fn put_stop(&mut self, &Stop { address, request, .. }: &Stop, falls_here: bool) -> u32 {
         let label = size_of::<Label>();
         let skip = if falls_here { 2 } else { 0 };
@@ -119,7 +120,7 @@ impl<'a> Stubs<'a> {
         }
     }
 
-    /// It ends with room for a distance.
+    /// Emits a branch in its long form, whose distance the caller fills in.
     fn put_branch(&mut self, instruction: &Instruction, bytes: &[u8]) {
         let here = instruction.ip();
         if instruction.is_jcc_short_or_near() {
@@ -133,8 +134,8 @@ impl<'a> Stubs<'a> {
         self.put(here, 0, &[JUMP, 0, 0, 0, 0]);
     }
 
-    /// The callee has to see the original return address, for unwinders and for its own use. A call
-    /// that goes nowhere keeps the CPU's stack of return addresses in step.
+    /// Emulates a call. The callee has to see the original return address, for unwinders and for
+    /// its own use. A call that goes nowhere keeps the CPU's stack of return addresses in step.
     fn put_call(&mut self, instruction: &Instruction, bytes: &[u8]) {
         let here = instruction.ip();
         self.put(here, 0, &[0xe8, 8, 0, 0, 0]); // call over the address

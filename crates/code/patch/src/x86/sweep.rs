@@ -1,7 +1,7 @@
 //! What the survey learns from x86-64 code.
 
 use super::{branch_target, ends_flow, mentioned};
-use crate::survey::{ANYWHERE, Facts, READ_THEIR_RETURN_ADDRESS};
+use crate::survey::{ANYWHERE, Edge, Facts, READ_THEIR_RETURN_ADDRESS, Transfer};
 use crate::{Functions, Survey};
 use iced_x86::{FlowControl, Instruction, Mnemonic, Register};
 use std::ops::Range;
@@ -31,7 +31,7 @@ impl Survey {
         }
     }
 
-    /// `range` reaches from one function to the next.
+    /// Decodes `range`, which reaches from the start of one function to that of the next.
     fn sweep(
         &mut self,
         binary: &Binary,
@@ -89,14 +89,14 @@ impl Survey {
             }
             mentions.extend(mention);
             let Some(target) = target else { continue };
-            self.landings.push((target, if is_call { ANYWHERE } else { here }));
+            self.landings.push(Edge { target, source: if is_call { ANYWHERE } else { here } });
             if !range.contains(&target) {
-                facts.jumps.extend(self.note_arrival(
-                    functions,
-                    target,
-                    is_call,
-                    flow == FlowControl::ConditionalBranch,
-                ));
+                let transfer = match flow {
+                    _ if is_call => Transfer::Call,
+                    FlowControl::ConditionalBranch => Transfer::ConditionalJump,
+                    _ => Transfer::Jump,
+                };
+                facts.jumps.extend(self.note_arrival(functions, target, transfer));
             }
         }
         if let Some(start) = idle_since.filter(|&start| start < range.end) {
@@ -104,7 +104,7 @@ impl Survey {
         }
         for address in mentions {
             if range.contains(&address) {
-                self.landings.push((address, ANYWHERE));
+                self.landings.push(Edge { target: address, source: ANYWHERE });
             } else if facts.has_indirect_jump && self.code(address).is_empty() {
                 self.read_jump_table(binary, address, &range);
             }
@@ -115,7 +115,8 @@ impl Survey {
         }
     }
 
-    /// Whatever at that address looks like distances to the function's code, or addresses in it.
+    /// Adds an edge for whatever at `table` looks like a distance to the function's code, or an
+    /// address in it.
     fn read_jump_table(&mut self, binary: &Binary, table: u64, function: &Range<u64>) {
         let bytes = binary.read_up_to(ElfAddress(table), 4096);
         let relative = bytes.as_chunks().0.iter();
@@ -125,13 +126,13 @@ impl Survey {
         let is_code = |target: &u64| !self.code(*target).is_empty();
         let targets = relative.take_while(is_code).chain(absolute.take_while(is_code));
         let targets: Vec<_> = targets.filter(|target| function.contains(target)).collect();
-        self.landings.extend(targets.into_iter().map(|target| (target, ANYWHERE)));
+        self.landings.extend(targets.into_iter().map(|target| Edge { target, source: ANYWHERE }));
     }
 
     pub(crate) fn trim_padding(&mut self) {
         let mut padding = std::mem::take(&mut self.padding);
         for (&start, end) in &mut padding.0 {
-            *end = self.landings_in(start..*end).first().map_or(*end, |&(target, _)| target);
+            *end = self.landings_in(start..*end).first().map_or(*end, |edge| edge.target);
         }
         self.padding = padding;
     }

@@ -9,7 +9,7 @@ use tracewright_binary::Binary;
 const LONGEST_TABLE: u64 = 64 << 10;
 
 impl Survey {
-    /// Wherever a table may lead in the function. It errs towards too many.
+    /// The addresses in a function to which a jump table may lead. It errs towards too many.
     pub(crate) fn computed_targets(
         &self,
         binary: &Binary,
@@ -18,8 +18,8 @@ impl Survey {
     ) -> Vec<u64> {
         let range = functions.extent(function);
         // Its cold part, or the function whose cold part it is, may hold the jump or name the table.
-        let sources = self.landings_in(range.clone()).iter().filter(|&&(_, from)| from != ANYWHERE);
-        let mut pieces: Vec<_> = sources.filter_map(|&(_, from)| functions.around(from)).collect();
+        let sources = self.landings_in(range.clone()).iter().filter(|edge| edge.source != ANYWHERE);
+        let mut pieces: Vec<_> = sources.filter_map(|edge| functions.around(edge.source)).collect();
         pieces.extend(self.facts[function].jumps.iter().chain([&function]));
         let is_piece = |index| self.check_is_entry(functions, index).is_err();
         pieces.retain(|&other| other == function || is_piece(other) || is_piece(function));
