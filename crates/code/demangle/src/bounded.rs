@@ -15,3 +15,16 @@ impl Write for Bounded {
         self.0.write_str(text)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_taken_up_to_the_limit_and_no_further() {
+        let mut text = Bounded("x".repeat(LONGEST_NAME - 2));
+        assert!(text.write_str("abc").is_err());
+        assert!(text.write_str("ab").is_ok());
+        assert_eq!(text.0.len(), LONGEST_NAME);
+    }
+}

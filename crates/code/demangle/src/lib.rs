@@ -1,7 +1,11 @@
-//! From a linker's name for a function to the programmer's, in C, C++, Rust and Fortran.
+//! Turns a function's symbol into its name in the source, for C, C++, Rust and Fortran.
+//!
+//! Start with [`demangle`]. The `suffix` module strips what compilers append, such as
+//! `.constprop.0`, and `itanium` reads C++.
 //!
 //! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 mod bounded;
 mod itanium;
@@ -14,8 +18,9 @@ use bounded::Bounded;
 use std::borrow::Cow;
 use std::fmt::Write;
 
-/// C++ with parameters but no return type, and Rust without hashes. A piece that a compiler made of
-/// a function has that function's name, so that time adds up by what the source has.
+/// Demangles a symbol: C++ with parameters but no return type, and Rust without hashes. A piece
+/// that a compiler made of a function gets that function's name, so that time adds up by what the
+/// source has. A symbol that cannot be demangled only loses its suffixes.
 pub fn demangle(symbol: &str) -> Cow<'_, str> {
     match symbol.strip_suffix("@plt") {
         Some(target) => format!("{}@plt", source_name(target)).into(),
@@ -23,7 +28,8 @@ pub fn demangle(symbol: &str) -> Cow<'_, str> {
     }
 }
 
-/// For a module that holds Fortran, whose compilers put an underscore after a procedure's name.
+/// Like [`demangle`], for a module that holds Fortran, whose compilers put an underscore after a
+/// procedure's name.
 pub fn demangle_in_fortran(symbol: &str) -> Cow<'_, str> {
     let is_procedure = |name: &&str| {
         name.starts_with(|first: char| first.is_ascii_lowercase())
@@ -34,7 +40,8 @@ pub fn demangle_in_fortran(symbol: &str) -> Cow<'_, str> {
     procedure.map_or_else(|| demangle(symbol), Cow::Borrowed)
 }
 
-/// None unless the C++ ABI gives the function several entry points.
+/// Which entry point of a C++ function the symbol is, or `None` unless it is a thunk, a constructor
+/// or a destructor.
 pub fn variant(symbol: &str) -> Option<Variant> {
     itanium::variant(without_suffixes(symbol))
 }

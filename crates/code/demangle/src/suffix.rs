@@ -13,7 +13,8 @@ pub enum Piece {
     Cold,
 }
 
-/// Each suffix, and whether a number has to follow it. Go's names, for one, hold dots of their own.
+/// Each known suffix, whether a number has to follow it, and what it marks. Only these are
+/// stripped, since names such as Go's hold dots of their own.
 const SUFFIXES: [(&str, bool, Option<Piece>); 20] = [
     ("constprop", true, Some(Piece::Clone)),
     ("isra", true, Some(Piece::Clone)),
@@ -37,6 +38,7 @@ const SUFFIXES: [(&str, bool, Option<Piece>); 20] = [
     ("cleanup", false, Some(Piece::Outlined)),
     ("resolver", false, None),
 ];
+/// How many of the first suffixes may follow any name, and not only a mangled one.
 const AFTER_ANY_NAME: usize = 15;
 
 /// Takes off the last suffix.
@@ -72,12 +74,41 @@ pub fn without_suffixes(symbol: &str) -> &str {
     peeled(symbol).last().map_or(symbol, |(name, _)| name)
 }
 
-/// Before version 17, clang does not say which function an OpenMP region came from.
+/// Whether the symbol is an OpenMP region from clang before version 17, which does not say which
+/// function it came from.
 pub fn is_nameless_region(symbol: &str) -> bool {
     symbol.starts_with(".omp_")
 }
 
+/// What the symbol's suffixes mark it as, or `None` for a function as it was written. Of several,
+/// the one listed last in [`Piece`] wins.
 pub fn piece(symbol: &str) -> Option<Piece> {
     let pieces = peeled(symbol).filter_map(|(_, piece)| piece);
     pieces.chain(is_nameless_region(symbol).then_some(Piece::Outlined)).max()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn known_suffixes_versions_and_bare_numbers_are_stripped() {
+        for symbol in ["f.constprop.0.isra.1", "f.cold", "f.llvm.12ab", "f.7", "f@@GLIBC_2.2.5"] {
+            assert_eq!(without_suffixes(symbol), "f", "{symbol}");
+        }
+    }
+
+    #[test]
+    fn dots_that_belong_to_a_name_stay() {
+        for symbol in ["main.part", "net/http.init.0", "timer.resume", ".cold"] {
+            assert_eq!(without_suffixes(symbol), symbol);
+        }
+    }
+
+    #[test]
+    fn the_cold_part_of_a_clone_is_cold() {
+        assert_eq!(piece("f.isra.0"), Some(Piece::Clone));
+        assert_eq!(piece("f.isra.0.cold"), Some(Piece::Cold));
+        assert_eq!(piece("f.lto_priv.0"), None);
+    }
 }

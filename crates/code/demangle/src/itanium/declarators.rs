@@ -7,7 +7,7 @@ use super::tree::{Id, Node, Qualifiers, Signature};
 struct Indirection<'s> {
     target: Id,
     scope: Scope<'s>,
-    /// None for a pointer to a member.
+    /// `*`, `&` or `&&`, or `None` for a pointer to a member.
     sign: Option<&'static str>,
 }
 
@@ -60,7 +60,7 @@ impl Printer<'_> {
         })
     }
 
-    /// With all that follows them.
+    /// Writes a function's parameters, and the qualifiers that follow them.
     pub fn parameters(&mut self, signature: &Signature, scope: Scope) -> Result {
         self.text("(")?;
         self.list(&signature.parameters, scope)?;
@@ -93,7 +93,8 @@ impl Printer<'_> {
         all.into_iter().filter(|(is_there, _)| *is_there).try_for_each(|(_, word)| self.text(word))
     }
 
-    /// A parameter that stands for a qualified type may be qualified again.
+    /// Strips and merges a type's qualifiers. A parameter that stands for a qualified type may be
+    /// qualified again.
     fn unqualified<'s>(&mut self, id: Id, scope: Scope<'s>) -> Result<(Id, Scope<'s>, Qualifiers)> {
         let (mut id, mut scope) = self.resolve(id, scope);
         let mut all = Qualifiers::default();

@@ -83,7 +83,8 @@ impl<'a> Parser<'a> {
         if let Node::Declaration { name, .. } = self.tree[id] { name } else { id }
     }
 
-    /// Of a function in a scope, unless it has qualifiers that set it apart from its overloads.
+    /// The name alone of a function in a scope, unless it has qualifiers that set it apart from its
+    /// overloads.
     fn name_if_enough(&self, id: Id) -> Option<Id> {
         let Node::Declaration { name, signature } = self.tree[id] else { return None };
         let Node::Signature(Signature { trailer, .. }) = self.tree[signature] else { return None };
@@ -155,7 +156,7 @@ impl<'a> Parser<'a> {
         Some(parts)
     }
 
-    /// They are parsed only for what back-references may need of them.
+    /// Parses a `requires` expression. Its parts are not shown, but back-references may need them.
     fn requirements(&mut self, code: &str) -> Option<Vec<Part<'a>>> {
         if code == "rQ" {
             self.list("_", Self::kind)?;

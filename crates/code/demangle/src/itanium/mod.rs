@@ -18,18 +18,19 @@ use tree::{Id, Node, Tree};
 /// How deep template arguments are shown, in each attempt to fit a name within the limit.
 const SHOWN_DEPTHS: [u32; 4] = [u32::MAX, 4, 1, 0];
 
-/// One of a function's entry points. It may go on to any that is listed after it.
+/// Which of a C++ function's entry points a symbol is. Each may go on to any that is listed after
+/// it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Variant {
-    /// It adjusts `this` for a virtual call.
+    /// A thunk, which adjusts `this` for a virtual call.
     Thunk,
     /// The destructor that also frees the object.
     Deleting,
-    /// For a whole object, with its virtual bases.
+    /// The constructor or destructor of a complete object, with its virtual bases.
     Complete,
-    /// For a base of another object.
+    /// The constructor or destructor of a base class's part of an object.
     Base,
-    /// What GCC shares among the others to save space.
+    /// The body that GCC shares among the others to save space.
     Shared,
 }
 
@@ -51,7 +52,8 @@ pub fn variant(symbol: &str) -> Option<Variant> {
     }
 }
 
-/// GCC and clang write a dependent name in two ways, and only the rest of the symbol tells which.
+/// Parses a symbol. GCC and clang write a dependent name in two ways, and only the rest of the
+/// symbol tells which, so both are tried.
 fn parse(symbol: &str) -> Option<(Tree<'_>, Id)> {
     let encoding = symbol.strip_prefix("_Z")?;
     [false, true].into_iter().find_map(|scopes_are_types| {
@@ -77,4 +79,38 @@ fn source_function(tree: &Tree, root: Id) -> Id {
         return coroutine;
     }
     root
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_types_and_back_references_are_spelt_out() {
+        for (symbol, name) in [
+            ("_Z1fv", "f()"),
+            ("_ZNK4shop4Cart5totalEi", "shop::Cart::total(int) const"),
+            ("_Z1fPKcS0_", "f(char const*, char const*)"),
+            ("_Z1fPFivE", "f(int (*)())"),
+            ("_ZSt4swapIiEvRT_S1_", "std::swap<int>(int&, int&)"),
+        ] {
+            assert_eq!(demangle(symbol).as_deref(), Some(name), "{symbol}");
+        }
+    }
+
+    #[test]
+    fn a_symbol_that_is_cut_short_or_refers_to_nothing_is_refused() {
+        for symbol in ["_Z", "_Z9f", "_ZN4shop", "_Z1fS_"] {
+            assert_eq!(demangle(symbol), None, "{symbol}");
+        }
+    }
+
+    #[test]
+    fn each_entry_point_of_a_destructor_has_its_variant() {
+        assert_eq!(variant("_ZThn8_N4RackD1Ev"), Some(Variant::Thunk));
+        assert_eq!(variant("_ZN4RackD0Ev"), Some(Variant::Deleting));
+        assert_eq!(variant("_ZN4RackD1Ev"), Some(Variant::Complete));
+        assert_eq!(variant("_ZN4RackD2Ev"), Some(Variant::Base));
+        assert_eq!(variant("_ZN4Rack4fillEv"), None);
+    }
 }

@@ -6,7 +6,8 @@ use super::parser::Parser;
 use super::tree::Part::{self, List, Number, Text};
 use super::tree::{Id, Node, Signature, Trailer};
 
-/// Each one's letter, its short name, its whole name, and its template's.
+/// The ABI's abbreviations for standard classes: the letter, the short name, the full name, and the
+/// template's name.
 const ABBREVIATIONS: [(&str, &str, &str, &str); 6] = [
     ("a", "std::allocator", "std::allocator", "allocator"),
     ("b", "std::basic_string", "std::basic_string", "basic_string"),
@@ -112,7 +113,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    /// Also gives the qualifiers of a member function.
+    /// Parses a name, and also returns the qualifiers if it is a member function's.
     pub fn name(&mut self) -> Option<(Id, Trailer)> {
         if self.eat("N") {
             return self.nested_name();
@@ -141,8 +142,9 @@ impl<'a> Parser<'a> {
         Some((self.path(true)?, trailer))
     }
 
-    /// The parts of a qualified name, up to its `E`.
-    pub fn path(&mut self, remembers: bool) -> Option<Id> {
+    /// Parses the parts of a qualified name, up to its `E`. `is_substitutable` says whether
+    /// back-references may name its prefixes.
+    pub fn path(&mut self, is_substitutable: bool) -> Option<Id> {
         let mut path = None;
         loop {
             let next = match (&self.peek_two(), path) {
@@ -166,7 +168,7 @@ impl<'a> Parser<'a> {
             if self.eat("E") {
                 return Some(next);
             }
-            self.substitutions.extend(remembers.then_some(next));
+            self.substitutions.extend(is_substitutable.then_some(next));
             path = Some(next);
         }
     }

@@ -2,28 +2,36 @@
 
 use super::tree::{Id, Node, Part, Qualifiers, Tree};
 
-/// Of the grammar's rules. Real names stay far below it, and a thread's stack has room for it.
+/// The limit on nested rules of the grammar. Real names stay far below it, and a thread's stack has
+/// room for it.
 const DEEPEST: u32 = 600;
 
 pub struct Parser<'a> {
     rest: &'a str,
     pub tree: Tree<'a>,
-    /// What back-references count.
+    /// The nodes that back-references can name, in the order of their numbers.
     pub substitutions: Vec<Id>,
-    /// As GCC has them in a dependent name.
+    /// Whether the scope in a dependent name is read as a type, which is how GCC writes it.
     pub scopes_are_types: bool,
-    /// There, the arguments after a template's parameter are the operator's own.
+    /// Whether this is the type of a conversion operator, where the arguments after a template's
+    /// parameter are the operator's own.
     pub is_in_conversion: bool,
     depth: u32,
 }
 
 impl<'a> Parser<'a> {
     pub fn new(rest: &'a str, scopes_are_types: bool) -> Self {
-        let (tree, substitutions, is_in_conversion, depth) = <_>::default();
-        Self { rest, tree, substitutions, scopes_are_types, is_in_conversion, depth }
+        Self {
+            rest,
+            tree: Tree::default(),
+            substitutions: Vec::new(),
+            scopes_are_types,
+            is_in_conversion: false,
+            depth: 0,
+        }
     }
 
-    /// 0 at the end.
+    /// The next byte, or 0 at the end.
     pub fn peek(&self) -> u8 {
         self.peek_two()[0]
     }
@@ -54,7 +62,7 @@ impl<'a> Parser<'a> {
         self.take_while(|byte| byte.is_ascii_digit()).filter(|digits| !digits.is_empty())
     }
 
-    /// `_` is 0, `0_` is 1, and so on.
+    /// Parses a sequence number, in which `_` is 0, `0_` is 1, and so on.
     pub fn ordinal(&mut self, radix: u32) -> Option<usize> {
         let digits =
             self.take_while(|it| !it.is_ascii_lowercase() && char::from(it).is_digit(radix))?;
@@ -65,7 +73,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// A length, and that many bytes.
+    /// Parses a length, and then that many bytes.
     pub fn identifier(&mut self) -> Option<&'a str> {
         let length = self.digits()?.parse().ok()?;
         self.take(length)
@@ -77,7 +85,7 @@ impl<'a> Parser<'a> {
         Qualifiers { is_const: self.eat("K"), is_volatile, is_restrict }
     }
 
-    /// Items up to `end`, which is taken too.
+    /// Parses items up to `end`, which is consumed too.
     pub fn list(&mut self, end: &str, item: fn(&mut Self) -> Option<Id>) -> Option<Vec<Id>> {
         let mut items = Vec::new();
         while !self.eat(end) {
@@ -86,7 +94,7 @@ impl<'a> Parser<'a> {
         Some(items)
     }
 
-    /// Every cycle of the grammar passes through here.
+    /// Runs a rule one level deeper. Every cycle of the grammar passes through here.
     pub fn nested<T>(&mut self, rule: fn(&mut Self) -> Option<T>) -> Option<T> {
         self.depth = Some(self.depth + 1).filter(|&depth| depth <= DEEPEST)?;
         let parsed = rule(self);
@@ -106,7 +114,7 @@ impl<'a> Parser<'a> {
         self.add(Node::Phrase { parts, is_atom: true })
     }
 
-    /// Lets a back-reference name it.
+    /// Adds a node to those that back-references can name.
     pub fn remember(&mut self, id: Id) -> Id {
         self.substitutions.push(id);
         id

@@ -4,12 +4,12 @@ use super::tree::{Id, Node, Part, Tree};
 use crate::bounded::Bounded;
 use std::fmt::{Error, Write};
 
-/// It fails only at a limit.
+/// The result of printing, which fails only at a limit.
 pub type Result<T = ()> = std::result::Result<T, Error>;
 
-/// Back-references make a tree deeper than its symbol.
+/// The limit on nesting. Back-references make a tree deeper than its symbol.
 const DEEPEST: u32 = 1200;
-/// They can also make it vast while it prints nothing.
+/// The limit on work. Back-references can make a tree vast while it prints nothing.
 const MOST_STEPS: u32 = 1 << 20;
 
 /// What a template's parameters stand for, where a node is printed.
@@ -33,7 +33,7 @@ pub struct Printer<'t> {
     steps: u32,
 }
 
-/// None if the name is too long with template arguments that deep.
+/// Prints a tree with `levels` levels of template arguments, or returns `None` if that is too long.
 pub fn print(tree: &Tree, root: Id, levels: u32) -> Option<String> {
     let mut printer =
         Printer { tree, output: Bounded::default(), levels_left: levels, depth: 0, steps: 0 };
@@ -50,7 +50,7 @@ impl<'t> Printer<'t> {
         self.output.0.ends_with(letters)
     }
 
-    /// Every recursion passes through here.
+    /// Prints one level deeper. Every recursion passes through here.
     pub fn nested(&mut self, print: impl FnOnce(&mut Self) -> Result) -> Result {
         self.step()?;
         self.depth = Some(self.depth + 1).filter(|&depth| depth <= DEEPEST).ok_or(Error)?;
@@ -176,7 +176,7 @@ impl<'t> Printer<'t> {
         self.separated(items.iter().map(|&item| (item, scope)))
     }
 
-    /// An empty pack takes no comma.
+    /// Prints items with commas between. An empty pack takes no comma.
     fn separated<'s>(&mut self, items: impl Iterator<Item = (Id, Scope<'s>)>) -> Result {
         let start = self.output.0.len();
         for (item, scope) in items {
@@ -199,7 +199,7 @@ impl<'t> Printer<'t> {
         self.separated((0..size).map(|index| (pattern, Scope { element: Some(index), ..scope })))
     }
 
-    /// Of the first pack in the pattern.
+    /// The size of the first pack in the pattern, or `None` if it has none.
     fn pack_size(&mut self, pattern: Id, scope: Scope) -> Result<Option<usize>> {
         let mut pending = vec![pattern];
         while let Some(id) = pending.pop().filter(|_| scope.lambda_heads.is_none()) {

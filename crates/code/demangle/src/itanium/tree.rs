@@ -33,15 +33,15 @@ pub enum Part<'a> {
     Text(&'a str),
     Number(usize),
     Node(Id),
-    /// In parentheses, unless it is a name.
+    /// An operand, which is put in parentheses unless it is a name.
     Operand(Id),
-    /// With commas between.
+    /// Nodes with commas between.
     List(Vec<Id>),
 }
 
 pub enum Node<'a> {
     Word(&'a str),
-    /// With what follows a number of that type, if it needs no cast.
+    /// A built-in type, with the suffix of its literals if they need no cast.
     Builtin(&'static str, Option<&'static str>),
     /// A class of the standard library's, by its short name and its template's.
     Abbreviation {
@@ -133,7 +133,7 @@ impl<'a> Tree<'a> {
         name
     }
 
-    /// None unless the name is that of a template's instance.
+    /// The template arguments of a name, or `None` unless it names a template's instance.
     pub fn arguments_of(&self, mut name: Id) -> Option<&[Id]> {
         loop {
             match &self[name] {

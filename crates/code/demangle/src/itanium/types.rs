@@ -4,7 +4,7 @@ use super::parser::Parser;
 use super::tree::Part::{self, List, Text};
 use super::tree::{Id, Node, Qualifiers, Signature, Trailer};
 
-/// Each one's code, its name, and what follows a number of that type if it needs no cast.
+/// The built-in types: the code, the name, and the suffix of a literal if that needs no cast.
 const BUILTINS: [(&str, &str, Option<&str>); 32] = [
     ("v", "void", None),
     ("i", "int", Some("")),
@@ -41,7 +41,7 @@ const BUILTINS: [(&str, &str, Option<&str>); 32] = [
 ];
 
 impl Parser<'_> {
-    /// A type.
+    /// Parses a type.
     pub fn kind(&mut self) -> Option<Id> {
         self.nested(|parser| {
             let may_be_builtin = matches!(parser.peek(), b'a'..=b'z' | b'D');
@@ -94,7 +94,8 @@ impl Parser<'_> {
         Some(self.remember(kind))
     }
 
-    /// A function's qualifiers are its own, and make no second type.
+    /// Parses a qualified type or a function type. A function's qualifiers are its own, and make no
+    /// second type.
     fn qualified_type(&mut self) -> Option<Id> {
         let qualifiers = self.qualifiers();
         let exceptions = if self.eat("Do") {
@@ -257,7 +258,7 @@ impl Parser<'_> {
         matches!(self.peek_two(), [b'T', b'y' | b'k' | b'n' | b't' | b'p'])
     }
 
-    /// Of a template's parameter.
+    /// Parses the declaration of a template's parameter.
     pub fn parameter_declaration(&mut self) -> Option<Id> {
         self.nested(|parser| {
             let parts = match parser.take(2)? {
@@ -275,7 +276,7 @@ impl Parser<'_> {
         })
     }
 
-    /// A `requires` clause.
+    /// Skips a `requires` clause, if there is one.
     pub fn skip_constraint(&mut self) -> Option<()> {
         if self.eat("Q") { self.expression().map(drop) } else { Some(()) }
     }
