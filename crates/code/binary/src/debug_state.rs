@@ -47,7 +47,7 @@ impl Binary {
         let by_id = by_id.map_or(String::new(), |path| format!(" or at {}", path.display()));
         Some(Diagnostic::new(
             self.error(format_args!("its debug file {name} is missing")).to_string(),
-            &format!("install its debug package, or put {name} beside it{by_id}"),
+            format!("install its debug package, or put {name} beside it{by_id}"),
         ))
     }
 }

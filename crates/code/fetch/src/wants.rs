@@ -14,7 +14,6 @@ enum Want {
         address: Term,
         length: u64,
     },
-    Bytes(Operation, Term, u64),
 }
 
 /// The values and the memory that a probe has to read at each hit.

@@ -1,7 +1,8 @@
 //! Finding sections and reading their contents.
 
+use super::compression::{self, MAX_SECTION_SIZE};
 use super::headers::{PT_LOAD, SHT_NOBITS, SectionHeader};
-use super::{Binary, MAX_SECTION_SIZE, c_string, compression};
+use super::{Binary, c_string};
 use crate::Error;
 use crate::range_map::RangeMap;
 use crate::task::Task;

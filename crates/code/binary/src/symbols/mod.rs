@@ -126,7 +126,7 @@ pub(crate) fn as_code(mut symbol: RawSymbol, arch: Arch) -> Option<RawSymbol> {
     if arch == Arch::Arm {
         // The low bit marks Thumb code.
         symbol.is_thumb = symbol.value & 1 == 1;
-        symbol.value = symbol.value & !1;
+        symbol.value &= !1;
     }
     Some(symbol)
 }
