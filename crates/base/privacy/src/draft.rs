@@ -13,7 +13,7 @@ use std::time::Duration;
 /// been published. The file is locked for as long as it is open.
 pub struct Draft {
     folder: Folder,
-    working_name: String,
+    temporary_name: String,
     name: OsString,
 }
 
@@ -24,11 +24,11 @@ impl Draft {
     /// Creates a private file in `folder`, which will be called `name` once it is published.
     pub fn new(folder: &Folder, name: impl AsRef<OsStr>) -> io::Result<(Self, File)> {
         let folder = Folder { handle: folder.handle.try_clone()?, path: folder.path.clone() };
-        let working_name = format!("{}{:016x}", Self::PREFIX, RandomState::new().hash_one(()));
-        let file = folder.create_new(&working_name)?;
+        let temporary_name = format!("{}{:016x}", Self::PREFIX, RandomState::new().hash_one(()));
+        let file = folder.create_new(&temporary_name)?;
         // Not every file system has locks.
         let _ = file.try_lock();
-        Ok((Self { folder, working_name, name: name.as_ref().into() }, file))
+        Ok((Self { folder, temporary_name, name: name.as_ref().into() }, file))
     }
 
     /// The path that the file will have once it is published, with any links followed.
@@ -41,13 +41,13 @@ impl Draft {
     /// name that the draft got.
     pub fn publish_beside_others(self) -> io::Result<OsString> {
         // Two recorders that start together must not both find the name free.
-        let turn = self.folder.open_with(".".as_ref(), OFlags::RDONLY);
-        turn.iter().for_each(wait_briefly_for_lock);
+        let folder_lock = self.folder.open_with(".".as_ref(), OFlags::RDONLY);
+        folder_lock.iter().for_each(wait_briefly_for_lock);
         let earlier = self.folder.open(&self.name);
         if earlier.is_ok_and(|it| matches!(it.try_lock_shared(), Err(TryLockError::WouldBlock))) {
             return self.publish_numbered();
         }
-        if self.folder.look_at(&self.name)?.is_some() {
+        if self.folder.inspect(&self.name)?.is_some() {
             let old = Path::new(&self.name).with_added_extension("old");
             let naming_it = |cause| io::Error::other(format!("{}: {cause}", old.display()));
             self.folder.rename(&self.name, &old).map_err(naming_it)?;
@@ -59,18 +59,18 @@ impl Draft {
     /// Publishes the draft under the first free numbered name, and returns that name. See
     /// [`Folder::rename_to_numbered`].
     pub fn publish_numbered(self) -> io::Result<OsString> {
-        self.folder.rename_to_numbered(&self.working_name, &self.name, 0).map(|(_, name)| name)
+        self.folder.rename_to_numbered(&self.temporary_name, &self.name, 0).map(|(_, name)| name)
     }
 
     /// Gives the file its final name, and replaces any file that had it.
     pub fn publish(self) -> io::Result<()> {
-        self.folder.rename(&self.working_name, &self.name)
+        self.folder.rename(&self.temporary_name, &self.name)
     }
 }
 
 impl Drop for Draft {
     fn drop(&mut self) {
-        let _gone_if_published = self.folder.remove(&self.working_name);
+        let _gone_if_published = self.folder.remove(&self.temporary_name);
     }
 }
 

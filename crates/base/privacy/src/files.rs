@@ -20,7 +20,7 @@ pub fn open(path: &Path) -> io::Result<File> {
 pub fn open_own(path: &Path) -> io::Result<File> {
     let entry = Entry::at(path)?;
     match &entry.found {
-        Some(found) if !is_only_ours(found) => Err(refusal("it is not ours alone".into())),
+        Some(found) if !is_our_unshared_file(found) => Err(refusal("it is not ours alone".into())),
         _ => entry.open(OFlags::RDWR | OFlags::APPEND),
     }
 }
@@ -33,7 +33,7 @@ pub fn create(path: &Path) -> io::Result<File> {
         None => entry.folder.create_new(&entry.name),
         Some(found) if found.is_symlink() => entry.open(OFlags::WRONLY | OFlags::TRUNC),
         Some(found) if !found.is_file() => entry.open(OFlags::WRONLY),
-        Some(found) if is_only_ours(found) => {
+        Some(found) if is_our_unshared_file(found) => {
             let file = entry.open(OFlags::WRONLY)?;
             // Not every file system has modes.
             let _ = fchmod(&file, Mode::RUSR | Mode::WUSR);
@@ -85,7 +85,7 @@ impl Destination {
     }
 }
 
-fn is_only_ours(found: &Metadata) -> bool {
+fn is_our_unshared_file(found: &Metadata) -> bool {
     found.is_file() && is_ours(found) && found.nlink() == 1
 }
 

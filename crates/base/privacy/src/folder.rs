@@ -1,6 +1,6 @@
 //! A folder that is held open, so that nobody can swap it for another.
 
-use crate::owners::{could_be_changed, is_ours_alone, is_root};
+use crate::owners::{could_be_changed, is_root, is_writable_only_by_us};
 use crate::walk::Walk;
 use rustix::fs::{AtFlags, Dir, Mode, OFlags, openat, renameat, unlinkat};
 use std::ffi::{OsStr, OsString};
@@ -23,20 +23,20 @@ impl Folder {
 
     /// Opens a folder, and creates any missing part of its path with mode 0700.
     pub fn make(path: &Path) -> io::Result<Self> {
-        Walk::making(0o700).enter(None, path)
+        Walk::creating(0o700).enter(None, path)
     }
 
     /// Opens a folder, and creates any missing part of its path with mode 0755.
     pub fn make_public(path: &Path) -> io::Result<Self> {
-        Walk::making(0o755).enter(None, path)
+        Walk::creating(0o755).enter(None, path)
     }
 
     /// Opens a folder in which no other user can plant a file, and creates it with `mode` if it is
     /// missing. For root, nobody else may be able to change a folder above it either.
     pub fn make_own(path: &Path, mode: u32) -> io::Result<Self> {
-        let mut walk = Walk { only_through_roots: is_root(), ..Walk::making(mode) };
+        let mut walk = Walk { requires_root_folders: is_root(), ..Walk::creating(mode) };
         let folder = walk.enter(None, &std::path::absolute(path)?)?;
-        match is_ours_alone(&folder.handle.metadata()?) {
+        match is_writable_only_by_us(&folder.handle.metadata()?) {
             true => Ok(folder),
             false => Err(could_be_changed(&folder.path)),
         }
@@ -67,7 +67,7 @@ impl Folder {
     /// Like [`Self::open`], but also refuses a file that another user owns or could have written.
     pub fn open_own(&self, name: impl AsRef<OsStr>) -> io::Result<File> {
         let file = self.open(&name)?;
-        match is_ours_alone(&file.metadata()?) {
+        match is_writable_only_by_us(&file.metadata()?) {
             true => Ok(file),
             false => Err(could_be_changed(&self.path.join(name.as_ref()))),
         }
@@ -113,7 +113,7 @@ impl Folder {
 
     /// Returns an `O_PATH` handle and the metadata of the entry itself, even if it is a link.
     /// `None` means that there is no such entry.
-    pub(crate) fn look_at(&self, name: &OsStr) -> io::Result<Option<(File, Metadata)>> {
+    pub(crate) fn inspect(&self, name: &OsStr) -> io::Result<Option<(File, Metadata)>> {
         match self.open_with(name, OFlags::PATH) {
             Ok(handle) => handle.metadata().map(|found| Some((handle, found))),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),

@@ -56,13 +56,13 @@ pub(crate) fn is_planted(found: &Metadata, folder: &Metadata) -> bool {
 }
 
 /// Whether only root and its group can replace what root has put in a folder.
-pub(crate) fn is_roots_alone(folder: &Metadata) -> bool {
+pub(crate) fn is_writable_only_by_root(folder: &Metadata) -> bool {
     let strangers = if folder.gid() == 0 { WRITABLE_BY_ALL } else { WRITABLE_BY_OTHERS };
     (folder.uid() == 0 || is_outside_namespace(folder.uid()))
         && (folder.mode() & strangers == 0 || folder.mode() & STICKY != 0)
 }
 
-pub(crate) fn is_ours_alone(found: &Metadata) -> bool {
+pub(crate) fn is_writable_only_by_us(found: &Metadata) -> bool {
     is_ours(found) && found.mode() & WRITABLE_BY_OTHERS == 0
 }
 

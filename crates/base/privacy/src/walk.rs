@@ -1,7 +1,7 @@
 //! Follows a path a step at a time, since the kernel would follow anyone's links.
 
 use crate::Folder;
-use crate::owners::{could_be_changed, is_planted, is_roots_alone, is_sudoer, refusal};
+use crate::owners::{could_be_changed, is_planted, is_sudoer, is_writable_only_by_root, refusal};
 use rustix::fs::{Mode, OFlags, PROC_SUPER_MAGIC, fchmod, fstatfs, mkdirat, readlinkat};
 use rustix::io::Errno;
 use std::ffi::{OsStr, OsString};
@@ -12,16 +12,16 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 /// The kernel's own limit on the links in one path.
-const MOST_LINKS: u32 = 40;
+const MAX_LINKS: u32 = 40;
 const FOLDER: OFlags = OFlags::PATH.union(OFlags::DIRECTORY);
 
 /// The state of resolving one path.
 #[derive(Default)]
 pub struct Walk {
     /// The mode for folders that are missing, if they are to be made.
-    pub makes: Option<u32>,
+    pub create_mode: Option<u32>,
     /// Refuses to pass through a folder that anyone but root could change.
-    pub only_through_roots: bool,
+    pub requires_root_folders: bool,
     /// How many links have been followed so far.
     pub links: u32,
 }
@@ -36,8 +36,8 @@ pub struct Entry {
 }
 
 impl Walk {
-    pub fn making(mode: u32) -> Self {
-        Self { makes: Some(mode), ..Self::default() }
+    pub fn creating(mode: u32) -> Self {
+        Self { create_mode: Some(mode), ..Self::default() }
     }
 
     /// Opens the folder at `path`, which is relative to `from` or else to the working directory.
@@ -73,7 +73,7 @@ impl Walk {
     /// Resolves `path` to its last entry, and follows that too if it is a link.
     pub fn find(&mut self, from: Option<Folder>, path: &Path) -> io::Result<Entry> {
         let (folder, name) = self.split(from, path)?;
-        let found = folder.look_at(&name)?;
+        let found = folder.inspect(&name)?;
         if let Some((link, _)) = found.as_ref().filter(|(_, found)| found.is_symlink())
             && let Some(target) = self.read_link(&folder, &name, link)?
         {
@@ -83,15 +83,15 @@ impl Walk {
     }
 
     fn step(&mut self, folder: Folder, name: &OsStr) -> io::Result<Folder> {
-        if self.only_through_roots && !is_roots_alone(&folder.handle.metadata()?) {
+        if self.requires_root_folders && !is_writable_only_by_root(&folder.handle.metadata()?) {
             return Err(could_be_changed(&folder.path));
         }
-        let handle = match (folder.open_with(name, FOLDER), self.makes) {
+        let handle = match (folder.open_with(name, FOLDER), self.create_mode) {
             (Err(error), Some(mode)) if error.kind() == ErrorKind::NotFound => {
                 make(&folder, name, Mode::from_raw_mode(mode))?
             }
             (Err(error), _) if error.kind() == ErrorKind::NotADirectory => {
-                let found = folder.look_at(name)?.filter(|(_, found)| found.is_symlink());
+                let found = folder.inspect(name)?.filter(|(_, found)| found.is_symlink());
                 match self.read_link(&folder, name, &found.ok_or(error)?.0)? {
                     Some(target) => return self.enter(Some(folder), &target),
                     None => folder.open_through_link(name, FOLDER)?,
@@ -112,7 +112,7 @@ impl Walk {
     ) -> io::Result<Option<PathBuf>> {
         let found = link.metadata()?;
         if is_planted(&found, &folder.handle.metadata()?)
-            || (self.only_through_roots && is_sudoer(found.uid()))
+            || (self.requires_root_folders && is_sudoer(found.uid()))
         {
             let path = folder.path.join(name);
             let owner = found.uid();
@@ -120,7 +120,7 @@ impl Walk {
             return Err(refusal(format!("{path} is a link of another user's (uid {owner})")));
         }
         self.links += 1;
-        if self.links > MOST_LINKS {
+        if self.links > MAX_LINKS {
             return Err(Errno::LOOP.into());
         } else if fstatfs(link)?.f_type == PROC_SUPER_MAGIC {
             return Ok(None);

@@ -3,7 +3,7 @@
 use crate::{EventKind, EventType, Extent, Field, FieldKind, Label, Scalar};
 use std::collections::HashSet;
 
-const MOST_FIELDS: usize = 32;
+const MAX_FIELDS: usize = 32;
 
 /// The error for a tracepoint's signature that cannot be parsed.
 #[derive(Debug, thiserror::Error)]
@@ -26,8 +26,8 @@ impl EventType {
             return Err(bad("too few parts".into()));
         };
         let (pairs, []) = rest.as_chunks() else { return Err(bad("a field with no name".into())) };
-        if pairs.len() > MOST_FIELDS {
-            return Err(bad(format!("more than {MOST_FIELDS} fields")));
+        if pairs.len() > MAX_FIELDS {
+            return Err(bad(format!("more than {MAX_FIELDS} fields")));
         }
         let mut fields = Vec::<Field>::new();
         for [kind, name] in pairs {

@@ -48,7 +48,7 @@ pub enum Value<'a> {
 }
 
 /// The bit of a word which says that the value was truncated.
-const CUT: u64 = 1;
+const TRUNCATED: u64 = 1;
 
 impl<'a> Values<'a> {
     /// The word of text, bytes or an array for which the program gave a null pointer.
@@ -73,7 +73,7 @@ impl<'a> Values<'a> {
     /// Whether a field was longer than what was kept of it.
     #[inline]
     pub fn is_cut(field: &Field, word: u64) -> bool {
-        !field.kind.is_scalar() && word & CUT != 0
+        !field.kind.is_scalar() && word & TRUNCATED != 0
     }
 
     /// Decodes a field's word.

@@ -1,7 +1,7 @@
 //! What a file says about its code, for those who have to change it.
 
 use crate::elf::{RawSymbol, RawSymbols, SymbolKind};
-use crate::symbols::{self, Spelling, alias, as_code, plt};
+use crate::symbols::{self, Demangler, alias, as_code, plt};
 use crate::unwind_sections::PLT_SECTIONS;
 use crate::{Binary, Convention, DebugSearch, Error, Section};
 use bytes::Bytes;
@@ -17,7 +17,7 @@ pub struct CodeSymbol {
     /// The mangled name, without a symbol version.
     pub raw: Bytes,
     demangled: OnceCell<String>,
-    spelling: Spelling,
+    demangler: Demangler,
     /// Whether it is only another name for the best known function at its address.
     is_alias: bool,
     /// Where the code starts, without ARM's Thumb bit.
@@ -35,7 +35,7 @@ pub struct CodeSymbol {
 impl CodeSymbol {
     /// The demangled name, without a suffix such as `.constprop.0`.
     pub fn name(&self) -> &str {
-        self.demangled.get_or_init(|| self.spelling.of(&self.raw))
+        self.demangled.get_or_init(|| self.demangler.of(&self.raw))
     }
 
     /// Whether it is a function of its own, which the linker has folded into the best known one at
@@ -125,7 +125,7 @@ impl Binary {
         let mut all = self.raw_code_symbols(search);
         all.retain(|symbol| code.find(symbol.value).is_some());
         all.sort_by(|a, b| a.value.cmp(&b.value).then_with(|| alias::compare(a, b)));
-        let spelling = Spelling::in_module(self);
+        let demangler = Demangler::in_module(self);
         let places = all.chunk_by(|a, b| a.value == b.value);
         let marked = places.flat_map(|names| {
             let are_versions = alias::are_versions(names);
@@ -136,7 +136,7 @@ impl Binary {
                 ..symbol.name.iter().position(|&byte| byte == b'@').unwrap_or(symbol.name.len()),
             ),
             demangled: OnceCell::new(),
-            spelling,
+            demangler,
             is_alias,
             address: symbol.value,
             entry: self.entry_address(symbol, symbol.value).unwrap_or(symbol.value),

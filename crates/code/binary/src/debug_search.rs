@@ -189,7 +189,7 @@ impl DebugSearch {
         });
         for path in rooted.filter(|path| path.exists()) {
             let opened = Binary::open(&path).map_err(Diagnostic::from);
-            match opened.and_then(|file| self.unless_planted(file, subject)).and_then(&mut accept) {
+            match opened.and_then(|file| self.check_trusted(file, subject)).and_then(&mut accept) {
                 Ok(None) => {}
                 Ok(found) => return Ok(found),
                 Err(problem) => refusal = refusal.or(Some(problem)),
@@ -200,7 +200,7 @@ impl DebugSearch {
 
     /// Refuses a file that an untrusted user could have written, if we are root. A debug file
     /// decides where probes go.
-    fn unless_planted(&self, file: Binary, subject: Option<&Binary>) -> Result<Binary, Diagnostic> {
+    fn check_trusted(&self, file: Binary, subject: Option<&Binary>) -> Result<Binary, Diagnostic> {
         let metadata = |binary: &Binary| binary.file()?.metadata().ok();
         let is_subject = subject.is_some_and(|subject| subject.is_same_file(&file));
         if let Some(found) = metadata(&file).filter(|_| is_root() && !is_subject) {

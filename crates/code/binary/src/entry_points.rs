@@ -2,7 +2,7 @@
 
 use crate::code::role;
 use crate::elf::{Pointers, RawSymbol};
-use crate::symbols::{Spelling, alias};
+use crate::symbols::{Demangler, alias};
 use crate::{Binary, DebugSearch, Error, Role};
 use tracewright_abi::{Arch, ElfAddress};
 use tracewright_sort::SharedSort;
@@ -29,10 +29,10 @@ impl Binary {
         let placed = all.filter_map(|symbol| Some((self.start_of(&symbol, &pointers)?, symbol)));
         let mut placed: Vec<_> = placed.filter(|(start, _)| code.find(*start).is_some()).collect();
         placed.shared_sort_by(|a, b| a.0.cmp(&b.0).then_with(|| alias::compare(&a.1, &b.1)));
-        let spelling = Spelling::in_module(self);
+        let demangler = Demangler::in_module(self);
         let mut found = Vec::<EntryPoint>::new();
         for (start, symbol) in placed {
-            let name = spelling.of(&symbol.name);
+            let name = demangler.of(&symbol.name);
             let mut aliases = found.iter().rev().take_while(|it| it.start.0 == start);
             if !aliases.any(|alias| alias.name == name) {
                 let entry = self.entry_address(&symbol, start).map(ElfAddress);

@@ -25,7 +25,6 @@ mod lttng;
 mod marks;
 mod point;
 mod range_map;
-mod reading;
 mod source_pattern;
 mod symbolizer;
 mod symbols;
@@ -34,6 +33,7 @@ mod term;
 mod tracepoints;
 mod unwind_coverage;
 mod unwind_sections;
+mod value_plan;
 
 pub use address_map::AddressMap;
 pub use code::{CodeSymbol, FrameRow, Import, Role};
@@ -48,9 +48,6 @@ pub use error::Error;
 pub use lttng::{LttngModule, LttngOutsiders, LttngSharing, LttngTracepoint, LttngTracepoints};
 pub use marks::Mark;
 pub use point::{Argument, BadPoint, Part, Point};
-pub use reading::{
-    Access, Call, CodeFacts, Expression, Form, Misfit, Origin, Reading, Spot, Variable,
-};
 pub use source_pattern::{Lines, SourcePattern};
 pub use symbolizer::{Declaration, Location, Symbolizer, UNKNOWN_INLINED};
 pub use symbols::is_from_c_runtime;
@@ -58,3 +55,6 @@ pub use term::{Operator, Term, World};
 pub use tracepoints::{Tracepoint, Tracepoints};
 pub use tracewright_demangle::{demangle, without_suffixes};
 pub use unwind_sections::{Section, UnwindSections};
+pub use value_plan::{
+    Access, Call, CodeFacts, Expression, Form, Misfit, Origin, Reading, Spot, Variable,
+};

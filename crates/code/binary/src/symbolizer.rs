@@ -95,7 +95,7 @@ impl Symbolizer {
         }
         if let (Some(outermost), Some(symbol), Some(start)) = (locations.last_mut(), symbol, start)
         {
-            let stated = outermost.declaration.take().filter(|_| !symbol.is_made_up());
+            let stated = outermost.declaration.take().filter(|_| !symbol.is_compiler_generated());
             outermost.declaration = stated.or_else(|| symbols.declaration(symbol));
             // If the unit's name is gone too, only the address tells it from others of the same
             // name.

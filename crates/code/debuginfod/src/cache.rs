@@ -11,9 +11,9 @@ use tracewright_privacy::{Draft, Folder};
 
 /// A file in the cache that holds a number of seconds, and the default for when it is missing.
 type Setting = (&'static str, u64);
-const MISS_LIFE: Setting = ("cache_miss_s", 600);
+const MISS_LIFETIME: Setting = ("cache_miss_s", 600);
 const CLEANING_INTERVAL: Setting = ("cache_clean_interval_s", 86_400);
-const UNUSED_LIFE: Setting = ("max_unused_age_s", 604_800);
+const UNUSED_LIFETIME: Setting = ("max_unused_age_s", 604_800);
 
 pub struct Cache(Folder);
 
@@ -31,7 +31,7 @@ pub fn name_of(artifact: Artifact) -> &'static str {
     }
 }
 
-fn standard_place() -> Option<PathBuf> {
+fn standard_folder() -> Option<PathBuf> {
     let variable = |name| env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
     let home = env::home_dir();
     let old = home.as_ref().map(|home| home.join(".debuginfod_client_cache"));
@@ -49,7 +49,7 @@ impl Cache {
             let folder = Folder::make_own(path, 0o700);
             folder.map(Self).map_err(|cause| format!("{}: {cause}", path.display()))
         };
-        let cause = match standard_place().ok_or("HOME is not set".into()).and_then(|it| open(&it))
+        let cause = match standard_folder().ok_or("HOME is not set".into()).and_then(|it| open(&it))
         {
             Ok(cache) => return Ok((cache, None)),
             Err(cause) => cause,
@@ -72,7 +72,7 @@ impl Cache {
             return Lookup::Unknown;
         };
         if let Some(miss) = file.metadata().ok().filter(|found| found.len() == 0) {
-            let is_recent = age(miss.modified()) < self.setting(MISS_LIFE);
+            let is_recent = age(miss.modified()) < self.setting(MISS_LIFETIME);
             return if is_recent { Lookup::RecentMiss } else { Lookup::Unknown };
         }
         match Binary::from_file(file, &folder.join(name)) {
@@ -88,23 +88,23 @@ impl Cache {
         Ok((draft, file, folder.path().join(name_of(artifact))))
     }
 
-    fn setting(&self, (name, usual): Setting) -> Duration {
+    fn setting(&self, (name, default): Setting) -> Duration {
         let mut text = String::new();
         let read = self.0.open(name).and_then(|file| file.take(32).read_to_string(&mut text));
-        Duration::from_secs(read.ok().and_then(|_| text.trim().parse().ok()).unwrap_or(usual))
+        Duration::from_secs(read.ok().and_then(|_| text.trim().parse().ok()).unwrap_or(default))
     }
 
     /// Removes what has long been unused. The interval's file has the time of the last cleaning.
     pub fn clean_if_due(&self) -> io::Result<()> {
-        let (name, usual) = CLEANING_INTERVAL;
+        let (name, default) = CLEANING_INTERVAL;
         let Ok(stamp) = self.0.open(name) else {
-            return writeln!(self.0.create_new(name)?, "{usual}");
+            return writeln!(self.0.create_new(name)?, "{default}");
         };
         if age(stamp.metadata()?.modified()) < self.setting(CLEANING_INTERVAL) {
             return Ok(());
         }
         stamp.set_modified(SystemTime::now())?;
-        let life = self.setting(UNUSED_LIFE);
+        let life = self.setting(UNUSED_LIFETIME);
         let is_build_id = |name: &str| name.bytes().all(|digit| digit.is_ascii_hexdigit());
         for id in self.0.names()?.iter().filter(|name| name.to_str().is_some_and(is_build_id)) {
             let Ok(folder) = Folder::at(&self.0.path().join(id)) else { continue };

@@ -2,7 +2,7 @@
 
 use crate::cache::{self, Cache, Lookup};
 use crate::settings::{self, Limits, Server};
-use crate::transfer::{self, Fault, Spectator};
+use crate::transfer::{self, DownloadError, Spectator};
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -25,7 +25,7 @@ struct Downloads {
     /// module would wait for it.
     servers: Vec<(Server, Option<Diagnostic>)>,
     limits: Limits,
-    spectator: Box<dyn Spectator>,
+    observer: Box<dyn Spectator>,
     /// The files that could not be had. `None` means that no server has the file.
     failures: HashMap<(Artifact, BuildId), Option<Diagnostic>>,
     has_begun: bool,
@@ -35,19 +35,19 @@ struct Downloads {
 impl Client {
     /// Makes a client, or returns `None` unless `DEBUGINFOD_URLS` names a server. Neither the cache
     /// nor the network is touched until a file is asked for.
-    pub fn from_environment(spectator: Box<dyn Spectator>) -> Option<Arc<Self>> {
+    pub fn from_environment(observer: Box<dyn Spectator>) -> Option<Arc<Self>> {
         let unusable = |server: &Server| {
             let message =
                 format!("{} was not asked: IMA signatures are not checked", server.name());
-            server.needs_signatures.then(|| problem(message, "put `ima:ignore` before it"))
+            server.needs_signatures.then(|| Diagnostic::new(message, "put `ima:ignore` before it"))
         };
         let servers = settings::servers().into_iter().map(|it| (unusable(&it), it));
-        let servers: Vec<_> = servers.map(|(trouble, server)| (server, trouble)).collect();
+        let servers: Vec<_> = servers.map(|(failure, server)| (server, failure)).collect();
         (!servers.is_empty()).then(|| {
             let downloads = Downloads {
                 servers,
                 limits: Limits::from_environment(),
-                spectator,
+                observer,
                 failures: HashMap::new(),
                 has_begun: false,
                 was_interrupted: false,
@@ -64,7 +64,10 @@ impl Client {
     fn cache(&self) -> Result<&(Cache, Option<String>), Diagnostic> {
         let no_cache = |causes| {
             let message = format!("there is nowhere to keep downloads ({causes})");
-            problem(message, "set DEBUGINFOD_CACHE_PATH to a folder that only you can change")
+            Diagnostic::new(
+                message,
+                "set DEBUGINFOD_CACHE_PATH to a folder that only you can change",
+            )
         };
         self.cache.get_or_init(|| Cache::open().map_err(no_cache)).as_ref().map_err(Clone::clone)
     }
@@ -83,12 +86,12 @@ impl Supplier for Client {
             return failure.clone().map_or(Ok(None), Err);
         }
         if !std::mem::replace(&mut downloads.has_begun, true) {
-            remark.iter().for_each(|remark| downloads.spectator.note(remark));
+            remark.iter().for_each(|remark| downloads.observer.note(remark));
             let _only_costs_room = cache.clean_if_due();
         }
         let fetched = downloads.fetch(cache, artifact, id, subject).unwrap_or_else(|cause| {
             let message = format!("cannot write in debuginfod's cache: {cause}");
-            Err(problem(message, "make room, or set DEBUGINFOD_CACHE_PATH"))
+            Err(Diagnostic::new(message, "make room, or set DEBUGINFOD_CACHE_PATH"))
         });
         if !matches!(fetched, Ok(Some(_))) {
             downloads.failures.insert((artifact, id.clone()), fetched.as_ref().err().cloned());
@@ -108,57 +111,56 @@ impl Downloads {
         subject: &Path,
     ) -> io::Result<Supplied> {
         let what = cache::name_of(artifact);
-        let mut first_trouble = None;
-        let interrupted = || problem("downloading was interrupted".into(), "`report` takes it up");
+        let mut first_failure = None;
+        let interrupted = || Diagnostic::new("downloading was interrupted", "`report` takes it up");
         for (server, outage) in &mut self.servers {
             if self.was_interrupted {
                 return Ok(Err(interrupted()));
             } else if outage.is_some() {
-                first_trouble = first_trouble.or(outage.clone());
+                first_failure = first_failure.or(outage.clone());
                 continue;
             }
             let (draft, file, path) = cache.draft(artifact, id)?;
             let url = format!("{}/buildid/{id}/{what}", server.url);
-            let outcome =
-                transfer::download(url, subject, &file, self.limits, &mut *self.spectator);
-            let trouble = match outcome.and_then(|()| verified(file, &path, id)) {
+            let outcome = transfer::download(url, subject, &file, self.limits, &mut *self.observer);
+            let failure = match outcome.and_then(|()| verified(file, &path, id)) {
                 Ok(binary) => return draft.publish().map(|()| Ok(Some(binary))),
-                Err(Fault::NotFound) => continue,
-                Err(Fault::File(cause)) => {
+                Err(DownloadError::NotFound) => continue,
+                Err(DownloadError::File(cause)) => {
                     let server = server.name();
                     let subject = subject.display();
-                    problem(format!("no {what} for {subject} from {server}: {cause}"), ADVICE)
+                    Diagnostic::new(
+                        format!("no {what} for {subject} from {server}: {cause}"),
+                        ADVICE,
+                    )
                 }
-                Err(Fault::Server(cause)) => {
+                Err(DownloadError::Server(cause)) => {
                     let message = format!("cannot download from {}: {cause}", server.name());
-                    outage.insert(problem(message, ADVICE)).clone()
+                    outage.insert(Diagnostic::new(message, ADVICE)).clone()
                 }
-                Err(Fault::Interrupted) => {
+                Err(DownloadError::Interrupted) => {
                     self.was_interrupted = true;
                     return Ok(Err(interrupted()));
                 }
             };
-            first_trouble = first_trouble.or(Some(trouble));
+            first_failure = first_failure.or(Some(failure));
         }
-        match first_trouble {
-            Some(trouble) => Ok(Err(trouble)),
+        match first_failure {
+            Some(failure) => Ok(Err(failure)),
             // A miss is cached only if every server has answered that it lacks the file.
             None => cache.draft(artifact, id)?.0.publish().map(|()| Ok(None)),
         }
     }
 }
 
-fn verified(file: std::fs::File, path: &Path, id: &BuildId) -> Result<Binary, Fault> {
+fn verified(file: std::fs::File, path: &Path, id: &BuildId) -> Result<Binary, DownloadError> {
     match Binary::from_file(file, path) {
         Ok(binary) if binary.build_id() == Some(id) => Ok(binary),
-        Ok(_) => Err(Fault::File("it sent a file with another build id".into())),
-        Err(error) => Err(Fault::File(format!("what it sent is unusable: {}", error.cause()))),
+        Ok(_) => Err(DownloadError::File("it sent a file with another build id".into())),
+        Err(error) => {
+            Err(DownloadError::File(format!("what it sent is unusable: {}", error.cause())))
+        }
     }
-}
-
-/// Makes a warning with advice.
-fn problem(message: String, advice: &str) -> Diagnostic {
-    Diagnostic::new(message, advice)
 }
 
 #[derive(Debug)]

@@ -8,16 +8,16 @@ use std::time::Duration;
 use std::{fs, thread};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-const PIECE: usize = 64 << 10;
-const PIECES_AHEAD: usize = 16;
+const CHUNK_SIZE: usize = 64 << 10;
+const QUEUED_CHUNKS: usize = 16;
 
 /// A message from the thread that makes the request.
-pub enum Arrival {
+pub enum Message {
     /// The length of the body in bytes.
     Size(u64),
     /// The pieces are to be unpacked with gzip.
     Compressed,
-    Piece(Vec<u8>),
+    Chunk(Vec<u8>),
     End,
     NotFound,
     /// The server answered, but not with the file.
@@ -27,28 +27,28 @@ pub enum Arrival {
 
 /// Starts the request. If the receiver is dropped, the thread ends at its next chunk, or after
 /// twice `timeout`.
-pub fn start(url: String, timeout: Option<Duration>) -> io::Result<Receiver<Arrival>> {
-    let (sender, arrivals) = mpsc::sync_channel(PIECES_AHEAD);
+pub fn start(url: String, timeout: Option<Duration>) -> io::Result<Receiver<Message>> {
+    let (sender, messages) = mpsc::sync_channel(QUEUED_CHUNKS);
     thread::Builder::new().name("download".into()).spawn(move || {
         let last = match read(&url, timeout.map(|it| 2 * it), &sender) {
-            Ok(()) => Arrival::End,
-            Err(ureq::Error::StatusCode(404)) => Arrival::NotFound,
-            Err(ureq::Error::StatusCode(status)) => Arrival::Status(status),
-            Err(ureq::Error::Io(cause)) => Arrival::Failure(cause.to_string()),
-            Err(ureq::Error::BadUri(_)) => Arrival::Failure("that is not a usable URL".into()),
-            Err(cause) => Arrival::Failure(cause.to_string()),
+            Ok(()) => Message::End,
+            Err(ureq::Error::StatusCode(404)) => Message::NotFound,
+            Err(ureq::Error::StatusCode(status)) => Message::Status(status),
+            Err(ureq::Error::Io(cause)) => Message::Failure(cause.to_string()),
+            Err(ureq::Error::BadUri(_)) => Message::Failure("that is not a usable URL".into()),
+            Err(cause) => Message::Failure(cause.to_string()),
         };
         let _may_have_given_up = sender.send(last);
     })?;
-    Ok(arrivals)
+    Ok(messages)
 }
 
 fn read(
     url: &str,
     timeout: Option<Duration>,
-    out: &SyncSender<Arrival>,
+    out: &SyncSender<Message>,
 ) -> Result<(), ureq::Error> {
-    let send = |arrival| out.send(arrival).map_err(|_| io::Error::from(io::ErrorKind::BrokenPipe));
+    let send = |message| out.send(message).map_err(|_| io::Error::from(io::ErrorKind::BrokenPipe));
     let (size, mut body): (_, Box<dyn Read>) = match url.strip_prefix("file://") {
         Some(path) if !fs::exists(path)? => return Err(ureq::Error::StatusCode(404)),
         Some(path) => (Some(fs::metadata(path)?.len()), Box::new(fs::File::open(path)?)),
@@ -59,16 +59,16 @@ fn read(
                 .get("content-encoding")
                 .is_some_and(|it| it == "gzip" || it == "x-gzip")
             {
-                send(Arrival::Compressed)?;
+                send(Message::Compressed)?;
             }
             let body = answer.into_body();
             (body.content_length(), Box::new(body.into_reader()))
         }
     };
-    size.map(Arrival::Size).into_iter().try_for_each(send)?;
-    let mut piece = vec![0; PIECE];
-    while let length @ 1.. = body.read(&mut piece)? {
-        send(Arrival::Piece(piece[..length].into()))?;
+    size.map(Message::Size).into_iter().try_for_each(send)?;
+    let mut chunk = vec![0; CHUNK_SIZE];
+    while let length @ 1.. = body.read(&mut chunk)? {
+        send(Message::Chunk(chunk[..length].into()))?;
     }
     Ok(())
 }

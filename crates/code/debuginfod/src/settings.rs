@@ -3,8 +3,8 @@
 use std::env;
 use std::time::Duration;
 
-const USUAL_TIMEOUT: u64 = 90;
-const USUAL_RETRIES: u64 = 2;
+const DEFAULT_TIMEOUT: u64 = 90;
+const DEFAULT_RETRIES: u64 = 2;
 
 pub struct Server {
     pub url: String,
@@ -55,8 +55,8 @@ pub fn headers() -> Vec<(String, String)> {
 pub struct Limits {
     /// The time within which the first 100 KiB must arrive, and each 100 KiB after that.
     pub timeout: Option<Duration>,
-    pub most_time: Option<Duration>,
-    pub most_bytes: Option<u64>,
+    pub max_time: Option<Duration>,
+    pub max_bytes: Option<u64>,
     /// How often to try again after a connection has failed.
     pub retries: u64,
 }
@@ -64,16 +64,16 @@ pub struct Limits {
 impl Limits {
     pub fn from_environment() -> Self {
         // Zero or less turns a limit off.
-        let limit = |name, usual: Option<u64>| {
+        let limit = |name, default: Option<u64>| {
             let given = env::var(name).ok().and_then(|text| text.trim().parse::<i64>().ok());
-            given.map_or(usual, |number| u64::try_from(number).ok().filter(|&it| it > 0))
+            given.map_or(default, |number| u64::try_from(number).ok().filter(|&it| it > 0))
         };
         let seconds = |count: u64| Duration::from_secs(count.min(u32::MAX.into()));
         Self {
-            timeout: limit("DEBUGINFOD_TIMEOUT", Some(USUAL_TIMEOUT)).map(seconds),
-            most_time: limit("DEBUGINFOD_MAXTIME", None).map(seconds),
-            most_bytes: limit("DEBUGINFOD_MAXSIZE", None),
-            retries: limit("DEBUGINFOD_RETRY_LIMIT", Some(USUAL_RETRIES)).unwrap_or(0),
+            timeout: limit("DEBUGINFOD_TIMEOUT", Some(DEFAULT_TIMEOUT)).map(seconds),
+            max_time: limit("DEBUGINFOD_MAXTIME", None).map(seconds),
+            max_bytes: limit("DEBUGINFOD_MAXSIZE", None),
+            retries: limit("DEBUGINFOD_RETRY_LIMIT", Some(DEFAULT_RETRIES)).unwrap_or(0),
         }
     }
 }

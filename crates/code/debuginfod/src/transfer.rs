@@ -1,6 +1,6 @@
 //! Copies one response into a file, within the limits.
 
-use crate::request::{self, Arrival};
+use crate::request::{self, Message};
 use crate::settings::Limits;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
@@ -11,7 +11,7 @@ use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
 /// How many bytes must arrive within each time-out.
-const STRIDE: u64 = 100 << 10;
+const BYTES_PER_TIMEOUT: u64 = 100 << 10;
 const TICK: Duration = Duration::from_millis(100);
 
 /// How far one download has got.
@@ -38,7 +38,7 @@ pub trait Spectator: Send {
 }
 
 /// Why a download failed.
-pub enum Fault {
+pub enum DownloadError {
     NotFound,
     /// This file failed, but the server may do better with another.
     File(String),
@@ -52,84 +52,89 @@ pub fn download(
     subject: &Path,
     file: &File,
     limits: Limits,
-    spectator: &mut dyn Spectator,
-) -> Result<(), Fault> {
+    observer: &mut dyn Spectator,
+) -> Result<(), DownloadError> {
     let mut progress = Progress { subject, bytes: 0, size: None, elapsed: Duration::ZERO };
-    let outcome = copy(url, file, limits, &mut progress, spectator);
-    spectator.finish(progress, outcome.is_ok());
+    let outcome = copy(url, file, limits, &mut progress, observer);
+    observer.finish(progress, outcome.is_ok());
     outcome
 }
 
 fn copy(
     url: String,
     mut file: &File,
-    Limits { timeout, most_time, most_bytes, mut retries }: Limits,
+    Limits { timeout, max_time, max_bytes, mut retries }: Limits,
     progress: &mut Progress,
-    spectator: &mut dyn Spectator,
-) -> Result<(), Fault> {
-    let ask = || request::start(url.clone(), timeout).map_err(|it| Fault::File(it.to_string()));
-    let unwritable = |cause| Fault::File(format!("cannot write in the cache: {cause}"));
-    let mut arrivals = ask()?;
+    observer: &mut dyn Spectator,
+) -> Result<(), DownloadError> {
+    let ask =
+        || request::start(url.clone(), timeout).map_err(|it| DownloadError::File(it.to_string()));
+    let unwritable = |cause| DownloadError::File(format!("cannot write in the cache: {cause}"));
+    let mut messages = ask()?;
     let mut is_compressed = false;
     let start = Instant::now();
-    let mut strides = 0;
-    let mut stride_start = start;
+    let mut intervals = 0;
+    let mut interval_start = start;
     loop {
-        match arrivals.recv_timeout(TICK) {
-            Ok(Arrival::Size(size)) => progress.size = Some(size),
-            Ok(Arrival::Piece(piece)) => {
-                file.write_all(&piece).map_err(unwritable)?;
-                progress.bytes += piece.len() as u64;
+        match messages.recv_timeout(TICK) {
+            Ok(Message::Size(size)) => progress.size = Some(size),
+            Ok(Message::Chunk(chunk)) => {
+                file.write_all(&chunk).map_err(unwritable)?;
+                progress.bytes += chunk.len() as u64;
             }
-            Ok(Arrival::Compressed) => is_compressed = true,
-            Ok(Arrival::End) if is_compressed => return unpack(file, most_bytes),
-            Ok(Arrival::End) => return Ok(()),
-            Ok(Arrival::Failure(_)) if retries > 0 => {
+            Ok(Message::Compressed) => is_compressed = true,
+            Ok(Message::End) if is_compressed => return unpack(file, max_bytes),
+            Ok(Message::End) => return Ok(()),
+            Ok(Message::Failure(_)) if retries > 0 => {
                 file.set_len(0).and_then(|()| file.rewind()).map_err(unwritable)?;
-                arrivals = ask()?;
+                messages = ask()?;
                 is_compressed = false;
                 retries -= 1;
                 progress.bytes = 0;
-                strides = 0;
+                intervals = 0;
             }
-            Ok(Arrival::NotFound) => return Err(Fault::NotFound),
-            Ok(Arrival::Status(status)) => {
-                return Err(Fault::File(format!("HTTP status {status}")));
+            Ok(Message::NotFound) => return Err(DownloadError::NotFound),
+            Ok(Message::Status(status)) => {
+                return Err(DownloadError::File(format!("HTTP status {status}")));
             }
-            Ok(Arrival::Failure(cause)) if progress.bytes > 0 => return Err(Fault::File(cause)),
-            Ok(Arrival::Failure(cause)) => return Err(Fault::Server(cause)),
+            Ok(Message::Failure(cause)) if progress.bytes > 0 => {
+                return Err(DownloadError::File(cause));
+            }
+            Ok(Message::Failure(cause)) => return Err(DownloadError::Server(cause)),
             Err(RecvTimeoutError::Disconnected) => {
-                return Err(Fault::Server("the download broke off".into()));
+                return Err(DownloadError::Server("the download broke off".into()));
             }
             Err(RecvTimeoutError::Timeout) => {}
         }
         progress.elapsed = start.elapsed();
-        if progress.bytes / STRIDE > strides {
-            strides = progress.bytes / STRIDE;
-            stride_start = Instant::now();
+        if progress.bytes / BYTES_PER_TIMEOUT > intervals {
+            intervals = progress.bytes / BYTES_PER_TIMEOUT;
+            interval_start = Instant::now();
         }
         let size = progress.bytes.max(progress.size.unwrap_or(0));
-        if let Some(timeout) = timeout.filter(|&timeout| stride_start.elapsed() > timeout) {
+        if let Some(timeout) = timeout.filter(|&timeout| interval_start.elapsed() > timeout) {
             let seconds = timeout.as_secs();
-            return Err(Fault::Server(format!("timed out after {seconds} s (DEBUGINFOD_TIMEOUT)")));
-        } else if most_time.is_some_and(|most| progress.elapsed > most) {
-            return Err(Fault::File("it takes longer than DEBUGINFOD_MAXTIME".into()));
-        } else if most_bytes.is_some_and(|most| size > most) {
-            return Err(Fault::File("it is larger than DEBUGINFOD_MAXSIZE".into()));
-        } else if spectator.watch(*progress).is_break() {
-            return Err(Fault::Interrupted);
+            return Err(DownloadError::Server(format!(
+                "timed out after {seconds} s (DEBUGINFOD_TIMEOUT)"
+            )));
+        } else if max_time.is_some_and(|most| progress.elapsed > most) {
+            return Err(DownloadError::File("it takes longer than DEBUGINFOD_MAXTIME".into()));
+        } else if max_bytes.is_some_and(|most| size > most) {
+            return Err(DownloadError::File("it is larger than DEBUGINFOD_MAXSIZE".into()));
+        } else if observer.watch(*progress).is_break() {
+            return Err(DownloadError::Interrupted);
         }
     }
 }
 
-fn unpack(mut file: &File, most_bytes: Option<u64>) -> Result<(), Fault> {
-    let unusable = |cause: io::Error| Fault::File(format!("cannot unpack it: {cause}"));
+fn unpack(mut file: &File, max_bytes: Option<u64>) -> Result<(), DownloadError> {
+    let unusable = |cause: io::Error| DownloadError::File(format!("cannot unpack it: {cause}"));
     let mut packed = Vec::new();
     file.rewind().and_then(|()| file.read_to_end(&mut packed)).map_err(unusable)?;
     // gzip ends with the size of what it holds.
     let size = packed.last_chunk().copied().map_or(0, u32::from_le_bytes);
-    if most_bytes.is_some_and(|most| u64::from(size) > most) {
-        return Err(Fault::File("it is larger than DEBUGINFOD_MAXSIZE".into()));
+    if max_bytes.is_some_and(|most| u64::from(size) > most) {
+        return Err(DownloadError::File("it is larger than DEBUGINFOD_MAXSIZE".into()));
     }
     let mut whole = vec![0; size as usize];
     let unpacked = libdeflater::Decompressor::new().gzip_decompress(&packed, &mut whole);

@@ -2,14 +2,14 @@
 
 use std::fmt::{self, Write};
 
-const LONGEST_NAME: usize = 64 << 10;
+const MAX_NAME_SIZE: usize = 64 << 10;
 
 #[derive(Default)]
 pub struct Bounded(pub String);
 
 impl Write for Bounded {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        if self.0.len() + text.len() > LONGEST_NAME {
+        if self.0.len() + text.len() > MAX_NAME_SIZE {
             return Err(fmt::Error);
         }
         self.0.write_str(text)
@@ -22,9 +22,9 @@ mod tests {
 
     #[test]
     fn text_is_taken_up_to_the_limit_and_no_further() {
-        let mut text = Bounded("x".repeat(LONGEST_NAME - 2));
+        let mut text = Bounded("x".repeat(MAX_NAME_SIZE - 2));
         assert!(text.write_str("abc").is_err());
         assert!(text.write_str("ab").is_ok());
-        assert_eq!(text.0.len(), LONGEST_NAME);
+        assert_eq!(text.0.len(), MAX_NAME_SIZE);
     }
 }

@@ -63,7 +63,7 @@ fn split_last(symbol: &str) -> Option<(&str, Option<Piece>)> {
 }
 
 /// The symbol with one suffix fewer each time, and what that suffix said.
-fn peeled(symbol: &str) -> impl Iterator<Item = (&str, Option<Piece>)> {
+fn strip_suffixes(symbol: &str) -> impl Iterator<Item = (&str, Option<Piece>)> {
     let unversioned = symbol.split('@').next().filter(|name| !name.is_empty()).unwrap_or(symbol);
     let next = |&(name, _): &_| split_last(name).filter(|(rest, _)| !rest.is_empty());
     std::iter::successors(Some((unversioned, None)), next)
@@ -71,7 +71,7 @@ fn peeled(symbol: &str) -> impl Iterator<Item = (&str, Option<Piece>)> {
 
 /// The symbol of the function as it was written, without a version.
 pub fn without_suffixes(symbol: &str) -> &str {
-    peeled(symbol).last().map_or(symbol, |(name, _)| name)
+    strip_suffixes(symbol).last().map_or(symbol, |(name, _)| name)
 }
 
 /// Whether the symbol is an OpenMP region from clang before version 17, which does not say which
@@ -83,7 +83,7 @@ pub fn is_nameless_region(symbol: &str) -> bool {
 /// What the symbol's suffixes mark it as, or `None` for a function as it was written. Of several,
 /// the one listed last in [`Piece`] wins.
 pub fn piece(symbol: &str) -> Option<Piece> {
-    let pieces = peeled(symbol).filter_map(|(_, piece)| piece);
+    let pieces = strip_suffixes(symbol).filter_map(|(_, piece)| piece);
     pieces.chain(is_nameless_region(symbol).then_some(Piece::Outlined)).max()
 }
 

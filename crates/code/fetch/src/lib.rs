@@ -11,9 +11,9 @@
 #![warn(missing_docs)]
 
 mod pretty;
+mod request;
 mod snapshot;
-mod wants;
 
 pub use pretty::{OPTIMISED_OUT, pretty};
+pub use request::{Program, Wants};
 pub use snapshot::{Fault, Memory, Snapshot, Text};
-pub use wants::{Program, Wants};

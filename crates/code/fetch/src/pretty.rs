@@ -6,7 +6,7 @@ use tracewright_binary::{Reading, Term, Type};
 /// What is shown for a value that the compiler did not keep.
 pub const OPTIMISED_OUT: &str = "<optimised out>";
 /// The most bytes of a string that are shown.
-pub(crate) const LONGEST_SHOWN: usize = 256;
+pub(crate) const MAX_SHOWN_BYTES: usize = 256;
 
 /// Formats a value from a snapshot. Inside a structure, what cannot be read is shown as `?`.
 pub fn pretty(reading: &Reading, snapshot: &Snapshot) -> Result<String, Fault> {
@@ -74,7 +74,7 @@ fn text(
     snapshot: &Snapshot,
 ) -> Result<String, Fault> {
     let length = length.map(|length| length.evaluate(snapshot)).transpose()?;
-    let most = length.unwrap_or(u64::MAX).min(LONGEST_SHOWN as u64) as usize;
+    let most = length.unwrap_or(u64::MAX).min(MAX_SHOWN_BYTES as u64) as usize;
     let whole = (!ends_at_zero).then(|| snapshot.block(address, most).ok()).flatten();
     let read = match whole {
         _ if length == Some(0) => Ok(Text { bytes: <_>::default(), is_cut: false }),

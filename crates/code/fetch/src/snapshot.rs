@@ -28,7 +28,7 @@ pub enum Fault {
     /// The process had no readable memory at this address.
     BadAddress(u64),
     /// The fetch program did not save the memory at this address.
-    NotTaken(u64),
+    NotRecorded(u64),
     /// The fetch program did not save a register that is needed, or an input is missing.
     NoRegister,
 }
@@ -37,7 +37,7 @@ impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::BadAddress(address) => write!(f, "the memory at {address:#x} cannot be read"),
-            Self::NotTaken(address) => write!(f, "the memory at {address:#x} was not recorded"),
+            Self::NotRecorded(address) => write!(f, "the memory at {address:#x} was not recorded"),
             Self::NoRegister => f.write_str("it is in a register that was not recorded"),
         }
     }
@@ -74,7 +74,7 @@ impl<'a> Snapshot<'a> {
     fn fault(&self, address: u64) -> Fault {
         match self.memory.is_some() || self.pieces(address).any(|it| it.held == held::FAULT) {
             true => Fault::BadAddress(address),
-            false => Fault::NotTaken(address),
+            false => Fault::NotRecorded(address),
         }
     }
 

@@ -33,7 +33,7 @@ enum CallOperand {
 /// Each way to decode the bytes before a return address as a call. `None` stands for a call that
 /// names no address, or that cannot be decoded.
 fn calls_before(binary: &Binary, return_address: u64) -> Vec<Option<CallOperand>> {
-    const LONGEST_CALL: u64 = 8;
+    const MAX_CALL_SIZE: u64 = 8;
     if let Some(machine) = words::machine(binary.arch()) {
         let address = return_address.wrapping_sub(4);
         // Thumb code is not decoded.
@@ -47,15 +47,15 @@ fn calls_before(binary: &Binary, return_address: u64) -> Vec<Option<CallOperand>
             None => vec![None],
         };
     }
-    let start = return_address.saturating_sub(LONGEST_CALL);
+    let start = return_address.saturating_sub(MAX_CALL_SIZE);
     let Some(bytes) = binary.read(ElfAddress(start), (return_address - start) as usize) else {
         return vec![None];
     };
-    let readings = (0..bytes.len()).map(|skip| {
+    let decodings = (0..bytes.len()).map(|skip| {
         Decoder::with_ip(64, &bytes[skip..], start + skip as u64, DecoderOptions::NONE).decode()
     });
     let calls =
-        readings.filter(|it| it.mnemonic() == Mnemonic::Call && it.next_ip() == return_address);
+        decodings.filter(|it| it.mnemonic() == Mnemonic::Call && it.next_ip() == return_address);
     let aim = |call: Instruction| {
         let slot = call
             .is_ip_rel_memory_operand()

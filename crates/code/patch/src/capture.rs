@@ -31,7 +31,7 @@ impl Capture {
         self.entry.steps.iter().chain(&self.exit.steps)
     }
 
-    pub(crate) fn heading(&self) -> [u8; size_of::<hooks::Capture>()] {
+    pub(crate) fn header(&self) -> [u8; size_of::<hooks::Capture>()] {
         let Self { entry, exit } = self;
         let [before, after] = [entry, exit].map(|task| task.steps.len() as u8);
         [before, after, entry.waits.into(), exit.waits.into(), 0, 0, 0, 0]

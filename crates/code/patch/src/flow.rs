@@ -7,7 +7,7 @@ use std::ops::Range;
 use tracewright_binary::Term;
 
 /// The limit on how many functions are followed through jumps.
-const MOST_REACHED: usize = 64;
+const MAX_REACHED: usize = 64;
 const END_BRANCH: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
 
 /// Where an instruction sends control, on any machine.
@@ -42,7 +42,7 @@ impl Flow {
 }
 
 /// An instruction of any machine, reduced to its control flow.
-pub(crate) struct Line {
+pub(crate) struct FlowInstruction {
     pub address: u64,
     pub next: u64,
     pub flow: Flow,
@@ -76,7 +76,7 @@ impl Survey {
     pub fn reached_from(&self, function: usize) -> Vec<usize> {
         let mut reached = vec![function];
         let mut next = 0;
-        while let Some(&piece) = reached.get(next).filter(|_| next < MOST_REACHED) {
+        while let Some(&piece) = reached.get(next).filter(|_| next < MAX_REACHED) {
             for other in &self.facts[piece].jumps {
                 reached.extend((!reached.contains(other)).then_some(other));
             }
@@ -85,10 +85,10 @@ impl Survey {
         reached
     }
 
-    pub(crate) fn lines(&self, range: Range<u64>) -> Vec<Line> {
+    pub(crate) fn instructions(&self, range: Range<u64>) -> Vec<FlowInstruction> {
         match self.machine {
-            Some(machine) => self.lines_of_words(machine, range),
-            None => self.lines_of_x86(range),
+            Some(machine) => self.instructions_of_words(machine, range),
+            None => self.instructions_of_x86(range),
         }
     }
 
@@ -101,10 +101,12 @@ impl Survey {
         let extent = functions.extent(function);
         match self.machine {
             _ if functions.all[function].is_thumb => Err(Refusal::Thumb),
-            _ if self.lines(extent.clone()).iter().all(|line| line.address != address) => {
+            _ if self.instructions(extent.clone()).iter().all(|line| line.address != address) => {
                 Err(Refusal::NoInstruction)
             }
-            Some(machine) if self.is_reserving(machine, extent, address) => Err(Refusal::Reserving),
+            Some(machine) if self.is_in_atomic_sequence(machine, extent, address) => {
+                Err(Refusal::InAtomicSequence)
+            }
             None if self.code(address).starts_with(&END_BRANCH) => Ok(address + 4),
             _ => Ok(address),
         }
@@ -112,7 +114,7 @@ impl Survey {
 
     /// Whether any branch, call or pointer may lead to `address`.
     pub fn is_branched_to(&self, address: u64) -> bool {
-        !self.landings_in(address..address.saturating_add(1)).is_empty()
+        !self.edges_into(address..address.saturating_add(1)).is_empty()
     }
 
     /// Whether the function, or one that it jumps to, has an indirect jump.
@@ -132,9 +134,9 @@ impl Survey {
         let reached = self.reached_from(function);
         let (thumb, others): (Vec<_>, Vec<_>) =
             reached.iter().partition(|&&it| functions.all[it].is_thumb);
-        let mut escapes = reached.len() > MOST_REACHED || !thumb.is_empty();
-        for Line { address, flow, .. } in
-            others.into_iter().flat_map(|piece| self.lines(functions.extent(piece)))
+        let mut escapes = reached.len() > MAX_REACHED || !thumb.is_empty();
+        for FlowInstruction { address, flow, .. } in
+            others.into_iter().flat_map(|piece| self.instructions(functions.extent(piece)))
         {
             match flow {
                 Flow::Return { pops, condition } => {
@@ -159,7 +161,7 @@ impl Survey {
                 condition: None,
             }));
             let is_jumped_to =
-                self.landings_in(entry..entry + 1).iter().any(|it| it.source != ANYWHERE);
+                self.edges_into(entry..entry + 1).iter().any(|it| it.source != ANYWHERE);
             exits.is_partial = functions.all[function].import.is_none() || is_jumped_to;
         }
         exits
@@ -171,15 +173,15 @@ impl Survey {
         let extent = functions.extent(function);
         let entry = functions.all[function].entry;
         let has_loop =
-            self.landings_in(entry..entry + 1).iter().any(|it| extent.contains(&it.source));
-        let leaving = |Line { address, flow, .. }| match flow {
+            self.edges_into(entry..entry + 1).iter().any(|it| extent.contains(&it.source));
+        let leaving = |FlowInstruction { address, flow, .. }| match flow {
             Flow::Return { pops, condition } => Some(Exit { address, pops, condition }),
             Flow::Jump { target, .. } if extent.contains(&target) => None,
             Flow::Jump { .. } | Flow::JumpByPointer => Some(Exit { address, ..Exit::default() }),
             _ => None,
         };
         (has_loop && !self.facts[function].has_call)
-            .then(|| self.lines(extent.clone()).into_iter().filter_map(leaving).collect())
+            .then(|| self.instructions(extent.clone()).into_iter().filter_map(leaving).collect())
     }
 
     /// For each address that is called, where those calls return to.
@@ -190,7 +192,7 @@ impl Survey {
             for extent in
                 all.filter(|&it| !functions.all[it].is_thumb).map(|it| functions.extent(it))
             {
-                for Line { next, flow, .. } in self.lines(extent.clone()) {
+                for FlowInstruction { next, flow, .. } in self.instructions(extent.clone()) {
                     if let (Flow::Call(Some(target)), true) = (flow, extent.contains(&next)) {
                         sites.entry(target).or_default().push(next);
                     }

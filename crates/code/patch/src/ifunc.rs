@@ -15,21 +15,24 @@ impl Survey {
         resolver: usize,
     ) -> Result<Vec<usize>, Refusal> {
         let helpers =
-            self.lines(functions.extent(resolver)).into_iter().filter_map(|line| match line.flow {
+            self.instructions(functions.extent(resolver)).into_iter().filter_map(|line| match line
+                .flow
+            {
                 Flow::Call(Some(target)) | Flow::Jump { target, .. } => {
                     functions.starting_at(target)
                 }
                 _ => None,
             });
-        let mentions = helpers.chain([resolver]).map(|it| functions.extent(it)).flat_map(|code| {
-            match self.machine {
-                Some(machine) => machine.mentions(&self.words(machine, code)),
-                None => self.mentions_of_x86(code),
-            }
-        });
+        let references =
+            helpers.chain([resolver]).map(|it| functions.extent(it)).flat_map(|code| {
+                match self.machine {
+                    Some(machine) => machine.references(&self.words(machine, code)),
+                    None => self.references_of_x86(code),
+                }
+            });
         let mut found = Vec::new();
         let is_of_vdso = |name: Vec<u8>| name.starts_with(b"__vdso_") || name == b"__kernel_";
-        for address in mentions {
+        for address in references {
             match functions.starting_at(self.pointers.get(&address).copied().unwrap_or(address)) {
                 Some(function) => found.push(function),
                 None if is_of_vdso(binary.read_up_to(ElfAddress(address), 9)) => {

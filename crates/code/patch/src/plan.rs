@@ -124,9 +124,9 @@ impl Plan {
         let lists = [&self.distances, &self.addresses, &self.own_addresses, &self.semaphores];
         let sizes =
             [self.stubs.len()].into_iter().chain(lists.map(Vec::len)).chain([self.edits.len()]);
-        let heading =
+        let header =
             [module, is_wanted_caller.into()].into_iter().chain(sizes.map(|size| size as u32));
-        let mut bytes: Vec<_> = heading.flat_map(u32::to_ne_bytes).collect();
+        let mut bytes: Vec<_> = header.flat_map(u32::to_ne_bytes).collect();
         bytes.extend(&self.stubs);
         bytes.extend(lists.into_iter().flatten().flat_map(|at| at.to_ne_bytes()));
         for Edit { address, length, leads_to_stubs, old, new } in &self.edits {

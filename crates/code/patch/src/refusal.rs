@@ -19,7 +19,7 @@ pub enum Refusal {
     NoInstruction,
     /// The address is between a load-reserved and its store-conditional, which a probe would always
     /// make fail.
-    Reserving,
+    InAtomicSequence,
     /// The machine is 32-bit ARM, where only the kernel's uprobes are supported.
     OnlyKernel,
     /// The function is Thumb code, which the kernel cannot probe.
@@ -67,7 +67,7 @@ impl Refusal {
             Self::NoRoom => "there is no room for a jump there",
             Self::NoStack => "the stack pointer may hold something else there",
             Self::NoInstruction => "no instruction of a known function starts there",
-            Self::Reserving => {
+            Self::InAtomicSequence => {
                 "it lies in an atomic sequence, which a probe would restart for ever"
             }
             Self::OnlyKernel => "only the kernel probes code on ARM",

@@ -31,18 +31,18 @@ impl<'a> Stubs<'a> {
         self.bytes.len() as u32
     }
 
-    pub fn put(&mut self, stands_for: u64, pushed: u16, bytes: &[u8]) {
+    pub fn emit(&mut self, stands_for: u64, pushed: u16, bytes: &[u8]) {
         self.places.push((self.here(), stands_for, pushed));
         self.bytes.extend(bytes);
     }
 
-    pub fn put_capture(&mut self, capture: &'a Capture) {
+    pub fn emit_capture(&mut self, capture: &'a Capture) {
         if capture.is_empty() || self.captures.contains_key(capture) {
             return;
         }
         self.bytes.resize(self.bytes.len().next_multiple_of(8), 0);
         self.captures.insert(capture, self.here());
-        self.bytes.extend(capture.heading());
+        self.bytes.extend(capture.header());
         for step in capture.steps() {
             self.addresses
                 .extend((step.operation == Operation::Bias).then_some(self.bytes.len() as u32));
@@ -52,7 +52,7 @@ impl<'a> Stubs<'a> {
 
     /// Emits a request's label, which must come after its capture. Returns the offset in the stubs
     /// of the pointer to the hook to call.
-    pub fn put_label(&mut self, request: &Request) -> u32 {
+    pub fn emit_label(&mut self, request: &Request) -> u32 {
         let capture = self.captures.get(request.capture).map_or(0, |at| self.here() - at);
         self.bytes.extend([request.label, capture].map(u32::to_ne_bytes).concat());
         if matches!(request.aim, Aim::Calls(_)) { 0 } else { 8 }

@@ -49,7 +49,7 @@ pub(crate) const READ_THEIR_RETURN_ADDRESS: [&str; 14] = [
 
 /// What the survey has learnt about one function.
 #[derive(Clone, Default)]
-pub(crate) struct Facts {
+pub(crate) struct FunctionFacts {
     pub has_indirect_jump: bool,
     pub has_call: bool,
     /// Whether it reads its return address, itself or through a function that it jumps to.
@@ -69,10 +69,10 @@ pub struct Survey {
     pub(crate) rows: Vec<(u64, Option<FrameRow>)>,
     pub(crate) pointers: FxHashMap<u64, u64>,
     /// All control-flow edges, sorted.
-    pub(crate) landings: Vec<Edge>,
+    pub(crate) edges: Vec<Edge>,
     pub(crate) padding: Padding,
     pub(crate) return_sites: OnceCell<FxHashMap<u64, Vec<u64>>>,
-    pub(crate) facts: Vec<Facts>,
+    pub(crate) facts: Vec<FunctionFacts>,
     refusal: Option<Refusal>,
 }
 
@@ -98,23 +98,21 @@ impl Survey {
             sections: sections.clone(),
             rows: binary.frame_rows(),
             pointers: binary.relocated_pointers()?,
-            landings: Vec::new(),
+            edges: Vec::new(),
             padding: Padding::default(),
             return_sites: OnceCell::new(),
-            facts: vec![Facts::default(); functions.all.len()],
+            facts: vec![FunctionFacts::default(); functions.all.len()],
             refusal: refusals.into_iter().find(|(holds, _)| *holds).map(|(_, refusal)| refusal),
         };
         let starts = functions.all.iter().map(|function| function.address);
         let labels = survey.pointers.values().copied().chain(binary.code_addresses_in_data()?);
-        survey
-            .landings
-            .extend(starts.chain(labels).map(|target| Edge { target, source: ANYWHERE }));
+        survey.edges.extend(starts.chain(labels).map(|target| Edge { target, source: ANYWHERE }));
         match survey.machine {
             Some(machine) => (0..functions.all.len())
                 .for_each(|index| survey.sweep_words(machine, functions, index)),
             None => survey.sweep_x86(binary, functions, sections),
         }
-        survey.landings.sort_unstable();
+        survey.edges.sort_unstable();
         survey.trim_padding();
         survey.follow_jumps();
         // A resolver returns these to be called, so they are not pieces of the functions that
@@ -138,7 +136,7 @@ impl Survey {
 
     /// Notes a call or a jump that leaves its function. For a jump, returns the function that it
     /// goes into.
-    pub(crate) fn note_arrival(
+    pub(crate) fn note_transfer(
         &mut self,
         functions: &Functions,
         target: u64,
@@ -153,13 +151,13 @@ impl Survey {
     }
 
     /// Stores a function's facts, and keeps those that its callers have shown.
-    pub(crate) fn keep_facts(&mut self, index: usize, facts: Facts) {
-        let Facts { is_called, is_branched_to, .. } = self.facts[index];
-        self.facts[index] = Facts { is_called, is_branched_to, ..facts };
+    pub(crate) fn keep_facts(&mut self, index: usize, facts: FunctionFacts) {
+        let FunctionFacts { is_called, is_branched_to, .. } = self.facts[index];
+        self.facts[index] = FunctionFacts { is_called, is_branched_to, ..facts };
     }
 
     fn follow_jumps(&mut self) {
-        let inherits = |facts: &[Facts], index: usize| {
+        let inherits = |facts: &[FunctionFacts], index: usize| {
             !facts[index].reads_return_address
                 && facts[index].jumps.iter().any(|&other| facts[other].reads_return_address)
         };
@@ -174,9 +172,9 @@ impl Survey {
         }
     }
 
-    pub(crate) fn landings_in(&self, range: Range<u64>) -> &[Edge] {
-        let position = |address| self.landings.partition_point(|edge| edge.target < address);
-        &self.landings[position(range.start)..position(range.end.max(range.start))]
+    pub(crate) fn edges_into(&self, range: Range<u64>) -> &[Edge] {
+        let position = |address| self.edges.partition_point(|edge| edge.target < address);
+        &self.edges[position(range.start)..position(range.end.max(range.start))]
     }
 
     /// Whether the function reads its own return address, itself or through one that it jumps to.
@@ -220,11 +218,11 @@ impl Survey {
     /// The function that jumped to `to` after `from` was called, or `None` unless exactly one can
     /// have.
     pub fn last_jumper(&self, functions: &Functions, from: usize, to: usize) -> Option<usize> {
-        const MOST_REACHED: usize = 64;
+        const MAX_REACHED: usize = 64;
         // Each entry is a piece of code, and the function that it belongs to.
         let mut reached = vec![(from, from)];
         let mut next = 0;
-        while let Some(&(piece, owner)) = reached.get(next).filter(|_| next < MOST_REACHED) {
+        while let Some(&(piece, owner)) = reached.get(next).filter(|_| next < MAX_REACHED) {
             for &other in self.facts[piece].jumps.iter().filter(|&&other| other != to) {
                 if reached.iter().all(|&(known, _)| known != other) {
                     reached.push((

@@ -13,7 +13,7 @@ const SLOTS: usize = 1 << SLOT_BITS;
 
 /// The limit on cached plans, which then take about 10 MiB. At this many they are dropped, and made
 /// again as needed.
-const MOST_PLANS: usize = 28_000;
+const MAX_PLANS: usize = 28_000;
 
 /// Identifies a site in the cache. The default matches none, as no table's id is zero.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -77,7 +77,7 @@ impl Cache {
     }
 
     pub fn plan(&mut self, machine: &Machine, site: Site<'_>) -> &Plan {
-        if self.plans.len() >= MOST_PLANS {
+        if self.plans.len() >= MAX_PLANS {
             self.plans.clear();
         }
         self.plans.entry(site.key()).or_insert_with(|| {

@@ -19,7 +19,7 @@ pub(crate) type Context = gimli::UnwindContext<usize, Storage>;
 
 /// The limit in bytes on an expression. Rows are cached with a copy of theirs, and real ones are
 /// under 40 bytes.
-const LONGEST_EXPRESSION: usize = 256;
+const MAX_EXPRESSION_SIZE: usize = 256;
 
 /// Room for deeper `DW_CFA_remember_state` nests than gimli allows by default.
 pub(crate) struct Storage;
@@ -160,7 +160,7 @@ impl Cfi {
 
     fn expression(&self, expression: UnwindExpression<usize>) -> Result<Box<[u8]>, Fault> {
         let rest = self.section.data.get(expression.offset..).unwrap_or_default();
-        let bytes = rest.get(..expression.length).filter(|it| it.len() <= LONGEST_EXPRESSION);
+        let bytes = rest.get(..expression.length).filter(|it| it.len() <= MAX_EXPRESSION_SIZE);
         Ok(bytes.ok_or("an expression is too long")?.into())
     }
 

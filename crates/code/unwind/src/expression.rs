@@ -9,7 +9,7 @@ use std::fmt::Display;
 use tracewright_abi::ElfAddress;
 
 /// Ends loops in corrupt expressions. Real ones do not loop at all.
-const MOST_OPERATIONS: u32 = 1000;
+const MAX_OPERATIONS: u32 = 1000;
 
 struct OnStack;
 
@@ -28,7 +28,7 @@ impl<M: Memory> Callee<'_, M> {
             Encoding { address_size: arch.word_size(), format: Format::Dwarf32, version: 4 };
         let bytecode = Reader::new(expression, endian(arch));
         let mut evaluation = Evaluation::<_, OnStack>::new_in(bytecode, encoding);
-        evaluation.set_max_iterations(MOST_OPERATIONS);
+        evaluation.set_max_iterations(MAX_OPERATIONS);
         if let Some(cfa) = cfa {
             evaluation.set_initial_value(cfa);
         }

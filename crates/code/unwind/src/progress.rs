@@ -6,8 +6,8 @@
 use crate::row::{Row, Rule};
 use crate::{End, Registers, arch};
 
-const MOST_STALLS_IN_A_ROW: u32 = 8;
-const MOST_DESCENTS: u32 = 8;
+const MAX_STALLS_IN_A_ROW: u32 = 8;
+const MAX_DESCENTS: u32 = 8;
 
 #[derive(Default)]
 pub(crate) struct Progress {
@@ -35,7 +35,7 @@ impl Progress {
         }
         self.descents += u32::from(caller.sp() < callee.sp());
         let repeats = (caller.pc, caller.sp()) == (callee.pc, callee.sp());
-        if repeats || self.stalls > MOST_STALLS_IN_A_ROW || self.descents > MOST_DESCENTS {
+        if repeats || self.stalls > MAX_STALLS_IN_A_ROW || self.descents > MAX_DESCENTS {
             return Err(End::NoProgress);
         }
         Ok(())

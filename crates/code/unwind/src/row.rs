@@ -67,7 +67,7 @@ impl Row {
     ///
     /// Compilers leave `rbx: c-16` in force after `pop %rbx`, when rbx already holds that value.
     /// A slot that the frame never enclosed is different: its register may hold anything.
-    pub fn once_enclosed(&self, offset_from_cfa: i64) -> bool {
+    pub fn was_inside_frame(&self, offset_from_cfa: i64) -> bool {
         offset_from_cfa < 0 && offset_from_cfa.saturating_neg() <= self.deepest_frame
     }
 }

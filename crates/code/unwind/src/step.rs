@@ -56,11 +56,11 @@ impl<M: Memory> Callee<'_, M> {
     }
 
     /// Where the stack pointer belongs if `caller`'s return address is a copy of one further out.
-    pub fn above_original_of(&self, caller: &Registers) -> Option<u64> {
-        const MOST_WORDS: u64 = 8192;
+    pub fn sp_above_original_return_address(&self, caller: &Registers) -> Option<u64> {
+        const MAX_WORDS: u64 = 8192;
         let word = u64::from(caller.arch.word_size());
         let sp = caller.sp()?.0;
-        let slots = (0..MOST_WORDS).map_while(|index| sp.checked_add(index * word));
+        let slots = (0..MAX_WORDS).map_while(|index| sp.checked_add(index * word));
         let mut words = slots.map_while(|at| Some((at, read_word(self.memory, caller.arch, at)?)));
         words.find(|&(_, value)| value == caller.pc)?.0.checked_add(word)
     }
@@ -89,7 +89,9 @@ impl<M: Memory> Callee<'_, M> {
     /// Whether an epilogue has already loaded the register from the slot that `rule` still names.
     fn is_restored(&self, row: &Row, rule: &Rule, sp: u64, cfa: u64) -> bool {
         match rule {
-            Rule::At(offset) => row.once_enclosed(*offset) && cfa.wrapping_add_signed(*offset) < sp,
+            Rule::At(offset) => {
+                row.was_inside_frame(*offset) && cfa.wrapping_add_signed(*offset) < sp
+            }
             Rule::AtExpression(expression) => {
                 let just_below = sp.saturating_sub(self.machine.red_zone)..sp;
                 self.has_left_realigned_frame(row, sp, cfa)

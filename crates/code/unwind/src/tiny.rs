@@ -61,7 +61,7 @@ impl Step {
         let fp_offset = match row.rule(machine.fp) {
             None => 0,
             Some(&Rule::In(register)) if register == machine.fp => 0,
-            Some(&Rule::At(offset)) if row.once_enclosed(offset) => offset.try_into().ok()?,
+            Some(&Rule::At(offset)) if row.was_inside_frame(offset) => offset.try_into().ok()?,
             Some(_) => return None,
         };
         let cfa_offset = (offset / 4).try_into().ok()?;

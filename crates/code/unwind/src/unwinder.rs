@@ -2,8 +2,8 @@
 
 use crate::arch;
 use crate::cache::{Cache, Site};
-use crate::place::frame_of;
 use crate::plan::Plan;
+use crate::program_counter::frame_of;
 use crate::progress::Progress;
 use crate::row::{Cfa, Row};
 use crate::walk::{Mode, Walk};

@@ -3,8 +3,8 @@
 use crate::arch::Machine;
 use crate::cache::{Cache, Site};
 use crate::memory::read_word;
-use crate::place::{code_of, frame_of, without_signature};
 use crate::plan::Plan;
+use crate::program_counter::{code_of, frame_of, strip_pointer_authentication};
 use crate::progress::Progress;
 use crate::row::Rule;
 use crate::step::Callee;
@@ -66,7 +66,8 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
         let mut is_return_address = self.is_return_address;
         let mut code = self.code;
         let mode_bit = if IS_LINKED { machine.mode_bit() } else { 0 };
-        let plain = |pc| if IS_LINKED { without_signature(machine, space, pc) } else { pc };
+        let plain =
+            |pc| if IS_LINKED { strip_pointer_authentication(machine, space, pc) } else { pc };
         let depth_before = self.frames.len();
 
         while let Some(table) = code.table
@@ -136,7 +137,7 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
         if self.mode == Mode::MidThrow
             && !is_signal_frame
             && machine.pushed().is_some_and(|it| row.rule(it.exception_register).is_some())
-            && let Some(sp) = callee.above_original_of(&caller)
+            && let Some(sp) = callee.sp_above_original_return_address(&caller)
         {
             caller.set(machine.sp, sp);
         }

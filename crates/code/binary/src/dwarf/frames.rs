@@ -135,7 +135,7 @@ impl Describer<'_, '_> {
 
     fn inlined(&mut self, call: &InlinedCall) -> gimli::Result<Option<Location>> {
         let Some(name) = self.names.get(self.files, call.callee)? else { return Ok(None) };
-        let name = self.symbol_of_whole_copy(call.callee, &name).unwrap_or(name);
+        let name = self.symbol_of_out_of_line_copy(call.callee, &name).unwrap_or(name);
         let mut location = self.declared(call.callee, name)?;
         // With only line tables, names are not qualified, and nothing says where they are declared.
         if location.declaration.is_none() && !is_c(self.files.unit(self.unit.entries)?)? {
@@ -146,9 +146,9 @@ impl Describer<'_, '_> {
 
     /// The symbol of an inlined function's out-of-line copy. GCC gives a local function's full name
     /// only to that symbol.
-    fn symbol_of_whole_copy(&self, origin: EntryId, name: &str) -> Option<Arc<str>> {
+    fn symbol_of_out_of_line_copy(&self, origin: EntryId, name: &str) -> Option<Arc<str>> {
         (origin.unit == self.unit.entries).then_some(())?;
-        let symbol = (self.symbol_at)(self.unit.functions.whole_copy_of(origin.offset)?)?;
+        let symbol = (self.symbol_at)(self.unit.functions.out_of_line_copy_of(origin.offset)?)?;
         // The linker may have folded that copy into another function.
         let last_part = |name: &str| plain_name(name).rsplit("::").next().map(str::to_owned);
         (last_part(&symbol) == last_part(name)).then_some(symbol)

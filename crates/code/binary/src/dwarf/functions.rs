@@ -14,7 +14,7 @@ pub(super) struct Functions {
     bodies: FxHashMap<usize, Body>,
     /// Maps the DIE offset of each inlined function to the start of its out-of-line copy, if it has
     /// one.
-    whole_copies: FxHashMap<usize, u64>,
+    out_of_line_copies: FxHashMap<usize, u64>,
 }
 
 struct Body {
@@ -36,7 +36,7 @@ pub(super) struct InlinedCall {
 impl Functions {
     pub fn parse(unit: Unit, live: &LiveCode) -> gimli::Result<Self> {
         let mut ranges = Vec::new();
-        let mut whole_copies = FxHashMap::default();
+        let mut out_of_line_copies = FxHashMap::default();
         let mut entries = unit.entries_raw(None)?;
         while !entries.is_empty() {
             let offset = entries.next_offset();
@@ -46,7 +46,7 @@ impl Functions {
                 placement.for_each_range(unit, |range| {
                     if live.starts_at(range.start) {
                         if let Some(gimli::AttributeValue::UnitRef(origin)) = placement.origin {
-                            whole_copies.insert(origin.0, range.start);
+                            out_of_line_copies.insert(origin.0, range.start);
                         }
                         ranges.push((range, offset));
                     }
@@ -55,11 +55,11 @@ impl Functions {
                 entries.skip_attributes(abbreviation.attributes())?;
             }
         }
-        Ok(Self { ranges: RangeMap::new(ranges), bodies: FxHashMap::default(), whole_copies })
+        Ok(Self { ranges: RangeMap::new(ranges), bodies: FxHashMap::default(), out_of_line_copies })
     }
 
-    pub fn whole_copy_of(&self, origin: UnitOffset) -> Option<u64> {
-        self.whole_copies.get(&origin.0).copied()
+    pub fn out_of_line_copy_of(&self, origin: UnitOffset) -> Option<u64> {
+        self.out_of_line_copies.get(&origin.0).copied()
     }
 
     pub fn starting_at(&self, address: u64) -> Option<UnitOffset> {

@@ -19,7 +19,7 @@ use std::thread;
 use tracewright_diagnostic::Diagnostic;
 
 /// The size in bytes below which a unit is parsed in less time than a thread takes to start.
-const WORTH_A_THREAD: usize = 64 << 10;
+const MIN_SIZE_FOR_THREAD: usize = 64 << 10;
 
 /// Tells real code from functions that the linker discarded. Their records stay, moved to
 /// address 0 or another marker, from where a large one reaches into real code.
@@ -187,7 +187,7 @@ impl<'data> Index<'data> {
         let entries_unit = self.files.unit(entries)?;
         let live = &self.live;
         let (lines, functions) = thread::scope(|scope| {
-            let is_large = entries_unit.header.unit_length() >= WORTH_A_THREAD;
+            let is_large = entries_unit.header.unit_length() >= MIN_SIZE_FOR_THREAD;
             let lines = Task::start(scope, is_large, move || Lines::parse(unit, live));
             let functions = Functions::parse(entries_unit, live);
             (lines.finish(), functions)

@@ -14,7 +14,7 @@ const SHF_EXECINSTR: u64 = 0x4;
 const SHF_COMPRESSED: u64 = 0x800;
 
 /// The size in bytes below which a section is read in less time than a thread takes to start.
-const WORTH_A_THREAD: u64 = 128 << 10;
+const MIN_SIZE_FOR_THREAD: u64 = 128 << 10;
 
 impl SectionHeader {
     pub fn addresses(&self) -> Range<u64> {
@@ -90,7 +90,7 @@ impl Binary {
         let read = |name| self.read_section(name).map(Option::unwrap_or_default);
         thread::scope(|scope| {
             let start = |&name| {
-                let is_large = self.section(name).is_some_and(|s| s.size >= WORTH_A_THREAD);
+                let is_large = self.section(name).is_some_and(|s| s.size >= MIN_SIZE_FOR_THREAD);
                 Task::start(scope, is_large, move || read(name))
             };
             let tasks: Vec<_> = names.iter().map(start).collect();

@@ -26,7 +26,7 @@ pub struct Mark {
     /// The address of a 16-bit counter, if the probe has one. While it is 0, the program may skip
     /// the probe.
     pub semaphore: Option<ElfAddress>,
-    /// How to read each argument, as a [`Reading::Number`] or a [`Reading::Unknown`].
+    /// How to read each argument, as a [`ValuePlan::Number`] or a [`ValuePlan::Unknown`].
     pub arguments: Vec<Reading>,
     /// Whether it belongs to one of the file's [`Binary::tracepoints`].
     pub is_own: bool,

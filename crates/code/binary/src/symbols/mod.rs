@@ -7,7 +7,7 @@ pub(crate) mod plt;
 mod unsized_reach;
 
 pub use c_runtime::is_from_c_runtime;
-pub(crate) use name::{Name, Spelling};
+pub(crate) use name::{Demangler, Name};
 
 use crate::elf::{Binding, RawSymbol, RawSymbols, SymbolKind};
 use crate::error::OrReport;
@@ -47,17 +47,18 @@ impl Symbols {
         let has_locals = symbols.iter().any(|symbol| symbol.binding == Binding::Local);
 
         symbols.sort_unstable_by_key(|symbol| (symbol.value, symbol.size));
-        let spelling = Spelling::in_module(&binary);
+        let demangler = Demangler::in_module(&binary);
         let mut sized = Vec::new();
         let mut labels = Vec::new();
         for aliases in symbols.chunk_by(|a, b| (a.value, a.size) == (b.value, b.size)) {
             let RawSymbol { value, size, .. } = &aliases[0];
             let next = symbols.get(symbols.partition_point(|symbol| symbol.value <= *value));
             if *size > 0 {
-                sized.push((*value..value.saturating_add(*size), Name::best_of(aliases, spelling)));
+                sized
+                    .push((*value..value.saturating_add(*size), Name::best_of(aliases, demangler)));
             } else if let Some((section, ())) = code.find(*value) {
                 let end = next.map_or(section.end, |next| next.value.min(section.end));
-                labels.push((*value..end, Name::best_of(aliases, spelling)));
+                labels.push((*value..end, Name::best_of(aliases, demangler)));
             }
         }
         let sized = RangeMap::new(sized);

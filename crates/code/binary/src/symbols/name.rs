@@ -12,11 +12,11 @@ use tracewright_demangle::{Piece, Variant, demangle_in_fortran, piece, variant, 
 /// Demangles a module's symbols. Fortran's are mangled so lightly that only the module's libraries
 /// show them to be Fortran.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Spelling {
+pub(crate) struct Demangler {
     has_fortran: bool,
 }
 
-impl Spelling {
+impl Demangler {
     pub fn in_module(binary: &Binary) -> Self {
         let is_runtime = |library: &String| library.starts_with("libgfortran");
         Self { has_fortran: binary.needed().iter().any(is_runtime) }
@@ -30,7 +30,7 @@ impl Spelling {
 
 pub(crate) struct Name {
     pub raw: Bytes,
-    spelling: Spelling,
+    demangler: Demangler,
     /// The source file that a local symbol was compiled from.
     pub unit: Option<Bytes>,
     pub is_local: bool,
@@ -44,7 +44,7 @@ impl Name {
     pub fn new(raw: impl Into<Bytes>) -> Self {
         Self {
             raw: raw.into(),
-            spelling: Spelling::default(),
+            demangler: Demangler::default(),
             unit: None,
             is_local: false,
             aliases: Box::default(),
@@ -54,7 +54,7 @@ impl Name {
     }
 
     /// Chooses the best known of `aliases`, which share an address and must not be empty.
-    pub fn best_of(aliases: &[RawSymbol], spelling: Spelling) -> Self {
+    pub fn best_of(aliases: &[RawSymbol], demangler: Demangler) -> Self {
         let best = alias::best_known(aliases);
         let has_others = aliases.iter().any(|other| other.name != best.name);
         let aliases = if has_others && !alias::are_versions(aliases) {
@@ -64,7 +64,7 @@ impl Name {
         };
         let is_local = best.binding == Binding::Local;
         Self {
-            spelling,
+            demangler,
             unit: best.unit.clone(),
             is_local,
             aliases,
@@ -73,7 +73,7 @@ impl Name {
     }
 
     pub fn demangled(&self) -> Arc<str> {
-        self.demangled.get_or_init(|| self.spelling.of(&self.raw).into()).clone()
+        self.demangled.get_or_init(|| self.demangler.of(&self.raw).into()).clone()
     }
 
     /// The mangled name without its suffixes, which all pieces of a function share.
@@ -86,7 +86,7 @@ impl Name {
     }
 
     /// Whether it is a thunk or an outlined body, whose DWARF is not that of its source function.
-    pub fn is_made_up(&self) -> bool {
+    pub fn is_compiler_generated(&self) -> bool {
         let is_thunk = self.raw.starts_with(b"_ZT") && variant(self.stem()) == Some(Variant::Thunk);
         is_thunk || self.piece() == Some(Piece::Outlined)
     }
@@ -96,7 +96,7 @@ impl Name {
         let describe = || {
             let best = (!self.aliases.is_empty()).then(|| alias::best_known(&self.aliases))?;
             let others = self.aliases.iter().filter(|other| alias::is_folded_into(other, best));
-            let others: BTreeSet<_> = others.map(|other| self.spelling.of(&other.name)).collect();
+            let others: BTreeSet<_> = others.map(|other| self.demangler.of(&other.name)).collect();
             Some(match (others.first()?, others.len() - 1) {
                 (only, 0) => only.as_str().into(),
                 (first, more) => format!("{first} and {more} more").into(),

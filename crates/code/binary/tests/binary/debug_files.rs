@@ -45,7 +45,7 @@ fn a_link_may_carry_the_name_of_the_binary_itself() {
 }
 
 #[test]
-fn stale_debug_files_are_refused_aloud() {
+fn stale_debug_files_are_refused_with_a_warning() {
     for (flags, evidence) in [("", "build id"), ("-Wl,--build-id=none", "checksum")] {
         let scratch = split(flags, &format!("mv app.debug good; gcc -g {INLINES} -o app.debug"));
         let mut stale = symbolizer(&scratch, "app");
@@ -67,7 +67,7 @@ fn compressed_sections_are_read() {
 }
 
 #[test]
-fn dwz_files_are_followed_or_missed_aloud() {
+fn dwz_files_are_followed_or_reported_missing() {
     for version in ["-gdwarf-4", "-gdwarf-5"] {
         let script = "cp full app; cp full twin; dwz -m common app twin
                       readelf -S app | grep debugaltlink";

@@ -1,4 +1,4 @@
-//! Recipes for variables, evaluated over what gdb saw of a stopped program.
+//! Plans for reading variables, evaluated over what gdb saw of a stopped program.
 
 mod c;
 mod foreign;

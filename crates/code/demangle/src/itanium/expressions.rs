@@ -41,7 +41,7 @@ impl<'a> Parser<'a> {
                 return Some(self.atom(vec![Text("{"), elements, Text("}")]));
             }
             "tl" => {
-                let kind = Part::Node(self.kind()?);
+                let kind = Part::Node(self.any_type()?);
                 let elements = List(self.list("E", Self::expression)?);
                 return Some(self.atom(vec![kind, Text("{"), elements, Text("}")]));
             }
@@ -51,9 +51,9 @@ impl<'a> Parser<'a> {
             "cv" | "dc" | "sc" | "cc" | "rc" => self.cast(code)?,
             "gs" => vec![Text("::"), Part::Node(self.expression()?)],
             "tr" => vec![Text("throw")],
-            "st" => vec![Text("sizeof ("), Part::Node(self.kind()?), Text(")")],
-            "at" => vec![Text("alignof ("), Part::Node(self.kind()?), Text(")")],
-            "ti" => vec![Text("typeid ("), Part::Node(self.kind()?), Text(")")],
+            "st" => vec![Text("sizeof ("), Part::Node(self.any_type()?), Text(")")],
+            "at" => vec![Text("alignof ("), Part::Node(self.any_type()?), Text(")")],
+            "ti" => vec![Text("typeid ("), Part::Node(self.any_type()?), Text(")")],
             "sP" => {
                 vec![Text("sizeof...("), List(self.list("E", Self::template_argument)?), Text(")")]
             }
@@ -126,7 +126,7 @@ impl<'a> Parser<'a> {
     }
 
     fn cast(&mut self, code: &str) -> Option<Vec<Part<'a>>> {
-        let kind = Part::Node(self.kind()?);
+        let kind = Part::Node(self.any_type()?);
         let keyword = match code {
             "dc" => "dynamic_cast<",
             "sc" => "static_cast<",
@@ -147,7 +147,7 @@ impl<'a> Parser<'a> {
         if !placement.is_empty() {
             parts.extend([Text("("), List(placement), Text(") ")]);
         }
-        parts.push(Part::Node(self.kind()?));
+        parts.push(Part::Node(self.any_type()?));
         if self.eat("pi") {
             parts.extend([Text("("), List(self.list("E", Self::expression)?), Text(")")]);
         } else if !self.eat("E") {
@@ -159,10 +159,10 @@ impl<'a> Parser<'a> {
     /// Parses a `requires` expression. Its parts are not shown, but back-references may need them.
     fn requirements(&mut self, code: &str) -> Option<Vec<Part<'a>>> {
         if code == "rQ" {
-            self.list("_", Self::kind)?;
+            self.list("_", Self::any_type)?;
         }
         self.list("E", |parser| match parser.take(1)? {
-            "T" => parser.kind(),
+            "T" => parser.any_type(),
             "Q" => parser.expression(),
             "X" => {
                 let expression = parser.expression()?;
@@ -185,7 +185,7 @@ impl<'a> Parser<'a> {
 
     fn scoped_name(&mut self) -> Option<Id> {
         let is_path = self.peek().is_ascii_digit() && !self.scopes_are_types;
-        let scope = if is_path { self.path(false)? } else { self.kind()? };
+        let scope = if is_path { self.path(false)? } else { self.any_type()? };
         self.dependent_name(Some(scope))
     }
 
@@ -194,7 +194,7 @@ impl<'a> Parser<'a> {
             let class = if self.peek().is_ascii_digit() {
                 self.dependent_name(None)?
             } else {
-                self.kind()?
+                self.any_type()?
             };
             let destructor = self.atom(vec![Text("~"), Part::Node(class)]);
             return Some(scope.map_or(destructor, |it| self.add(Node::Scoped(it, destructor))));
@@ -211,7 +211,7 @@ impl<'a> Parser<'a> {
             let Node::Function { name, signature } = self.tree[entity] else { return Some(entity) };
             return Some(self.add(Node::Declaration { name, signature }));
         }
-        let kind = self.kind()?;
+        let kind = self.any_type()?;
         let sign = Text(if self.eat("n") { "-" } else { "" });
         let digits = self.take_while(|byte| byte != b'E')?;
         self.expect("E")?;

@@ -42,7 +42,7 @@ impl<'a> Parser<'a> {
         let last_part = &self.tree[self.tree.last_part(name)];
         let has_result = self.tree.arguments_of(name).is_some()
             && !matches!(last_part, Node::Structor { .. } | Node::Conversion(_));
-        let result = if has_result { Some(self.kind()?) } else { None };
+        let result = if has_result { Some(self.any_type()?) } else { None };
         let parameters = self.parameters()?;
         self.skip_constraint()?;
         let signature = self.add(Node::Signature(Signature { result, parameters, trailer }));
@@ -52,10 +52,10 @@ impl<'a> Parser<'a> {
     fn special_name(&mut self) -> Option<Id> {
         let plain_name = |parser: &mut Self| Some(parser.name()?.0);
         let (title, subject) = match self.take(2)? {
-            "TV" => ("vtable for ", self.kind()?),
-            "TT" => ("VTT for ", self.kind()?),
-            "TI" => ("typeinfo for ", self.kind()?),
-            "TS" => ("typeinfo name for ", self.kind()?),
+            "TV" => ("vtable for ", self.any_type()?),
+            "TT" => ("VTT for ", self.any_type()?),
+            "TI" => ("typeinfo for ", self.any_type()?),
+            "TS" => ("typeinfo name for ", self.any_type()?),
             "TA" => ("template parameter object for ", self.template_argument()?),
             "TH" => ("TLS init function for ", plain_name(self)?),
             "TW" => ("TLS wrapper function for ", plain_name(self)?),
@@ -72,9 +72,9 @@ impl<'a> Parser<'a> {
                 return Some(self.phrase(parts.into()));
             }
             "TC" => {
-                let whole = Part::Node(self.kind()?);
+                let whole = Part::Node(self.any_type()?);
                 self.skip_offsets(1)?;
-                let base = Part::Node(self.kind()?);
+                let base = Part::Node(self.any_type()?);
                 return Some(self.phrase(vec![
                     Text("construction vtable for "),
                     base,
@@ -153,7 +153,7 @@ impl<'a> Parser<'a> {
                     continue;
                 }
                 ([b'D', b'T' | b't'], None) => {
-                    path = Some(self.kind()?);
+                    path = Some(self.any_type()?);
                     continue;
                 }
                 // It ends the name of a variable whose initialiser has a lambda.
@@ -237,7 +237,7 @@ impl<'a> Parser<'a> {
             let part = self.source_name()?;
             let longer = |outer| self.atom(vec![Part::Node(outer), separator, Part::Node(part)]);
             let whole = module.map_or(part, longer);
-            module = Some(self.remember(whole));
+            module = Some(self.add_substitution(whole));
         }
         module
     }
@@ -258,7 +258,7 @@ impl<'a> Parser<'a> {
             "4" | "5" => Variant::Shared,
             _ => return None,
         };
-        let class = if is_inherited { self.kind()? } else { class };
+        let class = if is_inherited { self.any_type()? } else { class };
         Some(self.add(Node::Structor { class, is_destructor, variant }))
     }
 
@@ -268,23 +268,23 @@ impl<'a> Parser<'a> {
             return Some(self.atom(vec![Text("{unnamed type#"), number, Text("}")]));
         }
         self.expect("Ul")?;
-        let mut heads = Vec::new();
+        let mut template_parameters = Vec::new();
         while self.is_at_parameter_declaration() {
-            heads.push(self.parameter_declaration()?);
+            template_parameters.push(self.parameter_declaration()?);
         }
         self.skip_constraint()?;
         let parameters = self.parameters()?;
         self.skip_constraint()?;
         self.expect("E")?;
         let number = self.ordinal(10)? + 1;
-        Some(self.add(Node::Closure { heads, parameters, number }))
+        Some(self.add(Node::Closure { template_parameters, parameters, number }))
     }
 
     fn operator_name(&mut self) -> Option<Id> {
         let parts = match self.take(2)? {
             "cv" => {
                 let was_in_conversion = std::mem::replace(&mut self.is_in_conversion, true);
-                let target = self.kind()?;
+                let target = self.any_type()?;
                 self.is_in_conversion = was_in_conversion;
                 return Some(self.add(Node::Conversion(target)));
             }
@@ -313,7 +313,7 @@ impl<'a> Parser<'a> {
         while self.eat("B") {
             let tag = self.identifier()?;
             let tagged = self.add(Node::Tagged(name, tag));
-            name = self.remember(tagged);
+            name = self.add_substitution(tagged);
         }
         Some(name)
     }

@@ -4,7 +4,7 @@ use super::tree::{Id, Node, Part, Qualifiers, Tree};
 
 /// The limit on nested rules of the grammar. Real names stay far below it, and a thread's stack has
 /// room for it.
-const DEEPEST: u32 = 600;
+const MAX_DEPTH: u32 = 600;
 
 pub struct Parser<'a> {
     rest: &'a str,
@@ -96,7 +96,7 @@ impl<'a> Parser<'a> {
 
     /// Runs a rule one level deeper. Every cycle of the grammar passes through here.
     pub fn nested<T>(&mut self, rule: fn(&mut Self) -> Option<T>) -> Option<T> {
-        self.depth = Some(self.depth + 1).filter(|&depth| depth <= DEEPEST)?;
+        self.depth = Some(self.depth + 1).filter(|&depth| depth <= MAX_DEPTH)?;
         let parsed = rule(self);
         self.depth -= 1;
         parsed
@@ -115,7 +115,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Adds a node to those that back-references can name.
-    pub fn remember(&mut self, id: Id) -> Id {
+    pub fn add_substitution(&mut self, id: Id) -> Id {
         self.substitutions.push(id);
         id
     }

@@ -8,9 +8,9 @@ use std::fmt::{Error, Write};
 pub type Result<T = ()> = std::result::Result<T, Error>;
 
 /// The limit on nesting. Back-references make a tree deeper than its symbol.
-const DEEPEST: u32 = 1200;
+const MAX_DEPTH: u32 = 1200;
 /// The limit on work. Back-references can make a tree vast while it prints nothing.
-const MOST_STEPS: u32 = 1 << 20;
+const MAX_STEPS: u32 = 1 << 20;
 
 /// What a template's parameters stand for, where a node is printed.
 #[derive(Clone, Copy, Default)]
@@ -21,7 +21,7 @@ pub struct Scope<'s> {
     /// Which element of a pack is meant, inside an expansion.
     element: Option<usize>,
     /// In a lambda's signature: how many parameters it declares. The others are its `auto`s.
-    lambda_heads: Option<usize>,
+    lambda_parameters: Option<usize>,
 }
 
 pub struct Printer<'t> {
@@ -53,7 +53,7 @@ impl<'t> Printer<'t> {
     /// Prints one level deeper. Every recursion passes through here.
     pub fn nested(&mut self, print: impl FnOnce(&mut Self) -> Result) -> Result {
         self.step()?;
-        self.depth = Some(self.depth + 1).filter(|&depth| depth <= DEEPEST).ok_or(Error)?;
+        self.depth = Some(self.depth + 1).filter(|&depth| depth <= MAX_DEPTH).ok_or(Error)?;
         print(self)?;
         self.depth -= 1;
         Ok(())
@@ -61,12 +61,12 @@ impl<'t> Printer<'t> {
 
     pub fn step(&mut self) -> Result {
         self.steps += 1;
-        if self.steps <= MOST_STEPS { Ok(()) } else { Err(Error) }
+        if self.steps <= MAX_STEPS { Ok(()) } else { Err(Error) }
     }
 
     /// What a template's parameter stands for. Any other node stands for itself.
     pub fn resolve<'s>(&self, mut id: Id, mut scope: Scope<'s>) -> (Id, Scope<'s>) {
-        while let (&Node::Parameter(position), None) = (&self.tree[id], scope.lambda_heads)
+        while let (&Node::Parameter(position), None) = (&self.tree[id], scope.lambda_parameters)
             && let Some((&argument, &outer)) = scope.arguments.get(position).zip(scope.outer)
         {
             id = match (&self.tree[argument], scope.element) {
@@ -111,15 +111,17 @@ impl<'t> Printer<'t> {
                 self.text("operator ")?;
                 self.node(target, scope)
             }
-            Node::Closure { heads, parameters, number } => {
-                self.closure(heads, parameters, scope)?;
+            Node::Closure { template_parameters, parameters, number } => {
+                self.closure(template_parameters, parameters, scope)?;
                 write!(self.output, "#{number}}}")
             }
             &Node::Function { name, signature } => self.function(name, signature, false, scope),
             &Node::Declaration { name, signature } => self.function(name, signature, true, scope),
             &Node::Thunk(target) => self.node(target, scope),
-            &Node::Parameter(position) => match scope.lambda_heads {
-                Some(heads) if position < heads => write!(self.output, "$T{position}"),
+            &Node::Parameter(position) => match scope.lambda_parameters {
+                Some(template_parameters) if position < template_parameters => {
+                    write!(self.output, "$T{position}")
+                }
                 _ => write!(self.output, "auto:{}", position + 1),
             },
             Node::Pack(elements) => self.list(elements, scope),
@@ -159,15 +161,15 @@ impl<'t> Printer<'t> {
         self.text(if self.ends_with(&['>']) { " >" } else { ">" })
     }
 
-    fn closure(&mut self, heads: &[Id], parameters: &[Id], scope: Scope) -> Result {
-        let scope = Scope { lambda_heads: Some(heads.len()), ..scope };
+    fn closure(&mut self, template_parameters: &[Id], parameters: &[Id], scope: Scope) -> Result {
+        let scope = Scope { lambda_parameters: Some(template_parameters.len()), ..scope };
         self.text("{lambda")?;
-        for (position, &head) in heads.iter().enumerate() {
+        for (position, &head) in template_parameters.iter().enumerate() {
             self.text(if position == 0 { "<" } else { ", " })?;
             self.node(head, scope)?;
             write!(self.output, " $T{position}")?;
         }
-        self.text(if heads.is_empty() { "(" } else { ">(" })?;
+        self.text(if template_parameters.is_empty() { "(" } else { ">(" })?;
         self.list(parameters, scope)?;
         self.text(")")
     }
@@ -202,7 +204,7 @@ impl<'t> Printer<'t> {
     /// The size of the first pack in the pattern, or `None` if it has none.
     fn pack_size(&mut self, pattern: Id, scope: Scope) -> Result<Option<usize>> {
         let mut pending = vec![pattern];
-        while let Some(id) = pending.pop().filter(|_| scope.lambda_heads.is_none()) {
+        while let Some(id) = pending.pop().filter(|_| scope.lambda_parameters.is_none()) {
             self.step()?;
             if let Node::Parameter(position) = self.tree[id]
                 && let Some(Node::Pack(all)) =

@@ -62,7 +62,7 @@ pub enum Node<'a> {
     },
     Conversion(Id),
     Closure {
-        heads: Vec<Id>,
+        template_parameters: Vec<Id>,
         parameters: Vec<Id>,
         number: usize,
     },

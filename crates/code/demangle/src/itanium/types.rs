@@ -42,7 +42,7 @@ const BUILTINS: [(&str, &str, Option<&str>); 32] = [
 
 impl Parser<'_> {
     /// Parses a type.
-    pub fn kind(&mut self) -> Option<Id> {
+    pub fn any_type(&mut self) -> Option<Id> {
         self.nested(|parser| {
             let may_be_builtin = matches!(parser.peek(), b'a'..=b'z' | b'D');
             let builtins = if may_be_builtin { &BUILTINS[..] } else { &[] };
@@ -60,24 +60,24 @@ impl Parser<'_> {
             }
             [b'P' | b'R' | b'O', _] => {
                 let code = self.take(1)?;
-                let target = self.kind()?;
+                let target = self.any_type()?;
                 let reference = Node::Reference { target, is_rvalue: code == "O" };
                 self.add(if code == "P" { Node::Pointer(target) } else { reference })
             }
             [b'A', _] => self.array()?,
             [b'M', _] => {
                 self.take(1)?;
-                let class = self.kind()?;
-                let member = self.kind()?;
+                let class = self.any_type()?;
+                let member = self.any_type()?;
                 self.add(Node::MemberPointer { class, member })
             }
             [b'T', b's' | b'u' | b'e'] => self.take(2).and_then(|_| self.name())?.0,
             [b'T', _] => {
                 let parameter = self.template_parameter()?;
                 if self.peek() != b'I' || self.is_in_conversion {
-                    return Some(self.remember(parameter));
+                    return Some(self.add_substitution(parameter));
                 }
-                self.remember(parameter);
+                self.add_substitution(parameter);
                 self.with_arguments(parameter)?
             }
             [b'S', next] if next != b't' => {
@@ -91,7 +91,7 @@ impl Parser<'_> {
             [b'U', b'0'..=b'9'] | [b'D' | b'C' | b'G' | b'u', _] => self.rare_type()?,
             _ => self.name()?.0,
         };
-        Some(self.remember(kind))
+        Some(self.add_substitution(kind))
     }
 
     /// Parses a qualified type or a function type. A function's qualifiers are its own, and make no
@@ -104,7 +104,7 @@ impl Parser<'_> {
             let condition = self.list("E", Self::expression)?;
             Some(self.phrase(vec![Text("noexcept("), List(condition), Text(")")]))
         } else if self.eat("Dw") {
-            let thrown = self.list("E", Self::kind)?;
+            let thrown = self.list("E", Self::any_type)?;
             Some(self.phrase(vec![Text("throw("), List(thrown), Text(")")]))
         } else {
             None
@@ -112,11 +112,11 @@ impl Parser<'_> {
         let _is_transaction_safe = self.eat("Dx");
         if !self.eat("F") {
             (qualifiers != Qualifiers::default()).then_some(())?;
-            let inner = self.kind()?;
+            let inner = self.any_type()?;
             return Some(self.add(Node::Qualified(inner, qualifiers)));
         }
         let _is_extern_c = self.eat("Y");
-        let result = Some(self.kind()?);
+        let result = Some(self.any_type()?);
         let parameters = self.parameters()?;
         let trailer = Trailer { qualifiers, reference: self.reference_qualifier(), exceptions };
         self.expect("E")?;
@@ -129,9 +129,9 @@ impl Parser<'_> {
     }
 
     pub fn parameters(&mut self) -> Option<Vec<Id>> {
-        let mut all = vec![self.kind()?];
+        let mut all = vec![self.any_type()?];
         while !matches!(self.peek_two(), [0 | b'E' | b'.' | b'Q', _] | [b'R' | b'O', b'E']) {
-            all.push(self.kind()?);
+            all.push(self.any_type()?);
         }
         if matches!(all[..], [only] if matches!(self.tree[only], Node::Builtin("void", _))) {
             all.clear();
@@ -143,7 +143,7 @@ impl Parser<'_> {
         self.expect("A")?;
         let length = if self.peek() == b'_' { None } else { Some(self.length()?) };
         self.expect("_")?;
-        let element = self.kind()?;
+        let element = self.any_type()?;
         Some(self.add(Node::Array { element, length }))
     }
 
@@ -165,7 +165,7 @@ impl Parser<'_> {
         let code = self.take(if self.peek() == b'D' { 2 } else { 1 })?;
         let parts = match code {
             "Dp" => {
-                let pattern = self.kind()?;
+                let pattern = self.any_type()?;
                 return Some(self.add(Node::Expansion(pattern)));
             }
             "Dt" | "DT" => {
@@ -175,7 +175,7 @@ impl Parser<'_> {
                 self.eat("_");
                 let length = Part::Node(self.length()?);
                 self.expect("_")?;
-                vec![Part::Node(self.kind()?), Text(" __vector("), length, Text(")")]
+                vec![Part::Node(self.any_type()?), Text(" __vector("), length, Text(")")]
             }
             "DB" | "DU" => {
                 let bits = Part::Node(self.length()?);
@@ -188,19 +188,19 @@ impl Parser<'_> {
             }
             "Dk" => vec![Part::Node(self.name()?.0), Text(" auto")],
             "DK" => vec![Part::Node(self.name()?.0), Text(" decltype(auto)")],
-            "C" => vec![Part::Node(self.kind()?), Text(" _Complex")],
-            "G" => vec![Part::Node(self.kind()?), Text(" _Imaginary")],
-            "u" => return self.vendors_name(),
+            "C" => vec![Part::Node(self.any_type()?), Text(" _Complex")],
+            "G" => vec![Part::Node(self.any_type()?), Text(" _Imaginary")],
+            "u" => return self.vendor_name(),
             "U" => {
-                let qualifier = Part::Node(self.vendors_name()?);
-                vec![Part::Node(self.kind()?), Text(" "), qualifier]
+                let qualifier = Part::Node(self.vendor_name()?);
+                vec![Part::Node(self.any_type()?), Text(" "), qualifier]
             }
             _ => return None,
         };
         Some(self.phrase(parts))
     }
 
-    fn vendors_name(&mut self) -> Option<Id> {
+    fn vendor_name(&mut self) -> Option<Id> {
         let name = self.source_name()?;
         self.with_any_arguments(name)
     }
@@ -250,7 +250,7 @@ impl Parser<'_> {
                 let elements = parser.list("E", Self::template_argument)?;
                 Some(parser.add(Node::Pack(elements)))
             }),
-            _ => self.kind(),
+            _ => self.any_type(),
         }
     }
 
@@ -264,7 +264,7 @@ impl Parser<'_> {
             let parts = match parser.take(2)? {
                 "Ty" => vec![Text("typename")],
                 "Tk" => vec![Part::Node(parser.name()?.0)],
-                "Tn" => vec![Part::Node(parser.kind()?)],
+                "Tn" => vec![Part::Node(parser.any_type()?)],
                 "Tp" => vec![Part::Node(parser.parameter_declaration()?), Text("...")],
                 "Tt" => {
                     let inner = parser.list("E", Self::parameter_declaration)?;

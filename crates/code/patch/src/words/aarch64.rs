@@ -66,7 +66,7 @@ impl Machine for Aarch64 {
         })
     }
 
-    fn mentions(&self, code: &[Word]) -> Vec<u64> {
+    fn references(&self, code: &[Word]) -> Vec<u64> {
         let bases: Vec<_> = code
             .iter()
             .filter_map(|&word| Some((word.field(0, 5), address_taken(word)?)))
@@ -117,8 +117,8 @@ impl Assembler for Aarch64 {
         0x1400_0000 | distance >> 2 & 0x03ff_ffff
     }
 
-    fn put_hook(&self, stubs: &mut Stubs, address: u64, hook: u32, _: Option<Word>) {
-        stubs.put_words(address, 0, &[0xa9bf_47f0]); // stp x16, x17, [sp, -16]!
+    fn emit_hook(&self, stubs: &mut Stubs, address: u64, hook: u32, _: Option<Word>) {
+        stubs.emit_words(address, 0, &[0xa9bf_47f0]); // stp x16, x17, [sp, -16]!
         let pages = ((stubs.here() + 4) >> 12).wrapping_neg();
         let code = [
             0x1000_0091,                                                    // adr x17, after the jump
@@ -127,20 +127,20 @@ impl Assembler for Aarch64 {
             0xd61f_0200,                                                    // br x16
             0xa8c1_47f0, // ldp x16, x17, [sp], 16
         ];
-        stubs.put_words(address, 16, &code);
+        stubs.emit_words(address, 16, &code);
     }
 
-    fn put_moved(&self, stubs: &mut Stubs, word: Word, jump_to: &dyn Fn(&mut Stubs, u64, u64)) {
+    fn emit_moved(&self, stubs: &mut Stubs, word: Word, jump_to: &dyn Fn(&mut Stubs, u64, u64)) {
         let here = word.address;
         let next = word.address + 4;
         let register = word.field(0, 5);
         let set = |stubs: &mut Stubs, register: u32, address| {
-            stubs.put_words(here, 0, &[0x5800_0040 | register, self.jump(12)]); // ldr, and a jump over its literal
-            stubs.put_address(address);
+            stubs.emit_words(here, 0, &[0x5800_0040 | register, self.jump(12)]); // ldr, and a jump over its literal
+            stubs.emit_address(address);
         };
         match (self.flow(word, &[]), conditional(word)) {
             (Flow::Jump { target, .. }, Some((lowest, width))) => {
-                stubs.put_words(
+                stubs.emit_words(
                     here,
                     0,
                     &[word.bits & !(((1 << width) - 1) << lowest) | 2 << lowest],
@@ -154,7 +154,7 @@ impl Assembler for Aarch64 {
                 set(stubs, LINK, next);
                 return match target {
                     Some(target) => jump_to(stubs, target, here),
-                    None => stubs.put_words(here, 0, &[word.bits & !(1 << 21)]),
+                    None => stubs.emit_words(here, 0, &[word.bits & !(1 << 21)]),
                 };
             }
             _ if let Some(address) = address_taken(word) => set(stubs, register, address),
@@ -162,12 +162,12 @@ impl Assembler for Aarch64 {
                 match [0xb940_0000, 0xf940_0000, 0xb980_0000].get(word.field(30, 2) as usize) {
                     Some(load) => {
                         set(stubs, register, word.reach(5, 19));
-                        stubs.put_words(here, 0, &[load | register << 5 | register]);
+                        stubs.emit_words(here, 0, &[load | register << 5 | register]);
                     }
-                    None => stubs.put_words(here, 0, &[NOP]),
+                    None => stubs.emit_words(here, 0, &[NOP]),
                 }
             }
-            _ => stubs.put_words(here, 0, &[word.bits]),
+            _ => stubs.emit_words(here, 0, &[word.bits]),
         }
         jump_to(stubs, next, next);
     }

@@ -45,7 +45,7 @@ impl Machine for Arm {
         })
     }
 
-    fn mentions(&self, _: &[Word]) -> Vec<u64> {
+    fn references(&self, _: &[Word]) -> Vec<u64> {
         Vec::new()
     }
 

@@ -10,13 +10,13 @@ mod sweep;
 pub(crate) use planner::plan;
 
 use crate::Survey;
-use crate::flow::{Flow, Line};
+use crate::flow::{Flow, FlowInstruction};
 use crate::stubs::Stubs;
 use std::ops::Range;
 use tracewright_abi::Arch;
 
 /// How far apart a reserving load and its store may be.
-const LONGEST_RESERVATION: usize = 16;
+const MAX_ATOMIC_SEQUENCE: usize = 16;
 
 /// An instruction, and its address.
 #[derive(Clone, Copy)]
@@ -60,7 +60,7 @@ pub(crate) trait Machine {
     /// Which end of an atomic sequence the instruction is, if it is either.
     fn reservation(&self, word: Word) -> Option<Reservation>;
     /// The addresses that a function's code may work out.
-    fn mentions(&self, code: &[Word]) -> Vec<u64>;
+    fn references(&self, code: &[Word]) -> Vec<u64>;
     /// The addresses of any literal that the instruction loads from among the code.
     fn literals(&self, _: Word) -> Range<u64> {
         0..0
@@ -78,10 +78,10 @@ pub(crate) trait Assembler {
     fn jump(&self, distance: u32) -> u32;
     /// Emits the call of a hook, from the label's end to where the stack is restored. `hook` is an
     /// offset in the stubs, and `last_before` is the moved instruction if that comes next.
-    fn put_hook(&self, stubs: &mut Stubs, address: u64, hook: u32, last_before: Option<Word>);
+    fn emit_hook(&self, stubs: &mut Stubs, address: u64, hook: u32, last_before: Option<Word>);
     /// Emits a moved instruction. `jump_to` emits a jump to its first address, which stands for the
     /// second.
-    fn put_moved(&self, stubs: &mut Stubs, word: Word, jump_to: &dyn Fn(&mut Stubs, u64, u64));
+    fn emit_moved(&self, stubs: &mut Stubs, word: Word, jump_to: &dyn Fn(&mut Stubs, u64, u64));
 }
 
 pub(crate) fn machine(arch: Arch) -> Option<&'static dyn Machine> {
@@ -94,8 +94,8 @@ pub(crate) fn machine(arch: Arch) -> Option<&'static dyn Machine> {
 }
 
 impl Stubs<'_> {
-    fn put_words(&mut self, stands_for: u64, pushed: u16, words: &[u32]) {
-        self.put(
+    fn emit_words(&mut self, stands_for: u64, pushed: u16, words: &[u32]) {
+        self.emit(
             stands_for,
             pushed,
             &words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>(),
@@ -103,7 +103,7 @@ impl Stubs<'_> {
     }
 
     /// Emits an address in the module as data, for the agent to relocate.
-    fn put_address(&mut self, address: u64) {
+    fn emit_address(&mut self, address: u64) {
         self.addresses.push(self.here());
         self.bytes.extend(address.to_le_bytes());
     }
@@ -123,9 +123,13 @@ impl Survey {
         words
     }
 
-    pub(crate) fn lines_of_words(&self, machine: &dyn Machine, range: Range<u64>) -> Vec<Line> {
+    pub(crate) fn instructions_of_words(
+        &self,
+        machine: &dyn Machine,
+        range: Range<u64>,
+    ) -> Vec<FlowInstruction> {
         let words = self.words(machine, range);
-        let line = |(place, &word): (usize, &Word)| Line {
+        let line = |(place, &word): (usize, &Word)| FlowInstruction {
             address: word.address,
             next: word.address + 4,
             flow: machine.flow(word, &words[..place]),
@@ -135,7 +139,7 @@ impl Survey {
 
     /// Whether the address is inside an atomic sequence. A probe there would cancel the reservation
     /// each time, and the program would loop for ever.
-    pub(crate) fn is_reserving(
+    pub(crate) fn is_in_atomic_sequence(
         &self,
         machine: &dyn Machine,
         function: Range<u64>,
@@ -143,7 +147,7 @@ impl Survey {
     ) -> bool {
         let before = self.words(machine, function.start..address);
         let goes_on = |word: &&Word| machine.flow(**word, &[]).falls_through();
-        let recent = before.iter().rev().take(LONGEST_RESERVATION).take_while(goes_on);
+        let recent = before.iter().rev().take(MAX_ATOMIC_SEQUENCE).take_while(goes_on);
         recent.filter_map(|&word| machine.reservation(word)).next() == Some(Reservation::Load)
     }
 }

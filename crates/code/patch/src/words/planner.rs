@@ -30,15 +30,15 @@ pub fn plan<'a>(
                 .binary_search_by_key(&address, |word| word.address)
                 .map_err(|_| Refusal::NoInstruction)?;
             match () {
-                _ if survey.is_reserving(machine, extent.clone(), address) => {
-                    Err(Refusal::Reserving)
+                _ if survey.is_in_atomic_sequence(machine, extent.clone(), address) => {
+                    Err(Refusal::InAtomicSequence)
                 }
                 _ if !assembler.can_move(&code, place) => Err(Refusal::Unmovable),
                 _ => Ok(code[place]),
             }
         };
         // One that makes calls has a frame, so no loop goes back to its start. That is a tail call.
-        let sources = survey.landings_in(entry..entry + 1).iter().map(|edge| edge.source);
+        let sources = survey.edges_into(entry..entry + 1).iter().map(|edge| edge.source);
         let loops: Vec<_> =
             sources.filter(|it| extent.contains(it) && !survey.facts[function].has_call).collect();
         let mut sites = BTreeMap::<u64, (Word, Vec<&Request>)>::new();
@@ -54,15 +54,18 @@ pub fn plan<'a>(
                 words
                     .into_iter()
                     .for_each(|word| _ = sites.entry(word.address).or_insert((word, Vec::new())));
-                sites.entry(address).and_modify(|(_, stops)| stops.push(&requests[index]));
+                sites
+                    .entry(address)
+                    .and_modify(|(_, hook_calls)| hook_calls.push(&requests[index]));
             });
         }
         let mut loop_target = None;
-        for (word, stops) in sites.into_values() {
-            let way_in = put_site(assembler, &mut stubs, word, &stops, &loops, &mut loop_target);
+        for (word, hook_calls) in sites.into_values() {
+            let entry_offset =
+                emit_site(assembler, &mut stubs, word, &hook_calls, &loops, &mut loop_target);
             let [a, b, c, d] = word.bits.to_le_bytes();
             let [e, f, g, h] =
-                assembler.jump(way_in.wrapping_sub(word.address as u32)).to_le_bytes();
+                assembler.jump(entry_offset.wrapping_sub(word.address as u32)).to_le_bytes();
             plan.edits.push(Edit {
                 address: word.address as u32,
                 length: 4,
@@ -78,37 +81,42 @@ pub fn plan<'a>(
 
 /// Emits the stub for one instruction, and returns the offset to jump to. `loop_target` is the
 /// function's entry, and the offset past its hook.
-fn put_site<'a>(
+fn emit_site<'a>(
     assembler: &dyn Assembler,
     stubs: &mut Stubs<'a>,
     word: Word,
-    stops: &[&Request<'a>],
+    hook_calls: &[&Request<'a>],
     loops: &[u64],
     loop_target: &mut Option<(u64, u32)>,
 ) -> u32 {
     const LABEL: u32 = size_of::<Label>() as u32;
-    stops.iter().for_each(|request| stubs.put_capture(request.capture));
-    let way_in = stubs.here() + if stops.is_empty() { 0 } else { LABEL };
-    for (index, request) in stops.iter().enumerate() {
+    hook_calls.iter().for_each(|request| stubs.emit_capture(request.capture));
+    let entry_offset = stubs.here() + if hook_calls.is_empty() { 0 } else { LABEL };
+    for (index, request) in hook_calls.iter().enumerate() {
         if index > 0 {
-            stubs.put_words(word.address, 0, &[assembler.jump(4 + LABEL)]);
+            stubs.emit_words(word.address, 0, &[assembler.jump(4 + LABEL)]);
         }
-        let hook = stubs.put_label(request);
-        assembler.put_hook(stubs, word.address, hook, (index + 1 == stops.len()).then_some(word));
+        let hook = stubs.emit_label(request);
+        assembler.emit_hook(
+            stubs,
+            word.address,
+            hook,
+            (index + 1 == hook_calls.len()).then_some(word),
+        );
         if let Aim::Calls(_) = request.aim {
             *loop_target = Some((word.address, stubs.here()));
         }
     }
     let inside = loop_target.filter(|_| loops.contains(&word.address));
-    assembler.put_moved(stubs, word, &|stubs, target, stands_for| {
+    assembler.emit_moved(stubs, word, &|stubs, target, stands_for| {
         let here = stubs.here();
         let offset = inside.filter(|it| it.0 == target).map(|it| it.1);
         stubs.distances.extend(offset.is_none().then_some(here));
-        stubs.put_words(
+        stubs.emit_words(
             stands_for,
             0,
             &[assembler.jump(offset.unwrap_or(target as u32).wrapping_sub(here))],
         );
     });
-    way_in
+    entry_offset
 }

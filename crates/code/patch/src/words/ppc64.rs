@@ -88,7 +88,7 @@ impl Machine for Ppc64 {
         }
     }
 
-    fn mentions(&self, code: &[Word]) -> Vec<u64> {
+    fn references(&self, code: &[Word]) -> Vec<u64> {
         let [high, low, rest @ ..] = code else { return Vec::new() };
         let start = if high.field(16, 5) == 0 { 0 } else { high.address };
         let toc = start.wrapping_add_signed((high.signed(0, 16) << 16) + low.signed(0, 16));
@@ -150,9 +150,9 @@ impl Assembler for Ppc64 {
         opcode::JUMP << 26 | distance & 0x03ff_fffc
     }
 
-    fn put_hook(&self, stubs: &mut Stubs, address: u64, hook: u32, last_before: Option<Word>) {
-        stubs.put_words(address, 0, &[0xf821_0001 | u32::from(FRAME.wrapping_neg())]); // stdu r1, -FRAME(r1)
-        stubs.put_words(address, FRAME, &[0xf961_0020, 0xf981_0028, 0x7d89_02a6, 0xf981_0030]); // r11, r12 and ctr go there
+    fn emit_hook(&self, stubs: &mut Stubs, address: u64, hook: u32, last_before: Option<Word>) {
+        stubs.emit_words(address, 0, &[0xf821_0001 | u32::from(FRAME.wrapping_neg())]); // stdu r1, -FRAME(r1)
+        stubs.emit_words(address, FRAME, &[0xf961_0020, 0xf981_0028, 0x7d89_02a6, 0xf981_0030]); // r11, r12 and ctr go there
         stubs.own_addresses.push(stubs.here());
         let to_hook = hook.wrapping_sub(stubs.here() + 32);
         let code = [
@@ -165,10 +165,10 @@ impl Assembler for Ppc64 {
             MOVE_R12_TO_COUNT,
             JUMP_TO_COUNT,
         ];
-        stubs.put_words(address, FRAME, &code);
+        stubs.emit_words(address, FRAME, &code);
         // The callee has to see the original return address, which will lie after its jump.
         if last_before.is_some_and(|word| matches!(self.flow(word, &[]), Flow::Call(_))) {
-            stubs.put_words(address, FRAME, &[0xe98b_0020, 0x7d88_03a6]); // ld r12, 32(r11); mtlr r12
+            stubs.emit_words(address, FRAME, &[0xe98b_0020, 0x7d88_03a6]); // ld r12, 32(r11); mtlr r12
         }
         let restore = [
             0xe981_0030,
@@ -177,16 +177,16 @@ impl Assembler for Ppc64 {
             0xe961_0020,
             0x3821_0000 | u32::from(FRAME),
         ];
-        stubs.put_words(address, FRAME, &restore);
+        stubs.emit_words(address, FRAME, &restore);
     }
 
-    fn put_moved(&self, stubs: &mut Stubs, word: Word, jump_to: &dyn Fn(&mut Stubs, u64, u64)) {
+    fn emit_moved(&self, stubs: &mut Stubs, word: Word, jump_to: &dyn Fn(&mut Stubs, u64, u64)) {
         let here = word.address;
         let next = word.address + 4;
         match self.flow(word, &[]) {
             Flow::Jump { target, is_conditional } => {
                 if is_conditional {
-                    stubs.put_words(here, 0, &[word.bits & !0xfffc | 8]);
+                    stubs.emit_words(here, 0, &[word.bits & !0xfffc | 8]);
                     jump_to(stubs, next, next);
                 }
                 jump_to(stubs, target, here);
@@ -194,12 +194,12 @@ impl Assembler for Ppc64 {
             Flow::Call(target) => {
                 match target {
                     Some(target) => jump_to(stubs, target, here),
-                    None => stubs.put_words(here, 0, &[JUMP_TO_COUNT]),
+                    None => stubs.emit_words(here, 0, &[JUMP_TO_COUNT]),
                 }
-                stubs.put_address(next);
+                stubs.emit_address(next);
             }
             _ => {
-                stubs.put_words(here, 0, &[word.bits]);
+                stubs.emit_words(here, 0, &[word.bits]);
                 jump_to(stubs, next, next);
             }
         }

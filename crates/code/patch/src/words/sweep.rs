@@ -2,7 +2,7 @@
 
 use super::Machine;
 use crate::flow::Flow;
-use crate::survey::{ANYWHERE, Edge, Facts, READ_THEIR_RETURN_ADDRESS, Transfer};
+use crate::survey::{ANYWHERE, Edge, FunctionFacts, READ_THEIR_RETURN_ADDRESS, Transfer};
 use crate::{Functions, Survey};
 use tracewright_binary::Import;
 
@@ -21,7 +21,7 @@ impl Survey {
         let is_known_reader =
             |name: &[u8]| READ_THEIR_RETURN_ADDRESS.iter().any(|known| name == known.as_bytes());
         let leads_to_reader = |target| matches!(functions.imports.get(&target), Some(Import::Named(name)) if is_known_reader(name));
-        let mut facts = Facts {
+        let mut facts = FunctionFacts {
             reads_return_address: function
                 .symbols
                 .iter()
@@ -30,9 +30,9 @@ impl Survey {
                 || machine
                     .assembler()
                     .is_some_and(|it| it.reads_return_address(&self.words(machine, range.clone()))),
-            ..Facts::default()
+            ..FunctionFacts::default()
         };
-        for line in self.lines_of_words(machine, range.clone()) {
+        for line in self.instructions_of_words(machine, range.clone()) {
             facts.has_call |= matches!(line.flow, Flow::Call(_));
             facts.has_indirect_jump |= matches!(line.flow, Flow::JumpByPointer | Flow::JumpByTable);
             let (target, transfer) = match line.flow {
@@ -43,10 +43,9 @@ impl Survey {
             };
             let is_call = transfer == Transfer::Call;
             facts.reads_return_address |= !is_call && leads_to_reader(target);
-            self.landings
-                .push(Edge { target, source: if is_call { ANYWHERE } else { line.address } });
+            self.edges.push(Edge { target, source: if is_call { ANYWHERE } else { line.address } });
             if !range.contains(&target) {
-                facts.jumps.extend(self.note_arrival(functions, target, transfer));
+                facts.jumps.extend(self.note_transfer(functions, target, transfer));
             }
         }
         self.keep_facts(index, facts);

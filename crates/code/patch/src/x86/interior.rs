@@ -14,7 +14,7 @@ use std::ops::Range;
 use tracewright_binary::Binary;
 
 /// An instruction of the function, with what decides whether it can move.
-struct Line {
+struct Candidate {
     instruction: Instruction,
     can_move: bool,
     /// Whether control may come here from anywhere, and not only from known branches.
@@ -41,33 +41,32 @@ impl Layout {
     }
 }
 
-pub struct Interior(Vec<Line>);
+pub struct Interior(Vec<Candidate>);
 
 impl Interior {
     pub fn of(binary: &Binary, functions: &Functions, survey: &Survey, function: usize) -> Self {
         let range = functions.extent(function);
         let computed = survey.computed_targets(binary, functions, function);
         let instructions: Vec<_> = survey.decode(range).collect();
-        let place_of = |address| instructions.binary_search_by_key(&address, Instruction::ip).ok();
-        let mut lines = Vec::new();
+        let index_of = |address| instructions.binary_search_by_key(&address, Instruction::ip).ok();
+        let mut candidates = Vec::new();
         let mut follows_gap = true;
         for &instruction in &instructions {
             let here = instruction.ip();
             let next = instruction.next_ip();
             let is_padding = survey.padding.holds(&(here..next));
             let sources =
-                survey.landings_in(here..here + 1).iter().map(|edge| place_of(edge.source));
+                survey.edges_into(here..here + 1).iter().map(|edge| index_of(edge.source));
             let sources: Option<Vec<_>> = sources.collect();
             // glibc jumps over a `lock` prefix. What else points there is a table that was misread.
-            let is_split =
-                survey.landings_in(here + 1..next).iter().any(|it| it.source != ANYWHERE);
+            let is_split = survey.edges_into(here + 1..next).iter().any(|it| it.source != ANYWHERE);
             // A thread waits or traps in these, where its own unwinder may be asked to start.
             let stays = matches!(instruction.mnemonic(), Mnemonic::Syscall | Mnemonic::Endbr64)
                 || matches!(
                     instruction.flow_control(),
                     FlowControl::Interrupt | FlowControl::Exception
                 );
-            lines.push(Line {
+            candidates.push(Candidate {
                 instruction,
                 can_move: is_movable(&instruction) && !(is_padding || is_split || stays),
                 is_open: follows_gap || sources.is_none() || computed.binary_search(&here).is_ok(),
@@ -76,12 +75,12 @@ impl Interior {
             // An exception's landing pad follows one of these.
             follows_gap = is_padding || is_call(&instruction) || ends_flow(&instruction);
         }
-        Self(lines)
+        Self(candidates)
     }
 
     /// The instruction before which a probe at that address goes.
-    pub fn settle(&self, address: u64) -> Option<u64> {
-        let Line { instruction, .. } = &self.0[self.place_of(address)?];
+    pub fn probe_address(&self, address: u64) -> Option<u64> {
+        let Candidate { instruction, .. } = &self.0[self.index_of(address)?];
         Some(if instruction.mnemonic() == Mnemonic::Endbr64 {
             instruction.next_ip()
         } else {
@@ -93,7 +92,7 @@ impl Interior {
     /// ordinary register. Compilers only move it along, or restore it from a register or from memory.
     pub fn may_lack_stack(&self, address: u64) -> bool {
         use Mnemonic::*;
-        let before = self.0[..self.place_of(address).unwrap_or(0)].iter().map(|it| it.instruction);
+        let before = self.0[..self.index_of(address).unwrap_or(0)].iter().map(|it| it.instruction);
         let is_stack_pointer = |register: Register| register.full_register() == Register::RSP;
         let sets_it = |it: &Instruction| match it.mnemonic() {
             Cmp | Test | Push => false,
@@ -110,24 +109,25 @@ impl Interior {
 
     /// The function's own branches to that address.
     pub fn branches_to(&self, address: u64) -> impl Iterator<Item = u64> {
-        let sources = self.place_of(address).into_iter().flat_map(|place| &self.0[place].sources);
+        let sources = self.index_of(address).into_iter().flat_map(|place| &self.0[place].sources);
         sources.map(|&source| self.0[source].instruction.ip())
     }
 
-    fn place_of(&self, address: u64) -> Option<usize> {
-        self.0.binary_search_by_key(&address, |line| line.instruction.ip()).ok()
+    fn index_of(&self, address: u64) -> Option<usize> {
+        self.0.binary_search_by_key(&address, |candidate| candidate.instruction.ip()).ok()
     }
 
     /// Moves as many of `wanted` as it can, and takes the padding that it uses.
     pub fn lay_out(&self, wanted: &[u64], padding: &mut Padding) -> Layout {
         let mut near = vec![false; self.0.len()];
-        for place in wanted.iter().filter_map(|&address| self.place_of(address)) {
+        for place in wanted.iter().filter_map(|&address| self.index_of(address)) {
             near[self.window(place)].fill(true);
         }
         let count = |layout: &Layout| wanted.iter().filter(|&&it| layout.holds(it)).count();
         let mut best = self.fit(near, padding);
         if count(&best) < wanted.len() {
-            let whole = self.fit(self.0.iter().map(|line| line.can_move).collect(), padding);
+            let whole =
+                self.fit(self.0.iter().map(|candidate| candidate.can_move).collect(), padding);
             best = if count(&whole) > count(&best) { whole } else { best };
         }
         for &Jump { address, island } in &best.jumps {
@@ -142,35 +142,39 @@ impl Interior {
     /// The instructions to move for a probe at this index: enough for a long jump, if the straight
     /// code around it has them.
     fn window(&self, place: usize) -> Range<usize> {
-        let lines = &self.0;
+        let candidates = &self.0;
         let joins_previous = |next: usize| {
-            lines
-                .get(next)
-                .is_some_and(|line| line.can_move && !line.is_open && line.sources.is_empty())
-                && lines[next - 1].can_move
+            candidates.get(next).is_some_and(|candidate| {
+                candidate.can_move && !candidate.is_open && candidate.sources.is_empty()
+            }) && candidates[next - 1].can_move
         };
         let mut first = place;
         let mut last = place;
-        while lines[last].instruction.next_ip() - lines[first].instruction.ip() < LONG_JUMP {
+        while candidates[last].instruction.next_ip() - candidates[first].instruction.ip()
+            < LONG_JUMP
+        {
             match () {
                 _ if joins_previous(last + 1) => last += 1,
                 _ if first > 0 && joins_previous(first) => first -= 1,
                 _ => break,
             }
         }
-        first..last + usize::from(lines[place].can_move)
+        first..last + usize::from(candidates[place].can_move)
     }
 
     /// Each run of moved code that is entered only at its start, with its first instruction's
     /// index.
-    fn stretches(&self, moves: &[bool]) -> Vec<(usize, Range<u64>)> {
+    fn runs(&self, moves: &[bool]) -> Vec<(usize, Range<u64>)> {
         let mut found = Vec::<(usize, Range<u64>)>::new();
-        for (place, line) in self.0.iter().enumerate().filter(|&(place, _)| moves[place]) {
-            let is_entered =
-                line.is_open || !moves[place - 1] || line.sources.iter().any(|&it| !moves[it]);
+        for (place, candidate) in self.0.iter().enumerate().filter(|&(place, _)| moves[place]) {
+            let is_entered = candidate.is_open
+                || !moves[place - 1]
+                || candidate.sources.iter().any(|&it| !moves[it]);
             match found.last_mut().filter(|_| !is_entered) {
-                Some((_, stretch)) => stretch.end = line.instruction.next_ip(),
-                None => found.push((place, line.instruction.ip()..line.instruction.next_ip())),
+                Some((_, run)) => run.end = candidate.instruction.next_ip(),
+                None => {
+                    found.push((place, candidate.instruction.ip()..candidate.instruction.next_ip()))
+                }
             }
         }
         found
@@ -187,7 +191,7 @@ impl Interior {
             let mut jumps = Vec::new();
             let mut short = Vec::new();
             let mut stuck = Vec::new();
-            for (place, Range { start: address, end }) in self.stretches(&moves) {
+            for (place, Range { start: address, end }) in self.runs(&moves) {
                 let fits = |size: &u64| address + size <= end || free.holds(&(end..address + size));
                 let Some(size) = [LONG_JUMP, SHORT_JUMP].into_iter().find(fits) else {
                     stuck.push(place);
@@ -208,7 +212,10 @@ impl Interior {
             }
             if stuck.is_empty() {
                 let moved = self.0.iter().zip(moves).filter(|(_, moves)| *moves);
-                return Layout { moved: moved.map(|(line, _)| line.instruction).collect(), jumps };
+                return Layout {
+                    moved: moved.map(|(candidate, _)| candidate.instruction).collect(),
+                    jumps,
+                };
             }
             stuck.into_iter().for_each(|place| moves[place] = false);
         }

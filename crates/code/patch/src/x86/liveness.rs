@@ -6,13 +6,13 @@ use crate::{Functions, Survey};
 use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, Register};
 
 /// How far past a call its result is looked for, in instructions.
-const MOST_STEPS: usize = 48;
+const MAX_INSTRUCTIONS: usize = 48;
 /// The limit on call sites to look at, among a function's callers and those that they pass its
 /// result to.
-const MOST_SITES: usize = 256;
+const MAX_CALL_SITES: usize = 256;
 
 /// What the code after a call does with the register that holds a result.
-enum Fate {
+enum ResultUse {
     Read,
     /// It returns to its own caller with that untouched.
     PassedOn,
@@ -45,7 +45,8 @@ impl Survey {
         let mut factory = InstructionInfoFactory::new();
         let straight =
             |it: &Instruction| self.machine.is_none() && it.flow_control() == FlowControl::Next;
-        let first = self.decode(functions.extent(function)).take(MOST_STEPS).take_while(straight);
+        let first =
+            self.decode(functions.extent(function)).take(MAX_INSTRUCTIONS).take_while(straight);
         // What is pushed is only being kept for the caller.
         for instruction in first.filter(|it| it.mnemonic() != Mnemonic::Push) {
             let written_before = written;
@@ -75,22 +76,22 @@ impl Survey {
     ) -> bool {
         let mut reached = vec![function];
         let mut next = 0;
-        let mut sites_left = MOST_SITES;
+        let mut sites_left = MAX_CALL_SITES;
         while let Some(&callee) = reached.get(next) {
             let entry = functions.all[callee].entry;
             let sites = self.return_sites(functions).get(&entry).map_or(&[][..], Vec::as_slice);
-            let landings = self.landings_in(entry..entry + 1).iter();
+            let edges = self.edges_into(entry..entry + 1).iter();
             let mut passers: Vec<_> =
-                landings.map(|it| it.source).filter(|&it| it != ANYWHERE).collect();
+                edges.map(|it| it.source).filter(|&it| it != ANYWHERE).collect();
             // One that is only called through pointers has to keep to the convention.
             if callee == function && sites.is_empty() && passers.is_empty() {
                 return true;
             }
             for &site in sites.iter().take(sites_left) {
-                match self.fate_after(site, register) {
-                    Fate::Read => return true,
-                    Fate::PassedOn => passers.push(site),
-                    Fate::Unknown => {}
+                match self.result_use_after(site, register) {
+                    ResultUse::Read => return true,
+                    ResultUse::PassedOn => passers.push(site),
+                    ResultUse::Unknown => {}
                 }
                 sites_left -= 1;
             }
@@ -102,9 +103,9 @@ impl Survey {
         false
     }
 
-    fn fate_after(&self, mut address: u64, register: Register) -> Fate {
+    fn result_use_after(&self, mut address: u64, register: Register) -> ResultUse {
         let mut factory = InstructionInfoFactory::new();
-        for _ in 0..MOST_STEPS {
+        for _ in 0..MAX_INSTRUCTIONS {
             let Some(instruction) = self.decode(address..address + 15).next() else { break };
             let used = factory.info(&instruction).used_registers();
             let mut uses =
@@ -113,13 +114,13 @@ impl Survey {
                 let is_read =
                     uses.any(|it| matches!(it.access(), OpAccess::Read | OpAccess::ReadWrite));
                 return if is_read && !is_conversion(&instruction) {
-                    Fate::Read
+                    ResultUse::Read
                 } else {
-                    Fate::Unknown
+                    ResultUse::Unknown
                 };
             }
             address = match (instruction.flow_control(), branch_target(&instruction)) {
-                (FlowControl::Return, _) => return Fate::PassedOn,
+                (FlowControl::Return, _) => return ResultUse::PassedOn,
                 (FlowControl::UnconditionalBranch, Some(target)) => target,
                 (FlowControl::Next | FlowControl::ConditionalBranch, _)
                     if !ends_flow(&instruction) =>
@@ -129,6 +130,6 @@ impl Survey {
                 _ => break,
             };
         }
-        Fate::Unknown
+        ResultUse::Unknown
     }
 }

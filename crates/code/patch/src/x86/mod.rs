@@ -13,7 +13,7 @@ pub(crate) use padding::Padding;
 pub(crate) use planner::plan;
 
 use crate::Survey;
-use crate::flow::{Flow, Line};
+use crate::flow::{Flow, FlowInstruction};
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 use std::ops::Range;
 
@@ -28,7 +28,7 @@ pub(crate) fn branch_target(instruction: &Instruction) -> Option<u64> {
 }
 
 /// The address of code or data that an instruction names, other than by branching to it.
-pub(crate) fn mentioned(instruction: &Instruction) -> Option<u64> {
+pub(crate) fn referenced_address(instruction: &Instruction) -> Option<u64> {
     let is_absolute =
         instruction.memory_base() == Register::None && instruction.memory_displ_size() > 0;
     if instruction.is_ip_rel_memory_operand() || is_absolute {
@@ -47,9 +47,9 @@ impl Survey {
         Decoder::with_ip(64, code, range.start, DecoderOptions::NONE).into_iter()
     }
 
-    pub(crate) fn lines_of_x86(&self, range: Range<u64>) -> Vec<Line> {
+    pub(crate) fn instructions_of_x86(&self, range: Range<u64>) -> Vec<FlowInstruction> {
         let has_table = self
-            .landings_in(range.start + 1..range.end)
+            .edges_into(range.start + 1..range.end)
             .iter()
             .any(|it| it.source == crate::survey::ANYWHERE);
         let flow = |it: &Instruction| match (it.flow_control(), branch_target(it)) {
@@ -65,15 +65,15 @@ impl Survey {
             _ => Flow::Next,
         };
         self.decode(range)
-            .map(|it| Line { address: it.ip(), next: it.next_ip(), flow: flow(&it) })
+            .map(|it| FlowInstruction { address: it.ip(), next: it.next_ip(), flow: flow(&it) })
             .collect()
     }
 
     /// The addresses that the code takes, other than to branch there.
-    pub(crate) fn mentions_of_x86(&self, range: Range<u64>) -> Vec<u64> {
+    pub(crate) fn references_of_x86(&self, range: Range<u64>) -> Vec<u64> {
         self.decode(range)
             .filter(|it| it.flow_control() == FlowControl::Next)
-            .filter_map(|it| mentioned(&it))
+            .filter_map(|it| referenced_address(&it))
             .collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::interior::{Interior, Jump};
 use super::site::{Finder, LONG_JUMP, SHORT_JUMP};
-use super::stubs::Stop;
+use super::stubs::HookCall;
 use crate::plan::LOADER_HOOK;
 use crate::stubs::Stubs;
 use crate::{Aim, Functions, Plan, Refusal, Request, Survey};
@@ -54,13 +54,13 @@ impl<'a> Planner<'a, '_> {
         for (&(function, request), site) in starts.iter().zip(direct) {
             match site.or_else(|_| self.finder.indirect(function)) {
                 Ok(site) => {
-                    let stop = Stop {
+                    let hook_call = HookCall {
                         address: site.address,
                         request: &self.requests[request],
                         counts_jumps: false,
                     };
                     let jump = Jump { address: site.address, island: site.island };
-                    self.add(&site.moved, &[stop], &[jump]);
+                    self.add(&site.moved, &[hook_call], &[jump]);
                 }
                 Err(refusal) => self.refuse(request, refusal),
             }
@@ -72,7 +72,7 @@ impl<'a> Planner<'a, '_> {
         let interior = Interior::of(binary, functions, survey, function);
         // One that makes calls has a frame, so no loop goes back to its start. That is a tail call.
         let counts_jumps = survey.facts[function].has_call;
-        let mut stops = Vec::new();
+        let mut hook_calls = Vec::new();
         for &index in requests {
             let request = &self.requests[index];
             let (address, loops) = match request.aim {
@@ -82,35 +82,44 @@ impl<'a> Planner<'a, '_> {
                     (start, interior.branches_to(start).filter(|_| !counts_jumps).collect())
                 }
             };
-            match interior.settle(address) {
+            match interior.probe_address(address) {
                 Some(address) if interior.may_lack_stack(address) => {
                     self.refuse(index, Refusal::NoStack)
                 }
                 Some(address) => {
-                    stops.push((index, loops, Stop { address, request, counts_jumps }))
+                    hook_calls.push((index, loops, HookCall { address, request, counts_jumps }))
                 }
                 None => self.refuse(index, Refusal::NoInstruction),
             }
         }
-        let wanted = stops.iter().flat_map(|(_, loops, stop)| loops.iter().chain([&stop.address]));
+        let wanted = hook_calls
+            .iter()
+            .flat_map(|(_, loops, hook_call)| loops.iter().chain([&hook_call.address]));
         let layout =
             interior.lay_out(&wanted.copied().collect::<Vec<_>>(), &mut self.finder.padding);
         let mut kept = Vec::new();
-        for (index, loops, stop) in stops {
-            match layout.holds(stop.address) && loops.iter().all(|&it| layout.holds(it)) {
-                true => kept.push(stop),
+        for (index, loops, hook_call) in hook_calls {
+            match layout.holds(hook_call.address) && loops.iter().all(|&it| layout.holds(it)) {
+                true => kept.push(hook_call),
                 false => self.refuse(index, Refusal::NoRoom),
             }
         }
-        kept.shared_sort_by_key(|stop| (stop.address, !matches!(stop.request.aim, Aim::Calls(_))));
+        kept.shared_sort_by_key(|hook_call| {
+            (hook_call.address, !matches!(hook_call.request.aim, Aim::Calls(_)))
+        });
         self.add(&layout.moved, &kept, &layout.jumps);
     }
 
-    fn add(&mut self, moved: &[iced_x86::Instruction], stops: &[Stop<'a>], jumps: &[Jump]) {
-        let ways_in = self.stubs.add(self.finder.survey, moved, stops);
-        jumps
-            .iter()
-            .for_each(|jump| self.plan.add_jump(self.finder.survey, jump, ways_in[&jump.address]));
+    fn add(
+        &mut self,
+        moved: &[iced_x86::Instruction],
+        hook_calls: &[HookCall<'a>],
+        jumps: &[Jump],
+    ) {
+        let entry_offsets = self.stubs.add(self.finder.survey, moved, hook_calls);
+        jumps.iter().for_each(|jump| {
+            self.plan.add_jump(self.finder.survey, jump, entry_offsets[&jump.address])
+        });
         self.plan.moved.extend(moved.iter().map(|instruction| instruction.ip()));
     }
 }

@@ -10,7 +10,7 @@ pub const LONG_JUMP: u64 = 5;
 pub const SHORT_JUMP: u64 = 2;
 /// A loop that returns to the first instructions is moved with them, if it has at most this many
 /// bytes.
-const LONGEST_LOOP: u64 = 1024;
+const MAX_LOOP_SIZE: u64 = 1024;
 
 pub struct Site {
     /// Where the jump goes, which is after any `endbr64`.
@@ -88,14 +88,14 @@ impl Finder<'_> {
             end = next.next_ip();
             moved.push(next);
             for &Edge { target, source } in
-                survey.landings_in(function.address..end.max(address + room).min(limit))
+                survey.edges_into(function.address..end.max(address + room).min(limit))
             {
                 let is_own = (address..limit).contains(&source);
                 // One that makes calls has a frame, so no loop goes back to its start. That is a tail call.
                 if target == function.address && (!is_own || survey.facts[index].has_call) {
                     continue;
                 } else if !is_own
-                    || source > address + LONGEST_LOOP
+                    || source > address + MAX_LOOP_SIZE
                     || survey.facts[index].has_indirect_jump
                 {
                     return Err(Refusal::BranchIntoStart);
@@ -105,7 +105,7 @@ impl Finder<'_> {
             }
         }
         let lands_between = |edge: &Edge| moved.iter().all(|it| it.ip() != edge.target);
-        if survey.landings_in(address..end).iter().any(lands_between) {
+        if survey.edges_into(address..end).iter().any(lands_between) {
             Err(Refusal::BranchIntoStart)
         } else if end < address + room && !self.padding.holds(&(end..address + room)) {
             Err(Refusal::TooShort)

@@ -1,7 +1,7 @@
 //! What the survey learns from x86-64 code.
 
-use super::{branch_target, ends_flow, mentioned};
-use crate::survey::{ANYWHERE, Edge, Facts, READ_THEIR_RETURN_ADDRESS, Transfer};
+use super::{branch_target, ends_flow, referenced_address};
+use crate::survey::{ANYWHERE, Edge, FunctionFacts, READ_THEIR_RETURN_ADDRESS, Transfer};
 use crate::{Functions, Survey};
 use iced_x86::{FlowControl, Instruction, Mnemonic, Register};
 use std::ops::Range;
@@ -42,8 +42,8 @@ impl Survey {
         let own_end =
             index.map_or(range.start, |index| functions.all[index].end.unwrap_or(range.end));
         let instructions: Vec<_> = self.decode(range.clone()).collect();
-        let mut facts = Facts::default();
-        let mut mentions = Vec::new();
+        let mut facts = FunctionFacts::default();
+        let mut references = Vec::new();
         let mut row = self.rows.partition_point(|(address, _)| *address <= range.start);
         let mut idle_since = None;
         let mut falls_through = true;
@@ -79,7 +79,7 @@ impl Survey {
             facts.reads_return_address |= place.is_some_and(|place| touches(instruction, place));
 
             let target = branch_target(instruction);
-            let mention = mentioned(instruction);
+            let mention = referenced_address(instruction);
             let import = target.or(mention).filter(|_| !is_call && flow != FlowControl::Next);
             if let Some(Import::Named(name)) = import.and_then(|at| functions.imports.get(&at)) {
                 facts.reads_return_address |=
@@ -87,24 +87,24 @@ impl Survey {
             } else if flow == FlowControl::IndirectBranch {
                 facts.has_indirect_jump = true;
             }
-            mentions.extend(mention);
+            references.extend(mention);
             let Some(target) = target else { continue };
-            self.landings.push(Edge { target, source: if is_call { ANYWHERE } else { here } });
+            self.edges.push(Edge { target, source: if is_call { ANYWHERE } else { here } });
             if !range.contains(&target) {
                 let transfer = match flow {
                     _ if is_call => Transfer::Call,
                     FlowControl::ConditionalBranch => Transfer::ConditionalJump,
                     _ => Transfer::Jump,
                 };
-                facts.jumps.extend(self.note_arrival(functions, target, transfer));
+                facts.jumps.extend(self.note_transfer(functions, target, transfer));
             }
         }
         if let Some(start) = idle_since.filter(|&start| start < range.end) {
             self.padding.add(start..range.end);
         }
-        for address in mentions {
+        for address in references {
             if range.contains(&address) {
-                self.landings.push(Edge { target: address, source: ANYWHERE });
+                self.edges.push(Edge { target: address, source: ANYWHERE });
             } else if facts.has_indirect_jump && self.code(address).is_empty() {
                 self.read_jump_table(binary, address, &range);
             }
@@ -126,13 +126,13 @@ impl Survey {
         let is_code = |target: &u64| !self.code(*target).is_empty();
         let targets = relative.take_while(is_code).chain(absolute.take_while(is_code));
         let targets: Vec<_> = targets.filter(|target| function.contains(target)).collect();
-        self.landings.extend(targets.into_iter().map(|target| Edge { target, source: ANYWHERE }));
+        self.edges.extend(targets.into_iter().map(|target| Edge { target, source: ANYWHERE }));
     }
 
     pub(crate) fn trim_padding(&mut self) {
         let mut padding = std::mem::take(&mut self.padding);
         for (&start, end) in &mut padding.0 {
-            *end = self.landings_in(start..*end).first().map_or(*end, |edge| edge.target);
+            *end = self.edges_into(start..*end).first().map_or(*end, |edge| edge.target);
         }
         self.padding = padding;
     }

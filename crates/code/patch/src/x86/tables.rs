@@ -1,12 +1,12 @@
 //! Where a function's computed jumps may go.
 
-use super::mentioned;
+use super::referenced_address;
 use crate::survey::ANYWHERE;
 use crate::{Functions, Survey};
 use tracewright_abi::ElfAddress;
 use tracewright_binary::Binary;
 
-const LONGEST_TABLE: u64 = 64 << 10;
+const MAX_TABLE_SIZE: u64 = 64 << 10;
 
 impl Survey {
     /// The addresses in a function to which a jump table may lead. It errs towards too many.
@@ -18,7 +18,7 @@ impl Survey {
     ) -> Vec<u64> {
         let range = functions.extent(function);
         // Its cold part, or the function whose cold part it is, may hold the jump or name the table.
-        let sources = self.landings_in(range.clone()).iter().filter(|edge| edge.source != ANYWHERE);
+        let sources = self.edges_into(range.clone()).iter().filter(|edge| edge.source != ANYWHERE);
         let mut pieces: Vec<_> = sources.filter_map(|edge| functions.around(edge.source)).collect();
         pieces.extend(self.facts[function].jumps.iter().chain([&function]));
         let is_piece = |index| self.check_is_entry(functions, index).is_err();
@@ -31,14 +31,16 @@ impl Survey {
         let extents: Vec<_> = pieces.iter().map(|&piece| functions.extent(piece)).collect();
         let is_ours = |target: &u64| extents.iter().any(|extent| extent.contains(target));
         let code = extents.iter().flat_map(|extent| self.decode(extent.clone()));
-        let mut mentions: Vec<_> =
-            code.flat_map(|it| [mentioned(&it), it.try_immediate(1).ok()]).flatten().collect();
-        mentions.sort_unstable();
-        mentions.dedup();
-        let (mut found, tables): (Vec<_>, Vec<_>) = mentions.into_iter().partition(is_ours);
+        let mut references: Vec<_> = code
+            .flat_map(|it| [referenced_address(&it), it.try_immediate(1).ok()])
+            .flatten()
+            .collect();
+        references.sort_unstable();
+        references.dedup();
+        let (mut found, tables): (Vec<_>, Vec<_>) = references.into_iter().partition(is_ours);
         let labels = found.clone();
         for table in tables {
-            let bytes = binary.read_up_to(ElfAddress(table), LONGEST_TABLE);
+            let bytes = binary.read_up_to(ElfAddress(table), MAX_TABLE_SIZE);
             let absolute = bytes.as_chunks().0.iter().map(|&entry| u64::from_le_bytes(entry));
             found.extend(absolute.take_while(is_ours));
             // Distances count from the table, or from a label.

@@ -3,7 +3,7 @@
 mod decode;
 mod signal;
 
-use super::{Calls, Chain, Landmark, Linked, Machine};
+use super::{Calls, Chain, KnownCode, Linked, Machine};
 use crate::follow::{Position, Text};
 use crate::row::{Row, Rule};
 
@@ -28,13 +28,13 @@ pub(super) const MACHINE: Machine = Machine {
         address_bits: &[48, 47, 42, 39],
         mode_bit: 0,
         kept_by_helpers: 0,
-        readings: |_, address, _| vec![Position::at(address)],
+        interpretations: |_, address, _| vec![Position::at(address)],
         decode: decode::decode,
         follows_call: |text, at| Some(decode::decode(text, at.moved(-4))?.is_call()),
         prologues: |_, _| Vec::new(),
-        is_misdescribed,
+        has_wrong_fde,
         has_late_rows: false,
-        landmark,
+        recognise,
     }),
 };
 
@@ -49,18 +49,18 @@ fn plt_row(section: &[u8], offset: usize) -> Option<Row> {
 
 /// Whether the FDE that ends at `end` is that of glibc's lazy resolver, which leaves out what the
 /// PLT's header pushed.
-fn is_misdescribed(text: &Text, end: Position) -> bool {
+fn has_wrong_fde(text: &Text, end: Position) -> bool {
     const RESOLVER_END: [u32; 2] = [0xa8c1_7bf1, 0xd61f_0200]; // ldp x17, x30, [sp], #16; br x16
     text.words(end.moved(-8)) == Some(RESOLVER_END)
 }
 
-fn landmark(text: &Text, at: Position) -> Option<Landmark> {
+fn recognise(text: &Text, at: Position) -> Option<KnownCode> {
     const CLONE_NUMBERS: [u32; 2] = [0xd280_1b88, 0xd280_3668]; // mov x8, #220 or #435
     const TEST_RESULT: u32 = 0xf100_001f; // cmp x0, #0; `fork` tests it otherwise
     let is_after_clone = [-8, -12].into_iter().any(|distance| {
         matches!(text.words(at.moved(distance)), Some([number, SVC, TEST_RESULT]) if CLONE_NUMBERS.contains(&number))
     });
     signal::row(text, at)
-        .map(Landmark::SignalReturn)
-        .or(is_after_clone.then_some(Landmark::AfterClone))
+        .map(KnownCode::SignalReturn)
+        .or(is_after_clone.then_some(KnownCode::AfterClone))
 }

@@ -7,7 +7,7 @@ mod opcodes;
 pub(super) mod signal;
 mod thumb;
 
-use super::{Calls, Chain, Landmark, Linked, Machine};
+use super::{Calls, Chain, KnownCode, Linked, Machine};
 use crate::follow::{Position, Text};
 use crate::row::{Row, Rule};
 
@@ -34,15 +34,15 @@ pub(super) const MACHINE: Machine = Machine {
         address_bits: &[32],
         mode_bit: 1,
         kept_by_helpers: 0,
-        readings: mode::readings,
+        interpretations: mode::interpretations,
         decode: |text, at| {
             if at.is_thumb { thumb::decode(text, at) } else { decode::decode(text, at) }
         },
         follows_call,
         prologues,
-        is_misdescribed: |_, _| false,
+        has_wrong_fde: |_, _| false,
         has_late_rows: true,
-        landmark,
+        recognise,
     }),
 };
 
@@ -73,7 +73,7 @@ fn follows_call(text: &Text, at: Position) -> Option<bool> {
 /// Finds likely starts of the function: each earlier `push` of the link register, with any room for
 /// arguments that is made just before it.
 fn prologues(text: &Text, at: Position) -> Vec<Position> {
-    const LONGEST_FUNCTION: i64 = 8 << 10;
+    const MAX_FUNCTION_SIZE: i64 = 8 << 10;
     let step = if at.is_thumb { 2 } else { 4 };
     let pushes_link = |at: &Position| match (at.is_thumb, text.words(*at)) {
         (true, Some([it])) => {
@@ -89,13 +89,13 @@ fn prologues(text: &Text, at: Position) -> Vec<Position> {
             Some([0xe92d_0001..=0xe92d_000f | 0xe24d_d004..=0xe24d_d010 | 0xe52d_3004])
         ),
     };
-    let before = (0..LONGEST_FUNCTION / step).map(|count| at.moved(-count * step));
+    let before = (0..MAX_FUNCTION_SIZE / step).map(|count| at.moved(-count * step));
     let start =
         |push: Position| (1..=4).map(|it| push.moved(-it * step)).find(makes_room).unwrap_or(push);
     before.filter(pushes_link).take(3).map(start).collect()
 }
 
-fn landmark(text: &Text, at: Position) -> Option<Landmark> {
+fn recognise(text: &Text, at: Position) -> Option<KnownCode> {
     // `pop {r0-r4, lr}; bx ip`
     const RESOLVER_END: [u8; 8] = [0x1f, 0x40, 0xbd, 0xe8, 0x1c, 0xff, 0x2f, 0xe1];
     // In `clone`: `ldr ip, [sp], #8; blx ip`, and `svc 0; cmp r0, #0; beq` a little before it.
@@ -109,13 +109,13 @@ fn landmark(text: &Text, at: Position) -> Option<Landmark> {
         reach.step_by(width as usize).any(|distance| text.holds(at.moved(distance), code))
     };
     if let Some(row) = signal::row(text, at) {
-        Some(Landmark::SignalReturn(row))
+        Some(KnownCode::SignalReturn(row))
     } else if is_near(&RESOLVER_END, 0..=28) {
-        Some(Landmark::LazyResolver)
+        Some(KnownCode::LazyResolver)
     } else if is_near(calls_thread, -8 - width..=width) {
-        Some(Landmark::ThreadStart)
+        Some(KnownCode::ThreadStart)
     } else {
         (is_near(tests_result, -2 * width..=-width) && is_near(calls_thread, 0..=32))
-            .then_some(Landmark::AfterClone)
+            .then_some(KnownCode::AfterClone)
     }
 }

@@ -71,20 +71,20 @@ pub(crate) struct Linked {
     pub kept_by_helpers: u64,
     /// The instruction sets that the code at an address may be in, likeliest first. The flag marks
     /// a return address.
-    pub readings: fn(&Text, u64, bool) -> Vec<Position>,
+    pub interpretations: fn(&Text, u64, bool) -> Vec<Position>,
     pub decode: fn(&Text, Position) -> Option<Instruction>,
     pub follows_call: fn(&Text, Position) -> Option<bool>,
     /// The places before this one at which its function may start, nearest first.
     pub prologues: fn(&Text, Position) -> Vec<Position>,
     /// Whether the function that ends here is one whose FDE is known to be wrong.
-    pub is_misdescribed: fn(&Text, Position) -> bool,
+    pub has_wrong_fde: fn(&Text, Position) -> bool,
     /// Whether compilers may describe a frame only some instructions after they have changed it.
     pub has_late_rows: bool,
-    pub landmark: fn(&Text, Position) -> Option<Landmark>,
+    pub recognise: fn(&Text, Position) -> Option<KnownCode>,
 }
 
 /// Code that is recognised by its bytes, since its unwind tables are missing or misleading.
-pub(crate) enum Landmark {
+pub(crate) enum KnownCode {
     SignalReturn(Row),
     /// The jump that ends a function, whose FDE may not say that the frame has gone.
     LastJump,

@@ -3,7 +3,7 @@
 mod decode;
 mod signal;
 
-use super::{Calls, Chain, Landmark, Linked, Machine};
+use super::{Calls, Chain, KnownCode, Linked, Machine};
 use crate::follow::{Position, Text};
 
 const SP: u16 = 1;
@@ -27,24 +27,24 @@ pub(super) const MACHINE: Machine = Machine {
         mode_bit: 0,
         // `_savegpr0_N` and its kin are called before the return address has left r0.
         kept_by_helpers: 1 << 0 | 1 << 12,
-        readings: |_, address, _| vec![Position::at(address)],
+        interpretations: |_, address, _| vec![Position::at(address)],
         decode: decode::decode,
         follows_call: |text, at| Some(decode::decode(text, at.moved(-4))?.is_call()),
         prologues: |_, _| Vec::new(),
-        is_misdescribed: |_, _| false,
+        has_wrong_fde: |_, _| false,
         has_late_rows: false,
-        landmark,
+        recognise,
     }),
 };
 
-fn landmark(text: &Text, at: Position) -> Option<Landmark> {
+fn recognise(text: &Text, at: Position) -> Option<KnownCode> {
     // `addi r1, r1, N; bctr`, as in glibc's lazy resolver
     if let Some([0x3821_0000..=0x3821_7fff, 0x4e80_0420]) = text.words(at.moved(-4)) {
-        return Some(Landmark::LastJump);
+        return Some(KnownCode::LastJump);
     }
     signal::row(text, at)
-        .map(Landmark::SignalReturn)
-        .or_else(|| is_after_clone(text, at).then_some(Landmark::AfterClone))
+        .map(KnownCode::SignalReturn)
+        .or_else(|| is_after_clone(text, at).then_some(KnownCode::AfterClone))
 }
 
 /// Recognises glibc's `clone`, which makes its system call in one of two ways, and then tests the

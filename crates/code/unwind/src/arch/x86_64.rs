@@ -59,7 +59,7 @@ fn clone_gap(gap: &Gap) -> Option<CloneGap> {
 
 /// `makecontext` points rbx at the next context's address, just above any stack arguments.
 fn is_fiber_base(registers: &Registers) -> Result<bool, End> {
-    const MOST_ARGUMENT_BYTES: u64 = 256;
+    const MAX_ARGUMENT_BYTES: u64 = 256;
     let (rbx, rsp) = registers.get(RBX).zip(registers.get(RSP)).ok_or(End::UnknownRegister)?;
-    Ok(rbx.wrapping_sub(rsp) <= MOST_ARGUMENT_BYTES)
+    Ok(rbx.wrapping_sub(rsp) <= MAX_ARGUMENT_BYTES)
 }

@@ -64,7 +64,7 @@ impl Instruction {
         matches!(self.flow, Flow::Call)
     }
 
-    pub fn may(&mut self, flow: Flow) {
+    pub fn set_conditional_flow(&mut self, flow: Flow) {
         self.flow = flow;
         self.is_conditional = true;
     }

@@ -18,10 +18,10 @@ use rustc_hash::FxHashSet;
 use state::State;
 use std::collections::VecDeque;
 
-const MOST_INSTRUCTIONS: usize = 4000;
+const MAX_INSTRUCTIONS: usize = 4000;
 
 /// A row that was worked out by following the code to a return.
-pub(crate) struct Finding {
+pub(crate) struct InferredRow {
     pub row: Row,
     /// Whether the row holds without assuming that a call returns, or what an indirect jump is for.
     pub is_certain: bool,
@@ -42,7 +42,7 @@ struct Path<'a> {
 }
 
 impl<'a> Follower<'a> {
-    pub fn to_return(&self, start: Position, follows_call: bool) -> Option<Finding> {
+    pub fn to_return(&self, start: Position, follows_call: bool) -> Option<InferredRow> {
         let needs_flags = !follows_call && self.is_in_conditional_epilogue(start);
         let mut doubtful = None;
         let found = self.explore(start, follows_call, |path, flow| {
@@ -53,11 +53,11 @@ impl<'a> Follower<'a> {
             let row = path.state.row_on_leaving(register)?;
             let was_saved = matches!(row.return_address, Rule::At(_));
             if matches!(flow, Some(Flow::Indirect)) && !was_saved {
-                doubtful.get_or_insert(Finding { row, is_certain: false });
+                doubtful.get_or_insert(InferredRow { row, is_certain: false });
                 return None;
             }
             // What follows a call that never returns may be data, or another function's end.
-            Some(Finding { row, is_certain: !(path.has_called && was_saved || needs_flags) })
+            Some(InferredRow { row, is_certain: !(path.has_called && was_saved || needs_flags) })
         });
         found.or(doubtful)
     }
@@ -95,7 +95,7 @@ impl<'a> Follower<'a> {
         }
         let mut paths = VecDeque::from([Path { at, state, has_called }]);
         let mut seen = FxHashSet::default();
-        while let Some(mut path) = paths.pop_front().filter(|_| seen.len() < MOST_INSTRUCTIONS) {
+        while let Some(mut path) = paths.pop_front().filter(|_| seen.len() < MAX_INSTRUCTIONS) {
             if !seen.insert(path.at) {
                 continue;
             } else if let Some(found) = visit(&path, None) {
@@ -147,10 +147,10 @@ impl<'a> Follower<'a> {
     /// The path on which a condition fails. If that passes over part of an epilogue, it also
     /// passes over the rest, up to the jump that ends it.
     fn skip(&self, mut path: Path<'a>, instruction: &Instruction) -> Path<'a> {
-        const LONGEST_EPILOGUE: usize = 4;
+        const MAX_EPILOGUE_INSTRUCTIONS: usize = 4;
         path.at = instruction.next;
         if self.starts_epilogue(instruction) {
-            for _ in 0..LONGEST_EPILOGUE {
+            for _ in 0..MAX_EPILOGUE_INSTRUCTIONS {
                 let Some(next) = self.decode(path.at).filter(|it| it.is_conditional) else { break };
                 path.at = next.next;
                 if !matches!(next.flow, Flow::Next) {

@@ -1,9 +1,9 @@
 //! Plans on machines with a link register.
 
-use super::{LONGEST_ENTRY_CODE, Plan, Planner};
-use crate::arch::{self, Chain, Landmark, Linked};
+use super::{MAX_ENTRY_CODE_SIZE, Plan, Planner};
+use crate::arch::{self, Chain, KnownCode, Linked};
 use crate::cfi::Damaged;
-use crate::follow::{Finding, Follower, Position, Text};
+use crate::follow::{Follower, InferredRow, Position, Text};
 use crate::row::{Cfa, Row, Rule};
 use gimli::constants::{DW_OP_bregx, DW_OP_deref};
 
@@ -21,23 +21,24 @@ impl Planner<'_> {
         }
         let text = &Text::new(&*table.code);
         let follower = Follower { machine, linked, text, plt: &table.plt };
-        let readings = (linked.readings)(text, pc, is_return_address);
-        let is_after_clone = match readings.iter().find_map(|&at| (linked.landmark)(text, at)) {
-            Some(Landmark::SignalReturn(row)) => return Ok(Plan::Row(row)),
-            Some(Landmark::LastJump) => {
-                return Ok(Plan::Row(Row::new(machine.sp, 0, Rule::In(linked.link))));
-            }
-            Some(Landmark::ThreadStart) => return Ok(Plan::Outermost),
-            Some(Landmark::LazyResolver) => {
-                match follower.to_return(Position::at(pc), is_return_address) {
-                    Some(found) => return Ok(Plan::Row(found.row)),
-                    None => false,
+        let interpretations = (linked.interpretations)(text, pc, is_return_address);
+        let is_after_clone =
+            match interpretations.iter().find_map(|&at| (linked.recognise)(text, at)) {
+                Some(KnownCode::SignalReturn(row)) => return Ok(Plan::Row(row)),
+                Some(KnownCode::LastJump) => {
+                    return Ok(Plan::Row(Row::new(machine.sp, 0, Rule::In(linked.link))));
                 }
-            }
-            Some(Landmark::AfterClone) => !is_return_address,
-            None => false,
-        };
-        Ok(match self.plan_in_function(&follower, &readings, is_return_address)? {
+                Some(KnownCode::ThreadStart) => return Ok(Plan::Outermost),
+                Some(KnownCode::LazyResolver) => {
+                    match follower.to_return(Position::at(pc), is_return_address) {
+                        Some(found) => return Ok(Plan::Row(found.row)),
+                        None => false,
+                    }
+                }
+                Some(KnownCode::AfterClone) => !is_return_address,
+                None => false,
+            };
+        Ok(match self.plan_in_function(&follower, &interpretations, is_return_address)? {
             Plan::Row(row) | Plan::Guess(row) if is_after_clone => Plan::AfterClone(row),
             plan => plan,
         })
@@ -46,20 +47,20 @@ impl Planner<'_> {
     fn plan_in_function(
         &mut self,
         follower: &Follower,
-        readings: &[Position],
+        interpretations: &[Position],
         is_return_address: bool,
     ) -> Result<Plan, Damaged> {
         let table = self.table;
-        let pc = readings[0].address;
+        let pc = interpretations[0].address;
         let address = pc.wrapping_sub(is_return_address.into());
         let follows_no_call = is_return_address
-            && (follower.linked.follows_call)(follower.text, readings[0]) == Some(false);
+            && (follower.linked.follows_call)(follower.text, interpretations[0]) == Some(false);
         if follows_no_call && table.next_function_start(address) == Some(pc) {
             return Ok(Plan::FiberBase);
         }
         if let Some(function) = table.function(address)?
-            && (follower.linked.is_misdescribed)(follower.text, Position::at(function.range().end))
-            && let Some(found) = follower.to_return(readings[0], is_return_address)
+            && (follower.linked.has_wrong_fde)(follower.text, Position::at(function.range().end))
+            && let Some(found) = follower.to_return(interpretations[0], is_return_address)
         {
             return Ok(Plan::Row(found.row));
         }
@@ -69,7 +70,7 @@ impl Planner<'_> {
         match self.row(address)? {
             Some(Row { return_address: Rule::Undefined, .. }) => return Ok(Plan::Outermost),
             Some(row) if follower.linked.has_late_rows && !is_return_address => {
-                return Ok(Plan::Row(corrected(row, follower, readings)));
+                return Ok(Plan::Row(corrected(row, follower, interpretations)));
             }
             Some(row) => return Ok(Plan::Row(self.with_back_chain(row))),
             None if table.damage.has_lost_entries() => return Err(Damaged),
@@ -89,7 +90,7 @@ impl Planner<'_> {
         let is_usable = |row: &Row| !is_return_address || matches!(row.return_address, Rule::At(_));
         Ok(match at_calls.filter(is_usable) {
             Some(row) if is_return_address => Plan::Row(row),
-            at_calls => self.plan_from_code(follower, readings, is_return_address, at_calls),
+            at_calls => self.plan_from_code(follower, interpretations, is_return_address, at_calls),
         })
     }
 
@@ -97,27 +98,29 @@ impl Planner<'_> {
     fn plan_from_code(
         &self,
         follower: &Follower,
-        readings: &[Position],
+        interpretations: &[Position],
         is_return_address: bool,
         at_calls: Option<Row>,
     ) -> Plan {
-        let mut findings = readings.iter().map(|&at| follower.to_return(at, is_return_address));
-        let likeliest = findings.next().flatten();
-        let other = findings.next().flatten();
+        let mut inferred =
+            interpretations.iter().map(|&at| follower.to_return(at, is_return_address));
+        let likeliest = inferred.next().flatten();
+        let other = inferred.next().flatten();
         let is_disputed = other.as_ref().is_some_and(|it| {
             !likeliest.as_ref().is_some_and(|likeliest| likeliest.row.agrees_with(&it.row))
         });
         let ahead = match likeliest {
-            Some(Finding { row, is_certain: true }) if !is_disputed => return Plan::Row(row),
-            None if self.is_near_entry(readings[0].address) => return Plan::Outermost,
+            Some(InferredRow { row, is_certain: true }) if !is_disputed => return Plan::Row(row),
+            None if self.is_near_entry(interpretations[0].address) => return Plan::Outermost,
             finding => finding,
         };
-        let unbuilt = (!is_return_address).then(|| follower.before_prologue(readings[0])).flatten();
+        let unbuilt =
+            (!is_return_address).then(|| follower.before_prologue(interpretations[0])).flatten();
         let behind =
-            unbuilt.or_else(|| readings.iter().find_map(|&at| follower.since_prologue(at)));
+            unbuilt.or_else(|| interpretations.iter().find_map(|&at| follower.since_prologue(at)));
         // That an indirect jump is a tail call is the weakest of the assumptions.
         let (strong, weak) = match ahead {
-            Some(Finding { row, is_certain })
+            Some(InferredRow { row, is_certain })
                 if is_certain || matches!(row.return_address, Rule::At(_)) =>
             {
                 (Some(row), None)
@@ -148,7 +151,7 @@ impl Planner<'_> {
         let Some(entry) = self.table.entry.map(|it| it.0 & !self.machine.mode_bit()) else {
             return false;
         };
-        address.wrapping_sub(entry) < LONGEST_ENTRY_CODE
+        address.wrapping_sub(entry) < MAX_ENTRY_CODE_SIZE
             && self.table.next_function_start(entry).is_none_or(|next| address < next)
     }
 
@@ -170,12 +173,13 @@ impl Planner<'_> {
 
 /// Corrects a row by the depth that the code shows. GCC releases a large frame in two steps, and
 /// describes only the second.
-fn corrected(row: Row, follower: &Follower, readings: &[Position]) -> Row {
+fn corrected(row: Row, follower: &Follower, interpretations: &[Position]) -> Row {
     let depth = |row: &Row| match row.cfa {
         Cfa::Register { register, offset } if register == follower.machine.sp => Some(offset),
         _ => None,
     };
-    let (&[at], Some(described), false) = (readings, depth(&row), row.is_signal_frame) else {
+    let (&[at], Some(described), false) = (interpretations, depth(&row), row.is_signal_frame)
+    else {
         return row;
     };
     let differs = |found: &Row| {

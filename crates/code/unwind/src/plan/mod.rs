@@ -11,7 +11,7 @@ use tracewright_abi::ElfAddress;
 /// The most bytes that entry code may have. ld.so's `_start` and `_dl_start_user` are under 100.
 /// Older linkers also give libraries an entry point, at the start of `.text`; crtstuff is there,
 /// and that is longer.
-const LONGEST_ENTRY_CODE: u64 = 128;
+const MAX_ENTRY_CODE_SIZE: u64 = 128;
 
 /// How to get from the frame at one address to its caller's.
 pub(crate) enum Plan {
@@ -125,7 +125,7 @@ impl Planner<'_> {
         };
         matches!(self.table.function(entry), Ok(None))
             && self.table.next_function_start(entry).is_some_and(|end| {
-                (entry..end).contains(&address) && end - entry <= LONGEST_ENTRY_CODE
+                (entry..end).contains(&address) && end - entry <= MAX_ENTRY_CODE_SIZE
             })
     }
 }

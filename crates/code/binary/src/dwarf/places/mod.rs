@@ -49,7 +49,7 @@ impl Symbolizer {
     /// Finds where each matching inlined call begins, in order of address. The file and line are
     /// those of the function's declaration.
     pub fn inlined_copies(&mut self, pattern: &SourcePattern) -> Vec<SourcePlace> {
-        self.search_source(|search| search.beginnings(pattern, ScopeFilter::Inlined))
+        self.search_source(|search| search.scope_entries(pattern, ScopeFilter::Inlined))
             .unwrap_or_default()
     }
 
@@ -57,7 +57,7 @@ impl Symbolizer {
     /// with no lines gives the place after each prologue, and where each inlined call begins.
     pub fn statements(&mut self, pattern: &SourcePattern) -> Vec<SourcePlace> {
         let found = self.search_source(|search| match &pattern.lines {
-            None => search.beginnings(pattern, ScopeFilter::All),
+            None => search.scope_entries(pattern, ScopeFilter::All),
             Some(lines) => search.statements(pattern, lines).into_iter().map(|it| it.0).collect(),
         });
         found.unwrap_or_default()

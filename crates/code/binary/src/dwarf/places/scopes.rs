@@ -28,7 +28,7 @@ pub(super) struct Call {
     pub column: Option<u64>,
     /// Whether this is no call in the source, but the second half of a function that GCC split and
     /// then inlined again.
-    pub is_rest: bool,
+    pub is_second_half: bool,
 }
 
 /// Reads a unit's scopes. A caller comes before what was inlined into it.
@@ -81,7 +81,8 @@ pub(super) fn read(index: &mut Index, id: UnitId, skeleton: usize) -> gimli::Res
                 line,
                 column,
                 // Recursion calls from the body, and the second half is called from the name.
-                is_rest: outer.name == name && (line, column) == (declared.line, declared.column),
+                is_second_half: outer.name == name
+                    && (line, column) == (declared.line, declared.column),
             }
         });
         open.push((depth, Some(scopes.len())));

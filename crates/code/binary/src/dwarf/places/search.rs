@@ -21,7 +21,7 @@ pub(super) struct Search<'a, 'data> {
 
 impl Search<'_, '_> {
     /// Finds where inlined calls begin and, for out-of-line functions, where their prologues end.
-    pub fn beginnings(
+    pub fn scope_entries(
         &mut self,
         pattern: &SourcePattern,
         scopes: super::ScopeFilter,
@@ -32,7 +32,7 @@ impl Search<'_, '_> {
         for code in self.units_for(pattern) {
             for scope in &code.unit.scopes {
                 let is_wanted = match &scope.call {
-                    Some(call) => !call.is_rest,
+                    Some(call) => !call.is_second_half,
                     None => scopes == super::ScopeFilter::All && !self.entries.is_part(scope.entry),
                 };
                 let name = is_wanted.then(|| self.name(scope, &glob)).flatten();

@@ -94,9 +94,9 @@ impl Search<'_, '_> {
             }
             let Some(owner) = unit.owner(row) else { continue };
             let Scope { declared, call, entry, .. } = &unit.scopes[owner];
-            let is_rest =
-                call.as_ref().map_or_else(|| self.entries.is_part(*entry), |it| it.is_rest);
-            let repeats_opening = is_rest && row.line == declared.line;
+            let is_second_half =
+                call.as_ref().map_or_else(|| self.entries.is_part(*entry), |it| it.is_second_half);
+            let repeats_opening = is_second_half && row.line == declared.line;
             if repeats_opening || !is_wanted(declared.line.filter(|_| declared.file == row.file)) {
                 continue;
             }
@@ -112,7 +112,9 @@ impl Search<'_, '_> {
 
         // A line that only calls an inlined function may have no row. It begins with the copy.
         for copy in &unit.scopes {
-            let Some(call) = copy.call.as_ref().filter(|call| !call.is_rest) else { continue };
+            let Some(call) = copy.call.as_ref().filter(|call| !call.is_second_half) else {
+                continue;
+            };
             let declared = &unit.scopes[call.caller].declared;
             if let Some(line) = call.line
                 && declared.line.is_some()

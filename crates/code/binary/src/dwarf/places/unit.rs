@@ -62,12 +62,13 @@ impl UnitCode {
             let edges = ranges.iter().flat_map(|range| [range.start, range.end]).chain([*entry]);
             edges.map(|edge| edge.abs_diff(row.address)).min()
         };
-        let strays =
+        let outliers =
             self.copies_beside(innermost).filter(|&it| is_beyond_holder(it)).filter(may_hold);
-        let strays =
-            strays.filter(|&it| holder.is_none_or(|to| declared(it).line > declared(to).line));
-        let stray = strays.max_by_key(|&index| (declared(index).line, Reverse(distance(index))));
-        Some(stray.or(holder).unwrap_or(innermost))
+        let outliers =
+            outliers.filter(|&it| holder.is_none_or(|to| declared(it).line > declared(to).line));
+        let outlier =
+            outliers.max_by_key(|&index| (declared(index).line, Reverse(distance(index))));
+        Some(outlier.or(holder).unwrap_or(innermost))
     }
 
     /// The indices of all copies that were inlined into the function that contains this scope.
@@ -82,7 +83,7 @@ impl UnitCode {
     /// The scope that stands for one call in the source. That is this one, unless it is the second
     /// half of a split function.
     pub(super) fn head(&self, mut scope: usize) -> usize {
-        while let Some(call) = self.scopes[scope].call.as_ref().filter(|call| call.is_rest) {
+        while let Some(call) = self.scopes[scope].call.as_ref().filter(|call| call.is_second_half) {
             scope = call.caller;
         }
         scope

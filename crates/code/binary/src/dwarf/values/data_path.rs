@@ -1,8 +1,8 @@
 //! From an address inside a global to the path of the member there, as in `.buckets[3].lock`.
 
 use super::Context;
-use super::kinds::{Kind, Shape};
 use super::place::{Object, Place};
+use super::type_ref::{Shape, TypeRef};
 use crate::dwarf::prototype::MAX_STEPS;
 use crate::{Spot, Symbolizer, Term};
 use rustc_hash::FxHashMap;
@@ -37,14 +37,14 @@ const LOCKS: [&str; 23] = [
 ];
 
 /// The type of the global at each address.
-pub(super) type Globals = FxHashMap<u64, Kind>;
+pub(super) type Globals = FxHashMap<u64, TypeRef>;
 
 impl Symbolizer {
     /// The path to `offset` in the global at `start`, or `None` if DWARF does not describe that
     /// global.
     pub(crate) fn path_within(&mut self, start: u64, offset: u64) -> Option<String> {
-        let spot = Spot::Inside { address: ElfAddress(start), scope: None };
-        self.ask(spot, |context| context.path(*context.globals()?.get(&start)?, offset))?
+        let probe = Spot::Inside { address: ElfAddress(start), scope: None };
+        self.with_context(probe, |context| context.path(*context.globals()?.get(&start)?, offset))?
     }
 }
 
@@ -64,7 +64,7 @@ impl Context<'_, '_> {
 
     /// The path to `offset` in a value of this type. It stops at libc's locks, which are unnamed
     /// unions whose members begin with two underscores.
-    fn path(&self, mut kind: Kind, mut offset: u64) -> Option<String> {
+    fn path(&self, mut kind: TypeRef, mut offset: u64) -> Option<String> {
         let mut path = String::new();
         for _ in 0..MAX_STEPS {
             match self.shape(kind) {

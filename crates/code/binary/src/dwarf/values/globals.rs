@@ -1,8 +1,8 @@
 //! Finding globals and types by name, first in the probe's own unit and then in the others.
 
 use super::catalogue::{Catalogue, Item, is_structure};
-use super::place::{Gap, Object, Place};
-use super::{Context, misfit};
+use super::place::{Object, Place, Unavailable};
+use super::{Context, expression_error};
 use crate::Misfit;
 use crate::dwarf::file::{EntryId, UnitId};
 use gimli::DwTag;
@@ -10,7 +10,7 @@ use tracewright_sort::SharedSort;
 use wildmatch::WildMatch;
 
 /// Selects one of a catalogue's lists: its variables or its types.
-type Shelf<'data> = for<'a> fn(&'a Catalogue<'data>) -> &'a [Item<'data>];
+type ItemList<'data> = for<'a> fn(&'a Catalogue<'data>) -> &'a [Item<'data>];
 
 struct Candidate {
     id: EntryId,
@@ -50,8 +50,8 @@ impl<'data> Context<'_, 'data> {
         self.all_units().iter().copied().filter(is_match).collect()
     }
 
-    pub(super) fn names_in(&self, units: &[UnitId], shelf: Shelf<'data>) -> Vec<String> {
-        let items = units.iter().flat_map(|&unit| shelf(self.catalogue(unit)));
+    pub(super) fn names_in(&self, units: &[UnitId], list: ItemList<'data>) -> Vec<String> {
+        let items = units.iter().flat_map(|&unit| list(self.catalogue(unit)));
         let mut names: Vec<_> = items.map(|item| item.name).collect();
         names.sort_unstable();
         names.dedup();
@@ -59,7 +59,7 @@ impl<'data> Context<'_, 'data> {
     }
 
     /// The items whose qualified names end with `name`, and whose scope is nearest to the probe's.
-    fn candidates(&self, units: &[UnitId], shelf: Shelf<'data>, name: &str) -> Vec<Candidate> {
+    fn candidates(&self, units: &[UnitId], list: ItemList<'data>, name: &str) -> Vec<Candidate> {
         let (is_rooted, name) = name.strip_prefix("::").map_or((false, name), |name| (true, name));
         let before_arguments = name.split('<').next().unwrap_or(name);
         let lasts =
@@ -68,7 +68,7 @@ impl<'data> Context<'_, 'data> {
         let scope = scope.unwrap_or_default();
         let mut found = Vec::new();
         for &unit in units {
-            for item in shelf(self.catalogue(unit)) {
+            for item in list(self.catalogue(unit)) {
                 let Some(last) = lasts.iter().find(|it| it.as_bytes() == item.name) else {
                     continue;
                 };
@@ -93,7 +93,7 @@ impl<'data> Context<'_, 'data> {
         let defined = |found: &[Candidate], wants_external| -> Vec<Object> {
             let fitting = found.iter().filter(|it| is_external(it.id) == wants_external);
             let objects = fitting.map(|it| self.object(self.place_of(it.id), self.kind_of(it.id)));
-            objects.filter(|it| it.place != Place::Missing(Gap::OptimisedOut)).collect()
+            objects.filter(|it| it.place != Place::Missing(Unavailable::OptimisedOut)).collect()
         };
         if !found.iter().any(|it| is_external(it.id)) {
             let statics = defined(&found, false);
@@ -104,9 +104,9 @@ impl<'data> Context<'_, 'data> {
                 && statics.iter().any(|it| it.place != statics[0].place)
             {
                 let cause = format!("several files have a `{name}`: use `@var(\"{name}@FILE\")`");
-                return Err(misfit(cause));
+                return Err(expression_error(cause));
             }
-            let gone = || Object::at(Err(Gap::OptimisedOut), self.kind_of(first.id));
+            let gone = || Object::at(Err(Unavailable::OptimisedOut), self.kind_of(first.id));
             return Ok(Some(statics.into_iter().next().unwrap_or_else(gone)));
         }
         let elsewhere = || {
@@ -125,8 +125,8 @@ impl<'data> Context<'_, 'data> {
             .find_map(|attribute| self.types.inherited(id, attribute))
             .and_then(|(id, name)| self.types.files.unit(id.unit).ok()?.attr_string(name).ok())
             .and_then(|name| self.address_of_symbol(name.slice()));
-        let gap = Gap::Unknown("it is defined in another module, or was optimised out");
-        Object::at(address.ok_or(gap), self.kind_of(id))
+        let reason = Unavailable::Unknown("it is defined in another module, or was optimised out");
+        Object::at(address.ok_or(reason), self.kind_of(id))
     }
 
     pub(super) fn type_named(&self, text: &str) -> Result<EntryId, Misfit> {
@@ -185,7 +185,9 @@ impl<'data> Context<'_, 'data> {
         let mut found = self.candidates(self.all_units(), |it| &it.types, &format!("::{name}"));
         found.retain(|it| is_structure(it.tag));
         let found = self.sole_type(&found, &name)?;
-        found.ok_or_else(|| misfit(format!("`{name}` is only declared in this module's DWARF")))
+        found.ok_or_else(|| {
+            expression_error(format!("`{name}` is only declared in this module's DWARF"))
+        })
     }
 
     /// The one type that the candidates describe. Units repeat the types of their headers, but two
@@ -207,7 +209,9 @@ impl<'data> Context<'_, 'data> {
         };
         let mut outlines = found.iter().filter_map(outline);
         match outlines.next().is_some_and(|first| outlines.any(|other| other != first)) {
-            true => Err(misfit(format!("source files define `{name}` in different ways"))),
+            true => {
+                Err(expression_error(format!("source files define `{name}` in different ways")))
+            }
             false => Ok(Some(first.id)),
         }
     }

@@ -3,7 +3,7 @@
 use super::Context;
 use super::machine::Purpose;
 use super::module::FrameRule;
-use super::place::{CORRUPT, Gap, Place};
+use super::place::{CORRUPT, Place, Unavailable};
 use crate::Term;
 use crate::dwarf::Reader;
 use crate::dwarf::file::{EntryId, UnitId};
@@ -12,16 +12,16 @@ use tracewright_abi::Arch;
 
 /// An address and a location view. GCC numbers with views the steps of the source that share one
 /// address.
-type Moment = (u64, u64);
+type AddressAndView = (u64, u64);
 
 /// One entry of a location list: a DWARF expression, and the range in which it holds.
-struct Stretch<'data> {
-    from: Moment,
-    to: Moment,
+struct LocationRange<'data> {
+    from: AddressAndView,
+    to: AddressAndView,
     code: Reader<'data>,
 }
 
-const NO_FRAME: Gap = Gap::Unknown("there is no record of where the frame is");
+const NO_FRAME: Unavailable = Unavailable::Unknown("there is no record of where the frame is");
 
 impl<'data> Context<'_, 'data> {
     /// Where DWARF says that a variable is.
@@ -29,7 +29,7 @@ impl<'data> Context<'_, 'data> {
         self.try_place_of(id).unwrap_or_else(Place::Missing)
     }
 
-    fn try_place_of(&self, id: EntryId) -> Result<Place, Gap> {
+    fn try_place_of(&self, id: EntryId) -> Result<Place, Unavailable> {
         let entry = self.types.entry(id).ok_or(CORRUPT)?;
         if let Some(location) = entry.attr_value(gimli::DW_AT_location) {
             if let Some(address) = self.fixed_address(id) {
@@ -42,7 +42,7 @@ impl<'data> Context<'_, 'data> {
         }
         match self.types.inherited(id, gimli::DW_AT_location) {
             Some((holder, _)) if self.is_static(holder) => self.try_place_of(holder),
-            _ => Err(Gap::OptimisedOut),
+            _ => Err(Unavailable::OptimisedOut),
         }
     }
 
@@ -50,7 +50,7 @@ impl<'data> Context<'_, 'data> {
         &self,
         holder: EntryId,
         value: AttributeValue<Reader<'data>>,
-    ) -> Result<Place, Gap> {
+    ) -> Result<Place, Unavailable> {
         let bits = match value {
             AttributeValue::Block(bytes) => return Ok(Place::Bytes(bytes.slice().into())),
             AttributeValue::Sdata(signed) => Some(signed.cast_unsigned()),
@@ -60,7 +60,7 @@ impl<'data> Context<'_, 'data> {
             return Ok(Place::Value(Term::Constant(bits), 64));
         }
         let text = self.types.files.unit(holder.unit)?.attr_string(value);
-        let text = text.map_err(|_| Gap::Unknown("it is wider than 64 bits"))?;
+        let text = text.map_err(|_| Unavailable::Unknown("it is wider than 64 bits"))?;
         Ok(Place::Bytes([text.slice(), &[0]].concat().into()))
     }
 
@@ -110,20 +110,20 @@ impl<'data> Context<'_, 'data> {
         &self,
         id: EntryId,
         location: AttributeValue<Reader<'data>>,
-    ) -> Result<Reader<'data>, Gap> {
+    ) -> Result<Reader<'data>, Unavailable> {
         if let Some(expression) = location.exprloc_value() {
             return Ok(expression.0);
         }
-        let site = self.site.as_ref().ok_or(Gap::OptimisedOut)?;
-        let all = self.stretches(id, location)?;
+        let site = self.site.as_ref().ok_or(Unavailable::OptimisedOut)?;
+        let all = self.location_ranges(id, location)?;
         let address = site.address;
         let is_parameter =
             self.types.entry(id).is_some_and(|it| it.tag() == gimli::DW_TAG_formal_parameter);
         // A parameter may change before the first instruction. What was passed is then in a range
         // that is empty, or that ends here.
         let as_passed = site.entry_view.filter(|_| is_parameter).and_then(|view| {
-            let holds = |it: &&Stretch| it.from <= (address, view) && (address, view) < it.to;
-            let starts = |it: &&Stretch| it.from.0 == address && it.from.1 >= view;
+            let holds = |it: &&LocationRange| it.from <= (address, view) && (address, view) < it.to;
+            let starts = |it: &&LocationRange| it.from.0 == address && it.from.1 >= view;
             all.iter().find(|it| holds(it) || starts(it))
         });
         let covering = || all.iter().find(|it| (it.from.0..it.to.0).contains(&address));
@@ -131,7 +131,7 @@ impl<'data> Context<'_, 'data> {
             return Ok(found.code);
         }
         // Without optimisation, LLVM may start a list only once the frame is filled.
-        let is_slot = |it: &Stretch<'data>| match self.operations(it.code, id.unit)[..] {
+        let is_slot = |it: &LocationRange<'data>| match self.operations(it.code, id.unit)[..] {
             [.., Operation::StackValue] => false,
             [Operation::FrameOffset { .. }, ..] => true,
             [Operation::RegisterOffset { register, .. }, ..] => {
@@ -140,15 +140,15 @@ impl<'data> Context<'_, 'data> {
             _ => false,
         };
         let is_late = is_parameter && self.is_at_entry() && all.first().is_some_and(is_slot);
-        Err(if is_late { Gap::BeforePrologue } else { Gap::OptimisedOut })
+        Err(if is_late { Unavailable::BeforePrologue } else { Unavailable::OptimisedOut })
     }
 
     /// Reads a location list. Unlike `gimli`'s own iterator, this keeps empty ranges.
-    fn stretches(
+    fn location_ranges(
         &self,
         id: EntryId,
         location: AttributeValue<Reader<'data>>,
-    ) -> Result<Vec<Stretch<'data>>, Gap> {
+    ) -> Result<Vec<LocationRange<'data>>, Unavailable> {
         use RawLocListEntry::*;
         let unit = self.types.files.unit(id.unit)?;
         let mut list = unit.raw_locations(unit.attr_locations_offset(location)?.ok_or(CORRUPT)?)?;
@@ -167,7 +167,7 @@ impl<'data> Context<'_, 'data> {
                     continue;
                 }
                 DefaultLocation { data } => {
-                    default = Some(Stretch { from: (0, 0), to: (u64::MAX, 0), code: data.0 });
+                    default = Some(LocationRange { from: (0, 0), to: (u64::MAX, 0), code: data.0 });
                     continue;
                 }
                 AddressOrOffsetPair { begin, end, data } | OffsetPair { begin, end, data } => {
@@ -182,7 +182,7 @@ impl<'data> Context<'_, 'data> {
                 StartLength { begin, length, data } => (begin, begin.saturating_add(length), data),
             };
             let mut view = || views.as_mut().and_then(|it| it.read_uleb128().ok()).unwrap_or(0);
-            all.push(Stretch { from: (from, view()), to: (to, view()), code: code.0 });
+            all.push(LocationRange { from: (from, view()), to: (to, view()), code: code.0 });
         }
         all.extend(default);
         Ok(all)
@@ -196,7 +196,7 @@ impl<'data> Context<'_, 'data> {
         section.skip(offset).ok().map(|()| section)
     }
 
-    pub(super) fn frame_address(&self) -> Result<Term, Gap> {
+    pub(super) fn frame_address(&self) -> Result<Term, Unavailable> {
         if self.is_at_entry() {
             return Ok(self.convention.frame_address());
         }
@@ -212,24 +212,24 @@ impl<'data> Context<'_, 'data> {
         }
     }
 
-    pub(super) fn frame_slot(&self, offset: i64) -> Result<Term, Gap> {
+    pub(super) fn frame_slot(&self, offset: i64) -> Result<Term, Unavailable> {
         const RBP: u16 = 6;
         let site = self.site.as_ref().ok_or(NO_FRAME)?;
         let base = self.types.entry(site.function).ok_or(CORRUPT)?;
         let base = base.attr_value(gimli::DW_AT_frame_base).ok_or(NO_FRAME)?;
         if self.is_at_entry() && (offset < 0 || self.convention.has_save_area()) {
-            return Err(Gap::BeforePrologue);
+            return Err(Unavailable::BeforePrologue);
         }
         let code = self.code_here(site.function, base)?;
         match self.evaluate(code, site.function.unit, Purpose::FrameBase, None)? {
             // LLVM names the register as it is once the prologue has run.
-            Place::Register(_) if self.is_at_entry() => Err(Gap::BeforePrologue),
+            Place::Register(_) if self.is_at_entry() => Err(Unavailable::BeforePrologue),
             // clang names the frame pointer for all of the function, even where it is the caller's.
             Place::Register(RBP)
                 if self.binary.arch() == Arch::X86_64
                     && matches!(self.frame_rule(site.address), Some(FrameRule::Offset(7, _))) =>
             {
-                Err(Gap::Unknown("the function has no frame at this instruction"))
+                Err(Unavailable::Unknown("the function has no frame at this instruction"))
             }
             Place::Register(register) => Ok(Term::Register(register).plus(offset)),
             Place::Memory(base) | Place::Value(base, _) => Ok(base.plus(offset)),

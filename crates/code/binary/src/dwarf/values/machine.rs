@@ -2,7 +2,7 @@
 
 use super::Context;
 use super::operand::{Class, Format, Operand};
-use super::place::{CORRUPT, Gap, Piece, Place, TOO_COMPLEX, bounded};
+use super::place::{CORRUPT, Piece, Place, TOO_COMPLEX, Unavailable, bounded};
 use crate::Term;
 use crate::dwarf::Reader;
 use crate::dwarf::file::{EntryId, Unit, UnitId};
@@ -10,8 +10,8 @@ use crate::dwarf::prototype::number;
 use gimli::{AttributeValue, Operation, Reader as _, UnitOffset};
 
 /// The limit on the operations of one expression, summed over all its branches.
-const MOST_OPERATIONS: u32 = 2000;
-const MOST_NESTED_BRANCHES: u32 = 16;
+const MAX_OPERATIONS: u32 = 2000;
+const MAX_NESTED_BRANCHES: u32 = 16;
 
 /// What an expression is for. Each may only use those before it, so none leads back to itself.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -39,9 +39,9 @@ impl Context<'_, '_> {
         unit_id: UnitId,
         purpose: Purpose,
         first: Option<Term>,
-    ) -> Result<Place, Gap> {
+    ) -> Result<Place, Unavailable> {
         let unit = self.types.files.unit(unit_id)?;
-        let fuel = MOST_OPERATIONS;
+        let fuel = MAX_OPERATIONS;
         let generic = Format { class: Class::Generic, bits: 8 * self.binary.arch().word_size() };
         let mut machine = Machine { context: self, unit_id, unit, code, purpose, generic, fuel };
         let mut stack = Vec::from_iter(first.map(|term| machine.word(term)));
@@ -66,7 +66,7 @@ impl<'code> Machine<'_, '_, '_, 'code> {
         Operand { term, format: self.generic }
     }
 
-    fn next(&mut self, at: &mut usize) -> Result<Option<Operation<Reader<'code>>>, Gap> {
+    fn next(&mut self, at: &mut usize) -> Result<Option<Operation<Reader<'code>>>, Unavailable> {
         let mut rest = self.code;
         rest.skip(*at)?;
         if rest.is_empty() {
@@ -79,7 +79,7 @@ impl<'code> Machine<'_, '_, '_, 'code> {
     }
 
     /// Moves past the end of a piece. Returns its size and its offset, both in bits.
-    fn next_piece(&mut self, at: &mut usize) -> Result<Option<(u64, u64)>, Gap> {
+    fn next_piece(&mut self, at: &mut usize) -> Result<Option<(u64, u64)>, Unavailable> {
         while let Some(operation) = self.next(at)? {
             if let Operation::Piece { size_in_bits, bit_offset } = operation {
                 return Ok(Some((size_in_bits, bit_offset.unwrap_or(0))));
@@ -89,13 +89,18 @@ impl<'code> Machine<'_, '_, '_, 'code> {
     }
 
     /// Runs the operations from `at` up to the end of a piece.
-    fn run(&mut self, mut at: usize, mut stack: Vec<Operand>, depth: u32) -> Result<Place, Gap> {
+    fn run(
+        &mut self,
+        mut at: usize,
+        mut stack: Vec<Operand>,
+        depth: u32,
+    ) -> Result<Place, Unavailable> {
         let jump = |from: usize, by: i16| from.checked_add_signed(by.into()).ok_or(CORRUPT);
         let place = loop {
             match self.next(&mut at)? {
                 None | Some(Operation::Piece { .. }) => {
                     return Ok(Place::Memory(
-                        stack.pop().ok_or(Gap::OptimisedOut)?.extended(false),
+                        stack.pop().ok_or(Unavailable::OptimisedOut)?.extended(false),
                     ));
                 }
                 Some(Operation::Register { register }) => {
@@ -113,7 +118,7 @@ impl<'code> Machine<'_, '_, '_, 'code> {
                 Some(Operation::ImplicitValue { data }) => break Place::Bytes(data.slice().into()),
                 // In a split file, gcc leaves out what it points to.
                 Some(Operation::ImplicitPointer { value, .. }) if value.0 == 0 => {
-                    return Err(Gap::OptimisedOut);
+                    return Err(Unavailable::OptimisedOut);
                 }
                 Some(Operation::ImplicitPointer { value, byte_offset }) => {
                     let from = EntryId { unit: self.unit_id, offset: UnitOffset(0) };
@@ -126,7 +131,7 @@ impl<'code> Machine<'_, '_, '_, 'code> {
                     match stack.pop().ok_or(CORRUPT)?.extended(false) {
                         Term::Constant(0) => {}
                         Term::Constant(_) => at = jump(at, target)?,
-                        _ if depth == MOST_NESTED_BRANCHES => return Err(TOO_COMPLEX),
+                        _ if depth == MAX_NESTED_BRANCHES => return Err(TOO_COMPLEX),
                         test => {
                             let taken = self.run(jump(at, target)?, stack.clone(), depth + 1)?;
                             return either(test, taken, self.run(at, stack, depth + 1)?);
@@ -138,12 +143,16 @@ impl<'code> Machine<'_, '_, '_, 'code> {
         };
         match self.next(&mut at)? {
             None | Some(Operation::Piece { .. }) => Ok(place),
-            Some(Operation::Uninitialized) => Err(Gap::OptimisedOut),
+            Some(Operation::Uninitialized) => Err(Unavailable::OptimisedOut),
             Some(_) => Err(CORRUPT),
         }
     }
 
-    fn step(&self, operation: Operation<Reader>, stack: &mut Vec<Operand>) -> Result<(), Gap> {
+    fn step(
+        &self,
+        operation: Operation<Reader>,
+        stack: &mut Vec<Operand>,
+    ) -> Result<(), Unavailable> {
         use Operation::*;
         let mut pop = || stack.pop().ok_or(CORRUPT);
         let Operand { term, format } = match operation {
@@ -166,7 +175,7 @@ impl<'code> Machine<'_, '_, '_, 'code> {
             }
             Convert { base_type } => pop()?.converted(self.format(base_type)?)?,
             Reinterpret { base_type } => Operand { format: self.format(base_type)?, ..pop()? },
-            TLS => return Err(Gap::Unknown("it is thread-local")),
+            TLS => return Err(Unavailable::Unknown("it is thread-local")),
             _ => self.leaf(operation)?,
         };
         stack.push(Operand { term: bounded(term)?, format });
@@ -174,7 +183,7 @@ impl<'code> Machine<'_, '_, '_, 'code> {
     }
 
     /// An operation that takes nothing from the stack.
-    fn leaf(&self, operation: Operation<Reader>) -> Result<Operand, Gap> {
+    fn leaf(&self, operation: Operation<Reader>) -> Result<Operand, Unavailable> {
         use Operation::*;
         let context = self.context;
         Ok(self.word(match operation {
@@ -199,44 +208,54 @@ impl<'code> Machine<'_, '_, '_, 'code> {
             }
             EntryValue { mut expression } if context.is_at_entry() => {
                 return match Operation::parse(&mut expression, self.unit.encoding())? {
-                    _ if !expression.is_empty() => Err(Gap::OptimisedOut),
+                    _ if !expression.is_empty() => Err(Unavailable::OptimisedOut),
                     Register { register } => self.register(register.0, 0, UnitOffset(0)),
                     inner @ RegisterOffset { .. } => self.leaf(inner),
-                    _ => Err(Gap::OptimisedOut),
+                    _ => Err(Unavailable::OptimisedOut),
                 };
             }
             EntryValue { .. } | ParameterRef { .. } | Uninitialized => {
-                return Err(Gap::OptimisedOut);
+                return Err(Unavailable::OptimisedOut);
             }
-            _ => return Err(Gap::Unknown("its location takes an unsupported DWARF operation")),
+            _ => {
+                return Err(Unavailable::Unknown(
+                    "its location takes an unsupported DWARF operation",
+                ));
+            }
         }))
     }
 
-    fn address(&self, address: u64) -> Result<Term, Gap> {
+    fn address(&self, address: u64) -> Result<Term, Unavailable> {
         // The linker marks what it has discarded.
         let is_gone = address == 0 || address >= (u64::MAX >> (64 - self.generic.bits)) - 1;
-        if is_gone { Err(Gap::OptimisedOut) } else { Ok(Term::address(address)) }
+        if is_gone { Err(Unavailable::OptimisedOut) } else { Ok(Term::address(address)) }
     }
 
-    fn register(&self, number: u16, offset: i64, base_type: UnitOffset) -> Result<Operand, Gap> {
+    fn register(
+        &self,
+        number: u16,
+        offset: i64,
+        base_type: UnitOffset,
+    ) -> Result<Operand, Unavailable> {
         self.check_ready(number)?;
         let format = self.format(base_type)?;
         let contents = self.context.convention.contents(number, format.bits.into());
         let contents = contents.filter(|(_, width)| *width >= format.bits.into());
-        let (term, _) = contents.ok_or(Gap::Unknown("it is in a register that cannot be read"))?;
+        let (term, _) =
+            contents.ok_or(Unavailable::Unknown("it is in a register that cannot be read"))?;
         Ok(Operand { term: term.plus(offset), format })
     }
 
     /// Refuses a register that holds nothing yet at the entry. Compilers describe the prologue as
     /// if it had already run.
-    fn check_ready(&self, register: u16) -> Result<(), Gap> {
+    fn check_ready(&self, register: u16) -> Result<(), Unavailable> {
         match self.context.is_at_entry() && !self.context.convention.carries_arguments(register) {
-            true => Err(Gap::BeforePrologue),
+            true => Err(Unavailable::BeforePrologue),
             false => Ok(()),
         }
     }
 
-    fn format(&self, base_type: UnitOffset) -> Result<Format, Gap> {
+    fn format(&self, base_type: UnitOffset) -> Result<Format, Unavailable> {
         if base_type.0 == 0 {
             return Ok(self.generic);
         }
@@ -257,12 +276,12 @@ impl<'code> Machine<'_, '_, '_, 'code> {
             name.and_then(|it| it.strip_prefix("DW_ATE_")?.rsplit('_').next()?.parse().ok());
         match named.or_else(|| number(&entry, gimli::DW_AT_byte_size)?.checked_mul(8)) {
             Some(bits @ 1..=64) => Ok(Format { class, bits: bits as u8 }),
-            _ => Err(Gap::Unknown("it has to be computed in more than 64 bits")),
+            _ => Err(Unavailable::Unknown("it has to be computed in more than 64 bits")),
         }
     }
 }
 
-fn either(test: Term, first: Place, second: Place) -> Result<Place, Gap> {
+fn either(test: Term, first: Place, second: Place) -> Result<Place, Unavailable> {
     let choose = |first, second| bounded(Term::Choice([test, first, second].into()));
     match (first, second) {
         (Place::Memory(a), Place::Memory(b)) => Ok(Place::Memory(choose(a, b)?)),

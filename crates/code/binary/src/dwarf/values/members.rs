@@ -1,16 +1,16 @@
 //! Where the members of a structure are.
 
-use super::kinds::{Kind, Shape};
 use super::machine::Purpose;
-use super::place::{CORRUPT, Gap, NOT_IN_MEMORY, Object, Place};
-use super::{Context, misfit};
+use super::place::{CORRUPT, NOT_IN_MEMORY, Object, Place, Unavailable};
+use super::type_ref::{Shape, TypeRef};
+use super::{Context, expression_error};
 use crate::dwarf::file::EntryId;
 use crate::dwarf::prototype::{Entry, number};
 use crate::{Misfit, Term};
 use gimli::AttributeValue;
 
 /// The limit on bases and unnamed members in one structure. Corrupt input may have cycles of them.
-const MOST_INNER: u32 = 200;
+const MAX_NESTED_STRUCTURES: u32 = 200;
 
 pub(super) struct Member {
     pub name: String,
@@ -28,24 +28,30 @@ impl Context<'_, '_> {
         structure: EntryId,
     ) -> Result<Vec<Member>, Misfit> {
         let mut all = Vec::new();
-        self.gather_members(object, self.definition(structure)?, 0, &mut { MOST_INNER }, &mut all);
+        self.gather_members(
+            object,
+            self.definition(structure)?,
+            0,
+            &mut { MAX_NESTED_STRUCTURES },
+            &mut all,
+        );
         Ok(all)
     }
 
     pub(super) fn member(&self, object: &Object, name: &str) -> Result<Object, Misfit> {
         let Shape::Structure(structure) = self.shape(object.kind) else {
-            return Err(misfit(format!("only a structure has members such as `{name}`")));
+            return Err(expression_error(format!("only a structure has members such as `{name}`")));
         };
         let all = self.members(object, structure)?;
         let named = || all.iter().filter(|member| member.name == name);
         match named().min_by_key(|member| member.depth) {
             Some(best) if named().any(|it| it.depth == best.depth && it.id != best.id) => {
-                Err(misfit(format!("several bases have a member `{name}`")))
+                Err(expression_error(format!("several bases have a member `{name}`")))
             }
             Some(best) => Ok(best.object.clone()),
-            None if self.variant_part(structure).is_some() => {
-                Err(misfit("what an enum holds depends on its variant: add `$` to see it"))
-            }
+            None if self.variant_part(structure).is_some() => Err(expression_error(
+                "what an enum holds depends on its variant: add `$` to see it",
+            )),
             None => Err(Misfit {
                 cause: format!("there is no member `{name}`"),
                 choices: Some((name.into(), all.into_iter().map(|it| it.name).collect())),
@@ -85,8 +91,10 @@ impl Context<'_, '_> {
                         );
                     }
                     Err(_) => all.extend(self.types.name(inner).map(|name| {
-                        let object =
-                            Object::at(Err(Gap::Unknown("it is only declared")), object.kind);
+                        let object = Object::at(
+                            Err(Unavailable::Unknown("it is only declared")),
+                            object.kind,
+                        );
                         Member { name, object, id, depth }
                     })),
                 }
@@ -96,10 +104,16 @@ impl Context<'_, '_> {
 
     pub(super) fn member_object(&self, outer: &Object, member: EntryId) -> Object {
         let kind = self.kind_of(member);
-        self.try_member_object(outer, member, kind).unwrap_or_else(|gap| Object::at(Err(gap), kind))
+        self.try_member_object(outer, member, kind)
+            .unwrap_or_else(|reason| Object::at(Err(reason), kind))
     }
 
-    fn try_member_object(&self, outer: &Object, id: EntryId, kind: Kind) -> Result<Object, Gap> {
+    fn try_member_object(
+        &self,
+        outer: &Object,
+        id: EntryId,
+        kind: TypeRef,
+    ) -> Result<Object, Unavailable> {
         let entry = self.types.entry(id).ok_or(CORRUPT)?;
         let bit = self.bit_offset(&entry, kind).ok_or(CORRUPT)?;
         let part = |outer: &Object, byte: u64| {
@@ -121,7 +135,7 @@ impl Context<'_, '_> {
         part(&Object::at(Ok(address), kind), 0)
     }
 
-    fn bit_offset(&self, member: &Entry, kind: Kind) -> Option<i128> {
+    fn bit_offset(&self, member: &Entry, kind: TypeRef) -> Option<i128> {
         let from_top = match member.attr_value(gimli::DW_AT_bit_offset) {
             None => return Some(number(member, gimli::DW_AT_data_bit_offset).unwrap_or(0).into()),
             Some(AttributeValue::Sdata(signed)) => i128::from(signed),

@@ -3,11 +3,11 @@
 //! `expression` resolves what the user wrote. `location` finds the DWARF expression that holds at
 //! the probe, and `machine` turns that into terms over registers and memory.
 
-mod arrival;
+mod call_layout;
 mod catalogue;
 mod data_path;
+mod expression;
 mod globals;
-mod kinds;
 mod location;
 mod machine;
 mod members;
@@ -17,9 +17,9 @@ mod path;
 mod place;
 mod pretty;
 mod producer;
-mod question;
 mod rust;
 mod scope;
+mod type_ref;
 
 pub(super) use catalogue::Catalogue;
 pub(super) use module::Module;
@@ -46,7 +46,7 @@ struct Context<'a, 'data> {
     convention: Convention,
     /// What the instructions of the probed function show.
     facts: CodeFacts,
-    spot: Spot,
+    probe: Spot,
     /// The function at the probe, or `None` where the code has no DWARF.
     site: Option<Site>,
     /// All of the module's units. It is `None` on a first attempt, since listing them opens every
@@ -58,21 +58,21 @@ struct Context<'a, 'data> {
 impl Symbolizer {
     /// Works out how to read an expression at a probe. A value that exists but cannot be had there
     /// is not an error: the result then says why.
-    pub fn read(&mut self, spot: Spot, expression: &Expression) -> Result<Reading, Misfit> {
-        let answer = self.ask(spot, |context| context.read(expression));
-        answer.unwrap_or_else(|| Err(misfit("the file has no DWARF")))
+    pub fn read(&mut self, probe: Spot, expression: &Expression) -> Result<Reading, Misfit> {
+        let answer = self.with_context(probe, |context| context.read(expression));
+        answer.unwrap_or_else(|| Err(expression_error("the file has no DWARF")))
     }
 
     /// Lists the parameters in order, and then the locals in scope, of which the entry has none. As
     /// a function returns there is only its result, named `return`.
-    pub fn variables(&mut self, spot: Spot) -> Vec<Variable> {
-        self.ask(spot, |context| context.variables()).unwrap_or_default()
+    pub fn variables(&mut self, probe: Spot) -> Vec<Variable> {
+        self.with_context(probe, |context| context.variables()).unwrap_or_default()
     }
 
     /// The parameters and result of the function that starts at `start`, as seen from its entry
     /// point. It is `None` for assembly, and where there is no DWARF.
     pub fn call(&mut self, start: ElfAddress, entry: ElfAddress) -> Option<Call> {
-        self.ask(Spot::Entry { start, entry }, |context| context.call())?
+        self.with_context(Spot::Entry { start, entry }, |context| context.call())?
     }
 
     /// Records what the instructions of the function at `start` show, for later reads of its
@@ -82,18 +82,18 @@ impl Symbolizer {
     }
 
     /// Whether a parameter can only be found in the frame, which the prologue has yet to fill.
-    pub fn is_readable_only_after_prologue(&mut self, spot: Spot, name: &str) -> bool {
-        matches!(spot, Spot::Entry { .. })
-            && self.ask(spot, |context| context.awaits_prologue(name)) == Some(true)
+    pub fn is_readable_only_after_prologue(&mut self, probe: Spot, name: &str) -> bool {
+        matches!(probe, Spot::Entry { .. })
+            && self.with_context(probe, |context| context.awaits_prologue(name)) == Some(true)
     }
 
     /// Runs `query` with a context for the probe, and runs it again if it needed all units. Returns
     /// `None` if there is no DWARF.
-    fn ask<T>(&mut self, spot: Spot, question: impl Fn(&Context) -> T) -> Option<T> {
+    fn with_context<T>(&mut self, probe: Spot, query: impl Fn(&Context) -> T) -> Option<T> {
         let Self { binary, search, debug_info, problems, code_facts, .. } = self;
         let problems = problems.get_mut();
         debug_info.as_mut()?.with_dependent_mut(|arena, index| {
-            let covering = index.unit_ranges.covering(scope::address_of(spot));
+            let covering = index.unit_ranges.covering(scope::address_of(probe));
             let near: Vec<_> = covering.map(|&(_, unit)| unit).collect();
             let near: Vec<_> = near.into_iter().map(|it| entries_of(index, it, problems)).collect();
             let mut all_units = None;
@@ -105,14 +105,14 @@ impl Symbolizer {
                     search,
                     module: index.files.main.module.get_or_init(Module::default),
                     convention: Convention::of(binary.arch()),
-                    facts: code_facts.get(&scope::address_of(spot)).copied().unwrap_or_default(),
-                    spot,
+                    facts: code_facts.get(&scope::address_of(probe)).copied().unwrap_or_default(),
+                    probe,
                     site: None,
                     all_units: all_units.as_deref(),
                     missed_all_units: Cell::new(false),
                 };
                 context.site = context.find_site(&near);
-                let answer = question(&context);
+                let answer = query(&context);
                 if !context.missed_all_units.get() {
                     return Some(answer);
                 }
@@ -131,7 +131,7 @@ impl Context<'_, '_> {
     }
 }
 
-fn misfit(cause: impl Into<String>) -> Misfit {
+fn expression_error(cause: impl Into<String>) -> Misfit {
     Misfit { cause: cause.into(), choices: None }
 }
 

@@ -1,11 +1,12 @@
 //! The values on the stack of a DWARF expression, and their arithmetic.
 
-use super::place::{CORRUPT, Gap};
+use super::place::{CORRUPT, Unavailable};
 use crate::dwarf::Reader;
 use crate::{Operator, Term};
 use gimli::Operation;
 
-pub(super) const NO_FLOATS: Gap = Gap::Unknown("it has to be computed in floating point");
+pub(super) const NO_FLOATS: Unavailable =
+    Unavailable::Unknown("it has to be computed in floating point");
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Class {
@@ -35,14 +36,14 @@ impl Operand {
         self.term.clone().bits(0, self.format.bits, is_signed)
     }
 
-    pub fn converted(self, format: Format) -> Result<Self, Gap> {
+    pub fn converted(self, format: Format) -> Result<Self, Unavailable> {
         if self.format != format && [self.format.class, format.class].contains(&Class::Float) {
             return Err(NO_FLOATS);
         }
         Ok(Self { term: self.extended(self.format.class == Class::Signed), format })
     }
 
-    pub fn unary(self, operation: &Operation<Reader>) -> Result<Self, Gap> {
+    pub fn unary(self, operation: &Operation<Reader>) -> Result<Self, Unavailable> {
         let negated = || Term::Constant(0).with(Operator::Subtract, self.term.clone());
         let term = match *operation {
             _ if self.format.class == Class::Float => return Err(NO_FLOATS),
@@ -65,7 +66,7 @@ impl Operand {
         operation: &Operation<Reader>,
         other: Self,
         generic: Format,
-    ) -> Result<Self, Gap> {
+    ) -> Result<Self, Unavailable> {
         use Operator::*;
         let Format { class, bits } = self.format;
         if [class, other.format.class].contains(&Class::Float) {
@@ -101,7 +102,9 @@ impl Operand {
             Operation::Or => plain(Or),
             Operation::Xor => plain(Xor),
             Operation::Div if is_signed || bits < 64 => exact(DivideSigned, is_signed),
-            Operation::Div => return Err(Gap::Unknown("it takes an unsigned 64-bit division")),
+            Operation::Div => {
+                return Err(Unavailable::Unknown("it takes an unsigned 64-bit division"));
+            }
             Operation::Mod if class == Class::Signed => {
                 let multiple = exact(DivideSigned, true).with(Multiply, other.term.clone());
                 self.term.clone().with(Subtract, multiple)

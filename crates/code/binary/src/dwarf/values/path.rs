@@ -1,12 +1,12 @@
 //! From an object to its members, its elements, and what it points to.
 
-use super::kinds::{Kind, Shape};
-use super::place::{Gap, Object, Place};
-use super::{Context, misfit};
+use super::place::{Object, Place, Unavailable};
+use super::type_ref::{Shape, TypeRef};
+use super::{Context, expression_error};
 use crate::{Access, Misfit, Operator, Term};
 
 /// Rust may put several references before a structure.
-const MOST_INDIRECTIONS: u32 = 4;
+const MAX_INDIRECTIONS: u32 = 4;
 
 impl Context<'_, '_> {
     pub(super) fn access(&self, object: Object, access: &Access) -> Result<Object, Misfit> {
@@ -15,16 +15,16 @@ impl Context<'_, '_> {
             Access::Element(index) => return self.element(&object, index),
             Access::Member(name) => name,
         };
-        for _ in 0..MOST_INDIRECTIONS {
+        for _ in 0..MAX_INDIRECTIONS {
             object = match self.shape(object.kind) {
-                Shape::Pointer(Kind::Void) => {
-                    return Err(misfit("it points to `void`: use `@cast`"));
+                Shape::Pointer(TypeRef::Void) => {
+                    return Err(expression_error("it points to `void`: use `@cast`"));
                 }
                 Shape::Pointer(target) => self.pointee(&object, target),
                 Shape::Array { element, .. } => object.part(0, element),
                 _ => break,
             };
-            if !matches!(object.kind, Kind::Of(id) if self.is_rust(id)) {
+            if !matches!(object.kind, TypeRef::Of(id) if self.is_rust(id)) {
                 break;
             }
         }
@@ -38,14 +38,14 @@ impl Context<'_, '_> {
         }
     }
 
-    pub(super) fn pointee(&self, pointer: &Object, kind: Kind) -> Object {
+    pub(super) fn pointee(&self, pointer: &Object, kind: TypeRef) -> Object {
         let word = self.binary.arch().word_size().into();
         let Ok((&Place::Pointer(target, offset), 0)) = pointer.within(8 * word) else {
             return Object::at(self.fetch(pointer, word, false), kind);
         };
         match offset.checked_mul(8).and_then(|bit| u64::try_from(bit).ok()) {
             Some(bit) => self.object(self.place_of(target), self.kind_of(target)).part(bit, kind),
-            None => Object::at(Err(Gap::OptimisedOut), kind),
+            None => Object::at(Err(Unavailable::OptimisedOut), kind),
         }
     }
 
@@ -57,7 +57,9 @@ impl Context<'_, '_> {
                     && index >= count =>
             {
                 let index = index.cast_signed();
-                return Err(misfit(format!("{index} is outside an array of {count} elements")));
+                return Err(expression_error(format!(
+                    "{index} is outside an array of {count} elements"
+                )));
             }
             Shape::Array { element, .. } => object.part(0, element),
             Shape::Pointer(target) => {
@@ -65,7 +67,7 @@ impl Context<'_, '_> {
                 // In Rust, indexing goes through a reference.
                 match (target, self.shape(target), self.sequence(&pointee)) {
                     (_, _, Some(sequence)) => sequence.first,
-                    (Kind::Of(id), Shape::Array { element, .. }, _) if self.is_rust(id) => {
+                    (TypeRef::Of(id), Shape::Array { element, .. }, _) if self.is_rust(id) => {
                         pointee.part(0, element)
                     }
                     _ => pointee,
@@ -73,10 +75,13 @@ impl Context<'_, '_> {
             }
             _ => {
                 let sequence = self.sequence(object);
-                sequence.ok_or_else(|| misfit("only an array or a pointer has elements"))?.first
+                sequence
+                    .ok_or_else(|| expression_error("only an array or a pointer has elements"))?
+                    .first
             }
         };
-        self.neighbour(&first, index).ok_or_else(|| misfit("the size of an element is not known"))
+        self.neighbour(&first, index)
+            .ok_or_else(|| expression_error("the size of an element is not known"))
     }
 
     /// The element that comes `index` places after `first`.

@@ -1,39 +1,39 @@
 //! Where the bits of a value are, and the terms that fetch them.
 
 use super::Context;
-use super::kinds::Kind;
+use super::type_ref::TypeRef;
 use crate::dwarf::file::EntryId;
 use crate::{Operator, Reading, Term};
 use std::rc::Rc;
 use tracewright_abi::ByteOrder;
 
 /// The limit on a term's nodes, counting a shared one each time it is used.
-const LARGEST_TERM: usize = 400;
+const MAX_TERM_NODES: usize = 400;
 
 /// Why a value cannot be read.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Gap {
+pub(super) enum Unavailable {
     OptimisedOut,
     BeforePrologue,
     Unknown(&'static str),
 }
 
-pub(super) const CORRUPT: Gap = Gap::Unknown("its DWARF is corrupt");
-pub(super) const TOO_COMPLEX: Gap = Gap::Unknown("finding it takes too many steps");
-pub(super) const NOT_IN_MEMORY: Gap = Gap::Unknown("it is not in memory here");
+pub(super) const CORRUPT: Unavailable = Unavailable::Unknown("its DWARF is corrupt");
+pub(super) const TOO_COMPLEX: Unavailable = Unavailable::Unknown("finding it takes too many steps");
+pub(super) const NOT_IN_MEMORY: Unavailable = Unavailable::Unknown("it is not in memory here");
 
-impl From<gimli::Error> for Gap {
+impl From<gimli::Error> for Unavailable {
     fn from(_: gimli::Error) -> Self {
         CORRUPT
     }
 }
 
-impl From<Gap> for Reading {
-    fn from(gap: Gap) -> Self {
-        match gap {
-            Gap::OptimisedOut => Self::OptimisedOut,
-            Gap::BeforePrologue => Self::Unknown("the prologue has yet to store it".into()),
-            Gap::Unknown(cause) => Self::Unknown(cause.into()),
+impl From<Unavailable> for Reading {
+    fn from(reason: Unavailable) -> Self {
+        match reason {
+            Unavailable::OptimisedOut => Self::OptimisedOut,
+            Unavailable::BeforePrologue => Self::Unknown("the prologue has yet to store it".into()),
+            Unavailable::Unknown(cause) => Self::Unknown(cause.into()),
         }
     }
 }
@@ -49,7 +49,7 @@ pub(super) enum Place {
     /// An implicit pointer, which is known only as the variable that it points into and an offset.
     Pointer(EntryId, i64),
     Pieces(Rc<[Piece]>),
-    Missing(Gap),
+    Missing(Unavailable),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -69,16 +69,16 @@ pub(super) struct Object {
     pub first_bit: u64,
     /// The width of a bit-field, or `None` for anything else.
     pub bits: Option<u64>,
-    pub kind: Kind,
+    pub kind: TypeRef,
 }
 
 impl Object {
-    pub fn at(address: Result<Term, Gap>, kind: Kind) -> Self {
+    pub fn at(address: Result<Term, Unavailable>, kind: TypeRef) -> Self {
         let place = address.and_then(bounded).map_or_else(Place::Missing, Place::Memory);
         Self { place, first_bit: 0, bits: None, kind }
     }
 
-    pub fn part(&self, first_bit: u64, kind: Kind) -> Self {
+    pub fn part(&self, first_bit: u64, kind: TypeRef) -> Self {
         match self.first_bit.checked_add(first_bit) {
             Some(first_bit) => Self { place: self.place.clone(), first_bit, bits: None, kind },
             None => Self::at(Err(CORRUPT), kind),
@@ -86,7 +86,7 @@ impl Object {
     }
 
     /// The place that holds the object's first `bits` bits, and where they start in it.
-    pub fn within(&self, bits: u64) -> Result<(&Place, u64), Gap> {
+    pub fn within(&self, bits: u64) -> Result<(&Place, u64), Unavailable> {
         let Place::Pieces(pieces) = &self.place else { return Ok((&self.place, self.first_bit)) };
         let mut first = self.first_bit;
         for piece in pieces.iter() {
@@ -97,14 +97,14 @@ impl Object {
             }
             first -= piece.bits;
         }
-        Err(Gap::OptimisedOut)
+        Err(Unavailable::OptimisedOut)
     }
 }
 
 /// Refuses a term that has too many nodes.
-pub(super) fn bounded(term: Term) -> Result<Term, Gap> {
+pub(super) fn bounded(term: Term) -> Result<Term, Unavailable> {
     let mut pending = vec![&term];
-    for _ in 0..=LARGEST_TERM {
+    for _ in 0..=MAX_TERM_NODES {
         match pending.pop() {
             None => return Ok(term),
             Some(Term::Load(address, _)) => pending.push(address),
@@ -121,32 +121,37 @@ impl Context<'_, '_> {
         self.binary.arch().byte_order() == ByteOrder::Big
     }
 
-    pub(super) fn object(&self, place: Place, kind: Kind) -> Object {
+    pub(super) fn object(&self, place: Place, kind: TypeRef) -> Object {
         let place = match (place, self.size(kind)) {
             (place @ (Place::Register(_) | Place::Value(..)), Some(size)) => {
                 Place::Pieces([Piece { place, bits: size.saturating_mul(8), skipped: 0 }].into())
             }
             (Place::Register(_) | Place::Value(..), None) => {
-                Place::Missing(Gap::Unknown("its size is not known"))
+                Place::Missing(Unavailable::Unknown("its size is not known"))
             }
             (place, _) => place,
         };
         Object { place, first_bit: 0, bits: None, kind }
     }
 
-    pub(super) fn address(&self, object: &Object) -> Result<Term, Gap> {
+    pub(super) fn address(&self, object: &Object) -> Result<Term, Unavailable> {
         match object.within(self.size(object.kind).unwrap_or(0).saturating_mul(8))? {
             (Place::Memory(start), bit) => Ok(start.clone().plus((bit / 8).cast_signed())),
-            (Place::Missing(gap), _) => Err(gap.clone()),
+            (Place::Missing(reason), _) => Err(reason.clone()),
             _ => Err(NOT_IN_MEMORY),
         }
     }
 
     /// The number that an object of that size holds.
-    pub(super) fn fetch(&self, object: &Object, size: u64, is_signed: bool) -> Result<Term, Gap> {
+    pub(super) fn fetch(
+        &self,
+        object: &Object,
+        size: u64,
+        is_signed: bool,
+    ) -> Result<Term, Unavailable> {
         let count = object.bits.unwrap_or(size.saturating_mul(8));
         if !(1..=64).contains(&count) || object.first_bit > u64::MAX / 2 {
-            return Err(Gap::Unknown("it is not from 1 to 64 bits wide"));
+            return Err(Unavailable::Unknown("it is not from 1 to 64 bits wide"));
         }
         let bits = self.bits_of(&object.place, object.first_bit, count)?;
         bounded(match bits {
@@ -159,14 +164,14 @@ impl Context<'_, '_> {
         })
     }
 
-    fn bits_of(&self, place: &Place, first: u64, count: u64) -> Result<Term, Gap> {
+    fn bits_of(&self, place: &Place, first: u64, count: u64) -> Result<Term, Unavailable> {
         let byte = first / 8;
         let bit = first % 8;
         let size = (bit + count).div_ceil(8);
         let bytes = match place {
             Place::Pieces(pieces) => return self.bits_of_pieces(pieces, first, count),
-            Place::Missing(gap) => return Err(gap.clone()),
-            Place::Pointer(..) => return Err(Gap::OptimisedOut),
+            Place::Missing(reason) => return Err(reason.clone()),
+            Place::Pointer(..) => return Err(Unavailable::OptimisedOut),
             Place::Register(_) | Place::Value(..) => return Err(CORRUPT),
             _ if size > 8 => {
                 let rest = self.bits_of(place, first + 32, count - 32)?;
@@ -175,14 +180,19 @@ impl Context<'_, '_> {
             Place::Memory(start) => start.clone().plus(byte.cast_signed()).load(size as u8),
             Place::Bytes(all) => {
                 let bytes = all.get(byte as usize..(byte + size) as usize);
-                Term::Constant(self.integer(bytes.ok_or(Gap::OptimisedOut)?))
+                Term::Constant(self.integer(bytes.ok_or(Unavailable::OptimisedOut)?))
             }
         };
         let lowest = if self.is_big_endian() { 8 * size - bit - count } else { bit };
         Ok(bytes.bits(lowest as u8, count as u8, false))
     }
 
-    fn bits_of_pieces(&self, pieces: &[Piece], mut first: u64, count: u64) -> Result<Term, Gap> {
+    fn bits_of_pieces(
+        &self,
+        pieces: &[Piece],
+        mut first: u64,
+        count: u64,
+    ) -> Result<Term, Unavailable> {
         let mut whole = None;
         let mut taken = 0;
         for piece in pieces {
@@ -203,11 +213,12 @@ impl Context<'_, '_> {
             }
             whole = Some(so_far);
         }
-        Err(Gap::OptimisedOut)
+        Err(Unavailable::OptimisedOut)
     }
 
-    fn bits_of_piece(&self, piece: &Piece, first: u64, count: u64) -> Result<Term, Gap> {
-        const OUT_OF_REACH: Gap = Gap::Unknown("it is in a register that cannot be read");
+    fn bits_of_piece(&self, piece: &Piece, first: u64, count: u64) -> Result<Term, Unavailable> {
+        const OUT_OF_REACH: Unavailable =
+            Unavailable::Unknown("it is in a register that cannot be read");
         let skipped = u64::from(u32::try_from(piece.skipped).map_err(|_| CORRUPT)?);
         let (term, width) = match &piece.place {
             Place::Register(it) => self.convention.contents(*it, piece.bits).ok_or(OUT_OF_REACH)?,

@@ -1,16 +1,16 @@
 //! Works out how to read all that an object holds, for the `$` suffix.
 
 use super::Context;
-use super::kinds::Shape;
-use super::place::{Gap, NOT_IN_MEMORY, Object, Place};
+use super::place::{NOT_IN_MEMORY, Object, Place, Unavailable};
 use super::rust::Sequence;
+use super::type_ref::Shape;
 use crate::dwarf::file::EntryId;
 use crate::{Operator, Reading, Term};
 
-const MOST_ELEMENTS: u64 = 5;
+const MAX_ELEMENTS: u64 = 5;
 /// The limit on members and elements in one value. Whatever comes after that is hidden.
-const MOST_PARTS: usize = 256;
-const DEEPEST: u32 = 12;
+const MAX_PARTS: usize = 256;
+const MAX_DEPTH: u32 = 12;
 
 struct Printer<'c, 'a, 'data> {
     context: &'c Context<'a, 'data>,
@@ -34,16 +34,16 @@ impl Context<'_, '_> {
 impl Printer<'_, '_, '_> {
     fn show(&mut self, object: &Object, depth: u32) -> Reading {
         self.parts += 1;
-        if self.parts > MOST_PARTS || depth > DEEPEST {
+        if self.parts > MAX_PARTS || depth > MAX_DEPTH {
             return Reading::Hidden;
         }
         self.try_show(object, depth).unwrap_or_else(Reading::from)
     }
 
-    fn try_show(&mut self, object: &Object, depth: u32) -> Result<Reading, Gap> {
+    fn try_show(&mut self, object: &Object, depth: u32) -> Result<Reading, Unavailable> {
         let context = self.context;
-        if let Place::Missing(gap) = &object.place {
-            return Err(gap.clone());
+        if let Place::Missing(reason) = &object.place {
+            return Err(reason.clone());
         }
         let text = |address, length| Ok(Reading::Text { address, length, ends_at_zero: true });
         match context.shape(object.kind) {
@@ -54,12 +54,12 @@ impl Printer<'_, '_, '_> {
                 Ok(address) if context.is_char(element) => {
                     text(address, count.filter(|&count| count > 0).map(Term::Constant))
                 }
-                Ok(_) | Err(NOT_IN_MEMORY | Gap::OptimisedOut) => {
-                    let shown = count.unwrap_or(0).min(MOST_ELEMENTS);
+                Ok(_) | Err(NOT_IN_MEMORY | Unavailable::OptimisedOut) => {
+                    let shown = count.unwrap_or(0).min(MAX_ELEMENTS);
                     let elements = self.elements(&object.part(0, element), shown, depth)?;
                     Ok(Reading::Elements(elements, count != Some(shown)))
                 }
-                Err(gap) => Err(gap),
+                Err(reason) => Err(reason),
             },
             Shape::Structure(id) => match context.sequence(object) {
                 Some(sequence) => self.sequence(sequence, depth),
@@ -70,16 +70,22 @@ impl Printer<'_, '_, '_> {
         }
     }
 
-    fn elements(&mut self, first: &Object, count: u64, depth: u32) -> Result<Vec<Reading>, Gap> {
+    fn elements(
+        &mut self,
+        first: &Object,
+        count: u64,
+        depth: u32,
+    ) -> Result<Vec<Reading>, Unavailable> {
         let element = |index| {
             let element = self.context.neighbour(first, &Term::Constant(index));
-            let element = element.ok_or(Gap::Unknown("the size of an element is not known"))?;
+            let element =
+                element.ok_or(Unavailable::Unknown("the size of an element is not known"))?;
             Ok(self.show(&element, depth + 1))
         };
         (0..count).map(element).collect()
     }
 
-    fn sequence(&mut self, sequence: Sequence, depth: u32) -> Result<Reading, Gap> {
+    fn sequence(&mut self, sequence: Sequence, depth: u32) -> Result<Reading, Unavailable> {
         let length = sequence.length?;
         if sequence.is_text {
             let address = self.context.address(&sequence.first)?;
@@ -87,18 +93,23 @@ impl Printer<'_, '_, '_> {
         }
         // Only the running program knows how many there are, so each number is a variant.
         let of_length = |count: u64| {
-            let is_longer = count > MOST_ELEMENTS;
+            let is_longer = count > MAX_ELEMENTS;
             let test = match is_longer {
                 true => Term::Constant(1),
                 false => length.clone().with(Operator::Equal, Term::Constant(count)),
             };
-            let elements = self.elements(&sequence.first, count.min(MOST_ELEMENTS), depth)?;
+            let elements = self.elements(&sequence.first, count.min(MAX_ELEMENTS), depth)?;
             Ok((test, String::new(), Reading::Elements(elements, is_longer)))
         };
-        (0..=MOST_ELEMENTS + 1).map(of_length).collect::<Result<_, _>>().map(Reading::Variants)
+        (0..=MAX_ELEMENTS + 1).map(of_length).collect::<Result<_, _>>().map(Reading::Variants)
     }
 
-    fn structure(&mut self, object: &Object, id: EntryId, depth: u32) -> Result<Reading, Gap> {
+    fn structure(
+        &mut self,
+        object: &Object,
+        id: EntryId,
+        depth: u32,
+    ) -> Result<Reading, Unavailable> {
         let Some(part) = self.context.variant_part(id) else {
             return self.fields(object, depth);
         };
@@ -109,12 +120,13 @@ impl Printer<'_, '_, '_> {
         Ok(Reading::Variants(variants.collect()))
     }
 
-    fn fields(&mut self, object: &Object, depth: u32) -> Result<Reading, Gap> {
+    fn fields(&mut self, object: &Object, depth: u32) -> Result<Reading, Unavailable> {
         let Shape::Structure(id) = self.context.shape(object.kind) else {
             return Ok(self.show(object, depth + 1));
         };
         let members = self.context.members(object, id);
-        let members = members.map_err(|_| Gap::Unknown("its structure is only declared"))?;
+        let members =
+            members.map_err(|_| Unavailable::Unknown("its structure is only declared"))?;
         let shown = members.into_iter().map(|it| (it.name, self.show(&it.object, depth + 1)));
         Ok(Reading::Members(shown.collect()))
     }

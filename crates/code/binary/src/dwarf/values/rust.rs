@@ -1,8 +1,8 @@
 //! Rust's strings, slices, vectors and enums.
 
 use super::Context;
-use super::kinds::{Kind, Shape};
-use super::place::{CORRUPT, Gap, Object};
+use super::place::{CORRUPT, Object, Unavailable};
+use super::type_ref::{Shape, TypeRef};
 use crate::dwarf::file::EntryId;
 use crate::dwarf::prototype::MAX_STEPS;
 use crate::{Operator, Term};
@@ -13,7 +13,7 @@ const POINTERS: [&str; 5] = ["&mut ", "&", "*const ", "*mut ", "alloc::boxed::Bo
 
 pub(super) struct Sequence {
     pub first: Object,
-    pub length: Result<Term, Gap>,
+    pub length: Result<Term, Unavailable>,
     pub is_text: bool,
 }
 
@@ -49,7 +49,7 @@ impl Context<'_, '_> {
     }
 
     fn vector(&self, object: &Object) -> Option<Sequence> {
-        let Kind::Of(id) = object.kind else { return None };
+        let TypeRef::Of(id) = object.kind else { return None };
         let mut children = self.types.children(id)?.into_iter();
         let (element, _) =
             children.find(|it| it.1.tag() == gimli::DW_TAG_template_type_parameter)?;
@@ -64,7 +64,7 @@ impl Context<'_, '_> {
         Some(Sequence { first, length: self.length(object, "len")?, is_text: false })
     }
 
-    fn length(&self, object: &Object, member: &str) -> Option<Result<Term, Gap>> {
+    fn length(&self, object: &Object, member: &str) -> Option<Result<Term, Unavailable>> {
         let length = self.member(object, member).ok()?;
         Some(self.fetch(&length, self.size(length.kind)?, false))
     }
@@ -75,7 +75,11 @@ impl Context<'_, '_> {
     }
 
     /// The variants of an enum. The default, which has no discriminant value, comes last.
-    pub(super) fn variants(&self, object: &Object, part: EntryId) -> Result<Vec<Variant>, Gap> {
+    pub(super) fn variants(
+        &self,
+        object: &Object,
+        part: EntryId,
+    ) -> Result<Vec<Variant>, Unavailable> {
         let is_tag = |value: AttributeValue<_>| {
             let tag = self.types.referred(part, gimli::DW_AT_discr).ok_or(CORRUPT)?;
             let tag = self.member_object(object, tag);
@@ -83,7 +87,7 @@ impl Context<'_, '_> {
             let found = self.fetch(&tag, size, false)?;
             let value = value.udata_value().or_else(|| value.sdata_value().map(i64::cast_unsigned));
             let value = Term::Constant(value.ok_or(CORRUPT)?).bits(0, 8 * size.min(8) as u8, false);
-            Ok::<_, Gap>(found.with(Operator::Equal, value))
+            Ok::<_, Unavailable>(found.with(Operator::Equal, value))
         };
         let mut all = Vec::new();
         let mut others = Vec::new();
@@ -91,7 +95,7 @@ impl Context<'_, '_> {
             if entry.tag() != gimli::DW_TAG_variant {
                 continue;
             } else if entry.attr(gimli::DW_AT_discr_list).is_some() {
-                return Err(Gap::Unknown("a variant has a list of values"));
+                return Err(Unavailable::Unknown("a variant has a list of values"));
             }
             let member =
                 self.types.children(id).and_then(|it| Some(it.first()?.0)).ok_or(CORRUPT)?;
@@ -103,7 +107,7 @@ impl Context<'_, '_> {
             }
         }
         if others.len() > 1 {
-            return Err(Gap::Unknown("DWARF does not tell its variants apart"));
+            return Err(Unavailable::Unknown("DWARF does not tell its variants apart"));
         }
         all.extend(others);
         Ok(all)

@@ -8,7 +8,7 @@ use gimli::{AttributeValue, DwTag};
 use std::ops::Range;
 
 /// The limit on nested blocks and inlined copies. Rust opens a block for every `let`.
-const DEEPEST: usize = 1000;
+const MAX_DEPTH: usize = 1000;
 
 /// The function and the scope that a probe is in.
 pub(super) struct Site {
@@ -30,8 +30,8 @@ pub(super) struct Local {
 }
 
 /// An address that the function covers.
-pub(super) fn address_of(spot: Spot) -> u64 {
-    match spot {
+pub(super) fn address_of(probe: Spot) -> u64 {
+    match probe {
         Spot::Entry { start, .. } | Spot::Return { start } => start.0,
         Spot::Inside { address, .. } => address.0,
     }
@@ -39,14 +39,14 @@ pub(super) fn address_of(spot: Spot) -> u64 {
 
 impl Context<'_, '_> {
     pub(super) fn find_site(&self, near: &[UnitId]) -> Option<Site> {
-        let address = address_of(self.spot);
-        let given = if let Spot::Inside { scope, .. } = self.spot { scope } else { None };
+        let address = address_of(self.probe);
+        let given = if let Spot::Inside { scope, .. } = self.probe { scope } else { None };
         let given = given.map(|scope| scope.0);
         let units = given.map(|it| it.unit).into_iter().chain(near.iter().copied());
         let function = units.into_iter().find_map(|unit| {
             let covering = self.catalogue(unit).functions.covering(address);
             // The linker may have folded several functions into one.
-            let fitting = covering.filter(|(range, offset)| match (self.spot, given) {
+            let fitting = covering.filter(|(range, offset)| match (self.probe, given) {
                 (_, Some(scope)) => *offset <= scope.offset,
                 (Spot::Inside { .. }, _) => true,
                 _ => range.start == address,
@@ -54,20 +54,20 @@ impl Context<'_, '_> {
             Some(EntryId { unit, offset: fitting.map(|&(_, offset)| offset).max()? })
         })?;
         let start = self.entry_address(function)?;
-        let (address, scope) = match self.spot {
+        let (address, scope) = match self.probe {
             Spot::Entry { entry, .. } => (entry.0, function),
             Spot::Return { .. } => (address, function),
             Spot::Inside { .. } => (address, given.unwrap_or_else(|| self.innermost(function))),
         };
         let is_entry =
-            matches!(self.spot, Spot::Entry { .. }) || self.entry_address(scope) == Some(address);
+            matches!(self.probe, Spot::Entry { .. }) || self.entry_address(scope) == Some(address);
         let view = number(&self.types.entry(scope)?, gimli::DW_AT_GNU_entry_view).unwrap_or(0);
         Some(Site { address, function, start, scope, entry_view: is_entry.then_some(view) })
     }
 
     /// Whether none of the function's own instructions has run.
     pub(super) fn is_at_entry(&self) -> bool {
-        match self.spot {
+        match self.probe {
             Spot::Entry { .. } => true,
             Spot::Return { .. } => false,
             Spot::Inside { address, .. } => {
@@ -98,9 +98,9 @@ impl Context<'_, '_> {
         }
     }
 
-    /// `outer`, and the entries of those tags inside it that cover the spot, outermost first.
+    /// `outer`, and the entries of those tags inside it that cover the probe, outermost first.
     fn nest(&self, outer: EntryId, tags: &[DwTag]) -> Vec<EntryId> {
-        let address = address_of(self.spot);
+        let address = address_of(self.probe);
         let inner = |&outer: &EntryId| {
             let mut pending = self.types.children(outer)?;
             while let Some((id, entry)) = pending.pop() {
@@ -119,7 +119,7 @@ impl Context<'_, '_> {
             }
             None
         };
-        std::iter::successors(Some(outer), inner).take(DEEPEST).collect()
+        std::iter::successors(Some(outer), inner).take(MAX_DEPTH).collect()
     }
 
     fn innermost(&self, function: EntryId) -> EntryId {
@@ -131,7 +131,7 @@ impl Context<'_, '_> {
     /// The parameters and then the locals, outermost first, so that a later one shadows.
     pub(super) fn locals(&self) -> Vec<Local> {
         let Some(site) = &self.site else { return Vec::new() };
-        let blocks = match self.spot {
+        let blocks = match self.probe {
             Spot::Inside { .. } => self.nest(site.scope, &[gimli::DW_TAG_lexical_block]),
             _ => vec![site.scope],
         };

@@ -15,8 +15,10 @@ pub(super) fn decode(text: &Text, at: Position) -> Option<Instruction> {
         _ if word >> 26 == 0b000101 => it.flow = branch(0, 26),
         _ if word >> 26 == 0b100101 => it.flow = Flow::Call,
         // b.cond, cbz and cbnz; then tbz and tbnz
-        _ if word >> 24 == 0x54 || bits(word, 25, 6) == 0b011010 => it.may(branch(5, 19)),
-        _ if bits(word, 25, 6) == 0b011011 => it.may(branch(5, 14)),
+        _ if word >> 24 == 0x54 || bits(word, 25, 6) == 0b011010 => {
+            it.set_conditional_flow(branch(5, 19))
+        }
+        _ if bits(word, 25, 6) == 0b011011 => it.set_conditional_flow(branch(5, 14)),
         0xd65f_0bff | 0xd65f_0fff => it.flow = Flow::Return(LR), // retaa, retab
         _ if word >> 25 == 0b1101011 => {
             it.flow = match bits(word, 21, 3) {

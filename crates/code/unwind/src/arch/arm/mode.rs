@@ -5,10 +5,10 @@ use crate::follow::{Position, Text};
 /// How many words are scored on each side of the address.
 const REACH: i64 = 12;
 /// About half of what a side scores when all of it looks one way.
-const CLEAR: i64 = 45;
+const DECISIVE_SCORE: i64 = 45;
 
 /// The instruction sets that the code at `address` may be in, likeliest first.
-pub(super) fn readings(text: &Text, address: u64, is_return_address: bool) -> Vec<Position> {
+pub(super) fn interpretations(text: &Text, address: u64, is_return_address: bool) -> Vec<Position> {
     let arm = Position::at(address & !1);
     let thumb = Position { is_thumb: true, ..arm };
     if !address.is_multiple_of(4) {
@@ -19,20 +19,20 @@ pub(super) fn readings(text: &Text, address: u64, is_return_address: bool) -> Ve
     // Near words count most, as the next function may be in the other set.
     let side = |direction: i64| -> i64 {
         let score = |step| {
-            Some((REACH - step) * likeness(text.words::<1>(arm.moved(4 * direction * step))?[0]))
+            Some((REACH - step) * arm_score(text.words::<1>(arm.moved(4 * direction * step))?[0]))
         };
         (0..REACH).filter_map(score).sum()
     };
     match (side(-1), side(1)) {
-        (CLEAR.., CLEAR..) => vec![arm],
-        (before, after) if before.max(after) <= -CLEAR => vec![thumb],
+        (DECISIVE_SCORE.., DECISIVE_SCORE..) => vec![arm],
+        (before, after) if before.max(after) <= -DECISIVE_SCORE => vec![thumb],
         (before, after) if before + after > 0 => vec![arm, thumb],
         _ => vec![thumb, arm],
     }
 }
 
 /// Positive for a word that is likelier to be an ARM instruction than two Thumb ones.
-fn likeness(word: u32) -> i64 {
+fn arm_score(word: u32) -> i64 {
     match word.to_be_bytes() {
         [0, 0, ..] | [0xff, 0xff, ..] => 0, // padding or data
         // Arithmetic and transfers under the condition "always"; then near branches and calls.

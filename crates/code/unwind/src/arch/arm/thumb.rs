@@ -46,13 +46,13 @@ fn narrow(it: &mut Instruction, half: u32, at: Position) -> Option<()> {
         0xb0 => it.add(SP, SP, if byte < 0x80 { 4 * byte } else { -4 * (byte - 0x80) }),
         // cbz and cbnz
         0xb1 | 0xb3 | 0xb9 | 0xbb => {
-            it.may(branch((bits(half, 9, 1) << 5 | bits(half, 3, 5)).into()))
+            it.set_conditional_flow(branch((bits(half, 9, 1) << 5 | bits(half, 3, 5)).into()))
         }
         0xb4 | 0xb5 => transfer_many(it, PUSH | (half & 0x100) << 6 | half & 0xff),
         0xbc | 0xbd => transfer_many(it, POP | (half & 0x100) << 7 | half & 0xff),
         0xbf if half & 15 != 0 => it.next.conditional_left = 4 - half.trailing_zeros() as u8, // it
         0xbe | 0xde => return None, // bkpt, udf
-        0xd0..=0xdd => it.may(branch(signed(half, 0, 8))),
+        0xd0..=0xdd => it.set_conditional_flow(branch(signed(half, 0, 8))),
         0xe0..=0xe7 => it.flow = branch(signed(half, 0, 11)),
         _ => {}
     }
@@ -115,7 +115,9 @@ fn control(it: &mut Instruction, word: u32, at: Position) -> Option<()> {
             let upper = -sign << 12 | (1 ^ j1 ^ sign) << 11 | (1 ^ j2 ^ sign) << 10;
             it.flow = branch(upper | field(16, 10));
         }
-        _ if field(23, 3) != 7 => it.may(branch(-sign << 8 | j2 << 7 | j1 << 6 | field(16, 6))),
+        _ if field(23, 3) != 7 => {
+            it.set_conditional_flow(branch(-sign << 8 | j2 << 7 | j1 << 6 | field(16, 6)))
+        }
         _ if field(20, 7) == 0x7f => return None, // udf
         _ => {}
     }

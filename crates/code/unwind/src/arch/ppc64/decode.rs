@@ -13,7 +13,7 @@ pub(super) fn decode(text: &Text, at: Position) -> Option<Instruction> {
     let links = word & 1 == 1;
     let is_always = first & 0b10100 == 0b10100;
     let mut it = Instruction::new(at.moved(4));
-    let mut go = |flow| if is_always { it.flow = flow } else { it.may(flow) };
+    let mut go = |flow| if is_always { it.flow = flow } else { it.set_conditional_flow(flow) };
     match (word >> 26, bits(word, 1, 10)) {
         // A traceback table starts with a zero word.
         (0, _) => return None,

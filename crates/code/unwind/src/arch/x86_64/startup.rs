@@ -7,7 +7,7 @@
 use super::{RBP, row_at_depth};
 use crate::row::{Row, Rule};
 
-const MOST_INSTRUCTIONS: usize = 40;
+const MAX_INSTRUCTIONS: usize = 40;
 
 enum Effect {
     None,
@@ -29,7 +29,7 @@ pub(super) fn row(code: &[u8], mut at: usize, follows_call: bool) -> Option<Row>
     let mut will_push_rbp = false;
     let mut overwrites_rbp = false;
     let mut rbp_slot = None;
-    for _ in 0..MOST_INSTRUCTIONS {
+    for _ in 0..MAX_INSTRUCTIONS {
         let (length, effect) = decode(code.get(at..)?)?;
         at += length;
         match effect {

@@ -13,11 +13,11 @@ pub(crate) fn frame_of(
     registers: &mut Registers,
     mut is_return_address: bool,
 ) -> Frame {
-    registers.pc = without_signature(machine, space, registers.pc);
+    registers.pc = strip_pointer_authentication(machine, space, registers.pc);
     let address = |registers: &Registers| RuntimeAddress(registers.pc & !machine.mode_bit());
     if let Some((detour, sp)) = space.detour(address(registers)).zip(registers.get(machine.sp)) {
         is_return_address = detour.is_return_address;
-        registers.pc = without_signature(machine, space, detour.address.0);
+        registers.pc = strip_pointer_authentication(machine, space, detour.address.0);
         registers.set(machine.sp, sp.wrapping_add(detour.pushed.into()));
     }
     Frame { address: address(registers), is_return_address, guessed: false }
@@ -39,7 +39,11 @@ pub(crate) fn code_of<'a>(
 /// Strips a pointer authentication code. Nothing in a sample says how many bits that takes, so this
 /// clears the fewest that leave an address in code.
 #[inline]
-pub(crate) fn without_signature(machine: &Machine, space: &impl AddressSpace, pc: u64) -> u64 {
+pub(crate) fn strip_pointer_authentication(
+    machine: &Machine,
+    space: &impl AddressSpace,
+    pc: u64,
+) -> u64 {
     let Some(linked) = machine.linked() else { return pc };
     let mut candidates = linked.address_bits.iter().map(|bits| pc & u64::MAX >> (64 - bits));
     let widest = candidates.clone().next().unwrap_or(pc);

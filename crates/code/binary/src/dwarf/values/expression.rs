@@ -1,9 +1,9 @@
 //! Resolves an expression, from the variable that it starts at to the form that it asks for.
 
-use super::kinds::{Kind, Shape};
-use super::place::{Gap, Object, Place};
+use super::place::{Object, Place, Unavailable};
 use super::scope::Local;
-use super::{Context, misfit};
+use super::type_ref::{Shape, TypeRef};
+use super::{Context, expression_error};
 use crate::{Access, Expression, Form, Misfit, Origin, Reading, Spot, Type, Variable};
 
 impl Context<'_, '_> {
@@ -13,14 +13,16 @@ impl Context<'_, '_> {
         let reading = match expression.form {
             Form::Pretty { is_deep } => Ok(self.pretty(object, is_deep)),
             Form::Address if object.bits.is_some() => {
-                return Err(misfit("a bit-field has no address"));
+                return Err(expression_error("a bit-field has no address"));
             }
             Form::Address => self
                 .address(&self.past_reference(object))
                 .map(|bits| Reading::Number { bits, kind: Type::Pointer }),
             Form::Number => match self.shape(object.kind) {
                 Shape::Structure(_) => {
-                    return Err(misfit("it is a structure: name a member, or add `$` to see all"));
+                    return Err(expression_error(
+                        "it is a structure: name a member, or add `$` to see all",
+                    ));
                 }
                 _ => self.number(&object),
             },
@@ -30,14 +32,14 @@ impl Context<'_, '_> {
 
     /// Reads an object as a number. A reference to a number gives that number, and any other
     /// reference gives its address.
-    pub(super) fn number(&self, object: &Object) -> Result<Reading, Gap> {
+    pub(super) fn number(&self, object: &Object) -> Result<Reading, Unavailable> {
         let object = match self.shape(object.kind) {
             Shape::Reference(target) if self.number_type(target).is_some() => {
                 &self.pointee(object, target)
             }
             _ => object,
         };
-        let unfit = || Gap::Unknown("its type is not a number of up to 64 bits");
+        let unfit = || Unavailable::Unknown("its type is not a number of up to 64 bits");
         let kind = self.number_type(object.kind).ok_or_else(unfit)?;
         let bits = match self.shape(object.kind) {
             Shape::Array { .. } => self.address(object)?,
@@ -50,12 +52,12 @@ impl Context<'_, '_> {
     }
 
     pub(super) fn variables(&self) -> Vec<Variable> {
-        if let (Spot::Return { .. }, Some(site)) = (self.spot, &self.site) {
+        if let (Spot::Return { .. }, Some(site)) = (self.probe, &self.site) {
             let result = |kind| Variable { name: "return".into(), is_parameter: false, kind };
             return Vec::from_iter(self.type_as_read(site.function).map(result));
         }
         let mut all = self.locals();
-        all.retain(|it| it.is_parameter || matches!(self.spot, Spot::Inside { .. }));
+        all.retain(|it| it.is_parameter || matches!(self.probe, Spot::Inside { .. }));
         let shown = all.iter().enumerate().filter(|(index, local)| {
             !all[index + 1..].iter().any(|inner| inner.name == local.name)
         });
@@ -78,30 +80,34 @@ impl Context<'_, '_> {
             Origin::Global { name, file } => {
                 let units = self.units_matching(file);
                 if units.is_empty() {
-                    return Err(misfit(format!("no compiled source file matches `{file}`")));
+                    return Err(expression_error(format!(
+                        "no compiled source file matches `{file}`"
+                    )));
                 }
                 self.global(&units, name)?.ok_or_else(|| Misfit {
                     cause: format!("`{file}` has no global `{name}`"),
                     choices: Some((name.clone(), self.names_in(&units, |it| &it.variables))),
                 })
             }
-            Origin::Result => match (self.spot, &self.site) {
-                (Spot::Return { .. }, Some(site)) if self.kind_of(site.function) == Kind::Void => {
-                    Err(misfit("the function returns nothing"))
+            Origin::Result => match (self.probe, &self.site) {
+                (Spot::Return { .. }, Some(site))
+                    if self.kind_of(site.function) == TypeRef::Void =>
+                {
+                    Err(expression_error("the function returns nothing"))
                 }
                 (Spot::Return { .. }, Some(site)) => Ok(self.result(site)),
-                (Spot::Return { .. }, None) => Err(misfit("the function has no DWARF")),
-                _ => Err(misfit("there is a result only as the function returns")),
+                (Spot::Return { .. }, None) => Err(expression_error("the function has no DWARF")),
+                _ => Err(expression_error("there is a result only as the function returns")),
             },
             Origin::Cast { type_name, address } => {
-                let kind = Kind::PointerTo(self.type_named(type_name)?);
+                let kind = TypeRef::PointerTo(self.type_named(type_name)?);
                 Ok(self.object(Place::Value(address.clone(), 64), kind))
             }
         }
     }
 
     fn exists_here(&self, local: &Local) -> bool {
-        match self.spot {
+        match self.probe {
             Spot::Inside { .. } => true,
             Spot::Entry { .. } => local.is_parameter || self.is_static(local.id),
             Spot::Return { .. } => self.is_static(local.id),
@@ -116,7 +122,7 @@ impl Context<'_, '_> {
         if let Some(found) = local(name) {
             return Ok(found);
         } else if absent.iter().any(|it| it.name == name) {
-            return Err(misfit(match self.spot {
+            return Err(expression_error(match self.probe {
                 Spot::Entry { .. } => format!("`{name}` is a local, and the entry has none yet"),
                 _ => format!("`{name}` is gone when the function returns"),
             }));

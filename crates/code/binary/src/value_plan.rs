@@ -75,13 +75,13 @@ pub enum Access {
 /// What an expression reads of the value that it names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
-    /// The value as a [`Reading::Number`]. An array gives its address.
+    /// The value as a [`ValuePlan::Number`]. An array gives its address.
     Number,
-    /// The value's address, as a [`Reading::Number`].
+    /// The value's address, as a [`ValuePlan::Number`].
     Address,
     /// All that the value holds, or that a pointer to a structure leads to.
     Pretty {
-        /// Whether nested structures are read too. Otherwise they are [`Reading::Hidden`].
+        /// Whether nested structures are read too. Otherwise they are [`ValuePlan::Hidden`].
         is_deep: bool,
     },
 }
@@ -112,7 +112,7 @@ pub enum Reading {
     Elements(Vec<Reading>, bool),
     /// Alternatives, each with a condition and a name. The first whose condition is not 0 applies.
     /// A Rust enum has one for each variant. A slice has a nameless one for each number of
-    /// [`Reading::Elements`] that it may show.
+    /// [`ValuePlan::Elements`] that it may show.
     Variants(Vec<(Term, String, Reading)>),
     /// A part that is left out, since it is nested too deeply or the value is too large.
     Hidden,

@@ -1,12 +1,12 @@
 //! Collects what a probe has to read, and compiles that into the steps of a fetch program.
 
-use crate::pretty::LONGEST_SHOWN;
+use crate::pretty::MAX_SHOWN_BYTES;
 use rustc_hash::FxHashMap;
 use tracewright_binary::{Operator, Reading, Term};
 use tracewright_channel::steps::{LONGEST_READ, MOST_STEPS, Operation, Step};
 
 #[derive(Clone, Debug, PartialEq)]
-enum Want {
+enum Item {
     Value(Term),
     /// A string or a block of memory, of at most `length` bytes.
     Bytes {
@@ -19,7 +19,7 @@ enum Want {
 /// The values and the memory that a probe has to read at each hit.
 #[derive(Clone, Debug, Default)]
 pub struct Wants {
-    all: Vec<Want>,
+    all: Vec<Item>,
     has_unknown: bool,
 }
 
@@ -31,7 +31,7 @@ pub struct Program {
     /// Whether some of the requested memory is not saved, so that only the live process has it.
     pub falls_short: bool,
     /// The index of each step, so that none is added twice.
-    places: FxHashMap<Step, u8>,
+    step_indices: FxHashMap<Step, u8>,
 }
 
 impl Wants {
@@ -42,17 +42,17 @@ impl Wants {
 
     /// Requests the registers and memory that `term` reads.
     pub fn value(&mut self, term: Term) {
-        self.all.push(Want::Value(term));
+        self.all.push(Item::Value(term));
     }
 
     /// Requests a zero-terminated string of at most `most` bytes.
     pub fn text(&mut self, address: Term, most: usize) {
-        self.all.push(Want::Bytes { operation: Operation::Text, address, length: most as u64 });
+        self.all.push(Item::Bytes { operation: Operation::Text, address, length: most as u64 });
     }
 
     /// Requests `length` bytes of memory.
     pub fn block(&mut self, address: Term, length: usize) {
-        self.all.push(Want::Bytes { operation: Operation::Block, address, length: length as u64 });
+        self.all.push(Item::Bytes { operation: Operation::Block, address, length: length as u64 });
     }
 
     /// Notes that memory is needed whose address will be known only after the hit.
@@ -66,8 +66,8 @@ impl Wants {
             Reading::Number { bits, .. } => self.value(bits.clone()),
             Reading::Text { address, length, ends_at_zero } => {
                 let most = match length {
-                    Some(Term::Constant(length)) => LONGEST_SHOWN.min(*length as usize),
-                    _ => LONGEST_SHOWN,
+                    Some(Term::Constant(length)) => MAX_SHOWN_BYTES.min(*length as usize),
+                    _ => MAX_SHOWN_BYTES,
                 };
                 length.iter().for_each(|length| self.value(length.clone()));
                 match matches!(length, Some(Term::Constant(_))) && !ends_at_zero {
@@ -95,14 +95,14 @@ impl Wants {
     pub fn compile(&self) -> Program {
         let mut program = Program { falls_short: self.has_unknown, ..Program::default() };
         // Registers come first, as they cannot be read later.
-        for Want::Value(term) | Want::Bytes { address: term, .. } in &self.all {
-            program.take_registers(term);
+        for Item::Value(term) | Item::Bytes { address: term, .. } in &self.all {
+            program.save_registers(term);
         }
-        for want in &self.all {
-            let taken = match want {
-                Want::Value(term) => program.cover(term),
-                Want::Bytes { length, .. } if *length > LONGEST_READ => None,
-                Want::Bytes { operation, address, length } => program
+        for item in &self.all {
+            let taken = match item {
+                Item::Value(term) => program.save_memory(term),
+                Item::Bytes { length, .. } if *length > LONGEST_READ => None,
+                Item::Bytes { operation, address, length } => program
                     .compute(address)
                     .and_then(|at| program.add(*operation, *length, 0, [at, 0]))
                     .map(drop),
@@ -132,29 +132,29 @@ impl Program {
         operands: [u8; 2],
     ) -> Option<u8> {
         let step = Step { number, operation, size, operands };
-        if !self.places.contains_key(&step) && self.steps.len() < MOST_STEPS {
-            self.places.insert(step, self.steps.len() as u8);
+        if !self.step_indices.contains_key(&step) && self.steps.len() < MOST_STEPS {
+            self.step_indices.insert(step, self.steps.len() as u8);
             self.steps.push(step);
         }
-        self.places.get(&step).copied()
+        self.step_indices.get(&step).copied()
     }
 
-    fn take_registers(&mut self, term: &Term) {
+    fn save_registers(&mut self, term: &Term) {
         match term {
             Term::Constant(_) | Term::Input(_) => {}
             Term::Bias | Term::Register(_) => drop(self.compute(term)),
-            Term::Load(address, _) => self.take_registers(address),
-            Term::Binary(_, a, b) => [a, b].into_iter().for_each(|it| self.take_registers(it)),
-            Term::Choice(parts) => parts.iter().for_each(|it| self.take_registers(it)),
+            Term::Load(address, _) => self.save_registers(address),
+            Term::Binary(_, a, b) => [a, b].into_iter().for_each(|it| self.save_registers(it)),
+            Term::Choice(parts) => parts.iter().for_each(|it| self.save_registers(it)),
         }
     }
 
     /// Saves the memory that the term reads. The arithmetic on it can be done later.
-    fn cover(&mut self, term: &Term) -> Option<()> {
+    fn save_memory(&mut self, term: &Term) -> Option<()> {
         match term {
             Term::Load(..) => self.compute(term).map(drop),
-            Term::Binary(_, a, b) => self.cover(a).and(self.cover(b)),
-            Term::Choice(parts) => parts.iter().try_for_each(|it| self.cover(it)),
+            Term::Binary(_, a, b) => self.save_memory(a).and(self.save_memory(b)),
+            Term::Choice(parts) => parts.iter().try_for_each(|it| self.save_memory(it)),
             _ => Some(()),
         }
     }

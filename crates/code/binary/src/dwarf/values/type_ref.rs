@@ -8,7 +8,7 @@ use crate::dwarf::prototype::{Entry, MAX_STEPS, Types, number};
 
 /// Refers to a type, including those that have no DIE of their own.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum TypeRef {
     Void,
     /// The type that a DIE describes, which is never a typedef or a qualifier.
     Of(EntryId),
@@ -21,26 +21,26 @@ pub(super) enum Kind {
 /// What sort of type it is, which decides how a value is read.
 pub(super) enum Shape {
     Scalar(Type),
-    Pointer(Kind),
-    Reference(Kind),
-    Array { element: Kind, count: Option<u64> },
+    Pointer(TypeRef),
+    Reference(TypeRef),
+    Array { element: TypeRef, count: Option<u64> },
     Structure(EntryId),
     Other,
 }
 
 impl Context<'_, '_> {
     /// The type that an entry has.
-    pub(super) fn kind_of(&self, id: EntryId) -> Kind {
-        let Some((id, _)) = self.types.bare_type(id) else { return Kind::Void };
-        Kind::Of(self.types.referred(id, gimli::DW_AT_signature).unwrap_or(id))
+    pub(super) fn kind_of(&self, id: EntryId) -> TypeRef {
+        let Some((id, _)) = self.types.bare_type(id) else { return TypeRef::Void };
+        TypeRef::Of(self.types.referred(id, gimli::DW_AT_signature).unwrap_or(id))
     }
 
-    pub(super) fn shape(&self, kind: Kind) -> Shape {
+    pub(super) fn shape(&self, kind: TypeRef) -> Shape {
         let (id, dimension) = match kind {
-            Kind::Void => return Shape::Other,
-            Kind::PointerTo(id) => return Shape::Pointer(self.named_kind(id)),
-            Kind::Of(id) => (id, 0),
-            Kind::Row(id, dimension) => (id, dimension),
+            TypeRef::Void => return Shape::Other,
+            TypeRef::PointerTo(id) => return Shape::Pointer(self.named_kind(id)),
+            TypeRef::Of(id) => (id, 0),
+            TypeRef::Row(id, dimension) => (id, dimension),
         };
         let Some(entry) = self.types.entry(id) else { return Shape::Other };
         match entry.tag() {
@@ -51,7 +51,8 @@ impl Context<'_, '_> {
             gimli::DW_TAG_array_type => {
                 let ranges = self.types.children(id).unwrap_or_default();
                 let is_last = dimension + 1 >= ranges.len();
-                let element = if is_last { self.kind_of(id) } else { Kind::Row(id, dimension + 1) };
+                let element =
+                    if is_last { self.kind_of(id) } else { TypeRef::Row(id, dimension + 1) };
                 Shape::Array { element, count: ranges.get(dimension).and_then(|it| count(&it.1)) }
             }
             tag if is_structure(tag) => Shape::Structure(id),
@@ -59,13 +60,13 @@ impl Context<'_, '_> {
         }
     }
 
-    fn named_kind(&self, id: EntryId) -> Kind {
+    fn named_kind(&self, id: EntryId) -> TypeRef {
         let is_alias = self.types.entry(id).is_some_and(|it| it.tag() == gimli::DW_TAG_typedef);
-        if is_alias { self.kind_of(id) } else { Kind::Of(id) }
+        if is_alias { self.kind_of(id) } else { TypeRef::Of(id) }
     }
 
     /// The size of a type in bytes.
-    pub(super) fn size(&self, mut kind: Kind) -> Option<u64> {
+    pub(super) fn size(&self, mut kind: TypeRef) -> Option<u64> {
         let mut elements = 1u64;
         for _ in 0..MAX_STEPS {
             let stated = |id| number(&self.types.entry(id)?, gimli::DW_AT_byte_size);
@@ -79,7 +80,7 @@ impl Context<'_, '_> {
                     self.binary.arch().word_size().into()
                 }
                 (Shape::Structure(id), _) => stated(self.definition(id).ok()?)?,
-                (_, Kind::Of(id)) => stated(id)?,
+                (_, TypeRef::Of(id)) => stated(id)?,
                 _ => return None,
             };
             return size.checked_mul(elements);
@@ -92,13 +93,13 @@ impl Context<'_, '_> {
     }
 
     /// Whether the type is C's `char`. Rust's has four bytes.
-    pub(super) fn is_char(&self, kind: Kind) -> bool {
-        matches!(kind, Kind::Of(id) if self.types.name(id).as_deref() == Some("char"))
+    pub(super) fn is_char(&self, kind: TypeRef) -> bool {
+        matches!(kind, TypeRef::Of(id) if self.types.name(id).as_deref() == Some("char"))
             && self.size(kind) == Some(1)
     }
 
     /// The type of the number that a value reads as, or `None` if it does not read as one.
-    pub(super) fn number_type(&self, kind: Kind) -> Option<Type> {
+    pub(super) fn number_type(&self, kind: TypeRef) -> Option<Type> {
         match self.shape(kind) {
             Shape::Scalar(scalar) => Some(scalar),
             Shape::Pointer(element) | Shape::Array { element, .. } if self.is_char(element) => {

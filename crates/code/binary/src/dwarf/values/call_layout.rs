@@ -1,9 +1,9 @@
 //! Parameters and results, for which the calling convention may know better than DWARF.
 
 use super::Context;
-use super::kinds::Kind;
-use super::place::{Gap, Object, Piece, Place};
+use super::place::{Object, Piece, Place, Unavailable};
 use super::scope::Site;
+use super::type_ref::TypeRef;
 use crate::convention::Passing;
 use crate::dwarf::file::EntryId;
 use crate::dwarf::prototype::{self, MICROSOFT_CONVENTION, Types};
@@ -17,12 +17,12 @@ const IN_MEMORY: Type =
 
 /// Under `ms_abi`, the size of the shadow space in the caller's frame, where the function may store
 /// its register arguments.
-const MICROSOFT_HOMES: i64 = 32;
+const MICROSOFT_SHADOW_SPACE: i64 = 32;
 /// The DWARF numbers of xmm8 to xmm15 as a bit set. They are callee-saved only under `ms_abi`.
-const KEPT_BY_MICROSOFT: u64 = 0xff << 25;
+const MICROSOFT_CALLEE_SAVED: u64 = 0xff << 25;
 
 /// Where a function's parameters and result are, according to the calling convention.
-struct Arrival {
+struct CallLayout {
     parameters: Vec<EntryId>,
     /// How the parameters are passed, up to the first whose location is not certain.
     passings: Vec<Passing>,
@@ -34,7 +34,7 @@ impl Place {
     pub(super) fn awaits_prologue(&self) -> bool {
         match self {
             Self::Pieces(pieces) => pieces.iter().any(|piece| piece.place.awaits_prologue()),
-            _ => *self == Self::Missing(Gap::BeforePrologue),
+            _ => *self == Self::Missing(Unavailable::BeforePrologue),
         }
     }
 }
@@ -49,12 +49,12 @@ impl Context<'_, '_> {
 
     pub(super) fn result(&self, site: &Site) -> Object {
         let kind = self.kind_of(site.function);
-        let unknown = |cause| Object::at(Err(Gap::Unknown(cause)), kind);
-        let Some(arrival) = self.arrival(site) else {
+        let unknown = |cause| Object::at(Err(Unavailable::Unknown(cause)), kind);
+        let Some(call_layout) = self.call_layout(site) else {
             let kept = self.kept_result(site).map(|passing| self.passed_object(passing, kind));
             return kept.unwrap_or_else(|| unknown("the compiler has changed what it returns"));
         };
-        match arrival.result {
+        match call_layout.result {
             _ if !self.keeps_result(site) => unknown("the compiler may have dropped it"),
             // LLVM need not give back the address of a local function's result.
             Some(Passing::Memory(_)) if !self.keeps_convention(site) => {
@@ -140,7 +140,7 @@ impl Context<'_, '_> {
 
     /// Works out where the function's values are passed. It is `None` where the compiler has
     /// changed the convention, or uses one that we do not know.
-    fn arrival(&self, site: &Site) -> Option<Arrival> {
+    fn call_layout(&self, site: &Site) -> Option<CallLayout> {
         let function = site.function;
         let types = Types::around(self.types.files, function).filter(|it| !it.is_assembly)?;
         let is_original = || types.referred(function, gimli::DW_AT_abstract_origin).is_none();
@@ -167,7 +167,12 @@ impl Context<'_, '_> {
         if (types.is_fortran && parameters.iter().any(is_off_the_frame))
             || types.lacks_parameters(function)
         {
-            return Some(Arrival { parameters, passings: Vec::new(), result, is_microsoft: false });
+            return Some(CallLayout {
+                parameters,
+                passings: Vec::new(),
+                result,
+                is_microsoft: false,
+            });
         }
 
         // GCC does not mark `ms_abi`. Only there does a register have its home in the caller's frame.
@@ -181,7 +186,8 @@ impl Context<'_, '_> {
             && !others.is_empty()
             && are_read(&others)
             && !are_read(&passings);
-        let keeps_vectors = self.facts.first_read & KEPT_BY_MICROSOFT == KEPT_BY_MICROSOFT;
+        let keeps_vectors =
+            self.facts.first_read & MICROSOFT_CALLEE_SAVED == MICROSOFT_CALLEE_SAVED;
         let is_microsoft = stated == MICROSOFT_CONVENTION
             || (self.binary.arch() == Arch::X86_64
                 && self.is_from_gcc(function)
@@ -191,27 +197,28 @@ impl Context<'_, '_> {
         let is_scalar = prototype.result.as_ref().and_then(|it| self.convention.scalar_size(it));
         let (passings, result) =
             if is_microsoft { (others, is_scalar.and(result)) } else { (passings, result) };
-        Some(Arrival { parameters, passings, result, is_microsoft })
+        Some(CallLayout { parameters, passings, result, is_microsoft })
     }
 
     /// The parameter as the convention passes it, or `None` unless that is more reliable at the
     /// entry than what DWARF states.
-    fn as_passed(&self, id: EntryId, stated: &Place, kind: Kind) -> Option<Object> {
+    fn as_passed(&self, id: EntryId, stated: &Place, kind: TypeRef) -> Option<Object> {
         let site = self.site.as_ref().filter(|site| site.scope == site.function)?;
         // Without optimisation, GCC's prologue moves a `register` parameter to another register.
         let may_have_moved = matches!(self.sole_location(id)[..], [Operation::Register { .. }])
             && self.is_from_gcc(id)
             && !self.is_optimised_by_gcc(id);
         // Callers may leave out what a function ignores, unless another could take its place.
-        let is_unstated = *stated == Place::Missing(Gap::OptimisedOut)
+        let is_unstated = *stated == Place::Missing(Unavailable::OptimisedOut)
             && self.symbol_at(site.start).is_some_and(|symbol| symbol.is_weak);
         let is_late = stated.awaits_prologue() || may_have_moved || is_unstated;
         (is_late || self.frame_offset(id).is_some()).then_some(())?;
-        let Arrival { parameters, passings, is_microsoft, .. } = self.arrival(site)?;
-        let is_home = is_microsoft && self.frame_offset(id).is_some_and(|it| it < MICROSOFT_HOMES);
+        let CallLayout { parameters, passings, is_microsoft, .. } = self.call_layout(site)?;
+        let is_home =
+            is_microsoft && self.frame_offset(id).is_some_and(|it| it < MICROSOFT_SHADOW_SPACE);
         let index = parameters.iter().position(|&it| it == id).filter(|_| is_late || is_home)?;
         let Some(passing) = passings.get(index).cloned() else {
-            return is_microsoft.then(|| Object::at(Err(Gap::BeforePrologue), kind));
+            return is_microsoft.then(|| Object::at(Err(Unavailable::BeforePrologue), kind));
         };
         // LLVM drops and splits the parameters of a local function, and need not say so.
         let is_as_expected = |(&id, passing): (&EntryId, &Passing)| {
@@ -232,7 +239,7 @@ impl Context<'_, '_> {
         })
     }
 
-    fn passed_object(&self, passing: Passing, kind: Kind) -> Object {
+    fn passed_object(&self, passing: Passing, kind: TypeRef) -> Object {
         let word = u64::from(self.binary.arch().word_size());
         let place = match passing {
             Passing::Memory(address) => Place::Memory(address),
