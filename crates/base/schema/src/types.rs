@@ -79,7 +79,7 @@ pub enum Extent {
     /// The value carries its own length.
     #[default]
     Own,
-    /// It always has this many elements.
+    /// The value always has this many elements.
     Fixed(u32),
     /// The field before it, such as `_items_length`, counts its elements.
     PreviousField,
@@ -178,7 +178,7 @@ impl fmt::Display for Scalar {
     }
 }
 
-/// As in `id: i64`.
+/// Shows the name and the type, as in `id: i64`.
 impl fmt::Display for Field {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: ", self.name)?;

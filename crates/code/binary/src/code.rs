@@ -88,12 +88,20 @@ pub enum Import {
     },
 }
 
+/// A word on the stack, at an offset from the value of a register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StackSlot {
+    /// The register's DWARF number.
+    pub register: u16,
+    /// The offset in bytes.
+    pub offset: i64,
+}
+
 /// What a row of `.eh_frame` says about the stack at a range of instructions.
 #[derive(Clone, Copy, Debug)]
 pub struct FrameRow {
-    /// Where the return address is: a register's DWARF number, and an offset from its value. It is
-    /// `None` unless the return address is just below the canonical frame address.
-    pub return_address: Option<(u16, i64)>,
+    /// Where the return address is, or `None` unless it is just below the canonical frame address.
+    pub return_address: Option<StackSlot>,
     /// Whether the stack pointer is as it was at the function's entry.
     pub is_frameless: bool,
 }
@@ -234,13 +242,18 @@ impl Binary {
                     (
                         CfaRule::RegisterAndOffset { register, offset },
                         Some(RegisterRule::Offset(at)),
-                    ) if at == -word => Some((register.0, offset.wrapping_sub(word))),
+                    ) if at == -word => {
+                        Some(StackSlot { register: register.0, offset: offset.wrapping_sub(word) })
+                    }
                     _ => None,
                 };
                 let address = row.start_address();
                 if address < row.end_address() {
                     let is_frameless = match self.arch() {
-                        Arch::X86_64 | Arch::I386 => return_address == Some((stack_pointer.0, 0)),
+                        Arch::X86_64 | Arch::I386 => {
+                            return_address
+                                == Some(StackSlot { register: stack_pointer.0, offset: 0 })
+                        }
                         _ => {
                             *row.cfa()
                                 == CfaRule::RegisterAndOffset { register: stack_pointer, offset: 0 }

@@ -16,7 +16,7 @@ const STALE_ADVICE: &str = "install the debug file from the same build as the pr
 /// Where to look for separate debug files.
 #[derive(Clone, Debug)]
 pub struct DebugSearch {
-    /// Each candidate path is tried under each of these, such as a container's root.
+    /// The folders, such as a container's root, under each of which every candidate path is tried.
     pub roots: Vec<PathBuf>,
     /// The system's folders of debug files, such as `/usr/lib/debug`.
     pub debug_dirs: Vec<PathBuf>,

@@ -7,7 +7,7 @@ use crate::{Binary, DebugSearch, Error, Role};
 use tracewright_abi::{Arch, ElfAddress};
 use tracewright_sort::SharedSort;
 
-/// One name of one function.
+/// One name of one function, with where its calls enter.
 pub struct EntryPoint {
     /// The demangled name.
     pub name: String,

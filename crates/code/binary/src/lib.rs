@@ -36,7 +36,7 @@ mod unwind_sections;
 mod value_plan;
 
 pub use address_map::AddressMap;
-pub use code::{CodeSymbol, FrameRow, Import, Role};
+pub use code::{CodeSymbol, FrameRow, Import, Role, StackSlot};
 pub use convention::Convention;
 pub use debug_search::DebugSearch;
 pub use debug_sources::{Artifact, DebugFolder, Supplier};

@@ -184,7 +184,7 @@ impl Survey {
             .then(|| self.instructions(extent.clone()).into_iter().filter_map(leaving).collect())
     }
 
-    /// For each address that is called, where those calls return to.
+    /// Maps each address that is called to the addresses that those calls return to.
     pub(crate) fn return_sites(&self, functions: &Functions) -> &FxHashMap<u64, Vec<u64>> {
         self.return_sites.get_or_init(|| {
             let mut sites = FxHashMap::<_, Vec<_>>::default();

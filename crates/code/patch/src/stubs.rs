@@ -4,8 +4,8 @@ use crate::{Aim, Capture, Request};
 use rustc_hash::FxHashMap;
 use tracewright_channel::steps::Operation;
 
-/// From an offset in the stubs on: the address that it stands for, and how far below the program's
-/// own the stack pointer is.
+/// An offset in the stubs, the address that the code from there on stands for, and how many bytes
+/// the stub has pushed.
 pub type Place = (u32, u64, u16);
 
 #[derive(Default)]

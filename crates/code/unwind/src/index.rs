@@ -24,7 +24,8 @@ pub(crate) enum Index {
 const PAIR_SIZE: usize = 8;
 
 impl Index {
-    /// `None` unless the header is whole, and in the one encoding that linkers write.
+    /// Uses the linker's index, or returns `None` unless it is whole and in the one encoding that
+    /// linkers write.
     pub fn from_header(
         header: &Section,
         eh_frame: &Section,

@@ -134,7 +134,7 @@ impl Table {
         failure
     }
 
-    /// Of the FDEs around an address that none covers, the one that ends last before it.
+    /// The FDE that ends last before an address that none covers.
     pub(crate) fn previous_function(&self, address: u64) -> Option<Function<'_>> {
         let before =
             self.cfi.iter().filter_map(|cfi| cfi.fde_before(address, &self.damage).ok()?);

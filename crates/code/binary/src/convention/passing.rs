@@ -206,7 +206,7 @@ impl Allocator {
         passing
     }
 
-    /// As [`Convention::as_floats`], and also for a single float.
+    /// Like [`Convention::as_floats`], but also accepts a single float.
     fn floats_of(&self, kind: &Type) -> Option<(u8, u16)> {
         if let Type::Float { size } = *kind {
             Some((size, 1))

@@ -7,7 +7,7 @@ use gimli::AttributeValue;
 
 #[derive(Default)]
 struct Members {
-    /// For each of the first two words that has any: whether all are floats.
+    /// Whether each of the first two words holds only floats, or `None` for a word with no member.
     are_floats: [Option<bool>; 2],
     /// The size of each scalar, and whether it is a float. Of an array, only the first and last
     /// elements are listed.

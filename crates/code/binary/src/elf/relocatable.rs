@@ -75,7 +75,8 @@ impl Binary {
         }
     }
 
-    /// Under PPC64's ELFv1: for each relocated word of `.opd`, in order, the place that it leads to.
+    /// Lists each relocated word of `.opd` in order, with the place that it points to. Only PPC64's
+    /// ELFv1 has such function descriptors.
     fn descriptors(&self, table: &RawSymbols) -> Result<Vec<(Place, Place)>, Error> {
         let relocations = self
             .section(".rela.opd")

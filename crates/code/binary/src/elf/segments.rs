@@ -98,7 +98,7 @@ impl Binary {
         self.read(address, length.min(available) as usize).unwrap_or_default()
     }
 
-    /// Up to `reach` bytes on each side of `address`, from the code segment that holds it.
+    /// Reads up to `reach` bytes on each side of `address`, from the code segment that holds it.
     pub fn code_around(&self, address: ElfAddress, reach: u64) -> Option<Section> {
         let mut code = self.segments(PT_LOAD).filter(|segment| segment.is_executable);
         let segment = code.find(|s| address.0.wrapping_sub(s.address) < s.file_size)?;

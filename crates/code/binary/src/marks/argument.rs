@@ -10,7 +10,7 @@ pub(super) type Symbols<'a> = &'a dyn Fn(&str) -> Result<u64, String>;
 pub(super) enum Operand {
     /// A register or a constant.
     Value(Term),
-    /// At this address.
+    /// The memory at this address.
     Memory(Term),
 }
 

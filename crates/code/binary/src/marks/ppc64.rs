@@ -20,7 +20,7 @@ fn register(name: &str) -> Option<Term> {
     ["", "r", "%r"].iter().find_map(|prefix| numbered(name, prefix, 32)).map(Term::Register)
 }
 
-/// As a base, r0 stands for zero.
+/// Parses a base register, where r0 stands for zero.
 fn base(name: &str) -> Option<Term> {
     register(name).map(|term| if term == Term::Register(0) { Term::Constant(0) } else { term })
 }

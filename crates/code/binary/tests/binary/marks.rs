@@ -113,7 +113,7 @@ fn the_marks_of_discarded_code_are_left_out() {
     assert_eq!(names, ["sizes"]);
 }
 
-/// One mark with these operands, and the address of `table`.
+/// Builds one mark with these operands, and returns it with the address of `table`.
 fn written(target: &str, operands: &[(&str, Option<i64>)]) -> (Mark, i64) {
     let scratch = Scratch::new();
     let text = Vec::from_iter(operands.iter().map(|it| it.0)).join(" ");

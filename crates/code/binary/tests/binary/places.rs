@@ -14,7 +14,7 @@ const BUILDS: [&str; 7] = [
     "clang -O2 -gsplit-dwarf",
 ];
 
-/// As `a.out`, from which the linker drops `unused`.
+/// Builds the fixture as `a.out`, from which the linker drops `unused`.
 fn build(compiler: &str) -> (Scratch, Symbolizer) {
     let flags = "-g -ffunction-sections -Wl,--gc-sections";
     let scratch = built(&format!("{compiler} {flags} $PROGRAMS/places/lines.c"));
@@ -51,7 +51,7 @@ fn breakpoints(scratch: &Scratch, file: &str, locations: &[String]) -> Vec<Vec<u
     tables
 }
 
-/// By llvm-dwarfdump, an attribute of each inlined copy of a function.
+/// An attribute of each inlined copy of a function, according to llvm-dwarfdump.
 fn dumped(scratch: &Scratch, function: &str, attribute: &str) -> Vec<String> {
     let dump = scratch.sh("llvm-dwarfdump a.out").stdout;
     let origin = format!("\"{function}\")");
@@ -64,7 +64,7 @@ fn call_lines(scratch: &Scratch, function: &str) -> Vec<u32> {
     dumped(scratch, function, "DW_AT_call_line").iter().map(|it| it.parse().unwrap()).collect()
 }
 
-/// Those of discarded code are left near zero.
+/// The entry addresses of a function's inlined copies. Those of discarded code are left near zero.
 fn entries(scratch: &Scratch, function: &str) -> Vec<u64> {
     let all = dumped(scratch, function, "DW_AT_entry_pc");
     let mut live = Vec::from_iter(all.iter().map(|it| hex(it)).filter(|&it| it >= 0x1000));

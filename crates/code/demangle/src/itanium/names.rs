@@ -197,7 +197,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// One part of a name, joined to its scope.
+    /// Parses one part of a name, and joins it to its scope.
     pub fn name_in(&mut self, scope: Option<Id>) -> Option<Id> {
         if self.peek() == b'W' {
             self.module()?;

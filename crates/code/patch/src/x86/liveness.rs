@@ -14,7 +14,7 @@ const MAX_CALL_SITES: usize = 256;
 /// What the code after a call does with the register that holds a result.
 enum ResultUse {
     Read,
-    /// It returns to its own caller with that untouched.
+    /// The code returns to its own caller with the register untouched.
     PassedOn,
     Unknown,
 }

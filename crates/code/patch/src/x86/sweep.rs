@@ -6,7 +6,7 @@ use crate::{Functions, Survey};
 use iced_x86::{FlowControl, Instruction, Mnemonic, Register};
 use std::ops::Range;
 use tracewright_abi::ElfAddress;
-use tracewright_binary::{Binary, Import, Section};
+use tracewright_binary::{Binary, Import, Section, StackSlot};
 
 const STACK_POINTER: u16 = 7;
 const FRAME_POINTER: u16 = 6;
@@ -74,7 +74,8 @@ impl Survey {
             row += self.rows[row..].iter().take_while(|(address, _)| *address <= here).count();
             let place = match row.checked_sub(1).and_then(|row| self.rows[row].1) {
                 Some(row) => row.return_address,
-                None => (here < range.start + 5).then_some((STACK_POINTER, 0)),
+                None => (here < range.start + 5)
+                    .then_some(StackSlot { register: STACK_POINTER, offset: 0 }),
             };
             facts.reads_return_address |= place.is_some_and(|place| touches(instruction, place));
 
@@ -138,7 +139,7 @@ impl Survey {
     }
 }
 
-fn touches(instruction: &Instruction, (register, offset): (u16, i64)) -> bool {
+fn touches(instruction: &Instruction, StackSlot { register, offset }: StackSlot) -> bool {
     let base = match register {
         STACK_POINTER if offset == 0 && instruction.mnemonic() == Mnemonic::Pop => return true,
         STACK_POINTER => Register::RSP,

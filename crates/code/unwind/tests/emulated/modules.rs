@@ -15,7 +15,7 @@ pub struct Module {
     range: Range<u64>,
     entry: u64,
     code: Vec<Section>,
-    /// At their ELF addresses.
+    /// The symbols, at their ELF addresses.
     symbols: Vec<(String, Range<u64>)>,
 }
 
@@ -68,7 +68,7 @@ pub struct Modules {
 }
 
 impl Modules {
-    /// For a program that is at its first instruction, or its loader's.
+    /// Finds the modules of a program that is at its first instruction, or at its loader's.
     pub fn at_start(target: &Target, stub: &Stub) -> Self {
         let mut modules = Self { all: Vec::new(), base: 0 };
         modules.refresh(target, stub);

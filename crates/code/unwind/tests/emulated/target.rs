@@ -6,12 +6,12 @@ pub struct Target {
     pub arch: Arch,
     pub triple: &'static str,
     pub emulator: &'static str,
-    /// DWARF's numbers.
+    /// The DWARF number of the stack pointer.
     pub sp: u16,
     pub link: u16,
     /// How many general registers open the stub's list, under DWARF's numbers.
     pub general: u16,
-    /// Their offsets in that list.
+    /// The offsets of the program counter and the link register in the stub's list.
     pub pc_and_link: [usize; 2],
     /// Leaves out a signature, and the Thumb bit.
     pub address_mask: u64,

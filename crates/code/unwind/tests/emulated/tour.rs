@@ -13,7 +13,7 @@ pub struct Tour {
     /// The steps at which the stack was right, but had a frame marked as a guess.
     pub guessed: usize,
     pub saw_signature: bool,
-    /// Those at which it was cut or wrong, and said so. Only on ARM is that allowed.
+    /// The steps at which the stack was cut or wrong, and said so. Only on ARM is that allowed.
     lost: usize,
     steps: usize,
     target: &'static Target,

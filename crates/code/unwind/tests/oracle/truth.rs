@@ -31,7 +31,7 @@ impl Instruction {
 }
 
 pub struct Truth {
-    /// Outermost first.
+    /// The frames of the callers, outermost first.
     callers: Vec<Frame>,
     lock_stub: Range<u64>,
     fiber_entry: u64,
@@ -58,7 +58,7 @@ impl Truth {
         self.setcontext = modules.ranges("setcontext").next().map(|range| range.start);
     }
 
-    /// Innermost first.
+    /// The true stack, innermost first.
     pub fn stack(&self, pc: u64) -> Vec<Frame> {
         [frame(pc, false)].into_iter().chain(self.callers.iter().rev().copied()).collect()
     }

@@ -128,7 +128,7 @@ fn the_kernels_signal_frames() {
     }
 }
 
-/// One entry, which covers all the code.
+/// Makes an `.ARM.exidx` with one entry, which covers all the code.
 fn exidx(entry: u32, extab: &[u32]) -> Sections {
     Sections {
         arm_exidx: Some(section(0x8000, bytes(&[0x7fff_9000, entry]))),

@@ -53,8 +53,9 @@ impl Symbolizer {
             .unwrap_or_default()
     }
 
-    /// One place for each line in each function or inlined copy, in order of address. A pattern
-    /// with no lines gives the place after each prologue, and where each inlined call begins.
+    /// Finds one place for each line in each function or inlined copy, in order of address. A
+    /// pattern with no lines gives the place after each prologue, and where each inlined call
+    /// begins.
     pub fn statements(&mut self, pattern: &SourcePattern) -> Vec<SourcePlace> {
         let found = self.search_source(|search| match &pattern.lines {
             None => search.scope_entries(pattern, ScopeFilter::All),

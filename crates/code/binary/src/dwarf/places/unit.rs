@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 
 pub(in crate::dwarf) struct UnitCode {
     pub(super) scopes: Vec<Scope>,
-    /// Indices into `scopes`.
+    /// Maps addresses to indices in `scopes`.
     ranges: RangeMap<usize>,
     /// The line table, which is read when it is first needed.
     pub(super) rows: OnceLock<Rows>,

@@ -10,7 +10,7 @@ pub(super) const NO_FLOATS: Unavailable =
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Class {
-    /// As wide as an address, and signed or not as the operation has it.
+    /// DWARF's generic type, which is as wide as an address. Each operation decides its sign.
     Generic,
     Signed,
     Unsigned,

@@ -16,7 +16,7 @@ pub(super) struct Site {
     /// The function that has the frame, and where its code starts.
     pub function: EntryId,
     pub start: u64,
-    /// That function, or a copy that was inlined into it.
+    /// The innermost scope: `function` itself, or a copy that was inlined into it.
     pub scope: EntryId,
     /// The location view of the scope's entry, or `None` if the probe is elsewhere. It tells the
     /// entry from other steps at the same address.

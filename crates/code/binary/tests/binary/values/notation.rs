@@ -2,7 +2,7 @@
 
 use tracewright_binary::{Access, Expression, Form, Origin, Reading, Term, Type, World};
 
-/// Such as `&a->b[2]`, `a.b$$`, `a@file.c` and `return`.
+/// Parses an expression such as `&a->b[2]`, `a.b$$`, `a@file.c` or `return`.
 pub fn parse(text: &str) -> Expression {
     let form = match text {
         _ if text.starts_with('&') => Form::Address,
