@@ -1,4 +1,4 @@
-//! Whose files, links and folders are believed.
+//! Decides whose files, links and folders are trusted.
 
 use rustix::process::geteuid;
 use std::fs::{self, Metadata};
@@ -10,6 +10,7 @@ const WRITABLE_BY_ALL: u32 = 0o002;
 const WRITABLE_BY_OTHERS: u32 = 0o022;
 const STICKY: u32 = 0o1000;
 
+/// Whether the effective user is root.
 pub fn is_root() -> bool {
     geteuid().is_root()
 }
@@ -18,7 +19,7 @@ pub(crate) fn is_ours(found: &Metadata) -> bool {
     found.uid() == geteuid().as_raw()
 }
 
-/// Whoever started us through sudo.
+/// Whether `user` is the one who started this process through sudo.
 pub(crate) fn is_sudoer(user: u32) -> bool {
     user != 0 && is_root() && env::var("SUDO_UID").is_ok_and(|id| id.parse() == Ok(user))
 }
@@ -40,10 +41,11 @@ pub(crate) fn refusal(message: String) -> io::Error {
     io::Error::new(io::ErrorKind::PermissionDenied, message)
 }
 
-/// Whether a link or a FIFO may have been left in our way. For an ordinary user this is the rule of
-/// the sysctl `fs.protected_symlinks`, which may be off.
+/// Whether another user may have planted a link or a FIFO for us to open. For an ordinary user this
+/// is the rule of the sysctl `fs.protected_symlinks`, which may be off.
 pub(crate) fn is_planted(found: &Metadata, folder: &Metadata) -> bool {
-    let (owner, is_shared) = (found.uid(), folder.mode() & WRITABLE_BY_ALL != 0);
+    let owner = found.uid();
+    let is_shared = folder.mode() & WRITABLE_BY_ALL != 0;
     if is_trusted(owner) {
         false
     } else if is_root() {
@@ -54,13 +56,13 @@ pub(crate) fn is_planted(found: &Metadata, folder: &Metadata) -> bool {
 }
 
 /// Whether only root and its group can replace what root has put in a folder.
-pub(crate) fn is_roots_alone(folder: &Metadata) -> bool {
+pub(crate) fn is_writable_only_by_root(folder: &Metadata) -> bool {
     let strangers = if folder.gid() == 0 { WRITABLE_BY_ALL } else { WRITABLE_BY_OTHERS };
     (folder.uid() == 0 || is_outside_namespace(folder.uid()))
         && (folder.mode() & strangers == 0 || folder.mode() & STICKY != 0)
 }
 
-pub(crate) fn is_ours_alone(found: &Metadata) -> bool {
+pub(crate) fn is_writable_only_by_us(found: &Metadata) -> bool {
     is_ours(found) && found.mode() & WRITABLE_BY_OTHERS == 0
 }
 

@@ -1,7 +1,7 @@
 //! Follows a path a step at a time, since the kernel would follow anyone's links.
 
 use crate::Folder;
-use crate::owners::{could_be_changed, is_planted, is_roots_alone, is_sudoer, refusal};
+use crate::owners::{could_be_changed, is_planted, is_sudoer, is_writable_only_by_root, refusal};
 use rustix::fs::{Mode, OFlags, PROC_SUPER_MAGIC, fchmod, fstatfs, mkdirat, readlinkat};
 use rustix::io::Errno;
 use std::ffi::{OsStr, OsString};
@@ -11,31 +11,36 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
-/// The kernel's own limit.
-const MOST_LINKS: u32 = 40;
+/// The kernel's own limit on the links in one path.
+const MAX_LINKS: u32 = 40;
 const FOLDER: OFlags = OFlags::PATH.union(OFlags::DIRECTORY);
 
+/// The state of resolving one path.
 #[derive(Default)]
 pub struct Walk {
     /// The mode for folders that are missing, if they are to be made.
-    pub makes: Option<u32>,
-    pub only_through_roots: bool,
+    pub create_mode: Option<u32>,
+    /// Refuses to pass through a folder that anyone but root could change.
+    pub requires_root_folders: bool,
+    /// How many links have been followed so far.
     pub links: u32,
 }
 
-/// Where a path ends.
+/// The last component of a resolved path.
 pub struct Entry {
     pub folder: Folder,
     pub name: OsString,
-    /// If it is a link, it is one of /proc's to an open file.
+    /// The entry's metadata, or `None` if it does not exist. It describes a link only where that is
+    /// one of /proc's links to an open file.
     pub found: Option<Metadata>,
 }
 
 impl Walk {
-    pub fn making(mode: u32) -> Self {
-        Self { makes: Some(mode), ..Self::default() }
+    pub fn creating(mode: u32) -> Self {
+        Self { create_mode: Some(mode), ..Self::default() }
     }
 
+    /// Opens the folder at `path`, which is relative to `from` or else to the working directory.
     pub fn enter(&mut self, from: Option<Folder>, path: &Path) -> io::Result<Folder> {
         let start = |name: &str, path: &str| {
             let handle = rustix::fs::open(name, FOLDER | OFlags::CLOEXEC, Mode::empty())?;
@@ -65,9 +70,10 @@ impl Walk {
         }
     }
 
+    /// Resolves `path` to its last entry, and follows that too if it is a link.
     pub fn find(&mut self, from: Option<Folder>, path: &Path) -> io::Result<Entry> {
         let (folder, name) = self.split(from, path)?;
-        let found = folder.look_at(&name)?;
+        let found = folder.inspect(&name)?;
         if let Some((link, _)) = found.as_ref().filter(|(_, found)| found.is_symlink())
             && let Some(target) = self.read_link(&folder, &name, link)?
         {
@@ -77,15 +83,15 @@ impl Walk {
     }
 
     fn step(&mut self, folder: Folder, name: &OsStr) -> io::Result<Folder> {
-        if self.only_through_roots && !is_roots_alone(&folder.handle.metadata()?) {
+        if self.requires_root_folders && !is_writable_only_by_root(&folder.handle.metadata()?) {
             return Err(could_be_changed(&folder.path));
         }
-        let handle = match (folder.open_with(name, FOLDER), self.makes) {
+        let handle = match (folder.open_with(name, FOLDER), self.create_mode) {
             (Err(error), Some(mode)) if error.kind() == ErrorKind::NotFound => {
                 make(&folder, name, Mode::from_raw_mode(mode))?
             }
             (Err(error), _) if error.kind() == ErrorKind::NotADirectory => {
-                let found = folder.look_at(name)?.filter(|(_, found)| found.is_symlink());
+                let found = folder.inspect(name)?.filter(|(_, found)| found.is_symlink());
                 match self.read_link(&folder, name, &found.ok_or(error)?.0)? {
                     Some(target) => return self.enter(Some(folder), &target),
                     None => folder.open_through_link(name, FOLDER)?,
@@ -96,7 +102,8 @@ impl Walk {
         Ok(Folder { handle, path: folder.path.join(name) })
     }
 
-    /// None for a link in /proc, which only the kernel can follow.
+    /// Returns a link's target, or refuses a planted link. `None` stands for a link in /proc, which
+    /// only the kernel can follow.
     fn read_link(
         &mut self,
         folder: &Folder,
@@ -105,14 +112,15 @@ impl Walk {
     ) -> io::Result<Option<PathBuf>> {
         let found = link.metadata()?;
         if is_planted(&found, &folder.handle.metadata()?)
-            || (self.only_through_roots && is_sudoer(found.uid()))
+            || (self.requires_root_folders && is_sudoer(found.uid()))
         {
-            let (path, owner) = (folder.path.join(name), found.uid());
+            let path = folder.path.join(name);
+            let owner = found.uid();
             let path = path.display();
             return Err(refusal(format!("{path} is a link of another user's (uid {owner})")));
         }
         self.links += 1;
-        if self.links > MOST_LINKS {
+        if self.links > MAX_LINKS {
             return Err(Errno::LOOP.into());
         } else if fstatfs(link)?.f_type == PROC_SUPER_MAGIC {
             return Ok(None);
@@ -128,7 +136,7 @@ fn make(parent: &Folder, name: &OsStr, mode: Mode) -> io::Result<File> {
     }
     made?;
     let handle = parent.open_with(name, OFlags::RDONLY | OFlags::DIRECTORY)?;
-    // The umask may have taken some away. Not every file system has modes.
+    // The umask may have cleared some bits. Not every file system has modes.
     let _ = fchmod(&handle, mode);
     Ok(handle)
 }

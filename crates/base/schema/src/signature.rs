@@ -3,8 +3,9 @@
 use crate::{EventKind, EventType, Extent, Field, FieldKind, Label, Scalar};
 use std::collections::HashSet;
 
-const MOST_FIELDS: usize = 32;
+const MAX_FIELDS: usize = 32;
 
+/// The error for a tracepoint's signature that cannot be parsed.
 #[derive(Debug, thiserror::Error)]
 #[error("the tracepoint `{signature}` has {fault}")]
 pub struct BadSignature {
@@ -13,8 +14,8 @@ pub struct BadSignature {
 }
 
 impl EventType {
-    /// `signature` is like `event.INFO.shop.order.i64.id`. Each of `enumerators` is like
-    /// `enum_state.IDLE`, with its value; those of other enums are ignored.
+    /// Parses a signature such as `event.INFO.shop.order.i64.id`. Each of `enumerators` is a name
+    /// such as `enum_state.IDLE`, with its value. Those of other enums are ignored.
     pub fn from_signature<'a>(
         signature: &str,
         enumerators: impl Iterator<Item = (&'a str, u64)> + Clone,
@@ -25,8 +26,8 @@ impl EventType {
             return Err(bad("too few parts".into()));
         };
         let (pairs, []) = rest.as_chunks() else { return Err(bad("a field with no name".into())) };
-        if pairs.len() > MOST_FIELDS {
-            return Err(bad(format!("more than {MOST_FIELDS} fields")));
+        if pairs.len() > MAX_FIELDS {
+            return Err(bad(format!("more than {MAX_FIELDS} fields")));
         }
         let mut fields = Vec::<Field>::new();
         for [kind, name] in pairs {
@@ -79,7 +80,8 @@ fn scalar(token: &str) -> Option<Scalar> {
 }
 
 fn labels<'a>(token: &str, enumerators: impl Iterator<Item = (&'a str, u64)>) -> Vec<Label> {
-    let (mut labels, mut seen) = (Vec::new(), HashSet::new());
+    let mut labels = Vec::new();
+    let mut seen = HashSet::new();
     for (text, value) in enumerators {
         let Some((_, name)) = text.split_once('.').filter(|(key, _)| *key == token) else {
             continue;

@@ -1,7 +1,7 @@
 //! What a file says about its code, for those who have to change it.
 
 use crate::elf::{RawSymbol, RawSymbols, SymbolKind};
-use crate::symbols::{self, Spelling, alias, as_code, plt};
+use crate::symbols::{self, Demangler, alias, as_code, plt};
 use crate::unwind_sections::PLT_SECTIONS;
 use crate::{Binary, Convention, DebugSearch, Error, Section};
 use bytes::Bytes;
@@ -12,34 +12,40 @@ use std::ops::Range;
 use tracewright_abi::{Arch, ElfAddress};
 use tracewright_demangle::{Piece, Variant, piece, variant};
 
-/// One name for a place in the code.
+/// One symbol that names an address in the code. Addresses here are ELF addresses.
 pub struct CodeSymbol {
-    /// As the linker has it, without a version.
+    /// The mangled name, without a symbol version.
     pub raw: Bytes,
     demangled: OnceCell<String>,
-    spelling: Spelling,
-    /// It is only another name for the best known function there.
+    demangler: Demangler,
+    /// Whether it is only another name for the best known function at its address.
     is_alias: bool,
+    /// Where the code starts, without ARM's Thumb bit.
     pub address: u64,
-    /// Where every call passes.
+    /// The first instruction that every call passes. On PPC64 it is the local entry point.
     pub entry: u64,
+    /// Whether the code is Thumb code, on 32-bit ARM.
     pub is_thumb: bool,
+    /// The size of the code in bytes, or 0 if the symbol states none.
     pub size: u64,
+    /// What kind of code it names.
     pub role: Role,
 }
 
 impl CodeSymbol {
-    /// Demangled, with no suffix of a clone.
+    /// The demangled name, without a suffix such as `.constprop.0`.
     pub fn name(&self) -> &str {
-        self.demangled.get_or_init(|| self.spelling.of(&self.raw))
+        self.demangled.get_or_init(|| self.demangler.of(&self.raw))
     }
 
-    /// Whether it is a function of its own, which has been folded into the best known one there.
+    /// Whether it is a function of its own, which the linker has folded into the best known one at
+    /// its address.
     pub fn is_folded(&self) -> bool {
         !self.is_alias
     }
 
-    /// Whether it goes on to `next` as a part of one call, as one destructor does to another.
+    /// Whether this symbol and `next` run as parts of one call in the source, as a thunk and its
+    /// target do, or one variant of a destructor and another.
     pub fn continues_in(&self, next: &Self) -> bool {
         let variant = |symbol: &Self| variant(&String::from_utf8_lossy(&symbol.raw));
         self.name() == next.name()
@@ -52,38 +58,51 @@ impl CodeSymbol {
     }
 }
 
+/// What a symbol's code is, judged by the symbol's type and suffix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
+    /// A function as the source has it.
     Function,
-    /// It chooses the function's code when the module is loaded.
+    /// An IFUNC's resolver, which chooses the function's code when the module is loaded.
     Resolver,
-    /// A copy of a function, which may take other arguments.
+    /// A specialised copy of a function, which may take other arguments.
     Clone,
-    /// The rest of a function, which its start calls or jumps to.
+    /// The rest of a function that the compiler has split, which the first part calls or jumps to.
     Part,
-    /// Rarely run code of a function, or a body that a runtime runs for it. Neither is a call of it.
+    /// The rarely run code of a function, or a body that a runtime such as OpenMP runs for it.
+    /// Entering either is not a call of the function.
     Cold,
-    /// Its symbol has no type.
+    /// A symbol with no type, such as a label in assembly.
     Label,
 }
 
 /// What a PLT stub or a GOT slot leads to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Import {
-    /// As the linker has it.
+    /// A symbol, by its mangled name.
     Named(Bytes),
+    /// Whichever function an IFUNC's resolver returns.
     ChosenBy {
+        /// The ELF address of the resolver.
         resolver: u64,
     },
 }
 
-/// Where the frame is, at some instructions.
+/// A word on the stack, at an offset from the value of a register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StackSlot {
+    /// The register's DWARF number.
+    pub register: u16,
+    /// The offset in bytes.
+    pub offset: i64,
+}
+
+/// What a row of `.eh_frame` says about the stack at a range of instructions.
 #[derive(Clone, Copy, Debug)]
 pub struct FrameRow {
-    /// A register by its DWARF number, and how far above it the return address is. None if the
-    /// return address is not just below the frame's address.
-    pub return_address: Option<(u16, i64)>,
-    /// The stack is as it was at the function's entry.
+    /// Where the return address is, or `None` unless it is just below the canonical frame address.
+    pub return_address: Option<StackSlot>,
+    /// Whether the stack pointer is as it was at the function's entry.
     pub is_frameless: bool,
 }
 
@@ -101,19 +120,20 @@ pub(crate) fn role(symbol: &RawSymbol) -> Role {
 }
 
 impl Binary {
-    /// From all of its symbol tables, and its debug file's.
+    /// The code symbols from all of the file's symbol tables, and from its debug file's.
     pub(crate) fn raw_code_symbols(&self, search: &DebugSearch) -> Vec<RawSymbol> {
         let ignored = &mut Vec::new();
         let tables = symbols::tables(self, search.debug_file(self, ignored).as_ref(), ignored);
         tables.iter().flat_map(RawSymbols::iter).filter_map(|it| as_code(it, self.arch())).collect()
     }
 
-    /// In order of address, and at each address the best known first.
+    /// Lists the code symbols in order of address. At each address the best known name comes first.
     pub fn code_symbols(&self, search: &DebugSearch) -> Vec<CodeSymbol> {
-        let (code, mut all) = (self.code_ranges(), self.raw_code_symbols(search));
+        let code = self.code_ranges();
+        let mut all = self.raw_code_symbols(search);
         all.retain(|symbol| code.find(symbol.value).is_some());
         all.sort_by(|a, b| a.value.cmp(&b.value).then_with(|| alias::compare(a, b)));
-        let spelling = Spelling::in_module(self);
+        let demangler = Demangler::in_module(self);
         let places = all.chunk_by(|a, b| a.value == b.value);
         let marked = places.flat_map(|names| {
             let are_versions = alias::are_versions(names);
@@ -124,7 +144,7 @@ impl Binary {
                 ..symbol.name.iter().position(|&byte| byte == b'@').unwrap_or(symbol.name.len()),
             ),
             demangled: OnceCell::new(),
-            spelling,
+            demangler,
             is_alias,
             address: symbol.value,
             entry: self.entry_address(symbol, symbol.value).unwrap_or(symbol.value),
@@ -137,9 +157,11 @@ impl Binary {
         named
     }
 
-    /// All but the PLT, in order of address. Each takes in the gap that aligns the next.
+    /// Reads all code sections but the PLT, in order of address. Each includes the padding that
+    /// aligns the next.
     pub fn code_sections(&self) -> Result<Vec<Section>, Error> {
-        let (ranges, plt) = (self.code_ranges(), self.plt_ranges());
+        let ranges = self.code_ranges();
+        let plt = self.plt_ranges();
         let own = ranges.ranges().filter(|range| !plt.contains(range));
         let read = |range: &Range<u64>| {
             let next =
@@ -151,7 +173,8 @@ impl Binary {
         own.filter(|range| !range.is_empty()).map(read).collect()
     }
 
-    /// Of a function that has no symbol. On PPC64 it follows two instructions that set up r2.
+    /// The entry point of a function that has no symbol, judged by its instructions. On
+    /// little-endian PPC64 it follows the two that set up r2.
     pub fn entry_by_code(&self, start: u64) -> u64 {
         let code = (self.arch() == Arch::Ppc64Le).then(|| self.read_up_to(ElfAddress(start), 8));
         if let Some([_, _, 0x4c | 0x40, 0x3c, _, _, 0x42, 0x38]) = code.as_deref() {
@@ -161,23 +184,24 @@ impl Binary {
         }
     }
 
+    /// The ELF addresses of the PLT's sections.
     pub fn plt_ranges(&self) -> Vec<Range<u64>> {
         PLT_SECTIONS.iter().filter_map(|name| Some(self.section(name)?.addresses())).collect()
     }
 
-    /// In this very file, as what the user has just built has.
+    /// Whether this file itself holds DWARF, as a fresh build with `-g` does.
     pub fn has_own_dwarf(&self) -> bool {
         self.section(".debug_info").is_some()
     }
 
-    /// Go moves its stacks, and keeps them small.
+    /// Whether the Go toolchain built the file. Go moves its stacks, and keeps them small.
     pub fn is_from_go(&self) -> bool {
         [".go.buildinfo", ".note.go.buildid", ".gopclntab"]
             .iter()
             .any(|it| self.section(it).is_some())
     }
 
-    /// By the addresses of PLT stubs and of GOT slots.
+    /// Maps the ELF address of each PLT stub, and on x86-64 of each GOT slot, to what it leads to.
     pub fn imports(&self) -> Result<FxHashMap<u64, Import>, Error> {
         plt::imports(self)
     }
@@ -187,12 +211,14 @@ impl Binary {
         plt::call_stubs(self)
     }
 
-    /// For each pointer that the loader fills in with an address in this file: where, and that.
+    /// Maps the ELF address of each pointer that the loader relocates to the address that it will
+    /// point to. Pointers into other modules are left out.
     pub fn relocated_pointers(&self) -> Result<FxHashMap<u64, u64>, Error> {
         Ok(self.pointers()?.with_addends().collect())
     }
 
-    /// The rows of `.eh_frame`, in order of address. Each entry ends with a row that is None.
+    /// The rows of `.eh_frame`, each with its first address, in order. A row of `None` marks the
+    /// end of an FDE.
     pub fn frame_rows(&self) -> Vec<(u64, Option<FrameRow>)> {
         let Ok(Some(section)) = self.eh_frame() else { return Vec::new() };
         let mut table = gimli::EhFrame::new(&section.data, self.endian());
@@ -202,8 +228,10 @@ impl Binary {
         }
         let stack_pointer = gimli::Register(Convention::of(self.arch()).stack_pointer());
         let bases = gimli::BaseAddresses::default().set_eh_frame(section.address.0);
-        let (mut entries, mut context) = (table.entries(&bases), gimli::UnwindContext::new());
-        let (mut found, word) = (Vec::new(), i64::from(self.arch().word_size()));
+        let mut entries = table.entries(&bases);
+        let mut context = gimli::UnwindContext::new();
+        let mut found = Vec::new();
+        let word = i64::from(self.arch().word_size());
         while let Ok(Some(entry)) = entries.next() {
             let gimli::CieOrFde::Fde(partial) = entry else { continue };
             let Ok(fde) = partial.parse(gimli::EhFrame::cie_from_offset) else { continue };
@@ -214,13 +242,18 @@ impl Binary {
                     (
                         CfaRule::RegisterAndOffset { register, offset },
                         Some(RegisterRule::Offset(at)),
-                    ) if at == -word => Some((register.0, offset.wrapping_sub(word))),
+                    ) if at == -word => {
+                        Some(StackSlot { register: register.0, offset: offset.wrapping_sub(word) })
+                    }
                     _ => None,
                 };
                 let address = row.start_address();
                 if address < row.end_address() {
                     let is_frameless = match self.arch() {
-                        Arch::X86_64 | Arch::I386 => return_address == Some((stack_pointer.0, 0)),
+                        Arch::X86_64 | Arch::I386 => {
+                            return_address
+                                == Some(StackSlot { register: stack_pointer.0, offset: 0 })
+                        }
                         _ => {
                             *row.cfa()
                                 == CfaRule::RegisterAndOffset { register: stack_pointer, offset: 0 }

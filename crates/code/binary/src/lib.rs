@@ -1,9 +1,14 @@
-//! ELF files, their symbols and debug information, and the search for debug files.
+//! Reads ELF files, their symbols and their DWARF, and finds separate debug files.
+//!
+//! Start with [`Binary`], which is an open ELF file. A [`Symbolizer`] adds its debug information.
+//! That resolves addresses to functions and lines, finds the addresses of a probe [`Point`], and
+//! turns variables into [`Term`]s over registers and memory.
 //!
 //! A file is only ever parsed, never loaded or mapped, and its architecture is data.
 //!
 //! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 mod address_map;
 mod code;
@@ -20,7 +25,6 @@ mod lttng;
 mod marks;
 mod point;
 mod range_map;
-mod reading;
 mod source_pattern;
 mod symbolizer;
 mod symbols;
@@ -29,23 +33,21 @@ mod term;
 mod tracepoints;
 mod unwind_coverage;
 mod unwind_sections;
+mod value_plan;
 
 pub use address_map::AddressMap;
-pub use code::{CodeSymbol, FrameRow, Import, Role};
+pub use code::{CodeSymbol, FrameRow, Import, Role, StackSlot};
 pub use convention::Convention;
 pub use debug_search::DebugSearch;
 pub use debug_sources::{Artifact, DebugFolder, Supplier};
 pub use dwarf::SourcePlace;
 pub use dwarf::{Prototype, ScopeId, Type};
-pub use elf::{Binary, BuildId, MAX_SECTION_SIZE, SectionEntry, build_id_from_notes};
+pub use elf::{Binary, BuildId, SectionEntry, build_id_from_notes};
 pub use entry_points::EntryPoint;
 pub use error::Error;
 pub use lttng::{LttngModule, LttngOutsiders, LttngSharing, LttngTracepoint, LttngTracepoints};
 pub use marks::Mark;
 pub use point::{Argument, BadPoint, Part, Point};
-pub use reading::{
-    Access, Call, CodeFacts, Expression, Form, Misfit, Origin, Reading, Spot, Variable,
-};
 pub use source_pattern::{Lines, SourcePattern};
 pub use symbolizer::{Declaration, Location, Symbolizer, UNKNOWN_INLINED};
 pub use symbols::is_from_c_runtime;
@@ -53,3 +55,6 @@ pub use term::{Operator, Term, World};
 pub use tracepoints::{Tracepoint, Tracepoints};
 pub use tracewright_demangle::{demangle, without_suffixes};
 pub use unwind_sections::{Section, UnwindSections};
+pub use value_plan::{
+    Access, Call, CodeFacts, Expression, Form, Misfit, Origin, Reading, Spot, Variable,
+};

@@ -3,17 +3,17 @@
 use std::env;
 use std::time::Duration;
 
-const USUAL_TIMEOUT: u64 = 90;
-const USUAL_RETRIES: u64 = 2;
+const DEFAULT_TIMEOUT: u64 = 90;
+const DEFAULT_RETRIES: u64 = 2;
 
 pub struct Server {
     pub url: String,
-    /// It follows `ima:enforcing`.
+    /// Whether the server comes after `ima:enforcing` in the list.
     pub needs_signatures: bool,
 }
 
 impl Server {
-    /// Without a password, since messages may be kept in a recording.
+    /// The server's URL without any password, since messages may be kept in a recording.
     pub fn name(&self) -> String {
         let (scheme, rest) = self.url.split_once("://").unwrap_or_default();
         let host = rest.split('/').next().and_then(|it| it.rfind('@')).map_or(0, |at| at + 1);
@@ -26,7 +26,8 @@ pub fn servers() -> Vec<Server> {
 }
 
 fn servers_in(list: &str) -> Vec<Server> {
-    let (mut servers, mut needs_signatures) = (Vec::new(), false);
+    let mut servers = Vec::new();
+    let mut needs_signatures = false;
     for word in list.split_whitespace() {
         if let Some(policy) = word.strip_prefix("ima:") {
             needs_signatures = policy == "enforcing";
@@ -39,7 +40,7 @@ fn servers_in(list: &str) -> Vec<Server> {
     servers
 }
 
-/// Those for each request. As in elfutils, a line that is no header is skipped.
+/// The headers to send with each request. As in elfutils, a line that is not a header is skipped.
 pub fn headers() -> Vec<(String, String)> {
     let text =
         env::var_os("DEBUGINFOD_HEADERS_FILE").and_then(|path| std::fs::read_to_string(path).ok());
@@ -49,29 +50,30 @@ pub fn headers() -> Vec<(String, String)> {
     valid.map(|(name, value)| (name.into(), value.trim().into())).collect()
 }
 
+/// The limits on one download. `None` turns a limit off.
 #[derive(Clone, Copy)]
 pub struct Limits {
-    /// For the first 100 KiB, and for each after it.
+    /// The time within which the first 100 KiB must arrive, and each 100 KiB after that.
     pub timeout: Option<Duration>,
-    pub most_time: Option<Duration>,
-    pub most_bytes: Option<u64>,
-    /// After a connection has failed.
+    pub max_time: Option<Duration>,
+    pub max_bytes: Option<u64>,
+    /// How often to try again after a connection has failed.
     pub retries: u64,
 }
 
 impl Limits {
     pub fn from_environment() -> Self {
         // Zero or less turns a limit off.
-        let limit = |name, usual: Option<u64>| {
+        let limit = |name, default: Option<u64>| {
             let given = env::var(name).ok().and_then(|text| text.trim().parse::<i64>().ok());
-            given.map_or(usual, |number| u64::try_from(number).ok().filter(|&it| it > 0))
+            given.map_or(default, |number| u64::try_from(number).ok().filter(|&it| it > 0))
         };
         let seconds = |count: u64| Duration::from_secs(count.min(u32::MAX.into()));
         Self {
-            timeout: limit("DEBUGINFOD_TIMEOUT", Some(USUAL_TIMEOUT)).map(seconds),
-            most_time: limit("DEBUGINFOD_MAXTIME", None).map(seconds),
-            most_bytes: limit("DEBUGINFOD_MAXSIZE", None),
-            retries: limit("DEBUGINFOD_RETRY_LIMIT", Some(USUAL_RETRIES)).unwrap_or(0),
+            timeout: limit("DEBUGINFOD_TIMEOUT", Some(DEFAULT_TIMEOUT)).map(seconds),
+            max_time: limit("DEBUGINFOD_MAXTIME", None).map(seconds),
+            max_bytes: limit("DEBUGINFOD_MAXSIZE", None),
+            retries: limit("DEBUGINFOD_RETRY_LIMIT", Some(DEFAULT_RETRIES)).unwrap_or(0),
         }
     }
 }

@@ -6,7 +6,8 @@ use tracewright_abi::ElfAddress;
 use tracewright_binary::Binary;
 
 impl Survey {
-    /// Every function whose address the resolver takes, itself or in a helper that it calls.
+    /// The functions that an IFUNC's resolver may choose: all whose address it takes, itself or in
+    /// a helper that it calls.
     pub fn implementations(
         &self,
         binary: &Binary,
@@ -14,21 +15,24 @@ impl Survey {
         resolver: usize,
     ) -> Result<Vec<usize>, Refusal> {
         let helpers =
-            self.lines(functions.extent(resolver)).into_iter().filter_map(|line| match line.flow {
+            self.instructions(functions.extent(resolver)).into_iter().filter_map(|line| match line
+                .flow
+            {
                 Flow::Call(Some(target)) | Flow::Jump { target, .. } => {
                     functions.starting_at(target)
                 }
                 _ => None,
             });
-        let mentions = helpers.chain([resolver]).map(|it| functions.extent(it)).flat_map(|code| {
-            match self.machine {
-                Some(machine) => machine.mentions(&self.words(machine, code)),
-                None => self.mentions_of_x86(code),
-            }
-        });
-        let (mut found, is_of_vdso) =
-            (Vec::new(), |name: Vec<u8>| name.starts_with(b"__vdso_") || name == b"__kernel_");
-        for address in mentions {
+        let references =
+            helpers.chain([resolver]).map(|it| functions.extent(it)).flat_map(|code| {
+                match self.machine {
+                    Some(machine) => machine.references(&self.words(machine, code)),
+                    None => self.references_of_x86(code),
+                }
+            });
+        let mut found = Vec::new();
+        let is_of_vdso = |name: Vec<u8>| name.starts_with(b"__vdso_") || name == b"__kernel_";
+        for address in references {
             match functions.starting_at(self.pointers.get(&address).copied().unwrap_or(address)) {
                 Some(function) => found.push(function),
                 None if is_of_vdso(binary.read_up_to(ElfAddress(address), 9)) => {

@@ -17,8 +17,9 @@ pub(crate) type Reader<'a> = EndianSlice<'a, RunTimeEndian>;
 type Fde<'a> = gimli::FrameDescriptionEntry<Reader<'a>>;
 pub(crate) type Context = gimli::UnwindContext<usize, Storage>;
 
-/// Rows are cached with a copy of their expressions, and real ones are under 40 bytes.
-const LONGEST_EXPRESSION: usize = 256;
+/// The limit in bytes on an expression. Rows are cached with a copy of theirs, and real ones are
+/// under 40 bytes.
+const MAX_EXPRESSION_SIZE: usize = 256;
 
 /// Room for deeper `DW_CFA_remember_state` nests than gimli allows by default.
 pub(crate) struct Storage;
@@ -35,7 +36,7 @@ pub(crate) fn endian(arch: Arch) -> RunTimeEndian {
     }
 }
 
-/// A fault was met, and noted as the table's damage.
+/// The error for a corrupt table. The cause has been noted in the table's [`Damage`].
 pub(crate) struct Damaged;
 
 #[derive(Clone, Copy)]
@@ -52,7 +53,7 @@ pub(crate) struct Cfi {
     index: OnceLock<Index>,
 }
 
-/// gimli gives the two sections different types.
+/// Runs `$body` with the section as gimli's `EhFrame` or `DebugFrame`, which are different types.
 macro_rules! with_section {
     ($cfi:expr, |$section:ident| $body:expr) => {
         match $cfi.kind {
@@ -122,7 +123,8 @@ impl Cfi {
                 Ok(Some(CieOrFde::Cie(_))) => continue,
                 Ok(None) => break,
                 Err(error) => {
-                    let (name, count) = (self.name(), found.len());
+                    let name = self.name();
+                    let count = found.len();
                     damage.note(format_args!("{name} is unreadable after {count} FDEs: {error}"));
                     damage.note_lost_entries();
                     break;
@@ -158,7 +160,7 @@ impl Cfi {
 
     fn expression(&self, expression: UnwindExpression<usize>) -> Result<Box<[u8]>, Fault> {
         let rest = self.section.data.get(expression.offset..).unwrap_or_default();
-        let bytes = rest.get(..expression.length).filter(|it| it.len() <= LONGEST_EXPRESSION);
+        let bytes = rest.get(..expression.length).filter(|it| it.len() <= MAX_EXPRESSION_SIZE);
         Ok(bytes.ok_or("an expression is too long")?.into())
     }
 

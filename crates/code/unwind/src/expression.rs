@@ -8,8 +8,8 @@ use gimli::{Encoding, Evaluation, EvaluationResult, Format, Piece, Value};
 use std::fmt::Display;
 use tracewright_abi::ElfAddress;
 
-/// Real expressions do not loop at all.
-const MOST_OPERATIONS: u32 = 1000;
+/// Ends loops in corrupt expressions. Real ones do not loop at all.
+const MAX_OPERATIONS: u32 = 1000;
 
 struct OnStack;
 
@@ -20,14 +20,15 @@ impl<'a> gimli::EvaluationStorage<Reader<'a>> for OnStack {
 }
 
 impl<M: Memory> Callee<'_, M> {
-    /// A register's rule starts with the CFA on the stack, and the CFA's own with nothing.
+    /// Evaluates an expression. A register's rule starts with the CFA on the stack, and the CFA's
+    /// own rule starts with nothing.
     pub fn evaluate(&self, expression: &[u8], cfa: Option<u64>) -> Result<u64, End> {
         let arch = self.registers.arch;
         let encoding =
             Encoding { address_size: arch.word_size(), format: Format::Dwarf32, version: 4 };
         let bytecode = Reader::new(expression, endian(arch));
         let mut evaluation = Evaluation::<_, OnStack>::new_in(bytecode, encoding);
-        evaluation.set_max_iterations(MOST_OPERATIONS);
+        evaluation.set_max_iterations(MAX_OPERATIONS);
         if let Some(cfa) = cfa {
             evaluation.set_initial_value(cfa);
         }

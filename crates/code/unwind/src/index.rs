@@ -24,7 +24,8 @@ pub(crate) enum Index {
 const PAIR_SIZE: usize = 8;
 
 impl Index {
-    /// `None` unless the header is whole, and in the one encoding that linkers write.
+    /// Uses the linker's index, or returns `None` unless it is whole and in the one encoding that
+    /// linkers write.
     pub fn from_header(
         header: &Section,
         eh_frame: &Section,
@@ -37,7 +38,8 @@ impl Index {
         }
         let size = (endian.read_u32(&fixed[8..]) as usize).checked_mul(PAIR_SIZE)?;
         let pairs = header.data.slice_ref(pairs.get(..size)?);
-        let (base, eh_frame) = (header.address.0, eh_frame.address.0);
+        let base = header.address.0;
+        let eh_frame = eh_frame.address.0;
         (size > 0).then_some(Self::Header { pairs, base, eh_frame, endian })
     }
 

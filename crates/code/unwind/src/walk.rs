@@ -3,8 +3,8 @@
 use crate::arch::Machine;
 use crate::cache::{Cache, Site};
 use crate::memory::read_word;
-use crate::place::{code_of, frame_of, without_signature};
 use crate::plan::Plan;
+use crate::program_counter::{code_of, frame_of, strip_pointer_authentication};
 use crate::progress::Progress;
 use crate::row::Rule;
 use crate::step::Callee;
@@ -13,18 +13,22 @@ use crate::{AddressSpace, Code, End, Frame, MAX_FRAMES, Memory, Registers, guess
 use std::convert::Infallible;
 use tracewright_abi::RuntimeAddress;
 
-/// A stack that one way of walking fails on is walked again in the next.
+/// The ways to walk a stack. If one fails, the stack is walked again in the next.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mode {
-    /// Tiny rules drop most registers, though the lazy resolver's frame needs rbx.
+    /// With tiny rules where possible. They drop most registers, though the lazy resolver's frame
+    /// needs rbx.
     Tiny,
+    /// With the general evaluator for every frame.
     General,
-    /// Just before it jumps to a handler, libgcc copies the handler's return address and registers
-    /// over its own saved ones. Its unwind table does not say so.
+    /// As if an exception is being thrown. Just before it jumps to a handler, libgcc copies the
+    /// handler's return address and registers over its own saved ones. Its unwind table does not
+    /// say so.
     MidThrow,
 }
 
-/// `registers`, `code` and `is_return_address` describe the frame that is to be left next.
+/// One attempt to walk a stack. `registers`, `code` and `is_return_address` describe the frame that
+/// is to be left next.
 pub(crate) struct Walk<'a, M, S> {
     pub machine: &'a Machine,
     pub memory: &'a M,
@@ -53,14 +57,17 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
 
     /// The hot loop. Stops at the first frame that takes more than a tiny rule.
     fn take_tiny_steps<const IS_LINKED: bool>(&mut self) -> Result<(), End> {
-        let (machine, memory, space, arch) =
-            (self.machine, self.memory, self.space, self.registers.arch);
+        let machine = self.machine;
+        let memory = self.memory;
+        let space = self.space;
+        let arch = self.registers.arch;
         let Some(sp) = self.registers.get(machine.sp) else { return Ok(()) };
         let mut cursor = Cursor { pc: self.registers.pc, sp, fp: self.registers.get(machine.fp) };
         let mut is_return_address = self.is_return_address;
         let mut code = self.code;
         let mode_bit = if IS_LINKED { machine.mode_bit() } else { 0 };
-        let plain = |pc| if IS_LINKED { without_signature(machine, space, pc) } else { pc };
+        let plain =
+            |pc| if IS_LINKED { strip_pointer_authentication(machine, space, pc) } else { pc };
         let depth_before = self.frames.len();
 
         while let Some(table) = code.table
@@ -73,7 +80,8 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
                 Tiny::General => break,
             };
             let Some(caller) = step.apply(cursor, memory, arch) else { break };
-            (cursor, is_return_address) = (caller, true);
+            cursor = caller;
+            is_return_address = true;
             cursor.pc = plain(cursor.pc);
             cursor.pc = space
                 .detour(RuntimeAddress(cursor.pc & !mode_bit))
@@ -85,7 +93,8 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
         }
 
         if self.frames.len() > depth_before {
-            (self.code, self.is_return_address) = (code, true);
+            self.code = code;
+            self.is_return_address = true;
             self.registers.retain(0);
             self.registers.pc = cursor.pc;
             self.registers.set(machine.sp, cursor.sp);
@@ -98,7 +107,8 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
 
     fn take_general_step(&mut self) -> Result<(), End> {
         let Code { table: Some(table), bias } = self.code else { return self.guess() };
-        let (machine, memory) = (self.machine, self.memory);
+        let machine = self.machine;
+        let memory = self.memory;
         let is_return_address = self.is_return_address;
         let site = Site { table, pc: bias.to_elf(self.registers.pc()), is_return_address };
         let callee = Callee { machine, registers: &self.registers, memory, table, bias };
@@ -127,7 +137,7 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
         if self.mode == Mode::MidThrow
             && !is_signal_frame
             && machine.pushed().is_some_and(|it| row.rule(it.exception_register).is_some())
-            && let Some(sp) = callee.above_original_of(&caller)
+            && let Some(sp) = callee.sp_above_original_return_address(&caller)
         {
             caller.set(machine.sp, sp);
         }
@@ -141,7 +151,8 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
             && let Some(function) = table.function_range(site.pc)
             && function.contains(&bias.to_elf(caller.pc()))
         {
-            (self.registers, self.is_return_address) = (caller, true);
+            self.registers = caller;
+            self.is_return_address = true;
             return Ok(());
         }
         if is_signal_frame {
@@ -151,7 +162,8 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
     }
 
     fn guess(&mut self) -> Result<(), End> {
-        let (machine, space) = (self.machine, self.space);
+        let machine = self.machine;
+        let space = self.space;
         let by_chain = guess::by_chain(machine, &self.registers, self.memory);
         // After a call, the link register points into the function itself. So if it points into
         // described code, this is a leaf or a prologue, which the chain would skip the caller of.
@@ -186,7 +198,8 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
             return Err(End::TooDeep);
         }
         self.frames.push(frame);
-        (self.registers, self.is_return_address) = (registers, frame.is_return_address);
+        self.registers = registers;
+        self.is_return_address = frame.is_return_address;
         Ok(())
     }
 

@@ -25,14 +25,15 @@ fn is_nested(name: &str) -> bool {
 struct Describer<'a, 'data> {
     files: &'a Files<'data>,
     names: &'a mut Names,
-    /// Among the units of the main file.
+    /// The unit's index in the main file.
     index: usize,
     unit: &'a mut ParsedUnit,
     symbol_at: SymbolAt<'a>,
 }
 
 impl Index<'_> {
-    /// Innermost first. Empty unless the outermost has a name.
+    /// The functions at `address` in one unit, innermost first. The list is empty unless the
+    /// outermost has a name.
     pub fn frames_in(
         &mut self,
         index: usize,
@@ -60,7 +61,8 @@ impl Index<'_> {
             let unknown = || Location { function: UNKNOWN_INLINED.into(), ..Location::default() };
             let callee = described[&call.callee].clone().unwrap_or_else(unknown);
             frames.push(Location { file, line, ..callee });
-            (file, line) = (describer.path(call.file)?, call.line);
+            file = describer.path(call.file)?;
+            line = call.line;
         }
         if let Entry::Vacant(entry) = described.entry(function) {
             entry.insert(describer.outermost(function, address)?);
@@ -94,7 +96,8 @@ impl Describer<'_, '_> {
         Ok(Location { function, declaration, ..Location::default() })
     }
 
-    /// The function that an OpenMP region is in: the last that its file defines before it.
+    /// Finds the function that contains an OpenMP region, which is the last that the file defines
+    /// before it.
     fn source_of(&mut self, region: EntryId) -> gimli::Result<Option<(EntryId, Arc<str>)>> {
         let mut declarations = Declarations::new(self.files, self.index);
         let place = declarations.of_function(region)?;
@@ -132,7 +135,7 @@ impl Describer<'_, '_> {
 
     fn inlined(&mut self, call: &InlinedCall) -> gimli::Result<Option<Location>> {
         let Some(name) = self.names.get(self.files, call.callee)? else { return Ok(None) };
-        let name = self.symbol_of_whole_copy(call.callee, &name).unwrap_or(name);
+        let name = self.symbol_of_out_of_line_copy(call.callee, &name).unwrap_or(name);
         let mut location = self.declared(call.callee, name)?;
         // With only line tables, names are not qualified, and nothing says where they are declared.
         if location.declaration.is_none() && !is_c(self.files.unit(self.unit.entries)?)? {
@@ -141,10 +144,11 @@ impl Describer<'_, '_> {
         Ok(Some(location))
     }
 
-    /// GCC gives a local function's whole name only to its symbol.
-    fn symbol_of_whole_copy(&self, origin: EntryId, name: &str) -> Option<Arc<str>> {
+    /// The symbol of an inlined function's out-of-line copy. GCC gives a local function's full name
+    /// only to that symbol.
+    fn symbol_of_out_of_line_copy(&self, origin: EntryId, name: &str) -> Option<Arc<str>> {
         (origin.unit == self.unit.entries).then_some(())?;
-        let symbol = (self.symbol_at)(self.unit.functions.whole_copy_of(origin.offset)?)?;
+        let symbol = (self.symbol_at)(self.unit.functions.out_of_line_copy_of(origin.offset)?)?;
         // The linker may have folded that copy into another function.
         let last_part = |name: &str| plain_name(name).rsplit("::").next().map(str::to_owned);
         (last_part(&symbol) == last_part(name)).then_some(symbol)

@@ -12,8 +12,9 @@ use std::collections::hash_map::Entry;
 pub(super) struct Functions {
     ranges: RangeMap<UnitOffset>,
     bodies: FxHashMap<usize, Body>,
-    /// For each function that has been inlined and also kept whole: where that copy starts.
-    whole_copies: FxHashMap<usize, u64>,
+    /// Maps the DIE offset of each inlined function to the start of its out-of-line copy, if it has
+    /// one.
+    out_of_line_copies: FxHashMap<usize, u64>,
 }
 
 struct Body {
@@ -34,7 +35,8 @@ pub(super) struct InlinedCall {
 
 impl Functions {
     pub fn parse(unit: Unit, live: &LiveCode) -> gimli::Result<Self> {
-        let (mut ranges, mut whole_copies) = (Vec::new(), FxHashMap::default());
+        let mut ranges = Vec::new();
+        let mut out_of_line_copies = FxHashMap::default();
         let mut entries = unit.entries_raw(None)?;
         while !entries.is_empty() {
             let offset = entries.next_offset();
@@ -44,7 +46,7 @@ impl Functions {
                 placement.for_each_range(unit, |range| {
                     if live.starts_at(range.start) {
                         if let Some(gimli::AttributeValue::UnitRef(origin)) = placement.origin {
-                            whole_copies.insert(origin.0, range.start);
+                            out_of_line_copies.insert(origin.0, range.start);
                         }
                         ranges.push((range, offset));
                     }
@@ -53,11 +55,11 @@ impl Functions {
                 entries.skip_attributes(abbreviation.attributes())?;
             }
         }
-        Ok(Self { ranges: RangeMap::new(ranges), bodies: FxHashMap::default(), whole_copies })
+        Ok(Self { ranges: RangeMap::new(ranges), bodies: FxHashMap::default(), out_of_line_copies })
     }
 
-    pub fn whole_copy_of(&self, origin: UnitOffset) -> Option<u64> {
-        self.whole_copies.get(&origin.0).copied()
+    pub fn out_of_line_copy_of(&self, origin: UnitOffset) -> Option<u64> {
+        self.out_of_line_copies.get(&origin.0).copied()
     }
 
     pub fn starting_at(&self, address: u64) -> Option<UnitOffset> {
@@ -86,9 +88,10 @@ impl Functions {
     }
 }
 
-/// What each inlined call in a unit is a copy of.
+/// The abstract origin of each inlined call in a unit.
 pub(super) fn inlined_origins(files: &Files, id: UnitId) -> gimli::Result<Vec<EntryId>> {
-    let (unit, mut origins) = (files.unit(id)?, Vec::new());
+    let unit = files.unit(id)?;
+    let mut origins = Vec::new();
     let mut entries = unit.entries_raw(None)?;
     while !entries.is_empty() {
         let offset = entries.next_offset();
@@ -109,12 +112,14 @@ impl Body {
         function: EntryId,
         files: &Files<'data>,
     ) -> gimli::Result<Self> {
-        let (mut calls, mut ranges) = (Vec::new(), Vec::new());
+        let mut calls = Vec::new();
+        let mut ranges = Vec::new();
         let mut open_calls: Vec<(isize, usize)> = Vec::new();
         let mut nested_function_depth = None;
         let mut entries = unit.entries_raw(Some(function.offset))?;
         loop {
-            let (depth, offset) = (entries.next_depth(), entries.next_offset());
+            let depth = entries.next_depth();
+            let offset = entries.next_offset();
             if entries.is_empty() || (depth <= 0 && offset != function.offset) {
                 return Ok(Self { calls, ranges: RangeMap::new(ranges) });
             }

@@ -25,7 +25,8 @@ struct Row {
 
 impl Lines {
     pub fn parse(unit: Unit, live: &LiveCode) -> gimli::Result<Self> {
-        let (mut rows, mut sequences) = (Vec::<Row>::new(), Vec::new());
+        let mut rows = Vec::<Row>::new();
+        let mut sequences = Vec::new();
         let mut first = 0;
         if let Some(program) = unit.line_program.clone() {
             let mut machine = program.rows();
@@ -51,7 +52,7 @@ impl Lines {
         Ok(Self { rows, sequences: RangeMap::new(sequences), paths: FxHashMap::default() })
     }
 
-    /// The file's index and the line.
+    /// The file index and the line at an address.
     pub fn find(&self, address: u64) -> Option<(u64, Option<u32>)> {
         let rows = &self.rows[self.sequences.find(address)?.1.clone()];
         let row = rows[..rows.partition_point(|row| row.address <= address)].last()?;

@@ -7,9 +7,10 @@ use gimli::AttributeValue;
 
 #[derive(Default)]
 struct Members {
-    /// For each of the first two words that has any: whether all are floats.
+    /// Whether each of the first two words holds only floats, or `None` for a word with no member.
     are_floats: [Option<bool>; 2],
-    /// Each one's size, and whether it is a float. An array has only its first and last.
+    /// The size of each scalar, and whether it is a float. Of an array, only the first and last
+    /// elements are listed.
     scalars: Vec<(u8, bool)>,
     has_empty_member: bool,
 }
@@ -20,7 +21,8 @@ fn holds_data(child: &Entry) -> bool {
 }
 
 impl Types<'_, '_> {
-    /// None unless it is passed as C's structures are.
+    /// Describes a structure as [`Type::Plain`], or returns `None` unless it is passed as C's
+    /// structures are.
     pub(super) fn as_plain(&self, id: EntryId, size: u64) -> Option<Type> {
         let mut members = Members::default();
         (!self.is_rust && !self.is_passed_by_address(id)?).then_some(())?;
@@ -44,13 +46,15 @@ impl Types<'_, '_> {
         Some(Type::Plain { size, are_floats, float_size, alignment })
     }
 
-    /// C++ does that to an object which cannot be copied bit by bit. None if that is not certain.
+    /// Whether C++ passes the type by its address, as it does an object that cannot be copied bit
+    /// by bit. It is `None` if that is not certain.
     pub(super) fn is_passed_by_address(&self, id: EntryId) -> Option<bool> {
         self.needs_address(id, MAX_STEPS)
     }
 
     fn needs_address(&self, id: EntryId, steps: u32) -> Option<bool> {
-        let (entry, steps) = (self.entry(id)?, steps.checked_sub(4)?);
+        let entry = self.entry(id)?;
+        let steps = steps.checked_sub(4)?;
         match (entry.tag(), entry.attr_value(gimli::DW_AT_calling_convention)) {
             (_, Some(AttributeValue::CallingConvention(stated))) => {
                 return Some(stated == gimli::DW_CC_pass_by_reference);
@@ -89,7 +93,8 @@ impl Types<'_, '_> {
         entry: &Entry,
     ) -> Option<bool> {
         const DEFAULTED_IN_CLASS: u64 = 1;
-        let (name, class_name) = (self.name(id)?, self.name(class).unwrap_or_default());
+        let name = self.name(id)?;
+        let class_name = self.name(class).unwrap_or_default();
         let copies = || {
             let (reference, kind) = self.bare_type(*self.parameters(id).get(1)?)?;
             let tags = [gimli::DW_TAG_reference_type, gimli::DW_TAG_rvalue_reference_type];
@@ -104,9 +109,11 @@ impl Types<'_, '_> {
             .then_some(is_special && !is_implicit)
     }
 
-    /// None unless the type at `offset` is made only of aligned scalars.
+    /// Adds the scalars of the type at `offset` to `members`. It fails unless the type is made only
+    /// of aligned scalars.
     fn classify(&self, id: EntryId, offset: u64, members: &mut Members, steps: u32) -> Option<()> {
-        let (entry, steps) = (self.entry(id)?, steps.checked_sub(4)?);
+        let entry = self.entry(id)?;
+        let steps = steps.checked_sub(4)?;
         if let Some(scalar) = self.scalar(id, &entry) {
             let is_float = matches!(scalar, Type::Float { .. });
             if let Some(word) = members.are_floats.get_mut((offset / 8) as usize) {

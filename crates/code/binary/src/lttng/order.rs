@@ -7,17 +7,22 @@ use crate::{Binary, DebugSearch, Error, demangle};
 use bytes::Bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Demangled names, each list in the order of running.
+/// The functions that run while a module's tracepoints are not registered, so that their events are
+/// lost. The names are demangled, and in the order of running.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LttngOutsiders {
+    /// The constructors that run before registration.
     pub constructors: Vec<String>,
+    /// The destructors that run after the tracepoints are unregistered.
     pub destructors: Vec<String>,
 }
 
 impl Binary {
-    /// Empty for a stripped module, whose entries cannot be told apart.
+    /// Finds the constructors and destructors that cannot be traced. Both lists are empty for a
+    /// stripped module, whose entries cannot be told apart.
     pub fn lttng_outsiders(&self, search: &DebugSearch) -> Result<LttngOutsiders, Error> {
-        let (pointers, tables) = (self.pointers()?, self.all_symbol_tables(search));
+        let pointers = self.pointers()?;
+        let tables = self.all_symbol_tables(search);
         let functions = tables.iter().flat_map(RawSymbols::iter);
         let functions = functions.filter(|s| s.is_in_section && s.kind == SymbolKind::Function);
         let functions: FxHashMap<_, _> = functions.map(|s| (s.value, s.name)).collect();
@@ -36,7 +41,8 @@ impl Binary {
 fn ahead_of_registration(entries: &[&Bytes]) -> Vec<String> {
     // Each source file repeats the same entries, and only the first of a name does the work.
     let mut seen = FxHashSet::default();
-    let (mut ahead, mut settled) = (Vec::new(), 0);
+    let mut ahead = Vec::new();
+    let mut settled = 0;
     for entry in entries {
         let name = names::identifier(entry);
         if names::is_registration(name) {

@@ -3,7 +3,7 @@
 use super::argument::{Operand, Symbols, constant, numbered, sum};
 use crate::{Operator, Term};
 
-/// In the order of their DWARF numbers.
+/// The names of the first eight registers at each width, in the order of their DWARF numbers.
 const FIRST_EIGHT: [[&str; 4]; 8] = [
     ["rax", "eax", "ax", "al"],
     ["rdx", "edx", "dx", "dl"],
@@ -58,7 +58,8 @@ fn expression(text: &str, symbols: Symbols) -> Result<Option<Term>, String> {
     let is_name = |text: &str| {
         !text.is_empty() && text.chars().all(|it| it.is_alphanumeric() || "_.$".contains(it))
     };
-    let (text, mut total) = (text.replace('-', "+-"), Term::Constant(0));
+    let text = text.replace('-', "+-");
+    let mut total = Term::Constant(0);
     for summand in text.trim_start_matches('+').splitn(MAX_SUMMANDS, '+') {
         let term = match constant(summand) {
             Some(number) => number,

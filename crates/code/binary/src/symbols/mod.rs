@@ -7,7 +7,7 @@ pub(crate) mod plt;
 mod unsized_reach;
 
 pub use c_runtime::is_from_c_runtime;
-pub(crate) use name::{Name, Spelling};
+pub(crate) use name::{Demangler, Name};
 
 use crate::elf::{Binding, RawSymbol, RawSymbols, SymbolKind};
 use crate::error::OrReport;
@@ -28,7 +28,7 @@ pub(crate) struct Symbols {
     labels: RangeMap<Name>,
     reach: UnsizedReach,
     plt: plt::Plt,
-    /// The symbols that several functions have.
+    /// The names that more than one function has.
     repeated: OnceCell<FxHashSet<String>>,
 }
 
@@ -47,16 +47,18 @@ impl Symbols {
         let has_locals = symbols.iter().any(|symbol| symbol.binding == Binding::Local);
 
         symbols.sort_unstable_by_key(|symbol| (symbol.value, symbol.size));
-        let spelling = Spelling::in_module(&binary);
-        let (mut sized, mut labels) = (Vec::new(), Vec::new());
+        let demangler = Demangler::in_module(&binary);
+        let mut sized = Vec::new();
+        let mut labels = Vec::new();
         for aliases in symbols.chunk_by(|a, b| (a.value, a.size) == (b.value, b.size)) {
             let RawSymbol { value, size, .. } = &aliases[0];
             let next = symbols.get(symbols.partition_point(|symbol| symbol.value <= *value));
             if *size > 0 {
-                sized.push((*value..value.saturating_add(*size), Name::best_of(aliases, spelling)));
+                sized
+                    .push((*value..value.saturating_add(*size), Name::best_of(aliases, demangler)));
             } else if let Some((section, ())) = code.find(*value) {
                 let end = next.map_or(section.end, |next| next.value.min(section.end));
-                labels.push((*value..end, Name::best_of(aliases, spelling)));
+                labels.push((*value..end, Name::best_of(aliases, demangler)));
             }
         }
         let sized = RangeMap::new(sized);
@@ -85,7 +87,8 @@ impl Symbols {
         range.contains(&address).then_some((range, name))
     }
 
-    /// Without DWARF, only its unit tells a static function from another of its name.
+    /// Stands in for the declaration of a function whose name is not unique. Without DWARF, only
+    /// its unit tells a static function from another of the same name.
     pub fn declaration(&self, name: &Name) -> Option<Declaration> {
         let repeated = self.repeated.get_or_init(|| {
             let mut seen = FxHashSet::default();
@@ -123,7 +126,8 @@ pub(crate) fn as_code(mut symbol: RawSymbol, arch: Arch) -> Option<RawSymbol> {
     }
     if arch == Arch::Arm {
         // The low bit marks Thumb code.
-        (symbol.is_thumb, symbol.value) = (symbol.value & 1 == 1, symbol.value & !1);
+        symbol.is_thumb = symbol.value & 1 == 1;
+        symbol.value &= !1;
     }
     Some(symbol)
 }

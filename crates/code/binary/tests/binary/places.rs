@@ -14,7 +14,7 @@ const BUILDS: [&str; 7] = [
     "clang -O2 -gsplit-dwarf",
 ];
 
-/// As `a.out`, from which the linker drops `unused`.
+/// Builds the fixture as `a.out`, from which the linker drops `unused`.
 fn build(compiler: &str) -> (Scratch, Symbolizer) {
     let flags = "-g -ffunction-sections -Wl,--gc-sections";
     let scratch = built(&format!("{compiler} {flags} $PROGRAMS/places/lines.c"));
@@ -51,9 +51,10 @@ fn breakpoints(scratch: &Scratch, file: &str, locations: &[String]) -> Vec<Vec<u
     tables
 }
 
-/// By llvm-dwarfdump, an attribute of each inlined copy of a function.
+/// An attribute of each inlined copy of a function, according to llvm-dwarfdump.
 fn dumped(scratch: &Scratch, function: &str, attribute: &str) -> Vec<String> {
-    let (dump, origin) = (scratch.sh("llvm-dwarfdump a.out").stdout, format!("\"{function}\")"));
+    let dump = scratch.sh("llvm-dwarfdump a.out").stdout;
+    let origin = format!("\"{function}\")");
     let is_copy = |it: &&str| it.contains("DW_TAG_inlined_subroutine") && it.contains(&origin);
     let value = |entry: &str| Some(entry.split_once(attribute)?.1.split(['(', ')']).nth(1)?.into());
     dump.split("\n\n").filter(is_copy).filter_map(value).collect()
@@ -63,7 +64,7 @@ fn call_lines(scratch: &Scratch, function: &str) -> Vec<u32> {
     dumped(scratch, function, "DW_AT_call_line").iter().map(|it| it.parse().unwrap()).collect()
 }
 
-/// Those of discarded code are left near zero.
+/// The entry addresses of a function's inlined copies. Those of discarded code are left near zero.
 fn entries(scratch: &Scratch, function: &str) -> Vec<u64> {
     let all = dumped(scratch, function, "DW_AT_entry_pc");
     let mut live = Vec::from_iter(all.iter().map(|it| hex(it)).filter(|&it| it >= 0x1000));
@@ -216,8 +217,8 @@ fn on_ppc64le_no_place_is_before_the_local_entry() {
         "clang --target=powerpc64le-linux-gnu -O2 -g -fPIC -shared -nostdlib -fuse-ld=lld \
          $PROGRAMS/places/imports.c -o a.out",
     );
-    let (start, mut symbolizer) =
-        (extent(&scratch, "a.out", "both").start, symbolizer(&scratch, "a.out"));
+    let start = extent(&scratch, "a.out", "both").start;
+    let mut symbolizer = symbolizer(&scratch, "a.out");
     assert!(scratch.sh("readelf -Ws a.out | grep both").stdout.contains("<localentry>: 8"));
     assert_eq!(symbolizer.declaration(ElfAddress(start)).unwrap().address.0, start + 8);
     assert!(symbolizer.statements(&pattern("both@*:*"))[0].address.0 >= start + 8);
@@ -228,7 +229,8 @@ fn damage_never_panics() {
     let scratch = built(
         "gcc -O2 -g -Wl,-z,noseparate-code $PROGRAMS/places/lines.c $PROGRAMS/places/marks.c",
     );
-    let (sound, search) = (std::fs::read(scratch.path("a.out")).unwrap(), search(&scratch));
+    let sound = std::fs::read(scratch.path("a.out")).unwrap();
+    let search = search(&scratch);
     let mut found = 0;
     for (at, value) in (0..sound.len()).step_by(5).zip([0, 0xff, 0x7f].into_iter().cycle()) {
         let mut bytes = sound.clone();

@@ -1,6 +1,6 @@
 //! AArch64's instructions.
 
-use super::{Assembler, Machine, Word};
+use super::{Assembler, Machine, Reservation, Word};
 use crate::flow::Flow;
 use crate::stubs::Stubs;
 
@@ -58,11 +58,15 @@ impl Machine for Aarch64 {
         }
     }
 
-    fn reserves(&self, word: Word) -> Option<bool> {
-        word.is(0x3f80_0000, 0x0800_0000).then_some(word.field(22, 1) == 1)
+    fn reservation(&self, word: Word) -> Option<Reservation> {
+        word.is(0x3f80_0000, 0x0800_0000).then_some(if word.field(22, 1) == 1 {
+            Reservation::Load
+        } else {
+            Reservation::Store
+        })
     }
 
-    fn mentions(&self, code: &[Word]) -> Vec<u64> {
+    fn references(&self, code: &[Word]) -> Vec<u64> {
         let bases: Vec<_> = code
             .iter()
             .filter_map(|&word| Some((word.field(0, 5), address_taken(word)?)))
@@ -91,7 +95,7 @@ impl Machine for Aarch64 {
 }
 
 impl Assembler for Aarch64 {
-    /// It copies the link register, or strips its signature.
+    /// Looks for an instruction that copies the link register, or strips its signature.
     fn reads_return_address(&self, code: &[Word]) -> bool {
         code.iter().any(|word| word.is(0xffff_ffe0, 0xaa1e_03e0) || word.bits == 0xd503_20ff)
     }
@@ -113,8 +117,8 @@ impl Assembler for Aarch64 {
         0x1400_0000 | distance >> 2 & 0x03ff_ffff
     }
 
-    fn put_hook(&self, stubs: &mut Stubs, address: u64, hook: u32, _: Option<Word>) {
-        stubs.put_words(address, 0, &[0xa9bf_47f0]); // stp x16, x17, [sp, -16]!
+    fn emit_hook(&self, stubs: &mut Stubs, address: u64, hook: u32, _: Option<Word>) {
+        stubs.emit_words(address, 0, &[0xa9bf_47f0]); // stp x16, x17, [sp, -16]!
         let pages = ((stubs.here() + 4) >> 12).wrapping_neg();
         let code = [
             0x1000_0091,                                                    // adr x17, after the jump
@@ -123,18 +127,20 @@ impl Assembler for Aarch64 {
             0xd61f_0200,                                                    // br x16
             0xa8c1_47f0, // ldp x16, x17, [sp], 16
         ];
-        stubs.put_words(address, 16, &code);
+        stubs.emit_words(address, 16, &code);
     }
 
-    fn put_moved(&self, stubs: &mut Stubs, word: Word, jump_to: &dyn Fn(&mut Stubs, u64, u64)) {
-        let (here, next, register) = (word.address, word.address + 4, word.field(0, 5));
+    fn emit_moved(&self, stubs: &mut Stubs, word: Word, jump_to: &dyn Fn(&mut Stubs, u64, u64)) {
+        let here = word.address;
+        let next = word.address + 4;
+        let register = word.field(0, 5);
         let set = |stubs: &mut Stubs, register: u32, address| {
-            stubs.put_words(here, 0, &[0x5800_0040 | register, self.jump(12)]); // ldr, and a jump over its literal
-            stubs.put_address(address);
+            stubs.emit_words(here, 0, &[0x5800_0040 | register, self.jump(12)]); // ldr, and a jump over its literal
+            stubs.emit_address(address);
         };
         match (self.flow(word, &[]), conditional(word)) {
             (Flow::Jump { target, .. }, Some((lowest, width))) => {
-                stubs.put_words(
+                stubs.emit_words(
                     here,
                     0,
                     &[word.bits & !(((1 << width) - 1) << lowest) | 2 << lowest],
@@ -148,7 +154,7 @@ impl Assembler for Aarch64 {
                 set(stubs, LINK, next);
                 return match target {
                     Some(target) => jump_to(stubs, target, here),
-                    None => stubs.put_words(here, 0, &[word.bits & !(1 << 21)]),
+                    None => stubs.emit_words(here, 0, &[word.bits & !(1 << 21)]),
                 };
             }
             _ if let Some(address) = address_taken(word) => set(stubs, register, address),
@@ -156,12 +162,12 @@ impl Assembler for Aarch64 {
                 match [0xb940_0000, 0xf940_0000, 0xb980_0000].get(word.field(30, 2) as usize) {
                     Some(load) => {
                         set(stubs, register, word.reach(5, 19));
-                        stubs.put_words(here, 0, &[load | register << 5 | register]);
+                        stubs.emit_words(here, 0, &[load | register << 5 | register]);
                     }
-                    None => stubs.put_words(here, 0, &[NOP]),
+                    None => stubs.emit_words(here, 0, &[NOP]),
                 }
             }
-            _ => stubs.put_words(here, 0, &[word.bits]),
+            _ => stubs.emit_words(here, 0, &[word.bits]),
         }
         jump_to(stubs, next, next);
     }

@@ -1,7 +1,7 @@
 //! ARM's instructions, as far as the kernel's probes need them. Those fire only if an instruction's
 //! condition holds. Thumb code cannot be probed.
 
-use super::{Assembler, Machine, Word};
+use super::{Assembler, Machine, Reservation, Word};
 use crate::flow::Flow;
 use std::ops::Range;
 
@@ -13,7 +13,8 @@ pub struct Arm;
 
 impl Machine for Arm {
     fn flow(&self, word: Word, _: &[Word]) -> Flow {
-        let (target, condition) = (word.reach(0, 24).wrapping_add(AHEAD), word.field(28, 4));
+        let target = word.reach(0, 24).wrapping_add(AHEAD);
+        let condition = word.field(28, 4);
         let returning = |words: u32| Flow::Return { pops: 4 * i64::from(words), condition: None };
         match word.bits & 0x0fff_ffff {
             _ if word.is(0xfe00_0000, 0xfa00_0000) => {
@@ -36,11 +37,15 @@ impl Machine for Arm {
         }
     }
 
-    fn reserves(&self, word: Word) -> Option<bool> {
-        word.is(0x0f80_0ff0, 0x0180_0f90).then_some(word.field(20, 1) == 1)
+    fn reservation(&self, word: Word) -> Option<Reservation> {
+        word.is(0x0f80_0ff0, 0x0180_0f90).then_some(if word.field(20, 1) == 1 {
+            Reservation::Load
+        } else {
+            Reservation::Store
+        })
     }
 
-    fn mentions(&self, _: &[Word]) -> Vec<u64> {
+    fn references(&self, _: &[Word]) -> Vec<u64> {
         Vec::new()
     }
 

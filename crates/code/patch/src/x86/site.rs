@@ -2,17 +2,18 @@
 
 use super::ends_flow;
 use super::padding::Padding;
-use crate::survey::ANYWHERE;
+use crate::survey::{ANYWHERE, Edge};
 use crate::{Functions, Refusal, Survey};
 use iced_x86::{FlowControl, Instruction, Mnemonic, Register};
 
 pub const LONG_JUMP: u64 = 5;
 pub const SHORT_JUMP: u64 = 2;
-/// A loop that returns to the first instructions is moved with them, up to this size.
-const LONGEST_LOOP: u64 = 1024;
+/// A loop that returns to the first instructions is moved with them, if it has at most this many
+/// bytes.
+const MAX_LOOP_SIZE: u64 = 1024;
 
 pub struct Site {
-    /// After any `endbr64`.
+    /// Where the jump goes, which is after any `endbr64`.
     pub address: u64,
     pub moved: Vec<Instruction>,
     /// The padding that holds the long jump, when the function has room only for a short one.
@@ -30,7 +31,7 @@ pub struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    /// With a long jump. It may reach into the padding that follows a short function.
+    /// Makes room for a long jump, which may reach into the padding that follows a short function.
     pub fn direct(&mut self, function: usize) -> Result<Site, Refusal> {
         let site = self.with_room(function, LONG_JUMP)?;
         // A thread waits in a system call, where its own unwinder may be asked to start.
@@ -40,7 +41,8 @@ impl Finder<'_> {
         Ok(self.claim(site, LONG_JUMP))
     }
 
-    /// For when [`Finder::direct`] has failed, and every other function has had its turn.
+    /// Makes room for a short jump to a long one in padding. This is for when [`Finder::direct`]
+    /// has failed, and every other function has taken its padding.
     pub fn indirect(&mut self, function: usize) -> Result<Site, Refusal> {
         let short =
             self.with_room(function, SHORT_JUMP).ok().map(|site| self.claim(site, SHORT_JUMP));
@@ -58,12 +60,15 @@ impl Finder<'_> {
     }
 
     fn with_room(&self, index: usize, room: u64) -> Result<Site, Refusal> {
-        let (function, survey) = (&self.functions.all[index], self.survey);
+        let function = &self.functions.all[index];
+        let survey = self.survey;
         let limit = self.functions.all.get(index + 1).map_or(ANYWHERE, |next| next.address);
         let mut code = survey.decode(function.address..limit).peekable();
         let marker = code.next_if(|first| first.mnemonic() == Mnemonic::Endbr64);
         let address = marker.map_or(function.address, |marker| marker.next_ip());
-        let (mut moved, mut end, mut wanted) = (Vec::<Instruction>::new(), address, address + room);
+        let mut moved = Vec::<Instruction>::new();
+        let mut end = address;
+        let mut wanted = address + room;
         let mut has_loop = false;
         while end < wanted {
             match moved.last() {
@@ -82,24 +87,25 @@ impl Finder<'_> {
             }
             end = next.next_ip();
             moved.push(next);
-            for &(target, source) in
-                survey.landings_in(function.address..end.max(address + room).min(limit))
+            for &Edge { target, source } in
+                survey.edges_into(function.address..end.max(address + room).min(limit))
             {
                 let is_own = (address..limit).contains(&source);
                 // One that makes calls has a frame, so no loop goes back to its start. That is a tail call.
                 if target == function.address && (!is_own || survey.facts[index].has_call) {
                     continue;
                 } else if !is_own
-                    || source > address + LONGEST_LOOP
+                    || source > address + MAX_LOOP_SIZE
                     || survey.facts[index].has_indirect_jump
                 {
                     return Err(Refusal::BranchIntoStart);
                 }
-                (wanted, has_loop) = (wanted.max(source + 1), true);
+                wanted = wanted.max(source + 1);
+                has_loop = true;
             }
         }
-        let lands_between = |&(target, _): &(u64, u64)| moved.iter().all(|it| it.ip() != target);
-        if survey.landings_in(address..end).iter().any(lands_between) {
+        let lands_between = |edge: &Edge| moved.iter().all(|it| it.ip() != edge.target);
+        if survey.edges_into(address..end).iter().any(lands_between) {
             Err(Refusal::BranchIntoStart)
         } else if end < address + room && !self.padding.holds(&(end..address + room)) {
             Err(Refusal::TooShort)

@@ -1,12 +1,12 @@
 //! What the survey learns from x86-64 code.
 
-use super::{branch_target, ends_flow, mentioned};
-use crate::survey::{ANYWHERE, Facts, READ_THEIR_RETURN_ADDRESS};
+use super::{branch_target, ends_flow, referenced_address};
+use crate::survey::{ANYWHERE, Edge, FunctionFacts, READ_THEIR_RETURN_ADDRESS, Transfer};
 use crate::{Functions, Survey};
 use iced_x86::{FlowControl, Instruction, Mnemonic, Register};
 use std::ops::Range;
 use tracewright_abi::ElfAddress;
-use tracewright_binary::{Binary, Import, Section};
+use tracewright_binary::{Binary, Import, Section, StackSlot};
 
 const STACK_POINTER: u16 = 7;
 const FRAME_POINTER: u16 = 6;
@@ -31,7 +31,7 @@ impl Survey {
         }
     }
 
-    /// `range` reaches from one function to the next.
+    /// Decodes `range`, which reaches from the start of one function to that of the next.
     fn sweep(
         &mut self,
         binary: &Binary,
@@ -42,11 +42,14 @@ impl Survey {
         let own_end =
             index.map_or(range.start, |index| functions.all[index].end.unwrap_or(range.end));
         let instructions: Vec<_> = self.decode(range.clone()).collect();
-        let (mut facts, mut mentions) = (Facts::default(), Vec::new());
+        let mut facts = FunctionFacts::default();
+        let mut references = Vec::new();
         let mut row = self.rows.partition_point(|(address, _)| *address <= range.start);
-        let (mut idle_since, mut falls_through) = (None, true);
+        let mut idle_since = None;
+        let mut falls_through = true;
         for instruction in &instructions {
-            let (here, flow) = (instruction.ip(), instruction.flow_control());
+            let here = instruction.ip();
+            let flow = instruction.flow_control();
             // Linkers fill the gap after a section with zeros.
             let is_gap =
                 || self.code(here).iter().take((range.end - here) as usize).all(|&byte| byte == 0);
@@ -71,11 +74,13 @@ impl Survey {
             row += self.rows[row..].iter().take_while(|(address, _)| *address <= here).count();
             let place = match row.checked_sub(1).and_then(|row| self.rows[row].1) {
                 Some(row) => row.return_address,
-                None => (here < range.start + 5).then_some((STACK_POINTER, 0)),
+                None => (here < range.start + 5)
+                    .then_some(StackSlot { register: STACK_POINTER, offset: 0 }),
             };
             facts.reads_return_address |= place.is_some_and(|place| touches(instruction, place));
 
-            let (target, mention) = (branch_target(instruction), mentioned(instruction));
+            let target = branch_target(instruction);
+            let mention = referenced_address(instruction);
             let import = target.or(mention).filter(|_| !is_call && flow != FlowControl::Next);
             if let Some(Import::Named(name)) = import.and_then(|at| functions.imports.get(&at)) {
                 facts.reads_return_address |=
@@ -83,24 +88,24 @@ impl Survey {
             } else if flow == FlowControl::IndirectBranch {
                 facts.has_indirect_jump = true;
             }
-            mentions.extend(mention);
+            references.extend(mention);
             let Some(target) = target else { continue };
-            self.landings.push((target, if is_call { ANYWHERE } else { here }));
+            self.edges.push(Edge { target, source: if is_call { ANYWHERE } else { here } });
             if !range.contains(&target) {
-                facts.jumps.extend(self.note_arrival(
-                    functions,
-                    target,
-                    is_call,
-                    flow == FlowControl::ConditionalBranch,
-                ));
+                let transfer = match flow {
+                    _ if is_call => Transfer::Call,
+                    FlowControl::ConditionalBranch => Transfer::ConditionalJump,
+                    _ => Transfer::Jump,
+                };
+                facts.jumps.extend(self.note_transfer(functions, target, transfer));
             }
         }
         if let Some(start) = idle_since.filter(|&start| start < range.end) {
             self.padding.add(start..range.end);
         }
-        for address in mentions {
+        for address in references {
             if range.contains(&address) {
-                self.landings.push((address, ANYWHERE));
+                self.edges.push(Edge { target: address, source: ANYWHERE });
             } else if facts.has_indirect_jump && self.code(address).is_empty() {
                 self.read_jump_table(binary, address, &range);
             }
@@ -111,7 +116,8 @@ impl Survey {
         }
     }
 
-    /// Whatever at that address looks like distances to the function's code, or addresses in it.
+    /// Adds an edge for whatever at `table` looks like a distance to the function's code, or an
+    /// address in it.
     fn read_jump_table(&mut self, binary: &Binary, table: u64, function: &Range<u64>) {
         let bytes = binary.read_up_to(ElfAddress(table), 4096);
         let relative = bytes.as_chunks().0.iter();
@@ -121,19 +127,19 @@ impl Survey {
         let is_code = |target: &u64| !self.code(*target).is_empty();
         let targets = relative.take_while(is_code).chain(absolute.take_while(is_code));
         let targets: Vec<_> = targets.filter(|target| function.contains(target)).collect();
-        self.landings.extend(targets.into_iter().map(|target| (target, ANYWHERE)));
+        self.edges.extend(targets.into_iter().map(|target| Edge { target, source: ANYWHERE }));
     }
 
     pub(crate) fn trim_padding(&mut self) {
         let mut padding = std::mem::take(&mut self.padding);
         for (&start, end) in &mut padding.0 {
-            *end = self.landings_in(start..*end).first().map_or(*end, |&(target, _)| target);
+            *end = self.edges_into(start..*end).first().map_or(*end, |edge| edge.target);
         }
         self.padding = padding;
     }
 }
 
-fn touches(instruction: &Instruction, (register, offset): (u16, i64)) -> bool {
+fn touches(instruction: &Instruction, StackSlot { register, offset }: StackSlot) -> bool {
     let base = match register {
         STACK_POINTER if offset == 0 && instruction.mnemonic() == Mnemonic::Pop => return true,
         STACK_POINTER => Register::RSP,

@@ -1,4 +1,4 @@
-//! Rows from the code itself, on machines with a link register.
+//! Works out unwind rows from the code itself, on machines with a link register.
 //!
 //! Whichever way a function takes to its return, it must undo its frame. So we follow the code
 //! there, and note what it does to the stack. A function that never returns is followed from its
@@ -18,11 +18,12 @@ use rustc_hash::FxHashSet;
 use state::State;
 use std::collections::VecDeque;
 
-const MOST_INSTRUCTIONS: usize = 4000;
+const MAX_INSTRUCTIONS: usize = 4000;
 
-pub(crate) struct Finding {
+/// A row that was worked out by following the code to a return.
+pub(crate) struct InferredRow {
     pub row: Row,
-    /// It does not rest on a call's returning, or on what an indirect jump is for.
+    /// Whether the row holds without assuming that a call returns, or what an indirect jump is for.
     pub is_certain: bool,
 }
 
@@ -41,7 +42,7 @@ struct Path<'a> {
 }
 
 impl<'a> Follower<'a> {
-    pub fn to_return(&self, start: Position, follows_call: bool) -> Option<Finding> {
+    pub fn to_return(&self, start: Position, follows_call: bool) -> Option<InferredRow> {
         let needs_flags = !follows_call && self.is_in_conditional_epilogue(start);
         let mut doubtful = None;
         let found = self.explore(start, follows_call, |path, flow| {
@@ -52,11 +53,11 @@ impl<'a> Follower<'a> {
             let row = path.state.row_on_leaving(register)?;
             let was_saved = matches!(row.return_address, Rule::At(_));
             if matches!(flow, Some(Flow::Indirect)) && !was_saved {
-                doubtful.get_or_insert(Finding { row, is_certain: false });
+                doubtful.get_or_insert(InferredRow { row, is_certain: false });
                 return None;
             }
             // What follows a call that never returns may be data, or another function's end.
-            Some(Finding { row, is_certain: !(path.has_called && was_saved || needs_flags) })
+            Some(InferredRow { row, is_certain: !(path.has_called && was_saved || needs_flags) })
         });
         found.or(doubtful)
     }
@@ -70,7 +71,7 @@ impl<'a> Follower<'a> {
         })
     }
 
-    /// For a place from which the link register has yet to be pushed.
+    /// The row for an instruction after which the link register has yet to be pushed.
     pub fn before_prologue(&self, start: Position) -> Option<Row> {
         let will_push = self.explore(start, false, |path, _| {
             let pushed =
@@ -80,8 +81,8 @@ impl<'a> Follower<'a> {
         will_push?.then(|| Row::new(self.machine.sp, 0, Rule::In(self.linked.link)))
     }
 
-    /// Shows `visit` each path before each instruction, and with the flow by which it leaves the
-    /// function. Paths with fewer calls come first.
+    /// Walks the paths from `at`. It calls `visit` before each instruction, and again with the flow
+    /// where a path leaves the function. Paths with fewer calls come first.
     fn explore<T>(
         &self,
         at: Position,
@@ -94,7 +95,7 @@ impl<'a> Follower<'a> {
         }
         let mut paths = VecDeque::from([Path { at, state, has_called }]);
         let mut seen = FxHashSet::default();
-        while let Some(mut path) = paths.pop_front().filter(|_| seen.len() < MOST_INSTRUCTIONS) {
+        while let Some(mut path) = paths.pop_front().filter(|_| seen.len() < MAX_INSTRUCTIONS) {
             if !seen.insert(path.at) {
                 continue;
             } else if let Some(found) = visit(&path, None) {
@@ -137,7 +138,8 @@ impl<'a> Follower<'a> {
         matches!(instruction.flow, Flow::Next) && instruction.effects.iter().any(moves_sp)
     }
 
-    /// Only the flags would tell whether the instruction before has run.
+    /// Whether `at` follows a conditional part of an epilogue. Only the flags would tell whether
+    /// that has run.
     fn is_in_conditional_epilogue(&self, at: Position) -> bool {
         self.decode(at.moved(-4)).is_some_and(|it| it.is_conditional && self.starts_epilogue(&it))
     }
@@ -145,10 +147,10 @@ impl<'a> Follower<'a> {
     /// The path on which a condition fails. If that passes over part of an epilogue, it also
     /// passes over the rest, up to the jump that ends it.
     fn skip(&self, mut path: Path<'a>, instruction: &Instruction) -> Path<'a> {
-        const LONGEST_EPILOGUE: usize = 4;
+        const MAX_EPILOGUE_INSTRUCTIONS: usize = 4;
         path.at = instruction.next;
         if self.starts_epilogue(instruction) {
-            for _ in 0..LONGEST_EPILOGUE {
+            for _ in 0..MAX_EPILOGUE_INSTRUCTIONS {
                 let Some(next) = self.decode(path.at).filter(|it| it.is_conditional) else { break };
                 path.at = next.next;
                 if !matches!(next.flow, Flow::Next) {

@@ -13,7 +13,7 @@ pub struct Tour {
     /// The steps at which the stack was right, but had a frame marked as a guess.
     pub guessed: usize,
     pub saw_signature: bool,
-    /// Those at which it was cut or wrong, and said so. Only on ARM is that allowed.
+    /// The steps at which the stack was cut or wrong, and said so. Only on ARM is that allowed.
     lost: usize,
     steps: usize,
     target: &'static Target,
@@ -31,7 +31,8 @@ pub struct Tour {
 
 impl Tour {
     pub fn take(target: &'static Target, flags: &str) -> Self {
-        let (scratch, triple) = (Scratch::new(), target.triple);
+        let scratch = Scratch::new();
+        let triple = target.triple;
         scratch.sh(&format!(
             "{triple}-gcc {flags} -pthread -Wl,-z,lazy $PROGRAMS/oracle/portable.c -o tour"
         ));

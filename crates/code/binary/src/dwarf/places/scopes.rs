@@ -13,34 +13,37 @@ pub(super) struct Scope {
     pub declared: Position,
     pub entry: u64,
     pub ranges: Vec<Range<u64>>,
-    /// `None` unless it was inlined.
+    /// The call that it was inlined for, or `None` for an out-of-line function.
     pub call: Option<Call>,
 }
 
 pub(super) struct Call {
-    /// An index among the unit's scopes, as is `function`.
+    /// The caller's index among the unit's scopes.
     pub caller: usize,
-    /// The caller, direct or not, that was not inlined.
+    /// The index of the out-of-line function that contains the call, directly or not.
     pub function: usize,
     pub depth: usize,
     pub file: Option<Arc<str>>,
     pub line: Option<u32>,
     pub column: Option<u64>,
-    /// Not a call in the source: gcc split the function in two, and then inlined the second half.
-    pub is_rest: bool,
+    /// Whether this is no call in the source, but the second half of a function that GCC split and
+    /// then inlined again.
+    pub is_second_half: bool,
 }
 
-/// A caller comes before what was inlined into it.
+/// Reads a unit's scopes. A caller comes before what was inlined into it.
 pub(super) fn read(index: &mut Index, id: UnitId, skeleton: usize) -> gimli::Result<Vec<Scope>> {
     let Index { files, live, names, .. } = index;
     let unit = files.unit(id)?;
     let mut declarations = Declarations::new(files, skeleton);
     let mut scopes = Vec::<Scope>::new();
-    // By depth. Whatever is inside a scope that has no code has none either.
+    // The open scopes, with their depths. Whatever is inside a scope that has no code has none
+    // either.
     let mut open = Vec::<(isize, Option<usize>)>::new();
     let mut entries = unit.entries_raw(None)?;
     while !entries.is_empty() {
-        let (depth, offset) = (entries.next_depth(), entries.next_offset());
+        let depth = entries.next_depth();
+        let offset = entries.next_offset();
         let Some(abbreviation) = entries.read_abbreviation()? else { continue };
         while open.pop_if(|(open, _)| *open >= depth).is_some() {}
         let caller = match (abbreviation.tag(), open.last()) {
@@ -63,11 +66,13 @@ pub(super) fn read(index: &mut Index, id: UnitId, skeleton: usize) -> gimli::Res
         ranges.retain(|range| live.starts_at(range.start));
         let id = EntryId { unit: id, offset };
         let origin = placement.origin.and_then(|origin| files.follow(id, origin)).unwrap_or(id);
-        let (name, declared) = (names.get(files, origin)?, declarations.of_function(origin)?);
+        let name = names.get(files, origin)?;
+        let declared = declarations.of_function(origin)?;
         let file = placement.call_file.map_or(Ok(None), |file| declarations.path(id.unit, file))?;
         let call = caller.map(|caller| {
-            let (line, column, outer) =
-                (placement.call_line, placement.call_column, &scopes[caller]);
+            let line = placement.call_line;
+            let column = placement.call_column;
+            let outer = &scopes[caller];
             Call {
                 caller,
                 function: outer.call.as_ref().map_or(caller, |call| call.function),
@@ -76,7 +81,8 @@ pub(super) fn read(index: &mut Index, id: UnitId, skeleton: usize) -> gimli::Res
                 line,
                 column,
                 // Recursion calls from the body, and the second half is called from the name.
-                is_rest: outer.name == name && (line, column) == (declared.line, declared.column),
+                is_second_half: outer.name == name
+                    && (line, column) == (declared.line, declared.column),
             }
         });
         open.push((depth, Some(scopes.len())));

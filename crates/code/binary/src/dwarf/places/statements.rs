@@ -11,14 +11,15 @@ use std::sync::Arc;
 use tracewright_pattern::Glob;
 
 impl Search<'_, '_> {
-    /// Each with the line that declares its function.
+    /// Finds the statements on the wanted lines, each with the line that declares its function.
     pub fn statements(
         &mut self,
         pattern: &SourcePattern,
         lines: &Lines,
     ) -> Vec<(SourcePlace, Option<u32>)> {
         let glob = Glob::from(&*pattern.function);
-        let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut found = Vec::new();
+        let mut seen = FxHashSet::default();
         for code in self.units_for(pattern) {
             let names: Vec<_> =
                 code.unit.scopes.iter().map(|scope| self.name(scope, &glob)).collect();
@@ -55,7 +56,8 @@ impl Search<'_, '_> {
         found
     }
 
-    /// For the line that names a function, which has no row if the brace is on the next.
+    /// The place for the line that names a function, which has no row if the brace is on the next
+    /// line.
     fn opening(
         &mut self,
         code: &Code,
@@ -80,7 +82,9 @@ impl Search<'_, '_> {
         pattern: &SourcePattern,
         lines: &Lines,
     ) -> Vec<(usize, Row)> {
-        let (unit, file, mut first) = (&code.unit, pattern.file_glob(), FxHashMap::default());
+        let unit = &code.unit;
+        let file = pattern.file_glob();
+        let mut first = FxHashMap::default();
         for row in self.rows(code).0.iter().filter(|row| row.is_statement) {
             let Some(line) = row.line else { continue };
             let is_wanted = |declared| lines.distance(line..=line, declared) == 0;
@@ -90,9 +94,9 @@ impl Search<'_, '_> {
             }
             let Some(owner) = unit.owner(row) else { continue };
             let Scope { declared, call, entry, .. } = &unit.scopes[owner];
-            let is_rest =
-                call.as_ref().map_or_else(|| self.entries.is_part(*entry), |it| it.is_rest);
-            let repeats_opening = is_rest && row.line == declared.line;
+            let is_second_half =
+                call.as_ref().map_or_else(|| self.entries.is_part(*entry), |it| it.is_second_half);
+            let repeats_opening = is_second_half && row.line == declared.line;
             if repeats_opening || !is_wanted(declared.line.filter(|_| declared.file == row.file)) {
                 continue;
             }
@@ -108,7 +112,9 @@ impl Search<'_, '_> {
 
         // A line that only calls an inlined function may have no row. It begins with the copy.
         for copy in &unit.scopes {
-            let Some(call) = copy.call.as_ref().filter(|call| !call.is_rest) else { continue };
+            let Some(call) = copy.call.as_ref().filter(|call| !call.is_second_half) else {
+                continue;
+            };
             let declared = &unit.scopes[call.caller].declared;
             if let Some(line) = call.line
                 && declared.line.is_some()

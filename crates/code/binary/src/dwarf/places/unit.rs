@@ -10,9 +10,9 @@ use std::sync::OnceLock;
 
 pub(in crate::dwarf) struct UnitCode {
     pub(super) scopes: Vec<Scope>,
-    /// Indices into `scopes`.
+    /// Maps addresses to indices in `scopes`.
     ranges: RangeMap<usize>,
-    /// Read when first needed.
+    /// The line table, which is read when it is first needed.
     pub(super) rows: OnceLock<Rows>,
     last_lines: OnceLock<FxHashMap<Position, u32>>,
 }
@@ -62,15 +62,16 @@ impl UnitCode {
             let edges = ranges.iter().flat_map(|range| [range.start, range.end]).chain([*entry]);
             edges.map(|edge| edge.abs_diff(row.address)).min()
         };
-        let strays =
+        let outliers =
             self.copies_beside(innermost).filter(|&it| is_beyond_holder(it)).filter(may_hold);
-        let strays =
-            strays.filter(|&it| holder.is_none_or(|to| declared(it).line > declared(to).line));
-        let stray = strays.max_by_key(|&index| (declared(index).line, Reverse(distance(index))));
-        Some(stray.or(holder).unwrap_or(innermost))
+        let outliers =
+            outliers.filter(|&it| holder.is_none_or(|to| declared(it).line > declared(to).line));
+        let outlier =
+            outliers.max_by_key(|&index| (declared(index).line, Reverse(distance(index))));
+        Some(outlier.or(holder).unwrap_or(innermost))
     }
 
-    /// All that was inlined into the function that holds this scope.
+    /// The indices of all copies that were inlined into the function that contains this scope.
     fn copies_beside(&self, scope: usize) -> impl Iterator<Item = usize> {
         let function = self.scopes[scope].call.as_ref().map_or(scope, |call| call.function);
         let is_inside = move |&it: &usize| {
@@ -79,9 +80,10 @@ impl UnitCode {
         (function + 1..self.scopes.len()).take_while(is_inside)
     }
 
-    /// The scope that stands for one call in the source: this one, unless it is a second half.
+    /// The scope that stands for one call in the source. That is this one, unless it is the second
+    /// half of a split function.
     pub(super) fn head(&self, mut scope: usize) -> usize {
-        while let Some(call) = self.scopes[scope].call.as_ref().filter(|call| call.is_rest) {
+        while let Some(call) = self.scopes[scope].call.as_ref().filter(|call| call.is_second_half) {
             scope = call.caller;
         }
         scope

@@ -9,14 +9,15 @@ use gimli::{DwTag, UnitOffset};
 use std::ops::Range;
 use tracewright_sort::SharedSort;
 
+/// An index of one unit's globals, types and functions.
 pub(in crate::dwarf) struct Catalogue<'data> {
     pub(super) variables: Vec<Item<'data>>,
     /// The variables that have a simple location, those inside functions too.
     placed: Vec<UnitOffset>,
-    /// Without those that are only declared.
+    /// The types that the unit defines, without those that it only declares.
     pub(super) types: Vec<Item<'data>>,
     pub(super) functions: RangeMap<UnitOffset>,
-    /// The units that dwz has moved some of it to.
+    /// The units to which dwz has moved some of this one's DIEs.
     pub(super) imports: Vec<UnitId>,
     /// Named namespaces and structures, each by the offsets of the entries inside it.
     scopes: RangeMap<&'data [u8]>,
@@ -50,13 +51,15 @@ impl Catalogue<'_> {
 }
 
 impl<'a, 'data> Context<'a, 'data> {
-    /// Of a corrupt unit, it has what comes before the damage.
+    /// A unit's catalogue, which is built at first use. For a corrupt unit, it has what comes
+    /// before the damage.
     pub(super) fn catalogue(&self, unit: UnitId) -> &'a Catalogue<'data> {
         self.types.files.get(unit.file).units[unit.index].catalogue.get_or_init(|| {
             let mut all = Gathered::default();
             all.gather(&self.types, unit).ok();
             let Gathered { variables, placed, types, functions, imports, scopes } = all;
-            let (functions, scopes) = (RangeMap::new(functions), RangeMap::new(scopes));
+            let functions = RangeMap::new(functions);
+            let scopes = RangeMap::new(scopes);
             Catalogue { variables, placed, types, functions, imports, scopes }
         })
     }
@@ -87,13 +90,15 @@ impl<'data> Gathered<'data> {
         let mut open: Vec<(isize, usize)> = Vec::new();
         let mut function_depth = None;
         while !entries.is_empty() {
-            let (depth, offset) = (entries.next_depth(), entries.next_offset());
+            let depth = entries.next_depth();
+            let offset = entries.next_offset();
             let Some(abbreviation) = entries.read_abbreviation()? else { continue };
             while let Some((_, scope)) = open.pop_if(|(open, _)| *open >= depth) {
                 self.scopes[scope].0.end = offset.0 as u64;
             }
             function_depth = function_depth.filter(|&function| depth > function);
-            let (tag, here) = (abbreviation.tag(), EntryId { unit: id, offset });
+            let tag = abbreviation.tag();
+            let here = EntryId { unit: id, offset };
             if tag == gimli::DW_TAG_subprogram {
                 function_depth.get_or_insert(depth);
                 Placement::read(&mut entries, abbreviation)?.for_each_range(unit, |range| {

@@ -1,14 +1,15 @@
-//! From an address inside a global to the way there, as in `.buckets[3].lock`.
+//! From an address inside a global to the path of the member there, as in `.buckets[3].lock`.
 
 use super::Context;
-use super::kinds::{Kind, Shape};
 use super::place::{Object, Place};
+use super::type_ref::{Shape, TypeRef};
 use crate::dwarf::prototype::MAX_STEPS;
 use crate::{Spot, Symbolizer, Term};
 use rustc_hash::FxHashMap;
 use tracewright_abi::ElfAddress;
 
-/// The types at which the way ends, without their arguments. What is inside them is their own affair.
+/// The types at which a path ends, without their template arguments. Their members would mean
+/// nothing to the user.
 const LOCKS: [&str; 23] = [
     "mutex",
     "recursive_mutex",
@@ -36,13 +37,14 @@ const LOCKS: [&str; 23] = [
 ];
 
 /// The type of the global at each address.
-pub(super) type Globals = FxHashMap<u64, Kind>;
+pub(super) type Globals = FxHashMap<u64, TypeRef>;
 
 impl Symbolizer {
-    /// None without DWARF for the global that begins at `start`.
+    /// The path to `offset` in the global at `start`, or `None` if DWARF does not describe that
+    /// global.
     pub(crate) fn path_within(&mut self, start: u64, offset: u64) -> Option<String> {
-        let spot = Spot::Inside { address: ElfAddress(start), scope: None };
-        self.ask(spot, |context| context.path(*context.globals()?.get(&start)?, offset))?
+        let probe = Spot::Inside { address: ElfAddress(start), scope: None };
+        self.with_context(probe, |context| context.path(*context.globals()?.get(&start)?, offset))?
     }
 }
 
@@ -60,15 +62,17 @@ impl Context<'_, '_> {
         }))
     }
 
-    /// libc's locks are unions with no name of their own, whose members begin with two underscores.
-    fn path(&self, mut kind: Kind, mut offset: u64) -> Option<String> {
+    /// The path to `offset` in a value of this type. It stops at libc's locks, which are unnamed
+    /// unions whose members begin with two underscores.
+    fn path(&self, mut kind: TypeRef, mut offset: u64) -> Option<String> {
         let mut path = String::new();
         for _ in 0..MAX_STEPS {
             match self.shape(kind) {
                 Shape::Array { element, .. } => {
                     let size = self.size(element).filter(|&size| size > 0)?;
                     path += &format!("[{}]", offset / size);
-                    (kind, offset) = (element, offset % size);
+                    kind = element;
+                    offset %= size;
                 }
                 Shape::Structure(id) => {
                     let name = self.types.name(id).unwrap_or_default();
@@ -93,7 +97,8 @@ impl Context<'_, '_> {
                         None if member.name == "_M_elems" => {}
                         None => path += &format!(".{}", member.name),
                     }
-                    (kind, offset) = (member.object.kind, within);
+                    kind = member.object.kind;
+                    offset = within;
                 }
                 _ => break,
             }

@@ -1,26 +1,29 @@
-//! Finding globals and types by name, first in the spot's own unit and then in the others.
+//! Finding globals and types by name, first in the probe's own unit and then in the others.
 
 use super::catalogue::{Catalogue, Item, is_structure};
-use super::place::{Gap, Object, Place};
-use super::{Context, misfit};
+use super::place::{Object, Place, Unavailable};
+use super::{Context, expression_error};
 use crate::Misfit;
 use crate::dwarf::file::{EntryId, UnitId};
 use gimli::DwTag;
 use tracewright_sort::SharedSort;
 use wildmatch::WildMatch;
 
-type Shelf<'data> = for<'a> fn(&'a Catalogue<'data>) -> &'a [Item<'data>];
+/// Selects one of a catalogue's lists: its variables or its types.
+type ItemList<'data> = for<'a> fn(&'a Catalogue<'data>) -> &'a [Item<'data>];
 
 struct Candidate {
     id: EntryId,
     tag: DwTag,
     qualified: String,
-    /// Some if the spot's code could use the name as given. A nearer scope has more.
+    /// How near its scope is to the probe's, where higher is nearer. It is `None` if the code at
+    /// the probe could not use the name as given.
     nearness: Option<usize>,
 }
 
 impl<'data> Context<'_, 'data> {
-    /// With link-time optimisation or dwz, there are several.
+    /// The units that describe the code at the probe. With link-time optimisation or dwz, there are
+    /// several.
     pub(super) fn own_units(&self) -> Vec<UnitId> {
         let Some(site) = &self.site else { return Vec::new() };
         let mut units = vec![self.declaration(site.scope).unit, site.function.unit];
@@ -47,16 +50,16 @@ impl<'data> Context<'_, 'data> {
         self.all_units().iter().copied().filter(is_match).collect()
     }
 
-    pub(super) fn names_in(&self, units: &[UnitId], shelf: Shelf<'data>) -> Vec<String> {
-        let items = units.iter().flat_map(|&unit| shelf(self.catalogue(unit)));
+    pub(super) fn names_in(&self, units: &[UnitId], list: ItemList<'data>) -> Vec<String> {
+        let items = units.iter().flat_map(|&unit| list(self.catalogue(unit)));
         let mut names: Vec<_> = items.map(|item| item.name).collect();
         names.sort_unstable();
         names.dedup();
         names.into_iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect()
     }
 
-    /// The nearest of those whose qualified names end with `name`.
-    fn candidates(&self, units: &[UnitId], shelf: Shelf<'data>, name: &str) -> Vec<Candidate> {
+    /// The items whose qualified names end with `name`, and whose scope is nearest to the probe's.
+    fn candidates(&self, units: &[UnitId], list: ItemList<'data>, name: &str) -> Vec<Candidate> {
         let (is_rooted, name) = name.strip_prefix("::").map_or((false, name), |name| (true, name));
         let before_arguments = name.split('<').next().unwrap_or(name);
         let lasts =
@@ -65,7 +68,7 @@ impl<'data> Context<'_, 'data> {
         let scope = scope.unwrap_or_default();
         let mut found = Vec::new();
         for &unit in units {
-            for item in shelf(self.catalogue(unit)) {
+            for item in list(self.catalogue(unit)) {
                 let Some(last) = lasts.iter().find(|it| it.as_bytes() == item.name) else {
                     continue;
                 };
@@ -90,7 +93,7 @@ impl<'data> Context<'_, 'data> {
         let defined = |found: &[Candidate], wants_external| -> Vec<Object> {
             let fitting = found.iter().filter(|it| is_external(it.id) == wants_external);
             let objects = fitting.map(|it| self.object(self.place_of(it.id), self.kind_of(it.id)));
-            objects.filter(|it| it.place != Place::Missing(Gap::OptimisedOut)).collect()
+            objects.filter(|it| it.place != Place::Missing(Unavailable::OptimisedOut)).collect()
         };
         if !found.iter().any(|it| is_external(it.id)) {
             let statics = defined(&found, false);
@@ -101,9 +104,9 @@ impl<'data> Context<'_, 'data> {
                 && statics.iter().any(|it| it.place != statics[0].place)
             {
                 let cause = format!("several files have a `{name}`: use `@var(\"{name}@FILE\")`");
-                return Err(misfit(cause));
+                return Err(expression_error(cause));
             }
-            let gone = || Object::at(Err(Gap::OptimisedOut), self.kind_of(first.id));
+            let gone = || Object::at(Err(Unavailable::OptimisedOut), self.kind_of(first.id));
             return Ok(Some(statics.into_iter().next().unwrap_or_else(gone)));
         }
         let elsewhere = || {
@@ -115,15 +118,15 @@ impl<'data> Context<'_, 'data> {
         Ok(defined(&found, true).pop().or_else(elsewhere).or_else(declared))
     }
 
-    /// For a variable whose definition has no DWARF.
+    /// Finds a variable through its symbol, for when its definition has no DWARF.
     fn by_symbol(&self, id: EntryId) -> Object {
         let address = [gimli::DW_AT_linkage_name, gimli::DW_AT_name]
             .into_iter()
             .find_map(|attribute| self.types.inherited(id, attribute))
             .and_then(|(id, name)| self.types.files.unit(id.unit).ok()?.attr_string(name).ok())
             .and_then(|name| self.address_of_symbol(name.slice()));
-        let gap = Gap::Unknown("it is defined in another module, or was optimised out");
-        Object::at(address.ok_or(gap), self.kind_of(id))
+        let reason = Unavailable::Unknown("it is defined in another module, or was optimised out");
+        Object::at(address.ok_or(reason), self.kind_of(id))
     }
 
     pub(super) fn type_named(&self, text: &str) -> Result<EntryId, Misfit> {
@@ -156,7 +159,8 @@ impl<'data> Context<'_, 'data> {
         })
     }
 
-    /// gcc writes `long unsigned int` where clang writes `unsigned long`.
+    /// Finds a base type whatever the order of its words. GCC writes `long unsigned int` where
+    /// clang writes `unsigned long`.
     fn base_type_spelled(&self, name: &str) -> Option<EntryId> {
         fn words(name: &[u8]) -> Vec<&[u8]> {
             let words = name.split(|&byte| byte == b' ').filter(|&word| word != b"int");
@@ -172,7 +176,7 @@ impl<'data> Context<'_, 'data> {
         })
     }
 
-    /// A structure itself, or what another unit has for one that is only declared.
+    /// The DIE that defines a structure. If this unit only declares it, the others are searched.
     pub(super) fn definition(&self, id: EntryId) -> Result<EntryId, Misfit> {
         if self.types.entry(id).is_some_and(|it| it.attr(gimli::DW_AT_declaration).is_none()) {
             return Ok(id);
@@ -181,10 +185,13 @@ impl<'data> Context<'_, 'data> {
         let mut found = self.candidates(self.all_units(), |it| &it.types, &format!("::{name}"));
         found.retain(|it| is_structure(it.tag));
         let found = self.sole_type(&found, &name)?;
-        found.ok_or_else(|| misfit(format!("`{name}` is only declared in this module's DWARF")))
+        found.ok_or_else(|| {
+            expression_error(format!("`{name}` is only declared in this module's DWARF"))
+        })
     }
 
-    /// Units repeat the types of their headers, but two of them may also use one name for two.
+    /// The one type that the candidates describe. Units repeat the types of their headers, but two
+    /// units may also give one name to different types.
     fn sole_type(&self, found: &[Candidate], name: &str) -> Result<Option<EntryId>, Misfit> {
         let Some(first) = sole(found, name)? else { return Ok(None) };
         let outline = |it: &Candidate| {
@@ -202,13 +209,15 @@ impl<'data> Context<'_, 'data> {
         };
         let mut outlines = found.iter().filter_map(outline);
         match outlines.next().is_some_and(|first| outlines.any(|other| other != first)) {
-            true => Err(misfit(format!("source files define `{name}` in different ways"))),
+            true => {
+                Err(expression_error(format!("source files define `{name}` in different ways")))
+            }
             false => Ok(Some(first.id)),
         }
     }
 }
 
-/// The first, provided that all are in one namespace.
+/// The first candidate, or an error unless all are in one namespace.
 fn sole<'a>(found: &'a [Candidate], name: &str) -> Result<Option<&'a Candidate>, Misfit> {
     let mut names: Vec<_> = found.iter().map(|it| it.qualified.clone()).collect();
     names.shared_sort();

@@ -1,15 +1,16 @@
 //! The values on the stack of a DWARF expression, and their arithmetic.
 
-use super::place::{CORRUPT, Gap};
+use super::place::{CORRUPT, Unavailable};
 use crate::dwarf::Reader;
 use crate::{Operator, Term};
 use gimli::Operation;
 
-pub(super) const NO_FLOATS: Gap = Gap::Unknown("it has to be computed in floating point");
+pub(super) const NO_FLOATS: Unavailable =
+    Unavailable::Unknown("it has to be computed in floating point");
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Class {
-    /// As wide as an address, and signed or not as the operation has it.
+    /// DWARF's generic type, which is as wide as an address. Each operation decides its sign.
     Generic,
     Signed,
     Unsigned,
@@ -19,11 +20,11 @@ pub(super) enum Class {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Format {
     pub class: Class,
-    /// From 1 to 64.
+    /// The width, from 1 to 64.
     pub bits: u8,
 }
 
-/// What its term has above its bits means nothing.
+/// A value on the stack. The bits of its term above its format's width are undefined.
 #[derive(Clone)]
 pub(super) struct Operand {
     pub term: Term,
@@ -35,14 +36,14 @@ impl Operand {
         self.term.clone().bits(0, self.format.bits, is_signed)
     }
 
-    pub fn converted(self, format: Format) -> Result<Self, Gap> {
+    pub fn converted(self, format: Format) -> Result<Self, Unavailable> {
         if self.format != format && [self.format.class, format.class].contains(&Class::Float) {
             return Err(NO_FLOATS);
         }
         Ok(Self { term: self.extended(self.format.class == Class::Signed), format })
     }
 
-    pub fn unary(self, operation: &Operation<Reader>) -> Result<Self, Gap> {
+    pub fn unary(self, operation: &Operation<Reader>) -> Result<Self, Unavailable> {
         let negated = || Term::Constant(0).with(Operator::Subtract, self.term.clone());
         let term = match *operation {
             _ if self.format.class == Class::Float => return Err(NO_FLOATS),
@@ -59,13 +60,13 @@ impl Operand {
         Ok(Self { term, format: self.format })
     }
 
-    /// A comparison's result has the `generic` format.
+    /// Applies a binary operation. A comparison's result has the `generic` format.
     pub fn binary(
         self,
         operation: &Operation<Reader>,
         other: Self,
         generic: Format,
-    ) -> Result<Self, Gap> {
+    ) -> Result<Self, Unavailable> {
         use Operator::*;
         let Format { class, bits } = self.format;
         if [class, other.format.class].contains(&Class::Float) {
@@ -101,7 +102,9 @@ impl Operand {
             Operation::Or => plain(Or),
             Operation::Xor => plain(Xor),
             Operation::Div if is_signed || bits < 64 => exact(DivideSigned, is_signed),
-            Operation::Div => return Err(Gap::Unknown("it takes an unsigned 64-bit division")),
+            Operation::Div => {
+                return Err(Unavailable::Unknown("it takes an unsigned 64-bit division"));
+            }
             Operation::Mod if class == Class::Signed => {
                 let multiple = exact(DivideSigned, true).with(Multiply, other.term.clone());
                 self.term.clone().with(Subtract, multiple)

@@ -34,7 +34,7 @@ pub(super) fn stubs(binary: &Binary) -> Result<Vec<(Range<u64>, u64)>, Error> {
     Ok(stubs)
 }
 
-/// PPC64's linkers put stubs among the functions that call them.
+/// The sections that may hold stubs. PPC64's linkers put them among the functions that call them.
 fn sections(binary: &Binary) -> Result<Vec<Section>, Error> {
     match binary.arch() {
         Arch::Ppc64 | Arch::Ppc64Le => binary.code_sections(),
@@ -58,7 +58,7 @@ fn aarch64(words: &[u32], address: u64) -> Decoded {
     Some((skipped + 3 + jump, slot))
 }
 
-/// An instruction sees the program counter 8 bytes ahead.
+/// Decodes an ARM stub. An instruction sees the program counter 8 bytes ahead.
 fn arm(words: &[u32], address: u32) -> Decoded {
     // ldr ip, [pc, #4]; add ip, ip, pc; ldr pc, [ip]
     if let [0xe59f_c004, 0xe08c_c00f, 0xe59c_f000, offset, ..] = *words {
@@ -87,10 +87,12 @@ fn ppc64(words: &[u32], toc: u64) -> Decoded {
     let immediate = |word: u32| i64::from(word as i16);
     // std r2, 24(r1), or 40(r1) under ELFv1
     let mut position = usize::from(matches!(words.first()?, 0xf841_0018 | 0xf841_0028));
-    let (mut base, mut slot) = (2, toc);
+    let mut base = 2;
+    let mut slot = toc;
     // addis r11 or r12, r2, high
     if let Some(&high) = words.get(position).filter(|&word| matches!(word >> 16, 0x3d62 | 0x3d82)) {
-        (base, slot) = (high >> 21 & 0x1f, slot.wrapping_add_signed(immediate(high) << 16));
+        base = high >> 21 & 0x1f;
+        slot = slot.wrapping_add_signed(immediate(high) << 16);
         position += 1;
     }
     // ld r12, low(base)

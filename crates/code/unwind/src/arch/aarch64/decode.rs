@@ -5,7 +5,8 @@ use crate::follow::{Effect, Flow, Indexing, Instruction, Position, Text, bits, s
 
 pub(super) fn decode(text: &Text, at: Position) -> Option<Instruction> {
     let [word] = text.words(at)?;
-    let (target, base) = (bits(word, 0, 5), bits(word, 5, 5));
+    let target = bits(word, 0, 5);
+    let base = bits(word, 5, 5);
     let branch = |low, width| Flow::Branch(at.moved(4 * signed(word, low, width)));
     let is_load = bits(word, 22, 1) == 1;
     let mut it = Instruction::new(at.moved(4));
@@ -14,8 +15,10 @@ pub(super) fn decode(text: &Text, at: Position) -> Option<Instruction> {
         _ if word >> 26 == 0b000101 => it.flow = branch(0, 26),
         _ if word >> 26 == 0b100101 => it.flow = Flow::Call,
         // b.cond, cbz and cbnz; then tbz and tbnz
-        _ if word >> 24 == 0x54 || bits(word, 25, 6) == 0b011010 => it.may(branch(5, 19)),
-        _ if bits(word, 25, 6) == 0b011011 => it.may(branch(5, 14)),
+        _ if word >> 24 == 0x54 || bits(word, 25, 6) == 0b011010 => {
+            it.set_conditional_flow(branch(5, 19))
+        }
+        _ if bits(word, 25, 6) == 0b011011 => it.set_conditional_flow(branch(5, 14)),
         0xd65f_0bff | 0xd65f_0fff => it.flow = Flow::Return(LR), // retaa, retab
         _ if word >> 25 == 0b1101011 => {
             it.flow = match bits(word, 21, 3) {

@@ -5,7 +5,9 @@ use crate::follow::{Effect, Flow, Indexing, Instruction, Position, Text, bits, s
 
 pub(super) fn decode(text: &Text, at: Position) -> Option<Instruction> {
     let [word] = text.words(at)?;
-    let (base, target, source) = (bits(word, 16, 4), bits(word, 12, 4), bits(word, 0, 4));
+    let base = bits(word, 16, 4);
+    let target = bits(word, 12, 4);
+    let source = bits(word, 0, 4);
     let mut it = Instruction::new(at.moved(4));
     it.is_conditional = word >> 28 < 14;
     match bits(word, 25, 3) {
@@ -58,7 +60,7 @@ pub(super) fn copy(it: &mut Instruction, target: u16, source: u16) {
     if target == PC { it.flow = jump_to(source) } else { it.add(target, source, 0) }
 }
 
-/// From the P, U and W bits. In ARM code, indexing after the transfer always writes back.
+/// Decodes the P, U and W bits. In ARM code, indexing after the transfer always writes back.
 pub(super) fn indexing(word: u32, amount: i64, is_arm: bool) -> Indexing {
     let offset = if bits(word, 23, 1) == 1 { amount } else { -amount };
     match (bits(word, 24, 1), bits(word, 21, 1)) {
@@ -68,7 +70,8 @@ pub(super) fn indexing(word: u32, amount: i64, is_arm: bool) -> Indexing {
     }
 }
 
-/// Both instruction sets keep the base register and the load bit in the same places.
+/// Decodes a load or a store. Both instruction sets keep the base register and the load bit in the
+/// same places.
 pub(super) fn transfer(
     it: &mut Instruction,
     word: u32,

@@ -16,7 +16,7 @@ pub(crate) struct ExceptionIndex {
 }
 
 impl ExceptionIndex {
-    /// `None` where the index has nothing to say, which is so for most C code.
+    /// The unwind row for `address`, or `None` if the index has none, as is so for most C code.
     pub fn row(&self, address: u64, damage: &Damage) -> Result<Option<Row>, Damaged> {
         let Some(entry) = self.entry_before(address) else { return Ok(None) };
         let place = entry.wrapping_add(4);
@@ -39,7 +39,8 @@ impl ExceptionIndex {
     /// The address of the last entry whose function starts at or before `address`.
     fn entry_before(&self, address: u64) -> Option<u64> {
         let place = |number: usize| self.index.address.0.wrapping_add((number * ENTRY_SIZE) as u64);
-        let (mut low, mut high) = (0, self.index.data.len() / ENTRY_SIZE);
+        let mut low = 0;
+        let mut high = self.index.data.len() / ENTRY_SIZE;
         while low < high {
             let middle = low.midpoint(high);
             match resolve(place(middle), word(&self.index, place(middle))?) <= address {
@@ -55,7 +56,7 @@ fn word(section: &Section, address: u64) -> Option<u32> {
     section.data[section.offset_of(address)?..].first_chunk().copied().map(u32::from_le_bytes)
 }
 
-/// Offsets have 31 bits, and count from their own place.
+/// Resolves a `prel31` offset, which has 31 bits and counts from its own address.
 fn resolve(place: u64, offset: u32) -> u64 {
     place.wrapping_add_signed(((offset << 1) as i32 >> 1).into()) & !1
 }

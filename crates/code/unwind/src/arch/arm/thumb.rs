@@ -21,8 +21,11 @@ pub(super) fn decode(text: &Text, at: Position) -> Option<Instruction> {
 }
 
 fn narrow(it: &mut Instruction, half: u32, at: Position) -> Option<()> {
-    let (low, middle, high) = (bits(half, 0, 3), bits(half, 3, 3), bits(half, 8, 3));
-    let (any_target, any_source) = (bits(half, 7, 1) << 3 | low, bits(half, 3, 4));
+    let low = bits(half, 0, 3);
+    let middle = bits(half, 3, 3);
+    let high = bits(half, 8, 3);
+    let any_target = bits(half, 7, 1) << 3 | low;
+    let any_source = bits(half, 3, 4);
     let byte = i64::from(half & 0xff);
     let branch = |distance: i64| Flow::Branch(at.moved(4 + 2 * distance));
     match half >> 8 {
@@ -43,13 +46,13 @@ fn narrow(it: &mut Instruction, half: u32, at: Position) -> Option<()> {
         0xb0 => it.add(SP, SP, if byte < 0x80 { 4 * byte } else { -4 * (byte - 0x80) }),
         // cbz and cbnz
         0xb1 | 0xb3 | 0xb9 | 0xbb => {
-            it.may(branch((bits(half, 9, 1) << 5 | bits(half, 3, 5)).into()))
+            it.set_conditional_flow(branch((bits(half, 9, 1) << 5 | bits(half, 3, 5)).into()))
         }
         0xb4 | 0xb5 => transfer_many(it, PUSH | (half & 0x100) << 6 | half & 0xff),
         0xbc | 0xbd => transfer_many(it, POP | (half & 0x100) << 7 | half & 0xff),
         0xbf if half & 15 != 0 => it.next.conditional_left = 4 - half.trailing_zeros() as u8, // it
         0xbe | 0xde => return None, // bkpt, udf
-        0xd0..=0xdd => it.may(branch(signed(half, 0, 8))),
+        0xd0..=0xdd => it.set_conditional_flow(branch(signed(half, 0, 8))),
         0xe0..=0xe7 => it.flow = branch(signed(half, 0, 11)),
         _ => {}
     }
@@ -57,7 +60,9 @@ fn narrow(it: &mut Instruction, half: u32, at: Position) -> Option<()> {
 }
 
 fn wide(it: &mut Instruction, word: u32, at: Position, text: &Text) -> Option<()> {
-    let (base, loaded, target) = (bits(word, 16, 4), bits(word, 12, 4), bits(word, 8, 4));
+    let base = bits(word, 16, 4);
+    let loaded = bits(word, 12, 4);
+    let target = bits(word, 8, 4);
     let constant = bits(word, 26, 1) << 11 | bits(word, 12, 3) << 8 | bits(word, 0, 8);
     let is = |mask: u32, pattern: u32| word & mask == pattern;
     match word {
@@ -100,7 +105,9 @@ fn wide(it: &mut Instruction, word: u32, at: Position, text: &Text) -> Option<()
 
 fn control(it: &mut Instruction, word: u32, at: Position) -> Option<()> {
     let field = |low, width| i64::from(bits(word, low, width));
-    let (sign, j1, j2) = (field(26, 1), field(13, 1), field(11, 1));
+    let sign = field(26, 1);
+    let j1 = field(13, 1);
+    let j2 = field(11, 1);
     let branch = |upper: i64| Flow::Branch(at.moved(4 + 2 * (upper << 11 | field(0, 11))));
     match (field(14, 1), field(12, 1)) {
         (1, _) => it.flow = Flow::Call,
@@ -108,14 +115,16 @@ fn control(it: &mut Instruction, word: u32, at: Position) -> Option<()> {
             let upper = -sign << 12 | (1 ^ j1 ^ sign) << 11 | (1 ^ j2 ^ sign) << 10;
             it.flow = branch(upper | field(16, 10));
         }
-        _ if field(23, 3) != 7 => it.may(branch(-sign << 8 | j2 << 7 | j1 << 6 | field(16, 6))),
+        _ if field(23, 3) != 7 => {
+            it.set_conditional_flow(branch(-sign << 8 | j2 << 7 | j1 << 6 | field(16, 6)))
+        }
         _ if field(20, 7) == 0x7f => return None, // udf
         _ => {}
     }
     Some(())
 }
 
-/// A twelve-bit constant is a byte, repeated or rotated.
+/// Expands a Thumb-2 immediate, whose twelve bits stand for a byte that is repeated or rotated.
 fn expand(constant: u16) -> i64 {
     let byte = u32::from(constant & 0xff);
     let value = match constant >> 8 {

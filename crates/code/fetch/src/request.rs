@@ -1,60 +1,73 @@
-//! What a probe has to take, and the steps that take it.
+//! Collects what a probe has to read, and compiles that into the steps of a fetch program.
 
-use crate::pretty::LONGEST_SHOWN;
+use crate::pretty::MAX_SHOWN_BYTES;
 use rustc_hash::FxHashMap;
 use tracewright_binary::{Operator, Reading, Term};
 use tracewright_channel::steps::{LONGEST_READ, MOST_STEPS, Operation, Step};
 
 #[derive(Clone, Debug, PartialEq)]
-enum Want {
+enum Item {
     Value(Term),
-    /// A string or a block, at an address, and of at most a length.
-    Bytes(Operation, Term, u64),
+    /// A string or a block of memory, of at most `length` bytes.
+    Bytes {
+        operation: Operation,
+        address: Term,
+        length: u64,
+    },
 }
 
+/// The values and the memory that a probe has to read at each hit.
 #[derive(Clone, Debug, Default)]
 pub struct Wants {
-    all: Vec<Want>,
+    all: Vec<Item>,
     has_unknown: bool,
 }
 
+/// A program without loops that saves registers and memory into a snapshot.
 #[derive(Default)]
 pub struct Program {
+    /// The steps, in the order in which they run. Operands are indices of earlier steps.
     pub steps: Vec<Step>,
-    /// Some memory that is wanted is not taken.
+    /// Whether some of the requested memory is not saved, so that only the live process has it.
     pub falls_short: bool,
-    places: FxHashMap<Step, u8>,
+    /// The index of each step, so that none is added twice.
+    step_indices: FxHashMap<Step, u8>,
 }
 
 impl Wants {
+    /// Whether nothing has been requested.
     pub fn is_empty(&self) -> bool {
         self.all.is_empty() && !self.has_unknown
     }
 
+    /// Requests the registers and memory that `term` reads.
     pub fn value(&mut self, term: Term) {
-        self.all.push(Want::Value(term));
+        self.all.push(Item::Value(term));
     }
 
+    /// Requests a zero-terminated string of at most `most` bytes.
     pub fn text(&mut self, address: Term, most: usize) {
-        self.all.push(Want::Bytes(Operation::Text, address, most as u64));
+        self.all.push(Item::Bytes { operation: Operation::Text, address, length: most as u64 });
     }
 
+    /// Requests `length` bytes of memory.
     pub fn block(&mut self, address: Term, length: usize) {
-        self.all.push(Want::Bytes(Operation::Block, address, length as u64));
+        self.all.push(Item::Bytes { operation: Operation::Block, address, length: length as u64 });
     }
 
-    /// Memory whose address will be known only later.
+    /// Notes that memory is needed whose address will be known only after the hit.
     pub fn unknown(&mut self) {
         self.has_unknown = true;
     }
 
+    /// Requests everything that [`pretty`](crate::pretty()) needs to show the value.
     pub fn reading(&mut self, reading: &Reading) {
         match reading {
             Reading::Number { bits, .. } => self.value(bits.clone()),
             Reading::Text { address, length, ends_at_zero } => {
                 let most = match length {
-                    Some(Term::Constant(length)) => LONGEST_SHOWN.min(*length as usize),
-                    _ => LONGEST_SHOWN,
+                    Some(Term::Constant(length)) => MAX_SHOWN_BYTES.min(*length as usize),
+                    _ => MAX_SHOWN_BYTES,
                 };
                 length.iter().for_each(|length| self.value(length.clone()));
                 match matches!(length, Some(Term::Constant(_))) && !ends_at_zero {
@@ -72,22 +85,24 @@ impl Wants {
         }
     }
 
+    /// Adds all of another request to this one.
     pub fn include(&mut self, other: &Self) {
         self.all.extend_from_slice(&other.all);
         self.has_unknown |= other.has_unknown;
     }
 
+    /// Compiles the request. What does not fit is left out, and the program is marked incomplete.
     pub fn compile(&self) -> Program {
         let mut program = Program { falls_short: self.has_unknown, ..Program::default() };
         // Registers come first, as they cannot be read later.
-        for Want::Value(term) | Want::Bytes(_, term, _) in &self.all {
-            program.take_registers(term);
+        for Item::Value(term) | Item::Bytes { address: term, .. } in &self.all {
+            program.save_registers(term);
         }
-        for want in &self.all {
-            let taken = match want {
-                Want::Value(term) => program.cover(term),
-                Want::Bytes(_, _, length) if *length > LONGEST_READ => None,
-                Want::Bytes(operation, address, length) => program
+        for item in &self.all {
+            let taken = match item {
+                Item::Value(term) => program.save_memory(term),
+                Item::Bytes { length, .. } if *length > LONGEST_READ => None,
+                Item::Bytes { operation, address, length } => program
                     .compute(address)
                     .and_then(|at| program.add(*operation, *length, 0, [at, 0]))
                     .map(drop),
@@ -99,6 +114,7 @@ impl Wants {
 }
 
 impl Program {
+    /// The numbers of the registers that the program saves.
     pub fn registers(&self) -> impl Iterator<Item = u16> {
         self.steps
             .iter()
@@ -106,6 +122,8 @@ impl Program {
             .map(|it| it.number as u16)
     }
 
+    /// Returns the index of a step, which is added if it is new. `None` means that the program is
+    /// full.
     fn add(
         &mut self,
         operation: Operation,
@@ -114,34 +132,35 @@ impl Program {
         operands: [u8; 2],
     ) -> Option<u8> {
         let step = Step { number, operation, size, operands };
-        if !self.places.contains_key(&step) && self.steps.len() < MOST_STEPS {
-            self.places.insert(step, self.steps.len() as u8);
+        if !self.step_indices.contains_key(&step) && self.steps.len() < MOST_STEPS {
+            self.step_indices.insert(step, self.steps.len() as u8);
             self.steps.push(step);
         }
-        self.places.get(&step).copied()
+        self.step_indices.get(&step).copied()
     }
 
-    fn take_registers(&mut self, term: &Term) {
+    fn save_registers(&mut self, term: &Term) {
         match term {
             Term::Constant(_) | Term::Input(_) => {}
             Term::Bias | Term::Register(_) => drop(self.compute(term)),
-            Term::Load(address, _) => self.take_registers(address),
-            Term::Binary(_, a, b) => [a, b].into_iter().for_each(|it| self.take_registers(it)),
-            Term::Choice(parts) => parts.iter().for_each(|it| self.take_registers(it)),
+            Term::Load(address, _) => self.save_registers(address),
+            Term::Binary(_, a, b) => [a, b].into_iter().for_each(|it| self.save_registers(it)),
+            Term::Choice(parts) => parts.iter().for_each(|it| self.save_registers(it)),
         }
     }
 
-    /// Takes the memory that the term reads. The arithmetic on it can be done later.
-    fn cover(&mut self, term: &Term) -> Option<()> {
+    /// Saves the memory that the term reads. The arithmetic on it can be done later.
+    fn save_memory(&mut self, term: &Term) -> Option<()> {
         match term {
             Term::Load(..) => self.compute(term).map(drop),
-            Term::Binary(_, a, b) => self.cover(a).and(self.cover(b)),
-            Term::Choice(parts) => parts.iter().try_for_each(|it| self.cover(it)),
+            Term::Binary(_, a, b) => self.save_memory(a).and(self.save_memory(b)),
+            Term::Choice(parts) => parts.iter().try_for_each(|it| self.save_memory(it)),
             _ => Some(()),
         }
     }
 
-    /// The place of the step that gives the term's value.
+    /// Adds the steps that compute the term, and returns the index of the last. `None` means that a
+    /// fetch program cannot compute it.
     fn compute(&mut self, term: &Term) -> Option<u8> {
         match term {
             Term::Constant(number) => self.add(Operation::Constant, *number, 0, [0; 2]),
@@ -158,8 +177,8 @@ impl Program {
                 self.add(Operation::Load, offset, *size, [base, 0])
             }
             Term::Binary(operator, a, b) => {
-                let (operation, operands) =
-                    (operation(*operator)?, [self.compute(a)?, self.compute(b)?]);
+                let operation = operation(*operator)?;
+                let operands = [self.compute(a)?, self.compute(b)?];
                 self.add(operation, 0, 0, operands)
             }
             Term::Input(_) | Term::Choice(_) => None,

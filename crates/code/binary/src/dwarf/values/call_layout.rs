@@ -1,9 +1,9 @@
 //! Parameters and results, for which the calling convention may know better than DWARF.
 
 use super::Context;
-use super::kinds::Kind;
-use super::place::{Gap, Object, Piece, Place};
+use super::place::{Object, Piece, Place, Unavailable};
 use super::scope::Site;
+use super::type_ref::TypeRef;
 use crate::convention::Passing;
 use crate::dwarf::file::EntryId;
 use crate::dwarf::prototype::{self, MICROSOFT_CONVENTION, Types};
@@ -11,19 +11,20 @@ use crate::{Call, Prototype, Term, Type};
 use gimli::{AttributeValue, Operation};
 use tracewright_abi::Arch;
 
-/// Every convention returns one of this size through an address.
+/// A type so large that every convention returns it through an address.
 const IN_MEMORY: Type =
     Type::Plain { size: 1 << 10, are_floats: [false; 2], float_size: None, alignment: 1 };
 
-/// Under `ms_abi`, so many bytes of the caller's frame are for the function to store registers in.
-const MICROSOFT_HOMES: i64 = 32;
-/// By their DWARF numbers: xmm8 to xmm15, which only `ms_abi` has a function keep for its caller.
-const KEPT_BY_MICROSOFT: u64 = 0xff << 25;
+/// Under `ms_abi`, the size of the shadow space in the caller's frame, where the function may store
+/// its register arguments.
+const MICROSOFT_SHADOW_SPACE: i64 = 32;
+/// The DWARF numbers of xmm8 to xmm15 as a bit set. They are callee-saved only under `ms_abi`.
+const MICROSOFT_CALLEE_SAVED: u64 = 0xff << 25;
 
-/// How a function is called, by the convention.
-struct Arrival {
+/// Where a function's parameters and result are, according to the calling convention.
+struct CallLayout {
     parameters: Vec<EntryId>,
-    /// For the parameters up to the first whose place is not certain.
+    /// How the parameters are passed, up to the first whose location is not certain.
     passings: Vec<Passing>,
     result: Option<Passing>,
     is_microsoft: bool,
@@ -33,26 +34,27 @@ impl Place {
     pub(super) fn awaits_prologue(&self) -> bool {
         match self {
             Self::Pieces(pieces) => pieces.iter().any(|piece| piece.place.awaits_prologue()),
-            _ => *self == Self::Missing(Gap::BeforePrologue),
+            _ => *self == Self::Missing(Unavailable::BeforePrologue),
         }
     }
 }
 
 impl Context<'_, '_> {
     pub(super) fn variable(&self, id: EntryId) -> Object {
-        let (stated, kind) = (self.place_of(id), self.kind_of(id));
+        let stated = self.place_of(id);
+        let kind = self.kind_of(id);
         let passed = self.is_at_entry().then(|| self.as_passed(id, &stated, kind)).flatten();
         passed.unwrap_or_else(|| self.object(stated, kind))
     }
 
     pub(super) fn result(&self, site: &Site) -> Object {
         let kind = self.kind_of(site.function);
-        let unknown = |cause| Object::at(Err(Gap::Unknown(cause)), kind);
-        let Some(arrival) = self.arrival(site) else {
+        let unknown = |cause| Object::at(Err(Unavailable::Unknown(cause)), kind);
+        let Some(call_layout) = self.call_layout(site) else {
             let kept = self.kept_result(site).map(|passing| self.passed_object(passing, kind));
             return kept.unwrap_or_else(|| unknown("the compiler has changed what it returns"));
         };
-        match arrival.result {
+        match call_layout.result {
             _ if !self.keeps_result(site) => unknown("the compiler may have dropped it"),
             // LLVM need not give back the address of a local function's result.
             Some(Passing::Memory(_)) if !self.keeps_convention(site) => {
@@ -72,7 +74,8 @@ impl Context<'_, '_> {
         self.convention.returning(&result)
     }
 
-    /// At a function's entry. None for assembly, and where there is no DWARF.
+    /// The parameters and the result of the function, at its entry. It is `None` for assembly, and
+    /// where there is no DWARF.
     pub(super) fn call(&self) -> Option<Call> {
         let site = self.site.as_ref()?;
         let Prototype { parameters, result } = prototype::read(self.types.files, site.function)?;
@@ -93,7 +96,8 @@ impl Context<'_, '_> {
         })
     }
 
-    /// As Fortran passes most, and C++ those that cannot be copied bit by bit.
+    /// Whether a parameter is passed by its address, as most are in Fortran, and in C++ those that
+    /// cannot be copied bit by bit.
     fn is_passed_by_address(&self, types: &Types, id: EntryId) -> bool {
         match types.is_fortran {
             true => matches!(self.sole_location(id)[..], [_, Operation::Deref { .. }]),
@@ -103,7 +107,8 @@ impl Context<'_, '_> {
         }
     }
 
-    /// The types that the convention goes by. `parameters` are those that this copy takes.
+    /// The types as the calling convention sees them. `parameters` are those that this copy of the
+    /// function takes.
     fn passed_types(&self, types: &Types, function: EntryId, parameters: &[EntryId]) -> Prototype {
         // An old-style definition takes a `float` as a `double`.
         let promotes = types.is_c && types.inherited(function, gimli::DW_AT_prototyped).is_none();
@@ -133,8 +138,9 @@ impl Context<'_, '_> {
         Prototype { parameters: parameters.collect(), result }
     }
 
-    /// None where the compiler has changed the convention, or uses one that we do not know.
-    fn arrival(&self, site: &Site) -> Option<Arrival> {
+    /// Works out where the function's values are passed. It is `None` where the compiler has
+    /// changed the convention, or uses one that we do not know.
+    fn call_layout(&self, site: &Site) -> Option<CallLayout> {
         let function = site.function;
         let types = Types::around(self.types.files, function).filter(|it| !it.is_assembly)?;
         let is_original = || types.referred(function, gimli::DW_AT_abstract_origin).is_none();
@@ -161,7 +167,12 @@ impl Context<'_, '_> {
         if (types.is_fortran && parameters.iter().any(is_off_the_frame))
             || types.lacks_parameters(function)
         {
-            return Some(Arrival { parameters, passings: Vec::new(), result, is_microsoft: false });
+            return Some(CallLayout {
+                parameters,
+                passings: Vec::new(),
+                result,
+                is_microsoft: false,
+            });
         }
 
         // GCC does not mark `ms_abi`. Only there does a register have its home in the caller's frame.
@@ -175,7 +186,8 @@ impl Context<'_, '_> {
             && !others.is_empty()
             && are_read(&others)
             && !are_read(&passings);
-        let keeps_vectors = self.facts.first_read & KEPT_BY_MICROSOFT == KEPT_BY_MICROSOFT;
+        let keeps_vectors =
+            self.facts.first_read & MICROSOFT_CALLEE_SAVED == MICROSOFT_CALLEE_SAVED;
         let is_microsoft = stated == MICROSOFT_CONVENTION
             || (self.binary.arch() == Arch::X86_64
                 && self.is_from_gcc(function)
@@ -185,30 +197,33 @@ impl Context<'_, '_> {
         let is_scalar = prototype.result.as_ref().and_then(|it| self.convention.scalar_size(it));
         let (passings, result) =
             if is_microsoft { (others, is_scalar.and(result)) } else { (passings, result) };
-        Some(Arrival { parameters, passings, result, is_microsoft })
+        Some(CallLayout { parameters, passings, result, is_microsoft })
     }
 
-    /// None unless the convention knows better than DWARF where the parameter is at the entry.
-    fn as_passed(&self, id: EntryId, stated: &Place, kind: Kind) -> Option<Object> {
+    /// The parameter as the convention passes it, or `None` unless that is more reliable at the
+    /// entry than what DWARF states.
+    fn as_passed(&self, id: EntryId, stated: &Place, kind: TypeRef) -> Option<Object> {
         let site = self.site.as_ref().filter(|site| site.scope == site.function)?;
         // Without optimisation, GCC's prologue moves a `register` parameter to another register.
         let may_have_moved = matches!(self.sole_location(id)[..], [Operation::Register { .. }])
             && self.is_from_gcc(id)
             && !self.is_optimised_by_gcc(id);
         // Callers may leave out what a function ignores, unless another could take its place.
-        let is_unstated = *stated == Place::Missing(Gap::OptimisedOut)
+        let is_unstated = *stated == Place::Missing(Unavailable::OptimisedOut)
             && self.symbol_at(site.start).is_some_and(|symbol| symbol.is_weak);
         let is_late = stated.awaits_prologue() || may_have_moved || is_unstated;
         (is_late || self.frame_offset(id).is_some()).then_some(())?;
-        let Arrival { parameters, passings, is_microsoft, .. } = self.arrival(site)?;
-        let is_home = is_microsoft && self.frame_offset(id).is_some_and(|it| it < MICROSOFT_HOMES);
+        let CallLayout { parameters, passings, is_microsoft, .. } = self.call_layout(site)?;
+        let is_home =
+            is_microsoft && self.frame_offset(id).is_some_and(|it| it < MICROSOFT_SHADOW_SPACE);
         let index = parameters.iter().position(|&it| it == id).filter(|_| is_late || is_home)?;
         let Some(passing) = passings.get(index).cloned() else {
-            return is_microsoft.then(|| Object::at(Err(Gap::BeforePrologue), kind));
+            return is_microsoft.then(|| Object::at(Err(Unavailable::BeforePrologue), kind));
         };
         // LLVM drops and splits the parameters of a local function, and need not say so.
         let is_as_expected = |(&id, passing): (&EntryId, &Passing)| {
-            let (stated, kind) = (self.place_of(id), self.kind_of(id));
+            let stated = self.place_of(id);
+            let kind = self.kind_of(id);
             let first_bits = |object| self.fetch(&object, 1, false).ok();
             stated.awaits_prologue()
                 || first_bits(self.object(stated, kind)).is_some_and(|it| {
@@ -224,7 +239,7 @@ impl Context<'_, '_> {
         })
     }
 
-    fn passed_object(&self, passing: Passing, kind: Kind) -> Object {
+    fn passed_object(&self, passing: Passing, kind: TypeRef) -> Object {
         let word = u64::from(self.binary.arch().word_size());
         let place = match passing {
             Passing::Memory(address) => Place::Memory(address),
