@@ -10,7 +10,7 @@ use tracing_core::{Event, Interest, LevelFilter, Metadata, Subscriber};
 use tracing_subscriber::Layer;
 use tracing_subscriber::layer::{Context, Filter};
 use tracing_subscriber::registry::LookupSpan;
-use values::{Collected, Shape};
+use values::{FieldValues, Shape};
 
 /// A layer that turns `tracing`'s events and spans into tracepoints.
 ///
@@ -65,7 +65,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Bridge {
         let mut shape = Shape::default();
         event.record(&mut shape);
         if sites::find(event.metadata(), shape).is_on() {
-            let mut values = Collected::new(event.metadata());
+            let mut values = FieldValues::new(event.metadata());
             event.record(&mut values);
             drop(values.emit());
         }
@@ -77,7 +77,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Bridge {
         if sites::find(attributes.metadata(), shape).is_on()
             && let Some(span) = context.span(id)
         {
-            let mut values = Collected::new(attributes.metadata());
+            let mut values = FieldValues::new(attributes.metadata());
             attributes.record(&mut values);
             span.extensions_mut().replace(values);
         }
@@ -85,20 +85,20 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Bridge {
 
     fn on_record(&self, id: &Id, record: &Record<'_>, context: Context<'_, S>) {
         let Some(span) = context.span(id) else { return };
-        if span.extensions().get::<Collected>().is_none() {
+        if span.extensions().get::<FieldValues>().is_none() {
             return;
         }
         // Formatting runs the program's code, which must not find the span locked.
-        let mut later = Collected::new(span.metadata());
+        let mut later = FieldValues::new(span.metadata());
         record.record(&mut later);
-        if let Some(values) = span.extensions_mut().get_mut::<Collected>() {
+        if let Some(values) = span.extensions_mut().get_mut::<FieldValues>() {
             values.update(&later);
         }
     }
 
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
         let Some(span) = context.span(id) else { return };
-        let Some(entered) = span.extensions().get::<Collected>().map(Collected::emit) else {
+        let Some(entered) = span.extensions().get::<FieldValues>().map(FieldValues::emit) else {
             return;
         };
         // In a thread's last destructors the list is gone, and the span ends at once.

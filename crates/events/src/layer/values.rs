@@ -35,18 +35,18 @@ impl Shape {
 }
 
 #[derive(Clone)]
-enum Held {
+enum FieldValue {
     Scalar(Kind, u64),
     Text(String),
     Bytes(Vec<u8>),
 }
 
-pub struct Collected {
+pub struct FieldValues {
     callsite: &'static Metadata<'static>,
-    fields: Vec<Option<Held>>,
+    fields: Vec<Option<FieldValue>>,
 }
 
-impl Collected {
+impl FieldValues {
     pub fn new(callsite: &'static Metadata<'static>) -> Self {
         Self { callsite, fields: vec![None; callsite.fields().len().min(MAX_FIELDS)] }
     }
@@ -61,12 +61,13 @@ impl Collected {
 
     pub fn emit(&self) -> Span {
         let (mut shape, mut values) = (Shape::default(), [Value::NULL; MAX_FIELDS]);
-        let held = self.fields.iter().enumerate().filter_map(|(i, held)| Some((i, held.as_ref()?)));
-        for ((index, held), slot) in held.zip(&mut values) {
-            let (kind, value) = match held {
-                Held::Scalar(kind, bits) => (*kind, Value::scalar(*bits)),
-                Held::Text(text) => (Kind::Text, Value::slice(text.as_bytes())),
-                Held::Bytes(bytes) => (Kind::Bytes, Value::slice(bytes)),
+        let field =
+            self.fields.iter().enumerate().filter_map(|(i, field)| Some((i, field.as_ref()?)));
+        for ((index, field), slot) in field.zip(&mut values) {
+            let (kind, value) = match field {
+                FieldValue::Scalar(kind, bits) => (*kind, Value::scalar(*bits)),
+                FieldValue::Text(text) => (Kind::Text, Value::slice(text.as_bytes())),
+                FieldValue::Bytes(bytes) => (Kind::Bytes, Value::slice(bytes)),
             };
             shape.set(index, kind);
             *slot = value;
@@ -82,7 +83,7 @@ impl Collected {
         }
     }
 
-    fn set(&mut self, field: &Field, value: Held) {
+    fn set(&mut self, field: &Field, value: FieldValue) {
         if let Some(slot) = self.fields.get_mut(field.index()) {
             *slot = Some(value);
         }
@@ -97,27 +98,27 @@ fn formatted(value: &dyn Debug) -> String {
 }
 
 macro_rules! visitors {
-    ($($method:ident($value:ident: $type:ty) => $kind:ident, $held:expr;)*) => {
+    ($($method:ident($value:ident: $type:ty) => $kind:ident, $field:expr;)*) => {
         impl Visit for Shape {
             $(fn $method(&mut self, field: &Field, _: $type) {
                 self.set(field.index(), Kind::$kind);
             })*
         }
 
-        impl Visit for Collected {
+        impl Visit for FieldValues {
             $(fn $method(&mut self, field: &Field, $value: $type) {
-                self.set(field, $held);
+                self.set(field, $field);
             })*
         }
     };
 }
 
 visitors! {
-    record_i64(value: i64) => Signed, Held::Scalar(Kind::Signed, value as u64);
-    record_u64(value: u64) => Unsigned, Held::Scalar(Kind::Unsigned, value);
-    record_f64(value: f64) => Float, Held::Scalar(Kind::Float, value.to_bits());
-    record_bool(value: bool) => Bool, Held::Scalar(Kind::Bool, value.into());
-    record_str(value: &str) => Text, Held::Text(value.into());
-    record_bytes(value: &[u8]) => Bytes, Held::Bytes(value.into());
-    record_debug(value: &dyn Debug) => Text, Held::Text(formatted(value));
+    record_i64(value: i64) => Signed, FieldValue::Scalar(Kind::Signed, value as u64);
+    record_u64(value: u64) => Unsigned, FieldValue::Scalar(Kind::Unsigned, value);
+    record_f64(value: f64) => Float, FieldValue::Scalar(Kind::Float, value.to_bits());
+    record_bool(value: bool) => Bool, FieldValue::Scalar(Kind::Bool, value.into());
+    record_str(value: &str) => Text, FieldValue::Text(value.into());
+    record_bytes(value: &[u8]) => Bytes, FieldValue::Bytes(value.into());
+    record_debug(value: &dyn Debug) => Text, FieldValue::Text(formatted(value));
 }

@@ -3,18 +3,18 @@
 
 use crate::arch;
 use crate::clock::Clock;
-use crate::lane::{Held, Message};
 use crate::process::{self, Process};
 use crate::site::{RawValue, Shape, Site, Storage};
 use crate::stack::StackCopy;
 use crate::thread::{self, Owner};
+use crate::writer::{ClaimedChunk, Message};
 use core::mem::MaybeUninit;
 use core::slice;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::compiler_fence;
 use tracewright_channel::Setting;
 use tracewright_channel::message::{
-    HEADER_SIZE, Head, LONGEST_VALUE, MOST_FIELDS, NULL_WORD, kind, span_word,
+    HEADER_SIZE, Head, LONGEST_VALUE, MAX_FIELDS, NULL_WORD, bytes_field_word, kind,
 };
 
 pub type Emit = unsafe extern "C" fn(&Site, *const RawValue) -> u64;
@@ -46,35 +46,37 @@ fn write_words<const CYCLES: bool>(
     word: impl Fn(usize) -> u64,
 ) -> Option<u64> {
     let (process, thread) = (process::get()?, thread::in_storage());
-    let (lane, size) = (&thread.lanes[0], HEADER_SIZE + 8 * count);
-    if lane.user.get() != 0 || thread.hot_key.get() != !process.identity.epoch.load(Relaxed) {
+    let (writer, size) = (&thread.writers[0], HEADER_SIZE + 8 * count);
+    if writer.used_by.get() != 0
+        || thread.fast_path_key.get() != !process.identity.epoch.load(Relaxed)
+    {
         return None;
     }
-    lane.user.set(arch::stack_pointer());
+    writer.used_by.set(arch::stack_pointer());
     compiler_fence(SeqCst);
-    let (used, mut written) = (lane.used.get() as usize, None);
-    if used + size <= lane.room.get() as usize {
+    let (used, mut written) = (writer.used.get() as usize, None);
+    if used + size <= writer.room.get() as usize {
         // SAFETY: a lane with room has a slot and a chunk.
-        let (slot, Held { chunk, claim, bytes }) =
-            unsafe { (lane.slot.get().unwrap_unchecked(), lane.held()) };
+        let (slot, ClaimedChunk { chunk, claim, bytes }) =
+            unsafe { (writer.slot.get().unwrap_unchecked(), writer.claimed()) };
         if slot.begin(chunk, claim) {
             let stamp = if CYCLES { arch::cycles() } else { process.clock.stamp() };
             // SAFETY: the chunk is ours and has the room, and `used` is a multiple of 8.
             unsafe {
                 let words = bytes.add(used).cast::<u64>();
-                arch::prepare_to_write_beyond(words.cast());
+                arch::prefetch_for_write(words.cast());
                 words.write(Head::new(kind, id, size).0);
                 words.add(1).write(stamp);
                 (0..count).for_each(|index| words.add(2 + index).write(word(index)));
             }
-            lane.used.set((used + size) as u32);
+            writer.used.set((used + size) as u32);
             chunk.commit((used + size) as u32);
             written = Some(stamp);
         }
         slot.end();
     }
     compiler_fence(SeqCst);
-    lane.user.set(0);
+    writer.used_by.set(0);
     written
 }
 
@@ -106,7 +108,7 @@ pub extern "C" fn leave(site: &Site, entered: u64, unwound: i32) {
         && let Some(process) = process::get()
     {
         let thread = thread::current();
-        thread.introduce(process);
+        thread.ensure_initialized(process);
         let head = Head::new(kind::LEAVE, site.id(), HEADER_SIZE + 16);
         thread
             .write(process, head, |message| words.iter().for_each(|&word| message.put_word(word)));
@@ -129,8 +131,8 @@ pub unsafe extern "C" fn with_registers(
     registers: Option<&[usize; arch::SAVED_REGISTERS]>,
 ) -> u64 {
     let (Some(process), thread) = (process::get(), thread::current()) else { return 0 };
-    thread.introduce(process);
-    let mut room = [MaybeUninit::uninit(); MOST_FIELDS];
+    thread.ensure_initialized(process);
+    let mut room = [MaybeUninit::uninit(); MAX_FIELDS];
     // SAFETY: the caller vouches for the values.
     let fields = unsafe { Fields::measure(site.shape(), values, &mut room) };
 
@@ -168,7 +170,7 @@ impl<'a> Fields<'a> {
     unsafe fn measure(
         shape: Shape,
         values: *const RawValue,
-        room: &'a mut [MaybeUninit<u64>; MOST_FIELDS],
+        room: &'a mut [MaybeUninit<u64>; MAX_FIELDS],
     ) -> Self {
         let count = shape.count();
         // SAFETY: the caller vouches for the values. With none, the pointer may be null.
@@ -191,7 +193,7 @@ impl<'a> Fields<'a> {
             word.write(whole.map_or_else(core::convert::identity, |whole| {
                 let kept = whole.min(LONGEST_VALUE as u64) as usize;
                 data += kept;
-                span_word(data - kept, kept, whole > LONGEST_VALUE as u64)
+                bytes_field_word(data - kept, kept, whole > LONGEST_VALUE as u64)
             }));
         }
         // SAFETY: that many were just written.

@@ -12,13 +12,13 @@ use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::{AGENT_VARIABLE, CHANNEL_VARIABLE};
 
-const MOST_VARIABLES: usize = 1 << 16;
+const MAX_VARIABLES: usize = 1 << 16;
 pub const PRELOAD: &[u8] = b"LD_PRELOAD=";
 
 #[repr(C)]
-struct Copy {
-    room: executable::Room,
-    variables: [usize; MOST_VARIABLES],
+struct Scratch {
+    room: executable::Buffers,
+    variables: [usize; MAX_VARIABLES],
     /// The strings of the variables that we add.
     text: [u8; 136 << 10],
 }
@@ -27,7 +27,7 @@ struct Copy {
 #[derive(Clone, Copy)]
 pub enum Program {
     Path(usize),
-    SoughtOnPath(usize),
+    SearchedInPath(usize),
 }
 
 /// The value of libc's `environ`.
@@ -66,10 +66,10 @@ fn append(
     CStr::from_bytes_until_nul(room.split_off_mut(..=length)?).ok()
 }
 
-fn kind_of(program: Program, room: &mut executable::Room) -> Kind {
+fn kind_of(program: Program, room: &mut executable::Buffers) -> Kind {
     let (name, folders) = match program {
         Program::Path(name) => (name, None),
-        Program::SoughtOnPath(name) => {
+        Program::SearchedInPath(name) => {
             // SAFETY: libc is about to search the same list.
             let folders =
                 unsafe { variables_in(current()) }.find_map(|it| it.strip_prefix(b"PATH="));
@@ -81,17 +81,17 @@ fn kind_of(program: Program, room: &mut executable::Room) -> Kind {
 }
 
 /// If the environment does not suit the program, this swaps in a copy that does.
-pub fn fit(environment: &mut usize, program: Program) -> Option<()> {
+pub fn adjust_for_exec(environment: &mut usize, program: Program) -> Option<()> {
     let header = process::get().filter(|process| process.is_recorded())?.channel.header();
     // It is kept for the next time: the child of vfork cannot free its parent's memory.
     let memory = &thread::current().environment;
     if memory.get() == 0 {
-        memory.set(sys::allocate(size_of::<Copy>())?);
+        memory.set(sys::allocate(size_of::<Scratch>())?);
     }
     // SAFETY: the memory is this thread's, and large enough.
-    let copy = unsafe { &mut *(memory.get() as *mut Copy) };
-    let kind = kind_of(program, &mut copy.room);
-    let room = &mut &mut copy.text[..];
+    let scratch = unsafe { &mut *(memory.get() as *mut Scratch) };
+    let kind = kind_of(program, &mut scratch.room);
+    let room = &mut &mut scratch.text[..];
 
     // SAFETY: the caller is about to hand this list to exec.
     let variables = unsafe { variables_in(*environment) };
@@ -135,10 +135,10 @@ pub fn fit(environment: &mut usize, program: Program) -> Option<()> {
     // The loader goes by the last `LD_PRELOAD`, so an agent that will hide can leave theirs in place.
     let kept = variables.filter(|it| cfg!(attached) || !it.starts_with(PRELOAD));
     let all = kept.chain(added.into_iter().flatten().map(CStr::to_bytes));
-    let mut places = copy.variables.iter_mut();
+    let mut places = scratch.variables.iter_mut();
     for address in all.map(|variable| variable.as_ptr().addr()).chain([0]) {
         *places.next()? = address;
     }
-    *environment = memory.get() + core::mem::offset_of!(Copy, variables);
+    *environment = memory.get() + core::mem::offset_of!(Scratch, variables);
     Some(())
 }

@@ -5,7 +5,7 @@ use core::ffi::CStr;
 
 const PAGE: usize = 4096;
 /// As many `#!` lines in a row as the kernel follows, and then the program.
-const MOST_FILES: usize = 5;
+const MAX_FILES: usize = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -18,13 +18,13 @@ pub enum Kind {
 }
 
 /// Memory to work in, since the caller's stack may be small.
-pub struct Room {
+pub struct Buffers {
     path: [u8; PAGE],
     contents: [u8; PAGE],
 }
 
 /// `folders` is the value of `PATH`, if the exec searches that.
-pub fn kind_of(name: &[u8], folders: Option<&[u8]>, room: &mut Room) -> Kind {
+pub fn kind_of(name: &[u8], folders: Option<&[u8]>, room: &mut Buffers) -> Kind {
     let found = match folders.filter(|_| !name.contains(&b'/')) {
         Some(folders) => folders.split(|&byte| byte == b':').find_map(|folder| {
             let slash: &[u8] = if folder.is_empty() { b"" } else { b"/" };
@@ -36,9 +36,9 @@ pub fn kind_of(name: &[u8], folders: Option<&[u8]>, room: &mut Room) -> Kind {
 }
 
 /// None if that is nothing to execute.
-fn inspect(parts: [&[u8]; 3], Room { path, contents }: &mut Room) -> Option<Kind> {
+fn inspect(parts: [&[u8]; 3], Buffers { path, contents }: &mut Buffers) -> Option<Kind> {
     let mut file = join(parts, path).filter(|file| sys::may_execute(file))?;
-    for _ in 0..MOST_FILES {
+    for _ in 0..MAX_FILES {
         let Some(start) = sys::read_start_of(file, contents) else { break };
         let Some(line) = start.strip_prefix(b"#!") else { return Some(kind_of_elf(start)) };
         let interpreter = line.split(u8::is_ascii_whitespace).find(|word| !word.is_empty())?;

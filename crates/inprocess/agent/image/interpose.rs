@@ -2,7 +2,7 @@
 //! jumps to the real one, so that it leaves no frame. A few have stand-ins, which call the real one.
 
 use crate::environment::Program;
-use crate::{environment, guests, hooks, loader, memory_lock, sandbox, start, timers};
+use crate::{environment, hooks, loader, memory_lock, sandbox, shared_tls, start, timers};
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -15,7 +15,7 @@ macro_rules! interposed {
             $($name),+
         }
         const NAMES: &[&str] = &[$(stringify!($name)),+];
-        $(crate::arch::interposer!($name, Function::$name as u32, look);)+
+        $(crate::arch::interposer!($name, Function::$name as u32, dispatch);)+
     };
 }
 
@@ -46,9 +46,9 @@ pub fn find_real_functions() {
 }
 
 /// Gives the address to go on to.
-extern "C" fn look(arguments: &mut [usize; 6], mut function: Function) -> usize {
+extern "C" fn dispatch(arguments: &mut [usize; 6], mut function: Function) -> usize {
     use Function::*;
-    start::make_sure();
+    start::ensure_started();
     match function {
         prctl => sandbox::before_prctl(arguments[0] as u32, arguments[1]),
         #[cfg(waits)]
@@ -58,17 +58,17 @@ extern "C" fn look(arguments: &mut [usize; 6], mut function: Function) -> usize 
         syscall => sandbox::before_syscall(arguments[0], arguments[1] as u32, arguments[2]),
         execve | execvpe => {
             let program = program_of(function, arguments[0]);
-            environment::fit(&mut arguments[2], program);
+            environment::adjust_for_exec(&mut arguments[2], program);
         }
         posix_spawn | posix_spawnp => {
             let program = program_of(function, arguments[1]);
-            environment::fit(&mut arguments[5], program);
+            environment::adjust_for_exec(&mut arguments[5], program);
         }
         execv | execvp => {
             let with_environment = if matches!(function, execv) { execve } else { execvpe };
             let program = program_of(with_environment, arguments[0]);
             arguments[2] = environment::current();
-            if environment::fit(&mut arguments[2], program).is_some() {
+            if environment::adjust_for_exec(&mut arguments[2], program).is_some() {
                 function = with_environment;
             }
         }
@@ -83,15 +83,15 @@ extern "C" fn look(arguments: &mut [usize; 6], mut function: Function) -> usize 
         }
         sigaltstack => return timers::own_stack::sigaltstack as *const () as usize,
         mlockall => return memory_lock::mlockall as *const () as usize,
-        vfork => _ = guests::expect(guests::VFORK),
-        clone => _ = guests::expect(arguments[2]),
+        vfork => _ = shared_tls::before_clone(shared_tls::VFORK),
+        clone => _ = shared_tls::before_clone(arguments[2]),
     }
     real(function)
 }
 
 pub fn program_of(function: Function, name: usize) -> Program {
     match function {
-        Function::execvpe | Function::posix_spawnp => Program::SoughtOnPath(name),
+        Function::execvpe | Function::posix_spawnp => Program::SearchedInPath(name),
         _ => Program::Path(name),
     }
 }

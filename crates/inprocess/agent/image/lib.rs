@@ -17,16 +17,15 @@ mod elf;
 mod emit;
 mod environment;
 mod executable;
-mod guests;
 #[cfg_attr(target_arch = "arm", path = "hooks/absent.rs")]
 mod hooks;
 mod interpose;
-mod lane;
 mod loader;
 mod lttng;
 mod memory_lock;
 mod process;
 mod sandbox;
+mod shared_tls;
 mod site;
 mod stack;
 mod start;
@@ -36,6 +35,7 @@ mod timers;
 mod tracepoints;
 #[cfg(waits)]
 mod waits;
+mod writer;
 
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {

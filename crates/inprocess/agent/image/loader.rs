@@ -6,10 +6,10 @@
 #[cfg(attached)]
 use crate::attached::{self, Stage, journal};
 use crate::elf::{Module, PT_LOAD, Segment, c_text};
-use crate::lane::{Lane, Message, Patience};
 use crate::lttng::{early, registry};
 use crate::process::{self, Process};
 use crate::thread::{self, Owner};
+use crate::writer::{ChunkWriter, Message, WhenFull};
 use crate::{arch, hooks, interpose, sys, tracepoints};
 use core::cell::Cell;
 use core::sync::atomic::Ordering::Relaxed;
@@ -17,7 +17,7 @@ use core::sync::atomic::{AtomicBool, AtomicUsize};
 use tracewright_channel::Setting;
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 
-const MOST_MODULES: usize = 1 << 14;
+const MAX_MODULES: usize = 1 << 14;
 const LONGEST_ARGUMENTS: usize = 256 << 10;
 const LONGEST_PATH: usize = 4096;
 
@@ -41,7 +41,7 @@ struct Namespace {
 }
 
 #[derive(Clone, Copy)]
-struct Known {
+struct KnownLibrary {
     dynamic: usize,
     code: usize,
     start: usize,
@@ -54,7 +54,7 @@ struct Known {
 /// All zeros to begin with.
 struct State {
     count: Cell<usize>,
-    known: [Cell<Known>; MOST_MODULES],
+    known: [Cell<KnownLibrary>; MAX_MODULES],
 }
 
 static FIRST_NAMESPACE: AtomicUsize = AtomicUsize::new(0);
@@ -126,7 +126,7 @@ fn state() -> Option<&'static State> {
     unsafe { (STATE.load(Relaxed) as *const State).as_ref() }
 }
 
-fn library_at(address: usize) -> Option<Known> {
+fn library_at(address: usize) -> Option<KnownLibrary> {
     let State { count, known } = state()?;
     known.iter().take(count.get()).map(Cell::get).find(|it| (it.start..it.end).contains(&address))
 }
@@ -186,12 +186,18 @@ pub fn erase_name(path: &[u8]) {
 
 /// As if each had just been loaded.
 #[cfg(attached)]
-pub fn take_in_all(process: &'static Process, program: Module) {
+pub fn register_all_modules(process: &'static Process, program: Module) {
     let Some((path, state)) = prepare(program).zip(state()) else { return };
     state.count.set(0);
     let announce: Announce = &|kind, size, body| announce_on_thread(process, kind, size, body);
-    take_in(process, program, [path, b""], namespaces().next().and_then(|it| it.first), announce);
-    catch_up(process, announce);
+    register_module(
+        process,
+        program,
+        [path, b""],
+        namespaces().next().and_then(|it| it.first),
+        announce,
+    );
+    sync_module_list(process, announce);
 }
 
 pub fn start(
@@ -212,12 +218,12 @@ pub fn start(
 
     // Thread-local storage is not ready this early.
     // SAFETY: all zeros is an unused lane.
-    let lane: Lane = unsafe { core::mem::zeroed() };
-    let Some(slot) = lane.take_slot(process, &Owner::of_caller(process).0) else { return };
+    let writer: ChunkWriter = unsafe { core::mem::zeroed() };
+    let Some(slot) = writer.take_slot(process, &Owner::of_caller(process).0) else { return };
     let announce: Announce = &|kind, size, body| {
         let size = HEADER_SIZE + size.next_multiple_of(8);
         let written =
-            lane.begin(process, slot, size, Patience::Brief).is_some_and(|mut message| {
+            writer.begin(process, slot, size, WhenFull::WaitBriefly).is_some_and(|mut message| {
                 message.put_header(Head::new(kind, 0, size), process.clock.stamp());
                 body(&mut message);
                 message.commit()
@@ -238,15 +244,15 @@ pub fn start(
     });
     let run_as = arguments.clone().next().unwrap_or_default();
     let run_as = run_as.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-    take_in(
+    register_module(
         process,
         program,
         [path, run_as],
         namespaces().next().and_then(|first| first.first),
         announce,
     );
-    catch_up(process, announce);
-    lane.close();
+    sync_module_list(process, announce);
+    writer.close();
 }
 
 fn redirect(process: &Process, function: usize) -> bool {
@@ -282,7 +288,7 @@ pub fn announce_on_thread(
     body: &dyn Fn(&mut Message),
 ) {
     let thread = thread::current();
-    thread.introduce(process);
+    thread.ensure_initialized(process);
     thread.announce(process, kind, size, body);
 }
 
@@ -300,14 +306,16 @@ fn follow_change() {
     if namespaces().any(|namespace| namespace.state == DELETING) {
         registry::before_unload();
     } else if namespaces().all(|namespace| namespace.state == CONSISTENT) {
-        catch_up(process, &|kind, size, body| announce_on_thread(process, kind, size, body));
+        sync_module_list(process, &|kind, size, body| {
+            announce_on_thread(process, kind, size, body)
+        });
         registry::after_unload();
         // Before glibc 2.34, libpthread may come late.
         interpose::find_real_functions();
     }
 }
 
-fn catch_up(process: &Process, announce: Announce) {
+fn sync_module_list(process: &Process, announce: Announce) {
     let Some(State { count, known }) = state() else { return };
     let in_first_namespace = namespaces()
         .next()
@@ -319,14 +327,14 @@ fn catch_up(process: &Process, announce: Announce) {
             .chain(0..likely)
             .filter_map(|index| Some((index, known.get(index)?)));
         if let Some((index, entry)) = places.find(|(_, entry)| entry.get().dynamic == map.dynamic) {
-            entry.set(Known { is_listed: true, ..entry.get() });
+            entry.set(KnownLibrary { is_listed: true, ..entry.get() });
             likely = index + 1;
         } else if let Some((module, entry)) = map.module().zip(known.get(count.get())) {
             let code = code_segments(module)
                 .next()
                 .map_or(0, |code| module.bias.wrapping_add(code.address));
             let core::ops::Range { start, end } = module.extent();
-            entry.set(Known {
+            entry.set(KnownLibrary {
                 dynamic: map.dynamic,
                 code,
                 start,
@@ -344,7 +352,13 @@ fn catch_up(process: &Process, announce: Announce) {
                 process::count(|header| &header.other_libcs);
             }
             // SAFETY: the loader keeps the name for as long as the module.
-            take_in(process, module, [unsafe { c_text(map.name) }, b""], with_lttng, announce);
+            register_module(
+                process,
+                module,
+                [unsafe { c_text(map.name) }, b""],
+                with_lttng,
+                announce,
+            );
         } else {
             process.channel.header().uncatalogued.fetch_add(1, Relaxed);
         }
@@ -352,7 +366,7 @@ fn catch_up(process: &Process, announce: Announce) {
     let mut kept = 0;
     for entry in known.iter().take(count.get()).map(Cell::get) {
         if entry.is_listed {
-            known[kept % MOST_MODULES].set(Known { is_listed: false, ..entry });
+            known[kept % MAX_MODULES].set(KnownLibrary { is_listed: false, ..entry });
             kept += 1;
         } else {
             #[cfg(attached)]
@@ -371,7 +385,7 @@ pub fn code_segments(module: Module) -> impl Iterator<Item = &'static Segment> {
 }
 
 #[inline(never)]
-fn take_in(
+fn register_module(
     process: &Process,
     module: Module,
     [path, run_as]: [&'static [u8]; 2],
@@ -401,13 +415,13 @@ fn take_in(
     let [folder, slash, name] = whole_path;
     let names = [folder, slash, name, run_as];
     #[cfg(attached)]
-    if attached::is_at(Stage::Asking) {
+    if attached::is_at(Stage::Requesting) {
         tracepoints::describe_module(process, module, path);
-        return hooks::pose_question(process, module, names);
-    } else if attached::is_at(Stage::Beginning) {
+        return hooks::request_plan(process, module, names);
+    } else if attached::is_at(Stage::Installing) {
         tracepoints::link_module(process, module, path);
-        link_map.and_then(|_| attached::imports::take_over(process, module));
-        return hooks::take_in(process, module, names, announce);
+        link_map.and_then(|_| attached::imports::redirect(process, module));
+        return hooks::register_module(process, module, names, announce);
     }
     if process.channel.header().has(Setting::AnnounceLoads) {
         announce_load(process, module, whole_path, announce);
@@ -419,7 +433,7 @@ fn take_in(
     if let Some(link_map) = link_map {
         early::prepare(process, module, core::ptr::from_ref(link_map).addr(), whole_path);
     }
-    hooks::take_in(process, module, names, announce);
+    hooks::register_module(process, module, names, announce);
 }
 
 fn announce_load(

@@ -3,7 +3,7 @@
 //! That is hundreds of megabytes, nearly all untouched. Locking it would make it resident, or take
 //! the program past its limit. So each of the program's own mappings is locked by itself.
 
-use crate::arch::call;
+use crate::arch::sysno;
 use crate::interpose::{self, Function};
 use crate::{loader, sys};
 use core::ops::Range;
@@ -78,7 +78,7 @@ fn lock_around_ours(mut rest: Range<usize>, waits_for_faults: bool) -> bool {
 fn lock(range: Range<usize>, waits_for_faults: bool) -> bool {
     const LOCK_ON_FAULT: usize = 1;
     // SAFETY: locking changes no contents.
-    let lock = |flags| unsafe { sys::make(call::MLOCK2, [range.start, range.len(), flags]) };
+    let lock = |flags| unsafe { sys::syscall(sysno::MLOCK2, [range.start, range.len(), flags]) };
     let is_allowed = lock(LOCK_ON_FAULT).is_ok();
     if is_allowed && !waits_for_faults {
         // As `mlockall` does, this passes over the pages that cannot be touched.

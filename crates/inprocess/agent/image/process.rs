@@ -39,7 +39,7 @@ pub struct Process {
 }
 
 /// What the kernel gave the process to start with.
-pub struct Origins {
+pub struct StartupInfo {
     pub page_size: usize,
     pub vdso: usize,
     pub main_stack_top: usize,
@@ -51,13 +51,13 @@ const SILENCE_MILLISECONDS: u32 = 1000;
 
 /// How a wait for the recorder has ended.
 #[derive(PartialEq, Eq)]
-pub enum Nap {
+pub enum WaitResult {
     Woken,
-    RanOut,
+    TimedOut,
     RecorderIsSuspended,
 }
 
-impl Nap {
+impl WaitResult {
     pub const MILLISECONDS: u32 = 100;
 }
 
@@ -110,7 +110,7 @@ pub fn connect(environment: Environment) -> Option<&'static Process> {
     memory_lock::exempt(address, geometry.size());
     #[cfg(attached)]
     crate::attached::note_first_channel(id as usize, header, geometry.size())?;
-    let origins = Origins {
+    let startup = StartupInfo {
         page_size: environment.auxiliary(PAGE_SIZE).max(4096),
         vdso: environment.auxiliary(VDSO),
         main_stack_top: environment.address(),
@@ -118,12 +118,12 @@ pub fn connect(environment: Environment) -> Option<&'static Process> {
     };
     // SAFETY: the recorder made the segment with this geometry, it is never detached, and there are
     // no other threads yet.
-    unsafe { join(Channel::new(NonNull::new(address as *mut u8)?, geometry), origins) }
+    unsafe { join(Channel::new(NonNull::new(address as *mut u8)?, geometry), startup) }
 }
 
 /// # Safety
 /// No other thread is running in the agent.
-pub unsafe fn join(channel: Channel, origins: Origins) -> Option<&'static Process> {
+pub unsafe fn join(channel: Channel, startup: StartupInfo) -> Option<&'static Process> {
     let (header, pid) = (channel.header(), sys::pid()?);
     let (identity, epoch) = match get() {
         Some(earlier) => (earlier.identity, earlier.last_epoch.load(Relaxed) + 1),
@@ -135,7 +135,7 @@ pub unsafe fn join(channel: Channel, origins: Origins) -> Option<&'static Proces
     };
     identity.epoch.store(epoch, Relaxed);
     identity.pid.store(pid, Relaxed);
-    let Origins { page_size, vdso, main_stack_top, first_thread_pointer } = origins;
+    let StartupInfo { page_size, vdso, main_stack_top, first_thread_pointer } = startup;
     let process = Process {
         channel,
         identity,
@@ -158,15 +158,15 @@ pub unsafe fn join(channel: Channel, origins: Origins) -> Option<&'static Proces
 
 fn find_tid_offset(tid: u32) -> Option<isize> {
     let mut readable_page = 0;
-    let mut offsets = arch::THREAD_RECORD.step_by(4).take_while(|&offset| {
+    let mut offsets = arch::TID_SEARCH_RANGE.step_by(4).take_while(|&offset| {
         let page = arch::thread_pointer().wrapping_add_signed(offset) & !4095;
         core::mem::replace(&mut readable_page, page) == page || sys::is_readable(page) == Some(true)
     });
     // SAFETY: each is in a page that was found readable.
-    offsets.find(|&offset| unsafe { thread_record_word(offset) } == tid)
+    offsets.find(|&offset| unsafe { thread_control_block_word(offset) } == tid)
 }
 
-unsafe fn thread_record_word(offset: isize) -> u32 {
+unsafe fn thread_control_block_word(offset: isize) -> u32 {
     // SAFETY: the caller vouches for the offset.
     unsafe { (arch::thread_pointer().wrapping_add_signed(offset) as *const u32).read_volatile() }
 }
@@ -199,9 +199,9 @@ pub fn attach(id: usize, key: u64) -> Option<(usize, Geometry)> {
 
 impl Process {
     /// The calling thread's id, found without a system call.
-    pub fn libcs_tid(&self) -> Option<u32> {
+    pub fn libc_tid(&self) -> Option<u32> {
         // SAFETY: every thread's record has the first one's layout.
-        self.tid_offset.map(|offset| unsafe { thread_record_word(offset) })
+        self.tid_offset.map(|offset| unsafe { thread_control_block_word(offset) })
     }
 
     pub fn check_namespace(&self) {
@@ -219,24 +219,24 @@ impl Process {
     }
 
     /// Naps while `word` holds `seen`, unless this is a service whose recorder has been suspended.
-    pub fn await_recorder(&self, word: &AtomicU32, seen: u32) -> Nap {
+    pub fn await_recorder(&self, word: &AtomicU32, seen: u32) -> WaitResult {
         static LAST_BEAT: AtomicU32 = AtomicU32::new(0);
-        static NAPS_SINCE: AtomicU32 = AtomicU32::new(0);
+        static TIMEOUTS_SINCE: AtomicU32 = AtomicU32::new(0);
         let beat = self.channel.header().heartbeat.load(Relaxed);
         if LAST_BEAT.swap(beat, Relaxed) != beat {
-            NAPS_SINCE.store(0, Relaxed);
+            TIMEOUTS_SINCE.store(0, Relaxed);
         }
-        let naps = NAPS_SINCE.load(Relaxed);
-        if cfg!(attached) && naps * Nap::MILLISECONDS >= SILENCE_MILLISECONDS {
-            return Nap::RecorderIsSuspended;
+        let timeouts = TIMEOUTS_SINCE.load(Relaxed);
+        if cfg!(attached) && timeouts * WaitResult::MILLISECONDS >= SILENCE_MILLISECONDS {
+            return WaitResult::RecorderIsSuspended;
         }
         self.wake_recorder();
-        if sys::wait_while(word, seen, Nap::MILLISECONDS) {
-            return Nap::Woken;
+        if sys::wait_while(word, seen, WaitResult::MILLISECONDS) {
+            return WaitResult::Woken;
         }
         // Threads that nap side by side count once.
-        let _ = NAPS_SINCE.compare_exchange(naps, naps + 1, Relaxed, Relaxed);
-        Nap::RanOut
+        let _ = TIMEOUTS_SINCE.compare_exchange(timeouts, timeouts + 1, Relaxed, Relaxed);
+        WaitResult::TimedOut
     }
 
     /// If the recorder has died, this also turns everything off, so that sites cost nothing again.

@@ -2,7 +2,7 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicIsize, AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
-use tracewright_channel::message::MOST_FIELDS;
+use tracewright_channel::message::MAX_FIELDS;
 
 #[repr(C)]
 pub struct RawValue {
@@ -40,7 +40,7 @@ impl Shape {
     const COUNT_SHIFT: u32 = 120;
 
     pub fn of_signature(signature: &[u8]) -> Self {
-        let types = signature.split(|&byte| byte == b'.').skip(4).step_by(2).take(MOST_FIELDS);
+        let types = signature.split(|&byte| byte == b'.').skip(4).step_by(2).take(MAX_FIELDS);
         Self(types.enumerate().fold(0, |shape, (index, name)| {
             let code: u128 = match name.trim_ascii() {
                 [b'e', b'n', b'u', b'm', ..] => 0,
@@ -57,7 +57,7 @@ impl Shape {
 
     #[inline]
     pub fn count(self) -> usize {
-        ((self.0 >> Self::COUNT_SHIFT) as usize).min(MOST_FIELDS)
+        ((self.0 >> Self::COUNT_SHIFT) as usize).min(MAX_FIELDS)
     }
 
     pub fn is_all_scalars(self) -> bool {

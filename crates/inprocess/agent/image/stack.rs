@@ -1,8 +1,8 @@
 //! Copies the calling thread's stack for the recorder to unwind, without reading past its end.
 
-use crate::lane::Message;
 use crate::process::Process;
 use crate::thread::{Owner, Thread};
+use crate::writer::Message;
 use crate::{arch, sys};
 use tracewright_channel::Setting;
 use tracewright_channel::message::{DEEPEST_STACK, LONGEST_STACK};
@@ -35,7 +35,7 @@ pub struct Extent {
 }
 
 /// Of the stack that the calling thread began with.
-pub fn first_top(process: &Process) -> usize {
+pub fn initial_stack_top(process: &Process) -> usize {
     let is_first = arch::thread_pointer() == process.first_thread_pointer;
     // libc puts any other thread's storage just above its stack, and a guard below.
     if is_first { process.main_stack_top } else { arch::thread_storage() }
@@ -44,7 +44,7 @@ pub fn first_top(process: &Process) -> usize {
 /// None if `start` is on some other stack than the one that the thread began with.
 fn top_of_own_stack(process: &Process, thread: &Thread, start: usize) -> Option<usize> {
     let is_first = arch::thread_pointer() == process.first_thread_pointer;
-    let top = first_top(process);
+    let top = initial_stack_top(process);
     (top.wrapping_sub(start) <= DEEPEST_STACK).then_some(())?;
     let mut known = Some(thread.mapped_stack.get()).filter(|&it| it != 0).unwrap_or(top);
     while known > start {
@@ -87,8 +87,9 @@ impl Extent {
     }
 
     pub fn write(&self, message: &mut Message) {
-        let can_ask = |process: &&Process| process.channel.header().has(Setting::CanReadItself);
-        let process = crate::process::get().filter(|_| self.is_unsure).filter(can_ask);
+        let can_read_itself =
+            |process: &&Process| process.channel.header().has(Setting::CanReadItself);
+        let process = crate::process::get().filter(|_| self.is_unsure).filter(can_read_itself);
         match process.and_then(|_| sys::pid()) {
             // SAFETY: each part is the message's.
             Some(pid) => message.fill(self.length, |to, done, part| unsafe {

@@ -30,7 +30,7 @@ impl Environment {
     /// # Safety
     /// Nothing else uses the list meanwhile.
     #[cfg(attached)]
-    pub unsafe fn with_its_end(self) -> &'static mut [usize] {
+    pub unsafe fn with_terminator(self) -> &'static mut [usize] {
         let count = self.words().take_while(|&word| word != 0).count();
         // SAFETY: the caller vouches for it.
         unsafe { core::slice::from_raw_parts_mut(self.0.cast_mut(), count + 1) }
@@ -97,7 +97,7 @@ impl Environment {
 pub extern "C" fn early_start() -> usize {
     #[cfg(attached)]
     crate::attached::after_exec::start();
-    make_sure();
+    ensure_started();
     0
 }
 
@@ -106,13 +106,13 @@ pub extern "C" fn early_start() -> usize {
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn start_late() {
-        make_sure();
+        ensure_started();
         // Before glibc 2.34, the main program's `DT_INIT` is not called through its link map.
         #[cfg(not(attached))]
-        crate::lttng::early::start_waiting_modules();
+        crate::lttng::early::start_pending_modules();
         // Nor does its libpthread leave our handler in place.
         if timers::prepare() {
-            timers::take_signal();
+            timers::install_handler();
             timers::threads::follow_forks();
         }
     }
@@ -120,7 +120,7 @@ static CONSTRUCTOR: extern "C" fn() = {
 };
 
 #[inline]
-pub fn make_sure() {
+pub fn ensure_started() {
     if !HAS_STARTED.load(Relaxed) && !cfg!(attached) {
         HAS_STARTED.store(true, Relaxed);
         Environment::from_loader().into_iter().for_each(start_under_loader);

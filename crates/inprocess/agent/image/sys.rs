@@ -1,6 +1,6 @@
 //! The system calls that the agent makes.
 
-use crate::arch::{self, call};
+use crate::arch::{self, sysno};
 use crate::{memory_lock, sandbox};
 use core::ffi::CStr;
 use core::sync::atomic::Ordering::Relaxed;
@@ -27,8 +27,11 @@ pub fn is_under_valgrind() -> bool {
 ///
 /// # Safety
 /// The call and its arguments must be sound for this process.
-pub unsafe fn make<const N: usize>(number: usize, arguments: [usize; N]) -> Result<usize, isize> {
-    if sandbox::is_closed() {
+pub unsafe fn syscall<const N: usize>(
+    number: usize,
+    arguments: [usize; N],
+) -> Result<usize, isize> {
+    if sandbox::is_active() {
         return Err(0);
     }
     let all = core::array::from_fn(|index| *arguments.get(index).unwrap_or(&0));
@@ -39,28 +42,28 @@ pub unsafe fn make<const N: usize>(number: usize, arguments: [usize; N]) -> Resu
     }
 }
 
-fn ask_for_id(number: usize) -> Option<u32> {
+fn query_id(number: usize) -> Option<u32> {
     // SAFETY: these calls take no arguments and change nothing.
-    unsafe { make(number, []) }.ok().map(|id| id as u32)
+    unsafe { syscall(number, []) }.ok().map(|id| id as u32)
 }
 
 pub fn pid() -> Option<u32> {
-    ask_for_id(call::GETPID)
+    query_id(sysno::GETPID)
 }
 
 pub fn parent_pid() -> Option<u32> {
-    ask_for_id(call::GETPPID)
+    query_id(sysno::GETPPID)
 }
 
 pub fn tid() -> Option<u32> {
-    ask_for_id(call::GETTID)
+    query_id(sysno::GETTID)
 }
 
 pub fn thread_name() -> Option<[u8; 16]> {
     const GET_NAME: usize = 16;
     let mut name = [0; 16];
     // SAFETY: the kernel writes at most 16 bytes.
-    unsafe { make(call::PRCTL, [GET_NAME, name.as_mut_ptr() as usize]) }.ok().map(|_| name)
+    unsafe { syscall(sysno::PRCTL, [GET_NAME, name.as_mut_ptr() as usize]) }.ok().map(|_| name)
 }
 
 /// The inode of the process's pid namespace.
@@ -83,12 +86,13 @@ pub fn read_link<'a>(path: &CStr, into: &'a mut [u8]) -> Option<&'a [u8]> {
     let arguments =
         [CURRENT_DIRECTORY, path.as_ptr() as usize, into.as_mut_ptr() as usize, into.len()];
     // SAFETY: the kernel writes only within `into`.
-    into.get(..unsafe { make(call::READLINKAT, arguments) }.ok()?)
+    into.get(..unsafe { syscall(sysno::READLINKAT, arguments) }.ok()?)
 }
 
 pub fn current_directory(into: &mut [u8]) -> Option<&[u8]> {
     // SAFETY: the kernel writes only within `into`.
-    let length = unsafe { make(call::GETCWD, [into.as_mut_ptr() as usize, into.len()]) }.ok()?;
+    let length =
+        unsafe { syscall(sysno::GETCWD, [into.as_mut_ptr() as usize, into.len()]) }.ok()?;
     into.get(..length.checked_sub(1)?)
 }
 
@@ -97,23 +101,23 @@ pub fn with_file<T>(path: &CStr, work: impl FnOnce(usize) -> T) -> Option<T> {
     const NEVER_WAITS: usize = 0o4000;
     let arguments = [CURRENT_DIRECTORY, path.as_ptr() as usize, CLOSE_ON_EXEC | NEVER_WAITS];
     // SAFETY: the kernel only reads the path.
-    let fd = unsafe { make(call::OPENAT, arguments) }.ok()?;
+    let fd = unsafe { syscall(sysno::OPENAT, arguments) }.ok()?;
     let result = work(fd);
     // SAFETY: the descriptor is ours to close.
-    let _ = unsafe { make(call::CLOSE, [fd]) };
+    let _ = unsafe { syscall(sysno::CLOSE, [fd]) };
     Some(result)
 }
 
 pub fn may_execute(path: &CStr) -> bool {
     const MAY_EXECUTE: usize = 1;
     // SAFETY: the kernel only reads the path.
-    unsafe { make(call::FACCESSAT, [CURRENT_DIRECTORY, path.as_ptr() as usize, MAY_EXECUTE]) }
+    unsafe { syscall(sysno::FACCESSAT, [CURRENT_DIRECTORY, path.as_ptr() as usize, MAY_EXECUTE]) }
         .is_ok()
 }
 
 pub fn read_start_of<'a>(path: &CStr, into: &'a mut [u8]) -> Option<&'a [u8]> {
     // SAFETY: the kernel writes only within `into`.
-    let read = |fd| unsafe { make(call::READ, [fd, into.as_mut_ptr() as usize, into.len()]) };
+    let read = |fd| unsafe { syscall(sysno::READ, [fd, into.as_mut_ptr() as usize, into.len()]) };
     let length = with_file(path, read)?.ok()?;
     into.get(..length)
 }
@@ -124,8 +128,10 @@ pub fn read_bytes_of(path: &CStr, take: &mut dyn FnMut(u8)) -> Option<()> {
     with_file(path, |fd| {
         while let length @ 1.. =
             // SAFETY: the kernel writes only within the buffer.
-            unsafe { make(call::READ, [fd, buffer.as_mut_ptr() as usize, buffer.len()]) }
-                    .ok()?
+            unsafe {
+                syscall(sysno::READ, [fd, buffer.as_mut_ptr() as usize, buffer.len()])
+            }
+            .ok()?
         {
             buffer.iter().take(length).for_each(|&byte| take(byte));
         }
@@ -138,7 +144,7 @@ pub fn address_space_limit() -> u64 {
     const ADDRESS_SPACE: usize = 9;
     let mut limits = [u64::MAX; 2];
     // SAFETY: the kernel writes the two limits.
-    let _ = unsafe { make(call::PRLIMIT, [0, ADDRESS_SPACE, 0, limits.as_mut_ptr() as usize]) };
+    let _ = unsafe { syscall(sysno::PRLIMIT, [0, ADDRESS_SPACE, 0, limits.as_mut_ptr() as usize]) };
     limits[0]
 }
 
@@ -151,7 +157,7 @@ pub unsafe fn copy_what_is_mapped(pid: u32, from: usize, to: *mut u8, length: us
     let arguments = [pid as usize, local.as_ptr() as usize, 1, remote.as_ptr() as usize, 1];
     // SAFETY: the caller vouches for the bytes that are written.
     unsafe {
-        let copied = make(call::PROCESS_VM_READV, arguments).unwrap_or(0).min(length);
+        let copied = syscall(sysno::PROCESS_VM_READV, arguments).unwrap_or(0).min(length);
         to.add(copied).write_bytes(0, length - copied);
     }
 }
@@ -170,7 +176,7 @@ pub fn allocate_table(size: usize) -> Option<usize> {
 pub fn allocate_at(hint: usize, size: usize) -> Option<usize> {
     const PRIVATE_UNRESERVED: usize = 0x22 | arch::MAP_NORESERVE;
     // SAFETY: the kernel chooses the address, so no memory is replaced.
-    unsafe { make(call::MMAP, [hint, size, READ | WRITE, PRIVATE_UNRESERVED, usize::MAX]) }.ok()
+    unsafe { syscall(sysno::MMAP, [hint, size, READ | WRITE, PRIVATE_UNRESERVED, usize::MAX]) }.ok()
 }
 
 /// Takes the faults of pages that are about to be written. Before Linux 5.14, it does nothing.
@@ -178,14 +184,14 @@ pub fn allocate_at(hint: usize, size: usize) -> Option<usize> {
 pub fn populate(address: usize, size: usize) {
     const POPULATE_WRITE: usize = 23;
     // SAFETY: it changes no contents.
-    let _ = unsafe { make(call::MADVISE, [address, size, POPULATE_WRITE]) };
+    let _ = unsafe { syscall(sysno::MADVISE, [address, size, POPULATE_WRITE]) };
 }
 
 /// # Safety
 /// It came from [`allocate`], and is not used again.
 pub unsafe fn release(address: usize, size: usize) {
     // SAFETY: the caller vouches for it.
-    let _ = unsafe { make(call::MUNMAP, [address, size]) };
+    let _ = unsafe { syscall(sysno::MUNMAP, [address, size]) };
 }
 
 /// Zeroed memory that is zeroed again in the child of a fork.
@@ -193,38 +199,38 @@ pub fn allocate_wiped_on_fork(size: usize) -> Option<usize> {
     const WIPE_ON_FORK: usize = 18;
     let address = allocate_table(size)?;
     // SAFETY: the memory is ours.
-    unsafe { make(call::MADVISE, [address, size, WIPE_ON_FORK]) }.ok().map(|_| address)
+    unsafe { syscall(sysno::MADVISE, [address, size, WIPE_ON_FORK]) }.ok().map(|_| address)
 }
 
 /// # Safety
 /// Whatever uses those pages must be able to go on doing so.
 pub unsafe fn protect(address: usize, size: usize, access: usize) -> bool {
     // SAFETY: the caller vouches for it.
-    unsafe { make(call::MPROTECT, [address, size, access]) }.is_ok()
+    unsafe { syscall(sysno::MPROTECT, [address, size, access]) }.is_ok()
 }
 
 pub fn attach_segment(id: usize) -> Option<usize> {
     // SAFETY: the kernel chooses the address, so no memory is replaced.
-    unsafe { make(call::SHMAT, [id]) }.ok()
+    unsafe { syscall(sysno::SHMAT, [id]) }.ok()
 }
 
 /// # Safety
 /// Nothing may use the segment afterwards.
 pub unsafe fn detach_segment(address: usize) {
     // SAFETY: the caller vouches for it.
-    let _ = unsafe { make(call::SHMDT, [address]) };
+    let _ = unsafe { syscall(sysno::SHMDT, [address]) };
 }
 
 pub fn register_for_membarrier() -> bool {
     const REGISTER_GLOBAL_EXPEDITED: usize = 4;
     // SAFETY: it only lets other processes interrupt this one's CPUs.
-    unsafe { make(call::MEMBARRIER, [REGISTER_GLOBAL_EXPEDITED]) }.is_ok()
+    unsafe { syscall(sysno::MEMBARRIER, [REGISTER_GLOBAL_EXPEDITED]) }.is_ok()
 }
 
 pub fn membarrier() -> bool {
     const GLOBAL_EXPEDITED: usize = 2;
     // SAFETY: it only interrupts CPUs.
-    unsafe { make(call::MEMBARRIER, [GLOBAL_EXPEDITED]) }.is_ok()
+    unsafe { syscall(sysno::MEMBARRIER, [GLOBAL_EXPEDITED]) }.is_ok()
 }
 
 /// Whether 8 bytes can be read there. None in a sandbox.
@@ -236,10 +242,10 @@ pub fn is_readable(address: usize) -> Option<bool> {
         let (local, remote) = ([&raw mut word as usize, 8], [address, 8]);
         let arguments = [pid()? as usize, local.as_ptr() as usize, 1, remote.as_ptr() as usize, 1];
         // SAFETY: the kernel writes only `word`.
-        return Some(unsafe { make(call::PROCESS_VM_READV, arguments) } == Ok(8));
+        return Some(unsafe { syscall(sysno::PROCESS_VM_READV, arguments) } == Ok(8));
     }
     // SAFETY: the kernel copies the set in, and then fails without using it.
-    match unsafe { make(call::SIGPROCMASK, [NO_SUCH_OPERATION, address, 0, 8]) } {
+    match unsafe { syscall(sysno::SIGPROCMASK, [NO_SUCH_OPERATION, address, 0, 8]) } {
         Err(0) => None,
         result => Some(address != 0 && result != Err(BAD_ADDRESS)),
     }
@@ -252,29 +258,29 @@ pub fn is_on_alternate_stack() -> Option<bool> {
     struct Stack(usize, i32, usize);
     let mut stack = Stack(0, 0, 0);
     // SAFETY: the kernel writes one `stack_t`.
-    unsafe { make(call::SIGALTSTACK, [0, &raw mut stack as usize]) }.ok()?;
+    unsafe { syscall(sysno::SIGALTSTACK, [0, &raw mut stack as usize]) }.ok()?;
     Some(stack.1 & ON_STACK != 0)
 }
 
 pub fn monotonic_time(time: &mut [isize; 2]) {
     // SAFETY: the kernel writes one timespec.
-    let _ = unsafe { make(call::CLOCK_GETTIME, [1, time.as_mut_ptr() as usize]) };
+    let _ = unsafe { syscall(sysno::CLOCK_GETTIME, [1, time.as_mut_ptr() as usize]) };
 }
 
 pub fn wake_all(word: &AtomicU32) {
     // SAFETY: waking changes no memory.
-    let _ = unsafe { make(call::FUTEX, [word.as_ptr() as usize, 1, i32::MAX as usize]) };
+    let _ = unsafe { syscall(sysno::FUTEX, [word.as_ptr() as usize, 1, i32::MAX as usize]) };
 }
 
 /// Waits while `word` holds `seen`, for about `milliseconds` at most. False if they ran out.
 pub fn wait_while(word: &AtomicU32, seen: u32, milliseconds: u32) -> bool {
-    const SPINS_A_MILLISECOND: u32 = 40_000;
+    const SPINS_PER_MILLISECOND: u32 = 40_000;
     let limit = [0, milliseconds.min(999) as isize * 1_000_000];
     // SAFETY: the kernel only reads the word and the limit.
     match unsafe {
-        make(call::FUTEX, [word.as_ptr() as usize, 0, seen as usize, limit.as_ptr() as usize])
+        syscall(sysno::FUTEX, [word.as_ptr() as usize, 0, seen as usize, limit.as_ptr() as usize])
     } {
-        Err(0) => (0..milliseconds * SPINS_A_MILLISECOND).any(|_| {
+        Err(0) => (0..milliseconds * SPINS_PER_MILLISECOND).any(|_| {
             core::hint::spin_loop();
             word.load(Relaxed) != seen
         }),

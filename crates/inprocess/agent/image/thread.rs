@@ -1,9 +1,9 @@
 //! Each thread's state. A signal handler may interrupt a message, so there is a lane for each
 //! level of nesting.
 
-use crate::guests::{self, Guest};
-use crate::lane::{Lane, Message, Patience};
 use crate::process::{self, Process};
+use crate::shared_tls::{self, Child};
+use crate::writer::{ChunkWriter, Message, WhenFull};
 use crate::{arch, stack, sys};
 use core::cell::Cell;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -23,7 +23,7 @@ pub const EXTRA_STORAGE: usize = match (cfg!(waits), cfg!(attached)) {
 };
 /// The last word is `lttng_ust_urcu_reader`.
 pub const READER_OFFSET: usize = STORAGE_SIZE - 8;
-const LANES: usize = if cfg!(attached) { 3 } else { 6 };
+const MAX_WRITERS: usize = if cfg!(attached) { 3 } else { 6 };
 
 /// Some thread has been forbidden to read the cycle counter, and its new threads inherit that.
 static FORBIDS_CYCLES: AtomicBool = AtomicBool::new(false);
@@ -39,17 +39,17 @@ pub struct Owner {
 #[repr(C)]
 pub struct Thread {
     /// The complement of the process's epoch, if the hot path may be taken.
-    pub hot_key: Cell<u64>,
-    pub lanes: [Lane; LANES],
+    pub fast_path_key: Cell<u64>,
+    pub writers: [ChunkWriter; MAX_WRITERS],
     epoch: Cell<u64>,
     pub owner: Cell<Owner>,
     /// Under strict seccomp, reading the cycle counter is fatal.
     has_no_clock: Cell<bool>,
     /// Some child may be running on this storage too.
-    pub has_guests: Cell<bool>,
+    pub shares_tls: Cell<bool>,
     /// One of those runs beside its parent.
-    pub has_lasting_guests: Cell<bool>,
-    pub guests: Cell<Option<&'static Guest>>,
+    pub has_concurrent_children: Cell<bool>,
+    pub children: Cell<Option<&'static Child>>,
     /// The alternate signal stack that the agent has given it, once the program has asked for one.
     pub signal_stack: Cell<usize>,
     /// From here to its top, the thread's stack is known to be mapped.
@@ -67,7 +67,7 @@ const _: () = assert!(size_of::<Thread>() <= READER_OFFSET);
 #[inline(always)]
 pub fn current() -> &'static Thread {
     let thread = in_storage();
-    if thread.has_guests.get() { guests::thread_of_caller(thread) } else { thread }
+    if thread.shares_tls.get() { shared_tls::thread_of_caller(thread) } else { thread }
 }
 
 /// The one in thread-local storage. A hot path may use it, since a thread with guests takes none.
@@ -81,7 +81,7 @@ pub fn in_storage() -> &'static Thread {
 pub fn prepare_for_sandbox(is_strict: bool) {
     if let Some(process) = process::get() {
         let thread = current();
-        thread.introduce(process);
+        thread.ensure_initialized(process);
         if is_strict {
             thread.stop_reading_clock();
         }
@@ -91,7 +91,7 @@ pub fn prepare_for_sandbox(is_strict: bool) {
 /// The program is about to make reading the cycle counter fatal, as the vDSO also does.
 pub fn forbid_cycles() {
     if let Some(process) = process::get() {
-        current().introduce(process);
+        current().ensure_initialized(process);
         current().stop_reading_clock();
         if !FORBIDS_CYCLES.swap(true, Relaxed) {
             process::count(|header| &header.without_clock);
@@ -108,12 +108,12 @@ impl Owner {
             Ok(_) => (fresh, true),
             Err(epoch) => (epoch, false),
         };
-        let libcs_tid = process.libcs_tid();
+        let libc_tid = process.libc_tid();
         let (known_pid, asked_pid) = (identity.pid.load(Relaxed), sys::pid());
         // The child of vfork is using its parent's thread, and must leave it as the parent's.
-        let is_borrowed = known_pid != 0 && asked_pid != Some(known_pid);
-        let tid = if is_borrowed { libcs_tid } else { sys::tid().or(libcs_tid) };
-        let pid = if is_borrowed { known_pid } else { asked_pid.or(tid).unwrap_or(0) };
+        let is_vfork_child = known_pid != 0 && asked_pid != Some(known_pid);
+        let tid = if is_vfork_child { libc_tid } else { sys::tid().or(libc_tid) };
+        let pid = if is_vfork_child { known_pid } else { asked_pid.or(tid).unwrap_or(0) };
         let parent = is_first.then(|| {
             identity.pid.store(pid, Relaxed);
             process.last_epoch.store(epoch, Relaxed);
@@ -128,51 +128,51 @@ impl Owner {
 impl Thread {
     /// Makes sure that `owner` and the lanes are this process's, and not its parent's.
     #[inline]
-    pub fn introduce(&self, process: &'static Process) {
+    pub fn ensure_initialized(&self, process: &'static Process) {
         let epoch = process.identity.epoch.load(Relaxed);
         if epoch == 0 || epoch != self.epoch.get() {
-            self.start_afresh(process);
+            self.initialize(process);
         }
     }
 
     #[cold]
-    fn start_afresh(&self, process: &'static Process) {
+    fn initialize(&self, process: &'static Process) {
         let (owner, epoch, parent) = Owner::of_caller(process);
-        self.become_of(owner);
+        self.set_owner(owner);
         self.epoch.set(epoch);
         if FORBIDS_CYCLES.load(Relaxed) {
             self.stop_reading_clock();
         }
-        self.open_hot_paths(process);
+        self.enable_fast_paths(process);
         if let Some(parent) = parent {
             self.announce(process, kind::FORK, 8, |message| message.put_word(parent.into()));
         }
     }
 
-    pub fn open_hot_paths(&self, process: &Process) {
+    pub fn enable_fast_paths(&self, process: &Process) {
         if process.has_membarrier && !self.has_no_clock.get() {
-            self.hot_key.set(!self.epoch.get());
+            self.fast_path_key.set(!self.epoch.get());
         }
     }
 
-    /// For a child that shares the memory of `host`, and so its epoch.
-    pub fn become_guest_of(&self, host: &Self, owner: Owner) {
-        self.become_of(owner);
-        self.has_no_clock.set(host.has_no_clock.get());
-        self.epoch.set(host.epoch.get());
+    /// For a child that shares the memory of `tls_owner`, and so its epoch.
+    pub fn initialize_as_child_of(&self, tls_owner: &Self, owner: Owner) {
+        self.set_owner(owner);
+        self.has_no_clock.set(tls_owner.has_no_clock.get());
+        self.epoch.set(tls_owner.epoch.get());
     }
 
-    fn become_of(&self, owner: Owner) {
+    fn set_owner(&self, owner: Owner) {
         // If a signal handler gets here first, we only drop lanes that it has finished with.
         self.owner.set(owner);
-        self.lanes.iter().for_each(Lane::forget);
+        self.writers.iter().for_each(ChunkWriter::forget);
         self.counters.set(None);
         compiler_fence(SeqCst);
     }
 
     fn stop_reading_clock(&self) {
         self.has_no_clock.set(true);
-        self.hot_key.set(0);
+        self.fast_path_key.set(0);
     }
 
     #[inline]
@@ -200,28 +200,28 @@ impl Thread {
         stamp
     }
 
-    /// Starts an event for `user`, or counts it as lost. Gives its stamp either way.
+    /// Starts an event for `used_by`, or counts it as lost. Gives its stamp either way.
     #[inline(always)]
     pub fn open(
         &self,
         process: &'static Process,
         head: Head,
-        user: usize,
+        used_by: usize,
     ) -> Result<(Message<'_>, u64), u64> {
         let waits = process.channel.header().has(Setting::WaitWhenFull);
-        let patience = if waits { Patience::Unlimited } else { Patience::None };
-        self.open_in_free_lane(process, head, patience, user).map_err(|lane| {
+        let when_full = if waits { WhenFull::Wait } else { WhenFull::Drop };
+        self.open_in_free_writer(process, head, when_full, used_by).map_err(|writer| {
             let stamp = self.stamp(process);
-            lane.count_loss(process, stamp);
+            writer.count_loss(process, stamp);
             stamp
         })
     }
 
     #[inline(always)]
     pub fn close(&self, process: &Process, message: Message) {
-        let lane = message.lane();
+        let writer = message.writer();
         if !commit(message) {
-            lane.count_loss(process, self.stamp(process));
+            writer.count_loss(process, self.stamp(process));
         }
     }
 
@@ -233,21 +233,21 @@ impl Thread {
         size: usize,
         body: impl FnOnce(&mut Message),
     ) {
-        if !self.offer(process, (kind, size), Patience::Brief, body) {
+        if !self.try_write(process, (kind, size), WhenFull::WaitBriefly, body) {
             process.channel.header().lost_announcements.fetch_add(1, Relaxed);
         }
     }
 
     /// Writes a message whose loss is not an event's, and says whether there was room.
-    pub fn offer(
+    pub fn try_write(
         &self,
         process: &'static Process,
         (kind, size): (u8, usize),
-        patience: Patience,
+        when_full: WhenFull,
         body: impl FnOnce(&mut Message),
     ) -> bool {
         let head = Head::new(kind, 0, HEADER_SIZE + size.next_multiple_of(8));
-        let opened = self.open_in_free_lane(process, head, patience, arch::stack_pointer());
+        let opened = self.open_in_free_writer(process, head, when_full, arch::stack_pointer());
         opened.is_ok_and(|(mut message, _)| {
             body(&mut message);
             commit(message)
@@ -256,50 +256,53 @@ impl Thread {
 
     /// A handler that interrupted a message may have left it for good, by `siglongjmp`.
     #[cold]
-    fn free_abandoned_lanes(&self, process: &Process, here: usize) {
-        for lane in &self.lanes {
-            let user = lane.user.get();
+    fn free_abandoned_writers(&self, process: &Process, here: usize) {
+        for writer in &self.writers {
+            let used_by = writer.used_by.get();
             // A handler may have freed the lane while we looked.
-            if user != 0
-                && stack::has_left(process, &self.owner.get(), user, here)
-                && lane.user.get() == user
+            if used_by != 0
+                && stack::has_left(process, &self.owner.get(), used_by, here)
+                && writer.used_by.get() == used_by
             {
-                lane.user.set(here);
+                writer.used_by.set(here);
                 compiler_fence(SeqCst);
-                lane.close();
-                lane.count_loss(process, self.stamp(process));
+                writer.close();
+                writer.count_loss(process, self.stamp(process));
                 compiler_fence(SeqCst);
-                lane.user.set(0);
+                writer.used_by.set(0);
             }
         }
     }
 
     #[inline(always)]
-    fn open_in_free_lane(
+    fn open_in_free_writer(
         &self,
         process: &'static Process,
         head: Head,
-        patience: Patience,
+        when_full: WhenFull,
         here: usize,
-    ) -> Result<(Message<'_>, u64), &Lane> {
-        if self.lanes[0].user.get() != 0 {
-            self.free_abandoned_lanes(process, here);
+    ) -> Result<(Message<'_>, u64), &ChunkWriter> {
+        if self.writers[0].used_by.get() != 0 {
+            self.free_abandoned_writers(process, here);
         }
-        let depth = self.lanes.iter().position(|lane| lane.user.get() == 0);
-        let Some(depth) = depth else { return Err(&self.lanes[LANES - 1]) };
-        let lane = &self.lanes[depth];
-        lane.user.set(here);
+        let depth = self.writers.iter().position(|writer| writer.used_by.get() == 0);
+        let Some(depth) = depth else { return Err(&self.writers[MAX_WRITERS - 1]) };
+        let writer = &self.writers[depth];
+        writer.used_by.set(here);
         compiler_fence(SeqCst);
         // The lanes that this handler interrupted hold chunks, which cannot be freed until it returns.
-        let patience =
-            if depth > 0 && patience == Patience::Unlimited { Patience::Brief } else { patience };
-        let slot = lane.take_slot(process, &self.owner.get());
+        let when_full = if depth > 0 && when_full == WhenFull::Wait {
+            WhenFull::WaitBriefly
+        } else {
+            when_full
+        };
+        let slot = writer.take_slot(process, &self.owner.get());
         let Some(mut message) =
-            slot.and_then(|slot| lane.begin(process, slot, head.size()?, patience))
+            slot.and_then(|slot| writer.begin(process, slot, head.size()?, when_full))
         else {
             compiler_fence(SeqCst);
-            lane.user.set(0);
-            return Err(lane);
+            writer.used_by.set(0);
+            return Err(writer);
         };
         let stamp = self.stamp(process);
         message.put_header(head, stamp);
@@ -310,8 +313,8 @@ impl Thread {
 /// Frees the message's lane, and says whether all of it was written.
 #[inline(always)]
 fn commit(message: Message) -> bool {
-    let (lane, was_written) = (message.lane(), message.commit());
+    let (writer, was_written) = (message.writer(), message.commit());
     compiler_fence(SeqCst);
-    lane.user.set(0);
+    writer.used_by.set(0);
     was_written
 }

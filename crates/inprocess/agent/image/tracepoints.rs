@@ -2,7 +2,7 @@
 
 use crate::elf::{Module, c_text};
 use crate::emit;
-use crate::process::{self, Nap, Process};
+use crate::process::{self, Process, WaitResult};
 use crate::site::{RawValue, Shape, Site};
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -38,7 +38,7 @@ pub fn describe_module(process: &Process, module: Module, path: &'static [u8]) {
             describe(process, &Site::default(), name, signature, None);
         } else {
             site.agent[0].store(name.as_ptr() as u64, Relaxed);
-            turn_over(site, define, &process.channel.header().always_on);
+            activate(site, define, &process.channel.header().always_on);
         }
     }
 }
@@ -55,9 +55,9 @@ pub fn unlink_module(module: Module) {
 pub fn link_module(process: &Process, module: Module, path: &'static [u8]) {
     // Asking about all of them first makes it one round trip.
     describe_module(process, module, path);
-    let mut is_patient = true;
+    let mut should_wait = true;
     for (site, signature) in sites(module).filter(|(site, _)| site.shift.load(Relaxed) == 0) {
-        is_patient = link(process, site, signature, is_patient);
+        should_wait = link(process, site, signature, should_wait);
     }
 }
 
@@ -108,21 +108,21 @@ fn describe(process: &Process, site: &Site, name: &[u8], signature: &[u8], modul
 }
 
 /// Says whether the recorder is still worth waiting for.
-fn link(process: &Process, site: &Site, signature: &[u8], is_patient: bool) -> bool {
+fn link(process: &Process, site: &Site, signature: &[u8], should_wait: bool) -> bool {
     if site.id.load(Relaxed) & CATALOGUED == 0 {
-        return is_patient;
+        return should_wait;
     }
     let (catalog, id, shape) =
         (process.channel.catalog(), site.id(), Shape::of_signature(signature));
-    let is_answered = catalog.is_answered(id) || (is_patient && await_answer(process, id));
+    let is_answered = catalog.is_answered(id) || (should_wait && await_answer(process, id));
     site.set_shape(shape);
     site.leave.store(emit::leave as *const () as usize, Relaxed);
     let emit = emit::choose(process, shape, !is_answered || !catalog.filter(id).is_empty());
-    turn_over(site, emit, &catalog.switches[usize::from(id)]);
-    is_answered && is_patient
+    activate(site, emit, &catalog.switches[usize::from(id)]);
+    is_answered && should_wait
 }
 
-fn turn_over(site: &Site, emit: emit::Emit, switch: &AtomicU32) {
+fn activate(site: &Site, emit: emit::Emit, switch: &AtomicU32) {
     // Release: a thread that finds the site on finds the rest of it filled in.
     site.emit.store(emit as usize, Release);
     site.shift
@@ -134,8 +134,8 @@ pub fn await_answer(process: &Process, id: u16) -> bool {
 }
 
 pub fn await_answer_for(process: &Process, id: u16, seconds: u32) -> bool {
-    let (catalog, mut naps) = (process.channel.catalog(), 0);
-    while naps * Nap::MILLISECONDS < seconds * 1000
+    let (catalog, mut timeouts) = (process.channel.catalog(), 0);
+    while timeouts * WaitResult::MILLISECONDS < seconds * 1000
         && (catalog.is_answered(id) || process.is_recorded())
     {
         let seen = catalog.answers.load(Acquire);
@@ -143,9 +143,9 @@ pub fn await_answer_for(process: &Process, id: u16, seconds: u32) -> bool {
             return true;
         }
         match process.await_recorder(&catalog.answers, seen) {
-            Nap::Woken => {}
-            Nap::RanOut => naps += 1,
-            Nap::RecorderIsSuspended => break,
+            WaitResult::Woken => {}
+            WaitResult::TimedOut => timeouts += 1,
+            WaitResult::RecorderIsSuspended => break,
         }
     }
     process.channel.header().unanswered.fetch_add(1, Relaxed);

@@ -9,7 +9,7 @@ use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 pub const ENTRIES: usize = 1 << 16;
 const HEAP: usize = 64 << 20;
-const MOST_PROBES: usize = 1024;
+const MAX_PROBES: usize = 1024;
 
 const DESCRIBED: u8 = 1;
 const ANSWERED: u8 = 2;
@@ -37,11 +37,11 @@ pub struct Catalog {
 }
 
 /// Text that can be gone through more than once, a piece at a time.
-pub type Pieces<'a> = &'a dyn Fn(&mut dyn FnMut(&[u8]));
+pub type TextPieces<'a> = &'a dyn Fn(&mut dyn FnMut(&[u8]));
 
 impl Catalog {
     /// Finds or adds a description. None if there is no room.
-    pub fn describe(&self, description: Pieces) -> Option<u16> {
+    pub fn describe(&self, description: TextPieces) -> Option<u16> {
         let mut hash: u64 = 0xcbf2_9ce4_8422_2325;
         description(&mut |piece| {
             for &byte in piece {
@@ -49,7 +49,7 @@ impl Catalog {
             }
         });
         let (start, hash) = ((hash ^ hash >> 32) as usize, hash.max(1));
-        let id = (0..MOST_PROBES).map(|step| start.wrapping_add(step) % ENTRIES).find(|&id| {
+        let id = (0..MAX_PROBES).map(|step| start.wrapping_add(step) % ENTRIES).find(|&id| {
             let found = self.entries[id].hash.compare_exchange(0, hash, Relaxed, Relaxed);
             found.is_ok() || found == Err(hash)
         })?;
@@ -62,7 +62,7 @@ impl Catalog {
         Some(id as u16)
     }
 
-    fn store(&self, text: Pieces) -> Option<u64> {
+    fn store(&self, text: TextPieces) -> Option<u64> {
         let mut length = 0;
         text(&mut |piece| length += piece.len() as u64);
         let offset = self.heap_used.fetch_add(length, Relaxed);

@@ -29,7 +29,7 @@ pub enum Caller {
 
 impl Pair {
     pub const MOST_FUNCTIONS: u32 = 1 << 20;
-    pub const MOST_MODULES: u32 = Self::TAIL;
+    pub const MAX_MODULES: u32 = Self::TAIL;
     const TAIL: u32 = 0xffe;
     const UNKNOWN: u32 = 0xfff;
 

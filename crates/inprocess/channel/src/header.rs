@@ -125,10 +125,10 @@ impl Header {
     /// Says whether the recorder needs a futex wake on `recorder_sleeps`. If it is awake, this
     /// keeps it from its next sleep.
     pub fn ring_bell(&self) -> bool {
-        self.recorder_sleeps.swap(Self::RUNG, SeqCst) == Self::ASLEEP
+        self.recorder_sleeps.swap(Self::WAKE_REQUESTED, SeqCst) == Self::ASLEEP
     }
 
     pub const AWAKE: u32 = 0;
     pub const ASLEEP: u32 = 1;
-    pub const RUNG: u32 = 2;
+    pub const WAKE_REQUESTED: u32 = 2;
 }

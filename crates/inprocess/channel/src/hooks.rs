@@ -1,7 +1,7 @@
 //! The plan by which the agent hooks a module's functions.
 //!
 //! A module is described by its path, [`QUESTION`], the name that it was run by, a pid or 0 as a
-//! word, and its build id after a byte with its length. The answer is a [`Heading`], the stubs,
+//! word, and its build id after a byte with its length. The answer is a [`PlanHeader`], the stubs,
 //! four lists of 4-byte numbers, and the [`Edit`]s. The lists have the offsets of distances to the
 //! module, of addresses in it, and of instructions that load a stub's own address; and the addresses
 //! of semaphores. It is made as if the stubs lay at the module's address 0.
@@ -20,7 +20,7 @@ pub const QUESTION: &[u8] = b"hooks";
 
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub struct Heading {
+pub struct PlanHeader {
     pub module: u32,
     /// Not zero if calls from this module are wanted.
     pub is_wanted_caller: u32,

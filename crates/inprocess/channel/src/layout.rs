@@ -2,11 +2,11 @@
 
 use crate::Header;
 use crate::catalog::Catalog;
-use crate::pool::{Chunk, Counters, MOST_SLOTS, Pool, Slot};
+use crate::pool::{Chunk, Counters, MAX_SLOTS, Pool, Slot};
 use core::ptr::NonNull;
 use core::sync::atomic::AtomicU64;
 
-const MOST_CHUNKS: usize = 512;
+const MAX_CHUNKS: usize = 512;
 const SMALLEST_CHUNK: usize = 4096;
 
 /// All but the chunks' bytes, which follow.
@@ -14,8 +14,8 @@ const SMALLEST_CHUNK: usize = 4096;
 struct Fixed {
     header: Header,
     counters: Counters,
-    chunks: [Chunk; MOST_CHUNKS],
-    slots: [Slot; MOST_SLOTS],
+    chunks: [Chunk; MAX_CHUNKS],
+    slots: [Slot; MAX_SLOTS],
     catalog: Catalog,
 }
 
@@ -32,7 +32,7 @@ impl Geometry {
 
     pub fn for_pool_of(bytes: usize) -> Self {
         let bytes = bytes.clamp(Self::SMALLEST_POOL, Self::LARGEST_POOL);
-        let count = (bytes / SMALLEST_CHUNK).min(MOST_CHUNKS);
+        let count = (bytes / SMALLEST_CHUNK).min(MAX_CHUNKS);
         Self { chunk_count: count as u32, chunk_size: (bytes / count / 64 * 64) as u32 }
     }
 
@@ -94,7 +94,7 @@ impl Channel {
     #[inline]
     pub fn pool(&self) -> Pool<'_> {
         let Fixed { counters, chunks, slots, .. } = self.fixed();
-        let count = (self.geometry.chunk_count as usize).min(MOST_CHUNKS);
+        let count = (self.geometry.chunk_count as usize).min(MAX_CHUNKS);
         Pool { counters, chunks: &chunks[..count], slots }
     }
 

@@ -106,20 +106,20 @@ pub struct Queue {
 
 impl Queue {
     /// A wait has begun since the last release that was told.
-    pub const OWED: u32 = 1 << 31;
+    pub const RELEASE_OWED: u32 = 1 << 31;
     /// Threads that a condition has woken are after this mutex.
-    pub const WANTED: u32 = 1 << 30;
-    pub const WAITERS: u32 = Self::WANTED - 1;
+    pub const WANTED_BY_SIGNALLED: u32 = 1 << 30;
+    pub const WAITERS: u32 = Self::WANTED_BY_SIGNALLED - 1;
 
     pub fn join(&self) {
-        self.state.update(SeqCst, Relaxed, |state| state.wrapping_add(1) | Self::OWED);
+        self.state.update(SeqCst, Relaxed, |state| state.wrapping_add(1) | Self::RELEASE_OWED);
     }
 
     /// The recorder does this for a thread that ended while it waited.
-    pub fn leave(&self, is_still_owed: bool) {
+    pub fn leave(&self, is_release_owed: bool) {
         self.state.update(Relaxed, Relaxed, |state| match state & Self::WAITERS {
             0 => state,
-            1 if !is_still_owed => state & Self::WANTED,
+            1 if !is_release_owed => state & Self::WANTED_BY_SIGNALLED,
             _ => state - 1,
         });
     }

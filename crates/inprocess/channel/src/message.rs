@@ -5,7 +5,7 @@
 pub const HEADER_SIZE: usize = 16;
 /// Of each text, bytes or array field, at most this many bytes are kept.
 pub const LONGEST_VALUE: usize = 64 << 10;
-pub const MOST_FIELDS: usize = 32;
+pub const MAX_FIELDS: usize = 32;
 pub const LONGEST_STACK: usize = 1 << 20;
 /// That of a sample. A stack pointer any further below a stack's top is on another stack.
 pub const DEEPEST_STACK: usize = 64 << 20;
@@ -95,7 +95,7 @@ impl Head {
 }
 
 /// The word of a field that points to bytes, as the recording has it.
-pub fn span_word(offset: usize, length: usize, is_cut: bool) -> u64 {
+pub fn bytes_field_word(offset: usize, length: usize, is_cut: bool) -> u64 {
     (offset as u64) << 32 | (length as u64) << 2 | u64::from(is_cut)
 }
 

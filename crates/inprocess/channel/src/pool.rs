@@ -14,7 +14,7 @@
 use crate::sync::{AtomicU32, AtomicU64, light_barrier};
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
-pub const MOST_SLOTS: usize = 1 << SLOT_BITS;
+pub const MAX_SLOTS: usize = 1 << SLOT_BITS;
 const SLOT_BITS: u32 = 16;
 const FREE: u64 = 0;
 const FULL: u64 = 1;
@@ -26,7 +26,7 @@ pub struct Claim(u64);
 
 impl Claim {
     pub fn slot(self) -> usize {
-        (self.0 >> 2) as usize % MOST_SLOTS
+        (self.0 >> 2) as usize % MAX_SLOTS
     }
 
     pub fn ticket(self) -> u64 {

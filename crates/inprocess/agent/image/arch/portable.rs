@@ -61,7 +61,7 @@ pub fn cycles() -> u64 {
 }
 
 #[inline(always)]
-pub fn prepare_to_write_beyond(_: *const u8) {}
+pub fn prefetch_for_write(_: *const u8) {}
 
 /// The kernel has its own.
 pub fn signal_restorer() -> Option<usize> {

@@ -21,11 +21,11 @@ pub fn start() -> Option<()> {
     hide(environment)
 }
 
-/// Takes out the two variables that [`environment::fit`] has put last.
+/// Takes out the two variables that [`environment::adjust_for_exec`] has put last.
 fn hide(environment: Environment) -> Option<()> {
     const AUXILIARY_IGNORE: usize = 1;
     // SAFETY: the kernel has made the list, on a stack that can be written, and there is one thread.
-    let words = unsafe { environment.with_its_end() }.last_chunk_mut()?;
+    let words = unsafe { environment.with_terminator() }.last_chunk_mut()?;
     // SAFETY: they are strings.
     let [preload, channel, _] = words.map(|word| unsafe { c_text(word) });
     let files = preload.strip_prefix(environment::PRELOAD)?;
@@ -38,12 +38,12 @@ fn hide(environment: Environment) -> Option<()> {
 }
 
 /// For a module that has been relocated, and is about to run its constructors.
-pub fn take_over_imports(module: Module) -> Option<()> {
+pub fn redirect_imports(module: Module) -> Option<()> {
     let is_starting = STAGE.swap(Stage::Running as u32, Relaxed) == Stage::Starting as u32;
     let process = process::get().filter(|process| process.is_recorded())?;
     if is_starting {
         // It is libc, which comes before all that call it.
-        loader::each_module(super::program(), |module| _ = imports::take_over(process, module));
+        loader::each_module(super::program(), |module| _ = imports::redirect(process, module));
     }
-    imports::take_over(process, module)
+    imports::redirect(process, module)
 }

@@ -79,7 +79,7 @@ fn asks_for_new_version(module: Module, symbol: u32) -> Option<bool> {
 }
 
 /// For a module that has been relocated.
-pub fn take_over(process: &Process, module: Module) -> Option<()> {
+pub fn redirect(process: &Process, module: Module) -> Option<()> {
     // SAFETY: the agent stays loaded.
     let agent = unsafe { Module::starting_at(loader::agent_start()) }?;
     let name_of = module.names_of_imports()?;

@@ -4,14 +4,14 @@
 //! a thread that fell asleep under one recorder may wake under another.
 
 pub mod after_exec;
+mod entry;
 pub mod imports;
 pub mod journal;
 pub mod segments;
-mod way_in;
 
-use crate::arch::{self, call};
+use crate::arch::{self, sysno};
 use crate::elf::Module;
-use crate::process::{self, Origins, Process};
+use crate::process::{self, Process, StartupInfo};
 use crate::{hooks, loader, sys, timers, tracepoints, waits};
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
@@ -26,9 +26,9 @@ pub enum Stage {
     /// The same, but the program is only starting, after an exec.
     Starting,
     /// The questions are only asked.
-    Asking,
+    Requesting,
     /// Other threads may be anywhere in the modules' code.
-    Beginning,
+    Installing,
 }
 
 static STAGE: AtomicU32 = AtomicU32::new(Stage::Running as u32);
@@ -62,7 +62,7 @@ pub fn program() -> Module {
 }
 
 /// Runs under the loader's lock.
-fn obey(visit: &Visit) -> u64 {
+fn run_task(visit: &Visit) -> u64 {
     let ended = journal::while_busy(|| match (visit.task, process::get()) {
         (task::CONNECT, Some(process)) if process.is_recorded() => outcome::HAS_RECORDER,
         (task::CONNECT, _) => connect(visit).map_or(outcome::NO_CHANNEL, |()| outcome::DONE),
@@ -83,8 +83,8 @@ fn connect(visit: &Visit) -> Option<()> {
     loader::each_module(program(), tracepoints::unlink_module);
 
     let (fresh, geometry) = process::attach(visit.segment as usize, visit.key)?;
-    let origins = || {
-        Some(Origins {
+    let startup = || {
+        Some(StartupInfo {
             page_size: visit.page_size as usize,
             vdso: visit.vdso as usize,
             // SAFETY: it is null or glibc's variable.
@@ -101,13 +101,13 @@ fn connect(visit: &Visit) -> Option<()> {
     // SAFETY: the segment has that geometry, and its addresses stay mapped. The recorder has undone
     // all that leads to the agent, and has seen each thread outside it.
     let process = unsafe {
-        process::join(Channel::new(NonNull::new(address as *mut u8)?, geometry), origins()?)?
+        process::join(Channel::new(NonNull::new(address as *mut u8)?, geometry), startup()?)?
     };
     journal::set_recorder(process.channel.header().recorder.as_ptr());
     JOINED_AT.store(process.clock.stamp(), Relaxed);
-    STAGE.store(Stage::Asking as u32, Relaxed);
+    STAGE.store(Stage::Requesting as u32, Relaxed);
     hooks::start(process);
-    loader::take_in_all(process, program());
+    loader::register_all_modules(process, program());
     Some(())
 }
 
@@ -116,10 +116,10 @@ fn begin(process: &'static Process, visit: &Visit) -> u64 {
         // SAFETY: the thread that ran in the copy has been put back.
         unsafe { sys::release(start as usize, size as usize) };
     }
-    STAGE.store(Stage::Beginning as u32, Relaxed);
+    STAGE.store(Stage::Installing as u32, Relaxed);
     let is_sampled = timers::prepare();
     let is_watching = loader::watch(process);
-    loader::take_in_all(process, program());
+    loader::register_all_modules(process, program());
     hooks::announce_thunks(process);
     // Only now, so that no lock is seen to be taken whose release will not be.
     waits::start(process);
@@ -134,7 +134,7 @@ fn each_thread(folder: usize, visit: impl Fn(u32)) {
     let mut buffer = [0u8; 4096];
     // SAFETY: the kernel writes only within the buffer.
     let read = |buffer: &mut [u8]| unsafe {
-        sys::make(call::GETDENTS, [folder, buffer.as_mut_ptr() as usize, buffer.len()])
+        sys::syscall(sysno::GETDENTS, [folder, buffer.as_mut_ptr() as usize, buffer.len()])
     };
     while let Ok(length @ 1..) = read(&mut buffer) {
         let mut rest = buffer.get(..length).unwrap_or_default();

@@ -1,6 +1,6 @@
 //! Puts each recorder's shared memory where the last one's was.
 
-use crate::arch::{self, call};
+use crate::arch::{self, sysno};
 use crate::sys;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
@@ -29,15 +29,15 @@ impl Place {
         // SAFETY: those addresses are ours, and stay mapped with contents that are valid whatever they are.
         unsafe {
             if room != size && room != 0 {
-                sys::make(
-                    call::MMAP,
+                sys::syscall(
+                    sysno::MMAP,
                     [old, room, sys::READ | sys::WRITE, PRIVATE_FIXED, usize::MAX],
                 )
                 .ok()?;
             }
             if size <= room {
                 sys::detach_segment(fresh);
-                return sys::make(call::SHMAT, [id, old, REMAP]).ok();
+                return sys::syscall(sysno::SHMAT, [id, old, REMAP]).ok();
             }
         }
         self.0.iter().zip([fresh, size]).for_each(|(to, value)| to.store(value, Relaxed));

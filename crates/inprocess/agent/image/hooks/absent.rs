@@ -1,8 +1,8 @@
 //! In place of the hooks, where only the kernel probes code. The agent still asks about each module,
 //! so that the kernel's probes are in place before its code runs.
 
-#[path = "ask.rs"]
-mod ask;
+#[path = "plan_request.rs"]
+mod plan_request;
 
 use crate::elf::Module;
 use crate::loader::Announce;
@@ -14,9 +14,9 @@ pub fn start(_: &Process) {}
 
 pub fn before_jump(_: usize) {}
 
-pub fn take_in(process: &Process, module: Module, names: [&[u8]; 4], _: Announce) {
+pub fn register_module(process: &Process, module: Module, names: [&[u8]; 4], _: Announce) {
     if process.channel.header().has(Setting::Hooks) {
-        ask::for_plan(process, module, names);
+        plan_request::fetch_plan(process, module, names);
     }
 }
 

@@ -4,7 +4,7 @@ use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
-const MOST_MODULES: usize = 4096;
+const MAX_MODULES: usize = 4096;
 
 pub struct Loaded {
     code_start: AtomicUsize,
@@ -22,7 +22,7 @@ pub struct Loaded {
 
 // SAFETY: all zeros is valid for atomics.
 #[unsafe(link_section = ".sbss.hooks")]
-static LOADED: [Loaded; MOST_MODULES] = unsafe { core::mem::zeroed() };
+static LOADED: [Loaded; MAX_MODULES] = unsafe { core::mem::zeroed() };
 static USED: AtomicUsize = AtomicUsize::new(0);
 
 impl Loaded {

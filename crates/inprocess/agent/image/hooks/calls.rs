@@ -1,11 +1,11 @@
 //! Points inside functions, and entries and returns in every case that the hot paths leave out.
 
-use super::slots::{self, Slot, task};
+use super::slots::{self, Slot, handling};
 use super::snapshot::Snapshot;
 use super::{callers, counters};
 use crate::arch::hooks::{Frame, RESUME_OFFSET, Vectors};
 use crate::clock::Clock;
-use crate::process::{self, Nap, Process};
+use crate::process::{self, Process, WaitResult};
 use crate::stack::StackCopy;
 use crate::thread::{self, Thread};
 use core::sync::atomic::AtomicU64;
@@ -44,14 +44,14 @@ impl Stub {
         self.label.function & action != 0
     }
 
-    fn task(self, moment: Moment) -> Task {
+    fn program(self, moment: Moment) -> FetchProgram {
         let (distance, index) = (self.label.capture as usize, moment as usize);
         let place = (self.resume - RESUME_OFFSET - distance) as *const Capture;
         // SAFETY: the recorder wrote a capture there, with its steps after it.
         unsafe {
             let Capture { steps, waits } = if distance == 0 { Capture::default() } else { *place };
             let first = place.add(1).cast::<Step>().add(index * usize::from(steps[0]));
-            Task {
+            FetchProgram {
                 steps: core::slice::from_raw_parts(first, steps[index].into()),
                 waits: waits[index] != 0,
             }
@@ -66,12 +66,12 @@ enum Moment {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Task {
+struct FetchProgram {
     steps: &'static [Step],
     waits: bool,
 }
 
-impl Task {
+impl FetchProgram {
     fn is_plain(self) -> bool {
         self.steps.is_empty() && !self.waits
     }
@@ -86,11 +86,18 @@ fn process_of_caller() -> Option<&'static Process> {
     process::get()
 }
 
-pub extern "C" fn pass_point(frame: &mut Frame, vectors: &Vectors) {
+pub extern "C" fn hit_point(frame: &mut Frame, vectors: &Vectors) {
     let Some(process) = process_of_caller().filter(|process| process.is_recorded()) else { return };
     let (stub, thread) = (Stub::resuming_at(frame.target), thread::current());
-    thread.introduce(process);
-    write(process, thread, (kind::POINT, stub.number()), stub.task(Moment::Entry), frame, vectors);
+    thread.ensure_initialized(process);
+    write(
+        process,
+        thread,
+        (kind::POINT, stub.number()),
+        stub.program(Moment::Entry),
+        frame,
+        vectors,
+    );
 }
 
 pub extern "C" fn enter(frame: &mut Frame, vectors: &Vectors) {
@@ -104,12 +111,14 @@ pub extern "C" fn enter(frame: &mut Frame, vectors: &Vectors) {
     }
     if !process.is_recorded() {
         let slot = known.or_else(|| Slot::take(stub.resume, frame.return_address, false));
-        return slot.into_iter().for_each(|slot| slot.publish(stub.resume, task::IGNORE.into()));
+        return slot
+            .into_iter()
+            .for_each(|slot| slot.publish(stub.resume, handling::IGNORE.into()));
     }
-    thread.introduce(process);
+    thread.ensure_initialized(process);
     let (pair, thunk) = match known {
         Some(slot) => (slot.head.load(Relaxed) >> 8, slot.thunk()),
-        None => meet(process, counters, stub, frame),
+        None => add_slot(process, counters, stub, frame),
     };
     if pair == 0 {
         return;
@@ -118,13 +127,13 @@ pub extern "C" fn enter(frame: &mut Frame, vectors: &Vectors) {
         count(process, counters, thread, pair as usize);
     }
     if stub.has(action::ENTER) {
-        let kind = entry_kind(stub, frame.return_address, thunk.is_some());
-        write(process, thread, (kind, pair), stub.task(Moment::Entry), frame, vectors);
+        let kind = call_message_kind(stub, frame.return_address, thunk.is_some());
+        write(process, thread, (kind, pair), stub.program(Moment::Entry), frame, vectors);
         thunk.into_iter().for_each(|thunk| frame.return_through(thunk));
     }
 }
 
-fn entry_kind(stub: Stub, return_address: usize, has_thunk: bool) -> u8 {
+fn call_message_kind(stub: Stub, return_address: usize, has_thunk: bool) -> u8 {
     match Slot::of_thunk(return_address) {
         _ if has_thunk => kind::CALL,
         Some(_) if stub.has(action::RETURN) => kind::TAIL_CALL,
@@ -134,7 +143,7 @@ fn entry_kind(stub: Stub, return_address: usize, has_thunk: bool) -> u8 {
 
 /// The first call of a function from a place. Gives the pair's number, or 0, and the thunk.
 #[inline(never)]
-fn meet(
+fn add_slot(
     process: &'static Process,
     counters: &Counters,
     stub: Stub,
@@ -167,18 +176,19 @@ fn meet(
         slot.for_thunk.store(frame.word_for_thunk(), Relaxed);
         slot.announce(process);
     }
-    let is_plain = |moment| stub.task(moment).is_plain() && matches!(process.clock, Clock::Cycles);
-    let task = match (stub.has(action::COUNT), stub.has(action::ENTER)) {
-        _ if stub.has(action::LOCK) => task::SLOW_THROUGHOUT,
-        _ if pair == 0 => task::IGNORE,
-        (true, false) => task::COUNT,
-        _ if timed.is_some() && !is_plain(Moment::Return) => task::SLOW_THROUGHOUT,
+    let is_plain =
+        |moment| stub.program(moment).is_plain() && matches!(process.clock, Clock::Cycles);
+    let how = match (stub.has(action::COUNT), stub.has(action::ENTER)) {
+        _ if stub.has(action::LOCK) => handling::SLOW_ENTRY_AND_RETURN,
+        _ if pair == 0 => handling::IGNORE,
+        (true, false) => handling::COUNT,
+        _ if timed.is_some() && !is_plain(Moment::Return) => handling::SLOW_ENTRY_AND_RETURN,
         (false, true) if is_plain(Moment::Entry) && !header.has(Setting::WithStacks) => {
-            entry_kind(stub, return_address, timed.is_some())
+            call_message_kind(stub, return_address, timed.is_some())
         }
-        _ => task::SLOW,
+        _ => handling::SLOW,
     };
-    slot.publish(stub.resume, pair << 8 | u32::from(task));
+    slot.publish(stub.resume, pair << 8 | u32::from(how));
     (pair, slot.thunk())
 }
 
@@ -212,7 +222,7 @@ fn write(
     process: &'static Process,
     thread: &Thread,
     (kind, number): (u8, u32),
-    task: Task,
+    program: FetchProgram,
     frame: &Frame,
     vectors: &Vectors,
 ) {
@@ -220,33 +230,34 @@ fn write(
     let stack = kind != kind::RETURN && process.channel.header().has(Setting::WithStacks);
     let stack = stack.then(|| StackCopy::measure(process, thread, &registers, 0));
     let mut snapshot = Snapshot::empty();
-    snapshot.take(task.steps, frame, vectors);
+    snapshot.take(program.steps, frame, vectors);
     let size = HEADER_SIZE
         + 8
         + stack.as_ref().map_or(0, StackCopy::size)
         + snapshot.size
-        + if task.waits { ENTRY_SIZE } else { 0 };
+        + if program.waits { ENTRY_SIZE } else { 0 };
     thread.write(process, Head::of_call(kind, number, size), |message| {
         message.put_word(frame.stack_pointer() as u64);
         stack.iter().for_each(|stack| stack.write(message));
         snapshot.write(message);
-        if task.waits {
+        if program.waits {
             [0, About::new(held::REGISTER, WAITING.into(), 0).0]
                 .into_iter()
                 .for_each(|it| message.put_word(it));
         }
     });
-    counters().filter(|_| task.waits).into_iter().for_each(|it| await_turn(process, it));
+    counters().filter(|_| program.waits).into_iter().for_each(|it| wait_for_script(process, it));
 }
 
 /// The script reads this thread's memory meanwhile.
-fn await_turn(process: &Process, counters: &Counters) {
+fn wait_for_script(process: &Process, counters: &Counters) {
     let turn = counters.turns_asked.fetch_add(1, SeqCst);
     while let served = counters.turns_served.load(Acquire)
         && served.wrapping_sub(turn).cast_signed() <= 0
         && process.is_recorded()
     {
-        if process.await_recorder(&counters.turns_served, served) == Nap::RecorderIsSuspended {
+        if process.await_recorder(&counters.turns_served, served) == WaitResult::RecorderIsSuspended
+        {
             return process::count(|header| &header.turns_given_up);
         }
     }
@@ -256,7 +267,7 @@ pub extern "C" fn leave(frame: &mut Frame, vectors: &Vectors) {
     let Some(process) = process::get().filter(|process| process.is_recorded()) else { return };
     let (stub, thread) =
         (Slot::of_thunk(frame.return_address).and_then(Stub::of), thread::current());
-    thread.introduce(process);
-    let task = stub.map_or(Task::default(), |stub| stub.task(Moment::Return));
-    write(process, thread, (kind::RETURN, 0), task, frame, vectors);
+    thread.ensure_initialized(process);
+    let program = stub.map_or(FetchProgram::default(), |stub| stub.program(Moment::Return));
+    write(process, thread, (kind::RETURN, 0), program, frame, vectors);
 }

@@ -3,16 +3,16 @@
 //! The recorder plans the jumps. On x86-64 the hot paths are in assembly; what they cannot do comes to
 //! [`calls`] with every register saved.
 
-mod ask;
 mod callers;
 pub mod calls;
-mod plant;
+mod install;
+mod plan_request;
 #[cfg(attached)]
 mod retired;
 pub mod slots;
 mod snapshot;
 
-pub use plant::{forget, take_in};
+pub use install::{forget, register_module};
 
 use crate::process::{self, Process};
 use crate::{arch, thread};
@@ -55,7 +55,7 @@ fn attach(id: usize) -> Option<usize> {
 #[cfg(attached)]
 pub fn retire() {
     COUNTERS.store(core::ptr::null_mut(), Relaxed);
-    slots::age();
+    slots::mark_all_stale();
     for module in callers::loaded() {
         retired::keep(
             module.plan.load(Relaxed),
@@ -66,16 +66,16 @@ pub fn retire() {
 }
 
 #[cfg(attached)]
-pub fn pose_question(process: &Process, module: crate::elf::Module, names: [&[u8]; 4]) {
+pub fn request_plan(process: &Process, module: crate::elf::Module, names: [&[u8]; 4]) {
     if let Some(pid) = counters().and(crate::attached::pid_for_recorder(process)) {
-        ask::pose(process, module, names, pid);
+        plan_request::submit(process, module, names, pid);
     }
 }
 
 /// Those that earlier recorders have left in stacks.
 #[cfg(attached)]
 pub fn announce_thunks(process: &'static Process) {
-    thread::current().introduce(process);
+    thread::current().ensure_initialized(process);
     slots::with_thunks().iter().for_each(|slot| slot.announce(process));
 }
 
@@ -88,24 +88,24 @@ fn counters() -> Option<&'static Counters> {
 pub fn before_jump(buffer: usize) {
     if slots::has_thunks() {
         // SAFETY: the program is about to jump through it.
-        tell_of_leaving(kind::JUMP, unsafe { arch::hooks::stack_pointer_in(buffer) });
+        report_nonlocal_exit(kind::JUMP, unsafe { arch::hooks::jump_buffer_stack_pointer(buffer) });
     }
 }
 
 /// The personality routine of the thunks, which an unwinder calls as it passes one.
-pub extern "C" fn pass_thunk(_version: i32, actions: i32) -> i32 {
+pub extern "C" fn thunk_personality(_version: i32, actions: i32) -> i32 {
     const CLEANING_UP: i32 = 2;
     const GO_ON: i32 = 8;
     if actions & CLEANING_UP != 0 {
-        tell_of_leaving(kind::UNWIND, arch::stack_pointer());
+        report_nonlocal_exit(kind::UNWIND, arch::stack_pointer());
     }
     GO_ON
 }
 
-fn tell_of_leaving(kind: u8, stack_pointer: usize) {
+fn report_nonlocal_exit(kind: u8, stack_pointer: usize) {
     if let Some(process) = process::get().filter(|process| process.is_recorded()) {
         let thread = thread::current();
-        thread.introduce(process);
+        thread.ensure_initialized(process);
         let head = Head::of_call(kind, 0, HEADER_SIZE + 8);
         thread.write(process, head, |message| message.put_word(stack_pointer as u64));
     }

@@ -19,7 +19,7 @@ unsafe extern "C" {
     fn tracewright_pass();
 }
 
-fn lead_to(start: usize, hooks: [usize; 2]) -> bool {
+fn set_hooks(start: usize, hooks: [usize; 2]) -> bool {
     // SAFETY: the stubs start with those two words, and stay executable throughout.
     unsafe {
         let is_open = sys::protect(start, 16, sys::READ | sys::WRITE | sys::EXECUTE);
@@ -32,7 +32,7 @@ fn lead_to(start: usize, hooks: [usize; 2]) -> bool {
 
 pub fn keep(plan: usize, [start, end]: [usize; 2]) {
     if start != 0
-        && lead_to(start, [tracewright_pass as *const () as usize; 2])
+        && set_hooks(start, [tracewright_pass as *const () as usize; 2])
         && let Some(entry) = RETIRED.iter().find(|entry| entry[0].load(Relaxed) == 0)
     {
         entry.iter().zip([plan, start, end]).for_each(|(to, word)| to.store(word, Relaxed));
@@ -43,5 +43,5 @@ pub fn revive(plan: usize) -> Option<Range<usize>> {
     let [hash, start, end] = RETIRED.iter().find(|entry| entry[0].load(Relaxed) == plan)?;
     hash.store(0, Relaxed);
     let stubs = start.load(Relaxed)..end.load(Relaxed);
-    lead_to(stubs.start, arch::hooks::hook_addresses()).then_some(stubs)
+    set_hooks(stubs.start, arch::hooks::hook_addresses()).then_some(stubs)
 }

@@ -20,12 +20,12 @@ const DEAD: usize = 1;
 const FILLING: usize = 2;
 
 /// In place of a message's kind.
-pub mod task {
+pub mod handling {
     pub const IGNORE: u8 = 0;
     /// It was made for an earlier recorder.
     pub const STALE: u8 = 0xfc;
     /// Its return takes the slow path too.
-    pub const SLOW_THROUGHOUT: u8 = 0xfd;
+    pub const SLOW_ENTRY_AND_RETURN: u8 = 0xfd;
     pub const COUNT: u8 = 0xfe;
     pub const SLOW: u8 = 0xff;
 }
@@ -38,7 +38,7 @@ pub struct Slot {
     pub resume: AtomicUsize,
     /// The offset of the next slot in its bucket. The first slot of all is never used.
     pub next: AtomicU32,
-    /// A [`task`] or the kind of message to write, and above it the pair's number.
+    /// A [`handling`] or the kind of message to write, and above it the pair's number.
     pub head: AtomicU32,
 }
 
@@ -145,7 +145,7 @@ impl Slot {
     }
 
     pub fn is_stale(&self) -> bool {
-        cfg!(attached) && self.head.load(Relaxed) == task::STALE.into()
+        cfg!(attached) && self.head.load(Relaxed) == handling::STALE.into()
     }
 
     /// Tells the recorder which return address its thunk stands for.
@@ -175,8 +175,8 @@ fn used() -> impl Iterator<Item = &'static Slot> {
 }
 
 #[cfg(attached)]
-pub fn age() {
-    used().for_each(|slot| slot.head.store(task::STALE.into(), Relaxed));
+pub fn mark_all_stale() {
+    used().for_each(|slot| slot.head.store(handling::STALE.into(), Relaxed));
 }
 
 /// Another module may come to have these addresses.

@@ -2,7 +2,7 @@
 //! kernel has just found readable.
 
 use crate::arch::hooks::{Frame, Vectors};
-use crate::lane::Message;
+use crate::writer::Message;
 use crate::{arch, sys};
 use core::mem::MaybeUninit;
 use tracewright_channel::snapshot::{About, BIAS, ENTRY_SIZE, held};

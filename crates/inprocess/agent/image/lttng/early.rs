@@ -21,12 +21,12 @@ use tracewright_channel::lttng::{PLAN, step};
 pub const THUNKS: usize = 256;
 const DT_INIT: usize = 12;
 
-struct Waiting {
+struct PendingModule {
     /// An address in the module, or 0 if this entry is free.
     address: AtomicUsize,
     bias: AtomicUsize,
     plan: AtomicUsize,
-    has_tracepoints_to_take: AtomicBool,
+    has_tracepoints_to_register: AtomicBool,
     has_constructors_to_run: AtomicBool,
     /// The link map's pointer, and what it held.
     pointer: AtomicUsize,
@@ -36,15 +36,15 @@ struct Waiting {
 }
 
 // SAFETY: all zeros is valid for atomics.
-static WAITING: [Waiting; THUNKS] = unsafe { core::mem::zeroed() };
+static PENDING: [PendingModule; THUNKS] = unsafe { core::mem::zeroed() };
 static USED: AtomicUsize = AtomicUsize::new(0);
 
-fn used() -> impl Iterator<Item = &'static Waiting> {
-    WAITING.iter().take(USED.load(Relaxed)).filter(|waiting| waiting.address.load(Relaxed) != 0)
+fn used() -> impl Iterator<Item = &'static PendingModule> {
+    PENDING.iter().take(USED.load(Relaxed)).filter(|pending| pending.address.load(Relaxed) != 0)
 }
 
 /// Its place in the catalog, if it has any steps.
-fn ask_for_plan(process: &Process, module: Module, path: [&[u8]; 3]) -> Option<u16> {
+fn request_plan(process: &Process, module: Module, path: [&[u8]; 3]) -> Option<u16> {
     let catalog = process.channel.catalog();
     let id = catalog.describe(&|put| {
         path.into_iter().chain([b"\0", PLAN, b"\0"]).for_each(&mut *put);
@@ -56,25 +56,25 @@ fn ask_for_plan(process: &Process, module: Module, path: [&[u8]; 3]) -> Option<u
 /// For a module that has been mapped, but perhaps not relocated. `path` is in pieces.
 pub fn prepare(process: &Process, module: Module, link_map: usize, path: [&[u8]; 3]) {
     // An agent that came late stands in for nothing, but needs that call to take over imports.
-    let plan = if cfg!(attached) { Some(0) } else { ask_for_plan(process, module, path) };
+    let plan = if cfg!(attached) { Some(0) } else { request_plan(process, module, path) };
     let Some(id) = plan else { return };
-    let Some((index, waiting)) =
-        WAITING.iter().enumerate().find(|(_, it)| it.address.load(Relaxed) == 0)
+    let Some((index, pending)) =
+        PENDING.iter().enumerate().find(|(_, it)| it.address.load(Relaxed) == 0)
     else {
         process.channel.header().uncatalogued.fetch_add(1, Relaxed);
         return;
     };
     USED.fetch_max(index + 1, Relaxed);
-    waiting.bias.store(module.bias, Relaxed);
-    waiting.plan.store(id.into(), Relaxed);
-    waiting.has_tracepoints_to_take.store(true, Relaxed);
-    waiting.has_constructors_to_run.store(true, Relaxed);
-    waiting.address.store(module.extent().start.max(1), SeqCst);
+    pending.bias.store(module.bias, Relaxed);
+    pending.plan.store(id.into(), Relaxed);
+    pending.has_tracepoints_to_register.store(true, Relaxed);
+    pending.has_constructors_to_run.store(true, Relaxed);
+    pending.address.store(module.extent().start.max(1), SeqCst);
     if let Some(pointer) = init_pointer(module, link_map) {
-        waiting.entry[0].store(DT_INIT, Relaxed);
-        waiting.entry[1].store(arch::init_thunk(index).wrapping_sub(module.bias), Relaxed);
-        waiting.pointer.store(pointer.as_ptr() as usize, Relaxed);
-        waiting.original.store(pointer.swap(waiting.entry.as_ptr() as usize, Relaxed), Relaxed);
+        pending.entry[0].store(DT_INIT, Relaxed);
+        pending.entry[1].store(arch::init_thunk(index).wrapping_sub(module.bias), Relaxed);
+        pending.pointer.store(pointer.as_ptr() as usize, Relaxed);
+        pending.original.store(pointer.swap(pending.entry.as_ptr() as usize, Relaxed), Relaxed);
     }
 }
 
@@ -104,21 +104,21 @@ pub extern "C" fn before_constructors(
     environment: usize,
     index: usize,
 ) {
-    let Some(waiting) = WAITING.get(index) else { return };
-    let (bias, original) = (waiting.bias.load(Relaxed), waiting.original.load(Relaxed));
+    let Some(pending) = PENDING.get(index) else { return };
+    let (bias, original) = (pending.bias.load(Relaxed), pending.original.load(Relaxed));
     #[cfg(attached)]
     crate::attached::journal::while_busy(|| {
         // SAFETY: the module that starts there is being loaded.
-        let module = unsafe { Module::starting_at(waiting.address.load(Relaxed)) }?;
-        crate::attached::after_exec::take_over_imports(module)
+        let module = unsafe { Module::starting_at(pending.address.load(Relaxed)) }?;
+        crate::attached::after_exec::redirect_imports(module)
     });
     #[cfg(not(attached))]
-    start_waiting_modules();
+    start_pending_modules();
     // SAFETY: the pointer is in the link map of the module that is starting. What it held is null,
     // or the module's own entry.
     unsafe {
-        *(waiting.pointer.load(Relaxed) as *mut usize) = original;
-        waiting.address.store(0, Relaxed);
+        *(pending.pointer.load(Relaxed) as *mut usize) = original;
+        pending.address.store(0, Relaxed);
         if let Some([_, offset]) = (original as *const [usize; 2]).as_ref() {
             let init = core::mem::transmute::<usize, extern "C" fn(usize, usize, usize)>(
                 bias.wrapping_add(*offset),
@@ -129,8 +129,8 @@ pub extern "C" fn before_constructors(
 }
 
 /// Each step of a plan: what it is, and two numbers.
-fn steps(waiting: &Waiting) -> impl Iterator<Item = [usize; 3]> {
-    let id = waiting.plan.load(Relaxed) as u16;
+fn steps(pending: &PendingModule) -> impl Iterator<Item = [usize; 3]> {
+    let id = pending.plan.load(Relaxed) as u16;
     let plan =
         crate::process::get().map_or(&[][..], |process| process.channel.catalog().filter(id));
     let word = |bytes: &[AtomicU8; 8]| {
@@ -140,10 +140,10 @@ fn steps(waiting: &Waiting) -> impl Iterator<Item = [usize; 3]> {
 }
 
 /// Whenever any constructor is running, all the modules that wait have been relocated.
-pub fn take_in_waiting_modules() {
-    for waiting in used().filter(|it| it.has_tracepoints_to_take.swap(false, SeqCst)) {
-        for [step, address, count] in steps(waiting) {
-            let address = address.wrapping_add(waiting.bias.load(Relaxed));
+pub fn register_pending_modules() {
+    for pending in used().filter(|it| it.has_tracepoints_to_register.swap(false, SeqCst)) {
+        for [step, address, count] in steps(pending) {
+            let address = address.wrapping_add(pending.bias.load(Relaxed));
             // SAFETY: the recorder found that table, or that provider, in this very file.
             Registry::with(|registry| unsafe {
                 match step as u64 {
@@ -161,15 +161,15 @@ pub fn take_in_waiting_modules() {
 
 /// LTTng's constructors count their calls, so an early one does the work and the usual one does none.
 #[cfg(not(attached))]
-pub fn start_waiting_modules() {
-    take_in_waiting_modules();
-    for waiting in used().filter(|it| it.has_constructors_to_run.swap(false, SeqCst)) {
-        for [_, address, _] in steps(waiting).filter(|[step, ..]| *step as u64 == step::CONSTRUCTOR)
+pub fn start_pending_modules() {
+    register_pending_modules();
+    for pending in used().filter(|it| it.has_constructors_to_run.swap(false, SeqCst)) {
+        for [_, address, _] in steps(pending).filter(|[step, ..]| *step as u64 == step::CONSTRUCTOR)
         {
             // SAFETY: the recorder found one of LTTng's constructors there.
             unsafe {
                 core::mem::transmute::<usize, extern "C" fn()>(
-                    address.wrapping_add(waiting.bias.load(Relaxed)),
+                    address.wrapping_add(pending.bias.load(Relaxed)),
                 )()
             };
         }

@@ -36,7 +36,7 @@ unsafe fn pointers<T>(address: usize, count: usize) -> &'static [Option<&'static
 /// Any result but null will do: a provider aborts the program if it gets that.
 #[unsafe(no_mangle)]
 extern "C" fn lttng_ust_probe_register(provider: &'static ProbeDesc) -> &'static ProbeDesc {
-    early::take_in_waiting_modules();
+    early::register_pending_modules();
     Registry::with(|registry| registry.add_provider(provider));
     provider
 }
@@ -50,7 +50,7 @@ extern "C" fn lttng_ust_probe_unregister(provider: *const ProbeDesc) {
 /// wait for it.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn lttng_ust_tracepoint_module_register(first: usize, count: i32) -> i32 {
-    early::take_in_waiting_modules();
+    early::register_pending_modules();
     // SAFETY: it is the module's table of tracepoints.
     let tracepoints = unsafe { pointers::<Tracepoint>(first, count.max(0) as usize) };
     Registry::with(|registry| registry.add_tracepoints(first, tracepoints));

@@ -4,10 +4,10 @@ use crate::{arch, process, sys};
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize, compiler_fence};
 
-const MOST_READERS: usize = 1 << 16;
+const MAX_READERS: usize = 1 << 16;
 const NESTING: usize = usize::MAX >> (usize::BITS / 2);
 /// A thread that never leaves, having been cancelled or jumped out, holds up `dlclose` this long.
-const PATIENCE_MILLISECONDS: u32 = 2000;
+const TIMEOUT_MILLISECONDS: u32 = 2000;
 
 /// Code built with `_LGPL_SOURCE` changes `depth` itself.
 #[repr(C, align(64))]
@@ -19,7 +19,7 @@ pub struct Reader {
 
 /// Wiped on fork, since only the thread that forked lives on.
 pub struct Readers {
-    all: [Reader; MOST_READERS],
+    all: [Reader; MAX_READERS],
 }
 
 pub static READERS: AtomicPtr<Readers> = AtomicPtr::new(core::ptr::null_mut());
@@ -120,22 +120,22 @@ export!(lttng_ust_rcu_cmpxchg_pointer_sym => (place: &AtomicUsize, old: usize, n
 /// Returns when each other thread has been seen outside all probes.
 #[unsafe(export_name = "lttng_ust_urcu_synchronize_rcu")]
 pub extern "C" fn synchronize() {
-    const LOOKS_A_NAP: u32 = 1000;
-    let (thread, mut naps) = (arch::thread_pointer(), 0);
+    const POLLS_PER_SLEEP: u32 = 1000;
+    let (thread, mut timeouts) = (arch::thread_pointer(), 0);
     let mut others = used().filter(|reader| reader.thread.load(Relaxed) != thread).peekable();
-    let nap = || sys::wait_while(&AtomicU32::new(0), 0, 1);
+    let sleep = || sys::wait_while(&AtomicU32::new(0), 0, 1);
     // Without the barrier, a millisecond is ample for their stores to become visible.
     if others.peek().is_some()
         && !(process::get().is_some_and(|it| it.has_membarrier) && sys::membarrier())
     {
-        nap();
+        sleep();
     }
     for reader in others {
-        while naps < PATIENCE_MILLISECONDS
-            && (0..LOOKS_A_NAP).all(|_| reader.depth.load(SeqCst) & NESTING != 0)
+        while timeouts < TIMEOUT_MILLISECONDS
+            && (0..POLLS_PER_SLEEP).all(|_| reader.depth.load(SeqCst) & NESTING != 0)
         {
-            nap();
-            naps += 1;
+            sleep();
+            timeouts += 1;
         }
     }
 }

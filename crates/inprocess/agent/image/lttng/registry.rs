@@ -14,9 +14,9 @@ use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use tracewright_channel::lttng::{Binding, Directory, MOST_BINDINGS, UNBOUND, complaint};
 
-const MOST_EVENTS: usize = 1 << 15;
+const MAX_EVENTS: usize = 1 << 15;
 /// Of one event, at one time.
-const MOST_PROVIDERS: usize = 4;
+const MAX_PROVIDERS: usize = 4;
 
 /// What a probe is given, laid out as it expects, and then what we need of it.
 #[repr(C)]
@@ -27,7 +27,7 @@ pub struct Event {
     buffer: ChannelBuffer,
     channel: ChannelCommon,
     /// Its own, and those of the providers that had the event before it. An empty one ends them.
-    probes: [Probe; MOST_PROVIDERS + 1],
+    probes: [Probe; MAX_PROVIDERS + 1],
     /// Later events have higher ones.
     serial: usize,
     pub definition: MaybeUninit<Definition>,
@@ -52,7 +52,7 @@ struct Origin {
 pub struct Tables {
     event_count: usize,
     last_serial: usize,
-    events: [Event; MOST_EVENTS],
+    events: [Event; MAX_EVENTS],
     bindings: [Binding; MOST_BINDINGS],
     origins: [MaybeUninit<Origin>; MOST_BINDINGS],
 }
@@ -96,7 +96,7 @@ pub fn prepare(process: &Process) {
 
 /// The loader is about to unmap modules whose destructors have run.
 pub fn before_unload() {
-    const NAP_MILLISECONDS: u32 = 10;
+    const WAIT_MILLISECONDS: u32 = 10;
     if DIRECTORY.count.load(Relaxed) != 0
         || Registry::with(|it| it.tables.event_count != 0) == Some(true)
     {
@@ -107,7 +107,7 @@ pub fn before_unload() {
             for _ in (0..500)
                 .take_while(|_| is_switching.load(SeqCst) != 0 && registry.process.is_recorded())
             {
-                sys::wait_while(is_switching, 1, NAP_MILLISECONDS);
+                sys::wait_while(is_switching, 1, WAIT_MILLISECONDS);
             }
             registry.remove_events(|event| event.is_retired);
         });
@@ -154,7 +154,7 @@ impl Registry {
             .filter(|event| event.provider != 0)
     }
 
-    fn namesakes(&self, provider: &[u8], name: &[u8]) -> impl Iterator<Item = &'static Event> {
+    fn events_named(&self, provider: &[u8], name: &[u8]) -> impl Iterator<Item = &'static Event> {
         let hash = name_hash(provider, name);
         let is_named = move |it: &Definition| it.provider == provider && it.name == name;
         self.events().filter(move |event| event.name_hash == hash && is_named(event.defined()))
@@ -169,7 +169,7 @@ impl Registry {
         unsafe { self.tables.origins[index % MOST_BINDINGS].assume_init() }
     }
 
-    fn complain(&self, about: &[u8], subject: [&[u8]; 3]) {
+    fn report_problem(&self, about: &[u8], subject: [&[u8]; 3]) {
         let pieces = [b"\0", about, b"\0"].into_iter().chain(subject).chain([&b"\0"[..]]);
         self.process.channel.catalog().describe(&|put| pieces.clone().for_each(put));
         self.process.wake_recorder();
@@ -181,7 +181,10 @@ impl Registry {
         if !PROVIDER_MAJORS.contains(&provider.major) {
             let version =
                 [b'0' + (provider.major / 10 % 10) as u8, b'0' + (provider.major % 10) as u8];
-            self.complain(complaint::VERSION, [provider.provider_name.bytes(), b"\0", &version]);
+            self.report_problem(
+                complaint::VERSION,
+                [provider.provider_name.bytes(), b"\0", &version],
+            );
             return true;
         }
         let count = self.tables.event_count;
@@ -218,25 +221,25 @@ impl Registry {
         };
         // Asking about all of them first makes it one round trip.
         definitions().for_each(|definition| _ = catalogue(&definition));
-        let mut is_patient = true;
+        let mut should_wait = true;
         for definition in definitions() {
-            let free = (0..MOST_EVENTS).find(|&index| self.tables.events[index].provider == 0);
+            let free = (0..MAX_EVENTS).find(|&index| self.tables.events[index].provider == 0);
             let Some((index, id)) = free.zip(catalogue(&definition)) else {
                 self.process.channel.header().uncatalogued.fetch_add(1, Relaxed);
                 continue;
             };
-            is_patient = is_patient && tracepoints::await_answer(self.process, id);
+            should_wait = should_wait && tracepoints::await_answer(self.process, id);
             self.tables.event_count = self.tables.event_count.max(index + 1);
-            let mut probes = [const { Probe { func: 0, data: 0 } }; MOST_PROVIDERS + 1];
+            let mut probes = [const { Probe { func: 0, data: 0 } }; MAX_PROVIDERS + 1];
             let mut earlier = self
-                .namesakes(definition.provider, definition.name)
+                .events_named(definition.provider, definition.name)
                 .filter(|event| event.defined().signature == definition.signature);
-            for (probe, event) in probes[1..MOST_PROVIDERS].iter_mut().zip(&mut earlier) {
+            for (probe, event) in probes[1..MAX_PROVIDERS].iter_mut().zip(&mut earlier) {
                 *probe = event.probe();
             }
             self.process.channel.header().uncatalogued.fetch_add(earlier.count() as _, Relaxed);
             self.tables.last_serial += 1;
-            let event = &mut self.tables.events[index % MOST_EVENTS];
+            let event = &mut self.tables.events[index % MAX_EVENTS];
             (event.probes, event.serial) = (probes, self.tables.last_serial);
             event.fill(self.process, provider, definition, id);
             let hash = event.name_hash;
@@ -292,7 +295,8 @@ impl Registry {
             origin.tracepoint;
         let (provider, name) = (provider_name.bytes(), event_name.bytes());
         let fitting = || {
-            self.namesakes(provider, name).filter(|it| it.defined().signature == signature.bytes())
+            self.events_named(provider, name)
+                .filter(|it| it.defined().signature == signature.bytes())
         };
         let event = fitting().max_by_key(|event| event.serial);
         // A filter that does not fit one provider's fields leaves that one off.
@@ -300,8 +304,8 @@ impl Registry {
             self.process.channel.catalog().switches[usize::from(event.id)].load(SeqCst)
         };
         let switched = fitting().max_by_key(|event| switch_of(event) != 0);
-        if event.is_none() && self.namesakes(provider, name).next().is_some() {
-            self.complain(complaint::ARGUMENTS, [provider, b":", name]);
+        if event.is_none() && self.events_named(provider, name).next().is_some() {
+            self.report_problem(complaint::ARGUMENTS, [provider, b":", name]);
         }
         self.tables.origins[index % MOST_BINDINGS].write(Origin { event, ..origin });
         self.tables.bindings[index % MOST_BINDINGS]
@@ -335,7 +339,7 @@ impl Registry {
             .take(count)
             .filter(|it| it.provider != 0 && is_leaving(it));
         if leaving.map(|event| event.provider = 0).count() > 0 {
-            self.events().for_each(Event::drop_departed_probes);
+            self.events().for_each(Event::disable_unloaded_probes);
             let has_lost_probe = |origin: &Origin| {
                 origin.event.is_some_and(|event| event.provider == 0 || event.probes[1].func != 0)
             };
@@ -369,7 +373,7 @@ impl Event {
     }
 
     /// Threads may be going through the list, so each such probe stays and does nothing.
-    fn drop_departed_probes(&self) {
+    fn disable_unloaded_probes(&self) {
         for probe in self.probes.iter().skip(1).take_while(|probe| probe.func != 0) {
             // SAFETY: a probe's data is the first member of an event, and events are never freed.
             if unsafe { &*(probe.data as *const Event) }.provider == 0 {

@@ -10,10 +10,10 @@ use super::registry::Event;
 use crate::arch;
 use crate::clock::Clock;
 use crate::elf::c_text;
-use crate::lane::{Held, Lane, Message};
 use crate::process::{self, Process};
 use crate::stack::StackCopy;
 use crate::thread::{self, Owner};
+use crate::writer::{ChunkWriter, ClaimedChunk, Message};
 use core::mem::offset_of;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::compiler_fence;
@@ -59,33 +59,36 @@ fn marker(context: &RingBufferCtx) -> usize {
 
 unsafe extern "C" fn reserve<const CYCLES: bool>(context: &mut RingBufferCtx) -> i32 {
     let (Some(process), thread) = (process::get(), thread::in_storage()) else { return -1 };
-    let (lane, size) = (&thread.lanes[0], (HEADER_SIZE + context.data_size).next_multiple_of(8));
-    if lane.user.get() == 0 && thread.hot_key.get() == !process.identity.epoch.load(Relaxed) {
-        lane.user.set(marker(context));
+    let (writer, size) =
+        (&thread.writers[0], (HEADER_SIZE + context.data_size).next_multiple_of(8));
+    if writer.used_by.get() == 0
+        && thread.fast_path_key.get() == !process.identity.epoch.load(Relaxed)
+    {
+        writer.used_by.set(marker(context));
         compiler_fence(SeqCst);
-        let used = lane.used.get() as usize;
-        if used + size <= lane.room.get() as usize {
+        let used = writer.used.get() as usize;
+        if used + size <= writer.room.get() as usize {
             // SAFETY: a lane with room has a slot and a chunk.
-            let (slot, Held { chunk, claim, bytes }) =
-                unsafe { (lane.slot.get().unwrap_unchecked(), lane.held()) };
+            let (slot, ClaimedChunk { chunk, claim, bytes }) =
+                unsafe { (writer.slot.get().unwrap_unchecked(), writer.claimed()) };
             if slot.begin(chunk, claim) {
                 let stamp = if CYCLES { arch::cycles() } else { thread.stamp(process) };
                 // SAFETY: the chunk is ours and has the room, and the caller vouches for the context.
                 unsafe {
                     let words = bytes.add(used).cast::<u64>();
-                    arch::prepare_to_write_beyond(words.cast());
+                    arch::prefetch_for_write(words.cast());
                     words.write(Head::new(kind::EVENT, event_of(context).id, size).0);
                     words.add(1).write(stamp);
                     context.r#priv = words.add(2).cast();
                 }
-                lane.used.set((used + size) as u32);
-                context.client_priv = core::ptr::from_ref(lane).addr();
+                writer.used.set((used + size) as u32);
+                context.client_priv = core::ptr::from_ref(writer).addr();
                 return 0;
             }
             slot.end();
         }
         compiler_fence(SeqCst);
-        lane.user.set(0);
+        writer.used_by.set(0);
     }
     // SAFETY: the caller vouches for the context.
     unsafe { reserve_with_registers(context, 0, None) }
@@ -100,7 +103,7 @@ pub unsafe extern "C" fn reserve_with_registers(
     registers: Option<&[usize; arch::SAVED_REGISTERS]>,
 ) -> i32 {
     let (Some(process), thread) = (process::get(), thread::current()) else { return -1 };
-    thread.introduce(process);
+    thread.ensure_initialized(process);
     // SAFETY: the caller vouches for the context.
     let (id, call_site) = unsafe { (event_of(context).id, (*context.probe_ctx).ip) };
     let stack =
@@ -119,26 +122,26 @@ pub unsafe extern "C" fn reserve_with_registers(
 }
 
 fn suspend(context: &mut RingBufferCtx, message: Message) {
-    let (lane, left, state) = message.suspend();
-    (context.client_priv, context.data_size) = (core::ptr::from_ref(lane).addr(), left);
+    let (writer, left, state) = message.suspend();
+    (context.client_priv, context.data_size) = (core::ptr::from_ref(writer).addr(), left);
     (context.largest_align, context.r#priv) = (state.into(), core::ptr::null_mut());
 }
 
 /// # Safety
 /// `reserve` has succeeded with the context.
 #[inline(always)]
-unsafe fn lane_of(context: &RingBufferCtx) -> &'static Lane {
+unsafe fn writer_of(context: &RingBufferCtx) -> &'static ChunkWriter {
     // SAFETY: it left the lane there.
-    unsafe { &*(context.client_priv as *const Lane) }
+    unsafe { &*(context.client_priv as *const ChunkWriter) }
 }
 
 /// # Safety
-/// As for [`lane_of`], and `priv` is null.
+/// As for [`writer_of`], and `priv` is null.
 unsafe fn resume(context: &RingBufferCtx) -> Option<Message<'static>> {
     // SAFETY: the caller vouches for the context.
     Message::resume(
         process::get()?,
-        (unsafe { lane_of(context) }, context.data_size, context.largest_align as u8),
+        (unsafe { writer_of(context) }, context.data_size, context.largest_align as u8),
     )
 }
 
@@ -216,11 +219,11 @@ unsafe extern "C" fn commit(context: &mut RingBufferCtx) {
         if context.r#priv.is_null() {
             return commit_slowly(context);
         }
-        let lane = lane_of(context);
-        lane.held().chunk.commit(lane.used.get());
-        lane.slot.get().unwrap_unchecked().end();
+        let writer = writer_of(context);
+        writer.claimed().chunk.commit(writer.used.get());
+        writer.slot.get().unwrap_unchecked().end();
         compiler_fence(SeqCst);
-        lane.user.set(0);
+        writer.used_by.set(0);
     }
 }
 
@@ -239,7 +242,7 @@ unsafe fn commit_slowly(context: &mut RingBufferCtx) {
 /// They are as the event's probe prepares them.
 pub unsafe extern "C" fn run_filter(event: &EventCommon, values: *const u8) -> i32 {
     let (Some(process), thread) = (process::get(), thread::current()) else { return 1 };
-    thread.introduce(process);
+    thread.ensure_initialized(process);
     // SAFETY: it is the event's first member.
     let event = unsafe { &*(core::ptr::from_ref(event).addr() as *const Event) };
     let candidate = Candidate { event, values, owner: thread.owner.get() };

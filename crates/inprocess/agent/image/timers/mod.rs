@@ -8,28 +8,28 @@ mod sample;
 mod signal;
 pub mod threads;
 
-pub use signal::{SIGNAL, take_signal};
+pub use signal::{SIGNAL, install_handler};
 
-use crate::arch::call;
+use crate::arch::sysno;
 use crate::process::{self, Process};
 use crate::sys;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 
-const MOST_THREADS: usize = 1 << 16;
+const MAX_THREADS: usize = 1 << 16;
 
 /// Empty again in the child of a fork, which inherits no timers.
 struct Timers {
     used: AtomicUsize,
     next_to_check: AtomicUsize,
     /// A tid in the high half and its timer in the low, or 0.
-    all: [AtomicU64; MOST_THREADS],
+    all: [AtomicU64; MAX_THREADS],
     /// For each of those, a signal stack or 0. It goes to the next thread that has the place.
-    stacks: [AtomicUsize; MOST_THREADS],
+    stacks: [AtomicUsize; MAX_THREADS],
 }
 
 static TIMERS: AtomicPtr<Timers> = AtomicPtr::new(core::ptr::null_mut());
-static IS_SILENCED: AtomicBool = AtomicBool::new(false);
+static IS_DISABLED: AtomicBool = AtomicBool::new(false);
 
 fn timers() -> Option<&'static Timers> {
     // SAFETY: it is null or zeroed memory that is never freed, and is all atomics.
@@ -39,7 +39,7 @@ fn timers() -> Option<&'static Timers> {
 /// None unless samples are wanted.
 fn sampled_process() -> Option<&'static Process> {
     let is_sampled = |it: &&Process| it.channel.header().sample_period.load(Relaxed) != 0;
-    process::get().filter(is_sampled).filter(|it| it.is_recorded() && !IS_SILENCED.load(SeqCst))
+    process::get().filter(is_sampled).filter(|it| it.is_recorded() && !IS_DISABLED.load(SeqCst))
 }
 
 /// Says whether threads are to get timers.
@@ -47,7 +47,7 @@ pub fn prepare() -> bool {
     // It has uses of its own for the signal, and a stack that it simulates.
     if sys::is_under_valgrind() && sampled_process().is_some() {
         process::count(|header| &header.under_valgrind);
-        IS_SILENCED.store(true, SeqCst);
+        IS_DISABLED.store(true, SeqCst);
     }
     if sampled_process().is_some() && timers().is_none() {
         TIMERS.store(sys::allocate_wiped_on_fork(size_of::<Timers>()).unwrap_or(0) as _, Relaxed);
@@ -63,7 +63,7 @@ pub fn start_for(tid: u32) {
     let Some(process) = sampled_process() else { return };
     let header = process.channel.header();
     let times = [&header.sample_period, &header.first_period].map(|it| it.load(Relaxed));
-    let started = timers().filter(|_| take_signal()).and_then(|timers| {
+    let started = timers().filter(|_| install_handler()).and_then(|timers| {
         // Nothing tells us that a thread has ended, so each new one looks at two of the old.
         timers.check_next();
         timers.check_next();
@@ -74,7 +74,7 @@ pub fn start_for(tid: u32) {
         };
         // In a running process, one thread starts the timers of all, and a later recorder reuses places.
         if !cfg!(attached) {
-            own_stack::provide(&timers.stacks[place % MOST_THREADS]);
+            own_stack::provide(&timers.stacks[place % MAX_THREADS]);
         }
         set(timer, times);
         Some(())
@@ -82,7 +82,7 @@ pub fn start_for(tid: u32) {
     if started.is_none() && is_alive(tid) {
         header.untimed_threads.fetch_add(1, Relaxed);
     }
-    if IS_SILENCED.load(SeqCst) {
+    if IS_DISABLED.load(SeqCst) {
         stop_all();
     }
 }
@@ -105,9 +105,9 @@ pub fn stop_all() {
 }
 
 /// The program is about to make the signal fatal.
-pub fn silence() {
+pub fn disable() {
     let process = sampled_process();
-    IS_SILENCED.store(true, SeqCst);
+    IS_DISABLED.store(true, SeqCst);
     stop_all();
     process.into_iter().for_each(|it| _ = it.channel.header().silenced.fetch_add(1, Relaxed));
 }
@@ -129,7 +129,7 @@ impl Timers {
 
     fn check_next(&self) {
         let index = self.next_to_check.fetch_add(1, Relaxed) % self.used.load(Relaxed).max(1);
-        Self::drop_if(&self.all[index % MOST_THREADS], |tid| !is_alive(tid));
+        Self::drop_if(&self.all[index % MAX_THREADS], |tid| !is_alive(tid));
     }
 
     /// Gives its place. It replaces any that the thread had, or an earlier one with its id.
@@ -146,7 +146,7 @@ impl Timers {
 fn is_alive(tid: u32) -> bool {
     const NO_SUCH_THREAD: isize = 3;
     // SAFETY: signal 0 is never sent.
-    let probe = |pid: u32| unsafe { sys::make(call::TGKILL, [pid as usize, tid as usize, 0]) };
+    let probe = |pid: u32| unsafe { sys::syscall(sysno::TGKILL, [pid as usize, tid as usize, 0]) };
     sys::pid().map(probe) != Some(Err(NO_SUCH_THREAD))
 }
 
@@ -158,7 +158,7 @@ fn create(tid: u32) -> Option<u32> {
     let cpu_time_of_thread = !(tid as usize) << 3 | 6;
     let arguments = [cpu_time_of_thread, &raw const event as usize, &raw mut timer as usize];
     // SAFETY: the kernel reads a sigevent, and writes an id.
-    unsafe { sys::make(call::TIMER_CREATE, arguments) }.ok().map(|_| timer)
+    unsafe { sys::syscall(sysno::TIMER_CREATE, arguments) }.ok().map(|_| timer)
 }
 
 fn set(timer: u32, times: [u64; 2]) {
@@ -166,10 +166,11 @@ fn set(timer: u32, times: [u64; 2]) {
     let times = times
         .map(|it| [it as u32 / 1_000_000_000, it as u32 % 1_000_000_000].map(|it| it as usize));
     // SAFETY: the kernel reads an itimerspec.
-    let _ = unsafe { sys::make(call::TIMER_SETTIME, [timer as usize, 0, times.as_ptr() as usize]) };
+    let _ =
+        unsafe { sys::syscall(sysno::TIMER_SETTIME, [timer as usize, 0, times.as_ptr() as usize]) };
 }
 
 fn delete(entry: u64) {
     // SAFETY: the timer is ours.
-    let _ = unsafe { sys::make(call::TIMER_DELETE, [entry as u32 as usize]) };
+    let _ = unsafe { sys::syscall(sysno::TIMER_DELETE, [entry as u32 as usize]) };
 }

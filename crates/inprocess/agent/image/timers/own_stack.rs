@@ -3,7 +3,7 @@
 //! The kernel needs some kilobytes for a signal's frame, which a small thread or fiber may not have.
 //! The program is told that the thread has no alternate stack, and any that it sets replaces ours.
 
-use crate::arch::call;
+use crate::arch::sysno;
 use crate::interpose::{self, Function};
 use crate::{process, sys, thread};
 use core::sync::atomic::AtomicUsize;
@@ -31,7 +31,7 @@ impl SignalStack {
     fn of_caller() -> Option<Self> {
         let mut stack = Self::NONE;
         // SAFETY: the kernel writes one `stack_t`.
-        unsafe { sys::make(call::SIGALTSTACK, [0, &raw mut stack as usize]) }.ok()?;
+        unsafe { sys::syscall(sysno::SIGALTSTACK, [0, &raw mut stack as usize]) }.ok()?;
         Some(stack)
     }
 }
@@ -39,7 +39,7 @@ impl SignalStack {
 fn install(start: usize) {
     let stack = SignalStack { start, flags: 0, size: SIZE };
     // SAFETY: the memory is this thread's alone, and is never freed.
-    let _ = unsafe { sys::make(call::SIGALTSTACK, [&raw const stack as usize]) };
+    let _ = unsafe { sys::syscall(sysno::SIGALTSTACK, [&raw const stack as usize]) };
 }
 
 /// `kept` holds the stack of a thread that has ended, or else gets a new one.

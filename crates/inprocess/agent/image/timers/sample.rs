@@ -1,17 +1,17 @@
 //! Copies the registers and the whole stack of the code that a timer has interrupted.
 
-use crate::lane::Patience;
 use crate::process::Process;
 use crate::stack::Extent;
 use crate::thread::{self, Thread};
+use crate::writer::WhenFull;
 use crate::{arch, sys};
 use core::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::message::{DEEPEST_STACK, LONGEST_STACK, kind};
 
 /// A thread copies a byte of stack for each so many nanoseconds of its time, or less.
-const NANOSECONDS_A_BYTE: u64 = 16;
+const NANOSECONDS_PER_BYTE: u64 = 16;
 /// The signal was blocked for any longer, so the time was spent elsewhere.
-const HEAVIEST: u64 = 100_000_000;
+const MAX_WEIGHT: u64 = 100_000_000;
 /// The words of a context that say where the alternate stack starts, and its size.
 const ALTERNATE_STACK: [usize; 2] = [2, 4];
 
@@ -39,13 +39,13 @@ pub unsafe fn take(process: &'static Process, overruns: u32, context: *const usi
     };
 
     let (period, length) = (header.sample_period.load(Relaxed), inner.length + outer.length);
-    let weight = period.saturating_mul(u64::from(overruns) + 1).min(HEAVIEST.max(period));
-    let Some(weight) = thin(thread, weight, length) else { return };
-    thread.introduce(process);
+    let weight = period.saturating_mul(u64::from(overruns) + 1).min(MAX_WEIGHT.max(period));
+    let Some(weight) = downsample(thread, weight, length) else { return };
+    thread.ensure_initialized(process);
     let fits = length < process.channel.geometry().pool_size() / 4;
     let size = 8 * (7 + arch::SAMPLED_REGISTER_MASK.count_ones() as usize) + length;
-    let patience = if fits { Patience::None } else { Patience::Brief };
-    let was_written = thread.offer(process, (kind::SAMPLE, size), patience, |message| {
+    let when_full = if fits { WhenFull::Drop } else { WhenFull::WaitBriefly };
+    let was_written = thread.try_write(process, (kind::SAMPLE, size), when_full, |message| {
         [weight, outer.start as u64, outer.length as u64]
             .into_iter()
             .for_each(|it| message.put_word(it));
@@ -59,8 +59,8 @@ pub unsafe fn take(process: &'static Process, overruns: u32, context: *const usi
 }
 
 /// A deep stack is sampled less often, and each of its samples then weighs that much more.
-fn thin(thread: &Thread, weight: u64, length: usize) -> Option<u64> {
-    let (cost, [skipped, due]) = (length as u64 * NANOSECONDS_A_BYTE, thread.skipped.get());
+fn downsample(thread: &Thread, weight: u64, length: usize) -> Option<u64> {
+    let (cost, [skipped, due]) = (length as u64 * NANOSECONDS_PER_BYTE, thread.skipped.get());
     if cost <= weight {
         return Some(weight);
     }

@@ -1,13 +1,13 @@
 //! Shares libc's signal with libc.
 
 use super::{sample, sampled_process};
-use crate::arch::{self, call};
+use crate::arch::{self, sysno};
 use crate::sys;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 pub use tracewright_channel::TIMERS_SIGNAL as SIGNAL;
 
-static LIBCS_HANDLER: AtomicUsize = AtomicUsize::new(0);
+static LIBC_HANDLER: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Default)]
 #[repr(C)]
@@ -32,14 +32,14 @@ type Handler = unsafe extern "C" fn(i32, &Info, *const usize);
 fn action_for(signal: u32) -> Option<Action> {
     let mut action = Action::default();
     // SAFETY: the kernel writes one action.
-    unsafe { sys::make(call::SIGACTION, [signal as usize, 0, &raw mut action as usize, 8]) }
+    unsafe { sys::syscall(sysno::SIGACTION, [signal as usize, 0, &raw mut action as usize, 8]) }
         .ok()?;
     Some(action)
 }
 
 /// libc and the program put in their handlers when they please, so this is done for each new thread
 /// and each sample.
-pub fn take_signal() -> bool {
+pub fn install_handler() -> bool {
     const WITH_INFO_ON_STACK_RESTARTING: usize = 4 | 0x0800_0000 | 0x1000_0000;
     const HAS_RESTORER: usize = 0x0400_0000;
     const SIGCHLD: u32 = 17;
@@ -56,19 +56,20 @@ pub fn take_signal() -> bool {
         mask: [if for_children.handler > 1 { !0 } else { !SIGCHLD_BIT }, !0],
     };
     if old.handler != ours.handler {
-        LIBCS_HANDLER.store(old.handler, Relaxed);
+        LIBC_HANDLER.store(old.handler, Relaxed);
     } else if (old.mask[0] ^ ours.mask[0]) & SIGCHLD_BIT == 0 {
         return true;
     }
     // SAFETY: the kernel reads one action, and ours passes on what is not for it.
-    unsafe { sys::make(call::SIGACTION, [SIGNAL as usize, &raw const ours as usize, 0, 8]) }.is_ok()
+    unsafe { sys::syscall(sysno::SIGACTION, [SIGNAL as usize, &raw const ours as usize, 0, 8]) }
+        .is_ok()
 }
 
 unsafe extern "C" fn handle(signal: i32, info: &Info, context: *const usize) {
     const FROM_TIMER: i32 = -2;
-    match (info.code, sampled_process(), LIBCS_HANDLER.load(Relaxed)) {
+    match (info.code, sampled_process(), LIBC_HANDLER.load(Relaxed)) {
         (FROM_TIMER, Some(process), _) => {
-            take_signal();
+            install_handler();
             // SAFETY: the kernel made the context.
             unsafe { sample::take(process, info.overruns, context) }
         }

@@ -10,14 +10,14 @@ type Start = extern "C" fn(usize) -> usize;
 type Starting = [AtomicUsize; 2];
 
 /// One stays taken if its thread could not be made.
-const MOST_STARTING: usize = 1 << 14;
+const MAX_STARTING: usize = 1 << 14;
 
-static STARTING: AtomicPtr<[Starting; MOST_STARTING]> = AtomicPtr::new(core::ptr::null_mut());
+static STARTING: AtomicPtr<[Starting; MAX_STARTING]> = AtomicPtr::new(core::ptr::null_mut());
 static FOLLOWS_FORKS: AtomicBool = AtomicBool::new(false);
 
-fn starting() -> Option<&'static [Starting; MOST_STARTING]> {
+fn starting() -> Option<&'static [Starting; MAX_STARTING]> {
     if STARTING.load(Acquire).is_null() {
-        let memory = sys::allocate_table(size_of::<[Starting; MOST_STARTING]>())?;
+        let memory = sys::allocate_table(size_of::<[Starting; MAX_STARTING]>())?;
         let _ = STARTING.compare_exchange(core::ptr::null_mut(), memory as _, Release, Relaxed);
     }
     // SAFETY: it is zeroed memory that is never freed, and is all atomics.

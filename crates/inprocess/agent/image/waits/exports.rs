@@ -6,7 +6,7 @@
 use super::locks::{self, Deadline};
 use super::real::Real;
 use super::{conditions, sleeps};
-use crate::arch::way_in;
+use crate::arch::entry_stub;
 use tracewright_channel::locks::Sort::*;
 use tracewright_channel::locks::flag;
 
@@ -14,7 +14,7 @@ macro_rules! define {
     ($symbol:expr, $name:ident $(, $site:ident)?; $($alias:expr),*) => {
         core::arch::global_asm!(
             concat!(".globl ", $symbol, "\n.type ", $symbol, ", %function\n", $symbol, ":"),
-            way_in!($symbol $(, $site)?),
+            entry_stub!($symbol $(, $site)?),
             $(concat!(".symver ", $symbol, ", ", $alias),)*
             sym $name,
         );
@@ -51,7 +51,7 @@ macro_rules! export {
     };
 }
 
-macro_rules! with_sites {
+macro_rules! with_call_sites {
     ($($name:ident $([$($versions:tt)+])? => $work:path $(, $more:expr)*;)+) => {$(
         #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "only it has old versions"))]
         extern "C" fn $name(a: usize, b: usize, c: usize, pc: usize, sp: usize, fp: usize) -> i32 {
@@ -61,77 +61,77 @@ macro_rules! with_sites {
     )+};
 }
 
-with_sites! {
-    pthread_mutex_init => locks::make, Mutex;
+with_call_sites! {
+    pthread_mutex_init => locks::init, Mutex;
     pthread_mutex_destroy => locks::destroy, Mutex;
-    pthread_mutex_lock => locks::take, Mutex, Real::pthread_mutex_trylock, Deadline::None;
-    pthread_mutex_timedlock => locks::take, Mutex, Real::pthread_mutex_trylock, Deadline::Second;
-    pthread_mutex_clocklock [clock] => locks::take, Mutex, Real::pthread_mutex_trylock, Deadline::Third;
-    pthread_mutex_trylock => locks::attempt, Mutex;
+    pthread_mutex_lock => locks::acquire, Mutex, Real::pthread_mutex_trylock, Deadline::None;
+    pthread_mutex_timedlock => locks::acquire, Mutex, Real::pthread_mutex_trylock, Deadline::Second;
+    pthread_mutex_clocklock [clock] => locks::acquire, Mutex, Real::pthread_mutex_trylock, Deadline::Third;
+    pthread_mutex_trylock => locks::try_acquire, Mutex;
     pthread_mutex_unlock => locks::release, Mutex;
 
-    mtx_init [c11] => locks::make, Mutex;
+    mtx_init [c11] => locks::init, Mutex;
     mtx_destroy [c11] => locks::destroy, Mutex;
-    mtx_lock [c11] => locks::take, Mutex, Real::mtx_trylock, Deadline::None;
-    mtx_timedlock [c11] => locks::take, Mutex, Real::mtx_trylock, Deadline::Second;
-    mtx_trylock [c11] => locks::attempt, Mutex;
+    mtx_lock [c11] => locks::acquire, Mutex, Real::mtx_trylock, Deadline::None;
+    mtx_timedlock [c11] => locks::acquire, Mutex, Real::mtx_trylock, Deadline::Second;
+    mtx_trylock [c11] => locks::try_acquire, Mutex;
     mtx_unlock [c11] => locks::release, Mutex;
 
-    pthread_rwlock_init => locks::make, Writer;
+    pthread_rwlock_init => locks::init, Writer;
     pthread_rwlock_destroy => locks::destroy, Writer;
-    pthread_rwlock_rdlock => locks::take, Reader, Real::pthread_rwlock_tryrdlock, Deadline::None;
-    pthread_rwlock_timedrdlock => locks::take, Reader, Real::pthread_rwlock_tryrdlock, Deadline::Second;
-    pthread_rwlock_clockrdlock [clock] => locks::take, Reader, Real::pthread_rwlock_tryrdlock, Deadline::Third;
-    pthread_rwlock_tryrdlock => locks::attempt, Reader;
-    pthread_rwlock_wrlock => locks::take, Writer, Real::pthread_rwlock_trywrlock, Deadline::None;
-    pthread_rwlock_timedwrlock => locks::take, Writer, Real::pthread_rwlock_trywrlock, Deadline::Second;
-    pthread_rwlock_clockwrlock [clock] => locks::take, Writer, Real::pthread_rwlock_trywrlock, Deadline::Third;
-    pthread_rwlock_trywrlock => locks::attempt, Writer;
+    pthread_rwlock_rdlock => locks::acquire, Reader, Real::pthread_rwlock_tryrdlock, Deadline::None;
+    pthread_rwlock_timedrdlock => locks::acquire, Reader, Real::pthread_rwlock_tryrdlock, Deadline::Second;
+    pthread_rwlock_clockrdlock [clock] => locks::acquire, Reader, Real::pthread_rwlock_tryrdlock, Deadline::Third;
+    pthread_rwlock_tryrdlock => locks::try_acquire, Reader;
+    pthread_rwlock_wrlock => locks::acquire, Writer, Real::pthread_rwlock_trywrlock, Deadline::None;
+    pthread_rwlock_timedwrlock => locks::acquire, Writer, Real::pthread_rwlock_trywrlock, Deadline::Second;
+    pthread_rwlock_clockwrlock [clock] => locks::acquire, Writer, Real::pthread_rwlock_trywrlock, Deadline::Third;
+    pthread_rwlock_trywrlock => locks::try_acquire, Writer;
     pthread_rwlock_unlock => locks::release, Writer;
 
-    pthread_spin_init => locks::make, Spinlock;
+    pthread_spin_init => locks::init, Spinlock;
     pthread_spin_destroy => locks::destroy, Spinlock;
-    pthread_spin_lock => locks::take, Spinlock, Real::pthread_spin_trylock, Deadline::None;
-    pthread_spin_trylock => locks::attempt, Spinlock;
+    pthread_spin_lock => locks::acquire, Spinlock, Real::pthread_spin_trylock, Deadline::None;
+    pthread_spin_trylock => locks::try_acquire, Spinlock;
     pthread_spin_unlock => locks::release, Spinlock;
 
-    sem_init => locks::make, Semaphore;
+    sem_init => locks::init, Semaphore;
     sem_destroy => locks::destroy, Semaphore;
-    sem_wait => locks::take, Semaphore, Real::sem_trywait, Deadline::None;
-    sem_timedwait => locks::take, Semaphore, Real::sem_trywait, Deadline::Second;
-    sem_clockwait [clock] => locks::take, Semaphore, Real::sem_trywait, Deadline::Third;
-    sem_trywait => locks::attempt, Semaphore;
+    sem_wait => locks::acquire, Semaphore, Real::sem_trywait, Deadline::None;
+    sem_timedwait => locks::acquire, Semaphore, Real::sem_trywait, Deadline::Second;
+    sem_clockwait [clock] => locks::acquire, Semaphore, Real::sem_trywait, Deadline::Third;
+    sem_trywait => locks::try_acquire, Semaphore;
     sem_post => locks::release, Semaphore;
 
-    pthread_barrier_init => locks::make, Barrier;
+    pthread_barrier_init => locks::init, Barrier;
     pthread_barrier_destroy => locks::destroy, Barrier;
     pthread_barrier_wait => locks::pass_barrier;
 
-    pthread_cond_init [new] => locks::make, Condition;
+    pthread_cond_init [new] => locks::init, Condition;
     pthread_cond_destroy [new] => locks::destroy, Condition;
     pthread_cond_signal [new] => conditions::signal, 0;
     pthread_cond_broadcast [new] => conditions::signal, flag::ALL;
-    old_cond_init [old pthread_cond_init] => locks::make, Condition;
+    old_cond_init [old pthread_cond_init] => locks::init, Condition;
     old_cond_destroy [old pthread_cond_destroy] => locks::destroy, Condition;
     old_cond_signal [old pthread_cond_signal] => conditions::signal, 0;
     old_cond_broadcast [old pthread_cond_broadcast] => conditions::signal, flag::ALL;
-    cnd_init [c11] => locks::make, Condition;
+    cnd_init [c11] => locks::init, Condition;
     cnd_destroy [c11] => locks::destroy, Condition;
     cnd_signal [c11] => conditions::signal, 0;
     cnd_broadcast [c11] => conditions::signal, flag::ALL;
 }
 
 #[cfg(target_arch = "arm")]
-with_sites! {
-    __pthread_mutex_timedlock64 [time64] => locks::take, Mutex, Real::pthread_mutex_trylock, Deadline::Second64;
-    __pthread_mutex_clocklock64 [time64] => locks::take, Mutex, Real::pthread_mutex_trylock, Deadline::Third64;
-    __mtx_timedlock64 [time64] => locks::take, Mutex, Real::mtx_trylock, Deadline::Second64;
-    __pthread_rwlock_timedrdlock64 [time64] => locks::take, Reader, Real::pthread_rwlock_tryrdlock, Deadline::Second64;
-    __pthread_rwlock_clockrdlock64 [time64] => locks::take, Reader, Real::pthread_rwlock_tryrdlock, Deadline::Third64;
-    __pthread_rwlock_timedwrlock64 [time64] => locks::take, Writer, Real::pthread_rwlock_trywrlock, Deadline::Second64;
-    __pthread_rwlock_clockwrlock64 [time64] => locks::take, Writer, Real::pthread_rwlock_trywrlock, Deadline::Third64;
-    __sem_timedwait64 [time64] => locks::take, Semaphore, Real::sem_trywait, Deadline::Second64;
-    __sem_clockwait64 [time64] => locks::take, Semaphore, Real::sem_trywait, Deadline::Third64;
+with_call_sites! {
+    __pthread_mutex_timedlock64 [time64] => locks::acquire, Mutex, Real::pthread_mutex_trylock, Deadline::Second64;
+    __pthread_mutex_clocklock64 [time64] => locks::acquire, Mutex, Real::pthread_mutex_trylock, Deadline::Third64;
+    __mtx_timedlock64 [time64] => locks::acquire, Mutex, Real::mtx_trylock, Deadline::Second64;
+    __pthread_rwlock_timedrdlock64 [time64] => locks::acquire, Reader, Real::pthread_rwlock_tryrdlock, Deadline::Second64;
+    __pthread_rwlock_clockrdlock64 [time64] => locks::acquire, Reader, Real::pthread_rwlock_tryrdlock, Deadline::Third64;
+    __pthread_rwlock_timedwrlock64 [time64] => locks::acquire, Writer, Real::pthread_rwlock_trywrlock, Deadline::Second64;
+    __pthread_rwlock_clockwrlock64 [time64] => locks::acquire, Writer, Real::pthread_rwlock_trywrlock, Deadline::Third64;
+    __sem_timedwait64 [time64] => locks::acquire, Semaphore, Real::sem_trywait, Deadline::Second64;
+    __sem_clockwait64 [time64] => locks::acquire, Semaphore, Real::sem_trywait, Deadline::Third64;
 }
 
 macro_rules! condition_waits {

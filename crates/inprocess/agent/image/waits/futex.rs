@@ -2,7 +2,7 @@
 
 use super::real::{self, Real};
 use super::table::Lock;
-use super::{Watch, holds};
+use super::{LockTracker, holds};
 use core::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::locks::{Queue, Sort, flag, outcome, step};
 use tracewright_channel::message::LONGEST_STACK;
@@ -12,7 +12,7 @@ const TRY_AGAIN: i32 = 11;
 
 pub fn is_futex(system_call: usize) -> bool {
     const WITH_64_BIT_TIME: usize = 422;
-    system_call == crate::arch::call::FUTEX
+    system_call == crate::arch::sysno::FUTEX
         || (cfg!(target_arch = "arm") && system_call == WITH_64_BIT_TIME)
 }
 
@@ -36,8 +36,8 @@ pub extern "C" fn call(
             [number, address, operation, value, deadline, other, mask],
         )
     };
-    let Some(watch) = Watch::get() else { return call() };
-    let lock = Lock { address, sort: Sort::Futex };
+    let Some(tracker) = LockTracker::get() else { return call() };
+    let lock = Lock { address, lock_type: Sort::Futex };
     let flags = if operation & PRIVATE == 0 { flag::SHARED } else { 0 };
     match operation % PRIVATE {
         // Plain, priority-inheriting, and with a mask.
@@ -47,15 +47,16 @@ pub extern "C" fn call(
                 failed if real::errno().get() == TRY_AGAIN => (failed, outcome::REFUSED),
                 failed => (failed, outcome::GAVE_UP),
             };
-            watch
+            tracker
                 .wait(lock, flags, holds::current().slow_path.get().map(|word| word as u64), sleep)
                 .0
         }
         1 | 7 | 10 => {
-            if watch.locks.queue(watch.queue_of(lock, flags)).state.load(Relaxed) & Queue::WAITERS
+            if tracker.locks.queue(tracker.queue_of(lock, flags)).state.load(Relaxed)
+                & Queue::WAITERS
                 != 0
             {
-                watch.tell(step::RELEASE, 0, lock, flags, &[0; 4], LONGEST_STACK);
+                tracker.report(step::RELEASE, 0, lock, flags, &[0; 4], LONGEST_STACK);
             }
             call()
         }

@@ -1,6 +1,6 @@
 //! The locks that a thread holds.
 
-use super::Watch;
+use super::LockTracker;
 use super::table::Lock;
 use crate::{arch, thread};
 use core::cell::Cell;
@@ -13,7 +13,7 @@ pub const MOST_HOLDS: usize =
     if cfg!(attached) { 4 } else { tracewright_channel::locks::MOST_HOLDS };
 /// While some thread sleeps on a lock, others may take it millions of times. Their holds are told as
 /// one, by the hold that brings them to this many ticks of the clock: some 20 to 50 µs.
-const WORTH_TELLING: u64 = 50_000;
+const MIN_REPORTED_TICKS: u64 = 50_000;
 
 /// A caller's return address, stack pointer and frame pointer.
 pub type CallSite = [usize; 3];
@@ -25,13 +25,13 @@ pub struct Hold {
     /// 0 if nobody waited when it began.
     since: u64,
     queue: u32,
-    pub sort: Sort,
+    pub lock_type: Sort,
 }
 
 /// All zeros to begin with.
 pub struct Holds {
     count: Cell<usize>,
-    untold: Cell<u64>,
+    unreported_ticks: Cell<u64>,
     /// What was held under an earlier recorder may have been released unseen.
     #[cfg(attached)]
     joined_at: Cell<u64>,
@@ -86,9 +86,9 @@ impl Holds {
 
 /// Whoever has a lock to itself can count without a locked instruction.
 #[inline(always)]
-fn count_in(entry: &Entry, sort: Sort) {
-    let count = &entry.counts[usize::from(sort == Sort::Reader)];
-    match sort {
+fn count_in(entry: &Entry, lock_type: Sort) {
+    let count = &entry.counts[usize::from(lock_type == Sort::Reader)];
+    match lock_type {
         Sort::Mutex | Sort::Writer | Sort::Spinlock => {
             count.store(count.load(Relaxed).wrapping_add(1), Relaxed)
         }
@@ -96,26 +96,32 @@ fn count_in(entry: &Entry, sort: Sort) {
     }
 }
 
-impl Watch {
+impl LockTracker {
     /// Counts a lock and holds it.
     #[inline(always)]
-    pub fn have_taken(self, lock: Lock, site: CallSite) {
+    pub fn note_acquired(self, lock: Lock, site: CallSite) {
         let holds = current();
-        match (self.find_at_once(lock), holds.all.get(holds.count.get())) {
+        match (self.find_in_first_place(lock), holds.all.get(holds.count.get())) {
             (Some((entry, queue)), Some(place))
-                if lock.sort != Sort::Semaphore
+                if lock.lock_type != Sort::Semaphore
                     && self.locks.queue(queue).state.load(Relaxed) == 0 =>
             {
-                count_in(entry, lock.sort);
-                place.set(Hold { address: lock.address, site, since: 0, queue, sort: lock.sort });
+                count_in(entry, lock.lock_type);
+                place.set(Hold {
+                    address: lock.address,
+                    site,
+                    since: 0,
+                    queue,
+                    lock_type: lock.lock_type,
+                });
                 holds.count.set(holds.count.get() + 1);
             }
-            _ => have_taken_slowly(lock, site[0], site[1], site[2]),
+            _ => note_acquired_slowly(lock, site[0], site[1], site[2]),
         }
     }
 
     pub fn count(self, lock: Lock) {
-        count_in(self.entry_of(lock), lock.sort);
+        count_in(self.entry_of(lock), lock.lock_type);
     }
 
     pub fn hold(self, lock: Lock, site: CallSite) {
@@ -123,10 +129,16 @@ impl Watch {
         let is_watched = self.locks.queue(queue).state.load(Relaxed) != 0;
         let since = if is_watched { self.now() } else { 0 };
         // Whoever takes a semaphore need not give it back.
-        if lock.sort == Sort::Semaphore {
+        if lock.lock_type == Sort::Semaphore {
             current().remove(lock.address);
         }
-        current().push(Hold { address: lock.address, site, since, queue, sort: lock.sort });
+        current().push(Hold {
+            address: lock.address,
+            site,
+            since,
+            queue,
+            lock_type: lock.lock_type,
+        });
     }
 
     /// Comes just before the lock is released.
@@ -157,25 +169,25 @@ impl Watch {
         let mut since = hold.map_or(0, |hold| hold.since);
         if since != 0 {
             let now = self.now();
-            let held = holds.untold.take() + now.saturating_sub(since);
-            if held < WORTH_TELLING && state & Queue::OWED == 0 {
-                return holds.untold.set(held);
+            let held = holds.unreported_ticks.take() + now.saturating_sub(since);
+            if held < MIN_REPORTED_TICKS && state & Queue::RELEASE_OWED == 0 {
+                return holds.unreported_ticks.set(held);
             }
             since = now.saturating_sub(held);
         }
-        queue.state.fetch_and(!Queue::OWED, Relaxed);
+        queue.state.fetch_and(!Queue::RELEASE_OWED, Relaxed);
         let [pc, sp, fp] = hold.map_or([0; 3], |hold| hold.site);
         let flags = flags | if hold.is_some() { flag::OWN } else { 0 };
         let words = [pc, sp, fp, stack_pointer].map(|word| word as u64);
-        self.tell(step::RELEASE, since, lock, flags, &words, LONGEST_STACK);
+        self.report(step::RELEASE, since, lock, flags, &words, LONGEST_STACK);
     }
 }
 
 #[cold]
 #[inline(never)]
-fn have_taken_slowly(lock: Lock, pc: usize, sp: usize, fp: usize) {
-    if let Some(watch) = Watch::get() {
-        watch.count(lock);
-        watch.hold(lock, [pc, sp, fp]);
+fn note_acquired_slowly(lock: Lock, pc: usize, sp: usize, fp: usize) {
+    if let Some(tracker) = LockTracker::get() {
+        tracker.count(lock);
+        tracker.hold(lock, [pc, sp, fp]);
     }
 }

@@ -1,6 +1,6 @@
 //! Mutexes, rwlocks, spinlocks, semaphores and barriers.
 
-use super::Watch;
+use super::LockTracker;
 use super::holds::CallSite;
 use super::real::{self, Real};
 use super::table::Lock;
@@ -51,42 +51,42 @@ fn is_taken(result: i32) -> bool {
 }
 
 #[inline(always)]
-fn try_first(lock: Lock, attempt: Real) -> i32 {
-    if lock.sort == Sort::Semaphore {
+fn try_first(lock: Lock, trylock: Real) -> i32 {
+    if lock.lock_type == Sort::Semaphore {
         Real::pthread_testcancel.call([0]);
         let errno = real::errno().get();
-        let result = attempt.call([lock.address]);
+        let result = trylock.call([lock.address]);
         real::errno().set(errno);
         result
-    } else if lock.is_robust() && matches!(attempt, Real::pthread_mutex_trylock) {
+    } else if lock.is_robust() && matches!(trylock, Real::pthread_mutex_trylock) {
         core::hint::cold_path();
         // glibc's trylock leaves one that cannot be recovered locked for good.
         static LONG_AGO: [usize; 2] = [0; 2];
         Real::pthread_mutex_timedlock.call([lock.address, LONG_AGO.as_ptr().addr(), 0])
     } else {
-        attempt.call([lock.address])
+        trylock.call([lock.address])
     }
 }
 
 #[inline(always)]
-pub fn take(
+pub fn acquire(
     real: Real,
     arguments: [usize; 3],
     site: CallSite,
-    sort: Sort,
-    attempt: Real,
+    lock_type: Sort,
+    trylock: Real,
     deadline: Deadline,
 ) -> i32 {
-    let lock = Lock { address: arguments[0], sort };
+    let lock = Lock { address: arguments[0], lock_type };
     let [address, second, third] =
         if deadline == Deadline::None { [lock.address, 0, 0] } else { arguments };
-    let Some(watch) = Watch::get() else {
+    let Some(tracker) = LockTracker::get() else {
         core::hint::cold_path();
         return real.call([address, second, third]);
     };
-    match if deadline.is_good(arguments) { try_first(lock, attempt) } else { -1 } {
+    match if deadline.is_good(arguments) { try_first(lock, trylock) } else { -1 } {
         0 => {
-            watch.have_taken(lock, site);
+            tracker.note_acquired(lock, site);
             0
         }
         tried => contend(lock, real, [address, second, third], tried, site),
@@ -96,64 +96,69 @@ pub fn take(
 #[cold]
 #[inline(never)]
 fn contend(lock: Lock, real: Real, arguments: [usize; 3], mut result: i32, site: CallSite) -> i32 {
-    let Some(watch) = Watch::get() else { return result };
+    let Some(tracker) = LockTracker::get() else { return result };
     if !is_taken(result) {
-        watch.entry_of(lock);
+        tracker.entry_of(lock);
         let flags = lock.shared_flag() | if arguments[1..] == [0; 2] { 0 } else { flag::TIMED };
         let sleep = || match real.call(arguments) {
             result if is_taken(result) => (result, outcome::TAKEN),
             result @ (TIMED_OUT | C11_TIMED_OUT | -1) => (result, outcome::GAVE_UP),
             result => (result, outcome::REFUSED),
         };
-        result = watch.wait(lock, flags, [lock.owner(), 0], sleep).0;
+        result = tracker.wait(lock, flags, [lock.owner(), 0], sleep).0;
     }
     if is_taken(result) {
-        watch.have_taken(lock, site);
+        tracker.note_acquired(lock, site);
     }
     result
 }
 
 #[inline(always)]
-pub fn attempt(real: Real, [address, ..]: [usize; 3], site: CallSite, sort: Sort) -> i32 {
-    let (result, lock) = (real.call([address]), Lock { address, sort });
-    if let Some(watch) = Watch::get().filter(|_| is_taken(result)) {
-        watch.have_taken(lock, site);
+pub fn try_acquire(real: Real, [address, ..]: [usize; 3], site: CallSite, lock_type: Sort) -> i32 {
+    let (result, lock) = (real.call([address]), Lock { address, lock_type });
+    if let Some(tracker) = LockTracker::get().filter(|_| is_taken(result)) {
+        tracker.note_acquired(lock, site);
     }
     result
 }
 
 #[inline(always)]
-pub fn release(real: Real, [address, ..]: [usize; 3], [_, sp, _]: CallSite, sort: Sort) -> i32 {
-    if let Some(watch) = Watch::get() {
-        watch.release(Lock { address, sort }, sp);
+pub fn release(
+    real: Real,
+    [address, ..]: [usize; 3],
+    [_, sp, _]: CallSite,
+    lock_type: Sort,
+) -> i32 {
+    if let Some(tracker) = LockTracker::get() {
+        tracker.release(Lock { address, lock_type }, sp);
     }
     real.call([address])
 }
 
 #[inline(always)]
-pub fn make(real: Real, arguments: [usize; 3], _: CallSite, sort: Sort) -> i32 {
+pub fn init(real: Real, arguments: [usize; 3], _: CallSite, lock_type: Sort) -> i32 {
     let result = real.call(arguments);
-    if let Some(watch) = Watch::get().filter(|_| result == 0) {
-        watch.enter(Lock { address: arguments[0], sort }, flag::MADE);
+    if let Some(tracker) = LockTracker::get().filter(|_| result == 0) {
+        tracker.register(Lock { address: arguments[0], lock_type }, flag::MADE);
     }
     result
 }
 
 #[inline(always)]
-pub fn destroy(real: Real, [address, ..]: [usize; 3], _: CallSite, sort: Sort) -> i32 {
+pub fn destroy(real: Real, [address, ..]: [usize; 3], _: CallSite, lock_type: Sort) -> i32 {
     let result = real.call([address]);
     // C11's functions give no result.
     let is_gone = result == 0 || matches!(real, Real::mtx_destroy | Real::cnd_destroy);
-    if let Some(watch) = Watch::get().filter(|_| is_gone) {
-        watch.forget(Lock { address, sort });
+    if let Some(tracker) = LockTracker::get().filter(|_| is_gone) {
+        tracker.forget(Lock { address, lock_type });
     }
     result
 }
 
 #[inline(always)]
 pub fn pass_barrier(real: Real, [address, ..]: [usize; 3], _: CallSite) -> i32 {
-    let Some(watch) = Watch::get() else { return real.call([address]) };
-    let lock = Lock { address, sort: Sort::Barrier };
-    watch.count(lock);
-    watch.wait(lock, 0, [0; 2], || (real.call([address]), outcome::TAKEN)).0
+    let Some(tracker) = LockTracker::get() else { return real.call([address]) };
+    let lock = Lock { address, lock_type: Sort::Barrier };
+    tracker.count(lock);
+    tracker.wait(lock, 0, [0; 2], || (real.call([address]), outcome::TAKEN)).0
 }

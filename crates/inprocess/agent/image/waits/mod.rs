@@ -9,9 +9,9 @@ pub mod futex;
 mod holds;
 mod locks;
 pub mod real;
+mod report;
 mod sleeps;
 mod table;
-mod tell;
 
 use crate::arch;
 use crate::process::{self, Process};
@@ -52,12 +52,12 @@ pub fn start(process: &Process) {
 }
 
 #[derive(Clone, Copy)]
-struct Watch {
+struct LockTracker {
     process: &'static Process,
     locks: &'static Locks,
 }
 
-impl Watch {
+impl LockTracker {
     #[inline(always)]
     fn get() -> Option<Self> {
         // SAFETY: it is null or the recorder's segment, which is never detached and is all atomics.

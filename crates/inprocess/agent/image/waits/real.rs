@@ -96,7 +96,7 @@ impl<const N: usize> Table<N> {
     #[cold]
     #[inline(never)]
     fn address_before_start(&self, index: usize) -> usize {
-        start::make_sure();
+        start::ensure_started();
         self.1[index % N].load(Relaxed)
     }
 }

@@ -1,6 +1,6 @@
 //! Gives the stacks of calls that may sleep, for a recorder that the kernel will not give them to.
 
-use super::Watch;
+use super::LockTracker;
 use super::real::call_at;
 use super::table::Lock;
 use tracewright_channel::locks::{Sort, step};
@@ -8,10 +8,10 @@ use tracewright_channel::message::LONGEST_STACK;
 
 #[inline(never)]
 pub fn call(address: usize, arguments: [usize; 6]) -> usize {
-    let Some(watch) = Watch::get() else { return call_at(address, arguments) };
-    let function = Lock { address, sort: Sort::Futex };
-    watch.tell(step::CALL, 0, function, 0, &[], LONGEST_STACK);
+    let Some(tracker) = LockTracker::get() else { return call_at(address, arguments) };
+    let function = Lock { address, lock_type: Sort::Futex };
+    tracker.report(step::CALL, 0, function, 0, &[], LONGEST_STACK);
     let result = call_at(address, arguments);
-    watch.tell(step::RETURN, 0, function, 0, &[], 0);
+    tracker.report(step::RETURN, 0, function, 0, &[], 0);
     result
 }

@@ -1,6 +1,6 @@
 //! Finds a lock's entry and its queue.
 
-use super::{Watch, is_glibc};
+use super::{LockTracker, is_glibc};
 use crate::thread;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
@@ -9,7 +9,7 @@ use tracewright_channel::locks::{ENTRY_BITS, Entry, QUEUE_BITS, Sort, flag, step
 /// A lock's entry is among this many, from where its key leads.
 const WINDOW: usize = 8;
 /// Enough to get from the agent, through a C++ library's wrappers, to the program.
-const STACK_FOR_A_NAME: usize = 1536;
+const NAMING_STACK_BYTES: usize = 1536;
 
 /// Places of 32-bit words in libc's locks.
 mod word {
@@ -29,17 +29,17 @@ const SHARED: u32 = 128;
 #[derive(Clone, Copy)]
 pub struct Lock {
     pub address: usize,
-    pub sort: Sort,
+    pub lock_type: Sort,
 }
 
 #[inline(always)]
-fn scatter(key: u64) -> u64 {
+fn hash(key: u64) -> u64 {
     key.wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 #[inline(always)]
 fn queue_for(key: u64) -> u32 {
-    (scatter(key) >> (64 - QUEUE_BITS)) as u32
+    (hash(key) >> (64 - QUEUE_BITS)) as u32
 }
 
 impl Lock {
@@ -51,13 +51,13 @@ impl Lock {
 
     #[inline(always)]
     fn key(self, salt: u64) -> u64 {
-        ((self.address as u64) << 4 | (self.sort.family() as u64) << 1) ^ salt
+        ((self.address as u64) << 4 | (self.lock_type.family() as u64) << 1) ^ salt
     }
 
     /// musl has a zero there.
     #[inline(always)]
     fn mutex_kind(self) -> u32 {
-        if self.sort == Sort::Mutex { self.word(word::KIND).load(Relaxed) } else { 0 }
+        if self.lock_type == Sort::Mutex { self.word(word::KIND).load(Relaxed) } else { 0 }
     }
 
     #[inline(always)]
@@ -68,7 +68,7 @@ impl Lock {
     #[inline(always)]
     pub fn shared_flag(self) -> u64 {
         let (index, mask) = word::SHARED_RWLOCK;
-        let is_shared = match self.sort {
+        let is_shared = match self.lock_type {
             Sort::Reader | Sort::Writer => self.word(index).load(Relaxed) & mask != 0,
             Sort::Semaphore if is_glibc() => self.word(word::SHARED_SEMAPHORE).load(Relaxed) != 0,
             Sort::Semaphore => self.word(word::MUSL_PRIVATE_SEMAPHORE).load(Relaxed) == 0,
@@ -81,19 +81,19 @@ impl Lock {
     #[inline(always)]
     fn has(self, entry: &Entry, key: u64) -> bool {
         entry.key.load(Relaxed) == key
-            && (self.sort != Sort::Mutex
+            && (self.lock_type != Sort::Mutex
                 || self.word(word::TAG).load(Relaxed) != 0
                 || entry.is_tagged.load(Relaxed) == 0)
     }
 
     /// A tid, or 0 if it is not known.
     pub fn owner(self) -> u64 {
-        let has_one = self.sort == Sort::Mutex && is_glibc();
+        let has_one = self.lock_type == Sort::Mutex && is_glibc();
         if has_one { self.word(word::OWNER).load(Relaxed).into() } else { 0 }
     }
 }
 
-impl Watch {
+impl LockTracker {
     #[inline(always)]
     fn key(self, lock: Lock) -> u64 {
         let salt = match self.process.identity.lock_salt.load(Relaxed) {
@@ -106,9 +106,9 @@ impl Watch {
     #[cold]
     fn first_salt(self) -> u64 {
         let (process, thread) = (self.process, thread::current());
-        thread.introduce(process);
+        thread.ensure_initialized(process);
         let seed = thread.stamp(process) ^ u64::from(thread.owner.get().pid) << 40;
-        let salt = (scatter(seed) | 1 << 63) & !Entry::GONE;
+        let salt = (hash(seed) | 1 << 63) & !Entry::GONE;
         process.identity.lock_salt.compare_exchange(0, salt, Relaxed, Relaxed).err().unwrap_or(salt)
     }
 
@@ -122,13 +122,13 @@ impl Watch {
 
     #[inline(always)]
     fn window(self, key: u64) -> impl Iterator<Item = (usize, &'static Entry)> {
-        let first = (scatter(key) >> (64 - ENTRY_BITS)) as usize;
+        let first = (hash(key) >> (64 - ENTRY_BITS)) as usize;
         (first..first + WINDOW).map(move |index| (index, self.locks.entry(index)))
     }
 
     /// The entry and the queue of a private lock that is in the first place for it. It makes no call.
     #[inline(always)]
-    pub fn find_at_once(self, lock: Lock) -> Option<(&'static Entry, u32)> {
+    pub fn find_in_first_place(self, lock: Lock) -> Option<(&'static Entry, u32)> {
         let key = lock.key(self.process.identity.lock_salt.load(Relaxed));
         let (_, entry) = self.window(key).next()?;
         (lock.has(entry, key) && lock.shared_flag() == 0).then(|| (entry, queue_for(key)))
@@ -139,23 +139,23 @@ impl Watch {
         let key = self.key(lock);
         match self.window(key).find(|(_, entry)| lock.has(entry, key)) {
             Some((_, entry)) => entry,
-            None => self.enter(lock, 0),
+            None => self.register(lock, 0),
         }
     }
 
     /// Takes a predecessor's entry, or an unused one, or else any.
     #[inline(never)]
-    pub fn enter(self, lock: Lock, flags: u64) -> &'static Entry {
+    pub fn register(self, lock: Lock, flags: u64) -> &'static Entry {
         let key = self.key(lock);
-        let unfitness = |&(index, entry): &(usize, &Entry)| match entry.key.load(Relaxed) {
+        let eviction_cost = |&(index, entry): &(usize, &Entry)| match entry.key.load(Relaxed) {
             found if found & !Entry::GONE == key => (0, 0),
             found if found == 0 || found & Entry::GONE != 0 => (1, 0),
-            found => (2, scatter(found ^ key ^ index as u64)),
+            found => (2, hash(found ^ key ^ index as u64)),
         };
         let (index, entry) =
-            self.window(key).min_by_key(unfitness).unwrap_or((0, self.locks.entry(0)));
+            self.window(key).min_by_key(eviction_cost).unwrap_or((0, self.locks.entry(0)));
         // No call tells when a `std::mutex` comes or goes, but a new one is all zeros.
-        let is_tagged = lock.sort == Sort::Mutex
+        let is_tagged = lock.lock_type == Sort::Mutex
             && flags & flag::MADE == 0
             && is_glibc()
             && lock.mutex_kind() == 0;
@@ -166,7 +166,7 @@ impl Watch {
         let [others, readers] = entry.counts.each_ref().map(|count| count.swap(0, Relaxed));
         entry.key.store(key, Relaxed);
         let words = [(index % self.locks.entries.len()) as u64, key, others, readers];
-        self.tell(step::NEW, 0, lock, flags | lock.shared_flag(), &words, STACK_FOR_A_NAME);
+        self.report(step::NEW, 0, lock, flags | lock.shared_flag(), &words, NAMING_STACK_BYTES);
         entry
     }
 

@@ -1,12 +1,12 @@
 //! What the writer of a faulty expression probably meant.
 
-use super::mistake::brief;
+use super::error::abbreviate;
 
 pub const QUOTE_STRINGS: &str = "put a string in double quotes, and the whole filter in single \
                                  quotes for the shell: 'name == \"a*\"'";
 
 /// For operators of other languages, and those that a word processor has restyled.
-pub fn for_foreign(text: &str) -> Option<String> {
+pub fn for_other_syntax(text: &str) -> Option<String> {
     let ours = match text.to_lowercase().as_str() {
         "=" | "===" | "eq" | "is" => "==",
         "<>" | "!==" | "≠" | "ne" => "!=",
@@ -67,10 +67,10 @@ pub fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
 pub fn choices(name: &str, known: &[&str], plural: &str) -> String {
     const SHOWN: usize = 12;
     if let Some(near) = nearest(name, known) {
-        return format!("did you mean `{}`?", brief(near));
+        return format!("did you mean `{}`?", abbreviate(near));
     }
     let listed: Vec<_> =
-        known.iter().take(SHOWN).map(|name| format!("`{}`", brief(name))).collect();
+        known.iter().take(SHOWN).map(|name| format!("`{}`", abbreviate(name))).collect();
     match known.len() {
         0 => format!("it has no {plural}"),
         1..=SHOWN => format!("its {plural} are {}", listed.join(", ")),

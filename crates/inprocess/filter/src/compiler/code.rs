@@ -19,7 +19,7 @@ pub struct Code {
 pub enum Sign {
     /// It is never set.
     #[default]
-    Small,
+    NonNegative,
     Signed,
     Unsigned,
 }
@@ -82,7 +82,7 @@ impl Code {
         let code = code.with_sign(match scalar {
             Scalar::Signed(_) => Sign::Signed,
             _ if size == 8 => Sign::Unsigned,
-            _ => Sign::Small,
+            _ => Sign::NonNegative,
         });
         match scalar {
             Scalar::Signed(_) if index.is_some() => code.then(&[op::EXTEND_SIGN, 64 - 8 * size]),

@@ -1,6 +1,6 @@
 //! Splits an expression into tokens, one at a time, so that the first mistake is the one reported.
 
-use super::mistake::{Fault, brief, is_invisible};
+use super::error::{SpannedError, abbreviate, is_invisible};
 use super::syntax::{Spanned, Term};
 use super::{advice, literals};
 
@@ -17,7 +17,7 @@ const LONG_SYMBOLS: [&str; 14] =
     ["===", "!==", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "<>", "=<", "=>", "=~"];
 
 /// The first token at or after `position`. The end is placed right after the last token.
-pub fn token(source: &str, position: usize) -> Result<Spanned<Token<'_>>, Fault> {
+pub fn token(source: &str, position: usize) -> Result<Spanned<Token<'_>>, SpannedError> {
     let rest = skip_blanks(source, position)?;
     let start = source.len() - rest.len();
     let Some(first) = rest.chars().next() else { return Ok((Token::End, position..position)) };
@@ -43,8 +43,8 @@ pub fn token(source: &str, position: usize) -> Result<Spanned<Token<'_>>, Fault>
         "$ctx.vtid" => Term::Vtid,
         "$ctx.procname" => Term::Procname,
         _ if first == '$' => {
-            let message = format!("there is no context `{}`", brief(name));
-            return Err(Fault::new(span, message).advise(advice::for_context(name)));
+            let message = format!("there is no context `{}`", abbreviate(name));
+            return Err(SpannedError::new(span, message).advise(advice::for_context(name)));
         }
         _ => return Ok((Token::Name(name), span)),
     };
@@ -52,13 +52,13 @@ pub fn token(source: &str, position: usize) -> Result<Spanned<Token<'_>>, Fault>
 }
 
 /// Skips spaces of every kind, comments, and backslashes that continue a line.
-fn skip_blanks(source: &str, position: usize) -> Result<&str, Fault> {
+fn skip_blanks(source: &str, position: usize) -> Result<&str, SpannedError> {
     let mut rest = &source[position..];
     loop {
         rest = rest.trim_start_matches(|c: char| c.is_whitespace() || is_invisible(c));
         rest = if let Some(comment) = rest.strip_prefix("/*") {
             let start = source.len() - rest.len();
-            let unclosed = || Fault::new(start..start + 2, "this comment does not end");
+            let unclosed = || SpannedError::new(start..start + 2, "this comment does not end");
             comment.split_once("*/").ok_or_else(unclosed)?.1
         } else if let Some(comment) = rest.strip_prefix("//") {
             comment.split_once('\n').map_or("", |(_, next_line)| next_line)

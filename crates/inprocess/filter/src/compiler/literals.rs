@@ -1,11 +1,11 @@
 //! Numbers and strings. Each reader takes the source and a start, and finds the end.
 
 use super::advice::QUOTE_STRINGS;
-use super::mistake::{Fault, brief};
+use super::error::{SpannedError, abbreviate};
 use super::syntax::{Pattern, Spanned, Term};
 use std::num::IntErrorKind;
 
-pub fn number(source: &str, start: usize) -> Result<Spanned<Term>, Fault> {
+pub fn number(source: &str, start: usize) -> Result<Spanned<Term>, SpannedError> {
     let rest = &source[start..];
     let is_hex = rest.starts_with("0x") || rest.starts_with("0X");
     let ends_here = |&(at, c): &(usize, char)| {
@@ -14,10 +14,10 @@ pub fn number(source: &str, start: usize) -> Result<Spanned<Term>, Fault> {
     };
     let text = &rest[..rest.char_indices().find(ends_here).map_or(rest.len(), |(at, _)| at)];
     let span = start..start + text.len();
-    let fault = |what| Fault::new(span.clone(), format!("`{}` {what}", brief(text)));
+    let error = |what| SpannedError::new(span.clone(), format!("`{}` {what}", abbreviate(text)));
     let malformed = || match text.contains('_') {
-        true => fault("is not a number").advise("leave out the underscores"),
-        false => fault("is not a number").advise(QUOTE_STRINGS),
+        true => error("is not a number").advise("leave out the underscores"),
+        false => error("is not a number").advise(QUOTE_STRINGS),
     };
     if !is_hex && text.contains(['.', 'e', 'E']) {
         let digits = text.strip_suffix(['f', 'F', 'l', 'L']).unwrap_or(text);
@@ -31,17 +31,17 @@ pub fn number(source: &str, start: usize) -> Result<Spanned<Term>, Fault> {
     };
     match u64::from_str_radix(digits, radix) {
         Ok(value) => Ok((Term::Integer(value), span)),
-        Err(error) if *error.kind() == IntErrorKind::PosOverflow => {
-            Err(fault("does not fit in 64 bits"))
+        Err(cause) if *cause.kind() == IntErrorKind::PosOverflow => {
+            Err(error("does not fit in 64 bits"))
         }
         Err(_) if radix == 8 && digits.bytes().all(|byte| byte.is_ascii_digit()) => {
-            Err(fault("is not an octal number").advise("leave out the leading zero"))
+            Err(error("is not an octal number").advise("leave out the leading zero"))
         }
         Err(_) => Err(malformed()),
     }
 }
 
-pub fn string(source: &str, start: usize) -> Result<Spanned<Term>, Fault> {
+pub fn string(source: &str, start: usize) -> Result<Spanned<Term>, SpannedError> {
     let (mut pieces, mut piece) = (Vec::new(), String::new());
     let mut chars = source[start..].char_indices().map(|(at, c)| (start + at, c)).skip(1);
     while let Some((at, c)) = chars.next() {
@@ -59,9 +59,10 @@ pub fn string(source: &str, start: usize) -> Result<Spanned<Term>, Fault> {
                 Some((_, 't')) => piece.push('\t'),
                 Some((_, other)) => {
                     let span = at..at + 1 + other.len_utf8();
-                    let message = format!("`{}` is not an escape", brief(&source[span.clone()]));
+                    let message =
+                        format!("`{}` is not an escape", abbreviate(&source[span.clone()]));
                     let advice = r#"the escapes are \\, \*, \", \n, \r and \t"#;
-                    return Err(Fault::new(span, message).advise(advice));
+                    return Err(SpannedError::new(span, message).advise(advice));
                 }
                 None => break,
             },
@@ -69,5 +70,5 @@ pub fn string(source: &str, start: usize) -> Result<Spanned<Term>, Fault> {
         }
     }
     let span = start..source.trim_end().len();
-    Err(Fault::new(span, "this string does not end").advise("close it with a straight `\"`"))
+    Err(SpannedError::new(span, "this string does not end").advise("close it with a straight `\"`"))
 }

@@ -3,13 +3,13 @@
 mod advice;
 mod checker;
 mod code;
+mod error;
 mod lexer;
 mod literals;
-mod mistake;
 mod parser;
 mod syntax;
 
-use mistake::Fault;
+use error::SpannedError;
 use std::sync::Arc;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_schema::EventType;
@@ -33,10 +33,13 @@ impl Filter {
         if text.len() > MAX_LENGTH {
             let message =
                 format!("the filter has {} bytes, and {MAX_LENGTH} is the most", text.len());
-            return Err(Fault::new(text.floor_char_boundary(MAX_LENGTH)..text.len(), message)
-                .within(&source));
+            return Err(SpannedError::new(
+                text.floor_char_boundary(MAX_LENGTH)..text.len(),
+                message,
+            )
+            .into_diagnostic(&source));
         }
-        let terms = parser::parse(text).map_err(|fault| fault.within(&source))?;
+        let terms = parser::parse(text).map_err(|error| error.into_diagnostic(&source))?;
         Ok(Self { source, terms: terms.into() })
     }
 
@@ -44,6 +47,6 @@ impl Filter {
     /// the type.
     pub fn compile(&self, event: &EventType) -> Result<Vec<u8>, Diagnostic> {
         checker::compile(&self.source, &self.terms, event)
-            .map_err(|fault| fault.within(&self.source))
+            .map_err(|error| error.into_diagnostic(&self.source))
     }
 }

@@ -1,15 +1,15 @@
 //! Puts tokens in postfix order, by precedence climbing.
 
+use super::error::{SpannedError, abbreviate};
 use super::lexer::{self, Token};
-use super::mistake::{Fault, brief};
 use super::syntax::{Binary, Span, Spanned, Term, Unary};
 use super::{MAX_NESTING, advice};
 
-pub fn parse(source: &str) -> Result<Vec<Spanned<Term>>, Fault> {
+pub fn parse(source: &str) -> Result<Vec<Spanned<Term>>, SpannedError> {
     let (token, span) = lexer::token(source, 0)?;
     if token == Token::End {
         let advice = "give a condition, such as 'id > 5'";
-        return Err(Fault::new(span, "the filter is empty").advise(advice));
+        return Err(SpannedError::new(span, "the filter is empty").advise(advice));
     }
     let mut parser = Parser { source, token, span, terms: Vec::new(), nesting: 0 };
     parser.expression(0)?;
@@ -29,27 +29,27 @@ struct Parser<'a> {
 
 impl Parser<'_> {
     /// Returns the span of the token that it leaves.
-    fn advance(&mut self) -> Result<Span, Fault> {
+    fn advance(&mut self) -> Result<Span, SpannedError> {
         let (token, span) = lexer::token(self.source, self.span.end)?;
         self.token = token;
         Ok(std::mem::replace(&mut self.span, span))
     }
 
-    /// Takes the operators that bind more tightly than `looser`.
-    fn expression(&mut self, looser: u8) -> Result<(), Fault> {
+    /// Takes the operators that bind more tightly than `min_precedence`.
+    fn expression(&mut self, min_precedence: u8) -> Result<(), SpannedError> {
         self.operand()?;
         while let Token::Symbol(symbol) = self.token
-            && let Some((operator, tightness)) = Binary::from_symbol(symbol)
-            && tightness > looser
+            && let Some((operator, precedence)) = Binary::from_symbol(symbol)
+            && precedence > min_precedence
         {
             let span = self.advance()?;
-            self.expression(tightness)?;
+            self.expression(precedence)?;
             self.terms.push((Term::Binary(operator), span));
         }
         Ok(())
     }
 
-    fn operand(&mut self) -> Result<(), Fault> {
+    fn operand(&mut self) -> Result<(), SpannedError> {
         let term = match self.token {
             Token::Operand(ref term) => (term.clone(), self.advance()?),
             Token::Name(name) => self.field(name)?,
@@ -59,7 +59,7 @@ impl Parser<'_> {
                 self.nesting -= 1;
                 match self.token {
                     Token::Symbol(")") => (Term::Parentheses, open.start..self.advance()?.end),
-                    Token::End => return Err(Fault::new(open, "this `(` is never closed")),
+                    Token::End => return Err(SpannedError::new(open, "this `(` is never closed")),
                     _ => return Err(self.not_an_operator()),
                 }
             }
@@ -70,67 +70,67 @@ impl Parser<'_> {
                 self.nesting -= 1;
                 (Term::Unary(operator), span)
             }
-            Token::End => return Err(self.fault("the filter ends where a value should be")),
+            Token::End => return Err(self.error("the filter ends where a value should be")),
         };
         self.terms.push(term);
         Ok(())
     }
 
-    fn descend(&mut self) -> Result<Span, Fault> {
+    fn descend(&mut self) -> Result<Span, SpannedError> {
         self.nesting += 1;
         if self.nesting > MAX_NESTING {
-            return Err(self.fault(format!("the filter is nested more than {MAX_NESTING} deep")));
+            return Err(self.error(format!("the filter is nested more than {MAX_NESTING} deep")));
         }
         self.advance()
     }
 
-    fn field(&mut self, name: &str) -> Result<Spanned<Term>, Fault> {
+    fn field(&mut self, name: &str) -> Result<Spanned<Term>, SpannedError> {
         let mut span = self.advance()?;
         let mut index = None;
         match self.token {
             Token::Symbol("[") => {
                 self.advance()?;
                 let Token::Operand(Term::Integer(constant)) = self.token else {
-                    return Err(self.fault("an index has to be a constant integer, 0 or more"));
+                    return Err(self.error("an index has to be a constant integer, 0 or more"));
                 };
                 index =
-                    Some(constant.try_into().map_err(|_| self.fault("this index is too large"))?);
+                    Some(constant.try_into().map_err(|_| self.error("this index is too large"))?);
                 self.advance()?;
                 if self.token != Token::Symbol("]") {
-                    return Err(self.fault("expected `]`"));
+                    return Err(self.error("expected `]`"));
                 }
                 span.end = self.advance()?.end;
             }
             Token::Name(_) | Token::Operand(_) | Token::Symbol("(")
                 if name.eq_ignore_ascii_case("not") =>
             {
-                let fault = Fault::new(span, format!("`{name}` is not an operator"));
-                return Err(fault.maybe_advise(advice::for_foreign(name)));
+                let error = SpannedError::new(span, format!("`{name}` is not an operator"));
+                return Err(error.maybe_advise(advice::for_other_syntax(name)));
             }
             Token::Symbol("(") => {
-                let fault = Fault::new(span, "filters cannot call functions");
-                return Err(fault.advise("`==` compares strings, and takes `*` as a wildcard"));
+                let error = SpannedError::new(span, "filters cannot call functions");
+                return Err(error.advise("`==` compares strings, and takes `*` as a wildcard"));
             }
             _ => {}
         }
         Ok((Term::Field { name: name.into(), index }, span))
     }
 
-    fn fault(&self, message: impl Into<String>) -> Fault {
-        Fault::new(self.span.clone(), message)
+    fn error(&self, message: impl Into<String>) -> SpannedError {
+        SpannedError::new(self.span.clone(), message)
     }
 
-    fn not_an_operand(&self) -> Fault {
+    fn not_an_operand(&self) -> SpannedError {
         let text = &self.source[self.span.clone()];
-        let fault = self.fault(format!("expected a value, and found `{}`", brief(text)));
+        let error = self.error(format!("expected a value, and found `{}`", abbreviate(text)));
         match advice::for_expanded_context(&self.source[self.span.start..]) {
-            Some(advice) => fault.advise(advice),
-            None if matches!(text, "*" | "/" | ".") => fault.advise(advice::QUOTE_STRINGS),
-            None => fault.maybe_advise(advice::for_foreign(text)),
+            Some(advice) => error.advise(advice),
+            None if matches!(text, "*" | "/" | ".") => error.advise(advice::QUOTE_STRINGS),
+            None => error.maybe_advise(advice::for_other_syntax(text)),
         }
     }
 
-    fn not_an_operator(&self) -> Fault {
+    fn not_an_operator(&self) -> SpannedError {
         let text = &self.source[self.span.clone()];
         let arithmetic = match text {
             "+" => "addition",
@@ -138,11 +138,11 @@ impl Parser<'_> {
             "*" => "multiplication",
             "/" => "division",
             "%" => "a remainder",
-            ")" => return self.fault("this `)` closes nothing"),
+            ")" => return self.error("this `)` closes nothing"),
             _ => {
-                let fault =
-                    self.fault(format!("expected an operator, and found `{}`", brief(text)));
-                return fault.maybe_advise(advice::for_foreign(text));
+                let error =
+                    self.error(format!("expected an operator, and found `{}`", abbreviate(text)));
+                return error.maybe_advise(advice::for_other_syntax(text));
             }
         };
         let touches_a_name = matches!(
@@ -153,7 +153,7 @@ impl Parser<'_> {
             "%" => Some("for a power of two, use a mask: id & 7 == 0"),
             _ => touches_a_name.then_some(advice::QUOTE_STRINGS),
         };
-        self.fault(format!("filters have no arithmetic, and `{text}` is {arithmetic}"))
+        self.error(format!("filters have no arithmetic, and `{text}` is {arithmetic}"))
             .maybe_advise(advice)
     }
 }

@@ -1,10 +1,10 @@
 //! Filters, from their text to their verdict.
 #![cfg(feature = "compiler")]
 
+mod corrupt_input;
 mod mistakes;
 mod oracle;
 mod sample;
-mod scribbled;
 mod verdicts;
 
 fn seeded(cases: u32) -> proptest::test_runner::Config {

@@ -62,7 +62,7 @@ fn mistakes_are_marked_and_explained() {
 }
 
 #[test]
-fn an_excerpt_is_two_harmless_aligned_lines() {
+fn an_excerpt_is_two_sanitized_aligned_lines() {
     let cases = [
         ("id >", "id >", 4),
         ("item == \"日本\" = 1", "item == \"日本\" = 1", 15),

@@ -10,17 +10,17 @@ const SIGNATURE: &str = "event.INFO.shop.order.i32.id.i8.neg.u64.big.f64.half.f3
 const ENUMERATORS: [(&str, u64); 3] =
     [("enum_s.IDLE", 0), ("enum_s.FAILED", -1i64 as u64), ("enum_s.FULL", 2)];
 
-enum Held {
+enum FieldValue {
     Bits(u64),
     Bytes(Vec<u8>),
     Null,
 }
 
-pub struct Sample(Vec<Held>);
+pub struct Sample(Vec<FieldValue>);
 
 impl Sample {
     pub fn new() -> Self {
-        use Held::*;
+        use FieldValue::*;
         Self(vec![
             Bits(6),
             Bits(-8i64 as u64),
@@ -46,11 +46,11 @@ impl Sample {
 
 impl Event for Sample {
     fn bits(&self, field: usize) -> Option<u64> {
-        if let Held::Bits(bits) = self.0.get(field)? { Some(*bits) } else { None }
+        if let FieldValue::Bits(bits) = self.0.get(field)? { Some(*bits) } else { None }
     }
 
     fn bytes(&self, field: usize) -> Option<&[u8]> {
-        if let Held::Bytes(bytes) = self.0.get(field)? { Some(bytes) } else { None }
+        if let FieldValue::Bytes(bytes) = self.0.get(field)? { Some(bytes) } else { None }
     }
 
     fn vpid(&self) -> u32 {

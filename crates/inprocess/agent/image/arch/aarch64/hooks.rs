@@ -112,7 +112,7 @@ global_asm!(
     .endm
     .text
     hook tracewright_hook, {enter}
-    hook tracewright_point, {pass_point}
+    hook tracewright_point, {hit_point}
 
     // A thunk calls this when its function has returned. It goes on to the real return address.
     .globl tracewright_return
@@ -153,9 +153,9 @@ global_asm!(
     .text
     "#,
     enter = sym crate::hooks::calls::enter,
-    pass_point = sym crate::hooks::calls::pass_point,
+    hit_point = sym crate::hooks::calls::hit_point,
     leave = sym crate::hooks::calls::leave,
-    personality = sym crate::hooks::pass_thunk,
+    personality = sym crate::hooks::thunk_personality,
     target = const offset_of!(Frame, target),
     flags = const offset_of!(Frame, flags),
     vectors = const offset_of!(Frame, vectors),
@@ -186,11 +186,11 @@ pub fn thunks_address() -> usize {
 pub fn thunk_at(address: usize) -> [u32; thunk::SIZE / 4] {
     const CALL: u32 = 0x9400_0000;
     let distance = (&raw const tracewright_return).addr().wrapping_sub(address + 4);
-    [0, lengthen(CALL, distance as u32), 0, 0, 0, 0, 0, 0]
+    [0, add_displacement(CALL, distance as u32), 0, 0, 0, 0, 0, 0]
 }
 
 /// A jump or a call, that many bytes longer.
-pub fn lengthen(instruction: u32, by: u32) -> u32 {
+pub fn add_displacement(instruction: u32, by: u32) -> u32 {
     const DISTANCE: u32 = (1 << 26) - 1;
     instruction & !DISTANCE | instruction.wrapping_add(by >> 2) & DISTANCE
 }
@@ -210,7 +210,7 @@ pub fn has_shadow_stack() -> bool {
 ///
 /// # Safety
 /// `buffer` is a `jmp_buf`.
-pub unsafe fn stack_pointer_in(buffer: usize) -> usize {
+pub unsafe fn jump_buffer_stack_pointer(buffer: usize) -> usize {
     // SAFETY: glibc and musl both keep it in the fourteenth word. glibc scrambles it with that key.
     1 + unsafe {
         *(buffer as *const usize).add(13) ^ crate::arch::libc().pointer_guard.as_ref().unwrap_or(&0)

@@ -8,7 +8,7 @@ pub use lttng::{INIT_THUNK_SIZE, VaList};
 use core::arch::{asm, global_asm};
 use core::ops::Range;
 
-pub mod call {
+pub mod sysno {
     pub const READ: usize = 63;
     pub const CLOSE: usize = 57;
     pub const MMAP: usize = 222;
@@ -50,7 +50,7 @@ pub const SAVED_REGISTER_MASK: u64 = 0b1111 << 29;
 pub const SAVED_REGISTERS: usize = 4;
 pub const SAVED_STACK_POINTER: usize = 2;
 /// From the thread pointer, where libc's record of the thread may hold its id.
-pub const THREAD_RECORD: Range<isize> = -1792..0;
+pub const TID_SEARCH_RANGE: Range<isize> = -1792..0;
 
 global_asm!(
     r#"
@@ -95,12 +95,12 @@ global_asm!(
     modules_changed = sym crate::loader::modules_changed,
     early_start = sym crate::start::early_start,
     static_start = sym crate::start::static_start,
-    mprotect = const call::MPROTECT,
+    mprotect = const sysno::MPROTECT,
 );
 
-/// Defines a function that passes its arguments and a number to `look`, and jumps to the result.
+/// Defines a function that passes its arguments and a number to `dispatch`, and jumps to the result.
 macro_rules! interposer {
-    ($name:ident, $number:expr, $look:path) => {
+    ($name:ident, $number:expr, $dispatch:path) => {
         core::arch::global_asm!(
             concat!(".globl ", stringify!($name), "\n.type ", stringify!($name), ", %function"),
             concat!(stringify!($name), ":\n.cfi_startproc"),
@@ -113,7 +113,7 @@ macro_rules! interposer {
             "ldp x0, x1, [sp], 80\n.cfi_adjust_cfa_offset -80",
             "br x16\n.cfi_endproc",
             const $number,
-            sym $look,
+            sym $dispatch,
         );
     };
 }
@@ -208,20 +208,20 @@ pub(super) use pass_registers;
 /// The body of a function that goes on to `{}`. With `site`, the fourth to sixth arguments become
 /// the caller's return address, stack pointer and frame pointer.
 #[cfg(waits)]
-macro_rules! way_in {
+macro_rules! entry_stub {
     (@site) => {
         "mov x3, x30\nmov x4, sp\nmov x5, x29\n"
     };
     ($name:expr $(, $site:ident)?) => {
         concat!(
             ".cfi_startproc\n",
-            $(crate::arch::way_in!(@$site),)?
+            $(crate::arch::entry_stub!(@$site),)?
             "b {}\n.cfi_endproc",
         )
     };
 }
 #[cfg(waits)]
-pub(crate) use way_in;
+pub(crate) use entry_stub;
 
 /// Where in an empty function a jump to `target` goes, and its bytes. None if it is not empty.
 pub fn jump_from_empty_function(
@@ -235,7 +235,7 @@ pub fn jump_from_empty_function(
     let (index, _) =
         words.enumerate().find(|(_, word)| !is_hint(word)).filter(|it| it.1 == RETURN)?;
     let place = address + 4 * index;
-    let jump = hooks::lengthen(hooks::JUMP, target.wrapping_sub(place) as u32);
+    let jump = hooks::add_displacement(hooks::JUMP, target.wrapping_sub(place) as u32);
     (place.abs_diff(target) < hooks::REACH).then_some((place, jump.to_le_bytes()))
 }
 

@@ -7,7 +7,7 @@ pub use lttng::{INIT_THUNK_SIZE, VaList};
 use core::arch::{asm, global_asm};
 use core::ops::Range;
 
-pub mod call {
+pub mod sysno {
     pub const READ: usize = 3;
     pub const CLOSE: usize = 6;
     pub const MMAP: usize = 192;
@@ -50,7 +50,7 @@ pub const SAVED_REGISTER_MASK: u64 = 0xff << 4 | 0b111 << 13;
 pub const SAVED_REGISTERS: usize = 11;
 pub const SAVED_STACK_POINTER: usize = 8;
 /// From the thread pointer, where libc's record of the thread may hold its id.
-pub const THREAD_RECORD: Range<isize> = -1216..0;
+pub const TID_SEARCH_RANGE: Range<isize> = -1216..0;
 
 global_asm!(
     r#"
@@ -104,13 +104,13 @@ global_asm!(
     early_start = sym crate::start::early_start,
     static_start = sym crate::start::static_start,
 
-    mprotect = const call::MPROTECT,
+    mprotect = const sysno::MPROTECT,
 );
 
-/// Defines a function that passes its arguments and a number to `look`, and jumps to the result.
+/// Defines a function that passes its arguments and a number to `dispatch`, and jumps to the result.
 /// Once pushed, the first four lie just below the rest.
 macro_rules! interposer {
-    ($name:ident, $number:expr, $look:path) => {
+    ($name:ident, $number:expr, $dispatch:path) => {
         core::arch::global_asm!(
             concat!(".globl ", stringify!($name), "\n.type ", stringify!($name), ", %function"),
             concat!(stringify!($name), ":\n.fnstart"),
@@ -118,7 +118,7 @@ macro_rules! interposer {
             "mov r1, #{}\nbl {}\nmov r12, r0",
             "pop {{r4, lr}}\npop {{r0-r3}}\nbx r12\n.fnend",
             const $number,
-            sym $look,
+            sym $dispatch,
         );
     };
 }
@@ -142,7 +142,7 @@ pub(super) use pass_registers;
 /// The body of a function that goes on to `{}`. With `site`, the fourth to sixth arguments become
 /// the caller's return address, stack pointer and Thumb's frame pointer. The last two go on the stack.
 #[cfg(waits)]
-macro_rules! way_in {
+macro_rules! entry_stub {
     ($name:expr) => {
         ".fnstart\nb {}\n.fnend"
     };
@@ -154,7 +154,7 @@ macro_rules! way_in {
     };
 }
 #[cfg(waits)]
-pub(crate) use way_in;
+pub(crate) use entry_stub;
 
 /// # Safety
 /// The call and its arguments must be sound for this process.
@@ -202,7 +202,7 @@ pub fn stack_pointer() -> usize {
 /// Makes code that has just been written fit to run.
 pub fn sync_code(code: Range<usize>) {
     // SAFETY: it changes no contents.
-    unsafe { syscall(call::CACHEFLUSH, [code.start, code.end, 0, 0, 0, 0]) };
+    unsafe { syscall(sysno::CACHEFLUSH, [code.start, code.end, 0, 0, 0, 0]) };
 }
 
 pub fn trap() -> ! {

@@ -137,7 +137,7 @@ global_asm!(
     .text
     .balign 4
     hook tracewright_hook, {enter}
-    hook tracewright_point, {pass_point}
+    hook tracewright_point, {hit_point}
 
     // A thunk calls this when its function has returned. It goes on to the real return address.
     .globl tracewright_return
@@ -197,9 +197,9 @@ global_asm!(
     .text
     "#,
     enter = sym crate::hooks::calls::enter,
-    pass_point = sym crate::hooks::calls::pass_point,
+    hit_point = sym crate::hooks::calls::hit_point,
     leave = sym crate::hooks::calls::leave,
-    personality = sym crate::hooks::pass_thunk,
+    personality = sym crate::hooks::thunk_personality,
     header = const FRAME_HEADER,
     return_address = const FRAME_HEADER + offset_of!(Frame, return_address),
     target = const FRAME_HEADER + offset_of!(Frame, target),
@@ -234,11 +234,11 @@ pub fn thunks_address() -> usize {
 pub fn thunk_at(address: usize) -> [u32; thunk::SIZE / 4] {
     const CALL: u32 = JUMP | 1;
     let distance = (&raw const tracewright_return).addr().wrapping_sub(address + 4);
-    [0, lengthen(CALL, distance as u32), 0, 0, 0, 0, 0, 0]
+    [0, add_displacement(CALL, distance as u32), 0, 0, 0, 0, 0, 0]
 }
 
 /// A jump or a call, that many bytes longer.
-pub fn lengthen(instruction: u32, by: u32) -> u32 {
+pub fn add_displacement(instruction: u32, by: u32) -> u32 {
     const DISTANCE: u32 = (1 << 26) - 4;
     instruction & !DISTANCE | instruction.wrapping_add(by) & DISTANCE
 }
@@ -259,7 +259,7 @@ pub fn has_shadow_stack() -> bool {
 ///
 /// # Safety
 /// `buffer` is a `jmp_buf`.
-pub unsafe fn stack_pointer_in(buffer: usize) -> usize {
+pub unsafe fn jump_buffer_stack_pointer(buffer: usize) -> usize {
     const GUARD: isize = -0x7018;
     let (buffer, guard) =
         (buffer as *const usize, super::thread_pointer().wrapping_add_signed(GUARD));

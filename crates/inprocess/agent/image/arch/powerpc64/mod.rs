@@ -8,7 +8,7 @@ pub use lttng::{INIT_THUNK_SIZE, VaList};
 use core::arch::{asm, global_asm};
 use core::ops::Range;
 
-pub mod call {
+pub mod sysno {
     pub const READ: usize = 3;
     pub const CLOSE: usize = 6;
     pub const MMAP: usize = 90;
@@ -50,7 +50,7 @@ pub const SAVED_REGISTER_MASK: u64 = 1 << 1 | 0b111 << 30 | 1 << 36;
 pub const SAVED_REGISTERS: usize = 5;
 pub const SAVED_STACK_POINTER: usize = 0;
 /// From the thread pointer, where libc's record of the thread may hold its id.
-pub const THREAD_RECORD: Range<isize> = -0x7780..-0x7000;
+pub const TID_SEARCH_RANGE: Range<isize> = -0x7780..-0x7000;
 
 global_asm!(
     r#"
@@ -133,17 +133,17 @@ global_asm!(
     early_start = sym crate::start::early_start,
     static_start = sym crate::start::static_start,
 
-    mprotect = const call::MPROTECT,
+    mprotect = const sysno::MPROTECT,
 );
 
 unsafe extern "C" {
     static tracewright_thread_offset: usize;
 }
 
-/// Defines a function that passes its arguments and a number to `look`, and jumps to the result.
+/// Defines a function that passes its arguments and a number to `dispatch`, and jumps to the result.
 /// Its callers are in other modules, and so restore r2 themselves.
 macro_rules! interposer {
-    ($name:ident, $number:expr, $look:path) => {
+    ($name:ident, $number:expr, $dispatch:path) => {
         core::arch::global_asm!(
             concat!(".globl ", stringify!($name), "\n.type ", stringify!($name), ", %function"),
             concat!(stringify!($name), ":\n.cfi_startproc"),
@@ -156,7 +156,7 @@ macro_rules! interposer {
             "addi 1, 1, 96\n.cfi_def_cfa_offset 0\nld 0, 16(1)\nmtlr 0\n.cfi_restore lr",
             "bctr\n.cfi_endproc",
             const $number,
-            sym $look,
+            sym $dispatch,
         );
     };
 }
@@ -184,20 +184,20 @@ pub(super) use pass_registers;
 /// The body of a function that goes on to `{}`. With `site`, the fourth to sixth arguments become
 /// the caller's return address, stack pointer and frame pointer.
 #[cfg(waits)]
-macro_rules! way_in {
+macro_rules! entry_stub {
     (@site) => {
         "mflr 6\nmr 7, 1\nmr 8, 31\n"
     };
     ($name:expr $(, $site:ident)?) => {
         concat!(
             ".cfi_startproc\n1: addis 2, 12, .TOC.-1b@ha\naddi 2, 2, .TOC.-1b@l\n.localentry ", $name, ", 8\n",
-            $(crate::arch::way_in!(@$site),)?
+            $(crate::arch::entry_stub!(@$site),)?
             "b {}\n.cfi_endproc",
         )
     };
 }
 #[cfg(waits)]
-pub(crate) use way_in;
+pub(crate) use entry_stub;
 
 /// # Safety
 /// The call and its arguments must be sound for this process.
@@ -264,7 +264,7 @@ pub fn jump_from_empty_function(
     target: usize,
 ) -> Option<(usize, [u8; 4])> {
     const RETURN: u32 = 0x4e80_0020;
-    let jump = hooks::lengthen(hooks::JUMP, target.wrapping_sub(address) as u32);
+    let jump = hooks::add_displacement(hooks::JUMP, target.wrapping_sub(address) as u32);
     let fits = code.starts_with(&RETURN.to_le_bytes()) && address.abs_diff(target) < hooks::REACH;
     fits.then_some((address, jump.to_le_bytes()))
 }

@@ -13,7 +13,7 @@ const TAKES_ENVIRONMENT: usize = 2;
 static REAL: [AtomicUsize; 3] = [const { AtomicUsize::new(0) }; 3];
 
 // With the return address out of the way, the arguments in registers and those on the stack make
-// one list. Afterwards all is as it was, and we jump to where `look` has said.
+// one list. Afterwards all is as it was, and we jump to where `dispatch` has said.
 global_asm!(
     r#"
     .text
@@ -32,7 +32,7 @@ global_asm!(
         .cfi_rel_offset rip, 0
         lea rsi, [rsp + 24]
         mov edx, \number
-        call {look}
+        call {dispatch}
         mov r10, rax
         pop r11
         .cfi_adjust_cfa_offset -8
@@ -51,7 +51,7 @@ global_asm!(
     stand_in execlp, {searches}
     stand_in execle, {takes_environment}
     "#,
-    look = sym look,
+    dispatch = sym dispatch,
     searches = const SEARCHES,
     takes_environment = const TAKES_ENVIRONMENT,
 );
@@ -68,9 +68,9 @@ extern "C" fn fail() -> i32 {
 }
 
 /// Makes the exec itself if that needs another environment. Gives the address to go on to.
-extern "C" fn look(name: usize, arguments: *const usize, number: usize) -> usize {
+extern "C" fn dispatch(name: usize, arguments: *const usize, number: usize) -> usize {
     type Exec = extern "C" fn(usize, *const usize, usize) -> i32;
-    start::make_sure();
+    start::ensure_started();
     let function = if number == SEARCHES { Function::execvpe } else { Function::execve };
     let mut variables = environment::current();
     if number == TAKES_ENVIRONMENT {
@@ -78,7 +78,8 @@ extern "C" fn look(name: usize, arguments: *const usize, number: usize) -> usize
         variables =
             unsafe { *arguments.add((0..).take_while(|&it| *arguments.add(it) != 0).count() + 1) };
     }
-    if environment::fit(&mut variables, interpose::program_of(function, name)).is_none() {
+    if environment::adjust_for_exec(&mut variables, interpose::program_of(function, name)).is_none()
+    {
         return REAL[number % REAL.len()].load(Relaxed);
     }
     // SAFETY: both functions have that type.

@@ -1,8 +1,8 @@
 //! The hot paths of hooks on x86-64. They keep every register, the flags and the red zone.
 
-use crate::hooks::slots::{self, Slot, task};
-use crate::lane::{Held, Lane};
+use crate::hooks::slots::{self, Slot, handling};
 use crate::thread::Thread;
+use crate::writer::{ChunkWriter, ClaimedChunk};
 use core::arch::{asm, global_asm};
 use core::mem::offset_of;
 use tracewright_channel::counters::PAGE;
@@ -109,15 +109,15 @@ global_asm!(
         mov rax, [rip + {epoch}]
         mov rax, [rax]
         not rax
-        cmp rax, [rcx + {hot_key}]
+        cmp rax, [rcx + {fast_path_key}]
         jne \otherwise
     .endm
 
     // As `emit::write_words`, for a message that holds the stack pointer. Its head is in `head`.
     .macro hook_message head, no_room, revoked, otherwise
-        cmp qword ptr [rcx + {user}], 0
+        cmp qword ptr [rcx + {used_by}], 0
         jne \otherwise
-        mov [rcx + {user}], rsp
+        mov [rcx + {used_by}], rsp
         mov edi, [rcx + {used}]
         lea eax, [rdi + 24]
         cmp eax, [rcx + {room}]
@@ -144,14 +144,14 @@ global_asm!(
         mov [rdx + {committed}], r8d
         mov rdx, [rcx + {slot}]
         mov qword ptr [rdx + {writing}], 0
-        mov qword ptr [rcx + {user}], 0
+        mov qword ptr [rcx + {used_by}], 0
     .endm
     .macro hook_give_up no_room, revoked, otherwise
     \revoked:
         mov rdx, [rcx + {slot}]
         mov qword ptr [rdx + {writing}], 0
     \no_room:
-        mov qword ptr [rcx + {user}], 0
+        mov qword ptr [rcx + {used_by}], 0
     \otherwise:
         hook_pop r8
     .endm
@@ -272,7 +272,7 @@ global_asm!(
         .cfi_register rip, rax
         mov [rsp + 8], rax
         .cfi_offset rip, 0
-        hook_slowly {pass_point}
+        hook_slowly {hit_point}
         hook_pop rax
         jmp [rsp]
     .cfi_endproc
@@ -290,7 +290,7 @@ global_asm!(
         hook_save
         mov rax, [rsp + 184]
         and rax, -{thunk_size}
-        cmp byte ptr [rax + {thunks_size} + {head}], {slow_throughout}
+        cmp byte ptr [rax + {thunks_size} + {head}], {slow_entry_and_return}
         je .Lreturn_slow
         hook_thread .Lreturn_slow
         hook_push r8
@@ -340,19 +340,19 @@ global_asm!(
     buckets = sym slots::BUCKETS,
     enter = sym crate::hooks::calls::enter,
     leave = sym crate::hooks::calls::leave,
-    pass_point = sym crate::hooks::calls::pass_point,
-    slow_throughout = const task::SLOW_THROUGHOUT,
+    hit_point = sym crate::hooks::calls::hit_point,
+    slow_entry_and_return = const handling::SLOW_ENTRY_AND_RETURN,
     thunk_size = const thunk::SIZE,
-    personality = sym crate::hooks::pass_thunk,
-    hot_key = const offset_of!(Thread, hot_key),
+    personality = sym crate::hooks::thunk_personality,
+    fast_path_key = const offset_of!(Thread, fast_path_key),
     counters = const offset_of!(Thread, counters),
-    user = const LANE + offset_of!(Lane, user),
-    used = const LANE + offset_of!(Lane, used),
-    room = const LANE + offset_of!(Lane, room),
-    slot = const LANE + offset_of!(Lane, slot),
-    claim = const HELD + offset_of!(Held, claim),
-    chunk = const HELD + offset_of!(Held, chunk),
-    bytes = const HELD + offset_of!(Held, bytes),
+    used_by = const FIRST_WRITER + offset_of!(ChunkWriter, used_by),
+    used = const FIRST_WRITER + offset_of!(ChunkWriter, used),
+    room = const FIRST_WRITER + offset_of!(ChunkWriter, room),
+    slot = const FIRST_WRITER + offset_of!(ChunkWriter, slot),
+    claim = const CLAIMED + offset_of!(ClaimedChunk, claim),
+    chunk = const CLAIMED + offset_of!(ClaimedChunk, chunk),
+    bytes = const CLAIMED + offset_of!(ClaimedChunk, bytes),
     writing = const pool::Slot::WRITING,
     state = const pool::Chunk::STATE,
     committed = const pool::Chunk::COMMITTED,
@@ -363,7 +363,7 @@ global_asm!(
     hash_factor = const slots::HASH_FACTOR,
     bucket_bits = const slots::BUCKET_BITS,
     page_bits = const PAGE.ilog2(),
-    count = const task::COUNT,
+    count = const handling::COUNT,
     call = const kind::CALL,
     return = const kind::RETURN,
     thunks_size = const THUNKS_SIZE,
@@ -374,10 +374,11 @@ global_asm!(
     pushed_1 = const thunk::PUSHED[1].1,
 );
 
-const LANE: usize = offset_of!(Thread, lanes);
-const HELD: usize = LANE + offset_of!(Lane, held);
-const _: () = assert!(offset_of!(Slot, return_address) == 0 && task::IGNORE == 0);
-const _: () = assert!(THUNKS_SIZE & !0xff_0000 == 0 && task::SLOW_THROUGHOUT.cast_signed() < 0);
+const FIRST_WRITER: usize = offset_of!(Thread, writers);
+const CLAIMED: usize = FIRST_WRITER + offset_of!(ChunkWriter, claimed);
+const _: () = assert!(offset_of!(Slot, return_address) == 0 && handling::IGNORE == 0);
+const _: () =
+    assert!(THUNKS_SIZE & !0xff_0000 == 0 && handling::SLOW_ENTRY_AND_RETURN.cast_signed() < 0);
 
 macro_rules! address_of {
     ($symbol:literal) => {{
@@ -415,7 +416,7 @@ pub fn thunk_at(address: usize) -> [u8; thunk::SIZE] {
 }
 
 /// A distance, that many bytes longer.
-pub fn lengthen(distance: u32, by: u32) -> u32 {
+pub fn add_displacement(distance: u32, by: u32) -> u32 {
     distance.wrapping_add(by)
 }
 
@@ -432,7 +433,7 @@ pub fn has_shadow_stack() -> bool {
 
 /// # Safety
 /// `buffer` is a `jmp_buf`.
-pub unsafe fn stack_pointer_in(buffer: usize) -> usize {
+pub unsafe fn jump_buffer_stack_pointer(buffer: usize) -> usize {
     // SAFETY: glibc and musl both keep it in the seventh word.
     let stored = unsafe { *(buffer as *const usize).add(6) };
     if crate::arch::libc().stack_end.is_null() {

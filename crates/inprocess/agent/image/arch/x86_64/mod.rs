@@ -8,7 +8,7 @@ pub use lttng::{INIT_THUNK_SIZE, VaList};
 
 use core::arch::{asm, global_asm};
 
-pub mod call {
+pub mod sysno {
     pub const READ: usize = 0;
     pub const CLOSE: usize = 3;
     pub const MMAP: usize = 9;
@@ -52,7 +52,7 @@ pub const SAVED_REGISTER_MASK: u64 = 1 << 1 | 0b111 << 6 | 0b1111 << 20;
 pub const SAVED_REGISTERS: usize = 8;
 pub const SAVED_STACK_POINTER: usize = 2;
 /// From the thread pointer, where libc's record of the thread may hold its id.
-pub const THREAD_RECORD: core::ops::Range<isize> = 16..1024;
+pub const TID_SEARCH_RANGE: core::ops::Range<isize> = 16..1024;
 
 // The program may have hooked or replaced libc's. The version script keeps these local.
 global_asm!(
@@ -186,13 +186,13 @@ global_asm!(
     modules_changed = sym crate::loader::modules_changed,
     early_start = sym crate::start::early_start,
     static_start = sym crate::start::static_start,
-    mprotect = const call::MPROTECT,
+    mprotect = const sysno::MPROTECT,
 
 );
 
-/// Defines a function that passes its arguments and a number to `look`, and jumps to the result.
+/// Defines a function that passes its arguments and a number to `dispatch`, and jumps to the result.
 macro_rules! interposer {
-    ($name:ident, $number:expr, $look:path) => {
+    ($name:ident, $number:expr, $dispatch:path) => {
         core::arch::global_asm!(
             concat!(".globl ", stringify!($name), "\n.type ", stringify!($name), ", @function"),
             concat!(stringify!($name), ":\n.cfi_startproc"),
@@ -203,7 +203,7 @@ macro_rules! interposer {
             "pop \\register\n.cfi_adjust_cfa_offset -8\n.endr",
             "jmp r11\n.cfi_endproc",
             const $number,
-            sym $look,
+            sym $dispatch,
         );
     };
 }
@@ -254,7 +254,7 @@ pub fn cycles() -> u64 {
 /// The recorder's CPU read these lines last. Claiming each only when it is written would triple
 /// the cost of an event where the two CPUs share no cache.
 #[inline(always)]
-pub fn prepare_to_write_beyond(place: *const u8) {
+pub fn prefetch_for_write(place: *const u8) {
     // SAFETY: a prefetch never faults, and is a no-op on the CPUs that lack it.
     unsafe {
         asm!("prefetchw [{} + 1024]", in(reg) place, options(nostack, readonly, preserves_flags))
@@ -327,20 +327,20 @@ pub(super) use pass_registers;
 /// The body of a function that goes on to `{}`. With `site`, the fourth to sixth arguments become
 /// the caller's return address, stack pointer and frame pointer.
 #[cfg(waits)]
-macro_rules! way_in {
+macro_rules! entry_stub {
     (@site) => {
         "mov rcx, [rsp]\nlea r8, [rsp + 8]\nmov r9, rbp\n"
     };
     ($name:expr $(, $site:ident)?) => {
         concat!(
             ".cfi_startproc\n",
-            $(crate::arch::way_in!(@$site),)?
+            $(crate::arch::entry_stub!(@$site),)?
             "jmp {}\n.cfi_endproc",
         )
     };
 }
 #[cfg(waits)]
-pub(crate) use way_in;
+pub(crate) use entry_stub;
 
 /// Where in an empty function a jump to `target` fits, and its bytes. None unless the function
 /// is a return followed by padding.

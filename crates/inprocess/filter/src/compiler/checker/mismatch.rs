@@ -3,15 +3,15 @@
 use super::{Checker, Operand, Value};
 use crate::compiler::advice;
 use crate::compiler::code::Text;
-use crate::compiler::mistake::{Fault, brief};
+use crate::compiler::error::{SpannedError, abbreviate};
 use crate::compiler::syntax::Span;
 
 impl Checker<'_> {
     pub(super) fn text(&self, span: &Span) -> String {
-        brief(&self.source[span.clone()])
+        abbreviate(&self.source[span.clone()])
     }
 
-    pub(super) fn misfit(&self, (value, span): &Operand, wanted: &str) -> Fault {
+    pub(super) fn wrong_type(&self, (value, span): &Operand, wanted: &str) -> SpannedError {
         let text = self.text(span);
         let advice = match value {
             Value::Unknown(name) => return self.unknown(name, span, false),
@@ -22,11 +22,11 @@ impl Checker<'_> {
             Value::Text(_) => Some(format!("compare it: {text} != \"\"")),
             _ => Some(format!("compare it: {text} != 0")),
         };
-        Fault::new(span.clone(), format!("`{text}` is {}, not {wanted}", kind(value)))
+        SpannedError::new(span.clone(), format!("`{text}` is {}, not {wanted}", kind(value)))
             .maybe_advise(advice)
     }
 
-    pub(super) fn incomparable(&self, left: &Operand, right: &Operand) -> Fault {
+    pub(super) fn incomparable(&self, left: &Operand, right: &Operand) -> SpannedError {
         let (left_text, right_text) = (self.text(&left.1), self.text(&right.1));
         let advice = match (&left.0, &right.0) {
             (Value::Unknown(name), _) => return self.unknown(name, &left.1, false),
@@ -48,23 +48,28 @@ impl Checker<'_> {
         };
         let (left_kind, right_kind) = (kind(&left.0), kind(&right.0));
         let message = format!("`{left_text}` is {left_kind}, and `{right_text}` is {right_kind}");
-        Fault::new(left.1.start..right.1.end, message).maybe_advise(advice)
+        SpannedError::new(left.1.start..right.1.end, message).maybe_advise(advice)
     }
 
-    fn unknown(&self, name: &str, span: &Span, may_be_string: bool) -> Fault {
+    fn unknown(&self, name: &str, span: &Span, may_be_string: bool) -> SpannedError {
         let fields: Vec<_> = self.event.fields.iter().map(|field| field.name.as_str()).collect();
         let advice = if may_be_string {
             let near = advice::nearest(name, &fields);
-            let near = near.map(|near| format!("; or did you mean `{}`?", brief(near)));
-            format!("a string takes double quotes: \"{}\"{}", brief(name), near.unwrap_or_default())
+            let near = near.map(|near| format!("; or did you mean `{}`?", abbreviate(near)));
+            format!(
+                "a string takes double quotes: \"{}\"{}",
+                abbreviate(name),
+                near.unwrap_or_default()
+            )
         } else if advice::names_a_context(name) {
             let choices = advice::choices(name, &fields, "fields");
             format!("for the context, {}; otherwise, {choices}", advice::for_context(name))
         } else {
             advice::choices(name, &fields, "fields")
         };
-        let message = format!("`{}` has no field `{}`", brief(&self.event.name), brief(name));
-        Fault::new(span.clone(), message).advise(advice)
+        let message =
+            format!("`{}` has no field `{}`", abbreviate(&self.event.name), abbreviate(name));
+        SpannedError::new(span.clone(), message).advise(advice)
     }
 }
 

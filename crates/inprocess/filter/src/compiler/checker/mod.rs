@@ -3,7 +3,7 @@
 mod mismatch;
 
 use super::code::{Code, Sign, Text};
-use super::mistake::{Fault, brief};
+use super::error::{SpannedError, abbreviate};
 use super::syntax::{Binary, NOT_EQUAL, Pattern, Span, Spanned, Term, Unary};
 use super::{MAX_BYTECODE, advice};
 use crate::bytecode::{op, outcome};
@@ -24,7 +24,11 @@ fn integer<'a>(code: Code) -> Value<'a> {
     Value::Integer(code, &[])
 }
 
-pub fn compile(source: &str, terms: &[Spanned<Term>], event: &EventType) -> Result<Vec<u8>, Fault> {
+pub fn compile(
+    source: &str,
+    terms: &[Spanned<Term>],
+    event: &EventType,
+) -> Result<Vec<u8>, SpannedError> {
     let checker = Checker { source, event };
     let mut operands = Vec::<Operand>::new();
     for (term, span) in terms {
@@ -32,7 +36,7 @@ pub fn compile(source: &str, terms: &[Spanned<Term>], event: &EventType) -> Resu
         let mut pop = || operands.pop().expect("the parser puts operands before their operator");
         let value = match term {
             Term::Integer(value) => {
-                let sign = if value >> 63 == 0 { Sign::Small } else { Sign::Unsigned };
+                let sign = if value >> 63 == 0 { Sign::NonNegative } else { Sign::Unsigned };
                 integer(Code::constant(*value).with_sign(sign))
             }
             Term::Float(value) => Value::Float(Code::constant(value.to_bits())),
@@ -57,13 +61,15 @@ pub fn compile(source: &str, terms: &[Spanned<Term>], event: &EventType) -> Resu
             && code.bytes.len() > MAX_BYTECODE
         {
             let message = format!("the filter compiles to more than {MAX_BYTECODE} bytes");
-            return Err(Fault::new(span, message).advise("use ranges or wildcards for long lists"));
+            return Err(
+                SpannedError::new(span, message).advise("use ranges or wildcards for long lists")
+            );
         }
         operands.push((value, span));
     }
     match operands.pop().expect("the parser refuses an empty filter") {
         (Value::Integer(code, _), _) => Ok(code.bytes),
-        other => Err(checker.misfit(&other, "a condition")),
+        other => Err(checker.wrong_type(&other, "a condition")),
     }
 }
 
@@ -73,28 +79,35 @@ struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    fn field(&self, name: &'a str, index: Option<u32>, span: &Span) -> Result<Value<'a>, Fault> {
+    fn field(
+        &self,
+        name: &'a str,
+        index: Option<u32>,
+        span: &Span,
+    ) -> Result<Value<'a>, SpannedError> {
         let mut numbered = (0..=u16::MAX).zip(&self.event.fields);
         let Some((number, field)) = numbered.find(|(_, field)| field.name == name) else {
             return Ok(Value::Unknown(name));
         };
-        let fault = |what| {
-            let message = format!("`{}` is {what} in `{}`", brief(name), brief(&self.event.name));
-            Fault::new(span.clone(), message)
+        let error = |what| {
+            let message =
+                format!("`{}` is {what} in `{}`", abbreviate(name), abbreviate(&self.event.name));
+            SpannedError::new(span.clone(), message)
         };
         let scalar = match (field.kind, index) {
             (FieldKind::Text, None) => return Ok(Value::Text(Text::Field(number))),
             (FieldKind::Scalar(scalar), None) | (FieldKind::Array(scalar), Some(_)) => scalar,
             (FieldKind::Bytes, Some(_)) => Scalar::Unsigned(8),
             (FieldKind::Bytes | FieldKind::Array(_), None) => {
-                let advice = format!("name one element, as in `{}[0]`", brief(name));
-                return Err(fault("an array").advise(advice));
+                let advice = format!("name one element, as in `{}[0]`", abbreviate(name));
+                return Err(error("an array").advise(advice));
             }
             (FieldKind::Text, Some(_)) => {
-                let advice = format!("test its start with a wildcard: {} == \"a*\"", brief(name));
-                return Err(fault("a string, not an array,").advise(advice));
+                let advice =
+                    format!("test its start with a wildcard: {} == \"a*\"", abbreviate(name));
+                return Err(error("a string, not an array,").advise(advice));
             }
-            (FieldKind::Scalar(_), Some(_)) => return Err(fault("not an array")),
+            (FieldKind::Scalar(_), Some(_)) => return Err(error("not an array")),
         };
         let code = Code::load(number, scalar, index);
         Ok(match scalar {
@@ -103,7 +116,7 @@ impl<'a> Checker<'a> {
         })
     }
 
-    fn unary(&self, operator: Unary, operand: Operand<'a>) -> Result<Value<'a>, Fault> {
+    fn unary(&self, operator: Unary, operand: Operand<'a>) -> Result<Value<'a>, SpannedError> {
         Ok(match (operator, operand) {
             (Unary::Complement, operand) => {
                 let code = self.bits(operand)?;
@@ -117,51 +130,56 @@ impl<'a> Checker<'a> {
             }),
             (Unary::Minus, (Value::Float(code), _)) => Value::Float(code.then(&[op::NEGATE_FLOAT])),
             (Unary::Not, (Value::Integer(code, _), _)) => {
-                integer(code.then(&[op::NOT]).with_sign(Sign::Small))
+                integer(code.then(&[op::NOT]).with_sign(Sign::NonNegative))
             }
             (Unary::Not, (Value::Float(code), _)) => integer(
                 code.combine(&[op::COMPARE_FLOATS, outcome::EQUAL], Code::constant(0))
-                    .with_sign(Sign::Small),
+                    .with_sign(Sign::NonNegative),
             ),
-            (Unary::Not, other) => return Err(self.misfit(&other, "a condition")),
-            (_, other) => return Err(self.misfit(&other, "a number")),
+            (Unary::Not, other) => return Err(self.wrong_type(&other, "a condition")),
+            (_, other) => return Err(self.wrong_type(&other, "a number")),
         })
     }
 
-    fn binary(&self, operator: Binary, left: Operand, right: Operand) -> Result<Code, Fault> {
+    fn binary(
+        &self,
+        operator: Binary,
+        left: Operand,
+        right: Operand,
+    ) -> Result<Code, SpannedError> {
         // LTTng truncates a float here, so that 0.5 is false.
         let truth = |operand| match operand {
             (Value::Integer(code, _), _) => Ok(code),
             (Value::Float(code), _) => Ok(code.then(&[op::FLOAT_TO_INTEGER])),
-            other => Err(self.misfit(&other, "a condition")),
+            other => Err(self.wrong_type(&other, "a condition")),
         };
         match operator {
             Binary::Bitwise(instruction) => {
                 let (left, right) = (self.bits(left)?, self.bits(right)?);
                 let sign = match (instruction, left.sign) {
-                    (op::SHIFT_LEFT, Sign::Small) => Sign::Unsigned,
+                    (op::SHIFT_LEFT, Sign::NonNegative) => Sign::Unsigned,
                     (op::SHIFT_LEFT | op::SHIFT_RIGHT, sign) => sign,
                     (_, sign) => sign.max(right.sign),
                 };
                 Ok(left.combine(&[instruction], right).with_sign(sign))
             }
             Binary::Logical(op) => {
-                Ok(truth(left)?.short_circuit(op, truth(right)?).with_sign(Sign::Small))
+                Ok(truth(left)?.short_circuit(op, truth(right)?).with_sign(Sign::NonNegative))
             }
             Binary::Comparison(relation) => {
-                Ok(self.compare(relation, left, right)?.with_sign(Sign::Small))
+                Ok(self.compare(relation, left, right)?.with_sign(Sign::NonNegative))
             }
         }
     }
 
-    fn bits(&self, operand: Operand) -> Result<Code, Fault> {
+    fn bits(&self, operand: Operand) -> Result<Code, SpannedError> {
         match operand {
             (Value::Integer(code, _), _) => Ok(code),
-            other => Err(self.misfit(&other, "an integer")),
+            other => Err(self.wrong_type(&other, "an integer")),
         }
     }
 
-    fn compare(&self, relation: u8, left: Operand, right: Operand) -> Result<Code, Fault> {
+    fn compare(&self, relation: u8, left: Operand, right: Operand) -> Result<Code, SpannedError> {
         use Value::{Float, Integer};
         let whole = left.1.start..right.1.end;
         let as_float = |code: Code| match code.as_constant() {
@@ -173,7 +191,10 @@ impl<'a> Checker<'a> {
         let equality = |code: Code, what: &str| match relation {
             outcome::EQUAL => Ok(code),
             NOT_EQUAL => Ok(code.then(&[op::NOT])),
-            _ => Err(Fault::new(whole.clone(), format!("{what} goes only with `==` and `!=`"))),
+            _ => Err(SpannedError::new(
+                whole.clone(),
+                format!("{what} goes only with `==` and `!=`"),
+            )),
         };
         match (left, right) {
             ((Integer(a, _), _), (Integer(b, _), _)) => {
@@ -190,7 +211,7 @@ impl<'a> Checker<'a> {
                 (None, None) => Ok(Code::compare_texts(relation, a, b)),
                 (None, Some(pattern)) => equality(Code::glob(a, pattern), "a wildcard"),
                 (Some(pattern), None) => equality(Code::glob(b, pattern), "a wildcard"),
-                _ => Err(Fault::new(whole, "only one of two strings may have wildcards")),
+                _ => Err(SpannedError::new(whole, "only one of two strings may have wildcards")),
             },
             ((Integer(code, labels), field), (Value::Text(Text::Literal(pattern)), literal))
             | ((Value::Text(Text::Literal(pattern)), literal), (Integer(code, labels), field))
@@ -209,14 +230,14 @@ impl<'a> Checker<'a> {
         pattern: &Pattern,
         field: Span,
         literal: Span,
-    ) -> Result<Vec<(u64, u64)>, Fault> {
+    ) -> Result<Vec<(u64, u64)>, SpannedError> {
         let matching = labels.iter().filter(|label| pattern.matches(&label.name));
         let ranges: Vec<_> = matching.map(|label| (label.first, label.last)).collect();
         if ranges.is_empty() {
             let names: Vec<_> = labels.iter().map(|label| label.name.as_str()).collect();
             let message = format!("`{}` has no label {}", self.text(&field), self.text(&literal));
             let advice = advice::choices(&pattern.0.concat(), &names, "labels");
-            return Err(Fault::new(literal, message).advise(advice));
+            return Err(SpannedError::new(literal, message).advise(advice));
         }
         Ok(ranges)
     }

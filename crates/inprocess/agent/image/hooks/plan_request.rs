@@ -6,20 +6,21 @@ use crate::tracepoints;
 use tracewright_channel::hooks::QUESTION;
 
 /// A large module takes the recorder seconds.
-const PATIENCE_SECONDS: u32 = 120;
+const TIMEOUT_SECONDS: u32 = 120;
 
 /// `names` are the module's path in three pieces, and the name that it was run by.
-pub fn for_plan(process: &Process, module: Module, names: [&[u8]; 4]) -> Option<&'static [u8]> {
+pub fn fetch_plan(process: &Process, module: Module, names: [&[u8]; 4]) -> Option<&'static [u8]> {
     #[cfg(attached)]
     if let Some(pid) = crate::attached::pid_for_recorder(process) {
-        return ask(process, module, names, pid);
+        return request(process, module, names, pid);
     }
     // The recorder may need this process: to reach the file, or for the kernel's probes.
-    ask(process, module, names, 0).or_else(|| ask(process, module, names, crate::sys::pid()?))
+    request(process, module, names, 0)
+        .or_else(|| request(process, module, names, crate::sys::pid()?))
 }
 
 /// Gives the question's place in the catalog.
-pub fn pose(process: &Process, module: Module, names: [&[u8]; 4], pid: u32) -> Option<u16> {
+pub fn submit(process: &Process, module: Module, names: [&[u8]; 4], pid: u32) -> Option<u16> {
     let (catalog, [folder, slash, name, run_as]) = (process.channel.catalog(), names);
     catalog.describe(&|put| {
         [folder, slash, name, b"\0", QUESTION, b"\0", run_as, b"\0"]
@@ -30,9 +31,14 @@ pub fn pose(process: &Process, module: Module, names: [&[u8]; 4], pid: u32) -> O
     })
 }
 
-fn ask(process: &Process, module: Module, names: [&[u8]; 4], pid: u32) -> Option<&'static [u8]> {
-    let (catalog, id) = (process.channel.catalog(), pose(process, module, names, pid)?);
-    tracepoints::await_answer_for(process, id, PATIENCE_SECONDS).then_some(())?;
+fn request(
+    process: &Process,
+    module: Module,
+    names: [&[u8]; 4],
+    pid: u32,
+) -> Option<&'static [u8]> {
+    let (catalog, id) = (process.channel.catalog(), submit(process, module, names, pid)?);
+    tracepoints::await_answer_for(process, id, TIMEOUT_SECONDS).then_some(())?;
     let plan = Some(catalog.filter(id)).filter(|plan| !plan.is_empty())?;
     // SAFETY: the recorder wrote the plan before it answered, and never changes it.
     Some(unsafe { core::slice::from_raw_parts(plan.as_ptr().cast(), plan.len()) })

@@ -5,13 +5,13 @@ use tracewright_diagnostic::Diagnostic;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// A mistake that has yet to be given its source.
-pub struct Fault {
+pub struct SpannedError {
     message: String,
     advice: Option<String>,
     span: Span,
 }
 
-impl Fault {
+impl SpannedError {
     pub fn new(span: Span, message: impl Into<String>) -> Self {
         Self { message: message.into(), advice: None, span }
     }
@@ -24,7 +24,7 @@ impl Fault {
         Self { advice: advice.map(Into::into), ..self }
     }
 
-    pub fn within(self, source: &str) -> Diagnostic {
+    pub fn into_diagnostic(self, source: &str) -> Diagnostic {
         Diagnostic::new(self.message, self.advice.unwrap_or_default())
             .with_excerpt(excerpt(source, self.span))
     }
@@ -35,9 +35,9 @@ const MARKED_COLUMNS: usize = 40;
 
 /// Two lines, with no newline at the end: the expression, and carets under the mistake.
 fn excerpt(source: &str, span: Span) -> String {
-    let before = harmless(source[..span.start].trim_start());
-    let marked = harmless(&source[span.clone()]);
-    let after = harmless(source[span.end..].trim_end());
+    let before = sanitize(source[..span.start].trim_start());
+    let marked = sanitize(&source[span.clone()]);
+    let after = sanitize(source[span.end..].trim_end());
     let fits = before.width() + marked.width() + after.width() <= EXCERPT_COLUMNS;
     let marked = if fits { marked } else { head(&marked, MARKED_COLUMNS) };
     let room = EXCERPT_COLUMNS.saturating_sub(marked.width());
@@ -48,8 +48,8 @@ fn excerpt(source: &str, span: Span) -> String {
 }
 
 /// Text from a user or a traced program, made fit for a message.
-pub fn brief(text: &str) -> String {
-    head(&harmless(text), MARKED_COLUMNS)
+pub fn abbreviate(text: &str) -> String {
+    head(&sanitize(text), MARKED_COLUMNS)
 }
 
 /// Spaces that take no room, which come along when text is copied from a file or a page.
@@ -57,7 +57,7 @@ pub fn is_invisible(c: char) -> bool {
     matches!(c, '\u{feff}' | '\u{200b}' | '\u{2060}' | '\u{200e}' | '\u{200f}')
 }
 
-fn harmless(text: &str) -> String {
+fn sanitize(text: &str) -> String {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let shown = |c: char| match c {
         _ if c.is_whitespace() => ' ',

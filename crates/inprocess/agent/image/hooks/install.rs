@@ -1,7 +1,7 @@
 //! Carries out a module's plan, before any of the module's code has run, or while
 //! the process has one thread. In a running process, the recorder writes the jumps.
 
-use super::{ask, callers, slots};
+use super::{callers, plan_request, slots};
 #[cfg(attached)]
 use crate::attached::{self, Stage, journal};
 use crate::elf::{Module, PT_LOAD};
@@ -13,11 +13,11 @@ use core::sync::atomic::AtomicU16;
 use core::sync::atomic::Ordering::Relaxed;
 #[cfg(attached)]
 use tracewright_channel::attach::change;
-use tracewright_channel::hooks::{Edit, Heading, outcome};
+use tracewright_channel::hooks::{Edit, PlanHeader, outcome};
 use tracewright_channel::message::kind;
 
 struct Plan {
-    heading: Heading,
+    header: PlanHeader,
     stubs: &'static [u8],
     distances: &'static [[u8; 4]],
     addresses: &'static [[u8; 4]],
@@ -28,18 +28,18 @@ struct Plan {
 
 impl Plan {
     fn read(mut rest: &'static [u8]) -> Option<Self> {
-        let heading = rest.split_off(..size_of::<Heading>())?;
+        let header = rest.split_off(..size_of::<PlanHeader>())?;
         // SAFETY: there are that many bytes, and any are a valid heading.
-        let heading = unsafe { heading.as_ptr().cast::<Heading>().read_unaligned() };
+        let header = unsafe { header.as_ptr().cast::<PlanHeader>().read_unaligned() };
         let mut take = |count: u32, size: usize| rest.split_off(..count as usize * size);
         Some(Self {
-            heading,
-            stubs: take(heading.stubs_size, 1)?,
-            distances: take(heading.distances, 4)?.as_chunks().0,
-            addresses: take(heading.addresses, 4)?.as_chunks().0,
-            own_addresses: take(heading.own_addresses, 4)?.as_chunks().0,
-            semaphores: take(heading.semaphores, 4)?.as_chunks().0,
-            edits: take(heading.edits, size_of::<Edit>())?.as_chunks().0,
+            header,
+            stubs: take(header.stubs_size, 1)?,
+            distances: take(header.distances, 4)?.as_chunks().0,
+            addresses: take(header.addresses, 4)?.as_chunks().0,
+            own_addresses: take(header.own_addresses, 4)?.as_chunks().0,
+            semaphores: take(header.semaphores, 4)?.as_chunks().0,
+            edits: take(header.edits, size_of::<Edit>())?.as_chunks().0,
         })
     }
 
@@ -63,34 +63,36 @@ impl Plan {
     }
 }
 
-pub fn take_in(process: &Process, module: Module, names: [&[u8]; 4], announce: Announce) {
+pub fn register_module(process: &Process, module: Module, names: [&[u8]; 4], announce: Announce) {
     if super::counters().is_none() {
         return;
     }
-    let Some(plan) = ask::for_plan(process, module, names).and_then(Plan::read) else { return };
+    let Some(plan) = plan_request::fetch_plan(process, module, names).and_then(Plan::read) else {
+        return;
+    };
     let code = code_segments(module).map(|segment| module.place_of(segment));
     let code = code.reduce(|all, next| all.start..next.end).unwrap_or_default();
-    let planted = (plan.heading.edits > 0).then(|| plant(process, module, &plan));
-    let stubs = planted.clone().and_then(Result::ok).unwrap_or_default();
+    let installed = (plan.header.edits > 0).then(|| install(process, module, &plan));
+    let stubs = installed.clone().and_then(Result::ok).unwrap_or_default();
     let added = callers::add(code, |entry| {
         entry.bias.store(module.bias, Relaxed);
-        entry.number.store(plan.heading.module, Relaxed);
-        entry.is_wanted.store(plan.heading.is_wanted_caller != 0, Relaxed);
+        entry.number.store(plan.header.module, Relaxed);
+        entry.is_wanted.store(plan.header.is_wanted_caller != 0, Relaxed);
         entry.stubs[0].store(stubs.start, Relaxed);
         entry.stubs[1].store(stubs.end, Relaxed);
         #[cfg(attached)]
         entry.plan.store(plan.hash(module), Relaxed);
     });
     process.channel.header().uncatalogued.fetch_add(added.is_none().into(), Relaxed);
-    if let Some(planted) = planted {
-        let ended = planted.err().unwrap_or(outcome::PLANTED);
-        let words = [plan.heading.module.into(), ended, stubs.start as u64, module.bias as u64];
+    if let Some(installed) = installed {
+        let ended = installed.err().unwrap_or(outcome::PLANTED);
+        let words = [plan.header.module.into(), ended, stubs.start as u64, module.bias as u64];
         announce(kind::HOOKED, 32, &|message| words.iter().for_each(|&it| message.put_word(it)));
     }
 }
 
 /// Either every function is hooked, or none is.
-fn plant(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>, u64> {
+fn install(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>, u64> {
     let place = |edit: &Edit| module.bias.wrapping_add(edit.address as usize);
     let bytes = |edit: &Edit| (0..usize::from(edit.length)).zip(edit.old);
     let segments = || code_segments(module).map(|segment| module.place_of(segment));
@@ -104,7 +106,7 @@ fn plant(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>,
         return Err(outcome::CODE_DIFFERS);
     }
     #[cfg(attached)]
-    let is_running = attached::is_at(Stage::Beginning);
+    let is_running = attached::is_at(Stage::Installing);
     #[cfg(not(attached))]
     let is_running = false;
     #[cfg(attached)]
@@ -119,7 +121,7 @@ fn plant(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>,
     // SAFETY: the code stays executable throughout.
     let protect =
         |access| to_write().map(pages).all(|(at, size)| unsafe { sys::protect(at, size, access) });
-    let planted = (|| {
+    let installed = (|| {
         protect(sys::READ | sys::WRITE | sys::EXECUTE).then_some(()).ok_or(outcome::FORBIDDEN)?;
         // Where most pages change, one call copies them sooner than a fault for each.
         for (start, size) in to_write().map(pages) {
@@ -138,8 +140,8 @@ fn plant(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>,
             let mut new = edit.new;
             let new = new.get_mut(..bytes(&edit).len()).unwrap_or_default();
             if let Some(distance) = new.last_chunk_mut().filter(|_| edit.leads_to_stubs != 0) {
-                *distance =
-                    arch::hooks::lengthen(u32::from_ne_bytes(*distance), shift).to_ne_bytes();
+                *distance = arch::hooks::add_displacement(u32::from_ne_bytes(*distance), shift)
+                    .to_ne_bytes();
             }
             #[cfg(attached)]
             // SAFETY: it lies in the module's code.
@@ -162,7 +164,7 @@ fn plant(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>,
         // SAFETY: that is how the loader left it.
         unsafe { sys::protect(start, size, sys::READ | sys::EXECUTE) };
     }
-    planted
+    installed
 }
 
 /// They tell the program that a mark's arguments are worth working out.
@@ -201,7 +203,7 @@ fn place_stubs(module: Module, plan: &Plan) -> Result<Range<usize>, u64> {
         (start as *mut u8).copy_from_nonoverlapping(plan.stubs.as_ptr(), size);
         (start as *mut [usize; 2]).write(arch::hooks::hook_addresses());
         for place in offsets(plan.distances, 4).map(|place| place as *mut u32) {
-            place.write_unaligned(arch::hooks::lengthen(
+            place.write_unaligned(arch::hooks::add_displacement(
                 place.read_unaligned(),
                 shift.wrapping_neg(),
             ));

@@ -11,16 +11,16 @@ use tracewright_channel::pool::{Chunk, Claim, Slot};
 
 /// What to do when the pool has no room.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Patience {
-    None,
+pub enum WhenFull {
+    Drop,
     /// For a writer that may itself be what keeps the pool full.
-    Brief,
-    Unlimited,
+    WaitBriefly,
+    Wait,
 }
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Held {
+pub struct ClaimedChunk {
     pub chunk: &'static Chunk,
     pub claim: Claim,
     pub bytes: *mut u8,
@@ -28,44 +28,44 @@ pub struct Held {
 
 /// All zeros is a lane that has not been used.
 #[repr(C)]
-pub struct Lane {
+pub struct ChunkWriter {
     /// The stack pointer of the call that is using the lane, or 0.
-    pub user: Cell<usize>,
+    pub used_by: Cell<usize>,
     pub slot: Cell<Option<&'static Slot>>,
     /// Valid while `room` is not 0.
-    pub held: Cell<core::mem::MaybeUninit<Held>>,
+    pub claimed: Cell<core::mem::MaybeUninit<ClaimedChunk>>,
     pub used: Cell<u32>,
     /// The chunk's size, or 0 when there is none.
     pub room: Cell<u32>,
     /// The pool's `freed` when it last had no room, while events are being dropped.
-    starved_at: Cell<u32>,
-    is_in_gap: Cell<bool>,
+    freed_when_full: Cell<u32>,
+    is_dropping: Cell<bool>,
 }
 
 /// A message that is being written. Once there has been no room, the rest goes nowhere.
 pub struct Message<'a> {
-    lane: &'a Lane,
+    writer: &'a ChunkWriter,
     process: &'static Process,
     slot: &'static Slot,
-    patience: Patience,
-    held: Option<Held>,
+    when_full: WhenFull,
+    claimed: Option<ClaimedChunk>,
     left: usize,
 }
 
-impl Lane {
+impl ChunkWriter {
     /// # Safety
     /// `room` is not 0.
     #[inline(always)]
-    pub unsafe fn held(&self) -> Held {
+    pub unsafe fn claimed(&self) -> ClaimedChunk {
         // SAFETY: the two are set together.
-        unsafe { self.held.get().assume_init() }
+        unsafe { self.claimed.get().assume_init() }
     }
 
     /// After a fork, the slot and the chunk are the parent's.
     pub fn forget(&self) {
         self.slot.set(None);
         self.room.set(0);
-        self.is_in_gap.set(false);
+        self.is_dropping.set(false);
     }
 
     /// Gives up the chunk, with whatever was committed to it.
@@ -73,7 +73,7 @@ impl Lane {
         self.slot.get().into_iter().for_each(Slot::end);
         if self.room.replace(0) != 0 {
             // SAFETY: there was room.
-            let Held { chunk, claim, .. } = unsafe { self.held() };
+            let ClaimedChunk { chunk, claim, .. } = unsafe { self.claimed() };
             chunk.close(claim);
         }
     }
@@ -87,7 +87,7 @@ impl Lane {
                 word.store(u64::from_ne_bytes(*bytes), Relaxed);
             }
             slot.is_foreign.store(process.is_foreign.load(Relaxed).into(), Relaxed);
-            slot.stack_top.store(crate::stack::first_top(process) as u64, Relaxed);
+            slot.stack_top.store(crate::stack::initial_stack_top(process) as u64, Relaxed);
             self.slot.set(Some(slot));
         }
         self.slot.get()
@@ -100,22 +100,22 @@ impl Lane {
         process: &'static Process,
         slot: &'static Slot,
         size: usize,
-        patience: Patience,
+        when_full: WhenFull,
     ) -> Option<Message<'_>> {
-        let mut held = None;
+        let mut claimed = None;
         if self.used.get() as usize + size <= self.room.get() as usize {
             // SAFETY: there is room.
-            let Held { chunk, claim, .. } = *held.insert(unsafe { self.held() });
+            let ClaimedChunk { chunk, claim, .. } = *claimed.insert(unsafe { self.claimed() });
             let mut is_ours = slot.begin(chunk, claim);
             if !process.has_membarrier {
                 fence(SeqCst);
                 is_ours = slot.begin(chunk, claim);
             }
-            held = held.filter(|_| is_ours);
+            claimed = claimed.filter(|_| is_ours);
         }
-        let held = held.or_else(|| self.next_chunk(process, slot, patience, false))?;
-        arch::prepare_to_write_beyond(held.bytes.wrapping_add(self.used.get() as usize));
-        Some(Message { lane: self, process, slot, patience, held: Some(held), left: size })
+        let claimed = claimed.or_else(|| self.next_chunk(process, slot, when_full, false))?;
+        arch::prefetch_for_write(claimed.bytes.wrapping_add(self.used.get() as usize));
+        Some(Message { writer: self, process, slot, when_full, claimed: Some(claimed), left: size })
     }
 
     #[inline(never)]
@@ -123,47 +123,52 @@ impl Lane {
         &self,
         process: &'static Process,
         slot: &'static Slot,
-        patience: Patience,
+        when_full: WhenFull,
         continues: bool,
-    ) -> Option<Held> {
-        const NAP_MILLISECONDS: u32 = 250;
-        const BRIEF_NAPS: u32 = 2;
+    ) -> Option<ClaimedChunk> {
+        const WAIT_MILLISECONDS: u32 = 250;
+        const BRIEF_WAITS: u32 = 2;
         let (pool, channel) = (process.channel.pool(), &process.channel);
         let counters = pool.counters;
         self.close();
-        let mut naps = 0;
+        let mut timeouts = 0;
         let (index, claim) = loop {
             let freed = counters.freed.load(Acquire);
-            let is_still_full = self.is_in_gap.get() && self.starved_at.get() == freed;
-            if !process.is_recorded() || (is_still_full && patience != Patience::Unlimited) {
+            let is_still_full = self.is_dropping.get() && self.freed_when_full.get() == freed;
+            if !process.is_recorded() || (is_still_full && when_full != WhenFull::Wait) {
                 return None;
             } else if let Some(claimed) = pool.claim(pool.index_of(slot)) {
                 break claimed;
             }
-            self.starved_at.set(freed);
+            self.freed_when_full.set(freed);
             process.wake_recorder();
-            if patience == Patience::None || (patience == Patience::Brief && naps == BRIEF_NAPS) {
+            if when_full == WhenFull::Drop
+                || (when_full == WhenFull::WaitBriefly && timeouts == BRIEF_WAITS)
+            {
                 return None;
             }
             channel.header().waits.fetch_add(1, Relaxed);
             counters.waiters.fetch_add(1, SeqCst);
-            naps += u32::from(!sys::wait_while(&counters.freed, freed, NAP_MILLISECONDS));
+            timeouts += u32::from(!sys::wait_while(&counters.freed, freed, WAIT_MILLISECONDS));
             counters.waiters.fetch_sub(1, Relaxed);
         };
-        let held =
-            Held { chunk: pool.chunks.get(index)?, claim, bytes: channel.chunk_bytes(index) };
-        held.chunk.continues.store(continues.into(), Relaxed);
-        held.chunk.lost_before.store(slot.lost.load(Relaxed), Relaxed);
-        held.chunk.gap_start.store(slot.gap_start.load(Relaxed), Relaxed);
-        self.is_in_gap.set(false);
-        self.held.set(core::mem::MaybeUninit::new(held));
+        let claimed = ClaimedChunk {
+            chunk: pool.chunks.get(index)?,
+            claim,
+            bytes: channel.chunk_bytes(index),
+        };
+        claimed.chunk.continues.store(continues.into(), Relaxed);
+        claimed.chunk.lost_before.store(slot.lost.load(Relaxed), Relaxed);
+        claimed.chunk.gap_start.store(slot.gap_start.load(Relaxed), Relaxed);
+        self.is_dropping.set(false);
+        self.claimed.set(core::mem::MaybeUninit::new(claimed));
         self.used.set(0);
         compiler_fence(SeqCst);
         self.room.set(channel.geometry().chunk_size);
         if claim.ticket().is_multiple_of((pool.chunks.len() as u64 / 8).max(1)) {
             process.wake_recorder();
         }
-        Some(held)
+        Some(claimed)
     }
 
     #[cold]
@@ -172,7 +177,7 @@ impl Lane {
             process.channel.header().lost_without_slot.fetch_add(1, Relaxed);
             return;
         };
-        if !self.is_in_gap.replace(true) {
+        if !self.is_dropping.replace(true) {
             slot.gap_start.store(stamp, Relaxed);
         }
         slot.lost.fetch_add(1, Release);
@@ -201,15 +206,15 @@ impl<'a> Message<'a> {
     /// The bytes are readable. They may be uninitialised, or changing.
     #[inline(always)]
     pub unsafe fn copy(&mut self, source: *const u8, length: usize) {
-        let used = self.lane.used.get() as usize;
+        let used = self.writer.used.get() as usize;
         // SAFETY: the chunk is ours and has that room, and the caller vouches for the source.
         unsafe {
-            match self.held.filter(|_| used + length <= self.lane.room.get() as usize) {
-                Some(held) => held.bytes.add(used).copy_from_nonoverlapping(source, length),
+            match self.claimed.filter(|_| used + length <= self.writer.room.get() as usize) {
+                Some(claimed) => claimed.bytes.add(used).copy_from_nonoverlapping(source, length),
                 None => return self.copy_across_chunks(source, length),
             }
         }
-        self.lane.used.set((used + length) as u32);
+        self.writer.used.set((used + length) as u32);
         self.left = self.left.saturating_sub(length);
     }
 
@@ -225,50 +230,51 @@ impl<'a> Message<'a> {
     #[inline(always)]
     pub fn fill(&mut self, length: usize, write: impl Fn(*mut u8, usize, usize)) {
         let mut done = 0;
-        while let Some(held) = self.held {
-            let used = self.lane.used.get() as usize;
-            let part = (length - done).min(self.lane.room.get() as usize - used);
-            write(held.bytes.wrapping_add(used), done, part);
-            self.lane.used.set((used + part) as u32);
+        while let Some(claimed) = self.claimed {
+            let used = self.writer.used.get() as usize;
+            let part = (length - done).min(self.writer.room.get() as usize - used);
+            write(claimed.bytes.wrapping_add(used), done, part);
+            self.writer.used.set((used + part) as u32);
             (done, self.left) = (done + part, self.left.saturating_sub(part));
             if done == length {
                 return;
             }
-            held.chunk.commit(self.lane.used.get());
-            self.held = self.lane.next_chunk(self.process, self.slot, self.patience, true);
+            claimed.chunk.commit(self.writer.used.get());
+            self.claimed = self.writer.next_chunk(self.process, self.slot, self.when_full, true);
         }
     }
 
-    pub fn lane(&self) -> &'a Lane {
-        self.lane
+    pub fn writer(&self) -> &'a ChunkWriter {
+        self.writer
     }
 
     /// What [`Message::resume`] needs, for a writer that has to return between parts.
-    pub fn suspend(self) -> (&'a Lane, usize, u8) {
-        (self.lane, self.left, self.patience as u8 * 2 + u8::from(self.held.is_some()))
+    pub fn suspend(self) -> (&'a ChunkWriter, usize, u8) {
+        (self.writer, self.left, self.when_full as u8 * 2 + u8::from(self.claimed.is_some()))
     }
 
     pub fn resume(
         process: &'static Process,
-        (lane, left, state): (&'a Lane, usize, u8),
+        (writer, left, state): (&'a ChunkWriter, usize, u8),
     ) -> Option<Self> {
-        let patience =
-            *[Patience::None, Patience::Brief, Patience::Unlimited].get(usize::from(state / 2))?;
+        let when_full =
+            *[WhenFull::Drop, WhenFull::WaitBriefly, WhenFull::Wait].get(usize::from(state / 2))?;
         // SAFETY: the lane has room.
-        let held = (state % 2 == 1 && lane.room.get() != 0).then(|| unsafe { lane.held() });
-        Some(Self { lane, process, slot: lane.slot.get()?, patience, held, left })
+        let claimed =
+            (state % 2 == 1 && writer.room.get() != 0).then(|| unsafe { writer.claimed() });
+        Some(Self { writer, process, slot: writer.slot.get()?, when_full, claimed, left })
     }
 
     /// Says whether all of it was written. What is left of its size is padding.
     #[inline]
     pub fn commit(self) -> bool {
-        if let Some(held) = self.held {
+        if let Some(claimed) = self.claimed {
             let used =
-                (self.lane.used.get() as usize + self.left).min(self.lane.room.get() as usize);
-            self.lane.used.set(used as u32);
-            held.chunk.commit(used as u32);
+                (self.writer.used.get() as usize + self.left).min(self.writer.room.get() as usize);
+            self.writer.used.set(used as u32);
+            claimed.chunk.commit(used as u32);
         }
         self.slot.end();
-        self.held.is_some()
+        self.claimed.is_some()
     }
 }

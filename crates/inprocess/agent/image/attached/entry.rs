@@ -1,7 +1,7 @@
 //! What the borrowed thread runs. The first time, that is a plain copy of the agent's file, so
-//! nothing up to [`serve`] may need a relocation or write to our data.
+//! nothing up to [`run_under_loader_lock`] may need a relocation or write to our data.
 
-use crate::arch::{self, call};
+use crate::arch::{self, sysno};
 use core::arch::global_asm;
 use core::mem::{offset_of, transmute};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -38,7 +38,7 @@ global_asm!(
         js 1f
         lea rsp, [rax + {stack_size}]
         mov rdi, rbx
-        call {arrive}
+        call {load_and_call}
         lea rdi, [rsp - {stack_size}]
         mov rsp, rbp
         mov esi, {stack_size}
@@ -60,12 +60,12 @@ global_asm!(
         jmp {resolve}
     "#,
     stack_size = const STACK_SIZE,
-    mmap = const call::MMAP,
-    munmap = const call::MUNMAP,
+    mmap = const sysno::MMAP,
+    munmap = const sysno::MUNMAP,
     pselect = const PSELECT,
     state = const offset_of!(Visit, state),
     patience = const offset_of!(Visit, patience),
-    arrive = sym arrive,
+    load_and_call = sym load_and_call,
     resolve = sym resolve,
 );
 
@@ -82,14 +82,16 @@ unsafe fn call_libc(function: u64, first: usize, second: usize) -> usize {
     }
 }
 
-unsafe extern "C" fn arrive(visit: &mut Visit) {
-    // SAFETY: the recorder has found libc's functions. `serve` is as far into each copy of the agent.
+unsafe extern "C" fn load_and_call(visit: &mut Visit) {
+    // SAFETY: the recorder has found libc's functions. `run_under_loader_lock` is as far into each copy of the agent.
     unsafe {
         let errno = call_libc(visit.errno_location, 0, 0) as *mut i32;
         let programs = errno.read_volatile();
         let running = if visit.base == 0 { visit.copy[0] } else { visit.base };
         if visit.base != 0 || load(visit) {
-            let loaded = (serve as *const () as u64).wrapping_sub(running).wrapping_add(visit.base);
+            let loaded = (run_under_loader_lock as *const () as u64)
+                .wrapping_sub(running)
+                .wrapping_add(visit.base);
             call_libc(loaded, (&raw mut *visit).expose_provenance(), 0);
         }
         errno.write_volatile(programs);
@@ -100,7 +102,7 @@ unsafe extern "C" fn arrive(visit: &mut Visit) {
 #[inline(always)]
 unsafe fn load(visit: &mut Visit) -> bool {
     const CLOSE_ON_EXEC: usize = 1;
-    const NOW_AND_FOR_GOOD: usize = 0x1002;
+    const RTLD_NOW_NODELETE: usize = 0x1002;
     let [copy, size] = visit.copy.map(|it| it as usize);
     // SAFETY: the file is ours, and a handle of glibc's starts with the module's bias.
     unsafe {
@@ -118,7 +120,7 @@ unsafe fn load(visit: &mut Visit) -> bool {
                 }
             }
             visit.handle =
-                call_libc(visit.dlopen, visit.path.as_ptr() as usize, NOW_AND_FOR_GOOD) as u64;
+                call_libc(visit.dlopen, visit.path.as_ptr() as usize, RTLD_NOW_NODELETE) as u64;
             match (visit.handle as *const u64).as_ref() {
                 Some(&bias) => visit.base = bias,
                 None => {
@@ -127,13 +129,13 @@ unsafe fn load(visit: &mut Visit) -> bool {
                 }
             }
         }
-        arch::syscall(call::CLOSE, [fd.max(-1) as usize, 0, 0, 0, 0, 0]);
+        arch::syscall(sysno::CLOSE, [fd.max(-1) as usize, 0, 0, 0, 0, 0]);
     }
     visit.base != 0
 }
 
 /// `dlsym` calls an IFUNC's resolver under the loader's lock, so that no module comes or goes.
-unsafe extern "C" fn serve(visit: *mut Visit) {
+unsafe extern "C" fn run_under_loader_lock(visit: *mut Visit) {
     // SAFETY: only this thread uses the visit. A handle has the module's name in its second word.
     unsafe {
         if let handle @ 1.. = (*visit).handle as usize {
@@ -152,7 +154,7 @@ unsafe extern "C" fn serve(visit: *mut Visit) {
 extern "C" fn resolve() -> usize {
     // SAFETY: it is null, or the visit that this thread is serving.
     if let Some(visit) = unsafe { VISIT.load(Relaxed).as_mut() } {
-        visit.outcome = super::obey(visit);
+        visit.outcome = super::run_task(visit);
     }
     resolve as *const () as usize
 }

@@ -12,13 +12,13 @@ const EVERY_KIND: &str = r#"(id << paid & 7 | shorts[1] < -small) && item == "a*
 
 #[test]
 fn damage_to_any_byte_is_survived() {
-    let (sound, sample) = (compile(EVERY_KIND).unwrap(), Sample::new());
-    assert!(accepts(&sound, &sample));
+    let (valid, sample) = (compile(EVERY_KIND).unwrap(), Sample::new());
+    assert!(accepts(&valid, &sample));
     let mut verdicts = [0, 0];
-    for at in 0..sound.len() {
-        verdicts[usize::from(accepts(&sound[..at], &sample))] += 1;
+    for at in 0..valid.len() {
+        verdicts[usize::from(accepts(&valid[..at], &sample))] += 1;
         for byte in 0..=u8::MAX {
-            let mut damaged = sound.clone();
+            let mut damaged = valid.clone();
             damaged[at] = byte;
             verdicts[usize::from(accepts(&damaged, &sample))] += 1;
         }
@@ -33,7 +33,7 @@ fn wiped_bytecode_accepts_nothing() {
     }
 }
 
-const SCRAPS: &[&str] = &[
+const FRAGMENTS: &[&str] = &[
     "id", "item", "state", "raw", "$ctx.", "not", "(", ")", "[", "]", "\"", "\\", "*", "/", "==",
     "<", "&&", "-", "0", "0x", "1e", ".", " ", "\r\n", "\u{feff}", "日", "\u{301}", "\0",
 ];
@@ -49,8 +49,8 @@ proptest! {
     }
 
     #[test]
-    fn random_text_compiles_or_is_explained(scraps in vec(select(SCRAPS), 0..10)) {
-        match compile(&scraps.concat()) {
+    fn random_text_compiles_or_is_explained(fragments in vec(select(FRAGMENTS), 0..10)) {
+        match compile(&fragments.concat()) {
             Ok(bytecode) => prop_assert!(!bytecode.is_empty()),
             Err(mistake) => {
                 prop_assert_eq!(mistake.excerpt.as_deref().unwrap().matches(char::is_control).collect::<String>(), "\n");

@@ -1,6 +1,6 @@
 //! The messages about waits.
 
-use super::Watch;
+use super::LockTracker;
 use super::holds::{self, MOST_HOLDS};
 use super::table::Lock;
 use crate::stack::{StackCopy, Visitor};
@@ -11,7 +11,7 @@ use tracewright_channel::Setting;
 use tracewright_channel::locks::{outcome, step};
 use tracewright_channel::message::{HEADER_SIZE, Head, LONGEST_STACK, kind};
 
-impl Watch {
+impl LockTracker {
     #[inline(never)]
     pub fn now(self) -> u64 {
         thread::current().stamp(self.process)
@@ -19,7 +19,7 @@ impl Watch {
 
     /// With at most `stack_limit` bytes of the stack, or none for 0.
     #[inline(never)]
-    pub fn tell(
+    pub fn report(
         self,
         step: u16,
         stamp: u64,
@@ -35,8 +35,8 @@ impl Watch {
         {
             return;
         }
-        thread.introduce(process);
-        let first = [stamp, lock.address as u64, lock.sort as u64, flags];
+        thread.ensure_initialized(process);
+        let first = [stamp, lock.address as u64, lock.lock_type as u64, flags];
         let write = |stack: Option<StackCopy>| {
             let size = 8 * (first.len() + words.len()) + stack.as_ref().map_or(0, StackCopy::size);
             thread.write(process, Head::new(kind::WAITING, step, HEADER_SIZE + size), |message| {
@@ -65,7 +65,7 @@ impl Watch {
     ) -> (T, u64) {
         let queue = self.queue_of(lock, flags);
         self.locks.queue(queue).join();
-        self.tell_of_wait(lock, flags, [queue.into(), about[0], about[1]]);
+        self.report_wait(lock, flags, [queue.into(), about[0], about[1]]);
         #[cfg(attached)]
         let joined_at = crate::attached::JOINED_AT.load(Relaxed);
         let (result, ended) = sleep();
@@ -74,20 +74,20 @@ impl Watch {
         if joined_at != crate::attached::JOINED_AT.load(Relaxed) {
             return (result, ended);
         }
-        self.tell(step::DONE, 0, lock, flags, &[ended], 0);
+        self.report(step::DONE, 0, lock, flags, &[ended], 0);
         // Its holder has yet to be heard from.
         self.locks.queue(queue).leave(ended == outcome::GAVE_UP);
         (result, ended)
     }
 
     #[inline(never)]
-    fn tell_of_wait(self, lock: Lock, flags: u64, first: [u64; 3]) {
+    fn report_wait(self, lock: Lock, flags: u64, first: [u64; 3]) {
         let (mut words, holds) = ([0; 4 + 2 * MOST_HOLDS], holds::current());
         let count = holds.iter().len();
-        let held = holds.iter().flat_map(|hold| [hold.address as u64, hold.sort as u64]);
+        let held = holds.iter().flat_map(|hold| [hold.address as u64, hold.lock_type as u64]);
         let all = first.into_iter().chain([count as u64]).chain(held);
         words.iter_mut().zip(all).for_each(|(place, word)| *place = word);
-        self.tell(
+        self.report(
             step::WAIT,
             0,
             lock,
