@@ -56,7 +56,8 @@ impl Text {
         let mut names = N::FIELDS;
         while let (Some(TypeList(first, later_types)), [name, later_names @ ..]) = (types, names) {
             text = text.name(".").type_token(*first).part(name);
-            (types, names) = (*later_types, later_names);
+            types = *later_types;
+            names = later_names;
         }
         text
     }
@@ -110,7 +111,8 @@ impl Text {
 
     /// FNV-1a, folded so that the low half depends on the high one.
     pub const fn hash(&self) -> u128 {
-        let (mut hash, mut index) = (0x6c62_272e_07bb_0142_62b8_2175_6295_c58d_u128, 0);
+        let mut hash = 0x6c62_272e_07bb_0142_62b8_2175_6295_c58d_u128;
+        let mut index = 0;
         while index < self.length {
             hash = (hash ^ self.bytes[index] as u128).wrapping_mul(1 << 88 | 0x13b);
             index += 1;

@@ -60,7 +60,8 @@ impl FieldValues {
     }
 
     pub fn emit(&self) -> Span {
-        let (mut shape, mut values) = (Shape::default(), [Value::NULL; MAX_FIELDS]);
+        let mut shape = Shape::default();
+        let mut values = [Value::NULL; MAX_FIELDS];
         let field =
             self.fields.iter().enumerate().filter_map(|(i, field)| Some((i, field.as_ref()?)));
         for ((index, field), slot) in field.zip(&mut values) {

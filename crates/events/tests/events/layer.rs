@@ -24,7 +24,8 @@ impl fmt::Debug for Counted<'_> {
 /// The test below runs this one again, under the mock agent.
 #[test]
 fn other_layers_see_everything_and_nothing_is_formatted_unless_recorded() {
-    let (seen, formatted) = (Arc::new(AtomicUsize::new(0)), AtomicUsize::new(0));
+    let seen = Arc::new(AtomicUsize::new(0));
+    let formatted = AtomicUsize::new(0);
     let registry = tracing_subscriber::registry();
     let subscriber = registry.with(tracewright_events::layer()).with(Counter(seen.clone()));
     tracing::subscriber::with_default(subscriber, || {

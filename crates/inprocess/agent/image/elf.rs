@@ -103,8 +103,8 @@ impl Module {
         if header.magic != *b"\x7fELF" {
             return None;
         }
-        let (table, count) =
-            (address.wrapping_add(header.segments_offset), header.segment_count.into());
+        let table = address.wrapping_add(header.segments_offset);
+        let count = header.segment_count.into();
         if header.segments_offset >= SMALLEST_PAGE && sys::is_readable(table) != Some(true) {
             return None;
         }
@@ -207,7 +207,8 @@ impl Module {
     /// Gives the address of a symbol's name, or 0 if the module defines it.
     #[cfg(attached)]
     pub fn names_of_imports(&self) -> Option<impl Fn(u32) -> usize> {
-        let (symbols, names) = (self.dynamic_address(DT_SYMTAB)?, self.dynamic_address(DT_STRTAB)?);
+        let symbols = self.dynamic_address(DT_SYMTAB)?;
+        let names = self.dynamic_address(DT_STRTAB)?;
         Some(move |index: u32| {
             // SAFETY: the index comes from one of the module's own relocations.
             let symbol = unsafe { &*(symbols as *const Symbol).add(index as usize) };
@@ -217,7 +218,8 @@ impl Module {
 
     pub fn version_of_function(&self, name: &[u8], wants_old: bool) -> Option<usize> {
         const FUNCTION: u8 = 2;
-        let (symbols, names) = (self.dynamic_address(DT_SYMTAB)?, self.dynamic_address(DT_STRTAB)?);
+        let symbols = self.dynamic_address(DT_SYMTAB)?;
+        let names = self.dynamic_address(DT_STRTAB)?;
         let matches = |index: u32| {
             // SAFETY: the index comes from the module's own hash table.
             let (symbol, found) = unsafe {
@@ -236,7 +238,8 @@ impl Module {
         let hash = name
             .iter()
             .fold(5381u32, |hash, &byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
-        let (bucket_count, first_hashed) = (word(table, 0), word(table, 1));
+        let bucket_count = word(table, 0);
+        let first_hashed = word(table, 1);
         let buckets = 4 + word(table, 2) * (usize::BITS / 32);
         let mut index = word(table, buckets + hash.checked_rem(bucket_count)?);
         while index >= first_hashed.max(1) {
@@ -280,6 +283,7 @@ fn next_note(rest: &mut &'static [u8]) -> Option<(&'static [u8], Note)> {
     };
     let mut word = || Some(u32::from_ne_bytes(take(4)?.try_into().ok()?));
     let owner_size = core::iter::from_fn(&mut word).find(|&size| size != 0)?;
-    let (size, kind) = (word()?, word()?);
+    let size = word()?;
+    let kind = word()?;
     Some((take(owner_size as usize)?, Note { kind, contents: take(size as usize)? }))
 }

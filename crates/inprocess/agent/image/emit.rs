@@ -45,8 +45,10 @@ fn write_words<const CYCLES: bool>(
     count: usize,
     word: impl Fn(usize) -> u64,
 ) -> Option<u64> {
-    let (process, thread) = (process::get()?, thread::in_storage());
-    let (writer, size) = (&thread.writers[0], HEADER_SIZE + 8 * count);
+    let process = process::get()?;
+    let thread = thread::in_storage();
+    let writer = &thread.writers[0];
+    let size = HEADER_SIZE + 8 * count;
     if writer.used_by.get() != 0
         || thread.fast_path_key.get() != !process.identity.epoch.load(Relaxed)
     {
@@ -54,7 +56,8 @@ fn write_words<const CYCLES: bool>(
     }
     writer.used_by.set(arch::stack_pointer());
     compiler_fence(SeqCst);
-    let (used, mut written) = (writer.used.get() as usize, None);
+    let used = writer.used.get() as usize;
+    let mut written = None;
     if used + size <= writer.room.get() as usize {
         // SAFETY: a lane with room has a slot and a chunk.
         let (slot, ClaimedChunk { chunk, claim, bytes }) =
@@ -130,7 +133,8 @@ pub unsafe extern "C" fn with_registers(
     values: *const RawValue,
     registers: Option<&[usize; arch::SAVED_REGISTERS]>,
 ) -> u64 {
-    let (Some(process), thread) = (process::get(), thread::current()) else { return 0 };
+    let Some(process) = process::get() else { return 0 };
+    let thread = thread::current();
     thread.ensure_initialized(process);
     let mut room = [MaybeUninit::uninit(); MAX_FIELDS];
     // SAFETY: the caller vouches for the values.
@@ -203,7 +207,8 @@ impl<'a> Fields<'a> {
 
     #[inline]
     fn bytes(&self, index: usize) -> Option<&[u8]> {
-        let (word, value) = (*self.words.get(index)?, self.values.get(index)?);
+        let word = *self.words.get(index)?;
+        let value = self.values.get(index)?;
         let points = self.shape.storage(index) != Storage::Scalar && word != NULL_WORD;
         // SAFETY: `measure` found that many bytes there.
         points.then(|| unsafe {

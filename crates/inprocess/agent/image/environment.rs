@@ -101,7 +101,8 @@ pub fn adjust_for_exec(environment: &mut usize, program: Program) -> Option<()> 
     let their_files = theirs.split(|byte| b": ".contains(byte));
     let ours = append(room, &mut text_of(&header.preloads))?.to_bytes();
     let our_files = ours.split(|&byte| byte == b':');
-    let (stub, agent) = (our_files.clone().next()?, our_files.clone().nth(1)?);
+    let stub = our_files.clone().next()?;
+    let agent = our_files.clone().nth(1)?;
     let is_preloaded = their_files.clone().any(|file| file == stub);
 
     let mut added = [None; 3];

@@ -124,7 +124,8 @@ pub fn connect(environment: Environment) -> Option<&'static Process> {
 /// # Safety
 /// No other thread is running in the agent.
 pub unsafe fn join(channel: Channel, startup: StartupInfo) -> Option<&'static Process> {
-    let (header, pid) = (channel.header(), sys::pid()?);
+    let header = channel.header();
+    let pid = sys::pid()?;
     let (identity, epoch) = match get() {
         Some(earlier) => (earlier.identity, earlier.last_epoch.load(Relaxed) + 1),
         // SAFETY: the memory is zeroed, large enough, and never freed.
@@ -186,8 +187,8 @@ pub fn attach(id: usize, key: u64) -> Option<(usize, Geometry)> {
     let address = sys::attach_segment(id)?;
     // SAFETY: any segment has a first page, and a header is valid with any contents.
     let header = unsafe { &*(address as *const Header) };
-    let (chunk_count, chunk_size) =
-        (header.chunk_count.load(Relaxed), header.chunk_size.load(Relaxed));
+    let chunk_count = header.chunk_count.load(Relaxed);
+    let chunk_size = header.chunk_size.load(Relaxed);
     let geometry = Geometry { chunk_count, chunk_size };
     if header.key.load(Relaxed) != key || !header.is_recording() || !geometry.is_plausible() {
         // SAFETY: `header` is not used again.

@@ -75,9 +75,11 @@ pub fn pid_namespace() -> Option<u64> {
 
 /// The digits that `text` starts with, and what follows them.
 pub fn number(text: &[u8], radix: u32) -> (u64, &[u8]) {
-    let (mut value, mut rest) = (0u64, text);
+    let mut value = 0u64;
+    let mut rest = text;
     while let Some(digit) = rest.first().and_then(|&byte| char::from(byte).to_digit(radix)) {
-        (value, rest) = (value.wrapping_mul(radix.into()).wrapping_add(digit.into()), &rest[1..]);
+        value = value.wrapping_mul(radix.into()).wrapping_add(digit.into());
+        rest = &rest[1..];
     }
     (value, rest)
 }
@@ -153,7 +155,8 @@ pub fn address_space_limit() -> u64 {
 /// # Safety
 /// That many bytes at `to` are the caller's to write.
 pub unsafe fn copy_what_is_mapped(pid: u32, from: usize, to: *mut u8, length: usize) {
-    let (local, remote) = ([to.addr(), length], [from, length]);
+    let local = [to.addr(), length];
+    let remote = [from, length];
     let arguments = [pid as usize, local.as_ptr() as usize, 1, remote.as_ptr() as usize, 1];
     // SAFETY: the caller vouches for the bytes that are written.
     unsafe {
@@ -239,7 +242,8 @@ pub fn is_readable(address: usize) -> Option<bool> {
     // Valgrind would report the call below as the program's error.
     if is_under_valgrind() {
         let mut word = 0u64;
-        let (local, remote) = ([&raw mut word as usize, 8], [address, 8]);
+        let local = [&raw mut word as usize, 8];
+        let remote = [address, 8];
         let arguments = [pid()? as usize, local.as_ptr() as usize, 1, remote.as_ptr() as usize, 1];
         // SAFETY: the kernel writes only `word`.
         return Some(unsafe { syscall(sysno::PROCESS_VM_READV, arguments) } == Ok(8));

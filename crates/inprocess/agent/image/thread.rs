@@ -109,7 +109,8 @@ impl Owner {
             Err(epoch) => (epoch, false),
         };
         let libc_tid = process.libc_tid();
-        let (known_pid, asked_pid) = (identity.pid.load(Relaxed), sys::pid());
+        let known_pid = identity.pid.load(Relaxed);
+        let asked_pid = sys::pid();
         // The child of vfork is using its parent's thread, and must leave it as the parent's.
         let is_vfork_child = known_pid != 0 && asked_pid != Some(known_pid);
         let tid = if is_vfork_child { libc_tid } else { sys::tid().or(libc_tid) };
@@ -313,7 +314,8 @@ impl Thread {
 /// Frees the message's lane, and says whether all of it was written.
 #[inline(always)]
 fn commit(message: Message) -> bool {
-    let (writer, was_written) = (message.writer(), message.commit());
+    let writer = message.writer();
+    let was_written = message.commit();
     compiler_fence(SeqCst);
     writer.used_by.set(0);
     was_written

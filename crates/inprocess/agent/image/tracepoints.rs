@@ -65,7 +65,8 @@ pub fn link_module(process: &Process, module: Module, path: &'static [u8]) {
 unsafe extern "C" fn define(definer: &Site, values: *const RawValue) -> u64 {
     // SAFETY: the ABI gives these two values, and `link_module` stored a string.
     let (site, signature, name) = unsafe {
-        let (site, text) = (&*values, &*values.add(1));
+        let site = &*values;
+        let text = &*values.add(1);
         let signature = core::slice::from_raw_parts(
             text.bits as usize as *const u8,
             text.length.assume_init() as usize,
@@ -112,8 +113,9 @@ fn link(process: &Process, site: &Site, signature: &[u8], should_wait: bool) -> 
     if site.id.load(Relaxed) & CATALOGUED == 0 {
         return should_wait;
     }
-    let (catalog, id, shape) =
-        (process.channel.catalog(), site.id(), Shape::of_signature(signature));
+    let catalog = process.channel.catalog();
+    let id = site.id();
+    let shape = Shape::of_signature(signature);
     let is_answered = catalog.is_answered(id) || (should_wait && await_answer(process, id));
     site.set_shape(shape);
     site.leave.store(emit::leave as *const () as usize, Relaxed);
@@ -134,7 +136,8 @@ pub fn await_answer(process: &Process, id: u16) -> bool {
 }
 
 pub fn await_answer_for(process: &Process, id: u16, seconds: u32) -> bool {
-    let (catalog, mut timeouts) = (process.channel.catalog(), 0);
+    let catalog = process.channel.catalog();
+    let mut timeouts = 0;
     while timeouts * WaitResult::MILLISECONDS < seconds * 1000
         && (catalog.is_answered(id) || process.is_recorded())
     {

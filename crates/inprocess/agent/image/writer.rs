@@ -128,7 +128,8 @@ impl ChunkWriter {
     ) -> Option<ClaimedChunk> {
         const WAIT_MILLISECONDS: u32 = 250;
         const BRIEF_WAITS: u32 = 2;
-        let (pool, channel) = (process.channel.pool(), &process.channel);
+        let pool = process.channel.pool();
+        let channel = &process.channel;
         let counters = pool.counters;
         self.close();
         let mut timeouts = 0;
@@ -235,7 +236,8 @@ impl<'a> Message<'a> {
             let part = (length - done).min(self.writer.room.get() as usize - used);
             write(claimed.bytes.wrapping_add(used), done, part);
             self.writer.used.set((used + part) as u32);
-            (done, self.left) = (done + part, self.left.saturating_sub(part));
+            done = done + part;
+            self.left = self.left.saturating_sub(part);
             if done == length {
                 return;
             }

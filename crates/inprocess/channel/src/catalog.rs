@@ -48,7 +48,8 @@ impl Catalog {
                 hash = (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
             }
         });
-        let (start, hash) = ((hash ^ hash >> 32) as usize, hash.max(1));
+        let start = (hash ^ hash >> 32) as usize;
+        let hash = hash.max(1);
         let id = (0..MAX_PROBES).map(|step| start.wrapping_add(step) % ENTRIES).find(|&id| {
             let found = self.entries[id].hash.compare_exchange(0, hash, Relaxed, Relaxed);
             found.is_ok() || found == Err(hash)

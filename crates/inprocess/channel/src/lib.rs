@@ -51,6 +51,7 @@ pub const AGENT_VARIABLE: &str = "TRACEWRIGHT_AGENT";
 pub fn monotonic_offset(offsets: &[u8]) -> u64 {
     let words = offsets.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
     let mut numbers = words.skip(1).map(|word| str::from_utf8(word).ok()?.parse::<i64>().ok());
-    let [seconds, nanoseconds] = [(); 2].map(|()| numbers.next().flatten().unwrap_or(0));
+    let seconds = numbers.next().flatten().unwrap_or(0);
+    let nanoseconds = numbers.next().flatten().unwrap_or(0);
     seconds.wrapping_mul(1_000_000_000).wrapping_add(nanoseconds).cast_unsigned()
 }

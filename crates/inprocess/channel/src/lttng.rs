@@ -76,7 +76,11 @@ pub struct Binding {
 
 impl Directory {
     pub const fn empty() -> Self {
-        let [key, is_unloading, bindings, count] = [const { AtomicU64::new(0) }; 4];
-        Self { key, is_unloading, bindings, count }
+        Self {
+            key: AtomicU64::new(0),
+            is_unloading: AtomicU64::new(0),
+            bindings: AtomicU64::new(0),
+            count: AtomicU64::new(0),
+        }
     }
 }

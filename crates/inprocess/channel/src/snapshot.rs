@@ -55,10 +55,12 @@ pub fn entries(mut rest: &[u8]) -> impl Iterator<Item = Entry<'_>> {
     core::iter::from_fn(move || {
         let (word, after) = rest.split_first_chunk()?;
         let (about, after) = after.split_first_chunk()?;
-        let (word, about) = (u64::from_ne_bytes(*word), About(u64::from_ne_bytes(*about)));
-        let (room, held, length);
-        (room, rest) = after.split_at_checked(about.room())?;
-        (held, length) = (about.0 as u8, about.length());
+        let word = u64::from_ne_bytes(*word);
+        let about = About(u64::from_ne_bytes(*about));
+        let (room, later) = after.split_at_checked(about.room())?;
+        rest = later;
+        let held = about.0 as u8;
+        let length = about.length();
         let has_bytes = !matches!(held, held::REGISTER | held::FAULT);
         Some(Entry { held, word, length, bytes: if has_bytes { room.get(..length)? } else { &[] } })
     })

@@ -47,7 +47,8 @@ impl Shared {
 
     /// Writes as the agent does, and returns the messages that it did not have to drop.
     fn write(&self, slot_index: usize, messages: &[u32]) -> Vec<u32> {
-        let (pool, slot) = (self.pool(), &self.slots[slot_index]);
+        let pool = self.pool();
+        let slot = &self.slots[slot_index];
         let mut held: Option<(usize, Claim, usize)> = None;
         let mut written = Vec::new();
         for &message in messages {
@@ -110,7 +111,8 @@ fn explore(model: impl Fn() + Send + Sync + 'static) {
 /// One chunk is taken from a writer that may be using it, and goes to another.
 fn take_back_and_reuse(barrier: fn()) {
     explore(move || {
-        let (shared, mut recorder) = (Shared::new(1), Recorder::default());
+        let shared = Shared::new(1);
+        let mut recorder = Recorder::default();
         let theirs = shared.clone();
         let first = thread::spawn(move || theirs.write(0, &[1, 2]));
         revoke_all(&shared, barrier);
@@ -138,7 +140,8 @@ fn the_model_notices_a_missing_barrier() {
 #[test]
 fn a_writers_messages_are_read_once_and_in_order_across_chunks() {
     explore(|| {
-        let (shared, mut recorder) = (Shared::new(2), Recorder::default());
+        let shared = Shared::new(2);
+        let mut recorder = Recorder::default();
         let theirs = shared.clone();
         let writer = thread::spawn(move || theirs.write(0, &[1, 2, 3, 4]));
         recorder.drain(&shared);
@@ -154,7 +157,8 @@ fn a_writers_messages_are_read_once_and_in_order_across_chunks() {
 #[test]
 fn an_idle_writers_chunk_becomes_free() {
     explore(|| {
-        let (shared, mut recorder) = (Shared::new(1), Recorder::default());
+        let shared = Shared::new(1);
+        let mut recorder = Recorder::default();
         assert_eq!((shared.write(0, &[1]), shared.write(1, &[2])), (vec![1], vec![]));
         revoke_all(&shared, sync::light_barrier);
         recorder.drain(&shared);

@@ -110,11 +110,13 @@ unsafe fn load(visit: &mut Visit) -> bool {
         let fd = arch::syscall(MEMFD_CREATE, [name, CLOSE_ON_EXEC, 0, 0, 0, 0]);
         let written =
             if fd < 0 { fd } else { arch::syscall(WRITE, [fd as usize, copy, size, 0, 0, 0]) };
-        (visit.outcome, visit.detail) = (outcome::NO_FILE, written.wrapping_neg() as u64);
+        visit.outcome = outcome::NO_FILE;
+        visit.detail = written.wrapping_neg() as u64;
         if written == size as isize {
             let mut number = fd as usize;
             for digit in visit.path.iter_mut().rev().skip(1) {
-                (*digit, number) = (b'0' + (number % 10) as u8, number / 10);
+                *digit = b'0' + (number % 10) as u8;
+                number = number / 10;
                 if number == 0 {
                     break;
                 }
@@ -124,8 +126,8 @@ unsafe fn load(visit: &mut Visit) -> bool {
             match (visit.handle as *const u64).as_ref() {
                 Some(&bias) => visit.base = bias,
                 None => {
-                    (visit.outcome, visit.detail) =
-                        (outcome::NOT_LOADED, call_libc(visit.dlerror, 0, 0) as u64)
+                    visit.outcome = outcome::NOT_LOADED;
+                    visit.detail = call_libc(visit.dlerror, 0, 0) as u64;
                 }
             }
         }

@@ -96,10 +96,8 @@ pub fn redirect(process: &Process, module: Module) -> Option<()> {
         let ours = is_ours.then(|| {
             agent.version_of_function(name, false).or_else(|| agent.version_of_function(name, true))
         });
-        let (Some(ours), place) = (ours.flatten(), module.bias.wrapping_add(relocation.address))
-        else {
-            continue;
-        };
+        let Some(ours) = ours.flatten() else { continue };
+        let place = module.bias.wrapping_add(relocation.address);
         // SAFETY: the loader has written that aligned word. Any thread may call through it meanwhile,
         // and gets either function.
         unsafe {

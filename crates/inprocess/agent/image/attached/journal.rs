@@ -54,7 +54,8 @@ pub unsafe fn note(kind: u32, address: usize, new: &[u8]) -> bool {
         change.old.iter_mut().zip(&mut change.new).zip(new).enumerate()
     {
         // SAFETY: the caller vouches for it.
-        (*old, *to) = (unsafe { ((address + index) as *const u8).read_volatile() }, byte);
+        *old = unsafe { ((address + index) as *const u8).read_volatile() };
+        *to = byte;
     }
     // SAFETY: there is room.
     unsafe { changes.add(JOURNAL.count.load(Relaxed) as usize).write(change) };

@@ -45,7 +45,8 @@ impl Stub {
     }
 
     fn program(self, moment: Moment) -> FetchProgram {
-        let (distance, index) = (self.label.capture as usize, moment as usize);
+        let distance = self.label.capture as usize;
+        let index = moment as usize;
         let place = (self.resume - RESUME_OFFSET - distance) as *const Capture;
         // SAFETY: the recorder wrote a capture there, with its steps after it.
         unsafe {
@@ -88,7 +89,8 @@ fn process_of_caller() -> Option<&'static Process> {
 
 pub extern "C" fn hit_point(frame: &mut Frame, vectors: &Vectors) {
     let Some(process) = process_of_caller().filter(|process| process.is_recorded()) else { return };
-    let (stub, thread) = (Stub::resuming_at(frame.target), thread::current());
+    let stub = Stub::resuming_at(frame.target);
+    let thread = thread::current();
     thread.ensure_initialized(process);
     write(
         process,
@@ -101,8 +103,10 @@ pub extern "C" fn hit_point(frame: &mut Frame, vectors: &Vectors) {
 }
 
 pub extern "C" fn enter(frame: &mut Frame, vectors: &Vectors) {
-    let (Some(process), Some(counters)) = (process_of_caller(), counters()) else { return };
-    let (stub, thread) = (Stub::resuming_at(frame.target), thread::current());
+    let Some(process) = process_of_caller() else { return };
+    let Some(counters) = counters() else { return };
+    let stub = Stub::resuming_at(frame.target);
+    let thread = thread::current();
     let known = Slot::find(stub.resume, frame.return_address);
     #[cfg(waits)]
     if stub.has(action::LOCK) {
@@ -149,7 +153,8 @@ fn add_slot(
     stub: Stub,
     frame: &Frame,
 ) -> (u32, Option<usize>) {
-    let (header, return_address) = (process.channel.header(), frame.return_address);
+    let header = process.channel.header();
+    let return_address = frame.return_address;
     let module = callers::loaded().find(|module| module.code().contains(&return_address));
     let (caller, is_wanted) = match (Slot::of_thunk(return_address).and_then(Stub::of), module) {
         (Some(jumper), _) => (Caller::Tail(jumper.number()), jumper.has(action::IS_WANTED_CALLER)),
@@ -265,8 +270,8 @@ fn wait_for_script(process: &Process, counters: &Counters) {
 
 pub extern "C" fn leave(frame: &mut Frame, vectors: &Vectors) {
     let Some(process) = process::get().filter(|process| process.is_recorded()) else { return };
-    let (stub, thread) =
-        (Slot::of_thunk(frame.return_address).and_then(Stub::of), thread::current());
+    let stub = Slot::of_thunk(frame.return_address).and_then(Stub::of);
+    let thread = thread::current();
     thread.ensure_initialized(process);
     let program = stub.map_or(FetchProgram::default(), |stub| stub.program(Moment::Return));
     write(process, thread, (kind::RETURN, 0), program, frame, vectors);

@@ -21,7 +21,8 @@ pub fn fetch_plan(process: &Process, module: Module, names: [&[u8]; 4]) -> Optio
 
 /// Gives the question's place in the catalog.
 pub fn submit(process: &Process, module: Module, names: [&[u8]; 4], pid: u32) -> Option<u16> {
-    let (catalog, [folder, slash, name, run_as]) = (process.channel.catalog(), names);
+    let catalog = process.channel.catalog();
+    let [folder, slash, name, run_as] = names;
     catalog.describe(&|put| {
         [folder, slash, name, b"\0", QUESTION, b"\0", run_as, b"\0"]
             .into_iter()
@@ -37,7 +38,8 @@ fn request(
     names: [&[u8]; 4],
     pid: u32,
 ) -> Option<&'static [u8]> {
-    let (catalog, id) = (process.channel.catalog(), submit(process, module, names, pid)?);
+    let catalog = process.channel.catalog();
+    let id = submit(process, module, names, pid)?;
     tracepoints::await_answer_for(process, id, TIMEOUT_SECONDS).then_some(())?;
     let plan = Some(catalog.filter(id)).filter(|plan| !plan.is_empty())?;
     // SAFETY: the recorder wrote the plan before it answered, and never changes it.

@@ -62,7 +62,8 @@ fn all() -> &'static [Slot; SLOTS] {
 }
 
 pub fn make_thunks() {
-    let (start, size) = (thunks().start, thunks().len());
+    let start = thunks().start;
+    let size = thunks().len();
     sys::populate(start, size);
     // SAFETY: the memory is the agent's, and nothing runs there yet.
     unsafe {
@@ -182,7 +183,8 @@ pub fn mark_all_stale() {
 /// Another module may come to have these addresses.
 pub fn forget(code: Range<usize>, stubs: Range<usize>) {
     for slot in used() {
-        let (resume, caller) = (slot.resume.load(Acquire), slot.return_address.load(Relaxed));
+        let resume = slot.resume.load(Acquire);
+        let caller = slot.return_address.load(Relaxed);
         let follows_dead = Slot::of_thunk(caller).is_some_and(|it| it.resume.load(Relaxed) == DEAD);
         if resume > FILLING && (stubs.contains(&resume) || code.contains(&caller) || follows_dead) {
             slot.resume.store(DEAD, Release);

@@ -28,8 +28,8 @@ pub struct Snapshot {
 impl Snapshot {
     #[inline(always)]
     pub fn empty() -> Self {
-        let (words, held) =
-            ([const { MaybeUninit::uninit() }; _], [const { MaybeUninit::uninit() }; _]);
+        let words = [const { MaybeUninit::uninit() }; _];
+        let held = [const { MaybeUninit::uninit() }; _];
         Self { steps: &[], words, held, pages: [usize::MAX; 2], stack_pointer: 0, size: 0 }
     }
 

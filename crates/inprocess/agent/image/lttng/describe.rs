@@ -74,7 +74,8 @@ fn describe_type(put: Put, of: &Type) -> Option<()> {
         match of.kind {
             kind::STRING => words(put, [shape::STRING]),
             kind::ENUM => {
-                let (EnumType { desc, container_type, .. }, put) = (of.whole(), &mut *put);
+                let EnumType { desc, container_type, .. } = of.whole();
+                let put = &mut *put;
                 let entries = pointers::<EnumEntry>((*desc)?.entries, (*desc)?.nr_entries as usize);
                 words(put, [shape::ENUM, entries.len() as u64]);
                 for entry in entries {

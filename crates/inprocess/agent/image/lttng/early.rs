@@ -105,7 +105,8 @@ pub extern "C" fn before_constructors(
     index: usize,
 ) {
     let Some(pending) = PENDING.get(index) else { return };
-    let (bias, original) = (pending.bias.load(Relaxed), pending.original.load(Relaxed));
+    let bias = pending.bias.load(Relaxed);
+    let original = pending.original.load(Relaxed);
     #[cfg(attached)]
     crate::attached::journal::while_busy(|| {
         // SAFETY: the module that starts there is being loaded.

@@ -121,7 +121,8 @@ export!(lttng_ust_rcu_cmpxchg_pointer_sym => (place: &AtomicUsize, old: usize, n
 #[unsafe(export_name = "lttng_ust_urcu_synchronize_rcu")]
 pub extern "C" fn synchronize() {
     const POLLS_PER_SLEEP: u32 = 1000;
-    let (thread, mut timeouts) = (arch::thread_pointer(), 0);
+    let thread = arch::thread_pointer();
+    let mut timeouts = 0;
     let mut others = used().filter(|reader| reader.thread.load(Relaxed) != thread).peekable();
     let sleep = || sys::wait_while(&AtomicU32::new(0), 0, 1);
     // Without the barrier, a millisecond is ample for their stores to become visible.

@@ -147,7 +147,8 @@ impl Registry {
     }
 
     fn events(&self) -> impl Iterator<Item = &'static Event> + use<> {
-        let (first, count) = (self.tables.events.as_ptr(), self.tables.event_count);
+        let first = self.tables.events.as_ptr();
+        let count = self.tables.event_count;
         // SAFETY: the tables are never freed, and an event does not change while probes can reach it.
         (0..count)
             .map(move |index| unsafe { &*first.add(index) })
@@ -240,7 +241,8 @@ impl Registry {
             self.process.channel.header().uncatalogued.fetch_add(earlier.count() as _, Relaxed);
             self.tables.last_serial += 1;
             let event = &mut self.tables.events[index % MAX_EVENTS];
-            (event.probes, event.serial) = (probes, self.tables.last_serial);
+            event.probes = probes;
+            event.serial = self.tables.last_serial;
             event.fill(self.process, provider, definition, id);
             let hash = event.name_hash;
             (0..self.binding_count())
@@ -293,7 +295,8 @@ impl Registry {
         }
         let Tracepoint { provider_name, event_name, signature, state, probes, .. } =
             origin.tracepoint;
-        let (provider, name) = (provider_name.bytes(), event_name.bytes());
+        let provider = provider_name.bytes();
+        let name = event_name.bytes();
         let fitting = || {
             self.events_named(provider, name)
                 .filter(|it| it.defined().signature == signature.bytes())
@@ -402,10 +405,12 @@ impl Event {
             eval_filter: may_have_filter.into(),
             run_filter: write::run_filter as *const () as usize,
         };
-        let (parent, chan) = (at(&self.common), at(&self.buffer));
+        let parent = at(&self.common);
+        let chan = at(&self.buffer);
         self.recorder =
             EventRecorder { struct_size: size(&self.recorder), parent, r#priv: 0, chan };
-        let (parent, ops) = (at(&self.channel), at(write::operations(process)));
+        let parent = at(&self.channel);
+        let ops = at(write::operations(process));
         self.buffer = ChannelBuffer { struct_size: size(&self.buffer), parent, r#priv: 0, ops };
         // A probe reads only `active` of its session, so that can be the recorder's own switch.
         let session = at(&catalog.switches[usize::from(id)]) - offset_of!(Session, active);
@@ -420,6 +425,8 @@ impl Event {
         self.probes[0] = Probe { func: definition.probe, data: at(&self.common) };
         self.name_hash = name_hash(definition.provider, definition.name);
         self.definition.write(definition);
-        (self.id, self.provider, self.is_retired) = (id, provider, false);
+        self.id = id;
+        self.provider = provider;
+        self.is_retired = false;
     }
 }

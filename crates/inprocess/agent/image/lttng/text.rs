@@ -130,7 +130,8 @@ unsafe fn write_event(
     let (line, file, function) = place.unwrap_or_default();
     let values = [line as isize as usize, file, function, message.len(), message.as_ptr() as usize];
     let values = &values[if place.is_some() { 0 } else { 3 }..];
-    let (line, length) = (line.to_ne_bytes(), (message.len() as u32).to_ne_bytes());
+    let line = line.to_ne_bytes();
+    let length = (message.len() as u32).to_ne_bytes();
     // SAFETY: the names are strings or null, the values are as a probe prepares them, and the
     // calls are a probe's.
     unsafe {

@@ -58,9 +58,10 @@ fn marker(context: &RingBufferCtx) -> usize {
 }
 
 unsafe extern "C" fn reserve<const CYCLES: bool>(context: &mut RingBufferCtx) -> i32 {
-    let (Some(process), thread) = (process::get(), thread::in_storage()) else { return -1 };
-    let (writer, size) =
-        (&thread.writers[0], (HEADER_SIZE + context.data_size).next_multiple_of(8));
+    let Some(process) = process::get() else { return -1 };
+    let thread = thread::in_storage();
+    let writer = &thread.writers[0];
+    let size = (HEADER_SIZE + context.data_size).next_multiple_of(8);
     if writer.used_by.get() == 0
         && thread.fast_path_key.get() == !process.identity.epoch.load(Relaxed)
     {
@@ -102,7 +103,8 @@ pub unsafe extern "C" fn reserve_with_registers(
     _unused: usize,
     registers: Option<&[usize; arch::SAVED_REGISTERS]>,
 ) -> i32 {
-    let (Some(process), thread) = (process::get(), thread::current()) else { return -1 };
+    let Some(process) = process::get() else { return -1 };
+    let thread = thread::current();
     thread.ensure_initialized(process);
     // SAFETY: the caller vouches for the context.
     let (id, call_site) = unsafe { (event_of(context).id, (*context.probe_ctx).ip) };
@@ -123,8 +125,10 @@ pub unsafe extern "C" fn reserve_with_registers(
 
 fn suspend(context: &mut RingBufferCtx, message: Message) {
     let (writer, left, state) = message.suspend();
-    (context.client_priv, context.data_size) = (core::ptr::from_ref(writer).addr(), left);
-    (context.largest_align, context.r#priv) = (state.into(), core::ptr::null_mut());
+    context.client_priv = core::ptr::from_ref(writer).addr();
+    context.data_size = left;
+    context.largest_align = state.into();
+    context.r#priv = core::ptr::null_mut();
 }
 
 /// # Safety
@@ -241,7 +245,8 @@ unsafe fn commit_slowly(context: &mut RingBufferCtx) {
 /// # Safety
 /// They are as the event's probe prepares them.
 pub unsafe extern "C" fn run_filter(event: &EventCommon, values: *const u8) -> i32 {
-    let (Some(process), thread) = (process::get(), thread::current()) else { return 1 };
+    let Some(process) = process::get() else { return 1 };
+    let thread = thread::current();
     thread.ensure_initialized(process);
     // SAFETY: it is the event's first member.
     let event = unsafe { &*(core::ptr::from_ref(event).addr() as *const Event) };
@@ -303,10 +308,8 @@ impl tracewright_filter::Event for Candidate<'_> {
                 ),
                 _ => return None,
             };
-            let (start, size) = (
-                Some(word(1) as *const u8).filter(|it| !it.is_null())?,
-                element.whole::<IntegerType>().size,
-            );
+            let start = Some(word(1) as *const u8).filter(|it| !it.is_null())?;
+            let size = element.whole::<IntegerType>().size;
             let length = word(0).saturating_mul(size as usize / 8);
             Some(core::slice::from_raw_parts(
                 start,

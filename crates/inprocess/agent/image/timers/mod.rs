@@ -154,7 +154,8 @@ fn create(tid: u32) -> Option<u32> {
     const TO_THREAD: u32 = 4;
     #[repr(C)]
     struct Event(usize, [u32; 3], [u32; 12]);
-    let (event, mut timer) = (Event(0, [SIGNAL, TO_THREAD, tid], [0; 12]), 0u32);
+    let event = Event(0, [SIGNAL, TO_THREAD, tid], [0; 12]);
+    let mut timer = 0u32;
     let cpu_time_of_thread = !(tid as usize) << 3 | 6;
     let arguments = [cpu_time_of_thread, &raw const event as usize, &raw mut timer as usize];
     // SAFETY: the kernel reads a sigevent, and writes an id.

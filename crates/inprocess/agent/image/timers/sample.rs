@@ -18,10 +18,12 @@ const ALTERNATE_STACK: [usize; 2] = [2, 4];
 /// # Safety
 /// `context` is a signal handler's third argument.
 pub unsafe fn take(process: &'static Process, overruns: u32, context: *const usize) {
-    let (header, thread) = (process.channel.header(), thread::current());
+    let header = process.channel.header();
+    let thread = thread::current();
     // SAFETY: each index is that of a word in a context.
     let word = |index: usize| unsafe { *context.add(index) };
-    let (pointer, [bottom, size]) = (word(arch::CONTEXT_STACK_POINTER), ALTERNATE_STACK.map(word));
+    let pointer = word(arch::CONTEXT_STACK_POINTER);
+    let [bottom, size] = ALTERNATE_STACK.map(word);
     // An allocation of a large frame moves the stack pointer before it touches anything.
     let above = |start: usize| match sys::is_readable(start & !7) {
         Some(true) => Extent::above(process, thread, start),
@@ -38,7 +40,8 @@ pub unsafe fn take(process: &'static Process, overruns: u32, context: *const usi
         (above(pointer).cut_to(DEEPEST_STACK), Extent::default())
     };
 
-    let (period, length) = (header.sample_period.load(Relaxed), inner.length + outer.length);
+    let period = header.sample_period.load(Relaxed);
+    let length = inner.length + outer.length;
     let weight = period.saturating_mul(u64::from(overruns) + 1).min(MAX_WEIGHT.max(period));
     let Some(weight) = downsample(thread, weight, length) else { return };
     thread.ensure_initialized(process);
@@ -60,7 +63,8 @@ pub unsafe fn take(process: &'static Process, overruns: u32, context: *const usi
 
 /// A deep stack is sampled less often, and each of its samples then weighs that much more.
 fn downsample(thread: &Thread, weight: u64, length: usize) -> Option<u64> {
-    let (cost, [skipped, due]) = (length as u64 * NANOSECONDS_PER_BYTE, thread.skipped.get());
+    let cost = length as u64 * NANOSECONDS_PER_BYTE;
+    let [skipped, due] = thread.skipped.get();
     if cost <= weight {
         return Some(weight);
     }

@@ -31,7 +31,8 @@ pub fn before_creation([function, argument]: [&mut usize; 2]) {
     match starting().and_then(|all| all.iter().find(take)) {
         Some(entry) => {
             entry[1].store(*argument, Relaxed);
-            (*function, *argument) = (begin as *const () as usize, entry.as_ptr() as usize);
+            *function = begin as *const () as usize;
+            *argument = entry.as_ptr() as usize;
         }
         None => _ = process.channel.header().untimed_threads.fetch_add(1, Relaxed),
     }

@@ -15,10 +15,8 @@ pub fn wait(real: Real, arguments: [usize; 4]) -> i32 {
     let condition = Lock { address: arguments[0], lock_type: Sort::Condition };
     let mutex = Lock { address: arguments[1], lock_type: Sort::Mutex };
     let hold = holds::current().iter().rfind(|hold| hold.address == mutex.address);
-    let (queue, mutex_queue) = (
-        tracker.locks.queue(tracker.queue_of(condition, 0)),
-        tracker.queue_of(mutex, mutex.shared_flag()),
-    );
+    let queue = tracker.locks.queue(tracker.queue_of(condition, 0));
+    let mutex_queue = tracker.queue_of(mutex, mutex.shared_flag());
     tracker.entry_of(condition);
     queue.mutex.store(mutex_queue, Relaxed);
     tracker.release(mutex, 0);

@@ -159,9 +159,10 @@ impl LockTracker {
     #[cold]
     #[inline(never)]
     fn release_slowly(self, lock: Lock, stack_pointer: usize) {
-        let (holds, flags) = (current(), lock.shared_flag());
-        let (hold, queue) =
-            (holds.remove(lock.address), self.locks.queue(self.queue_of(lock, flags)));
+        let holds = current();
+        let flags = lock.shared_flag();
+        let hold = holds.remove(lock.address);
+        let queue = self.locks.queue(self.queue_of(lock, flags));
         let state = queue.state.load(Relaxed);
         if state == 0 || holds.iter().any(|outer| outer.address == lock.address) {
             return;

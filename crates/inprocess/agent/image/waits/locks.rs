@@ -115,7 +115,8 @@ fn contend(lock: Lock, real: Real, arguments: [usize; 3], mut result: i32, site:
 
 #[inline(always)]
 pub fn try_acquire(real: Real, [address, ..]: [usize; 3], site: CallSite, lock_type: Sort) -> i32 {
-    let (result, lock) = (real.call([address]), Lock { address, lock_type });
+    let result = real.call([address]);
+    let lock = Lock { address, lock_type };
     if let Some(tracker) = LockTracker::get().filter(|_| is_taken(result)) {
         tracker.note_acquired(lock, site);
     }

@@ -28,7 +28,8 @@ impl LockTracker {
         words: &[u64],
         stack_limit: usize,
     ) {
-        let (process, thread) = (self.process, thread::current());
+        let process = self.process;
+        let thread = thread::current();
         let is_about_holds = matches!(step, step::NEW | step::RELEASE | step::SIGNAL);
         if !process.is_recorded()
             || (is_about_holds && !process.channel.header().has(Setting::Holds))
@@ -82,7 +83,8 @@ impl LockTracker {
 
     #[inline(never)]
     fn report_wait(self, lock: Lock, flags: u64, first: [u64; 3]) {
-        let (mut words, holds) = ([0; 4 + 2 * MOST_HOLDS], holds::current());
+        let mut words = [0; 4 + 2 * MOST_HOLDS];
+        let holds = holds::current();
         let count = holds.iter().len();
         let held = holds.iter().flat_map(|hold| [hold.address as u64, hold.lock_type as u64]);
         let all = first.into_iter().chain([count as u64]).chain(held);

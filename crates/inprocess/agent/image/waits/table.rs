@@ -105,7 +105,8 @@ impl LockTracker {
 
     #[cold]
     fn first_salt(self) -> u64 {
-        let (process, thread) = (self.process, thread::current());
+        let process = self.process;
+        let thread = thread::current();
         thread.ensure_initialized(process);
         let seed = thread.stamp(process) ^ u64::from(thread.owner.get().pid) << 40;
         let salt = (hash(seed) | 1 << 63) & !Entry::GONE;

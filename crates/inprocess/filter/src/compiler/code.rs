@@ -72,7 +72,8 @@ impl Code {
     }
 
     pub fn load(field: u16, scalar: Scalar, index: Option<u32>) -> Self {
-        let (field, size) = (field.to_le_bytes(), scalar.size() as u8);
+        let field = field.to_le_bytes();
+        let size = scalar.size() as u8;
         let code = match index {
             None => Self::of(&[op::FIELD]).then(&field),
             Some(index) => {

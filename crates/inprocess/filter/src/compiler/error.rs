@@ -43,7 +43,8 @@ fn excerpt(source: &str, span: Span) -> String {
     let room = EXCERPT_COLUMNS.saturating_sub(marked.width());
     let before = tail(&before, room.saturating_sub(after.width()).max(room / 2));
     let after = head(&after, room.saturating_sub(before.width()));
-    let (indent, carets) = (" ".repeat(before.width()), "^".repeat(marked.width().max(1)));
+    let indent = " ".repeat(before.width());
+    let carets = "^".repeat(marked.width().max(1));
     format!("{before}{marked}{after}\n{indent}{carets}")
 }
 

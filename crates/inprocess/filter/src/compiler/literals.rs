@@ -42,7 +42,8 @@ pub fn number(source: &str, start: usize) -> Result<Spanned<Term>, SpannedError>
 }
 
 pub fn string(source: &str, start: usize) -> Result<Spanned<Term>, SpannedError> {
-    let (mut pieces, mut piece) = (Vec::new(), String::new());
+    let mut pieces = Vec::new();
+    let mut piece = String::new();
     let mut chars = source[start..].char_indices().map(|(at, c)| (start + at, c)).skip(1);
     while let Some((at, c)) = chars.next() {
         match c {

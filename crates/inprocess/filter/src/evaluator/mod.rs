@@ -48,7 +48,8 @@ fn evaluate(mut code: Cursor, event: &impl Event) -> Option<u64> {
             op::CONSTANT => code.u64()?,
             op::FIELD => event.bits(code.u16()?)?,
             op::ELEMENT => {
-                let (field, size) = (code.u16()?, code.u8()?);
+                let field = code.u16()?;
+                let size = code.u8()?;
                 let bits = element(event.bytes(field)?, size.into(), code.u32()?)?;
                 let swapped =
                     || bits.swap_bytes().checked_shr(64u32.checked_sub(8 * u32::from(size))?);
@@ -71,15 +72,18 @@ fn evaluate(mut code: Cursor, event: &impl Event) -> Option<u64> {
             op::COMPLEMENT => !value,
             op::SHIFT_LEFT..=op::BIT_OR => bitwise(instruction, stack.pair(&mut code, value)?)?,
             op::COMPARE => {
-                let (relation, (left, right)) = (code.u8()?, stack.pair(&mut code, value)?);
+                let relation = code.u8()?;
+                let (left, right) = stack.pair(&mut code, value)?;
                 compare(relation, left, right)
             }
             op::COMPARE_FLOATS => {
-                let (relation, (left, right)) = (code.u8()?, stack.pair(&mut code, value)?);
+                let relation = code.u8()?;
+                let (left, right) = stack.pair(&mut code, value)?;
                 holds(relation, f64::from_bits(left).partial_cmp(&f64::from_bits(right)))
             }
             op::COMPARE_TEXTS => {
-                let (relation, left) = (code.u8()?, strings::operand(&mut code, event)?);
+                let relation = code.u8()?;
+                let left = strings::operand(&mut code, event)?;
                 holds(relation, left.partial_cmp(strings::operand(&mut code, event)?))
             }
             op::GLOB => {
@@ -176,7 +180,8 @@ fn holds(relation: u8, ordering: Option<Ordering>) -> u64 {
 fn is_in_ranges(code: &mut Cursor, value: u64) -> Option<bool> {
     let mut is_inside = false;
     for _ in 0..code.u16()? {
-        let (first, last) = (code.u64()?, code.u64()?);
+        let first = code.u64()?;
+        let last = code.u64()?;
         is_inside |= value.wrapping_sub(first) <= last.wrapping_sub(first);
     }
     Some(is_inside)

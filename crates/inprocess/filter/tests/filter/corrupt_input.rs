@@ -12,7 +12,8 @@ const EVERY_KIND: &str = r#"(id << paid & 7 | shorts[1] < -small) && item == "a*
 
 #[test]
 fn damage_to_any_byte_is_survived() {
-    let (valid, sample) = (compile(EVERY_KIND).unwrap(), Sample::new());
+    let valid = compile(EVERY_KIND).unwrap();
+    let sample = Sample::new();
     assert!(accepts(&valid, &sample));
     let mut verdicts = [0, 0];
     for at in 0..valid.len() {

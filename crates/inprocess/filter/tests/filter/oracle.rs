@@ -156,7 +156,8 @@ fn apply(operator: &str, left: Number, right: Number) -> Option<i64> {
         (Integer(a), Integer(b)) => a.partial_cmp(&b),
         _ => left.float().partial_cmp(&right.float()),
     };
-    let (a, b) = (left.integer(), right.integer());
+    let a = left.integer();
+    let b = right.integer();
     Some(match operator {
         "<<" | ">>" if !(0..64).contains(&b) => return None,
         "<<" => a << b,
@@ -191,7 +192,8 @@ proptest! {
 
     #[test]
     fn bytecode_agrees_with_the_tree(tree in trees()) {
-        let (text, value) = (tree.text(0), tree.value().map(Number::integer));
+let text = tree.text(0);
+let value = tree.value().map(Number::integer);
         let is_valid = tree.types_fit() && !tree.is_float();
         let expected = is_valid.then_some(value.is_some_and(|value| value != 0));
         prop_assert_eq!(verdict(&text).ok(), expected, "{}", text);

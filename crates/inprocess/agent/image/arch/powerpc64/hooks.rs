@@ -261,8 +261,8 @@ pub fn has_shadow_stack() -> bool {
 /// `buffer` is a `jmp_buf`.
 pub unsafe fn jump_buffer_stack_pointer(buffer: usize) -> usize {
     const GUARD: isize = -0x7018;
-    let (buffer, guard) =
-        (buffer as *const usize, super::thread_pointer().wrapping_add_signed(GUARD));
+    let buffer = buffer as *const usize;
+    let guard = super::thread_pointer().wrapping_add_signed(GUARD);
     // SAFETY: musl keeps it in the third word. glibc keeps it in the first, scrambled with a key
     // from the thread's header.
     unsafe {

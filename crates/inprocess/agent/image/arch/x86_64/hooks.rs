@@ -45,9 +45,10 @@ impl Frame {
 
     /// By its DWARF number.
     pub fn register(&self, number: u64, vectors: &Vectors) -> Option<u64> {
-        let ([rdi, rsi, rdx, rcx, r8, r9], [r10, r11, _]) =
-            (self.arguments, self.r10_r11_and_flags);
-        let (sp, [r12, r13, r14, r15]) = (self.stack_pointer() as u64, self.kept);
+        let [rdi, rsi, rdx, rcx, r8, r9] = self.arguments;
+        let [r10, r11, _] = self.r10_r11_and_flags;
+        let sp = self.stack_pointer() as u64;
+        let [r12, r13, r14, r15] = self.kept;
         let Self { rax, rbx, rbp, .. } = *self;
         let general = [rax, rdx, rcx, rbx, rsi, rdi, rbp, sp, r8, r9, r10, r11, r12, r13, r14, r15];
         let vector = || Some(vectors.get((number as usize).checked_sub(17)?)?[0]);
@@ -65,7 +66,8 @@ impl Frame {
     }
 
     pub fn registers_at_entry(&self) -> [usize; super::SAVED_REGISTERS] {
-        let ([r12, r13, r14, r15], body) = (self.kept, self.target + STEP_BACK_SIZE);
+        let [r12, r13, r14, r15] = self.kept;
+        let body = self.target + STEP_BACK_SIZE;
         [self.rbx, self.rbp, self.stack_pointer() as u64, body as u64, r12, r13, r14, r15]
             .map(|it| it as usize)
     }

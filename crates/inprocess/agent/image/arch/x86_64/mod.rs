@@ -213,7 +213,8 @@ pub(crate) use interposer;
 /// The call and its arguments must be sound for this process.
 #[inline]
 pub unsafe fn syscall(number: usize, arguments: [usize; 6]) -> isize {
-    let ([a, b, c, d, e, f], mut result) = (arguments, number as isize);
+    let [a, b, c, d, e, f] = arguments;
+    let mut result = number as isize;
     // SAFETY: the caller vouches for the call, and the kernel changes only these registers.
     unsafe {
         asm!("syscall", inout("rax") result, in("rdi") a, in("rsi") b, in("rdx") c, in("r10") d,
@@ -267,7 +268,8 @@ pub fn prefetch_for_write(place: *const u8) {
 /// The text is readable that far.
 #[inline]
 pub unsafe fn text_length(text: *const u8, limit: usize) -> usize {
-    let (mut block, mut skipped) = (text.addr() & !15, text.addr() & 15);
+    let mut block = text.addr() & !15;
+    let mut skipped = text.addr() & 15;
     while block + skipped - text.addr() < limit {
         let zeros: u32;
         // SAFETY: an aligned block that holds a readable byte lies in a readable page.
@@ -279,7 +281,8 @@ pub unsafe fn text_length(text: *const u8, limit: usize) -> usize {
             let end = block + skipped + (zeros >> skipped).trailing_zeros() as usize;
             return (end - text.addr()).min(limit);
         }
-        (block, skipped) = (block + 16, 0);
+        block = block + 16;
+        skipped = 0;
     }
     limit
 }

@@ -27,7 +27,8 @@ impl Checker<'_> {
     }
 
     pub(super) fn incomparable(&self, left: &Operand, right: &Operand) -> SpannedError {
-        let (left_text, right_text) = (self.text(&left.1), self.text(&right.1));
+        let left_text = self.text(&left.1);
+        let right_text = self.text(&right.1);
         let advice = match (&left.0, &right.0) {
             (Value::Unknown(name), _) => return self.unknown(name, &left.1, false),
             (other, Value::Unknown(name)) => {
@@ -46,7 +47,8 @@ impl Checker<'_> {
             }
             _ => None,
         };
-        let (left_kind, right_kind) = (kind(&left.0), kind(&right.0));
+        let left_kind = kind(&left.0);
+        let right_kind = kind(&right.0);
         let message = format!("`{left_text}` is {left_kind}, and `{right_text}` is {right_kind}");
         SpannedError::new(left.1.start..right.1.end, message).maybe_advise(advice)
     }

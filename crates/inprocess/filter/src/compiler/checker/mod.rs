@@ -52,7 +52,8 @@ pub fn compile(
                 checker.unary(*operator, operand)?
             }
             Term::Binary(operator) => {
-                let (right, left) = (pop(), pop());
+                let right = pop();
+                let left = pop();
                 span = left.1.start..right.1.end;
                 integer(checker.binary(*operator, left, right)?)
             }
@@ -155,7 +156,8 @@ impl<'a> Checker<'a> {
         };
         match operator {
             Binary::Bitwise(instruction) => {
-                let (left, right) = (self.bits(left)?, self.bits(right)?);
+                let left = self.bits(left)?;
+                let right = self.bits(right)?;
                 let sign = match (instruction, left.sign) {
                     (op::SHIFT_LEFT, Sign::NonNegative) => Sign::Unsigned,
                     (op::SHIFT_LEFT | op::SHIFT_RIGHT, sign) => sign,
