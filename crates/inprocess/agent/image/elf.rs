@@ -61,6 +61,15 @@ struct Symbol {
     size: usize,
 }
 
+/// Which version of a versioned symbol to look up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Version {
+    /// The one that a program would be linked against today.
+    Default,
+    /// One that is kept only for programs that were linked earlier.
+    Old,
+}
+
 pub struct Note {
     pub kind: u32,
     pub contents: &'static [u8],
@@ -190,8 +199,10 @@ impl Module {
     /// The address of a function that the module exports: in its default version or, for a name
     /// that ends with `@`, in an old one.
     pub fn function(&self, name: &[u8]) -> Option<usize> {
-        let old = name.strip_suffix(b"@");
-        self.version_of_function(old.unwrap_or(name), old.is_some())
+        match name.strip_suffix(b"@") {
+            Some(name) => self.function_in_version(name, Version::Old),
+            None => self.function_in_version(name, Version::Default),
+        }
     }
 
     pub fn is_glibc(&self) -> bool {
@@ -216,8 +227,9 @@ impl Module {
         })
     }
 
-    pub fn version_of_function(&self, name: &[u8], wants_old: bool) -> Option<usize> {
+    pub fn function_in_version(&self, name: &[u8], version: Version) -> Option<usize> {
         const FUNCTION: u8 = 2;
+        let wants_old = version == Version::Old;
         let symbols = self.dynamic_address(DT_SYMTAB)?;
         let names = self.dynamic_address(DT_STRTAB)?;
         let matches = |index: u32| {

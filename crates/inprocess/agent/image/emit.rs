@@ -13,6 +13,7 @@ use core::slice;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::compiler_fence;
 use tracewright_channel::Setting;
+use tracewright_channel::body::Leave;
 use tracewright_channel::message::{
     HEADER_SIZE, Head, LONGEST_VALUE, MAX_FIELDS, NULL_WORD, bytes_field_word, kind,
 };
@@ -106,15 +107,14 @@ pub extern "C" fn leave(site: &Site, entered: u64, unwound: i32) {
     if entered < crate::attached::JOINED_AT.load(Relaxed) {
         return;
     }
-    let words = [entered, (unwound != 0).into()];
-    if write_words::<false>(kind::LEAVE, site.id(), 2, |index| words[index]).is_none()
+    let words = Leave { entered, is_unwound: unwound != 0 }.encode();
+    if write_words::<false>(kind::LEAVE, site.id(), words.len(), |index| words[index]).is_none()
         && let Some(process) = process::get()
     {
         let thread = thread::current();
         thread.ensure_initialized(process);
-        let head = Head::new(kind::LEAVE, site.id(), HEADER_SIZE + 16);
-        thread
-            .write(process, head, |message| words.iter().for_each(|&word| message.put_word(word)));
+        let head = Head::new(kind::LEAVE, site.id(), HEADER_SIZE + Leave::SIZE);
+        thread.write(process, head, |message| message.put_words(words));
     }
 }
 
@@ -140,7 +140,8 @@ pub unsafe extern "C" fn with_registers(
     // SAFETY: the caller vouches for the values.
     let fields = unsafe { Fields::measure(site.shape(), values, &mut room) };
 
-    if !passes_filter(process, site.id(), &Candidate(&fields, thread.owner.get())) {
+    if !passes_filter(process, site.id(), &Candidate { fields: &fields, owner: thread.owner.get() })
+    {
         return 0;
     }
     let stack = registers.map(|registers| StackCopy::measure(process, thread, registers, 0));
@@ -225,26 +226,33 @@ impl<'a> Fields<'a> {
     }
 }
 
-struct Candidate<'a>(&'a Fields<'a>, Owner);
+struct Candidate<'a> {
+    fields: &'a Fields<'a>,
+    owner: Owner,
+}
 
 impl tracewright_filter::Event for Candidate<'_> {
     fn bits(&self, field: usize) -> Option<u64> {
-        self.0.words.get(field).copied().filter(|_| self.0.shape.storage(field) == Storage::Scalar)
+        self.fields
+            .words
+            .get(field)
+            .copied()
+            .filter(|_| self.fields.shape.storage(field) == Storage::Scalar)
     }
 
     fn bytes(&self, field: usize) -> Option<&[u8]> {
-        self.0.bytes(field)
+        self.fields.bytes(field)
     }
 
     fn vpid(&self) -> u32 {
-        self.1.pid
+        self.owner.pid
     }
 
     fn vtid(&self) -> u32 {
-        self.1.tid
+        self.owner.tid
     }
 
     fn procname(&self) -> &[u8] {
-        self.1.comm.split(|&byte| byte == 0).next().unwrap_or_default()
+        self.owner.comm.split(|&byte| byte == 0).next().unwrap_or_default()
     }
 }

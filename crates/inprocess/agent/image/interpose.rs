@@ -75,11 +75,11 @@ extern "C" fn dispatch(arguments: &mut [usize; 6], mut function: Function) -> us
         longjmp | _longjmp | siglongjmp | __longjmp_chk => hooks::before_jump(arguments[0]),
         pthread_create => {
             let [_, _, function, argument, ..] = arguments;
-            timers::threads::before_creation([function, argument])
+            timers::threads::before_creation(function, argument)
         }
         thrd_create => {
             let [_, function, argument, ..] = arguments;
-            timers::threads::before_creation([function, argument])
+            timers::threads::before_creation(function, argument)
         }
         sigaltstack => return timers::own_stack::sigaltstack as *const () as usize,
         mlockall => return memory_lock::mlockall as *const () as usize,

@@ -8,13 +8,14 @@ use crate::attached::{self, Stage, journal};
 use crate::elf::{Module, PT_LOAD, Segment, c_text};
 use crate::lttng::{early, registry};
 use crate::process::{self, Process};
-use crate::thread::{self, Owner};
+use crate::thread::{self, Caller};
 use crate::writer::{ChunkWriter, Message, WhenFull};
 use crate::{arch, hooks, interpose, sys, tracepoints};
 use core::cell::Cell;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 use tracewright_channel::Setting;
+use tracewright_channel::body::{Exec, Load, Unload};
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 
 const MAX_MODULES: usize = 1 << 14;
@@ -59,8 +60,8 @@ struct State {
 
 static FIRST_NAMESPACE: AtomicUsize = AtomicUsize::new(0);
 static STATE: AtomicUsize = AtomicUsize::new(0);
-/// Where the main program starts and ends.
-static PROGRAM: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
+static PROGRAM_START: AtomicUsize = AtomicUsize::new(0);
+static PROGRAM_END: AtomicUsize = AtomicUsize::new(0);
 static IS_WATCHING: AtomicBool = AtomicBool::new(false);
 
 fn namespaces() -> impl Iterator<Item = &'static Namespace> {
@@ -141,8 +142,7 @@ pub fn name_of_module_at(address: usize) -> &'static [u8] {
 
 /// Whether that address stays mapped until we have been told otherwise.
 pub fn will_announce_unload_of(address: usize) -> bool {
-    let is_in_program =
-        PROGRAM.each_ref().map(|bound| bound.load(Relaxed) <= address) == [true, false];
+    let is_in_program = (PROGRAM_START.load(Relaxed)..PROGRAM_END.load(Relaxed)).contains(&address);
     is_in_program || (IS_WATCHING.load(Relaxed) && library_at(address).is_some())
 }
 
@@ -154,8 +154,8 @@ fn prepare(program: Module) -> Option<&'static [u8]> {
         state => state - LONGEST_PATH,
     };
     STATE.store(memory + LONGEST_PATH, Relaxed);
-    PROGRAM[0].store(program.extent().start, Relaxed);
-    PROGRAM[1].store(program.extent().end, Relaxed);
+    PROGRAM_START.store(program.extent().start, Relaxed);
+    PROGRAM_END.store(program.extent().end, Relaxed);
     // SAFETY: the memory is large enough, and never freed.
     let path = unsafe { core::slice::from_raw_parts_mut(memory as *mut u8, LONGEST_PATH - 1) };
     Some(sys::read_link(c"/proc/thread-self/exe", path).unwrap_or_default())
@@ -193,7 +193,8 @@ pub fn register_all_modules(process: &'static Process, program: Module) {
     register_module(
         process,
         program,
-        [path, b""],
+        path,
+        b"",
         namespaces().next().and_then(|it| it.first),
         announce,
     );
@@ -219,7 +220,7 @@ pub fn start(
     // Thread-local storage is not ready this early.
     // SAFETY: all zeros is an unused lane.
     let writer: ChunkWriter = unsafe { core::mem::zeroed() };
-    let Some(slot) = writer.take_slot(process, &Owner::of_caller(process).0) else { return };
+    let Some(slot) = writer.take_slot(process, &Caller::identify(process).owner) else { return };
     let announce: Announce = &|kind, size, body| {
         let size = HEADER_SIZE + size.next_multiple_of(8);
         let written =
@@ -232,10 +233,10 @@ pub fn start(
     };
     let length = arguments.clone().map(|word| word.len() + 1).sum::<usize>();
     let length = if length > LONGEST_ARGUMENTS { 0 } else { length };
-    announce(kind::EXEC, 24 + length, &|message| {
-        [parent.into(), is_watching.into(), length as u64]
-            .into_iter()
-            .for_each(|word| message.put_word(word));
+    let exec =
+        Exec { parent_pid: parent, sees_dlopen: is_watching, arguments_length: length as u64 };
+    announce(kind::EXEC, Exec::SIZE + length, &|message| {
+        message.put_words(exec.encode());
         arguments
             .clone()
             .filter(|_| length > 0)
@@ -247,7 +248,8 @@ pub fn start(
     register_module(
         process,
         program,
-        [path, run_as],
+        path,
+        run_as,
         namespaces().next().and_then(|first| first.first),
         announce,
     );
@@ -276,6 +278,15 @@ fn redirect(process: &Process, function: usize) -> bool {
         sys::protect(page, size, sys::READ | sys::EXECUTE);
     }
     true
+}
+
+/// The names by which the recorder finds a module's file, and matches it against patterns.
+#[derive(Clone, Copy)]
+pub struct ModuleNames<'a> {
+    /// The absolute path, in pieces to be joined, since there is no room to join them.
+    pub path: [&'a [u8]; 3],
+    /// For the main program, the file name in its first argument. It is empty for a library.
+    pub run_as: &'a [u8],
 }
 
 /// Writes a message of a kind, with a body of a size.
@@ -352,13 +363,8 @@ fn sync_module_list(process: &Process, announce: Announce) {
                 process::count(|header| &header.other_libcs);
             }
             // SAFETY: the loader keeps the name for as long as the module.
-            register_module(
-                process,
-                module,
-                [unsafe { c_text(map.name) }, b""],
-                with_lttng,
-                announce,
-            );
+            let path = unsafe { c_text(map.name) };
+            register_module(process, module, path, b"", with_lttng, announce);
         } else {
             process.channel.header().uncatalogued.fetch_add(1, Relaxed);
         }
@@ -374,7 +380,8 @@ fn sync_module_list(process: &Process, announce: Announce) {
             hooks::forget(entry.start..entry.end);
             early::forget(entry.start..entry.end);
             registry::forget(entry.start..entry.end);
-            announce(kind::UNLOAD, 8, &|message| message.put_word(entry.code as u64));
+            let unload = Unload { address: entry.code as u64 };
+            announce(kind::UNLOAD, Unload::SIZE, &|message| message.put_words(unload.encode()));
         }
     }
     count.set(kept);
@@ -388,7 +395,8 @@ pub fn code_segments(module: Module) -> impl Iterator<Item = &'static Segment> {
 fn register_module(
     process: &Process,
     module: Module,
-    [path, run_as]: [&'static [u8]; 2],
+    path: &'static [u8],
+    run_as: &'static [u8],
     link_map: Option<&LinkMap>,
     announce: Announce,
 ) {
@@ -412,8 +420,7 @@ fn register_module(
         }
         _ => [sys::current_directory(&mut buffer).unwrap_or(b"."), b"/", path],
     };
-    let [folder, slash, name] = whole_path;
-    let names = [folder, slash, name, run_as];
+    let names = ModuleNames { path: whole_path, run_as };
     #[cfg(attached)]
     if attached::is_at(Stage::Requesting) {
         tracepoints::describe_module(process, module, path);
@@ -448,9 +455,15 @@ fn announce_load(
         let slack = segment.address & (process.page_size - 1);
         let start = module.bias.wrapping_add(segment.address - slack);
         let length = (slack + segment.file_size).next_multiple_of(process.page_size);
-        let words = [start, length, segment.offset.wrapping_sub(slack), build_id.len()];
-        announce(kind::LOAD, 32 + parts.iter().map(|part| part.len()).sum::<usize>(), &|message| {
-            words.iter().for_each(|&word| message.put_word(word as u64));
+        let load = Load {
+            start: start as u64,
+            length: length as u64,
+            file_offset: segment.offset.wrapping_sub(slack) as u64,
+            build_id_length: build_id.len() as u64,
+        };
+        let size = Load::SIZE + parts.iter().map(|part| part.len()).sum::<usize>();
+        announce(kind::LOAD, size, &|message| {
+            message.put_words(load.encode());
             parts.iter().for_each(|part| message.put(part));
         });
     }

@@ -14,13 +14,19 @@ const CURRENT: usize = if cfg!(target_arch = "powerpc64") { 0x2000 } else { 1 };
 const FUTURE: usize = CURRENT << 1;
 const ON_FAULT: usize = CURRENT << 2;
 
-/// The start and the end of each of our large mappings, or zeros.
-static OURS: [[AtomicUsize; 2]; 16] = [const { [const { AtomicUsize::new(0) }; 2] }; 16];
+/// One of the agent's large mappings, or zeros.
+struct Mapping {
+    start: AtomicUsize,
+    end: AtomicUsize,
+}
+
+static OURS: [Mapping; 16] =
+    [const { Mapping { start: AtomicUsize::new(0), end: AtomicUsize::new(0) } }; _];
 
 /// For memory that is never unmapped.
 pub fn exempt(start: usize, size: usize) {
-    let free = OURS.iter().find(|it| it[0].compare_exchange(0, start, Relaxed, Relaxed).is_ok());
-    free.into_iter().for_each(|it| it[1].store(start + size, Relaxed));
+    let free = OURS.iter().find(|it| it.start.compare_exchange(0, start, Relaxed, Relaxed).is_ok());
+    free.into_iter().for_each(|it| it.end.store(start + size, Relaxed));
 }
 
 /// Stands in for libc's `mlockall`.
@@ -62,7 +68,7 @@ fn lock_each_mapping(waits_for_faults: bool) -> Option<()> {
 
 /// Neighbouring mappings merge, so one of ours may be in the middle of the range.
 fn lock_around_ours(mut rest: Range<usize>, waits_for_faults: bool) -> bool {
-    let large = OURS.iter().map(|[start, end]| start.load(Relaxed)..end.load(Relaxed));
+    let large = OURS.iter().map(|Mapping { start, end }| start.load(Relaxed)..end.load(Relaxed));
     let ours = large.chain([loader::agent_extent()]);
     while rest.start < rest.end {
         let inside = ours.clone().filter(|it| it.end > rest.start && it.start < rest.end);

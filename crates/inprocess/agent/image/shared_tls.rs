@@ -10,7 +10,6 @@ use crate::sys;
 use crate::thread::{self, Owner, Thread};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU32};
-use tracewright_channel::message::kind;
 
 /// All zeros is one that no child has claimed.
 pub struct Child {
@@ -94,7 +93,7 @@ pub fn thread_of_caller(tls_owner: &'static Thread) -> &'static Thread {
     let pid = sys::pid().unwrap_or(tid);
     thread.initialize_as_child_of(tls_owner, Owner { pid, tid, ..parent });
     if pid != parent.pid {
-        thread.announce(process, kind::FORK, 8, |message| message.put_word(parent.pid.into()));
+        thread.announce_fork(process, parent.pid);
     }
     thread
 }

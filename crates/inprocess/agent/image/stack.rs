@@ -5,6 +5,7 @@ use crate::thread::{Owner, Thread};
 use crate::writer::Message;
 use crate::{arch, sys};
 use tracewright_channel::Setting;
+use tracewright_channel::body::StackHeader;
 use tracewright_channel::message::{DEEPEST_STACK, LONGEST_STACK};
 
 /// For a fiber or an alternate signal stack, whose top is not known.
@@ -82,8 +83,13 @@ impl Extent {
     }
 
     /// What comes before the registers.
-    pub fn describe(&self, call_site: usize, register_mask: u64) -> [u64; 4] {
-        [self.length as u64, self.hit_limit.into(), call_site as u64, register_mask]
+    pub fn header(&self, call_site: usize, register_mask: u64) -> StackHeader {
+        StackHeader {
+            length: self.length as u64,
+            is_truncated: self.hit_limit,
+            call_site: call_site as u64,
+            register_mask,
+        }
     }
 
     pub fn write(&self, message: &mut Message) {
@@ -125,12 +131,13 @@ impl<'a> StackCopy<'a> {
     }
 
     pub fn size(&self) -> usize {
-        8 * (4 + arch::SAVED_REGISTERS) + self.extent.length
+        StackHeader::SIZE + 8 * arch::SAVED_REGISTERS + self.extent.length
     }
 
     pub fn write(&self, message: &mut Message) {
-        let about = self.extent.describe(self.call_site, arch::SAVED_REGISTER_MASK);
-        about
+        let header = self.extent.header(self.call_site, arch::SAVED_REGISTER_MASK);
+        header
+            .encode()
             .into_iter()
             .chain(self.registers.map(|it| it as u64))
             .for_each(|word| message.put_word(word));

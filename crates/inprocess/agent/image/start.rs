@@ -133,7 +133,7 @@ pub fn start_under_loader(environment: Environment) {
         sys::note_valgrind();
     }
     loader::find_libc(environment.program());
-    start(environment, true);
+    start(environment, Linkage::Dynamic);
 }
 
 #[repr(C)]
@@ -178,12 +178,20 @@ pub unsafe extern "C" fn static_start(
         }
     }
     HAS_STARTED.store(true, Relaxed);
-    start(Environment(environment), false);
+    start(Environment(environment), Linkage::Static);
+}
+
+/// Whether the dynamic loader has loaded the agent, or a static program has mapped it.
+#[derive(PartialEq, Eq)]
+enum Linkage {
+    Dynamic,
+    Static,
 }
 
 #[inline(never)]
-fn start(environment: Environment, is_under_loader: bool) {
+fn start(environment: Environment, linkage: Linkage) {
     const SECURE: usize = 23;
+    let is_under_loader = linkage == Linkage::Dynamic;
     if environment.auxiliary(SECURE) == 0
         && let Some(process) = process::connect(environment)
     {

@@ -259,11 +259,15 @@ pub fn is_readable(address: usize) -> Option<bool> {
 pub fn is_on_alternate_stack() -> Option<bool> {
     const ON_STACK: i32 = 1;
     #[repr(C)]
-    struct Stack(usize, i32, usize);
-    let mut stack = Stack(0, 0, 0);
+    struct Stack {
+        start: usize,
+        flags: i32,
+        size: usize,
+    }
+    let mut stack = Stack { start: 0, flags: 0, size: 0 };
     // SAFETY: the kernel writes one `stack_t`.
     unsafe { syscall(sysno::SIGALTSTACK, [0, &raw mut stack as usize]) }.ok()?;
-    Some(stack.1 & ON_STACK != 0)
+    Some(stack.flags & ON_STACK != 0)
 }
 
 pub fn monotonic_time(time: &mut [isize; 2]) {

@@ -2,6 +2,7 @@
 //! level of nesting.
 
 use crate::process::{self, Process};
+use crate::sandbox::Seccomp;
 use crate::shared_tls::{self, Child};
 use crate::writer::{ChunkWriter, Message, WhenFull};
 use crate::{arch, stack, sys};
@@ -9,6 +10,7 @@ use core::cell::Cell;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, compiler_fence};
 use tracewright_channel::Setting;
+use tracewright_channel::body::Fork;
 use tracewright_channel::counters::Page;
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 
@@ -59,7 +61,16 @@ pub struct Thread {
     /// For each page of pairs, where this thread counts its calls.
     pub counters: Cell<Option<&'static Page>>,
     /// Nanoseconds that a deep stack's next sample will stand for too, and that have to pass before it.
-    pub skipped: Cell<[u64; 2]>,
+    pub skipped: Cell<SkippedTime>,
+}
+
+/// CPU time whose samples were skipped, because the stack is too deep to copy each time.
+#[derive(Clone, Copy)]
+pub struct SkippedTime {
+    /// Nanoseconds that the next sample will stand for too.
+    pub so_far: u64,
+    /// The next sample is taken when `so_far` reaches this.
+    pub due_at: u64,
 }
 
 const _: () = assert!(size_of::<Thread>() <= READER_OFFSET);
@@ -78,11 +89,11 @@ pub fn in_storage() -> &'static Thread {
 }
 
 /// Does now what would need system calls later.
-pub fn prepare_for_sandbox(is_strict: bool) {
+pub fn prepare_for_sandbox(mode: Seccomp) {
     if let Some(process) = process::get() {
         let thread = current();
         thread.ensure_initialized(process);
-        if is_strict {
+        if mode == Seccomp::Strict {
             thread.stop_reading_clock();
         }
     }
@@ -99,9 +110,16 @@ pub fn forbid_cycles() {
     }
 }
 
-impl Owner {
-    /// Also gives the epoch and, to the first to notice a fork, the pid that it was from.
-    pub fn of_caller(process: &Process) -> (Self, u64, Option<u32>) {
+/// What the calling thread learns about itself on its first message in a process.
+pub struct Caller {
+    pub owner: Owner,
+    epoch: u64,
+    /// The parent's pid, for the first thread to notice a fork. `None` for any other.
+    forked_from: Option<u32>,
+}
+
+impl Caller {
+    pub fn identify(process: &Process) -> Self {
         let identity = process.identity;
         let fresh = process.last_epoch.load(Relaxed) + 1;
         let (epoch, is_first) = match identity.epoch.compare_exchange(0, fresh, SeqCst, SeqCst) {
@@ -115,14 +133,14 @@ impl Owner {
         let is_vfork_child = known_pid != 0 && asked_pid != Some(known_pid);
         let tid = if is_vfork_child { libc_tid } else { sys::tid().or(libc_tid) };
         let pid = if is_vfork_child { known_pid } else { asked_pid.or(tid).unwrap_or(0) };
-        let parent = is_first.then(|| {
+        let forked_from = is_first.then(|| {
             identity.pid.store(pid, Relaxed);
             process.last_epoch.store(epoch, Relaxed);
             process.check_namespace();
             process.last_pid.swap(pid, Relaxed)
         });
         let comm = sys::thread_name().unwrap_or_default();
-        (Self { pid, tid: tid.unwrap_or(pid), comm }, epoch, parent)
+        Self { owner: Owner { pid, tid: tid.unwrap_or(pid), comm }, epoch, forked_from }
     }
 }
 
@@ -138,16 +156,21 @@ impl Thread {
 
     #[cold]
     fn initialize(&self, process: &'static Process) {
-        let (owner, epoch, parent) = Owner::of_caller(process);
+        let Caller { owner, epoch, forked_from } = Caller::identify(process);
         self.set_owner(owner);
         self.epoch.set(epoch);
         if FORBIDS_CYCLES.load(Relaxed) {
             self.stop_reading_clock();
         }
         self.enable_fast_paths(process);
-        if let Some(parent) = parent {
-            self.announce(process, kind::FORK, 8, |message| message.put_word(parent.into()));
+        if let Some(parent_pid) = forked_from {
+            self.announce_fork(process, parent_pid);
         }
+    }
+
+    pub fn announce_fork(&self, process: &'static Process, parent_pid: u32) {
+        let words = Fork { parent_pid }.encode();
+        self.announce(process, kind::FORK, Fork::SIZE, |message| message.put_words(words));
     }
 
     pub fn enable_fast_paths(&self, process: &Process) {
@@ -234,7 +257,7 @@ impl Thread {
         size: usize,
         body: impl FnOnce(&mut Message),
     ) {
-        if !self.try_write(process, (kind, size), WhenFull::WaitBriefly, body) {
+        if !self.try_write(process, kind, size, WhenFull::WaitBriefly, body) {
             process.channel.header().lost_announcements.fetch_add(1, Relaxed);
         }
     }
@@ -243,7 +266,8 @@ impl Thread {
     pub fn try_write(
         &self,
         process: &'static Process,
-        (kind, size): (u8, usize),
+        kind: u8,
+        size: usize,
         when_full: WhenFull,
         body: impl FnOnce(&mut Message),
     ) -> bool {

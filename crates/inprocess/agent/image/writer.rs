@@ -12,10 +12,10 @@ use tracewright_channel::pool::{Chunk, Claim, Slot};
 /// What to do when the pool has no room.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum WhenFull {
-    Drop,
+    Drop = 0,
     /// For a writer that may itself be what keeps the pool full.
-    WaitBriefly,
-    Wait,
+    WaitBriefly = 1,
+    Wait = 2,
 }
 
 #[derive(Clone, Copy)]
@@ -50,6 +50,15 @@ pub struct Message<'a> {
     when_full: WhenFull,
     claimed: Option<ClaimedChunk>,
     left: usize,
+}
+
+/// A [`Message`] in few enough words to be kept in an LTTng probe's context between calls.
+pub struct SuspendedMessage<'a> {
+    pub writer: &'a ChunkWriter,
+    /// How many of its bytes are still to be written.
+    pub left: usize,
+    /// Twice its [`WhenFull`], plus 1 if it still has a chunk.
+    pub state: u8,
 }
 
 impl ChunkWriter {
@@ -198,6 +207,11 @@ impl<'a> Message<'a> {
     }
 
     #[inline(always)]
+    pub fn put_words<const N: usize>(&mut self, words: [u64; N]) {
+        words.into_iter().for_each(|word| self.put_word(word));
+    }
+
+    #[inline(always)]
     pub fn put(&mut self, bytes: &[u8]) {
         // SAFETY: it is a slice.
         unsafe { self.copy(bytes.as_ptr(), bytes.len()) }
@@ -236,7 +250,7 @@ impl<'a> Message<'a> {
             let part = (length - done).min(self.writer.room.get() as usize - used);
             write(claimed.bytes.wrapping_add(used), done, part);
             self.writer.used.set((used + part) as u32);
-            done = done + part;
+            done += part;
             self.left = self.left.saturating_sub(part);
             if done == length {
                 return;
@@ -251,13 +265,14 @@ impl<'a> Message<'a> {
     }
 
     /// What [`Message::resume`] needs, for a writer that has to return between parts.
-    pub fn suspend(self) -> (&'a ChunkWriter, usize, u8) {
-        (self.writer, self.left, self.when_full as u8 * 2 + u8::from(self.claimed.is_some()))
+    pub fn suspend(self) -> SuspendedMessage<'a> {
+        let state = self.when_full as u8 * 2 + u8::from(self.claimed.is_some());
+        SuspendedMessage { writer: self.writer, left: self.left, state }
     }
 
     pub fn resume(
         process: &'static Process,
-        (writer, left, state): (&'a ChunkWriter, usize, u8),
+        SuspendedMessage { writer, left, state }: SuspendedMessage<'a>,
     ) -> Option<Self> {
         let when_full =
             *[WhenFull::Drop, WhenFull::WaitBriefly, WhenFull::Wait].get(usize::from(state / 2))?;

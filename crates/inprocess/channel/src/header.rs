@@ -9,28 +9,28 @@ const OWNER_DIED: u32 = 1 << 30;
 #[derive(Clone, Copy)]
 pub enum Setting {
     /// A thread with no room waits for some, and does not drop its event.
-    WaitWhenFull,
-    WithStacks,
+    WaitWhenFull = 0,
+    WithStacks = 1,
     /// Stamps are cycle counts, and not nanoseconds.
-    CycleStamps,
+    CycleStamps = 2,
     /// The recorder can issue `membarrier`, so that writers need no fence.
-    HasMembarrier,
+    HasMembarrier = 3,
     /// The recorder has no other way to learn of modules as they load.
-    AnnounceLoads,
+    AnnounceLoads = 4,
     /// Some functions are to be hooked.
-    Hooks,
+    Hooks = 5,
     /// Some of them are to be timed.
-    TimedHooks,
+    TimedHooks = 6,
     /// Only calls from some modules are wanted.
-    SomeCallers,
+    SomeCallers = 7,
     /// Waits for locks are wanted.
-    Waits,
+    Waits = 8,
     /// So is how often each lock is taken, and who holds it.
-    Holds,
+    Holds = 9,
     /// So are the stacks of calls that may sleep.
-    Sleeps,
+    Sleeps = 10,
     /// A process may read its own memory through the kernel, which cannot fault.
-    CanReadItself,
+    CanReadItself = 11,
 }
 
 #[repr(C, align(64))]

@@ -57,9 +57,10 @@ pub struct Label {
 #[repr(C, align(8))]
 pub struct Capture {
     /// How many there are for the entry or the point, and for the return.
-    pub steps: [u8; 2],
-    /// Not zero if the thread then waits until the script has had its turn.
-    pub waits: [u8; 2],
+    pub entry_steps: u8,
+    pub return_steps: u8,
+    pub waits_at_entry: u8,
+    pub waits_at_return: u8,
 }
 
 /// From a stub's start, where it steps back.

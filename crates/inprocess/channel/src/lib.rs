@@ -8,6 +8,7 @@
 #![no_std]
 
 pub mod attach;
+pub mod body;
 pub mod catalog;
 pub mod counters;
 mod header;
@@ -19,6 +20,7 @@ pub mod message;
 pub mod pool;
 pub mod snapshot;
 pub mod steps;
+pub mod waits;
 
 pub use header::{Header, Setting};
 pub use layout::{Channel, Geometry};

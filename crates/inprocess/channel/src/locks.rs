@@ -15,14 +15,14 @@ pub const MOST_HOLDS: usize = 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u8)]
 pub enum Sort {
-    Mutex,
-    Writer,
-    Reader,
-    Spinlock,
-    Semaphore,
-    Barrier,
-    Condition,
-    Futex,
+    Mutex = 0,
+    Writer = 1,
+    Reader = 2,
+    Spinlock = 3,
+    Semaphore = 4,
+    Barrier = 5,
+    Condition = 6,
+    Futex = 7,
 }
 
 impl Sort {

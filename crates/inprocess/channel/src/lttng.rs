@@ -84,3 +84,71 @@ impl Directory {
         }
     }
 }
+
+/// One step of the answer to a [`PLAN`] request. Addresses are ELF addresses in the module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PlanStep {
+    /// Registers a table of pointers to tracepoints.
+    Tracepoints {
+        /// The address of the table's first pointer.
+        address: u64,
+        /// How many pointers the table has.
+        count: u64,
+    },
+    /// Registers a provider.
+    Provider {
+        /// The address of its `lttng_ust_probe_desc`.
+        address: u64,
+    },
+    /// Runs one of LTTng's constructors early.
+    Constructor {
+        /// The address of the function.
+        address: u64,
+    },
+    /// Registers the events of `tracef` and `tracelog`, which the module uses.
+    TextEvents,
+}
+
+impl PlanStep {
+    /// Returns the [`step`] number, the address and the count, with 0 for what the step lacks.
+    #[inline]
+    pub fn encode(self) -> [u64; 3] {
+        match self {
+            Self::Tracepoints { address, count } => [step::TRACEPOINTS, address, count],
+            Self::Provider { address } => [step::PROVIDER, address, 0],
+            Self::Constructor { address } => [step::CONSTRUCTOR, address, 0],
+            Self::TextEvents => [step::TEXT_EVENTS, 0, 0],
+        }
+    }
+
+    /// Returns `None` for an unknown step number.
+    #[inline]
+    pub fn decode([number, address, count]: [u64; 3]) -> Option<Self> {
+        match number {
+            step::TRACEPOINTS => Some(Self::Tracepoints { address, count }),
+            step::PROVIDER => Some(Self::Provider { address }),
+            step::CONSTRUCTOR => Some(Self::Constructor { address }),
+            step::TEXT_EVENTS => Some(Self::TextEvents),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plan_steps_round_trip_through_their_words() {
+        for (step, words) in [
+            (PlanStep::Tracepoints { address: 64, count: 5 }, [0, 64, 5]),
+            (PlanStep::Provider { address: 64 }, [1, 64, 0]),
+            (PlanStep::Constructor { address: 64 }, [2, 64, 0]),
+            (PlanStep::TextEvents, [3, 0, 0]),
+        ] {
+            assert_eq!(step.encode(), words);
+            assert_eq!(PlanStep::decode(words), Some(step));
+        }
+        assert_eq!(PlanStep::decode([4, 64, 0]), None);
+    }
+}

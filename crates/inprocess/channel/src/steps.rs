@@ -9,26 +9,26 @@ pub const LONGEST_READ: u64 = 64 << 10;
 #[repr(u8)]
 pub enum Operation {
     /// Gives `number`.
-    Constant,
+    Constant = 0,
     /// Takes and gives the module's load bias, as the register [`crate::snapshot::BIAS`].
-    Bias,
+    Bias = 1,
     /// Takes and gives the register whose DWARF number is `number`; of a vector, its low 8 bytes.
-    Register,
+    Register = 2,
     /// Takes `size` bytes at `number` past the first operand. Gives them unsigned, or 0 after a fault.
-    Load,
+    Load = 3,
     /// Takes the string at the first operand, up to `number` bytes. Its word is of no use.
-    Text,
+    Text = 4,
     /// Takes `number` bytes at the first operand, or none. Its word is of no use.
-    Block,
-    Add,
-    Subtract,
-    Multiply,
-    And,
-    Or,
+    Block = 5,
+    Add = 6,
+    Subtract = 7,
+    Multiply = 8,
+    And = 9,
+    Or = 10,
     /// Shifts are by the low six bits of the second operand.
-    ShiftLeft,
-    ShiftRight,
-    ShiftRightSigned,
+    ShiftLeft = 11,
+    ShiftRight = 12,
+    ShiftRightSigned = 13,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

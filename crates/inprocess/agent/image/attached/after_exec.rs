@@ -3,7 +3,7 @@
 //! The loader has preloaded it, but it is to be like one that a recorder has brought: it stands in
 //! front of nothing by its symbols, it notes all its changes, and the environment does not show it.
 
-use super::{PROGRAM, STAGE, Stage, imports, journal};
+use super::{PROGRAM_HEADER_COUNT, PROGRAM_HEADERS, STAGE, Stage, imports, journal};
 use crate::elf::{Module, c_text};
 use crate::start::{self, Environment};
 use crate::{environment, loader, process};
@@ -14,8 +14,8 @@ use tracewright_channel::CHANNEL_VARIABLE;
 pub fn start() -> Option<()> {
     let environment = Environment::from_loader()?;
     let segments = environment.program().segments;
-    PROGRAM[0].store(segments.as_ptr().addr(), Relaxed);
-    PROGRAM[1].store(segments.len(), Relaxed);
+    PROGRAM_HEADERS.store(segments.as_ptr().addr(), Relaxed);
+    PROGRAM_HEADER_COUNT.store(segments.len(), Relaxed);
     STAGE.store(Stage::Starting as u32, Relaxed);
     journal::while_busy(|| start::start_under_loader(environment));
     hide(environment)

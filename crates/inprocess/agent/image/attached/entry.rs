@@ -116,7 +116,7 @@ unsafe fn load(visit: &mut Visit) -> bool {
             let mut number = fd as usize;
             for digit in visit.path.iter_mut().rev().skip(1) {
                 *digit = b'0' + (number % 10) as u8;
-                number = number / 10;
+                number /= 10;
                 if number == 0 {
                     break;
                 }

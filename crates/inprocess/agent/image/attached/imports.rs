@@ -2,7 +2,7 @@
 //! loader has bound those already.
 
 use super::journal;
-use crate::elf::{Module, c_text};
+use crate::elf::{Module, Version, c_text};
 use crate::process::Process;
 use crate::{loader, sys, waits};
 use core::sync::atomic::AtomicUsize;
@@ -94,7 +94,9 @@ pub fn redirect(process: &Process, module: Module) -> Option<()> {
             && (!name.starts_with(b"pthread_cond_")
                 || asks_for_new_version(module, relocation.symbol) == Some(true));
         let ours = is_ours.then(|| {
-            agent.version_of_function(name, false).or_else(|| agent.version_of_function(name, true))
+            agent
+                .function_in_version(name, Version::Default)
+                .or_else(|| agent.function_in_version(name, Version::Old))
         });
         let Some(ours) = ours.flatten() else { continue };
         let place = module.bias.wrapping_add(relocation.address);

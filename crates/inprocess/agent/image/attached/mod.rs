@@ -33,7 +33,8 @@ pub enum Stage {
 
 static STAGE: AtomicU32 = AtomicU32::new(Stage::Running as u32);
 static OUTER_PID: AtomicU32 = AtomicU32::new(0);
-static PROGRAM: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
+static PROGRAM_HEADERS: AtomicUsize = AtomicUsize::new(0);
+static PROGRAM_HEADER_COUNT: AtomicUsize = AtomicUsize::new(0);
 /// The stamp at which the latest recorder came.
 pub static JOINED_AT: AtomicU64 = AtomicU64::new(0);
 
@@ -58,7 +59,7 @@ pub fn note_first_channel(id: usize, header: &Header, size: usize) -> Option<()>
 
 pub fn program() -> Module {
     // SAFETY: the recorder took them from the auxiliary vector.
-    unsafe { Module::program(PROGRAM[0].load(Relaxed), PROGRAM[1].load(Relaxed)) }
+    unsafe { Module::program(PROGRAM_HEADERS.load(Relaxed), PROGRAM_HEADER_COUNT.load(Relaxed)) }
 }
 
 /// Runs under the loader's lock.
@@ -75,7 +76,9 @@ fn run_task(visit: &Visit) -> u64 {
 
 fn connect(visit: &Visit) -> Option<()> {
     OUTER_PID.store(visit.pid as u32, Relaxed);
-    PROGRAM.iter().zip(visit.segments).for_each(|(to, word)| to.store(word as usize, Relaxed));
+    let [headers, header_count] = visit.segments;
+    PROGRAM_HEADERS.store(headers as usize, Relaxed);
+    PROGRAM_HEADER_COUNT.store(header_count as usize, Relaxed);
     loader::find_libc(program());
     timers::stop_all();
     waits::stop();

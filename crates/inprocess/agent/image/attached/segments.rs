@@ -6,7 +6,10 @@ use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
 /// An address, and how many bytes there are ours.
-pub struct Place([AtomicUsize; 2]);
+pub struct Place {
+    address: AtomicUsize,
+    size: AtomicUsize,
+}
 
 pub static CHANNEL: Place = Place::new();
 pub static COUNTERS: Place = Place::new();
@@ -14,7 +17,7 @@ pub static LOCKS: Place = Place::new();
 
 impl Place {
     const fn new() -> Self {
-        Self([const { AtomicUsize::new(0) }; 2])
+        Self { address: AtomicUsize::new(0), size: AtomicUsize::new(0) }
     }
 
     pub fn attach(&self, id: usize, size: usize) -> Option<usize> {
@@ -25,7 +28,8 @@ impl Place {
     pub fn replace(&self, id: usize, fresh: usize, size: usize) -> Option<usize> {
         const REMAP: usize = 0o40000;
         const PRIVATE_FIXED: usize = 0x32 | arch::MAP_NORESERVE;
-        let [old, room] = self.0.each_ref().map(|it| it.load(Relaxed));
+        let old = self.address.load(Relaxed);
+        let room = self.size.load(Relaxed);
         // SAFETY: those addresses are ours, and stay mapped with contents that are valid whatever they are.
         unsafe {
             if room != size && room != 0 {
@@ -40,7 +44,8 @@ impl Place {
                 return sys::syscall(sysno::SHMAT, [id, old, REMAP]).ok();
             }
         }
-        self.0.iter().zip([fresh, size]).for_each(|(to, value)| to.store(value, Relaxed));
+        self.address.store(fresh, Relaxed);
+        self.size.store(size, Relaxed);
         Some(fresh)
     }
 }

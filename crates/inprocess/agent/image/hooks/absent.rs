@@ -5,7 +5,7 @@
 mod plan_request;
 
 use crate::elf::Module;
-use crate::loader::Announce;
+use crate::loader::{Announce, ModuleNames};
 use crate::process::Process;
 use core::ops::Range;
 use tracewright_channel::Setting;
@@ -14,7 +14,7 @@ pub fn start(_: &Process) {}
 
 pub fn before_jump(_: usize) {}
 
-pub fn register_module(process: &Process, module: Module, names: [&[u8]; 4], _: Announce) {
+pub fn register_module(process: &Process, module: Module, names: ModuleNames, _: Announce) {
     if process.channel.header().has(Setting::Hooks) {
         plan_request::fetch_plan(process, module, names);
     }

@@ -13,8 +13,8 @@ pub struct Loaded {
     pub bias: AtomicUsize,
     pub number: AtomicU32,
     pub is_wanted: AtomicBool,
-    /// Where its stubs start and end.
-    pub stubs: [AtomicUsize; 2],
+    pub stubs_start: AtomicUsize,
+    pub stubs_end: AtomicUsize,
     /// Tells its stubs from any that differ.
     #[cfg(attached)]
     pub plan: AtomicUsize,
@@ -29,6 +29,10 @@ impl Loaded {
     pub fn code(&self) -> Range<usize> {
         let end = self.code_end.load(Acquire);
         self.code_start.load(Relaxed)..end
+    }
+
+    pub fn stubs(&self) -> Range<usize> {
+        self.stubs_start.load(Relaxed)..self.stubs_end.load(Relaxed)
     }
 
     pub fn free(&self) {

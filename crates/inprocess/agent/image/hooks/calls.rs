@@ -1,6 +1,6 @@
 //! Points inside functions, and entries and returns in every case that the hot paths leave out.
 
-use super::slots::{self, Slot, handling};
+use super::slots::{self, Slot, SlotKind, handling};
 use super::snapshot::Snapshot;
 use super::{callers, counters};
 use crate::arch::hooks::{Frame, RESUME_OFFSET, Vectors};
@@ -46,15 +46,21 @@ impl Stub {
 
     fn program(self, moment: Moment) -> FetchProgram {
         let distance = self.label.capture as usize;
-        let index = moment as usize;
+
         let place = (self.resume - RESUME_OFFSET - distance) as *const Capture;
         // SAFETY: the recorder wrote a capture there, with its steps after it.
         unsafe {
-            let Capture { steps, waits } = if distance == 0 { Capture::default() } else { *place };
-            let first = place.add(1).cast::<Step>().add(index * usize::from(steps[0]));
+            let capture = if distance == 0 { Capture::default() } else { *place };
+            let (skipped, count, waits) = match moment {
+                Moment::Entry => (0, capture.entry_steps, capture.waits_at_entry),
+                Moment::Return => {
+                    (capture.entry_steps, capture.return_steps, capture.waits_at_return)
+                }
+            };
+            let first = place.add(1).cast::<Step>().add(skipped.into());
             FetchProgram {
-                steps: core::slice::from_raw_parts(first, steps[index].into()),
-                waits: waits[index] != 0,
+                steps: core::slice::from_raw_parts(first, count.into()),
+                waits: waits != 0,
             }
         }
     }
@@ -92,14 +98,7 @@ pub extern "C" fn hit_point(frame: &mut Frame, vectors: &Vectors) {
     let stub = Stub::resuming_at(frame.target);
     let thread = thread::current();
     thread.ensure_initialized(process);
-    write(
-        process,
-        thread,
-        (kind::POINT, stub.number()),
-        stub.program(Moment::Entry),
-        frame,
-        vectors,
-    );
+    write(process, thread, kind::POINT, stub.number(), stub.program(Moment::Entry), frame, vectors);
 }
 
 pub extern "C" fn enter(frame: &mut Frame, vectors: &Vectors) {
@@ -114,7 +113,7 @@ pub extern "C" fn enter(frame: &mut Frame, vectors: &Vectors) {
         crate::waits::futex::note_slow_path(lock as usize, frame.return_address);
     }
     if !process.is_recorded() {
-        let slot = known.or_else(|| Slot::take(stub.resume, frame.return_address, false));
+        let slot = known.or_else(|| Slot::take(stub.resume, frame.return_address, SlotKind::Plain));
         return slot
             .into_iter()
             .for_each(|slot| slot.publish(stub.resume, handling::IGNORE.into()));
@@ -132,7 +131,7 @@ pub extern "C" fn enter(frame: &mut Frame, vectors: &Vectors) {
     }
     if stub.has(action::ENTER) {
         let kind = call_message_kind(stub, frame.return_address, thunk.is_some());
-        write(process, thread, (kind, pair), stub.program(Moment::Entry), frame, vectors);
+        write(process, thread, kind, pair, stub.program(Moment::Entry), frame, vectors);
         thunk.into_iter().for_each(|thunk| frame.return_through(thunk));
     }
 }
@@ -173,10 +172,10 @@ fn add_slot(
     };
     // Generated code may walk its own stack, and what is in no code is no return address.
     let wants_thunk = pair != 0 && stub.has(action::RETURN) && module.is_some();
-    let take = |with_thunk| Slot::take(stub.resume, return_address, with_thunk);
-    let timed = (wants_thunk && slots::has_thunks()).then(|| take(true)).flatten();
+    let take = |kind| Slot::take(stub.resume, return_address, kind);
+    let timed = (wants_thunk && slots::has_thunks()).then(|| take(SlotKind::WithThunk)).flatten();
     counters.untimed.fetch_add((wants_thunk && timed.is_none()).into(), Relaxed);
-    let Some(slot) = timed.or_else(|| take(false)) else { return (pair, None) };
+    let Some(slot) = timed.or_else(|| take(SlotKind::Plain)) else { return (pair, None) };
     if slot.thunk().is_some() {
         slot.for_thunk.store(frame.word_for_thunk(), Relaxed);
         slot.announce(process);
@@ -226,7 +225,8 @@ fn count(process: &Process, counters: &'static Counters, thread: &Thread, pair: 
 fn write(
     process: &'static Process,
     thread: &Thread,
-    (kind, number): (u8, u32),
+    kind: u8,
+    number: u32,
     program: FetchProgram,
     frame: &Frame,
     vectors: &Vectors,
@@ -274,5 +274,5 @@ pub extern "C" fn leave(frame: &mut Frame, vectors: &Vectors) {
     let thread = thread::current();
     thread.ensure_initialized(process);
     let program = stub.map_or(FetchProgram::default(), |stub| stub.program(Moment::Return));
-    write(process, thread, (kind::RETURN, 0), program, frame, vectors);
+    write(process, thread, kind::RETURN, 0, program, frame, vectors);
 }

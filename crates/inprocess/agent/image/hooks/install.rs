@@ -5,7 +5,7 @@ use super::{callers, plan_request, slots};
 #[cfg(attached)]
 use crate::attached::{self, Stage, journal};
 use crate::elf::{Module, PT_LOAD};
-use crate::loader::{Announce, code_segments};
+use crate::loader::{Announce, ModuleNames, code_segments};
 use crate::process::Process;
 use crate::{arch, sys};
 use core::ops::Range;
@@ -13,7 +13,8 @@ use core::sync::atomic::AtomicU16;
 use core::sync::atomic::Ordering::Relaxed;
 #[cfg(attached)]
 use tracewright_channel::attach::change;
-use tracewright_channel::hooks::{Edit, PlanHeader, outcome};
+use tracewright_channel::body::{HookOutcome, Hooked};
+use tracewright_channel::hooks::{Edit, PlanHeader};
 use tracewright_channel::message::kind;
 
 struct Plan {
@@ -63,7 +64,7 @@ impl Plan {
     }
 }
 
-pub fn register_module(process: &Process, module: Module, names: [&[u8]; 4], announce: Announce) {
+pub fn register_module(process: &Process, module: Module, names: ModuleNames, announce: Announce) {
     if super::counters().is_none() {
         return;
     }
@@ -78,21 +79,25 @@ pub fn register_module(process: &Process, module: Module, names: [&[u8]; 4], ann
         entry.bias.store(module.bias, Relaxed);
         entry.number.store(plan.header.module, Relaxed);
         entry.is_wanted.store(plan.header.is_wanted_caller != 0, Relaxed);
-        entry.stubs[0].store(stubs.start, Relaxed);
-        entry.stubs[1].store(stubs.end, Relaxed);
+        entry.stubs_start.store(stubs.start, Relaxed);
+        entry.stubs_end.store(stubs.end, Relaxed);
         #[cfg(attached)]
         entry.plan.store(plan.hash(module), Relaxed);
     });
     process.channel.header().uncatalogued.fetch_add(added.is_none().into(), Relaxed);
     if let Some(installed) = installed {
-        let ended = installed.err().unwrap_or(outcome::PLANTED);
-        let words = [plan.header.module.into(), ended, stubs.start as u64, module.bias as u64];
-        announce(kind::HOOKED, 32, &|message| words.iter().for_each(|&it| message.put_word(it)));
+        let hooked = Hooked {
+            module: plan.header.module,
+            outcome: installed.err().unwrap_or(HookOutcome::Installed),
+            stubs: stubs.start as u64,
+            bias: module.bias as u64,
+        };
+        announce(kind::HOOKED, Hooked::SIZE, &|message| message.put_words(hooked.encode()));
     }
 }
 
 /// Either every function is hooked, or none is.
-fn install(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>, u64> {
+fn install(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>, HookOutcome> {
     let place = |edit: &Edit| module.bias.wrapping_add(edit.address as usize);
     let bytes = |edit: &Edit| (0..usize::from(edit.length)).zip(edit.old);
     let segments = || code_segments(module).map(|segment| module.place_of(segment));
@@ -101,9 +106,9 @@ fn install(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize
             .any(|code| code.start <= place(edit) && place(edit) + bytes(edit).len() <= code.end)
     };
     if slots::has_thunks() && arch::hooks::has_shadow_stack() {
-        return Err(outcome::SHADOW_STACK);
+        return Err(HookOutcome::ShadowStack);
     } else if !plan.edits().all(|edit| is_in_code(&edit)) {
-        return Err(outcome::CODE_DIFFERS);
+        return Err(HookOutcome::CodeDiffers);
     }
     #[cfg(attached)]
     let is_running = attached::is_at(Stage::Installing);
@@ -111,7 +116,7 @@ fn install(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize
     let is_running = false;
     #[cfg(attached)]
     if !journal::has_room(plan.edits.len() + plan.semaphores.len()) {
-        return Err(outcome::NO_ROOM);
+        return Err(HookOutcome::NoRoom);
     }
     let to_write = || segments().filter(|_| !is_running);
     let pages = |range: Range<usize>| {
@@ -122,7 +127,9 @@ fn install(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize
     let protect =
         |access| to_write().map(pages).all(|(at, size)| unsafe { sys::protect(at, size, access) });
     let installed = (|| {
-        protect(sys::READ | sys::WRITE | sys::EXECUTE).then_some(()).ok_or(outcome::FORBIDDEN)?;
+        protect(sys::READ | sys::WRITE | sys::EXECUTE)
+            .then_some(())
+            .ok_or(HookOutcome::Forbidden)?;
         // Where most pages change, one call copies them sooner than a fault for each.
         for (start, size) in to_write().map(pages) {
             if plan.edits.len() > 4 * size / process.page_size {
@@ -133,7 +140,7 @@ fn install(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize
         let is_as_planned = |edit: Edit| unsafe {
             bytes(&edit).all(|(index, old)| *((place(&edit) + index) as *const u8) == old)
         };
-        plan.edits().all(is_as_planned).then_some(()).ok_or(outcome::CODE_DIFFERS)?;
+        plan.edits().all(is_as_planned).then_some(()).ok_or(HookOutcome::CodeDiffers)?;
         let stubs = place_stubs(module, plan)?;
         let shift = stubs.start.wrapping_sub(module.bias) as u32;
         for edit in plan.edits() {
@@ -185,13 +192,13 @@ fn raise_semaphores(module: Module, plan: &Plan) {
     }
 }
 
-fn place_stubs(module: Module, plan: &Plan) -> Result<Range<usize>, u64> {
+fn place_stubs(module: Module, plan: &Plan) -> Result<Range<usize>, HookOutcome> {
     #[cfg(attached)]
     if let Some(same) = super::retired::revive(plan.hash(module)) {
         return Ok(same);
     }
     let size = plan.stubs.len();
-    let start = allocate_near(module.extent(), size).ok_or(outcome::NO_ROOM)?;
+    let start = allocate_near(module.extent(), size).ok_or(HookOutcome::NoRoom)?;
     let shift = start.wrapping_sub(module.bias) as u32;
     let offsets = |list: &'static [[u8; 4]], width: usize| {
         let all = list.iter().map(|offset| u32::from_ne_bytes(*offset) as usize);
@@ -217,7 +224,7 @@ fn place_stubs(module: Module, plan: &Plan) -> Result<Range<usize>, u64> {
         arch::sync_code(start..start + size);
         if !sys::protect(start, size, sys::READ | sys::EXECUTE) {
             sys::release(start, size);
-            return Err(outcome::FORBIDDEN);
+            return Err(HookOutcome::Forbidden);
         }
     }
     Ok(start..start + size)
@@ -244,7 +251,7 @@ fn allocate_near(module: Range<usize>, size: usize) -> Option<usize> {
 /// For a module that has been unmapped.
 pub fn forget(module: Range<usize>) {
     for entry in callers::loaded().filter(|entry| module.contains(&entry.code().start)) {
-        let [start, end] = entry.stubs.each_ref().map(|bound| bound.load(Relaxed));
+        let Range { start, end } = entry.stubs();
         slots::forget(entry.code(), start..end);
         entry.free();
         if start != 0 {

@@ -57,16 +57,17 @@ pub fn retire() {
     COUNTERS.store(core::ptr::null_mut(), Relaxed);
     slots::mark_all_stale();
     for module in callers::loaded() {
-        retired::keep(
-            module.plan.load(Relaxed),
-            module.stubs.each_ref().map(|it| it.load(Relaxed)),
-        );
+        retired::keep(module.plan.load(Relaxed), module.stubs());
         module.free();
     }
 }
 
 #[cfg(attached)]
-pub fn request_plan(process: &Process, module: crate::elf::Module, names: [&[u8]; 4]) {
+pub fn request_plan(
+    process: &Process,
+    module: crate::elf::Module,
+    names: crate::loader::ModuleNames,
+) {
     if let Some(pid) = counters().and(crate::attached::pid_for_recorder(process)) {
         plan_request::submit(process, module, names, pid);
     }

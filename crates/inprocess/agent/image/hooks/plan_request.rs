@@ -1,6 +1,7 @@
 //! Asks the recorder for a module's plan.
 
 use crate::elf::Module;
+use crate::loader::ModuleNames;
 use crate::process::Process;
 use crate::tracepoints;
 use tracewright_channel::hooks::QUESTION;
@@ -9,7 +10,7 @@ use tracewright_channel::hooks::QUESTION;
 const TIMEOUT_SECONDS: u32 = 120;
 
 /// `names` are the module's path in three pieces, and the name that it was run by.
-pub fn fetch_plan(process: &Process, module: Module, names: [&[u8]; 4]) -> Option<&'static [u8]> {
+pub fn fetch_plan(process: &Process, module: Module, names: ModuleNames) -> Option<&'static [u8]> {
     #[cfg(attached)]
     if let Some(pid) = crate::attached::pid_for_recorder(process) {
         return request(process, module, names, pid);
@@ -20,9 +21,9 @@ pub fn fetch_plan(process: &Process, module: Module, names: [&[u8]; 4]) -> Optio
 }
 
 /// Gives the question's place in the catalog.
-pub fn submit(process: &Process, module: Module, names: [&[u8]; 4], pid: u32) -> Option<u16> {
+pub fn submit(process: &Process, module: Module, names: ModuleNames, pid: u32) -> Option<u16> {
     let catalog = process.channel.catalog();
-    let [folder, slash, name, run_as] = names;
+    let ModuleNames { path: [folder, slash, name], run_as } = names;
     catalog.describe(&|put| {
         [folder, slash, name, b"\0", QUESTION, b"\0", run_as, b"\0"]
             .into_iter()
@@ -35,7 +36,7 @@ pub fn submit(process: &Process, module: Module, names: [&[u8]; 4], pid: u32) ->
 fn request(
     process: &Process,
     module: Module,
-    names: [&[u8]; 4],
+    names: ModuleNames,
     pid: u32,
 ) -> Option<&'static [u8]> {
     let catalog = process.channel.catalog();

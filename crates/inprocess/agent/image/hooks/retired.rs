@@ -7,8 +7,18 @@ use core::ops::Range;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-/// A plan's hash or 0, and where its stubs start and end. Any more are not used again.
-static RETIRED: [[AtomicUsize; 3]; 256] = [const { [const { AtomicUsize::new(0) }; 3] }; _];
+/// The stubs of one module.
+struct Retired {
+    /// The hash of their plan, or 0 if this entry is free.
+    plan: AtomicUsize,
+    start: AtomicUsize,
+    end: AtomicUsize,
+}
+
+/// Stubs that do not fit here are never used again.
+static RETIRED: [Retired; 256] = [const {
+    Retired { plan: AtomicUsize::new(0), start: AtomicUsize::new(0), end: AtomicUsize::new(0) }
+}; _];
 
 global_asm!(
     ".text\n.globl tracewright_pass\n.hidden tracewright_pass\ntracewright_pass:",
@@ -30,18 +40,20 @@ fn set_hooks(start: usize, hooks: [usize; 2]) -> bool {
     }
 }
 
-pub fn keep(plan: usize, [start, end]: [usize; 2]) {
+pub fn keep(plan: usize, Range { start, end }: Range<usize>) {
     if start != 0
         && set_hooks(start, [tracewright_pass as *const () as usize; 2])
-        && let Some(entry) = RETIRED.iter().find(|entry| entry[0].load(Relaxed) == 0)
+        && let Some(entry) = RETIRED.iter().find(|entry| entry.plan.load(Relaxed) == 0)
     {
-        entry.iter().zip([plan, start, end]).for_each(|(to, word)| to.store(word, Relaxed));
+        entry.plan.store(plan, Relaxed);
+        entry.start.store(start, Relaxed);
+        entry.end.store(end, Relaxed);
     }
 }
 
 pub fn revive(plan: usize) -> Option<Range<usize>> {
-    let [hash, start, end] = RETIRED.iter().find(|entry| entry[0].load(Relaxed) == plan)?;
-    hash.store(0, Relaxed);
-    let stubs = start.load(Relaxed)..end.load(Relaxed);
+    let entry = RETIRED.iter().find(|entry| entry.plan.load(Relaxed) == plan)?;
+    entry.plan.store(0, Relaxed);
+    let stubs = entry.start.load(Relaxed)..entry.end.load(Relaxed);
     set_hooks(stubs.start, arch::hooks::hook_addresses()).then_some(stubs)
 }

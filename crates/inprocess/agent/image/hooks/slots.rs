@@ -9,6 +9,7 @@ use crate::{arch, sys, thread};
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use tracewright_channel::body::Thunk;
 use tracewright_channel::hooks::thunk;
 use tracewright_channel::message::kind;
 
@@ -28,6 +29,13 @@ pub mod handling {
     pub const SLOW_ENTRY_AND_RETURN: u8 = 0xfd;
     pub const COUNT: u8 = 0xfe;
     pub const SLOW: u8 = 0xff;
+}
+
+/// Whether a call through a slot returns through a thunk, so that its return is seen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SlotKind {
+    WithThunk,
+    Plain,
 }
 
 #[repr(C, align(32))]
@@ -113,7 +121,8 @@ impl Slot {
     }
 
     /// Nothing finds the slot until it is published.
-    pub fn take(resume: usize, return_address: usize, with_thunk: bool) -> Option<&'static Self> {
+    pub fn take(resume: usize, return_address: usize, kind: SlotKind) -> Option<&'static Self> {
+        let with_thunk = kind == SlotKind::WithThunk;
         let bucket = bucket(resume, return_address);
         // A call may still be under a stale slot's thunk, so that only serves its own pair again.
         let is_its_own = |slot: &&Slot| {
@@ -152,9 +161,10 @@ impl Slot {
     /// Tells the recorder which return address its thunk stands for.
     pub fn announce(&self, process: &'static Process) {
         if let Some(thunk) = self.thunk() {
-            let words = [thunk, self.return_address.load(Relaxed)];
-            thread::current().announce(process, kind::THUNK, 16, |message| {
-                words.into_iter().for_each(|word| message.put_word(word as u64));
+            let return_address = self.return_address.load(Relaxed) as u64;
+            let words = Thunk { address: thunk as u64, return_address }.encode();
+            thread::current().announce(process, kind::THUNK, Thunk::SIZE, |message| {
+                message.put_words(words);
             });
         }
     }

@@ -15,7 +15,7 @@ use crate::{arch, tracepoints};
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
-use tracewright_channel::lttng::{PLAN, step};
+use tracewright_channel::lttng::{PLAN, PlanStep};
 
 /// How many modules with LTTng tracepoints can be loaded in one go.
 pub const THUNKS: usize = 256;
@@ -33,6 +33,12 @@ struct PendingModule {
     original: AtomicUsize,
     /// A dynamic entry that names the thunk.
     entry: [AtomicUsize; 2],
+}
+
+impl PendingModule {
+    fn runtime_address(&self, elf_address: u64) -> usize {
+        (elf_address as usize).wrapping_add(self.bias.load(Relaxed))
+    }
 }
 
 // SAFETY: all zeros is valid for atomics.
@@ -130,30 +136,34 @@ pub extern "C" fn before_constructors(
 }
 
 /// Each step of a plan: what it is, and two numbers.
-fn steps(pending: &PendingModule) -> impl Iterator<Item = [usize; 3]> {
+fn steps(pending: &PendingModule) -> impl Iterator<Item = PlanStep> {
     let id = pending.plan.load(Relaxed) as u16;
     let plan =
         crate::process::get().map_or(&[][..], |process| process.channel.catalog().filter(id));
-    let word = |bytes: &[AtomicU8; 8]| {
-        u64::from_ne_bytes(bytes.each_ref().map(|byte| byte.load(Relaxed))) as usize
-    };
-    plan.as_chunks::<8>().0.as_chunks::<3>().0.iter().map(move |step| step.each_ref().map(word))
+    let word =
+        |bytes: &[AtomicU8; 8]| u64::from_ne_bytes(bytes.each_ref().map(|byte| byte.load(Relaxed)));
+    let steps = plan.as_chunks::<8>().0.as_chunks::<3>().0.iter();
+    steps.filter_map(move |step| PlanStep::decode(step.each_ref().map(word)))
 }
 
 /// Whenever any constructor is running, all the modules that wait have been relocated.
 pub fn register_pending_modules() {
     for pending in used().filter(|it| it.has_tracepoints_to_register.swap(false, SeqCst)) {
-        for [step, address, count] in steps(pending) {
-            let address = address.wrapping_add(pending.bias.load(Relaxed));
+        for step in steps(pending) {
             // SAFETY: the recorder found that table, or that provider, in this very file.
             Registry::with(|registry| unsafe {
-                match step as u64 {
-                    step::TRACEPOINTS => {
-                        registry.add_tracepoints(address, pointers::<Tracepoint>(address, count))
+                match step {
+                    PlanStep::Tracepoints { address, count } => {
+                        let table = pending.runtime_address(address);
+                        registry
+                            .add_tracepoints(table, pointers::<Tracepoint>(table, count as usize))
                     }
-                    step::PROVIDER => _ = registry.add_provider(&*(address as *const ProbeDesc)),
-                    step::TEXT_EVENTS => text::register(registry),
-                    _ => {}
+                    PlanStep::Provider { address } => {
+                        let provider = pending.runtime_address(address) as *const ProbeDesc;
+                        registry.add_provider(&*provider);
+                    }
+                    PlanStep::TextEvents => text::register(registry),
+                    PlanStep::Constructor { .. } => {}
                 }
             });
         }
@@ -165,14 +175,11 @@ pub fn register_pending_modules() {
 pub fn start_pending_modules() {
     register_pending_modules();
     for pending in used().filter(|it| it.has_constructors_to_run.swap(false, SeqCst)) {
-        for [_, address, _] in steps(pending).filter(|[step, ..]| *step as u64 == step::CONSTRUCTOR)
-        {
+        for step in steps(pending) {
+            let PlanStep::Constructor { address } = step else { continue };
+            let constructor = pending.runtime_address(address);
             // SAFETY: the recorder found one of LTTng's constructors there.
-            unsafe {
-                core::mem::transmute::<usize, extern "C" fn()>(
-                    address.wrapping_add(pending.bias.load(Relaxed)),
-                )()
-            };
+            unsafe { core::mem::transmute::<usize, extern "C" fn()>(constructor)() };
         }
     }
 }

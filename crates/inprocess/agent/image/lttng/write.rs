@@ -13,7 +13,7 @@ use crate::elf::c_text;
 use crate::process::{self, Process};
 use crate::stack::StackCopy;
 use crate::thread::{self, Owner};
-use crate::writer::{ChunkWriter, ClaimedChunk, Message};
+use crate::writer::{ChunkWriter, ClaimedChunk, Message, SuspendedMessage};
 use core::mem::offset_of;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::compiler_fence;
@@ -124,7 +124,7 @@ pub unsafe extern "C" fn reserve_with_registers(
 }
 
 fn suspend(context: &mut RingBufferCtx, message: Message) {
-    let (writer, left, state) = message.suspend();
+    let SuspendedMessage { writer, left, state } = message.suspend();
     context.client_priv = core::ptr::from_ref(writer).addr();
     context.data_size = left;
     context.largest_align = state.into();
@@ -142,11 +142,11 @@ unsafe fn writer_of(context: &RingBufferCtx) -> &'static ChunkWriter {
 /// # Safety
 /// As for [`writer_of`], and `priv` is null.
 unsafe fn resume(context: &RingBufferCtx) -> Option<Message<'static>> {
+    let process = process::get()?;
     // SAFETY: the caller vouches for the context.
-    Message::resume(
-        process::get()?,
-        (unsafe { writer_of(context) }, context.data_size, context.largest_align as u8),
-    )
+    let writer = unsafe { writer_of(context) };
+    let state = context.largest_align as u8;
+    Message::resume(process, SuspendedMessage { writer, left: context.data_size, state })
 }
 
 unsafe extern "C" fn write(

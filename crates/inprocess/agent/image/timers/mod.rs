@@ -62,7 +62,8 @@ pub extern "C" fn start_for_caller() {
 pub fn start_for(tid: u32) {
     let Some(process) = sampled_process() else { return };
     let header = process.channel.header();
-    let times = [&header.sample_period, &header.first_period].map(|it| it.load(Relaxed));
+    let period = header.sample_period.load(Relaxed);
+    let first_period = header.first_period.load(Relaxed);
     let started = timers().filter(|_| install_handler()).and_then(|timers| {
         // Nothing tells us that a thread has ended, so each new one looks at two of the old.
         timers.check_next();
@@ -76,7 +77,7 @@ pub fn start_for(tid: u32) {
         if !cfg!(attached) {
             own_stack::provide(&timers.stacks[place % MAX_THREADS]);
         }
-        set(timer, times);
+        set(timer, period, first_period);
         Some(())
     });
     if started.is_none() && is_alive(tid) {
@@ -91,9 +92,7 @@ pub fn start_for(tid: u32) {
 fn stop_for_caller() {
     let entries = timers().into_iter().flat_map(Timers::used).map(|entry| entry.load(Relaxed));
     let tid = sys::tid();
-    entries
-        .filter(|&entry| Some((entry >> 32) as u32) == tid)
-        .for_each(|it| set(it as u32, [0; 2]));
+    entries.filter(|&entry| Some((entry >> 32) as u32) == tid).for_each(|it| set(it as u32, 0, 0));
 }
 
 pub fn stop_all() {
@@ -162,9 +161,9 @@ fn create(tid: u32) -> Option<u32> {
     unsafe { sys::syscall(sysno::TIMER_CREATE, arguments) }.ok().map(|_| timer)
 }
 
-fn set(timer: u32, times: [u64; 2]) {
+fn set(timer: u32, period: u64, first_period: u64) {
     // A period is at most a second, and some machines have no wider division.
-    let times = times
+    let times = [period, first_period]
         .map(|it| [it as u32 / 1_000_000_000, it as u32 % 1_000_000_000].map(|it| it as usize));
     // SAFETY: the kernel reads an itimerspec.
     let _ =

@@ -2,10 +2,11 @@
 
 use crate::process::Process;
 use crate::stack::Extent;
-use crate::thread::{self, Thread};
+use crate::thread::{self, SkippedTime, Thread};
 use crate::writer::WhenFull;
 use crate::{arch, sys};
 use core::sync::atomic::Ordering::Relaxed;
+use tracewright_channel::body::{SampleHeader, StackHeader};
 use tracewright_channel::message::{DEEPEST_STACK, LONGEST_STACK, kind};
 
 /// A thread copies a byte of stack for each so many nanoseconds of its time, or less.
@@ -46,16 +47,20 @@ pub unsafe fn take(process: &'static Process, overruns: u32, context: *const usi
     let Some(weight) = downsample(thread, weight, length) else { return };
     thread.ensure_initialized(process);
     let fits = length < process.channel.geometry().pool_size() / 4;
-    let size = 8 * (7 + arch::SAMPLED_REGISTER_MASK.count_ones() as usize) + length;
+    let registers_size = 8 * arch::SAMPLED_REGISTER_MASK.count_ones() as usize;
+    let size = SampleHeader::SIZE + StackHeader::SIZE + registers_size + length;
     let when_full = if fits { WhenFull::Drop } else { WhenFull::WaitBriefly };
-    let was_written = thread.try_write(process, (kind::SAMPLE, size), when_full, |message| {
-        [weight, outer.start as u64, outer.length as u64]
-            .into_iter()
-            .for_each(|it| message.put_word(it));
+    let was_written = thread.try_write(process, kind::SAMPLE, size, when_full, |message| {
+        let sample = SampleHeader {
+            weight,
+            outer_start: outer.start as u64,
+            outer_length: outer.length as u64,
+        };
+        message.put_words(sample.encode());
         outer.write(message);
         let registers = arch::sampled_words().map(|index| word(index) as u64);
-        let about = inner.describe(0, arch::SAMPLED_REGISTER_MASK);
-        about.into_iter().chain(registers).for_each(|it| message.put_word(it));
+        let stack = inner.header(0, arch::SAMPLED_REGISTER_MASK);
+        stack.encode().into_iter().chain(registers).for_each(|it| message.put_word(it));
         inner.write(message);
     });
     header.lost_samples.fetch_add((!was_written).into(), Relaxed);
@@ -64,13 +69,17 @@ pub unsafe fn take(process: &'static Process, overruns: u32, context: *const usi
 /// A deep stack is sampled less often, and each of its samples then weighs that much more.
 fn downsample(thread: &Thread, weight: u64, length: usize) -> Option<u64> {
     let cost = length as u64 * NANOSECONDS_PER_BYTE;
-    let [skipped, due] = thread.skipped.get();
+    let skipped = thread.skipped.get();
     if cost <= weight {
         return Some(weight);
     }
-    let is_due = skipped + weight >= due;
-    thread.skipped.set(if is_due { [0, cost] } else { [skipped + weight, due] });
-    is_due.then_some(skipped + weight)
+    let so_far = skipped.so_far + weight;
+    if so_far < skipped.due_at {
+        thread.skipped.set(SkippedTime { so_far, ..skipped });
+        return None;
+    }
+    thread.skipped.set(SkippedTime { so_far: 0, due_at: cost });
+    Some(so_far)
 }
 
 /// The stack pointer in the outermost context on an alternate stack. Each names that stack.

@@ -6,8 +6,13 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
 type Start = extern "C" fn(usize) -> usize;
-/// A thread's function or 0, and its argument.
-type Starting = [AtomicUsize; 2];
+
+/// What the program has asked a new thread to run.
+struct Starting {
+    /// It is 0 while this entry is free.
+    function: AtomicUsize,
+    argument: AtomicUsize,
+}
 
 /// One stays taken if its thread could not be made.
 const MAX_STARTING: usize = 1 << 14;
@@ -25,14 +30,15 @@ fn starting() -> Option<&'static [Starting; MAX_STARTING]> {
 }
 
 /// Takes the function and the argument of a thread that is about to be made.
-pub fn before_creation([function, argument]: [&mut usize; 2]) {
+pub fn before_creation(function: &mut usize, argument: &mut usize) {
     let Some(process) = sampled_process() else { return };
-    let take = |it: &&Starting| it[0].compare_exchange(0, *function, Acquire, Relaxed).is_ok();
+    let take =
+        |it: &&Starting| it.function.compare_exchange(0, *function, Acquire, Relaxed).is_ok();
     match starting().and_then(|all| all.iter().find(take)) {
         Some(entry) => {
-            entry[1].store(*argument, Relaxed);
+            entry.argument.store(*argument, Relaxed);
             *function = begin as *const () as usize;
-            *argument = entry.as_ptr() as usize;
+            *argument = core::ptr::from_ref(entry) as usize;
         }
         None => _ = process.channel.header().untimed_threads.fetch_add(1, Relaxed),
     }
@@ -40,9 +46,9 @@ pub fn before_creation([function, argument]: [&mut usize; 2]) {
 
 /// It ends with a jump, and so leaves no frame.
 extern "C" fn begin(entry: &Starting) -> usize {
-    let argument = entry[1].load(Relaxed);
+    let argument = entry.argument.load(Relaxed);
     // SAFETY: the program gave it as a thread's function.
-    let function = unsafe { core::mem::transmute::<usize, Start>(entry[0].swap(0, Release)) };
+    let function = unsafe { core::mem::transmute::<usize, Start>(entry.function.swap(0, Release)) };
     start_for_caller();
     function(argument)
 }

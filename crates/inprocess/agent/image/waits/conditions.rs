@@ -7,7 +7,8 @@ use super::locks::{C11_TIMED_OUT, OWNER_DIED, TIMED_OUT};
 use super::real::Real;
 use super::table::Lock;
 use core::sync::atomic::Ordering::Relaxed;
-use tracewright_channel::locks::{Queue, Sort, flag, outcome, step};
+use tracewright_channel::locks::{Queue, Sort, flag};
+use tracewright_channel::waits::{WaitContext, WaitOutcome, WaitStep};
 
 #[inline(never)]
 pub fn wait(real: Real, arguments: [usize; 4]) -> i32 {
@@ -21,20 +22,21 @@ pub fn wait(real: Real, arguments: [usize; 4]) -> i32 {
     queue.mutex.store(mutex_queue, Relaxed);
     tracker.release(mutex, 0);
 
-    let about = [mutex.address as u64, mutex.shared_flag()];
-    let (result, ended) = tracker.wait(condition, 0, about, || match real.call(arguments) {
-        result @ (TIMED_OUT | C11_TIMED_OUT) => (result, outcome::GAVE_UP),
-        result @ (0 | OWNER_DIED) => (result, outcome::TAKEN),
-        result => (result, outcome::REFUSED),
+    let context =
+        WaitContext::Condition { mutex: mutex.address as u64, mutex_flags: mutex.shared_flag() };
+    let (result, ended) = tracker.wait(condition, 0, context, || match real.call(arguments) {
+        result @ (TIMED_OUT | C11_TIMED_OUT) => (result, WaitOutcome::GaveUp),
+        result @ (0 | OWNER_DIED) => (result, WaitOutcome::Taken),
+        result => (result, WaitOutcome::Refused),
     });
 
     let waiting = queue.state.load(Relaxed) & Queue::WAITERS;
     let one_fewer =
-        |woken: u32| woken.saturating_sub((ended == outcome::TAKEN).into()).min(waiting);
+        |woken: u32| woken.saturating_sub((ended == WaitOutcome::Taken).into()).min(waiting);
     if one_fewer(queue.signalled.update(Relaxed, Relaxed, one_fewer)) == 0 {
         tracker.locks.queue(mutex_queue).state.fetch_and(!Queue::WANTED_BY_SIGNALLED, Relaxed);
     }
-    if ended != outcome::REFUSED {
+    if ended != WaitOutcome::Refused {
         tracker.count(mutex);
     }
     if let Some(hold) = hold {
@@ -53,7 +55,7 @@ pub fn signal(real: Real, [address, ..]: [usize; 3], _: CallSite, flags: u64) ->
             (woken < waiting).then(|| if flags == flag::ALL { waiting } else { woken + 1 })
         };
         if queue.signalled.try_update(Relaxed, Relaxed, more).is_ok() {
-            tracker.report(step::SIGNAL, 0, condition, flags, &[], 0);
+            tracker.report(WaitStep::Signal, 0, condition, flags);
             tracker
                 .locks
                 .queue(queue.mutex.load(Relaxed))

@@ -3,6 +3,7 @@
 //! Those with versions are there only for programs that ask for such a version. So one that looks
 //! for a newer function on an older glibc does not find ours.
 
+use super::holds::CallSite;
 use super::locks::{self, Deadline};
 use super::real::Real;
 use super::{conditions, sleeps};
@@ -55,7 +56,8 @@ macro_rules! with_call_sites {
     ($($name:ident $([$($versions:tt)+])? => $work:path $(, $more:expr)*;)+) => {$(
         #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "only it has old versions"))]
         extern "C" fn $name(a: usize, b: usize, c: usize, pc: usize, sp: usize, fp: usize) -> i32 {
-            $work(Real::$name, [a, b, c], [pc, sp, fp] $(, $more)*)
+            let site = CallSite { return_address: pc, stack_pointer: sp, frame_pointer: fp };
+            $work(Real::$name, [a, b, c], site $(, $more)*)
         }
         export!($name site $([$($versions)+])?);
     )+};

@@ -4,8 +4,8 @@ use super::real::{self, Real};
 use super::table::Lock;
 use super::{LockTracker, holds};
 use core::sync::atomic::Ordering::Relaxed;
-use tracewright_channel::locks::{Queue, Sort, flag, outcome, step};
-use tracewright_channel::message::LONGEST_STACK;
+use tracewright_channel::locks::{Queue, Sort, flag};
+use tracewright_channel::waits::{WaitContext, WaitOutcome, WaitStep};
 
 const PRIVATE: usize = 128;
 const TRY_AGAIN: i32 = 11;
@@ -18,7 +18,7 @@ pub fn is_futex(system_call: usize) -> bool {
 
 #[cfg(not(target_arch = "arm"))]
 pub fn note_slow_path(lock: usize, return_address: usize) {
-    holds::current().slow_path.set([lock, return_address]);
+    holds::current().slow_path.set(holds::SlowPath { lock, return_address });
 }
 
 pub extern "C" fn call(
@@ -43,23 +43,38 @@ pub extern "C" fn call(
         // Plain, priority-inheriting, and with a mask.
         0 | 6 | 9 => {
             let sleep = || match call() {
-                0 => (0, outcome::TAKEN),
-                failed if real::errno().get() == TRY_AGAIN => (failed, outcome::REFUSED),
-                failed => (failed, outcome::GAVE_UP),
+                0 => (0, WaitOutcome::Taken),
+                failed if real::errno().get() == TRY_AGAIN => (failed, WaitOutcome::Refused),
+                failed => (failed, WaitOutcome::GaveUp),
             };
-            tracker
-                .wait(lock, flags, holds::current().slow_path.get().map(|word| word as u64), sleep)
-                .0
+            let slow_path = holds::current().slow_path.get();
+            let context = WaitContext::Futex {
+                lock: slow_path.lock as u64,
+                return_address: slow_path.return_address as u64,
+            };
+            tracker.wait(lock, flags, context, sleep).0
         }
         1 | 7 | 10 => {
             if tracker.locks.queue(tracker.queue_of(lock, flags)).state.load(Relaxed)
                 & Queue::WAITERS
                 != 0
             {
-                tracker.report(step::RELEASE, 0, lock, flags, &[0; 4], LONGEST_STACK);
+                report_wake(tracker, lock, flags);
             }
             call()
         }
         _ => call(),
     }
+}
+
+/// The agent does not see a futex being taken, so it knows nothing of the hold that ends here.
+#[inline(never)]
+fn report_wake(tracker: LockTracker, lock: Lock, flags: u64) {
+    let step = WaitStep::Release {
+        return_address: 0,
+        stack_pointer: 0,
+        frame_pointer: 0,
+        release_stack_pointer: 0,
+    };
+    tracker.report(step, 0, lock, flags);
 }

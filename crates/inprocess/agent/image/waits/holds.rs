@@ -5,8 +5,8 @@ use super::table::Lock;
 use crate::{arch, thread};
 use core::cell::Cell;
 use core::sync::atomic::Ordering::Relaxed;
-use tracewright_channel::locks::{Entry, Queue, Sort, flag, step};
-use tracewright_channel::message::LONGEST_STACK;
+use tracewright_channel::locks::{Entry, Queue, Sort, flag};
+use tracewright_channel::waits::WaitStep;
 
 /// Beyond this many, the oldest is forgotten.
 pub const MOST_HOLDS: usize =
@@ -15,8 +15,20 @@ pub const MOST_HOLDS: usize =
 /// one, by the hold that brings them to this many ticks of the clock: some 20 to 50 µs.
 const MIN_REPORTED_TICKS: u64 = 50_000;
 
-/// A caller's return address, stack pointer and frame pointer.
-pub type CallSite = [usize; 3];
+/// The registers of the caller of a lock's function, by which the recorder finds its frame later.
+#[derive(Clone, Copy, Default)]
+pub struct CallSite {
+    pub return_address: usize,
+    pub stack_pointer: usize,
+    pub frame_pointer: usize,
+}
+
+/// A call of a hooked function that waits for a lock, perhaps on a futex at another address.
+#[derive(Clone, Copy)]
+pub struct SlowPath {
+    pub lock: usize,
+    pub return_address: usize,
+}
 
 #[derive(Clone, Copy)]
 pub struct Hold {
@@ -36,7 +48,7 @@ pub struct Holds {
     #[cfg(attached)]
     joined_at: Cell<u64>,
     /// The lock and the return address of the last hooked slow path.
-    pub slow_path: Cell<[usize; 2]>,
+    pub slow_path: Cell<SlowPath>,
     all: [Cell<Hold>; MOST_HOLDS],
 }
 
@@ -116,7 +128,12 @@ impl LockTracker {
                 });
                 holds.count.set(holds.count.get() + 1);
             }
-            _ => note_acquired_slowly(lock, site[0], site[1], site[2]),
+            _ => note_acquired_slowly(
+                lock,
+                site.return_address,
+                site.stack_pointer,
+                site.frame_pointer,
+            ),
         }
     }
 
@@ -177,18 +194,28 @@ impl LockTracker {
             since = now.saturating_sub(held);
         }
         queue.state.fetch_and(!Queue::RELEASE_OWED, Relaxed);
-        let [pc, sp, fp] = hold.map_or([0; 3], |hold| hold.site);
+        let site = hold.map(|hold| hold.site).unwrap_or_default();
         let flags = flags | if hold.is_some() { flag::OWN } else { 0 };
-        let words = [pc, sp, fp, stack_pointer].map(|word| word as u64);
-        self.report(step::RELEASE, since, lock, flags, &words, LONGEST_STACK);
+        let step = WaitStep::Release {
+            return_address: site.return_address as u64,
+            stack_pointer: site.stack_pointer as u64,
+            frame_pointer: site.frame_pointer as u64,
+            release_stack_pointer: stack_pointer as u64,
+        };
+        self.report(step, since, lock, flags);
     }
 }
 
 #[cold]
 #[inline(never)]
-fn note_acquired_slowly(lock: Lock, pc: usize, sp: usize, fp: usize) {
+fn note_acquired_slowly(
+    lock: Lock,
+    return_address: usize,
+    stack_pointer: usize,
+    frame_pointer: usize,
+) {
     if let Some(tracker) = LockTracker::get() {
         tracker.count(lock);
-        tracker.hold(lock, [pc, sp, fp]);
+        tracker.hold(lock, CallSite { return_address, stack_pointer, frame_pointer });
     }
 }

@@ -4,7 +4,8 @@ use super::LockTracker;
 use super::holds::CallSite;
 use super::real::{self, Real};
 use super::table::Lock;
-use tracewright_channel::locks::{Sort, flag, outcome};
+use tracewright_channel::locks::{Sort, flag};
+use tracewright_channel::waits::{WaitContext, WaitOutcome};
 
 pub const OWNER_DIED: i32 = 130;
 pub const TIMED_OUT: i32 = 110;
@@ -101,11 +102,11 @@ fn contend(lock: Lock, real: Real, arguments: [usize; 3], mut result: i32, site:
         tracker.entry_of(lock);
         let flags = lock.shared_flag() | if arguments[1..] == [0; 2] { 0 } else { flag::TIMED };
         let sleep = || match real.call(arguments) {
-            result if is_taken(result) => (result, outcome::TAKEN),
-            result @ (TIMED_OUT | C11_TIMED_OUT | -1) => (result, outcome::GAVE_UP),
-            result => (result, outcome::REFUSED),
+            result if is_taken(result) => (result, WaitOutcome::Taken),
+            result @ (TIMED_OUT | C11_TIMED_OUT | -1) => (result, WaitOutcome::GaveUp),
+            result => (result, WaitOutcome::Refused),
         };
-        result = tracker.wait(lock, flags, [lock.owner(), 0], sleep).0;
+        result = tracker.wait(lock, flags, WaitContext::Lock { owner_tid: lock.owner() }, sleep).0;
     }
     if is_taken(result) {
         tracker.note_acquired(lock, site);
@@ -124,14 +125,9 @@ pub fn try_acquire(real: Real, [address, ..]: [usize; 3], site: CallSite, lock_t
 }
 
 #[inline(always)]
-pub fn release(
-    real: Real,
-    [address, ..]: [usize; 3],
-    [_, sp, _]: CallSite,
-    lock_type: Sort,
-) -> i32 {
+pub fn release(real: Real, [address, ..]: [usize; 3], site: CallSite, lock_type: Sort) -> i32 {
     if let Some(tracker) = LockTracker::get() {
-        tracker.release(Lock { address, lock_type }, sp);
+        tracker.release(Lock { address, lock_type }, site.stack_pointer);
     }
     real.call([address])
 }
@@ -161,5 +157,6 @@ pub fn pass_barrier(real: Real, [address, ..]: [usize; 3], _: CallSite) -> i32 {
     let Some(tracker) = LockTracker::get() else { return real.call([address]) };
     let lock = Lock { address, lock_type: Sort::Barrier };
     tracker.count(lock);
-    tracker.wait(lock, 0, [0; 2], || (real.call([address]), outcome::TAKEN)).0
+    let context = WaitContext::Lock { owner_tid: 0 };
+    tracker.wait(lock, 0, context, || (real.call([address]), WaitOutcome::Taken)).0
 }

@@ -55,7 +55,10 @@ __pthread_rwlock_timedwrlock64 __pthread_rwlock_clockwrlock64 __sem_timedwait64 
 __pthread_cond_timedwait64 __pthread_cond_clockwait64 __cnd_timedwait64
 }
 
-pub struct Table<const N: usize>(&'static [&'static str], [AtomicUsize; N]);
+pub struct Table<const N: usize> {
+    names: &'static [&'static str],
+    addresses: [AtomicUsize; N],
+}
 
 /// Before glibc 2.34, a program without libpthread may call these through weak references. It has
 /// one thread, and libc's own stand-ins do the same.
@@ -70,16 +73,16 @@ pub fn find() {
 
 impl<const N: usize> Table<N> {
     pub const fn new(names: &'static [&'static str]) -> Self {
-        Self(names, [const { AtomicUsize::new(0) }; N])
+        Self { names, addresses: [const { AtomicUsize::new(0) }; N] }
     }
 
     #[cfg(attached)]
     pub fn has(&self, name: &[u8]) -> bool {
-        self.0.iter().any(|it| it.as_bytes() == name)
+        self.names.iter().any(|it| it.as_bytes() == name)
     }
 
     fn fill(&self) {
-        for (name, address) in self.0.iter().zip(&self.1) {
+        for (name, address) in self.names.iter().zip(&self.addresses) {
             let found = loader::next_function(name.as_bytes());
             address.store(found.unwrap_or(missing as *const () as usize), Relaxed);
         }
@@ -87,7 +90,7 @@ impl<const N: usize> Table<N> {
 
     #[inline(always)]
     pub fn address(&self, index: usize) -> usize {
-        match self.1[index % N].load(Relaxed) {
+        match self.addresses[index % N].load(Relaxed) {
             0 => self.address_before_start(index),
             address => address,
         }
@@ -97,7 +100,7 @@ impl<const N: usize> Table<N> {
     #[inline(never)]
     fn address_before_start(&self, index: usize) -> usize {
         start::ensure_started();
-        self.1[index % N].load(Relaxed)
+        self.addresses[index % N].load(Relaxed)
     }
 }
 

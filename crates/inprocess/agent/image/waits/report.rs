@@ -8,8 +8,13 @@ use crate::{arch, thread};
 #[cfg(attached)]
 use core::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::Setting;
-use tracewright_channel::locks::{outcome, step};
+use tracewright_channel::locks::step;
 use tracewright_channel::message::{HEADER_SIZE, Head, LONGEST_STACK, kind};
+use tracewright_channel::waits::{HeldLock, WaitContext, WaitHeader, WaitOutcome, WaitStep};
+
+/// A new lock's stack only has to name it: this much reaches from the agent, through a C++
+/// library's wrappers, to the program.
+const NAMING_STACK_BYTES: usize = 1536;
 
 impl LockTracker {
     #[inline(never)]
@@ -17,12 +22,23 @@ impl LockTracker {
         thread::current().stamp(self.process)
     }
 
-    /// With at most `stack_limit` bytes of the stack, or none for 0.
+    /// Reports a step, with a stack if the step has one. It is inlined, so the step costs nothing.
+    #[inline(always)]
+    pub fn report(self, step: WaitStep, held_since: u64, lock: Lock, flags: u64) {
+        let stack_limit = match step {
+            WaitStep::New { .. } => NAMING_STACK_BYTES,
+            _ if step.has_stack() => LONGEST_STACK,
+            _ => 0,
+        };
+        step.encode(|words| self.write(step.id(), held_since, lock, flags, words, stack_limit));
+    }
+
+    /// Writes a message with at most `stack_limit` bytes of the stack, or with no stack for 0.
     #[inline(never)]
-    pub fn report(
+    fn write(
         self,
         step: u16,
-        stamp: u64,
+        held_since: u64,
         lock: Lock,
         flags: u64,
         words: &[u64],
@@ -37,7 +53,8 @@ impl LockTracker {
             return;
         }
         thread.ensure_initialized(process);
-        let first = [stamp, lock.address as u64, lock.lock_type as u64, flags];
+        let address = lock.address as u64;
+        let first = WaitHeader { held_since, address, lock_type: lock.lock_type, flags }.encode();
         let write = |stack: Option<StackCopy>| {
             let size = 8 * (first.len() + words.len()) + stack.as_ref().map_or(0, StackCopy::size);
             thread.write(process, Head::new(kind::WAITING, step, HEADER_SIZE + size), |message| {
@@ -61,12 +78,12 @@ impl LockTracker {
         self,
         lock: Lock,
         flags: u64,
-        about: [u64; 2],
-        sleep: impl FnOnce() -> (T, u64),
-    ) -> (T, u64) {
+        context: WaitContext,
+        sleep: impl FnOnce() -> (T, WaitOutcome),
+    ) -> (T, WaitOutcome) {
         let queue = self.queue_of(lock, flags);
         self.locks.queue(queue).join();
-        self.report_wait(lock, flags, [queue.into(), about[0], about[1]]);
+        self.report_wait(lock, flags, queue, context);
         #[cfg(attached)]
         let joined_at = crate::attached::JOINED_AT.load(Relaxed);
         let (result, ended) = sleep();
@@ -75,21 +92,25 @@ impl LockTracker {
         if joined_at != crate::attached::JOINED_AT.load(Relaxed) {
             return (result, ended);
         }
-        self.report(step::DONE, 0, lock, flags, &[ended], 0);
+        self.report(WaitStep::Done(ended), 0, lock, flags);
         // Its holder has yet to be heard from.
-        self.locks.queue(queue).leave(ended == outcome::GAVE_UP);
+        self.locks.queue(queue).leave(ended == WaitOutcome::GaveUp);
         (result, ended)
     }
 
     #[inline(never)]
-    fn report_wait(self, lock: Lock, flags: u64, first: [u64; 3]) {
+    fn report_wait(self, lock: Lock, flags: u64, queue: u32, context: WaitContext) {
         let mut words = [0; 4 + 2 * MOST_HOLDS];
         let holds = holds::current();
         let count = holds.iter().len();
-        let held = holds.iter().flat_map(|hold| [hold.address as u64, hold.lock_type as u64]);
-        let all = first.into_iter().chain([count as u64]).chain(held);
-        words.iter_mut().zip(all).for_each(|(place, word)| *place = word);
-        self.report(
+        let held = holds.iter().flat_map(|hold| {
+            HeldLock { address: hold.address as u64, lock_type: hold.lock_type }.encode()
+        });
+        WaitStep::Wait { queue, context, held_count: count }.encode(|first| {
+            let all = first.iter().copied().chain(held);
+            words.iter_mut().zip(all).for_each(|(place, word)| *place = word);
+        });
+        self.write(
             step::WAIT,
             0,
             lock,

@@ -4,12 +4,11 @@ use super::{LockTracker, is_glibc};
 use crate::thread;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
-use tracewright_channel::locks::{ENTRY_BITS, Entry, QUEUE_BITS, Sort, flag, step};
+use tracewright_channel::locks::{ENTRY_BITS, Entry, QUEUE_BITS, Sort, flag};
+use tracewright_channel::waits::WaitStep;
 
 /// A lock's entry is among this many, from where its key leads.
 const WINDOW: usize = 8;
-/// Enough to get from the agent, through a C++ library's wrappers, to the program.
-const NAMING_STACK_BYTES: usize = 1536;
 
 /// Places of 32-bit words in libc's locks.
 mod word {
@@ -87,9 +86,9 @@ impl Lock {
     }
 
     /// A tid, or 0 if it is not known.
-    pub fn owner(self) -> u64 {
+    pub fn owner(self) -> u32 {
         let has_one = self.lock_type == Sort::Mutex && is_glibc();
-        if has_one { self.word(word::OWNER).load(Relaxed).into() } else { 0 }
+        if has_one { self.word(word::OWNER).load(Relaxed) } else { 0 }
     }
 }
 
@@ -164,10 +163,12 @@ impl LockTracker {
             lock.word(word::TAG).store(1, Relaxed);
         }
         entry.is_tagged.store(is_tagged.into(), Relaxed);
-        let [others, readers] = entry.counts.each_ref().map(|count| count.swap(0, Relaxed));
+        let [previous_count, previous_reader_count] =
+            entry.counts.each_ref().map(|count| count.swap(0, Relaxed));
         entry.key.store(key, Relaxed);
-        let words = [(index % self.locks.entries.len()) as u64, key, others, readers];
-        self.report(step::NEW, 0, lock, flags | lock.shared_flag(), &words, NAMING_STACK_BYTES);
+        let index = (index % self.locks.entries.len()) as u64;
+        let step = WaitStep::New { entry: index, key, previous_count, previous_reader_count };
+        self.report(step, 0, lock, flags | lock.shared_flag());
         entry
     }
 

@@ -281,7 +281,7 @@ pub unsafe fn text_length(text: *const u8, limit: usize) -> usize {
             let end = block + skipped + (zeros >> skipped).trailing_zeros() as usize;
             return (end - text.addr()).min(limit);
         }
-        block = block + 16;
+        block += 16;
         skipped = 0;
     }
     limit

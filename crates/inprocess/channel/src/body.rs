@@ -1,0 +1,355 @@
+//! The words at the start of each kind of message body, with named fields.
+//!
+//! The agent writes what `encode` returns. The recorder passes the body's words to `decode`, which
+//! takes only its own and leaves the rest. Messages about waits are in [`crate::waits`].
+
+use crate::hooks::outcome;
+
+/// The body of a [`LEAVE`](crate::message::kind::LEAVE) message: a span has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Leave {
+    /// The timestamp at which the span began.
+    pub entered: u64,
+    /// Whether an exception or a panic ended it.
+    pub is_unwound: bool,
+}
+
+impl Leave {
+    /// The size of the encoded words, in bytes.
+    pub const SIZE: usize = 16;
+
+    /// Returns the words in the order that the message has them.
+    #[inline]
+    pub fn encode(self) -> [u64; Self::SIZE / 8] {
+        [self.entered, self.is_unwound.into()]
+    }
+
+    /// Returns `None` if the words end too soon.
+    #[inline]
+    pub fn decode(words: &mut impl Iterator<Item = u64>) -> Option<Self> {
+        Some(Self { entered: words.next()?, is_unwound: words.next()? != 0 })
+    }
+}
+
+/// The start of an [`EXEC`](crate::message::kind::EXEC) message. The arguments follow, each with
+/// its zero byte.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Exec {
+    /// The parent's pid in the process's own pid namespace, or 0 if it is not known.
+    pub parent_pid: u32,
+    /// Whether the agent will notice modules that are loaded later.
+    pub sees_dlopen: bool,
+    /// The size of the arguments in bytes, or 0 if they were too long to send.
+    pub arguments_length: u64,
+}
+
+impl Exec {
+    /// The size of the encoded words, in bytes.
+    pub const SIZE: usize = 24;
+
+    /// Returns the words in the order that the message has them.
+    #[inline]
+    pub fn encode(self) -> [u64; Self::SIZE / 8] {
+        [self.parent_pid.into(), self.sees_dlopen.into(), self.arguments_length]
+    }
+
+    /// Returns `None` if the words end too soon.
+    #[inline]
+    pub fn decode(words: &mut impl Iterator<Item = u64>) -> Option<Self> {
+        Some(Self {
+            parent_pid: words.next()? as u32,
+            sees_dlopen: words.next()? != 0,
+            arguments_length: words.next()?,
+        })
+    }
+}
+
+/// The body of a [`FORK`](crate::message::kind::FORK) message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fork {
+    /// The nearest ancestor that the agent knows, whose memory the process has inherited.
+    pub parent_pid: u32,
+}
+
+impl Fork {
+    /// The size of the encoded words, in bytes.
+    pub const SIZE: usize = 8;
+
+    /// Returns the words in the order that the message has them.
+    #[inline]
+    pub fn encode(self) -> [u64; Self::SIZE / 8] {
+        [self.parent_pid.into()]
+    }
+
+    /// Returns `None` if the words end too soon.
+    #[inline]
+    pub fn decode(words: &mut impl Iterator<Item = u64>) -> Option<Self> {
+        Some(Self { parent_pid: words.next()? as u32 })
+    }
+}
+
+/// The start of a [`LOAD`](crate::message::kind::LOAD) message. The build id follows, and then the
+/// path with a zero byte.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Load {
+    /// The address of the code segment, rounded down to a page.
+    pub start: u64,
+    /// The size of the mapping in bytes, in whole pages.
+    pub length: u64,
+    /// The offset in the module's file that is mapped at `start`.
+    pub file_offset: u64,
+    /// The size of the build id in bytes, or 0 if the module has none.
+    pub build_id_length: u64,
+}
+
+impl Load {
+    /// The size of the encoded words, in bytes.
+    pub const SIZE: usize = 32;
+
+    /// Returns the words in the order that the message has them.
+    #[inline]
+    pub fn encode(self) -> [u64; Self::SIZE / 8] {
+        [self.start, self.length, self.file_offset, self.build_id_length]
+    }
+
+    /// Returns `None` if the words end too soon.
+    #[inline]
+    pub fn decode(words: &mut impl Iterator<Item = u64>) -> Option<Self> {
+        Some(Self {
+            start: words.next()?,
+            length: words.next()?,
+            file_offset: words.next()?,
+            build_id_length: words.next()?,
+        })
+    }
+}
+
+/// The body of an [`UNLOAD`](crate::message::kind::UNLOAD) message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Unload {
+    /// An address that was in the module's code.
+    pub address: u64,
+}
+
+impl Unload {
+    /// The size of the encoded words, in bytes.
+    pub const SIZE: usize = 8;
+
+    /// Returns the words in the order that the message has them.
+    #[inline]
+    pub fn encode(self) -> [u64; Self::SIZE / 8] {
+        [self.address]
+    }
+
+    /// Returns `None` if the words end too soon.
+    #[inline]
+    pub fn decode(words: &mut impl Iterator<Item = u64>) -> Option<Self> {
+        Some(Self { address: words.next()? })
+    }
+}
+
+/// The body of a [`HOOKED`](crate::message::kind::HOOKED) message: the agent has tried to carry out
+/// a module's plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hooked {
+    /// The module's number, from the plan's header.
+    pub module: u32,
+    /// Whether the hooks are installed, or why not.
+    pub outcome: HookOutcome,
+    /// The address of the stubs, or 0 after a failure.
+    pub stubs: u64,
+    /// The module's load bias: a runtime address less its ELF address.
+    pub bias: u64,
+}
+
+impl Hooked {
+    /// The size of the encoded words, in bytes.
+    pub const SIZE: usize = 32;
+
+    /// Returns the words in the order that the message has them.
+    #[inline]
+    pub fn encode(self) -> [u64; Self::SIZE / 8] {
+        [self.module.into(), self.outcome as u64, self.stubs, self.bias]
+    }
+
+    /// Returns `None` if the words end too soon or the outcome is unknown.
+    #[inline]
+    pub fn decode(words: &mut impl Iterator<Item = u64>) -> Option<Self> {
+        Some(Self {
+            module: words.next()? as u32,
+            outcome: HookOutcome::decode(words.next()?)?,
+            stubs: words.next()?,
+            bias: words.next()?,
+        })
+    }
+}
+
+/// The result of installing a module's hooks. Either all of them are installed, or none is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u64)]
+pub enum HookOutcome {
+    /// Every hook is installed.
+    Installed = outcome::PLANTED,
+    /// The code in memory is not what the recorder read from the file.
+    CodeDiffers = outcome::CODE_DIFFERS,
+    /// No memory is free within a jump's reach of the module, or the journal is full.
+    NoRoom = outcome::NO_ROOM,
+    /// The kernel refused to make the code writable, or the stubs executable.
+    Forbidden = outcome::FORBIDDEN,
+    /// The thread has a shadow stack, so a return through a thunk would be fatal.
+    ShadowStack = outcome::SHADOW_STACK,
+}
+
+impl HookOutcome {
+    fn decode(word: u64) -> Option<Self> {
+        match word {
+            outcome::PLANTED => Some(Self::Installed),
+            outcome::CODE_DIFFERS => Some(Self::CodeDiffers),
+            outcome::NO_ROOM => Some(Self::NoRoom),
+            outcome::FORBIDDEN => Some(Self::Forbidden),
+            outcome::SHADOW_STACK => Some(Self::ShadowStack),
+            _ => None,
+        }
+    }
+}
+
+/// The body of a [`THUNK`](crate::message::kind::THUNK) message, which lets the recorder unwind
+/// through a thunk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Thunk {
+    /// Where the thunk starts.
+    pub address: u64,
+    /// The real return address that the thunk stands for.
+    pub return_address: u64,
+}
+
+impl Thunk {
+    /// The size of the encoded words, in bytes.
+    pub const SIZE: usize = 16;
+
+    /// Returns the words in the order that the message has them.
+    #[inline]
+    pub fn encode(self) -> [u64; Self::SIZE / 8] {
+        [self.address, self.return_address]
+    }
+
+    /// Returns `None` if the words end too soon.
+    #[inline]
+    pub fn decode(words: &mut impl Iterator<Item = u64>) -> Option<Self> {
+        Some(Self { address: words.next()?, return_address: words.next()? })
+    }
+}
+
+/// The start of a copy of a stack. A word for each register follows, and then the stack's bytes
+/// from the stack pointer up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StackHeader {
+    /// How many bytes of the stack were copied. It is a multiple of 8.
+    pub length: u64,
+    /// Whether a limit stopped the copy before the stack's top.
+    pub is_truncated: bool,
+    /// The return address of the frame that the stack should start with, or 0 for the innermost.
+    pub call_site: u64,
+    /// A bit for each register that follows, in perf's numbering.
+    pub register_mask: u64,
+}
+
+impl StackHeader {
+    /// The size of the encoded words, in bytes.
+    pub const SIZE: usize = 32;
+
+    /// Returns the words in the order that the message has them.
+    #[inline]
+    pub fn encode(self) -> [u64; Self::SIZE / 8] {
+        [self.length, self.is_truncated.into(), self.call_site, self.register_mask]
+    }
+
+    /// Returns `None` if the words end too soon.
+    #[inline]
+    pub fn decode(words: &mut impl Iterator<Item = u64>) -> Option<Self> {
+        Some(Self {
+            length: words.next()?,
+            is_truncated: words.next()? != 0,
+            call_site: words.next()?,
+            register_mask: words.next()?,
+        })
+    }
+}
+
+/// The start of a [`SAMPLE`](crate::message::kind::SAMPLE) message. The bytes of the outer stack
+/// follow, and then a [`StackHeader`] for the sampled code.
+///
+/// There is an outer stack if the sample fell in a signal handler on an alternate stack. It is the
+/// stack that the handler interrupted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SampleHeader {
+    /// The CPU time that the sample stands for, in nanoseconds.
+    pub weight: u64,
+    /// The stack pointer of the outer stack, or 0 if there is none.
+    pub outer_start: u64,
+    /// How many bytes of the outer stack were copied.
+    pub outer_length: u64,
+}
+
+impl SampleHeader {
+    /// The size of the encoded words, in bytes.
+    pub const SIZE: usize = 24;
+
+    /// Returns the words in the order that the message has them.
+    #[inline]
+    pub fn encode(self) -> [u64; Self::SIZE / 8] {
+        [self.weight, self.outer_start, self.outer_length]
+    }
+
+    /// Returns `None` if the words end too soon.
+    #[inline]
+    pub fn decode(words: &mut impl Iterator<Item = u64>) -> Option<Self> {
+        Some(Self {
+            weight: words.next()?,
+            outer_start: words.next()?,
+            outer_length: words.next()?,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Checks a value's words, that decoding takes just those, and that fewer are refused.
+    macro_rules! check {
+        ($name:ident $fields:tt, $words:expr) => {{
+            let value = $name $fields;
+            assert_eq!(value.encode(), $words);
+            let mut words = value.encode().into_iter().chain([99]);
+            assert_eq!($name::decode(&mut words), Some(value));
+            assert_eq!(words.next(), Some(99));
+            assert_eq!($name::decode(&mut value.encode().into_iter().skip(1)), None);
+        }};
+    }
+
+    #[test]
+    fn bodies_round_trip_through_their_words() {
+        check!(Leave { entered: 7, is_unwound: true }, [7, 1]);
+        check!(Exec { parent_pid: 7, sees_dlopen: true, arguments_length: 9 }, [7, 1, 9]);
+        check!(Fork { parent_pid: 7 }, [7]);
+        check!(Load { start: 6, length: 7, file_offset: 8, build_id_length: 9 }, [6, 7, 8, 9]);
+        check!(Unload { address: 7 }, [7]);
+        check!(Thunk { address: 7, return_address: 8 }, [7, 8]);
+        check!(SampleHeader { weight: 7, outer_start: 8, outer_length: 9 }, [7, 8, 9]);
+        check!(
+            StackHeader { length: 8, is_truncated: true, call_site: 7, register_mask: 6 },
+            [8, 1, 7, 6]
+        );
+    }
+
+    #[test]
+    fn only_known_hook_outcomes_round_trip() {
+        use HookOutcome::*;
+        for (number, outcome) in (0..).zip([Installed, CodeDiffers, NoRoom, Forbidden, ShadowStack])
+        {
+            check!(Hooked { module: 7, outcome, stubs: 8, bias: 9 }, [7, number, 8, 9]);
+        }
+        assert_eq!(Hooked::decode(&mut [7, 5, 8, 9].into_iter()), None);
+    }
+}
