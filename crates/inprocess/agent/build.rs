@@ -56,7 +56,7 @@ fn linker(output: PathBuf) -> Command {
 
 /// Makes the dynamic symbols local, but for our own names. The loader then binds nothing to an
 /// agent that was preloaded, while the agent's own search still finds its stand-ins. No linker does this.
-fn hide_stand_ins(path: &Path) {
+fn hide_interposers(path: &Path) {
     const SECTION_SIZE: usize = 64;
     const SYMBOL_SIZE: usize = 24;
     const DYNAMIC_SYMBOLS: usize = 11;
@@ -134,7 +134,7 @@ fn main() {
         let own = "tracewright_enter; tracewright_obey; tracewright_journal; tracewright_restorer;";
         let exports = exports.replace("global:", &format!("global: {own}"));
         link("agent-attached", "attached", &exports.replace("HIDDEN", "lttng_ust_*; __asan_*;"));
-        hide_stand_ins(&out.join("agent-attached.so"));
+        hide_interposers(&out.join("agent-attached.so"));
     }
     // No library may depend on the stub, or the loader could relocate it before the agent.
     run(linker(out.join("stub.so")).arg("image/stub.s").args(EMPTY_C_FILE));

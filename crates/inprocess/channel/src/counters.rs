@@ -62,7 +62,7 @@ struct Link {
 }
 
 #[repr(C)]
-pub struct Tenant {
+pub struct PageOwner {
     /// The pid in the high half and the tid in the low, or 0 while the page is free.
     pub owner: AtomicU64,
     pub stamp: AtomicU64,
@@ -76,7 +76,7 @@ pub struct Counters {
     pub pages: [Page; PAGES],
     /// For threads that could get no page.
     pub shared: [AtomicU64; PAIRS],
-    pub tenants: [Tenant; PAGES],
+    pub tenants: [PageOwner; PAGES],
     /// Number 0 is never used.
     links: [Link; PAIRS],
     buckets: [AtomicU32; 1 << BUCKET_BITS],
@@ -119,13 +119,13 @@ impl Counters {
         Some(Pair(self.links.get(number as usize)?.pair.load(Relaxed)))
     }
 
-    pub fn take_page(&self, owner: u64) -> Option<(&Page, &Tenant)> {
+    pub fn take_page(&self, owner: u64) -> Option<(&Page, &PageOwner)> {
         loop {
             let index = usize::try_from(self.next_page.fetch_add(1, Relaxed)).ok()?;
-            let (page, tenant) = self.pages.get(index).zip(self.tenants.get(index))?;
-            if tenant.owner.compare_exchange(0, owner, Acquire, Relaxed).is_ok() {
+            let (page, page_owner) = self.pages.get(index).zip(self.tenants.get(index))?;
+            if page_owner.owner.compare_exchange(0, owner, Acquire, Relaxed).is_ok() {
                 self.pages_used.fetch_max(index as u32 + 1, Relaxed);
-                return Some((page, tenant));
+                return Some((page, page_owner));
             }
         }
     }

@@ -199,11 +199,11 @@ fn add_slot(
 fn count(process: &Process, counters: &'static Counters, thread: &Thread, pair: usize) {
     let take_page = |number: usize| {
         let owner = thread.owner.get();
-        let (page, tenant) =
+        let (page, page_owner) =
             counters.take_page(u64::from(owner.pid) << 32 | u64::from(owner.tid))?;
-        tenant.stamp.store(thread.stamp(process), Relaxed);
-        tenant.number.store(number as u32, Relaxed);
-        tenant.is_foreign.store(process.is_foreign.load(Relaxed).into(), Relaxed);
+        page_owner.stamp.store(thread.stamp(process), Relaxed);
+        page_owner.number.store(number as u32, Relaxed);
+        page_owner.is_foreign.store(process.is_foreign.load(Relaxed).into(), Relaxed);
         Some(page)
     };
     let own = || -> Option<&AtomicU64> {

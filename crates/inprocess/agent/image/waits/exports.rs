@@ -160,11 +160,11 @@ condition_waits! {
 macro_rules! sleeps {
     ($($name:ident)+; $($time64:ident)+) => {
         super::real::functions! { Sleeping: $($name)+; $($time64)+ }
-        sleeps!(@stand_in $($name)+);
+        sleeps!(@interposer $($name)+);
         #[cfg(target_arch = "arm")]
-        sleeps!(@stand_in $($time64)+);
+        sleeps!(@interposer $($time64)+);
     };
-    (@stand_in $($name:ident)+) => {$(
+    (@interposer $($name:ident)+) => {$(
         extern "C" fn $name(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> usize {
             sleeps::call(Sleeping::$name.address(), [a, b, c, d, e, f])
         }

@@ -17,7 +17,7 @@ static REAL: [AtomicUsize; 3] = [const { AtomicUsize::new(0) }; 3];
 global_asm!(
     r#"
     .text
-    .macro stand_in name, number
+    .macro interposer name, number
     .globl \name
     .type \name, @function
     \name:
@@ -47,9 +47,9 @@ global_asm!(
         jmp r10
     .cfi_endproc
     .endm
-    stand_in execl, 0
-    stand_in execlp, {searches}
-    stand_in execle, {takes_environment}
+    interposer execl, 0
+    interposer execlp, {searches}
+    interposer execle, {takes_environment}
     "#,
     dispatch = sym dispatch,
     searches = const SEARCHES,
