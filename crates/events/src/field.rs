@@ -58,12 +58,16 @@ pub struct Hex<T>(pub T);
 /// Room for a value that has to be converted, which lasts as long as the event.
 pub type Scratch = [u8; 4];
 
+/// How a field's type is written in a signature, and passed to USDT tools.
 #[derive(Clone, Copy)]
 pub struct Type {
+    /// The type's name in a signature, such as `u32`.
     pub(crate) token: &'static str,
-    /// Tells one enum from another.
+    /// For an enum, a hash of its variants, which tells it from other enums. `None` for other
+    /// types.
     pub(crate) key: Option<u64>,
     pub(crate) is_signed: bool,
+    /// Whether the value is an address and a count of elements.
     pub(crate) has_length: bool,
 }
 
@@ -76,6 +80,7 @@ impl Type {
         Self { token, key: None, is_signed: false, has_length: true }
     }
 
+    /// Describes an enum, given the name and the value of each variant.
     pub const fn enumeration(mut variants: &[(&str, i64)]) -> Self {
         let mut key = 0;
         while let [(label, value), rest @ ..] = variants {

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 //!
 //! See [`event!`] and [`span!`], and [`Field`] for the types that a field may have.
+#![warn(missing_docs)]
 #![cfg_attr(
     not(all(target_os = "linux", target_arch = "x86_64", target_pointer_width = "64", not(miri))),
     allow(dead_code, reason = "nothing reads the descriptions where tracepoints compile away")

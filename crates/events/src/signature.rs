@@ -5,24 +5,34 @@ use crate::site::MAX_FIELDS;
 
 /// The part of a signature that is written in the source.
 pub trait Names {
+    /// `event` or `span`.
     const KIND: &'static str;
+    /// How severe the event is.
     const LEVEL: Level;
+    /// The name before the `::`.
     const PROVIDER: &'static str;
+    /// The name after the `::`.
     const EVENT: &'static str;
+    /// The names of the fields, in order.
     const FIELDS: &'static [&'static str];
 }
 
+/// One variant of an enum that was given to `enum_field!`.
 pub trait Enumerator {
+    /// The enum that it belongs to.
     const TYPE: Type;
+    /// The variant's name.
     const LABEL: &'static str;
+    /// The variant's discriminant.
     const VALUE: i64;
 }
 
-/// A type for each text, since `asm!` takes constants only from types.
+/// A type that stands for a text, since `asm!` can take a generic constant only from a type.
 pub trait HasText {
     const TEXT: &'static Text;
 }
 
+/// A level of severity, by its name in a signature.
 pub struct Level(&'static str);
 
 macro_rules! levels {
@@ -40,6 +50,7 @@ pub struct TypeList(pub Type, pub Types);
 
 const CAPACITY: usize = 768;
 
+/// A string of limited length that can be built in a constant.
 pub struct Text {
     bytes: [u8; CAPACITY],
     pub length: usize,
@@ -50,6 +61,7 @@ impl Text {
         Self { bytes: [0; CAPACITY], length: 0 }
     }
 
+    /// Builds `KIND.LEVEL.PROVIDER.EVENT`, followed by `.TYPE.NAME` for each field.
     pub const fn signature<N: Names>(mut types: Types) -> Self {
         assert!(N::FIELDS.len() <= MAX_FIELDS, "a tracepoint has at most 32 fields");
         let mut text = Self::new().name(N::KIND).part(N::LEVEL.0).part(N::PROVIDER).part(N::EVENT);
@@ -68,6 +80,7 @@ impl Text {
         self.push(bytes)
     }
 
+    /// Adds a dot and a name.
     pub const fn part(self, name: &str) -> Self {
         self.name(".").name(name)
     }
@@ -79,6 +92,7 @@ impl Text {
         }
     }
 
+    /// Adds the number's 16 hexadecimal digits, without any zeros at their end.
     pub const fn hex(mut self, mut number: u64) -> Self {
         while number != 0 {
             self = self.push(&[b"0123456789abcdef"[(number >> 60) as usize]]);
@@ -98,13 +112,13 @@ impl Text {
         self
     }
 
-    /// Sixteen bytes as a little-endian number.
+    /// Returns the 16 bytes at `16 * index` as a little-endian number.
     pub const fn chunk(&self, index: usize) -> u128 {
         let chunks = self.bytes.as_chunks().0;
         if index < chunks.len() { u128::from_le_bytes(chunks[index]) } else { 0 }
     }
 
-    /// The bytes after the last whole chunk.
+    /// Returns the bytes after the last whole chunk.
     pub const fn tail(&self) -> u128 {
         self.chunk(self.length / 16)
     }

@@ -10,16 +10,20 @@ type Leave = unsafe extern "C" fn(&Site, u64, i32);
 
 pub const MAX_FIELDS: usize = 32;
 
+/// One field's value, as the agent receives it.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Value {
+    /// A scalar's bits, or the address of a text or an array.
     bits: u64,
+    /// How many elements there are at that address. It is not set for a scalar.
     length: MaybeUninit<u64>,
 }
 
 impl Value {
     pub(crate) const NULL: Self = Self { bits: 0, length: MaybeUninit::new(0) };
 
+    /// Makes the value of a number, a pointer or an enum.
     #[inline(always)]
     pub fn scalar(bits: u64) -> Self {
         Self { bits, length: MaybeUninit::uninit() }
@@ -32,17 +36,21 @@ impl Value {
     }
 }
 
-/// Only the agent and USDT tools write to it.
+/// The state of one tracepoint in one module. Only the agent and USDT tools write to it.
 #[derive(Default)]
 #[repr(C, align(8))]
 pub struct Site {
-    /// From `semaphore` to the switch that decides.
+    /// The distance in bytes from `semaphore` to the word that says whether the tracepoint is on.
     shift: AtomicIsize,
+    /// The counter that USDT tools raise. It is the switch while `shift` is 0.
     semaphore: AtomicU16,
     reserved: AtomicU16,
     id: AtomicU32,
+    /// The agent's function for a hit, or null without an agent.
     emit: AtomicPtr<()>,
+    /// The agent's function for the end of a span.
     leave: AtomicPtr<()>,
+    /// Words for the agent's own use.
     agent: [AtomicU64; 2],
 }
 
@@ -74,7 +82,7 @@ impl Site {
         self.emit.load(Acquire)
     }
 
-    /// Gives a span's token, or 0.
+    /// Passes a hit to the agent. Returns the token that ends a span, or 0 if there is none to end.
     ///
     /// # Safety
     /// `values` is as the site's signature describes it.
@@ -84,7 +92,7 @@ impl Site {
         let emit = unsafe { mem::transmute::<*mut (), Option<Emit>>(self.acquire_emit()) };
         // A closure here would be a frame on every event's stack in a debug build.
         let Some(emit) = emit else { return 0 };
-        // SAFETY: the caller vouches for the values.
+        // SAFETY: the caller guarantees the values.
         unsafe { emit(self, values) }
     }
 
@@ -95,7 +103,7 @@ impl Site {
         // SAFETY: the agent stores only such a function there.
         let leave = unsafe { mem::transmute::<*mut (), Option<Leave>>(self.leave.load(Relaxed)) };
         if let Some(leave) = leave {
-            // SAFETY: the caller vouches for the token.
+            // SAFETY: the caller guarantees the token.
             unsafe { leave(self, token, is_unwound.into()) }
         }
     }

@@ -18,7 +18,7 @@ pub struct Span {
 struct Entered {
     site: &'static Site,
     token: NonZeroU64,
-    /// As in a destructor that runs during unwinding.
+    /// Whether the span began during unwinding, as in a destructor. That panic did not end it.
     was_panicking: bool,
 }
 

@@ -10,10 +10,11 @@ use std::marker::PhantomData;
 /// A list of borrowed fields, as in `(&a, (&b, ()))`.
 pub trait Fields {
     const TYPES: Types;
-    /// A bit for each field, the first lowest.
+    /// A bit for each field that is signed, with the first field lowest.
     const SIGNED: u64;
+    /// A bit for each field that has a length.
     const WITH_LENGTH: u64;
-    /// Laid out as an array of `Value`.
+    /// A type that is laid out as an array with a `Value` for each field.
     type Values;
     type Scratch: Default;
 
@@ -47,8 +48,9 @@ impl<First: Field + ?Sized, Rest: Fields> Fields for (&First, Rest) {
     }
 }
 
+/// A tracepoint with the names `N` and the types of fields `F`.
 pub struct Tracepoint<N, F> {
-    /// None where tracepoints compile to nothing.
+    /// It is `None` on targets where tracepoints compile to nothing.
     site: Option<&'static Site>,
     types: PhantomData<fn(N, F)>,
 }
@@ -58,11 +60,13 @@ impl<N: Names, F: Fields> HasText for Tracepoint<N, F> {
 }
 
 impl<N: Names, F: Fields> Tracepoint<N, F> {
+    /// Takes the address of the site, which is defined where it is first used in a module.
     #[inline(always)]
     pub fn find() -> Self {
         Self { site: target::site::<Self>(), types: PhantomData }
     }
 
+    /// Returns whether a recorder or a USDT tool wants the tracepoint.
     #[inline(always)]
     pub fn is_on(&self) -> bool {
         if self.site.is_some_and(Site::is_on) {
@@ -72,11 +76,13 @@ impl<N: Names, F: Fields> Tracepoint<N, F> {
         false
     }
 
+    /// Emits an event.
     #[inline(always)]
     pub fn event(self, fields: F) {
         self.emit(fields);
     }
 
+    /// Begins a span.
     #[inline(always)]
     pub fn span(self, fields: F) -> Span {
         match self.emit(fields) {

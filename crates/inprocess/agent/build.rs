@@ -54,8 +54,9 @@ fn linker(output: PathBuf) -> Command {
     command
 }
 
-/// Makes the dynamic symbols local, but for our own names. The loader then binds nothing to an
-/// agent that was preloaded, while the agent's own search still finds its stand-ins. No linker does this.
+/// Makes the dynamic symbols local, except for our own names. The loader then binds nothing to an
+/// agent that was preloaded, while the agent's own search still finds its interposers. No linker
+/// can do this.
 fn hide_interposers(path: &Path) {
     const SECTION_SIZE: usize = 64;
     const SYMBOL_SIZE: usize = 24;
@@ -118,7 +119,7 @@ fn main() {
             .arg(out.join(format!("lib{library}.a"))));
     };
     let can_attach = variable("CARGO_CFG_TARGET_ARCH") == "x86_64";
-    // Standing in front of a function costs every call of it, so there is an agent for each need.
+    // Interposing on a function costs every call of it, so there is an agent for each need.
     thread::scope(|scope| {
         scope.spawn(|| compile("agent", &[]));
         if can_attach {

@@ -36,6 +36,7 @@ const BUCKET_BITS: u32 = 10;
 /// A hash table that only grows, so that readers take no lock.
 static BUCKETS: [Link; 1 << BUCKET_BITS] = [const { Link::new() }; _];
 
+/// Returns the site for a callsite with values of that shape, and defines it on first use.
 pub fn find(callsite: &'static Metadata<'static>, shape: Shape) -> &'static Site {
     let hash = (ptr::from_ref(callsite).addr() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let mut link = &BUCKETS[(hash >> (64 - BUCKET_BITS)) as usize];
@@ -83,6 +84,7 @@ fn signature(callsite: &Metadata<'_>, shape: Shape) -> String {
     signature
 }
 
+/// Makes a name fit for a signature.
 fn plain(name: &str) -> String {
     let name = name.strip_prefix("r#").unwrap_or(name);
     if name.is_empty() {

@@ -1,4 +1,4 @@
-//! The fields of one event or span. `tracing` tells their types only by giving their values.
+//! The fields of one event or span. `tracing` shows their types only by passing their values.
 
 use super::sites;
 use crate::Span;
@@ -10,14 +10,14 @@ use tracing_core::field::{Field, Visit};
 #[derive(Clone, Copy)]
 enum Kind {
     Signed = 1,
-    Unsigned,
-    Float,
-    Bool,
-    Text,
-    Bytes,
+    Unsigned = 2,
+    Float = 3,
+    Bool = 4,
+    Text = 5,
+    Bytes = 6,
 }
 
-/// A `Kind` in four bits for each field, or 0 for a field without a value.
+/// The types of a callsite's values: a `Kind` in four bits for each field, or 0 if it has no value.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Shape(u128);
 
@@ -28,6 +28,7 @@ impl Shape {
         }
     }
 
+    /// Returns a field's type as a signature names it, or `None` if the field has no value.
     pub fn token(self, index: usize) -> Option<&'static str> {
         let kind = self.0.checked_shr(4 * index as u32)? as usize & 15;
         Some(["i64", "u64", "f64", "bool", "text", "bytes"][kind.checked_sub(1)?])
@@ -41,6 +42,7 @@ enum FieldValue {
     Bytes(Vec<u8>),
 }
 
+/// Copies of the values of an event or a span. A field without a value is `None`.
 pub struct FieldValues {
     callsite: &'static Metadata<'static>,
     fields: Vec<Option<FieldValue>>,
@@ -51,6 +53,7 @@ impl FieldValues {
         Self { callsite, fields: vec![None; callsite.fields().len().min(MAX_FIELDS)] }
     }
 
+    /// Takes over the values that have been recorded later.
     pub fn update(&mut self, later: &Self) {
         for (field, later) in self.fields.iter_mut().zip(&later.fields) {
             if later.is_some() {

@@ -8,7 +8,7 @@ macro_rules! no_relocation {
     };
 }
 
-/// pc is two instructions ahead. `movw` would need ARMv7, which no stable `cfg` tells of.
+/// pc is two instructions ahead. `movw` would need ARMv7, which no stable `cfg` can test for.
 macro_rules! take_address {
     ($symbol:literal) => {
         concat!(

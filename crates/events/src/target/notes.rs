@@ -39,7 +39,7 @@ macro_rules! asm_with_text {
     };
 }
 
-/// Up to the contents.
+/// The assembly of an ELF note, up to where its contents start.
 macro_rules! note_start {
     ($section:literal, $owner:literal, $kind:literal) => {
         concat!(
@@ -62,8 +62,8 @@ macro_rules! note_end {
     };
 }
 
-/// The site is one to a module, and hidden from all others. Its note is in no group, so that
-/// `--gc-sections` keeps it.
+/// Returns the site for a signature. Each module has its own, hidden from all others. Its note is
+/// in no section group, so that `--gc-sections` keeps it.
 ///
 /// `.probes` starts a page. lld would have it share a page of the file with RELRO, and the kernel
 /// would then raise semaphores in the wrong one of the two mappings.
@@ -113,6 +113,8 @@ impl<N: Names> HasText for ProbeName<N> {
     };
 }
 
+/// Emits the `nop` and the note of a USDT probe.
+///
 /// Debuggers need the section `.stapsdt.base`. The empty relocation saves it from `--gc-sections`.
 /// gold fails if it collects code that a note names; it alone keeps what an exception table names.
 #[inline(always)]
@@ -169,6 +171,7 @@ impl<E: Enumerator> HasText for Label<E> {
     };
 }
 
+/// Emits a note with the name and the value of an enum's variant.
 #[inline(always)]
 pub fn declare_enumerator<E: Enumerator>() {
     // SAFETY: it has no instructions.

@@ -1,4 +1,4 @@
-//! Stamps: the cycle counter where that is the kernel's clock, and otherwise CLOCK_MONOTONIC.
+//! Timestamps: the cycle counter where that is the kernel's clock, and otherwise `CLOCK_MONOTONIC`.
 
 use crate::elf::Module;
 use crate::{arch, sys};
@@ -6,11 +6,12 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::monotonic_offset;
 
-/// What the process's time namespace adds to the machine's clock.
+/// The nanoseconds that the process's time namespace adds to the machine's clock.
 static NAMESPACE_OFFSET: AtomicU64 = AtomicU64::new(0);
 
 type ClockGetTime = unsafe extern "C" fn(i32, &mut [isize; 2]) -> i32;
 
+/// How timestamps are read, from the quickest way to the slowest.
 #[derive(Clone, Copy)]
 pub enum Clock {
     Cycles,

@@ -1,4 +1,4 @@
-//! Modules as the loader has mapped them.
+//! Reads the ELF structures of modules as the loader has mapped them.
 
 use crate::sys;
 use core::ffi::{CStr, c_char};
@@ -30,6 +30,7 @@ struct Header {
     about_sections: [u16; 3],
 }
 
+/// An ELF program header.
 #[repr(C)]
 pub struct Segment {
     pub kind: u32,
@@ -70,23 +71,29 @@ pub enum Version {
     Old,
 }
 
+/// An ELF note, without its owner's name.
 pub struct Note {
     pub kind: u32,
     pub contents: &'static [u8],
 }
 
+/// The main program or a shared library, in memory.
+///
 /// Every method reads the module's memory, which is sound for as long as it stays loaded. The
-/// constructors' callers vouch for that.
+/// callers of the constructors guarantee that.
 #[derive(Clone, Copy)]
 pub struct Module {
+    /// What is added to an ELF address to get the address in memory.
     pub bias: usize,
     pub segments: &'static [Segment],
 }
 
+/// Returns a C string's bytes without the zero byte. A null pointer gives an empty slice.
+///
 /// # Safety
 /// `text` is null, or ends with a zero byte and outlives its use.
 pub unsafe fn c_text(text: usize) -> &'static [u8] {
-    // SAFETY: the caller vouches for it.
+    // SAFETY: the caller guarantees it.
     if text == 0 { &[] } else { unsafe { CStr::from_ptr(text as *const c_char) }.to_bytes() }
 }
 
@@ -94,7 +101,7 @@ impl Module {
     /// # Safety
     /// These are the program headers of the main program, from the auxiliary vector.
     pub unsafe fn program(segments: usize, count: usize) -> Self {
-        // SAFETY: the caller vouches for it.
+        // SAFETY: the caller guarantees it.
         let headers = unsafe { slice::from_raw_parts(segments as *const Segment, count) };
         // A static PIE has no PT_PHDR, but its headers follow the ELF header as usual.
         let first = headers.iter().find(|segment| segment.kind == PT_LOAD);
@@ -104,10 +111,12 @@ impl Module {
         Self { bias: segments.wrapping_sub(stated.unwrap_or(assumed)), segments: headers }
     }
 
+    /// Returns `None` if there is no ELF header at the address.
+    ///
     /// # Safety
     /// The page at `address` is readable, and if it starts a module, that module stays loaded.
     pub unsafe fn starting_at(address: usize) -> Option<Self> {
-        // SAFETY: the caller vouches for the page.
+        // SAFETY: the caller guarantees the page.
         let header = unsafe { &*(address as *const Header) };
         if header.magic != *b"\x7fELF" {
             return None;
@@ -160,12 +169,14 @@ impl Module {
         Some(table.wrapping_add(index) as usize)
     }
 
-    /// glibc has added the bias to these entries, except in the vDSO. musl has not.
+    /// Returns the address in memory that a dynamic entry names. glibc has added the bias to these
+    /// entries, except in the vDSO. musl has not.
     pub fn dynamic_address(&self, tag: usize) -> Option<usize> {
         let value = self.dynamic_value(tag)?;
         Some(if value < self.bias { value + self.bias } else { value })
     }
 
+    /// Returns the addresses from the start of the first loaded segment to the end of the last.
     pub fn extent(&self) -> core::ops::Range<usize> {
         let loads = || self.segments.iter().filter(|segment| segment.kind == PT_LOAD);
         let start = loads().map(|segment| segment.address).min().unwrap_or(0);
@@ -179,7 +190,8 @@ impl Module {
         start..start + segment.file_size
     }
 
-    /// The build id after its length, and then what tells a rebuilt file that has none.
+    /// Writes what tells this file from others: the build id after its length, and then the
+    /// segments' sizes, which tell apart builds that have no id.
     pub fn identify(&self, put: &mut dyn FnMut(&[u8])) {
         put(&[self.build_id().len() as u8]);
         put(self.build_id());
@@ -215,7 +227,8 @@ impl Module {
         Some(unsafe { *(self.dynamic_address(DT_VERSYM)? as *const u16).add(symbol as usize) })
     }
 
-    /// Gives the address of a symbol's name, or 0 if the module defines it.
+    /// Returns a function from a symbol's index to the address of its name, or to 0 if the module
+    /// defines the symbol itself.
     #[cfg(attached)]
     pub fn names_of_imports(&self) -> Option<impl Fn(u32) -> usize> {
         let symbols = self.dynamic_address(DT_SYMTAB)?;

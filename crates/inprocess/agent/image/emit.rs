@@ -18,9 +18,10 @@ use tracewright_channel::message::{
     HEADER_SIZE, Head, LONGEST_VALUE, MAX_FIELDS, NULL_WORD, bytes_field_word, kind,
 };
 
+/// What a site calls for a hit. It returns the event's timestamp, which is also a span's token.
 pub type Emit = unsafe extern "C" fn(&Site, *const RawValue) -> u64;
 
-/// The quickest function that is right for a site.
+/// Returns the quickest function that can write a site's events.
 pub fn choose(process: &Process, shape: Shape, may_have_filter: bool) -> Emit {
     if process.channel.header().has(Setting::WithStacks) {
         return arch::emit_with_stack;
@@ -38,7 +39,8 @@ pub fn choose(process: &Process, shape: Shape, may_have_filter: bool) -> Emit {
 
 const ANY_COUNT: usize = usize::MAX;
 
-/// The hot path: an unnested message of `count` words that fits the thread's chunk.
+/// The fast path: writes a message of `count` words, and returns its timestamp. Returns `None` if
+/// it interrupts another message, or if the thread's chunk has no room.
 #[inline(always)]
 fn write_words<const CYCLES: bool>(
     kind: u8,
@@ -60,7 +62,7 @@ fn write_words<const CYCLES: bool>(
     let used = writer.used.get() as usize;
     let mut written = None;
     if used + size <= writer.room.get() as usize {
-        // SAFETY: a lane with room has a slot and a chunk.
+        // SAFETY: a writer with room has a slot and a chunk.
         let (slot, ClaimedChunk { chunk, claim, bytes }) =
             unsafe { (writer.slot.get().unwrap_unchecked(), writer.claimed()) };
         if slot.begin(chunk, claim) {
@@ -84,6 +86,7 @@ fn write_words<const CYCLES: bool>(
     written
 }
 
+/// Writes an event that has only scalar fields, no filter and no stack.
 unsafe extern "C" fn scalars<const COUNT: usize, const CYCLES: bool>(
     site: &Site,
     values: *const RawValue,
@@ -96,11 +99,12 @@ unsafe extern "C" fn scalars<const COUNT: usize, const CYCLES: bool>(
     let word = |index: usize| first.get(index).copied().unwrap_or_else(|| word(index));
     match write_words::<CYCLES>(kind::EVENT, site.id(), count, word) {
         Some(stamp) => stamp,
-        // SAFETY: the caller vouches for the values.
+        // SAFETY: the caller guarantees the values.
         None => unsafe { general(site, values) },
     }
 }
 
+/// Ends the span that began at the timestamp `entered`.
 pub extern "C" fn leave(site: &Site, entered: u64, unwound: i32) {
     // It was entered under another recorder.
     #[cfg(attached)]
@@ -120,11 +124,12 @@ pub extern "C" fn leave(site: &Site, entered: u64, unwound: i32) {
 
 #[inline(never)]
 unsafe extern "C" fn general(site: &Site, values: *const RawValue) -> u64 {
-    // SAFETY: the caller vouches for the values.
+    // SAFETY: the caller guarantees the values.
     unsafe { with_registers(site, values, None) }
 }
 
-/// Gives 0 if the filter rejects the event, and otherwise its stamp.
+/// Writes any event, with a stack if `registers` are given. Returns 0 if the filter rejects the
+/// event, and otherwise its timestamp.
 ///
 /// # Safety
 /// `values` are as the site's signature says.
@@ -137,7 +142,7 @@ pub unsafe extern "C" fn with_registers(
     let thread = thread::current();
     thread.ensure_initialized(process);
     let mut room = [MaybeUninit::uninit(); MAX_FIELDS];
-    // SAFETY: the caller vouches for the values.
+    // SAFETY: the caller guarantees the values.
     let fields = unsafe { Fields::measure(site.shape(), values, &mut room) };
 
     if !passes_filter(process, site.id(), &Candidate { fields: &fields, owner: thread.owner.get() })
@@ -165,8 +170,9 @@ pub fn passes_filter(process: &Process, id: u16, event: &impl tracewright_filter
 struct Fields<'a> {
     shape: Shape,
     values: &'a [RawValue],
-    /// As the message has them.
+    /// Each field's word, as the message has it.
     words: &'a [u64],
+    /// The size of the words and of the bytes that they point to.
     size: usize,
 }
 
@@ -178,7 +184,7 @@ impl<'a> Fields<'a> {
         room: &'a mut [MaybeUninit<u64>; MAX_FIELDS],
     ) -> Self {
         let count = shape.count();
-        // SAFETY: the caller vouches for the values. With none, the pointer may be null.
+        // SAFETY: the caller guarantees the values. With none, the pointer may be null.
         let values = if count == 0 { &[] } else { unsafe { slice::from_raw_parts(values, count) } };
         let mut data = 0;
         for (index, (value, word)) in values.iter().zip(&mut *room).enumerate() {
@@ -226,6 +232,7 @@ impl<'a> Fields<'a> {
     }
 }
 
+/// An event that has yet to pass its filter.
 struct Candidate<'a> {
     fields: &'a Fields<'a>,
     owner: Owner,

@@ -1,7 +1,7 @@
-//! Sees to it that the environment of an exec brings the agent along, if the program can take it.
+//! Makes the environment of an exec load the agent, if the new program can take it.
 //!
 //! A launched program has our variables, but may make an environment from nothing, or set
-//! `LD_PRELOAD` afresh. One that was entered later never has them.
+//! `LD_PRELOAD` afresh. One that the recorder attached to later never has them.
 
 use crate::elf::c_text;
 use crate::executable::{self, Kind};
@@ -15,6 +15,7 @@ use tracewright_channel::{AGENT_VARIABLE, CHANNEL_VARIABLE};
 const MAX_VARIABLES: usize = 1 << 16;
 pub const PRELOAD: &[u8] = b"LD_PRELOAD=";
 
+/// Memory in which a thread builds a new environment.
 #[repr(C)]
 struct Scratch {
     room: executable::Buffers,
@@ -30,7 +31,7 @@ pub enum Program {
     SearchedInPath(usize),
 }
 
-/// The value of libc's `environ`.
+/// Returns the value of libc's `environ`, or 0 if there is no such variable.
 pub fn current() -> usize {
     // SAFETY: the address is null or that of libc's variable.
     unsafe { arch::libc().environ.as_ref() }.map_or(0, |environ| environ.addr())
@@ -47,12 +48,12 @@ unsafe fn variables_in(
 ) -> impl DoubleEndedIterator<Item = &'static [u8]> + Clone {
     let addresses = match environment as *const usize {
         first if first.is_null() => &[],
-        // SAFETY: the caller vouches for the list.
+        // SAFETY: the caller guarantees the list.
         first => unsafe {
             slice::from_raw_parts(first, (0..).take_while(|&index| *first.add(index) != 0).count())
         },
     };
-    // SAFETY: and for its strings.
+    // SAFETY: the caller guarantees its strings too.
     addresses.iter().map(|&address| unsafe { c_text(address) })
 }
 
@@ -80,7 +81,8 @@ fn kind_of(program: Program, room: &mut executable::Buffers) -> Kind {
     executable::kind_of(unsafe { c_text(name) }, folders, room)
 }
 
-/// If the environment does not suit the program, this swaps in a copy that does.
+/// If the environment does not suit the program, this swaps in a copy that does. Returns `None` if
+/// the environment is left as it was.
 pub fn adjust_for_exec(environment: &mut usize, program: Program) -> Option<()> {
     let header = process::get().filter(|process| process.is_recorded())?.channel.header();
     // It is kept for the next time: the child of vfork cannot free its parent's memory.

@@ -9,11 +9,11 @@ const MAX_FILES: usize = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
-    /// It is started by glibc's loader, for our own architecture. Only an agent that came late asks.
+    /// glibc's loader starts it, for our own architecture. Only an injected agent checks for this.
     Glibc,
     /// Its loader would complain of our files, as a 32-bit one does.
     Foreign,
-    /// Static, for another C library, or not to be read.
+    /// It is static, uses another C library, or cannot be read.
     Other,
 }
 
@@ -23,7 +23,8 @@ pub struct Buffers {
     contents: [u8; PAGE],
 }
 
-/// `folders` is the value of `PATH`, if the exec searches that.
+/// Classifies the program with that name. `folders` is the value of `PATH`, if the exec searches
+/// it.
 pub fn kind_of(name: &[u8], folders: Option<&[u8]>, room: &mut Buffers) -> Kind {
     let found = match folders.filter(|_| !name.contains(&b'/')) {
         Some(folders) => folders.split(|&byte| byte == b':').find_map(|folder| {
@@ -35,7 +36,7 @@ pub fn kind_of(name: &[u8], folders: Option<&[u8]>, room: &mut Buffers) -> Kind 
     found.unwrap_or(Kind::Other)
 }
 
-/// None if that is nothing to execute.
+/// Classifies the file whose path is in those parts. Returns `None` if it cannot be executed.
 fn inspect(parts: [&[u8]; 3], Buffers { path, contents }: &mut Buffers) -> Option<Kind> {
     let mut file = join(parts, path).filter(|file| sys::may_execute(file))?;
     for _ in 0..MAX_FILES {

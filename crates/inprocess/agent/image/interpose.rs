@@ -1,5 +1,5 @@
-//! The functions of libc's that the agent stands in front of. It looks at their arguments, and then
-//! jumps to the real one, so that it leaves no frame. A few have stand-ins, which call the real one.
+//! Interposes on functions of libc's. The agent looks at their arguments and then jumps to the real
+//! function, so that it leaves no frame. A few have wrappers instead, which call the real one.
 
 use crate::environment::Program;
 use crate::{environment, hooks, loader, memory_lock, sandbox, shared_tls, start, timers};
@@ -26,9 +26,11 @@ interposed! {
     sigaltstack mlockall vfork clone
 }
 
+/// The address of each real function.
 static NEXT: [AtomicUsize; NAMES.len()] = [const { AtomicUsize::new(0) }; NAMES.len()];
 
-/// Before glibc 2.34, a program without libpthread may find ours through a weak reference.
+/// Replaces a real function that is not there. Before glibc 2.34, a program without libpthread may
+/// find our interposer through a weak reference.
 extern "C" fn missing() -> i32 {
     const NOT_IMPLEMENTED: i32 = 38;
     NOT_IMPLEMENTED
@@ -45,7 +47,7 @@ pub fn find_real_functions() {
     crate::waits::real::find();
 }
 
-/// Gives the address to go on to.
+/// Looks at a call's arguments, perhaps changes them, and returns the address to jump to.
 extern "C" fn dispatch(arguments: &mut [usize; 6], mut function: Function) -> usize {
     use Function::*;
     start::ensure_started();

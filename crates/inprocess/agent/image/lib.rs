@@ -1,3 +1,9 @@
+//! The code that runs inside a traced process, and writes what happens there to the channel.
+//!
+//! Start reading at `start`, which joins the channel, and `loader`, which registers each module.
+//! An event goes from `emit` through `thread` to `writer`. `hooks`, `waits`, `timers` and `lttng`
+//! each add one kind of recording, and `attached` is for a process that was running already.
+//!
 //! The agent runs inside the traced process, at any moment: in the loader before libc is ready,
 //! in signal handlers, on 16 KiB stacks, after `fork`. So these rules hold throughout.
 //!

@@ -22,6 +22,7 @@ const MAX_MODULES: usize = 1 << 14;
 const LONGEST_ARGUMENTS: usize = 256 << 10;
 const LONGEST_PATH: usize = 4096;
 
+/// The public start of the loader's `struct link_map`.
 #[repr(C)]
 struct LinkMap {
     bias: usize,
@@ -30,29 +31,35 @@ struct LinkMap {
     next: Option<&'static LinkMap>,
 }
 
+/// The loader's `struct r_debug_extended`. There is one for each namespace of `dlmopen`.
 #[repr(C)]
 struct Namespace {
     version: i32,
     first: Option<&'static LinkMap>,
+    /// The address of the empty function that the loader calls.
     on_change: usize,
     state: i32,
     loader_base: usize,
-    /// There only from version 2 on.
+    /// This field exists only from version 2 on.
     next: core::mem::MaybeUninit<Option<&'static Namespace>>,
 }
 
+/// A library that the agent has registered.
 #[derive(Clone, Copy)]
 struct KnownLibrary {
+    /// The address of its dynamic section, which identifies it.
     dynamic: usize,
+    /// The address of its first code segment.
     code: usize,
     start: usize,
     end: usize,
     /// The address of its path.
     path: usize,
+    /// Whether the current pass over the loader's list has found it.
     is_listed: bool,
 }
 
-/// All zeros to begin with.
+/// The libraries that are known. It starts as zeros.
 struct State {
     count: Cell<usize>,
     known: [Cell<KnownLibrary>; MAX_MODULES],
@@ -73,7 +80,7 @@ fn namespaces() -> impl Iterator<Item = &'static Namespace> {
     }
 }
 
-/// All but the main program.
+/// Lists the modules of all namespaces, except the main program.
 fn libraries() -> impl Iterator<Item = &'static LinkMap> {
     let all = namespaces().flat_map(|it| core::iter::successors(it.first, |map| map.next));
     all.skip(1).filter(|map| map.dynamic != 0)
@@ -86,7 +93,7 @@ impl LinkMap {
     }
 }
 
-/// Finds the functions that [`interpose`] stands in front of.
+/// Finds the loader's list, and in it the real functions behind those of [`interpose`].
 pub fn find_libc(program: Module) {
     FIRST_NAMESPACE
         .store(program.debug_interface().unwrap_or(arch::libc().debug_interface), Relaxed);
@@ -114,7 +121,7 @@ pub fn next_function(name: &[u8]) -> Option<usize> {
     #[cfg(not(attached))]
     let mut modules =
         libraries().skip_while(|map| !is_agent(map)).skip(1).filter_map(LinkMap::module);
-    // It was loaded last, and stands in front of all.
+    // An injected agent was loaded last, so it searches every other module.
     #[cfg(attached)]
     let mut modules = [attached::program()]
         .into_iter()
@@ -132,7 +139,7 @@ fn library_at(address: usize) -> Option<KnownLibrary> {
     known.iter().take(count.get()).map(Cell::get).find(|it| (it.start..it.end).contains(&address))
 }
 
-/// That of the main program, for an address in no library.
+/// Returns the file name of the library at an address, or else that of the main program.
 pub fn name_of_module_at(address: usize) -> &'static [u8] {
     let program = || STATE.load(Relaxed).saturating_sub(LONGEST_PATH);
     // SAFETY: the loader keeps a library's path, and `start` put the program's before the state.
@@ -140,13 +147,14 @@ pub fn name_of_module_at(address: usize) -> &'static [u8] {
     path.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
 }
 
-/// Whether that address stays mapped until we have been told otherwise.
+/// Returns whether that address stays mapped until the loader's hook says otherwise.
 pub fn will_announce_unload_of(address: usize) -> bool {
     let is_in_program = (PROGRAM_START.load(Relaxed)..PROGRAM_END.load(Relaxed)).contains(&address);
     is_in_program || (IS_WATCHING.load(Relaxed) && library_at(address).is_some())
 }
 
-/// Gives the main program's path, or nothing if that is not known.
+/// Allocates the state. Returns the main program's path, which is empty if it is not known, or
+/// `None` if there is no memory.
 fn prepare(program: Module) -> Option<&'static [u8]> {
     // The path has to outlast this call.
     let memory = match STATE.load(Relaxed) {
@@ -161,7 +169,7 @@ fn prepare(program: Module) -> Option<&'static [u8]> {
     Some(sys::read_link(c"/proc/thread-self/exe", path).unwrap_or_default())
 }
 
-/// Says whether later modules will be seen.
+/// Hooks the loader, and returns whether later modules will be seen.
 pub fn watch(process: &Process) -> bool {
     let is_watching = namespaces().next().is_none_or(|first| redirect(process, first.on_change));
     IS_WATCHING.store(is_watching, Relaxed);
@@ -184,7 +192,7 @@ pub fn erase_name(path: &[u8]) {
     }
 }
 
-/// As if each had just been loaded.
+/// Registers every module as if it had just been loaded.
 #[cfg(attached)]
 pub fn register_all_modules(process: &'static Process, program: Module) {
     let Some((path, state)) = prepare(program).zip(state()) else { return };
@@ -201,6 +209,7 @@ pub fn register_all_modules(process: &'static Process, program: Module) {
     sync_module_list(process, announce);
 }
 
+/// Announces a new program, and registers the modules that it starts with.
 pub fn start(
     process: &'static Process,
     program: Module,
@@ -218,7 +227,7 @@ pub fn start(
     }
 
     // Thread-local storage is not ready this early.
-    // SAFETY: all zeros is an unused lane.
+    // SAFETY: all zeros is an unused writer.
     let writer: ChunkWriter = unsafe { core::mem::zeroed() };
     let Some(slot) = writer.take_slot(process, &Caller::identify(process).owner) else { return };
     let announce: Announce = &|kind, size, body| {
@@ -257,6 +266,7 @@ pub fn start(
     writer.close();
 }
 
+/// Writes a jump to the agent over the loader's empty function. Returns whether it could.
 fn redirect(process: &Process, function: usize) -> bool {
     // SAFETY: it is the address of a function in the loader, which is not the last.
     let code = unsafe { &*((function & !arch::MODE_BIT) as *const [u8; 16]) };
@@ -289,7 +299,7 @@ pub struct ModuleNames<'a> {
     pub run_as: &'a [u8],
 }
 
-/// Writes a message of a kind, with a body of a size.
+/// Writes a message about the process, given its kind, its body's size, and what writes the body.
 pub type Announce<'a> = &'a dyn Fn(u8, usize, &dyn Fn(&mut Message));
 
 pub fn announce_on_thread(
@@ -303,6 +313,7 @@ pub fn announce_on_thread(
     thread.announce(process, kind, size, body);
 }
 
+/// The loader's hook leads here.
 pub extern "C" fn modules_changed() {
     #[cfg(attached)]
     journal::while_busy(follow_change);
@@ -326,6 +337,7 @@ fn follow_change() {
     }
 }
 
+/// Registers the libraries that are new in the loader's list, and forgets those that have left it.
 fn sync_module_list(process: &Process, announce: Announce) {
     let Some(State { count, known }) = state() else { return };
     let in_first_namespace = namespaces()
@@ -391,6 +403,8 @@ pub fn code_segments(module: Module) -> impl Iterator<Item = &'static Segment> {
     module.segments.iter().filter(|segment| segment.kind == PT_LOAD && segment.flags & 1 == 1)
 }
 
+/// Links a module's tracepoints and installs its hooks. `link_map` is `None` if the module's LTTng
+/// tracepoints are not ours to handle.
 #[inline(never)]
 fn register_module(
     process: &Process,

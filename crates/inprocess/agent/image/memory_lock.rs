@@ -23,13 +23,13 @@ struct Mapping {
 static OURS: [Mapping; 16] =
     [const { Mapping { start: AtomicUsize::new(0), end: AtomicUsize::new(0) } }; _];
 
-/// For memory that is never unmapped.
+/// Notes a mapping of the agent's that is not to be locked. It must never be unmapped.
 pub fn exempt(start: usize, size: usize) {
     let free = OURS.iter().find(|it| it.start.compare_exchange(0, start, Relaxed, Relaxed).is_ok());
     free.into_iter().for_each(|it| it.end.store(start + size, Relaxed));
 }
 
-/// Stands in for libc's `mlockall`.
+/// Replaces libc's `mlockall`.
 pub extern "C" fn mlockall(flags: i32) -> i32 {
     type Real = extern "C" fn(i32) -> i32;
     // SAFETY: that is the function's type.

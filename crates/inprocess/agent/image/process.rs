@@ -9,31 +9,36 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use tracewright_channel::{CHANNEL_VARIABLE, Channel, Geometry, Header, Setting};
 
-/// All zeros again in the child of a fork.
+/// The state that a fork must not inherit. It is all zeros again in the child.
 pub struct Identity {
-    /// Differs from that of each ancestor. A thread whose own copy differs starts afresh.
+    /// A number that differs from that of each ancestor. A thread whose own copy differs has been
+    /// forked or has a new recorder, and initialises itself again.
     pub epoch: AtomicU64,
     pub pid: AtomicU32,
+    /// The lock of the LTTng registry, which no thread holds in the child of a fork.
     pub registry_lock: AtomicU32,
-    /// Tells this process's locks from those that others have at the same addresses.
+    /// It tells this process's locks from those that others have at the same addresses.
     #[cfg(waits)]
     pub lock_salt: AtomicU64,
 }
 
+/// What all threads of a traced process share.
 pub struct Process {
     pub channel: Channel,
     pub identity: &'static Identity,
     pub clock: Clock,
-    /// These two outlast a fork, and so tell a child about its nearest known ancestor.
+    /// The latest epoch. It survives a fork, so that the child can choose a higher one.
     pub last_epoch: AtomicU64,
+    /// The latest pid. It survives a fork, and so names the child's nearest known ancestor.
     pub last_pid: AtomicU32,
+    /// Whether the process is in another pid namespace than the recorder.
     pub is_foreign: AtomicBool,
-    /// The recorder's `membarrier` reaches this process.
+    /// Whether the recorder's `membarrier` reaches this process.
     pub has_membarrier: bool,
-    /// From the thread pointer, where libc keeps a thread's id.
+    /// How far from the thread pointer libc keeps a thread's id, or `None` if it was not found.
     tid_offset: Option<isize>,
     pub main_stack_top: usize,
-    /// That of the thread whose stack that is.
+    /// The thread pointer of the main thread, whose stack ends at `main_stack_top`.
     pub first_thread_pointer: usize,
     pub page_size: usize,
 }
@@ -46,7 +51,7 @@ pub struct StartupInfo {
     pub first_thread_pointer: usize,
 }
 
-/// A recorder whose heart has not beaten for this long is taken to be suspended.
+/// A recorder whose heartbeat has stood still for this long is taken to be suspended.
 const SILENCE_MILLISECONDS: u32 = 1000;
 
 /// How a wait for the recorder has ended.
@@ -58,6 +63,7 @@ pub enum WaitResult {
 }
 
 impl WaitResult {
+    /// How long one wait lasts at most.
     pub const MILLISECONDS: u32 = 100;
 }
 
@@ -68,19 +74,21 @@ unsafe impl Sync for WrittenOnce {}
 
 static PROCESS: WrittenOnce = WrittenOnce(UnsafeCell::new(None));
 
+/// Returns `None` if the process has joined no channel.
 #[inline(always)]
 pub fn get() -> Option<&'static Process> {
     // SAFETY: it is not being written, and a later `join` leaves all that it points to mapped.
     unsafe { (*PROCESS.0.get()).as_ref() }
 }
 
-/// Adds one to a counter of the recorder's, if there is one.
+/// Adds one to a counter in the channel's header, if there is a channel.
 pub fn count(counter: impl FnOnce(&Header) -> &AtomicU32) {
     if let Some(process) = get() {
         counter(process.channel.header()).fetch_add(1, Relaxed);
     }
 }
 
+/// Joins the channel that the environment names. Returns `None` if the agent is to stay out.
 pub fn connect(environment: Environment) -> Option<&'static Process> {
     const PAGE_SIZE: usize = 6;
     const VDSO: usize = 33;
@@ -121,6 +129,8 @@ pub fn connect(environment: Environment) -> Option<&'static Process> {
     unsafe { join(Channel::new(NonNull::new(address as *mut u8)?, geometry), startup) }
 }
 
+/// Makes this the process's channel, in place of any earlier one.
+///
 /// # Safety
 /// No other thread is running in the agent.
 pub unsafe fn join(channel: Channel, startup: StartupInfo) -> Option<&'static Process> {
@@ -153,10 +163,11 @@ pub unsafe fn join(channel: Channel, startup: StartupInfo) -> Option<&'static Pr
         page_size,
     };
     process.check_namespace();
-    // SAFETY: the caller vouches for the other threads.
+    // SAFETY: the caller guarantees that no other thread is here.
     Some(unsafe { (*PROCESS.0.get()).insert(process) })
 }
 
+/// Searches libc's thread control block for the calling thread's id.
 fn find_tid_offset(tid: u32) -> Option<isize> {
     let mut readable_page = 0;
     let mut offsets = arch::TID_SEARCH_RANGE.step_by(4).take_while(|&offset| {
@@ -168,7 +179,7 @@ fn find_tid_offset(tid: u32) -> Option<isize> {
 }
 
 unsafe fn thread_control_block_word(offset: isize) -> u32 {
-    // SAFETY: the caller vouches for the offset.
+    // SAFETY: the caller guarantees the offset.
     unsafe { (arch::thread_pointer().wrapping_add_signed(offset) as *const u32).read_volatile() }
 }
 
@@ -182,7 +193,8 @@ fn seccomp_filters() -> u64 {
         .map_or(0, |n| sys::number(n, 10).0)
 }
 
-/// The id may belong to some other segment by now, if the recorder has gone.
+/// Maps a channel and returns its address and geometry. Returns `None` if it is not a live channel
+/// with that key: once the recorder has gone, the id may belong to some other segment.
 pub fn attach(id: usize, key: u64) -> Option<(usize, Geometry)> {
     let address = sys::attach_segment(id)?;
     // SAFETY: any segment has a first page, and a header is valid with any contents.
@@ -199,7 +211,7 @@ pub fn attach(id: usize, key: u64) -> Option<(usize, Geometry)> {
 }
 
 impl Process {
-    /// The calling thread's id, found without a system call.
+    /// Returns the calling thread's id as libc has stored it, which takes no system call.
     pub fn libc_tid(&self) -> Option<u32> {
         // SAFETY: every thread's record has the first one's layout.
         self.tid_offset.map(|offset| unsafe { thread_control_block_word(offset) })
@@ -219,7 +231,8 @@ impl Process {
         }
     }
 
-    /// Naps while `word` holds `seen`, unless this is a service whose recorder has been suspended.
+    /// Waits once while `word` holds `seen`. An injected agent does not wait for a recorder that
+    /// has been suspended, since that would stall a service.
     pub fn await_recorder(&self, word: &AtomicU32, seen: u32) -> WaitResult {
         static LAST_BEAT: AtomicU32 = AtomicU32::new(0);
         static TIMEOUTS_SINCE: AtomicU32 = AtomicU32::new(0);
@@ -235,12 +248,13 @@ impl Process {
         if sys::wait_while(word, seen, WaitResult::MILLISECONDS) {
             return WaitResult::Woken;
         }
-        // Threads that nap side by side count once.
+        // Threads that wait side by side count once.
         let _ = TIMEOUTS_SINCE.compare_exchange(timeouts, timeouts + 1, Relaxed, Relaxed);
         WaitResult::TimedOut
     }
 
-    /// If the recorder has died, this also turns everything off, so that sites cost nothing again.
+    /// Returns whether the recorder still records. If it has died, this also turns every tracepoint
+    /// off, so that sites cost nothing again.
     pub fn is_recorded(&self) -> bool {
         let header = self.channel.header();
         let is_recording = header.is_recording();

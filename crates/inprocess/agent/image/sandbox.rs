@@ -1,5 +1,5 @@
-//! A seccomp filter may kill the process for any system call that it does not expect. So the
-//! agent stands in front of libc's `prctl` and `syscall`, and makes none once a filter is coming.
+//! A seccomp filter may kill the process for any system call that it does not expect. So the agent
+//! interposes on libc's `prctl` and `syscall`, and makes no system call once a filter is coming.
 
 use crate::arch::sysno;
 use crate::{thread, timers};
@@ -19,6 +19,7 @@ pub enum Seccomp {
     Filter,
 }
 
+/// Returns whether the program has asked for seccomp.
 pub fn is_active() -> bool {
     IS_ACTIVE.load(Relaxed)
 }

@@ -1,8 +1,8 @@
-//! Children that run on their parent's thread-local storage: those of `vfork`, and of `clone` with
-//! shared memory.
+//! Children that run on their parent's thread-local storage (TLS): those of `vfork`, and of `clone`
+//! with shared memory.
 //!
-//! While a thread has such a guest, it keeps off the hot paths. Whoever writes then asks for its id,
-//! and a guest gets a [`Thread`] of its own.
+//! While a thread has such a child, it keeps off the fast paths. Whoever writes a message then asks
+//! the kernel for its own id, and a child gets a [`Thread`] of its own.
 
 use crate::arch::sysno;
 use crate::process;
@@ -11,10 +11,10 @@ use crate::thread::{self, Owner, Thread};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU32};
 
-/// All zeros is one that no child has claimed.
+/// The state of one such child. All zeros is an entry that no child has claimed.
 pub struct Child {
     tid: AtomicU32,
-    /// Its parent waits for it, so it has left by the time that the parent runs.
+    /// Its parent waits for it, so it has exited or run an exec by the time that the parent runs.
     is_vfork: AtomicBool,
     next: Option<&'static Child>,
     thread: Thread,
@@ -35,7 +35,8 @@ fn children_of(tls_owner: &Thread) -> impl Iterator<Item = &'static Child> {
     core::iter::successors(tls_owner.children.get(), |child| child.next)
 }
 
-/// Makes ready for a child that is about to be made with those flags of `clone`'s.
+/// Prepares an entry for a child that is about to be made with those flags of `clone`'s. Returns
+/// `None` if the child needs none or can get none.
 pub fn before_clone(flags: usize) -> Option<()> {
     const MEMORY: usize = 0x100;
     const OWN_STORAGE: usize = 0x8_0000;
@@ -67,6 +68,7 @@ const PARENT_WAITS: usize = 0x4000;
 /// The flags that `vfork` stands for.
 pub const VFORK: usize = 0x100 | PARENT_WAITS;
 
+/// Returns the state of whoever is running on the TLS of `tls_owner`: that thread, or a child.
 #[cold]
 #[inline(never)]
 pub fn thread_of_caller(tls_owner: &'static Thread) -> &'static Thread {

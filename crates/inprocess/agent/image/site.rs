@@ -4,19 +4,24 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicIsize, AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
 use tracewright_channel::message::MAX_FIELDS;
 
+/// One field's value, as the program passes it.
 #[repr(C)]
 pub struct RawValue {
+    /// A scalar's bits, or the address of a text or an array.
     pub bits: u64,
-    /// Only some kinds of field have one.
+    /// How many elements there are. It is set only for [`Storage::Counted`].
     pub length: core::mem::MaybeUninit<u64>,
 }
 
+/// The state of one tracepoint in one module.
 #[derive(Default)]
 #[repr(C)]
 pub struct Site {
+    /// The distance in bytes from `semaphore` to the word that says whether the tracepoint is on.
     pub shift: AtomicIsize,
     pub semaphore: AtomicU16,
     reserved: u16,
+    /// Its id in the catalog in the low 16 bits, with a flag above them once it has one.
     pub id: AtomicU32,
     pub emit: AtomicUsize,
     pub leave: AtomicUsize,
@@ -24,11 +29,13 @@ pub struct Site {
     pub agent: [AtomicU64; 2],
 }
 
+/// How a field's value is passed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Storage {
     Scalar,
+    /// The address of a C string.
     ZeroEnded,
-    /// `length` elements, each of 2 to this power bytes.
+    /// The address of `length` elements, each of 2 to this power bytes.
     Counted(u8),
 }
 

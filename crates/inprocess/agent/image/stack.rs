@@ -8,10 +8,11 @@ use tracewright_channel::Setting;
 use tracewright_channel::body::StackHeader;
 use tracewright_channel::message::{DEEPEST_STACK, LONGEST_STACK};
 
-/// For a fiber or an alternate signal stack, whose top is not known.
+/// The most bytes to copy from a fiber's or an alternate signal stack, whose top is not known.
 const LONGEST_OTHER_STACK: usize = 64 << 10;
 
-/// Whether the call whose stack pointer was `then` is sure to be gone, now that it is `here`.
+/// Returns whether the call whose stack pointer was `then` is sure to be gone, now that the stack
+/// pointer is `here`.
 pub fn has_left(process: &Process, owner: &Owner, then: usize, here: usize) -> bool {
     // A signal's frame is larger than this, so a handler is never so near to what it interrupted.
     const SAME_DEPTH: usize = 512;
@@ -35,14 +36,14 @@ pub struct Extent {
     is_unsure: bool,
 }
 
-/// Of the stack that the calling thread began with.
+/// Returns the top of the stack that the calling thread began with.
 pub fn initial_stack_top(process: &Process) -> usize {
     let is_first = arch::thread_pointer() == process.first_thread_pointer;
     // libc puts any other thread's storage just above its stack, and a guard below.
     if is_first { process.main_stack_top } else { arch::thread_storage() }
 }
 
-/// None if `start` is on some other stack than the one that the thread began with.
+/// Returns that top, or `None` if `start` is on some other stack.
 fn top_of_own_stack(process: &Process, thread: &Thread, start: usize) -> Option<usize> {
     let is_first = arch::thread_pointer() == process.first_thread_pointer;
     let top = initial_stack_top(process);
@@ -58,11 +59,13 @@ fn top_of_own_stack(process: &Process, thread: &Thread, start: usize) -> Option<
 }
 
 impl Extent {
-    /// For a stack whose top is known.
+    /// Covers a stack whose top is known.
     pub fn up_to(start: usize, top: usize) -> Self {
         Self { start, length: (top - start) & !7, ..Self::default() }
     }
 
+    /// Covers the stack from `start` to its top or, if that is not known, to the first unreadable
+    /// page.
     pub fn above(process: &Process, thread: &Thread, start: usize) -> Self {
         if let Some(top) = top_of_own_stack(process, thread, start) {
             return Self::up_to(start, top);
@@ -82,7 +85,7 @@ impl Extent {
         Self { length: self.length.min(limit), hit_limit, ..self }
     }
 
-    /// What comes before the registers.
+    /// Returns the words that come before the registers in a message.
     pub fn header(&self, call_site: usize, register_mask: u64) -> StackHeader {
         StackHeader {
             length: self.length as u64,
@@ -107,6 +110,7 @@ impl Extent {
     }
 }
 
+/// The registers and the part of the stack that a message is going to carry.
 pub struct StackCopy<'a> {
     registers: &'a [usize; arch::SAVED_REGISTERS],
     extent: Extent,

@@ -1,4 +1,4 @@
-//! The ways in. Whichever comes first starts the agent, before the program has threads.
+//! The agent's entry points. Whichever is reached first starts it, before the program has threads.
 
 use crate::elf::{Module, c_text};
 use crate::{arch, hooks, loader, process, sys, timers};
@@ -25,14 +25,14 @@ impl Environment {
         }))
     }
 
-    /// The addresses of the variables, and the null after them.
+    /// Returns the addresses of the variables, and the null after them.
     ///
     /// # Safety
     /// Nothing else uses the list meanwhile.
     #[cfg(attached)]
     pub unsafe fn with_terminator(self) -> &'static mut [usize] {
         let count = self.words().take_while(|&word| word != 0).count();
-        // SAFETY: the caller vouches for it.
+        // SAFETY: the caller guarantees it.
         unsafe { core::slice::from_raw_parts_mut(self.0.cast_mut(), count + 1) }
     }
 
@@ -54,6 +54,7 @@ impl Environment {
         (0..paths.len()).any(|start| paths.get(start..).is_some_and(|rest| rest.starts_with(text)))
     }
 
+    /// Returns the value of an entry in the auxiliary vector, or 0 if there is none.
     pub fn auxiliary(self, wanted: usize) -> usize {
         // A variable that the loader has removed leaves another null.
         let mut words = self.words().skip_while(|&word| word != 0).skip_while(|&word| word == 0);
@@ -119,6 +120,7 @@ static CONSTRUCTOR: extern "C" fn() = {
     start_late
 };
 
+/// Starts the agent, unless it has started already or is the injected build.
 #[inline]
 pub fn ensure_started() {
     if !HAS_STARTED.load(Relaxed) && !cfg!(attached) {
@@ -209,7 +211,8 @@ fn start(environment: Environment, linkage: Linkage) {
     }
 }
 
-/// AddressSanitizer otherwise refuses to start unless it is the first library.
+/// Turns off AddressSanitizer's check that it is the first library, without which it would not
+/// start.
 #[unsafe(no_mangle)]
 extern "C" fn __asan_default_options() -> *const core::ffi::c_char {
     c"verify_asan_link_order=0".as_ptr()

@@ -23,7 +23,7 @@ pub fn is_under_valgrind() -> bool {
     IS_UNDER_VALGRIND.load(Relaxed)
 }
 
-/// The error is the errno, or 0 when a sandbox might have punished the call.
+/// Makes a system call. The error is the errno, or 0 if the call was not made because of seccomp.
 ///
 /// # Safety
 /// The call and its arguments must be sound for this process.
@@ -35,7 +35,7 @@ pub unsafe fn syscall<const N: usize>(
         return Err(0);
     }
     let all = core::array::from_fn(|index| *arguments.get(index).unwrap_or(&0));
-    // SAFETY: the caller vouches for it.
+    // SAFETY: the caller guarantees it.
     match unsafe { arch::syscall(number, all) } {
         failure @ -4095..0 => Err(-failure),
         result => Ok(result as usize),
@@ -73,7 +73,7 @@ pub fn pid_namespace() -> Option<u64> {
     Some(number(digits, 10).0)
 }
 
-/// The digits that `text` starts with, and what follows them.
+/// Parses the digits that `text` starts with, and returns their value and what follows them.
 pub fn number(text: &[u8], radix: u32) -> (u64, &[u8]) {
     let mut value = 0u64;
     let mut rest = text;
@@ -98,6 +98,7 @@ pub fn current_directory(into: &mut [u8]) -> Option<&[u8]> {
     into.get(..length.checked_sub(1)?)
 }
 
+/// Passes a descriptor for reading the file to `work`, and closes it again.
 pub fn with_file<T>(path: &CStr, work: impl FnOnce(usize) -> T) -> Option<T> {
     const CLOSE_ON_EXEC: usize = 0o2000000;
     const NEVER_WAITS: usize = 0o4000;
@@ -124,7 +125,7 @@ pub fn read_start_of<'a>(path: &CStr, into: &'a mut [u8]) -> Option<&'a [u8]> {
     into.get(..length)
 }
 
-/// Goes through a whole file.
+/// Passes each byte of a whole file to `take`.
 pub fn read_bytes_of(path: &CStr, take: &mut dyn FnMut(u8)) -> Option<()> {
     let mut buffer = [0u8; 512];
     with_file(path, |fd| {
@@ -141,7 +142,7 @@ pub fn read_bytes_of(path: &CStr, take: &mut dyn FnMut(u8)) -> Option<()> {
     })?
 }
 
-/// The soft limit, in bytes.
+/// Returns the soft `RLIMIT_AS`, in bytes.
 pub fn address_space_limit() -> u64 {
     const ADDRESS_SPACE: usize = 9;
     let mut limits = [u64::MAX; 2];
@@ -158,24 +159,24 @@ pub unsafe fn copy_what_is_mapped(pid: u32, from: usize, to: *mut u8, length: us
     let local = [to.addr(), length];
     let remote = [from, length];
     let arguments = [pid as usize, local.as_ptr() as usize, 1, remote.as_ptr() as usize, 1];
-    // SAFETY: the caller vouches for the bytes that are written.
+    // SAFETY: the caller guarantees the bytes that are written.
     unsafe {
         let copied = syscall(sysno::PROCESS_VM_READV, arguments).unwrap_or(0).min(length);
         to.add(copied).write_bytes(0, length - copied);
     }
 }
 
-/// Zeroed memory.
+/// Maps zeroed memory, and returns its address.
 pub fn allocate(size: usize) -> Option<usize> {
     allocate_at(0, size)
 }
 
-/// Zeroed memory for a table that is mostly untouched, and is never freed.
+/// Maps zeroed memory for a table that is mostly untouched. It is never freed, and never locked.
 pub fn allocate_table(size: usize) -> Option<usize> {
     allocate(size).inspect(|&address| memory_lock::exempt(address, size))
 }
 
-/// At `hint` if that is free, and otherwise anywhere.
+/// Maps zeroed memory at `hint` if that is free, and otherwise anywhere.
 pub fn allocate_at(hint: usize, size: usize) -> Option<usize> {
     const PRIVATE_UNRESERVED: usize = 0x22 | arch::MAP_NORESERVE;
     // SAFETY: the kernel chooses the address, so no memory is replaced.
@@ -193,11 +194,11 @@ pub fn populate(address: usize, size: usize) {
 /// # Safety
 /// It came from [`allocate`], and is not used again.
 pub unsafe fn release(address: usize, size: usize) {
-    // SAFETY: the caller vouches for it.
+    // SAFETY: the caller guarantees it.
     let _ = unsafe { syscall(sysno::MUNMAP, [address, size]) };
 }
 
-/// Zeroed memory that is zeroed again in the child of a fork.
+/// Maps zeroed memory that is zeroed again in the child of a fork.
 pub fn allocate_wiped_on_fork(size: usize) -> Option<usize> {
     const WIPE_ON_FORK: usize = 18;
     let address = allocate_table(size)?;
@@ -208,7 +209,7 @@ pub fn allocate_wiped_on_fork(size: usize) -> Option<usize> {
 /// # Safety
 /// Whatever uses those pages must be able to go on doing so.
 pub unsafe fn protect(address: usize, size: usize, access: usize) -> bool {
-    // SAFETY: the caller vouches for it.
+    // SAFETY: the caller guarantees it.
     unsafe { syscall(sysno::MPROTECT, [address, size, access]) }.is_ok()
 }
 
@@ -220,7 +221,7 @@ pub fn attach_segment(id: usize) -> Option<usize> {
 /// # Safety
 /// Nothing may use the segment afterwards.
 pub unsafe fn detach_segment(address: usize) {
-    // SAFETY: the caller vouches for it.
+    // SAFETY: the caller guarantees it.
     let _ = unsafe { syscall(sysno::SHMDT, [address]) };
 }
 
@@ -236,7 +237,7 @@ pub fn membarrier() -> bool {
     unsafe { syscall(sysno::MEMBARRIER, [GLOBAL_EXPEDITED]) }.is_ok()
 }
 
-/// Whether 8 bytes can be read there. None in a sandbox.
+/// Returns whether 8 bytes can be read there, or `None` if seccomp rules out asking.
 pub fn is_readable(address: usize) -> Option<bool> {
     const NO_SUCH_OPERATION: usize = usize::MAX;
     // Valgrind would report the call below as the program's error.
@@ -255,7 +256,7 @@ pub fn is_readable(address: usize) -> Option<bool> {
     }
 }
 
-/// None in a sandbox.
+/// Returns whether the thread is on its signal stack, or `None` if seccomp rules out asking.
 pub fn is_on_alternate_stack() -> Option<bool> {
     const ON_STACK: i32 = 1;
     #[repr(C)]
@@ -280,7 +281,8 @@ pub fn wake_all(word: &AtomicU32) {
     let _ = unsafe { syscall(sysno::FUTEX, [word.as_ptr() as usize, 1, i32::MAX as usize]) };
 }
 
-/// Waits while `word` holds `seen`, for about `milliseconds` at most. False if they ran out.
+/// Waits while `word` holds `seen`, for about `milliseconds` at most. Returns false on a timeout.
+/// Under seccomp it spins instead.
 pub fn wait_while(word: &AtomicU32, seen: u32, milliseconds: u32) -> bool {
     const SPINS_PER_MILLISECOND: u32 = 40_000;
     let limit = [0, milliseconds.min(999) as isize * 1_000_000];

@@ -1,4 +1,4 @@
-//! Each thread's state. A signal handler may interrupt a message, so there is a lane for each
+//! Each thread's state. A signal handler may interrupt a message, so there is a writer for each
 //! level of nesting.
 
 use crate::process::{self, Process};
@@ -14,22 +14,23 @@ use tracewright_channel::body::Fork;
 use tracewright_channel::counters::Page;
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 
-/// Part of the ABI of static programs.
+/// The bytes of thread-local storage for a [`Thread`]. It is part of the ABI of static programs.
 pub const STORAGE_SIZE: usize = if cfg!(attached) { 304 } else { 512 };
-/// What follows it, where waits are watched.
+/// The bytes of thread-local storage after those, for the locks that the thread holds.
 pub const EXTRA_STORAGE: usize = match (cfg!(waits), cfg!(attached)) {
     (false, _) => 0,
     (true, false) => 832,
     // glibc has some 1,600 bytes for all the libraries that come late, the program's plugins too.
     (true, true) => 240,
 };
-/// The last word is `lttng_ust_urcu_reader`.
+/// The offset of LTTng's `lttng_ust_urcu_reader`, which is the last word of the storage.
 pub const READER_OFFSET: usize = STORAGE_SIZE - 8;
 const MAX_WRITERS: usize = if cfg!(attached) { 3 } else { 6 };
 
 /// Some thread has been forbidden to read the cycle counter, and its new threads inherit that.
 static FORBIDS_CYCLES: AtomicBool = AtomicBool::new(false);
 
+/// The ids and the name of a thread, as its own pid namespace has them.
 #[derive(Clone, Copy)]
 pub struct Owner {
     pub pid: u32,
@@ -40,25 +41,29 @@ pub struct Owner {
 /// All zeros is a thread that has written nothing.
 #[repr(C)]
 pub struct Thread {
-    /// The complement of the process's epoch, if the hot path may be taken.
+    /// The complement of the process's epoch if the fast paths may be taken. So one comparison
+    /// checks that the thread is initialised and that there has been no fork since.
     pub fast_path_key: Cell<u64>,
+    /// One for each level of nesting, with the outermost first.
     pub writers: [ChunkWriter; MAX_WRITERS],
+    /// The process's epoch when this thread was initialised.
     epoch: Cell<u64>,
     pub owner: Cell<Owner>,
     /// Under strict seccomp, reading the cycle counter is fatal.
     has_no_clock: Cell<bool>,
-    /// Some child may be running on this storage too.
+    /// Whether a child of `vfork` or `clone` may be running on this storage too.
     pub shares_tls: Cell<bool>,
-    /// One of those runs beside its parent.
+    /// Whether such a child may run at the same time as its parent.
     pub has_concurrent_children: Cell<bool>,
+    /// The list of such children.
     pub children: Cell<Option<&'static Child>>,
     /// The alternate signal stack that the agent has given it, once the program has asked for one.
     pub signal_stack: Cell<usize>,
     /// From here to its top, the thread's stack is known to be mapped.
     pub mapped_stack: Cell<usize>,
-    /// Room for a copy of the environment, once one has been needed.
+    /// The address of memory for a copy of the environment, or 0 until one is needed.
     pub environment: Cell<usize>,
-    /// For each page of pairs, where this thread counts its calls.
+    /// A page with the addresses of the pages in which this thread counts its calls.
     pub counters: Cell<Option<&'static Page>>,
     /// Nanoseconds that a deep stack's next sample will stand for too, and that have to pass before it.
     pub skipped: Cell<SkippedTime>,
@@ -75,16 +80,18 @@ pub struct SkippedTime {
 
 const _: () = assert!(size_of::<Thread>() <= READER_OFFSET);
 
+/// Returns the calling thread's state.
 #[inline(always)]
 pub fn current() -> &'static Thread {
     let thread = in_storage();
     if thread.shares_tls.get() { shared_tls::thread_of_caller(thread) } else { thread }
 }
 
-/// The one in thread-local storage. A hot path may use it, since a thread with guests takes none.
+/// Returns the state in thread-local storage, which may be a parent's. A fast path may use it,
+/// since a thread that shares its storage takes none.
 #[inline(always)]
 pub fn in_storage() -> &'static Thread {
-    // SAFETY: the storage is large enough and starts as zeros. Guests only read it.
+    // SAFETY: the storage is large enough and starts as zeros. Children that share it only read it.
     unsafe { &*(arch::thread_storage() as *const Thread) }
 }
 
@@ -145,7 +152,7 @@ impl Caller {
 }
 
 impl Thread {
-    /// Makes sure that `owner` and the lanes are this process's, and not its parent's.
+    /// Makes sure that `owner` and the writers belong to this process, and not to its parent.
     #[inline]
     pub fn ensure_initialized(&self, process: &'static Process) {
         let epoch = process.identity.epoch.load(Relaxed);
@@ -179,7 +186,7 @@ impl Thread {
         }
     }
 
-    /// For a child that shares the memory of `tls_owner`, and so its epoch.
+    /// Initialises a child that shares the memory of `tls_owner`, and so its epoch.
     pub fn initialize_as_child_of(&self, tls_owner: &Self, owner: Owner) {
         self.set_owner(owner);
         self.has_no_clock.set(tls_owner.has_no_clock.get());
@@ -187,7 +194,7 @@ impl Thread {
     }
 
     fn set_owner(&self, owner: Owner) {
-        // If a signal handler gets here first, we only drop lanes that it has finished with.
+        // If a signal handler gets here first, we only drop writers that it has finished with.
         self.owner.set(owner);
         self.writers.iter().for_each(ChunkWriter::forget);
         self.counters.set(None);
@@ -199,6 +206,7 @@ impl Thread {
         self.fast_path_key.set(0);
     }
 
+    /// Returns the current timestamp, or a recent one if the thread may not read the clock.
     #[inline]
     pub fn stamp(&self, process: &Process) -> u64 {
         match self.has_no_clock.get() {
@@ -207,7 +215,7 @@ impl Thread {
         }
     }
 
-    /// Writes an event, or counts it as lost. Gives its stamp either way.
+    /// Writes an event, or counts it as lost. Returns its timestamp either way.
     #[inline(always)]
     pub fn write(
         &self,
@@ -224,7 +232,8 @@ impl Thread {
         stamp
     }
 
-    /// Starts an event for `used_by`, or counts it as lost. Gives its stamp either way.
+    /// Starts an event, or counts it as lost. Returns its timestamp either way. `used_by` is an
+    /// address in the caller's frame, by which an abandoned message is recognised.
     #[inline(always)]
     pub fn open(
         &self,
@@ -241,6 +250,7 @@ impl Thread {
         })
     }
 
+    /// Ends an event that [`Self::open`] has started.
     #[inline(always)]
     pub fn close(&self, process: &Process, message: Message) {
         let writer = message.writer();
@@ -262,7 +272,8 @@ impl Thread {
         }
     }
 
-    /// Writes a message whose loss is not an event's, and says whether there was room.
+    /// Writes a message whose body has `size` bytes, and returns whether there was room. Its loss
+    /// is not counted as that of an event.
     pub fn try_write(
         &self,
         process: &'static Process,
@@ -279,12 +290,13 @@ impl Thread {
         })
     }
 
-    /// A handler that interrupted a message may have left it for good, by `siglongjmp`.
+    /// Frees the writers of messages that a signal handler interrupted and then left by
+    /// `siglongjmp`.
     #[cold]
     fn free_abandoned_writers(&self, process: &Process, here: usize) {
         for writer in &self.writers {
             let used_by = writer.used_by.get();
-            // A handler may have freed the lane while we looked.
+            // A handler may have freed the writer while we looked.
             if used_by != 0
                 && stack::has_left(process, &self.owner.get(), used_by, here)
                 && writer.used_by.get() == used_by
@@ -315,7 +327,7 @@ impl Thread {
         let writer = &self.writers[depth];
         writer.used_by.set(here);
         compiler_fence(SeqCst);
-        // The lanes that this handler interrupted hold chunks, which cannot be freed until it returns.
+        // The writers that this handler interrupted hold chunks, which cannot be freed until it returns.
         let when_full = if depth > 0 && when_full == WhenFull::Wait {
             WhenFull::WaitBriefly
         } else {
@@ -335,7 +347,7 @@ impl Thread {
     }
 }
 
-/// Frees the message's lane, and says whether all of it was written.
+/// Frees the message's writer, and returns whether all of it was written.
 #[inline(always)]
 fn commit(message: Message) -> bool {
     let writer = message.writer();

@@ -27,14 +27,14 @@ fn sites(module: Module) -> impl Iterator<Item = (&'static Site, &'static [u8])>
     })
 }
 
-/// `path` is a string that lasts as long as the module.
+/// Adds the module's sites to the catalog. `path` is a C string that lasts as long as the module.
 pub fn describe_module(process: &Process, module: Module, path: &'static [u8]) {
     let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
     for (site, signature) in sites(module).filter(|(site, _)| site.id.load(Relaxed) == 0) {
         if signature != b"define" {
             describe(process, site, name, signature, Some(module));
         } else if cfg!(attached) {
-            // Its users have seen that there is no agent, and do not look again. The recorder says so.
+            // The `tracing` layer has seen that there is no agent, and do not look again. The recorder says so.
             describe(process, &Site::default(), name, signature, None);
         } else {
             site.agent[0].store(name.as_ptr() as u64, Relaxed);
@@ -43,7 +43,8 @@ pub fn describe_module(process: &Process, module: Module, path: &'static [u8]) {
     }
 }
 
-/// Another channel has other ids. A thread that has just seen a site on may still call it.
+/// Turns the module's sites off and forgets their ids, since the next channel has other ids. A
+/// thread that has just seen a site on may still call it.
 #[cfg(attached)]
 pub fn unlink_module(module: Module) {
     for (site, _) in sites(module) {
@@ -52,6 +53,7 @@ pub fn unlink_module(module: Module) {
     }
 }
 
+/// Describes the module's sites, waits for the answers, and points each site at its switch.
 pub fn link_module(process: &Process, module: Module, path: &'static [u8]) {
     // Asking about all of them first makes it one round trip.
     describe_module(process, module, path);
@@ -61,7 +63,7 @@ pub fn link_module(process: &Process, module: Module, path: &'static [u8]) {
     }
 }
 
-/// Ties a site that the program made at run time.
+/// Describes and links a site that the program has made at run time.
 unsafe extern "C" fn define(definer: &Site, values: *const RawValue) -> u64 {
     // SAFETY: the ABI gives these two values, and `link_module` stored a string.
     let (site, signature, name) = unsafe {
@@ -108,7 +110,7 @@ fn describe(process: &Process, site: &Site, name: &[u8], signature: &[u8], modul
     }
 }
 
-/// Says whether the recorder is still worth waiting for.
+/// Points a site at its switch, and returns whether the recorder is still worth waiting for.
 fn link(process: &Process, site: &Site, signature: &[u8], should_wait: bool) -> bool {
     if site.id.load(Relaxed) & CATALOGUED == 0 {
         return should_wait;
@@ -135,6 +137,7 @@ pub fn await_answer(process: &Process, id: u16) -> bool {
     await_answer_for(process, id, 5)
 }
 
+/// Returns whether the recorder has answered the description within that time.
 pub fn await_answer_for(process: &Process, id: u16, seconds: u32) -> bool {
     let catalog = process.channel.catalog();
     let mut timeouts = 0;

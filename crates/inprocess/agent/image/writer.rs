@@ -1,4 +1,4 @@
-//! One writer: a slot, and the chunk that it is filling.
+//! Writes messages into the pool. A writer has a slot there, and the chunk that it is filling.
 
 use crate::process::Process;
 use crate::thread::Owner;
@@ -12,12 +12,15 @@ use tracewright_channel::pool::{Chunk, Claim, Slot};
 /// What to do when the pool has no room.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum WhenFull {
+    /// Drop the message.
     Drop = 0,
-    /// For a writer that may itself be what keeps the pool full.
+    /// Wait for about half a second. This suits a writer that may itself be keeping the pool full.
     WaitBriefly = 1,
+    /// Wait for as long as the recorder lives.
     Wait = 2,
 }
 
+/// The chunk that a writer is filling.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ClaimedChunk {
@@ -26,29 +29,34 @@ pub struct ClaimedChunk {
     pub bytes: *mut u8,
 }
 
-/// All zeros is a lane that has not been used.
+/// Writes one message at a time. All zeros is a writer that has not been used.
 #[repr(C)]
 pub struct ChunkWriter {
-    /// The stack pointer of the call that is using the lane, or 0.
+    /// The stack pointer of the call that is using the writer, or 0 while it is free.
     pub used_by: Cell<usize>,
+    /// It is `None` before the first message.
     pub slot: Cell<Option<&'static Slot>>,
-    /// Valid while `room` is not 0.
+    /// It is valid while `room` is not 0.
     pub claimed: Cell<core::mem::MaybeUninit<ClaimedChunk>>,
+    /// How many bytes of the chunk have been written.
     pub used: Cell<u32>,
-    /// The chunk's size, or 0 when there is none.
+    /// The chunk's size in bytes, or 0 when there is no chunk.
     pub room: Cell<u32>,
-    /// The pool's `freed` when it last had no room, while events are being dropped.
+    /// The pool's `freed` when it last had no room. Until that changes, trying again is useless.
     freed_when_full: Cell<u32>,
+    /// Whether events have been dropped since the last chunk was claimed.
     is_dropping: Cell<bool>,
 }
 
-/// A message that is being written. Once there has been no room, the rest goes nowhere.
+/// A message that is being written. If the pool runs out of room, the rest of it is discarded.
 pub struct Message<'a> {
     writer: &'a ChunkWriter,
     process: &'static Process,
     slot: &'static Slot,
     when_full: WhenFull,
+    /// It is `None` once the pool has run out of room.
     claimed: Option<ClaimedChunk>,
+    /// How many bytes of the message are still to be written.
     left: usize,
 }
 
@@ -70,7 +78,7 @@ impl ChunkWriter {
         unsafe { self.claimed.get().assume_init() }
     }
 
-    /// After a fork, the slot and the chunk are the parent's.
+    /// Drops the slot and the chunk without freeing them, since after a fork they are the parent's.
     pub fn forget(&self) {
         self.slot.set(None);
         self.room.set(0);
@@ -87,6 +95,7 @@ impl ChunkWriter {
         }
     }
 
+    /// Returns the writer's slot, which it takes on first use, or `None` if all are taken.
     pub fn take_slot(&self, process: &'static Process, owner: &Owner) -> Option<&'static Slot> {
         if self.slot.get().is_none() {
             let pool = process.channel.pool();
@@ -127,6 +136,7 @@ impl ChunkWriter {
         Some(Message { writer: self, process, slot, when_full, claimed: Some(claimed), left: size })
     }
 
+    /// Closes the chunk and claims another. `continues` says that a message spans the two.
     #[inline(never)]
     fn next_chunk(
         &self,
@@ -181,6 +191,7 @@ impl ChunkWriter {
         Some(claimed)
     }
 
+    /// Counts an event that was dropped at that timestamp.
     #[cold]
     pub fn count_loss(&self, process: &Process, stamp: u64) {
         let Some(slot) = self.slot.get() else {
@@ -217,12 +228,14 @@ impl<'a> Message<'a> {
         unsafe { self.copy(bytes.as_ptr(), bytes.len()) }
     }
 
+    /// Adds bytes from a raw pointer.
+    ///
     /// # Safety
     /// The bytes are readable. They may be uninitialised, or changing.
     #[inline(always)]
     pub unsafe fn copy(&mut self, source: *const u8, length: usize) {
         let used = self.writer.used.get() as usize;
-        // SAFETY: the chunk is ours and has that room, and the caller vouches for the source.
+        // SAFETY: the chunk is ours and has that room, and the caller guarantees the source.
         unsafe {
             match self.claimed.filter(|_| used + length <= self.writer.room.get() as usize) {
                 Some(claimed) => claimed.bytes.add(used).copy_from_nonoverlapping(source, length),
@@ -235,13 +248,14 @@ impl<'a> Message<'a> {
 
     #[inline(never)]
     unsafe fn copy_across_chunks(&mut self, source: *const u8, length: usize) {
-        // SAFETY: each part is the chunk's, and the caller vouches for the source.
+        // SAFETY: each part is the chunk's, and the caller guarantees the source.
         self.fill(length, |to, done, part| unsafe {
             to.copy_from_nonoverlapping(source.add(done), part)
         });
     }
 
-    /// `write` is given a place, how many bytes came before, and how many to put there.
+    /// Adds `length` bytes that `write` produces, in one part for each chunk. It is given the
+    /// part's address, how many bytes came before, and how many to put there.
     #[inline(always)]
     pub fn fill(&mut self, length: usize, write: impl Fn(*mut u8, usize, usize)) {
         let mut done = 0;
@@ -264,7 +278,7 @@ impl<'a> Message<'a> {
         self.writer
     }
 
-    /// What [`Message::resume`] needs, for a writer that has to return between parts.
+    /// Returns what [`Message::resume`] needs, for a caller that has to return between parts.
     pub fn suspend(self) -> SuspendedMessage<'a> {
         let state = self.when_full as u8 * 2 + u8::from(self.claimed.is_some());
         SuspendedMessage { writer: self.writer, left: self.left, state }
@@ -276,13 +290,14 @@ impl<'a> Message<'a> {
     ) -> Option<Self> {
         let when_full =
             *[WhenFull::Drop, WhenFull::WaitBriefly, WhenFull::Wait].get(usize::from(state / 2))?;
-        // SAFETY: the lane has room.
+        // SAFETY: the writer has room.
         let claimed =
             (state % 2 == 1 && writer.room.get() != 0).then(|| unsafe { writer.claimed() });
         Some(Self { writer, process, slot: writer.slot.get()?, when_full, claimed, left })
     }
 
-    /// Says whether all of it was written. What is left of its size is padding.
+    /// Publishes the message, and returns whether all of it was written. The rest of its size is
+    /// padding.
     #[inline]
     pub fn commit(self) -> bool {
         if let Some(claimed) = self.claimed {

@@ -1,9 +1,14 @@
-//! The agent: the code that runs inside a traced process, as files to be preloaded.
+//! The agent: the code that runs inside a traced process.
 //!
-//! Its sources are in `image/`. Internal to Tracewright; it may change in any release.
+//! This crate only embeds the shared libraries that its build script makes, for the recorder to
+//! preload or inject. Their sources are in `image/`; start reading at `image/lib.rs`.
+//!
+//! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 // Only so that `cargo fmt` finds them.
+/// This is never compiled. It is here so that `cargo fmt` finds the sources.
 #[cfg(false)]
 #[path = "../image/lib.rs"]
 mod image;
@@ -14,18 +19,23 @@ macro_rules! built {
     };
 }
 
-/// Which of libc's functions the agent stands in front of.
+/// Which of libc's functions the agent interposes on. Each costs every call of it some time, so
+/// there is a build of the agent for each choice.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Reach {
+    /// Only those that every recording needs, such as `execve` and `pthread_create`.
     #[default]
     Least,
+    /// Those, and the functions of locks.
     Locks,
-    /// Locks, and calls that may sleep.
+    /// Those, the functions of locks, and the calls that may sleep.
     Sleeps,
 }
 
-/// Each file's name and contents, in the order of preloading. The stub makes the loader start the
-/// agent before any constructor. The last two have nothing but the name of one of LTTng's libraries.
+/// Returns each file's name and contents, in the order of preloading.
+///
+/// The first is a stub that makes the loader start the agent before any constructor. The last two
+/// are empty but for the soname of one of LTTng's libraries, so that the real one is not loaded.
 pub fn files(reach: Reach) -> [(&'static str, &'static [u8]); 4] {
     let agent: (_, &[u8]) = match reach {
         Reach::Least => built!("agent"),
@@ -35,14 +45,14 @@ pub fn files(reach: Reach) -> [(&'static str, &'static [u8]); 4] {
     [built!("stub"), agent, built!("lttng-ust"), built!("lttng-ust-common")]
 }
 
-/// The agent's place among the [`files`].
+/// The index of the agent itself among the [`files`].
 pub const AGENT: usize = 1;
 
-/// The agent that is put into a running process.
+/// The build of the agent that is injected into a running process.
 #[cfg(target_arch = "x86_64")]
 pub const ATTACHED: &[u8] = built!("agent-attached").1;
 
-/// What a process with that agent preloads into the programs that it starts.
+/// The files that a process with an injected agent preloads into the programs that it starts.
 pub const AFTER_EXEC: &[(&str, &[u8])] = cfg_select! {
     target_arch = "x86_64" => &[built!("stub"), ("agent", ATTACHED)],
     _ => &[],

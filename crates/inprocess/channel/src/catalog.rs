@@ -1,14 +1,18 @@
-//! The tracepoints that any process has described, and the recorder's answer for each.
+//! A table of requests and answers. A process adds a description of a tracepoint or a module, and
+//! the recorder answers with a switch and a filter, or with a plan.
 //!
-//! It is apart from the pool, so that no loss of data can cost a definition. It is shared, so that
-//! only the first process with a tracepoint waits for an answer.
+//! It is apart from the pool, so that no loss of data can cost a definition. All processes share
+//! it, so that only the first with a given description waits for an answer.
 
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
+/// How many descriptions the catalog can hold. An id is an index below this.
 pub const ENTRIES: usize = 1 << 16;
+/// The bytes for all descriptions and answers together.
 const HEAP: usize = 64 << 20;
+/// How many entries a search of the hash table looks at.
 const MAX_PROBES: usize = 1024;
 
 const DESCRIBED: u8 = 1;
@@ -16,31 +20,37 @@ const ANSWERED: u8 = 2;
 
 #[repr(C)]
 struct Entry {
+    /// The hash of the description, or 0 while the entry is free.
     hash: AtomicU64,
-    /// Each is an offset in the heap in its high half, and a length in its low.
+    /// Where the description is in the heap: its offset in the high half, and its length in the
+    /// low.
     description: AtomicU64,
+    /// Where the answer is, in the same form.
     filter: AtomicU64,
 }
 
+/// A hash table without locks, which only grows.
 #[repr(C, align(64))]
 pub struct Catalog {
-    /// Goes up after each new description.
+    /// It goes up after each new description, so the recorder searches only when there may be one.
     pub questions: AtomicU32,
-    /// Goes up after answers. Processes wait on it.
+    /// A futex that goes up after the recorder has answered. Processes wait on it.
     pub answers: AtomicU32,
     heap_used: AtomicU64,
-    /// Sites read these, and are on when theirs is not zero.
+    /// For each id, a word that is not zero while the tracepoint is on. Sites read it directly.
     pub switches: [AtomicU32; ENTRIES],
+    /// For each id, 0, `DESCRIBED` or `ANSWERED`.
     states: [AtomicU8; ENTRIES],
     entries: [Entry; ENTRIES],
     heap: [AtomicU8; HEAP],
 }
 
-/// Text that can be gone through more than once, a piece at a time.
+/// A function that passes a text to its argument piece by piece, the same each time it is called.
+/// It spares the agent a buffer to join the pieces in.
 pub type TextPieces<'a> = &'a dyn Fn(&mut dyn FnMut(&[u8]));
 
 impl Catalog {
-    /// Finds or adds a description. None if there is no room.
+    /// Finds or adds a description and returns its id, or `None` if there is no room.
     pub fn describe(&self, description: TextPieces) -> Option<u16> {
         let mut hash: u64 = 0xcbf2_9ce4_8422_2325;
         description(&mut |piece| {
@@ -63,6 +73,7 @@ impl Catalog {
         Some(id as u16)
     }
 
+    /// Copies a text into the heap, and returns its offset and length as an [`Entry`] holds them.
     fn store(&self, text: TextPieces) -> Option<u64> {
         let mut length = 0;
         text(&mut |piece| length += piece.len() as u64);
@@ -82,36 +93,42 @@ impl Catalog {
         self.heap.get(range).unwrap_or_default()
     }
 
+    /// Returns whether the recorder has dealt with the description.
     pub fn is_answered(&self, id: u16) -> bool {
         self.states[usize::from(id)].load(Acquire) == ANSWERED
     }
 
-    /// The bytecode that an event has to pass. Empty if it need not.
+    /// Returns the recorder's answer: a tracepoint's filter as bytecode, or a module's plan. It is
+    /// empty if there is none.
     #[inline]
     pub fn filter(&self, id: u16) -> &[AtomicU8] {
         self.stored(&self.entries[usize::from(id)].filter)
     }
 
+    /// Lists the id and the bytes of each description that still needs an answer.
     pub fn unanswered(&self) -> impl Iterator<Item = (u16, &[AtomicU8])> {
         let ids = (0..ENTRIES).filter(|&id| self.states[id].load(Acquire) == DESCRIBED);
         ids.map(|id| (id as u16, self.stored(&self.entries[id].description)))
     }
 
-    /// Says whether there was room.
+    /// Stores what [`Self::filter`] will return. Returns false if the heap has no room.
     pub fn set_filter(&self, id: u16, bytecode: &[u8]) -> bool {
         let place = self.store(&|put| put(bytecode));
         place.inspect(|&place| self.entries[usize::from(id)].filter.store(place, Release)).is_some()
     }
 
+    /// Turns a tracepoint on or off in all processes.
     pub fn switch(&self, id: u16, is_on: bool) {
-        // A site that is on finds its filter.
+        // The ordering makes sure that a site which is on also sees its filter.
         self.switches[usize::from(id)].store(is_on.into(), SeqCst);
     }
 
+    /// Marks a description as answered. Waiting processes still have to be woken on `answers`.
     pub fn answer(&self, id: u16) {
         self.states[usize::from(id)].store(ANSWERED, Release);
     }
 
+    /// Turns every tracepoint off, when the recording has ended.
     pub fn switch_all_off(&self) {
         let on = self.switches.iter().filter(|switch| switch.load(Relaxed) != 0);
         on.for_each(|switch| switch.store(0, Relaxed));

@@ -6,33 +6,41 @@
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
+/// The limit on the numbers of pairs.
 pub const PAIRS: usize = PAGE * PAGE;
-/// Counters in a page. A thread also takes one page to point to its others.
+/// How many counters a page has. A thread also takes one page to point to its others.
 pub const PAGE: usize = 512;
+/// How many pages there are for all threads together.
 pub const PAGES: usize = 1 << 15;
 const BUCKET_BITS: u32 = 15;
 
+/// One thread's counts of calls for [`PAGE`] consecutive pairs.
 pub type Page = [AtomicU64; PAGE];
 
 /// A hooked function, and where it was called from.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Pair(u64);
 
+/// Where a hooked function was called from.
 #[derive(Clone, Copy)]
 pub enum Caller {
-    /// The module's number, and the return address as its file has it.
+    /// A call from a module: the module's number, and the return address as an ELF address.
     Module(u32, u32),
-    /// A timed function, by its number, jumped here.
+    /// A tail call from the timed function with this number.
     Tail(u32),
+    /// A call from code in no known module, such as generated code.
     Unknown,
 }
 
 impl Pair {
+    /// The limit on the numbers of hooked functions.
     pub const MOST_FUNCTIONS: u32 = 1 << 20;
+    /// The limit on the numbers of calling modules. The numbers beyond it stand for other callers.
     pub const MAX_MODULES: u32 = Self::TAIL;
     const TAIL: u32 = 0xffe;
     const UNKNOWN: u32 = 0xfff;
 
+    /// Packs the pair: 20 bits for the function, 12 for the module, and 32 for the place.
     pub fn new(function: u32, caller: Caller) -> Self {
         let (module, place) = match caller {
             Caller::Module(module, address) => (module.min(Self::UNKNOWN), address),
@@ -42,10 +50,12 @@ impl Pair {
         Self(u64::from(function << 12 | module) << 32 | u64::from(place))
     }
 
+    /// Returns the number that the recorder has given the hooked function.
     pub fn function(self) -> u32 {
         (self.0 >> 44) as u32
     }
 
+    /// Returns where the function was called from.
     pub fn caller(self) -> Caller {
         match (self.0 >> 32) as u32 & 0xfff {
             Self::TAIL => Caller::Tail(self.0 as u32),
@@ -55,47 +65,60 @@ impl Pair {
     }
 }
 
+/// An entry in the hash table of pairs. Its index is the pair's number.
 #[repr(C)]
 struct Link {
     pair: AtomicU64,
+    /// The number of the next pair in the same bucket, or 0.
     next: AtomicU32,
 }
 
+/// The thread that counts in a page.
 #[repr(C)]
 pub struct PageOwner {
     /// The pid in the high half and the tid in the low, or 0 while the page is free.
     pub owner: AtomicU64,
+    /// The timestamp at which the thread took the page.
     pub stamp: AtomicU64,
-    /// Which page of pairs it counts. Anything beyond those is a page of pointers.
+    /// The page counts the pairs from `number * PAGE` on. If this is [`PAGE`] or more, it holds the
+    /// addresses of the thread's other pages instead.
     pub number: AtomicU32,
+    /// Not zero if the ids in `owner` are those of another pid namespace than the recorder's.
     pub is_foreign: AtomicU32,
 }
 
+/// Shared memory in which traced threads count their calls.
 #[repr(C, align(4096))]
 pub struct Counters {
+    /// The pages that threads take for themselves.
     pub pages: [Page; PAGES],
-    /// For threads that could get no page.
+    /// A counter for each pair, which threads share if they could get no page.
     pub shared: [AtomicU64; PAIRS],
+    /// The owner of each page.
     pub tenants: [PageOwner; PAGES],
-    /// Number 0 is never used.
+    /// The pairs, by their numbers. Number 0 is never used.
     links: [Link; PAIRS],
+    /// The number of the first pair in each bucket, or 0.
     buckets: [AtomicU32; 1 << BUCKET_BITS],
+    /// The highest number that a pair has been given.
     pub last_pair: AtomicU32,
-    /// The next page to try. The recorder takes it back to 0 when it has freed some.
+    /// The index of the next page to try. The recorder resets it to 0 when it has freed some.
     pub next_page: AtomicU64,
+    /// One more than the highest index of a page that has been taken.
     pub pages_used: AtomicU32,
-    /// Calls whose pair could get no number.
+    /// How many calls were not recorded, because their pair could get no number.
     pub missed: AtomicU64,
-    /// Call sites that could get no thunk, and so have no returns.
+    /// How many call sites could get no thunk, so that their returns are not seen.
     pub untimed: AtomicU64,
-    /// Goes up when a thread starts to wait for the script.
+    /// How many times a thread has begun to wait while the script handles its hit.
     pub turns_asked: AtomicU32,
-    /// How many of those have been served. Threads wait on it.
+    /// A futex with how many of those waits the recorder has ended.
     pub turns_served: AtomicU32,
 }
 
 impl Counters {
-    /// Two threads may give one pair two numbers, which does no harm.
+    /// Finds or adds a pair and returns its number, or `None` if the table is full. Two threads may
+    /// give one pair two numbers, which does no harm.
     pub fn number_of(&self, pair: Pair) -> Option<u32> {
         let hash = pair.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - BUCKET_BITS);
         let bucket = &self.buckets[hash as usize];
@@ -115,10 +138,12 @@ impl Counters {
         })
     }
 
+    /// Returns the pair with that number, or `None` if the number is out of range.
     pub fn pair(&self, number: u32) -> Option<Pair> {
         Some(Pair(self.links.get(number as usize)?.pair.load(Relaxed)))
     }
 
+    /// Gives a free page to a [`PageOwner::owner`]. Returns `None` if none is left to try.
     pub fn take_page(&self, owner: u64) -> Option<(&Page, &PageOwner)> {
         loop {
             let index = usize::try_from(self.next_page.fetch_add(1, Relaxed)).ok()?;

@@ -1,4 +1,4 @@
-//! Where each part of the channel is.
+//! Where each part of the channel lies in its segment.
 
 use crate::Header;
 use crate::catalog::Catalog;
@@ -9,7 +9,7 @@ use core::sync::atomic::AtomicU64;
 const MAX_CHUNKS: usize = 512;
 const SMALLEST_CHUNK: usize = 4096;
 
-/// All but the chunks' bytes, which follow.
+/// The part of the segment whose size is fixed. The chunks' bytes follow it.
 #[repr(C, align(4096))]
 struct Fixed {
     header: Header,
@@ -19,32 +19,39 @@ struct Fixed {
     catalog: Catalog,
 }
 
+/// How the pool's memory is divided.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Geometry {
+    /// How many chunks the pool has.
     pub chunk_count: u32,
-    /// A multiple of 64.
+    /// The size of each chunk in bytes, which is a multiple of 64.
     pub chunk_size: u32,
 }
 
 impl Geometry {
+    /// The least size of a pool, in bytes.
     pub const SMALLEST_POOL: usize = 16 * SMALLEST_CHUNK;
+    /// The greatest size of a pool, in bytes.
     pub const LARGEST_POOL: usize = 1 << 30;
 
+    /// Divides about that many bytes into chunks, after bringing the size within the limits.
     pub fn for_pool_of(bytes: usize) -> Self {
         let bytes = bytes.clamp(Self::SMALLEST_POOL, Self::LARGEST_POOL);
         let count = (bytes / SMALLEST_CHUNK).min(MAX_CHUNKS);
         Self { chunk_count: count as u32, chunk_size: (bytes / count / 64 * 64) as u32 }
     }
 
+    /// Returns whether [`Self::for_pool_of`] can have made it. The agent checks what it reads.
     pub fn is_plausible(self) -> bool {
         self == Self::for_pool_of(self.pool_size())
     }
 
+    /// Returns the size of all chunks together, in bytes.
     pub fn pool_size(self) -> usize {
         self.chunk_count as usize * self.chunk_size as usize
     }
 
-    /// Of the whole channel. Only the pages that are used take memory.
+    /// Returns the size of the whole segment, in bytes. Only the pages that are used take memory.
     pub fn size(self) -> usize {
         size_of::<Fixed>() + self.pool_size()
     }
@@ -63,6 +70,8 @@ unsafe impl Send for Channel {}
 unsafe impl Sync for Channel {}
 
 impl Channel {
+    /// Views a mapped segment as a channel. All zeros is an empty one.
+    ///
     /// # Safety
     /// `base` is page-aligned, and `geometry.size()` bytes there stay mapped and writable for as
     /// long as this value, a copy of it or anything borrowed from them is used.
@@ -76,21 +85,25 @@ impl Channel {
         unsafe { self.fixed.as_ref() }
     }
 
+    /// Returns the geometry that the channel was opened with, whatever the header says by now.
     #[inline]
     pub fn geometry(&self) -> Geometry {
         self.geometry
     }
 
+    /// Returns the settings and the counters.
     #[inline]
     pub fn header(&self) -> &Header {
         &self.fixed().header
     }
 
+    /// Returns the table of descriptions and answers.
     #[inline]
     pub fn catalog(&self) -> &Catalog {
         &self.fixed().catalog
     }
 
+    /// Returns the state of the chunks and of their writers.
     #[inline]
     pub fn pool(&self) -> Pool<'_> {
         let Fixed { counters, chunks, slots, .. } = self.fixed();
@@ -98,7 +111,8 @@ impl Channel {
         Pool { counters, chunks: &chunks[..count], slots }
     }
 
-    /// A chunk as the recorder reads it, since the program can change even what it has committed.
+    /// Returns a chunk's contents for the recorder. They are atomics, since the program can change
+    /// even what it has committed. Panics if there is no such chunk.
     pub fn chunk_words(&self, index: usize) -> &[AtomicU64] {
         assert!(index < self.pool().chunks.len());
         let words = self.geometry.chunk_size as usize / 8;
@@ -106,7 +120,7 @@ impl Channel {
         unsafe { core::slice::from_raw_parts(self.chunk_bytes(index).cast(), words) }
     }
 
-    /// The `chunk_size` bytes of one of the pool's chunks.
+    /// Returns the address of a chunk's `chunk_size` bytes, for its writer. `index` is not checked.
     #[inline]
     pub fn chunk_bytes(&self, index: usize) -> *mut u8 {
         let offset = size_of::<Fixed>() + index * self.geometry.chunk_size as usize;

@@ -1,11 +1,18 @@
-//! The memory that the agent and the recorder share, and the protocol for using it.
+//! The shared memory between the agent, which runs inside traced processes, and the recorder.
 //!
-//! Every word is an atomic for which any value is valid, and each side checks what it reads: the
-//! traced program can write anywhere in here. Both sides come from one build, so nothing is
-//! versioned.
+//! The main segment is a [`Channel`]: a [`Header`] of settings and counters, a [`pool`] of chunks
+//! into which threads write [`message`]s, and a [`catalog`] in which processes describe tracepoints
+//! and modules and get the recorder's answers. Call [`counters`] and [`locks`] have segments of
+//! their own. Start reading at [`pool`] and [`message`].
+//!
+//! Every word is an atomic for which any value is valid, and each side checks what it reads, since
+//! the traced program can write anywhere in here. Both sides come from one build, so nothing is
+//! versioned. A timestamp (`stamp`) is a cycle count or nanoseconds, as [`Setting::CycleStamps`]
+//! says.
 //!
 //! Internal to Tracewright; it may change in any release.
 #![no_std]
+#![warn(missing_docs)]
 
 pub mod attach;
 pub mod body;
@@ -25,14 +32,17 @@ pub mod waits;
 pub use header::{Header, Setting};
 pub use layout::{Channel, Geometry};
 
-/// `ID:KEY:FILTERS:PID`, in hexadecimal: the System V segment, the key that shows it to be the
-/// channel, how many seccomp filters the recorder runs under, and the recorder's pid.
+/// The environment variable by which a new process finds the channel.
+///
+/// Its value is `ID:KEY:FILTERS:PID` in hexadecimal: the System V segment, its [`Header::key`], how
+/// many seccomp filters the recorder runs under, and the recorder's pid.
 pub const CHANNEL_VARIABLE: &str = "TRACEWRIGHT_CHANNEL";
 
-/// What the agent's timers send. glibc tells threads of a `setuid` by it, and musl cancels them.
+/// The signal that the agent's sampling timers send. Programs cannot use it, since libc reserves
+/// it: glibc for passing a `setuid` on to all threads, and musl for cancelling them.
 pub const TIMERS_SIGNAL: u32 = 33;
 
-/// The model test swaps this module for loom's.
+/// The atomics that the pool uses. The model test swaps this module for loom's.
 mod sync {
     pub use core::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -43,13 +53,14 @@ mod sync {
     }
 }
 
-/// It names the agent's file, for static programs.
+/// The environment variable with the path of the agent's file. A static program loads it from
+/// there.
 pub const AGENT_VARIABLE: &str = "TRACEWRIGHT_AGENT";
 
-/// The nanoseconds that a time namespace adds to `CLOCK_MONOTONIC`, from the text of
+/// Returns the nanoseconds that a time namespace adds to `CLOCK_MONOTONIC`, given the text of
 /// `/proc/PID/timens_offsets`. A negative offset wraps around.
 ///
-/// The kernel stamps its records without that offset, so both sides take it off their own.
+/// The kernel's records lack that offset, so both sides subtract it from their own timestamps.
 pub fn monotonic_offset(offsets: &[u8]) -> u64 {
     let words = offsets.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
     let mut numbers = words.skip(1).map(|word| str::from_utf8(word).ok()?.parse::<i64>().ok());

@@ -1,80 +1,109 @@
-//! What the stand-in for LTTng-UST and the recorder tell each other.
+//! What the agent's replacement for LTTng-UST and the recorder send each other.
 //!
-//! A description in the catalog is a module's name or path, a zero byte, one of the words below or
-//! else a tracepoint's signature, a zero byte, and the rest. Numbers take 8 bytes, and texts end
-//! with a zero byte.
+//! A description in the catalog is a module's name or path, a zero byte, a marker from this module
+//! or else a tracepoint's signature, a zero byte, and a payload. In a payload, numbers take 8 bytes
+//! and texts end with a zero byte.
 
 use core::sync::atomic::AtomicU64;
 
-/// The rest: the event's name, its level, and for each field its name, 1 if it is not written
-/// plus 2 if filters do not see it, and a [`shape`].
+/// Marks the description of an LTTng event.
+///
+/// The payload is the event's name and its level. Then, for each field, come its name, its flags (1
+/// if it is not written, 2 if filters do not see it) and its [`shape`].
 pub const EVENT: &[u8] = b"lttng";
-/// The rest: the length of the module's build id in one byte, and that id. The answer takes the
-/// place of a filter, and is a list of [`step`]s, each with an ELF address and a count.
+/// Marks a request for where a module's tracepoints and providers are.
+///
+/// The payload is the length of the module's build id in one byte, and that id. The answer takes
+/// the place of a filter, and is a list of [`PlanStep`]s.
 pub const PLAN: &[u8] = b"plan";
 
+/// Markers of problems that the recorder turns into warnings.
 pub mod complaint {
-    /// The rest: a provider's name, and its interface version in digits.
+    /// A provider was built for an unknown interface. The payload is its name, and that interface's
+    /// version in digits.
     pub const VERSION: &[u8] = b"version";
-    /// The rest: an event whose call site and provider disagree about its arguments.
+    /// A call site and its provider disagree about the arguments. The payload is the event's name.
     pub const ARGUMENTS: &[u8] = b"arguments";
 }
 
+/// The first word of a field's type in a description. Each says what follows it.
 pub mod shape {
-    /// Then its bits, its alignment in bits, and its [`super::flag`]s.
+    /// An integer or a float. Its size in bits, its alignment in bits and its [`super::flag`]s
+    /// follow.
     pub const NUMBER: u64 = 0;
+    /// A text that ends with a zero byte. Nothing follows.
     pub const STRING: u64 = 1;
-    /// Then a count; for each entry its first and last value, 1 if those are automatic, and its
-    /// label; and a `NUMBER`.
+    /// An enum. The count of its entries follows. Then, for each, come its first and last value, 1
+    /// if those are automatic, and its label. Last is the `NUMBER` that holds it.
     pub const ENUM: u64 = 2;
-    /// Then whether it is text, its length, and a `NUMBER`.
+    /// An array of a fixed length. Whether it is text, its length and its elements' `NUMBER`
+    /// follow.
     pub const ARRAY: u64 = 3;
-    /// Then whether it is text, and a `NUMBER`. The field before it has its length.
+    /// An array whose length is in the field before it. Whether it is text and its elements'
+    /// `NUMBER` follow.
     pub const SEQUENCE: u64 = 4;
-    /// Then LTTng's number for the type.
+    /// A type that the agent cannot describe. LTTng's number for it follows.
     pub const UNKNOWN: u64 = 5;
 }
 
+/// The bits that describe a [`shape::NUMBER`].
 pub mod flag {
+    /// It is a signed integer.
     pub const SIGNED: u64 = 1;
+    /// Its bytes are not in this machine's order.
     pub const SWAPPED: u64 = 2;
+    /// It is to be shown in hexadecimal.
     pub const HEX: u64 = 4;
+    /// It is a floating-point number.
     pub const FLOAT: u64 = 8;
 }
 
+/// The first word of an encoded [`PlanStep`].
 pub mod step {
+    /// Registers a table of tracepoints.
     pub const TRACEPOINTS: u64 = 0;
+    /// Registers a provider.
     pub const PROVIDER: u64 = 1;
+    /// Runs one of LTTng's constructors.
     pub const CONSTRUCTOR: u64 = 2;
+    /// Registers the events of `tracef` and `tracelog`.
     pub const TEXT_EVENTS: u64 = 3;
 }
 
+/// How many LTTng tracepoints one process can have.
 pub const MOST_BINDINGS: usize = 1 << 16;
+/// The [`Binding::id`] of a tracepoint that has no provider.
 pub const UNBOUND: u64 = u64::MAX;
 
-/// An LTTng call site tests a word in the program's own memory, so to switch one the recorder has
-/// to write there. This, in the agent's data, says where.
+/// The list of a process's LTTng tracepoints, in the agent's own data.
+///
+/// An LTTng call site tests a word in the program's memory, so the recorder has to write there to
+/// switch it. This says where.
 #[repr(C)]
 pub struct Directory {
-    /// The channel's.
+    /// A copy of [`crate::Header::key`], which shows that the process belongs to this recording.
     pub key: AtomicU64,
-    /// The agent sets this, and then waits while the header's `is_switching` is set. The recorder
-    /// sets that, and then leaves the process alone while this is set.
+    /// Not zero while modules are being unmapped. The agent sets this, and then waits while the
+    /// header's `is_switching` is set. The recorder sets that, and then leaves the process alone
+    /// while this is set. So it never writes to memory that has gone.
     pub is_unloading: AtomicU64,
-    /// The address of `count` [`Binding`]s.
+    /// The address of an array of [`Binding`]s.
     pub bindings: AtomicU64,
+    /// How many bindings there are.
     pub count: AtomicU64,
 }
 
+/// Which event in the catalog one LTTng tracepoint follows.
 #[repr(C)]
 pub struct Binding {
-    /// The address of a 32-bit word.
+    /// The address of the 32-bit word that its call sites test.
     pub state: AtomicU64,
-    /// The event's place in the catalog, or [`UNBOUND`].
+    /// The event's id in the catalog, or [`UNBOUND`].
     pub id: AtomicU64,
 }
 
 impl Directory {
+    /// Returns a directory with no key and no bindings.
     pub const fn empty() -> Self {
         Self {
             key: AtomicU64::new(0),

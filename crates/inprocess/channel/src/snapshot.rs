@@ -1,55 +1,66 @@
-//! What a fetch program took: registers and pieces of memory, in any order.
+//! What a fetch program has captured at a probe: registers and pieces of memory, in any order.
 //!
-//! An entry is two words, and then `room` bytes. The first word is a register's value, or an
-//! address. The second is an [`About`].
+//! An entry is two words, and then the bytes of its room. The first word is a register's value or
+//! an address. The second is an [`EntryInfo`].
 
-/// In place of a register's number.
+/// The number of a pseudo-register whose value is the module's load bias.
 pub const BIAS: u16 = u16::MAX;
-/// Likewise. It is there if the thread waits until the script has had its turn.
+/// The number of a pseudo-register that is present if the thread waits for the script.
 pub const WAITING: u16 = u16::MAX - 1;
+/// The size of an entry's two words, in bytes.
 pub const ENTRY_SIZE: usize = 16;
 
+/// What an entry holds.
 pub mod held {
-    /// `length` is its DWARF number.
+    /// A register's value. The entry's `length` is its DWARF number.
     pub const REGISTER: u8 = 1;
+    /// `length` bytes of memory.
     pub const MEMORY: u8 = 2;
-    /// A string, which the next byte ends.
+    /// A whole string, without the zero byte that follows it.
     pub const TEXT: u8 = 3;
     /// The start of a string, up to the limit or to memory that cannot be read.
     pub const CUT_TEXT: u8 = 4;
-    /// `length` bytes there could not be read.
+    /// Nothing, since the `length` bytes at the address could not be read.
     pub const FAULT: u8 = 5;
 }
 
-/// From the lowest bit: 8 for what is [`held`], 24 for its length, and 32 for its room.
+/// An entry's second word. From the lowest bit, it has 8 bits for the [`entry_kind`], 24 for the
+/// length, and 32 for the room.
 #[derive(Clone, Copy)]
 pub struct About(pub u64);
 
 impl About {
-    /// `room` is a multiple of 8, and may be more than is used.
+    /// Packs the word. `room` is a multiple of 8, and may be more than `length`.
     #[inline]
     pub const fn new(held: u8, length: usize, room: usize) -> Self {
         Self((room as u64) << 32 | (length as u64) << 8 | held as u64)
     }
 
+    /// Returns how many bytes lie between this word and the next entry.
     pub fn room(self) -> usize {
         (self.0 >> 32) as usize
     }
 
+    /// Returns how many bytes were wanted or captured, or else a register's number.
     pub fn length(self) -> usize {
         (self.0 as u32 >> 8) as usize
     }
 }
 
+/// One decoded entry of a snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Entry<'a> {
+    /// One of the [`entry_kind`] constants.
     pub held: u8,
+    /// The register's value, or the address of the memory.
     pub word: u64,
+    /// How many bytes were wanted or captured, or else the register's number.
     pub length: usize,
+    /// The captured memory. It is empty for a register and for a fault.
     pub bytes: &'a [u8],
 }
 
-/// Up to the first that is damaged.
+/// Decodes a snapshot's entries, and stops at the first that is damaged.
 #[inline]
 pub fn entries(mut rest: &[u8]) -> impl Iterator<Item = Entry<'_>> {
     core::iter::from_fn(move || {

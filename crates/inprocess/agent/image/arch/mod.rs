@@ -54,7 +54,7 @@ global_asm!(
 extra = const crate::thread::EXTRA_STORAGE,
 );
 
-/// The addresses of its variables. Each is null where it has no such thing.
+/// The addresses of libc's variables. Each is null if this libc has no such variable.
 #[repr(C)]
 pub struct Libc {
     pub stack_end: *const *const usize,
@@ -98,7 +98,7 @@ pub fn init_thunk(number: usize) -> usize {
     tracewright_init_thunks as *const () as usize + INIT_THUNK_SIZE * number
 }
 
-/// Those of tracelog, by level, and then tracef's.
+/// Returns the tracepoints of `tracelog` by level, and then that of `tracef`.
 pub fn text_tracepoints() -> &'static [Option<&'static Tracepoint>; 16] {
     // SAFETY: `text_events.s` has the addresses of 16 tracepoints, or nulls in a static program.
     unsafe { &*(&raw const tracewright_text_tracepoints).cast() }

@@ -8,7 +8,7 @@ struct Word(usize);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn memcpy(to: *mut u8, from: *const u8, length: usize) -> *mut u8 {
     let words = length / size_of::<Word>();
-    // SAFETY: the caller vouches for both ranges.
+    // SAFETY: the caller guarantees both ranges.
     unsafe {
         (0..words).for_each(|it| {
             to.cast::<Word>().add(it).write_volatile(from.cast::<Word>().add(it).read_volatile())
@@ -21,14 +21,14 @@ unsafe extern "C" fn memcpy(to: *mut u8, from: *const u8, length: usize) -> *mut
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn memset(to: *mut u8, byte: i32, length: usize) -> *mut u8 {
-    // SAFETY: the caller vouches for the range.
+    // SAFETY: the caller guarantees the range.
     (0..length).for_each(|index| unsafe { to.add(index).write_volatile(byte as u8) });
     to
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn memcmp(a: *const u8, b: *const u8, length: usize) -> i32 {
-    // SAFETY: the caller vouches for both ranges.
+    // SAFETY: the caller guarantees both ranges.
     let byte = |start: *const u8, index| i32::from(unsafe { start.add(index).read_volatile() });
     (0..length).map(|index| byte(a, index) - byte(b, index)).find(|&it| it != 0).unwrap_or(0)
 }
@@ -51,11 +51,11 @@ unsafe extern "C" fn strlen(text: *const u8) -> usize {
 /// The text is readable that far.
 #[inline]
 pub unsafe fn text_length(text: *const u8, limit: usize) -> usize {
-    // SAFETY: the caller vouches for it.
+    // SAFETY: the caller guarantees it.
     (0..limit).find(|&index| unsafe { text.add(index).read_volatile() } == 0).unwrap_or(limit)
 }
 
-/// The recorder asks for cycles only on x86-64.
+/// This is never called, since the recorder asks for cycles only on x86-64.
 pub fn cycles() -> u64 {
     0
 }
@@ -63,7 +63,7 @@ pub fn cycles() -> u64 {
 #[inline(always)]
 pub fn prefetch_for_write(_: *const u8) {}
 
-/// The kernel has its own.
+/// Returns `None`, since the kernel supplies the code that a handler returns to.
 pub fn signal_restorer() -> Option<usize> {
     None
 }

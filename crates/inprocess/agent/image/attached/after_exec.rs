@@ -1,7 +1,7 @@
-//! The agent as it starts in a program that an entered process has run.
+//! Starts the agent in a program that a process with an injected agent has run.
 //!
-//! The loader has preloaded it, but it is to be like one that a recorder has brought: it stands in
-//! front of nothing by its symbols, it notes all its changes, and the environment does not show it.
+//! The loader has preloaded it, but it has to behave like an injected one: it interposes on nothing
+//! by its symbols, it notes all its changes in the journal, and the environment does not show it.
 
 use super::{PROGRAM_HEADER_COUNT, PROGRAM_HEADERS, STAGE, Stage, imports, journal};
 use crate::elf::{Module, c_text};
@@ -37,7 +37,7 @@ fn hide(environment: Environment) -> Option<()> {
     Some(())
 }
 
-/// For a module that has been relocated, and is about to run its constructors.
+/// Redirects the imports of a module that has been relocated and is about to run its constructors.
 pub fn redirect_imports(module: Module) -> Option<()> {
     let is_starting = STAGE.swap(Stage::Running as u32, Relaxed) == Stage::Starting as u32;
     let process = process::get().filter(|process| process.is_recorded())?;

@@ -1,5 +1,6 @@
-//! What the borrowed thread runs. The first time, that is a plain copy of the agent's file, so
-//! nothing up to [`run_under_loader_lock`] may need a relocation or write to our data.
+//! What the recorder makes a stopped thread run. The first time, that is a copy of the agent's file
+//! that is not relocated, so nothing before [`run_under_loader_lock`] may need a relocation or
+//! write to our data.
 
 use crate::arch::{self, sysno};
 use core::arch::global_asm;
@@ -76,7 +77,7 @@ static VISIT: AtomicPtr<Visit> = AtomicPtr::new(core::ptr::null_mut());
 /// The function takes those arguments, or fewer.
 #[inline(always)]
 unsafe fn call_libc(function: u64, first: usize, second: usize) -> usize {
-    // SAFETY: the caller vouches for it.
+    // SAFETY: the caller guarantees it.
     unsafe {
         transmute::<usize, extern "C" fn(usize, usize) -> usize>(function as usize)(first, second)
     }
@@ -98,7 +99,8 @@ unsafe extern "C" fn load_and_call(visit: &mut Visit) {
     }
 }
 
-/// A memfd can be reached from any mount namespace, and by any user.
+/// Writes the agent to a memfd and loads it, and returns whether that worked. A memfd can be
+/// reached from any mount namespace, and by any user.
 #[inline(always)]
 unsafe fn load(visit: &mut Visit) -> bool {
     const CLOSE_ON_EXEC: usize = 1;

@@ -1,5 +1,5 @@
-//! Stands in front of libc's functions by changing the modules' own pointers to them, since the
-//! loader has bound those already.
+//! Interposes on libc's functions by changing the modules' own pointers to them, since the loader
+//! has bound those already.
 
 use super::journal;
 use crate::elf::{Module, Version, c_text};
@@ -61,7 +61,8 @@ fn relocations(module: Module) -> impl Iterator<Item = &'static Relocation> {
         .flatten()
 }
 
-/// Whether it asks for the conditions of glibc 2.3.2, whose older ones have another layout.
+/// Returns whether the module imports the condition variables of glibc 2.3.2. The older ones have
+/// another layout. `None` means that the import has no version.
 fn asks_for_new_version(module: Module, symbol: u32) -> Option<bool> {
     const HASH_OF_FIRST_VERSION: u32 = 0x0969_1a75;
     let wanted = module.version_of(symbol)?;
@@ -78,7 +79,7 @@ fn asks_for_new_version(module: Module, symbol: u32) -> Option<bool> {
     Some(field(version, 0) != HASH_OF_FIRST_VERSION)
 }
 
-/// For a module that has been relocated.
+/// Points a relocated module's imports at the agent's interposers.
 pub fn redirect(process: &Process, module: Module) -> Option<()> {
     // SAFETY: the agent stays loaded.
     let agent = unsafe { Module::starting_at(loader::agent_start()) }?;

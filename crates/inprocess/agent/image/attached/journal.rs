@@ -6,7 +6,7 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use tracewright_channel::attach::{Change, MOST_CHANGES};
 
-/// As [`tracewright_channel::attach::Journal`].
+/// It has the layout of [`tracewright_channel::attach::Journal`], which describes the fields.
 #[repr(C)]
 struct Journal {
     changes: AtomicU64,
@@ -19,7 +19,8 @@ struct Journal {
 #[unsafe(export_name = "tracewright_journal")]
 static JOURNAL: Journal = unsafe { core::mem::zeroed() };
 
-/// A recorder ends its recording before it looks, so `work` either sees that or is waited for.
+/// Runs `work`, which may add to the journal. A recorder ends its recording before it reads the
+/// journal, so `work` either sees that end or is waited for.
 pub fn while_busy<T>(work: impl FnOnce() -> T) -> T {
     JOURNAL.is_busy.store(1, SeqCst);
     let result = work();
@@ -42,7 +43,7 @@ pub fn has_room(count: usize) -> bool {
     changes().is_some() && JOURNAL.count.load(Relaxed) as usize + count <= MOST_CHANGES
 }
 
-/// For a change that is about to be made. Says whether there was room.
+/// Records a change that is about to be made, and returns whether there was room.
 ///
 /// # Safety
 /// As many bytes as `new` has can be read at `address`.
@@ -53,7 +54,7 @@ pub unsafe fn note(kind: u32, address: usize, new: &[u8]) -> bool {
     for (index, ((old, to), &byte)) in
         change.old.iter_mut().zip(&mut change.new).zip(new).enumerate()
     {
-        // SAFETY: the caller vouches for it.
+        // SAFETY: the caller guarantees it.
         *old = unsafe { ((address + index) as *const u8).read_volatile() };
         *to = byte;
     }
@@ -63,7 +64,7 @@ pub unsafe fn note(kind: u32, address: usize, new: &[u8]) -> bool {
     true
 }
 
-/// For a module that has been unmapped.
+/// Drops the changes to a module that has been unmapped.
 pub fn forget(module: Range<usize>) {
     let Some(changes) = changes() else { return };
     let mut kept = 0;

@@ -1,4 +1,4 @@
-//! The agent as a recorder brings it into a running process, on a thread that it borrows.
+//! The agent as a recorder injects it into a running process, by making a stopped thread call it.
 //!
 //! It is loaded once and stays. A later recorder's channel takes the place of the last one's, since
 //! a thread that fell asleep under one recorder may wake under another.
@@ -19,30 +19,33 @@ use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 use tracewright_channel::attach::{Visit, outcome, task};
 use tracewright_channel::{Channel, Header};
 
+/// How far attaching has got, which decides what registering a module does.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
-    /// Modules are taken in as they load, before their code runs.
+    /// Modules are registered as they load, before their code runs.
     Running,
     /// The same, but the program is only starting, after an exec.
     Starting,
-    /// The questions are only asked.
+    /// Modules are only described to the recorder, without waiting for its answers.
     Requesting,
-    /// Other threads may be anywhere in the modules' code.
+    /// The answers are acted on, while other threads may be anywhere in the modules' code.
     Installing,
 }
 
 static STAGE: AtomicU32 = AtomicU32::new(Stage::Running as u32);
+/// The process's id in the recorder's pid namespace, or 0 if no recorder has attached to it.
 static OUTER_PID: AtomicU32 = AtomicU32::new(0);
 static PROGRAM_HEADERS: AtomicUsize = AtomicUsize::new(0);
 static PROGRAM_HEADER_COUNT: AtomicUsize = AtomicUsize::new(0);
-/// The stamp at which the latest recorder came.
+/// The timestamp at which the latest recorder attached.
 pub static JOINED_AT: AtomicU64 = AtomicU64::new(0);
 
 pub fn is_at(stage: Stage) -> bool {
     STAGE.load(Relaxed) == stage as u32
 }
 
-/// A pid by which the recorder can reach this process's files. None if no recorder has entered it.
+/// Returns a pid by which the recorder can reach this process's files, or `None` if no recorder has
+/// attached to it.
 pub fn pid_for_recorder(process: &Process) -> Option<u32> {
     match OUTER_PID.load(Relaxed) {
         0 => None,
@@ -51,7 +54,7 @@ pub fn pid_for_recorder(process: &Process) -> Option<u32> {
     }
 }
 
-/// For the channel that a program has joined as it started.
+/// Remembers the channel that a program has joined as it started, for a later recorder to replace.
 pub fn note_first_channel(id: usize, header: &Header, size: usize) -> Option<()> {
     journal::set_recorder(header.recorder.as_ptr());
     segments::CHANNEL.replace(id, core::ptr::from_ref(header).addr(), size).map(drop)
@@ -62,7 +65,7 @@ pub fn program() -> Module {
     unsafe { Module::program(PROGRAM_HEADERS.load(Relaxed), PROGRAM_HEADER_COUNT.load(Relaxed)) }
 }
 
-/// Runs under the loader's lock.
+/// Does what the recorder asks, under the loader's lock, and returns an [`outcome`].
 fn run_task(visit: &Visit) -> u64 {
     let ended = journal::while_busy(|| match (visit.task, process::get()) {
         (task::CONNECT, Some(process)) if process.is_recorded() => outcome::HAS_RECORDER,

@@ -5,7 +5,7 @@ use crate::sys;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-/// An address, and how many bytes there are ours.
+/// The addresses that one kind of segment occupies. Its size is 0 before the first is mapped.
 pub struct Place {
     address: AtomicUsize,
     size: AtomicUsize,
@@ -24,7 +24,8 @@ impl Place {
         self.replace(id, sys::attach_segment(id)?, size)
     }
 
-    /// `fresh` is where the segment has just been attached. Gives where it is from now on.
+    /// Moves a segment that has just been attached at `fresh` to the old place, if it fits there.
+    /// Returns its address from now on.
     pub fn replace(&self, id: usize, fresh: usize, size: usize) -> Option<usize> {
         const REMAP: usize = 0o40000;
         const PRIVATE_FIXED: usize = 0x32 | arch::MAP_NORESERVE;

@@ -1,5 +1,5 @@
-//! In place of the hooks, where only the kernel probes code. The agent still asks about each module,
-//! so that the kernel's probes are in place before its code runs.
+//! Replaces the hooks on ARMv7, where only the kernel probes code. The agent still asks about each
+//! module, so that the kernel's probes are in place before its code runs.
 
 #[path = "plan_request.rs"]
 mod plan_request;

@@ -1,4 +1,5 @@
-//! Which module a return address is in. Any thread may ask, while the loader's lock covers changes.
+//! Finds the module that a return address is in. Any thread may search, and the loader's lock
+//! covers changes.
 
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -6,16 +7,19 @@ use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 const MAX_MODULES: usize = 4096;
 
+/// A module from which hooked functions may be called.
 pub struct Loaded {
     code_start: AtomicUsize,
     /// 0 if this entry is free.
     code_end: AtomicUsize,
     pub bias: AtomicUsize,
+    /// The number that the recorder has given the module.
     pub number: AtomicU32,
+    /// Whether calls from this module are recorded.
     pub is_wanted: AtomicBool,
     pub stubs_start: AtomicUsize,
     pub stubs_end: AtomicUsize,
-    /// Tells its stubs from any that differ.
+    /// A hash of its plan, by which a later recorder can reuse the stubs.
     #[cfg(attached)]
     pub plan: AtomicUsize,
 }

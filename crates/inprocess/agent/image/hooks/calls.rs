@@ -1,4 +1,5 @@
-//! Points inside functions, and entries and returns in every case that the hot paths leave out.
+//! The slow paths of hooks: points inside functions, and every entry and return that the assembly
+//! does not handle.
 
 use super::slots::{self, Slot, SlotKind, handling};
 use super::snapshot::Snapshot;
@@ -17,8 +18,10 @@ use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 use tracewright_channel::snapshot::{About, ENTRY_SIZE, WAITING, held};
 use tracewright_channel::steps::Step;
 
+/// The recorder's code for one probe, which leads to a hook and then runs the moved instructions.
 #[derive(Clone, Copy)]
 struct Stub {
+    /// The address in the stub at which the hook goes on.
     resume: usize,
     label: Label,
 }
@@ -29,7 +32,7 @@ impl Stub {
         Self { resume, label: unsafe { *((resume - RESUME_OFFSET) as *const Label) } }
     }
 
-    /// None once its module has gone.
+    /// Returns the slot's stub, or `None` once its module has gone.
     fn of(slot: &Slot) -> Option<Self> {
         Some(slot.resume.load(Relaxed))
             .filter(|&resume| resume > RESUME_OFFSET)
@@ -72,9 +75,11 @@ enum Moment {
     Return,
 }
 
+/// What to capture at one moment of a call.
 #[derive(Clone, Copy, Default)]
 struct FetchProgram {
     steps: &'static [Step],
+    /// Whether the thread then waits until the script has handled the hit.
     waits: bool,
 }
 
@@ -84,7 +89,7 @@ impl FetchProgram {
     }
 }
 
-/// None in a child of `clone` that was given zeros for its thread-local storage, as Chromium's are.
+/// Returns `None` also in a child of `clone` whose thread pointer is 0, as Chromium's are.
 fn process_of_caller() -> Option<&'static Process> {
     if crate::arch::thread_pointer() == 0 {
         process::count(|header| &header.without_thread_storage);
@@ -144,7 +149,8 @@ fn call_message_kind(stub: Stub, return_address: usize, has_thunk: bool) -> u8 {
     }
 }
 
-/// The first call of a function from a place. Gives the pair's number, or 0, and the thunk.
+/// Handles the first call of a function from a place. Returns the pair's number, which is 0 if the
+/// call is not recorded, and the thunk's address if it is timed.
 #[inline(never)]
 fn add_slot(
     process: &'static Process,
@@ -254,7 +260,7 @@ fn write(
     counters().filter(|_| program.waits).into_iter().for_each(|it| wait_for_script(process, it));
 }
 
-/// The script reads this thread's memory meanwhile.
+/// Waits until the script, which reads this thread's memory, has handled the hit.
 fn wait_for_script(process: &Process, counters: &Counters) {
     let turn = counters.turns_asked.fetch_add(1, SeqCst);
     while let served = counters.turns_served.load(Acquire)

@@ -44,7 +44,7 @@ impl Plan {
         })
     }
 
-    /// Never 0.
+    /// Returns a hash of the stubs and the module's address, which is never 0.
     #[cfg(attached)]
     fn hash(&self, module: Module) -> usize {
         let parts = [self.stubs, self.distances.as_flattened(), self.addresses.as_flattened()];
@@ -64,6 +64,7 @@ impl Plan {
     }
 }
 
+/// Asks for the module's plan, carries it out, and reports how that went.
 pub fn register_module(process: &Process, module: Module, names: ModuleNames, announce: Announce) {
     if super::counters().is_none() {
         return;
@@ -96,7 +97,7 @@ pub fn register_module(process: &Process, module: Module, names: ModuleNames, an
     }
 }
 
-/// Either every function is hooked, or none is.
+/// Hooks every function in the plan or none, and returns where the stubs are.
 fn install(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>, HookOutcome> {
     let place = |edit: &Edit| module.bias.wrapping_add(edit.address as usize);
     let bytes = |edit: &Edit| (0..usize::from(edit.length)).zip(edit.old);
@@ -174,7 +175,7 @@ fn install(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize
     installed
 }
 
-/// They tell the program that a mark's arguments are worth working out.
+/// A raised semaphore tells the program that a USDT probe's arguments are worth computing.
 fn raise_semaphores(module: Module, plan: &Plan) {
     for address in plan.semaphores.iter().map(|it| u32::from_ne_bytes(*it) as usize) {
         let place = module.bias.wrapping_add(address);
@@ -230,7 +231,8 @@ fn place_stubs(module: Module, plan: &Plan) -> Result<Range<usize>, HookOutcome>
     Ok(start..start + size)
 }
 
-/// Wherever the kernel likes, or else below the module, or else above it beyond the heap's start.
+/// Maps memory within a jump's reach of the module: wherever the kernel likes, or else below the
+/// module, or else above it beyond the heap's start.
 fn allocate_near(module: Range<usize>, size: usize) -> Option<usize> {
     const STEP: usize = 1 << 16;
     let reach = arch::hooks::REACH;
@@ -248,7 +250,7 @@ fn allocate_near(module: Range<usize>, size: usize) -> Option<usize> {
     })
 }
 
-/// For a module that has been unmapped.
+/// Frees the slots and the stubs of a module that has been unmapped.
 pub fn forget(module: Range<usize>) {
     for entry in callers::loaded().filter(|entry| module.contains(&entry.code().start)) {
         let Range { start, end } = entry.stubs();

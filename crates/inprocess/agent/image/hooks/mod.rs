@@ -1,6 +1,6 @@
 //! Counts and times calls, through a jump over each function's first instructions.
 //!
-//! The recorder plans the jumps. On x86-64 the hot paths are in assembly; what they cannot do comes to
+//! The recorder plans the jumps. On x86-64 the fast paths are in assembly; what they cannot do comes to
 //! [`calls`] with every register saved.
 
 mod callers;
@@ -23,10 +23,11 @@ use tracewright_channel::counters::Counters;
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 
 static COUNTERS: AtomicPtr<Counters> = AtomicPtr::new(core::ptr::null_mut());
-/// The process's epoch, for the hot paths.
+/// The address of the process's epoch, for the fast paths.
 pub static EPOCH: AtomicPtr<u64> = AtomicPtr::new(core::ptr::null_mut());
 
-/// Not for a static program, whose copy of the agent has no room for slots.
+/// Maps the counters and prepares the thunks. A static program must not call it, since its copy of
+/// the agent has no room for slots.
 pub fn start(process: &Process) {
     let header = process.channel.header();
     if header.has(Setting::Hooks)
@@ -51,7 +52,8 @@ fn attach(id: usize) -> Option<usize> {
     crate::attached::segments::COUNTERS.attach(id, size_of::<Counters>())
 }
 
-/// The recorder has taken the jumps out, but threads may still be in the stubs or under the thunks.
+/// Sets aside an earlier recorder's hooks. It has taken the jumps out, but threads may still be in
+/// the stubs or under the thunks.
 #[cfg(attached)]
 pub fn retire() {
     COUNTERS.store(core::ptr::null_mut(), Relaxed);
@@ -73,7 +75,7 @@ pub fn request_plan(
     }
 }
 
-/// Those that earlier recorders have left in stacks.
+/// Reports the thunks that earlier recorders have left in stacks.
 #[cfg(attached)]
 pub fn announce_thunks(process: &'static Process) {
     thread::current().ensure_initialized(process);
@@ -85,7 +87,8 @@ fn counters() -> Option<&'static Counters> {
     unsafe { COUNTERS.load(Relaxed).as_ref() }
 }
 
-/// Calls are paired by stack pointer, but only this tells when they were left.
+/// Reports a `longjmp`. The recorder pairs calls by stack pointer, but only this says when the
+/// calls that it skips were left.
 pub fn before_jump(buffer: usize) {
     if slots::has_thunks() {
         // SAFETY: the program is about to jump through it.

@@ -6,10 +6,10 @@ use crate::process::Process;
 use crate::tracepoints;
 use tracewright_channel::hooks::QUESTION;
 
-/// A large module takes the recorder seconds.
+/// It is long, since the recorder takes seconds to plan a large module.
 const TIMEOUT_SECONDS: u32 = 120;
 
-/// `names` are the module's path in three pieces, and the name that it was run by.
+/// Asks for a module's plan and waits for it. Returns `None` if the recorder has none.
 pub fn fetch_plan(process: &Process, module: Module, names: ModuleNames) -> Option<&'static [u8]> {
     #[cfg(attached)]
     if let Some(pid) = crate::attached::pid_for_recorder(process) {
@@ -20,7 +20,7 @@ pub fn fetch_plan(process: &Process, module: Module, names: ModuleNames) -> Opti
         .or_else(|| request(process, module, names, crate::sys::pid()?))
 }
 
-/// Gives the question's place in the catalog.
+/// Adds the request to the catalog without waiting, and returns its id.
 pub fn submit(process: &Process, module: Module, names: ModuleNames, pid: u32) -> Option<u16> {
     let catalog = process.channel.catalog();
     let ModuleNames { path: [folder, slash, name], run_as } = names;

@@ -40,6 +40,7 @@ fn set_hooks(start: usize, hooks: [usize; 2]) -> bool {
     }
 }
 
+/// Disarms the stubs, and remembers them by the hash of their plan.
 pub fn keep(plan: usize, Range { start, end }: Range<usize>) {
     if start != 0
         && set_hooks(start, [tracewright_pass as *const () as usize; 2])
@@ -51,6 +52,7 @@ pub fn keep(plan: usize, Range { start, end }: Range<usize>) {
     }
 }
 
+/// Arms the stubs of the same plan again and returns them, or `None` if there are none.
 pub fn revive(plan: usize) -> Option<Range<usize>> {
     let entry = RETIRED.iter().find(|entry| entry.plan.load(Relaxed) == plan)?;
     entry.plan.store(0, Relaxed);

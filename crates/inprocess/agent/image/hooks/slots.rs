@@ -16,18 +16,22 @@ use tracewright_channel::message::kind;
 pub const SLOTS: usize = 1 << 18;
 pub const BUCKET_BITS: u32 = 14;
 pub const HASH_FACTOR: u32 = 0x2c1b_3c6d;
-/// In place of a stub's address.
+/// In place of a stub's address, it marks a slot whose module has gone.
 const DEAD: usize = 1;
+/// In place of a stub's address, it marks a slot that a thread is about to reuse.
 const FILLING: usize = 2;
 
-/// In place of a message's kind.
+/// What the hook does with a call, where that is not just to write a message of some kind.
 pub mod handling {
+    /// The call is not wanted.
     pub const IGNORE: u8 = 0;
-    /// It was made for an earlier recorder.
+    /// The slot was made for an earlier recorder.
     pub const STALE: u8 = 0xfc;
-    /// Its return takes the slow path too.
+    /// Both the entry and the return take the slow path.
     pub const SLOW_ENTRY_AND_RETURN: u8 = 0xfd;
+    /// The call is only counted.
     pub const COUNT: u8 = 0xfe;
+    /// The entry takes the slow path.
     pub const SLOW: u8 = 0xff;
 }
 
@@ -38,15 +42,18 @@ pub enum SlotKind {
     Plain,
 }
 
+/// What is known about the calls through one stub from one return address.
 #[repr(C, align(32))]
 pub struct Slot {
     pub return_address: AtomicUsize,
-    /// What else the machine's thunks need.
+    /// One more word that the thunk needs, which depends on the architecture.
     pub for_thunk: AtomicUsize,
+    /// The address at which the stub resumes, which identifies the stub.
     pub resume: AtomicUsize,
     /// The offset of the next slot in its bucket. The first slot of all is never used.
     pub next: AtomicU32,
-    /// A [`handling`] or the kind of message to write, and above it the pair's number.
+    /// The low byte is a [`handling`] or the kind of message to write. Above it is the pair's
+    /// number.
     pub head: AtomicU32,
 }
 
@@ -116,11 +123,13 @@ impl Slot {
             .then(|| &all()[(address - thunks().start) / thunk::SIZE % SLOTS])
     }
 
+    /// Returns the address of the slot's thunk, or `None` if it has none.
     pub fn thunk(&self) -> Option<usize> {
         Some(core::ptr::from_ref(self).addr() - thunks().len()).filter(|at| thunks().contains(at))
     }
 
-    /// Nothing finds the slot until it is published.
+    /// Returns a slot to fill in, or `None` if none is left. Nothing finds it until it is
+    /// published.
     pub fn take(resume: usize, return_address: usize, kind: SlotKind) -> Option<&'static Self> {
         let with_thunk = kind == SlotKind::WithThunk;
         let bucket = bucket(resume, return_address);
@@ -179,7 +188,7 @@ pub fn with_thunks() -> &'static [Slot] {
     all().get(1..LAST_WITH_THUNK.load(Relaxed) + 1).unwrap_or_default()
 }
 
-/// Tail calls come last, as they depend on the slots with thunks.
+/// Lists the slots in use. Those of tail calls come last, as they depend on the slots with thunks.
 fn used() -> impl Iterator<Item = &'static Slot> {
     let without = all().get(thunk::COUNT + 1..LAST_WITHOUT.load(Relaxed) + 1).unwrap_or_default();
     with_thunks().iter().chain(without)
@@ -190,7 +199,7 @@ pub fn mark_all_stale() {
     used().for_each(|slot| slot.head.store(handling::STALE.into(), Relaxed));
 }
 
-/// Another module may come to have these addresses.
+/// Marks the slots of an unmapped module as dead, since another module may get its addresses.
 pub fn forget(code: Range<usize>, stubs: Range<usize>) {
     for slot in used() {
         let resume = slot.resume.load(Acquire);

@@ -9,19 +9,21 @@ use tracewright_channel::snapshot::{About, BIAS, ENTRY_SIZE, held};
 use tracewright_channel::steps::{MOST_STEPS, Operation, Step};
 
 const SMALLEST_PAGE: usize = 4096;
-/// A sandbox rules out asking, but memory this near the stack pointer is the stack.
+/// Under seccomp the kernel cannot be asked, but memory this near the stack pointer is the stack.
 const NEAR: usize = 256;
 
-/// It is large, so it is made in place and only as much of it is written as is used.
+/// The results of a fetch program. It is large, so it is made in place and only as much of it is
+/// written as is used.
 pub struct Snapshot {
     steps: &'static [Step],
-    /// For a string or a block, its length.
+    /// Each step's result. For a string or a block, that is its length.
     words: [MaybeUninit<u64>; MOST_STEPS],
-    /// What each step has put in the snapshot, if anything.
+    /// The kind of entry that each step adds to the snapshot, or 0 for none.
     held: [MaybeUninit<u8>; MOST_STEPS],
     /// The last two pages that were found readable.
     pages: [usize; 2],
     stack_pointer: usize,
+    /// How many bytes [`Self::write`] will add to a message.
     pub size: usize,
 }
 

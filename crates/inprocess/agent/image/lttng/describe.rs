@@ -13,6 +13,7 @@ const BYTE: [u64; 4] = [shape::NUMBER, 8, 8, flag::HEX];
 
 type Put<'a> = &'a mut dyn FnMut(&[u8]);
 
+/// What a provider says about one of its events.
 #[derive(Clone, Copy)]
 pub struct Definition {
     pub provider: &'static [u8],
@@ -34,7 +35,8 @@ impl Type {
 }
 
 impl Definition {
-    /// None while parts of it are null, as they are before a C++ provider's constructors have run.
+    /// Returns `None` while parts of it are null, as they are before a C++ provider's constructors
+    /// run.
     pub fn of(provider: &ProbeDesc, event: &EventDesc) -> Option<Self> {
         let class = event.tp_class?;
         // SAFETY: the class says how many there are.

@@ -1,5 +1,5 @@
-//! Takes in a module's tracepoints and providers before its first constructor, from where the
-//! recorder found them in its file, and not from what the module registers.
+//! Registers a module's tracepoints and providers before its first constructor runs. They are taken
+//! from where the recorder found them in its file, without waiting for the module to register them.
 //!
 //! That needs a call between the module's relocation and its constructors. glibc finds a module's
 //! `DT_INIT` through a pointer in its link map, so that is made to name a thunk of ours.
@@ -21,15 +21,18 @@ use tracewright_channel::lttng::{PLAN, PlanStep};
 pub const THUNKS: usize = 256;
 const DT_INIT: usize = 12;
 
+/// A module that has been mapped, and whose constructors have yet to run.
 struct PendingModule {
     /// An address in the module, or 0 if this entry is free.
     address: AtomicUsize,
     bias: AtomicUsize,
+    /// The id of its plan in the catalog.
     plan: AtomicUsize,
     has_tracepoints_to_register: AtomicBool,
     has_constructors_to_run: AtomicBool,
-    /// The link map's pointer, and what it held.
+    /// The address of the link map's pointer to the `DT_INIT` entry.
     pointer: AtomicUsize,
+    /// What that pointer held.
     original: AtomicUsize,
     /// A dynamic entry that names the thunk.
     entry: [AtomicUsize; 2],
@@ -49,7 +52,7 @@ fn used() -> impl Iterator<Item = &'static PendingModule> {
     PENDING.iter().take(USED.load(Relaxed)).filter(|pending| pending.address.load(Relaxed) != 0)
 }
 
-/// Its place in the catalog, if it has any steps.
+/// Returns the plan's id in the catalog, or `None` if it has no steps.
 fn request_plan(process: &Process, module: Module, path: [&[u8]; 3]) -> Option<u16> {
     let catalog = process.channel.catalog();
     let id = catalog.describe(&|put| {
@@ -61,7 +64,7 @@ fn request_plan(process: &Process, module: Module, path: [&[u8]; 3]) -> Option<u
 
 /// For a module that has been mapped, but perhaps not relocated. `path` is in pieces.
 pub fn prepare(process: &Process, module: Module, link_map: usize, path: [&[u8]; 3]) {
-    // An agent that came late stands in for nothing, but needs that call to take over imports.
+    // An injected agent does not replace LTTng, but needs that call to redirect imports.
     let plan = if cfg!(attached) { Some(0) } else { request_plan(process, module, path) };
     let Some(id) = plan else { return };
     let Some((index, pending)) =
@@ -96,7 +99,7 @@ fn init_pointer(module: Module, link_map: usize) -> Option<&'static AtomicUsize>
     words.get(found + DT_INIT - DT_STRTAB)
 }
 
-/// A module that failed to load never runs its thunk.
+/// Frees the entry of an unmapped module. One that failed to load has never run its thunk.
 pub fn forget(module: Range<usize>) {
     used()
         .filter(|it| module.contains(&it.address.load(Relaxed)))
@@ -135,7 +138,7 @@ pub extern "C" fn before_constructors(
     }
 }
 
-/// Each step of a plan: what it is, and two numbers.
+/// Reads the module's plan from the catalog.
 fn steps(pending: &PendingModule) -> impl Iterator<Item = PlanStep> {
     let id = pending.plan.load(Relaxed) as u16;
     let plan =
@@ -146,7 +149,7 @@ fn steps(pending: &PendingModule) -> impl Iterator<Item = PlanStep> {
     steps.filter_map(move |step| PlanStep::decode(step.each_ref().map(word)))
 }
 
-/// Whenever any constructor is running, all the modules that wait have been relocated.
+/// Carries out the plans. Whenever any constructor is running, all pending modules are relocated.
 pub fn register_pending_modules() {
     for pending in used().filter(|it| it.has_tracepoints_to_register.swap(false, SeqCst)) {
         for step in steps(pending) {

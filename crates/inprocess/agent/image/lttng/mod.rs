@@ -1,4 +1,4 @@
-//! Stands in for LTTng-UST's three libraries, so that programs built with it write to our channel.
+//! Replaces LTTng-UST's three libraries, so that programs built with it write to our channel.
 //!
 //! A program has tracepoints, which call sites test, and providers, whose probes write the fields.
 //! The registry ties each tracepoint to a probe. Unlike LTTng, it keeps both until their module is
@@ -29,7 +29,7 @@ unsafe fn pointers<T>(address: usize, count: usize) -> &'static [Option<&'static
     if address == 0 {
         return &[];
     }
-    // SAFETY: the caller vouches for it.
+    // SAFETY: the caller guarantees it.
     unsafe { core::slice::from_raw_parts(address as *const _, count) }
 }
 

@@ -9,11 +9,11 @@ const NESTING: usize = usize::MAX >> (usize::BITS / 2);
 /// A thread that never leaves, having been cancelled or jumped out, holds up `dlclose` this long.
 const TIMEOUT_MILLISECONDS: u32 = 2000;
 
-/// Code built with `_LGPL_SOURCE` changes `depth` itself.
+/// One thread's read-side state. Code built with `_LGPL_SOURCE` changes `depth` itself.
 #[repr(C, align(64))]
 pub struct Reader {
     depth: AtomicUsize,
-    /// A thread pointer. Whoever has it next has outlived the last to, and takes over the record.
+    /// The thread pointer of its owner. A later thread with the same pointer takes the record over.
     thread: AtomicUsize,
 }
 
@@ -24,7 +24,7 @@ pub struct Readers {
 
 pub static READERS: AtomicPtr<Readers> = AtomicPtr::new(core::ptr::null_mut());
 static COUNT: AtomicUsize = AtomicUsize::new(0);
-/// For threads that nothing waits for.
+/// The record of the threads that could get none of their own. Nothing waits for it.
 static SPARE: Reader = Reader { depth: AtomicUsize::new(0), thread: AtomicUsize::new(0) };
 
 #[repr(C, align(128))]

@@ -15,7 +15,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use tracewright_channel::lttng::{Binding, Directory, MOST_BINDINGS, UNBOUND, complaint};
 
 const MAX_EVENTS: usize = 1 << 15;
-/// Of one event, at one time.
+/// How many providers one event can have at a time.
 const MAX_PROVIDERS: usize = 4;
 
 /// What a probe is given, laid out as it expects, and then what we need of it.
@@ -26,15 +26,16 @@ pub struct Event {
     pub id: u16,
     buffer: ChannelBuffer,
     channel: ChannelCommon,
-    /// Its own, and those of the providers that had the event before it. An empty one ends them.
+    /// Its own probe, and those of the providers that had the event before it. A null one ends
+    /// them.
     probes: [Probe; MAX_PROVIDERS + 1],
-    /// Later events have higher ones.
+    /// It is higher for an event that was registered later.
     serial: usize,
     pub definition: MaybeUninit<Definition>,
     name_hash: u32,
     /// The address of its provider's description, or 0 if this entry is free.
     provider: usize,
-    /// Its module's destructors have run.
+    /// Whether its module's destructors have run.
     is_retired: bool,
 }
 
@@ -48,7 +49,7 @@ struct Origin {
     event: Option<&'static Event>,
 }
 
-/// All zeros is empty.
+/// All events and tracepoints of the process. All zeros is empty.
 pub struct Tables {
     event_count: usize,
     last_serial: usize,
@@ -57,6 +58,7 @@ pub struct Tables {
     origins: [MaybeUninit<Origin>; MOST_BINDINGS],
 }
 
+/// Access to the tables, while their lock is held.
 pub struct Registry {
     process: &'static Process,
     tables: &'static mut Tables,
@@ -81,7 +83,7 @@ fn name_hash(provider: &[u8], name: &[u8]) -> u32 {
         .fold(0u32, |hash, &byte| hash.wrapping_mul(31).wrapping_add(byte.into()))
 }
 
-/// Before the process has threads, or a sandbox. It takes no memory until it is used.
+/// Maps the tables, before the process has threads or a sandbox. They take no memory until used.
 pub fn prepare(process: &Process) {
     TABLES.store(sys::allocate_table(size_of::<Tables>()).unwrap_or(0), Relaxed);
     rcu::READERS
@@ -176,7 +178,7 @@ impl Registry {
         self.process.wake_recorder();
     }
 
-    /// Says whether it could be read, which a C++ provider sometimes cannot before its constructors.
+    /// Returns whether it could be read, which a C++ provider sometimes cannot before its constructors.
     pub fn add_provider(&mut self, provider: &'static ProbeDesc) -> bool {
         let address = core::ptr::from_ref(provider).addr();
         if !PROVIDER_MAJORS.contains(&provider.major) {
@@ -250,7 +252,8 @@ impl Registry {
         }
     }
 
-    /// Its module is about to go. It stays until then, unless we would not hear of that.
+    /// Marks a provider whose module is about to be unmapped. It stays until then, unless the agent
+    /// would not learn of that.
     pub fn retire_provider(&mut self, provider: usize) {
         let can_wait =
             loader::will_announce_unload_of(provider) && DIRECTORY.is_unloading.load(Relaxed) == 0;

@@ -51,7 +51,7 @@ static FIELDS: [Option<&EventField>; 5] = [
 
 extern "C" fn no_probe() {}
 
-/// Once some module is known to use them.
+/// Registers the events, once some module is known to use them.
 pub fn register(registry: &mut Registry) {
     let Some(vsnprintf) =
         loader::next_function(b"vsnprintf").filter(|_| VSNPRINTF.load(Relaxed) == 0)
@@ -89,7 +89,7 @@ pub unsafe extern "C" fn trace(index: usize, named: &[usize; 4], list: &VaList, 
         return;
     }
     let [file, line, function, format] = if index == TRACEF { [0, 0, 0, named[0]] } else { *named };
-    // SAFETY: the caller vouches for the format and its values, and each buffer has that size.
+    // SAFETY: the caller guarantees the format and its values, and each buffer has that size.
     unsafe {
         let vsnprintf: extern "C" fn(*mut u8, usize, usize, usize) -> i32 =
             core::mem::transmute(VSNPRINTF.load(Relaxed));

@@ -1,8 +1,8 @@
 //! What a probe calls to write an event. The payload goes into the channel as the probe lays it
 //! out, and the recorder takes it apart.
 //!
-//! Between calls, the provider's context holds our state. `client_priv` is the lane. `priv` is
-//! where the next byte goes or, if the event does not fit the lane's chunk, null. Then `data_size`
+//! Between calls, the provider's context holds our state. `client_priv` is the writer. `priv` is
+//! where the next byte goes or, if the event does not fit the writer's chunk, null. Then `data_size`
 //! is what is left to write, and `largest_align` how to go on.
 
 use super::abi::{ChannelBufferOps, EventCommon, RingBufferCtx, kind as type_kind};
@@ -52,7 +52,8 @@ unsafe fn event_of(context: &RingBufferCtx) -> &Event {
     unsafe { &*((context.client_priv - offset_of!(Event, recorder)) as *const Event) }
 }
 
-/// Odd, unlike a stack pointer: a field's expression may itself reach a tracepoint, a little deeper.
+/// Returns the writer's `used_by` for a probe. It is odd, unlike a stack pointer, since a field's
+/// expression may itself reach a tracepoint a little deeper in the stack.
 fn marker(context: &RingBufferCtx) -> usize {
     core::ptr::from_ref(context).addr() | 1
 }
@@ -69,12 +70,12 @@ unsafe extern "C" fn reserve<const CYCLES: bool>(context: &mut RingBufferCtx) ->
         compiler_fence(SeqCst);
         let used = writer.used.get() as usize;
         if used + size <= writer.room.get() as usize {
-            // SAFETY: a lane with room has a slot and a chunk.
+            // SAFETY: a writer with room has a slot and a chunk.
             let (slot, ClaimedChunk { chunk, claim, bytes }) =
                 unsafe { (writer.slot.get().unwrap_unchecked(), writer.claimed()) };
             if slot.begin(chunk, claim) {
                 let stamp = if CYCLES { arch::cycles() } else { thread.stamp(process) };
-                // SAFETY: the chunk is ours and has the room, and the caller vouches for the context.
+                // SAFETY: the chunk is ours and has the room, and the caller guarantees the context.
                 unsafe {
                     let words = bytes.add(used).cast::<u64>();
                     arch::prefetch_for_write(words.cast());
@@ -91,7 +92,7 @@ unsafe extern "C" fn reserve<const CYCLES: bool>(context: &mut RingBufferCtx) ->
         compiler_fence(SeqCst);
         writer.used_by.set(0);
     }
-    // SAFETY: the caller vouches for the context.
+    // SAFETY: the caller guarantees the context.
     unsafe { reserve_with_registers(context, 0, None) }
 }
 
@@ -106,7 +107,7 @@ pub unsafe extern "C" fn reserve_with_registers(
     let Some(process) = process::get() else { return -1 };
     let thread = thread::current();
     thread.ensure_initialized(process);
-    // SAFETY: the caller vouches for the context.
+    // SAFETY: the caller guarantees the context.
     let (id, call_site) = unsafe { (event_of(context).id, (*context.probe_ctx).ip) };
     let stack =
         registers.map(|registers| StackCopy::measure(process, thread, registers, call_site));
@@ -135,7 +136,7 @@ fn suspend(context: &mut RingBufferCtx, message: Message) {
 /// `reserve` has succeeded with the context.
 #[inline(always)]
 unsafe fn writer_of(context: &RingBufferCtx) -> &'static ChunkWriter {
-    // SAFETY: it left the lane there.
+    // SAFETY: it left the writer there.
     unsafe { &*(context.client_priv as *const ChunkWriter) }
 }
 
@@ -143,7 +144,7 @@ unsafe fn writer_of(context: &RingBufferCtx) -> &'static ChunkWriter {
 /// As for [`writer_of`], and `priv` is null.
 unsafe fn resume(context: &RingBufferCtx) -> Option<Message<'static>> {
     let process = process::get()?;
-    // SAFETY: the caller vouches for the context.
+    // SAFETY: the caller guarantees the context.
     let writer = unsafe { writer_of(context) };
     let state = context.largest_align as u8;
     Message::resume(process, SuspendedMessage { writer, left: context.data_size, state })
@@ -156,7 +157,7 @@ unsafe extern "C" fn write(
     alignment: usize,
 ) {
     if context.r#priv.is_null() || alignment > 1 {
-        // SAFETY: the caller vouches for them.
+        // SAFETY: the caller guarantees them.
         return unsafe { write_slowly(context, source, length, alignment) };
     }
     let place = context.r#priv;
@@ -205,7 +206,7 @@ unsafe fn write_filled(context: &mut RingBufferCtx, text: *const u8, length: usi
 
 /// `length` counts the zero byte. Another thread may have shortened the text since it was measured.
 unsafe extern "C" fn write_string(context: &mut RingBufferCtx, text: *const u8, length: usize) {
-    // SAFETY: the caller vouches for them.
+    // SAFETY: the caller guarantees them.
     unsafe {
         write_filled(context, text, length.saturating_sub(1), b'#');
         write(context, &0, length.min(1), 1);
@@ -213,7 +214,7 @@ unsafe extern "C" fn write_string(context: &mut RingBufferCtx, text: *const u8, 
 }
 
 unsafe extern "C" fn write_padded(context: &mut RingBufferCtx, text: *const u8, length: usize) {
-    // SAFETY: the caller vouches for them.
+    // SAFETY: the caller guarantees them.
     unsafe { write_filled(context, text, length, 0) }
 }
 
@@ -233,13 +234,13 @@ unsafe extern "C" fn commit(context: &mut RingBufferCtx) {
 
 #[inline(never)]
 unsafe fn commit_slowly(context: &mut RingBufferCtx) {
-    // SAFETY: the caller vouches for the context.
+    // SAFETY: the caller guarantees the context.
     if let Some((process, message)) = process::get().zip(unsafe { resume(context) }) {
         thread::current().close(process, message);
     }
 }
 
-/// Gives 0 to keep the event. `values` has a word for each number or string, and a length and an
+/// Returns 0 to keep the event. `values` has a word for each number or string, and a length and an
 /// address for each array.
 ///
 /// # Safety

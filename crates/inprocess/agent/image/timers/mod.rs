@@ -18,13 +18,13 @@ use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 
 const MAX_THREADS: usize = 1 << 16;
 
-/// Empty again in the child of a fork, which inherits no timers.
+/// The process's timers. The table is empty again in the child of a fork, which inherits none.
 struct Timers {
     used: AtomicUsize,
     next_to_check: AtomicUsize,
     /// A tid in the high half and its timer in the low, or 0.
     all: [AtomicU64; MAX_THREADS],
-    /// For each of those, a signal stack or 0. It goes to the next thread that has the place.
+    /// For each entry, a signal stack or 0. The next thread that gets the entry reuses it.
     stacks: [AtomicUsize; MAX_THREADS],
 }
 
@@ -36,15 +36,15 @@ fn timers() -> Option<&'static Timers> {
     unsafe { TIMERS.load(Relaxed).as_ref() }
 }
 
-/// None unless samples are wanted.
+/// Returns `None` unless samples are wanted.
 fn sampled_process() -> Option<&'static Process> {
     let is_sampled = |it: &&Process| it.channel.header().sample_period.load(Relaxed) != 0;
     process::get().filter(is_sampled).filter(|it| it.is_recorded() && !IS_DISABLED.load(SeqCst))
 }
 
-/// Says whether threads are to get timers.
+/// Returns whether threads are to get timers.
 pub fn prepare() -> bool {
-    // It has uses of its own for the signal, and a stack that it simulates.
+    // Valgrind has uses of its own for the signal, and a stack that it simulates.
     if sys::is_under_valgrind() && sampled_process().is_some() {
         process::count(|header| &header.under_valgrind);
         IS_DISABLED.store(true, SeqCst);
@@ -88,7 +88,7 @@ pub fn start_for(tid: u32) {
     }
 }
 
-/// The thread keeps its place, and with it its stack.
+/// Stops the calling thread's timer. The thread keeps its entry, and with it its signal stack.
 fn stop_for_caller() {
     let entries = timers().into_iter().flat_map(Timers::used).map(|entry| entry.load(Relaxed));
     let tid = sys::tid();
@@ -103,7 +103,7 @@ pub fn stop_all() {
     }
 }
 
-/// The program is about to make the signal fatal.
+/// Stops sampling for good, since the program is about to make the signal fatal.
 pub fn disable() {
     let process = sampled_process();
     IS_DISABLED.store(true, SeqCst);
@@ -131,7 +131,7 @@ impl Timers {
         Self::drop_if(&self.all[index % MAX_THREADS], |tid| !is_alive(tid));
     }
 
-    /// Gives its place. It replaces any that the thread had, or an earlier one with its id.
+    /// Stores a new entry and returns its index. It replaces any that has the same thread id.
     fn keep(&self, new: u64) -> Option<usize> {
         self.used().for_each(|entry| Self::drop_if(entry, |tid| tid == (new >> 32) as u32));
         let take = |entry: &AtomicU64| {

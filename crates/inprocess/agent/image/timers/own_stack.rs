@@ -54,7 +54,7 @@ pub fn provide(kept: &AtomicUsize) {
     }
 }
 
-/// Stands in for libc's `sigaltstack`.
+/// Replaces libc's `sigaltstack`.
 pub extern "C" fn sigaltstack(new: *const SignalStack, old: *mut SignalStack) -> i32 {
     type Real = extern "C" fn(*const SignalStack, *mut SignalStack) -> i32;
     // SAFETY: that is the function's type.

@@ -9,9 +9,10 @@ use core::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::body::{SampleHeader, StackHeader};
 use tracewright_channel::message::{DEEPEST_STACK, LONGEST_STACK, kind};
 
-/// A thread copies a byte of stack for each so many nanoseconds of its time, or less.
+/// A thread copies at most one byte of stack for so many nanoseconds of its CPU time.
 const NANOSECONDS_PER_BYTE: u64 = 16;
-/// The signal was blocked for any longer, so the time was spent elsewhere.
+/// The most nanoseconds that overruns can add up to. A longer time means that the signal was
+/// blocked, so it was spent elsewhere.
 const MAX_WEIGHT: u64 = 100_000_000;
 /// The words of a context that say where the alternate stack starts, and its size.
 const ALTERNATE_STACK: [usize; 2] = [2, 4];
@@ -66,7 +67,8 @@ pub unsafe fn take(process: &'static Process, overruns: u32, context: *const usi
     header.lost_samples.fetch_add((!was_written).into(), Relaxed);
 }
 
-/// A deep stack is sampled less often, and each of its samples then weighs that much more.
+/// Returns the sample's weight, or `None` to skip it. A deep stack is sampled less often, and each
+/// of its samples then weighs that much more.
 fn downsample(thread: &Thread, weight: u64, length: usize) -> Option<u64> {
     let cost = length as u64 * NANOSECONDS_PER_BYTE;
     let skipped = thread.skipped.get();

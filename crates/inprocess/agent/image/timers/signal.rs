@@ -1,4 +1,4 @@
-//! Shares libc's signal with libc.
+//! Handles the timers' signal, and passes libc's own uses of it on to libc.
 
 use super::{sample, sampled_process};
 use crate::arch::{self, sysno};
@@ -9,6 +9,7 @@ pub use tracewright_channel::TIMERS_SIGNAL as SIGNAL;
 
 static LIBC_HANDLER: AtomicUsize = AtomicUsize::new(0);
 
+/// The kernel's `struct sigaction`.
 #[derive(Default)]
 #[repr(C)]
 struct Action {
@@ -18,6 +19,7 @@ struct Action {
     mask: [u32; 2],
 }
 
+/// The start of a timer's `siginfo_t`.
 #[repr(C)]
 struct Info {
     signal_and_errno: [i32; 2],
@@ -37,8 +39,8 @@ fn action_for(signal: u32) -> Option<Action> {
     Some(action)
 }
 
-/// libc and the program put in their handlers when they please, so this is done for each new thread
-/// and each sample.
+/// Makes sure that our handler is in place, and returns whether it is. libc and the program may
+/// install theirs at any time, so this is done for each new thread and each sample.
 pub fn install_handler() -> bool {
     const WITH_INFO_ON_STACK_RESTARTING: usize = 4 | 0x0800_0000 | 0x1000_0000;
     const HAS_RESTORER: usize = 0x0400_0000;

@@ -14,7 +14,7 @@ struct Starting {
     argument: AtomicUsize,
 }
 
-/// One stays taken if its thread could not be made.
+/// How many threads can be starting at once. An entry stays taken if its thread could not be made.
 const MAX_STARTING: usize = 1 << 14;
 
 static STARTING: AtomicPtr<[Starting; MAX_STARTING]> = AtomicPtr::new(core::ptr::null_mut());
@@ -29,7 +29,7 @@ fn starting() -> Option<&'static [Starting; MAX_STARTING]> {
     unsafe { STARTING.load(Acquire).as_ref() }
 }
 
-/// Takes the function and the argument of a thread that is about to be made.
+/// Changes the function and the argument of a new thread, so that it starts its timer first.
 pub fn before_creation(function: &mut usize, argument: &mut usize) {
     let Some(process) = sampled_process() else { return };
     let take =
@@ -44,7 +44,7 @@ pub fn before_creation(function: &mut usize, argument: &mut usize) {
     }
 }
 
-/// It ends with a jump, and so leaves no frame.
+/// Starts the timer and runs the program's function. It ends with a jump, and so leaves no frame.
 extern "C" fn begin(entry: &Starting) -> usize {
     let argument = entry.argument.load(Relaxed);
     // SAFETY: the program gave it as a thread's function.
@@ -53,7 +53,7 @@ extern "C" fn begin(entry: &Starting) -> usize {
     function(argument)
 }
 
-/// libc has to be ready.
+/// Makes the child of each fork start a timer. libc has to be initialised.
 pub fn follow_forks() {
     type Register = extern "C" fn(usize, usize, extern "C" fn(), usize);
     if sampled_process().is_some()

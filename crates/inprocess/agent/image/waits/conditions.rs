@@ -1,5 +1,5 @@
-//! Condition variables. libc takes the mutex again out of our sight, so from a signal on, the
-//! mutex's holders tell of their releases until all who were woken are back.
+//! Condition variables. libc takes the mutex again out of our sight. So from a signal on, the
+//! mutex's holders report their releases, until all the threads that were woken are back.
 
 use super::LockTracker;
 use super::holds::{self, CallSite};

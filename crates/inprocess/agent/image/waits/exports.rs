@@ -1,4 +1,4 @@
-//! The names that the agent takes over.
+//! The symbols by which the agent interposes on locks and on calls that sleep.
 //!
 //! Those with versions are there only for programs that ask for such a version. So one that looks
 //! for a newer function on an older glibc does not find ours.

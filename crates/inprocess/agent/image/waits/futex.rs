@@ -21,6 +21,7 @@ pub fn note_slow_path(lock: usize, return_address: usize) {
     holds::current().slow_path.set(holds::SlowPath { lock, return_address });
 }
 
+/// Replaces libc's `syscall` for the futex system call.
 pub extern "C" fn call(
     number: usize,
     address: usize,

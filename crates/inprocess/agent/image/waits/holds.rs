@@ -8,11 +8,11 @@ use core::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::locks::{Entry, Queue, Sort, flag};
 use tracewright_channel::waits::WaitStep;
 
-/// Beyond this many, the oldest is forgotten.
+/// How many held locks a thread remembers. Beyond this many, the oldest is forgotten.
 pub const MOST_HOLDS: usize =
     if cfg!(attached) { 4 } else { tracewright_channel::locks::MOST_HOLDS };
-/// While some thread sleeps on a lock, others may take it millions of times. Their holds are told as
-/// one, by the hold that brings them to this many ticks of the clock: some 20 to 50 µs.
+/// While some thread sleeps on a lock, others may take it millions of times. Short holds are added
+/// up, and reported as one by the hold that brings them to this many ticks: some 20 to 50 µs.
 const MIN_REPORTED_TICKS: u64 = 50_000;
 
 /// The registers of the caller of a lock's function, by which the recorder finds its frame later.
@@ -30,24 +30,27 @@ pub struct SlowPath {
     pub return_address: usize,
 }
 
+/// A lock that the thread holds.
 #[derive(Clone, Copy)]
 pub struct Hold {
     pub address: usize,
     pub site: CallSite,
-    /// 0 if nobody waited when it began.
+    /// The timestamp at which it was taken, or 0 if nobody waited then.
     since: u64,
     queue: u32,
     pub lock_type: Sort,
 }
 
-/// All zeros to begin with.
+/// The locks that one thread holds. It starts as zeros.
 pub struct Holds {
     count: Cell<usize>,
+    /// The total length of the short holds that have not been reported yet.
     unreported_ticks: Cell<u64>,
-    /// What was held under an earlier recorder may have been released unseen.
+    /// When the recorder that saw these holds attached. What was held under an earlier one may have
+    /// been released unseen.
     #[cfg(attached)]
     joined_at: Cell<u64>,
-    /// The lock and the return address of the last hooked slow path.
+    /// The thread's latest call of a hooked slow path.
     pub slow_path: Cell<SlowPath>,
     all: [Cell<Hold>; MOST_HOLDS],
 }
@@ -68,7 +71,7 @@ pub fn current() -> &'static Holds {
 }
 
 impl Holds {
-    /// Oldest first.
+    /// Lists the holds, oldest first.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = Hold> + ExactSizeIterator {
         self.all.iter().take(self.count.get()).map(Cell::get)
     }
@@ -109,7 +112,7 @@ fn count_in(entry: &Entry, lock_type: Sort) {
 }
 
 impl LockTracker {
-    /// Counts a lock and holds it.
+    /// Counts a lock that has just been taken, and adds it to the thread's holds.
     #[inline(always)]
     pub fn note_acquired(self, lock: Lock, site: CallSite) {
         let holds = current();
@@ -158,7 +161,7 @@ impl LockTracker {
         });
     }
 
-    /// Comes just before the lock is released.
+    /// Ends a hold just before the lock is released, and reports it if another thread waits.
     #[inline(always)]
     pub fn release(self, lock: Lock, stack_pointer: usize) {
         let holds = current();

@@ -11,12 +11,12 @@ pub const OWNER_DIED: i32 = 130;
 pub const TIMED_OUT: i32 = 110;
 pub const C11_TIMED_OUT: i32 = 4;
 
-/// Where the arguments have a deadline.
+/// Which argument of a lock's function is a deadline.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Deadline {
     None,
     Second,
-    /// After its clock.
+    /// The third argument, after the id of its clock.
     Third,
     /// The same, in a 32-bit program whose seconds have 64 bits.
     #[cfg(target_arch = "arm")]
@@ -26,7 +26,8 @@ pub enum Deadline {
 }
 
 impl Deadline {
-    /// libc may refuse a bad one even if the lock is free.
+    /// Returns whether the deadline is valid. libc may refuse a bad one even if the lock is free,
+    /// so only a good one lets us try the lock first.
     #[inline(always)]
     fn is_good(self, [_, second, third]: [usize; 3]) -> bool {
         let is_time = |time: usize, words_of_seconds| {
@@ -69,6 +70,7 @@ fn try_first(lock: Lock, trylock: Real) -> i32 {
     }
 }
 
+/// Takes a lock with `trylock` if it can, and otherwise reports a wait and calls `real`.
 #[inline(always)]
 pub fn acquire(
     real: Real,

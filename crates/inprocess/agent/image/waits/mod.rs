@@ -1,7 +1,7 @@
-//! Stands in front of libc's locks, and of its calls that sleep.
+//! Interposes on libc's locks, and on its calls that sleep.
 //!
-//! A lock is tried first. Only if that fails does the thread tell of a wait and join the lock's
-//! queue, by which the holder knows to tell of its release. The recorder puts the two together.
+//! A lock is tried first. Only if that fails does the thread report a wait and join the lock's
+//! queue, by which the holder knows to report its release. The recorder puts the two together.
 
 mod conditions;
 mod exports;
@@ -51,6 +51,7 @@ pub fn start(process: &Process) {
     }
 }
 
+/// The process and the shared table of locks. One exists only while waits are recorded.
 #[derive(Clone, Copy)]
 struct LockTracker {
     process: &'static Process,

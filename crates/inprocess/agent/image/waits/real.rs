@@ -1,4 +1,4 @@
-//! The functions of libc's that do the work.
+//! The real functions of libc's behind the interposers.
 
 use crate::{loader, start};
 use core::sync::atomic::AtomicUsize;
@@ -60,8 +60,8 @@ pub struct Table<const N: usize> {
     addresses: [AtomicUsize; N],
 }
 
-/// Before glibc 2.34, a program without libpthread may call these through weak references. It has
-/// one thread, and libc's own stand-ins do the same.
+/// Replaces a real function that is not there. Before glibc 2.34, a program without libpthread may
+/// call these through weak references. It has one thread, and libc's own stubs do nothing either.
 extern "C" fn missing() -> usize {
     0
 }
@@ -111,7 +111,7 @@ impl Real {
     }
 }
 
-/// A function ignores the arguments that it does not take.
+/// Calls the function at an address. A function ignores the arguments that it does not take.
 #[inline(always)]
 pub fn call_at<const N: usize>(address: usize, arguments: [usize; N]) -> usize {
     use core::mem::transmute;

@@ -1,4 +1,4 @@
-//! The messages about waits.
+//! Writes the messages about waits.
 
 use super::LockTracker;
 use super::holds::{self, MOST_HOLDS};
@@ -72,7 +72,7 @@ impl LockTracker {
         unsafe { arch::visit_registers(&raw mut visitor as usize) };
     }
 
-    /// `sleep` does the waiting, and gives a result and an [`outcome`].
+    /// Reports a wait and its end. `sleep` does the waiting, and returns the program's result too.
     #[inline(always)]
     pub fn wait<T>(
         self,
@@ -93,7 +93,7 @@ impl LockTracker {
             return (result, ended);
         }
         self.report(WaitStep::Done(ended), 0, lock, flags);
-        // Its holder has yet to be heard from.
+        // A waiter that gave up still needs the release, to learn who held the lock.
         self.locks.queue(queue).leave(ended == WaitOutcome::GaveUp);
         (result, ended)
     }

@@ -1,4 +1,4 @@
-//! Gives the stacks of calls that may sleep, for a recorder that the kernel will not give them to.
+//! Reports the stacks of calls that may sleep, for a recorder that cannot get them from the kernel.
 
 use super::LockTracker;
 use super::real::call_at;

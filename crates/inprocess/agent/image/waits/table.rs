@@ -7,10 +7,10 @@ use core::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::locks::{ENTRY_BITS, Entry, QUEUE_BITS, Sort, flag};
 use tracewright_channel::waits::WaitStep;
 
-/// A lock's entry is among this many, from where its key leads.
+/// A lock's entry is among this many, from the one that its key hashes to.
 const WINDOW: usize = 8;
 
-/// Places of 32-bit words in libc's locks.
+/// The indices of 32-bit words in libc's locks.
 mod word {
     const IS_WIDE: bool = usize::BITS == 64;
     /// glibc uses this one only in recursive mutexes.
@@ -53,7 +53,7 @@ impl Lock {
         ((self.address as u64) << 4 | (self.lock_type.family() as u64) << 1) ^ salt
     }
 
-    /// musl has a zero there.
+    /// Returns glibc's `__kind` of a mutex, or 0 for other locks. musl has a zero there.
     #[inline(always)]
     fn mutex_kind(self) -> u32 {
         if self.lock_type == Sort::Mutex { self.word(word::KIND).load(Relaxed) } else { 0 }
@@ -85,7 +85,7 @@ impl Lock {
                 || entry.is_tagged.load(Relaxed) == 0)
     }
 
-    /// A tid, or 0 if it is not known.
+    /// Returns the holder's tid, or 0 if it is not known.
     pub fn owner(self) -> u32 {
         let has_one = self.lock_type == Sort::Mutex && is_glibc();
         if has_one { self.word(word::OWNER).load(Relaxed) } else { 0 }
@@ -112,7 +112,8 @@ impl LockTracker {
         process.identity.lock_salt.compare_exchange(0, salt, Relaxed, Relaxed).err().unwrap_or(salt)
     }
 
-    /// Only its place in a page is the same wherever a shared lock is mapped.
+    /// Returns the index of a lock's queue. A lock that processes share is known by its offset in a
+    /// page, since only that is the same wherever it is mapped.
     #[inline(always)]
     pub fn queue_of(self, lock: Lock, flags: u64) -> u32 {
         let key =
@@ -126,7 +127,8 @@ impl LockTracker {
         (first..first + WINDOW).map(move |index| (index, self.locks.entry(index)))
     }
 
-    /// The entry and the queue of a private lock that is in the first place for it. It makes no call.
+    /// The fast path, which makes no call: returns the entry and the queue of a private lock, if
+    /// the entry is the first that its key hashes to.
     #[inline(always)]
     pub fn find_in_first_place(self, lock: Lock) -> Option<(&'static Entry, u32)> {
         let key = lock.key(self.process.identity.lock_salt.load(Relaxed));
@@ -134,7 +136,7 @@ impl LockTracker {
         (lock.has(entry, key) && lock.shared_flag() == 0).then(|| (entry, queue_for(key)))
     }
 
-    /// It tells the recorder of a lock that has none.
+    /// Returns a lock's entry, and registers a lock that has none.
     pub fn entry_of(self, lock: Lock) -> &'static Entry {
         let key = self.key(lock);
         match self.window(key).find(|(_, entry)| lock.has(entry, key)) {
@@ -143,7 +145,8 @@ impl LockTracker {
         }
     }
 
-    /// Takes a predecessor's entry, or an unused one, or else any.
+    /// Returns a lock an entry and reports it. It takes that of an earlier lock at the same address,
+    /// or an unused one, or else evicts another lock.
     #[inline(never)]
     pub fn register(self, lock: Lock, flags: u64) -> &'static Entry {
         let key = self.key(lock);

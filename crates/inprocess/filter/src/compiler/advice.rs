@@ -5,7 +5,7 @@ use super::error::abbreviate;
 pub const QUOTE_STRINGS: &str = "put a string in double quotes, and the whole filter in single \
                                  quotes for the shell: 'name == \"a*\"'";
 
-/// For operators of other languages, and those that a word processor has restyled.
+/// Advises on an operator of another language, or on one that a word processor has restyled.
 pub fn for_other_syntax(text: &str) -> Option<String> {
     let ours = match text.to_lowercase().as_str() {
         "=" | "===" | "eq" | "is" => "==",
@@ -32,6 +32,7 @@ pub fn for_other_syntax(text: &str) -> Option<String> {
     Some(format!("write `{ours}`"))
 }
 
+/// Advises on a name that was probably meant to be a `$ctx` value.
 pub fn for_context(name: &str) -> String {
     let last = name.rsplit(['.', '$']).next().unwrap_or(name);
     match last.to_lowercase().as_str() {
@@ -54,6 +55,7 @@ pub fn names_a_context(name: &str) -> bool {
         || matches!(name, "pid" | "vpid" | "tid" | "vtid" | "comm" | "procname")
 }
 
+/// Returns the known name that is the fewest edits away, or `None` if none is close.
 pub fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
     let name = name.to_lowercase();
     let tolerance = (name.chars().count() / 3).clamp(1, 3);
@@ -63,7 +65,8 @@ pub fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
     distances.min().filter(|(distance, _)| *distance <= tolerance).map(|(_, known)| known)
 }
 
-/// The nearest of the names that exist, or else the first few. `plural` says what they are.
+/// Suggests the nearest of the known names, or else lists the first few. `plural` says what they
+/// are.
 pub fn choices(name: &str, known: &[&str], plural: &str) -> String {
     const SHOWN: usize = 12;
     if let Some(near) = nearest(name, known) {

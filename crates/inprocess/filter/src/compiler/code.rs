@@ -10,6 +10,7 @@ use tracewright_schema::Scalar;
 #[derive(Default)]
 pub struct Code {
     pub bytes: Vec<u8>,
+    /// How deep a stack the instructions need.
     stack_words: usize,
     pub sign: Sign,
 }
@@ -17,7 +18,7 @@ pub struct Code {
 /// What an integer's highest bit means.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sign {
-    /// It is never set.
+    /// It is never set, so the value is the same whether it is read as signed or not.
     #[default]
     NonNegative,
     Signed,
@@ -92,7 +93,9 @@ impl Code {
         }
     }
 
-    /// Operands have no effects, so the one that needs more stack can go first.
+    /// Applies an instruction that takes a `pair` to this code's result and that of `right`.
+    ///
+    /// Operands have no side effects, so the one that needs more stack can go first.
     pub fn combine(self, instruction: &[u8], right: Self) -> Self {
         if let Some(bits) = right.as_constant() {
             return self.then(instruction).then(&[pair::RIGHT_CONSTANT]).then(&bits.to_le_bytes());

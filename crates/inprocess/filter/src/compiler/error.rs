@@ -4,7 +4,7 @@ use super::syntax::Span;
 use tracewright_diagnostic::Diagnostic;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-/// A mistake that has yet to be given its source.
+/// An error at some bytes of the expression. It becomes a diagnostic once it is given the text.
 pub struct SpannedError {
     message: String,
     advice: Option<String>,
@@ -33,7 +33,7 @@ impl SpannedError {
 const EXCERPT_COLUMNS: usize = 76;
 const MARKED_COLUMNS: usize = 40;
 
-/// Two lines, with no newline at the end: the expression, and carets under the mistake.
+/// Returns two lines, with no newline at the end: the expression, and carets under the mistake.
 fn excerpt(source: &str, span: Span) -> String {
     let before = sanitize(source[..span.start].trim_start());
     let marked = sanitize(&source[span.clone()]);
@@ -48,16 +48,17 @@ fn excerpt(source: &str, span: Span) -> String {
     format!("{before}{marked}{after}\n{indent}{carets}")
 }
 
-/// Text from a user or a traced program, made fit for a message.
+/// Shortens and sanitizes text from a user or a traced program, for use in a message.
 pub fn abbreviate(text: &str) -> String {
     head(&sanitize(text), MARKED_COLUMNS)
 }
 
-/// Spaces that take no room, which come along when text is copied from a file or a page.
+/// Returns true for characters of no width that come along when text is copied from a page.
 pub fn is_invisible(c: char) -> bool {
     matches!(c, '\u{feff}' | '\u{200b}' | '\u{2060}' | '\u{200e}' | '\u{200f}')
 }
 
+/// Replaces the characters that could move a terminal's cursor or reorder its text.
 fn sanitize(text: &str) -> String {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let shown = |c: char| match c {

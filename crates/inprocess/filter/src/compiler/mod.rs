@@ -1,4 +1,5 @@
-//! From text to tokens, to postfix terms, and then to bytecode for each event type.
+//! Compiles a filter: from text to tokens, to postfix terms, and then to bytecode for each event
+//! type.
 
 mod advice;
 mod checker;
@@ -14,13 +15,14 @@ use std::sync::Arc;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_schema::EventType;
 
-/// Of an expression, in bytes.
+/// The greatest length of an expression, in bytes.
 pub const MAX_LENGTH: usize = 32 * 1024;
-/// Of parentheses and unary operators.
+/// How deeply parentheses and unary operators may nest.
 pub const MAX_NESTING: usize = 100;
+/// The greatest size of a compiled filter, in bytes.
 pub const MAX_BYTECODE: usize = 64 * 1024;
 
-/// An expression whose syntax is sound.
+/// A parsed expression. Its fields and types are checked when it is compiled for an event type.
 #[derive(Clone, Debug)]
 pub struct Filter {
     source: Arc<str>,
@@ -28,6 +30,7 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// Checks the syntax. The error marks the first mistake in an excerpt of the text.
     pub fn parse(text: &str) -> Result<Self, Diagnostic> {
         let source = Arc::from(text);
         if text.len() > MAX_LENGTH {
@@ -43,8 +46,8 @@ impl Filter {
         Ok(Self { source, terms: terms.into() })
     }
 
-    /// Bytecode for [`accepts`](crate::accepts). Where this fails, LTTng discards every event of
-    /// the type.
+    /// Returns bytecode for [`accepts`](crate::accepts), or why the expression does not fit the
+    /// event's fields. In that case LTTng would discard every event of the type.
     pub fn compile(&self, event: &EventType) -> Result<Vec<u8>, Diagnostic> {
         checker::compile(&self.source, &self.terms, event)
             .map_err(|error| error.into_diagnostic(&self.source))

@@ -28,14 +28,14 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    /// Returns the span of the token that it leaves.
+    /// Moves to the next token, and returns the span of the one before it.
     fn advance(&mut self) -> Result<Span, SpannedError> {
         let (token, span) = lexer::token(self.source, self.span.end)?;
         self.token = token;
         Ok(std::mem::replace(&mut self.span, span))
     }
 
-    /// Takes the operators that bind more tightly than `min_precedence`.
+    /// Parses an operand, and the operators whose precedence is above `min_precedence`.
     fn expression(&mut self, min_precedence: u8) -> Result<(), SpannedError> {
         self.operand()?;
         while let Token::Symbol(symbol) = self.token
@@ -76,6 +76,7 @@ impl Parser<'_> {
         Ok(())
     }
 
+    /// Moves past a `(` or a unary operator, and counts one more level of nesting.
     fn descend(&mut self) -> Result<Span, SpannedError> {
         self.nesting += 1;
         if self.nesting > MAX_NESTING {

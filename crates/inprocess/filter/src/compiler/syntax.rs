@@ -3,11 +3,12 @@
 use crate::bytecode::{op, outcome};
 use std::ops::Range;
 
-/// Bytes of the source.
+/// A range of bytes in the expression's text.
 pub type Span = Range<usize>;
 pub type Spanned<T> = (T, Span);
 
-/// Terms are kept in postfix order, so that no length of expression needs recursion.
+/// An operand or an operator. Terms are kept in postfix order, so that a long expression needs no
+/// recursion.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Term {
     Integer(u64),
@@ -22,7 +23,7 @@ pub enum Term {
     Procname,
     Unary(Unary),
     Binary(Binary),
-    /// Only widens its operand's span.
+    /// It does nothing but widen its operand's span.
     Parentheses,
 }
 
@@ -40,11 +41,11 @@ pub enum Unary {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Binary {
-    /// With its instruction.
+    /// A shift or a bitwise operator, with its opcode.
     Bitwise(u8),
-    /// With its relation.
+    /// A comparison, with the set of outcomes for which it holds.
     Comparison(u8),
-    /// With its instruction.
+    /// `&&` or `||`, with its opcode.
     Logical(u8),
 }
 

@@ -1,7 +1,7 @@
 //! Runs bytecode inside traced programs, in signal handlers and on tiny stacks.
 //!
-//! The bytecode may have been scribbled on, so nothing here may panic, recurse, allocate or go
-//! backwards.
+//! The program may have overwritten the bytecode, so nothing here may panic, recurse, allocate or
+//! jump backwards.
 
 mod cursor;
 mod strings;
@@ -10,24 +10,28 @@ use crate::bytecode::{STACK_WORDS, op, outcome, pair};
 use core::cmp::Ordering;
 use cursor::Cursor;
 
+/// The values of one event, as a filter reads them.
+///
 /// Indices are into the fields of the event type that the bytecode was compiled for, but damaged
 /// bytecode may ask for any.
 pub trait Event {
-    /// A scalar's bits, extended by its sign. `None` if there is no such scalar.
+    /// Returns a scalar's bits, with its sign extended, or `None` if there is no such scalar.
     fn bits(&self, field: usize) -> Option<u64>;
-    /// Text, bytes, or an array. `None` for a null pointer.
+    /// Returns the contents of a text, bytes or array field, or `None` for a null pointer.
     fn bytes(&self, field: usize) -> Option<&[u8]>;
-    /// Whether an array's elements are not in this machine's byte order.
+    /// Returns whether an array's elements are not in this machine's byte order.
     fn is_swapped(&self, _field: usize) -> bool {
         false
     }
+    /// Returns the process's id in its own pid namespace, for `$ctx.vpid`.
     fn vpid(&self) -> u32;
+    /// Returns the thread's id in its own pid namespace, for `$ctx.vtid`.
     fn vtid(&self) -> u32;
-    /// It may be padded with zero bytes.
+    /// Returns the thread's name, for `$ctx.procname`. It may be padded with zero bytes.
     fn procname(&self) -> &[u8];
 }
 
-/// Empty or malformed bytecode accepts nothing.
+/// Returns whether the event passes the filter. Empty or malformed bytecode accepts nothing.
 #[inline]
 pub fn accepts(bytecode: &[u8], event: &impl Event) -> bool {
     // The commonest filter, a field against a constant, needs neither the loop nor the stack.
@@ -40,6 +44,7 @@ pub fn accepts(bytecode: &[u8], event: &impl Event) -> bool {
     evaluate(Cursor(bytecode), event).is_some_and(|value| value != 0)
 }
 
+/// Returns the final accumulator, or `None` if an instruction fails, as for an index out of range.
 fn evaluate(mut code: Cursor, event: &impl Event) -> Option<u64> {
     let mut stack = Stack { words: [0; STACK_WORDS], depth: 0 };
     let mut value = 0u64;
@@ -123,6 +128,7 @@ impl Stack {
         self.words.get(self.depth).copied()
     }
 
+    /// Reads a `pair` argument, and returns the left and the right operand.
     #[inline]
     fn pair(&mut self, code: &mut Cursor, accumulator: u64) -> Option<(u64, u64)> {
         match code.u8()? {
@@ -156,7 +162,7 @@ fn bitwise(instruction: u8, (left, right): (u64, u64)) -> Option<u64> {
     }
 }
 
-/// By their values, whatever their signs.
+/// Compares two integers by their true values, whether each is signed or not.
 #[inline]
 fn compare(relation: u8, left: u64, right: u64) -> u64 {
     let ordered = |bits: u64, unsigned: u8| (relation & unsigned != 0 || bits as i64 >= 0, bits);

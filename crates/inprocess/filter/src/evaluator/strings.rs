@@ -3,7 +3,8 @@
 use super::{Event, cursor::Cursor};
 use crate::bytecode::text;
 
-/// As in LTTng, a string ends at its first zero byte, and a null one reads `(null)`.
+/// Reads a `text` argument. As in LTTng, a string ends at its first zero byte, and a null one reads
+/// `(null)`.
 #[inline]
 pub fn operand<'a, 'code: 'a>(code: &mut Cursor<'code>, event: &'a impl Event) -> Option<&'a [u8]> {
     let bytes = match code.u8()? {
@@ -28,7 +29,8 @@ pub fn matches_glob(code: &mut Cursor, text: &[u8]) -> Option<bool> {
     Some(rest.is_some_and(|rest| rest.ends_with(last)))
 }
 
-/// The earliest place leaves the most for the later pieces, so nothing has to be tried again.
+/// Returns what follows the first match of `piece`. The earliest match leaves the most for the
+/// later pieces, so there is no need to backtrack.
 #[inline]
 fn after_first<'a>(piece: &[u8], mut text: &'a [u8]) -> Option<&'a [u8]> {
     let Some(first) = piece.first() else { return Some(text) };

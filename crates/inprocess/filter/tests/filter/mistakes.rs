@@ -1,4 +1,4 @@
-//! What a faulty filter is told.
+//! The messages for faulty filters.
 
 use crate::sample::compile;
 use tracewright_filter::{MAX_LENGTH, MAX_NESTING};

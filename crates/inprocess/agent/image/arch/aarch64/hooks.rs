@@ -6,16 +6,16 @@ use core::arch::global_asm;
 use core::mem::offset_of;
 use tracewright_channel::hooks::{resume_offset, thunk};
 
-/// How far a jump goes.
+/// How many bytes a jump can span, less a margin.
 pub const REACH: usize = (1 << 27) - (1 << 16);
-/// As DWARF numbers its register.
+/// The DWARF number of the register that holds a function's first argument.
 #[cfg(waits)]
 pub const FIRST_ARGUMENT: u64 = 0;
 pub const RESUME_OFFSET: usize = resume_offset::AARCH64;
 pub const JUMP: u32 = 0x1400_0000;
 const THUNKS_SIZE: usize = thunk::COUNT * thunk::SIZE;
 
-/// They are in the frame.
+/// The vector registers are in the [`Frame`], so nothing else is needed.
 pub type Vectors = ();
 
 #[repr(C)]
@@ -31,12 +31,12 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// It is the same at a call's entry and at its return.
+    /// Returns the program's stack pointer, which is the same at a call's entry and at its return.
     pub fn stack_pointer(&self) -> usize {
         core::ptr::from_ref(self).addr() + size_of::<Self>()
     }
 
-    /// By its DWARF number.
+    /// Returns the register with that DWARF number, or `None` if it was not saved.
     pub fn register(&self, number: u64, _: &Vectors) -> Option<u64> {
         match number as usize {
             scratch @ (16 | 17) => Some(self.scratch[scratch % 2]),
@@ -189,7 +189,7 @@ pub fn thunk_at(address: usize) -> [u32; thunk::SIZE / 4] {
     [0, add_displacement(CALL, distance as u32), 0, 0, 0, 0, 0, 0]
 }
 
-/// A jump or a call, that many bytes longer.
+/// Returns a jump or a call whose target is `by` bytes further on.
 pub fn add_displacement(instruction: u32, by: u32) -> u32 {
     const DISTANCE: u32 = (1 << 26) - 1;
     instruction & !DISTANCE | instruction.wrapping_add(by >> 2) & DISTANCE
@@ -206,7 +206,8 @@ pub fn has_shadow_stack() -> bool {
     missing == 0
 }
 
-/// Just above it, since a call from there has that very stack pointer, and is left too.
+/// Returns one more than the stack pointer that a `longjmp` through the buffer goes to. A call from
+/// there has that very stack pointer, and is left too.
 ///
 /// # Safety
 /// `buffer` is a `jmp_buf`.

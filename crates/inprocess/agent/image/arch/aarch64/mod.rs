@@ -8,6 +8,7 @@ pub use lttng::{INIT_THUNK_SIZE, VaList};
 use core::arch::{asm, global_asm};
 use core::ops::Range;
 
+/// The numbers of system calls.
 pub mod sysno {
     pub const READ: usize = 63;
     pub const CLOSE: usize = 57;
@@ -49,7 +50,7 @@ pub const VDSO_CLOCK: &[u8] = b"__kernel_clock_gettime";
 pub const SAVED_REGISTER_MASK: u64 = 0b1111 << 29;
 pub const SAVED_REGISTERS: usize = 4;
 pub const SAVED_STACK_POINTER: usize = 2;
-/// From the thread pointer, where libc's record of the thread may hold its id.
+/// The offsets from the thread pointer at which libc may keep the thread's id.
 pub const TID_SEARCH_RANGE: Range<isize> = -1792..0;
 
 global_asm!(
@@ -124,7 +125,7 @@ pub(crate) use interposer;
 #[inline]
 pub unsafe fn syscall(number: usize, [a, b, c, d, e, f]: [usize; 6]) -> isize {
     let result: usize;
-    // SAFETY: the caller vouches for the call, and the kernel changes only x0.
+    // SAFETY: the caller guarantees the call, and the kernel changes only x0.
     unsafe {
         asm!("svc 0", in("x8") number, inout("x0") a => result, in("x1") b, in("x2") c, in("x3") d,
              in("x4") e, in("x5") f, options(nostack));
@@ -223,7 +224,7 @@ macro_rules! entry_stub {
 #[cfg(waits)]
 pub(crate) use entry_stub;
 
-/// Where in an empty function a jump to `target` goes, and its bytes. None if it is not empty.
+/// Where in an empty function a jump to `target` goes, and its bytes. `None` if it is not empty.
 pub fn jump_from_empty_function(
     address: usize,
     code: &[u8; 16],
@@ -244,7 +245,7 @@ pub const SAMPLED_REGISTER_MASK: u64 = (1 << 33) - 1;
 /// Which word of a signal's context has the stack pointer.
 pub const CONTEXT_STACK_POINTER: usize = 54;
 
-/// Which words have those registers.
+/// Returns which words of a signal's context hold the registers of a sample.
 pub fn sampled_words() -> impl Iterator<Item = usize> {
     23..56
 }

@@ -7,6 +7,7 @@ pub use lttng::{INIT_THUNK_SIZE, VaList};
 use core::arch::{asm, global_asm};
 use core::ops::Range;
 
+/// The numbers of system calls.
 pub mod sysno {
     pub const READ: usize = 3;
     pub const CLOSE: usize = 6;
@@ -49,7 +50,7 @@ pub const VDSO_CLOCK: &[u8] = b"__vdso_clock_gettime";
 pub const SAVED_REGISTER_MASK: u64 = 0xff << 4 | 0b111 << 13;
 pub const SAVED_REGISTERS: usize = 11;
 pub const SAVED_STACK_POINTER: usize = 8;
-/// From the thread pointer, where libc's record of the thread may hold its id.
+/// The offsets from the thread pointer at which libc may keep the thread's id.
 pub const TID_SEARCH_RANGE: Range<isize> = -1216..0;
 
 global_asm!(
@@ -161,7 +162,7 @@ pub(crate) use entry_stub;
 #[inline]
 pub unsafe fn syscall(number: usize, [a, b, c, d, e, f]: [usize; 6]) -> isize {
     let result: usize;
-    // SAFETY: the caller vouches for the call, and the kernel changes only r0.
+    // SAFETY: the caller guarantees the call, and the kernel changes only r0.
     unsafe {
         asm!("svc #0", in("r7") number, inout("r0") a => result, in("r1") b, in("r2") c, in("r3") d,
              in("r4") e, in("r5") f, options(nostack));
@@ -210,7 +211,7 @@ pub fn trap() -> ! {
     unsafe { asm!("udf #0", options(noreturn)) }
 }
 
-/// Where in an empty function a jump to `target` goes, and its bytes. None if it is not empty, or
+/// Where in an empty function a jump to `target` goes, and its bytes. `None` if it is not empty, or
 /// is Thumb code with no padding.
 pub fn jump_from_empty_function(
     address: usize,
@@ -239,7 +240,7 @@ pub const SAMPLED_REGISTER_MASK: u64 = 0xffff;
 /// Which word of a signal's context has the stack pointer.
 pub const CONTEXT_STACK_POINTER: usize = 21;
 
-/// Which words have those registers.
+/// Returns which words of a signal's context hold the registers of a sample.
 pub fn sampled_words() -> impl Iterator<Item = usize> {
     8..24
 }

@@ -6,9 +6,9 @@ use core::arch::global_asm;
 use core::mem::offset_of;
 use tracewright_channel::hooks::{PPC64_STUB_FRAME, resume_offset, thunk};
 
-/// How far a jump goes.
+/// How many bytes a jump can span, less a margin.
 pub const REACH: usize = (1 << 25) - (1 << 16);
-/// As DWARF numbers its register.
+/// The DWARF number of the register that holds a function's first argument.
 #[cfg(waits)]
 pub const FIRST_ARGUMENT: u64 = 3;
 pub const RESUME_OFFSET: usize = resume_offset::PPC64;
@@ -16,7 +16,7 @@ pub const JUMP: u32 = 0x4800_0000;
 const THUNKS_SIZE: usize = thunk::COUNT * thunk::SIZE;
 const FRAME_HEADER: usize = 32;
 
-/// They are in the frame.
+/// The vector registers are in the [`Frame`], so nothing else is needed.
 pub type Vectors = ();
 
 #[repr(C)]
@@ -35,12 +35,12 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// It is the same at a call's entry and at its return.
+    /// Returns the program's stack pointer, which is the same at a call's entry and at its return.
     pub fn stack_pointer(&self) -> usize {
         self.stub_header.as_ptr().addr() + PPC64_STUB_FRAME
     }
 
-    /// By its DWARF number.
+    /// Returns the register with that DWARF number, or `None` if it was not saved.
     pub fn register(&self, number: u64, _: &Vectors) -> Option<u64> {
         match number as usize {
             1 => Some(self.stack_pointer() as u64),
@@ -237,7 +237,7 @@ pub fn thunk_at(address: usize) -> [u32; thunk::SIZE / 4] {
     [0, add_displacement(CALL, distance as u32), 0, 0, 0, 0, 0, 0]
 }
 
-/// A jump or a call, that many bytes longer.
+/// Returns a jump or a call whose target is `by` bytes further on.
 pub fn add_displacement(instruction: u32, by: u32) -> u32 {
     const DISTANCE: u32 = (1 << 26) - 4;
     instruction & !DISTANCE | instruction.wrapping_add(by) & DISTANCE
@@ -255,7 +255,8 @@ pub fn has_shadow_stack() -> bool {
     false
 }
 
-/// Just above it, since a call from there has that very stack pointer, and is left too.
+/// Returns one more than the stack pointer that a `longjmp` through the buffer goes to. A call from
+/// there has that very stack pointer, and is left too.
 ///
 /// # Safety
 /// `buffer` is a `jmp_buf`.

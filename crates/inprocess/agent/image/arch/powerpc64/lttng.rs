@@ -1,4 +1,4 @@
-//! The parts of the stand-in for LTTng-UST that are particular to PPC64.
+//! The parts of the replacement for LTTng-UST that are particular to PPC64.
 
 use core::arch::global_asm;
 

@@ -8,6 +8,7 @@ pub use lttng::{INIT_THUNK_SIZE, VaList};
 use core::arch::{asm, global_asm};
 use core::ops::Range;
 
+/// The numbers of system calls.
 pub mod sysno {
     pub const READ: usize = 3;
     pub const CLOSE: usize = 6;
@@ -49,7 +50,7 @@ pub const VDSO_CLOCK: &[u8] = b"__kernel_clock_gettime";
 pub const SAVED_REGISTER_MASK: u64 = 1 << 1 | 0b111 << 30 | 1 << 36;
 pub const SAVED_REGISTERS: usize = 5;
 pub const SAVED_STACK_POINTER: usize = 0;
-/// From the thread pointer, where libc's record of the thread may hold its id.
+/// The offsets from the thread pointer at which libc may keep the thread's id.
 pub const TID_SEARCH_RANGE: Range<isize> = -0x7780..-0x7000;
 
 global_asm!(
@@ -204,7 +205,7 @@ pub(crate) use entry_stub;
 #[inline]
 pub unsafe fn syscall(number: usize, [a, b, c, d, e, f]: [usize; 6]) -> isize {
     let result: usize;
-    // SAFETY: the caller vouches for the call, and the kernel changes only these registers.
+    // SAFETY: the caller guarantees the call, and the kernel changes only these registers.
     unsafe {
         asm!("sc", "bns 2f", "neg 3, 3", "2:", inout("r0") number => _, inout("r3") a => result,
              inout("r4") b => _, inout("r5") c => _, inout("r6") d => _, inout("r7") e => _,
@@ -257,7 +258,7 @@ pub fn trap() -> ! {
     unsafe { asm!("trap", options(noreturn)) }
 }
 
-/// Where in an empty function a jump to `target` goes, and its bytes. None if it is not empty.
+/// Where in an empty function a jump to `target` goes, and its bytes. `None` if it is not empty.
 pub fn jump_from_empty_function(
     address: usize,
     code: &[u8; 16],
@@ -274,7 +275,7 @@ pub const SAMPLED_REGISTER_MASK: u64 = ((1 << 33) - 1) | 1 << 36;
 /// Which word of a signal's context has the stack pointer.
 pub const CONTEXT_STACK_POINTER: usize = 30;
 
-/// Which words have those registers.
+/// Returns which words of a signal's context hold the registers of a sample.
 pub fn sampled_words() -> impl Iterator<Item = usize> {
     (29..62).chain([65])
 }

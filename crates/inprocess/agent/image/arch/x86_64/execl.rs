@@ -1,4 +1,4 @@
-//! Stands in front of `execl` and its kin, which libc does not send through its public `execve`.
+//! Interposes on `execl` and its kin, which libc does not send through its public `execve`.
 
 use crate::interpose::{self, Function};
 use crate::{environment, loader, start};
@@ -67,7 +67,7 @@ extern "C" fn fail() -> i32 {
     -1
 }
 
-/// Makes the exec itself if that needs another environment. Gives the address to go on to.
+/// Makes the exec itself if that needs another environment. Returns the address to go on to.
 extern "C" fn dispatch(name: usize, arguments: *const usize, number: usize) -> usize {
     type Exec = extern "C" fn(usize, *const usize, usize) -> i32;
     start::ensure_started();

@@ -1,4 +1,4 @@
-//! The hot paths of hooks on x86-64. They keep every register, the flags and the red zone.
+//! The fast paths of hooks on x86-64. They keep every register, the flags and the red zone.
 
 use crate::hooks::slots::{self, Slot, handling};
 use crate::thread::Thread;
@@ -10,9 +10,9 @@ use tracewright_channel::hooks::{resume_offset, thunk};
 use tracewright_channel::message::kind;
 use tracewright_channel::pool;
 
-/// How far a jump goes.
+/// How many bytes a jump can span, less a margin.
 pub const REACH: usize = (1 << 31) - 4096;
-/// As DWARF numbers its register.
+/// The DWARF number of the register that holds a function's first argument.
 #[cfg(waits)]
 pub const FIRST_ARGUMENT: u64 = 5;
 pub const RESUME_OFFSET: usize = resume_offset::X86_64;
@@ -38,12 +38,12 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// It is the same at a call's entry and at its return.
+    /// Returns the program's stack pointer, which is the same at a call's entry and at its return.
     pub fn stack_pointer(&self) -> usize {
         (&raw const self.return_address).addr()
     }
 
-    /// By its DWARF number.
+    /// Returns the register with that DWARF number, or `None` if it was not saved.
     pub fn register(&self, number: u64, vectors: &Vectors) -> Option<u64> {
         let [rdi, rsi, rdx, rcx, r8, r9] = self.arguments;
         let [r10, r11, _] = self.r10_r11_and_flags;
@@ -102,7 +102,7 @@ global_asm!(
         hook_pop rdi, rsi, rdx, rcx
     .endm
 
-    // Leaves the thread in rcx, if it has been introduced since the last fork.
+    // Leaves the thread in rcx, if it has been initialised since the last fork.
     .macro hook_thread otherwise
         mov rcx, fs:0
         test rcx, rcx
@@ -417,7 +417,7 @@ pub fn thunk_at(address: usize) -> [u8; thunk::SIZE] {
     code
 }
 
-/// A distance, that many bytes longer.
+/// Returns a jump's displacement with `by` bytes added.
 pub fn add_displacement(distance: u32, by: u32) -> u32 {
     distance.wrapping_add(by)
 }
@@ -425,7 +425,7 @@ pub fn add_displacement(distance: u32, by: u32) -> u32 {
 /// No stub here holds its own address.
 pub fn set_own_address(_: &mut [u32; 4], _: usize) {}
 
-/// With one, a return to a thunk's caller would be fatal.
+/// Returns whether the thread has a shadow stack, with which a return from a thunk would be fatal.
 pub fn has_shadow_stack() -> bool {
     let mut pointer = 0usize;
     // SAFETY: without a shadow stack, the instruction does nothing.
@@ -433,6 +433,8 @@ pub fn has_shadow_stack() -> bool {
     pointer != 0
 }
 
+/// Returns the stack pointer that a `longjmp` through the buffer goes to.
+///
 /// # Safety
 /// `buffer` is a `jmp_buf`.
 pub unsafe fn jump_buffer_stack_pointer(buffer: usize) -> usize {

@@ -8,6 +8,7 @@ pub use lttng::{INIT_THUNK_SIZE, VaList};
 
 use core::arch::{asm, global_asm};
 
+/// The numbers of system calls.
 pub mod sysno {
     pub const READ: usize = 0;
     pub const CLOSE: usize = 3;
@@ -51,7 +52,7 @@ pub const VDSO_CLOCK: &[u8] = b"__vdso_clock_gettime";
 pub const SAVED_REGISTER_MASK: u64 = 1 << 1 | 0b111 << 6 | 0b1111 << 20;
 pub const SAVED_REGISTERS: usize = 8;
 pub const SAVED_STACK_POINTER: usize = 2;
-/// From the thread pointer, where libc's record of the thread may hold its id.
+/// The offsets from the thread pointer at which libc may keep the thread's id.
 pub const TID_SEARCH_RANGE: core::ops::Range<isize> = 16..1024;
 
 // The program may have hooked or replaced libc's. The version script keeps these local.
@@ -215,7 +216,7 @@ pub(crate) use interposer;
 pub unsafe fn syscall(number: usize, arguments: [usize; 6]) -> isize {
     let [a, b, c, d, e, f] = arguments;
     let mut result = number as isize;
-    // SAFETY: the caller vouches for the call, and the kernel changes only these registers.
+    // SAFETY: the caller guarantees the call, and the kernel changes only these registers.
     unsafe {
         asm!("syscall", inout("rax") result, in("rdi") a, in("rsi") b, in("rdx") c, in("r10") d,
              in("r8") e, in("r9") f, out("rcx") _, out("r11") _, options(nostack));
@@ -252,8 +253,9 @@ pub fn cycles() -> u64 {
     unsafe { core::arch::x86_64::_rdtsc() }
 }
 
-/// The recorder's CPU read these lines last. Claiming each only when it is written would triple
-/// the cost of an event where the two CPUs share no cache.
+/// Prefetches the cache line 1 KiB ahead. The recorder's CPU read these lines last, and claiming
+/// each only when it is written would triple the cost of an event where the two CPUs share no
+/// cache.
 #[inline(always)]
 pub fn prefetch_for_write(place: *const u8) {
     // SAFETY: a prefetch never faults, and is a no-op on the CPUs that lack it.
@@ -345,7 +347,7 @@ macro_rules! entry_stub {
 #[cfg(waits)]
 pub(crate) use entry_stub;
 
-/// Where in an empty function a jump to `target` fits, and its bytes. None unless the function
+/// Where in an empty function a jump to `target` fits, and its bytes. `None` unless the function
 /// is a return followed by padding.
 pub fn jump_from_empty_function(
     address: usize,
@@ -372,7 +374,7 @@ pub const SAMPLED_REGISTER_MASK: u64 = 0x1ff | 0xff << 16;
 /// Which word of a signal's context has the stack pointer.
 pub const CONTEXT_STACK_POINTER: usize = 20;
 
-/// Which words have those registers.
+/// Returns which words of a signal's context hold the registers of a sample.
 pub fn sampled_words() -> impl Iterator<Item = usize> {
     [18, 16, 19, 17, 14, 13, 15, 20, 21].into_iter().chain(5..13)
 }

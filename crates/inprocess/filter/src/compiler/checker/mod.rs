@@ -9,12 +9,14 @@ use super::{MAX_BYTECODE, advice};
 use crate::bytecode::{op, outcome};
 use tracewright_schema::{EventType, FieldKind, Label, Scalar};
 
+/// An operand whose type is known.
 enum Value<'a> {
-    /// With an enum's labels.
+    /// An integer, with its labels if it is an enum.
     Integer(Code, &'a [Label]),
     Float(Code),
     Text(Text<'a>),
-    /// Reported once it is used, since the other operand hints at what was meant.
+    /// A name that is no field. It is reported where it is used, since the other operand hints at
+    /// what was meant.
     Unknown(&'a str),
 }
 
@@ -226,6 +228,7 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// Returns the first and last value of each of an enum's labels that the pattern matches.
     fn labelled(
         &self,
         labels: &[Label],
