@@ -38,7 +38,10 @@ pub struct Level(&'static str);
 macro_rules! levels {
     ($($name:ident)*) => {
         impl Level {
-            $(pub const $name: Self = Self(stringify!($name));)*
+            $(
+                #[doc = concat!("What `level: ", stringify!($name), "` selects in a macro.")]
+                pub const $name: Self = Self(stringify!($name));
+            )*
         }
     };
 }

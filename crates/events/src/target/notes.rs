@@ -1,5 +1,5 @@
-//! Sites and notes, in assembly: a `static` can depend on no generic type, and a note cannot name it
-//! without a relocation.
+//! Sites and notes, in assembly: a `static` can depend on no generic type, and a note cannot name
+//! it without a relocation.
 #![allow(named_asm_labels, reason = "each label is under .ifndef")]
 
 use super::arch::{

@@ -106,7 +106,7 @@ unsafe extern "C" fn scalars<const COUNT: usize, const CYCLES: bool>(
 
 /// Ends the span that began at the timestamp `entered`.
 pub extern "C" fn leave(site: &Site, entered: u64, unwound: i32) {
-    // It was entered under another recorder.
+    // The span began under an earlier recorder.
     #[cfg(attached)]
     if entered < crate::attached::JOINED_AT.load(Relaxed) {
         return;

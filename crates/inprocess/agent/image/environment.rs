@@ -114,7 +114,8 @@ pub fn adjust_for_exec(environment: &mut usize, program: Program) -> Option<()> 
         added[0] = Some(append(room, &mut PRELOAD.iter().chain(others).copied())?);
     } else {
         let is_wanted = match cfg!(attached) {
-            // Only the agent can take these variables out again. A channel there is another recorder's.
+            // Only the agent can take these variables out again. A channel there is another
+            // recorder's.
             true => kind == Kind::Glibc && !has(CHANNEL_VARIABLE),
             false => kind != Kind::Foreign && !(is_preloaded && has(CHANNEL_VARIABLE)),
         };
@@ -135,7 +136,8 @@ pub fn adjust_for_exec(environment: &mut usize, program: Program) -> Option<()> 
         }
     }
 
-    // The loader goes by the last `LD_PRELOAD`, so an agent that will hide can leave theirs in place.
+    // The loader goes by the last `LD_PRELOAD`, so an agent that will hide can leave theirs in
+    // place.
     let kept = variables.filter(|it| cfg!(attached) || !it.starts_with(PRELOAD));
     let all = kept.chain(added.into_iter().flatten().map(CStr::to_bytes));
     let mut places = scratch.variables.iter_mut();

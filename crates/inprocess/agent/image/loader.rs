@@ -366,7 +366,8 @@ fn sync_module_list(process: &Process, announce: Announce) {
                 is_listed: true,
             });
             count.set(count.get() + 1);
-            // In another namespace, LTTng's own library gets loaded, and its tracepoints are its own.
+            // In another namespace, LTTng's own library gets loaded, and its tracepoints are its
+            // own.
             let with_lttng = Some(map).filter(|_| position + 1 < in_first_namespace);
             if with_lttng.is_none()
                 && process.channel.header().has(Setting::Holds)

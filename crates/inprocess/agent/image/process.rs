@@ -154,7 +154,8 @@ pub unsafe fn join(channel: Channel, startup: StartupInfo) -> Option<&'static Pr
         last_epoch: AtomicU64::new(epoch),
         last_pid: AtomicU32::new(pid),
         is_foreign: AtomicBool::new(false),
-        // With threads, registering takes many milliseconds. The recorder's barrier then needs none.
+        // With threads, registering takes many milliseconds. The recorder's barrier then needs
+        // none.
         has_membarrier: header.has(Setting::HasMembarrier)
             && (cfg!(attached) || sys::register_for_membarrier()),
         tid_offset: find_tid_offset(sys::tid()?),

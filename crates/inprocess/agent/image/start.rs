@@ -13,8 +13,9 @@ pub struct Environment(*const usize);
 
 impl Environment {
     pub fn from_loader() -> Option<Self> {
-        // An executable may have its own copy of a public variable of glibc's, which is still zero now.
-        // SAFETY: each address is null or libc's variable. The environment follows the arguments' null.
+        // An executable may have its own copy of a public variable of glibc's, which is still zero
+        // now. SAFETY: each address is null or libc's variable. The environment follows the
+        // arguments' null.
         Some(Self(unsafe {
             match (arch::libc().arguments.as_ref(), arch::libc().environ.as_ref()) {
                 (Some(&first), _) => {
@@ -78,7 +79,8 @@ impl Environment {
         self.0 as usize
     }
 
-    /// The program's path, if the loader was run as a command. The kernel then knows only the loader.
+    /// The program's path, if the loader was run as a command. The kernel then knows only the
+    /// loader.
     fn program_named_to_loader(self) -> Option<&'static [u8]> {
         const LOADER_BASE: usize = 7;
         const FILE_NAME: usize = 31;

@@ -65,7 +65,8 @@ pub struct Thread {
     pub environment: Cell<usize>,
     /// A page with the addresses of the pages in which this thread counts its calls.
     pub counters: Cell<Option<&'static Page>>,
-    /// Nanoseconds that a deep stack's next sample will stand for too, and that have to pass before it.
+    /// Nanoseconds that a deep stack's next sample will stand for too, and that have to pass before
+    /// it.
     pub skipped: Cell<SkippedTime>,
 }
 
@@ -327,7 +328,8 @@ impl Thread {
         let writer = &self.writers[depth];
         writer.used_by.set(here);
         compiler_fence(SeqCst);
-        // The writers that this handler interrupted hold chunks, which cannot be freed until it returns.
+        // The writers that this handler interrupted hold chunks, which cannot be freed until it
+        // returns.
         let when_full = if depth > 0 && when_full == WhenFull::Wait {
             WhenFull::WaitBriefly
         } else {

@@ -34,7 +34,8 @@ pub fn describe_module(process: &Process, module: Module, path: &'static [u8]) {
         if signature != b"define" {
             describe(process, site, name, signature, Some(module));
         } else if cfg!(attached) {
-            // The `tracing` layer has seen that there is no agent, and do not look again. The recorder says so.
+            // The `tracing` layer has seen that there is no agent, and do not look again. The
+            // recorder says so.
             describe(process, &Site::default(), name, signature, None);
         } else {
             site.agent[0].store(name.as_ptr() as u64, Relaxed);

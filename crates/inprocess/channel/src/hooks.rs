@@ -8,8 +8,8 @@
 //!
 //! 1. a [`PlanHeader`];
 //! 2. the stubs' code;
-//! 3. three lists of 4-byte offsets in the stubs, which the agent relocates: displacements that lead
-//!    into the module, addresses in the module, and instructions that load a stub's own address;
+//! 3. three lists of 4-byte offsets in the stubs, which the agent relocates: displacements into
+//!    the module, addresses in the module, and instructions that load a stub's own address;
 //! 4. a list of the 4-byte ELF addresses of semaphores;
 //! 5. the [`Edit`]s.
 //!

@@ -2,7 +2,7 @@
 //!
 //! A writer has a slot, and claims one chunk at a time. What it commits is visible at once, so
 //! its death loses nothing. The recorder frees a chunk when its writer calls it full, or takes it
-//! back from a writer that is idle. That needs no atomic exchange on the writer's hot path:
+//! back from a writer that is idle. That needs no atomic exchange on the writer's fast path:
 //!
 //! ```text
 //! writer                              recorder

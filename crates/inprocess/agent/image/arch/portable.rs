@@ -1,5 +1,6 @@
 //! What only x86-64 has in assembly. The program may have hooked or replaced libc's `mem*`, so the
-//! agent has its own; volatile accesses keep the compiler from turning them into calls to themselves.
+//! agent has its own; volatile accesses keep the compiler from turning them into calls to
+//! themselves.
 
 #[derive(Clone, Copy)]
 #[repr(C, packed)]

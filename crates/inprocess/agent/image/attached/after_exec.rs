@@ -24,7 +24,8 @@ pub fn start() -> Option<()> {
 /// Takes out the two variables that [`environment::adjust_for_exec`] has put last.
 fn hide(environment: Environment) -> Option<()> {
     const AUXILIARY_IGNORE: usize = 1;
-    // SAFETY: the kernel has made the list, on a stack that can be written, and there is one thread.
+    // SAFETY: the kernel has made the list, on a stack that can be written, and there is one
+    // thread.
     let words = unsafe { environment.with_terminator() }.last_chunk_mut()?;
     // SAFETY: they are strings.
     let [preload, channel, _] = words.map(|word| unsafe { c_text(word) });

@@ -84,7 +84,8 @@ unsafe fn call_libc(function: u64, first: usize, second: usize) -> usize {
 }
 
 unsafe extern "C" fn load_and_call(visit: &mut Visit) {
-    // SAFETY: the recorder has found libc's functions. `run_under_loader_lock` is as far into each copy of the agent.
+    // SAFETY: the recorder has found libc's functions. `run_under_loader_lock` is as far into each
+    // copy of the agent.
     unsafe {
         let errno = call_libc(visit.errno_location, 0, 0) as *mut i32;
         let programs = errno.read_volatile();

@@ -101,8 +101,8 @@ pub fn redirect(process: &Process, module: Module) -> Option<()> {
         });
         let Some(ours) = ours.flatten() else { continue };
         let place = module.bias.wrapping_add(relocation.address);
-        // SAFETY: the loader has written that aligned word. Any thread may call through it meanwhile,
-        // and gets either function.
+        // SAFETY: the loader has written that aligned word. Any thread may call through it
+        // meanwhile, and gets either function.
         unsafe {
             let pointer = AtomicUsize::from_ptr(place as *mut usize);
             if sealed.contains(&place) && !is_open {

@@ -31,7 +31,8 @@ impl Place {
         const PRIVATE_FIXED: usize = 0x32 | arch::MAP_NORESERVE;
         let old = self.address.load(Relaxed);
         let room = self.size.load(Relaxed);
-        // SAFETY: those addresses are ours, and stay mapped with contents that are valid whatever they are.
+        // SAFETY: those addresses are ours, and stay mapped with contents that are valid whatever
+        // they are.
         unsafe {
             if room != size && room != 0 {
                 sys::syscall(

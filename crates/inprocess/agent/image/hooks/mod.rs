@@ -1,7 +1,7 @@
 //! Counts and times calls, through a jump over each function's first instructions.
 //!
-//! The recorder plans the jumps. On x86-64 the fast paths are in assembly; what they cannot do comes to
-//! [`calls`] with every register saved.
+//! The recorder plans the jumps. On x86-64 the fast paths are in assembly; what they cannot do
+//! comes to [`calls`] with every register saved.
 
 mod callers;
 pub mod calls;

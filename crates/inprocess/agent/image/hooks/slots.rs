@@ -1,4 +1,4 @@
-//! What to do for each stub and return address that this process has met, in a table that the hot
+//! What to do for each stub and return address that this process has met, in a table that the fast
 //! path searches without a lock.
 //!
 //! Each of the first slots has a thunk, which calls the function and then goes to the real return
@@ -167,7 +167,7 @@ impl Slot {
         cfg!(attached) && self.head.load(Relaxed) == handling::STALE.into()
     }
 
-    /// Tells the recorder which return address its thunk stands for.
+    /// Reports which return address its thunk stands for.
     pub fn announce(&self, process: &'static Process) {
         if let Some(thunk) = self.thunk() {
             let return_address = self.return_address.load(Relaxed) as u64;

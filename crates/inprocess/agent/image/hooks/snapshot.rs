@@ -94,7 +94,8 @@ impl Snapshot {
         if !self.can_read(first, size) {
             return (held::FAULT, 0);
         }
-        // SAFETY: an aligned word lies in one page, which was found readable, and is read in one piece.
+        // SAFETY: an aligned word lies in one page, which was found readable, and is read in one
+        // piece.
         let [low, high] = [first, first + size - 1]
             .map(|at| unsafe { ((at & !7) as *const u64).read_volatile() });
         let word = ((u128::from(high) << 64 | u128::from(low)) >> (8 * (first % 8))) as u64;

@@ -1,4 +1,4 @@
-//! Tells the recorder about an event, in the form that `channel::lttng` gives.
+//! Describes an event to the recorder, in the form that `channel::lttng` gives.
 
 use super::abi::{
     ArrayType, EnumEntry, EnumType, EventDesc, EventField, FixedBlobType, FloatType, IntegerType,

@@ -173,7 +173,8 @@ pub fn register_pending_modules() {
     }
 }
 
-/// LTTng's constructors count their calls, so an early one does the work and the usual one does none.
+/// LTTng's constructors count their calls, so an early one does the work and the usual one does
+/// none.
 #[cfg(not(attached))]
 pub fn start_pending_modules() {
     register_pending_modules();

@@ -137,7 +137,8 @@ impl Registry {
     pub fn with<T>(work: impl FnOnce(&mut Self) -> T) -> Option<T> {
         let process = process::get()?;
         let tables = Some(TABLES.load(Relaxed)).filter(|&address| address != 0)?;
-        // The loader's lock does not cover the constructors of the modules that a program starts with.
+        // The loader's lock does not cover the constructors of the modules that a program starts
+        // with.
         let lock = &process.identity.registry_lock;
         while lock.swap(1, Acquire) != 0 {
             sys::wait_while(lock, 1, 1);
@@ -151,7 +152,8 @@ impl Registry {
     fn events(&self) -> impl Iterator<Item = &'static Event> + use<> {
         let first = self.tables.events.as_ptr();
         let count = self.tables.event_count;
-        // SAFETY: the tables are never freed, and an event does not change while probes can reach it.
+        // SAFETY: the tables are never freed, and an event does not change while probes can reach
+        // it.
         (0..count)
             .map(move |index| unsafe { &*first.add(index) })
             .filter(|event| event.provider != 0)
@@ -178,7 +180,8 @@ impl Registry {
         self.process.wake_recorder();
     }
 
-    /// Returns whether it could be read, which a C++ provider sometimes cannot before its constructors.
+    /// Returns whether it could be read, which a C++ provider sometimes cannot before its
+    /// constructors.
     pub fn add_provider(&mut self, provider: &'static ProbeDesc) -> bool {
         let address = core::ptr::from_ref(provider).addr();
         if !PROVIDER_MAJORS.contains(&provider.major) {

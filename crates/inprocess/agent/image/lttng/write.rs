@@ -2,8 +2,8 @@
 //! out, and the recorder takes it apart.
 //!
 //! Between calls, the provider's context holds our state. `client_priv` is the writer. `priv` is
-//! where the next byte goes or, if the event does not fit the writer's chunk, null. Then `data_size`
-//! is what is left to write, and `largest_align` how to go on.
+//! where the next byte goes or, if the event does not fit the writer's chunk, null. Then
+//! `data_size` is what is left to write, and `largest_align` how to go on.
 
 use super::abi::{ChannelBufferOps, EventCommon, RingBufferCtx, kind as type_kind};
 use super::registry::Event;
@@ -75,7 +75,8 @@ unsafe extern "C" fn reserve<const CYCLES: bool>(context: &mut RingBufferCtx) ->
                 unsafe { (writer.slot.get().unwrap_unchecked(), writer.claimed()) };
             if slot.begin(chunk, claim) {
                 let stamp = if CYCLES { arch::cycles() } else { thread.stamp(process) };
-                // SAFETY: the chunk is ours and has the room, and the caller guarantees the context.
+                // SAFETY: the chunk is ours and has the room, and the caller guarantees the
+                // context.
                 unsafe {
                     let words = bytes.add(used).cast::<u64>();
                     arch::prefetch_for_write(words.cast());

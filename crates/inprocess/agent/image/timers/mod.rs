@@ -1,7 +1,7 @@
 //! Samples without perf events: each thread has a timer on its own CPU time, which signals it.
 //!
-//! The signal is one that glibc and musl keep for themselves. So a program cannot block it, wait for
-//! it or reset it through libc, and libc's own handlers ignore a timer's.
+//! The signal is one that glibc and musl keep for themselves. So a program cannot block it, wait
+//! for it or reset it through libc, and libc's own handlers ignore a timer's.
 
 pub mod own_stack;
 mod sample;
@@ -73,7 +73,8 @@ pub fn start_for(tid: u32) {
             delete(timer.into());
             return None;
         };
-        // In a running process, one thread starts the timers of all, and a later recorder reuses places.
+        // In a running process, one thread starts the timers of all, and a later recorder reuses
+        // places.
         if !cfg!(attached) {
             own_stack::provide(&timers.stacks[place % MAX_THREADS]);
         }

@@ -1,7 +1,8 @@
 //! Gives each sampled thread a stack for the timer's signal.
 //!
-//! The kernel needs some kilobytes for a signal's frame, which a small thread or fiber may not have.
-//! The program is told that the thread has no alternate stack, and any that it sets replaces ours.
+//! The kernel needs some kilobytes for a signal's frame, which a small thread or fiber may not
+//! have. The program is told that the thread has no alternate stack, and any that it sets replaces
+//! ours.
 
 use crate::arch::sysno;
 use crate::interpose::{self, Function};

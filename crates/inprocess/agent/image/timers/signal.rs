@@ -53,8 +53,9 @@ pub fn install_handler() -> bool {
         handler: handle as Handler as usize,
         flags: WITH_INFO_ON_STACK_RESTARTING | arch::signal_restorer().map_or(0, |_| HAS_RESTORER),
         restorer: arch::signal_restorer().unwrap_or(0),
-        // The program's handlers must not run on top of ours. But the kernel does not drop an ignored
-        // SIGCHLD that the parent thread blocks: it wakes another with it, whose `epoll_wait` fails.
+        // The program's handlers must not run on top of ours. But the kernel does not drop an
+        // ignored SIGCHLD that the parent thread blocks: it wakes another with it, whose
+        // `epoll_wait` fails.
         mask: [if for_children.handler > 1 { !0 } else { !SIGCHLD_BIT }, !0],
     };
     if old.handler != ours.handler {

@@ -145,8 +145,8 @@ impl LockTracker {
         }
     }
 
-    /// Returns a lock an entry and reports it. It takes that of an earlier lock at the same address,
-    /// or an unused one, or else evicts another lock.
+    /// Returns a lock an entry and reports it. It takes that of an earlier lock at the same
+    /// address, or an unused one, or else evicts another lock.
     #[inline(never)]
     pub fn register(self, lock: Lock, flags: u64) -> &'static Entry {
         let key = self.key(lock);

@@ -99,7 +99,8 @@ global_asm!(
     mprotect = const sysno::MPROTECT,
 );
 
-/// Defines a function that passes its arguments and a number to `dispatch`, and jumps to the result.
+/// Defines a function that passes its arguments and a number to `dispatch`, and jumps to the
+/// result.
 macro_rules! interposer {
     ($name:ident, $number:expr, $dispatch:path) => {
         core::arch::global_asm!(

@@ -1,4 +1,5 @@
-//! All that is particular to ARMv7. The agent itself is ARM code, and is called from Thumb code too.
+//! All that is particular to ARMv7. The agent itself is ARM code, and is called from Thumb code
+//! too.
 
 mod lttng;
 
@@ -108,8 +109,8 @@ global_asm!(
     mprotect = const sysno::MPROTECT,
 );
 
-/// Defines a function that passes its arguments and a number to `dispatch`, and jumps to the result.
-/// Once pushed, the first four lie just below the rest.
+/// Defines a function that passes its arguments and a number to `dispatch`, and jumps to the
+/// result. Once pushed, the first four lie just below the rest.
 macro_rules! interposer {
     ($name:ident, $number:expr, $dispatch:path) => {
         core::arch::global_asm!(
@@ -141,7 +142,8 @@ macro_rules! pass_registers {
 pub(super) use pass_registers;
 
 /// The body of a function that goes on to `{}`. With `site`, the fourth to sixth arguments become
-/// the caller's return address, stack pointer and Thumb's frame pointer. The last two go on the stack.
+/// the caller's return address, stack pointer and Thumb's frame pointer. The last two go on the
+/// stack.
 #[cfg(waits)]
 macro_rules! entry_stub {
     ($name:expr) => {

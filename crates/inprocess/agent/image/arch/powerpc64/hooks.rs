@@ -243,7 +243,8 @@ pub fn add_displacement(instruction: u32, by: u32) -> u32 {
     instruction & !DISTANCE | instruction.wrapping_add(by) & DISTANCE
 }
 
-/// These are `li`, a shift, `oris` and `ori`, at `place`. The last holds how far beyond that to point.
+/// These are `li`, a shift, `oris` and `ori`, at `place`. The last holds how far beyond that to
+/// point.
 pub fn set_own_address([high, _, middle, low]: &mut [u32; 4], place: usize) {
     let address = place + (*low & 0xffff) as usize;
     for (instruction, shift) in [(high, 32), (middle, 16), (low, 0)] {

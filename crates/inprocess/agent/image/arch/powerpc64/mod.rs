@@ -68,7 +68,7 @@ global_asm!(
     .text
     .balign 4
 
-    // Stands in for an empty function of the loader's, so its callers count on their own r2.
+    // Replaces an empty function of the loader's, so its callers count on their own r2.
     .globl tracewright_loader_hook
     .type tracewright_loader_hook, %function
     tracewright_loader_hook:
@@ -141,8 +141,8 @@ unsafe extern "C" {
     static tracewright_thread_offset: usize;
 }
 
-/// Defines a function that passes its arguments and a number to `dispatch`, and jumps to the result.
-/// Its callers are in other modules, and so restore r2 themselves.
+/// Defines a function that passes its arguments and a number to `dispatch`, and jumps to the
+/// result. Its callers are in other modules, and so restore r2 themselves.
 macro_rules! interposer {
     ($name:ident, $number:expr, $dispatch:path) => {
         core::arch::global_asm!(

@@ -136,7 +136,7 @@ global_asm!(
         .cfi_adjust_cfa_offset -8
     .endm
 
-    // Stands in for an empty function of the loader's, whose callers may know that it is empty.
+    // Replaces an empty function of the loader's, whose callers may know that it is empty.
     function tracewright_loader_hook
         .irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11, rbp
             save \register
@@ -191,7 +191,8 @@ global_asm!(
 
 );
 
-/// Defines a function that passes its arguments and a number to `dispatch`, and jumps to the result.
+/// Defines a function that passes its arguments and a number to `dispatch`, and jumps to the
+/// result.
 macro_rules! interposer {
     ($name:ident, $number:expr, $dispatch:path) => {
         core::arch::global_asm!(
