@@ -134,3 +134,48 @@ impl Catalog {
         on.for_each(|switch| switch.store(0, Relaxed));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    extern crate std;
+    use std::boxed::Box;
+    use std::vec::Vec;
+
+    fn empty() -> Box<Catalog> {
+        // SAFETY: a catalog is all atomics, for which zeros are valid.
+        unsafe { Box::new_zeroed().assume_init() }
+    }
+
+    fn bytes(cells: &[AtomicU8]) -> Vec<u8> {
+        cells.iter().map(|cell| cell.load(Relaxed)).collect()
+    }
+
+    #[test]
+    fn a_description_has_one_id_however_it_is_cut_into_pieces() {
+        let catalog = empty();
+        let id = catalog.describe(&|put| put(b"shop.order")).unwrap();
+        let in_pieces = catalog.describe(&|put| {
+            put(b"shop");
+            put(b".order");
+        });
+        assert_eq!(in_pieces, Some(id));
+        assert_eq!(catalog.questions.load(Relaxed), 1);
+        assert_ne!(catalog.describe(&|put| put(b"shop.refund")).unwrap(), id);
+    }
+
+    #[test]
+    fn a_description_is_listed_until_it_is_answered() {
+        let catalog = empty();
+        let id = catalog.describe(&|put| put(b"shop.order")).unwrap();
+        let listed: Vec<_> = catalog.unanswered().map(|(id, text)| (id, bytes(text))).collect();
+        assert_eq!(listed, [(id, b"shop.order".to_vec())]);
+        assert!(catalog.set_filter(id, b"code"));
+        assert!(!catalog.is_answered(id));
+        catalog.answer(id);
+        assert!(catalog.is_answered(id));
+        assert_eq!(catalog.unanswered().count(), 0);
+        assert_eq!(bytes(catalog.filter(id)), b"code");
+    }
+}

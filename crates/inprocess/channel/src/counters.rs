@@ -155,3 +155,21 @@ impl Counters {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pair_keeps_its_function_and_each_kind_of_caller() {
+        const FUNCTION: u32 = Pair::MOST_FUNCTIONS - 1;
+        const MODULE: u32 = Pair::MAX_MODULES - 1;
+        let pairs = [Caller::Module(MODULE, u32::MAX), Caller::Tail(7), Caller::Unknown]
+            .map(|caller| Pair::new(FUNCTION, caller));
+        assert_eq!(pairs.map(Pair::function), [FUNCTION; 3]);
+        assert!(matches!(
+            pairs.map(Pair::caller),
+            [Caller::Module(MODULE, u32::MAX), Caller::Tail(7), Caller::Unknown]
+        ));
+    }
+}

@@ -127,3 +127,23 @@ impl Channel {
         self.fixed.as_ptr().cast::<u8>().wrapping_add(offset)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pool_is_kept_within_its_limits() {
+        assert_eq!(Geometry::for_pool_of(0).pool_size(), Geometry::SMALLEST_POOL);
+        assert_eq!(Geometry::for_pool_of(usize::MAX).pool_size(), Geometry::LARGEST_POOL);
+    }
+
+    #[test]
+    fn only_geometries_that_the_recorder_makes_are_plausible() {
+        for bytes in [0, 100_000, 1 << 20, 12_345_678, usize::MAX] {
+            assert!(Geometry::for_pool_of(bytes).is_plausible(), "{bytes}");
+        }
+        assert!(!Geometry { chunk_count: 0, chunk_size: 0 }.is_plausible());
+        assert!(!Geometry { chunk_count: 16, chunk_size: 4100 }.is_plausible());
+    }
+}

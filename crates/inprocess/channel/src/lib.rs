@@ -68,3 +68,16 @@ pub fn monotonic_offset(offsets: &[u8]) -> u64 {
     let nanoseconds = numbers.next().flatten().unwrap_or(0);
     seconds.wrapping_mul(1_000_000_000).wrapping_add(nanoseconds).cast_unsigned()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_monotonic_offset_is_read_from_the_first_line() {
+        let offsets = b"monotonic           2         5\nboottime            7         0\n";
+        assert_eq!(monotonic_offset(offsets), 2_000_000_005);
+        assert_eq!(monotonic_offset(b"monotonic -1 0\n").cast_signed(), -1_000_000_000);
+        assert_eq!(monotonic_offset(b""), 0);
+    }
+}

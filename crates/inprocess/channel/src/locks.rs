@@ -172,3 +172,37 @@ impl Locks {
         &self.queues[index as usize % self.queues.len()]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn queue_with_waiters(count: u32) -> Queue {
+        let queue = Queue { state: 0.into(), signalled: 0.into(), mutex: 0.into() };
+        (0..count).for_each(|_| queue.join());
+        queue
+    }
+
+    #[test]
+    fn the_last_waiter_to_get_the_lock_ends_the_reports_of_releases() {
+        let queue = queue_with_waiters(2);
+        queue.leave(false);
+        assert_eq!(queue.state.load(Relaxed), Queue::RELEASE_OWED | 1);
+        queue.leave(false);
+        assert_eq!(queue.state.load(Relaxed), 0);
+    }
+
+    #[test]
+    fn a_waiter_that_gives_up_is_still_owed_a_release() {
+        let queue = queue_with_waiters(1);
+        queue.leave(true);
+        assert_eq!(queue.state.load(Relaxed), Queue::RELEASE_OWED);
+    }
+
+    #[test]
+    fn leaving_an_empty_queue_changes_nothing() {
+        let queue = queue_with_waiters(0);
+        queue.leave(false);
+        assert_eq!(queue.state.load(Relaxed), 0);
+    }
+}

@@ -116,3 +116,23 @@ pub fn bytes_field_word(offset: usize, length: usize, is_cut: bool) -> u64 {
 
 /// The word of a text, bytes or array field whose pointer was null.
 pub const NULL_WORD: u64 = 2;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_head_keeps_its_parts_apart() {
+        let event = Head::new(kind::EVENT, u16::MAX, 24);
+        assert_eq!((event.kind(), event.id(), event.size()), (kind::EVENT, u16::MAX, Some(24)));
+        let call = Head::of_call(kind::CALL, 0xff_ffff, 32);
+        assert_eq!((call.kind(), call.pair(), call.size()), (kind::CALL, 0xff_ffff, Some(32)));
+    }
+
+    #[test]
+    fn impossible_sizes_are_refused() {
+        for size in [0, HEADER_SIZE - 8, HEADER_SIZE + 4, LARGEST_MESSAGE + 8] {
+            assert_eq!(Head::new(kind::EVENT, 0, size).size(), None, "{size}");
+        }
+    }
+}

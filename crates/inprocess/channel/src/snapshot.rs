@@ -76,3 +76,34 @@ pub fn entries(mut rest: &[u8]) -> impl Iterator<Item = Entry<'_>> {
         Some(Entry { held, word, length, bytes: if has_bytes { room.get(..length)? } else { &[] } })
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn entries_are_read_up_to_the_first_that_is_damaged() {
+        let text = u64::from_ne_bytes(*b"teapot..");
+        let words = [
+            7,
+            About::new(held::REGISTER, 5, 0).0,
+            0x1000,
+            About::new(held::TEXT, 3, 8).0,
+            text,
+            0x2000,
+            About::new(held::MEMORY, 9, 8).0,
+            0,
+        ]
+        .map(u64::to_ne_bytes);
+        let mut found = entries(words.as_flattened());
+        assert_eq!(
+            found.next(),
+            Some(Entry { held: held::REGISTER, word: 7, length: 5, bytes: b"" })
+        );
+        assert_eq!(
+            found.next(),
+            Some(Entry { held: held::TEXT, word: 0x1000, length: 3, bytes: b"tea" })
+        );
+        assert_eq!(found.next(), None);
+    }
+}
