@@ -54,9 +54,10 @@ fn linker(output: PathBuf) -> Command {
     command
 }
 
-/// Makes the dynamic symbols local, but for our own names. The loader then binds nothing to an
-/// agent that was preloaded, while the agent's own search still finds its stand-ins. No linker does this.
-fn hide_stand_ins(path: &Path) {
+/// Makes the dynamic symbols local, except for our own names. The loader then binds nothing to an
+/// agent that was preloaded, while the agent's own search still finds its interposers. No linker
+/// can do this.
+fn hide_interposers(path: &Path) {
     const SECTION_SIZE: usize = 64;
     const SYMBOL_SIZE: usize = 24;
     const DYNAMIC_SYMBOLS: usize = 11;
@@ -118,7 +119,7 @@ fn main() {
             .arg(out.join(format!("lib{library}.a"))));
     };
     let can_attach = variable("CARGO_CFG_TARGET_ARCH") == "x86_64";
-    // Standing in front of a function costs every call of it, so there is an agent for each need.
+    // Interposing on a function costs every call of it, so there is an agent for each need.
     thread::scope(|scope| {
         scope.spawn(|| compile("agent", &[]));
         if can_attach {
@@ -134,7 +135,7 @@ fn main() {
         let own = "tracewright_enter; tracewright_obey; tracewright_journal; tracewright_restorer;";
         let exports = exports.replace("global:", &format!("global: {own}"));
         link("agent-attached", "attached", &exports.replace("HIDDEN", "lttng_ust_*; __asan_*;"));
-        hide_stand_ins(&out.join("agent-attached.so"));
+        hide_interposers(&out.join("agent-attached.so"));
     }
     // No library may depend on the stub, or the loader could relocate it before the agent.
     run(linker(out.join("stub.so")).arg("image/stub.s").args(EMPTY_C_FILE));

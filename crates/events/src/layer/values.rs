@@ -1,4 +1,4 @@
-//! The fields of one event or span. `tracing` tells their types only by giving their values.
+//! The fields of one event or span. `tracing` shows their types only by passing their values.
 
 use super::sites;
 use crate::Span;
@@ -10,14 +10,14 @@ use tracing_core::field::{Field, Visit};
 #[derive(Clone, Copy)]
 enum Kind {
     Signed = 1,
-    Unsigned,
-    Float,
-    Bool,
-    Text,
-    Bytes,
+    Unsigned = 2,
+    Float = 3,
+    Bool = 4,
+    Text = 5,
+    Bytes = 6,
 }
 
-/// A `Kind` in four bits for each field, or 0 for a field without a value.
+/// The types of a callsite's values: a `Kind` in four bits for each field, or 0 if it has no value.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Shape(u128);
 
@@ -28,6 +28,7 @@ impl Shape {
         }
     }
 
+    /// Returns a field's type as a signature names it, or `None` if the field has no value.
     pub fn token(self, index: usize) -> Option<&'static str> {
         let kind = self.0.checked_shr(4 * index as u32)? as usize & 15;
         Some(["i64", "u64", "f64", "bool", "text", "bytes"][kind.checked_sub(1)?])
@@ -35,22 +36,24 @@ impl Shape {
 }
 
 #[derive(Clone)]
-enum Held {
+enum FieldValue {
     Scalar(Kind, u64),
     Text(String),
     Bytes(Vec<u8>),
 }
 
-pub struct Collected {
+/// Copies of the values of an event or a span. A field without a value is `None`.
+pub struct FieldValues {
     callsite: &'static Metadata<'static>,
-    fields: Vec<Option<Held>>,
+    fields: Vec<Option<FieldValue>>,
 }
 
-impl Collected {
+impl FieldValues {
     pub fn new(callsite: &'static Metadata<'static>) -> Self {
         Self { callsite, fields: vec![None; callsite.fields().len().min(MAX_FIELDS)] }
     }
 
+    /// Takes over the values that have been recorded later.
     pub fn update(&mut self, later: &Self) {
         for (field, later) in self.fields.iter_mut().zip(&later.fields) {
             if later.is_some() {
@@ -60,13 +63,15 @@ impl Collected {
     }
 
     pub fn emit(&self) -> Span {
-        let (mut shape, mut values) = (Shape::default(), [Value::NULL; MAX_FIELDS]);
-        let held = self.fields.iter().enumerate().filter_map(|(i, held)| Some((i, held.as_ref()?)));
-        for ((index, held), slot) in held.zip(&mut values) {
-            let (kind, value) = match held {
-                Held::Scalar(kind, bits) => (*kind, Value::scalar(*bits)),
-                Held::Text(text) => (Kind::Text, Value::slice(text.as_bytes())),
-                Held::Bytes(bytes) => (Kind::Bytes, Value::slice(bytes)),
+        let mut shape = Shape::default();
+        let mut values = [Value::NULL; MAX_FIELDS];
+        let field =
+            self.fields.iter().enumerate().filter_map(|(i, field)| Some((i, field.as_ref()?)));
+        for ((index, field), slot) in field.zip(&mut values) {
+            let (kind, value) = match field {
+                FieldValue::Scalar(kind, bits) => (*kind, Value::scalar(*bits)),
+                FieldValue::Text(text) => (Kind::Text, Value::slice(text.as_bytes())),
+                FieldValue::Bytes(bytes) => (Kind::Bytes, Value::slice(bytes)),
             };
             shape.set(index, kind);
             *slot = value;
@@ -82,7 +87,7 @@ impl Collected {
         }
     }
 
-    fn set(&mut self, field: &Field, value: Held) {
+    fn set(&mut self, field: &Field, value: FieldValue) {
         if let Some(slot) = self.fields.get_mut(field.index()) {
             *slot = Some(value);
         }
@@ -97,27 +102,27 @@ fn formatted(value: &dyn Debug) -> String {
 }
 
 macro_rules! visitors {
-    ($($method:ident($value:ident: $type:ty) => $kind:ident, $held:expr;)*) => {
+    ($($method:ident($value:ident: $type:ty) => $kind:ident, $field:expr;)*) => {
         impl Visit for Shape {
             $(fn $method(&mut self, field: &Field, _: $type) {
                 self.set(field.index(), Kind::$kind);
             })*
         }
 
-        impl Visit for Collected {
+        impl Visit for FieldValues {
             $(fn $method(&mut self, field: &Field, $value: $type) {
-                self.set(field, $held);
+                self.set(field, $field);
             })*
         }
     };
 }
 
 visitors! {
-    record_i64(value: i64) => Signed, Held::Scalar(Kind::Signed, value as u64);
-    record_u64(value: u64) => Unsigned, Held::Scalar(Kind::Unsigned, value);
-    record_f64(value: f64) => Float, Held::Scalar(Kind::Float, value.to_bits());
-    record_bool(value: bool) => Bool, Held::Scalar(Kind::Bool, value.into());
-    record_str(value: &str) => Text, Held::Text(value.into());
-    record_bytes(value: &[u8]) => Bytes, Held::Bytes(value.into());
-    record_debug(value: &dyn Debug) => Text, Held::Text(formatted(value));
+    record_i64(value: i64) => Signed, FieldValue::Scalar(Kind::Signed, value as u64);
+    record_u64(value: u64) => Unsigned, FieldValue::Scalar(Kind::Unsigned, value);
+    record_f64(value: f64) => Float, FieldValue::Scalar(Kind::Float, value.to_bits());
+    record_bool(value: bool) => Bool, FieldValue::Scalar(Kind::Bool, value.into());
+    record_str(value: &str) => Text, FieldValue::Text(value.into());
+    record_bytes(value: &[u8]) => Bytes, FieldValue::Bytes(value.into());
+    record_debug(value: &dyn Debug) => Text, FieldValue::Text(formatted(value));
 }

@@ -1,4 +1,4 @@
-//! Modules as the loader has mapped them.
+//! Reads the ELF structures of modules as the loader has mapped them.
 
 use crate::sys;
 use core::ffi::{CStr, c_char};
@@ -30,6 +30,7 @@ struct Header {
     about_sections: [u16; 3],
 }
 
+/// An ELF program header.
 #[repr(C)]
 pub struct Segment {
     pub kind: u32,
@@ -61,23 +62,38 @@ struct Symbol {
     size: usize,
 }
 
+/// Which version of a versioned symbol to look up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Version {
+    /// The one that a program would be linked against today.
+    Default,
+    /// One that is kept only for programs that were linked earlier.
+    Old,
+}
+
+/// An ELF note, without its owner's name.
 pub struct Note {
     pub kind: u32,
     pub contents: &'static [u8],
 }
 
+/// The main program or a shared library, in memory.
+///
 /// Every method reads the module's memory, which is sound for as long as it stays loaded. The
-/// constructors' callers vouch for that.
+/// callers of the constructors guarantee that.
 #[derive(Clone, Copy)]
 pub struct Module {
+    /// What is added to an ELF address to get the address in memory.
     pub bias: usize,
     pub segments: &'static [Segment],
 }
 
+/// Returns a C string's bytes without the zero byte. A null pointer gives an empty slice.
+///
 /// # Safety
 /// `text` is null, or ends with a zero byte and outlives its use.
 pub unsafe fn c_text(text: usize) -> &'static [u8] {
-    // SAFETY: the caller vouches for it.
+    // SAFETY: the caller guarantees it.
     if text == 0 { &[] } else { unsafe { CStr::from_ptr(text as *const c_char) }.to_bytes() }
 }
 
@@ -85,7 +101,7 @@ impl Module {
     /// # Safety
     /// These are the program headers of the main program, from the auxiliary vector.
     pub unsafe fn program(segments: usize, count: usize) -> Self {
-        // SAFETY: the caller vouches for it.
+        // SAFETY: the caller guarantees it.
         let headers = unsafe { slice::from_raw_parts(segments as *const Segment, count) };
         // A static PIE has no PT_PHDR, but its headers follow the ELF header as usual.
         let first = headers.iter().find(|segment| segment.kind == PT_LOAD);
@@ -95,16 +111,18 @@ impl Module {
         Self { bias: segments.wrapping_sub(stated.unwrap_or(assumed)), segments: headers }
     }
 
+    /// Returns `None` if there is no ELF header at the address.
+    ///
     /// # Safety
     /// The page at `address` is readable, and if it starts a module, that module stays loaded.
     pub unsafe fn starting_at(address: usize) -> Option<Self> {
-        // SAFETY: the caller vouches for the page.
+        // SAFETY: the caller guarantees the page.
         let header = unsafe { &*(address as *const Header) };
         if header.magic != *b"\x7fELF" {
             return None;
         }
-        let (table, count) =
-            (address.wrapping_add(header.segments_offset), header.segment_count.into());
+        let table = address.wrapping_add(header.segments_offset);
+        let count = header.segment_count.into();
         if header.segments_offset >= SMALLEST_PAGE && sys::is_readable(table) != Some(true) {
             return None;
         }
@@ -151,12 +169,14 @@ impl Module {
         Some(table.wrapping_add(index) as usize)
     }
 
-    /// glibc has added the bias to these entries, except in the vDSO. musl has not.
+    /// Returns the address in memory that a dynamic entry names. glibc has added the bias to these
+    /// entries, except in the vDSO. musl has not.
     pub fn dynamic_address(&self, tag: usize) -> Option<usize> {
         let value = self.dynamic_value(tag)?;
         Some(if value < self.bias { value + self.bias } else { value })
     }
 
+    /// Returns the addresses from the start of the first loaded segment to the end of the last.
     pub fn extent(&self) -> core::ops::Range<usize> {
         let loads = || self.segments.iter().filter(|segment| segment.kind == PT_LOAD);
         let start = loads().map(|segment| segment.address).min().unwrap_or(0);
@@ -170,7 +190,8 @@ impl Module {
         start..start + segment.file_size
     }
 
-    /// The build id after its length, and then what tells a rebuilt file that has none.
+    /// Writes what tells this file from others: the build id after its length, and then the
+    /// segments' sizes, which tell apart builds that have no id.
     pub fn identify(&self, put: &mut dyn FnMut(&[u8])) {
         put(&[self.build_id().len() as u8]);
         put(self.build_id());
@@ -190,8 +211,10 @@ impl Module {
     /// The address of a function that the module exports: in its default version or, for a name
     /// that ends with `@`, in an old one.
     pub fn function(&self, name: &[u8]) -> Option<usize> {
-        let old = name.strip_suffix(b"@");
-        self.version_of_function(old.unwrap_or(name), old.is_some())
+        match name.strip_suffix(b"@") {
+            Some(name) => self.function_in_version(name, Version::Old),
+            None => self.function_in_version(name, Version::Default),
+        }
     }
 
     pub fn is_glibc(&self) -> bool {
@@ -204,10 +227,12 @@ impl Module {
         Some(unsafe { *(self.dynamic_address(DT_VERSYM)? as *const u16).add(symbol as usize) })
     }
 
-    /// Gives the address of a symbol's name, or 0 if the module defines it.
+    /// Returns a function from a symbol's index to the address of its name, or to 0 if the module
+    /// defines the symbol itself.
     #[cfg(attached)]
     pub fn names_of_imports(&self) -> Option<impl Fn(u32) -> usize> {
-        let (symbols, names) = (self.dynamic_address(DT_SYMTAB)?, self.dynamic_address(DT_STRTAB)?);
+        let symbols = self.dynamic_address(DT_SYMTAB)?;
+        let names = self.dynamic_address(DT_STRTAB)?;
         Some(move |index: u32| {
             // SAFETY: the index comes from one of the module's own relocations.
             let symbol = unsafe { &*(symbols as *const Symbol).add(index as usize) };
@@ -215,9 +240,11 @@ impl Module {
         })
     }
 
-    pub fn version_of_function(&self, name: &[u8], wants_old: bool) -> Option<usize> {
+    pub fn function_in_version(&self, name: &[u8], version: Version) -> Option<usize> {
         const FUNCTION: u8 = 2;
-        let (symbols, names) = (self.dynamic_address(DT_SYMTAB)?, self.dynamic_address(DT_STRTAB)?);
+        let wants_old = version == Version::Old;
+        let symbols = self.dynamic_address(DT_SYMTAB)?;
+        let names = self.dynamic_address(DT_STRTAB)?;
         let matches = |index: u32| {
             // SAFETY: the index comes from the module's own hash table.
             let (symbol, found) = unsafe {
@@ -236,7 +263,8 @@ impl Module {
         let hash = name
             .iter()
             .fold(5381u32, |hash, &byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
-        let (bucket_count, first_hashed) = (word(table, 0), word(table, 1));
+        let bucket_count = word(table, 0);
+        let first_hashed = word(table, 1);
         let buckets = 4 + word(table, 2) * (usize::BITS / 32);
         let mut index = word(table, buckets + hash.checked_rem(bucket_count)?);
         while index >= first_hashed.max(1) {
@@ -280,6 +308,7 @@ fn next_note(rest: &mut &'static [u8]) -> Option<(&'static [u8], Note)> {
     };
     let mut word = || Some(u32::from_ne_bytes(take(4)?.try_into().ok()?));
     let owner_size = core::iter::from_fn(&mut word).find(|&size| size != 0)?;
-    let (size, kind) = (word()?, word()?);
+    let size = word()?;
+    let kind = word()?;
     Some((take(owner_size as usize)?, Note { kind, contents: take(size as usize)? }))
 }

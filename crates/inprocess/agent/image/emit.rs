@@ -3,23 +3,25 @@
 
 use crate::arch;
 use crate::clock::Clock;
-use crate::lane::{Held, Message};
 use crate::process::{self, Process};
 use crate::site::{RawValue, Shape, Site, Storage};
 use crate::stack::StackCopy;
 use crate::thread::{self, Owner};
+use crate::writer::{ClaimedChunk, Message};
 use core::mem::MaybeUninit;
 use core::slice;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::compiler_fence;
 use tracewright_channel::Setting;
+use tracewright_channel::body::Leave;
 use tracewright_channel::message::{
-    HEADER_SIZE, Head, LONGEST_VALUE, MOST_FIELDS, NULL_WORD, kind, span_word,
+    HEADER_SIZE, Head, LONGEST_VALUE, MAX_FIELDS, NULL_WORD, bytes_field_word, kind,
 };
 
+/// What a site calls for a hit. It returns the event's timestamp, which is also a span's token.
 pub type Emit = unsafe extern "C" fn(&Site, *const RawValue) -> u64;
 
-/// The quickest function that is right for a site.
+/// Returns the quickest function that can write a site's events.
 pub fn choose(process: &Process, shape: Shape, may_have_filter: bool) -> Emit {
     if process.channel.header().has(Setting::WithStacks) {
         return arch::emit_with_stack;
@@ -37,7 +39,8 @@ pub fn choose(process: &Process, shape: Shape, may_have_filter: bool) -> Emit {
 
 const ANY_COUNT: usize = usize::MAX;
 
-/// The hot path: an unnested message of `count` words that fits the thread's chunk.
+/// The fast path: writes a message of `count` words, and returns its timestamp. Returns `None` if
+/// it interrupts another message, or if the thread's chunk has no room.
 #[inline(always)]
 fn write_words<const CYCLES: bool>(
     kind: u8,
@@ -45,39 +48,45 @@ fn write_words<const CYCLES: bool>(
     count: usize,
     word: impl Fn(usize) -> u64,
 ) -> Option<u64> {
-    let (process, thread) = (process::get()?, thread::in_storage());
-    let (lane, size) = (&thread.lanes[0], HEADER_SIZE + 8 * count);
-    if lane.user.get() != 0 || thread.hot_key.get() != !process.identity.epoch.load(Relaxed) {
+    let process = process::get()?;
+    let thread = thread::in_storage();
+    let writer = &thread.writers[0];
+    let size = HEADER_SIZE + 8 * count;
+    if writer.used_by.get() != 0
+        || thread.fast_path_key.get() != !process.identity.epoch.load(Relaxed)
+    {
         return None;
     }
-    lane.user.set(arch::stack_pointer());
+    writer.used_by.set(arch::stack_pointer());
     compiler_fence(SeqCst);
-    let (used, mut written) = (lane.used.get() as usize, None);
-    if used + size <= lane.room.get() as usize {
-        // SAFETY: a lane with room has a slot and a chunk.
-        let (slot, Held { chunk, claim, bytes }) =
-            unsafe { (lane.slot.get().unwrap_unchecked(), lane.held()) };
+    let used = writer.used.get() as usize;
+    let mut written = None;
+    if used + size <= writer.room.get() as usize {
+        // SAFETY: a writer with room has a slot and a chunk.
+        let (slot, ClaimedChunk { chunk, claim, bytes }) =
+            unsafe { (writer.slot.get().unwrap_unchecked(), writer.claimed()) };
         if slot.begin(chunk, claim) {
             let stamp = if CYCLES { arch::cycles() } else { process.clock.stamp() };
             // SAFETY: the chunk is ours and has the room, and `used` is a multiple of 8.
             unsafe {
                 let words = bytes.add(used).cast::<u64>();
-                arch::prepare_to_write_beyond(words.cast());
+                arch::prefetch_for_write(words.cast());
                 words.write(Head::new(kind, id, size).0);
                 words.add(1).write(stamp);
                 (0..count).for_each(|index| words.add(2 + index).write(word(index)));
             }
-            lane.used.set((used + size) as u32);
+            writer.used.set((used + size) as u32);
             chunk.commit((used + size) as u32);
             written = Some(stamp);
         }
         slot.end();
     }
     compiler_fence(SeqCst);
-    lane.user.set(0);
+    writer.used_by.set(0);
     written
 }
 
+/// Writes an event that has only scalar fields, no filter and no stack.
 unsafe extern "C" fn scalars<const COUNT: usize, const CYCLES: bool>(
     site: &Site,
     values: *const RawValue,
@@ -90,36 +99,37 @@ unsafe extern "C" fn scalars<const COUNT: usize, const CYCLES: bool>(
     let word = |index: usize| first.get(index).copied().unwrap_or_else(|| word(index));
     match write_words::<CYCLES>(kind::EVENT, site.id(), count, word) {
         Some(stamp) => stamp,
-        // SAFETY: the caller vouches for the values.
+        // SAFETY: the caller guarantees the values.
         None => unsafe { general(site, values) },
     }
 }
 
+/// Ends the span that began at the timestamp `entered`.
 pub extern "C" fn leave(site: &Site, entered: u64, unwound: i32) {
-    // It was entered under another recorder.
+    // The span began under an earlier recorder.
     #[cfg(attached)]
     if entered < crate::attached::JOINED_AT.load(Relaxed) {
         return;
     }
-    let words = [entered, (unwound != 0).into()];
-    if write_words::<false>(kind::LEAVE, site.id(), 2, |index| words[index]).is_none()
+    let words = Leave { entered, is_unwound: unwound != 0 }.encode();
+    if write_words::<false>(kind::LEAVE, site.id(), words.len(), |index| words[index]).is_none()
         && let Some(process) = process::get()
     {
         let thread = thread::current();
-        thread.introduce(process);
-        let head = Head::new(kind::LEAVE, site.id(), HEADER_SIZE + 16);
-        thread
-            .write(process, head, |message| words.iter().for_each(|&word| message.put_word(word)));
+        thread.ensure_initialized(process);
+        let head = Head::new(kind::LEAVE, site.id(), HEADER_SIZE + Leave::SIZE);
+        thread.write(process, head, |message| message.put_words(words));
     }
 }
 
 #[inline(never)]
 unsafe extern "C" fn general(site: &Site, values: *const RawValue) -> u64 {
-    // SAFETY: the caller vouches for the values.
+    // SAFETY: the caller guarantees the values.
     unsafe { with_registers(site, values, None) }
 }
 
-/// Gives 0 if the filter rejects the event, and otherwise its stamp.
+/// Writes any event, with a stack if `registers` are given. Returns 0 if the filter rejects the
+/// event, and otherwise its timestamp.
 ///
 /// # Safety
 /// `values` are as the site's signature says.
@@ -128,13 +138,15 @@ pub unsafe extern "C" fn with_registers(
     values: *const RawValue,
     registers: Option<&[usize; arch::SAVED_REGISTERS]>,
 ) -> u64 {
-    let (Some(process), thread) = (process::get(), thread::current()) else { return 0 };
-    thread.introduce(process);
-    let mut room = [MaybeUninit::uninit(); MOST_FIELDS];
-    // SAFETY: the caller vouches for the values.
+    let Some(process) = process::get() else { return 0 };
+    let thread = thread::current();
+    thread.ensure_initialized(process);
+    let mut room = [MaybeUninit::uninit(); MAX_FIELDS];
+    // SAFETY: the caller guarantees the values.
     let fields = unsafe { Fields::measure(site.shape(), values, &mut room) };
 
-    if !passes_filter(process, site.id(), &Candidate(&fields, thread.owner.get())) {
+    if !passes_filter(process, site.id(), &Candidate { fields: &fields, owner: thread.owner.get() })
+    {
         return 0;
     }
     let stack = registers.map(|registers| StackCopy::measure(process, thread, registers, 0));
@@ -158,8 +170,9 @@ pub fn passes_filter(process: &Process, id: u16, event: &impl tracewright_filter
 struct Fields<'a> {
     shape: Shape,
     values: &'a [RawValue],
-    /// As the message has them.
+    /// Each field's word, as the message has it.
     words: &'a [u64],
+    /// The size of the words and of the bytes that they point to.
     size: usize,
 }
 
@@ -168,10 +181,10 @@ impl<'a> Fields<'a> {
     unsafe fn measure(
         shape: Shape,
         values: *const RawValue,
-        room: &'a mut [MaybeUninit<u64>; MOST_FIELDS],
+        room: &'a mut [MaybeUninit<u64>; MAX_FIELDS],
     ) -> Self {
         let count = shape.count();
-        // SAFETY: the caller vouches for the values. With none, the pointer may be null.
+        // SAFETY: the caller guarantees the values. With none, the pointer may be null.
         let values = if count == 0 { &[] } else { unsafe { slice::from_raw_parts(values, count) } };
         let mut data = 0;
         for (index, (value, word)) in values.iter().zip(&mut *room).enumerate() {
@@ -191,7 +204,7 @@ impl<'a> Fields<'a> {
             word.write(whole.map_or_else(core::convert::identity, |whole| {
                 let kept = whole.min(LONGEST_VALUE as u64) as usize;
                 data += kept;
-                span_word(data - kept, kept, whole > LONGEST_VALUE as u64)
+                bytes_field_word(data - kept, kept, whole > LONGEST_VALUE as u64)
             }));
         }
         // SAFETY: that many were just written.
@@ -201,7 +214,8 @@ impl<'a> Fields<'a> {
 
     #[inline]
     fn bytes(&self, index: usize) -> Option<&[u8]> {
-        let (word, value) = (*self.words.get(index)?, self.values.get(index)?);
+        let word = *self.words.get(index)?;
+        let value = self.values.get(index)?;
         let points = self.shape.storage(index) != Storage::Scalar && word != NULL_WORD;
         // SAFETY: `measure` found that many bytes there.
         points.then(|| unsafe {
@@ -218,26 +232,34 @@ impl<'a> Fields<'a> {
     }
 }
 
-struct Candidate<'a>(&'a Fields<'a>, Owner);
+/// An event that has yet to pass its filter.
+struct Candidate<'a> {
+    fields: &'a Fields<'a>,
+    owner: Owner,
+}
 
 impl tracewright_filter::Event for Candidate<'_> {
     fn bits(&self, field: usize) -> Option<u64> {
-        self.0.words.get(field).copied().filter(|_| self.0.shape.storage(field) == Storage::Scalar)
+        self.fields
+            .words
+            .get(field)
+            .copied()
+            .filter(|_| self.fields.shape.storage(field) == Storage::Scalar)
     }
 
     fn bytes(&self, field: usize) -> Option<&[u8]> {
-        self.0.bytes(field)
+        self.fields.bytes(field)
     }
 
     fn vpid(&self) -> u32 {
-        self.1.pid
+        self.owner.pid
     }
 
     fn vtid(&self) -> u32 {
-        self.1.tid
+        self.owner.tid
     }
 
     fn procname(&self) -> &[u8] {
-        self.1.comm.split(|&byte| byte == 0).next().unwrap_or_default()
+        self.owner.comm.split(|&byte| byte == 0).next().unwrap_or_default()
     }
 }

@@ -1,7 +1,7 @@
-//! Sees to it that the environment of an exec brings the agent along, if the program can take it.
+//! Makes the environment of an exec load the agent, if the new program can take it.
 //!
 //! A launched program has our variables, but may make an environment from nothing, or set
-//! `LD_PRELOAD` afresh. One that was entered later never has them.
+//! `LD_PRELOAD` afresh. One that the recorder attached to later never has them.
 
 use crate::elf::c_text;
 use crate::executable::{self, Kind};
@@ -12,13 +12,14 @@ use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::{AGENT_VARIABLE, CHANNEL_VARIABLE};
 
-const MOST_VARIABLES: usize = 1 << 16;
+const MAX_VARIABLES: usize = 1 << 16;
 pub const PRELOAD: &[u8] = b"LD_PRELOAD=";
 
+/// Memory in which a thread builds a new environment.
 #[repr(C)]
-struct Copy {
-    room: executable::Room,
-    variables: [usize; MOST_VARIABLES],
+struct Scratch {
+    room: executable::Buffers,
+    variables: [usize; MAX_VARIABLES],
     /// The strings of the variables that we add.
     text: [u8; 136 << 10],
 }
@@ -27,10 +28,10 @@ struct Copy {
 #[derive(Clone, Copy)]
 pub enum Program {
     Path(usize),
-    SoughtOnPath(usize),
+    SearchedInPath(usize),
 }
 
-/// The value of libc's `environ`.
+/// Returns the value of libc's `environ`, or 0 if there is no such variable.
 pub fn current() -> usize {
     // SAFETY: the address is null or that of libc's variable.
     unsafe { arch::libc().environ.as_ref() }.map_or(0, |environ| environ.addr())
@@ -47,12 +48,12 @@ unsafe fn variables_in(
 ) -> impl DoubleEndedIterator<Item = &'static [u8]> + Clone {
     let addresses = match environment as *const usize {
         first if first.is_null() => &[],
-        // SAFETY: the caller vouches for the list.
+        // SAFETY: the caller guarantees the list.
         first => unsafe {
             slice::from_raw_parts(first, (0..).take_while(|&index| *first.add(index) != 0).count())
         },
     };
-    // SAFETY: and for its strings.
+    // SAFETY: the caller guarantees its strings too.
     addresses.iter().map(|&address| unsafe { c_text(address) })
 }
 
@@ -66,10 +67,10 @@ fn append(
     CStr::from_bytes_until_nul(room.split_off_mut(..=length)?).ok()
 }
 
-fn kind_of(program: Program, room: &mut executable::Room) -> Kind {
+fn kind_of(program: Program, room: &mut executable::Buffers) -> Kind {
     let (name, folders) = match program {
         Program::Path(name) => (name, None),
-        Program::SoughtOnPath(name) => {
+        Program::SearchedInPath(name) => {
             // SAFETY: libc is about to search the same list.
             let folders =
                 unsafe { variables_in(current()) }.find_map(|it| it.strip_prefix(b"PATH="));
@@ -80,18 +81,19 @@ fn kind_of(program: Program, room: &mut executable::Room) -> Kind {
     executable::kind_of(unsafe { c_text(name) }, folders, room)
 }
 
-/// If the environment does not suit the program, this swaps in a copy that does.
-pub fn fit(environment: &mut usize, program: Program) -> Option<()> {
+/// If the environment does not suit the program, this swaps in a copy that does. Returns `None` if
+/// the environment is left as it was.
+pub fn adjust_for_exec(environment: &mut usize, program: Program) -> Option<()> {
     let header = process::get().filter(|process| process.is_recorded())?.channel.header();
     // It is kept for the next time: the child of vfork cannot free its parent's memory.
     let memory = &thread::current().environment;
     if memory.get() == 0 {
-        memory.set(sys::allocate(size_of::<Copy>())?);
+        memory.set(sys::allocate(size_of::<Scratch>())?);
     }
     // SAFETY: the memory is this thread's, and large enough.
-    let copy = unsafe { &mut *(memory.get() as *mut Copy) };
-    let kind = kind_of(program, &mut copy.room);
-    let room = &mut &mut copy.text[..];
+    let scratch = unsafe { &mut *(memory.get() as *mut Scratch) };
+    let kind = kind_of(program, &mut scratch.room);
+    let room = &mut &mut scratch.text[..];
 
     // SAFETY: the caller is about to hand this list to exec.
     let variables = unsafe { variables_in(*environment) };
@@ -101,7 +103,8 @@ pub fn fit(environment: &mut usize, program: Program) -> Option<()> {
     let their_files = theirs.split(|byte| b": ".contains(byte));
     let ours = append(room, &mut text_of(&header.preloads))?.to_bytes();
     let our_files = ours.split(|&byte| byte == b':');
-    let (stub, agent) = (our_files.clone().next()?, our_files.clone().nth(1)?);
+    let stub = our_files.clone().next()?;
+    let agent = our_files.clone().nth(1)?;
     let is_preloaded = their_files.clone().any(|file| file == stub);
 
     let mut added = [None; 3];
@@ -111,7 +114,8 @@ pub fn fit(environment: &mut usize, program: Program) -> Option<()> {
         added[0] = Some(append(room, &mut PRELOAD.iter().chain(others).copied())?);
     } else {
         let is_wanted = match cfg!(attached) {
-            // Only the agent can take these variables out again. A channel there is another recorder's.
+            // Only the agent can take these variables out again. A channel there is another
+            // recorder's.
             true => kind == Kind::Glibc && !has(CHANNEL_VARIABLE),
             false => kind != Kind::Foreign && !(is_preloaded && has(CHANNEL_VARIABLE)),
         };
@@ -132,13 +136,14 @@ pub fn fit(environment: &mut usize, program: Program) -> Option<()> {
         }
     }
 
-    // The loader goes by the last `LD_PRELOAD`, so an agent that will hide can leave theirs in place.
+    // The loader goes by the last `LD_PRELOAD`, so an agent that will hide can leave theirs in
+    // place.
     let kept = variables.filter(|it| cfg!(attached) || !it.starts_with(PRELOAD));
     let all = kept.chain(added.into_iter().flatten().map(CStr::to_bytes));
-    let mut places = copy.variables.iter_mut();
+    let mut places = scratch.variables.iter_mut();
     for address in all.map(|variable| variable.as_ptr().addr()).chain([0]) {
         *places.next()? = address;
     }
-    *environment = memory.get() + core::mem::offset_of!(Copy, variables);
+    *environment = memory.get() + core::mem::offset_of!(Scratch, variables);
     Some(())
 }

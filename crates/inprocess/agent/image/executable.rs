@@ -5,26 +5,27 @@ use core::ffi::CStr;
 
 const PAGE: usize = 4096;
 /// As many `#!` lines in a row as the kernel follows, and then the program.
-const MOST_FILES: usize = 5;
+const MAX_FILES: usize = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
-    /// It is started by glibc's loader, for our own architecture. Only an agent that came late asks.
+    /// glibc's loader starts it, for our own architecture. Only an injected agent checks for this.
     Glibc,
     /// Its loader would complain of our files, as a 32-bit one does.
     Foreign,
-    /// Static, for another C library, or not to be read.
+    /// It is static, uses another C library, or cannot be read.
     Other,
 }
 
 /// Memory to work in, since the caller's stack may be small.
-pub struct Room {
+pub struct Buffers {
     path: [u8; PAGE],
     contents: [u8; PAGE],
 }
 
-/// `folders` is the value of `PATH`, if the exec searches that.
-pub fn kind_of(name: &[u8], folders: Option<&[u8]>, room: &mut Room) -> Kind {
+/// Classifies the program with that name. `folders` is the value of `PATH`, if the exec searches
+/// it.
+pub fn kind_of(name: &[u8], folders: Option<&[u8]>, room: &mut Buffers) -> Kind {
     let found = match folders.filter(|_| !name.contains(&b'/')) {
         Some(folders) => folders.split(|&byte| byte == b':').find_map(|folder| {
             let slash: &[u8] = if folder.is_empty() { b"" } else { b"/" };
@@ -35,10 +36,10 @@ pub fn kind_of(name: &[u8], folders: Option<&[u8]>, room: &mut Room) -> Kind {
     found.unwrap_or(Kind::Other)
 }
 
-/// None if that is nothing to execute.
-fn inspect(parts: [&[u8]; 3], Room { path, contents }: &mut Room) -> Option<Kind> {
+/// Classifies the file whose path is in those parts. Returns `None` if it cannot be executed.
+fn inspect(parts: [&[u8]; 3], Buffers { path, contents }: &mut Buffers) -> Option<Kind> {
     let mut file = join(parts, path).filter(|file| sys::may_execute(file))?;
-    for _ in 0..MOST_FILES {
+    for _ in 0..MAX_FILES {
         let Some(start) = sys::read_start_of(file, contents) else { break };
         let Some(line) = start.strip_prefix(b"#!") else { return Some(kind_of_elf(start)) };
         let interpreter = line.split(u8::is_ascii_whitespace).find(|word| !word.is_empty())?;

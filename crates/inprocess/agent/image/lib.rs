@@ -1,3 +1,9 @@
+//! The code that runs inside a traced process, and writes what happens there to the channel.
+//!
+//! Start reading at `start`, which joins the channel, and `loader`, which registers each module.
+//! An event goes from `emit` through `thread` to `writer`. `hooks`, `waits`, `timers` and `lttng`
+//! each add one kind of recording, and `attached` is for a process that was running already.
+//!
 //! The agent runs inside the traced process, at any moment: in the loader before libc is ready,
 //! in signal handlers, on 16 KiB stacks, after `fork`. So these rules hold throughout.
 //!
@@ -17,16 +23,15 @@ mod elf;
 mod emit;
 mod environment;
 mod executable;
-mod guests;
 #[cfg_attr(target_arch = "arm", path = "hooks/absent.rs")]
 mod hooks;
 mod interpose;
-mod lane;
 mod loader;
 mod lttng;
 mod memory_lock;
 mod process;
 mod sandbox;
+mod shared_tls;
 mod site;
 mod stack;
 mod start;
@@ -36,6 +41,7 @@ mod timers;
 mod tracepoints;
 #[cfg(waits)]
 mod waits;
+mod writer;
 
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {

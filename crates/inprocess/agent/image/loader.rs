@@ -6,21 +6,23 @@
 #[cfg(attached)]
 use crate::attached::{self, Stage, journal};
 use crate::elf::{Module, PT_LOAD, Segment, c_text};
-use crate::lane::{Lane, Message, Patience};
 use crate::lttng::{early, registry};
 use crate::process::{self, Process};
-use crate::thread::{self, Owner};
+use crate::thread::{self, Caller};
+use crate::writer::{ChunkWriter, Message, WhenFull};
 use crate::{arch, hooks, interpose, sys, tracepoints};
 use core::cell::Cell;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 use tracewright_channel::Setting;
+use tracewright_channel::body::{Exec, Load, Unload};
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 
-const MOST_MODULES: usize = 1 << 14;
+const MAX_MODULES: usize = 1 << 14;
 const LONGEST_ARGUMENTS: usize = 256 << 10;
 const LONGEST_PATH: usize = 4096;
 
+/// The public start of the loader's `struct link_map`.
 #[repr(C)]
 struct LinkMap {
     bias: usize,
@@ -29,38 +31,44 @@ struct LinkMap {
     next: Option<&'static LinkMap>,
 }
 
+/// The loader's `struct r_debug_extended`. There is one for each namespace of `dlmopen`.
 #[repr(C)]
 struct Namespace {
     version: i32,
     first: Option<&'static LinkMap>,
+    /// The address of the empty function that the loader calls.
     on_change: usize,
     state: i32,
     loader_base: usize,
-    /// There only from version 2 on.
+    /// This field exists only from version 2 on.
     next: core::mem::MaybeUninit<Option<&'static Namespace>>,
 }
 
+/// A library that the agent has registered.
 #[derive(Clone, Copy)]
-struct Known {
+struct KnownLibrary {
+    /// The address of its dynamic section, which identifies it.
     dynamic: usize,
+    /// The address of its first code segment.
     code: usize,
     start: usize,
     end: usize,
     /// The address of its path.
     path: usize,
+    /// Whether the current pass over the loader's list has found it.
     is_listed: bool,
 }
 
-/// All zeros to begin with.
+/// The libraries that are known. It starts as zeros.
 struct State {
     count: Cell<usize>,
-    known: [Cell<Known>; MOST_MODULES],
+    known: [Cell<KnownLibrary>; MAX_MODULES],
 }
 
 static FIRST_NAMESPACE: AtomicUsize = AtomicUsize::new(0);
 static STATE: AtomicUsize = AtomicUsize::new(0);
-/// Where the main program starts and ends.
-static PROGRAM: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
+static PROGRAM_START: AtomicUsize = AtomicUsize::new(0);
+static PROGRAM_END: AtomicUsize = AtomicUsize::new(0);
 static IS_WATCHING: AtomicBool = AtomicBool::new(false);
 
 fn namespaces() -> impl Iterator<Item = &'static Namespace> {
@@ -72,7 +80,7 @@ fn namespaces() -> impl Iterator<Item = &'static Namespace> {
     }
 }
 
-/// All but the main program.
+/// Lists the modules of all namespaces, except the main program.
 fn libraries() -> impl Iterator<Item = &'static LinkMap> {
     let all = namespaces().flat_map(|it| core::iter::successors(it.first, |map| map.next));
     all.skip(1).filter(|map| map.dynamic != 0)
@@ -85,7 +93,7 @@ impl LinkMap {
     }
 }
 
-/// Finds the functions that [`interpose`] stands in front of.
+/// Finds the loader's list, and in it the real functions behind those of [`interpose`].
 pub fn find_libc(program: Module) {
     FIRST_NAMESPACE
         .store(program.debug_interface().unwrap_or(arch::libc().debug_interface), Relaxed);
@@ -113,7 +121,7 @@ pub fn next_function(name: &[u8]) -> Option<usize> {
     #[cfg(not(attached))]
     let mut modules =
         libraries().skip_while(|map| !is_agent(map)).skip(1).filter_map(LinkMap::module);
-    // It was loaded last, and stands in front of all.
+    // An injected agent was loaded last, so it searches every other module.
     #[cfg(attached)]
     let mut modules = [attached::program()]
         .into_iter()
@@ -126,12 +134,12 @@ fn state() -> Option<&'static State> {
     unsafe { (STATE.load(Relaxed) as *const State).as_ref() }
 }
 
-fn library_at(address: usize) -> Option<Known> {
+fn library_at(address: usize) -> Option<KnownLibrary> {
     let State { count, known } = state()?;
     known.iter().take(count.get()).map(Cell::get).find(|it| (it.start..it.end).contains(&address))
 }
 
-/// That of the main program, for an address in no library.
+/// Returns the file name of the library at an address, or else that of the main program.
 pub fn name_of_module_at(address: usize) -> &'static [u8] {
     let program = || STATE.load(Relaxed).saturating_sub(LONGEST_PATH);
     // SAFETY: the loader keeps a library's path, and `start` put the program's before the state.
@@ -139,14 +147,14 @@ pub fn name_of_module_at(address: usize) -> &'static [u8] {
     path.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
 }
 
-/// Whether that address stays mapped until we have been told otherwise.
+/// Returns whether that address stays mapped until the loader's hook says otherwise.
 pub fn will_announce_unload_of(address: usize) -> bool {
-    let is_in_program =
-        PROGRAM.each_ref().map(|bound| bound.load(Relaxed) <= address) == [true, false];
+    let is_in_program = (PROGRAM_START.load(Relaxed)..PROGRAM_END.load(Relaxed)).contains(&address);
     is_in_program || (IS_WATCHING.load(Relaxed) && library_at(address).is_some())
 }
 
-/// Gives the main program's path, or nothing if that is not known.
+/// Allocates the state. Returns the main program's path, which is empty if it is not known, or
+/// `None` if there is no memory.
 fn prepare(program: Module) -> Option<&'static [u8]> {
     // The path has to outlast this call.
     let memory = match STATE.load(Relaxed) {
@@ -154,14 +162,14 @@ fn prepare(program: Module) -> Option<&'static [u8]> {
         state => state - LONGEST_PATH,
     };
     STATE.store(memory + LONGEST_PATH, Relaxed);
-    PROGRAM[0].store(program.extent().start, Relaxed);
-    PROGRAM[1].store(program.extent().end, Relaxed);
+    PROGRAM_START.store(program.extent().start, Relaxed);
+    PROGRAM_END.store(program.extent().end, Relaxed);
     // SAFETY: the memory is large enough, and never freed.
     let path = unsafe { core::slice::from_raw_parts_mut(memory as *mut u8, LONGEST_PATH - 1) };
     Some(sys::read_link(c"/proc/thread-self/exe", path).unwrap_or_default())
 }
 
-/// Says whether later modules will be seen.
+/// Hooks the loader, and returns whether later modules will be seen.
 pub fn watch(process: &Process) -> bool {
     let is_watching = namespaces().next().is_none_or(|first| redirect(process, first.on_change));
     IS_WATCHING.store(is_watching, Relaxed);
@@ -184,16 +192,24 @@ pub fn erase_name(path: &[u8]) {
     }
 }
 
-/// As if each had just been loaded.
+/// Registers every module as if it had just been loaded.
 #[cfg(attached)]
-pub fn take_in_all(process: &'static Process, program: Module) {
+pub fn register_all_modules(process: &'static Process, program: Module) {
     let Some((path, state)) = prepare(program).zip(state()) else { return };
     state.count.set(0);
     let announce: Announce = &|kind, size, body| announce_on_thread(process, kind, size, body);
-    take_in(process, program, [path, b""], namespaces().next().and_then(|it| it.first), announce);
-    catch_up(process, announce);
+    register_module(
+        process,
+        program,
+        path,
+        b"",
+        namespaces().next().and_then(|it| it.first),
+        announce,
+    );
+    sync_module_list(process, announce);
 }
 
+/// Announces a new program, and registers the modules that it starts with.
 pub fn start(
     process: &'static Process,
     program: Module,
@@ -211,13 +227,13 @@ pub fn start(
     }
 
     // Thread-local storage is not ready this early.
-    // SAFETY: all zeros is an unused lane.
-    let lane: Lane = unsafe { core::mem::zeroed() };
-    let Some(slot) = lane.take_slot(process, &Owner::of_caller(process).0) else { return };
+    // SAFETY: all zeros is an unused writer.
+    let writer: ChunkWriter = unsafe { core::mem::zeroed() };
+    let Some(slot) = writer.take_slot(process, &Caller::identify(process).owner) else { return };
     let announce: Announce = &|kind, size, body| {
         let size = HEADER_SIZE + size.next_multiple_of(8);
         let written =
-            lane.begin(process, slot, size, Patience::Brief).is_some_and(|mut message| {
+            writer.begin(process, slot, size, WhenFull::WaitBriefly).is_some_and(|mut message| {
                 message.put_header(Head::new(kind, 0, size), process.clock.stamp());
                 body(&mut message);
                 message.commit()
@@ -226,10 +242,10 @@ pub fn start(
     };
     let length = arguments.clone().map(|word| word.len() + 1).sum::<usize>();
     let length = if length > LONGEST_ARGUMENTS { 0 } else { length };
-    announce(kind::EXEC, 24 + length, &|message| {
-        [parent.into(), is_watching.into(), length as u64]
-            .into_iter()
-            .for_each(|word| message.put_word(word));
+    let exec =
+        Exec { parent_pid: parent, sees_dlopen: is_watching, arguments_length: length as u64 };
+    announce(kind::EXEC, Exec::SIZE + length, &|message| {
+        message.put_words(exec.encode());
         arguments
             .clone()
             .filter(|_| length > 0)
@@ -238,17 +254,19 @@ pub fn start(
     });
     let run_as = arguments.clone().next().unwrap_or_default();
     let run_as = run_as.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-    take_in(
+    register_module(
         process,
         program,
-        [path, run_as],
+        path,
+        run_as,
         namespaces().next().and_then(|first| first.first),
         announce,
     );
-    catch_up(process, announce);
-    lane.close();
+    sync_module_list(process, announce);
+    writer.close();
 }
 
+/// Writes a jump to the agent over the loader's empty function. Returns whether it could.
 fn redirect(process: &Process, function: usize) -> bool {
     // SAFETY: it is the address of a function in the loader, which is not the last.
     let code = unsafe { &*((function & !arch::MODE_BIT) as *const [u8; 16]) };
@@ -272,7 +290,16 @@ fn redirect(process: &Process, function: usize) -> bool {
     true
 }
 
-/// Writes a message of a kind, with a body of a size.
+/// The names by which the recorder finds a module's file, and matches it against patterns.
+#[derive(Clone, Copy)]
+pub struct ModuleNames<'a> {
+    /// The absolute path, in pieces to be joined, since there is no room to join them.
+    pub path: [&'a [u8]; 3],
+    /// For the main program, the file name in its first argument. It is empty for a library.
+    pub run_as: &'a [u8],
+}
+
+/// Writes a message about the process, given its kind, its body's size, and what writes the body.
 pub type Announce<'a> = &'a dyn Fn(u8, usize, &dyn Fn(&mut Message));
 
 pub fn announce_on_thread(
@@ -282,10 +309,11 @@ pub fn announce_on_thread(
     body: &dyn Fn(&mut Message),
 ) {
     let thread = thread::current();
-    thread.introduce(process);
+    thread.ensure_initialized(process);
     thread.announce(process, kind, size, body);
 }
 
+/// The loader's hook leads here.
 pub extern "C" fn modules_changed() {
     #[cfg(attached)]
     journal::while_busy(follow_change);
@@ -300,14 +328,17 @@ fn follow_change() {
     if namespaces().any(|namespace| namespace.state == DELETING) {
         registry::before_unload();
     } else if namespaces().all(|namespace| namespace.state == CONSISTENT) {
-        catch_up(process, &|kind, size, body| announce_on_thread(process, kind, size, body));
+        sync_module_list(process, &|kind, size, body| {
+            announce_on_thread(process, kind, size, body)
+        });
         registry::after_unload();
         // Before glibc 2.34, libpthread may come late.
         interpose::find_real_functions();
     }
 }
 
-fn catch_up(process: &Process, announce: Announce) {
+/// Registers the libraries that are new in the loader's list, and forgets those that have left it.
+fn sync_module_list(process: &Process, announce: Announce) {
     let Some(State { count, known }) = state() else { return };
     let in_first_namespace = namespaces()
         .next()
@@ -319,14 +350,14 @@ fn catch_up(process: &Process, announce: Announce) {
             .chain(0..likely)
             .filter_map(|index| Some((index, known.get(index)?)));
         if let Some((index, entry)) = places.find(|(_, entry)| entry.get().dynamic == map.dynamic) {
-            entry.set(Known { is_listed: true, ..entry.get() });
+            entry.set(KnownLibrary { is_listed: true, ..entry.get() });
             likely = index + 1;
         } else if let Some((module, entry)) = map.module().zip(known.get(count.get())) {
             let code = code_segments(module)
                 .next()
                 .map_or(0, |code| module.bias.wrapping_add(code.address));
             let core::ops::Range { start, end } = module.extent();
-            entry.set(Known {
+            entry.set(KnownLibrary {
                 dynamic: map.dynamic,
                 code,
                 start,
@@ -335,7 +366,8 @@ fn catch_up(process: &Process, announce: Announce) {
                 is_listed: true,
             });
             count.set(count.get() + 1);
-            // In another namespace, LTTng's own library gets loaded, and its tracepoints are its own.
+            // In another namespace, LTTng's own library gets loaded, and its tracepoints are its
+            // own.
             let with_lttng = Some(map).filter(|_| position + 1 < in_first_namespace);
             if with_lttng.is_none()
                 && process.channel.header().has(Setting::Holds)
@@ -344,7 +376,8 @@ fn catch_up(process: &Process, announce: Announce) {
                 process::count(|header| &header.other_libcs);
             }
             // SAFETY: the loader keeps the name for as long as the module.
-            take_in(process, module, [unsafe { c_text(map.name) }, b""], with_lttng, announce);
+            let path = unsafe { c_text(map.name) };
+            register_module(process, module, path, b"", with_lttng, announce);
         } else {
             process.channel.header().uncatalogued.fetch_add(1, Relaxed);
         }
@@ -352,7 +385,7 @@ fn catch_up(process: &Process, announce: Announce) {
     let mut kept = 0;
     for entry in known.iter().take(count.get()).map(Cell::get) {
         if entry.is_listed {
-            known[kept % MOST_MODULES].set(Known { is_listed: false, ..entry });
+            known[kept % MAX_MODULES].set(KnownLibrary { is_listed: false, ..entry });
             kept += 1;
         } else {
             #[cfg(attached)]
@@ -360,7 +393,8 @@ fn catch_up(process: &Process, announce: Announce) {
             hooks::forget(entry.start..entry.end);
             early::forget(entry.start..entry.end);
             registry::forget(entry.start..entry.end);
-            announce(kind::UNLOAD, 8, &|message| message.put_word(entry.code as u64));
+            let unload = Unload { address: entry.code as u64 };
+            announce(kind::UNLOAD, Unload::SIZE, &|message| message.put_words(unload.encode()));
         }
     }
     count.set(kept);
@@ -370,11 +404,14 @@ pub fn code_segments(module: Module) -> impl Iterator<Item = &'static Segment> {
     module.segments.iter().filter(|segment| segment.kind == PT_LOAD && segment.flags & 1 == 1)
 }
 
+/// Links a module's tracepoints and installs its hooks. `link_map` is `None` if the module's LTTng
+/// tracepoints are not ours to handle.
 #[inline(never)]
-fn take_in(
+fn register_module(
     process: &Process,
     module: Module,
-    [path, run_as]: [&'static [u8]; 2],
+    path: &'static [u8],
+    run_as: &'static [u8],
     link_map: Option<&LinkMap>,
     announce: Announce,
 ) {
@@ -398,16 +435,15 @@ fn take_in(
         }
         _ => [sys::current_directory(&mut buffer).unwrap_or(b"."), b"/", path],
     };
-    let [folder, slash, name] = whole_path;
-    let names = [folder, slash, name, run_as];
+    let names = ModuleNames { path: whole_path, run_as };
     #[cfg(attached)]
-    if attached::is_at(Stage::Asking) {
+    if attached::is_at(Stage::Requesting) {
         tracepoints::describe_module(process, module, path);
-        return hooks::pose_question(process, module, names);
-    } else if attached::is_at(Stage::Beginning) {
+        return hooks::request_plan(process, module, names);
+    } else if attached::is_at(Stage::Installing) {
         tracepoints::link_module(process, module, path);
-        link_map.and_then(|_| attached::imports::take_over(process, module));
-        return hooks::take_in(process, module, names, announce);
+        link_map.and_then(|_| attached::imports::redirect(process, module));
+        return hooks::register_module(process, module, names, announce);
     }
     if process.channel.header().has(Setting::AnnounceLoads) {
         announce_load(process, module, whole_path, announce);
@@ -419,7 +455,7 @@ fn take_in(
     if let Some(link_map) = link_map {
         early::prepare(process, module, core::ptr::from_ref(link_map).addr(), whole_path);
     }
-    hooks::take_in(process, module, names, announce);
+    hooks::register_module(process, module, names, announce);
 }
 
 fn announce_load(
@@ -434,9 +470,15 @@ fn announce_load(
         let slack = segment.address & (process.page_size - 1);
         let start = module.bias.wrapping_add(segment.address - slack);
         let length = (slack + segment.file_size).next_multiple_of(process.page_size);
-        let words = [start, length, segment.offset.wrapping_sub(slack), build_id.len()];
-        announce(kind::LOAD, 32 + parts.iter().map(|part| part.len()).sum::<usize>(), &|message| {
-            words.iter().for_each(|&word| message.put_word(word as u64));
+        let load = Load {
+            start: start as u64,
+            length: length as u64,
+            file_offset: segment.offset.wrapping_sub(slack) as u64,
+            build_id_length: build_id.len() as u64,
+        };
+        let size = Load::SIZE + parts.iter().map(|part| part.len()).sum::<usize>();
+        announce(kind::LOAD, size, &|message| {
+            message.put_words(load.encode());
             parts.iter().for_each(|part| message.put(part));
         });
     }

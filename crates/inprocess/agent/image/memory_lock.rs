@@ -3,7 +3,7 @@
 //! That is hundreds of megabytes, nearly all untouched. Locking it would make it resident, or take
 //! the program past its limit. So each of the program's own mappings is locked by itself.
 
-use crate::arch::call;
+use crate::arch::sysno;
 use crate::interpose::{self, Function};
 use crate::{loader, sys};
 use core::ops::Range;
@@ -14,16 +14,22 @@ const CURRENT: usize = if cfg!(target_arch = "powerpc64") { 0x2000 } else { 1 };
 const FUTURE: usize = CURRENT << 1;
 const ON_FAULT: usize = CURRENT << 2;
 
-/// The start and the end of each of our large mappings, or zeros.
-static OURS: [[AtomicUsize; 2]; 16] = [const { [const { AtomicUsize::new(0) }; 2] }; 16];
-
-/// For memory that is never unmapped.
-pub fn exempt(start: usize, size: usize) {
-    let free = OURS.iter().find(|it| it[0].compare_exchange(0, start, Relaxed, Relaxed).is_ok());
-    free.into_iter().for_each(|it| it[1].store(start + size, Relaxed));
+/// One of the agent's large mappings, or zeros.
+struct Mapping {
+    start: AtomicUsize,
+    end: AtomicUsize,
 }
 
-/// Stands in for libc's `mlockall`.
+static OURS: [Mapping; 16] =
+    [const { Mapping { start: AtomicUsize::new(0), end: AtomicUsize::new(0) } }; _];
+
+/// Notes a mapping of the agent's that is not to be locked. It must never be unmapped.
+pub fn exempt(start: usize, size: usize) {
+    let free = OURS.iter().find(|it| it.start.compare_exchange(0, start, Relaxed, Relaxed).is_ok());
+    free.into_iter().for_each(|it| it.end.store(start + size, Relaxed));
+}
+
+/// Replaces libc's `mlockall`.
 pub extern "C" fn mlockall(flags: i32) -> i32 {
     type Real = extern "C" fn(i32) -> i32;
     // SAFETY: that is the function's type.
@@ -62,7 +68,7 @@ fn lock_each_mapping(waits_for_faults: bool) -> Option<()> {
 
 /// Neighbouring mappings merge, so one of ours may be in the middle of the range.
 fn lock_around_ours(mut rest: Range<usize>, waits_for_faults: bool) -> bool {
-    let large = OURS.iter().map(|[start, end]| start.load(Relaxed)..end.load(Relaxed));
+    let large = OURS.iter().map(|Mapping { start, end }| start.load(Relaxed)..end.load(Relaxed));
     let ours = large.chain([loader::agent_extent()]);
     while rest.start < rest.end {
         let inside = ours.clone().filter(|it| it.end > rest.start && it.start < rest.end);
@@ -78,7 +84,7 @@ fn lock_around_ours(mut rest: Range<usize>, waits_for_faults: bool) -> bool {
 fn lock(range: Range<usize>, waits_for_faults: bool) -> bool {
     const LOCK_ON_FAULT: usize = 1;
     // SAFETY: locking changes no contents.
-    let lock = |flags| unsafe { sys::make(call::MLOCK2, [range.start, range.len(), flags]) };
+    let lock = |flags| unsafe { sys::syscall(sysno::MLOCK2, [range.start, range.len(), flags]) };
     let is_allowed = lock(LOCK_ON_FAULT).is_ok();
     if is_allowed && !waits_for_faults {
         // As `mlockall` does, this passes over the pages that cannot be touched.

@@ -9,55 +9,61 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use tracewright_channel::{CHANNEL_VARIABLE, Channel, Geometry, Header, Setting};
 
-/// All zeros again in the child of a fork.
+/// The state that a fork must not inherit. It is all zeros again in the child.
 pub struct Identity {
-    /// Differs from that of each ancestor. A thread whose own copy differs starts afresh.
+    /// A number that differs from that of each ancestor. A thread whose own copy differs has been
+    /// forked or has a new recorder, and initialises itself again.
     pub epoch: AtomicU64,
     pub pid: AtomicU32,
+    /// The lock of the LTTng registry, which no thread holds in the child of a fork.
     pub registry_lock: AtomicU32,
-    /// Tells this process's locks from those that others have at the same addresses.
+    /// It tells this process's locks from those that others have at the same addresses.
     #[cfg(waits)]
     pub lock_salt: AtomicU64,
 }
 
+/// What all threads of a traced process share.
 pub struct Process {
     pub channel: Channel,
     pub identity: &'static Identity,
     pub clock: Clock,
-    /// These two outlast a fork, and so tell a child about its nearest known ancestor.
+    /// The latest epoch. It survives a fork, so that the child can choose a higher one.
     pub last_epoch: AtomicU64,
+    /// The latest pid. It survives a fork, and so names the child's nearest known ancestor.
     pub last_pid: AtomicU32,
+    /// Whether the process is in another pid namespace than the recorder.
     pub is_foreign: AtomicBool,
-    /// The recorder's `membarrier` reaches this process.
+    /// Whether the recorder's `membarrier` reaches this process.
     pub has_membarrier: bool,
-    /// From the thread pointer, where libc keeps a thread's id.
+    /// How far from the thread pointer libc keeps a thread's id, or `None` if it was not found.
     tid_offset: Option<isize>,
     pub main_stack_top: usize,
-    /// That of the thread whose stack that is.
+    /// The thread pointer of the main thread, whose stack ends at `main_stack_top`.
     pub first_thread_pointer: usize,
     pub page_size: usize,
 }
 
 /// What the kernel gave the process to start with.
-pub struct Origins {
+pub struct StartupInfo {
     pub page_size: usize,
     pub vdso: usize,
     pub main_stack_top: usize,
     pub first_thread_pointer: usize,
 }
 
-/// A recorder whose heart has not beaten for this long is taken to be suspended.
+/// A recorder whose heartbeat has stood still for this long is taken to be suspended.
 const SILENCE_MILLISECONDS: u32 = 1000;
 
 /// How a wait for the recorder has ended.
 #[derive(PartialEq, Eq)]
-pub enum Nap {
+pub enum WaitResult {
     Woken,
-    RanOut,
+    TimedOut,
     RecorderIsSuspended,
 }
 
-impl Nap {
+impl WaitResult {
+    /// How long one wait lasts at most.
     pub const MILLISECONDS: u32 = 100;
 }
 
@@ -68,19 +74,21 @@ unsafe impl Sync for WrittenOnce {}
 
 static PROCESS: WrittenOnce = WrittenOnce(UnsafeCell::new(None));
 
+/// Returns `None` if the process has joined no channel.
 #[inline(always)]
 pub fn get() -> Option<&'static Process> {
     // SAFETY: it is not being written, and a later `join` leaves all that it points to mapped.
     unsafe { (*PROCESS.0.get()).as_ref() }
 }
 
-/// Adds one to a counter of the recorder's, if there is one.
+/// Adds one to a counter in the channel's header, if there is a channel.
 pub fn count(counter: impl FnOnce(&Header) -> &AtomicU32) {
     if let Some(process) = get() {
         counter(process.channel.header()).fetch_add(1, Relaxed);
     }
 }
 
+/// Joins the channel that the environment names. Returns `None` if the agent is to stay out.
 pub fn connect(environment: Environment) -> Option<&'static Process> {
     const PAGE_SIZE: usize = 6;
     const VDSO: usize = 33;
@@ -110,7 +118,7 @@ pub fn connect(environment: Environment) -> Option<&'static Process> {
     memory_lock::exempt(address, geometry.size());
     #[cfg(attached)]
     crate::attached::note_first_channel(id as usize, header, geometry.size())?;
-    let origins = Origins {
+    let startup = StartupInfo {
         page_size: environment.auxiliary(PAGE_SIZE).max(4096),
         vdso: environment.auxiliary(VDSO),
         main_stack_top: environment.address(),
@@ -118,13 +126,16 @@ pub fn connect(environment: Environment) -> Option<&'static Process> {
     };
     // SAFETY: the recorder made the segment with this geometry, it is never detached, and there are
     // no other threads yet.
-    unsafe { join(Channel::new(NonNull::new(address as *mut u8)?, geometry), origins) }
+    unsafe { join(Channel::new(NonNull::new(address as *mut u8)?, geometry), startup) }
 }
 
+/// Makes this the process's channel, in place of any earlier one.
+///
 /// # Safety
 /// No other thread is running in the agent.
-pub unsafe fn join(channel: Channel, origins: Origins) -> Option<&'static Process> {
-    let (header, pid) = (channel.header(), sys::pid()?);
+pub unsafe fn join(channel: Channel, startup: StartupInfo) -> Option<&'static Process> {
+    let header = channel.header();
+    let pid = sys::pid()?;
     let (identity, epoch) = match get() {
         Some(earlier) => (earlier.identity, earlier.last_epoch.load(Relaxed) + 1),
         // SAFETY: the memory is zeroed, large enough, and never freed.
@@ -135,7 +146,7 @@ pub unsafe fn join(channel: Channel, origins: Origins) -> Option<&'static Proces
     };
     identity.epoch.store(epoch, Relaxed);
     identity.pid.store(pid, Relaxed);
-    let Origins { page_size, vdso, main_stack_top, first_thread_pointer } = origins;
+    let StartupInfo { page_size, vdso, main_stack_top, first_thread_pointer } = startup;
     let process = Process {
         channel,
         identity,
@@ -143,7 +154,8 @@ pub unsafe fn join(channel: Channel, origins: Origins) -> Option<&'static Proces
         last_epoch: AtomicU64::new(epoch),
         last_pid: AtomicU32::new(pid),
         is_foreign: AtomicBool::new(false),
-        // With threads, registering takes many milliseconds. The recorder's barrier then needs none.
+        // With threads, registering takes many milliseconds. The recorder's barrier then needs
+        // none.
         has_membarrier: header.has(Setting::HasMembarrier)
             && (cfg!(attached) || sys::register_for_membarrier()),
         tid_offset: find_tid_offset(sys::tid()?),
@@ -152,22 +164,23 @@ pub unsafe fn join(channel: Channel, origins: Origins) -> Option<&'static Proces
         page_size,
     };
     process.check_namespace();
-    // SAFETY: the caller vouches for the other threads.
+    // SAFETY: the caller guarantees that no other thread is here.
     Some(unsafe { (*PROCESS.0.get()).insert(process) })
 }
 
+/// Searches libc's thread control block for the calling thread's id.
 fn find_tid_offset(tid: u32) -> Option<isize> {
     let mut readable_page = 0;
-    let mut offsets = arch::THREAD_RECORD.step_by(4).take_while(|&offset| {
+    let mut offsets = arch::TID_SEARCH_RANGE.step_by(4).take_while(|&offset| {
         let page = arch::thread_pointer().wrapping_add_signed(offset) & !4095;
         core::mem::replace(&mut readable_page, page) == page || sys::is_readable(page) == Some(true)
     });
     // SAFETY: each is in a page that was found readable.
-    offsets.find(|&offset| unsafe { thread_record_word(offset) } == tid)
+    offsets.find(|&offset| unsafe { thread_control_block_word(offset) } == tid)
 }
 
-unsafe fn thread_record_word(offset: isize) -> u32 {
-    // SAFETY: the caller vouches for the offset.
+unsafe fn thread_control_block_word(offset: isize) -> u32 {
+    // SAFETY: the caller guarantees the offset.
     unsafe { (arch::thread_pointer().wrapping_add_signed(offset) as *const u32).read_volatile() }
 }
 
@@ -181,13 +194,14 @@ fn seccomp_filters() -> u64 {
         .map_or(0, |n| sys::number(n, 10).0)
 }
 
-/// The id may belong to some other segment by now, if the recorder has gone.
+/// Maps a channel and returns its address and geometry. Returns `None` if it is not a live channel
+/// with that key: once the recorder has gone, the id may belong to some other segment.
 pub fn attach(id: usize, key: u64) -> Option<(usize, Geometry)> {
     let address = sys::attach_segment(id)?;
     // SAFETY: any segment has a first page, and a header is valid with any contents.
     let header = unsafe { &*(address as *const Header) };
-    let (chunk_count, chunk_size) =
-        (header.chunk_count.load(Relaxed), header.chunk_size.load(Relaxed));
+    let chunk_count = header.chunk_count.load(Relaxed);
+    let chunk_size = header.chunk_size.load(Relaxed);
     let geometry = Geometry { chunk_count, chunk_size };
     if header.key.load(Relaxed) != key || !header.is_recording() || !geometry.is_plausible() {
         // SAFETY: `header` is not used again.
@@ -198,10 +212,10 @@ pub fn attach(id: usize, key: u64) -> Option<(usize, Geometry)> {
 }
 
 impl Process {
-    /// The calling thread's id, found without a system call.
-    pub fn libcs_tid(&self) -> Option<u32> {
+    /// Returns the calling thread's id as libc has stored it, which takes no system call.
+    pub fn libc_tid(&self) -> Option<u32> {
         // SAFETY: every thread's record has the first one's layout.
-        self.tid_offset.map(|offset| unsafe { thread_record_word(offset) })
+        self.tid_offset.map(|offset| unsafe { thread_control_block_word(offset) })
     }
 
     pub fn check_namespace(&self) {
@@ -218,28 +232,30 @@ impl Process {
         }
     }
 
-    /// Naps while `word` holds `seen`, unless this is a service whose recorder has been suspended.
-    pub fn await_recorder(&self, word: &AtomicU32, seen: u32) -> Nap {
+    /// Waits once while `word` holds `seen`. An injected agent does not wait for a recorder that
+    /// has been suspended, since that would stall a service.
+    pub fn await_recorder(&self, word: &AtomicU32, seen: u32) -> WaitResult {
         static LAST_BEAT: AtomicU32 = AtomicU32::new(0);
-        static NAPS_SINCE: AtomicU32 = AtomicU32::new(0);
+        static TIMEOUTS_SINCE: AtomicU32 = AtomicU32::new(0);
         let beat = self.channel.header().heartbeat.load(Relaxed);
         if LAST_BEAT.swap(beat, Relaxed) != beat {
-            NAPS_SINCE.store(0, Relaxed);
+            TIMEOUTS_SINCE.store(0, Relaxed);
         }
-        let naps = NAPS_SINCE.load(Relaxed);
-        if cfg!(attached) && naps * Nap::MILLISECONDS >= SILENCE_MILLISECONDS {
-            return Nap::RecorderIsSuspended;
+        let timeouts = TIMEOUTS_SINCE.load(Relaxed);
+        if cfg!(attached) && timeouts * WaitResult::MILLISECONDS >= SILENCE_MILLISECONDS {
+            return WaitResult::RecorderIsSuspended;
         }
         self.wake_recorder();
-        if sys::wait_while(word, seen, Nap::MILLISECONDS) {
-            return Nap::Woken;
+        if sys::wait_while(word, seen, WaitResult::MILLISECONDS) {
+            return WaitResult::Woken;
         }
-        // Threads that nap side by side count once.
-        let _ = NAPS_SINCE.compare_exchange(naps, naps + 1, Relaxed, Relaxed);
-        Nap::RanOut
+        // Threads that wait side by side count once.
+        let _ = TIMEOUTS_SINCE.compare_exchange(timeouts, timeouts + 1, Relaxed, Relaxed);
+        WaitResult::TimedOut
     }
 
-    /// If the recorder has died, this also turns everything off, so that sites cost nothing again.
+    /// Returns whether the recorder still records. If it has died, this also turns every tracepoint
+    /// off, so that sites cost nothing again.
     pub fn is_recorded(&self) -> bool {
         let header = self.channel.header();
         let is_recording = header.is_recording();

@@ -2,21 +2,26 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicIsize, AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
-use tracewright_channel::message::MOST_FIELDS;
+use tracewright_channel::message::MAX_FIELDS;
 
+/// One field's value, as the program passes it.
 #[repr(C)]
 pub struct RawValue {
+    /// A scalar's bits, or the address of a text or an array.
     pub bits: u64,
-    /// Only some kinds of field have one.
+    /// How many elements there are. It is set only for [`Storage::Counted`].
     pub length: core::mem::MaybeUninit<u64>,
 }
 
+/// The state of one tracepoint in one module.
 #[derive(Default)]
 #[repr(C)]
 pub struct Site {
+    /// The distance in bytes from `semaphore` to the word that says whether the tracepoint is on.
     pub shift: AtomicIsize,
     pub semaphore: AtomicU16,
     reserved: u16,
+    /// Its id in the catalog in the low 16 bits, with a flag above them once it has one.
     pub id: AtomicU32,
     pub emit: AtomicUsize,
     pub leave: AtomicUsize,
@@ -24,11 +29,13 @@ pub struct Site {
     pub agent: [AtomicU64; 2],
 }
 
+/// How a field's value is passed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Storage {
     Scalar,
+    /// The address of a C string.
     ZeroEnded,
-    /// `length` elements, each of 2 to this power bytes.
+    /// The address of `length` elements, each of 2 to this power bytes.
     Counted(u8),
 }
 
@@ -40,7 +47,7 @@ impl Shape {
     const COUNT_SHIFT: u32 = 120;
 
     pub fn of_signature(signature: &[u8]) -> Self {
-        let types = signature.split(|&byte| byte == b'.').skip(4).step_by(2).take(MOST_FIELDS);
+        let types = signature.split(|&byte| byte == b'.').skip(4).step_by(2).take(MAX_FIELDS);
         Self(types.enumerate().fold(0, |shape, (index, name)| {
             let code: u128 = match name.trim_ascii() {
                 [b'e', b'n', b'u', b'm', ..] => 0,
@@ -57,7 +64,7 @@ impl Shape {
 
     #[inline]
     pub fn count(self) -> usize {
-        ((self.0 >> Self::COUNT_SHIFT) as usize).min(MOST_FIELDS)
+        ((self.0 >> Self::COUNT_SHIFT) as usize).min(MAX_FIELDS)
     }
 
     pub fn is_all_scalars(self) -> bool {

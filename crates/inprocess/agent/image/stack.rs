@@ -1,16 +1,18 @@
 //! Copies the calling thread's stack for the recorder to unwind, without reading past its end.
 
-use crate::lane::Message;
 use crate::process::Process;
 use crate::thread::{Owner, Thread};
+use crate::writer::Message;
 use crate::{arch, sys};
 use tracewright_channel::Setting;
+use tracewright_channel::body::StackHeader;
 use tracewright_channel::message::{DEEPEST_STACK, LONGEST_STACK};
 
-/// For a fiber or an alternate signal stack, whose top is not known.
+/// The most bytes to copy from a fiber's or an alternate signal stack, whose top is not known.
 const LONGEST_OTHER_STACK: usize = 64 << 10;
 
-/// Whether the call whose stack pointer was `then` is sure to be gone, now that it is `here`.
+/// Returns whether the call whose stack pointer was `then` is sure to be gone, now that the stack
+/// pointer is `here`.
 pub fn has_left(process: &Process, owner: &Owner, then: usize, here: usize) -> bool {
     // A signal's frame is larger than this, so a handler is never so near to what it interrupted.
     const SAME_DEPTH: usize = 512;
@@ -34,17 +36,17 @@ pub struct Extent {
     is_unsure: bool,
 }
 
-/// Of the stack that the calling thread began with.
-pub fn first_top(process: &Process) -> usize {
+/// Returns the top of the stack that the calling thread began with.
+pub fn initial_stack_top(process: &Process) -> usize {
     let is_first = arch::thread_pointer() == process.first_thread_pointer;
     // libc puts any other thread's storage just above its stack, and a guard below.
     if is_first { process.main_stack_top } else { arch::thread_storage() }
 }
 
-/// None if `start` is on some other stack than the one that the thread began with.
+/// Returns that top, or `None` if `start` is on some other stack.
 fn top_of_own_stack(process: &Process, thread: &Thread, start: usize) -> Option<usize> {
     let is_first = arch::thread_pointer() == process.first_thread_pointer;
-    let top = first_top(process);
+    let top = initial_stack_top(process);
     (top.wrapping_sub(start) <= DEEPEST_STACK).then_some(())?;
     let mut known = Some(thread.mapped_stack.get()).filter(|&it| it != 0).unwrap_or(top);
     while known > start {
@@ -57,11 +59,13 @@ fn top_of_own_stack(process: &Process, thread: &Thread, start: usize) -> Option<
 }
 
 impl Extent {
-    /// For a stack whose top is known.
+    /// Covers a stack whose top is known.
     pub fn up_to(start: usize, top: usize) -> Self {
         Self { start, length: (top - start) & !7, ..Self::default() }
     }
 
+    /// Covers the stack from `start` to its top or, if that is not known, to the first unreadable
+    /// page.
     pub fn above(process: &Process, thread: &Thread, start: usize) -> Self {
         if let Some(top) = top_of_own_stack(process, thread, start) {
             return Self::up_to(start, top);
@@ -81,14 +85,20 @@ impl Extent {
         Self { length: self.length.min(limit), hit_limit, ..self }
     }
 
-    /// What comes before the registers.
-    pub fn describe(&self, call_site: usize, register_mask: u64) -> [u64; 4] {
-        [self.length as u64, self.hit_limit.into(), call_site as u64, register_mask]
+    /// Returns the words that come before the registers in a message.
+    pub fn header(&self, call_site: usize, register_mask: u64) -> StackHeader {
+        StackHeader {
+            length: self.length as u64,
+            is_truncated: self.hit_limit,
+            call_site: call_site as u64,
+            register_mask,
+        }
     }
 
     pub fn write(&self, message: &mut Message) {
-        let can_ask = |process: &&Process| process.channel.header().has(Setting::CanReadItself);
-        let process = crate::process::get().filter(|_| self.is_unsure).filter(can_ask);
+        let can_read_itself =
+            |process: &&Process| process.channel.header().has(Setting::CanReadItself);
+        let process = crate::process::get().filter(|_| self.is_unsure).filter(can_read_itself);
         match process.and_then(|_| sys::pid()) {
             // SAFETY: each part is the message's.
             Some(pid) => message.fill(self.length, |to, done, part| unsafe {
@@ -100,6 +110,7 @@ impl Extent {
     }
 }
 
+/// The registers and the part of the stack that a message is going to carry.
 pub struct StackCopy<'a> {
     registers: &'a [usize; arch::SAVED_REGISTERS],
     extent: Extent,
@@ -124,12 +135,13 @@ impl<'a> StackCopy<'a> {
     }
 
     pub fn size(&self) -> usize {
-        8 * (4 + arch::SAVED_REGISTERS) + self.extent.length
+        StackHeader::SIZE + 8 * arch::SAVED_REGISTERS + self.extent.length
     }
 
     pub fn write(&self, message: &mut Message) {
-        let about = self.extent.describe(self.call_site, arch::SAVED_REGISTER_MASK);
-        about
+        let header = self.extent.header(self.call_site, arch::SAVED_REGISTER_MASK);
+        header
+            .encode()
             .into_iter()
             .chain(self.registers.map(|it| it as u64))
             .for_each(|word| message.put_word(word));

@@ -1,4 +1,4 @@
-//! The ways in. Whichever comes first starts the agent, before the program has threads.
+//! The agent's entry points. Whichever is reached first starts it, before the program has threads.
 
 use crate::elf::{Module, c_text};
 use crate::{arch, hooks, loader, process, sys, timers};
@@ -13,8 +13,9 @@ pub struct Environment(*const usize);
 
 impl Environment {
     pub fn from_loader() -> Option<Self> {
-        // An executable may have its own copy of a public variable of glibc's, which is still zero now.
-        // SAFETY: each address is null or libc's variable. The environment follows the arguments' null.
+        // An executable may have its own copy of a public variable of glibc's, which is still zero
+        // now. SAFETY: each address is null or libc's variable. The environment follows the
+        // arguments' null.
         Some(Self(unsafe {
             match (arch::libc().arguments.as_ref(), arch::libc().environ.as_ref()) {
                 (Some(&first), _) => {
@@ -25,14 +26,14 @@ impl Environment {
         }))
     }
 
-    /// The addresses of the variables, and the null after them.
+    /// Returns the addresses of the variables, and the null after them.
     ///
     /// # Safety
     /// Nothing else uses the list meanwhile.
     #[cfg(attached)]
-    pub unsafe fn with_its_end(self) -> &'static mut [usize] {
+    pub unsafe fn with_terminator(self) -> &'static mut [usize] {
         let count = self.words().take_while(|&word| word != 0).count();
-        // SAFETY: the caller vouches for it.
+        // SAFETY: the caller guarantees it.
         unsafe { core::slice::from_raw_parts_mut(self.0.cast_mut(), count + 1) }
     }
 
@@ -54,6 +55,7 @@ impl Environment {
         (0..paths.len()).any(|start| paths.get(start..).is_some_and(|rest| rest.starts_with(text)))
     }
 
+    /// Returns the value of an entry in the auxiliary vector, or 0 if there is none.
     pub fn auxiliary(self, wanted: usize) -> usize {
         // A variable that the loader has removed leaves another null.
         let mut words = self.words().skip_while(|&word| word != 0).skip_while(|&word| word == 0);
@@ -77,7 +79,8 @@ impl Environment {
         self.0 as usize
     }
 
-    /// The program's path, if the loader was run as a command. The kernel then knows only the loader.
+    /// The program's path, if the loader was run as a command. The kernel then knows only the
+    /// loader.
     fn program_named_to_loader(self) -> Option<&'static [u8]> {
         const LOADER_BASE: usize = 7;
         const FILE_NAME: usize = 31;
@@ -97,7 +100,7 @@ impl Environment {
 pub extern "C" fn early_start() -> usize {
     #[cfg(attached)]
     crate::attached::after_exec::start();
-    make_sure();
+    ensure_started();
     0
 }
 
@@ -106,21 +109,22 @@ pub extern "C" fn early_start() -> usize {
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn start_late() {
-        make_sure();
+        ensure_started();
         // Before glibc 2.34, the main program's `DT_INIT` is not called through its link map.
         #[cfg(not(attached))]
-        crate::lttng::early::start_waiting_modules();
+        crate::lttng::early::start_pending_modules();
         // Nor does its libpthread leave our handler in place.
         if timers::prepare() {
-            timers::take_signal();
+            timers::install_handler();
             timers::threads::follow_forks();
         }
     }
     start_late
 };
 
+/// Starts the agent, unless it has started already or is the injected build.
 #[inline]
-pub fn make_sure() {
+pub fn ensure_started() {
     if !HAS_STARTED.load(Relaxed) && !cfg!(attached) {
         HAS_STARTED.store(true, Relaxed);
         Environment::from_loader().into_iter().for_each(start_under_loader);
@@ -133,7 +137,7 @@ pub fn start_under_loader(environment: Environment) {
         sys::note_valgrind();
     }
     loader::find_libc(environment.program());
-    start(environment, true);
+    start(environment, Linkage::Dynamic);
 }
 
 #[repr(C)]
@@ -178,12 +182,20 @@ pub unsafe extern "C" fn static_start(
         }
     }
     HAS_STARTED.store(true, Relaxed);
-    start(Environment(environment), false);
+    start(Environment(environment), Linkage::Static);
+}
+
+/// Whether the dynamic loader has loaded the agent, or a static program has mapped it.
+#[derive(PartialEq, Eq)]
+enum Linkage {
+    Dynamic,
+    Static,
 }
 
 #[inline(never)]
-fn start(environment: Environment, is_under_loader: bool) {
+fn start(environment: Environment, linkage: Linkage) {
     const SECURE: usize = 23;
+    let is_under_loader = linkage == Linkage::Dynamic;
     if environment.auxiliary(SECURE) == 0
         && let Some(process) = process::connect(environment)
     {
@@ -201,7 +213,8 @@ fn start(environment: Environment, is_under_loader: bool) {
     }
 }
 
-/// AddressSanitizer otherwise refuses to start unless it is the first library.
+/// Turns off AddressSanitizer's check that it is the first library, without which it would not
+/// start.
 #[unsafe(no_mangle)]
 extern "C" fn __asan_default_options() -> *const core::ffi::c_char {
     c"verify_asan_link_order=0".as_ptr()

@@ -2,7 +2,7 @@
 
 use crate::elf::{Module, c_text};
 use crate::emit;
-use crate::process::{self, Nap, Process};
+use crate::process::{self, Process, WaitResult};
 use crate::site::{RawValue, Shape, Site};
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -27,23 +27,25 @@ fn sites(module: Module) -> impl Iterator<Item = (&'static Site, &'static [u8])>
     })
 }
 
-/// `path` is a string that lasts as long as the module.
+/// Adds the module's sites to the catalog. `path` is a C string that lasts as long as the module.
 pub fn describe_module(process: &Process, module: Module, path: &'static [u8]) {
     let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
     for (site, signature) in sites(module).filter(|(site, _)| site.id.load(Relaxed) == 0) {
         if signature != b"define" {
             describe(process, site, name, signature, Some(module));
         } else if cfg!(attached) {
-            // Its users have seen that there is no agent, and do not look again. The recorder says so.
+            // The `tracing` layer has seen that there is no agent, and do not look again. The
+            // recorder says so.
             describe(process, &Site::default(), name, signature, None);
         } else {
             site.agent[0].store(name.as_ptr() as u64, Relaxed);
-            turn_over(site, define, &process.channel.header().always_on);
+            activate(site, define, &process.channel.header().always_on);
         }
     }
 }
 
-/// Another channel has other ids. A thread that has just seen a site on may still call it.
+/// Turns the module's sites off and forgets their ids, since the next channel has other ids. A
+/// thread that has just seen a site on may still call it.
 #[cfg(attached)]
 pub fn unlink_module(module: Module) {
     for (site, _) in sites(module) {
@@ -52,20 +54,22 @@ pub fn unlink_module(module: Module) {
     }
 }
 
+/// Describes the module's sites, waits for the answers, and points each site at its switch.
 pub fn link_module(process: &Process, module: Module, path: &'static [u8]) {
     // Asking about all of them first makes it one round trip.
     describe_module(process, module, path);
-    let mut is_patient = true;
+    let mut should_wait = true;
     for (site, signature) in sites(module).filter(|(site, _)| site.shift.load(Relaxed) == 0) {
-        is_patient = link(process, site, signature, is_patient);
+        should_wait = link(process, site, signature, should_wait);
     }
 }
 
-/// Ties a site that the program made at run time.
+/// Describes and links a site that the program has made at run time.
 unsafe extern "C" fn define(definer: &Site, values: *const RawValue) -> u64 {
     // SAFETY: the ABI gives these two values, and `link_module` stored a string.
     let (site, signature, name) = unsafe {
-        let (site, text) = (&*values, &*values.add(1));
+        let site = &*values;
+        let text = &*values.add(1);
         let signature = core::slice::from_raw_parts(
             text.bits as usize as *const u8,
             text.length.assume_init() as usize,
@@ -107,22 +111,23 @@ fn describe(process: &Process, site: &Site, name: &[u8], signature: &[u8], modul
     }
 }
 
-/// Says whether the recorder is still worth waiting for.
-fn link(process: &Process, site: &Site, signature: &[u8], is_patient: bool) -> bool {
+/// Points a site at its switch, and returns whether the recorder is still worth waiting for.
+fn link(process: &Process, site: &Site, signature: &[u8], should_wait: bool) -> bool {
     if site.id.load(Relaxed) & CATALOGUED == 0 {
-        return is_patient;
+        return should_wait;
     }
-    let (catalog, id, shape) =
-        (process.channel.catalog(), site.id(), Shape::of_signature(signature));
-    let is_answered = catalog.is_answered(id) || (is_patient && await_answer(process, id));
+    let catalog = process.channel.catalog();
+    let id = site.id();
+    let shape = Shape::of_signature(signature);
+    let is_answered = catalog.is_answered(id) || (should_wait && await_answer(process, id));
     site.set_shape(shape);
     site.leave.store(emit::leave as *const () as usize, Relaxed);
     let emit = emit::choose(process, shape, !is_answered || !catalog.filter(id).is_empty());
-    turn_over(site, emit, &catalog.switches[usize::from(id)]);
-    is_answered && is_patient
+    activate(site, emit, &catalog.switches[usize::from(id)]);
+    is_answered && should_wait
 }
 
-fn turn_over(site: &Site, emit: emit::Emit, switch: &AtomicU32) {
+fn activate(site: &Site, emit: emit::Emit, switch: &AtomicU32) {
     // Release: a thread that finds the site on finds the rest of it filled in.
     site.emit.store(emit as usize, Release);
     site.shift
@@ -133,9 +138,11 @@ pub fn await_answer(process: &Process, id: u16) -> bool {
     await_answer_for(process, id, 5)
 }
 
+/// Returns whether the recorder has answered the description within that time.
 pub fn await_answer_for(process: &Process, id: u16, seconds: u32) -> bool {
-    let (catalog, mut naps) = (process.channel.catalog(), 0);
-    while naps * Nap::MILLISECONDS < seconds * 1000
+    let catalog = process.channel.catalog();
+    let mut timeouts = 0;
+    while timeouts * WaitResult::MILLISECONDS < seconds * 1000
         && (catalog.is_answered(id) || process.is_recorded())
     {
         let seen = catalog.answers.load(Acquire);
@@ -143,9 +150,9 @@ pub fn await_answer_for(process: &Process, id: u16, seconds: u32) -> bool {
             return true;
         }
         match process.await_recorder(&catalog.answers, seen) {
-            Nap::Woken => {}
-            Nap::RanOut => naps += 1,
-            Nap::RecorderIsSuspended => break,
+            WaitResult::Woken => {}
+            WaitResult::TimedOut => timeouts += 1,
+            WaitResult::RecorderIsSuspended => break,
         }
     }
     process.channel.header().unanswered.fetch_add(1, Relaxed);

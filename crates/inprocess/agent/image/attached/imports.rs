@@ -1,8 +1,8 @@
-//! Stands in front of libc's functions by changing the modules' own pointers to them, since the
-//! loader has bound those already.
+//! Interposes on libc's functions by changing the modules' own pointers to them, since the loader
+//! has bound those already.
 
 use super::journal;
-use crate::elf::{Module, c_text};
+use crate::elf::{Module, Version, c_text};
 use crate::process::Process;
 use crate::{loader, sys, waits};
 use core::sync::atomic::AtomicUsize;
@@ -61,7 +61,8 @@ fn relocations(module: Module) -> impl Iterator<Item = &'static Relocation> {
         .flatten()
 }
 
-/// Whether it asks for the conditions of glibc 2.3.2, whose older ones have another layout.
+/// Returns whether the module imports the condition variables of glibc 2.3.2. The older ones have
+/// another layout. `None` means that the import has no version.
 fn asks_for_new_version(module: Module, symbol: u32) -> Option<bool> {
     const HASH_OF_FIRST_VERSION: u32 = 0x0969_1a75;
     let wanted = module.version_of(symbol)?;
@@ -78,8 +79,8 @@ fn asks_for_new_version(module: Module, symbol: u32) -> Option<bool> {
     Some(field(version, 0) != HASH_OF_FIRST_VERSION)
 }
 
-/// For a module that has been relocated.
-pub fn take_over(process: &Process, module: Module) -> Option<()> {
+/// Points a relocated module's imports at the agent's interposers.
+pub fn redirect(process: &Process, module: Module) -> Option<()> {
     // SAFETY: the agent stays loaded.
     let agent = unsafe { Module::starting_at(loader::agent_start()) }?;
     let name_of = module.names_of_imports()?;
@@ -94,14 +95,14 @@ pub fn take_over(process: &Process, module: Module) -> Option<()> {
             && (!name.starts_with(b"pthread_cond_")
                 || asks_for_new_version(module, relocation.symbol) == Some(true));
         let ours = is_ours.then(|| {
-            agent.version_of_function(name, false).or_else(|| agent.version_of_function(name, true))
+            agent
+                .function_in_version(name, Version::Default)
+                .or_else(|| agent.function_in_version(name, Version::Old))
         });
-        let (Some(ours), place) = (ours.flatten(), module.bias.wrapping_add(relocation.address))
-        else {
-            continue;
-        };
-        // SAFETY: the loader has written that aligned word. Any thread may call through it meanwhile,
-        // and gets either function.
+        let Some(ours) = ours.flatten() else { continue };
+        let place = module.bias.wrapping_add(relocation.address);
+        // SAFETY: the loader has written that aligned word. Any thread may call through it
+        // meanwhile, and gets either function.
         unsafe {
             let pointer = AtomicUsize::from_ptr(place as *mut usize);
             if sealed.contains(&place) && !is_open {

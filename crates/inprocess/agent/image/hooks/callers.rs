@@ -1,34 +1,42 @@
-//! Which module a return address is in. Any thread may ask, while the loader's lock covers changes.
+//! Finds the module that a return address is in. Any thread may search, and the loader's lock
+//! covers changes.
 
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
-const MOST_MODULES: usize = 4096;
+const MAX_MODULES: usize = 4096;
 
+/// A module from which hooked functions may be called.
 pub struct Loaded {
     code_start: AtomicUsize,
     /// 0 if this entry is free.
     code_end: AtomicUsize,
     pub bias: AtomicUsize,
+    /// The number that the recorder has given the module.
     pub number: AtomicU32,
+    /// Whether calls from this module are recorded.
     pub is_wanted: AtomicBool,
-    /// Where its stubs start and end.
-    pub stubs: [AtomicUsize; 2],
-    /// Tells its stubs from any that differ.
+    pub stubs_start: AtomicUsize,
+    pub stubs_end: AtomicUsize,
+    /// A hash of its plan, by which a later recorder can reuse the stubs.
     #[cfg(attached)]
     pub plan: AtomicUsize,
 }
 
 // SAFETY: all zeros is valid for atomics.
 #[unsafe(link_section = ".sbss.hooks")]
-static LOADED: [Loaded; MOST_MODULES] = unsafe { core::mem::zeroed() };
+static LOADED: [Loaded; MAX_MODULES] = unsafe { core::mem::zeroed() };
 static USED: AtomicUsize = AtomicUsize::new(0);
 
 impl Loaded {
     pub fn code(&self) -> Range<usize> {
         let end = self.code_end.load(Acquire);
         self.code_start.load(Relaxed)..end
+    }
+
+    pub fn stubs(&self) -> Range<usize> {
+        self.stubs_start.load(Relaxed)..self.stubs_end.load(Relaxed)
     }
 
     pub fn free(&self) {

@@ -1,11 +1,12 @@
-//! Points inside functions, and entries and returns in every case that the hot paths leave out.
+//! The slow paths of hooks: points inside functions, and every entry and return that the assembly
+//! does not handle.
 
-use super::slots::{self, Slot, task};
+use super::slots::{self, Slot, SlotKind, handling};
 use super::snapshot::Snapshot;
 use super::{callers, counters};
 use crate::arch::hooks::{Frame, RESUME_OFFSET, Vectors};
 use crate::clock::Clock;
-use crate::process::{self, Nap, Process};
+use crate::process::{self, Process, WaitResult};
 use crate::stack::StackCopy;
 use crate::thread::{self, Thread};
 use core::sync::atomic::AtomicU64;
@@ -17,8 +18,10 @@ use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 use tracewright_channel::snapshot::{About, ENTRY_SIZE, WAITING, held};
 use tracewright_channel::steps::Step;
 
+/// The recorder's code for one probe, which leads to a hook and then runs the moved instructions.
 #[derive(Clone, Copy)]
 struct Stub {
+    /// The address in the stub at which the hook goes on.
     resume: usize,
     label: Label,
 }
@@ -29,7 +32,7 @@ impl Stub {
         Self { resume, label: unsafe { *((resume - RESUME_OFFSET) as *const Label) } }
     }
 
-    /// None once its module has gone.
+    /// Returns the slot's stub, or `None` once its module has gone.
     fn of(slot: &Slot) -> Option<Self> {
         Some(slot.resume.load(Relaxed))
             .filter(|&resume| resume > RESUME_OFFSET)
@@ -44,16 +47,23 @@ impl Stub {
         self.label.function & action != 0
     }
 
-    fn task(self, moment: Moment) -> Task {
-        let (distance, index) = (self.label.capture as usize, moment as usize);
+    fn program(self, moment: Moment) -> FetchProgram {
+        let distance = self.label.capture as usize;
+
         let place = (self.resume - RESUME_OFFSET - distance) as *const Capture;
         // SAFETY: the recorder wrote a capture there, with its steps after it.
         unsafe {
-            let Capture { steps, waits } = if distance == 0 { Capture::default() } else { *place };
-            let first = place.add(1).cast::<Step>().add(index * usize::from(steps[0]));
-            Task {
-                steps: core::slice::from_raw_parts(first, steps[index].into()),
-                waits: waits[index] != 0,
+            let capture = if distance == 0 { Capture::default() } else { *place };
+            let (skipped, count, waits) = match moment {
+                Moment::Entry => (0, capture.entry_steps, capture.waits_at_entry),
+                Moment::Return => {
+                    (capture.entry_steps, capture.return_steps, capture.waits_at_return)
+                }
+            };
+            let first = place.add(1).cast::<Step>().add(skipped.into());
+            FetchProgram {
+                steps: core::slice::from_raw_parts(first, count.into()),
+                waits: waits != 0,
             }
         }
     }
@@ -65,19 +75,21 @@ enum Moment {
     Return,
 }
 
+/// What to capture at one moment of a call.
 #[derive(Clone, Copy, Default)]
-struct Task {
+struct FetchProgram {
     steps: &'static [Step],
+    /// Whether the thread then waits until the script has handled the hit.
     waits: bool,
 }
 
-impl Task {
+impl FetchProgram {
     fn is_plain(self) -> bool {
         self.steps.is_empty() && !self.waits
     }
 }
 
-/// None in a child of `clone` that was given zeros for its thread-local storage, as Chromium's are.
+/// Returns `None` also in a child of `clone` whose thread pointer is 0, as Chromium's are.
 fn process_of_caller() -> Option<&'static Process> {
     if crate::arch::thread_pointer() == 0 {
         process::count(|header| &header.without_thread_storage);
@@ -86,16 +98,19 @@ fn process_of_caller() -> Option<&'static Process> {
     process::get()
 }
 
-pub extern "C" fn pass_point(frame: &mut Frame, vectors: &Vectors) {
+pub extern "C" fn hit_point(frame: &mut Frame, vectors: &Vectors) {
     let Some(process) = process_of_caller().filter(|process| process.is_recorded()) else { return };
-    let (stub, thread) = (Stub::resuming_at(frame.target), thread::current());
-    thread.introduce(process);
-    write(process, thread, (kind::POINT, stub.number()), stub.task(Moment::Entry), frame, vectors);
+    let stub = Stub::resuming_at(frame.target);
+    let thread = thread::current();
+    thread.ensure_initialized(process);
+    write(process, thread, kind::POINT, stub.number(), stub.program(Moment::Entry), frame, vectors);
 }
 
 pub extern "C" fn enter(frame: &mut Frame, vectors: &Vectors) {
-    let (Some(process), Some(counters)) = (process_of_caller(), counters()) else { return };
-    let (stub, thread) = (Stub::resuming_at(frame.target), thread::current());
+    let Some(process) = process_of_caller() else { return };
+    let Some(counters) = counters() else { return };
+    let stub = Stub::resuming_at(frame.target);
+    let thread = thread::current();
     let known = Slot::find(stub.resume, frame.return_address);
     #[cfg(waits)]
     if stub.has(action::LOCK) {
@@ -103,13 +118,15 @@ pub extern "C" fn enter(frame: &mut Frame, vectors: &Vectors) {
         crate::waits::futex::note_slow_path(lock as usize, frame.return_address);
     }
     if !process.is_recorded() {
-        let slot = known.or_else(|| Slot::take(stub.resume, frame.return_address, false));
-        return slot.into_iter().for_each(|slot| slot.publish(stub.resume, task::IGNORE.into()));
+        let slot = known.or_else(|| Slot::take(stub.resume, frame.return_address, SlotKind::Plain));
+        return slot
+            .into_iter()
+            .for_each(|slot| slot.publish(stub.resume, handling::IGNORE.into()));
     }
-    thread.introduce(process);
+    thread.ensure_initialized(process);
     let (pair, thunk) = match known {
         Some(slot) => (slot.head.load(Relaxed) >> 8, slot.thunk()),
-        None => meet(process, counters, stub, frame),
+        None => add_slot(process, counters, stub, frame),
     };
     if pair == 0 {
         return;
@@ -118,13 +135,13 @@ pub extern "C" fn enter(frame: &mut Frame, vectors: &Vectors) {
         count(process, counters, thread, pair as usize);
     }
     if stub.has(action::ENTER) {
-        let kind = entry_kind(stub, frame.return_address, thunk.is_some());
-        write(process, thread, (kind, pair), stub.task(Moment::Entry), frame, vectors);
+        let kind = call_message_kind(stub, frame.return_address, thunk.is_some());
+        write(process, thread, kind, pair, stub.program(Moment::Entry), frame, vectors);
         thunk.into_iter().for_each(|thunk| frame.return_through(thunk));
     }
 }
 
-fn entry_kind(stub: Stub, return_address: usize, has_thunk: bool) -> u8 {
+fn call_message_kind(stub: Stub, return_address: usize, has_thunk: bool) -> u8 {
     match Slot::of_thunk(return_address) {
         _ if has_thunk => kind::CALL,
         Some(_) if stub.has(action::RETURN) => kind::TAIL_CALL,
@@ -132,15 +149,17 @@ fn entry_kind(stub: Stub, return_address: usize, has_thunk: bool) -> u8 {
     }
 }
 
-/// The first call of a function from a place. Gives the pair's number, or 0, and the thunk.
+/// Handles the first call of a function from a place. Returns the pair's number, which is 0 if the
+/// call is not recorded, and the thunk's address if it is timed.
 #[inline(never)]
-fn meet(
+fn add_slot(
     process: &'static Process,
     counters: &Counters,
     stub: Stub,
     frame: &Frame,
 ) -> (u32, Option<usize>) {
-    let (header, return_address) = (process.channel.header(), frame.return_address);
+    let header = process.channel.header();
+    let return_address = frame.return_address;
     let module = callers::loaded().find(|module| module.code().contains(&return_address));
     let (caller, is_wanted) = match (Slot::of_thunk(return_address).and_then(Stub::of), module) {
         (Some(jumper), _) => (Caller::Tail(jumper.number()), jumper.has(action::IS_WANTED_CALLER)),
@@ -159,37 +178,38 @@ fn meet(
     };
     // Generated code may walk its own stack, and what is in no code is no return address.
     let wants_thunk = pair != 0 && stub.has(action::RETURN) && module.is_some();
-    let take = |with_thunk| Slot::take(stub.resume, return_address, with_thunk);
-    let timed = (wants_thunk && slots::has_thunks()).then(|| take(true)).flatten();
+    let take = |kind| Slot::take(stub.resume, return_address, kind);
+    let timed = (wants_thunk && slots::has_thunks()).then(|| take(SlotKind::WithThunk)).flatten();
     counters.untimed.fetch_add((wants_thunk && timed.is_none()).into(), Relaxed);
-    let Some(slot) = timed.or_else(|| take(false)) else { return (pair, None) };
+    let Some(slot) = timed.or_else(|| take(SlotKind::Plain)) else { return (pair, None) };
     if slot.thunk().is_some() {
         slot.for_thunk.store(frame.word_for_thunk(), Relaxed);
         slot.announce(process);
     }
-    let is_plain = |moment| stub.task(moment).is_plain() && matches!(process.clock, Clock::Cycles);
-    let task = match (stub.has(action::COUNT), stub.has(action::ENTER)) {
-        _ if stub.has(action::LOCK) => task::SLOW_THROUGHOUT,
-        _ if pair == 0 => task::IGNORE,
-        (true, false) => task::COUNT,
-        _ if timed.is_some() && !is_plain(Moment::Return) => task::SLOW_THROUGHOUT,
+    let is_plain =
+        |moment| stub.program(moment).is_plain() && matches!(process.clock, Clock::Cycles);
+    let how = match (stub.has(action::COUNT), stub.has(action::ENTER)) {
+        _ if stub.has(action::LOCK) => handling::SLOW_ENTRY_AND_RETURN,
+        _ if pair == 0 => handling::IGNORE,
+        (true, false) => handling::COUNT,
+        _ if timed.is_some() && !is_plain(Moment::Return) => handling::SLOW_ENTRY_AND_RETURN,
         (false, true) if is_plain(Moment::Entry) && !header.has(Setting::WithStacks) => {
-            entry_kind(stub, return_address, timed.is_some())
+            call_message_kind(stub, return_address, timed.is_some())
         }
-        _ => task::SLOW,
+        _ => handling::SLOW,
     };
-    slot.publish(stub.resume, pair << 8 | u32::from(task));
+    slot.publish(stub.resume, pair << 8 | u32::from(how));
     (pair, slot.thunk())
 }
 
 fn count(process: &Process, counters: &'static Counters, thread: &Thread, pair: usize) {
     let take_page = |number: usize| {
         let owner = thread.owner.get();
-        let (page, tenant) =
+        let (page, page_owner) =
             counters.take_page(u64::from(owner.pid) << 32 | u64::from(owner.tid))?;
-        tenant.stamp.store(thread.stamp(process), Relaxed);
-        tenant.number.store(number as u32, Relaxed);
-        tenant.is_foreign.store(process.is_foreign.load(Relaxed).into(), Relaxed);
+        page_owner.stamp.store(thread.stamp(process), Relaxed);
+        page_owner.number.store(number as u32, Relaxed);
+        page_owner.is_foreign.store(process.is_foreign.load(Relaxed).into(), Relaxed);
         Some(page)
     };
     let own = || -> Option<&AtomicU64> {
@@ -211,8 +231,9 @@ fn count(process: &Process, counters: &'static Counters, thread: &Thread, pair: 
 fn write(
     process: &'static Process,
     thread: &Thread,
-    (kind, number): (u8, u32),
-    task: Task,
+    kind: u8,
+    number: u32,
+    program: FetchProgram,
     frame: &Frame,
     vectors: &Vectors,
 ) {
@@ -220,33 +241,34 @@ fn write(
     let stack = kind != kind::RETURN && process.channel.header().has(Setting::WithStacks);
     let stack = stack.then(|| StackCopy::measure(process, thread, &registers, 0));
     let mut snapshot = Snapshot::empty();
-    snapshot.take(task.steps, frame, vectors);
+    snapshot.take(program.steps, frame, vectors);
     let size = HEADER_SIZE
         + 8
         + stack.as_ref().map_or(0, StackCopy::size)
         + snapshot.size
-        + if task.waits { ENTRY_SIZE } else { 0 };
+        + if program.waits { ENTRY_SIZE } else { 0 };
     thread.write(process, Head::of_call(kind, number, size), |message| {
         message.put_word(frame.stack_pointer() as u64);
         stack.iter().for_each(|stack| stack.write(message));
         snapshot.write(message);
-        if task.waits {
+        if program.waits {
             [0, About::new(held::REGISTER, WAITING.into(), 0).0]
                 .into_iter()
                 .for_each(|it| message.put_word(it));
         }
     });
-    counters().filter(|_| task.waits).into_iter().for_each(|it| await_turn(process, it));
+    counters().filter(|_| program.waits).into_iter().for_each(|it| wait_for_script(process, it));
 }
 
-/// The script reads this thread's memory meanwhile.
-fn await_turn(process: &Process, counters: &Counters) {
+/// Waits until the script, which reads this thread's memory, has handled the hit.
+fn wait_for_script(process: &Process, counters: &Counters) {
     let turn = counters.turns_asked.fetch_add(1, SeqCst);
     while let served = counters.turns_served.load(Acquire)
         && served.wrapping_sub(turn).cast_signed() <= 0
         && process.is_recorded()
     {
-        if process.await_recorder(&counters.turns_served, served) == Nap::RecorderIsSuspended {
+        if process.await_recorder(&counters.turns_served, served) == WaitResult::RecorderIsSuspended
+        {
             return process::count(|header| &header.turns_given_up);
         }
     }
@@ -254,9 +276,9 @@ fn await_turn(process: &Process, counters: &Counters) {
 
 pub extern "C" fn leave(frame: &mut Frame, vectors: &Vectors) {
     let Some(process) = process::get().filter(|process| process.is_recorded()) else { return };
-    let (stub, thread) =
-        (Slot::of_thunk(frame.return_address).and_then(Stub::of), thread::current());
-    thread.introduce(process);
-    let task = stub.map_or(Task::default(), |stub| stub.task(Moment::Return));
-    write(process, thread, (kind::RETURN, 0), task, frame, vectors);
+    let stub = Slot::of_thunk(frame.return_address).and_then(Stub::of);
+    let thread = thread::current();
+    thread.ensure_initialized(process);
+    let program = stub.map_or(FetchProgram::default(), |stub| stub.program(Moment::Return));
+    write(process, thread, kind::RETURN, 0, program, frame, vectors);
 }

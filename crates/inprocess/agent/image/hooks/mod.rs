@@ -1,18 +1,18 @@
 //! Counts and times calls, through a jump over each function's first instructions.
 //!
-//! The recorder plans the jumps. On x86-64 the hot paths are in assembly; what they cannot do comes to
-//! [`calls`] with every register saved.
+//! The recorder plans the jumps. On x86-64 the fast paths are in assembly; what they cannot do
+//! comes to [`calls`] with every register saved.
 
-mod ask;
 mod callers;
 pub mod calls;
-mod plant;
+mod install;
+mod plan_request;
 #[cfg(attached)]
 mod retired;
 pub mod slots;
 mod snapshot;
 
-pub use plant::{forget, take_in};
+pub use install::{forget, register_module};
 
 use crate::process::{self, Process};
 use crate::{arch, thread};
@@ -23,10 +23,11 @@ use tracewright_channel::counters::Counters;
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 
 static COUNTERS: AtomicPtr<Counters> = AtomicPtr::new(core::ptr::null_mut());
-/// The process's epoch, for the hot paths.
+/// The address of the process's epoch, for the fast paths.
 pub static EPOCH: AtomicPtr<u64> = AtomicPtr::new(core::ptr::null_mut());
 
-/// Not for a static program, whose copy of the agent has no room for slots.
+/// Maps the counters and prepares the thunks. A static program must not call it, since its copy of
+/// the agent has no room for slots.
 pub fn start(process: &Process) {
     let header = process.channel.header();
     if header.has(Setting::Hooks)
@@ -51,31 +52,33 @@ fn attach(id: usize) -> Option<usize> {
     crate::attached::segments::COUNTERS.attach(id, size_of::<Counters>())
 }
 
-/// The recorder has taken the jumps out, but threads may still be in the stubs or under the thunks.
+/// Sets aside an earlier recorder's hooks. It has taken the jumps out, but threads may still be in
+/// the stubs or under the thunks.
 #[cfg(attached)]
 pub fn retire() {
     COUNTERS.store(core::ptr::null_mut(), Relaxed);
-    slots::age();
+    slots::mark_all_stale();
     for module in callers::loaded() {
-        retired::keep(
-            module.plan.load(Relaxed),
-            module.stubs.each_ref().map(|it| it.load(Relaxed)),
-        );
+        retired::keep(module.plan.load(Relaxed), module.stubs());
         module.free();
     }
 }
 
 #[cfg(attached)]
-pub fn pose_question(process: &Process, module: crate::elf::Module, names: [&[u8]; 4]) {
+pub fn request_plan(
+    process: &Process,
+    module: crate::elf::Module,
+    names: crate::loader::ModuleNames,
+) {
     if let Some(pid) = counters().and(crate::attached::pid_for_recorder(process)) {
-        ask::pose(process, module, names, pid);
+        plan_request::submit(process, module, names, pid);
     }
 }
 
-/// Those that earlier recorders have left in stacks.
+/// Reports the thunks that earlier recorders have left in stacks.
 #[cfg(attached)]
 pub fn announce_thunks(process: &'static Process) {
-    thread::current().introduce(process);
+    thread::current().ensure_initialized(process);
     slots::with_thunks().iter().for_each(|slot| slot.announce(process));
 }
 
@@ -84,28 +87,29 @@ fn counters() -> Option<&'static Counters> {
     unsafe { COUNTERS.load(Relaxed).as_ref() }
 }
 
-/// Calls are paired by stack pointer, but only this tells when they were left.
+/// Reports a `longjmp`. The recorder pairs calls by stack pointer, but only this says when the
+/// calls that it skips were left.
 pub fn before_jump(buffer: usize) {
     if slots::has_thunks() {
         // SAFETY: the program is about to jump through it.
-        tell_of_leaving(kind::JUMP, unsafe { arch::hooks::stack_pointer_in(buffer) });
+        report_nonlocal_exit(kind::JUMP, unsafe { arch::hooks::jump_buffer_stack_pointer(buffer) });
     }
 }
 
 /// The personality routine of the thunks, which an unwinder calls as it passes one.
-pub extern "C" fn pass_thunk(_version: i32, actions: i32) -> i32 {
+pub extern "C" fn thunk_personality(_version: i32, actions: i32) -> i32 {
     const CLEANING_UP: i32 = 2;
     const GO_ON: i32 = 8;
     if actions & CLEANING_UP != 0 {
-        tell_of_leaving(kind::UNWIND, arch::stack_pointer());
+        report_nonlocal_exit(kind::UNWIND, arch::stack_pointer());
     }
     GO_ON
 }
 
-fn tell_of_leaving(kind: u8, stack_pointer: usize) {
+fn report_nonlocal_exit(kind: u8, stack_pointer: usize) {
     if let Some(process) = process::get().filter(|process| process.is_recorded()) {
         let thread = thread::current();
-        thread.introduce(process);
+        thread.ensure_initialized(process);
         let head = Head::of_call(kind, 0, HEADER_SIZE + 8);
         thread.write(process, head, |message| message.put_word(stack_pointer as u64));
     }

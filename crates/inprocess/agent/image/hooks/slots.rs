@@ -1,4 +1,4 @@
-//! What to do for each stub and return address that this process has met, in a table that the hot
+//! What to do for each stub and return address that this process has met, in a table that the fast
 //! path searches without a lock.
 //!
 //! Each of the first slots has a thunk, which calls the function and then goes to the real return
@@ -9,36 +9,51 @@ use crate::{arch, sys, thread};
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use tracewright_channel::body::Thunk;
 use tracewright_channel::hooks::thunk;
 use tracewright_channel::message::kind;
 
 pub const SLOTS: usize = 1 << 18;
 pub const BUCKET_BITS: u32 = 14;
 pub const HASH_FACTOR: u32 = 0x2c1b_3c6d;
-/// In place of a stub's address.
+/// In place of a stub's address, it marks a slot whose module has gone.
 const DEAD: usize = 1;
+/// In place of a stub's address, it marks a slot that a thread is about to reuse.
 const FILLING: usize = 2;
 
-/// In place of a message's kind.
-pub mod task {
+/// What the hook does with a call, where that is not just to write a message of some kind.
+pub mod handling {
+    /// The call is not wanted.
     pub const IGNORE: u8 = 0;
-    /// It was made for an earlier recorder.
+    /// The slot was made for an earlier recorder.
     pub const STALE: u8 = 0xfc;
-    /// Its return takes the slow path too.
-    pub const SLOW_THROUGHOUT: u8 = 0xfd;
+    /// Both the entry and the return take the slow path.
+    pub const SLOW_ENTRY_AND_RETURN: u8 = 0xfd;
+    /// The call is only counted.
     pub const COUNT: u8 = 0xfe;
+    /// The entry takes the slow path.
     pub const SLOW: u8 = 0xff;
 }
 
+/// Whether a call through a slot returns through a thunk, so that its return is seen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SlotKind {
+    WithThunk,
+    Plain,
+}
+
+/// What is known about the calls through one stub from one return address.
 #[repr(C, align(32))]
 pub struct Slot {
     pub return_address: AtomicUsize,
-    /// What else the machine's thunks need.
+    /// One more word that the thunk needs, which depends on the architecture.
     pub for_thunk: AtomicUsize,
+    /// The address at which the stub resumes, which identifies the stub.
     pub resume: AtomicUsize,
     /// The offset of the next slot in its bucket. The first slot of all is never used.
     pub next: AtomicU32,
-    /// A [`task`] or the kind of message to write, and above it the pair's number.
+    /// The low byte is a [`handling`] or the kind of message to write. Above it is the pair's
+    /// number.
     pub head: AtomicU32,
 }
 
@@ -62,7 +77,8 @@ fn all() -> &'static [Slot; SLOTS] {
 }
 
 pub fn make_thunks() {
-    let (start, size) = (thunks().start, thunks().len());
+    let start = thunks().start;
+    let size = thunks().len();
     sys::populate(start, size);
     // SAFETY: the memory is the agent's, and nothing runs there yet.
     unsafe {
@@ -107,12 +123,15 @@ impl Slot {
             .then(|| &all()[(address - thunks().start) / thunk::SIZE % SLOTS])
     }
 
+    /// Returns the address of the slot's thunk, or `None` if it has none.
     pub fn thunk(&self) -> Option<usize> {
         Some(core::ptr::from_ref(self).addr() - thunks().len()).filter(|at| thunks().contains(at))
     }
 
-    /// Nothing finds the slot until it is published.
-    pub fn take(resume: usize, return_address: usize, with_thunk: bool) -> Option<&'static Self> {
+    /// Returns a slot to fill in, or `None` if none is left. Nothing finds it until it is
+    /// published.
+    pub fn take(resume: usize, return_address: usize, kind: SlotKind) -> Option<&'static Self> {
+        let with_thunk = kind == SlotKind::WithThunk;
         let bucket = bucket(resume, return_address);
         // A call may still be under a stale slot's thunk, so that only serves its own pair again.
         let is_its_own = |slot: &&Slot| {
@@ -145,15 +164,16 @@ impl Slot {
     }
 
     pub fn is_stale(&self) -> bool {
-        cfg!(attached) && self.head.load(Relaxed) == task::STALE.into()
+        cfg!(attached) && self.head.load(Relaxed) == handling::STALE.into()
     }
 
-    /// Tells the recorder which return address its thunk stands for.
+    /// Reports which return address its thunk stands for.
     pub fn announce(&self, process: &'static Process) {
         if let Some(thunk) = self.thunk() {
-            let words = [thunk, self.return_address.load(Relaxed)];
-            thread::current().announce(process, kind::THUNK, 16, |message| {
-                words.into_iter().for_each(|word| message.put_word(word as u64));
+            let return_address = self.return_address.load(Relaxed) as u64;
+            let words = Thunk { address: thunk as u64, return_address }.encode();
+            thread::current().announce(process, kind::THUNK, Thunk::SIZE, |message| {
+                message.put_words(words);
             });
         }
     }
@@ -168,21 +188,22 @@ pub fn with_thunks() -> &'static [Slot] {
     all().get(1..LAST_WITH_THUNK.load(Relaxed) + 1).unwrap_or_default()
 }
 
-/// Tail calls come last, as they depend on the slots with thunks.
+/// Lists the slots in use. Those of tail calls come last, as they depend on the slots with thunks.
 fn used() -> impl Iterator<Item = &'static Slot> {
     let without = all().get(thunk::COUNT + 1..LAST_WITHOUT.load(Relaxed) + 1).unwrap_or_default();
     with_thunks().iter().chain(without)
 }
 
 #[cfg(attached)]
-pub fn age() {
-    used().for_each(|slot| slot.head.store(task::STALE.into(), Relaxed));
+pub fn mark_all_stale() {
+    used().for_each(|slot| slot.head.store(handling::STALE.into(), Relaxed));
 }
 
-/// Another module may come to have these addresses.
+/// Marks the slots of an unmapped module as dead, since another module may get its addresses.
 pub fn forget(code: Range<usize>, stubs: Range<usize>) {
     for slot in used() {
-        let (resume, caller) = (slot.resume.load(Acquire), slot.return_address.load(Relaxed));
+        let resume = slot.resume.load(Acquire);
+        let caller = slot.return_address.load(Relaxed);
         let follows_dead = Slot::of_thunk(caller).is_some_and(|it| it.resume.load(Relaxed) == DEAD);
         if resume > FILLING && (stubs.contains(&resume) || code.contains(&caller) || follows_dead) {
             slot.resume.store(DEAD, Release);

@@ -2,34 +2,36 @@
 //! kernel has just found readable.
 
 use crate::arch::hooks::{Frame, Vectors};
-use crate::lane::Message;
+use crate::writer::Message;
 use crate::{arch, sys};
 use core::mem::MaybeUninit;
 use tracewright_channel::snapshot::{About, BIAS, ENTRY_SIZE, held};
 use tracewright_channel::steps::{MOST_STEPS, Operation, Step};
 
 const SMALLEST_PAGE: usize = 4096;
-/// A sandbox rules out asking, but memory this near the stack pointer is the stack.
+/// Under seccomp the kernel cannot be asked, but memory this near the stack pointer is the stack.
 const NEAR: usize = 256;
 
-/// It is large, so it is made in place and only as much of it is written as is used.
+/// The results of a fetch program. It is large, so it is made in place and only as much of it is
+/// written as is used.
 pub struct Snapshot {
     steps: &'static [Step],
-    /// For a string or a block, its length.
+    /// Each step's result. For a string or a block, that is its length.
     words: [MaybeUninit<u64>; MOST_STEPS],
-    /// What each step has put in the snapshot, if anything.
+    /// The kind of entry that each step adds to the snapshot, or 0 for none.
     held: [MaybeUninit<u8>; MOST_STEPS],
     /// The last two pages that were found readable.
     pages: [usize; 2],
     stack_pointer: usize,
+    /// How many bytes [`Self::write`] will add to a message.
     pub size: usize,
 }
 
 impl Snapshot {
     #[inline(always)]
     pub fn empty() -> Self {
-        let (words, held) =
-            ([const { MaybeUninit::uninit() }; _], [const { MaybeUninit::uninit() }; _]);
+        let words = [const { MaybeUninit::uninit() }; _];
+        let held = [const { MaybeUninit::uninit() }; _];
         Self { steps: &[], words, held, pages: [usize::MAX; 2], stack_pointer: 0, size: 0 }
     }
 
@@ -92,7 +94,8 @@ impl Snapshot {
         if !self.can_read(first, size) {
             return (held::FAULT, 0);
         }
-        // SAFETY: an aligned word lies in one page, which was found readable, and is read in one piece.
+        // SAFETY: an aligned word lies in one page, which was found readable, and is read in one
+        // piece.
         let [low, high] = [first, first + size - 1]
             .map(|at| unsafe { ((at & !7) as *const u64).read_volatile() });
         let word = ((u128::from(high) << 64 | u128::from(low)) >> (8 * (first % 8))) as u64;

@@ -1,4 +1,4 @@
-//! Tells the recorder about an event, in the form that `channel::lttng` gives.
+//! Describes an event to the recorder, in the form that `channel::lttng` gives.
 
 use super::abi::{
     ArrayType, EnumEntry, EnumType, EventDesc, EventField, FixedBlobType, FloatType, IntegerType,
@@ -13,6 +13,7 @@ const BYTE: [u64; 4] = [shape::NUMBER, 8, 8, flag::HEX];
 
 type Put<'a> = &'a mut dyn FnMut(&[u8]);
 
+/// What a provider says about one of its events.
 #[derive(Clone, Copy)]
 pub struct Definition {
     pub provider: &'static [u8],
@@ -34,7 +35,8 @@ impl Type {
 }
 
 impl Definition {
-    /// None while parts of it are null, as they are before a C++ provider's constructors have run.
+    /// Returns `None` while parts of it are null, as they are before a C++ provider's constructors
+    /// run.
     pub fn of(provider: &ProbeDesc, event: &EventDesc) -> Option<Self> {
         let class = event.tp_class?;
         // SAFETY: the class says how many there are.
@@ -74,7 +76,8 @@ fn describe_type(put: Put, of: &Type) -> Option<()> {
         match of.kind {
             kind::STRING => words(put, [shape::STRING]),
             kind::ENUM => {
-                let (EnumType { desc, container_type, .. }, put) = (of.whole(), &mut *put);
+                let EnumType { desc, container_type, .. } = of.whole();
+                let put = &mut *put;
                 let entries = pointers::<EnumEntry>((*desc)?.entries, (*desc)?.nr_entries as usize);
                 words(put, [shape::ENUM, entries.len() as u64]);
                 for entry in entries {

@@ -1,5 +1,5 @@
-//! Takes in a module's tracepoints and providers before its first constructor, from where the
-//! recorder found them in its file, and not from what the module registers.
+//! Registers a module's tracepoints and providers before its first constructor runs. They are taken
+//! from where the recorder found them in its file, without waiting for the module to register them.
 //!
 //! That needs a call between the module's relocation and its constructors. glibc finds a module's
 //! `DT_INIT` through a pointer in its link map, so that is made to name a thunk of ours.
@@ -15,36 +15,45 @@ use crate::{arch, tracepoints};
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
-use tracewright_channel::lttng::{PLAN, step};
+use tracewright_channel::lttng::{PLAN, PlanStep};
 
 /// How many modules with LTTng tracepoints can be loaded in one go.
 pub const THUNKS: usize = 256;
 const DT_INIT: usize = 12;
 
-struct Waiting {
+/// A module that has been mapped, and whose constructors have yet to run.
+struct PendingModule {
     /// An address in the module, or 0 if this entry is free.
     address: AtomicUsize,
     bias: AtomicUsize,
+    /// The id of its plan in the catalog.
     plan: AtomicUsize,
-    has_tracepoints_to_take: AtomicBool,
+    has_tracepoints_to_register: AtomicBool,
     has_constructors_to_run: AtomicBool,
-    /// The link map's pointer, and what it held.
+    /// The address of the link map's pointer to the `DT_INIT` entry.
     pointer: AtomicUsize,
+    /// What that pointer held.
     original: AtomicUsize,
     /// A dynamic entry that names the thunk.
     entry: [AtomicUsize; 2],
 }
 
-// SAFETY: all zeros is valid for atomics.
-static WAITING: [Waiting; THUNKS] = unsafe { core::mem::zeroed() };
-static USED: AtomicUsize = AtomicUsize::new(0);
-
-fn used() -> impl Iterator<Item = &'static Waiting> {
-    WAITING.iter().take(USED.load(Relaxed)).filter(|waiting| waiting.address.load(Relaxed) != 0)
+impl PendingModule {
+    fn runtime_address(&self, elf_address: u64) -> usize {
+        (elf_address as usize).wrapping_add(self.bias.load(Relaxed))
+    }
 }
 
-/// Its place in the catalog, if it has any steps.
-fn ask_for_plan(process: &Process, module: Module, path: [&[u8]; 3]) -> Option<u16> {
+// SAFETY: all zeros is valid for atomics.
+static PENDING: [PendingModule; THUNKS] = unsafe { core::mem::zeroed() };
+static USED: AtomicUsize = AtomicUsize::new(0);
+
+fn used() -> impl Iterator<Item = &'static PendingModule> {
+    PENDING.iter().take(USED.load(Relaxed)).filter(|pending| pending.address.load(Relaxed) != 0)
+}
+
+/// Returns the plan's id in the catalog, or `None` if it has no steps.
+fn request_plan(process: &Process, module: Module, path: [&[u8]; 3]) -> Option<u16> {
     let catalog = process.channel.catalog();
     let id = catalog.describe(&|put| {
         path.into_iter().chain([b"\0", PLAN, b"\0"]).for_each(&mut *put);
@@ -55,26 +64,26 @@ fn ask_for_plan(process: &Process, module: Module, path: [&[u8]; 3]) -> Option<u
 
 /// For a module that has been mapped, but perhaps not relocated. `path` is in pieces.
 pub fn prepare(process: &Process, module: Module, link_map: usize, path: [&[u8]; 3]) {
-    // An agent that came late stands in for nothing, but needs that call to take over imports.
-    let plan = if cfg!(attached) { Some(0) } else { ask_for_plan(process, module, path) };
+    // An injected agent does not replace LTTng, but needs that call to redirect imports.
+    let plan = if cfg!(attached) { Some(0) } else { request_plan(process, module, path) };
     let Some(id) = plan else { return };
-    let Some((index, waiting)) =
-        WAITING.iter().enumerate().find(|(_, it)| it.address.load(Relaxed) == 0)
+    let Some((index, pending)) =
+        PENDING.iter().enumerate().find(|(_, it)| it.address.load(Relaxed) == 0)
     else {
         process.channel.header().uncatalogued.fetch_add(1, Relaxed);
         return;
     };
     USED.fetch_max(index + 1, Relaxed);
-    waiting.bias.store(module.bias, Relaxed);
-    waiting.plan.store(id.into(), Relaxed);
-    waiting.has_tracepoints_to_take.store(true, Relaxed);
-    waiting.has_constructors_to_run.store(true, Relaxed);
-    waiting.address.store(module.extent().start.max(1), SeqCst);
+    pending.bias.store(module.bias, Relaxed);
+    pending.plan.store(id.into(), Relaxed);
+    pending.has_tracepoints_to_register.store(true, Relaxed);
+    pending.has_constructors_to_run.store(true, Relaxed);
+    pending.address.store(module.extent().start.max(1), SeqCst);
     if let Some(pointer) = init_pointer(module, link_map) {
-        waiting.entry[0].store(DT_INIT, Relaxed);
-        waiting.entry[1].store(arch::init_thunk(index).wrapping_sub(module.bias), Relaxed);
-        waiting.pointer.store(pointer.as_ptr() as usize, Relaxed);
-        waiting.original.store(pointer.swap(waiting.entry.as_ptr() as usize, Relaxed), Relaxed);
+        pending.entry[0].store(DT_INIT, Relaxed);
+        pending.entry[1].store(arch::init_thunk(index).wrapping_sub(module.bias), Relaxed);
+        pending.pointer.store(pointer.as_ptr() as usize, Relaxed);
+        pending.original.store(pointer.swap(pending.entry.as_ptr() as usize, Relaxed), Relaxed);
     }
 }
 
@@ -90,7 +99,7 @@ fn init_pointer(module: Module, link_map: usize) -> Option<&'static AtomicUsize>
     words.get(found + DT_INIT - DT_STRTAB)
 }
 
-/// A module that failed to load never runs its thunk.
+/// Frees the entry of an unmapped module. One that failed to load has never run its thunk.
 pub fn forget(module: Range<usize>) {
     used()
         .filter(|it| module.contains(&it.address.load(Relaxed)))
@@ -104,21 +113,22 @@ pub extern "C" fn before_constructors(
     environment: usize,
     index: usize,
 ) {
-    let Some(waiting) = WAITING.get(index) else { return };
-    let (bias, original) = (waiting.bias.load(Relaxed), waiting.original.load(Relaxed));
+    let Some(pending) = PENDING.get(index) else { return };
+    let bias = pending.bias.load(Relaxed);
+    let original = pending.original.load(Relaxed);
     #[cfg(attached)]
     crate::attached::journal::while_busy(|| {
         // SAFETY: the module that starts there is being loaded.
-        let module = unsafe { Module::starting_at(waiting.address.load(Relaxed)) }?;
-        crate::attached::after_exec::take_over_imports(module)
+        let module = unsafe { Module::starting_at(pending.address.load(Relaxed)) }?;
+        crate::attached::after_exec::redirect_imports(module)
     });
     #[cfg(not(attached))]
-    start_waiting_modules();
+    start_pending_modules();
     // SAFETY: the pointer is in the link map of the module that is starting. What it held is null,
     // or the module's own entry.
     unsafe {
-        *(waiting.pointer.load(Relaxed) as *mut usize) = original;
-        waiting.address.store(0, Relaxed);
+        *(pending.pointer.load(Relaxed) as *mut usize) = original;
+        pending.address.store(0, Relaxed);
         if let Some([_, offset]) = (original as *const [usize; 2]).as_ref() {
             let init = core::mem::transmute::<usize, extern "C" fn(usize, usize, usize)>(
                 bias.wrapping_add(*offset),
@@ -128,50 +138,52 @@ pub extern "C" fn before_constructors(
     }
 }
 
-/// Each step of a plan: what it is, and two numbers.
-fn steps(waiting: &Waiting) -> impl Iterator<Item = [usize; 3]> {
-    let id = waiting.plan.load(Relaxed) as u16;
+/// Reads the module's plan from the catalog.
+fn steps(pending: &PendingModule) -> impl Iterator<Item = PlanStep> {
+    let id = pending.plan.load(Relaxed) as u16;
     let plan =
         crate::process::get().map_or(&[][..], |process| process.channel.catalog().filter(id));
-    let word = |bytes: &[AtomicU8; 8]| {
-        u64::from_ne_bytes(bytes.each_ref().map(|byte| byte.load(Relaxed))) as usize
-    };
-    plan.as_chunks::<8>().0.as_chunks::<3>().0.iter().map(move |step| step.each_ref().map(word))
+    let word =
+        |bytes: &[AtomicU8; 8]| u64::from_ne_bytes(bytes.each_ref().map(|byte| byte.load(Relaxed)));
+    let steps = plan.as_chunks::<8>().0.as_chunks::<3>().0.iter();
+    steps.filter_map(move |step| PlanStep::decode(step.each_ref().map(word)))
 }
 
-/// Whenever any constructor is running, all the modules that wait have been relocated.
-pub fn take_in_waiting_modules() {
-    for waiting in used().filter(|it| it.has_tracepoints_to_take.swap(false, SeqCst)) {
-        for [step, address, count] in steps(waiting) {
-            let address = address.wrapping_add(waiting.bias.load(Relaxed));
+/// Carries out the plans. Whenever any constructor is running, all pending modules are relocated.
+pub fn register_pending_modules() {
+    for pending in used().filter(|it| it.has_tracepoints_to_register.swap(false, SeqCst)) {
+        for step in steps(pending) {
             // SAFETY: the recorder found that table, or that provider, in this very file.
             Registry::with(|registry| unsafe {
-                match step as u64 {
-                    step::TRACEPOINTS => {
-                        registry.add_tracepoints(address, pointers::<Tracepoint>(address, count))
+                match step {
+                    PlanStep::Tracepoints { address, count } => {
+                        let table = pending.runtime_address(address);
+                        registry
+                            .add_tracepoints(table, pointers::<Tracepoint>(table, count as usize))
                     }
-                    step::PROVIDER => _ = registry.add_provider(&*(address as *const ProbeDesc)),
-                    step::TEXT_EVENTS => text::register(registry),
-                    _ => {}
+                    PlanStep::Provider { address } => {
+                        let provider = pending.runtime_address(address) as *const ProbeDesc;
+                        registry.add_provider(&*provider);
+                    }
+                    PlanStep::TextEvents => text::register(registry),
+                    PlanStep::Constructor { .. } => {}
                 }
             });
         }
     }
 }
 
-/// LTTng's constructors count their calls, so an early one does the work and the usual one does none.
+/// LTTng's constructors count their calls, so an early one does the work and the usual one does
+/// none.
 #[cfg(not(attached))]
-pub fn start_waiting_modules() {
-    take_in_waiting_modules();
-    for waiting in used().filter(|it| it.has_constructors_to_run.swap(false, SeqCst)) {
-        for [_, address, _] in steps(waiting).filter(|[step, ..]| *step as u64 == step::CONSTRUCTOR)
-        {
+pub fn start_pending_modules() {
+    register_pending_modules();
+    for pending in used().filter(|it| it.has_constructors_to_run.swap(false, SeqCst)) {
+        for step in steps(pending) {
+            let PlanStep::Constructor { address } = step else { continue };
+            let constructor = pending.runtime_address(address);
             // SAFETY: the recorder found one of LTTng's constructors there.
-            unsafe {
-                core::mem::transmute::<usize, extern "C" fn()>(
-                    address.wrapping_add(waiting.bias.load(Relaxed)),
-                )()
-            };
+            unsafe { core::mem::transmute::<usize, extern "C" fn()>(constructor)() };
         }
     }
 }

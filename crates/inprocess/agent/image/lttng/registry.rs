@@ -14,9 +14,9 @@ use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use tracewright_channel::lttng::{Binding, Directory, MOST_BINDINGS, UNBOUND, complaint};
 
-const MOST_EVENTS: usize = 1 << 15;
-/// Of one event, at one time.
-const MOST_PROVIDERS: usize = 4;
+const MAX_EVENTS: usize = 1 << 15;
+/// How many providers one event can have at a time.
+const MAX_PROVIDERS: usize = 4;
 
 /// What a probe is given, laid out as it expects, and then what we need of it.
 #[repr(C)]
@@ -26,15 +26,16 @@ pub struct Event {
     pub id: u16,
     buffer: ChannelBuffer,
     channel: ChannelCommon,
-    /// Its own, and those of the providers that had the event before it. An empty one ends them.
-    probes: [Probe; MOST_PROVIDERS + 1],
-    /// Later events have higher ones.
+    /// Its own probe, and those of the providers that had the event before it. A null one ends
+    /// them.
+    probes: [Probe; MAX_PROVIDERS + 1],
+    /// It is higher for an event that was registered later.
     serial: usize,
     pub definition: MaybeUninit<Definition>,
     name_hash: u32,
     /// The address of its provider's description, or 0 if this entry is free.
     provider: usize,
-    /// Its module's destructors have run.
+    /// Whether its module's destructors have run.
     is_retired: bool,
 }
 
@@ -48,15 +49,16 @@ struct Origin {
     event: Option<&'static Event>,
 }
 
-/// All zeros is empty.
+/// All events and tracepoints of the process. All zeros is empty.
 pub struct Tables {
     event_count: usize,
     last_serial: usize,
-    events: [Event; MOST_EVENTS],
+    events: [Event; MAX_EVENTS],
     bindings: [Binding; MOST_BINDINGS],
     origins: [MaybeUninit<Origin>; MOST_BINDINGS],
 }
 
+/// Access to the tables, while their lock is held.
 pub struct Registry {
     process: &'static Process,
     tables: &'static mut Tables,
@@ -81,7 +83,7 @@ fn name_hash(provider: &[u8], name: &[u8]) -> u32 {
         .fold(0u32, |hash, &byte| hash.wrapping_mul(31).wrapping_add(byte.into()))
 }
 
-/// Before the process has threads, or a sandbox. It takes no memory until it is used.
+/// Maps the tables, before the process has threads or a sandbox. They take no memory until used.
 pub fn prepare(process: &Process) {
     TABLES.store(sys::allocate_table(size_of::<Tables>()).unwrap_or(0), Relaxed);
     rcu::READERS
@@ -96,7 +98,7 @@ pub fn prepare(process: &Process) {
 
 /// The loader is about to unmap modules whose destructors have run.
 pub fn before_unload() {
-    const NAP_MILLISECONDS: u32 = 10;
+    const WAIT_MILLISECONDS: u32 = 10;
     if DIRECTORY.count.load(Relaxed) != 0
         || Registry::with(|it| it.tables.event_count != 0) == Some(true)
     {
@@ -107,7 +109,7 @@ pub fn before_unload() {
             for _ in (0..500)
                 .take_while(|_| is_switching.load(SeqCst) != 0 && registry.process.is_recorded())
             {
-                sys::wait_while(is_switching, 1, NAP_MILLISECONDS);
+                sys::wait_while(is_switching, 1, WAIT_MILLISECONDS);
             }
             registry.remove_events(|event| event.is_retired);
         });
@@ -135,7 +137,8 @@ impl Registry {
     pub fn with<T>(work: impl FnOnce(&mut Self) -> T) -> Option<T> {
         let process = process::get()?;
         let tables = Some(TABLES.load(Relaxed)).filter(|&address| address != 0)?;
-        // The loader's lock does not cover the constructors of the modules that a program starts with.
+        // The loader's lock does not cover the constructors of the modules that a program starts
+        // with.
         let lock = &process.identity.registry_lock;
         while lock.swap(1, Acquire) != 0 {
             sys::wait_while(lock, 1, 1);
@@ -147,14 +150,16 @@ impl Registry {
     }
 
     fn events(&self) -> impl Iterator<Item = &'static Event> + use<> {
-        let (first, count) = (self.tables.events.as_ptr(), self.tables.event_count);
-        // SAFETY: the tables are never freed, and an event does not change while probes can reach it.
+        let first = self.tables.events.as_ptr();
+        let count = self.tables.event_count;
+        // SAFETY: the tables are never freed, and an event does not change while probes can reach
+        // it.
         (0..count)
             .map(move |index| unsafe { &*first.add(index) })
             .filter(|event| event.provider != 0)
     }
 
-    fn namesakes(&self, provider: &[u8], name: &[u8]) -> impl Iterator<Item = &'static Event> {
+    fn events_named(&self, provider: &[u8], name: &[u8]) -> impl Iterator<Item = &'static Event> {
         let hash = name_hash(provider, name);
         let is_named = move |it: &Definition| it.provider == provider && it.name == name;
         self.events().filter(move |event| event.name_hash == hash && is_named(event.defined()))
@@ -169,19 +174,23 @@ impl Registry {
         unsafe { self.tables.origins[index % MOST_BINDINGS].assume_init() }
     }
 
-    fn complain(&self, about: &[u8], subject: [&[u8]; 3]) {
+    fn report_problem(&self, about: &[u8], subject: [&[u8]; 3]) {
         let pieces = [b"\0", about, b"\0"].into_iter().chain(subject).chain([&b"\0"[..]]);
         self.process.channel.catalog().describe(&|put| pieces.clone().for_each(put));
         self.process.wake_recorder();
     }
 
-    /// Says whether it could be read, which a C++ provider sometimes cannot before its constructors.
+    /// Returns whether it could be read, which a C++ provider sometimes cannot before its
+    /// constructors.
     pub fn add_provider(&mut self, provider: &'static ProbeDesc) -> bool {
         let address = core::ptr::from_ref(provider).addr();
         if !PROVIDER_MAJORS.contains(&provider.major) {
             let version =
                 [b'0' + (provider.major / 10 % 10) as u8, b'0' + (provider.major % 10) as u8];
-            self.complain(complaint::VERSION, [provider.provider_name.bytes(), b"\0", &version]);
+            self.report_problem(
+                complaint::VERSION,
+                [provider.provider_name.bytes(), b"\0", &version],
+            );
             return true;
         }
         let count = self.tables.event_count;
@@ -218,26 +227,27 @@ impl Registry {
         };
         // Asking about all of them first makes it one round trip.
         definitions().for_each(|definition| _ = catalogue(&definition));
-        let mut is_patient = true;
+        let mut should_wait = true;
         for definition in definitions() {
-            let free = (0..MOST_EVENTS).find(|&index| self.tables.events[index].provider == 0);
+            let free = (0..MAX_EVENTS).find(|&index| self.tables.events[index].provider == 0);
             let Some((index, id)) = free.zip(catalogue(&definition)) else {
                 self.process.channel.header().uncatalogued.fetch_add(1, Relaxed);
                 continue;
             };
-            is_patient = is_patient && tracepoints::await_answer(self.process, id);
+            should_wait = should_wait && tracepoints::await_answer(self.process, id);
             self.tables.event_count = self.tables.event_count.max(index + 1);
-            let mut probes = [const { Probe { func: 0, data: 0 } }; MOST_PROVIDERS + 1];
+            let mut probes = [const { Probe { func: 0, data: 0 } }; MAX_PROVIDERS + 1];
             let mut earlier = self
-                .namesakes(definition.provider, definition.name)
+                .events_named(definition.provider, definition.name)
                 .filter(|event| event.defined().signature == definition.signature);
-            for (probe, event) in probes[1..MOST_PROVIDERS].iter_mut().zip(&mut earlier) {
+            for (probe, event) in probes[1..MAX_PROVIDERS].iter_mut().zip(&mut earlier) {
                 *probe = event.probe();
             }
             self.process.channel.header().uncatalogued.fetch_add(earlier.count() as _, Relaxed);
             self.tables.last_serial += 1;
-            let event = &mut self.tables.events[index % MOST_EVENTS];
-            (event.probes, event.serial) = (probes, self.tables.last_serial);
+            let event = &mut self.tables.events[index % MAX_EVENTS];
+            event.probes = probes;
+            event.serial = self.tables.last_serial;
             event.fill(self.process, provider, definition, id);
             let hash = event.name_hash;
             (0..self.binding_count())
@@ -245,7 +255,8 @@ impl Registry {
         }
     }
 
-    /// Its module is about to go. It stays until then, unless we would not hear of that.
+    /// Marks a provider whose module is about to be unmapped. It stays until then, unless the agent
+    /// would not learn of that.
     pub fn retire_provider(&mut self, provider: usize) {
         let can_wait =
             loader::will_announce_unload_of(provider) && DIRECTORY.is_unloading.load(Relaxed) == 0;
@@ -290,9 +301,11 @@ impl Registry {
         }
         let Tracepoint { provider_name, event_name, signature, state, probes, .. } =
             origin.tracepoint;
-        let (provider, name) = (provider_name.bytes(), event_name.bytes());
+        let provider = provider_name.bytes();
+        let name = event_name.bytes();
         let fitting = || {
-            self.namesakes(provider, name).filter(|it| it.defined().signature == signature.bytes())
+            self.events_named(provider, name)
+                .filter(|it| it.defined().signature == signature.bytes())
         };
         let event = fitting().max_by_key(|event| event.serial);
         // A filter that does not fit one provider's fields leaves that one off.
@@ -300,8 +313,8 @@ impl Registry {
             self.process.channel.catalog().switches[usize::from(event.id)].load(SeqCst)
         };
         let switched = fitting().max_by_key(|event| switch_of(event) != 0);
-        if event.is_none() && self.namesakes(provider, name).next().is_some() {
-            self.complain(complaint::ARGUMENTS, [provider, b":", name]);
+        if event.is_none() && self.events_named(provider, name).next().is_some() {
+            self.report_problem(complaint::ARGUMENTS, [provider, b":", name]);
         }
         self.tables.origins[index % MOST_BINDINGS].write(Origin { event, ..origin });
         self.tables.bindings[index % MOST_BINDINGS]
@@ -335,7 +348,7 @@ impl Registry {
             .take(count)
             .filter(|it| it.provider != 0 && is_leaving(it));
         if leaving.map(|event| event.provider = 0).count() > 0 {
-            self.events().for_each(Event::drop_departed_probes);
+            self.events().for_each(Event::disable_unloaded_probes);
             let has_lost_probe = |origin: &Origin| {
                 origin.event.is_some_and(|event| event.provider == 0 || event.probes[1].func != 0)
             };
@@ -369,7 +382,7 @@ impl Event {
     }
 
     /// Threads may be going through the list, so each such probe stays and does nothing.
-    fn drop_departed_probes(&self) {
+    fn disable_unloaded_probes(&self) {
         for probe in self.probes.iter().skip(1).take_while(|probe| probe.func != 0) {
             // SAFETY: a probe's data is the first member of an event, and events are never freed.
             if unsafe { &*(probe.data as *const Event) }.provider == 0 {
@@ -398,10 +411,12 @@ impl Event {
             eval_filter: may_have_filter.into(),
             run_filter: write::run_filter as *const () as usize,
         };
-        let (parent, chan) = (at(&self.common), at(&self.buffer));
+        let parent = at(&self.common);
+        let chan = at(&self.buffer);
         self.recorder =
             EventRecorder { struct_size: size(&self.recorder), parent, r#priv: 0, chan };
-        let (parent, ops) = (at(&self.channel), at(write::operations(process)));
+        let parent = at(&self.channel);
+        let ops = at(write::operations(process));
         self.buffer = ChannelBuffer { struct_size: size(&self.buffer), parent, r#priv: 0, ops };
         // A probe reads only `active` of its session, so that can be the recorder's own switch.
         let session = at(&catalog.switches[usize::from(id)]) - offset_of!(Session, active);
@@ -416,6 +431,8 @@ impl Event {
         self.probes[0] = Probe { func: definition.probe, data: at(&self.common) };
         self.name_hash = name_hash(definition.provider, definition.name);
         self.definition.write(definition);
-        (self.id, self.provider, self.is_retired) = (id, provider, false);
+        self.id = id;
+        self.provider = provider;
+        self.is_retired = false;
     }
 }

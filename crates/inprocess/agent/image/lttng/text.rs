@@ -51,7 +51,7 @@ static FIELDS: [Option<&EventField>; 5] = [
 
 extern "C" fn no_probe() {}
 
-/// Once some module is known to use them.
+/// Registers the events, once some module is known to use them.
 pub fn register(registry: &mut Registry) {
     let Some(vsnprintf) =
         loader::next_function(b"vsnprintf").filter(|_| VSNPRINTF.load(Relaxed) == 0)
@@ -89,7 +89,7 @@ pub unsafe extern "C" fn trace(index: usize, named: &[usize; 4], list: &VaList, 
         return;
     }
     let [file, line, function, format] = if index == TRACEF { [0, 0, 0, named[0]] } else { *named };
-    // SAFETY: the caller vouches for the format and its values, and each buffer has that size.
+    // SAFETY: the caller guarantees the format and its values, and each buffer has that size.
     unsafe {
         let vsnprintf: extern "C" fn(*mut u8, usize, usize, usize) -> i32 =
             core::mem::transmute(VSNPRINTF.load(Relaxed));
@@ -130,7 +130,8 @@ unsafe fn write_event(
     let (line, file, function) = place.unwrap_or_default();
     let values = [line as isize as usize, file, function, message.len(), message.as_ptr() as usize];
     let values = &values[if place.is_some() { 0 } else { 3 }..];
-    let (line, length) = (line.to_ne_bytes(), (message.len() as u32).to_ne_bytes());
+    let line = line.to_ne_bytes();
+    let length = (message.len() as u32).to_ne_bytes();
     // SAFETY: the names are strings or null, the values are as a probe prepares them, and the
     // calls are a probe's.
     unsafe {

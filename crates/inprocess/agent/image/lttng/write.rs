@@ -1,19 +1,19 @@
 //! What a probe calls to write an event. The payload goes into the channel as the probe lays it
 //! out, and the recorder takes it apart.
 //!
-//! Between calls, the provider's context holds our state. `client_priv` is the lane. `priv` is
-//! where the next byte goes or, if the event does not fit the lane's chunk, null. Then `data_size`
-//! is what is left to write, and `largest_align` how to go on.
+//! Between calls, the provider's context holds our state. `client_priv` is the writer. `priv` is
+//! where the next byte goes or, if the event does not fit the writer's chunk, null. Then
+//! `data_size` is what is left to write, and `largest_align` how to go on.
 
 use super::abi::{ChannelBufferOps, EventCommon, RingBufferCtx, kind as type_kind};
 use super::registry::Event;
 use crate::arch;
 use crate::clock::Clock;
 use crate::elf::c_text;
-use crate::lane::{Held, Lane, Message};
 use crate::process::{self, Process};
 use crate::stack::StackCopy;
 use crate::thread::{self, Owner};
+use crate::writer::{ChunkWriter, ClaimedChunk, Message, SuspendedMessage};
 use core::mem::offset_of;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::compiler_fence;
@@ -52,42 +52,48 @@ unsafe fn event_of(context: &RingBufferCtx) -> &Event {
     unsafe { &*((context.client_priv - offset_of!(Event, recorder)) as *const Event) }
 }
 
-/// Odd, unlike a stack pointer: a field's expression may itself reach a tracepoint, a little deeper.
+/// Returns the writer's `used_by` for a probe. It is odd, unlike a stack pointer, since a field's
+/// expression may itself reach a tracepoint a little deeper in the stack.
 fn marker(context: &RingBufferCtx) -> usize {
     core::ptr::from_ref(context).addr() | 1
 }
 
 unsafe extern "C" fn reserve<const CYCLES: bool>(context: &mut RingBufferCtx) -> i32 {
-    let (Some(process), thread) = (process::get(), thread::in_storage()) else { return -1 };
-    let (lane, size) = (&thread.lanes[0], (HEADER_SIZE + context.data_size).next_multiple_of(8));
-    if lane.user.get() == 0 && thread.hot_key.get() == !process.identity.epoch.load(Relaxed) {
-        lane.user.set(marker(context));
+    let Some(process) = process::get() else { return -1 };
+    let thread = thread::in_storage();
+    let writer = &thread.writers[0];
+    let size = (HEADER_SIZE + context.data_size).next_multiple_of(8);
+    if writer.used_by.get() == 0
+        && thread.fast_path_key.get() == !process.identity.epoch.load(Relaxed)
+    {
+        writer.used_by.set(marker(context));
         compiler_fence(SeqCst);
-        let used = lane.used.get() as usize;
-        if used + size <= lane.room.get() as usize {
-            // SAFETY: a lane with room has a slot and a chunk.
-            let (slot, Held { chunk, claim, bytes }) =
-                unsafe { (lane.slot.get().unwrap_unchecked(), lane.held()) };
+        let used = writer.used.get() as usize;
+        if used + size <= writer.room.get() as usize {
+            // SAFETY: a writer with room has a slot and a chunk.
+            let (slot, ClaimedChunk { chunk, claim, bytes }) =
+                unsafe { (writer.slot.get().unwrap_unchecked(), writer.claimed()) };
             if slot.begin(chunk, claim) {
                 let stamp = if CYCLES { arch::cycles() } else { thread.stamp(process) };
-                // SAFETY: the chunk is ours and has the room, and the caller vouches for the context.
+                // SAFETY: the chunk is ours and has the room, and the caller guarantees the
+                // context.
                 unsafe {
                     let words = bytes.add(used).cast::<u64>();
-                    arch::prepare_to_write_beyond(words.cast());
+                    arch::prefetch_for_write(words.cast());
                     words.write(Head::new(kind::EVENT, event_of(context).id, size).0);
                     words.add(1).write(stamp);
                     context.r#priv = words.add(2).cast();
                 }
-                lane.used.set((used + size) as u32);
-                context.client_priv = core::ptr::from_ref(lane).addr();
+                writer.used.set((used + size) as u32);
+                context.client_priv = core::ptr::from_ref(writer).addr();
                 return 0;
             }
             slot.end();
         }
         compiler_fence(SeqCst);
-        lane.user.set(0);
+        writer.used_by.set(0);
     }
-    // SAFETY: the caller vouches for the context.
+    // SAFETY: the caller guarantees the context.
     unsafe { reserve_with_registers(context, 0, None) }
 }
 
@@ -99,9 +105,10 @@ pub unsafe extern "C" fn reserve_with_registers(
     _unused: usize,
     registers: Option<&[usize; arch::SAVED_REGISTERS]>,
 ) -> i32 {
-    let (Some(process), thread) = (process::get(), thread::current()) else { return -1 };
-    thread.introduce(process);
-    // SAFETY: the caller vouches for the context.
+    let Some(process) = process::get() else { return -1 };
+    let thread = thread::current();
+    thread.ensure_initialized(process);
+    // SAFETY: the caller guarantees the context.
     let (id, call_site) = unsafe { (event_of(context).id, (*context.probe_ctx).ip) };
     let stack =
         registers.map(|registers| StackCopy::measure(process, thread, registers, call_site));
@@ -119,27 +126,29 @@ pub unsafe extern "C" fn reserve_with_registers(
 }
 
 fn suspend(context: &mut RingBufferCtx, message: Message) {
-    let (lane, left, state) = message.suspend();
-    (context.client_priv, context.data_size) = (core::ptr::from_ref(lane).addr(), left);
-    (context.largest_align, context.r#priv) = (state.into(), core::ptr::null_mut());
+    let SuspendedMessage { writer, left, state } = message.suspend();
+    context.client_priv = core::ptr::from_ref(writer).addr();
+    context.data_size = left;
+    context.largest_align = state.into();
+    context.r#priv = core::ptr::null_mut();
 }
 
 /// # Safety
 /// `reserve` has succeeded with the context.
 #[inline(always)]
-unsafe fn lane_of(context: &RingBufferCtx) -> &'static Lane {
-    // SAFETY: it left the lane there.
-    unsafe { &*(context.client_priv as *const Lane) }
+unsafe fn writer_of(context: &RingBufferCtx) -> &'static ChunkWriter {
+    // SAFETY: it left the writer there.
+    unsafe { &*(context.client_priv as *const ChunkWriter) }
 }
 
 /// # Safety
-/// As for [`lane_of`], and `priv` is null.
+/// As for [`writer_of`], and `priv` is null.
 unsafe fn resume(context: &RingBufferCtx) -> Option<Message<'static>> {
-    // SAFETY: the caller vouches for the context.
-    Message::resume(
-        process::get()?,
-        (unsafe { lane_of(context) }, context.data_size, context.largest_align as u8),
-    )
+    let process = process::get()?;
+    // SAFETY: the caller guarantees the context.
+    let writer = unsafe { writer_of(context) };
+    let state = context.largest_align as u8;
+    Message::resume(process, SuspendedMessage { writer, left: context.data_size, state })
 }
 
 unsafe extern "C" fn write(
@@ -149,7 +158,7 @@ unsafe extern "C" fn write(
     alignment: usize,
 ) {
     if context.r#priv.is_null() || alignment > 1 {
-        // SAFETY: the caller vouches for them.
+        // SAFETY: the caller guarantees them.
         return unsafe { write_slowly(context, source, length, alignment) };
     }
     let place = context.r#priv;
@@ -198,7 +207,7 @@ unsafe fn write_filled(context: &mut RingBufferCtx, text: *const u8, length: usi
 
 /// `length` counts the zero byte. Another thread may have shortened the text since it was measured.
 unsafe extern "C" fn write_string(context: &mut RingBufferCtx, text: *const u8, length: usize) {
-    // SAFETY: the caller vouches for them.
+    // SAFETY: the caller guarantees them.
     unsafe {
         write_filled(context, text, length.saturating_sub(1), b'#');
         write(context, &0, length.min(1), 1);
@@ -206,7 +215,7 @@ unsafe extern "C" fn write_string(context: &mut RingBufferCtx, text: *const u8, 
 }
 
 unsafe extern "C" fn write_padded(context: &mut RingBufferCtx, text: *const u8, length: usize) {
-    // SAFETY: the caller vouches for them.
+    // SAFETY: the caller guarantees them.
     unsafe { write_filled(context, text, length, 0) }
 }
 
@@ -216,30 +225,31 @@ unsafe extern "C" fn commit(context: &mut RingBufferCtx) {
         if context.r#priv.is_null() {
             return commit_slowly(context);
         }
-        let lane = lane_of(context);
-        lane.held().chunk.commit(lane.used.get());
-        lane.slot.get().unwrap_unchecked().end();
+        let writer = writer_of(context);
+        writer.claimed().chunk.commit(writer.used.get());
+        writer.slot.get().unwrap_unchecked().end();
         compiler_fence(SeqCst);
-        lane.user.set(0);
+        writer.used_by.set(0);
     }
 }
 
 #[inline(never)]
 unsafe fn commit_slowly(context: &mut RingBufferCtx) {
-    // SAFETY: the caller vouches for the context.
+    // SAFETY: the caller guarantees the context.
     if let Some((process, message)) = process::get().zip(unsafe { resume(context) }) {
         thread::current().close(process, message);
     }
 }
 
-/// Gives 0 to keep the event. `values` has a word for each number or string, and a length and an
+/// Returns 0 to keep the event. `values` has a word for each number or string, and a length and an
 /// address for each array.
 ///
 /// # Safety
 /// They are as the event's probe prepares them.
 pub unsafe extern "C" fn run_filter(event: &EventCommon, values: *const u8) -> i32 {
-    let (Some(process), thread) = (process::get(), thread::current()) else { return 1 };
-    thread.introduce(process);
+    let Some(process) = process::get() else { return 1 };
+    let thread = thread::current();
+    thread.ensure_initialized(process);
     // SAFETY: it is the event's first member.
     let event = unsafe { &*(core::ptr::from_ref(event).addr() as *const Event) };
     let candidate = Candidate { event, values, owner: thread.owner.get() };
@@ -300,10 +310,8 @@ impl tracewright_filter::Event for Candidate<'_> {
                 ),
                 _ => return None,
             };
-            let (start, size) = (
-                Some(word(1) as *const u8).filter(|it| !it.is_null())?,
-                element.whole::<IntegerType>().size,
-            );
+            let start = Some(word(1) as *const u8).filter(|it| !it.is_null())?;
+            let size = element.whole::<IntegerType>().size;
             let length = word(0).saturating_mul(size as usize / 8);
             Some(core::slice::from_raw_parts(
                 start,

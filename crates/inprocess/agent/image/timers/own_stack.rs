@@ -1,9 +1,10 @@
 //! Gives each sampled thread a stack for the timer's signal.
 //!
-//! The kernel needs some kilobytes for a signal's frame, which a small thread or fiber may not have.
-//! The program is told that the thread has no alternate stack, and any that it sets replaces ours.
+//! The kernel needs some kilobytes for a signal's frame, which a small thread or fiber may not
+//! have. The program is told that the thread has no alternate stack, and any that it sets replaces
+//! ours.
 
-use crate::arch::call;
+use crate::arch::sysno;
 use crate::interpose::{self, Function};
 use crate::{process, sys, thread};
 use core::sync::atomic::AtomicUsize;
@@ -31,7 +32,7 @@ impl SignalStack {
     fn of_caller() -> Option<Self> {
         let mut stack = Self::NONE;
         // SAFETY: the kernel writes one `stack_t`.
-        unsafe { sys::make(call::SIGALTSTACK, [0, &raw mut stack as usize]) }.ok()?;
+        unsafe { sys::syscall(sysno::SIGALTSTACK, [0, &raw mut stack as usize]) }.ok()?;
         Some(stack)
     }
 }
@@ -39,7 +40,7 @@ impl SignalStack {
 fn install(start: usize) {
     let stack = SignalStack { start, flags: 0, size: SIZE };
     // SAFETY: the memory is this thread's alone, and is never freed.
-    let _ = unsafe { sys::make(call::SIGALTSTACK, [&raw const stack as usize]) };
+    let _ = unsafe { sys::syscall(sysno::SIGALTSTACK, [&raw const stack as usize]) };
 }
 
 /// `kept` holds the stack of a thread that has ended, or else gets a new one.
@@ -54,7 +55,7 @@ pub fn provide(kept: &AtomicUsize) {
     }
 }
 
-/// Stands in for libc's `sigaltstack`.
+/// Replaces libc's `sigaltstack`.
 pub extern "C" fn sigaltstack(new: *const SignalStack, old: *mut SignalStack) -> i32 {
     type Real = extern "C" fn(*const SignalStack, *mut SignalStack) -> i32;
     // SAFETY: that is the function's type.

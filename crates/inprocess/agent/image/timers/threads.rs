@@ -6,47 +6,54 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
 type Start = extern "C" fn(usize) -> usize;
-/// A thread's function or 0, and its argument.
-type Starting = [AtomicUsize; 2];
 
-/// One stays taken if its thread could not be made.
-const MOST_STARTING: usize = 1 << 14;
+/// What the program has asked a new thread to run.
+struct Starting {
+    /// It is 0 while this entry is free.
+    function: AtomicUsize,
+    argument: AtomicUsize,
+}
 
-static STARTING: AtomicPtr<[Starting; MOST_STARTING]> = AtomicPtr::new(core::ptr::null_mut());
+/// How many threads can be starting at once. An entry stays taken if its thread could not be made.
+const MAX_STARTING: usize = 1 << 14;
+
+static STARTING: AtomicPtr<[Starting; MAX_STARTING]> = AtomicPtr::new(core::ptr::null_mut());
 static FOLLOWS_FORKS: AtomicBool = AtomicBool::new(false);
 
-fn starting() -> Option<&'static [Starting; MOST_STARTING]> {
+fn starting() -> Option<&'static [Starting; MAX_STARTING]> {
     if STARTING.load(Acquire).is_null() {
-        let memory = sys::allocate_table(size_of::<[Starting; MOST_STARTING]>())?;
+        let memory = sys::allocate_table(size_of::<[Starting; MAX_STARTING]>())?;
         let _ = STARTING.compare_exchange(core::ptr::null_mut(), memory as _, Release, Relaxed);
     }
     // SAFETY: it is zeroed memory that is never freed, and is all atomics.
     unsafe { STARTING.load(Acquire).as_ref() }
 }
 
-/// Takes the function and the argument of a thread that is about to be made.
-pub fn before_creation([function, argument]: [&mut usize; 2]) {
+/// Changes the function and the argument of a new thread, so that it starts its timer first.
+pub fn before_creation(function: &mut usize, argument: &mut usize) {
     let Some(process) = sampled_process() else { return };
-    let take = |it: &&Starting| it[0].compare_exchange(0, *function, Acquire, Relaxed).is_ok();
+    let take =
+        |it: &&Starting| it.function.compare_exchange(0, *function, Acquire, Relaxed).is_ok();
     match starting().and_then(|all| all.iter().find(take)) {
         Some(entry) => {
-            entry[1].store(*argument, Relaxed);
-            (*function, *argument) = (begin as *const () as usize, entry.as_ptr() as usize);
+            entry.argument.store(*argument, Relaxed);
+            *function = begin as *const () as usize;
+            *argument = core::ptr::from_ref(entry) as usize;
         }
         None => _ = process.channel.header().untimed_threads.fetch_add(1, Relaxed),
     }
 }
 
-/// It ends with a jump, and so leaves no frame.
+/// Starts the timer and runs the program's function. It ends with a jump, and so leaves no frame.
 extern "C" fn begin(entry: &Starting) -> usize {
-    let argument = entry[1].load(Relaxed);
+    let argument = entry.argument.load(Relaxed);
     // SAFETY: the program gave it as a thread's function.
-    let function = unsafe { core::mem::transmute::<usize, Start>(entry[0].swap(0, Release)) };
+    let function = unsafe { core::mem::transmute::<usize, Start>(entry.function.swap(0, Release)) };
     start_for_caller();
     function(argument)
 }
 
-/// libc has to be ready.
+/// Makes the child of each fork start a timer. libc has to be initialised.
 pub fn follow_forks() {
     type Register = extern "C" fn(usize, usize, extern "C" fn(), usize);
     if sampled_process().is_some()

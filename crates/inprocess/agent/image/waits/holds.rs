@@ -1,42 +1,57 @@
 //! The locks that a thread holds.
 
-use super::Watch;
+use super::LockTracker;
 use super::table::Lock;
 use crate::{arch, thread};
 use core::cell::Cell;
 use core::sync::atomic::Ordering::Relaxed;
-use tracewright_channel::locks::{Entry, Queue, Sort, flag, step};
-use tracewright_channel::message::LONGEST_STACK;
+use tracewright_channel::locks::{Entry, Queue, Sort, flag};
+use tracewright_channel::waits::WaitStep;
 
-/// Beyond this many, the oldest is forgotten.
+/// How many held locks a thread remembers. Beyond this many, the oldest is forgotten.
 pub const MOST_HOLDS: usize =
     if cfg!(attached) { 4 } else { tracewright_channel::locks::MOST_HOLDS };
-/// While some thread sleeps on a lock, others may take it millions of times. Their holds are told as
-/// one, by the hold that brings them to this many ticks of the clock: some 20 to 50 µs.
-const WORTH_TELLING: u64 = 50_000;
+/// While some thread sleeps on a lock, others may take it millions of times. Short holds are added
+/// up, and reported as one by the hold that brings them to this many ticks: some 20 to 50 µs.
+const MIN_REPORTED_TICKS: u64 = 50_000;
 
-/// A caller's return address, stack pointer and frame pointer.
-pub type CallSite = [usize; 3];
+/// The registers of the caller of a lock's function, by which the recorder finds its frame later.
+#[derive(Clone, Copy, Default)]
+pub struct CallSite {
+    pub return_address: usize,
+    pub stack_pointer: usize,
+    pub frame_pointer: usize,
+}
 
+/// A call of a hooked function that waits for a lock, perhaps on a futex at another address.
+#[derive(Clone, Copy)]
+pub struct SlowPath {
+    pub lock: usize,
+    pub return_address: usize,
+}
+
+/// A lock that the thread holds.
 #[derive(Clone, Copy)]
 pub struct Hold {
     pub address: usize,
     pub site: CallSite,
-    /// 0 if nobody waited when it began.
+    /// The timestamp at which it was taken, or 0 if nobody waited then.
     since: u64,
     queue: u32,
-    pub sort: Sort,
+    pub lock_type: Sort,
 }
 
-/// All zeros to begin with.
+/// The locks that one thread holds. It starts as zeros.
 pub struct Holds {
     count: Cell<usize>,
-    untold: Cell<u64>,
-    /// What was held under an earlier recorder may have been released unseen.
+    /// The total length of the short holds that have not been reported yet.
+    unreported_ticks: Cell<u64>,
+    /// When the recorder that saw these holds attached. What was held under an earlier one may have
+    /// been released unseen.
     #[cfg(attached)]
     joined_at: Cell<u64>,
-    /// The lock and the return address of the last hooked slow path.
-    pub slow_path: Cell<[usize; 2]>,
+    /// The thread's latest call of a hooked slow path.
+    pub slow_path: Cell<SlowPath>,
     all: [Cell<Hold>; MOST_HOLDS],
 }
 
@@ -56,7 +71,7 @@ pub fn current() -> &'static Holds {
 }
 
 impl Holds {
-    /// Oldest first.
+    /// Lists the holds, oldest first.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = Hold> + ExactSizeIterator {
         self.all.iter().take(self.count.get()).map(Cell::get)
     }
@@ -86,9 +101,9 @@ impl Holds {
 
 /// Whoever has a lock to itself can count without a locked instruction.
 #[inline(always)]
-fn count_in(entry: &Entry, sort: Sort) {
-    let count = &entry.counts[usize::from(sort == Sort::Reader)];
-    match sort {
+fn count_in(entry: &Entry, lock_type: Sort) {
+    let count = &entry.counts[usize::from(lock_type == Sort::Reader)];
+    match lock_type {
         Sort::Mutex | Sort::Writer | Sort::Spinlock => {
             count.store(count.load(Relaxed).wrapping_add(1), Relaxed)
         }
@@ -96,26 +111,37 @@ fn count_in(entry: &Entry, sort: Sort) {
     }
 }
 
-impl Watch {
-    /// Counts a lock and holds it.
+impl LockTracker {
+    /// Counts a lock that has just been taken, and adds it to the thread's holds.
     #[inline(always)]
-    pub fn have_taken(self, lock: Lock, site: CallSite) {
+    pub fn note_acquired(self, lock: Lock, site: CallSite) {
         let holds = current();
-        match (self.find_at_once(lock), holds.all.get(holds.count.get())) {
+        match (self.find_in_first_place(lock), holds.all.get(holds.count.get())) {
             (Some((entry, queue)), Some(place))
-                if lock.sort != Sort::Semaphore
+                if lock.lock_type != Sort::Semaphore
                     && self.locks.queue(queue).state.load(Relaxed) == 0 =>
             {
-                count_in(entry, lock.sort);
-                place.set(Hold { address: lock.address, site, since: 0, queue, sort: lock.sort });
+                count_in(entry, lock.lock_type);
+                place.set(Hold {
+                    address: lock.address,
+                    site,
+                    since: 0,
+                    queue,
+                    lock_type: lock.lock_type,
+                });
                 holds.count.set(holds.count.get() + 1);
             }
-            _ => have_taken_slowly(lock, site[0], site[1], site[2]),
+            _ => note_acquired_slowly(
+                lock,
+                site.return_address,
+                site.stack_pointer,
+                site.frame_pointer,
+            ),
         }
     }
 
     pub fn count(self, lock: Lock) {
-        count_in(self.entry_of(lock), lock.sort);
+        count_in(self.entry_of(lock), lock.lock_type);
     }
 
     pub fn hold(self, lock: Lock, site: CallSite) {
@@ -123,13 +149,19 @@ impl Watch {
         let is_watched = self.locks.queue(queue).state.load(Relaxed) != 0;
         let since = if is_watched { self.now() } else { 0 };
         // Whoever takes a semaphore need not give it back.
-        if lock.sort == Sort::Semaphore {
+        if lock.lock_type == Sort::Semaphore {
             current().remove(lock.address);
         }
-        current().push(Hold { address: lock.address, site, since, queue, sort: lock.sort });
+        current().push(Hold {
+            address: lock.address,
+            site,
+            since,
+            queue,
+            lock_type: lock.lock_type,
+        });
     }
 
-    /// Comes just before the lock is released.
+    /// Ends a hold just before the lock is released, and reports it if another thread waits.
     #[inline(always)]
     pub fn release(self, lock: Lock, stack_pointer: usize) {
         let holds = current();
@@ -147,9 +179,10 @@ impl Watch {
     #[cold]
     #[inline(never)]
     fn release_slowly(self, lock: Lock, stack_pointer: usize) {
-        let (holds, flags) = (current(), lock.shared_flag());
-        let (hold, queue) =
-            (holds.remove(lock.address), self.locks.queue(self.queue_of(lock, flags)));
+        let holds = current();
+        let flags = lock.shared_flag();
+        let hold = holds.remove(lock.address);
+        let queue = self.locks.queue(self.queue_of(lock, flags));
         let state = queue.state.load(Relaxed);
         if state == 0 || holds.iter().any(|outer| outer.address == lock.address) {
             return;
@@ -157,25 +190,35 @@ impl Watch {
         let mut since = hold.map_or(0, |hold| hold.since);
         if since != 0 {
             let now = self.now();
-            let held = holds.untold.take() + now.saturating_sub(since);
-            if held < WORTH_TELLING && state & Queue::OWED == 0 {
-                return holds.untold.set(held);
+            let held = holds.unreported_ticks.take() + now.saturating_sub(since);
+            if held < MIN_REPORTED_TICKS && state & Queue::RELEASE_OWED == 0 {
+                return holds.unreported_ticks.set(held);
             }
             since = now.saturating_sub(held);
         }
-        queue.state.fetch_and(!Queue::OWED, Relaxed);
-        let [pc, sp, fp] = hold.map_or([0; 3], |hold| hold.site);
+        queue.state.fetch_and(!Queue::RELEASE_OWED, Relaxed);
+        let site = hold.map(|hold| hold.site).unwrap_or_default();
         let flags = flags | if hold.is_some() { flag::OWN } else { 0 };
-        let words = [pc, sp, fp, stack_pointer].map(|word| word as u64);
-        self.tell(step::RELEASE, since, lock, flags, &words, LONGEST_STACK);
+        let step = WaitStep::Release {
+            return_address: site.return_address as u64,
+            stack_pointer: site.stack_pointer as u64,
+            frame_pointer: site.frame_pointer as u64,
+            release_stack_pointer: stack_pointer as u64,
+        };
+        self.report(step, since, lock, flags);
     }
 }
 
 #[cold]
 #[inline(never)]
-fn have_taken_slowly(lock: Lock, pc: usize, sp: usize, fp: usize) {
-    if let Some(watch) = Watch::get() {
-        watch.count(lock);
-        watch.hold(lock, [pc, sp, fp]);
+fn note_acquired_slowly(
+    lock: Lock,
+    return_address: usize,
+    stack_pointer: usize,
+    frame_pointer: usize,
+) {
+    if let Some(tracker) = LockTracker::get() {
+        tracker.count(lock);
+        tracker.hold(lock, CallSite { return_address, stack_pointer, frame_pointer });
     }
 }

@@ -1,7 +1,7 @@
-//! Stands in front of libc's locks, and of its calls that sleep.
+//! Interposes on libc's locks, and on its calls that sleep.
 //!
-//! A lock is tried first. Only if that fails does the thread tell of a wait and join the lock's
-//! queue, by which the holder knows to tell of its release. The recorder puts the two together.
+//! A lock is tried first. Only if that fails does the thread report a wait and join the lock's
+//! queue, by which the holder knows to report its release. The recorder puts the two together.
 
 mod conditions;
 mod exports;
@@ -9,9 +9,9 @@ pub mod futex;
 mod holds;
 mod locks;
 pub mod real;
+mod report;
 mod sleeps;
 mod table;
-mod tell;
 
 use crate::arch;
 use crate::process::{self, Process};
@@ -51,13 +51,14 @@ pub fn start(process: &Process) {
     }
 }
 
+/// The process and the shared table of locks. One exists only while waits are recorded.
 #[derive(Clone, Copy)]
-struct Watch {
+struct LockTracker {
     process: &'static Process,
     locks: &'static Locks,
 }
 
-impl Watch {
+impl LockTracker {
     #[inline(always)]
     fn get() -> Option<Self> {
         // SAFETY: it is null or the recorder's segment, which is never detached and is all atomics.

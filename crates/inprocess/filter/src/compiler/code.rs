@@ -10,6 +10,7 @@ use tracewright_schema::Scalar;
 #[derive(Default)]
 pub struct Code {
     pub bytes: Vec<u8>,
+    /// How deep a stack the instructions need.
     stack_words: usize,
     pub sign: Sign,
 }
@@ -17,9 +18,9 @@ pub struct Code {
 /// What an integer's highest bit means.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sign {
-    /// It is never set.
+    /// It is never set, so the value is the same whether it is read as signed or not.
     #[default]
-    Small,
+    NonNegative,
     Signed,
     Unsigned,
 }
@@ -72,7 +73,8 @@ impl Code {
     }
 
     pub fn load(field: u16, scalar: Scalar, index: Option<u32>) -> Self {
-        let (field, size) = (field.to_le_bytes(), scalar.size() as u8);
+        let field = field.to_le_bytes();
+        let size = scalar.size() as u8;
         let code = match index {
             None => Self::of(&[op::FIELD]).then(&field),
             Some(index) => {
@@ -82,7 +84,7 @@ impl Code {
         let code = code.with_sign(match scalar {
             Scalar::Signed(_) => Sign::Signed,
             _ if size == 8 => Sign::Unsigned,
-            _ => Sign::Small,
+            _ => Sign::NonNegative,
         });
         match scalar {
             Scalar::Signed(_) if index.is_some() => code.then(&[op::EXTEND_SIGN, 64 - 8 * size]),
@@ -91,7 +93,9 @@ impl Code {
         }
     }
 
-    /// Operands have no effects, so the one that needs more stack can go first.
+    /// Applies an instruction that takes a `pair` to this code's result and that of `right`.
+    ///
+    /// Operands have no side effects, so the one that needs more stack can go first.
     pub fn combine(self, instruction: &[u8], right: Self) -> Self {
         if let Some(bits) = right.as_constant() {
             return self.then(instruction).then(&[pair::RIGHT_CONSTANT]).then(&bits.to_le_bytes());

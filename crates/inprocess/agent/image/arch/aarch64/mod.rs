@@ -8,7 +8,8 @@ pub use lttng::{INIT_THUNK_SIZE, VaList};
 use core::arch::{asm, global_asm};
 use core::ops::Range;
 
-pub mod call {
+/// The numbers of system calls.
+pub mod sysno {
     pub const READ: usize = 63;
     pub const CLOSE: usize = 57;
     pub const MMAP: usize = 222;
@@ -49,8 +50,8 @@ pub const VDSO_CLOCK: &[u8] = b"__kernel_clock_gettime";
 pub const SAVED_REGISTER_MASK: u64 = 0b1111 << 29;
 pub const SAVED_REGISTERS: usize = 4;
 pub const SAVED_STACK_POINTER: usize = 2;
-/// From the thread pointer, where libc's record of the thread may hold its id.
-pub const THREAD_RECORD: Range<isize> = -1792..0;
+/// The offsets from the thread pointer at which libc may keep the thread's id.
+pub const TID_SEARCH_RANGE: Range<isize> = -1792..0;
 
 global_asm!(
     r#"
@@ -95,12 +96,13 @@ global_asm!(
     modules_changed = sym crate::loader::modules_changed,
     early_start = sym crate::start::early_start,
     static_start = sym crate::start::static_start,
-    mprotect = const call::MPROTECT,
+    mprotect = const sysno::MPROTECT,
 );
 
-/// Defines a function that passes its arguments and a number to `look`, and jumps to the result.
+/// Defines a function that passes its arguments and a number to `dispatch`, and jumps to the
+/// result.
 macro_rules! interposer {
-    ($name:ident, $number:expr, $look:path) => {
+    ($name:ident, $number:expr, $dispatch:path) => {
         core::arch::global_asm!(
             concat!(".globl ", stringify!($name), "\n.type ", stringify!($name), ", %function"),
             concat!(stringify!($name), ":\n.cfi_startproc"),
@@ -113,7 +115,7 @@ macro_rules! interposer {
             "ldp x0, x1, [sp], 80\n.cfi_adjust_cfa_offset -80",
             "br x16\n.cfi_endproc",
             const $number,
-            sym $look,
+            sym $dispatch,
         );
     };
 }
@@ -124,7 +126,7 @@ pub(crate) use interposer;
 #[inline]
 pub unsafe fn syscall(number: usize, [a, b, c, d, e, f]: [usize; 6]) -> isize {
     let result: usize;
-    // SAFETY: the caller vouches for the call, and the kernel changes only x0.
+    // SAFETY: the caller guarantees the call, and the kernel changes only x0.
     unsafe {
         asm!("svc 0", in("x8") number, inout("x0") a => result, in("x1") b, in("x2") c, in("x3") d,
              in("x4") e, in("x5") f, options(nostack));
@@ -208,22 +210,22 @@ pub(super) use pass_registers;
 /// The body of a function that goes on to `{}`. With `site`, the fourth to sixth arguments become
 /// the caller's return address, stack pointer and frame pointer.
 #[cfg(waits)]
-macro_rules! way_in {
+macro_rules! entry_stub {
     (@site) => {
         "mov x3, x30\nmov x4, sp\nmov x5, x29\n"
     };
     ($name:expr $(, $site:ident)?) => {
         concat!(
             ".cfi_startproc\n",
-            $(crate::arch::way_in!(@$site),)?
+            $(crate::arch::entry_stub!(@$site),)?
             "b {}\n.cfi_endproc",
         )
     };
 }
 #[cfg(waits)]
-pub(crate) use way_in;
+pub(crate) use entry_stub;
 
-/// Where in an empty function a jump to `target` goes, and its bytes. None if it is not empty.
+/// Where in an empty function a jump to `target` goes, and its bytes. `None` if it is not empty.
 pub fn jump_from_empty_function(
     address: usize,
     code: &[u8; 16],
@@ -235,7 +237,7 @@ pub fn jump_from_empty_function(
     let (index, _) =
         words.enumerate().find(|(_, word)| !is_hint(word)).filter(|it| it.1 == RETURN)?;
     let place = address + 4 * index;
-    let jump = hooks::lengthen(hooks::JUMP, target.wrapping_sub(place) as u32);
+    let jump = hooks::add_displacement(hooks::JUMP, target.wrapping_sub(place) as u32);
     (place.abs_diff(target) < hooks::REACH).then_some((place, jump.to_le_bytes()))
 }
 
@@ -244,7 +246,7 @@ pub const SAMPLED_REGISTER_MASK: u64 = (1 << 33) - 1;
 /// Which word of a signal's context has the stack pointer.
 pub const CONTEXT_STACK_POINTER: usize = 54;
 
-/// Which words have those registers.
+/// Returns which words of a signal's context hold the registers of a sample.
 pub fn sampled_words() -> impl Iterator<Item = usize> {
     23..56
 }

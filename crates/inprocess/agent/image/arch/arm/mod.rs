@@ -1,4 +1,5 @@
-//! All that is particular to ARMv7. The agent itself is ARM code, and is called from Thumb code too.
+//! All that is particular to ARMv7. The agent itself is ARM code, and is called from Thumb code
+//! too.
 
 mod lttng;
 
@@ -7,7 +8,8 @@ pub use lttng::{INIT_THUNK_SIZE, VaList};
 use core::arch::{asm, global_asm};
 use core::ops::Range;
 
-pub mod call {
+/// The numbers of system calls.
+pub mod sysno {
     pub const READ: usize = 3;
     pub const CLOSE: usize = 6;
     pub const MMAP: usize = 192;
@@ -49,8 +51,8 @@ pub const VDSO_CLOCK: &[u8] = b"__vdso_clock_gettime";
 pub const SAVED_REGISTER_MASK: u64 = 0xff << 4 | 0b111 << 13;
 pub const SAVED_REGISTERS: usize = 11;
 pub const SAVED_STACK_POINTER: usize = 8;
-/// From the thread pointer, where libc's record of the thread may hold its id.
-pub const THREAD_RECORD: Range<isize> = -1216..0;
+/// The offsets from the thread pointer at which libc may keep the thread's id.
+pub const TID_SEARCH_RANGE: Range<isize> = -1216..0;
 
 global_asm!(
     r#"
@@ -104,13 +106,13 @@ global_asm!(
     early_start = sym crate::start::early_start,
     static_start = sym crate::start::static_start,
 
-    mprotect = const call::MPROTECT,
+    mprotect = const sysno::MPROTECT,
 );
 
-/// Defines a function that passes its arguments and a number to `look`, and jumps to the result.
-/// Once pushed, the first four lie just below the rest.
+/// Defines a function that passes its arguments and a number to `dispatch`, and jumps to the
+/// result. Once pushed, the first four lie just below the rest.
 macro_rules! interposer {
-    ($name:ident, $number:expr, $look:path) => {
+    ($name:ident, $number:expr, $dispatch:path) => {
         core::arch::global_asm!(
             concat!(".globl ", stringify!($name), "\n.type ", stringify!($name), ", %function"),
             concat!(stringify!($name), ":\n.fnstart"),
@@ -118,7 +120,7 @@ macro_rules! interposer {
             "mov r1, #{}\nbl {}\nmov r12, r0",
             "pop {{r4, lr}}\npop {{r0-r3}}\nbx r12\n.fnend",
             const $number,
-            sym $look,
+            sym $dispatch,
         );
     };
 }
@@ -140,9 +142,10 @@ macro_rules! pass_registers {
 pub(super) use pass_registers;
 
 /// The body of a function that goes on to `{}`. With `site`, the fourth to sixth arguments become
-/// the caller's return address, stack pointer and Thumb's frame pointer. The last two go on the stack.
+/// the caller's return address, stack pointer and Thumb's frame pointer. The last two go on the
+/// stack.
 #[cfg(waits)]
-macro_rules! way_in {
+macro_rules! entry_stub {
     ($name:expr) => {
         ".fnstart\nb {}\n.fnend"
     };
@@ -154,14 +157,14 @@ macro_rules! way_in {
     };
 }
 #[cfg(waits)]
-pub(crate) use way_in;
+pub(crate) use entry_stub;
 
 /// # Safety
 /// The call and its arguments must be sound for this process.
 #[inline]
 pub unsafe fn syscall(number: usize, [a, b, c, d, e, f]: [usize; 6]) -> isize {
     let result: usize;
-    // SAFETY: the caller vouches for the call, and the kernel changes only r0.
+    // SAFETY: the caller guarantees the call, and the kernel changes only r0.
     unsafe {
         asm!("svc #0", in("r7") number, inout("r0") a => result, in("r1") b, in("r2") c, in("r3") d,
              in("r4") e, in("r5") f, options(nostack));
@@ -202,7 +205,7 @@ pub fn stack_pointer() -> usize {
 /// Makes code that has just been written fit to run.
 pub fn sync_code(code: Range<usize>) {
     // SAFETY: it changes no contents.
-    unsafe { syscall(call::CACHEFLUSH, [code.start, code.end, 0, 0, 0, 0]) };
+    unsafe { syscall(sysno::CACHEFLUSH, [code.start, code.end, 0, 0, 0, 0]) };
 }
 
 pub fn trap() -> ! {
@@ -210,7 +213,7 @@ pub fn trap() -> ! {
     unsafe { asm!("udf #0", options(noreturn)) }
 }
 
-/// Where in an empty function a jump to `target` goes, and its bytes. None if it is not empty, or
+/// Where in an empty function a jump to `target` goes, and its bytes. `None` if it is not empty, or
 /// is Thumb code with no padding.
 pub fn jump_from_empty_function(
     address: usize,
@@ -239,7 +242,7 @@ pub const SAMPLED_REGISTER_MASK: u64 = 0xffff;
 /// Which word of a signal's context has the stack pointer.
 pub const CONTEXT_STACK_POINTER: usize = 21;
 
-/// Which words have those registers.
+/// Returns which words of a signal's context hold the registers of a sample.
 pub fn sampled_words() -> impl Iterator<Item = usize> {
     8..24
 }

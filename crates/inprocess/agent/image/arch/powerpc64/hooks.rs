@@ -6,9 +6,9 @@ use core::arch::global_asm;
 use core::mem::offset_of;
 use tracewright_channel::hooks::{PPC64_STUB_FRAME, resume_offset, thunk};
 
-/// How far a jump goes.
+/// How many bytes a jump can span, less a margin.
 pub const REACH: usize = (1 << 25) - (1 << 16);
-/// As DWARF numbers its register.
+/// The DWARF number of the register that holds a function's first argument.
 #[cfg(waits)]
 pub const FIRST_ARGUMENT: u64 = 3;
 pub const RESUME_OFFSET: usize = resume_offset::PPC64;
@@ -16,7 +16,7 @@ pub const JUMP: u32 = 0x4800_0000;
 const THUNKS_SIZE: usize = thunk::COUNT * thunk::SIZE;
 const FRAME_HEADER: usize = 32;
 
-/// They are in the frame.
+/// The vector registers are in the [`Frame`], so nothing else is needed.
 pub type Vectors = ();
 
 #[repr(C)]
@@ -35,12 +35,12 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// It is the same at a call's entry and at its return.
+    /// Returns the program's stack pointer, which is the same at a call's entry and at its return.
     pub fn stack_pointer(&self) -> usize {
         self.stub_header.as_ptr().addr() + PPC64_STUB_FRAME
     }
 
-    /// By its DWARF number.
+    /// Returns the register with that DWARF number, or `None` if it was not saved.
     pub fn register(&self, number: u64, _: &Vectors) -> Option<u64> {
         match number as usize {
             1 => Some(self.stack_pointer() as u64),
@@ -137,7 +137,7 @@ global_asm!(
     .text
     .balign 4
     hook tracewright_hook, {enter}
-    hook tracewright_point, {pass_point}
+    hook tracewright_point, {hit_point}
 
     // A thunk calls this when its function has returned. It goes on to the real return address.
     .globl tracewright_return
@@ -197,9 +197,9 @@ global_asm!(
     .text
     "#,
     enter = sym crate::hooks::calls::enter,
-    pass_point = sym crate::hooks::calls::pass_point,
+    hit_point = sym crate::hooks::calls::hit_point,
     leave = sym crate::hooks::calls::leave,
-    personality = sym crate::hooks::pass_thunk,
+    personality = sym crate::hooks::thunk_personality,
     header = const FRAME_HEADER,
     return_address = const FRAME_HEADER + offset_of!(Frame, return_address),
     target = const FRAME_HEADER + offset_of!(Frame, target),
@@ -234,16 +234,17 @@ pub fn thunks_address() -> usize {
 pub fn thunk_at(address: usize) -> [u32; thunk::SIZE / 4] {
     const CALL: u32 = JUMP | 1;
     let distance = (&raw const tracewright_return).addr().wrapping_sub(address + 4);
-    [0, lengthen(CALL, distance as u32), 0, 0, 0, 0, 0, 0]
+    [0, add_displacement(CALL, distance as u32), 0, 0, 0, 0, 0, 0]
 }
 
-/// A jump or a call, that many bytes longer.
-pub fn lengthen(instruction: u32, by: u32) -> u32 {
+/// Returns a jump or a call whose target is `by` bytes further on.
+pub fn add_displacement(instruction: u32, by: u32) -> u32 {
     const DISTANCE: u32 = (1 << 26) - 4;
     instruction & !DISTANCE | instruction.wrapping_add(by) & DISTANCE
 }
 
-/// These are `li`, a shift, `oris` and `ori`, at `place`. The last holds how far beyond that to point.
+/// These are `li`, a shift, `oris` and `ori`, at `place`. The last holds how far beyond that to
+/// point.
 pub fn set_own_address([high, _, middle, low]: &mut [u32; 4], place: usize) {
     let address = place + (*low & 0xffff) as usize;
     for (instruction, shift) in [(high, 32), (middle, 16), (low, 0)] {
@@ -255,14 +256,15 @@ pub fn has_shadow_stack() -> bool {
     false
 }
 
-/// Just above it, since a call from there has that very stack pointer, and is left too.
+/// Returns one more than the stack pointer that a `longjmp` through the buffer goes to. A call from
+/// there has that very stack pointer, and is left too.
 ///
 /// # Safety
 /// `buffer` is a `jmp_buf`.
-pub unsafe fn stack_pointer_in(buffer: usize) -> usize {
+pub unsafe fn jump_buffer_stack_pointer(buffer: usize) -> usize {
     const GUARD: isize = -0x7018;
-    let (buffer, guard) =
-        (buffer as *const usize, super::thread_pointer().wrapping_add_signed(GUARD));
+    let buffer = buffer as *const usize;
+    let guard = super::thread_pointer().wrapping_add_signed(GUARD);
     // SAFETY: musl keeps it in the third word. glibc keeps it in the first, scrambled with a key
     // from the thread's header.
     unsafe {

@@ -8,7 +8,8 @@ pub use lttng::{INIT_THUNK_SIZE, VaList};
 use core::arch::{asm, global_asm};
 use core::ops::Range;
 
-pub mod call {
+/// The numbers of system calls.
+pub mod sysno {
     pub const READ: usize = 3;
     pub const CLOSE: usize = 6;
     pub const MMAP: usize = 90;
@@ -49,8 +50,8 @@ pub const VDSO_CLOCK: &[u8] = b"__kernel_clock_gettime";
 pub const SAVED_REGISTER_MASK: u64 = 1 << 1 | 0b111 << 30 | 1 << 36;
 pub const SAVED_REGISTERS: usize = 5;
 pub const SAVED_STACK_POINTER: usize = 0;
-/// From the thread pointer, where libc's record of the thread may hold its id.
-pub const THREAD_RECORD: Range<isize> = -0x7780..-0x7000;
+/// The offsets from the thread pointer at which libc may keep the thread's id.
+pub const TID_SEARCH_RANGE: Range<isize> = -0x7780..-0x7000;
 
 global_asm!(
     r#"
@@ -67,7 +68,7 @@ global_asm!(
     .text
     .balign 4
 
-    // Stands in for an empty function of the loader's, so its callers count on their own r2.
+    // Replaces an empty function of the loader's, so its callers count on their own r2.
     .globl tracewright_loader_hook
     .type tracewright_loader_hook, %function
     tracewright_loader_hook:
@@ -133,17 +134,17 @@ global_asm!(
     early_start = sym crate::start::early_start,
     static_start = sym crate::start::static_start,
 
-    mprotect = const call::MPROTECT,
+    mprotect = const sysno::MPROTECT,
 );
 
 unsafe extern "C" {
     static tracewright_thread_offset: usize;
 }
 
-/// Defines a function that passes its arguments and a number to `look`, and jumps to the result.
-/// Its callers are in other modules, and so restore r2 themselves.
+/// Defines a function that passes its arguments and a number to `dispatch`, and jumps to the
+/// result. Its callers are in other modules, and so restore r2 themselves.
 macro_rules! interposer {
-    ($name:ident, $number:expr, $look:path) => {
+    ($name:ident, $number:expr, $dispatch:path) => {
         core::arch::global_asm!(
             concat!(".globl ", stringify!($name), "\n.type ", stringify!($name), ", %function"),
             concat!(stringify!($name), ":\n.cfi_startproc"),
@@ -156,7 +157,7 @@ macro_rules! interposer {
             "addi 1, 1, 96\n.cfi_def_cfa_offset 0\nld 0, 16(1)\nmtlr 0\n.cfi_restore lr",
             "bctr\n.cfi_endproc",
             const $number,
-            sym $look,
+            sym $dispatch,
         );
     };
 }
@@ -184,27 +185,27 @@ pub(super) use pass_registers;
 /// The body of a function that goes on to `{}`. With `site`, the fourth to sixth arguments become
 /// the caller's return address, stack pointer and frame pointer.
 #[cfg(waits)]
-macro_rules! way_in {
+macro_rules! entry_stub {
     (@site) => {
         "mflr 6\nmr 7, 1\nmr 8, 31\n"
     };
     ($name:expr $(, $site:ident)?) => {
         concat!(
             ".cfi_startproc\n1: addis 2, 12, .TOC.-1b@ha\naddi 2, 2, .TOC.-1b@l\n.localentry ", $name, ", 8\n",
-            $(crate::arch::way_in!(@$site),)?
+            $(crate::arch::entry_stub!(@$site),)?
             "b {}\n.cfi_endproc",
         )
     };
 }
 #[cfg(waits)]
-pub(crate) use way_in;
+pub(crate) use entry_stub;
 
 /// # Safety
 /// The call and its arguments must be sound for this process.
 #[inline]
 pub unsafe fn syscall(number: usize, [a, b, c, d, e, f]: [usize; 6]) -> isize {
     let result: usize;
-    // SAFETY: the caller vouches for the call, and the kernel changes only these registers.
+    // SAFETY: the caller guarantees the call, and the kernel changes only these registers.
     unsafe {
         asm!("sc", "bns 2f", "neg 3, 3", "2:", inout("r0") number => _, inout("r3") a => result,
              inout("r4") b => _, inout("r5") c => _, inout("r6") d => _, inout("r7") e => _,
@@ -257,14 +258,14 @@ pub fn trap() -> ! {
     unsafe { asm!("trap", options(noreturn)) }
 }
 
-/// Where in an empty function a jump to `target` goes, and its bytes. None if it is not empty.
+/// Where in an empty function a jump to `target` goes, and its bytes. `None` if it is not empty.
 pub fn jump_from_empty_function(
     address: usize,
     code: &[u8; 16],
     target: usize,
 ) -> Option<(usize, [u8; 4])> {
     const RETURN: u32 = 0x4e80_0020;
-    let jump = hooks::lengthen(hooks::JUMP, target.wrapping_sub(address) as u32);
+    let jump = hooks::add_displacement(hooks::JUMP, target.wrapping_sub(address) as u32);
     let fits = code.starts_with(&RETURN.to_le_bytes()) && address.abs_diff(target) < hooks::REACH;
     fits.then_some((address, jump.to_le_bytes()))
 }
@@ -274,7 +275,7 @@ pub const SAMPLED_REGISTER_MASK: u64 = ((1 << 33) - 1) | 1 << 36;
 /// Which word of a signal's context has the stack pointer.
 pub const CONTEXT_STACK_POINTER: usize = 30;
 
-/// Which words have those registers.
+/// Returns which words of a signal's context hold the registers of a sample.
 pub fn sampled_words() -> impl Iterator<Item = usize> {
     (29..62).chain([65])
 }

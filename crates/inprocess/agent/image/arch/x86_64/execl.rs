@@ -1,4 +1,4 @@
-//! Stands in front of `execl` and its kin, which libc does not send through its public `execve`.
+//! Interposes on `execl` and its kin, which libc does not send through its public `execve`.
 
 use crate::interpose::{self, Function};
 use crate::{environment, loader, start};
@@ -13,11 +13,11 @@ const TAKES_ENVIRONMENT: usize = 2;
 static REAL: [AtomicUsize; 3] = [const { AtomicUsize::new(0) }; 3];
 
 // With the return address out of the way, the arguments in registers and those on the stack make
-// one list. Afterwards all is as it was, and we jump to where `look` has said.
+// one list. Afterwards all is as it was, and we jump to where `dispatch` has said.
 global_asm!(
     r#"
     .text
-    .macro stand_in name, number
+    .macro interposer name, number
     .globl \name
     .type \name, @function
     \name:
@@ -32,7 +32,7 @@ global_asm!(
         .cfi_rel_offset rip, 0
         lea rsi, [rsp + 24]
         mov edx, \number
-        call {look}
+        call {dispatch}
         mov r10, rax
         pop r11
         .cfi_adjust_cfa_offset -8
@@ -47,11 +47,11 @@ global_asm!(
         jmp r10
     .cfi_endproc
     .endm
-    stand_in execl, 0
-    stand_in execlp, {searches}
-    stand_in execle, {takes_environment}
+    interposer execl, 0
+    interposer execlp, {searches}
+    interposer execle, {takes_environment}
     "#,
-    look = sym look,
+    dispatch = sym dispatch,
     searches = const SEARCHES,
     takes_environment = const TAKES_ENVIRONMENT,
 );
@@ -67,10 +67,10 @@ extern "C" fn fail() -> i32 {
     -1
 }
 
-/// Makes the exec itself if that needs another environment. Gives the address to go on to.
-extern "C" fn look(name: usize, arguments: *const usize, number: usize) -> usize {
+/// Makes the exec itself if that needs another environment. Returns the address to go on to.
+extern "C" fn dispatch(name: usize, arguments: *const usize, number: usize) -> usize {
     type Exec = extern "C" fn(usize, *const usize, usize) -> i32;
-    start::make_sure();
+    start::ensure_started();
     let function = if number == SEARCHES { Function::execvpe } else { Function::execve };
     let mut variables = environment::current();
     if number == TAKES_ENVIRONMENT {
@@ -78,7 +78,8 @@ extern "C" fn look(name: usize, arguments: *const usize, number: usize) -> usize
         variables =
             unsafe { *arguments.add((0..).take_while(|&it| *arguments.add(it) != 0).count() + 1) };
     }
-    if environment::fit(&mut variables, interpose::program_of(function, name)).is_none() {
+    if environment::adjust_for_exec(&mut variables, interpose::program_of(function, name)).is_none()
+    {
         return REAL[number % REAL.len()].load(Relaxed);
     }
     // SAFETY: both functions have that type.

@@ -8,7 +8,8 @@ pub use lttng::{INIT_THUNK_SIZE, VaList};
 
 use core::arch::{asm, global_asm};
 
-pub mod call {
+/// The numbers of system calls.
+pub mod sysno {
     pub const READ: usize = 0;
     pub const CLOSE: usize = 3;
     pub const MMAP: usize = 9;
@@ -51,8 +52,8 @@ pub const VDSO_CLOCK: &[u8] = b"__vdso_clock_gettime";
 pub const SAVED_REGISTER_MASK: u64 = 1 << 1 | 0b111 << 6 | 0b1111 << 20;
 pub const SAVED_REGISTERS: usize = 8;
 pub const SAVED_STACK_POINTER: usize = 2;
-/// From the thread pointer, where libc's record of the thread may hold its id.
-pub const THREAD_RECORD: core::ops::Range<isize> = 16..1024;
+/// The offsets from the thread pointer at which libc may keep the thread's id.
+pub const TID_SEARCH_RANGE: core::ops::Range<isize> = 16..1024;
 
 // The program may have hooked or replaced libc's. The version script keeps these local.
 global_asm!(
@@ -135,7 +136,7 @@ global_asm!(
         .cfi_adjust_cfa_offset -8
     .endm
 
-    // Stands in for an empty function of the loader's, whose callers may know that it is empty.
+    // Replaces an empty function of the loader's, whose callers may know that it is empty.
     function tracewright_loader_hook
         .irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11, rbp
             save \register
@@ -186,13 +187,14 @@ global_asm!(
     modules_changed = sym crate::loader::modules_changed,
     early_start = sym crate::start::early_start,
     static_start = sym crate::start::static_start,
-    mprotect = const call::MPROTECT,
+    mprotect = const sysno::MPROTECT,
 
 );
 
-/// Defines a function that passes its arguments and a number to `look`, and jumps to the result.
+/// Defines a function that passes its arguments and a number to `dispatch`, and jumps to the
+/// result.
 macro_rules! interposer {
-    ($name:ident, $number:expr, $look:path) => {
+    ($name:ident, $number:expr, $dispatch:path) => {
         core::arch::global_asm!(
             concat!(".globl ", stringify!($name), "\n.type ", stringify!($name), ", @function"),
             concat!(stringify!($name), ":\n.cfi_startproc"),
@@ -203,7 +205,7 @@ macro_rules! interposer {
             "pop \\register\n.cfi_adjust_cfa_offset -8\n.endr",
             "jmp r11\n.cfi_endproc",
             const $number,
-            sym $look,
+            sym $dispatch,
         );
     };
 }
@@ -213,8 +215,9 @@ pub(crate) use interposer;
 /// The call and its arguments must be sound for this process.
 #[inline]
 pub unsafe fn syscall(number: usize, arguments: [usize; 6]) -> isize {
-    let ([a, b, c, d, e, f], mut result) = (arguments, number as isize);
-    // SAFETY: the caller vouches for the call, and the kernel changes only these registers.
+    let [a, b, c, d, e, f] = arguments;
+    let mut result = number as isize;
+    // SAFETY: the caller guarantees the call, and the kernel changes only these registers.
     unsafe {
         asm!("syscall", inout("rax") result, in("rdi") a, in("rsi") b, in("rdx") c, in("r10") d,
              in("r8") e, in("r9") f, out("rcx") _, out("r11") _, options(nostack));
@@ -251,10 +254,11 @@ pub fn cycles() -> u64 {
     unsafe { core::arch::x86_64::_rdtsc() }
 }
 
-/// The recorder's CPU read these lines last. Claiming each only when it is written would triple
-/// the cost of an event where the two CPUs share no cache.
+/// Prefetches the cache line 1 KiB ahead. The recorder's CPU read these lines last, and claiming
+/// each only when it is written would triple the cost of an event where the two CPUs share no
+/// cache.
 #[inline(always)]
-pub fn prepare_to_write_beyond(place: *const u8) {
+pub fn prefetch_for_write(place: *const u8) {
     // SAFETY: a prefetch never faults, and is a no-op on the CPUs that lack it.
     unsafe {
         asm!("prefetchw [{} + 1024]", in(reg) place, options(nostack, readonly, preserves_flags))
@@ -267,7 +271,8 @@ pub fn prepare_to_write_beyond(place: *const u8) {
 /// The text is readable that far.
 #[inline]
 pub unsafe fn text_length(text: *const u8, limit: usize) -> usize {
-    let (mut block, mut skipped) = (text.addr() & !15, text.addr() & 15);
+    let mut block = text.addr() & !15;
+    let mut skipped = text.addr() & 15;
     while block + skipped - text.addr() < limit {
         let zeros: u32;
         // SAFETY: an aligned block that holds a readable byte lies in a readable page.
@@ -279,7 +284,8 @@ pub unsafe fn text_length(text: *const u8, limit: usize) -> usize {
             let end = block + skipped + (zeros >> skipped).trailing_zeros() as usize;
             return (end - text.addr()).min(limit);
         }
-        (block, skipped) = (block + 16, 0);
+        block += 16;
+        skipped = 0;
     }
     limit
 }
@@ -327,22 +333,22 @@ pub(super) use pass_registers;
 /// The body of a function that goes on to `{}`. With `site`, the fourth to sixth arguments become
 /// the caller's return address, stack pointer and frame pointer.
 #[cfg(waits)]
-macro_rules! way_in {
+macro_rules! entry_stub {
     (@site) => {
         "mov rcx, [rsp]\nlea r8, [rsp + 8]\nmov r9, rbp\n"
     };
     ($name:expr $(, $site:ident)?) => {
         concat!(
             ".cfi_startproc\n",
-            $(crate::arch::way_in!(@$site),)?
+            $(crate::arch::entry_stub!(@$site),)?
             "jmp {}\n.cfi_endproc",
         )
     };
 }
 #[cfg(waits)]
-pub(crate) use way_in;
+pub(crate) use entry_stub;
 
-/// Where in an empty function a jump to `target` fits, and its bytes. None unless the function
+/// Where in an empty function a jump to `target` fits, and its bytes. `None` unless the function
 /// is a return followed by padding.
 pub fn jump_from_empty_function(
     address: usize,
@@ -369,7 +375,7 @@ pub const SAMPLED_REGISTER_MASK: u64 = 0x1ff | 0xff << 16;
 /// Which word of a signal's context has the stack pointer.
 pub const CONTEXT_STACK_POINTER: usize = 20;
 
-/// Which words have those registers.
+/// Returns which words of a signal's context hold the registers of a sample.
 pub fn sampled_words() -> impl Iterator<Item = usize> {
     [18, 16, 19, 17, 14, 13, 15, 20, 21].into_iter().chain(5..13)
 }

@@ -4,14 +4,14 @@ use super::syntax::Span;
 use tracewright_diagnostic::Diagnostic;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-/// A mistake that has yet to be given its source.
-pub struct Fault {
+/// An error at some bytes of the expression. It becomes a diagnostic once it is given the text.
+pub struct SpannedError {
     message: String,
     advice: Option<String>,
     span: Span,
 }
 
-impl Fault {
+impl SpannedError {
     pub fn new(span: Span, message: impl Into<String>) -> Self {
         Self { message: message.into(), advice: None, span }
     }
@@ -24,7 +24,7 @@ impl Fault {
         Self { advice: advice.map(Into::into), ..self }
     }
 
-    pub fn within(self, source: &str) -> Diagnostic {
+    pub fn into_diagnostic(self, source: &str) -> Diagnostic {
         Diagnostic::new(self.message, self.advice.unwrap_or_default())
             .with_excerpt(excerpt(source, self.span))
     }
@@ -33,31 +33,33 @@ impl Fault {
 const EXCERPT_COLUMNS: usize = 76;
 const MARKED_COLUMNS: usize = 40;
 
-/// Two lines, with no newline at the end: the expression, and carets under the mistake.
+/// Returns two lines, with no newline at the end: the expression, and carets under the mistake.
 fn excerpt(source: &str, span: Span) -> String {
-    let before = harmless(source[..span.start].trim_start());
-    let marked = harmless(&source[span.clone()]);
-    let after = harmless(source[span.end..].trim_end());
+    let before = sanitize(source[..span.start].trim_start());
+    let marked = sanitize(&source[span.clone()]);
+    let after = sanitize(source[span.end..].trim_end());
     let fits = before.width() + marked.width() + after.width() <= EXCERPT_COLUMNS;
     let marked = if fits { marked } else { head(&marked, MARKED_COLUMNS) };
     let room = EXCERPT_COLUMNS.saturating_sub(marked.width());
     let before = tail(&before, room.saturating_sub(after.width()).max(room / 2));
     let after = head(&after, room.saturating_sub(before.width()));
-    let (indent, carets) = (" ".repeat(before.width()), "^".repeat(marked.width().max(1)));
+    let indent = " ".repeat(before.width());
+    let carets = "^".repeat(marked.width().max(1));
     format!("{before}{marked}{after}\n{indent}{carets}")
 }
 
-/// Text from a user or a traced program, made fit for a message.
-pub fn brief(text: &str) -> String {
-    head(&harmless(text), MARKED_COLUMNS)
+/// Shortens and sanitizes text from a user or a traced program, for use in a message.
+pub fn abbreviate(text: &str) -> String {
+    head(&sanitize(text), MARKED_COLUMNS)
 }
 
-/// Spaces that take no room, which come along when text is copied from a file or a page.
+/// Returns true for characters of no width that come along when text is copied from a page.
 pub fn is_invisible(c: char) -> bool {
     matches!(c, '\u{feff}' | '\u{200b}' | '\u{2060}' | '\u{200e}' | '\u{200f}')
 }
 
-fn harmless(text: &str) -> String {
+/// Replaces the characters that could move a terminal's cursor or reorder its text.
+fn sanitize(text: &str) -> String {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let shown = |c: char| match c {
         _ if c.is_whitespace() => ' ',

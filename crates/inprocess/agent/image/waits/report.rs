@@ -1,6 +1,6 @@
-//! The messages about waits.
+//! Writes the messages about waits.
 
-use super::Watch;
+use super::LockTracker;
 use super::holds::{self, MOST_HOLDS};
 use super::table::Lock;
 use crate::stack::{StackCopy, Visitor};
@@ -8,35 +8,53 @@ use crate::{arch, thread};
 #[cfg(attached)]
 use core::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::Setting;
-use tracewright_channel::locks::{outcome, step};
+use tracewright_channel::locks::step;
 use tracewright_channel::message::{HEADER_SIZE, Head, LONGEST_STACK, kind};
+use tracewright_channel::waits::{HeldLock, WaitContext, WaitHeader, WaitOutcome, WaitStep};
 
-impl Watch {
+/// A new lock's stack only has to name it: this much reaches from the agent, through a C++
+/// library's wrappers, to the program.
+const NAMING_STACK_BYTES: usize = 1536;
+
+impl LockTracker {
     #[inline(never)]
     pub fn now(self) -> u64 {
         thread::current().stamp(self.process)
     }
 
-    /// With at most `stack_limit` bytes of the stack, or none for 0.
+    /// Reports a step, with a stack if the step has one. It is inlined, so the step costs nothing.
+    #[inline(always)]
+    pub fn report(self, step: WaitStep, held_since: u64, lock: Lock, flags: u64) {
+        let stack_limit = match step {
+            WaitStep::New { .. } => NAMING_STACK_BYTES,
+            _ if step.has_stack() => LONGEST_STACK,
+            _ => 0,
+        };
+        step.encode(|words| self.write(step.id(), held_since, lock, flags, words, stack_limit));
+    }
+
+    /// Writes a message with at most `stack_limit` bytes of the stack, or with no stack for 0.
     #[inline(never)]
-    pub fn tell(
+    fn write(
         self,
         step: u16,
-        stamp: u64,
+        held_since: u64,
         lock: Lock,
         flags: u64,
         words: &[u64],
         stack_limit: usize,
     ) {
-        let (process, thread) = (self.process, thread::current());
+        let process = self.process;
+        let thread = thread::current();
         let is_about_holds = matches!(step, step::NEW | step::RELEASE | step::SIGNAL);
         if !process.is_recorded()
             || (is_about_holds && !process.channel.header().has(Setting::Holds))
         {
             return;
         }
-        thread.introduce(process);
-        let first = [stamp, lock.address as u64, lock.sort as u64, flags];
+        thread.ensure_initialized(process);
+        let address = lock.address as u64;
+        let first = WaitHeader { held_since, address, lock_type: lock.lock_type, flags }.encode();
         let write = |stack: Option<StackCopy>| {
             let size = 8 * (first.len() + words.len()) + stack.as_ref().map_or(0, StackCopy::size);
             thread.write(process, Head::new(kind::WAITING, step, HEADER_SIZE + size), |message| {
@@ -54,18 +72,18 @@ impl Watch {
         unsafe { arch::visit_registers(&raw mut visitor as usize) };
     }
 
-    /// `sleep` does the waiting, and gives a result and an [`outcome`].
+    /// Reports a wait and its end. `sleep` does the waiting, and returns the program's result too.
     #[inline(always)]
     pub fn wait<T>(
         self,
         lock: Lock,
         flags: u64,
-        about: [u64; 2],
-        sleep: impl FnOnce() -> (T, u64),
-    ) -> (T, u64) {
+        context: WaitContext,
+        sleep: impl FnOnce() -> (T, WaitOutcome),
+    ) -> (T, WaitOutcome) {
         let queue = self.queue_of(lock, flags);
         self.locks.queue(queue).join();
-        self.tell_of_wait(lock, flags, [queue.into(), about[0], about[1]]);
+        self.report_wait(lock, flags, queue, context);
         #[cfg(attached)]
         let joined_at = crate::attached::JOINED_AT.load(Relaxed);
         let (result, ended) = sleep();
@@ -74,20 +92,25 @@ impl Watch {
         if joined_at != crate::attached::JOINED_AT.load(Relaxed) {
             return (result, ended);
         }
-        self.tell(step::DONE, 0, lock, flags, &[ended], 0);
-        // Its holder has yet to be heard from.
-        self.locks.queue(queue).leave(ended == outcome::GAVE_UP);
+        self.report(WaitStep::Done(ended), 0, lock, flags);
+        // A waiter that gave up still needs the release, to learn who held the lock.
+        self.locks.queue(queue).leave(ended == WaitOutcome::GaveUp);
         (result, ended)
     }
 
     #[inline(never)]
-    fn tell_of_wait(self, lock: Lock, flags: u64, first: [u64; 3]) {
-        let (mut words, holds) = ([0; 4 + 2 * MOST_HOLDS], holds::current());
+    fn report_wait(self, lock: Lock, flags: u64, queue: u32, context: WaitContext) {
+        let mut words = [0; 4 + 2 * MOST_HOLDS];
+        let holds = holds::current();
         let count = holds.iter().len();
-        let held = holds.iter().flat_map(|hold| [hold.address as u64, hold.sort as u64]);
-        let all = first.into_iter().chain([count as u64]).chain(held);
-        words.iter_mut().zip(all).for_each(|(place, word)| *place = word);
-        self.tell(
+        let held = holds.iter().flat_map(|hold| {
+            HeldLock { address: hold.address as u64, lock_type: hold.lock_type }.encode()
+        });
+        WaitStep::Wait { queue, context, held_count: count }.encode(|first| {
+            let all = first.iter().copied().chain(held);
+            words.iter_mut().zip(all).for_each(|(place, word)| *place = word);
+        });
+        self.write(
             step::WAIT,
             0,
             lock,

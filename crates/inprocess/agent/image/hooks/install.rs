@@ -1,11 +1,11 @@
 //! Carries out a module's plan, before any of the module's code has run, or while
 //! the process has one thread. In a running process, the recorder writes the jumps.
 
-use super::{ask, callers, slots};
+use super::{callers, plan_request, slots};
 #[cfg(attached)]
 use crate::attached::{self, Stage, journal};
 use crate::elf::{Module, PT_LOAD};
-use crate::loader::{Announce, code_segments};
+use crate::loader::{Announce, ModuleNames, code_segments};
 use crate::process::Process;
 use crate::{arch, sys};
 use core::ops::Range;
@@ -13,11 +13,12 @@ use core::sync::atomic::AtomicU16;
 use core::sync::atomic::Ordering::Relaxed;
 #[cfg(attached)]
 use tracewright_channel::attach::change;
-use tracewright_channel::hooks::{Edit, Heading, outcome};
+use tracewright_channel::body::{HookOutcome, Hooked};
+use tracewright_channel::hooks::{Edit, PlanHeader};
 use tracewright_channel::message::kind;
 
 struct Plan {
-    heading: Heading,
+    header: PlanHeader,
     stubs: &'static [u8],
     distances: &'static [[u8; 4]],
     addresses: &'static [[u8; 4]],
@@ -28,22 +29,22 @@ struct Plan {
 
 impl Plan {
     fn read(mut rest: &'static [u8]) -> Option<Self> {
-        let heading = rest.split_off(..size_of::<Heading>())?;
+        let header = rest.split_off(..size_of::<PlanHeader>())?;
         // SAFETY: there are that many bytes, and any are a valid heading.
-        let heading = unsafe { heading.as_ptr().cast::<Heading>().read_unaligned() };
+        let header = unsafe { header.as_ptr().cast::<PlanHeader>().read_unaligned() };
         let mut take = |count: u32, size: usize| rest.split_off(..count as usize * size);
         Some(Self {
-            heading,
-            stubs: take(heading.stubs_size, 1)?,
-            distances: take(heading.distances, 4)?.as_chunks().0,
-            addresses: take(heading.addresses, 4)?.as_chunks().0,
-            own_addresses: take(heading.own_addresses, 4)?.as_chunks().0,
-            semaphores: take(heading.semaphores, 4)?.as_chunks().0,
-            edits: take(heading.edits, size_of::<Edit>())?.as_chunks().0,
+            header,
+            stubs: take(header.stubs_size, 1)?,
+            distances: take(header.distances, 4)?.as_chunks().0,
+            addresses: take(header.addresses, 4)?.as_chunks().0,
+            own_addresses: take(header.own_addresses, 4)?.as_chunks().0,
+            semaphores: take(header.semaphores, 4)?.as_chunks().0,
+            edits: take(header.edits, size_of::<Edit>())?.as_chunks().0,
         })
     }
 
-    /// Never 0.
+    /// Returns a hash of the stubs and the module's address, which is never 0.
     #[cfg(attached)]
     fn hash(&self, module: Module) -> usize {
         let parts = [self.stubs, self.distances.as_flattened(), self.addresses.as_flattened()];
@@ -63,34 +64,41 @@ impl Plan {
     }
 }
 
-pub fn take_in(process: &Process, module: Module, names: [&[u8]; 4], announce: Announce) {
+/// Asks for the module's plan, carries it out, and reports how that went.
+pub fn register_module(process: &Process, module: Module, names: ModuleNames, announce: Announce) {
     if super::counters().is_none() {
         return;
     }
-    let Some(plan) = ask::for_plan(process, module, names).and_then(Plan::read) else { return };
+    let Some(plan) = plan_request::fetch_plan(process, module, names).and_then(Plan::read) else {
+        return;
+    };
     let code = code_segments(module).map(|segment| module.place_of(segment));
     let code = code.reduce(|all, next| all.start..next.end).unwrap_or_default();
-    let planted = (plan.heading.edits > 0).then(|| plant(process, module, &plan));
-    let stubs = planted.clone().and_then(Result::ok).unwrap_or_default();
+    let installed = (plan.header.edits > 0).then(|| install(process, module, &plan));
+    let stubs = installed.clone().and_then(Result::ok).unwrap_or_default();
     let added = callers::add(code, |entry| {
         entry.bias.store(module.bias, Relaxed);
-        entry.number.store(plan.heading.module, Relaxed);
-        entry.is_wanted.store(plan.heading.is_wanted_caller != 0, Relaxed);
-        entry.stubs[0].store(stubs.start, Relaxed);
-        entry.stubs[1].store(stubs.end, Relaxed);
+        entry.number.store(plan.header.module, Relaxed);
+        entry.is_wanted.store(plan.header.is_wanted_caller != 0, Relaxed);
+        entry.stubs_start.store(stubs.start, Relaxed);
+        entry.stubs_end.store(stubs.end, Relaxed);
         #[cfg(attached)]
         entry.plan.store(plan.hash(module), Relaxed);
     });
     process.channel.header().uncatalogued.fetch_add(added.is_none().into(), Relaxed);
-    if let Some(planted) = planted {
-        let ended = planted.err().unwrap_or(outcome::PLANTED);
-        let words = [plan.heading.module.into(), ended, stubs.start as u64, module.bias as u64];
-        announce(kind::HOOKED, 32, &|message| words.iter().for_each(|&it| message.put_word(it)));
+    if let Some(installed) = installed {
+        let hooked = Hooked {
+            module: plan.header.module,
+            outcome: installed.err().unwrap_or(HookOutcome::Installed),
+            stubs: stubs.start as u64,
+            bias: module.bias as u64,
+        };
+        announce(kind::HOOKED, Hooked::SIZE, &|message| message.put_words(hooked.encode()));
     }
 }
 
-/// Either every function is hooked, or none is.
-fn plant(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>, u64> {
+/// Hooks every function in the plan or none, and returns where the stubs are.
+fn install(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>, HookOutcome> {
     let place = |edit: &Edit| module.bias.wrapping_add(edit.address as usize);
     let bytes = |edit: &Edit| (0..usize::from(edit.length)).zip(edit.old);
     let segments = || code_segments(module).map(|segment| module.place_of(segment));
@@ -99,17 +107,17 @@ fn plant(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>,
             .any(|code| code.start <= place(edit) && place(edit) + bytes(edit).len() <= code.end)
     };
     if slots::has_thunks() && arch::hooks::has_shadow_stack() {
-        return Err(outcome::SHADOW_STACK);
+        return Err(HookOutcome::ShadowStack);
     } else if !plan.edits().all(|edit| is_in_code(&edit)) {
-        return Err(outcome::CODE_DIFFERS);
+        return Err(HookOutcome::CodeDiffers);
     }
     #[cfg(attached)]
-    let is_running = attached::is_at(Stage::Beginning);
+    let is_running = attached::is_at(Stage::Installing);
     #[cfg(not(attached))]
     let is_running = false;
     #[cfg(attached)]
     if !journal::has_room(plan.edits.len() + plan.semaphores.len()) {
-        return Err(outcome::NO_ROOM);
+        return Err(HookOutcome::NoRoom);
     }
     let to_write = || segments().filter(|_| !is_running);
     let pages = |range: Range<usize>| {
@@ -119,8 +127,10 @@ fn plant(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>,
     // SAFETY: the code stays executable throughout.
     let protect =
         |access| to_write().map(pages).all(|(at, size)| unsafe { sys::protect(at, size, access) });
-    let planted = (|| {
-        protect(sys::READ | sys::WRITE | sys::EXECUTE).then_some(()).ok_or(outcome::FORBIDDEN)?;
+    let installed = (|| {
+        protect(sys::READ | sys::WRITE | sys::EXECUTE)
+            .then_some(())
+            .ok_or(HookOutcome::Forbidden)?;
         // Where most pages change, one call copies them sooner than a fault for each.
         for (start, size) in to_write().map(pages) {
             if plan.edits.len() > 4 * size / process.page_size {
@@ -131,15 +141,15 @@ fn plant(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>,
         let is_as_planned = |edit: Edit| unsafe {
             bytes(&edit).all(|(index, old)| *((place(&edit) + index) as *const u8) == old)
         };
-        plan.edits().all(is_as_planned).then_some(()).ok_or(outcome::CODE_DIFFERS)?;
+        plan.edits().all(is_as_planned).then_some(()).ok_or(HookOutcome::CodeDiffers)?;
         let stubs = place_stubs(module, plan)?;
         let shift = stubs.start.wrapping_sub(module.bias) as u32;
         for edit in plan.edits() {
             let mut new = edit.new;
             let new = new.get_mut(..bytes(&edit).len()).unwrap_or_default();
             if let Some(distance) = new.last_chunk_mut().filter(|_| edit.leads_to_stubs != 0) {
-                *distance =
-                    arch::hooks::lengthen(u32::from_ne_bytes(*distance), shift).to_ne_bytes();
+                *distance = arch::hooks::add_displacement(u32::from_ne_bytes(*distance), shift)
+                    .to_ne_bytes();
             }
             #[cfg(attached)]
             // SAFETY: it lies in the module's code.
@@ -162,10 +172,10 @@ fn plant(process: &Process, module: Module, plan: &Plan) -> Result<Range<usize>,
         // SAFETY: that is how the loader left it.
         unsafe { sys::protect(start, size, sys::READ | sys::EXECUTE) };
     }
-    planted
+    installed
 }
 
-/// They tell the program that a mark's arguments are worth working out.
+/// A raised semaphore tells the program that a USDT probe's arguments are worth computing.
 fn raise_semaphores(module: Module, plan: &Plan) {
     for address in plan.semaphores.iter().map(|it| u32::from_ne_bytes(*it) as usize) {
         let place = module.bias.wrapping_add(address);
@@ -183,13 +193,13 @@ fn raise_semaphores(module: Module, plan: &Plan) {
     }
 }
 
-fn place_stubs(module: Module, plan: &Plan) -> Result<Range<usize>, u64> {
+fn place_stubs(module: Module, plan: &Plan) -> Result<Range<usize>, HookOutcome> {
     #[cfg(attached)]
     if let Some(same) = super::retired::revive(plan.hash(module)) {
         return Ok(same);
     }
     let size = plan.stubs.len();
-    let start = allocate_near(module.extent(), size).ok_or(outcome::NO_ROOM)?;
+    let start = allocate_near(module.extent(), size).ok_or(HookOutcome::NoRoom)?;
     let shift = start.wrapping_sub(module.bias) as u32;
     let offsets = |list: &'static [[u8; 4]], width: usize| {
         let all = list.iter().map(|offset| u32::from_ne_bytes(*offset) as usize);
@@ -201,7 +211,7 @@ fn place_stubs(module: Module, plan: &Plan) -> Result<Range<usize>, u64> {
         (start as *mut u8).copy_from_nonoverlapping(plan.stubs.as_ptr(), size);
         (start as *mut [usize; 2]).write(arch::hooks::hook_addresses());
         for place in offsets(plan.distances, 4).map(|place| place as *mut u32) {
-            place.write_unaligned(arch::hooks::lengthen(
+            place.write_unaligned(arch::hooks::add_displacement(
                 place.read_unaligned(),
                 shift.wrapping_neg(),
             ));
@@ -215,13 +225,14 @@ fn place_stubs(module: Module, plan: &Plan) -> Result<Range<usize>, u64> {
         arch::sync_code(start..start + size);
         if !sys::protect(start, size, sys::READ | sys::EXECUTE) {
             sys::release(start, size);
-            return Err(outcome::FORBIDDEN);
+            return Err(HookOutcome::Forbidden);
         }
     }
     Ok(start..start + size)
 }
 
-/// Wherever the kernel likes, or else below the module, or else above it beyond the heap's start.
+/// Maps memory within a jump's reach of the module: wherever the kernel likes, or else below the
+/// module, or else above it beyond the heap's start.
 fn allocate_near(module: Range<usize>, size: usize) -> Option<usize> {
     const STEP: usize = 1 << 16;
     let reach = arch::hooks::REACH;
@@ -239,10 +250,10 @@ fn allocate_near(module: Range<usize>, size: usize) -> Option<usize> {
     })
 }
 
-/// For a module that has been unmapped.
+/// Frees the slots and the stubs of a module that has been unmapped.
 pub fn forget(module: Range<usize>) {
     for entry in callers::loaded().filter(|entry| module.contains(&entry.code().start)) {
-        let [start, end] = entry.stubs.each_ref().map(|bound| bound.load(Relaxed));
+        let Range { start, end } = entry.stubs();
         slots::forget(entry.code(), start..end);
         entry.free();
         if start != 0 {
