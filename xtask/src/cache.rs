@@ -6,15 +6,15 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use tracewright_testkit::tools_dir;
 
-/// Another `recipe` makes another folder. Several runs may ask at once.
+/// Another `cache_key` makes another folder. Several runs may ask at once.
 pub fn folder(
     group: &str,
     name: &str,
-    recipe: impl Hash,
+    cache_key: impl Hash,
     make: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<PathBuf> {
     let mut hasher = DefaultHasher::new();
-    recipe.hash(&mut hasher);
+    cache_key.hash(&mut hasher);
     let parent = tools_dir().join(group);
     fs::create_dir_all(&parent)?;
     let stem = format!("{name}-{:08x}", hasher.finish() as u32);

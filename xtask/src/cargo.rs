@@ -10,13 +10,13 @@ use tracewright_testkit::{tools_dir, workspace_root};
 pub fn command(subcommand: &str) -> Command {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo.current_dir(workspace_root()).arg(subcommand);
-    forget_our_package(&mut cargo);
+    remove_package_variables(&mut cargo);
     cargo
 }
 
 /// `cargo run` has told us of our own package. Some build scripts watch those variables, and would
 /// run again after each Cargo command that is typed by hand.
-pub fn forget_our_package(command: &mut Command) {
+pub fn remove_package_variables(command: &mut Command) {
     for (name, _) in std::env::vars_os() {
         let text = name.to_string_lossy();
         if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {

@@ -27,6 +27,6 @@ pub fn ensure() -> Result<PathBuf> {
 pub fn command(subcommand: &str) -> Result<Command> {
     let mut nextest = Command::new(ensure()?);
     nextest.current_dir(workspace_root()).args(["nextest", subcommand]);
-    crate::cargo::forget_our_package(&mut nextest);
+    crate::cargo::remove_package_variables(&mut nextest);
     Ok(nextest)
 }

@@ -65,10 +65,10 @@ impl Browser {
             self.answers.read_until(0, &mut bytes).unwrap();
             assert!(bytes.pop().is_some(), "Chromium ended; `cargo xtask test` installs it");
             let mut answer: Value = serde_json::from_slice(&bytes).unwrap();
-            let is_fault = answer["method"] == "Runtime.exceptionThrown"
+            let is_error = answer["method"] == "Runtime.exceptionThrown"
                 || answer["params"]["entry"]["level"] == "error"
                 || answer.get("error").or(answer["result"].get("exceptionDetails")).is_some();
-            assert!(!is_fault, "at {method}: {:.3000}", answer.to_string());
+            assert!(!is_error, "at {method}: {:.3000}", answer.to_string());
             self.requests.extend(answer["params"]["request"]["url"].as_str().map(Into::into));
             if answer["id"] == self.last_id {
                 return answer["result"].take();

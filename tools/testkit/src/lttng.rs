@@ -18,7 +18,7 @@ const START: &str = "
     touch isolated
     exec lttng-sessiond --no-kernel --group=root";
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Stopped on drop.
@@ -49,7 +49,7 @@ impl LttngDaemon {
         }
         command.arg(executable).env("LTTNG_HOME", self.home.dir());
         // By default a program goes on untraced after 3 s, which a busy machine can take.
-        command.env("LTTNG_UST_REGISTER_TIMEOUT", PATIENCE.as_millis().to_string());
+        command.env("LTTNG_UST_REGISTER_TIMEOUT", TIMEOUT.as_millis().to_string());
         command
     }
 
@@ -86,7 +86,7 @@ impl LttngDaemon {
         // Any earlier, a client would join the machine's own namespace.
         while !self.home.path("isolated").exists() || run(self.client().arg("list")).status != 0 {
             assert!(
-                self.is_running() && start.elapsed() < PATIENCE,
+                self.is_running() && start.elapsed() < TIMEOUT,
                 "lttng-sessiond did not start\n{}",
                 fs::read_to_string(self.home.path("log")).unwrap()
             );
@@ -106,7 +106,7 @@ impl Drop for LttngDaemon {
             Command::new("sh").args(["-c", &format!("kill {}", self.process.id())]).status().ok();
         }
         let start = Instant::now();
-        while self.is_running() && start.elapsed() < PATIENCE {
+        while self.is_running() && start.elapsed() < TIMEOUT {
             sleep(POLL_INTERVAL);
         }
         self.process.kill().ok();

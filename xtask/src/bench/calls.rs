@@ -1,8 +1,8 @@
 //! What hooks cost, beside LD_PROFILE and uftrace.
 
 use super::emitter::{self, COST, SIZE};
+use super::interleave::{Candidate, Metric, WALL, run_interleaved};
 use super::measure::Run;
-use super::race::{Contender, Metric, WALL, race};
 use super::verdict::Target::{AtLeast, AtMost};
 use super::verdict::Verdict;
 use super::{Bench, Benchmark};
@@ -60,11 +60,11 @@ fn ours<'a>(
     mode: &str,
     calls: u64,
     threads: u64,
-) -> Contender<'a> {
+) -> Candidate<'a> {
     let script = format!(
         "exec \"$TW\" record -q -o calls.twr {mode} libcallee.so ./caller {calls} {threads}"
     );
-    Contender::new(name, shell(bench, &script), move |run| {
+    Candidate::new(name, shell(bench, &script), move |run| {
         let file = bench.dir.join("calls.twr");
         let (found, size) = (calls_of(bench, &file, "callee")?, file.metadata()?.len() as f64);
         ensure!(found == calls * threads, "{found} calls were recorded");
@@ -78,27 +78,27 @@ fn counting(bench: &Bench) -> Result<Vec<Verdict>> {
     let profile = bench.dir.join("libcallee.so.profile");
     let script =
         format!("LD_PROFILE=libcallee.so LD_PROFILE_OUTPUT=. exec ./caller {} 1", CALLS / 5);
-    let theirs = Contender::new("LD_PROFILE", shell(bench, &script), |run| {
+    let theirs = Candidate::new("LD_PROFILE", shell(bench, &script), |run| {
         let found = calls_of(bench, &profile, "callee")?;
         fs::remove_file(&profile)?;
         ensure!(found == CALLS / 5, "{found} calls were counted");
         emitter::cost(run)
     });
     let alone = |name, threads| {
-        Contender::new(
+        Candidate::new(
             name,
             shell(bench, &format!("exec ./caller {CALLS} {threads}")),
             emitter::cost,
         )
     };
-    let contenders = [
+    let candidates = [
         ours(bench, "tracewright --count", "--count", CALLS, 1),
         ours(bench, "the same, two threads", "--count", CALLS, 2),
         theirs,
         alone("not recorded", 1),
         alone("the same, two threads", 2),
     ];
-    let [one, two, theirs, ..] = race(bench, "A call through the PLT", 5, contenders)?;
+    let [one, two, theirs, ..] = run_interleaved(bench, "A call through the PLT", 5, candidates)?;
     Ok(vec![
         Verdict::new("count: LD_PROFILE's cost / ours", theirs.ratio_to(&one, COST)?, AtLeast(3.0)),
         Verdict::new(
@@ -110,7 +110,7 @@ fn counting(bench: &Bench) -> Result<Vec<Verdict>> {
 }
 
 fn all_of_libc(bench: &Bench) -> Result<Vec<Verdict>> {
-    let rivals = |command: &str| {
+    let candidates_for = |command: &str| {
         let recorded = shell(
             bench,
             &format!("exec \"$TW\" record -q -o libc.twr --count libc.so -- {command}"),
@@ -118,13 +118,17 @@ fn all_of_libc(bench: &Bench) -> Result<Vec<Verdict>> {
         let check =
             |_: &Run| calls_of(bench, &bench.dir.join("libc.twr"), "exit").map(|_| Vec::new());
         let alone =
-            Contender::new("not recorded", shell(bench, &format!("exec {command}")), |_| {
+            Candidate::new("not recorded", shell(bench, &format!("exec {command}")), |_| {
                 Ok(Vec::new())
             });
-        [alone, Contender::new("tracewright --count libc.so", recorded, check)]
+        [alone, Candidate::new("tracewright --count libc.so", recorded, check)]
     };
-    let [alone, recorded] =
-        race(bench, "One short process, to its recording's end", 7, rivals("/bin/true"))?;
+    let [alone, recorded] = run_interleaved(
+        bench,
+        "One short process, to its recording's end",
+        7,
+        candidates_for("/bin/true"),
+    )?;
     let added = recorded.excess_over(&alone, WALL)? * 1e3;
 
     // Each file takes gcc, cc1 and as.
@@ -133,8 +137,12 @@ fn all_of_libc(bench: &Bench) -> Result<Vec<Verdict>> {
         "mkdir -p build; cd build; for n in $(seq 67); do cp $SOURCES/caller.c file$n.c; done; cp $SOURCES/*.h .
          echo 'all: $(patsubst %.c,%.o,$(wildcard *.c))' >Makefile",
     ))?;
-    let [alone, recorded] =
-        race(bench, "A build of 202 processes", 5, rivals("make -sB -j2 -C build"))?;
+    let [alone, recorded] = run_interleaved(
+        bench,
+        "A build of 202 processes",
+        5,
+        candidates_for("make -sB -j2 -C build"),
+    )?;
     Ok(vec![
         Verdict::new("count: added by hooking all of libc", added, AtMost(300.0)).in_unit("ms"),
         Verdict::new(
@@ -149,24 +157,25 @@ fn timing(bench: &Bench) -> Result<Vec<Verdict>> {
     const CALLS: u64 = 5_000_000;
     build(bench)?;
     let script = format!("exec uftrace record --force -d uftrace.data ./caller {CALLS} 1");
-    let theirs = Contender::new("uftrace record --force", shell(bench, &script), |run| {
+    let theirs = Candidate::new("uftrace record --force", shell(bench, &script), |run| {
         let files =
             fs::read_dir(bench.dir.join("uftrace.data"))?.flatten().map(|entry| entry.path());
         let records = files.filter(|path| path.extension().is_some_and(|it| it == "dat"));
         let size: u64 = records.flat_map(|path| path.metadata()).map(|file| file.len()).sum();
         Ok([emitter::cost(run)?, vec![(SIZE, size as f64 / CALLS as f64)]].concat())
     });
-    let contenders = [ours(bench, "tracewright --calls", "--calls", CALLS, 1), theirs];
-    let [ours, theirs] = race(bench, "A timed call", 7, contenders)?;
+    let candidates = [ours(bench, "tracewright --calls", "--calls", CALLS, 1), theirs];
+    let [ours, theirs] = run_interleaved(bench, "A timed call", 7, candidates)?;
 
     let reports = [
         ("tracewright report", "exec \"$TW\" report calls.twr", "5,000,000"),
         ("uftrace report", "exec uftrace report -d uftrace.data", " 5000000 "),
     ];
     let reports = reports.map(|(name, script, count)| {
-        Contender::new(name, shell(bench, script), |run| run.text_after(count).map(|_| Vec::new()))
+        Candidate::new(name, shell(bench, script), |run| run.text_after(count).map(|_| Vec::new()))
     });
-    let [our_report, their_report] = race(bench, "A report on 5 million calls", 5, reports)?;
+    let [our_report, their_report] =
+        run_interleaved(bench, "A report on 5 million calls", 5, reports)?;
     process::run(&mut shell(bench, "rm -r uftrace.data* calls.twr*"))?;
     Ok(vec![
         Verdict::new("calls: uftrace's cost / ours", theirs.ratio_to(&ours, COST)?, AtLeast(3.0)),

@@ -1,8 +1,8 @@
 //! The profile that the sampling benchmarks share: Debian's CPython, running plain Python.
 
 use super::Bench;
+use super::interleave::{Candidate, Metric};
 use super::measure::Run;
-use super::race::{Contender, Metric};
 use crate::process::stdout_of;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -107,7 +107,7 @@ pub struct Recording {
 
 impl Recording {
     /// `tracewright report`, once it has been seen to count every sample.
-    pub fn our_report(&self, bench: &Bench, name: &'static str) -> Result<Contender<'static>> {
+    pub fn our_report(&self, bench: &Bench, name: &'static str) -> Result<Candidate<'static>> {
         let Health { samples, .. } = Health::of(bench, &self.path)?;
         let (path, expected) = (self.path.display(), self.samples);
         ensure!(
@@ -116,7 +116,7 @@ impl Recording {
         );
         let mut report = bench.tracewright("report");
         report.arg(&self.path);
-        Ok(Contender::new(name, report, move |run| {
+        Ok(Candidate::new(name, report, move |run| {
             run.text_after(INTERPRETER_LOOP)?;
             Ok(vec![(SAMPLES, samples)])
         }))

@@ -1,8 +1,8 @@
 //! `events.c`: the program that fires tracepoints, and our recordings of it.
 
 use super::Bench;
+use super::interleave::{Candidate, Measurements, Metric};
 use super::measure::Run;
-use super::race::{Contender, Figures, Metric};
 use crate::tracepoints::{self, Counts};
 use anyhow::Result;
 use std::fs;
@@ -56,21 +56,21 @@ impl Emitter {
         Ok(Self { path, ends_spans_with_an_event: true })
     }
 
-    pub fn firing(&self, kind: Kind, count: u64) -> Load<'_> {
-        Load { emitter: self, kind, count, is_enabled: true }
+    pub fn firing(&self, kind: Kind, count: u64) -> EventLoad<'_> {
+        EventLoad { emitter: self, kind, count, is_enabled: true }
     }
 }
 
 /// One run's work, and how much of it a recorder is to keep.
 #[derive(Clone, Copy)]
-pub struct Load<'a> {
+pub struct EventLoad<'a> {
     emitter: &'a Emitter,
     kind: Kind,
     count: u64,
     is_enabled: bool,
 }
 
-impl<'a> Load<'a> {
+impl<'a> EventLoad<'a> {
     /// A recorder then enables only an event outside the timed loop.
     pub fn disabled(self) -> Self {
         Self { is_enabled: false, ..self }
@@ -97,10 +97,11 @@ impl<'a> Load<'a> {
         counts
     }
 
-    pub fn figures(self, run: &Run, bytes_on_disk: u64) -> Result<Figures> {
-        let mut figures = cost(run)?;
-        figures.extend(self.is_enabled.then(|| (SIZE, bytes_on_disk as f64 / self.count as f64)));
-        Ok(figures)
+    pub fn measurements(self, run: &Run, bytes_on_disk: u64) -> Result<Measurements> {
+        let mut measurements = cost(run)?;
+        measurements
+            .extend(self.is_enabled.then(|| (SIZE, bytes_on_disk as f64 / self.count as f64)));
+        Ok(measurements)
     }
 
     /// Makes a checked recording, for a benchmark to read.
@@ -109,14 +110,14 @@ impl<'a> Load<'a> {
         tracepoints::check_counts(&bench.executable, file, &self.expected())
     }
 
-    pub fn under_tracewright(self, bench: &'a Bench, name: &'static str) -> Contender<'a> {
+    pub fn under_tracewright(self, bench: &'a Bench, name: &'static str) -> Candidate<'a> {
         let file = bench.dir.join("events.twr");
-        Contender::new(name, self.recorder(bench, &file), move |run| {
+        Candidate::new(name, self.recorder(bench, &file), move |run| {
             tracepoints::check_counts(&bench.executable, &file, &self.expected())?;
             let size = fs::metadata(&file)?.len();
             // So that the next round has none to set aside.
             fs::remove_file(&file)?;
-            self.figures(run, size)
+            self.measurements(run, size)
         })
     }
 
@@ -125,6 +126,6 @@ impl<'a> Load<'a> {
     }
 }
 
-pub fn cost(run: &Run) -> Result<Figures> {
+pub fn cost(run: &Run) -> Result<Measurements> {
     Ok(vec![(COST, run.number_after("ns each:")?)])
 }

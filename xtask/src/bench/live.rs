@@ -1,7 +1,7 @@
 //! What a live service pays: for being entered, for the agent's timers, and over a long run.
 
 use super::calls::shell;
-use super::race::{Contender, Metric, race};
+use super::interleave::{Candidate, Metric, run_interleaved};
 use super::verdict::Target::{AtMost, Below};
 use super::verdict::Verdict;
 use super::{Bench, Benchmark};
@@ -36,7 +36,7 @@ fn health(bench: &Bench, file: &str) -> Result<serde_json::Value> {
 fn pauses(bench: &Bench) -> Result<Verdict> {
     process::run(&mut shell(bench, "gcc -O2 -pthread $SOURCES/pauses.c -o pauses"))?;
     let beside = |name, command: &str, hooked: u64| {
-        Contender::new(name, shell(bench, &format!("exec ./pauses '{command}'")), move |run| {
+        Candidate::new(name, shell(bench, &format!("exec ./pauses '{command}'")), move |run| {
             ensure!(
                 hooked == 0
                     || health(bench, "pauses.twr")?["functions"]["hooked"].as_u64() >= Some(hooked)
@@ -45,12 +45,13 @@ fn pauses(bench: &Bench) -> Result<Verdict> {
         })
     };
     let record = "\"$TW\" record -q -o pauses.twr -p $PPID --duration 50ms --engine agent --cpu --locks --calls pauses:nanoseconds";
-    let contenders = [
+    let candidates = [
         beside("all of libc hooked", &format!("{record} --count libc.so"), 1000),
         beside("one function hooked", record, 1),
         beside("not attached to", "sleep 0.3", 0),
     ];
-    let [worst, ..] = race(bench, "Attaching to eight threads, and leaving", 15, contenders)?;
+    let [worst, ..] =
+        run_interleaved(bench, "Attaching to eight threads, and leaving", 15, candidates)?;
     Ok(Verdict::new(
         "live: longest pause of any thread, ms",
         worst.median(PAUSE)? / 1e6,
@@ -64,18 +65,18 @@ start = time.monotonic_ns()
 for _ in range(400): json.loads(json.dumps(sorted({str(n): n for n in range(5000)}.items())))
 print(\"work:\", time.monotonic_ns() - start)'";
     let work = |name, recorder: &'static str| {
-        Contender::new(name, shell(bench, &format!("exec {recorder} {PROGRAM}")), move |run| {
+        Candidate::new(name, shell(bench, &format!("exec {recorder} {PROGRAM}")), move |run| {
             ensure!(
                 recorder.is_empty() || health(bench, "timers.twr")?["samples"].as_u64() > Some(50)
             );
             Ok(vec![(WORK, run.number_after("work:")?)])
         })
     };
-    let contenders = [
+    let candidates = [
         work("timers", "\"$TW\" record -q --engine agent -o timers.twr --"),
         work("not sampled", ""),
     ];
-    let [ours, alone] = race(bench, "CPython", 21, contenders)?;
+    let [ours, alone] = run_interleaved(bench, "CPython", 21, candidates)?;
     Ok(Verdict::new(
         "live: time under the timers / alone",
         ours.ratio_to(&alone, WORK)?,

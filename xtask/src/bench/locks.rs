@@ -2,8 +2,8 @@
 
 use super::calls::shell;
 use super::emitter::{self, COST};
+use super::interleave::{Candidate, Metric, PEAK_RSS, run_interleaved};
 use super::lttng::Lttng;
-use super::race::{Contender, Metric, PEAK_RSS, race};
 use super::verdict::Target::{AtLeast, AtMost};
 use super::verdict::Verdict;
 use super::{Bench, Benchmark};
@@ -34,7 +34,7 @@ const RECORD: &str = "\"$TW\" record -q --locks -o locks.twr --";
 const THROUGHPUT: Metric = Metric { heading: "thousand requests a second", unit: 1e3 };
 
 /// Fails unless nothing was lost, and at least so many acquisitions were counted.
-fn check_acquired(bench: &Bench, least: u64) -> Result<()> {
+fn check_acquired(bench: &Bench, min: u64) -> Result<()> {
     let report = process::stdout_of(
         bench.tracewright("report").arg("--json").arg(bench.dir.join("locks.twr")),
     )?;
@@ -46,8 +46,8 @@ fn check_acquired(bench: &Bench, least: u64) -> Result<()> {
         .filter_map(|row| row["acquired"].as_u64())
         .sum();
     ensure!(
-        report["health"]["lost"] == 0 && acquired >= least,
-        "{acquired} of {least}: {}",
+        report["health"]["lost"] == 0 && acquired >= min,
+        "{acquired} of {min}: {}",
         report["health"]
     );
     Ok(())
@@ -62,25 +62,25 @@ fn pairs(bench: &Bench) -> Result<[Verdict; 2]> {
         .arg("LD_PRELOAD=liblttng-ust-pthread-wrapper.so.1")
         .arg(bench.dir.join("locker"))
         .arg(LTTNG_PAIRS.to_string());
-    let contenders = [
-        Contender::new(
+    let candidates = [
+        Candidate::new(
             "tracewright",
             shell(bench, &format!("exec {RECORD} ./locker {PAIRS}")),
             |run| check_acquired(bench, PAIRS).and_then(|()| emitter::cost(run)),
         ),
-        Contender::new(
+        Candidate::new(
             "not traced",
             shell(bench, &format!("exec ./locker {PAIRS}")),
             emitter::cost,
         ),
-        Contender::new("LTTng's wrapper", wrapped, |run| {
+        Candidate::new("LTTng's wrapper", wrapped, |run| {
             let events = lttng.end_and_count()?;
             ensure!(events >= 3 * LTTNG_PAIRS, "LTTng kept only {events} events");
             emitter::cost(run)
         })
         .prepared_by(|| lttng.start_session("lttng_ust_pthread:*")),
     ];
-    let [ours, alone, theirs] = race(bench, "A lock and its unlock", 7, contenders)?;
+    let [ours, alone, theirs] = run_interleaved(bench, "A lock and its unlock", 7, candidates)?;
     Ok([
         Verdict::new("locks: our cost / untraced", ours.ratio_to(&alone, COST)?, AtMost(2.0)),
         Verdict::new("locks: LTTng's cost / ours", theirs.ratio_to(&ours, COST)?, AtLeast(10.0)),
@@ -92,14 +92,14 @@ fn memcached(bench: &Bench) -> Result<Verdict> {
     let serve = |name, recorder: &'static str| {
         let command =
             shell(bench, &format!("exec sh $SOURCES/../locks/serve.sh {ROUNDS} {recorder}"));
-        Contender::new(name, command, move |run| {
+        Candidate::new(name, command, move |run| {
             if !recorder.is_empty() {
                 check_acquired(bench, 16 * ROUNDS)?;
             }
             Ok(vec![(THROUGHPUT, run.number_after("requests a second:")?)])
         })
     };
-    let [ours, alone] = race(
+    let [ours, alone] = run_interleaved(
         bench,
         "memcached, with 8 connections",
         9,
@@ -115,9 +115,9 @@ fn memcached(bench: &Bench) -> Result<Verdict> {
 fn memory(bench: &Bench) -> Result<Verdict> {
     let make = |name, count: u64| {
         let command = shell(bench, &format!("COUNT={count} exec {RECORD} ./cases many"));
-        Contender::new(name, command, move |_| check_acquired(bench, count).map(|()| Vec::new()))
+        Candidate::new(name, command, move |_| check_acquired(bench, count).map(|()| Vec::new()))
     };
-    let [few, many] = race(
+    let [few, many] = run_interleaved(
         bench,
         "Locks at distinct addresses",
         3,

@@ -1,9 +1,9 @@
-//! Recording a [`Load`] with LTTng, and counting what it kept.
+//! Recording a [`EventLoad`] with LTTng, and counting what it kept.
 
 use super::Bench;
-use super::emitter::{self, Load};
+use super::emitter::{self, EventLoad};
+use super::interleave::Candidate;
 use super::measure::Run;
-use super::race::Contender;
 use crate::process::stdout_of;
 use anyhow::{Context, Result, ensure};
 use std::fs;
@@ -26,31 +26,31 @@ impl Lttng {
     }
 
     /// Makes a checked trace, for a benchmark to read. It lasts until the next session.
-    pub fn record(&self, bench: &Bench, load: Load) -> Result<&Path> {
+    pub fn record(&self, bench: &Bench, load: EventLoad) -> Result<&Path> {
         self.start_session(load.glob())?;
         Run::of(&mut self.command(load), &bench.dir)?;
         self.end_session(load)?;
         Ok(&self.trace)
     }
 
-    pub fn in_session<'a>(&'a self, load: Load<'a>, name: &'static str) -> Contender<'a> {
-        let contender = Contender::new(name, self.command(load), move |run| {
+    pub fn in_session<'a>(&'a self, load: EventLoad<'a>, name: &'static str) -> Candidate<'a> {
+        let candidate = Candidate::new(name, self.command(load), move |run| {
             self.end_session(load)?;
-            load.figures(run, size_of_tree(&self.trace)?)
+            load.measurements(run, size_of_tree(&self.trace)?)
         });
-        contender.prepared_by(move || self.start_session(load.glob()))
+        candidate.prepared_by(move || self.start_session(load.glob()))
     }
 
     /// Still beside our daemon, since elsewhere the program might find one that is recording.
-    pub fn without_session(&self, load: Load, name: &'static str) -> Contender<'static> {
-        Contender::new(name, self.command(load), emitter::cost)
+    pub fn without_session(&self, load: EventLoad, name: &'static str) -> Candidate<'static> {
+        Candidate::new(name, self.command(load), emitter::cost)
     }
 
     pub fn plain_command(&self, program: &str) -> Command {
         self.daemon.command(program)
     }
 
-    fn command(&self, load: Load) -> Command {
+    fn command(&self, load: EventLoad) -> Command {
         let program = load.command();
         let mut command = self.daemon.command(program.get_program());
         command.args(program.get_args());
@@ -70,7 +70,7 @@ impl Lttng {
         count_events(&self.trace)
     }
 
-    fn end_session(&self, load: Load) -> Result<()> {
+    fn end_session(&self, load: EventLoad) -> Result<()> {
         let (found, expected) = (self.end_and_count()?, load.expected().values().sum::<u64>());
         ensure!(found == expected, "LTTng kept {found} events of {expected}");
         Ok(())

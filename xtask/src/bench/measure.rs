@@ -67,7 +67,7 @@ mod tests {
     use tracewright_testkit::Scratch;
 
     #[test]
-    fn a_run_has_the_programs_memory_and_figures() {
+    fn a_run_has_the_programs_memory_and_measurements() {
         let scratch = Scratch::new();
         let program = "block = b'x' * 200_000_000; print('cost: 14.5 ns')";
         let run = Run::of(Command::new("python3").args(["-c", program]), scratch.dir()).unwrap();

@@ -4,18 +4,18 @@ mod calls;
 mod cpython;
 mod emitter;
 mod events;
+mod interleave;
 mod live;
 mod locks;
 mod lttng;
+mod lttng_compat;
 mod measure;
 mod page;
 mod print;
-mod race;
 mod record;
 mod report;
 mod scale;
 mod scripts;
-mod stand_in;
 mod start;
 mod table;
 mod verdict;
@@ -35,7 +35,7 @@ const ALL: &[Benchmark] = &[
     events::BENCHMARK,
     print::BENCHMARK,
     start::BENCHMARK,
-    stand_in::BENCHMARK,
+    lttng_compat::BENCHMARK,
     calls::COUNT,
     calls::CALLS,
     scripts::SCRIPTS,

@@ -1,9 +1,9 @@
 //! Printing events, beside babeltrace2.
 
 use super::emitter::{Emitter, Kind};
+use super::interleave::{Candidate, WALL, run_interleaved};
 use super::lttng::{self, Lttng};
 use super::measure::Run;
-use super::race::{Contender, WALL, race};
 use super::verdict::{Target, Verdict};
 use super::{Bench, Benchmark};
 use anyhow::{Result, ensure};
@@ -32,11 +32,11 @@ fn speed(bench: &Bench, ours: &Emitter) -> Result<Verdict> {
     ours.firing(KIND, EVENTS).record(bench, &file)?;
     print_and_count(bench, &file, EVENTS)?;
 
-    let contenders = [
+    let candidates = [
         discarding_output("tracewright print", bench.tracewright("print").arg(&file)),
         discarding_output("babeltrace2", Command::new("babeltrace2").arg(trace)),
     ];
-    let [ours, babeltrace] = race(bench, &format!("{EVENTS} events"), 2, contenders)?;
+    let [ours, babeltrace] = run_interleaved(bench, &format!("{EVENTS} events"), 2, candidates)?;
     fs::remove_file(file)?;
     let ratio = babeltrace.ratio_to(&ours, WALL)?;
     Ok(Verdict::new("print: babeltrace2's time / ours", ratio, Target::AtLeast(20.0)))
@@ -62,8 +62,8 @@ pub fn print_and_count(bench: &Bench, file: &Path, expected: u64) -> Result<Run>
 }
 
 /// Nothing is left to inspect, so the caller counts the events beforehand.
-pub fn discarding_output(name: &'static str, command: &Command) -> Contender<'static> {
-    Contender::new(name, in_shell("exec \"$@\" >/dev/null", command), |_| Ok(vec![]))
+pub fn discarding_output(name: &'static str, command: &Command) -> Candidate<'static> {
+    Candidate::new(name, in_shell("exec \"$@\" >/dev/null", command), |_| Ok(vec![]))
 }
 
 fn in_shell(script: &str, command: &Command) -> Command {

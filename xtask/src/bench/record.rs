@@ -1,8 +1,8 @@
 //! What recording costs the program and the disk, beside perf.
 
 use super::cpython::{self, Recording, SAMPLES, Workload};
+use super::interleave::{Candidate, Measurements, Metric, Series, run_interleaved};
 use super::measure::Run;
-use super::race::{Contender, Figures, Metric, Series, race};
 use super::verdict::{Target, Verdict};
 use super::{Bench, Benchmark};
 use anyhow::Result;
@@ -40,17 +40,17 @@ fn run(bench: &Bench) -> Result<Vec<Verdict>> {
 
 fn compare(bench: &Bench, workload: Workload, rounds: usize) -> Result<[Series; 2]> {
     let (our_file, perf_file) = (bench.dir.join("record.twr"), bench.dir.join("record.perf.data"));
-    let contenders = [
-        Contender::new("not recorded", workload.alone(), |run| Ok(vec![pass_time(run)?])),
-        Contender::new("tracewright record", workload.under_tracewright(bench, &our_file), |run| {
-            figures(pass_time(run)?, workload.check_our_recording(bench, &our_file)?)
+    let candidates = [
+        Candidate::new("not recorded", workload.alone(), |run| Ok(vec![pass_time(run)?])),
+        Candidate::new("tracewright record", workload.under_tracewright(bench, &our_file), |run| {
+            measurements(pass_time(run)?, workload.check_our_recording(bench, &our_file)?)
         }),
-        Contender::new("perf record --call-graph dwarf", workload.under_perf(&perf_file), |run| {
-            figures(pass_time(run)?, workload.check_perf_data(bench, &perf_file)?)
+        Candidate::new("perf record --call-graph dwarf", workload.under_perf(&perf_file), |run| {
+            measurements(pass_time(run)?, workload.check_perf_data(bench, &perf_file)?)
         }),
     ];
     let title = format!("{} s at {} Hz", workload.cpu_seconds, workload.hertz);
-    let [_, ours, perf] = race(bench, &title, rounds, contenders)?;
+    let [_, ours, perf] = run_interleaved(bench, &title, rounds, candidates)?;
     Ok([ours, perf])
 }
 
@@ -59,7 +59,7 @@ fn pass_time(run: &Run) -> Result<(Metric, f64)> {
 }
 
 /// Removes the file, so that the next round has none to set aside.
-fn figures(pass_time: (Metric, f64), recording: Recording) -> Result<Figures> {
+fn measurements(pass_time: (Metric, f64), recording: Recording) -> Result<Measurements> {
     let size = fs::metadata(&recording.path)?.len() as f64;
     fs::remove_file(&recording.path)?;
     Ok(vec![pass_time, (FILE_SIZE, size), (SAMPLES, recording.samples)])

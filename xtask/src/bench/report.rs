@@ -1,7 +1,7 @@
 //! Reporting on a perf.data, beside perf and samply.
 
 use super::cpython::{self, INTERPRETER_LOOP, Workload};
-use super::race::{Contender, WALL, race};
+use super::interleave::{Candidate, WALL, run_interleaved};
 use super::verdict::{Target, Verdict};
 use super::{Bench, Benchmark};
 use crate::cargo;
@@ -24,18 +24,18 @@ fn run(bench: &Bench) -> Result<Vec<Verdict>> {
     let mut perf = Command::new("perf");
     perf.args(["report", "--stdio", "--no-inline", "-i"]).arg(&recording.path);
 
-    let contenders = [
+    let candidates = [
         recording.our_report(bench, "tracewright report")?,
-        Contender::new("perf report --stdio --no-inline", perf, |run| {
+        Candidate::new("perf report --stdio --no-inline", perf, |run| {
             run.text_after(INTERPRETER_LOOP).map(|_| vec![])
         }),
-        Contender::new("samply import -s", samply, |_| {
+        Candidate::new("samply import -s", samply, |_| {
             ensure!(fs::metadata(&profile)?.len() > 0, "{} is empty", profile.display());
             fs::remove_file(&profile)?;
             Ok(vec![])
         }),
     ];
-    let [ours, perf, samply] = race(bench, "One perf.data", 5, contenders)?;
+    let [ours, perf, samply] = run_interleaved(bench, "One perf.data", 5, candidates)?;
     Ok(vec![
         Verdict::new(
             "report: perf's time / ours",

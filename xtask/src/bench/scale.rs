@@ -1,8 +1,8 @@
 //! How `report` grows with the number of samples.
 
 use super::cpython::{self, Recording, Workload};
+use super::interleave::{PEAK_RSS, WALL, run_interleaved};
 use super::measure::Run;
-use super::race::{PEAK_RSS, WALL, race};
 use super::verdict::{Target, Verdict};
 use super::{Bench, Benchmark};
 use anyhow::Result;
@@ -33,8 +33,8 @@ fn record(bench: &Bench, workload: Workload) -> Result<Recording> {
 }
 
 fn growth(bench: &Bench, kind: &str, small: Recording, large: Recording) -> Result<[Verdict; 2]> {
-    let contenders = [small.our_report(bench, "small")?, large.our_report(bench, "large")?];
-    let [small, large] = race(bench, &format!("Reporting on {kind}"), 5, contenders)?;
+    let candidates = [small.our_report(bench, "small")?, large.our_report(bench, "large")?];
+    let [small, large] = run_interleaved(bench, &format!("Reporting on {kind}"), 5, candidates)?;
     let verdict = |what, metric, limit| {
         let what = format!("scale: {what} for ten times the samples, {kind}");
         anyhow::Ok(Verdict::new(what, large.ratio_to(&small, metric)?, Target::AtMost(limit)))

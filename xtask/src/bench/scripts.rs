@@ -2,8 +2,8 @@
 
 use super::calls::shell;
 use super::emitter::{self, COST};
+use super::interleave::{Candidate, WALL, run_interleaved};
 use super::measure::Run;
-use super::race::{Contender, WALL, race};
 use super::verdict::Target::{AtLeast, AtMost};
 use super::verdict::Verdict;
 use super::{Bench, Benchmark};
@@ -24,9 +24,9 @@ fn check_calls(run: &Run, expected: u64) -> Result<()> {
 }
 
 /// Its cost is of the whole run, so that a backlog counts.
-fn ours(bench: &Bench, calls: u64) -> Contender<'_> {
+fn ours(bench: &Bench, calls: u64) -> Candidate<'_> {
     let script = format!("exec \"$TW\" run $SOURCES/latency.stp -- ./caller {calls} 1");
-    Contender::new("tracewright run", shell(bench, &script), move |run| {
+    Candidate::new("tracewright run", shell(bench, &script), move |run| {
         let cost = (calls > 1).then(|| (COST, run.wall_seconds * 1e9 / calls as f64));
         check_calls(run, calls).map(|()| Vec::from_iter(cost))
     })
@@ -44,13 +44,14 @@ fn run(bench: &Bench) -> Result<Vec<Verdict>> {
         "exec unshare -m sh -ec 'mount -t tracefs none /sys/kernel/tracing
          exec bpftrace $SOURCES/latency.bt -c \"./caller {CALLS} 1\"'"
     );
-    let theirs = Contender::new("bpftrace", shell(bench, &script), |run| {
+    let theirs = Candidate::new("bpftrace", shell(bench, &script), |run| {
         check_calls(run, CALLS).and_then(|()| emitter::cost(run))
     });
     let [sustained, theirs] =
-        race(bench, "A call's entry and return", 5, [ours(bench, 40 * CALLS), theirs])?;
-    let alone = Contender::new("not probed", shell(bench, "exec ./caller 1 1"), |_| Ok(Vec::new()));
-    let [short, alone] = race(bench, "A program that makes one call", 9, [ours(bench, 1), alone])?;
+        run_interleaved(bench, "A call's entry and return", 5, [ours(bench, 40 * CALLS), theirs])?;
+    let alone = Candidate::new("not probed", shell(bench, "exec ./caller 1 1"), |_| Ok(Vec::new()));
+    let [short, alone] =
+        run_interleaved(bench, "A program that makes one call", 9, [ours(bench, 1), alone])?;
     Ok(vec![
         Verdict::new(
             "scripts: bpftrace's cost / ours",

@@ -1,8 +1,8 @@
 //! What it costs to start a recording, and to follow each further process.
 
 use super::emitter::{self, COST};
+use super::interleave::{Candidate, Measurements, Metric, run_interleaved};
 use super::measure::Run;
-use super::race::{Contender, Figures, Metric, race};
 use super::verdict::{Target, Verdict};
 use super::{Bench, Benchmark};
 use crate::tracepoints;
@@ -42,13 +42,14 @@ fn first_process(
     rounds: usize,
 ) -> Result<Verdict> {
     let wall = |run: &Run| Ok(vec![(WALL_MS, run.wall_seconds)]);
-    let contenders = alone_and_recorded(bench, Command::new(tiny), 1, wall).map(|contender| {
-        contender.prepared_by(move || {
+    let candidates = alone_and_recorded(bench, Command::new(tiny), 1, wall).map(|candidate| {
+        candidate.prepared_by(move || {
             std::thread::sleep(pause);
             Ok(())
         })
     });
-    let [alone, recorded] = race(bench, &format!("One process, {when}"), rounds, contenders)?;
+    let [alone, recorded] =
+        run_interleaved(bench, &format!("One process, {when}"), rounds, candidates)?;
     let added = recorded.excess_over(&alone, WALL_MS)? / WALL_MS.unit;
     let what = format!("start: added by a recording, {when}");
     Ok(Verdict::new(what, added, Target::AtMost(15.0)).in_unit("ms"))
@@ -58,8 +59,9 @@ fn further_processes(bench: &Bench, tiny: &Path) -> Result<Verdict> {
     const PROCESSES: u64 = 500;
     let mut launcher = Command::new(tracepoints::build(&bench.executable, "launcher", &bench.dir)?);
     launcher.arg(PROCESSES.to_string()).arg(tiny);
-    let contenders = alone_and_recorded(bench, launcher, PROCESSES, emitter::cost);
-    let [alone, recorded] = race(bench, &format!("{PROCESSES} processes"), 5, contenders)?;
+    let candidates = alone_and_recorded(bench, launcher, PROCESSES, emitter::cost);
+    let [alone, recorded] =
+        run_interleaved(bench, &format!("{PROCESSES} processes"), 5, candidates)?;
     let added = recorded.excess_over(&alone, COST)? / 1e6;
     Ok(Verdict::new("start: added to each further process", added, Target::AtMost(1.0))
         .in_unit("ms"))
@@ -69,14 +71,14 @@ fn alone_and_recorded(
     bench: &Bench,
     program: Command,
     events: u64,
-    figures: fn(&Run) -> Result<Figures>,
-) -> [Contender<'_>; 2] {
+    measurements: fn(&Run) -> Result<Measurements>,
+) -> [Candidate<'_>; 2] {
     let file = bench.dir.join("start.twr");
     let record = tracepoints::record(&bench.executable, "x:*", &file, &program);
-    let recorded = Contender::new("tracewright record", record, move |run| {
+    let recorded = Candidate::new("tracewright record", record, move |run| {
         tracepoints::check_counts(&bench.executable, &file, &[("x:ran".into(), events)].into())?;
         fs::remove_file(&file)?;
-        figures(run)
+        measurements(run)
     });
-    [Contender::new("not recorded", program, figures), recorded]
+    [Candidate::new("not recorded", program, measurements), recorded]
 }

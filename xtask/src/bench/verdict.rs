@@ -12,15 +12,15 @@ pub enum Target {
 
 pub struct Verdict {
     what: String,
-    figure: f64,
+    value: f64,
     target: Target,
     /// A ratio has none.
     unit: Option<&'static str>,
 }
 
 impl Verdict {
-    pub fn new(what: impl Into<String>, figure: f64, target: Target) -> Self {
-        Self { what: what.into(), figure, target, unit: None }
+    pub fn new(what: impl Into<String>, value: f64, target: Target) -> Self {
+        Self { what: what.into(), value, target, unit: None }
     }
 
     /// Makes the figure and its target absolute.
@@ -30,12 +30,12 @@ impl Verdict {
 
     pub fn is_met(&self) -> bool {
         // A zero, or a division by one, comes from a broken measurement.
-        self.figure.is_normal()
+        self.value.is_normal()
             && match self.target {
-                Target::Above(limit) => self.figure > limit,
-                Target::AtLeast(limit) => self.figure >= limit,
-                Target::AtMost(limit) => self.figure <= limit,
-                Target::Below(limit) => self.figure < limit,
+                Target::Above(limit) => self.value > limit,
+                Target::AtLeast(limit) => self.value >= limit,
+                Target::AtMost(limit) => self.value <= limit,
+                Target::Below(limit) => self.value < limit,
             }
     }
 
@@ -48,7 +48,7 @@ impl Verdict {
         };
         let result = if self.is_met() { "met" } else { "MISSED" };
         let unit = self.unit.map_or(String::new(), |unit| format!(" {unit}"));
-        vec![self.what.clone(), table::number(self.figure) + &unit, target + &unit, result.into()]
+        vec![self.what.clone(), table::number(self.value) + &unit, target + &unit, result.into()]
     }
 }
 
@@ -71,8 +71,8 @@ mod tests {
     }
 
     #[test]
-    fn an_absolute_figure_shows_its_unit() {
-        let row = |figure| Verdict::new("peak", figure, Below(200.0)).in_unit("MB").row();
+    fn an_absolute_value_shows_its_unit() {
+        let row = |value| Verdict::new("peak", value, Below(200.0)).in_unit("MB").row();
         assert_eq!(row(35.0), ["peak", "35.0 MB", "< 200 MB", "met"]);
         assert_eq!(row(200.0)[3], "MISSED");
     }

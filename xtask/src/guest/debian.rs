@@ -18,7 +18,7 @@ const HEADERS: &str = "liblttng-ust-dev liburcu-dev systemtap-sdt-dev";
 const MODULES: &str = "virtio virtio_ring virtio_mmio virtio_pci virtio_pci_legacy_dev \
     virtio_pci_modern_dev virtio_console binfmt_misc dummy loop";
 /// Every byte is copied under emulation, at each boot.
-const LEFT_OUT: &str = "./usr/share/* ./usr/include/* ./usr/lib/python3* ./usr/lib/*/perl* \
+const EXCLUDED: &str = "./usr/share/* ./usr/include/* ./usr/lib/python3* ./usr/lib/*/perl* \
     ./usr/lib/*/gconv/* ./usr/bin/python3* ./usr/bin/perl* ./usr/bin/trace *.a";
 
 pub struct System(PathBuf);
@@ -28,8 +28,8 @@ impl System {
         let wanted = (arch.kernel_package, PROGRAMS, HEADERS);
         let name = format!("packages-{}", arch.name);
         let packages = cache::folder("guest", &name, wanted, |folder| download(arch, folder))?;
-        let (name, recipe) = (format!("system-{}", arch.name), (wanted, MODULES, LEFT_OUT));
-        cache::folder("guest", &name, recipe, |folder| Self(folder.into()).unpack(&packages))
+        let (name, cache_key) = (format!("system-{}", arch.name), (wanted, MODULES, EXCLUDED));
+        cache::folder("guest", &name, cache_key, |folder| Self(folder.into()).unpack(&packages))
             .map(Self)
     }
 
@@ -58,7 +58,7 @@ impl System {
                 apt::extract(&package, &root)?;
             }
         }
-        pack(&root, LEFT_OUT, File::create(self.archive())?)
+        pack(&root, EXCLUDED, File::create(self.archive())?)
     }
 
     fn unpack_kernel(&self, package: &Path) -> Result<()> {
@@ -92,9 +92,9 @@ fn download(arch: &Arch, folder: &Path) -> Result<()> {
     apt.finish()
 }
 
-/// Appends a folder to an initramfs, but for the paths that match the globs of `left_out`.
-pub fn pack(folder: &Path, left_out: &str, archive: File) -> Result<()> {
+/// Appends a folder to an initramfs, but for the paths that match the globs of `excluded`.
+pub fn pack(folder: &Path, excluded: &str, archive: File) -> Result<()> {
     let line = r#"find . "$@" -print0 | cpio --quiet -0 -o -H newc -R 0:0"#;
-    let tests = left_out.split_whitespace().flat_map(|glob| ["!", "-path", glob]);
+    let tests = excluded.split_whitespace().flat_map(|glob| ["!", "-path", glob]);
     run(pipeline(line, folder).args(tests).stdout(archive))
 }

@@ -39,14 +39,14 @@ pub struct HostTools {
     root: PathBuf,
     rust_sysroot: Option<PathBuf>,
     temp_dir: TempDir,
-    busy: Mutex<HashMap<PathBuf, Arc<Mutex<()>>>>,
+    folder_locks: Mutex<HashMap<PathBuf, Arc<Mutex<()>>>>,
 }
 
 impl HostTools {
     pub fn new(arch: &'static Arch, root: PathBuf, rust_sysroot: Option<PathBuf>) -> Result<Self> {
         // A short name, since tests put sockets below it.
         let temp_dir = tempfile::Builder::new().prefix("tw").tempdir_in("/tmp")?;
-        Ok(Self { arch, root, rust_sysroot, temp_dir, busy: Mutex::default() })
+        Ok(Self { arch, root, rust_sysroot, temp_dir, folder_locks: Mutex::default() })
     }
 
     /// The guest's `TMPDIR`. The host has the same path, so the paths in DWARF are true in both.
@@ -68,8 +68,9 @@ impl HostTools {
         let is_scratch = folder.parent() == Some(self.temp_dir()) && folder.file_name().is_some();
         ensure!(is_scratch, "{} is not in {}", folder.display(), self.temp_dir().display());
         // Commands in one folder take turns, since each starts from its own copy of it.
-        let turn = Arc::clone(self.busy.lock().unwrap().entry(folder.clone()).or_default());
-        let _turn = turn.lock().unwrap();
+        let folder_lock =
+            Arc::clone(self.folder_locks.lock().unwrap().entry(folder.clone()).or_default());
+        let _guard = folder_lock.lock().unwrap();
         cache::recreate(folder)?;
         request.files.write(folder)?;
         let before = Tree::read(folder, |_| true)?;

@@ -1,9 +1,9 @@
 //! `cargo xtask guest`: Tracewright on Debian's kernels, under QEMU.
 
 mod arch;
+mod compare_with_host;
 mod cross;
 mod debian;
-mod homecoming;
 mod host_tools;
 mod image;
 mod machine;
@@ -102,8 +102,8 @@ fn test(arch: &'static Arch, args: &[impl AsRef<str>]) -> Result<u8> {
     let words: Vec<_> =
         paths.into_iter().chain(args.iter().map(|arg| quote(arg.as_ref()))).collect();
     let status = boot(arch, Some(&[&tracewright, &tests]), &words.join(" "))?;
-    if args.iter().any(|arg| arg.as_ref() == homecoming::SCENARIO) {
-        homecoming::compare(&results(arch).join("out"))?;
+    if args.iter().any(|arg| arg.as_ref() == compare_with_host::SCENARIO) {
+        compare_with_host::compare(&results(arch).join("out"))?;
     }
     Ok(status)
 }

@@ -77,7 +77,7 @@ mod tests {
     }
 
     #[test]
-    fn a_slip_cannot_drop_a_test_quietly() {
+    fn a_typo_cannot_drop_a_test_quietly() {
         for list in ["a::b armv7 pcc64le", "a::b armv7\na::c", "a::b x86_64"] {
             assert!(names_for("armv7", list).is_err(), "{list}");
         }

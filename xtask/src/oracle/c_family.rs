@@ -1,6 +1,6 @@
 //! A generated program in C or C++.
 
-use super::model::{CALLS, FUNCTIONS_A_CALLER, Function, Kind, Program, Slot, TABLE_SIZE};
+use super::model::{CALLS, FUNCTIONS_PER_CALLER, Function, Kind, Program, Slot, TABLE_SIZE};
 
 const PRELUDE: &str = "#include <stdint.h>
 volatile int64_t sink;
@@ -27,7 +27,7 @@ fn type_name(kind: Kind) -> String {
         Kind::Signed(bits) => format!("int{bits}_t"),
         Kind::Unsigned(bits) => format!("uint{bits}_t"),
         Kind::Float(bits) => if bits == 32 { "float" } else { "double" }.into(),
-        Kind::Record(name) => name.into(),
+        Kind::Struct(name) => name.into(),
     }
 }
 
@@ -37,14 +37,14 @@ fn value(program: &Program, slot: &Slot) -> String {
         false => format!("table[({} + turn) % {TABLE_SIZE}]", slot.first),
     };
     match slot.kind {
-        Kind::Record(name) => format!("make_{name}({number})"),
+        Kind::Struct(name) => format!("make_{name}({number})"),
         Kind::Float(_) => format!("({})({number} % 1000) / 4", type_name(slot.kind)),
         _ => format!("({}){number}", type_name(slot.kind)),
     }
 }
 
 fn consume(slot: &Slot, expression: &str) -> String {
-    let member = if matches!(slot.kind, Kind::Record(_)) { ".v" } else { "" };
+    let member = if matches!(slot.kind, Kind::Struct(_)) { ".v" } else { "" };
     format!("sink = sink ^ (int64_t){expression}{member};")
 }
 
@@ -60,7 +60,7 @@ fn definition(program: &Program, number: usize, function: &Function) -> String {
         function.result.map(|it| format!("return {};", value(program, &it))).unwrap_or_default();
     let linkage = if function.is_exported { "" } else { "static" };
     let convention =
-        if function.is_foreign && cfg!(target_arch = "x86_64") { ", ms_abi" } else { "" };
+        if function.has_other_convention && cfg!(target_arch = "x86_64") { ", ms_abi" } else { "" };
     format!(
         "{linkage} __attribute__((noinline{convention})) {result} f_{number}({parameters}) {{\n\
          sink = {number};\n{uses}\n{ending}\n}}\n"
@@ -78,7 +78,7 @@ pub fn write(program: &Program, is_cpp: bool) -> String {
     lines.push(format!("volatile int64_t table[] = {{{}}};", program.table_text("LL")));
     let numbered: Vec<_> = program.functions.iter().enumerate().collect();
     lines.extend(numbered.iter().map(|&(number, it)| definition(program, number, it)));
-    for (caller, callees) in numbered.chunks(FUNCTIONS_A_CALLER).enumerate() {
+    for (caller, callees) in numbered.chunks(FUNCTIONS_PER_CALLER).enumerate() {
         lines.push(format!("__attribute__((noinline)) void caller_{caller}(void) {{"));
         lines.extend(callees.iter().map(|&(number, it)| call(program, number, it)));
         lines.push("}".into());

@@ -1,6 +1,6 @@
 //! Compares our count of every function of a real program with callgrind's.
 
-use super::Bench;
+use super::TestDir;
 use super::tally::Tally;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -31,9 +31,9 @@ fn is_inside_one_call(caller: &str, callee: &str) -> bool {
 }
 
 /// The symbols at each function's start.
-fn symbols(bench: &Bench) -> Result<BTreeMap<u64, Vec<String>>> {
+fn symbols(dir: &TestDir) -> Result<BTreeMap<u64, Vec<String>>> {
     let mut all = BTreeMap::<_, Vec<_>>::new();
-    for line in bench.sh("nm --defined-only corpus")?.lines() {
+    for line in dir.sh("nm --defined-only corpus")?.lines() {
         if let [address, "t" | "T" | "W", symbol] = line.split(' ').collect::<Vec<_>>()[..] {
             all.entry(u64::from_str_radix(address, 16)?).or_default().push(symbol.to_owned());
         }
@@ -42,14 +42,14 @@ fn symbols(bench: &Bench) -> Result<BTreeMap<u64, Vec<String>>> {
 }
 
 /// Callgrind takes a jump to a function's start for a call, as we do.
-fn counts(bench: &Bench, symbols: &BTreeMap<u64, Vec<String>>) -> Result<BTreeMap<String, u64>> {
+fn counts(dir: &TestDir, symbols: &BTreeMap<u64, Vec<String>>) -> Result<BTreeMap<String, u64>> {
     let options =
         "--demangle=no --dump-instr=yes --compress-pos=no --compress-strings=no --separate-recs=1";
-    bench.sh(&format!(
+    dir.sh(&format!(
         "valgrind -q --tool=callgrind {options} --callgrind-out-file=calls ./corpus >/dev/null"
     ))?;
     let (mut counts, mut caller) = (BTreeMap::new(), "");
-    let text = std::fs::read_to_string(bench.folder.join("calls"))?;
+    let text = std::fs::read_to_string(dir.folder.join("calls"))?;
     for line in text.lines() {
         caller = line.strip_prefix("fn=").unwrap_or(caller);
         let Some((count, rest)) = line.strip_prefix("calls=").and_then(|it| it.split_once(" 0x"))
@@ -65,12 +65,12 @@ fn counts(bench: &Bench, symbols: &BTreeMap<u64, Vec<String>>) -> Result<BTreeMa
     Ok(counts)
 }
 
-pub fn examine(bench: &Bench, build: &str) -> Result<Tally> {
-    bench.sh(&format!("ORACLE='{}'; {build}", workspace_root().join("xtask/oracle").display()))?;
-    let symbols = symbols(bench)?;
-    let truth = counts(bench, &symbols)?;
-    bench.sh("\"$1\" record -q --count 'corpus:*' ./corpus >/dev/null 2>&1")?;
-    let report = bench.report("flat")?;
+pub fn check(dir: &TestDir, build: &str) -> Result<Tally> {
+    dir.sh(&format!("ORACLE='{}'; {build}", workspace_root().join("xtask/oracle").display()))?;
+    let symbols = symbols(dir)?;
+    let expected = counts(dir, &symbols)?;
+    dir.sh("\"$1\" record -q --count 'corpus:*' ./corpus >/dev/null 2>&1")?;
+    let report = dir.report("flat")?;
     let name_in =
         |row: &Value| without_remarks(row["function"].as_str().unwrap_or_default()).to_owned();
     let mut ours = BTreeMap::<_, u64>::new();
@@ -89,13 +89,13 @@ pub fn examine(bench: &Bench, build: &str) -> Result<Tally> {
     }
 
     let mut tally = Tally::default();
-    let names: BTreeSet<_> = truth.keys().chain(ours.keys()).collect();
+    let names: BTreeSet<_> = expected.keys().chain(ours.keys()).collect();
     for name in names.into_iter().filter(|name| !START_UP.contains(&name.as_str())) {
         let found = (!unknown.contains(name)).then(|| ours.get(name).unwrap_or(&0));
         tally.compare(
             &format!("the calls of {name}"),
             &json!(found),
-            &json!(truth.get(name).unwrap_or(&0)),
+            &json!(expected.get(name).unwrap_or(&0)),
             Value::eq,
         );
     }

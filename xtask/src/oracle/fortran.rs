@@ -1,6 +1,6 @@
 //! A generated program in Fortran, whose arguments are passed by reference.
 
-use super::model::{CALLS, FUNCTIONS_A_CALLER, Function, Kind, Program, Slot, TABLE_SIZE};
+use super::model::{CALLS, FUNCTIONS_PER_CALLER, Function, Kind, Program, Slot, TABLE_SIZE};
 
 const PRELUDE: &str = "module corpus
 implicit none
@@ -16,14 +16,14 @@ fn type_name(kind: Kind) -> String {
     match kind {
         Kind::Signed(bits) | Kind::Unsigned(bits) => format!("integer({})", bits / 8),
         Kind::Float(bits) => format!("real({})", bits / 8),
-        Kind::Record(name) => format!("type({name})"),
+        Kind::Struct(name) => format!("type({name})"),
     }
 }
 
 fn value(program: &Program, slot: &Slot) -> String {
     let number = format!("table(mod({} + turn, {TABLE_SIZE}))", slot.first);
     match (slot.kind, program.value(slot, 0).filter(|_| slot.is_constant)) {
-        (Kind::Record(name), _) => format!("{name}(mod({number}, 100_8))"),
+        (Kind::Struct(name), _) => format!("{name}(mod({number}, 100_8))"),
         (Kind::Float(bits), None) => format!("real(mod({number}, 1000_8), {}) / 4", bits / 8),
         (Kind::Float(bits), Some(constant)) => format!("real({constant}, {})", bits / 8),
         (Kind::Signed(bits) | Kind::Unsigned(bits), constant) => {
@@ -33,7 +33,7 @@ fn value(program: &Program, slot: &Slot) -> String {
 }
 
 fn consume(slot: &Slot, variable: &str) -> String {
-    let member = if matches!(slot.kind, Kind::Record(_)) { "%v" } else { "" };
+    let member = if matches!(slot.kind, Kind::Struct(_)) { "%v" } else { "" };
     format!("sink = ieor(sink, int({variable}{member}, 8))")
 }
 
@@ -43,14 +43,14 @@ fn definition(program: &Program, number: usize, function: &Function) -> Vec<Stri
     let (word, clause) =
         if function.result.is_some() { ("function", "result(it)") } else { ("subroutine", "") };
     let mut lines = vec![format!("{word} f_{number}({names}) {clause}")];
-    let passing = if function.is_foreign { ", value" } else { "" };
+    let passing = if function.has_other_convention { ", value" } else { "" };
     lines.extend(numbered().map(|(at, it)| format!("{}{passing} :: p{at}", type_name(it.kind))));
     lines.extend(function.result.map(|it| format!("{} :: it", type_name(it.kind))));
     lines.push(format!("sink = {number}"));
     // A caller need not store a value that is passed by reference and never read.
     lines.extend(
         numbered()
-            .filter(|(_, it)| it.is_used || !function.is_foreign)
+            .filter(|(_, it)| it.is_used || !function.has_other_convention)
             .map(|(at, it)| consume(it, &format!("p{at}"))),
     );
     lines.extend(function.result.map(|it| format!("it = {}", value(program, &it))));
@@ -79,7 +79,7 @@ pub fn write(program: &Program) -> String {
     );
     lines.push("contains".into());
     lines.extend(numbered.iter().flat_map(|&(number, it)| definition(program, number, it)));
-    for (caller, callees) in numbered.chunks(FUNCTIONS_A_CALLER).enumerate() {
+    for (caller, callees) in numbered.chunks(FUNCTIONS_PER_CALLER).enumerate() {
         lines.push(format!("subroutine caller_{caller}()"));
         lines.extend(callees.iter().map(|&(number, it)| call(program, number, it)));
         lines.push("end subroutine".into());

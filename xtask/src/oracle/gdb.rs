@@ -1,6 +1,6 @@
 //! What gdb shows of the first call of each generated function.
 
-use super::Bench;
+use super::TestDir;
 use super::model::{Language, Program};
 use anyhow::Result;
 use std::collections::BTreeMap;
@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 /// By the function's number, and by `pN` or `return`.
 pub type Answers = BTreeMap<(usize, String), String>;
 
-pub fn ask(bench: &Bench, program: &Program, language: Language) -> Result<Answers> {
+pub fn ask(dir: &TestDir, program: &Program, language: Language) -> Result<Answers> {
     let scope = if language == Language::C { "" } else { "corpus::" };
-    let mut gdb = bench.command("gdb");
+    let mut gdb = dir.command("gdb");
     gdb.args([
         "-nx",
         "-batch",

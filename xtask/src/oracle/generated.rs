@@ -1,8 +1,8 @@
 //! Compares the recording of a generated program with what the generator knows.
 
-use super::model::{CALLS, FUNCTIONS_A_CALLER, Language, Program, Slot};
+use super::model::{CALLS, FUNCTIONS_PER_CALLER, Language, Program, Slot};
 use super::tally::Tally;
-use super::{Bench, gdb};
+use super::{TestDir, gdb};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use tracewright_pattern::plain_name;
@@ -12,27 +12,27 @@ fn number_in(name: &Value) -> Option<usize> {
     plain_name(name.as_str()?).rsplit_once('_')?.1.parse().ok()
 }
 
-fn is_same(found: &Value, truth: &Value) -> bool {
-    found == truth || (truth.is_f64() && found.as_f64() == truth.as_f64())
+fn is_same(found: &Value, expected: &Value) -> bool {
+    found == expected || (expected.is_f64() && found.as_f64() == expected.as_f64())
 }
 
-pub fn examine(bench: &Bench, language: Language, seed: u64, build: &str) -> Result<Tally> {
+pub fn check(dir: &TestDir, language: Language, seed: u64, build: &str) -> Result<Tally> {
     let program = Program::generate(language, seed);
-    std::fs::write(bench.folder.join(language.file_name()), language.write(&program))?;
-    bench.sh(build)?;
-    bench.sh("\"$1\" record -q --calls 'corpus:f_*' --args ./corpus 2>/dev/null")?;
+    std::fs::write(dir.folder.join(language.file_name()), language.write(&program))?;
+    dir.sh(build)?;
+    dir.sh("\"$1\" record -q --calls 'corpus:f_*' --args ./corpus 2>/dev/null")?;
     let mut tally = Tally::default();
-    compare_pairs(&program, &bench.report("pairs")?["rows"], &mut tally);
+    compare_pairs(&program, &dir.report("pairs")?["rows"], &mut tally);
 
     let mut calls = vec![[Vec::new(), Vec::new()]; program.functions.len()];
-    for line in bench.sh("\"$1\" print --json 2>/dev/null")?.lines() {
+    for line in dir.sh("\"$1\" print --json 2>/dev/null")?.lines() {
         let record: Value = serde_json::from_str(line)?;
         let side = ["enter", "leave"].iter().position(|kind| record["kind"] == *kind);
         if let Some((side, number)) = side.zip(number_in(&record["name"])) {
             calls[number][side].push(record);
         }
     }
-    let answers = gdb::ask(bench, &program, language)?;
+    let answers = gdb::ask(dir, &program, language)?;
     ensure!(answers.len() > program.functions.len(), "gdb showed only {} values", answers.len());
     for (number, (function, [entries, returns])) in program.functions.iter().zip(&calls).enumerate()
     {
@@ -48,10 +48,10 @@ pub fn examine(bench: &Bench, language: Language, seed: u64, build: &str) -> Res
             let answer =
                 answers.get(&(number, name.into())).and_then(|it| it.parse::<Value>().ok());
             let gdb_knows = answer.is_some_and(|it| is_same(&it, &first));
-            tally.note_knowledge(gdb_knows, found.first().is_some_and(|it| !it.is_null()));
+            tally.count_coverage(gdb_knows, found.first().is_some_and(|it| !it.is_null()));
             for (call, found) in found.into_iter().enumerate() {
-                let truth = program.value(slot, call).unwrap_or_default();
-                tally.compare(&format!("{name} of {what}"), found, &truth, is_same);
+                let expected = program.value(slot, call).unwrap_or_default();
+                tally.compare(&format!("{name} of {what}"), found, &expected, is_same);
             }
         };
         for (position, slot) in function.parameters.iter().enumerate() {
@@ -78,9 +78,9 @@ fn compare_pairs(program: &Program, rows: &Value, tally: &mut Tally) {
         let own: Vec<_> = own.collect();
         let found: Value =
             own.iter().map(|it| json!([number_in(&it["caller"]), it["calls"]])).collect();
-        let truth = json!([[number / FUNCTIONS_A_CALLER, CALLS]]);
-        let is_doubted = found != truth && own.iter().any(|it| it["indirect"] == true);
-        let found = if is_doubted { Value::Null } else { found };
-        tally.compare(&format!("the callers of f_{number}"), &found, &truth, Value::eq);
+        let expected = json!([[number / FUNCTIONS_PER_CALLER, CALLS]]);
+        let is_uncertain = found != expected && own.iter().any(|it| it["indirect"] == true);
+        let found = if is_uncertain { Value::Null } else { found };
+        tally.compare(&format!("the callers of f_{number}"), &found, &expected, Value::eq);
     }
 }

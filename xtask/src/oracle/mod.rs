@@ -32,12 +32,12 @@ times with the programs' own, with gdb's and with callgrind's. A WORD keeps the 
   --executable FILE   use this `tracewright`, and build none";
 
 /// A folder with one program in it, named `corpus`.
-struct Bench<'a> {
+struct TestDir<'a> {
     folder: &'a Path,
     executable: &'a Path,
 }
 
-impl Bench<'_> {
+impl TestDir<'_> {
     /// Runs a line of bash there, in which `tracewright` is `$1`.
     fn sh(&self, line: &str) -> Result<String> {
         process::stdout_of(process::pipeline(line, self.folder).arg(self.executable))
@@ -90,7 +90,7 @@ pub fn run(args: &[&str]) -> Result<()> {
     let work = || {
         while let Some((build, number)) = next() {
             let tally =
-                examine(&build, 1000 * seed + number, &executable).unwrap_or_else(Tally::of_error);
+                check(&build, 1000 * seed + number, &executable).unwrap_or_else(Tally::of_error);
             tally.print(&build.command);
             total.lock().expect("nothing panics under the lock").add(tally);
         }
@@ -103,13 +103,13 @@ pub fn run(args: &[&str]) -> Result<()> {
     total.into_inner().expect("nothing panics under the lock").finish()
 }
 
-fn examine(build: &Build, seed: u64, executable: &Path) -> Result<Tally> {
+fn check(build: &Build, seed: u64, executable: &Path) -> Result<Tally> {
     let folder = tempfile::tempdir()?;
-    let bench = Bench { folder: folder.path(), executable };
+    let dir = TestDir { folder: folder.path(), executable };
     let tally = match build.subject {
-        Subject::Generated(language) => generated::examine(&bench, language, seed, &build.command),
-        Subject::Shares => shares::examine(&bench, seed, &build.command),
-        Subject::Real => callgrind::examine(&bench, &build.command),
+        Subject::Generated(language) => generated::check(&dir, language, seed, &build.command),
+        Subject::Shares => shares::check(&dir, seed, &build.command),
+        Subject::Real => callgrind::check(&dir, &build.command),
     }?;
     if tally.has_wrong() {
         println!("{} has the program and its recording", folder.keep().display());

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 pub const CALLS: usize = 16;
 pub const TABLE_SIZE: usize = 251;
-pub const FUNCTIONS_A_CALLER: usize = 6;
+pub const FUNCTIONS_PER_CALLER: usize = 6;
 const FUNCTIONS: usize = 48;
-const MOST_PARAMETERS: u64 = 11;
+const MAX_PARAMETERS: u64 = 11;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Language {
@@ -27,7 +27,7 @@ pub enum Kind {
     Unsigned(u32),
     Float(u32),
     /// By its name. It has a member `v`. Its value is not shown, but it moves the others.
-    Record(&'static str),
+    Struct(&'static str),
 }
 
 /// A parameter or a result.
@@ -47,7 +47,7 @@ pub struct Function {
     pub result: Option<Slot>,
     pub is_exported: bool,
     /// It has the language's other convention: `ms_abi`, `extern "C"` or `value`.
-    pub is_foreign: bool,
+    pub has_other_convention: bool,
 }
 
 pub struct Program {
@@ -57,9 +57,9 @@ pub struct Program {
 }
 
 /// SplitMix64.
-pub struct Dice(pub u64);
+pub struct Rng(pub u64);
 
-impl Dice {
+impl Rng {
     fn next(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -78,7 +78,7 @@ impl Dice {
     fn slot(&mut self, language: Language) -> Slot {
         let bits = self.pick(&[8, 16, 32, 32, 64, 64]);
         let kind = match self.next() % 8 {
-            0 => Kind::Record(self.pick(language.records())),
+            0 => Kind::Struct(self.pick(language.struct_names())),
             1 | 2 => Kind::Float(bits.max(32)),
             3 | 4 if language != Language::Fortran => Kind::Unsigned(bits),
             _ => Kind::Signed(bits),
@@ -88,9 +88,14 @@ impl Dice {
     }
 
     fn function(&mut self, language: Language) -> Function {
-        let parameters = (0..self.next() % MOST_PARAMETERS).map(|_| self.slot(language)).collect();
+        let parameters = (0..self.next() % MAX_PARAMETERS).map(|_| self.slot(language)).collect();
         let result = (!self.one_in(5)).then(|| self.slot(language));
-        Function { parameters, result, is_exported: self.one_in(2), is_foreign: self.one_in(6) }
+        Function {
+            parameters,
+            result,
+            is_exported: self.one_in(2),
+            has_other_convention: self.one_in(6),
+        }
     }
 }
 
@@ -104,7 +109,7 @@ impl Language {
         }
     }
 
-    fn records(self) -> &'static [&'static str] {
+    fn struct_names(self) -> &'static [&'static str] {
         const ALL: [&str; 9] =
             ["Pair", "Floats", "Mixed", "Big", "Small", "Methods", "Derived", "Owner", "Empty"];
         if self == Self::Cpp { &ALL } else { &ALL[..5] }
@@ -121,13 +126,13 @@ impl Language {
 
 impl Program {
     pub fn generate(language: Language, seed: u64) -> Self {
-        let mut dice = Dice(seed);
-        let table = (0..TABLE_SIZE).map(|_| dice.next().cast_signed()).collect();
-        Self { table, functions: (0..FUNCTIONS).map(|_| dice.function(language)).collect() }
+        let mut rng = Rng(seed);
+        let table = (0..TABLE_SIZE).map(|_| rng.next().cast_signed()).collect();
+        Self { table, functions: (0..FUNCTIONS).map(|_| rng.function(language)).collect() }
     }
 
     pub fn callers(&self) -> usize {
-        self.functions.len().div_ceil(FUNCTIONS_A_CALLER)
+        self.functions.len().div_ceil(FUNCTIONS_PER_CALLER)
     }
 
     /// The table as the elements of an array, each followed by `suffix`.
@@ -145,7 +150,7 @@ impl Program {
                 Some(json!(number.cast_unsigned() << (64 - bits) >> (64 - bits)))
             }
             Kind::Float(_) => Some(json!((number % 1000) as f64 / 4.0)),
-            Kind::Record(_) => None,
+            Kind::Struct(_) => None,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A generated program in Rust.
 
-use super::model::{CALLS, FUNCTIONS_A_CALLER, Function, Kind, Program, Slot, TABLE_SIZE};
+use super::model::{CALLS, FUNCTIONS_PER_CALLER, Function, Kind, Program, Slot, TABLE_SIZE};
 
 const PRELUDE: &str = "use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering::SeqCst};
 static SINK: AtomicI64 = AtomicI64::new(0);
@@ -18,7 +18,7 @@ fn type_name(kind: Kind) -> String {
         Kind::Signed(bits) => format!("i{bits}"),
         Kind::Unsigned(bits) => format!("u{bits}"),
         Kind::Float(bits) => format!("f{bits}"),
-        Kind::Record(name) => name.into(),
+        Kind::Struct(name) => name.into(),
     }
 }
 
@@ -28,14 +28,14 @@ fn value(program: &Program, slot: &Slot) -> String {
         false => format!("TABLE[({} + TURN.load(SeqCst)) % {TABLE_SIZE}]", slot.first),
     };
     match slot.kind {
-        Kind::Record(name) => format!("{name} {{ v: {number} as _, ..Default::default() }}"),
+        Kind::Struct(name) => format!("{name} {{ v: {number} as _, ..Default::default() }}"),
         Kind::Float(bits) => format!("({number} % 1000) as f{bits} / 4.0"),
         _ => format!("{number} as {}", type_name(slot.kind)),
     }
 }
 
 fn consume(slot: &Slot, expression: &str) -> String {
-    let member = if matches!(slot.kind, Kind::Record(_)) { ".v" } else { "" };
+    let member = if matches!(slot.kind, Kind::Struct(_)) { ".v" } else { "" };
     format!("consume({expression}{member} as i64);")
 }
 
@@ -47,7 +47,7 @@ fn definition(program: &Program, number: usize, function: &Function) -> String {
     let uses: String = used.map(|(at, it)| consume(it, &format!("p{at}"))).collect();
     let result = function.result.map_or("()".into(), |it| type_name(it.kind));
     let ending = function.result.map(|it| value(program, &it)).unwrap_or_default();
-    let convention = if function.is_foreign { "extern \"C\"" } else { "" };
+    let convention = if function.has_other_convention { "extern \"C\"" } else { "" };
     format!(
         "#[inline(never)]\n{convention} fn f_{number}({}) -> {result} {{\nconsume({number});\n{uses}\n{ending}\n}}",
         parameters.join(", ")
@@ -66,7 +66,7 @@ fn call(program: &Program, number: usize, function: &Function) -> String {
 
 /// A program exports nothing, but a function whose address is taken is as safe from changes.
 fn pointer_type(function: &Function) -> String {
-    let convention = if function.is_foreign { "extern \"C\"" } else { "" };
+    let convention = if function.has_other_convention { "extern \"C\"" } else { "" };
     let result = function.result.map_or("()".into(), |it| type_name(it.kind));
     format!("{convention} fn({}) -> {result}", vec!["_"; function.parameters.len()].join(", "))
 }
@@ -76,7 +76,7 @@ pub fn write(program: &Program) -> String {
     lines.push(format!("static TABLE: [i64; {TABLE_SIZE}] = [{}];", program.table_text("")));
     let numbered: Vec<_> = program.functions.iter().enumerate().collect();
     lines.extend(numbered.iter().map(|&(number, it)| definition(program, number, it)));
-    for (caller, callees) in numbered.chunks(FUNCTIONS_A_CALLER).enumerate() {
+    for (caller, callees) in numbered.chunks(FUNCTIONS_PER_CALLER).enumerate() {
         lines.push(format!("#[inline(never)]\nfn caller_{caller}() {{"));
         lines.extend(callees.iter().map(|&(number, it)| call(program, number, it)));
         lines.push("}".into());

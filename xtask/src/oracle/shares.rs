@@ -1,7 +1,7 @@
 //! Compares each function's sampled time with what the program's own CPU clocks say.
 
-use super::Bench;
-use super::model::Dice;
+use super::TestDir;
+use super::model::Rng;
 use super::tally::Tally;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -28,10 +28,10 @@ static long now(void) {
 
 /// It runs its functions on two threads, and prints each one's CPU time.
 fn write(seed: u64) -> Result<String> {
-    let (mut dice, mut text, mut calls) = (Dice(seed), PRELUDE.to_owned(), String::new());
+    let (mut rng, mut text, mut calls) = (Rng(seed), PRELUDE.to_owned(), String::new());
     for number in 0..FUNCTIONS {
-        let inlining = dice.pick(&["noinline", "noinline", "always_inline"]);
-        let turns = dice.pick(&[20_000, 70_000, 150_000, 400_000]) + number;
+        let inlining = rng.pick(&["noinline", "noinline", "always_inline"]);
+        let turns = rng.pick(&[20_000, 70_000, 150_000, 400_000]) + number;
         writeln!(
             text,
             "static inline __attribute__(({inlining})) void f_{number}(void) {{ SPIN({turns}); }}"
@@ -56,16 +56,16 @@ int main(void) {{
 }
 
 /// Within five standard deviations of sampling, and a twentieth for the clock's own cost.
-fn is_near(found: &Value, truth: &Value) -> bool {
-    let [found, truth] = [found, truth].map(|it| it.as_f64().unwrap_or(0.0));
-    (found - truth).abs() <= 5.0 * (truth * PERIOD).sqrt() + truth / 20.0
+fn is_near(found: &Value, expected: &Value) -> bool {
+    let [found, expected] = [found, expected].map(|it| it.as_f64().unwrap_or(0.0));
+    (found - expected).abs() <= 5.0 * (expected * PERIOD).sqrt() + expected / 20.0
 }
 
-pub fn examine(bench: &Bench, seed: u64, build: &str) -> Result<Tally> {
-    std::fs::write(bench.folder.join("shares.c"), write(seed)?)?;
-    bench.sh(build)?;
-    let printed = bench.sh("\"$1\" record -q ./corpus 2>/dev/null")?;
-    let report = bench.report("flat")?;
+pub fn check(dir: &TestDir, seed: u64, build: &str) -> Result<Tally> {
+    std::fs::write(dir.folder.join("shares.c"), write(seed)?)?;
+    dir.sh(build)?;
+    let printed = dir.sh("\"$1\" record -q ./corpus 2>/dev/null")?;
+    let report = dir.report("flat")?;
     let rows = report["rows"].as_array().context("the report has no rows")?;
     let mut tally = Tally::default();
     for (number, used) in printed.lines().enumerate() {

@@ -5,8 +5,8 @@ use serde_json::Value;
 use std::collections::BTreeMap;
 
 /// Of the values that gdb knows, we have to know this many in a hundred. Giving up does not pass.
-const LEAST_KNOWN: u64 = 95;
-const MOST_SHOWN: usize = 6;
+const MIN_COVERAGE_PERCENT: u64 = 95;
+const MAX_SHOWN: usize = 6;
 
 #[derive(Default)]
 pub struct Tally {
@@ -29,19 +29,19 @@ impl Tally {
         &mut self,
         what: &str,
         found: &Value,
-        truth: &Value,
+        expected: &Value,
         is_same: fn(&Value, &Value) -> bool,
     ) {
         if found.is_null() {
             self.unknown += 1;
-        } else if is_same(found, truth) {
+        } else if is_same(found, expected) {
             self.right += 1;
         } else {
-            self.wrong.entry(what.into()).or_insert_with(|| format!("{found}, and not {truth}"));
+            self.wrong.entry(what.into()).or_insert_with(|| format!("{found}, and not {expected}"));
         }
     }
 
-    pub fn note_knowledge(&mut self, gdb_knows: bool, we_know: bool) {
+    pub fn count_coverage(&mut self, gdb_knows: bool, we_know: bool) {
         let counted = [true, gdb_knows, gdb_knows && we_know];
         self.values.iter_mut().zip(counted).for_each(|(count, holds)| *count += u64::from(holds));
         self.known_to_us += u64::from(we_know);
@@ -71,10 +71,10 @@ impl Tally {
     }
 
     pub fn print(&self, build: &str) {
-        let faults = self.wrong.iter().take(MOST_SHOWN);
-        let faults: String =
-            faults.map(|(what, fault)| format!("\n    WRONG {what}: {fault}")).collect();
-        println!("{build}\n    {}{faults}", self.summary());
+        let failures = self.wrong.iter().take(MAX_SHOWN);
+        let failures: String =
+            failures.map(|(what, failure)| format!("\n    WRONG {what}: {failure}")).collect();
+        println!("{build}\n    {}{failures}", self.summary());
     }
 
     pub fn finish(self) -> Result<()> {
@@ -83,8 +83,8 @@ impl Tally {
         ensure!(self.wrong.is_empty(), "some answers were wrong");
         ensure!(self.right > 0, "nothing was compared");
         ensure!(
-            100 * both >= LEAST_KNOWN * gdb,
-            "we know less than {LEAST_KNOWN}% of the values that gdb knows"
+            100 * both >= MIN_COVERAGE_PERCENT * gdb,
+            "we know less than {MIN_COVERAGE_PERCENT}% of the values that gdb knows"
         );
         Ok(())
     }

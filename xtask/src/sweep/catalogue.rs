@@ -34,7 +34,7 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn goes_by(&self, name: &str) -> bool {
+    pub fn matches_name(&self, name: &str) -> bool {
         match self.kind {
             Kind::Command => [&self.name, &self.packages[0], "commands"].contains(&name),
             Kind::Workload | Kind::Service => [&self.name, "workloads"].contains(&name),

@@ -8,7 +8,7 @@ use serde_json::Value;
 use std::collections::BTreeSet;
 
 /// What a recording, or a script's output, tells.
-pub struct Findings {
+pub struct TraceSummary {
     /// The names of the programs that it has seen.
     pub programs: BTreeSet<String>,
     pub warnings: Vec<String>,
@@ -60,12 +60,12 @@ fn split_notices(stderr: &str) -> (String, Vec<String>) {
 }
 
 /// Reads what the way has written, and fails unless that ends cleanly. `stderr` is the recorder's.
-pub fn read_output(sandbox: &Sandbox, way: &Way, stderr: &str) -> Result<Findings> {
+pub fn read_output(sandbox: &Sandbox, way: &Way, stderr: &str) -> Result<TraceSummary> {
     if way.is_script() {
         let output = text_of(OUTPUT);
         let programs = output.strip_suffix("end\n").context("the script did not reach its end")?;
         let programs = programs.lines().map(str::to_owned).collect();
-        return Ok(Findings { programs, warnings: split_notices(stderr).1, timed_calls: 0 });
+        return Ok(TraceSummary { programs, warnings: split_notices(stderr).1, timed_calls: 0 });
     }
     let report = read(sandbox, &["report", "--json", "--view", "health"])?;
     let report: Value = serde_json::from_str(&report)?;
@@ -73,7 +73,7 @@ pub fn read_output(sandbox: &Sandbox, way: &Way, stderr: &str) -> Result<Finding
     ensure!(health["ended_cleanly"] == true, "the recording did not end cleanly");
     let warnings = health["warnings"].as_array().context("the report lists no warnings")?;
     let warnings = warnings.iter().filter_map(|warning| warning["message"].as_str());
-    Ok(Findings {
+    Ok(TraceSummary {
         programs: programs_in_recording(sandbox, way)?,
         warnings: warnings.map(str::to_owned).collect(),
         timed_calls: health["timed_calls"].as_u64().context("the report counts no calls")?,
@@ -105,19 +105,19 @@ fn read(sandbox: &Sandbox, args: &[&str]) -> Result<String> {
 }
 
 /// Fails unless each program that ran is in the recording, or is named in a warning.
-pub fn check_gaps(started: &BTreeSet<String>, findings: &Findings) -> Result<()> {
+pub fn check_gaps(started: &BTreeSet<String>, summary: &TraceSummary) -> Result<()> {
     let is_named = |name: &str| {
         let quoted = format!("`{name}`");
         // Only the first few of a kind are named, and nothing knows what a debugger has started.
         let mentions = [&quoted, "more programs", "its children"];
-        findings.warnings.iter().any(|warning| mentions.iter().any(|it| warning.contains(it)))
+        summary.warnings.iter().any(|warning| mentions.iter().any(|it| warning.contains(it)))
     };
     let missing: Vec<_> =
-        started.difference(&findings.programs).filter(|it| !is_named(it)).collect();
+        started.difference(&summary.programs).filter(|it| !is_named(it)).collect();
     ensure!(
         missing.is_empty(),
         "nothing says that {missing:?} ran; the warnings: {:?}",
-        findings.warnings
+        summary.warnings
     );
     Ok(())
 }
@@ -160,7 +160,7 @@ mod tests {
     #[test]
     fn a_missing_program_has_to_be_named() {
         let started = ["sh".into(), "ld".into()].into();
-        let warned = |warning: &str| Findings {
+        let warned = |warning: &str| TraceSummary {
             programs: ["sh".into()].into(),
             warnings: vec![warning.into()],
             timed_calls: 0,

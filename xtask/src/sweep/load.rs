@@ -27,7 +27,7 @@ impl Load {
         }
     }
 
-    fn be_client(&self) -> Result<()> {
+    fn run_client(&self) -> Result<()> {
         while !self.is_over.load(Relaxed) {
             let answered = request().context("a request was not served");
             answered.inspect_err(|_| self.is_over.store(true, Relaxed))?;
@@ -42,7 +42,7 @@ impl Load {
 pub fn during(work: impl FnOnce(&Load) -> Result<()>) -> Result<u64> {
     let load = Load::default();
     thread::scope(|scope| {
-        let clients: Vec<_> = (0..CLIENTS).map(|_| scope.spawn(|| load.be_client())).collect();
+        let clients: Vec<_> = (0..CLIENTS).map(|_| scope.spawn(|| load.run_client())).collect();
         let worked = work(&load);
         load.is_over.store(true, Relaxed);
         for client in clients {

@@ -2,8 +2,8 @@
 
 mod catalogue;
 mod checks;
-mod examine;
 mod load;
+mod program_test;
 mod sandbox;
 mod system;
 mod tally;
@@ -13,7 +13,7 @@ use crate::apt::Suite;
 use crate::{cargo, packages, process};
 use anyhow::{Context, Result, bail, ensure};
 use catalogue::{Kind, Program, Way};
-use examine::Examination;
+use program_test::ProgramTest;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
@@ -105,10 +105,10 @@ pub fn run(args: &[&str]) -> Result<()> {
     packages::ensure(&["debian-archive-keyring", "iproute2"])?;
     let mut programs = catalogue::programs()?;
     if options.is_short {
-        programs.retain(|program| SHORT.iter().any(|name| program.goes_by(name)));
+        programs.retain(|program| SHORT.iter().any(|name| program.matches_name(name)));
     }
     for name in &options.names {
-        ensure!(programs.iter().any(|it| it.goes_by(name)), "there is no program `{name}`");
+        ensure!(programs.iter().any(|it| it.matches_name(name)), "there is no program `{name}`");
     }
     let mut ways = catalogue::ways()?;
     for name in &options.ways {
@@ -122,7 +122,7 @@ pub fn run(args: &[&str]) -> Result<()> {
         let in_suite = |program: &&Program| suite == Suite::Stable || program.kind != Kind::Command;
         let in_suite: Vec<_> = programs.iter().filter(in_suite).collect();
         let is_named = |program: &&Program| {
-            options.names.is_empty() || options.names.iter().any(|name| program.goes_by(name))
+            options.names.is_empty() || options.names.iter().any(|name| program.matches_name(name))
         };
         let chosen: Vec<_> = in_suite.iter().copied().filter(is_named).collect();
         if !chosen.is_empty() {
@@ -153,14 +153,14 @@ fn sweep(system: &System, programs: &[&Program], ways: &[Way], options: &Options
             let usual = if options.is_short || program.kind == Kind::Command { 1 } else { 2 };
             let settings = options.settings.unwrap_or(usual);
             // So a workload has one pair of settings in one suite, and the other pair in the other.
-            let turn = number + if system.suite == Suite::Stable { 0 } else { 2 };
-            let examine = |mut examination: Examination| match options.only_prepares {
+            let rotation = number + if system.suite == Suite::Stable { 0 } else { 2 };
+            let run_test = |mut test: ProgramTest| match options.only_prepares {
                 true => Ok(()),
-                false => examination.run(ways, settings, turn),
+                false => test.run(ways, settings, rotation),
             };
-            let examined = Examination::new(system, program, tally).and_then(examine);
-            if let Err(error) = examined {
-                tally.fault(&system.name_of(program), &format!("{error:#}"));
+            let outcome = ProgramTest::new(system, program, tally).and_then(run_test);
+            if let Err(error) = outcome {
+                tally.fail(&system.name_of(program), &format!("{error:#}"));
             }
         }
     };

@@ -56,8 +56,8 @@ impl System {
                 sources.insert(fs::read(entry.path())?);
             }
         }
-        let recipe = (&self.root, &script, sources);
-        cache::folder("sweep", &program.script.replace('/', "-"), recipe, |built| {
+        let cache_key = (&self.root, &script, sources);
+        cache::folder("sweep", &program.script.replace('/', "-"), cache_key, |built| {
             let mounts = Mounts { is_built_writable: true, ..self.mounts(built) };
             Sandbox::run(&mounts, User::Root, |sandbox| {
                 let mut setup = sandbox.command(&catalogue::call(&program.script, "setup"));

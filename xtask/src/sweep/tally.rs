@@ -49,7 +49,7 @@ impl Tally {
         }
     }
 
-    pub fn fault(&self, trial: &str, cause: &str) {
+    pub fn fail(&self, trial: &str, cause: &str) {
         self.counts().faults += 1;
         println!("FAULT {trial}: {}", cause.trim_end().replace('\n', "\n    "));
     }

@@ -25,7 +25,7 @@ const STDERR: &str = "/tmp/trial/stderr";
 pub const OUTPUT: &str = "/tmp/trial/output";
 const NOTICES: &str = "/tmp/trial/notices";
 /// Only something that hangs takes this long.
-const PATIENCE: Duration = Duration::from_secs(240);
+const TIMEOUT: Duration = Duration::from_secs(240);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Mode {
@@ -44,9 +44,9 @@ pub struct Behaviour {
 }
 
 /// A process, whose whole group is killed when this is dropped.
-pub struct Running(Child);
+pub struct ProcessGroup(Child);
 
-impl Running {
+impl ProcessGroup {
     fn spawn(command: &mut Command) -> Result<Self> {
         command.spawn().map(Self).with_context(|| format!("cannot start {command:?}"))
     }
@@ -63,17 +63,17 @@ impl Running {
     }
 
     fn wait(&mut self) -> Result<ExitStatus> {
-        ensure!(self.ends_within(PATIENCE)?, "it hangs");
+        ensure!(self.ends_within(TIMEOUT)?, "it hangs");
         self.kill_group();
         Ok(self.0.wait()?)
     }
 
     /// Waits for a condition that this process is to bring about.
-    fn until(&self, what: &str, is_so: impl Fn() -> Result<bool>) -> Result<()> {
+    fn wait_until(&self, what: &str, condition: impl Fn() -> Result<bool>) -> Result<()> {
         let start = Instant::now();
-        while !is_so()? {
+        while !condition()? {
             ensure!(!self.ends_within(Duration::ZERO)?, "it ended before it {what}");
-            ensure!(start.elapsed() < PATIENCE, "it never {what}");
+            ensure!(start.elapsed() < TIMEOUT, "it never {what}");
             thread::sleep(Duration::from_millis(2) + start.elapsed() / 8);
         }
         Ok(())
@@ -85,7 +85,7 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         if let Ok(None) = self.0.try_wait() {
             self.kill_group();
@@ -95,9 +95,9 @@ impl Drop for Running {
 }
 
 /// The program under trial.
-pub struct Subject(Running);
+pub struct Tracee(ProcessGroup);
 
-impl Subject {
+impl Tracee {
     /// `launcher` is a command that runs the command after it, or is empty.
     pub fn start(
         sandbox: &Sandbox,
@@ -120,9 +120,9 @@ impl Subject {
         if mode == Mode::Attached {
             command.stdin(Stdio::piped());
         }
-        let running = Running::spawn(&mut command)?;
+        let running = ProcessGroup::spawn(&mut command)?;
         if mode == Mode::Attached {
-            let waited = running.until("reached the gate", || Ok(Path::new(READY).exists()));
+            let waited = running.wait_until("reached the gate", || Ok(Path::new(READY).exists()));
             waited.with_context(|| format!("the program said: {}", text_of(STDERR)))?;
         }
         Ok(Self(running))
@@ -156,17 +156,17 @@ fn recorder_command(way: &Way, target: &[&str]) -> Vec<String> {
 }
 
 /// A recorder that has attached to the program.
-pub struct Recorder(Running);
+pub struct Recorder(ProcessGroup);
 
 impl Recorder {
     /// Returns once it is recording.
-    pub fn attach(sandbox: &Sandbox, way: &Way, subject: &Subject) -> Result<Self> {
-        let pid = subject.0.pid().to_string();
+    pub fn attach(sandbox: &Sandbox, way: &Way, tracee: &Tracee) -> Result<Self> {
+        let pid = tracee.0.pid().to_string();
         let mut command = sandbox.command(&recorder_command(way, &["-p", &pid]));
-        let running = Running::spawn(command.stderr(File::create(NOTICES)?))?;
+        let running = ProcessGroup::spawn(command.stderr(File::create(NOTICES)?))?;
         let status = [TRACEWRIGHT, "control", &running.pid().to_string(), "status"];
         let answers = || Ok(sandbox.command(&status).output()?.status.success());
-        running.until("answered", answers).with_context(Self::last_words)?;
+        running.wait_until("answered", answers).with_context(Self::stderr_context)?;
         Ok(Self(running))
     }
 
@@ -176,14 +176,14 @@ impl Recorder {
 
     /// Waits for it to end, and returns what it said.
     pub fn finish(mut self) -> Result<String> {
-        let status = self.0.wait().with_context(Self::last_words)?;
+        let status = self.0.wait().with_context(Self::stderr_context)?;
         if !status.success() {
-            bail!("{} ({status})", Self::last_words());
+            bail!("{} ({status})", Self::stderr_context());
         }
         Ok(text_of(NOTICES))
     }
 
-    fn last_words() -> String {
+    fn stderr_context() -> String {
         format!("the recorder said: {}", text_of(NOTICES))
     }
 }

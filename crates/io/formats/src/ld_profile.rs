@@ -20,9 +20,9 @@ const VERSION: u32 = 0x1ffff;
 const HISTOGRAM_HEADER: usize = 24;
 /// The table of calls is sized for this many in a hundred bytes of code, by glibc's version.
 const DENSITIES: [u64; 2] = [2, 3];
-const LARGEST_FILE: u64 = 1 << 30;
+const MAX_FILE_BYTES: u64 = 1 << 30;
 /// Each sample becomes a record. This is a week of CPU time, and a fuzzer has no time for that.
-const MOST_SAMPLES: u64 = if cfg!(fuzzing) { 1000 } else { 60_000_000 };
+const MAX_SAMPLES: u64 = if cfg!(fuzzing) { 1000 } else { 60_000_000 };
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -45,9 +45,9 @@ pub fn recognises(start: &[u8; 8]) -> bool {
         && start.starts_with(b"gmon")
 }
 
-struct Numbers<'a>(&'a [u8], Arch);
+struct NumberReader<'a>(&'a [u8], Arch);
 
-impl Numbers<'_> {
+impl NumberReader<'_> {
     fn take(&mut self, size: usize) -> Option<u64> {
         let (bytes, add) =
             (self.0.split_off(..size)?.iter(), |sum, &byte: &u8| sum << 8 | u64::from(byte));
@@ -75,7 +75,7 @@ struct Profile {
 }
 
 fn parse(bytes: &[u8], arch: Arch) -> Result<Profile, Error> {
-    let mut numbers = Numbers(bytes.get(HISTOGRAM_HEADER..).unwrap_or_default(), arch);
+    let mut numbers = NumberReader(bytes.get(HISTOGRAM_HEADER..).unwrap_or_default(), arch);
     let mut header = || {
         Some((
             numbers.word()?..numbers.word()?,
@@ -89,7 +89,7 @@ fn parse(bytes: &[u8], arch: Arch) -> Result<Profile, Error> {
     let size = size.ok_or(Error::Damaged("its histogram does not fit its range of code"))?;
     let counts = (0..buckets).map_while(|bucket| Some((code.start + 4 * bucket, numbers.take(2)?)));
     let samples: Vec<_> = counts.filter(|&(_, count)| count > 0).collect();
-    if samples.iter().map(|(_, count)| count).sum::<u64>() > MOST_SAMPLES {
+    if samples.iter().map(|(_, count)| count).sum::<u64>() > MAX_SAMPLES {
         return Err(Error::Damaged("it has more than 60 million samples"));
     }
     let stated = numbers.take(4).and_then(|_tag| numbers.take(4));
@@ -125,7 +125,7 @@ pub fn import(start: &[u8], file: File, library: &Path, writer: Writer) -> Resul
         std::iter::empty(),
     );
     let (module, written) = (found.map_err(Error::Library)?, file.metadata()?.modified()?);
-    let bytes = read_at_most(LARGEST_FILE, start, file)?.ok_or(Error::TooLarge)?;
+    let bytes = read_at_most(MAX_FILE_BYTES, start, file)?.ok_or(Error::TooLarge)?;
     let profile = parse(&bytes, module.binary.arch())?;
     let names = name_callees(&profile, &module)
         .map_err(|cause| Error::OtherBuild { library: library.clone(), cause })?;
@@ -169,7 +169,7 @@ pub fn import(start: &[u8], file: File, library: &Path, writer: Writer) -> Resul
         });
     }
     for (&(from, to, count), name) in profile.arcs.iter().zip(names) {
-        let (fields, holder) = (
+        let (fields, module_name) = (
             vec![EventType::pair_field()],
             library.file_name().map(|it| it.to_string_lossy().into()),
         );
@@ -177,7 +177,7 @@ pub fn import(start: &[u8], file: File, library: &Path, writer: Writer) -> Resul
             name,
             kind: EventKind::Entry,
             level: Level::DEBUG,
-            module: holder,
+            module: module_name,
             fields,
             result: None,
         };
@@ -208,7 +208,7 @@ fn name_callees(profile: &Profile, module: &Arc<ModuleFile>) -> Result<Vec<Strin
         let symbol = symbols
             .get(symbols.partition_point(|it| it.address < to))
             .filter(|it| it.address == to);
-        let made_up = || {
+        let synthetic = || {
             unnamed
                 .iter()
                 .any(|it| it.start == to)
@@ -216,7 +216,7 @@ fn name_callees(profile: &Profile, module: &Arc<ModuleFile>) -> Result<Vec<Strin
         };
         symbol
             .map(|it| it.name().to_owned())
-            .or_else(made_up)
+            .or_else(synthetic)
             .ok_or(format!("it has calls to {to:#x}, where no function starts"))
     };
     profile.arcs.iter().map(name).collect()

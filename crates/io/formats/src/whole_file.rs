@@ -3,13 +3,13 @@
 use std::fs::File;
 use std::io::{self, Read};
 
-/// `start`, which has been read already, and the rest. None if that is over `most` bytes.
-pub fn read_at_most(most: u64, start: &[u8], file: File) -> io::Result<Option<Vec<u8>>> {
-    if file.metadata()?.len() > most {
+/// `start`, which has been read already, and the rest. None if that is over `max_bytes` bytes.
+pub fn read_at_most(max_bytes: u64, start: &[u8], file: File) -> io::Result<Option<Vec<u8>>> {
+    if file.metadata()?.len() > max_bytes {
         return Ok(None);
     }
     // A pipe states no size.
     let mut bytes = Vec::new();
-    start.chain(file).take(most + 1).read_to_end(&mut bytes)?;
-    Ok((bytes.len() as u64 <= most).then_some(bytes))
+    start.chain(file).take(max_bytes + 1).read_to_end(&mut bytes)?;
+    Ok((bytes.len() as u64 <= max_bytes).then_some(bytes))
 }

@@ -2,7 +2,7 @@
 
 use crate::limits;
 use crate::parse::Type;
-use crate::run::Cell;
+use crate::run::RuntimeValue;
 use std::fmt::Write;
 use std::iter::{Peekable, repeat_n};
 use std::str::Chars;
@@ -95,24 +95,24 @@ fn size(input: &mut Peekable<Chars>) -> Option<Size> {
 
 pub fn render(
     pieces: &[Piece],
-    values: &[Cell],
+    values: &[RuntimeValue],
     read: impl Fn(u64, usize) -> Result<Vec<u8>, String>,
     out: &mut String,
 ) -> Result<(), String> {
     let mut values = values.iter();
-    let mut next = || values.next().unwrap_or(&Cell::Integer(0));
+    let mut next = || values.next().unwrap_or(&RuntimeValue::Integer(0));
     for piece in pieces {
         match piece {
             Piece::Literal(text) => out.push_str(text),
             Piece::Plain => match next() {
-                Cell::Integer(number) => _ = write!(out, "{number}"),
-                Cell::Text(text) => out.push_str(text),
+                RuntimeValue::Integer(number) => _ = write!(out, "{number}"),
+                RuntimeValue::Text(text) => out.push_str(text),
             },
             Piece::Conversion(conversion) => {
-                let most = limits::TEXT_BYTES as i64;
+                let max = limits::TEXT_BYTES as i64;
                 let [width, precision] = [conversion.width, conversion.precision].map(|size| {
                     let size = if let Size::Fixed(size) = size? { size } else { next().integer() };
-                    Some(size.clamp(-most, most))
+                    Some(size.clamp(-max, max))
                 });
                 if matches!(conversion.letter, 'm' | 'M') {
                     let length = precision.or(width).unwrap_or(1).max(0) as usize;
@@ -130,7 +130,7 @@ pub fn render(
 }
 
 impl Conversion {
-    fn dump(&self, bytes: &[u8]) -> Cell {
+    fn dump(&self, bytes: &[u8]) -> RuntimeValue {
         match self.letter {
             'M' => bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>().into(),
             _ if self.flags.contains('#') => bytes.escape_ascii().to_string().into(),
@@ -138,7 +138,7 @@ impl Conversion {
         }
     }
 
-    fn render(&self, value: &Cell, width: i64, precision: Option<usize>, out: &mut String) {
+    fn render(&self, value: &RuntimeValue, width: i64, precision: Option<usize>, out: &mut String) {
         let has = |flag| self.flags.contains(flag);
         let number = value.integer();
         let (prefix, body) = match self.letter {

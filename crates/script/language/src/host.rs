@@ -166,10 +166,10 @@ pub trait Hit {
     /// Of the probed instruction.
     fn address(&self) -> u64;
     fn point(&self) -> &str;
-    fn is_defined(&self, need: usize) -> bool;
+    fn is_defined(&self, target_value: usize) -> bool;
     /// `inputs` are the address of a `@cast` and then each index. A pretty-printed need and the
     /// `$$` roots give text; the rest give integers.
-    fn value(&self, need: usize, inputs: &[i64]) -> Result<Value, String>;
+    fn value(&self, target_value: usize, inputs: &[i64]) -> Result<Value, String>;
     /// Numbered from 1.
     fn argument(&self, number: u32) -> Result<i64, String>;
     fn register(&self, name: &str) -> Result<i64, String>;
@@ -177,7 +177,7 @@ pub trait Hit {
     fn is_kernel_address(&self, _address: u64) -> bool {
         false
     }
-    fn read_text(&self, address: u64, most: usize) -> Result<String, String>;
+    fn read_text(&self, address: u64, max: usize) -> Result<String, String>;
     fn read_integer(&self, address: u64, size: u8) -> Result<u64, String>;
     fn read_bytes(&self, address: u64, length: usize) -> Result<Vec<u8>, String>;
     /// Lines, innermost first.

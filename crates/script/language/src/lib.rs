@@ -5,22 +5,22 @@
 #![forbid(unsafe_code)]
 
 mod check;
+mod error;
 mod format;
 mod host;
 mod library;
 mod limits;
-mod mistake;
 mod parse;
 mod points;
 mod program;
 mod reads;
 mod run;
 
+pub use error::Span;
 pub use host::{
     Arithmetic, Component, Extent, Formula, Hit, Need, Point, Probe, Read, Root, Step,
     Surroundings, Uses, Value,
 };
-pub use mistake::Span;
 pub use run::{EntryValues, Runner};
 use tracewright_diagnostic::Diagnostic;
 
@@ -44,7 +44,7 @@ pub fn compile(source: &Source) -> Result<Script, Diagnostic> {
     let text = source.text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let program = parse::parse(&text, source.arguments)
         .and_then(|file| check::check(&file, source.globals))
-        .map_err(|fault| fault.locate(source.name, &text))?;
+        .map_err(|error| error.locate(source.name, &text))?;
     Ok(Script { name: source.name.to_owned(), text, program })
 }
 
@@ -55,6 +55,6 @@ impl Script {
     }
 
     pub fn mistake(&self, span: Span, message: String, advice: Option<String>) -> Diagnostic {
-        mistake::Fault { span, message, advice }.locate(&self.name, &self.text)
+        error::ScriptError { span, message, advice }.locate(&self.name, &self.text)
     }
 }

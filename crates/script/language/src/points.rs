@@ -1,7 +1,7 @@
 //! Expands aliases, and picks out the probe points that need no host.
 
-use crate::mistake::Outcome;
-use crate::parse::{Alias, File, Site, Tree};
+use crate::error::ScriptResult;
+use crate::parse::{Alias, AstNode, File, PointSpec};
 use crate::{Component, Point, Span, Value, limits};
 use tracewright_pattern::Glob;
 
@@ -10,7 +10,7 @@ use tracewright_pattern::Glob;
 pub struct Expanded<'a> {
     pub point: Point,
     pub span: Span,
-    pub statements: Vec<&'a Tree>,
+    pub statements: Vec<&'a AstNode>,
     /// The earlier ones that cancel this one if they resolve.
     pub yields_to: Vec<usize>,
 }
@@ -29,12 +29,12 @@ pub enum Trigger {
     Host,
 }
 
-pub fn expand(file: &File) -> Outcome<Vec<Expanded<'_>>> {
+pub fn expand(file: &File) -> ScriptResult<Vec<Expanded<'_>>> {
     let mut expander = Expander { aliases: &file.aliases, open: Vec::new(), output: Vec::new() };
     for handler in &file.handlers {
         let (point, span) = (Point::default(), Span::default());
         let outer = Expanded { point, span, statements: vec![&handler.body], yields_to: vec![] };
-        expander.add_list(outer, &handler.sites, &[])?;
+        expander.add_list(outer, &handler.specs, &[])?;
     }
     Ok(expander.output)
 }
@@ -46,40 +46,40 @@ struct Expander<'a> {
 }
 
 impl<'a> Expander<'a> {
-    /// Adds each of `sites`, with `suffix` after it and the marks and statements of `outer`.
+    /// Adds each of `specs`, with `suffix` after it and the marks and statements of `outer`.
     fn add_list(
         &mut self,
         mut outer: Expanded<'a>,
-        sites: &'a [Site],
+        specs: &'a [PointSpec],
         suffix: &[Component],
-    ) -> Outcome<()> {
-        for site in sites {
+    ) -> ScriptResult<()> {
+        for spec in specs {
             if outer.yields_to.len() > limits::SUFFICIENT_POINTS {
-                let most = limits::SUFFICIENT_POINTS;
-                return Err(site.span.fault(format!("this follows over {most} points marked `!`")));
+                let max = limits::SUFFICIENT_POINTS;
+                return Err(spec.span.error(format!("this follows over {max} points marked `!`")));
             }
             let point = Point {
-                components: [&site.point.components, suffix].concat(),
-                is_optional: site.point.is_optional || outer.point.is_optional,
-                is_sufficient: site.point.is_sufficient || outer.point.is_sufficient,
+                components: [&spec.point.components, suffix].concat(),
+                is_optional: spec.point.is_optional || outer.point.is_optional,
+                is_sufficient: spec.point.is_sufficient || outer.point.is_sufficient,
             };
             let before = self.output.len();
-            self.add(Expanded { point, span: site.span, ..outer.clone() }, site)?;
-            if site.point.is_sufficient {
+            self.add(Expanded { point, span: spec.span, ..outer.clone() }, spec)?;
+            if spec.point.is_sufficient {
                 outer.yields_to.extend(before..self.output.len());
             }
         }
         Ok(())
     }
 
-    fn add(&mut self, mut probe: Expanded<'a>, site: &'a Site) -> Outcome<()> {
+    fn add(&mut self, mut probe: Expanded<'a>, spec: &'a PointSpec) -> ScriptResult<()> {
         if self.output.len() == limits::POINTS {
-            return Err(site.span.fault(format!("there are over {} probe points", limits::POINTS)));
+            return Err(spec.span.error(format!("there are over {} probe points", limits::POINTS)));
         }
         if self.open.len() > limits::NESTING {
-            return Err(site.span.fault(format!("aliases nest over {} deep", limits::NESTING)));
+            return Err(spec.span.error(format!("aliases nest over {} deep", limits::NESTING)));
         }
-        probe.statements.splice(0..0, site.guard.as_deref());
+        probe.statements.splice(0..0, spec.guard.as_deref());
         let before = self.output.len();
         for (index, alias) in self.aliases.iter().enumerate() {
             let Some(suffix) = alias.names.iter().find_map(|name| after(&probe.point, &name.point))
@@ -87,13 +87,13 @@ impl<'a> Expander<'a> {
                 continue;
             };
             if self.open.contains(&index) {
-                return Err(site.span.fault("this alias refers to itself"));
+                return Err(spec.span.error("this alias refers to itself"));
             }
             self.open.push(index);
             let mut outer = probe.clone();
             let at = if alias.is_epilogue { outer.statements.len() } else { 0 };
             outer.statements.insert(at, &alias.handler.body);
-            self.add_list(outer, &alias.handler.sites, suffix)?;
+            self.add_list(outer, &alias.handler.specs, suffix)?;
             self.open.pop();
         }
         if self.output.len() == before {
@@ -112,8 +112,8 @@ fn after<'a>(point: &'a Point, alias: &Point) -> Option<&'a [Component]> {
     start.iter().zip(&alias.components).all(matches).then_some(rest)
 }
 
-pub fn trigger(point: &Point, span: Span) -> Outcome<Trigger> {
-    let unsupported = || span.fault(format!("the probe point `{point}` is not supported"));
+pub fn trigger(point: &Point, span: Span) -> ScriptResult<Trigger> {
+    let unsupported = || span.error(format!("the probe point `{point}` is not supported"));
     let first = &point.components[0];
     let order = || match (&first.argument, point.components.len()) {
         (None, 1) => Ok(0),

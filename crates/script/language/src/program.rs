@@ -2,8 +2,8 @@
 
 use crate::format::Piece;
 use crate::library::Builtin;
-use crate::parse::{Comparison, Flow, Operator, Sort, Summary, Type};
-use crate::run::{Cell, Shape};
+use crate::parse::{Comparison, Extractor, Flow, Operator, Sort, Type};
+use crate::run::{HistogramScale, RuntimeValue};
 use crate::{Probe, Span};
 use rustc_hash::FxHashMap;
 
@@ -36,7 +36,7 @@ pub struct Handler {
     pub entries: Vec<Node>,
     /// For each function that it reaches, and whether from inside `@entry()`, where that
     /// function's needs start among the probe's.
-    pub first_needs: FxHashMap<(usize, bool), usize>,
+    pub target_value_offsets: FxHashMap<(usize, bool), usize>,
     pub point_name: String,
     pub is_oneshot: bool,
 }
@@ -44,34 +44,37 @@ pub struct Handler {
 impl Handler {
     /// Where a need is among the probe's.
     #[inline]
-    pub fn need_index(&self, need: NeedId, at_entry: bool) -> usize {
-        need.index + need.function.map_or(0, |function| self.first_needs[&(function, at_entry)])
+    pub fn target_value_index(&self, target_value: TargetValueId, at_entry: bool) -> usize {
+        target_value.index
+            + target_value
+                .function
+                .map_or(0, |function| self.target_value_offsets[&(function, at_entry)])
     }
 }
 
 pub struct Global {
     pub name: String,
-    pub initial: Cell,
+    pub initial: RuntimeValue,
     pub capacity: usize,
     pub wraps: bool,
     pub value: TypeId,
     /// Empty for a scalar, and `None` until a use shows which it is.
     pub keys: Option<Vec<TypeId>>,
     pub is_aggregate: bool,
-    pub histograms: Vec<Shape>,
+    pub histograms: Vec<HistogramScale>,
     pub is_read: bool,
     pub is_written: bool,
 }
 
 pub struct Node {
-    pub action: Action,
-    pub parts: Box<[Node]>,
+    pub op: Op,
+    pub children: Box<[Node]>,
     pub type_id: TypeId,
     pub span: Span,
 }
 
 #[derive(Clone, Copy)]
-pub enum Place {
+pub enum Lvalue {
     Local(usize),
     /// The node's first parts are the keys, if it is an array.
     Global(usize),
@@ -79,28 +82,28 @@ pub enum Place {
 
 /// One of the needs of a handler or function.
 #[derive(Clone, Copy)]
-pub struct NeedId {
+pub struct TargetValueId {
     pub function: Option<usize>,
     pub index: usize,
 }
 
 /// A plain tag is quicker to dispatch on than one hidden in a field.
 #[repr(u8)]
-pub enum Action {
+pub enum Op {
     Integer(i64),
-    Text(Cell),
-    Read(Place),
+    Text(RuntimeValue),
+    Read(Lvalue),
     Wildcard,
-    Target(NeedId),
-    Defined(NeedId),
+    Target(TargetValueId),
+    Defined(TargetValueId),
     Entry(usize),
     Call(usize),
     Builtin(&'static Builtin),
     Print {
         pieces: Vec<Piece>,
-        is_kept: bool,
+        returns_string: bool,
     },
-    Summary(usize, Summary),
+    Extractor(usize, Extractor),
     /// A global, and which of its histograms.
     Histogram(usize, usize),
     Not,
@@ -110,12 +113,12 @@ pub enum Action {
     Compare(Comparison),
     Match(regex_lite::Regex),
     In(usize),
-    Choose,
+    Ternary,
     /// The last part is the value.
     Assign {
-        place: Place,
+        lvalue: Lvalue,
         operator: Option<Operator>,
-        gives_old: bool,
+        returns_old: bool,
     },
     Accumulate(usize),
     Block,
@@ -123,15 +126,15 @@ pub enum Action {
     Loop,
     /// The parts are the slice, the limit and the body.
     Foreach(Box<Foreach>),
-    Try(Option<Place>),
-    Delete(Place),
+    Try(Option<Lvalue>),
+    Delete(Lvalue),
     Return,
     Jump(Flow),
 }
 
 pub struct Foreach {
     pub array: usize,
-    pub keys: Vec<Place>,
-    pub value: Option<Place>,
+    pub keys: Vec<Lvalue>,
+    pub value: Option<Lvalue>,
     pub sort: Option<Sort>,
 }

@@ -1,6 +1,6 @@
 //! The events that a perf.data holds, and which of them measure time.
 
-use super::{Error, LARGEST_SECTION};
+use super::{Error, MAX_SECTION_BYTES};
 use std::collections::HashMap;
 use tracewright_ingest::perf_event::{Fields, Header, Layout};
 
@@ -10,7 +10,7 @@ const FREQUENCY_FLAG: u64 = 1 << 10;
 const SAMPLE_ID_ALL_FLAG: u64 = 1 << 18;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pace {
+pub enum SamplePeriod {
     /// A clock, whose periods are nanoseconds. The value is the usual period.
     Clock(u64),
     /// Cycles, with the period steered towards one sample in this many nanoseconds.
@@ -22,7 +22,7 @@ pub enum Pace {
 
 pub struct Event {
     pub layout: Layout,
-    pub pace: Pace,
+    pub sample_period: SamplePeriod,
 }
 
 #[derive(Default)]
@@ -38,7 +38,7 @@ pub struct Events {
 impl Events {
     pub fn add(&mut self, attribute: &[u8], ids: &[u8]) -> Result<(), Error> {
         self.size += (attribute.len() + ids.len()) as u64;
-        if self.size > LARGEST_SECTION {
+        if self.size > MAX_SECTION_BYTES {
             return Err(Error::TooLarge);
         }
         let mut fields = Fields(attribute);
@@ -57,21 +57,21 @@ impl Events {
             woken_at: None,
         };
         let interval = (flags & FREQUENCY_FLAG != 0).then(|| 1_000_000_000 / rate.max(1));
-        let mut pace = match (kind, config, interval) {
-            (SOFTWARE, 0 | 1, _) => Pace::Clock(interval.unwrap_or(rate)),
-            (HARDWARE, 0 | 9, Some(interval)) => Pace::Cycles(interval),
-            (SOFTWARE, 9, _) => Pace::NoSamples,
-            _ => Pace::NotTime,
+        let mut sample_period = match (kind, config, interval) {
+            (SOFTWARE, 0 | 1, _) => SamplePeriod::Clock(interval.unwrap_or(rate)),
+            (HARDWARE, 0 | 9, Some(interval)) => SamplePeriod::Cycles(interval),
+            (SOFTWARE, 9, _) => SamplePeriod::NoSamples,
+            _ => SamplePeriod::NotTime,
         };
         // A second measure of time would count everything twice.
-        if matches!(pace, Pace::Clock(_) | Pace::Cycles(_))
+        if matches!(sample_period, SamplePeriod::Clock(_) | SamplePeriod::Cycles(_))
             && *self.timed.get_or_insert((kind, config)) != (kind, config)
         {
-            pace = Pace::NotTime;
+            sample_period = SamplePeriod::NotTime;
         }
         let ids = Fields(ids).words(ids.len() as u64 / 8)?;
         self.by_id.extend(ids.map(|id| (id, self.all.len())));
-        self.all.push(Event { layout, pace });
+        self.all.push(Event { layout, sample_period });
         Ok(())
     }
 
@@ -88,9 +88,9 @@ impl Events {
 
     /// Nanoseconds between samples, if any event measures time.
     pub fn period(&self) -> Option<u64> {
-        self.all.iter().find_map(|event| match event.pace {
-            Pace::Clock(period) | Pace::Cycles(period) => Some(period),
-            Pace::NoSamples | Pace::NotTime => None,
+        self.all.iter().find_map(|event| match event.sample_period {
+            SamplePeriod::Clock(period) | SamplePeriod::Cycles(period) => Some(period),
+            SamplePeriod::NoSamples | SamplePeriod::NotTime => None,
         })
     }
 }

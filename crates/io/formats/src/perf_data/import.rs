@@ -1,6 +1,6 @@
 //! Feeds a perf.data's records, in time order, to the converter that live samples go through.
 
-use super::events::{Events, Pace};
+use super::events::{Events, SamplePeriod};
 use super::files::Files;
 use super::stream::RecordStream;
 use super::{Error, Features, machine};
@@ -26,7 +26,7 @@ const COMPRESSED_PADDED: u32 = 83;
 
 const KERNEL: &str = "[kernel.kallsyms]";
 /// Bounds the memory for a file that marks no rounds.
-const MOST_WAITING: usize = 20_000;
+const MAX_PENDING_RECORDS: usize = 20_000;
 
 pub struct Import {
     events: Events,
@@ -66,7 +66,7 @@ impl Import {
     /// `data` starts at byte `offset` of the file. Its `size` is known unless it was piped.
     pub fn run(mut self, data: impl Read, offset: u64, size: Option<u64>) -> Result<(), Error> {
         let mut stream = RecordStream::new();
-        let trouble = match self.read(data, &mut stream) {
+        let damage = match self.read(data, &mut stream) {
             Err(Error::Io(cause)) => Some(format!("damaged ({cause})")),
             Err(Error::BadHeader) => Some("damaged (a record is shorter than its fields)".into()),
             Err(unsupported) => return Err(unsupported),
@@ -77,16 +77,16 @@ impl Import {
             }
             Ok(()) => None,
         };
-        if trouble.is_some() && self.events.period().is_none() {
+        if damage.is_some() && self.events.period().is_none() {
             return Err(Error::BadHeader);
         }
         self.start_output()?;
         self.convert(u64::MAX);
         let converter = self.output.expect("the output was just started");
         let mut writer = converter.finish(None);
-        if let Some(trouble) = &trouble {
+        if let Some(damage) = &damage {
             writer.warn(Diagnostic::new(
-                format!("the perf.data is {trouble} near byte {}", offset + stream.consumed),
+                format!("the perf.data is {damage} near byte {}", offset + stream.consumed),
                 "everything before that is shown; perf may have been killed or run out of disk",
             ));
         }
@@ -97,7 +97,7 @@ impl Import {
                 "only the first event that measures time is read",
             ));
         }
-        Ok(writer.finish(&Ending { time: self.last_time, source_was_cut: trouble.is_some() })?)
+        Ok(writer.finish(&Ending { time: self.last_time, source_was_cut: damage.is_some() })?)
     }
 
     fn read(&mut self, mut data: impl Read, outer: &mut RecordStream) -> Result<(), Error> {
@@ -166,12 +166,12 @@ impl Import {
         let no_event = || io::Error::other("a record comes before any event");
         let event = self.events.of(header, body).ok_or_else(no_event)?;
         let Some(mut record) = event.layout.parse(header, body)? else { return Ok(()) };
-        match (&mut record.kind, event.pace) {
-            (Kind::Sample(sample), Pace::Clock(period)) if sample.weight == 0 => {
+        match (&mut record.kind, event.sample_period) {
+            (Kind::Sample(sample), SamplePeriod::Clock(period)) if sample.weight == 0 => {
                 sample.weight = period
             }
-            (Kind::Sample(_), Pace::Clock(_)) => {}
-            (Kind::Sample(sample), Pace::Cycles(interval)) => {
+            (Kind::Sample(_), SamplePeriod::Clock(_)) => {}
+            (Kind::Sample(sample), SamplePeriod::Cycles(interval)) => {
                 // The period starts tiny, so a thread's first samples come in a rush.
                 let previous = self.previous_sample.insert(record.thread.tid, record.time);
                 let since = previous.and_then(|previous| record.time.checked_sub(previous));
@@ -206,7 +206,7 @@ impl Import {
         if header.kind == record_type::SAMPLE && self.settled_time != 0 {
             self.start_output()?;
         }
-        if self.order.waiting() > MOST_WAITING {
+        if self.order.waiting() > MAX_PENDING_RECORDS {
             self.start_output()?;
             let middle = self.order.median_time();
             self.convert(middle);

@@ -23,7 +23,7 @@ const BIG_ENDIAN_MAGIC: &[u8; 8] = b"2ELIFREP";
 const PIPE_HEADER_SIZE: u64 = 16;
 const FILE_HEADER_SIZE: usize = 104;
 /// No section that we read comes near this.
-const LARGEST_SECTION: u64 = 64 << 20;
+const MAX_SECTION_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -103,7 +103,7 @@ fn section_at(file: &File, place: &mut Fields) -> Result<Vec<u8>, Error> {
 }
 
 fn section(file: &File, offset: u64, size: u64) -> Result<Vec<u8>, Error> {
-    if size > LARGEST_SECTION {
+    if size > MAX_SECTION_BYTES {
         return Err(Error::TooLarge);
     }
     let mut bytes = vec![0; size as usize];

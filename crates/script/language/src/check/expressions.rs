@@ -2,125 +2,129 @@
 
 use super::variables::Access;
 use super::{Checker, INTEGER, TEXT};
-use crate::mistake::Outcome;
-use crate::parse::{Kind, Operator, Tree};
-use crate::program::{Action, Node, Place, TypeId};
+use crate::error::ScriptResult;
+use crate::parse::{AstKind, AstNode, Operator};
+use crate::program::{Lvalue, Node, Op, TypeId};
 use crate::{Root, Span, Value, limits};
 
 impl Node {
-    pub(super) fn new(action: Action, parts: Vec<Node>, type_id: TypeId, span: Span) -> Self {
-        Self { action, parts: parts.into(), type_id, span }
+    pub(super) fn new(op: Op, children: Vec<Node>, type_id: TypeId, span: Span) -> Self {
+        Self { op, children: children.into(), type_id, span }
     }
 }
 
 fn operand_type(operator: Operator) -> TypeId {
-    if operator == Operator::Join { TEXT } else { INTEGER }
+    if operator == Operator::Concatenate { TEXT } else { INTEGER }
 }
 
 impl Checker<'_> {
-    pub(super) fn count_node(&mut self, span: Span) -> Outcome<()> {
+    pub(super) fn count_node(&mut self, span: Span) -> ScriptResult<()> {
         self.nodes += 1;
         if self.nodes > limits::NODES {
-            return Err(span.fault(format!("the script has over {} operations", limits::NODES)));
+            return Err(span.error(format!("the script has over {} operations", limits::NODES)));
         }
         Ok(())
     }
 
-    pub(super) fn typed(&mut self, tree: &Tree, expected: TypeId) -> Outcome<Node> {
+    pub(super) fn typed(&mut self, tree: &AstNode, expected: TypeId) -> ScriptResult<Node> {
         let node = self.expression(tree)?;
-        self.types.join(expected, node.type_id, node.span)?;
+        self.types.unify(expected, node.type_id, node.span)?;
         Ok(node)
     }
 
-    pub(super) fn all_typed(&mut self, trees: &[Tree], expected: TypeId) -> Outcome<Vec<Node>> {
+    pub(super) fn all_typed(
+        &mut self,
+        trees: &[AstNode],
+        expected: TypeId,
+    ) -> ScriptResult<Vec<Node>> {
         trees.iter().map(|tree| self.typed(tree, expected)).collect()
     }
 
-    pub(super) fn expression(&mut self, tree: &Tree) -> Outcome<Node> {
+    pub(super) fn expression(&mut self, tree: &AstNode) -> ScriptResult<Node> {
         self.count_node(tree.span)?;
-        let (parts, span) = (tree.parts.as_slice(), tree.span);
-        let (action, parts, type_id) = match &tree.kind {
-            Kind::Literal(Value::Integer(number)) => (Action::Integer(*number), vec![], INTEGER),
-            Kind::Literal(Value::Text(text)) => (Action::Text(text.as_str().into()), vec![], TEXT),
+        let (children, span) = (tree.children.as_slice(), tree.span);
+        let (op, children, type_id) = match &tree.kind {
+            AstKind::Literal(Value::Integer(number)) => (Op::Integer(*number), vec![], INTEGER),
+            AstKind::Literal(Value::Text(text)) => (Op::Text(text.as_str().into()), vec![], TEXT),
             // SystemTap's library sets this in return probes.
-            Kind::Variable(name)
+            AstKind::Variable(name)
                 if name == "retval"
                     && self.scope.is_return_probe
                     && !self.is_known(name)
-                    && parts.is_empty() =>
+                    && children.is_empty() =>
             {
                 return self.target(&Root::RawReturn.into(), &[], span);
             }
-            Kind::Variable(_) => {
-                let (place, keys, type_id) = self.place(tree, Access::Read)?;
-                (Action::Read(place), keys, type_id)
+            AstKind::Variable(_) => {
+                let (lvalue, keys, type_id) = self.lvalue(tree, Access::Read)?;
+                (Op::Read(lvalue), keys, type_id)
             }
-            Kind::Target(target) => return self.target(target, parts, span),
-            Kind::Call(name) => return self.call(name, parts, span),
-            Kind::Not => (Action::Not, self.all_typed(parts, INTEGER)?, INTEGER),
-            Kind::And | Kind::Or => {
-                let action = if matches!(tree.kind, Kind::And) { Action::And } else { Action::Or };
-                (action, self.guarded(parts, |this, part| this.typed(part, INTEGER))?, INTEGER)
+            AstKind::Target(target) => return self.target(target, children, span),
+            AstKind::Call(name) => return self.call(name, children, span),
+            AstKind::Not => (Op::Not, self.all_typed(children, INTEGER)?, INTEGER),
+            AstKind::And | AstKind::Or => {
+                let op = if matches!(tree.kind, AstKind::And) { Op::And } else { Op::Or };
+                (op, self.guarded(children, |this, part| this.typed(part, INTEGER))?, INTEGER)
             }
-            Kind::Binary(operator) => {
+            AstKind::Binary(operator) => {
                 let type_id = operand_type(*operator);
-                (Action::Binary(*operator), self.all_typed(parts, type_id)?, type_id)
+                (Op::Binary(*operator), self.all_typed(children, type_id)?, type_id)
             }
-            Kind::Compare(comparison) => {
+            AstKind::Compare(comparison) => {
                 let either = self.types.unknown();
-                (Action::Compare(*comparison), self.all_typed(parts, either)?, INTEGER)
+                (Op::Compare(*comparison), self.all_typed(children, either)?, INTEGER)
             }
-            Kind::Match(pattern) => {
+            AstKind::Match(pattern) => {
                 let regex = regex_lite::Regex::new(pattern)
-                    .map_err(|error| span.fault(format!("bad regular expression: {error}")))?;
-                (Action::Match(regex), self.all_typed(parts, TEXT)?, INTEGER)
+                    .map_err(|error| span.error(format!("bad regular expression: {error}")))?;
+                (Op::Match(regex), self.all_typed(children, TEXT)?, INTEGER)
             }
-            Kind::In(name) => {
+            AstKind::In(name) => {
                 let slot = self.global(name, span)?;
                 self.globals[slot].is_read = true;
-                (Action::In(slot), self.slice(slot, parts, span)?, INTEGER)
+                (Op::In(slot), self.slice(slot, children, span)?, INTEGER)
             }
-            Kind::Choose => {
+            AstKind::Ternary => {
                 let either = self.types.unknown();
                 (
-                    Action::Choose,
-                    self.guarded(parts, |this, part| this.typed(part, either))?,
+                    Op::Ternary,
+                    self.guarded(children, |this, part| this.typed(part, either))?,
                     either,
                 )
             }
-            Kind::Assign(_) | Kind::AddAfter(_) => {
+            AstKind::Assign(_) | AstKind::PostIncrement(_) => {
                 let node = self.assignment(tree)?;
-                if let Action::Assign { place: Place::Global(slot), .. } = node.action {
+                if let Op::Assign { lvalue: Lvalue::Global(slot), .. } = node.op {
                     self.globals[slot].is_read = true;
                 }
                 return Ok(node);
             }
-            Kind::Accumulate => {
-                let (slot, mut nodes) = self.aggregate(&parts[0], Access::Write)?;
-                nodes.push(self.typed(&parts[1], INTEGER)?);
-                (Action::Accumulate(slot), nodes, INTEGER)
+            AstKind::Accumulate => {
+                let (slot, mut nodes) = self.aggregate(&children[0], Access::Write)?;
+                nodes.push(self.typed(&children[1], INTEGER)?);
+                (Op::Accumulate(slot), nodes, INTEGER)
             }
             // The parser puts no statement here, so this is a wildcard.
-            _ => return Err(span.fault("`*` is a key only in `foreach`, `delete` and `in`")),
+            _ => return Err(span.error("`*` is a key only in `foreach`, `delete` and `in`")),
         };
-        Ok(Node::new(action, parts, type_id, span))
+        Ok(Node::new(op, children, type_id, span))
     }
 
-    pub(super) fn assignment(&mut self, tree: &Tree) -> Outcome<Node> {
-        let (value, operator, gives_old) = match tree.kind {
-            Kind::AddAfter(step) => {
-                let step = Node::new(Action::Integer(step), vec![], INTEGER, tree.span);
+    pub(super) fn assignment(&mut self, tree: &AstNode) -> ScriptResult<Node> {
+        let (value, operator, returns_old) = match tree.kind {
+            AstKind::PostIncrement(step) => {
+                let step = Node::new(Op::Integer(step), vec![], INTEGER, tree.span);
                 (step, Some(Operator::Add), true)
             }
-            Kind::Assign(operator) => (self.expression(&tree.parts[1])?, operator, false),
+            AstKind::Assign(operator) => (self.expression(&tree.children[1])?, operator, false),
             _ => return self.expression(tree),
         };
-        let (place, mut parts, type_id) = self.place(&tree.parts[0], Access::Write)?;
+        let (lvalue, mut children, type_id) = self.lvalue(&tree.children[0], Access::Write)?;
         if let Some(operator) = operator {
-            self.types.join(operand_type(operator), type_id, tree.parts[0].span)?;
+            self.types.unify(operand_type(operator), type_id, tree.children[0].span)?;
         }
-        self.types.join(type_id, value.type_id, value.span)?;
-        parts.push(value);
-        Ok(Node::new(Action::Assign { place, operator, gives_old }, parts, type_id, tree.span))
+        self.types.unify(type_id, value.type_id, value.span)?;
+        children.push(value);
+        Ok(Node::new(Op::Assign { lvalue, operator, returns_old }, children, type_id, tree.span))
     }
 }

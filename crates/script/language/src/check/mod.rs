@@ -2,16 +2,16 @@
 
 mod calls;
 mod expressions;
-mod needs;
 mod probes;
 mod statements;
+mod target_values;
 mod types;
 mod variables;
 
-use crate::mistake::Outcome;
-use crate::parse::{self, File, Tree, Type};
+use crate::error::ScriptResult;
+use crate::parse::{self, AstNode, File, Type};
 use crate::program::{Body, Global, Node, Program, TypeId};
-use crate::run::Cell;
+use crate::run::RuntimeValue;
 use crate::{Need, Span, Uses, Value, limits};
 use rustc_hash::FxHashMap;
 use types::{INTEGER, TEXT, Types};
@@ -49,7 +49,7 @@ struct Scope {
     /// Each with whether it is called inside `@entry()`.
     callees: Vec<(usize, bool)>,
     entries: Vec<Node>,
-    is_hosted: bool,
+    is_program_probe: bool,
     is_return_probe: bool,
     is_in_entry: bool,
     is_in_loop: bool,
@@ -65,7 +65,7 @@ struct Local {
     is_assigned: bool,
 }
 
-pub fn check(file: &File, settings: &[(String, String)]) -> Outcome<Program> {
+pub fn check(file: &File, settings: &[(String, String)]) -> ScriptResult<Program> {
     let mut checker = Checker {
         file,
         types: Types::new(),
@@ -86,39 +86,39 @@ pub fn check(file: &File, settings: &[(String, String)]) -> Outcome<Program> {
     }
     checker.probes(&mut program)?;
     checker.check_globals()?;
-    (program.globals, program.types) = (checker.globals, checker.types.settle());
+    (program.globals, program.types) = (checker.globals, checker.types.resolve());
     settings.iter().try_for_each(|(name, value)| set_global(file, &mut program, name, value))?;
     Ok(program)
 }
 
-fn set_global(file: &File, program: &mut Program, name: &str, value: &str) -> Outcome<()> {
+fn set_global(file: &File, program: &mut Program, name: &str, value: &str) -> ScriptResult<()> {
     let names = || file.globals.iter().map(|global| global.name.text.as_str());
     let Some(slot) = names().position(|declared| declared == name) else {
-        let fault = Span::default().fault(format!("the script has no global `{name}` to set"));
-        return Err(fault.suggest(name, names()));
+        let error = Span::default().error(format!("the script has no global `{name}` to set"));
+        return Err(error.suggest(name, names()));
     };
     let (global, span) = (&mut program.globals[slot], file.globals[slot].name.span);
     if global.is_aggregate || global.keys.as_ref().is_some_and(|keys| !keys.is_empty()) {
-        return Err(span.fault(format!("`{name}` cannot be set: it is not an integer or a string")));
+        return Err(span.error(format!("`{name}` cannot be set: it is not an integer or a string")));
     }
     global.initial = match (program.types[global.value], parse::integer(value)) {
-        (Type::Integer, Some(number)) => Cell::Integer(number),
+        (Type::Integer, Some(number)) => RuntimeValue::Integer(number),
         (Type::Text, _) => value.into(),
-        _ => return Err(span.fault(format!("`{name}` is an integer, and `{value}` is not"))),
+        _ => return Err(span.error(format!("`{name}` is an integer, and `{value}` is not"))),
     };
     Ok(())
 }
 
 impl<'a> Checker<'a> {
-    fn declare_global(&mut self, global: &'a parse::Global) -> Outcome<()> {
+    fn declare_global(&mut self, global: &'a parse::Global) -> ScriptResult<()> {
         let (name, slot) = (&global.name, self.globals.len());
         if self.global_slots.insert(&name.text, slot).is_some() {
-            return Err(name.span.fault(format!("`{}` is declared twice", name.text)));
+            return Err(name.span.error(format!("`{}` is declared twice", name.text)));
         }
         let (initial, value) = match &global.initial {
-            Some(Value::Integer(number)) => (Cell::Integer(*number), INTEGER),
+            Some(Value::Integer(number)) => (RuntimeValue::Integer(*number), INTEGER),
             Some(Value::Text(text)) => (text.as_str().into(), TEXT),
-            None => (Cell::default(), self.types.unknown()),
+            None => (RuntimeValue::default(), self.types.unknown()),
         };
         self.plain_uses[slot] = global.initial.as_ref().map(|_| name.span);
         self.globals.push(Global {
@@ -136,29 +136,29 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    fn check_globals(&self) -> Outcome<()> {
+    fn check_globals(&self) -> ScriptResult<()> {
         for (slot, global) in self.globals.iter().enumerate() {
             let (name, declared) = (&global.name, &self.file.globals[slot]);
             if let Some(span) = self.plain_uses[slot].filter(|_| global.is_aggregate) {
-                let fault = span.fault(format!("`{name}` holds statistics, not a plain value"));
+                let error = span.error(format!("`{name}` holds statistics, not a plain value"));
                 return Err(
-                    fault.advise("add to it with <<<, and read it with @count, @sum or @avg")
+                    error.advise("add to it with <<<, and read it with @count, @sum or @avg")
                 );
             }
             let is_scalar = global.keys.as_ref().is_some_and(Vec::is_empty);
             if is_scalar && (declared.wraps || declared.size.is_some()) {
                 let message = format!("`{name}` is declared as an array, but has no keys");
-                return Err(declared.name.span.fault(message));
+                return Err(declared.name.span.error(message));
             }
         }
         Ok(())
     }
 
-    fn declare_function(&mut self, function: &'a parse::Function) -> Outcome<()> {
+    fn declare_function(&mut self, function: &'a parse::Function) -> ScriptResult<()> {
         let name = &function.name;
         if self.function_slots.insert(&name.text, self.signatures.len()).is_some() {
             let message = format!("`{}` is defined twice; overloading is not supported", name.text);
-            return Err(name.span.fault(message));
+            return Err(name.span.error(message));
         }
         let mut id = |of: Option<Type>| of.map_or_else(|| self.types.unknown(), types::known);
         let parameters = function.parameters.iter().map(|parameter| id(parameter.1)).collect();
@@ -166,14 +166,14 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    fn function(&mut self, index: usize) -> Outcome<Body> {
+    fn function(&mut self, index: usize) -> ScriptResult<Body> {
         let function = &self.file.functions[index];
         self.scope.function = Some(index);
         let types = &self.signatures[index].parameters;
         for ((name, _), &type_id) in function.parameters.iter().zip(types) {
             let (name, span) = (name.text.clone(), name.span);
             if self.scope.locals.iter().any(|local| local.name == name) {
-                return Err(span.fault(format!("`{name}` is declared twice")));
+                return Err(span.error(format!("`{name}` is declared twice")));
             }
             self.scope.locals.push(Local { name, type_id, span, is_assigned: true });
         }
@@ -182,11 +182,11 @@ impl<'a> Checker<'a> {
         Ok(body)
     }
 
-    fn body(&mut self, trees: &[&Tree]) -> Outcome<Body> {
+    fn body(&mut self, trees: &[&AstNode]) -> ScriptResult<Body> {
         let mut statements = Vec::new();
         for tree in trees {
             match tree.kind {
-                parse::Kind::Block => statements.extend(self.statement(tree)?.parts),
+                parse::AstKind::Block => statements.extend(self.statement(tree)?.children),
                 _ => statements.push(self.statement(tree)?),
             }
         }
@@ -195,7 +195,7 @@ impl<'a> Checker<'a> {
             let assigned = locals.iter().filter(|local| local.is_assigned).map(|l| l.name.as_str());
             let names = assigned.chain(self.globals.iter().map(|global| global.name.as_str()));
             return Err(span
-                .fault(format!("`{name}` is never given a value"))
+                .error(format!("`{name}` is never given a value"))
                 .suggest(name, names));
         }
         Ok(Body { statements, locals: locals.len() })

@@ -1,7 +1,7 @@
 //! Checks the handler of each probe point, and files it under what triggers it.
 
 use super::Checker;
-use crate::mistake::Outcome;
+use crate::error::ScriptResult;
 use crate::points::{self, Expanded, Trigger};
 use crate::program::{Handler, Program};
 use crate::{Probe, limits, reads};
@@ -16,9 +16,9 @@ enum Resolves {
 }
 
 impl Checker<'_> {
-    pub(super) fn probes(&mut self, program: &mut Program) -> Outcome<()> {
+    pub(super) fn probes(&mut self, program: &mut Program) -> ScriptResult<()> {
         let (mut begin, mut end, mut error) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut resolves, mut followed_steps) = (Vec::new(), 0);
+        let (mut resolves, mut analysis_steps) = (Vec::new(), 0);
         for Expanded { point, span, statements, yields_to } in points::expand(self.file)? {
             if yields_to.iter().any(|&earlier| resolves[earlier] == Resolves::Yes) {
                 resolves.push(Resolves::No);
@@ -35,18 +35,18 @@ impl Checker<'_> {
                 Trigger::Missing => Resolves::No,
                 _ => Resolves::Yes,
             });
-            self.scope.is_hosted =
+            self.scope.is_program_probe =
                 matches!(trigger, Trigger::Host | Trigger::Never | Trigger::Missing);
-            if !self.scope.is_hosted && !yields_to.is_empty() {
+            if !self.scope.is_program_probe && !yields_to.is_empty() {
                 let message = format!("`{point}` cannot follow a point in the program marked `!`");
-                return Err(span.fault(message).advise("give it a handler of its own"));
+                return Err(span.error(message).advise("give it a handler of its own"));
             }
             self.scope.is_return_probe = point.components.iter().any(|part| part.name == "return");
             let body = self.body(&statements)?;
             let mut scope = std::mem::take(&mut self.scope);
             let handler = Handler {
                 body,
-                first_needs: self.include_callees(&mut scope),
+                target_value_offsets: self.include_callees(&mut scope),
                 entries: scope.entries,
                 point_name: point.to_string(),
                 is_oneshot: matches!(trigger, Trigger::Oneshot),
@@ -70,12 +70,12 @@ impl Checker<'_> {
                         span,
                     };
                     if scope.has_fetches {
-                        followed_steps += reads::foresee(&mut probe, &handler, &program.functions);
+                        analysis_steps += reads::analyze(&mut probe, &handler, &program.functions);
                     }
-                    if followed_steps > limits::ALL_FOLLOWED_STEPS {
-                        let most = limits::ALL_FOLLOWED_STEPS;
-                        return Err(span.fault(format!(
-                            "finding what the handlers read takes over {most} steps"
+                    if analysis_steps > limits::ANALYSIS_STEPS_PER_SCRIPT {
+                        let max = limits::ANALYSIS_STEPS_PER_SCRIPT;
+                        return Err(span.error(format!(
+                            "finding what the handlers read takes over {max} steps"
                         )));
                     }
                     program.probes.push(probe);

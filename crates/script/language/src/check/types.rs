@@ -1,7 +1,7 @@
 //! Infers types by joining those that must be the same.
 
 use crate::Span;
-use crate::mistake::Outcome;
+use crate::error::ScriptResult;
 use crate::parse::Type;
 use crate::program::TypeId;
 
@@ -35,10 +35,10 @@ impl Types {
         id
     }
 
-    pub fn join(&mut self, expected: TypeId, found: TypeId, span: Span) -> Outcome<()> {
+    pub fn unify(&mut self, expected: TypeId, found: TypeId, span: Span) -> ScriptResult<()> {
         match (self.root(expected), self.root(found)) {
-            (INTEGER, TEXT) => Err(span.fault("expected an integer, found a string")),
-            (TEXT, INTEGER) => Err(span.fault("expected a string, found an integer")),
+            (INTEGER, TEXT) => Err(span.error("expected an integer, found a string")),
+            (TEXT, INTEGER) => Err(span.error("expected a string, found an integer")),
             (one, other) => {
                 self.parents[one.max(other)] = one.min(other);
                 Ok(())
@@ -47,7 +47,7 @@ impl Types {
     }
 
     /// What nothing has decided is an integer.
-    pub fn settle(mut self) -> Vec<Type> {
+    pub fn resolve(mut self) -> Vec<Type> {
         let ids = 0..self.parents.len();
         ids.map(|id| if self.root(id) == TEXT { Type::Text } else { Type::Integer }).collect()
     }

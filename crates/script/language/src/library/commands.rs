@@ -3,7 +3,7 @@
 use super::{Builtin, integer};
 use crate::limits;
 use crate::parse::Type::Text;
-use crate::run::Cell;
+use crate::run::RuntimeValue;
 use std::process::{Child, Command, Stdio};
 
 pub const FUNCTIONS: &[Builtin] = &[integer("system", &[Text], |m, a| {
@@ -11,7 +11,7 @@ pub const FUNCTIONS: &[Builtin] = &[integer("system", &[Text], |m, a| {
     if let Err(error) = m.out.flush() {
         m.state.write_error.get_or_insert(error);
     }
-    m.state.commands.start(a[0].text()).map(|()| Cell::default())
+    m.state.commands.start(a[0].text()).map(|()| RuntimeValue::default())
 })];
 
 #[derive(Default)]

@@ -1,23 +1,23 @@
 //! Functions about the thread, the probe and the run.
 
-use super::{Answer, Builtin, NOTHING, integer, text};
+use super::{Builtin, BuiltinResult, USES_NOTHING, integer, text};
 use crate::parse::Type::{Integer, Text};
-use crate::run::{Cell, Machine};
+use crate::run::{Machine, RuntimeValue};
 use crate::{Uses, limits};
 
-const STACK: Uses = Uses { stack: true, ..NOTHING };
+const STACK: Uses = Uses { stack: true, ..USES_NOTHING };
 
 pub const FUNCTIONS: &[Builtin] = &[
     integer("pid", &[], |m, _| Ok(m.hit.map_or(0, |hit| i64::from(hit.pid())).into())),
     integer("ppid", &[], |m, _| Ok(m.hit.map_or(0, |hit| i64::from(hit.parent_pid())).into()))
-        .using(Uses { parent: true, ..NOTHING }),
+        .using(Uses { parent: true, ..USES_NOTHING }),
     integer("uaddr", &[], |m, _| Ok(m.hit.map_or(0, |hit| hit.address() as i64).into()))
-        .using(Uses { address: true, ..NOTHING }),
+        .using(Uses { address: true, ..USES_NOTHING }),
     integer("tid", &[], |m, _| Ok(i64::from(tid(m)).into())),
-    integer("target", &[], |m, _| Ok(i64::from(m.surroundings.target).into())),
+    integer("target", &[], |m, _| Ok(i64::from(m.context.target).into())),
     integer("target_set_pid", &[Integer], |m, a| {
         // With no target, the kernel's probes fire in processes that are nobody's children.
-        let target = m.surroundings.target;
+        let target = m.context.target;
         let is_traced = |pid| target != 0 && (pid == target || m.state.processes.contains(&pid));
         Ok(u32::try_from(a[0].integer()).is_ok_and(is_traced).into())
     }),
@@ -38,23 +38,23 @@ pub const FUNCTIONS: &[Builtin] = &[
     integer("print_ubacktrace_brief", &[], print_stack).using(STACK),
     integer("log", &[Text], |m, a| {
         m.write(&format!("{}\n", a[0].text().strip_suffix('\n').unwrap_or(a[0].text())));
-        Ok(Cell::default())
+        Ok(RuntimeValue::default())
     }),
     integer("warn", &[Text], |m, a| {
-        if m.state.warnings.len() < limits::WAITING_WARNINGS {
+        if m.state.warnings.len() < limits::PENDING_WARNINGS {
             m.state.warnings.push(a[0].text().trim_end().to_owned());
         }
-        Ok(Cell::default())
+        Ok(RuntimeValue::default())
     }),
     integer("error", &[Text], |_, a| Err(a[0].text().to_owned())),
     integer("assert", &[Integer, Text], |_, a| match a[0].integer() {
-        0 => Err(a.get(1).map_or("assertion failed", Cell::text).to_owned()),
-        _ => Ok(Cell::default()),
+        0 => Err(a.get(1).map_or("assertion failed", RuntimeValue::text).to_owned()),
+        _ => Ok(RuntimeValue::default()),
     })
     .last_optional(),
     integer("exit", &[], |m, _| {
         m.state.has_stopped = true;
-        Ok(Cell::default())
+        Ok(RuntimeValue::default())
     }),
 ];
 
@@ -62,20 +62,20 @@ fn tid(machine: &Machine) -> u32 {
     machine.hit.map_or(0, |hit| hit.tid())
 }
 
-fn function(machine: &mut Machine, _: &[Cell]) -> Answer {
+fn function(machine: &mut Machine, _: &[RuntimeValue]) -> BuiltinResult {
     Ok(machine.hit.map_or("", |hit| hit.function()).into())
 }
 
-fn print_stack(machine: &mut Machine, _: &[Cell]) -> Answer {
+fn print_stack(machine: &mut Machine, _: &[RuntimeValue]) -> BuiltinResult {
     for line in machine.hit()?.stack()? {
         machine.write(&(line + "\n"));
     }
-    Ok(Cell::default())
+    Ok(RuntimeValue::default())
 }
 
 /// Moves a thread's depth. Gives the depth to show, the same for a call and its return, and the
 /// microseconds since the outermost call.
-fn step(machine: &mut Machine, thread: Option<u32>, change: &Cell) -> (i64, u64) {
+fn step(machine: &mut Machine, thread: Option<u32>, change: &RuntimeValue) -> (i64, u64) {
     let now = machine.time;
     let (before, start) = machine.state.indents.remove(&thread).unwrap_or((0, now));
     let after = before.saturating_add(change.integer());
@@ -85,7 +85,12 @@ fn step(machine: &mut Machine, thread: Option<u32>, change: &Cell) -> (i64, u64)
     (before.max(after).max(1) - 1, now.saturating_sub(start) / 1000)
 }
 
-fn indent(machine: &mut Machine, thread: Option<u32>, label: &str, change: &Cell) -> Answer {
+fn indent(
+    machine: &mut Machine,
+    thread: Option<u32>,
+    label: &str,
+    change: &RuntimeValue,
+) -> BuiltinResult {
     let (depth, elapsed) = step(machine, thread, change);
     crate::run::check_length(depth as usize)?;
     Ok(format!("{elapsed:6} {label}:{}", " ".repeat(depth as usize)).into())

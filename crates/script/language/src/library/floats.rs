@@ -1,11 +1,11 @@
 //! Arithmetic on integers that hold the bits of a `double`.
 
-use super::{Answer, Builtin, integer, text};
+use super::{Builtin, BuiltinResult, integer, text};
 use crate::parse::Type::{Integer, Text};
-use crate::run::{Cell, Machine};
+use crate::run::{Machine, RuntimeValue};
 
 /// No `double` has more.
-const MOST_DECIMALS: i64 = 1074;
+const MAX_DECIMALS: i64 = 1074;
 
 pub const FUNCTIONS: &[Builtin] = &[
     integer("fp_add", &[Integer, Integer], |_, a| bits(float(&a[0]) + float(&a[1]))),
@@ -22,22 +22,22 @@ pub const FUNCTIONS: &[Builtin] = &[
         bits(a[0].text().trim().parse().map_err(|_| format!("{} is not a number", a[0]))?)
     }),
     text("fp_to_string", &[Integer, Integer], |_, a| {
-        let decimals = a[1].integer().clamp(0, MOST_DECIMALS) as usize;
+        let decimals = a[1].integer().clamp(0, MAX_DECIMALS) as usize;
         Ok(format!("{:.decimals$}", float(&a[0])).into())
     }),
     integer("fp_to_long", &[Integer, Integer, Integer], round),
 ];
 
-fn float(cell: &Cell) -> f64 {
+fn float(cell: &RuntimeValue) -> f64 {
     f64::from_bits(cell.integer() as u64)
 }
 
-fn bits(number: f64) -> Answer {
+fn bits(number: f64) -> BuiltinResult {
     Ok((number.to_bits() as i64).into())
 }
 
 /// The third argument asks for an inexact flag, which no script can read.
-fn round(_: &mut Machine, arguments: &[Cell]) -> Answer {
+fn round(_: &mut Machine, arguments: &[RuntimeValue]) -> BuiltinResult {
     let number = float(&arguments[0]);
     let whole = match arguments[1].integer() {
         0 => number.round_ties_even(),

@@ -1,8 +1,8 @@
 //! Functions that read the traced program's arguments, registers and memory.
 
-use super::{Answer, Builtin, Fetch, NOTHING, integer, text};
+use super::{Builtin, BuiltinResult, Fetch, USES_NOTHING, integer, text};
 use crate::parse::Type::{Integer, Text};
-use crate::run::{Cell, Machine};
+use crate::run::{Machine, RuntimeValue};
 use crate::{Hit, Uses, limits};
 
 const SIGNED: bool = true;
@@ -11,7 +11,7 @@ const USER: bool = false;
 const KERNEL: bool = true;
 /// The size of a `long` and of a pointer.
 const WORD: u8 = size_of::<usize>() as u8;
-const KERNEL_MEMORY: Uses = Uses { kernel_memory: true, ..NOTHING };
+const KERNEL_MEMORY: Uses = Uses { kernel_memory: true, ..USES_NOTHING };
 
 pub const FUNCTIONS: &[Builtin] = &[
     argument::<4, SIGNED>("int_arg"),
@@ -52,7 +52,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         .fetching(Fetch::ShortText),
     text("user_string_warn", &[Integer], |m, a| {
         whole_string::<USER>(m, a).or_else(|message| {
-            if m.state.warnings.len() < limits::WAITING_WARNINGS {
+            if m.state.warnings.len() < limits::PENDING_WARNINGS {
                 m.state.warnings.push(message);
             }
             Ok("<unknown>".into())
@@ -79,10 +79,10 @@ pub const FUNCTIONS: &[Builtin] = &[
         .using(KERNEL_MEMORY),
 ];
 
-fn extend(value: u64, bytes: u8, is_signed: bool) -> Cell {
+fn extend(value: u64, bytes: u8, is_signed: bool) -> RuntimeValue {
     let spare = 64 - 8 * u32::from(bytes);
     let high = value << spare;
-    Cell::Integer(if is_signed { high as i64 >> spare } else { (high >> spare) as i64 })
+    RuntimeValue::Integer(if is_signed { high as i64 >> spare } else { (high >> spare) as i64 })
 }
 
 const fn argument<const BYTES: u8, const IS_SIGNED: bool>(name: &'static str) -> Builtin {
@@ -105,15 +105,15 @@ const fn kernel_number<const BYTES: u8, const IS_SIGNED: bool>(name: &'static st
 
 fn read_number<const BYTES: u8, const IS_SIGNED: bool, const IS_KERNEL: bool>(
     machine: &mut Machine,
-    arguments: &[Cell],
-) -> Answer {
+    arguments: &[RuntimeValue],
+) -> BuiltinResult {
     let hit = machine.hit()?;
     let address = address_in(hit, &arguments[0], IS_KERNEL)?;
     Ok(extend(hit.read_integer(address, BYTES)?, BYTES, IS_SIGNED))
 }
 
 /// A pointer that a program gave to the kernel must not lead a script into the kernel's memory.
-fn address_in(hit: &dyn Hit, address: &Cell, is_kernel: bool) -> Result<u64, String> {
+fn address_in(hit: &dyn Hit, address: &RuntimeValue, is_kernel: bool) -> Result<u64, String> {
     let address = address.integer() as u64;
     match (is_kernel, hit.is_kernel_address(address)) {
         (KERNEL, false) => Err(format!("{address:#x} is not in the kernel's memory")),
@@ -122,31 +122,37 @@ fn address_in(hit: &dyn Hit, address: &Cell, is_kernel: bool) -> Result<u64, Str
     }
 }
 
-fn register(machine: &mut Machine, arguments: &[Cell]) -> Answer {
+fn register(machine: &mut Machine, arguments: &[RuntimeValue]) -> BuiltinResult {
     Ok(machine.hit()?.register(arguments[0].text())?.into())
 }
 
 fn string<const IS_KERNEL: bool>(
     machine: &Machine,
-    address: &Cell,
-    most: usize,
-    fallback: Option<&Cell>,
-) -> Answer {
+    address: &RuntimeValue,
+    max: usize,
+    fallback: Option<&RuntimeValue>,
+) -> BuiltinResult {
     let hit = machine.hit()?;
-    let read = address_in(hit, address, IS_KERNEL).and_then(|address| hit.read_text(address, most));
-    read.map(Cell::from).or_else(|message| fallback.cloned().ok_or(message))
+    let read = address_in(hit, address, IS_KERNEL).and_then(|address| hit.read_text(address, max));
+    read.map(RuntimeValue::from).or_else(|message| fallback.cloned().ok_or(message))
 }
 
-fn whole_string<const IS_KERNEL: bool>(machine: &mut Machine, arguments: &[Cell]) -> Answer {
+fn whole_string<const IS_KERNEL: bool>(
+    machine: &mut Machine,
+    arguments: &[RuntimeValue],
+) -> BuiltinResult {
     string::<IS_KERNEL>(machine, &arguments[0], limits::TEXT_BYTES, arguments.get(1))
 }
 
-fn short_string<const IS_KERNEL: bool>(machine: &mut Machine, arguments: &[Cell]) -> Answer {
-    let most = arguments[1].integer().clamp(0, limits::TEXT_BYTES as i64);
-    string::<IS_KERNEL>(machine, &arguments[0], most as usize, arguments.get(2))
+fn short_string<const IS_KERNEL: bool>(
+    machine: &mut Machine,
+    arguments: &[RuntimeValue],
+) -> BuiltinResult {
+    let max = arguments[1].integer().clamp(0, limits::TEXT_BYTES as i64);
+    string::<IS_KERNEL>(machine, &arguments[0], max as usize, arguments.get(2))
 }
 
 /// What cannot be read is shown as its address.
-fn quoted(read: Answer, address: &Cell) -> Cell {
+fn quoted(read: BuiltinResult, address: &RuntimeValue) -> RuntimeValue {
     read.map_or_else(|_| format!("{:#x}", address.integer()), |text| text.to_string()).into()
 }

@@ -16,12 +16,12 @@ pub use speculation::Speculations;
 
 use crate::Uses;
 use crate::parse::Type;
-use crate::run::{Cell, Machine};
+use crate::run::{Machine, RuntimeValue};
 
-type Answer = Result<Cell, String>;
-type Run = fn(&mut Machine, &[Cell]) -> Answer;
+type BuiltinResult = Result<RuntimeValue, String>;
+type Run = fn(&mut Machine, &[RuntimeValue]) -> BuiltinResult;
 
-const NOTHING: Uses =
+const USES_NOTHING: Uses =
     Uses { entry: false, stack: false, address: false, parent: false, kernel_memory: false };
 
 pub struct Builtin {
@@ -71,21 +71,21 @@ pub fn all() -> impl Iterator<Item = &'static Builtin> {
 }
 
 const fn integer(name: &'static str, parameters: &'static [Type], run: Run) -> Builtin {
-    assert!(parameters.len() <= Builtin::MOST_PARAMETERS);
+    assert!(parameters.len() <= Builtin::MAX_PARAMETERS);
     let required = parameters.len();
     Builtin {
         name,
         parameters,
         required,
         result: Type::Integer,
-        uses: NOTHING,
+        uses: USES_NOTHING,
         fetch: None,
         run,
         read: None,
     }
 }
 
-const fn reading(name: &'static str, read: fn(&Machine) -> i64) -> Builtin {
+const fn infallible(name: &'static str, read: fn(&Machine) -> i64) -> Builtin {
     Builtin { read: Some(read), ..integer(name, &[], |_, _| unreachable!("`read` comes first")) }
 }
 
@@ -94,7 +94,7 @@ const fn text(name: &'static str, parameters: &'static [Type], run: Run) -> Buil
 }
 
 impl Builtin {
-    pub const MOST_PARAMETERS: usize = 3;
+    pub const MAX_PARAMETERS: usize = 3;
 
     const fn using(self, uses: Uses) -> Self {
         Self { uses, ..self }

@@ -3,7 +3,7 @@
 use super::{Builtin, integer};
 use crate::limits;
 use crate::parse::Type::{Integer, Text};
-use crate::run::Cell;
+use crate::run::RuntimeValue;
 use rustc_hash::FxHashMap;
 
 pub const FUNCTIONS: &[Builtin] = &[
@@ -12,16 +12,16 @@ pub const FUNCTIONS: &[Builtin] = &[
         Ok(m.state.speculations.last_id.into())
     }),
     integer("speculate", &[Integer, Text], |m, a| {
-        m.state.speculations.hold(a[0].integer(), a[1].text()).map(|()| Cell::default())
+        m.state.speculations.hold(a[0].integer(), a[1].text()).map(|()| RuntimeValue::default())
     }),
     integer("commit", &[Integer], |m, a| {
         let text = m.state.speculations.take(a[0].integer());
         m.write(&text);
-        Ok(Cell::default())
+        Ok(RuntimeValue::default())
     }),
     integer("discard", &[Integer], |m, a| {
         m.state.speculations.take(a[0].integer());
-        Ok(Cell::default())
+        Ok(RuntimeValue::default())
     }),
 ];
 

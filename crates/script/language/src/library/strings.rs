@@ -1,8 +1,8 @@
 //! Functions on strings. Lengths and positions count bytes.
 
-use super::{Answer, Builtin, integer, text};
+use super::{Builtin, BuiltinResult, integer, text};
 use crate::parse::Type::{Integer, Text};
-use crate::run::{Cell, Machine, check_length};
+use crate::run::{Machine, RuntimeValue, check_length};
 
 pub const FUNCTIONS: &[Builtin] = &[
     integer("strlen", &[Text], |_, a| Ok((a[0].text().len() as i64).into())),
@@ -43,13 +43,13 @@ pub const FUNCTIONS: &[Builtin] = &[
     integer("ngroups", &[], |m, _| Ok((m.state.groups.len() as i64).into())),
 ];
 
-fn escape(text: &Cell, quote: &str) -> Answer {
+fn escape(text: &RuntimeValue, quote: &str) -> BuiltinResult {
     let escaped = text.text().as_bytes().escape_ascii().to_string().replace("\\'", "'");
     check_length(escaped.len())?;
     Ok(format!("{quote}{escaped}{quote}").into())
 }
 
-fn strtol(_: &mut Machine, arguments: &[Cell]) -> Answer {
+fn strtol(_: &mut Machine, arguments: &[RuntimeValue]) -> BuiltinResult {
     let (text, base) = (arguments[0].text(), arguments[1].integer());
     if !(2..=36).contains(&base) {
         return Err(format!("the base is {base}, and must be from 2 to 36"));
@@ -62,7 +62,7 @@ fn strtol(_: &mut Machine, arguments: &[Cell]) -> Answer {
 }
 
 /// An empty string carries on with the last one.
-fn tokenize(machine: &mut Machine, arguments: &[Cell]) -> Answer {
+fn tokenize(machine: &mut Machine, arguments: &[RuntimeValue]) -> BuiltinResult {
     let (given, delimiters) = (arguments[0].text(), arguments[1].text());
     let is_delimiter = |c| delimiters.contains(c);
     let input = if given.is_empty() { &machine.state.untokenized } else { given };

@@ -1,8 +1,8 @@
 //! Functions that print a terminal's control sequences.
 
-use super::{Answer, Builtin, integer};
+use super::{Builtin, BuiltinResult, integer};
 use crate::parse::Type::Integer;
-use crate::run::{Cell, Machine};
+use crate::run::{Machine, RuntimeValue};
 
 pub const FUNCTIONS: &[Builtin] = &[
     integer("ansi_clear_screen", &[], |m, _| send(m, "\x1b[1;1H\x1b[J")),
@@ -20,13 +20,16 @@ pub const FUNCTIONS: &[Builtin] = &[
     integer("ansi_cursor_restore", &[], |m, _| send(m, "\x1b[u")),
 ];
 
-fn send(machine: &mut Machine, sequence: &str) -> Answer {
+fn send(machine: &mut Machine, sequence: &str) -> BuiltinResult {
     machine.write(sequence);
-    Ok(Cell::default())
+    Ok(RuntimeValue::default())
 }
 
 /// The attribute goes before the colours, as attribute 0 would reset them.
-fn set_colour(machine: &mut Machine, arguments: &[Cell]) -> Answer {
+fn set_colour(machine: &mut Machine, arguments: &[RuntimeValue]) -> BuiltinResult {
     let codes = arguments.get(2).into_iter().chain(arguments.iter().take(2));
-    send(machine, &format!("\x1b[{}m", codes.map(Cell::to_string).collect::<Vec<_>>().join(";")))
+    send(
+        machine,
+        &format!("\x1b[{}m", codes.map(RuntimeValue::to_string).collect::<Vec<_>>().join(";")),
+    )
 }

@@ -1,6 +1,6 @@
 //! Clocks and dates.
 
-use super::{Builtin, reading, text};
+use super::{Builtin, infallible, text};
 use crate::parse::Type::Integer;
 use crate::run::Machine;
 
@@ -21,15 +21,15 @@ pub const FUNCTIONS: &[Builtin] = &[
 ];
 
 fn unix_time(machine: &Machine) -> u64 {
-    machine.surroundings.unix_start.wrapping_add(machine.time)
+    machine.context.unix_start.wrapping_add(machine.time)
 }
 
 const fn time_of_day<const UNIT: u64>(name: &'static str) -> Builtin {
-    reading(name, |m| (unix_time(m) / UNIT) as i64)
+    infallible(name, |m| (unix_time(m) / UNIT) as i64)
 }
 
 const fn since_start<const UNIT: u64>(name: &'static str) -> Builtin {
-    reading(name, |m| (m.time / UNIT) as i64)
+    infallible(name, |m| (m.time / UNIT) as i64)
 }
 
 /// In UTC, as `Thu Jan  1 00:00:00 1970`.

@@ -1,11 +1,11 @@
 //! Parses expressions.
 
-use super::{Comparison, Kind, Operator, Parser, Token, Tree, leaf, number, tree};
+use super::{AstKind, AstNode, Comparison, Operator, Parser, Token, leaf, number, tree};
 use crate::Span;
-use crate::mistake::Outcome;
+use crate::error::ScriptResult;
 
-fn precedence(sign: &str) -> Option<u8> {
-    Some(match sign {
+fn precedence(symbol: &str) -> Option<u8> {
+    Some(match symbol {
         "||" => 1,
         "&&" => 2,
         "|" => 3,
@@ -22,23 +22,23 @@ fn precedence(sign: &str) -> Option<u8> {
 }
 
 impl Parser {
-    pub(super) fn expression(&mut self) -> Outcome<Tree> {
+    pub(super) fn expression(&mut self) -> ScriptResult<AstNode> {
         self.nested(Self::assignment)
     }
 
-    fn assignment(&mut self) -> Outcome<Tree> {
+    fn assignment(&mut self) -> ScriptResult<AstNode> {
         let left = self.binary(0)?;
         let span = self.span();
         if self.eat("?") {
             let then = self.expression()?;
             self.expect(":")?;
-            return tree(Kind::Choose, vec![left, then, self.expression()?], span);
+            return tree(AstKind::Ternary, vec![left, then, self.expression()?], span);
         }
         let kind = match self.peek() {
-            "=" => Kind::Assign(None),
-            "<<<" => Kind::Accumulate,
-            sign => match sign.strip_suffix('=').and_then(Operator::from_sign) {
-                Some(operator) => Kind::Assign(Some(operator)),
+            "=" => AstKind::Assign(None),
+            "<<<" => AstKind::Accumulate,
+            symbol => match symbol.strip_suffix('=').and_then(Operator::from_symbol) {
+                Some(operator) => AstKind::Assign(Some(operator)),
                 None => return Ok(left),
             },
         };
@@ -46,41 +46,41 @@ impl Parser {
         tree(kind, vec![left, self.expression()?], span)
     }
 
-    fn binary(&mut self, above: u8) -> Outcome<Tree> {
+    fn binary(&mut self, above: u8) -> ScriptResult<AstNode> {
         let mut left = self.unary()?;
         while let Some(level) = precedence(self.peek()).filter(|&level| level > above) {
-            let (sign, span) = (self.peek().to_owned(), self.span());
+            let (symbol, span) = (self.peek().to_owned(), self.span());
             self.at += 1;
-            left = if sign == "in" {
+            left = if symbol == "in" {
                 self.membership(vec![left])?
-            } else if sign.ends_with('~') {
-                let place = self.span();
-                let test = tree(Kind::Match(self.text()?), vec![left], place)?;
-                if sign == "!~" { tree(Kind::Not, vec![test], span)? } else { test }
+            } else if symbol.ends_with('~') {
+                let operand_span = self.span();
+                let test = tree(AstKind::Match(self.text()?), vec![left], operand_span)?;
+                if symbol == "!~" { tree(AstKind::Not, vec![test], span)? } else { test }
             } else {
-                let kind = (Operator::from_sign(&sign).map(Kind::Binary))
-                    .or(Comparison::from_sign(&sign).map(Kind::Compare))
-                    .unwrap_or(if sign == "&&" { Kind::And } else { Kind::Or });
+                let kind = (Operator::from_symbol(&symbol).map(AstKind::Binary))
+                    .or(Comparison::from_symbol(&symbol).map(AstKind::Compare))
+                    .unwrap_or(if symbol == "&&" { AstKind::And } else { AstKind::Or });
                 tree(kind, vec![left, self.nested(|parser| parser.binary(level))?], span)?
             };
         }
         Ok(left)
     }
 
-    fn membership(&mut self, keys: Vec<Tree>) -> Outcome<Tree> {
+    fn membership(&mut self, keys: Vec<AstNode>) -> ScriptResult<AstNode> {
         let array = self.name()?;
-        tree(Kind::In(array.text), keys, array.span)
+        tree(AstKind::In(array.text), keys, array.span)
     }
 
-    pub(super) fn unary(&mut self) -> Outcome<Tree> {
+    pub(super) fn unary(&mut self) -> ScriptResult<AstNode> {
         let span = self.span();
         let (kind, operand) = match self.peek() {
-            "!" => (Kind::Not, None),
-            "+" => (Kind::Binary(Operator::Multiply), Some(1)),
-            "-" => (Kind::Binary(Operator::Multiply), Some(-1)),
-            "~" => (Kind::Binary(Operator::BitXor), Some(-1)),
-            "++" => (Kind::Assign(Some(Operator::Add)), Some(1)),
-            "--" => (Kind::Assign(Some(Operator::Add)), Some(-1)),
+            "!" => (AstKind::Not, None),
+            "+" => (AstKind::Binary(Operator::Multiply), Some(1)),
+            "-" => (AstKind::Binary(Operator::Multiply), Some(-1)),
+            "~" => (AstKind::Binary(Operator::BitXor), Some(-1)),
+            "++" => (AstKind::Assign(Some(Operator::Add)), Some(1)),
+            "--" => (AstKind::Assign(Some(Operator::Add)), Some(-1)),
             "&" => {
                 self.at += 1;
                 return self.address_of(span);
@@ -88,33 +88,33 @@ impl Parser {
             _ => return self.postfix(),
         };
         self.at += 1;
-        let mut parts = vec![self.nested(Self::unary)?];
-        parts.extend(operand.map(|value| number(value, span)));
-        tree(kind, parts, span)
+        let mut children = vec![self.nested(Self::unary)?];
+        children.extend(operand.map(|value| number(value, span)));
+        tree(kind, children, span)
     }
 
-    fn postfix(&mut self) -> Outcome<Tree> {
+    fn postfix(&mut self) -> ScriptResult<AstNode> {
         let value = self.primary()?;
         let span = self.span();
         let step = match self.peek() {
             "++" => 1,
             "--" => -1,
-            "->" => return Err(span.fault("`->` is only supported after a `$variable` or `@cast`")),
+            "->" => return Err(span.error("`->` is only supported after a `$variable` or `@cast`")),
             _ => return Ok(value),
         };
-        if !matches!(value.kind, Kind::Variable(_) | Kind::Target(_)) {
+        if !matches!(value.kind, AstKind::Variable(_) | AstKind::Target(_)) {
             return Ok(value);
         }
         self.at += 1;
-        tree(Kind::AddAfter(step), vec![value], span)
+        tree(AstKind::PostIncrement(step), vec![value], span)
     }
 
-    fn primary(&mut self) -> Outcome<Tree> {
+    fn primary(&mut self) -> ScriptResult<AstNode> {
         let span = self.span();
         match self.token() {
-            Token::Integer(_) | Token::Text(_) => Ok(leaf(Kind::Literal(self.literal()?), span)),
-            Token::Sign("(") => self.condition(),
-            Token::Sign("[") => {
+            Token::Integer(_) | Token::Text(_) => Ok(leaf(AstKind::Literal(self.literal()?), span)),
+            Token::Symbol("(") => self.condition(),
+            Token::Symbol("[") => {
                 let keys = self.keys()?;
                 self.expect("in")?;
                 self.membership(keys)
@@ -126,7 +126,7 @@ impl Parser {
                 let name = word.clone();
                 self.at += 1;
                 if self.peek() != "(" {
-                    return Err(span.fault(format!("there is no macro `{name}`")));
+                    return Err(span.error(format!("there is no macro `{name}`")));
                 }
                 self.call(name, span)
             }
@@ -139,25 +139,25 @@ impl Parser {
         }
     }
 
-    fn call(&mut self, name: String, span: Span) -> Outcome<Tree> {
+    fn call(&mut self, name: String, span: Span) -> ScriptResult<AstNode> {
         let arguments = self.parenthesised(Self::expression)?;
         if name.starts_with("@hist_") && self.peek() == "[" {
-            return Err(self.span().fault("indexing a histogram is not supported"));
+            return Err(self.span().error("indexing a histogram is not supported"));
         }
-        tree(Kind::Call(name), arguments, span)
+        tree(AstKind::Call(name), arguments, span)
     }
 
-    pub(super) fn variable(&mut self) -> Outcome<Tree> {
+    pub(super) fn variable(&mut self) -> ScriptResult<AstNode> {
         let name = self.name()?;
         let keys = if self.peek() == "[" { self.keys()? } else { Vec::new() };
-        tree(Kind::Variable(name.text), keys, name.span)
+        tree(AstKind::Variable(name.text), keys, name.span)
     }
 
-    fn keys(&mut self) -> Outcome<Vec<Tree>> {
+    fn keys(&mut self) -> ScriptResult<Vec<AstNode>> {
         self.expect("[")?;
         let keys = self.separated(|parser| {
             let span = parser.span();
-            if parser.eat("*") { Ok(leaf(Kind::Wildcard, span)) } else { parser.expression() }
+            if parser.eat("*") { Ok(leaf(AstKind::Wildcard, span)) } else { parser.expression() }
         })?;
         self.expect("]")?;
         Ok(keys)

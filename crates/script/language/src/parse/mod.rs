@@ -1,8 +1,8 @@
 //! Turns text into a syntax tree. This file has the cursor and the top-level declarations.
 
 mod expressions;
+mod points;
 mod preprocess;
-mod sites;
 mod statements;
 mod syntax;
 mod targets;
@@ -11,7 +11,7 @@ mod tokens;
 pub use syntax::*;
 pub use tokens::integer;
 
-use crate::mistake::{Fault, Outcome};
+use crate::error::{ScriptError, ScriptResult};
 use crate::{Span, Value, limits};
 use tokens::{Spanned, Token};
 
@@ -25,7 +25,7 @@ struct Parser {
     depth: usize,
 }
 
-pub fn parse(text: &str, arguments: &[String]) -> Outcome<File> {
+pub fn parse(text: &str, arguments: &[String]) -> ScriptResult<File> {
     let mut parser = Parser { tokens: preprocess::preprocess(text, arguments)?, at: 0, depth: 0 };
     let mut file = File::default();
     while *parser.token() != Token::End {
@@ -41,30 +41,30 @@ pub fn parse(text: &str, arguments: &[String]) -> Outcome<File> {
         }
     }
     if file.handlers.is_empty() {
-        return Err(parser.span().fault("the script has no probes"));
+        return Err(parser.span().error("the script has no probes"));
     }
     Ok(file)
 }
 
-fn too_deep(span: Span) -> Box<Fault> {
-    span.fault(format!("this is nested more than {} deep", limits::NESTING))
+fn too_deep(span: Span) -> Box<ScriptError> {
+    span.error(format!("this is nested more than {} deep", limits::NESTING))
 }
 
-fn tree(kind: Kind, parts: Vec<Tree>, span: Span) -> Outcome<Tree> {
-    let height = 1 + parts.iter().map(|part| part.height).max().unwrap_or(0);
+fn tree(kind: AstKind, children: Vec<AstNode>, span: Span) -> ScriptResult<AstNode> {
+    let height = 1 + children.iter().map(|part| part.height).max().unwrap_or(0);
     if height > limits::NESTING {
         Err(too_deep(span))
     } else {
-        Ok(Tree { kind, parts, span, height })
+        Ok(AstNode { kind, children, span, height })
     }
 }
 
-fn leaf(kind: Kind, span: Span) -> Tree {
-    Tree { kind, parts: Vec::new(), span, height: 1 }
+fn leaf(kind: AstKind, span: Span) -> AstNode {
+    AstNode { kind, children: Vec::new(), span, height: 1 }
 }
 
-fn number(value: i64, span: Span) -> Tree {
-    leaf(Kind::Literal(Value::Integer(value)), span)
+fn number(value: i64, span: Span) -> AstNode {
+    leaf(AstKind::Literal(Value::Integer(value)), span)
 }
 
 impl Parser {
@@ -91,15 +91,18 @@ impl Parser {
         is_next
     }
 
-    fn expected(&self, what: &str) -> Box<Fault> {
-        self.span().fault(format!("expected {what}, found {}", self.token()))
+    fn expected(&self, what: &str) -> Box<ScriptError> {
+        self.span().error(format!("expected {what}, found {}", self.token()))
     }
 
-    fn expect(&mut self, spelling: &str) -> Outcome<()> {
+    fn expect(&mut self, spelling: &str) -> ScriptResult<()> {
         if self.eat(spelling) { Ok(()) } else { Err(self.expected(&format!("`{spelling}`"))) }
     }
 
-    fn nested(&mut self, parse: impl FnOnce(&mut Self) -> Outcome<Tree>) -> Outcome<Tree> {
+    fn nested(
+        &mut self,
+        parse: impl FnOnce(&mut Self) -> ScriptResult<AstNode>,
+    ) -> ScriptResult<AstNode> {
         if self.depth == limits::NESTING {
             return Err(too_deep(self.span()));
         }
@@ -109,7 +112,10 @@ impl Parser {
         parsed
     }
 
-    fn separated<T>(&mut self, mut item: impl FnMut(&mut Self) -> Outcome<T>) -> Outcome<Vec<T>> {
+    fn separated<T>(
+        &mut self,
+        mut item: impl FnMut(&mut Self) -> ScriptResult<T>,
+    ) -> ScriptResult<Vec<T>> {
         let mut items = vec![item(self)?];
         while self.eat(",") {
             items.push(item(self)?);
@@ -117,14 +123,14 @@ impl Parser {
         Ok(items)
     }
 
-    fn parenthesised<T>(&mut self, item: fn(&mut Self) -> Outcome<T>) -> Outcome<Vec<T>> {
+    fn parenthesised<T>(&mut self, item: fn(&mut Self) -> ScriptResult<T>) -> ScriptResult<Vec<T>> {
         self.expect("(")?;
         let items = if self.peek() == ")" { Vec::new() } else { self.separated(item)? };
         self.expect(")")?;
         Ok(items)
     }
 
-    fn name(&mut self) -> Outcome<Name> {
+    fn name(&mut self) -> ScriptResult<Name> {
         match self.token() {
             Token::Word(word)
                 if !word.starts_with(['$', '@']) && !KEYWORDS.split(' ').any(|k| k == word) =>
@@ -138,7 +144,7 @@ impl Parser {
     }
 
     /// Strings that follow each other are one.
-    fn text(&mut self) -> Outcome<String> {
+    fn text(&mut self) -> ScriptResult<String> {
         let (mut whole, start) = (String::new(), self.at);
         while let Token::Text(text) = self.token() {
             whole += text;
@@ -147,7 +153,7 @@ impl Parser {
         if self.at == start { Err(self.expected("a string")) } else { Ok(whole) }
     }
 
-    fn literal(&mut self) -> Outcome<Value> {
+    fn literal(&mut self) -> ScriptResult<Value> {
         let sign = if self.eat("-") { -1 } else { 1 };
         match *self.token() {
             Token::Integer(value) => {
@@ -159,12 +165,12 @@ impl Parser {
         }
     }
 
-    fn global(&mut self) -> Outcome<Global> {
+    fn global(&mut self) -> ScriptResult<Global> {
         let (name, wraps, mut size) = (self.name()?, self.eat("%"), None);
         if self.eat("[") {
             let span = self.span();
             let Value::Integer(entries @ 1..) = self.literal()? else {
-                return Err(span.fault("an array's size is a positive number"));
+                return Err(span.error("an array's size is a positive number"));
             };
             size = Some(entries as usize);
             self.expect("]")?;
@@ -173,7 +179,7 @@ impl Parser {
         Ok(Global { name, initial, size, wraps })
     }
 
-    fn typed_name(&mut self) -> Outcome<(Name, Option<Type>)> {
+    fn typed_name(&mut self) -> ScriptResult<(Name, Option<Type>)> {
         let name = self.name()?;
         if !self.eat(":") {
             Ok((name, None))
@@ -186,20 +192,20 @@ impl Parser {
         }
     }
 
-    fn function(&mut self) -> Outcome<Function> {
+    fn function(&mut self) -> ScriptResult<Function> {
         let (name, result) = self.typed_name()?;
         let parameters = self.parenthesised(Self::typed_name)?;
         Ok(Function { name, result, parameters, body: self.block()? })
     }
 
-    fn probe(&mut self, file: &mut File) -> Outcome<()> {
-        let sites = self.sites()?;
+    fn probe(&mut self, file: &mut File) -> ScriptResult<()> {
+        let specs = self.specs()?;
         let is_epilogue = self.eat("+=");
         if is_epilogue || self.eat("=") {
-            let handler = Handler { sites: self.sites()?, body: self.block()? };
-            file.aliases.push(Alias { names: sites, is_epilogue, handler });
+            let handler = Handler { specs: self.specs()?, body: self.block()? };
+            file.aliases.push(Alias { names: specs, is_epilogue, handler });
         } else {
-            file.handlers.push(Handler { sites, body: self.block()? });
+            file.handlers.push(Handler { specs, body: self.block()? });
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Pastes arguments, chooses between conditional parts, and expands macros.
 
 use super::tokens::{self, Spanned, Token};
-use crate::mistake::Outcome;
+use crate::error::ScriptResult;
 use crate::{Span, limits};
 use rustc_hash::FxHashMap;
 use std::cmp::Ordering;
@@ -10,13 +10,13 @@ use tracewright_pattern::Glob;
 /// The release of SystemTap whose language this follows.
 const LANGUAGE_VERSION: &str = "5.0";
 
-pub fn preprocess(text: &str, arguments: &[String]) -> Outcome<Vec<Spanned>> {
-    let chosen = choose(paste(tokens::split(text)?, arguments)?)?;
+pub fn preprocess(text: &str, arguments: &[String]) -> ScriptResult<Vec<Spanned>> {
+    let chosen = apply_conditionals(substitute_arguments(tokens::split(text)?, arguments)?)?;
     let mut macros = Macros::default();
     macros.expand(&chosen, 0)?;
     for (token, span) in &macros.output {
-        if let Token::Refused(message) = token {
-            return Err(span.fault(message));
+        if let Token::Invalid(message) = token {
+            return Err(span.error(message));
         }
     }
     let end = text.trim_end().len();
@@ -24,7 +24,7 @@ pub fn preprocess(text: &str, arguments: &[String]) -> Outcome<Vec<Spanned>> {
     Ok(macros.output)
 }
 
-fn paste(input: Vec<Spanned>, arguments: &[String]) -> Outcome<Vec<Spanned>> {
+fn substitute_arguments(input: Vec<Spanned>, arguments: &[String]) -> ScriptResult<Vec<Spanned>> {
     let mut output = Vec::new();
     for (token, span) in input {
         let word = token.spelling();
@@ -36,27 +36,27 @@ fn paste(input: Vec<Spanned>, arguments: &[String]) -> Outcome<Vec<Spanned>> {
             (_, Some(None)) => {
                 let count = arguments.len();
                 let message = format!("the script needs argument `{word}`, and was given {count}");
-                output.push((Token::Refused(message), span));
+                output.push((Token::Invalid(message), span));
             }
             (_, Some(Some(text))) if word.starts_with('@') => {
                 output.push((Token::Text(text.clone()), span));
             }
             (_, Some(Some(text))) => match tokens::split(text) {
                 Ok(pasted) => output.extend(pasted.into_iter().map(|(token, _)| (token, span))),
-                Err(fault) => {
-                    let message = format!("in argument `{word}`: {}", fault.message);
-                    output.push((Token::Refused(message), span));
+                Err(error) => {
+                    let message = format!("in argument `{word}`: {}", error.message);
+                    output.push((Token::Invalid(message), span));
                 }
             },
         }
         if output.len() > limits::TOKENS {
-            return Err(span.fault(format!("the script has over {} tokens", limits::TOKENS)));
+            return Err(span.error(format!("the script has over {} tokens", limits::TOKENS)));
         }
     }
     Ok(output)
 }
 
-fn choose(input: Vec<Spanned>) -> Outcome<Vec<Spanned>> {
+fn apply_conditionals(input: Vec<Spanned>) -> ScriptResult<Vec<Spanned>> {
     struct Open {
         span: Span,
         was_keeping: bool,
@@ -81,12 +81,12 @@ fn choose(input: Vec<Spanned>) -> Outcome<Vec<Spanned>> {
             }
             "%:" => {
                 let last = open.last_mut().filter(|last| !last.is_in_else);
-                let last = last.ok_or_else(|| span.fault("`%:` has no `%(`"))?;
+                let last = last.ok_or_else(|| span.error("`%:` has no `%(`"))?;
                 last.is_in_else = true;
                 is_keeping = last.was_keeping && !is_keeping;
             }
             "%)" => {
-                let last = open.pop().ok_or_else(|| span.fault("`%)` has no `%(`"))?;
+                let last = open.pop().ok_or_else(|| span.error("`%)` has no `%(`"))?;
                 is_keeping = last.was_keeping;
                 output.extend((is_keeping && last.is_macro).then_some((token, span)));
             }
@@ -94,10 +94,10 @@ fn choose(input: Vec<Spanned>) -> Outcome<Vec<Spanned>> {
             _ => {}
         }
     }
-    open.last().map_or(Ok(output), |last| Err(last.span.fault("`%(` has no `%)`")))
+    open.last().map_or(Ok(output), |last| Err(last.span.error("`%(` has no `%)`")))
 }
 
-fn holds(test: &[Spanned], span: Span) -> Outcome<bool> {
+fn holds(test: &[Spanned], span: Span) -> ScriptResult<bool> {
     'alternatives: for alternative in test.split(|t| t.0.spelling() == "||") {
         for comparison in alternative.split(|t| t.0.spelling() == "&&") {
             if !compare(comparison, span)? {
@@ -109,14 +109,14 @@ fn holds(test: &[Spanned], span: Span) -> Outcome<bool> {
     Ok(false)
 }
 
-fn compare(comparison: &[Spanned], span: Span) -> Outcome<bool> {
-    let malformed = || span.fault("expected a comparison, as in `%( $# > 1 %?`");
-    let [(left, place), (Token::Sign(sign), _), (right, _)] = comparison else {
+fn compare(comparison: &[Spanned], span: Span) -> ScriptResult<bool> {
+    let malformed = || span.error("expected a comparison, as in `%( $# > 1 %?`");
+    let [(left, operand_span), (Token::Symbol(symbol), _), (right, _)] = comparison else {
         return Err(malformed());
     };
     let order = match (left, right) {
-        (Token::Refused(message), _) | (_, Token::Refused(message)) => {
-            return Err(place.fault(message));
+        (Token::Invalid(message), _) | (_, Token::Invalid(message)) => {
+            return Err(operand_span.error(message));
         }
         (Token::Integer(left), Token::Integer(right)) => left.cmp(right),
         (Token::Text(left), Token::Text(right)) => left.cmp(right),
@@ -127,12 +127,14 @@ fn compare(comparison: &[Spanned], span: Span) -> Outcome<bool> {
                 "arch" => matches(architecture()),
                 "runtime" => matches("tracewright"),
                 "systemtap_v" => compare_versions(LANGUAGE_VERSION, right),
-                _ => return Err(place.fault(format!("`{name}` is not supported in `%( %)`"))),
+                _ => {
+                    return Err(operand_span.error(format!("`{name}` is not supported in `%( %)`")));
+                }
             }
         }
         _ => return Err(malformed()),
     };
-    Ok(super::Comparison::from_sign(sign).ok_or_else(malformed)?.holds(order))
+    Ok(super::Comparison::from_symbol(symbol).ok_or_else(malformed)?.holds(order))
 }
 
 fn architecture() -> &'static str {
@@ -159,7 +161,7 @@ struct Macros {
 }
 
 impl Macros {
-    fn expand(&mut self, mut input: &[Spanned], depth: usize) -> Outcome<()> {
+    fn expand(&mut self, mut input: &[Spanned], depth: usize) -> ScriptResult<()> {
         while let [(token, span), rest @ ..] = input {
             input = rest;
             if token.spelling() == "@define" {
@@ -167,7 +169,7 @@ impl Macros {
             } else if let Some((parameters, body)) = self.defined.get(token.spelling()) {
                 let values = if parameters.is_empty() { vec![] } else { list(&mut input, *span)? };
                 if values.len() != parameters.len() {
-                    return Err(span.fault(format!("{token} takes {} arguments", parameters.len())));
+                    return Err(span.error(format!("{token} takes {} arguments", parameters.len())));
                 }
                 let mut pasted = Vec::new();
                 for part in body {
@@ -182,7 +184,7 @@ impl Macros {
                     } else {
                         continue;
                     };
-                    return Err(span.fault(format!("the macro {token} expands {excess}")));
+                    return Err(span.error(format!("the macro {token} expands {excess}")));
                 }
                 self.expand(&pasted, depth + 1)?;
             } else {
@@ -192,8 +194,8 @@ impl Macros {
         Ok(())
     }
 
-    fn define(&mut self, input: &mut &[Spanned], span: Span) -> Outcome<()> {
-        let malformed = || span.fault("expected a macro, as in `@define twice(x) %( 2 * @x %)`");
+    fn define(&mut self, input: &mut &[Spanned], span: Span) -> ScriptResult<()> {
+        let malformed = || span.error("expected a macro, as in `@define twice(x) %( 2 * @x %)`");
         let [(Token::Word(name), _), rest @ ..] = *input else { return Err(malformed()) };
         *input = rest;
         let mut parameters = Vec::new();
@@ -203,7 +205,7 @@ impl Macros {
                 parameters.push(format!("@{parameter}"));
             }
         }
-        let [(Token::Sign("%("), _), rest @ ..] = *input else { return Err(malformed()) };
+        let [(Token::Symbol("%("), _), rest @ ..] = *input else { return Err(malformed()) };
         let end = rest.iter().position(|t| t.0.spelling() == "%)").ok_or_else(malformed)?;
         self.defined.insert(format!("@{name}"), (parameters, rest[..end].to_vec()));
         *input = &rest[end + 1..];
@@ -212,16 +214,16 @@ impl Macros {
 }
 
 /// Takes `(a, b)` from the front of `input`.
-fn list<'a>(input: &mut &'a [Spanned], span: Span) -> Outcome<Vec<&'a [Spanned]>> {
+fn list<'a>(input: &mut &'a [Spanned], span: Span) -> ScriptResult<Vec<&'a [Spanned]>> {
     let (all, mut items, mut start, mut depth) = (*input, Vec::new(), 1, 0);
     for (index, (token, _)) in all.iter().enumerate() {
         match (token.spelling(), depth) {
             ("(", _) | ("[" | "{", 1..) => depth += 1,
             (_, 0) => break,
-            (sign @ ("," | ")"), 1) => {
+            (symbol @ ("," | ")"), 1) => {
                 items.push(&all[start..index]);
                 start = index + 1;
-                if sign == ")" {
+                if symbol == ")" {
                     *input = &all[start..];
                     return Ok(items);
                 }
@@ -230,5 +232,5 @@ fn list<'a>(input: &mut &'a [Spanned], span: Span) -> Outcome<Vec<&'a [Spanned]>
             _ => {}
         }
     }
-    Err(span.fault("expected the macro's arguments in parentheses"))
+    Err(span.error("expected the macro's arguments in parentheses"))
 }

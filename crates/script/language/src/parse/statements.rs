@@ -1,55 +1,56 @@
 //! Parses statements.
 
-use super::{Flow, Kind, Parser, Sort, SortBy, Summary, Tree, leaf, number, tree};
+use super::{AstKind, AstNode, Extractor, Flow, Parser, Sort, SortBy, leaf, number, tree};
 use crate::Span;
-use crate::mistake::Outcome;
+use crate::error::ScriptResult;
 
 impl Parser {
-    pub(super) fn block(&mut self) -> Outcome<Tree> {
-        let (span, mut parts) = (self.span(), Vec::new());
+    pub(super) fn block(&mut self) -> ScriptResult<AstNode> {
+        let (span, mut children) = (self.span(), Vec::new());
         self.expect("{")?;
         while !self.eat("}") {
             if *self.token() == super::Token::End {
-                return Err(span.fault("this `{` is never closed"));
+                return Err(span.error("this `{` is never closed"));
             }
-            parts.push(self.statement()?);
+            children.push(self.statement()?);
         }
-        tree(Kind::Block, parts, span)
+        tree(AstKind::Block, children, span)
     }
 
-    pub(super) fn condition(&mut self) -> Outcome<Tree> {
+    pub(super) fn condition(&mut self) -> ScriptResult<AstNode> {
         self.expect("(")?;
         let test = self.expression()?;
         self.expect(")")?;
         Ok(test)
     }
 
-    fn statement(&mut self) -> Outcome<Tree> {
+    fn statement(&mut self) -> ScriptResult<AstNode> {
         let statement = self.nested(Self::bare_statement)?;
         self.eat(";");
         Ok(statement)
     }
 
-    fn bare_statement(&mut self) -> Outcome<Tree> {
-        let parse: fn(&mut Self, Span) -> Outcome<Tree> = match self.peek() {
+    fn bare_statement(&mut self) -> ScriptResult<AstNode> {
+        let parse: fn(&mut Self, Span) -> ScriptResult<AstNode> = match self.peek() {
             "{" => return self.block(),
-            ";" => return Ok(leaf(Kind::Block, self.span())),
-            "if" => Self::branch,
+            ";" => return Ok(leaf(AstKind::Block, self.span())),
+            "if" => Self::if_statement,
             "while" => |parser, span| {
-                let parts = vec![parser.condition()?, leaf(Kind::Block, span), parser.statement()?];
-                tree(Kind::Loop, parts, span)
+                let children =
+                    vec![parser.condition()?, leaf(AstKind::Block, span), parser.statement()?];
+                tree(AstKind::Loop, children, span)
             },
-            "for" => Self::counted_loop,
+            "for" => Self::for_loop,
             "foreach" => Self::foreach,
-            "try" => Self::attempt,
-            "delete" => |parser, span| tree(Kind::Delete, vec![parser.variable()?], span),
+            "try" => Self::try_catch,
+            "delete" => |parser, span| tree(AstKind::Delete, vec![parser.variable()?], span),
             "return" => |parser, span| match parser.peek() {
-                ";" | "}" => Ok(leaf(Kind::Return, span)),
-                _ => tree(Kind::Return, vec![parser.expression()?], span),
+                ";" | "}" => Ok(leaf(AstKind::Return, span)),
+                _ => tree(AstKind::Return, vec![parser.expression()?], span),
             },
-            "break" => |_, span| Ok(leaf(Kind::Jump(Flow::Break), span)),
-            "continue" => |_, span| Ok(leaf(Kind::Jump(Flow::Continue), span)),
-            "next" => |_, span| Ok(leaf(Kind::Jump(Flow::Leave), span)),
+            "break" => |_, span| Ok(leaf(AstKind::Jump(Flow::Break), span)),
+            "continue" => |_, span| Ok(leaf(AstKind::Jump(Flow::Continue), span)),
+            "next" => |_, span| Ok(leaf(AstKind::Jump(Flow::Exit), span)),
             _ => return self.expression(),
         };
         let span = self.span();
@@ -57,37 +58,37 @@ impl Parser {
         parse(self, span)
     }
 
-    fn branch(&mut self, span: Span) -> Outcome<Tree> {
-        let mut parts = vec![self.condition()?, self.statement()?];
+    fn if_statement(&mut self, span: Span) -> ScriptResult<AstNode> {
+        let mut children = vec![self.condition()?, self.statement()?];
         if self.eat("else") {
-            parts.push(self.statement()?);
+            children.push(self.statement()?);
         }
-        tree(Kind::If, parts, span)
+        tree(AstKind::If, children, span)
     }
 
-    fn counted_loop(&mut self, span: Span) -> Outcome<Tree> {
+    fn for_loop(&mut self, span: Span) -> ScriptResult<AstNode> {
         self.expect("(")?;
-        let mut clause = |end| -> Outcome<Tree> {
+        let mut clause = |end| -> ScriptResult<AstNode> {
             let clause = if self.peek() == end { number(1, span) } else { self.expression()? };
             self.expect(end)?;
             Ok(clause)
         };
         let (start, test, step) = (clause(";")?, clause(";")?, clause(")")?);
-        let turns = tree(Kind::Loop, vec![test, step, self.statement()?], span)?;
-        tree(Kind::Block, vec![start, turns], span)
+        let repetition = tree(AstKind::Loop, vec![test, step, self.statement()?], span)?;
+        tree(AstKind::Block, vec![start, repetition], span)
     }
 
-    fn attempt(&mut self, span: Span) -> Outcome<Tree> {
+    fn try_catch(&mut self, span: Span) -> ScriptResult<AstNode> {
         let (body, mut message) = (self.block()?, None);
         self.expect("catch")?;
         if self.eat("(") {
             message = Some(self.name()?);
             self.expect(")")?;
         }
-        tree(Kind::Try(message), vec![body, self.block()?], span)
+        tree(AstKind::Try(message), vec![body, self.block()?], span)
     }
 
-    fn foreach(&mut self, span: Span) -> Outcome<Tree> {
+    fn foreach(&mut self, span: Span) -> ScriptResult<AstNode> {
         self.expect("(")?;
         let (mut value, mut sort) = (None, None);
         if self.tokens.get(self.at + 1).is_some_and(|next| next.0.spelling() == "=") {
@@ -107,26 +108,26 @@ impl Parser {
         }
         self.expect("in")?;
         if self.peek().starts_with("@hist_") {
-            return Err(self.span().fault("`foreach` over a histogram is not supported"));
+            return Err(self.span().error("`foreach` over a histogram is not supported"));
         }
         let array = self.variable()?;
-        let summary = Summary::from_name(self.peek());
-        self.at += usize::from(summary.is_some());
-        if !self.direction(summary.map_or(SortBy::Value, SortBy::Summary), &mut sort)?
-            && summary.is_some()
+        let extractor = Extractor::from_name(self.peek());
+        self.at += usize::from(extractor.is_some());
+        if !self.direction(extractor.map_or(SortBy::Value, SortBy::Extractor), &mut sort)?
+            && extractor.is_some()
         {
             return Err(self.expected("`+` or `-`"));
         }
         let limit = if self.eat("limit") { self.expression()? } else { number(i64::MAX, span) };
         self.expect(")")?;
-        tree(Kind::Foreach { keys, value, sort }, vec![array, limit, self.statement()?], span)
+        tree(AstKind::Foreach { keys, value, sort }, vec![array, limit, self.statement()?], span)
     }
 
-    fn direction(&mut self, by: SortBy, sort: &mut Option<Sort>) -> Outcome<bool> {
+    fn direction(&mut self, by: SortBy, sort: &mut Option<Sort>) -> ScriptResult<bool> {
         let (span, is_descending) = (self.span(), self.eat("-"));
         let is_sorted = is_descending || self.eat("+");
         if is_sorted && sort.replace(Sort { by, is_descending }).is_some() {
-            return Err(span.fault("`foreach` sorts by one thing only"));
+            return Err(span.error("`foreach` sorts by one thing only"));
         }
         Ok(is_sorted)
     }

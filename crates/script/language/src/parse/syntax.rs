@@ -23,24 +23,24 @@ pub struct Function {
     pub name: Name,
     pub result: Option<Type>,
     pub parameters: Vec<(Name, Option<Type>)>,
-    pub body: Tree,
+    pub body: AstNode,
 }
 
 pub struct Handler {
-    pub sites: Vec<Site>,
-    pub body: Tree,
+    pub specs: Vec<PointSpec>,
+    pub body: AstNode,
 }
 
 pub struct Alias {
-    pub names: Vec<Site>,
+    pub names: Vec<PointSpec>,
     pub is_epilogue: bool,
     pub handler: Handler,
 }
 
-pub struct Site {
+pub struct PointSpec {
     pub point: Point,
     /// The probe's condition, as a statement that leaves the handler unless it holds.
-    pub guard: Option<Rc<Tree>>,
+    pub guard: Option<Rc<AstNode>>,
     pub span: Span,
 }
 
@@ -56,9 +56,9 @@ pub enum Type {
 }
 
 /// An expression or a statement.
-pub struct Tree {
-    pub kind: Kind,
-    pub parts: Vec<Tree>,
+pub struct AstNode {
+    pub kind: AstKind,
+    pub children: Vec<AstNode>,
     pub span: Span,
     pub height: usize,
 }
@@ -77,7 +77,7 @@ impl From<Root> for Target {
     }
 }
 
-pub enum Kind {
+pub enum AstKind {
     Literal(Value),
     /// The parts are its keys.
     Variable(String),
@@ -94,10 +94,10 @@ pub enum Kind {
     Match(String),
     /// The parts are the keys.
     In(String),
-    Choose,
+    Ternary,
     Assign(Option<Operator>),
     /// `x++` or `x--`.
-    AddAfter(i64),
+    PostIncrement(i64),
     /// `<<<`
     Accumulate,
     Block,
@@ -118,11 +118,11 @@ pub enum Kind {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flow {
-    Onward,
+    Normal,
     Break,
     Continue,
     /// Out of the function or handler.
-    Leave,
+    Exit,
 }
 
 #[derive(Clone, Copy)]
@@ -135,11 +135,11 @@ pub struct Sort {
 pub enum SortBy {
     Key(usize),
     Value,
-    Summary(Summary),
+    Extractor(Extractor),
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Summary {
+pub enum Extractor {
     Count,
     Sum,
     Min,
@@ -148,7 +148,7 @@ pub enum Summary {
     Variance,
 }
 
-impl Summary {
+impl Extractor {
     pub const NAMED: [(&str, Self); 6] = [
         ("@count", Self::Count),
         ("@min", Self::Min),
@@ -176,12 +176,12 @@ pub enum Operator {
     ShiftLeft,
     ShiftRight,
     ShiftRightUnsigned,
-    Join,
+    Concatenate,
 }
 
 impl Operator {
-    pub fn from_sign(sign: &str) -> Option<Self> {
-        Some(match sign {
+    pub fn from_symbol(symbol: &str) -> Option<Self> {
+        Some(match symbol {
             "+" => Self::Add,
             "-" => Self::Subtract,
             "*" => Self::Multiply,
@@ -193,7 +193,7 @@ impl Operator {
             "<<" => Self::ShiftLeft,
             ">>" => Self::ShiftRight,
             ">>>" => Self::ShiftRightUnsigned,
-            "." => Self::Join,
+            "." => Self::Concatenate,
             _ => return None,
         })
     }
@@ -204,8 +204,8 @@ impl Operator {
 pub struct Comparison([bool; 3]);
 
 impl Comparison {
-    pub fn from_sign(sign: &str) -> Option<Self> {
-        Some(Self(match sign {
+    pub fn from_symbol(symbol: &str) -> Option<Self> {
+        Some(Self(match symbol {
             "<" => [true, false, false],
             "<=" => [true, true, false],
             "==" => [false, true, false],

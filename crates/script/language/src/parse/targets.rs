@@ -1,7 +1,7 @@
 //! Parses the names of the traced program's values.
 
-use super::{Kind, Parser, Target, Token, Tree, tree};
-use crate::mistake::Outcome;
+use super::{AstKind, AstNode, Parser, Target, Token, tree};
+use crate::error::ScriptResult;
 use crate::{Root, Span, Step};
 
 /// Splits the `$` or `$$` from the end of a name.
@@ -10,10 +10,10 @@ fn without_suffix(word: &str) -> (&str, u8) {
     (name, (word.len() - name.len()).min(2) as u8)
 }
 
-fn variable(text: &str, module: Option<String>, span: Span) -> Outcome<Root> {
+fn variable(text: &str, module: Option<String>, span: Span) -> ScriptResult<Root> {
     let (name, file) = text.split_once('@').map_or((text, None), |(name, file)| (name, Some(file)));
     if name.is_empty() || file == Some("") {
-        return Err(span.fault("`@var` takes \"name\" or \"name@file\""));
+        return Err(span.error("`@var` takes \"name\" or \"name@file\""));
     }
     Ok(match (name.to_owned(), file.map(str::to_owned), module) {
         (name, None, None) => Root::Variable(name),
@@ -23,20 +23,20 @@ fn variable(text: &str, module: Option<String>, span: Span) -> Outcome<Root> {
 
 impl Parser {
     /// After `&`.
-    pub(super) fn address_of(&mut self, span: Span) -> Outcome<Tree> {
+    pub(super) fn address_of(&mut self, span: Span) -> ScriptResult<AstNode> {
         let mut operand = self.nested(Self::unary)?;
         match &mut operand.kind {
-            Kind::Target(Target { root, pretty: 0, is_address: is_address @ false, .. })
+            AstKind::Target(Target { root, pretty: 0, is_address: is_address @ false, .. })
                 if !root.is_text() =>
             {
                 *is_address = true
             }
-            _ => return Err(span.fault("`&` takes a `$variable`, `@var` or `@cast`")),
+            _ => return Err(span.error("`&` takes a `$variable`, `@var` or `@cast`")),
         }
-        Ok(Tree { span: self.since(span), ..operand })
+        Ok(AstNode { span: self.since(span), ..operand })
     }
 
-    pub(super) fn target(&mut self, span: Span) -> Outcome<Tree> {
+    pub(super) fn target(&mut self, span: Span) -> ScriptResult<AstNode> {
         let word = self.peek().to_owned();
         self.at += 1;
         let (name, mut pretty) = without_suffix(&word);
@@ -62,16 +62,16 @@ impl Parser {
             }
         }
         if name.starts_with("$$") && !path.is_empty() {
-            return Err(span.fault(format!("`{name}` is a string, and has no members")));
+            return Err(span.error(format!("`{name}` is a string, and has no members")));
         }
         tree(
-            Kind::Target(Target { root, path, pretty, is_address: false }),
+            AstKind::Target(Target { root, path, pretty, is_address: false }),
             inputs,
             self.since(span),
         )
     }
 
-    fn root(&mut self, name: &str, span: Span, inputs: &mut Vec<Tree>) -> Outcome<Root> {
+    fn root(&mut self, name: &str, span: Span, inputs: &mut Vec<AstNode>) -> ScriptResult<Root> {
         Ok(match name {
             "$return" => Root::Return,
             "$$parms" => Root::Parameters,
@@ -83,7 +83,7 @@ impl Parser {
             "@var" => match self.parenthesised(Self::text)?.as_slice() {
                 [name] => variable(name, None, span)?,
                 [name, module] => variable(name, Some(module.clone()), span)?,
-                _ => return Err(span.fault("`@var` takes a name, and may take a module")),
+                _ => return Err(span.error("`@var` takes a name, and may take a module")),
             },
             "@cast" => {
                 self.expect("(")?;
@@ -94,11 +94,11 @@ impl Parser {
                 self.expect(")")?;
                 Root::Cast { type_name, module }
             }
-            "" => return Err(span.fault("expected a name after `$`")),
+            "" => return Err(span.error("expected a name after `$`")),
             _ if name.starts_with("$$") => {
                 let known = ["$$parms", "$$vars", "$$locals", "$$return", "$$name", "$$provider"];
-                let fault = span.fault(format!("`{name}` is not supported"));
-                return Err(fault.suggest(name, known.into_iter()));
+                let error = span.error(format!("`{name}` is not supported"));
+                return Err(error.suggest(name, known.into_iter()));
             }
             _ => Root::Variable(name[1..].to_owned()),
         })

@@ -1,7 +1,7 @@
 //! Splits text into tokens.
 
 use crate::Span;
-use crate::mistake::Outcome;
+use crate::error::ScriptResult;
 use std::fmt;
 
 #[derive(Clone, PartialEq)]
@@ -10,16 +10,16 @@ pub enum Token {
     Word(String),
     Integer(i64),
     Text(String),
-    Sign(&'static str),
+    Symbol(&'static str),
     /// An error only if no conditional drops it.
-    Refused(String),
+    Invalid(String),
     End,
 }
 
 pub type Spanned = (Token, Span);
 
 /// Longest first.
-const SIGNS: &str = "<<< <<= >>= >>> %( %? %: %) -> ++ -- += -= *= /= %= &= |= ^= .= == != <= >= \
+const SYMBOLS: &str = "<<< <<= >>= >>> %( %? %: %) -> ++ -- += -= *= /= %= &= |= ^= .= == != <= >= \
                      =~ !~ && || << >> + - * / % & | ^ ~ ! < > = ? : . , ; ( ) [ ] { }";
 
 impl Token {
@@ -27,7 +27,7 @@ impl Token {
     pub fn spelling(&self) -> &str {
         match self {
             Token::Word(word) => word,
-            Token::Sign(sign) => sign,
+            Token::Symbol(symbol) => symbol,
             _ => "",
         }
     }
@@ -44,13 +44,13 @@ impl fmt::Display for Token {
     }
 }
 
-pub fn split(text: &str) -> Outcome<Vec<Spanned>> {
+pub fn split(text: &str) -> ScriptResult<Vec<Spanned>> {
     let mut tokens = Vec::new();
     let mut rest = text.trim_start();
     while !rest.is_empty() {
         let start = text.len() - rest.len();
         let (token, length) =
-            first(rest).map_err(|message| Span { start, end: start + 1 }.fault(message))?;
+            first(rest).map_err(|message| Span { start, end: start + 1 }.error(message))?;
         tokens.extend(token.map(|token| (token, Span { start, end: start + length })));
         rest = rest[length..].trim_start();
     }
@@ -67,7 +67,7 @@ fn first(text: &str) -> Result<(Option<Token>, usize), String> {
         return Ok((None, comment.find("*/").ok_or("this comment is never closed")? + 4));
     } else if text.starts_with("%{") {
         let length = text.find("%}").map_or(text.len(), |at| at + 2);
-        (Token::Refused("embedded C is not supported".into()), length)
+        (Token::Invalid("embedded C is not supported".into()), length)
     } else if text.starts_with("$#") || text.starts_with("@#") {
         (Token::Word(text[..2].into()), 2)
     } else if text.starts_with('"') {
@@ -77,8 +77,8 @@ fn first(text: &str) -> Result<(Option<Token>, usize), String> {
         (Token::Integer(number?), word().len())
     } else if text.starts_with(|c| is_in_word(c) || c == '@') {
         (Token::Word(word().into()), word().len())
-    } else if let Some(sign) = SIGNS.split(' ').find(|sign| text.starts_with(sign)) {
-        (Token::Sign(sign), sign.len())
+    } else if let Some(symbol) = SYMBOLS.split(' ').find(|symbol| text.starts_with(symbol)) {
+        (Token::Symbol(symbol), symbol.len())
     } else {
         return Err(format!("unexpected character {:?}", text.chars().next().unwrap_or(' ')));
     };

@@ -1,17 +1,17 @@
 //! What the locals of one handler or function can hold, as paths part and meet.
 
 use super::values::Values;
-use crate::program::Place;
+use crate::program::Lvalue;
 
 /// The locals at one place in the code; `None` if no path leads there.
 #[derive(Clone, Default, PartialEq)]
 pub struct Locals(pub Option<Vec<Values>>);
 
 impl Locals {
-    pub fn meet(&mut self, other: Locals) {
+    pub fn merge(&mut self, other: Locals) {
         match (&mut self.0, other.0) {
             (Some(own), Some(other)) => {
-                own.iter_mut().zip(other).for_each(|(own, other)| *own = own.or(&other));
+                own.iter_mut().zip(other).for_each(|(own, other)| *own = own.union(&other));
             }
             (own @ None, other) => *own = other,
             (_, None) => {}
@@ -58,25 +58,25 @@ impl Frame {
         }
     }
 
-    pub fn get(&self, place: Place) -> Values {
-        match (place, &self.locals.0) {
-            (Place::Global(_), _) => Values::Unknown,
-            (Place::Local(slot), Some(locals)) => locals[slot].clone(),
-            (Place::Local(_), None) => Values::none(),
+    pub fn get(&self, lvalue: Lvalue) -> Values {
+        match (lvalue, &self.locals.0) {
+            (Lvalue::Global(_), _) => Values::Unknown,
+            (Lvalue::Local(slot), Some(locals)) => locals[slot].clone(),
+            (Lvalue::Local(_), None) => Values::none(),
         }
     }
 
-    pub fn set(&mut self, place: Place, values: Values) {
-        let (Place::Local(slot), Some(locals)) = (place, &mut self.locals.0) else { return };
+    pub fn set(&mut self, lvalue: Lvalue, values: Values) {
+        let (Lvalue::Local(slot), Some(locals)) = (lvalue, &mut self.locals.0) else { return };
         for tried in self.tried.iter_mut().filter_map(|tried| tried.0.as_mut()) {
-            tried[slot] = tried[slot].or(&values);
+            tried[slot] = tried[slot].union(&values);
         }
         locals[slot] = values;
     }
 
     pub fn leave(&mut self, result: &Values) {
         if self.locals.0.take().is_some() {
-            self.result = self.result.or(result);
+            self.result = self.result.union(result);
         }
     }
 }

@@ -1,22 +1,22 @@
 //! Works out before the start what a handler reads, by running it on formulas in place of numbers.
 
 mod expressions;
-mod findings;
 mod frame;
+mod read_set;
 mod statements;
 mod values;
 
 use crate::program::{Body, Handler};
 use crate::{Probe, limits};
-use findings::Findings;
 use frame::Frame;
+use read_set::ReadSet;
 use rustc_hash::FxHashSet;
 use values::Values;
 
-struct Walker<'a> {
+struct Analyzer<'a> {
     handler: &'a Handler,
     functions: &'a [Body],
-    findings: Findings,
+    read_set: ReadSet,
     frame: Frame,
     at_entry: bool,
     /// The functions that are being followed.
@@ -28,11 +28,11 @@ struct Walker<'a> {
 }
 
 /// Fills in the probe's reads, arguments, registers and inputs. Gives the steps that it took.
-pub fn foresee(probe: &mut Probe, handler: &Handler, functions: &[Body]) -> usize {
-    let mut walker = Walker {
+pub fn analyze(probe: &mut Probe, handler: &Handler, functions: &[Body]) -> usize {
+    let mut analyzer = Analyzer {
         handler,
         functions,
-        findings: Findings::new(&probe.needs),
+        read_set: ReadSet::new(&probe.needs),
         frame: Frame::new(Vec::new(), 0),
         at_entry: true,
         callers: Vec::new(),
@@ -41,26 +41,26 @@ pub fn foresee(probe: &mut Probe, handler: &Handler, functions: &[Body]) -> usiz
         steps: 0,
     };
     for entry in &handler.entries {
-        walker.value(entry);
+        analyzer.value(entry);
     }
-    walker.at_entry = false;
-    walker.body(&handler.body, Vec::new());
+    analyzer.at_entry = false;
+    analyzer.body(&handler.body, Vec::new());
     let mut walked = FxHashSet::default();
-    while let Some((function, at_entry)) = walker.skipped.pop() {
+    while let Some((function, at_entry)) = analyzer.skipped.pop() {
         if walked.insert((function, at_entry)) {
-            (walker.at_entry, walker.callers) = (at_entry, vec![function]);
+            (analyzer.at_entry, analyzer.callers) = (at_entry, vec![function]);
             let body = &functions[function];
-            walker.body(body, vec![Values::Unknown; body.locals]);
+            analyzer.body(body, vec![Values::Unknown; body.locals]);
         }
     }
-    walker.findings.report(probe);
-    walker.steps
+    analyzer.read_set.report(probe);
+    analyzer.steps
 }
 
-impl Walker<'_> {
+impl Analyzer<'_> {
     /// From here on, each function and loop is walked only once, with nothing known.
-    fn is_hurried(&self) -> bool {
-        self.steps > limits::FOLLOWED_STEPS
+    fn is_over_budget(&self) -> bool {
+        self.steps > limits::ANALYSIS_STEPS_PER_HANDLER
     }
 
     fn body(&mut self, body: &Body, arguments: Vec<Values>) -> Values {
@@ -71,8 +71,9 @@ impl Walker<'_> {
     }
 
     fn call(&mut self, function: usize, arguments: Vec<Values>) -> Values {
-        let is_deep = self.callers.len() >= limits::FOLLOWED_CALLS || self.depth > limits::NESTING;
-        if is_deep || self.is_hurried() || self.callers.contains(&function) {
+        let is_deep =
+            self.callers.len() >= limits::ANALYSIS_CALL_DEPTH || self.depth > limits::NESTING;
+        if is_deep || self.is_over_budget() || self.callers.contains(&function) {
             self.skipped.push((function, self.at_entry));
             return Values::Unknown;
         }

@@ -1,63 +1,65 @@
 //! Follows branches and loops.
 
-use super::Walker;
+use super::Analyzer;
 use super::frame::Locals;
 use super::values::Values;
 use crate::limits;
 use crate::parse::Flow;
-use crate::program::{Action, Node};
+use crate::program::{Node, Op};
 use std::mem::{replace, take};
 
 /// A local that still changes after this many turns of a loop is taken as unknown.
-const SETTLING_TURNS: usize = 3;
+const ITERATIONS_BEFORE_WIDENING: usize = 3;
 
-impl Walker<'_> {
+impl Analyzer<'_> {
     pub(super) fn statement(&mut self, node: &Node) {
         self.steps += 1;
         self.depth += 1;
-        let parts = &*node.parts;
-        match &node.action {
-            Action::Block => parts.iter().for_each(|part| self.statement(part)),
-            Action::If => {
-                self.value(&parts[0]);
+        let children = &*node.children;
+        match &node.op {
+            Op::Block => children.iter().for_each(|part| self.statement(part)),
+            Op::If => {
+                self.value(&children[0]);
                 let otherwise =
-                    |this: &mut Self| parts[2..].iter().for_each(|part| this.statement(part));
-                self.either(|this| this.statement(&parts[1]), otherwise);
+                    |this: &mut Self| children[2..].iter().for_each(|part| this.statement(part));
+                self.either(|this| this.statement(&children[1]), otherwise);
             }
-            Action::Loop => {
-                self.repeat(|this| this.value(&parts[0]).is_true(), &parts[2], Some(&parts[1]))
-            }
-            Action::Foreach(foreach) => {
-                let (head, body) = parts.split_at(parts.len() - 1);
+            Op::Loop => self.repeat(
+                |this| this.value(&children[0]).is_true(),
+                &children[2],
+                Some(&children[1]),
+            ),
+            Op::Foreach(foreach) => {
+                let (head, body) = children.split_at(children.len() - 1);
                 self.values(head);
                 let bind = |this: &mut Self| {
-                    for &place in foreach.keys.iter().chain(&foreach.value) {
-                        this.frame.set(place, Values::Unknown);
+                    for &lvalue in foreach.keys.iter().chain(&foreach.value) {
+                        this.frame.set(lvalue, Values::Unknown);
                     }
                     None
                 };
                 self.repeat(bind, &body[0], None);
             }
-            Action::Try(message) => {
+            Op::Try(message) => {
                 let start = self.fork();
                 self.frame.tried.push(start);
-                self.statement(&parts[0]);
+                self.statement(&children[0]);
                 let failed = self.frame.tried.pop().unwrap_or_default();
                 let succeeded = replace(&mut self.frame.locals, failed);
-                message.iter().for_each(|&place| self.frame.set(place, Values::Unknown));
-                self.statement(&parts[1]);
-                self.frame.locals.meet(succeeded);
+                message.iter().for_each(|&lvalue| self.frame.set(lvalue, Values::Unknown));
+                self.statement(&children[1]);
+                self.frame.locals.merge(succeeded);
             }
-            Action::Delete(place) => {
-                self.values(parts);
-                self.frame.set(*place, Values::constant(0));
+            Op::Delete(lvalue) => {
+                self.values(children);
+                self.frame.set(*lvalue, Values::constant(0));
             }
-            Action::Return | Action::Jump(Flow::Leave) => {
-                let result = self.values(parts).pop();
+            Op::Return | Op::Jump(Flow::Exit) => {
+                let result = self.values(children).pop();
                 self.frame.leave(&result.unwrap_or_else(|| Values::constant(0)));
             }
-            Action::Jump(Flow::Break) => self.frame.broken.meet(take(&mut self.frame.locals)),
-            Action::Jump(Flow::Continue) => self.frame.continued.meet(take(&mut self.frame.locals)),
+            Op::Jump(Flow::Break) => self.frame.broken.merge(take(&mut self.frame.locals)),
+            Op::Jump(Flow::Continue) => self.frame.continued.merge(take(&mut self.frame.locals)),
             _ => drop(self.value(node)),
         }
         self.depth -= 1;
@@ -78,7 +80,7 @@ impl Walker<'_> {
         let one = first(self);
         let after_first = replace(&mut self.frame.locals, start);
         let other = second(self);
-        self.frame.locals.meet(after_first);
+        self.frame.locals.merge(after_first);
         (one, other)
     }
 
@@ -92,33 +94,33 @@ impl Walker<'_> {
         let outer = (take(&mut self.frame.broken), take(&mut self.frame.continued));
         let (mut unrolled, mut settling) = (0, 0);
         while self.frame.locals.0.is_some() {
-            if self.is_hurried() {
+            if self.is_over_budget() {
                 self.frame.locals.forget_all();
-                unrolled = limits::UNROLLED_TURNS;
+                unrolled = limits::UNROLLED_ITERATIONS;
             }
             let before = self.fork();
             let goes_on = test(self);
             if goes_on != Some(true) {
                 let leaving = self.fork();
-                self.frame.broken.meet(leaving);
+                self.frame.broken.merge(leaving);
             }
             if goes_on == Some(false) {
                 break;
             }
             self.statement(body);
-            self.frame.locals.meet(take(&mut self.frame.continued));
+            self.frame.locals.merge(take(&mut self.frame.continued));
             step.iter().for_each(|step| self.statement(step));
-            if goes_on == Some(true) && unrolled < limits::UNROLLED_TURNS {
+            if goes_on == Some(true) && unrolled < limits::UNROLLED_ITERATIONS {
                 unrolled += 1;
                 continue;
             }
             let after = replace(&mut self.frame.locals, before.clone());
-            self.frame.locals.meet(after);
+            self.frame.locals.merge(after);
             if self.frame.locals == before {
                 break;
             }
             settling += 1;
-            if settling >= SETTLING_TURNS {
+            if settling >= ITERATIONS_BEFORE_WIDENING {
                 self.frame.locals.forget_changes(&before);
             }
         }

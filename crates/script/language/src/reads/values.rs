@@ -38,7 +38,7 @@ impl Values {
             match formula {
                 Some(formula) if distinct.contains(&formula) => {}
                 Some(formula)
-                    if distinct.len() < limits::FORMULAS_OF_A_VALUE
+                    if distinct.len() < limits::FORMULAS_PER_VALUE
                         && size(&formula) <= limits::FORMULA_SIZE =>
                 {
                     distinct.push(formula)
@@ -67,7 +67,7 @@ impl Values {
         self.only_constant().map(|number| number != 0)
     }
 
-    pub fn or(&self, other: &Self) -> Self {
+    pub fn union(&self, other: &Self) -> Self {
         match (self, other) {
             (Self::OneOf(one), Self::OneOf(other)) if Rc::ptr_eq(one, other) => self.clone(),
             (Self::OneOf(one), Self::OneOf(other)) => {
@@ -117,7 +117,7 @@ fn apply(operator: Operator, left: Formula, right: Formula) -> Option<Formula> {
         _ => binary(And, count, Constant(63)),
     };
     Some(match (operator, left, right) {
-        (Operator::Join, ..) => return None,
+        (Operator::Concatenate, ..) => return None,
         (_, Constant(left), Constant(right)) => Constant(calculate(operator, left, right).ok()?),
         (Operator::Divide | Operator::Remainder, ..) => return None,
         (Operator::Add, base, Constant(by)) | (Operator::Add, Constant(by), base) => {

@@ -1,14 +1,14 @@
 //! Works out expressions.
 
-use super::Cell;
+use super::RuntimeValue;
 use super::machine::{Machine, is_wildcard};
 use super::statistics::Statistics;
 use super::table::{Slot, Table};
+use crate::error::ScriptResult;
 use crate::format::{self, Piece};
 use crate::library::Builtin;
-use crate::mistake::Outcome;
-use crate::parse::{Operator, Summary, Type};
-use crate::program::{Action, NeedId, Node, Place};
+use crate::parse::{Extractor, Operator, Type};
+use crate::program::{Lvalue, Node, Op, TargetValueId};
 use crate::{Value, limits};
 
 #[inline(always)]
@@ -26,7 +26,7 @@ pub fn calculate(operator: Operator, left: i64, right: i64) -> Result<i64, Strin
         Operator::ShiftLeft => left.wrapping_shl(right as u32),
         Operator::ShiftRight => left.wrapping_shr(right as u32),
         Operator::ShiftRightUnsigned => (left as u64).wrapping_shr(right as u32) as i64,
-        Operator::Join => unreachable!("the checker gives `.` strings"),
+        Operator::Concatenate => unreachable!("the checker gives `.` strings"),
     })
 }
 
@@ -37,9 +37,13 @@ pub fn check_length(bytes: usize) -> Result<(), String> {
     Ok(())
 }
 
-fn combine(operator: Operator, left: &Cell, right: &Cell) -> Result<Cell, String> {
-    if operator != Operator::Join {
-        return calculate(operator, left.integer(), right.integer()).map(Cell::Integer);
+fn combine(
+    operator: Operator,
+    left: &RuntimeValue,
+    right: &RuntimeValue,
+) -> Result<RuntimeValue, String> {
+    if operator != Operator::Concatenate {
+        return calculate(operator, left.integer(), right.integer()).map(RuntimeValue::Integer);
     }
     check_length(left.text().len() + right.text().len())?;
     Ok([left.text(), right.text()].concat().into())
@@ -53,14 +57,14 @@ impl Machine<'_> {
 
     /// The value, always with the node's type.
     #[inline(always)]
-    pub fn cell(&mut self, node: &Node) -> Outcome<Cell> {
+    pub fn evaluate(&mut self, node: &Node) -> ScriptResult<RuntimeValue> {
         if !self.is_text(node) {
-            return self.integer(node).map(Cell::Integer);
+            return self.integer(node).map(RuntimeValue::Integer);
         }
-        Ok(match self.general(node)? {
-            Cell::Integer(_) => Cell::Text(Default::default()),
+        Ok(match self.evaluate_general(node)? {
+            RuntimeValue::Integer(_) => RuntimeValue::Text(Default::default()),
             text => {
-                self.charge_for(&text, limits::COPIED_BYTES_A_STEP);
+                self.count_steps_for(&text, limits::COPIED_BYTES_PER_STEP);
                 text
             }
         })
@@ -68,10 +72,10 @@ impl Machine<'_> {
 
     /// Puts values on the stack, and says where they start.
     #[inline(always)]
-    pub fn push(&mut self, nodes: &[Node]) -> Outcome<usize> {
+    pub fn push(&mut self, nodes: &[Node]) -> ScriptResult<usize> {
         let start = self.state.stack.len();
         for node in nodes {
-            let value = self.cell(node)?;
+            let value = self.evaluate(node)?;
             self.state.stack.push(value);
         }
         Ok(start)
@@ -82,8 +86,8 @@ impl Machine<'_> {
         &mut self,
         slot: usize,
         keys: &[Node],
-        act: impl FnOnce(&mut Table, &[Cell]) -> T,
-    ) -> Outcome<T> {
+        act: impl FnOnce(&mut Table, &[RuntimeValue]) -> T,
+    ) -> ScriptResult<T> {
         let start = self.push(keys)?;
         let result = act(&mut self.state.tables[slot], &self.state.stack[start..]);
         self.state.stack.truncate(start);
@@ -92,97 +96,100 @@ impl Machine<'_> {
 
     /// Most operands are leaves, which are not worth a call.
     #[inline(always)]
-    pub fn integer(&mut self, node: &Node) -> Outcome<i64> {
-        match node.action {
-            Action::Integer(number) => Ok(number),
-            Action::Read(place) if node.parts.is_empty() => Ok(self.scalar(place).integer()),
-            Action::Target(need) => self.integer_target(need, node),
-            Action::Builtin(Builtin { read: Some(read), .. }) => Ok(read(self)),
-            Action::Entry(index) => {
-                self.entry_values[index].as_ref().map(Cell::integer).map_err(Clone::clone)
+    pub fn integer(&mut self, node: &Node) -> ScriptResult<i64> {
+        match node.op {
+            Op::Integer(number) => Ok(number),
+            Op::Read(lvalue) if node.children.is_empty() => Ok(self.scalar(lvalue).integer()),
+            Op::Target(target_value) => self.integer_target(target_value, node),
+            Op::Builtin(Builtin { read: Some(read), .. }) => Ok(read(self)),
+            Op::Entry(index) => {
+                self.entry_values[index].as_ref().map(RuntimeValue::integer).map_err(Clone::clone)
             }
             _ => self.operation(node),
         }
     }
 
-    /// Works out the common integer operations without making a `Cell`.
-    fn operation(&mut self, node: &Node) -> Outcome<i64> {
-        let parts = &*node.parts;
-        let placed = |message| node.span.fault(message);
-        Ok(match node.action {
-            Action::Not => (self.integer(&parts[0])? == 0).into(),
-            Action::And => (self.integer(&parts[0])? != 0 && self.integer(&parts[1])? != 0).into(),
-            Action::Or => (self.integer(&parts[0])? != 0 || self.integer(&parts[1])? != 0).into(),
-            Action::Binary(operator) => {
-                let (left, right) = (self.integer(&parts[0])?, self.integer(&parts[1])?);
-                calculate(operator, left, right).map_err(placed)?
+    /// Works out the common integer operations without making a `RuntimeValue`.
+    fn operation(&mut self, node: &Node) -> ScriptResult<i64> {
+        let children = &*node.children;
+        let to_error = |message| node.span.error(message);
+        Ok(match node.op {
+            Op::Not => (self.integer(&children[0])? == 0).into(),
+            Op::And => {
+                (self.integer(&children[0])? != 0 && self.integer(&children[1])? != 0).into()
             }
-            Action::Compare(comparison) if !self.is_text(&parts[0]) => {
-                comparison.holds(self.integer(&parts[0])?.cmp(&self.integer(&parts[1])?)).into()
+            Op::Or => (self.integer(&children[0])? != 0 || self.integer(&children[1])? != 0).into(),
+            Op::Binary(operator) => {
+                let (left, right) = (self.integer(&children[0])?, self.integer(&children[1])?);
+                calculate(operator, left, right).map_err(to_error)?
             }
-            Action::Assign { place, operator, gives_old } if parts.len() == 1 => {
-                let value = self.integer(&parts[0])?;
-                let cell = self.scalar(place);
+            Op::Compare(comparison) if !self.is_text(&children[0]) => comparison
+                .holds(self.integer(&children[0])?.cmp(&self.integer(&children[1])?))
+                .into(),
+            Op::Assign { lvalue, operator, returns_old } if children.len() == 1 => {
+                let value = self.integer(&children[0])?;
+                let cell = self.scalar(lvalue);
                 let old = cell.integer();
                 let new =
-                    operator.map_or(Ok(value), |o| calculate(o, old, value)).map_err(placed)?;
-                *cell = Cell::Integer(new);
-                if gives_old { old } else { new }
+                    operator.map_or(Ok(value), |o| calculate(o, old, value)).map_err(to_error)?;
+                *cell = RuntimeValue::Integer(new);
+                if returns_old { old } else { new }
             }
-            Action::Accumulate(slot) => self.accumulate(slot, node)?,
+            Op::Accumulate(slot) => self.accumulate(slot, node)?,
 
-            Action::Builtin(builtin) => self.builtin(builtin, node)?.integer(),
-            _ => self.general(node)?.integer(),
+            Op::Builtin(builtin) => self.builtin(builtin, node)?.integer(),
+            _ => self.evaluate_general(node)?.integer(),
         })
     }
 
     /// Works out strings, and the integers that `integer` leaves.
     #[inline(never)]
-    pub fn general(&mut self, node: &Node) -> Outcome<Cell> {
-        let parts = &*node.parts;
-        match node.action {
-            Action::Text(ref text) => Ok(text.clone()),
-            Action::Read(place) if parts.is_empty() => Ok(self.scalar(place).clone()),
-            Action::Read(Place::Global(slot)) => self.with_keys(slot, parts, |table, keys| {
-                table.get(keys).map(|slot| slot.cell.clone()).unwrap_or_default()
+    pub fn evaluate_general(&mut self, node: &Node) -> ScriptResult<RuntimeValue> {
+        let children = &*node.children;
+        match node.op {
+            Op::Text(ref text) => Ok(text.clone()),
+            Op::Read(lvalue) if children.is_empty() => Ok(self.scalar(lvalue).clone()),
+            Op::Read(Lvalue::Global(slot)) => self.with_keys(slot, children, |table, keys| {
+                table.get(keys).map(|slot| slot.value.clone()).unwrap_or_default()
             }),
-            Action::Target(need) => self.text_target(need, node),
-            Action::Defined(need) => {
-                Ok(self.hit.is_some_and(|hit| hit.is_defined(self.need_index(need))).into())
-            }
-            Action::Entry(index) => self.entry_values[index].clone(),
-            Action::Call(function) => self.call(function, node),
-            Action::Builtin(builtin) => self.builtin(builtin, node),
-            Action::Print { ref pieces, is_kept } => self.print(pieces, is_kept, node),
-            Action::Summary(slot, summary) => self.summary(slot, summary, node),
-            Action::Histogram(slot, index) => {
-                let shape = self.program.globals[slot].histograms[index];
-                self.with_keys(slot, parts, |table, keys| {
+            Op::Target(target_value) => self.text_target(target_value, node),
+            Op::Defined(target_value) => Ok(self
+                .hit
+                .is_some_and(|hit| hit.is_defined(self.target_value_index(target_value)))
+                .into()),
+            Op::Entry(index) => self.entry_values[index].clone(),
+            Op::Call(function) => self.call(function, node),
+            Op::Builtin(builtin) => self.builtin(builtin, node),
+            Op::Print { ref pieces, returns_string } => self.print(pieces, returns_string, node),
+            Op::Extractor(slot, extractor) => self.extract(slot, extractor, node),
+            Op::Histogram(slot, index) => {
+                let scale = self.program.globals[slot].histograms[index];
+                self.with_keys(slot, children, |table, keys| {
                     let statistics = table.get(keys).and_then(|slot| slot.statistics.as_ref());
-                    shape.draw(statistics.map_or(&[], |found| &found.histograms[index])).into()
+                    scale.draw(statistics.map_or(&[], |found| &found.histograms[index])).into()
                 })
             }
-            Action::Binary(operator) => {
-                let (left, right) = (self.cell(&parts[0])?, self.cell(&parts[1])?);
-                combine(operator, &left, &right).map_err(|message| node.span.fault(message))
+            Op::Binary(operator) => {
+                let (left, right) = (self.evaluate(&children[0])?, self.evaluate(&children[1])?);
+                combine(operator, &left, &right).map_err(|message| node.span.error(message))
             }
-            Action::Compare(comparison) => {
-                Ok(comparison.holds(self.cell(&parts[0])?.cmp(&self.cell(&parts[1])?)).into())
-            }
-            Action::Match(ref regex) => self.search(regex, node),
-            Action::In(slot) if parts.iter().any(is_wildcard) => {
-                let slice = self.slice(slot, parts, node.span)?;
+            Op::Compare(comparison) => Ok(comparison
+                .holds(self.evaluate(&children[0])?.cmp(&self.evaluate(&children[1])?))
+                .into()),
+            Op::Match(ref regex) => self.search(regex, node),
+            Op::In(slot) if children.iter().any(is_wildcard) => {
+                let slice = self.slice(slot, children, node.span)?;
                 Ok(self.state.tables[slot].matching(&slice).next().is_some().into())
             }
-            Action::In(slot) => {
-                self.with_keys(slot, parts, |table, keys| table.get(keys).is_some().into())
+            Op::In(slot) => {
+                self.with_keys(slot, children, |table, keys| table.get(keys).is_some().into())
             }
-            Action::Choose => {
-                let branch = if self.integer(&parts[0])? != 0 { 1 } else { 2 };
-                self.cell(&parts[branch])
+            Op::Ternary => {
+                let branch = if self.integer(&children[0])? != 0 { 1 } else { 2 };
+                self.evaluate(&children[branch])
             }
-            Action::Assign { place, operator, gives_old } => {
-                self.assign(place, operator, gives_old, node)
+            Op::Assign { lvalue, operator, returns_old } => {
+                self.assign(lvalue, operator, returns_old, node)
             }
             _ => unreachable!("`integer` and `run` handle the other actions"),
         }
@@ -191,36 +198,36 @@ impl Machine<'_> {
     #[inline(never)]
     fn assign(
         &mut self,
-        place: Place,
+        lvalue: Lvalue,
         operator: Option<Operator>,
-        gives_old: bool,
+        returns_old: bool,
         node: &Node,
-    ) -> Outcome<Cell> {
-        let start = self.push(&node.parts)?;
+    ) -> ScriptResult<RuntimeValue> {
+        let start = self.push(&node.children)?;
         let value = self.state.stack.pop().unwrap_or_default();
-        let change = |cell: &mut Cell| {
+        let change = |cell: &mut RuntimeValue| {
             let new = match operator {
                 Some(operator) => combine(operator, cell, &value)?,
                 None => value,
             };
             let old = std::mem::replace(cell, new);
-            Ok(if gives_old { old } else { cell.clone() })
+            Ok(if returns_old { old } else { cell.clone() })
         };
-        let result = match place {
-            Place::Local(_) => change(self.scalar(place)),
-            Place::Global(slot) => {
+        let result = match lvalue {
+            Lvalue::Local(_) => change(self.scalar(lvalue)),
+            Lvalue::Global(slot) => {
                 let (global, keys) = (&self.program.globals[slot], &self.state.stack[start..]);
-                self.state.tables[slot].update(global, keys, |slot| change(&mut slot.cell))
+                self.state.tables[slot].update(global, keys, |slot| change(&mut slot.value))
             }
         };
         self.state.stack.truncate(start);
-        result.iter().for_each(|cell| self.charge_for(cell, limits::COPIED_BYTES_A_STEP));
-        result.map_err(|message| node.span.fault(message))
+        result.iter().for_each(|cell| self.count_steps_for(cell, limits::COPIED_BYTES_PER_STEP));
+        result.map_err(|message| node.span.error(message))
     }
 
     #[inline(never)]
-    fn accumulate(&mut self, slot: usize, node: &Node) -> Outcome<i64> {
-        let (keys, value) = node.parts.split_at(node.parts.len() - 1);
+    fn accumulate(&mut self, slot: usize, node: &Node) -> ScriptResult<i64> {
+        let (keys, value) = node.children.split_at(node.children.len() - 1);
         let (start, value) = (self.push(keys)?, self.integer(&value[0])?);
         let global = &self.program.globals[slot];
         let add = |slot: &mut Slot| {
@@ -230,71 +237,83 @@ impl Machine<'_> {
         };
         let result = self.state.tables[slot].update(global, &self.state.stack[start..], add);
         self.state.stack.truncate(start);
-        result.map_err(|message| node.span.fault(message))
+        result.map_err(|message| node.span.error(message))
     }
 
     #[inline(never)]
-    fn summary(&mut self, slot: usize, summary: Summary, node: &Node) -> Outcome<Cell> {
-        let found = self.with_keys(slot, &node.parts, |table, keys| {
-            Some(table.get(keys)?.statistics.as_ref()?.summary(summary))
+    fn extract(
+        &mut self,
+        slot: usize,
+        extractor: Extractor,
+        node: &Node,
+    ) -> ScriptResult<RuntimeValue> {
+        let found = self.with_keys(slot, &node.children, |table, keys| {
+            Some(table.get(keys)?.statistics.as_ref()?.extract(extractor))
         })?;
-        let found = found.or(matches!(summary, Summary::Count | Summary::Sum).then_some(0));
-        found.map(Cell::Integer).ok_or_else(|| {
+        let found = found.or(matches!(extractor, Extractor::Count | Extractor::Sum).then_some(0));
+        found.map(RuntimeValue::Integer).ok_or_else(|| {
             let name = &self.program.globals[slot].name;
-            node.span.fault(format!("`{name}` has no values here")).advise("test its @count first")
+            node.span.error(format!("`{name}` has no values here")).advise("test its @count first")
         })
     }
 
-    fn need_index(&self, need: NeedId) -> usize {
-        self.handler.need_index(need, self.is_at_entry)
+    fn target_value_index(&self, target_value: TargetValueId) -> usize {
+        self.handler.target_value_index(target_value, self.is_at_entry)
     }
 
     #[inline(always)]
-    fn target(&mut self, need: NeedId, node: &Node) -> Outcome<Value> {
+    fn target(&mut self, target_value: TargetValueId, node: &Node) -> ScriptResult<Value> {
         let mut inputs = Vec::new();
-        for part in &node.parts {
+        for part in &node.children {
             inputs.push(self.integer(part)?);
         }
-        let placed = |message| node.span.fault(message);
-        self.hit().map_err(placed)?.value(self.need_index(need), &inputs).map_err(placed)
+        let to_error = |message| node.span.error(message);
+        self.hit()
+            .map_err(to_error)?
+            .value(self.target_value_index(target_value), &inputs)
+            .map_err(to_error)
     }
 
     #[inline(never)]
-    fn integer_target(&mut self, need: NeedId, node: &Node) -> Outcome<i64> {
-        match self.target(need, node)? {
+    fn integer_target(&mut self, target_value: TargetValueId, node: &Node) -> ScriptResult<i64> {
+        match self.target(target_value, node)? {
             Value::Integer(number) => Ok(number),
-            Value::Text(_) => Err(node.span.fault("this is not an integer; add a `$` suffix")),
+            Value::Text(_) => Err(node.span.error("this is not an integer; add a `$` suffix")),
         }
     }
 
     #[inline(never)]
-    fn text_target(&mut self, need: NeedId, node: &Node) -> Outcome<Cell> {
-        Ok(match self.target(need, node)? {
+    fn text_target(
+        &mut self,
+        target_value: TargetValueId,
+        node: &Node,
+    ) -> ScriptResult<RuntimeValue> {
+        Ok(match self.target(target_value, node)? {
             Value::Integer(number) => number.to_string().into(),
             Value::Text(text) => text.into(),
         })
     }
 
     #[inline(never)]
-    fn builtin(&mut self, builtin: &Builtin, node: &Node) -> Outcome<Cell> {
+    fn builtin(&mut self, builtin: &Builtin, node: &Node) -> ScriptResult<RuntimeValue> {
         let result = if let Some(read) = builtin.read {
             Ok(read(self).into())
-        } else if node.parts.is_empty() {
+        } else if node.children.is_empty() {
             (builtin.run)(self, &[])
         } else {
-            let mut arguments: [Cell; Builtin::MOST_PARAMETERS] = Default::default();
-            for (argument, part) in arguments.iter_mut().zip(&node.parts) {
-                *argument = self.cell(part)?;
-                self.charge_for(argument, limits::EXAMINED_BYTES_A_STEP);
+            let mut arguments: [RuntimeValue; Builtin::MAX_PARAMETERS] = Default::default();
+            for (argument, part) in arguments.iter_mut().zip(&node.children) {
+                *argument = self.evaluate(part)?;
+                self.count_steps_for(argument, limits::SCANNED_BYTES_PER_STEP);
             }
-            (builtin.run)(self, &arguments[..node.parts.len()])
+            (builtin.run)(self, &arguments[..node.children.len()])
         };
-        result.map_err(|message| node.span.fault(message))
+        result.map_err(|message| node.span.error(message))
     }
 
     #[inline(never)]
-    fn search(&mut self, regex: &regex_lite::Regex, node: &Node) -> Outcome<Cell> {
-        let subject = self.cell(&node.parts[0])?;
+    fn search(&mut self, regex: &regex_lite::Regex, node: &Node) -> ScriptResult<RuntimeValue> {
+        let subject = self.evaluate(&node.children[0])?;
         // A search may keep a state for each part of the pattern, at each byte.
         self.spend(subject.text().len() * regex.as_str().len().div_ceil(8), node.span)?;
         self.state.groups.clear();
@@ -305,18 +324,23 @@ impl Machine<'_> {
     }
 
     #[inline(never)]
-    fn print(&mut self, pieces: &[Piece], is_kept: bool, node: &Node) -> Outcome<Cell> {
-        let start = self.push(&node.parts)?;
+    fn print(
+        &mut self,
+        pieces: &[Piece],
+        returns_string: bool,
+        node: &Node,
+    ) -> ScriptResult<RuntimeValue> {
+        let start = self.push(&node.children)?;
         let mut line = std::mem::take(&mut self.state.line);
         line.clear();
         let read = |address, length| self.hit()?.read_bytes(address, length);
         format::render(pieces, &self.state.stack[start..], read, &mut line)
-            .map_err(|message| node.span.fault(message))?;
+            .map_err(|message| node.span.error(message))?;
         self.state.stack.truncate(start);
-        self.steps += line.len() / limits::COPIED_BYTES_A_STEP;
-        let mut result = Cell::default();
-        if is_kept {
-            check_length(line.len()).map_err(|message| node.span.fault(message))?;
+        self.steps += line.len() / limits::COPIED_BYTES_PER_STEP;
+        let mut result = RuntimeValue::default();
+        if returns_string {
+            check_length(line.len()).map_err(|message| node.span.error(message))?;
             result = line.as_str().into();
         } else {
             self.write(&line);

@@ -1,11 +1,11 @@
 //! The state of a running script, and its statements.
 
-use super::Cell;
+use super::RuntimeValue;
 use super::table::Table;
+use crate::error::ScriptResult;
 use crate::library::{Commands, Random, Speculations};
-use crate::mistake::Outcome;
 use crate::parse::Flow;
-use crate::program::{Action, Foreach, Handler, Node, Place, Program};
+use crate::program::{Foreach, Handler, Lvalue, Node, Op, Program};
 use crate::{Hit, Span, Surroundings, limits};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::io::{self, Write};
@@ -15,13 +15,13 @@ use std::io::{self, Write};
 pub struct State {
     pub tables: Vec<Table>,
     /// Locals, and above them keys and arguments as they are worked out.
-    pub stack: Vec<Cell>,
+    pub stack: Vec<RuntimeValue>,
     pub line: String,
     pub has_stopped: bool,
     pub write_error: Option<io::Error>,
     pub warnings: Vec<String>,
     /// Of the last `=~`.
-    pub groups: Vec<Cell>,
+    pub groups: Vec<RuntimeValue>,
     /// What `tokenize` has yet to split.
     pub untokenized: String,
     /// The depth and starting time of each thread's `thread_indent`.
@@ -37,15 +37,15 @@ pub struct Machine<'a> {
     pub program: &'a Program,
     pub handler: &'a Handler,
     pub state: &'a mut State,
-    pub surroundings: &'a Surroundings,
+    pub context: &'a Surroundings,
     pub out: &'a mut dyn Write,
     pub hit: Option<&'a dyn Hit>,
     pub time: u64,
-    pub entry_values: &'a [Outcome<Cell>],
+    pub entry_values: &'a [ScriptResult<RuntimeValue>],
     pub is_at_entry: bool,
     /// Where the current locals start in the stack.
     pub frame: usize,
-    pub result: Cell,
+    pub result: RuntimeValue,
     pub steps: usize,
     pub call_depth: usize,
     pub first_call_address: usize,
@@ -67,155 +67,162 @@ impl Machine<'_> {
 
     /// The limit is checked at the next turn of a loop, or the next call.
     #[inline]
-    pub fn charge_for(&mut self, value: &Cell, bytes_a_step: usize) {
-        self.steps += value.text().len() / bytes_a_step;
+    pub fn count_steps_for(&mut self, value: &RuntimeValue, bytes_per_step: usize) {
+        self.steps += value.text().len() / bytes_per_step;
     }
 
-    pub fn spend(&mut self, steps: usize, span: Span) -> Outcome<()> {
+    pub fn spend(&mut self, steps: usize, span: Span) -> ScriptResult<()> {
         self.steps += steps;
         if self.steps > limits::STEPS {
             let message = format!(
                 "the handler took over {} loop turns and calls, or as much work on strings",
                 limits::STEPS
             );
-            return Err(span.fault(message));
+            return Err(span.error(message));
         }
         Ok(())
     }
 
     #[inline]
-    pub fn run_all(&mut self, statements: &[Node]) -> Outcome<Flow> {
+    pub fn run_all(&mut self, statements: &[Node]) -> ScriptResult<Flow> {
         for statement in statements {
             let flow = self.run(statement)?;
-            if flow != Flow::Onward {
+            if flow != Flow::Normal {
                 return Ok(flow);
             }
         }
-        Ok(Flow::Onward)
+        Ok(Flow::Normal)
     }
 
     #[inline(always)]
-    fn run(&mut self, node: &Node) -> Outcome<Flow> {
-        match node.action {
-            Action::Assign { .. } | Action::Accumulate(_) if !self.is_text(node) => {
-                self.integer(node).map(|_| Flow::Onward)
+    fn run(&mut self, node: &Node) -> ScriptResult<Flow> {
+        match node.op {
+            Op::Assign { .. } | Op::Accumulate(_) if !self.is_text(node) => {
+                self.integer(node).map(|_| Flow::Normal)
             }
             _ => self.control(node),
         }
     }
 
-    fn control(&mut self, node: &Node) -> Outcome<Flow> {
-        let parts = &*node.parts;
-        match &node.action {
-            Action::Block => return self.run_all(parts),
-            Action::If => {
-                let branch = if self.integer(&parts[0])? != 0 { 1 } else { 2 };
-                return parts.get(branch).map_or(Ok(Flow::Onward), |branch| self.run(branch));
+    fn control(&mut self, node: &Node) -> ScriptResult<Flow> {
+        let children = &*node.children;
+        match &node.op {
+            Op::Block => return self.run_all(children),
+            Op::If => {
+                let branch = if self.integer(&children[0])? != 0 { 1 } else { 2 };
+                return children.get(branch).map_or(Ok(Flow::Normal), |branch| self.run(branch));
             }
-            Action::Loop => {
-                while self.integer(&parts[0])? != 0 {
+            Op::Loop => {
+                while self.integer(&children[0])? != 0 {
                     self.spend(1, node.span)?;
-                    match self.run(&parts[2])? {
+                    match self.run(&children[2])? {
                         Flow::Break => break,
-                        Flow::Leave => return Ok(Flow::Leave),
-                        _ => self.run(&parts[1])?,
+                        Flow::Exit => return Ok(Flow::Exit),
+                        _ => self.run(&children[1])?,
                     };
                 }
             }
-            Action::Foreach(foreach) => return self.foreach(foreach, node),
-            Action::Try(message) => return self.attempt(*message, parts),
-            Action::Delete(place) => self.delete(*place, node)?,
-            Action::Return => {
-                self.result =
-                    parts.first().map_or(Ok(Cell::default()), |value| self.cell(value))?;
-                return Ok(Flow::Leave);
+            Op::Foreach(foreach) => return self.foreach(foreach, node),
+            Op::Try(message) => return self.try_catch(*message, children),
+            Op::Delete(lvalue) => self.delete(*lvalue, node)?,
+            Op::Return => {
+                self.result = children
+                    .first()
+                    .map_or(Ok(RuntimeValue::default()), |value| self.evaluate(value))?;
+                return Ok(Flow::Exit);
             }
-            Action::Jump(flow) => return Ok(*flow),
-            _ if self.is_text(node) => drop(self.general(node)?),
+            Op::Jump(flow) => return Ok(*flow),
+            _ if self.is_text(node) => drop(self.evaluate_general(node)?),
             _ => _ = self.integer(node)?,
         }
-        Ok(Flow::Onward)
+        Ok(Flow::Normal)
     }
 
     #[inline]
-    pub fn scalar(&mut self, place: Place) -> &mut Cell {
-        match place {
-            Place::Local(slot) => &mut self.state.stack[self.frame + slot],
-            Place::Global(slot) => &mut self.state.tables[slot].scalar.cell,
+    pub fn scalar(&mut self, lvalue: Lvalue) -> &mut RuntimeValue {
+        match lvalue {
+            Lvalue::Local(slot) => &mut self.state.stack[self.frame + slot],
+            Lvalue::Global(slot) => &mut self.state.tables[slot].scalar.value,
         }
     }
 
     #[inline(never)]
-    fn attempt(&mut self, message: Option<Place>, parts: &[Node]) -> Outcome<Flow> {
+    fn try_catch(&mut self, message: Option<Lvalue>, children: &[Node]) -> ScriptResult<Flow> {
         let height = self.state.stack.len();
-        match self.run(&parts[0]) {
-            Err(fault) if self.steps <= limits::STEPS => {
+        match self.run(&children[0]) {
+            Err(error) if self.steps <= limits::STEPS => {
                 self.state.stack.truncate(height);
-                if let Some(place) = message {
-                    *self.scalar(place) = fault.message.into();
+                if let Some(lvalue) = message {
+                    *self.scalar(lvalue) = error.message.into();
                 }
-                self.run(&parts[1])
+                self.run(&children[1])
             }
             other => other,
         }
     }
 
     /// Works out a slice of `array`, and charges for the search that follows.
-    pub fn slice(&mut self, array: usize, keys: &[Node], span: Span) -> Outcome<Vec<Option<Cell>>> {
+    pub fn slice(
+        &mut self,
+        array: usize,
+        keys: &[Node],
+        span: Span,
+    ) -> ScriptResult<Vec<Option<RuntimeValue>>> {
         self.spend(self.state.tables[array].len() / 16, span)?;
-        keys.iter().map(|key| (!is_wildcard(key)).then(|| self.cell(key)).transpose()).collect()
+        keys.iter().map(|key| (!is_wildcard(key)).then(|| self.evaluate(key)).transpose()).collect()
     }
 
     #[inline(never)]
-    fn delete(&mut self, place: Place, node: &Node) -> Outcome<()> {
-        match place {
-            Place::Local(_) => *self.scalar(place) = Cell::default(),
-            Place::Global(slot) if node.parts.is_empty() => {
+    fn delete(&mut self, lvalue: Lvalue, node: &Node) -> ScriptResult<()> {
+        match lvalue {
+            Lvalue::Local(_) => *self.scalar(lvalue) = RuntimeValue::default(),
+            Lvalue::Global(slot) if node.children.is_empty() => {
                 self.state.tables[slot] = Table::default()
             }
-            Place::Global(slot) if node.parts.iter().any(is_wildcard) => {
-                let slice = self.slice(slot, &node.parts, node.span)?;
+            Lvalue::Global(slot) if node.children.iter().any(is_wildcard) => {
+                let slice = self.slice(slot, &node.children, node.span)?;
                 let table = &mut self.state.tables[slot];
-                let doomed: Vec<_> = table.matching(&slice).map(|(keys, _)| keys.clone()).collect();
-                doomed.iter().for_each(|keys| table.remove(keys));
+                let deleted: Vec<_> =
+                    table.matching(&slice).map(|(keys, _)| keys.clone()).collect();
+                deleted.iter().for_each(|keys| table.remove(keys));
             }
-            Place::Global(slot) => {
-                self.with_keys(slot, &node.parts, |table, keys| table.remove(keys))?;
+            Lvalue::Global(slot) => {
+                self.with_keys(slot, &node.children, |table, keys| table.remove(keys))?;
             }
         }
         Ok(())
     }
 
     #[inline(never)]
-    fn foreach(&mut self, foreach: &Foreach, node: &Node) -> Outcome<Flow> {
-        let (slice, rest) = node.parts.split_at(node.parts.len() - 2);
+    fn foreach(&mut self, foreach: &Foreach, node: &Node) -> ScriptResult<Flow> {
+        let (slice, rest) = node.children.split_at(node.children.len() - 2);
         let slice = self.slice(foreach.array, slice, node.span)?;
         let limit = self.integer(&rest[0])?.max(0) as usize;
         // A copy, so that the body may change the array.
         let rows = self.state.tables[foreach.array].sorted(&slice, foreach.sort).into_iter();
         let rows: Vec<_> =
-            rows.take(limit).map(|row| (row.0.clone(), row.1.cell.clone())).collect();
+            rows.take(limit).map(|row| (row.0.clone(), row.1.value.clone())).collect();
         for (keys, value) in rows {
             self.spend(1, node.span)?;
-            for (&place, key) in foreach.keys.iter().zip(&*keys) {
-                *self.scalar(place) = key.clone();
+            for (&lvalue, key) in foreach.keys.iter().zip(&*keys) {
+                *self.scalar(lvalue) = key.clone();
             }
-            if let Some(place) = foreach.value {
-                *self.scalar(place) = value;
+            if let Some(lvalue) = foreach.value {
+                *self.scalar(lvalue) = value;
             }
             match self.run(&rest[1])? {
                 Flow::Break => break,
-                Flow::Leave => return Ok(Flow::Leave),
+                Flow::Exit => return Ok(Flow::Exit),
                 _ => {}
             }
         }
-        Ok(Flow::Onward)
+        Ok(Flow::Normal)
     }
 
     #[inline(never)]
-    pub fn call(&mut self, function: usize, node: &Node) -> Outcome<Cell> {
+    pub fn call(&mut self, function: usize, node: &Node) -> ScriptResult<RuntimeValue> {
         self.spend(1, node.span)?;
-        let frame = self.push(&node.parts)?;
+        let frame = self.push(&node.children)?;
         let address = (&raw const frame).addr();
         if self.call_depth == 0 {
             self.first_call_address = address;
@@ -223,10 +230,10 @@ impl Machine<'_> {
         if self.call_depth == limits::CALL_DEPTH
             || address.abs_diff(self.first_call_address) > limits::STACK_BYTES
         {
-            return Err(node.span.fault(format!("calls nest too deeply, at {}", self.call_depth)));
+            return Err(node.span.error(format!("calls nest too deeply, at {}", self.call_depth)));
         }
         let body = &self.program.functions[function];
-        self.state.stack.resize(frame + body.locals, Cell::default());
+        self.state.stack.resize(frame + body.locals, RuntimeValue::default());
         let caller = std::mem::replace(&mut self.frame, frame);
         self.call_depth += 1;
         let flow = self.run_all(&body.statements);
@@ -238,5 +245,5 @@ impl Machine<'_> {
 }
 
 pub fn is_wildcard(node: &Node) -> bool {
-    matches!(node.action, Action::Wildcard)
+    matches!(node.op, Op::Wildcard)
 }

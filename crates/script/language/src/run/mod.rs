@@ -1,18 +1,18 @@
 //! Runs handlers as their hits and times come.
 
-mod cell;
 mod expressions;
 mod machine;
 mod statistics;
 mod table;
+mod value;
 
-pub use cell::Cell;
 pub use expressions::{calculate, check_length};
 pub use machine::Machine;
-pub use statistics::Shape;
+pub use statistics::HistogramScale;
+pub use value::RuntimeValue;
 
-use crate::mistake::{Fault, Outcome};
-use crate::parse::{Sort, SortBy, Summary, Type};
+use crate::error::{ScriptError, ScriptResult};
+use crate::parse::{Extractor, Sort, SortBy, Type};
 use crate::program::{Handler, Program};
 use crate::{Hit, Script, Span, Surroundings};
 use machine::State;
@@ -23,7 +23,7 @@ use tracewright_diagnostic::Diagnostic;
 /// What `@entry()` gave in one call, for one probe. A failed read is kept too: it is an error only
 /// if the handler uses it.
 #[derive(Default)]
-pub struct EntryValues(Vec<Outcome<Cell>>);
+pub struct EntryValues(Vec<ScriptResult<RuntimeValue>>);
 
 pub struct Runner<W: Write> {
     script: Script,
@@ -38,9 +38,9 @@ pub struct Runner<W: Write> {
 /// What a handler may change.
 struct Engine<W> {
     state: State,
-    surroundings: Surroundings,
+    context: Surroundings,
     out: W,
-    fault: Option<Box<Fault>>,
+    error: Option<Box<ScriptError>>,
 }
 
 impl<W: Write> Engine<W> {
@@ -54,20 +54,20 @@ impl<W: Write> Engine<W> {
     ) -> Machine<'a> {
         if !self.state.stack.is_empty() || handler.body.locals > 0 {
             self.state.stack.clear();
-            self.state.stack.resize_with(handler.body.locals, Cell::default);
+            self.state.stack.resize_with(handler.body.locals, RuntimeValue::default);
         }
         Machine {
             program,
             handler,
             state: &mut self.state,
-            surroundings: &self.surroundings,
+            context: &self.context,
             out: &mut self.out,
             hit,
             time,
             entry_values: &[],
             is_at_entry: false,
             frame: 0,
-            result: Cell::default(),
+            result: RuntimeValue::default(),
             steps: 0,
             call_depth: 0,
             first_call_address: 0,
@@ -76,29 +76,29 @@ impl<W: Write> Engine<W> {
 
     fn run_at(&mut self, program: &Program, handler: &Handler, time: u64) {
         let mut machine = self.machine(program, handler, None, time);
-        if let Err(fault) = machine.run_all(&handler.body.statements) {
-            self.fail(fault);
+        if let Err(error) = machine.run_all(&handler.body.statements) {
+            self.fail(error);
         }
     }
 
-    fn fail(&mut self, fault: Box<Fault>) {
-        self.fault.get_or_insert(fault);
+    fn fail(&mut self, error: Box<ScriptError>) {
+        self.error.get_or_insert(error);
         self.state.has_stopped = true;
     }
 }
 
 impl<W: Write> Runner<W> {
-    pub fn new(script: Script, surroundings: Surroundings, out: W) -> Self {
+    pub fn new(script: Script, context: Surroundings, out: W) -> Self {
         let mut state = State::default();
         for global in &script.program.globals {
             let mut table = Table::default();
-            table.scalar.cell = global.initial.clone();
+            table.scalar.value = global.initial.clone();
             state.tables.push(table);
         }
         let due: Vec<_> = script.program.timers.iter().map(|timer| timer.0).collect();
         Self {
             script,
-            engine: Engine { state, surroundings, out, fault: None },
+            engine: Engine { state, context, out, error: None },
             first_due: due.iter().copied().min().unwrap_or(u64::MAX),
             due,
             has_missed_entry: false,
@@ -114,7 +114,7 @@ impl<W: Write> Runner<W> {
     pub fn begin(&mut self) {
         let program = &self.script.program;
         for handler in &program.begin {
-            if self.engine.fault.is_none() {
+            if self.engine.error.is_none() {
                 self.engine.run_at(program, handler, 0);
                 self.engine.state.has_stopped |= handler.is_oneshot;
             }
@@ -152,7 +152,7 @@ impl<W: Write> Runner<W> {
         let mut machine = self.engine.machine(program, handler, Some(hit), hit.time());
         machine.is_at_entry = true;
         for entry in &handler.entries {
-            values.0.push(machine.cell(entry));
+            values.0.push(machine.evaluate(entry));
         }
     }
 
@@ -172,8 +172,8 @@ impl<W: Write> Runner<W> {
         }
         let mut machine = self.engine.machine(program, handler, Some(hit), hit.time());
         machine.entry_values = &values.0;
-        if let Err(fault) = machine.run_all(&handler.body.statements) {
-            self.engine.fail(fault);
+        if let Err(error) = machine.run_all(&handler.body.statements) {
+            self.engine.fail(error);
         }
     }
 
@@ -207,12 +207,12 @@ impl<W: Write> Runner<W> {
         self.advance(time);
         let program = &self.script.program;
         for handler in &program.end {
-            if self.engine.fault.is_none() {
+            if self.engine.error.is_none() {
                 self.engine.run_at(program, handler, time);
             }
         }
         let mut written = Ok(());
-        if self.engine.fault.is_some() {
+        if self.engine.error.is_some() {
             program.error.iter().for_each(|handler| self.engine.run_at(program, handler, time));
         } else {
             written = print_unread(program, &self.engine.state.tables, &mut self.engine.out);
@@ -221,12 +221,12 @@ impl<W: Write> Runner<W> {
         if let Err(error) = written.and(self.flush())
             && error.kind() != io::ErrorKind::BrokenPipe
         {
-            self.engine.fail(Span::default().fault(format!("cannot write the output: {error}")));
+            self.engine.fail(Span::default().error(format!("cannot write the output: {error}")));
         }
         self.engine.state.commands.wait();
         let Runner { script, engine, .. } = self;
-        let mistake = engine.fault.map(|fault| fault.locate(&script.name, &script.text));
-        (mistake.map_or(Ok(()), Err), engine.state.warnings)
+        let diagnostic = engine.error.map(|error| error.locate(&script.name, &script.text));
+        (diagnostic.map_or(Ok(()), Err), engine.state.warnings)
     }
 }
 
@@ -235,20 +235,22 @@ fn print_unread(program: &Program, tables: &[Table], out: &mut impl Write) -> io
     let globals = program.globals.iter().zip(tables);
     for (global, table) in globals.filter(|(global, _)| global.is_written && !global.is_read) {
         let show = |slot: &Slot| match &slot.statistics {
-            Some(statistics) => (Summary::NAMED.iter())
-                .filter(|(_, summary)| *summary != Summary::Variance)
-                .map(|(name, summary)| format!(" {name}={}", statistics.summary(*summary)))
+            Some(statistics) => (Extractor::NAMED.iter())
+                .filter(|(_, extractor)| *extractor != Extractor::Variance)
+                .map(|(name, extractor)| format!(" {name}={}", statistics.extract(*extractor)))
                 .collect(),
             None if global.is_aggregate => " @count=0".to_owned(),
-            None if program.types[global.value] == Type::Text => format!("={:?}", slot.cell.text()),
-            None => format!("={}", slot.cell),
+            None if program.types[global.value] == Type::Text => {
+                format!("={:?}", slot.value.text())
+            }
+            None => format!("={}", slot.value),
         };
         if global.keys.as_ref().is_some_and(Vec::is_empty) {
             writeln!(out, "{}{}", global.name, show(&table.scalar))?;
         }
         for (keys, slot) in table.sorted(&[], Some(Sort { by: SortBy::Value, is_descending: true }))
         {
-            let keys: Vec<_> = keys.iter().map(Cell::to_string).collect();
+            let keys: Vec<_> = keys.iter().map(RuntimeValue::to_string).collect();
             writeln!(out, "{}[{}]{}", global.name, keys.join(","), show(slot))?;
         }
     }

@@ -1,7 +1,7 @@
 //! What `<<<` keeps, and its histograms.
 
 use crate::limits;
-use crate::parse::Summary;
+use crate::parse::Extractor;
 use std::fmt::Write;
 
 /// The logarithmic bucket that holds 0.
@@ -11,7 +11,7 @@ const BAR_WIDTH: usize = 50;
 const MARGIN: usize = 2;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Shape {
+pub enum HistogramScale {
     Logarithmic,
     /// The first and last buckets hold what is out of range.
     Linear {
@@ -21,24 +21,24 @@ pub enum Shape {
     },
 }
 
-impl Shape {
+impl HistogramScale {
     pub fn linear(low: i64, high: i64, width: i64) -> Option<Self> {
         let inner = i128::from(high.checked_sub(low)?.checked_div_euclid(width.max(0))?) + 1;
-        let is_sound = (1..=limits::LINEAR_BUCKETS).contains(&inner);
-        is_sound.then(|| Shape::Linear { low, width, buckets: inner as usize + 2 })
+        let is_valid = (1..=limits::LINEAR_BUCKETS).contains(&inner);
+        is_valid.then(|| HistogramScale::Linear { low, width, buckets: inner as usize + 2 })
     }
 
     fn buckets(self) -> usize {
-        if let Shape::Linear { buckets, .. } = self { buckets } else { 2 * ZERO_BUCKET }
+        if let HistogramScale::Linear { buckets, .. } = self { buckets } else { 2 * ZERO_BUCKET }
     }
 
     fn bucket(self, value: i64) -> usize {
         let bits = (64 - value.unsigned_abs().leading_zeros()) as usize;
         match self {
-            Shape::Logarithmic if value < 0 => ZERO_BUCKET - bits,
-            Shape::Logarithmic => ZERO_BUCKET + bits,
-            Shape::Linear { low, .. } if value < low => 0,
-            Shape::Linear { low, width, buckets } => {
+            HistogramScale::Logarithmic if value < 0 => ZERO_BUCKET - bits,
+            HistogramScale::Logarithmic => ZERO_BUCKET + bits,
+            HistogramScale::Linear { low, .. } if value < low => 0,
+            HistogramScale::Linear { low, width, buckets } => {
                 (value.abs_diff(low) / width as u64).min(buckets as u64 - 2) as usize + 1
             }
         }
@@ -46,12 +46,12 @@ impl Shape {
 
     fn label(self, bucket: usize) -> String {
         match self {
-            Shape::Logarithmic => {
+            HistogramScale::Logarithmic => {
                 let sign = if bucket < ZERO_BUCKET { "-" } else { "" };
                 format!("{sign}{}", (1u128 << bucket.abs_diff(ZERO_BUCKET)) / 2)
             }
-            Shape::Linear { low, .. } if bucket == 0 => format!("<{low}"),
-            Shape::Linear { low, width, buckets } => {
+            HistogramScale::Linear { low, .. } if bucket == 0 => format!("<{low}"),
+            HistogramScale::Linear { low, width, buckets } => {
                 let sign = if bucket == buckets - 1 { ">" } else { "" };
                 format!("{sign}{}", low + (bucket.min(buckets - 2) as i64 - 1) * width)
             }
@@ -63,16 +63,19 @@ impl Shape {
             let near =
                 &counts[bucket.saturating_sub(MARGIN)..counts.len().min(bucket + MARGIN + 1)];
             let is_needless = match self {
-                Shape::Logarithmic => {
+                HistogramScale::Logarithmic => {
                     bucket < ZERO_BUCKET && counts[..ZERO_BUCKET] == [0; ZERO_BUCKET]
                 }
-                Shape::Linear { buckets, .. } => bucket % (buckets - 1) == 0 && counts[bucket] == 0,
+                HistogramScale::Linear { buckets, .. } => {
+                    bucket % (buckets - 1) == 0 && counts[bucket] == 0
+                }
             };
             !is_needless && near.iter().any(|&count| count > 0)
         };
         let shown: Vec<_> = (0..counts.len()).filter(is_shown).collect();
-        let most = counts.iter().copied().max().unwrap_or(0);
-        let (scale, digits) = (most.div_ceil(BAR_WIDTH as u64).max(1), most.to_string().len());
+        let max = counts.iter().copied().max().unwrap_or(0);
+        let (count_per_column, digits) =
+            (max.div_ceil(BAR_WIDTH as u64).max(1), max.to_string().len());
         let margin = shown.iter().map(|&bucket| self.label(bucket).len()).fold(5, usize::max);
         let mut text = format!("{:>margin$} |{} count\n", "value", "-".repeat(BAR_WIDTH));
         for (row, &bucket) in shown.iter().enumerate() {
@@ -80,7 +83,7 @@ impl Shape {
                 _ = writeln!(text, "{:margin$} ~", "");
             }
             let (label, count) = (self.label(bucket), counts[bucket]);
-            let bar = "@".repeat((count / scale) as usize);
+            let bar = "@".repeat((count / count_per_column) as usize);
             _ = writeln!(text, "{label:>margin$} |{bar:BAR_WIDTH$} {count:digits$}");
         }
         text + "\n"
@@ -100,29 +103,29 @@ pub struct Statistics {
 }
 
 impl Statistics {
-    pub fn new(first: i64, shapes: &[Shape]) -> Self {
-        let histograms = shapes.iter().map(|shape| vec![0; shape.buckets()]).collect();
+    pub fn new(first: i64, scales: &[HistogramScale]) -> Self {
+        let histograms = scales.iter().map(|scale| vec![0; scale.buckets()]).collect();
         Self { count: 0, sum: 0, min: first, max: first, first, squares: 0, histograms }
     }
 
-    pub fn add(&mut self, value: i64, shapes: &[Shape]) {
+    pub fn add(&mut self, value: i64, scales: &[HistogramScale]) {
         self.count += 1;
         self.sum += i128::from(value);
         (self.min, self.max) = (self.min.min(value), self.max.max(value));
         self.squares = self.squares.saturating_add(u128::from(value.abs_diff(self.first)).pow(2));
-        for (counts, shape) in self.histograms.iter_mut().zip(shapes) {
-            counts[shape.bucket(value)] += 1;
+        for (counts, scale) in self.histograms.iter_mut().zip(scales) {
+            counts[scale.bucket(value)] += 1;
         }
     }
 
-    pub fn summary(&self, summary: Summary) -> i64 {
-        match summary {
-            Summary::Count => self.count,
-            Summary::Sum => self.sum as i64,
-            Summary::Min => self.min,
-            Summary::Max => self.max,
-            Summary::Average => (self.sum / i128::from(self.count)) as i64,
-            Summary::Variance => {
+    pub fn extract(&self, extractor: Extractor) -> i64 {
+        match extractor {
+            Extractor::Count => self.count,
+            Extractor::Sum => self.sum as i64,
+            Extractor::Min => self.min,
+            Extractor::Max => self.max,
+            Extractor::Average => (self.sum / i128::from(self.count)) as i64,
+            Extractor::Variance => {
                 let count = self.count as u128;
                 let offset = self.sum.abs_diff(i128::from(self.first) * i128::from(self.count));
                 let spread =

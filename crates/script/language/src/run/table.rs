@@ -1,19 +1,19 @@
 //! The contents of a global: one slot, or an array of them.
 
-use super::Cell;
+use super::RuntimeValue;
 use super::statistics::Statistics;
 use crate::limits;
-use crate::parse::{Sort, SortBy, Summary};
+use crate::parse::{Extractor, Sort, SortBy};
 use crate::program::Global;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub type Keys = Arc<[Cell]>;
+pub type Keys = Arc<[RuntimeValue]>;
 
 #[derive(Default)]
 pub struct Slot {
-    pub cell: Cell,
+    pub value: RuntimeValue,
     pub statistics: Option<Box<Statistics>>,
     /// Its place in the order of insertion.
     serial: u64,
@@ -29,14 +29,14 @@ pub struct Table {
     text_bytes: usize,
 }
 
-fn text_bytes(cells: &[Cell]) -> usize {
+fn text_bytes(cells: &[RuntimeValue]) -> usize {
     cells.iter().map(|cell| cell.text().len()).sum()
 }
 
 impl Slot {
     /// Statistics sort by their count.
-    fn rank(&self, summary: Summary) -> Cell {
-        self.statistics.as_ref().map_or_else(|| self.cell.clone(), |s| s.summary(summary).into())
+    fn rank(&self, extractor: Extractor) -> RuntimeValue {
+        self.statistics.as_ref().map_or_else(|| self.value.clone(), |s| s.extract(extractor).into())
     }
 }
 
@@ -46,7 +46,7 @@ impl Table {
     }
 
     #[inline]
-    pub fn get(&self, keys: &[Cell]) -> Option<&Slot> {
+    pub fn get(&self, keys: &[RuntimeValue]) -> Option<&Slot> {
         if keys.is_empty() { Some(&self.scalar) } else { self.entries.get(keys) }
     }
 
@@ -55,7 +55,7 @@ impl Table {
     pub fn update<T>(
         &mut self,
         global: &Global,
-        keys: &[Cell],
+        keys: &[RuntimeValue],
         change: impl FnOnce(&mut Slot) -> Result<T, String>,
     ) -> Result<T, String> {
         if keys.is_empty() {
@@ -63,9 +63,9 @@ impl Table {
         }
         let result;
         if let Some(slot) = self.entries.get_mut(keys) {
-            let before = slot.cell.text().len();
+            let before = slot.value.text().len();
             result = change(slot)?;
-            self.text_bytes = self.text_bytes - before + slot.cell.text().len();
+            self.text_bytes = self.text_bytes - before + slot.value.text().len();
         } else {
             let mut slot = Slot { serial: self.inserted, ..Slot::default() };
             result = change(&mut slot)?;
@@ -73,8 +73,8 @@ impl Table {
         }
         if self.text_bytes > limits::ARRAY_TEXT_BYTES {
             self.remove(keys);
-            let most = limits::ARRAY_TEXT_BYTES >> 20;
-            return Err(format!("the array `{}` holds over {most} MiB of strings", global.name));
+            let max = limits::ARRAY_TEXT_BYTES >> 20;
+            return Err(format!("the array `{}` holds over {max} MiB of strings", global.name));
         }
         Ok(result)
     }
@@ -91,32 +91,36 @@ impl Table {
             self.by_age.insert(slot.serial, keys.clone());
         }
         self.inserted += 1;
-        self.text_bytes += text_bytes(&keys) + slot.cell.text().len();
+        self.text_bytes += text_bytes(&keys) + slot.value.text().len();
         self.entries.insert(keys, slot);
         Ok(())
     }
 
-    pub fn remove(&mut self, keys: &[Cell]) {
+    pub fn remove(&mut self, keys: &[RuntimeValue]) {
         if let Some(slot) = self.entries.remove(keys) {
             self.by_age.remove(&slot.serial);
-            self.text_bytes -= text_bytes(keys) + slot.cell.text().len();
+            self.text_bytes -= text_bytes(keys) + slot.value.text().len();
         }
     }
 
     /// The entries that have the keys that `slice` gives.
-    pub fn matching(&self, slice: &[Option<Cell>]) -> impl Iterator<Item = (&Keys, &Slot)> {
+    pub fn matching(&self, slice: &[Option<RuntimeValue>]) -> impl Iterator<Item = (&Keys, &Slot)> {
         self.entries.iter().filter(move |(keys, _)| {
             slice.iter().zip(&***keys).all(|(wanted, key)| wanted.as_ref().is_none_or(|w| w == key))
         })
     }
 
     /// Ties, and all entries without `sort`, come in the order of insertion.
-    pub fn sorted(&self, slice: &[Option<Cell>], sort: Option<Sort>) -> Vec<(&Keys, &Slot)> {
+    pub fn sorted(
+        &self,
+        slice: &[Option<RuntimeValue>],
+        sort: Option<Sort>,
+    ) -> Vec<(&Keys, &Slot)> {
         let rank = |keys: &Keys, slot: &Slot| match sort.map(|sort| sort.by) {
-            None => Cell::default(),
+            None => RuntimeValue::default(),
             Some(SortBy::Key(index)) => keys[index].clone(),
-            Some(SortBy::Value) => slot.rank(Summary::Count),
-            Some(SortBy::Summary(summary)) => slot.rank(summary),
+            Some(SortBy::Value) => slot.rank(Extractor::Count),
+            Some(SortBy::Extractor(extractor)) => slot.rank(extractor),
         };
         let is_descending = sort.is_some_and(|sort| sort.is_descending);
         let mut rows: Vec<_> = self.matching(slice).map(|row| (rank(row.0, row.1), row)).collect();

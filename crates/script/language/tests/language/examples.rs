@@ -98,8 +98,8 @@ fn systemtaps_examples_run_unchanged() {
     let can_run = |name| name != "process/ltrace" || cfg!(target_arch = "x86_64");
     for (name, arguments, expected) in COMPILING.iter().filter(|example| can_run(example.0)) {
         let script = compile_with(&source(name), arguments);
-        let (output, result) = run(script.unwrap_or_else(|mistake| panic!("{name}: {mistake}")));
-        result.unwrap_or_else(|mistake| panic!("{name}: {mistake}"));
+        let (output, result) = run(script.unwrap_or_else(|error| panic!("{name}: {error}")));
+        result.unwrap_or_else(|error| panic!("{name}: {error}"));
         let is_right = output.contains(expected) && output.is_empty() == expected.is_empty();
         assert!(is_right, "{name} printed {output}");
     }
@@ -108,9 +108,7 @@ fn systemtaps_examples_run_unchanged() {
 #[test]
 fn the_other_examples_are_refused_by_name() {
     for (name, arguments, expected) in REFUSED {
-        let Err(mistake) = compile_with(&source(name), arguments) else {
-            panic!("{name} compiles")
-        };
-        assert!(mistake.message.contains(expected), "{name}: {mistake}");
+        let Err(error) = compile_with(&source(name), arguments) else { panic!("{name} compiles") };
+        assert!(error.message.contains(expected), "{name}: {error}");
     }
 }

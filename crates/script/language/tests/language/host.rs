@@ -137,12 +137,9 @@ impl Hit for FakeHit<'_> {
         assert!(self.probe.registers.iter().any(|it| it.as_ref().is_none_or(|it| it == name)));
         Ok(name.len() as i64)
     }
-    fn read_text(&self, address: u64, most: usize) -> Result<String, String> {
-        self.assert_listed(
-            address,
-            |it| matches!(it, Extent::Text(n) if n.unwrap_or(most) >= most),
-        );
-        if address == 0 { Err("bad pointer".into()) } else { Ok("hello"[..most.min(5)].into()) }
+    fn read_text(&self, address: u64, max: usize) -> Result<String, String> {
+        self.assert_listed(address, |it| matches!(it, Extent::Text(n) if n.unwrap_or(max) >= max));
+        if address == 0 { Err("bad pointer".into()) } else { Ok("hello"[..max.min(5)].into()) }
     }
     fn read_integer(&self, address: u64, size: u8) -> Result<u64, String> {
         self.assert_listed(address, |it| it == Extent::Integer(size));
@@ -197,8 +194,8 @@ pub const ARGUMENTS: &[&str] = &["process.function(\"work\")", "6 * 7"];
 
 #[track_caller]
 pub fn check(script: &str, expected: &str) {
-    let compiled = compile_with(script, ARGUMENTS).unwrap_or_else(|mistake| panic!("{mistake}"));
+    let compiled = compile_with(script, ARGUMENTS).unwrap_or_else(|error| panic!("{error}"));
     let (output, result) = run(compiled);
-    result.unwrap_or_else(|mistake| panic!("{mistake}"));
+    result.unwrap_or_else(|error| panic!("{error}"));
     assert_eq!(output, expected, "{script}");
 }

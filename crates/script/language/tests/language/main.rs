@@ -1,12 +1,12 @@
 //! Scripts and what they print, against a fake host.
 
+mod errors;
 mod examples;
-mod foreseen;
 mod host;
 mod library;
-mod mangled;
-mod mistakes;
+mod mutated;
 mod outputs;
 mod probes;
+mod random_reads;
 mod reads;
 mod user_space;

@@ -21,7 +21,7 @@ fn a_probe_tells_the_host_what_it_needs() {
 }
 
 #[test]
-fn a_forgotten_call_is_skipped_with_a_warning() {
+fn a_return_without_its_entry_is_skipped_with_a_warning() {
     let script = compile_with("probe f.return { print(@entry($x)) }", &[]).unwrap();
     let (probe, mut out) = (script.probes()[0].clone(), Vec::new());
     let mut runner = Runner::new(script, Surroundings { target: 0, unix_start: 0 }, &mut out);

@@ -4,7 +4,7 @@ use crate::host::compile_with;
 use tracewright_script::*;
 
 fn probe(text: &str) -> Probe {
-    compile_with(text, &[]).unwrap_or_else(|mistake| panic!("{mistake}")).probes()[0].clone()
+    compile_with(text, &[]).unwrap_or_else(|error| panic!("{error}")).probes()[0].clone()
 }
 
 fn show(formula: &Formula) -> String {

@@ -1,6 +1,6 @@
 //! What a file lacks for whole stacks, for names, and for our own tracepoints.
 
-use super::finding::{Affects, Finding, some_of};
+use super::finding::{Affects, Finding, abbreviated_list};
 use super::libraries::Module;
 use crate::terminal::text;
 use tracewright_binary::DebugSearch;
@@ -17,7 +17,7 @@ pub fn findings(module: &Module, search: &DebugSearch) -> Vec<Finding> {
             "no-unwind-table",
             format!(
                 "{name} has {count} with no unwind table, where stacks may stop or be guessed: {}",
-                some_of(bare)
+                abbreviated_list(bare)
             ),
             "compile with `-fasynchronous-unwind-tables`; give assembly `.cfi_startproc` and the \
              directives that follow its stack",

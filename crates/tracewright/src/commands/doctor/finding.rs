@@ -38,7 +38,7 @@ impl From<Error> for Finding {
 }
 
 /// As in "`a`, `b`, `c` and 4 more".
-pub fn some_of(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub fn abbreviated_list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     const SHOWN: usize = 3;
     let mut names: Vec<_> = names.into_iter().map(|name| format!("`{}`", name.as_ref())).collect();
     if names.len() > SHOWN + 1 {

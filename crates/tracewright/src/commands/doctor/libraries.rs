@@ -34,7 +34,7 @@ impl Module {
     }
 
     /// Who loses events when this module's registration goes wrong.
-    pub fn victims(&self) -> Affects {
+    pub fn affected(&self) -> Affects {
         match &self.lttng {
             Some(lttng) if lttng.is_stripped || lttng.is_before_2_13 => Affects::Both,
             _ => Affects::Lttng,
@@ -63,10 +63,10 @@ pub fn in_load_order(mut given: Vec<Binary>, search: &DebugSearch) -> (Vec<Modul
             let folders = [own_folders(user), usual_folders.clone()].concat();
             visited += 1;
             for name in needed {
-                if modules.iter().any(|module| answers_to(&module.binary, &name)) {
+                if modules.iter().any(|module| has_name(&module.binary, &name)) {
                     continue;
                 }
-                let among_given = given.iter().position(|binary| answers_to(binary, &name));
+                let among_given = given.iter().position(|binary| has_name(binary, &name));
                 let library = among_given.map(|index| given.remove(index)).or_else(|| {
                     let paths = folders.iter().map(|folder| folder.join(&name));
                     paths.flat_map(|path| Binary::open(&path)).find(|found| found.arch() == arch)
@@ -86,7 +86,7 @@ fn is_same(a: &Binary, b: &Binary) -> bool {
     a.path().canonicalize().ok() == b.path().canonicalize().ok()
 }
 
-fn answers_to(binary: &Binary, name: &str) -> bool {
+fn has_name(binary: &Binary, name: &str) -> bool {
     binary.path().file_name() == Path::new(name).file_name()
         || binary.soname().is_some_and(|soname| soname == name)
 }

@@ -1,6 +1,6 @@
 //! Why one module's LTTng tracepoints would stay silent.
 
-use super::finding::{Affects, Finding, some_of};
+use super::finding::{Affects, Finding, abbreviated_list};
 use super::libraries::Module;
 use std::collections::BTreeMap;
 use tracewright_binary::{DebugSearch, LttngOutsiders};
@@ -46,15 +46,15 @@ fn out_of_order(module: &Module, outsiders: LttngOutsiders) -> impl Iterator<Ite
         ("destructor", outsiders.destructors, "after its tracepoints are gone"),
     ];
     cases.into_iter().filter(|case| !case.1.is_empty()).map(|(kind, functions, when)| {
-        let (name, functions) = (module.name(), some_of(functions));
+        let (name, functions) = (module.name(), abbreviated_list(functions));
         let message =
             format!("{name} runs {kind}s {when}, and any event in them is lost: {functions}");
-        let cure = format!(
+        let advice = format!(
             "if they emit events, give those {kind}s no priority, and link the files that define \
              the tracepoints and their provider first; or move both into a library that {name} \
              links to"
         );
-        Finding::new(kind, module.victims(), message, cure)
+        Finding::new(kind, module.affected(), message, advice)
     })
 }
 
@@ -72,13 +72,13 @@ fn without_provider(module: &Module, all: &[Module]) -> Vec<Finding> {
             "{} has call sites for {}, but the provider `{provider}` is in none of these files or \
              the libraries found for them",
             module.name(),
-            some_of(events)
+            abbreviated_list(events)
         );
-        let cure = format!(
+        let advice = format!(
             "put the library that builds `{provider}` with LTTNG_UST_TRACEPOINT_CREATE_PROBES in \
              LD_PRELOAD, or link to it; if the program loads it by itself, name it here too"
         );
-        Finding::new("no-provider", Affects::Both, message, cure)
+        Finding::new("no-provider", Affects::Both, message, advice)
     };
     orphans.into_iter().map(finding).collect()
 }

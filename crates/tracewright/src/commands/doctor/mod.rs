@@ -49,14 +49,14 @@ fn of_machine() -> Diagnosis {
     let mut diagnosis = Diagnosis::default();
     for ability in abilities::try_all(DEFAULT_FREQUENCY) {
         let works = ability.outcome.map_err(|error| {
-            let (message, cure) = match error {
+            let (message, advice) = match error {
                 Error::Refused(Diagnostic { message, advice, .. }) => (message, advice),
                 other => (
                     format!("{} failed: {other}", ability.name),
                     "check that /proc and /sys are mounted, and raise `ulimit -n`".into(),
                 ),
             };
-            diagnosis.findings.push(Finding::new("machine", Affects::Tracewright, message, cure));
+            diagnosis.findings.push(Finding::new("machine", Affects::Tracewright, message, advice));
         });
         diagnosis.abilities.push((ability.name, works.ok()));
     }

@@ -9,8 +9,8 @@ use std::io::{self, Write};
 
 pub fn write(diagnosis: &Diagnosis, as_json: bool) -> io::Result<()> {
     let output = match as_json {
-        true => format!("{}\n", object(diagnosis)),
-        false => prose(diagnosis, Terminal::of(io::stdout())),
+        true => format!("{}\n", as_json_object(diagnosis)),
+        false => as_text(diagnosis, Terminal::of(io::stdout())),
     };
     match io::stdout().write_all(output.as_bytes()) {
         // The exit status is the verdict, however little the reader took.
@@ -19,14 +19,14 @@ pub fn write(diagnosis: &Diagnosis, as_json: bool) -> io::Result<()> {
     }
 }
 
-fn object(Diagnosis { abilities, files, findings }: &Diagnosis) -> Value {
+fn as_json_object(Diagnosis { abilities, files, findings }: &Diagnosis) -> Value {
     let abilities = abilities
         .iter()
         .map(|(name, detail)| json!({ "name": name, "works": detail.is_some(), "detail": detail }));
     json!({ "abilities": Vec::from_iter(abilities), "files": files, "findings": findings })
 }
 
-fn prose(Diagnosis { abilities, files, findings }: &Diagnosis, terminal: Terminal) -> String {
+fn as_text(Diagnosis { abilities, files, findings }: &Diagnosis, terminal: Terminal) -> String {
     let mut paragraphs = Vec::new();
     if !abilities.is_empty() {
         let headings = ["ability", "works", "detail"].map(|title| Heading {

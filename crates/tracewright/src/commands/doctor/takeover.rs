@@ -1,11 +1,11 @@
 //! Modules that can bind to one another's LTTng tracepoint table or bookkeeping.
 
-use super::finding::{Finding, some_of};
+use super::finding::{Finding, abbreviated_list};
 use super::libraries::Module;
 use std::collections::{BTreeMap, BTreeSet};
 use tracewright_sort::SharedSort;
 
-const CURE: &str = "link with `-Wl,-z,start-stop-visibility=hidden` and compile with nothing that \
+const ADVICE: &str = "link with `-Wl,-z,start-stop-visibility=hidden` and compile with nothing that \
     overrides the `visibility` in LTTng's headers, or make those symbols `local:` in a version \
     script";
 
@@ -32,12 +32,12 @@ pub fn findings(modules: &[Module]) -> Vec<Finding> {
 }
 
 fn takeover(loser: &Module, winner: &Module, symbols: &[&String]) -> Finding {
-    let (name, winner, symbols) = (loser.name(), winner.name(), some_of(symbols));
+    let (name, winner, symbols) = (loser.name(), winner.name(), abbreviated_list(symbols));
     let message = format!(
         "{winner} takes over the tracepoint symbols of {name}: both expose {symbols}, and the \
          loader finds those of {winner} first, so the tracepoints of {name} are never registered"
     );
-    Finding::new("takeover", loser.victims(), message, format!("rebuild {name}: {CURE}"))
+    Finding::new("takeover", loser.affected(), message, format!("rebuild {name}: {ADVICE}"))
 }
 
 fn exposure(module: &Module) -> Option<Finding> {
@@ -47,8 +47,8 @@ fn exposure(module: &Module) -> Option<Finding> {
         let message = format!(
             "{name} exposes {}: in a process with another module that does, one takes over the \
              other's, whose tracepoints are then never registered",
-            some_of(symbols)
+            abbreviated_list(symbols)
         );
-        Finding::new("exposed", module.victims(), message, format!("rebuild {name}: {CURE}"))
+        Finding::new("exposed", module.affected(), message, format!("rebuild {name}: {ADVICE}"))
     })
 }

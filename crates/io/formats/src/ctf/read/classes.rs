@@ -1,6 +1,6 @@
 //! A trace's metadata, compiled: a plan for each class of stream and of event.
 
-use super::compile::{Compiler, EVENT_HEADER, MOST_PARTS, Scope};
+use super::compile::{Compiler, EVENT_HEADER, MAX_PARTS, Scope};
 use super::metadata::{EventClass, Metadata, StreamClass};
 use super::plan::{Slot, Step};
 use std::cell::{Cell, OnceCell};
@@ -18,7 +18,7 @@ pub struct TracePlan {
     pub streams: BTreeMap<u64, StreamPlan>,
     pub slots: usize,
     /// Why some events have no plan.
-    pub faults: Vec<String>,
+    pub problems: Vec<String>,
 }
 
 pub struct StreamPlan {
@@ -43,11 +43,11 @@ pub struct EventPlan {
 
 impl TracePlan {
     pub fn of(metadata: &Metadata) -> Result<Self, String> {
-        let parts_left = Cell::new(MOST_PARTS);
+        let parts_left = Cell::new(MAX_PARTS);
         let mut compiler = Compiler::new(metadata.is_big_endian == Some(true), &parts_left);
         let packet_header = compiler.scope("trace.packet.header", &metadata.packet_header)?;
-        let (streams, faults) = <_>::default();
-        let mut plan = Self { packet_header, streams, slots: compiler.slots, faults };
+        let (streams, problems) = <_>::default();
+        let mut plan = Self { packet_header, streams, slots: compiler.slots, problems };
         let mut events = BTreeMap::<_, Vec<_>>::new();
         metadata
             .events
@@ -81,7 +81,7 @@ impl TracePlan {
             let mut compiler = compiler.fork()?;
             match EventPlan::of(class, &context, &mut compiler) {
                 Ok(event) => events.push(event),
-                Err(cause) => self.faults.push(format!("in `{}`, {cause}", class.name)),
+                Err(cause) => self.problems.push(format!("in `{}`, {cause}", class.name)),
             }
             self.slots = self.slots.max(compiler.slots);
         }

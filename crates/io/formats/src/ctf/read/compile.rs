@@ -1,14 +1,14 @@
 //! Turns types into steps, and into the fields that a recording holds.
 
-use super::metadata::{Integer, Member, Shape, Type};
-use super::plan::{Choice, Count, Layout, Slot, Step};
+use super::metadata::{Integer, Member, Type, TypeKind};
+use super::plan::{Count, Layout, Slot, Step, VariantOption};
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::rc::Rc;
 use tracewright_schema::{Extent, Field, FieldKind, Scalar};
 
 /// For a whole trace. A few lines of aliases can describe billions of fields.
-pub const MOST_PARTS: usize = 4 << 20;
+pub const MAX_PARTS: usize = 4 << 20;
 
 pub const EVENT_HEADER: &str = "stream.event.header";
 
@@ -38,7 +38,7 @@ pub struct Compiler<'a> {
     integers: HashMap<String, (Slot, Rc<Type>)>,
     roots: Vec<&'static str>,
     path: Vec<String>,
-    is_spelling: bool,
+    is_stringifying: bool,
 }
 
 impl<'a> Compiler<'a> {
@@ -47,7 +47,7 @@ impl<'a> Compiler<'a> {
 
     pub fn new(is_big_endian: bool, parts_left: &'a Cell<usize>) -> Self {
         let (integers, roots, path) = <_>::default();
-        Self { is_big_endian, parts_left, slots: 1, integers, roots, path, is_spelling: false }
+        Self { is_big_endian, parts_left, slots: 1, integers, roots, path, is_stringifying: false }
     }
 
     pub fn fork(&self) -> Compiled<Self> {
@@ -77,14 +77,14 @@ impl<'a> Compiler<'a> {
         self.slots += 1;
         let (labels, extent) = <_>::default();
         let mut field = Field { name: name.into(), kind: FieldKind::Text, labels, extent };
-        let step = match &declared.shape {
-            Shape::Integer(integer)
+        let step = match &declared.kind {
+            TypeKind::Integer(integer)
                 if is_header && (integer.is_clock || own_name == "timestamp") =>
             {
                 Step::Time(Layout { extends_sign: false, ..self.layout(declared, integer) })
             }
-            Shape::Integer(integer) | Shape::Float(integer) | Shape::Enum(integer, _) => {
-                if let Shape::Enum(_, labels) = &declared.shape {
+            TypeKind::Integer(integer) | TypeKind::Float(integer) | TypeKind::Enum(integer, _) => {
+                if let TypeKind::Enum(_, labels) = &declared.kind {
                     self.spend(labels.iter().map(|label| 1 + label.name.len() / 64).sum())?;
                     field.labels = labels.clone();
                 }
@@ -92,16 +92,16 @@ impl<'a> Compiler<'a> {
                 self.integers.insert(self.path.join("."), (slot, declared.clone()));
                 Step::Number(self.layout(declared, integer), slot)
             }
-            Shape::String => Step::String(slot),
-            Shape::Struct(members) => return self.structure(declared, members, name, out),
-            Shape::Variant { tag, options } if is_header || self.is_spelling => {
+            TypeKind::String => Step::String(slot),
+            TypeKind::Struct(members) => return self.structure(declared, members, name, out),
+            TypeKind::Variant { tag, options } if is_header || self.is_stringifying => {
                 let step = self.variant(tag.as_deref().ok_or("a variant has no tag")?, options)?;
                 out.steps.push(step);
                 return Ok(());
             }
-            Shape::Variant { .. } => self.spell(declared, slot)?,
-            Shape::Array(element, _) | Shape::Sequence(element, _) => {
-                let count = self.count(&declared.shape)?;
+            TypeKind::Variant { .. } => self.stringify(declared, slot)?,
+            TypeKind::Array(element, _) | TypeKind::Sequence(element, _) => {
+                let count = self.count(&declared.kind)?;
                 if let Some(step) = self.numbers(element, count, slot, &mut field) {
                     field.extent = match (count, out.fields.last()) {
                         (Count::Fixed(count), _) => Extent::Fixed(count),
@@ -109,7 +109,7 @@ impl<'a> Compiler<'a> {
                         _ => Extent::Own,
                     };
                     step
-                } else if self.is_spelling {
+                } else if self.is_stringifying {
                     let mut inner = Scope::default();
                     self.value(element, name, &mut inner)?;
                     out.steps.extend([
@@ -118,13 +118,13 @@ impl<'a> Compiler<'a> {
                     ]);
                     return Ok(());
                 } else {
-                    self.spell(declared, slot)?
+                    self.stringify(declared, slot)?
                 }
             }
         };
         out.steps.push(step);
-        match self.is_spelling {
-            true => out.steps.push(Step::Show(Box::new(field), slot)),
+        match self.is_stringifying {
+            true => out.steps.push(Step::FormatField(Box::new(field), slot)),
             false => out.fields.push((field, slot)),
         }
         Ok(())
@@ -140,11 +140,11 @@ impl<'a> Compiler<'a> {
         if declared.alignment > members.first().map_or(1, |first| first.declared.alignment) {
             out.steps.push(Step::Align(declared.alignment));
         }
-        let is_spelling = self.is_spelling;
-        let literal = |text: String| is_spelling.then_some(Step::Literal(text));
+        let is_stringifying = self.is_stringifying;
+        let literal = |text: String| is_stringifying.then_some(Step::Literal(text));
         out.steps.extend(literal("{".into()));
         for (index, member) in members.iter().enumerate() {
-            let (comma, shown) = (if index == 0 { "" } else { ", " }, member.shown_name());
+            let (comma, shown) = (if index == 0 { "" } else { ", " }, member.display_name());
             out.steps.extend(literal(format!("{comma}{shown}=")));
             let dot = if name.is_empty() { "" } else { "." };
             self.member(member, &format!("{name}{dot}{shown}"), out)?;
@@ -162,26 +162,26 @@ impl<'a> Compiler<'a> {
 
     fn variant(&mut self, tag: &str, options: &[Member]) -> Compiled<Step> {
         let (slot, declared) = self.find(tag)?;
-        let Shape::Enum(_, labels) = &declared.shape else {
+        let TypeKind::Enum(_, labels) = &declared.kind else {
             return Err(format!("the tag `{tag}` is no enum"));
         };
         let mut choices = Vec::new();
         for option in options {
             self.spend(labels.len())?;
-            let names = [&option.name, option.shown_name()];
+            let names = [&option.name, option.display_name()];
             let own = labels.iter().filter(|label| names.contains(&&*label.name));
             let tags = own.map(|label| (label.first, label.last.wrapping_sub(label.first)));
             let mut inner = Scope::default();
-            self.member(option, option.shown_name(), &mut inner)?;
-            choices.push(Choice { tags: tags.collect(), steps: inner.steps });
+            self.member(option, option.display_name(), &mut inner)?;
+            choices.push(VariantOption { tags: tags.collect(), steps: inner.steps });
         }
-        Ok(Step::Select(slot, choices))
+        Ok(Step::Variant(slot, choices))
     }
 
     /// The one step for an array of `element`, if that is a number.
     fn numbers(&self, element: &Type, count: Count, slot: Slot, field: &mut Field) -> Option<Step> {
-        let (Shape::Integer(integer) | Shape::Float(integer) | Shape::Enum(integer, _)) =
-            &element.shape
+        let (TypeKind::Integer(integer) | TypeKind::Float(integer) | TypeKind::Enum(integer, _)) =
+            &element.kind
         else {
             return None;
         };
@@ -192,23 +192,23 @@ impl<'a> Compiler<'a> {
         field.kind = FieldKind::Array(scalar);
         let size = u64::from(layout.size);
         Some(match size == 8 * scalar.size() as u64 && (8..=size).contains(&layout.alignment) {
-            true => Step::Elements(layout, count, slot),
-            false => Step::Scattered(layout, count, scalar, slot),
+            true => Step::PackedArray(layout, count, slot),
+            false => Step::UnpackedArray(layout, count, scalar, slot),
         })
     }
 
-    fn spell(&mut self, declared: &Rc<Type>, slot: Slot) -> Compiled<Step> {
+    fn stringify(&mut self, declared: &Rc<Type>, slot: Slot) -> Compiled<Step> {
         let mut inner = Scope::default();
-        self.is_spelling = true;
+        self.is_stringifying = true;
         self.value(declared, "", &mut inner)?;
-        self.is_spelling = false;
-        Ok(Step::Spell(inner.steps, slot))
+        self.is_stringifying = false;
+        Ok(Step::Stringify(inner.steps, slot))
     }
 
-    fn count(&self, shape: &Shape) -> Compiled<Count> {
-        match shape {
-            Shape::Sequence(_, length) => Ok(Count::In(self.find(length)?.0)),
-            &Shape::Array(_, count) => Ok(Count::Fixed(count)),
+    fn count(&self, kind: &TypeKind) -> Compiled<Count> {
+        match kind {
+            TypeKind::Sequence(_, length) => Ok(Count::In(self.find(length)?.0)),
+            &TypeKind::Array(_, count) => Ok(Count::Fixed(count)),
             _ => unreachable!("nothing else has a count"),
         }
     }
@@ -239,15 +239,15 @@ impl<'a> Compiler<'a> {
 }
 
 fn too_many_parts() -> String {
-    format!("the trace has over {MOST_PARTS} fields and labels")
+    format!("the trace has over {MAX_PARTS} fields and labels")
 }
 
 fn scalar(declared: &Type, integer: &Integer) -> Scalar {
     let bits = integer.size.next_power_of_two().max(8);
-    match declared.shape {
-        Shape::Float(_) => Scalar::Float(bits),
+    match declared.kind {
+        TypeKind::Float(_) => Scalar::Float(bits),
         // Negative labels need the sign, whatever the base.
-        Shape::Enum(..) if integer.is_signed => Scalar::Signed(bits),
+        TypeKind::Enum(..) if integer.is_signed => Scalar::Signed(bits),
         _ if integer.is_hex => Scalar::Hex(bits),
         _ if integer.is_signed => Scalar::Signed(bits),
         _ => Scalar::Unsigned(bits),

@@ -3,10 +3,10 @@
 use super::Trace;
 use super::compile::Compiler;
 use super::decode::{Decoder, OVERRUN};
-use super::losses::Progress;
+use super::losses::StreamCounters;
 use super::metadata::NANOSECONDS;
 use super::packets::{CUT, Damage, Packet, Packets};
-use super::thread_names::Sightings;
+use super::thread_names::ThreadNames;
 use std::collections::HashMap;
 use std::io;
 use std::path::Path;
@@ -21,9 +21,9 @@ pub struct Conversion {
     decoder: Decoder,
     words: Vec<u64>,
     event_types: HashMap<EventType, EventTypeId>,
-    names: Sightings,
+    names: ThreadNames,
     /// By trace and stream, since a stream goes on in other files, and after a rotation in folders.
-    progress: HashMap<(String, (u64, u64)), Progress>,
+    counters: HashMap<(String, (u64, u64)), StreamCounters>,
     earliest: u64,
     ending: Ending,
 }
@@ -37,19 +37,19 @@ struct Timebase {
 
 impl Timebase {
     #[inline]
-    fn time(self, reading: u64) -> u64 {
+    fn time(self, ticks: u64) -> u64 {
         self.shift.saturating_add(match self.frequency {
-            NANOSECONDS => reading,
-            other => (u128::from(reading) * u128::from(NANOSECONDS) / u128::from(other)) as u64,
+            NANOSECONDS => ticks,
+            other => (u128::from(ticks) * u128::from(NANOSECONDS) / u128::from(other)) as u64,
         })
     }
 }
 
 impl Conversion {
     pub fn new(writer: Writer, origin: i128) -> Self {
-        let (decoder, words, event_types, names, progress, ending) = <_>::default();
+        let (decoder, words, event_types, names, counters, ending) = <_>::default();
         let earliest = u64::MAX;
-        Self { writer, origin, decoder, words, event_types, names, progress, earliest, ending }
+        Self { writer, origin, decoder, words, event_types, names, counters, earliest, ending }
     }
 
     pub fn add(&mut self, trace: &Trace) {
@@ -57,7 +57,8 @@ impl Conversion {
         let timebase = Timebase { frequency: trace.clock.frequency, shift };
         let mut files: Vec<_> = trace.files.iter().collect();
         files.sort_by_cached_key(|path| {
-            let first = Packets::open(path, &trace.plan).ok()?.next_head(&mut self.decoder).ok()?;
+            let first =
+                Packets::open(path, &trace.plan).ok()?.next_header(&mut self.decoder).ok()?;
             first.map(|packet| (packet.stream, packet.sequence_number, packet.begin))
         });
         for path in files {
@@ -78,21 +79,21 @@ impl Conversion {
 
     fn add_file(&mut self, trace: &Trace, path: &Path, timebase: Timebase) -> Result<(), Damage> {
         let mut packets = Packets::open(path, &trace.plan)?;
-        let (mut unnamed_stream, mut has_reported) = (Progress::default(), false);
+        let (mut unnamed_stream, mut has_reported) = (StreamCounters::default(), false);
         self.names.begin_stream();
         self.decoder.clock = 0;
-        while let Some(packet) = packets.next_head(&mut self.decoder)? {
+        while let Some(packet) = packets.next_header(&mut self.decoder)? {
             let losses = match packet.stream {
-                Some(stream) => self.progress.entry((trace.identity.clone(), stream)).or_default(),
+                Some(stream) => self.counters.entry((trace.identity.clone(), stream)).or_default(),
                 None => &mut unnamed_stream,
             }
             .advance(&packet);
             if let Some(begin) = packet.begin {
                 self.decoder.clock = begin;
-                self.cover(timebase.time(begin));
+                self.extend_time_range(timebase.time(begin));
             }
             if losses.packets > 0 {
-                self.lose(losses.packets, timebase.time(self.decoder.clock));
+                self.record_loss(losses.packets, timebase.time(self.decoder.clock));
                 self.writer.warn(Diagnostic::new(
                     format!("whole packets are missing from {}", path.display()),
                     "each counts as one lost event, though it held many; give \
@@ -102,9 +103,9 @@ impl Conversion {
             packets.load_events(&packet, &mut self.decoder)?;
             let outcome = self.add_events(&packet, timebase);
             let end = packet.end.filter(|_| outcome.is_ok()).unwrap_or(0).max(self.decoder.clock);
-            self.cover(timebase.time(end));
+            self.extend_time_range(timebase.time(end));
             if losses.events > 0 {
-                self.lose(losses.events, timebase.time(end));
+                self.record_loss(losses.events, timebase.time(end));
             }
             match outcome {
                 Err(damage) if packet.is_cut => return Err(damage),
@@ -132,7 +133,7 @@ impl Conversion {
                 offset: packet.offset + start / 8,
                 cause: if packet.is_cut && cause == OVERRUN { CUT } else { cause }.into(),
             };
-            decoder.forget_made();
+            decoder.clear_scratch();
             decoder.run(&plan.prefix).map_err(damage)?;
             let id = decoder.slots[Compiler::EVENT_ID];
             let event = plan.event(id);
@@ -161,12 +162,12 @@ impl Conversion {
         Ok(())
     }
 
-    fn cover(&mut self, time: u64) {
+    fn extend_time_range(&mut self, time: u64) {
         self.earliest = self.earliest.min(time);
         self.ending.time = self.ending.time.max(time);
     }
 
-    fn lose(&mut self, count: u64, time: u64) {
+    fn record_loss(&mut self, count: u64, time: u64) {
         let body = Body::Lost { count, source: LossSource::Events };
         self.writer.record(&Record { time, thread: Thread::default(), body });
     }

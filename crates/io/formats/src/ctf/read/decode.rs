@@ -1,7 +1,7 @@
 //! Runs steps over a packet. Text and arrays are left where they are, and slots point at them.
 
 use super::plan::{Count, Layout, Slot, Step};
-use super::spelling;
+use super::stringify;
 use tracewright_schema::{Scalar, Values};
 
 pub type Decoded<T> = Result<T, &'static str>;
@@ -10,7 +10,7 @@ pub const OVERRUN: &str = "a value runs past the end of its packet";
 /// After the content, so that any number can be taken with one wide load.
 const SLACK: usize = 16;
 /// Of the text and arrays that are made for one event.
-const MOST_MADE: usize = 64 << 20;
+const MAX_SCRATCH_BYTES: usize = 64 << 20;
 const TOO_LARGE: &str = "an event takes over 64 MiB once it is unpacked";
 
 #[derive(Default)]
@@ -22,21 +22,21 @@ pub struct Decoder {
     pub end: u64,
     pub slots: Vec<u64>,
     pub clock: u64,
-    made_from: usize,
-    spelled: Vec<u8>,
+    scratch_start: usize,
+    text_buffer: Vec<u8>,
 }
 
 impl Decoder {
     /// Call it once `bytes` has been filled. They may stop short of `content_bits`.
-    pub fn seal(&mut self, content_bits: u64) {
+    pub fn finish_loading(&mut self, content_bits: u64) {
         self.end = content_bits.min(8 * self.bytes.len() as u64);
         self.bytes.extend([0; SLACK]);
-        self.made_from = self.bytes.len();
+        self.scratch_start = self.bytes.len();
     }
 
     #[inline]
-    pub fn forget_made(&mut self) {
-        self.bytes.truncate(self.made_from);
+    pub fn clear_scratch(&mut self) {
+        self.bytes.truncate(self.scratch_start);
     }
 
     #[inline]
@@ -72,7 +72,7 @@ impl Decoder {
                 let length = text_length(&self.bytes[start..][..count as usize]);
                 self.slots[slot] = Values::span(start, length, false);
             }
-            Step::Select(slot, ref choices) => {
+            Step::Variant(slot, ref choices) => {
                 let tag = self.slots[slot];
                 let holds = |&(first, more): &(u64, u64)| tag.wrapping_sub(first) <= more;
                 let chosen = choices.iter().find(|choice| choice.tags.iter().any(holds));
@@ -91,37 +91,37 @@ impl Decoder {
     #[inline(never)]
     fn run_rare(&mut self, step: &Step) -> Decoded<()> {
         match *step {
-            Step::Elements(layout, count, slot) => self.elements(layout, count, slot)?,
-            Step::Scattered(layout, count, scalar, slot) => {
+            Step::PackedArray(layout, count, slot) => self.elements(layout, count, slot)?,
+            Step::UnpackedArray(layout, count, scalar, slot) => {
                 self.slots[slot] = self.gather(layout, count, scalar)?;
             }
-            Step::Spell(ref steps, slot) => {
-                self.spelled.clear();
+            Step::Stringify(ref steps, slot) => {
+                self.text_buffer.clear();
                 self.run(steps)?;
-                self.slots[slot] = Values::span(self.bytes.len(), self.spelled.len(), false);
-                self.bytes.append(&mut self.spelled);
+                self.slots[slot] = Values::span(self.bytes.len(), self.text_buffer.len(), false);
+                self.bytes.append(&mut self.text_buffer);
             }
             Step::Repeat(count, ref steps) => {
-                self.spelled.push(b'[');
+                self.text_buffer.push(b'[');
                 for index in 0..self.count(count) {
                     let start = self.position;
-                    self.spelled.extend(if index == 0 { "" } else { ", " }.bytes());
+                    self.text_buffer.extend(if index == 0 { "" } else { ", " }.bytes());
                     self.run(steps)?;
                     if self.position == start && index > 0 {
                         return Err("an array's elements take no room");
                     }
                 }
-                self.spelled.push(b']');
+                self.text_buffer.push(b']');
             }
-            Step::Literal(ref text) => self.spelled.extend(text.bytes()),
-            Step::Show(ref field, slot) => {
+            Step::Literal(ref text) => self.text_buffer.extend(text.bytes()),
+            Step::FormatField(ref field, slot) => {
                 let values = Values { words: &[], data: &self.bytes };
-                spelling::put(&mut self.spelled, values.value(field, self.slots[slot]));
+                stringify::put(&mut self.text_buffer, values.value(field, self.slots[slot]));
             }
             _ => unreachable!("the common steps are run before this"),
         }
-        let made = self.bytes.len() - self.made_from + self.spelled.len();
-        if made > MOST_MADE { Err(TOO_LARGE) } else { Ok(()) }
+        let scratch_bytes = self.bytes.len() - self.scratch_start + self.text_buffer.len();
+        if scratch_bytes > MAX_SCRATCH_BYTES { Err(TOO_LARGE) } else { Ok(()) }
     }
 
     /// Moves past a value, and gives where it starts.
@@ -172,7 +172,7 @@ impl Decoder {
 
     fn gather(&mut self, layout: Layout, count: Count, scalar: Scalar) -> Decoded<u64> {
         let (start, count) = (self.bytes.len(), self.count(count));
-        if count > (MOST_MADE / scalar.size()) as u64 {
+        if count > (MAX_SCRATCH_BYTES / scalar.size()) as u64 {
             return Err(TOO_LARGE);
         }
         self.take(layout.alignment, 0)?;

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use tracewright_sort::SharedSort;
 
-const DEEPEST_FOLDER: usize = 32;
+const MAX_FOLDER_DEPTH: usize = 32;
 
 pub struct Folder {
     pub metadata: PathBuf,
@@ -16,7 +16,7 @@ pub struct Folder {
 pub struct Search {
     /// In the order of their paths, which for a rotated session is the order in time.
     pub found: Vec<Folder>,
-    pub faults: Vec<String>,
+    pub problems: Vec<String>,
 }
 
 impl Search {
@@ -28,14 +28,14 @@ impl Search {
 
     fn visit(&mut self, directory: &Path, depth: usize) {
         let paths = match list(directory) {
-            Ok(_) if depth > DEEPEST_FOLDER => {
-                Err(io::Error::other(format!("it is nested more than {DEEPEST_FOLDER} deep")))
+            Ok(_) if depth > MAX_FOLDER_DEPTH => {
+                Err(io::Error::other(format!("it is nested more than {MAX_FOLDER_DEPTH} deep")))
             }
             listed => listed,
         };
         let paths = match paths {
             Ok(paths) => paths,
-            Err(cause) => return self.faults.push(format!("{}: {cause}", directory.display())),
+            Err(cause) => return self.problems.push(format!("{}: {cause}", directory.display())),
         };
         let metadata = directory.join("metadata");
         // Links to folders are not followed, as they may form a loop.

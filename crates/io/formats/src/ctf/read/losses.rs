@@ -4,7 +4,7 @@ use super::packets::Packet;
 
 /// The counters of a stream's latest packet.
 #[derive(Clone, Copy, Default)]
-pub struct Progress {
+pub struct StreamCounters {
     sequence_number: Option<u64>,
     discarded: Option<u64>,
 }
@@ -16,7 +16,7 @@ pub struct Losses {
     pub events: u64,
 }
 
-impl Progress {
+impl StreamCounters {
     pub fn advance(&mut self, packet: &Packet) -> Losses {
         let (packets, before) = match (self.sequence_number, packet.sequence_number) {
             (Some(last), Some(now)) if now > last => (now - last - 1, self.discarded),

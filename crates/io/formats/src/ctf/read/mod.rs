@@ -9,7 +9,7 @@ mod losses;
 mod metadata;
 mod packets;
 mod plan;
-mod spelling;
+mod stringify;
 mod thread_names;
 
 use classes::TracePlan;
@@ -32,7 +32,7 @@ pub enum OpenError {
 /// Holds one packet in memory, however long the traces are.
 pub struct CtfReader {
     traces: Vec<Trace>,
-    faults: Vec<String>,
+    problems: Vec<String>,
 }
 
 struct Trace {
@@ -47,22 +47,22 @@ struct Trace {
 impl CtfReader {
     /// Reads the metadata. It fails only if no trace at all can be read.
     pub fn open(directory: &Path) -> Result<Self, OpenError> {
-        let Search { found, mut faults } = Search::below(directory);
+        let Search { found, mut problems } = Search::below(directory);
         let traces: Vec<_> =
-            found.into_iter().filter_map(|folder| Trace::open(folder, &mut faults)).collect();
+            found.into_iter().filter_map(|folder| Trace::open(folder, &mut problems)).collect();
         if traces.is_empty() {
-            return Err(faults
+            return Err(problems
                 .into_iter()
                 .next()
                 .map_or(OpenError::NoTrace, OpenError::Unreadable));
         }
-        Ok(Self { traces, faults })
+        Ok(Self { traces, problems })
     }
 
     /// Damage becomes warnings in the recording; an error is the writer's.
     pub fn convert(self, mut writer: Writer) -> io::Result<()> {
-        for fault in self.faults {
-            writer.warn(Diagnostic::new(fault, "what that would have described is left out"));
+        for problem in self.problems {
+            writer.warn(Diagnostic::new(problem, "what that would have described is left out"));
         }
         let origin = self.traces.iter().map(|trace| trace.clock.offset).min().unwrap_or(0);
         let mut conversion = Conversion::new(writer, origin);
@@ -72,12 +72,15 @@ impl CtfReader {
 }
 
 impl Trace {
-    fn open(Folder { metadata: path, streams }: Folder, faults: &mut Vec<String>) -> Option<Self> {
-        let (metadata, fault) = Metadata::read(&path);
-        let is_usable = fault.is_none() || !metadata.events.is_empty();
-        faults.extend(fault);
+    fn open(
+        Folder { metadata: path, streams }: Folder,
+        problems: &mut Vec<String>,
+    ) -> Option<Self> {
+        let (metadata, problem) = Metadata::read(&path);
+        let is_usable = problem.is_none() || !metadata.events.is_empty();
+        problems.extend(problem);
         metadata.is_big_endian.filter(|_| is_usable)?;
-        let mut report = |cause: &str| faults.push(format!("{}: {cause}", path.display()));
+        let mut report = |cause: &str| problems.push(format!("{}: {cause}", path.display()));
         if metadata.variable("domain") == Some("kernel") {
             report("it is a kernel trace, and only user-space traces are read");
             return None;
@@ -86,7 +89,7 @@ impl Trace {
             return None;
         }
         let plan = TracePlan::of(&metadata).inspect_err(|cause| report(cause)).ok()?;
-        plan.faults.iter().for_each(|cause| report(cause));
+        plan.problems.iter().for_each(|cause| report(cause));
         let variable = |name| metadata.variable(name).map(str::to_owned);
         let info = Info {
             machine: variable("machine").unwrap_or_default(),

@@ -9,9 +9,9 @@ use tracewright_schema::FieldKind;
 
 const MAGIC: u64 = 0xc1fc_1fc1;
 /// A packet's header and context must fit in this.
-const LARGEST_HEAD: u64 = 4096;
+const MAX_HEADER_BYTES: u64 = 4096;
 /// A value's length has 30 bits.
-const LARGEST_CONTENT: u64 = (1 << 30) - 1;
+const MAX_CONTENT_BYTES: u64 = (1 << 30) - 1;
 pub const CUT: &str = "the stream is cut short";
 
 pub struct Damage {
@@ -50,13 +50,14 @@ impl<'p> Packets<'p> {
     }
 
     /// Decodes the next packet's header and context.
-    pub fn next_head(&mut self, decoder: &mut Decoder) -> Result<Option<Packet<'p>>, Damage> {
+    pub fn next_header(&mut self, decoder: &mut Decoder) -> Result<Option<Packet<'p>>, Damage> {
         let offset = self.next;
         if offset == self.size {
             return Ok(None);
         }
-        let head = if offset > self.size { Err(CUT.into()) } else { self.head(decoder) };
-        head.map(Some).map_err(|cause| Damage { offset: offset.min(self.size), cause })
+        let header_of_next =
+            if offset > self.size { Err(CUT.into()) } else { self.header_of_next(decoder) };
+        header_of_next.map(Some).map_err(|cause| Damage { offset: offset.min(self.size), cause })
     }
 
     /// Leaves `decoder` at the packet's first event.
@@ -65,13 +66,13 @@ impl<'p> Packets<'p> {
         loaded.map_err(|cause| Damage { offset: packet.offset, cause: cause.to_string() })
     }
 
-    fn head(&mut self, decoder: &mut Decoder) -> Result<Packet<'p>, String> {
+    fn header_of_next(&mut self, decoder: &mut Decoder) -> Result<Packet<'p>, String> {
         let (offset, header) = (self.next, &self.plan.packet_header);
         let left = self.size - offset;
-        self.load(offset, 8 * LARGEST_HEAD, decoder).map_err(|cause| cause.to_string())?;
+        self.load(offset, 8 * MAX_HEADER_BYTES, decoder).map_err(|cause| cause.to_string())?;
         decoder.position = 0;
         decoder.slots.resize(self.plan.slots, 0);
-        let explain = |cause| if cause == OVERRUN && left < LARGEST_HEAD { CUT } else { cause };
+        let explain = |cause| if cause == OVERRUN && left < MAX_HEADER_BYTES { CUT } else { cause };
         decoder.run(&header.steps).map_err(explain)?;
         let get = |name| header.number(name).map(|slot| decoder.slots[slot]);
         if get("magic").is_some_and(|magic| magic != MAGIC) {
@@ -87,7 +88,7 @@ impl<'p> Packets<'p> {
         let content_bits = get("content_size").unwrap_or(packet_bits);
         if packet_bits < 8 || !(decoder.position..=packet_bits).contains(&content_bits) {
             return Err("a packet's sizes are impossible".into());
-        } else if content_bits / 8 >= LARGEST_CONTENT {
+        } else if content_bits / 8 >= MAX_CONTENT_BYTES {
             return Err("a packet holds 1 GiB or more".into());
         }
         self.next = offset.saturating_add(packet_bits / 8);
@@ -113,10 +114,10 @@ impl<'p> Packets<'p> {
     fn load(&mut self, offset: u64, bits: u64, decoder: &mut Decoder) -> io::Result<()> {
         let length = bits.div_ceil(8).min(self.size - offset);
         decoder.bytes.clear();
-        decoder.bytes.try_reserve(length as usize + LARGEST_HEAD as usize)?;
+        decoder.bytes.try_reserve(length as usize + MAX_HEADER_BYTES as usize)?;
         self.file.seek(SeekFrom::Start(offset))?;
         (&self.file).take(length).read_to_end(&mut decoder.bytes)?;
-        decoder.seal(bits);
+        decoder.finish_loading(bits);
         Ok(())
     }
 }

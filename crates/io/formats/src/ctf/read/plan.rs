@@ -28,19 +28,19 @@ pub enum Step {
     String(Slot),
     Characters(Count, Slot),
     /// Numbers of whole bytes, with nothing between them.
-    Elements(Layout, Count, Slot),
+    PackedArray(Layout, Count, Slot),
     /// Numbers that have to be taken one by one.
-    Scattered(Layout, Count, Scalar, Slot),
-    Select(Slot, Vec<Choice>),
+    UnpackedArray(Layout, Count, Scalar, Slot),
+    Variant(Slot, Vec<VariantOption>),
     /// Makes text of a value that no kind of field can hold, by way of the steps that follow here.
-    Spell(Vec<Step>, Slot),
+    Stringify(Vec<Step>, Slot),
     Repeat(Count, Vec<Step>),
     Literal(String),
-    Show(Box<Field>, Slot),
+    FormatField(Box<Field>, Slot),
 }
 
 /// An option of a variant.
-pub struct Choice {
+pub struct VariantOption {
     /// The first tag of each range, and how many more the range has.
     pub tags: Vec<(u64, u64)>,
     pub steps: Vec<Step>,

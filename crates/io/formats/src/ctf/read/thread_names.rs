@@ -5,14 +5,14 @@ use tracewright_recording::{Body, Record, Thread, Writer};
 
 /// A thread moves between the CPUs' streams, so its first event is known only after them all.
 #[derive(Default)]
-pub struct Sightings {
+pub struct ThreadNames {
     all: Vec<(Thread, u64, Vec<u8>)>,
     /// For the current stream, indexes into `all`: of each thread's latest, and of the last used.
     latest: HashMap<Thread, usize>,
     current: Option<usize>,
 }
 
-impl Sightings {
+impl ThreadNames {
     pub fn begin_stream(&mut self) {
         self.latest.clear();
         self.current = None;

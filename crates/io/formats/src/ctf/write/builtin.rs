@@ -1,6 +1,6 @@
 //! The events of the `tracewright` provider, which carry what is not a tracepoint's.
 
-use super::stream::{Origin, Stream};
+use super::stream::{EventContext, Stream};
 use super::{fields, text};
 use std::os::unix::ffi::OsStrExt;
 use tracewright_recording::{Body, Definitions, Location, ModuleId, Program, Recording, StackId};
@@ -83,40 +83,40 @@ impl Builtin {
 
 const UNKNOWN: u32 = -1i32 as u32;
 
-pub fn write(stream: &mut Stream, origin: &Origin, recording: &Recording, body: &Body) {
+pub fn write(stream: &mut Stream, context: &EventContext, recording: &Recording, body: &Body) {
     let definitions = &recording.definitions;
     match *body {
         Body::Event { .. } | Body::Leave { .. } => unreachable!("tracepoints have their own types"),
         Body::Sample { stack, weight } => {
-            let out = stream.event(Builtin::Sample as u32, origin);
+            let out = stream.event(Builtin::Sample as u32, context);
             out.extend(weight.to_le_bytes());
             put_stack(out, recording, stack);
         }
         Body::Fork { parent } => {
-            let out = stream.event(Builtin::Fork as u32, origin);
+            let out = stream.event(Builtin::Fork as u32, context);
             out.extend([parent.pid, parent.tid].map(u32::to_le_bytes).as_flattened());
         }
         Body::Exec(program) => {
-            put_program(stream.event(Builtin::Exec as u32, origin), definitions, program);
+            put_program(stream.event(Builtin::Exec as u32, context), definitions, program);
         }
         Body::Attach { parent_pid, program } => {
-            let out = stream.event(Builtin::Attach as u32, origin);
+            let out = stream.event(Builtin::Attach as u32, context);
             out.extend(parent_pid.unwrap_or(UNKNOWN).to_le_bytes());
             put_program(out, definitions, program);
         }
         Body::Exit { status } => {
-            let out = stream.event(Builtin::Exit as u32, origin);
+            let out = stream.event(Builtin::Exit as u32, context);
             out.extend(status.unwrap_or(UNKNOWN).to_le_bytes());
         }
         Body::Calls { pair, count } => {
             let (out, pair) =
-                (stream.event(Builtin::Calls as u32, origin), &definitions.pairs[pair.0 as usize]);
+                (stream.event(Builtin::Calls as u32, context), &definitions.pairs[pair.0 as usize]);
             text::put(out, &definitions.event_type(pair.function).name);
             text::put(out, recording.caller_name(pair).unwrap_or_default());
             out.extend(count.to_le_bytes());
         }
         Body::Wait(wait) => {
-            let out = stream.event(Builtin::Wait as u32, origin);
+            let out = stream.event(Builtin::Wait as u32, context);
             text::put(out, recording.lock_name(wait.lock));
             text::put(out, recording.kind_of_wait(&wait).name());
             out.extend(wait.duration.to_le_bytes());
@@ -131,27 +131,27 @@ pub fn write(stream: &mut Stream, origin: &Origin, recording: &Recording, body: 
             put_stack(out, recording, wait.stack);
         }
         Body::Acquired { lock, count } => {
-            let out = stream.event(Builtin::Acquired as u32, origin);
+            let out = stream.event(Builtin::Acquired as u32, context);
             text::put(out, recording.lock_name(lock));
             text::put(out, definitions.lock(lock).kind.name());
             out.extend(count.to_le_bytes());
         }
         Body::Stretch { state, duration, stack } => {
-            let out = stream.event(Builtin::Stretch as u32, origin);
+            let out = stream.event(Builtin::Stretch as u32, context);
             text::put(out, state.name());
             out.extend(duration.to_le_bytes());
             put_stack(out, recording, stack);
         }
-        Body::ThreadExit => _ = stream.event(Builtin::ThreadExit as u32, origin),
-        Body::Rename { comm } => text::put(stream.event(Builtin::Rename as u32, origin), comm),
+        Body::ThreadExit => _ = stream.event(Builtin::ThreadExit as u32, context),
+        Body::Rename { comm } => text::put(stream.event(Builtin::Rename as u32, context), comm),
         Body::Load { module, start } => {
-            put_module(stream.event(Builtin::Load as u32, origin), definitions, module, start.0);
+            put_module(stream.event(Builtin::Load as u32, context), definitions, module, start.0);
         }
         Body::Unload { module, start } => {
-            put_module(stream.event(Builtin::Unload as u32, origin), definitions, module, start.0);
+            put_module(stream.event(Builtin::Unload as u32, context), definitions, module, start.0);
         }
         Body::Lost { count, source } => {
-            let out = stream.event(Builtin::Lost as u32, origin);
+            let out = stream.event(Builtin::Lost as u32, context);
             out.extend(count.to_le_bytes());
             text::put(out, source.name());
         }

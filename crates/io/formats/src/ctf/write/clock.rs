@@ -3,7 +3,7 @@
 use tracewright_recording::Info;
 
 /// Readers count nanoseconds since 1970 in an `i64`, and refuse a trace that comes near its end.
-const LATEST: u64 = 9_000_000_000 * 1_000_000_000;
+const MAX_TIME: u64 = 9_000_000_000 * 1_000_000_000;
 
 #[derive(Clone, Copy)]
 pub struct Clock {
@@ -14,12 +14,12 @@ pub struct Clock {
 
 impl Clock {
     pub fn of(info: &Info) -> Self {
-        let unix_start = info.unix_start.unwrap_or(info.start).min(LATEST);
+        let unix_start = info.unix_start.unwrap_or(info.start).min(MAX_TIME);
         let start = info.start.min(unix_start);
         Self { start, offset: unix_start - start }
     }
 
     pub fn reading(self, since_start: u64) -> u64 {
-        self.start.saturating_add(since_start).min(LATEST - self.offset)
+        self.start.saturating_add(since_start).min(MAX_TIME - self.offset)
     }
 }

@@ -6,7 +6,7 @@ use tracewright_schema::{Extent, Field, FieldKind, Label, Scalar, Values};
 
 const CHARACTER: &str = "integer { size = 8; align = 8; signed = true; encoding = UTF8; }";
 /// In elements. It keeps a wild length from filling the disk with zeros.
-const MOST_PADDING: usize = 16 << 20;
+const MAX_PADDING: usize = 16 << 20;
 
 /// A line of metadata for each member of the payload.
 pub fn declare(fields: &[Field]) -> Vec<String> {
@@ -67,7 +67,7 @@ fn put_elements(out: &mut Vec<u8>, fields: &[Field], values: Values, index: usiz
         Extent::Fixed(count) => count as usize,
         Extent::PreviousField => {
             // Zeros are text's own padding, but in an array they would pass for values.
-            let padding = if field.kind == FieldKind::Text { MOST_PADDING } else { 0 };
+            let padding = if field.kind == FieldKind::Text { MAX_PADDING } else { 0 };
             let FieldKind::Scalar(length) = fields[index - 1].kind else { unreachable!() };
             let stated = values.words[index - 1] & u64::MAX >> (64 - 8 * length.size());
             let count = stated.min((kept + padding) as u64);
@@ -85,7 +85,7 @@ fn put_elements(out: &mut Vec<u8>, fields: &[Field], values: Values, index: usiz
 fn extent(fields: &[Field], index: usize) -> Extent {
     let previous = fields[..index].last().map(|field| field.kind);
     match (fields[index].extent, previous) {
-        (Extent::Fixed(count), _) if count as usize <= MOST_PADDING => Extent::Fixed(count),
+        (Extent::Fixed(count), _) if count as usize <= MAX_PADDING => Extent::Fixed(count),
         (Extent::PreviousField, Some(FieldKind::Scalar(Scalar::Unsigned(_) | Scalar::Hex(_)))) => {
             Extent::PreviousField
         }

@@ -13,7 +13,7 @@ use builtin::Builtin;
 use clock::Clock;
 use std::io::{self, Write};
 use std::path::Path;
-use stream::{Origin, Stream};
+use stream::{EventContext, Stream};
 use tracewright_privacy::Draft;
 use tracewright_recording::{Body, EventTypeId, LossSource, Record, Recording};
 use tracewright_schema::{FieldKind, Values};
@@ -39,17 +39,17 @@ impl<'r> CtfWriter<'r> {
     /// Takes the records of the recording in time order, each with its thread's name.
     pub fn write(&mut self, record: &Record, comm: Option<&str>) -> io::Result<()> {
         let time = self.clock.reading(record.time);
-        let origin = Origin { time, thread: record.thread, comm: comm.unwrap_or_default() };
+        let context = EventContext { time, thread: record.thread, comm: comm.unwrap_or_default() };
         match record.body {
             Body::Event { event_type, values, stack } => {
-                self.write_event(&origin, event_type, values);
+                self.write_event(&context, event_type, values);
                 if let Some(stack) = stack {
-                    let out = self.stream.event(Builtin::Stack as u32, &origin);
+                    let out = self.stream.event(Builtin::Stack as u32, &context);
                     builtin::put_stack(out, self.recording, stack);
                 }
             }
             Body::Leave { event_type, duration, unwound, result } => {
-                let out = self.stream.event(exit_id(event_type), &origin);
+                let out = self.stream.event(exit_id(event_type), &context);
                 out.extend(duration.to_le_bytes());
                 out.push(unwound.into());
                 let declared = self.recording.definitions.event_type(event_type).result.as_slice();
@@ -60,27 +60,27 @@ impl<'r> CtfWriter<'r> {
                     if is_known { result } else { Values { words: &[0], data: &[] } },
                 );
                 for field in declared.iter().filter(|_| !is_known) {
-                    text::put(self.stream.event(Builtin::Null as u32, &origin), &field.name);
+                    text::put(self.stream.event(Builtin::Null as u32, &context), &field.name);
                 }
             }
             Body::Lost { count, source: LossSource::Events } => {
                 // Readers place a loss between the ends of two packets.
                 self.stream.end_packet(time)?;
                 self.stream.count_discarded(count);
-                builtin::write(&mut self.stream, &origin, self.recording, &record.body);
+                builtin::write(&mut self.stream, &context, self.recording, &record.body);
                 self.stream.end_packet(time)?;
             }
-            _ => builtin::write(&mut self.stream, &origin, self.recording, &record.body),
+            _ => builtin::write(&mut self.stream, &context, self.recording, &record.body),
         }
         if self.stream.is_packet_full() { self.stream.end_packet(time) } else { Ok(()) }
     }
 
     /// Marks follow as events of their own, so that the event keeps exactly its fields.
-    fn write_event(&mut self, origin: &Origin, event_type: EventTypeId, values: Values) {
+    fn write_event(&mut self, context: &EventContext, event_type: EventTypeId, values: Values) {
         let declared = self.recording.definitions.event_type(event_type).own_fields();
         let values =
             Values { words: &values.words[values.words.len() - declared.len()..], ..values };
-        fields::put(self.stream.event(entry_id(event_type), origin), declared, values);
+        fields::put(self.stream.event(entry_id(event_type), context), declared, values);
         for (field, &word) in declared.iter().zip(values.words) {
             let mark = match field.kind {
                 FieldKind::Scalar(_) => continue,
@@ -90,7 +90,7 @@ impl<'r> CtfWriter<'r> {
                 }
                 _ => continue,
             };
-            text::put(self.stream.event(mark as u32, origin), &field.name);
+            text::put(self.stream.event(mark as u32, context), &field.name);
         }
     }
 

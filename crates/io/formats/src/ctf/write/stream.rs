@@ -44,7 +44,7 @@ const MAGIC: u32 = 0xc1fc_1fc1;
 const PACKET_HEADER_SIZE: usize = 60;
 const FULL_PACKET_SIZE: usize = 1 << 20;
 
-pub struct Origin<'a> {
+pub struct EventContext<'a> {
     /// The clock's reading.
     pub time: u64,
     pub thread: Thread,
@@ -70,13 +70,13 @@ impl Stream {
 
     /// Begins an event. The caller appends its payload.
     #[inline]
-    pub fn event(&mut self, id: u32, origin: &Origin) -> &mut Vec<u8> {
-        self.latest = self.latest.max(origin.time);
+    pub fn event(&mut self, id: u32, context: &EventContext) -> &mut Vec<u8> {
+        self.latest = self.latest.max(context.time);
         self.packet.extend(id.to_le_bytes());
         self.packet.extend(self.latest.to_le_bytes());
-        self.packet.extend(origin.thread.pid.to_le_bytes());
-        self.packet.extend(origin.thread.tid.to_le_bytes());
-        text::put(&mut self.packet, origin.comm);
+        self.packet.extend(context.thread.pid.to_le_bytes());
+        self.packet.extend(context.thread.tid.to_le_bytes());
+        text::put(&mut self.packet, context.comm);
         &mut self.packet
     }
 

@@ -1,7 +1,7 @@
 //! Parses the outermost blocks: `trace`, `env`, `clock`, `stream` and `event`.
 
 use super::declarations::Parser;
-use super::tokens::{Mistake, Parsed, Token};
+use super::tokens::{ParseError, Parsed, Token};
 use super::{Clock, EventClass, Metadata, NANOSECONDS, StreamClass, Type};
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -50,23 +50,23 @@ impl Block {
 
     fn get<T: FromStr>(&self, key: &str) -> Parsed<Option<T>> {
         let parse = |&(ref value, offset): &(String, usize)| {
-            let bad = |_| Mistake { offset, message: format!("`{key}` cannot be {value}") };
+            let bad = |_| ParseError { offset, message: format!("`{key}` cannot be {value}") };
             value.parse().map_err(bad)
         };
         self.values.get(key).map(parse).transpose()
     }
 
     fn add_to(mut self, metadata: &mut Metadata, keyword: &str, offset: usize) -> Parsed<()> {
-        let mistake = |message: &str| Mistake { offset, message: message.into() };
+        let error = |message: &str| ParseError { offset, message: message.into() };
         match keyword {
             "trace" => {
                 if self.get::<u64>("major")?.is_some_and(|major| major > 1) {
-                    return Err(mistake("only CTF 1.8 is read"));
+                    return Err(error("only CTF 1.8 is read"));
                 }
                 metadata.is_big_endian = match self.get::<String>("byte_order")?.as_deref() {
                     Some("le") => Some(false),
                     Some("be" | "network") => Some(true),
-                    _ => return Err(mistake("the trace needs a `byte_order` of `le` or `be`")),
+                    _ => return Err(error("the trace needs a `byte_order` of `le` or `be`")),
                 };
                 metadata.uuid = self.get("uuid")?;
                 metadata.packet_header = self.types.remove("packet.header");
@@ -92,7 +92,7 @@ impl Block {
                 event_context: self.types.remove("event.context"),
             }),
             "event" => metadata.events.push(EventClass {
-                name: self.get("name")?.ok_or_else(|| mistake("the event has no `name`"))?,
+                name: self.get("name")?.ok_or_else(|| error("the event has no `name`"))?,
                 id: self.get("id")?.unwrap_or(0),
                 stream: self.get("stream_id")?.unwrap_or(0),
                 level: self.get("loglevel")?,

@@ -1,13 +1,13 @@
 //! Parses types, and the declarations that name them.
 
-use super::tokens::{Mistake, Parsed, Token, Tokens};
-use super::{Integer, Member, Shape, Type};
+use super::tokens::{ParseError, Parsed, Token, Tokens};
+use super::{Integer, Member, Type, TypeKind};
 use std::collections::HashMap;
 use std::rc::Rc;
 use tracewright_schema::Label;
 
-const DEEPEST_TYPE: usize = 64;
-const LARGEST_ALIGNMENT: u64 = 1 << 20;
+const MAX_TYPE_DEPTH: usize = 64;
+const MAX_ALIGNMENT: u64 = 1 << 20;
 
 pub struct Parser<'a> {
     pub tokens: Tokens<'a>,
@@ -53,17 +53,17 @@ impl<'a> Parser<'a> {
     /// With `precedes_name`, the last of several words is not part of the type.
     pub fn specifier(&mut self, precedes_name: bool) -> Parsed<Rc<Type>> {
         self.depth += 1;
-        let declared = if self.depth > DEEPEST_TYPE {
+        let declared = if self.depth > MAX_TYPE_DEPTH {
             Err(self.too_deep())
         } else if self.tokens.eat("integer") {
             self.number(false)
         } else if self.tokens.eat("floating_point") {
             self.number(true)
         } else if self.tokens.eat("string") {
-            if self.tokens.current == Token::Sign("{") {
+            if self.tokens.current == Token::Symbol("{") {
                 self.braces(|parser| parser.attribute().map(drop))?;
             }
-            self.make(Shape::String, 8)
+            self.make(TypeKind::String, 8)
         } else if let Some(keyword) =
             ["struct", "variant", "enum"].into_iter().find(|keyword| self.tokens.eat(keyword))
         {
@@ -88,7 +88,7 @@ impl<'a> Parser<'a> {
         self.braces(|parser| {
             let offset = parser.tokens.offset();
             let (key, value) = parser.attribute()?;
-            let bad = || Mistake { offset, message: format!("`{key}` cannot be {value}") };
+            let bad = || ParseError { offset, message: format!("`{key}` cannot be {value}") };
             match (&*key, &*value) {
                 ("size" | "exp_dig" | "mant_dig", _) => {
                     integer.size = integer.size.saturating_add(value.parse().map_err(|_| bad())?);
@@ -105,14 +105,14 @@ impl<'a> Parser<'a> {
             }
             Ok(())
         })?;
-        let shape = match (is_float, integer.size) {
-            (true, 32 | 64) => Ok(Shape::Float(integer)),
+        let kind = match (is_float, integer.size) {
+            (true, 32 | 64) => Ok(TypeKind::Float(integer)),
             (true, _) => Err("a float must have 32 or 64 bits"),
-            (false, 1..=64) => Ok(Shape::Integer(integer)),
+            (false, 1..=64) => Ok(TypeKind::Integer(integer)),
             (false, _) => Err("an integer must have 1 to 64 bits"),
         };
-        let shape = shape.map_err(|message| Mistake { offset: start, message: message.into() })?;
-        self.make(shape, alignment.unwrap_or(if integer.size.is_multiple_of(8) { 8 } else { 1 }))
+        let kind = kind.map_err(|message| ParseError { offset: start, message: message.into() })?;
+        self.make(kind, alignment.unwrap_or(if integer.size.is_multiple_of(8) { 8 } else { 1 }))
     }
 
     fn compound(&mut self, keyword: &str) -> Parsed<Rc<Type>> {
@@ -124,12 +124,12 @@ impl<'a> Parser<'a> {
             self.tokens.expect(">")?;
         }
         if let Some(name) = &name
-            && !matches!(self.tokens.current, Token::Sign("{" | ":"))
+            && !matches!(self.tokens.current, Token::Symbol("{" | ":"))
         {
             let found = self.find(name, offset)?;
-            return match &found.shape {
-                Shape::Variant { options, .. } if tag.is_some() => {
-                    self.make(Shape::Variant { tag, options: options.clone() }, 1)
+            return match &found.kind {
+                TypeKind::Variant { options, .. } if tag.is_some() => {
+                    self.make(TypeKind::Variant { tag, options: options.clone() }, 1)
                 }
                 _ => Ok(found),
             };
@@ -138,7 +138,7 @@ impl<'a> Parser<'a> {
             "enum" => self.enumeration()?,
             "variant" => {
                 let options = self.body()?;
-                self.make(Shape::Variant { tag, options }, 1)?
+                self.make(TypeKind::Variant { tag, options }, 1)?
             }
             _ => {
                 let (members, mut alignment) = (self.body()?, 1);
@@ -147,7 +147,7 @@ impl<'a> Parser<'a> {
                     alignment = self.tokens.number()? as u64;
                     self.tokens.expect(")")?;
                 }
-                self.make(Shape::Struct(members), alignment)?
+                self.make(TypeKind::Struct(members), alignment)?
             }
         };
         name.into_iter().for_each(|name| self.define(name, declared.clone()));
@@ -159,8 +159,8 @@ impl<'a> Parser<'a> {
             true => self.specifier(false)?,
             false => self.find("int", self.tokens.offset())?,
         };
-        let Shape::Integer(integer) = container.shape else {
-            return Err(self.tokens.mistake("an enum must be based on an integer"));
+        let TypeKind::Integer(integer) = container.kind else {
+            return Err(self.tokens.error("an enum must be based on an integer"));
         };
         self.tokens.expect("{")?;
         let (mut labels, mut next) = (Vec::new(), 0);
@@ -170,11 +170,11 @@ impl<'a> Parser<'a> {
             let last = if self.tokens.eat("...") { self.tokens.number()? } else { first };
             labels.push(Label { name, first: first as u64, last: last as u64 });
             next = last + 1;
-            if self.tokens.current != Token::Sign("}") {
+            if self.tokens.current != Token::Symbol("}") {
                 self.tokens.expect(",")?;
             }
         }
-        self.make(Shape::Enum(integer, labels), container.alignment)
+        self.make(TypeKind::Enum(integer, labels), container.alignment)
     }
 
     fn body(&mut self) -> Parsed<Vec<Member>> {
@@ -186,7 +186,7 @@ impl<'a> Parser<'a> {
     /// As in `int a, b[2][n]`.
     fn members(&mut self) -> Parsed<Vec<Member>> {
         let (base, mut members) = (self.specifier(true)?, Vec::new());
-        while self.tokens.current != Token::Sign(";") {
+        while self.tokens.current != Token::Symbol(";") {
             if !members.is_empty() && !self.tokens.eat(",") {
                 return Err(self.tokens.expected("`;`"));
             }
@@ -197,8 +197,8 @@ impl<'a> Parser<'a> {
             }
             let declared = lengths.into_iter().try_rfold(base.clone(), |element, length| {
                 match length.parse() {
-                    Ok(count) => self.make(Shape::Array(element, count), 1),
-                    Err(_) => self.make(Shape::Sequence(element, length), 1),
+                    Ok(count) => self.make(TypeKind::Array(element, count), 1),
+                    Err(_) => self.make(TypeKind::Sequence(element, length), 1),
                 }
             })?;
             members.push(Member { name, declared });
@@ -220,17 +220,17 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn make(&self, shape: Shape, alignment: u64) -> Parsed<Rc<Type>> {
-        if !alignment.is_power_of_two() || alignment > LARGEST_ALIGNMENT {
-            let message = format!("an alignment must be a power of two up to {LARGEST_ALIGNMENT}");
-            return Err(self.tokens.mistake(message));
+    fn make(&self, kind: TypeKind, alignment: u64) -> Parsed<Rc<Type>> {
+        if !alignment.is_power_of_two() || alignment > MAX_ALIGNMENT {
+            let message = format!("an alignment must be a power of two up to {MAX_ALIGNMENT}");
+            return Err(self.tokens.error(message));
         }
-        let made = Type::new(shape, alignment);
-        if made.depth > DEEPEST_TYPE { Err(self.too_deep()) } else { Ok(Rc::new(made)) }
+        let made = Type::new(kind, alignment);
+        if made.depth > MAX_TYPE_DEPTH { Err(self.too_deep()) } else { Ok(Rc::new(made)) }
     }
 
-    fn too_deep(&self) -> Mistake {
-        self.tokens.mistake(format!("types are nested more than {DEEPEST_TYPE} deep"))
+    fn too_deep(&self) -> ParseError {
+        self.tokens.error(format!("types are nested more than {MAX_TYPE_DEPTH} deep"))
     }
 
     fn define(&mut self, name: String, declared: Rc<Type>) {
@@ -239,6 +239,6 @@ impl<'a> Parser<'a> {
 
     fn find(&self, name: &str, offset: usize) -> Parsed<Rc<Type>> {
         let found = self.scopes.iter().rev().find_map(|scope| scope.get(name)).cloned();
-        found.ok_or_else(|| Mistake { offset, message: format!("no type is called `{name}`") })
+        found.ok_or_else(|| ParseError { offset, message: format!("no type is called `{name}`") })
     }
 }

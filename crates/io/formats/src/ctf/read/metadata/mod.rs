@@ -8,7 +8,7 @@ mod types;
 
 use std::path::Path;
 use std::rc::Rc;
-pub use types::{Integer, Member, Shape, Type};
+pub use types::{Integer, Member, Type, TypeKind};
 
 #[derive(Default)]
 pub struct Metadata {
@@ -53,13 +53,13 @@ impl Metadata {
     pub fn read(path: &Path) -> (Self, Option<String>) {
         let (text, cut) = text::load(path);
         let mut metadata = Self::default();
-        let mistake = blocks::parse(&text, &mut metadata).err().map(|mistake| {
-            let before = &text[..mistake.offset];
+        let error = blocks::parse(&text, &mut metadata).err().map(|error| {
+            let before = &text[..error.offset];
             let line = before.split(|&byte| byte == b'\n').count();
             let column = before.iter().rev().take_while(|&&byte| byte != b'\n').count() + 1;
-            format!("{}:{line}:{column}: {}", path.display(), mistake.message)
+            format!("{}:{line}:{column}: {}", path.display(), error.message)
         });
-        (metadata, cut.map(|cause| format!("{}: {cause}", path.display())).or(mistake))
+        (metadata, cut.map(|cause| format!("{}: {cause}", path.display())).or(error))
     }
 
     pub fn variable(&self, name: &str) -> Option<&str> {

@@ -4,7 +4,7 @@ use crate::whole_file::read_at_most;
 use std::fs::File;
 use std::path::Path;
 
-const LARGEST_FILE: u64 = 256 << 20;
+const MAX_FILE_BYTES: u64 = 256 << 20;
 const PACKET_MAGIC: u32 = 0x75d1_1d57;
 const HEADER_SIZE: usize = 37;
 /// CTF 2's metadata is a sequence of JSON texts, each after this byte.
@@ -13,9 +13,9 @@ const CTF_2: &str = "it is CTF 2, and only CTF 1.8 is read";
 
 /// As much as there is, and why there is no more.
 pub fn load(path: &Path) -> (Vec<u8>, Option<String>) {
-    let bytes = match File::open(path).and_then(|file| read_at_most(LARGEST_FILE, &[], file)) {
+    let bytes = match File::open(path).and_then(|file| read_at_most(MAX_FILE_BYTES, &[], file)) {
         Err(cause) => return (Vec::new(), Some(cause.to_string())),
-        Ok(None) => return (Vec::new(), Some(format!("it is over {} MiB", LARGEST_FILE >> 20))),
+        Ok(None) => return (Vec::new(), Some(format!("it is over {} MiB", MAX_FILE_BYTES >> 20))),
         Ok(Some(bytes)) => bytes,
     };
     let number: fn([u8; 4]) -> u32 = match bytes.first_chunk::<4>() {

@@ -1,14 +1,15 @@
 //! Splits the metadata's text into tokens.
 
-pub struct Mistake {
+pub struct ParseError {
     pub offset: usize,
     pub message: String,
 }
 
-pub type Parsed<T> = Result<T, Mistake>;
+pub type Parsed<T> = Result<T, ParseError>;
 
-const SIGNS: [&str; 14] = [":=", "...", "{", "}", "[", "]", "(", ")", "<", ">", ";", ",", ":", "="];
-const LONGEST_NAME: usize = 1024;
+const SYMBOLS: [&str; 14] =
+    [":=", "...", "{", "}", "[", "]", "(", ")", "<", ">", ";", ",", ":", "="];
+const MAX_NAME_LENGTH: usize = 1024;
 
 #[derive(Clone, PartialEq)]
 pub enum Token {
@@ -16,10 +17,10 @@ pub enum Token {
     Name(String),
     Number(i128),
     Text(String),
-    Sign(&'static str),
+    Symbol(&'static str),
     End,
     /// Reported only when the parser reaches it, so that all before it is kept.
-    Bad(&'static str),
+    Invalid(&'static str),
 }
 
 #[derive(Clone)]
@@ -48,7 +49,7 @@ impl<'a> Tokens<'a> {
 
     pub fn eat(&mut self, wanted: &str) -> bool {
         let is_there = match &self.current {
-            Token::Sign(sign) => *sign == wanted,
+            Token::Symbol(symbol) => *symbol == wanted,
             Token::Name(name) => name == wanted,
             _ => false,
         };
@@ -94,15 +95,15 @@ impl<'a> Tokens<'a> {
         self.start
     }
 
-    pub fn mistake(&self, message: impl Into<String>) -> Mistake {
-        Mistake { offset: self.start, message: message.into() }
+    pub fn error(&self, message: impl Into<String>) -> ParseError {
+        ParseError { offset: self.start, message: message.into() }
     }
 
-    pub fn expected(&self, what: &str) -> Mistake {
+    pub fn expected(&self, what: &str) -> ParseError {
         match self.current {
-            Token::Bad(cause) => self.mistake(cause),
-            Token::End => self.mistake(format!("the text ends where {what} should be")),
-            _ => self.mistake(format!("expected {what}")),
+            Token::Invalid(cause) => self.error(cause),
+            Token::End => self.error(format!("the text ends where {what} should be")),
+            _ => self.error(format!("expected {what}")),
         }
     }
 }
@@ -134,18 +135,22 @@ fn scan(rest: &[u8]) -> (Token, usize) {
     match rest {
         [] => (Token::End, 0),
         [b'"', ..] => string(rest),
-        [b'/', b'*', ..] => (Token::Bad("a comment never ends"), 0),
+        [b'/', b'*', ..] => (Token::Invalid("a comment never ends"), 0),
         [b'0'..=b'9', ..] | [b'-' | b'+', b'0'..=b'9', ..] => {
             let end = word_end(1);
-            (number(&word(end)).map_or(Token::Bad("this is no 64-bit number"), Token::Number), end)
+            (
+                number(&word(end))
+                    .map_or(Token::Invalid("this is no 64-bit number"), Token::Number),
+                end,
+            )
         }
         [first, ..] if is_letter(first) => match word_end(1) {
-            end @ ..=LONGEST_NAME => (Token::Name(word(end)), end),
-            _ => (Token::Bad("a name is over 1024 bytes long"), 0),
+            end @ ..=MAX_NAME_LENGTH => (Token::Name(word(end)), end),
+            _ => (Token::Invalid("a name is over 1024 bytes long"), 0),
         },
-        _ => match SIGNS.iter().find(|sign| rest.starts_with(sign.as_bytes())) {
-            Some(sign) => (Token::Sign(sign), sign.len()),
-            None => (Token::Bad("this character has no meaning here"), 0),
+        _ => match SYMBOLS.iter().find(|symbol| rest.starts_with(symbol.as_bytes())) {
+            Some(symbol) => (Token::Symbol(symbol), symbol.len()),
+            None => (Token::Invalid("this character has no meaning here"), 0),
         },
     }
 }
@@ -164,7 +169,7 @@ fn string(rest: &[u8]) -> (Token, usize) {
     let (mut text, mut at) = (Vec::new(), 1);
     loop {
         let (byte, length) = match rest[at..] {
-            [] => return (Token::Bad("a string never ends"), 0),
+            [] => return (Token::Invalid("a string never ends"), 0),
             [b'"', ..] => return (Token::Text(String::from_utf8_lossy(&text).into()), at + 1),
             [b'\\', b'n', ..] => (b'\n', 2),
             [b'\\', b'r', ..] => (b'\r', 2),

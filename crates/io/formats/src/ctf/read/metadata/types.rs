@@ -4,7 +4,7 @@ use std::rc::Rc;
 use tracewright_schema::Label;
 
 pub struct Type {
-    pub shape: Shape,
+    pub kind: TypeKind,
     pub alignment: u64,
     /// How many types are nested here, itself included.
     pub depth: usize,
@@ -13,7 +13,7 @@ pub struct Type {
 }
 
 #[derive(Clone)]
-pub enum Shape {
+pub enum TypeKind {
     Integer(Integer),
     /// Its bits, as an integer.
     Float(Integer),
@@ -47,32 +47,34 @@ pub struct Integer {
 }
 
 impl Type {
-    pub fn new(shape: Shape, least_alignment: u64) -> Self {
-        let (alignment, depth) = match &shape {
-            Shape::Struct(members) | Shape::Variant { options: members, .. } => {
+    pub fn new(kind: TypeKind, min_alignment: u64) -> Self {
+        let (alignment, depth) = match &kind {
+            TypeKind::Struct(members) | TypeKind::Variant { options: members, .. } => {
                 let types = members.iter().map(|member| &member.declared);
                 let alignment = types.clone().map(|inner| inner.alignment).max();
                 // A variant is aligned only as its chosen option is.
-                let alignment = alignment.filter(|_| matches!(shape, Shape::Struct(_)));
+                let alignment = alignment.filter(|_| matches!(kind, TypeKind::Struct(_)));
                 (alignment.unwrap_or(1), types.map(|inner| inner.depth).max().unwrap_or(0))
             }
-            Shape::Array(inner, _) | Shape::Sequence(inner, _) => (inner.alignment, inner.depth),
+            TypeKind::Array(inner, _) | TypeKind::Sequence(inner, _) => {
+                (inner.alignment, inner.depth)
+            }
             _ => (1, 0),
         };
-        let parts = match &shape {
-            Shape::Struct(members) | Shape::Variant { options: members, .. } => {
+        let parts = match &kind {
+            TypeKind::Struct(members) | TypeKind::Variant { options: members, .. } => {
                 members.iter().map(|member| member.declared.parts).fold(1, usize::saturating_add)
             }
-            Shape::Array(inner, _) | Shape::Sequence(inner, _) => inner.parts,
+            TypeKind::Array(inner, _) | TypeKind::Sequence(inner, _) => inner.parts,
             _ => 1,
         };
-        Self { shape, alignment: alignment.max(least_alignment), depth: depth + 1, parts }
+        Self { kind, alignment: alignment.max(min_alignment), depth: depth + 1, parts }
     }
 }
 
 impl Member {
     /// Writers put an underscore first, to stay clear of keywords.
-    pub fn shown_name(&self) -> &str {
+    pub fn display_name(&self) -> &str {
         self.name.strip_prefix('_').unwrap_or(&self.name)
     }
 }

@@ -1,14 +1,14 @@
 use crate::host::{ARGUMENTS, compile_with, run};
 
 #[track_caller]
-fn check_mistake(script: &str, expected: &str) {
-    let mistake = compile_with(script, ARGUMENTS).and_then(|script| run(script).1).unwrap_err();
-    let shown = [mistake.message, mistake.excerpt.unwrap(), mistake.advice].join("\n");
+fn check_error(script: &str, expected: &str) {
+    let error = compile_with(script, ARGUMENTS).and_then(|script| run(script).1).unwrap_err();
+    let shown = [error.message, error.excerpt.unwrap(), error.advice].join("\n");
     assert!(shown.contains(expected), "wanted {expected}, found {shown}");
 }
 
 #[test]
-fn mistakes_are_named_and_placed() {
+fn errors_have_a_message_and_a_location() {
     for (script, expected) in [
         ("probe begin {\n\tx = 1 + \"ab\" }", "test:2:10\n\tx = 1 + \"ab\" }\n\t        ^^^^"),
         ("probe begin { prinln(1) }", "near names: println"),
@@ -43,7 +43,7 @@ fn mistakes_are_named_and_placed() {
         ("probe begin { s = \"a\"; while (1) s .= s }", "longer than 65536"),
         ("global a[5] probe begin { while (1) a[i++] = 1 }", "full, at 5 entries"),
     ] {
-        check_mistake(script, expected);
+        check_error(script, expected);
     }
 }
 
@@ -52,14 +52,11 @@ fn deep_nesting_does_not_overflow_the_stack() {
     for piece in
         ["(", "{", "-", "!", "& ", "1+", "x=", "f(", "a[", "if(1)", "1?1:", "1||1&&1|1+(", "$x["]
     {
-        check_mistake(
-            &format!("probe begin {{ {} }}", piece.repeat(5000) + "1"),
-            "nested more than",
-        );
+        check_error(&format!("probe begin {{ {} }}", piece.repeat(5000) + "1"), "nested more than");
     }
     let (open, close) = ("strlen(sprint(".repeat(45), "))".repeat(45));
     let script = format!("function f() {{ return {open}f(){close} }} probe begin {{ f() }}");
-    check_mistake(&script, "calls nest too deeply");
+    check_error(&script, "calls nest too deeply");
 }
 
 #[test]

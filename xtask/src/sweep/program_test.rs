@@ -1,12 +1,12 @@
 //! All the trials of one program.
 
 use super::catalogue::{Kind, Program, Way};
-use super::checks::{self, Findings};
+use super::checks::{self, TraceSummary};
 use super::load;
 use super::sandbox::{Sandbox, User};
 use super::system::System;
 use super::tally::Tally;
-use super::trial::{self, Behaviour, Mode, OUTPUT, Recorder, Subject};
+use super::trial::{self, Behaviour, Mode, OUTPUT, Recorder, Tracee};
 use crate::process::stdout_of;
 use anyhow::{Context, Result, ensure};
 use rustix::time::{ClockId, clock_gettime};
@@ -25,7 +25,7 @@ const SETTINGS: [(Mode, User); 4] = [
 /// How often a service is attached to in one life.
 const ATTACHMENTS: usize = 50;
 
-pub struct Examination<'a> {
+pub struct ProgramTest<'a> {
     system: &'a System,
     program: &'a Program,
     tally: &'a Tally,
@@ -35,21 +35,21 @@ pub struct Examination<'a> {
     started: HashMap<Mode, BTreeSet<String>>,
 }
 
-impl<'a> Examination<'a> {
+impl<'a> ProgramTest<'a> {
     pub fn new(system: &'a System, program: &'a Program, tally: &'a Tally) -> Result<Self> {
         let built = system.build(program)?;
         Ok(Self { system, program, tally, built, plain: HashMap::new(), started: HashMap::new() })
     }
 
     /// Tries each way in that many of the four settings. Which ones changes from way to way, and
-    /// with `turn`.
-    pub fn run(&mut self, ways: &[Way], settings: usize, turn: usize) -> Result<()> {
+    /// with `rotation`.
+    pub fn run(&mut self, ways: &[Way], settings: usize, rotation: usize) -> Result<()> {
         let start = Instant::now();
-        self.learn_from_perf()?;
+        self.list_started_programs()?;
         for (number, way) in ways.iter().enumerate() {
             let allowed = SETTINGS.into_iter().filter(|it| it.1 == User::Root || !way.needs_root);
             let count = settings.min(allowed.clone().count());
-            for (mode, user) in allowed.cycle().skip(turn + number).take(count) {
+            for (mode, user) in allowed.cycle().skip(rotation + number).take(count) {
                 self.try_way(way, mode, user)?;
             }
         }
@@ -69,15 +69,15 @@ impl<'a> Examination<'a> {
     }
 
     /// Has perf tell which programs start, before the gate and after it.
-    fn learn_from_perf(&mut self) -> Result<()> {
+    fn list_started_programs(&mut self) -> Result<()> {
         let (execs, opened) = self.sandbox(User::Root, |sandbox| {
             let record = format!(
                 "perf record -q -B -N --no-bpf-event -k monotonic -e dummy:u -o {OUTPUT} --"
             );
             let record: Vec<_> = record.split(' ').map(str::to_owned).collect();
-            let subject = Subject::start(sandbox, self.program, Mode::Attached, &record)?;
+            let tracee = Tracee::start(sandbox, self.program, Mode::Attached, &record)?;
             let opened = clock_gettime(ClockId::Monotonic);
-            subject.finish()?;
+            tracee.finish()?;
             let script =
                 ["perf", "script", "--show-task-events", "--ns", "-F", "time", "-i", OUTPUT];
             Ok((stdout_of(&mut sandbox.command(&script))?, opened))
@@ -101,7 +101,7 @@ impl<'a> Examination<'a> {
     }
 
     fn run_plain(&self, mode: Mode, user: User) -> Result<Behaviour> {
-        self.sandbox(user, |sandbox| Subject::start(sandbox, self.program, mode, &[])?.finish())
+        self.sandbox(user, |sandbox| Tracee::start(sandbox, self.program, mode, &[])?.finish())
     }
 
     /// An error is a fault of the sweep's own. Tracewright's faults go to the tally.
@@ -120,22 +120,21 @@ impl<'a> Examination<'a> {
         let outcome = self.sandbox(user, |sandbox| {
             let (traced, notices) = match mode {
                 Mode::Launched => {
-                    let traced =
-                        Subject::start(sandbox, self.program, mode, &trial::launcher(way))?
-                            .finish()?;
+                    let traced = Tracee::start(sandbox, self.program, mode, &trial::launcher(way))?
+                        .finish()?;
                     let notices = traced.stderr.clone();
                     (traced, notices)
                 }
                 Mode::Attached => {
-                    let subject = Subject::start(sandbox, self.program, mode, &[])?;
-                    let recorder = Recorder::attach(sandbox, way, &subject)?;
-                    (subject.finish()?, recorder.finish()?)
+                    let tracee = Tracee::start(sandbox, self.program, mode, &[])?;
+                    let recorder = Recorder::attach(sandbox, way, &tracee)?;
+                    (tracee.finish()?, recorder.finish()?)
                 }
             };
             checks::compare(plain, &traced)?;
-            let findings = checks::read_output(sandbox, way, &notices)?;
-            checks::check_gaps(&self.started[&mode], &findings)?;
-            Ok(findings)
+            let summary = checks::read_output(sandbox, way, &notices)?;
+            checks::check_gaps(&self.started[&mode], &summary)?;
+            Ok(summary)
         });
         if outcome.is_err() {
             let again = self.run_plain(mode, user)?;
@@ -143,7 +142,7 @@ impl<'a> Examination<'a> {
         }
         let mode = if mode == Mode::Launched { "launched" } else { "attached" };
         let user = if user == User::Root { "root" } else { "nobody" };
-        self.note(&format!("{}, {mode}, as {user}", way.name), outcome);
+        self.record_outcome(&format!("{}, {mode}, as {user}", way.name), outcome);
         Ok(())
     }
 
@@ -155,23 +154,23 @@ impl<'a> Examination<'a> {
         }
         let plain = self.run_plain(Mode::Attached, User::Root)?;
         let outcome = self.sandbox(User::Root, |sandbox| {
-            let subject = Subject::start(sandbox, self.program, Mode::Attached, &[])?;
+            let tracee = Tracee::start(sandbox, self.program, Mode::Attached, &[])?;
             let requests = load::during(|load| {
                 for way in ways.iter().cycle().take(ATTACHMENTS) {
-                    let recorder = Recorder::attach(sandbox, way, &subject)?;
+                    let recorder = Recorder::attach(sandbox, way, &tracee)?;
                     load.await_answers();
                     recorder.interrupt()?;
-                    let findings = checks::read_output(sandbox, way, &recorder.finish()?)?;
+                    let summary = checks::read_output(sandbox, way, &recorder.finish()?)?;
                     ensure!(
-                        findings.timed_calls > 0,
+                        summary.timed_calls > 0,
                         "its calls are missing: {:?}",
-                        findings.warnings
+                        summary.warnings
                     );
-                    self.note(&format!("{}, under load", way.name), Ok(findings));
+                    self.record_outcome(&format!("{}, under load", way.name), Ok(summary));
                 }
                 Ok(())
             })?;
-            checks::compare(&plain, &subject.finish()?)?;
+            checks::compare(&plain, &tracee.finish()?)?;
             Ok(requests)
         });
         let name = self.system.name_of(self.program);
@@ -179,16 +178,16 @@ impl<'a> Examination<'a> {
             Ok(requests) => println!(
                 "{name} answered all {requests} requests through {ATTACHMENTS} attachments"
             ),
-            Err(error) => self.note("under load", Err(error)),
+            Err(error) => self.record_outcome("under load", Err(error)),
         }
         Ok(())
     }
 
-    fn note(&self, setting: &str, outcome: Result<Findings>) {
+    fn record_outcome(&self, setting: &str, outcome: Result<TraceSummary>) {
         let trial = format!("{}, {setting}", self.system.name_of(self.program));
         match outcome {
-            Ok(findings) => self.tally.pass(&trial, &findings.warnings),
-            Err(error) => self.tally.fault(&trial, &format!("{error:#}")),
+            Ok(summary) => self.tally.pass(&trial, &summary.warnings),
+            Err(error) => self.tally.fail(&trial, &format!("{error:#}")),
         }
     }
 }

@@ -5,7 +5,7 @@ use crate::{Extent, Formula, Need, Probe, Read, Span, limits};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
-pub struct Findings {
+pub struct ReadSet {
     pub arguments: BTreeSet<u32>,
     pub registers: BTreeSet<Option<String>>,
     /// For each need, and each of its inputs.
@@ -22,20 +22,23 @@ struct Site {
     span: Span,
 }
 
-impl Findings {
+impl ReadSet {
     pub fn new(needs: &[Need]) -> Self {
         Self {
             arguments: BTreeSet::new(),
             registers: BTreeSet::new(),
-            inputs: needs.iter().map(|need| vec![Values::none(); need.inputs.len()]).collect(),
+            inputs: needs
+                .iter()
+                .map(|target_value| vec![Values::none(); target_value.inputs.len()])
+                .collect(),
             sites: Vec::new(),
             site_slots: FxHashMap::default(),
         }
     }
 
-    pub fn inputs(&mut self, need: usize, given: &[Values]) {
-        for (known, given) in self.inputs[need].iter_mut().zip(given) {
-            *known = known.or(given);
+    pub fn inputs(&mut self, target_value: usize, given: &[Values]) {
+        for (known, given) in self.inputs[target_value].iter_mut().zip(given) {
+            *known = known.union(given);
         }
     }
 
@@ -45,13 +48,13 @@ impl Findings {
             self.sites.push((site, Values::none()));
             self.sites.len() - 1
         });
-        self.sites[slot].1 = self.sites[slot].1.or(addresses);
+        self.sites[slot].1 = self.sites[slot].1.union(addresses);
     }
 
     /// Which needs can be worked out at the hit. One that is its own input never joins them.
-    fn known_needs(&self) -> Vec<bool> {
+    fn known_target_values(&self) -> Vec<bool> {
         let mut known = vec![false; self.inputs.len()];
-        for _ in 0..limits::NEED_DEPTH {
+        for _ in 0..limits::TARGET_VALUE_DEPTH {
             let is_known = |input| usable(input, &known).is_some_and(|all| !all.is_empty());
             known = self.inputs.iter().map(|inputs| inputs.iter().all(is_known)).collect();
         }
@@ -59,10 +62,10 @@ impl Findings {
     }
 
     pub fn report(self, probe: &mut Probe) {
-        let known = self.known_needs();
-        for (need, inputs) in probe.needs.iter_mut().zip(&self.inputs) {
+        let known = self.known_target_values();
+        for (target_value, inputs) in probe.needs.iter_mut().zip(&self.inputs) {
             let formulas = |input| usable(input, &known).unwrap_or_default().to_vec();
-            need.inputs = inputs.iter().map(formulas).collect();
+            target_value.inputs = inputs.iter().map(formulas).collect();
         }
         for &(Site { extent, at_entry, span }, ref addresses) in &self.sites {
             let read = |address| Read { address, extent, at_entry, span };
@@ -78,16 +81,18 @@ impl Findings {
     }
 }
 
-fn usable<'a>(values: &'a Values, known_needs: &[bool]) -> Option<&'a [Formula]> {
-    values.formulas().filter(|all| all.iter().all(|formula| is_usable(formula, known_needs)))
+fn usable<'a>(values: &'a Values, known_target_values: &[bool]) -> Option<&'a [Formula]> {
+    values
+        .formulas()
+        .filter(|all| all.iter().all(|formula| is_usable(formula, known_target_values)))
 }
 
-fn is_usable(formula: &Formula, known_needs: &[bool]) -> bool {
+fn is_usable(formula: &Formula, known_target_values: &[bool]) -> bool {
     match formula {
-        Formula::Need(need) => known_needs[*need],
-        Formula::Load { address, .. } => is_usable(address, known_needs),
+        Formula::Need(target_value) => known_target_values[*target_value],
+        Formula::Load { address, .. } => is_usable(address, known_target_values),
         Formula::Binary(_, left, right) => {
-            is_usable(left, known_needs) && is_usable(right, known_needs)
+            is_usable(left, known_target_values) && is_usable(right, known_target_values)
         }
         _ => true,
     }

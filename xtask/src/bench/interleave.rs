@@ -16,23 +16,23 @@ pub struct Metric {
 pub const WALL: Metric = Metric { heading: "wall s", unit: 1.0 };
 pub const PEAK_RSS: Metric = Metric { heading: "peak MB", unit: 1e6 };
 
-pub type Figures = Vec<(Metric, f64)>;
-type Inspect<'a> = dyn Fn(&Run) -> Result<Figures> + 'a;
+pub type Measurements = Vec<(Metric, f64)>;
+type Inspect<'a> = dyn Fn(&Run) -> Result<Measurements> + 'a;
 
-pub struct Contender<'a> {
+pub struct Candidate<'a> {
     name: &'static str,
     command: Command,
     prepare: Box<dyn Fn() -> Result<()> + 'a>,
     inspect: Box<Inspect<'a>>,
 }
 
-impl<'a> Contender<'a> {
+impl<'a> Candidate<'a> {
     /// `inspect` follows each run, off the clock. It fails unless the work was really done, and
     /// returns any figures beyond [`WALL`] and [`PEAK_RSS`].
     pub fn new(
         name: &'static str,
         command: Command,
-        inspect: impl Fn(&Run) -> Result<Figures> + 'a,
+        inspect: impl Fn(&Run) -> Result<Measurements> + 'a,
     ) -> Self {
         Self { name, command, prepare: Box::new(|| Ok(())), inspect: Box::new(inspect) }
     }
@@ -42,20 +42,20 @@ impl<'a> Contender<'a> {
         Self { prepare: Box::new(prepare), ..self }
     }
 
-    fn measure(&mut self, bench: &Bench) -> Result<Figures> {
+    fn measure(&mut self, bench: &Bench) -> Result<Measurements> {
         // The last contender's dirty pages would be written on this one's time.
         crate::process::run(Command::new("sync").arg("--file-system").arg(&bench.dir))?;
         (self.prepare)()?;
         let run = Run::of(&mut self.command, &bench.dir)?;
-        let mut figures = vec![(WALL, run.wall_seconds), (PEAK_RSS, run.peak_rss_bytes)];
-        figures.extend((self.inspect)(&run)?);
-        Ok(figures)
+        let mut measurements = vec![(WALL, run.wall_seconds), (PEAK_RSS, run.peak_rss_bytes)];
+        measurements.extend((self.inspect)(&run)?);
+        Ok(measurements)
     }
 }
 
 /// One contender's figures, round by round.
 #[derive(Default)]
-pub struct Series(Vec<Figures>);
+pub struct Series(Vec<Measurements>);
 
 impl Series {
     /// The median of each round's ratio, which cancels more drift than a ratio of medians.
@@ -78,28 +78,28 @@ impl Series {
     }
 
     fn values(&self, metric: Metric) -> impl Iterator<Item = f64> {
-        self.0.iter().flatten().filter(move |figure| figure.0 == metric).map(|figure| figure.1)
+        self.0.iter().flatten().filter(move |value| value.0 == metric).map(|value| value.1)
     }
 }
 
 /// Prints the medians, and returns each contender's series. An uncounted round warms the caches.
-pub fn race<const N: usize>(
+pub fn run_interleaved<const N: usize>(
     bench: &Bench,
     title: &str,
     rounds: usize,
-    mut contenders: [Contender; N],
+    mut candidates: [Candidate; N],
 ) -> Result<[Series; N]> {
     println!("\n  {title}, medians of {rounds} rounds");
     let mut all = [(); N].map(|()| Series::default());
     for round in 0..=rounds {
         // Each round starts with another contender, so that none always follows the same one.
         for index in (0..N).map(|turn| (round + turn) % N) {
-            let contender = &mut contenders[index];
-            let figures = contender.measure(bench).context(contender.name)?;
-            all[index].0.extend((round > 0).then_some(figures));
+            let candidate = &mut candidates[index];
+            let measurements = candidate.measure(bench).context(candidate.name)?;
+            all[index].0.extend((round > 0).then_some(measurements));
         }
     }
-    println!("{}", medians_table(&contenders.map(|contender| contender.name), &all));
+    println!("{}", medians_table(&candidates.map(|candidate| candidate.name), &all));
     Ok(all)
 }
 
@@ -141,16 +141,16 @@ mod tests {
     }
 
     #[test]
-    fn contenders_take_turns_and_the_first_round_is_not_counted() {
+    fn candidates_alternate_and_the_first_round_is_not_counted() {
         const TURN: Metric = Metric { heading: "turn", unit: 1.0 };
         let scratch = Scratch::new();
         let bench = Bench { executable: "unused".into(), dir: scratch.dir().into() };
-        let contender = |name| {
+        let candidate = |name| {
             let mut command = scratch.command("sh");
             command.args(["-c", "echo >> turns; echo turn: $(wc -l < turns)"]);
-            Contender::new(name, command, |run| Ok(vec![(TURN, run.number_after("turn:")?)]))
+            Candidate::new(name, command, |run| Ok(vec![(TURN, run.number_after("turn:")?)]))
         };
-        let [a, b] = race(&bench, "turns", 3, [contender("a"), contender("b")]).unwrap();
+        let [a, b] = run_interleaved(&bench, "turns", 3, [candidate("a"), candidate("b")]).unwrap();
         assert_eq!(a.values(TURN).collect::<Vec<_>>(), [4.0, 5.0, 8.0]);
         assert_eq!(b.values(TURN).collect::<Vec<_>>(), [3.0, 6.0, 7.0]);
         assert_eq!(a.ratio_to(&b, TURN).unwrap(), 8.0 / 7.0);

@@ -54,9 +54,9 @@ const STATEMENTS: &[&str] = &[
 ];
 const SIMPLE_STATEMENTS: usize = 5;
 
-struct Writer(u64);
+struct Generator(u64);
 
-impl Writer {
+impl Generator {
     fn pick(&mut self, choices: &[&'static str]) -> &'static str {
         self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         choices[(self.0 >> 33) as usize % choices.len()]
@@ -84,10 +84,10 @@ fn every_read_of_a_random_handler_was_listed() {
     const TEMPLATE: &str = "global fuel
         function helper(p, q) { if (p & 1) return user_int(q); if (q & 2) return p - q }
         probe f { a = 1; b = $x; c = 2; try { S S S } catch {} user_long(a) user_int(b) user_short(c) }";
-    let (mut writer, mut known, mut unknown) = (Writer(1), 0, 0);
+    let (mut generator, mut known, mut unknown) = (Generator(1), 0, 0);
     for _ in 0..5000 {
-        let text = writer.fill(TEMPLATE, 0);
-        let script = compile_with(&text, &[]).unwrap_or_else(|mistake| panic!("{mistake}"));
+        let text = generator.fill(TEMPLATE, 0);
+        let script = compile_with(&text, &[]).unwrap_or_else(|error| panic!("{error}"));
         let is_known = script.probes()[0].reads.iter().all(|read| read.address.is_some());
         *(if is_known { &mut known } else { &mut unknown }) += 1;
         run(script).1.unwrap();

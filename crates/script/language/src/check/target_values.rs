@@ -1,27 +1,32 @@
 //! Collects the values of the traced program that each handler names.
 
 use super::{Checker, INTEGER, Scope, TEXT};
-use crate::mistake::Outcome;
-use crate::parse::{Kind, Target, Tree};
-use crate::program::{Action, NeedId, Node};
+use crate::error::ScriptResult;
+use crate::parse::{AstKind, AstNode, Target};
+use crate::program::{Node, Op, TargetValueId};
 use crate::{Need, Root, Span};
 use rustc_hash::FxHashMap;
 
 impl Checker<'_> {
-    pub(super) fn target(&mut self, target: &Target, inputs: &[Tree], span: Span) -> Outcome<Node> {
+    pub(super) fn target(
+        &mut self,
+        target: &Target,
+        inputs: &[AstNode],
+        span: Span,
+    ) -> ScriptResult<Node> {
         let (scope, &Target { ref root, ref path, pretty, is_address }) = (&mut self.scope, target);
         let suits_functions =
             matches!(root, Root::Cast { .. } | Root::Global { .. } | Root::RawReturn);
-        let is_allowed = scope.is_hosted || (suits_functions && scope.function.is_some());
+        let is_allowed = scope.is_program_probe || (suits_functions && scope.function.is_some());
         if !is_allowed {
             return Err(
-                span.fault("this can only be read in the handler of a probe on the program")
+                span.error("this can only be read in the handler of a probe on the program")
             );
         }
         let (at_entry, is_optional) = (scope.is_in_entry, scope.is_guarded);
-        let is_same = |need: &Need| {
-            (&need.root, &need.path, need.pretty) == (root, path, pretty)
-                && (need.is_address, need.at_entry) == (is_address, at_entry)
+        let is_same = |target_value: &Need| {
+            (&target_value.root, &target_value.path, target_value.pretty) == (root, path, pretty)
+                && (target_value.is_address, target_value.at_entry) == (is_address, at_entry)
         };
         let index = scope.needs.iter().position(is_same).unwrap_or_else(|| {
             let (root, path) = (root.clone(), path.clone());
@@ -38,89 +43,96 @@ impl Checker<'_> {
             });
             scope.needs.len() - 1
         });
-        let id = NeedId { function: scope.function, index };
+        let id = TargetValueId { function: scope.function, index };
         scope.has_fetches |= !inputs.is_empty();
         let is_integer = pretty == 0 && !root.is_text();
         let inputs = self.all_typed(inputs, INTEGER)?;
-        Ok(Node::new(Action::Target(id), inputs, if is_integer { INTEGER } else { TEXT }, span))
+        Ok(Node::new(Op::Target(id), inputs, if is_integer { INTEGER } else { TEXT }, span))
     }
 
     /// Checks a test and its branches. What they read is optional if the test has `@defined`.
     pub(super) fn guarded(
         &mut self,
-        parts: &[Tree],
-        mut branch: impl FnMut(&mut Self, &Tree) -> Outcome<Node>,
-    ) -> Outcome<Vec<Node>> {
+        children: &[AstNode],
+        mut branch: impl FnMut(&mut Self, &AstNode) -> ScriptResult<Node>,
+    ) -> ScriptResult<Vec<Node>> {
         let (was_guarded, tests) = (self.scope.is_guarded, self.scope.defined_tests);
-        let mut nodes = vec![self.typed(&parts[0], INTEGER)?];
+        let mut nodes = vec![self.typed(&children[0], INTEGER)?];
         self.scope.is_guarded |= self.scope.defined_tests > tests;
-        for part in &parts[1..] {
+        for part in &children[1..] {
             nodes.push(branch(self, part)?);
         }
         self.scope.is_guarded = was_guarded;
         Ok(nodes)
     }
 
-    pub(super) fn defined(&mut self, tree: &Tree) -> Outcome<Node> {
+    pub(super) fn defined(&mut self, tree: &AstNode) -> ScriptResult<Node> {
         self.scope.defined_tests += 1;
-        let action = match (&tree.kind, tree.parts.as_slice()) {
-            (Kind::Call(name), [inner]) if name == "@entry" => {
+        let op = match (&tree.kind, tree.children.as_slice()) {
+            (AstKind::Call(name), [inner]) if name == "@entry" => {
                 return self.at_entry(tree.span, |this| this.defined(inner));
             }
-            (Kind::Target(_), _) => match self.expression(tree)?.action {
-                Action::Target(id) => {
+            (AstKind::Target(_), _) => match self.expression(tree)?.op {
+                Op::Target(id) => {
                     self.scope.needs[id.index].is_optional = true;
-                    Action::Defined(id)
+                    Op::Defined(id)
                 }
                 other => other,
             },
-            _ => return Err(tree.span.fault("expected a `$variable` or `@cast` to test")),
+            _ => return Err(tree.span.error("expected a `$variable` or `@cast` to test")),
         };
-        Ok(Node::new(action, Vec::new(), INTEGER, tree.span))
+        Ok(Node::new(op, Vec::new(), INTEGER, tree.span))
     }
 
-    pub(super) fn choose_defined(&mut self, first: &Tree, second: &Tree) -> Outcome<Node> {
+    pub(super) fn choose_defined(
+        &mut self,
+        first: &AstNode,
+        second: &AstNode,
+    ) -> ScriptResult<Node> {
         let (test, either) = (self.defined(first)?, self.types.unknown());
         let was_guarded = std::mem::replace(&mut self.scope.is_guarded, true);
-        let parts = vec![test, self.typed(first, either)?, self.typed(second, either)?];
+        let children = vec![test, self.typed(first, either)?, self.typed(second, either)?];
         self.scope.is_guarded = was_guarded;
-        Ok(Node::new(Action::Choose, parts, either, first.span))
+        Ok(Node::new(Op::Ternary, children, either, first.span))
     }
 
     pub(super) fn at_entry(
         &mut self,
         span: Span,
-        check: impl FnOnce(&mut Self) -> Outcome<Node>,
-    ) -> Outcome<Node> {
+        check: impl FnOnce(&mut Self) -> ScriptResult<Node>,
+    ) -> ScriptResult<Node> {
         if !self.scope.is_return_probe || self.scope.is_in_entry {
             return Err(
-                span.fault("`@entry` is for the handler of a `.return` probe, and cannot nest")
+                span.error("`@entry` is for the handler of a `.return` probe, and cannot nest")
             );
         }
         self.scope.is_in_entry = true;
         let value = check(self)?;
         self.scope.is_in_entry = false;
         self.scope.uses.entry = true;
-        let node = Node::new(Action::Entry(self.scope.entries.len()), vec![], value.type_id, span);
+        let node = Node::new(Op::Entry(self.scope.entries.len()), vec![], value.type_id, span);
         self.scope.entries.push(value);
         Ok(node)
     }
 
     /// Adds the uses and needs of each function that `scope` reaches, and says where they start.
     pub(super) fn include_callees(&self, scope: &mut Scope) -> FxHashMap<(usize, bool), usize> {
-        let mut first_needs = FxHashMap::default();
+        let mut target_value_offsets = FxHashMap::default();
         while let Some((function, at_entry)) = scope.callees.pop() {
-            first_needs.entry((function, at_entry)).or_insert_with(|| {
+            target_value_offsets.entry((function, at_entry)).or_insert_with(|| {
                 let (callee, first) = (&self.scopes[function], scope.needs.len());
                 scope.uses.include(callee.uses);
                 scope.has_fetches |= callee.has_fetches;
                 scope.callees.extend(callee.callees.iter().map(|inner| (inner.0, at_entry)));
-                scope
-                    .needs
-                    .extend(callee.needs.iter().map(|need| Need { at_entry, ..need.clone() }));
+                scope.needs.extend(
+                    callee
+                        .needs
+                        .iter()
+                        .map(|target_value| Need { at_entry, ..target_value.clone() }),
+                );
                 first
             });
         }
-        first_needs
+        target_value_offsets
     }
 }

@@ -2,7 +2,7 @@ use crate::host::{ARGUMENTS, compile_with, run};
 use crate::outputs::CASES;
 
 #[test]
-fn mangled_scripts_run_or_are_refused_with_a_place() {
+fn mutated_scripts_run_or_fail_with_a_location() {
     let mut seed = 1u64;
     let mut below = |bound: usize| {
         seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
@@ -22,9 +22,7 @@ fn mangled_scripts_run_or_are_refused_with_a_place() {
             compiled += 1;
             run(script).1
         });
-        assert!(
-            result.err().is_none_or(|mistake| mistake.excerpt.as_deref().unwrap().ends_with('^'))
-        );
+        assert!(result.err().is_none_or(|error| error.excerpt.as_deref().unwrap().ends_with('^')));
     }
     assert!(compiled > 1000, "only {compiled} scripts reached the interpreter");
 }

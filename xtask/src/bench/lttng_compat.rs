@@ -1,9 +1,9 @@
 //! Standing in for LTTng: recording a binary built for it, and reading a trace that it wrote.
 
 use super::emitter::{COST, Emitter};
+use super::interleave::{WALL, run_interleaved};
 use super::lttng::{self, Lttng};
 use super::print::{KIND, discarding_output, print_and_count};
-use super::race::{WALL, race};
 use super::verdict::Target::AtLeast;
 use super::verdict::Verdict;
 use super::{Bench, Benchmark};
@@ -28,11 +28,11 @@ fn run(bench: &Bench) -> Result<Vec<Verdict>> {
 /// Each run is checked to have kept every event.
 fn recording(bench: &Bench, lttng: &Lttng, program: &Emitter) -> Result<Verdict> {
     const EVENTS: u64 = 8_000_000;
-    let contenders = [
+    let candidates = [
         program.firing(KIND, EVENTS).under_tracewright(bench, "tracewright"),
         lttng.in_session(program.firing(KIND, EVENTS / u64::from(SPEEDUP)), "LTTng"),
     ];
-    let [ours, theirs] = race(bench, "Two integers", 5, contenders)?;
+    let [ours, theirs] = run_interleaved(bench, "Two integers", 5, candidates)?;
     let ratio = theirs.ratio_to(&ours, COST)?;
     Ok(Verdict::new("lttng: LTTng's cost / ours, on one binary", ratio, AtLeast(SPEEDUP.into())))
 }
@@ -41,12 +41,12 @@ fn reading(bench: &Bench, lttng: &Lttng, program: &Emitter) -> Result<Verdict> {
     const EVENTS: u64 = 1_500_000;
     let trace = lttng.record(bench, program.firing(KIND, EVENTS))?;
     print_and_count(bench, trace, EVENTS)?;
-    let contenders = [
+    let candidates = [
         discarding_output("tracewright print", bench.tracewright("print").arg(trace)),
         discarding_output("babeltrace2", Command::new("babeltrace2").arg(trace)),
     ];
     let title = format!("LTTng's trace of {EVENTS} events");
-    let [ours, babeltrace] = race(bench, &title, 3, contenders)?;
+    let [ours, babeltrace] = run_interleaved(bench, &title, 3, candidates)?;
     let ratio = babeltrace.ratio_to(&ours, WALL)?;
     Ok(Verdict::new("lttng: babeltrace2's time / ours, on LTTng's trace", ratio, AtLeast(5.0)))
 }

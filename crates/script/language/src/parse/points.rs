@@ -1,29 +1,32 @@
 //! Parses lists of probe points.
 
-use super::{Flow, Kind, Parser, Site, Token, leaf, too_deep, tree};
-use crate::mistake::Outcome;
+use super::{AstKind, Flow, Parser, PointSpec, Token, leaf, too_deep, tree};
+use crate::error::ScriptResult;
 use crate::{Component, Point, limits};
 use std::rc::Rc;
 
 impl Parser {
-    pub(super) fn sites(&mut self) -> Outcome<Vec<Site>> {
+    pub(super) fn specs(&mut self) -> ScriptResult<Vec<PointSpec>> {
         Ok(self.separated(Self::guarded_points)?.into_iter().flatten().collect())
     }
 
-    fn guarded_points(&mut self) -> Outcome<Vec<Site>> {
+    fn guarded_points(&mut self) -> ScriptResult<Vec<PointSpec>> {
         let start = self.span();
         let points = self.points(0)?;
         let (span, mut guard) = (self.since(start), None);
         if self.eat("if") {
-            let leave = leaf(Kind::Jump(Flow::Leave), span);
-            let parts = vec![self.condition()?, leaf(Kind::Block, span), leave];
-            guard = Some(Rc::new(tree(Kind::If, parts, span)?));
+            let leave = leaf(AstKind::Jump(Flow::Exit), span);
+            let children = vec![self.condition()?, leaf(AstKind::Block, span), leave];
+            guard = Some(Rc::new(tree(AstKind::If, children, span)?));
         }
-        Ok(points.into_iter().map(|point| Site { point, guard: guard.clone(), span }).collect())
+        Ok(points
+            .into_iter()
+            .map(|point| PointSpec { point, guard: guard.clone(), span })
+            .collect())
     }
 
     /// One point, or several if it has choices, as in `a.{b,c}`.
-    fn points(&mut self, mut depth: usize) -> Outcome<Vec<Point>> {
+    fn points(&mut self, mut depth: usize) -> ScriptResult<Vec<Point>> {
         let mut points = vec![Point::default()];
         loop {
             depth += 1;
@@ -39,7 +42,7 @@ impl Parser {
             };
             if points.len() * choices.len() > limits::POINTS {
                 let message = format!("there are over {} probe points", limits::POINTS);
-                return Err(self.span().fault(message));
+                return Err(self.span().error(message));
             }
             let join = |start: &Point, end: &Point| Point {
                 components: [&start.components[..], &end.components].concat(),
@@ -61,13 +64,13 @@ impl Parser {
         Ok(points)
     }
 
-    fn component(&mut self) -> Outcome<Component> {
+    fn component(&mut self) -> ScriptResult<Component> {
         let mut name = String::new();
         loop {
             let may_be_word = name.is_empty() || (name.ends_with('*') && self.peek() != "if");
             match self.token() {
                 Token::Word(word) if may_be_word => name += word,
-                Token::Sign("*") => name.push('*'),
+                Token::Symbol("*") => name.push('*'),
                 _ if name.is_empty() => return Err(self.expected("a probe point")),
                 _ => break,
             }

@@ -9,22 +9,22 @@ pub struct Span {
 
 /// A mistake before its excerpt is cut.
 #[derive(Clone)]
-pub(crate) struct Fault {
+pub(crate) struct ScriptError {
     pub span: Span,
     pub message: String,
     pub advice: Option<String>,
 }
 
-pub(crate) type Outcome<T> = Result<T, Box<Fault>>;
+pub(crate) type ScriptResult<T> = Result<T, Box<ScriptError>>;
 
 impl Span {
     #[cold]
-    pub(crate) fn fault(self, message: impl Into<String>) -> Box<Fault> {
-        Box::new(Fault { span: self, message: message.into(), advice: None })
+    pub(crate) fn error(self, message: impl Into<String>) -> Box<ScriptError> {
+        Box::new(ScriptError { span: self, message: message.into(), advice: None })
     }
 }
 
-impl Fault {
+impl ScriptError {
     pub fn advise(mut self: Box<Self>, advice: &str) -> Box<Self> {
         self.advice = Some(advice.to_owned());
         self
