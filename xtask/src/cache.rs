@@ -19,7 +19,8 @@ pub fn folder(
     fs::create_dir_all(&parent)?;
     let stem = format!("{name}-{:08x}", hasher.finish() as u32);
     let parent = parent.canonicalize()?;
-    let (folder, stamp) = (parent.join(&stem), parent.join(format!("{stem}.made")));
+    let folder = parent.join(&stem);
+    let stamp = parent.join(format!("{stem}.made"));
 
     let lock = File::create(parent.join(format!("{stem}.lock")))?;
     lock.lock()?;

@@ -13,8 +13,8 @@ const NODE: &str = "nodejs=24";
 const PROFILER: &str = "@firefox-devtools/profiler-cli@0.10.0";
 
 pub fn ensure() -> Result<()> {
-    let (dir, wanted) =
-        (consumers_dir(), format!("{} {NODE} {PROFILER}", PYTHON_PACKAGES.join(" ")));
+    let dir = consumers_dir();
+    let wanted = format!("{} {NODE} {PROFILER}", PYTHON_PACKAGES.join(" "));
     let stamp = dir.join("installed");
     if fs::read_to_string(&stamp).is_ok_and(|installed| installed == wanted) {
         return Ok(());

@@ -25,7 +25,8 @@ const STAGE: &str = r#"
 
 pub fn build() -> Result<PathBuf> {
     packages::ensure(&["binutils", "dpkg-dev"])?;
-    let (executable, work) = (cargo::build_release()?, workspace_root().join("target/debian"));
+    let executable = cargo::build_release()?;
+    let work = workspace_root().join("target/debian");
     fs::remove_dir_all(&work).ok();
     // dpkg-shlibdeps wants to be in a source package.
     let root = work.join("debian/tracewright");

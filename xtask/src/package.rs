@@ -63,8 +63,8 @@ fn from_git(scratch: &Scratch) -> Result<PathBuf> {
     process::run(
         Command::new("sh").args(["-ec", COPY, "sh"]).arg(&repository).current_dir(workspace_root()),
     )?;
-    let (mut install, url) =
-        (cargo_in(scratch, "install"), format!("file://{}", repository.display()));
+    let mut install = cargo_in(scratch, "install");
+    let url = format!("file://{}", repository.display());
     install.current_dir(scratch.dir()).args(["--debug", "--locked", "--git", &url, EXECUTABLE]);
     process::run(install.arg("--root").arg(scratch.path("git")))?;
     fs::remove_dir_all(repository)?;
@@ -73,7 +73,8 @@ fn from_git(scratch: &Scratch) -> Result<PathBuf> {
 
 /// Into a root of its own, whose dpkg knows what this machine has, and so checks what it depends on.
 fn from_deb(scratch: &Scratch) -> Result<PathBuf> {
-    let (package, root) = (deb::build()?, scratch.path("deb"));
+    let package = deb::build()?;
+    let root = scratch.path("deb");
     fs::create_dir_all(root.join("var/lib/dpkg/updates"))?;
     fs::copy("/var/lib/dpkg/status", root.join("var/lib/dpkg/status"))?;
     let mut dpkg = Command::new("dpkg");
@@ -103,7 +104,8 @@ fn members() -> Result<Vec<Member>> {
     let metadata = stdout_of(cargo::command("metadata").args(["--no-deps", "--format-version=1"]))?;
     let metadata: Value = serde_json::from_str(&metadata)?;
     let member = |package: &Value| {
-        let (name, version) = (package["name"].as_str()?, package["version"].as_str()?);
+        let name = package["name"].as_str()?;
+        let version = package["version"].as_str()?;
         let is_published = !package["publish"].as_array().is_some_and(Vec::is_empty);
         Some(Member { name: name.into(), stem: format!("{name}-{version}"), is_published })
     };
@@ -165,7 +167,8 @@ fn without_sources(installed: &Path, scratch: &Scratch) -> Result<PathBuf> {
 fn check_copy(installed: &Path) -> Result<()> {
     const EVENTS: u64 = 100_000;
     let scratch = Scratch::new();
-    let (installed, file) = (without_sources(installed, &scratch)?, scratch.path("trace.twr"));
+    let installed = without_sources(installed, &scratch)?;
+    let file = scratch.path("trace.twr");
     let mut program = Command::new(tracepoints::build(&installed, "events", scratch.dir())?);
     program.args(["integers", &EVENTS.to_string()]);
     stdout_of(&mut tracepoints::record(&installed, "bench:*", &file, &program))?;

@@ -20,7 +20,8 @@ pub fn run(tool: &OsStr, args: Vec<OsString>) -> Result<u8> {
     let files = Tree::read(&folder, |path| is_named || path != executable)?;
 
     let socket = UnixStream::connect(crate::SOCKET)?;
-    let (client, tool) = (std::process::id(), tool.to_owned());
+    let client = std::process::id();
+    let tool = tool.to_owned();
     Request { client, tool, args, stdin, working_dir, folder: folder.clone(), files }
         .send(&socket)?;
     let reply = Reply::take(&mut BufReader::new(socket))?;

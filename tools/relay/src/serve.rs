@@ -64,7 +64,8 @@ fn spawn(link: &Arc<Link>, work: impl FnOnce(&Arc<Link>) -> Result<()> + Send + 
 
 fn run_job(link: &Arc<Link>, mut job: Command) -> Result<()> {
     let mut job = job.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    let (stdout, stderr) = (job.stdout.take().unwrap(), job.stderr.take().unwrap());
+    let stdout = job.stdout.take().unwrap();
+    let stderr = job.stderr.take().unwrap();
     let (stdout_open, all_closed) = mpsc::channel::<()>();
     let stderr_open = stdout_open.clone();
     spawn(link, move |link| link.stream(stdout, Message::Stdout).map(|()| drop(stdout_open)));

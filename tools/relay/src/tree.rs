@@ -40,7 +40,8 @@ wire_fields!(Changes: removed, written);
 impl Tree {
     /// `wanted` sees paths that are relative to `root`.
     pub fn read(root: &Path, wanted: impl Fn(&Path) -> bool) -> Result<Self> {
-        let (mut entries, mut folders) = (Vec::new(), vec![PathBuf::new()]);
+        let mut entries = Vec::new();
+        let mut folders = vec![PathBuf::new()];
         while let Some(folder) = folders.pop() {
             for child in fs::read_dir(root.join(&folder))? {
                 let path = folder.join(child?.file_name());

@@ -66,7 +66,8 @@ fn ours<'a>(
     );
     Candidate::new(name, shell(bench, &script), move |run| {
         let file = bench.dir.join("calls.twr");
-        let (found, size) = (calls_of(bench, &file, "callee")?, file.metadata()?.len() as f64);
+        let found = calls_of(bench, &file, "callee")?;
+        let size = file.metadata()?.len() as f64;
         ensure!(found == calls * threads, "{found} calls were recorded");
         Ok([emitter::cost(run)?, vec![(FILE_SIZE, size), (SIZE, size / found as f64)]].concat())
     })

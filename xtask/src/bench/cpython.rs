@@ -109,7 +109,8 @@ impl Recording {
     /// `tracewright report`, once it has been seen to count every sample.
     pub fn our_report(&self, bench: &Bench, name: &'static str) -> Result<Candidate<'static>> {
         let Health { samples, .. } = Health::of(bench, &self.path)?;
-        let (path, expected) = (self.path.display(), self.samples);
+        let path = self.path.display();
+        let expected = self.samples;
         ensure!(
             samples == expected,
             "`report` finds {samples} of the {expected} samples in {path}"

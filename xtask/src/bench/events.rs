@@ -26,11 +26,13 @@ struct Tracers<'a> {
 }
 
 fn run(bench: &Bench) -> Result<Vec<Verdict>> {
-    let (ours, theirs) = (Emitter::with_our_header(bench)?, Emitter::with_lttng(bench)?);
+    let ours = Emitter::with_our_header(bench)?;
+    let theirs = Emitter::with_lttng(bench)?;
     let tracers = Tracers { bench, lttng: Lttng::start(bench), ours, theirs };
 
     let [ours, lttng] = tracers.enabled("Two integers", Kind::Integers, 20_000_000, 5)?;
-    let (cost, size) = (lttng.ratio_to(&ours, COST)?, ours.ratio_to(&lttng, SIZE)?);
+    let cost = lttng.ratio_to(&ours, COST)?;
+    let size = ours.ratio_to(&lttng, SIZE)?;
     let mut verdicts = vec![
         Verdict::new("events: LTTng's cost / ours", cost, AtLeast(SPEEDUP.into())),
         Verdict::new("events: our bytes / LTTng's", size, AtMost(0.5)),

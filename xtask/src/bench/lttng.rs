@@ -71,7 +71,8 @@ impl Lttng {
     }
 
     fn end_session(&self, load: EventLoad) -> Result<()> {
-        let (found, expected) = (self.end_and_count()?, load.expected().values().sum::<u64>());
+        let found = self.end_and_count()?;
+        let expected = load.expected().values().sum::<u64>();
         ensure!(found == expected, "LTTng kept {found} events of {expected}");
         Ok(())
     }

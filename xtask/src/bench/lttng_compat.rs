@@ -21,7 +21,8 @@ pub const BENCHMARK: Benchmark = Benchmark {
 const SPEEDUP: u32 = 4;
 
 fn run(bench: &Bench) -> Result<Vec<Verdict>> {
-    let (lttng, program) = (Lttng::start(bench), Emitter::with_lttng(bench)?);
+    let lttng = Lttng::start(bench);
+    let program = Emitter::with_lttng(bench)?;
     Ok(vec![recording(bench, &lttng, &program)?, reading(bench, &lttng, &program)?])
 }
 

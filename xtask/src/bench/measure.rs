@@ -18,7 +18,8 @@ pub struct Run {
 impl Run {
     /// Runs a command that has to succeed, with its output going to files in `dir`.
     pub fn of(command: &mut Command, dir: &Path) -> Result<Self> {
-        let (stdout, stderr) = (dir.join("stdout"), dir.join("stderr"));
+        let stdout = dir.join("stdout");
+        let stderr = dir.join("stderr");
         command.stdin(Stdio::null()).stdout(File::create(&stdout)?).stderr(File::create(&stderr)?);
         // Nobody is timed waiting for a download.
         command.env_remove("DEBUGINFOD_URLS");

@@ -19,7 +19,8 @@ pub const BENCHMARK: Benchmark = Benchmark {
 };
 
 fn run(bench: &Bench) -> Result<Vec<Verdict>> {
-    let (file, page) = (bench.dir.join("page.twr"), bench.dir.join("page.html"));
+    let file = bench.dir.join("page.twr");
+    let page = bench.dir.join("page.html");
     let program = tracepoints::build(&bench.executable, "sprawl", &bench.dir)?;
     let mut record = bench.tracewright("record");
     record.args(["-q", "-F", "20000", "-e", "bench:*", "-o"]).arg(&file);
@@ -41,10 +42,8 @@ fn run(bench: &Bench) -> Result<Vec<Verdict>> {
         let mut browser = Browser::start();
         let start = Instant::now();
         browser.open(&page);
-        let (whole, [from, to]) = (
-            browser.text("#caption"),
-            [0.2, 0.7].map(|x| browser.place(".lane canvas", "", [x, 0.5])),
-        );
+        let whole = browser.text("#caption");
+        let [from, to] = [0.2, 0.7].map(|x| browser.place(".lane canvas", "", [x, 0.5]));
         browser.drag(from, to);
         let has_answered = browser.text("#caption") != whole && browser.texts(".frame").len() > 50;
         let seconds = start.elapsed().as_secs_f64();

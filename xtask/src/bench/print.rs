@@ -27,7 +27,8 @@ fn run(bench: &Bench) -> Result<Vec<Verdict>> {
 
 fn speed(bench: &Bench, ours: &Emitter) -> Result<Verdict> {
     const EVENTS: u64 = 3_000_000;
-    let (lttng, file) = (Lttng::start(bench), bench.dir.join("print.twr"));
+    let lttng = Lttng::start(bench);
+    let file = bench.dir.join("print.twr");
     let trace = lttng.record(bench, Emitter::with_lttng(bench)?.firing(KIND, EVENTS))?;
     ours.firing(KIND, EVENTS).record(bench, &file)?;
     print_and_count(bench, &file, EVENTS)?;

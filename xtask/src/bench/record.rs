@@ -39,7 +39,8 @@ fn run(bench: &Bench) -> Result<Vec<Verdict>> {
 }
 
 fn compare(bench: &Bench, workload: Workload, rounds: usize) -> Result<[Series; 2]> {
-    let (our_file, perf_file) = (bench.dir.join("record.twr"), bench.dir.join("record.perf.data"));
+    let our_file = bench.dir.join("record.twr");
+    let perf_file = bench.dir.join("record.perf.data");
     let candidates = [
         Candidate::new("not recorded", workload.alone(), |run| Ok(vec![pass_time(run)?])),
         Candidate::new("tracewright record", workload.under_tracewright(bench, &our_file), |run| {

@@ -25,8 +25,8 @@ pub fn compare(out: &Path) -> Result<()> {
         report
             .args(["report", "--json", "--view", "tree", "--sysroot", "sysroot", name])
             .current_dir(out);
-        let (theirs, ours): (Value, Value) =
-            (serde_json::from_slice(&theirs)?, serde_json::from_str(&stdout_of(&mut report)?)?);
+        let theirs: Value = serde_json::from_slice(&theirs)?;
+        let ours: Value = serde_json::from_str(&stdout_of(&mut report)?)?;
         ensure!(
             ours["rows"] == theirs["rows"],
             "in {}, the report of {name} differs from {name}.json",

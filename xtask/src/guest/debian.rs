@@ -28,7 +28,8 @@ impl System {
         let wanted = (arch.kernel_package, PROGRAMS, HEADERS);
         let name = format!("packages-{}", arch.name);
         let packages = cache::folder("guest", &name, wanted, |folder| download(arch, folder))?;
-        let (name, cache_key) = (format!("system-{}", arch.name), (wanted, MODULES, EXCLUDED));
+        let name = format!("system-{}", arch.name);
+        let cache_key = (wanted, MODULES, EXCLUDED);
         cache::folder("guest", &name, cache_key, |folder| Self(folder.into()).unpack(&packages))
             .map(Self)
     }

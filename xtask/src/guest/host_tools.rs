@@ -119,7 +119,8 @@ impl HostTools {
     }
 
     fn c_flags(&self, args: &[OsString]) -> Vec<String> {
-        let (root, triplet) = (self.root.display(), self.arch.triplet);
+        let root = self.root.display();
+        let triplet = self.arch.triplet;
         let mut flags = vec![
             format!("-idirafter{root}/usr/include/{triplet}"),
             format!("-idirafter{root}/usr/include"),

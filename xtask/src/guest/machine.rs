@@ -38,7 +38,8 @@ pub fn run(
     tools: &HostTools,
     results: &Path,
 ) -> Result<u8> {
-    let (console, outbox) = (results.join("console.log"), results.join("out"));
+    let console = results.join("console.log");
+    let outbox = results.join("out");
     cache::recreate(&outbox)?;
     fs::write(&console, "")?;
     let (port, far_end) = UnixStream::pair()?;
@@ -71,7 +72,8 @@ fn command(arch: &Arch, console: &Path) -> Command {
 }
 
 fn serve(emulator: Emulator, port: &UnixStream, tools: &HostTools, outbox: &Path) -> Result<u8> {
-    let (start, replies) = (Instant::now(), Mutex::new(port));
+    let start = Instant::now();
+    let replies = Mutex::new(port);
     port.set_read_timeout(Some(BOOT_LIMIT))?;
     thread::scope(|scope| {
         // Dropped before the threads are joined, since one may be writing to a guest that hangs.

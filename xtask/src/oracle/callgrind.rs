@@ -48,7 +48,8 @@ fn counts(dir: &TestDir, symbols: &BTreeMap<u64, Vec<String>>) -> Result<BTreeMa
     dir.sh(&format!(
         "valgrind -q --tool=callgrind {options} --callgrind-out-file=calls ./corpus >/dev/null"
     ))?;
-    let (mut counts, mut caller) = (BTreeMap::new(), "");
+    let mut counts = BTreeMap::new();
+    let mut caller = "";
     let text = std::fs::read_to_string(dir.folder.join("calls"))?;
     for line in text.lines() {
         caller = line.strip_prefix("fn=").unwrap_or(caller);

@@ -28,7 +28,8 @@ pub fn ask(dir: &TestDir, program: &Program, language: Language) -> Result<Answe
         gdb.args(steps.flat_map(|step| ["-ex".into(), step]));
     }
     let output = gdb.arg("corpus").output()?;
-    let (mut answers, mut function) = (Answers::new(), 0);
+    let mut answers = Answers::new();
+    let mut function = 0;
     for line in String::from_utf8_lossy(&output.stdout).lines() {
         function = line.strip_prefix('@').and_then(|it| it.parse().ok()).unwrap_or(function);
         if let Some((name, value)) = line.split_once(" = ") {

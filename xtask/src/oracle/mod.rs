@@ -57,7 +57,10 @@ impl TestDir<'_> {
 }
 
 pub fn run(args: &[&str]) -> Result<()> {
-    let (mut is_short, mut seed, mut executable, mut words) = (false, 1, None, Vec::new());
+    let mut is_short = false;
+    let mut seed = 1;
+    let mut executable = None;
+    let mut words = Vec::new();
     let mut args = args.iter().copied();
     while let Some(arg) = args.next() {
         let mut value = || args.next().with_context(|| format!("{arg} needs a value"));
@@ -85,7 +88,8 @@ pub fn run(args: &[&str]) -> Result<()> {
     let mut builds: Vec<_> = builds::all(is_short).into_iter().zip(0..).collect();
     builds.retain(|(build, _)| words.iter().all(|word| build.command.contains(word)));
 
-    let (queue, total) = (Mutex::new(builds.into_iter()), Mutex::new(Tally::default()));
+    let queue = Mutex::new(builds.into_iter());
+    let total = Mutex::new(Tally::default());
     let next = || queue.lock().expect("nothing panics under the lock").next();
     let work = || {
         while let Some((build, number)) = next() {

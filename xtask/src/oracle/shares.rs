@@ -28,7 +28,9 @@ static long now(void) {
 
 /// It runs its functions on two threads, and prints each one's CPU time.
 fn write(seed: u64) -> Result<String> {
-    let (mut rng, mut text, mut calls) = (Rng(seed), PRELUDE.to_owned(), String::new());
+    let mut rng = Rng(seed);
+    let mut text = PRELUDE.to_owned();
+    let mut calls = String::new();
     for number in 0..FUNCTIONS {
         let inlining = rng.pick(&["noinline", "noinline", "always_inline"]);
         let turns = rng.pick(&[20_000, 70_000, 150_000, 400_000]) + number;

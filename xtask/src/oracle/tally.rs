@@ -60,7 +60,8 @@ impl Tally {
     }
 
     fn summary(&self) -> String {
-        let (Self { right, unknown, known_to_us, .. }, [all, gdb, both]) = (self, self.values);
+        let Self { right, unknown, known_to_us, .. } = self;
+        let [all, gdb, both] = self.values;
         let counts = format!("{right} right, {unknown} unknown, {} wrong", self.wrong.len());
         match all {
             0 => counts,

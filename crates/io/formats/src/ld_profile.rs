@@ -49,8 +49,8 @@ struct NumberReader<'a>(&'a [u8], Arch);
 
 impl NumberReader<'_> {
     fn take(&mut self, size: usize) -> Option<u64> {
-        let (bytes, add) =
-            (self.0.split_off(..size)?.iter(), |sum, &byte: &u8| sum << 8 | u64::from(byte));
+        let bytes = self.0.split_off(..size)?.iter();
+        let add = |sum, &byte: &u8| sum << 8 | u64::from(byte);
         Some(if self.1.byte_order() == ByteOrder::Big {
             bytes.fold(0, add)
         } else {
@@ -93,7 +93,8 @@ fn parse(bytes: &[u8], arch: Arch) -> Result<Profile, Error> {
         return Err(Error::Damaged("it has more than 60 million samples"));
     }
     let stated = numbers.take(4).and_then(|_tag| numbers.take(4));
-    let (word, table) = (u64::from(arch.word_size()), numbers.0.len() as u64);
+    let word = u64::from(arch.word_size());
+    let table = numbers.0.len() as u64;
     let place = |offset: u64| code.start.wrapping_add(offset);
     let arcs = (0..stated.unwrap_or(0)).map_while(|_| {
         Some((
@@ -124,7 +125,8 @@ pub fn import(start: &[u8], file: File, library: &Path, writer: Writer) -> Resul
         &Identity::Unknown,
         std::iter::empty(),
     );
-    let (module, written) = (found.map_err(Error::Library)?, file.metadata()?.modified()?);
+    let module = found.map_err(Error::Library)?;
+    let written = file.metadata()?.modified()?;
     let bytes = read_at_most(MAX_FILE_BYTES, start, file)?.ok_or(Error::TooLarge)?;
     let profile = parse(&bytes, module.binary.arch())?;
     let names = name_callees(&profile, &module)
@@ -132,7 +134,8 @@ pub fn import(start: &[u8], file: File, library: &Path, writer: Writer) -> Resul
 
     let mut converter = Converter::new(writer, module.binary.arch(), KernelSymbols::OtherKernel);
     let (writer, modules) = converter.writer_and_modules();
-    let (weight, thread) = (1_000_000_000 / profile.rate, Thread::default());
+    let weight = 1_000_000_000 / profile.rate;
+    let thread = Thread::default();
     let machine = module.binary.arch().machine_name().into();
     writer.describe(&Info {
         machine,
@@ -169,10 +172,8 @@ pub fn import(start: &[u8], file: File, library: &Path, writer: Writer) -> Resul
         });
     }
     for (&(from, to, count), name) in profile.arcs.iter().zip(names) {
-        let (fields, module_name) = (
-            vec![EventType::pair_field()],
-            library.file_name().map(|it| it.to_string_lossy().into()),
-        );
+        let fields = vec![EventType::pair_field()];
+        let module_name = library.file_name().map(|it| it.to_string_lossy().into());
         let described = EventType {
             name,
             kind: EventKind::Entry,
@@ -194,7 +195,8 @@ pub fn import(start: &[u8], file: File, library: &Path, writer: Writer) -> Resul
 
 /// The error is what shows the library to be another build.
 fn name_callees(profile: &Profile, module: &Arc<ModuleFile>) -> Result<Vec<String>, String> {
-    let (binary, code) = (&module.binary, module.binary.code_extent());
+    let binary = &module.binary;
+    let code = module.binary.code_extent();
     let in_pages =
         |size: u64| code.start / size * size..code.end.div_ceil(size).saturating_mul(size);
     if ![4 << 10, 16 << 10, 64 << 10].map(in_pages).contains(&profile.code) {
@@ -203,7 +205,8 @@ fn name_callees(profile: &Profile, module: &Arc<ModuleFile>) -> Result<Vec<Strin
             profile.code
         ));
     }
-    let (symbols, unnamed) = (binary.code_symbols(&module.search), binary.eh_frame_ranges());
+    let symbols = binary.code_symbols(&module.search);
+    let unnamed = binary.eh_frame_ranges();
     let name = |&(_, to, _): &(_, u64, _)| {
         let symbol = symbols
             .get(symbols.partition_point(|it| it.address < to))

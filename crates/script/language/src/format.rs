@@ -63,7 +63,8 @@ pub fn dumps(pieces: &[Piece]) -> impl Iterator<Item = Dump> {
 }
 
 pub fn parse(format: &str) -> Result<Vec<Piece>, String> {
-    let (mut pieces, mut input) = (Vec::new(), format.chars().peekable());
+    let mut pieces = Vec::new();
+    let mut input = format.chars().peekable();
     while let Some(next) = input.next() {
         if next != '%' || input.next_if_eq(&'%').is_some() {
             match pieces.last_mut() {
@@ -156,8 +157,8 @@ impl Conversion {
             _ if has('+') => ("+", number.to_string()),
             _ => (if has(' ') { " " } else { "" }, number.to_string()),
         };
-        let (is_number, is_left) =
-            (!matches!(self.letter, 's' | 'c' | 'm' | 'M'), has('-') || width < 0);
+        let is_number = !matches!(self.letter, 's' | 'c' | 'm' | 'M');
+        let is_left = has('-') || width < 0;
         let room =
             (width.unsigned_abs() as usize).saturating_sub(prefix.len() + body.chars().count());
         let zeros = match precision {

@@ -32,7 +32,8 @@ pub enum Trigger {
 pub fn expand(file: &File) -> ScriptResult<Vec<Expanded<'_>>> {
     let mut expander = Expander { aliases: &file.aliases, open: Vec::new(), output: Vec::new() };
     for handler in &file.handlers {
-        let (point, span) = (Point::default(), Span::default());
+        let point = Point::default();
+        let span = Span::default();
         let outer = Expanded { point, span, statements: vec![&handler.body], yields_to: vec![] };
         expander.add_list(outer, &handler.specs, &[])?;
     }

@@ -42,12 +42,17 @@ impl Events {
             return Err(Error::TooLarge);
         }
         let mut fields = Fields(attribute);
-        let (kind, _size, config) = (fields.u32()?, fields.u32()?, fields.u64()? as u32);
-        let (rate, sample_type, read_format) = (fields.u64()?, fields.u64()?, fields.u64()?);
+        let kind = fields.u32()?;
+        let _size = fields.u32()?;
+        let config = fields.u64()? as u32;
+        let rate = fields.u64()?;
+        let sample_type = fields.u64()?;
+        let read_format = fields.u64()?;
         let flags = fields.u64()?;
         let _wakeup_and_more_config = fields.take(24)?;
         // Older files have shorter attributes.
-        let (branch_sample_type, register_mask) = (fields.u64(), fields.u64());
+        let branch_sample_type = fields.u64();
+        let register_mask = fields.u64();
         let layout = Layout {
             sample_type,
             read_format,

@@ -45,7 +45,9 @@ impl Features {
 
     pub fn add_build_id(&mut self, body: &[u8]) -> Result<(), Short> {
         let mut fields = Fields(body);
-        let (_pid, id, _length) = (fields.u32()?, fields.take(20)?, fields.take(4)?);
+        let _pid = fields.u32()?;
+        let id = fields.take(20)?;
+        let _length = fields.take(4)?;
         self.build_ids.insert(OsStr::from_bytes(fields.string()).into(), id.to_vec());
         Ok(())
     }

@@ -36,7 +36,8 @@ impl Files {
         }
         finder.resolve(mapping, in_perfs_cache(mapping).into_iter());
         let Backing::File(file) = &mapping.backing else { return };
-        let (path, found) = (&mapping.path, file.binary.arch());
+        let path = &mapping.path;
+        let found = file.binary.arch();
         if found != *arch && Some(found) != arch.narrow() {
             let cause = format!("{}: it is for {found}, not {arch}", path.display());
             mapping.backing = Backing::Unreadable(cause.into());

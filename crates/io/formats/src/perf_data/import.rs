@@ -102,7 +102,8 @@ impl Import {
 
     fn read(&mut self, mut data: impl Read, outer: &mut RecordStream) -> Result<(), Error> {
         // All compressed records together are one zstd stream, and records span them.
-        let (mut inner, mut decoder) = (RecordStream::new(), Decoder::new()?);
+        let mut inner = RecordStream::new();
+        let mut decoder = Decoder::new()?;
         while outer.refill(|room| data.read(room))? {
             while let Some((header, body)) = outer.next()? {
                 let mut fields = Fields(body);
@@ -183,7 +184,8 @@ impl Import {
             }
             (Kind::Map(mapping), _) if header.is_in_kernel() => {
                 if let Some(symbol) = mapping.path.to_string_lossy().strip_prefix(KERNEL) {
-                    let (symbol, address) = (symbol.to_owned(), mapping.offset.0);
+                    let symbol = symbol.to_owned();
+                    let address = mapping.offset.0;
                     self.kernel_anchor = Some(KernelSymbols::Relocated { symbol, address });
                 }
                 return Ok(());

@@ -72,7 +72,8 @@ pub fn import(
     let mut fields = Fields(&header[16..]);
     let entry_size = usize::try_from(fields.u64()?).map_err(|_| Error::BadHeader)?;
     let attributes = section_at(&file, &mut fields)?;
-    let (data_start, data_size) = (fields.u64()?, fields.u64()?);
+    let data_start = fields.u64()?;
+    let data_size = fields.u64()?;
     let _event_types = fields.take(16)?;
     let present = fields.u64()?;
 

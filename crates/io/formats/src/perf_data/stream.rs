@@ -27,7 +27,8 @@ impl RecordStream {
         source: impl FnOnce(&mut [u8]) -> io::Result<usize>,
     ) -> io::Result<bool> {
         self.buffer.copy_within(self.start..self.end, 0);
-        (self.start, self.end) = (0, self.end - self.start);
+        self.end -= self.start;
+        self.start = 0;
         let added = source(&mut self.buffer[self.end..])?;
         self.end += added;
         Ok(added > 0)

@@ -32,7 +32,8 @@ impl Export {
     pub fn of(build: impl FnOnce(&mut Writer)) -> Self {
         let export = Self(Scratch::new());
         let mut writer = Writer::new(File::create(export.0.path("in.twr")).unwrap()).unwrap();
-        let (unix_start, host) = (Some(1_700_000_000_000_000_000), Some("a \"host\"".into()));
+        let unix_start = Some(1_700_000_000_000_000_000);
+        let host = Some("a \"host\"".into());
         writer.describe(&Info { start: START, unix_start, host, ..Info::default() });
         build(&mut writer);
         writer.finish(&Ending { time: START + 1_000_000, ..Ending::default() }).unwrap();

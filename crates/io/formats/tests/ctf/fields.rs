@@ -11,7 +11,8 @@ fn field(name: &str, kind: FieldKind) -> Field {
 
 fn export(event_type: &EventType, words: &[u64], data: &[u8]) -> Export {
     Export::of(|writer| {
-        let (event_type, values) = (writer.add_event_type(event_type), Values { words, data });
+        let event_type = writer.add_event_type(event_type);
+        let values = Values { words, data };
         writer.record(&at(1, Body::Event { event_type, values, stack: None }));
     })
 }
@@ -86,7 +87,8 @@ fn strings_stay_text() {
 fn cut_and_null_values_are_marked() {
     let cut: &[_] = &[r#"tracewright:cut: { field = "f" }"#];
     let null: &[_] = &[r#"tracewright:null: { field = "f" }"#];
-    let (shorts, empty) = (FieldKind::Array(Signed(16)), "_f_length = 0, f = [ ]");
+    let shorts = FieldKind::Array(Signed(16));
+    let empty = "_f_length = 0, f = [ ]";
     let cases = [
         (FieldKind::Text, Values::NULL, r#"f = "(null)""#, &[][..]),
         (FieldKind::Text, Values::span(0, 2, true), r#"f = "ab""#, cut),

@@ -97,7 +97,8 @@ fn shop() -> Module {
 #[test]
 fn stacks_list_inlined_and_unnamed_frames() {
     let export = Export::of(|writer| {
-        let (id, module) = (writer.add_event_type(&counter()), writer.add_module(&shop()));
+        let id = writer.add_event_type(&counter());
+        let module = writer.add_module(&shop());
         let [outer, inner] = [0x10, 0x20].map(|address| {
             writer.intern_frame(Frame { module, address, is_return_address: false, guessed: false })
         });
@@ -132,7 +133,8 @@ fn stacks_list_inlined_and_unnamed_frames() {
 fn a_process_s_life_is_all_there() {
     let mut expected = Vec::new();
     let export = Export::of(|writer| {
-        let (module, start) = (writer.add_module(&shop()), RuntimeAddress(0x5000));
+        let module = writer.add_module(&shop());
+        let start = RuntimeAddress(0x5000);
         let known =
             Program { comm: "shop", executable: Some(module), arguments: Some(b"a\0\0\xff\0") };
         let program = Program { comm: "sh", executable: None, arguments: None };

@@ -115,15 +115,18 @@ impl Checker<'_> {
             else {
                 return Err(span.error(format!("`{name}` takes a literal string first")));
             };
-            (literal, trees) = (text, rest);
+            literal = text;
+            trees = rest;
         }
-        let (mut pieces, mut children) = (Vec::new(), Vec::new());
+        let mut pieces = Vec::new();
+        let mut children = Vec::new();
         if name.ends_with('f') {
             pieces = format::parse(literal).map_err(|message| span.error(message))?;
             self.scope.has_fetches |= format::dumps(&pieces).next().is_some();
             let types: Vec<_> = pieces.iter().flat_map(Piece::takes).map(types::known).collect();
             if types.len() != trees.len() {
-                let (wanted, given) = (types.len(), trees.len());
+                let wanted = types.len();
+                let given = trees.len();
                 return Err(
                     span.error(format!("values: the format takes {wanted}, and was given {given}"))
                 );

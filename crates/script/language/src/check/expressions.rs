@@ -42,7 +42,8 @@ impl Checker<'_> {
 
     pub(super) fn expression(&mut self, tree: &AstNode) -> ScriptResult<Node> {
         self.count_node(tree.span)?;
-        let (children, span) = (tree.children.as_slice(), tree.span);
+        let children = tree.children.as_slice();
+        let span = tree.span;
         let (op, children, type_id) = match &tree.kind {
             AstKind::Literal(Value::Integer(number)) => (Op::Integer(*number), vec![], INTEGER),
             AstKind::Literal(Value::Text(text)) => (Op::Text(text.as_str().into()), vec![], TEXT),

@@ -86,7 +86,8 @@ pub fn check(file: &File, settings: &[(String, String)]) -> ScriptResult<Program
     }
     checker.probes(&mut program)?;
     checker.check_globals()?;
-    (program.globals, program.types) = (checker.globals, checker.types.resolve());
+    program.globals = checker.globals;
+    program.types = checker.types.resolve();
     settings.iter().try_for_each(|(name, value)| set_global(file, &mut program, name, value))?;
     Ok(program)
 }
@@ -97,7 +98,8 @@ fn set_global(file: &File, program: &mut Program, name: &str, value: &str) -> Sc
         let error = Span::default().error(format!("the script has no global `{name}` to set"));
         return Err(error.suggest(name, names()));
     };
-    let (global, span) = (&mut program.globals[slot], file.globals[slot].name.span);
+    let global = &mut program.globals[slot];
+    let span = file.globals[slot].name.span;
     if global.is_aggregate || global.keys.as_ref().is_some_and(|keys| !keys.is_empty()) {
         return Err(span.error(format!("`{name}` cannot be set: it is not an integer or a string")));
     }
@@ -111,7 +113,8 @@ fn set_global(file: &File, program: &mut Program, name: &str, value: &str) -> Sc
 
 impl<'a> Checker<'a> {
     fn declare_global(&mut self, global: &'a parse::Global) -> ScriptResult<()> {
-        let (name, slot) = (&global.name, self.globals.len());
+        let name = &global.name;
+        let slot = self.globals.len();
         if self.global_slots.insert(&name.text, slot).is_some() {
             return Err(name.span.error(format!("`{}` is declared twice", name.text)));
         }
@@ -138,7 +141,8 @@ impl<'a> Checker<'a> {
 
     fn check_globals(&self) -> ScriptResult<()> {
         for (slot, global) in self.globals.iter().enumerate() {
-            let (name, declared) = (&global.name, &self.file.globals[slot]);
+            let name = &global.name;
+            let declared = &self.file.globals[slot];
             if let Some(span) = self.plain_uses[slot].filter(|_| global.is_aggregate) {
                 let error = span.error(format!("`{name}` holds statistics, not a plain value"));
                 return Err(
@@ -171,7 +175,8 @@ impl<'a> Checker<'a> {
         self.scope.function = Some(index);
         let types = &self.signatures[index].parameters;
         for ((name, _), &type_id) in function.parameters.iter().zip(types) {
-            let (name, span) = (name.text.clone(), name.span);
+            let span = name.span;
+            let name = name.text.clone();
             if self.scope.locals.iter().any(|local| local.name == name) {
                 return Err(span.error(format!("`{name}` is declared twice")));
             }

@@ -17,8 +17,11 @@ enum Resolves {
 
 impl Checker<'_> {
     pub(super) fn probes(&mut self, program: &mut Program) -> ScriptResult<()> {
-        let (mut begin, mut end, mut error) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut resolves, mut analysis_steps) = (Vec::new(), 0);
+        let mut begin = Vec::new();
+        let mut end = Vec::new();
+        let mut error = Vec::new();
+        let mut resolves = Vec::new();
+        let mut analysis_steps = 0;
         for Expanded { point, span, statements, yields_to } in points::expand(self.file)? {
             if yields_to.iter().any(|&earlier| resolves[earlier] == Resolves::Yes) {
                 resolves.push(Resolves::No);
@@ -83,10 +86,15 @@ impl Checker<'_> {
                 }
             }
         }
-        [program.begin, program.end, program.error] = [begin, end, error].map(|mut handlers| {
-            handlers.sort_by_key(|ordered| ordered.0);
-            handlers.into_iter().map(|ordered| ordered.1).collect()
-        });
+        program.begin = in_order(begin);
+        program.end = in_order(end);
+        program.error = in_order(error);
         Ok(())
     }
+}
+
+/// Sorts handlers by their sequence numbers. Those with the same number keep the script's order.
+fn in_order(mut handlers: Vec<(i64, Handler)>) -> Vec<Handler> {
+    handlers.sort_by_key(|&(sequence_number, _)| sequence_number);
+    handlers.into_iter().map(|(_, handler)| handler).collect()
 }

@@ -11,13 +11,14 @@ type Checked = ScriptResult<(Op, Vec<Node>)>;
 impl Checker<'_> {
     pub(super) fn statement(&mut self, tree: &AstNode) -> ScriptResult<Node> {
         self.count_node(tree.span)?;
-        let (children, span) = (tree.children.as_slice(), tree.span);
+        let children = tree.children.as_slice();
+        let span = tree.span;
         let (op, children) = match &tree.kind {
             AstKind::Block => (Op::Block, self.statements(children)?),
             AstKind::If => (Op::If, self.guarded(children, Self::statement)?),
             AstKind::Loop => {
-                let (test, step) =
-                    (self.typed(&children[0], INTEGER)?, self.statement(&children[1])?);
+                let test = self.typed(&children[0], INTEGER)?;
+                let step = self.statement(&children[1])?;
                 (Op::Loop, vec![test, step, self.loop_body(&children[2])?])
             }
             AstKind::Foreach { keys, value, sort } => self.foreach(children, keys, value, *sort)?,
@@ -72,7 +73,8 @@ impl Checker<'_> {
         value: &Option<Name>,
         sort: Option<Sort>,
     ) -> Checked {
-        let (source, span) = (&children[0], children[0].span);
+        let source = &children[0];
+        let span = children[0].span;
         let array = self.global(self.variable_name(source)?, span)?;
         self.globals[array].is_read = true;
         self.globals[array].is_aggregate |=

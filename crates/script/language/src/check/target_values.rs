@@ -14,7 +14,8 @@ impl Checker<'_> {
         inputs: &[AstNode],
         span: Span,
     ) -> ScriptResult<Node> {
-        let (scope, &Target { ref root, ref path, pretty, is_address }) = (&mut self.scope, target);
+        let scope = &mut self.scope;
+        let &Target { ref root, ref path, pretty, is_address } = target;
         let suits_functions =
             matches!(root, Root::Cast { .. } | Root::Global { .. } | Root::RawReturn);
         let is_allowed = scope.is_program_probe || (suits_functions && scope.function.is_some());
@@ -23,13 +24,15 @@ impl Checker<'_> {
                 span.error("this can only be read in the handler of a probe on the program")
             );
         }
-        let (at_entry, is_optional) = (scope.is_in_entry, scope.is_guarded);
+        let at_entry = scope.is_in_entry;
+        let is_optional = scope.is_guarded;
         let is_same = |target_value: &Need| {
             (&target_value.root, &target_value.path, target_value.pretty) == (root, path, pretty)
                 && (target_value.is_address, target_value.at_entry) == (is_address, at_entry)
         };
         let index = scope.needs.iter().position(is_same).unwrap_or_else(|| {
-            let (root, path) = (root.clone(), path.clone());
+            let root = root.clone();
+            let path = path.clone();
             let inputs = vec![Vec::new(); inputs.len()];
             scope.needs.push(Need {
                 root,
@@ -56,7 +59,8 @@ impl Checker<'_> {
         children: &[AstNode],
         mut branch: impl FnMut(&mut Self, &AstNode) -> ScriptResult<Node>,
     ) -> ScriptResult<Vec<Node>> {
-        let (was_guarded, tests) = (self.scope.is_guarded, self.scope.defined_tests);
+        let was_guarded = self.scope.is_guarded;
+        let tests = self.scope.defined_tests;
         let mut nodes = vec![self.typed(&children[0], INTEGER)?];
         self.scope.is_guarded |= self.scope.defined_tests > tests;
         for part in &children[1..] {
@@ -89,7 +93,8 @@ impl Checker<'_> {
         first: &AstNode,
         second: &AstNode,
     ) -> ScriptResult<Node> {
-        let (test, either) = (self.defined(first)?, self.types.unknown());
+        let test = self.defined(first)?;
+        let either = self.types.unknown();
         let was_guarded = std::mem::replace(&mut self.scope.is_guarded, true);
         let children = vec![test, self.typed(first, either)?, self.typed(second, either)?];
         self.scope.is_guarded = was_guarded;
@@ -120,7 +125,8 @@ impl Checker<'_> {
         let mut target_value_offsets = FxHashMap::default();
         while let Some((function, at_entry)) = scope.callees.pop() {
             target_value_offsets.entry((function, at_entry)).or_insert_with(|| {
-                let (callee, first) = (&self.scopes[function], scope.needs.len());
+                let callee = &self.scopes[function];
+                let first = scope.needs.len();
                 scope.uses.include(callee.uses);
                 scope.has_fetches |= callee.has_fetches;
                 scope.callees.extend(callee.callees.iter().map(|inner| (inner.0, at_entry)));

@@ -40,7 +40,8 @@ impl Checker<'_> {
         let fresh = || (0..count).map(|_| self.types.unknown()).collect();
         let keys = global.keys.get_or_insert_with(fresh);
         if keys.len() != count {
-            let (name, elsewhere) = (&global.name, keys.len());
+            let name = &global.name;
+            let elsewhere = keys.len();
             let plural = if count == 1 { "" } else { "s" };
             let message =
                 format!("`{name}` has {count} key{plural} here, and {elsewhere} elsewhere");
@@ -101,7 +102,8 @@ impl Checker<'_> {
         access: Access,
     ) -> ScriptResult<(Lvalue, Vec<Node>, TypeId)> {
         if !self.is_known(name) && keys.is_empty() {
-            let (name, type_id) = (name.to_owned(), self.types.unknown());
+            let name = name.to_owned();
+            let type_id = self.types.unknown();
             self.scope.locals.push(Local { name, type_id, span, is_assigned: false });
         }
         if let Some(slot) = self.local(name).filter(|_| keys.is_empty()) {

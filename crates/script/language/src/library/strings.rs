@@ -25,7 +25,9 @@ pub const FUNCTIONS: &[Builtin] = &[
     }),
     integer("strtol", &[Text, Integer], strtol),
     text("str_replace", &[Text, Text, Text], |_, a| {
-        let (whole, old, new) = (a[0].text(), a[1].text(), a[2].text());
+        let whole = a[0].text();
+        let old = a[1].text();
+        let new = a[2].text();
         if old.is_empty() {
             return Ok(a[0].clone());
         }
@@ -50,7 +52,8 @@ fn escape(text: &RuntimeValue, quote: &str) -> BuiltinResult {
 }
 
 fn strtol(_: &mut Machine, arguments: &[RuntimeValue]) -> BuiltinResult {
-    let (text, base) = (arguments[0].text(), arguments[1].integer());
+    let text = arguments[0].text();
+    let base = arguments[1].integer();
     if !(2..=36).contains(&base) {
         return Err(format!("the base is {base}, and must be from 2 to 36"));
     }
@@ -63,7 +66,8 @@ fn strtol(_: &mut Machine, arguments: &[RuntimeValue]) -> BuiltinResult {
 
 /// An empty string carries on with the last one.
 fn tokenize(machine: &mut Machine, arguments: &[RuntimeValue]) -> BuiltinResult {
-    let (given, delimiters) = (arguments[0].text(), arguments[1].text());
+    let given = arguments[0].text();
+    let delimiters = arguments[1].text();
     let is_delimiter = |c| delimiters.contains(c);
     let input = if given.is_empty() { &machine.state.untokenized } else { given };
     let input = input.trim_start_matches(is_delimiter);

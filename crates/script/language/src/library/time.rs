@@ -35,7 +35,8 @@ const fn since_start<const UNIT: u64>(name: &'static str) -> Builtin {
 /// In UTC, as `Thu Jan  1 00:00:00 1970`.
 fn date(seconds: i64) -> String {
     const DAYS_IN_400_YEARS: i64 = 146_097;
-    let (days, clock) = (seconds.div_euclid(86_400), seconds.rem_euclid(86_400));
+    let days = seconds.div_euclid(86_400);
+    let clock = seconds.rem_euclid(86_400);
     let weekday = ["Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed"][days.rem_euclid(7) as usize];
     let mut year = 1970 + 400 * days.div_euclid(DAYS_IN_400_YEARS);
     let mut day = days.rem_euclid(DAYS_IN_400_YEARS);
@@ -51,6 +52,8 @@ fn date(seconds: i64) -> String {
         month += 1;
     }
     let month = &"JanFebMarAprMayJunJulAugSepOctNovDec"[3 * month..][..3];
-    let (hour, minute, second) = (clock / 3600, clock / 60 % 60, clock % 60);
+    let hour = clock / 3600;
+    let minute = clock / 60 % 60;
+    let second = clock % 60;
     format!("{weekday} {month} {:2} {hour:02}:{minute:02}:{second:02} {year}", day + 1)
 }

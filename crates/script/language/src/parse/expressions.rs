@@ -49,7 +49,8 @@ impl Parser {
     fn binary(&mut self, above: u8) -> ScriptResult<AstNode> {
         let mut left = self.unary()?;
         while let Some(level) = precedence(self.peek()).filter(|&level| level > above) {
-            let (symbol, span) = (self.peek().to_owned(), self.span());
+            let symbol = self.peek().to_owned();
+            let span = self.span();
             self.at += 1;
             left = if symbol == "in" {
                 self.membership(vec![left])?

@@ -145,7 +145,8 @@ impl Parser {
 
     /// Strings that follow each other are one.
     fn text(&mut self) -> ScriptResult<String> {
-        let (mut whole, start) = (String::new(), self.at);
+        let mut whole = String::new();
+        let start = self.at;
         while let Token::Text(text) = self.token() {
             whole += text;
             self.at += 1;
@@ -166,7 +167,9 @@ impl Parser {
     }
 
     fn global(&mut self) -> ScriptResult<Global> {
-        let (name, wraps, mut size) = (self.name()?, self.eat("%"), None);
+        let name = self.name()?;
+        let wraps = self.eat("%");
+        let mut size = None;
         if self.eat("[") {
             let span = self.span();
             let Value::Integer(entries @ 1..) = self.literal()? else {

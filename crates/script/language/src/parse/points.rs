@@ -13,7 +13,8 @@ impl Parser {
     fn guarded_points(&mut self) -> ScriptResult<Vec<PointSpec>> {
         let start = self.span();
         let points = self.points(0)?;
-        let (span, mut guard) = (self.since(start), None);
+        let span = self.since(start);
+        let mut guard = None;
         if self.eat("if") {
             let leave = leaf(AstKind::Jump(Flow::Exit), span);
             let children = vec![self.condition()?, leaf(AstKind::Block, span), leave];

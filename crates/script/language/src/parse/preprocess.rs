@@ -63,8 +63,11 @@ fn apply_conditionals(input: Vec<Spanned>) -> ScriptResult<Vec<Spanned>> {
         is_in_else: bool,
         is_macro: bool,
     }
-    let (mut output, mut open, mut is_keeping) = (Vec::new(), Vec::new(), true);
-    let (mut input, mut is_defining) = (input.into_iter(), false);
+    let mut output = Vec::new();
+    let mut open = Vec::new();
+    let mut is_keeping = true;
+    let mut input = input.into_iter();
+    let mut is_defining = false;
     while let Some((token, span)) = input.next() {
         is_defining |= token.spelling() == "@define";
         let was_keeping = is_keeping;
@@ -215,7 +218,10 @@ impl Macros {
 
 /// Takes `(a, b)` from the front of `input`.
 fn list<'a>(input: &mut &'a [Spanned], span: Span) -> ScriptResult<Vec<&'a [Spanned]>> {
-    let (all, mut items, mut start, mut depth) = (*input, Vec::new(), 1, 0);
+    let all = *input;
+    let mut items = Vec::new();
+    let mut start = 1;
+    let mut depth = 0;
     for (index, (token, _)) in all.iter().enumerate() {
         match (token.spelling(), depth) {
             ("(", _) | ("[" | "{", 1..) => depth += 1,

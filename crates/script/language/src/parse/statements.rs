@@ -6,7 +6,8 @@ use crate::error::ScriptResult;
 
 impl Parser {
     pub(super) fn block(&mut self) -> ScriptResult<AstNode> {
-        let (span, mut children) = (self.span(), Vec::new());
+        let span = self.span();
+        let mut children = Vec::new();
         self.expect("{")?;
         while !self.eat("}") {
             if *self.token() == super::Token::End {
@@ -73,13 +74,16 @@ impl Parser {
             self.expect(end)?;
             Ok(clause)
         };
-        let (start, test, step) = (clause(";")?, clause(";")?, clause(")")?);
+        let start = clause(";")?;
+        let test = clause(";")?;
+        let step = clause(")")?;
         let repetition = tree(AstKind::Loop, vec![test, step, self.statement()?], span)?;
         tree(AstKind::Block, vec![start, repetition], span)
     }
 
     fn try_catch(&mut self, span: Span) -> ScriptResult<AstNode> {
-        let (body, mut message) = (self.block()?, None);
+        let body = self.block()?;
+        let mut message = None;
         self.expect("catch")?;
         if self.eat("(") {
             message = Some(self.name()?);
@@ -90,7 +94,8 @@ impl Parser {
 
     fn foreach(&mut self, span: Span) -> ScriptResult<AstNode> {
         self.expect("(")?;
-        let (mut value, mut sort) = (None, None);
+        let mut value = None;
+        let mut sort = None;
         if self.tokens.get(self.at + 1).is_some_and(|next| next.0.spelling() == "=") {
             value = Some(self.name()?);
             self.expect("=")?;
@@ -124,7 +129,8 @@ impl Parser {
     }
 
     fn direction(&mut self, by: SortBy, sort: &mut Option<Sort>) -> ScriptResult<bool> {
-        let (span, is_descending) = (self.span(), self.eat("-"));
+        let span = self.span();
+        let is_descending = self.eat("-");
         let is_sorted = is_descending || self.eat("+");
         if is_sorted && sort.replace(Sort { by, is_descending }).is_some() {
             return Err(span.error("`foreach` sorts by one thing only"));

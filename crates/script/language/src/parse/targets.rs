@@ -40,7 +40,8 @@ impl Parser {
         let word = self.peek().to_owned();
         self.at += 1;
         let (name, mut pretty) = without_suffix(&word);
-        let (mut inputs, mut path) = (Vec::new(), Vec::new());
+        let mut inputs = Vec::new();
+        let mut path = Vec::new();
         let root = self.root(name, span, &mut inputs)?;
         while pretty == 0 {
             if self.eat("->") {

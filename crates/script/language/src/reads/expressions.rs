@@ -60,7 +60,8 @@ impl Analyzer<'_> {
             }
             Op::Defined(_) | Op::In(_) | Op::Match(_) => Values::truth(None),
             Op::Assign { lvalue, operator, returns_old } => {
-                let (old, given) = (self.frame.get(lvalue), &operands[operands.len() - 1]);
+                let old = self.frame.get(lvalue);
+                let given = &operands[operands.len() - 1];
                 let new = operator.map_or_else(|| given.clone(), |it| old.combine(it, given));
                 self.frame.set(lvalue, new.clone());
                 if returns_old { old } else { new }

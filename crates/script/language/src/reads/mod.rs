@@ -48,7 +48,8 @@ pub fn analyze(probe: &mut Probe, handler: &Handler, functions: &[Body]) -> usiz
     let mut walked = FxHashSet::default();
     while let Some((function, at_entry)) = analyzer.skipped.pop() {
         if walked.insert((function, at_entry)) {
-            (analyzer.at_entry, analyzer.callers) = (at_entry, vec![function]);
+            analyzer.at_entry = at_entry;
+            analyzer.callers = vec![function];
             let body = &functions[function];
             analyzer.body(body, vec![Values::Unknown; body.locals]);
         }

@@ -91,8 +91,10 @@ impl Analyzer<'_> {
         body: &Node,
         step: Option<&Node>,
     ) {
-        let outer = (take(&mut self.frame.broken), take(&mut self.frame.continued));
-        let (mut unrolled, mut settling) = (0, 0);
+        let outer_broken = take(&mut self.frame.broken);
+        let outer_continued = take(&mut self.frame.continued);
+        let mut unrolled = 0;
+        let mut settling = 0;
         while self.frame.locals.0.is_some() {
             if self.is_over_budget() {
                 self.frame.locals.forget_all();
@@ -125,6 +127,7 @@ impl Analyzer<'_> {
             }
         }
         self.frame.locals = take(&mut self.frame.broken);
-        (self.frame.broken, self.frame.continued) = outer;
+        self.frame.broken = outer_broken;
+        self.frame.continued = outer_continued;
     }
 }

@@ -120,7 +120,8 @@ impl Machine<'_> {
             }
             Op::Or => (self.integer(&children[0])? != 0 || self.integer(&children[1])? != 0).into(),
             Op::Binary(operator) => {
-                let (left, right) = (self.integer(&children[0])?, self.integer(&children[1])?);
+                let left = self.integer(&children[0])?;
+                let right = self.integer(&children[1])?;
                 calculate(operator, left, right).map_err(to_error)?
             }
             Op::Compare(comparison) if !self.is_text(&children[0]) => comparison
@@ -170,7 +171,8 @@ impl Machine<'_> {
                 })
             }
             Op::Binary(operator) => {
-                let (left, right) = (self.evaluate(&children[0])?, self.evaluate(&children[1])?);
+                let left = self.evaluate(&children[0])?;
+                let right = self.evaluate(&children[1])?;
                 combine(operator, &left, &right).map_err(|message| node.span.error(message))
             }
             Op::Compare(comparison) => Ok(comparison
@@ -216,7 +218,8 @@ impl Machine<'_> {
         let result = match lvalue {
             Lvalue::Local(_) => change(self.scalar(lvalue)),
             Lvalue::Global(slot) => {
-                let (global, keys) = (&self.program.globals[slot], &self.state.stack[start..]);
+                let global = &self.program.globals[slot];
+                let keys = &self.state.stack[start..];
                 self.state.tables[slot].update(global, keys, |slot| change(&mut slot.value))
             }
         };
@@ -228,7 +231,8 @@ impl Machine<'_> {
     #[inline(never)]
     fn accumulate(&mut self, slot: usize, node: &Node) -> ScriptResult<i64> {
         let (keys, value) = node.children.split_at(node.children.len() - 1);
-        let (start, value) = (self.push(keys)?, self.integer(&value[0])?);
+        let start = self.push(keys)?;
+        let value = self.integer(&value[0])?;
         let global = &self.program.globals[slot];
         let add = |slot: &mut Slot| {
             let fresh = || Box::new(Statistics::new(value, &global.histograms));

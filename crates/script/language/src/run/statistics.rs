@@ -74,15 +74,16 @@ impl HistogramScale {
         };
         let shown: Vec<_> = (0..counts.len()).filter(is_shown).collect();
         let max = counts.iter().copied().max().unwrap_or(0);
-        let (count_per_column, digits) =
-            (max.div_ceil(BAR_WIDTH as u64).max(1), max.to_string().len());
+        let count_per_column = max.div_ceil(BAR_WIDTH as u64).max(1);
+        let digits = max.to_string().len();
         let margin = shown.iter().map(|&bucket| self.label(bucket).len()).fold(5, usize::max);
         let mut text = format!("{:>margin$} |{} count\n", "value", "-".repeat(BAR_WIDTH));
         for (row, &bucket) in shown.iter().enumerate() {
             if row > 0 && shown[row - 1] + 1 != bucket {
                 _ = writeln!(text, "{:margin$} ~", "");
             }
-            let (label, count) = (self.label(bucket), counts[bucket]);
+            let label = self.label(bucket);
+            let count = counts[bucket];
             let bar = "@".repeat((count / count_per_column) as usize);
             _ = writeln!(text, "{label:>margin$} |{bar:BAR_WIDTH$} {count:digits$}");
         }
@@ -111,7 +112,8 @@ impl Statistics {
     pub fn add(&mut self, value: i64, scales: &[HistogramScale]) {
         self.count += 1;
         self.sum += i128::from(value);
-        (self.min, self.max) = (self.min.min(value), self.max.max(value));
+        self.min = self.min.min(value);
+        self.max = self.max.max(value);
         self.squares = self.squares.saturating_add(u128::from(value.abs_diff(self.first)).pow(2));
         for (counts, scale) in self.histograms.iter_mut().zip(scales) {
             counts[scale.bucket(value)] += 1;

@@ -54,7 +54,8 @@ fn deep_nesting_does_not_overflow_the_stack() {
     {
         check_error(&format!("probe begin {{ {} }}", piece.repeat(5000) + "1"), "nested more than");
     }
-    let (open, close) = ("strlen(sprint(".repeat(45), "))".repeat(45));
+    let open = "strlen(sprint(".repeat(45);
+    let close = "))".repeat(45);
     let script = format!("function f() {{ return {open}f(){close} }} probe begin {{ f() }}");
     check_error(&script, "calls nest too deeply");
 }

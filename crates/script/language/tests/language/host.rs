@@ -168,7 +168,8 @@ pub fn compile_with(text: &str, arguments: &[&str]) -> Result<Script, Diagnostic
 
 /// Call `x` starts at `x` ms and takes `x` µs.
 pub fn run(script: Script) -> (String, Result<(), Diagnostic>) {
-    let (probes, mut out) = (script.probes().to_vec(), Vec::new());
+    let probes = script.probes().to_vec();
+    let mut out = Vec::new();
     let mut runner =
         Runner::new(script, Surroundings { target: 10, unix_start: 1 << 40 }, &mut out);
     let mut entered: Vec<_> =

@@ -15,7 +15,8 @@ fn mutated_scripts_run_or_fail_with_a_location() {
     for _ in 0..20_000 {
         let mut text = scripts[below(scripts.len())].clone();
         let donor = &scripts[below(scripts.len())];
-        let (at, from) = (below(text.len()), below(donor.len()));
+        let at = below(text.len());
+        let from = below(donor.len());
         let end = text.len().min(at + below(4));
         text.splice(at..end, donor[from..].iter().copied().take(below(8)));
         let result = compile_with(&String::from_iter(text), ARGUMENTS).and_then(|script| {

@@ -23,7 +23,8 @@ fn a_probe_tells_the_host_what_it_needs() {
 #[test]
 fn a_return_without_its_entry_is_skipped_with_a_warning() {
     let script = compile_with("probe f.return { print(@entry($x)) }", &[]).unwrap();
-    let (probe, mut out) = (script.probes()[0].clone(), Vec::new());
+    let probe = script.probes()[0].clone();
+    let mut out = Vec::new();
     let mut runner = Runner::new(script, Surroundings { target: 0, unix_start: 0 }, &mut out);
     let hit = |x| FakeHit { probe: &probe, at_entry: x == 1, x, time: 0 };
     let mut entered = EntryValues::default();

@@ -84,7 +84,9 @@ fn every_read_of_a_random_handler_was_listed() {
     const TEMPLATE: &str = "global fuel
         function helper(p, q) { if (p & 1) return user_int(q); if (q & 2) return p - q }
         probe f { a = 1; b = $x; c = 2; try { S S S } catch {} user_long(a) user_int(b) user_short(c) }";
-    let (mut generator, mut known, mut unknown) = (Generator(1), 0, 0);
+    let mut generator = Generator(1);
+    let mut known = 0;
+    let mut unknown = 0;
     for _ in 0..5000 {
         let text = generator.fill(TEMPLATE, 0);
         let script = compile_with(&text, &[]).unwrap_or_else(|error| panic!("{error}"));

@@ -6,7 +6,9 @@ use crate::terminal::text;
 use tracewright_binary::DebugSearch;
 
 pub fn findings(module: &Module, search: &DebugSearch) -> Vec<Finding> {
-    let (binary, name, mut findings) = (&module.binary, module.name(), Vec::new());
+    let binary = &module.binary;
+    let name = module.name();
+    let mut findings = Vec::new();
     let mut add = |kind, message: String, advice: &str| {
         findings.push(Finding::new(kind, Affects::Tracewright, message, advice));
     };

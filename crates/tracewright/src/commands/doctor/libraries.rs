@@ -51,7 +51,8 @@ fn or_empty<T: Default>(read: Result<T, Error>, findings: &mut Vec<Finding>) -> 
 pub fn in_load_order(mut given: Vec<Binary>, search: &DebugSearch) -> (Vec<Module>, Vec<Finding>) {
     given.shared_sort_by_key(|binary| !binary.is_program());
     let usual_folders = crate::library_folders::usual();
-    let (mut modules, mut findings) = (Vec::<Module>::new(), Vec::new());
+    let mut modules = Vec::<Module>::new();
+    let mut findings = Vec::new();
     let mut visited = 0;
     while !given.is_empty() {
         let root = given.remove(0);
@@ -59,7 +60,8 @@ pub fn in_load_order(mut given: Vec<Binary>, search: &DebugSearch) -> (Vec<Modul
             modules.push(Module::read(root, true, search, &mut findings));
         }
         while let Some(user) = modules.get(visited).map(|module| &module.binary) {
-            let (arch, needed) = (user.arch(), user.needed());
+            let arch = user.arch();
+            let needed = user.needed();
             let folders = [own_folders(user), usual_folders.clone()].concat();
             visited += 1;
             for name in needed {

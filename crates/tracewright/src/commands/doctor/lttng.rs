@@ -7,7 +7,8 @@ use tracewright_binary::{DebugSearch, LttngOutsiders};
 
 pub fn findings(module: &Module, all: &[Module], search: &DebugSearch) -> Vec<Finding> {
     let Some(lttng) = &module.lttng else { return Vec::new() };
-    let (name, mut findings) = (module.name(), Vec::new());
+    let name = module.name();
+    let mut findings = Vec::new();
     if lttng.is_before_2_13 {
         findings.push(Finding::new(
             "old-lttng",
@@ -46,7 +47,8 @@ fn out_of_order(module: &Module, outsiders: LttngOutsiders) -> impl Iterator<Ite
         ("destructor", outsiders.destructors, "after its tracepoints are gone"),
     ];
     cases.into_iter().filter(|case| !case.1.is_empty()).map(|(kind, functions, when)| {
-        let (name, functions) = (module.name(), abbreviated_list(functions));
+        let name = module.name();
+        let functions = abbreviated_list(functions);
         let message =
             format!("{name} runs {kind}s {when}, and any event in them is lost: {functions}");
         let advice = format!(

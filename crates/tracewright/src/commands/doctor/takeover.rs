@@ -32,7 +32,9 @@ pub fn findings(modules: &[Module]) -> Vec<Finding> {
 }
 
 fn takeover(loser: &Module, winner: &Module, symbols: &[&String]) -> Finding {
-    let (name, winner, symbols) = (loser.name(), winner.name(), abbreviated_list(symbols));
+    let name = loser.name();
+    let winner = winner.name();
+    let symbols = abbreviated_list(symbols);
     let message = format!(
         "{winner} takes over the tracepoint symbols of {name}: both expose {symbols}, and the \
          loader finds those of {winner} first, so the tracepoints of {name} are never registered"

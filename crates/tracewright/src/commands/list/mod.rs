@@ -81,8 +81,9 @@ fn places(binary: &Arc<Binary>, point: &Point) -> Result<Vec<Place>, Failure> {
     }?;
     for place in places.iter_mut().filter(|place| place.function.is_none()) {
         if let Some(at) = place.address.and_then(|at| symbolizer.resolve(at).into_iter().next()) {
-            (place.function, place.file, place.line) =
-                (Some(at.function.to_string()), at.file, at.line);
+            place.function = Some(at.function.to_string());
+            place.file = at.file;
+            place.line = at.line;
         }
     }
     crate::symbols::warn(symbolizer.take_problems());

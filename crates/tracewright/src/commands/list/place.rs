@@ -24,7 +24,8 @@ pub struct Place {
 
 impl Place {
     pub fn new(point: Point, kind: &str, address: Option<ElfAddress>) -> Self {
-        let (kind, variables) = (kind.into(), Vec::new());
+        let kind = kind.into();
+        let variables = Vec::new();
         Self {
             point,
             kind,
@@ -76,7 +77,8 @@ impl Place {
         let address = self.address.map(|address| format!("{section}{address}"));
         let [level, address, function] = [self.level.clone(), address, self.function.clone()]
             .map(|cell| cell.unwrap_or("-".into()));
-        let (point, kind) = (self.point.to_string(), self.kind.clone());
+        let point = self.point.to_string();
+        let kind = self.kind.clone();
         vec![point, kind, level, address, function, self.variables.join(", ")]
     }
 }

@@ -21,7 +21,8 @@ pub(super) fn places(binary: &Binary, point: &Point) -> Result<Vec<Place>, Failu
     };
     let unreadable =
         |error: tracewright_binary::Error| Failure::cannot("read", binary.path(), error.cause());
-    let (all, wanted) = (binary.section_entries().map_err(unreadable)?, Glob::from(glob.as_str()));
+    let all = binary.section_entries().map_err(unreadable)?;
+    let wanted = Glob::from(glob.as_str());
     let all = all.into_iter().filter(|it| it.function.role != Role::Part);
     let (mut found, others): (Vec<_>, Vec<_>) =
         all.partition(|it| wanted.matches_function(&it.function.name));

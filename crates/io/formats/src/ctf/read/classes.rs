@@ -46,8 +46,12 @@ impl TracePlan {
         let parts_left = Cell::new(MAX_PARTS);
         let mut compiler = Compiler::new(metadata.is_big_endian == Some(true), &parts_left);
         let packet_header = compiler.scope("trace.packet.header", &metadata.packet_header)?;
-        let (streams, problems) = <_>::default();
-        let mut plan = Self { packet_header, streams, slots: compiler.slots, problems };
+        let mut plan = Self {
+            packet_header,
+            streams: BTreeMap::new(),
+            slots: compiler.slots,
+            problems: Vec::new(),
+        };
         let mut events = BTreeMap::<_, Vec<_>>::new();
         metadata
             .events
@@ -69,7 +73,8 @@ impl TracePlan {
         let packet_context = compiler.scope("stream.packet.context", &class.packet_context)?;
         let mut prefix = compiler.scope(EVENT_HEADER, &class.event_header)?.steps;
         let mut context = compiler.scope("stream.event.context", &class.event_context)?;
-        let (pid, tid) = (context.number("vpid"), context.number("vtid"));
+        let pid = context.number("vpid");
+        let tid = context.number("vtid");
         // With no thread to name, it stays a field.
         let is_comm = |field: &Field| field.name == "procname" && field.kind == FieldKind::Text;
         let comm = tid.and(context.fields.iter().find(|(f, _)| is_comm(f)).map(|&(_, slot)| slot));
@@ -117,7 +122,8 @@ impl EventPlan {
             }
         }
         let level = Level(class.level.unwrap_or(DEBUG_LINE).min(LEAST_SEVERE) as u8);
-        let (name, kind) = (class.name.clone(), EventKind::Event);
+        let name = class.name.clone();
+        let kind = EventKind::Event;
         let event_type = EventType { name, kind, level, module: None, fields, result: None };
         Ok(Self { id: class.id, steps, slots, event_type, recorded_as: OnceCell::new() })
     }

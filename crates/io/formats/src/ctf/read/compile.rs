@@ -46,8 +46,15 @@ impl<'a> Compiler<'a> {
     pub const EVENT_ID: Slot = 0;
 
     pub fn new(is_big_endian: bool, parts_left: &'a Cell<usize>) -> Self {
-        let (integers, roots, path) = <_>::default();
-        Self { is_big_endian, parts_left, slots: 1, integers, roots, path, is_stringifying: false }
+        Self {
+            is_big_endian,
+            parts_left,
+            slots: 1,
+            integers: HashMap::new(),
+            roots: Vec::new(),
+            path: Vec::new(),
+            is_stringifying: false,
+        }
     }
 
     pub fn fork(&self) -> Compiled<Self> {
@@ -75,8 +82,12 @@ impl<'a> Compiler<'a> {
         let own_name = name.rsplit('.').next().unwrap_or(name);
         let slot = if is_header && own_name == "id" { Compiler::EVENT_ID } else { self.slots };
         self.slots += 1;
-        let (labels, extent) = <_>::default();
-        let mut field = Field { name: name.into(), kind: FieldKind::Text, labels, extent };
+        let mut field = Field {
+            name: name.into(),
+            kind: FieldKind::Text,
+            labels: Vec::new(),
+            extent: Extent::default(),
+        };
         let step = match &declared.kind {
             TypeKind::Integer(integer)
                 if is_header && (integer.is_clock || own_name == "timestamp") =>
@@ -144,7 +155,8 @@ impl<'a> Compiler<'a> {
         let literal = |text: String| is_stringifying.then_some(Step::Literal(text));
         out.steps.extend(literal("{".into()));
         for (index, member) in members.iter().enumerate() {
-            let (comma, shown) = (if index == 0 { "" } else { ", " }, member.display_name());
+            let comma = if index == 0 { "" } else { ", " };
+            let shown = member.display_name();
             out.steps.extend(literal(format!("{comma}{shown}=")));
             let dot = if name.is_empty() { "" } else { "." };
             self.member(member, &format!("{name}{dot}{shown}"), out)?;
@@ -185,7 +197,8 @@ impl<'a> Compiler<'a> {
         else {
             return None;
         };
-        let (layout, scalar) = (self.layout(element, integer), scalar(element, integer));
+        let layout = self.layout(element, integer);
+        let scalar = scalar(element, integer);
         if integer.is_character && (layout.size, layout.alignment) == (8, 8) {
             return Some(Step::Characters(count, slot));
         }

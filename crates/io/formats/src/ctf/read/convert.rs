@@ -47,9 +47,17 @@ impl Timebase {
 
 impl Conversion {
     pub fn new(writer: Writer, origin: i128) -> Self {
-        let (decoder, words, event_types, names, counters, ending) = <_>::default();
-        let earliest = u64::MAX;
-        Self { writer, origin, decoder, words, event_types, names, counters, earliest, ending }
+        Self {
+            writer,
+            origin,
+            decoder: Decoder::default(),
+            words: Vec::new(),
+            event_types: HashMap::new(),
+            names: ThreadNames::default(),
+            counters: HashMap::new(),
+            earliest: u64::MAX,
+            ending: Ending::default(),
+        }
     }
 
     pub fn add(&mut self, trace: &Trace) {
@@ -79,7 +87,8 @@ impl Conversion {
 
     fn add_file(&mut self, trace: &Trace, path: &Path, timebase: Timebase) -> Result<(), Damage> {
         let mut packets = Packets::open(path, &trace.plan)?;
-        let (mut unnamed_stream, mut has_reported) = (StreamCounters::default(), false);
+        let mut unnamed_stream = StreamCounters::default();
+        let mut has_reported = false;
         self.names.begin_stream();
         self.decoder.clock = 0;
         while let Some(packet) = packets.next_header(&mut self.decoder)? {
@@ -144,7 +153,8 @@ impl Conversion {
             }
             words.clear();
             words.extend(event.slots.iter().map(|&slot| decoder.slots[slot]));
-            let (time, values) = (timebase.time(decoder.clock), decoder.values(words));
+            let time = timebase.time(decoder.clock);
+            let values = decoder.values(words);
             let [pid, tid] =
                 [plan.pid, plan.tid].map(|slot| slot.map_or(0, |slot| decoder.slots[slot] as u32));
             let thread = Thread { pid, tid };

@@ -136,7 +136,8 @@ impl Decoder {
     fn number(&mut self, layout: Layout) -> Decoded<u64> {
         let start = self.take(layout.alignment, layout.size.into())?;
         let window = self.bytes[(start / 8) as usize..].first_chunk::<SLACK>().ok_or(OVERRUN)?;
-        let (skipped, unused) = (start % 8, 64 - layout.size);
+        let skipped = start % 8;
+        let unused = 64 - layout.size;
         let at_top = match layout.is_big_endian {
             true => (u128::from_be_bytes(*window) << skipped >> 64) as u64,
             false => ((u128::from_le_bytes(*window) >> skipped) as u64) << unused,
@@ -147,7 +148,8 @@ impl Decoder {
     /// Low bits that are less than before have wrapped, once.
     #[inline(always)]
     fn time(&mut self, layout: Layout) -> Decoded<()> {
-        let (low, mask) = (self.number(layout)?, u64::MAX >> (64 - layout.size));
+        let low = self.number(layout)?;
+        let mask = u64::MAX >> (64 - layout.size);
         self.clock = self.clock.wrapping_add(low.wrapping_sub(self.clock) & mask);
         Ok(())
     }
@@ -171,7 +173,8 @@ impl Decoder {
     }
 
     fn gather(&mut self, layout: Layout, count: Count, scalar: Scalar) -> Decoded<u64> {
-        let (start, count) = (self.bytes.len(), self.count(count));
+        let start = self.bytes.len();
+        let count = self.count(count);
         if count > (MAX_SCRATCH_BYTES / scalar.size()) as u64 {
             return Err(TOO_LARGE);
         }

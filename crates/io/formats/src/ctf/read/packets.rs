@@ -67,7 +67,8 @@ impl<'p> Packets<'p> {
     }
 
     fn header_of_next(&mut self, decoder: &mut Decoder) -> Result<Packet<'p>, String> {
-        let (offset, header) = (self.next, &self.plan.packet_header);
+        let offset = self.next;
+        let header = &self.plan.packet_header;
         let left = self.size - offset;
         self.load(offset, 8 * MAX_HEADER_BYTES, decoder).map_err(|cause| cause.to_string())?;
         decoder.position = 0;
@@ -78,7 +79,8 @@ impl<'p> Packets<'p> {
         if get("magic").is_some_and(|magic| magic != MAGIC) {
             return Err("a packet does not start with CTF's magic number".into());
         }
-        let (class, instance) = (get("stream_id").unwrap_or(0), get("stream_instance_id"));
+        let class = get("stream_id").unwrap_or(0);
+        let instance = get("stream_instance_id");
         let plan = self.plan.streams.get(&class);
         let plan = plan.ok_or_else(|| format!("the metadata describes no stream {class}"))?;
         let context = &plan.packet_context;

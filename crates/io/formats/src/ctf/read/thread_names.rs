@@ -35,7 +35,8 @@ impl ThreadNames {
         self.all.sort_by_key(|&(_, time, _)| time);
         for (thread, time, comm) in self.all {
             // At the same time it would be read after its event, which was written first.
-            let (time, comm) = (time.saturating_sub(1), &*String::from_utf8_lossy(&comm));
+            let time = time.saturating_sub(1);
+            let comm = &*String::from_utf8_lossy(&comm);
             writer.record(&Record { time, thread, body: Body::Rename { comm } });
         }
     }

@@ -109,8 +109,8 @@ pub fn write(stream: &mut Stream, context: &EventContext, recording: &Recording,
             out.extend(status.unwrap_or(UNKNOWN).to_le_bytes());
         }
         Body::Calls { pair, count } => {
-            let (out, pair) =
-                (stream.event(Builtin::Calls as u32, context), &definitions.pairs[pair.0 as usize]);
+            let out = stream.event(Builtin::Calls as u32, context);
+            let pair = &definitions.pairs[pair.0 as usize];
             text::put(out, &definitions.event_type(pair.function).name);
             text::put(out, recording.caller_name(pair).unwrap_or_default());
             out.extend(count.to_le_bytes());
@@ -168,7 +168,8 @@ pub fn put_stack(
     let entries: usize = frames().map(|id| names.locations(id).len().max(1)).sum();
     out.extend((entries as u32).to_le_bytes());
     for id in frames() {
-        let (frame, locations) = (definitions.frame(id), names.locations(id));
+        let frame = definitions.frame(id);
+        let locations = names.locations(id);
         let mut put_entry = |function: &str, file: Option<&str>, line: Option<u32>| {
             text::put(out, function);
             text::put(out, file.unwrap_or_default());

@@ -53,8 +53,10 @@ pub fn put(out: &mut Vec<u8>, fields: &[Field], values: Values) {
 }
 
 fn put_elements(out: &mut Vec<u8>, fields: &[Field], values: Values, index: usize) {
-    let (field, word) = (&fields[index], values.words[index]);
-    let (bytes, size) = (values.bytes(word).unwrap_or_default(), element(field).size());
+    let field = &fields[index];
+    let word = values.words[index];
+    let bytes = values.bytes(word).unwrap_or_default();
+    let size = element(field).size();
     let kept = bytes.len() / size;
     let count = match extent(fields, index) {
         Extent::Own if field.kind == FieldKind::Text => {
@@ -122,8 +124,9 @@ fn labelled(scalar: Scalar, labels: &[Label]) -> String {
         _ => i128::from(bits),
     };
     let entry = |label: &Label| {
-        let (name, first, last) =
-            (text::quoted(&label.name), value(label.first), value(label.last));
+        let name = text::quoted(&label.name);
+        let first = value(label.first);
+        let last = value(label.last);
         (first <= last).then(|| format!("{name} = {first} ... {last}"))
     };
     let entries: Vec<_> = labels.iter().filter_map(entry).collect();

@@ -28,7 +28,8 @@ pub fn describe(recording: &Recording, clock: Clock) -> String {
         blocks.push(event(builtin as u32, &format!("tracewright:{name}"), INFO, &members));
     }
     for (id, event_type) in (0..).map(EventTypeId).zip(&recording.definitions.event_types) {
-        let (name, level) = (&event_type.name, event_type.level);
+        let name = &event_type.name;
+        let level = event_type.level;
         let members = fields::declare(event_type.own_fields());
         let (entry, exit) = match event_type.kind {
             EventKind::Event => (name.clone(), None),
@@ -70,7 +71,8 @@ fn monotonic(Clock { offset, .. }: Clock) -> String {
 }
 
 fn event(id: u32, name: &str, level: Level, members: &[String]) -> String {
-    let (name, level) = (quoted(name), level.0);
+    let name = quoted(name);
+    let level = level.0;
     let members: String = members.iter().map(|member| format!("\t\t{member}\n")).collect();
     format!(
         "event {{

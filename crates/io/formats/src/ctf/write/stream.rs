@@ -92,7 +92,8 @@ impl Stream {
     pub fn end_packet(&mut self, time: u64) -> io::Result<()> {
         self.latest = self.latest.max(time);
         let bits = 8 * self.packet.len() as u64;
-        let (stream_id, cpu_id) = (0u32, 0u32);
+        let stream_id = 0u32;
+        let cpu_id = 0u32;
         let context = [self.packet_start, self.latest, bits, bits, self.packets, self.discarded];
         let mut header = &mut self.packet[..PACKET_HEADER_SIZE];
         header.write_all([MAGIC, stream_id].map(u32::to_le_bytes).as_flattened())?;

@@ -83,7 +83,8 @@ impl<'a> Parser<'a> {
     }
 
     fn number(&mut self, is_float: bool) -> Parsed<Rc<Type>> {
-        let (mut integer, mut alignment) = (Integer::default(), None);
+        let mut integer = Integer::default();
+        let mut alignment = None;
         let start = self.tokens.offset();
         self.braces(|parser| {
             let offset = parser.tokens.offset();
@@ -141,7 +142,8 @@ impl<'a> Parser<'a> {
                 self.make(TypeKind::Variant { tag, options }, 1)?
             }
             _ => {
-                let (members, mut alignment) = (self.body()?, 1);
+                let members = self.body()?;
+                let mut alignment = 1;
                 if self.tokens.eat("align") {
                     self.tokens.expect("(")?;
                     alignment = self.tokens.number()? as u64;
@@ -163,7 +165,8 @@ impl<'a> Parser<'a> {
             return Err(self.tokens.error("an enum must be based on an integer"));
         };
         self.tokens.expect("{")?;
-        let (mut labels, mut next) = (Vec::new(), 0);
+        let mut labels = Vec::new();
+        let mut next = 0;
         while !self.tokens.eat("}") {
             let name = self.tokens.value()?;
             let first = if self.tokens.eat("=") { self.tokens.number()? } else { next };
@@ -185,12 +188,14 @@ impl<'a> Parser<'a> {
 
     /// As in `int a, b[2][n]`.
     fn members(&mut self) -> Parsed<Vec<Member>> {
-        let (base, mut members) = (self.specifier(true)?, Vec::new());
+        let base = self.specifier(true)?;
+        let mut members = Vec::new();
         while self.tokens.current != Token::Symbol(";") {
             if !members.is_empty() && !self.tokens.eat(",") {
                 return Err(self.tokens.expected("`;`"));
             }
-            let (name, mut lengths) = (self.tokens.name()?, Vec::new());
+            let name = self.tokens.name()?;
+            let mut lengths = Vec::new();
             while self.tokens.eat("[") {
                 lengths.push(self.tokens.value()?);
                 self.tokens.expect("]")?;

@@ -24,7 +24,8 @@ pub fn load(path: &Path) -> (Vec<u8>, Option<String>) {
         Some([RECORD_SEPARATOR, ..]) => return (Vec::new(), Some(CTF_2.into())),
         _ => return (bytes, None),
     };
-    let (mut text, mut offset) = (Vec::new(), 0);
+    let mut text = Vec::new();
+    let mut offset = 0;
     while offset < bytes.len() {
         match unpack(&bytes[offset..], number, &mut text) {
             Ok(size) => offset += size,
@@ -43,7 +44,8 @@ fn unpack(
     const CUT: &str = "a packet is cut short";
     let header = rest.first_chunk::<HEADER_SIZE>().ok_or(CUT)?;
     let word = |index: usize| number(header.as_chunks().0[index]);
-    let (content_size, packet_size) = (word(6) as usize / 8, word(7) as usize / 8);
+    let content_size = word(6) as usize / 8;
+    let packet_size = word(7) as usize / 8;
     let [.., compression, encryption, _checksum, major, _minor] = *header;
     if word(0) != PACKET_MAGIC || !(HEADER_SIZE..=packet_size).contains(&content_size) {
         return Err("a packet's header is damaged");

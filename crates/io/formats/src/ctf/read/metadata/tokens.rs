@@ -166,7 +166,8 @@ fn number(word: &str) -> Option<i128> {
 }
 
 fn string(rest: &[u8]) -> (Token, usize) {
-    let (mut text, mut at) = (Vec::new(), 1);
+    let mut text = Vec::new();
+    let mut at = 1;
     loop {
         let (byte, length) = match rest[at..] {
             [] => return (Token::Invalid("a string never ends"), 0),
