@@ -14,9 +14,16 @@ pub struct Tally {
     unknown: u64,
     /// The first wrong answer about each thing.
     wrong: BTreeMap<String, String>,
-    /// Parameters and results, each counted once: all, those that gdb knows, and those that we both do.
-    values: [u64; 3],
-    known_to_us: u64,
+    coverage: Coverage,
+}
+
+/// How many parameters and results each tool could show. Each counts once, however many calls it has.
+#[derive(Clone, Copy, Default)]
+struct Coverage {
+    all: u64,
+    ours: u64,
+    gdb: u64,
+    both: u64,
 }
 
 impl Tally {
@@ -42,9 +49,10 @@ impl Tally {
     }
 
     pub fn count_coverage(&mut self, gdb_knows: bool, we_know: bool) {
-        let counted = [true, gdb_knows, gdb_knows && we_know];
-        self.values.iter_mut().zip(counted).for_each(|(count, holds)| *count += u64::from(holds));
-        self.known_to_us += u64::from(we_know);
+        self.coverage.all += 1;
+        self.coverage.ours += u64::from(we_know);
+        self.coverage.gdb += u64::from(gdb_knows);
+        self.coverage.both += u64::from(gdb_knows && we_know);
     }
 
     pub fn has_wrong(&self) -> bool {
@@ -54,20 +62,20 @@ impl Tally {
     pub fn add(&mut self, other: Self) {
         self.right += other.right;
         self.unknown += other.unknown;
-        self.known_to_us += other.known_to_us;
-        self.values.iter_mut().zip(other.values).for_each(|(sum, count)| *sum += count);
+        self.coverage.all += other.coverage.all;
+        self.coverage.ours += other.coverage.ours;
+        self.coverage.gdb += other.coverage.gdb;
+        self.coverage.both += other.coverage.both;
         self.wrong.extend(other.wrong);
     }
 
     fn summary(&self) -> String {
-        let Self { right, unknown, known_to_us, .. } = self;
-        let [all, gdb, both] = self.values;
+        let Self { right, unknown, .. } = self;
+        let Coverage { all, ours, gdb, both } = self.coverage;
         let counts = format!("{right} right, {unknown} unknown, {} wrong", self.wrong.len());
         match all {
             0 => counts,
-            _ => format!(
-                "{counts}; of {all} values we know {known_to_us}, gdb {gdb}, and both {both}"
-            ),
+            _ => format!("{counts}; of {all} values we know {ours}, gdb {gdb}, and both {both}"),
         }
     }
 
@@ -80,7 +88,7 @@ impl Tally {
 
     pub fn finish(self) -> Result<()> {
         println!("In all: {}", self.summary());
-        let [_, gdb, both] = self.values;
+        let Coverage { gdb, both, .. } = self.coverage;
         ensure!(self.wrong.is_empty(), "some answers were wrong");
         ensure!(self.right > 0, "nothing was compared");
         ensure!(

@@ -125,11 +125,12 @@ pub fn check_gaps(started: &BTreeSet<String>, summary: &TraceSummary) -> Result<
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sweep::trial::FileState;
     use std::os::unix::process::ExitStatusExt;
     use std::process::ExitStatus;
 
     fn behaviour(stderr: &str) -> Behaviour {
-        let files = [("a".into(), (0o644, b"one".into()))].into();
+        let files = [("a".into(), FileState { mode: 0o644, contents: b"one".into() })].into();
         Behaviour {
             status: ExitStatus::from_raw(0),
             stdout: b"1\n2\n".into(),
@@ -148,7 +149,7 @@ mod tests {
             Behaviour { stdout: b"1\n".into(), ..behaviour("own\n") },
             Behaviour { files: [].into(), ..behaviour("own\n") },
             Behaviour {
-                files: [("a".into(), (0o644, b"two".into()))].into(),
+                files: [("a".into(), FileState { mode: 0o644, contents: b"two".into() })].into(),
                 ..behaviour("own\n")
             },
         ];

@@ -30,12 +30,18 @@ pub enum User {
     Nobody = 65534,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    ReadOnly,
+    Writable,
+}
+
 pub struct Mounts<'a> {
     pub root: &'a Path,
     pub built: &'a Path,
     pub executable: &'a Path,
-    pub is_root_writable: bool,
-    pub is_built_writable: bool,
+    pub root_access: Access,
+    pub built_access: Access,
 }
 
 /// Exists only on the thread that is inside.
@@ -67,7 +73,7 @@ impl Sandbox {
         run(Command::new("ip").args(["link", "set", "lo", "up"]))?;
 
         let root = mounts.root;
-        bind(root, root, mounts.is_root_writable)?;
+        bind(root, root, mounts.root_access)?;
         for name in ["dev", "proc", "sys"] {
             mount::mount_bind_recursive(Path::new("/").join(name), root.join(name))?;
         }
@@ -80,9 +86,9 @@ impl Sandbox {
             chown(tmp.join(name), Some(self.user as u32), Some(self.user as u32))?;
         }
         File::create(tmp.join("tracewright"))?;
-        bind(mounts.executable, &tmp.join("tracewright"), false)?;
-        bind(&catalogue::folder(), &tmp.join("kit"), false)?;
-        bind(mounts.built, &tmp.join("built"), mounts.is_built_writable)?;
+        bind(mounts.executable, &tmp.join("tracewright"), Access::ReadOnly)?;
+        bind(&catalogue::folder(), &tmp.join("kit"), Access::ReadOnly)?;
+        bind(mounts.built, &tmp.join("built"), mounts.built_access)?;
 
         // Unlike `chroot`, this leaves the programs free to make user namespaces.
         rustix::process::chdir(root)?;
@@ -105,9 +111,9 @@ impl Sandbox {
     }
 }
 
-fn bind(source: &Path, target: &Path, is_writable: bool) -> Result<()> {
+fn bind(source: &Path, target: &Path, access: Access) -> Result<()> {
     mount::mount_bind(source, target)?;
-    if !is_writable {
+    if access == Access::ReadOnly {
         mount::mount_remount(target, MountFlags::BIND | MountFlags::RDONLY, "")?;
     }
     Ok(())

@@ -1,7 +1,7 @@
 //! An unpacked Debian, in which the programs run. Nothing is installed on the host.
 
 use super::catalogue::{self, Program};
-use super::sandbox::{Mounts, Sandbox, User};
+use super::sandbox::{Access, Mounts, Sandbox, User};
 use crate::apt::{self, Apt, Suite};
 use crate::cache;
 use crate::process::{run, stdout_of};
@@ -37,7 +37,7 @@ impl System {
     fn configure(&self) -> Result<()> {
         let script = fs::read(catalogue::folder().join("configure.sh"))?;
         cache::folder("sweep", "configured", (&self.root, script), |built| {
-            let mounts = Mounts { is_root_writable: true, ..self.mounts(built) };
+            let mounts = Mounts { root_access: Access::Writable, ..self.mounts(built) };
             Sandbox::run(&mounts, User::Root, |sandbox| {
                 run(&mut sandbox.command(&["sh", "-e", "/tmp/kit/configure.sh"]))
             })
@@ -58,7 +58,7 @@ impl System {
         }
         let cache_key = (&self.root, &script, sources);
         cache::folder("sweep", &program.script.replace('/', "-"), cache_key, |built| {
-            let mounts = Mounts { is_built_writable: true, ..self.mounts(built) };
+            let mounts = Mounts { built_access: Access::Writable, ..self.mounts(built) };
             Sandbox::run(&mounts, User::Root, |sandbox| {
                 let mut setup = sandbox.command(&catalogue::call(&program.script, "setup"));
                 run(setup.current_dir("/tmp/built"))
@@ -71,8 +71,8 @@ impl System {
             root: &self.root,
             built,
             executable: &self.executable,
-            is_root_writable: false,
-            is_built_writable: false,
+            root_access: Access::ReadOnly,
+            built_access: Access::ReadOnly,
         }
     }
 

@@ -14,9 +14,15 @@ struct Counts {
     commands: usize,
     workloads: usize,
     passes: usize,
-    faults: usize,
-    /// By their words without their numbers: how often each came, and the first trial with it.
-    warnings: BTreeMap<String, (usize, String)>,
+    failures: usize,
+    /// The key is a warning's text without its numbers, so that similar ones count together.
+    warnings: BTreeMap<String, Warning>,
+}
+
+struct Warning {
+    count: usize,
+    /// Its first occurrence, with the trial that it came from.
+    example: String,
 }
 
 #[derive(Default)]
@@ -41,31 +47,28 @@ impl Tally {
         counts.passes += 1;
         for warning in warnings {
             let words = warning.replace(|it: char| it.is_ascii_digit() || it == '.', "");
-            counts
-                .warnings
-                .entry(words)
-                .or_insert_with(|| (0, format!("{warning} [{trial}]")))
-                .0 += 1;
+            let first = || Warning { count: 0, example: format!("{warning} [{trial}]") };
+            counts.warnings.entry(words).or_insert_with(first).count += 1;
         }
     }
 
     pub fn fail(&self, trial: &str, cause: &str) {
-        self.counts().faults += 1;
+        self.counts().failures += 1;
         println!("FAULT {trial}: {}", cause.trim_end().replace('\n', "\n    "));
     }
 
     /// Writes the warnings down, since each is a gap that might be closed.
     pub fn finish(&self) -> Result<()> {
-        let Counts { commands, workloads, passes, faults, warnings } = &*self.counts();
+        let Counts { commands, workloads, passes, failures, warnings } = &*self.counts();
         let mut list = String::new();
-        for (count, example) in warnings.values() {
+        for Warning { count, example } in warnings.values() {
             writeln!(list, "{count:6} {example}")?;
         }
         let path = workspace_root().join("target/sweep-warnings.txt");
         fs::write(&path, list)?;
         println!("{commands} commands and {workloads} workloads: {passes} trials passed");
         println!("{} lists what the recordings warned of", path.display());
-        ensure!(*faults == 0, "the sweep found {faults} faults");
+        ensure!(*failures == 0, "the sweep found {failures} faults");
         Ok(())
     }
 }

@@ -40,7 +40,14 @@ pub struct Behaviour {
     /// A recorder that launched it has written here too.
     pub stderr: String,
     /// The mode and the contents of each.
-    pub files: BTreeMap<PathBuf, (u32, Vec<u8>)>,
+    pub files: BTreeMap<PathBuf, FileState>,
+}
+
+#[derive(PartialEq)]
+pub struct FileState {
+    pub mode: u32,
+    /// A file's bytes, or a link's target.
+    pub contents: Vec<u8>,
 }
 
 /// A process, whose whole group is killed when this is dropped.
@@ -193,7 +200,7 @@ pub fn text_of(path: &str) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
 }
 
-fn read_tree(folder: &Path, files: &mut BTreeMap<PathBuf, (u32, Vec<u8>)>) -> Result<()> {
+fn read_tree(folder: &Path, files: &mut BTreeMap<PathBuf, FileState>) -> Result<()> {
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
         let metadata = path.symlink_metadata()?;
@@ -205,7 +212,7 @@ fn read_tree(folder: &Path, files: &mut BTreeMap<PathBuf, (u32, Vec<u8>)>) -> Re
         } else if metadata.is_file() {
             contents = fs::read(&path)?;
         }
-        files.insert(path, (metadata.mode(), contents));
+        files.insert(path, FileState { mode: metadata.mode(), contents });
     }
     Ok(())
 }

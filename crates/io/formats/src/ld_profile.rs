@@ -45,13 +45,17 @@ pub fn recognises(start: &[u8; 8]) -> bool {
         && start.starts_with(b"gmon")
 }
 
-struct NumberReader<'a>(&'a [u8], Arch);
+/// Reads integers in the byte order of the library's architecture.
+struct NumberReader<'a> {
+    rest: &'a [u8],
+    arch: Arch,
+}
 
 impl NumberReader<'_> {
     fn take(&mut self, size: usize) -> Option<u64> {
-        let bytes = self.0.split_off(..size)?.iter();
+        let bytes = self.rest.split_off(..size)?.iter();
         let add = |sum, &byte: &u8| sum << 8 | u64::from(byte);
-        Some(if self.1.byte_order() == ByteOrder::Big {
+        Some(if self.arch.byte_order() == ByteOrder::Big {
             bytes.fold(0, add)
         } else {
             bytes.rfold(0, add)
@@ -59,7 +63,7 @@ impl NumberReader<'_> {
     }
 
     fn word(&mut self) -> Option<u64> {
-        self.take(self.1.word_size().into())
+        self.take(self.arch.word_size().into())
     }
 }
 
@@ -67,41 +71,54 @@ struct Profile {
     code: Range<u64>,
     /// Samples a second.
     rate: u64,
-    /// Addresses, each with its samples.
-    samples: Vec<(u64, u64)>,
-    /// A return address if the caller is in the library, the function, and the count.
-    arcs: Vec<(Option<u64>, u64, u64)>,
+    /// The histogram's buckets that have samples.
+    samples: Vec<Bucket>,
+    arcs: Vec<CallArc>,
+    /// What is missing, if the file is cut short.
     cut: Option<&'static str>,
 }
 
+struct Bucket {
+    address: u64,
+    count: u64,
+}
+
+/// An edge of the call graph, with how often it was taken.
+struct CallArc {
+    /// The return address, or `None` if the caller is outside the library.
+    from: Option<u64>,
+    /// The address of the function that was called.
+    to: u64,
+    count: u64,
+}
+
 fn parse(bytes: &[u8], arch: Arch) -> Result<Profile, Error> {
-    let mut numbers = NumberReader(bytes.get(HISTOGRAM_HEADER..).unwrap_or_default(), arch);
-    let mut header = || {
-        Some((
-            numbers.word()?..numbers.word()?,
-            numbers.take(4)?,
-            numbers.take(4)?,
-            numbers.take(16)?,
-        ))
-    };
-    let (code, buckets, rate, _unit) = header().ok_or(Error::Cut(bytes.len()))?;
+    let mut numbers =
+        NumberReader { rest: bytes.get(HISTOGRAM_HEADER..).unwrap_or_default(), arch };
+    let cut_short = || Error::Cut(bytes.len());
+    let code = numbers.word().ok_or_else(cut_short)?..numbers.word().ok_or_else(cut_short)?;
+    let buckets = numbers.take(4).ok_or_else(cut_short)?;
+    let rate = numbers.take(4).ok_or_else(cut_short)?;
+    let _unit = numbers.take(16).ok_or_else(cut_short)?;
     let size = code.end.checked_sub(code.start).filter(|&size| size / 4 == buckets && rate > 0);
     let size = size.ok_or(Error::Damaged("its histogram does not fit its range of code"))?;
-    let counts = (0..buckets).map_while(|bucket| Some((code.start + 4 * bucket, numbers.take(2)?)));
-    let samples: Vec<_> = counts.filter(|&(_, count)| count > 0).collect();
-    if samples.iter().map(|(_, count)| count).sum::<u64>() > MAX_SAMPLES {
+    let counts = (0..buckets).map_while(|bucket| {
+        Some(Bucket { address: code.start + 4 * bucket, count: numbers.take(2)? })
+    });
+    let samples: Vec<_> = counts.filter(|bucket| bucket.count > 0).collect();
+    if samples.iter().map(|bucket| bucket.count).sum::<u64>() > MAX_SAMPLES {
         return Err(Error::Damaged("it has more than 60 million samples"));
     }
     let stated = numbers.take(4).and_then(|_tag| numbers.take(4));
     let word = u64::from(arch.word_size());
-    let table = numbers.0.len() as u64;
+    let table = numbers.rest.len() as u64;
     let place = |offset: u64| code.start.wrapping_add(offset);
     let arcs = (0..stated.unwrap_or(0)).map_while(|_| {
-        Some((
-            Some(numbers.word()?).filter(|&from| from != 0).map(place),
-            place(numbers.word()?),
-            numbers.take(4)?,
-        ))
+        Some(CallArc {
+            from: Some(numbers.word()?).filter(|&from| from != 0).map(place),
+            to: place(numbers.word()?),
+            count: numbers.take(4)?,
+        })
     });
     let arcs: Vec<_> = arcs.collect();
     let whole_table =
@@ -164,14 +181,14 @@ pub fn import(start: &[u8], file: File, library: &Path, writer: Writer) -> Resul
     let mut frame_at = |writer: &mut Writer, address, is_return_address| {
         modules.frame(writer, Frame { module, address, is_return_address, guessed: false })
     };
-    for &(address, count) in &profile.samples {
+    for &Bucket { address, count } in &profile.samples {
         let frame = frame_at(writer, address, false);
         let stack = writer.intern_stack(StackId::empty(StackEnd::NotRecorded), frame);
         (0..count).for_each(|_| {
             writer.record(&Record { time: 0, thread, body: Body::Sample { stack, weight } })
         });
     }
-    for (&(from, to, count), name) in profile.arcs.iter().zip(names) {
+    for (&CallArc { from, to, count }, name) in profile.arcs.iter().zip(names) {
         let fields = vec![EventType::pair_field()];
         let module_name = library.file_name().map(|it| it.to_string_lossy().into());
         let described = EventType {
@@ -207,7 +224,7 @@ fn name_callees(profile: &Profile, module: &Arc<ModuleFile>) -> Result<Vec<Strin
     }
     let symbols = binary.code_symbols(&module.search);
     let unnamed = binary.eh_frame_ranges();
-    let name = |&(_, to, _): &(_, u64, _)| {
+    let name = |&CallArc { to, .. }: &CallArc| {
         let symbol = symbols
             .get(symbols.partition_point(|it| it.address < to))
             .filter(|it| it.address == to);

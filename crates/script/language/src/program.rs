@@ -15,12 +15,26 @@ pub struct Program {
     pub begin: Vec<Handler>,
     pub end: Vec<Handler>,
     pub error: Vec<Handler>,
-    /// With their periods.
-    pub timers: Vec<(u64, Handler)>,
+    pub timers: Vec<Timer>,
     pub functions: Vec<Body>,
     pub globals: Vec<Global>,
     /// What each `TypeId` came to.
     pub types: Vec<Type>,
+}
+
+pub struct Timer {
+    /// Nanoseconds between two runs of the handler.
+    pub period: u64,
+    pub handler: Handler,
+}
+
+/// A function of the script, as a handler reaches it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Callee {
+    /// An index into [`Program::functions`].
+    pub function: usize,
+    /// Whether the call is inside `@entry()`, and so is made when the probed function is entered.
+    pub at_entry: bool,
 }
 
 pub type TypeId = usize;
@@ -36,7 +50,7 @@ pub struct Handler {
     pub entries: Vec<Node>,
     /// For each function that it reaches, and whether from inside `@entry()`, where that
     /// function's needs start among the probe's.
-    pub target_value_offsets: FxHashMap<(usize, bool), usize>,
+    pub target_value_offsets: FxHashMap<Callee, usize>,
     pub point_name: String,
     pub is_oneshot: bool,
 }
@@ -48,7 +62,7 @@ impl Handler {
         target_value.index
             + target_value
                 .function
-                .map_or(0, |function| self.target_value_offsets[&(function, at_entry)])
+                .map_or(0, |function| self.target_value_offsets[&Callee { function, at_entry }])
     }
 }
 

@@ -4,8 +4,16 @@ use super::{Error, MAX_SECTION_BYTES};
 use std::collections::HashMap;
 use tracewright_ingest::perf_event::{Fields, Header, Layout};
 
+// Types of event, and the configs within each, from `linux/perf_event.h`.
 const HARDWARE: u32 = 0;
+const CPU_CYCLES: u32 = 0;
+const REFERENCE_CYCLES: u32 = 9;
 const SOFTWARE: u32 = 1;
+const CPU_CLOCK: u32 = 0;
+const TASK_CLOCK: u32 = 1;
+const DUMMY: u32 = 9;
+
+// Flags of `perf_event_attr`.
 const FREQUENCY_FLAG: u64 = 1 << 10;
 const SAMPLE_ID_ALL_FLAG: u64 = 1 << 18;
 
@@ -63,9 +71,11 @@ impl Events {
         };
         let interval = (flags & FREQUENCY_FLAG != 0).then(|| 1_000_000_000 / rate.max(1));
         let mut sample_period = match (kind, config, interval) {
-            (SOFTWARE, 0 | 1, _) => SamplePeriod::Clock(interval.unwrap_or(rate)),
-            (HARDWARE, 0 | 9, Some(interval)) => SamplePeriod::Cycles(interval),
-            (SOFTWARE, 9, _) => SamplePeriod::NoSamples,
+            (SOFTWARE, CPU_CLOCK | TASK_CLOCK, _) => SamplePeriod::Clock(interval.unwrap_or(rate)),
+            (HARDWARE, CPU_CYCLES | REFERENCE_CYCLES, Some(interval)) => {
+                SamplePeriod::Cycles(interval)
+            }
+            (SOFTWARE, DUMMY, _) => SamplePeriod::NoSamples,
             _ => SamplePeriod::NotTime,
         };
         // A second measure of time would count everything twice.

@@ -6,7 +6,7 @@ use crate::error::ScriptResult;
 use crate::format::{self, Piece};
 use crate::library::{self, Builtin};
 use crate::parse::{AstKind, AstNode, Extractor, Operator};
-use crate::program::{Node, Op, TypeId};
+use crate::program::{Callee, Node, Op, TypeId};
 use crate::run::HistogramScale;
 use crate::{Root, Span, Value, limits};
 
@@ -46,7 +46,7 @@ impl Checker<'_> {
         if let Some(&function) = self.function_slots.get(name) {
             let signature = self.signatures[function].clone();
             takes(signature.parameters.len(), signature.parameters.len())?;
-            self.scope.callees.push((function, self.scope.is_in_entry));
+            self.scope.callees.push(Callee { function, at_entry: self.scope.is_in_entry });
             let children = self.arguments(arguments, signature.parameters)?;
             return Ok(Node::new(Op::Call(function), children, signature.result, span));
         }

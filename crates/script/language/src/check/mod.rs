@@ -10,7 +10,7 @@ mod variables;
 
 use crate::error::ScriptResult;
 use crate::parse::{self, AstNode, File, Type};
-use crate::program::{Body, Global, Node, Program, TypeId};
+use crate::program::{Body, Callee, Global, Node, Program, TypeId};
 use crate::run::RuntimeValue;
 use crate::{Need, Span, Uses, Value, limits};
 use rustc_hash::FxHashMap;
@@ -47,7 +47,7 @@ struct Scope {
     /// It reads memory, arguments or registers, or has a need with inputs.
     has_fetches: bool,
     /// Each with whether it is called inside `@entry()`.
-    callees: Vec<(usize, bool)>,
+    callees: Vec<Callee>,
     entries: Vec<Node>,
     is_program_probe: bool,
     is_return_probe: bool,

@@ -3,7 +3,7 @@
 use super::Checker;
 use crate::error::ScriptResult;
 use crate::points::{self, Expanded, Trigger};
-use crate::program::{Handler, Program};
+use crate::program::{Handler, Program, Timer};
 use crate::{Probe, limits, reads};
 
 /// Whether a point resolves, which matters to those that yield to it.
@@ -59,7 +59,7 @@ impl Checker<'_> {
                 Trigger::Oneshot => begin.push((0, handler)),
                 Trigger::End(order) => end.push((order, handler)),
                 Trigger::Error(order) => error.push((order, handler)),
-                Trigger::Timer(period) => program.timers.push((period, handler)),
+                Trigger::Timer(period) => program.timers.push(Timer { period, handler }),
                 Trigger::Never | Trigger::Missing => {}
                 Trigger::Host => {
                     let mut probe = Probe {

@@ -3,7 +3,7 @@
 use super::{Checker, INTEGER, Scope, TEXT};
 use crate::error::ScriptResult;
 use crate::parse::{AstKind, AstNode, Target};
-use crate::program::{Node, Op, TargetValueId};
+use crate::program::{Callee, Node, Op, TargetValueId};
 use crate::{Need, Root, Span};
 use rustc_hash::FxHashMap;
 
@@ -121,15 +121,17 @@ impl Checker<'_> {
     }
 
     /// Adds the uses and needs of each function that `scope` reaches, and says where they start.
-    pub(super) fn include_callees(&self, scope: &mut Scope) -> FxHashMap<(usize, bool), usize> {
+    pub(super) fn include_callees(&self, scope: &mut Scope) -> FxHashMap<Callee, usize> {
         let mut target_value_offsets = FxHashMap::default();
-        while let Some((function, at_entry)) = scope.callees.pop() {
-            target_value_offsets.entry((function, at_entry)).or_insert_with(|| {
+        while let Some(Callee { function, at_entry }) = scope.callees.pop() {
+            target_value_offsets.entry(Callee { function, at_entry }).or_insert_with(|| {
                 let callee = &self.scopes[function];
                 let first = scope.needs.len();
                 scope.uses.include(callee.uses);
                 scope.has_fetches |= callee.has_fetches;
-                scope.callees.extend(callee.callees.iter().map(|inner| (inner.0, at_entry)));
+                scope
+                    .callees
+                    .extend(callee.callees.iter().map(|&inner| Callee { at_entry, ..inner }));
                 scope.needs.extend(
                     callee
                         .needs

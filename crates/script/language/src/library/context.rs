@@ -31,8 +31,10 @@ pub const FUNCTIONS: &[Builtin] = &[
         indent(m, Some(tid(m)), &label, &a[0])
     }),
     text("indent", &[Integer], |m, a| indent(m, None, "", &a[0])),
-    integer("thread_indent_depth", &[Integer], |m, a| Ok(step(m, Some(tid(m)), &a[0]).0.into())),
-    integer("indent_depth", &[Integer], |m, a| Ok(step(m, None, &a[0]).0.into())),
+    integer("thread_indent_depth", &[Integer], |m, a| {
+        Ok(change_depth(m, Some(tid(m)), &a[0]).depth.into())
+    }),
+    integer("indent_depth", &[Integer], |m, a| Ok(change_depth(m, None, &a[0]).depth.into())),
     text("sprint_ubacktrace", &[], |m, _| Ok(m.hit()?.stack()?.join("\n").into())).using(STACK),
     integer("print_ubacktrace", &[], print_stack).using(STACK),
     integer("print_ubacktrace_brief", &[], print_stack).using(STACK),
@@ -58,6 +60,21 @@ pub const FUNCTIONS: &[Builtin] = &[
     }),
 ];
 
+/// What `indent` and `thread_indent` remember between calls.
+pub struct Nesting {
+    depth: i64,
+    /// When the outermost call was made, in nanoseconds from the start of the run.
+    start: u64,
+}
+
+/// What one call of `indent` or `thread_indent` shows.
+struct Indentation {
+    /// A function's entry and its return have the same depth.
+    depth: i64,
+    /// Microseconds since the outermost call.
+    elapsed_us: u64,
+}
+
 fn tid(machine: &Machine) -> u32 {
     machine.hit.map_or(0, |hit| hit.tid())
 }
@@ -75,14 +92,19 @@ fn print_stack(machine: &mut Machine, _: &[RuntimeValue]) -> BuiltinResult {
 
 /// Moves a thread's depth. Gives the depth to show, the same for a call and its return, and the
 /// microseconds since the outermost call.
-fn step(machine: &mut Machine, thread: Option<u32>, change: &RuntimeValue) -> (i64, u64) {
+fn change_depth(machine: &mut Machine, thread: Option<u32>, change: &RuntimeValue) -> Indentation {
     let now = machine.time;
-    let (before, start) = machine.state.indents.remove(&thread).unwrap_or((0, now));
+    let outermost = Nesting { depth: 0, start: now };
+    let Nesting { depth: before, start } =
+        machine.state.indents.remove(&thread).unwrap_or(outermost);
     let after = before.saturating_add(change.integer());
     if after != 0 {
-        machine.state.indents.insert(thread, (after, start));
+        machine.state.indents.insert(thread, Nesting { depth: after, start });
     }
-    (before.max(after).max(1) - 1, now.saturating_sub(start) / 1000)
+    Indentation {
+        depth: before.max(after).max(1) - 1,
+        elapsed_us: now.saturating_sub(start) / 1000,
+    }
 }
 
 fn indent(
@@ -91,7 +113,7 @@ fn indent(
     label: &str,
     change: &RuntimeValue,
 ) -> BuiltinResult {
-    let (depth, elapsed) = step(machine, thread, change);
+    let Indentation { depth, elapsed_us } = change_depth(machine, thread, change);
     crate::run::check_length(depth as usize)?;
-    Ok(format!("{elapsed:6} {label}:{}", " ".repeat(depth as usize)).into())
+    Ok(format!("{elapsed_us:6} {label}:{}", " ".repeat(depth as usize)).into())
 }

@@ -11,6 +11,7 @@ mod terminal;
 mod time;
 
 pub use commands::Commands;
+pub use context::Nesting;
 pub use random::Random;
 pub use speculation::Speculations;
 

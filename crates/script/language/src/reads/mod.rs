@@ -6,7 +6,7 @@ mod read_set;
 mod statements;
 mod values;
 
-use crate::program::{Body, Handler};
+use crate::program::{Body, Callee, Handler};
 use crate::{Probe, limits};
 use frame::Frame;
 use read_set::ReadSet;
@@ -22,7 +22,7 @@ struct Analyzer<'a> {
     /// The functions that are being followed.
     callers: Vec<usize>,
     /// Functions with a call that was not followed, and whether it was in `@entry()`.
-    skipped: Vec<(usize, bool)>,
+    skipped: Vec<Callee>,
     depth: usize,
     steps: usize,
 }
@@ -46,8 +46,8 @@ pub fn analyze(probe: &mut Probe, handler: &Handler, functions: &[Body]) -> usiz
     analyzer.at_entry = false;
     analyzer.body(&handler.body, Vec::new());
     let mut walked = FxHashSet::default();
-    while let Some((function, at_entry)) = analyzer.skipped.pop() {
-        if walked.insert((function, at_entry)) {
+    while let Some(Callee { function, at_entry }) = analyzer.skipped.pop() {
+        if walked.insert(Callee { function, at_entry }) {
             analyzer.at_entry = at_entry;
             analyzer.callers = vec![function];
             let body = &functions[function];
@@ -75,7 +75,7 @@ impl Analyzer<'_> {
         let is_deep =
             self.callers.len() >= limits::ANALYSIS_CALL_DEPTH || self.depth > limits::NESTING;
         if is_deep || self.is_over_budget() || self.callers.contains(&function) {
-            self.skipped.push((function, self.at_entry));
+            self.skipped.push(Callee { function, at_entry: self.at_entry });
             return Values::Unknown;
         }
         self.callers.push(function);

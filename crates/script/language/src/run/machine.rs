@@ -3,7 +3,7 @@
 use super::RuntimeValue;
 use super::table::Table;
 use crate::error::ScriptResult;
-use crate::library::{Commands, Random, Speculations};
+use crate::library::{Commands, Nesting, Random, Speculations};
 use crate::parse::Flow;
 use crate::program::{Foreach, Handler, Lvalue, Node, Op, Program};
 use crate::{Hit, Span, Surroundings, limits};
@@ -25,7 +25,7 @@ pub struct State {
     /// What `tokenize` has yet to split.
     pub untokenized: String,
     /// The depth and starting time of each thread's `thread_indent`.
-    pub indents: FxHashMap<Option<u32>, (i64, u64)>,
+    pub indents: FxHashMap<Option<u32>, Nesting>,
     pub processes: FxHashSet<u32>,
     pub speculations: Speculations,
     pub commands: Commands,

@@ -13,7 +13,7 @@ pub use value::RuntimeValue;
 
 use crate::error::{ScriptError, ScriptResult};
 use crate::parse::{Extractor, Sort, SortBy, Type};
-use crate::program::{Handler, Program};
+use crate::program::{Handler, Program, Timer};
 use crate::{Hit, Script, Span, Surroundings};
 use machine::State;
 use std::io::{self, Write};
@@ -95,7 +95,7 @@ impl<W: Write> Runner<W> {
             table.scalar.value = global.initial.clone();
             state.tables.push(table);
         }
-        let due: Vec<_> = script.program.timers.iter().map(|timer| timer.0).collect();
+        let due: Vec<_> = script.program.timers.iter().map(|timer| timer.period).collect();
         Self {
             script,
             engine: Engine { state, context, out, error: None },
@@ -131,7 +131,7 @@ impl<W: Write> Runner<W> {
 
     fn run_first_timers(&mut self) {
         let program = &self.script.program;
-        for (due, (period, handler)) in self.due.iter_mut().zip(&program.timers) {
+        for (due, Timer { period, handler }) in self.due.iter_mut().zip(&program.timers) {
             if *due == self.first_due && !self.engine.state.has_stopped {
                 self.engine.run_at(program, handler, *due);
                 *due = due.saturating_add(*period);

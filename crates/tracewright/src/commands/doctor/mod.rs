@@ -33,10 +33,17 @@ pub struct Arguments {
 
 #[derive(Default)]
 struct Diagnosis {
-    /// Each ability that was tried, and what works of it.
-    abilities: Vec<(&'static str, Option<String>)>,
+    /// The ways of recording that were tried. It is empty when files are checked.
+    abilities: Vec<AbilityResult>,
+    /// The files that were checked.
     files: Vec<String>,
     findings: Vec<Finding>,
+}
+
+struct AbilityResult {
+    name: &'static str,
+    /// What works of it, or `None` if it failed. A finding then says why.
+    detail: Option<String>,
 }
 
 pub fn run(Arguments { binaries, json }: Arguments) -> Result<u8, Failure> {
@@ -58,7 +65,7 @@ fn of_machine() -> Diagnosis {
             };
             diagnosis.findings.push(Finding::new("machine", Affects::Tracewright, message, advice));
         });
-        diagnosis.abilities.push((ability.name, works.ok()));
+        diagnosis.abilities.push(AbilityResult { name: ability.name, detail: works.ok() });
     }
     diagnosis
 }

@@ -1,7 +1,7 @@
 //! A diagnosis as text or as JSON.
 
-use super::Diagnosis;
 use super::finding::{Affects, Finding};
+use super::{AbilityResult, Diagnosis};
 use crate::terminal::table::{self, Heading};
 use crate::terminal::{CYAN, DIM, PLAIN, Terminal, YELLOW, text};
 use serde_json::{Value, json};
@@ -22,7 +22,7 @@ pub fn write(diagnosis: &Diagnosis, as_json: bool) -> io::Result<()> {
 fn as_json_object(Diagnosis { abilities, files, findings }: &Diagnosis) -> Value {
     let abilities = abilities
         .iter()
-        .map(|(name, detail)| json!({ "name": name, "works": detail.is_some(), "detail": detail }));
+        .map(|AbilityResult { name, detail }| json!({ "name": name, "works": detail.is_some(), "detail": detail }));
     json!({ "abilities": Vec::from_iter(abilities), "files": files, "findings": findings })
 }
 
@@ -34,7 +34,7 @@ fn as_text(Diagnosis { abilities, files, findings }: &Diagnosis, terminal: Termi
             is_number: false,
             style: PLAIN,
         });
-        let rows = abilities.iter().map(|(name, detail)| {
+        let rows = abilities.iter().map(|AbilityResult { name, detail }| {
             let cells = detail.as_deref().map_or([name, "no", "see below"], |d| [name, "yes", d]);
             cells.map(String::from).to_vec()
         });

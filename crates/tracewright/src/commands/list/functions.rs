@@ -138,5 +138,5 @@ fn no_such_name(symbolizer: &mut Symbolizer, glob: &str) -> Failure {
     let inlined: BTreeSet<_> = symbolizer.inlined().into_iter().collect();
     let called = symbolizer.binary().entry_points(&DebugSearch::default()).unwrap_or_default();
     let names = called.iter().map(|it| &*it.name).chain(inlined.iter().map(|name| &**name));
-    no_match::among(symbolizer.binary(), ("function", "function(\"*\")"), glob, names)
+    no_match::among(symbolizer.binary(), no_match::FUNCTION, glob, names)
 }

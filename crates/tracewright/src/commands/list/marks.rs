@@ -19,13 +19,13 @@ pub fn places(binary: &Binary, provider: Option<&str>, name: &str) -> Result<Vec
     let provided: Vec<_> = all.iter().filter(|mark| of_provider.matches(&mark.provider)).collect();
     if let (Some(provider), []) = (provider, &provided[..]) {
         let providers = all.iter().map(|mark| &*mark.provider);
-        return Err(no_match::among(binary, ("provider", "mark(\"*\")"), provider, providers));
+        return Err(no_match::among(binary, no_match::PROVIDER, provider, providers));
     }
     let matching = provided.iter().filter(|mark| of_name.matches(&mark.name));
     let places: Vec<_> = matching.map(|mark| place(mark)).collect();
     if places.is_empty() {
         let names = provided.iter().map(|mark| &*mark.name);
-        return Err(no_match::among(binary, ("mark", "mark(\"*\")"), name, names));
+        return Err(no_match::among(binary, no_match::MARK, name, names));
     }
     Ok(places)
 }

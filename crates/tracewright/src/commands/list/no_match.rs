@@ -5,10 +5,22 @@ use crate::terminal::text;
 use tracewright_analysis::nearest;
 use tracewright_binary::{Binary, Symbolizer};
 
+/// How a message speaks of one kind of point.
+pub struct PointKind {
+    noun: &'static str,
+    /// The point that lists all of this kind.
+    all: &'static str,
+}
+
+pub const FUNCTION: PointKind = PointKind { noun: "function", all: "function(\"*\")" };
+pub const MARK: PointKind = PointKind { noun: "mark", all: "mark(\"*\")" };
+pub const PROVIDER: PointKind = PointKind { noun: "provider", ..MARK };
+pub const PLT_STUB: PointKind = PointKind { noun: "PLT stub", all: "plt" };
+
 /// Offers the near ones among `names`, or else the point that lists `all` of them.
 pub fn among<'a>(
     binary: &Binary,
-    (noun, all): (&str, &str),
+    PointKind { noun, all }: PointKind,
     glob: &str,
     names: impl Iterator<Item = &'a str>,
 ) -> Failure {

@@ -14,12 +14,20 @@ pub struct Place {
     pub level: Option<String>,
     pub address: Option<ElfAddress>,
     /// In a relocatable file: the section that the address counts from, and the place in the file.
-    pub section: Option<(String, FileOffset)>,
+    pub section: Option<InSection>,
     pub function: Option<String>,
     pub file: Option<Arc<str>>,
     pub line: Option<u32>,
     /// As in `id: i64`.
     pub variables: Vec<String>,
+}
+
+/// Where a place is in a relocatable file, whose addresses count from the start of a section.
+pub struct InSection {
+    /// The section's name.
+    pub name: String,
+    /// The offset of the place itself, from the start of the file.
+    pub file_offset: FileOffset,
 }
 
 impl Place {
@@ -54,7 +62,7 @@ impl Place {
 
     pub fn json(&self, binary: &Binary) -> Value {
         let offset = self.address.and_then(|address| binary.file_offset(address));
-        let offset = self.section.as_ref().map(|(_, offset)| *offset).or(offset);
+        let offset = self.section.as_ref().map(|section| section.file_offset).or(offset);
         let mut json = json!({
             "point": self.point.to_string(),
             "function": self.function,
@@ -66,14 +74,17 @@ impl Place {
             "file": self.file.as_deref(),
             "line": self.line,
         });
-        if let Some((name, _)) = &self.section {
+        if let Some(InSection { name, .. }) = &self.section {
             json["section"] = name.as_str().into();
         }
         json
     }
 
     pub fn row(&self) -> Vec<String> {
-        let section = self.section.as_ref().map_or(String::new(), |(name, _)| format!("{name}+"));
+        let section = self
+            .section
+            .as_ref()
+            .map_or(String::new(), |InSection { name, .. }| format!("{name}+"));
         let address = self.address.map(|address| format!("{section}{address}"));
         let [level, address, function] = [self.level.clone(), address, self.function.clone()]
             .map(|cell| cell.unwrap_or("-".into()));

@@ -25,7 +25,7 @@ pub fn places(binary: &Binary, glob: &str, is_return: bool) -> Result<Vec<Place>
     }));
     if places.is_empty() {
         let names = all.iter().map(|(_, name)| &**name);
-        return Err(no_match::among(binary, ("PLT stub", "plt"), glob, names));
+        return Err(no_match::among(binary, no_match::PLT_STUB, glob, names));
     }
     Ok(places)
 }

@@ -1,5 +1,6 @@
 //! The functions of a kernel module, or of any other file that is not linked yet.
 
+use super::place::InSection;
 use super::{Place, no_match};
 use crate::failure::Failure;
 use tracewright_abi::FileOffset;
@@ -29,14 +30,17 @@ pub(super) fn places(binary: &Binary, point: &Point) -> Result<Vec<Place>, Failu
     found.dedup_by_key(|it| (it.section_offset, it.function.start));
     if found.is_empty() {
         let names = others.iter().map(|it| &*it.function.name);
-        return Err(no_match::among(binary, ("function", "function(\"*\")"), glob, names));
+        return Err(no_match::among(binary, no_match::FUNCTION, glob, names));
     }
     let place = |SectionEntry { function, section, section_offset }| {
         let address = function.entry.map_err(unreadable)?;
         let point = Point::Function { source: SourcePattern::named(&function.name), part };
         Ok(Place {
             function: Some(function.name),
-            section: Some((section, FileOffset(section_offset.0.wrapping_add(address.0)))),
+            section: Some(InSection {
+                name: section,
+                file_offset: FileOffset(section_offset.0.wrapping_add(address.0)),
+            }),
             ..Place::new(point, "function", Some(address))
         })
     };

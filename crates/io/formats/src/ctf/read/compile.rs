@@ -1,7 +1,7 @@
 //! Turns types into steps, and into the fields that a recording holds.
 
 use super::metadata::{Integer, Member, Type, TypeKind};
-use super::plan::{Count, Layout, Slot, Step, VariantOption};
+use super::plan::{Count, Layout, Slot, Step, TagRange, VariantOption};
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -182,7 +182,10 @@ impl<'a> Compiler<'a> {
             self.spend(labels.len())?;
             let names = [&option.name, option.display_name()];
             let own = labels.iter().filter(|label| names.contains(&&*label.name));
-            let tags = own.map(|label| (label.first, label.last.wrapping_sub(label.first)));
+            let tags = own.map(|label| TagRange {
+                first: label.first,
+                width: label.last.wrapping_sub(label.first),
+            });
             let mut inner = Scope::default();
             self.member(option, option.display_name(), &mut inner)?;
             choices.push(VariantOption { tags: tags.collect(), steps: inner.steps });

@@ -5,7 +5,7 @@ use super::compile::Compiler;
 use super::decode::{Decoder, OVERRUN};
 use super::losses::StreamCounters;
 use super::metadata::NANOSECONDS;
-use super::packets::{CUT, Damage, Packet, Packets};
+use super::packets::{CUT, Damage, Packet, Packets, StreamId};
 use super::thread_names::ThreadNames;
 use std::collections::HashMap;
 use std::io;
@@ -23,7 +23,7 @@ pub struct Conversion {
     event_types: HashMap<EventType, EventTypeId>,
     names: ThreadNames,
     /// By trace and stream, since a stream goes on in other files, and after a rotation in folders.
-    counters: HashMap<(String, (u64, u64)), StreamCounters>,
+    counters: HashMap<(String, StreamId), StreamCounters>,
     earliest: u64,
     ending: Ending,
 }
@@ -67,7 +67,7 @@ impl Conversion {
         files.sort_by_cached_key(|path| {
             let first =
                 Packets::open(path, &trace.plan).ok()?.next_header(&mut self.decoder).ok()?;
-            first.map(|packet| (packet.stream, packet.sequence_number, packet.begin))
+            first.map(|packet| (packet.stream, packet.counters.sequence_number, packet.begin))
         });
         for path in files {
             if let Err(damage) = self.add_file(trace, path, timebase) {
@@ -92,11 +92,11 @@ impl Conversion {
         self.names.begin_stream();
         self.decoder.clock = 0;
         while let Some(packet) = packets.next_header(&mut self.decoder)? {
-            let losses = match packet.stream {
+            let counters = match packet.stream {
                 Some(stream) => self.counters.entry((trace.identity.clone(), stream)).or_default(),
                 None => &mut unnamed_stream,
-            }
-            .advance(&packet);
+            };
+            let losses = counters.advance(packet.counters);
             if let Some(begin) = packet.begin {
                 self.decoder.clock = begin;
                 self.extend_time_range(timebase.time(begin));

@@ -1,6 +1,6 @@
 //! Runs steps over a packet. Text and arrays are left where they are, and slots point at them.
 
-use super::plan::{Count, Layout, Slot, Step};
+use super::plan::{Count, Layout, Slot, Step, TagRange};
 use super::stringify;
 use tracewright_schema::{Scalar, Values};
 
@@ -74,7 +74,7 @@ impl Decoder {
             }
             Step::Variant(slot, ref choices) => {
                 let tag = self.slots[slot];
-                let holds = |&(first, more): &(u64, u64)| tag.wrapping_sub(first) <= more;
+                let holds = |range: &TagRange| tag.wrapping_sub(range.first) <= range.width;
                 let chosen = choices.iter().find(|choice| choice.tags.iter().any(holds));
                 for step in &chosen.ok_or("a variant's tag chooses no option")?.steps {
                     match *step {

@@ -2,6 +2,7 @@
 
 use super::classes::{StreamPlan, TracePlan};
 use super::decode::{Decoder, OVERRUN};
+use super::losses::{StreamCounters, WrappingCount};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
@@ -19,16 +20,22 @@ pub struct Damage {
     pub cause: String,
 }
 
+/// Identifies a stream within its trace, across all of its files.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StreamId {
+    class: u64,
+    /// LTTng has an instance of each class for each CPU.
+    instance: u64,
+}
+
 pub struct Packet<'p> {
     pub plan: &'p StreamPlan,
     pub offset: u64,
     /// The class of stream and which of them, if the files of one stream can be told.
-    pub stream: Option<(u64, u64)>,
-    pub sequence_number: Option<u64>,
+    pub stream: Option<StreamId>,
+    pub counters: StreamCounters,
     pub begin: Option<u64>,
     pub end: Option<u64>,
-    /// The total since the stream began, and the value after which it wraps.
-    pub discarded: Option<(u64, u64)>,
     /// The file ends inside its events.
     pub is_cut: bool,
     content_bits: u64,
@@ -96,18 +103,18 @@ impl<'p> Packets<'p> {
         self.next = offset.saturating_add(packet_bits / 8);
         let discarded = context.fields.iter().find_map(|(field, slot)| match field.kind {
             FieldKind::Scalar(scalar) if field.name == "events_discarded" => {
-                Some((decoder.slots[*slot], u64::MAX >> (64 - 8 * scalar.size())))
+                let mask = u64::MAX >> (64 - 8 * scalar.size());
+                Some(WrappingCount { total: decoder.slots[*slot], mask })
             }
             _ => None,
         });
         Ok(Packet {
             plan,
             offset,
-            stream: instance.map(|instance| (class, instance)),
-            sequence_number: get("packet_seq_num"),
+            stream: instance.map(|instance| StreamId { class, instance }),
+            counters: StreamCounters { sequence_number: get("packet_seq_num"), discarded },
             begin: get("timestamp_begin"),
             end: get("timestamp_end"),
-            discarded,
             is_cut: content_bits.div_ceil(8) > left,
             content_bits,
         })

@@ -41,7 +41,14 @@ pub enum Step {
 
 /// An option of a variant.
 pub struct VariantOption {
-    /// The first tag of each range, and how many more the range has.
-    pub tags: Vec<(u64, u64)>,
+    /// The values of the variant's tag that select this option.
+    pub tags: Vec<TagRange>,
     pub steps: Vec<Step>,
+}
+
+/// A range of tags, in a form that serves signed and unsigned ones alike.
+pub struct TagRange {
+    pub first: u64,
+    /// The last tag minus the first.
+    pub width: u64,
 }

@@ -6,10 +6,18 @@ use tracewright_recording::{Body, Record, Thread, Writer};
 /// A thread moves between the CPUs' streams, so its first event is known only after them all.
 #[derive(Default)]
 pub struct ThreadNames {
-    all: Vec<(Thread, u64, Vec<u8>)>,
+    all: Vec<Name>,
     /// For the current stream, indexes into `all`: of each thread's latest, and of the last used.
     latest: HashMap<Thread, usize>,
     current: Option<usize>,
+}
+
+/// A thread's name, and when a stream first showed it. These sort by thread, and then by time.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Name {
+    thread: Thread,
+    time: u64,
+    comm: Vec<u8>,
 }
 
 impl ThreadNames {
@@ -20,20 +28,23 @@ impl ThreadNames {
 
     #[inline]
     pub fn note(&mut self, thread: Thread, time: u64, comm: &[u8]) {
-        let is_known = |index: &usize| self.all[*index].0 == thread && self.all[*index].2 == comm;
+        let is_known =
+            |index: &usize| self.all[*index].thread == thread && self.all[*index].comm == comm;
         let known = self.current.filter(is_known);
         self.current = known.or_else(|| self.latest.get(&thread).copied().filter(is_known));
         if self.current.is_none() {
             self.latest.insert(thread, self.all.len());
-            self.all.push((thread, time, comm.into()));
+            self.all.push(Name { thread, time, comm: comm.into() });
         }
     }
 
     pub fn write(mut self, writer: &mut Writer) {
         self.all.sort();
-        self.all.dedup_by(|later, earlier| later.0 == earlier.0 && later.2 == earlier.2);
-        self.all.sort_by_key(|&(_, time, _)| time);
-        for (thread, time, comm) in self.all {
+        self.all.dedup_by(|later, earlier| {
+            later.thread == earlier.thread && later.comm == earlier.comm
+        });
+        self.all.sort_by_key(|name| name.time);
+        for Name { thread, time, comm } in self.all {
             // At the same time it would be read after its event, which was written first.
             let time = time.saturating_sub(1);
             let comm = &*String::from_utf8_lossy(&comm);

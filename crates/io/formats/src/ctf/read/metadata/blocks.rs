@@ -1,6 +1,6 @@
 //! Parses the outermost blocks: `trace`, `env`, `clock`, `stream` and `event`.
 
-use super::declarations::Parser;
+use super::declarations::{Declarator, Parser};
 use super::tokens::{ParseError, Parsed, Token};
 use super::{Clock, EventClass, Metadata, NANOSECONDS, StreamClass, Type};
 use std::collections::HashMap;
@@ -24,7 +24,7 @@ pub fn parse(text: &[u8], metadata: &mut Metadata) -> Parsed<()> {
         if let Some(keyword) = KEYWORDS.into_iter().find(|keyword| parser.tokens.eat(keyword)) {
             Block::parse(&mut parser)?.add_to(metadata, keyword, offset)?;
         } else if !parser.alias()? {
-            parser.specifier(false)?;
+            parser.specifier(Declarator::Absent)?;
         }
         parser.tokens.expect(";")?;
     }
@@ -37,7 +37,7 @@ impl Block {
         parser.braces(|parser| {
             let key = parser.tokens.name()?;
             if parser.tokens.eat(":=") {
-                block.types.insert(key, parser.specifier(false)?);
+                block.types.insert(key, parser.specifier(Declarator::Absent)?);
             } else {
                 parser.tokens.expect("=")?;
                 let offset = parser.tokens.offset();

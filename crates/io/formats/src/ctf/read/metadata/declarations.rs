@@ -9,6 +9,19 @@ use tracewright_schema::Label;
 const MAX_TYPE_DEPTH: usize = 64;
 const MAX_ALIGNMENT: u64 = 1 << 20;
 
+/// Whether a name follows a type, as `x` does in `unsigned long x`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Declarator {
+    /// The last of several words is not part of the type.
+    Follows,
+    Absent,
+}
+
+enum NumberKind {
+    Integer,
+    Float,
+}
+
 pub struct Parser<'a> {
     pub tokens: Tokens<'a>,
     /// Aliases, and the likes of `struct packet_context`; the innermost scope is last.
@@ -38,9 +51,9 @@ impl<'a> Parser<'a> {
     /// Takes a `typealias` or a `typedef`, if one is next.
     pub fn alias(&mut self) -> Parsed<bool> {
         if self.tokens.eat("typealias") {
-            let declared = self.specifier(false)?;
+            let declared = self.specifier(Declarator::Absent)?;
             self.tokens.expect(":=")?;
-            let name = self.words(false)?;
+            let name = self.words(Declarator::Absent)?;
             self.define(name, declared);
         } else if self.tokens.eat("typedef") {
             self.members()?.into_iter().for_each(|new| self.define(new.name, new.declared));
@@ -51,14 +64,14 @@ impl<'a> Parser<'a> {
     }
 
     /// With `precedes_name`, the last of several words is not part of the type.
-    pub fn specifier(&mut self, precedes_name: bool) -> Parsed<Rc<Type>> {
+    pub fn specifier(&mut self, declarator: Declarator) -> Parsed<Rc<Type>> {
         self.depth += 1;
         let declared = if self.depth > MAX_TYPE_DEPTH {
             Err(self.too_deep())
         } else if self.tokens.eat("integer") {
-            self.number(false)
+            self.number(NumberKind::Integer)
         } else if self.tokens.eat("floating_point") {
-            self.number(true)
+            self.number(NumberKind::Float)
         } else if self.tokens.eat("string") {
             if self.tokens.current == Token::Symbol("{") {
                 self.braces(|parser| parser.attribute().map(drop))?;
@@ -70,7 +83,7 @@ impl<'a> Parser<'a> {
             self.compound(keyword)
         } else {
             let offset = self.tokens.offset();
-            self.words(precedes_name).and_then(|name| self.find(&name, offset))
+            self.words(declarator).and_then(|name| self.find(&name, offset))
         };
         self.depth -= 1;
         declared
@@ -82,7 +95,7 @@ impl<'a> Parser<'a> {
         Ok((key, self.tokens.value()?))
     }
 
-    fn number(&mut self, is_float: bool) -> Parsed<Rc<Type>> {
+    fn number(&mut self, number_kind: NumberKind) -> Parsed<Rc<Type>> {
         let mut integer = Integer::default();
         let mut alignment = None;
         let start = self.tokens.offset();
@@ -106,11 +119,11 @@ impl<'a> Parser<'a> {
             }
             Ok(())
         })?;
-        let kind = match (is_float, integer.size) {
-            (true, 32 | 64) => Ok(TypeKind::Float(integer)),
-            (true, _) => Err("a float must have 32 or 64 bits"),
-            (false, 1..=64) => Ok(TypeKind::Integer(integer)),
-            (false, _) => Err("an integer must have 1 to 64 bits"),
+        let kind = match (number_kind, integer.size) {
+            (NumberKind::Float, 32 | 64) => Ok(TypeKind::Float(integer)),
+            (NumberKind::Float, _) => Err("a float must have 32 or 64 bits"),
+            (NumberKind::Integer, 1..=64) => Ok(TypeKind::Integer(integer)),
+            (NumberKind::Integer, _) => Err("an integer must have 1 to 64 bits"),
         };
         let kind = kind.map_err(|message| ParseError { offset: start, message: message.into() })?;
         self.make(kind, alignment.unwrap_or(if integer.size.is_multiple_of(8) { 8 } else { 1 }))
@@ -158,7 +171,7 @@ impl<'a> Parser<'a> {
 
     fn enumeration(&mut self) -> Parsed<Rc<Type>> {
         let container = match self.tokens.eat(":") {
-            true => self.specifier(false)?,
+            true => self.specifier(Declarator::Absent)?,
             false => self.find("int", self.tokens.offset())?,
         };
         let TypeKind::Integer(integer) = container.kind else {
@@ -188,7 +201,7 @@ impl<'a> Parser<'a> {
 
     /// As in `int a, b[2][n]`.
     fn members(&mut self) -> Parsed<Vec<Member>> {
-        let base = self.specifier(true)?;
+        let base = self.specifier(Declarator::Follows)?;
         let mut members = Vec::new();
         while self.tokens.current != Token::Symbol(";") {
             if !members.is_empty() && !self.tokens.eat(",") {
@@ -212,12 +225,12 @@ impl<'a> Parser<'a> {
     }
 
     /// The name of a type, such as `unsigned long`.
-    fn words(&mut self, precedes_name: bool) -> Parsed<String> {
+    fn words(&mut self, declarator: Declarator) -> Parsed<String> {
         let mut words = self.tokens.name()?;
         loop {
             let mut ahead = self.tokens.clone();
             let Token::Name(word) = ahead.advance() else { return Ok(words) };
-            if precedes_name && !matches!(ahead.current, Token::Name(_)) {
+            if declarator == Declarator::Follows && !matches!(ahead.current, Token::Name(_)) {
                 return Ok(words);
             }
             words.extend([" ", &word]);
