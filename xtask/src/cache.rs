@@ -6,7 +6,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use tracewright_testkit::tools_dir;
 
-/// Another `cache_key` makes another folder. Several runs may ask at once.
+/// Returns a cached folder, and calls `make` to fill it if it is missing. Each `cache_key` has a
+/// folder of its own. Several runs may ask at once.
 pub fn folder(
     group: &str,
     name: &str,
@@ -34,7 +35,7 @@ pub fn folder(
     Ok(folder)
 }
 
-/// Leaves an empty folder.
+/// Creates an empty folder, in place of any that is there.
 pub fn recreate(folder: &Path) -> Result<()> {
     if folder.exists() {
         fs::remove_dir_all(folder)?;

@@ -14,8 +14,8 @@ pub fn command(subcommand: &str) -> Command {
     cargo
 }
 
-/// `cargo run` has told us of our own package. Some build scripts watch those variables, and would
-/// run again after each Cargo command that is typed by hand.
+/// Removes the variables in which `cargo run` describes xtask's own package. Some build scripts
+/// watch those, and would run again after each Cargo command that is typed by hand.
 pub fn remove_package_variables(command: &mut Command) {
     for (name, _) in std::env::vars_os() {
         let text = name.to_string_lossy();

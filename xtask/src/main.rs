@@ -1,4 +1,7 @@
 //! `cargo xtask`: installs what the tests and benchmarks need, and runs them.
+//!
+//! Each command has a module of its name, and `USAGE` lists them. The other modules install tools
+//! and run processes.
 
 mod apt;
 mod bench;

@@ -1,4 +1,5 @@
-//! Standing in for a compiler, which would be far too slow under emulation.
+//! Acts as a proxy for a compiler on the host. One in the guest would be far too slow under
+//! emulation.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, BufReader, Error, Read, Result, Write};
@@ -40,7 +41,8 @@ fn scratch_folder(working_dir: &Path) -> Result<PathBuf> {
     folder.map(Path::to_owned).ok_or_else(outside)
 }
 
-/// Otherwise the input may be meant for a later command, or may never end.
+/// Whether to forward standard input. For other commands it may be meant for a later one, or may
+/// never end.
 fn reads_stdin(tool: &OsStr, args: &[OsString]) -> bool {
     ["addr2line", "as", "c++filt"].iter().any(|filter| tool == *filter)
         || args.iter().any(|arg| arg == "-" || arg == "/dev/stdin")

@@ -1,5 +1,5 @@
-//! The guest's side. As `tracewright-relay PORT COMMAND...` it runs the job; under any other name
-//! it stands in for the host's tool of that name.
+//! The guest's side of the relay. As `tracewright-relay PORT COMMAND...` it runs the job. Under any
+//! other name it is a proxy for the host's tool of that name.
 #![forbid(unsafe_code)]
 
 mod forward;
@@ -8,7 +8,7 @@ mod serve;
 use std::path::Path;
 use std::process::ExitCode;
 
-/// Where the stand-ins find the process that holds the port.
+/// Where the proxies find the process that holds the port.
 const SOCKET: &str = "/run/relay";
 
 fn main() -> ExitCode {

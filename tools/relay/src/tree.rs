@@ -30,6 +30,7 @@ pub struct Tree {
 }
 wire_fields!(Tree: entries);
 
+/// The files that were removed, added or changed between two [`Tree`]s.
 #[derive(Default)]
 pub struct Changes {
     removed: Vec<PathBuf>,
@@ -38,7 +39,8 @@ pub struct Changes {
 wire_fields!(Changes: removed, written);
 
 impl Tree {
-    /// `wanted` sees paths that are relative to `root`.
+    /// Reads everything below `root` for which `wanted` holds. That is given paths relative to
+    /// `root`.
     pub fn read(root: &Path, wanted: impl Fn(&Path) -> bool) -> Result<Self> {
         let mut entries = Vec::new();
         let mut folders = vec![PathBuf::new()];
@@ -60,10 +62,12 @@ impl Tree {
         Ok(Self { entries })
     }
 
+    /// Writes the entries below `root`, replacing files of the same names.
     pub fn write(&self, root: &Path) -> Result<()> {
         self.entries.iter().try_for_each(|entry| entry.write(root))
     }
 
+    /// Returns the changes that turn `before` into this tree.
     pub fn changes_since(mut self, before: &Self) -> Changes {
         let mut old: HashMap<_, _> =
             before.entries.iter().map(|entry| (&entry.path, entry)).collect();
@@ -76,6 +80,7 @@ impl Tree {
 }
 
 impl Changes {
+    /// Makes these changes in the folder `root`.
     pub fn apply(&self, root: &Path) -> Result<()> {
         for path in self.removed.iter().map(|path| root.join(path)) {
             let is_folder = path.is_dir() && !path.is_symlink();
@@ -86,7 +91,7 @@ impl Changes {
 }
 
 impl Entry {
-    /// Sockets, pipes and devices give nothing.
+    /// Returns `None` for a socket, a pipe or a device.
     fn read(root: &Path, path: PathBuf) -> Result<Option<Self>> {
         let full = root.join(&path);
         let mode = full.symlink_metadata()?.mode();
@@ -104,7 +109,7 @@ impl Entry {
         if self.mode & KIND == FOLDER {
             return fs::create_dir_all(path);
         }
-        // As a linker does, since the old file may be running.
+        // The old file may be running, so it is unlinked first, as a linker would do.
         unless_absent(fs::remove_file(&path))?;
         if self.mode & KIND == LINK {
             return symlink(OsStr::from_bytes(&self.contents), path);
@@ -118,5 +123,31 @@ fn unless_absent<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         result => result.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Wire;
+
+    fn tree(files: &[(&str, &str)]) -> Tree {
+        let entry = |&(path, text): &(&str, &str)| Entry {
+            path: path.into(),
+            mode: FILE,
+            contents: text.into(),
+        };
+        Tree { entries: files.iter().map(entry).collect() }
+    }
+
+    #[test]
+    fn only_what_differs_is_sent() {
+        let before = tree(&[("changed", "1"), ("gone", "1"), ("same", "1")]);
+        let after = tree(&[("changed", "2"), ("new", "1"), ("same", "1")]);
+        let mut bytes = Vec::new();
+        after.changes_since(&before).put(&mut bytes);
+        let changes = Changes::take(&mut &bytes[..]).unwrap();
+        assert_eq!(changes.removed, [PathBuf::from("gone")]);
+        assert_eq!(changes.written, tree(&[("changed", "2"), ("new", "1")]));
     }
 }

@@ -5,10 +5,14 @@ use std::io::{Read, Result, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
+/// A value that can be sent between the guest and the host.
 pub trait Wire: Sized {
+    /// Appends the value's encoding to `bytes`.
     fn put(&self, bytes: &mut Vec<u8>);
+    /// Reads and decodes one value.
     fn take(from: &mut impl Read) -> Result<Self>;
 
+    /// Encodes the whole value, and then writes it.
     fn send(&self, mut to: impl Write) -> Result<()> {
         let mut bytes = Vec::new();
         self.put(&mut bytes);

@@ -10,22 +10,23 @@ use std::process::{Child, ChildStdout, Stdio};
 const START: &str = "exec chromium-headless-shell --disable-gpu --disable-quic --no-first-run \
     --disable-background-networking --disable-component-update --disable-sync \
     --user-data-dir=profile --remote-debugging-pipe \"$@\" 3<&0 4>&1 </dev/null >/dev/null 2>&1";
-/// Whatever was asked for before has been drawn by then.
+/// A promise that resolves once all earlier changes have been drawn.
 const TWO_FRAMES: &str =
     "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))";
 
-/// An exception in the page, or any error that it logs, fails the test.
+/// A browser with one tab. An exception in the page, or any error that it logs, fails the test.
 pub struct Browser {
     process: Child,
     answers: BufReader<ChildStdout>,
     session: Option<Value>,
     last_id: u64,
-    /// The addresses that pages have asked for.
+    /// The URLs that pages have requested so far.
     pub requests: Vec<String>,
     _profile: Scratch,
 }
 
 impl Browser {
+    /// Starts Chromium with a new profile, and a blank tab of 1440 by 900 pixels.
     pub fn start() -> Self {
         let profile = Scratch::new();
         let is_root = profile.dir().metadata().unwrap().uid() == 0;
@@ -54,6 +55,7 @@ impl Browser {
         browser
     }
 
+    /// Calls a method of the DevTools protocol, and returns its result.
     #[track_caller]
     pub fn call(&mut self, method: &str, parameters: Value) -> Value {
         self.last_id += 1;
@@ -76,7 +78,7 @@ impl Browser {
         }
     }
 
-    /// Returns when the page has drawn itself, and is no longer busy.
+    /// Loads a file, and returns when the page has drawn itself and is no longer busy.
     #[track_caller]
     pub fn open(&mut self, page: &Path) {
         self.call("Page.navigate", json!({"url": format!("file://{}", page.display())}));
@@ -85,6 +87,7 @@ impl Browser {
         assert!((0..10_000).any(|_| self.evaluate(is_ready) == true), "the page never opened");
     }
 
+    /// Evaluates JavaScript once earlier changes have been drawn, and returns its value.
     #[track_caller]
     pub fn evaluate(&mut self, expression: &str) -> Value {
         let expression = format!("{TWO_FRAMES}.then(() => {expression})");
@@ -92,19 +95,22 @@ impl Browser {
         self.call("Runtime.evaluate", asked)["result"]["value"].take()
     }
 
-    /// Of the elements that are on show.
+    /// Returns the text of each visible element that matches the CSS selector.
     #[track_caller]
     pub fn texts(&mut self, selector: &str) -> Vec<String> {
         let texts = self.evaluate(&format!("{}.map((it) => it.textContent)", shown(selector)));
         serde_json::from_value(texts).unwrap()
     }
 
+    /// Returns the texts of the visible elements that match the CSS selector, concatenated.
     #[track_caller]
     pub fn text(&mut self, selector: &str) -> String {
         self.texts(selector).concat()
     }
 
-    /// A place in the first element that has `text` in it, as parts of its width and its height.
+    /// Returns a position in pixels, in the first visible element that matches `selector` and
+    /// contains `text`. `x` and `y` are fractions of its width and height. The element is scrolled
+    /// into view.
     #[track_caller]
     pub fn place(&mut self, selector: &str, text: &str, [x, y]: [f64; 2]) -> [f64; 2] {
         let element =
@@ -121,23 +127,27 @@ impl Browser {
         self.call("Input.dispatchMouseEvent", event);
     }
 
+    /// Moves the pointer to a position that [`place`](Self::place) has returned.
     pub fn hover(&mut self, place: [f64; 2]) {
         self.mouse("mouseMoved", place, "none");
     }
 
+    /// Presses the left button at `from`, and releases it at `to`.
     pub fn drag(&mut self, from: [f64; 2], to: [f64; 2]) {
         self.mouse("mousePressed", from, "left");
         self.mouse("mouseMoved", to, "left");
         self.mouse("mouseReleased", to, "left");
     }
 
+    /// Clicks the middle of the first visible element that matches `selector` and contains `text`.
     #[track_caller]
     pub fn click(&mut self, selector: &str, text: &str) {
         let place = self.place(selector, text, [0.5; 2]);
         self.drag(place, place);
     }
 
-    /// Keys by their names, such as `/` and `ArrowDown`, with spaces between them.
+    /// Presses keys in turn. `keys` has their names, such as `/` and `ArrowDown`, with spaces
+    /// between them.
     pub fn press(&mut self, keys: &str) {
         for key in keys.split(' ') {
             let text = match key {
@@ -155,6 +165,7 @@ impl Browser {
         }
     }
 
+    /// Inserts text into the element that has the focus, without key events.
     pub fn type_text(&mut self, text: &str) {
         self.call("Input.insertText", json!({"text": text}));
     }
@@ -168,7 +179,7 @@ fn shown(selector: &str) -> String {
 }
 
 impl Drop for Browser {
-    /// It ends, with all its processes, when its pipe does.
+    /// Chromium and all its processes end when its pipe is closed.
     fn drop(&mut self) {
         drop(self.process.stdin.take());
         let _ = std::io::copy(&mut self.answers, &mut std::io::sink());

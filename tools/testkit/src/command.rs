@@ -3,11 +3,14 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Output};
 
+/// The status and output of a command that has ended.
 #[derive(Debug)]
 pub struct Finished {
-    /// As a shell reports it: 128+N for signal N.
+    /// The exit status, as a shell reports it: 128+N for signal N.
     pub status: i32,
+    /// Its standard output, with any invalid UTF-8 replaced.
     pub stdout: String,
+    /// Its standard error, with any invalid UTF-8 replaced.
     pub stderr: String,
 }
 
@@ -22,6 +25,7 @@ impl From<Output> for Finished {
     }
 }
 
+/// Runs a command that may fail. It panics only if the command cannot be started.
 #[track_caller]
 pub fn run(command: &mut Command) -> Finished {
     match command.output() {

@@ -1,7 +1,9 @@
-//! Helpers that the tests and benchmarks share: scratch folders, compilers, and commands.
+//! Helpers that the tests and benchmarks share. Most tests start with a [`Scratch`] folder, and run
+//! commands in it. [`Browser`] drives the web page, and [`LttngDaemon`] records with LTTng.
 //!
-//! Everything here panics on failure with the whole story, so that no test can skip silently.
+//! Everything here panics on failure, with the details, so that no test can skip silently.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 mod browser;
 mod command;
@@ -15,6 +17,7 @@ pub use scratch::Scratch;
 
 use std::path::{Path, PathBuf};
 
+/// The root of the checkout that the tests were compiled in.
 pub fn workspace_root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("tools/testkit has two parents")
 }
@@ -34,12 +37,12 @@ pub fn old_glibc_sysroot() -> PathBuf {
     tools_dir().join("glibc-2.17/x86_64-conda-linux-gnu/sysroot")
 }
 
-/// DuckDB, Perfetto's schema and the Firefox Profiler, which read what we export.
+/// The folder with DuckDB, Perfetto's schema and the Firefox Profiler, which read what we export.
 pub fn consumers_dir() -> PathBuf {
     tools_dir().join("consumers")
 }
 
-/// In a guest, the folder whose files `cargo xtask guest` brings back to the host.
+/// The folder whose files `cargo xtask guest` brings back to the host, or `None` outside a guest.
 pub fn guest_outbox() -> Option<PathBuf> {
     std::env::var_os("TRACEWRIGHT_GUEST").map(|_| PathBuf::from("/out"))
 }

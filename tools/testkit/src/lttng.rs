@@ -1,4 +1,4 @@
-//! A session daemon of LTTng's that can meet no other.
+//! An LTTng session daemon that is isolated from all others.
 
 use crate::{Finished, Scratch, run, run_ok};
 use std::ffi::OsStr;
@@ -21,13 +21,14 @@ const START: &str = "
 const TIMEOUT: Duration = Duration::from_secs(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-/// Stopped on drop.
+/// A private `lttng-sessiond`, which is stopped on drop.
 pub struct LttngDaemon {
     process: Child,
     home: Scratch,
 }
 
 impl LttngDaemon {
+    /// Starts the daemon, and returns once it answers.
     pub fn start() -> Self {
         let home = Scratch::new();
         let log = File::create(home.path("log")).unwrap();
@@ -68,7 +69,7 @@ impl LttngDaemon {
         self.lttng(["start"]);
     }
 
-    /// Returns once the whole trace is in its files.
+    /// Destroys the current session, and returns once the whole trace is in its files.
     #[track_caller]
     pub fn end_session(&self) {
         self.lttng(["destroy"]);
@@ -76,7 +77,7 @@ impl LttngDaemon {
 
     fn client(&self) -> Command {
         let mut client = self.command("lttng");
-        // Or it would start a daemon of its own, should ours have died.
+        // Without this, the client would start a daemon of its own if ours had died.
         client.arg("--no-sessiond");
         client
     }

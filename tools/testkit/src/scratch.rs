@@ -7,7 +7,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// Removed on drop. Any user may write in it, since some tests drop privileges.
+/// A temporary folder, which is removed on drop. Any user may write in it, since some tests drop
+/// privileges.
 pub struct Scratch(tempfile::TempDir);
 
 impl Default for Scratch {
@@ -17,20 +18,24 @@ impl Default for Scratch {
 }
 
 impl Scratch {
+    /// Creates an empty folder in the system's temporary directory.
     pub fn new() -> Self {
         let dir = tempfile::Builder::new().prefix("tracewright-test-").tempdir().unwrap();
         fs::set_permissions(dir.path(), fs::Permissions::from_mode(0o777)).unwrap();
         Self(dir)
     }
 
+    /// The path of the folder itself.
     pub fn dir(&self) -> &Path {
         self.0.path()
     }
 
+    /// The path of `name` in the folder. The file need not exist.
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.dir().join(name)
     }
 
+    /// Writes a file, with any folders that lead to it, and returns its path.
     pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
         let path = self.path(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();

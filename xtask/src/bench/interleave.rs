@@ -1,4 +1,5 @@
-//! Runs contenders in turn, round after round, so that a machine's drift touches all alike.
+//! Runs the commands to compare in turn, round after round, so that drift in the machine's speed
+//! affects them all alike.
 
 use super::measure::Run;
 use super::{Bench, table};
@@ -9,7 +10,7 @@ use std::process::Command;
 pub struct Metric {
     /// A column's heading, with the unit that is shown.
     pub heading: &'static str,
-    /// The size of that unit, in those of the measurement.
+    /// What a measurement is divided by, to be shown in that unit.
     pub unit: f64,
 }
 
@@ -19,6 +20,7 @@ pub const PEAK_RSS: Metric = Metric { heading: "peak MB", unit: 1e6 };
 pub type Measurements = Vec<(Metric, f64)>;
 type Inspect<'a> = dyn Fn(&Run) -> Result<Measurements> + 'a;
 
+/// One of the commands to compare.
 pub struct Candidate<'a> {
     name: &'static str,
     command: Command,
@@ -27,8 +29,8 @@ pub struct Candidate<'a> {
 }
 
 impl<'a> Candidate<'a> {
-    /// `inspect` follows each run, off the clock. It fails unless the work was really done, and
-    /// returns any figures beyond [`WALL`] and [`PEAK_RSS`].
+    /// `inspect` is called after each run, and is not timed. It fails unless the work was really
+    /// done, and returns any measurements beyond [`WALL`] and [`PEAK_RSS`].
     pub fn new(
         name: &'static str,
         command: Command,
@@ -37,13 +39,13 @@ impl<'a> Candidate<'a> {
         Self { name, command, prepare: Box::new(|| Ok(())), inspect: Box::new(inspect) }
     }
 
-    /// `prepare` comes just before each run, off the clock.
+    /// `prepare` is called just before each run, and is not timed.
     pub fn prepared_by(self, prepare: impl Fn() -> Result<()> + 'a) -> Self {
         Self { prepare: Box::new(prepare), ..self }
     }
 
     fn measure(&mut self, bench: &Bench) -> Result<Measurements> {
-        // The last contender's dirty pages would be written on this one's time.
+        // Otherwise the previous candidate's dirty pages would be written during this one's run.
         crate::process::run(Command::new("sync").arg("--file-system").arg(&bench.dir))?;
         (self.prepare)()?;
         let run = Run::of(&mut self.command, &bench.dir)?;
@@ -53,7 +55,7 @@ impl<'a> Candidate<'a> {
     }
 }
 
-/// One contender's figures, round by round.
+/// One candidate's measurements, round by round.
 #[derive(Default)]
 pub struct Series(Vec<Measurements>);
 
@@ -82,7 +84,7 @@ impl Series {
     }
 }
 
-/// Prints the medians, and returns each contender's series. An uncounted round warms the caches.
+/// Prints the medians, and returns each candidate's series. An uncounted round warms the caches.
 pub fn run_interleaved<const N: usize>(
     bench: &Bench,
     title: &str,
@@ -92,7 +94,7 @@ pub fn run_interleaved<const N: usize>(
     println!("\n  {title}, medians of {rounds} rounds");
     let mut all = [(); N].map(|()| Series::default());
     for round in 0..=rounds {
-        // Each round starts with another contender, so that none always follows the same one.
+        // Each round starts with another candidate, so that none always follows the same one.
         for index in (0..N).map(|turn| (round + turn) % N) {
             let candidate = &mut candidates[index];
             let measurements = candidate.measure(bench).context(candidate.name)?;

@@ -1,4 +1,4 @@
-//! Recording a [`EventLoad`] with LTTng, and counting what it kept.
+//! Recording an [`EventLoad`] with LTTng, and counting what it kept.
 
 use super::Bench;
 use super::emitter::{self, EventLoad};
@@ -41,7 +41,7 @@ impl Lttng {
         candidate.prepared_by(move || self.start_session(load.glob()))
     }
 
-    /// Still beside our daemon, since elsewhere the program might find one that is recording.
+    /// The program still runs with our daemon, since elsewhere it might find one that is recording.
     pub fn without_session(&self, load: EventLoad, name: &'static str) -> Candidate<'static> {
         Candidate::new(name, self.command(load), emitter::cost)
     }

@@ -1,4 +1,4 @@
-//! Standing in for LTTng: recording a binary built for it, and reading a trace that it wrote.
+//! Replacing LTTng: recording a binary that was built for it, and reading a trace that it wrote.
 
 use super::emitter::{COST, Emitter};
 use super::interleave::{WALL, run_interleaved};

@@ -11,7 +11,8 @@ use std::time::Instant;
 pub struct Run {
     pub wall_seconds: f64,
     pub peak_rss_bytes: f64,
-    /// Kept out of memory, since a child's peak starts from its parent's.
+    /// The file with its output. That stays out of our memory, since a child's peak RSS starts from
+    /// its parent's.
     stdout: PathBuf,
 }
 
@@ -21,7 +22,7 @@ impl Run {
         let stdout = dir.join("stdout");
         let stderr = dir.join("stderr");
         command.stdin(Stdio::null()).stdout(File::create(&stdout)?).stderr(File::create(&stderr)?);
-        // Nobody is timed waiting for a download.
+        // No run may be timed while it waits for a download.
         command.env_remove("DEBUGINFOD_URLS");
 
         let start = Instant::now();

@@ -48,7 +48,7 @@ const ALL: &[Benchmark] = &[
 struct Benchmark {
     name: &'static str,
     about: &'static str,
-    /// Debian's names.
+    /// The Debian packages that it needs.
     packages: &'static [&'static str],
     run: fn(&Bench) -> Result<Vec<Verdict>>,
 }

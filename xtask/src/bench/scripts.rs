@@ -23,7 +23,7 @@ fn check_calls(run: &Run, expected: u64) -> Result<()> {
     Ok(())
 }
 
-/// Its cost is of the whole run, so that a backlog counts.
+/// The cost is taken from the whole run's time, so that a backlog of unhandled hits counts.
 fn ours(bench: &Bench, calls: u64) -> Candidate<'_> {
     let script = format!("exec \"$TW\" run $SOURCES/latency.stp -- ./caller {calls} 1");
     Candidate::new("tracewright run", shell(bench, &script), move |run| {

@@ -1,4 +1,4 @@
-//! Ratios and absolute figures, held against their targets.
+//! Compares measured ratios and absolute values with their targets.
 
 use super::table;
 
@@ -14,7 +14,7 @@ pub struct Verdict {
     what: String,
     value: f64,
     target: Target,
-    /// A ratio has none.
+    /// `None` for a ratio.
     unit: Option<&'static str>,
 }
 
@@ -23,13 +23,13 @@ impl Verdict {
         Self { what: what.into(), value, target, unit: None }
     }
 
-    /// Makes the figure and its target absolute.
+    /// Marks the value and its target as absolute, in this unit.
     pub fn in_unit(self, unit: &'static str) -> Self {
         Self { unit: Some(unit), ..self }
     }
 
     pub fn is_met(&self) -> bool {
-        // A zero, or a division by one, comes from a broken measurement.
+        // A zero, an infinity or a NaN comes from a broken measurement.
         self.value.is_normal()
             && match self.target {
                 Target::Above(limit) => self.value > limit,

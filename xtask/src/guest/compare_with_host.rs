@@ -1,4 +1,4 @@
-//! What was recorded in a guest has to report the same on the host.
+//! Checks that a recording made in a guest gives the same report on the host.
 
 use super::arch::Arch;
 use super::cross;
@@ -9,7 +9,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-/// The scenario that leaves them, each beside its report.
+/// The scenario that leaves the recordings in the guest's `/out`, each beside its report.
 pub const SCENARIO: &str = "guest_only::recordings_go_to_the_host_with_their_reports";
 const FILES: [&str; 2] = ["trace.twr", "perf.data"];
 

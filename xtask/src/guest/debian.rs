@@ -9,15 +9,15 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// These come with what they depend on.
+/// These packages are downloaded with their dependencies.
 const PROGRAMS: &str = "bash busybox-static coreutils dash diffutils findutils grep libatomic1 \
     libc-bin libc6 libc6-dbg libgcc-s1 liblttng-ust1 libstdc++6 linux-perf mawk mount sed util-linux";
-/// These are for the cross compiler, and come alone.
+/// These packages are for the cross compiler, and are downloaded without their dependencies.
 const HEADERS: &str = "liblttng-ust-dev liburcu-dev systemtap-sdt-dev";
 /// The port's drivers, and some for tests to load and probe.
 const MODULES: &str = "virtio virtio_ring virtio_mmio virtio_pci virtio_pci_legacy_dev \
     virtio_pci_modern_dev virtio_console binfmt_misc dummy loop";
-/// Every byte is copied under emulation, at each boot.
+/// These paths stay out of the initramfs, since each boot copies all of it under emulation.
 const EXCLUDED: &str = "./usr/share/* ./usr/include/* ./usr/lib/python3* ./usr/lib/*/perl* \
     ./usr/lib/*/gconv/* ./usr/bin/python3* ./usr/bin/perl* ./usr/bin/trace *.a";
 

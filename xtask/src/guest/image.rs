@@ -36,7 +36,7 @@ impl<'a> Image<'a> {
         Ok(image)
     }
 
-    /// It has the same path as on the host, and is on `PATH` too.
+    /// Adds a program at the path that it has on the host, and puts it on `PATH` too.
     pub fn add_program(&self, path: &Path) -> Result<()> {
         let copy = self.place(path)?;
         run(Command::new(self.arch.tool("strip")).arg("-g").arg(path).arg("-o").arg(&copy))?;
@@ -72,7 +72,7 @@ impl<'a> Image<'a> {
     }
 }
 
-/// As one word of a shell's.
+/// Quotes text as one word for a shell.
 pub fn quote(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }

@@ -13,7 +13,7 @@ pub enum Extent {
     FirstOfEachSection,
 }
 
-/// The test harness's arguments that choose them.
+/// Returns the test harness's arguments that select this guest's scenarios.
 pub fn listed(arch: &Arch, extent: Extent) -> Result<Vec<String>> {
     let list = fs::read_to_string(workspace_root().join(LIST)).context(LIST)?;
     let all = names_for(arch.name, &list).context(LIST)?;

@@ -3,7 +3,7 @@
 use super::model::Language;
 
 pub const PACKAGES: &[&str] = &["clang", "g++", "gcc", "gdb"];
-/// For all but `--short`.
+/// These are needed too, except with `--short`.
 pub const MORE_PACKAGES: &[&str] = &[
     "gfortran",
     "googletest",
@@ -59,7 +59,7 @@ pub enum Subject {
 
 pub struct Build {
     pub subject: Subject,
-    /// It makes `corpus`.
+    /// The shell command that builds the executable `corpus`.
     pub command: String,
 }
 

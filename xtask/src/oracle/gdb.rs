@@ -5,7 +5,7 @@ use super::model::{Language, Program};
 use anyhow::Result;
 use std::collections::BTreeMap;
 
-/// By the function's number, and by `pN` or `return`.
+/// The values that gdb printed. A key is the function's number, and `pN` or `return`.
 pub type Answers = BTreeMap<(usize, String), String>;
 
 pub fn ask(dir: &TestDir, program: &Program, language: Language) -> Result<Answers> {

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use tracewright_pattern::plain_name;
 
-/// Of `corpus::f_3(int)` or `caller_3`.
+/// Returns the number in a name such as `corpus::f_3(int)` or `caller_3`.
 fn number_in(name: &Value) -> Option<usize> {
     plain_name(name.as_str()?).rsplit_once('_')?.1.parse().ok()
 }

@@ -1,4 +1,5 @@
-//! `cargo xtask oracle`: compares what we say of calls, values and time with what is true.
+//! `cargo xtask oracle`: checks the counts, values and times that we report against independent
+//! sources.
 
 mod builds;
 mod c_family;

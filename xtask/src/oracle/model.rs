@@ -22,11 +22,12 @@ pub enum Language {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
-    /// With its bits.
+    /// The number is the width in bits, here and in the next two.
     Signed(u32),
     Unsigned(u32),
     Float(u32),
-    /// By its name. It has a member `v`. Its value is not shown, but it moves the others.
+    /// A structure with this name, which has a member `v`. Its value is not checked, but it changes
+    /// where the other arguments are passed.
     Struct(&'static str),
 }
 
@@ -38,7 +39,7 @@ pub struct Slot {
     pub first: usize,
     /// It has its first value in every call, and the compiler can see that.
     pub is_constant: bool,
-    /// By the function for a parameter, and by the caller for a result.
+    /// Whether the function uses this parameter, or the caller uses this result.
     pub is_used: bool,
 }
 
@@ -52,11 +53,11 @@ pub struct Function {
 
 pub struct Program {
     pub table: Vec<i64>,
-    /// `f_N` is called by `caller_M`, with so many to each.
+    /// `f_N` is called by `caller_M`, where M is N / `FUNCTIONS_PER_CALLER`.
     pub functions: Vec<Function>,
 }
 
-/// SplitMix64.
+/// A SplitMix64 random number generator, with its state.
 pub struct Rng(pub u64);
 
 impl Rng {
@@ -140,7 +141,7 @@ impl Program {
         Vec::from_iter(self.table.iter().map(|number| format!("{number}{suffix}"))).join(", ")
     }
 
-    /// None for a record.
+    /// Returns the value that a slot has in this call, or `None` for a structure.
     pub fn value(&self, slot: &Slot, call: usize) -> Option<Value> {
         let number =
             self.table[(slot.first + if slot.is_constant { 0 } else { call }) % TABLE_SIZE];

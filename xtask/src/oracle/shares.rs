@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use std::fmt::Write;
 
 const FUNCTIONS: usize = 6;
-/// Of each thread. The functions take turns, so that most of their calls are shorter than a period.
+/// How many rounds each thread runs. The functions alternate, so that most of their calls are
+/// shorter than a sampling period.
 const ROUNDS: usize = 400;
-/// In nanoseconds, at the default rate.
+/// The sampling period at the default rate, in nanoseconds.
 const PERIOD: f64 = 1e6;
 
 const PRELUDE: &str = "\

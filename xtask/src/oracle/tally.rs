@@ -4,7 +4,8 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 use std::collections::BTreeMap;
 
-/// Of the values that gdb knows, we have to know this many in a hundred. Giving up does not pass.
+/// We have to show this share of the values that gdb shows, so that always answering "unknown"
+/// cannot pass.
 const MIN_COVERAGE_PERCENT: u64 = 95;
 const MAX_SHOWN: usize = 6;
 

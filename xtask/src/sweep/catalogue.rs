@@ -42,11 +42,11 @@ impl Program {
     }
 }
 
-/// One source under one engine.
+/// One way of recording, which is a line of `ways.txt`: one source under one engine.
 pub struct Way {
     pub name: String,
     pub needs_root: bool,
-    /// For `tracewright`, from the subcommand on.
+    /// The arguments for `tracewright`, starting with the subcommand.
     pub args: Vec<String>,
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use std::collections::BTreeSet;
 
-/// What a recording, or a script's output, tells.
+/// What a recording, or a script's output, says about a trial.
 pub struct TraceSummary {
     /// The names of the programs that it has seen.
     pub programs: BTreeSet<String>,
@@ -42,7 +42,7 @@ fn compare_text(what: &str, plain: &[u8], traced: &[u8]) -> Result<()> {
     bail!("its {what} has {:?} in place of {:?}", excerpt(traced), excerpt(plain))
 }
 
-/// Parts a recorder's warnings from the program's own lines, among which they stand.
+/// Separates standard error into the program's own text and the recorder's warnings.
 fn split_notices(stderr: &str) -> (String, Vec<String>) {
     let mut own = String::new();
     let mut warnings: Vec<String> = Vec::new();
@@ -80,7 +80,8 @@ pub fn read_output(sandbox: &Sandbox, way: &Way, stderr: &str) -> Result<TraceSu
     })
 }
 
-/// The kernel tells of an exec whether or not the source got there. A hook's record does prove that.
+/// The kernel reports an exec even if the source never reached that program. So where the way hooks
+/// each program's start, only the hook's records count.
 fn programs_in_recording(sandbox: &Sandbox, way: &Way) -> Result<BTreeSet<String>> {
     let (selector, kinds): (&[&str], &[&str]) = match way.hooks_starts() {
         true => (&["--function", "__libc_start_main*"], &["enter", "calls"]),

@@ -14,7 +14,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::time::Instant;
 
-/// Any two in a row have both modes.
+/// They are ordered so that any two neighbours cover both modes.
 const SETTINGS: [(Mode, User); 4] = [
     (Mode::Launched, User::Root),
     (Mode::Attached, User::Nobody),
@@ -41,7 +41,7 @@ impl<'a> ProgramTest<'a> {
         Ok(Self { system, program, tally, built, plain: HashMap::new(), started: HashMap::new() })
     }
 
-    /// Tries each way in that many of the four settings. Which ones changes from way to way, and
+    /// Tries each way in `settings` of the four settings. Which ones changes from way to way, and
     /// with `rotation`.
     pub fn run(&mut self, ways: &[Way], settings: usize, rotation: usize) -> Result<()> {
         let start = Instant::now();
@@ -68,7 +68,7 @@ impl<'a> ProgramTest<'a> {
         Sandbox::run(&self.system.mounts(&self.built), user, work)
     }
 
-    /// Has perf tell which programs start, before the gate and after it.
+    /// Uses perf to list the programs that start, before the gate and after it.
     fn list_started_programs(&mut self) -> Result<()> {
         let (execs, opened) = self.sandbox(User::Root, |sandbox| {
             let record = format!(
@@ -104,7 +104,7 @@ impl<'a> ProgramTest<'a> {
         self.sandbox(user, |sandbox| Tracee::start(sandbox, self.program, mode, &[])?.finish())
     }
 
-    /// An error is a fault of the sweep's own. Tracewright's faults go to the tally.
+    /// An error means that the sweep itself went wrong. Tracewright's failures go to the tally.
     fn try_way(&mut self, way: &Way, mode: Mode, user: User) -> Result<()> {
         if !self.plain.contains_key(&(mode, user)) {
             let plain = self.run_plain(mode, user)?;

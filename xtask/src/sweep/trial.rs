@@ -33,13 +33,13 @@ pub enum Mode {
     Attached,
 }
 
-/// All that a program leaves behind.
+/// All that can be observed of a program's run.
 pub struct Behaviour {
     pub status: ExitStatus,
     pub stdout: Vec<u8>,
     /// A recorder that launched it has written here too.
     pub stderr: String,
-    /// The mode and the contents of each.
+    /// Everything in its working folder, by path.
     pub files: BTreeMap<PathBuf, FileState>,
 }
 
@@ -62,7 +62,7 @@ impl ProcessGroup {
         Pid::from_child(&self.0)
     }
 
-    /// It is not reaped, so its number stays ours.
+    /// The process is not reaped, so its id cannot be reused.
     fn ends_within(&self, time: Duration) -> Result<bool> {
         let process = pidfd_open(self.pid(), PidfdFlags::empty())?;
         let time = Timespec::try_from(time)?;

@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+/// Writes one stack, whose `names` start with the outermost frame. Characters that the format
+/// cannot hold are replaced.
 pub fn write_line<'a>(
     out: &mut impl Write,
     names: impl Iterator<Item = &'a str>,

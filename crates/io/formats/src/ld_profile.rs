@@ -15,31 +15,45 @@ use tracewright_recording::{
 };
 use tracewright_schema::{EventKind, EventType, Level};
 
-/// A plain gmon.out has version 1.
+/// The version of the loader's files. A plain gmon.out has version 1.
 const VERSION: u32 = 0x1ffff;
 const HISTOGRAM_HEADER: usize = 24;
-/// The table of calls is sized for this many in a hundred bytes of code, by glibc's version.
+/// The table of calls has room for this many arcs for each 100 bytes of code. Which one depends on
+/// glibc's version.
 const DENSITIES: [u64; 2] = [2, 3];
 const MAX_FILE_BYTES: u64 = 1 << 30;
 /// Each sample becomes a record. This is a week of CPU time, and a fuzzer has no time for that.
 const MAX_SAMPLES: u64 = if cfg!(fuzzing) { 1000 } else { 60_000_000 };
 
+/// Why a profile could not be imported.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// A file could not be read, or the recording could not be written.
     #[error(transparent)]
     Io(#[from] std::io::Error),
+    /// The library could not be opened, for this reason.
     #[error("{0}")]
     Library(String),
+    /// The file has only this many bytes, and ends inside its header.
     #[error("it is cut short at byte {0}, inside its header")]
     Cut(usize),
+    /// The file is too large to read into memory.
     #[error("it is over the limit of 1 GiB")]
     TooLarge,
+    /// The file's contents are impossible, in this way.
     #[error("it is damaged: {0}")]
     Damaged(&'static str),
+    /// The profile does not fit the library that was named.
     #[error("it belongs to another build of the library than {}: {cause}", .library.display())]
-    OtherBuild { library: PathBuf, cause: String },
+    OtherBuild {
+        /// The library that was named.
+        library: PathBuf,
+        /// What does not fit, such as the range of its code.
+        cause: String,
+    },
 }
 
+/// Whether a file that starts with these bytes is such a profile, in either byte order.
 pub fn recognises(start: &[u8; 8]) -> bool {
     [VERSION.to_le_bytes(), VERSION.to_be_bytes()].iter().any(|version| start[4..] == *version)
         && start.starts_with(b"gmon")
@@ -134,7 +148,8 @@ fn parse(bytes: &[u8], arch: Arch) -> Result<Profile, Error> {
     Ok(Profile { code, rate, samples, arcs, cut })
 }
 
-/// `file` is just past `start`.
+/// Converts the profile of `library` into a recording, and finishes `writer`. The caller has
+/// already read `start` from `file`, which may be a pipe.
 pub fn import(start: &[u8], file: File, library: &Path, writer: Writer) -> Result<(), Error> {
     let library = library.canonicalize().unwrap_or(library.into());
     let found = Finder::new(DebugSearch::default(), false).find(
@@ -210,7 +225,8 @@ pub fn import(start: &[u8], file: File, library: &Path, writer: Writer) -> Resul
     Ok(converter.finish(None).finish(&Ending { time: 0, source_was_cut: profile.cut.is_some() })?)
 }
 
-/// The error is what shows the library to be another build.
+/// Returns the name of the function that each arc calls. An error says what shows the library to be
+/// another build.
 fn name_callees(profile: &Profile, module: &Arc<ModuleFile>) -> Result<Vec<String>, String> {
     let binary = &module.binary;
     let code = module.binary.code_extent();

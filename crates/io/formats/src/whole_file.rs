@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::io::{self, Read};
 
-/// `start`, which has been read already, and the rest. None if that is over `max_bytes` bytes.
+/// Returns `start`, which has been read already, followed by the rest of the file. Returns `None`
+/// if that is over `max_bytes`.
 pub fn read_at_most(max_bytes: u64, start: &[u8], file: File) -> io::Result<Option<Vec<u8>>> {
     if file.metadata()?.len() > max_bytes {
         return Ok(None);

@@ -1,13 +1,15 @@
-//! Errors, and their places in the script.
+//! Errors, and their locations in the script.
 
 use tracewright_diagnostic::Diagnostic;
+
+/// A range of bytes in the script's text, which an error can point at.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Span {
     pub(crate) start: usize,
     pub(crate) end: usize,
 }
 
-/// A mistake before its excerpt is cut.
+/// An error in a script, before it has been given an excerpt of the text.
 #[derive(Clone)]
 pub(crate) struct ScriptError {
     pub span: Span,
@@ -15,6 +17,7 @@ pub(crate) struct ScriptError {
     pub advice: Option<String>,
 }
 
+/// The error is boxed so that results stay small on the interpreter's hot path.
 pub(crate) type ScriptResult<T> = Result<T, Box<ScriptError>>;
 
 impl Span {
@@ -30,6 +33,7 @@ impl ScriptError {
         self
     }
 
+    /// Advises those of `names` that are close to the misspelled `typed`, if there are any.
     pub fn suggest<'a>(
         self: Box<Self>,
         typed: &str,
@@ -43,6 +47,8 @@ impl ScriptError {
         }
     }
 
+    /// Adds an excerpt of the script: its name, the line and column, and the line with carets below
+    /// it.
     pub fn locate(self, name: &str, text: &str) -> Diagnostic {
         const CONTEXT: usize = 120;
         let (before, after) = text.split_at(text.floor_char_boundary(self.span.start));

@@ -1,4 +1,4 @@
-//! The formats of `printf`.
+//! Parses and renders the format strings of `printf`.
 
 use crate::limits;
 use crate::parse::Type;
@@ -24,7 +24,7 @@ pub struct Conversion {
 #[derive(Clone, Copy, PartialEq)]
 enum Size {
     Fixed(i64),
-    /// `*`
+    /// `*`: the size is the next of the format's values.
     Given,
 }
 
@@ -44,11 +44,14 @@ pub struct Dump {
     pub length: Length,
 }
 
+/// How many bytes a `%m` or `%M` shows.
 pub enum Length {
     Fixed(i64),
+    /// The position of the format's value that gives the length.
     Value(usize),
 }
 
+/// The conversions that read the traced program's memory.
 pub fn dumps(pieces: &[Piece]) -> impl Iterator<Item = Dump> {
     let mut taken = 0;
     pieces.iter().filter_map(move |piece| {
@@ -94,6 +97,8 @@ fn size(input: &mut Peekable<Chars>) -> Option<Size> {
     (!digits.is_empty()).then(|| Size::Fixed(digits.parse().unwrap_or(i64::MAX)))
 }
 
+/// Appends the formatted `values` to `out`. `read` fetches memory for `%m` and `%M`, given an
+/// address and a length.
 pub fn render(
     pieces: &[Piece],
     values: &[RuntimeValue],

@@ -1,8 +1,14 @@
-//! Parses, checks and runs scripts in SystemTap's language. A host plants the probes and feeds
-//! their hits to a [`Runner`].
+//! Parses, checks and runs scripts in SystemTap's language. The crate knows nothing of processes:
+//! its caller, the *host*, plants the probes that [`Script::probes`] lists, and passes each [`Hit`]
+//! to a [`Runner`].
+//!
+//! Start at [`compile`]. `parse` builds a syntax tree, `check` turns that into a typed `program`,
+//! and `reads` works out which memory each handler will read, so that the host can capture it at
+//! the hit. `run` interprets the program, and `library` has the built-in functions.
 //!
 //! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 mod check;
 mod error;
@@ -24,22 +30,26 @@ pub use host::{
 pub use run::{EntryValues, Runner};
 use tracewright_diagnostic::Diagnostic;
 
+/// A script's text, and what the command line gives it.
 pub struct Source<'a> {
+    /// What error messages call the script, such as its file's name.
     pub name: &'a str,
+    /// The source code. A byte order mark and CRLF line endings are accepted.
     pub text: &'a str,
-    /// `$1`, `@1` and so on.
+    /// The script's arguments, which it names as `$1`, `@1` and so on.
     pub arguments: &'a [String],
-    /// Names of globals, and the values that they start with.
+    /// Initial values that override those in the script, each as a global's name and a value.
     pub globals: &'a [(String, String)],
 }
 
-/// A checked script.
+/// A script that has been parsed and checked, and is ready for a [`Runner`].
 pub struct Script {
     name: String,
     text: String,
     program: program::Program,
 }
 
+/// Parses and checks a script. The error is the first one found, with an excerpt that points at it.
 pub fn compile(source: &Source) -> Result<Script, Diagnostic> {
     let text = source.text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let program = parse::parse(&text, source.arguments)
@@ -49,11 +59,14 @@ pub fn compile(source: &Source) -> Result<Script, Diagnostic> {
 }
 
 impl Script {
-    /// The probes for the host to plant: one for each handler and point.
+    /// The probes for the host to plant: one for each handler and point. [`Runner`] identifies a
+    /// probe by its index here.
     pub fn probes(&self) -> &[Probe] {
         &self.program.probes
     }
 
+    /// Builds an error that points at `span` in the script, for a problem that only the host can
+    /// find.
     pub fn mistake(&self, span: Span, message: String, advice: Option<String>) -> Diagnostic {
         error::ScriptError { span, message, advice }.locate(&self.name, &self.text)
     }

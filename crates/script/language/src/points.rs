@@ -11,12 +11,14 @@ pub struct Expanded<'a> {
     pub point: Point,
     pub span: Span,
     pub statements: Vec<&'a AstNode>,
-    /// The earlier ones that cancel this one if they resolve.
+    /// The indexes of the earlier points that cancel this one if they resolve.
     pub yields_to: Vec<usize>,
 }
 
+/// What makes a point's handler run.
 pub enum Trigger {
-    /// With its place in the order.
+    /// The number orders the handlers of one kind, lowest first. It does so for `End` and `Error`
+    /// too.
     Begin(i64),
     End(i64),
     Error(i64),
@@ -24,8 +26,9 @@ pub enum Trigger {
     Never,
     /// An optional point that does not exist.
     Missing,
-    /// With its period in nanoseconds.
+    /// A timer, with its period in nanoseconds.
     Timer(u64),
+    /// A point in the traced program or the kernel, which the host resolves.
     Host,
 }
 
@@ -42,6 +45,7 @@ pub fn expand(file: &File) -> ScriptResult<Vec<Expanded<'_>>> {
 
 struct Expander<'a> {
     aliases: &'a [Alias],
+    /// The indexes of the aliases that are being expanded, which reveal a recursive one.
     open: Vec<usize>,
     output: Vec<Expanded<'a>>,
 }

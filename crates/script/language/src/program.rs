@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 #[derive(Default)]
 pub struct Program {
     pub probes: Vec<Probe>,
-    /// One for each of `probes`.
+    /// The handler of each of `probes`, at the same index.
     pub handlers: Vec<Handler>,
     pub begin: Vec<Handler>,
     pub end: Vec<Handler>,
@@ -18,7 +18,7 @@ pub struct Program {
     pub timers: Vec<Timer>,
     pub functions: Vec<Body>,
     pub globals: Vec<Global>,
-    /// What each `TypeId` came to.
+    /// The inferred type of each `TypeId`.
     pub types: Vec<Type>,
 }
 
@@ -37,10 +37,12 @@ pub struct Callee {
     pub at_entry: bool,
 }
 
+/// A type variable, which is an index into [`Program::types`].
 pub type TypeId = usize;
 
 pub struct Body {
     pub statements: Vec<Node>,
+    /// How many local variables it has, including its parameters.
     pub locals: usize,
 }
 
@@ -48,15 +50,15 @@ pub struct Handler {
     pub body: Body,
     /// The expressions inside `@entry()`.
     pub entries: Vec<Node>,
-    /// For each function that it reaches, and whether from inside `@entry()`, where that
-    /// function's needs start among the probe's.
+    /// For each function that the handler reaches, the index in [`Probe::needs`] at which that
+    /// function's target values start.
     pub target_value_offsets: FxHashMap<Callee, usize>,
     pub point_name: String,
     pub is_oneshot: bool,
 }
 
 impl Handler {
-    /// Where a need is among the probe's.
+    /// Returns the index of a target value in [`Probe::needs`].
     #[inline]
     pub fn target_value_index(&self, target_value: TargetValueId, at_entry: bool) -> usize {
         target_value.index
@@ -70,16 +72,20 @@ pub struct Global {
     pub name: String,
     pub initial: RuntimeValue,
     pub capacity: usize,
+    /// Whether it is declared with `%`, so that a full array drops its oldest entry.
     pub wraps: bool,
     pub value: TypeId,
-    /// Empty for a scalar, and `None` until a use shows which it is.
+    /// The types of its keys. There are none for a scalar, and it is `None` until a use shows which
+    /// it is.
     pub keys: Option<Vec<TypeId>>,
+    /// Whether it holds statistics, which `<<<` adds to.
     pub is_aggregate: bool,
     pub histograms: Vec<HistogramScale>,
     pub is_read: bool,
     pub is_written: bool,
 }
 
+/// A checked expression or statement.
 pub struct Node {
     pub op: Op,
     pub children: Box<[Node]>,
@@ -87,21 +93,25 @@ pub struct Node {
     pub span: Span,
 }
 
+/// A variable that can be assigned to, by its slot.
 #[derive(Clone, Copy)]
 pub enum Lvalue {
     Local(usize),
-    /// The node's first parts are the keys, if it is an array.
+    /// If it is an array, the node's first children are the keys.
     Global(usize),
 }
 
-/// One of the needs of a handler or function.
+/// Identifies a target value within the handler or function that names it.
 #[derive(Clone, Copy)]
 pub struct TargetValueId {
+    /// The function that names it, or `None` for the handler itself.
     pub function: Option<usize>,
     pub index: usize,
 }
 
-/// A plain tag is quicker to dispatch on than one hidden in a field.
+/// What a [`Node`] does. A `usize` is a global's slot, unless its variant says otherwise.
+///
+/// `repr(u8)` gives it a plain tag, which is quicker to dispatch on than one hidden in a field.
 #[repr(u8)]
 pub enum Op {
     Integer(i64),
@@ -110,15 +120,18 @@ pub enum Op {
     Wildcard,
     Target(TargetValueId),
     Defined(TargetValueId),
+    /// The value of an `@entry()`, by its index in [`Handler::entries`].
     Entry(usize),
+    /// A call, by the index in [`Program::functions`].
     Call(usize),
     Builtin(&'static Builtin),
     Print {
         pieces: Vec<Piece>,
+        /// True for `sprint` and the like, which return the text and do not print it.
         returns_string: bool,
     },
     Extractor(usize, Extractor),
-    /// A global, and which of its histograms.
+    /// A global's slot, and an index into its histograms.
     Histogram(usize, usize),
     Not,
     And,
@@ -128,17 +141,18 @@ pub enum Op {
     Match(regex_lite::Regex),
     In(usize),
     Ternary,
-    /// The last part is the value.
+    /// The last child is the value to assign.
     Assign {
         lvalue: Lvalue,
         operator: Option<Operator>,
+        /// True for `x++` and `x--`, which give the value from before the assignment.
         returns_old: bool,
     },
     Accumulate(usize),
     Block,
     If,
     Loop,
-    /// The parts are the slice, the limit and the body.
+    /// The children are the keys of the slice, the limit and the body.
     Foreach(Box<Foreach>),
     Try(Option<Lvalue>),
     Delete(Lvalue),

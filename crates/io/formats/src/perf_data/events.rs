@@ -17,6 +17,7 @@ const DUMMY: u32 = 9;
 const FREQUENCY_FLAG: u64 = 1 << 10;
 const SAMPLE_ID_ALL_FLAG: u64 = 1 << 18;
 
+/// How an event's samples relate to time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SamplePeriod {
     /// A clock, whose periods are nanoseconds. The value is the usual period.
@@ -25,6 +26,8 @@ pub enum SamplePeriod {
     Cycles(u64),
     /// An event that only carries mappings and the like.
     NoSamples,
+    /// An event whose samples are left out: it does not measure time, or another event already
+    /// does.
     NotTime,
 }
 
@@ -39,7 +42,8 @@ pub struct Events {
     by_id: HashMap<u64, usize>,
     /// The kind and config of the event whose samples are kept. A hybrid CPU has it twice.
     timed: Option<(u32, u32)>,
-    /// Of all their descriptions, which may share their bytes or be compressed.
+    /// The total bytes of the events' descriptions. The file's size does not bound this, since they
+    /// may overlap or be compressed.
     size: u64,
 }
 
@@ -90,7 +94,8 @@ impl Events {
         Ok(())
     }
 
-    /// The records that perf makes up itself carry no id, and are laid out as the first event's.
+    /// Returns the event that a record belongs to. The records that perf synthesizes carry no id,
+    /// and have the first event's layout.
     pub fn of(&self, header: Header, body: &[u8]) -> Option<&Event> {
         let first = self.all.first()?;
         let index = first.layout.event_id(header, body).and_then(|id| self.by_id.get(&id));

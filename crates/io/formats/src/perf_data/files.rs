@@ -10,8 +10,10 @@ use tracewright_recording::Writer;
 
 pub struct Files {
     sysroot: Option<PathBuf>,
-    /// Once the file has said where it comes from.
+    /// The recorded architecture and a finder for its binaries. It is `None` until `start` is
+    /// called.
     source: Option<(Arch, Finder)>,
+    /// The files from the sysroot that had no build id to be checked against.
     unchecked: BTreeSet<PathBuf>,
 }
 

@@ -32,7 +32,7 @@ pub struct Import {
     events: Events,
     features: Features,
     files: Files,
-    /// Until the first sample, by when the file has said what it holds.
+    /// The writer waits here until the file has described its events. Then it moves into `output`.
     writer: Option<Writer>,
     output: Option<Converter>,
     kernel_anchor: Option<KernelSymbols>,
@@ -41,6 +41,7 @@ pub struct Import {
     last_time: u64,
     /// No record after the current round is earlier than this.
     settled_time: u64,
+    /// The time of each thread's latest sample, by its id.
     previous_sample: HashMap<u32, u64>,
     untimed_samples: u64,
 }

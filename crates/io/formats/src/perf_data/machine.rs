@@ -7,7 +7,8 @@ use tracewright_abi::Arch;
 use tracewright_ingest::perf_event::Fields;
 use tracewright_ingest::user_register_mask;
 
-/// A file that was cut short has lost its `name`, but each architecture has its own registers.
+/// Returns the machine's name and architecture. A file that was cut short has lost its `name`, but
+/// each architecture has its own mask of registers.
 pub fn identify(name: Option<&str>, register_mask: u64) -> Result<(String, Arch), Error> {
     const VECTOR_LENGTH: u64 = 1 << 46;
     let by_registers = match register_mask & !VECTOR_LENGTH {

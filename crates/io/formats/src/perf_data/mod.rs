@@ -25,14 +25,20 @@ const FILE_HEADER_SIZE: usize = 104;
 /// No section that we read comes near this.
 const MAX_SECTION_BYTES: u64 = 64 << 20;
 
+/// Why a perf.data could not be imported. Damage after the first sample is only a warning in the
+/// recording.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// The file could not be read, or the recording could not be written.
     #[error(transparent)]
     Io(#[from] io::Error),
+    /// The header or the descriptions of the events are incomplete.
     #[error("this perf.data is cut or damaged before its first sample")]
     BadHeader,
+    /// A section claims a size that no real file has.
     #[error("this perf.data's list of events is damaged, or over the limit of 64 MiB")]
     TooLarge,
+    /// The file is of a kind that cannot be imported. The text is the whole message.
     #[error("{0}")]
     Unsupported(String),
 }
@@ -43,11 +49,14 @@ impl From<Short> for Error {
     }
 }
 
+/// Whether a file that starts with these bytes is a perf.data, in either byte order.
 pub fn recognises(magic: &[u8; 8]) -> bool {
     magic == MAGIC || magic == BIG_ENDIAN_MAGIC
 }
 
-/// Converts `file`, whose first eight bytes have been read already, since it may be a pipe.
+/// Converts `file` into a recording, and finishes `writer`. The caller has already read `magic`
+/// from the file, which may be a pipe. Binaries are looked for under `sysroot`, or on this machine
+/// if that is `None`.
 pub fn import(
     magic: &[u8; 8],
     mut file: File,
@@ -99,6 +108,7 @@ pub fn import(
     Import::new(events, features, sysroot, writer).run(data, data_start, Some(data_size))
 }
 
+/// Reads the section whose offset and size come next in `place`.
 fn section_at(file: &File, place: &mut Fields) -> Result<Vec<u8>, Error> {
     section(file, place.u64()?, place.u64()?)
 }

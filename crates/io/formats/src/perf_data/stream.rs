@@ -60,3 +60,34 @@ impl RecordStream {
         self.start != self.end
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn feed(stream: &mut RecordStream, mut bytes: &[u8]) {
+        assert!(stream.refill(|room| io::Read::read(&mut bytes, room)).unwrap());
+    }
+
+    #[test]
+    fn a_record_may_arrive_in_pieces_after_skipped_bytes() {
+        let mut stream = RecordStream::new();
+        stream.skip(2);
+        feed(&mut stream, &[0xff, 0xff, 9, 0, 0, 0, 0, 0, 10, 0, b'a']);
+        assert!(stream.next().unwrap().is_none());
+        assert!(stream.is_mid_record());
+
+        feed(&mut stream, b"b");
+        let (header, body) = stream.next().unwrap().unwrap();
+        assert_eq!(header.kind, 9);
+        assert_eq!(body, b"ab");
+        assert_eq!(stream.consumed, 12);
+    }
+
+    #[test]
+    fn a_record_shorter_than_its_header_is_an_error() {
+        let mut stream = RecordStream::new();
+        feed(&mut stream, &[9, 0, 0, 0, 0, 0, 4, 0]);
+        assert!(stream.next().is_err());
+    }
+}

@@ -1,4 +1,5 @@
-//! Resolves names and infers types. This file has the declarations.
+//! Resolves names and infers types, to turn a syntax tree into a [`Program`]. This file checks the
+//! declarations.
 
 mod calls;
 mod expressions;
@@ -25,9 +26,11 @@ struct Checker<'a> {
     plain_uses: Vec<Option<Span>>,
     function_slots: FxHashMap<&'a str, usize>,
     signatures: Vec<Signature>,
-    /// Of the functions that have been checked.
+    /// The scopes of the functions that have been checked so far.
     scopes: Vec<Scope>,
+    /// The scope of the function or handler that is being checked.
     scope: Scope,
+    /// How many nodes have been checked, which [`limits::NODES`] bounds.
     nodes: usize,
 }
 
@@ -40,21 +43,25 @@ struct Signature {
 /// What is known of one function or handler.
 #[derive(Default)]
 struct Scope {
+    /// The function's index, or `None` for a handler.
     function: Option<usize>,
     locals: Vec<Local>,
     needs: Vec<Need>,
     uses: Uses,
-    /// It reads memory, arguments or registers, or has a need with inputs.
+    /// Whether it reads memory, arguments or registers, or has a target value with inputs.
     has_fetches: bool,
-    /// Each with whether it is called inside `@entry()`.
+    /// The functions that it calls directly.
     callees: Vec<Callee>,
+    /// The expressions inside its `@entry()` operators.
     entries: Vec<Node>,
+    /// Whether it may name target values, which handlers such as `begin` and timers may not.
     is_program_probe: bool,
     is_return_probe: bool,
     is_in_entry: bool,
     is_in_loop: bool,
-    /// Under a test that has `@defined` in it.
+    /// Whether the current code is under a condition that has `@defined` in it.
     is_guarded: bool,
+    /// How many `@defined` operators have been seen so far.
     defined_tests: usize,
 }
 
@@ -65,6 +72,7 @@ struct Local {
     is_assigned: bool,
 }
 
+/// `settings` are initial values for globals, each as a name and a value.
 pub fn check(file: &File, settings: &[(String, String)]) -> ScriptResult<Program> {
     let mut checker = Checker {
         file,

@@ -1,4 +1,4 @@
-//! Checks the handler of each probe point, and files it under what triggers it.
+//! Checks the handler of each probe point, and sorts the handlers by what triggers them.
 
 use super::Checker;
 use crate::error::ScriptResult;
@@ -11,7 +11,7 @@ use crate::{Probe, limits, reads};
 enum Resolves {
     Yes,
     No,
-    /// The host decides, for this one of its probes.
+    /// Only the host can tell. This is the index of the probe that it decides for.
     AsProbe(usize),
 }
 

@@ -1,4 +1,4 @@
-//! Collects the values of the traced program that each handler names.
+//! Collects the target values, which are the values of the traced program that a handler names.
 
 use super::{Checker, INTEGER, Scope, TEXT};
 use crate::error::ScriptResult;
@@ -120,7 +120,8 @@ impl Checker<'_> {
         Ok(node)
     }
 
-    /// Adds the uses and needs of each function that `scope` reaches, and says where they start.
+    /// Adds the uses and target values of each function that `scope` reaches. Returns the index at
+    /// which each function's target values start.
     pub(super) fn include_callees(&self, scope: &mut Scope) -> FxHashMap<Callee, usize> {
         let mut target_value_offsets = FxHashMap::default();
         while let Some(Callee { function, at_entry }) = scope.callees.pop() {

@@ -1,4 +1,4 @@
-//! Infers types by joining those that must be the same.
+//! Infers types by unification.
 
 use crate::Span;
 use crate::error::ScriptResult;
@@ -46,7 +46,7 @@ impl Types {
         }
     }
 
-    /// What nothing has decided is an integer.
+    /// Returns the type of each id. A type that nothing has decided is an integer.
     pub fn resolve(mut self) -> Vec<Type> {
         let ids = 0..self.parents.len();
         ids.map(|id| if self.root(id) == TEXT { Type::Text } else { Type::Integer }).collect()

@@ -50,7 +50,7 @@ impl Checker<'_> {
         Ok(keys.clone())
     }
 
-    /// Keys, any of which may be `*`.
+    /// Checks the keys of an array slice, any of which may be `*`.
     pub(super) fn slice(
         &mut self,
         slot: usize,
@@ -85,7 +85,8 @@ impl Checker<'_> {
         }
     }
 
-    /// A variable or element that holds an integer or a string, with its keys and type.
+    /// Resolves a variable or element that holds an integer or a string. Returns it, its keys and
+    /// its type.
     pub(super) fn lvalue(
         &mut self,
         tree: &AstNode,
@@ -122,14 +123,14 @@ impl Checker<'_> {
         Ok((Lvalue::Global(slot), self.keys(slot, keys, span)?, self.globals[slot].value))
     }
 
-    /// A variable that `foreach` or `catch` sets.
+    /// Resolves a variable that `foreach` or `catch` sets.
     pub(super) fn bind(&mut self, name: &Name, type_id: TypeId) -> ScriptResult<Lvalue> {
         let (lvalue, _, found) = self.named_lvalue(&name.text, &[], name.span, Access::Write)?;
         self.types.unify(type_id, found, name.span)?;
         Ok(lvalue)
     }
 
-    /// A global or element that holds statistics, with its keys.
+    /// Resolves a global or element that holds statistics. Returns the global's slot and the keys.
     pub(super) fn aggregate(
         &mut self,
         tree: &AstNode,

@@ -16,7 +16,8 @@ pub const FUNCTIONS: &[Builtin] = &[
     integer("tid", &[], |m, _| Ok(i64::from(tid(m)).into())),
     integer("target", &[], |m, _| Ok(i64::from(m.context.target).into())),
     integer("target_set_pid", &[Integer], |m, a| {
-        // With no target, the kernel's probes fire in processes that are nobody's children.
+        // Without a target, kernel probes fire in all processes, and none of those counts as
+        // traced.
         let target = m.context.target;
         let is_traced = |pid| target != 0 && (pid == target || m.state.processes.contains(&pid));
         Ok(u32::try_from(a[0].integer()).is_ok_and(is_traced).into())
@@ -90,8 +91,7 @@ fn print_stack(machine: &mut Machine, _: &[RuntimeValue]) -> BuiltinResult {
     Ok(RuntimeValue::default())
 }
 
-/// Moves a thread's depth. Gives the depth to show, the same for a call and its return, and the
-/// microseconds since the outermost call.
+/// Adds `change` to a thread's depth, or to the global depth if `thread` is `None`.
 fn change_depth(machine: &mut Machine, thread: Option<u32>, change: &RuntimeValue) -> Indentation {
     let now = machine.time;
     let outermost = Nesting { depth: 0, start: now };

@@ -4,7 +4,7 @@ use super::{Builtin, BuiltinResult, integer, text};
 use crate::parse::Type::{Integer, Text};
 use crate::run::{Machine, RuntimeValue};
 
-/// No `double` has more.
+/// No `double` has more digits after the decimal point.
 const MAX_DECIMALS: i64 = 1074;
 
 pub const FUNCTIONS: &[Builtin] = &[

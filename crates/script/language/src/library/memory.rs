@@ -79,6 +79,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         .using(KERNEL_MEMORY),
 ];
 
+/// Extends the low `bytes` of a value to 64 bits.
 fn extend(value: u64, bytes: u8, is_signed: bool) -> RuntimeValue {
     let spare = 64 - 8 * u32::from(bytes);
     let high = value << spare;
@@ -152,7 +153,7 @@ fn short_string<const IS_KERNEL: bool>(
     string::<IS_KERNEL>(machine, &arguments[0], max as usize, arguments.get(2))
 }
 
-/// What cannot be read is shown as its address.
+/// Quotes a string that was read. One that could not be read is shown as its address.
 fn quoted(read: BuiltinResult, address: &RuntimeValue) -> RuntimeValue {
     read.map_or_else(|_| format!("{:#x}", address.integer()), |text| text.to_string()).into()
 }

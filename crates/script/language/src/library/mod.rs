@@ -1,4 +1,5 @@
-//! The library's functions.
+//! The built-in functions, in a table for each topic. In the tables' closures, `m` is the
+//! [`Machine`] and `a` holds the arguments.
 
 mod commands;
 mod context;
@@ -34,11 +35,12 @@ pub struct Builtin {
     pub uses: Uses,
     pub fetch: Option<Fetch>,
     pub run: Run,
-    /// A quicker way, for a function that takes nothing and cannot fail.
+    /// A fast path that replaces `run`, for a function that takes nothing and cannot fail.
     pub read: Option<fn(&Machine) -> i64>,
 }
 
-/// What a function takes from the traced program. Its first parameter says where from.
+/// What a function reads from the traced program. Its first parameter is the argument's number, the
+/// register's name or the address.
 #[derive(Clone, Copy)]
 pub enum Fetch {
     Argument {
@@ -51,7 +53,7 @@ pub enum Fetch {
         is_signed: bool,
     },
     Text,
-    /// The second parameter is the most bytes.
+    /// A string whose maximum length in bytes is the second parameter.
     ShortText,
 }
 
@@ -71,6 +73,7 @@ pub fn all() -> impl Iterator<Item = &'static Builtin> {
     .flatten()
 }
 
+/// Defines a function that returns an integer, or nothing.
 const fn integer(name: &'static str, parameters: &'static [Type], run: Run) -> Builtin {
     assert!(parameters.len() <= Builtin::MAX_PARAMETERS);
     let required = parameters.len();
@@ -86,10 +89,12 @@ const fn integer(name: &'static str, parameters: &'static [Type], run: Run) -> B
     }
 }
 
+/// Defines a function that takes nothing and cannot fail.
 const fn infallible(name: &'static str, read: fn(&Machine) -> i64) -> Builtin {
     Builtin { read: Some(read), ..integer(name, &[], |_, _| unreachable!("`read` comes first")) }
 }
 
+/// Defines a function that returns a string.
 const fn text(name: &'static str, parameters: &'static [Type], run: Run) -> Builtin {
     Builtin { result: Type::Text, ..integer(name, parameters, run) }
 }

@@ -64,7 +64,8 @@ fn strtol(_: &mut Machine, arguments: &[RuntimeValue]) -> BuiltinResult {
     Ok(number.wrapping_mul(sign).into())
 }
 
-/// An empty string carries on with the last one.
+/// Returns the first token of a string. An empty string continues with the rest of the previous
+/// one.
 fn tokenize(machine: &mut Machine, arguments: &[RuntimeValue]) -> BuiltinResult {
     let given = arguments[0].text();
     let delimiters = arguments[1].text();

@@ -57,3 +57,15 @@ fn date(seconds: i64) -> String {
     let second = clock % 60;
     format!("{weekday} {month} {:2} {hour:02}:{minute:02}:{second:02} {year}", day + 1)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dates_cross_the_epoch_and_leap_days() {
+        assert_eq!(date(0), "Thu Jan  1 00:00:00 1970");
+        assert_eq!(date(-1), "Wed Dec 31 23:59:59 1969");
+        assert_eq!(date(951_782_400), "Tue Feb 29 00:00:00 2000");
+    }
+}

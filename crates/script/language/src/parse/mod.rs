@@ -21,6 +21,7 @@ const KEYWORDS: &str = "probe global function private if else for foreach in lim
 struct Parser {
     /// The last is `Token::End`, which the cursor never passes.
     tokens: Vec<Spanned>,
+    /// The index of the next token.
     at: usize,
     depth: usize,
 }
@@ -80,11 +81,12 @@ impl Parser {
         self.tokens[self.at].1
     }
 
-    /// From `start` to the last token taken.
+    /// The span from `start` to the end of the last token that was consumed.
     fn since(&self, start: Span) -> Span {
         Span { start: start.start, end: self.tokens[self.at - 1].1.end.max(start.end) }
     }
 
+    /// Consumes the next token if it has this spelling, and says whether it did.
     fn eat(&mut self, spelling: &str) -> bool {
         let is_next = self.peek() == spelling;
         self.at += usize::from(is_next);
@@ -143,7 +145,7 @@ impl Parser {
         }
     }
 
-    /// Strings that follow each other are one.
+    /// Parses a string. Adjacent literals are concatenated, as in C.
     fn text(&mut self) -> ScriptResult<String> {
         let mut whole = String::new();
         let start = self.at;

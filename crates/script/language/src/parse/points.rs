@@ -26,7 +26,7 @@ impl Parser {
             .collect())
     }
 
-    /// One point, or several if it has choices, as in `a.{b,c}`.
+    /// Parses one point, which expands to several if it has choices, as `a.{b,c}` does.
     fn points(&mut self, mut depth: usize) -> ScriptResult<Vec<Point>> {
         let mut points = vec![Point::default()];
         loop {

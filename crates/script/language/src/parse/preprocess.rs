@@ -1,4 +1,4 @@
-//! Pastes arguments, chooses between conditional parts, and expands macros.
+//! Substitutes the script's arguments, applies `%( %? %: %)` conditionals, and expands macros.
 
 use super::tokens::{self, Spanned, Token};
 use crate::error::ScriptResult;
@@ -157,7 +157,7 @@ fn compare_versions(left: &str, right: &str) -> Ordering {
 
 #[derive(Default)]
 struct Macros {
-    /// Parameters and bodies. The names have their `@`.
+    /// Each macro's parameters and body. The names of macros and parameters include their `@`.
     defined: FxHashMap<String, (Vec<String>, Vec<Spanned>)>,
     output: Vec<Spanned>,
     expanded_tokens: usize,

@@ -1,4 +1,4 @@
-//! The script as it was written.
+//! The syntax tree: the script as it was written.
 
 use crate::{Point, Root, Span, Step, Value};
 use std::cmp::Ordering;
@@ -16,6 +16,7 @@ pub struct Global {
     pub name: Name,
     pub initial: Option<Value>,
     pub size: Option<usize>,
+    /// Whether it is declared with `%`, so that a full array drops its oldest entry.
     pub wraps: bool,
 }
 
@@ -33,10 +34,12 @@ pub struct Handler {
 
 pub struct Alias {
     pub names: Vec<PointSpec>,
+    /// Whether it is defined with `+=`, so that its body runs after the handler that uses it.
     pub is_epilogue: bool,
     pub handler: Handler,
 }
 
+/// A probe point as it is written, with its condition.
 pub struct PointSpec {
     pub point: Point,
     /// The probe's condition, as a statement that leaves the handler unless it holds.
@@ -60,6 +63,7 @@ pub struct AstNode {
     pub kind: AstKind,
     pub children: Vec<AstNode>,
     pub span: Span,
+    /// The depth of the tree below and including this node, which is bounded to protect the stack.
     pub height: usize,
 }
 
@@ -67,6 +71,7 @@ pub struct AstNode {
 pub struct Target {
     pub root: Root,
     pub path: Vec<Step>,
+    /// The number of `$` signs that follow it, from 0 to 2.
     pub pretty: u8,
     pub is_address: bool,
 }
@@ -79,11 +84,11 @@ impl From<Root> for Target {
 
 pub enum AstKind {
     Literal(Value),
-    /// The parts are its keys.
+    /// The children are its keys.
     Variable(String),
     /// `*` as a key.
     Wildcard,
-    /// The parts are the address of a cast, and each index.
+    /// The children are the address of a cast, and then each array index.
     Target(Target),
     Call(String),
     Not,
@@ -92,36 +97,39 @@ pub enum AstKind {
     Binary(Operator),
     Compare(Comparison),
     Match(String),
-    /// The parts are the keys.
+    /// A test for membership in the named array. The children are the keys.
     In(String),
     Ternary,
+    /// `=`, or a compound assignment such as `+=` with its operator.
     Assign(Option<Operator>),
-    /// `x++` or `x--`.
+    /// `x++` or `x--`, with the amount that is added.
     PostIncrement(i64),
     /// `<<<`
     Accumulate,
     Block,
     If,
-    /// The test, the step and the body.
+    /// The children are the condition, the step and the body.
     Loop,
-    /// The array with its slice, the limit, and the body.
+    /// The children are the array with its slice, the limit and the body.
     Foreach {
         keys: Vec<Name>,
         value: Option<Name>,
         sort: Option<Sort>,
     },
+    /// `try` and `catch`, with the variable that gets the error's message.
     Try(Option<Name>),
     Delete,
     Return,
     Jump(Flow),
 }
 
+/// Where control goes after a statement.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flow {
     Normal,
     Break,
     Continue,
-    /// Out of the function or handler.
+    /// Out of the function or handler, as after `return` or `next`.
     Exit,
 }
 
@@ -138,6 +146,7 @@ pub enum SortBy {
     Extractor(Extractor),
 }
 
+/// An operator such as `@count`, which reads one figure from a global's statistics.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extractor {
     Count,
@@ -199,7 +208,7 @@ impl Operator {
     }
 }
 
-/// Whether it holds for less, equal and greater.
+/// A comparison operator, as a table of whether it holds for less, for equal and for greater.
 #[derive(Clone, Copy)]
 pub struct Comparison([bool; 3]);
 

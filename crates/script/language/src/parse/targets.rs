@@ -1,4 +1,4 @@
-//! Parses the names of the traced program's values.
+//! Parses target values, such as `$order->items[i]` and `@cast(p, "order")`.
 
 use super::{AstKind, AstNode, Parser, Target, Token, tree};
 use crate::error::ScriptResult;
@@ -22,7 +22,7 @@ fn variable(text: &str, module: Option<String>, span: Span) -> ScriptResult<Root
 }
 
 impl Parser {
-    /// After `&`.
+    /// Parses the operand of `&`.
     pub(super) fn address_of(&mut self, span: Span) -> ScriptResult<AstNode> {
         let mut operand = self.nested(Self::unary)?;
         match &mut operand.kind {

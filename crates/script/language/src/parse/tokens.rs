@@ -11,19 +11,19 @@ pub enum Token {
     Integer(i64),
     Text(String),
     Symbol(&'static str),
-    /// An error only if no conditional drops it.
+    /// An error's message, which is reported only if no conditional drops the token.
     Invalid(String),
     End,
 }
 
 pub type Spanned = (Token, Span);
 
-/// Longest first.
+/// The operators and the punctuation. The longest come first, since the first match wins.
 const SYMBOLS: &str = "<<< <<= >>= >>> %( %? %: %) -> ++ -- += -= *= /= %= &= |= ^= .= == != <= >= \
                      =~ !~ && || << >> + - * / % & | ^ ~ ! < > = ? : . , ; ( ) [ ] { }";
 
 impl Token {
-    /// Empty for a literal.
+    /// The text of a word or a symbol. It is empty for other tokens.
     pub fn spelling(&self) -> &str {
         match self {
             Token::Word(word) => word,
@@ -129,4 +129,35 @@ fn string(text: &str) -> Result<(Token, usize), String> {
         }
     }
     Err("this string is never closed".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn integers_are_read_as_in_c() {
+        assert_eq!(integer("0x1f"), Some(31));
+        assert_eq!(integer("017"), Some(15));
+        assert_eq!(integer("-12"), Some(-12));
+        assert_eq!(integer("18446744073709551615"), Some(-1));
+        assert_eq!(integer("18446744073709551616"), None);
+        assert_eq!(integer("08"), None);
+    }
+
+    #[test]
+    fn the_longest_symbol_wins_and_comments_are_dropped() {
+        let Ok(tokens) = split("a<<<$b /* c */ >>=1 # d") else { panic!("the text is valid") };
+        let shown: Vec<_> = tokens.iter().map(|(token, _)| token.to_string()).collect();
+        assert_eq!(shown, ["`a`", "`<<<`", "`$b`", "`>>=`", "`1`"]);
+    }
+
+    #[test]
+    fn escapes_are_decoded_unless_a_regular_expression_needs_them() {
+        let Ok((Token::Text(text), length)) = string(r#""\x41\101\n\." rest"#) else {
+            panic!("the string is valid")
+        };
+        assert_eq!(text, "AA\n\\.");
+        assert_eq!(length, 14);
+    }
 }

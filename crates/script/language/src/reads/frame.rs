@@ -1,9 +1,10 @@
-//! What the locals of one handler or function can hold, as paths part and meet.
+//! The values that the locals of one handler or function can hold, as control flow splits and
+//! merges.
 
 use super::values::Values;
 use crate::program::Lvalue;
 
-/// The locals at one place in the code; `None` if no path leads there.
+/// The locals at one point in the code, or `None` if that point is unreachable.
 #[derive(Clone, Default, PartialEq)]
 pub struct Locals(pub Option<Vec<Values>>);
 
@@ -26,6 +27,7 @@ impl Locals {
         self.0.iter_mut().for_each(|locals| locals.fill(Values::Unknown));
     }
 
+    /// Makes each local that differs from `before` unknown, so that a loop's analysis ends.
     pub fn forget_changes(&mut self, before: &Locals) {
         for (now, before) in self.0.iter_mut().flatten().zip(before.0.iter().flatten()) {
             if now != before {
@@ -37,9 +39,9 @@ impl Locals {
 
 pub struct Frame {
     pub locals: Locals,
-    /// At the innermost loop's `break`s.
+    /// The locals at the innermost loop's `break` statements, merged.
     pub broken: Locals,
-    /// At the innermost loop's `continue`s.
+    /// The locals at the innermost loop's `continue` statements, merged.
     pub continued: Locals,
     /// For each open `try`, all that the locals have held in it, as an error can come anywhere.
     pub tried: Vec<Locals>,

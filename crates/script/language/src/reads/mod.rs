@@ -1,4 +1,5 @@
-//! Works out before the start what a handler reads, by running it on formulas in place of numbers.
+//! Works out before the run what a handler will read. This is abstract interpretation: the handler
+//! is run on sets of formulas in place of numbers.
 
 mod expressions;
 mod frame;
@@ -19,15 +20,17 @@ struct Analyzer<'a> {
     read_set: ReadSet,
     frame: Frame,
     at_entry: bool,
-    /// The functions that are being followed.
+    /// The stack of functions whose calls are being followed.
     callers: Vec<usize>,
-    /// Functions with a call that was not followed, and whether it was in `@entry()`.
+    /// The calls that were not followed. Each such function is analyzed once at the end, with
+    /// unknown arguments.
     skipped: Vec<Callee>,
     depth: usize,
     steps: usize,
 }
 
-/// Fills in the probe's reads, arguments, registers and inputs. Gives the steps that it took.
+/// Fills in the probe's reads, arguments and registers, and the inputs of its target values.
+/// Returns the number of steps that this took.
 pub fn analyze(probe: &mut Probe, handler: &Handler, functions: &[Body]) -> usize {
     let mut analyzer = Analyzer {
         handler,
@@ -59,7 +62,7 @@ pub fn analyze(probe: &mut Probe, handler: &Handler, functions: &[Body]) -> usiz
 }
 
 impl Analyzer<'_> {
-    /// From here on, each function and loop is walked only once, with nothing known.
+    /// Once this holds, each function and loop is analyzed only once, with all its locals unknown.
     fn is_over_budget(&self) -> bool {
         self.steps > limits::ANALYSIS_STEPS_PER_HANDLER
     }

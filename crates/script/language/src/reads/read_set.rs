@@ -1,4 +1,4 @@
-//! Gathers what a handler was seen to read, and puts it in the host's terms.
+//! Collects what a handler may read, and writes that into its [`Probe`].
 
 use super::values::Values;
 use crate::{Extent, Formula, Need, Probe, Read, Span, limits};
@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 pub struct ReadSet {
     pub arguments: BTreeSet<u32>,
     pub registers: BTreeSet<Option<String>>,
-    /// For each need, and each of its inputs.
+    /// The possible values of each input of each target value.
     inputs: Vec<Vec<Values>>,
     /// Each place in the script that reads, with its addresses.
     sites: Vec<(Site, Values)>,
@@ -51,7 +51,7 @@ impl ReadSet {
         self.sites[slot].1 = self.sites[slot].1.union(addresses);
     }
 
-    /// Which needs can be worked out at the hit. One that is its own input never joins them.
+    /// Says which target values can be evaluated at the hit. One that is its own input never can.
     fn known_target_values(&self) -> Vec<bool> {
         let mut known = vec![false; self.inputs.len()];
         for _ in 0..limits::TARGET_VALUE_DEPTH {

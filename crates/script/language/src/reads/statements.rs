@@ -8,7 +8,7 @@ use crate::parse::Flow;
 use crate::program::{Node, Op};
 use std::mem::{replace, take};
 
-/// A local that still changes after this many turns of a loop is taken as unknown.
+/// A local that still changes after this many iterations of a loop is taken as unknown.
 const ITERATIONS_BEFORE_WIDENING: usize = 3;
 
 impl Analyzer<'_> {
@@ -84,7 +84,8 @@ impl Analyzer<'_> {
         (one, other)
     }
 
-    /// Unrolls a loop while its test is known, and then turns it until the locals settle.
+    /// Unrolls a loop while its condition is known, and then iterates until the locals reach a
+    /// fixed point.
     fn repeat(
         &mut self,
         test: impl Fn(&mut Self) -> Option<bool>,

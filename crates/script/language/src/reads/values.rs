@@ -1,4 +1,4 @@
-//! The formulas that an expression can come to, and arithmetic on them.
+//! The set of formulas that an expression can equal, and arithmetic on such sets.
 
 use crate::parse::Operator;
 use crate::run::calculate;
@@ -13,7 +13,7 @@ pub enum Values {
 }
 
 impl Values {
-    /// Of code that has not been reached.
+    /// The empty set, which is the value in unreachable code.
     pub fn none() -> Self {
         Self::OneOf(Rc::new([]))
     }
@@ -26,12 +26,13 @@ impl Values {
         Self::one(Constant(number))
     }
 
+    /// The result of a condition, which is either 0 or 1 if it is not `known`.
     pub fn truth(known: Option<bool>) -> Self {
         let either = || Self::OneOf(Rc::new([Constant(0), Constant(1)]));
         known.map_or_else(either, |truth| Self::constant(truth.into()))
     }
 
-    /// Unknown if any is `None`, or if they are too many or too large.
+    /// The result is unknown if any formula is `None`, or if they are too many or too large.
     fn collect(formulas: impl Iterator<Item = Option<Formula>>) -> Self {
         let mut distinct = Vec::new();
         for formula in formulas {
@@ -53,7 +54,7 @@ impl Values {
         if let Self::OneOf(formulas) = self { Some(formulas) } else { None }
     }
 
-    /// If they are all constant.
+    /// Returns the numbers, or `None` unless every formula is a constant.
     pub fn constants(&self) -> Option<Vec<i64>> {
         let number = |formula: &Formula| if let Constant(n) = formula { Some(*n) } else { None };
         self.formulas()?.iter().map(number).collect()
@@ -100,7 +101,7 @@ fn binary(arithmetic: Arithmetic, left: Formula, right: Formula) -> Formula {
     Formula::Binary(arithmetic, Box::new(left), Box::new(right))
 }
 
-/// Keeps one constant, so that a pointer that steps along stays small.
+/// Adds a constant, folded into any earlier one so that an advancing pointer's formula stays small.
 fn offset(base: Formula, by: i64) -> Formula {
     if let Formula::Binary(Arithmetic::Add, inner, last) = &base
         && let Constant(earlier) = **last

@@ -1,4 +1,4 @@
-//! Works out expressions.
+//! Evaluates expressions.
 
 use super::RuntimeValue;
 use super::machine::{Machine, is_wildcard};
@@ -55,7 +55,7 @@ impl Machine<'_> {
         self.program.types[node.type_id] == Type::Text
     }
 
-    /// The value, always with the node's type.
+    /// Evaluates an expression. The result always has the node's type.
     #[inline(always)]
     pub fn evaluate(&mut self, node: &Node) -> ScriptResult<RuntimeValue> {
         if !self.is_text(node) {
@@ -70,7 +70,7 @@ impl Machine<'_> {
         })
     }
 
-    /// Puts values on the stack, and says where they start.
+    /// Evaluates `nodes` onto the stack, and returns the index of the first.
     #[inline(always)]
     pub fn push(&mut self, nodes: &[Node]) -> ScriptResult<usize> {
         let start = self.state.stack.len();
@@ -81,6 +81,7 @@ impl Machine<'_> {
         Ok(start)
     }
 
+    /// Evaluates `keys`, and calls `act` with them and the table of the global in `slot`.
     #[inline]
     pub fn with_keys<T>(
         &mut self,
@@ -94,7 +95,7 @@ impl Machine<'_> {
         Ok(result)
     }
 
-    /// Most operands are leaves, which are not worth a call.
+    /// Evaluates an integer expression. Leaves are handled inline, since most operands are leaves.
     #[inline(always)]
     pub fn integer(&mut self, node: &Node) -> ScriptResult<i64> {
         match node.op {
@@ -109,7 +110,7 @@ impl Machine<'_> {
         }
     }
 
-    /// Works out the common integer operations without making a `RuntimeValue`.
+    /// Evaluates the common integer operations without making a `RuntimeValue`.
     fn operation(&mut self, node: &Node) -> ScriptResult<i64> {
         let children = &*node.children;
         let to_error = |message| node.span.error(message);
@@ -143,7 +144,7 @@ impl Machine<'_> {
         })
     }
 
-    /// Works out strings, and the integers that `integer` leaves.
+    /// Evaluates strings, and the integer operations that have no fast path.
     #[inline(never)]
     pub fn evaluate_general(&mut self, node: &Node) -> ScriptResult<RuntimeValue> {
         let children = &*node.children;

@@ -1,4 +1,4 @@
-//! The state of a running script, and its statements.
+//! The state of a running script, and the execution of its statements.
 
 use super::RuntimeValue;
 use super::table::Table;
@@ -13,19 +13,22 @@ use std::io::{self, Write};
 /// What lasts from one handler to the next.
 #[derive(Default)]
 pub struct State {
+    /// The contents of each global, by its slot.
     pub tables: Vec<Table>,
-    /// Locals, and above them keys and arguments as they are worked out.
+    /// The locals, and above them the keys and arguments that are being evaluated.
     pub stack: Vec<RuntimeValue>,
+    /// A buffer that `print` reuses.
     pub line: String,
     pub has_stopped: bool,
     pub write_error: Option<io::Error>,
     pub warnings: Vec<String>,
-    /// Of the last `=~`.
+    /// The capture groups of the last `=~`.
     pub groups: Vec<RuntimeValue>,
     /// What `tokenize` has yet to split.
     pub untokenized: String,
-    /// The depth and starting time of each thread's `thread_indent`.
+    /// The nesting of each thread's `thread_indent`. The key `None` is for `indent`.
     pub indents: FxHashMap<Option<u32>, Nesting>,
+    /// The ids of the processes that have hit a probe.
     pub processes: FxHashSet<u32>,
     pub speculations: Speculations,
     pub commands: Commands,
@@ -39,15 +42,20 @@ pub struct Machine<'a> {
     pub state: &'a mut State,
     pub context: &'a Surroundings,
     pub out: &'a mut dyn Write,
+    /// `None` in a handler that no thread triggers, such as `begin` or a timer.
     pub hit: Option<&'a dyn Hit>,
+    /// Nanoseconds from the start of the run.
     pub time: u64,
     pub entry_values: &'a [ScriptResult<RuntimeValue>],
     pub is_at_entry: bool,
     /// Where the current locals start in the stack.
     pub frame: usize,
+    /// The value that the current function is returning.
     pub result: RuntimeValue,
     pub steps: usize,
     pub call_depth: usize,
+    /// An address on the host's stack at the outermost call, from which the stack's use is
+    /// measured.
     pub first_call_address: usize,
 }
 
@@ -65,12 +73,14 @@ impl Machine<'_> {
         }
     }
 
-    /// The limit is checked at the next turn of a loop, or the next call.
+    /// Counts the work on a string as steps. The limit is checked at the next loop iteration or
+    /// call.
     #[inline]
     pub fn count_steps_for(&mut self, value: &RuntimeValue, bytes_per_step: usize) {
         self.steps += value.text().len() / bytes_per_step;
     }
 
+    /// Counts steps, and fails if the handler has taken too many.
     pub fn spend(&mut self, steps: usize, span: Span) -> ScriptResult<()> {
         self.steps += steps;
         if self.steps > limits::STEPS {
@@ -161,7 +171,8 @@ impl Machine<'_> {
         }
     }
 
-    /// Works out a slice of `array`, and charges for the search that follows.
+    /// Evaluates the keys of a slice of `array`, with `None` for `*`. It also counts the steps of
+    /// the search that follows.
     pub fn slice(
         &mut self,
         array: usize,

@@ -1,4 +1,4 @@
-//! Runs handlers as their hits and times come.
+//! Runs handlers when their probes are hit and their timers are due.
 
 mod expressions;
 mod machine;
@@ -20,26 +20,33 @@ use std::io::{self, Write};
 use table::{Slot, Table};
 use tracewright_diagnostic::Diagnostic;
 
-/// What `@entry()` gave in one call, for one probe. A failed read is kept too: it is an error only
-/// if the handler uses it.
+/// The values of one probe's `@entry()` expressions, kept from a call's entry to its return. A
+/// failed read is kept too, since it is an error only if the handler uses it.
 #[derive(Default)]
 pub struct EntryValues(Vec<ScriptResult<RuntimeValue>>);
 
+/// Runs a script, and writes what it prints to `W`.
+///
+/// The host calls [`begin`](Self::begin) first and [`finish`](Self::finish) last. Between them it
+/// calls [`fire`](Self::fire) for each hit, and [`advance`](Self::advance) as time passes. All
+/// times are nanoseconds from the start of the run.
 pub struct Runner<W: Write> {
     script: Script,
     engine: Engine<W>,
     /// When each timer is next due.
     due: Vec<u64>,
+    /// The earliest of `due`, or `u64::MAX` if there is no timer.
     first_due: u64,
     has_missed_entry: bool,
     last_pid: Option<u32>,
 }
 
-/// What a handler may change.
+/// The part of a runner that a handler may change.
 struct Engine<W> {
     state: State,
     context: Surroundings,
     out: W,
+    /// The first error that no `try` caught.
     error: Option<Box<ScriptError>>,
 }
 
@@ -88,6 +95,7 @@ impl<W: Write> Engine<W> {
 }
 
 impl<W: Write> Runner<W> {
+    /// Gives the globals their initial values. No handler runs yet.
     pub fn new(script: Script, context: Surroundings, out: W) -> Self {
         let mut state = State::default();
         for global in &script.program.globals {
@@ -106,6 +114,7 @@ impl<W: Write> Runner<W> {
         }
     }
 
+    /// The script that is being run.
     pub fn script(&self) -> &Script {
         &self.script
     }
@@ -121,7 +130,7 @@ impl<W: Write> Runner<W> {
         }
     }
 
-    /// Runs the timers that are due by `time`, each as at its own time.
+    /// Runs the timers that are due by `time`. Each handler sees the time at which it was due.
     #[inline]
     pub fn advance(&mut self, time: u64) {
         while self.first_due <= time && self.first_due != u64::MAX && !self.has_stopped() {
@@ -140,7 +149,8 @@ impl<W: Write> Runner<W> {
         self.first_due = self.due.iter().copied().min().unwrap_or(u64::MAX);
     }
 
-    /// Works out the `@entry()` values of a return probe, in place of those in `values`.
+    /// Evaluates the `@entry()` expressions of a return probe at a call's entry, and replaces
+    /// `values` with the results. `probe` is an index into [`Script::probes`].
     #[inline]
     pub fn enter(&mut self, probe: usize, values: &mut EntryValues, hit: &impl Hit) {
         let program = &self.script.program;
@@ -156,7 +166,8 @@ impl<W: Write> Runner<W> {
         }
     }
 
-    /// Runs a handler. One that has `@entry()` is skipped, with a warning, if `values` lacks them.
+    /// Runs the handler of the probe with this index in [`Script::probes`]. A handler that has
+    /// `@entry()` is skipped, with a warning, if `values` lacks its results.
     #[inline]
     pub fn fire(&mut self, probe: usize, values: &EntryValues, hit: &impl Hit) {
         if self.has_stopped() {
@@ -177,7 +188,8 @@ impl<W: Write> Runner<W> {
         }
     }
 
-    /// For a return whose handler cannot run without its entry.
+    /// Notes that a return probe was skipped because the call's entry was not seen. Only the first
+    /// such call gives a warning.
     #[cold]
     pub fn miss_entry(&mut self, probe: usize) {
         if !std::mem::replace(&mut self.has_missed_entry, true) {
@@ -187,22 +199,24 @@ impl<W: Write> Runner<W> {
         }
     }
 
-    /// By `exit()`, an uncaught error, or output that could not be written.
+    /// Whether the script has stopped: by `exit()` or a `oneshot` probe, by an uncaught error, or
+    /// because its output could not be written.
     pub fn has_stopped(&self) -> bool {
         self.engine.state.has_stopped
     }
 
-    /// Also reports a write that failed earlier.
+    /// Flushes the output. If an earlier write failed, it returns that error instead.
     pub fn flush(&mut self) -> io::Result<()> {
         self.engine.state.write_error.take().map_or_else(|| self.engine.out.flush(), Err)
     }
 
+    /// Removes and returns the warnings so far, such as those from `warn()`.
     pub fn take_warnings(&mut self) -> Vec<String> {
         std::mem::take(&mut self.engine.state.warnings)
     }
 
-    /// Runs the `end` probes, or the `error` probes after an uncaught error, which it returns.
-    /// Also gives the warnings that are left.
+    /// Runs the `end` probes, or the `error` probes after an uncaught error. Returns that error,
+    /// and the warnings that have not been taken.
     pub fn finish(mut self, time: u64) -> (Result<(), Diagnostic>, Vec<String>) {
         self.advance(time);
         let program = &self.script.program;
@@ -217,7 +231,7 @@ impl<W: Write> Runner<W> {
         } else {
             written = print_unread(program, &self.engine.state.tables, &mut self.engine.out);
         }
-        // A reader that has had enough, such as `head`, is no mistake.
+        // A reader such as `head` may close the pipe early, which is not an error.
         if let Err(error) = written.and(self.flush())
             && error.kind() != io::ErrorKind::BrokenPipe
         {

@@ -1,4 +1,4 @@
-//! What `<<<` keeps, and its histograms.
+//! The statistics that `<<<` accumulates, and their histograms.
 
 use crate::limits;
 use crate::parse::Extractor;
@@ -22,6 +22,7 @@ pub enum HistogramScale {
 }
 
 impl HistogramScale {
+    /// Returns `None` unless the range and the width give an allowed number of buckets.
     pub fn linear(low: i64, high: i64, width: i64) -> Option<Self> {
         let inner = i128::from(high.checked_sub(low)?.checked_div_euclid(width.max(0))?) + 1;
         let is_valid = (1..=limits::LINEAR_BUCKETS).contains(&inner);
@@ -91,14 +92,15 @@ impl HistogramScale {
     }
 }
 
-/// Of one value or more.
+/// The statistics of one or more values.
 pub struct Statistics {
     count: i64,
     sum: i128,
     min: i64,
     max: i64,
     first: i64,
-    /// Of the distances from `first`, which keeps them small for values such as times.
+    /// The sum of the squared distances from `first`. Those stay small even for large values, such
+    /// as times.
     squares: u128,
     pub histograms: Vec<Vec<u64>>,
 }
@@ -135,5 +137,28 @@ impl Statistics {
                 spread.checked_div(count - 1).unwrap_or(0).try_into().unwrap_or(i64::MAX)
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_linear_histogram_has_buckets_for_what_is_out_of_range() {
+        let scale = HistogramScale::linear(0, 20, 10).unwrap();
+        assert_eq!([-1, 0, 9, 10, 29, 30].map(|value| scale.bucket(value)), [0, 1, 1, 2, 3, 4]);
+        assert!(HistogramScale::linear(0, 20, 0).is_none());
+    }
+
+    #[test]
+    fn the_variance_of_large_values_is_exact() {
+        let base = 1 << 62;
+        let mut statistics = Statistics::new(base, &[]);
+        for value in [base, base + 2, base + 4] {
+            statistics.add(value, &[]);
+        }
+        assert_eq!(statistics.extract(Extractor::Average), base + 2);
+        assert_eq!(statistics.extract(Extractor::Variance), 4);
     }
 }

@@ -15,7 +15,7 @@ pub type Keys = Arc<[RuntimeValue]>;
 pub struct Slot {
     pub value: RuntimeValue,
     pub statistics: Option<Box<Statistics>>,
-    /// Its place in the order of insertion.
+    /// Its position in the order of insertion.
     serial: u64,
 }
 
@@ -23,7 +23,7 @@ pub struct Slot {
 pub struct Table {
     pub scalar: Slot,
     entries: FxHashMap<Keys, Slot>,
-    /// Kept only for an array that wraps.
+    /// The keys by their serial numbers. It is filled only for an array that wraps.
     by_age: BTreeMap<u64, Keys>,
     inserted: u64,
     text_bytes: usize,
@@ -34,7 +34,7 @@ fn text_bytes(cells: &[RuntimeValue]) -> usize {
 }
 
 impl Slot {
-    /// Statistics sort by their count.
+    /// The value to sort by: the slot's own, or else what `extractor` reads from its statistics.
     fn rank(&self, extractor: Extractor) -> RuntimeValue {
         self.statistics.as_ref().map_or_else(|| self.value.clone(), |s| s.extract(extractor).into())
     }

@@ -50,7 +50,7 @@ impl From<String> for RuntimeValue {
     }
 }
 
-/// As a literal.
+/// Shows the value as a literal, so a string has quotes.
 impl fmt::Display for RuntimeValue {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {

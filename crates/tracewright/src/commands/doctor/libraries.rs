@@ -7,6 +7,7 @@ use tracewright_sort::SharedSort;
 
 pub struct Module {
     pub binary: Binary,
+    /// Whether the user named it. Otherwise it is a library that another module needs.
     pub is_given: bool,
     pub lttng: Option<LttngModule>,
     pub tracepoints: LttngTracepoints,
@@ -46,8 +47,9 @@ fn or_empty<T: Default>(read: Result<T, Error>, findings: &mut Vec<Finding>) -> 
     read.map_err(|error| findings.push(error.into())).unwrap_or_default()
 }
 
-/// In the order of symbol lookup: a program and its libraries, breadth first, then each other
-/// file with its own. A library that is not found is left out, as the file may be from elsewhere.
+/// Returns the modules in the order of symbol lookup, and the problems with reading them. A program
+/// comes first, then its libraries breadth first, and then each other file with its own. A library
+/// that is not found is left out, since the file may be from another machine.
 pub fn in_load_order(mut given: Vec<Binary>, search: &DebugSearch) -> (Vec<Module>, Vec<Finding>) {
     given.shared_sort_by_key(|binary| !binary.is_program());
     let usual_folders = crate::library_folders::usual();

@@ -1,3 +1,6 @@
+//! `tracewright doctor`: finds out what this machine cannot record, or what would be missed in the
+//! given files.
+
 mod files;
 mod finding;
 mod libraries;

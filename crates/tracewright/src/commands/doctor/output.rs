@@ -13,7 +13,7 @@ pub fn write(diagnosis: &Diagnosis, as_json: bool) -> io::Result<()> {
         false => as_text(diagnosis, Terminal::of(io::stdout())),
     };
     match io::stdout().write_all(output.as_bytes()) {
-        // The exit status is the verdict, however little the reader took.
+        // The exit status must still give the verdict if the reader closes the pipe early.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written,
     }

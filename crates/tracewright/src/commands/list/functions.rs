@@ -86,7 +86,7 @@ fn inlined(copy: SourcePlace, symbolizer: &mut Symbolizer) -> Place {
     Place::in_source(Point::Function { source, part: Part::Inline }, "inline", copy, symbolizer)
 }
 
-/// Fails if not even the name matches.
+/// Explains why nothing matched. The `Err` is for a pattern whose function name matches nothing.
 fn explain(
     symbolizer: &mut Symbolizer,
     source: &SourcePattern,

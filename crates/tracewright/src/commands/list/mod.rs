@@ -1,3 +1,5 @@
+//! `tracewright list`: shows the places in a file that a probe point matches.
+
 pub mod functions;
 mod marks;
 mod no_match;

@@ -1,4 +1,4 @@
-//! What to say of a name that matches nothing.
+//! The errors for a name that matches nothing.
 
 use crate::failure::Failure;
 use crate::terminal::text;
@@ -17,7 +17,8 @@ pub const MARK: PointKind = PointKind { noun: "mark", all: "mark(\"*\")" };
 pub const PROVIDER: PointKind = PointKind { noun: "provider", ..MARK };
 pub const PLT_STUB: PointKind = PointKind { noun: "PLT stub", all: "plt" };
 
-/// Offers the near ones among `names`, or else the point that lists `all` of them.
+/// Reports that `glob` matches none of `names`. It suggests the near ones, or else the command that
+/// lists them all.
 pub fn among<'a>(
     binary: &Binary,
     PointKind { noun, all }: PointKind,
@@ -41,7 +42,7 @@ pub fn near_lines(lines: &[u32]) -> String {
     format!("the nearest lines with code are {}", lines.join(", "))
 }
 
-/// For points that only DWARF can place.
+/// Fails if the file has no DWARF, without which `what` cannot be found.
 pub fn needs_dwarf(symbolizer: &Symbolizer, what: &str) -> Result<(), Failure> {
     if symbolizer.has_debug_info() {
         return Ok(());

@@ -9,16 +9,18 @@ pub const COLUMNS: [&str; 6] = ["point", "kind", "level", "address", "function",
 
 pub struct Place {
     pub point: Point,
-    /// As in "span".
+    /// What kind of place it is, such as "function" or "span".
     pub kind: String,
+    /// A tracepoint's log level. Other places have none.
     pub level: Option<String>,
+    /// `None` if the file does not say, as for LTTng's tracepoints.
     pub address: Option<ElfAddress>,
-    /// In a relocatable file: the section that the address counts from, and the place in the file.
+    /// `None` unless the file is relocatable.
     pub section: Option<InSection>,
     pub function: Option<String>,
     pub file: Option<Arc<str>>,
     pub line: Option<u32>,
-    /// As in `id: i64`.
+    /// What a probe can read there, each as in `id: i64`.
     pub variables: Vec<String>,
 }
 

@@ -40,7 +40,8 @@ pub fn places(binary: &Binary, glob: &str) -> Result<Vec<Place>, Failure> {
     Ok(matching)
 }
 
-/// The table says nothing of where the call sites are, and the level is the provider's to say.
+/// LTTng's table has neither the addresses of the call sites nor the level, which the provider
+/// sets.
 fn lttng_place(LttngTracepoint { name, arguments }: LttngTracepoint) -> Place {
     Place {
         variables: arguments.iter().map(|(c_type, name)| format!("{name}: {c_type}")).collect(),
@@ -48,7 +49,7 @@ fn lttng_place(LttngTracepoint { name, arguments }: LttngTracepoint) -> Place {
     }
 }
 
-/// As in `provider:event`.
+/// Returns the name that a glob is matched with, as in `provider:event`.
 fn name(place: &Place) -> String {
     match &place.point {
         Point::Mark { provider: Some(provider), name } => format!("{provider}:{name}"),

@@ -9,13 +9,14 @@ use tracewright_recording::EventTypeId;
 use tracewright_schema::{EventKind, EventType, Field, FieldKind, Level};
 use tracewright_sort::SharedSort;
 
-/// What LTTng gives an event that states none.
+/// The log level that LTTng gives an event that states none.
 const DEBUG_LINE: u64 = 13;
 const LEAST_SEVERE: u64 = 14;
 
 pub struct TracePlan {
     pub packet_header: Scope,
     pub streams: BTreeMap<u64, StreamPlan>,
+    /// How many slots a decoder needs for any packet or event of this trace.
     pub slots: usize,
     /// Why some events have no plan.
     pub problems: Vec<String>,
@@ -23,7 +24,7 @@ pub struct TracePlan {
 
 pub struct StreamPlan {
     pub packet_context: Scope,
-    /// For an event's header and the contexts that every event has.
+    /// The steps for an event's header, and for the contexts that every event has.
     pub prefix: Vec<Step>,
     pub pid: Option<Slot>,
     pub tid: Option<Slot>,
@@ -75,7 +76,7 @@ impl TracePlan {
         let mut context = compiler.scope("stream.event.context", &class.event_context)?;
         let pid = context.number("vpid");
         let tid = context.number("vtid");
-        // With no thread to name, it stays a field.
+        // Without a thread id there is no thread to name, so `procname` stays an ordinary field.
         let is_comm = |field: &Field| field.name == "procname" && field.kind == FieldKind::Text;
         let comm = tid.and(context.fields.iter().find(|(f, _)| is_comm(f)).map(|&(_, slot)| slot));
         context.fields.retain(|&(_, slot)| ![pid, tid, comm].contains(&Some(slot)));

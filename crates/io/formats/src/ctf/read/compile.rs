@@ -7,7 +7,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use tracewright_schema::{Extent, Field, FieldKind, Scalar};
 
-/// For a whole trace. A few lines of aliases can describe billions of fields.
+/// The limit on the fields and labels of a whole trace. A few lines of aliases can describe
+/// billions of fields.
 pub const MAX_PARTS: usize = 4 << 20;
 
 pub const EVENT_HEADER: &str = "stream.event.header";
@@ -22,6 +23,7 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// Returns the slot of the scalar field with this name.
     pub fn number(&self, name: &str) -> Option<Slot> {
         let found = self.fields.iter().find(|(f, _)| f.name == name && f.kind.is_scalar());
         found.map(|&(_, slot)| slot)
@@ -38,6 +40,7 @@ pub struct Compiler<'a> {
     integers: HashMap<String, (Slot, Rc<Type>)>,
     roots: Vec<&'static str>,
     path: Vec<String>,
+    /// Whether the current value is inside one that is being turned into text.
     is_stringifying: bool,
 }
 
@@ -57,6 +60,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
+    /// Copies the compiler, so that several classes can each continue from the scopes so far.
     pub fn fork(&self) -> Compiled<Self> {
         self.spend(self.integers.len())?;
         Ok(self.clone())
@@ -213,6 +217,7 @@ impl<'a> Compiler<'a> {
         })
     }
 
+    /// Compiles a value that no kind of field can hold, so that it is decoded into text.
     fn stringify(&mut self, declared: &Rc<Type>, slot: Slot) -> Compiled<Step> {
         let mut inner = Scope::default();
         self.is_stringifying = true;
@@ -247,6 +252,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
+    /// Counts `parts` against the trace's limit, and fails past it.
     pub fn spend(&self, parts: usize) -> Compiled<()> {
         let left = self.parts_left.get().checked_sub(parts);
         self.parts_left.set(left.unwrap_or(0));

@@ -22,13 +22,14 @@ pub struct Conversion {
     words: Vec<u64>,
     event_types: HashMap<EventType, EventTypeId>,
     names: ThreadNames,
-    /// By trace and stream, since a stream goes on in other files, and after a rotation in folders.
+    /// The latest counters of each trace's streams. A stream may continue in another file, and
+    /// after a rotation in another folder.
     counters: HashMap<(String, StreamId), StreamCounters>,
     earliest: u64,
     ending: Ending,
 }
 
-/// From one trace's clock to the time of records.
+/// Converts the ticks of one trace's clock into the nanoseconds of records.
 #[derive(Clone, Copy)]
 struct Timebase {
     frequency: u64,

@@ -7,27 +7,29 @@ use tracewright_schema::{Scalar, Values};
 pub type Decoded<T> = Result<T, &'static str>;
 
 pub const OVERRUN: &str = "a value runs past the end of its packet";
-/// After the content, so that any number can be taken with one wide load.
+/// This many zero bytes follow the content, so that any number can be read with one wide load.
 const SLACK: usize = 16;
-/// Of the text and arrays that are made for one event.
+/// The limit on the text and arrays that are built for one event.
 const MAX_SCRATCH_BYTES: usize = 64 << 20;
 const TOO_LARGE: &str = "an event takes over 64 MiB once it is unpacked";
 
 #[derive(Default)]
 pub struct Decoder {
-    /// The packet, slack, and then what was made for the current event.
+    /// The packet, then the slack, and then scratch space for the current event's text and arrays.
     pub bytes: Vec<u8>,
-    /// In bits, as is `end`.
+    /// The offset of the next value in the packet. It is in bits, as `end` is.
     pub position: u64,
     pub end: u64,
     pub slots: Vec<u64>,
+    /// The trace's clock at the latest event, in ticks.
     pub clock: u64,
     scratch_start: usize,
     text_buffer: Vec<u8>,
 }
 
 impl Decoder {
-    /// Call it once `bytes` has been filled. They may stop short of `content_bits`.
+    /// Call this once `bytes` holds the packet. A packet that is cut short has fewer than
+    /// `content_bits`.
     pub fn finish_loading(&mut self, content_bits: u64) {
         self.end = content_bits.min(8 * self.bytes.len() as u64);
         self.bytes.extend([0; SLACK]);
@@ -145,7 +147,7 @@ impl Decoder {
         Ok(if layout.extends_sign { (at_top as i64 >> unused) as u64 } else { at_top >> unused })
     }
 
-    /// Low bits that are less than before have wrapped, once.
+    /// Updates the clock from its low bits. If those are less than before, they have wrapped once.
     #[inline(always)]
     fn time(&mut self, layout: Layout) -> Decoded<()> {
         let low = self.number(layout)?;

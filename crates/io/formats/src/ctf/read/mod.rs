@@ -1,4 +1,7 @@
 //! Reads the traces below a folder into one recording.
+//!
+//! `metadata` parses a trace's description of itself, and `classes` compiles that into the steps of
+//! `plan`. `convert` then has `decode` run those steps over each packet.
 
 mod classes;
 mod compile;
@@ -21,22 +24,25 @@ use std::path::{Path, PathBuf};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{Info, Writer};
 
+/// Why no trace below a folder could be read.
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
+    /// No folder there has a `metadata` file.
     #[error("it is a folder with no CTF trace in it")]
     NoTrace,
+    /// Every trace has a problem. This is the first, with its file's path.
     #[error("{0}")]
     Unreadable(String),
 }
 
-/// Holds one packet in memory, however long the traces are.
+/// Imports the CTF traces below a folder. It holds one packet in memory, however long they are.
 pub struct CtfReader {
     traces: Vec<Trace>,
     problems: Vec<String>,
 }
 
 struct Trace {
-    /// The same for each part of a rotated trace.
+    /// The trace's UUID, or else its path. All parts of a rotated trace share a UUID.
     identity: String,
     plan: TracePlan,
     clock: Clock,
@@ -59,7 +65,8 @@ impl CtfReader {
         Ok(Self { traces, problems })
     }
 
-    /// Damage becomes warnings in the recording; an error is the writer's.
+    /// Writes all events into a recording, and finishes `writer`. Damage in a trace becomes a
+    /// warning in the recording, so an error means that writing failed.
     pub fn convert(self, mut writer: Writer) -> io::Result<()> {
         for problem in self.problems {
             writer.warn(Diagnostic::new(problem, "what that would have described is left out"));

@@ -11,10 +11,11 @@ use tracewright_schema::FieldKind;
 const MAGIC: u64 = 0xc1fc_1fc1;
 /// A packet's header and context must fit in this.
 const MAX_HEADER_BYTES: u64 = 4096;
-/// A value's length has 30 bits.
+/// A decoded value's length has 30 bits, which limits the size of a packet.
 const MAX_CONTENT_BYTES: u64 = (1 << 30) - 1;
 pub const CUT: &str = "the stream is cut short";
 
+/// Why a stream file cannot be read further, and at which byte.
 pub struct Damage {
     pub offset: u64,
     pub cause: String,
@@ -31,12 +32,15 @@ pub struct StreamId {
 pub struct Packet<'p> {
     pub plan: &'p StreamPlan,
     pub offset: u64,
-    /// The class of stream and which of them, if the files of one stream can be told.
+    /// `None` if the header has no instance id, so that the files of one stream cannot be matched
+    /// up.
     pub stream: Option<StreamId>,
     pub counters: StreamCounters,
+    /// The clock's ticks at the packet's start, if the trace has them. `end` is the same for its
+    /// end.
     pub begin: Option<u64>,
     pub end: Option<u64>,
-    /// The file ends inside its events.
+    /// Whether the file ends inside the packet's events.
     pub is_cut: bool,
     content_bits: u64,
 }

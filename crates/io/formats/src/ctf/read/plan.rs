@@ -7,13 +7,14 @@ pub type Slot = usize;
 /// How a number is stored.
 #[derive(Clone, Copy)]
 pub struct Layout {
-    /// In bits, as is `size`.
+    /// The alignment in bits. `size` is in bits too.
     pub alignment: u64,
     pub size: u8,
     pub is_big_endian: bool,
     pub extends_sign: bool,
 }
 
+/// The length of an array: a constant, or the value in a slot.
 #[derive(Clone, Copy)]
 pub enum Count {
     Fixed(u32),
@@ -23,19 +24,24 @@ pub enum Count {
 pub enum Step {
     Align(u64),
     Number(Layout, Slot),
-    /// The low bits of the clock.
+    /// Reads the low bits of the clock.
     Time(Layout),
     String(Slot),
     Characters(Count, Slot),
-    /// Numbers of whole bytes, with nothing between them.
+    /// An array of whole-byte numbers with nothing between them, which is used where it lies.
     PackedArray(Layout, Count, Slot),
-    /// Numbers that have to be taken one by one.
+    /// An array whose numbers have to be copied out one by one.
     UnpackedArray(Layout, Count, Scalar, Slot),
+    /// Runs the steps of the option that the tag in the slot selects.
     Variant(Slot, Vec<VariantOption>),
-    /// Makes text of a value that no kind of field can hold, by way of the steps that follow here.
+    /// Turns a value that no kind of field can hold into text. The three steps below occur only
+    /// among its steps.
     Stringify(Vec<Step>, Slot),
+    /// Appends an array to the text, by running the steps once for each element.
     Repeat(Count, Vec<Step>),
+    /// Appends punctuation or a member's name to the text.
     Literal(String),
+    /// Appends the value in the slot to the text.
     FormatField(Box<Field>, Slot),
 }
 

@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use tracewright_recording::{Body, Record, Thread, Writer};
 
-/// A thread moves between the CPUs' streams, so its first event is known only after them all.
+/// Collects the names until all streams have been read. A thread moves between the CPUs' streams,
+/// so its first event is known only then.
 #[derive(Default)]
 pub struct ThreadNames {
     all: Vec<Name>,
-    /// For the current stream, indexes into `all`: of each thread's latest, and of the last used.
+    /// For each thread in the current stream, the index in `all` of its latest name.
     latest: HashMap<Thread, usize>,
+    /// The index in `all` that the previous event matched, which saves most lookups.
     current: Option<usize>,
 }
 
@@ -45,7 +47,8 @@ impl ThreadNames {
         });
         self.all.sort_by_key(|name| name.time);
         for Name { thread, time, comm } in self.all {
-            // At the same time it would be read after its event, which was written first.
+            // With the event's own time, the name would be read after the event, which was written
+            // first.
             let time = time.saturating_sub(1);
             let comm = &*String::from_utf8_lossy(&comm);
             writer.record(&Record { time, thread, body: Body::Rename { comm } });

@@ -6,7 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use tracewright_recording::{Body, Definitions, Location, ModuleId, Program, Recording, StackId};
 use tracewright_schema::Scalar;
 
-/// Numbered as in the trace.
+/// The numbers are the events' ids in the trace. They have no gaps, since the ids of tracepoints
+/// follow them.
 #[derive(Clone, Copy)]
 pub enum Builtin {
     Sample = 0,

@@ -5,7 +5,8 @@ use super::text;
 use tracewright_schema::{Extent, Field, FieldKind, Label, Scalar, Values};
 
 const CHARACTER: &str = "integer { size = 8; align = 8; signed = true; encoding = UTF8; }";
-/// In elements. It keeps a wild length from filling the disk with zeros.
+/// The most elements of padding in one field. It keeps a wrong length from filling the disk with
+/// zeros.
 const MAX_PADDING: usize = 16 << 20;
 
 /// A line of metadata for each member of the payload.

@@ -7,10 +7,10 @@ use super::{entry_id, exit_id, fields, stream};
 use tracewright_recording::{EventTypeId, Info, Recording};
 use tracewright_schema::{EventKind, Level};
 
-/// Also how an earlier export is recognised.
+/// The start of the file, by which an earlier export is recognised.
 pub const PREAMBLE: &str = "/* CTF 1.8 */\n/* Exported by Tracewright. */\n";
 
-/// Named with keywords, which no field's name can be mistaken for.
+/// These types are named with keywords, so that no field's name can be mistaken for one.
 const TYPES: &str = "\
 typealias integer { size = 8; align = 8; signed = false; } := unsigned char;
 typealias integer { size = 32; align = 8; signed = true; } := int;

@@ -18,7 +18,8 @@ use tracewright_privacy::Draft;
 use tracewright_recording::{Body, EventTypeId, LossSource, Record, Recording};
 use tracewright_schema::{FieldKind, Values};
 
-/// Holds one packet in memory, however long the recording is.
+/// Exports a recording as a CTF trace. It holds one packet in memory, however long the recording
+/// is.
 pub struct CtfWriter<'r> {
     recording: &'r Recording,
     clock: Clock,
@@ -27,7 +28,8 @@ pub struct CtfWriter<'r> {
 }
 
 impl<'r> CtfWriter<'r> {
-    /// Refuses a folder that holds anything but an earlier export.
+    /// Starts an export into `directory`. It refuses a folder that holds anything but an earlier
+    /// export.
     pub fn create(directory: &Path, recording: &'r Recording) -> io::Result<Self> {
         let clock = Clock::of(&recording.info);
         let [(metadata_draft, mut metadata), (stream_draft, stream)] = folder::create(directory)?;
@@ -36,7 +38,8 @@ impl<'r> CtfWriter<'r> {
         Ok(Self { recording, clock, stream, drafts: [metadata_draft, stream_draft] })
     }
 
-    /// Takes the records of the recording in time order, each with its thread's name.
+    /// Writes one record. Records must come in time order. `comm` is the thread's name, or `None`
+    /// if that is not known.
     pub fn write(&mut self, record: &Record, comm: Option<&str>) -> io::Result<()> {
         let time = self.clock.reading(record.time);
         let context = EventContext { time, thread: record.thread, comm: comm.unwrap_or_default() };
@@ -75,7 +78,8 @@ impl<'r> CtfWriter<'r> {
         if self.stream.is_packet_full() { self.stream.end_packet(time) } else { Ok(()) }
     }
 
-    /// Marks follow as events of their own, so that the event keeps exactly its fields.
+    /// A value that is cut or null is marked by a separate event after this one, so that the event
+    /// keeps exactly its own fields.
     fn write_event(&mut self, context: &EventContext, event_type: EventTypeId, values: Values) {
         let declared = self.recording.definitions.event_type(event_type).own_fields();
         let values =
@@ -94,6 +98,7 @@ impl<'r> CtfWriter<'r> {
         }
     }
 
+    /// Writes the last packet, and puts the files in place. An earlier export lasts until then.
     pub fn finish(mut self) -> io::Result<()> {
         self.stream.end_packet(self.clock.reading(self.recording.duration()))?;
         self.drafts.into_iter().try_for_each(Draft::publish)

@@ -44,6 +44,7 @@ const MAGIC: u32 = 0xc1fc_1fc1;
 const PACKET_HEADER_SIZE: usize = 60;
 const FULL_PACKET_SIZE: usize = 1 << 20;
 
+/// What every event has before its payload.
 pub struct EventContext<'a> {
     /// The clock's reading.
     pub time: u64,
@@ -53,10 +54,11 @@ pub struct EventContext<'a> {
 
 pub struct Stream {
     file: File,
-    /// Starts with room for the header.
+    /// The packet that is being filled. It starts with room for the header.
     packet: Vec<u8>,
     packet_start: u64,
-    /// Readers give up on a stream whose time goes backwards.
+    /// The latest time written. No event gets an earlier one, since readers give up on a stream
+    /// whose time goes backwards.
     latest: u64,
     packets: u64,
     discarded: u64,

@@ -11,12 +11,12 @@ const KEYWORDS: [&str; 6] = ["trace", "env", "clock", "stream", "event", "callsi
 
 #[derive(Default)]
 struct Block {
-    /// Each with its offset in the text.
+    /// Each attribute's value, with its offset in the text.
     values: HashMap<String, (String, usize)>,
     types: HashMap<String, Rc<Type>>,
 }
 
-/// After a mistake, `metadata` has the whole blocks before it.
+/// Fills in `metadata`. After an error, that holds the whole blocks that came before it.
 pub fn parse(text: &[u8], metadata: &mut Metadata) -> Parsed<()> {
     let mut parser = Parser::new(text);
     while parser.tokens.current != Token::End {

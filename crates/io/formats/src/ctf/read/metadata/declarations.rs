@@ -63,7 +63,7 @@ impl<'a> Parser<'a> {
         Ok(true)
     }
 
-    /// With `precedes_name`, the last of several words is not part of the type.
+    /// Parses a type.
     pub fn specifier(&mut self, declarator: Declarator) -> Parsed<Rc<Type>> {
         self.depth += 1;
         let declared = if self.depth > MAX_TYPE_DEPTH {
@@ -199,7 +199,7 @@ impl<'a> Parser<'a> {
         Ok(members)
     }
 
-    /// As in `int a, b[2][n]`.
+    /// Parses one declaration of members, such as `int a, b[2][n]`.
     fn members(&mut self) -> Parsed<Vec<Member>> {
         let base = self.specifier(Declarator::Follows)?;
         let mut members = Vec::new();

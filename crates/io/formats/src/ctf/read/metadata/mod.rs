@@ -12,7 +12,7 @@ pub use types::{Integer, Member, Type, TypeKind};
 
 #[derive(Default)]
 pub struct Metadata {
-    /// Known once the `trace` block has been read.
+    /// The trace's byte order. It is `None` until the `trace` block has been read.
     pub is_big_endian: Option<bool>,
     pub uuid: Option<String>,
     pub packet_header: Option<Rc<Type>>,
@@ -24,8 +24,9 @@ pub struct Metadata {
 
 #[derive(Clone, Copy)]
 pub struct Clock {
+    /// Ticks a second.
     pub frequency: u64,
-    /// Nanoseconds from 1970 to the reading 0.
+    /// Nanoseconds from 1970 to tick 0.
     pub offset: i128,
 }
 
@@ -49,7 +50,8 @@ pub struct EventClass {
 pub const NANOSECONDS: u64 = 1_000_000_000;
 
 impl Metadata {
-    /// Gives the declarations that precede any fault, and the fault with its file and position.
+    /// Returns the declarations that precede any problem, and that problem with its file and
+    /// position.
     pub fn read(path: &Path) -> (Self, Option<String>) {
         let (text, cut) = text::load(path);
         let mut metadata = Self::default();

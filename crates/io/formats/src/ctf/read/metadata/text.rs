@@ -11,7 +11,7 @@ const HEADER_SIZE: usize = 37;
 const RECORD_SEPARATOR: u8 = 0x1e;
 const CTF_2: &str = "it is CTF 2, and only CTF 1.8 is read";
 
-/// As much as there is, and why there is no more.
+/// Returns as much of the text as can be read, and the reason if that is not all of it.
 pub fn load(path: &Path) -> (Vec<u8>, Option<String>) {
     let bytes = match File::open(path).and_then(|file| read_at_most(MAX_FILE_BYTES, &[], file)) {
         Err(cause) => return (Vec::new(), Some(cause.to_string())),

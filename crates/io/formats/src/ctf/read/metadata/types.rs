@@ -8,14 +8,14 @@ pub struct Type {
     pub alignment: u64,
     /// How many types are nested here, itself included.
     pub depth: usize,
-    /// How many it stands for once each is written out. Shared ones multiply.
+    /// How many fields it expands to. A type that is used several times counts each time.
     pub parts: usize,
 }
 
 #[derive(Clone)]
 pub enum TypeKind {
     Integer(Integer),
-    /// Its bits, as an integer.
+    /// A floating-point number, whose bits are laid out as this integer's.
     Float(Integer),
     Enum(Integer, Vec<Label>),
     String,
@@ -25,7 +25,7 @@ pub enum TypeKind {
         options: Vec<Member>,
     },
     Array(Rc<Type>, u32),
-    /// With the path of the field that holds its length.
+    /// An array of variable length, with the path of the field that holds the length.
     Sequence(Rc<Type>, String),
 }
 
@@ -39,7 +39,7 @@ pub struct Member {
 pub struct Integer {
     pub size: u8,
     pub is_signed: bool,
-    /// `None` is the trace's byte order.
+    /// `None` means the trace's byte order.
     pub is_big_endian: Option<bool>,
     pub is_hex: bool,
     pub is_character: bool,
@@ -73,7 +73,7 @@ impl Type {
 }
 
 impl Member {
-    /// Writers put an underscore first, to stay clear of keywords.
+    /// The name without the underscore that writers put first, to avoid keywords.
     pub fn display_name(&self) -> &str {
         self.name.strip_prefix('_').unwrap_or(&self.name)
     }
