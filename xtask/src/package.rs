@@ -52,7 +52,8 @@ fn from_crates(scratch: &Scratch) -> Result<PathBuf> {
     Ok(scratch.path("crates/bin").join(EXECUTABLE))
 }
 
-/// From a repository of the files as they are now. Cargo keeps a copy for each URL, so that is fixed.
+/// Installs from a new repository of the files as they are now. Its path is fixed, since Cargo
+/// keeps a copy for each URL.
 fn from_git(scratch: &Scratch) -> Result<PathBuf> {
     const COPY: &str = r#"
         rm -rf "$1"; mkdir -p "$1"
@@ -71,7 +72,8 @@ fn from_git(scratch: &Scratch) -> Result<PathBuf> {
     Ok(scratch.path("git/bin").join(EXECUTABLE))
 }
 
-/// Into a root of its own, whose dpkg knows what this machine has, and so checks what it depends on.
+/// Installs into a separate root. Its dpkg has this machine's list of packages, so it checks the
+/// dependencies.
 fn from_deb(scratch: &Scratch) -> Result<PathBuf> {
     let package = deb::build()?;
     let root = scratch.path("deb");

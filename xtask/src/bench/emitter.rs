@@ -115,7 +115,7 @@ impl<'a> EventLoad<'a> {
         Candidate::new(name, self.recorder(bench, &file), move |run| {
             tracepoints::check_counts(&bench.executable, &file, &self.expected())?;
             let size = fs::metadata(&file)?.len();
-            // So that the next round has none to set aside.
+            // Otherwise the next round would be timed while it moves this file aside.
             fs::remove_file(&file)?;
             self.measurements(run, size)
         })

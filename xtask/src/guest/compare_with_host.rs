@@ -15,7 +15,7 @@ const FILES: [&str; 2] = ["trace.twr", "perf.data"];
 
 pub fn compare(out: &Path) -> Result<()> {
     let host = Arch::named(std::env::consts::ARCH).context("this host has no build of its own")?;
-    // With the features that the host's tests have, so that their build serves.
+    // These arguments select the same features as the host's tests, so that their build is reused.
     let [tracewright] =
         cross::build(host, &["--workspace", "--test", "scenarios"], ["tracewright"])?;
     for name in FILES {

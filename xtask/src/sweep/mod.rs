@@ -152,7 +152,8 @@ fn sweep(system: &System, programs: &[&Program], ways: &[Way], options: &Options
         while let Some((number, program)) = next() {
             let usual = if options.is_short || program.kind == Kind::Command { 1 } else { 2 };
             let settings = options.settings.unwrap_or(usual);
-            // So a workload has one pair of settings in one suite, and the other pair in the other.
+            // The offset gives a workload one pair of settings in one suite, and the other pair in
+            // the other.
             let rotation = number + if system.suite == Suite::Stable { 0 } else { 2 };
             let run_test = |mut test: ProgramTest| match options.only_prepares {
                 true => Ok(()),

@@ -32,7 +32,7 @@ const fn since_start<const UNIT: u64>(name: &'static str) -> Builtin {
     infallible(name, |m| (m.time / UNIT) as i64)
 }
 
-/// In UTC, as `Thu Jan  1 00:00:00 1970`.
+/// Formats seconds since 1970 in UTC, as in `Thu Jan  1 00:00:00 1970`.
 fn date(seconds: i64) -> String {
     const DAYS_IN_400_YEARS: i64 = 146_097;
     let days = seconds.div_euclid(86_400);

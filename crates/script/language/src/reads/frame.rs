@@ -43,7 +43,8 @@ pub struct Frame {
     pub broken: Locals,
     /// The locals at the innermost loop's `continue` statements, merged.
     pub continued: Locals,
-    /// For each open `try`, all that the locals have held in it, as an error can come anywhere.
+    /// For each open `try`, every value that the locals have held in it, since an error can happen
+    /// anywhere.
     pub tried: Vec<Locals>,
     pub result: Values,
 }

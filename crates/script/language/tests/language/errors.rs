@@ -1,3 +1,5 @@
+//! The messages and locations of errors, before a script runs and while it does.
+
 use crate::host::{ARGUMENTS, compile_with, run};
 
 #[track_caller]

@@ -8,7 +8,7 @@ const ROOT: &str = "/usr/share/systemtap/examples";
 const WORK: &str = "process.function(\"work\")";
 const WORK_RETURN: &str = "process.function(\"work\").return";
 
-/// With their arguments, and some of what they print on the fake host.
+/// Each example comes with its arguments, and with some of what it prints on the fake host.
 const COMPILING: &[(&str, &[&str], &str)] = &[
     ("apps/libguestfs_log", &[], "2000 (+      1000): work\n"),
     ("apps/php-trace", &[], "  function_name hello\n"),

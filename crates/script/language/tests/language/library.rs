@@ -1,3 +1,5 @@
+//! The built-in functions for speculation, floats, terminals, random numbers and commands.
+
 use crate::host::check;
 
 #[test]

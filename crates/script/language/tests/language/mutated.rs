@@ -1,3 +1,5 @@
+//! Mutated scripts either run or fail with a location, and never panic.
+
 use crate::host::{ARGUMENTS, compile_with, run};
 use crate::outputs::CASES;
 

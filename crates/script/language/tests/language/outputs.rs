@@ -1,3 +1,5 @@
+//! Small scripts, and exactly what they print.
+
 use crate::host::check;
 
 pub const CASES: &[(&str, &str)] = &[

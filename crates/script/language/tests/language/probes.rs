@@ -1,3 +1,5 @@
+//! What a compiled script's probes ask of the host.
+
 use crate::host::{FakeHit, compile_with, run};
 use tracewright_script::*;
 

@@ -14,7 +14,7 @@ pub struct Folder {
 
 #[derive(Default)]
 pub struct Search {
-    /// In the order of their paths, which for a rotated session is the order in time.
+    /// The traces in the order of their paths. For a rotated session that is their order in time.
     pub found: Vec<Folder>,
     pub problems: Vec<String>,
 }
