@@ -6,20 +6,22 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use tracewright_testkit::tools_dir;
 
-/// Another `recipe` makes another folder. Several runs may ask at once.
+/// Returns a cached folder, and calls `make` to fill it if it is missing. Each `cache_key` has a
+/// folder of its own. Several runs may ask at once.
 pub fn folder(
     group: &str,
     name: &str,
-    recipe: impl Hash,
+    cache_key: impl Hash,
     make: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<PathBuf> {
     let mut hasher = DefaultHasher::new();
-    recipe.hash(&mut hasher);
+    cache_key.hash(&mut hasher);
     let parent = tools_dir().join(group);
     fs::create_dir_all(&parent)?;
     let stem = format!("{name}-{:08x}", hasher.finish() as u32);
     let parent = parent.canonicalize()?;
-    let (folder, stamp) = (parent.join(&stem), parent.join(format!("{stem}.made")));
+    let folder = parent.join(&stem);
+    let stamp = parent.join(format!("{stem}.made"));
 
     let lock = File::create(parent.join(format!("{stem}.lock")))?;
     lock.lock()?;
@@ -33,7 +35,7 @@ pub fn folder(
     Ok(folder)
 }
 
-/// Leaves an empty folder.
+/// Creates an empty folder, in place of any that is there.
 pub fn recreate(folder: &Path) -> Result<()> {
     if folder.exists() {
         fs::remove_dir_all(folder)?;

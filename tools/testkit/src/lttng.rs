@@ -1,4 +1,4 @@
-//! A session daemon of LTTng's that can meet no other.
+//! An LTTng session daemon that is isolated from all others.
 
 use crate::{Finished, Scratch, run, run_ok};
 use std::ffi::OsStr;
@@ -18,16 +18,17 @@ const START: &str = "
     touch isolated
     exec lttng-sessiond --no-kernel --group=root";
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-/// Stopped on drop.
+/// A private `lttng-sessiond`, which is stopped on drop.
 pub struct LttngDaemon {
     process: Child,
     home: Scratch,
 }
 
 impl LttngDaemon {
+    /// Starts the daemon, and returns once it answers.
     pub fn start() -> Self {
         let home = Scratch::new();
         let log = File::create(home.path("log")).unwrap();
@@ -49,7 +50,7 @@ impl LttngDaemon {
         }
         command.arg(executable).env("LTTNG_HOME", self.home.dir());
         // By default a program goes on untraced after 3 s, which a busy machine can take.
-        command.env("LTTNG_UST_REGISTER_TIMEOUT", PATIENCE.as_millis().to_string());
+        command.env("LTTNG_UST_REGISTER_TIMEOUT", TIMEOUT.as_millis().to_string());
         command
     }
 
@@ -68,7 +69,7 @@ impl LttngDaemon {
         self.lttng(["start"]);
     }
 
-    /// Returns once the whole trace is in its files.
+    /// Destroys the current session, and returns once the whole trace is in its files.
     #[track_caller]
     pub fn end_session(&self) {
         self.lttng(["destroy"]);
@@ -76,7 +77,7 @@ impl LttngDaemon {
 
     fn client(&self) -> Command {
         let mut client = self.command("lttng");
-        // Or it would start a daemon of its own, should ours have died.
+        // Without this, the client would start a daemon of its own if ours had died.
         client.arg("--no-sessiond");
         client
     }
@@ -86,7 +87,7 @@ impl LttngDaemon {
         // Any earlier, a client would join the machine's own namespace.
         while !self.home.path("isolated").exists() || run(self.client().arg("list")).status != 0 {
             assert!(
-                self.is_running() && start.elapsed() < PATIENCE,
+                self.is_running() && start.elapsed() < TIMEOUT,
                 "lttng-sessiond did not start\n{}",
                 fs::read_to_string(self.home.path("log")).unwrap()
             );
@@ -106,7 +107,7 @@ impl Drop for LttngDaemon {
             Command::new("sh").args(["-c", &format!("kill {}", self.process.id())]).status().ok();
         }
         let start = Instant::now();
-        while self.is_running() && start.elapsed() < PATIENCE {
+        while self.is_running() && start.elapsed() < TIMEOUT {
             sleep(POLL_INTERVAL);
         }
         self.process.kill().ok();

@@ -11,16 +11,18 @@ use std::time::Instant;
 pub struct Run {
     pub wall_seconds: f64,
     pub peak_rss_bytes: f64,
-    /// Kept out of memory, since a child's peak starts from its parent's.
+    /// The file with its output. That stays out of our memory, since a child's peak RSS starts from
+    /// its parent's.
     stdout: PathBuf,
 }
 
 impl Run {
     /// Runs a command that has to succeed, with its output going to files in `dir`.
     pub fn of(command: &mut Command, dir: &Path) -> Result<Self> {
-        let (stdout, stderr) = (dir.join("stdout"), dir.join("stderr"));
+        let stdout = dir.join("stdout");
+        let stderr = dir.join("stderr");
         command.stdin(Stdio::null()).stdout(File::create(&stdout)?).stderr(File::create(&stderr)?);
-        // Nobody is timed waiting for a download.
+        // No run may be timed while it waits for a download.
         command.env_remove("DEBUGINFOD_URLS");
 
         let start = Instant::now();
@@ -67,7 +69,7 @@ mod tests {
     use tracewright_testkit::Scratch;
 
     #[test]
-    fn a_run_has_the_programs_memory_and_figures() {
+    fn a_run_has_the_programs_memory_and_measurements() {
         let scratch = Scratch::new();
         let program = "block = b'x' * 200_000_000; print('cost: 14.5 ns')";
         let run = Run::of(Command::new("python3").args(["-c", program]), scratch.dir()).unwrap();

@@ -13,7 +13,7 @@ pub enum Extent {
     FirstOfEachSection,
 }
 
-/// The test harness's arguments that choose them.
+/// Returns the test harness's arguments that select this guest's scenarios.
 pub fn listed(arch: &Arch, extent: Extent) -> Result<Vec<String>> {
     let list = fs::read_to_string(workspace_root().join(LIST)).context(LIST)?;
     let all = names_for(arch.name, &list).context(LIST)?;
@@ -77,7 +77,7 @@ mod tests {
     }
 
     #[test]
-    fn a_slip_cannot_drop_a_test_quietly() {
+    fn a_typo_cannot_drop_a_test_quietly() {
         for list in ["a::b armv7 pcc64le", "a::b armv7\na::c", "a::b x86_64"] {
             assert!(names_for("armv7", list).is_err(), "{list}");
         }

@@ -1,16 +1,16 @@
 //! What gdb shows of the first call of each generated function.
 
-use super::Bench;
+use super::TestDir;
 use super::model::{Language, Program};
 use anyhow::Result;
 use std::collections::BTreeMap;
 
-/// By the function's number, and by `pN` or `return`.
+/// The values that gdb printed. A key is the function's number, and `pN` or `return`.
 pub type Answers = BTreeMap<(usize, String), String>;
 
-pub fn ask(bench: &Bench, program: &Program, language: Language) -> Result<Answers> {
+pub fn ask(dir: &TestDir, program: &Program, language: Language) -> Result<Answers> {
     let scope = if language == Language::C { "" } else { "corpus::" };
-    let mut gdb = bench.command("gdb");
+    let mut gdb = dir.command("gdb");
     gdb.args([
         "-nx",
         "-batch",
@@ -28,7 +28,8 @@ pub fn ask(bench: &Bench, program: &Program, language: Language) -> Result<Answe
         gdb.args(steps.flat_map(|step| ["-ex".into(), step]));
     }
     let output = gdb.arg("corpus").output()?;
-    let (mut answers, mut function) = (Answers::new(), 0);
+    let mut answers = Answers::new();
+    let mut function = 0;
     for line in String::from_utf8_lossy(&output.stdout).lines() {
         function = line.strip_prefix('@').and_then(|it| it.parse().ok()).unwrap_or(function);
         if let Some((name, value)) = line.split_once(" = ") {

@@ -4,9 +4,10 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 use std::collections::BTreeMap;
 
-/// Of the values that gdb knows, we have to know this many in a hundred. Giving up does not pass.
-const LEAST_KNOWN: u64 = 95;
-const MOST_SHOWN: usize = 6;
+/// We have to show this share of the values that gdb shows, so that always answering "unknown"
+/// cannot pass.
+const MIN_COVERAGE_PERCENT: u64 = 95;
+const MAX_SHOWN: usize = 6;
 
 #[derive(Default)]
 pub struct Tally {
@@ -14,9 +15,16 @@ pub struct Tally {
     unknown: u64,
     /// The first wrong answer about each thing.
     wrong: BTreeMap<String, String>,
-    /// Parameters and results, each counted once: all, those that gdb knows, and those that we both do.
-    values: [u64; 3],
-    known_to_us: u64,
+    coverage: Coverage,
+}
+
+/// How many parameters and results each tool could show. Each counts once, however many calls it has.
+#[derive(Clone, Copy, Default)]
+struct Coverage {
+    all: u64,
+    ours: u64,
+    gdb: u64,
+    both: u64,
 }
 
 impl Tally {
@@ -29,22 +37,23 @@ impl Tally {
         &mut self,
         what: &str,
         found: &Value,
-        truth: &Value,
+        expected: &Value,
         is_same: fn(&Value, &Value) -> bool,
     ) {
         if found.is_null() {
             self.unknown += 1;
-        } else if is_same(found, truth) {
+        } else if is_same(found, expected) {
             self.right += 1;
         } else {
-            self.wrong.entry(what.into()).or_insert_with(|| format!("{found}, and not {truth}"));
+            self.wrong.entry(what.into()).or_insert_with(|| format!("{found}, and not {expected}"));
         }
     }
 
-    pub fn note_knowledge(&mut self, gdb_knows: bool, we_know: bool) {
-        let counted = [true, gdb_knows, gdb_knows && we_know];
-        self.values.iter_mut().zip(counted).for_each(|(count, holds)| *count += u64::from(holds));
-        self.known_to_us += u64::from(we_know);
+    pub fn count_coverage(&mut self, gdb_knows: bool, we_know: bool) {
+        self.coverage.all += 1;
+        self.coverage.ours += u64::from(we_know);
+        self.coverage.gdb += u64::from(gdb_knows);
+        self.coverage.both += u64::from(gdb_knows && we_know);
     }
 
     pub fn has_wrong(&self) -> bool {
@@ -54,37 +63,38 @@ impl Tally {
     pub fn add(&mut self, other: Self) {
         self.right += other.right;
         self.unknown += other.unknown;
-        self.known_to_us += other.known_to_us;
-        self.values.iter_mut().zip(other.values).for_each(|(sum, count)| *sum += count);
+        self.coverage.all += other.coverage.all;
+        self.coverage.ours += other.coverage.ours;
+        self.coverage.gdb += other.coverage.gdb;
+        self.coverage.both += other.coverage.both;
         self.wrong.extend(other.wrong);
     }
 
     fn summary(&self) -> String {
-        let (Self { right, unknown, known_to_us, .. }, [all, gdb, both]) = (self, self.values);
+        let Self { right, unknown, .. } = self;
+        let Coverage { all, ours, gdb, both } = self.coverage;
         let counts = format!("{right} right, {unknown} unknown, {} wrong", self.wrong.len());
         match all {
             0 => counts,
-            _ => format!(
-                "{counts}; of {all} values we know {known_to_us}, gdb {gdb}, and both {both}"
-            ),
+            _ => format!("{counts}; of {all} values we know {ours}, gdb {gdb}, and both {both}"),
         }
     }
 
     pub fn print(&self, build: &str) {
-        let faults = self.wrong.iter().take(MOST_SHOWN);
-        let faults: String =
-            faults.map(|(what, fault)| format!("\n    WRONG {what}: {fault}")).collect();
-        println!("{build}\n    {}{faults}", self.summary());
+        let failures = self.wrong.iter().take(MAX_SHOWN);
+        let failures: String =
+            failures.map(|(what, failure)| format!("\n    WRONG {what}: {failure}")).collect();
+        println!("{build}\n    {}{failures}", self.summary());
     }
 
     pub fn finish(self) -> Result<()> {
         println!("In all: {}", self.summary());
-        let [_, gdb, both] = self.values;
+        let Coverage { gdb, both, .. } = self.coverage;
         ensure!(self.wrong.is_empty(), "some answers were wrong");
         ensure!(self.right > 0, "nothing was compared");
         ensure!(
-            100 * both >= LEAST_KNOWN * gdb,
-            "we know less than {LEAST_KNOWN}% of the values that gdb knows"
+            100 * both >= MIN_COVERAGE_PERCENT * gdb,
+            "we know less than {MIN_COVERAGE_PERCENT}% of the values that gdb knows"
         );
         Ok(())
     }

@@ -34,7 +34,7 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn goes_by(&self, name: &str) -> bool {
+    pub fn matches_name(&self, name: &str) -> bool {
         match self.kind {
             Kind::Command => [&self.name, &self.packages[0], "commands"].contains(&name),
             Kind::Workload | Kind::Service => [&self.name, "workloads"].contains(&name),
@@ -42,11 +42,11 @@ impl Program {
     }
 }
 
-/// One source under one engine.
+/// One way of recording, which is a line of `ways.txt`: one source under one engine.
 pub struct Way {
     pub name: String,
     pub needs_root: bool,
-    /// For `tracewright`, from the subcommand on.
+    /// The arguments for `tracewright`, starting with the subcommand.
     pub args: Vec<String>,
 }
 

@@ -1,8 +1,8 @@
-//! The formats of `printf`.
+//! Parses and renders the format strings of `printf`.
 
 use crate::limits;
 use crate::parse::Type;
-use crate::run::Cell;
+use crate::run::RuntimeValue;
 use std::fmt::Write;
 use std::iter::{Peekable, repeat_n};
 use std::str::Chars;
@@ -24,7 +24,7 @@ pub struct Conversion {
 #[derive(Clone, Copy, PartialEq)]
 enum Size {
     Fixed(i64),
-    /// `*`
+    /// `*`: the size is the next of the format's values.
     Given,
 }
 
@@ -44,11 +44,14 @@ pub struct Dump {
     pub length: Length,
 }
 
+/// How many bytes a `%m` or `%M` shows.
 pub enum Length {
     Fixed(i64),
+    /// The position of the format's value that gives the length.
     Value(usize),
 }
 
+/// The conversions that read the traced program's memory.
 pub fn dumps(pieces: &[Piece]) -> impl Iterator<Item = Dump> {
     let mut taken = 0;
     pieces.iter().filter_map(move |piece| {
@@ -63,7 +66,8 @@ pub fn dumps(pieces: &[Piece]) -> impl Iterator<Item = Dump> {
 }
 
 pub fn parse(format: &str) -> Result<Vec<Piece>, String> {
-    let (mut pieces, mut input) = (Vec::new(), format.chars().peekable());
+    let mut pieces = Vec::new();
+    let mut input = format.chars().peekable();
     while let Some(next) = input.next() {
         if next != '%' || input.next_if_eq(&'%').is_some() {
             match pieces.last_mut() {
@@ -93,26 +97,28 @@ fn size(input: &mut Peekable<Chars>) -> Option<Size> {
     (!digits.is_empty()).then(|| Size::Fixed(digits.parse().unwrap_or(i64::MAX)))
 }
 
+/// Appends the formatted `values` to `out`. `read` fetches memory for `%m` and `%M`, given an
+/// address and a length.
 pub fn render(
     pieces: &[Piece],
-    values: &[Cell],
+    values: &[RuntimeValue],
     read: impl Fn(u64, usize) -> Result<Vec<u8>, String>,
     out: &mut String,
 ) -> Result<(), String> {
     let mut values = values.iter();
-    let mut next = || values.next().unwrap_or(&Cell::Integer(0));
+    let mut next = || values.next().unwrap_or(&RuntimeValue::Integer(0));
     for piece in pieces {
         match piece {
             Piece::Literal(text) => out.push_str(text),
             Piece::Plain => match next() {
-                Cell::Integer(number) => _ = write!(out, "{number}"),
-                Cell::Text(text) => out.push_str(text),
+                RuntimeValue::Integer(number) => _ = write!(out, "{number}"),
+                RuntimeValue::Text(text) => out.push_str(text),
             },
             Piece::Conversion(conversion) => {
-                let most = limits::TEXT_BYTES as i64;
+                let max = limits::TEXT_BYTES as i64;
                 let [width, precision] = [conversion.width, conversion.precision].map(|size| {
                     let size = if let Size::Fixed(size) = size? { size } else { next().integer() };
-                    Some(size.clamp(-most, most))
+                    Some(size.clamp(-max, max))
                 });
                 if matches!(conversion.letter, 'm' | 'M') {
                     let length = precision.or(width).unwrap_or(1).max(0) as usize;
@@ -130,7 +136,7 @@ pub fn render(
 }
 
 impl Conversion {
-    fn dump(&self, bytes: &[u8]) -> Cell {
+    fn dump(&self, bytes: &[u8]) -> RuntimeValue {
         match self.letter {
             'M' => bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>().into(),
             _ if self.flags.contains('#') => bytes.escape_ascii().to_string().into(),
@@ -138,7 +144,7 @@ impl Conversion {
         }
     }
 
-    fn render(&self, value: &Cell, width: i64, precision: Option<usize>, out: &mut String) {
+    fn render(&self, value: &RuntimeValue, width: i64, precision: Option<usize>, out: &mut String) {
         let has = |flag| self.flags.contains(flag);
         let number = value.integer();
         let (prefix, body) = match self.letter {
@@ -156,8 +162,8 @@ impl Conversion {
             _ if has('+') => ("+", number.to_string()),
             _ => (if has(' ') { " " } else { "" }, number.to_string()),
         };
-        let (is_number, is_left) =
-            (!matches!(self.letter, 's' | 'c' | 'm' | 'M'), has('-') || width < 0);
+        let is_number = !matches!(self.letter, 's' | 'c' | 'm' | 'M');
+        let is_left = has('-') || width < 0;
         let room =
             (width.unsigned_abs() as usize).saturating_sub(prefix.len() + body.chars().count());
         let zeros = match precision {

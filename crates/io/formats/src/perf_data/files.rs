@@ -10,8 +10,10 @@ use tracewright_recording::Writer;
 
 pub struct Files {
     sysroot: Option<PathBuf>,
-    /// Once the file has said where it comes from.
+    /// The recorded architecture and a finder for its binaries. It is `None` until `start` is
+    /// called.
     source: Option<(Arch, Finder)>,
+    /// The files from the sysroot that had no build id to be checked against.
     unchecked: BTreeSet<PathBuf>,
 }
 
@@ -36,7 +38,8 @@ impl Files {
         }
         finder.resolve(mapping, in_perfs_cache(mapping).into_iter());
         let Backing::File(file) = &mapping.backing else { return };
-        let (path, found) = (&mapping.path, file.binary.arch());
+        let path = &mapping.path;
+        let found = file.binary.arch();
         if found != *arch && Some(found) != arch.narrow() {
             let cause = format!("{}: it is for {found}, not {arch}", path.display());
             mapping.backing = Backing::Unreadable(cause.into());

@@ -1,9 +1,9 @@
-//! Checks the handler of each probe point, and files it under what triggers it.
+//! Checks the handler of each probe point, and sorts the handlers by what triggers them.
 
 use super::Checker;
-use crate::mistake::Outcome;
+use crate::error::ScriptResult;
 use crate::points::{self, Expanded, Trigger};
-use crate::program::{Handler, Program};
+use crate::program::{Handler, Program, Timer};
 use crate::{Probe, limits, reads};
 
 /// Whether a point resolves, which matters to those that yield to it.
@@ -11,14 +11,17 @@ use crate::{Probe, limits, reads};
 enum Resolves {
     Yes,
     No,
-    /// The host decides, for this one of its probes.
+    /// Only the host can tell. This is the index of the probe that it decides for.
     AsProbe(usize),
 }
 
 impl Checker<'_> {
-    pub(super) fn probes(&mut self, program: &mut Program) -> Outcome<()> {
-        let (mut begin, mut end, mut error) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut resolves, mut followed_steps) = (Vec::new(), 0);
+    pub(super) fn probes(&mut self, program: &mut Program) -> ScriptResult<()> {
+        let mut begin = Vec::new();
+        let mut end = Vec::new();
+        let mut error = Vec::new();
+        let mut resolves = Vec::new();
+        let mut analysis_steps = 0;
         for Expanded { point, span, statements, yields_to } in points::expand(self.file)? {
             if yields_to.iter().any(|&earlier| resolves[earlier] == Resolves::Yes) {
                 resolves.push(Resolves::No);
@@ -35,18 +38,18 @@ impl Checker<'_> {
                 Trigger::Missing => Resolves::No,
                 _ => Resolves::Yes,
             });
-            self.scope.is_hosted =
+            self.scope.is_program_probe =
                 matches!(trigger, Trigger::Host | Trigger::Never | Trigger::Missing);
-            if !self.scope.is_hosted && !yields_to.is_empty() {
+            if !self.scope.is_program_probe && !yields_to.is_empty() {
                 let message = format!("`{point}` cannot follow a point in the program marked `!`");
-                return Err(span.fault(message).advise("give it a handler of its own"));
+                return Err(span.error(message).advise("give it a handler of its own"));
             }
             self.scope.is_return_probe = point.components.iter().any(|part| part.name == "return");
             let body = self.body(&statements)?;
             let mut scope = std::mem::take(&mut self.scope);
             let handler = Handler {
                 body,
-                first_needs: self.include_callees(&mut scope),
+                target_value_offsets: self.include_callees(&mut scope),
                 entries: scope.entries,
                 point_name: point.to_string(),
                 is_oneshot: matches!(trigger, Trigger::Oneshot),
@@ -56,7 +59,7 @@ impl Checker<'_> {
                 Trigger::Oneshot => begin.push((0, handler)),
                 Trigger::End(order) => end.push((order, handler)),
                 Trigger::Error(order) => error.push((order, handler)),
-                Trigger::Timer(period) => program.timers.push((period, handler)),
+                Trigger::Timer(period) => program.timers.push(Timer { period, handler }),
                 Trigger::Never | Trigger::Missing => {}
                 Trigger::Host => {
                     let mut probe = Probe {
@@ -70,12 +73,12 @@ impl Checker<'_> {
                         span,
                     };
                     if scope.has_fetches {
-                        followed_steps += reads::foresee(&mut probe, &handler, &program.functions);
+                        analysis_steps += reads::analyze(&mut probe, &handler, &program.functions);
                     }
-                    if followed_steps > limits::ALL_FOLLOWED_STEPS {
-                        let most = limits::ALL_FOLLOWED_STEPS;
-                        return Err(span.fault(format!(
-                            "finding what the handlers read takes over {most} steps"
+                    if analysis_steps > limits::ANALYSIS_STEPS_PER_SCRIPT {
+                        let max = limits::ANALYSIS_STEPS_PER_SCRIPT;
+                        return Err(span.error(format!(
+                            "finding what the handlers read takes over {max} steps"
                         )));
                     }
                     program.probes.push(probe);
@@ -83,10 +86,15 @@ impl Checker<'_> {
                 }
             }
         }
-        [program.begin, program.end, program.error] = [begin, end, error].map(|mut handlers| {
-            handlers.sort_by_key(|ordered| ordered.0);
-            handlers.into_iter().map(|ordered| ordered.1).collect()
-        });
+        program.begin = in_order(begin);
+        program.end = in_order(end);
+        program.error = in_order(error);
         Ok(())
     }
+}
+
+/// Sorts handlers by their sequence numbers. Those with the same number keep the script's order.
+fn in_order(mut handlers: Vec<(i64, Handler)>) -> Vec<Handler> {
+    handlers.sort_by_key(|&(sequence_number, _)| sequence_number);
+    handlers.into_iter().map(|(_, handler)| handler).collect()
 }

@@ -1,4 +1,5 @@
-//! The library's functions.
+//! The built-in functions, in a table for each topic. In the tables' closures, `m` is the
+//! [`Machine`] and `a` holds the arguments.
 
 mod commands;
 mod context;
@@ -11,17 +12,18 @@ mod terminal;
 mod time;
 
 pub use commands::Commands;
+pub use context::Nesting;
 pub use random::Random;
 pub use speculation::Speculations;
 
 use crate::Uses;
 use crate::parse::Type;
-use crate::run::{Cell, Machine};
+use crate::run::{Machine, RuntimeValue};
 
-type Answer = Result<Cell, String>;
-type Run = fn(&mut Machine, &[Cell]) -> Answer;
+type BuiltinResult = Result<RuntimeValue, String>;
+type Run = fn(&mut Machine, &[RuntimeValue]) -> BuiltinResult;
 
-const NOTHING: Uses =
+const USES_NOTHING: Uses =
     Uses { entry: false, stack: false, address: false, parent: false, kernel_memory: false };
 
 pub struct Builtin {
@@ -33,11 +35,12 @@ pub struct Builtin {
     pub uses: Uses,
     pub fetch: Option<Fetch>,
     pub run: Run,
-    /// A quicker way, for a function that takes nothing and cannot fail.
+    /// A fast path that replaces `run`, for a function that takes nothing and cannot fail.
     pub read: Option<fn(&Machine) -> i64>,
 }
 
-/// What a function takes from the traced program. Its first parameter says where from.
+/// What a function reads from the traced program. Its first parameter is the argument's number, the
+/// register's name or the address.
 #[derive(Clone, Copy)]
 pub enum Fetch {
     Argument {
@@ -50,7 +53,7 @@ pub enum Fetch {
         is_signed: bool,
     },
     Text,
-    /// The second parameter is the most bytes.
+    /// A string whose maximum length in bytes is the second parameter.
     ShortText,
 }
 
@@ -70,31 +73,34 @@ pub fn all() -> impl Iterator<Item = &'static Builtin> {
     .flatten()
 }
 
+/// Defines a function that returns an integer, or nothing.
 const fn integer(name: &'static str, parameters: &'static [Type], run: Run) -> Builtin {
-    assert!(parameters.len() <= Builtin::MOST_PARAMETERS);
+    assert!(parameters.len() <= Builtin::MAX_PARAMETERS);
     let required = parameters.len();
     Builtin {
         name,
         parameters,
         required,
         result: Type::Integer,
-        uses: NOTHING,
+        uses: USES_NOTHING,
         fetch: None,
         run,
         read: None,
     }
 }
 
-const fn reading(name: &'static str, read: fn(&Machine) -> i64) -> Builtin {
+/// Defines a function that takes nothing and cannot fail.
+const fn infallible(name: &'static str, read: fn(&Machine) -> i64) -> Builtin {
     Builtin { read: Some(read), ..integer(name, &[], |_, _| unreachable!("`read` comes first")) }
 }
 
+/// Defines a function that returns a string.
 const fn text(name: &'static str, parameters: &'static [Type], run: Run) -> Builtin {
     Builtin { result: Type::Text, ..integer(name, parameters, run) }
 }
 
 impl Builtin {
-    pub const MOST_PARAMETERS: usize = 3;
+    pub const MAX_PARAMETERS: usize = 3;
 
     const fn using(self, uses: Uses) -> Self {
         Self { uses, ..self }

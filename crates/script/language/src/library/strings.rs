@@ -1,8 +1,8 @@
 //! Functions on strings. Lengths and positions count bytes.
 
-use super::{Answer, Builtin, integer, text};
+use super::{Builtin, BuiltinResult, integer, text};
 use crate::parse::Type::{Integer, Text};
-use crate::run::{Cell, Machine, check_length};
+use crate::run::{Machine, RuntimeValue, check_length};
 
 pub const FUNCTIONS: &[Builtin] = &[
     integer("strlen", &[Text], |_, a| Ok((a[0].text().len() as i64).into())),
@@ -25,7 +25,9 @@ pub const FUNCTIONS: &[Builtin] = &[
     }),
     integer("strtol", &[Text, Integer], strtol),
     text("str_replace", &[Text, Text, Text], |_, a| {
-        let (whole, old, new) = (a[0].text(), a[1].text(), a[2].text());
+        let whole = a[0].text();
+        let old = a[1].text();
+        let new = a[2].text();
         if old.is_empty() {
             return Ok(a[0].clone());
         }
@@ -43,14 +45,15 @@ pub const FUNCTIONS: &[Builtin] = &[
     integer("ngroups", &[], |m, _| Ok((m.state.groups.len() as i64).into())),
 ];
 
-fn escape(text: &Cell, quote: &str) -> Answer {
+fn escape(text: &RuntimeValue, quote: &str) -> BuiltinResult {
     let escaped = text.text().as_bytes().escape_ascii().to_string().replace("\\'", "'");
     check_length(escaped.len())?;
     Ok(format!("{quote}{escaped}{quote}").into())
 }
 
-fn strtol(_: &mut Machine, arguments: &[Cell]) -> Answer {
-    let (text, base) = (arguments[0].text(), arguments[1].integer());
+fn strtol(_: &mut Machine, arguments: &[RuntimeValue]) -> BuiltinResult {
+    let text = arguments[0].text();
+    let base = arguments[1].integer();
     if !(2..=36).contains(&base) {
         return Err(format!("the base is {base}, and must be from 2 to 36"));
     }
@@ -61,9 +64,11 @@ fn strtol(_: &mut Machine, arguments: &[Cell]) -> Answer {
     Ok(number.wrapping_mul(sign).into())
 }
 
-/// An empty string carries on with the last one.
-fn tokenize(machine: &mut Machine, arguments: &[Cell]) -> Answer {
-    let (given, delimiters) = (arguments[0].text(), arguments[1].text());
+/// Returns the first token of a string. An empty string continues with the rest of the previous
+/// one.
+fn tokenize(machine: &mut Machine, arguments: &[RuntimeValue]) -> BuiltinResult {
+    let given = arguments[0].text();
+    let delimiters = arguments[1].text();
     let is_delimiter = |c| delimiters.contains(c);
     let input = if given.is_empty() { &machine.state.untokenized } else { given };
     let input = input.trim_start_matches(is_delimiter);

@@ -1,6 +1,6 @@
 //! Clocks and dates.
 
-use super::{Builtin, reading, text};
+use super::{Builtin, infallible, text};
 use crate::parse::Type::Integer;
 use crate::run::Machine;
 
@@ -21,21 +21,22 @@ pub const FUNCTIONS: &[Builtin] = &[
 ];
 
 fn unix_time(machine: &Machine) -> u64 {
-    machine.surroundings.unix_start.wrapping_add(machine.time)
+    machine.context.unix_start.wrapping_add(machine.time)
 }
 
 const fn time_of_day<const UNIT: u64>(name: &'static str) -> Builtin {
-    reading(name, |m| (unix_time(m) / UNIT) as i64)
+    infallible(name, |m| (unix_time(m) / UNIT) as i64)
 }
 
 const fn since_start<const UNIT: u64>(name: &'static str) -> Builtin {
-    reading(name, |m| (m.time / UNIT) as i64)
+    infallible(name, |m| (m.time / UNIT) as i64)
 }
 
-/// In UTC, as `Thu Jan  1 00:00:00 1970`.
+/// Formats seconds since 1970 in UTC, as in `Thu Jan  1 00:00:00 1970`.
 fn date(seconds: i64) -> String {
     const DAYS_IN_400_YEARS: i64 = 146_097;
-    let (days, clock) = (seconds.div_euclid(86_400), seconds.rem_euclid(86_400));
+    let days = seconds.div_euclid(86_400);
+    let clock = seconds.rem_euclid(86_400);
     let weekday = ["Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed"][days.rem_euclid(7) as usize];
     let mut year = 1970 + 400 * days.div_euclid(DAYS_IN_400_YEARS);
     let mut day = days.rem_euclid(DAYS_IN_400_YEARS);
@@ -51,6 +52,20 @@ fn date(seconds: i64) -> String {
         month += 1;
     }
     let month = &"JanFebMarAprMayJunJulAugSepOctNovDec"[3 * month..][..3];
-    let (hour, minute, second) = (clock / 3600, clock / 60 % 60, clock % 60);
+    let hour = clock / 3600;
+    let minute = clock / 60 % 60;
+    let second = clock % 60;
     format!("{weekday} {month} {:2} {hour:02}:{minute:02}:{second:02} {year}", day + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dates_cross_the_epoch_and_leap_days() {
+        assert_eq!(date(0), "Thu Jan  1 00:00:00 1970");
+        assert_eq!(date(-1), "Wed Dec 31 23:59:59 1969");
+        assert_eq!(date(951_782_400), "Tue Feb 29 00:00:00 2000");
+    }
 }

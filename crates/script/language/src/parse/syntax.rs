@@ -1,4 +1,4 @@
-//! The script as it was written.
+//! The syntax tree: the script as it was written.
 
 use crate::{Point, Root, Span, Step, Value};
 use std::cmp::Ordering;
@@ -16,6 +16,7 @@ pub struct Global {
     pub name: Name,
     pub initial: Option<Value>,
     pub size: Option<usize>,
+    /// Whether it is declared with `%`, so that a full array drops its oldest entry.
     pub wraps: bool,
 }
 
@@ -23,24 +24,26 @@ pub struct Function {
     pub name: Name,
     pub result: Option<Type>,
     pub parameters: Vec<(Name, Option<Type>)>,
-    pub body: Tree,
+    pub body: AstNode,
 }
 
 pub struct Handler {
-    pub sites: Vec<Site>,
-    pub body: Tree,
+    pub specs: Vec<PointSpec>,
+    pub body: AstNode,
 }
 
 pub struct Alias {
-    pub names: Vec<Site>,
+    pub names: Vec<PointSpec>,
+    /// Whether it is defined with `+=`, so that its body runs after the handler that uses it.
     pub is_epilogue: bool,
     pub handler: Handler,
 }
 
-pub struct Site {
+/// A probe point as it is written, with its condition.
+pub struct PointSpec {
     pub point: Point,
     /// The probe's condition, as a statement that leaves the handler unless it holds.
-    pub guard: Option<Rc<Tree>>,
+    pub guard: Option<Rc<AstNode>>,
     pub span: Span,
 }
 
@@ -56,10 +59,11 @@ pub enum Type {
 }
 
 /// An expression or a statement.
-pub struct Tree {
-    pub kind: Kind,
-    pub parts: Vec<Tree>,
+pub struct AstNode {
+    pub kind: AstKind,
+    pub children: Vec<AstNode>,
     pub span: Span,
+    /// The depth of the tree below and including this node, which is bounded to protect the stack.
     pub height: usize,
 }
 
@@ -67,6 +71,7 @@ pub struct Tree {
 pub struct Target {
     pub root: Root,
     pub path: Vec<Step>,
+    /// The number of `$` signs that follow it, from 0 to 2.
     pub pretty: u8,
     pub is_address: bool,
 }
@@ -77,13 +82,13 @@ impl From<Root> for Target {
     }
 }
 
-pub enum Kind {
+pub enum AstKind {
     Literal(Value),
-    /// The parts are its keys.
+    /// The children are its keys.
     Variable(String),
     /// `*` as a key.
     Wildcard,
-    /// The parts are the address of a cast, and each index.
+    /// The children are the address of a cast, and then each array index.
     Target(Target),
     Call(String),
     Not,
@@ -92,37 +97,40 @@ pub enum Kind {
     Binary(Operator),
     Compare(Comparison),
     Match(String),
-    /// The parts are the keys.
+    /// A test for membership in the named array. The children are the keys.
     In(String),
-    Choose,
+    Ternary,
+    /// `=`, or a compound assignment such as `+=` with its operator.
     Assign(Option<Operator>),
-    /// `x++` or `x--`.
-    AddAfter(i64),
+    /// `x++` or `x--`, with the amount that is added.
+    PostIncrement(i64),
     /// `<<<`
     Accumulate,
     Block,
     If,
-    /// The test, the step and the body.
+    /// The children are the condition, the step and the body.
     Loop,
-    /// The array with its slice, the limit, and the body.
+    /// The children are the array with its slice, the limit and the body.
     Foreach {
         keys: Vec<Name>,
         value: Option<Name>,
         sort: Option<Sort>,
     },
+    /// `try` and `catch`, with the variable that gets the error's message.
     Try(Option<Name>),
     Delete,
     Return,
     Jump(Flow),
 }
 
+/// Where control goes after a statement.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flow {
-    Onward,
+    Normal,
     Break,
     Continue,
-    /// Out of the function or handler.
-    Leave,
+    /// Out of the function or handler, as after `return` or `next`.
+    Exit,
 }
 
 #[derive(Clone, Copy)]
@@ -135,11 +143,12 @@ pub struct Sort {
 pub enum SortBy {
     Key(usize),
     Value,
-    Summary(Summary),
+    Extractor(Extractor),
 }
 
+/// An operator such as `@count`, which reads one figure from a global's statistics.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Summary {
+pub enum Extractor {
     Count,
     Sum,
     Min,
@@ -148,7 +157,7 @@ pub enum Summary {
     Variance,
 }
 
-impl Summary {
+impl Extractor {
     pub const NAMED: [(&str, Self); 6] = [
         ("@count", Self::Count),
         ("@min", Self::Min),
@@ -176,12 +185,12 @@ pub enum Operator {
     ShiftLeft,
     ShiftRight,
     ShiftRightUnsigned,
-    Join,
+    Concatenate,
 }
 
 impl Operator {
-    pub fn from_sign(sign: &str) -> Option<Self> {
-        Some(match sign {
+    pub fn from_symbol(symbol: &str) -> Option<Self> {
+        Some(match symbol {
             "+" => Self::Add,
             "-" => Self::Subtract,
             "*" => Self::Multiply,
@@ -193,19 +202,19 @@ impl Operator {
             "<<" => Self::ShiftLeft,
             ">>" => Self::ShiftRight,
             ">>>" => Self::ShiftRightUnsigned,
-            "." => Self::Join,
+            "." => Self::Concatenate,
             _ => return None,
         })
     }
 }
 
-/// Whether it holds for less, equal and greater.
+/// A comparison operator, as a table of whether it holds for less, for equal and for greater.
 #[derive(Clone, Copy)]
 pub struct Comparison([bool; 3]);
 
 impl Comparison {
-    pub fn from_sign(sign: &str) -> Option<Self> {
-        Some(Self(match sign {
+    pub fn from_symbol(symbol: &str) -> Option<Self> {
+        Some(Self(match symbol {
             "<" => [true, false, false],
             "<=" => [true, true, false],
             "==" => [false, true, false],

@@ -1,4 +1,4 @@
-//! The formulas that an expression can come to, and arithmetic on them.
+//! The set of formulas that an expression can equal, and arithmetic on such sets.
 
 use crate::parse::Operator;
 use crate::run::calculate;
@@ -13,7 +13,7 @@ pub enum Values {
 }
 
 impl Values {
-    /// Of code that has not been reached.
+    /// The empty set, which is the value in unreachable code.
     pub fn none() -> Self {
         Self::OneOf(Rc::new([]))
     }
@@ -26,19 +26,20 @@ impl Values {
         Self::one(Constant(number))
     }
 
+    /// The result of a condition, which is either 0 or 1 if it is not `known`.
     pub fn truth(known: Option<bool>) -> Self {
         let either = || Self::OneOf(Rc::new([Constant(0), Constant(1)]));
         known.map_or_else(either, |truth| Self::constant(truth.into()))
     }
 
-    /// Unknown if any is `None`, or if they are too many or too large.
+    /// The result is unknown if any formula is `None`, or if they are too many or too large.
     fn collect(formulas: impl Iterator<Item = Option<Formula>>) -> Self {
         let mut distinct = Vec::new();
         for formula in formulas {
             match formula {
                 Some(formula) if distinct.contains(&formula) => {}
                 Some(formula)
-                    if distinct.len() < limits::FORMULAS_OF_A_VALUE
+                    if distinct.len() < limits::FORMULAS_PER_VALUE
                         && size(&formula) <= limits::FORMULA_SIZE =>
                 {
                     distinct.push(formula)
@@ -53,7 +54,7 @@ impl Values {
         if let Self::OneOf(formulas) = self { Some(formulas) } else { None }
     }
 
-    /// If they are all constant.
+    /// Returns the numbers, or `None` unless every formula is a constant.
     pub fn constants(&self) -> Option<Vec<i64>> {
         let number = |formula: &Formula| if let Constant(n) = formula { Some(*n) } else { None };
         self.formulas()?.iter().map(number).collect()
@@ -67,7 +68,7 @@ impl Values {
         self.only_constant().map(|number| number != 0)
     }
 
-    pub fn or(&self, other: &Self) -> Self {
+    pub fn union(&self, other: &Self) -> Self {
         match (self, other) {
             (Self::OneOf(one), Self::OneOf(other)) if Rc::ptr_eq(one, other) => self.clone(),
             (Self::OneOf(one), Self::OneOf(other)) => {
@@ -100,7 +101,7 @@ fn binary(arithmetic: Arithmetic, left: Formula, right: Formula) -> Formula {
     Formula::Binary(arithmetic, Box::new(left), Box::new(right))
 }
 
-/// Keeps one constant, so that a pointer that steps along stays small.
+/// Adds a constant, folded into any earlier one so that an advancing pointer's formula stays small.
 fn offset(base: Formula, by: i64) -> Formula {
     if let Formula::Binary(Arithmetic::Add, inner, last) = &base
         && let Constant(earlier) = **last
@@ -117,7 +118,7 @@ fn apply(operator: Operator, left: Formula, right: Formula) -> Option<Formula> {
         _ => binary(And, count, Constant(63)),
     };
     Some(match (operator, left, right) {
-        (Operator::Join, ..) => return None,
+        (Operator::Concatenate, ..) => return None,
         (_, Constant(left), Constant(right)) => Constant(calculate(operator, left, right).ok()?),
         (Operator::Divide | Operator::Remainder, ..) => return None,
         (Operator::Add, base, Constant(by)) | (Operator::Add, Constant(by), base) => {

@@ -1,46 +1,53 @@
-//! Runs handlers as their hits and times come.
+//! Runs handlers when their probes are hit and their timers are due.
 
-mod cell;
 mod expressions;
 mod machine;
 mod statistics;
 mod table;
+mod value;
 
-pub use cell::Cell;
 pub use expressions::{calculate, check_length};
 pub use machine::Machine;
-pub use statistics::Shape;
+pub use statistics::HistogramScale;
+pub use value::RuntimeValue;
 
-use crate::mistake::{Fault, Outcome};
-use crate::parse::{Sort, SortBy, Summary, Type};
-use crate::program::{Handler, Program};
+use crate::error::{ScriptError, ScriptResult};
+use crate::parse::{Extractor, Sort, SortBy, Type};
+use crate::program::{Handler, Program, Timer};
 use crate::{Hit, Script, Span, Surroundings};
 use machine::State;
 use std::io::{self, Write};
 use table::{Slot, Table};
 use tracewright_diagnostic::Diagnostic;
 
-/// What `@entry()` gave in one call, for one probe. A failed read is kept too: it is an error only
-/// if the handler uses it.
+/// The values of one probe's `@entry()` expressions, kept from a call's entry to its return. A
+/// failed read is kept too, since it is an error only if the handler uses it.
 #[derive(Default)]
-pub struct EntryValues(Vec<Outcome<Cell>>);
+pub struct EntryValues(Vec<ScriptResult<RuntimeValue>>);
 
+/// Runs a script, and writes what it prints to `W`.
+///
+/// The host calls [`begin`](Self::begin) first and [`finish`](Self::finish) last. Between them it
+/// calls [`fire`](Self::fire) for each hit, and [`advance`](Self::advance) as time passes. All
+/// times are nanoseconds from the start of the run.
 pub struct Runner<W: Write> {
     script: Script,
     engine: Engine<W>,
     /// When each timer is next due.
     due: Vec<u64>,
+    /// The earliest of `due`, or `u64::MAX` if there is no timer.
     first_due: u64,
     has_missed_entry: bool,
     last_pid: Option<u32>,
 }
 
-/// What a handler may change.
+/// The part of a runner that a handler may change.
 struct Engine<W> {
     state: State,
-    surroundings: Surroundings,
+    context: Surroundings,
     out: W,
-    fault: Option<Box<Fault>>,
+    /// The first error that no `try` caught.
+    error: Option<Box<ScriptError>>,
 }
 
 impl<W: Write> Engine<W> {
@@ -54,20 +61,20 @@ impl<W: Write> Engine<W> {
     ) -> Machine<'a> {
         if !self.state.stack.is_empty() || handler.body.locals > 0 {
             self.state.stack.clear();
-            self.state.stack.resize_with(handler.body.locals, Cell::default);
+            self.state.stack.resize_with(handler.body.locals, RuntimeValue::default);
         }
         Machine {
             program,
             handler,
             state: &mut self.state,
-            surroundings: &self.surroundings,
+            context: &self.context,
             out: &mut self.out,
             hit,
             time,
             entry_values: &[],
             is_at_entry: false,
             frame: 0,
-            result: Cell::default(),
+            result: RuntimeValue::default(),
             steps: 0,
             call_depth: 0,
             first_call_address: 0,
@@ -76,29 +83,30 @@ impl<W: Write> Engine<W> {
 
     fn run_at(&mut self, program: &Program, handler: &Handler, time: u64) {
         let mut machine = self.machine(program, handler, None, time);
-        if let Err(fault) = machine.run_all(&handler.body.statements) {
-            self.fail(fault);
+        if let Err(error) = machine.run_all(&handler.body.statements) {
+            self.fail(error);
         }
     }
 
-    fn fail(&mut self, fault: Box<Fault>) {
-        self.fault.get_or_insert(fault);
+    fn fail(&mut self, error: Box<ScriptError>) {
+        self.error.get_or_insert(error);
         self.state.has_stopped = true;
     }
 }
 
 impl<W: Write> Runner<W> {
-    pub fn new(script: Script, surroundings: Surroundings, out: W) -> Self {
+    /// Gives the globals their initial values. No handler runs yet.
+    pub fn new(script: Script, context: Surroundings, out: W) -> Self {
         let mut state = State::default();
         for global in &script.program.globals {
             let mut table = Table::default();
-            table.scalar.cell = global.initial.clone();
+            table.scalar.value = global.initial.clone();
             state.tables.push(table);
         }
-        let due: Vec<_> = script.program.timers.iter().map(|timer| timer.0).collect();
+        let due: Vec<_> = script.program.timers.iter().map(|timer| timer.period).collect();
         Self {
             script,
-            engine: Engine { state, surroundings, out, fault: None },
+            engine: Engine { state, context, out, error: None },
             first_due: due.iter().copied().min().unwrap_or(u64::MAX),
             due,
             has_missed_entry: false,
@@ -106,6 +114,7 @@ impl<W: Write> Runner<W> {
         }
     }
 
+    /// The script that is being run.
     pub fn script(&self) -> &Script {
         &self.script
     }
@@ -114,14 +123,14 @@ impl<W: Write> Runner<W> {
     pub fn begin(&mut self) {
         let program = &self.script.program;
         for handler in &program.begin {
-            if self.engine.fault.is_none() {
+            if self.engine.error.is_none() {
                 self.engine.run_at(program, handler, 0);
                 self.engine.state.has_stopped |= handler.is_oneshot;
             }
         }
     }
 
-    /// Runs the timers that are due by `time`, each as at its own time.
+    /// Runs the timers that are due by `time`. Each handler sees the time at which it was due.
     #[inline]
     pub fn advance(&mut self, time: u64) {
         while self.first_due <= time && self.first_due != u64::MAX && !self.has_stopped() {
@@ -131,7 +140,7 @@ impl<W: Write> Runner<W> {
 
     fn run_first_timers(&mut self) {
         let program = &self.script.program;
-        for (due, (period, handler)) in self.due.iter_mut().zip(&program.timers) {
+        for (due, Timer { period, handler }) in self.due.iter_mut().zip(&program.timers) {
             if *due == self.first_due && !self.engine.state.has_stopped {
                 self.engine.run_at(program, handler, *due);
                 *due = due.saturating_add(*period);
@@ -140,7 +149,8 @@ impl<W: Write> Runner<W> {
         self.first_due = self.due.iter().copied().min().unwrap_or(u64::MAX);
     }
 
-    /// Works out the `@entry()` values of a return probe, in place of those in `values`.
+    /// Evaluates the `@entry()` expressions of a return probe at a call's entry, and replaces
+    /// `values` with the results. `probe` is an index into [`Script::probes`].
     #[inline]
     pub fn enter(&mut self, probe: usize, values: &mut EntryValues, hit: &impl Hit) {
         let program = &self.script.program;
@@ -152,11 +162,12 @@ impl<W: Write> Runner<W> {
         let mut machine = self.engine.machine(program, handler, Some(hit), hit.time());
         machine.is_at_entry = true;
         for entry in &handler.entries {
-            values.0.push(machine.cell(entry));
+            values.0.push(machine.evaluate(entry));
         }
     }
 
-    /// Runs a handler. One that has `@entry()` is skipped, with a warning, if `values` lacks them.
+    /// Runs the handler of the probe with this index in [`Script::probes`]. A handler that has
+    /// `@entry()` is skipped, with a warning, if `values` lacks its results.
     #[inline]
     pub fn fire(&mut self, probe: usize, values: &EntryValues, hit: &impl Hit) {
         if self.has_stopped() {
@@ -172,12 +183,13 @@ impl<W: Write> Runner<W> {
         }
         let mut machine = self.engine.machine(program, handler, Some(hit), hit.time());
         machine.entry_values = &values.0;
-        if let Err(fault) = machine.run_all(&handler.body.statements) {
-            self.engine.fail(fault);
+        if let Err(error) = machine.run_all(&handler.body.statements) {
+            self.engine.fail(error);
         }
     }
 
-    /// For a return whose handler cannot run without its entry.
+    /// Notes that a return probe was skipped because the call's entry was not seen. Only the first
+    /// such call gives a warning.
     #[cold]
     pub fn miss_entry(&mut self, probe: usize) {
         if !std::mem::replace(&mut self.has_missed_entry, true) {
@@ -187,46 +199,48 @@ impl<W: Write> Runner<W> {
         }
     }
 
-    /// By `exit()`, an uncaught error, or output that could not be written.
+    /// Whether the script has stopped: by `exit()` or a `oneshot` probe, by an uncaught error, or
+    /// because its output could not be written.
     pub fn has_stopped(&self) -> bool {
         self.engine.state.has_stopped
     }
 
-    /// Also reports a write that failed earlier.
+    /// Flushes the output. If an earlier write failed, it returns that error instead.
     pub fn flush(&mut self) -> io::Result<()> {
         self.engine.state.write_error.take().map_or_else(|| self.engine.out.flush(), Err)
     }
 
+    /// Removes and returns the warnings so far, such as those from `warn()`.
     pub fn take_warnings(&mut self) -> Vec<String> {
         std::mem::take(&mut self.engine.state.warnings)
     }
 
-    /// Runs the `end` probes, or the `error` probes after an uncaught error, which it returns.
-    /// Also gives the warnings that are left.
+    /// Runs the `end` probes, or the `error` probes after an uncaught error. Returns that error,
+    /// and the warnings that have not been taken.
     pub fn finish(mut self, time: u64) -> (Result<(), Diagnostic>, Vec<String>) {
         self.advance(time);
         let program = &self.script.program;
         for handler in &program.end {
-            if self.engine.fault.is_none() {
+            if self.engine.error.is_none() {
                 self.engine.run_at(program, handler, time);
             }
         }
         let mut written = Ok(());
-        if self.engine.fault.is_some() {
+        if self.engine.error.is_some() {
             program.error.iter().for_each(|handler| self.engine.run_at(program, handler, time));
         } else {
             written = print_unread(program, &self.engine.state.tables, &mut self.engine.out);
         }
-        // A reader that has had enough, such as `head`, is no mistake.
+        // A reader such as `head` may close the pipe early, which is not an error.
         if let Err(error) = written.and(self.flush())
             && error.kind() != io::ErrorKind::BrokenPipe
         {
-            self.engine.fail(Span::default().fault(format!("cannot write the output: {error}")));
+            self.engine.fail(Span::default().error(format!("cannot write the output: {error}")));
         }
         self.engine.state.commands.wait();
         let Runner { script, engine, .. } = self;
-        let mistake = engine.fault.map(|fault| fault.locate(&script.name, &script.text));
-        (mistake.map_or(Ok(()), Err), engine.state.warnings)
+        let diagnostic = engine.error.map(|error| error.locate(&script.name, &script.text));
+        (diagnostic.map_or(Ok(()), Err), engine.state.warnings)
     }
 }
 
@@ -235,20 +249,22 @@ fn print_unread(program: &Program, tables: &[Table], out: &mut impl Write) -> io
     let globals = program.globals.iter().zip(tables);
     for (global, table) in globals.filter(|(global, _)| global.is_written && !global.is_read) {
         let show = |slot: &Slot| match &slot.statistics {
-            Some(statistics) => (Summary::NAMED.iter())
-                .filter(|(_, summary)| *summary != Summary::Variance)
-                .map(|(name, summary)| format!(" {name}={}", statistics.summary(*summary)))
+            Some(statistics) => (Extractor::NAMED.iter())
+                .filter(|(_, extractor)| *extractor != Extractor::Variance)
+                .map(|(name, extractor)| format!(" {name}={}", statistics.extract(*extractor)))
                 .collect(),
             None if global.is_aggregate => " @count=0".to_owned(),
-            None if program.types[global.value] == Type::Text => format!("={:?}", slot.cell.text()),
-            None => format!("={}", slot.cell),
+            None if program.types[global.value] == Type::Text => {
+                format!("={:?}", slot.value.text())
+            }
+            None => format!("={}", slot.value),
         };
         if global.keys.as_ref().is_some_and(Vec::is_empty) {
             writeln!(out, "{}{}", global.name, show(&table.scalar))?;
         }
         for (keys, slot) in table.sorted(&[], Some(Sort { by: SortBy::Value, is_descending: true }))
         {
-            let keys: Vec<_> = keys.iter().map(Cell::to_string).collect();
+            let keys: Vec<_> = keys.iter().map(RuntimeValue::to_string).collect();
             writeln!(out, "{}[{}]{}", global.name, keys.join(","), show(slot))?;
         }
     }

@@ -7,6 +7,7 @@ use tracewright_sort::SharedSort;
 
 pub struct Module {
     pub binary: Binary,
+    /// Whether the user named it. Otherwise it is a library that another module needs.
     pub is_given: bool,
     pub lttng: Option<LttngModule>,
     pub tracepoints: LttngTracepoints,
@@ -34,7 +35,7 @@ impl Module {
     }
 
     /// Who loses events when this module's registration goes wrong.
-    pub fn victims(&self) -> Affects {
+    pub fn affected(&self) -> Affects {
         match &self.lttng {
             Some(lttng) if lttng.is_stripped || lttng.is_before_2_13 => Affects::Both,
             _ => Affects::Lttng,
@@ -46,12 +47,14 @@ fn or_empty<T: Default>(read: Result<T, Error>, findings: &mut Vec<Finding>) -> 
     read.map_err(|error| findings.push(error.into())).unwrap_or_default()
 }
 
-/// In the order of symbol lookup: a program and its libraries, breadth first, then each other
-/// file with its own. A library that is not found is left out, as the file may be from elsewhere.
+/// Returns the modules in the order of symbol lookup, and the problems with reading them. A program
+/// comes first, then its libraries breadth first, and then each other file with its own. A library
+/// that is not found is left out, since the file may be from another machine.
 pub fn in_load_order(mut given: Vec<Binary>, search: &DebugSearch) -> (Vec<Module>, Vec<Finding>) {
     given.shared_sort_by_key(|binary| !binary.is_program());
     let usual_folders = crate::library_folders::usual();
-    let (mut modules, mut findings) = (Vec::<Module>::new(), Vec::new());
+    let mut modules = Vec::<Module>::new();
+    let mut findings = Vec::new();
     let mut visited = 0;
     while !given.is_empty() {
         let root = given.remove(0);
@@ -59,14 +62,15 @@ pub fn in_load_order(mut given: Vec<Binary>, search: &DebugSearch) -> (Vec<Modul
             modules.push(Module::read(root, true, search, &mut findings));
         }
         while let Some(user) = modules.get(visited).map(|module| &module.binary) {
-            let (arch, needed) = (user.arch(), user.needed());
+            let arch = user.arch();
+            let needed = user.needed();
             let folders = [own_folders(user), usual_folders.clone()].concat();
             visited += 1;
             for name in needed {
-                if modules.iter().any(|module| answers_to(&module.binary, &name)) {
+                if modules.iter().any(|module| has_name(&module.binary, &name)) {
                     continue;
                 }
-                let among_given = given.iter().position(|binary| answers_to(binary, &name));
+                let among_given = given.iter().position(|binary| has_name(binary, &name));
                 let library = among_given.map(|index| given.remove(index)).or_else(|| {
                     let paths = folders.iter().map(|folder| folder.join(&name));
                     paths.flat_map(|path| Binary::open(&path)).find(|found| found.arch() == arch)
@@ -86,7 +90,7 @@ fn is_same(a: &Binary, b: &Binary) -> bool {
     a.path().canonicalize().ok() == b.path().canonicalize().ok()
 }
 
-fn answers_to(binary: &Binary, name: &str) -> bool {
+fn has_name(binary: &Binary, name: &str) -> bool {
     binary.path().file_name() == Path::new(name).file_name()
         || binary.soname().is_some_and(|soname| soname == name)
 }

@@ -1,3 +1,6 @@
+//! `tracewright doctor`: finds out what this machine cannot record, or what would be missed in the
+//! given files.
+
 mod files;
 mod finding;
 mod libraries;
@@ -33,10 +36,17 @@ pub struct Arguments {
 
 #[derive(Default)]
 struct Diagnosis {
-    /// Each ability that was tried, and what works of it.
-    abilities: Vec<(&'static str, Option<String>)>,
+    /// The ways of recording that were tried. It is empty when files are checked.
+    abilities: Vec<AbilityResult>,
+    /// The files that were checked.
     files: Vec<String>,
     findings: Vec<Finding>,
+}
+
+struct AbilityResult {
+    name: &'static str,
+    /// What works of it, or `None` if it failed. A finding then says why.
+    detail: Option<String>,
 }
 
 pub fn run(Arguments { binaries, json }: Arguments) -> Result<u8, Failure> {
@@ -49,16 +59,16 @@ fn of_machine() -> Diagnosis {
     let mut diagnosis = Diagnosis::default();
     for ability in abilities::try_all(DEFAULT_FREQUENCY) {
         let works = ability.outcome.map_err(|error| {
-            let (message, cure) = match error {
+            let (message, advice) = match error {
                 Error::Refused(Diagnostic { message, advice, .. }) => (message, advice),
                 other => (
                     format!("{} failed: {other}", ability.name),
                     "check that /proc and /sys are mounted, and raise `ulimit -n`".into(),
                 ),
             };
-            diagnosis.findings.push(Finding::new("machine", Affects::Tracewright, message, cure));
+            diagnosis.findings.push(Finding::new("machine", Affects::Tracewright, message, advice));
         });
-        diagnosis.abilities.push((ability.name, works.ok()));
+        diagnosis.abilities.push(AbilityResult { name: ability.name, detail: works.ok() });
     }
     diagnosis
 }

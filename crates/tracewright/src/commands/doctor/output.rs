@@ -1,7 +1,7 @@
 //! A diagnosis as text or as JSON.
 
-use super::Diagnosis;
 use super::finding::{Affects, Finding};
+use super::{AbilityResult, Diagnosis};
 use crate::terminal::table::{self, Heading};
 use crate::terminal::{CYAN, DIM, PLAIN, Terminal, YELLOW, text};
 use serde_json::{Value, json};
@@ -9,24 +9,24 @@ use std::io::{self, Write};
 
 pub fn write(diagnosis: &Diagnosis, as_json: bool) -> io::Result<()> {
     let output = match as_json {
-        true => format!("{}\n", object(diagnosis)),
-        false => prose(diagnosis, Terminal::of(io::stdout())),
+        true => format!("{}\n", as_json_object(diagnosis)),
+        false => as_text(diagnosis, Terminal::of(io::stdout())),
     };
     match io::stdout().write_all(output.as_bytes()) {
-        // The exit status is the verdict, however little the reader took.
+        // The exit status must still give the verdict if the reader closes the pipe early.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written,
     }
 }
 
-fn object(Diagnosis { abilities, files, findings }: &Diagnosis) -> Value {
+fn as_json_object(Diagnosis { abilities, files, findings }: &Diagnosis) -> Value {
     let abilities = abilities
         .iter()
-        .map(|(name, detail)| json!({ "name": name, "works": detail.is_some(), "detail": detail }));
+        .map(|AbilityResult { name, detail }| json!({ "name": name, "works": detail.is_some(), "detail": detail }));
     json!({ "abilities": Vec::from_iter(abilities), "files": files, "findings": findings })
 }
 
-fn prose(Diagnosis { abilities, files, findings }: &Diagnosis, terminal: Terminal) -> String {
+fn as_text(Diagnosis { abilities, files, findings }: &Diagnosis, terminal: Terminal) -> String {
     let mut paragraphs = Vec::new();
     if !abilities.is_empty() {
         let headings = ["ability", "works", "detail"].map(|title| Heading {
@@ -34,7 +34,7 @@ fn prose(Diagnosis { abilities, files, findings }: &Diagnosis, terminal: Termina
             is_number: false,
             style: PLAIN,
         });
-        let rows = abilities.iter().map(|(name, detail)| {
+        let rows = abilities.iter().map(|AbilityResult { name, detail }| {
             let cells = detail.as_deref().map_or([name, "no", "see below"], |d| [name, "yes", d]);
             cells.map(String::from).to_vec()
         });

@@ -86,7 +86,7 @@ fn inlined(copy: SourcePlace, symbolizer: &mut Symbolizer) -> Place {
     Place::in_source(Point::Function { source, part: Part::Inline }, "inline", copy, symbolizer)
 }
 
-/// Fails if not even the name matches.
+/// Explains why nothing matched. The `Err` is for a pattern whose function name matches nothing.
 fn explain(
     symbolizer: &mut Symbolizer,
     source: &SourcePattern,
@@ -138,5 +138,5 @@ fn no_such_name(symbolizer: &mut Symbolizer, glob: &str) -> Failure {
     let inlined: BTreeSet<_> = symbolizer.inlined().into_iter().collect();
     let called = symbolizer.binary().entry_points(&DebugSearch::default()).unwrap_or_default();
     let names = called.iter().map(|it| &*it.name).chain(inlined.iter().map(|name| &**name));
-    no_match::among(symbolizer.binary(), ("function", "function(\"*\")"), glob, names)
+    no_match::among(symbolizer.binary(), no_match::FUNCTION, glob, names)
 }

@@ -1,14 +1,27 @@
-//! What to say of a name that matches nothing.
+//! The errors for a name that matches nothing.
 
 use crate::failure::Failure;
 use crate::terminal::text;
 use tracewright_analysis::nearest;
 use tracewright_binary::{Binary, Symbolizer};
 
-/// Offers the near ones among `names`, or else the point that lists `all` of them.
+/// How a message speaks of one kind of point.
+pub struct PointKind {
+    noun: &'static str,
+    /// The point that lists all of this kind.
+    all: &'static str,
+}
+
+pub const FUNCTION: PointKind = PointKind { noun: "function", all: "function(\"*\")" };
+pub const MARK: PointKind = PointKind { noun: "mark", all: "mark(\"*\")" };
+pub const PROVIDER: PointKind = PointKind { noun: "provider", ..MARK };
+pub const PLT_STUB: PointKind = PointKind { noun: "PLT stub", all: "plt" };
+
+/// Reports that `glob` matches none of `names`. It suggests the near ones, or else the command that
+/// lists them all.
 pub fn among<'a>(
     binary: &Binary,
-    (noun, all): (&str, &str),
+    PointKind { noun, all }: PointKind,
     glob: &str,
     names: impl Iterator<Item = &'a str>,
 ) -> Failure {
@@ -29,7 +42,7 @@ pub fn near_lines(lines: &[u32]) -> String {
     format!("the nearest lines with code are {}", lines.join(", "))
 }
 
-/// For points that only DWARF can place.
+/// Fails if the file has no DWARF, without which `what` cannot be found.
 pub fn needs_dwarf(symbolizer: &Symbolizer, what: &str) -> Result<(), Failure> {
     if symbolizer.has_debug_info() {
         return Ok(());

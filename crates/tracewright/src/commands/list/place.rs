@@ -9,22 +9,33 @@ pub const COLUMNS: [&str; 6] = ["point", "kind", "level", "address", "function",
 
 pub struct Place {
     pub point: Point,
-    /// As in "span".
+    /// What kind of place it is, such as "function" or "span".
     pub kind: String,
+    /// A tracepoint's log level. Other places have none.
     pub level: Option<String>,
+    /// `None` if the file does not say, as for LTTng's tracepoints.
     pub address: Option<ElfAddress>,
-    /// In a relocatable file: the section that the address counts from, and the place in the file.
-    pub section: Option<(String, FileOffset)>,
+    /// `None` unless the file is relocatable.
+    pub section: Option<InSection>,
     pub function: Option<String>,
     pub file: Option<Arc<str>>,
     pub line: Option<u32>,
-    /// As in `id: i64`.
+    /// What a probe can read there, each as in `id: i64`.
     pub variables: Vec<String>,
+}
+
+/// Where a place is in a relocatable file, whose addresses count from the start of a section.
+pub struct InSection {
+    /// The section's name.
+    pub name: String,
+    /// The offset of the place itself, from the start of the file.
+    pub file_offset: FileOffset,
 }
 
 impl Place {
     pub fn new(point: Point, kind: &str, address: Option<ElfAddress>) -> Self {
-        let (kind, variables) = (kind.into(), Vec::new());
+        let kind = kind.into();
+        let variables = Vec::new();
         Self {
             point,
             kind,
@@ -53,7 +64,7 @@ impl Place {
 
     pub fn json(&self, binary: &Binary) -> Value {
         let offset = self.address.and_then(|address| binary.file_offset(address));
-        let offset = self.section.as_ref().map(|(_, offset)| *offset).or(offset);
+        let offset = self.section.as_ref().map(|section| section.file_offset).or(offset);
         let mut json = json!({
             "point": self.point.to_string(),
             "function": self.function,
@@ -65,18 +76,22 @@ impl Place {
             "file": self.file.as_deref(),
             "line": self.line,
         });
-        if let Some((name, _)) = &self.section {
+        if let Some(InSection { name, .. }) = &self.section {
             json["section"] = name.as_str().into();
         }
         json
     }
 
     pub fn row(&self) -> Vec<String> {
-        let section = self.section.as_ref().map_or(String::new(), |(name, _)| format!("{name}+"));
+        let section = self
+            .section
+            .as_ref()
+            .map_or(String::new(), |InSection { name, .. }| format!("{name}+"));
         let address = self.address.map(|address| format!("{section}{address}"));
         let [level, address, function] = [self.level.clone(), address, self.function.clone()]
             .map(|cell| cell.unwrap_or("-".into()));
-        let (point, kind) = (self.point.to_string(), self.kind.clone());
+        let point = self.point.to_string();
+        let kind = self.kind.clone();
         vec![point, kind, level, address, function, self.variables.join(", ")]
     }
 }

@@ -1,6 +1,6 @@
 //! A trace's metadata, compiled: a plan for each class of stream and of event.
 
-use super::compile::{Compiler, EVENT_HEADER, MOST_PARTS, Scope};
+use super::compile::{Compiler, EVENT_HEADER, MAX_PARTS, Scope};
 use super::metadata::{EventClass, Metadata, StreamClass};
 use super::plan::{Slot, Step};
 use std::cell::{Cell, OnceCell};
@@ -9,21 +9,22 @@ use tracewright_recording::EventTypeId;
 use tracewright_schema::{EventKind, EventType, Field, FieldKind, Level};
 use tracewright_sort::SharedSort;
 
-/// What LTTng gives an event that states none.
+/// The log level that LTTng gives an event that states none.
 const DEBUG_LINE: u64 = 13;
 const LEAST_SEVERE: u64 = 14;
 
 pub struct TracePlan {
     pub packet_header: Scope,
     pub streams: BTreeMap<u64, StreamPlan>,
+    /// How many slots a decoder needs for any packet or event of this trace.
     pub slots: usize,
     /// Why some events have no plan.
-    pub faults: Vec<String>,
+    pub problems: Vec<String>,
 }
 
 pub struct StreamPlan {
     pub packet_context: Scope,
-    /// For an event's header and the contexts that every event has.
+    /// The steps for an event's header, and for the contexts that every event has.
     pub prefix: Vec<Step>,
     pub pid: Option<Slot>,
     pub tid: Option<Slot>,
@@ -43,11 +44,15 @@ pub struct EventPlan {
 
 impl TracePlan {
     pub fn of(metadata: &Metadata) -> Result<Self, String> {
-        let parts_left = Cell::new(MOST_PARTS);
+        let parts_left = Cell::new(MAX_PARTS);
         let mut compiler = Compiler::new(metadata.is_big_endian == Some(true), &parts_left);
         let packet_header = compiler.scope("trace.packet.header", &metadata.packet_header)?;
-        let (streams, faults) = <_>::default();
-        let mut plan = Self { packet_header, streams, slots: compiler.slots, faults };
+        let mut plan = Self {
+            packet_header,
+            streams: BTreeMap::new(),
+            slots: compiler.slots,
+            problems: Vec::new(),
+        };
         let mut events = BTreeMap::<_, Vec<_>>::new();
         metadata
             .events
@@ -69,8 +74,9 @@ impl TracePlan {
         let packet_context = compiler.scope("stream.packet.context", &class.packet_context)?;
         let mut prefix = compiler.scope(EVENT_HEADER, &class.event_header)?.steps;
         let mut context = compiler.scope("stream.event.context", &class.event_context)?;
-        let (pid, tid) = (context.number("vpid"), context.number("vtid"));
-        // With no thread to name, it stays a field.
+        let pid = context.number("vpid");
+        let tid = context.number("vtid");
+        // Without a thread id there is no thread to name, so `procname` stays an ordinary field.
         let is_comm = |field: &Field| field.name == "procname" && field.kind == FieldKind::Text;
         let comm = tid.and(context.fields.iter().find(|(f, _)| is_comm(f)).map(|&(_, slot)| slot));
         context.fields.retain(|&(_, slot)| ![pid, tid, comm].contains(&Some(slot)));
@@ -81,7 +87,7 @@ impl TracePlan {
             let mut compiler = compiler.fork()?;
             match EventPlan::of(class, &context, &mut compiler) {
                 Ok(event) => events.push(event),
-                Err(cause) => self.faults.push(format!("in `{}`, {cause}", class.name)),
+                Err(cause) => self.problems.push(format!("in `{}`, {cause}", class.name)),
             }
             self.slots = self.slots.max(compiler.slots);
         }
@@ -117,7 +123,8 @@ impl EventPlan {
             }
         }
         let level = Level(class.level.unwrap_or(DEBUG_LINE).min(LEAST_SEVERE) as u8);
-        let (name, kind) = (class.name.clone(), EventKind::Event);
+        let name = class.name.clone();
+        let kind = EventKind::Event;
         let event_type = EventType { name, kind, level, module: None, fields, result: None };
         Ok(Self { id: class.id, steps, slots, event_type, recorded_as: OnceCell::new() })
     }

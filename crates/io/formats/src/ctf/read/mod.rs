@@ -1,4 +1,7 @@
 //! Reads the traces below a folder into one recording.
+//!
+//! `metadata` parses a trace's description of itself, and `classes` compiles that into the steps of
+//! `plan`. `convert` then has `decode` run those steps over each packet.
 
 mod classes;
 mod compile;
@@ -9,7 +12,7 @@ mod losses;
 mod metadata;
 mod packets;
 mod plan;
-mod spelling;
+mod stringify;
 mod thread_names;
 
 use classes::TracePlan;
@@ -21,22 +24,25 @@ use std::path::{Path, PathBuf};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{Info, Writer};
 
+/// Why no trace below a folder could be read.
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
+    /// No folder there has a `metadata` file.
     #[error("it is a folder with no CTF trace in it")]
     NoTrace,
+    /// Every trace has a problem. This is the first, with its file's path.
     #[error("{0}")]
     Unreadable(String),
 }
 
-/// Holds one packet in memory, however long the traces are.
+/// Imports the CTF traces below a folder. It holds one packet in memory, however long they are.
 pub struct CtfReader {
     traces: Vec<Trace>,
-    faults: Vec<String>,
+    problems: Vec<String>,
 }
 
 struct Trace {
-    /// The same for each part of a rotated trace.
+    /// The trace's UUID, or else its path. All parts of a rotated trace share a UUID.
     identity: String,
     plan: TracePlan,
     clock: Clock,
@@ -47,22 +53,23 @@ struct Trace {
 impl CtfReader {
     /// Reads the metadata. It fails only if no trace at all can be read.
     pub fn open(directory: &Path) -> Result<Self, OpenError> {
-        let Search { found, mut faults } = Search::below(directory);
+        let Search { found, mut problems } = Search::below(directory);
         let traces: Vec<_> =
-            found.into_iter().filter_map(|folder| Trace::open(folder, &mut faults)).collect();
+            found.into_iter().filter_map(|folder| Trace::open(folder, &mut problems)).collect();
         if traces.is_empty() {
-            return Err(faults
+            return Err(problems
                 .into_iter()
                 .next()
                 .map_or(OpenError::NoTrace, OpenError::Unreadable));
         }
-        Ok(Self { traces, faults })
+        Ok(Self { traces, problems })
     }
 
-    /// Damage becomes warnings in the recording; an error is the writer's.
+    /// Writes all events into a recording, and finishes `writer`. Damage in a trace becomes a
+    /// warning in the recording, so an error means that writing failed.
     pub fn convert(self, mut writer: Writer) -> io::Result<()> {
-        for fault in self.faults {
-            writer.warn(Diagnostic::new(fault, "what that would have described is left out"));
+        for problem in self.problems {
+            writer.warn(Diagnostic::new(problem, "what that would have described is left out"));
         }
         let origin = self.traces.iter().map(|trace| trace.clock.offset).min().unwrap_or(0);
         let mut conversion = Conversion::new(writer, origin);
@@ -72,12 +79,15 @@ impl CtfReader {
 }
 
 impl Trace {
-    fn open(Folder { metadata: path, streams }: Folder, faults: &mut Vec<String>) -> Option<Self> {
-        let (metadata, fault) = Metadata::read(&path);
-        let is_usable = fault.is_none() || !metadata.events.is_empty();
-        faults.extend(fault);
+    fn open(
+        Folder { metadata: path, streams }: Folder,
+        problems: &mut Vec<String>,
+    ) -> Option<Self> {
+        let (metadata, problem) = Metadata::read(&path);
+        let is_usable = problem.is_none() || !metadata.events.is_empty();
+        problems.extend(problem);
         metadata.is_big_endian.filter(|_| is_usable)?;
-        let mut report = |cause: &str| faults.push(format!("{}: {cause}", path.display()));
+        let mut report = |cause: &str| problems.push(format!("{}: {cause}", path.display()));
         if metadata.variable("domain") == Some("kernel") {
             report("it is a kernel trace, and only user-space traces are read");
             return None;
@@ -86,7 +96,7 @@ impl Trace {
             return None;
         }
         let plan = TracePlan::of(&metadata).inspect_err(|cause| report(cause)).ok()?;
-        plan.faults.iter().for_each(|cause| report(cause));
+        plan.problems.iter().for_each(|cause| report(cause));
         let variable = |name| metadata.variable(name).map(str::to_owned);
         let info = Info {
             machine: variable("machine").unwrap_or_default(),

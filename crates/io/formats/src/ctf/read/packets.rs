@@ -2,6 +2,7 @@
 
 use super::classes::{StreamPlan, TracePlan};
 use super::decode::{Decoder, OVERRUN};
+use super::losses::{StreamCounters, WrappingCount};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
@@ -9,27 +10,37 @@ use tracewright_schema::FieldKind;
 
 const MAGIC: u64 = 0xc1fc_1fc1;
 /// A packet's header and context must fit in this.
-const LARGEST_HEAD: u64 = 4096;
-/// A value's length has 30 bits.
-const LARGEST_CONTENT: u64 = (1 << 30) - 1;
+const MAX_HEADER_BYTES: u64 = 4096;
+/// A decoded value's length has 30 bits, which limits the size of a packet.
+const MAX_CONTENT_BYTES: u64 = (1 << 30) - 1;
 pub const CUT: &str = "the stream is cut short";
 
+/// Why a stream file cannot be read further, and at which byte.
 pub struct Damage {
     pub offset: u64,
     pub cause: String,
 }
 
+/// Identifies a stream within its trace, across all of its files.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StreamId {
+    class: u64,
+    /// LTTng has an instance of each class for each CPU.
+    instance: u64,
+}
+
 pub struct Packet<'p> {
     pub plan: &'p StreamPlan,
     pub offset: u64,
-    /// The class of stream and which of them, if the files of one stream can be told.
-    pub stream: Option<(u64, u64)>,
-    pub sequence_number: Option<u64>,
+    /// `None` if the header has no instance id, so that the files of one stream cannot be matched
+    /// up.
+    pub stream: Option<StreamId>,
+    pub counters: StreamCounters,
+    /// The clock's ticks at the packet's start, if the trace has them. `end` is the same for its
+    /// end.
     pub begin: Option<u64>,
     pub end: Option<u64>,
-    /// The total since the stream began, and the value after which it wraps.
-    pub discarded: Option<(u64, u64)>,
-    /// The file ends inside its events.
+    /// Whether the file ends inside the packet's events.
     pub is_cut: bool,
     content_bits: u64,
 }
@@ -50,13 +61,14 @@ impl<'p> Packets<'p> {
     }
 
     /// Decodes the next packet's header and context.
-    pub fn next_head(&mut self, decoder: &mut Decoder) -> Result<Option<Packet<'p>>, Damage> {
+    pub fn next_header(&mut self, decoder: &mut Decoder) -> Result<Option<Packet<'p>>, Damage> {
         let offset = self.next;
         if offset == self.size {
             return Ok(None);
         }
-        let head = if offset > self.size { Err(CUT.into()) } else { self.head(decoder) };
-        head.map(Some).map_err(|cause| Damage { offset: offset.min(self.size), cause })
+        let header_of_next =
+            if offset > self.size { Err(CUT.into()) } else { self.header_of_next(decoder) };
+        header_of_next.map(Some).map_err(|cause| Damage { offset: offset.min(self.size), cause })
     }
 
     /// Leaves `decoder` at the packet's first event.
@@ -65,19 +77,21 @@ impl<'p> Packets<'p> {
         loaded.map_err(|cause| Damage { offset: packet.offset, cause: cause.to_string() })
     }
 
-    fn head(&mut self, decoder: &mut Decoder) -> Result<Packet<'p>, String> {
-        let (offset, header) = (self.next, &self.plan.packet_header);
+    fn header_of_next(&mut self, decoder: &mut Decoder) -> Result<Packet<'p>, String> {
+        let offset = self.next;
+        let header = &self.plan.packet_header;
         let left = self.size - offset;
-        self.load(offset, 8 * LARGEST_HEAD, decoder).map_err(|cause| cause.to_string())?;
+        self.load(offset, 8 * MAX_HEADER_BYTES, decoder).map_err(|cause| cause.to_string())?;
         decoder.position = 0;
         decoder.slots.resize(self.plan.slots, 0);
-        let explain = |cause| if cause == OVERRUN && left < LARGEST_HEAD { CUT } else { cause };
+        let explain = |cause| if cause == OVERRUN && left < MAX_HEADER_BYTES { CUT } else { cause };
         decoder.run(&header.steps).map_err(explain)?;
         let get = |name| header.number(name).map(|slot| decoder.slots[slot]);
         if get("magic").is_some_and(|magic| magic != MAGIC) {
             return Err("a packet does not start with CTF's magic number".into());
         }
-        let (class, instance) = (get("stream_id").unwrap_or(0), get("stream_instance_id"));
+        let class = get("stream_id").unwrap_or(0);
+        let instance = get("stream_instance_id");
         let plan = self.plan.streams.get(&class);
         let plan = plan.ok_or_else(|| format!("the metadata describes no stream {class}"))?;
         let context = &plan.packet_context;
@@ -87,24 +101,24 @@ impl<'p> Packets<'p> {
         let content_bits = get("content_size").unwrap_or(packet_bits);
         if packet_bits < 8 || !(decoder.position..=packet_bits).contains(&content_bits) {
             return Err("a packet's sizes are impossible".into());
-        } else if content_bits / 8 >= LARGEST_CONTENT {
+        } else if content_bits / 8 >= MAX_CONTENT_BYTES {
             return Err("a packet holds 1 GiB or more".into());
         }
         self.next = offset.saturating_add(packet_bits / 8);
         let discarded = context.fields.iter().find_map(|(field, slot)| match field.kind {
             FieldKind::Scalar(scalar) if field.name == "events_discarded" => {
-                Some((decoder.slots[*slot], u64::MAX >> (64 - 8 * scalar.size())))
+                let mask = u64::MAX >> (64 - 8 * scalar.size());
+                Some(WrappingCount { total: decoder.slots[*slot], mask })
             }
             _ => None,
         });
         Ok(Packet {
             plan,
             offset,
-            stream: instance.map(|instance| (class, instance)),
-            sequence_number: get("packet_seq_num"),
+            stream: instance.map(|instance| StreamId { class, instance }),
+            counters: StreamCounters { sequence_number: get("packet_seq_num"), discarded },
             begin: get("timestamp_begin"),
             end: get("timestamp_end"),
-            discarded,
             is_cut: content_bits.div_ceil(8) > left,
             content_bits,
         })
@@ -113,10 +127,10 @@ impl<'p> Packets<'p> {
     fn load(&mut self, offset: u64, bits: u64, decoder: &mut Decoder) -> io::Result<()> {
         let length = bits.div_ceil(8).min(self.size - offset);
         decoder.bytes.clear();
-        decoder.bytes.try_reserve(length as usize + LARGEST_HEAD as usize)?;
+        decoder.bytes.try_reserve(length as usize + MAX_HEADER_BYTES as usize)?;
         self.file.seek(SeekFrom::Start(offset))?;
         (&self.file).take(length).read_to_end(&mut decoder.bytes)?;
-        decoder.seal(bits);
+        decoder.finish_loading(bits);
         Ok(())
     }
 }

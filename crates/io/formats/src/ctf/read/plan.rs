@@ -7,13 +7,14 @@ pub type Slot = usize;
 /// How a number is stored.
 #[derive(Clone, Copy)]
 pub struct Layout {
-    /// In bits, as is `size`.
+    /// The alignment in bits. `size` is in bits too.
     pub alignment: u64,
     pub size: u8,
     pub is_big_endian: bool,
     pub extends_sign: bool,
 }
 
+/// The length of an array: a constant, or the value in a slot.
 #[derive(Clone, Copy)]
 pub enum Count {
     Fixed(u32),
@@ -23,25 +24,37 @@ pub enum Count {
 pub enum Step {
     Align(u64),
     Number(Layout, Slot),
-    /// The low bits of the clock.
+    /// Reads the low bits of the clock.
     Time(Layout),
     String(Slot),
     Characters(Count, Slot),
-    /// Numbers of whole bytes, with nothing between them.
-    Elements(Layout, Count, Slot),
-    /// Numbers that have to be taken one by one.
-    Scattered(Layout, Count, Scalar, Slot),
-    Select(Slot, Vec<Choice>),
-    /// Makes text of a value that no kind of field can hold, by way of the steps that follow here.
-    Spell(Vec<Step>, Slot),
+    /// An array of whole-byte numbers with nothing between them, which is used where it lies.
+    PackedArray(Layout, Count, Slot),
+    /// An array whose numbers have to be copied out one by one.
+    UnpackedArray(Layout, Count, Scalar, Slot),
+    /// Runs the steps of the option that the tag in the slot selects.
+    Variant(Slot, Vec<VariantOption>),
+    /// Turns a value that no kind of field can hold into text. The three steps below occur only
+    /// among its steps.
+    Stringify(Vec<Step>, Slot),
+    /// Appends an array to the text, by running the steps once for each element.
     Repeat(Count, Vec<Step>),
+    /// Appends punctuation or a member's name to the text.
     Literal(String),
-    Show(Box<Field>, Slot),
+    /// Appends the value in the slot to the text.
+    FormatField(Box<Field>, Slot),
 }
 
 /// An option of a variant.
-pub struct Choice {
-    /// The first tag of each range, and how many more the range has.
-    pub tags: Vec<(u64, u64)>,
+pub struct VariantOption {
+    /// The values of the variant's tag that select this option.
+    pub tags: Vec<TagRange>,
     pub steps: Vec<Step>,
+}
+
+/// A range of tags, in a form that serves signed and unsigned ones alike.
+pub struct TagRange {
+    pub first: u64,
+    /// The last tag minus the first.
+    pub width: u64,
 }

@@ -3,16 +3,26 @@
 use std::collections::HashMap;
 use tracewright_recording::{Body, Record, Thread, Writer};
 
-/// A thread moves between the CPUs' streams, so its first event is known only after them all.
+/// Collects the names until all streams have been read. A thread moves between the CPUs' streams,
+/// so its first event is known only then.
 #[derive(Default)]
-pub struct Sightings {
-    all: Vec<(Thread, u64, Vec<u8>)>,
-    /// For the current stream, indexes into `all`: of each thread's latest, and of the last used.
+pub struct ThreadNames {
+    all: Vec<Name>,
+    /// For each thread in the current stream, the index in `all` of its latest name.
     latest: HashMap<Thread, usize>,
+    /// The index in `all` that the previous event matched, which saves most lookups.
     current: Option<usize>,
 }
 
-impl Sightings {
+/// A thread's name, and when a stream first showed it. These sort by thread, and then by time.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Name {
+    thread: Thread,
+    time: u64,
+    comm: Vec<u8>,
+}
+
+impl ThreadNames {
     pub fn begin_stream(&mut self) {
         self.latest.clear();
         self.current = None;
@@ -20,22 +30,27 @@ impl Sightings {
 
     #[inline]
     pub fn note(&mut self, thread: Thread, time: u64, comm: &[u8]) {
-        let is_known = |index: &usize| self.all[*index].0 == thread && self.all[*index].2 == comm;
+        let is_known =
+            |index: &usize| self.all[*index].thread == thread && self.all[*index].comm == comm;
         let known = self.current.filter(is_known);
         self.current = known.or_else(|| self.latest.get(&thread).copied().filter(is_known));
         if self.current.is_none() {
             self.latest.insert(thread, self.all.len());
-            self.all.push((thread, time, comm.into()));
+            self.all.push(Name { thread, time, comm: comm.into() });
         }
     }
 
     pub fn write(mut self, writer: &mut Writer) {
         self.all.sort();
-        self.all.dedup_by(|later, earlier| later.0 == earlier.0 && later.2 == earlier.2);
-        self.all.sort_by_key(|&(_, time, _)| time);
-        for (thread, time, comm) in self.all {
-            // At the same time it would be read after its event, which was written first.
-            let (time, comm) = (time.saturating_sub(1), &*String::from_utf8_lossy(&comm));
+        self.all.dedup_by(|later, earlier| {
+            later.thread == earlier.thread && later.comm == earlier.comm
+        });
+        self.all.sort_by_key(|name| name.time);
+        for Name { thread, time, comm } in self.all {
+            // With the event's own time, the name would be read after the event, which was written
+            // first.
+            let time = time.saturating_sub(1);
+            let comm = &*String::from_utf8_lossy(&comm);
             writer.record(&Record { time, thread, body: Body::Rename { comm } });
         }
     }

@@ -7,10 +7,10 @@ use super::{entry_id, exit_id, fields, stream};
 use tracewright_recording::{EventTypeId, Info, Recording};
 use tracewright_schema::{EventKind, Level};
 
-/// Also how an earlier export is recognised.
+/// The start of the file, by which an earlier export is recognised.
 pub const PREAMBLE: &str = "/* CTF 1.8 */\n/* Exported by Tracewright. */\n";
 
-/// Named with keywords, which no field's name can be mistaken for.
+/// These types are named with keywords, so that no field's name can be mistaken for one.
 const TYPES: &str = "\
 typealias integer { size = 8; align = 8; signed = false; } := unsigned char;
 typealias integer { size = 32; align = 8; signed = true; } := int;
@@ -28,7 +28,8 @@ pub fn describe(recording: &Recording, clock: Clock) -> String {
         blocks.push(event(builtin as u32, &format!("tracewright:{name}"), INFO, &members));
     }
     for (id, event_type) in (0..).map(EventTypeId).zip(&recording.definitions.event_types) {
-        let (name, level) = (&event_type.name, event_type.level);
+        let name = &event_type.name;
+        let level = event_type.level;
         let members = fields::declare(event_type.own_fields());
         let (entry, exit) = match event_type.kind {
             EventKind::Event => (name.clone(), None),
@@ -70,7 +71,8 @@ fn monotonic(Clock { offset, .. }: Clock) -> String {
 }
 
 fn event(id: u32, name: &str, level: Level, members: &[String]) -> String {
-    let (name, level) = (quoted(name), level.0);
+    let name = quoted(name);
+    let level = level.0;
     let members: String = members.iter().map(|member| format!("\t\t{member}\n")).collect();
     format!(
         "event {{

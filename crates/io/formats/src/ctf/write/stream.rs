@@ -44,7 +44,8 @@ const MAGIC: u32 = 0xc1fc_1fc1;
 const PACKET_HEADER_SIZE: usize = 60;
 const FULL_PACKET_SIZE: usize = 1 << 20;
 
-pub struct Origin<'a> {
+/// What every event has before its payload.
+pub struct EventContext<'a> {
     /// The clock's reading.
     pub time: u64,
     pub thread: Thread,
@@ -53,10 +54,11 @@ pub struct Origin<'a> {
 
 pub struct Stream {
     file: File,
-    /// Starts with room for the header.
+    /// The packet that is being filled. It starts with room for the header.
     packet: Vec<u8>,
     packet_start: u64,
-    /// Readers give up on a stream whose time goes backwards.
+    /// The latest time written. No event gets an earlier one, since readers give up on a stream
+    /// whose time goes backwards.
     latest: u64,
     packets: u64,
     discarded: u64,
@@ -70,13 +72,13 @@ impl Stream {
 
     /// Begins an event. The caller appends its payload.
     #[inline]
-    pub fn event(&mut self, id: u32, origin: &Origin) -> &mut Vec<u8> {
-        self.latest = self.latest.max(origin.time);
+    pub fn event(&mut self, id: u32, context: &EventContext) -> &mut Vec<u8> {
+        self.latest = self.latest.max(context.time);
         self.packet.extend(id.to_le_bytes());
         self.packet.extend(self.latest.to_le_bytes());
-        self.packet.extend(origin.thread.pid.to_le_bytes());
-        self.packet.extend(origin.thread.tid.to_le_bytes());
-        text::put(&mut self.packet, origin.comm);
+        self.packet.extend(context.thread.pid.to_le_bytes());
+        self.packet.extend(context.thread.tid.to_le_bytes());
+        text::put(&mut self.packet, context.comm);
         &mut self.packet
     }
 
@@ -92,7 +94,8 @@ impl Stream {
     pub fn end_packet(&mut self, time: u64) -> io::Result<()> {
         self.latest = self.latest.max(time);
         let bits = 8 * self.packet.len() as u64;
-        let (stream_id, cpu_id) = (0u32, 0u32);
+        let stream_id = 0u32;
+        let cpu_id = 0u32;
         let context = [self.packet_start, self.latest, bits, bits, self.packets, self.discarded];
         let mut header = &mut self.packet[..PACKET_HEADER_SIZE];
         header.write_all([MAGIC, stream_id].map(u32::to_le_bytes).as_flattened())?;

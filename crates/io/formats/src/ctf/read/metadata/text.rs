@@ -4,18 +4,18 @@ use crate::whole_file::read_at_most;
 use std::fs::File;
 use std::path::Path;
 
-const LARGEST_FILE: u64 = 256 << 20;
+const MAX_FILE_BYTES: u64 = 256 << 20;
 const PACKET_MAGIC: u32 = 0x75d1_1d57;
 const HEADER_SIZE: usize = 37;
 /// CTF 2's metadata is a sequence of JSON texts, each after this byte.
 const RECORD_SEPARATOR: u8 = 0x1e;
 const CTF_2: &str = "it is CTF 2, and only CTF 1.8 is read";
 
-/// As much as there is, and why there is no more.
+/// Returns as much of the text as can be read, and the reason if that is not all of it.
 pub fn load(path: &Path) -> (Vec<u8>, Option<String>) {
-    let bytes = match File::open(path).and_then(|file| read_at_most(LARGEST_FILE, &[], file)) {
+    let bytes = match File::open(path).and_then(|file| read_at_most(MAX_FILE_BYTES, &[], file)) {
         Err(cause) => return (Vec::new(), Some(cause.to_string())),
-        Ok(None) => return (Vec::new(), Some(format!("it is over {} MiB", LARGEST_FILE >> 20))),
+        Ok(None) => return (Vec::new(), Some(format!("it is over {} MiB", MAX_FILE_BYTES >> 20))),
         Ok(Some(bytes)) => bytes,
     };
     let number: fn([u8; 4]) -> u32 = match bytes.first_chunk::<4>() {
@@ -24,7 +24,8 @@ pub fn load(path: &Path) -> (Vec<u8>, Option<String>) {
         Some([RECORD_SEPARATOR, ..]) => return (Vec::new(), Some(CTF_2.into())),
         _ => return (bytes, None),
     };
-    let (mut text, mut offset) = (Vec::new(), 0);
+    let mut text = Vec::new();
+    let mut offset = 0;
     while offset < bytes.len() {
         match unpack(&bytes[offset..], number, &mut text) {
             Ok(size) => offset += size,
@@ -43,7 +44,8 @@ fn unpack(
     const CUT: &str = "a packet is cut short";
     let header = rest.first_chunk::<HEADER_SIZE>().ok_or(CUT)?;
     let word = |index: usize| number(header.as_chunks().0[index]);
-    let (content_size, packet_size) = (word(6) as usize / 8, word(7) as usize / 8);
+    let content_size = word(6) as usize / 8;
+    let packet_size = word(7) as usize / 8;
     let [.., compression, encryption, _checksum, major, _minor] = *header;
     if word(0) != PACKET_MAGIC || !(HEADER_SIZE..=packet_size).contains(&content_size) {
         return Err("a packet's header is damaged");

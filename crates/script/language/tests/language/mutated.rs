@@ -1,8 +1,10 @@
+//! Mutated scripts either run or fail with a location, and never panic.
+
 use crate::host::{ARGUMENTS, compile_with, run};
 use crate::outputs::CASES;
 
 #[test]
-fn mangled_scripts_run_or_are_refused_with_a_place() {
+fn mutated_scripts_run_or_fail_with_a_location() {
     let mut seed = 1u64;
     let mut below = |bound: usize| {
         seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
@@ -15,16 +17,15 @@ fn mangled_scripts_run_or_are_refused_with_a_place() {
     for _ in 0..20_000 {
         let mut text = scripts[below(scripts.len())].clone();
         let donor = &scripts[below(scripts.len())];
-        let (at, from) = (below(text.len()), below(donor.len()));
+        let at = below(text.len());
+        let from = below(donor.len());
         let end = text.len().min(at + below(4));
         text.splice(at..end, donor[from..].iter().copied().take(below(8)));
         let result = compile_with(&String::from_iter(text), ARGUMENTS).and_then(|script| {
             compiled += 1;
             run(script).1
         });
-        assert!(
-            result.err().is_none_or(|mistake| mistake.excerpt.as_deref().unwrap().ends_with('^'))
-        );
+        assert!(result.err().is_none_or(|error| error.excerpt.as_deref().unwrap().ends_with('^')));
     }
     assert!(compiled > 1000, "only {compiled} scripts reached the interpreter");
 }

@@ -1,35 +1,39 @@
-//! Errors, and their places in the script.
+//! Errors, and their locations in the script.
 
 use tracewright_diagnostic::Diagnostic;
+
+/// A range of bytes in the script's text, which an error can point at.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Span {
     pub(crate) start: usize,
     pub(crate) end: usize,
 }
 
-/// A mistake before its excerpt is cut.
+/// An error in a script, before it has been given an excerpt of the text.
 #[derive(Clone)]
-pub(crate) struct Fault {
+pub(crate) struct ScriptError {
     pub span: Span,
     pub message: String,
     pub advice: Option<String>,
 }
 
-pub(crate) type Outcome<T> = Result<T, Box<Fault>>;
+/// The error is boxed so that results stay small on the interpreter's hot path.
+pub(crate) type ScriptResult<T> = Result<T, Box<ScriptError>>;
 
 impl Span {
     #[cold]
-    pub(crate) fn fault(self, message: impl Into<String>) -> Box<Fault> {
-        Box::new(Fault { span: self, message: message.into(), advice: None })
+    pub(crate) fn error(self, message: impl Into<String>) -> Box<ScriptError> {
+        Box::new(ScriptError { span: self, message: message.into(), advice: None })
     }
 }
 
-impl Fault {
+impl ScriptError {
     pub fn advise(mut self: Box<Self>, advice: &str) -> Box<Self> {
         self.advice = Some(advice.to_owned());
         self
     }
 
+    /// Advises those of `names` that are close to the misspelled `typed`, if there are any.
     pub fn suggest<'a>(
         self: Box<Self>,
         typed: &str,
@@ -43,6 +47,8 @@ impl Fault {
         }
     }
 
+    /// Adds an excerpt of the script: its name, the line and column, and the line with carets below
+    /// it.
     pub fn locate(self, name: &str, text: &str) -> Diagnostic {
         const CONTEXT: usize = 120;
         let (before, after) = text.split_at(text.floor_char_boundary(self.span.start));
