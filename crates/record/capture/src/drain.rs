@@ -1,6 +1,5 @@
 //! A thread that empties one set of rings. It does no unwinding, so that it is back in time.
 
-use crate::clock;
 use crate::inbox::{Message, Outbox};
 use crate::perf::Rings;
 use crate::watcher::Watcher;
@@ -10,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::{io, thread};
 use tracewright_ingest::KernelRecord;
+use tracewright_kernel::clock;
 
 const IDLE: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 const SOON: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000 };

@@ -1,7 +1,7 @@
 //! Starts the command, with nothing changed but the variables given, and waits for it.
 
 use crate::inbox::{Message, Outbox};
-use crate::{Error, procfs, signals};
+use crate::{Error, signals};
 use rustix::io::retry_on_intr;
 use rustix::process::{
     Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, kill_process, setrlimit, waitid,
@@ -15,6 +15,7 @@ use std::process::{Child, Command, ExitStatus};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{env, io};
+use tracewright_kernel::procfs;
 use tracewright_uprobe::Gate;
 
 pub struct Launched {

@@ -1,15 +1,16 @@
 //! Plants a set's probes in one process.
 
-use crate::bpf::{Cookie, Link, sys};
+use crate::bpf::Cookie;
 use crate::closer::Closer;
-use crate::mapping::Mapping;
-use crate::procfs::{self, PidNamespace};
 use crate::set::{Program, Set, SetId};
 use crate::support::Support;
 use rustix::mm::{MapFlags, ProtFlags};
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::os::fd::OwnedFd;
+use tracewright_kernel::bpf::{self, LinkKind, Uprobe};
+use tracewright_kernel::mmap::Mmap;
+use tracewright_kernel::procfs::{self, Namespace, NamespaceKind};
 
 /// The kernel's own ENOTSUPP, which has no name outside it.
 const UNSUPPORTED: i32 = 524;
@@ -45,14 +46,16 @@ impl Planter {
     }
 
     pub fn plant(&mut self, set: &Set, target: Target) -> Planted {
-        let is_nested = |ours| PidNamespace::of(target.anchor).is_ok_and(|theirs| theirs != ours);
+        let is_nested = |ours| {
+            Namespace::of(target.anchor, NamespaceKind::Pid).is_ok_and(|theirs| theirs != ours)
+        };
         if self.support.namespace.is_some_and(is_nested) {
             let cause = "the process is in a pid namespace within this container's";
             let refused = (0..set.sites.len()).map(|index| (index, cause.into())).collect();
             return Planted { links: Vec::new(), refused };
         }
         let is_tried = self.unfit.contains_key(&set.id);
-        let needs_trial = !is_tried && !procfs::maps_code_of(target.anchor, &set.file);
+        let needs_trial = !is_tried && !procfs::has_code_mapped(target.anchor, &set.file);
         let trial = if needs_trial { self.try_on_ourselves(set) } else { Vec::new() };
         let planted = self.plant_fit_sites(set, target);
         self.closer.close(trial);
@@ -67,7 +70,8 @@ impl Planter {
     /// The kernel looks at an instruction only once it is mapped, and by then has nobody to tell.
     fn try_on_ourselves(&mut self, set: &Set) -> Vec<OwnedFd> {
         let length = set.file.metadata().map_or(0, |about| about.len() as usize);
-        let _mapped = Mapping::new(&set.file, 0, length, ProtFlags::READ, MapFlags::PRIVATE);
+        let _mapped = Mmap::new(&set.file, 0, length, ProtFlags::READ, MapFlags::PRIVATE)
+            .and_then(Mmap::exclude_from_forks);
         // No process has this pid, so nothing fires, even in a library that we use too.
         let cookie = Cookie { pid: 0, generation: 0 };
         self.plant_fit_sites(set, Target { cookie, anchor: std::process::id() }).links
@@ -76,14 +80,17 @@ impl Planter {
     fn plant_fit_sites(&mut self, set: &Set, target: Target) -> Planted {
         // Only a process's first thread can anchor a multi-link.
         let is_first = [target.cookie.pid, std::process::id()].contains(&target.anchor);
-        let link =
-            if self.support.has_multi_links && is_first { Link::Multi } else { Link::PerfEvent };
+        let link = if self.support.has_multi_links && is_first {
+            LinkKind::UprobeMulti
+        } else {
+            LinkKind::PerfEvent
+        };
         let unfit = self.unfit.entry(set.id).or_default().clone();
         let mut planted = Planted { links: Vec::new(), refused: unfit };
         for batch in &set.batches {
             let is_fit = |index: &usize| !planted.refused.contains_key(index);
             let indexes: Vec<_> = batch.indexes.iter().copied().filter(is_fit).collect();
-            let at_once = if link == Link::Multi { indexes.len().max(1) } else { 1 };
+            let at_once = if link == LinkKind::UprobeMulti { indexes.len().max(1) } else { 1 };
             let mut pending: Vec<_> = indexes.chunks(at_once).collect();
             while let Some(indexes) = pending.pop() {
                 let error = match self.link(set, &batch.program, indexes, link, target) {
@@ -116,15 +123,19 @@ impl Planter {
         set: &Set,
         program: &Program,
         indexes: &[usize],
-        link: Link,
+        link: LinkKind,
         Target { cookie, anchor }: Target,
     ) -> io::Result<OwnedFd> {
         let places: Vec<_> = indexes.iter().map(|&index| set.place(index, cookie)).collect();
-        let (program, path, event_type) =
-            (program.loaded_for(link)?, set.path(), self.support.event_type);
+        let program = program.loaded_for(link)?;
+        let path = set.path();
         match link {
-            Link::Multi => sys::link_many(program, &path, &places, anchor),
-            Link::PerfEvent => sys::link_event(program, event_type, &path, places[0], anchor),
+            LinkKind::UprobeMulti => bpf::link_uprobe_multi(program, &path, &places, anchor),
+            LinkKind::PerfEvent => {
+                let Uprobe { offset, semaphore_offset, cookie } = places[0];
+                let event = self.support.pmu.open(&path, offset, semaphore_offset, anchor)?;
+                bpf::link_perf_event(program, event, cookie)
+            }
         }
     }
 }

@@ -1,13 +1,13 @@
 //! The maps that all programs share, and reading hits from the ring among them.
 
-use crate::bpf::sys::{self, MapKind};
-use crate::mapping::Mapping;
 use rustix::mm::{MapFlags, ProtFlags};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use tracewright_kernel::bpf::{MapSpec, Table, create_map};
+use tracewright_kernel::mmap::Mmap;
 
 /// The kernel starts each record with its length, and this bit while it is being written.
 const BUSY: u32 = 1 << 31;
@@ -53,23 +53,26 @@ pub struct Maps {
 
 pub struct Ring {
     maps: Arc<Maps>,
-    counters: Mapping,
-    consumer: Mapping,
+    counters: Mmap,
+    consumer: Mmap,
     /// A page with the position, and then the data twice over, so that no record is split.
-    producer: Mapping,
+    producer: Mmap,
 }
 
 impl Ring {
     pub fn new(bytes: u32) -> io::Result<Self> {
         let page = rustix::param::page_size();
         let ring_bytes = bytes.clamp(page as u32, 512 << 20).next_power_of_two();
+        let generations = Table { key_size: 16, value_size: 8, max_entries: GENERATION_NOTES };
         let maps = Maps {
-            ring: sys::map(MapKind::Ring, 0, 0, ring_bytes, 0)?,
+            ring: create_map(MapSpec::RingBuffer { size: ring_bytes })?,
             ring_bytes,
-            counters: sys::map(MapKind::Array, 4, size_of::<Counters>() as u32, 1, sys::MAPPABLE)?,
-            generations: sys::map(MapKind::RecentlyUsed, 16, 8, GENERATION_NOTES, 0)?,
+            counters: create_map(MapSpec::MappableValue { size: size_of::<Counters>() as u32 })?,
+            generations: create_map(MapSpec::LruHash(generations))?,
         };
-        let share = |map, at, length, how| Mapping::new(map, at, length, how, MapFlags::SHARED);
+        let share = |map, offset, length, protection| {
+            Mmap::new(map, offset, length, protection, MapFlags::SHARED)?.exclude_from_forks()
+        };
         let writable = ProtFlags::READ | ProtFlags::WRITE;
         Ok(Self {
             counters: share(&maps.counters, 0, page, writable)?,

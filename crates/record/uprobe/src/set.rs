@@ -1,17 +1,20 @@
 //! The sites of one file, with their programs, ready for any process.
 
 use crate::bpf::translate::{Surroundings, translate};
-use crate::bpf::{Cookie, Link, MOST_SITES, SiteRow, sys};
+use crate::bpf::{Cookie, MOST_SITES, SiteRow};
 use crate::ring::Maps;
 use crate::support::Support;
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::CString;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
 use std::sync::{Arc, OnceLock};
 use tracewright_channel::steps::Step;
 use tracewright_diagnostic::Diagnostic;
+use tracewright_kernel::bpf::{self, LinkKind, ProgramKind, Uprobe};
+use tracewright_kernel::procfs;
 
 #[derive(Clone, Debug)]
 pub struct Site {
@@ -49,16 +52,21 @@ pub struct Batch {
 pub struct Program {
     code: Vec<u64>,
     may_sleep: bool,
-    loaded: [OnceLock<OwnedFd>; 2],
+    for_perf_events: OnceLock<OwnedFd>,
+    for_multi_links: OnceLock<OwnedFd>,
 }
 
 impl Program {
-    pub fn loaded_for(&self, link: Link) -> io::Result<BorrowedFd<'_>> {
-        let cell = &self.loaded[link as usize];
+    pub fn loaded_for(&self, link: LinkKind) -> io::Result<BorrowedFd<'_>> {
+        let cell = match link {
+            LinkKind::PerfEvent => &self.for_perf_events,
+            LinkKind::UprobeMulti => &self.for_multi_links,
+        };
         if let Some(program) = cell.get() {
             return Ok(program.as_fd());
         }
-        let program = sys::load(&self.code, link, self.may_sleep)?;
+        let kind = ProgramKind::Probe { link, is_sleepable: self.may_sleep };
+        let program = bpf::load_program(&self.code, kind)?;
         Ok(cell.get_or_init(|| program).as_fd())
     }
 }
@@ -77,7 +85,7 @@ impl Set {
         }
         let row = |site: &Site| SiteRow { address: site.address, number: site.number.into() };
         let rows: Vec<_> = sites.iter().map(row).collect();
-        let table = sys::array(&rows).map_err(crate::refusal::of_bpf)?;
+        let table = bpf::create_array(&rows).map_err(crate::refusal::of_bpf)?;
         let batches = batch(&sites, &Surroundings { support, maps, set: id, sites: &table })?;
         let semaphore = |site: &Site| Some((site.file_offset, site.semaphore_offset?));
         let semaphores = sites.iter().filter_map(semaphore).collect();
@@ -86,13 +94,14 @@ impl Set {
 
     /// It works even when the file has no name any more.
     pub fn path(&self) -> CString {
-        CString::new(format!("/proc/self/fd/{}", self.file.as_raw_fd())).expect("it has no NUL")
+        let path = procfs::own_fd_path(self.file.as_fd());
+        CString::new(path.into_os_string().into_vec()).expect("it has no NUL")
     }
 
-    pub fn place(&self, index: usize, cookie: Cookie) -> sys::Place {
+    pub fn place(&self, index: usize, cookie: Cookie) -> Uprobe {
         let Site { file_offset: offset, semaphore_offset, .. } = self.sites[index];
         let semaphore = semaphore_offset.or(self.semaphores.get(&offset).copied()).unwrap_or(0);
-        sys::Place { offset, semaphore, cookie: cookie.for_site(index) }
+        Uprobe { offset, semaphore_offset: semaphore, cookie: cookie.for_site(index) }
     }
 }
 
@@ -117,8 +126,13 @@ fn compile(site: &Site, around: &Surroundings) -> Result<Program, Diagnostic> {
         Diagnostic::new(message, "have it take fewer values, or shorter ones")
     })?;
     let Support { can_page_in, has_multi_links, .. } = *around.support;
-    let program = Program { code, may_sleep: can_page_in, loaded: Default::default() };
-    let likely_link = if has_multi_links { Link::Multi } else { Link::PerfEvent };
+    let program = Program {
+        code,
+        may_sleep: can_page_in,
+        for_perf_events: OnceLock::new(),
+        for_multi_links: OnceLock::new(),
+    };
+    let likely_link = if has_multi_links { LinkKind::UprobeMulti } else { LinkKind::PerfEvent };
     program.loaded_for(likely_link).map_err(crate::refusal::of_bpf)?;
     Ok(program)
 }

@@ -1,50 +1,52 @@
 //! What this kernel offers, and whether we may use it.
 
-use crate::bpf::{self, assembler::Assembler, sys};
-use crate::procfs::PidNamespace;
+use crate::bpf::assembler::Assembler;
 use crate::{Settings, registers};
 use rustix::thread::CapabilitySet;
-use std::fs;
 use std::os::fd::AsFd;
 use tracewright_abi::Arch;
 use tracewright_diagnostic::Diagnostic;
+use tracewright_kernel::bpf::{self, LinkKind, ProgramKind, Uprobe};
+use tracewright_kernel::perf::UprobePmu;
+use tracewright_kernel::procfs::{self, Namespace, NamespaceKind, Task};
 
 #[derive(Clone, Copy)]
 pub struct Support {
     pub arch: Arch,
-    /// The type of perf event that is a uprobe.
-    pub event_type: u32,
+    pub pmu: UprobePmu,
     pub has_multi_links: bool,
     pub can_page_in: bool,
     /// Ours, unless it is the first, whose ids BPF knows for every process.
-    pub namespace: Option<PidNamespace>,
+    pub namespace: Option<Namespace>,
 }
 
 impl Support {
     pub fn find(settings: Settings) -> Result<Self, Diagnostic> {
         let (arch, version) = (check_basics("kernel probes")?, kernel_version());
-        let event_type = event_type("uprobe").ok_or_else(|| {
+        let pmu = UprobePmu::find().ok_or_else(|| {
             let advice = "mount /sys, or use a kernel built with CONFIG_UPROBE_EVENTS";
             Diagnostic::new("this kernel shows no uprobes", advice)
         })?;
-        let namespace = PidNamespace::of("self").ok().filter(|ours| !ours.is_first());
+        let namespace = nested_pid_namespace();
 
         let mut empty = Assembler::default();
         empty.finish_with_zero();
         let empty = empty.assemble();
-        let load = |link, sleeps| sys::load(&empty, link, sleeps);
-        load(bpf::Link::PerfEvent, false).map_err(crate::refusal::of_bpf)?;
-        let can_page_in = settings.paging_in && load(bpf::Link::PerfEvent, true).is_ok();
+        let load = |link, is_sleepable| {
+            bpf::load_program(&empty, ProgramKind::Probe { link, is_sleepable })
+        };
+        load(LinkKind::PerfEvent, false).map_err(crate::refusal::of_bpf)?;
+        let can_page_in = settings.paging_in && load(LinkKind::PerfEvent, true).is_ok();
         // Earlier ones fire for a single thread. A kernel that has them objects to the folder.
         let has_multi_links = settings.multi_links
             && version >= (6, 10)
-            && load(bpf::Link::Multi, can_page_in)
+            && load(LinkKind::UprobeMulti, can_page_in)
                 .and_then(|program| {
-                    let places = [sys::Place::default()];
-                    sys::link_many(program.as_fd(), c"/", &places, std::process::id())
+                    let places = [Uprobe::default()];
+                    bpf::link_uprobe_multi(program.as_fd(), c"/", &places, std::process::id())
                 })
                 .is_err_and(|error| error.raw_os_error() == Some(libc::EBADF));
-        Ok(Self { arch, event_type, has_multi_links, can_page_in, namespace })
+        Ok(Self { arch, pmu, has_multi_links, can_page_in, namespace })
     }
 }
 
@@ -67,13 +69,10 @@ pub fn check_basics(what: &str) -> Result<Arch, Diagnostic> {
     Ok(arch)
 }
 
-/// The type of the perf events that a source makes, if the kernel has it.
-pub fn event_type(source: &str) -> Option<u32> {
-    fs::read_to_string(format!("/sys/bus/event_source/devices/{source}/type"))
-        .ok()?
-        .trim()
-        .parse()
-        .ok()
+/// Our pid namespace, or `None` if that is the initial one.
+pub fn nested_pid_namespace() -> Option<Namespace> {
+    let ours = Namespace::of(Task::OwnProcess, NamespaceKind::Pid).ok()?;
+    (!procfs::is_initial_pid_namespace(ours)).then_some(ours)
 }
 
 fn kernel_version() -> (u32, u32) {

@@ -1,9 +1,10 @@
 //! Why a process cannot be entered, and the cure.
 
-use crate::{Error, procfs};
+use crate::Error;
 use rustix::process::geteuid;
 use std::fs::File;
 use std::io;
+use tracewright_kernel::procfs::{self, MemoryAccess, Status};
 
 pub enum Barred {
     /// The agent cannot work there, though the kernel's probes may. It says why.
@@ -36,14 +37,16 @@ pub fn gone(pid: u32) -> Error {
 /// This takes the same right as debugging does. The file stays with the program that runs now.
 pub fn open_memory(pid: u32) -> Result<File, Error> {
     let tid = *procfs::threads(pid).first().ok_or_else(|| gone(pid))?;
-    let opened = File::options().read(true).write(true).open(format!("/proc/{tid}/mem"));
+    let opened = procfs::open_memory(tid, MemoryAccess::ReadWrite);
     let memory = opened.map_err(|cause| denial(pid, tid, &cause))?;
     debugger(pid, tid).map_or(Ok(memory), Err)
 }
 
 fn debugger(pid: u32, tid: u32) -> Option<Error> {
-    let tracer = procfs::status_field(tid, "TracerPid").filter(|&it| it != 0)?;
-    let tracer = procfs::status_field(tracer, "Tgid").filter(|&it| it != std::process::id())?;
+    let tracer = Status::of(Status::of(tid)?.tracer?)?.pid;
+    if tracer == std::process::id() {
+        return None;
+    }
     let name = procfs::comm(tracer).unwrap_or_default();
     Some(Error::refused(
         format!("process {pid} is already being debugged, by {tracer} (`{name}`)"),
@@ -53,18 +56,15 @@ fn debugger(pid: u32, tid: u32) -> Option<Error> {
 
 /// For a thread that we may not read or stop.
 pub fn denial(pid: u32, tid: u32, cause: &io::Error) -> Error {
-    let (users, us) = (procfs::status_fields(tid, "Uid"), geteuid().as_raw());
-    if users.is_empty() {
-        return gone(pid);
-    } else if let Some(error) = debugger(pid, tid) {
+    let Some(status) = Status::of(tid) else { return gone(pid) };
+    if let Some(error) = debugger(pid, tid) {
         return error;
     }
-    let is_ours = us == 0 || users.iter().all(|&user| user == us);
-    let is_guarded = us != 0
-        && procfs::user(tid)
-            .is_some_and(|_| std::fs::read_link(format!("/proc/{tid}/exe")).is_err());
+    let us = geteuid().as_raw();
+    let is_ours = us == 0 || status.users.are_all(us);
+    let is_guarded = us != 0 && procfs::owner(tid).is_some() && procfs::executable(tid).is_none();
     let (why, advice) =
-        explain(is_ours, is_guarded, procfs::kernel_setting("yama/ptrace_scope"), us == 0);
+        explain(is_ours, is_guarded, procfs::kernel_sysctl("yama/ptrace_scope"), us == 0);
     Error::refused(format!("process {pid} {why}: {cause}"), advice)
 }
 

@@ -2,7 +2,7 @@
 
 use super::barred::{Barred, gone};
 use crate::mapped::MappedFiles;
-use crate::procfs;
+use crate::procfs::{self, Auxv};
 use std::hash::BuildHasher;
 use std::ops::Range;
 use std::path::Path;
@@ -63,8 +63,7 @@ pub struct Layout {
     parts: Vec<Part>,
     /// The program has a `malloc` of its own, which cannot be told from its other code.
     pub has_hidden_allocator: bool,
-    /// The key and the value of each entry.
-    auxiliary: Vec<[u64; 2]>,
+    auxiliary: Auxv,
 }
 
 fn role_of(binary: &Binary) -> Role {
@@ -131,10 +130,8 @@ impl Layout {
             return Err(unfit("it is written in Go, whose stacks have no room for it"));
         }
         let has_hidden_allocator = program.exported_address("malloc").is_some();
-        let auxiliary = std::fs::read(format!("/proc/{tid}/auxv")).map_err(|_| gone(pid))?;
-        let words: Vec<_> =
-            auxiliary.as_chunks().0.iter().map(|it| u64::from_ne_bytes(*it)).collect();
-        let layout = Self { parts, has_hidden_allocator, auxiliary: words.as_chunks().0.into() };
+        let auxiliary = Auxv::of(tid).map_err(|_| gone(pid))?;
+        let layout = Self { parts, has_hidden_allocator, auxiliary };
         layout
             .in_libc("gnu_get_libc_version")
             .map_err(|_| unfit("it is static, or its C library is not glibc"))?;
@@ -182,7 +179,7 @@ impl Layout {
     }
 
     pub fn auxiliary(&self, key: u64) -> u64 {
-        self.auxiliary.iter().find(|entry| entry[0] == key).map_or(0, |entry| entry[1])
+        self.auxiliary.get(key).unwrap_or(0)
     }
 
     fn part_at(&self, address: u64) -> Option<&Part> {

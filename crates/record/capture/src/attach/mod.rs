@@ -15,9 +15,9 @@ mod visit;
 pub use barred::Barred;
 pub use layout::agent_behind;
 
+use crate::Error;
 use crate::mapped::MappedFiles;
 use crate::tracing::has_our_segment;
-use crate::{Error, procfs};
 use edits::Editor;
 use layout::{AGENT_NAME, Layout};
 use memory::Memory;
@@ -29,6 +29,7 @@ use std::time::{Duration, Instant};
 use survey::Verdict;
 use tracewright_channel::attach::{Visit, outcome, task};
 use tracewright_ingest::Planted;
+use tracewright_kernel::procfs::{self, Seccomp, SeccompMode, Status, Task};
 use tracewright_sort::SharedSort;
 use tracewright_unwind::Unwinder;
 use visit::{Borrowed, Helpers};
@@ -60,7 +61,7 @@ struct Candidate {
 }
 
 pub fn can_enter(pid: u32) -> bool {
-    Door::open(procfs::status_field(pid, "Tgid").unwrap_or(pid)).is_ok()
+    Door::open(Status::of(pid).map_or(pid, |status| status.pid)).is_ok()
 }
 
 fn is_recorded(pid: u32) -> Error {
@@ -70,22 +71,30 @@ fn is_recorded(pid: u32) -> Error {
 }
 
 fn check_sandbox(pid: u32) -> Result<(), Barred> {
-    let filters = |of: &str| {
-        ["Seccomp", "Seccomp_filters"].map(|it| procfs::status_field(of, it).unwrap_or(0))
-    };
-    let ([mode, ours], threads) = (filters("self"), procfs::threads(pid));
+    let seccomp = |task: Task| Status::of(task).unwrap_or_default().seccomp;
+    let ours = seccomp(Task::OwnProcess);
     // A container's own filter is known not to kill: we run under it, or it is the init's too.
-    let allowed = ours.max(procfs::filters_of_container(pid));
-    let is_strict =
-        |[its_mode, its]: [u32; 2]| its_mode == 1 || its > allowed || (its == 0 && its_mode > mode);
-    if threads.iter().any(|tid| is_strict(filters(&tid.to_string()))) {
+    let harmless_filters = ours.filters.max(procfs::container_seccomp_filters(pid));
+    let may_kill = |&tid: &u32| is_stricter(seccomp(tid.into()), ours.mode, harmless_filters);
+    if procfs::threads(pid).iter().any(may_kill) {
         return Err(Barred::Unfit(
             "its seccomp filter might kill it for the agent's system calls".into(),
         ));
-    } else if procfs::has_shadow_stack(pid) {
+    } else if Status::of(pid).is_some_and(|status| status.has_shadow_stack) {
         return Err(Barred::Unfit("it has a shadow stack".into()));
     }
     Ok(())
+}
+
+/// Whether a thread's sandbox may forbid more than ours and its container's do.
+fn is_stricter(theirs: Seccomp, our_mode: SeccompMode, harmless_filters: u32) -> bool {
+    match theirs.mode {
+        SeccompMode::Disabled => false,
+        SeccompMode::Strict => true,
+        // Older kernels do not count filters, so only the modes can be compared.
+        SeccompMode::Filter if theirs.filters == 0 => our_mode != SeccompMode::Filter,
+        SeccompMode::Filter => theirs.filters > harmless_filters,
+    }
 }
 
 fn padded<const N: usize>(text: &str, filler: u8) -> [u8; N] {

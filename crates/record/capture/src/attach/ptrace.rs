@@ -7,17 +7,21 @@
 //! thread with it, whose `epoll_wait` fails. So parents are the last to stop and the first to go on.
 
 use super::barred::{denial, gone};
-use crate::{Error, procfs};
-use libc::{c_int, c_uint, user_regs_struct};
+use crate::Error;
+use libc::{c_int, user_regs_struct};
 use rustc_hash::FxHashSet;
 use std::io;
 use std::time::{Duration, Instant};
 use tracewright_channel::TIMERS_SIGNAL;
+use tracewright_kernel::procfs;
+use tracewright_kernel::ptrace::x86_64::{self, SignalInfo};
+use tracewright_kernel::ptrace::{self, Event, Options};
 use tracewright_sort::SharedSort;
 
 const PATIENCE: Duration = Duration::from_secs(2);
-const SYSTEM_CALL_STOP: c_int = libc::SIGTRAP | 0x80;
-const EXTENDED_STATE: usize = 0x202;
+/// What the agent's sampling timer sends.
+const TIMER_SIGNAL: SignalInfo =
+    SignalInfo { number: TIMERS_SIGNAL as c_int, code: libc::SI_TIMER };
 
 /// What the kernel leaves in `rax` for a sleep that it will take up again.
 pub mod restart {
@@ -79,58 +83,37 @@ pub fn await_some<T>(patience: Duration, mut look: impl FnMut() -> Option<T>) ->
     }
 }
 
+/// How a request to stop has ended.
+#[derive(PartialEq, Eq)]
+enum StopOutcome {
+    Stopped,
+    Exited,
+}
+
 impl Tracee {
-    /// # Safety
-    /// `address` and `data` are what the request takes.
-    unsafe fn request(&self, request: c_uint, address: usize, data: usize) -> io::Result<()> {
-        // SAFETY: the caller vouches for them.
-        match unsafe { libc::ptrace(request as _, self.tid, address, data) } {
-            0.. => Ok(()),
-            _ => Err(io::Error::last_os_error()),
-        }
-    }
-
-    fn steer(&self, request: c_uint, number: c_int) -> io::Result<()> {
-        // SAFETY: every caller's request takes a plain number.
-        unsafe { self.request(request, 0, number as usize) }
-    }
-
-    /// None if the thread has ended.
+    /// Starts to trace a thread, without stopping it. Returns `None` if the thread has ended.
     fn seize(pid: u32, tid: u32) -> Result<Option<Self>, Error> {
         // SAFETY: all zeros is valid for integers.
         let registers = unsafe { std::mem::zeroed() };
         let tracee = Self { tid, registers, is_suspended: false, is_parent: false };
         // Without that option, our death would turn a stop at a system call into a SIGTRAP.
-        match tracee.steer(libc::PTRACE_SEIZE as _, libc::PTRACE_O_TRACESYSGOOD) {
+        match ptrace::seize(tid, Options::MARK_SYSCALLS) {
             Ok(()) => Ok(Some(tracee)),
             Err(_) if !procfs::is_running(tid) => Ok(None),
             Err(cause) => Err(denial(pid, tid, &cause)),
         }
     }
 
-    /// The signal and the event of its stop, or else none if it has ended.
-    fn peek(&self) -> Option<Option<(c_int, c_int)>> {
-        // The stop is left in place: a signal that had been taken would be lost if we died.
-        let flags =
-            libc::WEXITED | libc::WNOWAIT | libc::WNOHANG | libc::__WALL | libc::__WNOTHREAD;
-        // SAFETY: all zeros is a valid siginfo, which the call fills in as for SIGCHLD.
-        unsafe {
-            let mut info: libc::siginfo_t = std::mem::zeroed();
-            match libc::waitid(libc::P_PID, self.tid, &mut info, flags) {
-                0 if info.si_pid() == 0 => None,
-                0 if info.si_code == libc::CLD_TRAPPED => {
-                    Some(Some((info.si_status() & 0xff, info.si_status() >> 8)))
-                }
-                _ => Some(None),
-            }
-        }
+    /// Why it is stopped, or `None` while it runs. One that cannot be waited for counts as dead.
+    fn event(&self) -> Option<Event> {
+        ptrace::peek(self.tid).unwrap_or(Some(Event::Dead))
     }
 
-    /// Says whether it is stopped as we asked, or else has ended. None if it is neither yet.
-    fn settle(&mut self) -> Option<bool> {
-        let Some((signal, event)) = self.peek()? else { return Some(false) };
-        if self.read_registers().is_err() {
-            return Some(false);
+    /// Checks on a thread that we have asked to stop. Returns `None` if it has not done so yet.
+    fn poll_stop(&mut self) -> Option<StopOutcome> {
+        let event = self.event()?;
+        if event == Event::Dead || self.read_registers().is_err() {
+            return Some(StopOutcome::Exited);
         }
         let user_regs_struct { rax, orig_rax, .. } = self.registers;
         if rax as i64 == -i64::from(libc::EINTR) && IMPATIENT_CALLS.contains(&(orig_rax as i64)) {
@@ -139,61 +122,48 @@ impl Tracee {
                 ..self.registers
             });
         }
-        if event == libc::PTRACE_EVENT_STOP {
-            self.is_suspended = signal != libc::SIGTRAP;
-            return Some(true);
+        if matches!(event, Event::Trap | Event::GroupStop) {
+            self.is_suspended = event == Event::GroupStop;
+            return Some(StopOutcome::Stopped);
         }
         // It takes its signal, and stops again before any handler has run.
-        let _ = self.steer(libc::PTRACE_INTERRUPT as _, 0);
-        let _ = self.steer(libc::PTRACE_CONT as _, self.passed_on(signal));
+        let _ = ptrace::interrupt(self.tid);
+        let _ = ptrace::resume(self.tid, self.signal_to_deliver(event));
         None
     }
 
-    /// The agent's timer can fire for the time that we made a sleeper run, and would end its sleep.
-    fn passed_on(&self, signal: c_int) -> c_int {
-        let is_withheld = || self.is_asleep() && self.is_tick(libc::PTRACE_GETSIGINFO as _);
-        if signal == SYSTEM_CALL_STOP || is_withheld() { 0 } else { signal }
+    /// The signal that it has stopped for, unless that is the agent's timer's and the thread is
+    /// asleep. The timer can fire for the time that we made a sleeper run, and would end its sleep.
+    fn signal_to_deliver(&self, event: Event) -> Option<c_int> {
+        let Event::Signal(signal) = event else { return None };
+        let is_withheld =
+            self.is_asleep() && x86_64::current_signal(self.tid) == Some(TIMER_SIGNAL);
+        (!is_withheld).then_some(signal)
     }
 
-    fn has_tick_queued(&self) -> bool {
+    /// Whether it would take the agent's timer's signal as soon as it ran.
+    fn has_timer_signal_queued(&self) -> bool {
         !self.is_suspended
-            && self.is_tick(libc::PTRACE_PEEKSIGINFO as _)
-            && self.blocked_signals().is_ok_and(|mask| mask >> (TIMERS_SIGNAL - 1) & 1 == 0)
+            && x86_64::first_queued_signal(self.tid) == Some(TIMER_SIGNAL)
+            && x86_64::signal_mask(self.tid).is_ok_and(|mask| mask >> (TIMERS_SIGNAL - 1) & 1 == 0)
     }
 
-    /// Whether the signal that it is about to take, or the first that is queued for it, is a timer's.
-    fn is_tick(&self, request: c_uint) -> bool {
-        // An offset, flags and a count, which only the queue takes.
-        let first = [0u32, 0, 0, 1];
-        // SAFETY: all zeros is a valid siginfo, and both requests write at most one.
-        unsafe {
-            let mut info: libc::siginfo_t = std::mem::zeroed();
-            let place = (&raw mut info).expose_provenance();
-            self.request(request, first.as_ptr().expose_provenance(), place).is_ok()
-                && (info.si_signo, info.si_code) == (TIMERS_SIGNAL as c_int, libc::SI_TIMER)
-        }
-    }
-
-    /// Says whether it is stopped.
+    /// Stops a thread that we have resumed. Returns whether it has stopped.
     pub fn interrupt(&mut self) -> bool {
-        self.steer(libc::PTRACE_INTERRUPT as _, 0).is_ok()
-            && await_some(PATIENCE, || self.settle()) == Some(true)
+        ptrace::interrupt(self.tid).is_ok()
+            && await_some(PATIENCE, || self.poll_stop()) == Some(StopOutcome::Stopped)
     }
 
-    /// Or has ended.
+    /// Whether it has stopped, or has ended.
     pub fn has_stopped(&self) -> bool {
-        self.peek().is_some()
-    }
-
-    pub fn resume(&self) -> io::Result<()> {
-        self.steer(libc::PTRACE_CONT as _, 0)
+        self.event().is_some()
     }
 
     /// Lets it run to the end of its next system call. It has to have its signals blocked.
     pub fn finish_next_call(&mut self) -> io::Result<()> {
         for _entry_and_exit in 0..2 {
-            self.steer(libc::PTRACE_SYSCALL as _, 0)?;
-            if await_some(PATIENCE, || self.peek()) != Some(Some((SYSTEM_CALL_STOP, 0))) {
+            ptrace::resume_until_syscall(self.tid)?;
+            if await_some(PATIENCE, || self.event()) != Some(Event::Syscall) {
                 return Err(io::Error::other("it was stopped or killed meanwhile"));
             }
         }
@@ -201,59 +171,13 @@ impl Tracee {
     }
 
     fn read_registers(&mut self) -> io::Result<()> {
-        let place = (&raw mut self.registers).expose_provenance();
-        // SAFETY: the request writes that structure.
-        unsafe { self.request(libc::PTRACE_GETREGS as _, 0, place) }
+        self.registers = x86_64::registers(self.tid)?;
+        Ok(())
     }
 
     pub fn set_registers(&mut self, registers: user_regs_struct) -> io::Result<()> {
         self.registers = registers;
-        // SAFETY: the request reads that structure.
-        unsafe {
-            self.request(libc::PTRACE_SETREGS as _, 0, (&raw const registers).expose_provenance())
-        }
-    }
-
-    /// As `xsave` lays it out.
-    pub fn extended_state(&self) -> io::Result<Vec<u8>> {
-        let mut state = vec![0; 32 << 10];
-        let length = self.move_extended_state(libc::PTRACE_GETREGSET as _, &mut state)?;
-        state.truncate(length);
-        Ok(state)
-    }
-
-    pub fn set_extended_state(&self, state: &mut [u8]) -> io::Result<()> {
-        self.move_extended_state(libc::PTRACE_SETREGSET as _, state).map(drop)
-    }
-
-    fn move_extended_state(&self, request: c_uint, state: &mut [u8]) -> io::Result<usize> {
-        let mut vector = libc::iovec { iov_base: state.as_mut_ptr().cast(), iov_len: state.len() };
-        // SAFETY: both requests stay within the vector, and say there how much they used.
-        unsafe { self.request(request, EXTENDED_STATE, (&raw mut vector).expose_provenance()) }?;
-        Ok(vector.iov_len)
-    }
-
-    pub fn blocked_signals(&self) -> io::Result<u64> {
-        const GET_MASK: c_uint = 0x420a;
-        let mut mask = 0u64;
-        // SAFETY: the request writes that many bytes.
-        unsafe { self.request(GET_MASK, 8, (&raw mut mask).expose_provenance()) }.map(|()| mask)
-    }
-
-    pub fn block_signals(&self, mask: u64) -> io::Result<()> {
-        const SET_MASK: c_uint = 0x420b;
-        // SAFETY: the request reads that many bytes.
-        unsafe { self.request(SET_MASK, 8, (&raw const mask).expose_provenance()) }
-    }
-
-    /// The address of its `struct rseq`, if it has one.
-    pub fn restartable_sequences(&self) -> Option<u64> {
-        const GET_CONFIGURATION: c_uint = 0x420f;
-        let mut words = [0u64; 3];
-        // SAFETY: the request writes at most that many bytes.
-        unsafe { self.request(GET_CONFIGURATION, 24, words.as_mut_ptr().expose_provenance()) }
-            .ok()?;
-        Some(words[0]).filter(|&it| it != 0)
+        x86_64::set_registers(self.tid, &registers)
     }
 
     pub fn is_in_call(&self) -> bool {
@@ -270,25 +194,30 @@ impl Tracee {
 
 impl Drop for Tracee {
     fn drop(&mut self) {
-        let due = || self.peek().flatten().filter(|&(_, event)| event == 0);
-        // Only a signal that it is about to take can be withheld.
-        if self.is_asleep() && due().is_none() && self.has_tick_queued() && self.resume().is_ok() {
-            await_some(PATIENCE, || self.peek());
+        let is_at_our_stop = || !matches!(self.event(), Some(Event::Signal(_) | Event::Syscall));
+        // Only a signal that it is about to take can be withheld, so it runs until it stops for that.
+        if self.is_asleep()
+            && is_at_our_stop()
+            && self.has_timer_signal_queued()
+            && ptrace::resume(self.tid, None).is_ok()
+        {
+            await_some(PATIENCE, || self.event());
         }
-        // It fails only for a thread that has ended or not stopped, which our own end lets go.
-        let _ = self.steer(libc::PTRACE_DETACH as _, due().map_or(0, |it| self.passed_on(it.0)));
+        let signal = self.event().and_then(|event| self.signal_to_deliver(event));
+        // This fails only for a thread that has ended or not stopped, which our own end lets go.
+        let _ = ptrace::detach(self.tid, signal);
     }
 }
 
 fn stop_these(pid: u32, tids: Vec<u32>) -> Result<Vec<Tracee>, Error> {
     let seized = tids.into_iter().filter_map(|tid| Tracee::seize(pid, tid).transpose());
     let mut waiting: Vec<_> = seized.collect::<Result<_, _>>()?;
-    waiting.iter().for_each(|it| drop(it.steer(libc::PTRACE_INTERRUPT as _, 0)));
+    waiting.iter().for_each(|it| drop(ptrace::interrupt(it.tid)));
     let mut stopped = Vec::new();
     let all = await_some(PATIENCE, || {
         for mut tracee in std::mem::take(&mut waiting) {
-            match tracee.settle() {
-                Some(true) => stopped.push(tracee),
+            match tracee.poll_stop() {
+                Some(StopOutcome::Stopped) => stopped.push(tracee),
                 // A main thread's end is not reported until the others have ended.
                 None if tracee.tid != pid || procfs::is_running(pid) => waiting.push(tracee),
                 _ => {}
@@ -311,10 +240,10 @@ pub fn stop_all(pid: u32) -> Result<Vec<Tracee>, Error> {
         if fresh.is_empty() {
             break;
         }
-        fresh.sort_by_cached_key(|&tid| procfs::is_parent(tid));
+        fresh.sort_by_cached_key(|&tid| procfs::has_children(tid));
         stopped.extend(stop_these(pid, fresh)?);
     }
-    stopped.iter_mut().for_each(|it| it.is_parent = procfs::is_parent(it.tid));
+    stopped.iter_mut().for_each(|it| it.is_parent = procfs::has_children(it.tid));
     stopped.shared_sort_by_key(|it| !it.is_parent);
     if stopped.is_empty() { Err(gone(pid)) } else { Ok(stopped) }
 }

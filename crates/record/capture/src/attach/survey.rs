@@ -4,6 +4,7 @@ use super::layout::{Layout, Role};
 use super::memory::Memory;
 use super::ptrace::Tracee;
 use tracewright_abi::{Arch, RuntimeAddress};
+use tracewright_kernel::ptrace::x86_64;
 use tracewright_unwind::{End, Frame, Registers, Unwinder};
 
 /// From the best to the worst.
@@ -37,7 +38,7 @@ fn waits_for_a_lock(tracee: &Tracee) -> bool {
 
 /// The kernel would not abort a sequence that we had taken the thread out of and back into.
 pub fn is_in_restartable_sequence(tracee: &Tracee, memory: &Memory) -> bool {
-    let sequence = tracee.restartable_sequences().and_then(|area| memory.get::<u64>(area + 8));
+    let sequence = x86_64::rseq_address(tracee.tid).and_then(|area| memory.get::<u64>(area + 8));
     let words = sequence.filter(|&it| it != 0).map(|it| memory.up_to::<u64>(it, 3));
     matches!(words.as_deref(), Some(&[_, start, length]) if tracee.registers.rip.wrapping_sub(start) < length)
 }

@@ -9,6 +9,7 @@ use std::io;
 use std::time::Duration;
 use tracewright_agent::ATTACHED;
 use tracewright_channel::attach::{Visit, outcome, symbol};
+use tracewright_kernel::ptrace::{self, x86_64};
 
 /// How long a thread that has finished waits for us, in nanoseconds.
 const THREADS_PATIENCE: u64 = 100_000_000;
@@ -43,7 +44,8 @@ impl<'a> Borrowed<'a> {
         restorer: u64,
         sleep: Option<u64>,
     ) -> io::Result<Self> {
-        let (state, blocked) = (tracee.extended_state()?, tracee.blocked_signals()?);
+        let state = x86_64::xsave_area(tracee.tid)?;
+        let blocked = x86_64::signal_mask(tracee.tid)?;
         let frame =
             SignalFrame::new(&tracee, &state, blocked, sleep, restorer, size_of::<Visit>() + 8);
         // The frame of `mmap` lies below.
@@ -70,7 +72,7 @@ impl<'a> Borrowed<'a> {
             ..self.registers
         };
         self.tracee.set_registers(call)?;
-        self.tracee.block_signals(u64::MAX)
+        x86_64::set_signal_mask(self.tracee.tid, u64::MAX)
     }
 
     /// Gives the visit as the agent has left it. If we were too slow to see that, it is taken to be done.
@@ -102,7 +104,7 @@ impl<'a> Borrowed<'a> {
         let way_in = image + offset_in_agent(symbol::ENTER);
         self.memory.put(place, bytes_of(&[visit]))?;
         self.call(way_in, [place, 0, 0, 0, 0, 0])?;
-        self.tracee.resume()?;
+        ptrace::resume(self.tracee.tid, None)?;
         let has_finished = || self.memory.get(place) != Some(UNDER_WAY);
         await_some(OUR_PATIENCE, || (has_finished() || self.tracee.has_stopped()).then_some(()));
         if !has_finished() {
@@ -121,8 +123,8 @@ impl<'a> Borrowed<'a> {
 
     /// Unlike `rt_sigreturn`, this lets a sleep go on with the time that it had left.
     fn put_back(&mut self) -> io::Result<()> {
-        self.tracee.set_extended_state(&mut self.state)?;
-        self.tracee.block_signals(self.blocked)?;
+        x86_64::set_xsave_area(self.tracee.tid, &self.state)?;
+        x86_64::set_signal_mask(self.tracee.tid, self.blocked)?;
         self.tracee.set_registers(self.registers)
     }
 }

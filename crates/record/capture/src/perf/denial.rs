@@ -1,11 +1,13 @@
 //! Says why the kernel refused, and the exact cure.
 
-use crate::{Error, procfs};
+use crate::Error;
 use std::io;
+use tracewright_kernel::procfs::{self, SeccompMode, Status, Task};
 
 pub fn of_any_event(error: io::Error) -> Error {
-    let is_filtered = procfs::status_field("self", "Seccomp").is_some_and(|mode| mode == 2);
-    explain(error, procfs::kernel_setting("perf_event_paranoid"), is_filtered)
+    let is_filtered =
+        Status::of(Task::OwnProcess).is_some_and(|it| it.seccomp.mode == SeccompMode::Filter);
+    explain(error, procfs::kernel_sysctl("perf_event_paranoid"), is_filtered)
 }
 
 fn explain(error: io::Error, paranoid: Option<i64>, is_filtered: bool) -> Error {

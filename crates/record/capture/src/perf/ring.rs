@@ -1,154 +1,100 @@
-//! The buffers, one for each CPU, that the kernel writes records into.
+//! A set of ring buffers, one for each CPU, and the parsing of their records.
 
 use super::duplicates::Duplicates;
-use super::event::{Attributes, DUMMY, Event, flag};
-use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
-use rustix::param::page_size;
 use std::io;
 use std::os::fd::AsFd;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use tracewright_ingest::perf_event::{HEADER_SIZE, Header, Layout};
+use tracewright_ingest::perf_event::{Header, Layout};
 use tracewright_ingest::{KernelRecord, Kind};
+use tracewright_kernel::perf::{Attributes, Event, Ring};
 use tracewright_recording::LossSource;
 
-/// Offsets in `struct perf_event_mmap_page`.
-const HEAD: usize = 1024;
-const TAIL: usize = 1032;
-
-struct Ring {
-    /// An idle event of our own. One on the program would hang up when its thread ends.
-    owner: Arc<Event>,
-    cpu: u32,
-    base: *mut u8,
-    size: usize,
+struct CpuRing {
+    ring: Ring,
+    /// `None` unless a thread may have two events that write into this ring.
     duplicates: Option<Duplicates>,
 }
 
-// SAFETY: the mapping belongs to this value alone, and any thread may read or unmap it.
-unsafe impl Send for Ring {}
-
-impl Ring {
-    fn map(cpu: u32, size: usize, wakeup_bytes: u32) -> io::Result<Self> {
-        let flags = flag::DISABLED | flag::EXCLUDE_KERNEL | flag::WATERMARK;
-        let attributes = Attributes { wakeup_bytes, ..Attributes::software(DUMMY, flags) };
-        let owner = Arc::new(Event::open(&attributes, 0, cpu)?);
-        let (length, access) = (page_size() + size, ProtFlags::READ | ProtFlags::WRITE);
-        // SAFETY: the kernel chooses the address, so no existing memory is replaced.
-        let base =
-            unsafe { mmap(std::ptr::null_mut(), length, access, MapFlags::SHARED, &owner, 0)? };
-        Ok(Self { owner, cpu, base: base.cast(), size, duplicates: None })
-    }
-
-    fn position(&self, offset: usize) -> &AtomicU64 {
-        // SAFETY: HEAD and TAIL are aligned words in the first page, mapped while `self` lives.
-        unsafe { AtomicU64::from_ptr(self.base.add(offset).cast()) }
-    }
-
-    /// The bytes of a range between tail and head, copied only if they wrap.
-    fn read<'a>(&'a self, position: u64, length: usize, scratch: &'a mut Vec<u8>) -> &'a [u8] {
-        let start = (position % self.size as u64) as usize;
-        let before_wrap = length.min(self.size - start);
-        // SAFETY: both parts lie in the data area, since no record is larger than the ring, and
-        // the kernel leaves them alone until the tail has moved past them.
-        let (first, second) = unsafe {
-            let data = self.base.add(page_size());
-            let first = std::slice::from_raw_parts(data.add(start), before_wrap);
-            (first, std::slice::from_raw_parts(data, length - before_wrap))
-        };
-        if second.is_empty() {
-            return first;
-        }
-        scratch.clear();
-        scratch.extend_from_slice(first);
-        scratch.extend_from_slice(second);
-        scratch
-    }
-
+impl CpuRing {
     fn drain(&mut self, layout: &Layout, scratch: &mut Vec<u8>, out: &mut Vec<KernelRecord>) {
-        let mut duplicates = self.duplicates.take();
-        // Acquire: the records before the head are whole.
-        let head = self.position(HEAD).load(Ordering::Acquire);
-        let mut tail = self.position(TAIL).load(Ordering::Relaxed);
-        while tail < head {
-            let header = self.read(tail, HEADER_SIZE, scratch).try_into();
-            let header = Header::parse(header.expect("a whole header was read"));
-            let body = &self.read(tail, header.size, scratch)[HEADER_SIZE..];
+        self.ring.drain(scratch, |bytes| {
+            let (header, body) = bytes.split_first_chunk().expect("a record starts with a header");
+            let header = Header::parse(*header);
             let record = layout.parse(header, body).expect("the kernel keeps to the layout");
             out.extend(record.filter(|record| {
                 let id = || layout.event_id(header, body);
-                duplicates.as_mut().is_none_or(|duplicates| duplicates.admit(record, id()))
+                self.duplicates.as_mut().is_none_or(|duplicates| duplicates.admit(record, id()))
             }));
-            tail += header.size as u64;
-            // Release: we have finished reading what the kernel may now overwrite.
-            self.position(TAIL).store(tail, Ordering::Release);
-        }
-        self.duplicates = duplicates;
+        });
     }
 }
 
-impl Drop for Ring {
-    fn drop(&mut self) {
-        // SAFETY: this is the mapping made in `map`, and no borrow of it outlives `self`.
-        let _ = unsafe { munmap(self.base.cast(), page_size() + self.size) };
-    }
+/// The size of each CPU's ring, and when it wakes its reader.
+#[derive(Clone, Copy)]
+pub(super) struct RingSize {
+    /// How many bytes of records it holds.
+    pub bytes: usize,
+    /// How many of those make a poll wake up.
+    pub wakeup_bytes: u32,
 }
 
 /// One ring on each CPU, all holding records of one layout.
 pub struct Rings {
-    rings: Vec<Ring>,
+    rings: Vec<CpuRing>,
     layout: Layout,
+    /// What the records are, and so what is missing when some are lost.
     pub source: LossSource,
+    /// Holds a record that wraps around the end of its ring.
     scratch: Vec<u8>,
 }
 
 impl Rings {
-    /// Of each one, in bytes.
+    /// The size of each ring, in bytes.
     pub fn size(&self) -> usize {
-        self.rings.first().map_or(0, |ring| ring.size)
+        self.rings.first().map_or(0, |it| it.ring.size())
     }
 
     pub(super) fn cpus(&self) -> Vec<u32> {
-        self.rings.iter().map(|ring| ring.cpu).collect()
+        self.rings.iter().map(|it| it.ring.cpu()).collect()
     }
 
     pub(super) fn map(
         cpus: &[u32],
-        (size, wakeup_bytes): (usize, u32),
+        size: RingSize,
         layout: Layout,
         source: LossSource,
     ) -> io::Result<Self> {
-        let size = size.max(page_size());
-        let rings = cpus.iter().map(|&cpu| Ring::map(cpu, size, wakeup_bytes));
+        let rings = cpus.iter().map(|&cpu| {
+            Ok(CpuRing { ring: Ring::new(cpu, size.bytes, size.wakeup_bytes)?, duplicates: None })
+        });
         Ok(Self { rings: rings.collect::<io::Result<_>>()?, layout, source, scratch: Vec::new() })
     }
 
-    /// Opens an event on a thread for each CPU, writing into these rings.
-    pub(super) fn watch(&self, attributes: &Attributes, tid: u32) -> io::Result<Vec<Event>> {
-        let open = |ring: &Ring| {
-            let event = Event::open(attributes, tid, ring.cpu)?;
-            event.write_into(&ring.owner).map(|()| event)
-        };
-        self.rings.iter().map(open).collect()
+    /// Opens an event for each CPU that writes into these rings. They watch the thread `tid`, or
+    /// the calling thread for `None`.
+    pub(super) fn watch(
+        &self,
+        attributes: &Attributes,
+        tid: Option<u32>,
+    ) -> io::Result<Vec<Event>> {
+        self.rings.iter().map(|it| it.ring.open_event(attributes, tid)).collect()
     }
 
+    /// From now on, keeps only one event's records for each thread.
     pub(super) fn expect_duplicates(&mut self) {
-        self.rings.iter_mut().for_each(|ring| ring.duplicates = Some(Duplicates::default()));
+        self.rings.iter_mut().for_each(|it| it.duplicates = Some(Duplicates::default()));
     }
 
-    /// What to poll. They can be polled while another thread has the rings.
+    /// The descriptors to poll. They can be polled while another thread has the rings.
     pub fn descriptors(&self) -> Vec<impl AsFd + use<>> {
-        self.rings.iter().map(|ring| ring.owner.clone()).collect()
+        self.rings.iter().map(|it| it.ring.descriptor()).collect()
     }
 
-    /// A drain is woken before that, so it means that the drain is late.
+    /// The drain thread is woken before a ring is half full, so this means that it is late.
     pub fn is_any_half_full(&self) -> bool {
-        self.rings.iter().any(|ring| {
-            let [head, tail] = [HEAD, TAIL].map(|at| ring.position(at).load(Ordering::Relaxed));
-            head - tail >= ring.size as u64 / 2
-        })
+        self.rings.iter().any(|it| it.ring.unread_bytes() >= it.ring.size() as u64 / 2)
     }
 
+    /// Empties every ring. The records are in order only within each CPU's.
     pub fn drain(&mut self) -> Vec<KernelRecord> {
         let mut records = Vec::new();
         for ring in &mut self.rings {

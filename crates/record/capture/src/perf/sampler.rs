@@ -3,18 +3,19 @@
 //! Each kind of record has rings of its own: a burst of samples then cannot cost us a mapping, and
 //! each exec can wake us without each sample doing so.
 
-use super::event::{
-    Attributes, CONTEXT_SWITCHES, CPU_CLOCK, Counts, DUMMY, Event, FORMAT_LOST, TYPE_TRACEPOINT,
-    flag,
-};
-use super::tracefs::{self, Tracepoint};
-use super::{Rings, denial};
-use crate::{Error, procfs};
+use super::denial;
+use super::ring::{RingSize, Rings};
+use crate::Error;
 use rustc_hash::FxHashSet;
 use rustix::process::{Resource, getrlimit};
 use std::io::{self, ErrorKind};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::perf_event::{Layout, field};
+use tracewright_kernel::perf::software::{CONTEXT_SWITCHES, CPU_CLOCK, DUMMY};
+use tracewright_kernel::perf::{
+    Attributes, Counts, Event, FORMAT_LOST, TYPE_TRACEPOINT, Target, Tracepoint, flag,
+};
+use tracewright_kernel::procfs::{self, Namespace, NamespaceKind, Task};
 use tracewright_recording::LossSource;
 
 /// The most that the kernel will copy. A sample takes this much of its ring, however little is used.
@@ -48,7 +49,8 @@ pub struct Totals {
 impl Sampler {
     pub fn new(period: Option<u64>, off_cpu: bool, register_mask: u64) -> Result<Self, Error> {
         let cpus = procfs::online_cpus()?;
-        let try_open = |attributes: &Attributes| Event::open(attributes, 0, cpus[0]).map(drop);
+        let own_thread = Target::OwnThreadOnCpu(cpus[0]);
+        let try_open = |attributes: &Attributes| Event::open(attributes, own_thread).map(drop);
         let plain = Attributes::software(DUMMY, flag::DISABLED | flag::EXCLUDE_KERNEL);
         try_open(&plain).map_err(denial::of_any_event)?;
         let works = |attributes: Attributes| try_open(&attributes).is_ok();
@@ -60,14 +62,14 @@ impl Sampler {
 
         let common = flag::DISABLED | flag::INHERIT;
         let identity = field::TID | field::TIME | field::ID;
-        let flags = flag::EXCLUDE_USER_CHAIN | if_so(hides_kernel, flag::EXCLUDE_KERNEL);
+        let flags = flag::EXCLUDE_CALLCHAIN_USER | if_so(hides_kernel, flag::EXCLUDE_KERNEL);
         let stack = if_so(!hides_kernel, field::CALLCHAIN) | field::REGS_USER | field::STACK_USER;
         let sampling = Attributes {
-            period: period.unwrap_or(0),
+            sample_period: period.unwrap_or(0),
             sample_type: identity | field::PERIOD | stack,
             read_format,
-            register_mask,
-            stack_bytes: STACK_BYTES,
+            sample_regs_user: register_mask,
+            sample_stack_user: STACK_BYTES,
             ..Attributes::software(CPU_CLOCK, common | flags)
         };
         let flags = flag::EXCLUDE_KERNEL | flag::TASK | flag::COMM | flag::COMM_EXEC;
@@ -89,22 +91,22 @@ impl Sampler {
         // The switch itself is the kernel's doing. Its frames there would be the same each time.
         let switch_stacks = Attributes {
             config: CONTEXT_SWITCHES,
-            period: 1,
+            sample_period: 1,
             sample_type: identity | field::REGS_USER | field::STACK_USER,
             ..sampling
         };
         // Older kernels tell of all of a thread's wake-ups, and newer ones of those that we see happen.
-        let has_wake_ups = off_cpu && !hides_kernel && tracefs::has_our_pids();
+        let has_wake_ups = off_cpu && !hides_kernel && tracepoints_use_our_ids();
         let tracepoint = has_wake_ups.then(|| Tracepoint::find("sched/sched_wakeup")).flatten();
         let woken_at = tracepoint.as_ref().and_then(|it| it.offset_of("pid"));
         let wake_ups = tracepoint.filter(|_| woken_at.is_some()).map(|tracepoint| Attributes {
             kind: TYPE_TRACEPOINT,
-            period: 1,
+            sample_period: 1,
             sample_type: identity | field::RAW,
             read_format,
             ..Attributes::software(tracepoint.id, common)
         });
-        let trial = wake_ups.and_then(|it| Event::open(&it, 0, cpus[0]).ok());
+        let trial = wake_ups.and_then(|it| Event::open(&it, own_thread).ok());
         let wanted = [
             Some((LossSource::Processes, following)),
             period.map(|_| (LossSource::Samples, sampling)),
@@ -115,20 +117,17 @@ impl Sampler {
         let busiest = period.into_iter().chain(wanted[3].map(|_| SWITCH_PERIOD)).min();
         for (sample_size, process_size) in ring_sizes(busiest, cpus.len()) {
             let streams = wanted.iter().flatten().map(|&(source, attributes)| {
-                let early = |size: usize| (size, size as u32 / 4);
+                let early = |size: usize| RingSize { bytes: size, wakeup_bytes: size as u32 / 4 };
                 let sizes = match source {
-                    LossSource::Processes => (process_size, 1),
+                    LossSource::Processes => RingSize { bytes: process_size, wakeup_bytes: 1 },
                     LossSource::Switches => early(2 * process_size),
-                    LossSource::Samples => {
-                        early(sample_size.min(ample_ring_size(attributes.period, cpus.len())))
-                    }
+                    LossSource::Samples => early(
+                        sample_size.min(ample_ring_size(attributes.sample_period, cpus.len())),
+                    ),
                     _ => early(sample_size),
                 };
                 let woken_at = woken_at.filter(|_| attributes.kind == TYPE_TRACEPOINT);
-                Ok((
-                    attributes,
-                    Rings::map(&cpus, sizes, Layout { woken_at, ..attributes.layout() }, source)?,
-                ))
+                Ok((attributes, Rings::map(&cpus, sizes, layout(&attributes, woken_at), source)?))
             });
             match streams.collect::<io::Result<_>>() {
                 Ok(streams) => {
@@ -152,9 +151,9 @@ impl Sampler {
     /// Leaves children out, where the kernel can. Their records have to be dropped all the same.
     pub fn leave_out_children(&mut self) {
         let flags = flag::DISABLED | flag::EXCLUDE_KERNEL | flag::INHERIT;
-        let attributes = Attributes::software(DUMMY, flags | flag::INHERIT_ONLY_THREADS);
-        if Event::open(&attributes, 0, self.streams[0].1.cpus()[0]).is_ok() {
-            self.streams.iter_mut().for_each(|(it, _)| it.flags |= flag::INHERIT_ONLY_THREADS);
+        let attributes = Attributes::software(DUMMY, flags | flag::INHERIT_THREAD);
+        if Event::open(&attributes, Target::OwnThreadOnCpu(self.streams[0].1.cpus()[0])).is_ok() {
+            self.streams.iter_mut().for_each(|(it, _)| it.flags |= flag::INHERIT_THREAD);
         }
     }
 
@@ -173,7 +172,7 @@ impl Sampler {
     /// inherits events that stay off in the recorder, so it need not be held back while we set up.
     pub fn watch_next_child(&self) -> Result<Totals, Error> {
         let mut totals = Totals { events: Vec::new(), sees_kernel: self.sees_kernel };
-        self.watch(0, flag::ENABLE_ON_EXEC, &mut totals)?;
+        self.watch(None, flag::ENABLE_ON_EXEC, &mut totals)?;
         Ok(totals)
     }
 
@@ -196,7 +195,7 @@ impl Sampler {
                 self.streams.iter_mut().for_each(|(_, rings)| rings.expect_duplicates());
             }
             for &(pid, tid) in &threads {
-                match self.watch(tid, 0, &mut totals) {
+                match self.watch(Some(tid), 0, &mut totals) {
                     Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
                     Err(error) if pid == family[0] => return Err(denial::of_process(pid, error)),
                     Err(error) => {
@@ -214,7 +213,7 @@ impl Sampler {
         Ok(totals)
     }
 
-    fn watch(&self, tid: u32, flags: u64, totals: &mut Totals) -> io::Result<()> {
+    fn watch(&self, tid: Option<u32>, flags: u64, totals: &mut Totals) -> io::Result<()> {
         for (attributes, rings) in &self.streams {
             let events =
                 rings.watch(&Attributes { flags: attributes.flags | flags, ..*attributes }, tid)?;
@@ -229,6 +228,23 @@ impl Sampler {
             .iter()
             .find(|(_, rings)| rings.source == LossSource::Samples)
             .map_or(0, |(_, rings)| rings.size())
+    }
+}
+
+/// The fields of the kernel's tracepoints number threads as the initial pid namespace does.
+fn tracepoints_use_our_ids() -> bool {
+    Namespace::of(Task::OwnProcess, NamespaceKind::Pid).is_ok_and(procfs::is_initial_pid_namespace)
+}
+
+/// How to parse an event's records. `woken_at` is where a wake-up has the woken thread's id.
+fn layout(attributes: &Attributes, woken_at: Option<u16>) -> Layout {
+    Layout {
+        sample_type: attributes.sample_type,
+        read_format: attributes.read_format,
+        branch_sample_type: attributes.branch_sample_type,
+        register_mask: attributes.sample_regs_user,
+        sample_id_all: true,
+        woken_at,
     }
 }
 

@@ -1,20 +1,12 @@
-//! Fetch programs as BPF, and the system calls that load and attach them.
+//! Translates fetch programs to BPF.
 
 mod admission;
 pub mod assembler;
 mod reads;
-pub mod sys;
 pub mod translate;
 
 pub use admission::{Cookie, MOST_GENERATIONS, MOST_SITES, SiteRow};
 pub use reads::Reader;
-
-/// A program is loaded for one kind of link, since each keeps cookies in its own way.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Link {
-    PerfEvent,
-    Multi,
-}
 
 /// The numbers of the kernel's functions.
 #[derive(Clone, Copy)]

@@ -3,22 +3,22 @@
 //! Only the thread that has seized a process may steer it. When that thread ends, however it does,
 //! the kernel lets every process go on.
 
-mod ptrace;
 mod seize;
 mod spared;
 mod stops;
 mod tracer;
+mod wakeup;
 
 use crate::Wake;
 use crate::plant::Planter;
 use crate::support::Support;
 use std::io;
-use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use tracer::Tracer;
+use tracewright_kernel::procfs;
 
 const MOST_PROBLEMS: usize = 1000;
 
@@ -74,7 +74,7 @@ impl Line {
         self.requests.send(Box::new(request)).ok()?;
         // A nudge that comes just before the thread starts to wait is lost.
         loop {
-            ptrace::nudge(self.tid);
+            wakeup::interrupt(self.tid);
             if has_started.recv_timeout(Duration::from_millis(1)) != Err(RecvTimeoutError::Timeout)
             {
                 return answer.recv().ok();
@@ -109,8 +109,8 @@ impl Follower {
         let ((requests, inbox), (introduce, introduction)) = (mpsc::channel(), mpsc::channel());
         let tracer = Tracer::new(Planter::new(support), news.clone());
         let thread = thread::Builder::new().name("probe-follow".into()).spawn(move || {
-            ptrace::accept_nudges();
-            let _ = introduce.send(ptrace::own_tid());
+            wakeup::allow_interrupts();
+            let _ = introduce.send(wakeup::own_tid());
             tracer.run(&inbox)
         })?;
         let tid = introduction.recv().map_err(io::Error::other)?;
@@ -137,7 +137,7 @@ impl Drop for Follower {
         // This waits for the probes to close, once the processes are free.
         drop(self.thread.take().map(JoinHandle::join));
         // A join returns a moment before the kernel detaches.
-        while Path::new(&format!("/proc/self/task/{}", self.line.tid)).exists() {
+        while procfs::is_own_thread(self.line.tid) {
             thread::sleep(Duration::from_micros(100));
         }
     }

@@ -1,11 +1,12 @@
 //! Starts to follow a process, without stopping it.
 
-use super::ptrace;
-use super::tracer::Tracer;
-use crate::procfs::{self, Status};
+use super::tracer::{Tracer, all_events};
+use super::wakeup::own_tid;
 use std::collections::HashSet;
 use std::io;
 use tracewright_diagnostic::Diagnostic;
+use tracewright_kernel::procfs::{self, Status};
+use tracewright_kernel::ptrace::{self, Options};
 
 impl Tracer {
     pub fn follow(&mut self, pid: u32) -> Result<(), Diagnostic> {
@@ -19,11 +20,11 @@ impl Tracer {
         // A thread that is not seized yet may start another.
         let mut seen = HashSet::new();
         loop {
-            let mut fresh = procfs::threads(pid);
+            let mut fresh = procfs::listed_threads(pid);
             fresh.retain(|&tid| seen.insert(tid));
             let mut has_seized = false;
             for tid in fresh {
-                has_seized |= self.seize(pid, tid, ptrace::EVERYTHING)?;
+                has_seized |= self.seize(pid, tid, all_events())?;
             }
             if !has_seized {
                 break;
@@ -37,21 +38,23 @@ impl Tracer {
 
     /// If the exec fails, `Command::spawn` waits for the child, and must find no stop.
     pub fn follow_launch(&mut self, pid: u32) -> Result<(), Diagnostic> {
-        self.seize(pid, pid, ptrace::UNTIL_EXEC).map(drop)
+        self.seize(pid, pid, Options::EXEC).map(drop)
     }
 
     /// Says whether it was running unseen until now.
-    fn seize(&mut self, pid: u32, tid: u32, options: libc::c_int) -> Result<bool, Diagnostic> {
+    fn seize(&mut self, pid: u32, tid: u32, options: Options) -> Result<bool, Diagnostic> {
         let Err(error) = ptrace::seize(tid, options) else {
             self.enrol(pid, tid);
             return Ok(true);
         };
-        match Status::of(tid).filter(|about| !about.has_ended).map(|about| about.tracer) {
+        let Some(status) = Status::of(tid).filter(|status| !status.has_exited) else {
             // It may have started another before it ended.
-            None => Ok(true),
+            return Ok(true);
+        };
+        match status.tracer {
             // A thread of ours started it, and will say so.
-            Some(tracer) if tracer == ptrace::own_tid() => Ok(false),
-            Some(0) => Err(not_permitted(pid, &error)),
+            Some(tracer) if tracer == own_tid() => Ok(false),
+            None => Err(not_permitted(pid, &error)),
             Some(tracer) => {
                 let debugger = Status::of(tracer).map_or(tracer, |about| about.pid);
                 let message = format!("process {pid} is already being debugged, by {debugger}");

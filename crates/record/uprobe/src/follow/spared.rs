@@ -1,11 +1,11 @@
 //! Processes that are probed but not followed, since a thread can have only one tracer.
 
-use super::ptrace;
 use super::tracer::Tracer;
 use crate::process::Process;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use std::os::fd::OwnedFd;
+use tracewright_kernel::ptrace;
 
 pub(super) struct Spared {
     pub pid: u32,
@@ -54,7 +54,7 @@ impl Tracer {
     /// Lets it go for good, if it was spared while it was held at that exec.
     pub(super) fn release_spared(&mut self, pid: u32, exec: u64) {
         if self.spared.iter().any(|it| it.pid == pid && it.process.held_at == Some(exec)) {
-            ptrace::detach(pid);
+            let _ = ptrace::detach(pid, None);
         }
     }
 

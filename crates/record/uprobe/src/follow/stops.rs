@@ -1,25 +1,29 @@
 //! What is done when a followed thread stops.
+//!
+//! A ptrace request fails here only for a thread that has been killed, which the next wait shows.
+//! So their results are ignored.
 
-use super::ptrace::{self, Event};
-use super::tracer::Tracer;
+use super::tracer::{Tracer, all_events};
+use super::wakeup::own_tid;
 use crate::bpf::MOST_GENERATIONS;
 use crate::plant::HAS_ENDED;
-use crate::procfs::{self, Status};
+use tracewright_kernel::procfs::{self, Status};
+use tracewright_kernel::ptrace::{self, Event};
 
 impl Tracer {
     pub(super) fn handle(&mut self, tid: u32, event: Event) {
         // A new thread's first stop may come before its creator's.
-        if matches!(event, Event::Ready | Event::GroupStop) {
+        if matches!(event, Event::Trap | Event::GroupStop) {
             self.adopt(tid, None);
         }
         match event {
-            Event::Signal(signal) => ptrace::resume(tid, signal),
-            Event::GroupStop => ptrace::listen(tid),
-            Event::Ready => ptrace::resume(tid, 0),
+            Event::Signal(signal) => _ = ptrace::resume(tid, Some(signal)),
+            Event::GroupStop => _ = ptrace::listen(tid),
+            Event::Trap | Event::Syscall => _ = ptrace::resume(tid, None),
             Event::Spawned => {
-                let child = ptrace::related_thread(tid);
-                ptrace::resume(tid, 0);
-                if let Some(child) = child {
+                let child = ptrace::event_tid(tid);
+                let _ = ptrace::resume(tid, None);
+                if let Ok(child) = child {
                     self.adopt(child, self.owners.get(&tid).copied());
                 }
             }
@@ -28,7 +32,7 @@ impl Tracer {
                 self.pass_on_anchor(tid);
                 self.forget(tid);
                 // So its parent learns of its end directly.
-                ptrace::detach(tid);
+                let _ = ptrace::detach(tid, None);
             }
             Event::Dead => {
                 self.forget(tid);
@@ -42,7 +46,7 @@ impl Tracer {
         if self.owners.contains_key(&tid) {
             return;
         }
-        let is_ours = |about: &Status| about.tracer == ptrace::own_tid() && !about.has_ended;
+        let is_ours = |about: &Status| about.tracer == Some(own_tid()) && !about.has_exited;
         let Some(Status { pid, parent, .. }) = Status::of(tid).filter(is_ours) else { return };
         self.enrol(pid, tid);
         if pid != tid {
@@ -64,10 +68,13 @@ impl Tracer {
 
     /// Whichever thread made the call now has the process's id, and is its only one.
     fn hold_after_exec(&mut self, pid: u32) {
-        ptrace::take_stop(pid);
-        ptrace::set_options(pid, ptrace::EVERYTHING);
-        let former = ptrace::related_thread(pid).unwrap_or(pid);
-        let Some(process) = self.processes.get_mut(&pid) else { return ptrace::resume(pid, 0) };
+        ptrace::consume_stop(pid);
+        let _ = ptrace::set_options(pid, all_events());
+        let former = ptrace::event_tid(pid).unwrap_or(pid);
+        let Some(process) = self.processes.get_mut(&pid) else {
+            let _ = ptrace::resume(pid, None);
+            return;
+        };
         for tid in std::mem::replace(&mut process.threads, vec![pid]) {
             self.owners.remove(&tid);
         }
@@ -87,7 +94,7 @@ impl Tracer {
         let process = &self.processes[&pid];
         if process.target.anchor == leaving
             && let Some(&heir) = process.threads.iter().find(|&&tid| tid != leaving)
-            && procfs::exits_alone(leaving)
+            && procfs::is_exiting_alone(leaving)
         {
             self.move_anchor(pid, heir);
         }

@@ -1,16 +1,21 @@
 //! The following thread's loop, and its books of processes and threads.
 
-use super::ptrace::{self, Event};
 use super::spared::Spared;
 use super::{News, Request};
 use crate::plant::Planter;
 use crate::process::Process;
-use crate::procfs::Status;
 use crate::set::Set;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
+use tracewright_kernel::procfs::Status;
+use tracewright_kernel::ptrace::{self, Event, Options};
+
+/// The events at which a followed thread stops.
+pub(super) fn all_events() -> Options {
+    Options::EXEC | Options::SPAWN | Options::EXIT
+}
 
 pub struct Tracer {
     pub(super) planter: Planter,
@@ -49,9 +54,9 @@ impl Tracer {
                 request(&mut self);
                 continue;
             }
-            match ptrace::await_any() {
-                Ok(Some((tid, Event::Dead))) if is_recorders_child(tid) => self.wait_around(tid),
-                Ok(Some((tid, event))) => self.handle(tid, event),
+            match ptrace::wait_any() {
+                Ok((tid, Event::Dead)) if is_recorders_child(tid) => self.wait_around(tid),
+                Ok((tid, event)) => self.handle(tid, event),
                 Err(error) if error.raw_os_error() == Some(libc::ECHILD) => {
                     self.forget_all();
                     let Ok(request) = inbox.recv() else { break };
@@ -74,7 +79,8 @@ impl Tracer {
     fn wait_around(&mut self, dead_child: u32) {
         self.forget(dead_child);
         let threads: Vec<_> = self.owners.keys().copied().collect();
-        for (tid, event) in threads.into_iter().filter_map(ptrace::peek) {
+        for tid in threads {
+            let Ok(Some(event)) = ptrace::peek(tid) else { continue };
             match event {
                 Event::Dead if is_recorders_child(tid) => self.forget(tid),
                 _ => self.handle(tid, event),
@@ -104,7 +110,7 @@ impl Tracer {
     pub(super) fn release(&mut self, pid: u32, exec: u64) {
         let held_at = self.processes.get_mut(&pid).map(|process| &mut process.held_at);
         if held_at.and_then(|held_at| held_at.take_if(|at| *at == exec)).is_some() {
-            ptrace::resume(pid, 0);
+            let _ = ptrace::resume(pid, None);
         }
         self.release_spared(pid, exec);
     }

@@ -1,14 +1,14 @@
 //! Finds a ppc64le kernel function's local entry from its first instructions.
 
-use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
+use tracewright_kernel::procfs;
 
 const PT_LOAD: u32 = 1;
 const SEGMENT_SIZE: u64 = 56;
 
 pub fn find(address: u64) -> io::Result<u64> {
-    let core = File::open("/proc/kcore")?;
+    let core = procfs::open_kcore()?;
     let word = |offset: u64| {
         let mut bytes = [0; 8];
         core.read_exact_at(&mut bytes, offset).map(|()| u64::from_le_bytes(bytes))

@@ -9,10 +9,9 @@ pub use btf::{Btf, Integer};
 pub use scope::Scope;
 pub use symbols::{Function, Symbols};
 
+use crate::bpf::Reader;
 use crate::bpf::translate::{Flavour, NAME_SIZE, translate_after};
-use crate::bpf::{Link, Reader, sys};
 use crate::closer::Closer;
-use crate::procfs::PidNamespace;
 use crate::ring::Ring;
 use crate::{Hit, Settings, support};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -25,6 +24,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use tracewright_abi::Arch;
 use tracewright_channel::steps::Step;
 use tracewright_diagnostic::Diagnostic;
+use tracewright_kernel::bpf::{self, LinkKind, ProgramKind};
+use tracewright_kernel::perf::{KprobeAt, KprobeKind, KprobePmu};
 
 /// In place of a site's number: the thread is ending.
 pub const THREAD_END: u32 = i32::MAX as u32;
@@ -41,7 +42,7 @@ pub enum Place<'a> {
 
 pub struct Kprobes {
     arch: Arch,
-    event_type: u32,
+    pmu: KprobePmu,
     kernel_start: u64,
     ring: Ring,
     filter: Filter,
@@ -52,12 +53,12 @@ pub struct Kprobes {
 impl Kprobes {
     /// Plants nothing yet.
     pub fn open(scope: Scope) -> Result<(Self, Symbols), Diagnostic> {
-        let event_type = support::event_type("kprobe").ok_or_else(|| {
+        let pmu = KprobePmu::find().ok_or_else(|| {
             let advice = "mount /sys, or use a kernel built with CONFIG_KPROBE_EVENTS";
             Diagnostic::new("this kernel has no kprobes", advice)
         })?;
         let arch = support::check_basics("kprobes")?;
-        if PidNamespace::of("self").is_ok_and(|ours| !ours.is_first()) {
+        if support::nested_pid_namespace().is_some() {
             let advice = "run it outside the container, or share the host's pids with that";
             return Err(Diagnostic::new(
                 "kprobes cannot name processes from inside a pid namespace",
@@ -68,7 +69,7 @@ impl Kprobes {
         let ring = Ring::new(Settings::default().ring_bytes).map_err(crate::refusal::of_bpf)?;
         let filter = Filter::start(scope, arch, ring.maps())?;
         let kernel_start = symbols.kernel_start(arch);
-        Ok((Self { arch, event_type, kernel_start, ring, filter, links: HashMap::new() }, symbols))
+        Ok((Self { arch, pmu, kernel_start, ring, filter, links: HashMap::new() }, symbols))
     }
 
     /// User memory is below it.
@@ -89,15 +90,18 @@ impl Kprobes {
 
     /// Its bias step gives the program counter.
     pub fn load(&self, steps: &[Step]) -> Result<Program, Diagnostic> {
-        sys::load(&self.translate(steps, None)?, Link::PerfEvent, false)
+        let kind = ProgramKind::Probe { link: LinkKind::PerfEvent, is_sleepable: false };
+        bpf::load_program(&self.translate(steps, None)?, kind)
             .map(Program)
             .map_err(crate::refusal::of_bpf)
     }
 
     /// From now on, each thread in the scope ends with a hit at [`THREAD_END`].
     pub fn watch_thread_ends(&mut self) -> Result<(), Diagnostic> {
-        let link =
-            sys::link_tracepoint(&self.translate(&[], Some(THREAD_END))?, c"sched_process_exit");
+        let link = bpf::link_raw_tracepoint(
+            &self.translate(&[], Some(THREAD_END))?,
+            c"sched_process_exit",
+        );
         self.links.insert(THREAD_END, link.map_err(crate::refusal::of_bpf)?);
         Ok(())
     }
@@ -108,8 +112,13 @@ impl Kprobes {
             Place::Instruction(address) => (None, address),
             Place::Entry(function) | Place::Return(function) => self.entry_of(function)?,
         };
-        let (at, is_return) = ((symbol.as_deref(), address), matches!(place, Place::Return(_)));
-        let link = sys::link_kprobe(program.0.as_fd(), self.event_type, at, is_return, site.into());
+        let at = symbol.as_deref().map_or(KprobeAt::Address(address), KprobeAt::Symbol);
+        let kind = match place {
+            Place::Return(_) => KprobeKind::Return,
+            Place::Entry(_) | Place::Instruction(_) => KprobeKind::Instruction,
+        };
+        let event = self.pmu.open(at, kind).map_err(explain)?;
+        let link = bpf::link_perf_event(program.0.as_fd(), event, site.into());
         self.links.insert(site, beyond_limit(link.map_err(explain)?));
         Ok(())
     }

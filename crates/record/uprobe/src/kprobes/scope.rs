@@ -4,15 +4,15 @@
 //! scheduler's tracepoints give those before a child runs, and no layout has to be known.
 
 use crate::bpf::assembler::{Arithmetic::*, Assembler, Condition::*, Label, Register::*, Width::*};
-use crate::bpf::sys::{self, MapKind};
 use crate::bpf::translate::count;
 use crate::bpf::{Helper, stack};
-use crate::procfs;
 use crate::ring::{Counters, Maps};
 use std::mem::offset_of;
 use std::os::fd::OwnedFd;
 use tracewright_abi::Arch;
 use tracewright_diagnostic::Diagnostic;
+use tracewright_kernel::bpf::{self, MapSpec, Table};
+use tracewright_kernel::procfs;
 
 const MOST_THREADS: u32 = 64 << 10;
 /// A thread's standing in the map.
@@ -43,7 +43,8 @@ impl Filter {
             *id = procfs::Status::of(*id).map_or(*id, |status| status.pid);
         }
         let size = if scope == Scope::System { 1 } else { MOST_THREADS };
-        let threads = sys::map(MapKind::Hash, 8, 8, size, 0).map_err(crate::refusal::of_bpf)?;
+        let table = Table { key_size: 8, value_size: 8, max_entries: size };
+        let threads = bpf::create_map(MapSpec::Hash(table)).map_err(crate::refusal::of_bpf)?;
         let filter = Self { scope, arch, threads, _links: Vec::new() };
         if scope == Scope::System {
             return Ok(filter);
@@ -55,7 +56,7 @@ impl Filter {
         ];
         let links = programs.into_iter().map(|(mut code, name)| {
             code.finish_with_zero();
-            sys::link_tracepoint(&code.assemble(), name).map_err(crate::refusal::of_bpf)
+            bpf::link_raw_tracepoint(&code.assemble(), name).map_err(crate::refusal::of_bpf)
         });
         Ok(Self { _links: links.collect::<Result<_, _>>()?, ..filter })
     }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use tracewright_abi::Arch;
 use tracewright_diagnostic::Diagnostic;
+use tracewright_kernel::procfs;
 
 pub struct Symbols(String);
 
@@ -38,7 +39,7 @@ impl Symbol<'_> {
 
 impl Symbols {
     pub(super) fn read() -> Result<Self, Diagnostic> {
-        let symbols = std::fs::read_to_string("/proc/kallsyms").map(Self).map_err(|cause| {
+        let symbols = procfs::kallsyms().map(Self).map_err(|cause| {
             let advice = "mount /proc, or use a kernel built with CONFIG_KALLSYMS";
             Diagnostic::new(format!("cannot read /proc/kallsyms: {cause}"), advice)
         })?;
