@@ -3,18 +3,19 @@
 //!
 //! Internal to Tracewright; it may change in any release.
 
-mod alarm;
 mod bpf;
 mod closer;
 mod follow;
 mod gate;
 pub mod kprobes;
 mod plant;
+mod poller;
 mod process;
 mod refusal;
 mod registers;
 mod ring;
 mod set;
+mod settings;
 mod support;
 
 pub use follow::Exec;
@@ -22,34 +23,17 @@ pub use gate::Gate;
 pub use registers::can_read;
 pub use ring::Hit;
 pub use set::{SetId, Site};
+pub use settings::Settings;
 
+use poller::Wake;
 use std::fs::File;
 use std::sync::Arc;
 use tracewright_diagnostic::Diagnostic;
 
-type Wake = Arc<dyn Fn() + Send + Sync>;
-
-/// The defaults use the best that the kernel has. Tests ask for less.
-#[derive(Clone, Copy, Debug)]
-pub struct Settings {
-    /// Rounded up to a power of two, and to a page.
-    pub ring_bytes: u32,
-    /// Without them, each site in each process takes a perf event.
-    pub multi_links: bool,
-    /// Without it, memory that is not resident reads as a fault.
-    pub paging_in: bool,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self { ring_bytes: 64 << 20, multi_links: true, paging_in: true }
-    }
-}
-
 /// Dropping it lets every process go, and removes every probe.
 pub struct Uprobes {
     follower: follow::Follower,
-    _alarm: alarm::Alarm,
+    _alarm: poller::Alarm,
     ring: ring::Ring,
     support: support::Support,
     sets: Vec<Arc<set::Set>>,
@@ -69,8 +53,8 @@ impl Uprobes {
         let wake = Wake::from(wake);
         let support = support::Support::find(settings)?;
         let ring = ring::Ring::new(settings.ring_bytes).map_err(crate::refusal::of_bpf)?;
-        let alarm =
-            alarm::Alarm::start(ring.maps(), wake.clone()).map_err(crate::refusal::of_resources)?;
+        let alarm = poller::Alarm::start(ring.maps(), wake.clone())
+            .map_err(crate::refusal::of_resources)?;
         let follower =
             follow::Follower::start(support, wake).map_err(crate::refusal::of_resources)?;
         if settings.paging_in && !support.can_page_in {

@@ -1,6 +1,6 @@
 //! Plants a set's probes in one process.
 
-use crate::bpf::Cookie;
+use crate::bpf::prologue::Cookie;
 use crate::closer::Closer;
 use crate::set::{Program, Set, SetId};
 use crate::support::Support;

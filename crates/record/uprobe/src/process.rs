@@ -1,6 +1,6 @@
 //! A followed process: its threads, and its probes.
 
-use crate::bpf::Cookie;
+use crate::bpf::prologue::Cookie;
 use crate::plant::{Planted, Planter, Refused, Target};
 use crate::set::{Set, SetId};
 use std::collections::BTreeMap;

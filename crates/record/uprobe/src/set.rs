@@ -1,7 +1,6 @@
 //! The sites of one file, with their programs, ready for any process.
 
-use crate::bpf::translate::{Surroundings, translate};
-use crate::bpf::{Cookie, MOST_SITES, SiteRow};
+use crate::bpf::prologue::{Cookie, MOST_SITES, SiteRow, Surroundings, translate};
 use crate::ring::Maps;
 use crate::support::Support;
 use std::collections::{BTreeMap, HashMap};
@@ -86,7 +85,7 @@ impl Set {
         let row = |site: &Site| SiteRow { address: site.address, number: site.number.into() };
         let rows: Vec<_> = sites.iter().map(row).collect();
         let table = bpf::create_array(&rows).map_err(crate::refusal::of_bpf)?;
-        let batches = batch(&sites, &Surroundings { support, maps, set: id, sites: &table })?;
+        let batches = batch(&sites, &Surroundings { support, maps, set: id.0, sites: &table })?;
         let semaphore = |site: &Site| Some((site.file_offset, site.semaphore_offset?));
         let semaphores = sites.iter().filter_map(semaphore).collect();
         Ok(Self { id, file, sites, batches, semaphores, _maps: (table, maps.clone()) })

@@ -1,7 +1,8 @@
 //! What this kernel offers, and whether we may use it.
 
 use crate::bpf::assembler::Assembler;
-use crate::{Settings, registers};
+use crate::registers;
+use crate::settings::Settings;
 use rustix::thread::CapabilitySet;
 use std::os::fd::AsFd;
 use tracewright_abi::Arch;

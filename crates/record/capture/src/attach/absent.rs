@@ -1,8 +1,8 @@
 //! For the machines on which the agent cannot enter a running process.
 
-mod barred;
+mod refusal;
 
-pub use barred::Barred;
+pub use refusal::Barred;
 
 use crate::Error;
 use std::convert::Infallible;
@@ -22,7 +22,7 @@ pub fn agent_behind(_path: &Path) -> Option<Arc<ModuleFile>> {
 
 impl Door {
     pub fn open(pid: u32) -> Result<Self, Barred> {
-        barred::open_memory(pid)?;
+        refusal::open_memory(pid)?;
         Err(Barred::Unfit("it can do so only on x86-64".into()))
     }
 

@@ -1,7 +1,7 @@
 //! What `rt_sigreturn` needs to put a thread back exactly as it was, should we die meanwhile.
 
 use super::memory::{Memory, bytes_of};
-use super::ptrace::{Tracee, restart};
+use super::tracee::{Tracee, restart};
 use libc::user_regs_struct;
 
 const RED_ZONE: u64 = 128;

@@ -1,6 +1,6 @@
 //! Encodes the few BPF instructions that fetch programs need.
 
-use super::Helper;
+use super::helper::Helper;
 use std::os::fd::{AsRawFd, OwnedFd};
 
 /// Calls take `R1` to `R5`, spoil them, and answer in `R0`. The rest are named for their use.

@@ -4,7 +4,8 @@
 
 use super::assembler::{Arithmetic::*, Assembler, Condition::*, Label, Operand};
 use super::assembler::{Register::*, Width::*};
-use super::{Helper, stack};
+use super::helper::Helper;
+use super::stack;
 use tracewright_channel::snapshot::{About, ENTRY_SIZE, held};
 
 const SMALLEST_PAGE: usize = 4096;

@@ -4,22 +4,15 @@
 //! in the record too, since the stack is too small for them.
 
 use super::assembler::{Arithmetic, Assembler, Condition::*, Register, Register::*, Width::*};
-use super::{Helper, Reader, admission, reads, stack};
+use super::helper::Helper;
+use super::reads::{self, Reader};
+use super::stack;
+use crate::registers;
 use crate::ring::{Counters, Header, Maps};
-use crate::support::Support;
-use crate::{SetId, registers};
 use std::mem::offset_of;
-use std::os::fd::OwnedFd;
 use tracewright_abi::Arch;
 use tracewright_channel::snapshot::{About, BIAS, ENTRY_SIZE, held};
 use tracewright_channel::steps::{LONGEST_READ, MOST_STEPS, Operation, Step};
-
-pub struct Surroundings<'a> {
-    pub support: &'a Support,
-    pub maps: &'a Maps,
-    pub set: SetId,
-    pub sites: &'a OwnedFd,
-}
 
 /// The size of a thread's name, with its NUL.
 pub const NAME_SIZE: usize = 16;
@@ -46,15 +39,6 @@ struct Translator<'a> {
     words: Vec<Word>,
     next_result: usize,
     next_entry: usize,
-}
-
-/// Or what is wrong with the steps.
-pub fn translate(steps: &[Step], around: &Surroundings) -> Result<Vec<u64>, &'static str> {
-    let Support { arch, can_page_in, .. } = *around.support;
-    let reader = if can_page_in { Reader::PagingIn } else { Reader::Resident };
-    let mut code = Assembler::default();
-    admission::admit(&mut code, around);
-    translate_after(code, steps, &Flavour { arch, maps: around.maps, reader, takes_name: false })
 }
 
 /// `code` has set `Context`, and put the ids and the site on the stack.

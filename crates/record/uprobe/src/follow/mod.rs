@@ -3,56 +3,25 @@
 //! Only the thread that has seized a process may steer it. When that thread ends, however it does,
 //! the kernel lets every process go on.
 
+mod notifications;
 mod seize;
-mod spared;
 mod stops;
 mod tracer;
+mod unfollowed;
 mod wakeup;
 
-use crate::Wake;
+pub use notifications::News;
+
 use crate::plant::Planter;
+use crate::poller::Wake;
 use crate::support::Support;
 use std::io;
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use tracer::Tracer;
+use tracer::{Request, Tracer};
 use tracewright_kernel::procfs;
-
-const MOST_PROBLEMS: usize = 1000;
-
-type Request = Box<dyn FnOnce(&mut Tracer) + Send>;
-
-/// What the thread has for the recorder.
-pub struct News {
-    /// Pids, each with the number of its exec.
-    execs: Mutex<Vec<(u32, u64)>>,
-    problems: Mutex<Vec<String>>,
-    wake: Wake,
-}
-
-impl News {
-    pub fn report(&self, problem: String) {
-        let mut problems = self.problems.lock().expect("no holder panics");
-        match problems.len() {
-            ..MOST_PROBLEMS => problems.push(problem),
-            MOST_PROBLEMS => problems.push("more problems with probes are not listed".into()),
-            _ => {}
-        }
-        drop(problems);
-        (self.wake)();
-    }
-
-    pub fn take_problems(&self) -> Vec<String> {
-        std::mem::take(&mut self.problems.lock().expect("no holder panics"))
-    }
-
-    fn announce_exec(&self, pid: u32, number: u64) {
-        self.execs.lock().expect("no holder panics").push((pid, number));
-        (self.wake)();
-    }
-}
 
 #[derive(Clone)]
 pub struct Line {
@@ -105,7 +74,7 @@ pub struct Follower {
 
 impl Follower {
     pub fn start(support: Support, wake: Wake) -> io::Result<Self> {
-        let news = Arc::new(News { execs: Mutex::default(), problems: Mutex::default(), wake });
+        let news = Arc::new(News::new(wake));
         let ((requests, inbox), (introduce, introduction)) = (mpsc::channel(), mpsc::channel());
         let tracer = Tracer::new(Planter::new(support), news.clone());
         let thread = thread::Builder::new().name("probe-follow".into()).spawn(move || {
@@ -126,7 +95,7 @@ impl Follower {
     }
 
     pub fn take_execs(&self) -> Vec<Exec> {
-        let execs = std::mem::take(&mut *self.news.execs.lock().expect("no holder panics"));
+        let execs = self.news.take_execs();
         execs.into_iter().map(|(pid, number)| Exec { pid, number, line: self.line() }).collect()
     }
 }

@@ -5,7 +5,7 @@
 
 use super::tracer::{Tracer, all_events};
 use super::wakeup::own_tid;
-use crate::bpf::MOST_GENERATIONS;
+use crate::bpf::prologue::MOST_GENERATIONS;
 use crate::plant::HAS_ENDED;
 use tracewright_kernel::procfs::{self, Status};
 use tracewright_kernel::ptrace::{self, Event};

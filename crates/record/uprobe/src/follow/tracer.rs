@@ -1,7 +1,7 @@
 //! The following thread's loop, and its books of processes and threads.
 
-use super::spared::Spared;
-use super::{News, Request};
+use super::notifications::News;
+use super::unfollowed::Spared;
 use crate::plant::Planter;
 use crate::process::Process;
 use crate::set::Set;
@@ -16,6 +16,8 @@ use tracewright_kernel::ptrace::{self, Event, Options};
 pub(super) fn all_events() -> Options {
     Options::EXEC | Options::SPAWN | Options::EXIT
 }
+
+pub type Request = Box<dyn FnOnce(&mut Tracer) + Send>;
 
 pub struct Tracer {
     pub(super) planter: Planter,

@@ -9,11 +9,12 @@ pub use btf::{Btf, Integer};
 pub use scope::Scope;
 pub use symbols::{Function, Symbols};
 
-use crate::bpf::Reader;
+use crate::bpf::reads::Reader;
 use crate::bpf::translate::{Flavour, NAME_SIZE, translate_after};
 use crate::closer::Closer;
-use crate::ring::Ring;
-use crate::{Hit, Settings, support};
+use crate::ring::{Hit, Ring};
+use crate::settings::Settings;
+use crate::support;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use scope::Filter;
 use std::collections::HashMap;

@@ -4,8 +4,9 @@
 //! scheduler's tracepoints give those before a child runs, and no layout has to be known.
 
 use crate::bpf::assembler::{Arithmetic::*, Assembler, Condition::*, Label, Register::*, Width::*};
+use crate::bpf::helper::Helper;
+use crate::bpf::stack;
 use crate::bpf::translate::count;
-use crate::bpf::{Helper, stack};
 use crate::ring::{Counters, Maps};
 use std::mem::offset_of;
 use std::os::fd::OwnedFd;

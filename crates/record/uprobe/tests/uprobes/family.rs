@@ -1,6 +1,6 @@
 //! Every call is seen once, in whichever thread or process makes it.
 
-use crate::rig::*;
+use crate::harness::*;
 use std::fs::{self, File};
 use std::io::Read;
 use tracewright_testkit::run_ok;

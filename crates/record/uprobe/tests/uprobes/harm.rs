@@ -1,6 +1,6 @@
 //! The program, and others that run the same file, go on as if there were no tracer.
 
-use crate::rig::*;
+use crate::harness::*;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::process::{Child, Command, Stdio};

@@ -2,6 +2,6 @@
 
 mod family;
 mod harm;
-mod rig;
+mod harness;
 mod sites;
 mod values;

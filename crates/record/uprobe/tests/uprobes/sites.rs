@@ -1,6 +1,6 @@
 //! Sites that share a place or are refused, a full ring, and refusals.
 
-use crate::rig::*;
+use crate::harness::*;
 use std::sync::mpsc;
 use tracewright_channel::steps::{LONGEST_READ, Operation::*, Step};
 use tracewright_testkit::run_ok;

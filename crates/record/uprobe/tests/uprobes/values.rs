@@ -1,6 +1,6 @@
 //! What fetch programs take.
 
-use crate::rig::*;
+use crate::harness::*;
 use rustix::time::{ClockId, clock_gettime};
 use tracewright_channel::snapshot::{BIAS, Entry, held::*};
 use tracewright_channel::steps::{LONGEST_READ, MOST_STEPS, Operation, Operation::*, Step};

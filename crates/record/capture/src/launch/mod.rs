@@ -1,5 +1,9 @@
 //! Starts the command, with nothing changed but the variables given, and waits for it.
 
+mod search;
+
+pub use search::on_path;
+
 use crate::inbox::{Message, Outbox};
 use crate::{Error, signals};
 use rustix::io::retry_on_intr;
@@ -8,13 +12,11 @@ use rustix::process::{
 };
 use std::ffi::OsString;
 use std::fs::File;
-use std::os::unix::fs::PermissionsExt;
+use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{env, io};
 use tracewright_kernel::procfs;
 use tracewright_uprobe::Gate;
 
@@ -113,15 +115,4 @@ fn stop_with(child: Pid, signal: i32) -> io::Result<()> {
         kill_process(child, Signal::CONT)?;
     }
     Ok(())
-}
-
-/// A file in the current folder wins over PATH.
-pub fn on_path(name: &Path) -> Option<PathBuf> {
-    if name.components().count() != 1 || name.is_file() {
-        return None;
-    }
-    let is_program = |path: &PathBuf| {
-        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(is_program)
 }

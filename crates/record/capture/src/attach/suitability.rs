@@ -2,7 +2,7 @@
 
 use super::layout::{Layout, Role};
 use super::memory::Memory;
-use super::ptrace::Tracee;
+use super::tracee::Tracee;
 use tracewright_abi::{Arch, RuntimeAddress};
 use tracewright_kernel::ptrace::x86_64;
 use tracewright_unwind::{End, Frame, Registers, Unwinder};

@@ -1,7 +1,8 @@
 //! The recorder's signals: it outlives them to finish the file, and its child gets them as if
 //! the recorder were not there.
 
-use crate::witness;
+pub mod sentinel;
+
 use libc::{c_int, c_void, siginfo_t};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32};
@@ -78,7 +79,7 @@ extern "C" fn handle(signal: c_int, info: *mut siginfo_t, _context: *mut c_void)
         // SAFETY: each call is async-signal-safe, and errno is put back for the interrupted code.
         unsafe {
             let errno = *libc::__errno_location();
-            let has_had_it = witness::has_had(signal) && libc::getpgid(child) == libc::getpgrp();
+            let has_had_it = sentinel::has_had(signal) && libc::getpgid(child) == libc::getpgrp();
             // A hang-up goes only to the leader of the session, which the child would have been.
             let is_its_own = sender == child || (from_terminal && signal != libc::SIGHUP);
             if !has_had_it && !is_its_own {

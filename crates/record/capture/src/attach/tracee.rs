@@ -6,7 +6,7 @@
 //! The kernel drops an ignored SIGCHLD unless the parent thread is traced. Then it wakes another
 //! thread with it, whose `epoll_wait` fails. So parents are the last to stop and the first to go on.
 
-use super::barred::{denial, gone};
+use super::refusal::{denial, gone};
 use crate::Error;
 use libc::{c_int, user_regs_struct};
 use rustc_hash::FxHashSet;

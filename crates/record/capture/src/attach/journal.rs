@@ -1,9 +1,9 @@
 //! Writes the jumps in the agent's journal while all threads stand still, and undoes all that is in it.
 
-use super::barred::gone;
 use super::memory::Memory;
-use super::ptrace::{self, Tracee};
+use super::refusal::gone;
 use super::signal_frame::interrupted_places;
+use super::tracee::{Tracee, await_some, stop_all};
 use crate::Error;
 use std::io;
 use std::mem::offset_of;
@@ -61,13 +61,13 @@ impl Editor<'_> {
     ) -> Result<(Vec<Tracee>, Vec<Change>), Error> {
         // A fork may have copied the flag while another thread had it set, so it is not waited for long.
         for tries_left in (0..20).rev() {
-            let idle = ptrace::await_some(Duration::from_millis(100), || {
+            let idle = await_some(Duration::from_millis(100), || {
                 self.read().ok().filter(|it| it.is_busy == 0)
             });
             if idle.is_some_and(|it| !self.changes(it).iter().any(&is_wanted)) {
                 break;
             } else if idle.is_some() || tries_left == 0 {
-                let (threads, journal) = (ptrace::stop_all(self.pid)?, self.read()?);
+                let (threads, journal) = (stop_all(self.pid)?, self.read()?);
                 if journal.is_busy == 0 || tries_left == 0 {
                     return Ok((threads, self.changes(journal)));
                 }

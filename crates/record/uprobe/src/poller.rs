@@ -1,13 +1,15 @@
 //! A thread that passes on the programs' word that the ring is filling.
 
-use crate::Wake;
 use crate::ring::Maps;
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 use rustix::event::{EventfdFlags, eventfd};
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
+
+pub type Wake = Arc<dyn Fn() + Send + Sync>;
 
 const FILLING: u64 = 0;
 const STOP: u64 = 1;

@@ -6,9 +6,15 @@
 //! The kernel runs the newest first, so that one leaves a note which silences the older ones.
 
 use super::assembler::{Arithmetic::*, Assembler, Condition::*, Register::*, Width::*};
-use super::translate::Surroundings;
-use super::{Helper, stack};
+use super::helper::Helper;
+use super::reads::Reader;
+use super::stack;
+use super::translate::{Flavour, translate_after};
+use crate::ring::Maps;
+use crate::support::Support;
 use std::mem::offset_of;
+use std::os::fd::OwnedFd;
+use tracewright_channel::steps::Step;
 
 /// Linux has at most 2^22 pids.
 const PID_BITS: i32 = 22;
@@ -36,8 +42,24 @@ pub struct SiteRow {
     pub number: u64,
 }
 
+pub struct Surroundings<'a> {
+    pub support: &'a Support,
+    pub maps: &'a Maps,
+    pub set: u32,
+    pub sites: &'a OwnedFd,
+}
+
+/// Or what is wrong with the steps.
+pub fn translate(steps: &[Step], around: &Surroundings) -> Result<Vec<u64>, &'static str> {
+    let Support { arch, can_page_in, .. } = *around.support;
+    let reader = if can_page_in { Reader::PagingIn } else { Reader::Resident };
+    let mut code = Assembler::default();
+    admit(&mut code, around);
+    translate_after(code, steps, &Flavour { arch, maps: around.maps, reader, takes_name: false })
+}
+
 /// Fills in the stack, or ends the program.
-pub fn admit(code: &mut Assembler, around: &Surroundings) {
+fn admit(code: &mut Assembler, around: &Surroundings) {
     code.set(Context, R1);
     code.call(Helper::AttachCookie);
     code.set(Kept, R0);
@@ -82,7 +104,7 @@ fn check_process(code: &mut Assembler, around: &Surroundings) {
 /// `Kept` holds the generation.
 fn check_generation(code: &mut Assembler, around: &Surroundings) {
     let (note, done) = (code.label(), code.label());
-    code.set(R1, around.set.0 as i32);
+    code.set(R1, around.set as i32);
     code.store(Four, Frame, stack::SET, R1);
     code.set_map(R1, &around.maps.generations);
     code.set_sum(R2, Frame, stack::IDS);

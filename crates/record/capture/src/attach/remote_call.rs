@@ -1,9 +1,9 @@
 //! Borrows a stopped thread to run the agent, and puts it back.
 
-use super::layout::offset_in_agent;
+use super::image::offset_in_agent;
 use super::memory::{Memory, bytes_of, put_as_owner};
-use super::ptrace::{Tracee, await_some};
 use super::signal_frame::SignalFrame;
+use super::tracee::{Tracee, await_some};
 use libc::user_regs_struct;
 use std::io;
 use std::time::Duration;

@@ -1,0 +1,38 @@
+//! The build of the agent that is injected, and how to recognise it in a process.
+
+use crate::procfs;
+use std::hash::BuildHasher;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+use tracewright_agent::ATTACHED;
+use tracewright_binary::{Binary, DebugSearch};
+use tracewright_channel::attach::symbol;
+use tracewright_ingest::ModuleFile;
+
+pub const ANY_AGENT: &str = "tracewright-agent-";
+
+pub static AGENT_NAME: LazyLock<String> =
+    LazyLock::new(|| format!("{ANY_AGENT}{:016x}", rustc_hash::FxBuildHasher.hash_one(ATTACHED)));
+
+static AGENT: LazyLock<Arc<ModuleFile>> = LazyLock::new(|| {
+    let binary = Binary::from_bytes(ATTACHED.into(), AGENT_NAME.as_ref());
+    ModuleFile::new(binary.expect("it was built with us"), DebugSearch::default())
+});
+
+/// Only root could open the agent's memfd, but we have its contents. After an exec it is a file.
+pub fn agent_behind(path: &Path) -> Option<Arc<ModuleFile>> {
+    let name = path.file_name()?.to_str()?;
+    name.trim_start_matches("memfd:").starts_with(&*AGENT_NAME).then(|| AGENT.clone())
+}
+
+/// How far into the agent that [`symbol`] is.
+pub fn offset_in_agent(name: &str) -> u64 {
+    AGENT.binary.exported_address(name).expect("the agent exports it")
+}
+
+/// Where the process has the agent's journal.
+pub fn journal_of(pid: u32) -> Option<u64> {
+    let mappings = procfs::mappings(*procfs::threads(pid).first()?).ok()?;
+    let agent = mappings.iter().find(|it| agent_behind(&it.path).is_some())?;
+    Some(agent.start.0 - agent.offset.0 + offset_in_agent(symbol::JOURNAL))
+}

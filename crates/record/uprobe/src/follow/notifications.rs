@@ -1,0 +1,44 @@
+//! What the tracer thread has for the recorder: execs and problems.
+
+use crate::poller::Wake;
+use std::sync::Mutex;
+
+const MOST_PROBLEMS: usize = 1000;
+
+/// What the thread has for the recorder.
+pub struct News {
+    /// Pids, each with the number of its exec.
+    execs: Mutex<Vec<(u32, u64)>>,
+    problems: Mutex<Vec<String>>,
+    wake: Wake,
+}
+
+impl News {
+    pub(super) fn new(wake: Wake) -> Self {
+        Self { execs: Mutex::default(), problems: Mutex::default(), wake }
+    }
+
+    pub fn report(&self, problem: String) {
+        let mut problems = self.problems.lock().expect("no holder panics");
+        match problems.len() {
+            ..MOST_PROBLEMS => problems.push(problem),
+            MOST_PROBLEMS => problems.push("more problems with probes are not listed".into()),
+            _ => {}
+        }
+        drop(problems);
+        (self.wake)();
+    }
+
+    pub fn take_problems(&self) -> Vec<String> {
+        std::mem::take(&mut self.problems.lock().expect("no holder panics"))
+    }
+
+    pub(super) fn take_execs(&self) -> Vec<(u32, u64)> {
+        std::mem::take(&mut self.execs.lock().expect("no holder panics"))
+    }
+
+    pub(super) fn announce_exec(&self, pid: u32, number: u64) {
+        self.execs.lock().expect("no holder panics").push((pid, number));
+        (self.wake)();
+    }
+}
