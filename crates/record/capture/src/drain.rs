@@ -11,8 +11,8 @@ use std::{io, thread};
 use tracewright_ingest::KernelRecord;
 use tracewright_kernel::clock;
 
-const IDLE: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
-const SOON: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000 };
+const IDLE_TIMEOUT: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+const RETRY_TIMEOUT: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000 };
 
 pub struct Batch {
     pub drain: usize,
@@ -24,12 +24,12 @@ pub struct Batch {
 }
 
 struct Control {
-    bell: OwnedFd,
+    wakeup: OwnedFd,
     stopping: AtomicBool,
 }
 
 /// What it takes to make a batch. Whoever has it sends the batch too, so batches come in order.
-struct Source {
+struct Reader {
     drain: usize,
     rings: Rings,
     watcher: Option<Watcher>,
@@ -37,7 +37,7 @@ struct Source {
     has_ended: bool,
 }
 
-impl Source {
+impl Reader {
     fn send_batch(&mut self, is_last: bool) {
         let time = clock::now();
         let mut records = self.rings.drain();
@@ -49,17 +49,17 @@ impl Source {
 
 /// Lets another thread do a drain's work.
 #[derive(Clone)]
-pub struct Relief(Weak<Mutex<Source>>);
+pub struct DrainBackup(Weak<Mutex<Reader>>);
 
-impl Relief {
+impl DrainBackup {
     /// Gives false once the drain has ended.
     pub fn drain_if_behind(&self) -> bool {
-        let Some(source) = self.0.upgrade() else { return false };
-        if let Ok(mut source) = source.try_lock()
-            && !source.has_ended
-            && source.rings.is_any_half_full()
+        let Some(reader) = self.0.upgrade() else { return false };
+        if let Ok(mut reader) = reader.try_lock()
+            && !reader.has_ended
+            && reader.rings.is_any_half_full()
         {
-            source.send_batch(false);
+            reader.send_batch(false);
         }
         true
     }
@@ -73,20 +73,20 @@ impl Drain {
         rings: Rings,
         watcher: Option<Watcher>,
         out: Outbox,
-    ) -> io::Result<(Self, Relief)> {
-        let bell = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
-        let control = Arc::new(Control { bell, stopping: AtomicBool::new(false) });
-        let source = Arc::new(Mutex::new(Source { drain, rings, watcher, out, has_ended: false }));
-        let relief = Relief(Arc::downgrade(&source));
+    ) -> io::Result<(Self, DrainBackup)> {
+        let wakeup = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+        let control = Arc::new(Control { wakeup, stopping: AtomicBool::new(false) });
+        let reader = Arc::new(Mutex::new(Reader { drain, rings, watcher, out, has_ended: false }));
+        let backup = DrainBackup(Arc::downgrade(&reader));
         let shared = control.clone();
-        thread::Builder::new().name("drain".into()).spawn(move || run(&source, &shared))?;
-        Ok((Self(control), relief))
+        thread::Builder::new().name("drain".into()).spawn(move || run(&reader, &shared))?;
+        Ok((Self(control), backup))
     }
 
     /// Asks for a batch now.
     pub fn ring(&self) {
         // It fails only when the bell has been rung already.
-        let _ = rustix::io::write(&self.0.bell, &1u64.to_ne_bytes());
+        let _ = rustix::io::write(&self.0.wakeup, &1u64.to_ne_bytes());
     }
 
     /// Asks for a last batch.
@@ -96,32 +96,32 @@ impl Drain {
     }
 }
 
-fn run(source: &Mutex<Source>, control: &Control) {
-    ask_to_run_promptly();
-    let lock = || source.lock().expect("draining does not panic");
+fn run(reader: &Mutex<Reader>, control: &Control) {
+    raise_priority();
+    let lock = || reader.lock().expect("draining does not panic");
     let rings = lock().rings.descriptors();
-    let descriptors = rings.iter().map(AsFd::as_fd).chain([control.bell.as_fd()]);
+    let descriptors = rings.iter().map(AsFd::as_fd).chain([control.wakeup.as_fd()]);
     let mut descriptors: Vec<_> =
         descriptors.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-    let mut patience = IDLE;
+    let mut timeout = IDLE_TIMEOUT;
     loop {
         // Whatever ended the wait, the next step is to look at the rings.
-        let _ = poll(&mut descriptors, Some(&patience));
-        let _ = rustix::io::read(&control.bell, &mut [0; 8]);
+        let _ = poll(&mut descriptors, Some(&timeout));
+        let _ = rustix::io::read(&control.wakeup, &mut [0; 8]);
 
-        let mut source = lock();
-        source.send_batch(control.stopping.load(Ordering::SeqCst));
-        if source.has_ended {
+        let mut reader = lock();
+        reader.send_batch(control.stopping.load(Ordering::SeqCst));
+        if reader.has_ended {
             return;
         }
-        let is_waiting = source.watcher.as_ref().is_some_and(Watcher::is_waiting);
-        patience = if is_waiting { SOON } else { IDLE };
+        let is_waiting = reader.watcher.as_ref().is_some_and(Watcher::is_waiting);
+        timeout = if is_waiting { RETRY_TIMEOUT } else { IDLE_TIMEOUT };
     }
 }
 
 /// A busy program would otherwise keep this thread waiting for longer than a small ring lasts.
 /// Root may raise its priority. Anyone may ask for short turns, which come sooner (Linux 6.12).
-pub fn ask_to_run_promptly() {
+pub fn raise_priority() {
     for nice in [-10, rustix::process::getpriority_process(None).unwrap_or(0)] {
         let attributes = libc::sched_attr {
             size: size_of::<libc::sched_attr>() as u32,

@@ -5,7 +5,7 @@
 //! recorder's rings, which can be 200 ms. No priority helps there. So two threads that never share
 //! a CPU each look at the rings now and then, and one of them is always free to run.
 
-use crate::drain::{Relief, ask_to_run_promptly};
+use crate::drain::{DrainBackup, raise_priority};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use std::time::Duration;
 use std::{io, thread};
@@ -14,7 +14,7 @@ use std::{io, thread};
 const INTERVAL: Duration = Duration::from_millis(20);
 
 /// The threads end after the drains have.
-pub fn start(drains: Vec<Relief>) -> io::Result<()> {
+pub fn start(drains: Vec<DrainBackup>) -> io::Result<()> {
     let allowed = sched_getaffinity(None)?;
     let mut halves = [CpuSet::new(); 2];
     for (index, cpu) in (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).enumerate() {
@@ -27,12 +27,12 @@ pub fn start(drains: Vec<Relief>) -> io::Result<()> {
     Ok(())
 }
 
-fn run(cpus: &CpuSet, mut drains: Vec<Relief>) {
+fn run(cpus: &CpuSet, mut drains: Vec<DrainBackup>) {
     // If those CPUs have been taken away, the thread is still of use on the others.
     let _ = sched_setaffinity(None, cpus);
-    ask_to_run_promptly();
+    raise_priority();
     while !drains.is_empty() {
         thread::sleep(INTERVAL);
-        drains.retain(Relief::drain_if_behind);
+        drains.retain(DrainBackup::drain_if_behind);
     }
 }

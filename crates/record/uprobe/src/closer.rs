@@ -6,7 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
 
 /// Waits that overlap end together.
-const MOST_THREADS: usize = 32;
+const MAX_THREADS: usize = 32;
 
 #[derive(Default)]
 struct Work {
@@ -22,7 +22,7 @@ struct Shared {
 
 /// Dropping it waits until all are closed.
 #[derive(Default)]
-pub struct Closer(Arc<Shared>);
+pub struct LinkCloser(Arc<Shared>);
 
 impl Shared {
     fn work(&self) -> MutexGuard<'_, Work> {
@@ -41,10 +41,10 @@ impl Shared {
     }
 }
 
-impl Closer {
+impl LinkCloser {
     pub fn close(&self, links: Vec<OwnedFd>) {
         let mut work = self.0.work();
-        let wanted = MOST_THREADS.min(work.threads + links.len());
+        let wanted = MAX_THREADS.min(work.threads + links.len());
         work.waiting.extend(links);
         while work.threads < wanted && self.start_thread().is_ok() {
             work.threads += 1;
@@ -69,7 +69,7 @@ impl Closer {
     }
 }
 
-impl Drop for Closer {
+impl Drop for LinkCloser {
     fn drop(&mut self) {
         self.finish();
     }

@@ -1,6 +1,6 @@
 //! Holds a command between fork and exec, until it is followed.
 
-use crate::follow::{Line, News};
+use crate::follow::{Notifications, TracerHandle};
 use rustix::io::retry_on_intr;
 use rustix::net::{SendFlags, send};
 use std::io::{self, Read};
@@ -12,13 +12,13 @@ use std::sync::Arc;
 use std::thread;
 
 pub struct Gate {
-    childs_end: UnixStream,
+    child_end: UnixStream,
     our_end: Arc<UnixStream>,
 }
 
 impl Gate {
-    pub(crate) fn new(line: Line, news: Arc<News>) -> io::Result<Self> {
-        let (childs_end, our_end) = UnixStream::pair()?;
+    pub(crate) fn new(handle: TracerHandle, notifications: Arc<Notifications>) -> io::Result<Self> {
+        let (child_end, our_end) = UnixStream::pair()?;
         let our_end = Arc::new(our_end);
         let socket = our_end.clone();
         // `spawn` returns only after the exec, so its caller cannot do this. It ends with the command.
@@ -26,13 +26,13 @@ impl Gate {
             let mut pid = [0; 4];
             while (&*socket).read_exact(&mut pid).is_ok() {
                 let pid = u32::from_ne_bytes(pid);
-                if let Some(Err(refusal)) = line.ask(move |tracer| tracer.follow_launch(pid)) {
-                    news.report(format!("{refusal}; {}", refusal.advice));
+                if let Some(Err(refusal)) = handle.call(move |tracer| tracer.follow_launch(pid)) {
+                    notifications.report(format!("{refusal}; {}", refusal.advice));
                 }
                 let _ = retry_on_intr(|| send(&*socket, &[0], SendFlags::NOSIGNAL));
             }
         })?;
-        Ok(Self { childs_end, our_end })
+        Ok(Self { child_end, our_end })
     }
 
     /// Once spawned, the command is followed, and held as an [`crate::Exec`] before its first
@@ -40,15 +40,15 @@ impl Gate {
     ///
     /// Its ptrace stops show in any wait for it in this process. So until it has ended, wait only
     /// with `WNOWAIT`, and pass over `CLD_TRAPPED`.
-    pub fn fit(self, command: &mut Command) {
-        let Self { childs_end, our_end } = self;
+    pub fn install(self, command: &mut Command) {
+        let Self { child_end, our_end } = self;
         let wait_to_be_followed = move || {
             // SAFETY: this is the child's copy, which it never uses or drops. Without it, the
             // recorder's death ends the read below.
             unsafe { libc::close(our_end.as_raw_fd()) };
             let pid = std::process::id().to_ne_bytes();
-            if retry_on_intr(|| send(&childs_end, &pid, SendFlags::NOSIGNAL)).is_ok() {
-                let _ = retry_on_intr(|| rustix::io::read(&childs_end, &mut [0]));
+            if retry_on_intr(|| send(&child_end, &pid, SendFlags::NOSIGNAL)).is_ok() {
+                let _ = retry_on_intr(|| rustix::io::read(&child_end, &mut [0]));
             }
             Ok(())
         };

@@ -33,10 +33,10 @@ use tracewright_diagnostic::Diagnostic;
 /// Dropping it lets every process go, and removes every probe.
 pub struct Uprobes {
     follower: follow::Follower,
-    _alarm: poller::Alarm,
+    _poller: poller::RingPoller,
     ring: ring::Ring,
     support: support::Support,
-    sets: Vec<Arc<set::Set>>,
+    sets: Vec<Arc<set::ProbeSet>>,
 }
 
 impl Uprobes {
@@ -53,21 +53,27 @@ impl Uprobes {
         let wake = Wake::from(wake);
         let support = support::Support::find(settings)?;
         let ring = ring::Ring::new(settings.ring_bytes).map_err(crate::refusal::of_bpf)?;
-        let alarm = poller::Alarm::start(ring.maps(), wake.clone())
+        let poller = poller::RingPoller::start(ring.maps(), wake.clone())
             .map_err(crate::refusal::of_resources)?;
         let follower =
             follow::Follower::start(support, wake).map_err(crate::refusal::of_resources)?;
         if settings.paging_in && !support.can_page_in {
             let problem = "before Linux 6.0, probes cannot read memory that is not resident";
-            follower.news.report(problem.into());
+            follower.notifications.report(problem.into());
         }
-        Ok(Self { follower, _alarm: alarm, ring, support, sets: Vec::new() })
+        Ok(Self { follower, _poller: poller, ring, support, sets: Vec::new() })
     }
 
     /// Prepares sites in one ELF file. Those at the same offset fire in the order given.
     pub fn add(&mut self, file: File, sites: Vec<Site>) -> Result<SetId, Diagnostic> {
         let id = SetId(self.sets.len() as u32);
-        self.sets.push(Arc::new(set::Set::new(id, file, sites, &self.support, self.ring.maps())?));
+        self.sets.push(Arc::new(set::ProbeSet::new(
+            id,
+            file,
+            sites,
+            &self.support,
+            self.ring.maps(),
+        )?));
         Ok(id)
     }
 
@@ -75,28 +81,28 @@ impl Uprobes {
     /// Returns the numbers of the sites that will not fire, and why.
     pub fn attach(&mut self, pid: u32, set: SetId) -> Vec<(u32, String)> {
         let set = self.sets[set.0 as usize].clone();
-        self.follower.ask(move |tracer| tracer.attach(pid, &set))
+        self.follower.call(move |tracer| tracer.attach(pid, &set))
     }
 
     /// Watches a running process for children and execs. It is not stopped.
     pub fn follow(&mut self, pid: u32) -> Result<(), Diagnostic> {
-        self.follower.ask(move |tracer| tracer.follow(pid))
+        self.follower.call(move |tracer| tracer.follow(pid))
     }
 
     /// Has a process probed without ptrace, and so without its children. It must not be followed
     /// yet, or be held as an [`Exec`]. Says whether it has been spared just now.
     pub fn spare(&mut self, pid: u32) -> bool {
-        self.follower.ask(move |tracer| tracer.spare(pid).is_some())
+        self.follower.call(move |tracer| tracer.spare(pid).is_some())
     }
 
     /// The same, but the process loses its probes at once, and gets no others.
     pub fn abandon(&mut self, pid: u32) {
-        self.follower.ask(move |tracer| tracer.abandon(pid));
+        self.follower.call(move |tracer| tracer.abandon(pid));
     }
 
     /// For following a command from before its first instruction.
     pub fn gate(&mut self) -> Result<Gate, Diagnostic> {
-        Gate::new(self.follower.line(), self.follower.news.clone())
+        Gate::new(self.follower.handle(), self.follower.notifications.clone())
             .map_err(crate::refusal::of_resources)
     }
 
@@ -105,8 +111,8 @@ impl Uprobes {
     }
 
     /// Visits the hits so far, each thread's in order, up to the first that is still being written.
-    pub fn drain(&mut self, visit: impl FnMut(Hit)) {
-        self.ring.drain(visit);
+    pub fn drain(&mut self, on_hit: impl FnMut(Hit)) {
+        self.ring.drain(on_hit);
     }
 
     /// How many hits have found no room.
@@ -115,6 +121,6 @@ impl Uprobes {
     }
 
     pub fn take_problems(&mut self) -> Vec<String> {
-        self.follower.news.take_problems()
+        self.follower.notifications.take_problems()
     }
 }

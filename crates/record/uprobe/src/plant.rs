@@ -1,8 +1,8 @@
 //! Plants a set's probes in one process.
 
 use crate::bpf::prologue::Cookie;
-use crate::closer::Closer;
-use crate::set::{Program, Set, SetId};
+use crate::closer::LinkCloser;
+use crate::set::{ProbeSet, Program, SetId};
 use crate::support::Support;
 use rustix::mm::{MapFlags, ProtFlags};
 use std::collections::{BTreeMap, HashMap};
@@ -13,7 +13,7 @@ use tracewright_kernel::mmap::Mmap;
 use tracewright_kernel::procfs::{self, Namespace, NamespaceKind};
 
 /// The kernel's own ENOTSUPP, which has no name outside it.
-const UNSUPPORTED: i32 = 524;
+const ENOTSUPP: i32 = 524;
 
 pub const HAS_ENDED: &str = "the process has ended";
 
@@ -35,17 +35,17 @@ pub struct Planted {
 
 pub struct Planter {
     support: Support,
-    pub closer: Closer,
+    pub closer: LinkCloser,
     /// For each set that has been tried, the sites that would fail in any process.
-    unfit: HashMap<SetId, Refused>,
+    unsupported: HashMap<SetId, Refused>,
 }
 
 impl Planter {
     pub fn new(support: Support) -> Self {
-        Self { support, closer: Closer::default(), unfit: HashMap::new() }
+        Self { support, closer: LinkCloser::default(), unsupported: HashMap::new() }
     }
 
-    pub fn plant(&mut self, set: &Set, target: Target) -> Planted {
+    pub fn plant(&mut self, set: &ProbeSet, target: Target) -> Planted {
         let is_nested = |ours| {
             Namespace::of(target.anchor, NamespaceKind::Pid).is_ok_and(|theirs| theirs != ours)
         };
@@ -54,30 +54,30 @@ impl Planter {
             let refused = (0..set.sites.len()).map(|index| (index, cause.into())).collect();
             return Planted { links: Vec::new(), refused };
         }
-        let is_tried = self.unfit.contains_key(&set.id);
+        let is_tried = self.unsupported.contains_key(&set.id);
         let needs_trial = !is_tried && !procfs::has_code_mapped(target.anchor, &set.file);
         let trial = if needs_trial { self.try_on_ourselves(set) } else { Vec::new() };
-        let planted = self.plant_fit_sites(set, target);
+        let planted = self.plant_supported_sites(set, target);
         self.closer.close(trial);
         planted
     }
 
     /// Whether the site's refusal has been told already, as one that holds for every process.
-    pub fn is_unfit(&self, set: SetId, index: usize) -> bool {
-        self.unfit.get(&set).is_some_and(|unfit| unfit.contains_key(&index))
+    pub fn is_unsupported(&self, set: SetId, index: usize) -> bool {
+        self.unsupported.get(&set).is_some_and(|unsupported| unsupported.contains_key(&index))
     }
 
     /// The kernel looks at an instruction only once it is mapped, and by then has nobody to tell.
-    fn try_on_ourselves(&mut self, set: &Set) -> Vec<OwnedFd> {
-        let length = set.file.metadata().map_or(0, |about| about.len() as usize);
+    fn try_on_ourselves(&mut self, set: &ProbeSet) -> Vec<OwnedFd> {
+        let length = set.file.metadata().map_or(0, |metadata| metadata.len() as usize);
         let _mapped = Mmap::new(&set.file, 0, length, ProtFlags::READ, MapFlags::PRIVATE)
             .and_then(Mmap::exclude_from_forks);
         // No process has this pid, so nothing fires, even in a library that we use too.
         let cookie = Cookie { pid: 0, generation: 0 };
-        self.plant_fit_sites(set, Target { cookie, anchor: std::process::id() }).links
+        self.plant_supported_sites(set, Target { cookie, anchor: std::process::id() }).links
     }
 
-    fn plant_fit_sites(&mut self, set: &Set, target: Target) -> Planted {
+    fn plant_supported_sites(&mut self, set: &ProbeSet, target: Target) -> Planted {
         // Only a process's first thread can anchor a multi-link.
         let is_first = [target.cookie.pid, std::process::id()].contains(&target.anchor);
         let link = if self.support.has_multi_links && is_first {
@@ -85,11 +85,11 @@ impl Planter {
         } else {
             LinkKind::PerfEvent
         };
-        let unfit = self.unfit.entry(set.id).or_default().clone();
-        let mut planted = Planted { links: Vec::new(), refused: unfit };
+        let unsupported = self.unsupported.entry(set.id).or_default().clone();
+        let mut planted = Planted { links: Vec::new(), refused: unsupported };
         for batch in &set.batches {
-            let is_fit = |index: &usize| !planted.refused.contains_key(index);
-            let indexes: Vec<_> = batch.indexes.iter().copied().filter(is_fit).collect();
+            let is_supported = |index: &usize| !planted.refused.contains_key(index);
+            let indexes: Vec<_> = batch.indexes.iter().copied().filter(is_supported).collect();
             let at_once = if link == LinkKind::UprobeMulti { indexes.len().max(1) } else { 1 };
             let mut pending: Vec<_> = indexes.chunks(at_once).collect();
             while let Some(indexes) = pending.pop() {
@@ -100,16 +100,19 @@ impl Planter {
                     }
                     Err(error) => error,
                 };
-                let blame = blame_site(&error);
+                let site_cause = site_error(&error);
                 if error.raw_os_error() == Some(libc::EMFILE) && self.closer.finish() {
                     pending.push(indexes);
-                } else if blame.is_some() && indexes.len() > 1 {
+                } else if site_cause.is_some() && indexes.len() > 1 {
                     // The kernel does not say which it was.
                     pending.extend(indexes.chunks(indexes.len().div_ceil(2)));
                 } else {
-                    let cause = blame.map_or_else(|| explain(&error), String::from);
-                    if blame.is_some() {
-                        self.unfit.entry(set.id).or_default().insert(indexes[0], cause.clone());
+                    let cause = site_cause.map_or_else(|| explain(&error), String::from);
+                    if site_cause.is_some() {
+                        self.unsupported
+                            .entry(set.id)
+                            .or_default()
+                            .insert(indexes[0], cause.clone());
                     }
                     planted.refused.extend(indexes.iter().map(|&index| (index, cause.clone())));
                 }
@@ -120,19 +123,19 @@ impl Planter {
 
     fn link(
         &self,
-        set: &Set,
+        set: &ProbeSet,
         program: &Program,
         indexes: &[usize],
         link: LinkKind,
         Target { cookie, anchor }: Target,
     ) -> io::Result<OwnedFd> {
-        let places: Vec<_> = indexes.iter().map(|&index| set.place(index, cookie)).collect();
+        let probes: Vec<_> = indexes.iter().map(|&index| set.uprobe(index, cookie)).collect();
         let program = program.loaded_for(link)?;
         let path = set.path();
         match link {
-            LinkKind::UprobeMulti => bpf::link_uprobe_multi(program, &path, &places, anchor),
+            LinkKind::UprobeMulti => bpf::link_uprobe_multi(program, &path, &probes, anchor),
             LinkKind::PerfEvent => {
-                let Uprobe { offset, semaphore_offset, cookie } = places[0];
+                let Uprobe { offset, semaphore_offset, cookie } = probes[0];
                 let event = self.support.pmu.open(&path, offset, semaphore_offset, anchor)?;
                 bpf::link_perf_event(program, event, cookie)
             }
@@ -140,9 +143,9 @@ impl Planter {
     }
 }
 
-fn blame_site(error: &io::Error) -> Option<&'static str> {
+fn site_error(error: &io::Error) -> Option<&'static str> {
     match error.raw_os_error()? {
-        UNSUPPORTED | libc::EOPNOTSUPP | libc::ENOEXEC | libc::EILSEQ => {
+        ENOTSUPP | libc::EOPNOTSUPP | libc::ENOEXEC | libc::EILSEQ => {
             Some("the kernel cannot probe this instruction")
         }
         libc::EINVAL => Some("the kernel refused this place, or its semaphore"),

@@ -14,12 +14,12 @@ pub type Wake = Arc<dyn Fn() + Send + Sync>;
 const FILLING: u64 = 0;
 const STOP: u64 = 1;
 
-pub struct Alarm {
+pub struct RingPoller {
     stop: OwnedFd,
     thread: Option<JoinHandle<()>>,
 }
 
-impl Alarm {
+impl RingPoller {
     pub fn start(maps: &Maps, wake: Wake) -> io::Result<Self> {
         let stop = eventfd(0, EventfdFlags::CLOEXEC)?;
         let poller = epoll::create(CreateFlags::CLOEXEC)?;
@@ -41,7 +41,7 @@ impl Alarm {
     }
 }
 
-impl Drop for Alarm {
+impl Drop for RingPoller {
     fn drop(&mut self) {
         if rustix::io::write(&self.stop, &1u64.to_ne_bytes()).is_ok() {
             self.thread.take().map(JoinHandle::join);

@@ -2,7 +2,7 @@
 
 use crate::bpf::prologue::Cookie;
 use crate::plant::{Planted, Planter, Refused, Target};
-use crate::set::{Set, SetId};
+use crate::set::{ProbeSet, SetId};
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ pub struct Process {
     pub target: Target,
     /// Which exec it is stopped at.
     pub held_at: Option<u64>,
-    probes: BTreeMap<SetId, (Arc<Set>, Planted)>,
+    probes: BTreeMap<SetId, (Arc<ProbeSet>, Planted)>,
 }
 
 impl Process {
@@ -22,11 +22,11 @@ impl Process {
         Self { threads: Vec::new(), target, held_at: None, probes: BTreeMap::new() }
     }
 
-    pub fn sets(&self) -> impl Iterator<Item = Arc<Set>> {
+    pub fn sets(&self) -> impl Iterator<Item = Arc<ProbeSet>> {
         self.probes.values().map(|(set, _)| set.clone())
     }
 
-    pub fn attach(&mut self, set: &Arc<Set>, planter: &mut Planter) -> &Refused {
+    pub fn attach(&mut self, set: &Arc<ProbeSet>, planter: &mut Planter) -> &Refused {
         let plant = || (set.clone(), planter.plant(set, self.target));
         &self.probes.entry(set.id).or_insert_with(plant).1.refused
     }

@@ -13,7 +13,7 @@ use tracewright_kernel::mmap::Mmap;
 const BUSY: u32 = 1 << 31;
 const PREFIX_SIZE: usize = 8;
 /// A note has to last only from one probe to the next within a hit.
-const GENERATION_NOTES: u32 = 16 << 10;
+const GENERATION_ENTRIES: u32 = 16 << 10;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Hit<'a> {
@@ -63,7 +63,7 @@ impl Ring {
     pub fn new(bytes: u32) -> io::Result<Self> {
         let page = rustix::param::page_size();
         let ring_bytes = bytes.clamp(page as u32, 512 << 20).next_power_of_two();
-        let generations = Table { key_size: 16, value_size: 8, max_entries: GENERATION_NOTES };
+        let generations = Table { key_size: 16, value_size: 8, max_entries: GENERATION_ENTRIES };
         let maps = Maps {
             ring: create_map(MapSpec::RingBuffer { size: ring_bytes })?,
             ring_bytes,
@@ -95,7 +95,7 @@ impl Ring {
         self.counters().lost.load(Relaxed)
     }
 
-    pub fn drain(&mut self, mut visit: impl FnMut(Hit)) {
+    pub fn drain(&mut self, mut on_hit: impl FnMut(Hit)) {
         // SAFETY: each of these mappings starts with a position, which is a kernel `long`.
         let (consumed, produced): (&AtomicUsize, &AtomicUsize) =
             unsafe { (&*self.consumer.at(0), &*self.producer.at(0)) };
@@ -118,7 +118,7 @@ impl Ring {
             };
             let Header { time, ids, site, snapshot } = *header;
             let snapshot = &record[snapshot as usize..];
-            visit(Hit { site, time, pid: (ids >> 32) as u32, tid: ids as u32, snapshot });
+            on_hit(Hit { site, time, pid: (ids >> 32) as u32, tid: ids as u32, snapshot });
             position = position.wrapping_add(PREFIX_SIZE + record.len());
             consumed.store(position, Release);
         }

@@ -1,6 +1,6 @@
 //! The sites of one file, with their programs, ready for any process.
 
-use crate::bpf::prologue::{Cookie, MOST_SITES, SiteRow, Surroundings, translate};
+use crate::bpf::prologue::{Cookie, MAX_SITES, SiteRow, UprobeEnvironment, translate_uprobe};
 use crate::ring::Maps;
 use crate::support::Support;
 use std::collections::{BTreeMap, HashMap};
@@ -30,7 +30,7 @@ pub struct Site {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct SetId(pub(crate) u32);
 
-pub struct Set {
+pub struct ProbeSet {
     pub id: SetId,
     pub file: File,
     pub sites: Vec<Site>,
@@ -70,7 +70,7 @@ impl Program {
     }
 }
 
-impl Set {
+impl ProbeSet {
     pub fn new(
         id: SetId,
         file: File,
@@ -78,14 +78,15 @@ impl Set {
         support: &Support,
         maps: &Arc<Maps>,
     ) -> Result<Self, Diagnostic> {
-        if sites.len() > MOST_SITES {
-            let message = format!("more than {MOST_SITES} places in one file cannot be probed");
+        if sites.len() > MAX_SITES {
+            let message = format!("more than {MAX_SITES} places in one file cannot be probed");
             return Err(Diagnostic::new(message, "name fewer"));
         }
         let row = |site: &Site| SiteRow { address: site.address, number: site.number.into() };
         let rows: Vec<_> = sites.iter().map(row).collect();
         let table = bpf::create_array(&rows).map_err(crate::refusal::of_bpf)?;
-        let batches = batch(&sites, &Surroundings { support, maps, set: id.0, sites: &table })?;
+        let batches =
+            batch(&sites, &UprobeEnvironment { support, maps, set: id.0, sites: &table })?;
         let semaphore = |site: &Site| Some((site.file_offset, site.semaphore_offset?));
         let semaphores = sites.iter().filter_map(semaphore).collect();
         Ok(Self { id, file, sites, batches, semaphores, _maps: (table, maps.clone()) })
@@ -97,7 +98,7 @@ impl Set {
         CString::new(path.into_os_string().into_vec()).expect("it has no NUL")
     }
 
-    pub fn place(&self, index: usize, cookie: Cookie) -> Uprobe {
+    pub fn uprobe(&self, index: usize, cookie: Cookie) -> Uprobe {
         let Site { file_offset: offset, semaphore_offset, .. } = self.sites[index];
         let semaphore = semaphore_offset.or(self.semaphores.get(&offset).copied()).unwrap_or(0);
         Uprobe { offset, semaphore_offset: semaphore, cookie: cookie.for_site(index) }
@@ -105,11 +106,11 @@ impl Set {
 }
 
 /// At one offset the kernel runs the newest probe first, so later sites go in earlier layers.
-fn batch(sites: &[Site], around: &Surroundings) -> Result<Vec<Batch>, Diagnostic> {
+fn batch(sites: &[Site], environment: &UprobeEnvironment) -> Result<Vec<Batch>, Diagnostic> {
     let (mut programs, mut layers, mut batches) = (HashMap::new(), HashMap::new(), BTreeMap::new());
     for (index, site) in sites.iter().enumerate().rev() {
         if !programs.contains_key(&site.steps) {
-            programs.insert(&site.steps, (index, Arc::new(compile(site, around)?)));
+            programs.insert(&site.steps, (index, Arc::new(compile(site, environment)?)));
         }
         let (identity, program) = &programs[&site.steps];
         let layer = *layers.entry(site.file_offset).and_modify(|layer| *layer += 1).or_insert(0);
@@ -119,12 +120,12 @@ fn batch(sites: &[Site], around: &Surroundings) -> Result<Vec<Batch>, Diagnostic
     Ok(batches.into_values().collect())
 }
 
-fn compile(site: &Site, around: &Surroundings) -> Result<Program, Diagnostic> {
-    let code = translate(&site.steps, around).map_err(|cause| {
+fn compile(site: &Site, environment: &UprobeEnvironment) -> Result<Program, Diagnostic> {
+    let code = translate_uprobe(&site.steps, environment).map_err(|cause| {
         let message = format!("cannot make the probe at {:#x}: {cause}", site.address);
         Diagnostic::new(message, "have it take fewer values, or shorter ones")
     })?;
-    let Support { can_page_in, has_multi_links, .. } = *around.support;
+    let Support { can_page_in, has_multi_links, .. } = *environment.support;
     let program = Program {
         code,
         may_sleep: can_page_in,

@@ -23,7 +23,7 @@ pub struct Support {
 
 impl Support {
     pub fn find(settings: Settings) -> Result<Self, Diagnostic> {
-        let (arch, version) = (check_basics("kernel probes")?, kernel_version());
+        let (arch, version) = (check_requirements("kernel probes")?, kernel_version());
         let pmu = UprobePmu::find().ok_or_else(|| {
             let advice = "mount /sys, or use a kernel built with CONFIG_UPROBE_EVENTS";
             Diagnostic::new("this kernel shows no uprobes", advice)
@@ -31,7 +31,7 @@ impl Support {
         let namespace = nested_pid_namespace();
 
         let mut empty = Assembler::default();
-        empty.finish_with_zero();
+        empty.exit();
         let empty = empty.assemble();
         let load = |link, is_sleepable| {
             bpf::load_program(&empty, ProgramKind::Probe { link, is_sleepable })
@@ -52,7 +52,7 @@ impl Support {
 }
 
 /// What every kind of probe needs. `what` names the kind.
-pub fn check_basics(what: &str) -> Result<Arch, Diagnostic> {
+pub fn check_requirements(what: &str) -> Result<Arch, Diagnostic> {
     let arch = registers::HOST.ok_or_else(|| {
         let advice = "use x86-64, aarch64, 32-bit ARM or ppc64le";
         Diagnostic::new(format!("{what} do not support this architecture"), advice)

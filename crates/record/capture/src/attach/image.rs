@@ -9,10 +9,11 @@ use tracewright_binary::{Binary, DebugSearch};
 use tracewright_channel::attach::symbol;
 use tracewright_ingest::ModuleFile;
 
-pub const ANY_AGENT: &str = "tracewright-agent-";
+pub const AGENT_PREFIX: &str = "tracewright-agent-";
 
-pub static AGENT_NAME: LazyLock<String> =
-    LazyLock::new(|| format!("{ANY_AGENT}{:016x}", rustc_hash::FxBuildHasher.hash_one(ATTACHED)));
+pub static AGENT_NAME: LazyLock<String> = LazyLock::new(|| {
+    format!("{AGENT_PREFIX}{:016x}", rustc_hash::FxBuildHasher.hash_one(ATTACHED))
+});
 
 static AGENT: LazyLock<Arc<ModuleFile>> = LazyLock::new(|| {
     let binary = Binary::from_bytes(ATTACHED.into(), AGENT_NAME.as_ref());

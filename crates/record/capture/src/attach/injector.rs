@@ -1,13 +1,13 @@
 //! Loads the agent into one running process, and has it connect, begin and leave.
 
 use super::image::{AGENT_NAME, journal_of};
-use super::journal::Editor;
-use super::layout::Layout;
-use super::memory::Memory;
+use super::journal::JournalEditor;
+use super::layout::ProcessLayout;
+use super::memory::RemoteMemory;
 use super::refusal::{self, Barred};
-use super::remote_call::{Borrowed, Helpers};
+use super::remote_call::{LibcFunctions, RemoteCall};
 use super::sandbox::check_sandbox;
-use super::suitability::{self, Verdict};
+use super::suitability::{self, Suitability};
 use super::tracee::{Tracee, stop_in_turn};
 use crate::Error;
 use crate::mapped::MappedFiles;
@@ -23,28 +23,28 @@ use tracewright_sort::SharedSort;
 use tracewright_unwind::Unwinder;
 
 /// How long to look for a thread that can be borrowed.
-const PATIENCE: Duration = Duration::from_secs(5);
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A process that may be entered. No other recorder can, while we have this.
 pub struct Door {
     pid: u32,
-    memory: Memory,
+    memory: RemoteMemory,
     files: MappedFiles,
-    helpers: Helpers,
+    libc_functions: LibcFunctions,
     /// As the last visit has left it.
-    visit: Visit,
+    request: Visit,
     /// The last system call that each thread was seen asleep in, other than `restart_syscall`.
-    sleeps: FxHashMap<u32, u64>,
+    sleep_syscalls: FxHashMap<u32, u64>,
     is_connected: bool,
     /// How long to look for a thread that can be borrowed.
-    patience: Duration,
+    search_timeout: Duration,
 }
 
 /// A thread that could be borrowed. The least is the best.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate {
     is_parent: bool,
-    verdict: Verdict,
+    suitability: Suitability,
     tid: Reverse<u32>,
 }
 
@@ -52,7 +52,7 @@ pub fn can_enter(pid: u32) -> bool {
     Door::open(Status::of(pid).map_or(pid, |status| status.pid)).is_ok()
 }
 
-fn is_recorded(pid: u32) -> Error {
+fn already_recorded(pid: u32) -> Error {
     let advice =
         format!("end that recording with `tracewright control {pid} stop`, or only sample it");
     Error::refused(format!("another recorder has the agent in process {pid}"), advice)
@@ -67,15 +67,16 @@ fn padded<const N: usize>(text: &str, filler: u8) -> [u8; N] {
 impl Door {
     /// It disturbs nothing.
     pub fn open(pid: u32) -> Result<Self, Barred> {
-        let (memory, mut files) = (Memory(refusal::open_memory(pid)?), MappedFiles::default());
+        let (memory, mut files) =
+            (RemoteMemory(refusal::open_memory(pid)?), MappedFiles::default());
         if procfs::is_valgrind(pid) {
             return Err(Barred::Unfit("it runs under Valgrind".into()));
         }
-        let layout = Layout::of(pid, &mut files)?;
+        let layout = ProcessLayout::of(pid, &mut files)?;
         check_sandbox(pid)?;
-        memory.0.try_lock().map_err(|_| is_recorded(pid))?;
+        memory.0.try_lock().map_err(|_| already_recorded(pid))?;
         let name: [u8; 48] = padded(&AGENT_NAME, 0);
-        let visit = Visit {
+        let request = Visit {
             dlopen: layout.in_libc("dlopen")?,
             dlsym: layout.in_libc("dlsym")?,
             dlerror: layout.in_libc("dlerror")?,
@@ -89,50 +90,60 @@ impl Door {
             segments: [libc::AT_PHDR, libc::AT_PHNUM].map(|key| layout.auxiliary(key)),
             ..Visit::default()
         };
-        let helpers = Helpers { restorer: layout.restorer()?, mmap: layout.in_libc("mmap")? };
-        let (sleeps, patience) = (FxHashMap::default(), PATIENCE);
-        Ok(Self { pid, memory, files, helpers, visit, sleeps, is_connected: false, patience })
+        let libc_functions =
+            LibcFunctions { restorer: layout.restorer()?, mmap: layout.in_libc("mmap")? };
+        let (sleep_syscalls, search_timeout) = (FxHashMap::default(), SEARCH_TIMEOUT);
+        Ok(Self {
+            pid,
+            memory,
+            files,
+            libc_functions,
+            request,
+            sleep_syscalls,
+            is_connected: false,
+            search_timeout,
+        })
     }
 
     /// A family may be large, and the recording waits for each member in turn.
     pub fn open_descendant(pid: u32) -> Result<Self, Barred> {
-        let mut door = Self::open(pid)?;
-        door.patience = Duration::from_secs(1);
-        Ok(door)
+        let mut injector = Self::open(pid)?;
+        injector.search_timeout = Duration::from_secs(1);
+        Ok(injector)
     }
 
     pub fn pid(&self) -> u32 {
         self.pid
     }
 
-    fn editor(&self) -> Option<Editor<'_>> {
-        Some(Editor { pid: self.pid, memory: &self.memory, journal: journal_of(self.pid)? })
+    fn editor(&self) -> Option<JournalEditor<'_>> {
+        Some(JournalEditor { pid: self.pid, memory: &self.memory, journal: journal_of(self.pid)? })
     }
 
     /// Loads the agent if need be, and has it join the channel and ask its questions there.
     pub fn connect(&mut self, segment: i32, key: u64) -> Result<(), Error> {
         match self.editor() {
-            Some(editor) if editor.has_recorder()? => return Err(is_recorded(self.pid)),
+            Some(editor) if editor.has_recorder()? => return Err(already_recorded(self.pid)),
             Some(editor) => editor.undo()?,
             None => {}
         }
-        (self.visit.segment, self.visit.key) = (segment as u64, key);
-        self.visit(task::CONNECT)?;
+        (self.request.segment, self.request.key) = (segment as u64, key);
+        self.call_agent(task::CONNECT)?;
         self.is_connected = true;
         Ok(())
     }
 
     /// Has the agent act on the answers. Says whether it will see the modules that are loaded later.
     pub fn begin(&mut self) -> Result<bool, Error> {
-        self.visit(task::BEGIN).map(|ended| ended == outcome::DONE)
+        self.call_agent(task::BEGIN).map(|ended| ended == outcome::DONE)
     }
 
-    fn judge(
+    fn assess(
         &mut self,
         tracee: &Tracee,
-        layout: &Layout,
+        layout: &ProcessLayout,
         unwinder: &mut Unwinder,
-    ) -> Result<Verdict, Error> {
+    ) -> Result<Suitability, Error> {
         if tracee.is_suspended {
             return Err(Error::refused(
                 format!("process {} is stopped", self.pid),
@@ -141,29 +152,29 @@ impl Door {
         } else if tracee.is_asleep()
             && tracee.registers.orig_rax as i64 != libc::SYS_restart_syscall
         {
-            self.sleeps.insert(tracee.tid, tracee.registers.orig_rax);
+            self.sleep_syscalls.insert(tracee.tid, tracee.registers.orig_rax);
         }
         if tracee.tid == self.pid {
-            self.visit.first_thread_pointer = tracee.registers.fs_base;
+            self.request.first_thread_pointer = tracee.registers.fs_base;
         }
-        Ok(suitability::judge(tracee, &self.memory, layout, unwinder))
+        Ok(suitability::assess(tracee, &self.memory, layout, unwinder))
     }
 
     /// The best come first.
     fn candidates(
         &mut self,
-        layout: &Layout,
+        layout: &ProcessLayout,
         unwinder: &mut Unwinder,
     ) -> Result<Vec<Candidate>, Error> {
         let mut found = Vec::new();
         for tracee in stop_in_turn(self.pid, procfs::threads(self.pid))? {
             let tracee = tracee?;
-            match self.judge(&tracee, layout, unwinder)? {
-                Verdict::InTheWay => return Ok(Vec::new()),
-                Verdict::Unsafe => {}
-                verdict => found.push(Candidate {
+            match self.assess(&tracee, layout, unwinder)? {
+                Suitability::BlocksAll => return Ok(Vec::new()),
+                Suitability::Unsafe => {}
+                suitability => found.push(Candidate {
                     is_parent: tracee.is_parent,
-                    verdict,
+                    suitability,
                     tid: Reverse(tracee.tid),
                 }),
             }
@@ -176,67 +187,74 @@ impl Door {
     fn stop_again(
         &mut self,
         candidate: Candidate,
-        layout: &Layout,
+        layout: &ProcessLayout,
         unwinder: &mut Unwinder,
     ) -> Result<Option<Tracee>, Error> {
         let Candidate { is_parent, tid: Reverse(tid), .. } = candidate;
         let is_other = |it: &Tracee| it.tid != tid || (it.is_parent && !is_parent);
         let found = stop_in_turn(self.pid, vec![tid])?.find(|it| !it.as_ref().is_ok_and(is_other));
         let Some(tracee) = found.transpose()? else { return Ok(None) };
-        let verdict = self.judge(&tracee, layout, unwinder)?;
-        Ok(matches!(verdict, Verdict::Asleep | Verdict::Running).then_some(tracee))
+        let suitability = self.assess(&tracee, layout, unwinder)?;
+        Ok(matches!(suitability, Suitability::Asleep | Suitability::Running).then_some(tracee))
     }
 
-    fn visit(&mut self, task: u64) -> Result<u64, Error> {
+    fn call_agent(&mut self, task: u64) -> Result<u64, Error> {
         let (pid, start, mut unwinder) = (self.pid, Instant::now(), Unwinder::new());
-        let cannot = |cause: &dyn std::fmt::Display| Barred::Unfit(cause.to_string()).about(pid);
-        while start.elapsed() < self.patience {
-            let layout = Layout::of(pid, &mut self.files).map_err(|it| it.about(pid))?;
+        let unsupported =
+            |cause: &dyn std::fmt::Display| Barred::Unfit(cause.to_string()).about(pid);
+        while start.elapsed() < self.search_timeout {
+            let layout = ProcessLayout::of(pid, &mut self.files).map_err(|it| it.about(pid))?;
             for candidate in self.candidates(&layout, &mut unwinder)? {
                 let Some(tracee) = self.stop_again(candidate, &layout, &mut unwinder)? else {
                     continue;
                 };
                 // The process may have gone on to another program since it was looked at.
-                self.memory.get::<u8>(self.helpers.restorer).ok_or_else(|| refusal::gone(pid))?;
+                self.memory
+                    .read_value::<u8>(self.libc_functions.restorer)
+                    .ok_or_else(|| refusal::process_gone(pid))?;
                 let base = layout.agent().unwrap_or(0);
-                let sleep = self.sleeps.get(&tracee.tid).copied();
-                let borrowed =
-                    match Borrowed::new(tracee, &self.memory, self.helpers.restorer, sleep) {
-                        Err(cause)
-                            if matches!(cause.raw_os_error(), Some(libc::EFAULT | libc::ESRCH)) =>
-                        {
-                            continue;
-                        }
-                        other => other.map_err(|it| cannot(&it))?,
-                    };
-                self.visit = borrowed
-                    .run(Visit { task, base, ..self.visit }, self.helpers)
-                    .map_err(|it| cannot(&it))?;
-                return match self.visit.outcome {
+                let sleep_syscall = self.sleep_syscalls.get(&tracee.tid).copied();
+                let call = match RemoteCall::new(
+                    tracee,
+                    &self.memory,
+                    self.libc_functions.restorer,
+                    sleep_syscall,
+                ) {
+                    Err(cause)
+                        if matches!(cause.raw_os_error(), Some(libc::EFAULT | libc::ESRCH)) =>
+                    {
+                        continue;
+                    }
+                    other => other.map_err(|it| unsupported(&it))?,
+                };
+                self.request = call
+                    .run(Visit { task, base, ..self.request }, self.libc_functions)
+                    .map_err(|it| unsupported(&it))?;
+                return match self.request.outcome {
                     ended @ (outcome::DONE | outcome::BLIND_TO_PLUGINS) => match self.editor() {
                         Some(editor) if editor.has_recorder()? => Ok(ended),
-                        _ => Err(cannot(&"the agent did not start there")),
+                        _ => Err(unsupported(&"the agent did not start there")),
                     },
-                    outcome::HAS_RECORDER => Err(is_recorded(pid)),
-                    _ => Err(cannot(&self.failure())),
+                    outcome::HAS_RECORDER => Err(already_recorded(pid)),
+                    _ => Err(unsupported(&self.failure())),
                 };
             }
             std::thread::sleep(Duration::from_millis(1) + start.elapsed() / 200);
         }
-        Err(cannot(&format!(
+        Err(unsupported(&format!(
             "for {} s, no thread was seen to be outside the loader, the allocator and the rest of libc",
-            self.patience.as_secs()
+            self.search_timeout.as_secs()
         )))
     }
 
     fn failure(&self) -> String {
-        let Visit { outcome, detail, .. } = self.visit;
+        let Visit { outcome, detail, .. } = self.request;
         match outcome {
             outcome::NO_FILE => {
                 format!("it cannot make a memfd: {}", io::Error::from_raw_os_error(detail as i32))
             }
             outcome::NOT_LOADED => {
-                let text = self.memory.up_to::<u8>(detail, 256);
+                let text = self.memory.read_array::<u8>(detail, 256);
                 let text = text.split(|&byte| byte == 0).next().unwrap_or_default();
                 format!("its loader says `{}`", String::from_utf8_lossy(text))
             }
@@ -246,14 +264,18 @@ impl Door {
     }
 
     /// Works on the process and on each that it has forked since, until no new one turns up.
-    fn in_family(&self, segment: i32, work: impl Fn(&Editor) -> Result<(), Error>) -> Vec<Error> {
+    fn for_each_process(
+        &self,
+        segment: i32,
+        work: impl Fn(&JournalEditor) -> Result<(), Error>,
+    ) -> Vec<Error> {
         let open_and_work = |pid| {
-            let memory = Memory(refusal::open_memory(pid)?);
+            let memory = RemoteMemory(refusal::open_memory(pid)?);
             journal_of(pid)
-                .map_or(Ok(()), |journal| work(&Editor { pid, memory: &memory, journal }))
+                .map_or(Ok(()), |journal| work(&JournalEditor { pid, memory: &memory, journal }))
         };
         let own = match self.editor() {
-            Some(editor) if self.memory.get::<u8>(editor.journal).is_some() => work(&editor),
+            Some(editor) if self.memory.read_value::<u8>(editor.journal).is_some() => work(&editor),
             // The memory that we have open went with an exec.
             Some(_) => open_and_work(self.pid),
             None => Ok(()),
@@ -261,12 +283,12 @@ impl Door {
         let mut failures = Vec::from_iter(own.err().map(|it| (self.pid, it)));
         let mut seen = FxHashSet::from_iter([self.pid]);
         for _generation in 0..8 {
-            let mut fresh = procfs::younger_processes();
-            fresh.retain(|&pid| seen.insert(pid) && has_our_segment(pid, segment));
-            for &pid in &fresh {
+            let mut unseen = procfs::younger_processes();
+            unseen.retain(|&pid| seen.insert(pid) && has_our_segment(pid, segment));
+            for &pid in &unseen {
                 failures.extend(open_and_work(pid).err().map(|it| (pid, it)));
             }
-            if fresh.is_empty() {
+            if unseen.is_empty() {
                 break;
             }
         }
@@ -276,7 +298,7 @@ impl Door {
 
     /// Writes the jumps that the agent has prepared.
     pub fn plant(&mut self, planted: &[Planted], segment: i32) -> Result<(), Error> {
-        self.in_family(segment, |editor| editor.plant(planted))
+        self.for_each_process(segment, |editor| editor.plant(planted))
             .into_iter()
             .next()
             .map_or(Ok(()), Err)
@@ -284,7 +306,8 @@ impl Door {
 
     /// The channel has to be closed. Gives what went wrong.
     pub fn leave(&mut self, segment: i32) -> Vec<Error> {
-        let undo = |editor: &Editor| if editor.has_recorder()? { Ok(()) } else { editor.undo() };
-        if self.is_connected { self.in_family(segment, undo) } else { Vec::new() }
+        let undo =
+            |editor: &JournalEditor| if editor.has_recorder()? { Ok(()) } else { editor.undo() };
+        if self.is_connected { self.for_each_process(segment, undo) } else { Vec::new() }
     }
 }

@@ -1,9 +1,9 @@
 //! Writes the jumps in the agent's journal while all threads stand still, and undoes all that is in it.
 
-use super::memory::Memory;
-use super::refusal::gone;
-use super::signal_frame::interrupted_places;
-use super::tracee::{Tracee, await_some, stop_all};
+use super::memory::RemoteMemory;
+use super::refusal::process_gone;
+use super::signal_frame::saved_pcs;
+use super::tracee::{Tracee, poll_until, stop_all};
 use crate::Error;
 use std::io;
 use std::mem::offset_of;
@@ -17,39 +17,39 @@ const SHORT_JUMP: u32 = 2;
 const PAGE: u64 = 4096;
 const SYSCALL: u16 = u16::from_le_bytes([0x0f, 0x05]);
 
-pub struct Editor<'a> {
+pub struct JournalEditor<'a> {
     pub pid: u32,
-    pub memory: &'a Memory,
+    pub memory: &'a RemoteMemory,
     /// Its address.
     pub journal: u64,
 }
 
 /// The jumps in padding, each with the short jump that leads to it, and all the other changes.
-fn split(changes: &[Change]) -> (Vec<(Change, u64)>, Vec<Change>) {
+fn split_trampolines(changes: &[Change]) -> (Vec<(Change, u64)>, Vec<Change>) {
     let is_short = |it: &&Change| it.kind == change::JUMP && it.length == SHORT_JUMP;
-    let (mut islands, mut others) = (Vec::new(), Vec::new());
+    let (mut trampolines, mut others) = (Vec::new(), Vec::new());
     for (index, &change) in changes.iter().enumerate().filter(|(_, it)| it.kind != change::RAISED) {
         match changes.get(index + 1).filter(is_short) {
-            Some(short) => islands.push((change, short.address)),
+            Some(short) => trampolines.push((change, short.address)),
             None => others.push(change),
         }
     }
-    (islands, others)
+    (trampolines, others)
 }
 
-impl Editor<'_> {
+impl JournalEditor<'_> {
     fn read(&self) -> Result<Journal, Error> {
-        self.memory.get(self.journal).ok_or_else(|| gone(self.pid))
+        self.memory.read_value(self.journal).ok_or_else(|| process_gone(self.pid))
     }
 
     pub fn has_recorder(&self) -> Result<bool, Error> {
-        Ok(self.memory.get(self.read()?.recorder).is_some_and(Header::shows_life))
+        Ok(self.memory.read_value(self.read()?.recorder).is_some_and(Header::shows_life))
     }
 
     fn changes(&self, journal: Journal) -> Vec<Change> {
         let mut all = self
             .memory
-            .up_to::<Change>(journal.changes, (journal.count as usize).min(MOST_CHANGES));
+            .read_array::<Change>(journal.changes, (journal.count as usize).min(MOST_CHANGES));
         all.retain(|it| it.length <= 8 && it.address < 1 << 63);
         all
     }
@@ -61,7 +61,7 @@ impl Editor<'_> {
     ) -> Result<(Vec<Tracee>, Vec<Change>), Error> {
         // A fork may have copied the flag while another thread had it set, so it is not waited for long.
         for tries_left in (0..20).rev() {
-            let idle = await_some(Duration::from_millis(100), || {
+            let idle = poll_until(Duration::from_millis(100), || {
                 self.read().ok().filter(|it| it.is_busy == 0)
             });
             if idle.is_some_and(|it| !self.changes(it).iter().any(&is_wanted)) {
@@ -84,11 +84,11 @@ impl Editor<'_> {
         place: impl Fn(u64, bool) -> Option<u64>,
     ) -> io::Result<()> {
         for thread in threads {
-            if let Some(rip) = place(thread.registers.rip, thread.is_in_call()) {
+            if let Some(rip) = place(thread.registers.rip, thread.is_in_syscall()) {
                 thread.set_registers(libc::user_regs_struct { rip, ..thread.registers })?;
             }
-            for (address, pc) in interrupted_places(thread, self.memory) {
-                place(pc, false).map_or(Ok(()), |pc| self.memory.put(address, &[pc]))?;
+            for (address, pc) in saved_pcs(thread, self.memory) {
+                place(pc, false).map_or(Ok(()), |pc| self.memory.write(address, &[pc]))?;
             }
         }
         Ok(())
@@ -106,7 +106,7 @@ impl Editor<'_> {
             let (start, last) = (run[0].address, run[run.len() - 1]);
             let found = self
                 .memory
-                .up_to::<u8>(start, (last.address - start) as usize + last.length as usize);
+                .read_array::<u8>(start, (last.address - start) as usize + last.length as usize);
             let mut contents = found.clone();
             for change in run {
                 let ([from, to], length) = (bytes(change), change.length as usize);
@@ -119,7 +119,7 @@ impl Editor<'_> {
                     .for_each(|it| it.copy_from_slice(&to[..length]));
             }
             if contents != found {
-                self.memory.put(start, &contents)?;
+                self.memory.write(start, &contents)?;
             }
         }
         Ok(())
@@ -141,18 +141,18 @@ impl Editor<'_> {
     pub fn plant(&self, planted: &[Planted]) -> Result<(), Error> {
         let (mut threads, mut jumps) = self.stop_world(|it| it.kind == change::JUMP)?;
         jumps.retain(|it| it.kind == change::JUMP);
-        self.move_threads(&mut threads, |pc, is_in_call| {
+        self.move_threads(&mut threads, |pc, is_in_syscall| {
             // The kernel steps back over the instruction to take a call up again.
-            let is_syscall = |address| self.memory.get(address) == Some(SYSCALL);
-            let call = is_in_call.then(|| self.in_stub(planted, pc - 2, is_syscall)).flatten();
+            let is_syscall = |address| self.memory.read_value(address) == Some(SYSCALL);
+            let call = is_in_syscall.then(|| self.in_stub(planted, pc - 2, is_syscall)).flatten();
             let other = || {
                 self.in_stub(planted, pc, |_| true)
-                    .filter(|_| !is_in_call && jumps.iter().all(|it| it.address != pc))
+                    .filter(|_| !is_in_syscall && jumps.iter().all(|it| it.address != pc))
             };
             call.map(|it| it + 2).or_else(other)
         })?;
-        let (islands, others) = split(&jumps);
-        self.rewrite(islands.into_iter().map(|it| it.0).collect(), |it| [it.old, it.new])?;
+        let (trampolines, others) = split_trampolines(&jumps);
+        self.rewrite(trampolines.into_iter().map(|it| it.0).collect(), |it| [it.old, it.new])?;
         Ok(self.rewrite(others, |it| [it.old, it.new])?)
     }
 
@@ -162,17 +162,17 @@ impl Editor<'_> {
         if changes.is_empty() {
             return Ok(());
         }
-        let (islands, others) = split(&changes);
+        let (trampolines, others) = split_trampolines(&changes);
         self.rewrite(others, |it| [it.new, it.old])?;
         self.move_threads(&mut threads, |pc, _| {
-            islands.iter().find(|it| it.0.address == pc).map(|it| it.1)
+            trampolines.iter().find(|it| it.0.address == pc).map(|it| it.1)
         })?;
-        self.rewrite(islands.into_iter().map(|it| it.0).collect(), |it| [it.new, it.old])?;
+        self.rewrite(trampolines.into_iter().map(|it| it.0).collect(), |it| [it.new, it.old])?;
         // First, since a semaphore that stays up costs little, and one lowered twice is another tracer's.
-        self.memory.put(self.journal + offset_of!(Journal, count) as u64, &[0u64])?;
+        self.memory.write(self.journal + offset_of!(Journal, count) as u64, &[0u64])?;
         for raised in changes.iter().filter(|it| it.kind == change::RAISED) {
-            if let Some(count @ 1..) = self.memory.get::<u16>(raised.address) {
-                self.memory.put(raised.address, &[count - 1])?;
+            if let Some(count @ 1..) = self.memory.read_value::<u16>(raised.address) {
+                self.memory.write(raised.address, &[count - 1])?;
             }
         }
         Ok(())

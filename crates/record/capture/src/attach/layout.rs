@@ -1,7 +1,7 @@
 //! Where a process has its C library, its loader, its allocator and our agent.
 
-use super::image::{AGENT_NAME, ANY_AGENT};
-use super::refusal::{Barred, gone};
+use super::image::{AGENT_NAME, AGENT_PREFIX};
+use super::refusal::{Barred, process_gone};
 use crate::mapped::MappedFiles;
 use crate::procfs::{self, Auxv};
 use std::ops::Range;
@@ -21,16 +21,16 @@ pub enum Role {
     Other,
 }
 
-struct Part {
+struct Module {
     code: Range<u64>,
     bias: LoadBias,
     file: Arc<ModuleFile>,
     role: Role,
 }
 
-pub struct Layout {
+pub struct ProcessLayout {
     /// The program's come first.
-    parts: Vec<Part>,
+    modules: Vec<Module>,
     /// The program has a `malloc` of its own, which cannot be told from its other code.
     pub has_hidden_allocator: bool,
     auxiliary: Auxv,
@@ -47,24 +47,24 @@ fn role_of(binary: &Binary) -> Role {
     }
 }
 
-fn unfit(cause: impl Into<String>) -> Barred {
+fn unsupported(cause: impl Into<String>) -> Barred {
     Barred::Unfit(cause.into())
 }
 
-impl Layout {
+impl ProcessLayout {
     pub fn of(pid: u32, files: &mut MappedFiles) -> Result<Self, Barred> {
-        let tid = *procfs::threads(pid).first().ok_or_else(|| gone(pid))?;
-        let mut parts = Vec::new();
+        let tid = *procfs::threads(pid).first().ok_or_else(|| process_gone(pid))?;
+        let mut modules = Vec::new();
         for Mapping { start, length, offset, path, backing, .. } in
-            files.all_of(tid).map_err(|_| gone(pid))?
+            files.all_of(tid).map_err(|_| process_gone(pid))?
         {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             match backing {
-                _ if name.starts_with(&format!("memfd:{ANY_AGENT}")) => {
-                    return Err(unfit("it has the agent of another version of Tracewright"));
+                _ if name.starts_with(&format!("memfd:{AGENT_PREFIX}")) => {
+                    return Err(unsupported("it has the agent of another version of Tracewright"));
                 }
-                _ if name.starts_with(ANY_AGENT) && name != *AGENT_NAME => {
-                    return Err(unfit(
+                _ if name.starts_with(AGENT_PREFIX) && name != *AGENT_NAME => {
+                    return Err(unsupported(
                         "it was launched under Tracewright, and has that recorder's agent",
                     ));
                 }
@@ -73,7 +73,7 @@ impl Layout {
                 {
                     // No thread should stand still while this is read.
                     file.table();
-                    parts.push(Part {
+                    modules.push(Module {
                         code: start.0..start.0 + length,
                         bias,
                         role: role_of(&file.binary),
@@ -83,53 +83,54 @@ impl Layout {
                 Backing::Unreadable(cause)
                     if name.starts_with("libc.") || name.starts_with("ld-") =>
                 {
-                    return Err(unfit(format!("its C library cannot be read: {cause}")));
+                    return Err(unsupported(format!("its C library cannot be read: {cause}")));
                 }
                 _ => {}
             }
         }
         let program =
-            &parts.first().ok_or_else(|| unfit("its program cannot be read"))?.file.binary;
+            &modules.first().ok_or_else(|| unsupported("its program cannot be read"))?.file.binary;
         if program.arch() != Arch::HOST {
-            return Err(unfit("it is a 32-bit program"));
+            return Err(unsupported("it is a 32-bit program"));
         } else if program
             .exported_address("_cgo_topofstack")
             .or(program.exported_address("crosscall2"))
             .is_some()
         {
-            return Err(unfit("it is written in Go, whose stacks have no room for it"));
+            return Err(unsupported("it is written in Go, whose stacks have no room for it"));
         }
         let has_hidden_allocator = program.exported_address("malloc").is_some();
-        let auxiliary = Auxv::of(tid).map_err(|_| gone(pid))?;
-        let layout = Self { parts, has_hidden_allocator, auxiliary };
+        let auxiliary = Auxv::of(tid).map_err(|_| process_gone(pid))?;
+        let layout = Self { modules, has_hidden_allocator, auxiliary };
         layout
             .in_libc("gnu_get_libc_version")
-            .map_err(|_| unfit("it is static, or its C library is not glibc"))?;
-        layout
-            .in_libc("dlopen")
-            .map_err(|_| unfit("its glibc is older than 2.34, and it has not loaded libdl"))?;
+            .map_err(|_| unsupported("it is static, or its C library is not glibc"))?;
+        layout.in_libc("dlopen").map_err(|_| {
+            unsupported("its glibc is older than 2.34, and it has not loaded libdl")
+        })?;
         Ok(layout)
     }
 
-    fn with_role(&self, role: Role) -> impl Iterator<Item = &Part> {
-        self.parts.iter().filter(move |part| part.role == role)
+    fn with_role(&self, role: Role) -> impl Iterator<Item = &Module> {
+        self.modules.iter().filter(move |module| module.role == role)
     }
 
     pub fn in_libc(&self, name: &str) -> Result<u64, Barred> {
-        let find =
-            |part: &Part| Some(part.file.binary.exported_address(name)?.wrapping_add(part.bias.0));
+        let find = |module: &Module| {
+            Some(module.file.binary.exported_address(name)?.wrapping_add(module.bias.0))
+        };
         // `dlmopen` may have added other copies, which lie below the first.
         let all: Vec<_> = self.with_role(Role::Libc).collect();
         all.into_iter()
             .rev()
             .find_map(find)
-            .ok_or_else(|| unfit(format!("its C library has no `{name}`")))
+            .ok_or_else(|| unsupported(format!("its C library has no `{name}`")))
     }
 
     /// The instructions in libc that make the system call `rt_sigreturn`.
     pub fn restorer(&self) -> Result<u64, Barred> {
         const CODE: [u8; 9] = [0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05];
-        let find = |Part { code, bias, file, .. }: &Part| {
+        let find = |Module { code, bias, file, .. }: &Module| {
             let bytes = file
                 .binary
                 .read_up_to(bias.to_elf(RuntimeAddress(code.start)), code.end - code.start);
@@ -141,27 +142,27 @@ impl Layout {
         };
         self.with_role(Role::Libc)
             .find_map(find)
-            .ok_or_else(|| unfit("its C library has no way back from a signal"))
+            .ok_or_else(|| unsupported("its C library has no way back from a signal"))
     }
 
     pub fn agent(&self) -> Option<u64> {
-        self.with_role(Role::Agent).next().map(|part| part.bias.0)
+        self.with_role(Role::Agent).next().map(|module| module.bias.0)
     }
 
     pub fn auxiliary(&self, key: u64) -> u64 {
         self.auxiliary.get(key).unwrap_or(0)
     }
 
-    fn part_at(&self, address: u64) -> Option<&Part> {
+    fn module_at(&self, address: u64) -> Option<&Module> {
         // The agent's thunks lie among its data.
         let has_it =
-            |it: &&Part| it.file.binary.has_data_at(ElfAddress(address.wrapping_sub(it.bias.0)));
-        let found = self.parts.iter().find(|part| part.code.contains(&address));
+            |it: &&Module| it.file.binary.has_data_at(ElfAddress(address.wrapping_sub(it.bias.0)));
+        let found = self.modules.iter().find(|module| module.code.contains(&address));
         found.or_else(|| self.with_role(Role::Agent).find(has_it))
     }
 
     /// Whether it is in a function by which a program invites signals. Those hold no lock.
-    pub fn invites_signals_at(&self, address: RuntimeAddress) -> bool {
+    pub fn accepts_signals_at(&self, address: RuntimeAddress) -> bool {
         let names = [
             "select",
             "pselect",
@@ -174,18 +175,19 @@ impl Layout {
             "sigprocmask",
             "pthread_sigmask",
         ];
-        self.part_at(address.0).is_some_and(|part| {
-            part.file.binary.is_inside_export(part.bias.to_elf(address), &names)
+        self.module_at(address.0).is_some_and(|module| {
+            module.file.binary.is_inside_export(module.bias.to_elf(address), &names)
         })
     }
 
     pub fn role_at(&self, address: RuntimeAddress) -> Role {
-        self.part_at(address.0).map_or(Role::Other, |part| part.role)
+        self.module_at(address.0).map_or(Role::Other, |module| module.role)
     }
 }
 
-impl AddressSpace for Layout {
+impl AddressSpace for ProcessLayout {
     fn locate(&self, address: RuntimeAddress) -> Option<Code<'_>> {
-        self.part_at(address.0).map(|part| Code { table: Some(part.file.table()), bias: part.bias })
+        self.module_at(address.0)
+            .map(|module| Code { table: Some(module.file.table()), bias: module.bias })
     }
 }

@@ -6,28 +6,28 @@ use std::os::unix::fs::FileExt;
 use tracewright_abi::RuntimeAddress;
 use tracewright_channel::attach::{Change, Journal, Visit};
 
-pub struct Memory(pub File);
+pub struct RemoteMemory(pub File);
 
 /// # Safety
 /// The type has no padding, and any bytes are a valid value.
-pub unsafe trait Plain: Copy + Default {}
+pub unsafe trait Pod: Copy + Default {}
 
 macro_rules! plain {
     ($($type:ty),+) => {
         // SAFETY: each is an integer, or is made of integers that leave no gaps.
-        $(unsafe impl Plain for $type {})+
+        $(unsafe impl Pod for $type {})+
     };
 }
 plain!(u8, u16, u32, u64, Change, Journal, Visit);
 
-pub fn bytes_of<T: Plain>(values: &[T]) -> &[u8] {
+pub fn bytes_of<T: Pod>(values: &[T]) -> &[u8] {
     // SAFETY: plain values have no padding.
     unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
 }
 
-impl Memory {
+impl RemoteMemory {
     /// As many as can be read.
-    pub fn up_to<T: Plain>(&self, address: u64, count: usize) -> Vec<T> {
+    pub fn read_array<T: Pod>(&self, address: u64, count: usize) -> Vec<T> {
         let mut values = vec![T::default(); count];
         // SAFETY: any bytes are valid there.
         let bytes = unsafe {
@@ -38,24 +38,24 @@ impl Memory {
         values
     }
 
-    pub fn get<T: Plain>(&self, address: u64) -> Option<T> {
-        self.up_to(address, 1).pop()
+    pub fn read_value<T: Pod>(&self, address: u64) -> Option<T> {
+        self.read_array(address, 1).pop()
     }
 
     /// Also where the process itself may not write.
-    pub fn put<T: Plain>(&self, address: u64, values: &[T]) -> io::Result<()> {
+    pub fn write<T: Pod>(&self, address: u64, values: &[T]) -> io::Result<()> {
         self.0.write_all_at(bytes_of(values), address)
     }
 }
 
-impl tracewright_unwind::Memory for Memory {
+impl tracewright_unwind::Memory for RemoteMemory {
     fn read(&self, address: RuntimeAddress, into: &mut [u8]) -> bool {
         self.0.read_exact_at(into, address.0).is_ok()
     }
 }
 
 /// Only where the thread itself could write, so never into a stack's guard.
-pub fn put_as_owner(tid: u32, address: u64, bytes: &[u8]) -> io::Result<()> {
+pub fn write_if_writable(tid: u32, address: u64, bytes: &[u8]) -> io::Result<()> {
     let local = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
     let remote = libc::iovec { iov_base: address as _, iov_len: bytes.len() };
     // SAFETY: of our own memory, it only reads `bytes`.

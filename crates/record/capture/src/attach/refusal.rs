@@ -30,19 +30,19 @@ impl From<Error> for Barred {
     }
 }
 
-pub fn gone(pid: u32) -> Error {
+pub fn process_gone(pid: u32) -> Error {
     Error::refused(format!("process {pid} has ended, or runs another program"), "check the pid")
 }
 
 /// This takes the same right as debugging does. The file stays with the program that runs now.
 pub fn open_memory(pid: u32) -> Result<File, Error> {
-    let tid = *procfs::threads(pid).first().ok_or_else(|| gone(pid))?;
+    let tid = *procfs::threads(pid).first().ok_or_else(|| process_gone(pid))?;
     let opened = procfs::open_memory(tid, MemoryAccess::ReadWrite);
-    let memory = opened.map_err(|cause| denial(pid, tid, &cause))?;
-    debugger(pid, tid).map_or(Ok(memory), Err)
+    let memory = opened.map_err(|cause| explain_denial(pid, tid, &cause))?;
+    already_debugged(pid, tid).map_or(Ok(memory), Err)
 }
 
-fn debugger(pid: u32, tid: u32) -> Option<Error> {
+fn already_debugged(pid: u32, tid: u32) -> Option<Error> {
     let tracer = Status::of(Status::of(tid)?.tracer?)?.pid;
     if tracer == std::process::id() {
         return None;
@@ -55,22 +55,23 @@ fn debugger(pid: u32, tid: u32) -> Option<Error> {
 }
 
 /// For a thread that we may not read or stop.
-pub fn denial(pid: u32, tid: u32, cause: &io::Error) -> Error {
-    let Some(status) = Status::of(tid) else { return gone(pid) };
-    if let Some(error) = debugger(pid, tid) {
+pub fn explain_denial(pid: u32, tid: u32, cause: &io::Error) -> Error {
+    let Some(status) = Status::of(tid) else { return process_gone(pid) };
+    if let Some(error) = already_debugged(pid, tid) {
         return error;
     }
     let us = geteuid().as_raw();
     let is_ours = us == 0 || status.users.are_all(us);
-    let is_guarded = us != 0 && procfs::owner(tid).is_some() && procfs::executable(tid).is_none();
+    let is_undumpable =
+        us != 0 && procfs::owner(tid).is_some() && procfs::executable(tid).is_none();
     let (why, advice) =
-        explain(is_ours, is_guarded, procfs::kernel_sysctl("yama/ptrace_scope"), us == 0);
+        explain(is_ours, is_undumpable, procfs::kernel_sysctl("yama/ptrace_scope"), us == 0);
     Error::refused(format!("process {pid} {why}: {cause}"), advice)
 }
 
 fn explain(
     is_ours: bool,
-    is_guarded: bool,
+    is_undumpable: bool,
     yama: Option<i64>,
     is_root: bool,
 ) -> (&'static str, &'static str) {
@@ -80,7 +81,7 @@ fn explain(
             "is guarded by Yama, as kernel.yama.ptrace_scope is 3",
             "that lasts until a reboot; launch the program with `-- COMMAND`",
         ),
-        _ if is_guarded => (
+        _ if is_undumpable => (
             "has changed its privileges, or made itself undumpable",
             "run tracewright with sudo, or launch the program with `-- COMMAND`",
         ),
@@ -101,12 +102,12 @@ mod tests {
     use super::explain;
 
     #[test]
-    fn yama_is_blamed_only_where_it_is_in_the_way() {
-        let cure = |is_ours, yama, is_root| explain(is_ours, false, yama, is_root).1;
-        assert!(cure(true, Some(1), false).contains("`sudo sysctl kernel.yama.ptrace_scope=0`"));
-        assert!(cure(true, Some(3), true).contains("until a reboot"));
-        assert!(cure(true, Some(1), true).contains("SYS_PTRACE"));
-        assert!(cure(true, Some(0), false).contains("SYS_PTRACE"));
-        assert!(cure(false, Some(1), false).contains("as that user"));
+    fn yama_is_blamed_only_where_it_applies() {
+        let advice = |is_ours, yama, is_root| explain(is_ours, false, yama, is_root).1;
+        assert!(advice(true, Some(1), false).contains("`sudo sysctl kernel.yama.ptrace_scope=0`"));
+        assert!(advice(true, Some(3), true).contains("until a reboot"));
+        assert!(advice(true, Some(1), true).contains("SYS_PTRACE"));
+        assert!(advice(true, Some(0), false).contains("SYS_PTRACE"));
+        assert!(advice(false, Some(1), false).contains("as that user"));
     }
 }

@@ -1,6 +1,6 @@
 //! What `rt_sigreturn` needs to put a thread back exactly as it was, should we die meanwhile.
 
-use super::memory::{Memory, bytes_of};
+use super::memory::{RemoteMemory, bytes_of};
 use super::tracee::{Tracee, restart};
 use libc::user_regs_struct;
 
@@ -8,7 +8,7 @@ const RED_ZONE: u64 = 128;
 /// The code and stack segments of a 64-bit program, as a context has them.
 const SEGMENTS: u64 = 0x2b << 48 | 0x33;
 /// How far up a stack contexts are looked for.
-const REACH: u64 = 256 << 10;
+const SCAN_LIMIT: u64 = 256 << 10;
 
 pub struct SignalFrame {
     /// That of its first word, which is a return address. It is aligned as at a function's entry.
@@ -17,16 +17,16 @@ pub struct SignalFrame {
 }
 
 /// Only what is in use, which is also all that the kernel would accept back.
-fn as_in_a_frame(state: &[u8]) -> Vec<u8> {
+fn xsave_for_signal_frame(xsave: &[u8]) -> Vec<u8> {
     const FOR_SOFTWARE: usize = 464;
     const HEADER: usize = 512;
-    let in_use = u64::from_ne_bytes(*state[HEADER..].first_chunk().expect("it has a header"));
+    let in_use = u64::from_ne_bytes(*xsave[HEADER..].first_chunk().expect("it has a header"));
     let ends = (2..64).filter(|bit| in_use >> bit & 1 == 1).map(|bit| {
         let part = std::arch::x86_64::__cpuid_count(0xd, bit);
         (part.ebx + part.eax) as usize
     });
-    let size = ends.max().unwrap_or(HEADER + 64).min(state.len());
-    let mut bytes = state[..size].to_vec();
+    let size = ends.max().unwrap_or(HEADER + 64).min(xsave.len());
+    let mut bytes = xsave[..size].to_vec();
     let description = [0x4650_5853 | (size as u64 + 4) << 32, in_use | 3, size as u64, 0, 0, 0];
     bytes[FOR_SOFTWARE..HEADER].copy_from_slice(bytes_of(&description));
     bytes.extend(0x4650_5845u32.to_ne_bytes());
@@ -34,38 +34,41 @@ fn as_in_a_frame(state: &[u8]) -> Vec<u8> {
 }
 
 impl SignalFrame {
-    /// `sleep` is the call that a `restart_syscall` stands for: returning from a signal ends those.
+    /// `sleep_syscall` is the call that a `restart_syscall` stands for: returning from a signal ends those.
     pub fn new(
         tracee: &Tracee,
-        state: &[u8],
-        blocked: u64,
-        sleep: Option<u64>,
+        xsave: &[u8],
+        signal_mask: u64,
+        sleep_syscall: Option<u64>,
         restorer: u64,
         room_above: usize,
     ) -> Self {
         const HAS_STATE_AND_STACK_SEGMENT: u64 = 7;
         const WORDS_OF_SIGINFO: usize = 16;
         let mut it: user_regs_struct = tracee.registers;
-        if tracee.is_asleep() || (tracee.is_in_call() && it.rax as i64 == restart::ALWAYS) {
+        if tracee.is_asleep()
+            || (tracee.is_in_syscall() && it.rax as i64 == restart::ERESTARTNOINTR)
+        {
             let is_resumed = it.orig_rax as i64 == libc::SYS_restart_syscall;
-            (it.rax, it.rip) = (sleep.filter(|_| is_resumed).unwrap_or(it.orig_rax), it.rip - 2);
+            (it.rax, it.rip) =
+                (sleep_syscall.filter(|_| is_resumed).unwrap_or(it.orig_rax), it.rip - 2);
         }
-        let state = as_in_a_frame(state);
-        let state_at = (it.rsp - RED_ZONE - (room_above + state.len()) as u64) & !63;
+        let xsave = xsave_for_signal_frame(xsave);
+        let xsave_address = (it.rsp - RED_ZONE - (room_above + xsave.len()) as u64) & !63;
         let words = [
             // An alternate stack of no size is refused, which leaves the thread's own alone.
             &[restorer, HAS_STATE_AND_STACK_SEGMENT, 0, 0, 0, 0][..],
             &[it.r8, it.r9, it.r10, it.r11, it.r12, it.r13, it.r14, it.r15],
             &[it.rdi, it.rsi, it.rbp, it.rbx, it.rdx, it.rax, it.rcx, it.rsp, it.rip, it.eflags],
-            &[it.ss << 48 | it.cs, 0, 0, 0, 0, state_at],
+            &[it.ss << 48 | it.cs, 0, 0, 0, 0, xsave_address],
             &[0; 8],
-            &[blocked],
+            &[signal_mask],
             &[0; WORDS_OF_SIGINFO],
         ]
         .concat();
-        let address = state_at - 8 * words.len() as u64;
+        let address = xsave_address - 8 * words.len() as u64;
         assert_eq!(address % 16, 8);
-        Self { address, bytes: [bytes_of(&words), &state].concat() }
+        Self { address, bytes: [bytes_of(&words), &xsave].concat() }
     }
 
     pub fn end(&self) -> u64 {
@@ -74,10 +77,10 @@ impl SignalFrame {
 }
 
 /// Where the contexts of the thread's running signal handlers have their program counters, and those.
-pub fn interrupted_places(tracee: &Tracee, memory: &Memory) -> Vec<(u64, u64)> {
+pub fn saved_pcs(tracee: &Tracee, memory: &RemoteMemory) -> Vec<(u64, u64)> {
     let (bottom, thread_pointer) = (tracee.registers.rsp & !7, tracee.registers.fs_base);
-    let length = thread_pointer.checked_sub(bottom).map_or(REACH, |it| it.min(REACH));
-    let words = memory.up_to::<u64>(bottom, length as usize / 8);
+    let length = thread_pointer.checked_sub(bottom).map_or(SCAN_LIMIT, |it| it.min(SCAN_LIMIT));
+    let words = memory.read_array::<u64>(bottom, length as usize / 8);
     let found = (0..).zip(words.windows(3)).filter(|(_, it)| it[2] == SEGMENTS);
     found.map(|(index, it)| (bottom + 8 * index, it[0])).collect()
 }

@@ -1,7 +1,7 @@
 //! Judges from a stopped thread's stack whether it can load a library.
 
-use super::layout::{Layout, Role};
-use super::memory::Memory;
+use super::layout::{ProcessLayout, Role};
+use super::memory::RemoteMemory;
 use super::tracee::Tracee;
 use tracewright_abi::{Arch, RuntimeAddress};
 use tracewright_kernel::ptrace::x86_64;
@@ -9,14 +9,14 @@ use tracewright_unwind::{End, Frame, Registers, Unwinder};
 
 /// From the best to the worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
+pub enum Suitability {
     /// Nothing waits for it.
     Asleep,
     Running,
     /// It may hold a lock that loading needs. Another thread can wait for that.
     Unsafe,
     /// No thread may go ahead: it is in the loader, or in the agent of an earlier recorder.
-    InTheWay,
+    BlocksAll,
 }
 
 fn registers_of(tracee: &Tracee) -> Registers {
@@ -37,38 +37,39 @@ fn waits_for_a_lock(tracee: &Tracee) -> bool {
 }
 
 /// The kernel would not abort a sequence that we had taken the thread out of and back into.
-pub fn is_in_restartable_sequence(tracee: &Tracee, memory: &Memory) -> bool {
-    let sequence = x86_64::rseq_address(tracee.tid).and_then(|area| memory.get::<u64>(area + 8));
-    let words = sequence.filter(|&it| it != 0).map(|it| memory.up_to::<u64>(it, 3));
+pub fn is_in_restartable_sequence(tracee: &Tracee, memory: &RemoteMemory) -> bool {
+    let sequence =
+        x86_64::rseq_address(tracee.tid).and_then(|area| memory.read_value::<u64>(area + 8));
+    let words = sequence.filter(|&it| it != 0).map(|it| memory.read_array::<u64>(it, 3));
     matches!(words.as_deref(), Some(&[_, start, length]) if tracee.registers.rip.wrapping_sub(start) < length)
 }
 
 /// Takes out the frames of each signal that came where the program invited it. A process may never
 /// leave such a handler: PostgreSQL 15 forks its workers in one.
-fn drop_invited_signals(frames: &mut Vec<Frame>, layout: &Layout) {
+fn drop_accepted_signals(frames: &mut Vec<Frame>, layout: &ProcessLayout) {
     let is_in_libc = |frame: &&Frame| layout.role_at(frame.lookup_address()) == Role::Libc;
     // Below the innermost frame come at least the handler's way back and the interrupted frame.
     while let Some(interrupted) = (2..frames.len()).rfind(|&it| !frames[it].is_return_address) {
         let end = interrupted + frames[interrupted..].iter().take_while(is_in_libc).count();
-        if end == interrupted || !layout.invites_signals_at(frames[end - 1].lookup_address()) {
+        if end == interrupted || !layout.accepts_signals_at(frames[end - 1].lookup_address()) {
             return;
         }
         frames.drain(interrupted - 1..end);
     }
 }
 
-pub fn judge(
+pub fn assess(
     tracee: &Tracee,
-    memory: &Memory,
-    layout: &Layout,
+    memory: &RemoteMemory,
+    layout: &ProcessLayout,
     unwinder: &mut Unwinder,
-) -> Verdict {
+) -> Suitability {
     let mut frames = Vec::new();
     let end = unwinder.unwind(registers_of(tracee), memory, layout, &mut frames);
-    drop_invited_signals(&mut frames, layout);
+    drop_accepted_signals(&mut frames, layout);
     let roles: Vec<_> = frames.iter().map(|frame| layout.role_at(frame.lookup_address())).collect();
     if roles.contains(&Role::Loader) || roles[0] == Role::Agent {
-        return Verdict::InTheWay;
+        return Suitability::BlocksAll;
     }
     let is_asleep = tracee.is_asleep() && !waits_for_a_lock(tracee);
     // libc may have started the thread, and may be where it sleeps. Elsewhere it is in mid-work.
@@ -87,8 +88,8 @@ pub fn judge(
         && (is_asleep || !layout.has_hidden_allocator)
         && !is_in_restartable_sequence(tracee, memory);
     match (is_safe, is_asleep) {
-        (false, _) => Verdict::Unsafe,
-        (true, true) => Verdict::Asleep,
-        (true, false) => Verdict::Running,
+        (false, _) => Suitability::Unsafe,
+        (true, true) => Suitability::Asleep,
+        (true, false) => Suitability::Running,
     }
 }

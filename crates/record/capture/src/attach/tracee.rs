@@ -6,7 +6,7 @@
 //! The kernel drops an ignored SIGCHLD unless the parent thread is traced. Then it wakes another
 //! thread with it, whose `epoll_wait` fails. So parents are the last to stop and the first to go on.
 
-use super::refusal::{denial, gone};
+use super::refusal::{explain_denial, process_gone};
 use crate::Error;
 use libc::{c_int, user_regs_struct};
 use rustc_hash::FxHashSet;
@@ -18,22 +18,22 @@ use tracewright_kernel::ptrace::x86_64::{self, SignalInfo};
 use tracewright_kernel::ptrace::{self, Event, Options};
 use tracewright_sort::SharedSort;
 
-const PATIENCE: Duration = Duration::from_secs(2);
+const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 /// What the agent's sampling timer sends.
 const TIMER_SIGNAL: SignalInfo =
     SignalInfo { number: TIMERS_SIGNAL as c_int, code: libc::SI_TIMER };
 
 /// What the kernel leaves in `rax` for a sleep that it will take up again.
 pub mod restart {
-    pub const IF_HANDLER_AGREES: i64 = -512;
-    pub const ALWAYS: i64 = -513;
-    pub const IF_NO_HANDLER: i64 = -514;
+    pub const ERESTARTSYS: i64 = -512;
+    pub const ERESTARTNOINTR: i64 = -513;
+    pub const ERESTARTNOHAND: i64 = -514;
     /// Through `restart_syscall`.
-    pub const WHERE_IT_WAS: i64 = -516;
+    pub const ERESTART_RESTARTBLOCK: i64 = -516;
 }
 
 /// These fail with EINTR after a mere stop, and have done nothing by then.
-const IMPATIENT_CALLS: [i64; 21] = {
+const UNRESTARTED_CALLS: [i64; 21] = {
     use libc::*;
     [
         SYS_epoll_wait,
@@ -72,11 +72,11 @@ pub struct Tracee {
 }
 
 /// Polls, at first without giving up the CPU for long.
-pub fn await_some<T>(patience: Duration, mut look: impl FnMut() -> Option<T>) -> Option<T> {
+pub fn poll_until<T>(timeout: Duration, mut check: impl FnMut() -> Option<T>) -> Option<T> {
     let start = Instant::now();
     loop {
-        let (waited, found) = (start.elapsed(), look());
-        if found.is_some() || waited > patience {
+        let (waited, found) = (start.elapsed(), check());
+        if found.is_some() || waited > timeout {
             return found;
         }
         std::thread::sleep((waited / 16).min(Duration::from_millis(2)) + Duration::from_micros(1));
@@ -100,7 +100,7 @@ impl Tracee {
         match ptrace::seize(tid, Options::MARK_SYSCALLS) {
             Ok(()) => Ok(Some(tracee)),
             Err(_) if !procfs::is_running(tid) => Ok(None),
-            Err(cause) => Err(denial(pid, tid, &cause)),
+            Err(cause) => Err(explain_denial(pid, tid, &cause)),
         }
     }
 
@@ -116,9 +116,9 @@ impl Tracee {
             return Some(StopOutcome::Exited);
         }
         let user_regs_struct { rax, orig_rax, .. } = self.registers;
-        if rax as i64 == -i64::from(libc::EINTR) && IMPATIENT_CALLS.contains(&(orig_rax as i64)) {
+        if rax as i64 == -i64::from(libc::EINTR) && UNRESTARTED_CALLS.contains(&(orig_rax as i64)) {
             let _ = self.set_registers(user_regs_struct {
-                rax: restart::IF_NO_HANDLER as u64,
+                rax: restart::ERESTARTNOHAND as u64,
                 ..self.registers
             });
         }
@@ -151,7 +151,7 @@ impl Tracee {
     /// Stops a thread that we have resumed. Returns whether it has stopped.
     pub fn interrupt(&mut self) -> bool {
         ptrace::interrupt(self.tid).is_ok()
-            && await_some(PATIENCE, || self.poll_stop()) == Some(StopOutcome::Stopped)
+            && poll_until(STOP_TIMEOUT, || self.poll_stop()) == Some(StopOutcome::Stopped)
     }
 
     /// Whether it has stopped, or has ended.
@@ -160,10 +160,10 @@ impl Tracee {
     }
 
     /// Lets it run to the end of its next system call. It has to have its signals blocked.
-    pub fn finish_next_call(&mut self) -> io::Result<()> {
+    pub fn finish_next_syscall(&mut self) -> io::Result<()> {
         for _entry_and_exit in 0..2 {
             ptrace::resume_until_syscall(self.tid)?;
-            if await_some(PATIENCE, || self.event()) != Some(Event::Syscall) {
+            if poll_until(STOP_TIMEOUT, || self.event()) != Some(Event::Syscall) {
                 return Err(io::Error::other("it was stopped or killed meanwhile"));
             }
         }
@@ -180,15 +180,18 @@ impl Tracee {
         x86_64::set_registers(self.tid, &registers)
     }
 
-    pub fn is_in_call(&self) -> bool {
+    pub fn is_in_syscall(&self) -> bool {
         self.registers.orig_rax as i64 >= 0
     }
 
     /// In a system call that it will take up again.
     pub fn is_asleep(&self) -> bool {
         use restart::*;
-        self.is_in_call()
-            && matches!(self.registers.rax as i64, IF_HANDLER_AGREES | IF_NO_HANDLER | WHERE_IT_WAS)
+        self.is_in_syscall()
+            && matches!(
+                self.registers.rax as i64,
+                ERESTARTSYS | ERESTARTNOHAND | ERESTART_RESTARTBLOCK
+            )
     }
 }
 
@@ -201,7 +204,7 @@ impl Drop for Tracee {
             && self.has_timer_signal_queued()
             && ptrace::resume(self.tid, None).is_ok()
         {
-            await_some(PATIENCE, || self.event());
+            poll_until(STOP_TIMEOUT, || self.event());
         }
         let signal = self.event().and_then(|event| self.signal_to_deliver(event));
         // This fails only for a thread that has ended or not stopped, which our own end lets go.
@@ -209,12 +212,12 @@ impl Drop for Tracee {
     }
 }
 
-fn stop_these(pid: u32, tids: Vec<u32>) -> Result<Vec<Tracee>, Error> {
+fn stop_group(pid: u32, tids: Vec<u32>) -> Result<Vec<Tracee>, Error> {
     let seized = tids.into_iter().filter_map(|tid| Tracee::seize(pid, tid).transpose());
     let mut waiting: Vec<_> = seized.collect::<Result<_, _>>()?;
     waiting.iter().for_each(|it| drop(ptrace::interrupt(it.tid)));
     let mut stopped = Vec::new();
-    let all = await_some(PATIENCE, || {
+    let all = poll_until(STOP_TIMEOUT, || {
         for mut tracee in std::mem::take(&mut waiting) {
             match tracee.poll_stop() {
                 Some(StopOutcome::Stopped) => stopped.push(tracee),
@@ -235,17 +238,17 @@ pub fn stop_all(pid: u32) -> Result<Vec<Tracee>, Error> {
     let (mut seen, mut stopped) = (FxHashSet::default(), Vec::<Tracee>::new());
     // One that was still running may have started another.
     loop {
-        let mut fresh = procfs::threads(pid);
-        fresh.retain(|&tid| seen.insert(tid));
-        if fresh.is_empty() {
+        let mut unseen = procfs::threads(pid);
+        unseen.retain(|&tid| seen.insert(tid));
+        if unseen.is_empty() {
             break;
         }
-        fresh.sort_by_cached_key(|&tid| procfs::has_children(tid));
-        stopped.extend(stop_these(pid, fresh)?);
+        unseen.sort_by_cached_key(|&tid| procfs::has_children(tid));
+        stopped.extend(stop_group(pid, unseen)?);
     }
     stopped.iter_mut().for_each(|it| it.is_parent = procfs::has_children(it.tid));
     stopped.shared_sort_by_key(|it| !it.is_parent);
-    if stopped.is_empty() { Err(gone(pid)) } else { Ok(stopped) }
+    if stopped.is_empty() { Err(process_gone(pid)) } else { Ok(stopped) }
 }
 
 /// Each of these stands still only for its own turn, unless any thread may be a parent by then. In
@@ -254,17 +257,17 @@ pub fn stop_in_turn(
     pid: u32,
     tids: Vec<u32>,
 ) -> Result<impl Iterator<Item = Result<Tracee, Error>>, Error> {
-    let (together, apart) = if procfs::has_had_children(pid) {
+    let (all_stopped, one_by_one) = if procfs::has_had_children(pid) {
         (stop_all(pid)?, Vec::new())
     } else {
         (Vec::new(), tids)
     };
     // Waiting for a stop takes much longer than a turn, so many threads stop in small groups.
-    let group_size = (1 + apart.len() / 128).min(32);
-    let groups: Vec<_> = apart.chunks(group_size).map(<[u32]>::to_vec).collect();
-    let stop = move |group| match stop_these(pid, group) {
+    let group_size = (1 + one_by_one.len() / 128).min(32);
+    let groups: Vec<_> = one_by_one.chunks(group_size).map(<[u32]>::to_vec).collect();
+    let stop = move |group| match stop_group(pid, group) {
         Ok(stopped) => stopped.into_iter().map(Ok).collect(),
         Err(error) => vec![Err(error)],
     };
-    Ok(together.into_iter().map(Ok).chain(groups.into_iter().flat_map(stop)))
+    Ok(all_stopped.into_iter().map(Ok).chain(groups.into_iter().flat_map(stop)))
 }

@@ -68,7 +68,7 @@ impl Launched {
                 Ok(setrlimit(Resource::Nofile, descriptor_limit)?)
             });
         }
-        gate.into_iter().for_each(|gate| gate.fit(&mut command));
+        gate.into_iter().for_each(|gate| gate.install(&mut command));
         let program = argv[0].to_string_lossy().into_owned();
         let child = command.spawn().map_err(|cause| Error::CannotStart { program, cause })?;
         let pid = child.id();

@@ -6,7 +6,7 @@ use tracewright_ingest::{KernelRecord, Kind};
 
 /// Twin events fire together, so one that has been quiet for longer than this was on an earlier
 /// thread with the same id, or the thread slept. Either way, any event may take its place.
-const QUIET: u64 = 2_000_000_000;
+const MAX_SILENCE: u64 = 2_000_000_000;
 
 #[derive(Default)]
 pub struct Duplicates {
@@ -23,7 +23,7 @@ impl Duplicates {
             _ => record.thread.tid,
         };
         let (chosen, last_time) = self.chosen.entry(tid).or_insert((event, record.time));
-        let admitted = *chosen == event || record.time.saturating_sub(*last_time) > QUIET;
+        let admitted = *chosen == event || record.time.saturating_sub(*last_time) > MAX_SILENCE;
         if admitted {
             (*chosen, *last_time) = (event, record.time);
         }
@@ -39,7 +39,8 @@ mod tests {
     #[test]
     fn a_thread_with_two_events_counts_once_and_a_reused_id_is_not_lost() {
         let mut duplicates = Duplicates::default();
-        let written = [(0, 7, 1), (1, 7, 2), (2, 8, 2), (9, 7, 2), (9, 7, 1), (2 * QUIET, 7, 3)];
+        let written =
+            [(0, 7, 1), (1, 7, 2), (2, 8, 2), (9, 7, 2), (9, 7, 1), (2 * MAX_SILENCE, 7, 3)];
         let admitted = written.map(|(time, tid, event)| {
             let (thread, kind) = (Thread::main_of(tid), Kind::Sample(Box::default()));
             duplicates.admit(&KernelRecord { time, thread, kind }, Some(event))

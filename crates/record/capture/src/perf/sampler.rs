@@ -21,13 +21,13 @@ use tracewright_recording::LossSource;
 /// The most that the kernel will copy. A sample takes this much of its ring, however little is used.
 const STACK_BYTES: u32 = 65528;
 /// How many nanoseconds of samples a ring should hold.
-const RING_TIME: u64 = 60_000_000;
-const SMALLEST_RING: usize = 128 << 10;
-const LARGEST_RING: usize = 32 << 20;
-const ALL_RINGS: usize = 256 << 20;
+const RING_DURATION: u64 = 60_000_000;
+const MIN_RING_SIZE: usize = 128 << 10;
+const MAX_RING_SIZE: usize = 32 << 20;
+const MAX_TOTAL_SIZE: usize = 256 << 20;
 /// The ends of more than ten thousand threads, which may all run before we do.
-const LARGEST_PROCESS_RING: usize = 1 << 20;
-const SMALLEST_PROCESS_RING: usize = 16 << 10;
+const MAX_PROCESS_RING_SIZE: usize = 1 << 20;
+const MIN_PROCESS_RING_SIZE: usize = 16 << 10;
 
 /// Programs switch far more often than they are sampled.
 const SWITCH_PERIOD: u64 = 100_000;
@@ -249,13 +249,13 @@ fn layout(attributes: &Attributes, woken_at: Option<u16>) -> Layout {
 }
 
 /// The most that one CPU's ring may take.
-fn share(cpus: usize) -> usize {
-    1 << (ALL_RINGS / cpus).max(SMALLEST_RING).ilog2()
+fn per_cpu_limit(cpus: usize) -> usize {
+    1 << (MAX_TOTAL_SIZE / cpus).max(MIN_RING_SIZE).ilog2()
 }
 
 pub fn ample_ring_size(period: u64, cpus: usize) -> usize {
-    let wanted = (RING_TIME / period).max(8) as usize * STACK_BYTES as usize;
-    wanted.next_power_of_two().min(LARGEST_RING).min(share(cpus))
+    let wanted = (RING_DURATION / period).max(8) as usize * STACK_BYTES as usize;
+    wanted.next_power_of_two().min(MAX_RING_SIZE).min(per_cpu_limit(cpus))
 }
 
 /// Sizes for the rings of samples and of processes, from ample down to what the smallest quota allows.
@@ -264,13 +264,13 @@ fn ring_sizes(period: Option<u64>, cpus: usize) -> Vec<(usize, usize)> {
         std::iter::successors(Some(from), |size| Some(size / 2)).take_while(move |&it| it >= least)
     };
     let Some(period) = period else {
-        let largest = LARGEST_PROCESS_RING.min(share(cpus) / 4);
-        return halving(largest, SMALLEST_PROCESS_RING).map(|size| (0, size)).collect();
+        let largest = MAX_PROCESS_RING_SIZE.min(per_cpu_limit(cpus) / 4);
+        return halving(largest, MIN_PROCESS_RING_SIZE).map(|size| (0, size)).collect();
     };
     let beside = |size: usize| {
-        [(size / 4).min(LARGEST_PROCESS_RING), (size / 32).max(SMALLEST_PROCESS_RING)]
+        [(size / 4).min(MAX_PROCESS_RING_SIZE), (size / 32).max(MIN_PROCESS_RING_SIZE)]
     };
-    halving(ample_ring_size(period, cpus), SMALLEST_RING)
+    halving(ample_ring_size(period, cpus), MIN_RING_SIZE)
         .flat_map(|size| beside(size).map(|processes| (size, processes)))
         .collect()
 }

@@ -17,10 +17,10 @@ static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 #[used]
 #[unsafe(link_section = ".init_array")]
 static BEFORE_RUNTIME: extern "C" fn() = {
-    extern "C" fn note() {
+    extern "C" fn on_signal() {
         PIPE_WAS_IGNORED.store(is_ignored(libc::SIGPIPE), SeqCst);
     }
-    note
+    on_signal
 };
 
 fn is_ignored(signal: c_int) -> bool {
@@ -79,10 +79,11 @@ extern "C" fn handle(signal: c_int, info: *mut siginfo_t, _context: *mut c_void)
         // SAFETY: each call is async-signal-safe, and errno is put back for the interrupted code.
         unsafe {
             let errno = *libc::__errno_location();
-            let has_had_it = sentinel::has_had(signal) && libc::getpgid(child) == libc::getpgrp();
+            let was_sent_to_group =
+                sentinel::take_pending(signal) && libc::getpgid(child) == libc::getpgrp();
             // A hang-up goes only to the leader of the session, which the child would have been.
             let is_its_own = sender == child || (from_terminal && signal != libc::SIGHUP);
-            if !has_had_it && !is_its_own {
+            if !was_sent_to_group && !is_its_own {
                 libc::kill(child, signal);
             }
             *libc::__errno_location() = errno;
@@ -127,11 +128,11 @@ pub fn die_of(signal: c_int) {
 
 /// Stops this process as Ctrl-Z would. False if that had no effect, as when no shell could wake it.
 pub fn suspend() -> bool {
-    extern "C" fn note(_: c_int) {
+    extern "C" fn on_signal(_: c_int) {
         HAS_BEEN_CONTINUED.store(true, SeqCst);
     }
     HAS_BEEN_CONTINUED.store(false, SeqCst);
-    let before = set_handler(libc::SIGCONT, note as *const () as usize);
+    let before = set_handler(libc::SIGCONT, on_signal as *const () as usize);
     raise(libc::SIGTSTP);
     // The handler may be running on another thread.
     std::thread::sleep(std::time::Duration::from_millis(50));
@@ -141,10 +142,10 @@ pub fn suspend() -> bool {
 
 /// Puts Ctrl-Z off until `work` is done. It may hold threads of a service, which would stand with us.
 pub fn without_suspension<T>(work: impl FnOnce() -> T) -> T {
-    extern "C" fn note(_: c_int) {
+    extern "C" fn on_signal(_: c_int) {
         ASKED_TO_SUSPEND.store(true, SeqCst);
     }
-    let before = set_handler(libc::SIGTSTP, note as *const () as usize);
+    let before = set_handler(libc::SIGTSTP, on_signal as *const () as usize);
     let result = work();
     set_handler(libc::SIGTSTP, before);
     if ASKED_TO_SUSPEND.swap(false, SeqCst) {

@@ -40,7 +40,7 @@ fn serve(socket: c_int, parent: u32) -> ! {
         libc::sigprocmask(libc::SIG_SETMASK, &signals, std::ptr::null_mut());
         libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
         // Under our name, `pkill tracewright` would look like a signal to the group.
-        libc::prctl(libc::PR_SET_NAME, c"signal-witness".as_ptr());
+        libc::prctl(libc::PR_SET_NAME, c"signal-sentinel".as_ptr());
         libc::dup2(socket, 0);
         libc::syscall(libc::SYS_close_range, 1, u32::MAX, 0);
         let mut byte = 0u8;
@@ -56,7 +56,7 @@ fn serve(socket: c_int, parent: u32) -> ! {
 }
 
 /// Takes the signal from the witness, if it has it. This is async-signal-safe, and may change errno.
-pub fn has_had(signal: c_int) -> bool {
+pub fn take_pending(signal: c_int) -> bool {
     let socket = SOCKET.load(SeqCst);
     let mut byte = signal as u8;
     // SAFETY: both calls touch only that byte.

@@ -14,7 +14,7 @@ pub enum Register {
     Context = 6,
     Record,
     Entry,
-    Kept,
+    Saved,
     Frame,
 }
 
@@ -53,7 +53,7 @@ pub enum Arithmetic {
 pub enum Condition {
     Equal = 0x10,
     Above = 0x20,
-    Unequal = 0x50,
+    NotEqual = 0x50,
     AtLeastSigned = 0x70,
     Below = 0xa0,
     AtMost = 0xb0,
@@ -136,15 +136,15 @@ impl Assembler {
     }
 
     /// Zero tells the kernel to keep the probe, and to make no perf sample.
-    pub fn finish_with_zero(&mut self) {
+    pub fn exit(&mut self) {
         self.set(Register::R0, 0);
         self.emit(0x95, 0, 0, 0, 0);
     }
 
-    pub fn finish_unless(&mut self, test: Condition, left: Register, right: impl Into<Operand>) {
+    pub fn exit_unless(&mut self, test: Condition, left: Register, right: impl Into<Operand>) {
         let onward = self.label();
         self.jump_if(test, left, right, onward);
-        self.finish_with_zero();
+        self.exit();
         self.place(onward);
     }
 

@@ -9,7 +9,7 @@ use super::assembler::{Arithmetic::*, Assembler, Condition::*, Register::*, Widt
 use super::helper::Helper;
 use super::reads::Reader;
 use super::stack;
-use super::translate::{Flavour, translate_after};
+use super::translate::{ProgramOptions, translate_body};
 use crate::ring::Maps;
 use crate::support::Support;
 use std::mem::offset_of;
@@ -19,8 +19,8 @@ use tracewright_channel::steps::Step;
 /// Linux has at most 2^22 pids.
 const PID_BITS: i32 = 22;
 const SITE_BITS: i32 = 20;
-pub const MOST_SITES: usize = 1 << SITE_BITS;
-pub const MOST_GENERATIONS: u32 = 1 << (64 - PID_BITS - SITE_BITS);
+pub const MAX_SITES: usize = 1 << SITE_BITS;
+pub const MAX_GENERATIONS: u32 = 1 << (64 - PID_BITS - SITE_BITS);
 
 /// What tells a program which probe is running it.
 #[derive(Clone, Copy)]
@@ -42,7 +42,7 @@ pub struct SiteRow {
     pub number: u64,
 }
 
-pub struct Surroundings<'a> {
+pub struct UprobeEnvironment<'a> {
     pub support: &'a Support,
     pub maps: &'a Maps,
     pub set: u32,
@@ -50,78 +50,85 @@ pub struct Surroundings<'a> {
 }
 
 /// Or what is wrong with the steps.
-pub fn translate(steps: &[Step], around: &Surroundings) -> Result<Vec<u64>, &'static str> {
-    let Support { arch, can_page_in, .. } = *around.support;
+pub fn translate_uprobe(
+    steps: &[Step],
+    environment: &UprobeEnvironment,
+) -> Result<Vec<u64>, &'static str> {
+    let Support { arch, can_page_in, .. } = *environment.support;
     let reader = if can_page_in { Reader::PagingIn } else { Reader::Resident };
     let mut code = Assembler::default();
-    admit(&mut code, around);
-    translate_after(code, steps, &Flavour { arch, maps: around.maps, reader, takes_name: false })
+    emit_prologue(&mut code, environment);
+    translate_body(
+        code,
+        steps,
+        &ProgramOptions { arch, maps: environment.maps, reader, captures_comm: false },
+    )
 }
 
 /// Fills in the stack, or ends the program.
-fn admit(code: &mut Assembler, around: &Surroundings) {
+fn emit_prologue(code: &mut Assembler, environment: &UprobeEnvironment) {
     code.set(Context, R1);
-    code.call(Helper::AttachCookie);
-    code.set(Kept, R0);
-    check_process(code, around);
-    code.compute(ShiftRight, Kept, PID_BITS);
-    code.set(R1, Kept);
-    code.compute(And, R1, MOST_SITES as i32 - 1);
+    code.call(Helper::GetAttachCookie);
+    code.set(Saved, R0);
+    check_process(code, environment);
+    code.compute(ShiftRight, Saved, PID_BITS);
+    code.set(R1, Saved);
+    code.compute(And, R1, MAX_SITES as i32 - 1);
     code.store(Four, Frame, stack::SITE_INDEX, R1);
-    code.compute(ShiftRight, Kept, SITE_BITS);
-    check_generation(code, around);
+    code.compute(ShiftRight, Saved, SITE_BITS);
+    check_generation(code, environment);
 
-    code.set_map(R1, around.sites);
+    code.set_map(R1, environment.sites);
     code.set_sum(R2, Frame, stack::SITE_INDEX);
-    code.call(Helper::MapLookup);
-    code.finish_unless(Unequal, R0, 0);
+    code.call(Helper::MapLookupElem);
+    code.exit_unless(NotEqual, R0, 0);
     code.load(Eight, R1, R0, offset_of!(SiteRow, address) as i16);
     code.store(Eight, Frame, stack::SITE_ADDRESS, R1);
     code.load(Eight, R1, R0, offset_of!(SiteRow, number) as i16);
     code.store(Eight, Frame, stack::SITE_NUMBER, R1);
 }
 
-/// `Kept` holds the cookie.
-fn check_process(code: &mut Assembler, around: &Surroundings) {
-    if let Some(namespace) = around.support.namespace {
+/// `Saved` holds the cookie.
+fn check_process(code: &mut Assembler, environment: &UprobeEnvironment) {
+    if let Some(namespace) = environment.support.namespace {
         code.set_wide(R1, namespace.device);
         code.set_wide(R2, namespace.inode);
         code.set_sum(R3, Frame, stack::IDS);
         code.set(R4, 8);
-        code.call(Helper::CurrentIdsInNamespace);
-        code.finish_unless(Equal, R0, 0);
+        code.call(Helper::GetNsCurrentPidTgid);
+        code.exit_unless(Equal, R0, 0);
         code.load(Eight, R0, Frame, stack::IDS);
     } else {
-        code.call(Helper::CurrentIds);
+        code.call(Helper::GetCurrentPidTgid);
         code.store(Eight, Frame, stack::IDS, R0);
     }
     code.compute(ShiftRight, R0, 32);
-    code.set(R1, Kept);
+    code.set(R1, Saved);
     code.compute(And, R1, (1 << PID_BITS) - 1);
-    code.finish_unless(Equal, R0, R1);
+    code.exit_unless(Equal, R0, R1);
 }
 
-/// `Kept` holds the generation.
-fn check_generation(code: &mut Assembler, around: &Surroundings) {
-    let (note, done) = (code.label(), code.label());
-    code.set(R1, around.set as i32);
+/// `Saved` holds the generation.
+fn check_generation(code: &mut Assembler, environment: &UprobeEnvironment) {
+    let (record_generation, done) = (code.label(), code.label());
+    code.set(R1, environment.set as i32);
     code.store(Four, Frame, stack::SET, R1);
-    code.set_map(R1, &around.maps.generations);
+    code.set_map(R1, &environment.maps.generations);
     code.set_sum(R2, Frame, stack::IDS);
-    code.call(Helper::MapLookup);
-    code.jump_if(Equal, R0, 0, note);
+    code.call(Helper::MapLookupElem);
+    code.jump_if(Equal, R0, 0, record_generation);
     code.load(Eight, R1, R0, 0);
-    code.jump_if(Equal, R1, Kept, done);
-    code.finish_unless(Below, R1, Kept);
+    code.jump_if(Equal, R1, Saved, done);
+    code.exit_unless(Below, R1, Saved);
 
-    code.place(note);
+    code.place(record_generation);
     // The first generation has nothing to silence.
-    code.jump_if(Equal, Kept, 0, done);
-    code.store(Eight, Frame, stack::GENERATION, Kept);
-    code.set_map(R1, &around.maps.generations);
+    code.jump_if(Equal, Saved, 0, done);
+    code.store(Eight, Frame, stack::GENERATION, Saved);
+    code.set_map(R1, &environment.maps.generations);
     code.set_sum(R2, Frame, stack::IDS);
     code.set_sum(R3, Frame, stack::GENERATION);
     code.set(R4, 0);
-    code.call(Helper::MapUpdate);
+    code.call(Helper::MapUpdateElem);
     code.place(done);
 }

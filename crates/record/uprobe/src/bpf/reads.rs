@@ -1,4 +1,4 @@
-//! Code that fills the snapshot entry at `Entry` from the program's memory at `Kept`.
+//! Code that fills the snapshot entry at `Entry` from the program's memory at `Saved`.
 //!
 //! A uprobe calls only helpers for user memory, and those refuse the kernel's addresses.
 
@@ -25,9 +25,9 @@ impl Reader {
     /// With the address in `R3`.
     fn call(self, code: &mut Assembler, is_text: bool) {
         let (user, kernel) = match self {
-            _ if is_text => (Helper::ReadResidentText, Helper::ReadKernelText),
-            Self::PagingIn => (Helper::ReadPagingIn, Helper::ReadKernel),
-            Self::Resident | Self::Split(_) => (Helper::ReadResident, Helper::ReadKernel),
+            _ if is_text => (Helper::ProbeReadUserStr, Helper::ProbeReadKernelStr),
+            Self::PagingIn => (Helper::CopyFromUser, Helper::ProbeReadKernel),
+            Self::Resident | Self::Split(_) => (Helper::ProbeReadUser, Helper::ProbeReadKernel),
         };
         let Self::Split(kernel_start) = self else { return code.call(user) };
         let (below, done) = (code.label(), code.label());
@@ -57,7 +57,7 @@ fn describe_text(code: &mut Assembler, held: u8, room: usize) {
 fn fill(code: &mut Assembler, read: Reader, is_text: bool, length: impl Into<Operand>) {
     code.set(R2, length);
     code.set_sum(R1, Entry, ENTRY_SIZE as i32);
-    code.set(R3, Kept);
+    code.set(R3, Saved);
     read.call(code, is_text);
 }
 
@@ -116,16 +116,16 @@ pub fn text(code: &mut Assembler, read: Reader, limit: usize, room: usize) {
 
 /// Reads the string's first byte in one of its pages, and notes how many come before it.
 fn touch(code: &mut Assembler, read: Reader, page: usize, unreadable: Label) {
-    code.set(R3, Kept);
+    code.set(R3, Saved);
     if page > 0 {
         code.compute(And, R3, -(SMALLEST_PAGE as i32));
         code.compute(Add, R3, (page * SMALLEST_PAGE) as i32);
     }
     code.set(R1, R3);
-    code.compute(Subtract, R1, Kept);
+    code.compute(Subtract, R1, Saved);
     code.store(Eight, Frame, stack::READABLE_BYTES, R1);
     code.set_sum(R1, Frame, stack::TOUCHED_BYTE);
     code.set(R2, 1);
     read.call(code, false);
-    code.jump_if(Unequal, R0, 0, unreadable);
+    code.jump_if(NotEqual, R0, 0, unreadable);
 }

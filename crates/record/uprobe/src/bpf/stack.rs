@@ -11,4 +11,4 @@ pub const TIME: i16 = -48;
 pub const READABLE_BYTES: i16 = -56;
 pub const TOUCHED_BYTE: i16 = -64;
 pub const TASK: i16 = -72;
-pub const STANDING: i16 = -80;
+pub const MEMBERSHIP: i16 = -80;

@@ -15,15 +15,15 @@ use tracewright_channel::snapshot::{About, BIAS, ENTRY_SIZE, held};
 use tracewright_channel::steps::{LONGEST_READ, MOST_STEPS, Operation, Step};
 
 /// The size of a thread's name, with its NUL.
-pub const NAME_SIZE: usize = 16;
+pub const COMM_SIZE: usize = 16;
 
 /// What differs between a uprobe's program and a kprobe's, after the admission.
-pub struct Flavour<'a> {
+pub struct ProgramOptions<'a> {
     pub arch: Arch,
     pub maps: &'a Maps,
     pub reader: Reader,
     /// The thread's name comes before the snapshot's first entry.
-    pub takes_name: bool,
+    pub captures_comm: bool,
 }
 
 /// Where a step's word is.
@@ -35,45 +35,45 @@ enum Word {
 
 struct Translator<'a> {
     code: Assembler,
-    flavour: &'a Flavour<'a>,
+    options: &'a ProgramOptions<'a>,
     words: Vec<Word>,
     next_result: usize,
     next_entry: usize,
 }
 
 /// `code` has set `Context`, and put the ids and the site on the stack.
-pub fn translate_after(
+pub fn translate_body(
     code: Assembler,
     steps: &[Step],
-    flavour: &Flavour,
+    options: &ProgramOptions,
 ) -> Result<Vec<u64>, &'static str> {
     check(steps)?;
     let results = steps.iter().filter_map(|step| arithmetic(step.operation)).count();
     let snapshot = size_of::<Header>() + 8 * results;
-    let entries = steps.iter().filter_map(|step| room(step, flavour.arch));
-    let first_entry = snapshot + if flavour.takes_name { NAME_SIZE } else { 0 };
+    let entries = steps.iter().filter_map(|step| room(step, options.arch));
+    let first_entry = snapshot + if options.captures_comm { COMM_SIZE } else { 0 };
     let size = first_entry + entries.map(|room| ENTRY_SIZE + room).sum::<usize>();
-    if size > flavour.maps.ring_bytes as usize / 2 {
+    if size > options.maps.ring_bytes as usize / 2 {
         return Err("it takes more at each hit than the buffer can hold");
     }
     let mut translator = Translator {
         code,
-        flavour,
+        options,
         words: Vec::new(),
         next_result: size_of::<Header>(),
         next_entry: first_entry,
     };
-    reserve(&mut translator.code, flavour.maps, size, snapshot);
-    if flavour.takes_name {
+    reserve(&mut translator.code, options.maps, size, snapshot);
+    if options.captures_comm {
         translator.code.set_sum(R1, Record, snapshot as i32);
-        translator.code.set(R2, NAME_SIZE as i32);
-        translator.code.call(Helper::CurrentName);
+        translator.code.set(R2, COMM_SIZE as i32);
+        translator.code.call(Helper::GetCurrentComm);
     }
     for step in steps {
         let word = translator.step(step);
         translator.words.push(word);
     }
-    submit(&mut translator.code, flavour.maps);
+    submit(&mut translator.code, options.maps);
     Ok(translator.code.assemble())
 }
 
@@ -138,15 +138,15 @@ pub fn count(code: &mut Assembler, maps: &Maps, field: usize) {
 
 fn reserve(code: &mut Assembler, maps: &Maps, size: usize, snapshot: usize) {
     let has_room = code.label();
-    code.call(Helper::MonotonicTime);
+    code.call(Helper::KtimeGetNs);
     code.store(Eight, Frame, stack::TIME, R0);
     code.set_map(R1, &maps.ring);
     code.set(R2, size as i32);
     code.set(R3, 0);
-    code.call(Helper::RingReserve);
-    code.jump_if(Unequal, R0, 0, has_room);
+    code.call(Helper::RingbufReserve);
+    code.jump_if(NotEqual, R0, 0, has_room);
     count(code, maps, offset_of!(Counters, lost));
-    code.finish_with_zero();
+    code.exit();
 
     code.place(has_room);
     code.set(Record, R0);
@@ -164,24 +164,24 @@ fn reserve(code: &mut Assembler, maps: &Maps, size: usize, snapshot: usize) {
 
 /// A wake-up costs an interrupt, so there is one at most between two drains.
 fn submit(code: &mut Assembler, maps: &Maps) {
-    const UNREAD_BYTES: i32 = 0;
-    const QUIETLY: i32 = 1;
-    const WAKING: i32 = 2;
+    const AVAIL_DATA: i32 = 0;
+    const NO_WAKEUP: i32 = 1;
+    const FORCE_WAKEUP: i32 = 2;
     let (decided, has_woken) = (code.label(), offset_of!(Counters, has_woken) as i16);
     code.set_map(R1, &maps.ring);
-    code.set(R2, UNREAD_BYTES);
-    code.call(Helper::RingQuery);
-    code.set(R2, QUIETLY);
+    code.set(R2, AVAIL_DATA);
+    code.call(Helper::RingbufQuery);
+    code.set(R2, NO_WAKEUP);
     code.jump_if(Below, R0, (maps.ring_bytes / 4) as i32, decided);
     code.set_map_value(R1, &maps.counters);
     code.load(Eight, R0, R1, has_woken);
-    code.jump_if(Unequal, R0, 0, decided);
-    code.set(R2, WAKING);
+    code.jump_if(NotEqual, R0, 0, decided);
+    code.set(R2, FORCE_WAKEUP);
     code.store(Eight, R1, has_woken, R2);
     code.place(decided);
     code.set(R1, Record);
-    code.call(Helper::RingSubmit);
-    code.finish_with_zero();
+    code.call(Helper::RingbufSubmit);
+    code.exit();
 }
 
 impl Translator<'_> {
@@ -189,7 +189,7 @@ impl Translator<'_> {
         if let Some(operation) = arithmetic(step.operation) {
             return self.compute(operation, step.operands);
         }
-        let Some(room) = room(step, self.flavour.arch) else {
+        let Some(room) = room(step, self.options.arch) else {
             let is_constant = step.operation == Operation::Constant;
             return Word::Known(if is_constant { step.number } else { 0 });
         };
@@ -197,8 +197,8 @@ impl Translator<'_> {
         self.next_entry += ENTRY_SIZE + room;
         self.code.set_sum(Entry, Record, entry as i32);
         match step.operation {
-            Operation::Bias | Operation::Register => self.take_register(step),
-            _ => self.take_memory(step, room),
+            Operation::Bias | Operation::Register => self.capture_register(step),
+            _ => self.capture_memory(step, room),
         }
         Word::InRecord(if step.operation == Operation::Load { entry + ENTRY_SIZE } else { entry })
     }
@@ -227,9 +227,9 @@ impl Translator<'_> {
         Word::InRecord(result)
     }
 
-    fn take_register(&mut self, step: &Step) {
-        let arch = self.flavour.arch;
-        let (slot, number) = match register_slot(step, self.flavour.arch) {
+    fn capture_register(&mut self, step: &Step) {
+        let arch = self.options.arch;
+        let (slot, number) = match register_slot(step, self.options.arch) {
             Some(slot) if step.operation == Operation::Register => (slot, step.number as usize),
             _ => (registers::pc_slot(arch), BIAS.into()),
         };
@@ -243,17 +243,17 @@ impl Translator<'_> {
         reads::describe(&mut self.code, About::new(held::REGISTER, number, 0));
     }
 
-    fn take_memory(&mut self, step: &Step, room: usize) {
-        self.fetch(Kept, step.operands[0]);
-        let (code, read) = (&mut self.code, self.flavour.reader);
+    fn capture_memory(&mut self, step: &Step, room: usize) {
+        self.fetch(Saved, step.operands[0]);
+        let (code, read) = (&mut self.code, self.options.reader);
         if step.operation == Operation::Load {
             code.set_wide(R1, step.number);
-            code.compute(Arithmetic::Add, Kept, R1);
+            code.compute(Arithmetic::Add, Saved, R1);
             // The whole room is the step's word.
             code.set(R1, 0);
             code.store(Eight, Entry, ENTRY_SIZE as i16, R1);
         }
-        code.store(Eight, Entry, 0, Kept);
+        code.store(Eight, Entry, 0, Saved);
         match step.operation {
             Operation::Load => reads::bytes(code, read, step.size.into(), room),
             Operation::Text => reads::text(code, read, step.number as usize, room),

@@ -10,7 +10,7 @@ mod tracer;
 mod unfollowed;
 mod wakeup;
 
-pub use notifications::News;
+pub use notifications::Notifications;
 
 use crate::plant::Planter;
 use crate::poller::Wake;
@@ -24,14 +24,14 @@ use tracer::{Request, Tracer};
 use tracewright_kernel::procfs;
 
 #[derive(Clone)]
-pub struct Line {
+pub struct TracerHandle {
     requests: Sender<Request>,
     tid: u32,
 }
 
-impl Line {
+impl TracerHandle {
     /// Runs it on the thread, unless that has ended.
-    pub fn ask<T: Send + 'static>(
+    pub fn call<T: Send + 'static>(
         &self,
         request: impl FnOnce(&mut Tracer) -> T + Send + 'static,
     ) -> Option<T> {
@@ -56,57 +56,60 @@ impl Line {
 pub struct Exec {
     pub pid: u32,
     number: u64,
-    line: Line,
+    handle: TracerHandle,
 }
 
 impl Drop for Exec {
     fn drop(&mut self) {
         let (pid, number) = (self.pid, self.number);
-        self.line.ask(move |tracer| tracer.release(pid, number));
+        self.handle.call(move |tracer| tracer.release(pid, number));
     }
 }
 
 pub struct Follower {
-    pub news: Arc<News>,
-    line: Line,
+    pub notifications: Arc<Notifications>,
+    handle: TracerHandle,
     thread: Option<JoinHandle<Planter>>,
 }
 
 impl Follower {
     pub fn start(support: Support, wake: Wake) -> io::Result<Self> {
-        let news = Arc::new(News::new(wake));
+        let notifications = Arc::new(Notifications::new(wake));
         let ((requests, inbox), (introduce, introduction)) = (mpsc::channel(), mpsc::channel());
-        let tracer = Tracer::new(Planter::new(support), news.clone());
+        let tracer = Tracer::new(Planter::new(support), notifications.clone());
         let thread = thread::Builder::new().name("probe-follow".into()).spawn(move || {
             wakeup::allow_interrupts();
             let _ = introduce.send(wakeup::own_tid());
             tracer.run(&inbox)
         })?;
         let tid = introduction.recv().map_err(io::Error::other)?;
-        Ok(Self { news, line: Line { requests, tid }, thread: Some(thread) })
+        Ok(Self { notifications, handle: TracerHandle { requests, tid }, thread: Some(thread) })
     }
 
-    pub fn line(&self) -> Line {
-        self.line.clone()
+    pub fn handle(&self) -> TracerHandle {
+        self.handle.clone()
     }
 
-    pub fn ask<T: Send + 'static>(&self, ask: impl FnOnce(&mut Tracer) -> T + Send + 'static) -> T {
-        self.line.ask(ask).expect("the thread runs until it is told to stop")
+    pub fn call<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&mut Tracer) -> T + Send + 'static,
+    ) -> T {
+        self.handle.call(call).expect("the thread runs until it is told to stop")
     }
 
     pub fn take_execs(&self) -> Vec<Exec> {
-        let execs = self.news.take_execs();
-        execs.into_iter().map(|(pid, number)| Exec { pid, number, line: self.line() }).collect()
+        let execs = self.notifications.take_execs();
+        execs.into_iter().map(|(pid, number)| Exec { pid, number, handle: self.handle() }).collect()
     }
 }
 
 impl Drop for Follower {
     fn drop(&mut self) {
-        self.line.ask(Tracer::stop);
+        self.handle.call(Tracer::stop);
         // This waits for the probes to close, once the processes are free.
         drop(self.thread.take().map(JoinHandle::join));
         // A join returns a moment before the kernel detaches.
-        while procfs::is_own_thread(self.line.tid) {
+        while procfs::is_own_thread(self.handle.tid) {
             thread::sleep(Duration::from_micros(100));
         }
     }

@@ -3,17 +3,17 @@
 use crate::poller::Wake;
 use std::sync::Mutex;
 
-const MOST_PROBLEMS: usize = 1000;
+const MAX_PROBLEMS: usize = 1000;
 
 /// What the thread has for the recorder.
-pub struct News {
+pub struct Notifications {
     /// Pids, each with the number of its exec.
     execs: Mutex<Vec<(u32, u64)>>,
     problems: Mutex<Vec<String>>,
     wake: Wake,
 }
 
-impl News {
+impl Notifications {
     pub(super) fn new(wake: Wake) -> Self {
         Self { execs: Mutex::default(), problems: Mutex::default(), wake }
     }
@@ -21,8 +21,8 @@ impl News {
     pub fn report(&self, problem: String) {
         let mut problems = self.problems.lock().expect("no holder panics");
         match problems.len() {
-            ..MOST_PROBLEMS => problems.push(problem),
-            MOST_PROBLEMS => problems.push("more problems with probes are not listed".into()),
+            ..MAX_PROBLEMS => problems.push(problem),
+            MAX_PROBLEMS => problems.push("more problems with probes are not listed".into()),
             _ => {}
         }
         drop(problems);

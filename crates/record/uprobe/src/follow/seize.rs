@@ -13,17 +13,18 @@ impl Tracer {
         if self.processes.contains_key(&pid) {
             return Ok(());
         }
-        if let Some(Status { pid: owner, .. }) = Status::of(pid).filter(|about| about.pid != pid) {
+        if let Some(Status { pid: owner, .. }) = Status::of(pid).filter(|status| status.pid != pid)
+        {
             let message = format!("{pid} is a thread, not a process");
             return Err(Diagnostic::new(message, format!("name its process, {owner}")));
         }
         // A thread that is not seized yet may start another.
         let mut seen = HashSet::new();
         loop {
-            let mut fresh = procfs::listed_threads(pid);
-            fresh.retain(|&tid| seen.insert(tid));
+            let mut unseen = procfs::listed_threads(pid);
+            unseen.retain(|&tid| seen.insert(tid));
             let mut has_seized = false;
-            for tid in fresh {
+            for tid in unseen {
                 has_seized |= self.seize(pid, tid, all_events())?;
             }
             if !has_seized {
@@ -44,7 +45,7 @@ impl Tracer {
     /// Says whether it was running unseen until now.
     fn seize(&mut self, pid: u32, tid: u32, options: Options) -> Result<bool, Diagnostic> {
         let Err(error) = ptrace::seize(tid, options) else {
-            self.enrol(pid, tid);
+            self.register(pid, tid);
             return Ok(true);
         };
         let Some(status) = Status::of(tid).filter(|status| !status.has_exited) else {
@@ -56,7 +57,7 @@ impl Tracer {
             Some(tracer) if tracer == own_tid() => Ok(false),
             None => Err(not_permitted(pid, &error)),
             Some(tracer) => {
-                let debugger = Status::of(tracer).map_or(tracer, |about| about.pid);
+                let debugger = Status::of(tracer).map_or(tracer, |status| status.pid);
                 let message = format!("process {pid} is already being debugged, by {debugger}");
                 Err(Diagnostic::new(message, "detach that debugger or tracer first"))
             }

@@ -5,13 +5,13 @@
 
 use super::tracer::{Tracer, all_events};
 use super::wakeup::own_tid;
-use crate::bpf::prologue::MOST_GENERATIONS;
+use crate::bpf::prologue::MAX_GENERATIONS;
 use crate::plant::HAS_ENDED;
 use tracewright_kernel::procfs::{self, Status};
 use tracewright_kernel::ptrace::{self, Event};
 
 impl Tracer {
-    pub(super) fn handle(&mut self, tid: u32, event: Event) {
+    pub(super) fn on_event(&mut self, tid: u32, event: Event) {
         // A new thread's first stop may come before its creator's.
         if matches!(event, Event::Trap | Event::GroupStop) {
             self.adopt(tid, None);
@@ -29,7 +29,7 @@ impl Tracer {
             }
             Event::Exec => self.hold_after_exec(tid),
             Event::Exiting => {
-                self.pass_on_anchor(tid);
+                self.replace_anchor(tid);
                 self.forget(tid);
                 // So its parent learns of its end directly.
                 let _ = ptrace::detach(tid, None);
@@ -46,9 +46,9 @@ impl Tracer {
         if self.owners.contains_key(&tid) {
             return;
         }
-        let is_ours = |about: &Status| about.tracer == Some(own_tid()) && !about.has_exited;
+        let is_ours = |status: &Status| status.tracer == Some(own_tid()) && !status.has_exited;
         let Some(Status { pid, parent, .. }) = Status::of(tid).filter(is_ours) else { return };
-        self.enrol(pid, tid);
+        self.register(pid, tid);
         if pid != tid {
             return;
         }
@@ -60,8 +60,9 @@ impl Tracer {
         let (child, mut causes) = (self.processes.get_mut(&pid).expect("enrolled"), Vec::new());
         for set in &sets {
             let refused = child.attach(set, &mut self.planter).iter();
-            let unheard = refused.filter(|(index, _)| !self.planter.is_unfit(set.id, **index));
-            causes.extend(unheard.map(|(_, cause)| cause.clone()));
+            let unreported =
+                refused.filter(|(index, _)| !self.planter.is_unsupported(set.id, **index));
+            causes.extend(unreported.map(|(_, cause)| cause.clone()));
         }
         self.report_missing_probes(pid, &causes);
     }
@@ -86,24 +87,26 @@ impl Tracer {
         } else {
             self.move_anchor(pid, pid);
         }
-        self.news.announce_exec(pid, self.execs);
+        self.notifications.announce_exec(pid, self.execs);
     }
 
-    fn pass_on_anchor(&mut self, leaving: u32) {
+    fn replace_anchor(&mut self, leaving: u32) {
         let Some(&pid) = self.owners.get(&leaving) else { return };
         let process = &self.processes[&pid];
         if process.target.anchor == leaving
-            && let Some(&heir) = process.threads.iter().find(|&&tid| tid != leaving)
+            && let Some(&successor) = process.threads.iter().find(|&&tid| tid != leaving)
             && procfs::is_exiting_alone(leaving)
         {
-            self.move_anchor(pid, heir);
+            self.move_anchor(pid, successor);
         }
     }
 
     fn move_anchor(&mut self, pid: u32, to: u32) {
-        if self.generation + 1 == MOST_GENERATIONS {
+        if self.generation + 1 == MAX_GENERATIONS {
             let cause = "probes have been moved between threads too often";
-            return self.news.report(format!("process {pid} is no longer probed: {cause}"));
+            return self
+                .notifications
+                .report(format!("process {pid} is no longer probed: {cause}"));
         }
         self.generation += 1;
         let process = self.processes.get_mut(&pid).expect("it is followed");
@@ -115,7 +118,8 @@ impl Tracer {
         // One that was killed meanwhile has missed nothing.
         if let Some(cause) = causes.iter().find(|&cause| cause != HAS_ENDED) {
             let count = causes.len();
-            self.news.report(format!("process {pid} lacks {count} of its probes: {cause}"));
+            self.notifications
+                .report(format!("process {pid} lacks {count} of its probes: {cause}"));
         }
     }
 }

@@ -1,10 +1,10 @@
 //! The following thread's loop, and its books of processes and threads.
 
-use super::notifications::News;
-use super::unfollowed::Spared;
+use super::notifications::Notifications;
+use super::unfollowed::Unfollowed;
 use crate::plant::Planter;
 use crate::process::Process;
-use crate::set::Set;
+use crate::set::ProbeSet;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
@@ -21,13 +21,13 @@ pub type Request = Box<dyn FnOnce(&mut Tracer) + Send>;
 
 pub struct Tracer {
     pub(super) planter: Planter,
-    pub(super) news: Arc<News>,
+    pub(super) notifications: Arc<Notifications>,
     pub(super) processes: HashMap<u32, Process>,
-    pub(super) spared: Vec<Spared>,
+    pub(super) unfollowed: Vec<Unfollowed>,
     /// Each thread's process.
     pub(super) owners: HashMap<u32, u32>,
     /// Every set that has been attached.
-    pub(super) sets: Vec<Arc<Set>>,
+    pub(super) sets: Vec<Arc<ProbeSet>>,
     /// One count for all processes, so that a reused pid never goes back.
     pub(super) generation: u32,
     pub(super) execs: u64,
@@ -35,12 +35,12 @@ pub struct Tracer {
 }
 
 impl Tracer {
-    pub(super) fn new(planter: Planter, news: Arc<News>) -> Self {
+    pub(super) fn new(planter: Planter, notifications: Arc<Notifications>) -> Self {
         Self {
             planter,
-            news,
+            notifications,
             processes: HashMap::new(),
-            spared: Vec::new(),
+            unfollowed: Vec::new(),
             owners: HashMap::new(),
             sets: Vec::new(),
             generation: 0,
@@ -57,8 +57,8 @@ impl Tracer {
                 continue;
             }
             match ptrace::wait_any() {
-                Ok((tid, Event::Dead)) if is_recorders_child(tid) => self.wait_around(tid),
-                Ok((tid, event)) => self.handle(tid, event),
+                Ok((tid, Event::Dead)) if is_recorders_child(tid) => self.poll_past_dead_child(tid),
+                Ok((tid, event)) => self.on_event(tid, event),
                 Err(error) if error.raw_os_error() == Some(libc::ECHILD) => {
                     self.forget_all();
                     let Ok(request) = inbox.recv() else { break };
@@ -68,7 +68,7 @@ impl Tracer {
             }
         }
         self.forget_all();
-        self.forget_spared(|_| true);
+        self.forget_unfollowed(|_| true);
         self.planter
     }
 
@@ -78,21 +78,21 @@ impl Tracer {
 
     /// A child that was killed too suddenly to be detached is still for its starter to reap. Until
     /// then it hides other events from a wait for any.
-    fn wait_around(&mut self, dead_child: u32) {
+    fn poll_past_dead_child(&mut self, dead_child: u32) {
         self.forget(dead_child);
         let threads: Vec<_> = self.owners.keys().copied().collect();
         for tid in threads {
             let Ok(Some(event)) = ptrace::peek(tid) else { continue };
             match event {
                 Event::Dead if is_recorders_child(tid) => self.forget(tid),
-                _ => self.handle(tid, event),
+                _ => self.on_event(tid, event),
             }
         }
         std::thread::sleep(Duration::from_micros(500));
     }
 
-    pub fn attach(&mut self, pid: u32, set: &Arc<Set>) -> Vec<(u32, String)> {
-        if !self.is_spared(pid)
+    pub fn attach(&mut self, pid: u32, set: &Arc<ProbeSet>) -> Vec<(u32, String)> {
+        if !self.is_unfollowed(pid)
             && let Err(refusal) = self.follow(pid)
         {
             return set.sites.iter().map(|site| (site.number, refusal.to_string())).collect();
@@ -100,11 +100,12 @@ impl Tracer {
         if !self.sets.iter().any(|known| known.id == set.id) {
             self.sets.push(set.clone());
         }
-        let spared = match self.spared.iter_mut().find(|it| it.pid == pid) {
-            Some(spared) if spared.is_abandoned => return Vec::new(),
+        let unfollowed = match self.unfollowed.iter_mut().find(|it| it.pid == pid) {
+            Some(unfollowed) if unfollowed.is_abandoned => return Vec::new(),
             found => found.map(|it| &mut it.process),
         };
-        let process = spared.or(self.processes.get_mut(&pid)).expect("it is followed or spared");
+        let process =
+            unfollowed.or(self.processes.get_mut(&pid)).expect("it is followed or spared");
         let refused = process.attach(set, &mut self.planter).iter();
         refused.map(|(&index, cause)| (set.sites[index].number, cause.clone())).collect()
     }
@@ -114,10 +115,10 @@ impl Tracer {
         if held_at.and_then(|held_at| held_at.take_if(|at| *at == exec)).is_some() {
             let _ = ptrace::resume(pid, None);
         }
-        self.release_spared(pid, exec);
+        self.release_unfollowed(pid, exec);
     }
 
-    pub(super) fn enrol(&mut self, pid: u32, tid: u32) {
+    pub(super) fn register(&mut self, pid: u32, tid: u32) {
         let new = || Process::new(pid, tid, self.generation);
         self.processes.entry(pid).or_insert_with(new).threads.push(tid);
         self.owners.insert(tid, pid);
@@ -141,5 +142,5 @@ impl Tracer {
 }
 
 fn is_recorders_child(tid: u32) -> bool {
-    Status::of(tid).is_some_and(|about| about.pid == tid && about.parent == std::process::id())
+    Status::of(tid).is_some_and(|status| status.pid == tid && status.parent == std::process::id())
 }

@@ -7,18 +7,18 @@ use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use std::os::fd::OwnedFd;
 use tracewright_kernel::ptrace;
 
-pub(super) struct Spared {
+pub(super) struct Unfollowed {
     pub pid: u32,
     pub process: Process,
     pub is_abandoned: bool,
     /// Nothing else would tell us that its number has gone to another process.
-    handle: OwnedFd,
+    pidfd: OwnedFd,
 }
 
-impl Spared {
+impl Unfollowed {
     fn has_ended(&self) -> bool {
-        let mut handles = [PollFd::new(&self.handle, PollFlags::IN)];
-        poll(&mut handles, Some(&Timespec::default())) == Ok(1)
+        let mut pidfds = [PollFd::new(&self.pidfd, PollFlags::IN)];
+        poll(&mut pidfds, Some(&Timespec::default())) == Ok(1)
     }
 }
 
@@ -26,41 +26,41 @@ impl Tracer {
     /// It has no effect on a process that is followed, unless that is held after an exec.
     pub fn spare(&mut self, pid: u32) -> Option<()> {
         let is_running = self.processes.get(&pid).is_some_and(|it| it.held_at.is_none());
-        if is_running || self.is_spared(pid) {
+        if is_running || self.is_unfollowed(pid) {
             return None;
         }
-        let handle = pidfd_open(Pid::from_raw(pid as i32)?, PidfdFlags::empty()).ok()?;
+        let pidfd = pidfd_open(Pid::from_raw(pid as i32)?, PidfdFlags::empty()).ok()?;
         let process =
             self.processes.remove(&pid).unwrap_or(Process::new(pid, pid, self.generation));
         self.owners.remove(&pid);
-        self.spared.push(Spared { pid, process, is_abandoned: false, handle });
+        self.unfollowed.push(Unfollowed { pid, process, is_abandoned: false, pidfd });
         Some(())
     }
 
     pub fn abandon(&mut self, pid: u32) {
         self.spare(pid);
-        if let Some(spared) = self.spared.iter_mut().find(|it| it.pid == pid) {
-            spared.is_abandoned = true;
+        if let Some(unfollowed) = self.unfollowed.iter_mut().find(|it| it.pid == pid) {
+            unfollowed.is_abandoned = true;
             // They have to be gone before it runs, so this does not wait for the closer's turn.
-            drop(spared.process.take_links());
+            drop(unfollowed.process.take_links());
         }
     }
 
-    pub(super) fn is_spared(&mut self, pid: u32) -> bool {
-        self.forget_spared(Spared::has_ended);
-        self.spared.iter().any(|it| it.pid == pid)
+    pub(super) fn is_unfollowed(&mut self, pid: u32) -> bool {
+        self.forget_unfollowed(Unfollowed::has_ended);
+        self.unfollowed.iter().any(|it| it.pid == pid)
     }
 
     /// Lets it go for good, if it was spared while it was held at that exec.
-    pub(super) fn release_spared(&mut self, pid: u32, exec: u64) {
-        if self.spared.iter().any(|it| it.pid == pid && it.process.held_at == Some(exec)) {
+    pub(super) fn release_unfollowed(&mut self, pid: u32, exec: u64) {
+        if self.unfollowed.iter().any(|it| it.pid == pid && it.process.held_at == Some(exec)) {
             let _ = ptrace::detach(pid, None);
         }
     }
 
-    pub(super) fn forget_spared(&mut self, is_over: impl Fn(&Spared) -> bool) {
-        for mut spared in self.spared.extract_if(.., |it| is_over(it)) {
-            self.planter.closer.close(spared.process.take_links());
+    pub(super) fn forget_unfollowed(&mut self, is_over: impl Fn(&Unfollowed) -> bool) {
+        for mut unfollowed in self.unfollowed.extract_if(.., |it| is_over(it)) {
+            self.planter.closer.close(unfollowed.process.take_links());
         }
     }
 }

@@ -5,7 +5,7 @@ use std::fs;
 
 const FOLDER: &str = "/sys/kernel/btf";
 /// Ends cycles of references.
-const MOST_ALIASES: usize = 64;
+const MAX_ALIASES: usize = 64;
 
 mod kind {
     pub const INTEGER: u32 = 1;
@@ -35,7 +35,7 @@ pub struct Integer {
 struct Entry {
     kind: u32,
     /// A size, or the number of another entry.
-    about: u32,
+    size_or_type: u32,
     is_signed: bool,
 }
 
@@ -76,7 +76,7 @@ impl Btf {
         let mut all = Self { entries: self.entries.clone(), strings, functions: HashMap::new() };
         let types = words(section(types_at, types_size)?);
         let mut rest = &types[..];
-        while let Some((&[name, info, about], after)) = rest.split_first_chunk() {
+        while let Some((&[name, info, size_or_type], after)) = rest.split_first_chunk() {
             let (kind, count) = (info >> 24 & 0x1f, (info & 0xffff) as usize);
             let more_words = match kind {
                 kind::INTEGER | kind::VARIABLE | kind::DECLARATION_TAG => 1,
@@ -87,10 +87,10 @@ impl Btf {
             };
             if kind == kind::FUNCTION {
                 let name = all.strings.get(name as usize..)?.split(|&byte| byte == 0).next()?;
-                all.functions.insert(name.into(), about);
+                all.functions.insert(name.into(), size_or_type);
             }
             let is_signed = kind != kind::INTEGER || after.first()? >> 24 & 1 == 1;
-            all.entries.push(Entry { kind, about, is_signed });
+            all.entries.push(Entry { kind, size_or_type, is_signed });
             rest = after.get(more_words..)?;
         }
         Some(all)
@@ -101,13 +101,15 @@ impl Btf {
         let entry = |number: u32| self.entries.get((number as usize).checked_sub(1)?);
         // A copy that the compiler has made goes by its original's type.
         let prototype = entry(*self.functions.get(function.split('.').next()?.as_bytes())?)?;
-        let chain = std::iter::successors(entry(prototype.about), |it| entry(it.about));
+        let chain =
+            std::iter::successors(entry(prototype.size_or_type), |it| entry(it.size_or_type));
         let is_alias =
             |it: &&Entry| matches!(it.kind, kind::TYPEDEF..=kind::RESTRICT | kind::TYPE_TAG);
-        let result = chain.take(MOST_ALIASES).find(|it| !is_alias(it))?;
-        let is_integer =
-            matches!(result.kind, kind::INTEGER | kind::ENUM) && (1..=8).contains(&result.about);
-        is_integer.then_some(Integer { size: result.about as u8, is_signed: result.is_signed })
+        let result = chain.take(MAX_ALIASES).find(|it| !is_alias(it))?;
+        let is_integer = matches!(result.kind, kind::INTEGER | kind::ENUM)
+            && (1..=8).contains(&result.size_or_type);
+        is_integer
+            .then_some(Integer { size: result.size_or_type as u8, is_signed: result.is_signed })
     }
 }
 

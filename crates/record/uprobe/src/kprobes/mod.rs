@@ -10,8 +10,8 @@ pub use scope::Scope;
 pub use symbols::{Function, Symbols};
 
 use crate::bpf::reads::Reader;
-use crate::bpf::translate::{Flavour, NAME_SIZE, translate_after};
-use crate::closer::Closer;
+use crate::bpf::translate::{COMM_SIZE, ProgramOptions, translate_body};
+use crate::closer::LinkCloser;
 use crate::ring::{Hit, Ring};
 use crate::settings::Settings;
 use crate::support;
@@ -58,7 +58,7 @@ impl Kprobes {
             let advice = "mount /sys, or use a kernel built with CONFIG_KPROBE_EVENTS";
             Diagnostic::new("this kernel has no kprobes", advice)
         })?;
-        let arch = support::check_basics("kprobes")?;
+        let arch = support::check_requirements("kprobes")?;
         if support::nested_pid_namespace().is_some() {
             let advice = "run it outside the container, or share the host's pids with that";
             return Err(Diagnostic::new(
@@ -80,8 +80,8 @@ impl Kprobes {
 
     fn translate(&self, steps: &[Step], site: Option<u32>) -> Result<Vec<u64>, Diagnostic> {
         let (maps, reader) = (self.ring.maps(), Reader::Split(self.kernel_start));
-        let flavour = Flavour { arch: self.arch, maps, reader, takes_name: true };
-        translate_after(self.filter.admission(site), steps, &flavour).map_err(|cause| {
+        let options = ProgramOptions { arch: self.arch, maps, reader, captures_comm: true };
+        translate_body(self.filter.prologue(site), steps, &options).map_err(|cause| {
             Diagnostic::new(
                 format!("cannot make the probe: {cause}"),
                 "have it take fewer values, or shorter ones",
@@ -120,7 +120,7 @@ impl Kprobes {
         };
         let event = self.pmu.open(at, kind).map_err(explain)?;
         let link = bpf::link_perf_event(program.0.as_fd(), event, site.into());
-        self.links.insert(site, beyond_limit(link.map_err(explain)?));
+        self.links.insert(site, move_above_soft_limit(link.map_err(explain)?));
         Ok(())
     }
 
@@ -146,10 +146,10 @@ impl Kprobes {
     }
 
     /// Visits the hits so far, each with its thread's name.
-    pub fn drain(&mut self, mut visit: impl FnMut(Hit, &[u8])) {
+    pub fn drain(&mut self, mut on_hit: impl FnMut(Hit, &[u8])) {
         self.ring.drain(|hit| {
-            let (name, snapshot) = hit.snapshot.split_at(NAME_SIZE);
-            visit(Hit { snapshot, ..hit }, name.split(|&byte| byte == 0).next().unwrap_or(name));
+            let (name, snapshot) = hit.snapshot.split_at(COMM_SIZE);
+            on_hit(Hit { snapshot, ..hit }, name.split(|&byte| byte == 0).next().unwrap_or(name));
         });
     }
 
@@ -166,12 +166,12 @@ impl Kprobes {
 
 impl Drop for Kprobes {
     fn drop(&mut self) {
-        Closer::default().close(self.links.drain().map(|(_, link)| link).collect());
+        LinkCloser::default().close(self.links.drain().map(|(_, link)| link).collect());
     }
 }
 
 /// Moves a descriptor above the soft limit if it can. The limit stays, as the command inherits it.
-fn beyond_limit(link: OwnedFd) -> OwnedFd {
+fn move_above_soft_limit(link: OwnedFd) -> OwnedFd {
     let limit = getrlimit(Resource::Nofile);
     let Some(first) = limit.current.and_then(|soft| i32::try_from(soft).ok()) else { return link };
     let raised = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });

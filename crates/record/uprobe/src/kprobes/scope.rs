@@ -15,7 +15,7 @@ use tracewright_diagnostic::Diagnostic;
 use tracewright_kernel::bpf::{self, MapSpec, Table};
 use tracewright_kernel::procfs;
 
-const MOST_THREADS: u32 = 64 << 10;
+const MAX_THREADS: u32 = 64 << 10;
 /// A thread's standing in the map.
 const AWAITS_EXEC: i32 = 0;
 const MEMBER: i32 = 1;
@@ -43,7 +43,7 @@ impl Filter {
             // It may be a thread's.
             *id = procfs::Status::of(*id).map_or(*id, |status| status.pid);
         }
-        let size = if scope == Scope::System { 1 } else { MOST_THREADS };
+        let size = if scope == Scope::System { 1 } else { MAX_THREADS };
         let table = Table { key_size: 8, value_size: 8, max_entries: size };
         let threads = bpf::create_map(MapSpec::Hash(table)).map_err(crate::refusal::of_bpf)?;
         let filter = Self { scope, arch, threads, _links: Vec::new() };
@@ -56,25 +56,25 @@ impl Filter {
             (filter.at_fork(maps), c"sched_process_fork"),
         ];
         let links = programs.into_iter().map(|(mut code, name)| {
-            code.finish_with_zero();
+            code.exit();
             bpf::link_raw_tracepoint(&code.assemble(), name).map_err(crate::refusal::of_bpf)
         });
         Ok(Self { _links: links.collect::<Result<_, _>>()?, ..filter })
     }
 
     /// The start of a probe's program. With no `site`, the link's cookie is the site's number.
-    pub fn admission(&self, site: Option<u32>) -> Assembler {
+    pub fn prologue(&self, site: Option<u32>) -> Assembler {
         let mut code = Assembler::default();
         let admitted = code.label();
         code.set(Context, R1);
         self.jump_if_in_scope(&mut code, admitted);
-        code.finish_with_zero();
+        code.exit();
         code.place(admitted);
         match site {
             Some(site) => code.set_wide(R0, site.into()),
             None => {
                 code.set(R1, Context);
-                code.call(Helper::AttachCookie);
+                code.call(Helper::GetAttachCookie);
             }
         }
         code.store(Eight, Frame, stack::SITE_NUMBER, R0);
@@ -85,11 +85,11 @@ impl Filter {
 
     /// Also puts the ids on the stack.
     fn jump_if_in_scope(&self, code: &mut Assembler, inside: Label) {
-        code.call(Helper::CurrentIds);
+        code.call(Helper::GetCurrentPidTgid);
         code.store(Eight, Frame, stack::IDS, R0);
         code.compute(ShiftRight, R0, 32);
         match self.scope {
-            Scope::System => return code.jump_if(Unequal, R0, std::process::id() as i32, inside),
+            Scope::System => return code.jump_if(NotEqual, R0, std::process::id() as i32, inside),
             Scope::Process(pid) => code.jump_if(Equal, R0, pid as i32, inside),
             Scope::NextCommand => {}
         }
@@ -102,9 +102,9 @@ impl Filter {
     }
 
     fn look_up_current(&self, code: &mut Assembler) {
-        code.call(Helper::CurrentTask);
+        code.call(Helper::GetCurrentTask);
         self.pass_task(code);
-        code.call(Helper::MapLookup);
+        code.call(Helper::MapLookupElem);
     }
 
     /// Makes the map, and the task in `R0`, a helper's first arguments.
@@ -123,23 +123,23 @@ impl Filter {
         let mut code = Assembler::default();
         let add = code.label();
         code.set(Context, R1);
-        code.set(Kept, MEMBER);
+        code.set(Saved, MEMBER);
         self.jump_if_in_scope(&mut code, add);
         if self.scope == Scope::NextCommand {
-            code.set(Kept, AWAITS_EXEC);
+            code.set(Saved, AWAITS_EXEC);
             code.load(Four, R0, Frame, stack::IDS);
             code.jump_if(Equal, R0, rustix::thread::gettid().as_raw_pid(), add);
         }
-        code.finish_with_zero();
+        code.exit();
 
         code.place(add);
-        code.store(Eight, Frame, stack::STANDING, Kept);
+        code.store(Eight, Frame, stack::MEMBERSHIP, Saved);
         code.load(Eight, R0, Context, 8);
         self.pass_task(&mut code);
-        code.set_sum(R3, Frame, stack::STANDING);
+        code.set_sum(R3, Frame, stack::MEMBERSHIP);
         code.set(R4, 0);
-        code.call(Helper::MapUpdate);
-        code.finish_unless(Unequal, R0, 0);
+        code.call(Helper::MapUpdateElem);
+        code.exit_unless(NotEqual, R0, 0);
         count(&mut code, maps, offset_of!(Counters, unfollowed));
         code
     }
@@ -147,7 +147,7 @@ impl Filter {
     fn at_exec(&self) -> Assembler {
         let mut code = Assembler::default();
         self.look_up_current(&mut code);
-        code.finish_unless(Unequal, R0, 0);
+        code.exit_unless(NotEqual, R0, 0);
         code.set(R1, MEMBER);
         code.store(Eight, R0, 0, R1);
         code
@@ -158,7 +158,7 @@ impl Filter {
         let mut code = Assembler::default();
         code.load(Eight, R0, R1, 0);
         self.pass_task(&mut code);
-        code.call(Helper::MapDelete);
+        code.call(Helper::MapDeleteElem);
         code
     }
 }

@@ -86,15 +86,15 @@ impl Symbols {
             self.all().filter(|it| is_wanted(it.module, it.name) && it.is_function()).collect();
         found.sort_by_key(Symbol::address);
         found.dedup_by_key(|it| it.address);
-        let mut namesakes: HashMap<_, _> = found.iter().map(|it| (it.name, 0)).collect();
+        let mut name_counts: HashMap<_, _> = found.iter().map(|it| (it.name, 0)).collect();
         for symbol in self.all() {
-            namesakes.get_mut(symbol.name).into_iter().for_each(|count| *count += 1);
+            name_counts.get_mut(symbol.name).into_iter().for_each(|count| *count += 1);
         }
         let function = |it: &Symbol| Function {
             name: it.name.into(),
             module: it.module.map(Into::into),
             address: it.address(),
-            has_unique_name: namesakes[it.name] == 1,
+            has_unique_name: name_counts[it.name] == 1,
         };
         found.iter().map(function).collect()
     }
@@ -112,7 +112,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_is_called_is_a_function_and_namesakes_are_known() {
+    fn only_callable_symbols_are_functions_and_duplicate_names_are_known() {
         let lines = "c0300000 T _stext\nc0300010 t __pfx_f\nc0300020 T f\nc0300020 t f_alias\n\
                      c0300040 t f.cold\nc0300050 t fg\nc0400000 d fg\nbf000000 t fm\t[loop]\n";
         let symbols = Symbols(lines.into());

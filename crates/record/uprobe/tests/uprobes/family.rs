@@ -24,9 +24,9 @@ pub fn assert_exact(run: &Run, status: i32) {
 }
 
 fn check(mode: &str, status: i32, execs: usize) {
-    let subject = Subject::build("family");
-    for settings in both_paths() {
-        let run = subject.trace(settings, mode, "target", &[register(FIRST_ARGUMENT)]);
+    let test_program = TestProgram::build("family");
+    for settings in both_link_kinds() {
+        let run = test_program.trace(settings, mode, "target", &[register(FIRST_ARGUMENT)]);
         assert_exact(&run, status);
         assert_eq!(run.execs, execs);
     }
@@ -71,10 +71,10 @@ fn ids_are_those_of_our_pid_namespace() {
 
 #[test]
 fn running_process_with_threads() {
-    let subject = Subject::build("family");
-    for settings in both_paths() {
+    let test_program = TestProgram::build("family");
+    for settings in both_link_kinds() {
         for (mode, status, state) in [("running", 7, ") S "), ("running-headless", 0, ") Z ")] {
-            let mut child = subject.command(mode).spawn().unwrap();
+            let mut child = test_program.command(mode).spawn().unwrap();
             let pid = child.id();
             let mut ready = vec![0; format!("{pid} {pid} 0 0\n").len()];
             child.stdout.as_mut().unwrap().read_exact(&mut ready).unwrap();
@@ -82,8 +82,8 @@ fn running_process_with_threads() {
             eventually(|| fs::read_to_string(&stat).unwrap().contains(state).then_some(()));
 
             let mut uprobes = open(settings);
-            let site = subject.site(1, "target", &[register(FIRST_ARGUMENT)]);
-            let set = uprobes.add(subject.file(), vec![site]).unwrap();
+            let site = test_program.site(1, "target", &[register(FIRST_ARGUMENT)]);
+            let set = uprobes.add(test_program.file(), vec![site]).unwrap();
             uprobes.follow(pid).unwrap();
             assert_eq!(uprobes.attach(pid, set), []);
             assert_eq!(uprobes.attach(pid, set), []);
@@ -94,14 +94,15 @@ fn running_process_with_threads() {
 
 #[test]
 fn library_that_is_loaded_later() {
-    let subject = Subject::build("family");
-    subject.scratch.sh("gcc -O1 -shared -fPIC $PROGRAMS/uprobes/family.c -o family.so");
-    let site = |number, at| subject.site_in("family.so", number, at, &[register(FIRST_ARGUMENT)]);
-    for settings in both_paths() {
+    let test_program = TestProgram::build("family");
+    test_program.scratch.sh("gcc -O1 -shared -fPIC $PROGRAMS/uprobes/family.c -o family.so");
+    let site =
+        |number, at| test_program.site_in("family.so", number, at, &[register(FIRST_ARGUMENT)]);
+    for settings in both_link_kinds() {
         let mut uprobes = open(settings);
-        let file = File::open(subject.scratch.path("family.so")).unwrap();
+        let file = File::open(test_program.scratch.path("family.so")).unwrap();
         let set = uprobes.add(file, vec![site(1, "target"), site(2, "unfit")]).unwrap();
-        let (child, exec) = spawn_held(&mut uprobes, subject.command("library"));
+        let (child, exec) = spawn_held(&mut uprobes, test_program.command("library"));
         let refused = uprobes.attach(exec.pid, set);
         assert_eq!(refused, [(2, "the kernel cannot probe this instruction".into())]);
         drop(exec);

@@ -15,18 +15,18 @@ fn ask(child: &mut Child) -> String {
 
 #[test]
 fn only_the_target_changes_and_only_until_the_drop() {
-    for settings in both_paths() {
-        let subject = Subject::build("values");
-        let plain = subject.site(1, "target", &[]);
-        let semaphore_offset = Some(subject.find_in("values", "semaphore").1);
+    for settings in both_link_kinds() {
+        let test_program = TestProgram::build("values");
+        let plain = test_program.site(1, "target", &[]);
+        let semaphore_offset = Some(test_program.find_in("values", "semaphore").1);
         let first_byte =
-            fs::read(subject.scratch.path("values")).unwrap()[plain.file_offset as usize];
-        let start = || subject.command(&format!("watch {first_byte}")).spawn().unwrap();
+            fs::read(test_program.scratch.path("values")).unwrap()[plain.file_offset as usize];
+        let start = || test_program.command(&format!("watch {first_byte}")).spawn().unwrap();
         let [mut target, mut bystander] = [start(), start()];
         assert_eq!([ask(&mut target), ask(&mut bystander)], ["0 clean"; 2]);
 
-        let (mut uprobes, file) = (open(settings), subject.file());
-        fs::remove_file(subject.scratch.path("values")).unwrap();
+        let (mut uprobes, file) = (open(settings), test_program.file());
+        fs::remove_file(test_program.scratch.path("values")).unwrap();
         let sites = vec![Site { number: 2, semaphore_offset, ..plain.clone() }, plain];
         let set = uprobes.add(file, sites).unwrap();
         assert_eq!(uprobes.attach(target.id(), set), []);
@@ -45,9 +45,9 @@ fn only_the_target_changes_and_only_until_the_drop() {
 
 #[test]
 fn signals_and_job_control_pass_through() {
-    let subject = Subject::build("signals");
-    for settings in both_paths() {
-        let run = subject.trace(settings, "all", "target", &[]);
+    let test_program = TestProgram::build("signals");
+    for settings in both_link_kinds() {
+        let run = test_program.trace(settings, "all", "target", &[]);
         assert_eq!(
             (run.finished.status, &*run.finished.stdout, run.hits.len()),
             (5, "fine\n", 300)
@@ -57,21 +57,22 @@ fn signals_and_job_control_pass_through() {
 
 #[test]
 fn statuses_come_out_and_other_children_are_left_alone() {
-    let subject = Subject::build("signals");
-    for settings in both_paths() {
+    let test_program = TestProgram::build("signals");
+    for settings in both_link_kinds() {
         let mut uprobes = open(settings);
-        let set = uprobes.add(subject.file(), vec![subject.site(1, "target", &[])]).unwrap();
-        let mut unrelated = subject.command("race").spawn().unwrap();
-        let mut missing = Command::new(subject.scratch.path("missing"));
-        uprobes.gate().unwrap().fit(&mut missing);
+        let set =
+            uprobes.add(test_program.file(), vec![test_program.site(1, "target", &[])]).unwrap();
+        let mut unrelated = test_program.command("race").spawn().unwrap();
+        let mut missing = Command::new(test_program.scratch.path("missing"));
+        uprobes.gate().unwrap().install(&mut missing);
         assert_eq!(missing.spawn().unwrap_err().kind(), ErrorKind::NotFound);
         for (arguments, status) in
             [("raise 15", 143), ("raise 9", 137), ("raise 5", 133), ("race", 9)]
         {
-            let child = launch(&mut uprobes, subject.command(arguments), set);
+            let child = launch(&mut uprobes, test_program.command(arguments), set);
             assert_eq!(finish(&mut uprobes, child).finished.status, status);
         }
-        let (mut child, _held) = spawn_held(&mut uprobes, subject.command("all"));
+        let (mut child, _held) = spawn_held(&mut uprobes, test_program.command("all"));
         child.kill().unwrap();
         assert_eq!(finish(&mut uprobes, child).finished.status, 137);
         assert_eq!(unrelated.wait().unwrap().code(), Some(9));
@@ -80,9 +81,9 @@ fn statuses_come_out_and_other_children_are_left_alone() {
 
 #[test]
 fn a_held_program_runs_on_after_the_drop() {
-    let subject = Subject::build("signals");
+    let test_program = TestProgram::build("signals");
     let mut uprobes = open(Default::default());
-    let (child, _held) = spawn_held(&mut uprobes, subject.command("all"));
+    let (child, _held) = spawn_held(&mut uprobes, test_program.command("all"));
     drop(uprobes);
     let finished = Finished::from(child.wait_with_output().unwrap());
     assert_eq!((finished.status, &*finished.stdout), (5, "fine\n"));
@@ -92,7 +93,7 @@ fn a_held_program_runs_on_after_the_drop() {
 fn be_the_tracer(orders: &str) -> ! {
     let orders: Vec<u64> = orders.split(' ').map(|number| number.parse().unwrap()).collect();
     let [path, pid, file_offset, enough] = orders[..] else { panic!("{orders:?}") };
-    let mut uprobes = open(both_paths()[path as usize]);
+    let mut uprobes = open(both_link_kinds()[path as usize]);
     let site = Site { number: 1, address: 0, file_offset, semaphore_offset: None, steps: vec![] };
     let set = uprobes.add(File::open(format!("/proc/{pid}/exe")).unwrap(), vec![site]).unwrap();
     assert_eq!(uprobes.attach(pid as u32, set), []);
@@ -112,9 +113,9 @@ fn the_program_outlives_a_killed_tracer() {
     if let Ok(orders) = std::env::var("TRACER_ORDERS") {
         be_the_tracer(&orders);
     }
-    let subject = Subject::build("signals");
-    let (_, offset) = subject.find_in("signals", "target");
-    let program = subject.command("storm").spawn().unwrap();
+    let test_program = TestProgram::build("signals");
+    let (_, offset) = test_program.find_in("signals", "target");
+    let program = test_program.command("storm").spawn().unwrap();
     for path in 0..2 {
         for enough in [0, 1, 50, 150, 201, 300, 450, 700] {
             let mut tracer = rerun("", "harm::the_program_outlives_a_killed_tracer");

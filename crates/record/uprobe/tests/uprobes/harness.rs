@@ -12,7 +12,7 @@ use tracewright_uprobe::{SetId, Settings, Site, Uprobes};
 pub const FIRST_ARGUMENT: u64 = 5;
 pub const SECOND_ARGUMENT: u64 = 4;
 
-pub fn both_paths() -> [Settings; 2] {
+pub fn both_link_kinds() -> [Settings; 2] {
     [true, false].map(|multi_links| Settings { multi_links, ..Settings::default() })
 }
 
@@ -29,7 +29,7 @@ pub fn register(number: u64) -> Step {
 }
 
 #[derive(Debug)]
-pub struct Taken {
+pub struct OwnedHit {
     pub site: u32,
     pub time: u64,
     pub pid: u32,
@@ -37,27 +37,33 @@ pub struct Taken {
     snapshot: Vec<u8>,
 }
 
-impl Taken {
+impl OwnedHit {
     pub fn entries(&self) -> Vec<Entry<'_>> {
         entries(&self.snapshot).collect()
     }
 }
 
-pub fn drain(uprobes: &mut Uprobes) -> Vec<Taken> {
+pub fn drain(uprobes: &mut Uprobes) -> Vec<OwnedHit> {
     let mut hits = Vec::new();
     uprobes.drain(|hit| {
         let snapshot = hit.snapshot.to_vec();
-        hits.push(Taken { site: hit.site, time: hit.time, pid: hit.pid, tid: hit.tid, snapshot });
+        hits.push(OwnedHit {
+            site: hit.site,
+            time: hit.time,
+            pid: hit.pid,
+            tid: hit.tid,
+            snapshot,
+        });
     });
     hits
 }
 
-pub struct Subject {
+pub struct TestProgram {
     pub scratch: Scratch,
     name: &'static str,
 }
 
-impl Subject {
+impl TestProgram {
     pub fn build(name: &'static str) -> Self {
         let scratch = Scratch::new();
         scratch.sh(&format!("gcc -O1 -pthread $PROGRAMS/uprobes/{name}.c -o {name}"));
@@ -109,7 +115,7 @@ pub fn spawn_held(
     uprobes: &mut Uprobes,
     mut command: Command,
 ) -> (Child, tracewright_uprobe::Exec) {
-    uprobes.gate().unwrap().fit(&mut command);
+    uprobes.gate().unwrap().install(&mut command);
     let child = command.spawn().unwrap();
     let exec = eventually(|| uprobes.take_execs().pop());
     assert_eq!(exec.pid, child.id());
@@ -124,7 +130,7 @@ pub fn launch(uprobes: &mut Uprobes, command: Command, set: SetId) -> Child {
 
 pub struct Run {
     pub finished: Finished,
-    pub hits: Vec<Taken>,
+    pub hits: Vec<OwnedHit>,
     /// After the first.
     pub execs: usize,
     pub lost: u64,

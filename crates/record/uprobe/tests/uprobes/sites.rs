@@ -8,19 +8,19 @@ use tracewright_uprobe::{Settings, Uprobes};
 
 #[test]
 fn shared_offsets_keep_their_order_beside_a_refused_site() {
-    let subject = Subject::build("family");
+    let test_program = TestProgram::build("family");
     let (one, other) = ([register(FIRST_ARGUMENT)], [step(Bias, 0, [0, 0])]);
     let sites = vec![
-        subject.site(9, "target", &one),
-        subject.site(3, "target", &other),
-        subject.site(4, "unfit", &one),
-        subject.site(7, "target", &one),
-        subject.site(1, "main", &one),
+        test_program.site(9, "target", &one),
+        test_program.site(3, "target", &other),
+        test_program.site(4, "unfit", &one),
+        test_program.site(7, "target", &one),
+        test_program.site(1, "main", &one),
     ];
-    for settings in both_paths() {
+    for settings in both_link_kinds() {
         let mut uprobes = open(settings);
-        let set = uprobes.add(subject.file(), sites.clone()).unwrap();
-        let (child, exec) = spawn_held(&mut uprobes, subject.command("exec"));
+        let set = uprobes.add(test_program.file(), sites.clone()).unwrap();
+        let (child, exec) = spawn_held(&mut uprobes, test_program.command("exec"));
         let refused = uprobes.attach(exec.pid, set);
         assert_eq!(refused, [(4, "the kernel cannot probe this instruction".into())]);
         assert_eq!(uprobes.attach(exec.pid, set), refused);
@@ -32,17 +32,17 @@ fn shared_offsets_keep_their_order_beside_a_refused_site() {
 
 #[test]
 fn a_small_ring_wakes_wraps_and_counts_every_loss() {
-    let subject = Subject::build("family");
-    for settings in both_paths() {
+    let test_program = TestProgram::build("family");
+    for settings in both_link_kinds() {
         let (woken, wakes) = mpsc::channel();
         let wake = Box::new(move || woken.send(()).unwrap());
         let mut uprobes =
             Uprobes::open_with(Settings { ring_bytes: 4096, ..settings }, wake).unwrap();
-        let site = subject.site(1, "target", &[register(FIRST_ARGUMENT)]);
-        let set = uprobes.add(subject.file(), vec![site]).unwrap();
+        let site = test_program.site(1, "target", &[register(FIRST_ARGUMENT)]);
+        let set = uprobes.add(test_program.file(), vec![site]).unwrap();
         let mut kept = 0;
         for round in 1..=3 {
-            let child = launch(&mut uprobes, subject.command("threads"), set);
+            let child = launch(&mut uprobes, test_program.command("threads"), set);
             let pid = child.id();
             let run = finish(&mut uprobes, child);
             assert!(!run.hits.is_empty() && run.lost > 0);
@@ -57,7 +57,7 @@ fn a_small_ring_wakes_wraps_and_counts_every_loss() {
 
 #[test]
 fn bad_programs_are_refused() {
-    let subject = Subject::build("values");
+    let test_program = TestProgram::build("values");
     let mut uprobes = open(Settings { ring_bytes: 4096, ..Settings::default() });
     for (bad, cause) in [
         (step(Add, 0, [0, 1]), "a later one"),
@@ -65,17 +65,17 @@ fn bad_programs_are_refused() {
         (step(Text, LONGEST_READ + 1, [0, 0]), "out of range"),
         (step(Block, 4096, [0, 0]), "the buffer"),
     ] {
-        let site = subject.site(1, "target", &[register(0), bad]);
-        let refusal = uprobes.add(subject.file(), vec![site]).unwrap_err();
+        let site = test_program.site(1, "target", &[register(0), bad]);
+        let refusal = uprobes.add(test_program.file(), vec![site]).unwrap_err();
         assert!(refusal.message.contains(cause), "{refusal}");
     }
 }
 
 #[test]
 fn each_reason_not_to_follow_has_its_words() {
-    let subject = Subject::build("values");
-    let mut child = subject.command("watch 0").spawn().unwrap();
-    let (pid, [mut first, mut second]) = (child.id(), both_paths().map(open));
+    let test_program = TestProgram::build("values");
+    let mut child = test_program.command("watch 0").spawn().unwrap();
+    let (pid, [mut first, mut second]) = (child.id(), both_link_kinds().map(open));
     first.follow(pid).unwrap();
     assert!(second.follow(pid).unwrap_err().message.contains("already being debugged"));
     assert!(second.follow(std::process::id()).unwrap_err().message.contains("not permitted"));

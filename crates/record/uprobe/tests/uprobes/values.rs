@@ -44,9 +44,9 @@ fn arithmetic_agrees_with_rust() {
     let numbers = [0, 1, 63, 64, 200, 1 << 31, 1 << 63, u64::MAX, 0x1234_5678_9abc_def0];
     let pairs: Vec<_> = numbers.iter().flat_map(|&a| numbers.map(|b| (a, b))).collect();
     let arguments: String = pairs.iter().map(|(a, b)| format!(" {a} {b}")).collect();
-    let subject = Subject::build("values");
-    for settings in both_paths() {
-        let run = subject.trace(settings, &format!("numbers{arguments}"), "target", &steps);
+    let test_program = TestProgram::build("values");
+    for settings in both_link_kinds() {
+        let run = test_program.trace(settings, &format!("numbers{arguments}"), "target", &steps);
         assert_eq!(run.hits.len(), pairs.len());
         for (hit, &(a, b)) in run.hits.iter().zip(&pairs) {
             let results = operations.iter().flat_map(|(_, f)| [f(a, b), f(a, WIDE), f(WIDE, b)]);
@@ -64,12 +64,12 @@ fn longest_programs() {
     sums.extend((0..120).map(reveal));
     let mut texts = vec![register(FIRST_ARGUMENT)];
     texts.resize(MOST_STEPS, step(Text, 4096, [0, 0]));
-    let subject = Subject::build("values");
-    for settings in both_paths() {
-        let run = subject.trace(settings, "numbers 3 0", "target", &sums);
+    let test_program = TestProgram::build("values");
+    for settings in both_link_kinds() {
+        let run = test_program.trace(settings, "numbers 3 0", "target", &sums);
         let words: Vec<_> = run.hits[0].entries()[1..].iter().map(|entry| entry.word).collect();
         assert_eq!(words, (1..=120).map(|times| 3 * times).collect::<Vec<_>>());
-        let run = subject.trace(settings, "pointers", "target", &texts);
+        let run = test_program.trace(settings, "pointers", "target", &texts);
         let taken: Vec<_> = run.hits[0].entries()[1..].iter().map(summary).collect();
         assert_eq!(taken, [(TEXT, &b"hello, world"[..]); MOST_STEPS - 1]);
     }
@@ -77,17 +77,17 @@ fn longest_programs() {
 
 #[test]
 fn registers_bias_loads_and_time() {
-    let subject = Subject::build("values");
-    let (known, _) = subject.find_in("values", "known");
+    let test_program = TestProgram::build("values");
+    let (known, _) = test_program.find_in("values", "known");
     let mut steps: Vec<_> = (0..=17).map(register).collect();
     steps.extend([step(Bias, 0, [0, 0]), step(Load, 0, [7, 0])]);
     for size in 1..=8 {
         steps.extend([Step { size, ..step(Load, known + 1, [18, 0]) }, reveal(steps.len())]);
     }
     assert!(can_read(16) && !can_read(17));
-    for settings in both_paths() {
+    for settings in both_link_kinds() {
         let before = now();
-        let run = subject.trace(settings, "registers", "registers_set", &steps);
+        let run = test_program.trace(settings, "registers", "registers_set", &steps);
         let [hit] = &run.hits[..] else { panic!("{:?}", run.hits) };
         assert!((before..now()).contains(&hit.time));
         let entries = hit.entries();
@@ -97,7 +97,7 @@ fn registers_bias_loads_and_time() {
         }
         let [pc, bias, top_of_stack, loads @ ..] = &entries[16..] else { panic!("{entries:?}") };
         assert_eq!((bias.held, bias.length, bias.word % 4096), (REGISTER, BIAS.into(), 0));
-        assert_eq!(pc.word - bias.word, subject.find_in("values", "registers_set").0);
+        assert_eq!(pc.word - bias.word, test_program.find_in("values", "registers_set").0);
         assert_eq!(top_of_stack.bytes, 107u64.to_ne_bytes());
         assert_eq!(loads.len(), 16);
         for (size, pair) in (1..).zip(loads.chunks(2)) {
@@ -112,12 +112,12 @@ fn registers_bias_loads_and_time() {
 fn strings_blocks_and_bad_pointers() {
     let reads = [step(Text, 16, [0, 0]), step(Block, 5, [0, 0]), step(Load, 0, [0, 0]), reveal(3)];
     let steps = [&[register(FIRST_ARGUMENT)], &reads[..]].concat();
-    let subject = Subject::build("values");
-    let [multi, perf] = both_paths();
+    let test_program = TestProgram::build("values");
+    let [multi, perf] = both_link_kinds();
     for settings in [multi, perf, Settings { paging_in: false, ..perf }] {
-        let run = subject.trace(settings, "pointers", "target", &steps);
+        let run = test_program.trace(settings, "pointers", "target", &steps);
         assert_eq!(run.finished.status, 0);
-        let hits: Vec<_> = run.hits.iter().map(Taken::entries).collect();
+        let hits: Vec<_> = run.hits.iter().map(OwnedHit::entries).collect();
         let texts: Vec<_> = hits.iter().map(|entries| summary(&entries[1])).collect();
         let expected = [
             (TEXT, "hello, world"),
@@ -142,10 +142,10 @@ fn strings_blocks_and_bad_pointers() {
 
 #[test]
 fn untouched_pages_are_read() {
-    let subject = Subject::build("values");
+    let test_program = TestProgram::build("values");
     let mut contents: Vec<_> = (0..32 * 4096).map(|at| b'a' + (at % 23) as u8).collect();
     contents[4094 + 65_000] = 0;
-    subject.scratch.write("long", &contents);
+    test_program.scratch.write("long", &contents);
     let from_pointer = &contents[4094..];
     for (read, held, length) in [
         (step(Text, LONGEST_READ, [0, 0]), TEXT, 65_000),
@@ -153,15 +153,15 @@ fn untouched_pages_are_read() {
         (step(Load, 0, [0, 0]), MEMORY, 8),
     ] {
         let steps = [register(FIRST_ARGUMENT), read];
-        for settings in both_paths() {
-            let run = subject.trace(settings, "untouched", "target", &steps);
+        for settings in both_link_kinds() {
+            let run = test_program.trace(settings, "untouched", "target", &steps);
             let is_whole =
-                |hit: &Taken| summary(&hit.entries()[1]) == (held, &from_pointer[..length]);
+                |hit: &OwnedHit| summary(&hit.entries()[1]) == (held, &from_pointer[..length]);
             assert_eq!(run.hits.iter().map(is_whole).collect::<Vec<_>>(), [true; 3]);
         }
         // This shows that they were untouched.
         let resident_only = Settings { paging_in: false, ..Settings::default() };
-        let run = subject.trace(resident_only, "untouched", "target", &steps);
+        let run = test_program.trace(resident_only, "untouched", "target", &steps);
         assert_eq!(run.hits[0].entries()[1].held, FAULT);
     }
 }
