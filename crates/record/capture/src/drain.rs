@@ -1,4 +1,5 @@
-//! A thread that empties one set of rings. It does no unwinding, so that it is back in time.
+//! A thread that empties one set of perf rings. It does no unwinding, so that it is back before
+//! they fill.
 
 use crate::inbox::{Message, Outbox};
 use crate::perf::Rings;
@@ -11,24 +12,30 @@ use std::{io, thread};
 use tracewright_ingest::KernelRecord;
 use tracewright_kernel::clock;
 
+/// The longest wait between two batches.
 const IDLE_TIMEOUT: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+/// The wait while a new program's command line cannot be read yet.
 const RETRY_TIMEOUT: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000 };
 
+/// The records of one pass over a set of rings.
 pub struct Batch {
+    /// The index that the drain was started with.
     pub drain: usize,
     pub records: Vec<KernelRecord>,
 
-    /// The rings were emptied after this time.
+    /// A time just before the pass, so every earlier record is in this batch or an earlier one.
     pub time: u64,
+    /// Whether the drain has ended, and will send no more.
     pub is_last: bool,
 }
 
 struct Control {
+    /// An eventfd that ends the thread's wait.
     wakeup: OwnedFd,
     stopping: AtomicBool,
 }
 
-/// What it takes to make a batch. Whoever has it sends the batch too, so batches come in order.
+/// Makes batches. Whichever thread has locked it also sends the batch, so batches arrive in order.
 struct Reader {
     drain: usize,
     rings: Rings,
@@ -47,12 +54,12 @@ impl Reader {
     }
 }
 
-/// Lets another thread do a drain's work.
+/// Lets a standby thread do a drain's work.
 #[derive(Clone)]
 pub struct DrainBackup(Weak<Mutex<Reader>>);
 
 impl DrainBackup {
-    /// Gives false once the drain has ended.
+    /// Sends a batch if a ring is half full. Returns false once the drain has ended.
     pub fn drain_if_behind(&self) -> bool {
         let Some(reader) = self.0.upgrade() else { return false };
         if let Ok(mut reader) = reader.try_lock()
@@ -65,9 +72,12 @@ impl DrainBackup {
     }
 }
 
+/// Controls a drain's thread.
 pub struct Drain(Arc<Control>);
 
 impl Drain {
+    /// Starts the thread. `drain` is the index that its batches carry. `watcher` is for the rings
+    /// of process records, which it completes from `/proc`.
     pub fn start(
         drain: usize,
         rings: Rings,
@@ -85,7 +95,7 @@ impl Drain {
 
     /// Asks for a batch now.
     pub fn ring(&self) {
-        // It fails only when the bell has been rung already.
+        // This fails only when a wake-up is pending already.
         let _ = rustix::io::write(&self.0.wakeup, &1u64.to_ne_bytes());
     }
 
@@ -119,8 +129,9 @@ fn run(reader: &Mutex<Reader>, control: &Control) {
     }
 }
 
-/// A busy program would otherwise keep this thread waiting for longer than a small ring lasts.
-/// Root may raise its priority. Anyone may ask for short turns, which come sooner (Linux 6.12).
+/// Has the calling thread scheduled sooner. A busy program would otherwise keep it waiting for
+/// longer than a small ring lasts. Root may lower its nice value, and since Linux 6.12 anyone may
+/// ask for short time slices, which come sooner.
 pub fn raise_priority() {
     for nice in [-10, rustix::process::getpriority_process(None).unwrap_or(0)] {
         let attributes = libc::sched_attr {

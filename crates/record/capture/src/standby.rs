@@ -10,10 +10,11 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use std::time::Duration;
 use std::{io, thread};
 
-/// A ring of samples that is half full has room for longer than this.
+/// How often the rings are checked. A ring of samples that is half full has room for longer than
+/// this.
 const INTERVAL: Duration = Duration::from_millis(20);
 
-/// The threads end after the drains have.
+/// Starts the two threads, or one if we may use only one CPU. They end after the drains have.
 pub fn start(drains: Vec<DrainBackup>) -> io::Result<()> {
     let allowed = sched_getaffinity(None)?;
     let mut halves = [CpuSet::new(); 2];

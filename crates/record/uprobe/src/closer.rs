@@ -1,11 +1,11 @@
-//! Closes probes in the background, since the kernel waits for RCU at each.
+//! Closes BPF links in the background, since the kernel waits for an RCU grace period at each.
 
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
 
-/// Waits that overlap end together.
+/// Waits that overlap end together, so more threads close links faster.
 const MAX_THREADS: usize = 32;
 
 #[derive(Default)]
@@ -20,7 +20,7 @@ struct Shared {
     idle: Condvar,
 }
 
-/// Dropping it waits until all are closed.
+/// A pool of threads that lasts as long as there are links to close. Dropping it waits for them.
 #[derive(Default)]
 pub struct LinkCloser(Arc<Shared>);
 
@@ -42,6 +42,7 @@ impl Shared {
 }
 
 impl LinkCloser {
+    /// Queues the links. If no thread can be started, it closes them itself.
     pub fn close(&self, links: Vec<OwnedFd>) {
         let mut work = self.0.work();
         let wanted = MAX_THREADS.min(work.threads + links.len());
@@ -60,7 +61,7 @@ impl LinkCloser {
         Ok(())
     }
 
-    /// Waits until all are closed. Says whether any were not yet.
+    /// Waits until all links are closed. Returns whether any were still open.
     pub fn finish(&self) -> bool {
         let work = self.0.work();
         let was_busy = work.threads > 0;

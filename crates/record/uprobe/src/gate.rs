@@ -11,6 +11,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::thread;
 
+/// Makes a command wait between fork and exec, until the tracer thread has seized it.
 pub struct Gate {
     child_end: UnixStream,
     our_end: Arc<UnixStream>,
@@ -21,7 +22,8 @@ impl Gate {
         let (child_end, our_end) = UnixStream::pair()?;
         let our_end = Arc::new(our_end);
         let socket = our_end.clone();
-        // `spawn` returns only after the exec, so its caller cannot do this. It ends with the command.
+        // `spawn` returns only after the exec, so its caller cannot answer the child. This thread
+        // does, and ends when the `Command` is dropped.
         thread::Builder::new().name("probe-gate".into()).spawn(move || {
             let mut pid = [0; 4];
             while (&*socket).read_exact(&mut pid).is_ok() {
@@ -35,8 +37,9 @@ impl Gate {
         Ok(Self { child_end, our_end })
     }
 
-    /// Once spawned, the command is followed, and held as an [`crate::Exec`] before its first
-    /// instruction. If it cannot be followed, it runs, and that is among the problems.
+    /// Adds the wait to a command. Once spawned, the command is followed, and held as an
+    /// [`crate::Exec`] before its first instruction. If it cannot be followed, it runs, and a
+    /// problem is reported.
     ///
     /// Its ptrace stops show in any wait for it in this process. So until it has ended, wait only
     /// with `WNOWAIT`, and pass over `CLD_TRAPPED`.

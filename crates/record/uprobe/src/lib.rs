@@ -1,7 +1,13 @@
-//! The kernel's back end for probes, which runs fetch programs as BPF: uprobes tied to processes,
-//! and [`kprobes`] in the kernel's own code.
+//! The kernel's back end for probes: uprobes that are tied to processes, and [`kprobes`] in the
+//! kernel's own code.
+//!
+//! Each probe's fetch program is translated to BPF, which writes a record into a ring buffer at
+//! each hit. The kernel ties a uprobe to one process, so a thread of ours follows forks and execs
+//! with ptrace, and probes each new process before it runs. Start reading at [`Uprobes`].
 //!
 //! Internal to Tracewright; it may change in any release.
+
+#![warn(missing_docs)]
 
 mod bpf;
 mod closer;
@@ -30,7 +36,8 @@ use std::fs::File;
 use std::sync::Arc;
 use tracewright_diagnostic::Diagnostic;
 
-/// Dropping it lets every process go, and removes every probe.
+/// The uprobes of one recording, and the processes that they follow. Dropping it detaches from
+/// every process, and removes every probe.
 pub struct Uprobes {
     follower: follow::Follower,
     _poller: poller::RingPoller,
@@ -40,12 +47,13 @@ pub struct Uprobes {
 }
 
 impl Uprobes {
-    /// `wake` is called, on other threads, when there is an exec or a problem to take, and when
-    /// the ring is a quarter full.
+    /// Checks that the kernel has uprobes and lets us use them. `wake` is called, on other threads,
+    /// when there is an exec or a problem to take, and when the ring is a quarter full.
     pub fn open(wake: Box<dyn Fn() + Send + Sync>) -> Result<Self, Diagnostic> {
         Self::open_with(Settings::default(), wake)
     }
 
+    /// Like [`Self::open`], but uses only what `settings` allow.
     pub fn open_with(
         settings: Settings,
         wake: Box<dyn Fn() + Send + Sync>,
@@ -64,7 +72,8 @@ impl Uprobes {
         Ok(Self { follower, _poller: poller, ring, support, sets: Vec::new() })
     }
 
-    /// Prepares sites in one ELF file. Those at the same offset fire in the order given.
+    /// Loads the programs for sites in one ELF file, without probing any process yet. Sites at the
+    /// same offset fire in the order given.
     pub fn add(&mut self, file: File, sites: Vec<Site>) -> Result<SetId, Diagnostic> {
         let id = SetId(self.sets.len() as u32);
         self.sets.push(Arc::new(set::ProbeSet::new(
@@ -77,8 +86,8 @@ impl Uprobes {
         Ok(id)
     }
 
-    /// Probes a process, which need not have mapped the file yet, and its children to come.
-    /// Returns the numbers of the sites that will not fire, and why.
+    /// Probes a process, which need not have mapped the file yet, and its future children. Returns
+    /// the number of each site that will not fire, with the reason.
     pub fn attach(&mut self, pid: u32, set: SetId) -> Vec<(u32, String)> {
         let set = self.sets[set.0 as usize].clone();
         self.follower.call(move |tracer| tracer.attach(pid, &set))
@@ -89,37 +98,42 @@ impl Uprobes {
         self.follower.call(move |tracer| tracer.follow(pid))
     }
 
-    /// Has a process probed without ptrace, and so without its children. It must not be followed
-    /// yet, or be held as an [`Exec`]. Says whether it has been spared just now.
+    /// Has a process probed without ptrace, and so without its children. It must either not be
+    /// followed yet, or be held as an [`Exec`]. Returns whether this call made the change.
     pub fn spare(&mut self, pid: u32) -> bool {
         self.follower.call(move |tracer| tracer.spare(pid).is_some())
     }
 
-    /// The same, but the process loses its probes at once, and gets no others.
+    /// Stops following a process in the same way, but also removes its probes at once, and gives it
+    /// no others.
     pub fn abandon(&mut self, pid: u32) {
         self.follower.call(move |tracer| tracer.abandon(pid));
     }
 
-    /// For following a command from before its first instruction.
+    /// Prepares to follow a command from before its first instruction.
     pub fn gate(&mut self) -> Result<Gate, Diagnostic> {
         Gate::new(self.follower.handle(), self.follower.notifications.clone())
             .map_err(crate::refusal::of_resources)
     }
 
+    /// The followed processes that have done an exec since the last call. Each is held until its
+    /// [`Exec`] is dropped.
     pub fn take_execs(&mut self) -> Vec<Exec> {
         self.follower.take_execs()
     }
 
-    /// Visits the hits so far, each thread's in order, up to the first that is still being written.
+    /// Passes on the hits so far, each thread's in order, up to the first that is still being
+    /// written.
     pub fn drain(&mut self, on_hit: impl FnMut(Hit)) {
         self.ring.drain(on_hit);
     }
 
-    /// How many hits have found no room.
+    /// How many hits have been dropped in all, because the ring was full.
     pub fn lost(&self) -> u64 {
         self.ring.lost()
     }
 
+    /// Warnings for the user that have come up since the last call.
     pub fn take_problems(&mut self) -> Vec<String> {
         self.follower.notifications.take_problems()
     }

@@ -12,21 +12,24 @@ use tracewright_kernel::bpf::{self, LinkKind, Uprobe};
 use tracewright_kernel::mmap::Mmap;
 use tracewright_kernel::procfs::{self, Namespace, NamespaceKind};
 
-/// The kernel's own ENOTSUPP, which has no name outside it.
+/// An error code of the kernel's own, which libc has no name for.
 const ENOTSUPP: i32 = 524;
 
 pub const HAS_ENDED: &str = "the process has ended";
 
-/// Causes, by the site's index in its set.
+/// Why sites will not fire, by each site's index in its set.
 pub type Refused = BTreeMap<usize, String>;
 
+/// The process that probes are for.
 #[derive(Clone, Copy)]
 pub struct Target {
     pub cookie: Cookie,
-    /// The kernel finds the process's memory through this thread, so it has to be alive.
+    /// The thread that the probes are tied to. The kernel finds the process's memory through it, so
+    /// it has to be alive.
     pub anchor: u32,
 }
 
+/// One set's probes in one process. They last as long as the links are open.
 #[derive(Default)]
 pub struct Planted {
     pub links: Vec<OwnedFd>,
@@ -62,12 +65,14 @@ impl Planter {
         planted
     }
 
-    /// Whether the site's refusal has been told already, as one that holds for every process.
+    /// Whether the site would fail in any process, in which case that has been reported already.
     pub fn is_unsupported(&self, set: SetId, index: usize) -> bool {
         self.unsupported.get(&set).is_some_and(|unsupported| unsupported.contains_key(&index))
     }
 
-    /// The kernel looks at an instruction only once it is mapped, and by then has nobody to tell.
+    /// Maps the file into our own process and probes it there, to learn which sites are
+    /// unsupported. The kernel checks an instruction only once it is mapped, and reports no failure
+    /// that comes that late.
     fn try_on_ourselves(&mut self, set: &ProbeSet) -> Vec<OwnedFd> {
         let length = set.file.metadata().map_or(0, |metadata| metadata.len() as usize);
         let _mapped = Mmap::new(&set.file, 0, length, ProtFlags::READ, MapFlags::PRIVATE)
@@ -104,7 +109,7 @@ impl Planter {
                 if error.raw_os_error() == Some(libc::EMFILE) && self.closer.finish() {
                     pending.push(indexes);
                 } else if site_cause.is_some() && indexes.len() > 1 {
-                    // The kernel does not say which it was.
+                    // The kernel does not say which site it was, so bisect.
                     pending.extend(indexes.chunks(indexes.len().div_ceil(2)));
                 } else {
                     let cause = site_cause.map_or_else(|| explain(&error), String::from);
@@ -143,6 +148,7 @@ impl Planter {
     }
 }
 
+/// The reason, if the error is due to a site and not to the process.
 fn site_error(error: &io::Error) -> Option<&'static str> {
     match error.raw_os_error()? {
         ENOTSUPP | libc::EOPNOTSUPP | libc::ENOEXEC | libc::EILSEQ => {

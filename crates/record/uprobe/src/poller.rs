@@ -1,4 +1,4 @@
-//! A thread that passes on the programs' word that the ring is filling.
+//! A thread that wakes the recorder when the BPF programs signal that the ring is filling.
 
 use crate::ring::Maps;
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
@@ -9,11 +9,13 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
+/// Wakes the recorder's main thread. It is called on other threads.
 pub type Wake = Arc<dyn Fn() + Send + Sync>;
 
 const FILLING: u64 = 0;
 const STOP: u64 = 1;
 
+/// The thread ends when this is dropped.
 pub struct RingPoller {
     stop: OwnedFd,
     thread: Option<JoinHandle<()>>,
@@ -23,7 +25,7 @@ impl RingPoller {
     pub fn start(maps: &Maps, wake: Wake) -> io::Result<Self> {
         let stop = eventfd(0, EventfdFlags::CLOEXEC)?;
         let poller = epoll::create(CreateFlags::CLOEXEC)?;
-        // By edge, since the ring counts as readable whenever it holds anything.
+        // The poll is edge-triggered, since the ring counts as readable whenever it holds anything.
         let by_edge = EventFlags::IN | EventFlags::ET;
         epoll::add(&poller, &maps.ring, EventData::new_u64(FILLING), by_edge)?;
         epoll::add(&poller, &stop, EventData::new_u64(STOP), EventFlags::IN)?;

@@ -8,10 +8,10 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 pub struct Process {
-    /// Oldest first, and only those that still have the process's memory.
+    /// Its threads that still have the process's memory, oldest first.
     pub threads: Vec<u32>,
     pub target: Target,
-    /// Which exec it is stopped at.
+    /// The number of the exec at which it is held, or `None` while it runs.
     pub held_at: Option<u64>,
     probes: BTreeMap<SetId, (Arc<ProbeSet>, Planted)>,
 }
@@ -26,6 +26,7 @@ impl Process {
         self.probes.values().map(|(set, _)| set.clone())
     }
 
+    /// Plants the set unless it has been already, and returns the sites that will not fire.
     pub fn attach(&mut self, set: &Arc<ProbeSet>, planter: &mut Planter) -> &Refused {
         let plant = || (set.clone(), planter.plant(set, self.target));
         &self.probes.entry(set.id).or_insert_with(plant).1.refused
@@ -35,10 +36,13 @@ impl Process {
         self.probes.values_mut().flat_map(|(_, planted)| planted.links.drain(..)).collect()
     }
 
-    /// Ties the probes to another thread, with no gap. Returns why any were not.
+    /// Ties the probes to another thread. The new ones are in place before the old ones go, so no
+    /// hit is missed. Returns the reason for each site that could not be probed again.
     pub fn move_anchor(&mut self, to: u32, generation: u32, planter: &mut Planter) -> Vec<String> {
-        (self.target.anchor, self.target.cookie.generation) = (to, generation);
-        let (old_links, mut causes) = (self.take_links(), Vec::new());
+        self.target.anchor = to;
+        self.target.cookie.generation = generation;
+        let old_links = self.take_links();
+        let mut causes = Vec::new();
         for (set, old) in self.probes.values_mut() {
             let new = planter.plant(set, self.target);
             let newly = new.refused.iter().filter(|(index, _)| !old.refused.contains_key(index));

@@ -2,7 +2,8 @@
 
 use tracewright_abi::Arch;
 
-/// All are little-endian, which the translator relies on.
+/// Our architecture, or `None` if probes do not support it. The translator relies on its being
+/// little-endian.
 pub const HOST: Option<Arch> = match () {
     _ if cfg!(target_endian = "big") => None,
     _ if cfg!(target_arch = "x86_64") => Some(Arch::X86_64),
@@ -12,12 +13,13 @@ pub const HOST: Option<Arch> = match () {
     _ => None,
 };
 
-/// Whether a probe can take the register with this DWARF number.
+/// Whether a probe can read the register with this DWARF number.
 pub fn can_read(register: u16) -> bool {
     HOST.is_some_and(|arch| slot(arch, register).is_some())
 }
 
-/// In words of [`Arch::word_size`].
+/// The index in `pt_regs` of the register with this DWARF number, in words of [`Arch::word_size`].
+/// Returns `None` if it is not there.
 pub fn slot(arch: Arch, register: u16) -> Option<u16> {
     // rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15, and rip.
     const X86_64: [u16; 17] = [10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16];
@@ -34,6 +36,7 @@ pub fn slot(arch: Arch, register: u16) -> Option<u16> {
     }
 }
 
+/// The index of the program counter in `pt_regs`.
 pub fn pc_slot(arch: Arch) -> u16 {
     match arch {
         Arch::X86_64 | Arch::I386 => 16,

@@ -1,4 +1,4 @@
-//! The maps that all programs share, and reading hits from the ring among them.
+//! The BPF maps that all programs share, and reading hits from the ring buffer among them.
 
 use rustix::mm::{MapFlags, ProtFlags};
 use std::io;
@@ -12,37 +12,49 @@ use tracewright_kernel::mmap::Mmap;
 /// The kernel starts each record with its length, and this bit while it is being written.
 const BUSY: u32 = 1 << 31;
 const PREFIX_SIZE: usize = 8;
-/// A note has to last only from one probe to the next within a hit.
+/// The size of [`Maps::generations`]. An entry has to last only from one probe to the next within a
+/// hit.
 const GENERATION_ENTRIES: u32 = 16 << 10;
 
+/// One firing of a probe.
 #[derive(Clone, Copy, Debug)]
 pub struct Hit<'a> {
+    /// The number that the site was given.
     pub site: u32,
-    /// On `CLOCK_MONOTONIC`.
+    /// When it fired, in nanoseconds on `CLOCK_MONOTONIC`.
     pub time: u64,
+    /// The process that it fired in, as our pid namespace numbers it.
     pub pid: u32,
+    /// The thread that it fired in, numbered likewise.
     pub tid: u32,
+    /// The registers and memory that its fetch program has read, in the format of
+    /// [`tracewright_channel::snapshot`].
     pub snapshot: &'a [u8],
 }
 
+/// The start of each record that our programs write.
 #[repr(C)]
 pub struct Header {
     pub time: u64,
-    /// The pid above the tid.
+    /// The pid in the upper half, and the tid in the lower.
     pub ids: u64,
     pub site: u32,
-    /// Where in the record it starts.
+    /// The offset in the record at which the snapshot starts.
     pub snapshot: u32,
 }
 
+/// The value of the map that both the programs and the recorder update.
 #[repr(C)]
 pub struct Counters {
+    /// How many hits have found the ring full.
     pub lost: AtomicU64,
+    /// Not zero if a program has woken the recorder since the last drain.
     pub has_woken: AtomicU64,
-    /// New threads that kprobes should have fired in, and will not.
+    /// How many new threads could not be added to the kprobes' scope.
     pub unfollowed: AtomicU64,
 }
 
+/// The descriptors of the maps, which programs refer to when they are loaded.
 pub struct Maps {
     pub ring: OwnedFd,
     pub ring_bytes: u32,
@@ -51,11 +63,14 @@ pub struct Maps {
     pub generations: OwnedFd,
 }
 
+/// The recorder's view of the ring buffer and the counters.
 pub struct Ring {
     maps: Arc<Maps>,
     counters: Mmap,
+    /// A page that starts with the position up to which we have read.
     consumer: Mmap,
-    /// A page with the position, and then the data twice over, so that no record is split.
+    /// A page with the position up to which the kernel has written, and then the data twice over,
+    /// so that no record is split.
     producer: Mmap,
 }
 
@@ -99,9 +114,10 @@ impl Ring {
         // SAFETY: each of these mappings starts with a position, which is a kernel `long`.
         let (consumed, produced): (&AtomicUsize, &AtomicUsize) =
             unsafe { (&*self.consumer.at(0), &*self.producer.at(0)) };
-        let (data, mask) = (rustix::param::page_size(), self.maps.ring_bytes as usize - 1);
-        let (mut position, end) =
-            (consumed.load(Relaxed), load_read_only(|| produced.load(Relaxed)));
+        let data = rustix::param::page_size();
+        let mask = self.maps.ring_bytes as usize - 1;
+        let mut position = consumed.load(Relaxed);
+        let end = load_read_only(|| produced.load(Relaxed));
         while position != end {
             let start = data + (position & mask);
             // SAFETY: a record starts here, aligned to 8.

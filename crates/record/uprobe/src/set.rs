@@ -15,18 +15,23 @@ use tracewright_diagnostic::Diagnostic;
 use tracewright_kernel::bpf::{self, LinkKind, ProgramKind, Uprobe};
 use tracewright_kernel::procfs;
 
+/// An instruction to probe, and what to read there.
 #[derive(Clone, Debug)]
 pub struct Site {
-    /// What its hits carry.
+    /// The caller's number for the site, which its hits carry.
     pub number: u32,
-    /// The ELF address. The load bias is the program counter less this.
+    /// The instruction's ELF address. The load bias is the program counter less this.
     pub address: u64,
+    /// The instruction's offset in the file.
     pub file_offset: u64,
-    /// In the file, of the 16-bit counter that the kernel raises while the site is probed.
+    /// The file offset of the 16-bit USDT semaphore that the kernel raises while the site is
+    /// probed, or `None` if it has none.
     pub semaphore_offset: Option<u64>,
+    /// The fetch program to run at each hit.
     pub steps: Vec<Step>,
 }
 
+/// Names the sites of one call of [`crate::Uprobes::add`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct SetId(pub(crate) u32);
 
@@ -34,11 +39,12 @@ pub struct ProbeSet {
     pub id: SetId,
     pub file: File,
     pub sites: Vec<Site>,
-    /// In the order to plant them.
+    /// The sites, grouped in the order to plant them.
     pub batches: Vec<Batch>,
-    /// The kernel allows one for each offset, so sites that share an offset share this too.
+    /// The semaphore for each file offset. The kernel allows only one, so sites that share an
+    /// offset share it too.
     semaphores: HashMap<u64, u64>,
-    /// Programs name these by descriptor, and may be loaded later.
+    /// Keeps the maps open. Programs name them by descriptor, and may be loaded later.
     _maps: (OwnedFd, Arc<Maps>),
 }
 
@@ -48,6 +54,7 @@ pub struct Batch {
     pub indexes: Vec<usize>,
 }
 
+/// BPF code, which is loaded when it is first needed for each kind of link.
 pub struct Program {
     code: Vec<u64>,
     may_sleep: bool,
@@ -92,7 +99,7 @@ impl ProbeSet {
         Ok(Self { id, file, sites, batches, semaphores, _maps: (table, maps.clone()) })
     }
 
-    /// It works even when the file has no name any more.
+    /// A path to the file that works even when the file has been deleted.
     pub fn path(&self) -> CString {
         let path = procfs::own_fd_path(self.file.as_fd());
         CString::new(path.into_os_string().into_vec()).expect("it has no NUL")
@@ -105,9 +112,12 @@ impl ProbeSet {
     }
 }
 
-/// At one offset the kernel runs the newest probe first, so later sites go in earlier layers.
+/// Groups the sites by program. At one offset the kernel runs the newest probe first, so later
+/// sites there are planted earlier.
 fn batch(sites: &[Site], environment: &UprobeEnvironment) -> Result<Vec<Batch>, Diagnostic> {
-    let (mut programs, mut layers, mut batches) = (HashMap::new(), HashMap::new(), BTreeMap::new());
+    let mut programs = HashMap::new();
+    let mut layers = HashMap::new();
+    let mut batches = BTreeMap::new();
     for (index, site) in sites.iter().enumerate().rev() {
         if !programs.contains_key(&site.steps) {
             programs.insert(&site.steps, (index, Arc::new(compile(site, environment)?)));

@@ -1,13 +1,15 @@
 //! Which of the kernel's features the uprobes may use.
 
-/// The defaults use the best that the kernel has. Tests ask for less.
+/// The defaults use the best that the kernel has. Tests ask for less, to cover older kernels'
+/// paths.
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
-    /// Rounded up to a power of two, and to a page.
+    /// The size of the ring buffer for hits. It is rounded up to a power of two, and to a page.
     pub ring_bytes: u32,
-    /// Without them, each site in each process takes a perf event.
+    /// Whether to attach many uprobes with one BPF link. Otherwise each site in each process takes
+    /// a perf event.
     pub multi_links: bool,
-    /// Without it, memory that is not resident reads as a fault.
+    /// Whether probes may page memory in. Otherwise memory that is not resident reads as a fault.
     pub paging_in: bool,
 }
 

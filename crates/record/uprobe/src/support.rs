@@ -11,19 +11,22 @@ use tracewright_kernel::bpf::{self, LinkKind, ProgramKind, Uprobe};
 use tracewright_kernel::perf::UprobePmu;
 use tracewright_kernel::procfs::{self, Namespace, NamespaceKind, Task};
 
+/// The features of uprobes that we will use.
 #[derive(Clone, Copy)]
 pub struct Support {
     pub arch: Arch,
     pub pmu: UprobePmu,
     pub has_multi_links: bool,
     pub can_page_in: bool,
-    /// Ours, unless it is the first, whose ids BPF knows for every process.
+    /// Our pid namespace, or `None` if that is the initial one, whose ids BPF knows for every
+    /// process.
     pub namespace: Option<Namespace>,
 }
 
 impl Support {
     pub fn find(settings: Settings) -> Result<Self, Diagnostic> {
-        let (arch, version) = (check_requirements("kernel probes")?, kernel_version());
+        let arch = check_requirements("kernel probes")?;
+        let version = kernel_version();
         let pmu = UprobePmu::find().ok_or_else(|| {
             let advice = "mount /sys, or use a kernel built with CONFIG_UPROBE_EVENTS";
             Diagnostic::new("this kernel shows no uprobes", advice)
@@ -38,7 +41,8 @@ impl Support {
         };
         load(LinkKind::PerfEvent, false).map_err(crate::refusal::of_bpf)?;
         let can_page_in = settings.paging_in && load(LinkKind::PerfEvent, true).is_ok();
-        // Earlier ones fire for a single thread. A kernel that has them objects to the folder.
+        // Before Linux 6.10, a multi-link fires only in a single thread. A kernel that has them at
+        // all refuses a folder with EBADF.
         let has_multi_links = settings.multi_links
             && version >= (6, 10)
             && load(LinkKind::UprobeMulti, can_page_in)
@@ -51,7 +55,8 @@ impl Support {
     }
 }
 
-/// What every kind of probe needs. `what` names the kind.
+/// Checks what every kind of probe needs, and returns our architecture. `what` names the kind in
+/// messages.
 pub fn check_requirements(what: &str) -> Result<Arch, Diagnostic> {
     let arch = registers::HOST.ok_or_else(|| {
         let advice = "use x86-64, aarch64, 32-bit ARM or ppc64le";
@@ -76,6 +81,7 @@ pub fn nested_pid_namespace() -> Option<Namespace> {
     (!procfs::is_initial_pid_namespace(ours)).then_some(ours)
 }
 
+/// The major and the minor version.
 fn kernel_version() -> (u32, u32) {
     let system = rustix::system::uname();
     let release = system.release().to_string_lossy();

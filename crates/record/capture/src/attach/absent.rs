@@ -1,4 +1,5 @@
-//! For the machines on which the agent cannot enter a running process.
+//! Takes the place of the `attach` module where the agent cannot be injected, which is everywhere
+//! but on x86-64.
 
 mod refusal;
 
@@ -10,6 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 use tracewright_ingest::{ModuleFile, Planted};
 
+/// Cannot be made on this architecture.
 pub struct Door(Infallible);
 
 pub fn can_enter(_pid: u32) -> bool {

@@ -22,25 +22,25 @@ use tracewright_kernel::procfs::{self, Status};
 use tracewright_sort::SharedSort;
 use tracewright_unwind::Unwinder;
 
-/// How long to look for a thread that can be borrowed.
+/// How long to look for a thread that can call the agent.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// A process that may be entered. No other recorder can, while we have this.
+/// Injects the agent into one process. It holds a lock that keeps other recorders from doing so.
 pub struct Door {
     pid: u32,
     memory: RemoteMemory,
     files: MappedFiles,
     libc_functions: LibcFunctions,
-    /// As the last visit has left it.
+    /// The agent's arguments and results, as the last call has left them.
     request: Visit,
     /// The last system call that each thread was seen asleep in, other than `restart_syscall`.
     sleep_syscalls: FxHashMap<u32, u64>,
     is_connected: bool,
-    /// How long to look for a thread that can be borrowed.
+    /// How long to look for a thread that can call the agent.
     search_timeout: Duration,
 }
 
-/// A thread that could be borrowed. The least is the best.
+/// A thread that could call the agent. The best one sorts first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate {
     is_parent: bool,
@@ -48,6 +48,7 @@ struct Candidate {
     tid: Reverse<u32>,
 }
 
+/// Whether the agent could be injected into the process that has this pid or thread id.
 pub fn can_enter(pid: u32) -> bool {
     Door::open(Status::of(pid).map_or(pid, |status| status.pid)).is_ok()
 }
@@ -58,6 +59,7 @@ fn already_recorded(pid: u32) -> Error {
     Error::refused(format!("another recorder has the agent in process {pid}"), advice)
 }
 
+/// A C string that fills its array: `text`, then `filler`, and a NUL as the last byte.
 fn padded<const N: usize>(text: &str, filler: u8) -> [u8; N] {
     std::array::from_fn(
         |at| if at == N - 1 { 0 } else { *text.as_bytes().get(at).unwrap_or(&filler) },
@@ -65,10 +67,11 @@ fn padded<const N: usize>(text: &str, filler: u8) -> [u8; N] {
 }
 
 impl Door {
-    /// It disturbs nothing.
+    /// Checks that the agent can be injected, and locks the process. Nothing in it is changed or
+    /// stopped.
     pub fn open(pid: u32) -> Result<Self, Barred> {
-        let (memory, mut files) =
-            (RemoteMemory(refusal::open_memory(pid)?), MappedFiles::default());
+        let memory = RemoteMemory(refusal::open_memory(pid)?);
+        let mut files = MappedFiles::default();
         if procfs::is_valgrind(pid) {
             return Err(Barred::Unfit("it runs under Valgrind".into()));
         }
@@ -92,7 +95,8 @@ impl Door {
         };
         let libc_functions =
             LibcFunctions { restorer: layout.restorer()?, mmap: layout.in_libc("mmap")? };
-        let (sleep_syscalls, search_timeout) = (FxHashMap::default(), SEARCH_TIMEOUT);
+        let sleep_syscalls = FxHashMap::default();
+        let search_timeout = SEARCH_TIMEOUT;
         Ok(Self {
             pid,
             memory,
@@ -105,7 +109,8 @@ impl Door {
         })
     }
 
-    /// A family may be large, and the recording waits for each member in turn.
+    /// Like [`Self::open`], but with a shorter search for a thread: there may be many descendants,
+    /// and the recording waits for each in turn.
     pub fn open_descendant(pid: u32) -> Result<Self, Barred> {
         let mut injector = Self::open(pid)?;
         injector.search_timeout = Duration::from_secs(1);
@@ -116,28 +121,32 @@ impl Door {
         self.pid
     }
 
+    /// Returns `None` if the process has not loaded the agent.
     fn editor(&self) -> Option<JournalEditor<'_>> {
         Some(JournalEditor { pid: self.pid, memory: &self.memory, journal: journal_of(self.pid)? })
     }
 
-    /// Loads the agent if need be, and has it join the channel and ask its questions there.
+    /// Loads the agent if need be, and has it join the channel in the System V segment `segment`.
+    /// The agent sends its questions there, and does not wait for the answers.
     pub fn connect(&mut self, segment: i32, key: u64) -> Result<(), Error> {
         match self.editor() {
             Some(editor) if editor.has_recorder()? => return Err(already_recorded(self.pid)),
             Some(editor) => editor.undo()?,
             None => {}
         }
-        (self.request.segment, self.request.key) = (segment as u64, key);
+        self.request.segment = segment as u64;
+        self.request.key = key;
         self.call_agent(task::CONNECT)?;
         self.is_connected = true;
         Ok(())
     }
 
-    /// Has the agent act on the answers. Says whether it will see the modules that are loaded later.
+    /// Has the agent act on the answers. Returns whether it will see modules that are loaded later.
     pub fn begin(&mut self) -> Result<bool, Error> {
         self.call_agent(task::BEGIN).map(|ended| ended == outcome::DONE)
     }
 
+    /// Judges a stopped thread, and notes what a later call needs to know about it.
     fn assess(
         &mut self,
         tracee: &Tracee,
@@ -160,7 +169,7 @@ impl Door {
         Ok(suitability::assess(tracee, &self.memory, layout, unwinder))
     }
 
-    /// The best come first.
+    /// Stops each thread in turn, and returns those that could call the agent, the best first.
     fn candidates(
         &mut self,
         layout: &ProcessLayout,
@@ -183,7 +192,8 @@ impl Door {
         Ok(found)
     }
 
-    /// Gives it stopped, if it is still fit and has not become a parent.
+    /// Stops a candidate for the call. Returns `None` if it is no longer suitable, or has become a
+    /// parent.
     fn stop_again(
         &mut self,
         candidate: Candidate,
@@ -198,8 +208,11 @@ impl Door {
         Ok(matches!(suitability, Suitability::Asleep | Suitability::Running).then_some(tracee))
     }
 
+    /// Has a thread of the process run one of the agent's tasks, and returns the outcome's code.
     fn call_agent(&mut self, task: u64) -> Result<u64, Error> {
-        let (pid, start, mut unwinder) = (self.pid, Instant::now(), Unwinder::new());
+        let pid = self.pid;
+        let start = Instant::now();
+        let mut unwinder = Unwinder::new();
         let unsupported =
             |cause: &dyn std::fmt::Display| Barred::Unfit(cause.to_string()).about(pid);
         while start.elapsed() < self.search_timeout {
@@ -247,6 +260,7 @@ impl Door {
         )))
     }
 
+    /// Explains why the last call has failed.
     fn failure(&self) -> String {
         let Visit { outcome, detail, .. } = self.request;
         match outcome {
@@ -263,7 +277,8 @@ impl Door {
         }
     }
 
-    /// Works on the process and on each that it has forked since, until no new one turns up.
+    /// Does `work` in the process, and in each that it has forked since, until no new one turns up.
+    /// Returns the failures in those that still have the agent.
     fn for_each_process(
         &self,
         segment: i32,
@@ -276,7 +291,7 @@ impl Door {
         };
         let own = match self.editor() {
             Some(editor) if self.memory.read_value::<u8>(editor.journal).is_some() => work(&editor),
-            // The memory that we have open went with an exec.
+            // The process has done an exec, so the memory that we have open is gone.
             Some(_) => open_and_work(self.pid),
             None => Ok(()),
         };
@@ -304,7 +319,7 @@ impl Door {
             .map_or(Ok(()), Err)
     }
 
-    /// The channel has to be closed. Gives what went wrong.
+    /// Undoes the agent's changes, and returns what went wrong. The channel must have been closed.
     pub fn leave(&mut self, segment: i32) -> Vec<Error> {
         let undo =
             |editor: &JournalEditor| if editor.has_recorder()? { Ok(()) } else { editor.undo() };

@@ -1,4 +1,5 @@
-//! Writes the jumps in the agent's journal while all threads stand still, and undoes all that is in it.
+//! Applies the jumps in the agent's journal, and undoes everything in it, while all threads are
+//! stopped.
 
 use super::memory::RemoteMemory;
 use super::refusal::process_gone;
@@ -13,21 +14,24 @@ use tracewright_channel::attach::{Change, Journal, MOST_CHANGES, change};
 use tracewright_ingest::Planted;
 use tracewright_sort::SharedSort;
 
+/// The length in bytes of a jump that leads to a trampoline.
 const SHORT_JUMP: u32 = 2;
 const PAGE: u64 = 4096;
 const SYSCALL: u16 = u16::from_le_bytes([0x0f, 0x05]);
 
+/// Changes one process as its journal says.
 pub struct JournalEditor<'a> {
     pub pid: u32,
     pub memory: &'a RemoteMemory,
-    /// Its address.
+    /// The journal's address in the process.
     pub journal: u64,
 }
 
-/// The jumps in padding, each with the short jump that leads to it, and all the other changes.
+/// Separates the trampolines from all other changes of code. Raised semaphores are left out.
 fn split_trampolines(changes: &[Change]) -> (Vec<(Change, u64)>, Vec<Change>) {
     let is_short = |it: &&Change| it.kind == change::JUMP && it.length == SHORT_JUMP;
-    let (mut trampolines, mut others) = (Vec::new(), Vec::new());
+    let mut trampolines = Vec::new();
+    let mut others = Vec::new();
     for (index, &change) in changes.iter().enumerate().filter(|(_, it)| it.kind != change::RAISED) {
         match changes.get(index + 1).filter(is_short) {
             Some(short) => trampolines.push((change, short.address)),
@@ -42,6 +46,7 @@ impl JournalEditor<'_> {
         self.memory.read_value(self.journal).ok_or_else(|| process_gone(self.pid))
     }
 
+    /// Whether the recorder that the agent last connected to is still alive.
     pub fn has_recorder(&self) -> Result<bool, Error> {
         Ok(self.memory.read_value(self.read()?.recorder).is_some_and(Header::shows_life))
     }
@@ -54,7 +59,8 @@ impl JournalEditor<'_> {
         all
     }
 
-    /// Gives nothing if there is no change that `is_wanted`.
+    /// Stops every thread at a moment when the agent is not adding to the journal, and reads the
+    /// changes. If no change `is_wanted`, it stops nothing and returns nothing.
     fn stop_world(
         &self,
         is_wanted: impl Fn(&Change) -> bool,
@@ -67,7 +73,8 @@ impl JournalEditor<'_> {
             if idle.is_some_and(|it| !self.changes(it).iter().any(&is_wanted)) {
                 break;
             } else if idle.is_some() || tries_left == 0 {
-                let (threads, journal) = (stop_all(self.pid)?, self.read()?);
+                let threads = stop_all(self.pid)?;
+                let journal = self.read()?;
                 if journal.is_busy == 0 || tries_left == 0 {
                     return Ok((threads, self.changes(journal)));
                 }
@@ -76,8 +83,9 @@ impl JournalEditor<'_> {
         Ok(<_>::default())
     }
 
-    /// Moves each thread, and each context that a signal handler will return to. `place` is also told
-    /// whether the thread is in a system call.
+    /// Moves each thread's program counter, and each one that a signal handler will return to,
+    /// wherever `place` gives a new one. `place` is also told whether the thread is in a system
+    /// call.
     fn move_threads(
         &self,
         threads: &mut [Tracee],
@@ -94,8 +102,8 @@ impl JournalEditor<'_> {
         Ok(())
     }
 
-    /// Changes that lie close together go in one write, which our death can cut only between pages.
-    /// `bytes` gives what has to be there, and what takes its place.
+    /// Writes the changes in one direction, wherever the expected bytes are still there. Changes
+    /// that lie close together go in one write, which our death can cut only between pages.
     fn rewrite(
         &self,
         mut changes: Vec<Change>,
@@ -103,13 +111,15 @@ impl JournalEditor<'_> {
     ) -> io::Result<()> {
         changes.shared_sort_by_key(|it| it.address);
         for run in changes.chunk_by(|a, b| a.kind == b.kind && b.address - a.address < PAGE) {
-            let (start, last) = (run[0].address, run[run.len() - 1]);
+            let start = run[0].address;
+            let last = run[run.len() - 1];
             let found = self
                 .memory
                 .read_array::<u8>(start, (last.address - start) as usize + last.length as usize);
             let mut contents = found.clone();
             for change in run {
-                let ([from, to], length) = (bytes(change), change.length as usize);
+                let [from, to] = bytes(change);
+                let length = change.length as usize;
                 let place = contents
                     .get_mut((change.address - start) as usize..)
                     .and_then(|it| it.get_mut(..length));
@@ -125,7 +135,8 @@ impl JournalEditor<'_> {
         Ok(())
     }
 
-    /// Where a stub has the instruction that was at `pc`.
+    /// The address in a stub of the instruction that was at `pc`, or `None` if it has not been
+    /// moved. `is_copy` chooses among several.
     fn in_stub(&self, planted: &[Planted], pc: u64, is_copy: impl Fn(u64) -> bool) -> Option<u64> {
         planted.iter().find_map(|Planted { start, bias, stubs }| {
             let address = pc.wrapping_sub(bias.0);
@@ -138,11 +149,13 @@ impl JournalEditor<'_> {
         })
     }
 
+    /// Moves threads out of the instructions that are about to be overwritten, and writes the
+    /// jumps.
     pub fn plant(&self, planted: &[Planted]) -> Result<(), Error> {
         let (mut threads, mut jumps) = self.stop_world(|it| it.kind == change::JUMP)?;
         jumps.retain(|it| it.kind == change::JUMP);
         self.move_threads(&mut threads, |pc, is_in_syscall| {
-            // The kernel steps back over the instruction to take a call up again.
+            // To restart a system call, the kernel steps back over the instruction.
             let is_syscall = |address| self.memory.read_value(address) == Some(SYSCALL);
             let call = is_in_syscall.then(|| self.in_stub(planted, pc - 2, is_syscall)).flatten();
             let other = || {
@@ -156,7 +169,8 @@ impl JournalEditor<'_> {
         Ok(self.rewrite(others, |it| [it.old, it.new])?)
     }
 
-    /// The stubs stay, so a thread that is in one goes on from there.
+    /// Restores the original code and lowers the semaphores. The stubs stay, so a thread that is in
+    /// one goes on from there.
     pub fn undo(&self) -> Result<(), Error> {
         let (mut threads, changes) = self.stop_world(|_| true)?;
         if changes.is_empty() {
@@ -168,7 +182,8 @@ impl JournalEditor<'_> {
             trampolines.iter().find(|it| it.0.address == pc).map(|it| it.1)
         })?;
         self.rewrite(trampolines.into_iter().map(|it| it.0).collect(), |it| [it.new, it.old])?;
-        // First, since a semaphore that stays up costs little, and one lowered twice is another tracer's.
+        // Empty the journal first, in case we die: a semaphore that stays raised costs little, but
+        // lowering one twice would switch off another tracer's probe.
         self.memory.write(self.journal + offset_of!(Journal, count) as u64, &[0u64])?;
         for raised in changes.iter().filter(|it| it.kind == change::RAISED) {
             if let Some(count @ 1..) = self.memory.read_value::<u16>(raised.address) {

@@ -12,6 +12,7 @@ use tracewright_binary::Binary;
 use tracewright_ingest::{Backing, Mapping, ModuleFile};
 use tracewright_unwind::{AddressSpace, Code};
 
+/// What a module is, as far as it matters for loading a library safely.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Loader,
@@ -21,6 +22,7 @@ pub enum Role {
     Other,
 }
 
+/// An executable mapping, with its file.
 struct Module {
     code: Range<u64>,
     bias: LoadBias,
@@ -28,8 +30,9 @@ struct Module {
     role: Role,
 }
 
+/// The code that a process has mapped, at one moment.
 pub struct ProcessLayout {
-    /// The program's come first.
+    /// The program's own mappings come first.
     modules: Vec<Module>,
     /// The program has a `malloc` of its own, which cannot be told from its other code.
     pub has_hidden_allocator: bool,
@@ -52,6 +55,7 @@ fn unsupported(cause: impl Into<String>) -> Barred {
 }
 
 impl ProcessLayout {
+    /// Reads the layout, and refuses a program in which the agent cannot work.
     pub fn of(pid: u32, files: &mut MappedFiles) -> Result<Self, Barred> {
         let tid = *procfs::threads(pid).first().ok_or_else(|| process_gone(pid))?;
         let mut modules = Vec::new();
@@ -71,7 +75,7 @@ impl ProcessLayout {
                 Backing::File(file)
                     if let Some(bias) = file.binary.load_bias(start, length, offset) =>
                 {
-                    // No thread should stand still while this is read.
+                    // Read the unwind table now, so that no thread is stopped meanwhile.
                     file.table();
                     modules.push(Module {
                         code: start.0..start.0 + length,
@@ -115,6 +119,7 @@ impl ProcessLayout {
         self.modules.iter().filter(move |module| module.role == role)
     }
 
+    /// The address of a function that the C library exports.
     pub fn in_libc(&self, name: &str) -> Result<u64, Barred> {
         let find = |module: &Module| {
             Some(module.file.binary.exported_address(name)?.wrapping_add(module.bias.0))
@@ -127,7 +132,7 @@ impl ProcessLayout {
             .ok_or_else(|| unsupported(format!("its C library has no `{name}`")))
     }
 
-    /// The instructions in libc that make the system call `rt_sigreturn`.
+    /// The address of the instructions in libc that make the system call `rt_sigreturn`.
     pub fn restorer(&self) -> Result<u64, Barred> {
         const CODE: [u8; 9] = [0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05];
         let find = |Module { code, bias, file, .. }: &Module| {
@@ -145,10 +150,12 @@ impl ProcessLayout {
             .ok_or_else(|| unsupported("its C library has no way back from a signal"))
     }
 
+    /// The address at which the agent is loaded, or `None` if it is not.
     pub fn agent(&self) -> Option<u64> {
         self.with_role(Role::Agent).next().map(|module| module.bias.0)
     }
 
+    /// An entry of the auxiliary vector, or 0 if there is none.
     pub fn auxiliary(&self, key: u64) -> u64 {
         self.auxiliary.get(key).unwrap_or(0)
     }
@@ -161,7 +168,8 @@ impl ProcessLayout {
         found.or_else(|| self.with_role(Role::Agent).find(has_it))
     }
 
-    /// Whether it is in a function by which a program invites signals. Those hold no lock.
+    /// Whether the address is in a function that waits for signals or unblocks them. Those hold no
+    /// lock.
     pub fn accepts_signals_at(&self, address: RuntimeAddress) -> bool {
         let names = [
             "select",

@@ -1,4 +1,4 @@
-//! Another process's memory.
+//! Reads and writes another process's memory.
 
 use std::fs::File;
 use std::io;
@@ -6,10 +6,14 @@ use std::os::unix::fs::FileExt;
 use tracewright_abi::RuntimeAddress;
 use tracewright_channel::attach::{Change, Journal, Visit};
 
+/// A process's open `/proc/PID/mem`.
 pub struct RemoteMemory(pub File);
 
+/// Plain old data, which can be copied to and from another process as bytes.
+///
 /// # Safety
-/// The type has no padding, and any bytes are a valid value.
+///
+/// The type must have no padding, and any bytes must be a valid value.
 pub unsafe trait Pod: Copy + Default {}
 
 macro_rules! plain {
@@ -26,7 +30,7 @@ pub fn bytes_of<T: Pod>(values: &[T]) -> &[u8] {
 }
 
 impl RemoteMemory {
-    /// As many as can be read.
+    /// Reads `count` values, or as many of them as are readable.
     pub fn read_array<T: Pod>(&self, address: u64, count: usize) -> Vec<T> {
         let mut values = vec![T::default(); count];
         // SAFETY: any bytes are valid there.
@@ -38,11 +42,12 @@ impl RemoteMemory {
         values
     }
 
+    /// Returns `None` if the memory is not readable.
     pub fn read_value<T: Pod>(&self, address: u64) -> Option<T> {
         self.read_array(address, 1).pop()
     }
 
-    /// Also where the process itself may not write.
+    /// Writes even where the process itself may not, as in its code.
     pub fn write<T: Pod>(&self, address: u64, values: &[T]) -> io::Result<()> {
         self.0.write_all_at(bytes_of(values), address)
     }
@@ -54,7 +59,7 @@ impl tracewright_unwind::Memory for RemoteMemory {
     }
 }
 
-/// Only where the thread itself could write, so never into a stack's guard.
+/// Writes only where the thread itself could, and so never into a stack's guard page.
 pub fn write_if_writable(tid: u32, address: u64, bytes: &[u8]) -> io::Result<()> {
     let local = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
     let remote = libc::iovec { iov_base: address as _, iov_len: bytes.len() };

@@ -1,4 +1,4 @@
-//! Why a process cannot be entered, and the cure.
+//! Explains why the agent cannot be injected into a process, and what to do about it.
 
 use crate::Error;
 use rustix::process::geteuid;
@@ -6,13 +6,16 @@ use std::fs::File;
 use std::io;
 use tracewright_kernel::procfs::{self, MemoryAccess, Status};
 
+/// Why the agent cannot be injected.
 pub enum Barred {
-    /// The agent cannot work there, though the kernel's probes may. It says why.
+    /// The agent cannot work in this process, for this reason. The kernel's probes still may.
     Unfit(String),
+    /// We may not debug the process, it has ended, or another recorder has it.
     Denied(Error),
 }
 
 impl Barred {
+    /// The error to show for that process.
     pub fn about(self, pid: u32) -> Error {
         match self {
             Self::Unfit(cause) => Error::refused(
@@ -34,7 +37,8 @@ pub fn process_gone(pid: u32) -> Error {
     Error::refused(format!("process {pid} has ended, or runs another program"), "check the pid")
 }
 
-/// This takes the same right as debugging does. The file stays with the program that runs now.
+/// Opens the process's memory for writing, and so checks that we may debug it and that nobody else
+/// does.
 pub fn open_memory(pid: u32) -> Result<File, Error> {
     let tid = *procfs::threads(pid).first().ok_or_else(|| process_gone(pid))?;
     let opened = procfs::open_memory(tid, MemoryAccess::ReadWrite);
@@ -42,6 +46,7 @@ pub fn open_memory(pid: u32) -> Result<File, Error> {
     already_debugged(pid, tid).map_or(Ok(memory), Err)
 }
 
+/// Returns `None` unless another process traces the thread.
 fn already_debugged(pid: u32, tid: u32) -> Option<Error> {
     let tracer = Status::of(Status::of(tid)?.tracer?)?.pid;
     if tracer == std::process::id() {
@@ -54,7 +59,7 @@ fn already_debugged(pid: u32, tid: u32) -> Option<Error> {
     ))
 }
 
-/// For a thread that we may not read or stop.
+/// Finds the likely reason why we may not read or stop a thread.
 pub fn explain_denial(pid: u32, tid: u32, cause: &io::Error) -> Error {
     let Some(status) = Status::of(tid) else { return process_gone(pid) };
     if let Some(error) = already_debugged(pid, tid) {

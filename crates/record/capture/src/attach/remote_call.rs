@@ -1,4 +1,4 @@
-//! Borrows a stopped thread to run the agent, and puts it back.
+//! Makes a stopped thread call the agent, and then restores the thread.
 
 use super::image::offset_in_agent;
 use super::memory::{RemoteMemory, bytes_of, write_if_writable};
@@ -11,22 +11,25 @@ use tracewright_agent::ATTACHED;
 use tracewright_channel::attach::{Visit, outcome, symbol};
 use tracewright_kernel::ptrace::{self, x86_64};
 
-/// How long a thread that has finished waits for us, in nanoseconds.
+/// How long a thread that has finished waits for us to restore it, before it does so itself.
 const THREAD_TIMEOUT_NS: u64 = 100_000_000;
-/// It may have to wait for the recorder's plan for a module that has just been loaded.
+/// How long we wait for the thread. It may itself wait for our plan for a module that has just been
+/// loaded.
 const RECORDER_TIMEOUT: Duration = Duration::from_secs(150);
-/// Nothing that a stack would hold by chance.
+/// The request's state until the agent has finished. No stack would hold this value by chance.
 const IN_PROGRESS: u64 = 0x7477_5f76_6973_6974;
-/// More than the agent's way in has.
+/// An upper bound on the size of the agent's entry code, in which a finished thread waits.
 const ENTRY_CODE_SIZE: u64 = 128;
 
-/// Addresses in libc.
+/// The addresses of the code in the process's libc that a call needs.
 #[derive(Clone, Copy)]
 pub struct LibcFunctions {
+    /// Makes the system call `rt_sigreturn`.
     pub restorer: u64,
     pub mmap: u64,
 }
 
+/// A stopped thread, with all that is needed to restore it after a call.
 pub struct RemoteCall<'a> {
     tracee: Tracee,
     memory: &'a RemoteMemory,
@@ -37,6 +40,9 @@ pub struct RemoteCall<'a> {
 }
 
 impl<'a> RemoteCall<'a> {
+    /// Saves the thread's state, and writes a signal frame with it below the stack pointer.
+    /// `sleep_syscall` is the last call that the thread was seen asleep in.
+    ///
     /// Nothing has been changed if this fails, as it does when the thread's stack has no room.
     pub fn new(
         tracee: Tracee,
@@ -54,7 +60,7 @@ impl<'a> RemoteCall<'a> {
             restorer,
             size_of::<Visit>() + 8,
         );
-        // The frame of `mmap` lies below.
+        // The stack frame of `mmap` will lie below ours, so check that there is room for it too.
         write_if_writable(
             tracee.tid,
             frame.address - 256,
@@ -63,10 +69,12 @@ impl<'a> RemoteCall<'a> {
         Ok(Self { registers: tracee.registers, tracee, memory, xsave, signal_mask, frame })
     }
 
-    /// The function returns to the signal frame. So from here on, the thread needs us no more.
+    /// Sets the thread up to call `function`, with all signals blocked. That returns into the
+    /// signal frame, so from here on the thread can restore itself without us.
     fn call(&mut self, function: u64, [rdi, rsi, rdx, rcx, r8, r9]: [u64; 6]) -> io::Result<()> {
         const TRAP_AND_DIRECTION: u64 = 0x500;
-        let (rsp, eflags) = (self.frame.address, self.registers.eflags & !TRAP_AND_DIRECTION);
+        let rsp = self.frame.address;
+        let eflags = self.registers.eflags & !TRAP_AND_DIRECTION;
         let call = user_regs_struct {
             rip: function,
             rsp,
@@ -85,13 +93,15 @@ impl<'a> RemoteCall<'a> {
         x86_64::set_signal_mask(self.tracee.tid, u64::MAX)
     }
 
-    /// Gives the visit as the agent has left it. If we were too slow to see that, it is taken to be done.
+    /// Runs the agent, and returns the request as the agent has left it. If the thread restored
+    /// itself before we could read that, the call is taken to have succeeded.
     pub fn run(mut self, mut request: Visit, libc_functions: LibcFunctions) -> io::Result<Visit> {
-        (request.state, request.patience, request.outcome) =
-            (IN_PROGRESS, [0, THREAD_TIMEOUT_NS], outcome::NO_MEMORY);
+        request.state = IN_PROGRESS;
+        request.patience = [0, THREAD_TIMEOUT_NS];
+        request.outcome = outcome::NO_MEMORY;
         if request.base == 0 {
-            let (access, flags) =
-                (libc::PROT_READ | libc::PROT_EXEC, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+            let access = libc::PROT_READ | libc::PROT_EXEC;
+            let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
             self.call(
                 libc_functions.mmap,
                 [0, ATTACHED.len() as u64, access as u64, flags as u64, u64::MAX, 0],
@@ -109,8 +119,8 @@ impl<'a> RemoteCall<'a> {
                 return Err(cause);
             }
         }
-        let (place, image) =
-            (self.frame.end(), if request.base == 0 { request.copy[0] } else { request.base });
+        let place = self.frame.end();
+        let image = if request.base == 0 { request.copy[0] } else { request.base };
         let entry = image + offset_in_agent(symbol::ENTER);
         self.memory.write(place, bytes_of(&[request]))?;
         self.call(entry, [place, 0, 0, 0, 0, 0])?;
@@ -128,12 +138,14 @@ impl<'a> RemoteCall<'a> {
         self.restore().map(|()| request)
     }
 
-    /// False if the thread has gone back by itself.
+    /// Stops the thread, and returns whether it is still just past `code`. If it is not, it has
+    /// restored itself.
     fn stop_within(&mut self, code: u64) -> bool {
         self.tracee.interrupt() && self.tracee.registers.rip.wrapping_sub(code) < ENTRY_CODE_SIZE
     }
 
-    /// Unlike `rt_sigreturn`, this lets a sleep go on with the time that it had left.
+    /// Restores the thread with ptrace. Unlike `rt_sigreturn`, this lets a sleep go on with the
+    /// time that it had left.
     fn restore(&mut self) -> io::Result<()> {
         x86_64::set_xsave_area(self.tracee.tid, &self.xsave)?;
         x86_64::set_signal_mask(self.tracee.tid, self.signal_mask)?;

@@ -3,6 +3,7 @@
 use super::refusal::Barred;
 use tracewright_kernel::procfs::{self, Seccomp, SeccompMode, Status, Task};
 
+/// Refuses a process that its seccomp filter or its shadow stack might kill during the injection.
 pub fn check_sandbox(pid: u32) -> Result<(), Barred> {
     let seccomp = |task: Task| Status::of(task).unwrap_or_default().seccomp;
     let ours = seccomp(Task::OwnProcess);

@@ -1,22 +1,26 @@
-//! What `rt_sigreturn` needs to put a thread back exactly as it was, should we die meanwhile.
+//! Builds a signal frame, from which `rt_sigreturn` restores a thread exactly, should we die during
+//! a call.
 
 use super::memory::{RemoteMemory, bytes_of};
 use super::tracee::{Tracee, restart};
 use libc::user_regs_struct;
 
 const RED_ZONE: u64 = 128;
-/// The code and stack segments of a 64-bit program, as a context has them.
+/// The code and stack segment selectors of a 64-bit program, as one word of a `sigcontext`.
 const SEGMENTS: u64 = 0x2b << 48 | 0x33;
-/// How far up a stack contexts are looked for.
+/// How many bytes of a stack are searched for signal frames.
 const SCAN_LIMIT: u64 = 256 << 10;
 
+/// The kernel's `struct rt_sigframe`, followed by the thread's `xsave` area.
 pub struct SignalFrame {
-    /// That of its first word, which is a return address. It is aligned as at a function's entry.
+    /// Where it goes on the stack. Its first word is a return address, and it is aligned as at a
+    /// function's entry.
     pub address: u64,
     pub bytes: Vec<u8>,
 }
 
-/// Only what is in use, which is also all that the kernel would accept back.
+/// Cuts an `xsave` area down to the parts in use, which is all that the kernel would accept back,
+/// and adds the magic numbers that a signal frame has.
 fn xsave_for_signal_frame(xsave: &[u8]) -> Vec<u8> {
     const FOR_SOFTWARE: usize = 464;
     const HEADER: usize = 512;
@@ -34,7 +38,10 @@ fn xsave_for_signal_frame(xsave: &[u8]) -> Vec<u8> {
 }
 
 impl SignalFrame {
-    /// `sleep_syscall` is the call that a `restart_syscall` stands for: returning from a signal ends those.
+    /// Lays out a frame below the thread's red zone, with `room_above` bytes left free in between.
+    ///
+    /// `sleep_syscall` is the call that a `restart_syscall` stands for. Returning from a signal
+    /// cancels such a restart, so the frame makes the original call again.
     pub fn new(
         tracee: &Tracee,
         xsave: &[u8],
@@ -50,8 +57,8 @@ impl SignalFrame {
             || (tracee.is_in_syscall() && it.rax as i64 == restart::ERESTARTNOINTR)
         {
             let is_resumed = it.orig_rax as i64 == libc::SYS_restart_syscall;
-            (it.rax, it.rip) =
-                (sleep_syscall.filter(|_| is_resumed).unwrap_or(it.orig_rax), it.rip - 2);
+            it.rax = sleep_syscall.filter(|_| is_resumed).unwrap_or(it.orig_rax);
+            it.rip = it.rip - 2;
         }
         let xsave = xsave_for_signal_frame(xsave);
         let xsave_address = (it.rsp - RED_ZONE - (room_above + xsave.len()) as u64) & !63;
@@ -71,12 +78,14 @@ impl SignalFrame {
         Self { address, bytes: [bytes_of(&words), &xsave].concat() }
     }
 
+    /// The address of the free room above the frame.
     pub fn end(&self) -> u64 {
         (self.address + self.bytes.len() as u64).next_multiple_of(8)
     }
 }
 
-/// Where the contexts of the thread's running signal handlers have their program counters, and those.
+/// Searches the thread's stack for the frames of running signal handlers, and returns the program
+/// counters that those will return to.
 pub fn saved_pcs(tracee: &Tracee, memory: &RemoteMemory) -> Vec<(u64, u64)> {
     let (bottom, thread_pointer) = (tracee.registers.rsp & !7, tracee.registers.fs_base);
     let length = thread_pointer.checked_sub(bottom).map_or(SCAN_LIMIT, |it| it.min(SCAN_LIMIT));

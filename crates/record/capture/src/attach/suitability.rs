@@ -1,4 +1,4 @@
-//! Judges from a stopped thread's stack whether it can load a library.
+//! Judges from a stopped thread's stack whether it can safely load a library.
 
 use super::layout::{ProcessLayout, Role};
 use super::memory::RemoteMemory;
@@ -7,18 +7,21 @@ use tracewright_abi::{Arch, RuntimeAddress};
 use tracewright_kernel::ptrace::x86_64;
 use tracewright_unwind::{End, Frame, Registers, Unwinder};
 
-/// From the best to the worst.
+/// How well a thread is suited to calling the agent, from the best to the worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Suitability {
-    /// Nothing waits for it.
+    /// It sleeps in a system call, so the call delays no work.
     Asleep,
+    /// It runs the program's own code, and holds none of libc's locks.
     Running,
-    /// It may hold a lock that loading needs. Another thread can wait for that.
+    /// It may hold a lock that loading needs. Another thread can be used, which would wait for that
+    /// lock.
     Unsafe,
-    /// No thread may go ahead: it is in the loader, or in the agent of an earlier recorder.
+    /// It is in the loader, or in the agent of an earlier recorder, so no thread may be used now.
     BlocksAll,
 }
 
+/// The thread's registers, by their DWARF numbers.
 fn registers_of(tracee: &Tracee) -> Registers {
     let it = &tracee.registers;
     let general = [it.rax, it.rdx, it.rcx, it.rbx, it.rsi, it.rdi, it.rbp, it.rsp];
@@ -30,13 +33,15 @@ fn registers_of(tracee: &Tracee) -> Registers {
     registers
 }
 
-/// libc's own locks wait without a bit set; its conditions, semaphores and joins wait with one.
+/// Whether it waits for one of libc's own locks. Those use a plain futex wait, while conditions,
+/// semaphores and joins use `FUTEX_WAIT_BITSET`.
 fn waits_for_a_lock(tracee: &Tracee) -> bool {
     tracee.registers.orig_rax as i64 == libc::SYS_futex
         && tracee.registers.rsi as i32 & 0x7f != libc::FUTEX_WAIT_BITSET
 }
 
-/// The kernel would not abort a sequence that we had taken the thread out of and back into.
+/// Whether it is in an rseq critical section. The kernel would not abort one that we had taken the
+/// thread out of and back into.
 pub fn is_in_restartable_sequence(tracee: &Tracee, memory: &RemoteMemory) -> bool {
     let sequence =
         x86_64::rseq_address(tracee.tid).and_then(|area| memory.read_value::<u64>(area + 8));
@@ -44,11 +49,11 @@ pub fn is_in_restartable_sequence(tracee: &Tracee, memory: &RemoteMemory) -> boo
     matches!(words.as_deref(), Some(&[_, start, length]) if tracee.registers.rip.wrapping_sub(start) < length)
 }
 
-/// Takes out the frames of each signal that came where the program invited it. A process may never
-/// leave such a handler: PostgreSQL 15 forks its workers in one.
+/// Takes out the frames of each signal that came while the program was waiting for signals. A
+/// process may never leave such a handler: PostgreSQL 15 forks its workers in one.
 fn drop_accepted_signals(frames: &mut Vec<Frame>, layout: &ProcessLayout) {
     let is_in_libc = |frame: &&Frame| layout.role_at(frame.lookup_address()) == Role::Libc;
-    // Below the innermost frame come at least the handler's way back and the interrupted frame.
+    // The innermost frame is followed by at least the signal trampoline and the interrupted frame.
     while let Some(interrupted) = (2..frames.len()).rfind(|&it| !frames[it].is_return_address) {
         let end = interrupted + frames[interrupted..].iter().take_while(is_in_libc).count();
         if end == interrupted || !layout.accepts_signals_at(frames[end - 1].lookup_address()) {
@@ -58,6 +63,7 @@ fn drop_accepted_signals(frames: &mut Vec<Frame>, layout: &ProcessLayout) {
     }
 }
 
+/// Unwinds the thread's stack, and judges it by the modules that its frames are in.
 pub fn assess(
     tracee: &Tracee,
     memory: &RemoteMemory,
@@ -72,7 +78,8 @@ pub fn assess(
         return Suitability::BlocksAll;
     }
     let is_asleep = tracee.is_asleep() && !waits_for_a_lock(tracee);
-    // libc may have started the thread, and may be where it sleeps. Elsewhere it is in mid-work.
+    // libc may have started the thread, and may be where it sleeps. In any other frame of libc, the
+    // thread is in the middle of something.
     let mut runs: Vec<_> = roles.chunk_by(|a, b| a == b).map(|run| run[0]).collect();
     if let [.., Role::Libc, Role::Other] = runs[..]
         && roles.ends_with(&[Role::Libc, Role::Other])

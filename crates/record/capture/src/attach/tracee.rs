@@ -1,10 +1,11 @@
 //! Stops a process's threads, in such a way that each goes on unharmed even if we die.
 //!
-//! A thread that fails to stop cannot be let go, except by its tracer's end. So all this is done on
-//! a thread that soon ends.
+//! A thread that fails to stop cannot be detached, except by the end of its tracer. So all of this
+//! is done on a thread that ends soon after.
 //!
-//! The kernel drops an ignored SIGCHLD unless the parent thread is traced. Then it wakes another
-//! thread with it, whose `epoll_wait` fails. So parents are the last to stop and the first to go on.
+//! The kernel drops an ignored SIGCHLD unless the parent thread is traced. If it is, the signal
+//! wakes another thread, whose `epoll_wait` fails. So threads with children are the last to stop
+//! and the first to go on.
 
 use super::refusal::{explain_denial, process_gone};
 use crate::Error;
@@ -23,16 +24,19 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 const TIMER_SIGNAL: SignalInfo =
     SignalInfo { number: TIMERS_SIGNAL as c_int, code: libc::SI_TIMER };
 
-/// What the kernel leaves in `rax` for a sleep that it will take up again.
+/// The kernel's internal error codes, which it leaves in `rax` for a call that it will restart.
 pub mod restart {
+    /// The call is restarted, unless a handler without `SA_RESTART` runs.
     pub const ERESTARTSYS: i64 = -512;
+    /// The call is always restarted.
     pub const ERESTARTNOINTR: i64 = -513;
+    /// The call is restarted, unless a handler runs.
     pub const ERESTARTNOHAND: i64 = -514;
-    /// Through `restart_syscall`.
+    /// The call goes on where it was, through `restart_syscall`, unless a handler runs.
     pub const ERESTART_RESTARTBLOCK: i64 = -516;
 }
 
-/// These fail with EINTR after a mere stop, and have done nothing by then.
+/// These fail with EINTR after a mere stop. They have done nothing by then, so we restart them.
 const UNRESTARTED_CALLS: [i64; 21] = {
     use libc::*;
     [
@@ -60,22 +64,24 @@ const UNRESTARTED_CALLS: [i64; 21] = {
     ]
 };
 
-/// A thread that we trace. It goes on when this is dropped.
+/// A thread that we trace. It is detached, and runs on, when this is dropped.
 pub struct Tracee {
     pub tid: u32,
-    /// As of its last stop.
+    /// Its registers at its last stop.
     pub registers: user_regs_struct,
-    /// By SIGSTOP or the terminal.
+    /// Whether its process has been stopped by SIGSTOP, or from the terminal.
     pub is_suspended: bool,
-    /// Known only in a process that [`stop_all`] has stopped.
+    /// Whether it has children. Only [`stop_all`] fills this in.
     pub is_parent: bool,
 }
 
-/// Polls, at first without giving up the CPU for long.
+/// Calls `check` until it gives a value, or returns `None` after `timeout`. The pauses start short,
+/// and grow to 2 ms.
 pub fn poll_until<T>(timeout: Duration, mut check: impl FnMut() -> Option<T>) -> Option<T> {
     let start = Instant::now();
     loop {
-        let (waited, found) = (start.elapsed(), check());
+        let waited = start.elapsed();
+        let found = check();
         if found.is_some() || waited > timeout {
             return found;
         }
@@ -180,11 +186,12 @@ impl Tracee {
         x86_64::set_registers(self.tid, &registers)
     }
 
+    /// Whether it was stopped inside a system call.
     pub fn is_in_syscall(&self) -> bool {
         self.registers.orig_rax as i64 >= 0
     }
 
-    /// In a system call that it will take up again.
+    /// Whether it was sleeping in a system call, which it will restart.
     pub fn is_asleep(&self) -> bool {
         use restart::*;
         self.is_in_syscall()
@@ -212,6 +219,7 @@ impl Drop for Tracee {
     }
 }
 
+/// Stops these threads at once. Those that have ended are left out.
 fn stop_group(pid: u32, tids: Vec<u32>) -> Result<Vec<Tracee>, Error> {
     let seized = tids.into_iter().filter_map(|tid| Tracee::seize(pid, tid).transpose());
     let mut waiting: Vec<_> = seized.collect::<Result<_, _>>()?;
@@ -234,9 +242,12 @@ fn stop_group(pid: u32, tids: Vec<u32>) -> Result<Vec<Tracee>, Error> {
     })
 }
 
+/// Stops every thread of the process. Those with children come first in the result, so that they
+/// are the first to be dropped.
 pub fn stop_all(pid: u32) -> Result<Vec<Tracee>, Error> {
-    let (mut seen, mut stopped) = (FxHashSet::default(), Vec::<Tracee>::new());
-    // One that was still running may have started another.
+    let mut seen = FxHashSet::default();
+    let mut stopped = Vec::<Tracee>::new();
+    // A thread that was still running may have started another.
     loop {
         let mut unseen = procfs::threads(pid);
         unseen.retain(|&tid| seen.insert(tid));
@@ -251,8 +262,9 @@ pub fn stop_all(pid: u32) -> Result<Vec<Tracee>, Error> {
     if stopped.is_empty() { Err(process_gone(pid)) } else { Ok(stopped) }
 }
 
-/// Each of these stands still only for its own turn, unless any thread may be a parent by then. In
-/// that case all the process's threads are stopped at once, and all are given.
+/// Stops the threads `tids` a few at a time, as the iterator advances, so that each is stopped only
+/// briefly. If the process has ever had children, it stops all of its threads at once instead, and
+/// yields them all.
 pub fn stop_in_turn(
     pid: u32,
     tids: Vec<u32>,

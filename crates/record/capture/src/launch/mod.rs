@@ -20,7 +20,9 @@ use std::time::Duration;
 use tracewright_kernel::procfs;
 use tracewright_uprobe::Gate;
 
+/// The command that is being recorded, as our child process.
 pub struct Launched {
+    /// Its process id.
     pub pid: u32,
     waiter: JoinHandle<io::Result<Exit>>,
 }
@@ -30,18 +32,18 @@ pub struct Launched {
 pub struct Exit(ExitStatus);
 
 impl Exit {
-    /// As a shell reports it.
+    /// Its exit status as a shell reports it: the exit code, or 128 plus the signal's number.
     pub fn status(self) -> u8 {
         self.0.code().or(self.0.signal().map(|signal| 128 + signal)).unwrap_or(0) as u8
     }
 
-    /// The name of the signal that ended it.
+    /// The name of the signal that ended it, or `None` if it exited by itself.
     pub fn signal(self) -> Option<String> {
         self.0.signal().map(signals::name)
     }
 
-    /// Gives the status to exit with. If the command died of SIGINT then so do we, since only that
-    /// makes a shell give up its loop or its script.
+    /// Returns the status for us to exit with. If the command died of SIGINT then so do we, since
+    /// only that makes a shell give up its loop or its script.
     pub fn pass_on(self) -> u8 {
         if self.0.signal() == Some(libc::SIGINT) {
             signals::die_of(libc::SIGINT);
@@ -51,7 +53,9 @@ impl Exit {
 }
 
 impl Launched {
-    /// `descriptor_limit` is the one that we were given.
+    /// Starts the command with `variables` added to its environment, and a thread that tells `out`
+    /// when it has ended. `descriptor_limit` is the limit on open files that we inherited, which
+    /// the command gets back. With a `gate`, uprobes follow it from its first instruction.
     pub(crate) fn start(
         argv: &[OsString],
         variables: Vec<(&str, OsString)>,
@@ -81,11 +85,13 @@ impl Launched {
         Ok(Self { pid, waiter })
     }
 
+    /// Blocks until the command has ended.
     pub fn wait(self) -> io::Result<Exit> {
         self.waiter.join().expect("waiting does not panic")
     }
 }
 
+/// Waits for the child's end, and meanwhile stops whenever it does.
 fn wait(mut child: Child) -> io::Result<Exit> {
     let pid = Pid::from_child(&child);
     let peek = WaitIdOptions::EXITED | WaitIdOptions::STOPPED | WaitIdOptions::NOWAIT;
@@ -94,7 +100,8 @@ fn wait(mut child: Child) -> io::Result<Exit> {
             waitid(WaitId::Pid(pid), WaitIdOptions::STOPPED | WaitIdOptions::NOHANG)?;
             stop_with(pid, signal)?;
         } else if event.trapped() {
-            // Another of our threads traces the child. Its stops show here too, until that one acts.
+            // Another of our threads traces the child. Its stops show here too, until that thread
+            // resumes it.
             thread::sleep(Duration::from_millis(1));
         } else {
             break;
@@ -104,7 +111,8 @@ fn wait(mut child: Child) -> io::Result<Exit> {
     child.wait().map(Exit)
 }
 
-/// A shell takes its terminal back only when its own child stops, and that is us.
+/// Stops us too, when `signal` has stopped the child. A shell takes its terminal back only when its
+/// own child stops, and that is us.
 fn stop_with(child: Pid, signal: i32) -> io::Result<()> {
     let Ok(terminal) = File::open("/dev/tty") else { return Ok(()) };
     let is_in_foreground = rustix::termios::tcgetpgrp(terminal) == Ok(rustix::process::getpgrp());

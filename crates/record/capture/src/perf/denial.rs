@@ -1,9 +1,10 @@
-//! Says why the kernel refused, and the exact cure.
+//! Explains why the kernel has refused a perf event, and what to do about it.
 
 use crate::Error;
 use std::io;
 use tracewright_kernel::procfs::{self, SeccompMode, Status, Task};
 
+/// For a refusal of even the plainest event on ourselves.
 pub fn of_any_event(error: io::Error) -> Error {
     let is_filtered =
         Status::of(Task::OwnProcess).is_some_and(|it| it.seccomp.mode == SeccompMode::Filter);
@@ -34,6 +35,7 @@ fn explain(error: io::Error, paranoid: Option<i64>, is_filtered: bool) -> Error 
     Error::refused(format!("perf events are denied: {cause}"), advice)
 }
 
+/// For a refusal of an event on a running process.
 pub fn of_process(pid: u32, error: io::Error) -> Error {
     match error.raw_os_error() {
         Some(libc::EACCES | libc::EPERM) => Error::refused(
@@ -45,6 +47,7 @@ pub fn of_process(pid: u32, error: io::Error) -> Error {
     }
 }
 
+/// For a process whose events would take more descriptors than we may have.
 pub fn of_threads(pid: u32) -> Error {
     Error::refused(
         format!("process {pid} has too many threads for the limit on open files"),
@@ -52,6 +55,7 @@ pub fn of_threads(pid: u32) -> Error {
     )
 }
 
+/// For when even the smallest rings cannot be mapped.
 pub fn of_memory() -> Error {
     Error::refused(
         "there is not enough lockable memory for the sample buffers",

@@ -1,11 +1,15 @@
-//! A thread born while we attach may have inherited an event and been given one of its own too.
-//! Nothing tells which, so each ring keeps only one event's records for each thread.
+//! Drops the records that come twice after an attach.
+//!
+//! A thread that starts while we attach may have inherited an event, and been given one of its own
+//! too. Nothing tells which threads those are, so each ring keeps only one event's records for each
+//! thread.
 
 use rustc_hash::FxHashMap;
 use tracewright_ingest::{KernelRecord, Kind};
 
-/// Twin events fire together, so one that has been quiet for longer than this was on an earlier
-/// thread with the same id, or the thread slept. Either way, any event may take its place.
+/// In nanoseconds. A thread's two events fire together, so if the chosen one has been silent for
+/// longer than this, it was on an earlier thread with the same id, or the thread has slept. Either
+/// way, any event may take its place.
 const MAX_SILENCE: u64 = 2_000_000_000;
 
 #[derive(Default)]
@@ -15,6 +19,7 @@ pub struct Duplicates {
 }
 
 impl Duplicates {
+    /// Whether to keep a record, which the event with that id has written.
     pub fn admit(&mut self, record: &KernelRecord, event: Option<u64>) -> bool {
         let tid = match record.kind {
             // A second wake-up changes nothing.
@@ -25,7 +30,8 @@ impl Duplicates {
         let (chosen, last_time) = self.chosen.entry(tid).or_insert((event, record.time));
         let admitted = *chosen == event || record.time.saturating_sub(*last_time) > MAX_SILENCE;
         if admitted {
-            (*chosen, *last_time) = (event, record.time);
+            *chosen = event;
+            *last_time = record.time;
         }
         admitted
     }
@@ -42,7 +48,8 @@ mod tests {
         let written =
             [(0, 7, 1), (1, 7, 2), (2, 8, 2), (9, 7, 2), (9, 7, 1), (2 * MAX_SILENCE, 7, 3)];
         let admitted = written.map(|(time, tid, event)| {
-            let (thread, kind) = (Thread::main_of(tid), Kind::Sample(Box::default()));
+            let thread = Thread::main_of(tid);
+            let kind = Kind::Sample(Box::default());
             duplicates.admit(&KernelRecord { time, thread, kind }, Some(event))
         });
         assert_eq!(admitted, [true, false, true, false, true, true]);

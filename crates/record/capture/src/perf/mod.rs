@@ -1,4 +1,5 @@
-//! Sampling with perf_event_open(2).
+//! Chooses and opens the perf events of a recording, and parses what they write. Start with
+//! [`sampler`].
 
 mod denial;
 mod duplicates;

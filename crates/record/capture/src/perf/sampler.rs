@@ -18,35 +18,45 @@ use tracewright_kernel::perf::{
 use tracewright_kernel::procfs::{self, Namespace, NamespaceKind, Task};
 use tracewright_recording::LossSource;
 
-/// The most that the kernel will copy. A sample takes this much of its ring, however little is used.
+/// The most stack that the kernel will copy. A sample takes this much of its ring, however little
+/// is used.
 const STACK_BYTES: u32 = 65528;
 /// How many nanoseconds of samples a ring should hold.
 const RING_DURATION: u64 = 60_000_000;
 const MIN_RING_SIZE: usize = 128 << 10;
 const MAX_RING_SIZE: usize = 32 << 20;
+/// The most that one kind of ring may take on all CPUs together, in bytes.
 const MAX_TOTAL_SIZE: usize = 256 << 20;
-/// The ends of more than ten thousand threads, which may all run before we do.
+/// This holds the exits of more than ten thousand threads, which may all run before we do.
 const MAX_PROCESS_RING_SIZE: usize = 1 << 20;
 const MIN_PROCESS_RING_SIZE: usize = 16 << 10;
 
-/// Programs switch far more often than they are sampled.
+/// The nanoseconds between context switches that rings are sized for. Programs switch far more
+/// often than they are sampled.
 const SWITCH_PERIOD: u64 = 100_000;
 
+/// The rings for a recording, and the events to open on each thread that is to write into them.
 pub struct Sampler {
-    /// Those of processes come first.
+    /// Each kind of event, with its rings. The one for processes comes first.
     pub streams: Vec<(Attributes, Rings)>,
-    /// None unless wake-ups are seen. It is kept, since closing a tracepoint's last event is slow.
+    /// The event that showed that we may trace wake-ups, or `None` if we do not. It is kept open,
+    /// since closing a tracepoint's last event is slow.
     wake_up_trial: Option<Event>,
+    /// Whether we may sample in kernel mode.
     pub sees_kernel: bool,
 }
 
-/// The open events. Dropping them ends all sampling.
+/// The events that are open on the program's threads. Dropping them ends all sampling.
 pub struct Totals {
     events: Vec<(LossSource, Event)>,
+    /// Whether samples are taken in kernel mode too.
     pub sees_kernel: bool,
 }
 
 impl Sampler {
+    /// Finds out what the kernel allows, and maps the largest rings that fit. `period` is the
+    /// nanoseconds of CPU time between samples, or `None` for no samples. `off_cpu` adds context
+    /// switches. `register_mask` chooses the registers in each sample.
     pub fn new(period: Option<u64>, off_cpu: bool, register_mask: u64) -> Result<Self, Error> {
         let cpus = procfs::online_cpus()?;
         let own_thread = Target::OwnThreadOnCpu(cpus[0]);
@@ -88,14 +98,16 @@ impl Sampler {
             .flags,
             ..following
         };
-        // The switch itself is the kernel's doing. Its frames there would be the same each time.
+        // A switch happens in the kernel, whose frames would be the same each time, so they are
+        // left out.
         let switch_stacks = Attributes {
             config: CONTEXT_SWITCHES,
             sample_period: 1,
             sample_type: identity | field::REGS_USER | field::STACK_USER,
             ..sampling
         };
-        // Older kernels tell of all of a thread's wake-ups, and newer ones of those that we see happen.
+        // Older kernels report all of a thread's wake-ups, and newer ones only those that happen in
+        // a watched thread.
         let has_wake_ups = off_cpu && !hides_kernel && tracepoints_use_our_ids();
         let tracepoint = has_wake_ups.then(|| Tracepoint::find("sched/sched_wakeup")).flatten();
         let woken_at = tracepoint.as_ref().and_then(|it| it.offset_of("pid"));
@@ -144,6 +156,7 @@ impl Sampler {
         Err(denial::of_memory())
     }
 
+    /// Whether the moments at which sleeping threads are woken will be recorded.
     pub fn sees_wake_ups(&self) -> bool {
         self.wake_up_trial.is_some()
     }
@@ -176,7 +189,8 @@ impl Sampler {
         Ok(totals)
     }
 
-    /// Takes out of `family` each descendant that may not be watched, and warns of it.
+    /// Opens events on every thread of those running processes. It fails if the first may not be
+    /// watched. Any other that may not is taken out of `family`, with a warning.
     pub fn watch_processes(
         &mut self,
         family: &mut Vec<u32>,
@@ -222,7 +236,7 @@ impl Sampler {
         Ok(())
     }
 
-    /// Of each CPU's ring of samples, in bytes.
+    /// The size of each CPU's ring of samples, in bytes, or 0 if there are no samples.
     pub fn sample_ring_size(&self) -> usize {
         self.streams
             .iter()
@@ -248,17 +262,20 @@ fn layout(attributes: &Attributes, woken_at: Option<u16>) -> Layout {
     }
 }
 
-/// The most that one CPU's ring may take.
+/// The most bytes that one CPU's ring may take.
 fn per_cpu_limit(cpus: usize) -> usize {
     1 << (MAX_TOTAL_SIZE / cpus).max(MIN_RING_SIZE).ilog2()
 }
 
+/// The size in bytes that we would like for each CPU's ring, with a sample every `period`
+/// nanoseconds.
 pub fn ample_ring_size(period: u64, cpus: usize) -> usize {
     let wanted = (RING_DURATION / period).max(8) as usize * STACK_BYTES as usize;
     wanted.next_power_of_two().min(MAX_RING_SIZE).min(per_cpu_limit(cpus))
 }
 
-/// Sizes for the rings of samples and of processes, from ample down to what the smallest quota allows.
+/// The sizes to try, from the preferred ones down to what the smallest limit on locked memory
+/// allows. `period` is that of the busiest event with stacks, or `None` if there is none.
 fn ring_sizes(period: Option<u64>, cpus: usize) -> Vec<(usize, usize)> {
     let halving = |from, least| {
         std::iter::successors(Some(from), |size| Some(size / 2)).take_while(move |&it| it >= least)
@@ -276,12 +293,14 @@ fn ring_sizes(period: Option<u64>, cpus: usize) -> Vec<(usize, usize)> {
 }
 
 impl Totals {
+    /// Switches all events off.
     pub fn stop(&self) {
         // An event that cannot be disabled ends moments later, when it is closed.
         self.events.iter().for_each(|(_, event)| drop(event.disable()));
     }
 
-    /// Threads that have inherited the events keep theirs.
+    /// Changes the sample period for new threads. Those that have inherited the events already keep
+    /// theirs.
     pub fn set_period(&self, period: u64) {
         // If the kernel refuses, new threads are sampled as the others are.
         let sampling = self.events.iter().filter(|(source, _)| *source == LossSource::Samples);
@@ -297,7 +316,8 @@ impl Totals {
         self.counts(LossSource::Samples).map(|counts| counts.value).sum()
     }
 
-    /// The kernel announces a loss only before its next record, which may never come.
+    /// How many records of that kind have been lost in all. The rings alone cannot tell, since the
+    /// kernel announces a loss only before its next record, which may never come.
     pub fn lost(&self, source: LossSource) -> u64 {
         self.counts(source).map(|counts| counts.lost).sum()
     }

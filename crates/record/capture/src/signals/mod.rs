@@ -57,7 +57,7 @@ pub fn install() -> impl Fn() + Send + Sync + 'static {
     move || ignored.iter().for_each(|&signal| _ = set_handler(signal, libc::SIG_IGN))
 }
 
-/// Gives the handler that was there.
+/// Returns the previous handler.
 fn set_handler(signal: c_int, handler: libc::sighandler_t) -> libc::sighandler_t {
     // SAFETY: each handler in this file is async-signal-safe.
     unsafe { libc::signal(signal, handler) }
@@ -68,6 +68,7 @@ fn raise(signal: c_int) {
     unsafe { libc::raise(signal) };
 }
 
+/// Forwards a signal to the child unless the child has had it already, and notes a request to stop.
 extern "C" fn handle(signal: c_int, info: *mut siginfo_t, _context: *mut c_void) {
     // A limit on file sizes also shows as a failed write.
     if signal == libc::SIGXFSZ {
@@ -97,25 +98,29 @@ extern "C" fn handle(signal: c_int, info: *mut siginfo_t, _context: *mut c_void)
     }
 }
 
-/// Must be cleared before the child is reaped, after which its pid may be someone else's.
+/// Sets the child to which signals are forwarded. It must be cleared before the child is reaped,
+/// after which its pid may be someone else's.
 pub fn forward_to(child: Option<u32>) {
     CHILD.store(child.map_or(0, |pid| pid as i32), SeqCst);
 }
 
-/// For a command that runs no program, and has work to do after a Ctrl-C.
+/// Catches Ctrl-C for a command that runs no program, and has work to finish afterwards.
 pub struct Interruption(());
 
 impl Interruption {
+    /// Installs the handlers. From now on, SIGINT and SIGTERM no longer end this process.
     pub fn watch() -> Self {
         let _no_child_to_restore = install();
         Self(())
     }
 
+    /// Whether a signal has asked us to stop since the last call.
     pub fn has_come(&self) -> bool {
         take_stop_request()
     }
 }
 
+/// Whether a signal has asked us to stop since the last call.
 pub fn take_stop_request() -> bool {
     ASKED_TO_STOP.swap(false, SeqCst)
 }
@@ -126,7 +131,8 @@ pub fn die_of(signal: c_int) {
     raise(signal);
 }
 
-/// Stops this process as Ctrl-Z would. False if that had no effect, as when no shell could wake it.
+/// Stops this process as Ctrl-Z would, until it is continued. Returns false if that had no effect,
+/// as when there is no shell that could continue it.
 pub fn suspend() -> bool {
     extern "C" fn on_signal(_: c_int) {
         HAS_BEEN_CONTINUED.store(true, SeqCst);
@@ -140,7 +146,8 @@ pub fn suspend() -> bool {
     HAS_BEEN_CONTINUED.load(SeqCst)
 }
 
-/// Puts Ctrl-Z off until `work` is done. It may hold threads of a service, which would stand with us.
+/// Puts Ctrl-Z off until `work` is done. It may have stopped threads of a service, which would stay
+/// stopped for as long as we are.
 pub fn without_suspension<T>(work: impl FnOnce() -> T) -> T {
     extern "C" fn on_signal(_: c_int) {
         ASKED_TO_SUSPEND.store(true, SeqCst);
@@ -154,7 +161,7 @@ pub fn without_suspension<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// As in `SIGSEGV`.
+/// A signal's name, such as `SIGSEGV`.
 pub fn name(signal: c_int) -> String {
     // These have the same numbers on all of our architectures.
     const NAMES: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT \

@@ -1,8 +1,9 @@
-//! A process that tells whether a signal was sent to our whole process group.
+//! A child process that tells whether a signal was sent to our whole process group.
 //!
 //! The program has then had the signal too, and must not get it again from us. Nothing in a signal
-//! says whom it was addressed to, so this child waits in the group with every signal blocked. The
-//! kernel signals a group's newest members first, so it has the signal by the time that we do.
+//! says whom it was addressed to, so the sentinel waits in the group with every signal blocked. The
+//! kernel signals a group's newest members first, so the signal is pending there by the time we get
+//! it.
 
 use libc::c_int;
 use std::io;
@@ -12,13 +13,14 @@ use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-/// Our end of the socket to it, or -1.
+/// Our end of the socket to the sentinel, or -1 if none has been started.
 static SOCKET: AtomicI32 = AtomicI32::new(-1);
 
-/// It ends when the calling thread does. It should start before there is shared memory to inherit.
+/// Forks the sentinel, which ends when the calling thread does. Call this before there is shared
+/// memory for it to inherit.
 pub fn start() -> io::Result<()> {
     let (ours, theirs) = UnixDatagram::pair()?;
-    // Someone may have stopped it.
+    // Someone may have stopped the sentinel, so never wait long for it.
     ours.set_read_timeout(Some(Duration::from_secs(1)))?;
     let parent = std::process::id();
     // SAFETY: the child makes only system calls, and never returns.
@@ -32,6 +34,7 @@ pub fn start() -> io::Result<()> {
     }
 }
 
+/// The sentinel's loop. It reads a signal's number, and answers 1 if that signal was pending.
 fn serve(socket: c_int, parent: u32) -> ! {
     // SAFETY: each call is async-signal-safe, and touches only these variables.
     unsafe {
@@ -55,7 +58,8 @@ fn serve(socket: c_int, parent: u32) -> ! {
     }
 }
 
-/// Takes the signal from the witness, if it has it. This is async-signal-safe, and may change errno.
+/// Whether the signal is pending in the sentinel, where this clears it. This is async-signal-safe,
+/// and may change errno.
 pub fn take_pending(signal: c_int) -> bool {
     let socket = SOCKET.load(SeqCst);
     let mut byte = signal as u8;

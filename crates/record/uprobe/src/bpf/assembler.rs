@@ -3,7 +3,8 @@
 use super::helper::Helper;
 use std::os::fd::{AsRawFd, OwnedFd};
 
-/// Calls take `R1` to `R5`, spoil them, and answer in `R0`. The rest are named for their use.
+/// Calls take their arguments in `R1` to `R5`, clobber those, and return in `R0`. The other
+/// registers survive calls, and are named for their use.
 #[derive(Clone, Copy)]
 pub enum Register {
     R0,
@@ -11,10 +12,15 @@ pub enum Register {
     R2,
     R3,
     R4,
+    /// The program's argument: for a probe, the thread's registers.
     Context = 6,
+    /// The record that is being written.
     Record,
+    /// The snapshot entry that is being written.
     Entry,
+    /// Any other value that has to survive a call.
     Saved,
+    /// The frame pointer, which is read-only.
     Frame,
 }
 
@@ -59,6 +65,7 @@ pub enum Condition {
     AtMost = 0xb0,
 }
 
+/// The size of a load or a store, in bytes.
 #[derive(Clone, Copy)]
 pub enum Width {
     Four = 0x00,
@@ -101,6 +108,7 @@ impl Assembler {
         self.compute(Arithmetic::Move, to, from);
     }
 
+    /// Loads a 64-bit constant.
     pub fn set_wide(&mut self, to: Register, number: u64) {
         self.emit_wide(to, 0, number);
     }
@@ -110,11 +118,12 @@ impl Assembler {
         self.compute(Arithmetic::Add, to, offset.into());
     }
 
+    /// Loads a reference to a map, as helpers take it.
     pub fn set_map(&mut self, to: Register, map: &OwnedFd) {
         self.emit_wide(to, 1, map.as_raw_fd() as u64);
     }
 
-    /// The address of the value of an array that has only one.
+    /// Loads the address of the value of an array that has only one.
     pub fn set_map_value(&mut self, to: Register, map: &OwnedFd) {
         self.emit_wide(to, 2, map.as_raw_fd() as u64);
     }
@@ -135,7 +144,7 @@ impl Assembler {
         self.emit(0x85, 0, 0, 0, helper as i32);
     }
 
-    /// Zero tells the kernel to keep the probe, and to make no perf sample.
+    /// Returns zero, which tells the kernel to keep the probe, and to make no perf sample.
     pub fn exit(&mut self) {
         self.set(Register::R0, 0);
         self.emit(0x95, 0, 0, 0, 0);
@@ -148,6 +157,7 @@ impl Assembler {
         self.place(onward);
     }
 
+    /// Makes a label, which [`Self::place`] must later put after every jump to it.
     pub fn label(&mut self) -> Label {
         self.labels.push(usize::MAX);
         Label(self.labels.len() - 1)

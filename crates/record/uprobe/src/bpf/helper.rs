@@ -1,6 +1,6 @@
 //! The kernel's helper functions that our programs call.
 
-/// The numbers of the kernel's functions.
+/// Each has the kernel's own number for it, and its name in bpf-helpers(7).
 #[derive(Clone, Copy)]
 pub enum Helper {
     MapLookupElem = 1,

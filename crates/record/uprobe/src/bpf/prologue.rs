@@ -1,9 +1,11 @@
-//! The start of every program: it decides whether this run is the one that reports the hit.
+//! The start of every uprobe's program, which decides whether this run is the one that reports the
+//! hit.
 //!
-//! The kernel runs every probe at an address whose filter passes, and two things can make that
-//! more than one. Processes that share memory pass each other's filters, so a probe knows its pid.
-//! And a process's probes are replaced while it runs, when the thread that they are tied to ends.
-//! The kernel runs the newest first, so that one leaves a note which silences the older ones.
+//! The kernel runs every probe at an address whose filter passes, and two things can make that more
+//! than one. Processes that share memory pass each other's filters, so each probe checks its own
+//! pid. And a process's probes are replaced by a new generation while it runs, when the thread that
+//! they are tied to ends. The kernel runs the newest first, so that one records its generation in a
+//! map, which silences the older ones.
 
 use super::assembler::{Arithmetic::*, Assembler, Condition::*, Register::*, Width::*};
 use super::helper::Helper;
@@ -22,7 +24,7 @@ const SITE_BITS: i32 = 20;
 pub const MAX_SITES: usize = 1 << SITE_BITS;
 pub const MAX_GENERATIONS: u32 = 1 << (64 - PID_BITS - SITE_BITS);
 
-/// What tells a program which probe is running it.
+/// Tells a program which probe is running it, since many probes share one program.
 #[derive(Clone, Copy)]
 pub struct Cookie {
     pub pid: u32,
@@ -30,11 +32,13 @@ pub struct Cookie {
 }
 
 impl Cookie {
+    /// Packs the generation, the site's index and the pid into one word, from the top down.
     pub fn for_site(self, index: usize) -> u64 {
         (u64::from(self.generation) << SITE_BITS | index as u64) << PID_BITS | u64::from(self.pid)
     }
 }
 
+/// A row of a set's array map of sites.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SiteRow {
@@ -42,14 +46,17 @@ pub struct SiteRow {
     pub number: u64,
 }
 
+/// What the programs of one set refer to.
 pub struct UprobeEnvironment<'a> {
     pub support: &'a Support,
     pub maps: &'a Maps,
+    /// The set's id.
     pub set: u32,
+    /// The set's array map of [`SiteRow`]s.
     pub sites: &'a OwnedFd,
 }
 
-/// Or what is wrong with the steps.
+/// Makes a uprobe's whole program. The error says what is wrong with the steps.
 pub fn translate_uprobe(
     steps: &[Step],
     environment: &UprobeEnvironment,
@@ -65,7 +72,7 @@ pub fn translate_uprobe(
     )
 }
 
-/// Fills in the stack, or ends the program.
+/// Emits code that either exits, or sets `Context` and puts the ids and the site on the stack.
 fn emit_prologue(code: &mut Assembler, environment: &UprobeEnvironment) {
     code.set(Context, R1);
     code.call(Helper::GetAttachCookie);
@@ -88,7 +95,7 @@ fn emit_prologue(code: &mut Assembler, environment: &UprobeEnvironment) {
     code.store(Eight, Frame, stack::SITE_NUMBER, R1);
 }
 
-/// `Saved` holds the cookie.
+/// Emits code that exits in any process but the cookie's. `Saved` holds the cookie.
 fn check_process(code: &mut Assembler, environment: &UprobeEnvironment) {
     if let Some(namespace) = environment.support.namespace {
         code.set_wide(R1, namespace.device);
@@ -108,9 +115,11 @@ fn check_process(code: &mut Assembler, environment: &UprobeEnvironment) {
     code.exit_unless(Equal, R0, R1);
 }
 
-/// `Saved` holds the generation.
+/// Emits code that exits if a newer generation has fired here in this thread. `Saved` holds our
+/// generation.
 fn check_generation(code: &mut Assembler, environment: &UprobeEnvironment) {
-    let (record_generation, done) = (code.label(), code.label());
+    let record_generation = code.label();
+    let done = code.label();
     code.set(R1, environment.set as i32);
     code.store(Four, Frame, stack::SET, R1);
     code.set_map(R1, &environment.maps.generations);

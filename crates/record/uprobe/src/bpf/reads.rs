@@ -13,16 +13,19 @@ const ABOUT: i16 = 8;
 /// The helper always ends with a NUL, so it takes one more byte to tell a cut from an end.
 pub const TEXT_SLACK: usize = 2;
 
+/// Which helpers a program reads memory with.
 #[derive(Clone, Copy)]
 pub enum Reader {
+    /// User memory, which is paged in if need be. The program has to be sleepable.
     PagingIn,
+    /// User memory that is resident.
     Resident,
     /// The kernel's memory from this address on, and resident user memory below it.
     Split(u64),
 }
 
 impl Reader {
-    /// With the address in `R3`.
+    /// Emits the call of the right helper for the address in `R3`.
     fn call(self, code: &mut Assembler, is_text: bool) {
         let (user, kernel) = match self {
             _ if is_text => (Helper::ProbeReadUserStr, Helper::ProbeReadKernelStr),
@@ -30,7 +33,8 @@ impl Reader {
             Self::Resident | Self::Split(_) => (Helper::ProbeReadUser, Helper::ProbeReadKernel),
         };
         let Self::Split(kernel_start) = self else { return code.call(user) };
-        let (below, done) = (code.label(), code.label());
+        let below = code.label();
+        let done = code.label();
         code.set_wide(R4, kernel_start);
         code.jump_if(Below, R3, R4, below);
         code.call(kernel);
@@ -41,12 +45,13 @@ impl Reader {
     }
 }
 
+/// Emits code that stores what the entry holds.
 pub fn describe(code: &mut Assembler, about: About) {
     code.set_wide(R1, about.0);
     code.store(Eight, Entry, ABOUT, R1);
 }
 
-/// With the length in `R0`.
+/// The same for a string whose length is in `R0`.
 fn describe_text(code: &mut Assembler, held: u8, room: usize) {
     code.compute(ShiftLeft, R0, 8);
     code.set_wide(R1, About::new(held, 0, room).0);
@@ -61,7 +66,7 @@ fn fill(code: &mut Assembler, read: Reader, is_text: bool, length: impl Into<Ope
     read.call(code, is_text);
 }
 
-/// After a fault, the helper has zeroed the bytes.
+/// Emits code that reads `length` bytes. After a fault, the helper has zeroed them.
 pub fn bytes(code: &mut Assembler, read: Reader, length: usize, room: usize) {
     let done = code.label();
     describe(code, About::new(held::MEMORY, length, room));
@@ -71,8 +76,8 @@ pub fn bytes(code: &mut Assembler, read: Reader, length: usize, room: usize) {
     code.place(done);
 }
 
-/// The helper for strings cannot page in. So while it fails, one more page is touched, which never
-/// reaches a page beyond the string's end.
+/// Emits code that reads a string of up to `limit` bytes. The helper for strings cannot page in. So
+/// while it fails, one more page is touched, which never reaches a page beyond the string's end.
 pub fn text(code: &mut Assembler, read: Reader, limit: usize, room: usize) {
     let [found, whole, unreadable, fault, done] = [(); 5].map(|()| code.label());
     let size = limit + TEXT_SLACK;

@@ -17,16 +17,16 @@ use tracewright_channel::steps::{LONGEST_READ, MOST_STEPS, Operation, Step};
 /// The size of a thread's name, with its NUL.
 pub const COMM_SIZE: usize = 16;
 
-/// What differs between a uprobe's program and a kprobe's, after the admission.
+/// What differs between a uprobe's program and a kprobe's, after the prologue.
 pub struct ProgramOptions<'a> {
     pub arch: Arch,
     pub maps: &'a Maps,
     pub reader: Reader,
-    /// The thread's name comes before the snapshot's first entry.
+    /// Whether the thread's name comes before the snapshot's first entry.
     pub captures_comm: bool,
 }
 
-/// Where a step's word is.
+/// Where later steps find a step's result.
 #[derive(Clone, Copy)]
 enum Word {
     Known(u64),
@@ -41,7 +41,8 @@ struct Translator<'a> {
     next_entry: usize,
 }
 
-/// `code` has set `Context`, and put the ids and the site on the stack.
+/// Finishes a program whose prologue, `code`, has set `Context` and put the ids and the site on the
+/// stack. The error says what is wrong with the steps.
 pub fn translate_body(
     code: Assembler,
     steps: &[Step],
@@ -117,7 +118,7 @@ fn register_slot(step: &Step, arch: Arch) -> Option<u16> {
     registers::slot(arch, step.number.try_into().ok()?)
 }
 
-/// Of the step's entry, if it leaves one.
+/// How many bytes of data the step's snapshot entry has, or `None` if it leaves no entry.
 fn room(step: &Step, arch: Arch) -> Option<usize> {
     match step.operation {
         Operation::Bias => Some(0),
@@ -129,13 +130,14 @@ fn room(step: &Step, arch: Arch) -> Option<usize> {
     }
 }
 
-/// Adds one to a field of [`Counters`].
+/// Emits code that adds one to the field of [`Counters`] at that offset.
 pub fn count(code: &mut Assembler, maps: &Maps, field: usize) {
     code.set_map_value(R1, &maps.counters);
     code.set(R2, 1);
     code.add_atomically(R1, field as i16, R2);
 }
 
+/// Emits code that reserves a record and fills in its header, or counts a loss and exits.
 fn reserve(code: &mut Assembler, maps: &Maps, size: usize, snapshot: usize) {
     let has_room = code.label();
     code.call(Helper::KtimeGetNs);
@@ -162,12 +164,14 @@ fn reserve(code: &mut Assembler, maps: &Maps, size: usize, snapshot: usize) {
     code.store(Four, Record, offset_of!(Header, snapshot) as i16, R1);
 }
 
-/// A wake-up costs an interrupt, so there is one at most between two drains.
+/// Emits code that commits the record and exits. A wake-up costs an interrupt, so there is one only
+/// when the ring is a quarter full, and at most one between two drains.
 fn submit(code: &mut Assembler, maps: &Maps) {
     const AVAIL_DATA: i32 = 0;
     const NO_WAKEUP: i32 = 1;
     const FORCE_WAKEUP: i32 = 2;
-    let (decided, has_woken) = (code.label(), offset_of!(Counters, has_woken) as i16);
+    let decided = code.label();
+    let has_woken = offset_of!(Counters, has_woken) as i16;
     code.set_map(R1, &maps.ring);
     code.set(R2, AVAIL_DATA);
     code.call(Helper::RingbufQuery);
@@ -245,11 +249,12 @@ impl Translator<'_> {
 
     fn capture_memory(&mut self, step: &Step, room: usize) {
         self.fetch(Saved, step.operands[0]);
-        let (code, read) = (&mut self.code, self.options.reader);
+        let code = &mut self.code;
+        let read = self.options.reader;
         if step.operation == Operation::Load {
             code.set_wide(R1, step.number);
             code.compute(Arithmetic::Add, Saved, R1);
-            // The whole room is the step's word.
+            // Later steps read all eight bytes, so clear those that the load leaves alone.
             code.set(R1, 0);
             code.store(Eight, Entry, ENTRY_SIZE as i16, R1);
         }

@@ -1,7 +1,7 @@
-//! The thread that follows processes with ptrace, and how other threads talk to it.
+//! The tracer thread, which follows processes with ptrace, and how other threads talk to it.
 //!
-//! Only the thread that has seized a process may steer it. When that thread ends, however it does,
-//! the kernel lets every process go on.
+//! Only the thread that has seized a process may control it. When that thread ends, however it
+//! does, the kernel lets every process go on.
 
 mod notifications;
 mod seize;
@@ -23,6 +23,7 @@ use std::time::Duration;
 use tracer::{Request, Tracer};
 use tracewright_kernel::procfs;
 
+/// Sends requests to the tracer thread.
 #[derive(Clone)]
 pub struct TracerHandle {
     requests: Sender<Request>,
@@ -30,18 +31,20 @@ pub struct TracerHandle {
 }
 
 impl TracerHandle {
-    /// Runs it on the thread, unless that has ended.
+    /// Runs `request` on the tracer thread, and waits for its result. Returns `None` if the thread
+    /// has ended.
     pub fn call<T: Send + 'static>(
         &self,
         request: impl FnOnce(&mut Tracer) -> T + Send + 'static,
     ) -> Option<T> {
-        let ((started, has_started), (answered, answer)) = (mpsc::channel::<()>(), mpsc::channel());
+        let (started, has_started) = mpsc::channel::<()>();
+        let (answered, answer) = mpsc::channel();
         let request = move |tracer: &mut Tracer| {
             drop(started);
             let _ = answered.send(request(tracer));
         };
         self.requests.send(Box::new(request)).ok()?;
-        // A nudge that comes just before the thread starts to wait is lost.
+        // A signal that comes just before the thread starts to wait is lost, so it is repeated.
         loop {
             wakeup::interrupt(self.tid);
             if has_started.recv_timeout(Duration::from_millis(1)) != Err(RecvTimeoutError::Timeout)
@@ -54,18 +57,22 @@ impl TracerHandle {
 
 /// A process that is held just after an exec. Dropping this lets it run.
 pub struct Exec {
+    /// The id of the process.
     pub pid: u32,
+    /// Tells this exec from a later one of the same process.
     number: u64,
     handle: TracerHandle,
 }
 
 impl Drop for Exec {
     fn drop(&mut self) {
-        let (pid, number) = (self.pid, self.number);
+        let pid = self.pid;
+        let number = self.number;
         self.handle.call(move |tracer| tracer.release(pid, number));
     }
 }
 
+/// Owns the tracer thread. Dropping it detaches from all processes, and removes their probes.
 pub struct Follower {
     pub notifications: Arc<Notifications>,
     handle: TracerHandle,
@@ -75,7 +82,8 @@ pub struct Follower {
 impl Follower {
     pub fn start(support: Support, wake: Wake) -> io::Result<Self> {
         let notifications = Arc::new(Notifications::new(wake));
-        let ((requests, inbox), (introduce, introduction)) = (mpsc::channel(), mpsc::channel());
+        let (requests, inbox) = mpsc::channel();
+        let (introduce, introduction) = mpsc::channel();
         let tracer = Tracer::new(Planter::new(support), notifications.clone());
         let thread = thread::Builder::new().name("probe-follow".into()).spawn(move || {
             wakeup::allow_interrupts();
@@ -108,7 +116,7 @@ impl Drop for Follower {
         self.handle.call(Tracer::stop);
         // This waits for the probes to close, once the processes are free.
         drop(self.thread.take().map(JoinHandle::join));
-        // A join returns a moment before the kernel detaches.
+        // A join returns a moment before the kernel detaches the thread's tracees.
         while procfs::is_own_thread(self.handle.tid) {
             thread::sleep(Duration::from_micros(100));
         }

@@ -5,9 +5,9 @@ use std::sync::Mutex;
 
 const MAX_PROBLEMS: usize = 1000;
 
-/// What the thread has for the recorder.
+/// Queues that the tracer thread fills and the recorder empties. Each addition wakes the recorder.
 pub struct Notifications {
-    /// Pids, each with the number of its exec.
+    /// The pid of each process that is held, with the number of its exec.
     execs: Mutex<Vec<(u32, u64)>>,
     problems: Mutex<Vec<String>>,
     wake: Wake,

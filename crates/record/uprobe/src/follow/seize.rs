@@ -9,6 +9,7 @@ use tracewright_kernel::procfs::{self, Status};
 use tracewright_kernel::ptrace::{self, Options};
 
 impl Tracer {
+    /// Seizes every thread of a running process, unless it is followed already.
     pub fn follow(&mut self, pid: u32) -> Result<(), Diagnostic> {
         if self.processes.contains_key(&pid) {
             return Ok(());
@@ -37,12 +38,14 @@ impl Tracer {
         }
     }
 
-    /// If the exec fails, `Command::spawn` waits for the child, and must find no stop.
+    /// Seizes a child of ours that has yet to exec. It stops at no other event until then: if the
+    /// exec fails, `Command::spawn` waits for the child, and must find no stop.
     pub fn follow_launch(&mut self, pid: u32) -> Result<(), Diagnostic> {
         self.seize(pid, pid, Options::EXEC).map(drop)
     }
 
-    /// Says whether it was running unseen until now.
+    /// Returns whether the thread was running untraced until now, and so may have started others
+    /// unseen.
     fn seize(&mut self, pid: u32, tid: u32, options: Options) -> Result<bool, Diagnostic> {
         let Err(error) = ptrace::seize(tid, options) else {
             self.register(pid, tid);
@@ -53,7 +56,7 @@ impl Tracer {
             return Ok(true);
         };
         match status.tracer {
-            // A thread of ours started it, and will say so.
+            // A thread that we follow has started it, and will report that.
             Some(tracer) if tracer == own_tid() => Ok(false),
             None => Err(not_permitted(pid, &error)),
             Some(tracer) => {

@@ -31,7 +31,7 @@ impl Tracer {
             Event::Exiting => {
                 self.replace_anchor(tid);
                 self.forget(tid);
-                // So its parent learns of its end directly.
+                // Once detached, it reports its exit directly to its parent.
                 let _ = ptrace::detach(tid, None);
             }
             Event::Dead => {
@@ -41,7 +41,7 @@ impl Tracer {
         }
     }
 
-    /// Takes in a thread that has not run yet. A new process gets its creator's probes.
+    /// Registers a thread that has not run yet. A new process gets its creator's probes.
     fn adopt(&mut self, tid: u32, creator: Option<u32>) {
         if self.owners.contains_key(&tid) {
             return;
@@ -54,10 +54,11 @@ impl Tracer {
         }
         let sets = match self.processes.get(&creator.unwrap_or(parent)) {
             Some(creator) => creator.sets().collect(),
-            // It has been given away already, and its creator may never report.
+            // It has been reparented already, and its creator may never report the fork.
             None => self.sets.clone(),
         };
-        let (child, mut causes) = (self.processes.get_mut(&pid).expect("enrolled"), Vec::new());
+        let child = self.processes.get_mut(&pid).expect("enrolled");
+        let mut causes = Vec::new();
         for set in &sets {
             let refused = child.attach(set, &mut self.planter).iter();
             let unreported =
@@ -67,7 +68,8 @@ impl Tracer {
         self.report_missing_probes(pid, &causes);
     }
 
-    /// Whichever thread made the call now has the process's id, and is its only one.
+    /// Leaves a process stopped at its exec, and tells the recorder. Whichever thread made the call
+    /// now has the process's id, and is its only one.
     fn hold_after_exec(&mut self, pid: u32) {
         ptrace::consume_stop(pid);
         let _ = ptrace::set_options(pid, all_events());
@@ -90,6 +92,8 @@ impl Tracer {
         self.notifications.announce_exec(pid, self.execs);
     }
 
+    /// Ties the probes to another thread, if they are tied to one that exits while its process runs
+    /// on.
     fn replace_anchor(&mut self, leaving: u32) {
         let Some(&pid) = self.owners.get(&leaving) else { return };
         let process = &self.processes[&pid];
@@ -115,7 +119,7 @@ impl Tracer {
     }
 
     fn report_missing_probes(&self, pid: u32, causes: &[String]) {
-        // One that was killed meanwhile has missed nothing.
+        // A process that was killed meanwhile has missed nothing.
         if let Some(cause) = causes.iter().find(|&cause| cause != HAS_ENDED) {
             let count = causes.len();
             self.notifications

@@ -1,4 +1,4 @@
-//! The following thread's loop, and its books of processes and threads.
+//! The tracer thread's loop, and its tables of processes and threads.
 
 use super::notifications::Notifications;
 use super::unfollowed::Unfollowed;
@@ -17,6 +17,7 @@ pub(super) fn all_events() -> Options {
     Options::EXEC | Options::SPAWN | Options::EXIT
 }
 
+/// Work that another thread has sent to the tracer thread.
 pub type Request = Box<dyn FnOnce(&mut Tracer) + Send>;
 
 pub struct Tracer {
@@ -24,12 +25,14 @@ pub struct Tracer {
     pub(super) notifications: Arc<Notifications>,
     pub(super) processes: HashMap<u32, Process>,
     pub(super) unfollowed: Vec<Unfollowed>,
-    /// Each thread's process.
+    /// The pid of each thread that is followed.
     pub(super) owners: HashMap<u32, u32>,
     /// Every set that has been attached.
     pub(super) sets: Vec<Arc<ProbeSet>>,
-    /// One count for all processes, so that a reused pid never goes back.
+    /// Counts the times that probes have moved to another thread. It is one count for all
+    /// processes, so that it never goes back for a reused pid.
     pub(super) generation: u32,
+    /// How many execs there have been, which gives each its number.
     pub(super) execs: u64,
     is_stopping: bool,
 }
@@ -49,7 +52,8 @@ impl Tracer {
         }
     }
 
-    /// Returns what is still closing the probes.
+    /// Handles requests and events until it is told to stop. Returns the planter, which may still
+    /// be closing links.
     pub(super) fn run(mut self, inbox: &Receiver<Request>) -> Planter {
         while !self.is_stopping {
             if let Ok(request) = inbox.try_recv() {
@@ -76,8 +80,9 @@ impl Tracer {
         self.is_stopping = true;
     }
 
-    /// A child that was killed too suddenly to be detached is still for its starter to reap. Until
-    /// then it hides other events from a wait for any.
+    /// Polls each thread once. A child of ours that was killed too suddenly to be detached is for
+    /// the thread that started it to reap. Until then, it hides all other events from a wait for
+    /// any.
     fn poll_past_dead_child(&mut self, dead_child: u32) {
         self.forget(dead_child);
         let threads: Vec<_> = self.owners.keys().copied().collect();
@@ -91,6 +96,7 @@ impl Tracer {
         std::thread::sleep(Duration::from_micros(500));
     }
 
+    /// Probes a process, and returns the number of each site that will not fire, with the reason.
     pub fn attach(&mut self, pid: u32, set: &Arc<ProbeSet>) -> Vec<(u32, String)> {
         if !self.is_unfollowed(pid)
             && let Err(refusal) = self.follow(pid)
@@ -110,6 +116,7 @@ impl Tracer {
         refused.map(|(&index, cause)| (set.sites[index].number, cause.clone())).collect()
     }
 
+    /// Lets a process run on, if it is still held at that exec.
     pub(super) fn release(&mut self, pid: u32, exec: u64) {
         let held_at = self.processes.get_mut(&pid).map(|process| &mut process.held_at);
         if held_at.and_then(|held_at| held_at.take_if(|at| *at == exec)).is_some() {
@@ -124,6 +131,7 @@ impl Tracer {
         self.owners.insert(tid, pid);
     }
 
+    /// Removes a thread from the tables, and with a process's last thread its probes.
     pub(super) fn forget(&mut self, tid: u32) {
         let Some(pid) = self.owners.remove(&tid) else { return };
         let Some(process) = self.processes.get_mut(&pid) else { return };

@@ -10,8 +10,10 @@ use tracewright_kernel::ptrace;
 pub(super) struct Unfollowed {
     pub pid: u32,
     pub process: Process,
+    /// Whether it is to have no probes at all.
     pub is_abandoned: bool,
-    /// Nothing else would tell us that its number has gone to another process.
+    /// Shows when it has ended. Nothing else would tell us that its pid has gone to another
+    /// process.
     pidfd: OwnedFd,
 }
 
@@ -23,7 +25,8 @@ impl Unfollowed {
 }
 
 impl Tracer {
-    /// It has no effect on a process that is followed, unless that is held after an exec.
+    /// Has a process probed without being followed. Returns `None`, and does nothing, if it is
+    /// already, if it has ended, or if it is followed and not held at an exec.
     pub fn spare(&mut self, pid: u32) -> Option<()> {
         let is_running = self.processes.get(&pid).is_some_and(|it| it.held_at.is_none());
         if is_running || self.is_unfollowed(pid) {
@@ -41,7 +44,7 @@ impl Tracer {
         self.spare(pid);
         if let Some(unfollowed) = self.unfollowed.iter_mut().find(|it| it.pid == pid) {
             unfollowed.is_abandoned = true;
-            // They have to be gone before it runs, so this does not wait for the closer's turn.
+            // The probes have to be gone before it runs, so they are not closed in the background.
             drop(unfollowed.process.take_links());
         }
     }
@@ -51,7 +54,7 @@ impl Tracer {
         self.unfollowed.iter().any(|it| it.pid == pid)
     }
 
-    /// Lets it go for good, if it was spared while it was held at that exec.
+    /// Detaches from the process, if we stopped following it while it was held at that exec.
     pub(super) fn release_unfollowed(&mut self, pid: u32, exec: u64) {
         if self.unfollowed.iter().any(|it| it.pid == pid && it.process.held_at == Some(exec)) {
             let _ = ptrace::detach(pid, None);

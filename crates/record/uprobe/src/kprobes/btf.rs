@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 
 const FOLDER: &str = "/sys/kernel/btf";
-/// Ends cycles of references.
+/// How many typedefs and qualifiers are followed. The limit ends a cycle in damaged data.
 const MAX_ALIASES: usize = 64;
 
 mod kind {
@@ -24,43 +24,49 @@ mod kind {
     pub const WIDE_ENUM: u32 = 19;
 }
 
+/// An integer type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Integer {
-    /// In bytes.
+    /// Its size in bytes, from 1 to 8.
     pub size: u8,
+    /// Whether it is signed. An enum always counts as signed.
     pub is_signed: bool,
 }
 
 #[derive(Clone, Copy)]
 struct Entry {
     kind: u32,
-    /// A size, or the number of another entry.
+    /// The type's size, or the number of the type that it refers to, depending on its kind.
     size_or_type: u32,
     is_signed: bool,
 }
 
-/// Empty where the kernel was built without BTF.
+/// The type information of the kernel, or of one module. It is empty where the kernel was built
+/// without BTF.
 #[derive(Clone, Default)]
 pub struct Btf {
-    /// Numbered from 1, since 0 is `void`.
+    /// The types. They are numbered from 1, since 0 is `void`.
     entries: Vec<Entry>,
     strings: Vec<u8>,
-    /// Each one's prototype.
+    /// The number of each function's prototype, by its name.
     functions: HashMap<Vec<u8>, u32>,
 }
 
 impl Btf {
+    /// Reads the types of the kernel's own image.
     pub fn of_kernel() -> Self {
         Self::default().with_file("vmlinux")
     }
 
-    /// A module's numbers and strings go on from the kernel's.
+    /// Reads the types of a loaded module. `self` has to be the kernel's, since a module's numbers
+    /// and strings go on from those.
     pub fn with_file(&self, module: &str) -> Self {
         let bytes = fs::read(format!("{FOLDER}/{module}")).unwrap_or_default();
         self.with(&bytes).unwrap_or_default()
     }
 
-    pub fn with(&self, bytes: &[u8]) -> Option<Self> {
+    /// Parses BTF that extends this one. Returns `None` if it is damaged.
+    fn with(&self, bytes: &[u8]) -> Option<Self> {
         let words = |bytes: &[u8]| -> Vec<u32> {
             bytes.as_chunks().0.iter().copied().map(u32::from_ne_bytes).collect()
         };
@@ -77,7 +83,8 @@ impl Btf {
         let types = words(section(types_at, types_size)?);
         let mut rest = &types[..];
         while let Some((&[name, info, size_or_type], after)) = rest.split_first_chunk() {
-            let (kind, count) = (info >> 24 & 0x1f, (info & 0xffff) as usize);
+            let kind = info >> 24 & 0x1f;
+            let count = (info & 0xffff) as usize;
             let more_words = match kind {
                 kind::INTEGER | kind::VARIABLE | kind::DECLARATION_TAG => 1,
                 kind::ARRAY => 3,
@@ -96,7 +103,7 @@ impl Btf {
         Some(all)
     }
 
-    /// None unless the function is known to return an integer or an enum.
+    /// The function's return type, or `None` unless that is known to be an integer or an enum.
     pub fn result_of(&self, function: &str) -> Option<Integer> {
         let entry = |number: u32| self.entries.get((number as usize).checked_sub(1)?);
         // A copy that the compiler has made goes by its original's type.
@@ -119,10 +126,10 @@ mod tests {
 
     #[test]
     fn a_result_is_found_through_a_typedef_and_damage_gives_none() {
-        let (integer, alias) =
-            ([0, kind::INTEGER << 24, 4, 1 << 24 | 32], [0, kind::TYPEDEF << 24, 1]);
-        let (prototype, function) =
-            ([0, kind::PROTOTYPE << 24 | 1, 2, 0, 1], [1, kind::FUNCTION << 24, 3]);
+        let integer = [0, kind::INTEGER << 24, 4, 1 << 24 | 32];
+        let alias = [0, kind::TYPEDEF << 24, 1];
+        let prototype = [0, kind::PROTOTYPE << 24 | 1, 2, 0, 1];
+        let function = [1, kind::FUNCTION << 24, 3];
         let types = [&integer[..], &alias, &prototype, &function].concat();
         let size = 4 * types.len() as u32;
         let words = [0x1_eb9f, 24, 0, size, size, 6].into_iter().chain(types);

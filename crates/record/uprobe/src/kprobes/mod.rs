@@ -28,31 +28,37 @@ use tracewright_diagnostic::Diagnostic;
 use tracewright_kernel::bpf::{self, LinkKind, ProgramKind};
 use tracewright_kernel::perf::{KprobeAt, KprobeKind, KprobePmu};
 
-/// In place of a site's number: the thread is ending.
+/// The site number of the hit that says that a thread is exiting.
 pub const THREAD_END: u32 = i32::MAX as u32;
 
-/// Fetch steps, as the kernel runs them.
+/// A fetch program that has been loaded into the kernel. Many probes can share it.
 pub struct Program(OwnedFd);
 
+/// Where a kprobe fires.
 #[derive(Clone, Copy)]
 pub enum Place<'a> {
+    /// At the start of this function.
     Entry(&'a Function),
+    /// When this function returns.
     Return(&'a Function),
+    /// At the instruction with this address.
     Instruction(u64),
 }
 
+/// The kprobes of one run, and the ring that their hits go to. Dropping it removes them.
 pub struct Kprobes {
     arch: Arch,
     pmu: KprobePmu,
     kernel_start: u64,
     ring: Ring,
     filter: Filter,
-    /// By their sites' numbers.
+    /// Each probe's BPF link, by its site's number.
     links: HashMap<u32, OwnedFd>,
 }
 
 impl Kprobes {
-    /// Plants nothing yet.
+    /// Checks that we may use kprobes, starts to track the threads in `scope`, and reads the
+    /// kernel's symbols. It plants no probe yet.
     pub fn open(scope: Scope) -> Result<(Self, Symbols), Diagnostic> {
         let pmu = KprobePmu::find().ok_or_else(|| {
             let advice = "mount /sys, or use a kernel built with CONFIG_KPROBE_EVENTS";
@@ -73,13 +79,14 @@ impl Kprobes {
         Ok((Self { arch, pmu, kernel_start, ring, filter, links: HashMap::new() }, symbols))
     }
 
-    /// User memory is below it.
+    /// The lowest address of kernel memory. User memory is below it.
     pub fn kernel_start(&self) -> u64 {
         self.kernel_start
     }
 
     fn translate(&self, steps: &[Step], site: Option<u32>) -> Result<Vec<u64>, Diagnostic> {
-        let (maps, reader) = (self.ring.maps(), Reader::Split(self.kernel_start));
+        let maps = self.ring.maps();
+        let reader = Reader::Split(self.kernel_start);
         let options = ProgramOptions { arch: self.arch, maps, reader, captures_comm: true };
         translate_body(self.filter.prologue(site), steps, &options).map_err(|cause| {
             Diagnostic::new(
@@ -89,7 +96,8 @@ impl Kprobes {
         })
     }
 
-    /// Its bias step gives the program counter.
+    /// Translates and loads a fetch program. In a kprobe, the step for the load bias gives the
+    /// program counter.
     pub fn load(&self, steps: &[Step]) -> Result<Program, Diagnostic> {
         let kind = ProgramKind::Probe { link: LinkKind::PerfEvent, is_sleepable: false };
         bpf::load_program(&self.translate(steps, None)?, kind)
@@ -107,7 +115,8 @@ impl Kprobes {
         Ok(())
     }
 
-    /// At one place the newest probe fires first, and at a return the oldest. Fails with the cause.
+    /// Probes a place, whose hits will carry the number `site`. At one instruction the newest probe
+    /// fires first, and at a return the oldest. The error says why the kernel has refused.
     pub fn plant(&mut self, program: &Program, place: Place, site: u32) -> Result<(), String> {
         let (symbol, address) = match place {
             Place::Instruction(address) => (None, address),
@@ -124,12 +133,14 @@ impl Kprobes {
         Ok(())
     }
 
+    /// Removes the probe with that site number, if there is one.
     pub fn remove(&mut self, site: u32) {
         self.links.remove(&site);
     }
 
-    /// On ppc64le the kernel finds the local entry from a name, but takes an address as it is. It
-    /// refuses a name that several symbols have.
+    /// How to name a function's entry to the kernel: by a symbol, or else by an address. On ppc64le
+    /// the kernel finds the local entry from a name, but takes an address as it is. It refuses a
+    /// name that several symbols have.
     fn entry_of(&self, function: &Function) -> Result<(Option<CString>, u64), String> {
         match self.arch {
             Arch::Ppc64Le if function.has_unique_name => {
@@ -145,7 +156,7 @@ impl Kprobes {
         }
     }
 
-    /// Visits the hits so far, each with its thread's name.
+    /// Passes on the hits so far, each with its thread's name.
     pub fn drain(&mut self, mut on_hit: impl FnMut(Hit, &[u8])) {
         self.ring.drain(|hit| {
             let (name, snapshot) = hit.snapshot.split_at(COMM_SIZE);
@@ -153,12 +164,12 @@ impl Kprobes {
         });
     }
 
-    /// How many hits have found no room.
+    /// How many hits have been dropped in all, because the ring was full.
     pub fn lost(&self) -> u64 {
         self.ring.lost()
     }
 
-    /// How many new threads of the scope could not be added to it.
+    /// How many new threads could not be added to the scope, so that no probe fires in them.
     pub fn unfollowed(&self) -> u64 {
         self.ring.counters().unfollowed.load(Relaxed)
     }

@@ -16,20 +16,23 @@ use tracewright_kernel::bpf::{self, MapSpec, Table};
 use tracewright_kernel::procfs;
 
 const MAX_THREADS: u32 = 64 << 10;
-/// A thread's standing in the map.
+/// A thread's value in the map: it joins the scope at its next exec.
 const AWAITS_EXEC: i32 = 0;
+/// A thread's value in the map: probes fire in it.
 const MEMBER: i32 = 1;
 
+/// The threads that kprobes fire in.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
     /// Every process but this one.
     System,
-    /// A running process, and its children to come.
+    /// The running process with this id, and its future children.
     Process(u32),
-    /// What the calling thread starts, from its exec on, and its children.
+    /// The command that the calling thread starts next, from its exec on, and its children.
     NextCommand,
 }
 
+/// Keeps the map of the threads in a scope up to date.
 pub struct Filter {
     scope: Scope,
     arch: Arch,
@@ -40,7 +43,7 @@ pub struct Filter {
 impl Filter {
     pub fn start(mut scope: Scope, arch: Arch, maps: &Maps) -> Result<Self, Diagnostic> {
         if let Scope::Process(id) = &mut scope {
-            // It may be a thread's.
+            // The user may have given a thread's id.
             *id = procfs::Status::of(*id).map_or(*id, |status| status.pid);
         }
         let size = if scope == Scope::System { 1 } else { MAX_THREADS };
@@ -62,7 +65,8 @@ impl Filter {
         Ok(Self { _links: links.collect::<Result<_, _>>()?, ..filter })
     }
 
-    /// The start of a probe's program. With no `site`, the link's cookie is the site's number.
+    /// The start of a probe's program, which exits outside the scope. With no `site`, the link's
+    /// cookie is the site's number.
     pub fn prologue(&self, site: Option<u32>) -> Assembler {
         let mut code = Assembler::default();
         let admitted = code.label();
@@ -83,7 +87,7 @@ impl Filter {
         code
     }
 
-    /// Also puts the ids on the stack.
+    /// Emits the test of the current thread. It also puts the ids on the stack.
     fn jump_if_in_scope(&self, code: &mut Assembler, inside: Label) {
         code.call(Helper::GetCurrentPidTgid);
         code.store(Eight, Frame, stack::IDS, R0);
@@ -118,7 +122,7 @@ impl Filter {
         code.set_sum(R2, Frame, stack::TASK);
     }
 
-    /// Its arguments are the parent and the child.
+    /// The program that adds a new thread. Its tracepoint's arguments are the parent and the child.
     fn at_fork(&self, maps: &Maps) -> Assembler {
         let mut code = Assembler::default();
         let add = code.label();
@@ -144,6 +148,7 @@ impl Filter {
         code
     }
 
+    /// The program that makes a thread in the map a member.
     fn at_exec(&self) -> Assembler {
         let mut code = Assembler::default();
         self.look_up_current(&mut code);
@@ -153,7 +158,7 @@ impl Filter {
         code
     }
 
-    /// Its argument is a task whose address is about to be free for another.
+    /// The program that removes a task, whose address is about to be free for another.
     fn at_free(&self) -> Assembler {
         let mut code = Assembler::default();
         code.load(Eight, R0, R1, 0);

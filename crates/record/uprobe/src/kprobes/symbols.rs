@@ -5,12 +5,17 @@ use tracewright_abi::Arch;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_kernel::procfs;
 
+/// The symbols of the kernel and its loaded modules, as they were when they were read.
 pub struct Symbols(String);
 
+/// A function in the kernel.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Function {
+    /// Its symbol, with any suffix that the compiler has added, such as `.isra.0`.
     pub name: String,
+    /// The loadable module that has it, or `None` if it is in the kernel's own image.
     pub module: Option<String>,
+    /// Where it starts in the running kernel.
     pub address: u64,
     pub(super) has_unique_name: bool,
 }
@@ -53,7 +58,9 @@ impl Symbols {
     fn all(&self) -> impl Iterator<Item = Symbol<'_>> {
         self.0.lines().filter_map(|line| {
             let mut words = line.split_ascii_whitespace();
-            let (address, kind, name) = (words.next()?, words.next()?, words.next()?);
+            let address = words.next()?;
+            let kind = words.next()?;
+            let name = words.next()?;
             Some(Symbol {
                 address,
                 kind,
@@ -67,7 +74,8 @@ impl Symbols {
         self.all().find(|it| it.name == "_stext").map_or(0, |it| it.address())
     }
 
-    /// On ARM the split is a choice of the build, and modules take the 16 MiB below the kernel.
+    /// The lowest address of kernel memory. On ARM that is a choice of the build, and modules take
+    /// the 16 MiB below the kernel.
     pub(super) fn kernel_start(&self, arch: Arch) -> u64 {
         match arch {
             Arch::Arm => (self.first_address() & 0xf000_0000).saturating_sub(16 << 20),
@@ -75,12 +83,13 @@ impl Symbols {
         }
     }
 
-    /// Each function's module and name.
+    /// Each function's module, which is `None` for the kernel's own, and its name.
     pub fn names(&self) -> impl Iterator<Item = (Option<&str>, &str)> {
         self.all().filter(Symbol::is_function).map(|it| (it.module, it.name))
     }
 
-    /// Those whose module and name are wanted, each address once.
+    /// The functions whose module and name are wanted, in order of address. Of several aliases,
+    /// only the first is kept.
     pub fn functions(&self, is_wanted: impl Fn(Option<&str>, &str) -> bool) -> Vec<Function> {
         let mut found: Vec<_> =
             self.all().filter(|it| is_wanted(it.module, it.name) && it.is_function()).collect();
@@ -99,7 +108,7 @@ impl Symbols {
         found.iter().map(function).collect()
     }
 
-    /// The function that has the address, if that is in any.
+    /// The name of the function that contains the address, or `None` if that is not in code.
     pub fn name_at(&self, address: u64) -> Option<&str> {
         let before = self.all().filter(|it| it.address() <= address);
         let nearest = before.max_by_key(|it| (it.address(), it.is_function()))?;

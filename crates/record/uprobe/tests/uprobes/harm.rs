@@ -25,7 +25,8 @@ fn only_the_target_changes_and_only_until_the_drop() {
         let [mut target, mut bystander] = [start(), start()];
         assert_eq!([ask(&mut target), ask(&mut bystander)], ["0 clean"; 2]);
 
-        let (mut uprobes, file) = (open(settings), test_program.file());
+        let mut uprobes = open(settings);
+        let file = test_program.file();
         fs::remove_file(test_program.scratch.path("values")).unwrap();
         let sites = vec![Site { number: 2, semaphore_offset, ..plain.clone() }, plain];
         let set = uprobes.add(file, sites).unwrap();

@@ -9,7 +9,8 @@ use tracewright_uprobe::{Settings, Uprobes};
 #[test]
 fn shared_offsets_keep_their_order_beside_a_refused_site() {
     let test_program = TestProgram::build("family");
-    let (one, other) = ([register(FIRST_ARGUMENT)], [step(Bias, 0, [0, 0])]);
+    let one = [register(FIRST_ARGUMENT)];
+    let other = [step(Bias, 0, [0, 0])];
     let sites = vec![
         test_program.site(9, "target", &one),
         test_program.site(3, "target", &other),
@@ -75,7 +76,8 @@ fn bad_programs_are_refused() {
 fn each_reason_not_to_follow_has_its_words() {
     let test_program = TestProgram::build("values");
     let mut child = test_program.command("watch 0").spawn().unwrap();
-    let (pid, [mut first, mut second]) = (child.id(), both_link_kinds().map(open));
+    let pid = child.id();
+    let [mut first, mut second] = both_link_kinds().map(open);
     first.follow(pid).unwrap();
     assert!(second.follow(pid).unwrap_err().message.contains("already being debugged"));
     assert!(second.follow(std::process::id()).unwrap_err().message.contains("not permitted"));
