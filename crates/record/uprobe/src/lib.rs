@@ -76,13 +76,8 @@ impl Uprobes {
     /// same offset fire in the order given.
     pub fn add(&mut self, file: File, sites: Vec<Site>) -> Result<SetId, Diagnostic> {
         let id = SetId(self.sets.len() as u32);
-        self.sets.push(Arc::new(set::ProbeSet::new(
-            id,
-            file,
-            sites,
-            &self.support,
-            self.ring.maps(),
-        )?));
+        let set = set::ProbeSet::new(id, file, sites, &self.support, self.ring.maps())?;
+        self.sets.push(Arc::new(set));
         Ok(id)
     }
 

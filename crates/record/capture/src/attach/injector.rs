@@ -95,17 +95,15 @@ impl Door {
         };
         let libc_functions =
             LibcFunctions { restorer: layout.restorer()?, mmap: layout.in_libc("mmap")? };
-        let sleep_syscalls = FxHashMap::default();
-        let search_timeout = SEARCH_TIMEOUT;
         Ok(Self {
             pid,
             memory,
             files,
             libc_functions,
             request,
-            sleep_syscalls,
+            sleep_syscalls: FxHashMap::default(),
             is_connected: false,
-            search_timeout,
+            search_timeout: SEARCH_TIMEOUT,
         })
     }
 

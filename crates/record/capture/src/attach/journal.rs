@@ -3,7 +3,7 @@
 
 use super::memory::RemoteMemory;
 use super::refusal::process_gone;
-use super::signal_frame::saved_pcs;
+use super::signal_frame::{SavedPc, saved_pcs};
 use super::tracee::{Tracee, poll_until, stop_all};
 use crate::Error;
 use std::io;
@@ -27,14 +27,28 @@ pub struct JournalEditor<'a> {
     pub journal: u64,
 }
 
+/// A jump in the padding between functions, for a function that has room only for a short jump.
+struct Trampoline {
+    jump: Change,
+    /// The address of the short jump that leads to it.
+    origin: u64,
+}
+
+/// Which way a change is written.
+#[derive(Clone, Copy)]
+enum Direction {
+    Apply,
+    Undo,
+}
+
 /// Separates the trampolines from all other changes of code. Raised semaphores are left out.
-fn split_trampolines(changes: &[Change]) -> (Vec<(Change, u64)>, Vec<Change>) {
+fn split_trampolines(changes: &[Change]) -> (Vec<Trampoline>, Vec<Change>) {
     let is_short = |it: &&Change| it.kind == change::JUMP && it.length == SHORT_JUMP;
     let mut trampolines = Vec::new();
     let mut others = Vec::new();
     for (index, &change) in changes.iter().enumerate().filter(|(_, it)| it.kind != change::RAISED) {
         match changes.get(index + 1).filter(is_short) {
-            Some(short) => trampolines.push((change, short.address)),
+            Some(short) => trampolines.push(Trampoline { jump: change, origin: short.address }),
             None => others.push(change),
         }
     }
@@ -80,7 +94,7 @@ impl JournalEditor<'_> {
                 }
             }
         }
-        Ok(<_>::default())
+        Ok((Vec::new(), Vec::new()))
     }
 
     /// Moves each thread's program counter, and each one that a signal handler will return to,
@@ -95,7 +109,7 @@ impl JournalEditor<'_> {
             if let Some(rip) = place(thread.registers.rip, thread.is_in_syscall()) {
                 thread.set_registers(libc::user_regs_struct { rip, ..thread.registers })?;
             }
-            for (address, pc) in saved_pcs(thread, self.memory) {
+            for SavedPc { address, pc } in saved_pcs(thread, self.memory) {
                 place(pc, false).map_or(Ok(()), |pc| self.memory.write(address, &[pc]))?;
             }
         }
@@ -104,11 +118,7 @@ impl JournalEditor<'_> {
 
     /// Writes the changes in one direction, wherever the expected bytes are still there. Changes
     /// that lie close together go in one write, which our death can cut only between pages.
-    fn rewrite(
-        &self,
-        mut changes: Vec<Change>,
-        bytes: impl Fn(&Change) -> [[u8; 8]; 2],
-    ) -> io::Result<()> {
+    fn rewrite(&self, mut changes: Vec<Change>, direction: Direction) -> io::Result<()> {
         changes.shared_sort_by_key(|it| it.address);
         for run in changes.chunk_by(|a, b| a.kind == b.kind && b.address - a.address < PAGE) {
             let start = run[0].address;
@@ -118,15 +128,17 @@ impl JournalEditor<'_> {
                 .read_array::<u8>(start, (last.address - start) as usize + last.length as usize);
             let mut contents = found.clone();
             for change in run {
-                let [from, to] = bytes(change);
+                let (from, to) = match direction {
+                    Direction::Apply => (change.old, change.new),
+                    Direction::Undo => (change.new, change.old),
+                };
                 let length = change.length as usize;
                 let place = contents
                     .get_mut((change.address - start) as usize..)
                     .and_then(|it| it.get_mut(..length));
-                place
-                    .filter(|it| **it == from[..length])
-                    .into_iter()
-                    .for_each(|it| it.copy_from_slice(&to[..length]));
+                if let Some(place) = place.filter(|it| **it == from[..length]) {
+                    place.copy_from_slice(&to[..length]);
+                }
             }
             if contents != found {
                 self.memory.write(start, &contents)?;
@@ -165,8 +177,8 @@ impl JournalEditor<'_> {
             call.map(|it| it + 2).or_else(other)
         })?;
         let (trampolines, others) = split_trampolines(&jumps);
-        self.rewrite(trampolines.into_iter().map(|it| it.0).collect(), |it| [it.old, it.new])?;
-        Ok(self.rewrite(others, |it| [it.old, it.new])?)
+        self.rewrite(trampolines.into_iter().map(|it| it.jump).collect(), Direction::Apply)?;
+        Ok(self.rewrite(others, Direction::Apply)?)
     }
 
     /// Restores the original code and lowers the semaphores. The stubs stay, so a thread that is in
@@ -177,11 +189,11 @@ impl JournalEditor<'_> {
             return Ok(());
         }
         let (trampolines, others) = split_trampolines(&changes);
-        self.rewrite(others, |it| [it.new, it.old])?;
+        self.rewrite(others, Direction::Undo)?;
         self.move_threads(&mut threads, |pc, _| {
-            trampolines.iter().find(|it| it.0.address == pc).map(|it| it.1)
+            trampolines.iter().find(|it| it.jump.address == pc).map(|it| it.origin)
         })?;
-        self.rewrite(trampolines.into_iter().map(|it| it.0).collect(), |it| [it.new, it.old])?;
+        self.rewrite(trampolines.into_iter().map(|it| it.jump).collect(), Direction::Undo)?;
         // Empty the journal first, in case we die: a semaphore that stays raised costs little, but
         // lowering one twice would switch off another tracer's probe.
         self.memory.write(self.journal + offset_of!(Journal, count) as u64, &[0u64])?;
@@ -191,5 +203,25 @@ impl JournalEditor<'_> {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_jump_before_a_short_one_is_its_trampoline() {
+        let entry = |address, kind, length| Change { address, kind, length, ..Change::default() };
+        let (trampolines, others) = split_trampolines(&[
+            entry(0x10, change::JUMP, 5),
+            entry(0x20, change::JUMP, 5),
+            entry(0x30, change::JUMP, SHORT_JUMP),
+            entry(0x40, change::RAISED, 2),
+            entry(0x50, change::MADE, 8),
+        ]);
+        let trampolines = trampolines.iter().map(|it| (it.origin, it.jump.address));
+        assert_eq!(Vec::from_iter(trampolines), [(0x30, 0x20)]);
+        assert_eq!(Vec::from_iter(others.iter().map(|it| it.address)), [0x10, 0x30, 0x50]);
     }
 }

@@ -69,17 +69,24 @@ pub fn explain_denial(pid: u32, tid: u32, cause: &io::Error) -> Error {
     let is_ours = us == 0 || status.users.are_all(us);
     let is_undumpable =
         us != 0 && procfs::owner(tid).is_some() && procfs::executable(tid).is_none();
-    let (why, advice) =
-        explain(is_ours, is_undumpable, procfs::kernel_sysctl("yama/ptrace_scope"), us == 0);
+    let yama = procfs::kernel_sysctl("yama/ptrace_scope");
+    let (why, advice) = explain(Circumstances { is_ours, is_undumpable, yama, is_root: us == 0 });
     Error::refused(format!("process {pid} {why}: {cause}"), advice)
 }
 
-fn explain(
+/// What is known about a process that we may not debug, and about us.
+struct Circumstances {
+    /// Whether it runs as our user, or we are root.
     is_ours: bool,
     is_undumpable: bool,
+    /// The sysctl `kernel.yama.ptrace_scope`, or `None` without Yama.
     yama: Option<i64>,
     is_root: bool,
-) -> (&'static str, &'static str) {
+}
+
+/// Returns the likely cause, and the advice for it.
+fn explain(circumstances: Circumstances) -> (&'static str, &'static str) {
+    let Circumstances { is_ours, is_undumpable, yama, is_root } = circumstances;
     match yama {
         _ if !is_ours => ("belongs to another user", "run tracewright as that user, or with sudo"),
         Some(3) => (
@@ -104,11 +111,13 @@ fn explain(
 
 #[cfg(test)]
 mod tests {
-    use super::explain;
+    use super::{Circumstances, explain};
 
     #[test]
     fn yama_is_blamed_only_where_it_applies() {
-        let advice = |is_ours, yama, is_root| explain(is_ours, false, yama, is_root).1;
+        let advice = |is_ours, yama, is_root| {
+            explain(Circumstances { is_ours, is_undumpable: false, yama, is_root }).1
+        };
         assert!(advice(true, Some(1), false).contains("`sudo sysctl kernel.yama.ptrace_scope=0`"));
         assert!(advice(true, Some(3), true).contains("until a reboot"));
         assert!(advice(true, Some(1), true).contains("SYS_PTRACE"));

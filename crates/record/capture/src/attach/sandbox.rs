@@ -30,3 +30,19 @@ fn is_stricter(theirs: Seccomp, our_mode: SeccompMode, harmless_filters: u32) ->
         SeccompMode::Filter => theirs.filters > harmless_filters,
     }
 }
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use SeccompMode::*;
+
+    #[test]
+    fn only_a_sandbox_beyond_ours_is_feared() {
+        let check = |mode, filters, ours| is_stricter(Seccomp { mode, filters }, ours, 1);
+        assert!(!check(Disabled, 0, Disabled));
+        assert!(check(Strict, 0, Filter));
+        assert!(!check(Filter, 1, Disabled));
+        assert!(check(Filter, 2, Filter));
+        assert!(check(Filter, 0, Disabled));
+        assert!(!check(Filter, 0, Filter));
+    }
+}

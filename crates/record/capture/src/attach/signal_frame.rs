@@ -22,7 +22,9 @@ pub struct SignalFrame {
 /// Cuts an `xsave` area down to the parts in use, which is all that the kernel would accept back,
 /// and adds the magic numbers that a signal frame has.
 fn xsave_for_signal_frame(xsave: &[u8]) -> Vec<u8> {
-    const FOR_SOFTWARE: usize = 464;
+    const FP_XSTATE_MAGIC1: u32 = 0x4650_5853;
+    const FP_XSTATE_MAGIC2: u32 = 0x4650_5845;
+    const SW_RESERVED: usize = 464;
     const HEADER: usize = 512;
     let in_use = u64::from_ne_bytes(*xsave[HEADER..].first_chunk().expect("it has a header"));
     let ends = (2..64).filter(|bit| in_use >> bit & 1 == 1).map(|bit| {
@@ -31,9 +33,10 @@ fn xsave_for_signal_frame(xsave: &[u8]) -> Vec<u8> {
     });
     let size = ends.max().unwrap_or(HEADER + 64).min(xsave.len());
     let mut bytes = xsave[..size].to_vec();
-    let description = [0x4650_5853 | (size as u64 + 4) << 32, in_use | 3, size as u64, 0, 0, 0];
-    bytes[FOR_SOFTWARE..HEADER].copy_from_slice(bytes_of(&description));
-    bytes.extend(0x4650_5845u32.to_ne_bytes());
+    let description =
+        [u64::from(FP_XSTATE_MAGIC1) | (size as u64 + 4) << 32, in_use | 3, size as u64, 0, 0, 0];
+    bytes[SW_RESERVED..HEADER].copy_from_slice(bytes_of(&description));
+    bytes.extend(FP_XSTATE_MAGIC2.to_ne_bytes());
     bytes
 }
 
@@ -58,7 +61,8 @@ impl SignalFrame {
         {
             let is_resumed = it.orig_rax as i64 == libc::SYS_restart_syscall;
             it.rax = sleep_syscall.filter(|_| is_resumed).unwrap_or(it.orig_rax);
-            it.rip = it.rip - 2;
+            // Step back over the `syscall` instruction.
+            it.rip -= 2;
         }
         let xsave = xsave_for_signal_frame(xsave);
         let xsave_address = (it.rsp - RED_ZONE - (room_above + xsave.len()) as u64) & !63;
@@ -84,12 +88,19 @@ impl SignalFrame {
     }
 }
 
+/// A program counter in a signal frame.
+pub struct SavedPc {
+    /// Where on the stack it is.
+    pub address: u64,
+    pub pc: u64,
+}
+
 /// Searches the thread's stack for the frames of running signal handlers, and returns the program
 /// counters that those will return to.
-pub fn saved_pcs(tracee: &Tracee, memory: &RemoteMemory) -> Vec<(u64, u64)> {
+pub fn saved_pcs(tracee: &Tracee, memory: &RemoteMemory) -> Vec<SavedPc> {
     let (bottom, thread_pointer) = (tracee.registers.rsp & !7, tracee.registers.fs_base);
     let length = thread_pointer.checked_sub(bottom).map_or(SCAN_LIMIT, |it| it.min(SCAN_LIMIT));
     let words = memory.read_array::<u64>(bottom, length as usize / 8);
     let found = (0..).zip(words.windows(3)).filter(|(_, it)| it[2] == SEGMENTS);
-    found.map(|(index, it)| (bottom + 8 * index, it[0])).collect()
+    found.map(|(index, it)| SavedPc { address: bottom + 8 * index, pc: it[0] }).collect()
 }

@@ -14,8 +14,15 @@ const MAX_SILENCE: u64 = 2_000_000_000;
 
 #[derive(Default)]
 pub struct Duplicates {
-    /// For each thread, the chosen event and when it last wrote.
-    chosen: FxHashMap<u32, (Option<u64>, u64)>,
+    /// The event whose records are kept, by thread id.
+    chosen: FxHashMap<u32, Chosen>,
+}
+
+#[derive(Clone, Copy)]
+struct Chosen {
+    event: Option<u64>,
+    /// When it last wrote a record.
+    time: u64,
 }
 
 impl Duplicates {
@@ -27,11 +34,12 @@ impl Duplicates {
             Kind::Fork { parent } => parent.tid,
             _ => record.thread.tid,
         };
-        let (chosen, last_time) = self.chosen.entry(tid).or_insert((event, record.time));
-        let admitted = *chosen == event || record.time.saturating_sub(*last_time) > MAX_SILENCE;
+        let this = Chosen { event, time: record.time };
+        let chosen = self.chosen.entry(tid).or_insert(this);
+        let admitted =
+            chosen.event == event || record.time.saturating_sub(chosen.time) > MAX_SILENCE;
         if admitted {
-            *chosen = event;
-            *last_time = record.time;
+            *chosen = this;
         }
         admitted
     }

@@ -3,8 +3,11 @@
 
 mod denial;
 mod duplicates;
+mod events;
 mod ring;
 mod sampler;
+mod sizes;
 
 pub use ring::Rings;
-pub use sampler::{Sampler, Totals, ample_ring_size};
+pub use sampler::{Sampler, Totals};
+pub use sizes::ample_ring_size;

@@ -4,32 +4,19 @@
 //! each exec can wake us without each sample doing so.
 
 use super::denial;
+use super::events::Features;
 use super::ring::{RingSize, Rings};
+use super::sizes::{ample_ring_size, ring_sizes};
 use crate::Error;
 use rustc_hash::FxHashSet;
 use rustix::process::{Resource, getrlimit};
 use std::io::{self, ErrorKind};
 use tracewright_diagnostic::Diagnostic;
-use tracewright_ingest::perf_event::{Layout, field};
-use tracewright_kernel::perf::software::{CONTEXT_SWITCHES, CPU_CLOCK, DUMMY};
-use tracewright_kernel::perf::{
-    Attributes, Counts, Event, FORMAT_LOST, TYPE_TRACEPOINT, Target, Tracepoint, flag,
-};
-use tracewright_kernel::procfs::{self, Namespace, NamespaceKind, Task};
+use tracewright_ingest::perf_event::Layout;
+use tracewright_kernel::perf::software::DUMMY;
+use tracewright_kernel::perf::{Attributes, Counts, Event, TYPE_TRACEPOINT, Target, flag};
+use tracewright_kernel::procfs;
 use tracewright_recording::LossSource;
-
-/// The most stack that the kernel will copy. A sample takes this much of its ring, however little
-/// is used.
-const STACK_BYTES: u32 = 65528;
-/// How many nanoseconds of samples a ring should hold.
-const RING_DURATION: u64 = 60_000_000;
-const MIN_RING_SIZE: usize = 128 << 10;
-const MAX_RING_SIZE: usize = 32 << 20;
-/// The most that one kind of ring may take on all CPUs together, in bytes.
-const MAX_TOTAL_SIZE: usize = 256 << 20;
-/// This holds the exits of more than ten thousand threads, which may all run before we do.
-const MAX_PROCESS_RING_SIZE: usize = 1 << 20;
-const MIN_PROCESS_RING_SIZE: usize = 16 << 10;
 
 /// The nanoseconds between context switches that rings are sized for. Programs switch far more
 /// often than they are sampled.
@@ -59,91 +46,37 @@ impl Sampler {
     /// switches. `register_mask` chooses the registers in each sample.
     pub fn new(period: Option<u64>, off_cpu: bool, register_mask: u64) -> Result<Self, Error> {
         let cpus = procfs::online_cpus()?;
-        let own_thread = Target::OwnThreadOnCpu(cpus[0]);
-        let try_open = |attributes: &Attributes| Event::open(attributes, own_thread).map(drop);
-        let plain = Attributes::software(DUMMY, flag::DISABLED | flag::EXCLUDE_KERNEL);
-        try_open(&plain).map_err(denial::of_any_event)?;
-        let works = |attributes: Attributes| try_open(&attributes).is_ok();
-        let if_so = |holds: bool, bits: u64| if holds { bits } else { 0 };
-        let hides_kernel = !works(Attributes::software(DUMMY, flag::DISABLED));
-        let has_build_ids = works(Attributes { flags: plain.flags | flag::BUILD_ID, ..plain });
-        let read_format =
-            if_so(works(Attributes { read_format: FORMAT_LOST, ..plain }), FORMAT_LOST);
-
-        let common = flag::DISABLED | flag::INHERIT;
-        let identity = field::TID | field::TIME | field::ID;
-        let flags = flag::EXCLUDE_CALLCHAIN_USER | if_so(hides_kernel, flag::EXCLUDE_KERNEL);
-        let stack = if_so(!hides_kernel, field::CALLCHAIN) | field::REGS_USER | field::STACK_USER;
-        let sampling = Attributes {
-            sample_period: period.unwrap_or(0),
-            sample_type: identity | field::PERIOD | stack,
-            read_format,
-            sample_regs_user: register_mask,
-            sample_stack_user: STACK_BYTES,
-            ..Attributes::software(CPU_CLOCK, common | flags)
-        };
-        let flags = flag::EXCLUDE_KERNEL | flag::TASK | flag::COMM | flag::COMM_EXEC;
-        let flags = flags | flag::MMAP | flag::MMAP2 | if_so(has_build_ids, flag::BUILD_ID);
-        let following = Attributes {
-            sample_type: identity,
-            read_format,
-            ..Attributes::software(DUMMY, common | flags)
-        };
-
-        let switches = Attributes {
-            flags: Attributes::software(
-                DUMMY,
-                common | flag::EXCLUDE_KERNEL | flag::CONTEXT_SWITCH,
-            )
-            .flags,
-            ..following
-        };
-        // A switch happens in the kernel, whose frames would be the same each time, so they are
-        // left out.
-        let switch_stacks = Attributes {
-            config: CONTEXT_SWITCHES,
-            sample_period: 1,
-            sample_type: identity | field::REGS_USER | field::STACK_USER,
-            ..sampling
-        };
-        // Older kernels report all of a thread's wake-ups, and newer ones only those that happen in
-        // a watched thread.
-        let has_wake_ups = off_cpu && !hides_kernel && tracepoints_use_our_ids();
-        let tracepoint = has_wake_ups.then(|| Tracepoint::find("sched/sched_wakeup")).flatten();
-        let woken_at = tracepoint.as_ref().and_then(|it| it.offset_of("pid"));
-        let wake_ups = tracepoint.filter(|_| woken_at.is_some()).map(|tracepoint| Attributes {
-            kind: TYPE_TRACEPOINT,
-            sample_period: 1,
-            sample_type: identity | field::RAW,
-            read_format,
-            ..Attributes::software(tracepoint.id, common)
-        });
-        let trial = wake_ups.and_then(|it| Event::open(&it, own_thread).ok());
+        let features = Features::detect(cpus[0])?;
+        let switch_stacks = features.switch_stacks(register_mask).filter(|_| off_cpu);
+        let wake_ups = if off_cpu { features.wake_ups() } else { None };
         let wanted = [
-            Some((LossSource::Processes, following)),
-            period.map(|_| (LossSource::Samples, sampling)),
-            off_cpu.then_some((LossSource::Switches, switches)),
-            (off_cpu && !hides_kernel).then_some((LossSource::SwitchStacks, switch_stacks)),
-            wake_ups.filter(|_| trial.is_some()).map(|it| (LossSource::Switches, it)),
+            Some((LossSource::Processes, features.processes())),
+            period.map(|period| (LossSource::Samples, features.samples(period, register_mask))),
+            off_cpu.then(|| (LossSource::Switches, features.switches())),
+            switch_stacks.map(|attributes| (LossSource::SwitchStacks, attributes)),
+            wake_ups.as_ref().map(|it| (LossSource::Switches, it.attributes)),
         ];
-        let busiest = period.into_iter().chain(wanted[3].map(|_| SWITCH_PERIOD)).min();
-        for (sample_size, process_size) in ring_sizes(busiest, cpus.len()) {
+        let woken_at = wake_ups.as_ref().map(|it| it.tid_offset);
+        let busiest = period.into_iter().chain(switch_stacks.map(|_| SWITCH_PERIOD)).min();
+        for sizes in ring_sizes(busiest, cpus.len()) {
             let streams = wanted.iter().flatten().map(|&(source, attributes)| {
-                let early = |size: usize| RingSize { bytes: size, wakeup_bytes: size as u32 / 4 };
-                let sizes = match source {
-                    LossSource::Processes => RingSize { bytes: process_size, wakeup_bytes: 1 },
-                    LossSource::Switches => early(2 * process_size),
-                    LossSource::Samples => early(
-                        sample_size.min(ample_ring_size(attributes.sample_period, cpus.len())),
-                    ),
-                    _ => early(sample_size),
+                let batched = |bytes: usize| RingSize { bytes, wakeup_bytes: bytes as u32 / 4 };
+                let size = match source {
+                    LossSource::Processes => RingSize { bytes: sizes.processes, wakeup_bytes: 1 },
+                    LossSource::Switches => batched(2 * sizes.processes),
+                    LossSource::Samples => {
+                        let preferred = ample_ring_size(attributes.sample_period, cpus.len());
+                        batched(sizes.samples.min(preferred))
+                    }
+                    _ => batched(sizes.samples),
                 };
                 let woken_at = woken_at.filter(|_| attributes.kind == TYPE_TRACEPOINT);
-                Ok((attributes, Rings::map(&cpus, sizes, layout(&attributes, woken_at), source)?))
+                Ok((attributes, Rings::map(&cpus, size, layout(&attributes, woken_at), source)?))
             });
             match streams.collect::<io::Result<_>>() {
                 Ok(streams) => {
-                    return Ok(Self { streams, sees_kernel: !hides_kernel, wake_up_trial: trial });
+                    let wake_up_trial = wake_ups.map(|it| it.trial);
+                    return Ok(Self { streams, sees_kernel: features.sees_kernel, wake_up_trial });
                 }
                 Err(error)
                     if matches!(
@@ -245,11 +178,6 @@ impl Sampler {
     }
 }
 
-/// The fields of the kernel's tracepoints number threads as the initial pid namespace does.
-fn tracepoints_use_our_ids() -> bool {
-    Namespace::of(Task::OwnProcess, NamespaceKind::Pid).is_ok_and(procfs::is_initial_pid_namespace)
-}
-
 /// How to parse an event's records. `woken_at` is where a wake-up has the woken thread's id.
 fn layout(attributes: &Attributes, woken_at: Option<u16>) -> Layout {
     Layout {
@@ -260,36 +188,6 @@ fn layout(attributes: &Attributes, woken_at: Option<u16>) -> Layout {
         sample_id_all: true,
         woken_at,
     }
-}
-
-/// The most bytes that one CPU's ring may take.
-fn per_cpu_limit(cpus: usize) -> usize {
-    1 << (MAX_TOTAL_SIZE / cpus).max(MIN_RING_SIZE).ilog2()
-}
-
-/// The size in bytes that we would like for each CPU's ring, with a sample every `period`
-/// nanoseconds.
-pub fn ample_ring_size(period: u64, cpus: usize) -> usize {
-    let wanted = (RING_DURATION / period).max(8) as usize * STACK_BYTES as usize;
-    wanted.next_power_of_two().min(MAX_RING_SIZE).min(per_cpu_limit(cpus))
-}
-
-/// The sizes to try, from the preferred ones down to what the smallest limit on locked memory
-/// allows. `period` is that of the busiest event with stacks, or `None` if there is none.
-fn ring_sizes(period: Option<u64>, cpus: usize) -> Vec<(usize, usize)> {
-    let halving = |from, least| {
-        std::iter::successors(Some(from), |size| Some(size / 2)).take_while(move |&it| it >= least)
-    };
-    let Some(period) = period else {
-        let largest = MAX_PROCESS_RING_SIZE.min(per_cpu_limit(cpus) / 4);
-        return halving(largest, MIN_PROCESS_RING_SIZE).map(|size| (0, size)).collect();
-    };
-    let beside = |size: usize| {
-        [(size / 4).min(MAX_PROCESS_RING_SIZE), (size / 32).max(MIN_PROCESS_RING_SIZE)]
-    };
-    halving(ample_ring_size(period, cpus), MIN_RING_SIZE)
-        .flat_map(|size| beside(size).map(|processes| (size, processes)))
-        .collect()
 }
 
 impl Totals {

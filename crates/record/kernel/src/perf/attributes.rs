@@ -33,7 +33,7 @@ pub mod flag {
     pub const ENABLE_ON_EXEC: u64 = 1 << 12;
     /// Each fork and each exit gives a record.
     pub const TASK: u64 = 1 << 13;
-    pub(crate) const WATERMARK: u64 = 1 << 14;
+    pub(in crate::perf) const WATERMARK: u64 = 1 << 14;
     pub(super) const SAMPLE_ID_ALL: u64 = 1 << 18;
     /// A sample's call chain has only the kernel's frames.
     pub const EXCLUDE_CALLCHAIN_USER: u64 = 1 << 22;

@@ -3,25 +3,48 @@
 use super::helper::Helper;
 use std::os::fd::{AsRawFd, OwnedFd};
 
+/// The first byte of an instruction. An operation, a condition or a width is added to some.
+mod opcode {
+    pub const ALU64: u8 = 0x07;
+    pub const JUMP: u8 = 0x05;
+    pub const LOAD: u8 = 0x61;
+    pub const STORE: u8 = 0x63;
+    pub const LOAD_WIDE: u8 = 0x18;
+    pub const ATOMIC_ADD: u8 = 0xdb;
+    pub const CALL: u8 = 0x85;
+    pub const EXIT: u8 = 0x95;
+    /// The operand is a register, and not a number.
+    pub const FROM_REGISTER: u8 = 0x08;
+}
+
+/// What the kernel takes a 64-bit constant to be.
+enum Immediate {
+    Number = 0,
+    /// The descriptor of a map, which it replaces with the map.
+    Map = 1,
+    /// The descriptor of an array, which it replaces with the address of the first value.
+    MapValue = 2,
+}
+
 /// Calls take their arguments in `R1` to `R5`, clobber those, and return in `R0`. The other
 /// registers survive calls, and are named for their use.
 #[derive(Clone, Copy)]
 pub enum Register {
-    R0,
-    R1,
-    R2,
-    R3,
-    R4,
+    R0 = 0,
+    R1 = 1,
+    R2 = 2,
+    R3 = 3,
+    R4 = 4,
     /// The program's argument: for a probe, the thread's registers.
     Context = 6,
     /// The record that is being written.
-    Record,
+    Record = 7,
     /// The snapshot entry that is being written.
-    Entry,
+    Entry = 8,
     /// Any other value that has to survive a call.
-    Saved,
+    Saved = 9,
     /// The frame pointer, which is read-only.
-    Frame,
+    Frame = 10,
 }
 
 #[derive(Clone, Copy)]
@@ -90,18 +113,20 @@ impl Assembler {
 
     fn emit_with(&mut self, opcode: u8, to: Register, operand: Operand) {
         match operand {
-            Operand::Register(from) => self.emit(opcode | 0x08, to as u8, from as u8, 0, 0),
+            Operand::Register(from) => {
+                self.emit(opcode | opcode::FROM_REGISTER, to as u8, from as u8, 0, 0)
+            }
             Operand::Number(number) => self.emit(opcode, to as u8, 0, 0, number),
         }
     }
 
-    fn emit_wide(&mut self, to: Register, meaning: u8, number: u64) {
-        self.emit(0x18, to as u8, meaning, 0, number as i32);
+    fn emit_wide(&mut self, to: Register, meaning: Immediate, number: u64) {
+        self.emit(opcode::LOAD_WIDE, to as u8, meaning as u8, 0, number as i32);
         self.emit(0, 0, 0, 0, (number >> 32) as i32);
     }
 
     pub fn compute(&mut self, operation: Arithmetic, to: Register, with: impl Into<Operand>) {
-        self.emit_with(0x07 | operation as u8, to, with.into());
+        self.emit_with(opcode::ALU64 | operation as u8, to, with.into());
     }
 
     pub fn set(&mut self, to: Register, from: impl Into<Operand>) {
@@ -110,7 +135,7 @@ impl Assembler {
 
     /// Loads a 64-bit constant.
     pub fn set_wide(&mut self, to: Register, number: u64) {
-        self.emit_wide(to, 0, number);
+        self.emit_wide(to, Immediate::Number, number);
     }
 
     pub fn set_sum(&mut self, to: Register, base: Register, offset: impl Into<i32>) {
@@ -120,34 +145,34 @@ impl Assembler {
 
     /// Loads a reference to a map, as helpers take it.
     pub fn set_map(&mut self, to: Register, map: &OwnedFd) {
-        self.emit_wide(to, 1, map.as_raw_fd() as u64);
+        self.emit_wide(to, Immediate::Map, map.as_raw_fd() as u64);
     }
 
     /// Loads the address of the value of an array that has only one.
     pub fn set_map_value(&mut self, to: Register, map: &OwnedFd) {
-        self.emit_wide(to, 2, map.as_raw_fd() as u64);
+        self.emit_wide(to, Immediate::MapValue, map.as_raw_fd() as u64);
     }
 
     pub fn load(&mut self, width: Width, to: Register, base: Register, offset: i16) {
-        self.emit(0x61 | width as u8, to as u8, base as u8, offset, 0);
+        self.emit(opcode::LOAD | width as u8, to as u8, base as u8, offset, 0);
     }
 
     pub fn store(&mut self, width: Width, base: Register, offset: i16, from: Register) {
-        self.emit(0x63 | width as u8, base as u8, from as u8, offset, 0);
+        self.emit(opcode::STORE | width as u8, base as u8, from as u8, offset, 0);
     }
 
     pub fn add_atomically(&mut self, base: Register, offset: i16, from: Register) {
-        self.emit(0xdb, base as u8, from as u8, offset, 0);
+        self.emit(opcode::ATOMIC_ADD, base as u8, from as u8, offset, 0);
     }
 
     pub fn call(&mut self, helper: Helper) {
-        self.emit(0x85, 0, 0, 0, helper as i32);
+        self.emit(opcode::CALL, 0, 0, 0, helper as i32);
     }
 
     /// Returns zero, which tells the kernel to keep the probe, and to make no perf sample.
     pub fn exit(&mut self) {
         self.set(Register::R0, 0);
-        self.emit(0x95, 0, 0, 0, 0);
+        self.emit(opcode::EXIT, 0, 0, 0, 0);
     }
 
     pub fn exit_unless(&mut self, test: Condition, left: Register, right: impl Into<Operand>) {
@@ -169,7 +194,7 @@ impl Assembler {
 
     pub fn jump(&mut self, to: Label) {
         self.jumps.push((self.code.len(), to));
-        self.emit(0x05, 0, 0, 0, 0);
+        self.emit(opcode::JUMP, 0, 0, 0, 0);
     }
 
     pub fn jump_if(
@@ -180,7 +205,7 @@ impl Assembler {
         to: Label,
     ) {
         self.jumps.push((self.code.len(), to));
-        self.emit_with(0x05 | test as u8, left, right.into());
+        self.emit_with(opcode::JUMP | test as u8, left, right.into());
     }
 
     pub fn assemble(mut self) -> Vec<u64> {
@@ -189,5 +214,23 @@ impl Assembler {
             self.code[from] |= (distance.expect("jumps go forward, within one step") as u64) << 16;
         }
         self.code
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_jump_counts_a_wide_constant_as_two_instructions() {
+        let mut code = Assembler::default();
+        let end = code.label();
+        code.jump_if(Condition::Equal, Register::R1, -1, end);
+        code.set_wide(Register::Saved, 0x1122_3344_5566_7788);
+        code.place(end);
+        code.exit();
+        let expected =
+            [0xffff_ffff_0002_0115, 0x5566_7788_0000_0918, 0x1122_3344 << 32, 0xb7, 0x95];
+        assert_eq!(code.assemble(), expected);
     }
 }

@@ -24,11 +24,20 @@ pub enum Reader {
     Split(u64),
 }
 
+/// What a read copies.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Data {
+    /// A fixed number of bytes.
+    Bytes,
+    /// A string, up to its NUL.
+    Text,
+}
+
 impl Reader {
     /// Emits the call of the right helper for the address in `R3`.
-    fn call(self, code: &mut Assembler, is_text: bool) {
+    fn call(self, code: &mut Assembler, data: Data) {
         let (user, kernel) = match self {
-            _ if is_text => (Helper::ProbeReadUserStr, Helper::ProbeReadKernelStr),
+            _ if data == Data::Text => (Helper::ProbeReadUserStr, Helper::ProbeReadKernelStr),
             Self::PagingIn => (Helper::CopyFromUser, Helper::ProbeReadKernel),
             Self::Resident | Self::Split(_) => (Helper::ProbeReadUser, Helper::ProbeReadKernel),
         };
@@ -59,18 +68,18 @@ fn describe_text(code: &mut Assembler, held: u8, room: usize) {
     code.store(Eight, Entry, ABOUT, R1);
 }
 
-fn fill(code: &mut Assembler, read: Reader, is_text: bool, length: impl Into<Operand>) {
+fn fill(code: &mut Assembler, read: Reader, data: Data, length: impl Into<Operand>) {
     code.set(R2, length);
     code.set_sum(R1, Entry, ENTRY_SIZE as i32);
     code.set(R3, Saved);
-    read.call(code, is_text);
+    read.call(code, data);
 }
 
 /// Emits code that reads `length` bytes. After a fault, the helper has zeroed them.
 pub fn bytes(code: &mut Assembler, read: Reader, length: usize, room: usize) {
     let done = code.label();
     describe(code, About::new(held::MEMORY, length, room));
-    fill(code, read, false, length as i32);
+    fill(code, read, Data::Bytes, length as i32);
     code.jump_if(Equal, R0, 0, done);
     describe(code, About::new(held::FAULT, length, room));
     code.place(done);
@@ -82,7 +91,7 @@ pub fn text(code: &mut Assembler, read: Reader, limit: usize, room: usize) {
     let [found, whole, unreadable, fault, done] = [(); 5].map(|()| code.label());
     let size = limit + TEXT_SLACK;
     let attempt = |code: &mut Assembler| {
-        fill(code, read, true, size as i32);
+        fill(code, read, Data::Text, size as i32);
         code.jump_if(AtLeastSigned, R0, 0, found);
     };
     attempt(code);
@@ -101,7 +110,7 @@ pub fn text(code: &mut Assembler, read: Reader, limit: usize, room: usize) {
     code.place(within_limit);
     code.set(R4, R0);
     describe_text(code, held::CUT_TEXT, room);
-    fill(code, read, false, R4);
+    fill(code, read, Data::Bytes, R4);
     code.jump_if(Equal, R0, 0, done);
 
     code.place(fault);
@@ -131,6 +140,6 @@ fn touch(code: &mut Assembler, read: Reader, page: usize, unreadable: Label) {
     code.store(Eight, Frame, stack::READABLE_BYTES, R1);
     code.set_sum(R1, Frame, stack::TOUCHED_BYTE);
     code.set(R2, 1);
-    read.call(code, false);
+    read.call(code, Data::Bytes);
     code.jump_if(NotEqual, R0, 0, unreadable);
 }

@@ -15,6 +15,7 @@ pub use notifications::Notifications;
 use crate::plant::Planter;
 use crate::poller::Wake;
 use crate::support::Support;
+use notifications::HeldExec;
 use std::io;
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
@@ -83,14 +84,14 @@ impl Follower {
     pub fn start(support: Support, wake: Wake) -> io::Result<Self> {
         let notifications = Arc::new(Notifications::new(wake));
         let (requests, inbox) = mpsc::channel();
-        let (introduce, introduction) = mpsc::channel();
+        let (tid_sender, tid_receiver) = mpsc::channel();
         let tracer = Tracer::new(Planter::new(support), notifications.clone());
         let thread = thread::Builder::new().name("probe-follow".into()).spawn(move || {
             wakeup::allow_interrupts();
-            let _ = introduce.send(wakeup::own_tid());
+            let _ = tid_sender.send(wakeup::own_tid());
             tracer.run(&inbox)
         })?;
-        let tid = introduction.recv().map_err(io::Error::other)?;
+        let tid = tid_receiver.recv().map_err(io::Error::other)?;
         Ok(Self { notifications, handle: TracerHandle { requests, tid }, thread: Some(thread) })
     }
 
@@ -100,14 +101,17 @@ impl Follower {
 
     pub fn call<T: Send + 'static>(
         &self,
-        call: impl FnOnce(&mut Tracer) -> T + Send + 'static,
+        request: impl FnOnce(&mut Tracer) -> T + Send + 'static,
     ) -> T {
-        self.handle.call(call).expect("the thread runs until it is told to stop")
+        self.handle.call(request).expect("the thread runs until it is told to stop")
     }
 
     pub fn take_execs(&self) -> Vec<Exec> {
         let execs = self.notifications.take_execs();
-        execs.into_iter().map(|(pid, number)| Exec { pid, number, handle: self.handle() }).collect()
+        execs
+            .into_iter()
+            .map(|HeldExec { pid, number }| Exec { pid, number, handle: self.handle() })
+            .collect()
     }
 }
 

@@ -5,10 +5,16 @@ use std::sync::Mutex;
 
 const MAX_PROBLEMS: usize = 1000;
 
+/// A process that is stopped at an exec.
+pub(super) struct HeldExec {
+    pub pid: u32,
+    /// Tells this exec from all others.
+    pub number: u64,
+}
+
 /// Queues that the tracer thread fills and the recorder empties. Each addition wakes the recorder.
 pub struct Notifications {
-    /// The pid of each process that is held, with the number of its exec.
-    execs: Mutex<Vec<(u32, u64)>>,
+    execs: Mutex<Vec<HeldExec>>,
     problems: Mutex<Vec<String>>,
     wake: Wake,
 }
@@ -33,12 +39,12 @@ impl Notifications {
         std::mem::take(&mut self.problems.lock().expect("no holder panics"))
     }
 
-    pub(super) fn take_execs(&self) -> Vec<(u32, u64)> {
+    pub(super) fn take_execs(&self) -> Vec<HeldExec> {
         std::mem::take(&mut self.execs.lock().expect("no holder panics"))
     }
 
     pub(super) fn announce_exec(&self, pid: u32, number: u64) {
-        self.execs.lock().expect("no holder panics").push((pid, number));
+        self.execs.lock().expect("no holder panics").push(HeldExec { pid, number });
         (self.wake)();
     }
 }

@@ -25,8 +25,8 @@ impl Unfollowed {
 }
 
 impl Tracer {
-    /// Has a process probed without being followed. Returns `None`, and does nothing, if it is
-    /// already, if it has ended, or if it is followed and not held at an exec.
+    /// Has a process probed without being followed. Returns `None`, and does nothing, if that
+    /// is so already, if it has ended, or if it is followed and not held at an exec.
     pub fn spare(&mut self, pid: u32) -> Option<()> {
         let is_running = self.processes.get(&pid).is_some_and(|it| it.held_at.is_none());
         if is_running || self.is_unfollowed(pid) {

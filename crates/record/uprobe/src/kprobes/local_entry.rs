@@ -33,3 +33,16 @@ fn distance(instructions: u64) -> u64 {
         _ => 0,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_function_that_sets_up_r2_has_a_later_local_entry() {
+        const MFLR_R0: u64 = 0x7c08_02a6;
+        assert_eq!(distance(0x3842_1234 << 32 | 0x3c4c_0100), 8);
+        assert_eq!(distance(0x3842_1234 << 32 | 0x3c40_0100), 8);
+        assert_eq!(distance(0x3842_1234 << 32 | MFLR_R0), 0);
+    }
+}
