@@ -1,12 +1,12 @@
-//! Closes probes in the background, since the kernel waits for RCU at each.
+//! Closes BPF links in the background, since the kernel waits for an RCU grace period at each.
 
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
 
-/// Waits that overlap end together.
-const MOST_THREADS: usize = 32;
+/// Waits that overlap end together, so more threads close links faster.
+const MAX_THREADS: usize = 32;
 
 #[derive(Default)]
 struct Work {
@@ -20,9 +20,9 @@ struct Shared {
     idle: Condvar,
 }
 
-/// Dropping it waits until all are closed.
+/// A pool of threads that lasts as long as there are links to close. Dropping it waits for them.
 #[derive(Default)]
-pub struct Closer(Arc<Shared>);
+pub struct LinkCloser(Arc<Shared>);
 
 impl Shared {
     fn work(&self) -> MutexGuard<'_, Work> {
@@ -41,10 +41,11 @@ impl Shared {
     }
 }
 
-impl Closer {
+impl LinkCloser {
+    /// Queues the links. If no thread can be started, it closes them itself.
     pub fn close(&self, links: Vec<OwnedFd>) {
         let mut work = self.0.work();
-        let wanted = MOST_THREADS.min(work.threads + links.len());
+        let wanted = MAX_THREADS.min(work.threads + links.len());
         work.waiting.extend(links);
         while work.threads < wanted && self.start_thread().is_ok() {
             work.threads += 1;
@@ -60,7 +61,7 @@ impl Closer {
         Ok(())
     }
 
-    /// Waits until all are closed. Says whether any were not yet.
+    /// Waits until all links are closed. Returns whether any were still open.
     pub fn finish(&self) -> bool {
         let work = self.0.work();
         let was_busy = work.threads > 0;
@@ -69,7 +70,7 @@ impl Closer {
     }
 }
 
-impl Drop for Closer {
+impl Drop for LinkCloser {
     fn drop(&mut self) {
         self.finish();
     }

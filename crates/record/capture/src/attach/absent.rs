@@ -1,8 +1,9 @@
-//! For the machines on which the agent cannot enter a running process.
+//! Takes the place of the `attach` module where the agent cannot be injected, which is everywhere
+//! but on x86-64.
 
-mod barred;
+mod refusal;
 
-pub use barred::Barred;
+pub use refusal::Barred;
 
 use crate::Error;
 use std::convert::Infallible;
@@ -10,6 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 use tracewright_ingest::{ModuleFile, Planted};
 
+/// Cannot be made on this architecture.
 pub struct Door(Infallible);
 
 pub fn can_enter(_pid: u32) -> bool {
@@ -22,7 +24,7 @@ pub fn agent_behind(_path: &Path) -> Option<Arc<ModuleFile>> {
 
 impl Door {
     pub fn open(pid: u32) -> Result<Self, Barred> {
-        barred::open_memory(pid)?;
+        refusal::open_memory(pid)?;
         Err(Barred::Unfit("it can do so only on x86-64".into()))
     }
 

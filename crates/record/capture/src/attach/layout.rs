@@ -1,47 +1,18 @@
 //! Where a process has its C library, its loader, its allocator and our agent.
 
-use super::barred::{Barred, gone};
+use super::image::{AGENT_NAME, AGENT_PREFIX};
+use super::refusal::{Barred, process_gone};
 use crate::mapped::MappedFiles;
-use crate::procfs;
-use std::hash::BuildHasher;
+use crate::procfs::{self, Auxv};
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use tracewright_abi::{Arch, ElfAddress, LoadBias, RuntimeAddress};
-use tracewright_agent::ATTACHED;
-use tracewright_binary::{Binary, DebugSearch};
-use tracewright_channel::attach::symbol;
+use tracewright_binary::Binary;
 use tracewright_ingest::{Backing, Mapping, ModuleFile};
 use tracewright_unwind::{AddressSpace, Code};
 
-const ANY_AGENT: &str = "tracewright-agent-";
-
-pub static AGENT_NAME: LazyLock<String> =
-    LazyLock::new(|| format!("{ANY_AGENT}{:016x}", rustc_hash::FxBuildHasher.hash_one(ATTACHED)));
-
-static AGENT: LazyLock<Arc<ModuleFile>> = LazyLock::new(|| {
-    let binary = Binary::from_bytes(ATTACHED.into(), AGENT_NAME.as_ref());
-    ModuleFile::new(binary.expect("it was built with us"), DebugSearch::default())
-});
-
-/// Only root could open the agent's memfd, but we have its contents. After an exec it is a file.
-pub fn agent_behind(path: &Path) -> Option<Arc<ModuleFile>> {
-    let name = path.file_name()?.to_str()?;
-    name.trim_start_matches("memfd:").starts_with(&*AGENT_NAME).then(|| AGENT.clone())
-}
-
-/// How far into the agent that [`symbol`] is.
-pub fn offset_in_agent(name: &str) -> u64 {
-    AGENT.binary.exported_address(name).expect("the agent exports it")
-}
-
-/// Where the process has the agent's journal.
-pub fn journal_of(pid: u32) -> Option<u64> {
-    let mappings = procfs::mappings(*procfs::threads(pid).first()?).ok()?;
-    let agent = mappings.iter().find(|it| agent_behind(&it.path).is_some())?;
-    Some(agent.start.0 - agent.offset.0 + offset_in_agent(symbol::JOURNAL))
-}
-
+/// What a module is, as far as it matters for loading a library safely.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Loader,
@@ -51,20 +22,21 @@ pub enum Role {
     Other,
 }
 
-struct Part {
+/// An executable mapping, with its file.
+struct Module {
     code: Range<u64>,
     bias: LoadBias,
     file: Arc<ModuleFile>,
     role: Role,
 }
 
-pub struct Layout {
-    /// The program's come first.
-    parts: Vec<Part>,
+/// The code that a process has mapped, at one moment.
+pub struct ProcessLayout {
+    /// The program's own mappings come first.
+    modules: Vec<Module>,
     /// The program has a `malloc` of its own, which cannot be told from its other code.
     pub has_hidden_allocator: bool,
-    /// The key and the value of each entry.
-    auxiliary: Vec<[u64; 2]>,
+    auxiliary: Auxv,
 }
 
 fn role_of(binary: &Binary) -> Role {
@@ -78,33 +50,34 @@ fn role_of(binary: &Binary) -> Role {
     }
 }
 
-fn unfit(cause: impl Into<String>) -> Barred {
+fn unsupported(cause: impl Into<String>) -> Barred {
     Barred::Unfit(cause.into())
 }
 
-impl Layout {
+impl ProcessLayout {
+    /// Reads the layout, and refuses a program in which the agent cannot work.
     pub fn of(pid: u32, files: &mut MappedFiles) -> Result<Self, Barred> {
-        let tid = *procfs::threads(pid).first().ok_or_else(|| gone(pid))?;
-        let mut parts = Vec::new();
+        let tid = *procfs::threads(pid).first().ok_or_else(|| process_gone(pid))?;
+        let mut modules = Vec::new();
         for Mapping { start, length, offset, path, backing, .. } in
-            files.all_of(tid).map_err(|_| gone(pid))?
+            files.all_of(tid).map_err(|_| process_gone(pid))?
         {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             match backing {
-                _ if name.starts_with(&format!("memfd:{ANY_AGENT}")) => {
-                    return Err(unfit("it has the agent of another version of Tracewright"));
+                _ if name.starts_with(&format!("memfd:{AGENT_PREFIX}")) => {
+                    return Err(unsupported("it has the agent of another version of Tracewright"));
                 }
-                _ if name.starts_with(ANY_AGENT) && name != *AGENT_NAME => {
-                    return Err(unfit(
+                _ if name.starts_with(AGENT_PREFIX) && name != *AGENT_NAME => {
+                    return Err(unsupported(
                         "it was launched under Tracewright, and has that recorder's agent",
                     ));
                 }
                 Backing::File(file)
                     if let Some(bias) = file.binary.load_bias(start, length, offset) =>
                 {
-                    // No thread should stand still while this is read.
+                    // Read the unwind table now, so that no thread is stopped meanwhile.
                     file.table();
-                    parts.push(Part {
+                    modules.push(Module {
                         code: start.0..start.0 + length,
                         bias,
                         role: role_of(&file.binary),
@@ -114,55 +87,55 @@ impl Layout {
                 Backing::Unreadable(cause)
                     if name.starts_with("libc.") || name.starts_with("ld-") =>
                 {
-                    return Err(unfit(format!("its C library cannot be read: {cause}")));
+                    return Err(unsupported(format!("its C library cannot be read: {cause}")));
                 }
                 _ => {}
             }
         }
         let program =
-            &parts.first().ok_or_else(|| unfit("its program cannot be read"))?.file.binary;
+            &modules.first().ok_or_else(|| unsupported("its program cannot be read"))?.file.binary;
         if program.arch() != Arch::HOST {
-            return Err(unfit("it is a 32-bit program"));
+            return Err(unsupported("it is a 32-bit program"));
         } else if program
             .exported_address("_cgo_topofstack")
             .or(program.exported_address("crosscall2"))
             .is_some()
         {
-            return Err(unfit("it is written in Go, whose stacks have no room for it"));
+            return Err(unsupported("it is written in Go, whose stacks have no room for it"));
         }
         let has_hidden_allocator = program.exported_address("malloc").is_some();
-        let auxiliary = std::fs::read(format!("/proc/{tid}/auxv")).map_err(|_| gone(pid))?;
-        let words: Vec<_> =
-            auxiliary.as_chunks().0.iter().map(|it| u64::from_ne_bytes(*it)).collect();
-        let layout = Self { parts, has_hidden_allocator, auxiliary: words.as_chunks().0.into() };
+        let auxiliary = Auxv::of(tid).map_err(|_| process_gone(pid))?;
+        let layout = Self { modules, has_hidden_allocator, auxiliary };
         layout
             .in_libc("gnu_get_libc_version")
-            .map_err(|_| unfit("it is static, or its C library is not glibc"))?;
-        layout
-            .in_libc("dlopen")
-            .map_err(|_| unfit("its glibc is older than 2.34, and it has not loaded libdl"))?;
+            .map_err(|_| unsupported("it is static, or its C library is not glibc"))?;
+        layout.in_libc("dlopen").map_err(|_| {
+            unsupported("its glibc is older than 2.34, and it has not loaded libdl")
+        })?;
         Ok(layout)
     }
 
-    fn with_role(&self, role: Role) -> impl Iterator<Item = &Part> {
-        self.parts.iter().filter(move |part| part.role == role)
+    fn with_role(&self, role: Role) -> impl Iterator<Item = &Module> {
+        self.modules.iter().filter(move |module| module.role == role)
     }
 
+    /// The address of a function that the C library exports.
     pub fn in_libc(&self, name: &str) -> Result<u64, Barred> {
-        let find =
-            |part: &Part| Some(part.file.binary.exported_address(name)?.wrapping_add(part.bias.0));
+        let find = |module: &Module| {
+            Some(module.file.binary.exported_address(name)?.wrapping_add(module.bias.0))
+        };
         // `dlmopen` may have added other copies, which lie below the first.
         let all: Vec<_> = self.with_role(Role::Libc).collect();
         all.into_iter()
             .rev()
             .find_map(find)
-            .ok_or_else(|| unfit(format!("its C library has no `{name}`")))
+            .ok_or_else(|| unsupported(format!("its C library has no `{name}`")))
     }
 
-    /// The instructions in libc that make the system call `rt_sigreturn`.
+    /// The address of the instructions in libc that make the system call `rt_sigreturn`.
     pub fn restorer(&self) -> Result<u64, Barred> {
         const CODE: [u8; 9] = [0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05];
-        let find = |Part { code, bias, file, .. }: &Part| {
+        let find = |Module { code, bias, file, .. }: &Module| {
             let bytes = file
                 .binary
                 .read_up_to(bias.to_elf(RuntimeAddress(code.start)), code.end - code.start);
@@ -174,27 +147,30 @@ impl Layout {
         };
         self.with_role(Role::Libc)
             .find_map(find)
-            .ok_or_else(|| unfit("its C library has no way back from a signal"))
+            .ok_or_else(|| unsupported("its C library has no way back from a signal"))
     }
 
+    /// The address at which the agent is loaded, or `None` if it is not.
     pub fn agent(&self) -> Option<u64> {
-        self.with_role(Role::Agent).next().map(|part| part.bias.0)
+        self.with_role(Role::Agent).next().map(|module| module.bias.0)
     }
 
+    /// An entry of the auxiliary vector, or 0 if there is none.
     pub fn auxiliary(&self, key: u64) -> u64 {
-        self.auxiliary.iter().find(|entry| entry[0] == key).map_or(0, |entry| entry[1])
+        self.auxiliary.get(key).unwrap_or(0)
     }
 
-    fn part_at(&self, address: u64) -> Option<&Part> {
+    fn module_at(&self, address: u64) -> Option<&Module> {
         // The agent's thunks lie among its data.
         let has_it =
-            |it: &&Part| it.file.binary.has_data_at(ElfAddress(address.wrapping_sub(it.bias.0)));
-        let found = self.parts.iter().find(|part| part.code.contains(&address));
+            |it: &&Module| it.file.binary.has_data_at(ElfAddress(address.wrapping_sub(it.bias.0)));
+        let found = self.modules.iter().find(|module| module.code.contains(&address));
         found.or_else(|| self.with_role(Role::Agent).find(has_it))
     }
 
-    /// Whether it is in a function by which a program invites signals. Those hold no lock.
-    pub fn invites_signals_at(&self, address: RuntimeAddress) -> bool {
+    /// Whether the address is in a function that waits for signals or unblocks them. Those hold no
+    /// lock.
+    pub fn accepts_signals_at(&self, address: RuntimeAddress) -> bool {
         let names = [
             "select",
             "pselect",
@@ -207,18 +183,19 @@ impl Layout {
             "sigprocmask",
             "pthread_sigmask",
         ];
-        self.part_at(address.0).is_some_and(|part| {
-            part.file.binary.is_inside_export(part.bias.to_elf(address), &names)
+        self.module_at(address.0).is_some_and(|module| {
+            module.file.binary.is_inside_export(module.bias.to_elf(address), &names)
         })
     }
 
     pub fn role_at(&self, address: RuntimeAddress) -> Role {
-        self.part_at(address.0).map_or(Role::Other, |part| part.role)
+        self.module_at(address.0).map_or(Role::Other, |module| module.role)
     }
 }
 
-impl AddressSpace for Layout {
+impl AddressSpace for ProcessLayout {
     fn locate(&self, address: RuntimeAddress) -> Option<Code<'_>> {
-        self.part_at(address.0).map(|part| Code { table: Some(part.file.table()), bias: part.bias })
+        self.module_at(address.0)
+            .map(|module| Code { table: Some(module.file.table()), bias: module.bias })
     }
 }

@@ -1,11 +1,14 @@
-//! Says why the kernel refused, and the exact cure.
+//! Explains why the kernel has refused a perf event, and what to do about it.
 
-use crate::{Error, procfs};
+use crate::Error;
 use std::io;
+use tracewright_kernel::procfs::{self, SeccompMode, Status, Task};
 
+/// For a refusal of even the plainest event on ourselves.
 pub fn of_any_event(error: io::Error) -> Error {
-    let is_filtered = procfs::status_field("self", "Seccomp").is_some_and(|mode| mode == 2);
-    explain(error, procfs::kernel_setting("perf_event_paranoid"), is_filtered)
+    let is_filtered =
+        Status::of(Task::OwnProcess).is_some_and(|it| it.seccomp.mode == SeccompMode::Filter);
+    explain(error, procfs::kernel_sysctl("perf_event_paranoid"), is_filtered)
 }
 
 fn explain(error: io::Error, paranoid: Option<i64>, is_filtered: bool) -> Error {
@@ -32,6 +35,7 @@ fn explain(error: io::Error, paranoid: Option<i64>, is_filtered: bool) -> Error 
     Error::refused(format!("perf events are denied: {cause}"), advice)
 }
 
+/// For a refusal of an event on a running process.
 pub fn of_process(pid: u32, error: io::Error) -> Error {
     match error.raw_os_error() {
         Some(libc::EACCES | libc::EPERM) => Error::refused(
@@ -43,6 +47,7 @@ pub fn of_process(pid: u32, error: io::Error) -> Error {
     }
 }
 
+/// For a process whose events would take more descriptors than we may have.
 pub fn of_threads(pid: u32) -> Error {
     Error::refused(
         format!("process {pid} has too many threads for the limit on open files"),
@@ -50,6 +55,7 @@ pub fn of_threads(pid: u32) -> Error {
     )
 }
 
+/// For when even the smallest rings cannot be mapped.
 pub fn of_memory() -> Error {
     Error::refused(
         "there is not enough lockable memory for the sample buffers",

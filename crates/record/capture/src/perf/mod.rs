@@ -1,11 +1,13 @@
-//! Sampling with perf_event_open(2).
+//! Chooses and opens the perf events of a recording, and parses what they write. Start with
+//! [`sampler`].
 
 mod denial;
 mod duplicates;
-mod event;
+mod events;
 mod ring;
 mod sampler;
-mod tracefs;
+mod sizes;
 
 pub use ring::Rings;
-pub use sampler::{Sampler, Totals, ample_ring_size};
+pub use sampler::{Sampler, Totals};
+pub use sizes::ample_ring_size;

@@ -3,136 +3,80 @@
 //! Each kind of record has rings of its own: a burst of samples then cannot cost us a mapping, and
 //! each exec can wake us without each sample doing so.
 
-use super::event::{
-    Attributes, CONTEXT_SWITCHES, CPU_CLOCK, Counts, DUMMY, Event, FORMAT_LOST, TYPE_TRACEPOINT,
-    flag,
-};
-use super::tracefs::{self, Tracepoint};
-use super::{Rings, denial};
-use crate::{Error, procfs};
+use super::denial;
+use super::events::Features;
+use super::ring::{RingSize, Rings};
+use super::sizes::{ample_ring_size, ring_sizes};
+use crate::Error;
 use rustc_hash::FxHashSet;
 use rustix::process::{Resource, getrlimit};
 use std::io::{self, ErrorKind};
 use tracewright_diagnostic::Diagnostic;
-use tracewright_ingest::perf_event::{Layout, field};
+use tracewright_ingest::perf_event::Layout;
+use tracewright_kernel::perf::software::DUMMY;
+use tracewright_kernel::perf::{Attributes, Counts, Event, TYPE_TRACEPOINT, Target, flag};
+use tracewright_kernel::procfs;
 use tracewright_recording::LossSource;
 
-/// The most that the kernel will copy. A sample takes this much of its ring, however little is used.
-const STACK_BYTES: u32 = 65528;
-/// How many nanoseconds of samples a ring should hold.
-const RING_TIME: u64 = 60_000_000;
-const SMALLEST_RING: usize = 128 << 10;
-const LARGEST_RING: usize = 32 << 20;
-const ALL_RINGS: usize = 256 << 20;
-/// The ends of more than ten thousand threads, which may all run before we do.
-const LARGEST_PROCESS_RING: usize = 1 << 20;
-const SMALLEST_PROCESS_RING: usize = 16 << 10;
-
-/// Programs switch far more often than they are sampled.
+/// The nanoseconds between context switches that rings are sized for. Programs switch far more
+/// often than they are sampled.
 const SWITCH_PERIOD: u64 = 100_000;
 
+/// The rings for a recording, and the events to open on each thread that is to write into them.
 pub struct Sampler {
-    /// Those of processes come first.
+    /// Each kind of event, with its rings. The one for processes comes first.
     pub streams: Vec<(Attributes, Rings)>,
-    /// None unless wake-ups are seen. It is kept, since closing a tracepoint's last event is slow.
+    /// The event that showed that we may trace wake-ups, or `None` if we do not. It is kept open,
+    /// since closing a tracepoint's last event is slow.
     wake_up_trial: Option<Event>,
+    /// Whether we may sample in kernel mode.
     pub sees_kernel: bool,
 }
 
-/// The open events. Dropping them ends all sampling.
+/// The events that are open on the program's threads. Dropping them ends all sampling.
 pub struct Totals {
     events: Vec<(LossSource, Event)>,
+    /// Whether samples are taken in kernel mode too.
     pub sees_kernel: bool,
 }
 
 impl Sampler {
+    /// Finds out what the kernel allows, and maps the largest rings that fit. `period` is the
+    /// nanoseconds of CPU time between samples, or `None` for no samples. `off_cpu` adds context
+    /// switches. `register_mask` chooses the registers in each sample.
     pub fn new(period: Option<u64>, off_cpu: bool, register_mask: u64) -> Result<Self, Error> {
         let cpus = procfs::online_cpus()?;
-        let try_open = |attributes: &Attributes| Event::open(attributes, 0, cpus[0]).map(drop);
-        let plain = Attributes::software(DUMMY, flag::DISABLED | flag::EXCLUDE_KERNEL);
-        try_open(&plain).map_err(denial::of_any_event)?;
-        let works = |attributes: Attributes| try_open(&attributes).is_ok();
-        let if_so = |holds: bool, bits: u64| if holds { bits } else { 0 };
-        let hides_kernel = !works(Attributes::software(DUMMY, flag::DISABLED));
-        let has_build_ids = works(Attributes { flags: plain.flags | flag::BUILD_ID, ..plain });
-        let read_format =
-            if_so(works(Attributes { read_format: FORMAT_LOST, ..plain }), FORMAT_LOST);
-
-        let common = flag::DISABLED | flag::INHERIT;
-        let identity = field::TID | field::TIME | field::ID;
-        let flags = flag::EXCLUDE_USER_CHAIN | if_so(hides_kernel, flag::EXCLUDE_KERNEL);
-        let stack = if_so(!hides_kernel, field::CALLCHAIN) | field::REGS_USER | field::STACK_USER;
-        let sampling = Attributes {
-            period: period.unwrap_or(0),
-            sample_type: identity | field::PERIOD | stack,
-            read_format,
-            register_mask,
-            stack_bytes: STACK_BYTES,
-            ..Attributes::software(CPU_CLOCK, common | flags)
-        };
-        let flags = flag::EXCLUDE_KERNEL | flag::TASK | flag::COMM | flag::COMM_EXEC;
-        let flags = flags | flag::MMAP | flag::MMAP2 | if_so(has_build_ids, flag::BUILD_ID);
-        let following = Attributes {
-            sample_type: identity,
-            read_format,
-            ..Attributes::software(DUMMY, common | flags)
-        };
-
-        let switches = Attributes {
-            flags: Attributes::software(
-                DUMMY,
-                common | flag::EXCLUDE_KERNEL | flag::CONTEXT_SWITCH,
-            )
-            .flags,
-            ..following
-        };
-        // The switch itself is the kernel's doing. Its frames there would be the same each time.
-        let switch_stacks = Attributes {
-            config: CONTEXT_SWITCHES,
-            period: 1,
-            sample_type: identity | field::REGS_USER | field::STACK_USER,
-            ..sampling
-        };
-        // Older kernels tell of all of a thread's wake-ups, and newer ones of those that we see happen.
-        let has_wake_ups = off_cpu && !hides_kernel && tracefs::has_our_pids();
-        let tracepoint = has_wake_ups.then(|| Tracepoint::find("sched/sched_wakeup")).flatten();
-        let woken_at = tracepoint.as_ref().and_then(|it| it.offset_of("pid"));
-        let wake_ups = tracepoint.filter(|_| woken_at.is_some()).map(|tracepoint| Attributes {
-            kind: TYPE_TRACEPOINT,
-            period: 1,
-            sample_type: identity | field::RAW,
-            read_format,
-            ..Attributes::software(tracepoint.id, common)
-        });
-        let trial = wake_ups.and_then(|it| Event::open(&it, 0, cpus[0]).ok());
+        let features = Features::detect(cpus[0])?;
+        let switch_stacks = features.switch_stacks(register_mask).filter(|_| off_cpu);
+        let wake_ups = if off_cpu { features.wake_ups() } else { None };
         let wanted = [
-            Some((LossSource::Processes, following)),
-            period.map(|_| (LossSource::Samples, sampling)),
-            off_cpu.then_some((LossSource::Switches, switches)),
-            (off_cpu && !hides_kernel).then_some((LossSource::SwitchStacks, switch_stacks)),
-            wake_ups.filter(|_| trial.is_some()).map(|it| (LossSource::Switches, it)),
+            Some((LossSource::Processes, features.processes())),
+            period.map(|period| (LossSource::Samples, features.samples(period, register_mask))),
+            off_cpu.then(|| (LossSource::Switches, features.switches())),
+            switch_stacks.map(|attributes| (LossSource::SwitchStacks, attributes)),
+            wake_ups.as_ref().map(|it| (LossSource::Switches, it.attributes)),
         ];
-        let busiest = period.into_iter().chain(wanted[3].map(|_| SWITCH_PERIOD)).min();
-        for (sample_size, process_size) in ring_sizes(busiest, cpus.len()) {
+        let woken_at = wake_ups.as_ref().map(|it| it.tid_offset);
+        let busiest = period.into_iter().chain(switch_stacks.map(|_| SWITCH_PERIOD)).min();
+        for sizes in ring_sizes(busiest, cpus.len()) {
             let streams = wanted.iter().flatten().map(|&(source, attributes)| {
-                let early = |size: usize| (size, size as u32 / 4);
-                let sizes = match source {
-                    LossSource::Processes => (process_size, 1),
-                    LossSource::Switches => early(2 * process_size),
+                let batched = |bytes: usize| RingSize { bytes, wakeup_bytes: bytes as u32 / 4 };
+                let size = match source {
+                    LossSource::Processes => RingSize { bytes: sizes.processes, wakeup_bytes: 1 },
+                    LossSource::Switches => batched(2 * sizes.processes),
                     LossSource::Samples => {
-                        early(sample_size.min(ample_ring_size(attributes.period, cpus.len())))
+                        let preferred = ample_ring_size(attributes.sample_period, cpus.len());
+                        batched(sizes.samples.min(preferred))
                     }
-                    _ => early(sample_size),
+                    _ => batched(sizes.samples),
                 };
                 let woken_at = woken_at.filter(|_| attributes.kind == TYPE_TRACEPOINT);
-                Ok((
-                    attributes,
-                    Rings::map(&cpus, sizes, Layout { woken_at, ..attributes.layout() }, source)?,
-                ))
+                Ok((attributes, Rings::map(&cpus, size, layout(&attributes, woken_at), source)?))
             });
             match streams.collect::<io::Result<_>>() {
                 Ok(streams) => {
-                    return Ok(Self { streams, sees_kernel: !hides_kernel, wake_up_trial: trial });
+                    let wake_up_trial = wake_ups.map(|it| it.trial);
+                    return Ok(Self { streams, sees_kernel: features.sees_kernel, wake_up_trial });
                 }
                 Err(error)
                     if matches!(
@@ -145,6 +89,7 @@ impl Sampler {
         Err(denial::of_memory())
     }
 
+    /// Whether the moments at which sleeping threads are woken will be recorded.
     pub fn sees_wake_ups(&self) -> bool {
         self.wake_up_trial.is_some()
     }
@@ -152,9 +97,9 @@ impl Sampler {
     /// Leaves children out, where the kernel can. Their records have to be dropped all the same.
     pub fn leave_out_children(&mut self) {
         let flags = flag::DISABLED | flag::EXCLUDE_KERNEL | flag::INHERIT;
-        let attributes = Attributes::software(DUMMY, flags | flag::INHERIT_ONLY_THREADS);
-        if Event::open(&attributes, 0, self.streams[0].1.cpus()[0]).is_ok() {
-            self.streams.iter_mut().for_each(|(it, _)| it.flags |= flag::INHERIT_ONLY_THREADS);
+        let attributes = Attributes::software(DUMMY, flags | flag::INHERIT_THREAD);
+        if Event::open(&attributes, Target::OwnThreadOnCpu(self.streams[0].1.cpus()[0])).is_ok() {
+            self.streams.iter_mut().for_each(|(it, _)| it.flags |= flag::INHERIT_THREAD);
         }
     }
 
@@ -173,11 +118,12 @@ impl Sampler {
     /// inherits events that stay off in the recorder, so it need not be held back while we set up.
     pub fn watch_next_child(&self) -> Result<Totals, Error> {
         let mut totals = Totals { events: Vec::new(), sees_kernel: self.sees_kernel };
-        self.watch(0, flag::ENABLE_ON_EXEC, &mut totals)?;
+        self.watch(None, flag::ENABLE_ON_EXEC, &mut totals)?;
         Ok(totals)
     }
 
-    /// Takes out of `family` each descendant that may not be watched, and warns of it.
+    /// Opens events on every thread of those running processes. It fails if the first may not be
+    /// watched. Any other that may not is taken out of `family`, with a warning.
     pub fn watch_processes(
         &mut self,
         family: &mut Vec<u32>,
@@ -196,7 +142,7 @@ impl Sampler {
                 self.streams.iter_mut().for_each(|(_, rings)| rings.expect_duplicates());
             }
             for &(pid, tid) in &threads {
-                match self.watch(tid, 0, &mut totals) {
+                match self.watch(Some(tid), 0, &mut totals) {
                     Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
                     Err(error) if pid == family[0] => return Err(denial::of_process(pid, error)),
                     Err(error) => {
@@ -214,7 +160,7 @@ impl Sampler {
         Ok(totals)
     }
 
-    fn watch(&self, tid: u32, flags: u64, totals: &mut Totals) -> io::Result<()> {
+    fn watch(&self, tid: Option<u32>, flags: u64, totals: &mut Totals) -> io::Result<()> {
         for (attributes, rings) in &self.streams {
             let events =
                 rings.watch(&Attributes { flags: attributes.flags | flags, ..*attributes }, tid)?;
@@ -223,7 +169,7 @@ impl Sampler {
         Ok(())
     }
 
-    /// Of each CPU's ring of samples, in bytes.
+    /// The size of each CPU's ring of samples, in bytes, or 0 if there are no samples.
     pub fn sample_ring_size(&self) -> usize {
         self.streams
             .iter()
@@ -232,40 +178,27 @@ impl Sampler {
     }
 }
 
-/// The most that one CPU's ring may take.
-fn share(cpus: usize) -> usize {
-    1 << (ALL_RINGS / cpus).max(SMALLEST_RING).ilog2()
-}
-
-pub fn ample_ring_size(period: u64, cpus: usize) -> usize {
-    let wanted = (RING_TIME / period).max(8) as usize * STACK_BYTES as usize;
-    wanted.next_power_of_two().min(LARGEST_RING).min(share(cpus))
-}
-
-/// Sizes for the rings of samples and of processes, from ample down to what the smallest quota allows.
-fn ring_sizes(period: Option<u64>, cpus: usize) -> Vec<(usize, usize)> {
-    let halving = |from, least| {
-        std::iter::successors(Some(from), |size| Some(size / 2)).take_while(move |&it| it >= least)
-    };
-    let Some(period) = period else {
-        let largest = LARGEST_PROCESS_RING.min(share(cpus) / 4);
-        return halving(largest, SMALLEST_PROCESS_RING).map(|size| (0, size)).collect();
-    };
-    let beside = |size: usize| {
-        [(size / 4).min(LARGEST_PROCESS_RING), (size / 32).max(SMALLEST_PROCESS_RING)]
-    };
-    halving(ample_ring_size(period, cpus), SMALLEST_RING)
-        .flat_map(|size| beside(size).map(|processes| (size, processes)))
-        .collect()
+/// How to parse an event's records. `woken_at` is where a wake-up has the woken thread's id.
+fn layout(attributes: &Attributes, woken_at: Option<u16>) -> Layout {
+    Layout {
+        sample_type: attributes.sample_type,
+        read_format: attributes.read_format,
+        branch_sample_type: attributes.branch_sample_type,
+        register_mask: attributes.sample_regs_user,
+        sample_id_all: true,
+        woken_at,
+    }
 }
 
 impl Totals {
+    /// Switches all events off.
     pub fn stop(&self) {
         // An event that cannot be disabled ends moments later, when it is closed.
         self.events.iter().for_each(|(_, event)| drop(event.disable()));
     }
 
-    /// Threads that have inherited the events keep theirs.
+    /// Changes the sample period for new threads. Those that have inherited the events already keep
+    /// theirs.
     pub fn set_period(&self, period: u64) {
         // If the kernel refuses, new threads are sampled as the others are.
         let sampling = self.events.iter().filter(|(source, _)| *source == LossSource::Samples);
@@ -281,7 +214,8 @@ impl Totals {
         self.counts(LossSource::Samples).map(|counts| counts.value).sum()
     }
 
-    /// The kernel announces a loss only before its next record, which may never come.
+    /// How many records of that kind have been lost in all. The rings alone cannot tell, since the
+    /// kernel announces a loss only before its next record, which may never come.
     pub fn lost(&self, source: LossSource) -> u64 {
         self.counts(source).map(|counts| counts.lost).sum()
     }

@@ -1,80 +1,53 @@
-//! The thread that follows processes with ptrace, and how other threads talk to it.
+//! The tracer thread, which follows processes with ptrace, and how other threads talk to it.
 //!
-//! Only the thread that has seized a process may steer it. When that thread ends, however it does,
-//! the kernel lets every process go on.
+//! Only the thread that has seized a process may control it. When that thread ends, however it
+//! does, the kernel lets every process go on.
 
-mod ptrace;
+mod notifications;
 mod seize;
-mod spared;
 mod stops;
 mod tracer;
+mod unfollowed;
+mod wakeup;
 
-use crate::Wake;
+pub use notifications::Notifications;
+
 use crate::plant::Planter;
+use crate::poller::Wake;
 use crate::support::Support;
+use notifications::HeldExec;
 use std::io;
-use std::path::Path;
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use tracer::Tracer;
+use tracer::{Request, Tracer};
+use tracewright_kernel::procfs;
 
-const MOST_PROBLEMS: usize = 1000;
-
-type Request = Box<dyn FnOnce(&mut Tracer) + Send>;
-
-/// What the thread has for the recorder.
-pub struct News {
-    /// Pids, each with the number of its exec.
-    execs: Mutex<Vec<(u32, u64)>>,
-    problems: Mutex<Vec<String>>,
-    wake: Wake,
-}
-
-impl News {
-    pub fn report(&self, problem: String) {
-        let mut problems = self.problems.lock().expect("no holder panics");
-        match problems.len() {
-            ..MOST_PROBLEMS => problems.push(problem),
-            MOST_PROBLEMS => problems.push("more problems with probes are not listed".into()),
-            _ => {}
-        }
-        drop(problems);
-        (self.wake)();
-    }
-
-    pub fn take_problems(&self) -> Vec<String> {
-        std::mem::take(&mut self.problems.lock().expect("no holder panics"))
-    }
-
-    fn announce_exec(&self, pid: u32, number: u64) {
-        self.execs.lock().expect("no holder panics").push((pid, number));
-        (self.wake)();
-    }
-}
-
+/// Sends requests to the tracer thread.
 #[derive(Clone)]
-pub struct Line {
+pub struct TracerHandle {
     requests: Sender<Request>,
     tid: u32,
 }
 
-impl Line {
-    /// Runs it on the thread, unless that has ended.
-    pub fn ask<T: Send + 'static>(
+impl TracerHandle {
+    /// Runs `request` on the tracer thread, and waits for its result. Returns `None` if the thread
+    /// has ended.
+    pub fn call<T: Send + 'static>(
         &self,
         request: impl FnOnce(&mut Tracer) -> T + Send + 'static,
     ) -> Option<T> {
-        let ((started, has_started), (answered, answer)) = (mpsc::channel::<()>(), mpsc::channel());
+        let (started, has_started) = mpsc::channel::<()>();
+        let (answered, answer) = mpsc::channel();
         let request = move |tracer: &mut Tracer| {
             drop(started);
             let _ = answered.send(request(tracer));
         };
         self.requests.send(Box::new(request)).ok()?;
-        // A nudge that comes just before the thread starts to wait is lost.
+        // A signal that comes just before the thread starts to wait is lost, so it is repeated.
         loop {
-            ptrace::nudge(self.tid);
+            wakeup::interrupt(self.tid);
             if has_started.recv_timeout(Duration::from_millis(1)) != Err(RecvTimeoutError::Timeout)
             {
                 return answer.recv().ok();
@@ -85,59 +58,70 @@ impl Line {
 
 /// A process that is held just after an exec. Dropping this lets it run.
 pub struct Exec {
+    /// The id of the process.
     pub pid: u32,
+    /// Tells this exec from a later one of the same process.
     number: u64,
-    line: Line,
+    handle: TracerHandle,
 }
 
 impl Drop for Exec {
     fn drop(&mut self) {
-        let (pid, number) = (self.pid, self.number);
-        self.line.ask(move |tracer| tracer.release(pid, number));
+        let pid = self.pid;
+        let number = self.number;
+        self.handle.call(move |tracer| tracer.release(pid, number));
     }
 }
 
+/// Owns the tracer thread. Dropping it detaches from all processes, and removes their probes.
 pub struct Follower {
-    pub news: Arc<News>,
-    line: Line,
+    pub notifications: Arc<Notifications>,
+    handle: TracerHandle,
     thread: Option<JoinHandle<Planter>>,
 }
 
 impl Follower {
     pub fn start(support: Support, wake: Wake) -> io::Result<Self> {
-        let news = Arc::new(News { execs: Mutex::default(), problems: Mutex::default(), wake });
-        let ((requests, inbox), (introduce, introduction)) = (mpsc::channel(), mpsc::channel());
-        let tracer = Tracer::new(Planter::new(support), news.clone());
+        let notifications = Arc::new(Notifications::new(wake));
+        let (requests, inbox) = mpsc::channel();
+        let (tid_sender, tid_receiver) = mpsc::channel();
+        let tracer = Tracer::new(Planter::new(support), notifications.clone());
         let thread = thread::Builder::new().name("probe-follow".into()).spawn(move || {
-            ptrace::accept_nudges();
-            let _ = introduce.send(ptrace::own_tid());
+            wakeup::allow_interrupts();
+            let _ = tid_sender.send(wakeup::own_tid());
             tracer.run(&inbox)
         })?;
-        let tid = introduction.recv().map_err(io::Error::other)?;
-        Ok(Self { news, line: Line { requests, tid }, thread: Some(thread) })
+        let tid = tid_receiver.recv().map_err(io::Error::other)?;
+        Ok(Self { notifications, handle: TracerHandle { requests, tid }, thread: Some(thread) })
     }
 
-    pub fn line(&self) -> Line {
-        self.line.clone()
+    pub fn handle(&self) -> TracerHandle {
+        self.handle.clone()
     }
 
-    pub fn ask<T: Send + 'static>(&self, ask: impl FnOnce(&mut Tracer) -> T + Send + 'static) -> T {
-        self.line.ask(ask).expect("the thread runs until it is told to stop")
+    pub fn call<T: Send + 'static>(
+        &self,
+        request: impl FnOnce(&mut Tracer) -> T + Send + 'static,
+    ) -> T {
+        self.handle.call(request).expect("the thread runs until it is told to stop")
     }
 
     pub fn take_execs(&self) -> Vec<Exec> {
-        let execs = std::mem::take(&mut *self.news.execs.lock().expect("no holder panics"));
-        execs.into_iter().map(|(pid, number)| Exec { pid, number, line: self.line() }).collect()
+        let execs = self.notifications.take_execs();
+        execs
+            .into_iter()
+            .map(|HeldExec { pid, number }| Exec { pid, number, handle: self.handle() })
+            .collect()
     }
 }
 
 impl Drop for Follower {
     fn drop(&mut self) {
-        self.line.ask(Tracer::stop);
+        self.handle.call(Tracer::stop);
         // This waits for the probes to close, once the processes are free.
         drop(self.thread.take().map(JoinHandle::join));
-        // A join returns a moment before the kernel detaches.
-        while Path::new(&format!("/proc/self/task/{}", self.line.tid)).exists() {
+        // A join returns a moment before the kernel detaches the thread's tracees.
+        while procfs::is_own_thread(self.handle.tid) {
             thread::sleep(Duration::from_micros(100));
         }
     }

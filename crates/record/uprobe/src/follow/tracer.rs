@@ -1,39 +1,49 @@
-//! The following thread's loop, and its books of processes and threads.
+//! The tracer thread's loop, and its tables of processes and threads.
 
-use super::ptrace::{self, Event};
-use super::spared::Spared;
-use super::{News, Request};
+use super::notifications::Notifications;
+use super::unfollowed::Unfollowed;
 use crate::plant::Planter;
 use crate::process::Process;
-use crate::procfs::Status;
-use crate::set::Set;
+use crate::set::ProbeSet;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
+use tracewright_kernel::procfs::Status;
+use tracewright_kernel::ptrace::{self, Event, Options};
+
+/// The events at which a followed thread stops.
+pub(super) fn all_events() -> Options {
+    Options::EXEC | Options::SPAWN | Options::EXIT
+}
+
+/// Work that another thread has sent to the tracer thread.
+pub type Request = Box<dyn FnOnce(&mut Tracer) + Send>;
 
 pub struct Tracer {
     pub(super) planter: Planter,
-    pub(super) news: Arc<News>,
+    pub(super) notifications: Arc<Notifications>,
     pub(super) processes: HashMap<u32, Process>,
-    pub(super) spared: Vec<Spared>,
-    /// Each thread's process.
+    pub(super) unfollowed: Vec<Unfollowed>,
+    /// The pid of each thread that is followed.
     pub(super) owners: HashMap<u32, u32>,
     /// Every set that has been attached.
-    pub(super) sets: Vec<Arc<Set>>,
-    /// One count for all processes, so that a reused pid never goes back.
+    pub(super) sets: Vec<Arc<ProbeSet>>,
+    /// Counts the times that probes have moved to another thread. It is one count for all
+    /// processes, so that it never goes back for a reused pid.
     pub(super) generation: u32,
+    /// How many execs there have been, which gives each its number.
     pub(super) execs: u64,
     is_stopping: bool,
 }
 
 impl Tracer {
-    pub(super) fn new(planter: Planter, news: Arc<News>) -> Self {
+    pub(super) fn new(planter: Planter, notifications: Arc<Notifications>) -> Self {
         Self {
             planter,
-            news,
+            notifications,
             processes: HashMap::new(),
-            spared: Vec::new(),
+            unfollowed: Vec::new(),
             owners: HashMap::new(),
             sets: Vec::new(),
             generation: 0,
@@ -42,16 +52,17 @@ impl Tracer {
         }
     }
 
-    /// Returns what is still closing the probes.
+    /// Handles requests and events until it is told to stop. Returns the planter, which may still
+    /// be closing links.
     pub(super) fn run(mut self, inbox: &Receiver<Request>) -> Planter {
         while !self.is_stopping {
             if let Ok(request) = inbox.try_recv() {
                 request(&mut self);
                 continue;
             }
-            match ptrace::await_any() {
-                Ok(Some((tid, Event::Dead))) if is_recorders_child(tid) => self.wait_around(tid),
-                Ok(Some((tid, event))) => self.handle(tid, event),
+            match ptrace::wait_any() {
+                Ok((tid, Event::Dead)) if is_recorders_child(tid) => self.poll_past_dead_child(tid),
+                Ok((tid, event)) => self.on_event(tid, event),
                 Err(error) if error.raw_os_error() == Some(libc::ECHILD) => {
                     self.forget_all();
                     let Ok(request) = inbox.recv() else { break };
@@ -61,7 +72,7 @@ impl Tracer {
             }
         }
         self.forget_all();
-        self.forget_spared(|_| true);
+        self.forget_unfollowed(|_| true);
         self.planter
     }
 
@@ -69,22 +80,25 @@ impl Tracer {
         self.is_stopping = true;
     }
 
-    /// A child that was killed too suddenly to be detached is still for its starter to reap. Until
-    /// then it hides other events from a wait for any.
-    fn wait_around(&mut self, dead_child: u32) {
+    /// Polls each thread once. A child of ours that was killed too suddenly to be detached is for
+    /// the thread that started it to reap. Until then, it hides all other events from a wait for
+    /// any.
+    fn poll_past_dead_child(&mut self, dead_child: u32) {
         self.forget(dead_child);
         let threads: Vec<_> = self.owners.keys().copied().collect();
-        for (tid, event) in threads.into_iter().filter_map(ptrace::peek) {
+        for tid in threads {
+            let Ok(Some(event)) = ptrace::peek(tid) else { continue };
             match event {
                 Event::Dead if is_recorders_child(tid) => self.forget(tid),
-                _ => self.handle(tid, event),
+                _ => self.on_event(tid, event),
             }
         }
         std::thread::sleep(Duration::from_micros(500));
     }
 
-    pub fn attach(&mut self, pid: u32, set: &Arc<Set>) -> Vec<(u32, String)> {
-        if !self.is_spared(pid)
+    /// Probes a process, and returns the number of each site that will not fire, with the reason.
+    pub fn attach(&mut self, pid: u32, set: &Arc<ProbeSet>) -> Vec<(u32, String)> {
+        if !self.is_unfollowed(pid)
             && let Err(refusal) = self.follow(pid)
         {
             return set.sites.iter().map(|site| (site.number, refusal.to_string())).collect();
@@ -92,29 +106,32 @@ impl Tracer {
         if !self.sets.iter().any(|known| known.id == set.id) {
             self.sets.push(set.clone());
         }
-        let spared = match self.spared.iter_mut().find(|it| it.pid == pid) {
-            Some(spared) if spared.is_abandoned => return Vec::new(),
+        let unfollowed = match self.unfollowed.iter_mut().find(|it| it.pid == pid) {
+            Some(unfollowed) if unfollowed.is_abandoned => return Vec::new(),
             found => found.map(|it| &mut it.process),
         };
-        let process = spared.or(self.processes.get_mut(&pid)).expect("it is followed or spared");
+        let process =
+            unfollowed.or(self.processes.get_mut(&pid)).expect("it is followed or spared");
         let refused = process.attach(set, &mut self.planter).iter();
         refused.map(|(&index, cause)| (set.sites[index].number, cause.clone())).collect()
     }
 
+    /// Lets a process run on, if it is still held at that exec.
     pub(super) fn release(&mut self, pid: u32, exec: u64) {
         let held_at = self.processes.get_mut(&pid).map(|process| &mut process.held_at);
         if held_at.and_then(|held_at| held_at.take_if(|at| *at == exec)).is_some() {
-            ptrace::resume(pid, 0);
+            let _ = ptrace::resume(pid, None);
         }
-        self.release_spared(pid, exec);
+        self.release_unfollowed(pid, exec);
     }
 
-    pub(super) fn enrol(&mut self, pid: u32, tid: u32) {
+    pub(super) fn register(&mut self, pid: u32, tid: u32) {
         let new = || Process::new(pid, tid, self.generation);
         self.processes.entry(pid).or_insert_with(new).threads.push(tid);
         self.owners.insert(tid, pid);
     }
 
+    /// Removes a thread from the tables, and with a process's last thread its probes.
     pub(super) fn forget(&mut self, tid: u32) {
         let Some(pid) = self.owners.remove(&tid) else { return };
         let Some(process) = self.processes.get_mut(&pid) else { return };
@@ -133,5 +150,5 @@ impl Tracer {
 }
 
 fn is_recorders_child(tid: u32) -> bool {
-    Status::of(tid).is_some_and(|about| about.pid == tid && about.parent == std::process::id())
+    Status::of(tid).is_some_and(|status| status.pid == tid && status.parent == std::process::id())
 }

@@ -9,12 +9,12 @@ pub use btf::{Btf, Integer};
 pub use scope::Scope;
 pub use symbols::{Function, Symbols};
 
-use crate::bpf::translate::{Flavour, NAME_SIZE, translate_after};
-use crate::bpf::{Link, Reader, sys};
-use crate::closer::Closer;
-use crate::procfs::PidNamespace;
-use crate::ring::Ring;
-use crate::{Hit, Settings, support};
+use crate::bpf::reads::Reader;
+use crate::bpf::translate::{COMM_SIZE, ProgramOptions, translate_body};
+use crate::closer::LinkCloser;
+use crate::ring::{Hit, Ring};
+use crate::settings::Settings;
+use crate::support;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use scope::Filter;
 use std::collections::HashMap;
@@ -25,39 +25,47 @@ use std::sync::atomic::Ordering::Relaxed;
 use tracewright_abi::Arch;
 use tracewright_channel::steps::Step;
 use tracewright_diagnostic::Diagnostic;
+use tracewright_kernel::bpf::{self, LinkKind, ProgramKind};
+use tracewright_kernel::perf::{KprobeAt, KprobeKind, KprobePmu};
 
-/// In place of a site's number: the thread is ending.
+/// The site number of the hit that says that a thread is exiting.
 pub const THREAD_END: u32 = i32::MAX as u32;
 
-/// Fetch steps, as the kernel runs them.
+/// A fetch program that has been loaded into the kernel. Many probes can share it.
 pub struct Program(OwnedFd);
 
+/// Where a kprobe fires.
 #[derive(Clone, Copy)]
 pub enum Place<'a> {
+    /// At the start of this function.
     Entry(&'a Function),
+    /// When this function returns.
     Return(&'a Function),
+    /// At the instruction with this address.
     Instruction(u64),
 }
 
+/// The kprobes of one run, and the ring that their hits go to. Dropping it removes them.
 pub struct Kprobes {
     arch: Arch,
-    event_type: u32,
+    pmu: KprobePmu,
     kernel_start: u64,
     ring: Ring,
     filter: Filter,
-    /// By their sites' numbers.
+    /// Each probe's BPF link, by its site's number.
     links: HashMap<u32, OwnedFd>,
 }
 
 impl Kprobes {
-    /// Plants nothing yet.
+    /// Checks that we may use kprobes, starts to track the threads in `scope`, and reads the
+    /// kernel's symbols. It plants no probe yet.
     pub fn open(scope: Scope) -> Result<(Self, Symbols), Diagnostic> {
-        let event_type = support::event_type("kprobe").ok_or_else(|| {
+        let pmu = KprobePmu::find().ok_or_else(|| {
             let advice = "mount /sys, or use a kernel built with CONFIG_KPROBE_EVENTS";
             Diagnostic::new("this kernel has no kprobes", advice)
         })?;
-        let arch = support::check_basics("kprobes")?;
-        if PidNamespace::of("self").is_ok_and(|ours| !ours.is_first()) {
+        let arch = support::check_requirements("kprobes")?;
+        if support::nested_pid_namespace().is_some() {
             let advice = "run it outside the container, or share the host's pids with that";
             return Err(Diagnostic::new(
                 "kprobes cannot name processes from inside a pid namespace",
@@ -68,18 +76,19 @@ impl Kprobes {
         let ring = Ring::new(Settings::default().ring_bytes).map_err(crate::refusal::of_bpf)?;
         let filter = Filter::start(scope, arch, ring.maps())?;
         let kernel_start = symbols.kernel_start(arch);
-        Ok((Self { arch, event_type, kernel_start, ring, filter, links: HashMap::new() }, symbols))
+        Ok((Self { arch, pmu, kernel_start, ring, filter, links: HashMap::new() }, symbols))
     }
 
-    /// User memory is below it.
+    /// The lowest address of kernel memory. User memory is below it.
     pub fn kernel_start(&self) -> u64 {
         self.kernel_start
     }
 
     fn translate(&self, steps: &[Step], site: Option<u32>) -> Result<Vec<u64>, Diagnostic> {
-        let (maps, reader) = (self.ring.maps(), Reader::Split(self.kernel_start));
-        let flavour = Flavour { arch: self.arch, maps, reader, takes_name: true };
-        translate_after(self.filter.admission(site), steps, &flavour).map_err(|cause| {
+        let maps = self.ring.maps();
+        let reader = Reader::Split(self.kernel_start);
+        let options = ProgramOptions { arch: self.arch, maps, reader, captures_comm: true };
+        translate_body(self.filter.prologue(site), steps, &options).map_err(|cause| {
             Diagnostic::new(
                 format!("cannot make the probe: {cause}"),
                 "have it take fewer values, or shorter ones",
@@ -87,39 +96,51 @@ impl Kprobes {
         })
     }
 
-    /// Its bias step gives the program counter.
+    /// Translates and loads a fetch program. In a kprobe, the step for the load bias gives the
+    /// program counter.
     pub fn load(&self, steps: &[Step]) -> Result<Program, Diagnostic> {
-        sys::load(&self.translate(steps, None)?, Link::PerfEvent, false)
+        let kind = ProgramKind::Probe { link: LinkKind::PerfEvent, is_sleepable: false };
+        bpf::load_program(&self.translate(steps, None)?, kind)
             .map(Program)
             .map_err(crate::refusal::of_bpf)
     }
 
     /// From now on, each thread in the scope ends with a hit at [`THREAD_END`].
     pub fn watch_thread_ends(&mut self) -> Result<(), Diagnostic> {
-        let link =
-            sys::link_tracepoint(&self.translate(&[], Some(THREAD_END))?, c"sched_process_exit");
+        let link = bpf::link_raw_tracepoint(
+            &self.translate(&[], Some(THREAD_END))?,
+            c"sched_process_exit",
+        );
         self.links.insert(THREAD_END, link.map_err(crate::refusal::of_bpf)?);
         Ok(())
     }
 
-    /// At one place the newest probe fires first, and at a return the oldest. Fails with the cause.
+    /// Probes a place, whose hits will carry the number `site`. At one instruction the newest probe
+    /// fires first, and at a return the oldest. The error says why the kernel has refused.
     pub fn plant(&mut self, program: &Program, place: Place, site: u32) -> Result<(), String> {
         let (symbol, address) = match place {
             Place::Instruction(address) => (None, address),
             Place::Entry(function) | Place::Return(function) => self.entry_of(function)?,
         };
-        let (at, is_return) = ((symbol.as_deref(), address), matches!(place, Place::Return(_)));
-        let link = sys::link_kprobe(program.0.as_fd(), self.event_type, at, is_return, site.into());
-        self.links.insert(site, beyond_limit(link.map_err(explain)?));
+        let at = symbol.as_deref().map_or(KprobeAt::Address(address), KprobeAt::Symbol);
+        let kind = match place {
+            Place::Return(_) => KprobeKind::Return,
+            Place::Entry(_) | Place::Instruction(_) => KprobeKind::Instruction,
+        };
+        let event = self.pmu.open(at, kind).map_err(explain)?;
+        let link = bpf::link_perf_event(program.0.as_fd(), event, site.into());
+        self.links.insert(site, move_above_soft_limit(link.map_err(explain)?));
         Ok(())
     }
 
+    /// Removes the probe with that site number, if there is one.
     pub fn remove(&mut self, site: u32) {
         self.links.remove(&site);
     }
 
-    /// On ppc64le the kernel finds the local entry from a name, but takes an address as it is. It
-    /// refuses a name that several symbols have.
+    /// How to name a function's entry to the kernel: by a symbol, or else by an address. On ppc64le
+    /// the kernel finds the local entry from a name, but takes an address as it is. It refuses a
+    /// name that several symbols have.
     fn entry_of(&self, function: &Function) -> Result<(Option<CString>, u64), String> {
         match self.arch {
             Arch::Ppc64Le if function.has_unique_name => {
@@ -135,20 +156,20 @@ impl Kprobes {
         }
     }
 
-    /// Visits the hits so far, each with its thread's name.
-    pub fn drain(&mut self, mut visit: impl FnMut(Hit, &[u8])) {
+    /// Passes on the hits so far, each with its thread's name.
+    pub fn drain(&mut self, mut on_hit: impl FnMut(Hit, &[u8])) {
         self.ring.drain(|hit| {
-            let (name, snapshot) = hit.snapshot.split_at(NAME_SIZE);
-            visit(Hit { snapshot, ..hit }, name.split(|&byte| byte == 0).next().unwrap_or(name));
+            let (name, snapshot) = hit.snapshot.split_at(COMM_SIZE);
+            on_hit(Hit { snapshot, ..hit }, name.split(|&byte| byte == 0).next().unwrap_or(name));
         });
     }
 
-    /// How many hits have found no room.
+    /// How many hits have been dropped in all, because the ring was full.
     pub fn lost(&self) -> u64 {
         self.ring.lost()
     }
 
-    /// How many new threads of the scope could not be added to it.
+    /// How many new threads could not be added to the scope, so that no probe fires in them.
     pub fn unfollowed(&self) -> u64 {
         self.ring.counters().unfollowed.load(Relaxed)
     }
@@ -156,12 +177,12 @@ impl Kprobes {
 
 impl Drop for Kprobes {
     fn drop(&mut self) {
-        Closer::default().close(self.links.drain().map(|(_, link)| link).collect());
+        LinkCloser::default().close(self.links.drain().map(|(_, link)| link).collect());
     }
 }
 
 /// Moves a descriptor above the soft limit if it can. The limit stays, as the command inherits it.
-fn beyond_limit(link: OwnedFd) -> OwnedFd {
+fn move_above_soft_limit(link: OwnedFd) -> OwnedFd {
     let limit = getrlimit(Resource::Nofile);
     let Some(first) = limit.current.and_then(|soft| i32::try_from(soft).ok()) else { return link };
     let raised = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });

@@ -4,31 +4,35 @@
 //! scheduler's tracepoints give those before a child runs, and no layout has to be known.
 
 use crate::bpf::assembler::{Arithmetic::*, Assembler, Condition::*, Label, Register::*, Width::*};
-use crate::bpf::sys::{self, MapKind};
+use crate::bpf::helper::Helper;
+use crate::bpf::stack;
 use crate::bpf::translate::count;
-use crate::bpf::{Helper, stack};
-use crate::procfs;
 use crate::ring::{Counters, Maps};
 use std::mem::offset_of;
 use std::os::fd::OwnedFd;
 use tracewright_abi::Arch;
 use tracewright_diagnostic::Diagnostic;
+use tracewright_kernel::bpf::{self, MapSpec, Table};
+use tracewright_kernel::procfs;
 
-const MOST_THREADS: u32 = 64 << 10;
-/// A thread's standing in the map.
+const MAX_THREADS: u32 = 64 << 10;
+/// A thread's value in the map: it joins the scope at its next exec.
 const AWAITS_EXEC: i32 = 0;
+/// A thread's value in the map: probes fire in it.
 const MEMBER: i32 = 1;
 
+/// The threads that kprobes fire in.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
     /// Every process but this one.
     System,
-    /// A running process, and its children to come.
+    /// The running process with this id, and its future children.
     Process(u32),
-    /// What the calling thread starts, from its exec on, and its children.
+    /// The command that the calling thread starts next, from its exec on, and its children.
     NextCommand,
 }
 
+/// Keeps the map of the threads in a scope up to date.
 pub struct Filter {
     scope: Scope,
     arch: Arch,
@@ -39,11 +43,12 @@ pub struct Filter {
 impl Filter {
     pub fn start(mut scope: Scope, arch: Arch, maps: &Maps) -> Result<Self, Diagnostic> {
         if let Scope::Process(id) = &mut scope {
-            // It may be a thread's.
+            // The user may have given a thread's id.
             *id = procfs::Status::of(*id).map_or(*id, |status| status.pid);
         }
-        let size = if scope == Scope::System { 1 } else { MOST_THREADS };
-        let threads = sys::map(MapKind::Hash, 8, 8, size, 0).map_err(crate::refusal::of_bpf)?;
+        let size = if scope == Scope::System { 1 } else { MAX_THREADS };
+        let table = Table { key_size: 8, value_size: 8, max_entries: size };
+        let threads = bpf::create_map(MapSpec::Hash(table)).map_err(crate::refusal::of_bpf)?;
         let filter = Self { scope, arch, threads, _links: Vec::new() };
         if scope == Scope::System {
             return Ok(filter);
@@ -54,25 +59,26 @@ impl Filter {
             (filter.at_fork(maps), c"sched_process_fork"),
         ];
         let links = programs.into_iter().map(|(mut code, name)| {
-            code.finish_with_zero();
-            sys::link_tracepoint(&code.assemble(), name).map_err(crate::refusal::of_bpf)
+            code.exit();
+            bpf::link_raw_tracepoint(&code.assemble(), name).map_err(crate::refusal::of_bpf)
         });
         Ok(Self { _links: links.collect::<Result<_, _>>()?, ..filter })
     }
 
-    /// The start of a probe's program. With no `site`, the link's cookie is the site's number.
-    pub fn admission(&self, site: Option<u32>) -> Assembler {
+    /// The start of a probe's program, which exits outside the scope. With no `site`, the link's
+    /// cookie is the site's number.
+    pub fn prologue(&self, site: Option<u32>) -> Assembler {
         let mut code = Assembler::default();
         let admitted = code.label();
         code.set(Context, R1);
         self.jump_if_in_scope(&mut code, admitted);
-        code.finish_with_zero();
+        code.exit();
         code.place(admitted);
         match site {
             Some(site) => code.set_wide(R0, site.into()),
             None => {
                 code.set(R1, Context);
-                code.call(Helper::AttachCookie);
+                code.call(Helper::GetAttachCookie);
             }
         }
         code.store(Eight, Frame, stack::SITE_NUMBER, R0);
@@ -81,13 +87,13 @@ impl Filter {
         code
     }
 
-    /// Also puts the ids on the stack.
+    /// Emits the test of the current thread. It also puts the ids on the stack.
     fn jump_if_in_scope(&self, code: &mut Assembler, inside: Label) {
-        code.call(Helper::CurrentIds);
+        code.call(Helper::GetCurrentPidTgid);
         code.store(Eight, Frame, stack::IDS, R0);
         code.compute(ShiftRight, R0, 32);
         match self.scope {
-            Scope::System => return code.jump_if(Unequal, R0, std::process::id() as i32, inside),
+            Scope::System => return code.jump_if(NotEqual, R0, std::process::id() as i32, inside),
             Scope::Process(pid) => code.jump_if(Equal, R0, pid as i32, inside),
             Scope::NextCommand => {}
         }
@@ -100,9 +106,9 @@ impl Filter {
     }
 
     fn look_up_current(&self, code: &mut Assembler) {
-        code.call(Helper::CurrentTask);
+        code.call(Helper::GetCurrentTask);
         self.pass_task(code);
-        code.call(Helper::MapLookup);
+        code.call(Helper::MapLookupElem);
     }
 
     /// Makes the map, and the task in `R0`, a helper's first arguments.
@@ -116,47 +122,48 @@ impl Filter {
         code.set_sum(R2, Frame, stack::TASK);
     }
 
-    /// Its arguments are the parent and the child.
+    /// The program that adds a new thread. Its tracepoint's arguments are the parent and the child.
     fn at_fork(&self, maps: &Maps) -> Assembler {
         let mut code = Assembler::default();
         let add = code.label();
         code.set(Context, R1);
-        code.set(Kept, MEMBER);
+        code.set(Saved, MEMBER);
         self.jump_if_in_scope(&mut code, add);
         if self.scope == Scope::NextCommand {
-            code.set(Kept, AWAITS_EXEC);
+            code.set(Saved, AWAITS_EXEC);
             code.load(Four, R0, Frame, stack::IDS);
             code.jump_if(Equal, R0, rustix::thread::gettid().as_raw_pid(), add);
         }
-        code.finish_with_zero();
+        code.exit();
 
         code.place(add);
-        code.store(Eight, Frame, stack::STANDING, Kept);
+        code.store(Eight, Frame, stack::MEMBERSHIP, Saved);
         code.load(Eight, R0, Context, 8);
         self.pass_task(&mut code);
-        code.set_sum(R3, Frame, stack::STANDING);
+        code.set_sum(R3, Frame, stack::MEMBERSHIP);
         code.set(R4, 0);
-        code.call(Helper::MapUpdate);
-        code.finish_unless(Unequal, R0, 0);
+        code.call(Helper::MapUpdateElem);
+        code.exit_unless(NotEqual, R0, 0);
         count(&mut code, maps, offset_of!(Counters, unfollowed));
         code
     }
 
+    /// The program that makes a thread in the map a member.
     fn at_exec(&self) -> Assembler {
         let mut code = Assembler::default();
         self.look_up_current(&mut code);
-        code.finish_unless(Unequal, R0, 0);
+        code.exit_unless(NotEqual, R0, 0);
         code.set(R1, MEMBER);
         code.store(Eight, R0, 0, R1);
         code
     }
 
-    /// Its argument is a task whose address is about to be free for another.
+    /// The program that removes a task, whose address is about to be free for another.
     fn at_free(&self) -> Assembler {
         let mut code = Assembler::default();
         code.load(Eight, R0, R1, 0);
         self.pass_task(&mut code);
-        code.call(Helper::MapDelete);
+        code.call(Helper::MapDeleteElem);
         code
     }
 }

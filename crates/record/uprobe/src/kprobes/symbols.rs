@@ -3,13 +3,19 @@
 use std::collections::HashMap;
 use tracewright_abi::Arch;
 use tracewright_diagnostic::Diagnostic;
+use tracewright_kernel::procfs;
 
+/// The symbols of the kernel and its loaded modules, as they were when they were read.
 pub struct Symbols(String);
 
+/// A function in the kernel.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Function {
+    /// Its symbol, with any suffix that the compiler has added, such as `.isra.0`.
     pub name: String,
+    /// The loadable module that has it, or `None` if it is in the kernel's own image.
     pub module: Option<String>,
+    /// Where it starts in the running kernel.
     pub address: u64,
     pub(super) has_unique_name: bool,
 }
@@ -38,7 +44,7 @@ impl Symbol<'_> {
 
 impl Symbols {
     pub(super) fn read() -> Result<Self, Diagnostic> {
-        let symbols = std::fs::read_to_string("/proc/kallsyms").map(Self).map_err(|cause| {
+        let symbols = procfs::kallsyms().map(Self).map_err(|cause| {
             let advice = "mount /proc, or use a kernel built with CONFIG_KALLSYMS";
             Diagnostic::new(format!("cannot read /proc/kallsyms: {cause}"), advice)
         })?;
@@ -52,7 +58,9 @@ impl Symbols {
     fn all(&self) -> impl Iterator<Item = Symbol<'_>> {
         self.0.lines().filter_map(|line| {
             let mut words = line.split_ascii_whitespace();
-            let (address, kind, name) = (words.next()?, words.next()?, words.next()?);
+            let address = words.next()?;
+            let kind = words.next()?;
+            let name = words.next()?;
             Some(Symbol {
                 address,
                 kind,
@@ -66,7 +74,8 @@ impl Symbols {
         self.all().find(|it| it.name == "_stext").map_or(0, |it| it.address())
     }
 
-    /// On ARM the split is a choice of the build, and modules take the 16 MiB below the kernel.
+    /// The lowest address of kernel memory. On ARM that is a choice of the build, and modules take
+    /// the 16 MiB below the kernel.
     pub(super) fn kernel_start(&self, arch: Arch) -> u64 {
         match arch {
             Arch::Arm => (self.first_address() & 0xf000_0000).saturating_sub(16 << 20),
@@ -74,31 +83,32 @@ impl Symbols {
         }
     }
 
-    /// Each function's module and name.
+    /// Each function's module, which is `None` for the kernel's own, and its name.
     pub fn names(&self) -> impl Iterator<Item = (Option<&str>, &str)> {
         self.all().filter(Symbol::is_function).map(|it| (it.module, it.name))
     }
 
-    /// Those whose module and name are wanted, each address once.
+    /// The functions whose module and name are wanted, in order of address. Of several aliases,
+    /// only the first is kept.
     pub fn functions(&self, is_wanted: impl Fn(Option<&str>, &str) -> bool) -> Vec<Function> {
         let mut found: Vec<_> =
             self.all().filter(|it| is_wanted(it.module, it.name) && it.is_function()).collect();
         found.sort_by_key(Symbol::address);
         found.dedup_by_key(|it| it.address);
-        let mut namesakes: HashMap<_, _> = found.iter().map(|it| (it.name, 0)).collect();
+        let mut name_counts: HashMap<_, _> = found.iter().map(|it| (it.name, 0)).collect();
         for symbol in self.all() {
-            namesakes.get_mut(symbol.name).into_iter().for_each(|count| *count += 1);
+            name_counts.get_mut(symbol.name).into_iter().for_each(|count| *count += 1);
         }
         let function = |it: &Symbol| Function {
             name: it.name.into(),
             module: it.module.map(Into::into),
             address: it.address(),
-            has_unique_name: namesakes[it.name] == 1,
+            has_unique_name: name_counts[it.name] == 1,
         };
         found.iter().map(function).collect()
     }
 
-    /// The function that has the address, if that is in any.
+    /// The name of the function that contains the address, or `None` if that is not in code.
     pub fn name_at(&self, address: u64) -> Option<&str> {
         let before = self.all().filter(|it| it.address() <= address);
         let nearest = before.max_by_key(|it| (it.address(), it.is_function()))?;
@@ -111,7 +121,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_is_called_is_a_function_and_namesakes_are_known() {
+    fn only_callable_symbols_are_functions_and_duplicate_names_are_known() {
         let lines = "c0300000 T _stext\nc0300010 t __pfx_f\nc0300020 T f\nc0300020 t f_alias\n\
                      c0300040 t f.cold\nc0300050 t fg\nc0400000 d fg\nbf000000 t fm\t[loop]\n";
         let symbols = Symbols(lines.into());

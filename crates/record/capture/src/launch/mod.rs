@@ -1,23 +1,28 @@
 //! Starts the command, with nothing changed but the variables given, and waits for it.
 
+mod search;
+
+pub use search::on_path;
+
 use crate::inbox::{Message, Outbox};
-use crate::{Error, procfs, signals};
+use crate::{Error, signals};
 use rustix::io::retry_on_intr;
 use rustix::process::{
     Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, kill_process, setrlimit, waitid,
 };
 use std::ffi::OsString;
 use std::fs::File;
-use std::os::unix::fs::PermissionsExt;
+use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{env, io};
+use tracewright_kernel::procfs;
 use tracewright_uprobe::Gate;
 
+/// The command that is being recorded, as our child process.
 pub struct Launched {
+    /// Its process id.
     pub pid: u32,
     waiter: JoinHandle<io::Result<Exit>>,
 }
@@ -27,18 +32,18 @@ pub struct Launched {
 pub struct Exit(ExitStatus);
 
 impl Exit {
-    /// As a shell reports it.
+    /// Its exit status as a shell reports it: the exit code, or 128 plus the signal's number.
     pub fn status(self) -> u8 {
         self.0.code().or(self.0.signal().map(|signal| 128 + signal)).unwrap_or(0) as u8
     }
 
-    /// The name of the signal that ended it.
+    /// The name of the signal that ended it, or `None` if it exited by itself.
     pub fn signal(self) -> Option<String> {
         self.0.signal().map(signals::name)
     }
 
-    /// Gives the status to exit with. If the command died of SIGINT then so do we, since only that
-    /// makes a shell give up its loop or its script.
+    /// Returns the status for us to exit with. If the command died of SIGINT then so do we, since
+    /// only that makes a shell give up its loop or its script.
     pub fn pass_on(self) -> u8 {
         if self.0.signal() == Some(libc::SIGINT) {
             signals::die_of(libc::SIGINT);
@@ -48,7 +53,9 @@ impl Exit {
 }
 
 impl Launched {
-    /// `descriptor_limit` is the one that we were given.
+    /// Starts the command with `variables` added to its environment, and a thread that tells `out`
+    /// when it has ended. `descriptor_limit` is the limit on open files that we inherited, which
+    /// the command gets back. With a `gate`, uprobes follow it from its first instruction.
     pub(crate) fn start(
         argv: &[OsString],
         variables: Vec<(&str, OsString)>,
@@ -65,7 +72,7 @@ impl Launched {
                 Ok(setrlimit(Resource::Nofile, descriptor_limit)?)
             });
         }
-        gate.into_iter().for_each(|gate| gate.fit(&mut command));
+        gate.into_iter().for_each(|gate| gate.install(&mut command));
         let program = argv[0].to_string_lossy().into_owned();
         let child = command.spawn().map_err(|cause| Error::CannotStart { program, cause })?;
         let pid = child.id();
@@ -78,11 +85,13 @@ impl Launched {
         Ok(Self { pid, waiter })
     }
 
+    /// Blocks until the command has ended.
     pub fn wait(self) -> io::Result<Exit> {
         self.waiter.join().expect("waiting does not panic")
     }
 }
 
+/// Waits for the child's end, and meanwhile stops whenever it does.
 fn wait(mut child: Child) -> io::Result<Exit> {
     let pid = Pid::from_child(&child);
     let peek = WaitIdOptions::EXITED | WaitIdOptions::STOPPED | WaitIdOptions::NOWAIT;
@@ -91,7 +100,8 @@ fn wait(mut child: Child) -> io::Result<Exit> {
             waitid(WaitId::Pid(pid), WaitIdOptions::STOPPED | WaitIdOptions::NOHANG)?;
             stop_with(pid, signal)?;
         } else if event.trapped() {
-            // Another of our threads traces the child. Its stops show here too, until that one acts.
+            // Another of our threads traces the child. Its stops show here too, until that thread
+            // resumes it.
             thread::sleep(Duration::from_millis(1));
         } else {
             break;
@@ -101,7 +111,8 @@ fn wait(mut child: Child) -> io::Result<Exit> {
     child.wait().map(Exit)
 }
 
-/// A shell takes its terminal back only when its own child stops, and that is us.
+/// Stops us too, when `signal` has stopped the child. A shell takes its terminal back only when its
+/// own child stops, and that is us.
 fn stop_with(child: Pid, signal: i32) -> io::Result<()> {
     let Ok(terminal) = File::open("/dev/tty") else { return Ok(()) };
     let is_in_foreground = rustix::termios::tcgetpgrp(terminal) == Ok(rustix::process::getpgrp());
@@ -112,15 +123,4 @@ fn stop_with(child: Pid, signal: i32) -> io::Result<()> {
         kill_process(child, Signal::CONT)?;
     }
     Ok(())
-}
-
-/// A file in the current folder wins over PATH.
-pub fn on_path(name: &Path) -> Option<PathBuf> {
-    if name.components().count() != 1 || name.is_file() {
-        return None;
-    }
-    let is_program = |path: &PathBuf| {
-        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(is_program)
 }

@@ -1,7 +1,8 @@
 //! The recorder's signals: it outlives them to finish the file, and its child gets them as if
 //! the recorder were not there.
 
-use crate::witness;
+pub mod sentinel;
+
 use libc::{c_int, c_void, siginfo_t};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32};
@@ -16,10 +17,10 @@ static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 #[used]
 #[unsafe(link_section = ".init_array")]
 static BEFORE_RUNTIME: extern "C" fn() = {
-    extern "C" fn note() {
+    extern "C" fn on_signal() {
         PIPE_WAS_IGNORED.store(is_ignored(libc::SIGPIPE), SeqCst);
     }
-    note
+    on_signal
 };
 
 fn is_ignored(signal: c_int) -> bool {
@@ -56,7 +57,7 @@ pub fn install() -> impl Fn() + Send + Sync + 'static {
     move || ignored.iter().for_each(|&signal| _ = set_handler(signal, libc::SIG_IGN))
 }
 
-/// Gives the handler that was there.
+/// Returns the previous handler.
 fn set_handler(signal: c_int, handler: libc::sighandler_t) -> libc::sighandler_t {
     // SAFETY: each handler in this file is async-signal-safe.
     unsafe { libc::signal(signal, handler) }
@@ -67,6 +68,7 @@ fn raise(signal: c_int) {
     unsafe { libc::raise(signal) };
 }
 
+/// Forwards a signal to the child unless the child has had it already, and notes a request to stop.
 extern "C" fn handle(signal: c_int, info: *mut siginfo_t, _context: *mut c_void) {
     // A limit on file sizes also shows as a failed write.
     if signal == libc::SIGXFSZ {
@@ -78,10 +80,11 @@ extern "C" fn handle(signal: c_int, info: *mut siginfo_t, _context: *mut c_void)
         // SAFETY: each call is async-signal-safe, and errno is put back for the interrupted code.
         unsafe {
             let errno = *libc::__errno_location();
-            let has_had_it = witness::has_had(signal) && libc::getpgid(child) == libc::getpgrp();
+            let was_sent_to_group =
+                sentinel::take_pending(signal) && libc::getpgid(child) == libc::getpgrp();
             // A hang-up goes only to the leader of the session, which the child would have been.
             let is_its_own = sender == child || (from_terminal && signal != libc::SIGHUP);
-            if !has_had_it && !is_its_own {
+            if !was_sent_to_group && !is_its_own {
                 libc::kill(child, signal);
             }
             *libc::__errno_location() = errno;
@@ -95,25 +98,29 @@ extern "C" fn handle(signal: c_int, info: *mut siginfo_t, _context: *mut c_void)
     }
 }
 
-/// Must be cleared before the child is reaped, after which its pid may be someone else's.
+/// Sets the child to which signals are forwarded. It must be cleared before the child is reaped,
+/// after which its pid may be someone else's.
 pub fn forward_to(child: Option<u32>) {
     CHILD.store(child.map_or(0, |pid| pid as i32), SeqCst);
 }
 
-/// For a command that runs no program, and has work to do after a Ctrl-C.
+/// Catches Ctrl-C for a command that runs no program, and has work to finish afterwards.
 pub struct Interruption(());
 
 impl Interruption {
+    /// Installs the handlers. From now on, SIGINT and SIGTERM no longer end this process.
     pub fn watch() -> Self {
         let _no_child_to_restore = install();
         Self(())
     }
 
+    /// Whether a signal has asked us to stop since the last call.
     pub fn has_come(&self) -> bool {
         take_stop_request()
     }
 }
 
+/// Whether a signal has asked us to stop since the last call.
 pub fn take_stop_request() -> bool {
     ASKED_TO_STOP.swap(false, SeqCst)
 }
@@ -124,13 +131,14 @@ pub fn die_of(signal: c_int) {
     raise(signal);
 }
 
-/// Stops this process as Ctrl-Z would. False if that had no effect, as when no shell could wake it.
+/// Stops this process as Ctrl-Z would, until it is continued. Returns false if that had no effect,
+/// as when there is no shell that could continue it.
 pub fn suspend() -> bool {
-    extern "C" fn note(_: c_int) {
+    extern "C" fn on_signal(_: c_int) {
         HAS_BEEN_CONTINUED.store(true, SeqCst);
     }
     HAS_BEEN_CONTINUED.store(false, SeqCst);
-    let before = set_handler(libc::SIGCONT, note as *const () as usize);
+    let before = set_handler(libc::SIGCONT, on_signal as *const () as usize);
     raise(libc::SIGTSTP);
     // The handler may be running on another thread.
     std::thread::sleep(std::time::Duration::from_millis(50));
@@ -138,12 +146,13 @@ pub fn suspend() -> bool {
     HAS_BEEN_CONTINUED.load(SeqCst)
 }
 
-/// Puts Ctrl-Z off until `work` is done. It may hold threads of a service, which would stand with us.
+/// Puts Ctrl-Z off until `work` is done. It may have stopped threads of a service, which would stay
+/// stopped for as long as we are.
 pub fn without_suspension<T>(work: impl FnOnce() -> T) -> T {
-    extern "C" fn note(_: c_int) {
+    extern "C" fn on_signal(_: c_int) {
         ASKED_TO_SUSPEND.store(true, SeqCst);
     }
-    let before = set_handler(libc::SIGTSTP, note as *const () as usize);
+    let before = set_handler(libc::SIGTSTP, on_signal as *const () as usize);
     let result = work();
     set_handler(libc::SIGTSTP, before);
     if ASKED_TO_SUSPEND.swap(false, SeqCst) {
@@ -152,7 +161,7 @@ pub fn without_suspension<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// As in `SIGSEGV`.
+/// A signal's name, such as `SIGSEGV`.
 pub fn name(signal: c_int) -> String {
     // These have the same numbers on all of our architectures.
     const NAMES: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT \

@@ -1,0 +1,23 @@
+//! The kernel's helper functions that our programs call.
+
+/// Each has the kernel's own number for it, and its name in bpf-helpers(7).
+#[derive(Clone, Copy)]
+pub enum Helper {
+    MapLookupElem = 1,
+    MapUpdateElem = 2,
+    MapDeleteElem = 3,
+    KtimeGetNs = 5,
+    GetCurrentPidTgid = 14,
+    GetCurrentComm = 16,
+    GetCurrentTask = 35,
+    ProbeReadUser = 112,
+    ProbeReadKernel = 113,
+    ProbeReadUserStr = 114,
+    ProbeReadKernelStr = 115,
+    GetNsCurrentPidTgid = 120,
+    RingbufReserve = 131,
+    RingbufSubmit = 132,
+    RingbufQuery = 134,
+    CopyFromUser = 148,
+    GetAttachCookie = 174,
+}
