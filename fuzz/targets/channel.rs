@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use tracewright_capture::{AgentSettings, CallSource, Detail, EventOptions, EventSource, HookOptions, LockSource, LoneRecorder, OffCpuSource, Rule, Source, Wish, Work};
 use tracewright_channel::Geometry;
 use tracewright_channel::counters::{Caller, Pair};
-use tracewright_channel::hooks::QUESTION;
+use tracewright_channel::hooks::PLAN_REQUEST;
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 use tracewright_filter::Filter;
 use tracewright_fuzz::parts;
@@ -83,7 +83,7 @@ impl Program {
             }
             [b'p', numbers @ ..] if let [function, module, at, count] = words(numbers)[..] => {
                 let caller = Caller::Module(module as u32, at as u32);
-                self.count(Pair::new(function as u32 % Pair::MOST_FUNCTIONS, caller), count);
+                self.count(Pair::new(function as u32 % Pair::MAX_FUNCTIONS, caller), count);
             }
             [b's', segment, writes @ ..] => self.scribble(usize::from(*segment), &words(writes)),
             _ => self.drain(),
@@ -103,7 +103,7 @@ impl Program {
     /// At address 0, so that small numbers fall in it.
     fn load_library(&mut self) {
         let path = [LIBRARY.as_os_str().as_bytes(), b"\0"].concat();
-        self.describe(&[&path[..], QUESTION, &[0; 11]].concat());
+        self.describe(&[&path[..], PLAN_REQUEST, &[0; 11]].concat());
         self.put(
             kind::LOAD,
             0,

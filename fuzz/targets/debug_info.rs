@@ -5,16 +5,16 @@ use libfuzzer_sys::fuzz_target;
 use std::sync::Arc;
 use tracewright_abi::ElfAddress;
 use tracewright_binary::{
-    Access, Binary, Convention, DebugSearch, Expression, Form, Origin, Reading, SourcePattern,
-    Spot, Symbolizer, Term,
+    Access, Binary, Convention, DebugSearch, Expression, Form, Origin, ValuePlan, SourcePattern,
+    ProbePosition, Symbolizer, Term,
 };
-use tracewright_fetch::{Snapshot, Wants, pretty};
+use tracewright_fetch::{Snapshot, FetchRequest, pretty};
 use tracewright_fuzz::Repeated;
 
 /// Of each kind of question, so that a run stays short.
 const MOST_ASKED: usize = 6;
 
-fn ask_about(symbolizer: &mut Symbolizer, spot: Spot, origin: Origin, memory: &Repeated) {
+fn ask_about(symbolizer: &mut Symbolizer, spot: ProbePosition, origin: Origin, memory: &Repeated) {
     let mut read =
         |path, form| symbolizer.read(spot, &Expression { origin: origin.clone(), path, form });
     let mut readings = vec![
@@ -22,11 +22,11 @@ fn ask_about(symbolizer: &mut Symbolizer, spot: Spot, origin: Origin, memory: &R
         read(vec![], Form::Address),
         read(vec![Access::Element(Term::Constant(3))], Form::Number),
     ];
-    if let Ok(Reading::Members(members)) = readings[0].clone() {
+    if let Ok(ValuePlan::Members(members)) = readings[0].clone() {
         let paths = members.into_iter().take(MOST_ASKED).map(|it| vec![Access::Member(it.0)]);
         readings.extend(paths.map(|path| read(path, Form::Number)));
     }
-    let mut wants = Wants::default();
+    let mut wants = FetchRequest::default();
     for reading in readings.iter().flatten() {
         wants.reading(reading);
         _ = pretty(reading, &Snapshot { memory: Some(memory), ..Snapshot::default() });
@@ -34,11 +34,11 @@ fn ask_about(symbolizer: &mut Symbolizer, spot: Spot, origin: Origin, memory: &R
     wants.compile();
 }
 
-fn ask_at(symbolizer: &mut Symbolizer, spot: Spot, memory: &Repeated) {
+fn ask_at(symbolizer: &mut Symbolizer, spot: ProbePosition, memory: &Repeated) {
     for variable in symbolizer.variables(spot).into_iter().take(MOST_ASKED) {
         _ = variable.kind.to_string();
         symbolizer.is_readable_only_after_prologue(spot, &variable.name);
-        let is_result = matches!(spot, Spot::Return { .. });
+        let is_result = matches!(spot, ProbePosition::Return { .. });
         let origin = if is_result { Origin::Result } else { Origin::Variable(variable.name) };
         ask_about(symbolizer, spot, origin, memory);
     }
@@ -55,12 +55,12 @@ fn ask_about_function(symbolizer: &mut Symbolizer, start: ElfAddress, memory: &R
     if let Some(prototype) = symbolizer.prototype(start) {
         Convention::of(symbolizer.binary().arch()).parameters(&prototype);
     }
-    ask_at(symbolizer, Spot::Entry { start, entry: start }, memory);
-    ask_at(symbolizer, Spot::Return { start }, memory);
+    ask_at(symbolizer, ProbePosition::Entry { start, entry: start }, memory);
+    ask_at(symbolizer, ProbePosition::Return { start }, memory);
 }
 
 /// A wrong name is answered with the right ones.
-fn ask_about_globals(symbolizer: &mut Symbolizer, spot: Spot, memory: &Repeated) {
+fn ask_about_globals(symbolizer: &mut Symbolizer, spot: ProbePosition, memory: &Repeated) {
     let cast = |type_name| Origin::Cast { type_name, address: Term::Constant(64) };
     let origins: [fn(String) -> Origin; 2] = [Origin::Variable, cast];
     for origin in origins {
@@ -87,7 +87,7 @@ fuzz_target!(|input: &[u8]| {
     symbolizer.inlined_copies(&all);
     symbolizer.statement_lines_near(&all);
     let places = symbolizer.statements(&all);
-    let spots = places.iter().map(|it| Spot::Inside { address: it.address, scope: Some(it.scope) });
+    let spots = places.iter().map(|it| ProbePosition::Inside { address: it.address, scope: Some(it.scope) });
     for spot in spots.clone().step_by(places.len() / MOST_ASKED + 1) {
         ask_at(symbolizer, spot, memory);
     }

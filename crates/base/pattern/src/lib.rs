@@ -55,7 +55,7 @@ impl Glob {
 
     /// The pattern `*::PATTERN`, which matches in any namespace or class. It is `None` if this
     /// pattern already starts with `*`.
-    pub fn by_last_parts(&self) -> Option<Self> {
+    pub fn in_any_namespace(&self) -> Option<Self> {
         let typed = self.to_string();
         (!typed.starts_with('*')).then(|| format!("*::{typed}").as_str().into())
     }
@@ -63,7 +63,7 @@ impl Glob {
     /// Chooses the pattern to search `functions` with: this one if it matches any of them, and
     /// otherwise the one that matches in any namespace.
     pub fn among<'a>(&self, mut functions: impl Iterator<Item = &'a str>) -> Self {
-        let wider = self.by_last_parts();
+        let wider = self.in_any_namespace();
         wider.filter(|_| !functions.any(|it| self.matches_function(it))).unwrap_or(self.clone())
     }
 

@@ -45,16 +45,19 @@ pub use dwarf::{Prototype, ScopeId, Type};
 pub use elf::{Binary, BuildId, SectionEntry, build_id_from_notes};
 pub use entry_points::EntryPoint;
 pub use error::Error;
-pub use lttng::{LttngModule, LttngOutsiders, LttngSharing, LttngTracepoint, LttngTracepoints};
+pub use lttng::{
+    LttngModule, LttngSharing, LttngTracepoint, LttngTracepoints, LttngUntracedFunctions,
+};
 pub use marks::Mark;
 pub use point::{Argument, BadPoint, Part, Point};
 pub use source_pattern::{Lines, SourcePattern};
 pub use symbolizer::{Declaration, Location, Symbolizer, UNKNOWN_INLINED};
 pub use symbols::is_from_c_runtime;
-pub use term::{Operator, Term, World};
+pub use term::{Operator, Term, TermContext};
 pub use tracepoints::{Tracepoint, Tracepoints};
 pub use tracewright_demangle::{demangle, without_suffixes};
 pub use unwind_sections::{Section, UnwindSections};
 pub use value_plan::{
-    Access, Call, CodeFacts, Expression, Form, Misfit, Origin, Reading, Spot, Variable,
+    Access, Call, CodeFacts, Expression, ExpressionError, Form, Origin, ProbePosition, ValuePlan,
+    Variable,
 };

@@ -75,12 +75,12 @@ type Component<'a> = (&'a str, Option<Argument<'a>>);
 impl Point {
     /// The same point for functions in any namespace, to try when none has the whole name. It is
     /// `None` if the point names no function, or already starts with `*`.
-    pub fn by_last_parts(&self) -> Option<Self> {
+    pub fn in_any_namespace(&self) -> Option<Self> {
         match self {
             Self::Function { source, part } => {
-                Some(Self::Function { source: source.by_last_parts()?, part: *part })
+                Some(Self::Function { source: source.in_any_namespace()?, part: *part })
             }
-            Self::Statement(source) => source.by_last_parts().map(Self::Statement),
+            Self::Statement(source) => source.in_any_namespace().map(Self::Statement),
             _ => None,
         }
     }

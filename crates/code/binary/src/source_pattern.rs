@@ -63,8 +63,8 @@ impl SourcePattern {
 
     /// The same pattern for functions in any namespace, to try when none has the whole name. It is
     /// `None` if the pattern already starts with `*`.
-    pub fn by_last_parts(&self) -> Option<Self> {
-        let function = Glob::from(&*self.function).by_last_parts()?.to_string();
+    pub fn in_any_namespace(&self) -> Option<Self> {
+        let function = Glob::from(&*self.function).in_any_namespace()?.to_string();
         Some(Self { function, ..self.clone() })
     }
 

@@ -53,7 +53,7 @@ pub enum Operator {
 }
 
 /// The registers and memory of a thread at one moment, against which terms are evaluated.
-pub trait World {
+pub trait TermContext {
     /// Why a register or memory cannot be read.
     type Fault;
     /// The value of [`Term::Bias`].
@@ -139,7 +139,7 @@ impl Term {
     }
 
     /// Computes the term's value. Only the chosen side of a [`Term::Choice`] is read.
-    pub fn evaluate<W: World>(&self, world: &W) -> Result<u64, W::Fault> {
+    pub fn evaluate<W: TermContext>(&self, world: &W) -> Result<u64, W::Fault> {
         match self {
             Self::Constant(value) => Ok(*value),
             Self::Bias => world.bias(),

@@ -6,7 +6,7 @@ use tracewright_abi::ElfAddress;
 
 /// Where a probe is, which decides what variables exist and where they are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Spot {
+pub enum ProbePosition {
     /// At a function's entry point.
     Entry {
         /// Where the function's code starts, which is how DWARF knows it.
@@ -89,7 +89,7 @@ pub enum Form {
 /// A plan for reading a value from a thread's registers and memory, or the reason why there is
 /// none.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Reading {
+pub enum ValuePlan {
     /// An integer, a float, a boolean or a pointer.
     Number {
         /// Its bits. An integer is extended to 64 bits as its type requires.
@@ -107,13 +107,13 @@ pub enum Reading {
         ends_at_zero: bool,
     },
     /// A structure, with the name of each member.
-    Members(Vec<(String, Reading)>),
+    Members(Vec<(String, ValuePlan)>),
     /// The first few elements of an array, and whether there are more.
-    Elements(Vec<Reading>, bool),
+    Elements(Vec<ValuePlan>, bool),
     /// Alternatives, each with a condition and a name. The first whose condition is not 0 applies.
     /// A Rust enum has one for each variant. A slice has a nameless one for each number of
     /// [`ValuePlan::Elements`] that it may show.
-    Variants(Vec<(Term, String, Reading)>),
+    Variants(Vec<(Term, String, ValuePlan)>),
     /// A part that is left out, since it is nested too deeply or the value is too large.
     Hidden,
     /// A value that the compiler did not keep at this place.
@@ -124,7 +124,7 @@ pub enum Reading {
 
 /// The error for an expression that means nothing at the probe, such as an unknown variable.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Misfit {
+pub struct ExpressionError {
     /// What is wrong, as a message for the user.
     pub cause: String,
     /// For a name that was not found: that name, and the variables, members or types that exist.

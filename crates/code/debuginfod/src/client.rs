@@ -2,7 +2,7 @@
 
 use crate::cache::{self, Cache, Lookup};
 use crate::settings::{self, Limits, Server};
-use crate::transfer::{self, DownloadError, Spectator};
+use crate::transfer::{self, DownloadError, DownloadObserver};
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -25,7 +25,7 @@ struct Downloads {
     /// module would wait for it.
     servers: Vec<(Server, Option<Diagnostic>)>,
     limits: Limits,
-    observer: Box<dyn Spectator>,
+    observer: Box<dyn DownloadObserver>,
     /// The files that could not be had. `None` means that no server has the file.
     failures: HashMap<(Artifact, BuildId), Option<Diagnostic>>,
     has_begun: bool,
@@ -35,7 +35,7 @@ struct Downloads {
 impl Client {
     /// Makes a client, or returns `None` unless `DEBUGINFOD_URLS` names a server. Neither the cache
     /// nor the network is touched until a file is asked for.
-    pub fn from_environment(observer: Box<dyn Spectator>) -> Option<Arc<Self>> {
+    pub fn from_environment(observer: Box<dyn DownloadObserver>) -> Option<Arc<Self>> {
         let unusable = |server: &Server| {
             let message =
                 format!("{} was not asked: IMA signatures are not checked", server.name());

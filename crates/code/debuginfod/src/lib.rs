@@ -15,4 +15,4 @@ mod settings;
 mod transfer;
 
 pub use client::Client;
-pub use transfer::{Progress, Spectator};
+pub use transfer::{DownloadObserver, Progress};

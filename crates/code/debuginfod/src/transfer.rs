@@ -28,7 +28,7 @@ pub struct Progress<'a> {
 }
 
 /// Shows downloads to the user, and lets the user cancel them.
-pub trait Spectator: Send {
+pub trait DownloadObserver: Send {
     /// Reports progress, many times a second. `Break` cancels this download and all later ones.
     fn watch(&mut self, progress: Progress) -> ControlFlow<()>;
     /// Reports that a download has ended. `is_whole` says whether all of the file arrived.
@@ -52,7 +52,7 @@ pub fn download(
     subject: &Path,
     file: &File,
     limits: Limits,
-    observer: &mut dyn Spectator,
+    observer: &mut dyn DownloadObserver,
 ) -> Result<(), DownloadError> {
     let mut progress = Progress { subject, bytes: 0, size: None, elapsed: Duration::ZERO };
     let outcome = copy(url, file, limits, &mut progress, observer);
@@ -65,7 +65,7 @@ fn copy(
     mut file: &File,
     Limits { timeout, max_time, max_bytes, mut retries }: Limits,
     progress: &mut Progress,
-    observer: &mut dyn Spectator,
+    observer: &mut dyn DownloadObserver,
 ) -> Result<(), DownloadError> {
     let ask =
         || request::start(url.clone(), timeout).map_err(|it| DownloadError::File(it.to_string()));

@@ -15,5 +15,5 @@ mod request;
 mod snapshot;
 
 pub use pretty::{OPTIMISED_OUT, pretty};
-pub use request::{Program, Wants};
+pub use request::{FetchRequest, Program};
 pub use snapshot::{Fault, Memory, Snapshot, Text};

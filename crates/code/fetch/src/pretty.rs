@@ -1,7 +1,7 @@
 //! Values as the `$` suffix shows them, in SystemTap's manner: `{.id=7, .item="tea"}`.
 
 use crate::{Fault, Snapshot, Text};
-use tracewright_binary::{Reading, Term, Type};
+use tracewright_binary::{Term, Type, ValuePlan};
 
 /// What is shown for a value that the compiler did not keep.
 pub const OPTIMISED_OUT: &str = "<optimised out>";
@@ -9,14 +9,14 @@ pub const OPTIMISED_OUT: &str = "<optimised out>";
 pub(crate) const MAX_SHOWN_BYTES: usize = 256;
 
 /// Formats a value from a snapshot. Inside a structure, what cannot be read is shown as `?`.
-pub fn pretty(reading: &Reading, snapshot: &Snapshot) -> Result<String, Fault> {
+pub fn pretty(reading: &ValuePlan, snapshot: &Snapshot) -> Result<String, Fault> {
     let inner = |reading| pretty(reading, snapshot).unwrap_or("?".into());
     Ok(match reading {
-        Reading::Number { bits, kind } => number(bits.evaluate(snapshot)?, kind),
-        Reading::Text { address, length, ends_at_zero } => {
+        ValuePlan::Number { bits, kind } => number(bits.evaluate(snapshot)?, kind),
+        ValuePlan::Text { address, length, ends_at_zero } => {
             text(address.evaluate(snapshot)?, length.as_ref(), *ends_at_zero, snapshot)?
         }
-        Reading::Members(members) => {
+        ValuePlan::Members(members) => {
             let shown: Vec<_> =
                 members.iter().map(|(name, it)| (name, pretty(it, snapshot))).collect();
             // A bad pointer to a structure fails for every member.
@@ -29,24 +29,24 @@ pub fn pretty(reading: &Reading, snapshot: &Snapshot) -> Result<String, Fault> {
                 shown.into_iter().map(|(name, it)| format!(".{name}={}", it.unwrap_or("?".into())));
             format!("{{{}}}", each.collect::<Vec<_>>().join(", "))
         }
-        Reading::Elements(elements, has_more) => {
+        ValuePlan::Elements(elements, has_more) => {
             let each = elements.iter().map(inner).chain(has_more.then(|| "...".into()));
             format!("[{}]", each.collect::<Vec<_>>().join(", "))
         }
-        Reading::Variants(variants) => {
+        ValuePlan::Variants(variants) => {
             for (test, name, reading) in variants {
                 match reading {
                     _ if test.evaluate(snapshot)? == 0 => {}
-                    Reading::Members(members) if members.is_empty() => return Ok(name.clone()),
+                    ValuePlan::Members(members) if members.is_empty() => return Ok(name.clone()),
                     _ if name.is_empty() => return pretty(reading, snapshot),
                     _ => return Ok(format!("{name}{}", inner(reading))),
                 }
             }
             "?".into()
         }
-        Reading::Hidden => "{...}".into(),
-        Reading::OptimisedOut => OPTIMISED_OUT.into(),
-        Reading::Unknown(_) => "?".into(),
+        ValuePlan::Hidden => "{...}".into(),
+        ValuePlan::OptimisedOut => OPTIMISED_OUT.into(),
+        ValuePlan::Unknown(_) => "?".into(),
     })
 }
 

@@ -2,8 +2,8 @@
 
 use crate::pretty::MAX_SHOWN_BYTES;
 use rustc_hash::FxHashMap;
-use tracewright_binary::{Operator, Reading, Term};
-use tracewright_channel::steps::{LONGEST_READ, MOST_STEPS, Operation, Step};
+use tracewright_binary::{Operator, Term, ValuePlan};
+use tracewright_channel::steps::{LONGEST_READ, MAX_STEPS, Operation, Step};
 
 #[derive(Clone, Debug, PartialEq)]
 enum Item {
@@ -18,7 +18,7 @@ enum Item {
 
 /// The values and the memory that a probe has to read at each hit.
 #[derive(Clone, Debug, Default)]
-pub struct Wants {
+pub struct FetchRequest {
     all: Vec<Item>,
     has_unknown: bool,
 }
@@ -29,12 +29,12 @@ pub struct Program {
     /// The steps, in the order in which they run. Operands are indices of earlier steps.
     pub steps: Vec<Step>,
     /// Whether some of the requested memory is not saved, so that only the live process has it.
-    pub falls_short: bool,
+    pub is_incomplete: bool,
     /// The index of each step, so that none is added twice.
     step_indices: FxHashMap<Step, u8>,
 }
 
-impl Wants {
+impl FetchRequest {
     /// Whether nothing has been requested.
     pub fn is_empty(&self) -> bool {
         self.all.is_empty() && !self.has_unknown
@@ -61,10 +61,10 @@ impl Wants {
     }
 
     /// Requests everything that [`pretty`](crate::pretty()) needs to show the value.
-    pub fn reading(&mut self, reading: &Reading) {
+    pub fn reading(&mut self, reading: &ValuePlan) {
         match reading {
-            Reading::Number { bits, .. } => self.value(bits.clone()),
-            Reading::Text { address, length, ends_at_zero } => {
+            ValuePlan::Number { bits, .. } => self.value(bits.clone()),
+            ValuePlan::Text { address, length, ends_at_zero } => {
                 let most = match length {
                     Some(Term::Constant(length)) => MAX_SHOWN_BYTES.min(*length as usize),
                     _ => MAX_SHOWN_BYTES,
@@ -75,13 +75,13 @@ impl Wants {
                     false => self.text(address.clone(), most),
                 }
             }
-            Reading::Members(members) => members.iter().for_each(|(_, it)| self.reading(it)),
-            Reading::Elements(elements, _) => elements.iter().for_each(|it| self.reading(it)),
-            Reading::Variants(variants) => variants.iter().for_each(|(test, _, it)| {
+            ValuePlan::Members(members) => members.iter().for_each(|(_, it)| self.reading(it)),
+            ValuePlan::Elements(elements, _) => elements.iter().for_each(|it| self.reading(it)),
+            ValuePlan::Variants(variants) => variants.iter().for_each(|(test, _, it)| {
                 self.value(test.clone());
                 self.reading(it);
             }),
-            Reading::Hidden | Reading::OptimisedOut | Reading::Unknown(_) => {}
+            ValuePlan::Hidden | ValuePlan::OptimisedOut | ValuePlan::Unknown(_) => {}
         }
     }
 
@@ -93,7 +93,7 @@ impl Wants {
 
     /// Compiles the request. What does not fit is left out, and the program is marked incomplete.
     pub fn compile(&self) -> Program {
-        let mut program = Program { falls_short: self.has_unknown, ..Program::default() };
+        let mut program = Program { is_incomplete: self.has_unknown, ..Program::default() };
         // Registers come first, as they cannot be read later.
         for Item::Value(term) | Item::Bytes { address: term, .. } in &self.all {
             program.save_registers(term);
@@ -107,7 +107,7 @@ impl Wants {
                     .and_then(|at| program.add(*operation, *length, 0, [at, 0]))
                     .map(drop),
             };
-            program.falls_short |= taken.is_none();
+            program.is_incomplete |= taken.is_none();
         }
         program
     }
@@ -132,7 +132,7 @@ impl Program {
         operands: [u8; 2],
     ) -> Option<u8> {
         let step = Step { number, operation, size, operands };
-        if !self.step_indices.contains_key(&step) && self.steps.len() < MOST_STEPS {
+        if !self.step_indices.contains_key(&step) && self.steps.len() < MAX_STEPS {
             self.step_indices.insert(step, self.steps.len() as u8);
             self.steps.push(step);
         }

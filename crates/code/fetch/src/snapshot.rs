@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use tracewright_binary::World;
-use tracewright_channel::snapshot::{BIAS, Entry, WAITING, entries, held};
+use tracewright_binary::TermContext;
+use tracewright_channel::snapshot::{BIAS, Entry, WAITING, entries, entry_kind};
 
 /// The live memory of a process whose thread is waiting at a probe.
 pub trait Memory {
@@ -64,15 +64,19 @@ impl<'a> Snapshot<'a> {
 
     /// Each saved piece of memory that contains `address`, cut to start there.
     fn pieces(&self, address: u64) -> impl Iterator<Item = Entry<'a>> {
-        entries(self.bytes).filter(|entry| entry.held != held::REGISTER).filter_map(move |entry| {
-            let bytes =
-                entry.bytes.get(usize::try_from(address.wrapping_sub(entry.word)).ok()?..)?;
-            Some(Entry { bytes, ..entry })
-        })
+        entries(self.bytes).filter(|entry| entry.entry_kind != entry_kind::REGISTER).filter_map(
+            move |entry| {
+                let bytes =
+                    entry.bytes.get(usize::try_from(address.wrapping_sub(entry.word)).ok()?..)?;
+                Some(Entry { bytes, ..entry })
+            },
+        )
     }
 
     fn fault(&self, address: u64) -> Fault {
-        match self.memory.is_some() || self.pieces(address).any(|it| it.held == held::FAULT) {
+        match self.memory.is_some()
+            || self.pieces(address).any(|it| it.entry_kind == entry_kind::FAULT)
+        {
             true => Fault::BadAddress(address),
             false => Fault::NotRecorded(address),
         }
@@ -92,13 +96,15 @@ impl<'a> Snapshot<'a> {
 
     /// Reads a string up to its zero byte, but no more than `most` bytes of it.
     pub fn text(&self, address: u64, most: usize) -> Result<Text<'a>, Fault> {
-        let texts =
-            self.pieces(address).filter(|it| matches!(it.held, held::TEXT | held::CUT_TEXT));
-        let taken = texts.max_by_key(|it| (it.held == held::TEXT, it.bytes.len()));
-        let is_enough =
-            |it: &Entry| it.held == held::TEXT || it.bytes.len() >= most || self.memory.is_none();
-        if let Some(Entry { bytes, held, .. }) = taken.filter(is_enough) {
-            let is_cut = held == held::CUT_TEXT || bytes.len() > most;
+        let texts = self
+            .pieces(address)
+            .filter(|it| matches!(it.entry_kind, entry_kind::TEXT | entry_kind::CUT_TEXT));
+        let taken = texts.max_by_key(|it| (it.entry_kind == entry_kind::TEXT, it.bytes.len()));
+        let is_enough = |it: &Entry| {
+            it.entry_kind == entry_kind::TEXT || it.bytes.len() >= most || self.memory.is_none()
+        };
+        if let Some(Entry { bytes, entry_kind, .. }) = taken.filter(is_enough) {
+            let is_cut = entry_kind == entry_kind::CUT_TEXT || bytes.len() > most;
             return Ok(Text { bytes: bytes[..bytes.len().min(most)].into(), is_cut });
         }
         let mut bytes = vec![0; most + 1];
@@ -111,7 +117,7 @@ impl<'a> Snapshot<'a> {
     }
 }
 
-impl World for Snapshot<'_> {
+impl TermContext for Snapshot<'_> {
     type Fault = Fault;
 
     fn bias(&self) -> Result<u64, Fault> {
@@ -120,7 +126,9 @@ impl World for Snapshot<'_> {
 
     #[inline]
     fn register(&self, number: u16) -> Result<u64, Fault> {
-        let is_it = |entry: &Entry| entry.held == held::REGISTER && entry.length == number.into();
+        let is_it = |entry: &Entry| {
+            entry.entry_kind == entry_kind::REGISTER && entry.length == number.into()
+        };
         entries(self.bytes).find(is_it).map(|entry| entry.word).ok_or(Fault::NoRegister)
     }
 

@@ -96,7 +96,7 @@ impl Survey {
     /// `endbr64`, which the kernel would single-step.
     pub fn check_breakpoint(&self, functions: &Functions, address: u64) -> Result<u64, Refusal> {
         self.check_module()
-            .or_else(|refusal| refusal.is_about_the_jump().then_some(()).ok_or(refusal))?;
+            .or_else(|refusal| refusal.allows_breakpoint().then_some(()).ok_or(refusal))?;
         let function = functions.around(address).ok_or(Refusal::NoInstruction)?;
         let extent = functions.extent(function);
         match self.machine {

@@ -26,6 +26,6 @@ pub use call_sites::{Called, direct_callee};
 pub use capture::{Capture, Task};
 pub use flow::{Exit, Exits};
 pub use functions::{Function, Functions};
-pub use plan::{Aim, Plan, Request};
+pub use plan::{HookTarget, Plan, Request};
 pub use refusal::Refusal;
 pub use survey::Survey;

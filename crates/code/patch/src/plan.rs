@@ -12,7 +12,7 @@ pub(crate) const LOADER_HOOK: &[u8] = b"_dl_debug_state";
 
 /// What a hook is to observe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Aim {
+pub enum HookTarget {
     /// The calls of a function, by its index in [`Functions::all`].
     Calls(usize),
     /// Each time that one instruction is about to run.
@@ -27,7 +27,7 @@ pub enum Aim {
 /// A request for one hook.
 pub struct Request<'a> {
     /// Where the hook goes.
-    pub aim: Aim,
+    pub aim: HookTarget,
     /// The number and actions that the stub gives the agent. See
     /// [`tracewright_channel::hooks::Label::function`].
     pub label: u32,
@@ -69,10 +69,10 @@ impl Plan {
         let function_of = |aim| {
             survey.check_module()?;
             let function = match aim {
-                Aim::Calls(function) => {
+                HookTarget::Calls(function) => {
                     survey.check_is_entry(functions, function).map(|()| function)?
                 }
-                Aim::Point { address, .. } => {
+                HookTarget::Point { address, .. } => {
                     functions.around(address).ok_or(Refusal::NoInstruction)?
                 }
             };
@@ -96,8 +96,8 @@ impl Plan {
         let planted = requests.iter().zip(&plan.outcomes).filter(|(_, outcome)| outcome.is_ok());
         let semaphores: BTreeSet<_> = planted
             .filter_map(|(request, _)| match request.aim {
-                Aim::Point { semaphore, .. } => u32::try_from(semaphore?).ok(),
-                Aim::Calls(_) => None,
+                HookTarget::Point { semaphore, .. } => u32::try_from(semaphore?).ok(),
+                HookTarget::Calls(_) => None,
             })
             .collect();
         plan.islands.sort_unstable();

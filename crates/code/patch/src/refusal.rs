@@ -42,7 +42,7 @@ pub enum Refusal {
 
 impl Refusal {
     /// Whether only the jump is the problem, so that a breakpoint may still work.
-    pub fn is_about_the_jump(self) -> bool {
+    pub fn allows_breakpoint(self) -> bool {
         use Refusal::*;
         matches!(
             self,

@@ -1,6 +1,6 @@
 //! The stubs of a module as they grow. `tracewright_channel::hooks` lays them out.
 
-use crate::{Aim, Capture, Request};
+use crate::{Capture, HookTarget, Request};
 use rustc_hash::FxHashMap;
 use tracewright_channel::steps::Operation;
 
@@ -55,6 +55,6 @@ impl<'a> Stubs<'a> {
     pub fn emit_label(&mut self, request: &Request) -> u32 {
         let capture = self.captures.get(request.capture).map_or(0, |at| self.here() - at);
         self.bytes.extend([request.label, capture].map(u32::to_ne_bytes).concat());
-        if matches!(request.aim, Aim::Calls(_)) { 0 } else { 8 }
+        if matches!(request.aim, HookTarget::Calls(_)) { 0 } else { 8 }
     }
 }

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use tracewright_binary::{Binary, DebugSearch};
-use tracewright_patch::{Aim, Capture, Functions, Plan, Request, Survey};
+use tracewright_patch::{Capture, Functions, HookTarget, Plan, Request, Survey};
 use tracewright_testkit::Scratch;
 
 /// How many requests there are, how many have an outcome, and how many are hooked.
@@ -15,8 +15,9 @@ fn plan_all(bytes: Vec<u8>) -> Option<[usize; 3]> {
     let capture = &Capture::default();
     let all = 0..functions.all.len();
     let inside = all.clone().step_by(2).flat_map(|function| functions.extent(function).take(24));
-    let aims =
-        all.map(Aim::Calls).chain(inside.map(|address| Aim::Point { address, semaphore: None }));
+    let aims = all
+        .map(HookTarget::Calls)
+        .chain(inside.map(|address| HookTarget::Point { address, semaphore: None }));
     let requests: Vec<_> = aims.map(|aim| Request { aim, label: 0, capture }).collect();
     let plan = Plan::new(&binary, &functions, &survey, &requests);
     plan.to_bytes(0, true);

@@ -227,7 +227,7 @@ impl Process {
 
     pub fn wake_recorder(&self) {
         let header = self.channel.header();
-        if header.ring_bell() {
+        if header.request_wakeup() {
             sys::wake_all(&header.recorder_sleeps);
         }
     }

@@ -22,10 +22,10 @@ macro_rules! built {
 /// Which of libc's functions the agent interposes on. Each costs every call of it some time, so
 /// there is a build of the agent for each choice.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Reach {
+pub enum Interposition {
     /// Only those that every recording needs, such as `execve` and `pthread_create`.
     #[default]
-    Least,
+    Minimal,
     /// Those, and the functions of locks.
     Locks,
     /// Those, the functions of locks, and the calls that may sleep.
@@ -36,11 +36,11 @@ pub enum Reach {
 ///
 /// The first is a stub that makes the loader start the agent before any constructor. The last two
 /// are empty but for the soname of one of LTTng's libraries, so that the real one is not loaded.
-pub fn files(reach: Reach) -> [(&'static str, &'static [u8]); 4] {
+pub fn files(reach: Interposition) -> [(&'static str, &'static [u8]); 4] {
     let agent: (_, &[u8]) = match reach {
-        Reach::Least => built!("agent"),
-        Reach::Locks => built!("agent-locks"),
-        Reach::Sleeps => built!("agent-sleeps"),
+        Interposition::Minimal => built!("agent"),
+        Interposition::Locks => built!("agent-locks"),
+        Interposition::Sleeps => built!("agent-sleeps"),
     };
     [built!("stub"), agent, built!("lttng-ust"), built!("lttng-ust-common")]
 }

@@ -37,14 +37,14 @@ pub mod outcome {
     /// Another recorder is tracing the process.
     pub const HAS_RECORDER: u64 = 5;
     /// The task has succeeded, but the loader could not be hooked, so later modules go unseen.
-    pub const BLIND_TO_PLUGINS: u64 = 6;
+    pub const DONE_WITHOUT_LOADER_HOOK: u64 = 6;
 }
 
 /// The arguments and results of one call into the agent, which the recorder makes a stopped thread
 /// of the process run. It lies on that thread's stack.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub struct Visit {
+pub struct InjectedCall {
     /// The thread adds one to this when it has finished.
     pub state: u64,
     /// A `timespec`: how long the thread then waits for the recorder to restore its registers,
@@ -108,7 +108,7 @@ pub struct Journal {
 }
 
 /// How many changes a journal can hold.
-pub const MOST_CHANGES: usize = 1 << 20;
+pub const MAX_CHANGES: usize = 1 << 20;
 
 /// The values of [`Change::kind`].
 pub mod change {

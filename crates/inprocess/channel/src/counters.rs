@@ -34,7 +34,7 @@ pub enum Caller {
 
 impl Pair {
     /// The limit on the numbers of hooked functions.
-    pub const MOST_FUNCTIONS: u32 = 1 << 20;
+    pub const MAX_FUNCTIONS: u32 = 1 << 20;
     /// The limit on the numbers of calling modules. The numbers beyond it stand for other callers.
     pub const MAX_MODULES: u32 = Self::TAIL;
     const TAIL: u32 = 0xffe;
@@ -95,7 +95,7 @@ pub struct Counters {
     /// A counter for each pair, which threads share if they could get no page.
     pub shared: [AtomicU64; PAIRS],
     /// The owner of each page.
-    pub tenants: [PageOwner; PAGES],
+    pub page_owners: [PageOwner; PAGES],
     /// The pairs, by their numbers. Number 0 is never used.
     links: [Link; PAIRS],
     /// The number of the first pair in each bucket, or 0.
@@ -111,9 +111,9 @@ pub struct Counters {
     /// How many call sites could get no thunk, so that their returns are not seen.
     pub untimed: AtomicU64,
     /// How many times a thread has begun to wait while the script handles its hit.
-    pub turns_asked: AtomicU32,
+    pub script_waits_begun: AtomicU32,
     /// A futex with how many of those waits the recorder has ended.
-    pub turns_served: AtomicU32,
+    pub script_waits_served: AtomicU32,
 }
 
 impl Counters {
@@ -147,7 +147,7 @@ impl Counters {
     pub fn take_page(&self, owner: u64) -> Option<(&Page, &PageOwner)> {
         loop {
             let index = usize::try_from(self.next_page.fetch_add(1, Relaxed)).ok()?;
-            let (page, page_owner) = self.pages.get(index).zip(self.tenants.get(index))?;
+            let (page, page_owner) = self.pages.get(index).zip(self.page_owners.get(index))?;
             if page_owner.owner.compare_exchange(0, owner, Acquire, Relaxed).is_ok() {
                 self.pages_used.fetch_max(index as u32 + 1, Relaxed);
                 return Some((page, page_owner));
@@ -162,7 +162,7 @@ mod tests {
 
     #[test]
     fn a_pair_keeps_its_function_and_each_kind_of_caller() {
-        const FUNCTION: u32 = Pair::MOST_FUNCTIONS - 1;
+        const FUNCTION: u32 = Pair::MAX_FUNCTIONS - 1;
         const MODULE: u32 = Pair::MAX_MODULES - 1;
         let pairs = [Caller::Module(MODULE, u32::MAX), Caller::Tail(7), Caller::Unknown]
             .map(|caller| Pair::new(FUNCTION, caller));

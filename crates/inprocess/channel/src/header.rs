@@ -96,7 +96,7 @@ pub struct Header {
     pub untimed_threads: AtomicU32,
     /// How many processes stopped sampling for good, because they installed a seccomp filter or
     /// took over the timers' signal.
-    pub silenced: AtomicU32,
+    pub sampling_disabled: AtomicU32,
     /// How many threads stopped sampling, because their alternate stack is too small for the
     /// signal.
     pub small_signal_stacks: AtomicU32,
@@ -114,7 +114,7 @@ pub struct Header {
     /// How many more copies of libc `dlmopen` has loaded. The agent does not see their locks.
     pub other_libcs: AtomicU32,
     /// How often a thread stopped waiting for the script, because the recorder was suspended.
-    pub turns_given_up: AtomicU32,
+    pub script_waits_abandoned: AtomicU32,
     /// While attached to a running process, the recorder adds to this several times a second. If it
     /// stands still, the recorder is suspended and threads stop waiting for it.
     pub heartbeat: AtomicU32,
@@ -139,19 +139,19 @@ impl Header {
 
     /// Returns whether the recorder is alive and has not ended the recording.
     pub fn is_recording(&self) -> bool {
-        Self::shows_life(self.recorder.load(Acquire))
+        Self::is_live_recorder(self.recorder.load(Acquire))
     }
 
     /// Does what [`Self::is_recording`] does, for a value of [`Self::recorder`] that was read
     /// elsewhere.
-    pub fn shows_life(recorder: u32) -> bool {
+    pub fn is_live_recorder(recorder: u32) -> bool {
         recorder != 0 && recorder & OWNER_DIED == 0
     }
 
     /// Asks the recorder for another pass. If it is awake, it skips its next sleep.
     ///
     /// Returns true if it is asleep. The caller must then wake the futex [`Self::recorder_sleeps`].
-    pub fn ring_bell(&self) -> bool {
+    pub fn request_wakeup(&self) -> bool {
         self.recorder_sleeps.swap(Self::WAKE_REQUESTED, SeqCst) == Self::ASLEEP
     }
 

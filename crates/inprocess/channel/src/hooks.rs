@@ -24,7 +24,7 @@
 //! ```
 
 /// The word that marks a description in the catalog as a request for a plan of hooks.
-pub const QUESTION: &[u8] = b"hooks";
+pub const PLAN_REQUEST: &[u8] = b"hooks";
 
 /// The start of a plan. It gives the length of each part that follows.
 #[derive(Clone, Copy, Default)]

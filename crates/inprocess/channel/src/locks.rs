@@ -12,12 +12,12 @@ pub const ENTRY_BITS: u32 = 18;
 /// The base-2 logarithm of the number of [`Queue`]s.
 pub const QUEUE_BITS: u32 = 14;
 /// The most locks that a thread is known to hold at once, and so that a wait can list.
-pub const MOST_HOLDS: usize = 16;
+pub const MAX_HOLDS: usize = 16;
 
 /// The type of a lock and, for a read-write lock, how it is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u8)]
-pub enum Sort {
+pub enum LockType {
     /// A `pthread_mutex_t`, or C11's `mtx_t`.
     Mutex = 0,
     /// A `pthread_rwlock_t` that is taken for writing.
@@ -36,10 +36,10 @@ pub enum Sort {
     Futex = 7,
 }
 
-impl Sort {
+impl LockType {
     /// Every type, each at the index that is its number.
     pub const ALL: [Self; 8] = {
-        use Sort::*;
+        use LockType::*;
         [Mutex, Writer, Reader, Spinlock, Semaphore, Barrier, Condition, Futex]
     };
 
@@ -107,7 +107,7 @@ pub struct Entry {
 
 impl Entry {
     /// A bit that is set in the key once the lock has been destroyed.
-    pub const GONE: u64 = 1;
+    pub const DESTROYED: u64 = 1;
 }
 
 /// The number of threads that wait for a lock. Locks whose hashes collide share one, which only

@@ -18,7 +18,7 @@ pub const EVENT: &[u8] = b"lttng";
 pub const PLAN: &[u8] = b"plan";
 
 /// Markers of problems that the recorder turns into warnings.
-pub mod complaint {
+pub mod problem {
     /// A provider was built for an unknown interface. The payload is its name, and that interface's
     /// version in digits.
     pub const VERSION: &[u8] = b"version";
@@ -71,7 +71,7 @@ pub mod step {
 }
 
 /// How many LTTng tracepoints one process can have.
-pub const MOST_BINDINGS: usize = 1 << 16;
+pub const MAX_BINDINGS: usize = 1 << 16;
 /// The [`Binding::id`] of a tracepoint that has no provider.
 pub const UNBOUND: u64 = u64::MAX;
 

@@ -11,7 +11,7 @@ pub const WAITING: u16 = u16::MAX - 1;
 pub const ENTRY_SIZE: usize = 16;
 
 /// What an entry holds.
-pub mod held {
+pub mod entry_kind {
     /// A register's value. The entry's `length` is its DWARF number.
     pub const REGISTER: u8 = 1;
     /// `length` bytes of memory.
@@ -27,13 +27,13 @@ pub mod held {
 /// An entry's second word. From the lowest bit, it has 8 bits for the [`entry_kind`], 24 for the
 /// length, and 32 for the room.
 #[derive(Clone, Copy)]
-pub struct About(pub u64);
+pub struct EntryInfo(pub u64);
 
-impl About {
+impl EntryInfo {
     /// Packs the word. `room` is a multiple of 8, and may be more than `length`.
     #[inline]
-    pub const fn new(held: u8, length: usize, room: usize) -> Self {
-        Self((room as u64) << 32 | (length as u64) << 8 | held as u64)
+    pub const fn new(entry_kind: u8, length: usize, room: usize) -> Self {
+        Self((room as u64) << 32 | (length as u64) << 8 | entry_kind as u64)
     }
 
     /// Returns how many bytes lie between this word and the next entry.
@@ -51,7 +51,7 @@ impl About {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Entry<'a> {
     /// One of the [`entry_kind`] constants.
-    pub held: u8,
+    pub entry_kind: u8,
     /// The register's value, or the address of the memory.
     pub word: u64,
     /// How many bytes were wanted or captured, or else the register's number.
@@ -67,13 +67,18 @@ pub fn entries(mut rest: &[u8]) -> impl Iterator<Item = Entry<'_>> {
         let (word, after) = rest.split_first_chunk()?;
         let (about, after) = after.split_first_chunk()?;
         let word = u64::from_ne_bytes(*word);
-        let about = About(u64::from_ne_bytes(*about));
+        let about = EntryInfo(u64::from_ne_bytes(*about));
         let (room, later) = after.split_at_checked(about.room())?;
         rest = later;
-        let held = about.0 as u8;
+        let entry_kind = about.0 as u8;
         let length = about.length();
-        let has_bytes = !matches!(held, held::REGISTER | held::FAULT);
-        Some(Entry { held, word, length, bytes: if has_bytes { room.get(..length)? } else { &[] } })
+        let has_bytes = !matches!(entry_kind, entry_kind::REGISTER | entry_kind::FAULT);
+        Some(Entry {
+            entry_kind,
+            word,
+            length,
+            bytes: if has_bytes { room.get(..length)? } else { &[] },
+        })
     })
 }
 
@@ -86,23 +91,23 @@ mod tests {
         let text = u64::from_ne_bytes(*b"teapot..");
         let words = [
             7,
-            About::new(held::REGISTER, 5, 0).0,
+            EntryInfo::new(entry_kind::REGISTER, 5, 0).0,
             0x1000,
-            About::new(held::TEXT, 3, 8).0,
+            EntryInfo::new(entry_kind::TEXT, 3, 8).0,
             text,
             0x2000,
-            About::new(held::MEMORY, 9, 8).0,
+            EntryInfo::new(entry_kind::MEMORY, 9, 8).0,
             0,
         ]
         .map(u64::to_ne_bytes);
         let mut found = entries(words.as_flattened());
         assert_eq!(
             found.next(),
-            Some(Entry { held: held::REGISTER, word: 7, length: 5, bytes: b"" })
+            Some(Entry { entry_kind: entry_kind::REGISTER, word: 7, length: 5, bytes: b"" })
         );
         assert_eq!(
             found.next(),
-            Some(Entry { held: held::TEXT, word: 0x1000, length: 3, bytes: b"tea" })
+            Some(Entry { entry_kind: entry_kind::TEXT, word: 0x1000, length: 3, bytes: b"tea" })
         );
         assert_eq!(found.next(), None);
     }

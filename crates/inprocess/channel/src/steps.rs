@@ -2,7 +2,7 @@
 //! there are no loops. The agent interprets them, and the kernel engine translates them to BPF.
 
 /// The most steps that a program can have.
-pub const MOST_STEPS: usize = 240;
+pub const MAX_STEPS: usize = 240;
 /// The most bytes that one step reads.
 pub const LONGEST_READ: u64 = 64 << 10;
 

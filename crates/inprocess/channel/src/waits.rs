@@ -3,7 +3,7 @@
 //! A body is a [`WaitHeader`] and a [`WaitStep`]. The [`HeldLock`]s of a wait come next. Last is a
 //! [`StackHeader`](crate::body::StackHeader) with its stack, for the steps that have one.
 
-use crate::locks::{MOST_HOLDS, Sort, outcome, step};
+use crate::locks::{LockType, MAX_HOLDS, outcome, step};
 
 /// What every message about a wait starts with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,7 +14,7 @@ pub struct WaitHeader {
     /// The address of the lock or, for a call that may sleep, of the function.
     pub address: u64,
     /// The type of the lock. A call that may sleep has `Futex`.
-    pub lock_type: Sort,
+    pub lock_type: LockType,
     /// A set of [`flag`](crate::locks::flag) bits.
     pub flags: u64,
 }
@@ -129,7 +129,11 @@ impl WaitStep {
     /// Reads the words after the header, given the id in the message's head and the header's type.
     ///
     /// Returns `None` if they end too soon, or if the agent cannot have written them.
-    pub fn decode(id: u16, lock_type: Sort, words: &mut impl Iterator<Item = u64>) -> Option<Self> {
+    pub fn decode(
+        id: u16,
+        lock_type: LockType,
+        words: &mut impl Iterator<Item = u64>,
+    ) -> Option<Self> {
         Some(match id {
             step::NEW => Self::New {
                 entry: words.next()?,
@@ -140,7 +144,7 @@ impl WaitStep {
             step::WAIT => Self::Wait {
                 queue: words.next()? as u32,
                 context: WaitContext::decode(lock_type, [words.next()?, words.next()?]),
-                held_count: words.next().filter(|&count| count <= MOST_HOLDS as u64)? as usize,
+                held_count: words.next().filter(|&count| count <= MAX_HOLDS as u64)? as usize,
             },
             step::DONE => Self::Done(WaitOutcome::decode(words.next()?)?),
             step::RELEASE => Self::Release {
@@ -192,10 +196,10 @@ impl WaitContext {
         }
     }
 
-    fn decode(lock_type: Sort, [first, second]: [u64; 2]) -> Self {
+    fn decode(lock_type: LockType, [first, second]: [u64; 2]) -> Self {
         match lock_type {
-            Sort::Condition => Self::Condition { mutex: first, mutex_flags: second },
-            Sort::Futex => Self::Futex { lock: first, return_address: second },
+            LockType::Condition => Self::Condition { mutex: first, mutex_flags: second },
+            LockType::Futex => Self::Futex { lock: first, return_address: second },
             _ => Self::Lock { owner_tid: first as u32 },
         }
     }
@@ -230,7 +234,7 @@ pub struct HeldLock {
     /// The lock's address in the waiter's process.
     pub address: u64,
     /// How the thread took it.
-    pub lock_type: Sort,
+    pub lock_type: LockType,
 }
 
 impl HeldLock {
@@ -246,8 +250,8 @@ impl HeldLock {
     }
 }
 
-fn decode_lock_type(word: u64) -> Option<Sort> {
-    Sort::ALL.into_iter().find(|&lock_type| lock_type as u64 == word)
+fn decode_lock_type(word: u64) -> Option<LockType> {
+    LockType::ALL.into_iter().find(|&lock_type| lock_type as u64 == word)
 }
 
 #[cfg(test)]
@@ -255,7 +259,7 @@ mod tests {
     use super::*;
 
     #[track_caller]
-    fn check(step: WaitStep, lock_type: Sort, id: u16, words: &[u64]) {
+    fn check(step: WaitStep, lock_type: LockType, id: u16, words: &[u64]) {
         assert_eq!(step.id(), id);
         let mut is_encoded = false;
         step.encode(|encoded| is_encoded = encoded == words);
@@ -271,35 +275,35 @@ mod tests {
     #[test]
     fn steps_round_trip_through_their_words() {
         let new = WaitStep::New { entry: 6, key: 7, previous_count: 8, previous_reader_count: 9 };
-        check(new, Sort::Mutex, 0, &[6, 7, 8, 9]);
-        check(WaitStep::Done(WaitOutcome::Taken), Sort::Mutex, 2, &[0]);
-        check(WaitStep::Done(WaitOutcome::GaveUp), Sort::Mutex, 2, &[1]);
-        check(WaitStep::Done(WaitOutcome::Refused), Sort::Mutex, 2, &[2]);
+        check(new, LockType::Mutex, 0, &[6, 7, 8, 9]);
+        check(WaitStep::Done(WaitOutcome::Taken), LockType::Mutex, 2, &[0]);
+        check(WaitStep::Done(WaitOutcome::GaveUp), LockType::Mutex, 2, &[1]);
+        check(WaitStep::Done(WaitOutcome::Refused), LockType::Mutex, 2, &[2]);
         let release = WaitStep::Release {
             return_address: 6,
             stack_pointer: 7,
             frame_pointer: 8,
             release_stack_pointer: 9,
         };
-        check(release, Sort::Mutex, 3, &[6, 7, 8, 9]);
-        check(WaitStep::Signal, Sort::Condition, 4, &[]);
-        check(WaitStep::Call, Sort::Futex, 5, &[]);
-        check(WaitStep::Return, Sort::Futex, 6, &[]);
+        check(release, LockType::Mutex, 3, &[6, 7, 8, 9]);
+        check(WaitStep::Signal, LockType::Condition, 4, &[]);
+        check(WaitStep::Call, LockType::Futex, 5, &[]);
+        check(WaitStep::Return, LockType::Futex, 6, &[]);
     }
 
     #[test]
     fn the_type_of_the_lock_decides_what_a_wait_carries() {
         let wait = |context| WaitStep::Wait { queue: 6, context, held_count: 2 };
-        check(wait(WaitContext::Lock { owner_tid: 7 }), Sort::Mutex, 1, &[6, 7, 0, 2]);
+        check(wait(WaitContext::Lock { owner_tid: 7 }), LockType::Mutex, 1, &[6, 7, 0, 2]);
         let condition = WaitContext::Condition { mutex: 7, mutex_flags: 1 };
-        check(wait(condition), Sort::Condition, 1, &[6, 7, 1, 2]);
+        check(wait(condition), LockType::Condition, 1, &[6, 7, 1, 2]);
         let futex = WaitContext::Futex { lock: 7, return_address: 8 };
-        check(wait(futex), Sort::Futex, 1, &[6, 7, 8, 2]);
+        check(wait(futex), LockType::Futex, 1, &[6, 7, 8, 2]);
     }
 
     #[test]
     fn headers_and_held_locks_round_trip_for_every_type() {
-        for (number, lock_type) in (0..).zip(Sort::ALL) {
+        for (number, lock_type) in (0..).zip(LockType::ALL) {
             let header = WaitHeader { held_since: 10, address: 11, lock_type, flags: 12 };
             assert_eq!(header.encode(), [10, 11, number, 12]);
             assert_eq!(WaitHeader::decode(&mut header.encode().into_iter()), Some(header));
@@ -312,9 +316,9 @@ mod tests {
     #[test]
     fn words_that_the_agent_cannot_have_written_are_refused() {
         let decode =
-            |id, words: [u64; 4]| WaitStep::decode(id, Sort::Mutex, &mut words.into_iter());
-        assert!(decode(step::WAIT, [0, 0, 0, MOST_HOLDS as u64]).is_some());
-        assert_eq!(decode(step::WAIT, [0, 0, 0, MOST_HOLDS as u64 + 1]), None);
+            |id, words: [u64; 4]| WaitStep::decode(id, LockType::Mutex, &mut words.into_iter());
+        assert!(decode(step::WAIT, [0, 0, 0, MAX_HOLDS as u64]).is_some());
+        assert_eq!(decode(step::WAIT, [0, 0, 0, MAX_HOLDS as u64 + 1]), None);
         assert_eq!(decode(step::DONE, [3, 0, 0, 0]), None);
         assert_eq!(decode(7, [0; 4]), None);
         assert_eq!(WaitHeader::decode(&mut [0, 0, 8, 0].into_iter()), None);

@@ -1,11 +1,10 @@
 //! What this machine lets this user record, found by trying each thing on ourselves.
 
 use crate::agent::{AgentCollector, AgentOptions};
-use crate::perf::{Sampler, ample_ring_size};
+use crate::perf::{Sampler, preferred_ring_size};
 use crate::sample_rate::sample_period;
 use crate::{Error, procfs};
 use rustix::process::{Pid, WaitOptions, waitpid};
-use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use tracewright_diagnostic::Diagnostic;
@@ -50,7 +49,7 @@ fn sampler(frequency: u32) -> Result<(Sampler, u64), Error> {
 fn buffers(sampler: &Sampler, period: u64) -> Result<String, Error> {
     let cpus = procfs::online_cpus()?.len();
     let granted = sampler.sample_ring_size() >> 10;
-    let ample = ample_ring_size(period, cpus) >> 10;
+    let ample = preferred_ring_size(period, cpus) >> 10;
     // A quarter still outlasts a few of the scheduler's time slices.
     if granted >= ample / 4 {
         return Ok(format!("{granted} KiB for each CPU"));
@@ -83,7 +82,7 @@ fn kernel_frames(sampler: &Sampler) -> Result<String, Error> {
 }
 
 fn kernel_symbols() -> Result<String, Error> {
-    let listed = fs::read("/proc/kallsyms").map_err(|cause| {
+    let listed = procfs::kallsyms().map(String::into_bytes).map_err(|cause| {
         let advice = "use a kernel built with CONFIG_KALLSYMS, with /proc mounted and unmasked";
         Error::refused(format!("cannot read /proc/kallsyms: {cause}"), advice)
     })?;
@@ -105,7 +104,7 @@ fn tracepoints() -> Result<String, Error> {
 }
 
 fn switching() -> Result<String, Error> {
-    let scope = procfs::kernel_setting("yama/ptrace_scope");
+    let scope = procfs::kernel_sysctl("yama/ptrace_scope");
     let Err(cause) = write_to_child() else {
         return Ok(match scope {
             Some(1) => "in the recorder's descendants; Yama may refuse those that detach".into(),
@@ -136,7 +135,7 @@ fn write_to_child() -> io::Result<()> {
         }
         child => child,
     };
-    let memory = File::options().write(true).open(format!("/proc/{child}/mem"));
+    let memory = procfs::open_memory(child.cast_unsigned(), procfs::MemoryAccess::ReadWrite);
     let written = memory.and_then(|memory| memory.write_all_at(&[1], byte.as_ptr() as u64));
     drop(writer);
     let _reaped = waitpid(Pid::from_raw(child), WaitOptions::empty());

@@ -94,7 +94,7 @@ impl Drain {
     }
 
     /// Asks for a batch now.
-    pub fn ring(&self) {
+    pub fn wake(&self) {
         // This fails only when a wake-up is pending already.
         let _ = rustix::io::write(&self.0.wakeup, &1u64.to_ne_bytes());
     }
@@ -102,7 +102,7 @@ impl Drain {
     /// Asks for a last batch.
     pub fn stop(&self) {
         self.0.stopping.store(true, Ordering::SeqCst);
-        self.ring();
+        self.wake();
     }
 }
 

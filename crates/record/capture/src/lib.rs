@@ -6,7 +6,6 @@ pub mod abilities;
 mod agent;
 #[cfg_attr(not(target_arch = "x86_64"), path = "attach/absent.rs")]
 mod attach;
-mod clock;
 pub mod control;
 mod drain;
 mod error;
@@ -29,7 +28,6 @@ mod sources;
 mod stage;
 mod standby;
 mod watcher;
-mod witness;
 
 #[cfg(feature = "fuzzing")]
 pub use agent::fuzzing::LoneRecorder;
@@ -37,12 +35,13 @@ pub use agent::{
     AgentSettings, Client, DEFAULT_POOL_SIZE, Detail, Engine, EventOptions, HookOptions, Module,
     Rule, Site, Takings, Wish, Work,
 };
-pub use attach::can_enter;
-pub use clock::{now as monotonic_now, unix_now};
+pub use attach::can_inject;
 pub use error::Error;
-pub use launch::{Exit, Launched, on_path};
+pub use launch::{Exit, Launched, find_on_path};
 pub use rotation::{Every, Rotation};
 pub use sample_rate::highest_sample_rate;
 pub use session::{Limits, Options, Outcome, Session, Target, program_of};
 pub use signals::Interruption;
 pub use sources::{CallSource, CpuSource, EventSource, LockSource, OffCpuSource, Source};
+use tracewright_kernel::clock;
+pub use tracewright_kernel::clock::{now as monotonic_now, unix_now};

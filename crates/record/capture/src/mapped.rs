@@ -2,9 +2,8 @@
 
 use crate::{attach, procfs};
 use rustc_hash::FxHashMap;
-use std::fs::File;
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use tracewright_abi::{Arch, ElfAddress, FileOffset, RuntimeAddress};
 use tracewright_binary::{Binary, DebugSearch};
@@ -21,8 +20,8 @@ pub struct MappedFiles {
 /// A process in another mount namespace has its own binaries and debug files, which come first.
 pub fn finder_for(tid: u32) -> Finder {
     let mut search = DebugSearch::default();
-    if procfs::is_apart(tid, "mnt") {
-        search.roots.insert(0, format!("/proc/{tid}/root").into());
+    if procfs::in_other_namespace(tid, procfs::NamespaceKind::Mount) {
+        search.roots.insert(0, procfs::Task::Id(tid).path("root"));
     }
     Finder::new(search, true)
 }
@@ -30,14 +29,16 @@ pub fn finder_for(tid: u32) -> Finder {
 impl MappedFiles {
     /// Fills in the backing.
     pub fn resolve(&mut self, tid: u32, mapping: &mut Mapping) {
-        if let Some(agent) = attach::agent_behind(&mapping.path) {
+        if let Some(agent) = attach::agent_module_at(&mapping.path) {
             (mapping.path, mapping.backing) = (agent.binary.path().into(), Backing::File(agent));
         } else if let Some(vdso) = self.narrow_vdso_at(tid, mapping) {
             mapping.backing = Backing::File(vdso);
         } else {
-            let elsewhere = procfs::ways_to_file(tid, mapping);
-            let namespace =
-                procfs::namespace(tid, "mnt").ok().filter(|_| procfs::is_apart(tid, "mnt"));
+            let elsewhere = procfs::paths_to_file(tid, mapping);
+            let namespace = procfs::Namespace::of(tid, procfs::NamespaceKind::Mount)
+                .map(|it| it.inode)
+                .ok()
+                .filter(|_| procfs::in_other_namespace(tid, procfs::NamespaceKind::Mount));
             self.finders
                 .entry(namespace.unwrap_or(0))
                 .or_insert_with(|| finder_for(tid))
@@ -51,7 +52,7 @@ impl MappedFiles {
         let arch = Arch::HOST.narrow().filter(|_| is_narrow)?;
         if self.narrow_vdso.is_none() {
             let mut image = vec![0; mapping.length as usize];
-            let memory = File::open(format!("/proc/{tid}/mem")).ok()?;
+            let memory = procfs::open_memory(tid, procfs::MemoryAccess::Read).ok()?;
             memory.read_exact_at(&mut image, mapping.start.0).ok()?;
             let binary =
                 Binary::from_bytes(image, VDSO.as_ref()).ok().filter(|it| it.arch() == arch)?;
@@ -63,7 +64,7 @@ impl MappedFiles {
     /// The executable ones, the program's own first.
     pub fn all_of(&mut self, tid: u32) -> std::io::Result<Vec<Mapping>> {
         let mut mappings = procfs::mappings(tid)?;
-        if mappings.first().map(|first| &first.path) != procfs::program(tid).as_ref() {
+        if mappings.first().map(|first| &first.path) != procfs::executable(tid).as_ref() {
             mappings.splice(0..0, moved_code(tid));
         }
         mappings.iter_mut().for_each(|mapping| self.resolve(tid, mapping));
@@ -73,9 +74,9 @@ impl MappedFiles {
 
 /// The mapping that a program's code had, before the program moved it to memory of its own.
 fn moved_code(tid: u32) -> Option<Mapping> {
-    let link = PathBuf::from(format!("/proc/{tid}/exe"));
+    let link = procfs::Task::Id(tid).path("exe");
     let binary = Binary::open(&link).ok()?;
-    let bias = (procfs::auxiliary(tid, libc::AT_ENTRY)? as u64).wrapping_sub(binary.entry()?.0);
+    let bias = procfs::Auxv::of(tid).ok()?.get(libc::AT_ENTRY)?.wrapping_sub(binary.entry()?.0);
     let code = binary.code_extent();
     let page = rustix::param::page_size() as u64;
     let slack = code.start % page;
@@ -83,7 +84,7 @@ fn moved_code(tid: u32) -> Option<Mapping> {
         start: RuntimeAddress(bias.wrapping_add(code.start - slack)),
         length: (code.end - code.start + slack).next_multiple_of(page),
         offset: FileOffset(binary.file_offset(ElfAddress(code.start))?.0.checked_sub(slack)?),
-        path: procfs::program(tid)?,
+        path: procfs::executable(tid)?,
         identity: Identity::Inode { number: link.metadata().ok()?.ino(), generation: 0 },
         backing: Backing::Anonymous,
     })

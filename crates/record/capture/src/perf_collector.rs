@@ -3,7 +3,7 @@
 use crate::drain::{Batch, Drain};
 use crate::inbox::Outbox;
 use crate::item::Item;
-use crate::perf::{Sampler, Totals};
+use crate::perf::{OpenEvents, Sampler};
 use crate::watcher::Watcher;
 use crate::{Error, standby};
 use rustc_hash::FxHashMap;
@@ -13,7 +13,7 @@ use tracewright_ingest::{KernelRecord, Kind, TimeOrder};
 use tracewright_recording::{Body, LossSource, Record, Thread, Writer};
 
 pub struct PerfCollector {
-    pub totals: Rc<Totals>,
+    pub totals: Rc<OpenEvents>,
     /// Each with the time up to which its records have arrived.
     drains: Vec<(Drain, u64)>,
     /// How many lost records the rings have reported themselves.
@@ -103,7 +103,7 @@ impl PerfCollector {
     }
 
     pub fn drain_now(&self) {
-        self.drains.iter().for_each(|(drain, _)| drain.ring());
+        self.drains.iter().for_each(|(drain, _)| drain.wake());
     }
 
     pub fn stop(&self) {

@@ -4,7 +4,7 @@ use crate::{Error, clock, procfs};
 
 /// The most samples a second that perf events take. The kernel lowers it by itself at times.
 pub fn highest_sample_rate() -> u32 {
-    let limit = procfs::kernel_setting("perf_event_max_sample_rate");
+    let limit = procfs::kernel_sysctl("perf_event_max_sample_rate");
     limit.and_then(|limit| limit.max(1).try_into().ok()).unwrap_or(u32::MAX)
 }
 

@@ -44,7 +44,7 @@ impl Watcher {
     fn read_arguments(&mut self, records: &mut Vec<KernelRecord>) {
         self.without_arguments.retain(|&pid| {
             let time = clock::now();
-            let Some(bytes) = procfs::arguments(pid) else { return procfs::is_running(pid) };
+            let Some(bytes) = procfs::command_line(pid) else { return procfs::is_running(pid) };
             let kind = Kind::Arguments { bytes, read_by: clock::now() };
             records.push(KernelRecord { time, thread: Thread::main_of(pid), kind });
             false
@@ -70,9 +70,9 @@ impl Watcher {
         let live = *threads.first().unwrap_or(&pid);
         let record = |tid, kind| KernelRecord { time, thread: Thread { pid, tid }, kind };
         let attach = Kind::Attach {
-            parent_pid: procfs::status_field(pid, "PPid"),
+            parent_pid: procfs::Status::of(pid).map(|it| it.parent),
             comm: procfs::comm(pid).unwrap_or_default(),
-            arguments: procfs::arguments(live),
+            arguments: procfs::command_line(live),
         };
         let mut records = vec![record(live, attach)];
         for mapping in self.files.all_of(live)? {

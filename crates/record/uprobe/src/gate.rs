@@ -12,12 +12,12 @@ use std::sync::Arc;
 use std::thread;
 
 /// Makes a command wait between fork and exec, until the tracer thread has seized it.
-pub struct Gate {
+pub struct ExecGate {
     child_end: UnixStream,
     our_end: Arc<UnixStream>,
 }
 
-impl Gate {
+impl ExecGate {
     pub(crate) fn new(handle: TracerHandle, notifications: Arc<Notifications>) -> io::Result<Self> {
         let (child_end, our_end) = UnixStream::pair()?;
         let our_end = Arc::new(our_end);

@@ -25,7 +25,7 @@ mod settings;
 mod support;
 
 pub use follow::Exec;
-pub use gate::Gate;
+pub use gate::ExecGate;
 pub use registers::can_read;
 pub use ring::Hit;
 pub use set::{SetId, Site};
@@ -95,8 +95,8 @@ impl Uprobes {
 
     /// Has a process probed without ptrace, and so without its children. It must either not be
     /// followed yet, or be held as an [`Exec`]. Returns whether this call made the change.
-    pub fn spare(&mut self, pid: u32) -> bool {
-        self.follower.call(move |tracer| tracer.spare(pid).is_some())
+    pub fn probe_without_following(&mut self, pid: u32) -> bool {
+        self.follower.call(move |tracer| tracer.probe_without_following(pid).is_some())
     }
 
     /// Stops following a process in the same way, but also removes its probes at once, and gives it
@@ -106,8 +106,8 @@ impl Uprobes {
     }
 
     /// Prepares to follow a command from before its first instruction.
-    pub fn gate(&mut self) -> Result<Gate, Diagnostic> {
-        Gate::new(self.follower.handle(), self.follower.notifications.clone())
+    pub fn gate(&mut self) -> Result<ExecGate, Diagnostic> {
+        ExecGate::new(self.follower.handle(), self.follower.notifications.clone())
             .map_err(crate::refusal::of_resources)
     }
 

@@ -11,7 +11,7 @@ pub struct Probe {
     pub point: Point,
     /// The target values that the handler and its functions name. [`Hit`] identifies each by its
     /// index here.
-    pub needs: Vec<Need>,
+    pub needs: Vec<TargetValue>,
     /// All the memory that the handler may read, apart from its target values.
     pub reads: Vec<Read>,
     /// The argument numbers that are given to `int_arg` and the like, in ascending order. If one is
@@ -58,7 +58,7 @@ pub enum Value {
 
 /// A target value: a value of the traced program that a handler names, such as `$order->items[i]`.
 #[derive(Clone, Debug)]
-pub struct Need {
+pub struct TargetValue {
     /// What the expression starts from, such as `$order`.
     pub root: Root,
     /// The members and indexes that follow the root.
@@ -136,7 +136,7 @@ pub enum Formula {
     /// A target value, by its index in [`Probe::needs`]. It is an integer, and its inputs are all
     /// known and never lead back to it. The formula stands for its value with each choice of those
     /// inputs.
-    Need(usize),
+    TargetValue(usize),
     /// The function's argument with this number, counting from 1, by the calling convention.
     Argument(u32),
     /// The register with this name.
@@ -261,7 +261,7 @@ pub trait Hit {
 
 /// The facts about a run that are the same for all of its hits.
 #[derive(Clone, Copy, Debug)]
-pub struct Surroundings {
+pub struct RunContext {
     /// The id of the traced process, which `target()` returns, or 0 if there is none.
     pub target: u32,
     /// When the run started, in nanoseconds since 1970.

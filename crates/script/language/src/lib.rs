@@ -24,8 +24,8 @@ mod run;
 
 pub use error::Span;
 pub use host::{
-    Arithmetic, Component, Extent, Formula, Hit, Need, Point, Probe, Read, Root, Step,
-    Surroundings, Uses, Value,
+    Arithmetic, Component, Extent, Formula, Hit, Point, Probe, Read, Root, RunContext, Step,
+    TargetValue, Uses, Value,
 };
 pub use run::{EntryValues, Runner};
 use tracewright_diagnostic::Diagnostic;
@@ -67,7 +67,7 @@ impl Script {
 
     /// Builds an error that points at `span` in the script, for a problem that only the host can
     /// find.
-    pub fn mistake(&self, span: Span, message: String, advice: Option<String>) -> Diagnostic {
+    pub fn error_at(&self, span: Span, message: String, advice: Option<String>) -> Diagnostic {
         error::ScriptError { span, message, advice }.locate(&self.name, &self.text)
     }
 }

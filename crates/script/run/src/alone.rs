@@ -9,7 +9,7 @@ use crate::processes::Processes;
 use std::thread;
 use std::time::Duration;
 use tracewright_capture::{Interruption, monotonic_now, unix_now};
-use tracewright_script::{Runner, Script, Surroundings};
+use tracewright_script::{RunContext, Runner, Script};
 use tracewright_uprobe::kprobes::Scope;
 
 const TICK: Duration = Duration::from_millis(10);
@@ -23,7 +23,7 @@ pub fn run_alone(script: Script, open_output: OpenOutput, console: Console) -> R
     {
         let advice = Some("add `-- COMMAND`, `-p PID` or `-i FILE`".into());
         return Err(script
-            .mistake(probe.span, "there is no program to probe".into(), advice)
+            .error_at(probe.span, "there is no program to probe".into(), advice)
             .into());
     }
     for subject in subjects.iter_mut().filter(|it| it.is_in_program()) {
@@ -35,13 +35,13 @@ pub fn run_alone(script: Script, open_output: OpenOutput, console: Console) -> R
     kernel.iter_mut().for_each(|kernel| kernel.start = start);
     let (delay, processes) = (if kernel.is_some() { IN_FLIGHT } else { 0 }, Processes::default());
     let out = Output::new(open_output().map_err(Error::CannotOpen)?);
-    let mut runner = Runner::new(script, Surroundings { target: 0, unix_start: unix_now() }, out);
+    let mut runner = Runner::new(script, RunContext { target: 0, unix_start: unix_now() }, out);
     let mut reach = |time, runner: &mut Runner<Output>| {
         kernel.iter_mut().for_each(|kernel| kernel.fire_until(time, runner, &processes));
         runner.advance(time);
     };
     runner.begin();
-    while !runner.has_stopped() && !interruption.has_come() {
+    while !runner.has_stopped() && !interruption.was_requested() {
         console.flush(&mut runner)?;
         thread::sleep(TICK);
         reach((monotonic_now() - start).saturating_sub(delay), &mut runner);

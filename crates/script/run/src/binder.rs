@@ -6,7 +6,7 @@ use crate::recipes::Fitter;
 use std::collections::HashMap;
 use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Mutex, MutexGuard};
-use tracewright_binary::{Part, Point, Spot};
+use tracewright_binary::{Part, Point, ProbePosition};
 use tracewright_capture::{Client, Module, Site, Takings};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{EventTypeId, Parcel};
@@ -80,7 +80,7 @@ impl Binder {
                         .collect();
                     let everywhere = lacks.first().filter(|_| lacks.len() == origins().count());
                     let lack = lacks.iter().find(|lack| lack.is_certain).or(everywhere)?;
-                    Some(script.mistake(need.span, lack.cause.clone(), lack.advice.clone()))
+                    Some(script.error_at(need.span, lack.cause.clone(), lack.advice.clone()))
                 },
             )
         })
@@ -154,7 +154,7 @@ impl Client for Binder {
         let around = || {
             module.name_at(site.address.0).map(|name| name.function.to_string()).unwrap_or_default()
         };
-        let is_entry = matches!(site.spot, Spot::Entry { .. });
+        let is_entry = matches!(site.spot, ProbePosition::Entry { .. });
         let bound = Bound {
             probe: index,
             is_return,

@@ -2,7 +2,7 @@
 
 use crate::fields::FieldOrigin;
 use crate::recipes::Recipe;
-use tracewright_binary::{Convention, Reading};
+use tracewright_binary::{Convention, ValuePlan};
 
 #[derive(Clone, Default)]
 pub struct Bound {
@@ -51,6 +51,6 @@ impl Origin {
     }
 
     pub fn is_defined(&self) -> bool {
-        !matches!(self, Self::Missing(_) | Self::Taken(Recipe::Pretty(Reading::OptimisedOut), _))
+        !matches!(self, Self::Missing(_) | Self::Taken(Recipe::Pretty(ValuePlan::OptimisedOut), _))
     }
 }

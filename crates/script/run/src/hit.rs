@@ -5,7 +5,7 @@ use crate::console::PutValue;
 use crate::fields::Fields;
 use crate::processes::Processes;
 use crate::recipes::Recipe;
-use tracewright_binary::{Reading, Type, World};
+use tracewright_binary::{TermContext, Type, ValuePlan};
 use tracewright_fetch::{Fault, OPTIMISED_OUT, Snapshot, pretty};
 use tracewright_recording::{Recording, StackEnd, StackId, Thread};
 use tracewright_schema::{EventType, Values};
@@ -33,12 +33,12 @@ fn number(bits: u64, kind: &Type) -> u64 {
     }
 }
 
-fn listed(reading: &Reading, is_pretty: bool, snapshot: &Snapshot) -> String {
+fn listed(reading: &ValuePlan, is_pretty: bool, snapshot: &Snapshot) -> String {
     let shown = match reading {
-        Reading::Number { bits, kind } if !is_pretty => {
+        ValuePlan::Number { bits, kind } if !is_pretty => {
             bits.evaluate(snapshot).map(|it| format!("{:#x}", number(it, kind)))
         }
-        Reading::OptimisedOut => Ok(OPTIMISED_OUT.into()),
+        ValuePlan::OptimisedOut => Ok(OPTIMISED_OUT.into()),
         _ => pretty(reading, snapshot),
     };
     shown.unwrap_or("?".into())

@@ -3,7 +3,7 @@
 use crate::console::Console;
 use crate::points::{Moment, Subject};
 use tracewright_diagnostic::Diagnostic;
-use tracewright_script::{Extent, Formula, Need, Probe, Read, Root, Script, Span};
+use tracewright_script::{Extent, Formula, Probe, Read, Root, Script, Span, TargetValue};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Source {
@@ -13,7 +13,7 @@ pub enum Source {
 }
 
 /// In a return probe, it is as it was at the entry.
-pub fn is_from_entry(need: &Need) -> bool {
+pub fn is_from_entry(need: &TargetValue) -> bool {
     need.at_entry
         || matches!(
             need.root,
@@ -22,11 +22,11 @@ pub fn is_from_entry(need: &Need) -> bool {
 }
 
 /// Whether a return probe's own values settle it.
-fn is_known_at_return(formula: &Formula, needs: &[Need]) -> bool {
+fn is_known_at_return(formula: &Formula, needs: &[TargetValue]) -> bool {
     match formula {
         Formula::Constant(_) | Formula::Register(_) => true,
         Formula::Argument(_) => false,
-        Formula::Need(index) => {
+        Formula::TargetValue(index) => {
             let need = &needs[*index];
             !is_from_entry(need)
                 && need.inputs.iter().flatten().all(|it| is_known_at_return(it, needs))
@@ -45,7 +45,7 @@ fn waiting_read(probe: &Probe, is_return: bool) -> Option<Span> {
         read.extent == Extent::Bytes(None)
             || !read.address.as_ref().is_some_and(|it| is_known(it, read.at_entry))
     };
-    let lacks_input = |need: &&Need| {
+    let lacks_input = |need: &&TargetValue| {
         let is_open = |input: &Vec<Formula>| {
             input.is_empty() || !input.iter().all(|it| is_known(it, is_from_entry(need)))
         };
@@ -61,9 +61,9 @@ fn waiting_read(probe: &Probe, is_return: bool) -> Option<Span> {
 /// A record has its fields, and a string's text.
 fn beyond_fields(probe: &Probe) -> Option<Span> {
     let is_string = |read: &&Read| {
-        matches!((read.extent, &read.address), (Extent::Text(_), Some(Formula::Need(_))))
+        matches!((read.extent, &read.address), (Extent::Text(_), Some(Formula::TargetValue(_))))
     };
-    let is_field = |need: &&Need| {
+    let is_field = |need: &&TargetValue| {
         need.is_optional
             || (need.path.is_empty()
                 && !need.is_address
@@ -81,7 +81,7 @@ pub fn check(
     console: Console,
 ) -> Result<(), Diagnostic> {
     let refuse = |span, message: &str, advice: &str| {
-        Err(script.mistake(span, message.into(), Some(advice.into())))
+        Err(script.error_at(span, message.into(), Some(advice.into())))
     };
     let mut first_wait = None;
     for (probe, subject) in script.probes().iter().zip(subjects) {
@@ -100,11 +100,11 @@ pub fn check(
         }
         let has_fields =
             !is_in_kernel && (source == Source::Recording || subject.in_code().is_none());
-        let is_result = |need: &&Need| {
+        let is_result = |need: &&TargetValue| {
             !need.is_optional
                 && matches!(need.root, Root::Return | Root::RawReturn | Root::ReturnText)
         };
-        let is_too_late = |need: &&Need| {
+        let is_too_late = |need: &&TargetValue| {
             is_return
                 && !need.at_entry
                 && is_from_entry(need)
@@ -144,7 +144,7 @@ pub fn check(
     if let Some(span) = first_wait {
         let message =
             "each hit waits for its handler, as this address is not known when the probe fires";
-        (console.note)(script.mistake(span, message.into(), None));
+        (console.note)(script.error_at(span, message.into(), None));
     }
     Ok(())
 }

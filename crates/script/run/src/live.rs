@@ -15,10 +15,10 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 use tracewright_capture::{
-    Engine, Launched, Limits, Options, Session, Target, can_enter, unix_now,
+    Engine, Launched, Limits, Options, Session, Target, can_inject, unix_now,
 };
 use tracewright_recording::{Follower, Parcel, Step, Writer};
-use tracewright_script::{Runner, Script, Surroundings};
+use tracewright_script::{RunContext, Runner, Script};
 use tracewright_uprobe::kprobes::Scope;
 
 /// Beyond this many chunks, a slow script holds the recorder up.
@@ -46,7 +46,7 @@ pub fn run_live(
     let mut subjects = points::subjects(&script, program.as_deref())?;
     let has_agent = engine != Engine::Kernel
         && match *target {
-            Target::Attach(pid) => engine == Engine::Agent || can_enter(pid),
+            Target::Attach(pid) => engine == Engine::Agent || can_inject(pid),
             Target::Launch(_) => true,
         };
     limits::check(
@@ -84,10 +84,10 @@ pub fn run_live(
     };
     let mut session = Session::start(target, options, writer)?;
     kernel.iter_mut().for_each(|kernel| kernel.start = session.start_time());
-    let surroundings = Surroundings { target: session.pid(), unix_start };
+    let run_context = RunContext { target: session.pid(), unix_start };
     let (begun, await_begin) = mpsc::channel::<()>();
     let follower = thread::spawn(move || {
-        let runner = Runner::new(script, surroundings, Output::new(out));
+        let runner = Runner::new(script, run_context, Output::new(out));
         let mut dispatcher = Dispatcher::new(runner, subjects, Some((binder, launcher)), console);
         dispatcher.kernel = kernel;
         let flushed = console.flush(&mut dispatcher.runner).map_err(Error::from);

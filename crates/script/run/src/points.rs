@@ -3,7 +3,7 @@
 use crate::kernel::KernelPoint;
 use std::path::{Path, PathBuf};
 use tracewright_binary::{Argument, Part, Point};
-use tracewright_capture::on_path;
+use tracewright_capture::find_on_path;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_pattern::ModulePattern;
 use tracewright_script::{Probe, Script, Value};
@@ -65,7 +65,7 @@ pub fn subjects(script: &Script, program: Option<&Path>) -> Result<Vec<Subject>,
         Err(_) if probe.point.is_optional => {
             Ok(Subject { module: None, file: None, moment: Moment::Never })
         }
-        found => found.map_err(|message| script.mistake(probe.span, message, Some(POINTS.into()))),
+        found => found.map_err(|message| script.error_at(probe.span, message, Some(POINTS.into()))),
     };
     script.probes().iter().map(each).collect()
 }
@@ -85,7 +85,7 @@ fn subject(probe: &Probe, program: Option<&Path>) -> Result<Subject, String> {
             (Some(PathBuf::from(library)), rest)
         }
         [("process", Some(Argument::Text(name))), rest @ ..] => {
-            (Some(on_path(name.as_ref()).unwrap_or(name.into())), rest)
+            (Some(find_on_path(name.as_ref()).unwrap_or(name.into())), rest)
         }
         [("process", None), rest @ ..] => (None, rest),
         [("kernel" | "module", _), ..] => {

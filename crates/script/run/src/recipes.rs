@@ -4,13 +4,13 @@ use crate::bound::{Lack, Origin};
 use crate::limits::is_from_entry;
 use std::path::Path;
 use tracewright_binary::{
-    self as binary, Access, Binary, Convention, DebugSearch, Expression, Form, Misfit, Operator,
-    Reading, Spot, Symbolizer, Term, Type,
+    self as binary, Access, Binary, Convention, DebugSearch, Expression, ExpressionError, Form,
+    Operator, ProbePosition, Symbolizer, Term, Type, ValuePlan,
 };
-use tracewright_capture::on_path;
+use tracewright_capture::find_on_path;
 use tracewright_capture::{Module, Site, Takings};
 use tracewright_pattern::{ModulePattern, nearest};
-use tracewright_script::{Arithmetic, Extent, Formula, Need, Probe, Root, Step};
+use tracewright_script::{Arithmetic, Extent, Formula, Probe, Root, Step, TargetValue};
 
 /// The most that a probe takes of a string.
 pub const LONGEST_TEXT: usize = 4096;
@@ -19,9 +19,9 @@ const MOST_CHOICES: usize = 64;
 #[derive(Clone)]
 pub enum Recipe {
     Number(Term, Type),
-    Pretty(Reading),
+    Pretty(ValuePlan),
     /// As `$$parms`, and whether it is pretty.
-    List(Vec<(String, Reading)>, bool),
+    List(Vec<(String, ValuePlan)>, bool),
 }
 
 pub struct Fitter<'a> {
@@ -31,8 +31,8 @@ pub struct Fitter<'a> {
     pub site: &'a Site,
 }
 
-fn misfit(cause: &str) -> Misfit {
-    Misfit { cause: cause.into(), choices: None }
+fn misfit(cause: &str) -> ExpressionError {
+    ExpressionError { cause: cause.into(), choices: None }
 }
 
 impl Fitter<'_> {
@@ -40,21 +40,21 @@ impl Fitter<'_> {
         Convention::of(self.module.binary().arch())
     }
 
-    fn is_at_exit(&self, need: &Need) -> bool {
+    fn is_at_exit(&self, need: &TargetValue) -> bool {
         self.is_return && !is_from_entry(need)
     }
 
-    fn spot(&self, is_at_exit: bool) -> Spot {
-        if is_at_exit { Spot::Return { start: self.site.address } } else { self.site.spot }
+    fn spot(&self, is_at_exit: bool) -> ProbePosition {
+        if is_at_exit { ProbePosition::Return { start: self.site.address } } else { self.site.spot }
     }
 
     fn has_dwarf(&self) -> bool {
-        let is_entry = matches!(self.site.spot, Spot::Entry { .. });
+        let is_entry = matches!(self.site.spot, ProbePosition::Entry { .. });
         self.site.place.is_some()
             || (is_entry && self.module.symbolizer().declaration(self.site.address).is_some())
     }
 
-    fn mark_argument(&self, name: &str) -> Option<&Reading> {
+    fn mark_argument(&self, name: &str) -> Option<&ValuePlan> {
         self.site
             .mark
             .as_ref()?
@@ -63,7 +63,7 @@ impl Fitter<'_> {
     }
 
     /// The result of a function that has no DWARF, if its type is known or not asked for.
-    fn bare_result(&self, need: &Need) -> Option<Reading> {
+    fn bare_result(&self, need: &TargetValue) -> Option<ValuePlan> {
         let kind = match need.root {
             Root::RawReturn => Type::Integer {
                 size: self.module.binary().arch().word_size(),
@@ -75,10 +75,10 @@ impl Fitter<'_> {
             }
             _ => return None,
         };
-        Some(Reading::Number { bits: self.convention().result(&kind)?, kind })
+        Some(ValuePlan::Number { bits: self.convention().result(&kind)?, kind })
     }
 
-    fn read(&self, need: &Need, inputs: Vec<Term>) -> Result<Reading, Misfit> {
+    fn read(&self, need: &TargetValue, inputs: Vec<Term>) -> Result<ValuePlan, ExpressionError> {
         let (mut inputs, mut elsewhere) = (inputs.into_iter(), None);
         let mut input = || inputs.next().unwrap_or(Term::Constant(0));
         let is_other =
@@ -122,7 +122,7 @@ impl Fitter<'_> {
         }
     }
 
-    fn list(&self, need: &Need) -> Vec<(String, Reading)> {
+    fn list(&self, need: &TargetValue) -> Vec<(String, ValuePlan)> {
         if let Some(mark) = self.site.mark.as_ref().filter(|_| need.root != Root::Locals) {
             return mark
                 .arguments
@@ -144,7 +144,7 @@ impl Fitter<'_> {
                 _ => binary::Origin::Variable(variable.name.clone()),
             };
             let expression = Expression { origin, path: Vec::new(), form: form_of(need.pretty) };
-            (variable.name, symbolizer.read(spot, &expression).unwrap_or(Reading::Hidden))
+            (variable.name, symbolizer.read(spot, &expression).unwrap_or(ValuePlan::Hidden))
         });
         each.collect()
     }
@@ -159,7 +159,7 @@ impl Fitter<'_> {
             Formula::Register(name) => {
                 Vec::from_iter(self.convention().register_named(name).map(Term::Register))
             }
-            Formula::Need(index) => {
+            Formula::TargetValue(index) => {
                 let need = Some(&self.probe.needs[*index])
                     .filter(|it| self.is_at_exit(it) == is_at_exit)?;
                 let readings = self
@@ -168,7 +168,7 @@ impl Fitter<'_> {
                     .filter_map(|inputs| self.read(need, inputs).ok());
                 readings
                     .filter_map(|it| {
-                        if let Reading::Number { bits, .. } = it { Some(bits) } else { None }
+                        if let ValuePlan::Number { bits, .. } = it { Some(bits) } else { None }
                     })
                     .collect()
             }
@@ -186,7 +186,7 @@ impl Fitter<'_> {
     }
 
     /// Every list of inputs that the need can have.
-    fn choices(&self, need: &Need) -> Option<Vec<Vec<Term>>> {
+    fn choices(&self, need: &TargetValue) -> Option<Vec<Vec<Term>>> {
         let terms = |formulas: &Vec<Formula>| {
             let all: Option<Vec<_>> =
                 formulas.iter().map(|it| self.terms(it, self.is_at_exit(need))).collect();
@@ -195,7 +195,7 @@ impl Fitter<'_> {
         product(&need.inputs.iter().map(terms).collect::<Option<Vec<_>>>()?)
     }
 
-    pub fn origin(&self, need: &Need, takings: &mut Takings) -> Origin {
+    pub fn origin(&self, need: &TargetValue, takings: &mut Takings) -> Origin {
         let is_at_exit = self.is_at_exit(need);
         let (wants, mark) = (
             if is_at_exit { &mut takings.exit } else { &mut takings.entry },
@@ -223,10 +223,10 @@ impl Fitter<'_> {
             _ => Term::Input(index),
         });
         let reading = match self.read(need, inputs.collect()) {
-            Ok(Reading::Unknown(cause)) => {
+            Ok(ValuePlan::Unknown(cause)) => {
                 return Origin::Missing(self.lack(need, misfit(&cause), false));
             }
-            Ok(Reading::OptimisedOut) if need.pretty == 0 => {
+            Ok(ValuePlan::OptimisedOut) if need.pretty == 0 => {
                 return Origin::Missing(self.lack(need, misfit("it was optimised out"), false));
             }
             Ok(reading) => reading,
@@ -240,13 +240,18 @@ impl Fitter<'_> {
             None => wants.reading(&reading),
         }
         let recipe = match reading {
-            Reading::Number { bits, kind } if need.pretty == 0 => Recipe::Number(bits, kind),
+            ValuePlan::Number { bits, kind } if need.pretty == 0 => Recipe::Number(bits, kind),
             reading => Recipe::Pretty(reading),
         };
         Origin::Taken(recipe, is_at_exit)
     }
 
-    fn lack(&self, need: &Need, Misfit { cause, choices }: Misfit, is_mistake: bool) -> Lack {
+    fn lack(
+        &self,
+        need: &TargetValue,
+        ExpressionError { cause, choices }: ExpressionError,
+        is_mistake: bool,
+    ) -> Lack {
         let offer = |(typed, names): (String, Vec<String>)| {
             let near = Some(nearest(&typed, names.iter().map(String::as_str)))
                 .filter(|near| !near.is_empty());
@@ -326,13 +331,13 @@ fn form_of(pretty: u8) -> Form {
     if pretty == 0 { Form::Number } else { Form::Pretty { is_deep: pretty > 1 } }
 }
 
-fn types_in(name: &str) -> Result<Symbolizer, Misfit> {
+fn types_in(name: &str) -> Result<Symbolizer, ExpressionError> {
     if name.contains('<') {
         return Err(misfit(
             "a header would need a compiler; name a file that has the type's DWARF",
         ));
     }
-    let binary = Binary::open(&on_path(Path::new(name)).unwrap_or(name.into()))
+    let binary = Binary::open(&find_on_path(Path::new(name)).unwrap_or(name.into()))
         .map_err(|it| misfit(&it.to_string()))?;
     Ok(Symbolizer::new(binary.into(), &DebugSearch::default()))
 }

@@ -6,7 +6,7 @@ use crate::error::Error;
 use crate::{limits, points};
 use tracewright_analysis::Selection;
 use tracewright_recording::{Body, Recording};
-use tracewright_script::{Runner, Script, Surroundings};
+use tracewright_script::{RunContext, Runner, Script};
 
 /// Fires the script's handlers for the recording's events, calls and processes.
 pub fn run_over_recording(
@@ -26,10 +26,10 @@ pub fn run_over_recording(
     let program = program.map(|module| recording.definitions.module(module).path.clone());
     let subjects = points::subjects(&script, program.as_deref())?;
     limits::check(&script, &subjects, limits::Source::Recording, console)?;
-    let surroundings = Surroundings { target, unix_start: recording.info.unix_start.unwrap_or(0) };
+    let run_context = RunContext { target, unix_start: recording.info.unix_start.unwrap_or(0) };
     let output = Output::new(open_output().map_err(Error::CannotOpen)?);
     let mut dispatcher =
-        Dispatcher::new(Runner::new(script, surroundings, output), subjects, None, console);
+        Dispatcher::new(Runner::new(script, run_context, output), subjects, None, console);
     let health =
         Selection::default().visit(recording, |seen| dispatcher.take(recording, seen.record));
     console.warn_all(health?.warnings);

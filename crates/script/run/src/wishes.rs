@@ -76,7 +76,7 @@ pub fn sources(
             let Probe { span, yields_to, .. } = &script.probes()[probe];
             if yields_to.iter().chain([&probe]).all(|&it| subjects[it].file.as_ref() == Some(file))
             {
-                return Err(script.mistake(*span, warning.message, Some(warning.advice)));
+                return Err(script.error_at(*span, warning.message, Some(warning.advice)));
             }
         }
     }

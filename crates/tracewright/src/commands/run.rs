@@ -138,5 +138,5 @@ fn beside_program(
     let exit =
         exit.map_err(|cause| Failure::new(format!("cannot wait for the program: {cause}")))?;
     let own_status = own_status.filter(|&status| status != 0);
-    Ok(own_status.unwrap_or_else(|| exit.map_or(0, Exit::pass_on)))
+    Ok(own_status.unwrap_or_else(|| exit.map_or(0, Exit::propagate)))
 }

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use std::sync::OnceLock;
 
 use tracewright_capture::Interruption;
-use tracewright_debuginfod::{Progress, Spectator};
+use tracewright_debuginfod::{DownloadObserver, Progress};
 
 static INTERRUPTION: OnceLock<Interruption> = OnceLock::new();
 
@@ -26,12 +26,12 @@ impl DownloadBar {
     }
 }
 
-impl Spectator for DownloadBar {
+impl DownloadObserver for DownloadBar {
     fn watch(&mut self, progress: Progress) -> ControlFlow<()> {
         if self.has_bar {
             line::draw(|| bar(progress));
         }
-        match INTERRUPTION.get().is_some_and(Interruption::has_come) {
+        match INTERRUPTION.get().is_some_and(Interruption::was_requested) {
             true => ControlFlow::Break(()),
             false => ControlFlow::Continue(()),
         }

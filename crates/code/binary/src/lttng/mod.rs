@@ -5,7 +5,7 @@ mod order;
 mod sharing;
 mod table;
 
-pub use order::LttngOutsiders;
+pub use order::LttngUntracedFunctions;
 pub use sharing::LttngSharing;
 pub use table::{LttngTracepoint, LttngTracepoints};
 

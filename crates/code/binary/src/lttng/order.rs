@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 /// The functions that run while a module's tracepoints are not registered, so that their events are
 /// lost. The names are demangled, and in the order of running.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct LttngOutsiders {
+pub struct LttngUntracedFunctions {
     /// The constructors that run before registration.
     pub constructors: Vec<String>,
     /// The destructors that run after the tracepoints are unregistered.
@@ -20,7 +20,10 @@ pub struct LttngOutsiders {
 impl Binary {
     /// Finds the constructors and destructors that cannot be traced. Both lists are empty for a
     /// stripped module, whose entries cannot be told apart.
-    pub fn lttng_outsiders(&self, search: &DebugSearch) -> Result<LttngOutsiders, Error> {
+    pub fn lttng_untraced_functions(
+        &self,
+        search: &DebugSearch,
+    ) -> Result<LttngUntracedFunctions, Error> {
         let pointers = self.pointers()?;
         let tables = self.all_symbol_tables(search);
         let functions = tables.iter().flat_map(RawSymbols::iter);
@@ -34,7 +37,7 @@ impl Binary {
         // `.fini_array` runs backwards, so what is ahead there runs afterwards.
         let mut destructors = outside(".fini_array")?;
         destructors.reverse();
-        Ok(LttngOutsiders { constructors: outside(".init_array")?, destructors })
+        Ok(LttngUntracedFunctions { constructors: outside(".init_array")?, destructors })
     }
 }
 

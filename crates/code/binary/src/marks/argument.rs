@@ -1,7 +1,7 @@
 //! A mark's arguments: each is a size, `@`, and an operand in the assembler's own syntax.
 
 use super::{arm, ppc64, x86_64};
-use crate::{Operator, Reading, Term, Type};
+use crate::{Operator, Term, Type, ValuePlan};
 use tracewright_abi::Arch;
 
 /// Gives a symbol's ELF address, or the reason why not.
@@ -14,10 +14,10 @@ pub(super) enum Operand {
     Memory(Term),
 }
 
-pub(super) fn read_all(text: &str, arch: Arch, symbols: Symbols) -> Vec<Reading> {
+pub(super) fn read_all(text: &str, arch: Arch, symbols: Symbols) -> Vec<ValuePlan> {
     let read = |text| {
         read(text, arch, symbols)
-            .unwrap_or_else(|cause| Reading::Unknown(format!("`{text}`: {cause}")))
+            .unwrap_or_else(|cause| ValuePlan::Unknown(format!("`{text}`: {cause}")))
     };
     split(text).map(read).collect()
 }
@@ -34,7 +34,7 @@ fn split(text: &str) -> impl Iterator<Item = &str> {
     text.split(separates).filter(|argument| !matches!(*argument, "" | ":"))
 }
 
-fn read(text: &str, arch: Arch, symbols: Symbols) -> Result<Reading, String> {
+fn read(text: &str, arch: Arch, symbols: Symbols) -> Result<ValuePlan, String> {
     let prefixed = text.split_once('@').and_then(|(prefix, operand)| {
         Some((prefix.trim_end_matches('f').parse::<i8>().ok()?, prefix.ends_with('f'), operand))
     });
@@ -60,7 +60,7 @@ fn read(text: &str, arch: Arch, symbols: Symbols) -> Result<Reading, String> {
         true => Type::Float { size },
         false => Type::Integer { size, is_signed, labels: Vec::new() },
     };
-    Ok(Reading::Number { bits: value.bits(0, 8 * size, is_signed), kind })
+    Ok(ValuePlan::Number { bits: value.bits(0, 8 * size, is_signed), kind })
 }
 
 /// Parses a decimal or hexadecimal number, which may be negative.

@@ -7,7 +7,7 @@ mod ppc64;
 mod x86_64;
 
 use crate::elf::RawSymbols;
-use crate::{Binary, DebugSearch, Reading, symbols};
+use crate::{Binary, DebugSearch, ValuePlan, symbols};
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use std::cell::LazyCell;
@@ -27,7 +27,7 @@ pub struct Mark {
     /// the probe.
     pub semaphore: Option<ElfAddress>,
     /// How to read each argument, as a [`ValuePlan::Number`] or a [`ValuePlan::Unknown`].
-    pub arguments: Vec<Reading>,
+    pub arguments: Vec<ValuePlan>,
     /// Whether it belongs to one of the file's [`Binary::tracepoints`].
     pub is_own: bool,
 }

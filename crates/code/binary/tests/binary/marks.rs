@@ -1,5 +1,5 @@
 use crate::support::*;
-use tracewright_binary::{Binary, Mark, Reading, World};
+use tracewright_binary::{Binary, Mark, TermContext, ValuePlan};
 use tracewright_testkit::Scratch;
 
 const BIAS: u64 = 0x10_0000;
@@ -7,7 +7,7 @@ const BIAS: u64 = 0x10_0000;
 /// Register N holds 0x100 times N, plus `self.0`. Memory holds its own address.
 struct Patterned(u64);
 
-impl World for Patterned {
+impl TermContext for Patterned {
     type Fault = ();
     fn bias(&self) -> Result<u64, ()> {
         Ok(BIAS)
@@ -24,16 +24,16 @@ impl World for Patterned {
 }
 
 fn values(mark: &Mark, world: &Patterned) -> Vec<Option<i64>> {
-    let value = |argument: &Reading| match argument {
-        Reading::Number { bits, .. } => Some(bits.evaluate(world).unwrap().cast_signed()),
+    let value = |argument: &ValuePlan| match argument {
+        ValuePlan::Number { bits, .. } => Some(bits.evaluate(world).unwrap().cast_signed()),
         _ => None,
     };
     mark.arguments.iter().map(value).collect()
 }
 
 fn kinds(mark: &Mark) -> Vec<String> {
-    let kind = |argument: &Reading| match argument {
-        Reading::Number { kind, .. } => kind.to_string(),
+    let kind = |argument: &ValuePlan| match argument {
+        ValuePlan::Number { kind, .. } => kind.to_string(),
         other => panic!("{}: {other:?}", mark.name),
     };
     mark.arguments.iter().map(kind).collect()

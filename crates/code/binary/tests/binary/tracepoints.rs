@@ -1,6 +1,6 @@
 use crate::support::*;
 use tracewright_abi::ElfAddress;
-use tracewright_binary::{Binary, Reading, Tracepoint};
+use tracewright_binary::{Binary, Tracepoint, ValuePlan};
 use tracewright_testkit::{Scratch, workspace_root};
 
 fn build(script: &str) -> Scratch {
@@ -81,7 +81,7 @@ fn other_architectures_give_the_same_notes() {
 
             let (marks, problems) = binary.marks();
             let mark = marks.iter().find(|mark| mark.name == "order").unwrap();
-            let numbers = mark.arguments.iter().filter(|it| matches!(it, Reading::Number { .. }));
+            let numbers = mark.arguments.iter().filter(|it| matches!(it, ValuePlan::Number { .. }));
             assert_eq!((numbers.count(), mark.is_own, problems), (5, true, vec![]), "{case}");
         }
     }

@@ -2,7 +2,7 @@
 
 use super::{Assembler, Machine, Word};
 use crate::stubs::Stubs;
-use crate::{Aim, Functions, Plan, Refusal, Request, Survey};
+use crate::{Functions, HookTarget, Plan, Refusal, Request, Survey};
 use std::collections::BTreeMap;
 use tracewright_channel::hooks::{Edit, Label};
 use tracewright_sort::SharedSort;
@@ -42,11 +42,11 @@ pub fn plan<'a>(
         let loops: Vec<_> =
             sources.filter(|it| extent.contains(it) && !survey.facts[function].has_call).collect();
         let mut sites = BTreeMap::<u64, (Word, Vec<&Request>)>::new();
-        own.shared_sort_by_key(|&index| !matches!(requests[index].aim, Aim::Calls(_)));
+        own.shared_sort_by_key(|&index| !matches!(requests[index].aim, HookTarget::Calls(_)));
         for index in own {
             let (address, loops) = match requests[index].aim {
-                Aim::Calls(_) => (entry, &loops[..]),
-                Aim::Point { address, .. } => (address, &[][..]),
+                HookTarget::Calls(_) => (entry, &loops[..]),
+                HookTarget::Point { address, .. } => (address, &[][..]),
             };
             let words: Result<Vec<_>, _> =
                 loops.iter().chain([&address]).map(|&it| movable(it)).collect();
@@ -103,7 +103,7 @@ fn emit_site<'a>(
             hook,
             (index + 1 == hook_calls.len()).then_some(word),
         );
-        if let Aim::Calls(_) = request.aim {
+        if let HookTarget::Calls(_) = request.aim {
             *loop_target = Some((word.address, stubs.here()));
         }
     }

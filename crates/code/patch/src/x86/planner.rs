@@ -5,7 +5,7 @@ use super::site::{Finder, LONG_JUMP, SHORT_JUMP};
 use super::stubs::HookCall;
 use crate::plan::LOADER_HOOK;
 use crate::stubs::Stubs;
-use crate::{Aim, Functions, Plan, Refusal, Request, Survey};
+use crate::{Functions, HookTarget, Plan, Refusal, Request, Survey};
 use std::collections::BTreeMap;
 use tracewright_binary::Binary;
 use tracewright_channel::hooks::Edit;
@@ -25,7 +25,7 @@ pub fn plan<'a>(
         (start..start + 16).for_each(|address| finder.padding.take(address..address + 1));
     }
     let mut planner = Planner { finder, requests, stubs: Stubs::new(), plan };
-    let is_at_start = |_: &usize, all: &mut Vec<usize>| matches!(all[..], [one] if matches!(requests[one].aim, Aim::Calls(_)));
+    let is_at_start = |_: &usize, all: &mut Vec<usize>| matches!(all[..], [one] if matches!(requests[one].aim, HookTarget::Calls(_)));
     let starts: Vec<_> =
         by_function.extract_if(.., is_at_start).map(|(function, all)| (function, all[0])).collect();
     planner.hook_starts(&starts);
@@ -76,8 +76,8 @@ impl<'a> Planner<'a, '_> {
         for &index in requests {
             let request = &self.requests[index];
             let (address, loops) = match request.aim {
-                Aim::Point { address, .. } => (address, Vec::new()),
-                Aim::Calls(_) => {
+                HookTarget::Point { address, .. } => (address, Vec::new()),
+                HookTarget::Calls(_) => {
                     let start = functions.all[function].address;
                     (start, interior.branches_to(start).filter(|_| !counts_jumps).collect())
                 }
@@ -105,7 +105,7 @@ impl<'a> Planner<'a, '_> {
             }
         }
         kept.shared_sort_by_key(|hook_call| {
-            (hook_call.address, !matches!(hook_call.request.aim, Aim::Calls(_)))
+            (hook_call.address, !matches!(hook_call.request.aim, HookTarget::Calls(_)))
         });
         self.add(&layout.moved, &kept, &layout.jumps);
     }

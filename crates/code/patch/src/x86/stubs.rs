@@ -3,7 +3,7 @@
 use super::site::is_call;
 use super::{branch_target, ends_flow};
 use crate::stubs::Stubs;
-use crate::{Aim, Request, Survey};
+use crate::{HookTarget, Request, Survey};
 use iced_x86::{ConditionCode, Decoder, DecoderOptions, Instruction};
 use rustc_hash::FxHashMap;
 use tracewright_channel::hooks::{Label, resume_offset};
@@ -55,7 +55,8 @@ impl<'a> Stubs<'a> {
             {
                 let hook = self.emit_hook_call(hook_call, std::mem::replace(&mut falls_here, true));
                 from_outside.entry(here).or_insert(hook);
-                if hook_call.counts_jumps || !matches!(hook_call.request.aim, Aim::Calls(_)) {
+                if hook_call.counts_jumps || !matches!(hook_call.request.aim, HookTarget::Calls(_))
+                {
                     from_inside.entry(here).or_insert(hook);
                 }
                 hook_calls = &hook_calls[1..];

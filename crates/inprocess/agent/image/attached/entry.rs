@@ -7,7 +7,7 @@ use core::arch::global_asm;
 use core::mem::{offset_of, transmute};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicPtr, AtomicUsize};
-use tracewright_channel::attach::{Visit, outcome};
+use tracewright_channel::attach::{InjectedCall, outcome};
 
 const STACK_SIZE: usize = 512 << 10;
 const WRITE: usize = 1;
@@ -64,14 +64,14 @@ global_asm!(
     mmap = const sysno::MMAP,
     munmap = const sysno::MUNMAP,
     pselect = const PSELECT,
-    state = const offset_of!(Visit, state),
-    patience = const offset_of!(Visit, patience),
+    state = const offset_of!(InjectedCall, state),
+    patience = const offset_of!(InjectedCall, patience),
     load_and_call = sym load_and_call,
     resolve = sym resolve,
 );
 
 static HANDLE: AtomicUsize = AtomicUsize::new(0);
-static VISIT: AtomicPtr<Visit> = AtomicPtr::new(core::ptr::null_mut());
+static VISIT: AtomicPtr<InjectedCall> = AtomicPtr::new(core::ptr::null_mut());
 
 /// # Safety
 /// The function takes those arguments, or fewer.
@@ -83,7 +83,7 @@ unsafe fn call_libc(function: u64, first: usize, second: usize) -> usize {
     }
 }
 
-unsafe extern "C" fn load_and_call(visit: &mut Visit) {
+unsafe extern "C" fn load_and_call(visit: &mut InjectedCall) {
     // SAFETY: the recorder has found libc's functions. `run_under_loader_lock` is as far into each
     // copy of the agent.
     unsafe {
@@ -103,7 +103,7 @@ unsafe extern "C" fn load_and_call(visit: &mut Visit) {
 /// Writes the agent to a memfd and loads it, and returns whether that worked. A memfd can be
 /// reached from any mount namespace, and by any user.
 #[inline(always)]
-unsafe fn load(visit: &mut Visit) -> bool {
+unsafe fn load(visit: &mut InjectedCall) -> bool {
     const CLOSE_ON_EXEC: usize = 1;
     const RTLD_NOW_NODELETE: usize = 0x1002;
     let [copy, size] = visit.copy.map(|it| it as usize);
@@ -140,7 +140,7 @@ unsafe fn load(visit: &mut Visit) -> bool {
 }
 
 /// `dlsym` calls an IFUNC's resolver under the loader's lock, so that no module comes or goes.
-unsafe extern "C" fn run_under_loader_lock(visit: *mut Visit) {
+unsafe extern "C" fn run_under_loader_lock(visit: *mut InjectedCall) {
     // SAFETY: only this thread uses the visit. A handle has the module's name in its second word.
     unsafe {
         if let handle @ 1.. = (*visit).handle as usize {

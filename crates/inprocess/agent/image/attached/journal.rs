@@ -4,7 +4,7 @@ use crate::sys;
 use core::ops::Range;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use tracewright_channel::attach::{Change, MOST_CHANGES};
+use tracewright_channel::attach::{Change, MAX_CHANGES};
 
 /// It has the layout of [`tracewright_channel::attach::Journal`], which describes the fields.
 #[repr(C)]
@@ -34,13 +34,13 @@ pub fn set_recorder(word: *const u32) {
 
 fn changes() -> Option<*mut Change> {
     if JOURNAL.changes.load(Relaxed) == 0 {
-        JOURNAL.changes.store(sys::allocate(MOST_CHANGES * size_of::<Change>())? as u64, Relaxed);
+        JOURNAL.changes.store(sys::allocate(MAX_CHANGES * size_of::<Change>())? as u64, Relaxed);
     }
     Some(JOURNAL.changes.load(Relaxed) as *mut Change)
 }
 
 pub fn has_room(count: usize) -> bool {
-    changes().is_some() && JOURNAL.count.load(Relaxed) as usize + count <= MOST_CHANGES
+    changes().is_some() && JOURNAL.count.load(Relaxed) as usize + count <= MAX_CHANGES
 }
 
 /// Records a change that is about to be made, and returns whether there was room.

@@ -16,7 +16,7 @@ use crate::{hooks, loader, sys, timers, tracepoints, waits};
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
-use tracewright_channel::attach::{Visit, outcome, task};
+use tracewright_channel::attach::{InjectedCall, outcome, task};
 use tracewright_channel::{Channel, Header};
 
 /// How far attaching has got, which decides what registering a module does.
@@ -66,7 +66,7 @@ pub fn program() -> Module {
 }
 
 /// Does what the recorder asks, under the loader's lock, and returns an [`outcome`].
-fn run_task(visit: &Visit) -> u64 {
+fn run_task(visit: &InjectedCall) -> u64 {
     let ended = journal::while_busy(|| match (visit.task, process::get()) {
         (task::CONNECT, Some(process)) if process.is_recorded() => outcome::HAS_RECORDER,
         (task::CONNECT, _) => connect(visit).map_or(outcome::NO_CHANNEL, |()| outcome::DONE),
@@ -77,7 +77,7 @@ fn run_task(visit: &Visit) -> u64 {
     ended
 }
 
-fn connect(visit: &Visit) -> Option<()> {
+fn connect(visit: &InjectedCall) -> Option<()> {
     OUTER_PID.store(visit.pid as u32, Relaxed);
     let [headers, header_count] = visit.segments;
     PROGRAM_HEADERS.store(headers as usize, Relaxed);
@@ -117,7 +117,7 @@ fn connect(visit: &Visit) -> Option<()> {
     Some(())
 }
 
-fn begin(process: &'static Process, visit: &Visit) -> u64 {
+fn begin(process: &'static Process, visit: &InjectedCall) -> u64 {
     if let [start @ (1..), size] = visit.copy {
         // SAFETY: the thread that ran in the copy has been put back.
         unsafe { sys::release(start as usize, size as usize) };
@@ -133,7 +133,7 @@ fn begin(process: &'static Process, visit: &Visit) -> u64 {
         timers::threads::follow_forks();
         sys::with_file(c"/proc/self/task", |folder| each_thread(folder, timers::start_for));
     }
-    if is_watching { outcome::DONE } else { outcome::BLIND_TO_PLUGINS }
+    if is_watching { outcome::DONE } else { outcome::DONE_WITHOUT_LOADER_HOOK }
 }
 
 fn each_thread(folder: usize, visit: impl Fn(u32)) {

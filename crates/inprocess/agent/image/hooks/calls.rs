@@ -15,7 +15,7 @@ use tracewright_channel::Setting;
 use tracewright_channel::counters::{Caller, Counters, PAGE, Page, Pair};
 use tracewright_channel::hooks::{Capture, Label, action};
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
-use tracewright_channel::snapshot::{About, ENTRY_SIZE, WAITING, held};
+use tracewright_channel::snapshot::{ENTRY_SIZE, EntryInfo, WAITING, entry_kind};
 use tracewright_channel::steps::Step;
 
 /// The recorder's code for one probe, which leads to a hook and then runs the moved instructions.
@@ -40,7 +40,7 @@ impl Stub {
     }
 
     fn number(self) -> u32 {
-        self.label.function % Pair::MOST_FUNCTIONS
+        self.label.function % Pair::MAX_FUNCTIONS
     }
 
     fn has(self, action: u32) -> bool {
@@ -252,7 +252,7 @@ fn write(
         stack.iter().for_each(|stack| stack.write(message));
         snapshot.write(message);
         if program.waits {
-            [0, About::new(held::REGISTER, WAITING.into(), 0).0]
+            [0, EntryInfo::new(entry_kind::REGISTER, WAITING.into(), 0).0]
                 .into_iter()
                 .for_each(|it| message.put_word(it));
         }
@@ -262,14 +262,15 @@ fn write(
 
 /// Waits until the script, which reads this thread's memory, has handled the hit.
 fn wait_for_script(process: &Process, counters: &Counters) {
-    let turn = counters.turns_asked.fetch_add(1, SeqCst);
-    while let served = counters.turns_served.load(Acquire)
+    let turn = counters.script_waits_begun.fetch_add(1, SeqCst);
+    while let served = counters.script_waits_served.load(Acquire)
         && served.wrapping_sub(turn).cast_signed() <= 0
         && process.is_recorded()
     {
-        if process.await_recorder(&counters.turns_served, served) == WaitResult::RecorderIsSuspended
+        if process.await_recorder(&counters.script_waits_served, served)
+            == WaitResult::RecorderIsSuspended
         {
-            return process::count(|header| &header.turns_given_up);
+            return process::count(|header| &header.script_waits_abandoned);
         }
     }
 }

@@ -4,7 +4,7 @@ use crate::elf::Module;
 use crate::loader::ModuleNames;
 use crate::process::Process;
 use crate::tracepoints;
-use tracewright_channel::hooks::QUESTION;
+use tracewright_channel::hooks::PLAN_REQUEST;
 
 /// It is long, since the recorder takes seconds to plan a large module.
 const TIMEOUT_SECONDS: u32 = 120;
@@ -25,7 +25,7 @@ pub fn submit(process: &Process, module: Module, names: ModuleNames, pid: u32) -
     let catalog = process.channel.catalog();
     let ModuleNames { path: [folder, slash, name], run_as } = names;
     catalog.describe(&|put| {
-        [folder, slash, name, b"\0", QUESTION, b"\0", run_as, b"\0"]
+        [folder, slash, name, b"\0", PLAN_REQUEST, b"\0", run_as, b"\0"]
             .into_iter()
             .for_each(&mut *put);
         put(&u64::from(pid).to_ne_bytes());

@@ -5,8 +5,8 @@ use crate::arch::hooks::{Frame, Vectors};
 use crate::writer::Message;
 use crate::{arch, sys};
 use core::mem::MaybeUninit;
-use tracewright_channel::snapshot::{About, BIAS, ENTRY_SIZE, held};
-use tracewright_channel::steps::{MOST_STEPS, Operation, Step};
+use tracewright_channel::snapshot::{BIAS, ENTRY_SIZE, EntryInfo, entry_kind};
+use tracewright_channel::steps::{MAX_STEPS, Operation, Step};
 
 const SMALLEST_PAGE: usize = 4096;
 /// Under seccomp the kernel cannot be asked, but memory this near the stack pointer is the stack.
@@ -17,9 +17,9 @@ const NEAR: usize = 256;
 pub struct Snapshot {
     steps: &'static [Step],
     /// Each step's result. For a string or a block, that is its length.
-    words: [MaybeUninit<u64>; MOST_STEPS],
+    words: [MaybeUninit<u64>; MAX_STEPS],
     /// The kind of entry that each step adds to the snapshot, or 0 for none.
-    held: [MaybeUninit<u8>; MOST_STEPS],
+    entry_kind: [MaybeUninit<u8>; MAX_STEPS],
     /// The last two pages that were found readable.
     pages: [usize; 2],
     stack_pointer: usize,
@@ -31,28 +31,28 @@ impl Snapshot {
     #[inline(always)]
     pub fn empty() -> Self {
         let words = [const { MaybeUninit::uninit() }; _];
-        let held = [const { MaybeUninit::uninit() }; _];
-        Self { steps: &[], words, held, pages: [usize::MAX; 2], stack_pointer: 0, size: 0 }
+        let entry_kind = [const { MaybeUninit::uninit() }; _];
+        Self { steps: &[], words, entry_kind, pages: [usize::MAX; 2], stack_pointer: 0, size: 0 }
     }
 
     pub fn take(&mut self, steps: &'static [Step], frame: &Frame, vectors: &Vectors) {
-        self.steps = steps.get(..MOST_STEPS).unwrap_or(steps);
+        self.steps = steps.get(..MAX_STEPS).unwrap_or(steps);
         self.stack_pointer = frame.stack_pointer();
         self.pages[0] = self.stack_pointer / SMALLEST_PAGE;
         for (index, step) in self.steps.iter().enumerate() {
             let [a, b] = step.operands.map(|operand| self.word_before(index, operand));
-            let (held, word) = match step.operation {
+            let (entry_kind, word) = match step.operation {
                 Operation::Constant => (0, step.number),
-                Operation::Bias => (held::REGISTER, step.number),
-                Operation::Register => {
-                    frame.register(step.number, vectors).map_or((0, 0), |it| (held::REGISTER, it))
-                }
+                Operation::Bias => (entry_kind::REGISTER, step.number),
+                Operation::Register => frame
+                    .register(step.number, vectors)
+                    .map_or((0, 0), |it| (entry_kind::REGISTER, it)),
                 Operation::Load => self.load(a.wrapping_add(step.number) as usize, step.size),
                 Operation::Text => self.measure_text(a as usize, step.number as usize),
                 Operation::Block if self.can_read(a as usize, step.number as usize) => {
-                    (held::MEMORY, step.number)
+                    (entry_kind::MEMORY, step.number)
                 }
-                Operation::Block => (held::FAULT, 0),
+                Operation::Block => (entry_kind::FAULT, 0),
                 Operation::Add => (0, a.wrapping_add(b)),
                 Operation::Subtract => (0, a.wrapping_sub(b)),
                 Operation::Multiply => (0, a.wrapping_mul(b)),
@@ -62,9 +62,9 @@ impl Snapshot {
                 Operation::ShiftRight => (0, a.wrapping_shr(b as u32)),
                 Operation::ShiftRightSigned => (0, (a as i64).wrapping_shr(b as u32) as u64),
             };
-            self.words[index % MOST_STEPS].write(word);
-            self.held[index % MOST_STEPS].write(held);
-            self.size += if held == 0 { 0 } else { ENTRY_SIZE + room(step, word) };
+            self.words[index % MAX_STEPS].write(word);
+            self.entry_kind[index % MAX_STEPS].write(entry_kind);
+            self.size += if entry_kind == 0 { 0 } else { ENTRY_SIZE + room(step, word) };
         }
     }
 
@@ -92,14 +92,14 @@ impl Snapshot {
     fn load(&mut self, first: usize, size: u8) -> (u8, u64) {
         let size = usize::from(size).clamp(1, 8);
         if !self.can_read(first, size) {
-            return (held::FAULT, 0);
+            return (entry_kind::FAULT, 0);
         }
         // SAFETY: an aligned word lies in one page, which was found readable, and is read in one
         // piece.
         let [low, high] = [first, first + size - 1]
             .map(|at| unsafe { ((at & !7) as *const u64).read_volatile() });
         let word = ((u128::from(high) << 64 | u128::from(low)) >> (8 * (first % 8))) as u64;
-        (held::MEMORY, word & u64::MAX >> (64 - 8 * size))
+        (entry_kind::MEMORY, word & u64::MAX >> (64 - 8 * size))
     }
 
     fn measure_text(&mut self, start: usize, limit: usize) -> (u8, u64) {
@@ -111,28 +111,31 @@ impl Snapshot {
             let found = unsafe { arch::text_length(here as *const u8, most) };
             length += found;
             if found < most {
-                return (held::TEXT, length as u64);
+                return (entry_kind::TEXT, length as u64);
             }
         }
-        (if length == 0 { held::FAULT } else { held::CUT_TEXT }, length.min(limit) as u64)
+        (
+            if length == 0 { entry_kind::FAULT } else { entry_kind::CUT_TEXT },
+            length.min(limit) as u64,
+        )
     }
 
     pub fn write(&self, message: &mut Message) {
-        for (index, (step, held)) in self.steps.iter().zip(&self.held).enumerate() {
+        for (index, (step, entry_kind)) in self.steps.iter().zip(&self.entry_kind).enumerate() {
             // SAFETY: `take` has written one of each for every step.
-            let (held, word) =
-                unsafe { (held.assume_init(), self.words[index % MOST_STEPS].assume_init()) };
+            let (entry_kind, word) =
+                unsafe { (entry_kind.assume_init(), self.words[index % MAX_STEPS].assume_init()) };
             let address = self.word_before(index, step.operands[0]);
             let (key, length) = match step.operation {
-                _ if held == 0 => continue,
+                _ if entry_kind == 0 => continue,
                 Operation::Bias => (word, BIAS.into()),
                 Operation::Register => (word, step.number),
                 Operation::Load => (address.wrapping_add(step.number), step.size.into()),
                 Operation::Block => (address, step.number),
-                _ => (address, if held == held::FAULT { 1 } else { word }),
+                _ => (address, if entry_kind == entry_kind::FAULT { 1 } else { word }),
             };
             message.put_word(key);
-            message.put_word(About::new(held, length as usize, room(step, word)).0);
+            message.put_word(EntryInfo::new(entry_kind, length as usize, room(step, word)).0);
             match step.operation {
                 Operation::Load => message.put_word(word),
                 Operation::Text | Operation::Block => {

@@ -12,7 +12,7 @@ use core::mem::{MaybeUninit, offset_of};
 use core::ops::Range;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use tracewright_channel::lttng::{Binding, Directory, MOST_BINDINGS, UNBOUND, complaint};
+use tracewright_channel::lttng::{Binding, Directory, MAX_BINDINGS, UNBOUND, problem};
 
 const MAX_EVENTS: usize = 1 << 15;
 /// How many providers one event can have at a time.
@@ -54,8 +54,8 @@ pub struct Tables {
     event_count: usize,
     last_serial: usize,
     events: [Event; MAX_EVENTS],
-    bindings: [Binding; MOST_BINDINGS],
-    origins: [MaybeUninit<Origin>; MOST_BINDINGS],
+    bindings: [Binding; MAX_BINDINGS],
+    origins: [MaybeUninit<Origin>; MAX_BINDINGS],
 }
 
 /// Access to the tables, while their lock is held.
@@ -166,12 +166,12 @@ impl Registry {
     }
 
     fn binding_count(&self) -> usize {
-        (DIRECTORY.count.load(Relaxed) as usize).min(MOST_BINDINGS)
+        (DIRECTORY.count.load(Relaxed) as usize).min(MAX_BINDINGS)
     }
 
     fn origin(&self, index: usize) -> Origin {
         // SAFETY: callers keep below the count, and each of those has been written.
-        unsafe { self.tables.origins[index % MOST_BINDINGS].assume_init() }
+        unsafe { self.tables.origins[index % MAX_BINDINGS].assume_init() }
     }
 
     fn report_problem(&self, about: &[u8], subject: [&[u8]; 3]) {
@@ -188,7 +188,7 @@ impl Registry {
             let version =
                 [b'0' + (provider.major / 10 % 10) as u8, b'0' + (provider.major % 10) as u8];
             self.report_problem(
-                complaint::VERSION,
+                problem::VERSION,
                 [provider.provider_name.bytes(), b"\0", &version],
             );
             return true;
@@ -280,7 +280,7 @@ impl Registry {
     pub fn add_tracepoints(&mut self, table: usize, tracepoints: &[Option<&'static Tracepoint>]) {
         for &tracepoint in tracepoints.iter().flatten().filter(|it| it.probes.load(Relaxed) == 0) {
             let index = self.binding_count();
-            if index == MOST_BINDINGS {
+            if index == MAX_BINDINGS {
                 self.process.channel.header().uncatalogued.fetch_add(1, Relaxed);
                 continue;
             }
@@ -314,10 +314,10 @@ impl Registry {
         };
         let switched = fitting().max_by_key(|event| switch_of(event) != 0);
         if event.is_none() && self.events_named(provider, name).next().is_some() {
-            self.report_problem(complaint::ARGUMENTS, [provider, b":", name]);
+            self.report_problem(problem::ARGUMENTS, [provider, b":", name]);
         }
-        self.tables.origins[index % MOST_BINDINGS].write(Origin { event, ..origin });
-        self.tables.bindings[index % MOST_BINDINGS]
+        self.tables.origins[index % MAX_BINDINGS].write(Origin { event, ..origin });
+        self.tables.bindings[index % MAX_BINDINGS]
             .id
             .store(switched.map_or(UNBOUND, |it| it.id.into()), SeqCst);
         probes.store(
@@ -360,7 +360,7 @@ impl Registry {
     fn remove_bindings(&mut self, is_leaving: impl Fn(&Origin) -> bool) {
         for index in (0..self.binding_count()).rev() {
             if is_leaving(&self.origin(index)) {
-                let last = (self.binding_count() - 1) % MOST_BINDINGS;
+                let last = (self.binding_count() - 1) % MAX_BINDINGS;
                 self.tables.origins[index] = self.tables.origins[last];
                 let [to, from] = [index, last].map(|index| &self.tables.bindings[index]);
                 to.state.store(from.state.load(Relaxed), Relaxed);

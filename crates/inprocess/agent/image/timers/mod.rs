@@ -109,7 +109,9 @@ pub fn disable() {
     let process = sampled_process();
     IS_DISABLED.store(true, SeqCst);
     stop_all();
-    process.into_iter().for_each(|it| _ = it.channel.header().silenced.fetch_add(1, Relaxed));
+    process
+        .into_iter()
+        .for_each(|it| _ = it.channel.header().sampling_disabled.fetch_add(1, Relaxed));
 }
 
 impl Timers {

@@ -7,14 +7,14 @@ use super::locks::{C11_TIMED_OUT, OWNER_DIED, TIMED_OUT};
 use super::real::Real;
 use super::table::Lock;
 use core::sync::atomic::Ordering::Relaxed;
-use tracewright_channel::locks::{Queue, Sort, flag};
+use tracewright_channel::locks::{LockType, Queue, flag};
 use tracewright_channel::waits::{WaitContext, WaitOutcome, WaitStep};
 
 #[inline(never)]
 pub fn wait(real: Real, arguments: [usize; 4]) -> i32 {
     let Some(tracker) = LockTracker::get() else { return real.call(arguments) };
-    let condition = Lock { address: arguments[0], lock_type: Sort::Condition };
-    let mutex = Lock { address: arguments[1], lock_type: Sort::Mutex };
+    let condition = Lock { address: arguments[0], lock_type: LockType::Condition };
+    let mutex = Lock { address: arguments[1], lock_type: LockType::Mutex };
     let hold = holds::current().iter().rfind(|hold| hold.address == mutex.address);
     let queue = tracker.locks.queue(tracker.queue_of(condition, 0));
     let mutex_queue = tracker.queue_of(mutex, mutex.shared_flag());
@@ -48,7 +48,7 @@ pub fn wait(real: Real, arguments: [usize; 4]) -> i32 {
 #[inline(always)]
 pub fn signal(real: Real, [address, ..]: [usize; 3], _: CallSite, flags: u64) -> i32 {
     if let Some(tracker) = LockTracker::get() {
-        let condition = Lock { address, lock_type: Sort::Condition };
+        let condition = Lock { address, lock_type: LockType::Condition };
         let queue = tracker.locks.queue(tracker.queue_of(condition, 0));
         let waiting = queue.state.load(Relaxed) & Queue::WAITERS;
         let more = |woken: u32| {

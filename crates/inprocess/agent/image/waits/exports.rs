@@ -8,7 +8,7 @@ use super::locks::{self, Deadline};
 use super::real::Real;
 use super::{conditions, sleeps};
 use crate::arch::entry_stub;
-use tracewright_channel::locks::Sort::*;
+use tracewright_channel::locks::LockType::*;
 use tracewright_channel::locks::flag;
 
 macro_rules! define {

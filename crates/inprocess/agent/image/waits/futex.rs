@@ -4,7 +4,7 @@ use super::real::{self, Real};
 use super::table::Lock;
 use super::{LockTracker, holds};
 use core::sync::atomic::Ordering::Relaxed;
-use tracewright_channel::locks::{Queue, Sort, flag};
+use tracewright_channel::locks::{LockType, Queue, flag};
 use tracewright_channel::waits::{WaitContext, WaitOutcome, WaitStep};
 
 const PRIVATE: usize = 128;
@@ -38,7 +38,7 @@ pub extern "C" fn call(
         )
     };
     let Some(tracker) = LockTracker::get() else { return call() };
-    let lock = Lock { address, lock_type: Sort::Futex };
+    let lock = Lock { address, lock_type: LockType::Futex };
     let flags = if operation & PRIVATE == 0 { flag::SHARED } else { 0 };
     match operation % PRIVATE {
         // Plain, priority-inheriting, and with a mask.

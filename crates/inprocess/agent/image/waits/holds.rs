@@ -5,12 +5,11 @@ use super::table::Lock;
 use crate::{arch, thread};
 use core::cell::Cell;
 use core::sync::atomic::Ordering::Relaxed;
-use tracewright_channel::locks::{Entry, Queue, Sort, flag};
+use tracewright_channel::locks::{Entry, LockType, Queue, flag};
 use tracewright_channel::waits::WaitStep;
 
 /// How many held locks a thread remembers. Beyond this many, the oldest is forgotten.
-pub const MOST_HOLDS: usize =
-    if cfg!(attached) { 4 } else { tracewright_channel::locks::MOST_HOLDS };
+pub const MAX_HOLDS: usize = if cfg!(attached) { 4 } else { tracewright_channel::locks::MAX_HOLDS };
 /// While some thread sleeps on a lock, others may take it millions of times. Short holds are added
 /// up, and reported as one by the hold that brings them to this many ticks: some 20 to 50 µs.
 const MIN_REPORTED_TICKS: u64 = 50_000;
@@ -38,7 +37,7 @@ pub struct Hold {
     /// The timestamp at which it was taken, or 0 if nobody waited then.
     since: u64,
     queue: u32,
-    pub lock_type: Sort,
+    pub lock_type: LockType,
 }
 
 /// The locks that one thread holds. It starts as zeros.
@@ -52,10 +51,10 @@ pub struct Holds {
     joined_at: Cell<u64>,
     /// The thread's latest call of a hooked slow path.
     pub slow_path: Cell<SlowPath>,
-    all: [Cell<Hold>; MOST_HOLDS],
+    all: [Cell<Hold>; MAX_HOLDS],
 }
 
-const _: () = assert!(size_of::<Holds>() <= thread::EXTRA_STORAGE && Sort::Mutex as u8 == 0);
+const _: () = assert!(size_of::<Holds>() <= thread::EXTRA_STORAGE && LockType::Mutex as u8 == 0);
 
 #[inline(always)]
 pub fn current() -> &'static Holds {
@@ -78,10 +77,10 @@ impl Holds {
 
     #[inline(always)]
     fn push(&self, hold: Hold) {
-        if self.count.get() >= MOST_HOLDS {
+        if self.count.get() >= MAX_HOLDS {
             self.remove_at(0);
         }
-        self.all[self.count.get() % MOST_HOLDS].set(hold);
+        self.all[self.count.get() % MAX_HOLDS].set(hold);
         self.count.set(self.count.get() + 1);
     }
 
@@ -101,10 +100,10 @@ impl Holds {
 
 /// Whoever has a lock to itself can count without a locked instruction.
 #[inline(always)]
-fn count_in(entry: &Entry, lock_type: Sort) {
-    let count = &entry.counts[usize::from(lock_type == Sort::Reader)];
+fn count_in(entry: &Entry, lock_type: LockType) {
+    let count = &entry.counts[usize::from(lock_type == LockType::Reader)];
     match lock_type {
-        Sort::Mutex | Sort::Writer | Sort::Spinlock => {
+        LockType::Mutex | LockType::Writer | LockType::Spinlock => {
             count.store(count.load(Relaxed).wrapping_add(1), Relaxed)
         }
         _ => _ = count.fetch_add(1, Relaxed),
@@ -118,7 +117,7 @@ impl LockTracker {
         let holds = current();
         match (self.find_in_first_place(lock), holds.all.get(holds.count.get())) {
             (Some((entry, queue)), Some(place))
-                if lock.lock_type != Sort::Semaphore
+                if lock.lock_type != LockType::Semaphore
                     && self.locks.queue(queue).state.load(Relaxed) == 0 =>
             {
                 count_in(entry, lock.lock_type);
@@ -149,7 +148,7 @@ impl LockTracker {
         let is_watched = self.locks.queue(queue).state.load(Relaxed) != 0;
         let since = if is_watched { self.now() } else { 0 };
         // Whoever takes a semaphore need not give it back.
-        if lock.lock_type == Sort::Semaphore {
+        if lock.lock_type == LockType::Semaphore {
             current().remove(lock.address);
         }
         current().push(Hold {

@@ -4,7 +4,7 @@ use super::LockTracker;
 use super::holds::CallSite;
 use super::real::{self, Real};
 use super::table::Lock;
-use tracewright_channel::locks::{Sort, flag};
+use tracewright_channel::locks::{LockType, flag};
 use tracewright_channel::waits::{WaitContext, WaitOutcome};
 
 pub const OWNER_DIED: i32 = 130;
@@ -54,7 +54,7 @@ fn is_taken(result: i32) -> bool {
 
 #[inline(always)]
 fn try_first(lock: Lock, trylock: Real) -> i32 {
-    if lock.lock_type == Sort::Semaphore {
+    if lock.lock_type == LockType::Semaphore {
         Real::pthread_testcancel.call([0]);
         let errno = real::errno().get();
         let result = trylock.call([lock.address]);
@@ -76,7 +76,7 @@ pub fn acquire(
     real: Real,
     arguments: [usize; 3],
     site: CallSite,
-    lock_type: Sort,
+    lock_type: LockType,
     trylock: Real,
     deadline: Deadline,
 ) -> i32 {
@@ -117,7 +117,12 @@ fn contend(lock: Lock, real: Real, arguments: [usize; 3], mut result: i32, site:
 }
 
 #[inline(always)]
-pub fn try_acquire(real: Real, [address, ..]: [usize; 3], site: CallSite, lock_type: Sort) -> i32 {
+pub fn try_acquire(
+    real: Real,
+    [address, ..]: [usize; 3],
+    site: CallSite,
+    lock_type: LockType,
+) -> i32 {
     let result = real.call([address]);
     let lock = Lock { address, lock_type };
     if let Some(tracker) = LockTracker::get().filter(|_| is_taken(result)) {
@@ -127,7 +132,7 @@ pub fn try_acquire(real: Real, [address, ..]: [usize; 3], site: CallSite, lock_t
 }
 
 #[inline(always)]
-pub fn release(real: Real, [address, ..]: [usize; 3], site: CallSite, lock_type: Sort) -> i32 {
+pub fn release(real: Real, [address, ..]: [usize; 3], site: CallSite, lock_type: LockType) -> i32 {
     if let Some(tracker) = LockTracker::get() {
         tracker.release(Lock { address, lock_type }, site.stack_pointer);
     }
@@ -135,7 +140,7 @@ pub fn release(real: Real, [address, ..]: [usize; 3], site: CallSite, lock_type:
 }
 
 #[inline(always)]
-pub fn init(real: Real, arguments: [usize; 3], _: CallSite, lock_type: Sort) -> i32 {
+pub fn init(real: Real, arguments: [usize; 3], _: CallSite, lock_type: LockType) -> i32 {
     let result = real.call(arguments);
     if let Some(tracker) = LockTracker::get().filter(|_| result == 0) {
         tracker.register(Lock { address: arguments[0], lock_type }, flag::MADE);
@@ -144,7 +149,7 @@ pub fn init(real: Real, arguments: [usize; 3], _: CallSite, lock_type: Sort) -> 
 }
 
 #[inline(always)]
-pub fn destroy(real: Real, [address, ..]: [usize; 3], _: CallSite, lock_type: Sort) -> i32 {
+pub fn destroy(real: Real, [address, ..]: [usize; 3], _: CallSite, lock_type: LockType) -> i32 {
     let result = real.call([address]);
     // C11's functions give no result.
     let is_gone = result == 0 || matches!(real, Real::mtx_destroy | Real::cnd_destroy);
@@ -157,7 +162,7 @@ pub fn destroy(real: Real, [address, ..]: [usize; 3], _: CallSite, lock_type: So
 #[inline(always)]
 pub fn pass_barrier(real: Real, [address, ..]: [usize; 3], _: CallSite) -> i32 {
     let Some(tracker) = LockTracker::get() else { return real.call([address]) };
-    let lock = Lock { address, lock_type: Sort::Barrier };
+    let lock = Lock { address, lock_type: LockType::Barrier };
     tracker.count(lock);
     let context = WaitContext::Lock { owner_tid: 0 };
     tracker.wait(lock, 0, context, || (real.call([address]), WaitOutcome::Taken)).0

@@ -1,7 +1,7 @@
 //! Writes the messages about waits.
 
 use super::LockTracker;
-use super::holds::{self, MOST_HOLDS};
+use super::holds::{self, MAX_HOLDS};
 use super::table::Lock;
 use crate::stack::{StackCopy, Visitor};
 use crate::{arch, thread};
@@ -100,7 +100,7 @@ impl LockTracker {
 
     #[inline(never)]
     fn report_wait(self, lock: Lock, flags: u64, queue: u32, context: WaitContext) {
-        let mut words = [0; 4 + 2 * MOST_HOLDS];
+        let mut words = [0; 4 + 2 * MAX_HOLDS];
         let holds = holds::current();
         let count = holds.iter().len();
         let held = holds.iter().flat_map(|hold| {

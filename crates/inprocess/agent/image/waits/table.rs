@@ -4,7 +4,7 @@ use super::{LockTracker, is_glibc};
 use crate::thread;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
-use tracewright_channel::locks::{ENTRY_BITS, Entry, QUEUE_BITS, Sort, flag};
+use tracewright_channel::locks::{ENTRY_BITS, Entry, LockType, QUEUE_BITS, flag};
 use tracewright_channel::waits::WaitStep;
 
 /// A lock's entry is among this many, from the one that its key hashes to.
@@ -28,7 +28,7 @@ const SHARED: u32 = 128;
 #[derive(Clone, Copy)]
 pub struct Lock {
     pub address: usize,
-    pub lock_type: Sort,
+    pub lock_type: LockType,
 }
 
 #[inline(always)]
@@ -56,7 +56,7 @@ impl Lock {
     /// Returns glibc's `__kind` of a mutex, or 0 for other locks. musl has a zero there.
     #[inline(always)]
     fn mutex_kind(self) -> u32 {
-        if self.lock_type == Sort::Mutex { self.word(word::KIND).load(Relaxed) } else { 0 }
+        if self.lock_type == LockType::Mutex { self.word(word::KIND).load(Relaxed) } else { 0 }
     }
 
     #[inline(always)]
@@ -68,10 +68,12 @@ impl Lock {
     pub fn shared_flag(self) -> u64 {
         let (index, mask) = word::SHARED_RWLOCK;
         let is_shared = match self.lock_type {
-            Sort::Reader | Sort::Writer => self.word(index).load(Relaxed) & mask != 0,
-            Sort::Semaphore if is_glibc() => self.word(word::SHARED_SEMAPHORE).load(Relaxed) != 0,
-            Sort::Semaphore => self.word(word::MUSL_PRIVATE_SEMAPHORE).load(Relaxed) == 0,
-            Sort::Barrier => is_glibc() && self.word(word::SHARED_BARRIER).load(Relaxed) != 0,
+            LockType::Reader | LockType::Writer => self.word(index).load(Relaxed) & mask != 0,
+            LockType::Semaphore if is_glibc() => {
+                self.word(word::SHARED_SEMAPHORE).load(Relaxed) != 0
+            }
+            LockType::Semaphore => self.word(word::MUSL_PRIVATE_SEMAPHORE).load(Relaxed) == 0,
+            LockType::Barrier => is_glibc() && self.word(word::SHARED_BARRIER).load(Relaxed) != 0,
             _ => self.mutex_kind() & SHARED != 0,
         };
         if is_shared { flag::SHARED } else { 0 }
@@ -80,14 +82,14 @@ impl Lock {
     #[inline(always)]
     fn has(self, entry: &Entry, key: u64) -> bool {
         entry.key.load(Relaxed) == key
-            && (self.lock_type != Sort::Mutex
+            && (self.lock_type != LockType::Mutex
                 || self.word(word::TAG).load(Relaxed) != 0
                 || entry.is_tagged.load(Relaxed) == 0)
     }
 
     /// Returns the holder's tid, or 0 if it is not known.
     pub fn owner(self) -> u32 {
-        let has_one = self.lock_type == Sort::Mutex && is_glibc();
+        let has_one = self.lock_type == LockType::Mutex && is_glibc();
         if has_one { self.word(word::OWNER).load(Relaxed) } else { 0 }
     }
 }
@@ -108,7 +110,7 @@ impl LockTracker {
         let thread = thread::current();
         thread.ensure_initialized(process);
         let seed = thread.stamp(process) ^ u64::from(thread.owner.get().pid) << 40;
-        let salt = (hash(seed) | 1 << 63) & !Entry::GONE;
+        let salt = (hash(seed) | 1 << 63) & !Entry::DESTROYED;
         process.identity.lock_salt.compare_exchange(0, salt, Relaxed, Relaxed).err().unwrap_or(salt)
     }
 
@@ -151,14 +153,14 @@ impl LockTracker {
     pub fn register(self, lock: Lock, flags: u64) -> &'static Entry {
         let key = self.key(lock);
         let eviction_cost = |&(index, entry): &(usize, &Entry)| match entry.key.load(Relaxed) {
-            found if found & !Entry::GONE == key => (0, 0),
-            found if found == 0 || found & Entry::GONE != 0 => (1, 0),
+            found if found & !Entry::DESTROYED == key => (0, 0),
+            found if found == 0 || found & Entry::DESTROYED != 0 => (1, 0),
             found => (2, hash(found ^ key ^ index as u64)),
         };
         let (index, entry) =
             self.window(key).min_by_key(eviction_cost).unwrap_or((0, self.locks.entry(0)));
         // No call tells when a `std::mutex` comes or goes, but a new one is all zeros.
-        let is_tagged = lock.lock_type == Sort::Mutex
+        let is_tagged = lock.lock_type == LockType::Mutex
             && flags & flag::MADE == 0
             && is_glibc()
             && lock.mutex_kind() == 0;
@@ -178,7 +180,7 @@ impl LockTracker {
     pub fn forget(self, lock: Lock) {
         let key = self.key(lock);
         for (_, entry) in self.window(key) {
-            let _ = entry.key.compare_exchange(key, key | Entry::GONE, Relaxed, Relaxed);
+            let _ = entry.key.compare_exchange(key, key | Entry::DESTROYED, Relaxed, Relaxed);
         }
     }
 }

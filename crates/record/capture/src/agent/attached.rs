@@ -2,11 +2,10 @@
 
 use super::AgentCollector;
 use super::segment::Shared;
-use crate::attach::Door;
+use crate::attach::Injector;
 use crate::sink::Sink;
 use crate::{Error, procfs, signals};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
-use std::fs::File;
 use std::os::fd::AsFd;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
@@ -25,11 +24,11 @@ impl Drop for LeftBehind {
 
 /// The segments that this thread makes from now on can be found by that process.
 pub(super) fn join_namespace_of(pid: u32) -> Result<(), Error> {
-    if !procfs::is_apart(pid, "ipc") {
+    if !procfs::in_other_namespace(pid, procfs::NamespaceKind::Ipc) {
         return Ok(());
     }
     let kind = Some(LinkNameSpaceType::InterProcessCommunication);
-    let joined = File::open(format!("/proc/{pid}/ns/ipc"))
+    let joined = procfs::Namespace::open(pid, procfs::NamespaceKind::Ipc)
         .and_then(|it| Ok(move_into_link_name_space(it.as_fd(), kind)?));
     joined.map_err(|cause| {
         let message = format!(
@@ -43,12 +42,12 @@ impl AgentCollector {
     /// Works at that door, and meanwhile answers the agent and takes its messages.
     fn at_door<T: Send>(
         &mut self,
-        door: &mut Door,
+        door: &mut Injector,
         sink: &mut Sink,
-        work: impl FnOnce(&mut Door) -> T + Send,
+        work: impl FnOnce(&mut Injector) -> T + Send,
     ) -> T {
         let bell = self.bell();
-        let result = signals::without_suspension(|| {
+        let result = signals::defer_suspension(|| {
             thread::scope(|scope| {
                 let worker = scope.spawn(|| work(door));
                 while !worker.is_finished() {
@@ -66,7 +65,7 @@ impl AgentCollector {
     fn in_each_process(
         &mut self,
         sink: &mut Sink,
-        step: impl Fn(&mut Self, &mut Door, &mut Sink) -> Result<(), Error>,
+        step: impl Fn(&mut Self, &mut Injector, &mut Sink) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let mut outcome = Ok(());
         for (index, mut door) in std::mem::take(&mut self.doors).into_iter().enumerate() {
@@ -89,7 +88,9 @@ impl AgentCollector {
 
     /// Lets that process's user attach the segments.
     fn share_with(&self, pid: u32) -> Result<(), Error> {
-        let Some(&user) = procfs::status_fields(pid, "Uid").get(1) else { return Ok(()) };
+        let Some(user) = procfs::Status::of(pid).map(|it| it.users.effective) else {
+            return Ok(());
+        };
         Ok(self.memory.all.iter().try_for_each(|it| it.give_to(user))?)
     }
 
@@ -111,10 +112,10 @@ impl AgentCollector {
         if self.doors.is_empty() { Ok(()) } else { self.in_each_process(sink, Self::begin_in) }
     }
 
-    fn begin_in(&mut self, door: &mut Door, sink: &mut Sink) -> Result<(), Error> {
+    fn begin_in(&mut self, door: &mut Injector, sink: &mut Sink) -> Result<(), Error> {
         let pid = door.pid();
         self.interpreter.planted = Some(Vec::new());
-        let begun = self.at_door(door, sink, Door::begin);
+        let begun = self.at_door(door, sink, Injector::begin);
         let planted = self.interpreter.planted.take().unwrap_or_default();
         if !begun? && let Some(coverage) = &mut self.interpreter.coverage {
             coverage.cannot_see_plugins(procfs::comm(pid).unwrap_or_default());
@@ -139,7 +140,7 @@ impl AgentCollector {
     pub(super) fn leave(&mut self, writer: &mut Writer) {
         let id = self.memory.segment.id;
         for door in &mut self.doors {
-            let left = signals::without_suspension(|| {
+            let left = signals::defer_suspension(|| {
                 thread::scope(|scope| scope.spawn(|| door.leave(id)).join())
             });
             for failure in left.unwrap_or_default() {

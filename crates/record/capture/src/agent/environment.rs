@@ -1,7 +1,7 @@
 //! The variables that bring the agent into a launched command.
 
 use super::install::Files;
-use crate::on_path;
+use crate::find_on_path;
 use std::env;
 use std::ffi::OsString;
 use std::path::Path;
@@ -12,7 +12,7 @@ use tracewright_channel::{AGENT_VARIABLE, CHANNEL_VARIABLE};
 /// `channel` is the value by which the agent finds the shared memory.
 pub fn variables(command: &Path, files: &Files, channel: String) -> Vec<(&'static str, OsString)> {
     // A 32-bit loader would complain of our files, on the program's standard error.
-    let command = Binary::open(&on_path(command).unwrap_or(command.into()));
+    let command = Binary::open(&find_on_path(command).unwrap_or(command.into()));
     if command.is_ok_and(|binary| binary.arch() != Arch::HOST) {
         return Vec::new();
     }

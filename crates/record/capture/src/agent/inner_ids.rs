@@ -19,29 +19,38 @@ pub struct InnerIds {
 
 impl InnerIds {
     pub fn of(pid: u32) -> Self {
-        let namespace = procfs::inner_id(pid).and(procfs::namespace(pid, "pid").ok());
+        let namespace = procfs::id_in_own_namespace(pid)
+            .and(procfs::Namespace::of(pid, procfs::NamespaceKind::Pid).map(|it| it.inode).ok());
         Self { root: namespace.map(|it| (pid, it)), ..Self::default() }
     }
 
     fn find(&self, inner: u32, candidates: impl FnOnce(u32, u64) -> Vec<u32>) -> Option<u32> {
         let ((root, namespace), mut known) = (self.root?, self.known.lock().ok()?);
-        let is_stale =
-            |outer: &Option<u32>| outer.and_then(procfs::inner_id).is_some_and(|it| it != inner);
+        let is_stale = |outer: &Option<u32>| {
+            outer.and_then(procfs::id_in_own_namespace).is_some_and(|it| it != inner)
+        };
         if known.get(&inner).is_none_or(is_stale) {
             if known.len() >= MOST_KNOWN {
                 known.clear();
             }
             // The newest are the likeliest.
             let mut candidates = candidates(root, namespace).into_iter().rev();
-            known.insert(inner, candidates.find(|&it| procfs::inner_id(it) == Some(inner)));
+            known.insert(
+                inner,
+                candidates.find(|&it| procfs::id_in_own_namespace(it) == Some(inner)),
+            );
         }
         known[&inner]
     }
 
     pub fn process(&self, inner: u32) -> Option<u32> {
         self.find(inner, |root, namespace| {
-            let mut family = [procfs::family(root), procfs::younger_processes()].concat();
-            family.retain(|pid| procfs::namespace(pid, "pid").is_ok_and(|it| it == namespace));
+            let mut family = [procfs::process_tree(root), procfs::younger_processes()].concat();
+            family.retain(|&pid| {
+                procfs::Namespace::of(pid, procfs::NamespaceKind::Pid)
+                    .map(|it| it.inode)
+                    .is_ok_and(|it| it == namespace)
+            });
             family
         })
     }

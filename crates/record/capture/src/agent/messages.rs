@@ -23,7 +23,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use tracewright_abi::{FileOffset, RuntimeAddress};
 
-use tracewright_channel::locks::{Sort, flag, step};
+use tracewright_channel::locks::{LockType, flag, step};
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_ingest::{
@@ -314,7 +314,7 @@ impl Interpreter {
         if told.has(flag::SHARED) {
             told.shared = self.shared.locate(pid, told.address, told.has(flag::MADE));
         }
-        if from.speaks_foreign && (step, told.sort) == (step::WAIT, Sort::Mutex) {
+        if from.speaks_foreign && (step, told.sort) == (step::WAIT, LockType::Mutex) {
             let owner = told.words[1] as u32;
             told.words[1] = self.ids.thread_of(pid, owner).unwrap_or(owner).into();
         }

@@ -35,7 +35,7 @@ pub use rule::Rule;
 pub use segment::{Bell, has_our_segment};
 
 use crate::Error;
-use crate::attach::Door;
+use crate::attach::Injector;
 use crate::control::{Reply, Status};
 use crate::item::Item;
 use crate::sink::Sink;
@@ -51,7 +51,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use timeline::Timeline;
-use tracewright_agent::Reach;
+use tracewright_agent::Interposition;
 use tracewright_channel::locks::Locks;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::Converter;
@@ -63,10 +63,10 @@ pub struct AgentCollector {
     /// None for a process that was running already.
     files: Option<install::Files>,
     /// The named process comes first.
-    doors: Vec<Door>,
+    doors: Vec<Injector>,
     /// The descendants among those that the agent has failed to start in.
     left_out: Vec<u32>,
-    reach: Reach,
+    reach: Interposition,
     programs: Vec<PathBuf>,
     reader: Reader,
     interpreter: Interpreter,
@@ -78,9 +78,9 @@ impl AgentCollector {
         options: AgentOptions,
         engine: Engine,
         kernel_follows_processes: bool,
-        doors: Vec<Door>,
+        doors: Vec<Injector>,
     ) -> Result<Self, Error> {
-        let running = doors.first().map(Door::pid);
+        let running = doors.first().map(Injector::pid);
         let is_attached = running.is_some();
         let reach = options.reach();
         running.into_iter().try_for_each(attached::join_namespace_of)?;
@@ -108,7 +108,7 @@ impl AgentCollector {
 
         let coverage = Coverage::new(Uses {
             tracepoints: !options.events.is_empty(),
-            waits: reach != Reach::Least,
+            waits: reach != Interposition::Minimal,
             timers: options.timers.is_some(),
             is_attached,
         });
@@ -207,7 +207,7 @@ impl AgentCollector {
     }
 
     /// If threads wait for the script: the count to give [`AgentCollector::serve`] once it has their hits.
-    pub fn turns_asked(&self) -> Option<u32> {
+    pub fn script_waits_begun(&self) -> Option<u32> {
         self.interpreter.hooks.as_ref()?.turns.asked()
     }
 

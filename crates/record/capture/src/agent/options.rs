@@ -3,7 +3,7 @@
 use super::hooks::HookOptions;
 use super::rule::Rule;
 use std::path::PathBuf;
-use tracewright_agent::Reach;
+use tracewright_agent::Interposition;
 use tracewright_filter::Filter;
 use tracewright_pattern::Glob;
 use tracewright_schema::Level;
@@ -83,11 +83,11 @@ pub struct AgentOptions {
 
 impl AgentOptions {
     /// Which build of the agent is needed.
-    pub fn reach(&self) -> Reach {
+    pub fn reach(&self) -> Interposition {
         match (self.watches_sleeps, self.watches_locks) {
-            (true, _) => Reach::Sleeps,
-            (false, true) => Reach::Locks,
-            (false, false) => Reach::Least,
+            (true, _) => Interposition::Sleeps,
+            (false, true) => Interposition::Locks,
+            (false, false) => Interposition::Minimal,
         }
     }
 

@@ -115,7 +115,7 @@ impl Reader {
             pool.revoke(open.into_iter(), || self.barrier.issue());
         }
         if limit.is_backed_up || (is_crowded && freed == 0 && self.pass.is_multiple_of(2)) {
-            channel.header().ring_bell();
+            channel.header().request_wakeup();
         }
         self.sweep(&pool, interpreter, sink.writer);
 

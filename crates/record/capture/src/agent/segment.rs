@@ -58,7 +58,7 @@ static NAME: LazyLock<i32> = LazyLock::new(|| (RandomState::new().hash_one(0) >>
 
 /// Whether the process has mapped that segment of ours.
 pub fn has_our_segment(pid: u32, id: i32) -> bool {
-    procfs::has_segment(pid, *NAME, id)
+    procfs::has_shm_segment(pid, *NAME, id)
 }
 
 pub fn share(size: usize) -> Result<Shared, Error> {
@@ -91,7 +91,11 @@ impl Segment {
         header.settings.store(settings, Relaxed);
         header.chunk_count.store(geometry.chunk_count, Relaxed);
         header.chunk_size.store(geometry.chunk_size, Relaxed);
-        header.pid_namespace.store(procfs::namespace("self", "pid")?, Relaxed);
+        header.pid_namespace.store(
+            procfs::Namespace::of(procfs::Task::OwnProcess, procfs::NamespaceKind::Pid)
+                .map(|it| it.inode)?,
+            Relaxed,
+        );
         header.always_on.store(1, Relaxed);
         // That takes a thread for good, and a fuzzer makes thousands of channels.
         if !cfg!(fuzzing) {
@@ -201,7 +205,7 @@ pub struct Bell(pub(super) Channel);
 
 impl Bell {
     pub fn ring(&self) {
-        if self.0.header().ring_bell() {
+        if self.0.header().request_wakeup() {
             let _ = futex::wake(&self.0.header().recorder_sleeps, futex::Flags::empty(), 1);
         }
     }

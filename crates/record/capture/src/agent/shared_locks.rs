@@ -25,7 +25,7 @@ impl SharedMemory {
         }
         let found = self.of_process.entry((pid, page)).or_insert_with(|| {
             let known = self.of_any.entry(page).or_default();
-            *known = procfs::shared_place(pid, page).unwrap_or(*known);
+            *known = procfs::shared_location(pid, page).unwrap_or(*known);
             *known
         });
         found.map(|(file, offset)| (file, offset.wrapping_add(address % PAGE)))

@@ -9,7 +9,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
-use tracewright_agent::Reach;
+use tracewright_agent::Interposition;
 use tracewright_channel::counters::Counters;
 use tracewright_channel::locks::Locks;
 use tracewright_channel::{Geometry, Setting};
@@ -52,7 +52,7 @@ impl AgentMemory {
         let mut memory = Self { all: vec![segment.shared], segment, locks: None, counters: None };
         store_text(&header.preloads, circumstances.preloads.as_bytes());
         store_text(&header.variable, memory.channel_variable().as_bytes());
-        if options.reach() != Reach::Least {
+        if options.reach() != Interposition::Minimal {
             let shared = segment::share(size_of::<Locks>())?;
             header.locks.store(shared.id.cast_unsigned(), Relaxed);
             // SAFETY: the segment has that size and is never detached, and any bits are valid atomics.
@@ -74,7 +74,8 @@ impl AgentMemory {
     /// Tells an agent where the channel is, and under how many seccomp filters it may still start.
     pub fn channel_variable(&self) -> String {
         let Segment { id, key, .. } = self.segment;
-        let filters = procfs::status_field("self", "Seccomp_filters").unwrap_or(0);
+        let filters =
+            procfs::Status::of(procfs::Task::OwnProcess).map_or(0, |it| it.seccomp.filters);
         format!("{id:x}:{key:x}:{filters:x}:{:x}", std::process::id())
     }
 }
@@ -90,7 +91,7 @@ fn settings(options: &AgentOptions, circumstances: &Circumstances) -> u32 {
         (Setting::Hooks, options.needs_hooks()),
         (Setting::TimedHooks, times_calls),
         (Setting::SomeCallers, !options.hooks.callers.is_empty()),
-        (Setting::Waits, options.reach() != Reach::Least),
+        (Setting::Waits, options.reach() != Interposition::Minimal),
         (Setting::Holds, options.watches_locks),
         (Setting::Sleeps, options.watches_sleeps),
         (Setting::CanReadItself, options.timers.is_some() && segment::can_read_ourselves()),

@@ -59,7 +59,7 @@ impl Timeline {
     pub fn new() -> Self {
         let recent = Stretch { first: Anchor { stamp: 1, time: 0 }, last_stamp: 0, rate: 0 };
         let mut timeline =
-            Self { counts_cycles: procfs::clock_is_cycle_counter(), anchors: Vec::new(), recent };
+            Self { counts_cycles: procfs::clock_source_is_tsc(), anchors: Vec::new(), recent };
         while timeline.anchors.len() < 2 {
             timeline.anchor();
         }

@@ -20,7 +20,7 @@ pub fn warnings(header: &Header) -> impl Iterator<Item = Diagnostic> {
             "keep the recorder running while the program loads libraries",
         ),
         (
-            &header.turns_given_up,
+            &header.script_waits_abandoned,
             "hits did not wait for the suspended recorder, so the script read their memory late",
             "keep the recorder running",
         ),
@@ -60,7 +60,7 @@ pub fn warnings(header: &Header) -> impl Iterator<Item = Diagnostic> {
             "if `ulimit -i` is low, raise it",
         ),
         (
-            &header.silenced,
+            &header.sampling_disabled,
             "processes were sampled only until they installed a seccomp filter, or took over signal 33",
             perf_can,
         ),

@@ -12,7 +12,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use tracewright_channel::catalog::{Catalog, ENTRIES};
-use tracewright_channel::hooks::QUESTION;
+use tracewright_channel::hooks::PLAN_REQUEST;
 use tracewright_channel::lttng;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::perf_event::{Fields, Short};
@@ -144,7 +144,7 @@ impl Types {
                     catalog.set_filter(id, &plan);
                 }
             }
-            QUESTION if let Some(hooks) = hooks => {
+            PLAN_REQUEST if let Some(hooks) = hooks => {
                 if !catalog.set_filter(id, hooks.answer(path, rest, writer).map_err(cut)?) {
                     let message =
                         format!("no function of {module} is hooked: its plan has no room");
@@ -156,14 +156,14 @@ impl Types {
                     describe(&module, rest).map_err(stays_off)?;
                 self.add(id, (event, &for_filter), Some(layout), catalog, writer);
             }
-            lttng::complaint::VERSION => {
+            lttng::problem::VERSION => {
                 let (provider, version) = (rest.text().map_err(cut)?, rest.text().map_err(cut)?);
                 let version = version.strip_prefix('0').unwrap_or(&version);
                 return Err(stays_off(format!(
                     "the LTTng provider `{provider}` has interface version {version}, and not 3 or 4"
                 )));
             }
-            lttng::complaint::ARGUMENTS => {
+            lttng::problem::ARGUMENTS => {
                 let event = rest.text().map_err(cut)?;
                 let message = format!(
                     "a call site of `{event}` stays off: its provider takes other arguments"

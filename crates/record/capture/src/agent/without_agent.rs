@@ -9,11 +9,11 @@ use tracewright_binary::DebugSearch;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::{Backing, Finder, Identity, KernelRecord, Kind};
 use tracewright_recording::Writer;
-use tracewright_uprobe::Gate;
+use tracewright_uprobe::ExecGate;
 
 impl AgentCollector {
     /// For the command, if the kernel has to follow it from its start.
-    pub fn gate(&mut self) -> Result<Option<Gate>, Error> {
+    pub fn gate(&mut self) -> Result<Option<ExecGate>, Error> {
         let Some(planner) = self.interpreter.hooks.as_mut().map(|hooks| &mut hooks.planner) else {
             return Ok(None);
         };

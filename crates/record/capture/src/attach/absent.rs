@@ -3,7 +3,7 @@
 
 mod refusal;
 
-pub use refusal::Barred;
+pub use refusal::AttachRefusal;
 
 use crate::Error;
 use std::convert::Infallible;
@@ -12,23 +12,23 @@ use std::sync::Arc;
 use tracewright_ingest::{ModuleFile, Planted};
 
 /// Cannot be made on this architecture.
-pub struct Door(Infallible);
+pub struct Injector(Infallible);
 
-pub fn can_enter(_pid: u32) -> bool {
+pub fn can_inject(_pid: u32) -> bool {
     false
 }
 
-pub fn agent_behind(_path: &Path) -> Option<Arc<ModuleFile>> {
+pub fn agent_module_at(_path: &Path) -> Option<Arc<ModuleFile>> {
     None
 }
 
-impl Door {
-    pub fn open(pid: u32) -> Result<Self, Barred> {
+impl Injector {
+    pub fn open(pid: u32) -> Result<Self, AttachRefusal> {
         refusal::open_memory(pid)?;
-        Err(Barred::Unfit("it can do so only on x86-64".into()))
+        Err(AttachRefusal::Unsupported("it can do so only on x86-64".into()))
     }
 
-    pub fn open_descendant(pid: u32) -> Result<Self, Barred> {
+    pub fn open_descendant(pid: u32) -> Result<Self, AttachRefusal> {
         Self::open(pid)
     }
 

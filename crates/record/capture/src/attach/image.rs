@@ -24,7 +24,7 @@ static AGENT: LazyLock<Arc<ModuleFile>> = LazyLock::new(|| {
 
 /// Our own copy of the agent, if a mapping with this path is of the agent. That is a memfd, which
 /// only root could open, or after an exec a plain file.
-pub fn agent_behind(path: &Path) -> Option<Arc<ModuleFile>> {
+pub fn agent_module_at(path: &Path) -> Option<Arc<ModuleFile>> {
     let name = path.file_name()?.to_str()?;
     name.trim_start_matches("memfd:").starts_with(&*AGENT_NAME).then(|| AGENT.clone())
 }
@@ -37,6 +37,6 @@ pub fn offset_in_agent(name: &str) -> u64 {
 /// The address of the agent's journal in the process, or `None` if it has not loaded the agent.
 pub fn journal_of(pid: u32) -> Option<u64> {
     let mappings = procfs::mappings(*procfs::threads(pid).first()?).ok()?;
-    let agent = mappings.iter().find(|it| agent_behind(&it.path).is_some())?;
+    let agent = mappings.iter().find(|it| agent_module_at(&it.path).is_some())?;
     Some(agent.start.0 - agent.offset.0 + offset_in_agent(symbol::JOURNAL))
 }

@@ -4,19 +4,19 @@ use super::image::{AGENT_NAME, journal_of};
 use super::journal::JournalEditor;
 use super::layout::ProcessLayout;
 use super::memory::RemoteMemory;
-use super::refusal::{self, Barred};
+use super::refusal::{self, AttachRefusal};
 use super::remote_call::{LibcFunctions, RemoteCall};
 use super::sandbox::check_sandbox;
 use super::suitability::{self, Suitability};
 use super::tracee::{Tracee, stop_in_turn};
 use crate::Error;
-use crate::mapped::MappedFiles;
 use crate::agent::has_our_segment;
+use crate::mapped::MappedFiles;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
 use std::io;
 use std::time::{Duration, Instant};
-use tracewright_channel::attach::{Visit, outcome, task};
+use tracewright_channel::attach::{InjectedCall, outcome, task};
 use tracewright_ingest::Planted;
 use tracewright_kernel::procfs::{self, Status};
 use tracewright_sort::SharedSort;
@@ -26,13 +26,13 @@ use tracewright_unwind::Unwinder;
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Injects the agent into one process. It holds a lock that keeps other recorders from doing so.
-pub struct Door {
+pub struct Injector {
     pid: u32,
     memory: RemoteMemory,
     files: MappedFiles,
     libc_functions: LibcFunctions,
     /// The agent's arguments and results, as the last call has left them.
-    request: Visit,
+    request: InjectedCall,
     /// The last system call that each thread was seen asleep in, other than `restart_syscall`.
     sleep_syscalls: FxHashMap<u32, u64>,
     is_connected: bool,
@@ -49,8 +49,8 @@ struct Candidate {
 }
 
 /// Whether the agent could be injected into the process that has this pid or thread id.
-pub fn can_enter(pid: u32) -> bool {
-    Door::open(Status::of(pid).map_or(pid, |status| status.pid)).is_ok()
+pub fn can_inject(pid: u32) -> bool {
+    Injector::open(Status::of(pid).map_or(pid, |status| status.pid)).is_ok()
 }
 
 fn already_recorded(pid: u32) -> Error {
@@ -66,20 +66,20 @@ fn padded<const N: usize>(text: &str, filler: u8) -> [u8; N] {
     )
 }
 
-impl Door {
+impl Injector {
     /// Checks that the agent can be injected, and locks the process. Nothing in it is changed or
     /// stopped.
-    pub fn open(pid: u32) -> Result<Self, Barred> {
+    pub fn open(pid: u32) -> Result<Self, AttachRefusal> {
         let memory = RemoteMemory(refusal::open_memory(pid)?);
         let mut files = MappedFiles::default();
         if procfs::is_valgrind(pid) {
-            return Err(Barred::Unfit("it runs under Valgrind".into()));
+            return Err(AttachRefusal::Unsupported("it runs under Valgrind".into()));
         }
         let layout = ProcessLayout::of(pid, &mut files)?;
         check_sandbox(pid)?;
         memory.0.try_lock().map_err(|_| already_recorded(pid))?;
         let name: [u8; 48] = padded(&AGENT_NAME, 0);
-        let request = Visit {
+        let request = InjectedCall {
             dlopen: layout.in_libc("dlopen")?,
             dlsym: layout.in_libc("dlsym")?,
             dlerror: layout.in_libc("dlerror")?,
@@ -91,7 +91,7 @@ impl Door {
             page_size: layout.auxiliary(libc::AT_PAGESZ),
             vdso: layout.auxiliary(libc::AT_SYSINFO_EHDR),
             segments: [libc::AT_PHDR, libc::AT_PHNUM].map(|key| layout.auxiliary(key)),
-            ..Visit::default()
+            ..InjectedCall::default()
         };
         let libc_functions =
             LibcFunctions { restorer: layout.restorer()?, mmap: layout.in_libc("mmap")? };
@@ -109,7 +109,7 @@ impl Door {
 
     /// Like [`Self::open`], but with a shorter search for a thread: there may be many descendants,
     /// and the recording waits for each in turn.
-    pub fn open_descendant(pid: u32) -> Result<Self, Barred> {
+    pub fn open_descendant(pid: u32) -> Result<Self, AttachRefusal> {
         let mut injector = Self::open(pid)?;
         injector.search_timeout = Duration::from_secs(1);
         Ok(injector)
@@ -211,10 +211,12 @@ impl Door {
         let pid = self.pid;
         let start = Instant::now();
         let mut unwinder = Unwinder::new();
-        let unsupported =
-            |cause: &dyn std::fmt::Display| Barred::Unfit(cause.to_string()).about(pid);
+        let unsupported = |cause: &dyn std::fmt::Display| {
+            AttachRefusal::Unsupported(cause.to_string()).into_error(pid)
+        };
         while start.elapsed() < self.search_timeout {
-            let layout = ProcessLayout::of(pid, &mut self.files).map_err(|it| it.about(pid))?;
+            let layout =
+                ProcessLayout::of(pid, &mut self.files).map_err(|it| it.into_error(pid))?;
             for candidate in self.candidates(&layout, &mut unwinder)? {
                 let Some(tracee) = self.stop_again(candidate, &layout, &mut unwinder)? else {
                     continue;
@@ -239,13 +241,15 @@ impl Door {
                     other => other.map_err(|it| unsupported(&it))?,
                 };
                 self.request = call
-                    .run(Visit { task, base, ..self.request }, self.libc_functions)
+                    .run(InjectedCall { task, base, ..self.request }, self.libc_functions)
                     .map_err(|it| unsupported(&it))?;
                 return match self.request.outcome {
-                    ended @ (outcome::DONE | outcome::BLIND_TO_PLUGINS) => match self.editor() {
-                        Some(editor) if editor.has_recorder()? => Ok(ended),
-                        _ => Err(unsupported(&"the agent did not start there")),
-                    },
+                    ended @ (outcome::DONE | outcome::DONE_WITHOUT_LOADER_HOOK) => {
+                        match self.editor() {
+                            Some(editor) if editor.has_recorder()? => Ok(ended),
+                            _ => Err(unsupported(&"the agent did not start there")),
+                        }
+                    }
                     outcome::HAS_RECORDER => Err(already_recorded(pid)),
                     _ => Err(unsupported(&self.failure())),
                 };
@@ -260,7 +264,7 @@ impl Door {
 
     /// Explains why the last call has failed.
     fn failure(&self) -> String {
-        let Visit { outcome, detail, .. } = self.request;
+        let InjectedCall { outcome, detail, .. } = self.request;
         match outcome {
             outcome::NO_FILE => {
                 format!("it cannot make a memfd: {}", io::Error::from_raw_os_error(detail as i32))

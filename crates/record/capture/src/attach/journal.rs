@@ -10,7 +10,7 @@ use std::io;
 use std::mem::offset_of;
 use std::time::Duration;
 use tracewright_channel::Header;
-use tracewright_channel::attach::{Change, Journal, MOST_CHANGES, change};
+use tracewright_channel::attach::{Change, Journal, MAX_CHANGES, change};
 use tracewright_ingest::Planted;
 use tracewright_sort::SharedSort;
 
@@ -62,13 +62,13 @@ impl JournalEditor<'_> {
 
     /// Whether the recorder that the agent last connected to is still alive.
     pub fn has_recorder(&self) -> Result<bool, Error> {
-        Ok(self.memory.read_value(self.read()?.recorder).is_some_and(Header::shows_life))
+        Ok(self.memory.read_value(self.read()?.recorder).is_some_and(Header::is_live_recorder))
     }
 
     fn changes(&self, journal: Journal) -> Vec<Change> {
         let mut all = self
             .memory
-            .read_array::<Change>(journal.changes, (journal.count as usize).min(MOST_CHANGES));
+            .read_array::<Change>(journal.changes, (journal.count as usize).min(MAX_CHANGES));
         all.retain(|it| it.length <= 8 && it.address < 1 << 63);
         all
     }

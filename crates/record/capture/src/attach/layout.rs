@@ -1,7 +1,7 @@
 //! Where a process has its C library, its loader, its allocator and our agent.
 
 use super::image::{AGENT_NAME, AGENT_PREFIX};
-use super::refusal::{Barred, process_gone};
+use super::refusal::{AttachRefusal, process_gone};
 use crate::mapped::MappedFiles;
 use crate::procfs::{self, Auxv};
 use std::ops::Range;
@@ -50,13 +50,13 @@ fn role_of(binary: &Binary) -> Role {
     }
 }
 
-fn unsupported(cause: impl Into<String>) -> Barred {
-    Barred::Unfit(cause.into())
+fn unsupported(cause: impl Into<String>) -> AttachRefusal {
+    AttachRefusal::Unsupported(cause.into())
 }
 
 impl ProcessLayout {
     /// Reads the layout, and refuses a program in which the agent cannot work.
-    pub fn of(pid: u32, files: &mut MappedFiles) -> Result<Self, Barred> {
+    pub fn of(pid: u32, files: &mut MappedFiles) -> Result<Self, AttachRefusal> {
         let tid = *procfs::threads(pid).first().ok_or_else(|| process_gone(pid))?;
         let mut modules = Vec::new();
         for Mapping { start, length, offset, path, backing, .. } in
@@ -120,7 +120,7 @@ impl ProcessLayout {
     }
 
     /// The address of a function that the C library exports.
-    pub fn in_libc(&self, name: &str) -> Result<u64, Barred> {
+    pub fn in_libc(&self, name: &str) -> Result<u64, AttachRefusal> {
         let find = |module: &Module| {
             Some(module.file.binary.exported_address(name)?.wrapping_add(module.bias.0))
         };
@@ -133,7 +133,7 @@ impl ProcessLayout {
     }
 
     /// The address of the instructions in libc that make the system call `rt_sigreturn`.
-    pub fn restorer(&self) -> Result<u64, Barred> {
+    pub fn restorer(&self) -> Result<u64, AttachRefusal> {
         const CODE: [u8; 9] = [0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05];
         let find = |Module { code, bias, file, .. }: &Module| {
             let bytes = file

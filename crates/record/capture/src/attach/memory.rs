@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use tracewright_abi::RuntimeAddress;
-use tracewright_channel::attach::{Change, Journal, Visit};
+use tracewright_channel::attach::{Change, InjectedCall, Journal};
 
 /// A process's open `/proc/PID/mem`.
 pub struct RemoteMemory(pub File);
@@ -22,7 +22,7 @@ macro_rules! plain {
         $(unsafe impl Pod for $type {})+
     };
 }
-plain!(u8, u16, u32, u64, Change, Journal, Visit);
+plain!(u8, u16, u32, u64, Change, Journal, InjectedCall);
 
 pub fn bytes_of<T: Pod>(values: &[T]) -> &[u8] {
     // SAFETY: plain values have no padding.

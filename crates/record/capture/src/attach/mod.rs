@@ -20,6 +20,6 @@ mod signal_frame;
 mod suitability;
 mod tracee;
 
-pub use image::agent_behind;
-pub use injector::{Door, can_enter};
-pub use refusal::Barred;
+pub use image::agent_module_at;
+pub use injector::{Injector, can_inject};
+pub use refusal::AttachRefusal;

@@ -7,18 +7,18 @@ use std::io;
 use tracewright_kernel::procfs::{self, MemoryAccess, Status};
 
 /// Why the agent cannot be injected.
-pub enum Barred {
+pub enum AttachRefusal {
     /// The agent cannot work in this process, for this reason. The kernel's probes still may.
-    Unfit(String),
+    Unsupported(String),
     /// We may not debug the process, it has ended, or another recorder has it.
     Denied(Error),
 }
 
-impl Barred {
+impl AttachRefusal {
     /// The error to show for that process.
-    pub fn about(self, pid: u32) -> Error {
+    pub fn into_error(self, pid: u32) -> Error {
         match self {
-            Self::Unfit(cause) => Error::refused(
+            Self::Unsupported(cause) => Error::refused(
                 format!("the agent cannot enter process {pid}: {cause}"),
                 "launch it with `-- COMMAND`, or as root use `--engine kernel`",
             ),
@@ -27,7 +27,7 @@ impl Barred {
     }
 }
 
-impl From<Error> for Barred {
+impl From<Error> for AttachRefusal {
     fn from(error: Error) -> Self {
         Self::Denied(error)
     }

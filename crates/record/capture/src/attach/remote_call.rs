@@ -8,7 +8,7 @@ use libc::user_regs_struct;
 use std::io;
 use std::time::Duration;
 use tracewright_agent::ATTACHED;
-use tracewright_channel::attach::{Visit, outcome, symbol};
+use tracewright_channel::attach::{InjectedCall, outcome, symbol};
 use tracewright_kernel::ptrace::{self, x86_64};
 
 /// How long a thread that has finished waits for us to restore it, before it does so itself.
@@ -58,7 +58,7 @@ impl<'a> RemoteCall<'a> {
             signal_mask,
             sleep_syscall,
             restorer,
-            size_of::<Visit>() + 8,
+            size_of::<InjectedCall>() + 8,
         );
         // The stack frame of `mmap` will lie below ours, so check that there is room for it too.
         write_if_writable(
@@ -95,7 +95,11 @@ impl<'a> RemoteCall<'a> {
 
     /// Runs the agent, and returns the request as the agent has left it. If the thread restored
     /// itself before we could read that, the call is taken to have succeeded.
-    pub fn run(mut self, mut request: Visit, libc_functions: LibcFunctions) -> io::Result<Visit> {
+    pub fn run(
+        mut self,
+        mut request: InjectedCall,
+        libc_functions: LibcFunctions,
+    ) -> io::Result<InjectedCall> {
         request.state = IN_PROGRESS;
         request.patience = [0, THREAD_TIMEOUT_NS];
         request.outcome = outcome::NO_MEMORY;
@@ -132,7 +136,7 @@ impl<'a> RemoteCall<'a> {
         if !has_finished() {
             return Err(io::Error::other("its thread did not finish in time, or was stopped"));
         } else if !self.stop_within(entry) {
-            return Ok(Visit { outcome: outcome::DONE, ..request });
+            return Ok(InjectedCall { outcome: outcome::DONE, ..request });
         }
         let request = self.memory.read_value(place).unwrap_or(request);
         self.restore().map(|()| request)

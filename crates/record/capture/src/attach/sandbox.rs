@@ -1,21 +1,21 @@
 //! Checks that a process's sandbox lets the agent run in it.
 
-use super::refusal::Barred;
+use super::refusal::AttachRefusal;
 use tracewright_kernel::procfs::{self, Seccomp, SeccompMode, Status, Task};
 
 /// Refuses a process that its seccomp filter or its shadow stack might kill during the injection.
-pub fn check_sandbox(pid: u32) -> Result<(), Barred> {
+pub fn check_sandbox(pid: u32) -> Result<(), AttachRefusal> {
     let seccomp = |task: Task| Status::of(task).unwrap_or_default().seccomp;
     let ours = seccomp(Task::OwnProcess);
     // A container's own filter is known not to kill: we run under it, or it is the init's too.
     let harmless_filters = ours.filters.max(procfs::container_seccomp_filters(pid));
     let may_kill = |&tid: &u32| is_stricter(seccomp(tid.into()), ours.mode, harmless_filters);
     if procfs::threads(pid).iter().any(may_kill) {
-        return Err(Barred::Unfit(
+        return Err(AttachRefusal::Unsupported(
             "its seccomp filter might kill it for the agent's system calls".into(),
         ));
     } else if Status::of(pid).is_some_and(|status| status.has_shadow_stack) {
-        return Err(Barred::Unfit("it has a shadow stack".into()));
+        return Err(AttachRefusal::Unsupported("it has a shadow stack".into()));
     }
     Ok(())
 }

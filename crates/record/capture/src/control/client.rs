@@ -10,10 +10,11 @@ use tracewright_channel::CHANNEL_VARIABLE;
 
 /// `pid` is a recorder's, or that of a process which one records.
 pub fn ask(pid: u32, request: &Request) -> Result<Reply, Error> {
-    if procfs::status_field(pid, "Tgid").is_none() {
+    if procfs::Status::of(pid).is_none() {
         return Err(Error::refused(format!("there is no process {pid}"), "it may have ended"));
     }
-    let ancestors = std::iter::successors(Some(pid), |&pid| procfs::status_field(pid, "PPid"));
+    let ancestors =
+        std::iter::successors(Some(pid), |&pid| procfs::Status::of(pid).map(|it| it.parent));
     let mut connections = ancestors.chain(recorder_in_environment(pid)).filter_map(connect);
     let Some(mut recorder) = connections.next() else {
         let advice = "give the pid of `tracewright record`, or of a process that it records";
@@ -36,12 +37,12 @@ fn connect(pid: u32) -> Option<UnixStream> {
     let stream = UnixStream::connect_addr(&address(pid).ok()?).ok()?;
     let listener = socket_peercred(&stream).ok()?;
     let is_itself = listener.pid.as_raw_pid() as u32 == pid;
-    (is_itself || listener.uid.is_root() || Some(listener.uid.as_raw()) == procfs::user(pid))
+    (is_itself || listener.uid.is_root() || Some(listener.uid.as_raw()) == procfs::owner(pid))
         .then_some(stream)
 }
 
 /// A daemon is no longer its recorder's descendant.
 fn recorder_in_environment(pid: u32) -> Option<u32> {
-    let value = procfs::variable(pid, CHANNEL_VARIABLE)?;
+    let value = procfs::environment_variable(pid, CHANNEL_VARIABLE)?;
     u32::from_str_radix(value.split(':').nth(3)?, 16).ok()
 }

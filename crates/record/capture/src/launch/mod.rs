@@ -2,7 +2,7 @@
 
 mod search;
 
-pub use search::on_path;
+pub use search::find_on_path;
 
 use crate::inbox::{Message, Outbox};
 use crate::{Error, signals};
@@ -18,7 +18,7 @@ use std::process::{Child, Command, ExitStatus};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use tracewright_kernel::procfs;
-use tracewright_uprobe::Gate;
+use tracewright_uprobe::ExecGate;
 
 /// The command that is being recorded, as our child process.
 pub struct Launched {
@@ -44,7 +44,7 @@ impl Exit {
 
     /// Returns the status for us to exit with. If the command died of SIGINT then so do we, since
     /// only that makes a shell give up its loop or its script.
-    pub fn pass_on(self) -> u8 {
+    pub fn propagate(self) -> u8 {
         if self.0.signal() == Some(libc::SIGINT) {
             signals::die_of(libc::SIGINT);
         }
@@ -60,7 +60,7 @@ impl Launched {
         argv: &[OsString],
         variables: Vec<(&str, OsString)>,
         descriptor_limit: Rlimit,
-        gate: Option<Gate>,
+        gate: Option<ExecGate>,
         out: Outbox,
     ) -> Result<Self, Error> {
         let restore_signals = signals::install();

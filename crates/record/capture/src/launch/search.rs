@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 /// Looks a program up in PATH. Returns `None` if it is not there, or if `name` is to be used as it
 /// is: it has a folder, or is a file in the current one.
-pub fn on_path(name: &Path) -> Option<PathBuf> {
+pub fn find_on_path(name: &Path) -> Option<PathBuf> {
     if name.components().count() != 1 || name.is_file() {
         return None;
     }

@@ -9,5 +9,5 @@ mod sampler;
 mod sizes;
 
 pub use ring::Rings;
-pub use sampler::{Sampler, Totals};
-pub use sizes::ample_ring_size;
+pub use sampler::{OpenEvents, Sampler};
+pub use sizes::preferred_ring_size;

@@ -6,7 +6,7 @@
 use super::denial;
 use super::events::Features;
 use super::ring::{RingSize, Rings};
-use super::sizes::{ample_ring_size, ring_sizes};
+use super::sizes::{preferred_ring_size, ring_sizes};
 use crate::Error;
 use rustc_hash::FxHashSet;
 use rustix::process::{Resource, getrlimit};
@@ -34,7 +34,7 @@ pub struct Sampler {
 }
 
 /// The events that are open on the program's threads. Dropping them ends all sampling.
-pub struct Totals {
+pub struct OpenEvents {
     events: Vec<(LossSource, Event)>,
     /// Whether samples are taken in kernel mode too.
     pub sees_kernel: bool,
@@ -65,7 +65,7 @@ impl Sampler {
                     LossSource::Processes => RingSize { bytes: sizes.processes, wakeup_bytes: 1 },
                     LossSource::Switches => batched(2 * sizes.processes),
                     LossSource::Samples => {
-                        let preferred = ample_ring_size(attributes.sample_period, cpus.len());
+                        let preferred = preferred_ring_size(attributes.sample_period, cpus.len());
                         batched(sizes.samples.min(preferred))
                     }
                     _ => batched(sizes.samples),
@@ -116,8 +116,8 @@ impl Sampler {
 
     /// Covers the next program that the calling thread launches, from its exec on. The child
     /// inherits events that stay off in the recorder, so it need not be held back while we set up.
-    pub fn watch_next_child(&self) -> Result<Totals, Error> {
-        let mut totals = Totals { events: Vec::new(), sees_kernel: self.sees_kernel };
+    pub fn watch_next_child(&self) -> Result<OpenEvents, Error> {
+        let mut totals = OpenEvents { events: Vec::new(), sees_kernel: self.sees_kernel };
         self.watch(None, flag::ENABLE_ON_EXEC, &mut totals)?;
         Ok(totals)
     }
@@ -128,9 +128,9 @@ impl Sampler {
         &mut self,
         family: &mut Vec<u32>,
         mut warn: impl FnMut(Diagnostic),
-    ) -> Result<Totals, Error> {
+    ) -> Result<OpenEvents, Error> {
         const ROUNDS: usize = 4;
-        let mut totals = Totals { events: Vec::new(), sees_kernel: self.sees_kernel };
+        let mut totals = OpenEvents { events: Vec::new(), sees_kernel: self.sees_kernel };
         let mut watched = FxHashSet::default();
         // A thread that is not yet watched can start others, which then inherit nothing.
         for round in 0..ROUNDS {
@@ -160,7 +160,7 @@ impl Sampler {
         Ok(totals)
     }
 
-    fn watch(&self, tid: Option<u32>, flags: u64, totals: &mut Totals) -> io::Result<()> {
+    fn watch(&self, tid: Option<u32>, flags: u64, totals: &mut OpenEvents) -> io::Result<()> {
         for (attributes, rings) in &self.streams {
             let events =
                 rings.watch(&Attributes { flags: attributes.flags | flags, ..*attributes }, tid)?;
@@ -190,7 +190,7 @@ fn layout(attributes: &Attributes, woken_at: Option<u16>) -> Layout {
     }
 }
 
-impl Totals {
+impl OpenEvents {
     /// Switches all events off.
     pub fn stop(&self) {
         // An event that cannot be disabled ends moments later, when it is closed.

@@ -29,7 +29,7 @@ fn per_cpu_limit(cpus: usize) -> usize {
 
 /// The size in bytes that we would like for each CPU's ring, with a sample every `period`
 /// nanoseconds.
-pub fn ample_ring_size(period: u64, cpus: usize) -> usize {
+pub fn preferred_ring_size(period: u64, cpus: usize) -> usize {
     let wanted = (RING_DURATION / period).max(8) as usize * STACK_BYTES as usize;
     wanted.next_power_of_two().min(MAX_RING_SIZE).min(per_cpu_limit(cpus))
 }
@@ -49,7 +49,7 @@ pub fn ring_sizes(period: Option<u64>, cpus: usize) -> Vec<RingSizes> {
     let beside = |size: usize| {
         [(size / 4).min(MAX_PROCESS_RING_SIZE), (size / 32).max(MIN_PROCESS_RING_SIZE)]
     };
-    halving(ample_ring_size(period, cpus), MIN_RING_SIZE)
+    halving(preferred_ring_size(period, cpus), MIN_RING_SIZE)
         .flat_map(|samples| beside(samples).map(|processes| RingSizes { samples, processes }))
         .collect()
 }
@@ -68,8 +68,8 @@ mod tests {
 
     #[test]
     fn many_cpus_share_the_total_and_keep_a_power_of_two() {
-        assert_eq!(ample_ring_size(10_000, 2), MAX_RING_SIZE);
-        assert_eq!(ample_ring_size(10_000, 96), 2 << 20);
-        assert_eq!(ample_ring_size(10_000, 8192), MIN_RING_SIZE);
+        assert_eq!(preferred_ring_size(10_000, 2), MAX_RING_SIZE);
+        assert_eq!(preferred_ring_size(10_000, 96), 2 << 20);
+        assert_eq!(preferred_ring_size(10_000, 8192), MIN_RING_SIZE);
     }
 }

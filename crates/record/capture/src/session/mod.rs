@@ -95,7 +95,7 @@ impl Session {
         while !self.has_to_end() {
             let time_left = Duration::from_nanos(self.deadline.saturating_sub(clock::now()));
             self.receive(patience.min(time_left));
-            let turns = self.collectors.agent.as_ref().and_then(AgentCollector::turns_asked);
+            let turns = self.collectors.agent.as_ref().and_then(AgentCollector::script_waits_begun);
             let now = clock::now();
             let drained = self.drain();
             if let Some(turns) = turns.filter(|_| self.collectors.channel_read >= now) {

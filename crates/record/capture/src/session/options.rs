@@ -2,7 +2,7 @@
 
 use crate::agent::{AgentSettings, Engine};
 use crate::sources::Source;
-use crate::{Launched, Rotation, on_path, procfs};
+use crate::{Launched, Rotation, find_on_path, procfs};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
@@ -24,7 +24,7 @@ impl Target {
     pub fn program(&self) -> Option<PathBuf> {
         match self {
             Self::Launch(command) => program_of(command),
-            Self::Attach(pid) => procfs::program(*pid),
+            Self::Attach(pid) => procfs::executable(*pid),
         }
     }
 }
@@ -32,7 +32,7 @@ impl Target {
 /// The file that a command starts with.
 pub fn program_of(command: &[OsString]) -> Option<PathBuf> {
     let name = Path::new(command.first()?);
-    Some(on_path(name).unwrap_or(name.into()))
+    Some(find_on_path(name).unwrap_or(name.into()))
 }
 
 /// How to record.

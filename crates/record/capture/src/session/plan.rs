@@ -1,13 +1,13 @@
 //! Merges what the sources need, and finds out how much of it this machine and this user allow.
 
 use crate::agent::{AgentOptions, Engine};
-use crate::attach::{Barred, Door};
+use crate::attach::{AttachRefusal, Injector};
 use crate::machine::architecture;
 use crate::perf::Sampler;
 use crate::sample_rate::sample_period;
 use crate::sources::{AgentUse, Needs, PerfAccess, Source};
 use crate::{Error, procfs};
-use std::fs::{File, TryLockError};
+use std::fs::TryLockError;
 use tracewright_abi::Arch;
 use tracewright_channel::CHANNEL_VARIABLE;
 use tracewright_diagnostic::Diagnostic;
@@ -21,7 +21,7 @@ pub struct Plan {
     /// None if no source needs the agent or the kernel's probes.
     pub agent: Option<AgentOptions>,
     /// The running processes that the agent is to enter: none, or the named one and its descendants.
-    pub doors: Vec<Door>,
+    pub doors: Vec<Injector>,
 }
 
 impl Plan {
@@ -96,15 +96,15 @@ fn open_doors(
     family: &[u32],
     perf_denial: Option<&Diagnostic>,
     writer: &mut Writer,
-) -> Result<Vec<Door>, Error> {
+) -> Result<Vec<Injector>, Error> {
     let Some((&pid, descendants)) = family.split_first() else { return Ok(Vec::new()) };
     let Some(first) = open_door(pid, needs, perf_denial, writer)? else { return Ok(Vec::new()) };
     let mut doors = vec![first];
     for &child in descendants {
-        match Door::open_descendant(child) {
+        match Injector::open_descendant(child) {
             Ok(door) => doors.push(door),
             Err(_) if procfs::threads(child).is_empty() => {}
-            Err(barred) => writer.warn(barred.about(child).leaving_out_child()),
+            Err(barred) => writer.warn(barred.into_error(child).leaving_out_child()),
         }
     }
     Ok(doors)
@@ -116,24 +116,24 @@ fn open_door(
     needs: &Needs,
     perf_denial: Option<&Diagnostic>,
     writer: &mut Writer,
-) -> Result<Option<Door>, Error> {
+) -> Result<Option<Injector>, Error> {
     let Needs { engine, agent_use, agent, .. } = needs;
     let kernel_can_do_it = !agent.watches_locks && agent.timers.is_none();
     if *agent_use == AgentUse::None || (*engine == Engine::Kernel && kernel_can_do_it) {
         return Ok(None);
     }
-    match Door::open(pid) {
+    match Injector::open(pid) {
         Ok(door) => Ok(Some(door)),
         // The source says what it lacks.
         Err(_) if *agent_use == AgentUse::Optional => Ok(None),
-        Err(Barred::Unfit(cause)) if *engine == Engine::Auto && kernel_can_do_it => {
+        Err(AttachRefusal::Unsupported(cause)) if *engine == Engine::Auto && kernel_can_do_it => {
             let message = format!("the agent cannot enter process {pid}: {cause}");
             fall_back_to_uprobes(&message, agent, writer).map(|()| None)
         }
         Err(barred) => {
             // The timers are only a fallback, so allowing perf events would do as well.
             let denial = perf_denial.filter(|_| agent.timers.is_some() && *engine == Engine::Auto);
-            Err(match (barred.about(pid), denial) {
+            Err(match (barred.into_error(pid), denial) {
                 (Error::Refused(cause), Some(denial)) => Error::refused(
                     format!("{}, and {}", cause.message, denial.message),
                     format!("{}; or {}", cause.advice, denial.advice),
@@ -173,9 +173,9 @@ fn warn_of_other_recorder(pid: u32, writer: &mut Writer) {
 
 /// One that has entered it holds a lock on its memory. One that has launched it is in its environment.
 fn has_other_recorder(pid: u32) -> bool {
-    let memory = File::open(format!("/proc/{pid}/mem"));
+    let memory = procfs::open_memory(pid, procfs::MemoryAccess::Read);
     let is_entered = memory.is_ok_and(|it| matches!(it.try_lock(), Err(TryLockError::WouldBlock)));
-    let channel = procfs::variable(pid, CHANNEL_VARIABLE);
+    let channel = procfs::environment_variable(pid, CHANNEL_VARIABLE);
     let launcher = channel.and_then(|it| u32::from_str_radix(it.rsplit(':').next()?, 16).ok());
     is_entered || launcher.is_some_and(procfs::is_running)
 }

@@ -12,7 +12,7 @@ use crate::perf_collector::PerfCollector;
 use crate::pipeline::Pipeline;
 use crate::sources::{Needs, Resources};
 use crate::watcher::Watcher;
-use crate::{Error, Launched, clock, control, procfs, signals, witness};
+use crate::{Error, Launched, clock, control, procfs, signals};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, getrlimit, pidfd_open, setrlimit};
 use std::ffi::OsString;
@@ -40,13 +40,13 @@ impl Session {
         let is_attached = running.is_some();
         let descriptor_limit = allow_more_descriptors();
         let mut family = match running {
-            Some((pid, _)) if follows_children => procfs::family(pid),
+            Some((pid, _)) if follows_children => procfs::process_tree(pid),
             Some((pid, _)) => vec![pid],
             None => Vec::new(),
         };
         match running {
             Some(_) => drop(signals::install()),
-            None => witness::start()?,
+            None => signals::sentinel::start()?,
         }
         rotation.iter().for_each(|_| writer.expect_rotation());
 
@@ -76,7 +76,7 @@ impl Session {
         let mut pid = 0;
         if let Some((running, handle)) = running {
             pid = running;
-            info.inner_pid = procfs::inner_id(pid);
+            info.inner_pid = procfs::id_in_own_namespace(pid);
             await_end(handle, outbox.clone())?;
             // Another recorder may have attached first; ours is then reached by its own pid.
             drop(control::serve(pid, outbox));
@@ -156,7 +156,8 @@ fn launch(
 
 /// Given a thread's id, it finds its process.
 fn find_process(id: u32) -> Result<(u32, OwnedFd), Error> {
-    let pid = procfs::status_field(id, "Tgid").filter(|&pid| !procfs::threads(pid).is_empty());
+    let pid =
+        procfs::Status::of(id).map(|it| it.pid).filter(|&pid| !procfs::threads(pid).is_empty());
     let Some(pid) = pid.and_then(|pid| Pid::from_raw(pid as i32)) else {
         return Err(Error::refused(format!("there is no process {id}"), "it may have ended"));
     };

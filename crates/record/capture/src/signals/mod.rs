@@ -115,7 +115,7 @@ impl Interruption {
     }
 
     /// Whether a signal has asked us to stop since the last call.
-    pub fn has_come(&self) -> bool {
+    pub fn was_requested(&self) -> bool {
         take_stop_request()
     }
 }
@@ -148,7 +148,7 @@ pub fn suspend() -> bool {
 
 /// Puts Ctrl-Z off until `work` is done. It may have stopped threads of a service, which would stay
 /// stopped for as long as we are.
-pub fn without_suspension<T>(work: impl FnOnce() -> T) -> T {
+pub fn defer_suspension<T>(work: impl FnOnce() -> T) -> T {
     extern "C" fn on_signal(_: c_int) {
         ASKED_TO_SUSPEND.store(true, SeqCst);
     }

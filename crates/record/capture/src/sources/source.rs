@@ -1,7 +1,7 @@
 //! What a source is, and how it tells the session what it needs.
 
 use crate::agent::{AgentOptions, Engine};
-use crate::perf::Totals;
+use crate::perf::OpenEvents;
 use crate::stage::Stage;
 use std::rc::Rc;
 use tracewright_channel::locks::Locks;
@@ -92,7 +92,7 @@ pub struct Resources<'a> {
     pub(crate) is_attached: bool,
     pub(crate) follows_children: bool,
     /// The counts of the perf events, unless those are denied.
-    pub(crate) totals: Option<Rc<Totals>>,
+    pub(crate) totals: Option<Rc<OpenEvents>>,
     /// The agent's table of locks, if it has one.
     pub(crate) locks: Option<&'static Locks>,
 }

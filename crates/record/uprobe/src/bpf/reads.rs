@@ -6,7 +6,7 @@ use super::assembler::{Arithmetic::*, Assembler, Condition::*, Label, Operand};
 use super::assembler::{Register::*, Width::*};
 use super::helper::Helper;
 use super::stack;
-use tracewright_channel::snapshot::{About, ENTRY_SIZE, held};
+use tracewright_channel::snapshot::{ENTRY_SIZE, EntryInfo, entry_kind};
 
 const SMALLEST_PAGE: usize = 4096;
 const ABOUT: i16 = 8;
@@ -55,15 +55,15 @@ impl Reader {
 }
 
 /// Emits code that stores what the entry holds.
-pub fn describe(code: &mut Assembler, about: About) {
+pub fn describe(code: &mut Assembler, about: EntryInfo) {
     code.set_wide(R1, about.0);
     code.store(Eight, Entry, ABOUT, R1);
 }
 
 /// The same for a string whose length is in `R0`.
-fn describe_text(code: &mut Assembler, held: u8, room: usize) {
+fn describe_text(code: &mut Assembler, entry_kind: u8, room: usize) {
     code.compute(ShiftLeft, R0, 8);
-    code.set_wide(R1, About::new(held, 0, room).0);
+    code.set_wide(R1, EntryInfo::new(entry_kind, 0, room).0);
     code.compute(Or, R1, R0);
     code.store(Eight, Entry, ABOUT, R1);
 }
@@ -78,10 +78,10 @@ fn fill(code: &mut Assembler, read: Reader, data: Data, length: impl Into<Operan
 /// Emits code that reads `length` bytes. After a fault, the helper has zeroed them.
 pub fn bytes(code: &mut Assembler, read: Reader, length: usize, room: usize) {
     let done = code.label();
-    describe(code, About::new(held::MEMORY, length, room));
+    describe(code, EntryInfo::new(entry_kind::MEMORY, length, room));
     fill(code, read, Data::Bytes, length as i32);
     code.jump_if(Equal, R0, 0, done);
-    describe(code, About::new(held::FAULT, length, room));
+    describe(code, EntryInfo::new(entry_kind::FAULT, length, room));
     code.place(done);
 }
 
@@ -109,22 +109,22 @@ pub fn text(code: &mut Assembler, read: Reader, limit: usize, room: usize) {
     code.set(R0, limit as i32);
     code.place(within_limit);
     code.set(R4, R0);
-    describe_text(code, held::CUT_TEXT, room);
+    describe_text(code, entry_kind::CUT_TEXT, room);
     fill(code, read, Data::Bytes, R4);
     code.jump_if(Equal, R0, 0, done);
 
     code.place(fault);
-    describe(code, About::new(held::FAULT, 1, room));
+    describe(code, EntryInfo::new(entry_kind::FAULT, 1, room));
     code.jump(done);
 
     code.place(found);
-    describe(code, About::new(held::CUT_TEXT, limit, room));
+    describe(code, EntryInfo::new(entry_kind::CUT_TEXT, limit, room));
     // The count includes the NUL, except that older kernels give 0 for an empty string.
     code.jump_if(Equal, R0, 0, whole);
     code.compute(Subtract, R0, 1);
     code.jump_if(Above, R0, limit as i32, done);
     code.place(whole);
-    describe_text(code, held::TEXT, room);
+    describe_text(code, entry_kind::TEXT, room);
     code.place(done);
 }
 

@@ -11,8 +11,8 @@ use crate::registers;
 use crate::ring::{Counters, Header, Maps};
 use std::mem::offset_of;
 use tracewright_abi::Arch;
-use tracewright_channel::snapshot::{About, BIAS, ENTRY_SIZE, held};
-use tracewright_channel::steps::{LONGEST_READ, MOST_STEPS, Operation, Step};
+use tracewright_channel::snapshot::{BIAS, ENTRY_SIZE, EntryInfo, entry_kind};
+use tracewright_channel::steps::{LONGEST_READ, MAX_STEPS, Operation, Step};
 
 /// The size of a thread's name, with its NUL.
 pub const COMM_SIZE: usize = 16;
@@ -79,7 +79,7 @@ pub fn translate_body(
 }
 
 fn check(steps: &[Step]) -> Result<(), &'static str> {
-    if steps.len() > MOST_STEPS {
+    if steps.len() > MAX_STEPS {
         return Err("it has too many steps");
     }
     for (place, step) in steps.iter().enumerate() {
@@ -244,7 +244,7 @@ impl Translator<'_> {
             self.code.compute(Arithmetic::Subtract, R1, R2);
         }
         self.code.store(Eight, Entry, 0, R1);
-        reads::describe(&mut self.code, About::new(held::REGISTER, number, 0));
+        reads::describe(&mut self.code, EntryInfo::new(entry_kind::REGISTER, number, 0));
     }
 
     fn capture_memory(&mut self, step: &Step, room: usize) {
@@ -263,7 +263,7 @@ impl Translator<'_> {
             Operation::Load => reads::bytes(code, read, step.size.into(), room),
             Operation::Text => reads::text(code, read, step.number as usize, room),
             // The verifier would look at the byte after the record.
-            _ if room == 0 => reads::describe(code, About::new(held::MEMORY, 0, 0)),
+            _ if room == 0 => reads::describe(code, EntryInfo::new(entry_kind::MEMORY, 0, 0)),
             _ => reads::bytes(code, read, step.number as usize, room),
         }
     }

@@ -27,7 +27,7 @@ impl Unfollowed {
 impl Tracer {
     /// Has a process probed without being followed. Returns `None`, and does nothing, if that
     /// is so already, if it has ended, or if it is followed and not held at an exec.
-    pub fn spare(&mut self, pid: u32) -> Option<()> {
+    pub fn probe_without_following(&mut self, pid: u32) -> Option<()> {
         let is_running = self.processes.get(&pid).is_some_and(|it| it.held_at.is_none());
         if is_running || self.is_unfollowed(pid) {
             return None;
@@ -41,7 +41,7 @@ impl Tracer {
     }
 
     pub fn abandon(&mut self, pid: u32) {
-        self.spare(pid);
+        self.probe_without_following(pid);
         if let Some(unfollowed) = self.unfollowed.iter_mut().find(|it| it.pid == pid) {
             unfollowed.is_abandoned = true;
             // The probes have to be gone before it runs, so they are not closed in the background.

@@ -2,8 +2,8 @@
 
 use crate::harness::*;
 use rustix::time::{ClockId, clock_gettime};
-use tracewright_channel::snapshot::{BIAS, Entry, held::*};
-use tracewright_channel::steps::{LONGEST_READ, MOST_STEPS, Operation, Operation::*, Step};
+use tracewright_channel::snapshot::{BIAS, Entry, entry_kind::*};
+use tracewright_channel::steps::{LONGEST_READ, MAX_STEPS, Operation, Operation::*, Step};
 use tracewright_uprobe::{Settings, can_read};
 
 /// An entry's address shows the word of the step.
@@ -12,7 +12,7 @@ fn reveal(place: usize) -> Step {
 }
 
 fn summary<'a>(entry: &Entry<'a>) -> (u8, &'a [u8]) {
-    (entry.held, entry.bytes)
+    (entry.entry_kind, entry.bytes)
 }
 
 fn now() -> u64 {
@@ -63,7 +63,7 @@ fn longest_programs() {
     sums.extend((0..119).map(|place| step(Add, 0, [place, 0])));
     sums.extend((0..120).map(reveal));
     let mut texts = vec![register(FIRST_ARGUMENT)];
-    texts.resize(MOST_STEPS, step(Text, 4096, [0, 0]));
+    texts.resize(MAX_STEPS, step(Text, 4096, [0, 0]));
     let test_program = TestProgram::build("values");
     for settings in both_link_kinds() {
         let run = test_program.trace(settings, "numbers 3 0", "target", &sums);
@@ -71,7 +71,7 @@ fn longest_programs() {
         assert_eq!(words, (1..=120).map(|times| 3 * times).collect::<Vec<_>>());
         let run = test_program.trace(settings, "pointers", "target", &texts);
         let taken: Vec<_> = run.hits[0].entries()[1..].iter().map(summary).collect();
-        assert_eq!(taken, [(TEXT, &b"hello, world"[..]); MOST_STEPS - 1]);
+        assert_eq!(taken, [(TEXT, &b"hello, world"[..]); MAX_STEPS - 1]);
     }
 }
 
@@ -92,11 +92,11 @@ fn registers_bias_loads_and_time() {
         assert!((before..now()).contains(&hit.time));
         let entries = hit.entries();
         for (number, entry) in entries[..16].iter().enumerate().filter(|(number, _)| *number != 7) {
-            assert_eq!((entry.held, entry.length), (REGISTER, number));
+            assert_eq!((entry.entry_kind, entry.length), (REGISTER, number));
             assert_eq!(entry.word, 100 + number as u64);
         }
         let [pc, bias, top_of_stack, loads @ ..] = &entries[16..] else { panic!("{entries:?}") };
-        assert_eq!((bias.held, bias.length, bias.word % 4096), (REGISTER, BIAS.into(), 0));
+        assert_eq!((bias.entry_kind, bias.length, bias.word % 4096), (REGISTER, BIAS.into(), 0));
         assert_eq!(pc.word - bias.word, test_program.find_in("values", "registers_set").0);
         assert_eq!(top_of_stack.bytes, 107u64.to_ne_bytes());
         assert_eq!(loads.len(), 16);
@@ -130,10 +130,11 @@ fn strings_blocks_and_bad_pointers() {
             (FAULT, ""),
             (FAULT, ""),
         ];
-        assert_eq!(texts, expected.map(|(held, text)| (held, text.as_bytes())));
+        assert_eq!(texts, expected.map(|(entry_kind, text)| (entry_kind, text.as_bytes())));
         assert_eq!(summary(&hits[0][2]), (MEMORY, &b"hello"[..]));
         for entries in &hits[4..] {
-            let faults = [2, 3].map(|at| (entries[at].held, entries[at].word, entries[at].length));
+            let faults =
+                [2, 3].map(|at| (entries[at].entry_kind, entries[at].word, entries[at].length));
             assert_eq!(faults, [(FAULT, entries[0].word, 5), (FAULT, entries[0].word, 8)]);
             assert_eq!(entries[4].word, 0);
         }
@@ -147,7 +148,7 @@ fn untouched_pages_are_read() {
     contents[4094 + 65_000] = 0;
     test_program.scratch.write("long", &contents);
     let from_pointer = &contents[4094..];
-    for (read, held, length) in [
+    for (read, entry_kind, length) in [
         (step(Text, LONGEST_READ, [0, 0]), TEXT, 65_000),
         (step(Block, LONGEST_READ, [0, 0]), MEMORY, 65_536),
         (step(Load, 0, [0, 0]), MEMORY, 8),
@@ -155,13 +156,14 @@ fn untouched_pages_are_read() {
         let steps = [register(FIRST_ARGUMENT), read];
         for settings in both_link_kinds() {
             let run = test_program.trace(settings, "untouched", "target", &steps);
-            let is_whole =
-                |hit: &OwnedHit| summary(&hit.entries()[1]) == (held, &from_pointer[..length]);
+            let is_whole = |hit: &OwnedHit| {
+                summary(&hit.entries()[1]) == (entry_kind, &from_pointer[..length])
+            };
             assert_eq!(run.hits.iter().map(is_whole).collect::<Vec<_>>(), [true; 3]);
         }
         // This shows that they were untouched.
         let resident_only = Settings { paging_in: false, ..Settings::default() };
         let run = test_program.trace(resident_only, "untouched", "target", &steps);
-        assert_eq!(run.hits[0].entries()[1].held, FAULT);
+        assert_eq!(run.hits[0].entries()[1].entry_kind, FAULT);
     }
 }

@@ -13,7 +13,7 @@ use crate::error::ScriptResult;
 use crate::parse::{self, AstNode, File, Type};
 use crate::program::{Body, Callee, Global, Node, Program, TypeId};
 use crate::run::RuntimeValue;
-use crate::{Need, Span, Uses, Value, limits};
+use crate::{Span, TargetValue, Uses, Value, limits};
 use rustc_hash::FxHashMap;
 use types::{INTEGER, TEXT, Types};
 
@@ -46,7 +46,7 @@ struct Scope {
     /// The function's index, or `None` for a handler.
     function: Option<usize>,
     locals: Vec<Local>,
-    needs: Vec<Need>,
+    needs: Vec<TargetValue>,
     uses: Uses,
     /// Whether it reads memory, arguments or registers, or has a target value with inputs.
     has_fetches: bool,

@@ -4,7 +4,7 @@ use super::{Checker, INTEGER, Scope, TEXT};
 use crate::error::ScriptResult;
 use crate::parse::{AstKind, AstNode, Target};
 use crate::program::{Callee, Node, Op, TargetValueId};
-use crate::{Need, Root, Span};
+use crate::{Root, Span, TargetValue};
 use rustc_hash::FxHashMap;
 
 impl Checker<'_> {
@@ -26,7 +26,7 @@ impl Checker<'_> {
         }
         let at_entry = scope.is_in_entry;
         let is_optional = scope.is_guarded;
-        let is_same = |target_value: &Need| {
+        let is_same = |target_value: &TargetValue| {
             (&target_value.root, &target_value.path, target_value.pretty) == (root, path, pretty)
                 && (target_value.is_address, target_value.at_entry) == (is_address, at_entry)
         };
@@ -34,7 +34,7 @@ impl Checker<'_> {
             let root = root.clone();
             let path = path.clone();
             let inputs = vec![Vec::new(); inputs.len()];
-            scope.needs.push(Need {
+            scope.needs.push(TargetValue {
                 root,
                 path,
                 inputs,
@@ -137,7 +137,7 @@ impl Checker<'_> {
                     callee
                         .needs
                         .iter()
-                        .map(|target_value| Need { at_entry, ..target_value.clone() }),
+                        .map(|target_value| TargetValue { at_entry, ..target_value.clone() }),
                 );
                 first
             });

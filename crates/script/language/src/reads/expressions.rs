@@ -69,7 +69,7 @@ impl Analyzer<'_> {
             Op::Target(target_value) => {
                 let index = self.handler.target_value_index(target_value, self.at_entry);
                 self.read_set.inputs(index, &operands);
-                Values::one(Formula::Need(index))
+                Values::one(Formula::TargetValue(index))
             }
             Op::Call(function) => self.call(function, operands),
             Op::Builtin(builtin) => {

@@ -1,7 +1,7 @@
 //! Collects what a handler may read, and writes that into its [`Probe`].
 
 use super::values::Values;
-use crate::{Extent, Formula, Need, Probe, Read, Span, limits};
+use crate::{Extent, Formula, Probe, Read, Span, TargetValue, limits};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
@@ -23,7 +23,7 @@ struct Site {
 }
 
 impl ReadSet {
-    pub fn new(needs: &[Need]) -> Self {
+    pub fn new(needs: &[TargetValue]) -> Self {
         Self {
             arguments: BTreeSet::new(),
             registers: BTreeSet::new(),
@@ -89,7 +89,7 @@ fn usable<'a>(values: &'a Values, known_target_values: &[bool]) -> Option<&'a [F
 
 fn is_usable(formula: &Formula, known_target_values: &[bool]) -> bool {
     match formula {
-        Formula::Need(target_value) => known_target_values[*target_value],
+        Formula::TargetValue(target_value) => known_target_values[*target_value],
         Formula::Load { address, .. } => is_usable(address, known_target_values),
         Formula::Binary(_, left, right) => {
             is_usable(left, known_target_values) && is_usable(right, known_target_values)

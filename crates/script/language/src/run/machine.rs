@@ -6,7 +6,7 @@ use crate::error::ScriptResult;
 use crate::library::{Commands, Nesting, Random, Speculations};
 use crate::parse::Flow;
 use crate::program::{Foreach, Handler, Lvalue, Node, Op, Program};
-use crate::{Hit, Span, Surroundings, limits};
+use crate::{Hit, RunContext, Span, limits};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::io::{self, Write};
 
@@ -40,7 +40,7 @@ pub struct Machine<'a> {
     pub program: &'a Program,
     pub handler: &'a Handler,
     pub state: &'a mut State,
-    pub context: &'a Surroundings,
+    pub context: &'a RunContext,
     pub out: &'a mut dyn Write,
     /// `None` in a handler that no thread triggers, such as `begin` or a timer.
     pub hit: Option<&'a dyn Hit>,

@@ -14,7 +14,7 @@ pub use value::RuntimeValue;
 use crate::error::{ScriptError, ScriptResult};
 use crate::parse::{Extractor, Sort, SortBy, Type};
 use crate::program::{Handler, Program, Timer};
-use crate::{Hit, Script, Span, Surroundings};
+use crate::{Hit, RunContext, Script, Span};
 use machine::State;
 use std::io::{self, Write};
 use table::{Slot, Table};
@@ -44,7 +44,7 @@ pub struct Runner<W: Write> {
 /// The part of a runner that a handler may change.
 struct Engine<W> {
     state: State,
-    context: Surroundings,
+    context: RunContext,
     out: W,
     /// The first error that no `try` caught.
     error: Option<Box<ScriptError>>,
@@ -96,7 +96,7 @@ impl<W: Write> Engine<W> {
 
 impl<W: Write> Runner<W> {
     /// Gives the globals their initial values. No handler runs yet.
-    pub fn new(script: Script, context: Surroundings, out: W) -> Self {
+    pub fn new(script: Script, context: RunContext, out: W) -> Self {
         let mut state = State::default();
         for global in &script.program.globals {
             let mut table = Table::default();

@@ -33,7 +33,7 @@ impl FakeHit<'_> {
             Formula::Binary(arithmetic, left, right) => {
                 self.pair(&self.numbers(left), *arithmetic, std::slice::from_ref(right))
             }
-            Formula::Need(need) => {
+            Formula::TargetValue(need) => {
                 let Some(Value::Integer(base)) = self.base(*need) else { return Vec::new() };
                 let inputs = self.probe.needs[*need].inputs.iter();
                 inputs.fold(vec![base], |sums, input| self.pair(&sums, Arithmetic::Add, input))
@@ -170,8 +170,7 @@ pub fn compile_with(text: &str, arguments: &[&str]) -> Result<Script, Diagnostic
 pub fn run(script: Script) -> (String, Result<(), Diagnostic>) {
     let probes = script.probes().to_vec();
     let mut out = Vec::new();
-    let mut runner =
-        Runner::new(script, Surroundings { target: 10, unix_start: 1 << 40 }, &mut out);
+    let mut runner = Runner::new(script, RunContext { target: 10, unix_start: 1 << 40 }, &mut out);
     let mut entered: Vec<_> =
         probes.iter().map(|_| tracewright_script::EntryValues::default()).collect();
     runner.begin();

@@ -27,7 +27,7 @@ fn a_return_without_its_entry_is_skipped_with_a_warning() {
     let script = compile_with("probe f.return { print(@entry($x)) }", &[]).unwrap();
     let probe = script.probes()[0].clone();
     let mut out = Vec::new();
-    let mut runner = Runner::new(script, Surroundings { target: 0, unix_start: 0 }, &mut out);
+    let mut runner = Runner::new(script, RunContext { target: 0, unix_start: 0 }, &mut out);
     let hit = |x| FakeHit { probe: &probe, at_entry: x == 1, x, time: 0 };
     let mut entered = EntryValues::default();
     runner.fire(0, &entered, &hit(0));

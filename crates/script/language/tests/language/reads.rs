@@ -10,7 +10,7 @@ fn probe(text: &str) -> Probe {
 fn show(formula: &Formula) -> String {
     match formula {
         Formula::Constant(number) => number.to_string(),
-        Formula::Need(need) => format!("n{need}"),
+        Formula::TargetValue(need) => format!("n{need}"),
         Formula::Argument(number) => format!("arg{number}"),
         Formula::Register(name) => name.clone(),
         Formula::Load { address, size } => format!("{size}[{}]", show(address)),
@@ -88,7 +88,7 @@ fn needs_keep_the_formulas_of_all_their_inputs() {
         function size_of(p) { return @cast(p, "node")->size } probe f {
         print($a[1][g], $a[$b][2], size_of($b), size_of(8), next_of(next_of($b))) }"#;
     let input = |formulas: &Vec<_>| formulas.iter().map(show).collect::<Vec<_>>().join(",");
-    let inputs = |need: &Need| need.inputs.iter().map(input).collect::<Vec<_>>();
+    let inputs = |need: &TargetValue| need.inputs.iter().map(input).collect::<Vec<_>>();
     let found: Vec<_> = probe(text).needs.iter().map(inputs).collect();
     assert_eq!(found, [vec!["1,n1", ""], vec![], vec![""], vec!["n1,8"]]);
 }

@@ -2,7 +2,7 @@
 
 use super::Site;
 use super::values::{self, convention};
-use tracewright_binary::{Term, World};
+use tracewright_binary::{Term, TermContext};
 use tracewright_fetch::Snapshot;
 use tracewright_script::{Hit, Value};
 

@@ -12,8 +12,8 @@ use tracewright_diagnostic::Diagnostic;
 use tracewright_script::{Probe, Script};
 use tracewright_uprobe::kprobes::{Btf, Kprobes, Place, Scope, Symbols};
 
-fn mistake(script: &Script, probe: &Probe, message: String, advice: String) -> Diagnostic {
-    script.mistake(probe.span, message, Some(advice))
+fn error_at(script: &Script, probe: &Probe, message: String, advice: String) -> Diagnostic {
+    script.error_at(probe.span, message, Some(advice))
 }
 
 impl KernelProbes {
@@ -30,7 +30,7 @@ impl KernelProbes {
         {
             if probes[index].yields_to.iter().any(|&earlier| subjects[earlier].is_in_program()) {
                 let message = "a point in the kernel cannot follow one in the program marked `!`";
-                return Err(mistake(
+                return Err(error_at(
                     script,
                     &probes[index],
                     message.into(),
@@ -46,7 +46,7 @@ impl KernelProbes {
         let needed = fetches.keys().map(|&index| &probes[index]).find(|it| !it.point.is_optional);
         let (mut kprobes, symbols) = match (Kprobes::open(scope), needed) {
             (Ok(opened), _) => opened,
-            (Err(it), Some(probe)) => return Err(mistake(script, probe, it.message, it.advice)),
+            (Err(it), Some(probe)) => return Err(error_at(script, probe, it.message, it.advice)),
             (Err(Diagnostic { message, advice, .. }), None) => {
                 (console.warn)(Diagnostic::new(
                     format!("the optional points in the kernel are left out: {message}"),
@@ -74,7 +74,7 @@ fn find_sites(
             subject.moment = Moment::Never;
         }
         let Some(point) = subject.in_kernel() else { continue };
-        let refuse = |it: Diagnostic| mistake(script, probe, it.message, it.advice);
+        let refuse = |it: Diagnostic| error_at(script, probe, it.message, it.advice);
         let places = point.matches(symbols).map_err(refuse)?;
         if places.is_empty() && !probe.point.is_optional {
             return Err(refuse(point.explain(symbols)));
@@ -160,7 +160,7 @@ fn report(
         let (Site { probe, place, .. }, numbers) = (&of_probe[0], first..first + of_probe.len());
         if refused.range(numbers.clone()).count() == of_probe.len() && !probe.point.is_optional {
             let message = format!("`{}` cannot be probed: {}", place.point, refused[&first]);
-            return Err(mistake(
+            return Err(error_at(
                 script,
                 probe,
                 message,

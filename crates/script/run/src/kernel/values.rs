@@ -6,7 +6,7 @@ use tracewright_binary::{Convention, Term, Type};
 use tracewright_capture::Takings;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_fetch::Program;
-use tracewright_script::{Extent, Formula, Need, Probe, Root, Script, Span};
+use tracewright_script::{Extent, Formula, Probe, Root, Script, Span, TargetValue};
 use tracewright_uprobe::kprobes::Scope;
 
 pub fn convention() -> Convention {
@@ -19,7 +19,7 @@ pub fn result() -> Term {
     convention().result(&word).expect("every convention returns a word in a register")
 }
 
-pub fn is_result(need: &Need) -> bool {
+pub fn is_result(need: &TargetValue) -> bool {
     matches!(need.root, Root::Return | Root::RawReturn)
         && need.path.is_empty()
         && !need.is_address
@@ -27,7 +27,7 @@ pub fn is_result(need: &Need) -> bool {
         && !need.at_entry
 }
 
-pub fn is_defined(need: &Need, is_return: bool) -> bool {
+pub fn is_defined(need: &TargetValue, is_return: bool) -> bool {
     need.root == Root::Name || (is_return && is_result(need))
 }
 
@@ -50,7 +50,9 @@ fn term(formula: &Formula, probe: &Probe, is_at_exit: bool) -> Option<Term> {
         Formula::Constant(number) => Term::Constant(number.cast_unsigned()),
         Formula::Argument(number) => convention().argument(*number as usize),
         Formula::Register(name) => register(name, is_at_exit)?,
-        Formula::Need(index) => (is_at_exit && is_result(&probe.needs[*index])).then(result)?,
+        Formula::TargetValue(index) => {
+            (is_at_exit && is_result(&probe.needs[*index])).then(result)?
+        }
         Formula::Load { address, size } => inner(address)?.load(*size),
         Formula::Binary(arithmetic, a, b) => inner(a)?.with(operator(*arithmetic), inner(b)?),
     })
@@ -69,7 +71,7 @@ pub fn fetches(
     scope: Scope,
 ) -> Result<Fetches, Diagnostic> {
     let refuse = |span: Span, message: &str, advice: &str| {
-        Err(script.mistake(span, message.into(), Some(advice.into())))
+        Err(script.error_at(span, message.into(), Some(advice.into())))
     };
     let mut named = probe.registers.iter().flatten();
     if let Some(need) = probe.needs.iter().find(|it| !it.is_optional && !is_defined(it, is_return))
@@ -102,7 +104,7 @@ pub fn fetches(
     }
     let Takings { entry, exit } = takings(probe, is_return);
     let (entry, exit) = (entry.compile(), is_return.then(|| exit.compile()));
-    if exit.iter().chain([&entry]).any(|program| program.falls_short) {
+    if exit.iter().chain([&entry]).any(|program| program.is_incomplete) {
         return refuse(
             probe.span,
             "this handler reads more than a probe can copy",

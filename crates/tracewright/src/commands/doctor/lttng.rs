@@ -3,7 +3,7 @@
 use super::finding::{Affects, Finding, abbreviated_list};
 use super::libraries::Module;
 use std::collections::BTreeMap;
-use tracewright_binary::{DebugSearch, LttngOutsiders};
+use tracewright_binary::{DebugSearch, LttngUntracedFunctions};
 
 pub fn findings(module: &Module, all: &[Module], search: &DebugSearch) -> Vec<Finding> {
     let Some(lttng) = &module.lttng else { return Vec::new() };
@@ -32,7 +32,7 @@ pub fn findings(module: &Module, all: &[Module], search: &DebugSearch) -> Vec<Fi
         ));
     }
     if !module.tracepoints.found.is_empty() {
-        match module.binary.lttng_outsiders(search) {
+        match module.binary.lttng_untraced_functions(search) {
             Ok(outsiders) => findings.extend(out_of_order(module, outsiders)),
             Err(error) => findings.push(error.into()),
         }
@@ -41,7 +41,10 @@ pub fn findings(module: &Module, all: &[Module], search: &DebugSearch) -> Vec<Fi
     findings
 }
 
-fn out_of_order(module: &Module, outsiders: LttngOutsiders) -> impl Iterator<Item = Finding> {
+fn out_of_order(
+    module: &Module,
+    outsiders: LttngUntracedFunctions,
+) -> impl Iterator<Item = Finding> {
     let cases = [
         ("constructor", outsiders.constructors, "before its tracepoints exist"),
         ("destructor", outsiders.destructors, "after its tracepoints are gone"),

@@ -14,7 +14,7 @@ use finding::{Affects, Finding};
 use libraries::Module;
 use std::path::PathBuf;
 use tracewright_binary::{Binary, DebugSearch};
-use tracewright_capture::on_path;
+use tracewright_capture::find_on_path;
 use tracewright_capture::{Error, abilities};
 use tracewright_diagnostic::Diagnostic;
 
@@ -75,7 +75,7 @@ fn of_machine() -> Diagnosis {
 
 fn of_binaries(paths: Vec<PathBuf>) -> Result<Diagnosis, Failure> {
     let open = |path: PathBuf| {
-        let path = on_path(&path).unwrap_or(path);
+        let path = find_on_path(&path).unwrap_or(path);
         Binary::open(&path).map_err(|error| Failure::cannot("read", &path, error.cause()))
     };
     let given = paths.into_iter().map(open).collect::<Result<_, _>>()?;

@@ -4,7 +4,7 @@ use super::{Place, no_match};
 use crate::failure::Failure;
 use crate::terminal::notices;
 use tracewright_analysis::Glob;
-use tracewright_binary::{Binary, Mark, Point, Reading};
+use tracewright_binary::{Binary, Mark, Point, ValuePlan};
 
 pub fn places(binary: &Binary, provider: Option<&str>, name: &str) -> Result<Vec<Place>, Failure> {
     let (all, problems) = binary.marks();
@@ -31,8 +31,8 @@ pub fn places(binary: &Binary, provider: Option<&str>, name: &str) -> Result<Vec
 }
 
 pub fn place(mark: &Mark) -> Place {
-    let variable = |(number, argument): (u32, &Reading)| match argument {
-        Reading::Number { kind, .. } => format!("arg{number}: {kind}"),
+    let variable = |(number, argument): (u32, &ValuePlan)| match argument {
+        ValuePlan::Number { kind, .. } => format!("arg{number}: {kind}"),
         _ => format!("arg{number}: unknown"),
     };
     let point = Point::Mark { provider: Some(mark.provider.clone()), name: mark.name.clone() };

@@ -17,7 +17,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 use tracewright_binary::{Binary, DebugSearch, Point, Symbolizer};
-use tracewright_capture::on_path;
+use tracewright_capture::find_on_path;
 
 /// Show what can be probed in a program or library, where, and with which variables
 #[derive(clap::Args)]
@@ -44,11 +44,11 @@ pub fn run(Arguments { binary, point, json }: Arguments) -> Result<(), Failure> 
         let advice = r#"a point is written as in 'function("f")', 'statement("*@a.c:12")', 'mark("m")', 'plt("f")' or 'tracepoint("shop:*")', or just 'shop:*'"#;
         Failure::new(fault.to_string()).advise(advice).with_status(USAGE)
     })?;
-    let path = on_path(&binary).unwrap_or(binary);
+    let path = find_on_path(&binary).unwrap_or(binary);
     let binary = Binary::open(&path).map_err(|e| Failure::cannot("read", &path, e.cause()))?;
     let binary = Arc::new(binary);
     let places = places(&binary, &point).or_else(|failure| {
-        let wider = point.by_last_parts().and_then(|wider| places(&binary, &wider).ok());
+        let wider = point.in_any_namespace().and_then(|wider| places(&binary, &wider).ok());
         wider.ok_or(failure)
     })?;
     let mut out = io::BufWriter::new(io::stdout().lock());

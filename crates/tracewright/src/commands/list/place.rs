@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use std::sync::Arc;
 use tracewright_abi::{ElfAddress, FileOffset};
-use tracewright_binary::{Binary, Point, SourcePlace, Spot, Symbolizer};
+use tracewright_binary::{Binary, Point, ProbePosition, SourcePlace, Symbolizer};
 
 pub const COLUMNS: [&str; 6] = ["point", "kind", "level", "address", "function", "variables"];
 
@@ -56,7 +56,7 @@ impl Place {
         symbolizer: &mut Symbolizer,
     ) -> Self {
         let SourcePlace { address, function, file, line, scope } = source;
-        let variables = symbolizer.variables(Spot::Inside { address, scope: Some(scope) });
+        let variables = symbolizer.variables(ProbePosition::Inside { address, scope: Some(scope) });
         let variables = variables.iter().map(|it| format!("{}: {}", it.name, it.kind)).collect();
         let function = Some(function.to_string());
         Self { function, file, line, variables, ..Self::new(point, kind, Some(address)) }

@@ -218,5 +218,5 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     if let Some(signal) = exit.signal() {
         progress(format!("the program was ended by {signal}"));
     }
-    Ok(own_status.unwrap_or_else(|| exit.pass_on()))
+    Ok(own_status.unwrap_or_else(|| exit.propagate()))
 }

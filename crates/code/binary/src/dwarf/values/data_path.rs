@@ -4,7 +4,7 @@ use super::Context;
 use super::place::{Object, Place};
 use super::type_ref::{Shape, TypeRef};
 use crate::dwarf::prototype::MAX_STEPS;
-use crate::{Spot, Symbolizer, Term};
+use crate::{ProbePosition, Symbolizer, Term};
 use rustc_hash::FxHashMap;
 use tracewright_abi::ElfAddress;
 
@@ -43,7 +43,7 @@ impl Symbolizer {
     /// The path to `offset` in the global at `start`, or `None` if DWARF does not describe that
     /// global.
     pub(crate) fn path_within(&mut self, start: u64, offset: u64) -> Option<String> {
-        let probe = Spot::Inside { address: ElfAddress(start), scope: None };
+        let probe = ProbePosition::Inside { address: ElfAddress(start), scope: None };
         self.with_context(probe, |context| context.path(*context.globals()?.get(&start)?, offset))?
     }
 }

@@ -4,10 +4,12 @@ use super::place::{Object, Place, Unavailable};
 use super::scope::Local;
 use super::type_ref::{Shape, TypeRef};
 use super::{Context, expression_error};
-use crate::{Access, Expression, Form, Misfit, Origin, Reading, Spot, Type, Variable};
+use crate::{
+    Access, Expression, ExpressionError, Form, Origin, ProbePosition, Type, ValuePlan, Variable,
+};
 
 impl Context<'_, '_> {
-    pub(super) fn read(&self, expression: &Expression) -> Result<Reading, Misfit> {
+    pub(super) fn read(&self, expression: &Expression) -> Result<ValuePlan, ExpressionError> {
         let origin = self.origin(&expression.origin)?;
         let object = expression.path.iter().try_fold(origin, |it, step| self.access(it, step))?;
         let reading = match expression.form {
@@ -17,7 +19,7 @@ impl Context<'_, '_> {
             }
             Form::Address => self
                 .address(&self.past_reference(object))
-                .map(|bits| Reading::Number { bits, kind: Type::Pointer }),
+                .map(|bits| ValuePlan::Number { bits, kind: Type::Pointer }),
             Form::Number => match self.shape(object.kind) {
                 Shape::Structure(_) => {
                     return Err(expression_error(
@@ -27,12 +29,12 @@ impl Context<'_, '_> {
                 _ => self.number(&object),
             },
         };
-        Ok(reading.unwrap_or_else(Reading::from))
+        Ok(reading.unwrap_or_else(ValuePlan::from))
     }
 
     /// Reads an object as a number. A reference to a number gives that number, and any other
     /// reference gives its address.
-    pub(super) fn number(&self, object: &Object) -> Result<Reading, Unavailable> {
+    pub(super) fn number(&self, object: &Object) -> Result<ValuePlan, Unavailable> {
         let object = match self.shape(object.kind) {
             Shape::Reference(target) if self.number_type(target).is_some() => {
                 &self.pointee(object, target)
@@ -48,16 +50,16 @@ impl Context<'_, '_> {
                 self.fetch(object, self.size(object.kind).ok_or_else(unfit)?, is_signed)?
             }
         };
-        Ok(Reading::Number { bits, kind })
+        Ok(ValuePlan::Number { bits, kind })
     }
 
     pub(super) fn variables(&self) -> Vec<Variable> {
-        if let (Spot::Return { .. }, Some(site)) = (self.probe, &self.site) {
+        if let (ProbePosition::Return { .. }, Some(site)) = (self.probe, &self.site) {
             let result = |kind| Variable { name: "return".into(), is_parameter: false, kind };
             return Vec::from_iter(self.type_as_read(site.function).map(result));
         }
         let mut all = self.locals();
-        all.retain(|it| it.is_parameter || matches!(self.probe, Spot::Inside { .. }));
+        all.retain(|it| it.is_parameter || matches!(self.probe, ProbePosition::Inside { .. }));
         let shown = all.iter().enumerate().filter(|(index, local)| {
             !all[index + 1..].iter().any(|inner| inner.name == local.name)
         });
@@ -74,7 +76,7 @@ impl Context<'_, '_> {
         found.is_some_and(|it| self.variable(it.id).place.awaits_prologue())
     }
 
-    fn origin(&self, origin: &Origin) -> Result<Object, Misfit> {
+    fn origin(&self, origin: &Origin) -> Result<Object, ExpressionError> {
         match origin {
             Origin::Variable(name) => self.named(name),
             Origin::Global { name, file } => {
@@ -84,19 +86,21 @@ impl Context<'_, '_> {
                         "no compiled source file matches `{file}`"
                     )));
                 }
-                self.global(&units, name)?.ok_or_else(|| Misfit {
+                self.global(&units, name)?.ok_or_else(|| ExpressionError {
                     cause: format!("`{file}` has no global `{name}`"),
                     choices: Some((name.clone(), self.names_in(&units, |it| &it.variables))),
                 })
             }
             Origin::Result => match (self.probe, &self.site) {
-                (Spot::Return { .. }, Some(site))
+                (ProbePosition::Return { .. }, Some(site))
                     if self.kind_of(site.function) == TypeRef::Void =>
                 {
                     Err(expression_error("the function returns nothing"))
                 }
-                (Spot::Return { .. }, Some(site)) => Ok(self.result(site)),
-                (Spot::Return { .. }, None) => Err(expression_error("the function has no DWARF")),
+                (ProbePosition::Return { .. }, Some(site)) => Ok(self.result(site)),
+                (ProbePosition::Return { .. }, None) => {
+                    Err(expression_error("the function has no DWARF"))
+                }
                 _ => Err(expression_error("there is a result only as the function returns")),
             },
             Origin::Cast { type_name, address } => {
@@ -108,13 +112,13 @@ impl Context<'_, '_> {
 
     fn exists_here(&self, local: &Local) -> bool {
         match self.probe {
-            Spot::Inside { .. } => true,
-            Spot::Entry { .. } => local.is_parameter || self.is_static(local.id),
-            Spot::Return { .. } => self.is_static(local.id),
+            ProbePosition::Inside { .. } => true,
+            ProbePosition::Entry { .. } => local.is_parameter || self.is_static(local.id),
+            ProbePosition::Return { .. } => self.is_static(local.id),
         }
     }
 
-    fn named(&self, name: &str) -> Result<Object, Misfit> {
+    fn named(&self, name: &str) -> Result<Object, ExpressionError> {
         let (locals, absent): (Vec<_>, Vec<_>) =
             self.locals().into_iter().partition(|it| self.exists_here(it));
         let local = |name| locals.iter().rfind(|it| it.name == name).map(|it| self.variable(it.id));
@@ -123,7 +127,9 @@ impl Context<'_, '_> {
             return Ok(found);
         } else if absent.iter().any(|it| it.name == name) {
             return Err(expression_error(match self.probe {
-                Spot::Entry { .. } => format!("`{name}` is a local, and the entry has none yet"),
+                ProbePosition::Entry { .. } => {
+                    format!("`{name}` is a local, and the entry has none yet")
+                }
                 _ => format!("`{name}` is gone when the function returns"),
             }));
         } else if let Some(found) = member() {
@@ -139,7 +145,7 @@ impl Context<'_, '_> {
             let choices = locals.chain(self.names_in(&own, |it| &it.variables)).collect();
             let why = if self.site.is_none() { ", and the function has no DWARF" } else { "" };
             let cause = format!("there is no variable `{name}`{why}");
-            Misfit { cause, choices: Some((name.into(), choices)) }
+            ExpressionError { cause, choices: Some((name.into(), choices)) }
         })
     }
 }

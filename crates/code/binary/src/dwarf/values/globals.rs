@@ -3,7 +3,7 @@
 use super::catalogue::{Catalogue, Item, is_structure};
 use super::place::{Object, Place, Unavailable};
 use super::{Context, expression_error};
-use crate::Misfit;
+use crate::ExpressionError;
 use crate::dwarf::file::{EntryId, UnitId};
 use gimli::DwTag;
 use tracewright_sort::SharedSort;
@@ -86,7 +86,11 @@ impl<'data> Context<'_, 'data> {
         found
     }
 
-    pub(super) fn global(&self, near: &[UnitId], name: &str) -> Result<Option<Object>, Misfit> {
+    pub(super) fn global(
+        &self,
+        near: &[UnitId],
+        name: &str,
+    ) -> Result<Option<Object>, ExpressionError> {
         let found = self.candidates(near, |it| &it.variables, name);
         let Some(first) = sole(&found, name)? else { return Ok(None) };
         let is_external = |id| self.is_exported(id);
@@ -129,7 +133,7 @@ impl<'data> Context<'_, 'data> {
         Object::at(address.ok_or(reason), self.kind_of(id))
     }
 
-    pub(super) fn type_named(&self, text: &str) -> Result<EntryId, Misfit> {
+    pub(super) fn type_named(&self, text: &str) -> Result<EntryId, ExpressionError> {
         let (keyword, name) = match text.trim().split_once(' ') {
             Some((word @ ("struct" | "class" | "union" | "enum"), name)) => (word, name.trim()),
             _ => ("", text.trim()),
@@ -153,7 +157,7 @@ impl<'data> Context<'_, 'data> {
             None => look(self.all_units())?.or_else(|| self.base_type_spelled(name)),
             own => own,
         };
-        found.ok_or_else(|| Misfit {
+        found.ok_or_else(|| ExpressionError {
             cause: format!("there is no type `{text}`"),
             choices: Some((name.into(), self.names_in(self.all_units(), |it| &it.types))),
         })
@@ -177,7 +181,7 @@ impl<'data> Context<'_, 'data> {
     }
 
     /// The DIE that defines a structure. If this unit only declares it, the others are searched.
-    pub(super) fn definition(&self, id: EntryId) -> Result<EntryId, Misfit> {
+    pub(super) fn definition(&self, id: EntryId) -> Result<EntryId, ExpressionError> {
         if self.types.entry(id).is_some_and(|it| it.attr(gimli::DW_AT_declaration).is_none()) {
             return Ok(id);
         }
@@ -192,7 +196,11 @@ impl<'data> Context<'_, 'data> {
 
     /// The one type that the candidates describe. Units repeat the types of their headers, but two
     /// units may also give one name to different types.
-    fn sole_type(&self, found: &[Candidate], name: &str) -> Result<Option<EntryId>, Misfit> {
+    fn sole_type(
+        &self,
+        found: &[Candidate],
+        name: &str,
+    ) -> Result<Option<EntryId>, ExpressionError> {
         let Some(first) = sole(found, name)? else { return Ok(None) };
         let outline = |it: &Candidate| {
             let (id, entry) = match it.tag {
@@ -218,13 +226,13 @@ impl<'data> Context<'_, 'data> {
 }
 
 /// The first candidate, or an error unless all are in one namespace.
-fn sole<'a>(found: &'a [Candidate], name: &str) -> Result<Option<&'a Candidate>, Misfit> {
+fn sole<'a>(found: &'a [Candidate], name: &str) -> Result<Option<&'a Candidate>, ExpressionError> {
     let mut names: Vec<_> = found.iter().map(|it| it.qualified.clone()).collect();
     names.shared_sort();
     names.dedup();
     if names.len() > 1 {
         let cause = format!("`{name}` is in several namespaces");
-        return Err(Misfit { cause, choices: Some((name.into(), names)) });
+        return Err(ExpressionError { cause, choices: Some((name.into(), names)) });
     }
     Ok(found.first())
 }

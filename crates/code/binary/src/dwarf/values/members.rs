@@ -6,7 +6,7 @@ use super::type_ref::{Shape, TypeRef};
 use super::{Context, expression_error};
 use crate::dwarf::file::EntryId;
 use crate::dwarf::prototype::{Entry, number};
-use crate::{Misfit, Term};
+use crate::{ExpressionError, Term};
 use gimli::AttributeValue;
 
 /// The limit on bases and unnamed members in one structure. Corrupt input may have cycles of them.
@@ -26,7 +26,7 @@ impl Context<'_, '_> {
         &self,
         object: &Object,
         structure: EntryId,
-    ) -> Result<Vec<Member>, Misfit> {
+    ) -> Result<Vec<Member>, ExpressionError> {
         let mut all = Vec::new();
         self.gather_members(
             object,
@@ -38,7 +38,7 @@ impl Context<'_, '_> {
         Ok(all)
     }
 
-    pub(super) fn member(&self, object: &Object, name: &str) -> Result<Object, Misfit> {
+    pub(super) fn member(&self, object: &Object, name: &str) -> Result<Object, ExpressionError> {
         let Shape::Structure(structure) = self.shape(object.kind) else {
             return Err(expression_error(format!("only a structure has members such as `{name}`")));
         };
@@ -52,7 +52,7 @@ impl Context<'_, '_> {
             None if self.variant_part(structure).is_some() => Err(expression_error(
                 "what an enum holds depends on its variant: add `$` to see it",
             )),
-            None => Err(Misfit {
+            None => Err(ExpressionError {
                 cause: format!("there is no member `{name}`"),
                 choices: Some((name.into(), all.into_iter().map(|it| it.name).collect())),
             }),

@@ -30,8 +30,8 @@ use super::index::Index;
 use super::prototype::Types;
 use super::split::load_location_lists;
 use crate::error::OrReport;
-use crate::{Binary, Convention, DebugSearch, Expression, Misfit, Reading};
-use crate::{Call, CodeFacts, Spot, Symbolizer, Variable};
+use crate::{Binary, Convention, DebugSearch, Expression, ExpressionError, ValuePlan};
+use crate::{Call, CodeFacts, ProbePosition, Symbolizer, Variable};
 use scope::Site;
 use std::cell::Cell;
 use tracewright_abi::ElfAddress;
@@ -46,7 +46,7 @@ struct Context<'a, 'data> {
     convention: Convention,
     /// What the instructions of the probed function show.
     facts: CodeFacts,
-    probe: Spot,
+    probe: ProbePosition,
     /// The function at the probe, or `None` where the code has no DWARF.
     site: Option<Site>,
     /// All of the module's units. It is `None` on a first attempt, since listing them opens every
@@ -58,21 +58,25 @@ struct Context<'a, 'data> {
 impl Symbolizer {
     /// Works out how to read an expression at a probe. A value that exists but cannot be had there
     /// is not an error: the result then says why.
-    pub fn read(&mut self, probe: Spot, expression: &Expression) -> Result<Reading, Misfit> {
+    pub fn read(
+        &mut self,
+        probe: ProbePosition,
+        expression: &Expression,
+    ) -> Result<ValuePlan, ExpressionError> {
         let answer = self.with_context(probe, |context| context.read(expression));
         answer.unwrap_or_else(|| Err(expression_error("the file has no DWARF")))
     }
 
     /// Lists the parameters in order, and then the locals in scope, of which the entry has none. As
     /// a function returns there is only its result, named `return`.
-    pub fn variables(&mut self, probe: Spot) -> Vec<Variable> {
+    pub fn variables(&mut self, probe: ProbePosition) -> Vec<Variable> {
         self.with_context(probe, |context| context.variables()).unwrap_or_default()
     }
 
     /// The parameters and result of the function that starts at `start`, as seen from its entry
     /// point. It is `None` for assembly, and where there is no DWARF.
     pub fn call(&mut self, start: ElfAddress, entry: ElfAddress) -> Option<Call> {
-        self.with_context(Spot::Entry { start, entry }, |context| context.call())?
+        self.with_context(ProbePosition::Entry { start, entry }, |context| context.call())?
     }
 
     /// Records what the instructions of the function at `start` show, for later reads of its
@@ -82,14 +86,18 @@ impl Symbolizer {
     }
 
     /// Whether a parameter can only be found in the frame, which the prologue has yet to fill.
-    pub fn is_readable_only_after_prologue(&mut self, probe: Spot, name: &str) -> bool {
-        matches!(probe, Spot::Entry { .. })
+    pub fn is_readable_only_after_prologue(&mut self, probe: ProbePosition, name: &str) -> bool {
+        matches!(probe, ProbePosition::Entry { .. })
             && self.with_context(probe, |context| context.awaits_prologue(name)) == Some(true)
     }
 
     /// Runs `query` with a context for the probe, and runs it again if it needed all units. Returns
     /// `None` if there is no DWARF.
-    fn with_context<T>(&mut self, probe: Spot, query: impl Fn(&Context) -> T) -> Option<T> {
+    fn with_context<T>(
+        &mut self,
+        probe: ProbePosition,
+        query: impl Fn(&Context) -> T,
+    ) -> Option<T> {
         let Self { binary, search, debug_info, problems, code_facts, .. } = self;
         let problems = problems.get_mut();
         debug_info.as_mut()?.with_dependent_mut(|arena, index| {
@@ -131,8 +139,8 @@ impl Context<'_, '_> {
     }
 }
 
-fn expression_error(cause: impl Into<String>) -> Misfit {
-    Misfit { cause: cause.into(), choices: None }
+fn expression_error(cause: impl Into<String>) -> ExpressionError {
+    ExpressionError { cause: cause.into(), choices: None }
 }
 
 /// The unit that holds a unit's DIEs: itself, or its split unit.

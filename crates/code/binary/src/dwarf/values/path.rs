@@ -3,13 +3,17 @@
 use super::place::{Object, Place, Unavailable};
 use super::type_ref::{Shape, TypeRef};
 use super::{Context, expression_error};
-use crate::{Access, Misfit, Operator, Term};
+use crate::{Access, ExpressionError, Operator, Term};
 
 /// Rust may put several references before a structure.
 const MAX_INDIRECTIONS: u32 = 4;
 
 impl Context<'_, '_> {
-    pub(super) fn access(&self, object: Object, access: &Access) -> Result<Object, Misfit> {
+    pub(super) fn access(
+        &self,
+        object: Object,
+        access: &Access,
+    ) -> Result<Object, ExpressionError> {
         let mut object = self.past_reference(object);
         let name = match access {
             Access::Element(index) => return self.element(&object, index),
@@ -49,7 +53,7 @@ impl Context<'_, '_> {
         }
     }
 
-    fn element(&self, object: &Object, index: &Term) -> Result<Object, Misfit> {
+    fn element(&self, object: &Object, index: &Term) -> Result<Object, ExpressionError> {
         let first = match self.shape(object.kind) {
             // Arrays of 0 or 1 element stand for those of any length.
             Shape::Array { count: Some(count @ 2..), .. }

@@ -3,7 +3,7 @@
 use super::Context;
 use super::type_ref::TypeRef;
 use crate::dwarf::file::EntryId;
-use crate::{Operator, Reading, Term};
+use crate::{Operator, Term, ValuePlan};
 use std::rc::Rc;
 use tracewright_abi::ByteOrder;
 
@@ -28,7 +28,7 @@ impl From<gimli::Error> for Unavailable {
     }
 }
 
-impl From<Unavailable> for Reading {
+impl From<Unavailable> for ValuePlan {
     fn from(reason: Unavailable) -> Self {
         match reason {
             Unavailable::OptimisedOut => Self::OptimisedOut,

@@ -5,7 +5,7 @@ use super::place::{NOT_IN_MEMORY, Object, Place, Unavailable};
 use super::rust::Sequence;
 use super::type_ref::Shape;
 use crate::dwarf::file::EntryId;
-use crate::{Operator, Reading, Term};
+use crate::{Operator, Term, ValuePlan};
 
 const MAX_ELEMENTS: u64 = 5;
 /// The limit on members and elements in one value. Whatever comes after that is hidden.
@@ -19,7 +19,7 @@ struct Printer<'c, 'a, 'data> {
 }
 
 impl Context<'_, '_> {
-    pub(super) fn pretty(&self, object: Object, is_deep: bool) -> Reading {
+    pub(super) fn pretty(&self, object: Object, is_deep: bool) -> ValuePlan {
         let mut object = self.past_reference(object);
         if let Shape::Pointer(target) = self.shape(object.kind)
             && let Shape::Structure(structure) = self.shape(target)
@@ -32,20 +32,20 @@ impl Context<'_, '_> {
 }
 
 impl Printer<'_, '_, '_> {
-    fn show(&mut self, object: &Object, depth: u32) -> Reading {
+    fn show(&mut self, object: &Object, depth: u32) -> ValuePlan {
         self.parts += 1;
         if self.parts > MAX_PARTS || depth > MAX_DEPTH {
-            return Reading::Hidden;
+            return ValuePlan::Hidden;
         }
-        self.try_show(object, depth).unwrap_or_else(Reading::from)
+        self.try_show(object, depth).unwrap_or_else(ValuePlan::from)
     }
 
-    fn try_show(&mut self, object: &Object, depth: u32) -> Result<Reading, Unavailable> {
+    fn try_show(&mut self, object: &Object, depth: u32) -> Result<ValuePlan, Unavailable> {
         let context = self.context;
         if let Place::Missing(reason) = &object.place {
             return Err(reason.clone());
         }
-        let text = |address, length| Ok(Reading::Text { address, length, ends_at_zero: true });
+        let text = |address, length| Ok(ValuePlan::Text { address, length, ends_at_zero: true });
         match context.shape(object.kind) {
             Shape::Pointer(target) if context.is_char(target) => {
                 text(context.address(&context.pointee(object, target))?, None)
@@ -57,13 +57,13 @@ impl Printer<'_, '_, '_> {
                 Ok(_) | Err(NOT_IN_MEMORY | Unavailable::OptimisedOut) => {
                     let shown = count.unwrap_or(0).min(MAX_ELEMENTS);
                     let elements = self.elements(&object.part(0, element), shown, depth)?;
-                    Ok(Reading::Elements(elements, count != Some(shown)))
+                    Ok(ValuePlan::Elements(elements, count != Some(shown)))
                 }
                 Err(reason) => Err(reason),
             },
             Shape::Structure(id) => match context.sequence(object) {
                 Some(sequence) => self.sequence(sequence, depth),
-                None if depth > 0 && !self.is_deep => Ok(Reading::Hidden),
+                None if depth > 0 && !self.is_deep => Ok(ValuePlan::Hidden),
                 None => self.structure(object, id, depth),
             },
             _ => context.number(object),
@@ -75,7 +75,7 @@ impl Printer<'_, '_, '_> {
         first: &Object,
         count: u64,
         depth: u32,
-    ) -> Result<Vec<Reading>, Unavailable> {
+    ) -> Result<Vec<ValuePlan>, Unavailable> {
         let element = |index| {
             let element = self.context.neighbour(first, &Term::Constant(index));
             let element =
@@ -85,11 +85,11 @@ impl Printer<'_, '_, '_> {
         (0..count).map(element).collect()
     }
 
-    fn sequence(&mut self, sequence: Sequence, depth: u32) -> Result<Reading, Unavailable> {
+    fn sequence(&mut self, sequence: Sequence, depth: u32) -> Result<ValuePlan, Unavailable> {
         let length = sequence.length?;
         if sequence.is_text {
             let address = self.context.address(&sequence.first)?;
-            return Ok(Reading::Text { address, length: Some(length), ends_at_zero: false });
+            return Ok(ValuePlan::Text { address, length: Some(length), ends_at_zero: false });
         }
         // Only the running program knows how many there are, so each number is a variant.
         let of_length = |count: u64| {
@@ -99,9 +99,9 @@ impl Printer<'_, '_, '_> {
                 false => length.clone().with(Operator::Equal, Term::Constant(count)),
             };
             let elements = self.elements(&sequence.first, count.min(MAX_ELEMENTS), depth)?;
-            Ok((test, String::new(), Reading::Elements(elements, is_longer)))
+            Ok((test, String::new(), ValuePlan::Elements(elements, is_longer)))
         };
-        (0..=MAX_ELEMENTS + 1).map(of_length).collect::<Result<_, _>>().map(Reading::Variants)
+        (0..=MAX_ELEMENTS + 1).map(of_length).collect::<Result<_, _>>().map(ValuePlan::Variants)
     }
 
     fn structure(
@@ -109,18 +109,18 @@ impl Printer<'_, '_, '_> {
         object: &Object,
         id: EntryId,
         depth: u32,
-    ) -> Result<Reading, Unavailable> {
+    ) -> Result<ValuePlan, Unavailable> {
         let Some(part) = self.context.variant_part(id) else {
             return self.fields(object, depth);
         };
         let variants = self.context.variants(object, part)?.into_iter().map(|variant| {
-            let fields = self.fields(&variant.fields, depth).unwrap_or_else(Reading::from);
+            let fields = self.fields(&variant.fields, depth).unwrap_or_else(ValuePlan::from);
             (variant.test, variant.name, fields)
         });
-        Ok(Reading::Variants(variants.collect()))
+        Ok(ValuePlan::Variants(variants.collect()))
     }
 
-    fn fields(&mut self, object: &Object, depth: u32) -> Result<Reading, Unavailable> {
+    fn fields(&mut self, object: &Object, depth: u32) -> Result<ValuePlan, Unavailable> {
         let Shape::Structure(id) = self.context.shape(object.kind) else {
             return Ok(self.show(object, depth + 1));
         };
@@ -128,6 +128,6 @@ impl Printer<'_, '_, '_> {
         let members =
             members.map_err(|_| Unavailable::Unknown("its structure is only declared"))?;
         let shown = members.into_iter().map(|it| (it.name, self.show(&it.object, depth + 1)));
-        Ok(Reading::Members(shown.collect()))
+        Ok(ValuePlan::Members(shown.collect()))
     }
 }

@@ -1,7 +1,7 @@
 //! The function at a probe, and the variables that its code can name there.
 
 use super::Context;
-use crate::Spot;
+use crate::ProbePosition;
 use crate::dwarf::file::{EntryId, UnitId};
 use crate::dwarf::prototype::number;
 use gimli::{AttributeValue, DwTag};
@@ -30,17 +30,17 @@ pub(super) struct Local {
 }
 
 /// An address that the function covers.
-pub(super) fn address_of(probe: Spot) -> u64 {
+pub(super) fn address_of(probe: ProbePosition) -> u64 {
     match probe {
-        Spot::Entry { start, .. } | Spot::Return { start } => start.0,
-        Spot::Inside { address, .. } => address.0,
+        ProbePosition::Entry { start, .. } | ProbePosition::Return { start } => start.0,
+        ProbePosition::Inside { address, .. } => address.0,
     }
 }
 
 impl Context<'_, '_> {
     pub(super) fn find_site(&self, near: &[UnitId]) -> Option<Site> {
         let address = address_of(self.probe);
-        let given = if let Spot::Inside { scope, .. } = self.probe { scope } else { None };
+        let given = if let ProbePosition::Inside { scope, .. } = self.probe { scope } else { None };
         let given = given.map(|scope| scope.0);
         let units = given.map(|it| it.unit).into_iter().chain(near.iter().copied());
         let function = units.into_iter().find_map(|unit| {
@@ -48,19 +48,21 @@ impl Context<'_, '_> {
             // The linker may have folded several functions into one.
             let fitting = covering.filter(|(range, offset)| match (self.probe, given) {
                 (_, Some(scope)) => *offset <= scope.offset,
-                (Spot::Inside { .. }, _) => true,
+                (ProbePosition::Inside { .. }, _) => true,
                 _ => range.start == address,
             });
             Some(EntryId { unit, offset: fitting.map(|&(_, offset)| offset).max()? })
         })?;
         let start = self.entry_address(function)?;
         let (address, scope) = match self.probe {
-            Spot::Entry { entry, .. } => (entry.0, function),
-            Spot::Return { .. } => (address, function),
-            Spot::Inside { .. } => (address, given.unwrap_or_else(|| self.innermost(function))),
+            ProbePosition::Entry { entry, .. } => (entry.0, function),
+            ProbePosition::Return { .. } => (address, function),
+            ProbePosition::Inside { .. } => {
+                (address, given.unwrap_or_else(|| self.innermost(function)))
+            }
         };
-        let is_entry =
-            matches!(self.probe, Spot::Entry { .. }) || self.entry_address(scope) == Some(address);
+        let is_entry = matches!(self.probe, ProbePosition::Entry { .. })
+            || self.entry_address(scope) == Some(address);
         let view = number(&self.types.entry(scope)?, gimli::DW_AT_GNU_entry_view).unwrap_or(0);
         Some(Site { address, function, start, scope, entry_view: is_entry.then_some(view) })
     }
@@ -68,9 +70,9 @@ impl Context<'_, '_> {
     /// Whether none of the function's own instructions has run.
     pub(super) fn is_at_entry(&self) -> bool {
         match self.probe {
-            Spot::Entry { .. } => true,
-            Spot::Return { .. } => false,
-            Spot::Inside { address, .. } => {
+            ProbePosition::Entry { .. } => true,
+            ProbePosition::Return { .. } => false,
+            ProbePosition::Inside { address, .. } => {
                 self.site.as_ref().is_some_and(|it| it.start == address.0)
             }
         }
@@ -132,7 +134,7 @@ impl Context<'_, '_> {
     pub(super) fn locals(&self) -> Vec<Local> {
         let Some(site) = &self.site else { return Vec::new() };
         let blocks = match self.probe {
-            Spot::Inside { .. } => self.nest(site.scope, &[gimli::DW_TAG_lexical_block]),
+            ProbePosition::Inside { .. } => self.nest(site.scope, &[gimli::DW_TAG_lexical_block]),
             _ => vec![site.scope],
         };
         let parameters = self.types.parameters(site.scope);

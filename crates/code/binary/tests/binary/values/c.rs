@@ -3,7 +3,9 @@ use super::notation::parse;
 use crate::support::{built, extent, search};
 use std::sync::Arc;
 use tracewright_abi::ElfAddress;
-use tracewright_binary::{Access, Binary, Expression, Form, Origin, Spot, Symbolizer, Term};
+use tracewright_binary::{
+    Access, Binary, Expression, Form, Origin, ProbePosition, Symbolizer, Term,
+};
 
 const SOURCES: &str = "$PROGRAMS/values/kinds.c $PROGRAMS/values/other.c";
 const GLOBALS: &str = "first.id first.next->id first.flags.a first.flags.b first.flags.c \
@@ -138,8 +140,10 @@ fn corrupt_dwarf_neither_panics_nor_loops() {
             }
             let binary = Binary::from_bytes(bytes, "corrupt".as_ref()).unwrap();
             let mut symbolizer = Symbolizer::new(Arc::new(binary), &search(&scratch));
-            for spot in [Spot::Inside { address, scope: None }, Spot::Entry { start, entry: start }]
-            {
+            for spot in [
+                ProbePosition::Inside { address, scope: None },
+                ProbePosition::Entry { start, entry: start },
+            ] {
                 for variable in symbolizer.variables(spot) {
                     let origin = Origin::Variable(variable.name);
                     let form = Form::Pretty { is_deep: true };

@@ -3,12 +3,12 @@
 use super::notation::{parse, show};
 use crate::support::{built, search, symbolizer};
 use tracewright_abi::{Arch, ByteOrder, ElfAddress};
-use tracewright_binary::{Binary, Convention, Reading, Spot, Term, Type, World};
+use tracewright_binary::{Binary, Convention, ProbePosition, Term, TermContext, Type, ValuePlan};
 
 /// The file's data, and a different pattern in every register and on the stack.
 struct Image<'a>(&'a Binary);
 
-impl World for Image<'_> {
+impl TermContext for Image<'_> {
     type Fault = String;
 
     fn bias(&self) -> Result<u64, String> {
@@ -48,7 +48,7 @@ fn check(target: &str, version: u8, load: &str, offset: i64) {
     let convention = Convention::of(binary.arch());
     let mut compared = 0;
     for point in binary.entry_points(&search(&scratch)).unwrap() {
-        let spot = Spot::Entry { start: point.start, entry: point.entry.unwrap() };
+        let spot = ProbePosition::Entry { start: point.start, entry: point.entry.unwrap() };
         let prototype = symbolizer.prototype(point.start).unwrap();
         let terms = convention.parameters(&prototype);
         if point.name == "eleventh" {
@@ -65,7 +65,7 @@ fn check(target: &str, version: u8, load: &str, offset: i64) {
             }
             let case = format!("{target}: {name} of {}", point.name);
             match symbolizer.read(spot, &parse(name)).unwrap() {
-                Reading::Number { bits, .. } => {
+                ValuePlan::Number { bits, .. } => {
                     assert_eq!(
                         term.expect(&case).evaluate(&image),
                         bits.evaluate(&image),
@@ -73,12 +73,12 @@ fn check(target: &str, version: u8, load: &str, offset: i64) {
                     );
                     compared += 1;
                 }
-                other => assert_eq!(other, Reading::OptimisedOut, "{case}"),
+                other => assert_eq!(other, ValuePlan::OptimisedOut, "{case}"),
             }
         }
     }
     assert!(compared >= 18, "{target}: {compared}");
-    let nowhere = Spot::Inside { address: ElfAddress(1), scope: None };
+    let nowhere = ProbePosition::Inside { address: ElfAddress(1), scope: None };
     for (text, expected) in [("head.a", "5"), ("head.b", "-300"), ("head.next->row$", "[4, -5, 6]")]
     {
         let reading = symbolizer.read(nowhere, &parse(text)).unwrap();
@@ -110,7 +110,7 @@ fn registers_have_their_dwarf_numbers() {
 /// Has one value in every register.
 struct Filled(u64);
 
-impl World for Filled {
+impl TermContext for Filled {
     type Fault = ();
 
     fn bias(&self) -> Result<u64, ()> {

@@ -4,7 +4,7 @@ use super::notation::{parse, show};
 use crate::support::{hex, symbolizer};
 use std::collections::HashMap;
 use tracewright_abi::ElfAddress;
-use tracewright_binary::{Expression, Spot, Symbolizer, World};
+use tracewright_binary::{Expression, ProbePosition, Symbolizer, TermContext};
 use tracewright_testkit::Scratch;
 
 /// `stop` runs to a place, or with none to the function's return, and describes the thread.
@@ -59,7 +59,7 @@ pub struct Thread {
     pub values: HashMap<String, String>,
 }
 
-impl World for Thread {
+impl TermContext for Thread {
     type Fault = String;
 
     fn bias(&self) -> Result<u64, String> {
@@ -85,7 +85,7 @@ impl World for Thread {
 
 pub struct Stop {
     pub thread: Thread,
-    pub spot: Spot,
+    pub spot: ProbePosition,
     pub symbolizer: Symbolizer,
     case: String,
 }
@@ -118,9 +118,9 @@ pub fn stops<const N: usize>(
         let thread = thread(scratch, count, report);
         let address = ElfAddress(thread.registers[16] - thread.bias);
         let spot = match place {
-            "" => Spot::Return { start },
-            _ if place.starts_with('*') => Spot::Entry { start: address, entry: address },
-            _ => Spot::Inside { address, scope: None },
+            "" => ProbePosition::Return { start },
+            _ if place.starts_with('*') => ProbePosition::Entry { start: address, entry: address },
+            _ => ProbePosition::Inside { address, scope: None },
         };
         start = address;
         let case = format!("{case} at {place}");

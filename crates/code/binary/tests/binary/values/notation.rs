@@ -1,6 +1,6 @@
 //! Expressions and readings as text.
 
-use tracewright_binary::{Access, Expression, Form, Origin, Reading, Term, Type, World};
+use tracewright_binary::{Access, Expression, Form, Origin, Term, TermContext, Type, ValuePlan};
 
 /// Parses an expression such as `&a->b[2]`, `a.b$$`, `a@file.c` or `return`.
 pub fn parse(text: &str) -> Expression {
@@ -25,35 +25,35 @@ pub fn parse(text: &str) -> Expression {
     Expression { origin, path: words.map(access).collect(), form }
 }
 
-pub fn show(reading: &Reading, world: &impl World<Fault = String>) -> String {
+pub fn show(reading: &ValuePlan, world: &impl TermContext<Fault = String>) -> String {
     let value = |term: &Term| term.evaluate(world).unwrap();
     let list = |parts: Vec<String>| parts.join(", ");
     match reading {
-        Reading::Number { bits, kind } => match kind {
+        ValuePlan::Number { bits, kind } => match kind {
             Type::Float { size: 4 } => f32::from_bits(value(bits).try_into().unwrap()).to_string(),
             Type::Float { .. } => f64::from_bits(value(bits)).to_string(),
             _ => value(bits).cast_signed().to_string(),
         },
-        Reading::Text { address, length, ends_at_zero } => {
+        ValuePlan::Text { address, length, ends_at_zero } => {
             let bytes = (0..length.as_ref().map_or(100, value))
                 .map(|index| world.load(value(address) + index, 1).unwrap() as u8)
                 .take_while(|&byte| byte != 0 || !ends_at_zero);
             format!("'{}'", String::from_utf8(bytes.collect()).unwrap())
         }
-        Reading::Members(all) => {
+        ValuePlan::Members(all) => {
             let shown = all.iter().map(|(name, it)| format!("{name}={}", show(it, world)));
             format!("{{{}}}", list(shown.collect()))
         }
-        Reading::Elements(all, has_more) => {
+        ValuePlan::Elements(all, has_more) => {
             let shown = all.iter().map(|it| show(it, world));
             format!("[{}]", list(shown.chain(has_more.then(|| "...".into())).collect()))
         }
-        Reading::Variants(all) => {
+        ValuePlan::Variants(all) => {
             let (_, name, held) = all.iter().find(|(test, ..)| value(test) != 0).unwrap();
             format!("{name}{}", show(held, world))
         }
-        Reading::Hidden => "{...}".into(),
-        Reading::OptimisedOut => "out".into(),
-        Reading::Unknown(cause) => format!("unknown: {cause}"),
+        ValuePlan::Hidden => "{...}".into(),
+        ValuePlan::OptimisedOut => "out".into(),
+        ValuePlan::Unknown(cause) => format!("unknown: {cause}"),
     }
 }

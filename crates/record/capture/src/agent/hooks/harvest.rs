@@ -55,7 +55,7 @@ impl Harvest {
         };
         self.pages_kept = 0;
         let used = (counters.pages_used.load(Relaxed) as usize).min(PAGES);
-        for (page, tenant) in counters.pages.iter().zip(&counters.tenants).take(used) {
+        for (page, tenant) in counters.pages.iter().zip(&counters.page_owners).take(used) {
             let Some(thread) =
                 Some(tenant.owner.load(Acquire)).filter(|&it| it != 0).map(thread_ids::owner)
             else {

@@ -12,7 +12,7 @@ use tracewright_abi::{Arch, ElfAddress};
 use tracewright_binary::{Convention, Term};
 use tracewright_channel::hooks::action;
 use tracewright_diagnostic::Diagnostic;
-use tracewright_fetch::Wants;
+use tracewright_fetch::FetchRequest;
 use tracewright_patch::{Exit, Survey};
 use tracewright_recording::Writer;
 use tracewright_uprobe::{SetId, Uprobes};
@@ -41,7 +41,7 @@ pub struct Spot {
 #[derive(Default)]
 struct Pending {
     place: Exit,
-    wants: Wants,
+    wants: FetchRequest,
     semaphore: Option<u64>,
     owners: Vec<u32>,
 }
@@ -62,7 +62,7 @@ impl<'a> Draft<'a> {
 
     fn add(
         &mut self,
-        sites: Vec<(Exit, Role, &Wants)>,
+        sites: Vec<(Exit, Role, &FetchRequest)>,
         owner: usize,
         semaphore: Option<u64>,
     ) -> Result<(), String> {
@@ -82,7 +82,8 @@ impl<'a> Draft<'a> {
 
     /// Says whether all returns that are wanted will be seen.
     pub fn add_hook(&mut self, number: usize, hook: &Hook) -> Result<bool, String> {
-        let (functions, survey, nothing) = (self.module.functions(), self.survey, Wants::default());
+        let (functions, survey, nothing) =
+            (self.module.functions(), self.survey, FetchRequest::default());
         let entry = survey.check_breakpoint(functions, functions.all[hook.function].entry);
         let entry =
             survey.check_is_entry(functions, hook.function).and(entry).map_err(|it| it.reason())?;
@@ -161,7 +162,7 @@ impl Kernel {
         let (binary, convention) = (module.binary(), Convention::of(Arch::HOST));
         let (offset, mut prepared) = (|at| Some(binary.file_offset(ElfAddress(at))?.0), Vec::new());
         for ((address, role), Pending { place, wants: own, semaphore, owners }) in sites {
-            let mut wants = Wants::default();
+            let mut wants = FetchRequest::default();
             wants.value(Term::Register(convention.stack_pointer()));
             if let Role::Entry(..) = role {
                 wants.value(convention.return_address());
@@ -199,8 +200,9 @@ impl Kernel {
 
     /// Our id for a process of the recording's that has this one in its own namespace.
     pub fn outer_pid(&self, inner: u32) -> Option<u32> {
-        let is_it =
-            |&pid: &u32| procfs::inner_id(pid) == Some(inner) && has_our_segment(pid, self.channel);
+        let is_it = |&pid: &u32| {
+            procfs::id_in_own_namespace(pid) == Some(inner) && has_our_segment(pid, self.channel)
+        };
         (inner != 0).then(procfs::younger_processes)?.into_iter().find(is_it)
     }
 
@@ -230,7 +232,7 @@ impl Kernel {
             return true;
         }
         let Some(obstacle) = self.ptrace_users.obstacle(pid) else { return false };
-        if self.running().is_some_and(|uprobes| uprobes.spare(pid)) {
+        if self.running().is_some_and(|uprobes| uprobes.probe_without_following(pid)) {
             let name = procfs::comm(pid).unwrap_or_default();
             writer.warn(Diagnostic::new(
                 format!(

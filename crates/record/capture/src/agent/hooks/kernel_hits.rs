@@ -16,7 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use tracewright_abi::{Arch, RuntimeAddress};
-use tracewright_binary::{Convention, World};
+use tracewright_binary::{Convention, TermContext};
 use tracewright_channel::counters::{Caller, Pair};
 use tracewright_channel::hooks::action;
 use tracewright_fetch::Snapshot;

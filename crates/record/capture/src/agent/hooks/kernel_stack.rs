@@ -1,15 +1,15 @@
 //! A copy of the stack, as a fetch program takes it.
 
 use tracewright_abi::Arch;
-use tracewright_binary::{Convention, Operator, Term, World};
-use tracewright_fetch::{Snapshot, Wants};
+use tracewright_binary::{Convention, Operator, Term, TermContext};
+use tracewright_fetch::{FetchRequest, Snapshot};
 use tracewright_ingest::{UserState, registers_as_sampled};
 
 /// Each is read apart, since the stack may end after any.
 const PAGES: u64 = 12;
 const PAGE: u64 = 4096;
 
-pub fn want(convention: Convention, wants: &mut Wants) {
+pub fn want(convention: Convention, wants: &mut FetchRequest) {
     wants.value(Term::Bias);
     convention.general_registers().iter().for_each(|&number| wants.value(Term::Register(number)));
     let first =

@@ -75,11 +75,14 @@ impl Module {
         } else {
             Identity::BuildId(build_id.into())
         };
-        let process = PathBuf::from(format!("/proc/{pid}"));
+        let process = procfs::Task::Id(pid).path("");
         let mut finder = crate::mapped::finder_for(pid);
         let place = path.strip_prefix("/proc/self").map_or(path.into(), |rest| process.join(rest));
-        let real =
-            place.canonicalize().ok().filter(|_| !procfs::is_apart(pid, "mnt")).unwrap_or(place);
+        let real = place
+            .canonicalize()
+            .ok()
+            .filter(|_| !procfs::in_other_namespace(pid, procfs::NamespaceKind::Mount))
+            .unwrap_or(place);
         let inside = process.join("root").join(path.strip_prefix("/").unwrap_or(path));
         // A service may have outlived an upgrade of its files.
         let mapped = [()].into_iter().flat_map(|()| procfs::mapped_files(pid));

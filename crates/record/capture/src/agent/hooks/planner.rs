@@ -218,7 +218,7 @@ impl Planner {
         let sites = sites.and_then(|sites| {
             let most = (self.hooks.len() + sites.calls.chosen.len())
                 .max(self.points.len() + sites.points.len());
-            (most <= Pair::MOST_FUNCTIONS as usize)
+            (most <= Pair::MAX_FUNCTIONS as usize)
                 .then_some(sites)
                 .ok_or("more than 1,048,576 places match in all".into())
         });

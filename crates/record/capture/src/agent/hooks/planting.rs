@@ -9,9 +9,9 @@ use std::sync::Arc;
 use tracewright_abi::Arch;
 use tracewright_channel::hooks::action;
 use tracewright_diagnostic::Diagnostic;
-use tracewright_fetch::Wants;
+use tracewright_fetch::FetchRequest;
 use tracewright_ingest::Stubs;
-use tracewright_patch::{Aim, Capture, Plan, Refusal, Request, Survey, Task};
+use tracewright_patch::{Capture, HookTarget, Plan, Refusal, Request, Survey, Task};
 use tracewright_recording::{Hooked, Remark, Writer};
 use tracewright_uprobe::SetId;
 
@@ -24,7 +24,7 @@ pub struct Planned {
 }
 
 struct Probe {
-    aim: Aim,
+    aim: HookTarget,
     /// Among the hooks or the points.
     number: usize,
     name: String,
@@ -102,9 +102,9 @@ impl Planner {
     ) -> Vec<Probe> {
         let (options, mut probes) = (&self.options, Vec::new());
         let is_script = options.client().is_some();
-        let task = |wants: &Wants| {
+        let task = |wants: &FetchRequest| {
             let program = wants.compile();
-            Task { waits: program.falls_short && is_script, steps: program.steps }
+            Task { waits: program.is_incomplete && is_script, steps: program.steps }
         };
         for (number, hook) in self.hooks.iter_mut().enumerate().skip(first.0) {
             let name = hook.chosen.name();
@@ -122,7 +122,7 @@ impl Planner {
                     .is_some_and(|glob| !glob.to_string().contains('*'))
             };
             probes.push(Probe {
-                aim: Aim::Calls(hook.function),
+                aim: HookTarget::Calls(hook.function),
                 number,
                 name: name.into(),
                 actions: hook.actions,
@@ -136,7 +136,7 @@ impl Planner {
             });
         }
         probes.extend(self.points.iter().enumerate().skip(first.1).map(|(number, point)| Probe {
-            aim: Aim::Point { address: point.address, semaphore: point.semaphore },
+            aim: HookTarget::Point { address: point.address, semaphore: point.semaphore },
             number,
             name: point.event.name.clone(),
             actions: 0,
@@ -175,7 +175,7 @@ impl Planner {
                 outcome => outcome.and_then(Result::err),
             };
             let may_fall_back = |it: Refusal| {
-                it.is_about_the_jump()
+                it.allows_breakpoint()
                     && probe.is_worth_the_kernel
                     && self.kernel.engine == Engine::Auto
             };
@@ -185,8 +185,10 @@ impl Planner {
                     Err("the kernel cannot hold a thread while the script reads its memory".into())
                 }
                 _ if let Err(cause) = self.kernel.open() => Err(cause.message),
-                Aim::Calls(_) => draft.add_hook(probe.number, &self.hooks[probe.number]),
-                Aim::Point { .. } => draft.add_point(probe.number, &self.points[probe.number]),
+                HookTarget::Calls(_) => draft.add_hook(probe.number, &self.hooks[probe.number]),
+                HookTarget::Point { .. } => {
+                    draft.add_point(probe.number, &self.points[probe.number])
+                }
             };
             match (added, refusal.map(Refusal::reason)) {
                 (Ok(has_all_returns), reason) => {

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use tracewright_abi::Arch;
 use tracewright_binary::{Convention, Mark, Term, Type};
 use tracewright_channel::hooks::action;
-use tracewright_fetch::Wants;
+use tracewright_fetch::FetchRequest;
 use tracewright_patch::Survey;
 use tracewright_recording::EventTypeId;
 use tracewright_schema::{EventKind, EventType, Level};
@@ -34,7 +34,7 @@ pub struct PointHook {
     pub semaphore: Option<u64>,
     pub event: EventType,
     pub signature: Signature,
-    pub wants: Wants,
+    pub wants: FetchRequest,
     pub purpose: Purpose,
 }
 
@@ -55,7 +55,7 @@ pub struct Fitting<'a> {
 
 impl Fitting<'_> {
     fn can_take(&self, term: &Term) -> bool {
-        let mut wants = Wants::default();
+        let mut wants = FetchRequest::default();
         wants.value(term.clone());
         !(self.is_for_kernel || Arch::HOST == Arch::Arm)
             || wants.compile().registers().all(tracewright_uprobe::can_read)
@@ -161,7 +161,7 @@ impl Fitting<'_> {
 
     pub fn for_event(&self, mark: &Mark) -> PointHook {
         let (signature, mut wants) =
-            (Signature::of_mark(mark, |it| self.can_take(it)), Wants::default());
+            (Signature::of_mark(mark, |it| self.can_take(it)), FetchRequest::default());
         signature.parameters.iter().for_each(|column| column.want(&mut wants));
         PointHook {
             address: mark.address.0,

@@ -1,7 +1,7 @@
 //! How a record's values follow from a probe's snapshot.
 
-use tracewright_binary::{Mark, Reading, Term, Type};
-use tracewright_fetch::{Snapshot, Wants};
+use tracewright_binary::{Mark, Term, Type, ValuePlan};
+use tracewright_fetch::{FetchRequest, Snapshot};
 use tracewright_schema::{Extent, Field, FieldKind, Label, Scalar, Values};
 
 #[derive(Clone)]
@@ -63,7 +63,7 @@ impl Column {
         Self { field: field("snapshot", FieldKind::Bytes), source: Source::Snapshot }
     }
 
-    pub fn want(&self, wants: &mut Wants) {
+    pub fn want(&self, wants: &mut FetchRequest) {
         match &self.source {
             Source::Number(term) => wants.value(term.clone()),
             Source::Text(address, most) => wants.text(address.clone(), *most),
@@ -96,8 +96,8 @@ impl Column {
 impl Signature {
     /// `can_take` says which terms the engine reaches.
     pub fn of_mark(mark: &Mark, can_take: impl Fn(&Term) -> bool) -> Self {
-        let column = |(argument, number): (&Reading, u32)| match argument {
-            Reading::Number { bits, kind } => {
+        let column = |(argument, number): (&ValuePlan, u32)| match argument {
+            ValuePlan::Number { bits, kind } => {
                 Column::new(&format!("arg{number}"), kind, Some(bits.clone()).filter(&can_take), 0)
             }
             _ => Column::new(&format!("arg{number}"), &Type::Pointer, None, 0),

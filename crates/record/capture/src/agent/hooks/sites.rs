@@ -6,7 +6,7 @@ use super::prototypes::is_in_libc;
 use super::{HookOptions, Site, Wish, Work};
 use std::collections::BTreeSet;
 use tracewright_abi::ElfAddress;
-use tracewright_binary::{Mark, Part, Point, SourcePlace, Spot};
+use tracewright_binary::{Mark, Part, Point, ProbePosition, SourcePlace};
 use tracewright_pattern::Glob;
 use tracewright_sort::SharedSort;
 
@@ -21,7 +21,7 @@ impl Site {
     pub(super) fn of_call(module: &Module, function: usize, found: &Match) -> Self {
         let function = &module.functions().all[function];
         let address = ElfAddress(function.address);
-        let spot = Spot::Entry { start: address, entry: ElfAddress(function.entry) };
+        let spot = ProbePosition::Entry { start: address, entry: ElfAddress(function.entry) };
         Self {
             wish: found.wish,
             function: found.name.as_str().into(),
@@ -34,12 +34,12 @@ impl Site {
 
     fn of_place(wish: usize, place: SourcePlace) -> Self {
         let (address, function) = (place.address, place.function.clone());
-        let spot = Spot::Inside { address, scope: Some(place.scope) };
+        let spot = ProbePosition::Inside { address, scope: Some(place.scope) };
         Self { wish, function, address, spot, place: Some(place), mark: None }
     }
 
     fn at(wish: usize, address: ElfAddress, mark: Option<Mark>) -> Self {
-        let spot = Spot::Inside { address, scope: None };
+        let spot = ProbePosition::Inside { address, scope: None };
         Self { wish, function: "".into(), address, spot, place: None, mark }
     }
 }
@@ -124,7 +124,9 @@ impl Sites {
             *has_whole_name |= matched.contains(index);
             *has_whole_name =
                 *has_whole_name || is_expected_elsewhere(module, &options.wishes[*index]);
-            wider.extend(point.by_last_parts().filter(|_| !*has_whole_name).map(|it| (*index, it)));
+            wider.extend(
+                point.in_any_namespace().filter(|_| !*has_whole_name).map(|it| (*index, it)),
+            );
         }
         if Self::at(module, &wider, options)?.wishes().is_empty() {
             return Ok(whole);

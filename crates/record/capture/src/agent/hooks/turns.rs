@@ -17,17 +17,17 @@ impl Turns {
 
     /// If threads are waiting: the number to give [`Turns::serve`] once the script has had their hits.
     pub fn asked(&self) -> Option<u32> {
-        Some(self.counters.turns_asked.load(SeqCst)).filter(|&asked| asked != self.served)
+        Some(self.counters.script_waits_begun.load(SeqCst)).filter(|&asked| asked != self.served)
     }
 
     pub fn serve(&mut self, asked: u32) {
         self.served = asked;
-        self.counters.turns_served.store(asked, SeqCst);
-        segment::wake(&self.counters.turns_served, usize::MAX);
+        self.counters.script_waits_served.store(asked, SeqCst);
+        segment::wake(&self.counters.script_waits_served, usize::MAX);
     }
 
     /// Wakes all, so that they see that the recording has ended.
     pub fn release_all(&self) {
-        segment::announce(&self.counters.turns_served, usize::MAX);
+        segment::announce(&self.counters.script_waits_served, usize::MAX);
     }
 }

@@ -3,8 +3,8 @@
 use super::module::Module;
 use std::sync::Arc;
 use tracewright_abi::{Arch, ElfAddress};
-use tracewright_binary::{BadPoint, Mark, Part, Point, SourcePattern, SourcePlace, Spot};
-use tracewright_fetch::Wants;
+use tracewright_binary::{BadPoint, Mark, Part, Point, ProbePosition, SourcePattern, SourcePlace};
+use tracewright_fetch::FetchRequest;
 use tracewright_pattern::{Glob, ModulePattern, Target};
 use tracewright_recording::EventTypeId;
 
@@ -131,7 +131,7 @@ pub struct Site {
     /// Empty for a mark.
     pub function: Arc<str>,
     pub address: ElfAddress,
-    pub spot: Spot,
+    pub spot: ProbePosition,
     /// For a statement or an inlined copy.
     pub place: Option<SourcePlace>,
     pub mark: Option<Mark>,
@@ -140,8 +140,8 @@ pub struct Site {
 /// What a site takes when it is reached, and when its call returns.
 #[derive(Clone, Default)]
 pub struct Takings {
-    pub entry: Wants,
-    pub exit: Wants,
+    pub entry: FetchRequest,
+    pub exit: FetchRequest,
 }
 
 /// A running script.

@@ -3,13 +3,12 @@
 
 use crate::agent::segment::{Segment, announce};
 use crate::procfs;
-use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
-use tracewright_channel::lttng::MOST_BINDINGS;
+use tracewright_channel::lttng::MAX_BINDINGS;
 
 const TRIES: u32 = 1000;
 
@@ -36,7 +35,7 @@ pub fn switch_call_sites(segment: &Segment, agent: &Path, pids: &[u32]) -> Vec<(
 /// False while the process is unloading a module.
 fn switch_in(segment: &Segment, agent: &Path, pid: u32) -> io::Result<bool> {
     // Opened first: it stays with this program's memory even if the process goes on to exec.
-    let memory = File::options().read(true).write(true).open(format!("/proc/{pid}/mem"))?;
+    let memory = procfs::open_memory(pid, procfs::MemoryAccess::ReadWrite)?;
     let mappings = procfs::mappings(pid)?;
     let Some(code) = mappings.iter().find(|mapping| mapping.path.file_name() == agent.file_name())
     else {
@@ -55,7 +54,7 @@ fn switch_in(segment: &Segment, agent: &Path, pid: u32) -> io::Result<bool> {
     if key != segment.key || is_unloading != 0 {
         return Ok(key != segment.key);
     }
-    for [state, id] in read(bindings, 2 * (count as usize).min(MOST_BINDINGS))?.as_chunks().0 {
+    for [state, id] in read(bindings, 2 * (count as usize).min(MAX_BINDINGS))?.as_chunks().0 {
         if let Some(switch) = segment.channel.catalog().switches.get(*id as usize) {
             memory.write_all_at(&switch.load(SeqCst).min(1).to_ne_bytes(), *state)?;
         }

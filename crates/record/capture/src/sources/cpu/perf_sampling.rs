@@ -4,7 +4,7 @@ use super::short_threads::{SPEED_UP, ShortThreads};
 use super::unsampled::notable_share;
 use crate::clock;
 use crate::item::Item;
-use crate::perf::Totals;
+use crate::perf::OpenEvents;
 use crate::sample_rate::highest_sample_rate;
 use crate::sources::source::Resources;
 use crate::stage::{Stage, Summary};
@@ -15,7 +15,7 @@ use tracewright_recording::LossSource;
 
 pub struct PerfSampling {
     period: u64,
-    totals: Rc<Totals>,
+    totals: Rc<OpenEvents>,
     short_threads: ShortThreads,
     /// None if it cannot be changed for new threads alone, or may not be shortened.
     period_for_new_threads: Option<u64>,

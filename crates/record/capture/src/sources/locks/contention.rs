@@ -10,7 +10,7 @@ use crate::item::Item;
 use crate::moment::Moment;
 use crate::stage::{Stage, Summary};
 use rustc_hash::{FxHashMap, FxHashSet};
-use tracewright_channel::locks::{Locks, Sort, flag, outcome, step};
+use tracewright_channel::locks::{LockType, Locks, flag, outcome, step};
 use tracewright_ingest::{Converter, KernelRecord, Kind};
 use tracewright_recording::{Holder, Lock, LockKind, Origin, StackId, Thread, WaitEnd, Writer};
 
@@ -67,7 +67,7 @@ impl Contention {
         let (pid, sort, [queue, first, second, _]) = (thread.pid, told.sort, told.words);
         let (mut address, mut other) = (told.address, None);
         let stack = told.unwind(pid, converter, |stack| {
-            if sort == Sort::Futex && stack.addresses().any(|it| it.0 == second) {
+            if sort == LockType::Futex && stack.addresses().any(|it| it.0 == second) {
                 other = Some((key, address));
                 (key, address) = (Key::private(pid, first, sort), first);
             }
@@ -75,9 +75,11 @@ impl Contention {
         self.stand_ins.extend(other.map(|(futex, _)| (futex, key)));
         let waiting = &mut self.queues.entry(key).or_default().waiters;
         match sort {
-            Sort::Condition => other = Some((self.names.key(pid, first, Sort::Mutex), first)),
+            LockType::Condition => {
+                other = Some((self.names.key(pid, first, LockType::Mutex), first))
+            }
             // Everybody waits for the last to arrive.
-            Sort::Barrier => {
+            LockType::Barrier => {
                 for earlier in waiting.iter() {
                     if let Some(earlier) = self.waiters.get_mut(earlier).filter(|it| !it.is_settled)
                     {
@@ -98,14 +100,14 @@ impl Contention {
             blame: Blame::since(time),
             queue: queue as u32,
             is_timed: told.has(flag::TIMED),
-            owner: if sort == Sort::Mutex { first as u32 } else { 0 },
+            owner: if sort == LockType::Mutex { first as u32 } else { 0 },
             holds: told
                 .holds
                 .iter()
                 .map(|&(address, sort)| (self.names.key(pid, address, sort), sort))
                 .collect(),
             other,
-            is_settled: sort == Sort::Semaphore && self.lock_like.contains(&origin),
+            is_settled: sort == LockType::Semaphore && self.lock_like.contains(&origin),
         };
         self.waiters.insert(thread, waiter);
         stack
@@ -130,7 +132,7 @@ impl Contention {
         for thread in &queue.waiters {
             if let Some(waiter) = self.waiters.get_mut(thread) {
                 waiter.blame.add(hold);
-                if told.sort == Sort::Semaphore && told.has(flag::OWN) {
+                if told.sort == LockType::Semaphore && told.has(flag::OWN) {
                     waiter.is_settled = true;
                     self.lock_like.insert(waiter.lock.origin);
                 }
@@ -185,7 +187,7 @@ impl Contention {
         let waiter = self.waiters.remove(&thread)?;
         self.queues.entry(waiter.key).or_default().waiters.retain(|&other| other != thread);
         self.tidy(waiter.key);
-        if let (Sort::Futex, Some((futex, _))) = (waiter.sort, waiter.other) {
+        if let (LockType::Futex, Some((futex, _))) = (waiter.sort, waiter.other) {
             self.stand_ins.remove(&futex);
         }
         Some(waiter)
@@ -194,13 +196,13 @@ impl Contention {
     fn end(&mut self, time: u64, thread: Thread, end: WaitEnd, converter: &mut Converter) {
         let Some(waiter) = self.remove(thread) else { return };
         match (waiter.sort, waiter.other) {
-            (Sort::Condition, Some((mutex, address))) => {
+            (LockType::Condition, Some((mutex, address))) => {
                 let signal = self.take_signal(&waiter, mutex, end == WaitEnd::Taken);
                 if let Some(relock) = signal.filter(|it| it.held() >= WAKING_UP) {
                     let (stack, signalled) = (waiter.stack, relock.start);
                     let origin = self.names.origin(
                         thread.pid,
-                        (address, Sort::Mutex),
+                        (address, LockType::Mutex),
                         mutex,
                         stack,
                         converter,
@@ -210,7 +212,7 @@ impl Contention {
                     return relock.write((time, thread), lock, stack, end, converter.writer());
                 }
             }
-            (Sort::Barrier, _) if end == WaitEnd::Taken => {
+            (LockType::Barrier, _) if end == WaitEnd::Taken => {
                 let round = self.queues.get(&waiter.key).filter(|_| !waiter.is_settled);
                 for other in round.iter().flat_map(|queue| &queue.waiters) {
                     self.waiters.entry(*other).and_modify(|other| other.is_settled = true);
@@ -219,8 +221,10 @@ impl Contention {
                     return;
                 }
             }
-            (Sort::Futex, _) => _ = self.last_woken.insert(thread, (waiter.key, time)),
-            (Sort::Mutex | Sort::Reader | Sort::Writer, _) if end == WaitEnd::GaveUp => {
+            (LockType::Futex, _) => _ = self.last_woken.insert(thread, (waiter.key, time)),
+            (LockType::Mutex | LockType::Reader | LockType::Writer, _)
+                if end == WaitEnd::GaveUp =>
+            {
                 let departed = &mut self.queues.entry(waiter.key).or_default().departed;
                 if departed.len() < MOST_DEPARTED {
                     return departed.push((thread, time, waiter));
@@ -349,7 +353,7 @@ impl Stage for Contention {
 }
 
 fn write(time: u64, thread: Thread, mut waiter: Waiter, end: WaitEnd, writer: &mut Writer) {
-    if waiter.sort == Sort::Semaphore && !waiter.is_settled {
+    if waiter.sort == LockType::Semaphore && !waiter.is_settled {
         waiter.lock.kind = LockKind::Signal;
     } else if waiter.blame.shares.is_empty() && waiter.owner != 0 {
         waiter.blame.shares.push((Holder { tid: waiter.owner, stack: None }, 1));

@@ -2,7 +2,7 @@
 
 use super::queue::Waiter;
 use rustc_hash::FxHashMap;
-use tracewright_channel::locks::Sort;
+use tracewright_channel::locks::LockType;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::Converter;
 use tracewright_recording::{Origin, StackEnd, Thread};
@@ -11,8 +11,8 @@ use tracewright_sort::SharedSort;
 /// A thread that asks for an error-checking mutex of its own is turned away at once.
 const SHORTEST_DEADLOCK: u64 = 10_000_000;
 
-fn has_holders(sort: Sort) -> bool {
-    matches!(sort, Sort::Mutex | Sort::Writer | Sort::Reader | Sort::Spinlock)
+fn has_holders(sort: LockType) -> bool {
+    matches!(sort, LockType::Mutex | LockType::Writer | LockType::Reader | LockType::Spinlock)
 }
 
 /// Only the lock's holder can end its wait.
@@ -23,8 +23,9 @@ pub fn is_stuck(waiter: &Waiter, time: u64) -> bool {
 }
 
 pub fn blocks(holder: &Waiter, waiter: &Waiter) -> bool {
-    let is_in_the_way =
-        |&(key, sort)| key == waiter.key && (sort, waiter.sort) != (Sort::Reader, Sort::Reader);
+    let is_in_the_way = |&(key, sort)| {
+        key == waiter.key && (sort, waiter.sort) != (LockType::Reader, LockType::Reader)
+    };
     has_holders(waiter.sort) && holder.holds.iter().any(is_in_the_way)
 }
 

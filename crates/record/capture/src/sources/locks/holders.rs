@@ -3,7 +3,7 @@
 
 use crate::agent::wait_message::WaitMessage;
 use tracewright_abi::{Arch, ElfAddress, RuntimeAddress};
-use tracewright_channel::locks::Sort;
+use tracewright_channel::locks::LockType;
 use tracewright_ingest::Amendment;
 use tracewright_patch::direct_callee;
 
@@ -12,7 +12,7 @@ const DEEPEST_JUMP: usize = 3;
 
 pub fn restore_holder(stack: &mut Amendment, release: &WaitMessage) {
     let [pc, sp, fp, released_at] = release.words;
-    if release.sort == Sort::Futex {
+    if release.sort == LockType::Futex {
         (0..DEEPEST_JUMP).rev().for_each(|depth| _ = restore_callee(stack, depth));
     } else if pc != 0 && stack.frame_address([pc, sp, fp]) == Some(released_at) {
         // Whoever called the function that took the lock seems to have called for its release.

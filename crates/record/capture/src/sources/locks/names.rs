@@ -6,7 +6,7 @@ use crate::agent::wait_message::WaitMessage;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::atomic::Ordering::Relaxed;
 use tracewright_abi::RuntimeAddress;
-use tracewright_channel::locks::{Entry, Locks, Sort, flag};
+use tracewright_channel::locks::{Entry, LockType, Locks, flag};
 use tracewright_ingest::Converter;
 use tracewright_recording::{Body, Lock, LockKind, Origin, Record, StackId, Thread, Writer};
 
@@ -16,12 +16,12 @@ const MOST_REMEMBERED: usize = 1 << 17;
 /// A lock, for as long as it lives.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Key {
-    Private { pid: u32, address: u64, family: Sort },
+    Private { pid: u32, address: u64, family: LockType },
     Shared { file: u64, offset: u64 },
 }
 
 impl Key {
-    pub fn private(pid: u32, address: u64, sort: Sort) -> Self {
+    pub fn private(pid: u32, address: u64, sort: LockType) -> Self {
         Self::Private { pid, address, family: sort.family() }
     }
 
@@ -32,23 +32,23 @@ impl Key {
     }
 }
 
-pub fn kind_of(sort: Sort) -> LockKind {
+pub fn kind_of(sort: LockType) -> LockKind {
     match sort {
-        Sort::Mutex => LockKind::Mutex,
-        Sort::Writer => LockKind::Writer,
-        Sort::Reader => LockKind::Reader,
-        Sort::Spinlock => LockKind::Spinlock,
-        Sort::Semaphore => LockKind::Semaphore,
-        Sort::Barrier => LockKind::Barrier,
-        Sort::Condition => LockKind::Condition,
-        Sort::Futex => LockKind::Futex,
+        LockType::Mutex => LockKind::Mutex,
+        LockType::Writer => LockKind::Writer,
+        LockType::Reader => LockKind::Reader,
+        LockType::Spinlock => LockKind::Spinlock,
+        LockType::Semaphore => LockKind::Semaphore,
+        LockType::Barrier => LockKind::Barrier,
+        LockType::Condition => LockKind::Condition,
+        LockType::Futex => LockKind::Futex,
     }
 }
 
 struct Tenant {
     pid: u32,
     address: u64,
-    family: Sort,
+    family: LockType,
     key: Key,
     /// As its entry has it.
     entry_key: u64,
@@ -64,7 +64,7 @@ struct Process {
     parent: Option<(u32, u64)>,
     entries: FxHashSet<usize>,
     /// The newest entry for each lock.
-    newest: FxHashMap<(u64, Sort), usize>,
+    newest: FxHashMap<(u64, LockType), usize>,
     unwritten: FxHashMap<Lock, u64>,
 }
 
@@ -78,7 +78,7 @@ pub struct Names {
 impl Tenant {
     fn take_counts(&mut self, counts: [u64; 2], unwritten: &mut FxHashMap<Lock, u64>) {
         for ((count, taken), sort) in
-            counts.into_iter().zip(&mut self.taken).zip([self.family, Sort::Reader])
+            counts.into_iter().zip(&mut self.taken).zip([self.family, LockType::Reader])
         {
             if count > *taken {
                 let sum =
@@ -99,11 +99,11 @@ impl Names {
         self.processes.entry(pid).or_default().parent = Some((parent, time));
     }
 
-    fn tenant(&self, pid: u32, address: u64, sort: Sort) -> Option<&Tenant> {
+    fn tenant(&self, pid: u32, address: u64, sort: LockType) -> Option<&Tenant> {
         self.tenants.get(self.processes.get(&pid)?.newest.get(&(address, sort.family()))?)
     }
 
-    pub fn key(&self, pid: u32, address: u64, sort: Sort) -> Key {
+    pub fn key(&self, pid: u32, address: u64, sort: LockType) -> Key {
         self.tenant(pid, address, sort)
             .map_or(Key::private(pid, address, sort), |tenant| tenant.key)
     }
@@ -112,7 +112,7 @@ impl Names {
     pub fn origin(
         &mut self,
         pid: u32,
-        (address, sort): (u64, Sort),
+        (address, sort): (u64, LockType),
         key: Key,
         stack: StackId,
         converter: &mut Converter,
@@ -185,7 +185,7 @@ impl Names {
             let counts = entry.counts.each_ref().map(|count| count.load(Relaxed));
             // Otherwise the message of its successor has the counts.
             let is_there =
-                |it: &&mut Tenant| entry.key.load(Relaxed) & !Entry::GONE == it.entry_key;
+                |it: &&mut Tenant| entry.key.load(Relaxed) & !Entry::DESTROYED == it.entry_key;
             if let Some(tenant) = self.tenants.get_mut(&index).filter(is_there) {
                 tenant.take_counts(counts, &mut process.unwritten);
             }
@@ -202,7 +202,7 @@ impl Names {
             if let Some(Tenant { entry_key, .. }) = self.tenants.remove(&index) {
                 let _ = self.table.entry(index).key.compare_exchange(
                     entry_key,
-                    entry_key | Entry::GONE,
+                    entry_key | Entry::DESTROYED,
                     Relaxed,
                     Relaxed,
                 );

@@ -1,7 +1,7 @@
 //! Those who wait for one lock, and each holder's share of their waits.
 
 use super::names::Key;
-use tracewright_channel::locks::Sort;
+use tracewright_channel::locks::LockType;
 use tracewright_recording::{
     Body, Holder, Holders, Lock, Record, StackId, Thread, Wait, WaitEnd, Writer,
 };
@@ -84,7 +84,7 @@ impl Blame {
 pub struct Waiter {
     pub lock: Lock,
     pub key: Key,
-    pub sort: Sort,
+    pub sort: LockType,
     pub stack: StackId,
     pub blame: Blame,
     /// Its number in the agent's table.
@@ -92,7 +92,7 @@ pub struct Waiter {
     pub is_timed: bool,
     /// A tid, or 0.
     pub owner: u32,
-    pub holds: Vec<(Key, Sort)>,
+    pub holds: Vec<(Key, LockType)>,
     /// A condition's mutex, or the futex that `parking_lot` sleeps on.
     pub other: Option<(Key, u64)>,
     /// A barrier has opened for it, or a semaphore has been given back by one who took it.

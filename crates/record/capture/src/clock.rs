@@ -1,1 +1,0 @@
-pub use tracewright_kernel::clock::*;
