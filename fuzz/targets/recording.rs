@@ -6,7 +6,7 @@ use libfuzzer_sys::fuzz_target;
 use tracewright_fuzz::{Bench, parts};
 use tracewright_recording::{FORMAT_VERSION, MAGIC};
 
-/// As `docs/format.md` lays it out.
+/// As `docs/reference/file-format.md` lays it out.
 fn framed(chunk: &[u8]) -> Option<Vec<u8>> {
     let ([kind, times @ ..], payload) = chunk.split_first_chunk::<17>()?;
     let stored = zstd::bulk::compress(payload, -1000).expect("any bytes can be compressed");

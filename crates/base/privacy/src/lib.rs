@@ -1,5 +1,5 @@
 //! Makes files that other users cannot read, and opens none through a link that they planted.
-//! `docs/privacy.md` has the rules.
+//! `docs/reference/recording.md` has the rules.
 //!
 //! Start with [`open`] and [`create`], which take paths. A [`Folder`] does the same work inside a
 //! folder that is held open, and a [`Draft`] is a file that gets its name once it is complete.

@@ -1,4 +1,4 @@
-//! Reads the text by which a tracepoint describes itself. `docs/tracepoint-abi.md` specifies it.
+//! Reads the text by which a tracepoint describes itself. `docs/reference/tracepoints.md` specifies it.
 
 use crate::{EventKind, EventType, Extent, Field, FieldKind, Label, Scalar};
 use std::collections::HashSet;

@@ -1,4 +1,4 @@
-//! The tracepoints compiled into a file. `docs/tracepoint-abi.md` specifies their notes.
+//! The tracepoints compiled into a file. `docs/reference/tracepoints.md` specifies their notes.
 
 use crate::Binary;
 use crate::elf::{NoteRun, c_string};

@@ -1,4 +1,4 @@
-//! A site in the program, as `docs/tracepoint-abi.md` lays it out.
+//! A site in the program, as `docs/reference/tracepoints.md` lays it out.
 
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicIsize, AtomicU16, AtomicU32, AtomicU64, AtomicUsize};

@@ -157,7 +157,7 @@ pub struct Relocation {
 /// Does the loader's job for a static program, and so reads no pointer of ours until it has.
 ///
 /// # Safety
-/// The first three are as `docs/tracepoint-abi.md` says, and the image's data is writable.
+/// The first three are as `docs/reference/tracepoints.md` says, and the image's data is writable.
 pub unsafe extern "C" fn static_start(
     image: usize,
     environment: *const usize,

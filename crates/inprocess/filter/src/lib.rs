@@ -1,4 +1,4 @@
-//! Filter expressions in LTTng's syntax, which `docs/filters.md` describes.
+//! Filter expressions in LTTng's syntax, which `docs/reference/tracepoints.md` describes.
 //!
 //! The recorder compiles an expression to bytecode for each event type, and the agent evaluates
 //! that. Start reading at `Filter` for the one and at [`accepts`] for the other. `bytecode.rs` has

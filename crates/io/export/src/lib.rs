@@ -1,4 +1,4 @@
-//! Writes recordings for other tools, a module each. `docs/exports.md` says what each holds.
+//! Writes recordings for other tools, a module each. `docs/guides/exporting.md` says what each holds.
 //!
 //! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]

@@ -1,4 +1,4 @@
-//! The record model and the `.twr` file format, which `docs/format.md` specifies.
+//! The record model and the `.twr` file format, which `docs/reference/file-format.md` specifies.
 //!
 //! Internal to Tracewright: the format is stable, this interface is not.
 #![forbid(unsafe_code)]

@@ -1,4 +1,4 @@
-//! The limits that docs/scripts.md states.
+//! The limits that docs/reference/scripts.md states.
 
 /// How deeply expressions, statements, macros and aliases may nest.
 pub const NESTING: usize = 200;

@@ -32,6 +32,7 @@ mod stacks;
 mod symbols;
 mod time;
 mod tracepoints;
+mod tutorial;
 mod values;
 mod versions;
 mod views;

@@ -1,4 +1,4 @@
-//! The tables and their columns. They are public, and `docs/fleets.md` describes them.
+//! The tables and their columns. They are public, and `docs/guides/exporting.md` describes them.
 
 use super::table::Column;
 use super::table::Kind::{Boolean, Integer, Text, TextList, TextMap, Timestamp};

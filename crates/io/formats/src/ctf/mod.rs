@@ -1,4 +1,4 @@
-//! The Common Trace Format 1.8, with LTTng's conventions. `docs/ctf.md` describes the mapping.
+//! The Common Trace Format 1.8, with LTTng's conventions. `docs/guides/exporting.md` describes the mapping.
 
 mod read;
 mod write;

@@ -1,4 +1,4 @@
-//! DuckDB reads the tables, and runs the queries of `docs/fleets.md`.
+//! DuckDB reads the tables, and runs the queries of `docs/guides/exporting.md`.
 
 use super::python;
 use crate::lab::{Lab, number};
@@ -89,7 +89,8 @@ fn the_manuals_queries_run_over_many_recordings() {
         json!([["worker", 120]])
     );
 
-    let manual = std::fs::read_to_string(workspace_root().join("docs/fleets.md")).unwrap();
+    let manual =
+        std::fs::read_to_string(workspace_root().join("docs/guides/exporting.md")).unwrap();
     let blocks = manual.split("```sql\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
     let answers: Vec<_> =
         blocks.filter(|sql| !sql.starts_with("CREATE")).map(|sql| query(&lab, sql)).collect();
