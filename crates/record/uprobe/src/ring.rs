@@ -111,9 +111,10 @@ impl Ring {
     }
 
     pub fn drain(&mut self, mut on_hit: impl FnMut(Hit)) {
-        // SAFETY: each of these mappings starts with a position, which is a kernel `long`.
-        let (consumed, produced): (&AtomicUsize, &AtomicUsize) =
-            unsafe { (&*self.consumer.at(0), &*self.producer.at(0)) };
+        // SAFETY: the mapping starts with a position, which is a kernel `long`.
+        let consumed: &AtomicUsize = unsafe { &*self.consumer.at(0) };
+        // SAFETY: so does this one.
+        let produced: &AtomicUsize = unsafe { &*self.producer.at(0) };
         let data = rustix::param::page_size();
         let mask = self.maps.ring_bytes as usize - 1;
         let mut position = consumed.load(Relaxed);

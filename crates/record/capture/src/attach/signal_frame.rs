@@ -98,7 +98,8 @@ pub struct SavedPc {
 /// Searches the thread's stack for the frames of running signal handlers, and returns the program
 /// counters that those will return to.
 pub fn saved_pcs(tracee: &Tracee, memory: &RemoteMemory) -> Vec<SavedPc> {
-    let (bottom, thread_pointer) = (tracee.registers.rsp & !7, tracee.registers.fs_base);
+    let bottom = tracee.registers.rsp & !7;
+    let thread_pointer = tracee.registers.fs_base;
     let length = thread_pointer.checked_sub(bottom).map_or(SCAN_LIMIT, |it| it.min(SCAN_LIMIT));
     let words = memory.read_array::<u64>(bottom, length as usize / 8);
     let found = (0..).zip(words.windows(3)).filter(|(_, it)| it[2] == SEGMENTS);
