@@ -1,7 +1,7 @@
 //! How far a result can be trusted, and what would make it whole.
 
-use crate::calls::CallTally;
-use crate::measure::Weigher;
+use crate::call_tree::CallTally;
+use crate::metric::Weigher;
 use crate::{EventTally, Measure, Profile, Selection, Weight, hook_warnings};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;

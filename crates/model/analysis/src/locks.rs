@@ -1,6 +1,6 @@
 //! Each lock: how often it was taken, who waited for it, and who held it meanwhile.
 
-use crate::measure::blame;
+use crate::metric::blame;
 use crate::{Durations, Profile, Seen, Weight};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;

@@ -2,7 +2,7 @@
 
 use crate::during::{Stretches, lasts};
 use crate::health::Tally;
-use crate::measure::{WaitKinds, Weigher};
+use crate::metric::{WaitKinds, Weigher};
 use crate::named::named_modules;
 use crate::{Glob, Health, Measure, Named, Profile, ProfilesByComm, nearest};
 use rustc_hash::FxHashSet;

@@ -1,8 +1,8 @@
 //! Records, one after another, as text or as JSON lines.
 
 mod calls;
+mod fast_append;
 mod json;
-mod quick;
 mod text;
 mod values;
 

@@ -1,7 +1,7 @@
 //! One line for each record, and one more for each function on its stack.
 
 use super::calls::CallPrinter;
-use super::quick::{Piece, put_nine_digits};
+use super::fast_append::{Piece, put_nine_digits};
 use super::{Printer, calls, kind, values};
 use crate::terminal::text::{self, safe};
 use std::sync::Arc;

@@ -1,7 +1,7 @@
 //! The value of one field, as text and as JSON.
 
+use super::fast_append::put_decimal;
 use super::json::{put, put_list};
-use super::quick::put_decimal;
 use crate::terminal::text::safe;
 use std::io::Write;
 use tracewright_schema::{Field, FieldKind, Number, Scalar, Value, Values};

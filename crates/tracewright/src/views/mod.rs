@@ -6,8 +6,8 @@ pub mod changes;
 mod events;
 mod functions;
 pub mod health;
-mod lives;
 mod locks;
+mod processes;
 mod sheet;
 mod sheet_json;
 mod sheet_text;
@@ -114,8 +114,8 @@ impl View {
             Self::Annotate => {
                 annotate::annotate(recording, profile, selection, &mut health.warnings)
             }
-            Self::Processes => lives::processes(recording, lives),
-            Self::Threads => lives::threads(recording, lives),
+            Self::Processes => processes::processes(recording, lives),
+            Self::Threads => processes::threads(recording, lives),
             Self::Modules => functions::modules(recording, profile),
             Self::Events => events::events(recording, &health.events),
             Self::Health => Sheet::new(Vec::new(), std::iter::empty()),
