@@ -3,29 +3,32 @@
 use crate::failure::Failure;
 use crate::input::Input;
 use std::path::{Path, PathBuf};
-use tracewright_analysis::{Health, Measure, Selection};
+use tracewright_analysis::{Detail, Selection, Summary};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::Recording;
 
 #[derive(clap::Args)]
-pub struct Flag {
+pub struct BaselineFlag {
     /// Show what has changed since this recording
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
 }
 
+/// An opened baseline.
 pub struct Baseline {
     pub path: PathBuf,
     pub recording: Recording,
-    /// The user's, with the measure that the newer recording is shown by.
+    /// The user's selectors, with the metric that the newer recording is shown by.
     pub selection: Selection,
 }
 
-impl Flag {
+impl BaselineFlag {
     pub fn path(&self) -> Option<&Path> {
         self.baseline.as_deref()
     }
 
+    /// Opens the baseline, if one was named. It has to have the same sources for the metric as
+    /// `newer`.
     pub fn open(
         self,
         input: &Input,
@@ -34,10 +37,11 @@ impl Flag {
     ) -> Result<Option<Baseline>, Failure> {
         let Some(path) = self.baseline else { return Ok(None) };
         let recording = input.open_another(&path)?;
-        let measure = selection.measure.unwrap_or(Measure::fitting(&newer.info));
-        let sources = [&recording, newer].map(|it| source(it, measure));
-        if sources[0] != sources[1] {
-            let [older, newer] = sources;
+        let metric = selection.metric_or_default(&newer.info);
+        let describe = |info| metric.resolve(info).describe_sources(info);
+        let older = describe(&recording.info);
+        let newer = describe(&newer.info);
+        if older != newer {
             return Err(Failure::cannot(
                 "compare with",
                 &path,
@@ -45,28 +49,27 @@ impl Flag {
             )
             .advise("record both with the same sources, or choose a --weight that both have"));
         }
-        let selection = Selection { measure: Some(measure), ..selection.clone() };
+        let selection = Selection { metric: Some(metric), ..selection.clone() };
         Ok(Some(Baseline { path, recording, selection }))
     }
 }
 
-/// Where a recording's times come from.
-fn source(Recording { info, .. }: &Recording, measure: Measure) -> &'static str {
-    match measure {
-        Measure::Cpu if info.sample_period.is_some() => "samples",
-        Measure::Cpu if info.times_calls => "timed calls but no samples",
-        Measure::Cpu => "no samples",
-        Measure::Wall if info.has_off_cpu && info.sample_period.is_some() => "samples and sleeps",
-        Measure::Sleep | Measure::Wall if info.has_off_cpu => "sleeps",
-        Measure::Sleep | Measure::Wall => "no sleeps",
-        Measure::Wait | Measure::Blame if info.has_locks => "locks",
-        Measure::Wait | Measure::Blame => "no locks",
+impl Baseline {
+    /// Gives the baseline's summary, and then the newer recording's, which has the warnings of both.
+    pub fn summarize_with(
+        &mut self,
+        newer: &mut Recording,
+        selection: &Selection,
+    ) -> (Summary, Summary) {
+        let before = self.selection.summarize(&mut self.recording, Detail::Totals, |_, _| {});
+        let mut after = selection.summarize(newer, Detail::Totals, |_, _| {});
+        after.warnings.extend(warnings(&before, &after));
+        (before, after)
     }
 }
 
-/// The baseline's, marked as such, but for those that the recording has too.
-pub fn warnings(baseline: &Health, newer: &Health) -> Vec<Diagnostic> {
+/// The baseline's warnings, marked as such, without those that the newer recording has too.
+pub fn warnings(baseline: &Summary, newer: &Summary) -> Vec<Diagnostic> {
     let own = baseline.warnings.iter().filter(|warning| !newer.warnings.contains(warning));
-    own.map(|it| Diagnostic { message: format!("in the baseline, {}", it.message), ..it.clone() })
-        .collect()
+    own.map(|it| it.clone().prefixed("in the baseline, ")).collect()
 }

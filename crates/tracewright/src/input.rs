@@ -15,6 +15,7 @@ use tracewright_formats::{ld_profile, perf_data};
 use tracewright_ingest::{Renaming, better_names};
 use tracewright_recording::{FrameId, MAGIC, Name, Recording, Writer};
 
+/// The recording that commands write and read when no file is named.
 pub const DEFAULT_FILE: &str = "trace.twr";
 
 #[derive(clap::Args)]
@@ -38,6 +39,7 @@ pub struct Library {
     sysroot: Option<PathBuf>,
 }
 
+/// Parses a flag's value as a folder that exists.
 pub fn folder(text: &str) -> io::Result<PathBuf> {
     let path = Path::new(text).canonicalize()?;
     if path.is_dir() { Ok(path) } else { Err(io::ErrorKind::NotADirectory.into()) }
@@ -51,7 +53,8 @@ pub fn sysroot() -> Option<&'static Path> {
 }
 
 impl Library {
-    /// The loader names the file after the library's soname.
+    /// Finds the library that an LD_PROFILE file is about. The loader names the file after the
+    /// library's soname.
     fn of(&self, profile: &Path) -> Result<PathBuf, Failure> {
         let soname = profile.file_stem().unwrap_or_default();
         let near = [profile.parent().unwrap_or(profile).into(), ".".into()];
@@ -74,18 +77,19 @@ impl Input {
         self.file.as_deref().or(self.input.as_deref()).unwrap_or(DEFAULT_FILE.as_ref())
     }
 
+    /// Opens the input as a recording.
     pub fn open(&self) -> Result<Recording, Failure> {
         self.open_another(self.path())
     }
 
-    /// With the same `--binary` and `--sysroot`.
+    /// Opens another file, with the same `--binary` and `--sysroot`.
     pub fn open_another(&self, path: &Path) -> Result<Recording, Failure> {
         let mut recording = open_with(path, &self.library)?;
         recording.on_progress = progress::of_passes(format!("reading {}", path.display()));
         Ok(recording)
     }
 
-    /// What to call it in a heading.
+    /// What to call the recording in a heading: its command, or else its path.
     pub fn title(&self, recording: &Recording) -> String {
         match recording.info.command.as_slice() {
             [] => self.path().display().to_string(),
@@ -94,6 +98,7 @@ impl Input {
     }
 }
 
+/// Opens a file as a recording, with no `--binary` or `--sysroot`.
 pub fn open(path: &Path) -> Result<Recording, Failure> {
     open_with(path, &Library::default())
 }
@@ -119,7 +124,7 @@ fn open_with(path: &Path, library: &Library) -> Result<Recording, Failure> {
 }
 
 fn find_names(recording: &mut Recording, renaming: Renaming) -> Vec<(FrameId, Vec<Name>)> {
-    let search = symbols::patient_search();
+    let search = symbols::downloading_search();
     progress::during("reading debug files", || None, || better_names(recording, &search, renaming))
 }
 
@@ -139,7 +144,8 @@ pub fn complete(path: &Path, renaming: Renaming) -> Result<Recording, Failure> {
     Ok(recording)
 }
 
-/// A script can run commands, so root takes none that another user could have written.
+/// Opens a probe script. A script can run commands, so root takes none that another user could have
+/// written.
 pub fn open_script(path: &Path) -> Result<File, Failure> {
     let unreadable = |cause| Failure::cannot("read", path, cause);
     let file = tracewright_privacy::open(path).map_err(unreadable)?;
@@ -153,22 +159,24 @@ pub fn open_script(path: &Path) -> Result<File, Failure> {
     Ok(file)
 }
 
-/// Something of a kind that we read.
+/// An opened input, whose format is known.
 pub struct Source<'a> {
     path: &'a Path,
     contents: Contents,
 }
 
-/// Each file is just past its first eight bytes.
+/// The formats that can be read. Each file has been read past its first eight bytes, which are
+/// kept.
 enum Contents {
     Recording(File),
     PerfData([u8; 8], File),
     Ctf(CtfReader),
-    /// With its library.
+    /// The path is that of the library that was profiled.
     LdProfile([u8; 8], File, PathBuf),
 }
 
 impl<'a> Source<'a> {
+    /// Opens a file or a folder, and tells its format from its first bytes.
     pub fn open(path: &'a Path, library: &Library) -> Result<Self, Failure> {
         if let Some(folder) = &library.sysroot {
             SYSROOT.get_or_init(|| folder.clone());
@@ -228,7 +236,8 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// Converting another tool's file names its frames, as well as they can be.
+    /// Which frames to name again after the conversion. Converting another tool's file already
+    /// names them as well as they can be.
     pub fn renaming(&self) -> Renaming {
         match self.contents {
             Contents::Recording(_) => symbols::renaming(),
@@ -236,6 +245,7 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// Writes the input to `out` as a recording, and shows its progress.
     pub fn convert(self, out: File) -> Result<(), Failure> {
         // A second handle shares the first one's place in the file.
         let handle = match &self.contents {

@@ -14,7 +14,7 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
     pair.map(|(key, value)| (key.into(), value.into())).ok_or("give KEY=VALUE, such as region=eu")
 }
 
-/// The last value for a key is the one that holds.
+/// Where a key is given twice, the last value wins.
 impl From<Labels> for BTreeMap<String, String> {
     fn from(flags: Labels) -> Self {
         flags.label.into_iter().collect()

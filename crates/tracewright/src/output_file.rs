@@ -9,6 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use tracewright_privacy::{Destination, Draft};
 
+/// Fails if the output is the same file as the recording that is being read.
 pub fn check_is_apart(output: Option<&Path>, recording: &Path) -> Result<(), Failure> {
     let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
     match output.filter(|path| identity(path).is_some_and(|it| Some(it) == identity(recording))) {
@@ -22,19 +23,21 @@ pub fn is_dash(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-/// Where a recording goes.
+/// The file, pipe or device that a recording is written to.
 pub struct OutputFile {
-    /// With any links followed.
+    /// Its path, with any links followed.
     pub path: PathBuf,
-    /// Until it is published. A device or a pipe has none.
+    /// The file before it has its name. `None` once it is published, and for a device or a pipe.
     draft: Option<Draft>,
+    /// Whether it is a regular file, which can be read back.
     pub is_regular: bool,
-    /// It keeps the file's lock, by which other recorders know to leave the name alone.
+    /// Holds the file's lock, by which other recorders know to leave the name alone.
     _file: File,
 }
 
 impl OutputFile {
-    /// The file is private to its user: a recording holds command lines and addresses.
+    /// Creates the file. It is private to its user, since a recording holds command lines and
+    /// addresses.
     pub fn create(path: &Path) -> Result<(Self, File), Failure> {
         let unwritable = |cause| Failure::cannot("write", path, cause);
         let (destination, file) = match is_dash(path) {
@@ -71,7 +74,8 @@ impl OutputFile {
     }
 }
 
-/// What a launched program prints goes to standard error from now on, and not into the recording.
+/// Takes standard output for the recording. What a launched program prints goes to standard error
+/// from now on.
 fn take_standard_output() -> io::Result<File> {
     if io::stdout().is_terminal() {
         return Err(io::Error::other("a recording is not text, and this is a terminal"));
@@ -81,7 +85,8 @@ fn take_standard_output() -> io::Result<File> {
     Ok(file.into())
 }
 
-/// To standard output if there is no path. If it fails, a file that had the name is kept.
+/// Writes a file, or standard output if there is no path. If that fails, a file that had the name
+/// is kept.
 pub fn write_to<T>(
     path: Option<&Path>,
     write: impl FnOnce(&mut BufWriter<Box<dyn Write>>) -> io::Result<T>,

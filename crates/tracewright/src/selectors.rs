@@ -47,23 +47,24 @@ impl From<Selectors> for Selection {
             modules: flags.module,
             during: flags.during,
             min_duration: flags.min_duration.map(nanoseconds),
-            measure: None,
+            metric: None,
         }
     }
 }
 
+/// Converts a time, which stops growing at about 584 years.
 pub fn nanoseconds(time: Duration) -> u64 {
     time.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
-/// A number with no unit is seconds, as for sleep(1).
+/// Parses a time. A number with no unit is seconds, as for sleep(1).
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let parsed = seconds.or_else(|| humantime::parse_duration(text).ok());
     parsed.ok_or("give a time such as 250ms, 1.5s or 2m")
 }
 
-/// K, M and G are powers of 1024, with or without B or iB.
+/// Parses a size in bytes. K, M and G are powers of 1024, with or without B or iB.
 pub fn size(text: &str) -> Result<usize, &'static str> {
     let lower = text.trim().to_lowercase();
     let number = lower.trim_end_matches(char::is_alphabetic);

@@ -19,6 +19,7 @@ const COMMANDS_WITHOUT_SYMBOLS: [&str; 5] =
 
 static DEBUGINFOD: OnceLock<Arc<Client>> = OnceLock::new();
 
+/// Adds `--debug-dir` to a subcommand, if that reads symbols.
 pub fn add_flag(command: Command) -> Command {
     if COMMANDS_WITHOUT_SYMBOLS.contains(&command.get_name()) {
         return command;
@@ -27,7 +28,8 @@ pub fn add_flag(command: Command) -> Command {
     command.arg(flag.value_parser(input::folder).help("Also look for debug files in this folder"))
 }
 
-/// Beside a running program nothing may wait for the network, so only the cache is read.
+/// Sets the default search for this run. Beside a running program nothing may wait for the network,
+/// so there it reads only debuginfod's cache.
 pub fn configure(arguments: &ArgMatches, runs_a_program: bool) {
     let folders = arguments.try_get_many::<PathBuf>(FLAG).into_iter().flatten().flatten();
     let folders = folders.map(|path| DebugFolder::new(path.clone())).collect();
@@ -38,8 +40,8 @@ pub fn configure(arguments: &ArgMatches, runs_a_program: bool) {
     DebugSearch { folders, supplier, ..DebugSearch::default() }.make_default();
 }
 
-/// A search that may download.
-pub fn patient_search() -> DebugSearch {
+/// A search for debug files that may wait for downloads.
+pub fn downloading_search() -> DebugSearch {
     let supplier = DEBUGINFOD.get().map(|client| client.clone() as _);
     DebugSearch { supplier, ..DebugSearch::within(input::sysroot()) }
 }
@@ -69,11 +71,11 @@ pub fn fetch_afterwards(recording: &Path) -> Result<Recording, Failure> {
 /// Fills the cache for a program that is about to be probed.
 pub fn fetch_ahead(program: Option<&Path>) {
     if let Some(Ok(binary)) = program.filter(|_| can_download()).map(Binary::open) {
-        warn(binary.fetch_debug_files(&patient_search()));
+        warn(binary.fetch_debug_files(&downloading_search()));
     }
 }
 
+/// Shows the problems that a search for debug files had.
 pub fn warn(problems: Vec<Diagnostic>) {
-    let warnings = problems.into_iter();
-    notices::warnings(&warnings.collect::<Vec<_>>());
+    notices::warnings(&problems);
 }

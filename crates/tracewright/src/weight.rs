@@ -1,38 +1,24 @@
-//! The flag that chooses what stack views and flame graphs measure.
+//! `--weight`, which chooses the metric that stack views and flame graphs measure.
 
 use crate::selectors::Selectors;
-use tracewright_analysis::{Measure, Selection};
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Weight {
-    /// Time on a CPU
-    Cpu,
-    /// Time asleep, from --off-cpu
-    Sleep,
-    /// Running, sleeping and waiting for a CPU, from --cpu with --off-cpu
-    Wall,
-    /// Time spent waiting for locks, from --locks
-    Wait,
-    /// That same time, at the stacks that held those locks
-    Blame,
-}
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use tracewright_analysis::{METRICS, Metric, Selection};
 
 #[derive(clap::Args)]
 pub struct Weighting {
-    /// What stacks are weighted by [default: the first of these that was recorded]
-    #[arg(long)]
-    weight: Option<Weight>,
+    /// What stacks are weighted by [default: the first of cpu, sleep and wait that was recorded]
+    #[arg(long, value_parser = metric_parser())]
+    weight: Option<&'static Metric>,
+}
+
+fn metric_parser() -> impl TypedValueParser<Value = &'static Metric> {
+    let values = METRICS.iter().map(|metric| PossibleValue::new(metric.name).help(metric.help));
+    PossibleValuesParser::new(values).try_map(|name| Metric::named(&name).ok_or("no such weight"))
 }
 
 impl Weighting {
+    /// Joins this flag and the selectors into one selection.
     pub fn with(self, selectors: Selectors) -> Selection {
-        let measure = self.weight.map(|weight| match weight {
-            Weight::Cpu => Measure::Cpu,
-            Weight::Sleep => Measure::Sleep,
-            Weight::Wall => Measure::Wall,
-            Weight::Wait => Measure::Wait,
-            Weight::Blame => Measure::Blame,
-        });
-        Selection { measure, ..selectors.into() }
+        Selection { metric: self.weight, ..selectors.into() }
     }
 }

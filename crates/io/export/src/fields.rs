@@ -3,39 +3,42 @@
 use std::fmt;
 use tracewright_schema::{EventType, Field, Number, Value, Values};
 
+/// A field's value. Enums, bytes and arrays become text.
 #[derive(Clone)]
-pub enum Plain {
+pub enum FieldValue {
     Number(Number),
     Text(String),
     Null,
 }
 
-pub type Fields<'a> = Vec<(&'a str, Plain)>;
+/// The name and the value of each field.
+pub type Fields<'a> = Vec<(&'a str, FieldValue)>;
 
-/// Without a call's pair.
+/// The fields of an event, without the one that holds a call's pair.
 pub fn of<'a>(event: &'a EventType, values: Values) -> Fields<'a> {
     let own = event.fields.iter().zip(values.words).skip(event.is_call().into());
-    own.map(|(field, &word)| (field.name.as_str(), plain(field, values, word))).collect()
+    own.map(|(field, &word)| (field.name.as_str(), convert(field, values, word))).collect()
 }
 
-pub fn plain(field: &Field, values: Values, word: u64) -> Plain {
+/// Converts one field, whose own word of `values` is `word`.
+pub fn convert(field: &Field, values: Values, word: u64) -> FieldValue {
     let text = match values.value(field, word) {
         Value::Number(number) => match field.label(word) {
             Some(label) => label.into(),
-            None => return Plain::Number(number),
+            None => return FieldValue::Number(number),
         },
-        Value::Null => return Plain::Null,
+        Value::Null => return FieldValue::Null,
         Value::Text(bytes) => String::from_utf8_lossy(bytes).into_owned(),
         Value::Bytes(bytes) => bytes.iter().map(|byte| format!("{byte:02x}")).collect(),
         Value::Array(elements) => {
-            let elements: Vec<_> = elements.map(|it| Plain::Number(it).to_string()).collect();
+            let elements: Vec<_> = elements.map(|it| FieldValue::Number(it).to_string()).collect();
             format!("[{}]", elements.join(","))
         }
     };
-    Plain::Text(if Values::is_cut(field, word) { text + "(cut)" } else { text })
+    FieldValue::Text(if Values::is_cut(field, word) { text + "(cut)" } else { text })
 }
 
-impl fmt::Display for Plain {
+impl fmt::Display for FieldValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Number(Number::Signed(value)) => value.fmt(f),

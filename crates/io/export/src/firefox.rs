@@ -1,6 +1,5 @@
 //! The Firefox Profiler's processed profiles: samples as samples, and all else as markers.
 
-use crate::cast::{self, Cast};
 use crate::fields::{self, Fields};
 use crate::timeline::{self, Entry, Exporter};
 use fxprof_processed_profile::{
@@ -12,9 +11,9 @@ use fxprof_processed_profile::{
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use std::time::Duration;
-use tracewright_analysis::{Health, Seen, Selection, Slice, SliceEnd};
+use tracewright_analysis::{ProcessTable, Seen, Selection, Slice, SliceEnd, Summary, Task};
 use tracewright_diagnostic::Diagnostic;
-use tracewright_recording::{Body, ModuleKind, Recording, StackId, State, Thread};
+use tracewright_recording::{Body, ModuleKind, Record, Recording, StackId, State, Thread};
 
 /// The profiler reads its file as one string, and browsers limit those to about 500 MB.
 const MOST_MARKERS: u64 = 1_000_000;
@@ -29,6 +28,7 @@ enum Category {
     Health,
 }
 
+/// The name and the colour of each [`Category`], in its order.
 const CATEGORIES: [(&str, CategoryColor); 6] = [
     ("User", CategoryColor::Yellow),
     ("Kernel", CategoryColor::Orange),
@@ -74,12 +74,12 @@ impl StaticSchemaMarker for Marker {
 
 struct Builder<'a> {
     recording: &'a Recording,
-    cast: Cast,
+    table: ProcessTable,
     profile: Profile,
     categories: [CategoryHandle; CATEGORIES.len()],
     period: u64,
     processes: FxHashMap<u32, ProcessHandle>,
-    /// Each with the sampled time that whole periods have not yet stood for.
+    /// Each thread's handle, and the sampled time that whole periods have not yet stood for.
     threads: FxHashMap<Thread, (ThreadHandle, i64)>,
     first_thread: Option<Thread>,
     markers: u64,
@@ -94,12 +94,13 @@ fn details(fields: &Fields) -> String {
     fields.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
 }
 
+/// Writes the selected records as a profile with this title.
 pub fn write(
     recording: &Recording,
     selection: &Selection,
     title: &str,
     out: impl Write,
-) -> io::Result<Health> {
+) -> io::Result<Summary> {
     let period = recording.info.sample_period.unwrap_or(1_000_000).clamp(1, 1 << 40);
     let start = Duration::from_nanos(recording.info.unix_start.unwrap_or(0));
     let start = ReferenceTimestamp::from_duration_since_unix_epoch(start);
@@ -107,52 +108,66 @@ pub fn write(
     profile.set_symbolicated(true);
     profile.set_os_name(&format!("Linux {}", recording.info.kernel.as_deref().unwrap_or_default()));
     let categories = CATEGORIES.map(|(name, colour)| profile.add_category(name, colour));
-    let (cast, (processes, threads, first_thread, markers, stacks)) =
-        (Cast::of(recording), <_>::default());
     let mut builder = Builder {
         recording,
-        cast,
+        table: ProcessTable::of(recording),
         profile,
         categories,
         period,
-        processes,
-        threads,
-        first_thread,
-        markers,
-        stacks,
+        processes: FxHashMap::default(),
+        threads: FxHashMap::default(),
+        first_thread: None,
+        markers: 0,
+        stacks: FxHashMap::default(),
     };
-    let mut health = timeline::export(recording, selection, &mut builder)?;
+    let mut summary = timeline::export(recording, selection, &mut builder)?;
     if let left_out @ 1.. = builder.markers.saturating_sub(MOST_MARKERS) {
-        health.warnings.push(Diagnostic::new(
-        format!("the last {left_out} markers are left out, as the Firefox Profiler could not open more than {MOST_MARKERS}"),
-        "all samples are there; select a part with --since and --until, or export for Perfetto",
-    ));
+        let message = format!(
+            "the last {left_out} markers are left out, as the Firefox Profiler could not open more \
+             than {MOST_MARKERS}"
+        );
+        let advice =
+            "all samples are there; select a part with --since and --until, or export for Perfetto";
+        summary.warnings.push(Diagnostic::new(message, advice));
     }
-    for warning in &health.warnings {
+    for warning in &summary.warnings {
         let text = ["warning", &format!("{}; {}", warning.message, warning.advice)];
-        builder.mark(Thread::default(), MarkerTiming::Instant(at(0)), Category::Health, text, None);
+        builder.add_marker(
+            Thread::default(),
+            MarkerTiming::Instant(at(0)),
+            Category::Health,
+            text,
+            None,
+        );
     }
     // The profiler refuses a profile without a thread.
     builder.thread(Thread::default());
     serde_json::to_writer(out, &builder.profile)?;
-    Ok(health)
+    Ok(summary)
 }
 
 impl Builder<'_> {
-    /// What belongs to no thread is shown on the first.
+    /// Gives a thread's handle, and adds the thread if it is new. What belongs to no thread is
+    /// shown on the first.
     fn thread(&mut self, thread: Thread) -> (Thread, ThreadHandle) {
         let first = *self.first_thread.get_or_insert(thread);
         let thread = if thread == Thread::default() { first } else { thread };
         let (handle, _) = *self.threads.entry(thread).or_insert_with(|| {
             let process = *self.processes.entry(thread.pid).or_insert_with(|| {
-                let life = self.cast.process(thread.pid);
-                self.profile.add_process(cast::name(life), thread.pid, at(0))
+                let task = self.table.process(thread.pid);
+                self.profile.add_process(Task::name_of(task), thread.pid, at(0))
             });
-            let life = self.cast.thread(thread);
-            let handle =
-                self.profile.add_thread(process, thread.tid, at(life.start), thread.is_main());
-            self.profile.set_thread_name(handle, cast::name(life));
-            life.end.into_iter().for_each(|end| self.profile.set_thread_end_time(handle, at(end)));
+            let task = self.table.thread(thread);
+            let handle = self.profile.add_thread(
+                process,
+                thread.tid,
+                at(task.map_or(0, |task| task.start)),
+                thread.is_main(),
+            );
+            self.profile.set_thread_name(handle, Task::name_of(task));
+            if let Some(end) = task.and_then(|task| task.end) {
+                self.profile.set_thread_end_time(handle, at(end));
+            }
             (handle, 0)
         });
         (thread, handle)
@@ -185,7 +200,8 @@ impl Builder<'_> {
         })
     }
 
-    fn mark(
+    /// Adds a marker, unless there are too many. `text` holds its name and its details.
+    fn add_marker(
         &mut self,
         thread: Thread,
         timing: MarkerTiming,
@@ -211,11 +227,12 @@ impl Builder<'_> {
     /// The profiler takes each sample for a whole number of periods, so the rest is carried on.
     fn sample(&mut self, thread: Thread, time: u64, stack: StackId, weight: u64) {
         let thread = self.thread(thread);
-        let (stack, period) = (self.stack(thread, stack), self.period as i64);
-        let (handle, owed) = self.threads.get_mut(&thread.0).expect("it was just added");
-        *owed += weight.min(1 << 60) as i64;
-        let periods = (*owed + period / 2) / period;
-        *owed -= periods * period;
+        let stack = self.stack(thread, stack);
+        let period = self.period as i64;
+        let (handle, remainder) = self.threads.get_mut(&thread.0).expect("it was just added");
+        *remainder += weight.min(1 << 60) as i64;
+        let periods = (*remainder + period / 2) / period;
+        *remainder -= periods * period;
         let periods = periods.try_into().unwrap_or(i32::MAX);
         self.profile.add_sample(*handle, at(time), stack, CpuDelta::from_nanos(weight), periods);
     }
@@ -223,7 +240,8 @@ impl Builder<'_> {
 
 impl<'a> Exporter<'a> for Builder<'a> {
     fn record(&mut self, seen: &Seen) -> io::Result<()> {
-        let (time, thread, recording) = (seen.record.time, seen.record.thread, self.recording);
+        let Record { time, thread, .. } = *seen.record;
+        let recording = self.recording;
         let lasting =
             |duration| MarkerTiming::Interval(at(time.saturating_sub(duration)), at(time));
         let instant = MarkerTiming::Instant(at(time));
@@ -232,14 +250,14 @@ impl<'a> Exporter<'a> for Builder<'a> {
             Body::Event { event_type, values, stack } => {
                 let event = recording.definitions.event_type(event_type);
                 let text = [&*event.name, &details(&fields::of(event, values))];
-                self.mark(thread, instant, Category::Event, text, stack);
+                self.add_marker(thread, instant, Category::Event, text, stack);
             }
             Body::Stretch {
                 state: state @ (State::Sleeping | State::Preempted),
                 duration,
                 stack,
             } => {
-                self.mark(
+                self.add_marker(
                     thread,
                     lasting(duration),
                     Category::OffCpu,
@@ -254,7 +272,7 @@ impl<'a> Exporter<'a> for Builder<'a> {
                 let lock = recording.lock_name(wait.lock);
                 let details = format!("{} {lock}{}", kind.name(), holder.unwrap_or_default());
                 let name = if kind.is_contention() { "contention" } else { "wait" };
-                self.mark(
+                self.add_marker(
                     thread,
                     lasting(wait.duration),
                     Category::Lock,
@@ -264,7 +282,7 @@ impl<'a> Exporter<'a> for Builder<'a> {
             }
             Body::Lost { count, source } => {
                 let text = ["lost", &format!("{count} {}", source.name())];
-                self.mark(thread, instant, Category::Health, text, None);
+                self.add_marker(thread, instant, Category::Health, text, None);
             }
             _ => {}
         }
@@ -275,11 +293,11 @@ impl<'a> Exporter<'a> for Builder<'a> {
         let timing = MarkerTiming::Interval(at(slice.start), at(slice.end_time()));
         let Entry { mut fields, stack } = slice.entry.unwrap_or_default();
         if slice.end != SliceEnd::Returned {
-            fields.push(("end", fields::Plain::Text(slice.end.name().into())));
+            fields.push(("end", fields::FieldValue::Text(slice.end.name().into())));
         }
         let text =
             [&*self.recording.definitions.event_type(slice.event_type).name, &details(&fields)];
-        self.mark(slice.thread, timing, Category::Event, text, stack);
+        self.add_marker(slice.thread, timing, Category::Event, text, stack);
         Ok(())
     }
 }

@@ -1,9 +1,12 @@
-//! Writes recordings for other tools, a module each. `docs/exports.md` says what each holds.
+//! Writes recordings in the formats of other tools, with a module and a `write` function for each.
+//!
+//! [`pprof`] holds sums, and reads only a metric's profile. The others hold records, which
+//! `timeline.rs` gives them with each span and call in one piece; start reading there.
 //!
 //! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
-mod cast;
 mod fields;
 pub mod firefox;
 pub mod parquet;

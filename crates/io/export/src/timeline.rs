@@ -2,27 +2,32 @@
 
 use crate::fields::{self, Fields};
 use std::io;
-use tracewright_analysis::{Health, Seen, Selection, Slice, Slices};
+use tracewright_analysis::{Seen, Selection, Slice, Slices, Summary};
 use tracewright_recording::{Body, Recording, StackId};
 use tracewright_schema::{EventKind, EventType};
 
+/// What a span or a call had when it was entered.
 #[derive(Default)]
 pub struct Entry<'a> {
-    /// With a call's result, as `return`.
+    /// Its fields or arguments. A call's result is added as `return`.
     pub fields: Fields<'a>,
     pub stack: Option<StackId>,
 }
 
+/// A format that holds records.
 pub trait Exporter<'a> {
-    /// Every record, selected or not.
-    fn note(&mut self, _: &Seen) {}
+    /// Takes every record, selected or not.
+    fn observe(&mut self, _: &Seen) {}
 
-    /// Any but the entries and ends of slices. Losses come whether they are selected or not.
+    /// Takes each selected record but the entries and ends of slices. Losses come even if they are
+    /// not selected.
     fn record(&mut self, seen: &Seen) -> io::Result<()>;
 
+    /// Takes each selected span and timed call, when it has ended.
     fn slice(&mut self, slice: Slice<Entry<'a>>) -> io::Result<()>;
 }
 
+/// What exports call this kind of event.
 pub fn category(event: &EventType) -> &'static str {
     match event.kind {
         EventKind::Event => "event",
@@ -31,13 +36,15 @@ pub fn category(event: &EventType) -> &'static str {
     }
 }
 
+/// Reads the recording into an exporter.
 pub fn export<'a>(
     recording: &'a Recording,
     selection: &Selection,
     exporter: &mut impl Exporter<'a>,
-) -> io::Result<Health> {
-    let (mut slices, mut ended) = (Slices::new(recording, selection), Vec::new());
-    let health = selection.visit(recording, |seen| {
+) -> io::Result<Summary> {
+    let mut slices = Slices::new(recording, selection);
+    let mut ended = Vec::new();
+    let summary = selection.visit(recording, |seen| {
         let event = |event_type| recording.definitions.event_type(event_type);
         let enter = |_: Option<&Entry>| match seen.record.body {
             Body::Event { event_type, values, stack } => {
@@ -51,12 +58,12 @@ pub fn export<'a>(
                 && let Some((field, &word)) =
                     event(slice.event_type).result.as_ref().zip(result.words.first())
             {
-                let result = ("return", fields::plain(field, result, word));
+                let result = ("return", fields::convert(field, result, word));
                 slice.entry.get_or_insert_default().fields.push(result);
             }
             exporter.slice(slice)?;
         }
-        exporter.note(seen);
+        exporter.observe(seen);
         let is_exported = match seen.record.body {
             Body::Event { event_type, .. } => {
                 seen.is_selected
@@ -69,5 +76,5 @@ pub fn export<'a>(
         if is_exported { exporter.record(seen) } else { Ok(()) }
     })?;
     slices.finish(recording.duration()).try_for_each(|slice| exporter.slice(slice))?;
-    Ok(health)
+    Ok(summary)
 }

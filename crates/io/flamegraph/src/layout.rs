@@ -5,17 +5,21 @@ use crate::Node;
 /// A frame under one part in this many is a fraction of a pixel wide, and only adds to the file.
 pub const NARROWEST_PART: u64 = 10_000;
 
+/// A node that is wide enough to draw.
 pub struct Frame<'a> {
     pub node: &'a Node,
     pub row: usize,
+    /// The weight of all that is to its left.
     pub start: u64,
     pub weight: u64,
 }
 
 pub struct Layout<'a> {
-    /// In pre-order.
+    /// The frames, in pre-order.
     pub frames: Vec<Frame<'a>>,
+    /// The weight of the roots together, which is the graph's full width.
     pub total: u64,
+    /// How many nodes are too narrow to draw.
     pub dropped: usize,
 }
 

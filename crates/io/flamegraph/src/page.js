@@ -3,7 +3,7 @@
 
 (() => {
   /**
-   * @typedef {object} Span A stretch of one row, in nanoseconds.
+   * @typedef {object} Span A part of one row, in units of weight.
    * @property {number} row
    * @property {number} start
    * @property {number} weight

@@ -3,7 +3,7 @@
 use crate::FlameGraph;
 use crate::colour::Colour;
 use crate::layout::{Frame, Layout, NARROWEST_PART};
-use crate::text::{Escaped, Nanoseconds, wrap};
+use crate::text::{Escaped, wrap};
 use std::io::{self, BufWriter, Write};
 
 const STYLE: &str = include_str!("page.css");
@@ -16,6 +16,7 @@ const NOTE_COLUMNS: usize = 130;
 /// Leaves room for the details of a frame in the last row.
 const BOTTOM_MARGIN: usize = 120;
 
+/// Writes the graph as one SVG document, with its style and its script inside.
 pub fn write_svg(graph: &FlameGraph, out: &mut impl Write) -> io::Result<()> {
     let out = &mut BufWriter::new(out);
     let layout = Layout::new(&graph.nodes);
@@ -33,7 +34,7 @@ pub fn write_svg(graph: &FlameGraph, out: &mut impl Write) -> io::Result<()> {
 <rect id="background" width="100%" height="100%"/>
 <text id="heading" x="1%" y="31">{title}</text>
 <text id="summary" x="1%" y="56">{}</text>"#,
-        summary(&layout)
+        summary(graph, &layout)
     )?;
     for (index, note) in notes.iter().enumerate() {
         let y = HEADING_HEIGHT + index * ROW_HEIGHT + 10;
@@ -42,17 +43,20 @@ pub fn write_svg(graph: &FlameGraph, out: &mut impl Write) -> io::Result<()> {
     let total = layout.total;
     writeln!(out, r#"<svg id="frames" x="1%" y="{frames_top}" width="98%" data-total="{total}">"#)?;
     for frame in &layout.frames {
-        write_frame(frame, &layout, out)?;
+        write_frame(graph, frame, &layout, out)?;
     }
     writeln!(out, "</svg>\n{CONTROLS}<script><![CDATA[{SCRIPT}]]></script>\n</svg>")?;
     out.flush()
 }
 
-fn summary(layout: &Layout) -> String {
+fn summary(graph: &FlameGraph, layout: &Layout) -> String {
     if layout.total == 0 {
         return "No samples to show.".into();
     }
-    let total = format!("{} in total, callers above callees.", Nanoseconds(layout.total));
+    let total = format!(
+        "{} in total, callers above callees.",
+        Escaped(&(graph.format_weight)(layout.total))
+    );
     let narrowest = 100.0 / NARROWEST_PART as f64;
     match layout.dropped {
         0 => total,
@@ -62,10 +66,17 @@ fn summary(layout: &Layout) -> String {
 }
 
 /// Each frame is a viewport of its own, which clips the label at any width.
-fn write_frame(frame: &Frame, layout: &Layout, out: &mut impl Write) -> io::Result<()> {
+fn write_frame(
+    graph: &FlameGraph,
+    frame: &Frame,
+    layout: &Layout,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let Frame { node, row, start, weight } = *frame;
-    let (x, share) = (layout.percent(start), layout.percent(weight));
-    let (y, height) = (row * ROW_HEIGHT, ROW_HEIGHT - 1);
+    let x = layout.percent(start);
+    let share = layout.percent(weight);
+    let y = row * ROW_HEIGHT;
+    let height = ROW_HEIGHT - 1;
     let name = Escaped(&node.name);
     write!(
         out,
@@ -76,9 +87,9 @@ fn write_frame(frame: &Frame, layout: &Layout, out: &mut impl Write) -> io::Resu
         writeln!(out, "{}", Escaped(module))?;
     }
     if let Some(before) = node.baseline {
-        writeln!(out, "{} in the baseline", Nanoseconds(before))?;
+        writeln!(out, "{} in the baseline", Escaped(&(graph.format_weight)(before)))?;
     }
-    write!(out, "{}, {share:.2}% of all</title>", Nanoseconds(weight))?;
+    write!(out, "{}, {share:.2}% of all</title>", Escaped(&(graph.format_weight)(weight)))?;
     write!(out, r#"<rect width="100%" height="100%" rx="2" fill="{}"/>"#, Colour::of(node))?;
     writeln!(out, r#"<text x="4" y="13">{name}</text></svg>"#)
 }

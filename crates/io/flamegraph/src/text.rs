@@ -1,8 +1,8 @@
-//! Turns names, notes and times into text that XML can hold.
+//! Turns names and notes into text that XML can hold.
 
 use std::fmt::{self, Write};
 
-/// Safe as character data and in double-quoted attributes.
+/// Shows text so that it is safe as character data and in double-quoted attributes.
 pub struct Escaped<'a>(pub &'a str);
 
 impl fmt::Display for Escaped<'_> {
@@ -17,20 +17,6 @@ impl fmt::Display for Escaped<'_> {
             '\x7f'..='\u{9f}' | '\u{fffe}' | '\u{ffff}' => f.write_char('\u{fffd}'),
             _ => f.write_char(c),
         })
-    }
-}
-
-pub struct Nanoseconds(pub u64);
-
-impl fmt::Display for Nanoseconds {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let time = self.0 as f64;
-        match self.0 {
-            ..1_000 => write!(f, "{time} ns"),
-            1_000..1_000_000 => write!(f, "{:.1} µs", time / 1e3),
-            1_000_000..1_000_000_000 => write!(f, "{:.1} ms", time / 1e6),
-            _ => write!(f, "{:.2} s", time / 1e9),
-        }
     }
 }
 
@@ -57,11 +43,5 @@ mod tests {
     #[test]
     fn wrapping_keeps_words_and_line_breaks() {
         assert_eq!(wrap("a bb ccc\nunbreakable", 6), ["a bb ", "ccc", "unbreakable"]);
-    }
-
-    #[test]
-    fn times_take_the_fitting_unit() {
-        let shown = [999, 1_500, 20_000_000, 3_250_000_000].map(|ns| Nanoseconds(ns).to_string());
-        assert_eq!(shown, ["999 ns", "1.5 µs", "20.0 ms", "3.25 s"]);
     }
 }

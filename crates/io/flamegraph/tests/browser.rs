@@ -40,7 +40,12 @@ fn graph<'a>(nodes: impl IntoIterator<Item = (u32, &'a str, u64)>) -> FlameGraph
         let module = (depth > 0).then(|| "libshop.so".into());
         Node { name: name.into(), module, depth, weight, baseline: None }
     };
-    FlameGraph { title: "Shop".into(), notes: vec![], nodes: nodes.into_iter().map(node).collect() }
+    FlameGraph {
+        title: "Shop".into(),
+        notes: vec![],
+        nodes: nodes.into_iter().map(node).collect(),
+        format_weight: Box::new(|weight| format!("{weight} ns")),
+    }
 }
 
 fn shop() -> FlameGraph {
@@ -114,7 +119,12 @@ fn names_stay_text() {
     let shown = "</script>]]><b a=\"'\">&amp;␀␛␍␊\u{fffd}é";
     let node =
         Node { name: name.into(), module: Some(name.into()), depth: 0, weight: 1, baseline: None };
-    let graph = FlameGraph { title: name.into(), notes: vec!["<a>\0".into()], nodes: vec![node] };
+    let graph = FlameGraph {
+        title: name.into(),
+        notes: vec!["<a>\0".into()],
+        nodes: vec![node],
+        ..graph([])
+    };
     let [hovered] = drive(&graph, [("hover", shown)]);
     assert_eq!(hovered["details"], json!([shown, format!("{shown}\n1 ns, 100.00% of all")]));
     assert_eq!((&hovered["text"][0], &hovered["text"][2]), (&json!(shown), &json!("<a>␀")));

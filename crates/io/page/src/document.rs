@@ -22,6 +22,7 @@ const SCRIPTS: &[(&str, &str)] = &scripts![
     "lane",
     "locks",
     "main",
+    "metric",
     "profile",
     "ruler",
     "state",
@@ -29,11 +30,13 @@ const SCRIPTS: &[(&str, &str)] = &scripts![
     "timeline"
 ];
 
+/// Compresses the page's data, and encodes it as base64.
 pub fn pack(contents: &[u8]) -> String {
     BASE64_STANDARD.encode(tracewright_export::gzip(contents))
 }
 
-/// An import map lets the scripts stay modules, with no bundler.
+/// Makes the document around packed data. An import map lets the scripts stay modules, with no
+/// bundler.
 pub fn html(data: &str) -> String {
     let imports = SCRIPTS.iter().map(|(name, source)| {
         let address = format!("data:text/javascript;base64,{}", BASE64_STANDARD.encode(source));

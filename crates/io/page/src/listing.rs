@@ -1,15 +1,19 @@
 //! The events that the page lists one by one, with their fields. Rare kinds are listed whole, and
 //! the others share the room that is left.
 
-use crate::series::Kind;
+use crate::budget::Budget;
+use crate::series::RowKey;
+use crate::survey::Survey;
 use crate::tables::Table;
-use crate::{Budget, PutValue, Survey};
 use tracewright_recording::EventTypeId;
 use tracewright_schema::{EventType, Field, Values};
 use tracewright_sort::SharedSort;
 
+/// Appends a field's value as the user is to read it. The number is the field's own word of the values.
+pub type PutValue = fn(&mut Vec<u8>, &Field, Values, u64);
+
 struct Listed {
-    kind: Kind,
+    key: RowKey,
     start: u64,
     duration: u64,
     text: Vec<u8>,
@@ -24,6 +28,7 @@ pub struct Listing {
     most_text: usize,
 }
 
+/// Shares `room` rows out among event types with these counts, and gives each type's stride.
 fn strides(counts: &[u64], mut room: u64) -> Vec<u64> {
     let mut order: Vec<_> = (0..counts.len()).collect();
     order.shared_sort_by_key(|&index| counts[index]);
@@ -40,59 +45,64 @@ impl Listing {
     pub fn new(survey: &Survey, budget: Budget, put_value: PutValue) -> Self {
         let types = 0..survey.recording.definitions.event_types.len() as u32;
         let counts: Vec<_> =
-            types.map(|id| survey.health.events.totals(EventTypeId(id)).count).collect();
-        let (strides, seen) = (strides(&counts, budget.listed as u64), vec![0; counts.len()]);
+            types.map(|id| survey.summary.events.totals(EventTypeId(id)).count).collect();
+        let strides = strides(&counts, budget.listed as u64);
+        let seen = vec![0; counts.len()];
         Self { strides, seen, rows: Vec::new(), put_value, most_text: budget.text }
     }
 
-    /// Gives its place, if it is one of those that are listed.
+    /// Lists the event if its turn has come, and then gives its index.
     pub fn offer(
         &mut self,
-        kind: Kind,
+        key: RowKey,
         start: u64,
         event: &EventType,
         values: Values,
     ) -> Option<usize> {
-        let seen = &mut self.seen[kind.key as usize];
+        let seen = &mut self.seen[key.key as usize];
         *seen += 1;
-        if !(*seen - 1).is_multiple_of(self.strides[kind.key as usize]) {
+        if !(*seen - 1).is_multiple_of(self.strides[key.key as usize]) {
             return None;
         }
-        self.rows.push(Listed { kind, start, duration: 0, text: Vec::new() });
-        let place = self.rows.len() - 1;
+        self.rows.push(Listed { key, start, duration: 0, text: Vec::new() });
+        let index = self.rows.len() - 1;
         let fields = event.fields.iter().zip(values.words).skip(event.is_call().into());
-        fields.for_each(|(field, &word)| self.add_field(place, &field.name, field, values, word));
-        Some(place)
+        fields.for_each(|(field, &word)| self.add_field(index, &field.name, field, values, word));
+        Some(index)
     }
 
+    /// Adds a field to a listed event's text.
     pub fn add_field(
         &mut self,
-        place: usize,
+        index: usize,
         name: &str,
         field: &Field,
         values: Values,
         word: u64,
     ) {
-        let text = &mut self.rows[place].text;
+        let text = &mut self.rows[index].text;
         text.extend([if text.is_empty() { "" } else { "  " }, name, "="].concat().bytes());
         (self.put_value)(text, field, values, word);
         // Enough to tell later that it is too long, whatever its characters.
         text.truncate(4 * (self.most_text + 1));
     }
 
-    pub fn end(&mut self, place: usize, duration: u64, mark: u32) {
-        (self.rows[place].duration, self.rows[place].kind.mark) = (duration, mark);
+    /// Notes how long a listed span or call lasted, and how it ended.
+    pub fn end(&mut self, index: usize, duration: u64, mark: u32) {
+        self.rows[index].duration = duration;
+        self.rows[index].key.mark = mark;
     }
 
-    /// In time order, with each one's fields.
+    /// Gives the listed events in time order, and the text of each one's fields.
     pub fn finish(&self) -> (Table, impl Iterator<Item = String>) {
-        let (mut table, rows) = (Table::new(self.rows.len()), || self.rows.iter());
-        table.add_rising("start", rows().map(|row| row.start));
+        let mut table = Table::new(self.rows.len());
+        let rows = || self.rows.iter();
+        table.add_differences("start", rows().map(|row| row.start));
         table.add("length", rows().map(|row| row.duration));
-        table.add("lane", rows().map(|row| row.kind.lane.into()));
-        table.add("key", rows().map(|row| row.kind.key.into()));
-        table.add("node", rows().map(|row| row.kind.node.into()));
-        table.add("mark", rows().map(|row| row.kind.mark.into()));
+        table.add("lane", rows().map(|row| row.key.lane.into()));
+        table.add("key", rows().map(|row| row.key.key.into()));
+        table.add("node", rows().map(|row| row.key.node.into()));
+        table.add("mark", rows().map(|row| row.key.mark.into()));
         (table, rows().map(|row| String::from_utf8_lossy(&row.text).into_owned()))
     }
 }

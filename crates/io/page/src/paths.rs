@@ -1,9 +1,9 @@
 //! The page's one tree of functions, in which a node stands for a stack or for a nest of calls.
 
-use crate::Survey;
+use crate::survey::Survey;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
-use tracewright_recording::{FunctionId, StackId};
+use tracewright_recording::{FunctionId, Recording, StackId};
 
 /// Both the node above all others, and its function.
 pub const ROOT: u32 = 0;
@@ -30,42 +30,44 @@ impl Tree {
         })
     }
 
-    /// None if it is new, and there are `most` nodes already.
+    /// Finds or adds a child. `None` if it is new, and there are `most` nodes already.
     pub fn child_within(&mut self, parent: u32, function: u32, most: usize) -> Option<u32> {
         let known = self.children.get(&(parent, function)).copied();
         known.or_else(|| (self.nodes.len() < most).then(|| self.child(parent, function)))
     }
 }
 
+/// The functions that the page names, and their tree.
 pub struct Paths<'a> {
-    /// Each with its module.
+    /// The name and the module of each function.
     pub functions: Vec<(Cow<'a, str>, Cow<'a, str>)>,
     pub tree: Tree,
-    /// The largest part of any measure whose stacks have had callers left out.
+    /// The largest share of any profile whose stacks have had callers left out, from 0 to 1.
     pub shortened_share: f64,
-    /// So that two builds can be compared.
+    /// Whether functions are told apart by name alone, so that two builds can be compared.
     ignores_modules: bool,
     ids: FxHashMap<(Cow<'a, str>, Cow<'a, str>), u32>,
 }
 
 impl<'a> Paths<'a> {
     pub fn new(ignores_modules: bool) -> Self {
-        let (tree, ids) = <_>::default();
         Self {
             functions: vec![("all".into(), "".into())],
-            tree,
+            tree: Tree::default(),
             shortened_share: 0.0,
             ignores_modules,
-            ids,
+            ids: FxHashMap::default(),
         }
     }
 
+    /// Gives a function's index, and adds it if it is new.
     pub fn function(
         &mut self,
         name: impl Into<Cow<'a, str>>,
         module: impl Into<Cow<'a, str>>,
     ) -> u32 {
-        let (name, module) = (name.into(), module.into());
+        let name = name.into();
+        let module = module.into();
         let key = (name.clone(), if self.ignores_modules { "".into() } else { module.clone() });
         *self.ids.entry(key).or_insert_with(|| {
             self.functions.push((name, module));
@@ -76,14 +78,14 @@ impl<'a> Paths<'a> {
     /// Gives the node of each stack that the survey saw, adding about `most` nodes at most. A rare
     /// stack keeps its innermost function, so that every function's own time stays right.
     pub fn add_stacks(&mut self, survey: &Survey<'a>, most: usize) -> FxHashMap<StackId, u32> {
-        let (whole, places) = self.whole_tree(survey);
+        let (whole, nodes_of) = self.whole_tree(survey);
         let mut shares = vec![0.0; whole.nodes.len()];
         let mut is_leaf = vec![false; whole.nodes.len()];
         for profile in &survey.stacks {
             for (stack, weight) in profile.stacks() {
-                shares[places[&stack] as usize] +=
-                    weight.time as f64 / profile.total().time.max(1) as f64;
-                is_leaf[places[&stack] as usize] = true;
+                shares[nodes_of[&stack] as usize] +=
+                    weight.value as f64 / profile.sum().value.max(1) as f64;
+                is_leaf[nodes_of[&stack] as usize] = true;
             }
         }
         for (node, &(parent, _)) in whole.nodes.iter().enumerate().skip(1).rev() {
@@ -91,23 +93,26 @@ impl<'a> Paths<'a> {
         }
         let mut ranked = shares.clone();
         ranked.sort_unstable_by(|a, b| b.total_cmp(a));
-        let (skipped, mut kept) = (self.function(SKIPPED, ""), most);
+        let skipped = self.function(SKIPPED, "");
+        let mut kept = most;
         loop {
             let least = ranked.get(kept).copied().unwrap_or(-1.0);
             let mut tree = self.tree.clone();
-            let fates = thin(&whole, &mut tree, |node| shares[node] > least, &is_leaf, skipped);
+            let placements =
+                prune(&whole, &mut tree, |node| shares[node] > least, &is_leaf, skipped);
             if tree.nodes.len() <= self.tree.nodes.len() + most || kept == 0 {
                 for profile in &survey.stacks {
-                    let shortened =
-                        profile.stacks().filter(|(it, _)| fates[places[it] as usize].steps > 1);
-                    let time: f64 = shortened.map(|(_, weight)| weight.time as f64).sum();
+                    let shortened = profile
+                        .stacks()
+                        .filter(|(it, _)| placements[nodes_of[it] as usize].steps > 1);
+                    let value: f64 = shortened.map(|(_, weight)| weight.value as f64).sum();
                     self.shortened_share =
-                        self.shortened_share.max(time / profile.total().time.max(1) as f64);
+                        self.shortened_share.max(value / profile.sum().value.max(1) as f64);
                 }
                 self.tree = tree;
-                return places
+                return nodes_of
                     .into_iter()
-                    .map(|(stack, node)| (stack, fates[node as usize].node))
+                    .map(|(stack, node)| (stack, placements[node as usize].node))
                     .collect();
             }
             kept /= 2;
@@ -115,16 +120,18 @@ impl<'a> Paths<'a> {
     }
 
     fn whole_tree(&mut self, survey: &Survey<'a>) -> (Tree, FxHashMap<StackId, u32>) {
-        let (definitions, names) = (&survey.recording.definitions, &survey.recording.names);
-        let (mut tree, mut places) = (Tree::default(), FxHashMap::default());
-        let (mut functions, mut unplaced) = (FxHashMap::<FunctionId, u32>::default(), Vec::new());
+        let Recording { definitions, names, .. } = survey.recording;
+        let mut tree = Tree::default();
+        let mut nodes_of = FxHashMap::default();
+        let mut functions = FxHashMap::<FunctionId, u32>::default();
+        let mut unplaced = Vec::new();
         for (mut stack, _) in survey.stacks.iter().flat_map(|profile| profile.stacks()) {
             while let (None, Some((frame, caller))) =
-                (places.get(&stack), definitions.stacks.split(stack))
+                (nodes_of.get(&stack), definitions.stacks.split(stack))
             {
                 unplaced.push((std::mem::replace(&mut stack, caller), frame));
             }
-            let mut node = *places.entry(stack).or_insert_with(|| {
+            let mut node = *nodes_of.entry(stack).or_insert_with(|| {
                 let missing = definitions.stacks.end(stack).stand_in();
                 missing.map_or(ROOT, |name| tree.child(ROOT, self.function(name, "")))
             });
@@ -136,43 +143,45 @@ impl<'a> Paths<'a> {
                     });
                     node = tree.child(node, function);
                 }
-                places.insert(stack, node);
+                nodes_of.insert(stack, node);
             }
         }
-        (tree, places)
+        (tree, nodes_of)
     }
 }
 
 /// What became of a node of the whole tree.
 #[derive(Clone, Copy, Default)]
-struct Fate {
+struct Placement {
     node: u32,
     /// Its nearest ancestor that was kept, and how far up that is.
     anchor: u32,
     steps: u32,
 }
 
-fn thin(
+/// Copies the kept nodes of `whole` into another tree. A leaf that is not kept hangs below its
+/// nearest kept ancestor, with a `skipped` node between them if callers are left out.
+fn prune(
     whole: &Tree,
     into: &mut Tree,
     is_kept: impl Fn(usize) -> bool,
     is_leaf: &[bool],
     skipped: u32,
-) -> Vec<Fate> {
-    let mut fates = vec![Fate::default()];
+) -> Vec<Placement> {
+    let mut placements = vec![Placement::default()];
     for (index, &(parent, function)) in whole.nodes.iter().enumerate().skip(1) {
-        let Fate { anchor, steps, .. } = fates[parent as usize];
-        fates.push(if steps == 0 && is_kept(index) {
+        let Placement { anchor, steps, .. } = placements[parent as usize];
+        placements.push(if steps == 0 && is_kept(index) {
             let node = into.child(anchor, function);
-            Fate { node, anchor: node, steps }
+            Placement { node, anchor: node, steps }
         } else if is_leaf[index] {
             let above = if steps == 0 { anchor } else { into.child(anchor, skipped) };
-            Fate { node: into.child(above, function), anchor, steps: steps + 1 }
+            Placement { node: into.child(above, function), anchor, steps: steps + 1 }
         } else {
-            Fate { node: anchor, anchor, steps: steps + 1 }
+            Placement { node: anchor, anchor, steps: steps + 1 }
         });
     }
-    fates
+    placements
 }
 
 #[cfg(test)]
@@ -183,16 +192,16 @@ mod tests {
     fn a_rare_stack_keeps_its_innermost_function() {
         let mut whole = Tree::default();
         [10, 11, 12, 13].into_iter().fold(ROOT, |node, function| whole.child(node, function));
-        let mut thinned = Tree::default();
-        let fates =
-            thin(&whole, &mut thinned, |node| node < 2, &[false, true, true, false, true], 99);
+        let mut pruned = Tree::default();
+        let placements =
+            prune(&whole, &mut pruned, |node| node < 2, &[false, true, true, false, true], 99);
         let path = |index: usize| {
-            let nodes = std::iter::successors(Some(fates[index].node), |&it| {
-                Some(thinned.nodes[it as usize].0)
+            let nodes = std::iter::successors(Some(placements[index].node), |&it| {
+                Some(pruned.nodes[it as usize].0)
             });
             nodes
                 .take_while(|&it| it != ROOT)
-                .map(|it| thinned.nodes[it as usize].1)
+                .map(|it| pruned.nodes[it as usize].1)
                 .collect::<Vec<_>>()
         };
         assert_eq!([1, 2, 4].map(path), [vec![10], vec![11, 10], vec![13, 99, 10]]);

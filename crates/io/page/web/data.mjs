@@ -4,6 +4,8 @@
  * @typedef {object} Table A row is one record, or `count` like ones between `start` and `start + length`.
  * @property {number} rows
  * @property {number} step The time within which records were merged, or 0.
+ * @property {string} noun What its rows are called.
+ * @property {boolean} hasTimes Whether its rows say when they happened.
  * @property {Float64Array} start
  * @property {Float64Array} length
  * @property {Float64Array} weight
@@ -18,10 +20,24 @@
  * @typedef {{name: string, process: string, pid: number, tid: number, start: number, end: number}} Lane
  * @typedef {{name: string, kind: string, idle: boolean | null, acquired: number | null}} Lock
  *
+ * @typedef {object} Metric `src/metrics.rs` says what each property means.
+ * @property {string} name
+ * @property {string} title
+ * @property {string} noun
+ * @property {"ns" | "bytes" | "count"} unit
+ * @property {string[]} tables
+ * @property {boolean} isInclusive
+ * @property {boolean} isRecorded
+ * @property {number} withoutStack
+ * @property {number} baselineWithoutStack
+ * @property {string} flags
+ *
  * @typedef {object} Description
  * @property {{title: string, baseline: string | null, facts: string[], health: string, warnings: Warning[]}} heading
  * @property {[number, number]} extent
- * @property {string} measure
+ * @property {Metric[]} metrics
+ * @property {string} metric The name of the one to show first.
+ * @property {string} holdersTable The name of the table that has the holders of the selected waits.
  * @property {Lane[]} lanes
  * @property {string[]} names Of the functions.
  * @property {string[]} modules Of the functions.
@@ -29,7 +45,7 @@
  * @property {Lock[]} locks
  * @property {string[]} fields Of the listed events.
  * @property {{sharingThreads: number, shortenedShare: number, pathless: number, cutTexts: number, longestText: number}} summarised
- * @property {[string, {rows: number, step: number, columns: [string, boolean][]}][]} tables
+ * @property {[string, {rows: number, step: number, noun: string, hasTimes: boolean, columns: [string, boolean][]}][]} tables
  */
 
 const IDS = ["lane", "key", "node", "mark"];
@@ -71,13 +87,15 @@ async function load() {
   let offset = bytes.indexOf(10) + 1;
   /** @type {Description} */
   const description = JSON.parse(new TextDecoder().decode(bytes.subarray(0, offset)));
-  const read = description.tables.map(([name, { rows, step, columns }]) => {
+  const read = description.tables.map(([name, { columns, ...table }]) => {
     const filled = columns.map(([title, holdsDifferences]) => {
-      const column = IDS.includes(title) ? new Uint32Array(rows) : new Float64Array(rows);
+      const column = IDS.includes(title)
+        ? new Uint32Array(table.rows)
+        : new Float64Array(table.rows);
       offset = readColumn(bytes, offset, column, holdsDifferences);
       return [title, column];
     });
-    return [name, { rows, step, ...Object.fromEntries(filled) }];
+    return [name, { ...table, ...Object.fromEntries(filled) }];
   });
   return [description, Object.fromEntries(read)];
 }

@@ -20,7 +20,8 @@ const leaders = (() => {
 const records = new Float64Array(ALL + 1);
 
 function showDetails() {
-  const [details, row] = [find("#event-details"), list.chosen];
+  const details = find("#event-details");
+  const row = list.chosen;
   details.hidden = row === undefined;
   if (row !== undefined) {
     const stack = make("span", "muted", stackOf(listed.node[row]).join(" ← "));

@@ -2,8 +2,9 @@
 import { ofChange, ofFunction } from "page/colours.mjs";
 import { data } from "page/data.mjs";
 import { find, hideTip, make, say, showTip } from "page/dom.mjs";
-import { counted, growth, percent, time } from "page/format.mjs";
+import { counted, percent } from "page/format.mjs";
 import { Frame } from "page/frames.mjs";
+import { amount, growth } from "page/metric.mjs";
 import { describeWhole, functions, nodeCount, parents, profiles, ROOT } from "page/profile.mjs";
 import { search, state } from "page/state.mjs";
 
@@ -18,9 +19,11 @@ import { search, state } from "page/state.mjs";
 const ROW_HEIGHT = 21;
 const NARROWEST = 3;
 
-const [panel, drawing] = [find("#flame"), find("#frames")];
+const panel = find("#flame");
+const drawing = find("#frames");
 let root = Frame.root();
-let [zoomed, focused] = [root, root];
+let zoomed = root;
+let focused = root;
 let wasInverted = false;
 let lastQuery = "";
 /** @type {Box[][]} */
@@ -40,7 +43,8 @@ function layOut() {
       /** @type {Box[]} */
       const below = [];
       for (const child of rest ? [] : frame.children) {
-        const [width, last] = [child.width / zoomed.width, below.at(-1)];
+        const width = child.width / zoomed.width;
+        const last = below.at(-1);
         if (width >= least) below.push({ frame: child, left, width });
         else if (!last?.rest) below.push({ frame, left, width, rest: [child] });
         else {
@@ -113,7 +117,7 @@ function applySearch() {
     leadsToFound[parents[node]] ||= leadsToFound[node];
   }
   return found > 0
-    ? `The search matches ${time(found)}, ${percent(found, total[ROOT])}.`
+    ? `The search matches ${amount(found)}, ${percent(found, total[ROOT])}.`
     : "Nothing matches.";
 }
 
@@ -121,17 +125,17 @@ function applySearch() {
 function describe({ frame, width, rest }) {
   if (rest) {
     const heading = `${counted(rest.length, "function")}, too narrow to draw`;
-    return [heading, `${time(width * zoomed.width)}; click to zoom in`];
+    return [heading, `${amount(width * zoomed.width)}; click to zoom in`];
   }
   const { id, before, after, profiles: both } = frame;
   const own = state.isInverted
     ? ""
-    : `, of which ${time(both.after.own[frame.nodes[0]])} is its own`;
-  const change = both.before ? `${time(before)} in the baseline: ${growth(after - before)}` : "";
+    : `, of which ${amount(both.after.own[frame.nodes[0]])} is its own`;
+  const change = both.before ? `${amount(before)} in the baseline: ${growth(after - before)}` : "";
   return [
     data.names[id],
     data.modules[id],
-    `${time(after)}, ${percent(after, root.after)} of all${own}`,
+    `${amount(after)}, ${percent(after, root.after)} of all${own}`,
     change,
   ];
 }

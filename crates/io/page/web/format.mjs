@@ -10,10 +10,6 @@ export function time(nanoseconds) {
 }
 
 /** @type {(nanoseconds: number) => string} */
-export const growth = (nanoseconds) =>
-  ["−", "", "+"][Math.sign(Math.round(nanoseconds)) + 1] + time(Math.abs(nanoseconds));
-
-/** @type {(nanoseconds: number) => string} */
 export const moment = (nanoseconds) => `${(nanoseconds / 1e9).toFixed(6)} s`;
 
 const grouping = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
@@ -23,6 +19,13 @@ export const count = (number) => grouping.format(number);
 
 /** @type {(number: number, noun: string) => string} */
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** @type {(bytes: number) => string} */
+const size = (bytes) =>
+  bytes < 2 ** 20 ? `${Math.ceil(bytes / 2 ** 10)} KiB` : `${(bytes / 2 ** 20).toFixed(1)} MiB`;
+
+/** The function that formats a value of each unit. */
+export const BY_UNIT = { ns: time, bytes: size, count };
 
 /**
  * Shows 0% and 100% only when they are exact.

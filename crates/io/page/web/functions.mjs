@@ -1,6 +1,7 @@
 // The table of functions, with the chosen one's callers and callees.
 import { data, tables } from "page/data.mjs";
 import { find, say } from "page/dom.mjs";
+import { metric } from "page/metric.mjs";
 import {
   describeWhole,
   functions,
@@ -11,7 +12,7 @@ import {
   ROOT,
 } from "page/profile.mjs";
 import { isWhole, search } from "page/state.mjs";
-import { changes, counts, shares, Table, times, words } from "page/table.mjs";
+import { amounts, changes, counts, shares, Table, words } from "page/table.mjs";
 
 /**
  * @typedef {import("page/profile.mjs").Profile} Profile
@@ -79,13 +80,11 @@ function showNeighbours() {
     const { edges } = outermostNodes();
     const idOf = (/** @type {number} */ node) =>
       edges[node] * otherEnd(functions[parents[node]], functions[node]);
-    const [now, was, calls] = [
-      sumBy(after.total, idOf),
-      sumBy(before?.total, idOf),
-      callsBy("counts", otherEnd),
-    ];
+    const now = sumBy(after.total, idOf);
+    const was = sumBy(before?.total, idOf);
+    const calls = callsBy("counts", otherEnd);
     const columns = [
-      times("Time", (id) => now[id]),
+      amounts(metric().unit === "ns" ? "Time" : "Weight", (id) => now[id]),
       before
         ? changes("Change", (id) => now[id] - was[id])
         : shares("%", (id) => now[id], after.total[ROOT]),
@@ -109,19 +108,20 @@ function costs(profile, name) {
 
 export function showFunctions() {
   const { after, before } = profiles();
-  const [now, was] = [costs(after, "counts"), costs(before, "baseline.counts")];
+  const now = costs(after, "counts");
+  const was = costs(before, "baseline.counts");
   const measured = before
     ? [
         changes("Self change", (id) => now.own[id] - was.own[id]),
-        times("Before", (id) => was.own[id]),
-        times("After", (id) => now.own[id]),
+        amounts("Before", (id) => was.own[id]),
+        amounts("After", (id) => now.own[id]),
         changes("Total change", (id) => now.total[id] - was.total[id]),
         ...callColumn("Calls before", was.calls),
       ]
     : [
-        times("Self", (id) => now.own[id]),
+        amounts("Self", (id) => now.own[id]),
         shares("Self %", (id) => now.own[id], after.total[ROOT]),
-        times("Total", (id) => now.total[id]),
+        amounts("Total", (id) => now.total[id]),
         shares("Total %", (id) => now.total[id], after.total[ROOT]),
       ];
   const named = [

@@ -3,25 +3,13 @@ import { data, tables } from "page/data.mjs";
 import { find, make, say } from "page/dom.mjs";
 import { count, counted, percent, plain, time } from "page/format.mjs";
 
-const NOUNS = {
-  samples: "samples",
-  events: "events",
-  slices: "spans and calls",
-  sleeps: "sleeps",
-  preemptions: "waits for a CPU",
-  waits: "lock waits",
-  holds: "holders' shares of waits",
-  idleWaits: "idle waits",
-  losses: "gaps",
-};
-
 /** @returns {string[]} */
 function summaries() {
-  const merged = Object.entries(NOUNS)
-    .filter(([name]) => tables[name].step > 0)
-    .map(([name, noun]) => {
-      const records = tables[name].count.reduce((sum, some) => sum + some, 0);
-      return `${count(records)} ${noun} are summed in steps of ${time(tables[name].step)}`;
+  const merged = Object.values(tables)
+    .filter(({ step }) => step > 0)
+    .map(({ count: counts, noun, step }) => {
+      const records = counts.reduce((sum, some) => sum + some, 0);
+      return `${count(records)} ${noun} are summed in steps of ${time(step)}`;
     });
   const { sharingThreads, shortenedShare, pathless, cutTexts, longestText } = data.summarised;
 
@@ -32,7 +20,7 @@ function summaries() {
       `${count(tables.listed.rows)} events are listed with their fields: an even pick of each ` +
         "frequent kind, and all of the others.",
     shortenedShare > 0 &&
-      `Rare stacks, with up to ${percent(shortenedShare, 1)} of the time, have callers left out. Self times are exact.`,
+      `Rare stacks, with up to ${percent(shortenedShare, 1)} of the weight, have callers left out. Self weights are exact.`,
     sharingThreads > 0 && `The ${count(sharingThreads)} least busy threads share a row.`,
     cutTexts > 0 &&
       `${count(cutTexts)} names and fields are cut at ${count(longestText)} characters.`,

@@ -13,14 +13,16 @@ import { state } from "page/state.mjs";
 
 const HEIGHTS = { states: 18, waits: 6, events: 8, slices: 15 };
 const PADDING = 3;
-const [FEW_DEPTHS, MOST_DEPTHS] = [3, 40];
+const FEW_DEPTHS = 3;
+const MOST_DEPTHS = 40;
 /** From the bottom up, each with its colour. */
 const STATES = { samples: "running", preemptions: "preempted", sleeps: "sleeping" };
 
 /** @type {(name: string, lane: number) => number} */
 function firstRow(name, lane) {
   const { rows, lane: lanes } = tables[name];
-  let [low, high] = [0, rows];
+  let low = 0;
+  let high = rows;
   while (low < high) {
     const middle = (low + high) >>> 1;
     if (lanes[middle] < lane) low = middle + 1;
@@ -94,7 +96,8 @@ class Cover {
 
   /** @type {(first: number, last: number, amount: number) => void} */
   add(first, last, amount) {
-    const [left, right] = [this.xOf(first), this.xOf(last)];
+    const left = this.xOf(first);
+    const right = this.xOf(last);
     if (first === last) this.parts[Math.floor(left)] += amount * this.scale;
     for (let x = Math.floor(left); x < right && first < last; x++) {
       this.parts[x] += ((Math.min(right, x + 1) - Math.max(left, x)) * amount) / (last - first);
@@ -113,7 +116,8 @@ function coverOf(name, lane, width) {
 /** @type {(pen: CanvasRenderingContext2D, lane: number, band: Band, width: number) => void} */
 function drawStates(pen, lane, { top, height }, width) {
   const cover = new Cover(width);
-  const [born, gone] = [cover.xOf(data.lanes[lane].start), cover.xOf(data.lanes[lane].end)];
+  const born = cover.xOf(data.lanes[lane].start);
+  const gone = cover.xOf(data.lanes[lane].end);
   pen.fillStyle = themed("raised");
   pen.fillRect(born, top, gone - born, height);
   for (const [name, colour] of Object.entries(STATES)) {
@@ -147,7 +151,8 @@ function drawSlices(pen, lane, bands, width) {
   eachIn("slices", lane, state.view, (row, first, last) => {
     const depth = depthOf(row);
     if (depth >= bands.length) return;
-    const [left, right] = [covers[depth].xOf(first), covers[depth].xOf(last)];
+    const left = covers[depth].xOf(first);
+    const right = covers[depth].xOf(last);
     if (counts[row] > 1 || right - left < 3) {
       covers[depth].add(first, last, Math.max(1, weight[row]));
       keys[depth].fill(key[row], Math.floor(left), Math.floor(right) + 1);
@@ -178,7 +183,9 @@ function drawSlices(pen, lane, bands, width) {
 
 /** @type {(canvas: HTMLCanvasElement, lane: number) => void} */
 export function drawLane(canvas, lane) {
-  const [pen, width, bands] = [penOf(canvas), canvas.clientWidth, bandsOf(lane)];
+  const pen = penOf(canvas);
+  const width = canvas.clientWidth;
+  const bands = bandsOf(lane);
   for (const band of bands) {
     if (band.name === "states") drawStates(pen, lane, band, width);
     if (band.name === "waits") {
@@ -207,7 +214,9 @@ export function drawLane(canvas, lane) {
 /** @type {(name: string, row: number) => string[]} */
 function describe(name, row) {
   const table = tables[name];
-  const [key, mark, records] = [table.key[row], table.mark[row], table.count[row]];
+  const key = table.key[row];
+  const mark = table.mark[row];
+  const records = table.count[row];
   const lasted =
     records > 1
       ? `${count(records)} of them, ${time(table.weight[row])} in all, the longest ${time(longestOf(table, row))}`
@@ -246,7 +255,8 @@ export function pointedAt(lane, y, at, slack) {
     });
   }
   if (!best.name) return undefined;
-  const [start, length] = [tables[best.name].start[best.row], tables[best.name].length[best.row]];
+  const start = tables[best.name].start[best.row];
+  const length = tables[best.name].length[best.row];
   return {
     lines: describe(best.name, best.row),
     range: length > 0 ? [start, start + length] : null,

@@ -7,14 +7,15 @@ import { countIn, eachSelected, isWhole, search, state } from "page/state.mjs";
 import { counts, shares, Table, times, words } from "page/table.mjs";
 
 const table = new Table("#lock-table", { onChoose: showStacks });
-const [holders, waiters] = [new Table("#holders"), new Table("#waiters")];
+const holders = new Table("#holders");
+const waiters = new Table("#waiters");
 
 function showStacks() {
   const lock = data.locks[table.chosen ?? -1];
   say(find("#lock-name"), lock ? `${lock.kind} ${lock.name}` : "");
   /** @type {[Table, string, string][]} */
   const sides = [
-    [holders, "Held by", "holds"],
+    [holders, "Held by", data.holdersTable],
     [waiters, "Waiter", lock?.idle === false ? "waits" : "idleWaits"],
   ];
   for (const [side, title, name] of sides) {
@@ -38,7 +39,7 @@ function showStacks() {
     side.show(
       columns,
       [...waits.keys()],
-      name === "holds" ? "No holder kept anyone waiting." : "Nobody waited.",
+      side === holders ? "No holder kept anyone waiting." : "Nobody waited.",
     );
   }
 }

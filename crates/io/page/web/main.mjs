@@ -7,7 +7,7 @@ import { resetZoom, showFlame } from "page/flame.mjs";
 import { showFunctions } from "page/functions.mjs";
 import { showHeading } from "page/heading.mjs";
 import { showLocks } from "page/locks.mjs";
-import { MEASURES } from "page/profile.mjs";
+import { metric } from "page/metric.mjs";
 import { change, follow, isComparing, state } from "page/state.mjs";
 import { panBy, showAll, showTimeline, zoomBy, zoomToRange } from "page/timeline.mjs";
 
@@ -17,7 +17,7 @@ const tabNames = Object.keys(TABS);
 const [searchBox, invert, widths] = ["#search", "#invert", "#widths"].map((it) =>
   findAs(it, HTMLInputElement),
 );
-const measure = findAs("#measure", HTMLSelectElement);
+const weight = findAs("#weight", HTMLSelectElement);
 const keys = findAs("#keys", HTMLDialogElement);
 
 function showTab() {
@@ -26,7 +26,7 @@ function showTab() {
     find(`#tab-${name}`).ariaSelected = String(name === state.tab);
     find(`#tab-${name}`).tabIndex = name === state.tab ? 0 : -1;
   }
-  find("#measure-label").hidden = !["flame", "functions"].includes(state.tab);
+  find("#weight-label").hidden = !["flame", "functions"].includes(state.tab);
   find("#invert-label").hidden = state.tab !== "flame";
   find("#widths-label").hidden = state.tab !== "flame" || !isComparing();
   [invert.checked, widths.checked] = [state.isInverted, state.hasBaselineWidths];
@@ -83,12 +83,14 @@ function onKey(event) {
   SHORTCUTS[key]();
 }
 
+/** @type {(metric: import("page/data.mjs").Metric) => boolean} */
+const hasRows = (it) => it.tables.some((name) => tables[name].rows > 0);
+
 function connectControls() {
-  for (const [name, { title, series }] of Object.entries(MEASURES)) {
-    const isRecorded =
-      tables[series[0]].rows > 0 || (name === "wall" && tables.preemptions.rows > 0);
-    if (isRecorded || name === state.measure)
-      measure.add(new Option(title, name, false, name === state.measure));
+  for (const it of data.metrics) {
+    const isChosen = it.name === state.metric;
+    if (isChosen || (it.isRecorded && hasRows(it)))
+      weight.add(new Option(it.title, it.name, false, isChosen));
   }
   for (const tab of tabNames) find(`#tab-${tab}`).addEventListener("click", () => change({ tab }));
   find("#tabs").addEventListener("keydown", (event) => {
@@ -97,7 +99,7 @@ function connectControls() {
     if (tab) change({ tab });
     if (tab) find(`#tab-${tab}`).focus();
   });
-  measure.addEventListener("change", () => change({ measure: measure.value }));
+  weight.addEventListener("change", () => change({ metric: weight.value }));
   searchBox.addEventListener("input", () => change({ query: searchBox.value }));
   invert.addEventListener("change", SHORTCUTS.i);
   widths.addEventListener("change", SHORTCUTS.b);
@@ -110,11 +112,11 @@ function connectControls() {
   addEventListener("resize", () => change({ tab: state.tab }));
 }
 
-/** What the recording has most to say about. */
+/** The tab that the page opens with. */
 function fittingTab() {
   if (data.heading.baseline !== null) return "flame";
-  if (data.measure === "wait" && data.locks.length > 0) return "locks";
-  if (MEASURES[data.measure].series.some((name) => tables[name].rows > 0)) return "flame";
+  if (metric().tables.includes("waits") && data.locks.length > 0) return "locks";
+  if (hasRows(metric()) || metric().withoutStack > 0) return "flame";
   return tables.events.rows > 0 ? "events" : "functions";
 }
 
@@ -127,7 +129,7 @@ showHeading();
 connectControls();
 showTimeline();
 follow(
-  ["tab", "range", "lanes", "measure", "query", "isInverted", "hasBaselineWidths", "isDark"],
+  ["tab", "range", "lanes", "metric", "query", "isInverted", "hasBaselineWidths", "isDark"],
   showTab,
 );
 document.body.ariaBusy = null;

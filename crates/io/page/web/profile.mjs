@@ -1,6 +1,7 @@
-// The tree of functions, and the time that the selection gives each of its nodes.
+// The tree of functions, and the weight that the selection gives each of its nodes.
 import { data, tables } from "page/data.mjs";
-import { counted, growth, percent, time } from "page/format.mjs";
+import { counted, percent } from "page/format.mjs";
+import { amount, amountOf, describeStackless, growth, metric } from "page/metric.mjs";
 import { eachSelected, isComparing, state } from "page/state.mjs";
 
 /** @typedef {{own: Float64Array, total: Float64Array}} Profile */
@@ -18,31 +19,16 @@ for (let node = 1; node < nodeCount; node++) {
   depths[node] = depths[parents[node]] + 1;
 }
 
-/** @type {Record<string, {title: string, noun: string, series: string[]}>} */
-export const MEASURES = {
-  cpu: { title: "CPU", noun: "CPU time", series: ["samples"] },
-  wall: {
-    title: "Wall",
-    noun: "threads' wall time",
-    series: ["sleeps", "preemptions", "samples", "unsampled"],
-  },
-  sleep: { title: "Sleep", noun: "sleep", series: ["sleeps"] },
-  wait: { title: "Lock waits", noun: "waiting for locks", series: ["waits"] },
-  blame: { title: "Lock holders", noun: "waiting that holders caused", series: ["holds"] },
-  slices: { title: "Spans and calls", noun: "spans and timed calls", series: ["slices"] },
-};
-
 /** @type {(prefix: string) => Profile} */
 function sum(prefix) {
   const own = new Float64Array(nodeCount);
-  for (const name of MEASURES[state.measure].series) {
-    // These are sums, which have no time.
-    if (name === "unsampled" && state.range) continue;
+  for (const name of metric().tables) {
     const table = tables[prefix + name];
+    if (state.range && !table.hasTimes) continue;
     const { node, weight } = table;
     eachSelected(table, (row, share) => (own[node[row]] += weight[row] * share));
   }
-  if (state.measure === "slices") {
+  if (metric().isInclusive) {
     const whole = own.slice();
     own[ROOT] = 0;
     for (let node = 1; node < nodeCount; node++) own[parents[node]] -= whole[node];
@@ -58,7 +44,7 @@ let latest;
 
 /** @returns {{after: Profile, before: Profile | null}} */
 export function profiles() {
-  const key = JSON.stringify([state.measure, state.range, [...state.lanes]]);
+  const key = JSON.stringify([state.metric, state.range, [...state.lanes]]);
   if (latest?.key !== key)
     latest = { key, after: sum(""), before: isComparing() ? sum("baseline.") : null };
   return latest;
@@ -67,16 +53,17 @@ export function profiles() {
 /** @returns {string} */
 export function describeWhole() {
   const { after, before } = profiles();
-  const whole = `${time(after.total[ROOT])} of ${MEASURES[state.measure].noun}`;
+  const whole = amountOf(after.total[ROOT]);
   if (before) {
-    const [was, more] = [before.total[ROOT], after.total[ROOT] - before.total[ROOT]];
+    const was = before.total[ROOT];
+    const more = after.total[ROOT] - was;
     const share = was > 0 ? ` (${percent(Math.abs(more), was)})` : "";
-    return `${whole}, against ${time(was)} in the baseline: ${growth(more)}${share}.`;
+    return `${whole}, against ${amount(was)} in the baseline: ${growth(more)}${share}.${describeStackless()}`;
   }
   const threads = state.lanes.size > 0 ? ` on ${counted(state.lanes.size, "thread")}` : "";
   const hidden =
     data.heading.baseline === null ? "" : " Clear the selection to compare with the baseline.";
-  return `${whole}${threads}${state.range ? " in the selected range" : ""}.${hidden}`;
+  return `${whole}${threads}${state.range ? " in the selected range" : ""}.${hidden}${describeStackless()}`;
 }
 
 /**

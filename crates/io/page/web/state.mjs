@@ -15,7 +15,7 @@ export const state = {
   cursor: null,
   /** @type {Set<number>} None stands for all. */
   lanes: new Set(),
-  measure: data.measure,
+  metric: data.metric,
   tab: "flame",
   query: "",
   isInverted: false,

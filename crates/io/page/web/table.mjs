@@ -1,6 +1,7 @@
 // A table that sorts, follows the arrow keys, and makes its rows as they are scrolled to.
 import { find, make } from "page/dom.mjs";
-import { count, growth, percent, plain, time } from "page/format.mjs";
+import { count, percent, plain, time } from "page/format.mjs";
+import { amount, growth } from "page/metric.mjs";
 
 /**
  * @typedef {object} Column A row is a number, which means whatever its columns take it for.
@@ -24,6 +25,9 @@ export const numbers = (title, value, format) => ({
 
 /** @type {(title: string, value: (row: number) => number) => Column} */
 export const times = (title, value) => numbers(title, value, time);
+
+/** @type {(title: string, value: (row: number) => number) => Column} */
+export const amounts = (title, value) => numbers(title, value, amount);
 
 /** @type {(title: string, value: (row: number) => number) => Column} */
 export const counts = (title, value) => numbers(title, value, count);

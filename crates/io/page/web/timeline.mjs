@@ -19,7 +19,8 @@ const LEGEND = [
 const SHORTEST_VIEW = 200;
 const WHOLE = state.view;
 
-const [stage, scroller] = [find("#stage"), find("#scroller")];
+const stage = find("#stage");
+const scroller = find("#scroller");
 const ruler = findAs("#ruler canvas", HTMLCanvasElement);
 const ends = ["#from", "#to"].map((selector) => findAs(selector, HTMLInputElement));
 const rows = data.lanes.map(({ name, tid }, lane) => {
@@ -96,7 +97,9 @@ function startDrag(press) {
     press.target === scroller
   )
     return;
-  const [anchor, pressed, listening] = [timeAt(press), thingAt(press), new AbortController()];
+  const anchor = timeAt(press);
+  const pressed = thingAt(press);
+  const listening = new AbortController();
   let hasMoved = false;
   /** @param {PointerEvent} event */
   const move = (event) => {
@@ -131,7 +134,9 @@ function onKey(event) {
   if (sideways && !state.range) {
     change({ range: within(sideways > 0 ? state.view[0] : state.view[1] - 2 * step, 2 * step) });
   } else if (sideways && state.range) {
-    const [from, length, move] = [state.range[0], lengthOf(state.range), sideways * step];
+    const from = state.range[0];
+    const length = lengthOf(state.range);
+    const move = sideways * step;
     const resized = Math.min(WHOLE[1] - from, Math.max(length / 2, length + move));
     change({ range: event.shiftKey ? [from, from + resized] : within(from + move, length) });
   } else if (downwards) {

@@ -1,7 +1,10 @@
-//! How often each pair was called, and the tree of timed calls with their exact times.
+//! How often each pair of a caller and a callee was called, and the tree of timed calls with their
+//! exact times.
 
+use crate::events::EventTally;
 use crate::open_calls::{OpenCalls, ThreadCalls};
-use crate::{EventTally, Profile, Selection, Weight};
+use crate::profile::{Profile, Weight};
+use crate::selection::Selection;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,52 +22,63 @@ const NO_NODE: u32 = u32::MAX;
 struct Node {
     parent: u32,
     function: EventTypeId,
+    /// Its self time, and its number of calls.
     own: Weight,
+    /// Whether its function is also further out on the path.
     is_recursive: bool,
     /// The nearest node above that is not recursive.
     distinct_parent: u32,
+    /// The callee that was entered last, and its node. A loop finds it here without a look-up.
     last_child: (EventTypeId, u32),
 }
 
+/// What is kept for each open call.
 #[derive(Clone, Copy)]
-struct Active {
+struct ActiveCall {
     node: u32,
     pair: u32,
 }
 
 #[derive(Default)]
-struct Progress {
-    /// Up to when its time has been given to some call.
+struct ThreadState {
+    /// The moment up to which the thread's time has been given to some call.
     time: u64,
+    /// The thread's name when it last made an outermost call, and the root for that name.
     root: Option<(Option<Arc<str>>, u32)>,
 }
 
+/// The selected calls from one call site to one hooked function.
 #[derive(Clone, Copy, Default)]
-pub struct PairTotals {
+pub(crate) struct PairTotals {
+    /// The calls that `--count` counted.
     pub counted: u64,
+    /// The calls that `--calls` recorded.
     pub entered: u64,
-    /// Of the timed calls, leaving out those inside another call of their function.
+    /// The nanoseconds in timed calls, leaving out those inside another call of their function.
     pub time: u64,
 }
 
+/// Builds the totals of pairs, and the tree, from the records of a pass.
 #[derive(Default)]
-pub struct CallTally {
+pub(crate) struct CallTally {
     pub pairs: Vec<PairTotals>,
     kinds: Vec<EventKind>,
     /// The first and the last moment that count.
-    window: (u64, u64),
-    open: OpenCalls<Active, Progress>,
+    since: u64,
+    until: u64,
+    open: OpenCalls<ActiveCall, ThreadState>,
     nodes: Vec<Node>,
     children: FxHashMap<(u32, EventTypeId), u32>,
     roots: BTreeMap<Option<Arc<str>>, u32>,
 }
 
+/// Gives the thread's time up to `time` to its innermost open call.
 #[inline(always)]
-fn charge(nodes: &mut [Node], calls: &mut ThreadCalls<Active, Progress>, time: u64) {
+fn add_self_time(nodes: &mut [Node], calls: &mut ThreadCalls<ActiveCall, ThreadState>, time: u64) {
     let since = std::mem::replace(&mut calls.state.time, time);
     if let Some(innermost) = calls.innermost() {
         let own = &mut nodes[innermost.node as usize].own;
-        own.time = own.time.saturating_add(time.saturating_sub(since));
+        own.value = own.value.saturating_add(time.saturating_sub(since));
     }
 }
 
@@ -76,20 +90,21 @@ fn add_node(nodes: &mut Vec<Node>, parent: u32, function: EventTypeId) -> u32 {
     let node = |index: u32| nodes.get(index as usize);
     let mut ancestors = std::iter::successors(node(distinct_parent), |it| node(it.distinct_parent));
     let is_recursive = ancestors.any(|node| node.function == function);
-    let (own, last_child) = (Weight::default(), (EventTypeId(NO_NODE), NO_NODE));
+    let own = Weight::default();
+    let last_child = (EventTypeId(NO_NODE), NO_NODE);
     nodes.push(Node { parent, function, own, is_recursive, distinct_parent, last_child });
     nodes.len() as u32 - 1
 }
 
 impl CallTally {
-    pub(crate) fn new(recording: &Recording, selection: &Selection) -> Self {
+    pub fn new(recording: &Recording, selection: &Selection) -> Self {
         let pairs = vec![PairTotals::default(); recording.definitions.pairs.len()];
         let kinds = recording.definitions.event_types.iter().map(|it| it.kind).collect();
-        let mut tally =
-            Self { pairs, kinds, window: selection.window().into_inner(), ..Self::default() };
+        let (since, until) = selection.window().into_inner();
+        let mut tally = Self { pairs, kinds, since, until, ..Self::default() };
         for (call, pair) in recording.continued_calls() {
             if selection.selects_from_the_start(call.thread()) {
-                tally.enter((call.start, call.thread()), pair.function, call.pair, None);
+                tally.enter(call.start, call.thread(), pair.function, call.pair, None);
             }
         }
         tally
@@ -97,31 +112,33 @@ impl CallTally {
 
     #[inline(always)]
     fn within_window(&self, time: u64) -> u64 {
-        time.max(self.window.0).min(self.window.1)
+        time.max(self.since).min(self.until)
     }
 
-    /// A call that began outside the window is not counted, but has its time inside.
+    /// Takes a record of a selected thread. A call that began outside the selected time is not
+    /// counted, but its time inside is.
     #[inline(always)]
-    pub(crate) fn add(&mut self, record: &Record, comm: Option<&Arc<str>>, is_counted: bool) {
+    pub fn add(&mut self, record: &Record, comm: Option<&Arc<str>>, is_counted: bool) {
         let now = self.within_window(record.time);
         match record.body {
             Body::Event { event_type, values, .. } => {
-                let (kind, pair) = (self.kinds[event_type.0 as usize], values.words.first());
-                if let (EventKind::Call | EventKind::Entry, Some(&pair)) = (kind, pair)
+                let kind = self.kinds[event_type.0 as usize];
+                if matches!(kind, EventKind::Call | EventKind::Entry)
+                    && let Some(&pair) = values.words.first()
                     && let Some(totals) = self.pairs.get_mut(pair as usize)
                 {
                     totals.entered += u64::from(is_counted);
                     if kind == EventKind::Call {
                         let node =
-                            self.enter((record.time, record.thread), event_type, pair as u32, comm);
-                        self.nodes[node as usize].own.samples += u64::from(is_counted);
+                            self.enter(record.time, record.thread, event_type, pair as u32, comm);
+                        self.nodes[node as usize].own.count += u64::from(is_counted);
                     }
                 }
             }
             Body::Leave { event_type, duration, .. }
                 if self.kinds[event_type.0 as usize] == EventKind::Call =>
             {
-                charge(&mut self.nodes, self.open.of(record.thread), now);
+                add_self_time(&mut self.nodes, self.open.of(record.thread), now);
                 if let Some(call) = self.open.leave(record, event_type, duration) {
                     self.add_to_pair(call, record.time.saturating_sub(duration), now);
                 }
@@ -131,12 +148,18 @@ impl CallTally {
                 totals.counted = totals.counted.saturating_add(count);
             }
             Body::Sample { .. } | Body::Leave { .. } => {}
-            _ => self.open.end(record).into_iter().for_each(|calls| self.abandon(calls, now)),
+            _ => {
+                // The thread's calls may be resumed elsewhere, but its own time in them ends here.
+                if self.open.leaves_orphans(record) {
+                    add_self_time(&mut self.nodes, self.open.of(record.thread), now);
+                }
+                self.open.end(record).into_iter().for_each(|calls| self.abandon(calls, now));
+            }
         }
     }
 
     #[inline(always)]
-    fn add_to_pair(&mut self, Active { node, pair }: Active, start: u64, end: u64) {
+    fn add_to_pair(&mut self, ActiveCall { node, pair }: ActiveCall, start: u64, end: u64) {
         if !self.nodes[node as usize].is_recursive {
             let covered = end.saturating_sub(self.within_window(start));
             let totals = &mut self.pairs[pair as usize];
@@ -144,16 +167,19 @@ impl CallTally {
         }
     }
 
-    fn abandon(&mut self, mut calls: ThreadCalls<Active, Progress>, time: u64) {
-        charge(&mut self.nodes, &mut calls, time);
+    /// Ends the calls of a thread that will not be seen to return from them.
+    fn abandon(&mut self, mut calls: ThreadCalls<ActiveCall, ThreadState>, time: u64) {
+        let time = self.within_window(calls.exit_time.unwrap_or(time));
+        add_self_time(&mut self.nodes, &mut calls, time);
         calls.into_open().for_each(|call| self.add_to_pair(call.about, call.start, time));
     }
 
-    /// Gives its node.
+    /// Opens a call, and gives its node.
     #[inline(always)]
     fn enter(
         &mut self,
-        (time, thread): (u64, Thread),
+        time: u64,
+        thread: Thread,
         function: EventTypeId,
         pair: u32,
         comm: Option<&Arc<str>>,
@@ -161,7 +187,7 @@ impl CallTally {
         let now = self.within_window(time);
         let Self { open, nodes, children, roots, .. } = self;
         let calls = open.of(thread);
-        charge(nodes, calls, now);
+        add_self_time(nodes, calls, now);
         let address = |comm: Option<&Arc<str>>| comm.map(|comm| comm.as_ptr());
         let parent = match (calls.innermost(), &calls.state.root) {
             (Some(outer), _) => match &nodes[outer.node as usize] {
@@ -183,13 +209,13 @@ impl CallTally {
                 .or_insert_with(|| add_node(nodes, parent, function)),
         };
         nodes[parent as usize].last_child = (function, node);
-        calls.enter(function, time, Active { node, pair });
+        calls.enter(function, time, ActiveCall { node, pair });
         node
     }
 
     /// The hot path, for calls that nest, along paths that have been seen before.
     #[inline(never)]
-    pub(crate) fn add_plain(
+    pub fn add_plain(
         &mut self,
         plain: PlainCalls,
         thread: Thread,
@@ -202,7 +228,8 @@ impl CallTally {
         else {
             return;
         };
-        let (mut now, mut node) = (calls.state.time, calls.innermost().map_or(root, |it| it.node));
+        let mut now = calls.state.time;
+        let mut node = calls.innermost().map_or(root, |it| it.node);
         plain.take_while(
             #[inline(always)]
             |time, function, call| {
@@ -218,20 +245,20 @@ impl CallTally {
                         };
                         totals.entered += 1;
                         events.of(function).count += 1;
-                        nodes[child as usize].own.samples += 1;
-                        calls.enter(function, time, Active { node: child, pair: pair as u32 });
+                        nodes[child as usize].own.count += 1;
+                        calls.enter(function, time, ActiveCall { node: child, pair: pair as u32 });
                         child
                     }
                     PlainCall::Leave { duration } => {
-                        let Some(Active { pair, .. }) =
+                        let Some(ActiveCall { pair, .. }) =
                             calls.leave_innermost(function, time.saturating_sub(duration))
                         else {
                             return false;
                         };
-                        let (totals, of_pair) =
-                            (events.of(function), &mut pairs[pair as usize].time);
+                        let totals = events.of(function);
                         totals.leaves += 1;
                         totals.durations.add(duration);
+                        let of_pair = &mut pairs[pair as usize].time;
                         *of_pair = of_pair.saturating_add(if nodes[node as usize].is_recursive {
                             0
                         } else {
@@ -241,7 +268,7 @@ impl CallTally {
                     }
                 };
                 // A root's time is never shown.
-                let own = &mut nodes[std::mem::replace(&mut node, next) as usize].own.time;
+                let own = &mut nodes[std::mem::replace(&mut node, next) as usize].own.value;
                 *own = own.saturating_add(time.saturating_sub(std::mem::replace(&mut now, time)));
                 true
             },
@@ -250,20 +277,19 @@ impl CallTally {
     }
 
     /// A call that never returned lasts until its thread, or the recording, ends.
-    pub(crate) fn finish(&mut self, time: u64) {
-        let time = self.within_window(time);
+    pub fn finish(&mut self, time: u64) {
         self.open.take(|_| true).into_iter().for_each(|calls| self.abandon(calls, time));
     }
 
-    /// Adds the tree to the recording's stacks, so that every view of stacks can show it. For each
-    /// thread name, it gives each stack with its own time, and its calls in place of samples.
-    pub(crate) fn graft(&self, recording: &mut Recording) -> Vec<(Option<Arc<str>>, Profile)> {
+    /// Adds the tree to the recording's stacks, so that every view of stacks can show it. Gives a
+    /// profile for each thread name, with each path's self time and number of calls.
+    pub fn add_stacks_to(&self, recording: &mut Recording) -> Vec<(Option<Arc<str>>, Profile)> {
         let Recording { definitions, names, .. } = recording;
         let mut frames = FxHashMap::default();
         for pair in definitions.pairs.clone() {
             frames.entry(pair.function).or_insert_with(|| {
-                let (id, frame) =
-                    (FrameId(definitions.frames.len() as u32), *definitions.frame(pair.entry));
+                let id = FrameId(definitions.frames.len() as u32);
+                let frame = *definitions.frame(pair.entry);
                 let declared = names.locations(pair.entry).last();
                 let file = declared.and_then(|at| Some(names.string(at.file?).into()));
                 let function = definitions.event_type(pair.function).name.as_str().into();

@@ -1,7 +1,11 @@
 //! What differs between a recording and its baseline.
 
-use crate::matching::Matching;
-use crate::{Cost, FunctionTable, Health, Selection, Tree, Weight};
+use crate::functions::FunctionTable;
+use crate::matching::{BASELINE, Matching};
+use crate::profile::{Cost, Weight};
+use crate::selection::Selection;
+use crate::summary::Summary;
+use crate::tree::Tree;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -9,67 +13,100 @@ use std::collections::BTreeMap;
 use tracewright_recording::Recording;
 use tracewright_sort::SharedSort;
 
+/// One of the two recordings of a comparison.
 #[derive(Clone, Copy)]
 pub struct Side<'a> {
+    /// The recording, with the stacks of its timed calls added.
     pub recording: &'a Recording,
-    pub health: &'a Health,
+    /// Its selected part, weighted by the same metric as the other side.
+    pub summary: &'a Summary,
 }
 
-/// Each pair holds the baseline's figure, and then the recording's.
+/// How one function, or one node of the call tree, differs from the baseline.
 #[derive(Default)]
 pub struct Change<'a> {
+    /// The name under which the two builds' functions were matched.
     pub name: Cow<'a, str>,
+    /// Its module's file name. `None` for a row that is no function.
     pub module: Option<Cow<'a, str>>,
+    /// The file of its declaration. `None` if that is not known.
     pub file: Option<&'a str>,
-    pub costs: [Cost; 2],
-    pub calls: [Option<u64>; 2],
+    /// Its figures in the baseline.
+    pub before: Figures,
+    /// Its figures in the newer recording.
+    pub after: Figures,
 }
 
-fn growth([before, after]: [Weight; 2]) -> i64 {
-    (i128::from(after.time) - i128::from(before.time)).clamp((-i64::MAX).into(), i64::MAX.into())
-        as i64
+/// What one side of a comparison has for a function.
+#[derive(Clone, Copy, Default)]
+pub struct Figures {
+    /// Its self and total weight.
+    pub cost: Cost,
+    /// How often it was called. `None` if it was not hooked.
+    pub calls: Option<u64>,
+}
+
+fn growth(before: Weight, after: Weight) -> i64 {
+    let growth = i128::from(after.value) - i128::from(before.value);
+    growth.clamp((-i64::MAX).into(), i64::MAX.into()) as i64
 }
 
 impl Change<'_> {
+    /// How much its self weight grew, in the metric's unit. It is negative if that shrank.
     pub fn own_growth(&self) -> i64 {
-        growth(self.costs.map(|cost| cost.own))
+        growth(self.before.cost.own, self.after.cost.own)
     }
 
+    /// How much its total weight grew, in the metric's unit. It is negative if that shrank.
     pub fn total_growth(&self) -> i64 {
-        growth(self.costs.map(|cost| cost.total))
+        growth(self.before.cost.total, self.after.cost.total)
     }
 
-    /// Two standard deviations of what chance in sampling alone adds to its own growth.
+    /// The larger of its two total values, by which a tree is ordered.
+    pub fn largest_total(&self) -> u64 {
+        self.before.cost.total.value.max(self.after.cost.total.value)
+    }
+
+    /// Two standard deviations of what chance in sampling adds to its self growth. It means
+    /// something only for a metric that is an estimate.
     pub fn noise(&self) -> u64 {
-        let variance = |Cost { own, .. }| (own.time as f64).powi(2) / own.samples.max(1) as f64;
-        (2.0 * self.costs.map(variance).iter().sum::<f64>().sqrt()) as u64
+        let variance = |own: Weight| (own.value as f64).powi(2) / own.count.max(1) as f64;
+        (2.0 * (variance(self.before.cost.own) + variance(self.after.cost.own)).sqrt()) as u64
+    }
+
+    fn figures(&mut self, side: usize) -> &mut Figures {
+        if side == BASELINE { &mut self.before } else { &mut self.after }
     }
 
     fn add(&mut self, side: usize, cost: Cost) {
-        self.costs[side].own += cost.own;
-        self.costs[side].total += cost.total;
+        let sum = &mut self.figures(side).cost;
+        sum.own += cost.own;
+        sum.total += cost.total;
     }
 }
 
+/// A comparison by function.
 pub struct Changes<'a> {
-    /// Largest first, whichever way their own time went.
+    /// Each function, with the largest change in self weight first, whichever way it went.
     pub functions: Vec<Change<'a>>,
-    /// All the selected time, as though one function had it.
+    /// All the selected weight, as though one function had it.
     pub whole: Change<'a>,
 }
 
 impl<'a> Changes<'a> {
+    /// Compares two sides, of which the baseline is the first.
     pub fn between(sides: [Side<'a>; 2], selection: &Selection) -> Self {
-        let (mut by_name, mut whole) = (BTreeMap::<Cow<str>, Change>::new(), Change::default());
+        let mut by_name = BTreeMap::<Cow<str>, Change>::new();
+        let mut whole = Change::default();
         let matching = Matching::between(sides.map(|side| side.recording));
-        for (side, Side { recording, health }) in sides.into_iter().enumerate() {
-            whole.add(side, Cost { own: health.profile.total(), total: health.profile.total() });
+        for (side, Side { recording, summary }) in sides.into_iter().enumerate() {
+            whole.add(side, Cost { own: summary.profile.sum(), total: summary.profile.sum() });
             let name_of = |function| matching.name(side, recording.names.function_name(function));
-            for (name, cost) in health.profile.by_function_key(recording, name_of) {
+            for (name, cost) in summary.profile.by_function_key(recording, name_of) {
                 by_name.entry(name.into()).or_default().add(side, cost);
             }
-            let table = FunctionTable::new(recording, health, selection);
-            for row in table.ranked(|cost| cost).into_iter().rev().map(|place| &table.rows[place]) {
+            let table = FunctionTable::new(recording, summary, selection);
+            for row in table.ranked(|cost| cost).into_iter().rev().map(|index| &table.rows[index]) {
                 let change =
                     by_name.entry(matching.name(side, &row.name).to_owned().into()).or_default();
                 change.file = row.file.or(change.file);
@@ -80,54 +117,62 @@ impl<'a> Changes<'a> {
                     None => change.add(side, row.cost),
                 }
                 if let Some(calls) = row.calls {
-                    change.calls[side] =
-                        Some(calls.saturating_add(change.calls[side].unwrap_or(0)));
+                    let sum = change.figures(side).calls.get_or_insert(0);
+                    *sum = sum.saturating_add(calls);
                 }
             }
         }
         let named = by_name.into_iter().map(|(name, change)| Change { name, ..change });
         let mut functions: Vec<_> = named.collect();
         functions.shared_sort_by_key(|it| {
-            let calls = it.calls[0].unwrap_or(0).abs_diff(it.calls[1].unwrap_or(0));
+            let calls = it.before.calls.unwrap_or(0).abs_diff(it.after.calls.unwrap_or(0));
             Reverse((it.own_growth().unsigned_abs(), calls, it.total_growth().unsigned_abs()))
         });
         Self { functions, whole }
     }
 }
 
-/// The call trees of both as one, in pre-order and with depths. The heaviest sibling is first.
-pub fn changed_tree(sides: [Side<'_>; 2]) -> Vec<(u32, Change<'_>)> {
-    // The first is above the roots.
+/// A node of [`changed_tree`].
+pub struct ChangedNode<'a> {
+    /// How many nodes are above it.
+    pub depth: u32,
+    /// Its function, with the weights along this path.
+    pub change: Change<'a>,
+}
+
+/// Merges the call trees of two sides, of which the baseline is the first. The nodes come in pre-
+/// order, with the heaviest sibling first.
+pub fn changed_tree(sides: [Side<'_>; 2]) -> Vec<ChangedNode<'_>> {
+    // Each node has the indices of its children. The first node is above the roots.
     let mut merged = vec![(Change::default(), Vec::<usize>::new())];
-    let mut places = FxHashMap::<(usize, Cow<str>), usize>::default();
+    let mut indices = FxHashMap::<(usize, Cow<str>), usize>::default();
     let matching = Matching::between(sides.map(|side| side.recording));
-    for (side, Side { recording, health }) in sides.into_iter().enumerate() {
+    for (side, Side { recording, summary }) in sides.into_iter().enumerate() {
         let mut path = vec![0];
-        for node in Tree::top_down(&health.profile, recording).into_preorder() {
+        for node in Tree::top_down(&summary.profile, recording).into_preorder() {
             path.truncate(node.depth as usize + 1);
-            let (parent, (name, module)) =
-                (path[node.depth as usize], node.label.describe(recording));
+            let parent = path[node.depth as usize];
+            let name = node.label.name(recording);
             let name = Cow::<str>::Owned(matching.name(side, &name).into());
-            let place = *places.entry((parent, name.clone())).or_insert_with(|| {
-                let place = merged.len();
-                merged[parent].1.push(place);
+            let index = *indices.entry((parent, name.clone())).or_insert_with(|| {
+                let index = merged.len();
+                merged[parent].1.push(index);
                 merged.push((Change { name, ..Change::default() }, Vec::new()));
-                place
+                index
             });
-            merged[place].0.module = module;
-            merged[place].0.file = node.label.file(recording).or(merged[place].0.file);
-            merged[place].0.add(side, node.cost);
-            path.push(place);
+            merged[index].0.module = node.label.module(recording);
+            merged[index].0.file = node.label.file(recording).or(merged[index].0.file);
+            merged[index].0.add(side, node.cost);
+            path.push(index);
         }
     }
-    let (mut nodes, mut waiting) = (Vec::new(), vec![(0, 0)]);
-    while let Some((depth, place)) = waiting.pop() {
-        let (change, mut children) = std::mem::take(&mut merged[place]);
-        children.shared_sort_by_key(|&child| {
-            merged[child].0.costs.map(|it| it.total.time).into_iter().max()
-        });
+    let mut nodes = Vec::new();
+    let mut waiting = vec![(0, 0)];
+    while let Some((depth, index)) = waiting.pop() {
+        let (change, mut children) = std::mem::take(&mut merged[index]);
+        children.shared_sort_by_key(|&child| merged[child].0.largest_total());
         waiting.extend(children.into_iter().map(|child| (depth + 1, child)));
-        nodes.extend(u32::checked_sub(depth, 1).map(|depth| (depth, change)));
+        nodes.extend(u32::checked_sub(depth, 1).map(|depth| ChangedNode { depth, change }));
     }
     nodes
 }

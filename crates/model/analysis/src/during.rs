@@ -1,36 +1,43 @@
-//! When each thread was inside the calls or spans that `--during` names.
+//! When each thread was inside the calls or spans that `--during` and `--min-duration` select.
 
-use crate::{Glob, Named, Seen, Selection, Slice, Slices};
+use crate::named::Named;
+use crate::seen::Seen;
+use crate::selection::Selection;
+use crate::slices::{Slice, Slices};
 use rustc_hash::FxHashMap;
 use std::convert::Infallible;
+use std::ops::RangeInclusive;
 use tracewright_recording::{Body, Record, Recording, Thread};
 use tracewright_schema::{EventKind, EventType};
 
-/// For each thread: first and last moments, sorted and apart.
-pub(crate) struct Stretches(FxHashMap<Thread, Vec<(u64, u64)>>);
+/// For each thread, its selected ranges of time. They are sorted, and do not overlap.
+pub(crate) struct DuringRanges(FxHashMap<Thread, Vec<RangeInclusive<u64>>>);
 
-pub(crate) fn lasts(event_type: &EventType) -> bool {
+/// Whether such events are entered and later left.
+pub(crate) fn has_duration(event_type: &EventType) -> bool {
     matches!(event_type.kind, EventKind::Call | EventKind::Span)
 }
 
-impl Stretches {
-    pub fn find(recording: &Recording, names: &[Glob], min_duration: u64) -> Self {
-        let named = Named::types(recording, names, lasts);
-        let mut threads = FxHashMap::<_, Vec<(u64, u64)>>::default();
+impl DuringRanges {
+    /// Reads the whole recording, since a call's duration is known only at its end.
+    pub fn find(recording: &Recording, selection: &Selection) -> Self {
+        let named = Named::types(recording, &selection.during, has_duration);
+        let mut threads = FxHashMap::<_, Vec<RangeInclusive<u64>>>::default();
         let mut add = |slice: Slice<()>| {
-            if slice.duration >= min_duration
-                && (names.is_empty() || named.has_type(slice.event_type))
+            if slice.duration >= selection.min_duration.unwrap_or(0)
+                && (selection.during.is_empty() || named.has_type(slice.event_type))
             {
-                let (stretches, mut start) =
-                    (threads.entry(slice.thread).or_default(), slice.start);
-                while let Some((inner, _)) = stretches.pop_if(|(_, end)| *end >= start) {
-                    start = start.min(inner);
+                let ranges = threads.entry(slice.thread).or_default();
+                let mut start = slice.start;
+                while let Some(overlapped) = ranges.pop_if(|range| *range.end() >= start) {
+                    start = start.min(*overlapped.start());
                 }
-                stretches.push((start, slice.end_time()));
+                ranges.push(start..=slice.end_time());
             }
         };
         let mut slices = Slices::new(recording, &Selection::default());
-        let Ok(_damage_that_the_next_pass_reports) = recording.visit(|record| {
+        // The main pass reports any damage.
+        let Ok(_) = recording.visit(|record| {
             slices.follow(recording, &Seen::of(record, None), |_| (), &mut add);
             Ok::<_, Infallible>(())
         });
@@ -38,15 +45,16 @@ impl Stretches {
         Self(threads)
     }
 
-    /// The end of a call that began outside is no part of them, even at their last moment.
-    pub fn hold(&self, record: &Record) -> bool {
+    /// Whether the record is inside a range. The end of a call that began outside one is not, even
+    /// at the range's last moment.
+    pub fn contains(&self, record: &Record) -> bool {
         let start = match record.body {
             Body::Leave { duration, .. } => record.time.saturating_sub(duration),
             _ => record.time,
         };
-        self.0.get(&record.thread).is_some_and(|stretches| {
-            let next = stretches.get(stretches.partition_point(|&(_, end)| end < record.time));
-            next.is_some_and(|&(first, _)| first <= start)
+        self.0.get(&record.thread).is_some_and(|ranges| {
+            let next = ranges.get(ranges.partition_point(|range| *range.end() < record.time));
+            next.is_some_and(|range| *range.start() <= start)
         })
     }
 }

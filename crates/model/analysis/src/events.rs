@@ -10,17 +10,24 @@ use tracewright_sort::SharedSort;
 /// Durations are kept to this many significant bits, which is within 0.1%.
 const PRECISION: u32 = 11;
 
+/// A histogram of durations, in nanoseconds.
 #[derive(Clone, Debug, Default)]
 pub struct Durations {
+    /// How many there are.
     pub count: u64,
+    /// Their exact sum.
     pub total: u64,
+    /// The exact longest, or 0 if there are none.
     pub longest: u64,
+    /// How many there are of each duration, after rounding down.
     rounded: FxHashMap<u64, u64>,
-    /// Quicker for the durations that need no rounding, and made once there are many.
+    /// The same for durations that need no rounding. It is quicker, and is made once there are
+    /// many.
     short: Vec<u64>,
 }
 
 impl Durations {
+    /// Counts one more duration.
     #[inline(always)]
     pub fn add(&mut self, duration: u64) {
         match self.short.get_mut(duration as usize) {
@@ -52,7 +59,7 @@ impl Durations {
         self.longest = self.longest.max(other.longest);
     }
 
-    /// The least duration that this many in a hundred do not exceed.
+    /// The least duration that this many in a hundred do not exceed. `None` if there are none.
     pub fn percentile(&self, percent: u64) -> Option<u64> {
         let rank = (self.count * percent).div_ceil(100).max(1);
         let mut seen = 0;
@@ -66,15 +73,20 @@ impl Durations {
     }
 }
 
+/// The selected records of one tracepoint, span or recorded function.
 #[derive(Clone, Debug, Default)]
 pub struct EventTotals {
-    /// Events, or entries of a span.
+    /// How often it fired, or was entered.
     pub count: u64,
+    /// How often it was left.
     pub leaves: u64,
+    /// How many of those leaves were by an exception, a panic or a jump.
     pub unwound: u64,
+    /// How long it lasted, each time that it was left.
     pub durations: Durations,
 }
 
+/// The totals of each event type in a recording.
 #[derive(Default)]
 pub struct EventTally {
     totals: Vec<EventTotals>,
@@ -89,7 +101,8 @@ impl EventTally {
         for (totals, &(records, leaves)) in
             totals.iter_mut().zip(skipped.map_or(&[][..], |Counts { events, .. }| events))
         {
-            (totals.count, totals.leaves) = (records.saturating_sub(leaves), leaves);
+            totals.count = records.saturating_sub(leaves);
+            totals.leaves = leaves;
         }
         Self {
             totals,
@@ -102,29 +115,31 @@ impl EventTally {
         &mut self.totals[event_type.0 as usize]
     }
 
+    /// The totals of one event type.
     pub fn totals(&self, event_type: EventTypeId) -> &EventTotals {
         &self.totals[event_type.0 as usize]
     }
 
-    fn of_kind(&self, calls: bool) -> impl Iterator<Item = &EventTotals> {
-        self.totals
-            .iter()
-            .zip(&self.are_calls)
-            .filter(move |(_, it)| **it == calls)
-            .map(|(totals, _)| totals)
+    fn of_calls(&self) -> impl Iterator<Item = &EventTotals> {
+        self.totals.iter().zip(&self.are_calls).filter_map(|(it, &is_call)| is_call.then_some(it))
     }
 
-    /// The entries of functions.
+    fn of_tracepoints(&self) -> impl Iterator<Item = &EventTotals> {
+        self.totals.iter().zip(&self.are_calls).filter_map(|(it, is_call)| (!is_call).then_some(it))
+    }
+
+    /// How often recorded functions were entered.
     pub fn calls(&self) -> u64 {
-        self.of_kind(true).map(|totals| totals.count).sum()
+        self.of_calls().map(|totals| totals.count).sum()
     }
 
-    /// A span counts twice, for its entry and for its end, as it does when it is lost.
+    /// How many records tracepoints made. A span has one for its entry and one for its end, as it
+    /// does when it is lost.
     pub fn records(&self) -> u64 {
-        self.of_kind(false).map(|totals| totals.count + totals.leaves).sum()
+        self.of_tracepoints().map(|totals| totals.count + totals.leaves).sum()
     }
 
-    /// Those that fired, most frequent first. Tracepoints of one name and kind count as one.
+    /// The tracepoints that fired, most frequent first. Those of one name and kind count as one.
     pub fn by_name<'a>(&self, recording: &'a Recording) -> Vec<(&'a EventType, EventTotals)> {
         let mut named = BTreeMap::<_, (&EventType, EventTotals)>::new();
         let all = recording.definitions.event_types.iter().zip(&self.totals);

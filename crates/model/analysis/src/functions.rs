@@ -1,6 +1,10 @@
 //! All that is known of each function, and of each pair of a caller and a callee.
 
-use crate::{Cost, Durations, Health, Profile, Selection, Weight};
+use crate::events::Durations;
+use crate::metric::Aggregation;
+use crate::profile::{Cost, Profile, Weight};
+use crate::selection::Selection;
+use crate::summary::Summary;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -8,62 +12,80 @@ use std::path::Path;
 use tracewright_recording::{FrameId, FunctionId, ModuleId, Pair, Recording, StackEnd, StackId};
 use tracewright_sort::SharedSort;
 
+/// One function's figures in the selection.
 #[derive(Default)]
 pub struct FunctionRow<'a> {
+    /// Its name as it is shown, or a remark such as `[no stack: ...]`.
     pub name: Cow<'a, str>,
-    /// None for the time that has no stack.
+    /// Its module. `None` in a row for stacks that have no frames.
     pub module: Option<ModuleId>,
-    /// That of its declaration.
+    /// The file of its declaration. `None` if that is not known.
     pub file: Option<&'a str>,
-    /// From samples or, if there are none, from timed calls.
+    /// Its self and total weight, by the summary's metric.
     pub cost: Cost,
-    /// None if it was not hooked.
+    /// How often it was called. `None` if it was not hooked.
     pub calls: Option<u64>,
+    /// Its exact self and total time. `None` if its calls were not timed.
     pub timed: Option<Cost>,
+    /// How long each of its timed calls lasted.
     pub durations: Durations,
 }
 
-/// The numbers are places in [`FunctionTable::rows`].
+/// The calls from one function to another.
 #[derive(Clone, Copy)]
 pub struct Edge {
+    /// An index into [`FunctionTable::rows`]. `None` if the caller is unknown.
     pub caller: Option<usize>,
+    /// An index into [`FunctionTable::rows`].
     pub callee: usize,
+    /// How many calls there were. `None` if the callee was not hooked.
     pub calls: Option<u64>,
-    pub time: Option<u64>,
-    /// The caller may have called another function, which jumped to the callee.
+    /// The metric's value along this edge. `None` if none was measured.
+    pub value: Option<u64>,
+    /// Whether the caller may have called another function, which jumped to the callee.
     pub is_indirect: bool,
 }
 
-/// Calls, time, and whether any is indirect.
-type Traffic = (Option<u64>, Option<u64>, bool);
+impl Edge {
+    fn add_value(&mut self, value: u64) {
+        self.value = Some(self.value.unwrap_or(0).saturating_add(value));
+    }
+}
 
+/// The functions of a recording, and the call graph between them.
 pub struct FunctionTable<'a> {
+    /// Every function in the recording, in no order. [`Self::ranked`] picks those worth showing.
     pub rows: Vec<FunctionRow<'a>>,
     recording: &'a Recording,
-    places: FxHashMap<(&'a Path, &'a str), usize>,
+    indices: FxHashMap<(&'a Path, &'a str), usize>,
     /// A function goes by the name that it was hooked by, such as that of its IFUNC.
     hooked_names: FxHashMap<FunctionId, &'a str>,
-    edges: FxHashMap<(Option<usize>, usize), Traffic>,
+    edges: FxHashMap<(Option<usize>, usize), Edge>,
 }
 
 impl<'a> FunctionTable<'a> {
-    pub fn new(recording: &'a Recording, health: &Health, selection: &Selection) -> Self {
-        let (rows, places, edges) = <_>::default();
-        let mut table =
-            Self { rows, recording, places, hooked_names: hooked_names(recording), edges };
+    /// Makes the rows, and the edges of hooked functions.
+    pub fn new(recording: &'a Recording, summary: &Summary, selection: &Selection) -> Self {
+        let mut table = Self {
+            rows: Vec::new(),
+            recording,
+            indices: FxHashMap::default(),
+            hooked_names: hooked_names(recording),
+            edges: FxHashMap::default(),
+        };
         let by_function = |table: &mut Self, profile: &Profile| {
             let functions = (0..recording.names.functions().len() as u32).map(FunctionId);
-            let places: Vec<_> = functions.map(|function| table.place_of(function)).collect();
-            profile.by_function_key(recording, |function| places[function.0 as usize])
+            let indices: Vec<_> = functions.map(|function| table.row_of(function)).collect();
+            profile.by_function_key(recording, |function| indices[function.0 as usize])
         };
-        for (place, cost) in by_function(&mut table, &health.profile) {
-            table.rows[place].cost = cost;
+        for (index, cost) in by_function(&mut table, &summary.profile) {
+            table.rows[index].cost = cost;
         }
-        for (place, cost) in by_function(&mut table, &health.timed) {
-            table.rows[place].timed = Some(cost);
+        for (index, cost) in by_function(&mut table, &summary.timed) {
+            table.rows[index].timed = Some(cost);
         }
-        table.add_calls(health, selection);
-        table.add_stackless(&health.profile);
+        table.add_calls(summary, selection);
+        table.add_stackless(&summary.profile);
         table
     }
 
@@ -76,15 +98,15 @@ impl<'a> FunctionTable<'a> {
                 StackEnd::Complete => "the thread had none",
                 end => end.reason(),
             };
-            let (name, cost) =
-                (format!("[no stack: {reason}]").into(), Cost { own: weight, total: weight });
+            let name = format!("[no stack: {reason}]").into();
+            let cost = Cost { own: weight, total: weight };
             self.rows.push(FunctionRow { name, cost, ..FunctionRow::default() });
         }
     }
 
-    fn place(&mut self, module: ModuleId, name: &'a str) -> usize {
+    fn row_named(&mut self, module: ModuleId, name: &'a str) -> usize {
         let path = &self.recording.definitions.module(module).path;
-        *self.places.entry((path, name)).or_insert_with(|| {
+        *self.indices.entry((path, name)).or_insert_with(|| {
             self.rows.push(FunctionRow {
                 name: name.into(),
                 module: Some(module),
@@ -94,34 +116,36 @@ impl<'a> FunctionTable<'a> {
         })
     }
 
-    fn place_of(&mut self, function: FunctionId) -> usize {
+    fn row_of(&mut self, function: FunctionId) -> usize {
         let names = &self.recording.names;
         let name =
             self.hooked_names.get(&function).copied().unwrap_or(names.function_name(function));
-        let place = self.place(names.function(function).module, name);
-        self.rows[place].file = self.rows[place].file.or(names.file_of(function));
-        place
+        let index = self.row_named(names.function(function).module, name);
+        self.rows[index].file = self.rows[index].file.or(names.file_of(function));
+        index
     }
 
     fn callee(&mut self, pair: &Pair) -> usize {
         let definitions = &self.recording.definitions;
-        self.place(
+        self.row_named(
             definitions.frame(pair.entry).module,
             &definitions.event_type(pair.function).name,
         )
     }
 
-    /// A function that was both counted and timed may have had some of its calls left out of the latter.
-    fn add_calls(&mut self, health: &Health, selection: &Selection) {
+    /// Adds the counts of calls. A function that was both counted and timed goes by its count,
+    /// since some of its timed calls may have been left out.
+    fn add_calls(&mut self, summary: &Summary, selection: &Selection) {
         let recording = self.recording;
-        let pairs = recording.definitions.pairs.iter().zip(&health.calls.pairs);
+        let pairs = recording.definitions.pairs.iter().zip(&summary.calls.pairs);
         let callees = selection.callees(recording);
         let pairs = pairs.filter(|(pair, _)| callees.contains(&pair.function));
         let counted = pairs.clone().filter(|(_, totals)| totals.counted > 0);
         let counted: FxHashSet<_> = counted.map(|(pair, _)| self.callee(pair)).collect();
         let mut seen_types = FxHashSet::default();
         for (pair, totals) in pairs {
-            let (callee, events) = (self.callee(pair), health.events.totals(pair.function));
+            let callee = self.callee(pair);
+            let events = summary.events.totals(pair.function);
             let row = &mut self.rows[callee];
             let is_new = seen_types.insert(pair.function);
             if is_new {
@@ -137,20 +161,30 @@ impl<'a> FunctionTable<'a> {
             }
             row.calls = Some(row.calls.unwrap_or(0).saturating_add(calls));
             let caller = pair.caller.and_then(|frame| outermost(recording, frame));
-            let caller = caller.map(|function| self.place_of(function));
-            let (all_calls, time, is_indirect) = self.edges.entry((caller, callee)).or_default();
-            *is_indirect |= pair.caller.is_some_and(|it| recording.definitions.frame(it).guessed);
-            *all_calls = Some(all_calls.unwrap_or(0).saturating_add(calls));
-            if totals.time > 0 && !health.is_sampled {
-                *time = Some(time.unwrap_or(0).saturating_add(totals.time));
+            let caller = caller.map(|function| self.row_of(function));
+            let edge = self.edge(caller, callee);
+            edge.is_indirect |=
+                pair.caller.is_some_and(|it| recording.definitions.frame(it).guessed);
+            edge.calls = Some(edge.calls.unwrap_or(0).saturating_add(calls));
+            if totals.time > 0 && summary.metric.aggregation == Aggregation::CallTree {
+                edge.add_value(totals.time);
             }
         }
     }
 
-    /// Gives each edge the time of the samples that went along it.
-    pub fn add_sampled_edges(&mut self, health: &Health) {
+    fn edge(&mut self, caller: Option<usize>, callee: usize) -> &mut Edge {
+        let empty = Edge { caller, callee, calls: None, value: None, is_indirect: false };
+        self.edges.entry((caller, callee)).or_insert(empty)
+    }
+
+    /// Gives each edge the weight of the stacks that go along it.
+    pub fn add_stack_edges(&mut self, summary: &Summary) {
+        // The edges of timed calls already have their exact times.
+        if summary.metric.aggregation == Aggregation::CallTree {
+            return;
+        }
         let Recording { definitions, names, .. } = self.recording;
-        for (stack, weight) in health.profile.stacks().filter(|_| health.is_sampled) {
+        for (stack, weight) in summary.profile.stacks() {
             let path: Vec<_> = if self.recording.has_hooks() {
                 // Counts are of real calls, which leave out inlined ones.
                 definitions
@@ -166,45 +200,39 @@ impl<'a> FunctionTable<'a> {
                     .map(|at| at.function)
                     .collect()
             };
-            let path: Vec<_> = path.into_iter().map(|function| self.place_of(function)).collect();
+            let path: Vec<_> = path.into_iter().map(|function| self.row_of(function)).collect();
             for &[callee, caller] in path.array_windows().collect::<FxHashSet<_>>() {
-                let (_, time, _) = self.edges.entry((Some(caller), callee)).or_default();
-                *time = Some(time.unwrap_or(0).saturating_add(weight.time));
+                self.edge(Some(caller), callee).add_value(weight.value);
             }
         }
     }
 
-    /// Most calls first, and then most time.
+    /// The edges, with the most calls first, and then the largest value.
     pub fn edges(&self) -> Vec<Edge> {
-        let edge = |(&(caller, callee), &(calls, time, is_indirect))| Edge {
-            caller,
-            callee,
-            calls,
-            time,
-            is_indirect,
-        };
-        let mut edges: Vec<_> = self.edges.iter().map(edge).collect();
-        let name = |place: usize| (&*self.rows[place].name, self.rows[place].module);
+        let mut edges: Vec<_> = self.edges.values().copied().collect();
+        let name = |index: usize| (&*self.rows[index].name, self.rows[index].module);
         edges.shared_sort_by_key(|it| {
-            (Reverse((it.calls, it.time)), name(it.callee), it.caller.map(name))
+            (Reverse((it.calls, it.value)), name(it.callee), it.caller.map(name))
         });
         edges
     }
 
-    /// The functions with any time or calls: hooked ones first, and each kind by a key of its cost.
+    /// The indices of the rows with any weight or calls. Hooked functions come first, and then the
+    /// largest `key`.
     pub fn ranked<K: Ord>(&self, key: impl Fn(Cost) -> K) -> Vec<usize> {
-        let is_used = |&place: &usize| {
-            self.rows[place].cost.total != Weight::default() || self.rows[place].calls.is_some()
+        let is_used = |&index: &usize| {
+            self.rows[index].cost.total != Weight::default() || self.rows[index].calls.is_some()
         };
-        let mut places: Vec<_> = (0..self.rows.len()).filter(is_used).collect();
-        places.shared_sort_by_key(|&place| {
-            let FunctionRow { cost, calls, .. } = self.rows[place];
+        let mut indices: Vec<_> = (0..self.rows.len()).filter(is_used).collect();
+        indices.shared_sort_by_key(|&index| {
+            let FunctionRow { cost, calls, .. } = self.rows[index];
             Reverse((calls.is_some(), key(cost), calls))
         });
-        places
+        indices
     }
 }
 
+/// The function that a frame really is in, and not one that was inlined into it.
 fn outermost(recording: &Recording, frame: FrameId) -> Option<FunctionId> {
     recording.names.locations(frame).last().map(|at| at.function)
 }

@@ -19,6 +19,7 @@ fn warning(module: &Hooked, remarks: &[Remark], what: &str) -> Option<Diagnostic
     (!remarks.is_empty()).then(|| Diagnostic::new(message, advice))
 }
 
+/// Warns, for each module, of the functions that were skipped, and of those that ran untimed.
 pub fn hook_warnings(recording: &Recording) -> impl Iterator<Item = Diagnostic> {
     recording.hooked.iter().flat_map(|module| {
         // Any C library has a few that cannot be timed, and they are only listed unless they ran.

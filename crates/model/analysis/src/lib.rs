@@ -1,10 +1,20 @@
-//! Turns records into profiles, trees and tables.
+//! Turns the records of a recording into profiles, trees and tables.
+//!
+//! Start with `charge.rs`, which turns each record into [`Charge`]s: values at stacks. A [`Metric`]
+//! in `metric.rs` says which kinds of charge to add up, and in what unit. `pass.rs` reads a
+//! recording once, applies a [`Selection`], and gives a [`Summary`] with the metric's [`Profile`].
+//! The other modules make trees, tables and comparisons from that, or follow the records as the
+//! pass goes by.
+//!
+//! All times are nanoseconds, and moments are counted from the recording's start.
 //!
 //! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 mod call_tree;
 mod changes;
+mod charge;
 mod during;
 mod events;
 mod functions;
@@ -15,26 +25,41 @@ mod matching;
 mod metric;
 mod named;
 mod open_calls;
+mod pass;
+mod percent;
 mod processes;
 mod profile;
+mod seen;
 mod selection;
 mod slices;
 mod slowest;
+mod stack_filter;
+mod stack_quality;
+mod summary;
+#[cfg(test)]
+mod testing;
 mod tree;
+mod unmatched;
 
-pub use changes::{Change, Changes, Side, changed_tree};
+pub use changes::{Change, ChangedNode, Changes, Figures, Side, changed_tree};
+pub use charge::{Blame, Charge, ChargeKind, LockKey, Track, blame};
 pub use events::{Durations, EventTally, EventTotals};
 pub use functions::{Edge, FunctionRow, FunctionTable};
-pub use health::{Health, percent};
+pub use health::Health;
 pub use hook_warnings::hook_warnings;
 pub use locks::{LockRow, LockTable, LockTotals};
-pub use metric::{Measure, blame};
+pub use metric::{Aggregation, METRICS, Metric, Source, Unit};
 pub use named::Named;
-pub use open_calls::OpenCalls;
-pub use processes::{Life, Lives};
-pub use profile::{Cost, Profile, ProfilesByComm, Weight};
-pub use selection::{Seen, Selection};
+pub use open_calls::{OpenCall, OpenCalls, ThreadCalls};
+pub use pass::Detail;
+pub use percent::percent;
+pub use processes::{ProcessTable, Task};
+pub use profile::{Cost, Profile, ProfilesByComm, TotalTime, Weight};
+pub use seen::Seen;
+pub use selection::Selection;
 pub use slices::{Slice, SliceEnd, Slices};
-pub use slowest::{Slowest, Split};
+pub use slowest::{LockWait, SlowCall, Slowest, TimeBreakdown};
+pub use stack_quality::StackQuality;
+pub use summary::{RecordCounts, Summary};
 pub use tracewright_pattern::{Glob, nearest};
 pub use tree::{Label, Node, Tree};

@@ -1,44 +1,68 @@
 //! Each lock: how often it was taken, who waited for it, and who held it meanwhile.
 
-use crate::metric::blame;
-use crate::{Durations, Profile, Seen, Weight};
+use crate::charge::blame;
+use crate::events::Durations;
+use crate::profile::Profile;
+use crate::seen::Seen;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use tracewright_recording::{
-    Body, LockId, LockKind, ModuleId, Origin, Recording, StackId, WaitEnd,
+    Body, FrameId, LockId, LockKind, ModuleId, Origin, Recording, WaitEnd,
 };
 use tracewright_sort::SharedSort;
 
+/// What happened to a lock in the selection.
 #[derive(Default)]
 pub struct LockTotals {
+    /// How often it was taken, with or without a wait.
     pub acquired: u64,
+    /// How long each wait for it lasted.
     pub waits: Durations,
+    /// Waits that ended without the lock, as by a timeout.
     pub gave_up: u64,
+    /// Waits that never ended, deadlocks included.
     pub unfinished: u64,
+    /// The waiting time at each waiter's stack.
     pub waiters: Profile,
+    /// The waiting time that each holder's stack caused. It is empty where waiting is idle.
     pub holders: Profile,
 }
 
+/// One global lock, or all the locks that come from one place in the code.
 pub struct LockRow {
+    /// The variable's name, or else where the locks were made or first used.
     pub name: String,
+    /// What the waits were for.
     pub kind: LockKind,
-    /// For a global.
+    /// The module of a global lock. `None` for any other.
     pub module: Option<ModuleId>,
-    /// Nothing shows when a futex is taken without a wait.
+    /// Whether `totals.acquired` is known. Nothing shows when a futex is taken without a wait.
     pub is_counted: bool,
+    /// The recording's locks that this row adds up.
     pub members: Vec<LockId>,
+    /// Their sums.
     pub totals: LockTotals,
 }
 
+/// Adds up the selected waits and acquisitions of each lock.
 #[derive(Default)]
 pub struct LockTable(FxHashMap<(LockId, LockKind), LockTotals>);
+
+/// Locks with the same key share a row.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct RowKey {
+    name: String,
+    variable: Option<FrameId>,
+    kind: LockKind,
+    is_counted: bool,
+}
 
 impl LockTotals {
     fn merge(&mut self, other: Self) {
         self.acquired = self.acquired.saturating_add(other.acquired);
-        (self.gave_up, self.unfinished) =
-            (self.gave_up + other.gave_up, self.unfinished + other.unfinished);
+        self.gave_up += other.gave_up;
+        self.unfinished += other.unfinished;
         self.waits.merge(&other.waits);
         self.waiters.merge(&other.waiters);
         self.holders.merge(&other.holders);
@@ -46,6 +70,7 @@ impl LockTotals {
 }
 
 impl LockTable {
+    /// Takes every record of a pass.
     pub fn add(&mut self, recording: &Recording, seen: &Seen) {
         match (seen.record.body, seen.wait_kind) {
             _ if !seen.is_selected => {}
@@ -57,7 +82,7 @@ impl LockTable {
                     u64::from(matches!(wait.end, WaitEnd::Unfinished | WaitEnd::Deadlocked));
                 totals.waiters.add(wait.stack, wait.duration);
                 if kind.is_idle() != Some(true) {
-                    blame(&wait).for_each(|(_, stack, time)| totals.holders.add(stack, time));
+                    blame(&wait).for_each(|share| totals.holders.add(share.stack, share.time));
                 }
             }
             (Body::Acquired { lock, count }, _) => {
@@ -69,60 +94,56 @@ impl LockTable {
         }
     }
 
-    /// Locks from one site are one row. Contention comes first, then what may be idle, then what is.
+    /// Gives contended locks first, then futexes of unknown purpose, then idle waits. Within each,
+    /// the longest total wait is first.
     pub fn into_rows(self, recording: &Recording) -> Vec<LockRow> {
         let mut rows = BTreeMap::<_, LockRow>::new();
         for ((id, kind), totals) in self.0 {
-            let (lock, name) = (recording.definitions.lock(id), recording.lock_name(id));
+            let lock = recording.definitions.lock(id);
+            let name = recording.lock_name(id);
             let variable =
                 if let Origin::Variable(frame) = lock.origin { Some(frame) } else { None };
             let module = variable.map(|frame| recording.definitions.frame(frame).module);
             let is_counted =
                 !matches!(lock.kind, LockKind::Futex | LockKind::Condition | LockKind::Signal);
-            let key = (name.clone(), variable, kind, is_counted);
-            let (members, sum) = <_>::default();
-            let row = LockRow { name, kind, module, is_counted, members, totals: sum };
-            let row = rows.entry(key).or_insert(row);
+            let key = RowKey { name: name.clone(), variable, kind, is_counted };
+            let row = rows.entry(key).or_insert_with(|| LockRow {
+                name,
+                kind,
+                module,
+                is_counted,
+                members: Vec::new(),
+                totals: LockTotals::default(),
+            });
             row.members.push(id);
             row.totals.merge(totals);
         }
         // A semaphore that only ever handed out work has its count on that row.
         let signals: Vec<_> =
-            rows.keys().filter(|key| key.2 == LockKind::Signal).cloned().collect();
+            rows.keys().filter(|key| key.kind == LockKind::Signal).cloned().collect();
         for signal in signals {
-            let taken = (signal.0.clone(), signal.1, LockKind::Semaphore, true);
+            let taken = RowKey { kind: LockKind::Semaphore, is_counted: true, ..signal.clone() };
             if let Some(acquired) = rows
                 .get(&taken)
                 .filter(|it| it.totals.waits.count == 0)
                 .map(|it| it.totals.acquired)
             {
                 rows.remove(&taken);
-                rows.entry(signal)
-                    .and_modify(|row| (row.totals.acquired, row.is_counted) = (acquired, true));
+                rows.entry(signal).and_modify(|row| {
+                    row.totals.acquired = acquired;
+                    row.is_counted = true;
+                });
             }
         }
         let mut rows: Vec<_> = rows.into_values().collect();
-        let section = |kind: LockKind| kind.is_idle().map_or(1, |is_idle| 2 * u8::from(is_idle));
+        let section = |kind: LockKind| match kind.is_idle() {
+            Some(false) => 0,
+            None => 1,
+            Some(true) => 2,
+        };
         rows.shared_sort_by_key(|row| {
             (section(row.kind), Reverse((row.totals.waits.total, row.totals.acquired)))
         });
         rows
-    }
-}
-
-impl Profile {
-    /// Largest first. Stacks through the same functions are one, for which their largest stands.
-    pub fn by_path(&self, recording: &Recording) -> Vec<(StackId, Weight)> {
-        let mut stacks: Vec<_> = self.stacks().collect();
-        stacks.shared_sort_by_key(|&(stack, weight)| (Reverse(weight), stack));
-        let mut paths = FxHashMap::<_, (StackId, Weight)>::default();
-        for (stack, weight) in stacks {
-            let functions: Vec<_> = recording.locations(stack).map(|(_, at)| at.function).collect();
-            let key = (functions, recording.definitions.stacks.end(stack));
-            paths.entry(key).or_insert((stack, Weight::default())).1 += weight;
-        }
-        let mut paths: Vec<_> = paths.into_values().collect();
-        paths.shared_sort_by_key(|&(stack, weight)| (Reverse(weight), stack));
-        paths
     }
 }

@@ -7,7 +7,12 @@ use tracewright_demangle::demangle_in_fortran;
 use tracewright_pattern::{plain_name, without_remarks};
 use tracewright_recording::{FunctionId, Recording};
 
-/// For each side: what a function is compared as, by the name that it is shown by.
+/// The baseline's index in an array of both sides.
+pub(crate) const BASELINE: usize = 0;
+const NEWER: usize = 1;
+
+/// For each side, a map from the name that a function is shown by to the name that it is compared
+/// by.
 pub(crate) struct Matching<'a>([FxHashMap<&'a str, &'a str>; 2]);
 
 /// The functions that share a name, by file, line and column, with the names that they are shown by.
@@ -18,7 +23,8 @@ fn functions(recording: &Recording) -> impl Iterator<Item = FunctionId> + use<> 
 }
 
 fn namesakes(recording: &Recording) -> FxHashMap<&str, Namesakes<'_>> {
-    let (names, mut all) = (&recording.names, FxHashMap::<_, Namesakes>::default());
+    let names = &recording.names;
+    let mut all = FxHashMap::<_, Namesakes>::default();
     for id in functions(recording).filter(|&id| names.function_name(id) != names.source_name(id)) {
         if let Some(it) = &names.identity(id).declaration {
             let place = (it.file_name(), it.line, it.column);
@@ -42,11 +48,11 @@ impl<'a> Matching<'a> {
                 .iter()
                 .flat_map(|it| it.values().zip(after.values()))
             {
-                matching.0[0].insert(old, new);
-                matching.0[1].insert(new, new);
+                matching.0[BASELINE].insert(old, new);
+                matching.0[NEWER].insert(new, new);
             }
         }
-        if sides[0].format_version != sides[1].format_version {
+        if sides[BASELINE].format_version != sides[NEWER].format_version {
             matching.join_spellings(sides);
         }
         matching
@@ -60,21 +66,22 @@ impl<'a> Matching<'a> {
             functions(recording).map(|id| recording.names.source_name(id)).chain(called).collect()
         };
         let names = sides.map(all_names);
-        let mut strays = BTreeMap::<String, [Vec<&str>; 2]>::new();
-        for side in [0, 1] {
+        let mut unmatched = BTreeMap::<String, [Vec<&str>; 2]>::new();
+        for side in [BASELINE, NEWER] {
             for name in names[side].difference(&names[1 - side]) {
                 let plain = plain_name(&demangle_in_fortran(name.trim_end_matches(".part")));
-                strays.entry(plain).or_default()[side].push(name);
+                unmatched.entry(plain).or_default()[side].push(name);
             }
         }
-        for spellings in strays.values().filter(|it| !it[0].is_empty()) {
-            let Some(shown) = spellings[1].iter().min() else { continue };
-            for side in [0, 1] {
+        for spellings in unmatched.values().filter(|it| !it[BASELINE].is_empty()) {
+            let Some(shown) = spellings[NEWER].iter().min() else { continue };
+            for side in [BASELINE, NEWER] {
                 self.0[side].extend(spellings[side].iter().map(|&name| (name, *shown)));
             }
         }
     }
 
+    /// The name by which one side's function is compared.
     pub fn name<'n>(&self, side: usize, shown: &'n str) -> &'n str
     where
         'a: 'n,

@@ -1,128 +1,280 @@
-//! What the stack views measure: CPU time, or some kind of waiting.
+//! The one list of metrics, which are what `--weight` chooses between.
+//!
+//! Code that shows a metric goes by its definition here, and never by its name.
 
-use crate::Profile;
-use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use crate::charge::ChargeKind;
 use tracewright_diagnostic::Diagnostic;
-use tracewright_recording::{
-    Body, Info, LockKind, Record, Recording, StackEnd, StackId, State, Thread, ThreadNames, Wait,
+use tracewright_recording::Info;
+
+/// What the values of a metric are measured in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    /// An amount of time.
+    Nanoseconds,
+    /// An amount of memory or data.
+    Bytes,
+    /// A number of occurrences.
+    Count,
+}
+
+impl Unit {
+    /// Its spelling in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Nanoseconds => "ns",
+            Self::Bytes => "bytes",
+            Self::Count => "count",
+        }
+    }
+}
+
+/// How the values of a metric add up to a profile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aggregation {
+    /// Each charge adds its value to its own stack.
+    Sum,
+    /// Timed calls nest, and each has the time that the calls inside it leave. Their nesting takes
+    /// the place of stacks, and a weight's count is a number of calls.
+    CallTree,
+}
+
+/// A kind of data that a metric needs in the recording.
+#[derive(Debug)]
+pub struct Source {
+    /// The data, as in "the recording has no sleeps".
+    pub noun: &'static str,
+    /// The flags of `record` that give it.
+    pub flags: &'static str,
+    /// Whether a recording was made with it.
+    pub is_in: fn(&Info) -> bool,
+}
+
+/// Something by which stacks can be weighted.
+#[derive(Debug)]
+pub struct Metric {
+    /// The value of `--weight` that asks for it.
+    pub name: &'static str,
+    /// Its line in `--help`.
+    pub help: &'static str,
+    /// Its entry in a menu.
+    pub title: &'static str,
+    /// What an amount of it is called, as in "3 s of CPU time" or "12 events".
+    pub noun: &'static str,
+    /// What its values are measured in.
+    pub unit: Unit,
+    /// How its values add up.
+    pub aggregation: Aggregation,
+    /// The kinds of charge that it adds up.
+    pub kinds: &'static [ChargeKind],
+    /// What it needs. It has nothing without the first source, and is partial without another.
+    pub sources: &'static [Source],
+    /// Whether it is estimated from samples, so that a difference can be noise.
+    pub is_estimate: bool,
+    /// Whether a sum of 0 is a result, as with no waiting. Otherwise it means that nothing was measured.
+    pub can_be_zero: bool,
+    /// Whether a recording may be shown by it when no `--weight` is given.
+    pub can_be_default: bool,
+    /// The metric that answers to its name in a recording that has only that other one.
+    pub fallback: Option<&'static Metric>,
+    /// pprof's sample type for the number of charges. `None` where the value is that number.
+    pub pprof_count: Option<&'static str>,
+    /// pprof's sample type for the value.
+    pub pprof_value: &'static str,
+}
+
+const SAMPLES: Source =
+    Source { noun: "samples", flags: "--cpu", is_in: |info| info.sample_period.is_some() };
+const SLEEPS: Source =
+    Source { noun: "sleeps", flags: "--off-cpu", is_in: |info| info.has_off_cpu };
+const LOCKS: Source = Source { noun: "locks", flags: "--locks", is_in: |info| info.has_locks };
+
+/// What `--weight cpu` shows where calls were timed and nothing was sampled.
+static TIMED_CALLS: Metric = Metric {
+    name: "cpu",
+    help: "Time in timed calls",
+    title: "Timed calls",
+    noun: "time in timed calls",
+    unit: Unit::Nanoseconds,
+    aggregation: Aggregation::CallTree,
+    kinds: &[],
+    sources: &[Source {
+        noun: "timed calls but no samples",
+        flags: "--calls",
+        is_in: |info| info.times_calls,
+    }],
+    is_estimate: false,
+    can_be_zero: false,
+    can_be_default: true,
+    fallback: None,
+    pprof_count: Some("calls"),
+    pprof_value: "time",
 };
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Measure {
-    #[default]
-    Cpu,
-    Sleep,
-    Wall,
-    /// Contention, at the waiters' stacks.
-    Wait,
-    /// The same, at the holders'.
-    Blame,
-}
+/// Every value of `--weight`. The default is the first that was recorded and can be a default.
+pub static METRICS: &[Metric] = &[
+    Metric {
+        name: "cpu",
+        help: "Time on a CPU",
+        title: "CPU",
+        noun: "CPU time",
+        unit: Unit::Nanoseconds,
+        aggregation: Aggregation::Sum,
+        kinds: &[ChargeKind::Sample],
+        sources: &[SAMPLES],
+        is_estimate: true,
+        can_be_zero: false,
+        can_be_default: true,
+        fallback: Some(&TIMED_CALLS),
+        pprof_count: Some("samples"),
+        pprof_value: "cpu",
+    },
+    Metric {
+        name: "sleep",
+        help: "Time asleep, from --off-cpu",
+        title: "Sleep",
+        noun: "sleep",
+        unit: Unit::Nanoseconds,
+        aggregation: Aggregation::Sum,
+        kinds: &[ChargeKind::Sleep],
+        sources: &[SLEEPS],
+        is_estimate: false,
+        can_be_zero: true,
+        can_be_default: true,
+        fallback: None,
+        pprof_count: Some("sleeps"),
+        pprof_value: "sleep",
+    },
+    Metric {
+        name: "wall",
+        help: "Running, sleeping and waiting for a CPU, from --cpu with --off-cpu",
+        title: "Wall",
+        noun: "threads' wall time",
+        unit: Unit::Nanoseconds,
+        aggregation: Aggregation::Sum,
+        kinds: &[
+            ChargeKind::Sleep,
+            ChargeKind::Preemption,
+            ChargeKind::Sample,
+            ChargeKind::Unsampled,
+        ],
+        sources: &[SLEEPS, Source { flags: "--cpu --off-cpu", ..SAMPLES }],
+        is_estimate: false,
+        can_be_zero: true,
+        can_be_default: false,
+        fallback: None,
+        pprof_count: Some("records"),
+        pprof_value: "wall",
+    },
+    Metric {
+        name: "wait",
+        help: "Time spent waiting for locks, from --locks",
+        title: "Lock waits",
+        noun: "waiting for locks",
+        unit: Unit::Nanoseconds,
+        aggregation: Aggregation::Sum,
+        kinds: &[ChargeKind::Wait],
+        sources: &[LOCKS],
+        is_estimate: false,
+        can_be_zero: true,
+        can_be_default: true,
+        fallback: None,
+        pprof_count: Some("contentions"),
+        pprof_value: "delay",
+    },
+    Metric {
+        name: "blame",
+        help: "That same time, at the stacks that held those locks",
+        title: "Lock holders",
+        noun: "waiting that holders caused",
+        unit: Unit::Nanoseconds,
+        aggregation: Aggregation::Sum,
+        kinds: &[ChargeKind::Blame],
+        sources: &[LOCKS],
+        is_estimate: false,
+        can_be_zero: true,
+        can_be_default: false,
+        fallback: None,
+        pprof_count: Some("contentions"),
+        pprof_value: "blame",
+    },
+];
 
-impl Measure {
-    pub fn fitting(info: &Info) -> Self {
-        match info {
-            Info { sample_period: Some(_), .. } | Info { times_calls: true, .. } => Self::Cpu,
-            Info { has_off_cpu: true, .. } => Self::Sleep,
-            Info { has_locks: true, .. } => Self::Wait,
-            _ => Self::Cpu,
-        }
+impl Metric {
+    /// Finds the metric for a value of `--weight`.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        METRICS.iter().find(|metric| metric.name == name)
     }
 
-    /// As in "3 s of CPU time".
-    pub fn noun(self) -> &'static str {
-        match self {
-            Self::Cpu => "CPU time",
-            Self::Sleep => "sleep",
-            Self::Wall => "threads' wall time",
-            Self::Wait => "waiting for locks",
-            Self::Blame => "waiting that holders caused",
-        }
+    /// Finds the metric that adds up this kind of charge and no other.
+    pub fn summing(kind: ChargeKind) -> Option<&'static Self> {
+        METRICS.iter().find(|metric| metric.kinds == [kind])
     }
 
-    pub(crate) fn lacks_source(self, info: &Info) -> Option<Diagnostic> {
-        let (what, flags) = match self {
-            Self::Cpu if Self::fitting(info) != Self::Cpu => ("samples", "--cpu"),
-            Self::Sleep | Self::Wall if !info.has_off_cpu => ("sleeps", "--off-cpu"),
-            Self::Wall if info.sample_period.is_none() => {
-                ("samples, so wall time leaves out running", "--cpu --off-cpu")
-            }
-            Self::Wait | Self::Blame if !info.has_locks => ("locks", "--locks"),
-            _ => return None,
-        };
-        Some(Diagnostic::new(
-            format!("the recording has no {what}"),
-            format!("record with {flags}"),
-        ))
+    /// The metric that a recording is shown by when none is asked for.
+    pub fn default_for(info: &Info) -> &'static Self {
+        let is_default =
+            |metric: &&'static Self| metric.can_be_default && metric.resolve(info).is_in(info);
+        METRICS.iter().find(is_default).unwrap_or(&METRICS[0])
+    }
+
+    /// Gives this metric, or its fallback if the recording has only that.
+    pub fn resolve(&'static self, info: &Info) -> &'static Self {
+        self.fallback.filter(|fallback| !self.is_in(info) && fallback.is_in(info)).unwrap_or(self)
+    }
+
+    /// Whether the recording was made with the source that this metric cannot do without.
+    pub fn is_in(&self, info: &Info) -> bool {
+        (self.sources[0].is_in)(info)
+    }
+
+    /// Says which of this metric's sources a recording has, such as "sleeps" or "no locks".
+    pub fn describe_sources(&self, info: &Info) -> String {
+        if !self.is_in(info) {
+            return format!("no {}", self.sources[0].noun);
+        }
+        let present = self.sources.iter().rev().filter(|source| (source.is_in)(info));
+        present.map(|source| source.noun).collect::<Vec<_>>().join(" and ")
+    }
+
+    /// Warns of the first source that the recording lacks.
+    pub(crate) fn missing_source(&self, info: &Info) -> Option<Diagnostic> {
+        let source = self.sources.iter().find(|source| !(source.is_in)(info))?;
+        let mut message = format!("the recording has no {}", source.noun);
+        if self.is_in(info) {
+            message += &format!(", so {} is incomplete", self.noun);
+        }
+        Some(Diagnostic::new(message, format!("record with {}", source.flags)))
     }
 }
 
-/// Remembers what the futexes at each stack are for.
-#[derive(Default)]
-pub(crate) struct WaitKinds(FxHashMap<StackId, LockKind>);
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl WaitKinds {
-    pub fn of(&mut self, recording: &Recording, wait: &Wait) -> LockKind {
-        match recording.definitions.lock(wait.lock).kind {
-            LockKind::Futex => {
-                *self.0.entry(wait.stack).or_insert_with(|| recording.kind_of_wait(wait))
-            }
-            kind => kind,
-        }
+    #[test]
+    fn the_default_is_the_first_metric_that_was_recorded() {
+        let default = |info: Info| Metric::default_for(&info).resolve(&info).noun;
+        let locks = Info { has_locks: true, ..Info::default() };
+        let sleeps = Info { has_off_cpu: true, ..locks.clone() };
+        let timed = Info { times_calls: true, ..sleeps.clone() };
+        let sampled = Info { sample_period: Some(1), ..timed.clone() };
+        assert_eq!(default(Info { has_tracepoints: true, ..Info::default() }), "CPU time");
+        assert_eq!(default(locks), "waiting for locks");
+        assert_eq!(default(sleeps), "sleep");
+        assert_eq!(default(timed), "time in timed calls");
+        assert_eq!(default(sampled), "CPU time");
     }
-}
 
-/// Each holder's stack with its part of a wait. An empty one stands for what is not known.
-pub fn blame(wait: &Wait) -> impl Iterator<Item = (Option<u32>, StackId, u64)> {
-    let unknown = StackId::empty(StackEnd::NotRecorded);
-    let known = wait
-        .blame()
-        .map(move |(holder, time)| (holder.thread(), holder.stack.unwrap_or(unknown), time));
-    known.chain(wait.blame().next().is_none().then_some((None, unknown, wait.duration)))
-}
-
-/// Time by thread name and stack, for any measure but CPU time.
-#[derive(Default)]
-pub(crate) struct Weigher {
-    pub measure: Measure,
-    pub by_comm: BTreeMap<Option<Arc<str>>, Profile>,
-}
-
-impl Weigher {
-    /// `keep` gives what the selectors leave of a stack.
-    pub fn add(
-        &mut self,
-        record: &Record,
-        kind: Option<LockKind>,
-        names: &ThreadNames,
-        keep: impl Fn(StackId) -> Option<StackId>,
-    ) {
-        let mut charge = |thread: Option<Thread>, stack, time| {
-            if let Some(stack) = keep(stack) {
-                let comm = thread.and_then(|thread| names.of(thread)).cloned();
-                self.by_comm.entry(comm).or_default().add(stack, time);
-            }
-        };
-        let is_contention = kind.is_some_and(LockKind::is_contention);
-        match (self.measure, record.body) {
-            (
-                Measure::Wall,
-                Body::Sample { stack, weight: duration } | Body::Stretch { duration, stack, .. },
-            )
-            | (Measure::Sleep, Body::Stretch { state: State::Sleeping, duration, stack }) => {
-                charge(Some(record.thread), stack, duration)
-            }
-            (Measure::Wait, Body::Wait(wait)) if is_contention => {
-                charge(Some(record.thread), wait.stack, wait.duration)
-            }
-            (Measure::Blame, Body::Wait(wait)) if is_contention => {
-                blame(&wait).for_each(|(tid, stack, time)| {
-                    charge(tid.map(|tid| Thread { tid, ..record.thread }), stack, time)
-                });
-            }
-            _ => {}
-        }
+    #[test]
+    fn a_missing_source_is_named_with_its_flags() {
+        let wall = Metric::named("wall").unwrap();
+        let mut info = Info::default();
+        assert_eq!(wall.missing_source(&info).unwrap().message, "the recording has no sleeps");
+        assert_eq!(wall.describe_sources(&info), "no sleeps");
+        info.has_off_cpu = true;
+        assert_eq!(wall.missing_source(&info).unwrap().advice, "record with --cpu --off-cpu");
+        info.sample_period = Some(1);
+        assert_eq!(wall.missing_source(&info), None);
+        assert_eq!(wall.describe_sources(&info), "samples and sleeps");
     }
 }

@@ -1,11 +1,11 @@
 //! Which of a recording's modules, functions, calls and spans a selector's name means.
 
-use crate::Glob;
 use std::path::Path;
+use tracewright_pattern::Glob;
 use tracewright_recording::{Declaration, EventTypeId, FunctionId, Recording};
 use tracewright_schema::EventType;
 
-/// For each function and for each event type, whether it is meant.
+/// The functions and event types that some globs match.
 pub struct Named {
     functions: Vec<bool>,
     event_types: Vec<bool>,
@@ -16,13 +16,13 @@ struct Candidate<'a> {
     declaration: Option<&'a Declaration>,
 }
 
-/// What follows the `@`.
-struct Place {
+/// What follows the `@` in `NAME@FILE:LINE`.
+struct SourceLocation {
     file: Glob,
     line: Option<u32>,
 }
 
-impl Place {
+impl SourceLocation {
     fn parse(text: &str) -> Self {
         let numbered =
             text.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?)));
@@ -30,27 +30,29 @@ impl Place {
         Self { file: file.unwrap_or(text).trim_start_matches("./").into(), line }
     }
 
-    fn holds(&self, Declaration { file, line, .. }: &Declaration) -> bool {
+    fn matches(&self, Declaration { file, line, .. }: &Declaration) -> bool {
         file.as_deref().is_some_and(|file| self.file.matches_source_file(file))
             && self.line.is_none_or(|wanted| *line == Some(wanted))
     }
 }
 
-/// Marks those that the glob means. An absent candidate is never meant.
+/// Marks the candidates that the glob matches. An absent candidate never does.
 fn mark(glob: &Glob, candidates: &[Option<Candidate>], marks: &mut [bool]) {
     let typed = glob.to_string();
-    let (name, place) = match typed.split_once('@') {
-        Some((name, place)) => (Glob::from(name), Some(Place::parse(place))),
+    let (name, location) = match typed.split_once('@') {
+        Some((name, location)) => (Glob::from(name), Some(SourceLocation::parse(location))),
         None => (glob.clone(), None),
     };
-    let is_there = |candidate: &&Candidate| {
-        place.as_ref().is_none_or(|place| candidate.declaration.is_some_and(|it| place.holds(it)))
+    let is_at_location = |candidate: &&Candidate| {
+        location
+            .as_ref()
+            .is_none_or(|location| candidate.declaration.is_some_and(|it| location.matches(it)))
     };
-    let name = name.among(candidates.iter().flatten().filter(is_there).map(|it| it.name));
+    let name = name.among(candidates.iter().flatten().filter(is_at_location).map(|it| it.name));
     for (candidate, mark) in candidates.iter().zip(marks) {
         let Some(candidate) = candidate else { continue };
         *mark |= glob.matches_function(candidate.name)
-            || (is_there(&candidate) && name.matches_function(candidate.name));
+            || (is_at_location(&candidate) && name.matches_function(candidate.name));
     }
 }
 
@@ -72,19 +74,19 @@ fn event_types(
     all
 }
 
-/// For each module, whether it is meant.
+/// For each module, whether a glob matches its path or a name that it was loaded under.
 pub(crate) fn named_modules(recording: &Recording, globs: &[Glob]) -> Vec<bool> {
-    let is_meant = |path: &Path| globs.iter().any(|glob| glob.matches_module(path));
+    let matches = |path: &Path| globs.iter().any(|glob| glob.matches_module(path));
     let mut marks: Vec<_> =
-        recording.definitions.modules.iter().map(|it| is_meant(&it.path)).collect();
+        recording.definitions.modules.iter().map(|it| matches(&it.path)).collect();
     for (module, alias) in recording.names.module_aliases() {
-        marks[module.0 as usize] |= is_meant(Path::new(alias));
+        marks[module.0 as usize] |= matches(Path::new(alias));
     }
     marks
 }
 
 impl Named {
-    /// Among the functions of stacks, and the hooked ones.
+    /// Matches the globs against the functions on stacks, and against the hooked ones.
     pub fn functions(recording: &Recording, globs: &[Glob]) -> Self {
         let names = &recording.names;
         let mut candidates = Vec::new();
@@ -99,7 +101,7 @@ impl Named {
         Self { functions, event_types }
     }
 
-    /// Among some event types alone.
+    /// Matches the globs against the event types that `is_wanted` picks, and against no function.
     pub fn types(recording: &Recording, globs: &[Glob], is_wanted: fn(&EventType) -> bool) -> Self {
         let candidates = event_types(recording, is_wanted);
         let mut event_types = vec![false; candidates.len()];
@@ -107,14 +109,17 @@ impl Named {
         Self { functions: Vec::new(), event_types }
     }
 
+    /// Whether the function matched. It panics on a value that [`Self::types`] made.
     pub fn has_function(&self, id: FunctionId) -> bool {
         self.functions[id.0 as usize]
     }
 
+    /// Whether the event type matched.
     pub fn has_type(&self, id: EventTypeId) -> bool {
         self.event_types[id.0 as usize]
     }
 
+    /// Whether nothing matched.
     pub fn is_empty(&self) -> bool {
         !self.functions.contains(&true) && !self.event_types.contains(&true)
     }

@@ -1,149 +1,254 @@
-//! Each process and thread: what it was, how long it lived, and the CPU time that it used.
+//! The table of processes and threads: what each was, how long it lived, and where its time went.
 
-use crate::{Seen, Weight};
+use crate::pass::Detail;
+use crate::profile::Weight;
+use crate::seen::Seen;
+use crate::selection::Selection;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::sync::Arc;
-use tracewright_recording::{Body, ModuleId, Program, State, Thread};
+use tracewright_recording::{Body, ModuleId, Program, Recording, State, Thread};
 use tracewright_sort::SharedSort;
 
-/// What a process did before an exec is shown apart once it took this many nanoseconds.
-const WORTH_A_ROW: u64 = 5_000_000;
+/// What a process did before an exec keeps an entry of its own if it took this many nanoseconds.
+const NOTABLE_BEFORE_EXEC: u64 = 5_000_000;
 
+/// A process or a thread. Its times are those in the selection.
 #[derive(Clone, Debug, Default)]
-pub struct Life {
+pub struct Task {
+    /// The thread itself, or a process's main thread.
     pub thread: Thread,
+    /// The last name that it had. `None` if the recording does not say.
     pub comm: Option<Arc<str>>,
+    /// A process's parent. `None` for a thread, or if it is not known.
     pub parent_pid: Option<u32>,
+    /// A process's command line. `None` for a thread, or if it is not known.
     pub argv: Option<Vec<String>>,
+    /// A process's program. `None` for a thread, or if it is not known.
     pub executable: Option<ModuleId>,
+    /// A process's exit status, as a shell gives it. Only the launched program's is known.
     pub status: Option<u32>,
+    /// When it began, or 0 if it was there from the start.
     pub start: u64,
+    /// When it ended. `None` if it outlived the recording.
     pub end: Option<u64>,
+    /// The CPU time that its samples stand for, and their number.
     pub cpu: Weight,
-    /// For each [`State`].
-    pub stretches: [u64; 3],
+    /// Nanoseconds asleep.
+    pub sleeping: u64,
+    /// Nanoseconds ready to run, without a CPU.
+    pub preempted: u64,
+    /// Nanoseconds of running that samples missed.
+    pub unsampled: u64,
     is_selected: bool,
 }
 
-#[derive(Default)]
-struct Roll {
-    all: Vec<Life>,
-    living: FxHashMap<u32, usize>,
-}
-
-impl Roll {
-    fn begin(&mut self, life: Life) -> &mut Life {
-        self.living.insert(life.thread.tid, self.all.len());
-        self.all.push(life);
-        self.all.last_mut().expect("it was just pushed")
+impl Task {
+    /// The name of a task that may not be known, or else `[unknown]`.
+    pub fn name_of(task: Option<&Self>) -> &str {
+        task.and_then(|task| task.comm.as_deref()).unwrap_or("[unknown]")
     }
 
-    /// One that was never seen to begin has been there from the start.
-    fn of(&mut self, thread: Thread) -> &mut Life {
-        match self.living.get(&thread.tid) {
-            Some(&index) => &mut self.all[index],
-            None => self.begin(Life { thread, ..Life::default() }),
+    fn add_time(&mut self, body: &Body) {
+        match *body {
+            Body::Sample { weight, .. } => self.cpu += Weight { value: weight, count: 1 },
+            Body::Stretch { state, duration, .. } => {
+                let time = match state {
+                    State::Sleeping => &mut self.sleeping,
+                    State::Preempted => &mut self.preempted,
+                    State::Unsampled => &mut self.unsampled,
+                };
+                *time = time.saturating_add(duration);
+            }
+            _ => {}
         }
     }
 
-    fn selected(mut self) -> Vec<Life> {
-        self.all.retain(|life| life.is_selected);
-        self.all.shared_sort_by_key(|life| (Reverse(life.cpu), life.start));
+    fn set_program(&mut self, program: Program) {
+        self.argv = program.argv();
+        self.executable = program.executable;
+    }
+}
+
+/// Tasks in the order in which they began. The kernel reuses ids, so several may share one.
+#[derive(Default)]
+struct Tasks {
+    all: Vec<Task>,
+    /// For each id, the index of the latest task that had it.
+    latest: FxHashMap<Thread, usize>,
+}
+
+impl Tasks {
+    fn begin(&mut self, task: Task) -> &mut Task {
+        self.latest.insert(task.thread, self.all.len());
+        self.all.push(task);
+        self.all.last_mut().expect("it was just pushed")
+    }
+
+    fn get(&self, thread: Thread) -> Option<&Task> {
+        self.latest.get(&thread).map(|&index| &self.all[index])
+    }
+
+    /// A task that was never seen to begin has been there from the start.
+    fn get_or_add(&mut self, thread: Thread) -> &mut Task {
+        match self.latest.get(&thread) {
+            Some(&index) => &mut self.all[index],
+            None => self.begin(Task { thread, ..Task::default() }),
+        }
+    }
+
+    fn retain_selected(&mut self) {
+        self.all.retain(|task| task.is_selected);
+        self.latest = self.all.iter().map(|task| task.thread).zip(0..).collect();
+    }
+
+    fn into_busiest_first(mut self) -> Vec<Task> {
+        self.all.retain(|task| task.is_selected);
+        self.all.shared_sort_by_key(|task| (Reverse(task.cpu), task.start));
         self.all
     }
 }
 
+/// The processes and threads of a recording, as far as a pass has read it.
 #[derive(Default)]
-pub struct Lives {
-    processes: Roll,
-    threads: Roll,
+pub struct ProcessTable {
+    processes: Tasks,
+    threads: Tasks,
 }
 
-impl Lives {
+impl ProcessTable {
+    /// Reads a whole recording, so that each process and thread has its last name and its end.
+    pub fn of(recording: &Recording) -> Self {
+        let mut table = Self::default();
+        Selection::default().scan(recording, Detail::Totals, |seen| table.add(seen));
+        table
+    }
+
+    /// Takes every record of a pass, selected or not.
     pub fn add(&mut self, seen: &Seen) {
-        let (time, thread) = (seen.record.time, seen.record.thread);
+        let time = seen.record.time;
+        let thread = seen.record.thread;
         let main = Thread::main_of(thread.pid);
         match seen.record.body {
             Body::Lost { .. } => return,
-            Body::Fork { parent } => {
-                self.threads.begin(Life { thread, start: time, ..Life::default() });
-                if parent.pid != thread.pid {
-                    let Life { argv, executable, .. } =
-                        self.processes.of(Thread::main_of(parent.pid)).clone();
-                    let parent_pid = Some(parent.pid);
-                    let child = Life {
-                        thread,
-                        parent_pid,
-                        argv,
-                        executable,
-                        start: time,
-                        ..<_>::default()
-                    };
-                    self.processes.begin(child);
-                }
+            Body::Fork { parent } => self.fork(time, thread, parent),
+            Body::Exec(program) => self.exec(time, main, program),
+            Body::Attach { parent_pid, program } => {
+                let process = self.processes.get_or_add(main);
+                process.set_program(program);
+                process.parent_pid = parent_pid;
             }
-            Body::Exec(program) => {
-                let before = self.processes.of(main);
-                let asleep = before.stretches[State::Sleeping as usize];
-                if before.cpu.time.saturating_add(asleep) >= WORTH_A_ROW {
-                    before.end = Some(time);
-                    let parent_pid = before.parent_pid;
-                    self.processes.begin(Life {
-                        thread,
-                        parent_pid,
-                        start: time,
-                        ..<_>::default()
-                    });
-                }
-                self.run(main, program);
-                self.threads.of(main).end = None;
-            }
-            Body::Attach { parent_pid, program } => self.run(main, program).parent_pid = parent_pid,
-            Body::ThreadExit => self.threads.of(thread).end = Some(time),
+            Body::ThreadExit => self.threads.get_or_add(thread).end = Some(time),
             Body::Exit { status } => {
-                self.threads.of(main).end.get_or_insert(time);
-                let process = self.processes.of(main);
-                (process.end, process.status) = (Some(time), status);
+                self.threads.get_or_add(main).end.get_or_insert(time);
+                let process = self.processes.get_or_add(main);
+                process.end = Some(time);
+                process.status = status;
             }
             _ => {}
         }
-        for life in [self.processes.of(main), self.threads.of(thread)] {
-            life.is_selected |= seen.is_selected;
-            if life.thread == thread && life.comm.as_ref() != seen.comm {
-                life.comm = seen.comm.cloned();
+        for task in [self.processes.get_or_add(main), self.threads.get_or_add(thread)] {
+            if task.thread == thread && task.comm.as_ref() != seen.comm {
+                task.comm = seen.comm.cloned();
             }
-            match seen.record.body {
-                _ if !seen.is_selected => {}
-                Body::Sample { weight, .. } => life.cpu += Weight { time: weight, samples: 1 },
-                Body::Stretch { state, duration, .. } => {
-                    life.stretches[state as usize] =
-                        life.stretches[state as usize].saturating_add(duration);
-                }
-                _ => {}
+            if seen.is_selected {
+                task.is_selected = true;
+                task.add_time(&seen.record.body);
             }
         }
     }
 
-    fn run(&mut self, main: Thread, program: Program) -> &mut Life {
-        let process = self.processes.of(main);
-        (process.argv, process.executable) = (program.argv(), program.executable);
-        process
+    fn fork(&mut self, start: u64, thread: Thread, parent: Thread) {
+        self.threads.begin(Task { thread, start, ..Task::default() });
+        if parent.pid != thread.pid {
+            let Task { argv, executable, .. } =
+                self.processes.get_or_add(Thread::main_of(parent.pid)).clone();
+            let parent_pid = Some(parent.pid);
+            self.processes.begin(Task {
+                thread,
+                parent_pid,
+                argv,
+                executable,
+                start,
+                ..Task::default()
+            });
+        }
     }
 
-    /// The processes and the threads, each in the order in which they began.
-    pub fn into_both(self) -> [Vec<Life>; 2] {
-        [self.processes, self.threads]
-            .map(|roll| roll.all.into_iter().filter(|life| life.is_selected).collect())
+    fn exec(&mut self, time: u64, main: Thread, program: Program) {
+        let before = self.processes.get_or_add(main);
+        if before.cpu.value.saturating_add(before.sleeping) >= NOTABLE_BEFORE_EXEC {
+            before.end = Some(time);
+            let parent_pid = before.parent_pid;
+            self.processes.begin(Task { thread: main, parent_pid, start: time, ..Task::default() });
+        }
+        self.processes.get_or_add(main).set_program(program);
+        self.threads.get_or_add(main).end = None;
     }
 
-    /// Busiest first.
-    pub fn into_processes(self) -> Vec<Life> {
-        self.processes.selected()
+    /// The latest process with this id. `None` if there has been none.
+    pub fn process(&self, pid: u32) -> Option<&Task> {
+        self.processes.get(Thread::main_of(pid))
     }
 
-    /// Busiest first.
-    pub fn into_threads(self) -> Vec<Life> {
-        self.threads.selected()
+    /// The latest thread with these ids. `None` if there has been none.
+    pub fn thread(&self, thread: Thread) -> Option<&Task> {
+        self.threads.get(thread)
+    }
+
+    /// All threads, in the order in which they began.
+    pub fn threads(&self) -> &[Task] {
+        &self.threads.all
+    }
+
+    /// Forgets the processes and threads that have no selected record.
+    pub fn retain_selected(&mut self) {
+        self.processes.retain_selected();
+        self.threads.retain_selected();
+    }
+
+    /// The selected processes, with the most CPU time first.
+    pub fn into_processes(self) -> Vec<Task> {
+        self.processes.into_busiest_first()
+    }
+
+    /// The selected threads, with the most CPU time first.
+    pub fn into_threads(self) -> Vec<Task> {
+        self.threads.into_busiest_first()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{MAIN, record};
+    use tracewright_recording::StackId;
+
+    const CHILD: Thread = Thread { pid: 7, tid: 7 };
+
+    fn exec(arguments: &[u8]) -> Body<'_> {
+        Body::Exec(Program { comm: "", executable: None, arguments: Some(arguments) })
+    }
+
+    /// The command of each entry for a child that uses this much CPU time before its exec.
+    fn commands_of_child(weight: u64) -> Vec<String> {
+        let mut table = ProcessTable::default();
+        for record in [
+            record(0, MAIN, exec(b"sh\0")),
+            record(1, CHILD, Body::Fork { parent: MAIN }),
+            record(2, CHILD, Body::Sample { stack: StackId(0), weight }),
+            record(3, CHILD, exec(b"cc\0")),
+        ] {
+            table.add(&Seen::of(&record, None));
+        }
+        assert_eq!(table.process(CHILD.pid).unwrap().parent_pid, Some(MAIN.pid));
+        let entries = table.into_processes().into_iter().filter(|task| task.thread == CHILD);
+        entries.map(|task| task.argv.unwrap().concat()).collect()
+    }
+
+    #[test]
+    fn only_notable_work_before_an_exec_keeps_the_parents_command() {
+        assert_eq!(commands_of_child(NOTABLE_BEFORE_EXEC - 1), ["cc"]);
+        assert_eq!(commands_of_child(NOTABLE_BEFORE_EXEC), ["sh", "cc"]);
     }
 }

@@ -1,39 +1,54 @@
-//! Pairs the entries of spans and timed calls with their ends, for whatever shows each as a bar.
+//! Spans and timed calls as slices of time, each with its start and its end.
 
 use crate::open_calls::{OpenCall, OpenCalls, ThreadCalls};
-use crate::{Seen, Selection};
+use crate::seen::Seen;
+use crate::selection::Selection;
 use std::ops::RangeInclusive;
-use tracewright_recording::{Body, EventTypeId, Recording, Thread};
+use tracewright_recording::{Body, EventTypeId, Record, Recording, Thread};
 use tracewright_schema::EventKind;
 
+/// How a span or a call ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SliceEnd {
+    /// It was left in the ordinary way.
     Returned,
-    /// By an exception, a panic or a jump.
+    /// It was left by an exception, a panic or a jump.
     Unwound,
     /// Its thread or the recording ended first, or its end was lost.
     Unfinished,
 }
 
 impl SliceEnd {
+    /// Its spelling in reports and exports.
     pub fn name(self) -> &'static str {
-        ["returned", "unwound", "unfinished"][self as usize]
+        match self {
+            Self::Returned => "returned",
+            Self::Unwound => "unwound",
+            Self::Unfinished => "unfinished",
+        }
     }
 }
 
+/// One span or timed call, from its entry to its end.
 pub struct Slice<T> {
+    /// The thread on which it ended.
     pub thread: Thread,
+    /// The span or the function.
     pub event_type: EventTypeId,
+    /// When it was entered.
     pub start: u64,
+    /// How long it lasted, in nanoseconds.
     pub duration: u64,
+    /// How it ended.
     pub end: SliceEnd,
-    /// It lies inside each one on its thread that began before it, which a fiber's may not.
+    /// Whether it lies inside each slice on its thread that began before it. A fiber's may not.
     pub is_nested: bool,
-    /// What was made of its entry, if that was seen and selected.
+    /// What the reader stored at its entry. `None` if that was not seen, or not selected.
     pub entry: Option<T>,
 }
 
 impl<T> Slice<T> {
+    /// When it ended.
     pub fn end_time(&self) -> u64 {
         self.start.saturating_add(self.duration)
     }
@@ -41,22 +56,22 @@ impl<T> Slice<T> {
 
 struct Open<T> {
     entry: Option<T>,
-    /// It is selected if any part of it is in the selected time.
+    /// Whether it is selected, provided that some part of it is in the selected time.
     is_eligible: bool,
 }
 
-/// Slices come out as they end, so inner ones are first.
+/// Turns the records of a pass into slices. They come out as they end, so inner ones are first.
 pub struct Slices<T> {
-    /// With the time at which each thread ended, if it has.
-    open: OpenCalls<Open<T>, Option<u64>>,
+    open: OpenCalls<Open<T>>,
     window: RangeInclusive<u64>,
 }
 
 impl<T> Slices<T> {
+    /// Starts with the calls that were under way as the file began.
     pub fn new(recording: &Recording, selection: &Selection) -> Self {
         let mut open = OpenCalls::default();
         for (call, pair) in recording.continued_calls() {
-            let is_eligible = selection.selects_all_but_a_window();
+            let is_eligible = selection.selects_only_a_window();
             open.of(call.thread()).enter(
                 pair.function,
                 call.start,
@@ -66,7 +81,8 @@ impl<T> Slices<T> {
         Self { open, window: selection.window() }
     }
 
-    /// Takes every record. `enter` is given what was made of the entry around this one.
+    /// Takes every record of a pass. At an entry, `enter` makes what to store, given what was
+    /// stored for the enclosing one. `done` gets each selected slice that the record ends.
     #[inline]
     pub fn follow(
         &mut self,
@@ -75,7 +91,7 @@ impl<T> Slices<T> {
         enter: impl FnOnce(Option<&T>) -> T,
         mut done: impl FnMut(Slice<T>),
     ) {
-        let (time, thread) = (seen.record.time, seen.record.thread);
+        let Record { time, thread, .. } = *seen.record;
         let kind = |event_type| recording.definitions.event_type(event_type).kind;
         match seen.record.body {
             Body::Event { event_type, .. } => {
@@ -91,21 +107,15 @@ impl<T> Slices<T> {
                 // A long span's start is converted from the cycle counter twice, which need not agree.
                 let slack =
                     if kind(event_type) == EventKind::Span { 2 + duration / 1000 } else { 0 };
-                let (open, is_nested) =
-                    self.open.leave_near(thread, event_type, start, slack).unzip();
-                let (entry, is_nested) = (open.and_then(|it| it.entry), is_nested == Some(true));
-                let is_around = seen.is_eligible && (start..=time).contains(self.window.start());
-                if entry.is_some() || seen.is_selected || is_around {
+                let paired = self.open.leave_near(thread, event_type, start, slack);
+                let is_nested = paired.as_ref().is_some_and(|it| it.is_nested);
+                let entry = paired.and_then(|it| it.about.entry);
+                let began_earlier =
+                    seen.is_eligible && (start..=time).contains(self.window.start());
+                if entry.is_some() || seen.is_selected || began_earlier {
                     let end = if unwound { SliceEnd::Unwound } else { SliceEnd::Returned };
                     done(Slice { thread, event_type, start, duration, end, is_nested, entry });
                 }
-            }
-            Body::ThreadExit if self.open.leaves_orphans(seen.record) => {
-                self.open.of(thread).state = Some(time)
-            }
-            // It may have the id of one that has ended.
-            Body::Fork { .. } => {
-                abandon(self.open.take_thread(thread), time, *self.window.start()).for_each(done)
             }
             _ => {
                 for calls in self.open.end(seen.record) {
@@ -115,19 +125,21 @@ impl<T> Slices<T> {
         }
     }
 
-    /// Those that were still open when the recording ended.
+    /// Gives the slices that were still open when the recording ended at `time`.
     pub fn finish(mut self, time: u64) -> impl Iterator<Item = Slice<T>> {
         let since = *self.window.start();
         self.open.take(|_| true).into_iter().flat_map(move |calls| abandon(calls, time, since))
     }
 }
 
+/// Gives a thread's selected open calls as unfinished slices.
 fn abandon<T>(
-    calls: ThreadCalls<Open<T>, Option<u64>>,
+    calls: ThreadCalls<Open<T>, ()>,
     time: u64,
     since: u64,
 ) -> impl Iterator<Item = Slice<T>> {
-    let (thread, time) = (calls.thread, calls.state.unwrap_or(time));
+    let thread = calls.thread;
+    let time = calls.exit_time.unwrap_or(time);
     let selected = calls.into_open().filter(move |OpenCall { start, about, .. }| {
         about.entry.is_some() || (about.is_eligible && (*start..=time).contains(&since))
     });
@@ -140,4 +152,45 @@ fn abandon<T>(
         is_nested: true,
         entry: about.entry,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Builder, MAIN, WORKER, enter, leave};
+
+    /// The start, the duration and the end of each slice.
+    fn slices(recording: &Recording, selection: &Selection) -> Vec<(u64, u64, SliceEnd)> {
+        let mut slices = Slices::new(recording, selection);
+        let mut found = Vec::new();
+        selection.scan(recording, crate::Detail::Records, |seen| {
+            slices.follow(recording, seen, |_| (), |slice| found.push(slice));
+        });
+        found.extend(slices.finish(recording.duration()));
+        found.into_iter().map(|slice| (slice.start, slice.duration, slice.end)).collect()
+    }
+
+    #[test]
+    fn a_span_that_is_never_left_ends_with_its_thread() {
+        let mut builder = Builder::new();
+        let span = builder.event_type("work", EventKind::Span);
+        builder.add(10, WORKER, enter(span, None));
+        builder.add(25, WORKER, Body::ThreadExit);
+        assert_eq!(
+            slices(&builder.finish(), &Selection::default()),
+            [(10, 15, SliceEnd::Unfinished)]
+        );
+    }
+
+    #[test]
+    fn a_span_is_selected_if_it_overlaps_the_selected_time() {
+        let mut builder = Builder::new();
+        let span = builder.event_type("work", EventKind::Span);
+        for start in [0, 100, 200] {
+            builder.add(start, MAIN, enter(span, None));
+            builder.add(start + 50, MAIN, leave(span, 50));
+        }
+        let inside = Selection { since: Some(110), until: Some(120), ..Selection::default() };
+        assert_eq!(slices(&builder.finish(), &inside), [(100, 50, SliceEnd::Returned)]);
+    }
 }

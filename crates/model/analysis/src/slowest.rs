@@ -1,33 +1,55 @@
 //! The longest calls and spans, and what each spent its time on.
 
-use crate::{Seen, Selection, Slice, SliceEnd, Slices};
+use crate::seen::Seen;
+use crate::selection::Selection;
+use crate::slices::{Slice, SliceEnd, Slices};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::ops::Range;
 use tracewright_recording::{
-    Body, EventTypeId, Holder, Info, LockId, LockKind, Recording, State, Thread,
+    Body, EventTypeId, Holder, Info, LockId, LockKind, Record, Recording, State, Thread,
 };
 
+/// A call or a span. Sorting puts the longest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SlowCall {
+    /// How long it lasted, in nanoseconds.
     pub duration: Reverse<u64>,
+    /// When it was entered.
     pub start: u64,
+    /// The thread on which it ended.
     pub thread: Thread,
+    /// The function or the span.
     pub event_type: EventTypeId,
+    /// How it ended.
     pub end: SliceEnd,
 }
 
-/// No time is in two of them. Each is None if the recording does not show it.
-pub struct Split {
+/// What a call's time went on, in nanoseconds. No time is in two parts. A part is `None` if its
+/// source was not recorded.
+pub struct TimeBreakdown {
+    /// Time on a CPU.
     pub running: Option<u64>,
+    /// Time asleep, other than for a lock.
     pub sleeping: Option<u64>,
+    /// Time spent waiting for locks that other threads held.
     pub locked: Option<u64>,
+    /// Time ready to run, without a CPU.
     pub preempted: Option<u64>,
-    /// Of its longest wait, with that wait's chief holder.
-    pub lock: Option<(LockId, Option<Holder>)>,
+    /// Its longest wait for a lock. `None` if it had none.
+    pub longest_wait: Option<LockWait>,
 }
 
-/// In order and apart.
+/// What a thread waited for.
+#[derive(Clone, Copy)]
+pub struct LockWait {
+    /// The lock.
+    pub lock: LockId,
+    /// The holder that caused most of the wait. `None` if no holder is known.
+    pub holder: Option<Holder>,
+}
+
+/// Ranges of time, which are sorted and do not overlap.
 struct Intervals<T>(Vec<(Range<u64>, T)>);
 
 impl<T> Default for Intervals<T> {
@@ -37,16 +59,16 @@ impl<T> Default for Intervals<T> {
 }
 
 impl<T> Intervals<T> {
-    fn push(&mut self, end: u64, duration: u64, about: T) {
+    fn push(&mut self, end: u64, duration: u64, data: T) {
         let start = end.saturating_sub(duration).max(self.0.last().map_or(0, |(last, _)| last.end));
-        self.0.push((start.min(end)..end, about));
+        self.0.push((start.min(end)..end, data));
     }
 
     fn within(&self, Range { start, end }: Range<u64>) -> impl Iterator<Item = (Range<u64>, &T)> {
         let later = self.0[self.0.partition_point(|(it, _)| it.end <= start)..].iter();
         later
             .take_while(move |(it, _)| it.start < end)
-            .map(move |(it, about)| (it.start.max(start)..it.end.min(end), about))
+            .map(move |(it, data)| (it.start.max(start)..it.end.min(end), data))
     }
 
     fn time_within(&self, range: Range<u64>) -> u64 {
@@ -54,23 +76,25 @@ impl<T> Intervals<T> {
     }
 }
 
+/// All that one thread did, from which any call's breakdown can be read off.
 #[derive(Default)]
 struct History {
     /// Each sample's time, and the weight of all up to it.
     samples: Vec<(u64, u64)>,
     sleeps: Intervals<()>,
     preemptions: Intervals<()>,
-    waits: Intervals<(LockId, Option<Holder>)>,
+    waits: Intervals<LockWait>,
 }
 
 impl History {
-    fn split(&self, call: Range<u64>, info: &Info) -> Split {
+    fn breakdown(&self, call: Range<u64>, info: &Info) -> TimeBreakdown {
         let waits = || self.waits.within(call.clone());
         let outside_waits = |off: &Intervals<()>| {
             off.time_within(call.clone())
                 .saturating_sub(waits().map(|(wait, _)| off.time_within(wait)).sum())
         };
-        let (sleeping, preempted) = (outside_waits(&self.sleeps), outside_waits(&self.preemptions));
+        let sleeping = outside_waits(&self.sleeps);
+        let preempted = outside_waits(&self.preemptions);
         let locked = self.waits.time_within(call.clone());
         let rest = [sleeping, preempted, locked]
             .into_iter()
@@ -82,21 +106,21 @@ impl History {
         };
         let sampled =
             info.sample_period.map(|_| (sampled(call.end) - sampled(call.start)).min(rest));
-        Split {
+        TimeBreakdown {
             running: info.has_off_cpu.then_some(rest).or(sampled),
             sleeping: info.has_off_cpu.then_some(sleeping),
             locked: info.has_locks.then_some(locked),
             preempted: info.has_off_cpu.then_some(preempted),
-            lock: waits()
+            longest_wait: waits()
                 .max_by_key(|(wait, _)| wait.end.saturating_sub(wait.start))
-                .map(|(_, about)| *about),
+                .map(|(_, data)| *data),
         }
     }
 }
 
-/// The longest so far.
+/// The longest calls so far, and how many were long enough to count.
 struct Ranking {
-    most: usize,
+    limit: usize,
     min_duration: u64,
     calls: Vec<SlowCall>,
     count: u64,
@@ -114,14 +138,15 @@ impl Ranking {
                 end,
             });
             self.count += 1;
-            if self.calls.len() / 2 > self.most.max(1024) {
-                self.calls.select_nth_unstable(self.most);
-                self.calls.truncate(self.most);
+            if self.calls.len() / 2 > self.limit.max(1024) {
+                self.calls.select_nth_unstable(self.limit);
+                self.calls.truncate(self.limit);
             }
         }
     }
 }
 
+/// Finds the longest calls and spans in a pass.
 pub struct Slowest {
     slices: Slices<()>,
     ranking: Ranking,
@@ -129,17 +154,19 @@ pub struct Slowest {
 }
 
 impl Slowest {
-    pub fn new(recording: &Recording, selection: &Selection, most: usize) -> Self {
+    /// Prepares to keep the `limit` longest.
+    pub fn new(recording: &Recording, selection: &Selection, limit: usize) -> Self {
         let min_duration = selection.min_duration.unwrap_or(0);
-        let ranking = Ranking { most, min_duration, calls: Vec::new(), count: 0 };
+        let ranking = Ranking { limit, min_duration, calls: Vec::new(), count: 0 };
         Self { slices: Slices::new(recording, selection), ranking, histories: FxHashMap::default() }
     }
 
+    /// Takes every record of a pass.
     #[inline]
     pub fn add(&mut self, recording: &Recording, seen: &Seen) {
         self.slices.follow(recording, seen, |_| (), |slice| self.ranking.add(slice));
-        let &Seen { whole: record, wait_kind, .. } = seen;
-        let (time, thread) = (record.time, record.thread);
+        let &Seen { original: record, wait_kind, .. } = seen;
+        let Record { time, thread, .. } = *record;
         match record.body {
             Body::Sample { weight, .. } => {
                 let samples = &mut self.histories.entry(thread).or_default().samples;
@@ -157,24 +184,24 @@ impl Slowest {
                 self.histories.entry(thread).or_default().waits.push(
                     time,
                     wait.duration,
-                    (wait.lock, holder),
+                    LockWait { lock: wait.lock, holder },
                 );
             }
             _ => {}
         }
     }
 
-    /// How many there are, and the longest of them, longest first.
+    /// Gives the number of selected calls and spans, and the longest of them, longest first.
     pub fn into_ranked(
         self,
         recording: &Recording,
-    ) -> (u64, impl Iterator<Item = (SlowCall, Split)>) {
+    ) -> (u64, impl Iterator<Item = (SlowCall, TimeBreakdown)>) {
         let Self { slices, mut ranking, mut histories } = self;
         slices.finish(recording.duration()).for_each(|slice| ranking.add(slice));
         ranking.calls.sort_unstable();
-        let ranked = ranking.calls.into_iter().take(ranking.most).map(move |call| {
+        let ranked = ranking.calls.into_iter().take(ranking.limit).map(move |call| {
             let range = call.start..call.start.saturating_add(call.duration.0);
-            (call, histories.entry(call.thread).or_default().split(range, &recording.info))
+            (call, histories.entry(call.thread).or_default().breakdown(range, &recording.info))
         });
         (ranking.count, ranked)
     }
@@ -185,11 +212,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn stretches_that_overlap_for_ever_leave_no_running_time() {
+    fn intervals_that_overlap_for_ever_leave_no_running_time() {
         let mut history = History::default();
         history.sleeps.push(u64::MAX, u64::MAX, ());
         history.preemptions.push(u64::MAX, u64::MAX, ());
-        let split = history.split(0..u64::MAX, &Info { has_off_cpu: true, ..Info::default() });
-        assert_eq!(split.running, Some(0));
+        let breakdown =
+            history.breakdown(0..u64::MAX, &Info { has_off_cpu: true, ..Info::default() });
+        assert_eq!(breakdown.running, Some(0));
     }
 }

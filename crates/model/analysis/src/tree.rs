@@ -1,53 +1,64 @@
 //! Call trees by function, from the root down or from the leaves up.
 
-use crate::{Cost, Profile, Weight};
+use crate::profile::{Cost, Profile, Weight};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use tracewright_recording::{FunctionId, Recording, StackEnd, StackId};
 
+/// What a node stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Label {
+    /// A function, which may have been inlined.
     Function(FunctionId),
-    /// Stands where the missing outer frames would be.
+    /// The outer frames that unwinding did not reach, for this reason.
     Incomplete(StackEnd),
 }
 
 impl Label {
-    /// What it is called, and its module.
-    pub fn describe(self, recording: &Recording) -> (Cow<'_, str>, Option<Cow<'_, str>>) {
+    /// The function's name, or a remark such as `[incomplete: ...]`.
+    pub fn name(self, recording: &Recording) -> Cow<'_, str> {
         match self {
-            Self::Function(id) => {
-                let module = recording.definitions.module(recording.names.function(id).module);
-                (recording.names.function_name(id).into(), Some(module.name()))
-            }
-            Self::Incomplete(end) => (end.stand_in().unwrap_or_default().into(), None),
+            Self::Function(id) => recording.names.function_name(id).into(),
+            Self::Incomplete(end) => end.stand_in().unwrap_or_default().into(),
         }
     }
 
-    /// That of a function's declaration.
+    /// The file name of the function's module. `None` for missing frames.
+    pub fn module(self, recording: &Recording) -> Option<Cow<'_, str>> {
+        let Self::Function(id) = self else { return None };
+        Some(recording.definitions.module(recording.names.function(id).module).name())
+    }
+
+    /// The file of the function's declaration. `None` if that is not known.
     pub fn file(self, recording: &Recording) -> Option<&str> {
         if let Self::Function(id) = self { recording.names.file_of(id) } else { None }
     }
 }
 
+/// A function, along one path of the tree.
 #[derive(Clone, Copy, Debug)]
 pub struct Node {
+    /// Its function.
     pub label: Label,
+    /// How many nodes are above it.
     pub depth: u32,
+    /// The weight of the stacks that end at it, and of those that pass it.
     pub cost: Cost,
 }
 
 const ROOT: u32 = u32::MAX;
 
+/// The stacks of a profile, merged by function.
 #[derive(Default)]
 pub struct Tree {
-    /// Each with its parent, which comes before it.
+    /// Each node with the index of its parent, which comes before it.
     nodes: Vec<(u32, Node)>,
     children: FxHashMap<(u32, Label), u32>,
 }
 
 impl Tree {
+    /// Makes the tree whose roots are the outermost functions.
     pub fn top_down(profile: &Profile, recording: &Recording) -> Self {
         let stacks = &recording.definitions.stacks;
         let mut tree = Self::default();
@@ -86,7 +97,8 @@ impl Tree {
         tree
     }
 
-    /// The tree of callers. Each stack enters it at its innermost function that `is_root`.
+    /// Makes the tree of callers. Each stack enters it at its innermost function that `is_root`
+    /// picks.
     pub fn inverted(&self, is_root: impl Fn(Label) -> bool) -> Self {
         let mut inverted = Self::default();
         for (index, (_, leaf)) in
@@ -124,7 +136,7 @@ impl Tree {
         })
     }
 
-    /// Each node followed by its subtree, the heaviest sibling first.
+    /// Lists each node followed by its subtree, with the heaviest sibling first.
     pub fn into_preorder(self) -> Vec<Node> {
         let nodes = self.nodes;
         let mut by_parent: Vec<u32> = (0..nodes.len() as u32).collect();

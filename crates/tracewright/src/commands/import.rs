@@ -1,3 +1,5 @@
+//! `import`, which converts another tool's file into a recording.
+
 use crate::failure::Failure;
 use crate::input::{self, DEFAULT_FILE, Library, Source};
 use crate::output_file::OutputFile;
@@ -28,13 +30,13 @@ pub fn run(Arguments { file, output, library }: Arguments) -> Result<(), Failure
     if draft.is_regular {
         draft.publish()?;
         let mut recording = input::complete(&draft.path, renaming)?;
-        let (_, found, recording) = View::Health.build(&mut recording, &Selection::default(), 0);
+        let (_, summary, recording) = View::Health.build(&mut recording, &Selection::default(), 0);
         notices::progress(&format!(
             "wrote {}: {}",
             draft.path.display(),
-            health::line(recording, &found)
+            health::line(recording, &summary)
         ));
-        notices::warnings(&found.warnings);
+        notices::warnings(&summary.warnings);
     }
     Ok(())
 }

@@ -1,3 +1,5 @@
+//! `print`, which shows each selected record.
+
 use crate::failure::Failure;
 use crate::input::Input;
 use crate::printing::{JsonPrinter, OPENING, Printer, TextPrinter};
@@ -8,6 +10,7 @@ use std::io::{self, Write};
 use tracewright_analysis::Selection;
 use tracewright_recording::Recording;
 
+/// Output is written once this many bytes wait.
 const BUFFER: usize = 64 << 10;
 
 /// Show every record, in time order
@@ -31,7 +34,8 @@ pub struct Arguments {
 // With only line tables, an inlined frame has no path, and a test profiles this one by its path.
 #[inline(never)]
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
-    let (recording, selection) = (&mut arguments.input.open()?, &arguments.selectors.into());
+    let recording = &mut arguments.input.open()?;
+    let selection = &arguments.selectors.into();
     // A bar would be drawn among the records, on a terminal or in a pager.
     let kind = rustix::fs::fstat(io::stdout()).map(|it| FileType::from_raw_mode(it.st_mode));
     recording.on_progress.take_if(|_| kind != Ok(FileType::RegularFile));
@@ -47,8 +51,9 @@ fn print_all(
     selection: &Selection,
     mut printer: impl Printer,
 ) -> Result<(), Failure> {
-    let (mut stdout, mut buffer) = (io::stdout().lock(), Vec::with_capacity(2 * BUFFER));
-    let health = selection.visit(recording, |seen| -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    let mut buffer = Vec::with_capacity(2 * BUFFER);
+    let summary = selection.visit(recording, |seen| -> io::Result<()> {
         if seen.is_selected {
             printer.print(&mut buffer, recording, seen);
         }
@@ -59,6 +64,6 @@ fn print_all(
         Ok(())
     })?;
     stdout.write_all(&buffer)?;
-    notices::warnings(&health.warnings);
+    notices::warnings(&summary.warnings);
     Ok(())
 }

@@ -1,3 +1,5 @@
+//! `view`, which writes a recording as a web page and opens it.
+
 use crate::baseline;
 use crate::failure::Failure;
 use crate::input::{DEFAULT_FILE, Input};
@@ -16,7 +18,7 @@ use tracewright_diagnostic::Diagnostic;
 use tracewright_page::{Heading, Page, Survey};
 
 /// An opener that has not failed by then has become the browser.
-const PATIENCE: Duration = Duration::from_secs(2);
+const OPENER_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Explore a recording in a browser, as one page that works offline
 #[derive(clap::Args)]
@@ -31,7 +33,7 @@ pub struct Arguments {
     #[arg(short, long, value_name = "PAGE")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    baseline: baseline::Flag,
+    baseline: baseline::BaselineFlag,
     #[command(flatten)]
     weighting: Weighting,
     #[command(flatten)]
@@ -41,7 +43,8 @@ pub struct Arguments {
 pub fn run(
     Arguments { input, output, baseline, weighting, selectors }: Arguments,
 ) -> Result<(), Failure> {
-    let (recording, selection) = (input.open()?, weighting.with(selectors));
+    let recording = input.open()?;
+    let selection = weighting.with(selectors);
     let name =
         input.path().file_name().filter(|name| *name != "-").unwrap_or(DEFAULT_FILE.as_ref());
     let path = output.clone().unwrap_or_else(|| Path::new(name).with_added_extension("html"));
@@ -54,13 +57,13 @@ pub fn run(
 
     let survey = Survey::of(&recording, &selection);
     let before = older.as_ref().map(|it| Survey::of(&it.recording, &it.selection));
-    let mut warnings = survey.health.warnings.clone();
-    warnings.extend(before.iter().flat_map(|it| baseline::warnings(&it.health, &survey.health)));
+    let mut warnings = survey.summary.warnings.clone();
+    warnings.extend(before.iter().flat_map(|it| baseline::warnings(&it.summary, &survey.summary)));
     let heading = Heading {
         title: input.title(&recording),
         baseline: older.as_ref().map(|it| it.path.display().to_string()),
         facts: facts(&survey),
-        health: health::line(&recording, &survey.health),
+        health: health::line(&recording, &survey.summary),
         warnings,
     };
     let page = Page { heading, survey: &survey, baseline: before.as_ref(), put_value: put_field };
@@ -79,6 +82,7 @@ pub fn run(
     Ok(())
 }
 
+/// What the page's heading says about the recording.
 fn facts(Survey { recording, selection, .. }: &Survey) -> Vec<String> {
     let info = &recording.info;
     let start = info.unix_start.map(|start| UNIX_EPOCH + Duration::from_nanos(start));
@@ -107,10 +111,10 @@ fn open_browser(page: &Path) -> io::Result<()> {
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    let (mut opener, (sender, ended)) =
-        (opener.spawn().map_err(|cause| named(&cause))?, mpsc::channel());
+    let mut opener = opener.spawn().map_err(|cause| named(&cause))?;
+    let (sender, ended) = mpsc::channel();
     std::thread::spawn(move || sender.send(opener.wait()));
-    match ended.recv_timeout(PATIENCE) {
+    match ended.recv_timeout(OPENER_TIMEOUT) {
         Ok(Ok(status)) if !status.success() => Err(named(&status)),
         _ => Ok(()),
     }

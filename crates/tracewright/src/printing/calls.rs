@@ -4,7 +4,7 @@ use super::values;
 use crate::terminal::text::{self, safe};
 use tracewright_analysis::OpenCalls;
 use tracewright_pattern::{without_parameters, without_remarks};
-use tracewright_recording::{Body, EventTypeId, Record, Recording, Thread};
+use tracewright_recording::{Body, EventTypeId, Record, Recording};
 use tracewright_schema::{EventKind, EventType, FieldKind, Values};
 
 /// The end of a line that the next record may change, if it is still in the buffer.
@@ -12,11 +12,28 @@ pub const OPENING: &[u8] = b" {\n";
 /// Deeper calls give their depth as a number.
 const DEEPEST_INDENT: usize = 40;
 
+/// Prints the entries and returns of calls.
 #[derive(Default)]
 pub struct CallPrinter {
-    open: OpenCalls<usize>,
-    /// The entry on the last line, and the length of the output after it.
-    last_entry: Option<((Thread, EventTypeId, u64), usize)>,
+    open: OpenCalls<PrintedEntry>,
+    /// How many entries of timed calls have been printed.
+    entries: u64,
+    /// The length of the output just after the latest of those. `None` once a return has followed.
+    end_of_last_entry: Option<usize>,
+}
+
+struct PrintedEntry {
+    depth: usize,
+    /// The value of `entries` just after it was printed.
+    number: u64,
+}
+
+/// Where a return is printed.
+pub enum ReturnPlace {
+    /// On the line of its entry.
+    SameLine,
+    /// On a line of its own, indented to this depth.
+    NewLine { depth: usize },
 }
 
 /// A name without its parameters, whose place the arguments take.
@@ -24,6 +41,7 @@ fn bare(name: &str) -> &str {
     without_parameters(without_remarks(name))
 }
 
+/// Appends an argument or a result. One that could not be read is `?`.
 pub fn put_value(out: &mut Vec<u8>, field: &tracewright_schema::Field, values: Values, word: u64) {
     match field.kind {
         FieldKind::Bytes => out.push(b'?'),
@@ -39,12 +57,14 @@ fn indent(out: &mut Vec<u8>, depth: usize) {
 }
 
 impl CallPrinter {
+    /// Prints a call's entry, with its arguments.
     pub fn enter(&mut self, out: &mut Vec<u8>, recording: &Recording, record: &Record) {
         let Body::Event { event_type, values, .. } = record.body else { return };
-        let (function, calls) =
-            (recording.definitions.event_type(event_type), self.open.of(record.thread));
+        let function = recording.definitions.event_type(event_type);
+        let calls = self.open.of(record.thread);
         indent(out, calls.depth());
-        let (name, has_arguments) = (safe(&function.name), recording.info.has_arguments);
+        let name = safe(&function.name);
+        let has_arguments = recording.info.has_arguments;
         out.extend(if has_arguments { bare(&name) } else { &name }.as_bytes());
         if has_arguments || !name.contains('(') {
             out.push(b'(');
@@ -57,34 +77,41 @@ impl CallPrinter {
             out.push(b')');
         }
         if function.kind == EventKind::Call {
-            calls.enter(event_type, record.time, calls.depth());
+            self.entries += 1;
+            let entry = PrintedEntry { depth: calls.depth(), number: self.entries };
+            calls.enter(event_type, record.time, entry);
             out.extend(OPENING);
-            self.last_entry = Some(((record.thread, event_type, record.time), out.len()));
+            self.end_of_last_entry = Some(out.len());
         } else {
             out.extend(b"  [not timed]\n");
         }
     }
 
-    /// Takes back the end of the last line, if that is this call's entry and nothing has followed.
-    pub fn joins_last_line(&mut self, out: &mut Vec<u8>, record: &Record) -> bool {
-        let Body::Leave { event_type, duration, .. } = record.body else { return false };
-        let entry = (record.thread, event_type, record.time.saturating_sub(duration));
-        let joins = self.last_entry.take() == Some((entry, out.len())) && out.ends_with(OPENING);
-        out.truncate(out.len() - if joins { OPENING.len() } else { 0 });
-        joins
-    }
-
-    pub fn leave(
+    /// Pairs a return with its entry. If nothing has followed that, it reopens the entry's line.
+    pub fn place_return(
         &mut self,
         out: &mut Vec<u8>,
-        function: &EventType,
         record: &Record,
-        is_joined: bool,
-    ) {
-        let Body::Leave { event_type, duration, unwound, result } = record.body else { return };
-        let depth = self.open.leave(record, event_type, duration);
-        if !is_joined {
-            indent(out, depth.unwrap_or(0));
+        function: EventTypeId,
+        duration: u64,
+    ) -> ReturnPlace {
+        let entry = self.open.leave(record, function, duration);
+        let ends_with_entry =
+            self.end_of_last_entry.take() == Some(out.len()) && out.ends_with(OPENING);
+        match entry {
+            Some(entry) if ends_with_entry && entry.number == self.entries => {
+                out.truncate(out.len() - OPENING.len());
+                ReturnPlace::SameLine
+            }
+            _ => ReturnPlace::NewLine { depth: entry.map_or(0, |entry| entry.depth) },
+        }
+    }
+
+    /// Prints a return, with its result and its duration.
+    pub fn leave(out: &mut Vec<u8>, function: &EventType, record: &Record, place: ReturnPlace) {
+        let Body::Leave { duration, unwound, result, .. } = record.body else { return };
+        if let ReturnPlace::NewLine { depth } = place {
+            indent(out, depth);
             out.extend(format!("}} {}", bare(&safe(&function.name))).as_bytes());
         }
         if let Some((field, &word)) = function.result.as_ref().zip(result.words.first()) {
@@ -95,8 +122,8 @@ impl CallPrinter {
         out.extend(format!("  [{}{remark}]\n", text::time(duration)).as_bytes());
     }
 
-    /// For the records that may end a thread's calls.
-    pub fn notice(&mut self, record: &Record) {
+    /// Takes any other record, since it may end a thread's open calls.
+    pub fn end_calls(&mut self, record: &Record) {
         self.open.end(record);
     }
 }

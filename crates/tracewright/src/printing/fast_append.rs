@@ -12,7 +12,8 @@ pub struct Piece {
 
 impl From<String> for Piece {
     fn from(text: String) -> Self {
-        let (length, mut bytes) = (text.len(), text.into_bytes());
+        let length = text.len();
+        let mut bytes = text.into_bytes();
         bytes.resize(length.next_multiple_of(BLOCK), 0);
         Self { blocks: bytes.as_chunks().0.to_vec(), length }
     }
@@ -29,7 +30,8 @@ impl Piece {
 
 /// Each number below 10,000, with its leading zeros. Looking them up beats working them out.
 static FOUR_DIGITS: [[u8; 4]; 10_000] = {
-    let (mut table, mut number) = ([[0; 4]; 10_000], 0);
+    let mut table = [[0; 4]; 10_000];
+    let mut number = 0;
     while number < 10_000 {
         let [a, b, c, d] = [number / 1000, number / 100 % 10, number / 10 % 10, number % 10];
         table[number] = [b'0' + a as u8, b'0' + b as u8, b'0' + c as u8, b'0' + d as u8];
@@ -45,6 +47,7 @@ fn digits(number: u32) -> u64 {
     half(number / 10_000) | half(number % 10_000) << 32
 }
 
+/// Appends a number in decimal.
 #[inline(always)]
 pub fn put_decimal(out: &mut Vec<u8>, number: u64) {
     let below = |limits: [u64; 3]| limits.iter().filter(|&&limit| number < limit).count();
@@ -61,7 +64,7 @@ pub fn put_decimal(out: &mut Vec<u8>, number: u64) {
     out.truncate(end);
 }
 
-/// For a number below a billion, with its leading zeros.
+/// Appends a number below a billion, with its leading zeros.
 #[inline(always)]
 pub fn put_nine_digits(out: &mut Vec<u8>, number: u64) {
     out.push(b'0' + (number / EIGHT_DIGITS) as u8);

@@ -1,6 +1,8 @@
 //! One JSON object for each record.
 
-use super::{Printer, calls, function_names, kind, values};
+use super::printer::{Printer, kind};
+use super::stacks::{calls, function_names};
+use super::values::{self, put, put_list};
 use serde::Serialize;
 use tracewright_analysis::Seen;
 use tracewright_recording::{Body, EventTypeId, Holder, Program, Recording, StackId, Wait};
@@ -35,25 +37,9 @@ impl<'a> Object<'a> {
     }
 }
 
-#[inline]
-pub(super) fn put(out: &mut Vec<u8>, value: impl Serialize) {
-    serde_json::to_writer(out, &value).expect("plain values always serialise");
-}
-
-pub(super) fn put_list<T>(
-    out: &mut Vec<u8>,
-    items: impl Iterator<Item = T>,
-    put: impl Fn(&mut Vec<u8>, T),
-) {
-    out.push(b'[');
-    for (index, item) in items.enumerate() {
-        out.extend((index > 0).then_some(b','));
-        put(out, item);
-    }
-    out.push(b']');
-}
-
+/// Prints each record as a JSON object on a line of its own.
 pub struct JsonPrinter {
+    /// Whether each stack also has `frames`, with addresses and lines.
     pub with_frames: bool,
 }
 
@@ -71,6 +57,7 @@ impl Printer for JsonPrinter {
     }
 }
 
+/// Writes the keys that depend on a record's kind.
 struct Details<'a> {
     recording: &'a Recording,
     with_frames: bool,

@@ -1,8 +1,10 @@
 //! One line for each record, and one more for each function on its stack.
 
-use super::calls::CallPrinter;
+use super::calls::{CallPrinter, ReturnPlace};
 use super::fast_append::{Piece, put_nine_digits};
-use super::{Printer, calls, kind, values};
+use super::printer::{Printer, kind};
+use super::stacks::calls;
+use super::values;
 use crate::terminal::text::{self, safe};
 use std::sync::Arc;
 use tracewright_analysis::Seen;
@@ -11,10 +13,13 @@ use tracewright_recording::{
 };
 use tracewright_schema::EventKind;
 
-/// Keeps the parts of a line that seldom change, since there can be a hundred million lines.
+/// Prints records as text. It keeps the parts of a line that seldom change, since there can be a
+/// hundred million lines.
 #[derive(Default)]
 pub struct TextPrinter {
+    /// The latest whole second, and its text.
     second: Option<(u64, Piece)>,
+    /// The latest thread and its name, and their text.
     thread: Option<(Thread, Option<Arc<str>>, Piece)>,
     /// For each event type, what starts its line, and what goes before each field.
     events: Vec<(Piece, Vec<Piece>)>,
@@ -50,7 +55,7 @@ impl Printer for TextPrinter {
 }
 
 impl TextPrinter {
-    /// False if the record is no entry of a function, and no return.
+    /// Prints the record if it is a function's entry or return, and says whether it was.
     fn print_call(&mut self, out: &mut Vec<u8>, recording: &Recording, seen: &Seen) -> bool {
         let function = |id| Some(recording.definitions.event_type(id)).filter(|it| it.is_call());
         match seen.record.body {
@@ -59,15 +64,17 @@ impl TextPrinter {
                 self.calls.enter(out, recording, seen.record);
                 stack.into_iter().for_each(|stack| put_stack(out, recording, stack));
             }
-            Body::Leave { event_type, .. } if let Some(function) = function(event_type) => {
-                let is_joined = self.calls.joins_last_line(out, seen.record);
-                if !is_joined {
+            Body::Leave { event_type, duration, .. }
+                if let Some(function) = function(event_type) =>
+            {
+                let place = self.calls.place_return(out, seen.record, event_type, duration);
+                if matches!(place, ReturnPlace::NewLine { .. }) {
                     self.start_line(out, seen);
                 }
-                self.calls.leave(out, function, seen.record, is_joined);
+                CallPrinter::leave(out, function, seen.record, place);
             }
             _ => {
-                self.calls.notice(seen.record);
+                self.calls.end_calls(seen.record);
                 return false;
             }
         }
@@ -77,7 +84,8 @@ impl TextPrinter {
     #[inline(always)]
     fn start_line(&mut self, out: &mut Vec<u8>, seen: &Seen) {
         const BILLION: u64 = 1_000_000_000;
-        let (second, thread) = (seen.record.time / BILLION, seen.record.thread);
+        let second = seen.record.time / BILLION;
+        let thread = seen.record.thread;
         self.second.take_if(|(known, _)| *known != second);
         self.second.get_or_insert_with(|| (second, format!("{second:4}.").into())).1.put(out);
         put_nine_digits(out, seen.record.time % BILLION);
@@ -123,15 +131,13 @@ fn details(recording: &Recording, body: Body) -> String {
         }
         Body::Calls { pair, count } => {
             let pair = &recording.definitions.pairs[pair.0 as usize];
-            let (name, caller) = (
-                &recording.definitions.event_type(pair.function).name,
-                recording.caller_name(pair),
-            );
+            let name = &recording.definitions.event_type(pair.function).name;
+            let caller = recording.caller_name(pair);
             format!("{name} from {}: {count}", caller.unwrap_or("[unknown]"))
         }
         Body::Wait(wait) => {
-            let (kind, name) =
-                (recording.kind_of_wait(&wait).name(), recording.lock_name(wait.lock));
+            let kind = recording.kind_of_wait(&wait).name();
+            let name = recording.lock_name(wait.lock);
             let end = if wait.end == WaitEnd::Taken {
                 String::new()
             } else {

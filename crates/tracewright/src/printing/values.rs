@@ -1,10 +1,31 @@
 //! The value of one field, as text and as JSON.
 
 use super::fast_append::put_decimal;
-use super::json::{put, put_list};
+
 use crate::terminal::text::safe;
+use serde::Serialize;
 use std::io::Write;
 use tracewright_schema::{Field, FieldKind, Number, Scalar, Value, Values};
+
+/// Appends a value as JSON.
+#[inline]
+pub(super) fn put(out: &mut Vec<u8>, value: impl Serialize) {
+    serde_json::to_writer(out, &value).expect("plain values always serialise");
+}
+
+/// Appends items between brackets, with commas between them.
+pub(super) fn put_list<T>(
+    out: &mut Vec<u8>,
+    items: impl Iterator<Item = T>,
+    put: impl Fn(&mut Vec<u8>, T),
+) {
+    out.push(b'[');
+    for (index, item) in items.enumerate() {
+        out.extend((index > 0).then_some(b','));
+        put(out, item);
+    }
+    out.push(b']');
+}
 
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
@@ -24,6 +45,7 @@ fn put_number(out: &mut Vec<u8>, number: Number) {
     written.expect("a vector takes any bytes");
 }
 
+/// Appends a field's value as text. `word` is the field's own word of `values`.
 #[inline(always)]
 pub fn put_text(out: &mut Vec<u8>, field: &Field, values: Values, word: u64) {
     match field.kind {
@@ -66,6 +88,7 @@ fn put_quoted(out: &mut Vec<u8>, bytes: &[u8]) {
     out.push(b'"');
 }
 
+/// Appends a field's value as JSON. `word` is the field's own word of `values`.
 pub fn put_json(out: &mut Vec<u8>, field: &Field, values: Values, word: u64) {
     match values.value(field, word) {
         Value::Number(number) => match field.label(word) {

@@ -15,6 +15,7 @@ pub fn end_on_interruption() {
     INTERRUPTION.get_or_init(Interruption::watch);
 }
 
+/// Shows the progress of downloads from debuginfod.
 pub struct DownloadBar {
     is_quiet: bool,
     has_bar: bool,
@@ -22,7 +23,7 @@ pub struct DownloadBar {
 
 impl DownloadBar {
     pub fn new(is_quiet: bool) -> Self {
-        Self { is_quiet, has_bar: !is_quiet && line::is_welcome() }
+        Self { is_quiet, has_bar: !is_quiet && line::can_draw() }
     }
 }
 

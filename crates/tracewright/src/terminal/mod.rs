@@ -18,14 +18,16 @@ pub const RED: Style = AnsiColor::Red.on_default().bold();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 pub const CYAN: Style = AnsiColor::Cyan.on_default();
 
+/// What an output stream can show.
 #[derive(Clone, Copy)]
 pub struct Terminal {
-    /// None for a file or a pipe, where nothing is cut.
+    /// Its width in columns. `None` for a file or a pipe, where nothing is cut.
     pub width: Option<usize>,
     pub has_colour: bool,
 }
 
 impl Terminal {
+    /// Looks at the stream, and at `COLUMNS`, `NO_COLOR` and `TERM`.
     pub fn of(stream: impl AsFd + IsTerminal) -> Self {
         let asked = env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
         let actual = rustix::termios::tcgetwinsize(&stream).ok().map(|size| size.ws_col.into());
@@ -37,6 +39,7 @@ impl Terminal {
         }
     }
 
+    /// Styles the text, if the terminal has colour.
     pub fn paint(self, style: Style, text: &str) -> String {
         if self.has_colour { format!("{style}{text}{style:#}") } else { text.into() }
     }
@@ -44,7 +47,8 @@ impl Terminal {
     /// Breaks `text` between words. Its first line follows `indent` columns that are already there.
     pub fn wrap(self, indent: usize, text: &str) -> String {
         let room = self.width.map_or(usize::MAX, |width| width.saturating_sub(indent).max(20));
-        let (mut wrapped, mut used) = (String::new(), 0);
+        let mut wrapped = String::new();
+        let mut used = 0;
         for (index, word) in text::safe(text).split(' ').enumerate() {
             if index > 0 && used + 1 + text::width(word) > room {
                 wrapped += &format!("\n{:indent$}", "");

@@ -17,6 +17,7 @@ fn details(terminal: Terminal, excerpt: Option<&str>, advice: &str) -> String {
     excerpt.chain(advice.map(|advice| labelled(terminal, CYAN, "  help:", advice))).collect()
 }
 
+/// Lays out warnings, each with its excerpt and its advice.
 pub fn format_warnings(terminal: Terminal, warnings: &[Diagnostic]) -> String {
     let format = |Diagnostic { message, advice, excerpt }: &Diagnostic| {
         labelled(terminal, YELLOW, "warning:", message)
@@ -25,32 +26,39 @@ pub fn format_warnings(terminal: Terminal, warnings: &[Diagnostic]) -> String {
     warnings.iter().map(format).collect()
 }
 
+/// Writes to standard error, in place of any progress bar.
 pub fn say(text: impl AsRef<[u8]>) {
     progress::clear();
     let _ = io::stderr().write_all(text.as_ref());
 }
 
+/// What standard error can show.
 pub fn terminal() -> Terminal {
     Terminal::of(io::stderr())
 }
 
+/// Shows an error, with its excerpt and its advice.
 pub fn error(Diagnostic { message, advice, excerpt }: &Diagnostic) {
     say(labelled(terminal(), RED, "error:", message)
         + &details(terminal(), excerpt.as_deref(), advice));
 }
 
+/// Shows warnings, each with its excerpt and its advice.
 pub fn warnings(warnings: &[Diagnostic]) {
     say(format_warnings(terminal(), warnings));
 }
 
+/// Shows a warning that has no advice.
 pub fn warning(message: &str) {
     say(labelled(terminal(), YELLOW, "warning:", message));
 }
 
+/// Shows a remark, with some lines below it.
 pub fn note(message: &str, excerpt: &str) {
     say(labelled(terminal(), BOLD, "note:", message) + &details(terminal(), Some(excerpt), ""));
 }
 
+/// Says what the command has done, after `tracewright:`.
 pub fn progress(message: &str) {
     say(labelled(terminal(), BOLD, "tracewright:", message));
 }

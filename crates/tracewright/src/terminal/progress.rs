@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 const WIDTH: usize = 20;
-const WORTH_A_BAR: Duration = Duration::from_millis(500);
+const DELAY_BEFORE_BAR: Duration = Duration::from_millis(500);
 const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
 const CLEAR_LINE: &str = "\r\x1b[K";
 
@@ -18,10 +18,12 @@ fn drawn() -> MutexGuard<'static, Option<Instant>> {
     DRAWN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub fn is_welcome() -> bool {
+/// Whether standard error is a terminal that can redraw a line.
+pub fn can_draw() -> bool {
     io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
 }
 
+/// A bar that is filled to `part`, from 0 to 1.
 pub fn bar(part: f64) -> String {
     format!("[{:WIDTH$}]", "#".repeat((part.clamp(0.0, 1.0) * WIDTH as f64) as usize))
 }
@@ -37,10 +39,12 @@ fn draw_after(age: Duration, line: impl FnOnce() -> String) {
     }
 }
 
+/// Replaces the line that is on show, unless that has only just been drawn.
 pub fn draw(line: impl FnOnce() -> String) {
     draw_after(REDRAW_INTERVAL, line);
 }
 
+/// Erases the line that is on show, if there is one.
 pub fn clear() {
     if drawn().take().is_some() {
         let _ = io::stderr().write_all(CLEAR_LINE.as_bytes());
@@ -54,25 +58,28 @@ fn line(what: &str, part: Option<f64>, start: Instant) -> String {
     }
 }
 
-/// For each pass over a recording's records.
+/// Makes a callback that shows the progress of each pass over a recording. `None` without a
+/// terminal.
 pub fn of_passes(what: String) -> Option<Box<dyn Fn(f64) + Send + Sync>> {
     let start = Instant::now();
-    let tell = move |part: f64| match part < 1.0 && start.elapsed() >= WORTH_A_BAR {
+    let report = move |part: f64| match part < 1.0 && start.elapsed() >= DELAY_BEFORE_BAR {
         true => draw(|| line(&what, Some(part), start)),
         false => clear(),
     };
-    is_welcome().then(|| Box::new(tell) as _)
+    can_draw().then(|| Box::new(report) as _)
 }
 
-/// `part` is asked from another thread how far the work is.
+/// Shows progress while `work` runs. Another thread asks `part` how far it is, from 0 to 1.
 pub fn during<T>(what: &str, part: impl Fn() -> Option<f64> + Send, work: impl FnOnce() -> T) -> T {
-    if !is_welcome() {
+    if !can_draw() {
         return work();
     }
-    let (start, (running, ended)) = (Instant::now(), mpsc::channel::<()>());
+    let start = Instant::now();
+    // Dropping the sender ends the drawing thread, even if the work panics.
+    let (running, ended) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
         scope.spawn(move || {
-            let mut pause = WORTH_A_BAR;
+            let mut pause = DELAY_BEFORE_BAR;
             while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
                 // A download's bar is drawn more often, and so keeps the line.
                 draw_after(3 * REDRAW_INTERVAL, || line(what, part(), start));

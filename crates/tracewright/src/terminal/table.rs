@@ -6,13 +6,15 @@ use anstyle::Style;
 const GAP: &str = "  ";
 const NARROWEST: usize = 6;
 
+/// A column's title, and how its cells are shown.
 pub struct Heading {
     pub title: &'static str,
+    /// Whether its cells are aligned to the right, and never cut.
     pub is_number: bool,
     pub style: Style,
 }
 
-/// Numbers are never cut. The widest columns of text give way until the table fits.
+/// Lays out a table. The widest columns of text are cut until it fits the terminal.
 pub fn format(terminal: Terminal, headings: &[Heading], rows: &[Vec<String>]) -> String {
     let titles: Vec<_> = headings.iter().map(|heading| heading.title.into()).collect();
     let safe_rows = rows.iter().map(|row| row.iter().map(|cell| text::safe(cell)).collect());

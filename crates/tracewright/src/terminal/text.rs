@@ -1,6 +1,7 @@
 //! Single values as text.
 
 use std::borrow::Cow;
+use tracewright_analysis::{Metric, Unit};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Spells out the characters that would drive the terminal or reorder a line.
@@ -14,6 +15,7 @@ pub fn safe(text: &str) -> Cow<'_, str> {
     text.chars().map(spell).collect::<String>().into()
 }
 
+/// How many columns of a terminal the text takes.
 pub fn width(text: &str) -> usize {
     text.width()
 }
@@ -29,10 +31,12 @@ pub fn fit(text: &str, room: usize) -> Cow<'_, str> {
         return text.into();
     }
     let room = room.saturating_sub(1);
-    let (start, end) = (take(text.chars(), room - room / 3), take(text.chars().rev(), room / 3));
+    let start = take(text.chars(), room - room / 3);
+    let end = take(text.chars().rev(), room / 3);
     start.into_iter().chain(['…']).chain(end.into_iter().rev()).collect::<String>().into()
 }
 
+/// A time in the unit that fits it, such as "1.5 ms".
 pub fn time(nanoseconds: u64) -> String {
     let scaled = |unit: f64| nanoseconds as f64 / unit;
     match nanoseconds {
@@ -48,28 +52,44 @@ fn sign(number: i64) -> &'static str {
     ["-", "", "+"][(number.signum() + 1) as usize]
 }
 
-pub fn growth(nanoseconds: i64) -> String {
-    format!("{}{}", sign(nanoseconds), time(nanoseconds.unsigned_abs()))
-}
-
-/// Empty if there was nothing before.
-pub fn growth_share(nanoseconds: i64, before: u64) -> String {
-    match before {
-        0 => String::new(),
-        _ => format!(
-            "{}{:.1}%",
-            sign(nanoseconds),
-            100.0 * nanoseconds.unsigned_abs() as f64 / before as f64
-        ),
+/// A metric's value, such as "1.5 ms" or "1,200".
+pub fn amount(value: u64, unit: Unit) -> String {
+    match unit {
+        Unit::Nanoseconds => time(value),
+        Unit::Bytes => size(value),
+        Unit::Count => count(value),
     }
 }
 
+/// A metric's value with its noun, such as "1.5 ms of sleep" or "1,200 events".
+pub fn amount_of(value: u64, metric: &Metric) -> String {
+    let joint = if metric.unit == Unit::Count { " " } else { " of " };
+    format!("{}{joint}{}", amount(value, metric.unit), metric.noun)
+}
+
+/// A change in a metric's value, with its sign.
+pub fn growth(change: i64, unit: Unit) -> String {
+    format!("{}{}", sign(change), amount(change.unsigned_abs(), unit))
+}
+
+/// A change as a percentage, with its sign. It is empty if there was nothing before.
+pub fn growth_share(change: i64, before: u64) -> String {
+    match before {
+        0 => String::new(),
+        _ => {
+            format!("{}{:.1}%", sign(change), 100.0 * change.unsigned_abs() as f64 / before as f64)
+        }
+    }
+}
+
+/// A number with commas between its thousands.
 pub fn count(number: u64) -> String {
     let digits = number.to_string();
     let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
     groups.collect::<Vec<_>>().join(",")
 }
 
+/// A number of bytes, in KiB or MiB.
 pub fn size(bytes: u64) -> String {
     match bytes {
         ..0x10_0000 => format!("{} KiB", bytes.div_ceil(1 << 10)),
@@ -77,12 +97,12 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
-/// As in "1 sample" and "2,000 samples".
+/// A number with its noun, such as "1 sample" or "2,000 samples".
 pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
-/// As it could be typed to a shell.
+/// A command as it could be typed to a shell.
 pub fn command_line(words: &[impl AsRef<str>]) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "-_./=:,+@%".contains(c);
     let quoted = words.iter().map(AsRef::as_ref).map(|word| match word {
@@ -100,6 +120,12 @@ mod tests {
     fn wide_characters_are_cut_by_their_width() {
         assert_eq!(fit("日本語のながい名前", 10), "日本語…前");
         assert_eq!(fit("abcdefghij", 7), "abcd…ij");
+    }
+
+    #[test]
+    fn a_change_is_shown_in_its_unit() {
+        let shown = [Unit::Nanoseconds, Unit::Bytes, Unit::Count].map(|unit| growth(-2048, unit));
+        assert_eq!(shown, ["-2.0 µs", "-2 KiB", "-2,048"]);
     }
 
     #[test]

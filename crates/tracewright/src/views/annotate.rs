@@ -1,4 +1,4 @@
-//! A function's source, or else its instructions, with the time beside each line.
+//! A function's source, or else its instructions, with the weight beside each line.
 
 use super::functions::name;
 use super::sheet::{Cell, Look, SELF, Shape, Sheet, TOTAL, column, costed, json_only};
@@ -25,6 +25,7 @@ struct Line {
     cost: Cost,
 }
 
+/// The `annotate` view. It warns of each function that it cannot show.
 pub fn annotate<'a>(
     recording: &'a Recording,
     profile: &Profile,
@@ -50,8 +51,8 @@ pub fn annotate<'a>(
         let address = Cell::text(address.map(|address| format!("{address:#x}")));
         let is_first = previous.replace(at.function) != Some(at.function);
         let heading = if is_first { name(recording, at.function) } else { Cell::Unknown };
-        let (line, function) = (Cell::id(at.line), name(recording, at.function));
-        costed(cost, [line, address, Cell::text(text), heading, file, function])
+        let function = name(recording, at.function);
+        costed(cost, [Cell::id(at.line), address, Cell::text(text), heading, file, function])
     });
     let columns = vec![
         SELF,
@@ -71,7 +72,8 @@ fn can_disassemble(machine: &str) -> bool {
 }
 
 fn nothing_to_show(recording: &Recording, function: FunctionId) -> Diagnostic {
-    let (name, machine) = (recording.names.function_name(function), &recording.info.machine);
+    let name = recording.names.function_name(function);
+    let machine = &recording.info.machine;
     match can_disassemble(machine) {
         true => Diagnostic::new(
             format!("`{name}` has neither source nor instructions here"),
@@ -84,6 +86,7 @@ fn nothing_to_show(recording: &Recording, function: FunctionId) -> Diagnostic {
     }
 }
 
+/// The functions that `--function` names, or else the heaviest one.
 fn chosen(
     recording: &Recording,
     profile: &Profile,
@@ -108,6 +111,8 @@ fn chosen(
     functions
 }
 
+/// The source around a function's lines. `None` if a file is missing, or too short to be the right
+/// one.
 fn source(
     recording: &Recording,
     own: &[(Location, Cost)],
@@ -124,7 +129,8 @@ fn source(
     }
     for (&file, costs) in &files {
         let source = read_source(recording, recording.names.string(file), warnings)?;
-        let (&first, &last) = (costs.first_key_value()?.0, costs.last_key_value()?.0);
+        let first = *costs.first_key_value()?.0;
+        let last = *costs.last_key_value()?.0;
         if source.lines().count() < last as usize {
             return None;
         }
@@ -159,7 +165,7 @@ fn read_source(
     Some(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-/// Those of the hottest piece of code that is, or has inlined, `function`.
+/// The instructions of the heaviest piece of code that is, or has inlined, `function`.
 fn instructions(
     recording: &Recording,
     profile: &Profile,
@@ -171,8 +177,8 @@ fn instructions(
     let frames = profile.by_frame_key(recording, |frame| location_in(frame).map(|_| frame));
     let hottest = definitions.frame(frames.first().filter(|_| can_disassemble(&info.machine))?.0);
     let kept = definitions.code.iter().find(|code| code.holds(hottest)).cloned();
-    let code =
-        kept.or_else(|| instructions_from_disk(recording, hottest, &symbols::patient_search()))?;
+    let code = kept
+        .or_else(|| instructions_from_disk(recording, hottest, &symbols::downloading_search()))?;
 
     let listing = disassemble(&code);
     let position_of = |frame: FrameId| {

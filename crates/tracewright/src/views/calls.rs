@@ -1,8 +1,8 @@
 //! Functions with their calls: the flat profile, the call graph, and pairs.
 
-use super::functions::{function_cells, function_columns};
+use super::functions::{FunctionNames, function_cells, function_columns};
 use super::sheet::{Cell, Look, Row, Shape, Sheet, column, json_only, number};
-use tracewright_analysis::{Cost, Edge, FunctionRow, FunctionTable, Health, Measure};
+use tracewright_analysis::{Aggregation, Cost, Edge, FunctionRow, FunctionTable, Summary};
 use tracewright_recording::Recording;
 
 /// Where [`function_columns`] has the name.
@@ -16,21 +16,32 @@ fn module<'a>(recording: &'a Recording, row: Option<&FunctionRow>) -> Cell<'a> {
     Cell::text(row.and_then(|row| row.module).map(|id| recording.definitions.module(id).name()))
 }
 
-fn cells<'a>(recording: &'a Recording, health: &Health, row: &FunctionRow<'a>) -> Vec<Cell<'a>> {
-    let names = [name(Some(row)), module(recording, Some(row)), Cell::text(row.file)];
-    let mut cells = function_cells(row.cost, health.is_sampled, row.calls, names);
-    if health.measure == Measure::Cpu
-        && recording.info.sample_period.is_none()
-        && row.timed.is_none()
-    {
+fn cells<'a>(recording: &'a Recording, summary: &Summary, row: &FunctionRow<'a>) -> Vec<Cell<'a>> {
+    let names = FunctionNames {
+        function: name(Some(row)),
+        module: module(recording, Some(row)),
+        file: Cell::text(row.file),
+    };
+    let mut cells = function_cells(summary.metric, row.cost, row.calls, names);
+    let was_measured = match summary.metric.aggregation {
+        Aggregation::Sum => summary.metric.is_in(&recording.info),
+        Aggregation::CallTree => row.timed.is_some(),
+    };
+    if !was_measured {
         cells[..2].fill_with(|| Cell::Unknown);
     }
     cells
 }
 
-pub fn flat<'a>(recording: &'a Recording, health: &Health, table: FunctionTable<'a>) -> Sheet<'a> {
-    // Without samples, the first two columns are already the exact ones.
-    let title = |title| if health.is_sampled { title } else { "" };
+/// The `flat` view.
+pub fn flat<'a>(
+    recording: &'a Recording,
+    summary: &Summary,
+    table: FunctionTable<'a>,
+) -> Sheet<'a> {
+    // Where timed calls are the metric, the first two columns already show these times.
+    let title =
+        |title| if summary.metric.aggregation == Aggregation::CallTree { "" } else { title };
     let timed = [
         number("timed_self_ns", title("timed self")),
         number("timed_total_ns", title("timed total")),
@@ -39,11 +50,11 @@ pub fn flat<'a>(recording: &'a Recording, health: &Health, table: FunctionTable<
         number("p99_ns", "p99"),
         number("max_ns", "longest"),
     ];
-    let row = |place: usize| {
-        let row @ FunctionRow { timed, durations, .. } = &table.rows[place];
-        let exact = [timed.map(|cost| cost.own.time), timed.map(|cost| cost.total.time)];
+    let row = |index: usize| {
+        let row @ FunctionRow { timed, durations, .. } = &table.rows[index];
+        let exact = [timed.map(|cost| cost.own.value), timed.map(|cost| cost.total.value)];
         let spread = [50, 90, 99, 100].map(|percent| durations.percentile(percent));
-        let mut cells = cells(recording, health, row);
+        let mut cells = cells(recording, summary, row);
         cells.splice(NAME..NAME, exact.into_iter().chain(spread).map(Cell::time));
         cells
     };
@@ -53,11 +64,12 @@ pub fn flat<'a>(recording: &'a Recording, health: &Health, table: FunctionTable<
     Sheet::new(columns, rows.into_iter())
 }
 
+/// The `pairs` view.
 pub fn pairs<'a>(recording: &'a Recording, table: FunctionTable<'a>) -> Sheet<'a> {
     let edges = table.edges().into_iter().filter(|edge| edge.calls.is_some());
     let rows = edges.map(move |Edge { caller, callee, calls, is_indirect, .. }| {
         let [caller, callee] =
-            [caller, Some(callee)].map(|place| place.map(|place| &table.rows[place]));
+            [caller, Some(callee)].map(|index| index.map(|index| &table.rows[index]));
         let file = |row: Option<&FunctionRow<'a>>| Cell::text(row.and_then(|row| row.file));
         vec![
             Cell::count(calls),
@@ -87,32 +99,33 @@ pub fn pairs<'a>(recording: &'a Recording, table: FunctionTable<'a>) -> Sheet<'a
     Sheet::new(columns, rows)
 }
 
-/// Each function is followed by its callers and its callees, each with the time and the calls that
-/// went between the two.
+/// The `graph` view. Each function is followed by its callers and its callees, each with the weight
+/// and the calls that went between the two.
 pub fn graph<'a>(
     recording: &'a Recording,
-    health: &Health,
+    summary: &Summary,
     mut table: FunctionTable<'a>,
 ) -> Sheet<'a> {
-    table.add_sampled_edges(health);
-    let mut neighbours = vec![[Vec::new(), Vec::new()]; table.rows.len()];
+    table.add_stack_edges(summary);
+    let mut callers = vec![Vec::new(); table.rows.len()];
+    let mut callees = vec![Vec::new(); table.rows.len()];
     for edge in table.edges() {
-        neighbours[edge.callee][0].push((edge.caller, edge));
-        edge.caller
-            .into_iter()
-            .for_each(|caller| neighbours[caller][1].push((Some(edge.callee), edge)));
+        callers[edge.callee].push((edge.caller, edge));
+        if let Some(caller) = edge.caller {
+            callees[caller].push((Some(edge.callee), edge));
+        }
     }
     let mut rows = Vec::new();
-    for place in table.ranked(|cost: Cost| cost.total) {
-        rows.push(Row { depth: 0, cells: cells(recording, health, &table.rows[place]) });
-        for (depth, side) in (1..).zip(&neighbours[place]) {
+    for index in table.ranked(|cost: Cost| cost.total) {
+        rows.push(Row { depth: 0, cells: cells(recording, summary, &table.rows[index]) });
+        for (depth, side) in [(1, &callers[index]), (2, &callees[index])] {
             rows.extend(side.iter().map(|&(other, edge)| {
                 let other = other.map(|other| &table.rows[other]);
                 Row {
                     depth,
                     cells: vec![
                         Cell::Unknown,
-                        Cell::time(edge.time),
+                        Cell::amount(edge.value),
                         Cell::count(edge.calls),
                         name(other),
                         module(recording, other),
@@ -123,9 +136,5 @@ pub fn graph<'a>(
             }));
         }
     }
-    Sheet {
-        columns: function_columns(Look::Branch),
-        shape: Shape::Graph,
-        rows: Box::new(rows.into_iter()),
-    }
+    Sheet::shaped(Shape::Graph, function_columns(Look::Branch), rows.into_iter())
 }

@@ -5,6 +5,7 @@ use tracewright_analysis::{EventTally, EventTotals};
 use tracewright_recording::Recording;
 use tracewright_schema::EventKind;
 
+/// The `events` view.
 pub fn events<'a>(recording: &'a Recording, tally: &EventTally) -> Sheet<'a> {
     let rows = tally.by_name(recording).into_iter().map(|(event, totals)| {
         let EventTotals { count, leaves, unwound, durations } = totals;
@@ -15,10 +16,8 @@ pub fn events<'a>(recording: &'a Recording, tally: &EventTally) -> Sheet<'a> {
         let of_spans = |count| if is_span { Cell::Count(count) } else { Cell::Unknown };
         let times = [50, 90, 99].map(|percent| durations.percentile(percent));
         let times = times.into_iter().chain([Some(durations.longest), Some(durations.total)]);
-        let (name, kind) = (
-            Cell::text(Some(&event.name)),
-            Cell::text(Some(if is_span { "span" } else { "event" })),
-        );
+        let name = Cell::text(Some(&event.name));
+        let kind = Cell::text(Some(if is_span { "span" } else { "event" }));
         let open = count.saturating_sub(leaves);
         // A span may have begun before the file or the selection.
         let count = count.max(leaves);

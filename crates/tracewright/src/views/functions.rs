@@ -1,9 +1,10 @@
-//! Time by function, by line and by module.
+//! A metric by line and by module, and the columns that all views of functions share.
 
 use super::sheet::{Cell, Column, Look, SELF, Sheet, TOTAL, column, costed, json_only};
-use tracewright_analysis::{Cost, Profile};
+use tracewright_analysis::{Aggregation, Cost, Metric, Profile};
 use tracewright_recording::{FunctionId, Recording};
 
+/// The columns of a view that has a function in each row.
 pub fn function_columns(name_look: Look) -> Vec<Column> {
     let names = [
         column("function", "function", name_look),
@@ -14,28 +15,32 @@ pub fn function_columns(name_look: Look) -> Vec<Column> {
         .concat()
 }
 
+/// The cells that say which function a row is about.
+pub struct FunctionNames<'a> {
+    pub function: Cell<'a>,
+    pub module: Cell<'a>,
+    pub file: Cell<'a>,
+}
+
+/// The cells for [`function_columns`].
 pub fn function_cells<'a>(
+    metric: &Metric,
     cost: Cost,
-    is_sampled: bool,
     calls: Option<u64>,
-    [name, module, file]: [Cell<'a>; 3],
+    FunctionNames { function, module, file }: FunctionNames<'a>,
 ) -> Vec<Cell<'a>> {
-    costed(
-        cost,
-        [
-            Cell::count(calls),
-            name,
-            module,
-            file,
-            Cell::Count(if is_sampled { cost.own.samples } else { 0 }),
-        ],
-    )
+    let samples = match metric.aggregation {
+        Aggregation::Sum => cost.own.count,
+        Aggregation::CallTree => 0,
+    };
+    costed(cost, [Cell::count(calls), function, module, file, Cell::Count(samples)])
 }
 
 pub fn name(recording: &Recording, function: FunctionId) -> Cell<'_> {
     Cell::Text(recording.names.function_name(function).into())
 }
 
+/// The `lines` view.
 pub fn lines<'a>(recording: &'a Recording, profile: &Profile) -> Sheet<'a> {
     let rows = profile.by_line(recording).into_iter().map(|(at, cost)| {
         let file = at.file.map(|file| recording.names.string(file));
@@ -51,19 +56,22 @@ pub fn lines<'a>(recording: &'a Recording, profile: &Profile) -> Sheet<'a> {
     Sheet::new(vec![SELF, TOTAL, place, json_only("file"), json_only("line"), function], rows)
 }
 
+/// The `modules` view.
 pub fn modules<'a>(recording: &'a Recording, profile: &Profile) -> Sheet<'a> {
     let rows = profile.by_module(recording).into_iter().map(|(module, cost)| {
         let module = recording.definitions.module(module);
-        let (path, id) = (module.path.to_string_lossy(), module.build_id_in_hex());
-        costed(cost, [Cell::Text(module.name()), Cell::Text(path), Cell::text(id), Cell::Unknown])
+        let path = Cell::Text(module.path.to_string_lossy());
+        let build_id = Cell::text(module.build_id_in_hex());
+        costed(cost, [Cell::Text(module.name()), path, build_id, Cell::Unknown, Cell::Unknown])
     });
     let columns = vec![
-        column("cpu_ns", "self", Look::Share),
+        SELF.or_ns("cpu_ns"),
         TOTAL,
         column("module", "module", Look::Name),
         column("path", "path", Look::Aside),
         json_only("build_id"),
         json_only("wall_ns"),
+        json_only("file"),
     ];
     Sheet::new(columns, rows)
 }

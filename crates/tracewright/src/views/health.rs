@@ -2,15 +2,16 @@
 
 use crate::terminal::{Terminal, notices, text};
 use serde_json::{Value, json};
-use tracewright_analysis::{Health, percent};
+use tracewright_analysis::{Summary, percent};
 use tracewright_recording::{Hooked, Recording, Remark};
 
-/// How many matched, and how many of those were hooked.
+/// How many functions matched, and how many of those were hooked.
 fn functions(recording: &Recording) -> (u64, u64) {
     let hooked = recording.hooked.iter().map(|module| module.hooked).sum();
     (hooked + remarks(recording, |module| &module.skipped).count() as u64, hooked)
 }
 
+/// One list of remarks from each hooked module, each remark with its module's name.
 fn remarks(
     recording: &Recording,
     of: fn(&Hooked) -> &Vec<Remark>,
@@ -21,29 +22,30 @@ fn remarks(
         .flat_map(move |module| of(module).iter().map(|it| (module.module(), it)))
 }
 
-pub fn line(recording: &Recording, health: &Health) -> String {
+/// The counts that head a report, in one line.
+pub fn line(recording: &Recording, summary: &Summary) -> String {
     let mut parts = Vec::new();
     if recording.info.sample_period.is_some() {
-        parts.push(text::counted(health.samples, "sample"));
+        parts.push(text::counted(summary.health.samples.all, "sample"));
     }
-    if health.samples > 0 {
-        let share = percent(health.complete_stacks, health.samples);
+    if summary.health.samples.all > 0 {
+        let share = percent(summary.health.samples.complete, summary.health.samples.all);
         parts.push(format!("{share} with complete stacks"));
     }
     if recording.info.has_tracepoints {
-        parts.push(text::counted(health.events.records(), "event"));
+        parts.push(text::counted(summary.events.records(), "event"));
     }
     if recording.info.counts_calls {
-        parts.push(text::counted(health.counted_calls(), "counted call"));
+        parts.push(text::counted(summary.counted_calls(), "counted call"));
     }
     if recording.info.times_calls {
-        parts.push(text::counted(health.events.calls(), "timed call"));
+        parts.push(text::counted(summary.events.calls(), "timed call"));
     }
     if recording.info.has_locks {
-        parts.push(text::counted(health.contended, "contended wait"));
+        parts.push(text::counted(summary.counts.contended_waits, "contended wait"));
     }
     if recording.info.has_off_cpu {
-        parts.push(text::counted(health.sleeps, "sleep"));
+        parts.push(text::counted(summary.counts.sleeps, "sleep"));
     }
     if let (matched @ 1.., hooked) = functions(recording) {
         parts.push(format!(
@@ -52,24 +54,24 @@ pub fn line(recording: &Recording, health: &Health) -> String {
             text::counted(matched, "function")
         ));
     }
-    parts.push(format!("{} lost", text::count(health.lost)));
-    if health.overwritten > 0 {
-        parts.push(format!("{} older ones overwritten", text::count(health.overwritten)));
+    parts.push(format!("{} lost", text::count(summary.health.lost)));
+    if summary.health.overwritten > 0 {
+        parts.push(format!("{} older ones overwritten", text::count(summary.health.overwritten)));
     }
     parts.join(", ")
 }
 
 /// How many samples there are for each second of the CPU time that they stand for.
-fn rate(health: &Health) -> Option<u64> {
-    (u128::from(health.samples) * 1_000_000_000)
-        .checked_div(health.sampled_time.into())
+fn rate(summary: &Summary) -> Option<u64> {
+    (u128::from(summary.health.samples.all) * 1_000_000_000)
+        .checked_div(summary.health.sampled_time.into())
         .map(|it| it as u64)
 }
 
-/// What took the samples. None if nothing did.
-pub fn engine(recording: &Recording, health: &Health) -> Option<String> {
+/// Says what took the samples. `None` if nothing was sampled.
+pub fn engine(recording: &Recording, summary: &Summary) -> Option<String> {
     let period = recording.info.sample_period?;
-    let rate = rate(health).unwrap_or(1_000_000_000 / period.max(1));
+    let rate = rate(summary).unwrap_or(1_000_000_000 / period.max(1));
     Some(match &recording.info.timer_cause {
         None => format!("perf events, at {rate} Hz"),
         Some(cause) => format!(
@@ -80,25 +82,27 @@ pub fn engine(recording: &Recording, health: &Health) -> Option<String> {
     })
 }
 
-pub fn in_full(terminal: Terminal, recording: &Recording, health: &Health) -> String {
-    let share = |count| format!("{} ({})", text::count(count), percent(count, health.samples));
+/// The `health` view, with its warnings.
+pub fn in_full(terminal: Terminal, recording: &Recording, summary: &Summary) -> String {
+    let share =
+        |count| format!("{} ({})", text::count(count), percent(count, summary.health.samples.all));
     let mut facts = vec![
         ("length", text::time(recording.duration())),
-        ("ended cleanly", if health.ended_cleanly { "yes" } else { "no" }.into()),
-        ("samples", text::count(health.samples)),
-        ("complete stacks", share(health.complete_stacks)),
+        ("ended cleanly", if summary.health.ended_cleanly { "yes" } else { "no" }.into()),
+        ("samples", text::count(summary.health.samples.all)),
+        ("complete stacks", share(summary.health.samples.complete)),
     ];
-    facts.extend(engine(recording, health).map(|it| ("sampled by", it)));
+    facts.extend(engine(recording, summary).map(|it| ("sampled by", it)));
     facts.extend(recording.info.inner_pid.map(|it| ("inner pid", it.to_string())));
-    for &(end, count) in &health.incomplete_stacks {
+    for &(end, count) in &summary.health.samples.incomplete {
         facts.push(("incomplete", format!("{}: {}", share(count), end.reason())));
     }
-    facts.push(("by frame pointer", share(health.guessed_stacks)));
-    facts.push(("events", text::count(health.events.records())));
+    facts.push(("by frame pointer", share(summary.health.samples.guessed)));
+    facts.push(("events", text::count(summary.events.records())));
     if recording.has_hooks() {
         let (matched, hooked) = functions(recording);
-        facts.push(("counted calls", text::count(health.counted_calls())));
-        facts.push(("timed calls", text::count(health.events.calls())));
+        facts.push(("counted calls", text::count(summary.counted_calls())));
+        facts.push(("timed calls", text::count(summary.events.calls())));
         facts.push(("functions matched", text::count(matched)));
         facts.push(("hooked", format!("{} ({})", text::count(hooked), percent(hooked, matched))));
         let line = |(module, it): (&str, &Remark)| {
@@ -113,23 +117,28 @@ pub fn in_full(terminal: Terminal, recording: &Recording, health: &Health) -> St
         );
     }
     facts.extend(
-        recording.info.has_locks.then(|| ("contended waits", text::count(health.contended))),
+        recording
+            .info
+            .has_locks
+            .then(|| ("contended waits", text::count(summary.counts.contended_waits))),
     );
-    facts.extend(recording.info.has_off_cpu.then(|| ("sleeps", text::count(health.sleeps))));
+    facts
+        .extend(recording.info.has_off_cpu.then(|| ("sleeps", text::count(summary.counts.sleeps))));
     let sleeps_end = if recording.info.has_wake_ups {
-        "at the wake-ups that the kernel told of, or else when the thread gets a CPU"
+        "at the wake-ups that the kernel reported, or else when the thread gets a CPU"
     } else {
         "when the thread gets a CPU"
     };
     facts.extend(recording.info.has_off_cpu.then(|| ("sleeps end", sleeps_end.into())));
-    facts.push(("lost", text::count(health.lost)));
-    facts.push(("overwritten", text::count(health.overwritten)));
+    facts.push(("lost", text::count(summary.health.lost)));
+    facts.push(("overwritten", text::count(summary.health.overwritten)));
     let lines =
         facts.iter().map(|(label, value)| format!("{label:18}{}\n", terminal.wrap(18, value)));
-    lines.collect::<String>() + &notices::format_warnings(terminal, &health.warnings)
+    lines.collect::<String>() + &notices::format_warnings(terminal, &summary.warnings)
 }
 
-pub fn to_json(recording: &Recording, health: &Health) -> Value {
+/// The `health` object of `report --json`.
+pub fn to_json(recording: &Recording, summary: &Summary) -> Value {
     let (matched, hooked) = functions(recording);
     let list = |of| -> Value {
         let each = remarks(recording, of);
@@ -138,22 +147,23 @@ pub fn to_json(recording: &Recording, health: &Health) -> Value {
         )
         .collect()
     };
-    let incomplete = health.incomplete_stacks.iter();
+    let incomplete = summary.health.samples.incomplete.iter();
     let incomplete =
         incomplete.map(|(end, count)| json!({"stack_end": end.reason(), "samples": count}));
     json!({
-        "samples": health.samples,
+        "samples": summary.health.samples.all,
         "engine": recording.info.sample_period.map(|_| if recording.info.timer_cause.is_some() { "agent" } else { "kernel" }),
-        "sample_rate": rate(health),
+        "sample_rate": rate(summary),
         "inner_pid": recording.info.inner_pid,
-        "complete_stacks": health.complete_stacks,
+        "complete_stacks": summary.health.samples.complete,
         "incomplete_stacks": incomplete.collect::<Value>(),
-        "guessed_stacks": health.guessed_stacks,
-        "events": health.events.records(),
-        "counted_calls": health.counted_calls(),
-        "timed_calls": health.events.calls(),
-        "contended_waits": recording.info.has_locks.then_some(health.contended),
-        "sleeps": recording.info.has_off_cpu.then_some(health.sleeps),
+        "guessed_stacks": summary.health.samples.guessed,
+        "without_stack": summary.without_stack,
+        "events": summary.events.records(),
+        "counted_calls": summary.counted_calls(),
+        "timed_calls": summary.events.calls(),
+        "contended_waits": recording.info.has_locks.then_some(summary.counts.contended_waits),
+        "sleeps": recording.info.has_off_cpu.then_some(summary.counts.sleeps),
         "has_wake_ups": recording.info.has_off_cpu.then_some(recording.info.has_wake_ups),
         "functions": {
             "matched": matched,
@@ -162,9 +172,9 @@ pub fn to_json(recording: &Recording, health: &Health) -> Value {
             "entry_only": list(|module| &module.entry_only),
             "by_kernel": list(|module| &module.by_kernel),
         },
-        "lost": health.lost,
-        "overwritten": health.overwritten,
-        "ended_cleanly": health.ended_cleanly,
-        "warnings": health.warnings,
+        "lost": summary.health.lost,
+        "overwritten": summary.health.overwritten,
+        "ended_cleanly": summary.health.ended_cleanly,
+        "warnings": summary.warnings,
     })
 }

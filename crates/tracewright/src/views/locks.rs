@@ -1,7 +1,7 @@
 //! Locks: a table of contention, who suffered and who caused the worst of it, and then idle waits.
 
-use super::RANKED_ROWS;
 use super::sheet::{Cell, Column, Look, Shape, Sheet, column, json_only, number};
+use super::sheet_text::RANKED_ROWS;
 use crate::printing::function_names;
 use crate::terminal::{BOLD, DIM, Terminal, text};
 use serde_json::{Value, json};
@@ -32,7 +32,7 @@ fn columns(is_contention: bool) -> Vec<Column> {
     ]
 }
 
-/// Without the last two, which only JSON has the time for.
+/// A row's cells, without `waiters` and `holders`. Those are slow to make, and only JSON has them.
 fn cells<'a>(recording: &'a Recording, row: &LockRow) -> Vec<Cell<'a>> {
     let totals = &row.totals;
     let [p99, longest] = [99, 100].map(|percent| Cell::time(totals.waits.percentile(percent)));
@@ -52,12 +52,13 @@ fn cells<'a>(recording: &'a Recording, row: &LockRow) -> Vec<Cell<'a>> {
     ]
 }
 
+/// The `locks` view.
 pub fn locks(recording: &Recording, rows: Vec<LockRow>) -> Sheet<'_> {
     let rows = Rc::new(rows);
     let stacks = move |profile: &Profile| {
         let paths = profile.by_path(recording).into_iter().map(|(stack, weight)| {
             let end = recording.definitions.stacks.end(stack).reason();
-            json!({"stack": function_names(recording, stack), "stack_end": end, "wait_ns": weight.time, "waits": weight.samples})
+            json!({"stack": function_names(recording, stack), "stack_end": end, "wait_ns": weight.value, "waits": weight.count})
         });
         Cell::Json(paths.collect::<Value>())
     };
@@ -81,12 +82,11 @@ fn format(
     terminal: Terminal,
     limit: usize,
 ) -> (String, usize) {
-    let (mut parts, mut left_out) = (Vec::new(), 0);
+    let mut parts = Vec::new();
+    let mut left_out = 0;
     for section in rows.chunk_by(|a, b| a.kind.is_idle() == b.kind.is_idle()) {
-        let (is_idle, whole) = (
-            section[0].kind.is_idle(),
-            section.iter().fold(0, |sum: u64, row| sum.saturating_add(row.totals.waits.total)),
-        );
+        let is_idle = section[0].kind.is_idle();
+        let whole = section.iter().map(|row| row.totals.waits.total).fold(0, u64::saturating_add);
         let sheet = Sheet::new(
             columns(is_idle == Some(false)),
             section.iter().map(|row| cells(recording, row)),
@@ -112,6 +112,7 @@ fn format(
     (parts.join("\n"), left_out)
 }
 
+/// The stacks that held a lock longest, and those that waited longest for it.
 fn detail(recording: &Recording, row: &LockRow, terminal: Terminal) -> String {
     let fit = |line: &str, indent: usize| {
         text::fit(
@@ -123,17 +124,17 @@ fn detail(recording: &Recording, row: &LockRow, terminal: Terminal) -> String {
     let mut out =
         terminal.paint(BOLD, &fit(&format!("{} `{}`", row.kind.name(), row.name), 0)) + "\n";
     for (role, profile) in [("held by", &row.totals.holders), ("waiter", &row.totals.waiters)] {
-        let whole = profile.total().time;
+        let whole = profile.sum().value;
         let notable = profile
             .by_path(recording)
             .into_iter()
             .take(STACKS_OF_EACH)
-            .filter(|(_, it)| it.time > whole / 100);
+            .filter(|(_, it)| it.value > whole / 100);
         for (stack, weight) in notable {
             let start = format!(
                 "  {role:8}{:>9} {:>6}  ",
-                text::time(weight.time),
-                percent(weight.time, whole)
+                text::time(weight.value),
+                percent(weight.value, whole)
             );
             let indent = text::width(&start);
             for (depth, place) in places(recording, stack).iter().enumerate() {
@@ -151,7 +152,7 @@ fn detail(recording: &Recording, row: &LockRow, terminal: Terminal) -> String {
     out
 }
 
-/// The innermost of the program's own frames.
+/// Describes the innermost frames of a stack that are the program's own, and not a lock library's.
 pub fn places(recording: &Recording, stack: StackId) -> Vec<String> {
     let own = recording.locations(stack).filter(|(_, at)| !recording.is_lock_library(at));
     let mut places: Vec<_> = own.take(FRAMES_OF_EACH).map(|at| recording.place(at)).collect();

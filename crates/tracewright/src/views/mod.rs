@@ -17,8 +17,9 @@ mod trees;
 pub use sheet::Sheet;
 pub use sheet_text::RANKED_ROWS;
 
-use std::convert::Infallible;
-use tracewright_analysis::{FunctionTable, Health, Lives, LockTable, Measure, Selection, Slowest};
+use tracewright_analysis::{
+    ChargeKind, Detail, FunctionTable, LockTable, Metric, ProcessTable, Selection, Slowest, Summary,
+};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{Info, Recording};
 
@@ -55,7 +56,7 @@ pub enum View {
 }
 
 impl View {
-    /// What a recording has most to say about.
+    /// The view that a recording is shown by when none is asked for.
     pub fn fitting(recording: &Recording) -> Self {
         let Info { has_tracepoints, sample_period, has_locks, has_off_cpu, .. } = recording.info;
         if has_locks {
@@ -71,59 +72,66 @@ impl View {
         }
     }
 
-    /// A view may keep only `most_rows`. The recording comes back, with the timed calls' stacks.
+    /// Reads the recording, and makes the view, which need keep only `most_rows` rows. The
+    /// recording comes back as a shared reference, with the stacks of its timed calls added.
     pub fn build<'a>(
         self,
         recording: &'a mut Recording,
         selection: &Selection,
         most_rows: usize,
-    ) -> (Sheet<'a>, Health, &'a Recording) {
-        let (mut lives, mut locks) = (Lives::default(), LockTable::default());
-        let by_waits = Selection { measure: Some(Measure::Wait), ..selection.clone() };
-        let selection = if self == Self::Locks { &by_waits } else { selection };
+    ) -> (Sheet<'a>, Summary, &'a Recording) {
+        let selection = &match self {
+            Self::Locks => {
+                Selection { metric: Metric::summing(ChargeKind::Wait), ..selection.clone() }
+            }
+            _ => selection.clone(),
+        };
+        let detail = match self {
+            Self::Processes | Self::Threads | Self::Slowest => Detail::Records,
+            _ => Detail::Totals,
+        };
+        let mut processes = ProcessTable::default();
+        let mut locks = LockTable::default();
         let mut slowest = Slowest::new(recording, selection, most_rows);
-        let needs_lives = matches!(self, Self::Processes | Self::Threads);
-        let Ok(mut health) =
-            selection.visit_some(recording, needs_lives || self == Self::Slowest, |seen| {
-                if needs_lives {
-                    lives.add(seen);
-                } else if self == Self::Slowest {
-                    slowest.add(recording, seen);
-                } else if self == Self::Locks {
-                    locks.add(recording, seen);
-                }
-                Ok::<_, Infallible>(())
-            });
-        selection.add_timed_calls(recording, &mut health);
-        health.warnings.extend(self.lacks_source(recording));
-        let (recording, profile) = (&*recording, &health.profile);
-        let table = |health| FunctionTable::new(recording, health, selection);
+        let mut summary = selection.summarize(recording, detail, |recording, seen| match self {
+            Self::Processes | Self::Threads => processes.add(seen),
+            Self::Slowest => slowest.add(recording, seen),
+            Self::Locks => locks.add(recording, seen),
+            _ => {}
+        });
+        summary.warnings.extend(self.missing_source(recording));
+        let recording = &*recording;
+        let profile = &summary.profile;
+        let table = |summary| FunctionTable::new(recording, summary, selection);
         let sheet = match self {
-            Self::Flat => calls::flat(recording, &health, table(&health)),
-            Self::Graph => calls::graph(recording, &health, table(&health)),
-            Self::Pairs => calls::pairs(recording, table(&health)),
+            Self::Flat => calls::flat(recording, &summary, table(&summary)),
+            Self::Graph => calls::graph(recording, &summary, table(&summary)),
+            Self::Pairs => calls::pairs(recording, table(&summary)),
             Self::Slowest => slowest::slowest(recording, slowest),
             Self::Locks => {
                 let mut rows = locks.into_rows(recording);
                 rows.iter_mut().for_each(|row| row.is_counted &= selection.counts_locks());
                 locks::locks(recording, rows)
             }
-            Self::Tree => trees::tree(recording, &health),
-            Self::Callers => trees::callers(recording, &health, selection),
+            Self::Tree => trees::tree(recording, &summary),
+            Self::Callers => trees::callers(recording, &summary, selection),
             Self::Lines => functions::lines(recording, profile),
             Self::Annotate => {
-                annotate::annotate(recording, profile, selection, &mut health.warnings)
+                annotate::annotate(recording, profile, selection, &mut summary.warnings)
             }
-            Self::Processes => processes::processes(recording, lives),
-            Self::Threads => processes::threads(recording, lives),
+            Self::Processes => processes::processes(recording, processes),
+            Self::Threads => processes::threads(recording, processes),
             Self::Modules => functions::modules(recording, profile),
-            Self::Events => events::events(recording, &health.events),
+            Self::Events => events::events(recording, &summary.events),
             Self::Health => Sheet::new(Vec::new(), std::iter::empty()),
         };
-        (sheet, health, recording)
+        // These two views show CPU time, whatever the metric.
+        let whole =
+            matches!(self, Self::Processes | Self::Threads).then_some(summary.health.sampled_time);
+        (Sheet { unit: summary.metric.unit, whole, ..sheet }, summary, recording)
     }
 
-    fn lacks_source(self, recording: &Recording) -> Option<Diagnostic> {
+    fn missing_source(self, recording: &Recording) -> Option<Diagnostic> {
         let Info { has_tracepoints, times_calls, .. } = recording.info;
         let (what, flags) = match self {
             Self::Pairs if !recording.has_hooks() => ("counts of calls", "--count or --calls"),

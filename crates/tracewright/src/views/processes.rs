@@ -1,8 +1,8 @@
 //! Time by process and by thread.
 
 use super::sheet::{Cell, Column, Look, Sheet, column, json_only, number};
-use tracewright_analysis::{Life, Lives};
-use tracewright_recording::{Info, Recording, State};
+use tracewright_analysis::{ProcessTable, Task};
+use tracewright_recording::{Info, Recording};
 
 const COMMON: [Column; 7] = [
     column("cpu_ns", "cpu", Look::Share),
@@ -16,43 +16,45 @@ const COMMON: [Column; 7] = [
 
 fn cells<'a>(
     recording: &Recording,
-    life: &Life,
+    task: &Task,
     end: u64,
     others: impl IntoIterator<Item = Cell<'a>>,
 ) -> Vec<Cell<'a>> {
     let Info { has_off_cpu, sample_period, .. } = recording.info;
-    let wall = Cell::Time(life.end.unwrap_or(end).saturating_sub(life.start));
-    let (cpu, samples) = (Cell::Time(life.cpu.time), Cell::Count(life.cpu.samples));
-    let is_known = |state| has_off_cpu && (state != State::Unsampled || sample_period.is_some());
-    let [unsampled, sleeping, preempted] = [State::Unsampled, State::Sleeping, State::Preempted]
-        .map(|state| Cell::time(is_known(state).then_some(life.stretches[state as usize])));
-    [cpu, unsampled, sleeping, preempted, wall, samples, Cell::Id(life.thread.pid.into())]
+    let wall = Cell::Time(task.end.unwrap_or(end).saturating_sub(task.start));
+    let cpu = Cell::Time(task.cpu.value);
+    let samples = Cell::Count(task.cpu.count);
+    let unsampled = Cell::time((has_off_cpu && sample_period.is_some()).then_some(task.unsampled));
+    let sleeping = Cell::time(has_off_cpu.then_some(task.sleeping));
+    let preempted = Cell::time(has_off_cpu.then_some(task.preempted));
+    [cpu, unsampled, sleeping, preempted, wall, samples, Cell::Id(task.thread.pid.into())]
         .into_iter()
         .chain(others)
         .collect()
 }
 
-fn comm(life: &Life) -> Cell<'static> {
-    Cell::text(life.comm.as_deref().map(str::to_owned))
+fn comm(task: &Task) -> Cell<'static> {
+    Cell::text(task.comm.as_deref().map(str::to_owned))
 }
 
-pub fn processes(recording: &Recording, lives: Lives) -> Sheet<'_> {
+/// The `processes` view.
+pub fn processes(recording: &Recording, table: ProcessTable) -> Sheet<'_> {
     let end = recording.duration();
-    let rows = lives.into_processes().into_iter().map(move |life| {
+    let rows = table.into_processes().into_iter().map(move |task| {
         let executable =
-            life.executable.map(|id| recording.definitions.module(id).path.to_string_lossy());
-        let argv = || life.argv.clone().map(Cell::Words);
-        let command = argv().unwrap_or_else(|| {
-            let name = executable.as_deref().or(life.comm.as_deref()).unwrap_or("?");
+            task.executable.map(|id| recording.definitions.module(id).path.to_string_lossy());
+        let command = task.argv.clone().map(Cell::Words).unwrap_or_else(|| {
+            let name = executable.as_deref().or(task.comm.as_deref()).unwrap_or("?");
             Cell::Text(format!("{name} (arguments unknown)").into())
         });
-        let (parent, status, argv) = (Cell::id(life.parent_pid), Cell::id(life.status), argv());
-        let argv = argv.unwrap_or(Cell::Unknown);
+        let parent = Cell::id(task.parent_pid);
+        let status = Cell::id(task.status);
+        let argv = task.argv.clone().map_or(Cell::Unknown, Cell::Words);
         cells(
             recording,
-            &life,
+            &task,
             end,
-            [parent, command, argv, comm(&life), Cell::text(executable), status],
+            [parent, command, argv, comm(&task), Cell::text(executable), status],
         )
     });
     let shown = [column("parent", "parent", Look::Number), column("", "command", Look::Name)];
@@ -60,11 +62,12 @@ pub fn processes(recording: &Recording, lives: Lives) -> Sheet<'_> {
     Sheet::new([&COMMON[..], &shown, &hidden].concat(), rows)
 }
 
-pub fn threads(recording: &Recording, lives: Lives) -> Sheet<'_> {
+/// The `threads` view.
+pub fn threads(recording: &Recording, table: ProcessTable) -> Sheet<'_> {
     let end = recording.duration();
-    let rows = lives.into_threads().into_iter();
-    let rows = rows.map(move |life| {
-        cells(recording, &life, end, [Cell::Id(life.thread.tid.into()), comm(&life)])
+    let rows = table.into_threads().into_iter();
+    let rows = rows.map(move |task| {
+        cells(recording, &task, end, [Cell::Id(task.thread.tid.into()), comm(&task)])
     });
     let own = [column("tid", "tid", Look::Number), column("comm", "name", Look::Name)];
     Sheet::new([&COMMON[..], &own].concat(), rows)

@@ -4,20 +4,24 @@ use super::sheet::{Cell, Column, Look, Row, Shape, Sheet};
 use crate::terminal::table::{self, Heading};
 use crate::terminal::{DIM, PLAIN, Terminal, text};
 use std::cmp::Reverse;
-use tracewright_analysis::percent;
+use tracewright_analysis::{Unit, percent};
 use tracewright_sort::SharedSort;
 
+/// How many rows text shows without `--limit`.
 pub const RANKED_ROWS: usize = 25;
 const TREE_ROWS: usize = 80;
 
 impl Sheet<'_> {
-    /// Shares are of `whole` nanoseconds. Also gives how many rows were left out.
+    /// Gives the table, and how many rows it leaves out. `whole` is the metric's sum, which shares
+    /// are of.
     pub fn format(
         mut self,
         terminal: Terminal,
         whole: u64,
         limit: Option<usize>,
     ) -> (String, usize) {
+        let unit = self.unit;
+        let whole = self.whole.unwrap_or(whole);
         let (rows, left_out): (Vec<_>, _) = match &self.shape {
             Shape::Own(format) => return format(terminal, limit),
             Shape::Ranked | Shape::Listing => {
@@ -63,19 +67,19 @@ impl Sheet<'_> {
             let mut line = Vec::new();
             for (index, column) in &shown {
                 match (column.look, &row.cells[*index]) {
-                    (Look::Share, Cell::Time(0)) if blank_zeros => {
+                    (Look::Share, Cell::Amount(0)) if blank_zeros => {
                         line.extend(["".into(), "".into()])
                     }
-                    (Look::Share, Cell::Time(time)) => {
-                        line.extend([text::time(*time), percent(*time, whole)])
+                    (Look::Share, cell @ (Cell::Time(value) | Cell::Amount(value))) => {
+                        line.extend([plain(cell, unit), percent(*value, whole)])
                     }
-                    (Look::Share, &Cell::Growth(time)) => {
-                        line.extend([text::growth(time), text::growth_share(time, whole)])
+                    (Look::Share, cell @ Cell::Growth(growth)) => {
+                        line.extend([plain(cell, unit), text::growth_share(*growth, whole)])
                     }
                     (Look::Share, _) => line.extend(["".into(), "".into()]),
                     (Look::Branch, Cell::Unknown) => line.push(branch.clone() + "[unknown]"),
-                    (Look::Branch, cell) => line.push(branch.clone() + &plain(cell)),
-                    (_, cell) => line.push(plain(cell)),
+                    (Look::Branch, cell) => line.push(branch.clone() + &plain(cell, unit)),
+                    (_, cell) => line.push(plain(cell, unit)),
                 }
             }
             line
@@ -94,11 +98,12 @@ fn headings(&Column { title, look, .. }: &Column) -> Vec<Heading> {
     }
 }
 
-fn plain(cell: &Cell) -> String {
+fn plain(cell: &Cell, unit: Unit) -> String {
     match cell {
         Cell::Unknown | Cell::Json(_) => String::new(),
         Cell::Time(time) => text::time(*time),
-        Cell::Growth(time) => text::growth(*time),
+        Cell::Amount(value) => text::amount(*value, unit),
+        Cell::Growth(growth) => text::growth(*growth, unit),
         Cell::Count(count) => text::count(*count),
         Cell::Id(id) => id.to_string(),
         Cell::Text(text) => text.replace('\t', "    "),

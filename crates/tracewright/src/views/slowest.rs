@@ -4,28 +4,29 @@ use super::locks::places;
 use super::sheet::{Cell, Look, Shape, Sheet, column, json_only, number};
 use crate::printing::function_names;
 use serde_json::json;
-use tracewright_analysis::{SliceEnd, Slowest, Split};
+use tracewright_analysis::{SliceEnd, Slowest, TimeBreakdown};
 use tracewright_recording::Recording;
 
-/// The largest part, unless what the recording does not show is larger.
-fn cause(duration: u64, split: &Split) -> Option<&'static str> {
+/// Names the largest part of a call's time. `None` if the part that was not recorded is larger.
+fn cause(duration: u64, breakdown: &TimeBreakdown) -> Option<&'static str> {
     let parts = [
-        (split.running, "running"),
-        (split.sleeping, "sleeping"),
-        (split.locked, "lock"),
-        (split.preempted, "preempted"),
+        (breakdown.running, "running"),
+        (breakdown.sleeping, "sleeping"),
+        (breakdown.locked, "lock"),
+        (breakdown.preempted, "preempted"),
     ];
     let unknown = parts.iter().filter_map(|(time, _)| *time).fold(duration, u64::saturating_sub);
     parts.into_iter().max().filter(|(time, _)| *time > Some(unknown)).map(|(_, cause)| cause)
 }
 
+/// The `slowest` view.
 pub fn slowest(recording: &Recording, slowest: Slowest) -> Sheet<'_> {
     let (count, ranked) = slowest.into_ranked(recording);
-    let rows = ranked.map(move |(call, split)| {
-        let (called, cause) =
-            (recording.definitions.event_type(call.event_type), cause(call.duration.0, &split));
-        let (lock, holder) =
-            (split.lock.map(|it| recording.lock_name(it.0)), split.lock.and_then(|it| it.1));
+    let rows = ranked.map(move |(call, breakdown)| {
+        let called = recording.definitions.event_type(call.event_type);
+        let cause = cause(call.duration.0, &breakdown);
+        let lock = breakdown.longest_wait.map(|wait| recording.lock_name(wait.lock));
+        let holder = breakdown.longest_wait.and_then(|wait| wait.holder);
         let held_at = holder.and_then(|holder| holder.stack);
         let explanation = match (cause, &lock, holder) {
             (Some("lock"), Some(lock), Some(holder)) => {
@@ -38,10 +39,10 @@ pub fn slowest(recording: &Recording, slowest: Slowest) -> Sheet<'_> {
         };
         vec![
             Cell::Time(call.duration.0),
-            Cell::time(split.running),
-            Cell::time(split.sleeping),
-            Cell::time(split.locked),
-            Cell::time(split.preempted),
+            Cell::time(breakdown.running),
+            Cell::time(breakdown.sleeping),
+            Cell::time(breakdown.locked),
+            Cell::time(breakdown.preempted),
             Cell::Text(format!("{:.9}", call.start as f64 / 1e9).into()),
             Cell::Time(call.start),
             Cell::Id(call.thread.pid.into()),

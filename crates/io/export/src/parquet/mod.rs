@@ -3,32 +3,31 @@
 mod schema;
 mod table;
 
-use crate::fields::{self, Fields, Plain};
+use crate::fields::{self, FieldValue, Fields};
 use crate::timeline::{self, Entry, Exporter, category};
 use rustc_hash::FxHashMap;
-use schema::Name;
+use schema::TableId;
 use std::io;
 use std::path::Path;
 use table::{Cell, Table};
-use tracewright_analysis::{Health, Seen, Selection, Slice, blame};
+use tracewright_analysis::{ProcessTable, Seen, Selection, Slice, Summary, blame};
 use tracewright_privacy::{Draft, Folder};
-use tracewright_recording::{Body, LockId, Program, Recording, StackId, Thread, ThreadNames, Wait};
+use tracewright_recording::{Body, LockId, ModuleId, Record, Recording, StackId, Thread, Wait};
 
 struct Dataset<'a> {
     recording: &'a Recording,
     id: String,
     labels: Vec<(&'a str, Option<String>)>,
     tables: Vec<Table>,
-    comms: ThreadNames,
-    /// Of each module.
+    processes: ProcessTable,
+    /// The build id of each module, in hex.
     build_ids: Vec<Option<String>>,
-    /// For each process, its executable's module.
-    programs: FxHashMap<u32, Option<usize>>,
-    first_program: Option<usize>,
+    /// The first program that ran, which stands for the recording as a whole.
+    first_program: Option<ModuleId>,
     lock_names: FxHashMap<LockId, String>,
 }
 
-/// The same whenever it is exported, so that a second export replaces the first.
+/// Names a recording. The name is the same each time, so that a second export replaces the first.
 fn identity(recording: &Recording) -> String {
     let info = &recording.info;
     let facts =
@@ -46,7 +45,7 @@ fn integer(number: impl Into<u64>) -> Cell<'static> {
 }
 
 fn as_text<'a>(fields: &Fields<'a>) -> Vec<(&'a str, Option<String>)> {
-    let text = |value: &Plain| (!matches!(value, Plain::Null)).then(|| value.to_string());
+    let text = |value: &FieldValue| (!matches!(value, FieldValue::Null)).then(|| value.to_string());
     let mut pairs = Vec::<(&str, _)>::new();
     // Readers refuse a map with a key twice, which a converted file's event could have.
     for (name, value) in fields {
@@ -57,13 +56,16 @@ fn as_text<'a>(fields: &Fields<'a>) -> Vec<(&'a str, Option<String>)> {
     pairs
 }
 
-/// Gives the name of the recording's files, without their extension.
+/// Adds the selected records to the tables in `folder`. It also gives the name of the new files,
+/// without their extension.
 pub fn write(
     recording: &Recording,
     selection: &Selection,
     folder: &Path,
-) -> io::Result<(String, Health)> {
-    let (id, mut drafts, mut tables) = (identity(recording), Vec::new(), Vec::new());
+) -> io::Result<(String, Summary)> {
+    let id = identity(recording);
+    let mut drafts = Vec::new();
+    let mut tables = Vec::new();
     for (name, columns) in schema::tables() {
         let (draft, file) =
             Draft::new(&Folder::make(&folder.join(name))?, format!("{id}.parquet"))?;
@@ -73,31 +75,31 @@ pub fn write(
     let labels =
         recording.info.labels.iter().map(|(key, value)| (&**key, Some(value.clone()))).collect();
     let build_ids = recording.definitions.modules.iter().map(|it| it.build_id_in_hex()).collect();
-    let (comms, programs, first_program, lock_names) = <_>::default();
+
     let mut dataset = Dataset {
         recording,
         id,
         labels,
         tables,
-        comms,
+        processes: ProcessTable::default(),
         build_ids,
-        programs,
-        first_program,
-        lock_names,
+        first_program: None,
+        lock_names: FxHashMap::default(),
     };
-    let health = timeline::export(recording, selection, &mut dataset)?;
-    dataset.describe(&health)?;
+    let summary = timeline::export(recording, selection, &mut dataset)?;
+    dataset.describe(&summary)?;
     dataset.tables.into_iter().try_for_each(Table::finish)?;
-    // The first says that the recording is there, so it comes when the others have.
+    // The first table says that the recording is there, so it is published last.
     drafts.into_iter().rev().try_for_each(Draft::publish)?;
-    Ok((dataset.id, health))
+    Ok((dataset.id, summary))
 }
 
 impl Dataset<'_> {
+    /// Adds a row, after the columns that say which recording it is from.
     fn add(
         &mut self,
-        table: Name,
-        program: Option<usize>,
+        table: TableId,
+        program: Option<ModuleId>,
         time: u64,
         cells: &[&[Cell]],
     ) -> io::Result<()> {
@@ -105,7 +107,7 @@ impl Dataset<'_> {
         let source = [
             text(&self.id),
             Cell::Text(info.host.as_deref()),
-            Cell::Text(program.and_then(|module| self.build_ids[module].as_deref())),
+            Cell::Text(program.and_then(|module| self.build_ids[module.0 as usize].as_deref())),
             Cell::Map(&self.labels),
             Cell::Integer(info.unix_start.map(|start| start.saturating_add(time) / 1000)),
         ];
@@ -113,22 +115,26 @@ impl Dataset<'_> {
         Ok(self.tables[table as usize].add_row(source.into_iter().chain(cells))?)
     }
 
+    /// Adds a row that also has a time and a thread.
     fn add_record(
         &mut self,
-        table: Name,
+        table: TableId,
         (time, thread): (u64, Thread),
         cells: &[&[Cell]],
     ) -> io::Result<()> {
-        let comm = self.comms.of(thread).cloned();
+        let process = self.processes.process(thread.pid);
+        let program = process.and_then(|process| process.executable);
+        let comm = self.processes.thread(thread).or(process).and_then(|task| task.comm.clone());
         let place =
             [integer(time), integer(thread.pid), integer(thread.tid), Cell::Text(comm.as_deref())];
-        let program = self.programs.get(&thread.pid).copied().flatten();
+
         self.add(table, program, time, &[&[&place[..]], cells].concat())
     }
 
+    /// Adds a row that also ends with the columns of a stack.
     fn add_with_stack(
         &mut self,
-        table: Name,
+        table: TableId,
         place: (u64, Thread),
         own: &[Cell],
         stack: Option<StackId>,
@@ -155,78 +161,75 @@ impl Dataset<'_> {
     }
 
     fn add_wait(&mut self, (end, thread): (u64, Thread), wait: Wait) -> io::Result<()> {
-        let (name, kind) = (self.lock_name(wait.lock), self.recording.kind_of_wait(&wait));
-        let (place, lock) =
-            ((end.saturating_sub(wait.duration), thread), [text(&name), text(kind.name())]);
+        let name = self.lock_name(wait.lock);
+        let kind = self.recording.kind_of_wait(&wait);
+        let place = (end.saturating_sub(wait.duration), thread);
+        let lock = [text(&name), text(kind.name())];
         let is_contended = Cell::Integer(kind.is_idle().map(|is_idle| (!is_idle).into()));
         let own = [is_contended, integer(wait.duration), text(wait.end.name())];
-        self.add_with_stack(Name::Waits, place, &[&lock[..], &own].concat(), Some(wait.stack))?;
-        blame(&wait).filter(|_| kind.is_contention()).try_for_each(|(tid, stack, time)| {
-            let own = [Cell::Integer(tid.map(Into::into)), integer(time)];
-            self.add_with_stack(Name::Holders, place, &[lock, own].concat(), Some(stack))
+        self.add_with_stack(TableId::Waits, place, &[&lock[..], &own].concat(), Some(wait.stack))?;
+        blame(&wait).filter(|_| kind.is_contention()).try_for_each(|share| {
+            let own = [Cell::Integer(share.tid.map(Into::into)), integer(share.time)];
+            self.add_with_stack(TableId::Holders, place, &[lock, own].concat(), Some(share.stack))
         })
     }
 
-    fn describe(&mut self, health: &Health) -> io::Result<()> {
+    /// Adds the one row of the `recordings` table.
+    fn describe(&mut self, summary: &Summary) -> io::Result<()> {
         let info = &self.recording.info;
         let command: Vec<_> = info.command.iter().map(String::as_str).collect();
-        let warnings: Vec<_> = health.warnings.iter().map(|it| it.message.as_str()).collect();
+        let warnings: Vec<_> = summary.warnings.iter().map(|it| it.message.as_str()).collect();
         let cells = [
             text(&info.machine),
             Cell::Text(info.kernel.as_deref()),
             Cell::List(Some(&command)),
             integer(self.recording.duration()),
-            integer(health.samples),
-            integer(health.complete_stacks),
-            integer(health.events.records()),
-            integer(health.lost),
-            integer(health.ended_cleanly),
+            integer(summary.health.samples.all),
+            integer(summary.health.samples.complete),
+            integer(summary.events.records()),
+            integer(summary.health.lost),
+            integer(summary.health.ended_cleanly),
             Cell::List(Some(&warnings)),
         ];
-        self.add(Name::Recordings, self.first_program, 0, &[&cells])
+        self.add(TableId::Recordings, self.first_program, 0, &[&cells])
     }
 }
 
 impl<'a> Exporter<'a> for Dataset<'a> {
-    fn note(&mut self, seen: &Seen) {
-        self.comms.update(seen.record);
-        let program = match seen.record.body {
-            Body::Exec(Program { executable, .. })
-            | Body::Attach { program: Program { executable, .. }, .. } => {
-                executable.map(|module| module.0 as usize)
-            }
-            Body::Fork { parent } => self.programs.get(&parent.pid).copied().flatten(),
-            _ => return,
-        };
-        self.first_program = self.first_program.or(program);
-        self.programs.insert(seen.record.thread.pid, program);
+    fn observe(&mut self, seen: &Seen) {
+        self.processes.add(seen);
+        if let Body::Exec(program) | Body::Attach { program, .. } = seen.record.body {
+            self.first_program = self.first_program.or(program.executable);
+        }
     }
 
     fn record(&mut self, seen: &Seen) -> io::Result<()> {
-        let (place @ (time, thread), recording) =
-            ((seen.record.time, seen.record.thread), self.recording);
+        let Record { time, thread, .. } = *seen.record;
+        let place = (time, thread);
+        let recording = self.recording;
         match seen.record.body {
             Body::Sample { stack, weight } => {
-                self.add_with_stack(Name::Samples, place, &[integer(weight)], Some(stack))
+                self.add_with_stack(TableId::Samples, place, &[integer(weight)], Some(stack))
             }
             Body::Event { event_type, values, stack } => {
                 let event = recording.definitions.event_type(event_type);
                 let fields = as_text(&fields::of(event, values));
                 let own = [text(&event.name), text(category(event)), Cell::Map(&fields)];
-                self.add_with_stack(Name::Events, place, &own, stack)
+                self.add_with_stack(TableId::Events, place, &own, stack)
             }
             Body::Calls { pair, count } => {
                 let pair = &recording.definitions.pairs[pair.0 as usize];
                 let called = recording.definitions.event_type(pair.function);
-                let (module, caller) = (called.module.as_deref(), recording.caller_name(pair));
+                let module = called.module.as_deref();
+                let caller = recording.caller_name(pair);
                 let own =
                     [text(&called.name), Cell::Text(module), Cell::Text(caller), integer(count)];
-                self.add_record(Name::Counts, place, &[&own])
+                self.add_record(TableId::Counts, place, &[&own])
             }
             Body::Stretch { state, duration, stack } => {
                 let place = (time.saturating_sub(duration), thread);
                 self.add_with_stack(
-                    Name::Sleeps,
+                    TableId::Sleeps,
                     place,
                     &[text(state.name()), integer(duration)],
                     Some(stack),
@@ -234,9 +237,10 @@ impl<'a> Exporter<'a> for Dataset<'a> {
             }
             Body::Wait(wait) => self.add_wait(place, wait),
             Body::Acquired { lock, count } => {
-                let (name, kind) = (self.lock_name(lock), recording.definitions.lock(lock).kind);
+                let name = self.lock_name(lock);
+                let kind = recording.definitions.lock(lock).kind;
                 self.add_record(
-                    Name::Acquisitions,
+                    TableId::Acquisitions,
                     place,
                     &[&[text(&name), text(kind.name()), integer(count)]],
                 )
@@ -256,6 +260,6 @@ impl<'a> Exporter<'a> for Dataset<'a> {
             integer(slice.duration),
             text(slice.end.name()),
         ];
-        self.add_with_stack(Name::Calls, (slice.start, slice.thread), &own, entry.stack)
+        self.add_with_stack(TableId::Calls, (slice.start, slice.thread), &own, entry.stack)
     }
 }

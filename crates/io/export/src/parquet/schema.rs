@@ -1,10 +1,11 @@
-//! The tables and their columns. They are public, and `docs/fleets.md` describes them.
+//! The tables and their columns. Users' queries depend on them, and the manual describes them.
 
 use super::table::Column;
 use super::table::Kind::{Boolean, Integer, Text, TextList, TextMap, Timestamp};
 
+/// An index into [`tables`].
 #[derive(Clone, Copy)]
-pub enum Name {
+pub enum TableId {
     Recordings,
     Samples,
     Events,
@@ -46,10 +47,12 @@ const RECORDING: &[Column] = &[
     ("warnings", TextList),
 ];
 
-/// In the order of [`Name`].
+/// The name and the columns of each table, in the order of [`TableId`].
 pub fn tables() -> [(&'static str, Vec<Column>); 9] {
     let of_records = |own: &[&[Column]]| [&[SOURCE, PLACE], own].concat().concat();
-    let (name, fields, duration) = (("name", Text), ("fields", TextMap), ("duration_ns", Integer));
+    let name = ("name", Text);
+    let fields = ("fields", TextMap);
+    let duration = ("duration_ns", Integer);
     let count = ("count", Integer);
     [
         ("recordings", [SOURCE, RECORDING].concat()),

@@ -13,7 +13,7 @@ use std::sync::Arc;
 /// A row group ends when about this many bytes wait in memory.
 const GROUP_SIZE: usize = 64 << 20;
 
-/// Every column may hold nulls.
+/// A column's type. Every column may hold nulls.
 #[derive(Clone, Copy)]
 pub enum Kind {
     Integer,
@@ -25,8 +25,10 @@ pub enum Kind {
     TextMap,
 }
 
+/// A column's name and type.
 pub type Column = (&'static str, Kind);
 
+/// One value of a row. `Integer` also serves for timestamps and booleans.
 #[derive(Clone, Copy)]
 pub enum Cell<'a> {
     Integer(Option<u64>),
@@ -47,8 +49,14 @@ struct Leaf {
 
 impl Leaf {
     fn new(kind: Kind) -> Self {
-        let (numbers, text, text_ends, definitions, repetitions) = <_>::default();
-        Self { kind, numbers, text, text_ends, definitions, repetitions }
+        Self {
+            kind,
+            numbers: Vec::new(),
+            text: Vec::new(),
+            text_ends: Vec::new(),
+            definitions: Vec::new(),
+            repetitions: Vec::new(),
+        }
     }
 
     /// `definition` is how many of its optional and repeated levels are there, short of its value.
@@ -85,7 +93,8 @@ impl Leaf {
                 column.typed::<BoolType>().write_batch(&values, definitions, None)
             }
             Kind::Text | Kind::TextList | Kind::TextMap => {
-                let (text, mut start) = (Bytes::from(leaf.text), 0);
+                let text = Bytes::from(leaf.text);
+                let mut start = 0;
                 let next =
                     |&end: &usize| text.slice(std::mem::replace(&mut start, end)..end).into();
                 let values: Vec<ByteArray> = leaf.text_ends.iter().map(next).collect();
@@ -113,6 +122,7 @@ fn declaration(&(name, kind): &Column) -> String {
     }
 }
 
+/// A file that is being written.
 pub struct Table {
     writer: SerializedFileWriter<File>,
     leaves: Vec<Leaf>,
@@ -166,6 +176,7 @@ impl Table {
         group.close().map(drop)
     }
 
+    /// Writes the rows that still wait, and the file's footer.
     pub fn finish(mut self) -> Result<()> {
         if self.waiting_bytes > 0 {
             self.end_group()?;

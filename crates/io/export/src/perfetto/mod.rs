@@ -3,8 +3,7 @@
 mod interning;
 mod messages;
 
-use crate::cast::{self, Cast};
-use crate::fields::{self, Plain};
+use crate::fields::{self, FieldValue};
 use crate::timeline::{self, Entry, Exporter, category};
 use interning::Interner;
 use messages::{Annotation, Packet, PerfSample, Process, Trace, Track, TrackEvent};
@@ -12,50 +11,60 @@ use prost::Message;
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use std::ops::Range;
-use tracewright_analysis::{Health, Seen, Selection, Slice, SliceEnd};
-use tracewright_recording::{Body, Recording, StackId, State, Thread, Wait};
+use tracewright_analysis::{ProcessTable, Seen, Selection, Slice, SliceEnd, Summary, Task};
+use tracewright_recording::{Body, Record, Recording, StackId, State, Thread, Wait};
 use tracewright_schema::Number;
 
+/// Identifies one of the trace's tracks.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Row {
+enum TrackKey {
+    /// The track for warnings and losses.
     Health,
     Process(u32),
     Thread(Thread),
-    Beneath(Thread, &'static str),
+    /// A track with this name, below a thread's own.
+    Child(Thread, &'static str),
 }
 
 struct Writer<'a, W> {
     recording: &'a Recording,
-    cast: Cast,
+    processes: ProcessTable,
     out: W,
     interner: Interner,
-    tracks: FxHashMap<Row, u64>,
+    tracks: FxHashMap<TrackKey, u64>,
     last_track: u64,
 }
 
-pub fn write(recording: &Recording, selection: &Selection, out: impl Write) -> io::Result<Health> {
-    let (cast, (interner, tracks, last_track)) = (Cast::of(recording), <_>::default());
-    let mut writer = Writer { recording, cast, out, interner, tracks, last_track };
+/// Writes the selected records as a trace.
+pub fn write(recording: &Recording, selection: &Selection, out: impl Write) -> io::Result<Summary> {
+    let mut writer = Writer {
+        recording,
+        processes: ProcessTable::of(recording),
+        out,
+        interner: Interner::default(),
+        tracks: FxHashMap::default(),
+        last_track: 0,
+    };
     writer.packet(Packet { sequence_flags: Some(messages::STATE_CLEARED), ..Packet::default() })?;
-    let health = timeline::export(recording, selection, &mut writer)?;
-    for warning in &health.warnings {
-        let advice = vec![annotation("advice", Plain::Text(warning.advice.clone()))];
-        let event = writer.event(Row::Health, "warning", &warning.message, advice)?;
+    let summary = timeline::export(recording, selection, &mut writer)?;
+    for warning in &summary.warnings {
+        let advice = vec![annotation("advice", FieldValue::Text(warning.advice.clone()))];
+        let event = writer.event(TrackKey::Health, "warning", &warning.message, advice)?;
         writer.put(0, messages::INSTANT, event)?;
     }
-    Ok(health)
+    Ok(summary)
 }
 
-fn annotation(name: &str, value: Plain) -> Annotation {
+fn annotation(name: &str, value: FieldValue) -> Annotation {
     let mut it = Annotation { name: Some(name.into()), ..Annotation::default() };
     match value {
-        Plain::Number(Number::Signed(value)) => it.signed = Some(value),
-        Plain::Number(Number::Unsigned(value)) => it.unsigned = Some(value),
-        Plain::Number(Number::Hex(value) | Number::Pointer(value)) => it.pointer = Some(value),
-        Plain::Number(Number::Float32(value)) => it.float = Some(value.into()),
-        Plain::Number(Number::Float64(value)) => it.float = Some(value),
-        Plain::Number(Number::Bool(value)) => it.boolean = Some(value),
-        Plain::Text(_) | Plain::Null => it.text = Some(value.to_string()),
+        FieldValue::Number(Number::Signed(value)) => it.signed = Some(value),
+        FieldValue::Number(Number::Unsigned(value)) => it.unsigned = Some(value),
+        FieldValue::Number(Number::Hex(value) | Number::Pointer(value)) => it.pointer = Some(value),
+        FieldValue::Number(Number::Float32(value)) => it.float = Some(value.into()),
+        FieldValue::Number(Number::Float64(value)) => it.float = Some(value),
+        FieldValue::Number(Number::Bool(value)) => it.boolean = Some(value),
+        FieldValue::Text(_) | FieldValue::Null => it.text = Some(value.to_string()),
     }
     it
 }
@@ -63,48 +72,50 @@ fn annotation(name: &str, value: Plain) -> Annotation {
 impl<W: Write> Writer<'_, W> {
     fn packet(&mut self, packet: Packet) -> io::Result<()> {
         let sequence_flags = packet.sequence_flags.or(Some(messages::NEEDS_STATE));
-        let interned = self.interner.fresh.take();
+        let interned = self.interner.pending.take();
         let packet = Some(Packet { sequence: Some(1), sequence_flags, interned, ..packet });
         self.out.write_all(&Trace { packet }.encode_to_vec())
     }
 
-    fn track(&mut self, row: Row) -> io::Result<u64> {
-        if let Some(&uuid) = self.tracks.get(&row) {
+    /// Gives a track's id, and writes its descriptor if it is new.
+    fn track(&mut self, key: TrackKey) -> io::Result<u64> {
+        if let Some(&uuid) = self.tracks.get(&key) {
             return Ok(uuid);
         }
         let mut track = Track::default();
-        match row {
-            Row::Health => track.name = Some("Health of the recording".into()),
-            Row::Process(pid) => {
-                let life = self.cast.process(pid);
-                let (name, command_line) =
-                    (Some(cast::name(life).into()), life.argv.clone().unwrap_or_default());
+        match key {
+            TrackKey::Health => track.name = Some("Health of the recording".into()),
+            TrackKey::Process(pid) => {
+                let process = self.processes.process(pid);
+                let name = Some(Task::name_of(process).into());
+                let command_line = process.and_then(|it| it.argv.clone()).unwrap_or_default();
                 track.process = Some(Process { pid: Some(pid), command_line, name });
             }
-            Row::Thread(thread @ Thread { pid, tid }) => {
-                self.track(Row::Process(pid))?;
-                let name = Some(cast::name(self.cast.thread(thread)).into());
+            TrackKey::Thread(thread @ Thread { pid, tid }) => {
+                self.track(TrackKey::Process(pid))?;
+                let name = Some(Task::name_of(self.processes.thread(thread)).into());
                 track.thread = Some(messages::Thread { pid: Some(pid), tid: Some(tid), name });
             }
-            Row::Beneath(thread, name) => {
-                (track.parent, track.name) =
-                    (Some(self.track(Row::Thread(thread))?), Some(name.into()));
+            TrackKey::Child(thread, name) => {
+                track.parent = Some(self.track(TrackKey::Thread(thread))?);
+                track.name = Some(name.into());
             }
         }
         self.last_track += 1;
         track.uuid = Some(self.last_track);
-        self.tracks.insert(row, self.last_track);
+        self.tracks.insert(key, self.last_track);
         self.packet(Packet { track: Some(track), ..Packet::default() }).map(|()| self.last_track)
     }
 
     fn event(
         &mut self,
-        row: Row,
+        key: TrackKey,
         category: &str,
         name: &str,
         annotations: Vec<Annotation>,
     ) -> io::Result<TrackEvent> {
-        let (track, name) = (Some(self.track(row)?), Some(self.interner.event_name(name)));
+        let track = Some(self.track(key)?);
+        let name = Some(self.interner.event_name(name));
         Ok(TrackEvent { annotations, kind: None, name, track, category: Some(category.into()) })
     }
 
@@ -120,12 +131,13 @@ impl<W: Write> Writer<'_, W> {
     }
 
     fn stack(&self, name: &str, stack: Option<StackId>) -> Option<Annotation> {
-        let (Recording { definitions, names, .. }, stack) = (self.recording, stack?);
+        let stack = stack?;
+        let Recording { definitions, names, .. } = self.recording;
         let missing = definitions.stacks.end(stack).stand_in();
         let functions =
             self.recording.locations(stack).map(|(_, at)| names.function_name(at.function));
         let functions: Vec<_> = functions.chain(missing.as_deref()).collect();
-        Some(annotation(name, Plain::Text(functions.join("\n"))))
+        Some(annotation(name, FieldValue::Text(functions.join("\n"))))
     }
 
     fn annotations(&self, Entry { fields, stack }: Entry) -> Vec<Annotation> {
@@ -134,28 +146,30 @@ impl<W: Write> Writer<'_, W> {
     }
 
     fn wait(&mut self, thread: Thread, wait: Wait) -> io::Result<TrackEvent> {
-        let (kind, holder) =
-            (self.recording.kind_of_wait(&wait), wait.blame().next().map(|it| it.0));
+        let kind = self.recording.kind_of_wait(&wait);
+        let holder = wait.blame().next().map(|(holder, _)| holder);
         let annotations = [
-            Some(annotation("kind", Plain::Text(kind.name().into()))),
-            Some(annotation("outcome", Plain::Text(wait.end.name().into()))),
+            Some(annotation("kind", FieldValue::Text(kind.name().into()))),
+            Some(annotation("outcome", FieldValue::Text(wait.end.name().into()))),
             self.stack("stack", Some(wait.stack)),
-            holder
-                .map(|it| annotation("holder_tid", Plain::Number(Number::Unsigned(it.tid.into())))),
+            holder.map(|it| {
+                annotation("holder_tid", FieldValue::Number(Number::Unsigned(it.tid.into())))
+            }),
             self.stack("holder_stack", holder.and_then(|it| it.stack)),
         ];
         let category = if kind.is_contention() { "contention" } else { "wait" };
-        let (row, name) = (Row::Beneath(thread, "Locks"), self.recording.lock_name(wait.lock));
-        self.event(row, category, &name, annotations.into_iter().flatten().collect())
+        let key = TrackKey::Child(thread, "Locks");
+        let name = self.recording.lock_name(wait.lock);
+        self.event(key, category, &name, annotations.into_iter().flatten().collect())
     }
 }
 
 impl<'a, W: Write> Exporter<'a> for Writer<'a, W> {
     fn record(&mut self, seen: &Seen) -> io::Result<()> {
-        let (time, thread) = (seen.record.time, seen.record.thread);
+        let Record { time, thread, .. } = *seen.record;
         match seen.record.body {
             Body::Sample { stack, .. } => {
-                self.track(Row::Thread(thread))?;
+                self.track(TrackKey::Thread(thread))?;
                 let callstack = Some(self.interner.callstack(self.recording, stack));
                 let sample =
                     Some(PerfSample { pid: Some(thread.pid), tid: Some(thread.tid), callstack });
@@ -165,8 +179,12 @@ impl<'a, W: Write> Exporter<'a> for Writer<'a, W> {
                 let event = self.recording.definitions.event_type(event_type);
                 let annotations =
                     self.annotations(Entry { fields: fields::of(event, values), stack });
-                let event =
-                    self.event(Row::Thread(thread), category(event), &event.name, annotations)?;
+                let event = self.event(
+                    TrackKey::Thread(thread),
+                    category(event),
+                    &event.name,
+                    annotations,
+                )?;
                 self.put(time, messages::INSTANT, event)
             }
             Body::Stretch {
@@ -175,8 +193,8 @@ impl<'a, W: Write> Exporter<'a> for Writer<'a, W> {
                 stack,
             } => {
                 let annotations = self.stack("stack", Some(stack)).into_iter().collect();
-                let row = Row::Beneath(thread, "Off CPU");
-                let event = self.event(row, state.name(), state.name(), annotations)?;
+                let key = TrackKey::Child(thread, "Off CPU");
+                let event = self.event(key, state.name(), state.name(), annotations)?;
                 self.put_slice(time.saturating_sub(duration)..time, event)
             }
             Body::Wait(wait) => {
@@ -184,9 +202,13 @@ impl<'a, W: Write> Exporter<'a> for Writer<'a, W> {
                 self.put_slice(time.saturating_sub(wait.duration)..time, event)
             }
             Body::Lost { count, source } => {
-                let count = vec![annotation("count", Plain::Number(Number::Unsigned(count)))];
-                let event =
-                    self.event(Row::Health, "lost", &format!("lost {}", source.name()), count)?;
+                let count = vec![annotation("count", FieldValue::Number(Number::Unsigned(count)))];
+                let event = self.event(
+                    TrackKey::Health,
+                    "lost",
+                    &format!("lost {}", source.name()),
+                    count,
+                )?;
                 self.put(time, messages::INSTANT, event)
             }
             _ => Ok(()),
@@ -194,21 +216,19 @@ impl<'a, W: Write> Exporter<'a> for Writer<'a, W> {
     }
 
     fn slice(&mut self, slice: Slice<Entry<'a>>) -> io::Result<()> {
-        let (times, event) = (
-            slice.start..slice.end_time(),
-            self.recording.definitions.event_type(slice.event_type),
-        );
+        let times = slice.start..slice.end_time();
+        let event = self.recording.definitions.event_type(slice.event_type);
         let mut annotations = self.annotations(slice.entry.unwrap_or_default());
         if slice.end != SliceEnd::Returned {
-            annotations.push(annotation("end", Plain::Text(slice.end.name().into())));
+            annotations.push(annotation("end", FieldValue::Text(slice.end.name().into())));
         }
-        let mut row = Row::Thread(slice.thread);
+        let mut key = TrackKey::Thread(slice.thread);
         if !slice.is_nested {
             // An end closes whatever is innermost on its track, so this needs a track of its own.
-            row = Row::Beneath(slice.thread, "Overlapping");
-            self.tracks.remove(&row);
+            key = TrackKey::Child(slice.thread, "Overlapping");
+            self.tracks.remove(&key);
         }
-        let event = self.event(row, category(event), &event.name, annotations)?;
+        let event = self.event(key, category(event), &event.name, annotations)?;
         self.put_slice(times, event)
     }
 }

@@ -6,7 +6,7 @@ use messages::{Function, Label, Line, Location, Mapping, Profile, Sample, ValueT
 use prost::Message;
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
-use tracewright_analysis::{Health, Measure, ProfilesByComm};
+use tracewright_analysis::{Summary, Unit};
 use tracewright_recording::{FrameId, ModuleId, ModuleKind, Recording, StackEnd, StackId};
 
 struct Builder<'a> {
@@ -19,23 +19,28 @@ struct Builder<'a> {
     locations: FxHashMap<Result<FrameId, StackEnd>, u64>,
 }
 
-pub fn write(
-    recording: &Recording,
-    profiles: &ProfilesByComm,
-    health: &Health,
-    mut out: impl Write,
-) -> io::Result<()> {
-    let (profile, strings, functions, mappings, locations) = <_>::default();
-    let mut builder = Builder { recording, profile, strings, functions, mappings, locations };
+/// Writes a summary that was made with `Detail::ThreadNames`.
+pub fn write(recording: &Recording, summary: &Summary, mut out: impl Write) -> io::Result<()> {
+    let mut builder = Builder {
+        recording,
+        profile: Profile::default(),
+        strings: FxHashMap::default(),
+        functions: FxHashMap::default(),
+        mappings: FxHashMap::default(),
+        locations: FxHashMap::default(),
+    };
+    // The format reserves the first string for the empty one.
     builder.string("");
-    builder.describe(health);
-    for (comm, stacks) in profiles {
+    builder.describe(summary);
+    for (comm, stacks) in &summary.by_comm {
         let labels = recording.info.labels.iter().map(|(key, value)| (&**key, &**value));
         let labels: Vec<_> = (labels.chain(comm.as_deref().map(|comm| ("thread", comm))))
             .map(|(key, text)| Label { key: builder.string(key), text: builder.string(text) })
             .collect();
         for (stack, weight) in stacks.stacks() {
-            let (locations, values) = (builder.stack(stack), vec![weight.samples, weight.time]);
+            let locations = builder.stack(stack);
+            let count = summary.metric.pprof_count.map(|_| weight.count);
+            let values = count.into_iter().chain([weight.value]).collect();
             builder.profile.samples.push(Sample { locations, values, labels: labels.clone() });
         }
     }
@@ -43,29 +48,29 @@ pub fn write(
 }
 
 impl Builder<'_> {
-    fn describe(&mut self, health: &Health) {
-        let (counted, measured) = match health.measure {
-            Measure::Cpu if health.is_sampled => ("samples", "cpu"),
-            Measure::Cpu => ("calls", "time"),
-            Measure::Sleep => ("sleeps", "sleep"),
-            Measure::Wall => ("records", "wall"),
-            Measure::Wait => ("contentions", "delay"),
-            Measure::Blame => ("contentions", "blame"),
+    /// Fills in all of the profile but its samples.
+    fn describe(&mut self, summary: &Summary) {
+        let metric = summary.metric;
+        let unit = match metric.unit {
+            Unit::Nanoseconds => "nanoseconds",
+            Unit::Bytes => "bytes",
+            Unit::Count => "count",
         };
-        let types = [(counted, "count"), (measured, "nanoseconds")]
-            .map(|(name, unit)| ValueType { name: self.string(name), unit: self.string(unit) });
+        let count = metric.pprof_count.map(|name| self.value_type(name, "count"));
+        let value = self.value_type(metric.pprof_value, unit);
         let Recording { info, definitions, .. } = self.recording;
-        self.profile.sample_types = types.into();
-        self.profile.period_type = Some(types[1]);
-        self.profile.period = info.sample_period.filter(|_| measured == "cpu").unwrap_or(1);
+        // pprof shows the last type unless it is asked for another.
+        self.profile.sample_types = count.into_iter().chain([value]).collect();
+        self.profile.period_type = Some(value);
+        self.profile.period = info.sample_period.filter(|_| metric.is_estimate).unwrap_or(1);
         self.profile.time_nanos = info.unix_start.unwrap_or(0);
         self.profile.duration_nanos = self.recording.duration();
-        for warning in &health.warnings {
+        for warning in &summary.warnings {
             let comment = self.string(&format!("warning: {}", warning.message));
             self.profile.comments.push(comment);
         }
         // pprof takes the first mapping for the program's.
-        let mut modules = health.profile.by_module(self.recording).into_iter().map(|(id, _)| id);
+        let mut modules = summary.profile.by_module(self.recording).into_iter().map(|(id, _)| id);
         let program = modules.find(|&id| {
             let module = definitions.module(id);
             module.kind == ModuleKind::Elf
@@ -73,6 +78,10 @@ impl Builder<'_> {
                 && module.path.is_absolute()
         });
         program.into_iter().for_each(|module| _ = self.mapping(module));
+    }
+
+    fn value_type(&mut self, name: &str, unit: &str) -> ValueType {
+        ValueType { name: self.string(name), unit: self.string(unit) }
     }
 
     fn string(&mut self, text: &str) -> u64 {
@@ -83,7 +92,8 @@ impl Builder<'_> {
     }
 
     fn line(&mut self, function: &str, file: &str, line: Option<u32>) -> Line {
-        let (name, filename) = (self.string(function), self.string(file));
+        let name = self.string(function);
+        let filename = self.string(file);
         let function = *self.functions.entry((name, filename)).or_insert_with(|| {
             let id = self.profile.functions.len() as u64 + 1;
             self.profile.functions.push(Function { id, name, filename });

@@ -1,3 +1,5 @@
+//! `export`, which writes a recording in another tool's format.
+
 mod stacks;
 
 use crate::baseline;
@@ -11,7 +13,7 @@ use crate::weight::Weighting;
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
-use tracewright_analysis::{Health, Selection};
+use tracewright_analysis::{Detail, Selection, Summary};
 use tracewright_export::{firefox, parquet, perfetto, pprof};
 use tracewright_flamegraph::write_svg;
 use tracewright_formats::ctf::CtfWriter;
@@ -19,7 +21,7 @@ use tracewright_recording::Recording;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
-    /// One stack a line, with its time in nanoseconds
+    /// One stack a line, with its weight in nanoseconds or as a count
     Folded,
     /// An interactive flame graph
     Svg,
@@ -56,7 +58,7 @@ pub struct Arguments {
     #[command(flatten)]
     labels: Labels,
     #[command(flatten)]
-    baseline: baseline::Flag,
+    baseline: baseline::BaselineFlag,
     #[command(flatten)]
     weighting: Weighting,
     #[command(flatten)]
@@ -67,28 +69,29 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let Arguments { input, format, output, labels, baseline, weighting, selectors } = arguments;
     let output = output.as_deref().filter(|&path| !output_file::is_dash(path));
     check_usage(format, output, baseline.path())?;
-    let (recording, selection) = (&mut input.open()?, &weighting.with(selectors));
+    let recording = &mut input.open()?;
+    let selection = &weighting.with(selectors);
     [input.path()]
         .into_iter()
         .chain(baseline.path())
         .try_for_each(|it| output_file::check_is_apart(output, it))?;
     recording.info.labels.extend(BTreeMap::from(labels));
-    let (title, folder) = (input.title(recording), output.unwrap_or(Path::new("")));
+    let title = input.title(recording);
+    let folder = output.unwrap_or(Path::new(""));
     let unwritable = |cause| Failure::cannot("write", folder, cause);
-    let health = match format {
+    let summary = match format {
         Format::Folded => {
-            let (nodes, health) = stacks::by_command(recording, selection);
-            write_to(output, |out| stacks::write_folded(out, &nodes)).map(|()| health)?
+            let (nodes, summary) = stacks::by_thread_name(recording, selection);
+            write_to(output, |out| stacks::write_folded(out, &nodes)).map(|()| summary)?
         }
         Format::Svg => {
             let baseline = baseline.open(&input, recording, selection)?;
-            let (graph, health) = stacks::flame_graph(title, recording, selection, baseline);
-            write_to(output, |out| write_svg(&graph, out)).map(|()| health)?
+            let (graph, summary) = stacks::flame_graph(title, recording, selection, baseline);
+            write_to(output, |out| write_svg(&graph, out)).map(|()| summary)?
         }
         Format::Pprof => {
-            let (profiles, health) = selection.profiles_by_comm(recording);
-            write_to(output, |out| pprof::write(recording, &profiles, &health, out))
-                .map(|()| health)?
+            let summary = selection.summarize(recording, Detail::ThreadNames, |_, _| {});
+            write_to(output, |out| pprof::write(recording, &summary, out)).map(|()| summary)?
         }
         Format::Firefox => {
             write_to(output, |out| firefox::write(recording, selection, &title, out))?
@@ -96,16 +99,16 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         Format::Perfetto => write_to(output, |out| perfetto::write(recording, selection, out))?,
         Format::Ctf => write_ctf(recording, selection, folder).map_err(unwritable)?,
         Format::Parquet => {
-            let (name, health) =
+            let (name, summary) =
                 parquet::write(recording, selection, folder).map_err(unwritable)?;
             notices::progress(&format!(
                 "wrote {}",
                 folder.join(format!("*/{name}.parquet")).display()
             ));
-            health
+            summary
         }
     };
-    notices::warnings(&health.warnings);
+    notices::warnings(&summary.warnings);
     Ok(())
 }
 
@@ -129,11 +132,11 @@ fn check_usage(
     Err(Failure::new(message).advise(advice).with_status(USAGE))
 }
 
-fn write_ctf(recording: &Recording, selection: &Selection, folder: &Path) -> io::Result<Health> {
+fn write_ctf(recording: &Recording, selection: &Selection, folder: &Path) -> io::Result<Summary> {
     let mut writer = CtfWriter::create(folder, recording)?;
-    let health = selection.visit(recording, |seen| match seen.is_selected {
+    let summary = selection.visit(recording, |seen| match seen.is_selected {
         true => writer.write(seen.record, seen.comm.map(|comm| &**comm)),
         false => Ok(()),
     })?;
-    writer.finish().map(|()| health)
+    writer.finish().map(|()| summary)
 }

@@ -1,46 +1,48 @@
-//! `report --baseline`.
+//! `report --baseline`, which shows what changed between two recordings.
 
-use super::{gate, write_text};
-use crate::baseline::{self, Baseline};
+use super::{gate, output};
+use crate::baseline::Baseline;
 use crate::failure::{Failure, USAGE};
 use crate::terminal::{notices, text};
 use crate::views::{Sheet, View, changes, health};
 use serde_json::json;
 use std::io::{self, BufWriter, Write};
-use tracewright_analysis::{Change, Changes, Measure, Selection, Side, changed_tree};
+use tracewright_analysis::{Change, Changes, Selection, Side, Unit, changed_tree};
 use tracewright_recording::Recording;
 
-pub struct Wishes {
+/// The flags of `report` that a comparison takes.
+pub struct Options {
     pub view: View,
     pub json: bool,
     pub limit: Option<usize>,
+    /// The growth at which the command fails, as a percentage of the baseline's whole.
     pub fail_above: Option<f64>,
 }
 
 pub fn run(
-    wishes: Wishes,
+    options: Options,
     mut recording: Recording,
     selection: &Selection,
     mut older: Baseline,
 ) -> Result<(), Failure> {
-    if !matches!(wishes.view, View::Flat | View::Tree) {
+    if !matches!(options.view, View::Flat | View::Tree) {
         let failure = Failure::new("only the `flat` and `tree` views compare with a baseline");
         return Err(failure
             .advise("for locks, add `--weight wait` or `--weight blame` to those")
             .with_status(USAGE));
     }
-    let (_, before, older) = View::Health.build(&mut older.recording, &older.selection, 0);
-    let (_, mut after, recording) = View::Health.build(&mut recording, selection, 0);
-    after.warnings.extend(baseline::warnings(&before, &after));
-    let sides = [Side { recording: older, health: &before }, Side { recording, health: &after }];
-    let is_sampled = after.measure == Measure::Cpu && after.is_sampled;
+    let (before, after) = older.summarize_with(&mut recording, selection);
+    let sides = [
+        Side { recording: &older.recording, summary: &before },
+        Side { recording: &recording, summary: &after },
+    ];
     let found = Changes::between(sides, selection);
-    let verdict = wishes.fail_above.map_or(Ok(None), |limit| gate::judge(&found, sides, limit));
-    let sheet = match wishes.view {
-        View::Tree => changes::tree(changed_tree(sides), is_sampled),
-        _ => changes::flat(found.functions, is_sampled),
+    let verdict = options.fail_above.map_or(Ok(None), |limit| gate::judge(&found, sides, limit));
+    let sheet = match options.view {
+        View::Tree => changes::tree(changed_tree(sides), after.metric),
+        _ => changes::flat(found.functions, after.metric),
     };
-    let written = write(&wishes, sheet, &found.whole, sides);
+    let written = write(&options, sheet, &found.whole, sides);
     notices::warnings(&after.warnings);
     // A closed pipe must not pass the check.
     notices::warnings(verdict?.as_slice());
@@ -48,32 +50,41 @@ pub fn run(
 }
 
 fn write(
-    wishes: &Wishes,
+    options: &Options,
     sheet: Sheet,
     whole: &Change,
     [older, newer]: [Side; 2],
 ) -> io::Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
-    let ([before, after], growth) = (whole.costs.map(|cost| cost.own.time), whole.own_growth());
-    if wishes.json {
-        let [older, newer] = [older, newer].map(|it| health::to_json(it.recording, it.health));
-        let whole = json!({"baseline_ns": before, "ns": after, "change_ns": growth});
-        write!(
-            out,
-            "{{\"health\":{newer},\n\"baseline_health\":{older},\n\"whole\":{whole},\n\"rows\":"
-        )?;
-        sheet.write_json(&mut out, wishes.limit.unwrap_or(usize::MAX))?;
-        writeln!(out, "}}")?;
+    let metric = newer.summary.metric;
+    let before = whole.before.cost.own.value;
+    let after = whole.after.cost.own.value;
+    let growth = whole.own_growth();
+    if options.json {
+        let is_time = metric.unit == Unit::Nanoseconds;
+        let whole = json!({
+            "baseline": before,
+            "value": after,
+            "change": growth,
+            "baseline_ns": is_time.then_some(before),
+            "ns": is_time.then_some(after),
+            "change_ns": is_time.then_some(growth),
+        });
+        let keys = [
+            ("health", health::to_json(newer.recording, newer.summary)),
+            ("baseline_health", health::to_json(older.recording, older.summary)),
+            ("whole", whole),
+        ];
+        output::write_json(&mut out, &keys, metric, sheet, options.limit)?;
     } else {
-        let summary = format!(
-            "{} of {}, against {} in the baseline: {} {}",
-            text::time(after),
-            newer.health.measure.noun(),
-            text::time(before),
-            text::growth(growth),
+        let heading = format!(
+            "{}, against {} in the baseline: {} {}",
+            text::amount_of(after, metric),
+            text::amount(before, metric.unit),
+            text::growth(growth, metric.unit),
             text::growth_share(growth, before),
         );
-        write_text(&mut out, summary.trim_end(), sheet, before, wishes.limit)?;
+        output::write_text(&mut out, heading.trim_end(), sheet, before, options.limit)?;
     }
     out.flush()
 }

@@ -2,11 +2,12 @@
 
 use crate::failure::Failure;
 use crate::terminal::text;
-use tracewright_analysis::{Change, Changes, Measure, Side};
+use tracewright_analysis::{Change, Changes, Side, Summary};
 use tracewright_diagnostic::Diagnostic;
 
 const MOST_NAMED: usize = 5;
 
+/// Parses a percentage, with or without its sign.
 pub fn percentage(text: &str) -> Result<f64, &'static str> {
     let number = text.trim().trim_end_matches('%').parse::<f64>().ok();
     number
@@ -14,55 +15,53 @@ pub fn percentage(text: &str) -> Result<f64, &'static str> {
         .ok_or("give a percentage of 0 or more, such as 5")
 }
 
-/// What would make a recording look faster than it was.
-fn check_can_be_judged(
-    Side { health, .. }: Side,
-    which: &str,
-    needs_time: bool,
-) -> Result<(), Failure> {
-    let fault = match () {
-        () if !health.ended_cleanly => "is cut short or damaged".into(),
-        () if health.lost.saturating_add(health.overwritten)
-            > health.profile.total().samples / 100 =>
-        {
-            "lacks more than 1% of its records".into()
-        }
-        () if needs_time && health.profile.total().time == 0 => {
-            format!("has no {} in the selection", health.measure.noun())
-        }
-        () => return Ok(()),
+/// Fails on what would make a recording look lighter than it was. `which` names it in the message.
+fn check_can_be_judged(summary: &Summary, which: &str) -> Result<(), Failure> {
+    let Summary { health, metric, without_stack, .. } = summary;
+    let whole = summary.profile.sum();
+    let fault = if !health.ended_cleanly {
+        "is cut short or damaged".into()
+    } else if health.lost.saturating_add(health.overwritten) > whole.count / 100 {
+        "lacks more than 1% of its records".into()
+    } else if *without_stack > 0 {
+        format!("has no stack for {} of its {}", text::count(*without_stack), metric.noun)
+    } else if whole.value == 0 && !metric.can_be_zero {
+        format!("has no {} in the selection", metric.noun)
+    } else {
+        return Ok(());
     };
     Err(Failure::new(format!("--fail-above cannot judge, as the {which} {fault}")))
 }
 
-/// It passes with a warning if all that grew too much may be noise.
+/// Fails if the whole or a function grew by more than `limit` percent of the baseline's whole. If
+/// all such growth may be noise, it passes with a warning.
 pub fn judge(
     changes: &Changes,
     [older, newer]: [Side; 2],
     limit: f64,
 ) -> Result<Option<Diagnostic>, Failure> {
-    // No waiting at all is a result, but no CPU time means that nothing was measured.
-    let is_cpu = newer.health.measure == Measure::Cpu;
-    check_can_be_judged(older, "baseline", is_cpu)?;
-    check_can_be_judged(newer, "recording", is_cpu)?;
+    let metric = newer.summary.metric;
+    check_can_be_judged(older.summary, "baseline")?;
+    check_can_be_judged(newer.summary, "recording")?;
     check_ended_alike([older, newer])?;
-    let before = older.health.profile.total().time;
+    let before = older.summary.profile.sum().value;
     let is_over = |it: &&Change| it.own_growth() as f64 > before as f64 * limit / 100.0;
     let whole = Some(&changes.whole).filter(is_over).map(|it| ("the whole".into(), it));
     let functions =
         changes.functions.iter().filter(is_over).map(|it| (format!("`{}`", it.name), it));
-    let is_sampled = is_cpu && newer.health.is_sampled;
-    let is_noise =
-        |(_, it): &(String, &Change)| is_sampled && it.own_growth().unsigned_abs() <= it.noise();
+
+    let is_noise = |(_, it): &(String, &Change)| {
+        metric.is_estimate && it.own_growth().unsigned_abs() <= it.noise()
+    };
     let (noisy, over): (Vec<_>, Vec<_>) = whole.into_iter().chain(functions).partition(is_noise);
     let describe = |changes: &[(String, &Change)]| {
         let named = changes.iter().take(MOST_NAMED).map(|(name, it)| {
-            let (growth, share) =
-                (text::growth(it.own_growth()), text::growth_share(it.own_growth(), before));
+            let growth = text::growth(it.own_growth(), metric.unit);
+            let share = text::growth_share(it.own_growth(), before);
             format!("{name} by {growth} {share}").trim_end().to_owned()
         });
-        let (noun, named) = (newer.health.measure.noun(), named.collect::<Vec<_>>().join(", "));
-        format!("{noun} grew by more than {limit}% of the baseline's: {named}")
+        let named = named.collect::<Vec<_>>().join(", ");
+        format!("{} grew by more than {limit}% of the baseline's: {named}", metric.noun)
     };
     if !over.is_empty() {
         return Err(Failure::new(describe(&over)));
@@ -73,9 +72,9 @@ pub fn judge(
     }))
 }
 
-/// A run that ends early looks fast.
+/// Fails if the two runs ended differently, since one that ends early looks fast.
 fn check_ended_alike(sides: [Side; 2]) -> Result<(), Failure> {
-    let [before, after] = sides.map(|side| match side.health.status {
+    let [before, after] = sides.map(|side| match side.summary.health.status {
         Some(status) => format!("ended with status {status}"),
         None => "was not seen to end".into(),
     });

@@ -12,7 +12,7 @@ fn caption(browser: &mut Browser) -> Value {
 
 fn choose_weight(browser: &mut Browser, weight: &str) {
     browser.evaluate(&format!(
-        "(measure.value = '{weight}', measure.dispatchEvent(new Event('change')))"
+        "(weight.value = '{weight}', weight.dispatchEvent(new Event('change')))"
     ));
 }
 

@@ -1,0 +1,273 @@
+//! The one place where records become charges. Whatever adds up stacks reads only charges.
+
+use tracewright_recording::{
+    Body, LockId, LockKind, Record, StackEnd, StackId, State, Thread, Wait,
+};
+
+/// What a charge is for. A metric adds up one or more kinds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChargeKind {
+    /// The CPU time that a sample stands for.
+    Sample,
+    /// Time asleep.
+    Sleep,
+    /// Time spent ready to run, without a CPU.
+    Preemption,
+    /// The sum of a thread's running time that samples missed.
+    Unsampled,
+    /// Time spent waiting for a lock that another thread held, at the waiter's stack.
+    Wait,
+    /// Time spent waiting for work, as on a condition variable, or on a futex of unknown purpose.
+    IdleWait,
+    /// One holder's share of a [`Self::Wait`], at the holder's stack.
+    Blame,
+}
+
+impl ChargeKind {
+    /// Every kind, in the order of its declaration.
+    pub const ALL: &[Self] = &[
+        Self::Sample,
+        Self::Sleep,
+        Self::Preemption,
+        Self::Unsampled,
+        Self::Wait,
+        Self::IdleWait,
+        Self::Blame,
+    ];
+
+    /// A name for such charges, by which the page finds their table.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sample => "samples",
+            Self::Sleep => "sleeps",
+            Self::Preemption => "preemptions",
+            Self::Unsampled => "unsampled",
+            Self::Wait => "waits",
+            Self::IdleWait => "idleWaits",
+            Self::Blame => "blame",
+        }
+    }
+
+    /// What several such charges are called, as in "12 lock waits".
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Sample => "samples",
+            Self::Sleep => "sleeps",
+            Self::Preemption => "waits for a CPU",
+            Self::Unsampled => "sums of unsampled time",
+            Self::Wait => "lock waits",
+            Self::IdleWait => "idle waits",
+            Self::Blame => "holders' shares of waits",
+        }
+    }
+
+    /// Whether such a charge says when it happened. A selection by time leaves out the others.
+    pub fn has_time(self) -> bool {
+        self != Self::Unsampled
+    }
+}
+
+/// A set of [`ChargeKind`]s, which is cheap enough to test for every record.
+#[derive(Clone, Copy)]
+pub(crate) struct ChargeKinds(u32);
+
+impl ChargeKinds {
+    pub fn of(kinds: &[ChargeKind]) -> Self {
+        Self(kinds.iter().fold(0, |bits, &kind| bits | 1 << kind as u32))
+    }
+
+    #[inline(always)]
+    pub fn has(self, kind: ChargeKind) -> bool {
+        self.0 & 1 << kind as u32 != 0
+    }
+}
+
+/// What a charge happened on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Track {
+    /// A thread of a traced process.
+    Thread(Thread),
+}
+
+/// The lock that a charge is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LockKey {
+    /// Its definition in the recording.
+    pub id: LockId,
+    /// What the wait was for. For a futex, that follows from the waiter's stack.
+    pub kind: LockKind,
+}
+
+/// A value at a stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Charge {
+    /// What the value measures.
+    pub kind: ChargeKind,
+    /// What it happened on, which is what selectors look at.
+    pub track: Track,
+    /// What the stack belongs to. That is `track`, except for blame, where it is the holder.
+    /// `None` if the holder is unknown or stands for several threads.
+    pub owner: Option<Track>,
+    /// `None` if the record was made without a stack.
+    pub stack: Option<StackId>,
+    /// The amount, in the unit of the metrics that add up this kind.
+    pub value: u64,
+    /// How many occurrences it stands for.
+    pub count: u64,
+    /// When it began. That is `end` for something instant.
+    pub start: u64,
+    /// When it ended.
+    pub end: u64,
+    /// The lock that was waited for. `None` for anything but waits and blame.
+    pub lock: Option<LockKey>,
+}
+
+/// One holder's share of a wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Blame {
+    /// `None` if the holder is unknown or stands for several threads.
+    pub tid: Option<u32>,
+    /// Where it held the lock. The stack is empty if that is not known.
+    pub stack: StackId,
+    /// The part of the wait that it caused, in nanoseconds.
+    pub time: u64,
+}
+
+/// Shares a wait out among its holders. The shares add up to the wait even if no holder is known.
+pub fn blame(wait: &Wait) -> impl Iterator<Item = Blame> {
+    let no_stack = StackId::empty(StackEnd::NotRecorded);
+    let known = wait.blame().map(move |(holder, time)| Blame {
+        tid: holder.thread(),
+        stack: holder.stack.unwrap_or(no_stack),
+        time,
+    });
+    let unknown = Blame { tid: None, stack: no_stack, time: wait.duration };
+    known.chain(wait.blame().next().is_none().then_some(unknown))
+}
+
+/// Gives `add` each of the record's charges that is of a wanted kind. A wait needs `wait_kind`.
+#[inline(always)]
+pub(crate) fn charge_record(
+    record: &Record,
+    wait_kind: Option<LockKind>,
+    wanted: ChargeKinds,
+    mut add: impl FnMut(Charge),
+) {
+    let track = Track::Thread(record.thread);
+    let instant = |kind, stack, value| Charge {
+        kind,
+        track,
+        owner: Some(track),
+        stack,
+        value,
+        count: 1,
+        start: record.time,
+        end: record.time,
+        lock: None,
+    };
+    let lasting = |kind, stack, duration| Charge {
+        start: record.time.saturating_sub(duration),
+        ..instant(kind, Some(stack), duration)
+    };
+    let mut offer = |charge: Charge| {
+        if wanted.has(charge.kind) {
+            add(charge);
+        }
+    };
+    match record.body {
+        Body::Sample { stack, weight } => offer(instant(ChargeKind::Sample, Some(stack), weight)),
+        Body::Stretch { state, duration, stack } => {
+            let kind = match state {
+                State::Sleeping => ChargeKind::Sleep,
+                State::Preempted => ChargeKind::Preemption,
+                State::Unsampled => ChargeKind::Unsampled,
+            };
+            offer(lasting(kind, stack, duration));
+        }
+        Body::Wait(wait) => {
+            let is_contention = wait_kind.is_some_and(LockKind::is_contention);
+            let kind = if is_contention { ChargeKind::Wait } else { ChargeKind::IdleWait };
+            let lock = wait_kind.map(|kind| LockKey { id: wait.lock, kind });
+            let waiting = Charge { lock, ..lasting(kind, wait.stack, wait.duration) };
+            offer(waiting);
+            if is_contention && wanted.has(ChargeKind::Blame) {
+                for share in blame(&wait) {
+                    offer(Charge {
+                        kind: ChargeKind::Blame,
+                        owner: share.tid.map(|tid| Track::Thread(Thread { tid, ..record.thread })),
+                        stack: Some(share.stack),
+                        value: share.time,
+                        ..waiting
+                    });
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{MAIN, WORKER, record, wait};
+    use tracewright_recording::{Holder, Holders};
+
+    const WAITING: StackId = StackId(100);
+    const HOLDING: StackId = StackId(101);
+
+    fn charges(body: Body, wait_kind: Option<LockKind>, wanted: &[ChargeKind]) -> Vec<Charge> {
+        let mut charges = Vec::new();
+        let wanted = ChargeKinds::of(wanted);
+        charge_record(&record(1000, MAIN, body), wait_kind, wanted, |it| charges.push(it));
+        charges
+    }
+
+    #[test]
+    fn the_list_of_kinds_can_be_indexed_by_kind() {
+        for (index, &kind) in ChargeKind::ALL.iter().enumerate() {
+            assert_eq!(kind as usize, index);
+        }
+    }
+
+    #[test]
+    fn a_sleep_spans_the_time_before_its_record_and_is_charged_only_if_wanted() {
+        let sleep = Body::Stretch { state: State::Sleeping, duration: 300, stack: WAITING };
+        let [charge] = charges(sleep, None, ChargeKind::ALL)[..] else { panic!("not one charge") };
+        assert_eq!((charge.kind, charge.value), (ChargeKind::Sleep, 300));
+        assert_eq!(charge.start..charge.end, 700..1000);
+        assert_eq!(charges(sleep, None, &[ChargeKind::Sample]), []);
+    }
+
+    #[test]
+    fn blame_is_on_the_waiters_track_at_the_holders_stacks() {
+        let one = Holder { tid: WORKER.tid, stack: Some(HOLDING) };
+        let several = Holder { tid: Holder::SEVERAL, stack: None };
+        let mut buffer = Vec::new();
+        let holders = Holders::pack(&[(one, 2), (several, 1)], &mut buffer);
+        let body = Body::Wait(wait(100, WAITING, holders));
+        let blamed = charges(body, Some(LockKind::Mutex), &[ChargeKind::Blame]);
+        assert!(blamed.iter().all(|charge| charge.track == Track::Thread(MAIN)));
+        let shares: Vec<_> = blamed.iter().map(|it| (it.owner, it.stack, it.value)).collect();
+        let no_stack = Some(StackId::empty(StackEnd::NotRecorded));
+        assert_eq!(
+            shares,
+            [(Some(Track::Thread(WORKER)), Some(HOLDING), 66), (None, no_stack, 34)]
+        );
+    }
+
+    #[test]
+    fn a_wait_with_no_known_holder_is_still_blamed_in_full() {
+        let shares: Vec<_> = blame(&wait(100, WAITING, Holders::default())).collect();
+        let stack = StackId::empty(StackEnd::NotRecorded);
+        assert_eq!(shares, [Blame { tid: None, stack, time: 100 }]);
+    }
+
+    #[test]
+    fn a_wait_that_may_be_idle_blames_nobody() {
+        for kind in [LockKind::Condition, LockKind::Futex] {
+            let body = Body::Wait(wait(100, WAITING, Holders::default()));
+            let found = charges(body, Some(kind), ChargeKind::ALL);
+            assert_eq!(found.iter().map(|it| it.kind).collect::<Vec<_>>(), [ChargeKind::IdleWait]);
+        }
+    }
+}

@@ -1,0 +1,486 @@
+//! The one pass over a recording, which applies the selectors and adds up the metric.
+
+use crate::call_tree::CallTally;
+use crate::charge::{Charge, ChargeKind, ChargeKinds, Track, charge_record};
+use crate::during::DuringRanges;
+use crate::events::EventTally;
+use crate::health::HealthCheck;
+use crate::metric::{Aggregation, Metric};
+use crate::profile::{Profile, ProfilesByComm, Weight};
+use crate::seen::Seen;
+use crate::selection::Selection;
+use crate::stack_filter::StackFilter;
+use crate::summary::{RecordCounts, Summary};
+use crate::unmatched::unmatched_selectors;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::sync::Arc;
+use tracewright_diagnostic::Diagnostic;
+use tracewright_recording::{
+    Body, EventTypeId, LockKind, PlainCalls, Record, Recording, StackId, State, Step, Thread,
+    ThreadNames, Wait,
+};
+
+/// How much a caller needs from a pass. Less is quicker.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// The summary. The visitor may miss the entries and returns of timed calls.
+    Totals,
+    /// The same, with [`Summary::by_comm`] filled in.
+    ThreadNames,
+    /// The visitor sees every record.
+    Records,
+    /// The visitor sees every record, with its charges of all kinds.
+    Charges,
+}
+
+impl Selection {
+    /// Shows `visitor` every record in time order, selected or not. It stops at the first error.
+    pub fn visit<E>(
+        &self,
+        recording: &Recording,
+        visitor: impl FnMut(&Seen) -> Result<(), E>,
+    ) -> Result<Summary, E> {
+        self.run_pass(recording, Detail::Records, visitor)
+    }
+
+    /// Like [`Selection::visit`], at a chosen level of detail, for a visitor that cannot fail.
+    pub fn scan(
+        &self,
+        recording: &Recording,
+        detail: Detail,
+        mut visitor: impl FnMut(&Seen),
+    ) -> Summary {
+        let Ok(summary) = self.run_pass(
+            recording,
+            detail,
+            #[inline(always)]
+            |seen| {
+                visitor(seen);
+                Ok::<_, Infallible>(())
+            },
+        );
+        summary
+    }
+
+    /// Like [`Selection::scan`], and then adds the paths of timed calls to the recording's stacks,
+    /// so that the summary's profiles can refer to them.
+    pub fn summarize(
+        &self,
+        recording: &mut Recording,
+        detail: Detail,
+        mut visitor: impl FnMut(&Recording, &Seen),
+    ) -> Summary {
+        let mut summary = self.scan(recording, detail, |seen| visitor(recording, seen));
+        self.add_timed_calls(recording, detail, &mut summary);
+        summary
+    }
+
+    fn run_pass<E>(
+        &self,
+        recording: &Recording,
+        detail: Detail,
+        mut visitor: impl FnMut(&Seen) -> Result<(), E>,
+    ) -> Result<Summary, E> {
+        let mut pass = Pass::new(recording, self, detail);
+        let damage = recording.visit_steps(
+            #[inline(always)]
+            |step| match step {
+                Step::Record(record) => pass.add_record(record, &mut visitor),
+                Step::Calls(calls) => {
+                    pass.add_plain_calls(calls);
+                    Ok(())
+                }
+            },
+        )?;
+        Ok(pass.finish(&damage))
+    }
+
+    fn add_timed_calls(&self, recording: &mut Recording, detail: Detail, summary: &mut Summary) {
+        let profiles = summary.calls.add_stacks_to(recording);
+        if profiles.is_empty() {
+            return;
+        }
+        let is_measured = summary.metric.aggregation == Aggregation::CallTree;
+        let filter = StackFilter::new(recording, self);
+        for (comm, unfiltered) in profiles {
+            let mut profile = Profile::default();
+            for (stack, mut weight) in unfiltered.stacks() {
+                let Some(kept) = filter.apply(stack) else { continue };
+                // A stack that was cut back has its callee's time, but not its calls.
+                weight.count *= u64::from(kept == stack);
+                profile.add_weight(kept, weight);
+            }
+            summary.timed.merge(&profile);
+            if is_measured && detail == Detail::ThreadNames {
+                summary.by_comm.insert(comm, profile);
+            }
+        }
+        if is_measured {
+            summary.profile = summary.timed.clone();
+        }
+    }
+}
+
+/// Adds up the charges of one metric.
+struct MetricSums {
+    kinds: ChargeKinds,
+    profile: Profile,
+    /// `None` unless [`Detail::ThreadNames`] asks for it.
+    by_comm: Option<ProfilesByComm>,
+    without_stack: u64,
+}
+
+impl MetricSums {
+    #[inline(always)]
+    fn add(&mut self, charge: &Charge, names: &ThreadNames) {
+        if !self.kinds.has(charge.kind) {
+            return;
+        }
+        let Some(stack) = charge.stack else {
+            self.without_stack = self.without_stack.saturating_add(charge.count);
+            return;
+        };
+        let weight = Weight { value: charge.value, count: charge.count };
+        self.profile.add_weight(stack, weight);
+        if let Some(by_comm) = &mut self.by_comm {
+            let comm = charge.owner.and_then(|Track::Thread(thread)| names.of(thread));
+            by_comm.entry(comm.cloned()).or_default().add_weight(stack, weight);
+        }
+    }
+}
+
+/// The thread of the latest record. Records come in runs from one thread, so this saves look-ups.
+struct CurrentThread {
+    thread: Thread,
+    comm: Option<Arc<str>>,
+    is_selected: bool,
+}
+
+struct Pass<'a> {
+    recording: &'a Recording,
+    selection: &'a Selection,
+    detail: Detail,
+    metric: &'static Metric,
+
+    // The selectors, in the form that is quickest to apply to each record.
+    since: u64,
+    until: u64,
+    selects_times: bool,
+    selects_stacks: bool,
+    counts_locks: bool,
+    during: Option<DuringRanges>,
+    stacks: StackFilter,
+    callees: FxHashSet<EventTypeId>,
+    wanted_charges: ChargeKinds,
+    /// Whether timed calls may go straight into their tally, without becoming records.
+    takes_plain_calls: bool,
+
+    // What the records so far have said.
+    names: ThreadNames,
+    current: Option<CurrentThread>,
+    /// Every thread under each of its names. It is filled only if a selector may need it.
+    threads: BTreeSet<(Thread, Option<Arc<str>>)>,
+    futex_kinds: FxHashMap<StackId, LockKind>,
+    /// The charges of the latest record.
+    charges: Vec<Charge>,
+
+    // The results.
+    has_selected_any: bool,
+    sums: MetricSums,
+    /// The samples, for the health. `None` if they are the metric's own profile.
+    samples: Option<Profile>,
+    events: EventTally,
+    calls: CallTally,
+    counts: RecordCounts,
+    health: HealthCheck,
+}
+
+impl<'a> Pass<'a> {
+    fn new(recording: &'a Recording, selection: &'a Selection, detail: Detail) -> Self {
+        let metric = selection.metric_or_default(&recording.info).resolve(&recording.info);
+        let wanted = if detail == Detail::Charges { ChargeKind::ALL } else { metric.kinds };
+        let needs_every_call = matches!(detail, Detail::Records | Detail::Charges);
+        Self {
+            recording,
+            selection,
+            detail,
+            metric,
+            since: *selection.window().start(),
+            until: *selection.window().end(),
+            selects_times: selection.selects_times(),
+            selects_stacks: selection.selects_stacks(),
+            counts_locks: selection.counts_locks(),
+            during: selection.selects_during().then(|| DuringRanges::find(recording, selection)),
+            stacks: StackFilter::new(recording, selection),
+            callees: selection.callees(recording),
+            wanted_charges: ChargeKinds::of(wanted),
+            takes_plain_calls: !needs_every_call
+                && !selection.selects_times()
+                && !selection.selects_stacks(),
+            names: ThreadNames::default(),
+            current: None,
+            threads: BTreeSet::new(),
+            futex_kinds: FxHashMap::default(),
+            charges: Vec::new(),
+            has_selected_any: false,
+            sums: MetricSums {
+                kinds: ChargeKinds::of(metric.kinds),
+                profile: Profile::default(),
+                by_comm: (detail == Detail::ThreadNames).then(ProfilesByComm::new),
+                without_stack: 0,
+            },
+            samples: (metric.kinds != [ChargeKind::Sample]).then(Profile::default),
+            events: EventTally::new(recording),
+            calls: CallTally::new(recording, selection),
+            counts: RecordCounts::default(),
+            health: HealthCheck::default(),
+        }
+    }
+
+    /// Takes a run of calls on the current thread. Those that it leaves come as records.
+    #[inline(always)]
+    fn add_plain_calls(&mut self, calls: PlainCalls) {
+        if self.takes_plain_calls
+            && let Some(CurrentThread { thread, comm, is_selected: true }) = &self.current
+        {
+            self.calls.add_plain(calls, *thread, comm.as_ref(), &mut self.events);
+        }
+    }
+
+    #[inline(always)]
+    fn add_record<E>(
+        &mut self,
+        original: &Record,
+        visitor: &mut impl FnMut(&Seen) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut record = original;
+        let clipped;
+        if self.selects_times
+            && let Some(part) = clip(original, self.since, self.until)
+        {
+            clipped = part;
+            record = &clipped;
+        }
+        let mut is_eligible = self.follow_thread(record);
+        if self.selects_times {
+            is_eligible &= has_time(record)
+                && self.during.as_ref().is_none_or(|during| during.contains(record));
+        }
+        let mut is_selected = is_eligible && (self.since..=self.until).contains(&record.time);
+        let mut wait_kind = None;
+        match &record.body {
+            Body::Wait(wait) => wait_kind = Some(self.kind_of_wait(wait)),
+            Body::Acquired { .. } => is_selected &= self.counts_locks,
+            _ => {}
+        }
+
+        // Charges and calls come before the stack selectors, which judge them by stacks of their own.
+        self.charges.clear();
+        if is_selected {
+            self.add_charges(record, wait_kind);
+        }
+        if is_eligible && self.recording.has_hooks() {
+            let comm = self.current.as_ref().and_then(|current| current.comm.as_ref());
+            self.calls.add(record, comm, is_selected);
+        }
+        let mut trimmed;
+        if self.selects_stacks {
+            trimmed = *record;
+            is_eligible &= self.trim_stack(&mut trimmed.body);
+            is_selected &= is_eligible;
+            record = &trimmed;
+        }
+        if is_selected {
+            self.count(record, wait_kind);
+        }
+        self.health.add(record, is_selected);
+        visitor(&Seen {
+            record,
+            original,
+            charges: &self.charges,
+            wait_kind,
+            comm: self.current.as_ref().and_then(|current| current.comm.as_ref()),
+            is_selected,
+            is_eligible,
+        })
+    }
+
+    /// Keeps `current` up to date, and says whether the record's thread is selected.
+    #[inline(always)]
+    fn follow_thread(&mut self, record: &Record) -> bool {
+        let is_renamed = self.names.update(record);
+        match &self.current {
+            Some(current) if !is_renamed && current.thread == record.thread => current.is_selected,
+            _ => self.switch_to(record.thread),
+        }
+    }
+
+    fn switch_to(&mut self, thread: Thread) -> bool {
+        let comm = self.names.of(thread).cloned();
+        if self.selection.selects_threads() {
+            self.threads.insert((thread, comm.clone()));
+        }
+        let is_selected = self.selection.matches_thread(thread, comm.as_deref());
+        self.current = Some(CurrentThread { thread, comm, is_selected });
+        is_selected
+    }
+
+    /// What a futex is for follows from the names on its stack, so each stack is looked at once.
+    fn kind_of_wait(&mut self, wait: &Wait) -> LockKind {
+        let recording = self.recording;
+        match recording.definitions.lock(wait.lock).kind {
+            LockKind::Futex => {
+                *self.futex_kinds.entry(wait.stack).or_insert_with(|| recording.kind_of_wait(wait))
+            }
+            kind => kind,
+        }
+    }
+
+    #[inline(always)]
+    fn add_charges(&mut self, record: &Record, wait_kind: Option<LockKind>) {
+        charge_record(
+            record,
+            wait_kind,
+            self.wanted_charges,
+            #[inline(always)]
+            |mut charge| {
+                // A charge with no stack stays, since it may have been in a selected function.
+                if let Some(stack) = &mut charge.stack {
+                    let Some(kept) = self.stacks.apply(*stack) else { return };
+                    *stack = kept;
+                }
+                self.sums.add(&charge, &self.names);
+                if self.detail == Detail::Charges {
+                    self.charges.push(charge);
+                }
+            },
+        );
+    }
+
+    /// Cuts the record's stack back to what is selected, and says whether the record passes.
+    fn trim_stack(&self, body: &mut Body) -> bool {
+        let mut has_selected_stack = false;
+        if let Some(stack) = body.stack_mut()
+            && let Some(kept) = self.stacks.apply(*stack)
+        {
+            *stack = kept;
+            has_selected_stack = true;
+        }
+        match *body {
+            Body::Calls { pair, .. } => {
+                self.callees.contains(&self.recording.definitions.pairs[pair.0 as usize].function)
+            }
+            Body::Event { event_type, .. } | Body::Leave { event_type, .. } => {
+                has_selected_stack || self.callees.contains(&event_type)
+            }
+            _ => has_selected_stack,
+        }
+    }
+
+    /// Counts a selected record.
+    #[inline(always)]
+    fn count(&mut self, record: &Record, wait_kind: Option<LockKind>) {
+        self.has_selected_any = true;
+        match record.body {
+            Body::Sample { stack, weight } => {
+                if let Some(samples) = &mut self.samples {
+                    samples.add(stack, weight);
+                }
+            }
+            Body::Event { event_type, .. } => self.events.of(event_type).count += 1,
+            Body::Leave { event_type, duration, unwound, .. } => {
+                let totals = self.events.of(event_type);
+                totals.leaves += 1;
+                totals.unwound += u64::from(unwound);
+                totals.durations.add(duration);
+            }
+            Body::Wait(_) if wait_kind.is_some_and(LockKind::is_contention) => {
+                self.counts.contended_waits += 1;
+            }
+            Body::Stretch { state: State::Sleeping, .. } => self.counts.sleeps += 1,
+            _ => {}
+        }
+    }
+
+    fn selection_warnings(&self) -> Vec<Diagnostic> {
+        let Self { recording, selection, metric, .. } = *self;
+        let mut warnings = unmatched_selectors(selection, recording, &self.threads);
+        let is_empty = !self.has_selected_any && self.sums.profile.sum().count == 0;
+        if warnings.is_empty() && is_empty && !selection.is_everything() {
+            let seconds = recording.duration() as f64 / 1e9;
+            warnings.push(Diagnostic::new(
+                "the selectors together matched nothing",
+                format!("loosen one of them; the recording is {seconds:.3}s long"),
+            ));
+        }
+        if self.selects_times && recording.info.counts_calls {
+            let message = "counted calls have no times, so a selection by time leaves them out";
+            warnings.push(Diagnostic::new(message, "record with --calls to select them by time"));
+        }
+        if selection.metric.is_some() {
+            warnings.extend(metric.missing_source(&recording.info));
+        }
+        if let count @ 1.. = self.sums.without_stack {
+            warnings.push(Diagnostic::new(
+                format!(
+                    "no stack was recorded for {count} of the {}, so they are left out",
+                    metric.noun
+                ),
+                format!("record with {}", metric.sources[0].flags),
+            ));
+        }
+        warnings
+    }
+
+    fn finish(mut self, damage: &[Diagnostic]) -> Summary {
+        let recording = self.recording;
+        self.calls.finish(recording.duration());
+        let mut warnings = self.selection_warnings();
+        let samples = self.samples.as_ref().unwrap_or(&self.sums.profile);
+        let (health, health_warnings) = self.health.finish(recording, samples, damage);
+        warnings.extend(health_warnings);
+        let expects_samples = recording.info.sample_period.is_some()
+            && !recording.info.counts_calls
+            && self.selection.is_everything()
+            && damage.is_empty();
+        if expects_samples && health.samples.all == 0 {
+            warnings.push(Diagnostic::new(
+                "there are no samples",
+                "the program used too little CPU time; give it more work, or raise -F",
+            ));
+        }
+        Summary {
+            metric: self.metric,
+            profile: self.sums.profile,
+            by_comm: self.sums.by_comm.unwrap_or_default(),
+            without_stack: self.sums.without_stack,
+            events: self.events,
+            counts: self.counts,
+            health,
+            warnings,
+            timed: Profile::default(),
+            calls: self.calls,
+        }
+    }
+}
+
+/// Whether the record says when it happened. Sums over a long time do not.
+fn has_time(record: &Record) -> bool {
+    !matches!(record.body, Body::Calls { .. } | Body::Stretch { state: State::Unsampled, .. })
+}
+
+/// The part of a wait or a sleep that lies between two times. `None` if there is no such part.
+fn clip<'a>(record: &Record<'a>, since: u64, until: u64) -> Option<Record<'a>> {
+    let mut part = Record { time: record.time.min(until), ..*record };
+    let (Body::Wait(Wait { duration, .. }) | Body::Stretch { duration, .. }) = &mut part.body
+    else {
+        return None;
+    };
+    *duration = part.time.checked_sub(record.time.saturating_sub(*duration).max(since))?;
+    Some(part)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,38 @@
+//! A record as a pass shows it to its visitor.
+
+use crate::charge::Charge;
+use std::sync::Arc;
+use tracewright_recording::{LockKind, Record};
+
+/// A record, with what the selectors made of it.
+pub struct Seen<'a> {
+    /// The record as the selectors leave it: cut to the selected time, and to the selected module.
+    pub record: &'a Record<'a>,
+    /// The record as it is in the file.
+    pub original: &'a Record<'a>,
+    /// Its selected charges. They are filled in only for [`crate::Detail::Charges`].
+    pub charges: &'a [Charge],
+    /// What a wait was for. `None` for any other record.
+    pub wait_kind: Option<LockKind>,
+    /// Its thread's name at that time. `None` if the recording does not say.
+    pub comm: Option<&'a Arc<str>>,
+    /// Whether it passes all the selectors.
+    pub is_selected: bool,
+    /// Whether it passes all the selectors but `--since` and `--until`.
+    pub is_eligible: bool,
+}
+
+impl<'a> Seen<'a> {
+    /// Wraps a record that comes from no pass, as selected.
+    pub fn of(record: &'a Record<'a>, comm: Option<&'a Arc<str>>) -> Self {
+        Self {
+            record,
+            original: record,
+            charges: &[],
+            wait_kind: None,
+            comm,
+            is_selected: true,
+            is_eligible: true,
+        }
+    }
+}

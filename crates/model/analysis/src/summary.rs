@@ -1,0 +1,48 @@
+//! What one pass over a recording finds.
+
+use crate::call_tree::CallTally;
+use crate::events::EventTally;
+use crate::health::Health;
+use crate::metric::Metric;
+use crate::profile::{Profile, ProfilesByComm};
+use tracewright_diagnostic::Diagnostic;
+
+/// How many records of some kinds are in the selection.
+#[derive(Default)]
+pub struct RecordCounts {
+    /// Waits for a lock that another thread held.
+    pub contended_waits: u64,
+    /// Times that a thread went to sleep.
+    pub sleeps: u64,
+}
+
+/// The sums of the selected part of a recording.
+pub struct Summary {
+    /// What `profile` measures.
+    pub metric: &'static Metric,
+    /// The metric at each selected stack. Timed calls are in it only after
+    /// [`crate::Selection::summarize`], since their stacks have to be added to the recording.
+    pub profile: Profile,
+    /// The same for each thread name. It is empty except with [`crate::Detail::ThreadNames`].
+    pub by_comm: ProfilesByComm,
+    /// How many of the metric's occurrences have no stack, and so are not in `profile`.
+    pub without_stack: u64,
+    /// The totals of each tracepoint and each recorded function.
+    pub events: EventTally,
+    /// The numbers of other records.
+    pub counts: RecordCounts,
+    /// How far these sums can be trusted.
+    pub health: Health,
+    /// What the user should know about the recording, and about the selection.
+    pub warnings: Vec<Diagnostic>,
+    /// The self time of each path of timed calls, whatever the metric.
+    pub(crate) timed: Profile,
+    pub(crate) calls: CallTally,
+}
+
+impl Summary {
+    /// The number of selected calls that `--count` counted.
+    pub fn counted_calls(&self) -> u64 {
+        self.calls.pairs.iter().fold(0, |sum, totals| sum.saturating_add(totals.counted))
+    }
+}
