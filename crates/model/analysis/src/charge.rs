@@ -1,7 +1,7 @@
 //! The one place where records become charges. Whatever adds up stacks reads only charges.
 
 use tracewright_recording::{
-    Body, LockId, LockKind, Record, StackEnd, StackId, State, Thread, Wait,
+    Body, Definitions, LockId, LockKind, Record, StackEnd, StackId, State, Thread, Wait,
 };
 
 /// What a charge is for. A metric adds up one or more kinds.
@@ -21,6 +21,8 @@ pub enum ChargeKind {
     IdleWait,
     /// One holder's share of a [`Self::Wait`], at the holder's stack.
     Blame,
+    /// One firing of a tracepoint, or one entry of a span.
+    Event,
 }
 
 impl ChargeKind {
@@ -33,6 +35,7 @@ impl ChargeKind {
         Self::Wait,
         Self::IdleWait,
         Self::Blame,
+        Self::Event,
     ];
 
     /// A name for such charges, by which the page finds their table.
@@ -45,6 +48,7 @@ impl ChargeKind {
             Self::Wait => "waits",
             Self::IdleWait => "idleWaits",
             Self::Blame => "blame",
+            Self::Event => "eventStacks",
         }
     }
 
@@ -58,6 +62,7 @@ impl ChargeKind {
             Self::Wait => "lock waits",
             Self::IdleWait => "idle waits",
             Self::Blame => "holders' shares of waits",
+            Self::Event => "stacks of events",
         }
     }
 
@@ -148,6 +153,7 @@ pub fn blame(wait: &Wait) -> impl Iterator<Item = Blame> {
 /// Gives `add` each of the record's charges that is of a wanted kind. A wait needs `wait_kind`.
 #[inline(always)]
 pub(crate) fn charge_record(
+    definitions: &Definitions,
     record: &Record,
     wait_kind: Option<LockKind>,
     wanted: ChargeKinds,
@@ -176,6 +182,11 @@ pub(crate) fn charge_record(
     };
     match record.body {
         Body::Sample { stack, weight } => offer(instant(ChargeKind::Sample, Some(stack), weight)),
+        Body::Event { event_type, stack, .. }
+            if wanted.has(ChargeKind::Event) && !definitions.event_type(event_type).is_call() =>
+        {
+            offer(instant(ChargeKind::Event, stack, 1));
+        }
         Body::Stretch { state, duration, stack } => {
             let kind = match state {
                 State::Sleeping => ChargeKind::Sleep,
@@ -218,7 +229,8 @@ mod tests {
     fn charges(body: Body, wait_kind: Option<LockKind>, wanted: &[ChargeKind]) -> Vec<Charge> {
         let mut charges = Vec::new();
         let wanted = ChargeKinds::of(wanted);
-        charge_record(&record(1000, MAIN, body), wait_kind, wanted, |it| charges.push(it));
+        let record = record(1000, MAIN, body);
+        charge_record(&Definitions::default(), &record, wait_kind, wanted, |it| charges.push(it));
         charges
     }
 

@@ -197,6 +197,26 @@ pub static METRICS: &[Metric] = &[
         pprof_count: Some("contentions"),
         pprof_value: "blame",
     },
+    Metric {
+        name: "events",
+        help: "How often tracepoints fired and spans were entered, from -e with --stacks",
+        title: "Events",
+        noun: "events",
+        unit: Unit::Count,
+        aggregation: Aggregation::Sum,
+        kinds: &[ChargeKind::Event],
+        sources: &[Source {
+            noun: "tracepoints",
+            flags: "-e GLOB --stacks",
+            is_in: |info| info.has_tracepoints,
+        }],
+        is_estimate: false,
+        can_be_zero: true,
+        can_be_default: false,
+        fallback: None,
+        pprof_count: None,
+        pprof_value: "events",
+    },
 ];
 
 impl Metric {

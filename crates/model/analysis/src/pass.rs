@@ -341,6 +341,7 @@ impl<'a> Pass<'a> {
     #[inline(always)]
     fn add_charges(&mut self, record: &Record, wait_kind: Option<LockKind>) {
         charge_record(
+            &self.recording.definitions,
             record,
             wait_kind,
             self.wanted_charges,

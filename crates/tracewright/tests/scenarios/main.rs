@@ -35,3 +35,4 @@ mod tracepoints;
 mod values;
 mod versions;
 mod views;
+mod weights;

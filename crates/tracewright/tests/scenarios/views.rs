@@ -29,6 +29,9 @@ fn each_view_agrees_with_the_programs_own_clock() {
         (&"heavy".into(), &"shares".into())
     );
     assert_about_ms(&flat.rows[0]["self_ns"], 300);
+    assert!(
+        flat.rows.iter().all(|it| it["self"] == it["self_ns"] && it["total"] == it["total_ns"])
+    );
     assert_about_ms(&flat.row("function", "light")["self_ns"], 100);
     assert_about_ms(&flat.row("function", "outer")["total_ns"], 400);
     assert_eq!(

@@ -96,3 +96,17 @@ fn blame_is_selected_by_the_waiters_thread_and_the_holders_stack() {
     let by_comm = blame().scan(recording, Detail::ThreadNames, |_| {}).by_comm;
     assert_eq!(by_comm.into_keys().collect::<Vec<_>>(), [Some("worker".into())]);
 }
+
+#[test]
+fn events_without_a_stack_are_counted_even_under_a_stack_selector() {
+    let mut builder = Builder::new();
+    let span = builder.event_type("request", EventKind::Span);
+    let stack = builder.stack(&["app:serve"]);
+    builder.add(10, MAIN, enter(span, Some(stack)));
+    builder.add(20, MAIN, leave(span, 10));
+    builder.add(30, MAIN, enter(span, None));
+    let recording = &builder.finish();
+    let selection = Selection { functions: vec!["serve".into()], ..weighted_by("events") };
+    assert_eq!(selection.scan(recording, Detail::Totals, |_| {}).without_stack, 1);
+    check(recording, selection, &[("serve", 1)]);
+}
