@@ -1,8 +1,10 @@
 //! The one place where records become charges. Whatever adds up stacks reads only charges.
 
+use rustc_hash::FxHashSet;
 use tracewright_recording::{
-    Body, Definitions, LockId, LockKind, Record, StackEnd, StackId, State, Thread, Wait,
+    Body, Definitions, LockId, LockKind, Record, Recording, StackEnd, StackId, State, Thread, Wait,
 };
+use tracewright_schema::{EventKind, EventType};
 
 /// What a charge is for. A metric adds up one or more kinds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +25,8 @@ pub enum ChargeKind {
     Blame,
     /// One firing of a tracepoint, or one entry of a span.
     Event,
+    /// One call of a hooked function.
+    Call,
 }
 
 impl ChargeKind {
@@ -36,6 +40,7 @@ impl ChargeKind {
         Self::IdleWait,
         Self::Blame,
         Self::Event,
+        Self::Call,
     ];
 
     /// A name for such charges, by which the page finds their table.
@@ -49,6 +54,7 @@ impl ChargeKind {
             Self::IdleWait => "idleWaits",
             Self::Blame => "blame",
             Self::Event => "eventStacks",
+            Self::Call => "callStacks",
         }
     }
 
@@ -63,6 +69,7 @@ impl ChargeKind {
             Self::IdleWait => "idle waits",
             Self::Blame => "holders' shares of waits",
             Self::Event => "stacks of events",
+            Self::Call => "stacks of calls",
         }
     }
 
@@ -150,10 +157,33 @@ pub fn blame(wait: &Wait) -> impl Iterator<Item = Blame> {
     known.chain(wait.blame().next().is_none().then_some(unknown))
 }
 
+/// The hooked functions whose calls have a record each, by module and name. The counts of such a
+/// function come under an event type of their own.
+pub(crate) struct RecordedFunctions<'a>(FxHashSet<(Option<&'a str>, &'a str)>);
+
+impl<'a> RecordedFunctions<'a> {
+    pub fn of(recording: &'a Recording) -> Self {
+        let counts = recording.counts().map_or(&[][..], |counts| &counts.events);
+        let has_records = |index: usize| counts.get(index).is_some_and(|&(records, _)| records > 0);
+        let types = recording.definitions.event_types.iter().enumerate();
+        let recorded = types.filter(|&(index, function)| match function.kind {
+            EventKind::Call => true,
+            EventKind::Entry => has_records(index),
+            EventKind::Event | EventKind::Span => false,
+        });
+        Self(recorded.map(|(_, it)| (it.module.as_deref(), it.name.as_str())).collect())
+    }
+
+    fn has(&self, function: &EventType) -> bool {
+        self.0.contains(&(function.module.as_deref(), function.name.as_str()))
+    }
+}
+
 /// Gives `add` each of the record's charges that is of a wanted kind. A wait needs `wait_kind`.
 #[inline(always)]
 pub(crate) fn charge_record(
     definitions: &Definitions,
+    recorded: &RecordedFunctions,
     record: &Record,
     wait_kind: Option<LockKind>,
     wanted: ChargeKinds,
@@ -183,9 +213,17 @@ pub(crate) fn charge_record(
     match record.body {
         Body::Sample { stack, weight } => offer(instant(ChargeKind::Sample, Some(stack), weight)),
         Body::Event { event_type, stack, .. }
-            if wanted.has(ChargeKind::Event) && !definitions.event_type(event_type).is_call() =>
+            if wanted.has(ChargeKind::Event) || wanted.has(ChargeKind::Call) =>
         {
-            offer(instant(ChargeKind::Event, stack, 1));
+            let is_call = definitions.event_type(event_type).is_call();
+            offer(instant(if is_call { ChargeKind::Call } else { ChargeKind::Event }, stack, 1));
+        }
+        Body::Calls { pair, count } => {
+            // A function that was also recorded has an event for each call, which is charged above.
+            let function = definitions.pairs[pair.0 as usize].function;
+            if wanted.has(ChargeKind::Call) && !recorded.has(definitions.event_type(function)) {
+                offer(Charge { count, ..instant(ChargeKind::Call, None, count) });
+            }
         }
         Body::Stretch { state, duration, stack } => {
             let kind = match state {
@@ -230,7 +268,11 @@ mod tests {
         let mut charges = Vec::new();
         let wanted = ChargeKinds::of(wanted);
         let record = record(1000, MAIN, body);
-        charge_record(&Definitions::default(), &record, wait_kind, wanted, |it| charges.push(it));
+        let recording = Recording::default();
+        let recorded = RecordedFunctions::of(&recording);
+        charge_record(&recording.definitions, &recorded, &record, wait_kind, wanted, |it| {
+            charges.push(it)
+        });
         charges
     }
 

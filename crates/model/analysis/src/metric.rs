@@ -217,6 +217,26 @@ pub static METRICS: &[Metric] = &[
         pprof_count: None,
         pprof_value: "events",
     },
+    Metric {
+        name: "calls",
+        help: "How often hooked functions were called, from --calls with --stacks",
+        title: "Calls",
+        noun: "calls",
+        unit: Unit::Count,
+        aggregation: Aggregation::Sum,
+        kinds: &[ChargeKind::Call],
+        sources: &[Source {
+            noun: "recorded calls",
+            flags: "--calls TARGET --stacks",
+            is_in: |info| info.times_calls,
+        }],
+        is_estimate: false,
+        can_be_zero: true,
+        can_be_default: false,
+        fallback: None,
+        pprof_count: None,
+        pprof_value: "calls",
+    },
 ];
 
 impl Metric {

@@ -1,7 +1,7 @@
 //! The one pass over a recording, which applies the selectors and adds up the metric.
 
 use crate::call_tree::CallTally;
-use crate::charge::{Charge, ChargeKind, ChargeKinds, Track, charge_record};
+use crate::charge::{Charge, ChargeKind, ChargeKinds, RecordedFunctions, Track, charge_record};
 use crate::during::DuringRanges;
 use crate::events::EventTally;
 use crate::health::HealthCheck;
@@ -174,6 +174,7 @@ struct Pass<'a> {
     stacks: StackFilter,
     callees: FxHashSet<EventTypeId>,
     wanted_charges: ChargeKinds,
+    recorded_functions: RecordedFunctions<'a>,
     /// Whether timed calls may go straight into their tally, without becoming records.
     takes_plain_calls: bool,
 
@@ -201,7 +202,8 @@ impl<'a> Pass<'a> {
     fn new(recording: &'a Recording, selection: &'a Selection, detail: Detail) -> Self {
         let metric = selection.metric_or_default(&recording.info).resolve(&recording.info);
         let wanted = if detail == Detail::Charges { ChargeKind::ALL } else { metric.kinds };
-        let needs_every_call = matches!(detail, Detail::Records | Detail::Charges);
+        let needs_every_call = matches!(detail, Detail::Records | Detail::Charges)
+            || wanted.contains(&ChargeKind::Call);
         Self {
             recording,
             selection,
@@ -216,6 +218,7 @@ impl<'a> Pass<'a> {
             stacks: StackFilter::new(recording, selection),
             callees: selection.callees(recording),
             wanted_charges: ChargeKinds::of(wanted),
+            recorded_functions: RecordedFunctions::of(recording),
             takes_plain_calls: !needs_every_call
                 && !selection.selects_times()
                 && !selection.selects_stacks(),
@@ -342,6 +345,7 @@ impl<'a> Pass<'a> {
     fn add_charges(&mut self, record: &Record, wait_kind: Option<LockKind>) {
         charge_record(
             &self.recording.definitions,
+            &self.recorded_functions,
             record,
             wait_kind,
             self.wanted_charges,

@@ -208,3 +208,12 @@ macro_rules! tests_of {
 }
 
 tests_of!(events, "-e clock:tick");
+tests_of!(calls, "--calls clock:tick");
+
+#[test]
+fn calls_that_were_only_counted_are_reported_as_left_out() {
+    let source = "--calls clock:tick --count clock:tick --count clock:seldom";
+    let report = Case { weight: "calls", source }.recorded().report("--weight calls");
+    assert_eq!(report.row("function", "tick")["self"], 1237);
+    report.assert_warns("no stack was recorded for 1 of the calls");
+}
