@@ -146,8 +146,9 @@ impl EventTally {
         for (event, totals) in
             all.filter(|(it, totals)| !it.is_call() && totals.count + totals.leaves > 0)
         {
-            let (_, sum) =
-                named.entry((&event.name, event.kind as u8)).or_insert((event, <_>::default()));
+            let (_, sum) = named
+                .entry((&event.name, event.kind as u8))
+                .or_insert((event, EventTotals::default()));
             sum.count += totals.count;
             sum.leaves += totals.leaves;
             sum.unwound += totals.unwound;
@@ -172,7 +173,8 @@ mod tests {
         assert_eq!(durations.percentile(50), None);
         (1..=1000).rev().for_each(|rank| durations.add(rank * 987_653));
         for percent in [1, 50, 90, 99, 100] {
-            let (found, exact) = (durations.percentile(percent).unwrap(), percent * 10 * 987_653);
+            let found = durations.percentile(percent).unwrap();
+            let exact = percent * 10 * 987_653;
             assert!(found <= exact && exact - found <= exact / 1000, "{found} for {exact}");
         }
     }

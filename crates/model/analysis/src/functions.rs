@@ -110,7 +110,7 @@ impl<'a> FunctionTable<'a> {
             self.rows.push(FunctionRow {
                 name: name.into(),
                 module: Some(module),
-                ..<_>::default()
+                ..FunctionRow::default()
             });
             self.rows.len() - 1
         })

@@ -93,7 +93,7 @@ static TIMED_CALLS: Metric = Metric {
     name: "cpu",
     help: "Time in timed calls",
     title: "Timed calls",
-    noun: "time in timed calls",
+    noun: "timed calls",
     unit: Unit::Nanoseconds,
     aggregation: Aggregation::CallTree,
     kinds: &[],
@@ -301,7 +301,7 @@ mod tests {
         assert_eq!(default(Info { has_tracepoints: true, ..Info::default() }), "CPU time");
         assert_eq!(default(locks), "waiting for locks");
         assert_eq!(default(sleeps), "sleep");
-        assert_eq!(default(timed), "time in timed calls");
+        assert_eq!(default(timed), "timed calls");
         assert_eq!(default(sampled), "CPU time");
     }
 

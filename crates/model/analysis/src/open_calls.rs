@@ -67,7 +67,7 @@ impl<T, S: Default> ThreadCalls<T, S> {
         })
     }
 
-    /// Opens a call, and stores `about` until it ends.
+    /// Opens a call, and stores a value for it until it ends.
     #[inline(always)]
     pub fn enter(&mut self, function: EventTypeId, start: u64, about: T) {
         self.open.push(OpenCall { function, start, about: Some(about) });

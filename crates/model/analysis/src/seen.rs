@@ -10,7 +10,7 @@ pub struct Seen<'a> {
     pub record: &'a Record<'a>,
     /// The record as it is in the file.
     pub original: &'a Record<'a>,
-    /// Its selected charges. They are filled in only for [`crate::Detail::Charges`].
+    /// Its selected charges. They are filled in only for `Detail::Charges`.
     pub charges: &'a [Charge],
     /// What a wait was for. `None` for any other record.
     pub wait_kind: Option<LockKind>,

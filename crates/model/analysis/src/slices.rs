@@ -163,8 +163,9 @@ mod tests {
     fn slices(recording: &Recording, selection: &Selection) -> Vec<(u64, u64, SliceEnd)> {
         let mut slices = Slices::new(recording, selection);
         let mut found = Vec::new();
-        selection.scan(recording, crate::Detail::Records, |seen| {
+        let Ok(_) = selection.visit(recording, |seen| {
             slices.follow(recording, seen, |_| (), |slice| found.push(slice));
+            Ok::<_, std::convert::Infallible>(())
         });
         found.extend(slices.finish(recording.duration()));
         found.into_iter().map(|slice| (slice.start, slice.duration, slice.end)).collect()

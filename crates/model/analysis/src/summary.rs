@@ -21,9 +21,9 @@ pub struct Summary {
     /// What `profile` measures.
     pub metric: &'static Metric,
     /// The metric at each selected stack. Timed calls are in it only after
-    /// [`crate::Selection::summarize`], since their stacks have to be added to the recording.
+    /// `Selection::summarize`, since their stacks have to be added to the recording.
     pub profile: Profile,
-    /// The same for each thread name. It is empty except with [`crate::Detail::ThreadNames`].
+    /// The same for each thread name. It is empty except with `Detail::ThreadNames`.
     pub by_comm: ProfilesByComm,
     /// How many of the metric's occurrences have no stack, and so are not in `profile`.
     pub without_stack: u64,

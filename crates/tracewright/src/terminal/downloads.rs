@@ -57,7 +57,8 @@ impl Spectator for DownloadBar {
 }
 
 fn bar(progress: Progress) -> String {
-    let (name, bytes) = (subject(progress), text::size(progress.bytes));
+    let name = subject(progress);
+    let bytes = text::size(progress.bytes);
     match progress.size {
         Some(whole @ 1..) => format!(
             "{} {bytes} of {} for {name}",
