@@ -78,37 +78,15 @@ fn each_view_agrees_with_the_programs_own_clock() {
 }
 
 #[test]
-fn selectors_choose_and_say_when_they_chose_nothing() {
+fn selectors_find_a_child_and_a_library_and_explain_mistakes() {
     let lab = recorded();
-    let time = |selectors: &str| {
-        Value::from(
-            lab.report(selectors).rows.iter().map(|row| number(&row["self_ns"])).sum::<u64>(),
-        )
-    };
-    let (fork, helper) = (&lab.records("fork", "")[0], &lab.records("thread_start", "")[0]);
-    assert_about_ms(&time(&format!("--only-pid {}", fork["pid"])), 100);
-    assert_about_ms(&time(&format!("--tid {}", helper["tid"])), 200);
-    assert_about_ms(&time("--comm 'help*'"), 200);
-    assert_about_ms(&time("--function 'l?ght' --function heavy"), 400);
-    assert_about_ms(&time(&format!("--until {}ns", helper["time"])), 400);
-    assert_about_ms(&time(&format!("--since {}s", number(&helper["time"]) as f64 / 1e9)), 300);
+    let child = lab.report(&format!("--only-pid {}", lab.records("fork", "")[0]["pid"]));
+    assert_about_ms(&child.rows.iter().map(|row| number(&row["self_ns"])).sum::<u64>().into(), 100);
     let in_libc = lab.report("--module libc.so");
     assert_about_ms(&in_libc.row("function", "__libc_start_call_main")["self_ns"], 500);
     assert_about_ms(&in_libc.row("function", "start_thread")["self_ns"], 200);
 
     lab.report("--function haevy").assert_warns("the recording has `heavy`");
-    for selector in [
-        "--only-pid 1",
-        "--tid 1",
-        "--comm x",
-        "--module x",
-        "--since 1h",
-        "--comm helper --function heavy",
-    ] {
-        let report = lab.report(selector);
-        report.assert_warns("matched nothing");
-        assert!(report.rows.is_empty());
-    }
     lab.fails("tracewright report --since soon", 2, &["such as 250ms"]);
 }
 

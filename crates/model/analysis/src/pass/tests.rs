@@ -46,6 +46,11 @@ fn each_selector_keeps_its_part() {
     check(recording, Selection { comms: vec!["work*".into()], ..all() }, &[("deflate", 4)]);
     check(recording, Selection { since: Some(21), until: Some(40), ..all() }, &[("parse", 2)]);
     check(recording, Selection { functions: vec!["main".into()], ..all() }, &[("parse", 3)]);
+    check(
+        recording,
+        Selection { functions: vec!["p?rse".into(), "work".into()], ..all() },
+        &[("deflate", 4), ("parse", 3)],
+    );
     check(recording, Selection { during: vec!["request".into()], ..all() }, &[("parse", 1)]);
     check(recording, Selection { min_duration: Some(21), ..all() }, &[]);
 }
@@ -59,14 +64,24 @@ fn a_module_takes_the_weight_of_what_it_calls() {
 #[test]
 fn selectors_that_keep_nothing_are_a_warning() {
     let recording = sampled();
-    let warning = |selection: Selection| {
-        selection.scan(&recording, Detail::Totals, |_| {}).warnings[0].message.clone()
-    };
-    let misspelt = Selection { functions: vec!["prase".into()], ..Selection::default() };
-    assert_eq!(warning(misspelt), "`--function prase` matched nothing");
-    let disjoint =
-        Selection { tids: vec![MAIN.tid], modules: vec!["libz".into()], ..Selection::default() };
-    assert_eq!(warning(disjoint), "the selectors together matched nothing");
+    let all = Selection::default;
+    for (selection, subject) in [
+        (Selection { pids: vec![9], ..all() }, "`--only-pid 9`"),
+        (Selection { tids: vec![9], ..all() }, "`--tid 9`"),
+        (Selection { comms: vec!["x".into()], ..all() }, "`--comm x`"),
+        (Selection { functions: vec!["x".into()], ..all() }, "`--function x`"),
+        (Selection { modules: vec!["x".into()], ..all() }, "`--module x`"),
+        (Selection { during: vec!["x".into()], ..all() }, "`--during x`"),
+        (Selection { since: Some(5000), ..all() }, "the selectors together"),
+        (
+            Selection { tids: vec![MAIN.tid], modules: vec!["libz".into()], ..all() },
+            "the selectors together",
+        ),
+    ] {
+        let warnings = selection.scan(&recording, Detail::Totals, |_| {}).warnings;
+        assert_eq!(warnings[0].message, format!("{subject} matched nothing"));
+        check(&recording, selection, &[]);
+    }
 }
 
 #[test]

@@ -140,6 +140,14 @@ fn tables_name_callers_holders_and_fields() {
 }
 
 #[test]
+fn selecting_a_waiters_function_keeps_those_who_held_it_up() {
+    let lab = market::recorded();
+    let browser = &mut view(&lab, "--function reserve_stock");
+    browser.press("3");
+    assert!(browser.text("#holders td.stack").starts_with("rebuild_index ← main"));
+}
+
+#[test]
 fn the_timeline_shows_what_is_under_the_pointer() {
     let lab = market::recorded();
     let browser = &mut view(&lab, "");
