@@ -36,3 +36,4 @@ mod tutorial;
 mod values;
 mod versions;
 mod views;
+mod weights;

@@ -12,7 +12,7 @@ fn caption(browser: &mut Browser) -> Value {
 
 fn choose_weight(browser: &mut Browser, weight: &str) {
     browser.evaluate(&format!(
-        "(measure.value = '{weight}', measure.dispatchEvent(new Event('change')))"
+        "(weight.value = '{weight}', weight.dispatchEvent(new Event('change')))"
     ));
 }
 
@@ -137,6 +137,14 @@ fn tables_name_callers_holders_and_fields() {
     assert!(listed[0]["Fields"].as_str().unwrap().contains("item=\"teapot\""), "{listed:?}");
     let spans = lab.report("--view events").row("name", "market:serve")["total_ns"].clone();
     assert_shows(&row(&table(browser, "#event-kinds"), "Name", "market:serve")["Total"], spans);
+}
+
+#[test]
+fn selecting_a_waiters_function_keeps_those_who_held_it_up() {
+    let lab = market::recorded();
+    let browser = &mut view(&lab, "--function reserve_stock");
+    browser.press("3");
+    assert!(browser.text("#holders td.stack").starts_with("rebuild_index ← main"));
 }
 
 #[test]
