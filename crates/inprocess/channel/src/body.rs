@@ -3,8 +3,6 @@
 //! The agent writes what `encode` returns. The recorder passes the body's words to `decode`, which
 //! takes only its own and leaves the rest. Messages about waits are in [`crate::waits`].
 
-use crate::hooks::outcome;
-
 /// The body of a [`LEAVE`](crate::message::kind::LEAVE) message: a span has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Leave {
@@ -189,25 +187,25 @@ impl Hooked {
 #[repr(u64)]
 pub enum HookOutcome {
     /// Every hook is installed.
-    Installed = outcome::PLANTED,
+    Installed = 0,
     /// The code in memory is not what the recorder read from the file.
-    CodeDiffers = outcome::CODE_DIFFERS,
+    CodeDiffers = 1,
     /// No memory is free within a jump's reach of the module, or the journal is full.
-    NoRoom = outcome::NO_ROOM,
+    NoRoom = 2,
     /// The kernel refused to make the code writable, or the stubs executable.
-    Forbidden = outcome::FORBIDDEN,
+    Forbidden = 3,
     /// The thread has a shadow stack, so a return through a thunk would be fatal.
-    ShadowStack = outcome::SHADOW_STACK,
+    ShadowStack = 4,
 }
 
 impl HookOutcome {
     fn decode(word: u64) -> Option<Self> {
         match word {
-            outcome::PLANTED => Some(Self::Installed),
-            outcome::CODE_DIFFERS => Some(Self::CodeDiffers),
-            outcome::NO_ROOM => Some(Self::NoRoom),
-            outcome::FORBIDDEN => Some(Self::Forbidden),
-            outcome::SHADOW_STACK => Some(Self::ShadowStack),
+            0 => Some(Self::Installed),
+            1 => Some(Self::CodeDiffers),
+            2 => Some(Self::NoRoom),
+            3 => Some(Self::Forbidden),
+            4 => Some(Self::ShadowStack),
             _ => None,
         }
     }

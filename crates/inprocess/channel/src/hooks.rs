@@ -118,20 +118,6 @@ pub mod action {
     pub const LOCK: u32 = 1 << 28;
 }
 
-/// The numbers of [`crate::body::HookOutcome`] in a message.
-pub mod outcome {
-    /// Every hook is installed.
-    pub const PLANTED: u64 = 0;
-    /// The code in memory is not what was planned for.
-    pub const CODE_DIFFERS: u64 = 1;
-    /// There is no room for the stubs, or in the journal.
-    pub const NO_ROOM: u64 = 2;
-    /// The kernel refused to change the protection of memory.
-    pub const FORBIDDEN: u64 = 3;
-    /// The thread has a shadow stack.
-    pub const SHADOW_STACK: u64 = 4;
-}
-
 /// A thunk is a few instructions that a timed function returns to, so that its return is seen. On
 /// x86-64 the function is also called from there.
 pub mod thunk {

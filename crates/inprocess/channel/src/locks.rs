@@ -82,16 +82,6 @@ pub mod flag {
     pub const ALL: u64 = 16;
 }
 
-/// The numbers of [`crate::waits::WaitOutcome`] in a message.
-pub mod outcome {
-    /// The thread has the lock, or has been woken.
-    pub const TAKEN: u64 = 0;
-    /// The wait timed out or was interrupted.
-    pub const GAVE_UP: u64 = 1;
-    /// The call failed without waiting.
-    pub const REFUSED: u64 = 2;
-}
-
 /// The counts of one lock. A new lock may take over the entry of another.
 #[repr(C, align(32))]
 pub struct Entry {

@@ -59,7 +59,7 @@ pub mod flag {
 }
 
 /// The first word of an encoded [`PlanStep`].
-pub mod step {
+mod step {
     /// Registers a table of tracepoints.
     pub const TRACEPOINTS: u64 = 0;
     /// Registers a provider.
@@ -139,7 +139,7 @@ pub enum PlanStep {
 }
 
 impl PlanStep {
-    /// Returns the [`step`] number, the address and the count, with 0 for what the step lacks.
+    /// Returns the step's number, the address and the count, with 0 for what the step lacks.
     #[inline]
     pub fn encode(self) -> [u64; 3] {
         match self {

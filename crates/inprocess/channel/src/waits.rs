@@ -3,7 +3,7 @@
 //! A body is a [`WaitHeader`] and a [`WaitStep`]. The [`HeldLock`]s of a wait come next. Last is a
 //! [`StackHeader`](crate::body::StackHeader) with its stack, for the steps that have one.
 
-use crate::locks::{LockType, MAX_HOLDS, outcome, step};
+use crate::locks::{LockType, MAX_HOLDS, step};
 
 /// What every message about a wait starts with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -210,19 +210,19 @@ impl WaitContext {
 #[repr(u64)]
 pub enum WaitOutcome {
     /// The thread has the lock, or has been woken.
-    Taken = outcome::TAKEN,
+    Taken = 0,
     /// The wait timed out or was interrupted.
-    GaveUp = outcome::GAVE_UP,
+    GaveUp = 1,
     /// The call failed without waiting.
-    Refused = outcome::REFUSED,
+    Refused = 2,
 }
 
 impl WaitOutcome {
     fn decode(word: u64) -> Option<Self> {
         match word {
-            outcome::TAKEN => Some(Self::Taken),
-            outcome::GAVE_UP => Some(Self::GaveUp),
-            outcome::REFUSED => Some(Self::Refused),
+            0 => Some(Self::Taken),
+            1 => Some(Self::GaveUp),
+            2 => Some(Self::Refused),
             _ => None,
         }
     }

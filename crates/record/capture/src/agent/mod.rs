@@ -2,6 +2,7 @@
 //! write anywhere in it.
 
 mod attached;
+mod body;
 mod burst;
 mod coverage;
 mod environment;
@@ -19,7 +20,6 @@ mod rule;
 mod segment;
 mod shared_locks;
 mod shared_memory;
-pub mod stack_copy;
 mod thread_ids;
 mod timeline;
 mod troubles;

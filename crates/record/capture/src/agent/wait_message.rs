@@ -1,65 +1,60 @@
-//! One of the agent's messages about a wait, as `channel::locks::step` lays it out.
+//! One of the agent's messages about a wait, decoded.
 
-use crate::agent::stack_copy::stack_copy;
+use super::body::{StackCopy, words_of};
 use crate::moment::Moment;
-use tracewright_channel::locks::{LockType, MAX_HOLDS, step};
+use tracewright_channel::locks::LockType;
+use tracewright_channel::waits::{HeldLock, WaitHeader, WaitStep};
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_ingest::{Amendment, Converter, UserState};
 use tracewright_recording::StackId;
 
 pub struct WaitMessage {
     pub at: Moment,
-    pub step: u16,
-    pub since: u64,
+    pub step: WaitStep,
+    /// For a release, when the hold began. It is 0 if that was not measured.
+    pub held_since: u64,
+    /// The address of the lock or, for a call that may sleep, of the function.
     pub address: u64,
-    pub sort: LockType,
+    pub lock_type: LockType,
     pub flags: u64,
+    /// The file and the offset of a lock that processes share.
     pub shared: Option<(u64, u64)>,
-    pub words: [u64; 4],
     /// The locks that a waiter holds.
-    pub holds: Vec<(u64, LockType)>,
+    pub holds: Vec<HeldLock>,
     pub stack: Option<UserState>,
     /// That stack, if an earlier stage has unwound it.
     pub unwound: Option<StackId>,
 }
 
-fn sort(fields: &mut Fields) -> Result<LockType, Short> {
-    LockType::ALL.get(fields.u64()? as usize).copied().ok_or(Short)
-}
-
 impl WaitMessage {
-    pub fn read(step: u16, mut body: Fields, at: Moment) -> Result<Self, Short> {
-        let fields = &mut body;
-        let (since, address, of_lock, flags) =
-            (fields.u64()?, fields.u64()?, sort(fields)?, fields.u64()?);
-        let (count, has_stack) = match step {
-            step::NEW | step::WAIT | step::RELEASE => (4, true),
-            step::CALL => (0, true),
-            step::DONE => (1, false),
-            _ => (0, false),
+    /// `id` comes from the message's head, and says which step this is.
+    pub fn read(id: u16, mut body: Fields, at: Moment) -> Result<Self, Short> {
+        let WaitHeader { held_since, address, lock_type, flags } =
+            WaitHeader::decode(&mut words_of(&mut body)).ok_or(Short)?;
+        let step = WaitStep::decode(id, lock_type, &mut words_of(&mut body)).ok_or(Short)?;
+        let held_count = match step {
+            WaitStep::Wait { held_count, .. } => held_count,
+            _ => 0,
         };
-        let mut words = [0; 4];
-        words.iter_mut().zip(fields.words(count)?).for_each(|(place, word)| *place = word);
-        let held = Some(if step == step::WAIT { words[3] } else { 0 });
-        let holds = (0..held.filter(|&held| held <= MAX_HOLDS as u64).ok_or(Short)?)
-            .map(|_| Ok((fields.u64()?, sort(fields)?)));
-        let holds = holds.collect::<Result<_, _>>()?;
-        let stack = has_stack.then(|| stack_copy(fields)).transpose()?.map(|(stack, _)| stack);
+        let holds = (0..held_count)
+            .map(|_| HeldLock::decode(&mut words_of(&mut body)).ok_or(Short))
+            .collect::<Result<_, _>>()?;
+        let stack = if step.has_stack() { Some(StackCopy::read(&mut body)?.user) } else { None };
         Ok(Self {
             at,
             step,
-            since,
+            held_since,
             address,
-            sort: of_lock,
+            lock_type,
             flags,
             shared: None,
-            words,
             holds,
             stack,
             unwound: None,
         })
     }
 
+    /// Unwinds the message's stack. `amend` may add frames to it.
     pub fn unwind(
         &self,
         pid: u32,
@@ -77,6 +72,7 @@ impl WaitMessage {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use tracewright_channel::locks::{MAX_HOLDS, step};
 
     #[test]
     fn a_waiter_that_claims_more_locks_than_the_agent_keeps_is_refused() {

@@ -1,7 +1,7 @@
 //! The values and the stack of one hit.
 
 use super::signature::Signature;
-use crate::agent::stack_copy::stack_copy;
+use crate::agent::body::StackCopy;
 use crate::moment::Moment;
 use crate::sink::Sink;
 use tracewright_diagnostic::Diagnostic;
@@ -27,8 +27,8 @@ impl<'a> Taken<'a> {
     /// From what follows the stack pointer in the agent's message.
     pub fn read(mut body: Fields<'a>, with_stacks: bool) -> Result<Self, Short> {
         let copy =
-            (with_stacks && !body.0.is_empty()).then(|| stack_copy(&mut body)).transpose()?;
-        Ok(Self { stack: copy.map(|(user, _)| user), snapshot: body.0 })
+            (with_stacks && !body.0.is_empty()).then(|| StackCopy::read(&mut body)).transpose()?;
+        Ok(Self { stack: copy.map(|copy| copy.user), snapshot: body.0 })
     }
 }
 

@@ -13,8 +13,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracewright_abi::{LoadBias, RuntimeAddress};
 use tracewright_binary::{Binary, Mark};
+use tracewright_channel::body::{HookOutcome, Hooked};
 use tracewright_channel::counters::Pair;
-use tracewright_channel::hooks::outcome;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_ingest::{ModuleFile, Planted};
@@ -246,23 +246,24 @@ impl Planner {
         self.plant(module, first, &refused, has_agent, writer)
     }
 
-    /// Takes the agent's word on a plan.
-    pub fn planted(&self, mut body: Fields, writer: &mut Writer) -> Result<Option<Planted>, Short> {
-        let (number, ended) = (body.u64()? as usize, body.u64()?);
+    /// Takes the agent's report on a plan. Returns the installed stubs, or warns and returns `None`.
+    pub fn planted(&self, report: Hooked, writer: &mut Writer) -> Result<Option<Planted>, Short> {
+        let number = report.module as usize;
         let planned = self.plans.get(number).and_then(Option::as_ref).ok_or(Short)?;
-        let (start, bias) = (RuntimeAddress(body.u64()?), LoadBias(body.u64()?));
-        let (cause, advice) = match ended {
-            outcome::PLANTED => {
+        let (cause, advice) = match report.outcome {
+            HookOutcome::Installed => {
+                let start = RuntimeAddress(report.stubs);
+                let bias = LoadBias(report.bias);
                 return Ok(Some(Planted { start, bias, stubs: planned.stubs.clone() }));
             }
-            outcome::CODE_DIFFERS => {
+            HookOutcome::CodeDiffers => {
                 ("its code differs from its file", "remove any breakpoints and uprobes from it")
             }
-            outcome::NO_ROOM => ("there is no free memory near it", "raise `ulimit -v`"),
-            outcome::SHADOW_STACK => {
+            HookOutcome::NoRoom => ("there is no free memory near it", "raise `ulimit -v`"),
+            HookOutcome::ShadowStack => {
                 ("the process has a shadow stack", "use only --count, or turn that off")
             }
-            _ => (
+            HookOutcome::Forbidden => (
                 "a sandbox or a policy forbids changing code",
                 "load it before the sandbox starts, or lift the policy",
             ),

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use tracewright_abi::ElfAddress;
 use tracewright_binary::{Binary, DebugSearch};
-use tracewright_channel::lttng::step;
+use tracewright_channel::lttng::PlanStep;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::perf_event::Fields;
 
@@ -31,14 +30,16 @@ impl Planner {
         } else if found.is_stripped {
             self.stripped.insert(name);
         }
-        let each = |step, addresses: Vec<ElfAddress>| {
-            addresses.into_iter().map(move |address| [step, address.0, 0])
-        };
-        let steps = each(step::PROVIDER, found.providers)
-            .chain(found.table.map(|(address, count)| [step::TRACEPOINTS, address.0, count]))
-            .chain(found.uses_text_events.then_some([step::TEXT_EVENTS, 0, 0]))
-            .chain(each(step::CONSTRUCTOR, found.constructors));
-        Some(steps.flatten().flat_map(u64::to_ne_bytes).collect())
+        let providers = found.providers.iter().map(|it| PlanStep::Provider { address: it.0 });
+        let tracepoints =
+            found.table.map(|(address, count)| PlanStep::Tracepoints { address: address.0, count });
+        let constructors =
+            found.constructors.iter().map(|it| PlanStep::Constructor { address: it.0 });
+        let steps = providers
+            .chain(tracepoints)
+            .chain(found.uses_text_events.then_some(PlanStep::TextEvents))
+            .chain(constructors);
+        Some(steps.flat_map(PlanStep::encode).flat_map(u64::to_ne_bytes).collect())
     }
 
     /// A stripped module matters only if some of LTTng's events were asked for.

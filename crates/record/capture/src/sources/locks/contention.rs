@@ -10,7 +10,8 @@ use crate::item::Item;
 use crate::moment::Moment;
 use crate::stage::{Stage, Summary};
 use rustc_hash::{FxHashMap, FxHashSet};
-use tracewright_channel::locks::{LockType, Locks, flag, outcome, step};
+use tracewright_channel::locks::{LockType, Locks, flag};
+use tracewright_channel::waits::{WaitContext, WaitOutcome, WaitStep};
 use tracewright_ingest::{Converter, KernelRecord, Kind};
 use tracewright_recording::{Holder, Lock, LockKind, Origin, StackId, Thread, WaitEnd, Writer};
 
@@ -41,45 +42,58 @@ impl Contention {
     fn take_message(&mut self, told: &WaitMessage, converter: &mut Converter) -> Option<StackId> {
         let Moment { time, thread } = told.at;
         let key = Key::of(thread.pid, told);
-        match (told.step, told.words[0]) {
-            (step::NEW, _) => self.names.enter(time, thread.pid, told, converter),
-            (step::WAIT, _) => return Some(self.begin(time, thread, key, told, converter)),
-            (step::DONE, outcome::TAKEN) => self.end(time, thread, WaitEnd::Taken, converter),
-            (step::DONE, outcome::GAVE_UP) => self.end(time, thread, WaitEnd::GaveUp, converter),
-            (step::DONE, _) => drop(self.remove(thread)),
-            (step::RELEASE, _) => self.release(time, thread, key, told, converter),
-            (step::SIGNAL, _) => self.signal(time, key, told.has(flag::ALL)),
-            _ => {}
+        match told.step {
+            WaitStep::New { .. } => self.names.enter(time, thread.pid, told, converter),
+            WaitStep::Wait { queue, context, .. } => {
+                return Some(self.begin(key, queue, context, told, converter));
+            }
+            WaitStep::Done(WaitOutcome::Taken) => self.end(time, thread, WaitEnd::Taken, converter),
+            WaitStep::Done(WaitOutcome::GaveUp) => {
+                self.end(time, thread, WaitEnd::GaveUp, converter)
+            }
+            WaitStep::Done(WaitOutcome::Refused) => drop(self.remove(thread)),
+            WaitStep::Release { .. } => self.release(time, thread, key, told, converter),
+            WaitStep::Signal => self.signal(time, key, told.has(flag::ALL)),
+            WaitStep::Call | WaitStep::Return => {}
         }
         None
     }
 
     fn begin(
         &mut self,
-        time: u64,
-        thread: Thread,
         mut key: Key,
+        queue: u32,
+        context: WaitContext,
         told: &WaitMessage,
         converter: &mut Converter,
     ) -> StackId {
+        let Moment { time, thread } = told.at;
         // The end of the last one was lost, or was left by a jump.
         self.remove(thread);
-        let (pid, sort, [queue, first, second, _]) = (thread.pid, told.sort, told.words);
-        let (mut address, mut other) = (told.address, None);
+        let pid = thread.pid;
+        let sort = told.lock_type;
+        let mut address = told.address;
+        let mut other = None;
         let stack = told.unwind(pid, converter, |stack| {
-            if sort == LockType::Futex && stack.addresses().any(|it| it.0 == second) {
+            // If the hooked slow path is still on the stack, the futex stands for its lock.
+            if let WaitContext::Futex { lock, return_address } = context
+                && stack.addresses().any(|it| it.0 == return_address)
+            {
                 other = Some((key, address));
-                (key, address) = (Key::private(pid, first, sort), first);
+                key = Key::private(pid, lock, sort);
+                address = lock;
             }
         });
         self.stand_ins.extend(other.map(|(futex, _)| (futex, key)));
         let waiting = &mut self.queues.entry(key).or_default().waiters;
-        match sort {
-            LockType::Condition => {
-                other = Some((self.names.key(pid, first, LockType::Mutex), first))
+        let mut owner = 0;
+        match (sort, context) {
+            (LockType::Mutex, WaitContext::Lock { owner_tid }) => owner = owner_tid,
+            (_, WaitContext::Condition { mutex, .. }) => {
+                other = Some((self.names.key(pid, mutex, LockType::Mutex), mutex))
             }
             // Everybody waits for the last to arrive.
-            LockType::Barrier => {
+            (LockType::Barrier, _) => {
                 for earlier in waiting.iter() {
                     if let Some(earlier) = self.waiters.get_mut(earlier).filter(|it| !it.is_settled)
                     {
@@ -98,13 +112,13 @@ impl Contention {
             sort,
             stack,
             blame: Blame::since(time),
-            queue: queue as u32,
+            queue,
             is_timed: told.has(flag::TIMED),
-            owner: if sort == LockType::Mutex { first as u32 } else { 0 },
+            owner,
             holds: told
                 .holds
                 .iter()
-                .map(|&(address, sort)| (self.names.key(pid, address, sort), sort))
+                .map(|held| (self.names.key(pid, held.address, held.lock_type), held.lock_type))
                 .collect(),
             other,
             is_settled: sort == LockType::Semaphore && self.lock_like.contains(&origin),
@@ -125,14 +139,15 @@ impl Contention {
         let Some(queue) = self.queues.get_mut(&key) else { return };
         let stack = told.unwind(thread.pid, converter, |stack| restore_holder(stack, told));
         let woke = self.last_woken.get(&thread).filter(|it| it.0 == key).map_or(0, |it| it.1);
-        let start = if told.has(flag::OWN) { told.since } else { queue.last_release.max(woke) };
+        let start =
+            if told.has(flag::OWN) { told.held_since } else { queue.last_release.max(woke) };
         let hold =
             Hold { holder: Holder { tid: thread.tid, stack: Some(stack) }, start, end: time };
         queue.last_release = time;
         for thread in &queue.waiters {
             if let Some(waiter) = self.waiters.get_mut(thread) {
                 waiter.blame.add(hold);
-                if told.sort == LockType::Semaphore && told.has(flag::OWN) {
+                if told.lock_type == LockType::Semaphore && told.has(flag::OWN) {
                     waiter.is_settled = true;
                     self.lock_like.insert(waiter.lock.origin);
                 }

@@ -4,6 +4,7 @@
 use crate::agent::wait_message::WaitMessage;
 use tracewright_abi::{Arch, ElfAddress, RuntimeAddress};
 use tracewright_channel::locks::LockType;
+use tracewright_channel::waits::WaitStep;
 use tracewright_ingest::Amendment;
 use tracewright_patch::direct_callee;
 
@@ -11,13 +12,20 @@ use tracewright_patch::direct_callee;
 const DEEPEST_JUMP: usize = 3;
 
 pub fn restore_holder(stack: &mut Amendment, release: &WaitMessage) {
-    let [pc, sp, fp, released_at] = release.words;
-    if release.sort == LockType::Futex {
+    let WaitStep::Release { return_address, stack_pointer, frame_pointer, release_stack_pointer } =
+        release.step
+    else {
+        return;
+    };
+    if release.lock_type == LockType::Futex {
         (0..DEEPEST_JUMP).rev().for_each(|depth| _ = restore_callee(stack, depth));
-    } else if pc != 0 && stack.frame_address([pc, sp, fp]) == Some(released_at) {
+    } else if return_address != 0
+        && stack.frame_address([return_address, stack_pointer, frame_pointer])
+            == Some(release_stack_pointer)
+    {
         // Whoever called the function that took the lock seems to have called for its release.
         let thumb_bit = u64::from(Arch::HOST == Arch::Arm);
-        stack.insert(0, RuntimeAddress(pc & !thumb_bit), true);
+        stack.insert(0, RuntimeAddress(return_address & !thumb_bit), true);
     }
 }
 

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::atomic::Ordering::Relaxed;
 use tracewright_abi::RuntimeAddress;
 use tracewright_channel::locks::{Entry, LockType, Locks, flag};
+use tracewright_channel::waits::WaitStep;
 use tracewright_ingest::Converter;
 use tracewright_recording::{Body, Lock, LockKind, Origin, Record, StackId, Thread, Writer};
 
@@ -26,7 +27,7 @@ impl Key {
     }
 
     pub fn of(pid: u32, told: &WaitMessage) -> Self {
-        told.shared.map_or(Self::private(pid, told.address, told.sort), |(file, offset)| {
+        told.shared.map_or(Self::private(pid, told.address, told.lock_type), |(file, offset)| {
             Self::Shared { file, offset }
         })
     }
@@ -136,26 +137,31 @@ impl Names {
     fn earlier_origin(&self, pid: u32, told: &WaitMessage) -> Option<Origin> {
         let inherited = || {
             let (parent, fork) = self.processes.get(&pid)?.parent?;
-            let tenant = self.tenant(parent, told.address, told.sort)?;
+            let tenant = self.tenant(parent, told.address, told.lock_type)?;
             (tenant.since < fork && matches!(tenant.origin, Origin::Made(_))).then_some(tenant)
         };
         let known =
-            self.tenant(pid, told.address, told.sort).or_else(inherited).map(|it| it.origin);
+            self.tenant(pid, told.address, told.lock_type).or_else(inherited).map(|it| it.origin);
         known.or_else(|| self.remembered.get(&Key::of(pid, told)).copied())
     }
 
+    /// Takes a message that a lock has a new entry in the table, and collects the counts of the old one.
     pub fn enter(&mut self, time: u64, pid: u32, told: &WaitMessage, converter: &mut Converter) {
-        let [index, entry_key, others, readers] = told.words;
-        let index = index as usize % self.table.entries.len();
+        let WaitStep::New { entry, key: entry_key, previous_count, previous_reader_count } =
+            told.step
+        else {
+            return;
+        };
+        let index = entry as usize % self.table.entries.len();
         if let Some(mut old) = self.tenants.remove(&index) {
             let process = self.processes.entry(old.pid).or_default();
-            old.take_counts([others, readers], &mut process.unwritten);
+            old.take_counts([previous_count, previous_reader_count], &mut process.unwritten);
             process.entries.remove(&index);
             if process.newest.get(&(old.address, old.family)) == Some(&index) {
                 process.newest.remove(&(old.address, old.family));
             }
         }
-        let (address, family, key) = (told.address, told.sort.family(), Key::of(pid, told));
+        let (address, family, key) = (told.address, told.lock_type.family(), Key::of(pid, told));
         let variable = converter.variable_at(pid, RuntimeAddress(address)).map(Origin::Variable);
         let earlier = || self.earlier_origin(pid, told).filter(|_| !told.has(flag::MADE));
         let origin = variable.or_else(earlier).unwrap_or_else(|| {

@@ -5,7 +5,7 @@ use crate::item::Item;
 use crate::stage::{Stage, Summary};
 use rustc_hash::FxHashMap;
 use tracewright_abi::RuntimeAddress;
-use tracewright_channel::locks::step;
+use tracewright_channel::waits::WaitStep;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::{Converter, KernelRecord, Kind, UserState};
 use tracewright_recording::{Body, Record, StackEnd, StackId, State, Thread, Writer};
@@ -53,15 +53,15 @@ impl Switches {
     fn take_message(&mut self, told: &mut WaitMessage) {
         let thread = told.at.thread;
         match told.step {
-            step::WAIT | step::CALL if !self.sees_kernel => {
+            WaitStep::Wait { .. } | WaitStep::Call if !self.sees_kernel => {
                 let Some(life) = self.lives.get_mut(&thread) else { return };
-                let function = (told.step == step::CALL).then_some(told.address);
+                let function = (told.step == WaitStep::Call).then_some(told.address);
                 life.call = match told.unwound {
                     Some(stack) => Some(Call::Unwound(stack)),
                     None => told.stack.take().map(|copy| Call::Copied(copy, function)),
                 };
             }
-            step::DONE | step::RETURN => self.leave_call(thread),
+            WaitStep::Done(_) | WaitStep::Return => self.leave_call(thread),
             _ => {}
         }
     }
