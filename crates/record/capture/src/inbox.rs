@@ -1,6 +1,6 @@
 //! How the other threads reach the one that writes the recording.
 
-use crate::agent::Bell;
+use crate::agent::Waker;
 use crate::control::{Reply, Request};
 use crate::drain::Batch;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
@@ -18,38 +18,38 @@ pub enum Message {
 #[derive(Clone)]
 pub struct Outbox {
     sender: SyncSender<Message>,
-    bell: Option<Bell>,
+    waker: Option<Waker>,
 }
 
 pub struct Inbox {
     receiver: Receiver<Message>,
-    bell: Option<Bell>,
+    waker: Option<Waker>,
 }
 
 /// With a bell, traced programs can end a wait too.
-pub fn connect(bell: Option<Bell>) -> (Outbox, Inbox) {
+pub fn connect(waker: Option<Waker>) -> (Outbox, Inbox) {
     let (sender, receiver) = mpsc::sync_channel(BACKLOG);
-    (Outbox { sender, bell }, Inbox { receiver, bell })
+    (Outbox { sender, waker }, Inbox { receiver, waker })
 }
 
 impl Outbox {
     /// False once the recording has ended.
     pub fn send(&self, message: Message) -> bool {
         let was_sent = self.sender.send(message).is_ok();
-        self.bell.iter().for_each(Bell::ring);
+        self.waker.iter().for_each(Waker::wake);
         was_sent
     }
 }
 
 impl Inbox {
-    /// Waits for at most `patience`, and may give nothing.
-    pub fn receive(&self, patience: Duration) -> Vec<Message> {
-        let first = match self.bell {
-            Some(bell) => {
-                bell.wait(patience);
+    /// Waits for at most `timeout`, and may give nothing.
+    pub fn receive(&self, timeout: Duration) -> Vec<Message> {
+        let first = match self.waker {
+            Some(waker) => {
+                waker.wait(timeout);
                 None
             }
-            None => self.receiver.recv_timeout(patience).ok(),
+            None => self.receiver.recv_timeout(timeout).ok(),
         };
         first.into_iter().chain(self.receiver.try_iter()).collect()
     }

@@ -34,9 +34,9 @@ impl PerfCollector {
         let mut watcher = Watcher::new();
         let totals = match running {
             None => sampler.watch_next_child()?,
-            Some((family, time)) => {
-                let totals = sampler.watch_processes(family, |it| writer.warn(it))?;
-                watcher.catch_up(family, time, order)?;
+            Some((pids, time)) => {
+                let totals = sampler.watch_processes(pids, |it| writer.warn(it))?;
+                watcher.catch_up(pids, time, order)?;
                 totals
             }
         };

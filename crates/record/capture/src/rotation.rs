@@ -41,7 +41,12 @@ impl Rotation {
     }
 
     /// `info` is the next file's.
-    pub(crate) fn turn(&mut self, path: &Path, info: &Info, writer: &mut Writer) -> io::Result<()> {
+    pub(crate) fn rotate(
+        &mut self,
+        path: &Path,
+        info: &Info,
+        writer: &mut Writer,
+    ) -> io::Result<()> {
         let whole = std::path::absolute(path)?;
         let (folder, name) =
             (Folder::at(&whole.with_file_name(""))?, whole.file_name().unwrap_or_default());

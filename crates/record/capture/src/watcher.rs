@@ -54,13 +54,13 @@ impl Watcher {
     /// Adds the records that would have come, had we watched the processes from their start.
     pub fn catch_up(
         &mut self,
-        family: &[u32],
+        pids: &[u32],
         time: u64,
         order: &mut TimeOrder<Item>,
     ) -> Result<(), Error> {
-        let first = self.records_so_far(family[0], time)?;
+        let first = self.records_so_far(pids[0], time)?;
         // A descendant may have ended since it was listed.
-        let others = family[1..].iter().flat_map(|&pid| self.records_so_far(pid, time)).flatten();
+        let others = pids[1..].iter().flat_map(|&pid| self.records_so_far(pid, time)).flatten();
         first.into_iter().chain(others).for_each(|record| order.push(Item::Record(record)));
         Ok(())
     }

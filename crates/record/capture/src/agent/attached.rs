@@ -14,9 +14,9 @@ use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::Writer;
 
 /// The process keeps our segments mapped, so dropping this gives their memory back.
-pub struct LeftBehind(pub(super) Vec<Shared>);
+pub struct AbandonedSegments(pub(super) Vec<Shared>);
 
-impl Drop for LeftBehind {
+impl Drop for AbandonedSegments {
     fn drop(&mut self) {
         self.0.iter().for_each(Shared::discard);
     }
@@ -40,18 +40,18 @@ pub(super) fn join_namespace_of(pid: u32) -> Result<(), Error> {
 
 impl AgentCollector {
     /// Works at that door, and meanwhile answers the agent and takes its messages.
-    fn at_door<T: Send>(
+    fn run_injector<T: Send>(
         &mut self,
-        door: &mut Injector,
+        injector: &mut Injector,
         sink: &mut Sink,
         work: impl FnOnce(&mut Injector) -> T + Send,
     ) -> T {
-        let bell = self.bell();
+        let waker = self.waker();
         let result = signals::defer_suspension(|| {
             thread::scope(|scope| {
-                let worker = scope.spawn(|| work(door));
+                let worker = scope.spawn(|| work(injector));
                 while !worker.is_finished() {
-                    bell.wait(Duration::from_millis(1));
+                    waker.wait(Duration::from_millis(1));
                     self.drain(sink);
                 }
                 worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -68,22 +68,23 @@ impl AgentCollector {
         step: impl Fn(&mut Self, &mut Injector, &mut Sink) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let mut outcome = Ok(());
-        for (index, mut door) in std::mem::take(&mut self.doors).into_iter().enumerate() {
-            if outcome.is_ok() && !self.left_out.contains(&door.pid()) {
-                match self.share_with(door.pid()).and_then(|()| step(self, &mut door, sink)) {
+        for (index, mut injector) in std::mem::take(&mut self.injectors).into_iter().enumerate() {
+            if outcome.is_ok() && !self.left_out.contains(&injector.pid()) {
+                match self.share_with(injector.pid()).and_then(|()| step(self, &mut injector, sink))
+                {
                     Ok(()) => {}
                     Err(error) if index == 0 => outcome = Err(error),
                     Err(error) => {
-                        self.left_out.push(door.pid());
-                        if !procfs::threads(door.pid()).is_empty() {
+                        self.left_out.push(injector.pid());
+                        if !procfs::threads(injector.pid()).is_empty() {
                             sink.writer.warn(error.leaving_out_child());
                         }
                     }
                 }
             }
-            self.doors.push(door);
+            self.injectors.push(injector);
         }
-        outcome.and_then(|()| self.share_with(self.doors[0].pid()))
+        outcome.and_then(|()| self.share_with(self.injectors[0].pid()))
     }
 
     /// Lets that process's user attach the segments.
@@ -95,34 +96,34 @@ impl AgentCollector {
     }
 
     /// Does all that can be done while nothing is recorded yet.
-    pub fn attach(&mut self, family: &[u32], sink: &mut Sink) -> Result<(), Error> {
-        if self.doors.is_empty() {
-            return self.attach_kernel(family, sink.writer);
+    pub fn attach(&mut self, pids: &[u32], sink: &mut Sink) -> Result<(), Error> {
+        if self.injectors.is_empty() {
+            return self.attach_kernel(pids, sink.writer);
         }
-        if let Some(followed) = &mut self.interpreter.family {
-            family.iter().for_each(|&pid| followed.adopt(pid));
+        if let Some(followed) = &mut self.decoder.process_tracker {
+            pids.iter().for_each(|&pid| followed.adopt(pid));
         }
         let (id, key) = (self.memory.segment.id, self.memory.segment.key);
-        self.in_each_process(sink, |tracing, door, sink| {
-            tracing.at_door(door, sink, |door| door.connect(id, key))
+        self.in_each_process(sink, |collector, injector, sink| {
+            collector.run_injector(injector, sink, |injector| injector.connect(id, key))
         })
     }
 
     pub fn begin(&mut self, sink: &mut Sink) -> Result<(), Error> {
-        if self.doors.is_empty() { Ok(()) } else { self.in_each_process(sink, Self::begin_in) }
+        if self.injectors.is_empty() { Ok(()) } else { self.in_each_process(sink, Self::begin_in) }
     }
 
-    fn begin_in(&mut self, door: &mut Injector, sink: &mut Sink) -> Result<(), Error> {
-        let pid = door.pid();
-        self.interpreter.planted = Some(Vec::new());
-        let begun = self.at_door(door, sink, Injector::begin);
-        let planted = self.interpreter.planted.take().unwrap_or_default();
-        if !begun? && let Some(coverage) = &mut self.interpreter.coverage {
+    fn begin_in(&mut self, injector: &mut Injector, sink: &mut Sink) -> Result<(), Error> {
+        let pid = injector.pid();
+        self.decoder.planted = Some(Vec::new());
+        let begun = self.run_injector(injector, sink, Injector::begin);
+        let planted = self.decoder.planted.take().unwrap_or_default();
+        if !begun? && let Some(coverage) = &mut self.decoder.coverage {
             coverage.cannot_see_plugins(procfs::comm(pid).unwrap_or_default());
         }
         // Threads could not be moved out of the way of a jump that we have not heard of.
         if self.memory.segment.channel.header().lost_announcements.load(Relaxed) > 0
-            && self.interpreter.hooks.is_some()
+            && self.decoder.hooks.is_some()
         {
             return Err(Error::refused(
                 format!("process {pid} filled the buffer while it was entered"),
@@ -133,15 +134,15 @@ impl AgentCollector {
             return Ok(());
         }
         let id = self.memory.segment.id;
-        self.at_door(door, sink, |door| door.plant(&planted, id))
+        self.run_injector(injector, sink, |injector| injector.plant(&planted, id))
     }
 
     /// The channel has been closed.
     pub(super) fn leave(&mut self, writer: &mut Writer) {
         let id = self.memory.segment.id;
-        for door in &mut self.doors {
+        for injector in &mut self.injectors {
             let left = signals::defer_suspension(|| {
-                thread::scope(|scope| scope.spawn(|| door.leave(id)).join())
+                thread::scope(|scope| scope.spawn(|| injector.leave(id)).join())
             });
             for failure in left.unwrap_or_default() {
                 let message = format!(

@@ -1,7 +1,7 @@
 //! The hot path: a run of events that have only numbers, of one type, from one thread.
 
 use super::lttng::Placed;
-use super::timeline::Stretch;
+use super::timeline::ClockInterval;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::message::Head;
@@ -23,7 +23,7 @@ pub fn fetch_beyond(words: &[AtomicU64]) {
 pub struct Burst<'a, 'b> {
     pub rest: &'a mut &'b [AtomicU64],
     pub head: Head,
-    pub stretch: Stretch,
+    pub interval: ClockInterval,
     pub last_stamp: u64,
     /// Where the numbers are, unless each is a word.
     pub places: Option<&'a [Placed]>,
@@ -70,7 +70,7 @@ impl Burst<'_, '_> {
         writer: &mut Writer,
         numbers: impl Fn(&[AtomicU64]) -> [u64; FIELDS],
     ) -> u64 {
-        let Self { head, stretch, last_stamp, .. } = self;
+        let Self { head, interval, last_stamp, .. } = self;
         let mut left = *self.rest;
         writer.record_burst(first, |last_time| {
             let ([next_head, stamp, body @ ..], after) = left.split_at_checked(length)? else {
@@ -78,7 +78,7 @@ impl Burst<'_, '_> {
             };
             fetch_beyond(after);
             let stamp = stamp.load(Relaxed);
-            let time = stretch.time(stamp);
+            let time = interval.time(stamp);
             if next_head.load(Relaxed) != head.0 || stamp > last_stamp || time < last_time {
                 return None;
             }

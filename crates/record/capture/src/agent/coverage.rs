@@ -12,7 +12,7 @@ use tracewright_ingest::{Backing, KernelRecord, Kind, ModuleFile};
 
 /// A program that started this shortly before the end may not have got as far as the agent.
 const START_UP: u64 = 500_000_000;
-const MOST_NAMED: usize = 5;
+const MAX_NAMED: usize = 5;
 
 struct Started {
     time: u64,
@@ -48,7 +48,7 @@ pub struct Coverage {
     uses: Uses,
     running: FxHashMap<u32, Started>,
     /// When the agent started in each pid. None stands for those numbered in another namespace.
-    greetings: FxHashMap<Option<u32>, Vec<u64>>,
+    agent_starts: FxHashMap<Option<u32>, Vec<u64>>,
     has_seen_a_program: bool,
     expects_no_agent: bool,
     /// The processes whose static program the kernel has probed, and the static programs that it has not.
@@ -88,15 +88,15 @@ impl Coverage {
         }
     }
 
-    pub fn greet(&mut self, pid: Option<u32>, time: u64) {
-        self.greetings.entry(pid).or_default().push(time);
+    pub fn note_agent_start(&mut self, pid: Option<u32>, time: u64) {
+        self.agent_starts.entry(pid).or_default().push(time);
     }
 
     pub fn cannot_see_plugins(&mut self, comm: String) {
         self.gaps.insert((Gap::Plugins, comm));
     }
 
-    pub fn notice(&mut self, &KernelRecord { time, thread, ref kind }: &KernelRecord) {
+    pub fn observe(&mut self, &KernelRecord { time, thread, ref kind }: &KernelRecord) {
         match kind {
             Kind::Exec { comm } => {
                 self.judge(thread.pid, time);
@@ -150,12 +150,12 @@ impl Coverage {
             self.gaps.insert((Gap::MuslLocks, comm.clone()));
         }
         for key in [Some(pid), None] {
-            let Some(times) = self.greetings.get_mut(&key) else { continue };
+            let Some(times) = self.agent_starts.get_mut(&key) else { continue };
             // Without perf events, the next program's greeting comes at `end` exactly.
-            if let Some(position) = times.iter().position(|greeted| (time..end).contains(greeted)) {
+            if let Some(position) = times.iter().position(|start| (time..end).contains(start)) {
                 times.swap_remove(position);
                 if times.is_empty() {
-                    self.greetings.remove(&key);
+                    self.agent_starts.remove(&key);
                 }
                 return;
             }
@@ -276,8 +276,8 @@ impl Coverage {
         ] {
             let names: Vec<_> =
                 self.gaps.iter().filter(|(found, _)| *found == gap).map(|(_, name)| name).collect();
-            let named = names.iter().take(MOST_NAMED).map(|name| format!("`{name}`"));
-            let rest = names.get(MOST_NAMED..).filter(|rest| !rest.is_empty());
+            let named = names.iter().take(MAX_NAMED).map(|name| format!("`{name}`"));
+            let rest = names.get(MAX_NAMED..).filter(|rest| !rest.is_empty());
             let subjects =
                 named.chain(rest.map(|rest| format!("each of {} more programs", rest.len())));
             warnings.extend(

@@ -15,7 +15,7 @@ use tracewright_ingest::{Converter, KernelSymbols};
 use tracewright_recording::{Ending, Info, Writer};
 
 pub struct LoneRecorder {
-    tracing: AgentCollector,
+    collector: AgentCollector,
     pipeline: Pipeline,
     /// The channel, the locks and the counters.
     segments: [Shared; 3],
@@ -33,7 +33,7 @@ impl LoneRecorder {
             Needs::new(Engine::Agent, false, AgentOptions { settings, ..<_>::default() });
         let mut info = Info::default();
         sources.iter_mut().for_each(|source| source.request(&mut needs, &mut info));
-        let tracing =
+        let collector =
             AgentCollector::start(needs.agent, Engine::Agent, kernel_follows_processes, Vec::new())
                 .unwrap();
         let mut writer = Writer::new(out).unwrap();
@@ -46,15 +46,15 @@ impl LoneRecorder {
             is_attached: false,
             follows_children: true,
             totals: None,
-            locks: tracing.locks(),
+            locks: collector.locks(),
         };
         pipeline.stages.extend(sources.into_iter().filter_map(|source| source.start(&resources)));
-        let segments = *tracing.memory.all.first_chunk().expect("there are locks and hooks");
-        Self { tracing, pipeline, segments }
+        let segments = *collector.memory.all.first_chunk().expect("there are locks and hooks");
+        Self { collector, pipeline, segments }
     }
 
     pub fn channel(&self) -> &Channel {
-        &self.tracing.memory.segment.channel
+        &self.collector.memory.segment.channel
     }
 
     pub fn counters(&self) -> &Counters {
@@ -73,20 +73,21 @@ impl LoneRecorder {
     }
 
     pub fn stamp(&self) -> u64 {
-        self.tracing.interpreter.timeline.stamp()
+        self.collector.decoder.timeline.stamp()
     }
 
     /// One turn of a session's loop.
     pub fn drain(&mut self) {
-        let pass = self.tracing.drain(&mut self.pipeline.sink());
-        self.pipeline.advance(pass.until, |item, converter| self.tracing.observe(item, converter));
+        let pass = self.collector.drain(&mut self.pipeline.sink());
+        self.pipeline
+            .advance(pass.until, |item, converter| self.collector.observe(item, converter));
     }
 
     pub fn finish(mut self) {
         self.drain();
-        let Self { tracing, mut pipeline, segments } = self;
+        let Self { collector, mut pipeline, segments } = self;
         let time = clock::now();
-        tracing.finish(&mut pipeline.sink(), time);
+        collector.finish(&mut pipeline.sink(), time);
         pipeline.advance(u64::MAX, |_, _| {});
         pipeline.finish_stages(time);
         pipeline.converter.finish(None).finish(&Ending { time, source_was_cut: false }).unwrap();

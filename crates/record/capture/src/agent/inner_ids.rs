@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use tracewright_recording::Thread;
 
 /// Then all are looked up afresh.
-const MOST_KNOWN: usize = 1 << 17;
+const MAX_KNOWN: usize = 1 << 17;
 
 /// Its copies share what has been learnt. The default knows no namespace.
 #[derive(Clone, Default)]
@@ -30,7 +30,7 @@ impl InnerIds {
             outer.and_then(procfs::id_in_own_namespace).is_some_and(|it| it != inner)
         };
         if known.get(&inner).is_none_or(is_stale) {
-            if known.len() >= MOST_KNOWN {
+            if known.len() >= MAX_KNOWN {
                 known.clear();
             }
             // The newest are the likeliest.
@@ -45,13 +45,13 @@ impl InnerIds {
 
     pub fn process(&self, inner: u32) -> Option<u32> {
         self.find(inner, |root, namespace| {
-            let mut family = [procfs::process_tree(root), procfs::younger_processes()].concat();
-            family.retain(|&pid| {
+            let mut pids = [procfs::process_tree(root), procfs::younger_processes()].concat();
+            pids.retain(|&pid| {
                 procfs::Namespace::of(pid, procfs::NamespaceKind::Pid)
                     .map(|it| it.inode)
                     .is_ok_and(|it| it == namespace)
             });
-            family
+            pids
         })
     }
 

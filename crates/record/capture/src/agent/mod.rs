@@ -6,15 +6,16 @@ mod body;
 mod burst;
 mod coverage;
 mod environment;
-mod family;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
+mod header_warnings;
 mod hooks;
 mod inner_ids;
 mod install;
 mod lttng;
 mod messages;
 mod options;
+mod process_tracker;
 mod reader;
 mod rule;
 mod segment;
@@ -22,7 +23,6 @@ mod shared_locks;
 mod shared_memory;
 mod thread_ids;
 mod timeline;
-mod troubles;
 mod types;
 pub mod wait_message;
 mod without_agent;
@@ -32,21 +32,21 @@ pub use hooks::{Client, Detail, Engine, HookOptions, Module, Site, Takings, Wish
 pub use options::{AgentOptions, AgentSettings, DEFAULT_POOL_SIZE, EventOptions, TimerPeriods};
 pub use reader::Pass;
 pub use rule::Rule;
-pub use segment::{Bell, has_our_segment};
+pub use segment::{Waker, has_our_segment};
 
 use crate::Error;
 use crate::attach::Injector;
 use crate::control::{Reply, Status};
 use crate::item::Item;
 use crate::sink::Sink;
-use attached::LeftBehind;
+use attached::AbandonedSegments;
 use coverage::{Coverage, Uses};
 use hooks::{Hooks, Kernel, Planner};
 use inner_ids::InnerIds;
-use messages::Interpreter;
+use messages::MessageDecoder;
 use reader::Reader;
 use segment::Barrier;
-use shared_memory::{AgentMemory, Circumstances};
+use shared_memory::{AgentContext, AgentMemory};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
@@ -63,29 +63,29 @@ pub struct AgentCollector {
     /// None for a process that was running already.
     files: Option<install::Files>,
     /// The named process comes first.
-    doors: Vec<Injector>,
+    injectors: Vec<Injector>,
     /// The descendants among those that the agent has failed to start in.
     left_out: Vec<u32>,
-    reach: Interposition,
+    interposition: Interposition,
     programs: Vec<PathBuf>,
     reader: Reader,
-    interpreter: Interpreter,
+    decoder: MessageDecoder,
 }
 
 impl AgentCollector {
-    /// `doors` lead into the running processes. With none, the agent is made ready for a launch.
+    /// `injectors` lead into the running processes. With none, the agent is made ready for a launch.
     pub fn start(
         options: AgentOptions,
         engine: Engine,
         kernel_follows_processes: bool,
-        doors: Vec<Injector>,
+        injectors: Vec<Injector>,
     ) -> Result<Self, Error> {
-        let running = doors.first().map(Injector::pid);
+        let running = injectors.first().map(Injector::pid);
         let is_attached = running.is_some();
-        let reach = options.reach();
+        let interposition = options.interposition();
         running.into_iter().try_for_each(attached::join_namespace_of)?;
         let files = match running {
-            None => Some(install::install(&tracewright_agent::files(reach))?),
+            None => Some(install::install(&tracewright_agent::files(interposition))?),
             // Without these files an exec leaves the agent behind, and a warning names that program.
             Some(_) => install::install(tracewright_agent::AFTER_EXEC).ok(),
         };
@@ -94,21 +94,21 @@ impl AgentCollector {
         let barrier = Barrier::new(is_attached);
         let timeline = Timeline::new();
         let preloads = &files.as_ref().map(install::Files::preloads).unwrap_or_default();
-        let circumstances = Circumstances {
+        let context = AgentContext {
             engine,
             kernel_follows_processes,
             timeline: &timeline,
             barrier,
             preloads,
         };
-        let memory = AgentMemory::create(&options, &circumstances)?;
+        let memory = AgentMemory::create(&options, &context)?;
         if is_attached {
             memory.segment.start_heartbeat()?;
         }
 
         let coverage = Coverage::new(Uses {
             tracepoints: !options.events.is_empty(),
-            waits: reach != Interposition::Minimal,
+            waits: interposition != Interposition::Minimal,
             timers: options.timers.is_some(),
             is_attached,
         });
@@ -118,21 +118,21 @@ impl AgentCollector {
         let types = Types::new(events);
         let hooks = memory.counters.map(|counters| {
             let kernel =
-                Kernel::new(engine, settings.with_stacks, (Bell(channel), memory.segment.id));
+                Kernel::new(engine, settings.with_stacks, (Waker(channel), memory.segment.id));
             Hooks::new(Planner::new(hooks, types.rules().into(), kernel), counters, ids.clone())
         });
-        let mut interpreter = Interpreter::new(types, hooks, timeline, kernel_follows_processes);
-        interpreter.coverage = Some(coverage);
-        interpreter.ids = ids.clone();
+        let mut decoder = MessageDecoder::new(types, hooks, timeline, kernel_follows_processes);
+        decoder.coverage = Some(coverage);
+        decoder.ids = ids.clone();
         Ok(Self {
             reader: Reader::new(channel, barrier, ids),
             memory,
             files: files.filter(|_| !is_attached),
-            reach,
-            doors,
+            interposition,
+            injectors,
             left_out: Vec::new(),
             programs: settings.programs,
-            interpreter,
+            decoder,
         })
     }
 
@@ -143,12 +143,12 @@ impl AgentCollector {
 
     /// Drops what all other processes write.
     pub fn keep_only(&mut self, pid: u32) {
-        self.interpreter.only_pid = Some(pid);
-        self.interpreter.hooks.iter_mut().for_each(|hooks| hooks.harvest.only_pid = Some(pid));
+        self.decoder.only_pid = Some(pid);
+        self.decoder.hooks.iter_mut().for_each(|hooks| hooks.counter_reader.only_pid = Some(pid));
     }
 
-    pub fn bell(&self) -> Bell {
-        Bell(self.memory.segment.channel)
+    pub fn waker(&self) -> Waker {
+        Waker(self.memory.segment.channel)
     }
 
     /// What the command needs in its environment.
@@ -158,9 +158,9 @@ impl AgentCollector {
     }
 
     pub fn drain(&mut self, sink: &mut Sink) -> Pass {
-        self.interpreter.is_overwritten |= !self.memory.segment.is_intact();
+        self.decoder.is_overwritten |= !self.memory.segment.is_intact();
         self.serve_execs(sink.writer);
-        let Interpreter { types, hooks, .. } = &mut self.interpreter;
+        let MessageDecoder { types, hooks, .. } = &mut self.decoder;
         types.answer(
             self.memory.segment.channel.catalog(),
             hooks.as_mut().map(|hooks| &mut hooks.planner),
@@ -169,18 +169,25 @@ impl AgentCollector {
         if let Some(hooks) = hooks {
             hooks.begin_pass(types, sink);
         }
-        let pass = self.reader.drain(&mut self.interpreter, sink);
-        if self.interpreter.family.as_ref().is_some_and(family::Family::is_due)
+        let pass = self.reader.drain(&mut self.decoder, sink);
+        if self
+            .decoder
+            .process_tracker
+            .as_ref()
+            .is_some_and(process_tracker::ProcessTracker::is_due)
             && !pass.is_backed_up
         {
-            self.bury(None, sink);
+            self.record_exits(None, sink);
         }
         pass
     }
 
     /// Without the kernel's word: records the ends so far, that process's included, and gives the time.
-    pub fn bury(&mut self, ended: Option<u32>, sink: &mut Sink) -> u64 {
-        self.interpreter.family.as_mut().map_or_else(crate::clock::now, |it| it.bury(ended, sink))
+    pub fn record_exits(&mut self, ended: Option<u32>, sink: &mut Sink) -> u64 {
+        self.decoder
+            .process_tracker
+            .as_mut()
+            .map_or_else(crate::clock::now, |it| it.record_exits(ended, sink))
     }
 
     /// Gives the processes that could not be reached. An agent that entered late stands in for no LTTng.
@@ -200,21 +207,21 @@ impl AgentCollector {
     pub fn observe(&mut self, item: &Item, converter: &mut Converter) {
         if let Item::Record(record) = item {
             self.probe_late(record, converter.writer());
-            self.interpreter.coverage.iter_mut().for_each(|coverage| coverage.notice(record));
+            self.decoder.coverage.iter_mut().for_each(|coverage| coverage.observe(record));
         }
-        let Interpreter { hooks, types, .. } = &mut self.interpreter;
+        let MessageDecoder { hooks, types, .. } = &mut self.decoder;
         hooks.iter_mut().for_each(|hooks| hooks.observe(item, types, converter));
     }
 
     /// If threads wait for the script: the count to give [`AgentCollector::serve`] once it has their hits.
     pub fn script_waits_begun(&self) -> Option<u32> {
-        self.interpreter.hooks.as_ref()?.turns.asked()
+        self.decoder.hooks.as_ref()?.script_waits.begun()
     }
 
-    pub fn serve(&mut self, turns: u32) {
-        if let Some(hooks) = &mut self.interpreter.hooks {
-            hooks.planner.options.client().into_iter().for_each(Client::await_script);
-            hooks.turns.serve(turns);
+    pub fn serve(&mut self, script_waits: u32) {
+        if let Some(hooks) = &mut self.decoder.hooks {
+            hooks.planner.options.binder().into_iter().for_each(Client::await_script);
+            hooks.script_waits.serve(script_waits);
         }
     }
 
@@ -225,22 +232,22 @@ impl AgentCollector {
 
     /// Writes the losses and the calls that so far have only been counted.
     pub fn write_counts(&mut self, sink: &mut Sink) {
-        self.reader.write_losses(&mut self.interpreter, sink.writer);
-        let Interpreter { hooks, timeline, .. } = &mut self.interpreter;
+        self.reader.write_losses(&mut self.decoder, sink.writer);
+        let MessageDecoder { hooks, timeline, .. } = &mut self.decoder;
         hooks.iter_mut().for_each(|hooks| hooks.write_counts(true, timeline, sink));
     }
 
     /// For a file that begins at `time`: the timed calls whose entries have been written, and not their ends.
     pub fn open_calls(&mut self, time: u64) -> Vec<ContinuedCall> {
-        let hooks = self.interpreter.hooks.as_mut();
+        let hooks = self.decoder.hooks.as_mut();
         hooks
             .map(|hooks| hooks.continued_calls(self.reader.writers.call_stacks(), time))
             .unwrap_or_default()
     }
 
     pub fn status(&mut self, sink: &mut Sink) -> Status {
-        self.reader.write_losses(&mut self.interpreter, sink.writer);
-        let Interpreter { events, lost, types, .. } = &self.interpreter;
+        self.reader.write_losses(&mut self.decoder, sink.writer);
+        let MessageDecoder { events, lost, types, .. } = &self.decoder;
         Status { events: *events, lost: *lost, tracepoints: types.switches(), ..Status::default() }
     }
 
@@ -253,8 +260,8 @@ impl AgentCollector {
     ) -> Reply {
         let rule = Rule::typed(pattern, is_on);
         let reply =
-            self.interpreter.types.add_rule(rule, self.memory.segment.channel.catalog(), writer);
-        if !self.interpreter.types.has_lttng_event(&pattern.into()) {
+            self.decoder.types.add_rule(rule, self.memory.segment.channel.catalog(), writer);
+        if !self.decoder.types.has_lttng_event(&pattern.into()) {
             return reply;
         }
         // A call site that is left on costs a little, but its probe sees the switch.
@@ -270,52 +277,53 @@ impl AgentCollector {
     }
 
     pub fn disarm_triggers(&mut self) {
-        self.interpreter.types.disarm_triggers();
+        self.decoder.types.disarm_triggers();
     }
 
     /// Turns everything off, and lets go of threads that wait for room.
     pub fn close(&mut self, pids: &[u32], writer: &mut Writer) {
         self.memory.segment.close();
-        self.interpreter.hooks.iter().for_each(|hooks| hooks.turns.release_all());
-        if self.interpreter.types.has_lttng_event(&"*".into()) {
+        self.decoder.hooks.iter().for_each(|hooks| hooks.script_waits.release_all());
+        if self.decoder.types.has_lttng_event(&"*".into()) {
             // A call site that cannot be reached stays on, and its probe sees the switch.
             self.switch_call_sites(pids);
         }
         self.leave(writer);
     }
 
-    pub fn finish(mut self, sink: &mut Sink, time: u64) -> Option<LeftBehind> {
-        self.reader.write_losses(&mut self.interpreter, sink.writer);
-        self.reader.settle_calls(&mut self.interpreter, time, true, sink);
-        let hooks = self.interpreter.hooks.take();
+    pub fn finish(mut self, sink: &mut Sink, time: u64) -> Option<AbandonedSegments> {
+        self.reader.write_losses(&mut self.decoder, sink.writer);
+        self.reader.settle_calls(&mut self.decoder, time, true, sink);
+        let hooks = self.decoder.hooks.take();
         let times_calls = hooks.as_ref().is_some_and(|it| it.planner.options.has(Work::Time));
         let coverage = self
-            .interpreter
+            .decoder
             .coverage
             .take()
             .map(|it| it.into_warnings(time, hooks.as_ref().map(|hooks| &hooks.planner)));
         let detoured = hooks.as_ref().filter(|_| self.memory.locks.is_some()).and_then(|it| {
-            it.planner
-                .through_the_agent(tracewright_agent::files(self.reach)[tracewright_agent::AGENT].1)
+            it.planner.through_the_agent(
+                tracewright_agent::files(self.interposition)[tracewright_agent::AGENT].1,
+            )
         });
         detoured.into_iter().for_each(|warning| sink.writer.warn(warning));
         hooks.into_iter().for_each(|hooks| hooks.finish(sink));
         let writer = &mut *sink.writer;
         let header = self.memory.segment.channel.header();
-        if !self.interpreter.is_overwritten {
-            troubles::warnings(header).for_each(|warning| writer.warn(warning));
+        if !self.decoder.is_overwritten {
+            header_warnings::warnings(header).for_each(|warning| writer.warn(warning));
         }
-        if times_calls && header.waits.load(Relaxed) > 0 && !self.interpreter.is_overwritten {
+        if times_calls && header.waits.load(Relaxed) > 0 && !self.decoder.is_overwritten {
             let message = "the program had to wait for the recorder, which lengthened the calls that were under way";
             writer.warn(Diagnostic::new(
                 message,
                 "trust percentiles over totals, or hook fewer calls",
             ));
         }
-        self.interpreter
+        self.decoder
             .into_warnings(coverage.unwrap_or_default())
             .into_iter()
             .for_each(|warning| writer.warn(warning));
-        (!self.doors.is_empty()).then_some(LeftBehind(self.memory.all))
+        (!self.injectors.is_empty()).then_some(AbandonedSegments(self.memory.all))
     }
 }

@@ -83,7 +83,7 @@ pub struct AgentOptions {
 
 impl AgentOptions {
     /// Which build of the agent is needed.
-    pub fn reach(&self) -> Interposition {
+    pub fn interposition(&self) -> Interposition {
         match (self.watches_sleeps, self.watches_locks) {
             (true, _) => Interposition::Sleeps,
             (false, true) => Interposition::Locks,

@@ -1,7 +1,7 @@
 //! Empties the pool's chunks, frees them, and takes them back from idle and dead threads.
 
 use super::inner_ids::InnerIds;
-use super::messages::{Interpreter, Limit};
+use super::messages::{Limit, MessageDecoder};
 use super::segment;
 use super::segment::Barrier;
 use super::writers::{self, Writers};
@@ -66,8 +66,8 @@ impl Reader {
         }
     }
 
-    pub fn drain(&mut self, interpreter: &mut Interpreter, sink: &mut Sink) -> Pass {
-        let (channel, anchor) = (self.channel, interpreter.timeline.anchor());
+    pub fn drain(&mut self, decoder: &mut MessageDecoder, sink: &mut Sink) -> Pass {
+        let (channel, anchor) = (self.channel, decoder.timeline.anchor());
         let pool = channel.pool();
         channel.header().recent_stamp.store(anchor.stamp, Relaxed);
         self.pass += 1;
@@ -84,7 +84,7 @@ impl Reader {
                 self.chunks[index] =
                     ChunkState { claim: Some(claim), consumed: 0, whole_until: self.whole_until };
             }
-            let is_read = self.read(index, claim, progress, &mut limit, interpreter, sink);
+            let is_read = self.read(index, claim, progress, &mut limit, decoder, sink);
             let state = &mut self.chunks[index];
             if progress.is_writing {
                 whole_until = whole_until.min(state.whole_until);
@@ -103,10 +103,10 @@ impl Reader {
             }
         }
         sink.writer.set_hurried(false);
-        interpreter.is_overwritten |= freed > 0 && self.writers.shed_excess();
+        decoder.is_overwritten |= freed > 0 && self.writers.shed_excess();
         let is_crowded = open.len() > pool.chunks.len() / 4;
         if is_crowded || pool.counters.waiters.load(SeqCst) != 0 {
-            freed += self.free_abandoned(&pool, &open, interpreter);
+            freed += self.free_abandoned(&pool, &open, decoder);
         }
         if freed > 0 || pool.counters.waiters.load(SeqCst) != 0 {
             offer_room(&pool, (pool.chunks.len() + freed).saturating_sub(claimed.len()));
@@ -117,10 +117,10 @@ impl Reader {
         if limit.is_backed_up || (is_crowded && freed == 0 && self.pass.is_multiple_of(2)) {
             channel.header().request_wakeup();
         }
-        self.sweep(&pool, interpreter, sink.writer);
+        self.sweep(&pool, decoder, sink.writer);
 
-        let until = interpreter.timeline.time(limit.stamp);
-        self.settle_calls(interpreter, until, false, sink);
+        let until = decoder.timeline.time(limit.stamp);
+        self.settle_calls(decoder, until, false, sink);
         self.whole_until = whole_until
             .max(anchor.time.saturating_sub(LONGEST_WAIT))
             .min(until)
@@ -130,14 +130,14 @@ impl Reader {
 
     pub fn settle_calls(
         &mut self,
-        interpreter: &mut Interpreter,
+        decoder: &mut MessageDecoder,
         time: u64,
         is_last: bool,
         sink: &mut Sink,
     ) {
-        if let Some(hooks) = &mut interpreter.hooks {
+        if let Some(hooks) = &mut decoder.hooks {
             hooks.settle(self.writers.call_stacks(), time, is_last, sink);
-            hooks.write_counts(is_last, &mut interpreter.timeline, sink);
+            hooks.write_counts(is_last, &mut decoder.timeline, sink);
         }
     }
 
@@ -148,7 +148,7 @@ impl Reader {
         claim: Claim,
         progress: Progress,
         limit: &mut Limit,
-        interpreter: &mut Interpreter,
+        decoder: &mut MessageDecoder,
         sink: &mut Sink,
     ) -> bool {
         let (pool, state) = (self.channel.pool(), &mut self.chunks[index]);
@@ -164,12 +164,7 @@ impl Reader {
         }
         if state.consumed == 0 {
             let (lost, since) = (chunk.lost_before.load(Relaxed), chunk.gap_start.load(Relaxed));
-            interpreter.write_loss(
-                from.thread,
-                &mut from.losses_written,
-                (lost, since),
-                sink.writer,
-            );
+            decoder.write_loss(from.thread, &mut from.losses_written, (lost, since), sink.writer);
             // After a gap, a return may belong to a call whose entry was lost.
             if std::mem::replace(&mut from.lost_before_chunk, lost) != lost {
                 from.calls.open.clear();
@@ -180,7 +175,7 @@ impl Reader {
             }
         }
         let length = committed - state.consumed;
-        let taken = interpreter.read(
+        let taken = decoder.read(
             &self.channel.chunk_words(index)[state.consumed..committed],
             from,
             limit,
@@ -198,7 +193,7 @@ impl Reader {
         &mut self,
         pool: &Pool,
         open: &[(Claim, usize)],
-        interpreter: &mut Interpreter,
+        decoder: &mut MessageDecoder,
     ) -> usize {
         let is_abandoned = |&&(claim, index): &&(Claim, usize)| {
             let slot = &pool.slots[claim.slot()];
@@ -209,22 +204,21 @@ impl Reader {
         };
         let forged: Vec<_> =
             (0..pool.chunks.len()).filter(|&index| pool.is_forged(index)).collect();
-        interpreter.is_overwritten |= !forged.is_empty();
+        decoder.is_overwritten |= !forged.is_empty();
         let abandoned = open.iter().filter(is_abandoned).map(|&(_, index)| index);
         abandoned.chain(forged).inspect(|&index| pool.free(index)).count()
     }
 
-    fn sweep(&mut self, pool: &Pool, interpreter: &mut Interpreter, writer: &mut Writer) {
+    fn sweep(&mut self, pool: &Pool, decoder: &mut MessageDecoder, writer: &mut Writer) {
         if pool.counters.slots_taken.load(Relaxed) < self.slots_kept + SWEEP_INTERVAL {
             return;
         }
         let dead: Vec<_> =
             self.writers.used_slots(pool).filter(|(_, slot)| writers::is_dead(slot)).collect();
-        self.write_losses(interpreter, writer);
+        self.write_losses(decoder, writer);
         let with_chunks: FxHashSet<_> = pool.claimed().map(|(claim, _)| claim.slot()).collect();
         for (index, slot) in dead.into_iter().filter(|(index, _)| !with_chunks.contains(index)) {
-            if let Some((state, hooks)) =
-                self.writers.free(index, slot).zip(interpreter.hooks.as_mut())
+            if let Some((state, hooks)) = self.writers.free(index, slot).zip(decoder.hooks.as_mut())
             {
                 hooks.calls.pairing.end_thread(state.thread, state.calls);
             }
@@ -234,27 +228,17 @@ impl Reader {
     }
 
     /// Writes the gaps that no later chunk has told of, since their threads may write no more.
-    pub fn write_losses(&mut self, interpreter: &mut Interpreter, writer: &mut Writer) {
+    pub fn write_losses(&mut self, decoder: &mut MessageDecoder, writer: &mut Writer) {
         for (index, slot) in self.writers.used_slots(&self.channel.pool()) {
             if let lost @ 1.. = slot.lost.load(Acquire) {
                 let (from, since) = (self.writers.of(index, slot), slot.gap_start.load(Relaxed));
-                interpreter.write_loss(
-                    from.thread,
-                    &mut from.losses_written,
-                    (lost, since),
-                    writer,
-                );
+                decoder.write_loss(from.thread, &mut from.losses_written, (lost, since), writer);
             }
         }
         let slotless = (self.channel.header().lost_without_slot.load(Relaxed), u64::MAX);
-        interpreter.write_loss(
-            Thread::default(),
-            &mut self.slotless_losses_written,
-            slotless,
-            writer,
-        );
+        decoder.write_loss(Thread::default(), &mut self.slotless_losses_written, slotless, writer);
         let lost = self.channel.header().lost_samples.swap(0, Relaxed);
-        if lost > 0 && !interpreter.is_overwritten {
+        if lost > 0 && !decoder.is_overwritten {
             let body = Body::Lost { count: lost.into(), source: LossSource::Samples };
             writer.record(&Record { time: crate::clock::now(), thread: Thread::default(), body });
         }

@@ -201,19 +201,19 @@ impl Barrier {
 
 /// What the recorder sleeps on, so that programs and its own threads can both wake it.
 #[derive(Clone, Copy)]
-pub struct Bell(pub(super) Channel);
+pub struct Waker(pub(super) Channel);
 
-impl Bell {
-    pub fn ring(&self) {
+impl Waker {
+    pub fn wake(&self) {
         if self.0.header().request_wakeup() {
             let _ = futex::wake(&self.0.header().recorder_sleeps, futex::Flags::empty(), 1);
         }
     }
 
-    pub fn wait(&self, patience: Duration) {
+    pub fn wait(&self, timeout: Duration) {
         let word = &self.0.header().recorder_sleeps;
         if word.compare_exchange(Header::AWAKE, Header::ASLEEP, SeqCst, SeqCst).is_ok() {
-            let limit = Timespec::try_from(patience).ok();
+            let limit = Timespec::try_from(timeout).ok();
             // However the wait ended, the next step is to look.
             let _ = futex::wait(word, futex::Flags::empty(), Header::ASLEEP, limit.as_ref());
         }

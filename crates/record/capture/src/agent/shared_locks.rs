@@ -4,7 +4,7 @@ use crate::procfs;
 use rustc_hash::FxHashMap;
 
 const PAGE: u64 = 4096;
-const MOST_PAGES: usize = 1 << 16;
+const MAX_PAGES: usize = 1 << 16;
 
 /// Each page's file and offset, if it is shared.
 #[derive(Default)]
@@ -18,7 +18,7 @@ impl SharedMemory {
     /// For a new lock, the page may have been mapped afresh.
     pub fn locate(&mut self, pid: u32, address: u64, is_new: bool) -> Option<(u64, u64)> {
         let page = address / PAGE * PAGE;
-        if self.of_process.len() >= MOST_PAGES {
+        if self.of_process.len() >= MAX_PAGES {
             *self = Self::default();
         } else if is_new {
             self.of_process.remove(&(pid, page));

@@ -18,7 +18,7 @@ use tracewright_channel::{Geometry, Setting};
 const ADDRESS_SPACE_SHARE: u64 = 8;
 
 /// What the agent's settings depend on, besides the sources.
-pub struct Circumstances<'a> {
+pub struct AgentContext<'a> {
     pub engine: Engine,
     /// Perf events report processes and mappings, so the agent need not.
     pub kernel_follows_processes: bool,
@@ -40,19 +40,19 @@ pub struct AgentMemory {
 }
 
 impl AgentMemory {
-    pub fn create(options: &AgentOptions, circumstances: &Circumstances) -> Result<Self, Error> {
+    pub fn create(options: &AgentOptions, context: &AgentContext) -> Result<Self, Error> {
         let geometry = Geometry::for_pool_of(options.settings.pool_size);
-        let segment = Segment::create(geometry, settings(options, circumstances))?;
+        let segment = Segment::create(geometry, settings(options, context))?;
         let channel = segment.channel;
         let header = channel.header();
         let timers = options.timers.unwrap_or_default();
-        header.recent_stamp.store(circumstances.timeline.stamp(), Relaxed);
+        header.recent_stamp.store(context.timeline.stamp(), Relaxed);
         header.sample_period.store(timers.between, Relaxed);
         header.first_period.store(timers.first, Relaxed);
         let mut memory = Self { all: vec![segment.shared], segment, locks: None, counters: None };
-        store_text(&header.preloads, circumstances.preloads.as_bytes());
+        store_text(&header.preloads, context.preloads.as_bytes());
         store_text(&header.variable, memory.channel_variable().as_bytes());
-        if options.reach() != Interposition::Minimal {
+        if options.interposition() != Interposition::Minimal {
             let shared = segment::share(size_of::<Locks>())?;
             header.locks.store(shared.id.cast_unsigned(), Relaxed);
             // SAFETY: the segment has that size and is never detached, and any bits are valid atomics.
@@ -80,18 +80,18 @@ impl AgentMemory {
     }
 }
 
-fn settings(options: &AgentOptions, circumstances: &Circumstances) -> u32 {
-    let times_calls = options.hooks.has(Work::Time) && circumstances.engine != Engine::Kernel;
+fn settings(options: &AgentOptions, context: &AgentContext) -> u32 {
+    let times_calls = options.hooks.has(Work::Time) && context.engine != Engine::Kernel;
     let settings = [
         (Setting::WaitWhenFull, options.settings.waits_when_full),
         (Setting::WithStacks, options.settings.with_stacks),
-        (Setting::CycleStamps, circumstances.timeline.counts_cycles()),
-        (Setting::HasMembarrier, circumstances.barrier.works()),
-        (Setting::AnnounceLoads, !circumstances.kernel_follows_processes),
+        (Setting::CycleStamps, context.timeline.counts_cycles()),
+        (Setting::HasMembarrier, context.barrier.works()),
+        (Setting::AnnounceLoads, !context.kernel_follows_processes),
         (Setting::Hooks, options.needs_hooks()),
         (Setting::TimedHooks, times_calls),
         (Setting::SomeCallers, !options.hooks.callers.is_empty()),
-        (Setting::Waits, options.reach() != Interposition::Minimal),
+        (Setting::Waits, options.interposition() != Interposition::Minimal),
         (Setting::Holds, options.watches_locks),
         (Setting::Sleeps, options.watches_sleeps),
         (Setting::CanReadItself, options.timers.is_some() && segment::can_read_ourselves()),

@@ -5,7 +5,7 @@
 
 use crate::{clock, procfs};
 
-const MOST_ANCHORS: usize = 1 << 16;
+const MAX_ANCHORS: usize = 1 << 16;
 
 #[derive(Clone, Copy)]
 pub struct Anchor {
@@ -15,14 +15,14 @@ pub struct Anchor {
 
 /// The stretch between two anchors.
 #[derive(Clone, Copy)]
-pub struct Stretch {
+pub struct ClockInterval {
     first: Anchor,
     pub last_stamp: u64,
     /// Nanoseconds a tick, with 32 bits of fraction.
     rate: u64,
 }
 
-impl Stretch {
+impl ClockInterval {
     #[inline(always)]
     pub fn holds(&self, stamp: u64) -> bool {
         stamp >= self.first.stamp && stamp <= self.last_stamp
@@ -39,7 +39,7 @@ pub struct Timeline {
     counts_cycles: bool,
     /// At least two, in order.
     anchors: Vec<Anchor>,
-    recent: Stretch,
+    recent: ClockInterval,
 }
 
 /// Other machines stamp with the clock itself.
@@ -57,7 +57,7 @@ fn cycles() -> u64 {
 
 impl Timeline {
     pub fn new() -> Self {
-        let recent = Stretch { first: Anchor { stamp: 1, time: 0 }, last_stamp: 0, rate: 0 };
+        let recent = ClockInterval { first: Anchor { stamp: 1, time: 0 }, last_stamp: 0, rate: 0 };
         let mut timeline =
             Self { counts_cycles: procfs::clock_source_is_tsc(), anchors: Vec::new(), recent };
         while timeline.anchors.len() < 2 {
@@ -85,8 +85,8 @@ impl Timeline {
             tries.into_iter().min_by_key(|(a, _, b)| b.wrapping_sub(*a)).unwrap_or_default();
         let anchor =
             Anchor { stamp: if self.counts_cycles { before.midpoint(after) } else { time }, time };
-        if self.anchors.len() == MOST_ANCHORS {
-            self.anchors.drain(1..MOST_ANCHORS / 2);
+        if self.anchors.len() == MAX_ANCHORS {
+            self.anchors.drain(1..MAX_ANCHORS / 2);
         }
         match self.anchors.last() {
             Some(&last) if anchor.stamp <= last.stamp || anchor.time <= last.time => last,
@@ -98,7 +98,7 @@ impl Timeline {
     }
 
     #[inline]
-    pub fn stretch(&mut self, stamp: u64) -> Stretch {
+    pub fn interval(&mut self, stamp: u64) -> ClockInterval {
         if !self.recent.holds(stamp) {
             let next = self
                 .anchors
@@ -107,7 +107,7 @@ impl Timeline {
             let (first, last) = (self.anchors[next - 1], self.anchors[next]);
             let rate =
                 (u128::from(last.time - first.time) << 32) / u128::from(last.stamp - first.stamp);
-            self.recent = Stretch { first, last_stamp: last.stamp, rate: rate as u64 };
+            self.recent = ClockInterval { first, last_stamp: last.stamp, rate: rate as u64 };
         }
         self.recent
     }
@@ -115,7 +115,7 @@ impl Timeline {
     /// A stamp outside the anchors is taken to be at the nearest.
     #[inline]
     pub fn time(&mut self, stamp: u64) -> u64 {
-        let stretch = self.stretch(stamp);
-        stretch.time(stamp.min(stretch.last_stamp))
+        let interval = self.interval(stamp);
+        interval.time(stamp.min(interval.last_stamp))
     }
 }

@@ -22,8 +22,8 @@ use tracewright_schema::{EventType, Field, Label};
 
 const LONGEST_DESCRIPTION: usize = 1 << 20;
 /// In bytes. Every entry of the catalog could point at one long description.
-const MOST_KNOWN: usize = 256 << 20;
-const MOST_COMPLAINTS: usize = 10;
+const MAX_KNOWN: usize = 256 << 20;
+const MAX_COMPLAINTS: usize = 10;
 
 /// What reading an event takes.
 #[derive(Clone, Copy)]
@@ -53,7 +53,7 @@ pub struct Types {
     /// How many of the rules came from the command line.
     typed_rules: usize,
     known: Vec<Known>,
-    /// What is left of [`MOST_KNOWN`].
+    /// What is left of [`MAX_KNOWN`].
     room: usize,
     /// Marks that no rule turned on as their module loaded.
     pub idle_marks: Vec<EventType>,
@@ -73,7 +73,7 @@ impl Types {
             options,
             typed_rules,
             known: Vec::new(),
-            room: MOST_KNOWN,
+            room: MAX_KNOWN,
             idle_marks: Vec::new(),
             places,
             questions_seen: 0,
@@ -112,7 +112,7 @@ impl Types {
                     hooks.as_deref_mut(),
                     writer,
                 )
-                && self.warnings.len() < MOST_COMPLAINTS
+                && self.warnings.len() < MAX_COMPLAINTS
             {
                 self.warnings.push(warning);
             }

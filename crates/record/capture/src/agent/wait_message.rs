@@ -81,7 +81,7 @@ mod tests {
             body[56..64].copy_from_slice(&(count as u64).to_ne_bytes());
             WaitMessage::read(step::WAIT, Fields(&body), Moment { time: 0, thread: <_>::default() })
                 .ok()
-                .map(|told| told.holds.len())
+                .map(|message| message.holds.len())
         });
         assert_eq!(holds, [Some(MAX_HOLDS), None]);
     }

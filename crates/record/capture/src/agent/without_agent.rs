@@ -14,7 +14,7 @@ use tracewright_uprobe::ExecGate;
 impl AgentCollector {
     /// For the command, if the kernel has to follow it from its start.
     pub fn gate(&mut self) -> Result<Option<ExecGate>, Error> {
-        let Some(planner) = self.interpreter.hooks.as_mut().map(|hooks| &mut hooks.planner) else {
+        let Some(planner) = self.decoder.hooks.as_mut().map(|hooks| &mut hooks.planner) else {
             return Ok(None);
         };
         let mut finder = Finder::new(DebugSearch::default(), true);
@@ -35,13 +35,9 @@ impl AgentCollector {
         }
     }
 
-    pub(super) fn attach_kernel(
-        &mut self,
-        family: &[u32],
-        writer: &mut Writer,
-    ) -> Result<(), Error> {
-        self.interpreter.coverage.iter_mut().for_each(Coverage::expect_no_agent);
-        let Some(kernel) = self.interpreter.hooks.as_mut().map(|hooks| &mut hooks.planner.kernel)
+    pub(super) fn attach_kernel(&mut self, pids: &[u32], writer: &mut Writer) -> Result<(), Error> {
+        self.decoder.coverage.iter_mut().for_each(Coverage::expect_no_agent);
+        let Some(kernel) = self.decoder.hooks.as_mut().map(|hooks| &mut hooks.planner.kernel)
         else {
             return Ok(());
         };
@@ -53,9 +49,9 @@ impl AgentCollector {
             true => Ok(()),
             false => kernel.open()?.follow(pid),
         };
-        follow(family[0], writer).map_err(Error::Refused)?;
-        let mut followed = vec![family[0]];
-        for &child in &family[1..] {
+        follow(pids[0], writer).map_err(Error::Refused)?;
+        let mut followed = vec![pids[0]];
+        for &child in &pids[1..] {
             match follow(child, writer) {
                 Ok(()) => followed.push(child),
                 Err(_) if procfs::threads(child).is_empty() => {}
@@ -67,13 +63,12 @@ impl AgentCollector {
     }
 
     fn is_attached(&self) -> bool {
-        self.interpreter.coverage.as_ref().is_none_or(Coverage::expects_no_agent)
+        self.decoder.coverage.as_ref().is_none_or(Coverage::expects_no_agent)
     }
 
     /// Lets each process that the kernel holds after an exec go on, with its probes.
     pub(super) fn serve_execs(&mut self, writer: &mut Writer) {
-        let uprobes =
-            self.interpreter.hooks.as_mut().and_then(|hooks| hooks.planner.kernel.running());
+        let uprobes = self.decoder.hooks.as_mut().and_then(|hooks| hooks.planner.kernel.running());
         for exec in uprobes.map(|uprobes| uprobes.take_execs()).unwrap_or_default() {
             self.probe_mapped(exec.pid, writer);
         }
@@ -81,7 +76,7 @@ impl AgentCollector {
 
     fn probe_mapped(&mut self, pid: u32, writer: &mut Writer) {
         let (is_attached, mut files) = (self.is_attached(), MappedFiles::default());
-        let (Some(hooks), Some(&tid)) = (&mut self.interpreter.hooks, procfs::threads(pid).first())
+        let (Some(hooks), Some(&tid)) = (&mut self.decoder.hooks, procfs::threads(pid).first())
         else {
             return;
         };
@@ -91,7 +86,7 @@ impl AgentCollector {
                 && (is_attached || hooks.planner.needs_kernel(&file))
             {
                 hooks.planner.attach(pid, file, writer);
-                self.interpreter.coverage.iter_mut().for_each(|coverage| coverage.note_kernel(pid));
+                self.decoder.coverage.iter_mut().for_each(|coverage| coverage.note_kernel(pid));
             }
         }
     }
@@ -99,7 +94,7 @@ impl AgentCollector {
     /// Nothing holds a running process while it loads a library.
     pub(super) fn probe_late(&mut self, record: &KernelRecord, writer: &mut Writer) {
         if let (true, Kind::Map(mapping), Some(hooks)) =
-            (self.is_attached(), &record.kind, &mut self.interpreter.hooks)
+            (self.is_attached(), &record.kind, &mut self.decoder.hooks)
             && let Backing::File(file) = &mapping.backing
             && procfs::is_running(record.thread.tid)
             && hooks.planner.attach(record.thread.pid, file.clone(), writer)

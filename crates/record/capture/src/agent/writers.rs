@@ -10,7 +10,7 @@ use tracewright_channel::pool::{Pool, Slot};
 use tracewright_recording::Thread;
 
 /// Of unfinished messages and open calls, in bytes. Each of 65,536 slots could start a large one.
-const MOST_HELD: usize = 2 << 30;
+const MAX_HELD_BYTES: usize = 2 << 30;
 
 pub struct WriterState {
     pub thread: Thread,
@@ -18,7 +18,7 @@ pub struct WriterState {
     /// Its ids are those of another pid namespace.
     pub is_foreign: bool,
     /// So are any that its messages hold.
-    pub speaks_foreign: bool,
+    pub uses_inner_ids: bool,
     /// Until its first message has been read.
     pub is_new: bool,
     pub losses_written: u64,
@@ -66,15 +66,15 @@ impl Writers {
         self.by_slot.entry(index).or_insert_with(|| {
             let comm = slot.comm.each_ref().map(|word| word.load(Relaxed).to_ne_bytes());
             let comm = comm.as_flattened().split(|&byte| byte == 0).next().unwrap_or_default();
-            let speaks_foreign = slot.is_foreign.load(Relaxed) != 0;
-            let (thread, is_foreign) = if speaks_foreign {
+            let uses_inner_ids = slot.is_foreign.load(Relaxed) != 0;
+            let (thread, is_foreign) = if uses_inner_ids {
                 self.ids.thread(thread_of(slot))
             } else {
                 (thread_of(slot), false)
             };
             WriterState {
                 thread,
-                speaks_foreign,
+                uses_inner_ids,
                 comm: String::from_utf8_lossy(comm).into_owned(),
                 is_foreign,
                 is_new: true,
@@ -99,7 +99,7 @@ impl Writers {
             let message = state.partial.as_ref().map_or(0, |(.., body)| body.capacity());
             message + size_of_val(&state.calls.open[..])
         });
-        let is_excess = held.fold(0, usize::saturating_add) > MOST_HELD;
+        let is_excess = held.fold(0, usize::saturating_add) > MAX_HELD_BYTES;
         if is_excess {
             self.by_slot.values_mut().for_each(|it| (it.partial, it.calls) = <_>::default());
         }

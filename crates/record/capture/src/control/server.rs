@@ -11,7 +11,7 @@ use std::thread;
 use std::time::Duration;
 
 const LONGEST_REQUEST: u64 = 1 << 20;
-const CLIENT_PATIENCE: Duration = Duration::from_secs(2);
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Answers for `pid` until the process ends.
 pub(crate) fn serve(pid: u32, outbox: Outbox) -> io::Result<()> {
@@ -24,8 +24,8 @@ pub(crate) fn serve(pid: u32, outbox: Outbox) -> io::Result<()> {
 }
 
 fn answer(mut client: UnixStream, outbox: &Outbox) -> io::Result<()> {
-    client.set_read_timeout(Some(CLIENT_PATIENCE))?;
-    client.set_write_timeout(Some(CLIENT_PATIENCE))?;
+    client.set_read_timeout(Some(CLIENT_TIMEOUT))?;
+    client.set_write_timeout(Some(CLIENT_TIMEOUT))?;
     let user = socket_peercred(&client)?.uid;
     let reply = if user == geteuid() || user.is_root() {
         let request = serde_json::from_reader(io::BufReader::new((&client).take(LONGEST_REQUEST)))?;

@@ -40,9 +40,9 @@ pub struct Collectors {
 }
 
 impl Collectors {
-    /// Takes in what the recorder's other threads have sent, and waits at most `patience` for that.
-    pub fn receive(&mut self, patience: Duration) {
-        for message in self.inbox.receive(patience) {
+    /// Takes in what the recorder's other threads have sent, and waits at most `timeout` for that.
+    pub fn receive(&mut self, timeout: Duration) {
+        for message in self.inbox.receive(timeout) {
             match message {
                 Message::Control(request, client) => self.requests.push((request, client)),
                 Message::Batch(batch) => {
@@ -60,7 +60,7 @@ impl Collectors {
     /// Without perf events: records the exits of the program's threads, whose messages have been read.
     pub fn record_exits(&mut self) {
         if let Some((agent, ended)) = self.agent.as_mut().zip(self.ended.as_mut()) {
-            ended.time = agent.bury(Some(self.pid), &mut self.pipeline.sink());
+            ended.time = agent.record_exits(Some(self.pid), &mut self.pipeline.sink());
         }
     }
 
@@ -81,12 +81,12 @@ impl Collectors {
     }
 
     /// Threads are waiting, so the script gets its records now. Whatever led to their hits is among them.
-    pub fn serve_waiting_threads(&mut self, turns: u32) {
+    pub fn serve_waiting_threads(&mut self, script_waits: u32) {
         let time = self.channel_read;
         self.catch_up(time);
         self.pipeline.converter.flush(time, true);
         self.pipeline.writer().mark_whole_until(time + 1);
-        self.agent.iter_mut().for_each(|agent| agent.serve(turns));
+        self.agent.iter_mut().for_each(|agent| agent.serve(script_waits));
     }
 
     /// Converts everything up to `time` now, without the usual wait for stragglers.

@@ -9,7 +9,7 @@ use tracewright_privacy::Destination;
 use tracewright_recording::{Ending, Info, Writer};
 
 /// So that a trigger which fires all the time cannot fill the disk.
-const MOST_TRIGGERED_SNAPSHOTS: u32 = 20;
+const MAX_TRIGGERED_SNAPSHOTS: u32 = 20;
 
 pub struct Files {
     /// Where the writer writes. Snapshots go beside it.
@@ -58,9 +58,9 @@ impl Files {
         let problem = match self.save(None, time, collectors) {
             Ok(path) => {
                 self.snapshots.push(path);
-                (self.snapshots.len() as u32 == MOST_TRIGGERED_SNAPSHOTS).then(|| {
+                (self.snapshots.len() as u32 == MAX_TRIGGERED_SNAPSHOTS).then(|| {
                     let message = format!(
-                        "`--snapshot-on` stopped after {MOST_TRIGGERED_SNAPSHOTS} snapshots"
+                        "`--snapshot-on` stopped after {MAX_TRIGGERED_SNAPSHOTS} snapshots"
                     );
                     Diagnostic::new(message, "name a rarer event, or narrow it with --filter")
                 })
@@ -90,7 +90,7 @@ impl Files {
         info.continued_calls =
             collectors.agent.as_mut().map(|agent| agent.open_calls(time)).unwrap_or_default();
         let writer = collectors.pipeline.writer();
-        if let Err(cause) = rotation.turn(&self.path, info, writer) {
+        if let Err(cause) = rotation.rotate(&self.path, info, writer) {
             let message = format!("cannot start the next file: {cause}");
             writer
                 .warn(Diagnostic::new(message, "the recording ends here; make room in its folder"));

@@ -24,7 +24,7 @@ use tracewright_recording::Ending;
 /// How long after its time stamp a record may still be on its way into a ring.
 const IN_FLIGHT: u64 = 20_000_000;
 /// How long an exec waits for its program and arguments to become known.
-const EXEC_PATIENCE: u64 = 60_000_000;
+const EXEC_TIMEOUT: u64 = 60_000_000;
 /// About the most that a killed recorder loses.
 const FLUSH_INTERVAL: u64 = 200_000_000;
 const LIVE_FLUSH_INTERVAL: u64 = 40_000_000;
@@ -89,17 +89,19 @@ impl Session {
         let flush_interval = if self.is_live { LIVE_FLUSH_INTERVAL } else { FLUSH_INTERVAL };
         let is_polled =
             self.collectors.agent.is_some() || self.is_live || self.files.rotation.is_some();
-        let patience = if is_polled { POLL_INTERVAL } else { Duration::MAX };
+        let timeout = if is_polled { POLL_INTERVAL } else { Duration::MAX };
         let mut next_flush = 0;
         let mut next_counts = clock::now() + COUNTS_INTERVAL;
         while !self.has_to_end() {
             let time_left = Duration::from_nanos(self.deadline.saturating_sub(clock::now()));
-            self.receive(patience.min(time_left));
-            let turns = self.collectors.agent.as_ref().and_then(AgentCollector::script_waits_begun);
+            self.receive(timeout.min(time_left));
+            let script_waits =
+                self.collectors.agent.as_ref().and_then(AgentCollector::script_waits_begun);
             let now = clock::now();
             let drained = self.drain();
-            if let Some(turns) = turns.filter(|_| self.collectors.channel_read >= now) {
-                self.collectors.serve_waiting_threads(turns);
+            if let Some(script_waits) = script_waits.filter(|_| self.collectors.channel_read >= now)
+            {
+                self.collectors.serve_waiting_threads(script_waits);
             }
             let ended = self.collectors.ended.map(|end| end.time).filter(|&time| time <= drained);
             let converted = drained.saturating_sub(IN_FLIGHT).max(ended.unwrap_or(0));
@@ -141,9 +143,9 @@ impl Session {
         self.deadline = self.deadline.min(time);
     }
 
-    fn receive(&mut self, patience: Duration) {
+    fn receive(&mut self, timeout: Duration) {
         let was_running = self.collectors.ended.is_none();
-        self.collectors.receive(patience);
+        self.collectors.receive(timeout);
         // Without perf events, the program's threads are known only once their messages have been read.
         if was_running && self.collectors.ended.is_some() && self.collectors.perf.is_none() {
             self.drain();
@@ -187,7 +189,7 @@ impl Session {
     /// Puts what has been converted in the file, and tells the tap up to when that is complete.
     fn flush(&mut self, converted: u64) {
         let Collectors { agent, pipeline, .. } = &mut self.collectors;
-        let settled = converted.saturating_sub(EXEC_PATIENCE);
+        let settled = converted.saturating_sub(EXEC_TIMEOUT);
         pipeline.converter.flush(settled, self.is_live);
         let whole = agent.as_ref().map_or(settled, |agent| settled.min(agent.whole_until()));
         pipeline.writer().mark_whole_until(whole);

@@ -21,15 +21,15 @@ pub struct Plan {
     /// None if no source needs the agent or the kernel's probes.
     pub agent: Option<AgentOptions>,
     /// The running processes that the agent is to enter: none, or the named one and its descendants.
-    pub doors: Vec<Injector>,
+    pub injectors: Vec<Injector>,
 }
 
 impl Plan {
-    /// `family` has the running process and then its descendants, and is empty for a launch.
+    /// `pids` has the running process and then its descendants, and is empty for a launch.
     pub fn make(
         sources: &mut [Box<dyn Source>],
         mut needs: Needs,
-        family: &[u32],
+        pids: &[u32],
         info: &mut Info,
         writer: &mut Writer,
     ) -> Result<Self, Error> {
@@ -37,7 +37,7 @@ impl Plan {
         sources.iter_mut().for_each(|source| source.request(&mut needs, info));
         let is_agent_requested = needs.agent_use != AgentUse::None;
 
-        let perf = open_perf(&needs, registers, family)?;
+        let perf = open_perf(&needs, registers, pids)?;
         if let (Err(denial), true) = (&perf, is_agent_requested) {
             let prefix = "a child that ran without the agent would go unnoticed, as ";
             writer.warn(denial.clone().prefixed(prefix));
@@ -45,19 +45,19 @@ impl Plan {
         let access = perf.as_ref().map(|(_, access)| *access);
         sources.iter_mut().for_each(|source| source.adapt(access, &mut needs, info));
 
-        let doors = open_doors(&needs, family, access.err(), writer)?;
-        let is_left_outside = !family.is_empty() && doors.is_empty();
+        let injectors = open_injectors(&needs, pids, access.err(), writer)?;
+        let is_left_outside = !pids.is_empty() && injectors.is_empty();
         if is_left_outside {
-            warn_of_other_recorder(family[0], writer);
+            warn_of_other_recorder(pids[0], writer);
             needs.agent.watches_sleeps = false;
         }
         if !is_agent_requested {
             // The user has not chosen, and a service is never held up by default.
-            needs.agent.settings.waits_when_full = doors.is_empty();
+            needs.agent.settings.waits_when_full = injectors.is_empty();
         }
         let least_use = if is_left_outside { AgentUse::Required } else { AgentUse::Optional };
         let agent = (needs.agent_use >= least_use).then_some(needs.agent);
-        Ok(Self { arch, sampler: perf.ok().map(|(sampler, _)| sampler), agent, doors })
+        Ok(Self { arch, sampler: perf.ok().map(|(sampler, _)| sampler), agent, injectors })
     }
 }
 
@@ -65,15 +65,15 @@ impl Plan {
 fn open_perf(
     needs: &Needs,
     registers: u64,
-    family: &[u32],
+    pids: &[u32],
 ) -> Result<Result<(Sampler, PerfAccess), Diagnostic>, Error> {
     // The kernel's limit on the rate matters only where it would take the samples.
     let period = needs.sample_frequency.map(sample_period).transpose();
     let allowed_period = period.as_ref().ok().copied().flatten();
     let opened =
         Sampler::new(allowed_period, needs.context_switches, registers).and_then(|sampler| {
-            if !family.is_empty() {
-                sampler.check_room_for(family)?;
+            if !pids.is_empty() {
+                sampler.check_room_for(pids)?;
             }
             Ok(sampler)
         });
@@ -91,27 +91,29 @@ fn open_perf(
     }
 }
 
-fn open_doors(
+fn open_injectors(
     needs: &Needs,
-    family: &[u32],
+    pids: &[u32],
     perf_denial: Option<&Diagnostic>,
     writer: &mut Writer,
 ) -> Result<Vec<Injector>, Error> {
-    let Some((&pid, descendants)) = family.split_first() else { return Ok(Vec::new()) };
-    let Some(first) = open_door(pid, needs, perf_denial, writer)? else { return Ok(Vec::new()) };
-    let mut doors = vec![first];
+    let Some((&pid, descendants)) = pids.split_first() else { return Ok(Vec::new()) };
+    let Some(first) = open_injector(pid, needs, perf_denial, writer)? else {
+        return Ok(Vec::new());
+    };
+    let mut injectors = vec![first];
     for &child in descendants {
         match Injector::open_descendant(child) {
-            Ok(door) => doors.push(door),
+            Ok(injector) => injectors.push(injector),
             Err(_) if procfs::threads(child).is_empty() => {}
             Err(barred) => writer.warn(barred.into_error(child).leaving_out_child()),
         }
     }
-    Ok(doors)
+    Ok(injectors)
 }
 
 /// None if the recording goes without the agent.
-fn open_door(
+fn open_injector(
     pid: u32,
     needs: &Needs,
     perf_denial: Option<&Diagnostic>,
@@ -123,7 +125,7 @@ fn open_door(
         return Ok(None);
     }
     match Injector::open(pid) {
-        Ok(door) => Ok(Some(door)),
+        Ok(injector) => Ok(Some(injector)),
         // The source says what it lacks.
         Err(_) if *agent_use == AgentUse::Optional => Ok(None),
         Err(AttachRefusal::Unsupported(cause)) if *engine == Engine::Auto && kernel_can_do_it => {

@@ -39,7 +39,7 @@ impl Session {
         let running = if let Target::Attach(id) = *target { Some(find_process(id)?) } else { None };
         let is_attached = running.is_some();
         let descriptor_limit = allow_more_descriptors();
-        let mut family = match running {
+        let mut pids = match running {
             Some((pid, _)) if follows_children => procfs::process_tree(pid),
             Some((pid, _)) => vec![pid],
             None => Vec::new(),
@@ -53,12 +53,12 @@ impl Session {
         let mut info = Info { labels, ..describe_machine() };
         let needs =
             Needs::new(engine, is_attached, AgentOptions { settings: agent, ..<_>::default() });
-        let Plan { arch, sampler, agent, doors } =
-            Plan::make(&mut sources, needs, &family, &mut info, &mut writer)?;
+        let Plan { arch, sampler, agent, injectors } =
+            Plan::make(&mut sources, needs, &pids, &mut info, &mut writer)?;
         let agent =
-            agent.map(|agent| AgentCollector::start(agent, engine, sampler.is_some(), doors));
+            agent.map(|agent| AgentCollector::start(agent, engine, sampler.is_some(), injectors));
         let mut agent = agent.transpose()?;
-        let (outbox, inbox) = inbox::connect(agent.as_ref().map(AgentCollector::bell));
+        let (outbox, inbox) = inbox::connect(agent.as_ref().map(AgentCollector::waker));
         let mut order = TimeOrder::default();
         info.start = clock::now();
         info.unix_start = Some(clock::unix_now());
@@ -66,7 +66,7 @@ impl Session {
             if !follows_children {
                 sampler.leave_out_children();
             }
-            let since = is_attached.then_some((&mut family, info.start));
+            let since = is_attached.then_some((&mut pids, info.start));
             PerfCollector::start(sampler, since, &mut order, &outbox, &mut writer)
         });
         let perf = perf.transpose()?;
@@ -94,9 +94,9 @@ impl Session {
             agent.iter_mut().for_each(|agent| agent.keep_only(pid));
         }
         if let Some(agent) = agent.as_mut().filter(|_| is_attached) {
-            agent.attach(&family, &mut pipeline.sink())?;
+            agent.attach(&pids, &mut pipeline.sink())?;
             if perf.is_none() {
-                Watcher::new().catch_up(&family, info.start, &mut pipeline.order)?;
+                Watcher::new().catch_up(&pids, info.start, &mut pipeline.order)?;
             }
         }
         let totals = perf.as_ref().map(|perf| perf.totals.clone());

@@ -63,14 +63,14 @@ pub struct Choice {
     pub refused: Vec<(Match, Refusal)>,
 }
 
-struct Sought<'a> {
+struct NamePattern<'a> {
     wish: usize,
     glob: Glob,
     /// None for a PLT stub.
     source: Option<&'a SourcePattern>,
 }
 
-impl<'a> Sought<'a> {
+impl<'a> NamePattern<'a> {
     fn of((wish, point): &'a (usize, Point)) -> Option<Self> {
         let (name, source) = match point {
             Point::Function { source, part } if *part != Part::Inline => {
@@ -84,7 +84,7 @@ impl<'a> Sought<'a> {
 }
 
 /// Each wish once, under the best known of the function's names that it matches.
-fn matches_of(module: &Module, function: &Function, sought: &[Sought]) -> Vec<Match> {
+fn matches_of(module: &Module, function: &Function, patterns: &[NamePattern]) -> Vec<Match> {
     let made_up = || {
         function.import.clone().unwrap_or(format!("{}+{:#x}", module.short_name, function.address))
     };
@@ -96,7 +96,7 @@ fn matches_of(module: &Module, function: &Function, sought: &[Sought]) -> Vec<Ma
     let mut found = Vec::<Match>::new();
     let symbols = function.symbols.iter().map(|symbol| (symbol.name(), &symbol.raw[..]));
     for (name, raw) in symbols.chain(made_up.as_deref().map(|name| (name, &[][..]))) {
-        for &Sought { wish, ref glob, source } in sought {
+        for &NamePattern { wish, ref glob, source } in patterns {
             let is_linkers_name = source.is_some_and(|it| it.function.as_bytes() == raw);
             if source.is_none() == function.import.is_some()
                 && (is_linkers_name || glob.matches_function(name))
@@ -116,9 +116,9 @@ pub fn choose<'a>(
     wishes: &[(usize, Point)],
     with_parts: bool,
 ) -> Result<Choice, &'a Error> {
-    let (sought, mut choice) =
-        (Vec::from_iter(wishes.iter().filter_map(Sought::of)), Choice::default());
-    if sought.is_empty() {
+    let (patterns, mut choice) =
+        (Vec::from_iter(wishes.iter().filter_map(NamePattern::of)), Choice::default());
+    if patterns.is_empty() {
         return Ok(choice);
     }
     let functions = module.functions();
@@ -126,7 +126,7 @@ pub fn choose<'a>(
         it.role() != Role::Cold && (with_parts || it.role() != Role::Part)
     };
     let named = functions.all.iter().enumerate().filter(is_entry);
-    let named = named.map(|(index, function)| (index, matches_of(module, function, &sought)));
+    let named = named.map(|(index, function)| (index, matches_of(module, function, &patterns)));
     let mut named: BTreeMap<_, _> = named.filter(|(_, matches)| !matches.is_empty()).collect();
     if named.is_empty() {
         return Ok(choice);
@@ -153,7 +153,7 @@ pub fn choose<'a>(
         // A wildcard means functions that somebody wrote, and not labels, pieces or start-up code.
         let is_written =
             survey.check_is_entry(functions, index).is_ok() && !is_from_c_runtime(name.as_bytes());
-        if is_written || sought.iter().any(|it| it.glob.to_string() == *name) {
+        if is_written || patterns.iter().any(|it| it.glob.to_string() == *name) {
             choice.chosen.entry(index).or_default().matches.extend(matches);
         }
     }

@@ -11,7 +11,7 @@ use tracewright_recording::{Body, EventTypeId, Record, Writer};
 use tracewright_schema::Values;
 
 /// As the probe took them.
-pub struct Taken<'a> {
+pub struct CapturedValues<'a> {
     pub stack: Option<UserState>,
     pub snapshot: &'a [u8],
 }
@@ -23,7 +23,7 @@ pub struct Details {
     stack: Option<UserState>,
 }
 
-impl<'a> Taken<'a> {
+impl<'a> CapturedValues<'a> {
     /// From what follows the stack pointer in the agent's message.
     pub fn read(mut body: Fields<'a>, with_stacks: bool) -> Result<Self, Short> {
         let copy =
@@ -35,7 +35,7 @@ impl<'a> Taken<'a> {
 impl Details {
     pub fn read(
         signature: &Signature,
-        Taken { stack, snapshot }: Taken,
+        CapturedValues { stack, snapshot }: CapturedValues,
         name: &str,
         writer: &mut Writer,
     ) -> Self {

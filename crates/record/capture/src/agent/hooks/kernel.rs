@@ -5,7 +5,7 @@ use super::module::Module;
 use super::probes::{Hook, PointHook};
 use super::ptrace_users::PtraceUsers;
 use super::{Engine, kernel_stack};
-use crate::agent::{Bell, has_our_segment};
+use crate::agent::{Waker, has_our_segment};
 use crate::procfs;
 use std::collections::BTreeMap;
 use tracewright_abi::{Arch, ElfAddress};
@@ -30,7 +30,7 @@ pub enum Role {
     Return,
 }
 
-pub struct Spot {
+pub struct UprobeSite {
     pub role: Role,
     pub place: Exit,
     /// The hooks that it is for.
@@ -47,7 +47,7 @@ struct Pending {
 }
 
 /// One module's sites.
-pub struct Draft<'a> {
+pub struct UprobeSetBuilder<'a> {
     module: &'a Module,
     survey: &'a Survey,
     /// What the agent runs elsewhere, where a breakpoint would never be reached.
@@ -55,7 +55,7 @@ pub struct Draft<'a> {
     sites: BTreeMap<(u64, Role), Pending>,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> UprobeSetBuilder<'a> {
     pub fn new(module: &'a Module, survey: &'a Survey, moved: &'a [u64]) -> Self {
         Self { module, survey, moved, sites: BTreeMap::new() }
     }
@@ -95,12 +95,12 @@ impl<'a> Draft<'a> {
         let mut sites = vec![(
             Exit { address: entry, ..Exit::default() },
             Role::Entry(number as u32, loop_exits.is_some()),
-            &hook.takings.entry,
+            &hook.fetches.entry,
         )];
         sites.extend(loop_exits.into_iter().flatten().map(|at| (at, Role::LoopExit, &nothing)));
-        sites.extend(exits.returns.into_iter().map(|at| (at, Role::Return, &hook.takings.exit)));
+        sites.extend(exits.returns.into_iter().map(|at| (at, Role::Return, &hook.fetches.exit)));
         sites.extend(
-            exits.after_calls.into_iter().map(|at| (at, Role::AfterCall, &hook.takings.exit)),
+            exits.after_calls.into_iter().map(|at| (at, Role::AfterCall, &hook.fetches.exit)),
         );
         self.add(sites, number, None).map(|()| !exits.is_partial)
     }
@@ -123,10 +123,10 @@ pub struct Kernel {
     pub engine: Engine,
 
     pub with_stacks: bool,
-    pub spots: Vec<Spot>,
+    pub uprobe_sites: Vec<UprobeSite>,
     /// Opened when it is first needed.
     uprobes: Option<Result<Uprobes, Diagnostic>>,
-    bell: Bell,
+    waker: Waker,
     /// The channel's System V id.
     channel: i32,
     problems: Vec<Diagnostic>,
@@ -134,13 +134,13 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(engine: Engine, with_stacks: bool, (bell, channel): (Bell, i32)) -> Self {
+    pub fn new(engine: Engine, with_stacks: bool, (waker, channel): (Waker, i32)) -> Self {
         Self {
             engine,
             with_stacks,
-            spots: Vec::new(),
+            uprobe_sites: Vec::new(),
             uprobes: None,
-            bell,
+            waker,
             channel,
             problems: Vec::new(),
             ptrace_users: PtraceUsers::default(),
@@ -148,9 +148,9 @@ impl Kernel {
     }
 
     pub fn open(&mut self) -> Result<&mut Uprobes, Diagnostic> {
-        let bell = self.bell;
+        let waker = self.waker;
         let uprobes =
-            self.uprobes.get_or_insert_with(|| Uprobes::open(Box::new(move || bell.ring())));
+            self.uprobes.get_or_insert_with(|| Uprobes::open(Box::new(move || waker.wake())));
         uprobes.as_mut().map_err(|refusal| refusal.clone())
     }
 
@@ -158,7 +158,10 @@ impl Kernel {
         self.uprobes.as_mut()?.as_mut().ok()
     }
 
-    pub fn add(&mut self, Draft { module, sites, .. }: Draft) -> Option<SetId> {
+    pub fn add(
+        &mut self,
+        UprobeSetBuilder { module, sites, .. }: UprobeSetBuilder,
+    ) -> Option<SetId> {
         let (binary, convention) = (module.binary(), Convention::of(Arch::HOST));
         let (offset, mut prepared) = (|at| Some(binary.file_offset(ElfAddress(at))?.0), Vec::new());
         for ((address, role), Pending { place, wants: own, semaphore, owners }) in sites {
@@ -171,7 +174,7 @@ impl Kernel {
             if self.with_stacks && matches!(role, Role::Entry(..) | Role::Point(_)) {
                 kernel_stack::want(convention, &mut wants);
             }
-            let (number, steps) = (self.spots.len() as u32, wants.compile().steps);
+            let (number, steps) = (self.uprobe_sites.len() as u32, wants.compile().steps);
             let (file_offset, semaphore_offset) = (offset(address)?, semaphore.and_then(offset));
             prepared.push(tracewright_uprobe::Site {
                 number,
@@ -180,7 +183,7 @@ impl Kernel {
                 semaphore_offset,
                 steps,
             });
-            self.spots.push(Spot { role, place, owners, module: module.name() });
+            self.uprobe_sites.push(UprobeSite { role, place, owners, module: module.name() });
         }
         let file = binary.file().filter(|_| !prepared.is_empty())?.try_clone();
         let file = file.map_err(|cause| Diagnostic {
@@ -248,8 +251,8 @@ impl Kernel {
         self.spare_if_need_be(pid, writer);
         let refused = self.running().map(|uprobes| uprobes.attach(pid, set)).unwrap_or_default();
         if let Some((site, cause)) = refused.first() {
-            let (Spot { place: Exit { address, .. }, module, .. }, count) =
-                (&self.spots[*site as usize], refused.len());
+            let (UprobeSite { place: Exit { address, .. }, module, .. }, count) =
+                (&self.uprobe_sites[*site as usize], refused.len());
             let message = format!(
                 "the kernel refused {count} of the probes in {module}, whose hits are missing"
             );

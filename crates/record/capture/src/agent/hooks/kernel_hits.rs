@@ -1,8 +1,8 @@
 //! Turns the hits of the kernel's uprobes into the entries and returns that the agent would have sent.
 
 use super::call_writer::{CallStack, CallWriter};
-use super::details::Taken;
-use super::kernel::{Kernel, Role, Spot};
+use super::details::CapturedValues;
+use super::kernel::{Kernel, Role, UprobeSite};
 use super::kernel_stack;
 use super::planner::Planner;
 use super::point_hits::{PointHit, write_point};
@@ -54,7 +54,7 @@ struct EntryHit<'a> {
     /// The file that has the return address, and its ELF address there.
     call_site: Option<(Arc<ModuleFile>, u64)>,
     at: Moment,
-    taken: Taken<'a>,
+    captured: CapturedValues<'a>,
 }
 
 #[derive(Default)]
@@ -144,14 +144,14 @@ impl KernelHits {
         let &UprobeHit { at, site, ref snapshot } = hit;
         let world = Snapshot::of(snapshot);
         let convention = Convention::of(Arch::HOST);
-        let Spot { role, place: Exit { address, pops, ref condition }, .. } =
-            planner.kernel.spots[site as usize];
+        let UprobeSite { role, place: Exit { address, pops, ref condition }, .. } =
+            planner.kernel.uprobe_sites[site as usize];
         if condition.as_ref().is_some_and(|it| it.evaluate(&world) == Ok(0)) {
             return;
         }
         let sp = world.register(convention.stack_pointer()).unwrap_or(0).wrapping_add_signed(pops);
         let stack = planner.kernel.with_stacks.then(|| kernel_stack::read(&world, address));
-        let taken = Taken { stack: stack.flatten(), snapshot };
+        let captured = CapturedValues { stack: stack.flatten(), snapshot };
         let return_address = convention.return_address().evaluate(&world).unwrap_or(0);
         let call_site = converter.locate(at.thread.pid, RuntimeAddress(return_address));
 
@@ -163,17 +163,22 @@ impl KernelHits {
             Role::Entry(_, true) if state.looping.last() == Some(&sp) => {}
             Role::Entry(hook, loops) => {
                 state.looping.extend(loops.then_some(sp));
-                let hit = EntryHit { hook, sp, return_address, call_site, at, taken };
+                let hit = EntryHit { hook, sp, return_address, call_site, at, captured };
                 if let Some(entry) = self.note_entry(hit, planner, calls, sink) {
                     calls.enter(entry, &mut state.calls, &mut CallWriter { planner, sink });
                 }
             }
             Role::LoopExit => state.looping.retain(|&other| other != sp),
             Role::Point(number) => {
-                drop(write_point(PointHit { number, at, taken, comm: "" }, planner, types, sink));
+                drop(write_point(
+                    PointHit { number, at, captured, comm: "" },
+                    planner,
+                    types,
+                    sink,
+                ));
             }
             Role::Return | Role::AfterCall => {
-                let owners = &planner.kernel.spots[site as usize].owners;
+                let owners = &planner.kernel.uprobe_sites[site as usize].owners;
                 let out = &mut CallWriter { planner, sink };
                 match self.take_frame(at.thread.pid, sp, owners) {
                     Some(frame) if frame.thread == at.thread => {
@@ -221,7 +226,7 @@ impl KernelHits {
         sink: &mut Sink,
     ) -> Option<Entry<'a>> {
         let tail_caller = self.tail_caller(&hit, planner);
-        let EntryHit { hook, sp, return_address, call_site, at, taken } = hit;
+        let EntryHit { hook, sp, return_address, call_site, at, captured } = hit;
         let module = planner.hooks[hook as usize].module;
         let actions = planner.hooks[hook as usize].actions;
         let caller = tail_caller.map(Caller::Tail).or_else(|| {
@@ -257,6 +262,6 @@ impl KernelHits {
             hooks.push(hook);
             frames.insert(sp, Frame { thread: at.thread, return_address, hooks });
         }
-        Some(Entry { kind, pair, sp, at, taken })
+        Some(Entry { kind, pair, sp, at, captured })
     }
 }

@@ -2,12 +2,12 @@
 
 mod call_writer;
 mod choice;
+mod counter_reader;
 mod details;
-mod findings;
-mod harvest;
 mod kernel;
 mod kernel_hits;
 mod kernel_stack;
+mod missed_targets;
 mod module;
 mod pairing;
 mod pairs;
@@ -17,42 +17,42 @@ mod point_hits;
 mod probes;
 mod prototypes;
 mod ptrace_users;
+mod requests;
+mod script_waits;
 mod signature;
 mod sites;
 mod timing;
-mod turns;
-mod wishes;
 
 pub use call_writer::{CallStack, CallWriter};
-pub use details::Taken;
+pub use details::CapturedValues;
 pub use kernel::Kernel;
 pub use module::Module;
 pub use planner::Planner;
 pub use point_hits::{PointHit, write_point};
-pub use wishes::{Client, Detail, Engine, HookOptions, Site, Takings, Wish, Work};
+pub use requests::{Client, Detail, Engine, HookOptions, Site, Takings, Wish, Work};
 
 use super::inner_ids::InnerIds;
 use super::timeline::Timeline;
 use super::types::Types;
 use crate::item::Item;
 use crate::sink::Sink;
-use harvest::Harvest;
+use counter_reader::CounterReader;
 use kernel_hits::KernelHits;
 use point_hits::MarkRegistrar;
+use script_waits::ScriptWaits;
 use std::sync::atomic::Ordering::Relaxed;
 use timing::TimedCalls;
 use tracewright_channel::counters::Counters;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::Converter;
 use tracewright_recording::{ContinuedCall, Thread};
-use turns::Turns;
 
 /// The parts that probes in code need, each with one job.
 pub struct Hooks {
     pub planner: Planner,
     pub calls: TimedCalls,
-    pub harvest: Harvest,
-    pub turns: Turns,
+    pub counter_reader: CounterReader,
+    pub script_waits: ScriptWaits,
     kernel_hits: KernelHits,
     marks: MarkRegistrar,
 }
@@ -62,8 +62,8 @@ impl Hooks {
         Self {
             planner,
             calls: TimedCalls::new(counters),
-            harvest: Harvest::new(ids),
-            turns: Turns::new(counters),
+            counter_reader: CounterReader::new(ids),
+            script_waits: ScriptWaits::new(counters),
             kernel_hits: KernelHits::default(),
             marks: MarkRegistrar::default(),
         }
@@ -115,7 +115,7 @@ impl Hooks {
         if is_all {
             self.kernel_hits.write_counts(sink.writer);
         }
-        self.harvest.run(counters, is_all, timeline, sink, |number, sink| {
+        self.counter_reader.run(counters, is_all, timeline, sink, |number, sink| {
             Some(pairs.resolve(number, false, counters, &self.planner, sink)?.pair)
         });
     }

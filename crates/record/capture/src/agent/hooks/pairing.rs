@@ -19,7 +19,7 @@ const USUAL_STACK: u64 = 8 << 20;
 /// A loop of tail calls has no end, so beyond this depth each one ends the one before.
 const LONGEST_TAIL: usize = 256;
 /// Beyond this many, all parked calls are taken to have been left.
-const MOST_PARKED: usize = 1 << 20;
+const MAX_PARKED: usize = 1 << 20;
 
 /// A call that has not returned. `T` is whatever the caller wants back when it does.
 pub struct OpenCall<T> {
@@ -287,7 +287,7 @@ impl<T> Pairing<T> {
 
     /// Only the newest call in each slot can still be resumed.
     fn end_abandoned(&mut self, is_last: bool, ended: &mut Vec<EndedCall<T>>) {
-        let is_final = is_last || self.parked.len() > MOST_PARKED;
+        let is_final = is_last || self.parked.len() > MAX_PARKED;
         let changed = std::mem::take(&mut self.changed);
         let slots = if is_final { self.parked.keys().copied().collect() } else { changed };
         for slot in slots {

@@ -19,7 +19,7 @@ impl CallListener<&'static str> for Log {
 }
 
 /// Two threads of one process. Each step takes a nanosecond.
-struct Play {
+struct Scenario {
     pairing: Pairing<&'static str>,
     stacks: [CallStack<&'static str>; 2],
     log: Log,
@@ -30,7 +30,7 @@ fn thread(index: usize) -> Thread {
     Thread { pid: 1, tid: 1 + index as u32 }
 }
 
-impl Play {
+impl Scenario {
     fn new() -> Self {
         let stacks = [CallStack::below(TOP), CallStack::below(2 * TOP)];
         Self { pairing: Pairing::default(), stacks, log: Log::default(), time: 0 }
@@ -72,80 +72,80 @@ impl Play {
 
 #[test]
 fn a_tail_call_ends_with_the_call_that_made_it() {
-    let mut play = Play::new();
-    play.enter(0, "outer", TOP - 16);
-    play.enter(0, "first", TOP - 64);
-    play.push(0, "second", TOP - 64, true);
-    play.leave(0, TOP - 64);
-    play.leave(0, TOP - 16);
-    assert_eq!(play.settle(false), ["second 3..4", "first 2..4", "outer 1..5"]);
+    let mut scenario = Scenario::new();
+    scenario.enter(0, "outer", TOP - 16);
+    scenario.enter(0, "first", TOP - 64);
+    scenario.push(0, "second", TOP - 64, true);
+    scenario.leave(0, TOP - 64);
+    scenario.leave(0, TOP - 16);
+    assert_eq!(scenario.settle(false), ["second 3..4", "first 2..4", "outer 1..5"]);
 }
 
 #[test]
 fn an_endless_loop_of_tail_calls_takes_bounded_room() {
-    let mut play = Play::new();
+    let mut scenario = Scenario::new();
     for _ in 0..1000 {
-        play.push(0, "again", TOP - 16, true);
+        scenario.push(0, "again", TOP - 16, true);
     }
-    assert_eq!(play.stacks[0].open.len(), LONGEST_TAIL + 1);
-    assert_eq!(play.settle(false).len(), 1000 - LONGEST_TAIL - 1);
+    assert_eq!(scenario.stacks[0].open.len(), LONGEST_TAIL + 1);
+    assert_eq!(scenario.settle(false).len(), 1000 - LONGEST_TAIL - 1);
 }
 
 #[test]
 fn a_call_that_was_passed_over_is_unwound_once_its_place_is_used_again() {
-    let mut play = Play::new();
-    play.enter(0, "outer", TOP - 16);
-    play.enter(0, "left", TOP - 64);
-    play.leave(0, TOP - 16);
-    play.enter(0, "replaced", TOP - 32);
-    play.enter(0, "open", TOP - 32);
-    assert_eq!(play.settle(false), ["outer 1..3", "replaced 4..5 unwound"]);
-    assert_eq!(play.settle(true), ["left 2..3 unwound"]);
+    let mut scenario = Scenario::new();
+    scenario.enter(0, "outer", TOP - 16);
+    scenario.enter(0, "left", TOP - 64);
+    scenario.leave(0, TOP - 16);
+    scenario.enter(0, "replaced", TOP - 32);
+    scenario.enter(0, "open", TOP - 32);
+    assert_eq!(scenario.settle(false), ["outer 1..3", "replaced 4..5 unwound"]);
+    assert_eq!(scenario.settle(true), ["left 2..3 unwound"]);
 }
 
 #[test]
 fn an_exception_ends_one_call_and_a_near_jump_all_that_it_passes() {
-    let mut play = Play::new();
+    let mut scenario = Scenario::new();
     for (name, depth) in [("a", 16), ("b", 64), ("c", 128), ("d", 256)] {
-        play.enter(0, name, TOP - depth);
+        scenario.enter(0, name, TOP - depth);
     }
-    let at = play.step(0);
-    play.pairing.unwound(&mut play.stacks[0], TOP - 256, at, &mut play.log);
-    let at = play.step(0);
-    play.pairing.jumped(&mut play.stacks[0], TOP - 32, at, &mut play.log);
-    assert_eq!(play.settle(false), ["d 4..5 unwound", "c 3..6 unwound", "b 2..6 unwound"]);
-    assert_eq!(play.stacks[0].open.len(), 1);
+    let at = scenario.step(0);
+    scenario.pairing.unwound(&mut scenario.stacks[0], TOP - 256, at, &mut scenario.log);
+    let at = scenario.step(0);
+    scenario.pairing.jumped(&mut scenario.stacks[0], TOP - 32, at, &mut scenario.log);
+    assert_eq!(scenario.settle(false), ["d 4..5 unwound", "c 3..6 unwound", "b 2..6 unwound"]);
+    assert_eq!(scenario.stacks[0].open.len(), 1);
 }
 
 #[test]
 fn a_fiber_may_return_on_another_thread() {
-    let mut play = Play::new();
-    play.enter(0, "task", FIBER);
-    play.leave(1, FIBER);
-    assert_eq!(play.settle(false), ["task 1..2 elsewhere"]);
-    assert!(play.settle(true).is_empty());
+    let mut scenario = Scenario::new();
+    scenario.enter(0, "task", FIBER);
+    scenario.leave(1, FIBER);
+    assert_eq!(scenario.settle(false), ["task 1..2 elsewhere"]);
+    assert!(scenario.settle(true).is_empty());
 }
 
 #[test]
 fn a_return_waits_one_pass_for_its_entry() {
     for (passes, expected) in [(1, &["task 1..6 elsewhere"][..]), (2, &[])] {
-        let mut play = Play::new();
-        play.time = 5;
-        play.leave(1, FIBER);
+        let mut scenario = Scenario::new();
+        scenario.time = 5;
+        scenario.leave(1, FIBER);
         for _ in 0..passes {
-            assert!(play.settle(false).is_empty());
+            assert!(scenario.settle(false).is_empty());
         }
-        play.stacks[0].open.push(OpenCall { sp: FIBER, time: 1, state: "task" });
-        assert_eq!(play.settle(false), expected);
+        scenario.stacks[0].open.push(OpenCall { sp: FIBER, time: 1, state: "task" });
+        assert_eq!(scenario.settle(false), expected);
     }
 }
 
 #[test]
 fn a_dead_threads_fibers_end_only_if_they_return() {
-    let mut play = Play::new();
-    play.enter(0, "resumed", FIBER);
-    play.enter(0, "forgotten", FIBER - 0x10_0000);
-    play.pairing.end_thread(thread(0), std::mem::take(&mut play.stacks[0]));
-    play.leave(1, FIBER);
-    assert_eq!(play.settle(true), ["resumed 1..3 elsewhere"]);
+    let mut scenario = Scenario::new();
+    scenario.enter(0, "resumed", FIBER);
+    scenario.enter(0, "forgotten", FIBER - 0x10_0000);
+    scenario.pairing.end_thread(thread(0), std::mem::take(&mut scenario.stacks[0]));
+    scenario.leave(1, FIBER);
+    assert_eq!(scenario.settle(true), ["resumed 1..3 elsewhere"]);
 }

@@ -122,8 +122,8 @@ impl Pairs {
                     .filter(|_| is_timed)
                     .map(|it| it.field.clone()),
             });
-            if let Some(client) = planner.options.client() {
-                client.route(
+            if let Some(binder) = planner.options.binder() {
+                binder.route(
                     id,
                     hook.chosen.matches_for(name).map(|(index, _)| hook.bindings[index]).collect(),
                 );
@@ -155,7 +155,7 @@ fn frame_at(place: Place, planner: &Planner, sink: &mut Sink) -> FrameId {
     };
     let briefly_named = sink.modules.frame_named(sink.writer, frame, name);
     // A script would have to wait for the DWARF, and has no use for it.
-    match planner.options.client().is_none() && module.has_identity_at(place.instruction()) {
+    match planner.options.binder().is_none() && module.has_identity_at(place.instruction()) {
         true => sink.modules.frame(sink.writer, frame),
         false => briefly_named,
     }

@@ -1,10 +1,10 @@
 //! Keeps the modules that processes load, and answers the agent's question about each with a plan.
 
-use super::findings::{self, Findings};
 use super::kernel::Kernel;
+use super::missed_targets::{self, MissedTargets};
 use super::module::Module;
 use super::planting::Planned;
-use super::probes::{Fitting, Hook, PointHook};
+use super::probes::{Hook, PointHook, ProbeBuilder};
 use super::sites::{Progress, Sites};
 use super::{Engine, HookOptions, Wish, Work};
 use crate::agent::Rule;
@@ -40,7 +40,7 @@ pub struct Planner {
     /// Marks that these turn on are recorded as tracepoints.
     rules: Vec<Rule>,
     progress: Vec<Progress>,
-    findings: Findings,
+    missed_targets: MissedTargets,
 }
 
 fn real_path(file: &ModuleFile) -> PathBuf {
@@ -54,10 +54,13 @@ impl HookOptions {
         let (module, mut progress) =
             (Module::new(file, real, &self.wishes), vec![Progress::default(); self.wishes.len()]);
         let sites = Sites::find(&module, self, &mut progress)?;
-        Fitting { module: &module, number: 0, options: self, is_for_kernel: false }.probes(sites);
+        ProbeBuilder { module: &module, number: 0, options: self, is_for_kernel: false }
+            .probes(sites);
         let missed = self.missed(&progress).filter(|(_, wish)| module.is_for(wish));
         let missed = missed
-            .map(|(index, wish)| (index, findings::unmatched(wish, std::slice::from_ref(&module))))
+            .map(|(index, wish)| {
+                (index, missed_targets::unmatched(wish, std::slice::from_ref(&module)))
+            })
             .collect();
         self.known_modules.push(module);
         Ok(missed)
@@ -73,7 +76,7 @@ impl HookOptions {
 
 impl Planner {
     pub fn new(options: HookOptions, rules: Vec<Rule>, kernel: Kernel) -> Self {
-        let (progress, (modules, hooks, points, plans, findings)) =
+        let (progress, (modules, hooks, points, plans, missed_targets)) =
             (vec![Progress::default(); options.wishes.len()], <_>::default());
         Self {
             options,
@@ -85,7 +88,7 @@ impl Planner {
             plans,
             rules,
             progress,
-            findings,
+            missed_targets,
         }
     }
 
@@ -150,8 +153,13 @@ impl Planner {
         let names = [path.into(), comm.flatten().map_or(PathBuf::from(run_as), PathBuf::from)]
             .into_iter()
             .filter(|name| name != Path::new(""));
-        let number =
-            self.take_in(file, real, names.collect(), self.kernel.engine != Engine::Kernel, writer);
+        let number = self.register_module(
+            file,
+            real,
+            names.collect(),
+            self.kernel.engine != Engine::Kernel,
+            writer,
+        );
         let Planned { bytes, set, .. } = self.plans[number].as_ref().expect("it was planned");
         match *set {
             Some(_) if pid == 0 => return Ok(&[]),
@@ -164,7 +172,8 @@ impl Planner {
     /// For a process that has no agent. Says whether the module is new, and has probes.
     pub fn attach(&mut self, pid: u32, file: Arc<ModuleFile>, writer: &mut Writer) -> bool {
         let known = self.modules.len();
-        let number = self.take_in(file.clone(), real_path(&file), Vec::new(), false, writer);
+        let number =
+            self.register_module(file.clone(), real_path(&file), Vec::new(), false, writer);
         let set = self.plans[number].as_ref().and_then(|planned| planned.set);
         set.inspect(|&set| self.kernel.attach(pid, set, writer)).is_some() && number == known
     }
@@ -183,7 +192,7 @@ impl Planner {
     }
 
     /// `names` are the others that it goes by.
-    fn take_in(
+    fn register_module(
         &mut self,
         file: Arc<ModuleFile>,
         real: PathBuf,
@@ -227,19 +236,20 @@ impl Planner {
             writer.warn(Diagnostic::new(message, "name fewer functions, or rebuild the file"));
             Sites::default()
         });
-        self.findings.look_for_inlined(module, &self.options, !sites.calls.chosen.is_empty());
+        self.missed_targets.look_for_inlined(module, &self.options, !sites.calls.chosen.is_empty());
         let (refused, number) = (std::mem::take(&mut sites.calls.refused), self.modules.len());
-        let fitting = Fitting { module, number, options: &self.options, is_for_kernel: !has_agent };
-        let (hooks, mut points) = fitting.probes(sites);
+        let builder =
+            ProbeBuilder { module, number, options: &self.options, is_for_kernel: !has_agent };
+        let (hooks, mut points) = builder.probes(sites);
         if self.rules.iter().any(|rule| rule.is_on && rule.takes_marks) && !module.is_foreign() {
             for mark in module.marks().iter().filter(|mark| !mark.is_own) {
                 match self.is_recorded(mark) {
-                    true => points.push(fitting.for_event(mark)),
-                    false => self.idle_marks.push(fitting.for_event(mark).event),
+                    true => points.push(builder.for_event(mark)),
+                    false => self.idle_marks.push(builder.for_event(mark).event),
                 }
             }
         }
-        findings::of_shared_code(module, &hooks).into_iter().for_each(|it| writer.warn(it));
+        missed_targets::of_shared_code(module, &hooks).into_iter().for_each(|it| writer.warn(it));
         let first = (self.hooks.len(), self.points.len());
         self.hooks.extend(hooks);
         self.points.extend(points);
@@ -294,7 +304,8 @@ impl Planner {
     }
 
     pub fn finish(self, writer: &mut Writer) {
-        let warnings = self.findings.into_warnings(&self.options, &self.progress, &self.modules);
+        let warnings =
+            self.missed_targets.into_warnings(&self.options, &self.progress, &self.modules);
         warnings.into_iter().for_each(|warning| writer.warn(warning));
     }
 }

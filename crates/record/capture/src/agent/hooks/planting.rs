@@ -2,7 +2,7 @@
 
 use super::Engine;
 use super::choice::Match;
-use super::kernel::Draft;
+use super::kernel::UprobeSetBuilder;
 use super::module::Module;
 use super::planner::Planner;
 use std::sync::Arc;
@@ -101,7 +101,7 @@ impl Planner {
         coverage: &mut Hooked,
     ) -> Vec<Probe> {
         let (options, mut probes) = (&self.options, Vec::new());
-        let is_script = options.client().is_some();
+        let is_script = options.binder().is_some();
         let task = |wants: &FetchRequest| {
             let program = wants.compile();
             Task { waits: program.is_incomplete && is_script, steps: program.steps }
@@ -127,8 +127,8 @@ impl Planner {
                 name: name.into(),
                 actions: hook.actions,
                 capture: Capture {
-                    entry: task(&hook.takings.entry),
-                    exit: task(&hook.takings.exit),
+                    entry: task(&hook.fetches.entry),
+                    exit: task(&hook.fetches.exit),
                 },
                 is_worth_the_kernel: is_script
                     || Arch::HOST == Arch::Arm
@@ -165,7 +165,8 @@ impl Planner {
         plan: Option<&Plan>,
         coverage: &mut Hooked,
     ) -> Option<SetId> {
-        let mut draft = Draft::new(module, survey, plan.map_or(&[], |plan| &plan.moved));
+        let mut builder =
+            UprobeSetBuilder::new(module, survey, plan.map_or(&[], |plan| &plan.moved));
         for (index, probe) in probes.iter().enumerate() {
             let refusal = match plan.map(|plan| plan.outcomes[index]) {
                 Some(Ok(())) => {
@@ -185,9 +186,9 @@ impl Planner {
                     Err("the kernel cannot hold a thread while the script reads its memory".into())
                 }
                 _ if let Err(cause) = self.kernel.open() => Err(cause.message),
-                HookTarget::Calls(_) => draft.add_hook(probe.number, &self.hooks[probe.number]),
+                HookTarget::Calls(_) => builder.add_hook(probe.number, &self.hooks[probe.number]),
                 HookTarget::Point { .. } => {
-                    draft.add_point(probe.number, &self.points[probe.number])
+                    builder.add_point(probe.number, &self.points[probe.number])
                 }
             };
             match (added, refusal.map(Refusal::reason)) {
@@ -206,6 +207,6 @@ impl Planner {
                 }
             }
         }
-        self.kernel.add(draft)
+        self.kernel.add(builder)
     }
 }

@@ -1,6 +1,6 @@
 //! Writes the record of a probe inside a function.
 
-use super::details::{Details, Taken};
+use super::details::{CapturedValues, Details};
 use super::planner::Planner;
 use super::probes::{PointHook, Purpose};
 use crate::agent::types::Types;
@@ -44,7 +44,7 @@ pub struct PointHit<'a> {
     /// Its place in [`Planner::points`].
     pub number: u32,
     pub at: Moment,
-    pub taken: Taken<'a>,
+    pub captured: CapturedValues<'a>,
     /// The thread's name, for filters.
     pub comm: &'a str,
 }
@@ -56,16 +56,16 @@ pub fn write_point(
     types: &Types,
     sink: &mut Sink,
 ) -> Result<bool, Short> {
-    let PointHit { number, at, taken, comm } = hit;
+    let PointHit { number, at, captured, comm } = hit;
     let PointHook { event, signature, purpose, .. } =
         planner.points.get_mut(number as usize).ok_or(Short)?;
-    let details = Details::read(signature, taken, &event.name, sink.writer);
+    let details = Details::read(signature, captured, &event.name, sink.writer);
     let (event_type, is_trigger) = match purpose {
         Purpose::Script(bindings, id) => {
-            let client = planner.options.client().ok_or(Short)?;
+            let binder = planner.options.binder().ok_or(Short)?;
             let describe = || {
                 let id = sink.writer.add_event_type(event);
-                client.route(id, std::mem::take(bindings));
+                binder.route(id, std::mem::take(bindings));
                 id
             };
             (*id.get_or_insert_with(describe), false)

@@ -25,7 +25,7 @@ pub struct Hook {
     /// Those of `channel::hooks`.
     pub actions: u32,
     pub signature: Signature,
-    pub takings: Takings,
+    pub fetches: Takings,
 }
 
 /// Anywhere else.
@@ -45,7 +45,7 @@ pub enum Purpose {
     Event(Option<usize>),
 }
 
-pub struct Fitting<'a> {
+pub struct ProbeBuilder<'a> {
     pub module: &'a Module,
     /// The module's.
     pub number: usize,
@@ -53,7 +53,7 @@ pub struct Fitting<'a> {
     pub is_for_kernel: bool,
 }
 
-impl Fitting<'_> {
+impl ProbeBuilder<'_> {
     fn can_take(&self, term: &Term) -> bool {
         let mut wants = FetchRequest::default();
         wants.value(term.clone());
@@ -78,7 +78,7 @@ impl Fitting<'_> {
 
     fn hook(&self, function: usize, chosen: Chosen) -> Hook {
         let (module, actions) = (self.module, chosen.actions(&self.options.wishes));
-        let (mut signature, mut takings, mut bindings) =
+        let (mut signature, mut fetches, mut bindings) =
             (Signature::default(), Takings::default(), Vec::new());
         if actions & action::RETURN != 0 && self.takes_results() {
             module.note_code_facts(function);
@@ -89,26 +89,26 @@ impl Fitting<'_> {
                     Signature::of_function(module, (function, chosen.name()), string_size, |it| {
                         self.can_take(it)
                     });
-                signature.parameters.iter().for_each(|it| it.want(&mut takings.entry));
-                signature.result.iter().for_each(|it| it.want(&mut takings.exit));
+                signature.parameters.iter().for_each(|it| it.want(&mut fetches.entry));
+                signature.result.iter().for_each(|it| it.want(&mut fetches.exit));
             }
-            Detail::Script(client) => {
+            Detail::Script(binder) => {
                 let sites =
                     chosen.matches.iter().map(|found| Site::of_call(module, function, found));
-                bindings = sites.map(|site| client.bind(module, &site, &mut takings)).collect();
-                signature.parameters.extend((!takings.entry.is_empty()).then(Column::snapshot));
-                signature.result = (!takings.exit.is_empty()).then(Column::snapshot);
+                bindings = sites.map(|site| binder.bind(module, &site, &mut fetches)).collect();
+                signature.parameters.extend((!fetches.entry.is_empty()).then(Column::snapshot));
+                signature.result = (!fetches.exit.is_empty()).then(Column::snapshot);
             }
             _ => {}
         }
-        Hook { module: self.number, function, chosen, bindings, actions, signature, takings }
+        Hook { module: self.number, function, chosen, bindings, actions, signature, fetches }
     }
 
     fn takes_results(&self) -> bool {
         match &self.options.detail {
             Detail::None => false,
             Detail::Arguments(_) => true,
-            Detail::Script(client) => client.takes_results(),
+            Detail::Script(binder) => binder.takes_results(),
         }
     }
 
@@ -117,10 +117,10 @@ impl Fitting<'_> {
         let takes_results = self.takes_results();
         let convention = Convention::of(self.module.binary().arch());
         let own: BTreeMap<_, _> =
-            hooks.iter().map(|it| (it.function, it.takings.exit.clone())).collect();
+            hooks.iter().map(|it| (it.function, it.fetches.exit.clone())).collect();
         for hook in hooks.iter_mut().filter(|it| takes_results && it.actions & action::RETURN != 0)
         {
-            let exit = &mut hook.takings.exit;
+            let exit = &mut hook.fetches.exit;
             let results =
                 [Type::Pointer, Type::Float { size: 8 }].map(|kind| convention.result(&kind));
             results.into_iter().flatten().for_each(|term| exit.value(term));
@@ -131,10 +131,10 @@ impl Fitting<'_> {
 
     /// They share an address.
     fn for_script(&self, sites: &[Site]) -> PointHook {
-        let (client, mut takings) = (self.options.client(), Takings::default());
+        let (binder, mut fetches) = (self.options.binder(), Takings::default());
         let bindings = sites
             .iter()
-            .filter_map(|site| Some(client?.bind(self.module, site, &mut takings)))
+            .filter_map(|site| Some(binder?.bind(self.module, site, &mut fetches)))
             .collect();
         let mark = sites.iter().find_map(|site| site.mark.as_ref());
         let name = match mark {
@@ -154,7 +154,7 @@ impl Fitting<'_> {
             semaphore: mark.and_then(|mark| Some(mark.semaphore?.0)),
             event: self.event_type(name, &signature),
             signature,
-            wants: takings.entry,
+            wants: fetches.entry,
             purpose: Purpose::Script(bindings, None),
         }
     }

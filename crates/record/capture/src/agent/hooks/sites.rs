@@ -92,7 +92,7 @@ impl Sites {
         options: &HookOptions,
     ) -> Result<Self, String> {
         let calls =
-            choose(module, points, options.client().is_none()).map_err(ToString::to_string)?;
+            choose(module, points, options.binder().is_none()).map_err(ToString::to_string)?;
         let points = points.iter().flat_map(|(wish, point)| points_of(module, *wish, point));
         Ok(Self { calls, points: points.collect() })
     }
@@ -175,7 +175,7 @@ fn after_prologue(
         return None;
     };
     let entry = Site::of_call(module, function, found);
-    options.client()?.needs_prologue(module, &entry).then_some(())?;
+    options.binder()?.needs_prologue(module, &entry).then_some(())?;
     let place = module.symbolizer().after_prologue(entry.address)?;
     // A loop that starts there would count as more calls.
     let is_passed_once = !module.survey().ok()?.is_branched_to(place.address.0);

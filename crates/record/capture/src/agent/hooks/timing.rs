@@ -1,13 +1,13 @@
 //! Follows timed calls from their entries to their ends, and decides which of them are written.
 
 use super::call_writer::{CallStack, CallState, CallWriter};
-use super::details::{Details, Taken};
+use super::details::{CapturedValues, Details};
 use super::pairing::{OpenCall, Pairing};
 use super::pairs::Pairs;
-use super::wishes::HookOptions;
+use super::requests::HookOptions;
 use crate::agent::burst::fetch_beyond;
 use crate::agent::thread_ids;
-use crate::agent::timeline::Stretch;
+use crate::agent::timeline::ClockInterval;
 use crate::moment::Moment;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,7 +17,7 @@ use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_recording::{ContinuedCall, Thread, Writer};
 
 /// More open calls than any stack has room for. Only a stray write gets here.
-const MOST_OPEN: usize = 1 << 24;
+const MAX_OPEN_CALLS: usize = 1 << 24;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum EntryKind {
@@ -35,7 +35,7 @@ pub struct Entry<'a> {
     pub pair: u32,
     pub sp: u64,
     pub at: Moment,
-    pub taken: Taken<'a>,
+    pub captured: CapturedValues<'a>,
 }
 
 pub struct TimedCalls {
@@ -64,7 +64,7 @@ impl TimedCalls {
             kind::RETURN => self.pairing.returned_on_fiber(stack, sp, at, body.0),
             kind::UNWIND => self.pairing.unwound(stack, sp, at, out),
             kind::JUMP => self.pairing.jumped(stack, sp, at, out),
-            _ if stack.open.len() >= MOST_OPEN => return Err(Short),
+            _ if stack.open.len() >= MAX_OPEN_CALLS => return Err(Short),
             entry => {
                 let kind = match entry {
                     kind::CALL => EntryKind::Call,
@@ -72,24 +72,24 @@ impl TimedCalls {
                     kind::UNTIMED_CALL => EntryKind::Untimed,
                     _ => return Err(Short),
                 };
-                let taken = Taken::read(body, out.planner.kernel.with_stacks)?;
-                self.enter(Entry { kind, pair: head.pair(), sp, at, taken }, stack, out);
+                let captured = CapturedValues::read(body, out.planner.kernel.with_stacks)?;
+                self.enter(Entry { kind, pair: head.pair(), sp, at, captured }, stack, out);
             }
         }
         Ok(())
     }
 
     pub fn enter(&mut self, entry: Entry, stack: &mut CallStack, out: &mut CallWriter) {
-        let Entry { kind, pair, sp, at, taken } = entry;
+        let Entry { kind, pair, sp, at, captured } = entry;
         self.pairing.make_way(stack, sp, kind != EntryKind::Call, at, out);
         let planner = out.planner;
         let is_timed = kind != EntryKind::Untimed;
         let outer_depth = stack.open.last().map_or(0, |open| open.state.depth);
         let call = self.pairs.resolve(pair, is_timed, self.counters, planner, out.sink);
         let call = call.filter(|_| planner.options.depth.is_none_or(|most| outer_depth < most));
-        let details = call.filter(|call| !call.is_plain || taken.stack.is_some()).map(|call| {
+        let details = call.filter(|call| !call.is_plain || captured.stack.is_some()).map(|call| {
             let hook = &planner.hooks[call.hook as usize];
-            Box::new(Details::read(&hook.signature, taken, hook.chosen.name(), out.sink.writer))
+            Box::new(Details::read(&hook.signature, captured, hook.chosen.name(), out.sink.writer))
         });
         let depth = outer_depth + u32::from(call.is_some());
         let state = CallState { call, depth, is_written: false, details };
@@ -125,7 +125,7 @@ impl TimedCalls {
     pub fn read_plain_calls(
         &self,
         rest: &mut &[AtomicU64],
-        (stretch, last_stamp): (Stretch, u64),
+        (interval, last_stamp): (ClockInterval, u64),
         thread: Thread,
         stack: &mut CallStack,
         options: &HookOptions,
@@ -143,7 +143,7 @@ impl TimedCalls {
                 let head = head.load(Relaxed);
                 let stamp = stamp.load(Relaxed);
                 let sp = sp.load(Relaxed);
-                let time = stretch.time(stamp);
+                let time = interval.time(stamp);
                 if stamp > last_stamp || (min_duration == 0 && !run.takes(time)) {
                     break;
                 } else if head & !PAIR_BITS == CALL {

@@ -1,6 +1,6 @@
 //! Messages in which the agent announces processes, threads, modules and installed hooks.
 
-use super::Interpreter;
+use super::MessageDecoder;
 use crate::agent::body::words_of;
 use crate::agent::writers::WriterState;
 use crate::item::Item;
@@ -14,9 +14,9 @@ use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_ingest::{Backing, Identity, KernelRecord, Kind, Mapping};
 use tracewright_recording::{Body, Record, Thread, Writer};
 
-impl Interpreter {
+impl MessageDecoder {
     /// Names a thread that the kernel will not.
-    pub(super) fn introduce(
+    pub(super) fn name_thread(
         &mut self,
         from: &WriterState,
         time: u64,
@@ -24,12 +24,14 @@ impl Interpreter {
         writer: &mut Writer,
     ) {
         self.has_foreign_ids |= from.is_foreign;
-        if let Some(family) =
-            self.family.as_mut().filter(|_| !from.is_foreign && !is_fork && !from.thread.is_main())
+        if let Some(process_tracker) = self
+            .process_tracker
+            .as_mut()
+            .filter(|_| !from.is_foreign && !is_fork && !from.thread.is_main())
         {
-            family.add(from.thread);
+            process_tracker.add(from.thread);
         }
-        if (self.family.is_some() || from.is_foreign) && !from.comm.is_empty() {
+        if (self.process_tracker.is_some() || from.is_foreign) && !from.comm.is_empty() {
             writer.record(&Record {
                 time,
                 thread: from.thread,
@@ -50,18 +52,18 @@ impl Interpreter {
         let (thread, pid) = (from.thread, from.thread.pid);
         let mut push =
             |thread, kind| sink.order.push(Item::Record(KernelRecord { time, thread, kind }));
-        match (kind, &mut self.family) {
-            (kind::EXEC, family) => {
+        match (kind, &mut self.process_tracker) {
+            (kind::EXEC, process_tracker) => {
                 let Exec { parent_pid: parent, sees_dlopen, arguments_length } =
                     Exec::decode(&mut words_of(&mut body)).ok_or(Short)?;
                 if let Some(coverage) = &mut self.coverage {
-                    coverage.greet((!from.is_foreign).then_some(pid), time);
+                    coverage.note_agent_start((!from.is_foreign).then_some(pid), time);
                     if !sees_dlopen {
                         coverage.cannot_see_plugins(from.comm.clone());
                     }
                 }
-                if let Some(family) = family {
-                    if (from.is_foreign || family.add(Thread::main_of(pid)))
+                if let Some(process_tracker) = process_tracker {
+                    if (from.is_foreign || process_tracker.add(Thread::main_of(pid)))
                         && parent != std::process::id()
                     {
                         push(thread, Kind::Fork { parent: Thread::main_of(parent) });
@@ -69,25 +71,25 @@ impl Interpreter {
                     push(thread, Kind::Exec { comm: from.comm.clone() });
                 }
                 // Unlike a read of /proc, this cannot come too late. Very long ones are not sent.
-                if arguments_length > 0 && (family.is_some() || !from.is_foreign) {
+                if arguments_length > 0 && (process_tracker.is_some() || !from.is_foreign) {
                     let bytes = body.take(arguments_length)?.into();
                     push(thread, Kind::Arguments { bytes, read_by: time });
                 }
             }
-            (kind::FORK, Some(family)) => {
+            (kind::FORK, Some(process_tracker)) => {
                 if !from.is_foreign {
-                    family.add(Thread::main_of(pid));
-                    family.add(thread);
+                    process_tracker.add(Thread::main_of(pid));
+                    process_tracker.add(thread);
                 }
                 let parent = Fork::decode(&mut words_of(&mut body)).ok_or(Short)?.parent_pid;
                 let parent =
-                    self.ids.process(parent).filter(|_| from.speaks_foreign).unwrap_or(parent);
+                    self.ids.process(parent).filter(|_| from.uses_inner_ids).unwrap_or(parent);
                 push(Thread::main_of(pid), Kind::Fork { parent: Thread::main_of(parent) });
             }
             (kind::FORK, None) => {}
-            (kind::LOAD, Some(family)) => {
+            (kind::LOAD, Some(process_tracker)) => {
                 let mut mapping = mapping(body)?;
-                family.files.resolve(thread.tid, &mut mapping);
+                process_tracker.files.resolve(thread.tid, &mut mapping);
                 push(Thread::main_of(pid), Kind::Map(Box::new(mapping)));
             }
             (kind::UNLOAD, _) => {

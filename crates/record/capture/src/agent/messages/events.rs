@@ -2,10 +2,10 @@
 //!
 //! Each function here has one caller, the loop over messages, and the hot ones are inlined into it.
 
-use super::{Interpreter, Limit, Message};
+use super::{Limit, Message, MessageDecoder};
 use crate::agent::body::{StackCopy, words_of};
 use crate::agent::burst::Burst;
-use crate::agent::hooks::{CallWriter, Hooks, PointHit, Taken, write_point};
+use crate::agent::hooks::{CallWriter, CapturedValues, Hooks, PointHit, write_point};
 use crate::agent::types::Shape;
 use crate::agent::wait_message::WaitMessage;
 use crate::agent::writers::WriterState;
@@ -23,7 +23,7 @@ use tracewright_ingest::{KernelRecord, Kind, Sample, StackedEvent};
 use tracewright_recording::{Body, Record};
 use tracewright_schema::Values;
 
-impl Interpreter {
+impl MessageDecoder {
     /// Reads a tracepoint's event or the end of its span, and any like events that `rest` starts with.
     #[inline(always)]
     pub(super) fn read_event(
@@ -81,12 +81,12 @@ impl Interpreter {
             sink.push_stacked(time, thread, event);
             limit.stop_if_backed_up(stamp, sink);
         } else if can_burst && is_repeated && !is_trigger {
-            let (stretch, places) = (self.timeline.stretch(stamp), places.flatten());
+            let (interval, places) = (self.timeline.interval(stamp), places.flatten());
             let burst = Burst {
                 rest,
                 head,
-                stretch,
-                last_stamp: stretch.last_stamp.min(limit.stamp),
+                interval,
+                last_stamp: interval.last_stamp.min(limit.stamp),
                 places,
             };
             self.events += burst.write(&record, fields, sink.writer);
@@ -118,8 +118,8 @@ impl Interpreter {
             &mut from.calls,
             &mut CallWriter { planner, sink },
         )?;
-        let stretch = self.timeline.stretch(stamp);
-        let span = (stretch, stretch.last_stamp.min(limit.stamp));
+        let interval = self.timeline.interval(stamp);
+        let span = (interval, interval.last_stamp.min(limit.stamp));
         let following = calls.read_plain_calls(
             rest,
             span,
@@ -145,8 +145,8 @@ impl Interpreter {
         let Some(hooks) = &mut self.hooks else { return Err(Short) };
         let mut body = Fields(message.body);
         let _stack_pointer = body.u64()?;
-        let taken = Taken::read(body, hooks.planner.kernel.with_stacks)?;
-        let hit = PointHit { number: message.head.pair(), at, taken, comm: &from.comm };
+        let captured = CapturedValues::read(body, hooks.planner.kernel.with_stacks)?;
+        let hit = PointHit { number: message.head.pair(), at, captured, comm: &from.comm };
         if write_point(hit, &mut hooks.planner, &self.types, sink)? {
             limit.stop_for_trigger(message.stamp);
         }
@@ -171,7 +171,7 @@ impl Interpreter {
         if wait.has(flag::SHARED) {
             wait.shared = self.shared.locate(pid, wait.address, wait.has(flag::MADE));
         }
-        if from.speaks_foreign
+        if from.uses_inner_ids
             && wait.lock_type == LockType::Mutex
             && let WaitStep::Wait { context: WaitContext::Lock { owner_tid }, .. } = &mut wait.step
         {

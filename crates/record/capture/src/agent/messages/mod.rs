@@ -8,9 +8,9 @@ mod events;
 
 use super::burst::fetch_beyond;
 use super::coverage::Coverage;
-use super::family::Family;
 use super::hooks::Hooks;
 use super::inner_ids::InnerIds;
+use super::process_tracker::ProcessTracker;
 use super::shared_locks::SharedMemory;
 use super::timeline::Timeline;
 use super::types::Types;
@@ -26,7 +26,7 @@ use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_recording::{Body, LossSource, Record, Thread, Writer};
 
 /// How many bytes of stacks may wait to be unwound.
-const MOST_WAITING_STACKS: usize = 16 << 20;
+const MAX_WAITING_STACK_BYTES: usize = 16 << 20;
 
 /// Where a pass stops. It moves back to an event after which something else has to happen first.
 pub struct Limit {
@@ -37,7 +37,7 @@ pub struct Limit {
 
 impl Limit {
     fn stop_if_backed_up(&mut self, stamp: u64, sink: &Sink) {
-        if sink.order.stack_bytes() > MOST_WAITING_STACKS {
+        if sink.order.stack_bytes() > MAX_WAITING_STACK_BYTES {
             self.stamp = self.stamp.min(stamp);
             self.is_backed_up = true;
         }
@@ -56,7 +56,7 @@ struct Message<'a> {
     body: &'a mut [u8],
 }
 
-pub struct Interpreter {
+pub struct MessageDecoder {
     pub types: Types,
     pub hooks: Option<Hooks>,
     pub timeline: Timeline,
@@ -66,7 +66,7 @@ pub struct Interpreter {
     /// None for a running process that only the kernel probes.
     pub coverage: Option<Coverage>,
     /// Only when the kernel does not tell of processes and modules.
-    pub family: Option<Family>,
+    pub process_tracker: Option<ProcessTracker>,
     pub ids: InnerIds,
     /// The one process whose messages are wanted, if not all are.
     pub only_pid: Option<u32>,
@@ -86,7 +86,7 @@ fn append(bytes: &mut Vec<u8>, words: &[AtomicU64]) {
     places.zip(words).for_each(|(place, word)| *place = word.load(Relaxed).to_ne_bytes());
 }
 
-impl Interpreter {
+impl MessageDecoder {
     pub fn new(
         types: Types,
         hooks: Option<Hooks>,
@@ -101,7 +101,7 @@ impl Interpreter {
             lost: 0,
             is_overwritten: false,
             coverage: None,
-            family: (!kernel_follows_processes).then(Family::new),
+            process_tracker: (!kernel_follows_processes).then(ProcessTracker::new),
             ids: InnerIds::default(),
             only_pid: None,
             planted: None,
@@ -199,7 +199,7 @@ impl Interpreter {
         let Message { head, stamp, .. } = message;
         let at = Moment { time: self.timeline.time(stamp), thread: from.thread };
         if std::mem::take(&mut from.is_new) && head.kind() != kind::EXEC {
-            self.introduce(from, at.time, head.kind() == kind::FORK, sink.writer);
+            self.name_thread(from, at.time, head.kind() == kind::FORK, sink.writer);
         }
         match head.kind() {
             kind::EVENT | kind::EVENT_WITH_STACK | kind::LEAVE => {

@@ -38,12 +38,12 @@ impl PerfSampling {
 impl Stage for PerfSampling {
     fn take(&mut self, item: &mut Item, converter: &mut Converter) {
         if let Item::Record(record) = item {
-            self.short_threads.notice(record, converter.writer());
+            self.short_threads.observe(record, converter.writer());
         }
     }
 
     fn poll(&mut self) {
-        let wanted = self.short_threads.look(clock::now(), || self.totals.cpu_time());
+        let wanted = self.short_threads.poll(clock::now(), || self.totals.cpu_time());
         if let Some((wanted, current)) = wanted.zip(self.period_for_new_threads.as_mut())
             && std::mem::replace(current, wanted) != wanted
         {

@@ -9,11 +9,11 @@ use tracewright_ingest::{KernelRecord, Kind};
 use tracewright_recording::{Body, Record, StackEnd, StackId, Thread, Writer};
 
 /// In nanoseconds, between two looks at how many threads have ended.
-const INTERVAL: u64 = 20_000_000;
+const POLL_INTERVAL: u64 = 20_000_000;
 /// Fewer than this many in a short while are never worth it.
-const FEWEST_ENDS: usize = 4;
+const MIN_ENDS: usize = 4;
 /// That while, in nanoseconds. On a busy machine, each thread may wait long for its turn.
-const SHORT_WHILE: u64 = 500_000_000;
+const WINDOW: u64 = 500_000_000;
 /// Nor are those whose ends stand for less than one part in this many of the CPU time.
 const NOTABLE_SHARE: u64 = 10;
 /// How many times as often a new thread is sampled meanwhile, at the least and at the most.
@@ -23,7 +23,7 @@ struct Ended {
     time: u64,
     thread: Thread,
     /// The most that it can have run since its last sample.
-    room: u64,
+    max_unsampled: u64,
 }
 
 pub struct ShortThreads {
@@ -33,12 +33,12 @@ pub struct ShortThreads {
     /// When each thread was last sampled, or began.
     last_seen: FxHashMap<Thread, u64>,
     ended: Vec<Ended>,
-    next_look: u64,
+    next_poll: u64,
     /// Readings of all the CPU time so far, each with its time, that the records have yet to reach.
     readings: VecDeque<(u64, u64)>,
     last_reading: u64,
     /// When enough threads had last ended.
-    last_crowd: u64,
+    last_time_many: u64,
     /// The weights of all samples, with those made here.
     accounted: u64,
     /// The part of that which was made here.
@@ -48,17 +48,17 @@ pub struct ShortThreads {
 
 impl ShortThreads {
     pub fn new(period: u64, charges: bool) -> Self {
-        let (last_seen, ended, next_look, readings, last_reading, accounted, charged, are_many) =
+        let (last_seen, ended, next_poll, readings, last_reading, accounted, charged, are_many) =
             <_>::default();
         Self {
             period,
             charges,
             last_seen,
             ended,
-            next_look,
+            next_poll,
             readings,
             last_reading,
-            last_crowd: 0,
+            last_time_many: 0,
             accounted,
             charged,
             are_many,
@@ -66,7 +66,7 @@ impl ShortThreads {
     }
 
     /// Takes every record, in time order.
-    pub fn notice(
+    pub fn observe(
         &mut self,
         &KernelRecord { time, thread, ref kind }: &KernelRecord,
         writer: &mut Writer,
@@ -84,7 +84,7 @@ impl ShortThreads {
                 self.ended.push(Ended {
                     time,
                     thread,
-                    room: time.saturating_sub(seen).min(self.period),
+                    max_unsampled: time.saturating_sub(seen).min(self.period),
                 });
             }
             _ => {}
@@ -92,17 +92,17 @@ impl ShortThreads {
     }
 
     /// Gives the period for new threads, if that is to change. `cpu_time` reads all that has been used.
-    pub fn look(&mut self, now: u64, cpu_time: impl FnOnce() -> u64) -> Option<u64> {
-        if now < self.next_look {
+    pub fn poll(&mut self, now: u64, cpu_time: impl FnOnce() -> u64) -> Option<u64> {
+        if now < self.next_poll {
             return None;
         }
-        self.next_look = now + INTERVAL;
-        if self.ended.len() >= FEWEST_ENDS {
+        self.next_poll = now + POLL_INTERVAL;
+        if self.ended.len() >= MIN_ENDS {
             self.readings.push_back((now, cpu_time()));
-            self.last_crowd = now;
+            self.last_time_many = now;
         } else if self.readings.is_empty() {
-            self.ended.retain(|it| it.time + SHORT_WHILE > now);
-            self.are_many &= self.last_crowd + SHORT_WHILE > now;
+            self.ended.retain(|it| it.time + WINDOW > now);
+            self.are_many &= self.last_time_many + WINDOW > now;
         }
         // Threads that are all alike would otherwise all be sampled at the same points.
         let [shortest, longest] = [SPEED_UP[1], SPEED_UP[0]].map(|factor| self.period / factor);
@@ -114,13 +114,14 @@ impl ShortThreads {
         let ended = std::mem::take(&mut self.ended);
         let used = cpu_time.saturating_sub(std::mem::replace(&mut self.last_reading, cpu_time));
         let usually_lacking = ended.len() as u64 * self.period / 2;
-        self.are_many = ended.len() >= FEWEST_ENDS && NOTABLE_SHARE * usually_lacking > used;
-        let room: u64 = ended.iter().map(|it| it.room).sum();
-        let missing = cpu_time.saturating_sub(self.accounted).min(room);
-        for Ended { time, thread, room: own } in
+        self.are_many = ended.len() >= MIN_ENDS && NOTABLE_SHARE * usually_lacking > used;
+        let max_unsampled: u64 = ended.iter().map(|it| it.max_unsampled).sum();
+        let missing = cpu_time.saturating_sub(self.accounted).min(max_unsampled);
+        for Ended { time, thread, max_unsampled: own } in
             ended.into_iter().filter(|_| self.are_many && self.charges)
         {
-            let weight = (u128::from(missing) * u128::from(own) / u128::from(room.max(1))) as u64;
+            let weight =
+                (u128::from(missing) * u128::from(own) / u128::from(max_unsampled.max(1))) as u64;
             if weight > 0 {
                 let stack = StackId::empty(StackEnd::NotSampled);
                 writer.record(&Record { time, thread, body: Body::Sample { stack, weight } });

@@ -17,7 +17,7 @@ use tracewright_recording::{Holder, Lock, LockKind, Origin, StackId, Thread, Wai
 
 /// A mutex that is let go sooner than this after a signal is free by the time its waiter is awake.
 const WAKING_UP: u64 = 50_000;
-const MOST_DEPARTED: usize = 4096;
+const MAX_GIVEN_UP: usize = 4096;
 
 pub struct Contention {
     table: &'static Locks,
@@ -25,7 +25,7 @@ pub struct Contention {
     waiters: FxHashMap<Thread, Waiter>,
     queues: FxHashMap<Key, Queue>,
     /// For each futex that stands for another lock, that lock.
-    stand_ins: FxHashMap<Key, Key>,
+    futex_aliases: FxHashMap<Key, Key>,
     /// The futex that each thread last woke from, and when.
     last_woken: FxHashMap<Thread, (Key, u64)>,
     /// The semaphores that have been seen to serve as locks.
@@ -34,26 +34,38 @@ pub struct Contention {
 
 impl Contention {
     pub fn new(table: &'static Locks) -> Self {
-        let (waiters, queues, stand_ins, last_woken, lock_like) = <_>::default();
-        Self { table, names: Names::new(table), waiters, queues, stand_ins, last_woken, lock_like }
+        let (waiters, queues, futex_aliases, last_woken, lock_like) = <_>::default();
+        Self {
+            table,
+            names: Names::new(table),
+            waiters,
+            queues,
+            futex_aliases,
+            last_woken,
+            lock_like,
+        }
     }
 
     /// Gives the stack of a wait that begins.
-    fn take_message(&mut self, told: &WaitMessage, converter: &mut Converter) -> Option<StackId> {
-        let Moment { time, thread } = told.at;
-        let key = Key::of(thread.pid, told);
-        match told.step {
-            WaitStep::New { .. } => self.names.enter(time, thread.pid, told, converter),
+    fn take_message(
+        &mut self,
+        message: &WaitMessage,
+        converter: &mut Converter,
+    ) -> Option<StackId> {
+        let Moment { time, thread } = message.at;
+        let key = Key::of(thread.pid, message);
+        match message.step {
+            WaitStep::New { .. } => self.names.enter(time, thread.pid, message, converter),
             WaitStep::Wait { queue, context, .. } => {
-                return Some(self.begin(key, queue, context, told, converter));
+                return Some(self.begin(key, queue, context, message, converter));
             }
             WaitStep::Done(WaitOutcome::Taken) => self.end(time, thread, WaitEnd::Taken, converter),
             WaitStep::Done(WaitOutcome::GaveUp) => {
                 self.end(time, thread, WaitEnd::GaveUp, converter)
             }
             WaitStep::Done(WaitOutcome::Refused) => drop(self.remove(thread)),
-            WaitStep::Release { .. } => self.release(time, thread, key, told, converter),
-            WaitStep::Signal => self.signal(time, key, told.has(flag::ALL)),
+            WaitStep::Release { .. } => self.release(time, thread, key, message, converter),
+            WaitStep::Signal => self.signal(time, key, message.has(flag::ALL)),
             WaitStep::Call | WaitStep::Return => {}
         }
         None
@@ -64,30 +76,30 @@ impl Contention {
         mut key: Key,
         queue: u32,
         context: WaitContext,
-        told: &WaitMessage,
+        message: &WaitMessage,
         converter: &mut Converter,
     ) -> StackId {
-        let Moment { time, thread } = told.at;
+        let Moment { time, thread } = message.at;
         // The end of the last one was lost, or was left by a jump.
         self.remove(thread);
         let pid = thread.pid;
-        let sort = told.lock_type;
-        let mut address = told.address;
+        let lock_type = message.lock_type;
+        let mut address = message.address;
         let mut other = None;
-        let stack = told.unwind(pid, converter, |stack| {
+        let stack = message.unwind(pid, converter, |stack| {
             // If the hooked slow path is still on the stack, the futex stands for its lock.
             if let WaitContext::Futex { lock, return_address } = context
                 && stack.addresses().any(|it| it.0 == return_address)
             {
                 other = Some((key, address));
-                key = Key::private(pid, lock, sort);
+                key = Key::private(pid, lock, lock_type);
                 address = lock;
             }
         });
-        self.stand_ins.extend(other.map(|(futex, _)| (futex, key)));
+        self.futex_aliases.extend(other.map(|(futex, _)| (futex, key)));
         let waiting = &mut self.queues.entry(key).or_default().waiters;
         let mut owner = 0;
-        match (sort, context) {
+        match (lock_type, context) {
             (LockType::Mutex, WaitContext::Lock { owner_tid }) => owner = owner_tid,
             (_, WaitContext::Condition { mutex, .. }) => {
                 other = Some((self.names.key(pid, mutex, LockType::Mutex), mutex))
@@ -105,23 +117,23 @@ impl Contention {
             _ => {}
         }
         waiting.push(thread);
-        let origin = self.names.origin(pid, (address, sort), key, stack, converter);
+        let origin = self.names.origin(pid, (address, lock_type), key, stack, converter);
         let waiter = Waiter {
-            lock: Lock { kind: kind_of(sort), origin },
+            lock: Lock { kind: kind_of(lock_type), origin },
             key,
-            sort,
+            lock_type,
             stack,
             blame: Blame::since(time),
             queue,
-            is_timed: told.has(flag::TIMED),
+            is_timed: message.has(flag::TIMED),
             owner,
-            holds: told
+            holds: message
                 .holds
                 .iter()
                 .map(|held| (self.names.key(pid, held.address, held.lock_type), held.lock_type))
                 .collect(),
             other,
-            is_settled: sort == LockType::Semaphore && self.lock_like.contains(&origin),
+            is_settled: lock_type == LockType::Semaphore && self.lock_like.contains(&origin),
         };
         self.waiters.insert(thread, waiter);
         stack
@@ -132,35 +144,35 @@ impl Contention {
         time: u64,
         thread: Thread,
         key: Key,
-        told: &WaitMessage,
+        message: &WaitMessage,
         converter: &mut Converter,
     ) {
-        let key = self.stand_ins.get(&key).copied().unwrap_or(key);
+        let key = self.futex_aliases.get(&key).copied().unwrap_or(key);
         let Some(queue) = self.queues.get_mut(&key) else { return };
-        let stack = told.unwind(thread.pid, converter, |stack| restore_holder(stack, told));
+        let stack = message.unwind(thread.pid, converter, |stack| restore_holder(stack, message));
         let woke = self.last_woken.get(&thread).filter(|it| it.0 == key).map_or(0, |it| it.1);
         let start =
-            if told.has(flag::OWN) { told.held_since } else { queue.last_release.max(woke) };
+            if message.has(flag::OWN) { message.held_since } else { queue.last_release.max(woke) };
         let hold =
             Hold { holder: Holder { tid: thread.tid, stack: Some(stack) }, start, end: time };
         queue.last_release = time;
         for thread in &queue.waiters {
             if let Some(waiter) = self.waiters.get_mut(thread) {
                 waiter.blame.add(hold);
-                if told.lock_type == LockType::Semaphore && told.has(flag::OWN) {
+                if message.lock_type == LockType::Semaphore && message.has(flag::OWN) {
                     waiter.is_settled = true;
                     self.lock_like.insert(waiter.lock.origin);
                 }
             }
         }
         queue.woken.iter_mut().for_each(|(_, blame)| blame.add(hold));
-        for (thread, end, mut waiter) in std::mem::take(&mut queue.departed) {
+        for (thread, end, mut waiter) in std::mem::take(&mut queue.given_up) {
             if start < end {
                 waiter.blame.add(Hold { end, ..hold });
             }
             write(end, thread, waiter, WaitEnd::GaveUp, converter.writer());
         }
-        self.tidy(key);
+        self.remove_if_empty(key);
     }
 
     fn signal(&mut self, time: u64, condition: Key, is_for_all: bool) {
@@ -188,11 +200,11 @@ impl Contention {
         woken.retain(|(key, _)| {
             *key != waiter.key || others.checked_sub(1).inspect(|&left| others = left).is_some()
         });
-        self.tidy(mutex);
+        self.remove_if_empty(mutex);
         signal
     }
 
-    fn tidy(&mut self, key: Key) {
+    fn remove_if_empty(&mut self, key: Key) {
         if self.queues.get(&key).is_some_and(Queue::is_empty) {
             self.queues.remove(&key);
         }
@@ -201,16 +213,16 @@ impl Contention {
     fn remove(&mut self, thread: Thread) -> Option<Waiter> {
         let waiter = self.waiters.remove(&thread)?;
         self.queues.entry(waiter.key).or_default().waiters.retain(|&other| other != thread);
-        self.tidy(waiter.key);
-        if let (LockType::Futex, Some((futex, _))) = (waiter.sort, waiter.other) {
-            self.stand_ins.remove(&futex);
+        self.remove_if_empty(waiter.key);
+        if let (LockType::Futex, Some((futex, _))) = (waiter.lock_type, waiter.other) {
+            self.futex_aliases.remove(&futex);
         }
         Some(waiter)
     }
 
     fn end(&mut self, time: u64, thread: Thread, end: WaitEnd, converter: &mut Converter) {
         let Some(waiter) = self.remove(thread) else { return };
-        match (waiter.sort, waiter.other) {
+        match (waiter.lock_type, waiter.other) {
             (LockType::Condition, Some((mutex, address))) => {
                 let signal = self.take_signal(&waiter, mutex, end == WaitEnd::Taken);
                 if let Some(relock) = signal.filter(|it| it.held() >= WAKING_UP) {
@@ -240,9 +252,9 @@ impl Contention {
             (LockType::Mutex | LockType::Reader | LockType::Writer, _)
                 if end == WaitEnd::GaveUp =>
             {
-                let departed = &mut self.queues.entry(waiter.key).or_default().departed;
-                if departed.len() < MOST_DEPARTED {
-                    return departed.push((thread, time, waiter));
+                let given_up = &mut self.queues.entry(waiter.key).or_default().given_up;
+                if given_up.len() < MAX_GIVEN_UP {
+                    return given_up.push((thread, time, waiter));
                 }
             }
 
@@ -304,10 +316,10 @@ impl Contention {
         }
     }
 
-    fn write_departed(&mut self, is_wanted: impl Fn(Thread) -> bool, writer: &mut Writer) {
+    fn write_given_up(&mut self, is_wanted: impl Fn(Thread) -> bool, writer: &mut Writer) {
         self.queues.retain(|_, queue| {
-            let departed = queue.departed.extract_if(.., |(thread, ..)| is_wanted(*thread));
-            departed.for_each(|(thread, time, waiter)| {
+            let given_up = queue.given_up.extract_if(.., |(thread, ..)| is_wanted(*thread));
+            given_up.for_each(|(thread, time, waiter)| {
                 write(time, thread, waiter, WaitEnd::GaveUp, writer)
             });
             !queue.is_empty()
@@ -318,7 +330,7 @@ impl Contention {
 impl Stage for Contention {
     fn take(&mut self, item: &mut Item, converter: &mut Converter) {
         match item {
-            Item::Wait(told) => told.unwound = self.take_message(told, converter),
+            Item::Wait(message) => message.unwound = self.take_message(message, converter),
             &mut Item::Record(KernelRecord { time, thread, ref kind }) => match kind {
                 Kind::Fork { parent } if parent.pid != thread.pid => {
                     self.names.fork(time, thread.pid, parent.pid)
@@ -339,7 +351,7 @@ impl Stage for Contention {
             .copied()
             .collect();
         threads.into_iter().for_each(|thread| self.end_thread(time, thread, converter));
-        self.write_departed(|thread| thread.pid == pid, converter.writer());
+        self.write_given_up(|thread| thread.pid == pid, converter.writer());
         self.names.end_process(time, pid, converter.writer());
     }
 
@@ -351,7 +363,7 @@ impl Stage for Contention {
 
     /// Writes the waits that were given up, though their holders are not known yet.
     fn write_held_back(&mut self, converter: &mut Converter) {
-        self.write_departed(|_| true, converter.writer());
+        self.write_given_up(|_| true, converter.writer());
     }
 
     fn add_status(&self, time: u64, status: &mut Status, converter: &mut Converter) {
@@ -368,7 +380,7 @@ impl Stage for Contention {
 }
 
 fn write(time: u64, thread: Thread, mut waiter: Waiter, end: WaitEnd, writer: &mut Writer) {
-    if waiter.sort == LockType::Semaphore && !waiter.is_settled {
+    if waiter.lock_type == LockType::Semaphore && !waiter.is_settled {
         waiter.lock.kind = LockKind::Signal;
     } else if waiter.blame.shares.is_empty() && waiter.owner != 0 {
         waiter.blame.shares.push((Holder { tid: waiter.owner, stack: None }, 1));

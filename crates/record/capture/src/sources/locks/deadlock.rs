@@ -11,22 +11,22 @@ use tracewright_sort::SharedSort;
 /// A thread that asks for an error-checking mutex of its own is turned away at once.
 const SHORTEST_DEADLOCK: u64 = 10_000_000;
 
-fn has_holders(sort: LockType) -> bool {
-    matches!(sort, LockType::Mutex | LockType::Writer | LockType::Reader | LockType::Spinlock)
+fn has_holders(lock_type: LockType) -> bool {
+    matches!(lock_type, LockType::Mutex | LockType::Writer | LockType::Reader | LockType::Spinlock)
 }
 
 /// Only the lock's holder can end its wait.
 pub fn is_stuck(waiter: &Waiter, time: u64) -> bool {
-    has_holders(waiter.sort)
+    has_holders(waiter.lock_type)
         && !waiter.is_timed
         && time.saturating_sub(waiter.blame.start) >= SHORTEST_DEADLOCK
 }
 
 pub fn blocks(holder: &Waiter, waiter: &Waiter) -> bool {
-    let is_in_the_way = |&(key, sort)| {
-        key == waiter.key && (sort, waiter.sort) != (LockType::Reader, LockType::Reader)
+    let is_in_the_way = |&(key, lock_type)| {
+        key == waiter.key && (lock_type, waiter.lock_type) != (LockType::Reader, LockType::Reader)
     };
-    has_holders(waiter.sort) && holder.holds.iter().any(is_in_the_way)
+    has_holders(waiter.lock_type) && holder.holds.iter().any(is_in_the_way)
 }
 
 /// In each, a thread waits for the next, and the last for the first.

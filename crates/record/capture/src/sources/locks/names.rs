@@ -12,7 +12,7 @@ use tracewright_ingest::Converter;
 use tracewright_recording::{Body, Lock, LockKind, Origin, Record, StackId, Thread, Writer};
 
 /// Of futexes and of shared locks, whose ends are not seen. At this many they are forgotten.
-const MOST_REMEMBERED: usize = 1 << 17;
+const MAX_REMEMBERED: usize = 1 << 17;
 
 /// A lock, for as long as it lives.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -22,19 +22,21 @@ pub enum Key {
 }
 
 impl Key {
-    pub fn private(pid: u32, address: u64, sort: LockType) -> Self {
-        Self::Private { pid, address, family: sort.family() }
+    pub fn private(pid: u32, address: u64, lock_type: LockType) -> Self {
+        Self::Private { pid, address, family: lock_type.family() }
     }
 
-    pub fn of(pid: u32, told: &WaitMessage) -> Self {
-        told.shared.map_or(Self::private(pid, told.address, told.lock_type), |(file, offset)| {
-            Self::Shared { file, offset }
-        })
+    pub fn of(pid: u32, message: &WaitMessage) -> Self {
+        message
+            .shared
+            .map_or(Self::private(pid, message.address, message.lock_type), |(file, offset)| {
+                Self::Shared { file, offset }
+            })
     }
 }
 
-pub fn kind_of(sort: LockType) -> LockKind {
-    match sort {
+pub fn kind_of(lock_type: LockType) -> LockKind {
+    match lock_type {
         LockType::Mutex => LockKind::Mutex,
         LockType::Writer => LockKind::Writer,
         LockType::Reader => LockKind::Reader,
@@ -46,7 +48,7 @@ pub fn kind_of(sort: LockType) -> LockKind {
     }
 }
 
-struct Tenant {
+struct TrackedLock {
     pid: u32,
     address: u64,
     family: LockType,
@@ -71,19 +73,20 @@ struct Process {
 
 pub struct Names {
     table: &'static Locks,
-    tenants: FxHashMap<usize, Tenant>,
+    tracked_locks: FxHashMap<usize, TrackedLock>,
     processes: FxHashMap<u32, Process>,
     remembered: FxHashMap<Key, Origin>,
 }
 
-impl Tenant {
+impl TrackedLock {
     fn take_counts(&mut self, counts: [u64; 2], unwritten: &mut FxHashMap<Lock, u64>) {
-        for ((count, taken), sort) in
+        for ((count, taken), lock_type) in
             counts.into_iter().zip(&mut self.taken).zip([self.family, LockType::Reader])
         {
             if count > *taken {
-                let sum =
-                    unwritten.entry(Lock { kind: kind_of(sort), origin: self.origin }).or_default();
+                let sum = unwritten
+                    .entry(Lock { kind: kind_of(lock_type), origin: self.origin })
+                    .or_default();
                 *sum = sum.saturating_add(count - std::mem::replace(taken, count));
             }
         }
@@ -92,33 +95,34 @@ impl Tenant {
 
 impl Names {
     pub fn new(table: &'static Locks) -> Self {
-        let (tenants, processes, remembered) = <_>::default();
-        Self { table, tenants, processes, remembered }
+        let (tracked_locks, processes, remembered) = <_>::default();
+        Self { table, tracked_locks, processes, remembered }
     }
 
     pub fn fork(&mut self, time: u64, pid: u32, parent: u32) {
         self.processes.entry(pid).or_default().parent = Some((parent, time));
     }
 
-    fn tenant(&self, pid: u32, address: u64, sort: LockType) -> Option<&Tenant> {
-        self.tenants.get(self.processes.get(&pid)?.newest.get(&(address, sort.family()))?)
+    fn tracked(&self, pid: u32, address: u64, lock_type: LockType) -> Option<&TrackedLock> {
+        self.tracked_locks
+            .get(self.processes.get(&pid)?.newest.get(&(address, lock_type.family()))?)
     }
 
-    pub fn key(&self, pid: u32, address: u64, sort: LockType) -> Key {
-        self.tenant(pid, address, sort)
-            .map_or(Key::private(pid, address, sort), |tenant| tenant.key)
+    pub fn key(&self, pid: u32, address: u64, lock_type: LockType) -> Key {
+        self.tracked(pid, address, lock_type)
+            .map_or(Key::private(pid, address, lock_type), |tracked| tracked.key)
     }
 
     /// For a lock that a thread with that stack is waiting for.
     pub fn origin(
         &mut self,
         pid: u32,
-        (address, sort): (u64, LockType),
+        (address, lock_type): (u64, LockType),
         key: Key,
         stack: StackId,
         converter: &mut Converter,
     ) -> Origin {
-        let known = self.tenant(pid, address, sort).map(|tenant| tenant.origin);
+        let known = self.tracked(pid, address, lock_type).map(|tracked| tracked.origin);
         known.or_else(|| self.remembered.get(&key).copied()).unwrap_or_else(|| {
             let variable = converter.variable_at(pid, RuntimeAddress(address));
             self.remember(key, variable.map_or(Origin::FirstUsed(stack), Origin::Variable))
@@ -126,7 +130,7 @@ impl Names {
     }
 
     fn remember(&mut self, key: Key, origin: Origin) -> Origin {
-        if self.remembered.len() >= MOST_REMEMBERED {
+        if self.remembered.len() >= MAX_REMEMBERED {
             self.remembered.clear();
         }
         self.remembered.insert(key, origin);
@@ -134,26 +138,28 @@ impl Names {
     }
 
     /// What this process, its parent before the fork, or one that shares the lock knows of it.
-    fn earlier_origin(&self, pid: u32, told: &WaitMessage) -> Option<Origin> {
+    fn earlier_origin(&self, pid: u32, message: &WaitMessage) -> Option<Origin> {
         let inherited = || {
             let (parent, fork) = self.processes.get(&pid)?.parent?;
-            let tenant = self.tenant(parent, told.address, told.lock_type)?;
-            (tenant.since < fork && matches!(tenant.origin, Origin::Made(_))).then_some(tenant)
+            let tracked = self.tracked(parent, message.address, message.lock_type)?;
+            (tracked.since < fork && matches!(tracked.origin, Origin::Made(_))).then_some(tracked)
         };
-        let known =
-            self.tenant(pid, told.address, told.lock_type).or_else(inherited).map(|it| it.origin);
-        known.or_else(|| self.remembered.get(&Key::of(pid, told)).copied())
+        let known = self
+            .tracked(pid, message.address, message.lock_type)
+            .or_else(inherited)
+            .map(|it| it.origin);
+        known.or_else(|| self.remembered.get(&Key::of(pid, message)).copied())
     }
 
     /// Takes a message that a lock has a new entry in the table, and collects the counts of the old one.
-    pub fn enter(&mut self, time: u64, pid: u32, told: &WaitMessage, converter: &mut Converter) {
+    pub fn enter(&mut self, time: u64, pid: u32, message: &WaitMessage, converter: &mut Converter) {
         let WaitStep::New { entry, key: entry_key, previous_count, previous_reader_count } =
-            told.step
+            message.step
         else {
             return;
         };
         let index = entry as usize % self.table.entries.len();
-        if let Some(mut old) = self.tenants.remove(&index) {
+        if let Some(mut old) = self.tracked_locks.remove(&index) {
             let process = self.processes.entry(old.pid).or_default();
             old.take_counts([previous_count, previous_reader_count], &mut process.unwritten);
             process.entries.remove(&index);
@@ -161,22 +167,32 @@ impl Names {
                 process.newest.remove(&(old.address, old.family));
             }
         }
-        let (address, family, key) = (told.address, told.lock_type.family(), Key::of(pid, told));
+        let (address, family, key) =
+            (message.address, message.lock_type.family(), Key::of(pid, message));
         let variable = converter.variable_at(pid, RuntimeAddress(address)).map(Origin::Variable);
-        let earlier = || self.earlier_origin(pid, told).filter(|_| !told.has(flag::MADE));
+        let earlier = || self.earlier_origin(pid, message).filter(|_| !message.has(flag::MADE));
         let origin = variable.or_else(earlier).unwrap_or_else(|| {
-            let stack = told.unwind(pid, converter, |_| {});
-            if told.has(flag::MADE) { Origin::Made(stack) } else { Origin::FirstUsed(stack) }
+            let stack = message.unwind(pid, converter, |_| {});
+            if message.has(flag::MADE) { Origin::Made(stack) } else { Origin::FirstUsed(stack) }
         });
-        if told.shared.is_some() {
+        if message.shared.is_some() {
             self.remember(key, origin);
         }
         let process = self.processes.entry(pid).or_default();
         process.entries.insert(index);
         process.newest.insert((address, family), index);
-        self.tenants.insert(
+        self.tracked_locks.insert(
             index,
-            Tenant { pid, address, family, key, entry_key, origin, since: time, taken: [0; 2] },
+            TrackedLock {
+                pid,
+                address,
+                family,
+                key,
+                entry_key,
+                origin,
+                since: time,
+                taken: [0; 2],
+            },
         );
     }
 
@@ -191,9 +207,9 @@ impl Names {
             let counts = entry.counts.each_ref().map(|count| count.load(Relaxed));
             // Otherwise the message of its successor has the counts.
             let is_there =
-                |it: &&mut Tenant| entry.key.load(Relaxed) & !Entry::DESTROYED == it.entry_key;
-            if let Some(tenant) = self.tenants.get_mut(&index).filter(is_there) {
-                tenant.take_counts(counts, &mut process.unwritten);
+                |it: &&mut TrackedLock| entry.key.load(Relaxed) & !Entry::DESTROYED == it.entry_key;
+            if let Some(tracked) = self.tracked_locks.get_mut(&index).filter(is_there) {
+                tracked.take_counts(counts, &mut process.unwritten);
             }
         }
         for (lock, count) in process.unwritten.drain() {
@@ -205,7 +221,7 @@ impl Names {
     pub fn end_process(&mut self, time: u64, pid: u32, writer: &mut Writer) {
         self.write_counts(time, pid, writer);
         for index in self.processes.remove(&pid).map(|it| it.entries).unwrap_or_default() {
-            if let Some(Tenant { entry_key, .. }) = self.tenants.remove(&index) {
+            if let Some(TrackedLock { entry_key, .. }) = self.tracked_locks.remove(&index) {
                 let _ = self.table.entry(index).key.compare_exchange(
                     entry_key,
                     entry_key | Entry::DESTROYED,

@@ -8,9 +8,9 @@ use tracewright_recording::{
 
 /// Beyond this many, a wait's further holders are summed by their stacks. Or else a queue of threads
 /// would take room as its length squared.
-const MOST_NAMED_THREADS: usize = 16;
+const MAX_NAMED_THREADS: usize = 16;
 /// Beyond this many, a wait's smallest holders are left out.
-const MOST_HOLDERS: usize = 1024;
+const MAX_HOLDERS: usize = 1024;
 
 #[derive(Clone, Copy)]
 pub struct Hold {
@@ -38,15 +38,15 @@ impl Blame {
             Some((_, sum)) => *sum += share,
             None => self.shares.push((holder, share)),
         }
-        if self.shares.len() > 2 * MOST_HOLDERS {
-            self.sort();
+        if self.shares.len() > 2 * MAX_HOLDERS {
+            self.keep_largest();
         }
     }
 
     /// A thread that is among the first keeps its id, with any stack.
     fn as_kept(&self, holder: Holder) -> Holder {
-        let is_named = self.shares.len() < MOST_NAMED_THREADS
-            || self.shares[..MOST_NAMED_THREADS].iter().any(|it| it.0.tid == holder.tid);
+        let is_named = self.shares.len() < MAX_NAMED_THREADS
+            || self.shares[..MAX_NAMED_THREADS].iter().any(|it| it.0.tid == holder.tid);
         if is_named { holder } else { Holder { tid: Holder::SEVERAL, ..holder } }
     }
 
@@ -54,9 +54,9 @@ impl Blame {
         self.shares.iter().map(|(_, share)| share).sum()
     }
 
-    fn sort(&mut self) {
+    fn keep_largest(&mut self) {
         self.shares.sort_unstable_by_key(|&(holder, share)| (std::cmp::Reverse(share), holder));
-        self.shares.truncate(MOST_HOLDERS);
+        self.shares.truncate(MAX_HOLDERS);
     }
 
     pub fn write(
@@ -67,7 +67,7 @@ impl Blame {
         end: WaitEnd,
         writer: &mut Writer,
     ) {
-        self.sort();
+        self.keep_largest();
         let (room, duration) = (&mut Vec::new(), time.saturating_sub(self.start));
         let wait = Wait {
             lock: writer.intern_lock(lock),
@@ -84,7 +84,7 @@ impl Blame {
 pub struct Waiter {
     pub lock: Lock,
     pub key: Key,
-    pub sort: LockType,
+    pub lock_type: LockType,
     pub stack: StackId,
     pub blame: Blame,
     /// Its number in the agent's table.
@@ -105,12 +105,12 @@ pub struct Queue {
     /// For a mutex: each signal whose waiter is still to come back, with its condition.
     pub woken: Vec<(Key, Blame)>,
     /// Those who gave up, and when. The next release shows whom they were waiting for.
-    pub departed: Vec<(Thread, u64, Waiter)>,
+    pub given_up: Vec<(Thread, u64, Waiter)>,
     pub last_release: u64,
 }
 
 impl Queue {
     pub fn is_empty(&self) -> bool {
-        self.waiters.is_empty() && self.woken.is_empty() && self.departed.is_empty()
+        self.waiters.is_empty() && self.woken.is_empty() && self.given_up.is_empty()
     }
 }

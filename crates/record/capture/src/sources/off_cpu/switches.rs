@@ -17,7 +17,7 @@ enum Call {
 }
 
 #[derive(Default)]
-struct Life {
+struct ThreadState {
     /// When it last left a CPU or got one.
     since: Option<u64>,
     off: Option<(State, StackId)>,
@@ -31,7 +31,7 @@ struct Life {
 pub struct Switches {
     period: Option<u64>,
     sees_kernel: bool,
-    lives: FxHashMap<Thread, Life>,
+    states: FxHashMap<Thread, ThreadState>,
     /// Those that are asleep, by tid.
     sleepers: FxHashMap<u32, Thread>,
     /// All the time asleep, and how much of it has no stack.
@@ -43,22 +43,22 @@ impl Switches {
         Self {
             period,
             sees_kernel,
-            lives: FxHashMap::default(),
+            states: FxHashMap::default(),
             sleepers: FxHashMap::default(),
             asleep: [0; 2],
         }
     }
 
     /// Follows the calls in which a thread may sleep, whose stacks the agent sends.
-    fn take_message(&mut self, told: &mut WaitMessage) {
-        let thread = told.at.thread;
-        match told.step {
+    fn take_message(&mut self, message: &mut WaitMessage) {
+        let thread = message.at.thread;
+        match message.step {
             WaitStep::Wait { .. } | WaitStep::Call if !self.sees_kernel => {
-                let Some(life) = self.lives.get_mut(&thread) else { return };
-                let function = (told.step == WaitStep::Call).then_some(told.address);
-                life.call = match told.unwound {
+                let Some(thread_state) = self.states.get_mut(&thread) else { return };
+                let function = (message.step == WaitStep::Call).then_some(message.address);
+                thread_state.call = match message.unwound {
                     Some(stack) => Some(Call::Unwound(stack)),
-                    None => told.stack.take().map(|copy| Call::Copied(copy, function)),
+                    None => message.stack.take().map(|copy| Call::Copied(copy, function)),
                 };
             }
             WaitStep::Done(_) | WaitStep::Return => self.leave_call(thread),
@@ -67,7 +67,7 @@ impl Switches {
     }
 
     fn leave_call(&mut self, thread: Thread) {
-        self.lives.entry(thread).and_modify(|life| life.call = None);
+        self.states.entry(thread).and_modify(|thread_state| thread_state.call = None);
     }
 
     fn take_record(
@@ -78,11 +78,12 @@ impl Switches {
         match kind {
             Kind::Sample(sample) => {
                 // The agent's weights come from memory that the program can write.
-                let add = |it: &mut Life| it.sampled = it.sampled.saturating_add(sample.weight);
-                self.lives.entry(thread).and_modify(add);
+                let add =
+                    |it: &mut ThreadState| it.sampled = it.sampled.saturating_add(sample.weight);
+                self.states.entry(thread).and_modify(add);
             }
             Kind::SwitchStack(user) => {
-                self.lives.entry(thread).or_default().next_stack =
+                self.states.entry(thread).or_default().next_stack =
                     Some(converter.stack(thread.pid, user, false, |_| {}));
             }
             &Kind::Switch(state) => {
@@ -90,7 +91,7 @@ impl Switches {
                 self.switch(time, thread, off, converter.writer());
             }
             Kind::Woken { tid } if let Some(&thread) = self.sleepers.get(tid) => {
-                let (_, stack) = self.lives.entry(thread).or_default().off.unzip();
+                let (_, stack) = self.states.entry(thread).or_default().off.unzip();
                 self.switch(time, thread, None, converter.writer());
                 self.switch(
                     time,
@@ -109,7 +110,7 @@ impl Switches {
             Kind::Exec { .. } => {
                 // A thread that execs takes the main one's id.
                 let others: Vec<_> = self
-                    .lives
+                    .states
                     .keys()
                     .filter(|it| it.pid == thread.pid && !it.is_main())
                     .copied()
@@ -124,16 +125,16 @@ impl Switches {
     }
 
     fn stack_of(&mut self, thread: Thread, converter: &mut Converter) -> StackId {
-        let life = self.lives.entry(thread).or_default();
-        if let Some(Call::Copied(user, function)) = &life.call {
+        let thread_state = self.states.entry(thread).or_default();
+        if let Some(Call::Copied(user, function)) = &thread_state.call {
             let stack = converter.stack(thread.pid, user, true, |stack| {
                 function
                     .iter()
                     .for_each(|&function| stack.insert(0, RuntimeAddress(function), false))
             });
-            life.call = Some(Call::Unwound(stack));
+            thread_state.call = Some(Call::Unwound(stack));
         }
-        match (life.next_stack.take(), &life.call) {
+        match (thread_state.next_stack.take(), &thread_state.call) {
             (Some(stack), _) | (None, &Some(Call::Unwound(stack))) => stack,
             _ => StackId::empty(StackEnd::NotRecorded),
         }
@@ -150,10 +151,10 @@ impl Switches {
             Some((State::Sleeping, _)) => self.sleepers.insert(thread.tid, thread),
             _ => self.sleepers.remove(&thread.tid),
         };
-        let life = self.lives.entry(thread).or_default();
-        let duration = time.saturating_sub(life.since.replace(time).unwrap_or(time));
-        match std::mem::replace(&mut life.off, off) {
-            None => life.running += duration,
+        let thread_state = self.states.entry(thread).or_default();
+        let duration = time.saturating_sub(thread_state.since.replace(time).unwrap_or(time));
+        match std::mem::replace(&mut thread_state.off, off) {
+            None => thread_state.running += duration,
             // Otherwise a switch was lost, and some of that time was spent running.
             Some((state, stack)) if off.is_none() => {
                 if state == State::Sleeping {
@@ -173,8 +174,10 @@ impl Switches {
 
     fn end(&mut self, time: u64, thread: Thread, writer: &mut Writer) {
         self.switch(time, thread, None, writer);
-        let unsampled =
-            self.lives.remove(&thread).map_or(0, |life| life.running.saturating_sub(life.sampled));
+        let unsampled = self
+            .states
+            .remove(&thread)
+            .map_or(0, |thread_state| thread_state.running.saturating_sub(thread_state.sampled));
         if self.period.is_some() && unsampled > 0 {
             let (state, stack) = (State::Unsampled, StackId::empty(StackEnd::NotSampled));
             writer.record(&Record {
@@ -190,14 +193,14 @@ impl Stage for Switches {
     fn take(&mut self, item: &mut Item, converter: &mut Converter) {
         match item {
             Item::Record(record) => self.take_record(record, converter),
-            Item::Wait(told) => self.take_message(told),
+            Item::Wait(message) => self.take_message(message),
             Item::Hit(_) => {}
         }
     }
 
     fn finish(mut self: Box<Self>, time: u64, _: &mut Summary, converter: &mut Converter) {
         let writer = converter.writer();
-        let threads: Vec<_> = self.lives.keys().copied().collect();
+        let threads: Vec<_> = self.states.keys().copied().collect();
         threads.into_iter().for_each(|thread| self.end(time, thread, writer));
         let [all, unknown] = self.asleep;
         let share = (100 * u128::from(unknown)).div_ceil(all.max(1).into());
@@ -237,6 +240,6 @@ mod tests {
                 &mut converter,
             );
         }
-        assert_eq!(switches.lives[&thread].sampled, u64::MAX);
+        assert_eq!(switches.states[&thread].sampled, u64::MAX);
     }
 }

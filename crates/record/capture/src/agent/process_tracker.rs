@@ -12,15 +12,15 @@ use tracewright_sort::SharedSort;
 /// In nanoseconds. An end is recorded up to this late.
 const INTERVAL: u64 = 50_000_000;
 
-pub struct Family {
+pub struct ProcessTracker {
     pub files: MappedFiles,
     threads: FxHashSet<Thread>,
-    next_look: u64,
+    next_poll: u64,
 }
 
-impl Family {
+impl ProcessTracker {
     pub fn new() -> Self {
-        Self { files: MappedFiles::default(), threads: FxHashSet::default(), next_look: 0 }
+        Self { files: MappedFiles::default(), threads: FxHashSet::default(), next_poll: 0 }
     }
 
     /// Says whether it is new.
@@ -35,11 +35,11 @@ impl Family {
     }
 
     pub fn is_due(&self) -> bool {
-        clock::now() >= self.next_look
+        clock::now() >= self.next_poll
     }
 
     /// Records the end of each thread that has ended, and gives the time. `ended` is known to have.
-    pub fn bury(&mut self, ended: Option<u32>, sink: &mut Sink) -> u64 {
+    pub fn record_exits(&mut self, ended: Option<u32>, sink: &mut Sink) -> u64 {
         self.threads.extend(ended.map(Thread::main_of));
         let mut dead: Vec<_> =
             self.threads.extract_if(|it| Some(it.pid) == ended || has_ended(*it)).collect();
@@ -47,7 +47,7 @@ impl Family {
         let time = clock::now();
         dead.into_iter()
             .for_each(|thread| sink.push(KernelRecord { time, thread, kind: Kind::Exit }));
-        self.next_look = time + INTERVAL;
+        self.next_poll = time + INTERVAL;
         time
     }
 }

@@ -14,11 +14,11 @@ use tracewright_ingest::ModuleFile;
 use tracewright_pattern::{Glob, ModulePattern, nearest};
 use tracewright_sort::SharedSort;
 
-const MOST_NAMED: usize = 5;
+const MAX_NAMED: usize = 5;
 const NEEDS_DWARF: &str = "files, lines and inlined copies are known only with DWARF, as from -g";
 
 #[derive(Default)]
-pub struct Findings {
+pub struct MissedTargets {
     inlined: Option<InlinedSearch>,
 }
 
@@ -54,14 +54,14 @@ fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     names.into_iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
 }
 
-impl Findings {
+impl MissedTargets {
     /// It takes all of a module's DWARF, so the system's libraries are read only if they matched.
     pub fn look_for_inlined(&mut self, module: &Module, options: &HookOptions, has_matched: bool) {
         // A script's entry probe either covers the copies, or has asked not to.
         let misses_them = |wish: &&Wish| {
             wish.work != Work::Lock
                 && module.is_for(wish)
-                && (options.client().is_none() || wish.work == Work::Time)
+                && (options.binder().is_none() || wish.work == Work::Time)
         };
         let named: Vec<_> =
             options.wishes.iter().filter(misses_them).filter_map(Wish::named_function).collect();
@@ -96,8 +96,8 @@ impl Findings {
             }
         }
         if let places @ 1.. = inlined.values().sum::<u64>() {
-            let more = if inlined.len() > MOST_NAMED { " and more" } else { "" };
-            let names = list(inlined.keys().take(MOST_NAMED).map(|name| &**name));
+            let more = if inlined.len() > MAX_NAMED { " and more" } else { "" };
+            let names = list(inlined.keys().take(MAX_NAMED).map(|name| &**name));
             let places = if places == 1 { "1 place".into() } else { format!("{places} places") };
             warnings.push(Diagnostic::new(
                 format!("the compiler inlined {names}{more} in {places}, and those calls are not seen"),

@@ -119,8 +119,8 @@ impl HookOptions {
         self.wishes.iter().any(|wish| wish.work == work)
     }
 
-    pub fn client(&self) -> Option<&dyn Client> {
-        if let Detail::Script(client) = &self.detail { Some(&**client) } else { None }
+    pub fn binder(&self) -> Option<&dyn Client> {
+        if let Detail::Script(binder) = &self.detail { Some(&**binder) } else { None }
     }
 }
 
@@ -151,7 +151,7 @@ pub trait Client: Send + Sync {
     /// Whether any probe takes values at a return.
     fn takes_results(&self) -> bool;
     /// Fits the wish's handler to the site, and gives that a number.
-    fn bind(&self, module: &Module, site: &Site, takings: &mut Takings) -> u32;
+    fn bind(&self, module: &Module, site: &Site, fetches: &mut Takings) -> u32;
     /// The records of this type are for these.
     fn route(&self, event_type: EventTypeId, bindings: Vec<u32>);
     /// Returns once the script has taken all that the writer's tap has been given.

@@ -13,7 +13,7 @@ use tracewright_recording::{Body, PairId, Record, Thread};
 /// Pages are freed after this many more have been taken.
 const SWEEP_INTERVAL: u64 = 512;
 
-pub struct Harvest {
+pub struct CounterReader {
     ids: InnerIds,
     /// The one process whose counts are wanted, if not all are.
     pub only_pid: Option<u32>,
@@ -22,7 +22,7 @@ pub struct Harvest {
     pages_kept: u64,
 }
 
-impl Harvest {
+impl CounterReader {
     pub fn new(ids: InnerIds) -> Self {
         Self { ids, only_pid: None, written: FxHashMap::default(), pages_kept: 0 }
     }
@@ -55,32 +55,32 @@ impl Harvest {
         };
         self.pages_kept = 0;
         let used = (counters.pages_used.load(Relaxed) as usize).min(PAGES);
-        for (page, tenant) in counters.pages.iter().zip(&counters.page_owners).take(used) {
+        for (page, page_owner) in counters.pages.iter().zip(&counters.page_owners).take(used) {
             let Some(thread) =
-                Some(tenant.owner.load(Acquire)).filter(|&it| it != 0).map(thread_ids::owner)
+                Some(page_owner.owner.load(Acquire)).filter(|&it| it != 0).map(thread_ids::owner)
             else {
                 continue;
             };
-            let (thread, is_foreign) = match tenant.is_foreign.load(Relaxed) {
+            let (thread, is_foreign) = match page_owner.is_foreign.load(Relaxed) {
                 0 => (thread, false),
                 _ => self.ids.thread(thread),
             };
             let has_ended = !is_foreign && thread_ids::has_ended(thread);
-            if let number @ ..PAGE = tenant.number.load(Relaxed) as usize
+            if let number @ ..PAGE = page_owner.number.load(Relaxed) as usize
                 && (is_all || has_ended)
                 && self.only_pid.is_none_or(|pid| pid == thread.pid)
             {
                 gather(
                     page,
                     number * PAGE,
-                    timeline.time(tenant.stamp.load(Relaxed)),
+                    timeline.time(page_owner.stamp.load(Relaxed)),
                     thread,
                     has_ended,
                 );
             }
             if has_ended {
                 page.iter().for_each(|cell| cell.store(0, Relaxed));
-                tenant.owner.store(0, Release);
+                page_owner.owner.store(0, Release);
             }
             self.pages_kept += u64::from(!has_ended);
         }
