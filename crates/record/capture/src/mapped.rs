@@ -30,7 +30,8 @@ impl MappedFiles {
     /// Fills in the backing.
     pub fn resolve(&mut self, tid: u32, mapping: &mut Mapping) {
         if let Some(agent) = attach::agent_module_at(&mapping.path) {
-            (mapping.path, mapping.backing) = (agent.binary.path().into(), Backing::File(agent));
+            mapping.path = agent.binary.path().into();
+            mapping.backing = Backing::File(agent);
         } else if let Some(vdso) = self.narrow_vdso_at(tid, mapping) {
             mapping.backing = Backing::File(vdso);
         } else {

@@ -48,8 +48,8 @@ impl Rotation {
         writer: &mut Writer,
     ) -> io::Result<()> {
         let whole = std::path::absolute(path)?;
-        let (folder, name) =
-            (Folder::at(&whole.with_file_name(""))?, whole.file_name().unwrap_or_default());
+        let folder = Folder::at(&whole.with_file_name(""))?;
+        let name = whole.file_name().unwrap_or_default();
         let (draft, file) = Draft::new(&folder, name)?;
         let after = self.last_number.unwrap_or_else(|| highest_number(&folder, path));
         writer.rotate(file, info)?;

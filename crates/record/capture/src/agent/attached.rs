@@ -103,7 +103,8 @@ impl AgentCollector {
         if let Some(followed) = &mut self.decoder.process_tracker {
             pids.iter().for_each(|&pid| followed.adopt(pid));
         }
-        let (id, key) = (self.memory.segment.id, self.memory.segment.key);
+        let id = self.memory.segment.id;
+        let key = self.memory.segment.key;
         self.in_each_process(sink, |collector, injector, sink| {
             collector.run_injector(injector, sink, |injector| injector.connect(id, key))
         })

@@ -25,7 +25,8 @@ impl InnerIds {
     }
 
     fn find(&self, inner: u32, candidates: impl FnOnce(u32, u64) -> Vec<u32>) -> Option<u32> {
-        let ((root, namespace), mut known) = (self.root?, self.known.lock().ok()?);
+        let (root, namespace) = self.root?;
+        let mut known = self.known.lock().ok()?;
         let is_stale = |outer: &Option<u32>| {
             outer.and_then(procfs::id_in_own_namespace).is_some_and(|it| it != inner)
         };

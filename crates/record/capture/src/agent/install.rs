@@ -74,7 +74,8 @@ fn install_in(folder: &Path, files: &[(&str, &[u8])]) -> io::Result<Files> {
 /// Gives the file's name in the folder.
 fn put(folder: &Folder, name: &str, contents: &[u8]) -> io::Result<String> {
     let hash = rustc_hash::FxBuildHasher.hash_one(contents);
-    let (name, mut found) = (format!("tracewright-{name}-{hash:016x}.so"), Vec::new());
+    let name = format!("tracewright-{name}-{hash:016x}.so");
+    let mut found = Vec::new();
     let read = folder.open_own(&name).and_then(|mut file| file.read_to_end(&mut found));
     if read.is_err() || found != contents {
         let (draft, mut file) = Draft::new(folder, &name)?;

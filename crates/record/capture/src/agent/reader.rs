@@ -67,7 +67,8 @@ impl Reader {
     }
 
     pub fn drain(&mut self, decoder: &mut MessageDecoder, sink: &mut Sink) -> Pass {
-        let (channel, anchor) = (self.channel, decoder.timeline.anchor());
+        let channel = self.channel;
+        let anchor = decoder.timeline.anchor();
         let pool = channel.pool();
         channel.header().recent_stamp.store(anchor.stamp, Relaxed);
         self.pass += 1;
@@ -76,7 +77,8 @@ impl Reader {
         claimed.sort_unstable();
         sink.writer.set_hurried(claimed.len() > pool.chunks.len() / 4);
 
-        let (mut open, mut freed) = (Vec::new(), 0);
+        let mut open = Vec::new();
+        let mut freed = 0;
         let mut whole_until = anchor.time.saturating_sub(SHORTEST_WAIT);
         for &(claim, index) in &claimed {
             let progress = pool.progress(index, claim);
@@ -151,19 +153,21 @@ impl Reader {
         decoder: &mut MessageDecoder,
         sink: &mut Sink,
     ) -> bool {
-        let (pool, state) = (self.channel.pool(), &mut self.chunks[index]);
+        let pool = self.channel.pool();
+        let state = &mut self.chunks[index];
         let committed =
             (progress.committed as usize).min(self.channel.geometry().chunk_size as usize) / 8;
         if committed <= state.consumed {
             return true;
         }
-        let (chunk, from) =
-            (&pool.chunks[index], self.writers.of(claim.slot(), &pool.slots[claim.slot()]));
+        let chunk = &pool.chunks[index];
+        let from = self.writers.of(claim.slot(), &pool.slots[claim.slot()]);
         if from.held_up_in == self.pass {
             return false;
         }
         if state.consumed == 0 {
-            let (lost, since) = (chunk.lost_before.load(Relaxed), chunk.gap_start.load(Relaxed));
+            let lost = chunk.lost_before.load(Relaxed);
+            let since = chunk.gap_start.load(Relaxed);
             decoder.write_loss(from.thread, &mut from.losses_written, (lost, since), sink.writer);
             // After a gap, a return may belong to a call whose entry was lost.
             if std::mem::replace(&mut from.lost_before_chunk, lost) != lost {
@@ -231,7 +235,8 @@ impl Reader {
     pub fn write_losses(&mut self, decoder: &mut MessageDecoder, writer: &mut Writer) {
         for (index, slot) in self.writers.used_slots(&self.channel.pool()) {
             if let lost @ 1.. = slot.lost.load(Acquire) {
-                let (from, since) = (self.writers.of(index, slot), slot.gap_start.load(Relaxed));
+                let from = self.writers.of(index, slot);
+                let since = slot.gap_start.load(Relaxed);
                 decoder.write_loss(from.thread, &mut from.losses_written, (lost, since), writer);
             }
         }

@@ -86,7 +86,8 @@ impl Segment {
         let shared @ Shared { id, base, .. } = share(geometry.size())?;
         // SAFETY: the segment has that size, and is never detached.
         let channel = unsafe { Channel::new(base.cast(), geometry) };
-        let (header, key) = (channel.header(), RandomState::new().hash_one(id));
+        let header = channel.header();
+        let key = RandomState::new().hash_one(id);
         header.key.store(key, Relaxed);
         header.settings.store(settings, Relaxed);
         header.chunk_count.store(geometry.chunk_count, Relaxed);
@@ -148,7 +149,8 @@ fn show_life(channel: Channel) -> io::Result<()> {
         let word = &channel.header().recorder;
         // The list's head (first entry, offset to each futex, pending entry), and its one entry.
         let list: &mut [usize; 4] = Box::leak(Box::default());
-        let (head, entry) = (list.as_ptr().addr(), list[3..].as_ptr().addr());
+        let head = list.as_ptr().addr();
+        let entry = list[3..].as_ptr().addr();
         *list = [entry, word.as_ptr().addr().wrapping_sub(entry), 0, head];
         word.store(rustix::thread::gettid().as_raw_pid() as u32, SeqCst);
         // SAFETY: the list is never freed, and this thread uses no robust mutex of libc's.
@@ -223,7 +225,8 @@ impl Waker {
 
 /// A container's filter may forbid the call, and the program will run under the same.
 pub fn can_read_ourselves() -> bool {
-    let (from, mut to) = ([1u8], [0u8]);
+    let from = [1u8];
+    let mut to = [0u8];
     let [local, remote] = [to.as_mut_ptr(), from.as_ptr().cast_mut()]
         .map(|it| libc::iovec { iov_base: it.cast(), iov_len: 1 });
     // SAFETY: it copies one of those bytes to the other.

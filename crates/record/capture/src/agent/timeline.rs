@@ -104,7 +104,8 @@ impl Timeline {
                 .anchors
                 .partition_point(|anchor| anchor.stamp < stamp)
                 .clamp(1, self.anchors.len() - 1);
-            let (first, last) = (self.anchors[next - 1], self.anchors[next]);
+            let first = self.anchors[next - 1];
+            let last = self.anchors[next];
             let rate =
                 (u128::from(last.time - first.time) << 32) / u128::from(last.stamp - first.stamp);
             self.recent = ClockInterval { first, last_stamp: last.stamp, rate: rate as u64 };

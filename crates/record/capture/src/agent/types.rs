@@ -137,7 +137,8 @@ impl Types {
         if path.as_os_str().len() > libc::PATH_MAX as usize {
             return Err(stays_off("a module's path is longer than any file's".into()));
         }
-        let (module, subject) = (rest.text().map_err(cut)?, rest.text().map_err(cut)?);
+        let module = rest.text().map_err(cut)?;
+        let subject = rest.text().map_err(cut)?;
         match subject.as_bytes() {
             lttng::PLAN => {
                 if let Some(plan) = self.planner.plan(path, rest) {
@@ -157,7 +158,8 @@ impl Types {
                 self.add(id, (event, &for_filter), Some(layout), catalog, writer);
             }
             lttng::problem::VERSION => {
-                let (provider, version) = (rest.text().map_err(cut)?, rest.text().map_err(cut)?);
+                let provider = rest.text().map_err(cut)?;
+                let version = rest.text().map_err(cut)?;
                 let version = version.strip_prefix('0').unwrap_or(&version);
                 return Err(stays_off(format!(
                     "the LTTng provider `{provider}` has interface version {version}, and not 3 or 4"
@@ -231,7 +233,8 @@ impl Types {
                     .filter
                     .as_ref()
                     .map_or(Ok(Vec::new()), |filter| filter.compile(event));
-                let (filter, misfit) = (compiled.clone().unwrap_or_default(), compiled.err());
+                let filter = compiled.clone().unwrap_or_default();
+                let misfit = compiled.err();
                 self.known.push(Known {
                     catalog_id: None,
                     filter,
@@ -427,10 +430,12 @@ mod tests {
     #[test]
     fn descriptions_that_multiply_are_refused_past_the_limit() {
         let segment = Segment::create(Geometry::for_pool_of(0), 0).unwrap();
-        let (catalog, file) = (segment.channel.catalog(), tempfile::tempfile().unwrap());
+        let catalog = segment.channel.catalog();
+        let file = tempfile::tempfile().unwrap();
         let mut writer = Writer::new(file.try_clone().unwrap()).unwrap();
         // Each of 32 fields gets its own copy of a label of half a MiB.
-        let (fields, label) = (".enum_s.n".repeat(32), "A".repeat(1 << 19));
+        let fields = ".enum_s.n".repeat(32);
+        let label = "A".repeat(1 << 19);
         for number in 0..20 {
             let text = format!("m\0event.6.p.e{number}{fields}\0--value-enum_s.{label}\0");
             catalog.describe(&|put| put(text.as_bytes())).unwrap();

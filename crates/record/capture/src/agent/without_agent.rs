@@ -75,7 +75,8 @@ impl AgentCollector {
     }
 
     fn probe_mapped(&mut self, pid: u32, writer: &mut Writer) {
-        let (is_attached, mut files) = (self.is_attached(), MappedFiles::default());
+        let is_attached = self.is_attached();
+        let mut files = MappedFiles::default();
         let (Some(hooks), Some(&tid)) = (&mut self.decoder.hooks, procfs::threads(pid).first())
         else {
             return;

@@ -101,7 +101,10 @@ impl Writers {
         });
         let is_excess = held.fold(0, usize::saturating_add) > MAX_HELD_BYTES;
         if is_excess {
-            self.by_slot.values_mut().for_each(|it| (it.partial, it.calls) = <_>::default());
+            self.by_slot.values_mut().for_each(|it| {
+                it.partial = None;
+                it.calls = CallStack::default();
+            });
         }
         is_excess
     }

@@ -116,8 +116,8 @@ pub fn choose<'a>(
     wishes: &[(usize, Point)],
     with_parts: bool,
 ) -> Result<Choice, &'a Error> {
-    let (patterns, mut choice) =
-        (Vec::from_iter(wishes.iter().filter_map(NamePattern::of)), Choice::default());
+    let patterns = Vec::from_iter(wishes.iter().filter_map(NamePattern::of));
+    let mut choice = Choice::default();
     if patterns.is_empty() {
         return Ok(choice);
     }

@@ -44,7 +44,8 @@ impl CounterReader {
             for (number, cell) in
                 (first as u32..).zip(cells).filter(|(_, cell)| cell.load(Relaxed) != 0)
             {
-                let (total, key) = (cell.load(Relaxed), cell.as_ptr().addr());
+                let total = cell.load(Relaxed);
+                let key = cell.as_ptr().addr();
                 let before = if is_last {
                     self.written.remove(&key)
                 } else {

@@ -39,8 +39,8 @@ impl Details {
         name: &str,
         writer: &mut Writer,
     ) -> Self {
-        let (mut words, mut data) =
-            (Vec::with_capacity(signature.parameters.len() + 1), Vec::new());
+        let mut words = Vec::with_capacity(signature.parameters.len() + 1);
+        let mut data = Vec::new();
         if !signature.read(snapshot, &mut words, &mut data) {
             let message =
                 format!("some arguments of `{name}` could not be read, and are shown as 0");

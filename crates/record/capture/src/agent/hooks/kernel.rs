@@ -82,8 +82,9 @@ impl<'a> UprobeSetBuilder<'a> {
 
     /// Says whether all returns that are wanted will be seen.
     pub fn add_hook(&mut self, number: usize, hook: &Hook) -> Result<bool, String> {
-        let (functions, survey, nothing) =
-            (self.module.functions(), self.survey, FetchRequest::default());
+        let functions = self.module.functions();
+        let survey = self.survey;
+        let nothing = FetchRequest::default();
         let entry = survey.check_breakpoint(functions, functions.all[hook.function].entry);
         let entry =
             survey.check_is_entry(functions, hook.function).and(entry).map_err(|it| it.reason())?;
@@ -162,8 +163,10 @@ impl Kernel {
         &mut self,
         UprobeSetBuilder { module, sites, .. }: UprobeSetBuilder,
     ) -> Option<SetId> {
-        let (binary, convention) = (module.binary(), Convention::of(Arch::HOST));
-        let (offset, mut prepared) = (|at| Some(binary.file_offset(ElfAddress(at))?.0), Vec::new());
+        let binary = module.binary();
+        let convention = Convention::of(Arch::HOST);
+        let offset = |at| Some(binary.file_offset(ElfAddress(at))?.0);
+        let mut prepared = Vec::new();
         for ((address, role), Pending { place, wants: own, semaphore, owners }) in sites {
             let mut wants = FetchRequest::default();
             wants.value(Term::Register(convention.stack_pointer()));
@@ -174,8 +177,10 @@ impl Kernel {
             if self.with_stacks && matches!(role, Role::Entry(..) | Role::Point(_)) {
                 kernel_stack::want(convention, &mut wants);
             }
-            let (number, steps) = (self.uprobe_sites.len() as u32, wants.compile().steps);
-            let (file_offset, semaphore_offset) = (offset(address)?, semaphore.and_then(offset));
+            let number = self.uprobe_sites.len() as u32;
+            let steps = wants.compile().steps;
+            let file_offset = offset(address)?;
+            let semaphore_offset = semaphore.and_then(offset);
             prepared.push(tracewright_uprobe::Site {
                 number,
                 address,
@@ -251,8 +256,9 @@ impl Kernel {
         self.spare_if_need_be(pid, writer);
         let refused = self.running().map(|uprobes| uprobes.attach(pid, set)).unwrap_or_default();
         if let Some((site, cause)) = refused.first() {
-            let (UprobeSite { place: Exit { address, .. }, module, .. }, count) =
-                (&self.uprobe_sites[*site as usize], refused.len());
+            let UprobeSite { place: Exit { address, .. }, module, .. } =
+                &self.uprobe_sites[*site as usize];
+            let count = refused.len();
             let message = format!(
                 "the kernel refused {count} of the probes in {module}, whose hits are missing"
             );

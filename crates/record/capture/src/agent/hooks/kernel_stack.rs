@@ -22,10 +22,8 @@ pub fn want(convention: Convention, wants: &mut FetchRequest) {
 /// At a probe that has that ELF address.
 pub fn read(snapshot: &Snapshot, address: u64) -> Option<UserState> {
     let arch = Arch::HOST;
-    let (sp, pc) = (
-        snapshot.register(Convention::of(arch).stack_pointer()).ok()?,
-        snapshot.bias().ok()?.wrapping_add(address),
-    );
+    let sp = snapshot.register(Convention::of(arch).stack_pointer()).ok()?;
+    let pc = snapshot.bias().ok()?.wrapping_add(address);
     let pages = (0..PAGES).map_while(|page| {
         snapshot.block((sp & !(PAGE - 1)).wrapping_add(page * PAGE), PAGE as usize).ok()
     });

@@ -40,11 +40,8 @@ fn stem(symbol: &CodeSymbol) -> &str {
 
 impl Module {
     pub(super) fn new(file: Arc<ModuleFile>, real: PathBuf, wishes: &[Wish]) -> Self {
-        let (functions, survey, symbolizer, marks, has_parking_lot) = <_>::default();
-        let (name, soname) = (
-            real.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            file.binary.soname(),
-        );
+        let name = real.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let soname = file.binary.soname();
         let short_name = soname.clone().filter(|soname| name.starts_with(soname)).unwrap_or(name);
         // On a merged /usr, a file also goes by its old path.
         let old = real.strip_prefix("/usr").ok().map(|rest| Path::new("/").join(rest));
@@ -55,11 +52,11 @@ impl Module {
             paths,
             short_name,
             with_plt,
-            functions,
-            survey,
-            symbolizer,
-            marks,
-            has_parking_lot,
+            functions: OnceCell::new(),
+            survey: OnceCell::new(),
+            symbolizer: OnceCell::new(),
+            marks: OnceCell::new(),
+            has_parking_lot: OnceCell::new(),
             repeated_symbols: OnceCell::new(),
         }
     }

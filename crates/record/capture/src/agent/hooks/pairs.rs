@@ -76,7 +76,8 @@ impl Pairs {
         planner: &Planner,
         sink: &mut Sink,
     ) -> Option<Call> {
-        let (table, index) = (usize::from(is_timed), number as usize);
+        let table = usize::from(is_timed);
+        let index = number as usize;
         if let Known::NotYet = self.known[table].get(index).copied().unwrap_or_default() {
             let call = self.describe(counters.pair(number)?, is_timed, planner, sink);
             let known = &mut self.known[table];
@@ -187,8 +188,8 @@ fn trace_back<'a>(
     let own = planner.modules[hook.module].functions();
     // Some function other than ours was called, so that one, or one that it jumped to, jumped here.
     let jumper = |module: usize, first: usize| {
-        let (functions, survey) =
-            (planner.modules[module].functions(), planner.modules[module].known_survey());
+        let functions = planner.modules[module].functions();
+        let survey = planner.modules[module].known_survey();
         let survey = survey.filter(|_| module == hook.module);
         let last = survey.and_then(|it| it.last_jumper(functions, first, hook.function));
         let is_indirect = last.is_none() || survey.is_some_and(|it| it.may_jump_by_pointer(first));
@@ -207,7 +208,8 @@ fn trace_back<'a>(
         _ => return (usual_name, None),
     };
     let called = module.functions().called_before(&module.file.binary, address);
-    let (is_return_address, is_indirect) = (called != Called::Nothing, called == Called::Pointer);
+    let is_return_address = called != Called::Nothing;
+    let is_indirect = called == Called::Pointer;
     let site = Some(Place { module: number, address, is_return_address, is_indirect });
     let resolver = hook.chosen.resolvers.iter().find(|&&resolver| match called {
         Called::Import(Import::Named(name)) => own.all[resolver].has_name(name),

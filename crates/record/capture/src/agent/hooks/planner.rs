@@ -76,19 +76,18 @@ impl HookOptions {
 
 impl Planner {
     pub fn new(options: HookOptions, rules: Vec<Rule>, kernel: Kernel) -> Self {
-        let (progress, (modules, hooks, points, plans, missed_targets)) =
-            (vec![Progress::default(); options.wishes.len()], <_>::default());
+        let progress = vec![Progress::default(); options.wishes.len()];
         Self {
             options,
-            modules,
-            hooks,
-            points,
+            modules: Vec::new(),
+            hooks: Vec::new(),
+            points: Vec::new(),
             kernel,
             idle_marks: Vec::new(),
-            plans,
+            plans: Vec::new(),
             rules,
             progress,
-            missed_targets,
+            missed_targets: MissedTargets::default(),
         }
     }
 
@@ -98,7 +97,8 @@ impl Planner {
     }
 
     fn is_recorded(&self, mark: &Mark) -> bool {
-        let (name, provider) = (format!("{}:{}", mark.provider, mark.name), mark.provider.as_str());
+        let name = format!("{}:{}", mark.provider, mark.name);
+        let provider = mark.provider.as_str();
         let rule =
             self.rules.iter().rfind(|rule| rule.glob.matches(&name)).filter(|rule| rule.is_on);
         let is_meant = |rule: &Rule| {
@@ -128,7 +128,9 @@ impl Planner {
         mut rest: Fields,
         writer: &mut Writer,
     ) -> Result<&[u8], Short> {
-        let (run_as, pid, length) = (rest.text()?, rest.u64()? as u32, rest.take(1)?[0]);
+        let run_as = rest.text()?;
+        let pid = rest.u64()? as u32;
+        let length = rest.take(1)?[0];
         let build_id = rest.take(length.into())?;
         let open = |pid| Module::open(path, build_id, procfs::live_thread(pid));
         // The pid may be one of another namespace, whose files are other ones too.
@@ -237,7 +239,8 @@ impl Planner {
             Sites::default()
         });
         self.missed_targets.look_for_inlined(module, &self.options, !sites.calls.chosen.is_empty());
-        let (refused, number) = (std::mem::take(&mut sites.calls.refused), self.modules.len());
+        let refused = std::mem::take(&mut sites.calls.refused);
+        let number = self.modules.len();
         let builder =
             ProbeBuilder { module, number, options: &self.options, is_for_kernel: !has_agent };
         let (hooks, mut points) = builder.probes(sites);

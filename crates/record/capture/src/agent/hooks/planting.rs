@@ -48,7 +48,8 @@ impl Planner {
         has_agent: bool,
         writer: &mut Writer,
     ) -> Planned {
-        let (mut plan, mut set) = (Plan::default(), None);
+        let mut plan = Plan::default();
+        let mut set = None;
         let has_probes = first != (self.hooks.len(), self.points.len()) || !refused.is_empty();
         match has_probes.then(|| module.survey()) {
             Some(Ok(survey)) => {
@@ -100,7 +101,8 @@ impl Planner {
         has_agent: bool,
         coverage: &mut Hooked,
     ) -> Vec<Probe> {
-        let (options, mut probes) = (&self.options, Vec::new());
+        let options = &self.options;
+        let mut probes = Vec::new();
         let is_script = options.binder().is_some();
         let task = |wants: &FetchRequest| {
             let program = wants.compile();

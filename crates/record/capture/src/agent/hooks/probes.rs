@@ -78,8 +78,9 @@ impl ProbeBuilder<'_> {
 
     fn hook(&self, function: usize, chosen: Chosen) -> Hook {
         let (module, actions) = (self.module, chosen.actions(&self.options.wishes));
-        let (mut signature, mut fetches, mut bindings) =
-            (Signature::default(), Takings::default(), Vec::new());
+        let mut signature = Signature::default();
+        let mut fetches = Takings::default();
+        let mut bindings = Vec::new();
         if actions & action::RETURN != 0 && self.takes_results() {
             module.note_code_facts(function);
         }
@@ -131,7 +132,8 @@ impl ProbeBuilder<'_> {
 
     /// They share an address.
     fn for_script(&self, sites: &[Site]) -> PointHook {
-        let (binder, mut fetches) = (self.options.binder(), Takings::default());
+        let binder = self.options.binder();
+        let mut fetches = Takings::default();
         let bindings = sites
             .iter()
             .filter_map(|site| Some(binder?.bind(self.module, site, &mut fetches)))
@@ -160,8 +162,8 @@ impl ProbeBuilder<'_> {
     }
 
     pub fn for_event(&self, mark: &Mark) -> PointHook {
-        let (signature, mut wants) =
-            (Signature::of_mark(mark, |it| self.can_take(it)), FetchRequest::default());
+        let signature = Signature::of_mark(mark, |it| self.can_take(it));
+        let mut wants = FetchRequest::default();
         signature.parameters.iter().for_each(|column| column.want(&mut wants));
         PointHook {
             address: mark.address.0,
@@ -174,7 +176,8 @@ impl ProbeBuilder<'_> {
     }
 
     fn event_type(&self, name: String, signature: &Signature) -> EventType {
-        let (module, fields) = (Some(self.module.name()), signature.fields().collect());
+        let module = Some(self.module.name());
+        let fields = signature.fields().collect();
         EventType {
             name,
             kind: EventKind::Event,

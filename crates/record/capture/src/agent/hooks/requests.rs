@@ -68,7 +68,8 @@ impl Wish {
                 file: None,
                 lines: None,
             };
-            let (point, typed) = (Point::Function { source, part: Part::Call }, "--locks".into());
+            let point = Point::Function { source, part: Part::Call };
+            let typed = "--locks".into();
             Self {
                 module: None,
                 point,

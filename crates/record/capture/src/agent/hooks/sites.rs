@@ -33,7 +33,8 @@ impl Site {
     }
 
     fn of_place(wish: usize, place: SourcePlace) -> Self {
-        let (address, function) = (place.address, place.function.clone());
+        let address = place.address;
+        let function = place.function.clone();
         let spot = ProbePosition::Inside { address, scope: Some(place.scope) };
         Self { wish, function, address, spot, place: Some(place), mark: None }
     }
@@ -55,8 +56,8 @@ fn points_of(module: &Module, wish: usize, point: &Point) -> Vec<Site> {
             vec![Site::at(wish, ElfAddress(address), None)]
         }
         Point::Mark { provider, name } => {
-            let (provider, name) =
-                (Glob::from(provider.as_deref().unwrap_or("*")), Glob::from(name.as_str()));
+            let provider = Glob::from(provider.as_deref().unwrap_or("*"));
+            let name = Glob::from(name.as_str());
             // dtrace spells `function__entry` as `function-entry`.
             let is_named = |mark: &Mark| {
                 name.matches(&mark.name) || name.matches(&mark.name.replace("__", "-"))

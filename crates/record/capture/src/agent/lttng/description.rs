@@ -37,11 +37,15 @@ fn read(module: &str, name: &str, mut rest: Fields) -> Result<Described, Fault> 
     const NOT_WRITTEN: u64 = 1;
     const NOT_FILTERED: u64 = 2;
     let level = Level(rest.u64()?.min(14) as u8);
-    let (name, module, kind) = (name.to_owned(), Some(module.to_owned()), EventKind::Event);
+    let name = name.to_owned();
+    let module = Some(module.to_owned());
+    let kind = EventKind::Event;
     let mut event = EventType { name, kind, level, module, fields: Vec::new(), result: None };
-    let (mut for_filter, mut parts) = (event.clone(), Vec::new());
+    let mut for_filter = event.clone();
+    let mut parts = Vec::new();
     while !rest.0.is_empty() {
-        let (name, flags) = (rest.text()?, rest.u64()?);
+        let name = rest.text()?;
+        let flags = rest.u64()?;
         let (field, part) = field(name, &mut rest)?;
         if flags & NOT_FILTERED == 0 {
             // A probe gives its filter every float as a double.
@@ -60,7 +64,8 @@ fn read(module: &str, name: &str, mut rest: Fields) -> Result<Described, Fault> 
 }
 
 fn field(name: String, rest: &mut Fields) -> Result<(Field, Part), Fault> {
-    let (mut labels, mut extent) = (Vec::new(), Extent::Own);
+    let mut labels = Vec::new();
+    let mut extent = Extent::Own;
     let (kind, part) = match rest.u64()? {
         shape::STRING => (FieldKind::Text, Part::String),
         of @ (shape::ARRAY | shape::SEQUENCE) => {
@@ -89,7 +94,9 @@ fn field(name: String, rest: &mut Fields) -> Result<(Field, Part), Fault> {
 fn enumerators(rest: &mut Fields) -> Result<Vec<Label>, Short> {
     let mut labels = Vec::<Label>::new();
     for _ in 0..rest.u64()? {
-        let (first, last, is_automatic) = (rest.u64()?, rest.u64()?, rest.u64()? != 0);
+        let first = rest.u64()?;
+        let last = rest.u64()?;
+        let is_automatic = rest.u64()? != 0;
         let next = labels.last().map_or(0, |label| label.last.wrapping_add(1));
         let (first, last) = if is_automatic { (next, next) } else { (first, last) };
         labels.push(Label { name: rest.text()?, first, last });
@@ -101,7 +108,9 @@ fn number(of: u64, rest: &mut Fields) -> Result<(Scalar, Number), Fault> {
     if of != shape::NUMBER {
         return Err(Fault::UnknownType(rest.u64()?));
     }
-    let (bits, alignment, flags) = (rest.u64()?, rest.u64()?, rest.u64()?);
+    let bits = rest.u64()?;
+    let alignment = rest.u64()?;
+    let flags = rest.u64()?;
     let has = |flag: u64| flags & flag != 0;
     let scalar = match bits {
         32 | 64 if has(flag::FLOAT) => Scalar::Float(bits as u8),
@@ -111,7 +120,9 @@ fn number(of: u64, rest: &mut Fields) -> Result<(Scalar, Number), Fault> {
         8 | 16 | 32 | 64 => Scalar::Unsigned(bits as u8),
         _ => return Err(Fault::UnknownType(0)),
     };
-    let (size, alignment) = (scalar.size(), (alignment as usize / 8).clamp(1, 8));
-    let (is_signed, is_swapped) = (matches!(scalar, Scalar::Signed(_)), has(flag::SWAPPED));
+    let size = scalar.size();
+    let alignment = (alignment as usize / 8).clamp(1, 8);
+    let is_signed = matches!(scalar, Scalar::Signed(_));
+    let is_swapped = has(flag::SWAPPED);
     Ok((scalar, Number { size, alignment, is_signed, is_swapped }))
 }

@@ -72,7 +72,8 @@ impl Layout {
             Part::Number(number @ Number { is_signed, is_swapped: false, .. }) => {
                 let start = end.next_multiple_of(number.alignment);
                 end = start + number.size;
-                let (word, shift) = (start / 8, 8 * (start % 8) as u32);
+                let word = start / 8;
+                let shift = 8 * (start % 8) as u32;
                 Some(Placed { word, shift, unused_bits: number.unused_bits(), is_signed })
             }
             _ => None,

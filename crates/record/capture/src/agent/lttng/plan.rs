@@ -18,7 +18,8 @@ impl Planner {
     /// That one is left to register itself.
     pub fn plan(&mut self, path: &Path, mut rest: Fields) -> Option<Vec<u8>> {
         let length = *rest.take(1).ok()?.first()?;
-        let (build_id, binary) = (rest.take(length.into()).ok()?, Binary::open(path).ok()?);
+        let build_id = rest.take(length.into()).ok()?;
+        let binary = Binary::open(path).ok()?;
         if binary.build_id().map_or(&[][..], |id| &id.0) != build_id {
             return None;
         }

@@ -49,7 +49,8 @@ impl MessageDecoder {
         from: &WriterState,
         sink: &mut Sink,
     ) -> Result<(), Short> {
-        let (thread, pid) = (from.thread, from.thread.pid);
+        let thread = from.thread;
+        let pid = from.thread.pid;
         let mut push =
             |thread, kind| sink.order.push(Item::Record(KernelRecord { time, thread, kind }));
         match (kind, &mut self.process_tracker) {

@@ -81,7 +81,8 @@ impl MessageDecoder {
             sink.push_stacked(time, thread, event);
             limit.stop_if_backed_up(stamp, sink);
         } else if can_burst && is_repeated && !is_trigger {
-            let (interval, places) = (self.timeline.interval(stamp), places.flatten());
+            let interval = self.timeline.interval(stamp);
+            let places = places.flatten();
             let burst = Burst {
                 rest,
                 head,

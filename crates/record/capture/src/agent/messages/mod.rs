@@ -125,9 +125,10 @@ impl MessageDecoder {
         if let count @ 1.. = lost.saturating_sub(*written)
             && !self.is_overwritten
         {
-            (*written, self.lost) = (lost, self.lost.saturating_add(count));
-            let (time, body) =
-                (self.timeline.time(since), Body::Lost { count, source: LossSource::Events });
+            *written = lost;
+            self.lost = self.lost.saturating_add(count);
+            let time = self.timeline.time(since);
+            let body = Body::Lost { count, source: LossSource::Events };
             writer.record(&Record { time, thread, body });
         }
     }
@@ -143,7 +144,8 @@ impl MessageDecoder {
         if self.only_pid.is_some_and(|pid| pid != from.thread.pid) {
             return words.len();
         }
-        let (mut rest, mut body) = (words, std::mem::take(&mut self.copy));
+        let mut rest = words;
+        let mut body = std::mem::take(&mut self.copy);
         while !rest.is_empty() {
             fetch_beyond(rest);
             let (head, stamp, size) = match (from.partial.take(), rest) {
@@ -152,7 +154,8 @@ impl MessageDecoder {
                     (head, stamp, head.size())
                 }
                 (None, [head, stamp, after @ ..]) => {
-                    let (head, stamp) = (Head(head.load(Relaxed)), stamp.load(Relaxed));
+                    let head = Head(head.load(Relaxed));
+                    let stamp = stamp.load(Relaxed);
                     let is_later = stamp > limit.stamp;
                     if is_later && stamp <= self.timeline.stamp() {
                         break;
@@ -180,7 +183,8 @@ impl MessageDecoder {
                 )
             });
             if read.is_err() {
-                (self.is_overwritten, rest) = (true, &[]);
+                self.is_overwritten = true;
+                rest = &[];
             }
         }
         self.copy = body;

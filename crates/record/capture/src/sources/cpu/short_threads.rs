@@ -48,20 +48,18 @@ pub struct ShortThreads {
 
 impl ShortThreads {
     pub fn new(period: u64, charges: bool) -> Self {
-        let (last_seen, ended, next_poll, readings, last_reading, accounted, charged, are_many) =
-            <_>::default();
         Self {
             period,
             charges,
-            last_seen,
-            ended,
-            next_poll,
-            readings,
-            last_reading,
+            last_seen: FxHashMap::default(),
+            ended: Vec::new(),
+            next_poll: 0,
+            readings: VecDeque::new(),
+            last_reading: 0,
             last_time_many: 0,
-            accounted,
-            charged,
-            are_many,
+            accounted: 0,
+            charged: 0,
+            are_many: false,
         }
     }
 
@@ -125,7 +123,8 @@ impl ShortThreads {
             if weight > 0 {
                 let stack = StackId::empty(StackEnd::NotSampled);
                 writer.record(&Record { time, thread, body: Body::Sample { stack, weight } });
-                (self.accounted, self.charged) = (self.accounted + weight, self.charged + weight);
+                self.accounted = self.accounted + weight;
+                self.charged = self.charged + weight;
             }
         }
     }

@@ -34,15 +34,14 @@ pub struct Contention {
 
 impl Contention {
     pub fn new(table: &'static Locks) -> Self {
-        let (waiters, queues, futex_aliases, last_woken, lock_like) = <_>::default();
         Self {
             table,
             names: Names::new(table),
-            waiters,
-            queues,
-            futex_aliases,
-            last_woken,
-            lock_like,
+            waiters: FxHashMap::default(),
+            queues: FxHashMap::default(),
+            futex_aliases: FxHashMap::default(),
+            last_woken: FxHashMap::default(),
+            lock_like: FxHashSet::default(),
         }
     }
 
@@ -181,7 +180,8 @@ impl Contention {
         else {
             return;
         };
-        let (waiting, woken) = (waiters.len(), &mut self.queues.entry(mutex).or_default().woken);
+        let waiting = waiters.len();
+        let woken = &mut self.queues.entry(mutex).or_default().woken;
         let asleep = waiting.saturating_sub(woken.iter().filter(|it| it.0 == condition).count());
         woken.extend(vec![
             (condition, Blame::since(time));
@@ -226,7 +226,8 @@ impl Contention {
             (LockType::Condition, Some((mutex, address))) => {
                 let signal = self.take_signal(&waiter, mutex, end == WaitEnd::Taken);
                 if let Some(relock) = signal.filter(|it| it.held() >= WAKING_UP) {
-                    let (stack, signalled) = (waiter.stack, relock.start);
+                    let stack = waiter.stack;
+                    let signalled = relock.start;
                     let origin = self.names.origin(
                         thread.pid,
                         (address, LockType::Mutex),

@@ -34,7 +34,8 @@ pub fn cycles(waiters: &FxHashMap<Thread, Waiter>, time: u64) -> Vec<Vec<Thread>
     let suspects = waiters.iter().filter(|(_, it)| is_stuck(it, time) && !it.holds.is_empty());
     let mut suspects: Vec<_> = suspects.map(|(&thread, _)| thread).collect();
     suspects.shared_sort();
-    let (mut cycles, mut path) = (Vec::new(), Vec::new());
+    let mut cycles = Vec::new();
+    let mut path = Vec::new();
     while let Some(&last) = path.last().or(suspects.first()) {
         path.extend(path.is_empty().then_some(last));
         let next = suspects.iter().copied().find(|it| blocks(&waiters[it], &waiters[&last]));
@@ -75,7 +76,8 @@ pub fn describe(
     });
     let mut lines = Vec::new();
     for (&(thread, waiter, lock), holder) in waits.iter().zip(cycle.iter().cycle().skip(1)) {
-        let (kind, name) = (waiter.lock.kind.name(), outline.lock_name(lock));
+        let kind = waiter.lock.kind.name();
+        let name = outline.lock_name(lock);
         lines.push(format!(
             "thread {} waits for the {kind} `{name}`, which thread {} holds",
             thread.tid, holder.tid

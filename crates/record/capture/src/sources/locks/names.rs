@@ -95,8 +95,12 @@ impl TrackedLock {
 
 impl Names {
     pub fn new(table: &'static Locks) -> Self {
-        let (tracked_locks, processes, remembered) = <_>::default();
-        Self { table, tracked_locks, processes, remembered }
+        Self {
+            table,
+            tracked_locks: FxHashMap::default(),
+            processes: FxHashMap::default(),
+            remembered: FxHashMap::default(),
+        }
     }
 
     pub fn fork(&mut self, time: u64, pid: u32, parent: u32) {
@@ -167,8 +171,9 @@ impl Names {
                 process.newest.remove(&(old.address, old.family));
             }
         }
-        let (address, family, key) =
-            (message.address, message.lock_type.family(), Key::of(pid, message));
+        let address = message.address;
+        let family = message.lock_type.family();
+        let key = Key::of(pid, message);
         let variable = converter.variable_at(pid, RuntimeAddress(address)).map(Origin::Variable);
         let earlier = || self.earlier_origin(pid, message).filter(|_| !message.has(flag::MADE));
         let origin = variable.or_else(earlier).unwrap_or_else(|| {

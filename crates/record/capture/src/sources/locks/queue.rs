@@ -68,7 +68,8 @@ impl Blame {
         writer: &mut Writer,
     ) {
         self.keep_largest();
-        let (room, duration) = (&mut Vec::new(), time.saturating_sub(self.start));
+        let room = &mut Vec::new();
+        let duration = time.saturating_sub(self.start);
         let wait = Wait {
             lock: writer.intern_lock(lock),
             duration,

@@ -179,7 +179,8 @@ impl Switches {
             .remove(&thread)
             .map_or(0, |thread_state| thread_state.running.saturating_sub(thread_state.sampled));
         if self.period.is_some() && unsampled > 0 {
-            let (state, stack) = (State::Unsampled, StackId::empty(StackEnd::NotSampled));
+            let state = State::Unsampled;
+            let stack = StackId::empty(StackEnd::NotSampled);
             writer.record(&Record {
                 time,
                 thread,
@@ -230,10 +231,12 @@ mod tests {
     fn scribbled_weights_do_not_wrap() {
         let writer = Writer::new(tempfile::tempfile().unwrap()).unwrap();
         let mut converter = Converter::new(writer, Arch::HOST, KernelSymbols::OtherKernel);
-        let (mut switches, thread) = (Switches::new(Some(1), true), Thread::main_of(7));
+        let mut switches = Switches::new(Some(1), true);
+        let thread = Thread::main_of(7);
         switches.switch(0, thread, None, converter.writer());
         for weight in [u64::MAX, 2] {
-            let (kernel_chain, user) = (Vec::new(), UserState::Absent);
+            let kernel_chain = Vec::new();
+            let user = UserState::Absent;
             let sample = Box::new(Sample { weight, kernel_chain, user, outer_stack: None });
             switches.take_record(
                 &KernelRecord { time: 1, thread, kind: Kind::Sample(sample) },
