@@ -118,7 +118,7 @@ impl AgentCollector {
         let types = Types::new(events);
         let hooks = memory.counters.map(|counters| {
             let kernel =
-                Kernel::new(engine, settings.with_stacks, (Waker(channel), memory.segment.id));
+                Kernel::new(engine, settings.with_stacks, Waker(channel), memory.segment.id);
             Hooks::new(Planner::new(hooks, types.rules().into(), kernel), counters, ids.clone())
         });
         let mut decoder = MessageDecoder::new(types, hooks, timeline, kernel_follows_processes);

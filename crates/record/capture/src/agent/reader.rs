@@ -168,7 +168,7 @@ impl Reader {
         if state.consumed == 0 {
             let lost = chunk.lost_before.load(Relaxed);
             let since = chunk.gap_start.load(Relaxed);
-            decoder.write_loss(from.thread, &mut from.losses_written, (lost, since), sink.writer);
+            decoder.write_loss(from.thread, &mut from.losses_written, lost, since, sink.writer);
             // After a gap, a return may belong to a call whose entry was lost.
             if std::mem::replace(&mut from.lost_before_chunk, lost) != lost {
                 from.calls.open.clear();
@@ -237,10 +237,10 @@ impl Reader {
             if let lost @ 1.. = slot.lost.load(Acquire) {
                 let from = self.writers.of(index, slot);
                 let since = slot.gap_start.load(Relaxed);
-                decoder.write_loss(from.thread, &mut from.losses_written, (lost, since), writer);
+                decoder.write_loss(from.thread, &mut from.losses_written, lost, since, writer);
             }
         }
-        let slotless = (self.channel.header().lost_without_slot.load(Relaxed), u64::MAX);
+        let slotless = self.channel.header().lost_without_slot.load(Relaxed);
         decoder.write_loss(Thread::default(), &mut self.slotless_losses_written, slotless, writer);
         let lost = self.channel.header().lost_samples.swap(0, Relaxed);
         if lost > 0 && !decoder.is_overwritten {

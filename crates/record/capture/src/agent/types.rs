@@ -68,7 +68,8 @@ impl Types {
     pub fn new(mut options: EventOptions) -> Self {
         let triggers = options.triggers.iter().map(|glob| Rule::typed(&glob.to_string(), true));
         options.rules.extend(triggers);
-        let (typed_rules, places) = (options.rules.len(), vec![0; ENTRIES]);
+        let typed_rules = options.rules.len();
+        let places = vec![0; ENTRIES];
         Self {
             options,
             typed_rules,

@@ -23,7 +23,10 @@ pub enum Role {
     /// A call has returned here.
     AfterCall,
     /// With the hook's number, and whether a loop comes back to it.
-    Entry(u32, bool),
+    Entry {
+        hook: u32,
+        loops: bool,
+    },
     Point(u32),
     /// A function with such a loop is left.
     LoopExit,
@@ -95,7 +98,7 @@ impl<'a> UprobeSetBuilder<'a> {
         };
         let mut sites = vec![(
             Exit { address: entry, ..Exit::default() },
-            Role::Entry(number as u32, loop_exits.is_some()),
+            Role::Entry { hook: number as u32, loops: loop_exits.is_some() },
             &hook.fetches.entry,
         )];
         sites.extend(loop_exits.into_iter().flatten().map(|at| (at, Role::LoopExit, &nothing)));
@@ -135,7 +138,7 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(engine: Engine, with_stacks: bool, (waker, channel): (Waker, i32)) -> Self {
+    pub fn new(engine: Engine, with_stacks: bool, waker: Waker, channel: i32) -> Self {
         Self {
             engine,
             with_stacks,
@@ -170,11 +173,11 @@ impl Kernel {
         for ((address, role), Pending { place, wants: own, semaphore, owners }) in sites {
             let mut wants = FetchRequest::default();
             wants.value(Term::Register(convention.stack_pointer()));
-            if let Role::Entry(..) = role {
+            if let Role::Entry { .. } = role {
                 wants.value(convention.return_address());
             }
             wants.include(&own);
-            if self.with_stacks && matches!(role, Role::Entry(..) | Role::Point(_)) {
+            if self.with_stacks && matches!(role, Role::Entry { .. } | Role::Point(_)) {
                 kernel_stack::want(convention, &mut wants);
             }
             let number = self.uprobe_sites.len() as u32;

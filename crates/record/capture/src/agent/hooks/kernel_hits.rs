@@ -160,8 +160,8 @@ impl KernelHits {
         let sink = &mut Sink::new(&mut stacked, converter);
         let mut state = self.threads.remove(&at.thread).unwrap_or_default();
         match role {
-            Role::Entry(_, true) if state.looping.last() == Some(&sp) => {}
-            Role::Entry(hook, loops) => {
+            Role::Entry { loops: true, .. } if state.looping.last() == Some(&sp) => {}
+            Role::Entry { hook, loops } => {
                 state.looping.extend(loops.then_some(sp));
                 let hit = EntryHit { hook, sp, return_address, call_site, at, captured };
                 if let Some(entry) = self.note_entry(hit, planner, calls, sink) {

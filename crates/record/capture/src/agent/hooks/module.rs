@@ -127,17 +127,17 @@ impl Module {
         self.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    pub fn functions(&self) -> &Functions {
+    pub(crate) fn functions(&self) -> &Functions {
         self.functions
             .get_or_init(|| Functions::of(&self.file.binary, &self.file.search, self.with_plt))
     }
 
-    pub fn survey(&self) -> Result<&Survey, &Error> {
+    pub(crate) fn survey(&self) -> Result<&Survey, &Error> {
         self.survey.get_or_init(|| Survey::of(&self.file.binary, self.functions())).as_ref()
     }
 
     /// Only if it has been made for a plan.
-    pub fn known_survey(&self) -> Option<&Survey> {
+    pub(crate) fn known_survey(&self) -> Option<&Survey> {
         self.survey.get()?.as_ref().ok()
     }
 
@@ -157,7 +157,7 @@ impl Module {
     }
 
     /// Whether there is more to know of the function there than its symbol's name.
-    pub fn has_identity_at(&self, address: u64) -> bool {
+    pub(crate) fn has_identity_at(&self, address: u64) -> bool {
         let functions = self.functions();
         let Some(symbols) = functions.around(address).map(|it| &functions.all[it].symbols) else {
             return false;
@@ -186,7 +186,7 @@ impl Module {
     }
 
     /// Whether it calls such a function in another module.
-    pub fn imports(&self, glob: &Glob) -> bool {
+    pub(crate) fn imports(&self, glob: &Glob) -> bool {
         self.functions().imports.values().any(|import| match import {
             Import::Named(symbol) => {
                 glob.matches_function(&demangle(&String::from_utf8_lossy(symbol)))
@@ -195,7 +195,7 @@ impl Module {
         })
     }
 
-    pub fn function_names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn function_names(&self) -> impl Iterator<Item = &str> {
         let symbols = self.functions().all.iter().flat_map(|function| &function.symbols);
         symbols.filter(|symbol| symbol.role != Role::Label).map(|symbol| symbol.name())
     }

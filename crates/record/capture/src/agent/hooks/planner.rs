@@ -51,8 +51,8 @@ impl HookOptions {
     /// Fits the script to one file before the start. Gives the wishes for it that match nothing.
     pub fn look_ahead(&mut self, path: &Path) -> Result<Vec<(usize, Diagnostic)>, String> {
         let (file, real) = Module::open(path, &[], 0)?;
-        let (module, mut progress) =
-            (Module::new(file, real, &self.wishes), vec![Progress::default(); self.wishes.len()]);
+        let module = Module::new(file, real, &self.wishes);
+        let mut progress = vec![Progress::default(); self.wishes.len()];
         let sites = Sites::find(&module, self, &mut progress)?;
         ProbeBuilder { module: &module, number: 0, options: self, is_for_kernel: false }
             .probes(sites);

@@ -77,7 +77,8 @@ impl ProbeBuilder<'_> {
     }
 
     fn hook(&self, function: usize, chosen: Chosen) -> Hook {
-        let (module, actions) = (self.module, chosen.actions(&self.options.wishes));
+        let module = self.module;
+        let actions = chosen.actions(&self.options.wishes);
         let mut signature = Signature::default();
         let mut fetches = Takings::default();
         let mut bindings = Vec::new();

@@ -54,7 +54,7 @@ impl Wish {
     }
 
     /// Its slow paths sleep on a futex of the thread's own, which does not tell the lock.
-    pub fn for_parking_lot() -> impl Iterator<Item = Self> {
+    pub(crate) fn for_parking_lot() -> impl Iterator<Item = Self> {
         let paths = [
             "RawMutex*::lock_slow",
             "RawRwLock*::lock_*_slow",
@@ -82,7 +82,7 @@ impl Wish {
     }
 
     /// None unless it is about functions, and fewer than all of them.
-    pub fn named_function(&self) -> Option<Glob> {
+    pub(crate) fn named_function(&self) -> Option<Glob> {
         match &self.point {
             Point::Function { source, .. } if source.function != "*" => {
                 Some(source.function.as_str().into())
@@ -120,7 +120,7 @@ impl HookOptions {
         self.wishes.iter().any(|wish| wish.work == work)
     }
 
-    pub fn binder(&self) -> Option<&dyn Client> {
+    pub(crate) fn binder(&self) -> Option<&dyn Client> {
         if let Detail::Script(binder) = &self.detail { Some(&**binder) } else { None }
     }
 }

@@ -117,7 +117,8 @@ impl MessageDecoder {
         &mut self,
         thread: Thread,
         written: &mut u64,
-        (lost, since): (u64, u64),
+        lost: u64,
+        since: u64,
         writer: &mut Writer,
     ) {
         // No thread drops more than an event for each tick of the clock.

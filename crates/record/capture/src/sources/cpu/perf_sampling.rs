@@ -1,6 +1,6 @@
 //! Accounts for the CPU time that the samples of perf events miss.
 
-use super::short_threads::{SPEED_UP, ShortThreads};
+use super::short_threads::{MAX_SPEED_UP, ShortThreads};
 use super::unsampled::notable_share;
 use crate::clock;
 use crate::item::Item;
@@ -25,7 +25,8 @@ impl PerfSampling {
     /// None unless perf events take samples.
     pub fn new(resources: &Resources) -> Option<Self> {
         let period = resources.info.sample_period?;
-        let may_be_shortened = SPEED_UP[1] * 1_000_000_000 / period <= highest_sample_rate().into();
+        let may_be_shortened =
+            MAX_SPEED_UP * 1_000_000_000 / period <= highest_sample_rate().into();
         Some(Self {
             period,
             totals: resources.totals.clone()?,

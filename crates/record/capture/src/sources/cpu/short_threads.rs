@@ -16,8 +16,10 @@ const MIN_ENDS: usize = 4;
 const WINDOW: u64 = 500_000_000;
 /// Nor are those whose ends stand for less than one part in this many of the CPU time.
 const NOTABLE_SHARE: u64 = 10;
-/// How many times as often a new thread is sampled meanwhile, at the least and at the most.
-pub const SPEED_UP: [u64; 2] = [3, 6];
+/// While many threads end, a new thread is sampled at least this many times as often.
+const MIN_SPEED_UP: u64 = 3;
+/// It is sampled at most this many times as often.
+pub const MAX_SPEED_UP: u64 = 6;
 
 struct Ended {
     time: u64,
@@ -103,7 +105,8 @@ impl ShortThreads {
             self.are_many &= self.last_time_many + WINDOW > now;
         }
         // Threads that are all alike would otherwise all be sampled at the same points.
-        let [shortest, longest] = [SPEED_UP[1], SPEED_UP[0]].map(|factor| self.period / factor);
+        let shortest = self.period / MAX_SPEED_UP;
+        let longest = self.period / MIN_SPEED_UP;
         Some(if self.are_many { shortest + now % (longest - shortest + 1) } else { self.period })
     }
 

@@ -237,7 +237,13 @@ impl Contention {
                     );
                     write(signalled, thread, waiter, end, converter.writer());
                     let lock = Lock { kind: LockKind::Mutex, origin };
-                    return relock.write((time, thread), lock, stack, end, converter.writer());
+                    return relock.write(
+                        Moment { time, thread },
+                        lock,
+                        stack,
+                        end,
+                        converter.writer(),
+                    );
                 }
             }
             (LockType::Barrier, _) if end == WaitEnd::Taken => {
@@ -386,5 +392,5 @@ fn write(time: u64, thread: Thread, mut waiter: Waiter, end: WaitEnd, writer: &m
     } else if waiter.blame.shares.is_empty() && waiter.owner != 0 {
         waiter.blame.shares.push((Holder { tid: waiter.owner, stack: None }, 1));
     }
-    waiter.blame.write((time, thread), waiter.lock, waiter.stack, end, writer);
+    waiter.blame.write(Moment { time, thread }, waiter.lock, waiter.stack, end, writer);
 }

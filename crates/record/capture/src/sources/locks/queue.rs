@@ -1,6 +1,7 @@
 //! Those who wait for one lock, and each holder's share of their waits.
 
 use super::names::Key;
+use crate::moment::Moment;
 use tracewright_channel::locks::LockType;
 use tracewright_recording::{
     Body, Holder, Holders, Lock, Record, StackId, Thread, Wait, WaitEnd, Writer,
@@ -61,7 +62,7 @@ impl Blame {
 
     pub fn write(
         mut self,
-        (time, thread): (u64, Thread),
+        Moment { time, thread }: Moment,
         lock: Lock,
         stack: StackId,
         end: WaitEnd,

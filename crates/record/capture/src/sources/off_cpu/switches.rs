@@ -34,8 +34,10 @@ pub struct Switches {
     states: FxHashMap<Thread, ThreadState>,
     /// Those that are asleep, by tid.
     sleepers: FxHashMap<u32, Thread>,
-    /// All the time asleep, and how much of it has no stack.
-    asleep: [u64; 2],
+    /// The time that all threads have slept, in nanoseconds.
+    asleep: u64,
+    /// The part of that time which has no stack.
+    asleep_without_stack: u64,
 }
 
 impl Switches {
@@ -45,7 +47,8 @@ impl Switches {
             sees_kernel,
             states: FxHashMap::default(),
             sleepers: FxHashMap::default(),
-            asleep: [0; 2],
+            asleep: 0,
+            asleep_without_stack: 0,
         }
     }
 
@@ -158,8 +161,8 @@ impl Switches {
             // Otherwise a switch was lost, and some of that time was spent running.
             Some((state, stack)) if off.is_none() => {
                 if state == State::Sleeping {
-                    self.asleep[0] += duration;
-                    self.asleep[1] +=
+                    self.asleep += duration;
+                    self.asleep_without_stack +=
                         if stack == StackId::empty(StackEnd::NotRecorded) { duration } else { 0 };
                 }
                 writer.record(&Record {
@@ -203,8 +206,8 @@ impl Stage for Switches {
         let writer = converter.writer();
         let threads: Vec<_> = self.states.keys().copied().collect();
         threads.into_iter().for_each(|thread| self.end(time, thread, writer));
-        let [all, unknown] = self.asleep;
-        let share = (100 * u128::from(unknown)).div_ceil(all.max(1).into());
+        let share =
+            (100 * u128::from(self.asleep_without_stack)).div_ceil(self.asleep.max(1).into());
         if !self.sees_kernel {
             writer.warn(Diagnostic::new(
                 format!("this user may not sample the kernel, so waits for a CPU have no stacks, nor has {share}% of the time asleep"),
