@@ -11,13 +11,16 @@ use tracewright_diagnostic::Diagnostic;
 
 use tracewright_binary::AddressMap;
 
+/// The result of trying one feature on this machine.
 pub struct Ability {
+    /// The feature's name, as the user sees it.
     pub name: &'static str,
     /// What was found to work, or why it does not.
     pub outcome: Result<String, Error>,
 }
 
-/// What depends on sampling is left out if that fails, since it would have the same cure.
+/// Tries each feature, sampling at `frequency` Hz. If sampling fails, the features that depend on
+/// it are left out, since they would have the same cure.
 pub fn try_all(frequency: u32) -> Vec<Ability> {
     let mut outcomes = match sampler(frequency) {
         Err(Error::Refused(Diagnostic { message, advice, .. })) => {

@@ -3,12 +3,21 @@
 use std::io;
 use tracewright_diagnostic::Diagnostic;
 
+/// Why a recording could not start, or a request to a recorder failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// The command could not be executed.
     #[error("cannot run `{program}`: {cause}")]
-    CannotStart { program: String, cause: io::Error },
+    CannotStart {
+        /// The command's name, as the user gave it.
+        program: String,
+        /// Why starting it failed.
+        cause: io::Error,
+    },
+    /// A known obstacle, with advice on how to remove it.
     #[error(transparent)]
     Refused(#[from] Diagnostic),
+    /// A system call failed in a way for which there is no advice.
     #[error(transparent)]
     Io(#[from] io::Error),
 }

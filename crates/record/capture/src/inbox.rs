@@ -26,7 +26,7 @@ pub struct Inbox {
     waker: Option<Waker>,
 }
 
-/// With a bell, traced programs can end a wait too.
+/// With a waker, traced programs can end a wait too.
 pub fn connect(waker: Option<Waker>) -> (Outbox, Inbox) {
     let (sender, receiver) = mpsc::sync_channel(BACKLOG);
     (Outbox { sender, waker }, Inbox { receiver, waker })

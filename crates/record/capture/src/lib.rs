@@ -1,6 +1,11 @@
 //! Launches or attaches to a program, and carries what it does into a recording.
 //!
+//! Each [`Source`] is one kind of recording, and says what it needs of the two collectors: perf
+//! events, and the agent inside the program. Their output passes in time order through the sources'
+//! stages, and then to the recording's writer. Start reading at [`Session`], and then at [`Source`].
+//!
 //! Internal to Tracewright; it may change in any release.
+#![warn(missing_docs)]
 
 pub mod abilities;
 mod agent;

@@ -9,26 +9,32 @@ use std::time::Duration;
 use tracewright_privacy::{Draft, Folder};
 use tracewright_recording::{Info, Writer};
 
+/// When one file of a rotation ends and the next begins.
 #[derive(Clone, Copy)]
 pub enum Every {
+    /// Once the file's records take this many bytes.
     Bytes(u64),
+    /// Once the file covers this much time.
     Time(Duration),
 }
 
+/// The settings and the progress of a recording that is split into files.
 pub struct Rotation {
     every: Every,
-    /// Counting the one being written.
+    /// How many files to keep, counting the one being written. `None` keeps all.
     keep: Option<u32>,
-    /// Oldest first.
+    /// The finished files that are still kept, oldest first.
     pub earlier: VecDeque<PathBuf>,
     last_number: Option<u64>,
 }
 
 impl Rotation {
+    /// `keep` is how many files to keep, counting the one being written. `None` keeps all.
     pub fn new(every: Every, keep: Option<u32>) -> Self {
         Self { every, keep, earlier: VecDeque::new(), last_number: None }
     }
 
+    /// Returns whether a file has been finished and another begun.
     pub fn has_turned(&self) -> bool {
         self.last_number.is_some()
     }
@@ -40,7 +46,7 @@ impl Rotation {
         }
     }
 
-    /// `info` is the next file's.
+    /// Finishes the current file, numbers it, and starts the next, which `info` describes.
     pub(crate) fn rotate(
         &mut self,
         path: &Path,

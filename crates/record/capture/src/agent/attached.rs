@@ -39,7 +39,7 @@ pub(super) fn join_namespace_of(pid: u32) -> Result<(), Error> {
 }
 
 impl AgentCollector {
-    /// Works at that door, and meanwhile answers the agent and takes its messages.
+    /// Runs `work` on another thread, and meanwhile answers the agent and reads its messages.
     fn run_injector<T: Send>(
         &mut self,
         injector: &mut Injector,

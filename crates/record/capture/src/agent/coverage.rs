@@ -151,7 +151,7 @@ impl Coverage {
         }
         for key in [Some(pid), None] {
             let Some(times) = self.agent_starts.get_mut(&key) else { continue };
-            // Without perf events, the next program's greeting comes at `end` exactly.
+            // Without perf events, the next program's agent starts at `end` exactly.
             if let Some(position) = times.iter().position(|start| (time..end).contains(start)) {
                 times.swap_remove(position);
                 if times.is_empty() {

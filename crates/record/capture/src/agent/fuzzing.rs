@@ -14,6 +14,7 @@ use tracewright_channel::locks::Locks;
 use tracewright_ingest::{Converter, KernelSymbols};
 use tracewright_recording::{Ending, Info, Writer};
 
+/// A recorder whose shared memory is written by a fuzz target, and not by a program.
 pub struct LoneRecorder {
     collector: AgentCollector,
     pipeline: Pipeline,
@@ -22,7 +23,7 @@ pub struct LoneRecorder {
 }
 
 impl LoneRecorder {
-    /// `sources` have to ask for locks and for hooks.
+    /// Starts recording to `out`. `sources` have to ask for locks and for hooks.
     pub fn start(
         mut sources: Vec<Box<dyn Source>>,
         settings: AgentSettings,
@@ -53,10 +54,12 @@ impl LoneRecorder {
         Self { collector, pipeline, segments }
     }
 
+    /// Returns the shared memory for messages and the catalog.
     pub fn channel(&self) -> &Channel {
         &self.collector.memory.segment.channel
     }
 
+    /// Returns the shared memory in which threads count their calls.
     pub fn counters(&self) -> &Counters {
         // SAFETY: that is what the segment holds, and it stays mapped for as long as `self` lives.
         unsafe { self.segments[2].base.cast().as_ref() }
@@ -72,6 +75,7 @@ impl LoneRecorder {
         })
     }
 
+    /// Returns the timestamp that the agent would give a message now.
     pub fn stamp(&self) -> u64 {
         self.collector.decoder.timeline.stamp()
     }
@@ -83,6 +87,7 @@ impl LoneRecorder {
             .advance(pass.until, |item, converter| self.collector.observe(item, converter));
     }
 
+    /// Reads what is left, ends the recording, and detaches the shared memory.
     pub fn finish(mut self) {
         self.drain();
         let Self { collector, mut pipeline, segments } = self;

@@ -58,13 +58,15 @@ use tracewright_ingest::Converter;
 use tracewright_recording::{ContinuedCall, Writer};
 use types::Types;
 
+/// The collector that reads from the agent: it owns the shared memory, and decodes what arrives
+/// there.
 pub struct AgentCollector {
     memory: AgentMemory,
     /// None for a process that was running already.
     files: Option<install::Files>,
-    /// The named process comes first.
+    /// One for each running process that is attached to. The named process comes first.
     injectors: Vec<Injector>,
-    /// The descendants among those that the agent has failed to start in.
+    /// The descendants in which the agent has failed to start.
     left_out: Vec<u32>,
     interposition: Interposition,
     programs: Vec<PathBuf>,
@@ -73,7 +75,7 @@ pub struct AgentCollector {
 }
 
 impl AgentCollector {
-    /// `injectors` lead into the running processes. With none, the agent is made ready for a launch.
+    /// `injectors` are for the running processes. With none, the agent is made ready for a launch.
     pub fn start(
         options: AgentOptions,
         engine: Engine,
@@ -157,6 +159,7 @@ impl AgentCollector {
         environment::variables(command, files, self.memory.channel_variable())
     }
 
+    /// Answers the agent's requests, and makes one pass over its messages.
     pub fn drain(&mut self, sink: &mut Sink) -> Pass {
         self.decoder.is_overwritten |= !self.memory.segment.is_intact();
         self.serve_execs(sink.writer);
@@ -182,7 +185,8 @@ impl AgentCollector {
         pass
     }
 
-    /// Without the kernel's word: records the ends so far, that process's included, and gives the time.
+    /// Without perf events, records the threads that have exited, including those of the process
+    /// `ended`. Returns the time given to those exits.
     pub fn record_exits(&mut self, ended: Option<u32>, sink: &mut Sink) -> u64 {
         self.decoder
             .process_tracker

@@ -1,4 +1,4 @@
-//! Follows processes and threads where the kernel does not tell of them.
+//! Follows processes and threads where the kernel does not report them.
 
 use super::thread_ids::has_ended;
 use crate::clock;
@@ -12,6 +12,7 @@ use tracewright_sort::SharedSort;
 /// In nanoseconds. An end is recorded up to this late.
 const INTERVAL: u64 = 50_000_000;
 
+/// The threads that the agent has announced, which are polled to see when they exit.
 pub struct ProcessTracker {
     pub files: MappedFiles,
     threads: FxHashSet<Thread>,
@@ -23,12 +24,12 @@ impl ProcessTracker {
         Self { files: MappedFiles::default(), threads: FxHashSet::default(), next_poll: 0 }
     }
 
-    /// Says whether it is new.
+    /// Starts tracking a thread, and returns whether it is new.
     pub fn add(&mut self, thread: Thread) -> bool {
         self.threads.insert(thread)
     }
 
-    /// A process that was running already.
+    /// Starts tracking all threads of a process that was running already.
     pub fn adopt(&mut self, pid: u32) {
         let tids = crate::procfs::threads(pid).into_iter().chain([pid]);
         self.threads.extend(tids.map(|tid| Thread { pid, tid }));
@@ -38,7 +39,8 @@ impl ProcessTracker {
         clock::now() >= self.next_poll
     }
 
-    /// Records the end of each thread that has ended, and gives the time. `ended` is known to have.
+    /// Records the exit of each thread that has ended, and returns the time. `ended` is a process
+    /// that is known to have.
     pub fn record_exits(&mut self, ended: Option<u32>, sink: &mut Sink) -> u64 {
         self.threads.extend(ended.map(Thread::main_of));
         let mut dead: Vec<_> =

@@ -231,7 +231,7 @@ impl Reader {
         self.slots_kept = self.writers.used_slots(pool).count() as u32;
     }
 
-    /// Writes the gaps that no later chunk has told of, since their threads may write no more.
+    /// Writes the gaps that no later chunk has reported, since their threads may write no more.
     pub fn write_losses(&mut self, decoder: &mut MessageDecoder, writer: &mut Writer) {
         for (index, slot) in self.writers.used_slots(&self.channel.pool()) {
             if let lost @ 1.. = slot.lost.load(Acquire) {

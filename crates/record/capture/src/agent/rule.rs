@@ -2,18 +2,22 @@
 
 use tracewright_pattern::Glob;
 
+/// Turns the tracepoints whose names match on or off.
 #[derive(Clone)]
 pub struct Rule {
+    /// The pattern for names of the form `provider:event`.
     pub glob: Glob,
+    /// Whether matching tracepoints are turned on.
     pub is_on: bool,
-    /// How the user asked for it, unless it may match nothing.
+    /// The rule as the user wrote it, for a warning if it matches nothing. With `None` there is no
+    /// such warning.
     pub typed: Option<String>,
-    /// It is for USDT marks too.
+    /// Whether it also applies to USDT marks.
     pub takes_marks: bool,
 }
 
 impl Rule {
-    /// As by `-e`, or by `--exclude`.
+    /// Makes the rule for `-e PATTERN` if `is_on`, or else for `--exclude PATTERN`.
     pub fn typed(pattern: &str, is_on: bool) -> Self {
         let typed = (is_on || pattern != "*")
             .then(|| format!("{} {pattern}", if is_on { "-e" } else { "--exclude" }));

@@ -7,13 +7,14 @@ use crate::{clock, procfs};
 
 const MAX_ANCHORS: usize = 1 << 16;
 
+/// A reading of both clocks at one moment.
 #[derive(Clone, Copy)]
 pub struct Anchor {
     pub stamp: u64,
     pub time: u64,
 }
 
-/// The stretch between two anchors.
+/// The interval between two anchors, in which stamps map linearly to times.
 #[derive(Clone, Copy)]
 pub struct ClockInterval {
     first: Anchor,
@@ -78,6 +79,7 @@ impl Timeline {
         self.stamp().saturating_sub(self.anchors[0].stamp)
     }
 
+    /// Reads both clocks, and returns the latest anchor.
     pub fn anchor(&mut self) -> Anchor {
         // The tightest of a few tries is the one that nothing interrupted.
         let tries = [(); 3].map(|()| (self.stamp(), clock::now(), self.stamp()));
@@ -97,6 +99,7 @@ impl Timeline {
         }
     }
 
+    /// Returns the interval that holds `stamp`, or else the nearest.
     #[inline]
     pub fn interval(&mut self, stamp: u64) -> ClockInterval {
         if !self.recent.holds(stamp) {

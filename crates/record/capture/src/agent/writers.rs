@@ -9,17 +9,18 @@ use tracewright_channel::message::Head;
 use tracewright_channel::pool::{Pool, Slot};
 use tracewright_recording::Thread;
 
-/// Of unfinished messages and open calls, in bytes. Each of 65,536 slots could start a large one.
+/// The most bytes kept for unfinished messages and open calls. Each of 65,536 slots could start a
+/// large message.
 const MAX_HELD_BYTES: usize = 2 << 30;
 
 pub struct WriterState {
     pub thread: Thread,
     pub comm: String,
-    /// Its ids are those of another pid namespace.
+    /// `thread` has the ids of another pid namespace, since they could not be translated.
     pub is_foreign: bool,
-    /// So are any that its messages hold.
+    /// The ids in its messages are those of another pid namespace.
     pub uses_inner_ids: bool,
-    /// Until its first message has been read.
+    /// Its first message has not been read yet.
     pub is_new: bool,
     pub losses_written: u64,
     pub lost_before_chunk: u64,

@@ -8,7 +8,8 @@ use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use tracewright_channel::CHANNEL_VARIABLE;
 
-/// `pid` is a recorder's, or that of a process which one records.
+/// Sends a request and waits for the reply. `pid` is that of a recorder, or of a process which one
+/// records.
 pub fn ask(pid: u32, request: &Request) -> Result<Reply, Error> {
     if procfs::Status::of(pid).is_none() {
         return Err(Error::refused(format!("there is no process {pid}"), "it may have ended"));

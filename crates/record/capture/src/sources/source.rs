@@ -32,9 +32,11 @@ pub trait Source {
 /// How much the sources depend on the agent.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum AgentUse {
+    /// No source needs the agent.
     None,
     /// It adds something, and a process that it cannot enter is recorded without.
     Optional,
+    /// The recording cannot do without it.
     Required,
 }
 

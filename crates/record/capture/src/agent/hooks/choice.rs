@@ -1,4 +1,4 @@
-//! Which of a module's functions the wishes name, and what each is to be called.
+//! Which of a module's functions the requests name, and what each is to be called.
 
 use super::module::Module;
 use super::{Wish, Work};
@@ -9,7 +9,7 @@ use tracewright_channel::hooks::action;
 use tracewright_patch::{Function, Refusal};
 use tracewright_pattern::Glob;
 
-/// A wish, and the name by which it has matched.
+/// A request, and the name by which it has matched.
 #[derive(Clone)]
 pub struct Match {
     pub wish: usize,
@@ -22,7 +22,7 @@ pub struct Match {
 pub struct Chosen {
     /// By the best known name first.
     pub matches: Vec<Match>,
-    /// Every IFUNC that may choose this function, whether or not a wish names it.
+    /// Every IFUNC that may choose this function, whether or not a request names it.
     pub resolvers: Vec<usize>,
 }
 
@@ -46,7 +46,7 @@ impl Chosen {
             .filter(move |(_, it)| it.resolver.is_none() || it.resolver == resolver)
     }
 
-    /// Those of `channel::hooks`.
+    /// Returns the [`action`] bits that its requests ask for.
     pub fn actions(&self, wishes: &[Wish]) -> u32 {
         self.matches.iter().fold(0, |all, it| match wishes[it.wish].work {
             Work::Count => all | action::COUNT,
@@ -83,7 +83,7 @@ impl<'a> NamePattern<'a> {
     }
 }
 
-/// Each wish once, under the best known of the function's names that it matches.
+/// Each request once, under the best known of the function's names that it matches.
 fn matches_of(module: &Module, function: &Function, patterns: &[NamePattern]) -> Vec<Match> {
     let made_up = || {
         function.import.clone().unwrap_or(format!("{}+{:#x}", module.short_name, function.address))

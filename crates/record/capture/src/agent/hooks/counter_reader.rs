@@ -13,6 +13,7 @@ use tracewright_recording::{Body, PairId, Record, Thread};
 /// Pages are freed after this many more have been taken.
 const SWEEP_INTERVAL: u64 = 512;
 
+/// Turns the call counts in shared memory into records.
 pub struct CounterReader {
     ids: InnerIds,
     /// The one process whose counts are wanted, if not all are.

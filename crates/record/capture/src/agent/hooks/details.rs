@@ -10,13 +10,13 @@ use tracewright_ingest::{StackedEvent, UserState};
 use tracewright_recording::{Body, EventTypeId, Record, Writer};
 use tracewright_schema::Values;
 
-/// As the probe took them.
+/// The stack and the snapshot of one hit, as the probe captured them.
 pub struct CapturedValues<'a> {
     pub stack: Option<UserState>,
     pub snapshot: &'a [u8],
 }
 
-/// As the record has them.
+/// The values of one hit, decoded as its record holds them.
 pub struct Details {
     pub words: Vec<u64>,
     data: Vec<u8>,
@@ -24,7 +24,7 @@ pub struct Details {
 }
 
 impl<'a> CapturedValues<'a> {
-    /// From what follows the stack pointer in the agent's message.
+    /// Reads what follows the stack pointer in the agent's message.
     pub fn read(mut body: Fields<'a>, with_stacks: bool) -> Result<Self, Short> {
         let copy =
             (with_stacks && !body.0.is_empty()).then(|| StackCopy::read(&mut body)).transpose()?;

@@ -17,7 +17,7 @@ use tracewright_patch::{Exit, Survey};
 use tracewright_recording::Writer;
 use tracewright_uprobe::{SetId, Uprobes};
 
-/// In the order in which they happen at one address.
+/// What a hit at a uprobe means. The variants are in the order in which they happen at one address.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
     /// A call has returned here.
@@ -33,6 +33,7 @@ pub enum Role {
     Return,
 }
 
+/// One uprobe that has been planned.
 pub struct UprobeSite {
     pub role: Role,
     pub place: Exit,
@@ -49,7 +50,7 @@ struct Pending {
     owners: Vec<u32>,
 }
 
-/// One module's sites.
+/// Collects the uprobes of one module.
 pub struct UprobeSetBuilder<'a> {
     module: &'a Module,
     survey: &'a Survey,

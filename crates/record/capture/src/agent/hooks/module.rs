@@ -16,9 +16,11 @@ use tracewright_patch::{Functions, Survey};
 use tracewright_pattern::Glob;
 use tracewright_recording::{Name, Unnamed};
 
+/// An executable or a library in which probes may be planted. Its symbols, code and debug
+/// information are each read when first needed.
 pub struct Module {
     pub(super) file: Arc<ModuleFile>,
-    /// With links followed, and then whatever else it goes by.
+    /// Its path with links resolved, and then its other names.
     pub(super) paths: Vec<PathBuf>,
     /// `libz.so.1` for `libz.so.1.2.13`, as the names of its unnamed code have it.
     pub(super) short_name: String,
@@ -28,7 +30,7 @@ pub struct Module {
     symbolizer: OnceCell<RefCell<Symbolizer>>,
     marks: OnceCell<Vec<Mark>>,
     has_parking_lot: OnceCell<bool>,
-    /// Those that several functions have.
+    /// The symbols that several functions have.
     repeated_symbols: OnceCell<FxHashSet<String>>,
 }
 
@@ -106,10 +108,12 @@ impl Module {
             && (wish.work != Work::Lock || has_parking_lot())
     }
 
+    /// Returns the parsed ELF file.
     pub fn binary(&self) -> &Binary {
         &self.file.binary
     }
 
+    /// Returns the reader of its debug information. It panics if an earlier result is still held.
     pub fn symbolizer(&self) -> RefMut<'_, Symbolizer> {
         let load = || Symbolizer::new(self.file.binary.clone(), &self.file.search).into();
         self.symbolizer.get_or_init(load).borrow_mut()
@@ -119,10 +123,12 @@ impl Module {
         self.marks.get_or_init(|| self.binary().marks().0)
     }
 
+    /// Returns its path, with links resolved.
     pub fn path(&self) -> &Path {
         &self.paths[0]
     }
 
+    /// Returns the file name without the folder.
     pub fn name(&self) -> String {
         self.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
@@ -136,12 +142,13 @@ impl Module {
         self.survey.get_or_init(|| Survey::of(&self.file.binary, self.functions())).as_ref()
     }
 
-    /// Only if it has been made for a plan.
+    /// Returns the survey of its code, only if a plan has needed that already.
     pub(crate) fn known_survey(&self) -> Option<&Survey> {
         self.survey.get()?.as_ref().ok()
     }
 
-    /// As the recording's other frames name it.
+    /// Names the function around an ELF address, as the recording's other frames do. Returns `None`
+    /// if the address is in no function.
     pub fn name_at(&self, address: u64) -> Option<Name> {
         let function = &self.functions().all[self.functions().around(address)?];
         let (function, unnamed) = match function.symbols.first() {

@@ -33,9 +33,9 @@ pub struct Planner {
     pub hooks: Vec<Hook>,
     pub points: Vec<PointHook>,
     pub kernel: Kernel,
-    /// Those that were not planted, until the tracepoints have heard of them.
+    /// The USDT marks that were not planted, until they are registered as tracepoints.
     pub idle_marks: Vec<EventType>,
-    /// For each module. None if it is only known as a caller.
+    /// The plan of each module. It is `None` for one that is only known as a caller.
     plans: Vec<Option<Planned>>,
     /// Marks that these turn on are recorded as tracepoints.
     rules: Vec<Rule>,
@@ -48,7 +48,8 @@ fn real_path(file: &ModuleFile) -> PathBuf {
 }
 
 impl HookOptions {
-    /// Fits the script to one file before the start. Gives the wishes for it that match nothing.
+    /// Matches the requests against one file before the program starts. Returns the index of each
+    /// request for that file that matches nothing, with a warning.
     pub fn look_ahead(&mut self, path: &Path) -> Result<Vec<(usize, Diagnostic)>, String> {
         let (file, real) = Module::open(path, &[], 0)?;
         let module = Module::new(file, real, &self.wishes);
@@ -121,7 +122,8 @@ impl Planner {
                 || module.marks().iter().any(|it| self.is_recorded(it)))
     }
 
-    /// No plan makes the agent ask again, with its pid.
+    /// Returns the encoded plan for a module that the agent has loaded. An empty plan makes the
+    /// agent ask again, with its pid.
     pub fn answer(
         &mut self,
         path: &Path,
@@ -193,7 +195,7 @@ impl Planner {
         })
     }
 
-    /// `names` are the others that it goes by.
+    /// Returns the module's number, and plans its probes if it is new. `names` are its other names.
     fn register_module(
         &mut self,
         file: Arc<ModuleFile>,

@@ -14,7 +14,7 @@ use tracewright_patch::Survey;
 use tracewright_recording::EventTypeId;
 use tracewright_schema::{EventKind, EventType, Level};
 
-/// At a function's entry, and maybe at its return.
+/// A probe at a function's entry, and maybe at its return.
 pub struct Hook {
     pub module: usize,
     /// Its place among the module's functions.
@@ -22,13 +22,13 @@ pub struct Hook {
     pub chosen: Chosen,
     /// The script's, for each of the matches.
     pub bindings: Vec<u32>,
-    /// Those of `channel::hooks`.
+    /// A set of [`action`] bits.
     pub actions: u32,
     pub signature: Signature,
     pub fetches: Takings,
 }
 
-/// Anywhere else.
+/// A probe anywhere but at a function's entry.
 pub struct PointHook {
     pub address: u64,
     pub semaphore: Option<u64>,
@@ -45,6 +45,7 @@ pub enum Purpose {
     Event(Option<usize>),
 }
 
+/// Turns the sites of one module into probes.
 pub struct ProbeBuilder<'a> {
     pub module: &'a Module,
     /// The module's.

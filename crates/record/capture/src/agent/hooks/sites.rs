@@ -1,4 +1,4 @@
-//! Where in one module the wishes have matched.
+//! Where in one module the requests have matched.
 
 use super::choice::{Choice, Match, choose};
 use super::module::Module;
@@ -70,7 +70,7 @@ fn points_of(module: &Module, wish: usize, point: &Point) -> Vec<Site> {
     }
 }
 
-/// What has become of one wish, in the modules so far.
+/// What has become of one request, in the modules so far.
 #[derive(Clone, Copy, Default)]
 pub struct Progress {
     pub has_matched: bool,
@@ -86,7 +86,7 @@ fn is_expected_elsewhere(module: &Module, wish: &Wish) -> bool {
 }
 
 impl Sites {
-    /// Each point has the number of its wish.
+    /// Each point has the number of its request.
     fn at(
         module: &Module,
         points: &[(usize, Point)],
@@ -105,7 +105,7 @@ impl Sites {
         matches.map(|it| it.wish).chain(self.points.iter().map(|it| it.wish)).collect()
     }
 
-    /// By whole names, and by their last parts for the wishes that no function has the whole name of.
+    /// By whole names, and by their last parts for the requests that no function has the whole name of.
     fn named(
         module: &Module,
         options: &HookOptions,

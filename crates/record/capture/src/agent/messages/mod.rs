@@ -56,21 +56,26 @@ struct Message<'a> {
     body: &'a mut [u8],
 }
 
+/// Decodes the messages of all threads, and keeps the state that they share.
 pub struct MessageDecoder {
     pub types: Types,
     pub hooks: Option<Hooks>,
     pub timeline: Timeline,
+    /// How many events and messages about calls have been read.
     pub events: u64,
+    /// How many events the agent has dropped.
     pub lost: u64,
+    /// Whether the shared memory has held something that the agent cannot have written.
     pub is_overwritten: bool,
     /// None for a running process that only the kernel probes.
     pub coverage: Option<Coverage>,
-    /// Only when the kernel does not tell of processes and modules.
+    /// It is `None` if perf events report processes and modules.
     pub process_tracker: Option<ProcessTracker>,
     pub ids: InnerIds,
     /// The one process whose messages are wanted, if not all are.
     pub only_pid: Option<u32>,
-    /// Only while a running process is entered: the stubs whose jumps are still to be written.
+    /// While the agent is injected into a running process, the stubs whose jumps are still to be
+    /// written.
     pub planted: Option<Vec<Planted>>,
     has_foreign_ids: bool,
     shared: SharedMemory,

@@ -8,13 +8,13 @@ use std::collections::VecDeque;
 use tracewright_ingest::{KernelRecord, Kind};
 use tracewright_recording::{Body, Record, StackEnd, StackId, Thread, Writer};
 
-/// In nanoseconds, between two looks at how many threads have ended.
+/// The time between two checks of how many threads have ended, in nanoseconds.
 const POLL_INTERVAL: u64 = 20_000_000;
-/// Fewer than this many in a short while are never worth it.
+/// Nothing is done unless at least this many threads end within [`WINDOW`].
 const MIN_ENDS: usize = 4;
-/// That while, in nanoseconds. On a busy machine, each thread may wait long for its turn.
+/// In nanoseconds. It is long because, on a busy machine, each thread may wait long for a CPU.
 const WINDOW: u64 = 500_000_000;
-/// Nor are those whose ends stand for less than one part in this many of the CPU time.
+/// Nothing is done unless the ended threads lack more than one part in this many of the CPU time.
 const NOTABLE_SHARE: u64 = 10;
 /// While many threads end, a new thread is sampled at least this many times as often.
 const MIN_SPEED_UP: u64 = 3;
@@ -30,7 +30,8 @@ struct Ended {
 
 pub struct ShortThreads {
     period: u64,
-    /// Sleeps tell exactly what each thread lacks, so then nothing is charged here.
+    /// Whether missing time is charged to ended threads. With `--off-cpu` it is not, since context
+    /// switches show exactly what each thread lacks.
     charges: bool,
     /// When each thread was last sampled, or began.
     last_seen: FxHashMap<Thread, u64>,

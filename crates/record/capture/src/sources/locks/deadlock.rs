@@ -15,13 +15,14 @@ fn has_holders(lock_type: LockType) -> bool {
     matches!(lock_type, LockType::Mutex | LockType::Writer | LockType::Reader | LockType::Spinlock)
 }
 
-/// Only the lock's holder can end its wait.
+/// Returns whether it has waited long, and only the lock's holder can end its wait.
 pub fn is_stuck(waiter: &Waiter, time: u64) -> bool {
     has_holders(waiter.lock_type)
         && !waiter.is_timed
         && time.saturating_sub(waiter.blame.start) >= SHORTEST_DEADLOCK
 }
 
+/// Returns whether `holder` holds the lock that `waiter` needs, in a way that excludes it.
 pub fn blocks(holder: &Waiter, waiter: &Waiter) -> bool {
     let is_in_the_way = |&(key, lock_type)| {
         key == waiter.key && (lock_type, waiter.lock_type) != (LockType::Reader, LockType::Reader)
@@ -29,7 +30,7 @@ pub fn blocks(holder: &Waiter, waiter: &Waiter) -> bool {
     has_holders(waiter.lock_type) && holder.holds.iter().any(is_in_the_way)
 }
 
-/// In each, a thread waits for the next, and the last for the first.
+/// Finds the deadlocks. In each, a thread waits for the next, and the last for the first.
 pub fn cycles(waiters: &FxHashMap<Thread, Waiter>, time: u64) -> Vec<Vec<Thread>> {
     let suspects = waiters.iter().filter(|(_, it)| is_stuck(it, time) && !it.holds.is_empty());
     let mut suspects: Vec<_> = suspects.map(|(&thread, _)| thread).collect();

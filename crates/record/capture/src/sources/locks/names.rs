@@ -11,7 +11,8 @@ use tracewright_channel::waits::WaitStep;
 use tracewright_ingest::Converter;
 use tracewright_recording::{Body, Lock, LockKind, Origin, Record, StackId, Thread, Writer};
 
-/// Of futexes and of shared locks, whose ends are not seen. At this many they are forgotten.
+/// How many origins of futexes and shared locks are kept. Their ends are not seen, so at this many
+/// all are forgotten.
 const MAX_REMEMBERED: usize = 1 << 17;
 
 /// A lock, for as long as it lives.
@@ -48,22 +49,23 @@ pub fn kind_of(lock_type: LockType) -> LockKind {
     }
 }
 
+/// The lock that has an entry of the agent's table.
 struct TrackedLock {
     pid: u32,
     address: u64,
     family: LockType,
     key: Key,
-    /// As its entry has it.
+    /// The key in that entry, which changes when another lock takes it over.
     entry_key: u64,
     origin: Origin,
     since: u64,
-    /// How much of its entry's counts has been taken over.
+    /// How much of the entry's counts has been collected, in the order of [`Entry::counts`].
     taken: [u64; 2],
 }
 
 #[derive(Default)]
 struct Process {
-    /// With the time of the fork.
+    /// The parent's pid, and the time of the fork.
     parent: Option<(u32, u64)>,
     entries: FxHashSet<usize>,
     /// The newest entry for each lock.

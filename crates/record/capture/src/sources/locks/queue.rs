@@ -13,6 +13,7 @@ const MAX_NAMED_THREADS: usize = 16;
 /// Beyond this many, a wait's smallest holders are left out.
 const MAX_HOLDERS: usize = 1024;
 
+/// A time during which a thread held a lock.
 #[derive(Clone, Copy)]
 pub struct Hold {
     pub holder: Holder,
@@ -20,7 +21,8 @@ pub struct Hold {
     pub end: u64,
 }
 
-/// A wait, or the part of a condition's that is spent on its mutex.
+/// Each holder's share of one wait, in nanoseconds. For a condition variable it may cover only the
+/// part spent on the mutex.
 #[derive(Clone)]
 pub struct Blame {
     pub start: u64,
@@ -32,6 +34,8 @@ impl Blame {
         Self { start, shares: Vec::new() }
     }
 
+    /// Charges the holder for the part of its hold that fell in the wait, and for at least a
+    /// nanosecond.
     pub fn add(&mut self, Hold { holder, start, end }: Hold) {
         let share = end.saturating_sub(start.max(self.start)).max(1);
         let holder = self.as_kept(holder);
@@ -92,7 +96,7 @@ pub struct Waiter {
     /// Its number in the agent's table.
     pub queue: u32,
     pub is_timed: bool,
-    /// A tid, or 0.
+    /// The holder's tid if the mutex records it, or else 0.
     pub owner: u32,
     pub holds: Vec<(Key, LockType)>,
     /// A condition's mutex, or the futex that `parking_lot` sleeps on.
@@ -101,6 +105,7 @@ pub struct Waiter {
     pub is_settled: bool,
 }
 
+/// The threads that wait for one lock.
 #[derive(Default)]
 pub struct Queue {
     pub waiters: Vec<Thread>,

@@ -10,7 +10,7 @@ use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::{Converter, KernelRecord, Kind, UserState};
 use tracewright_recording::{Body, Record, StackEnd, StackId, State, Thread, Writer};
 
-/// A call that the agent has told of. Most never sleep, so its stack is unwound only if it does.
+/// A call that the agent has reported. Most never sleep, so its stack is unwound only if it does.
 enum Call {
     Copied(UserState, Option<u64>),
     Unwound(StackId),
