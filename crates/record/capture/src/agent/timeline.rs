@@ -123,3 +123,35 @@ impl Timeline {
         interval.time(stamp.min(interval.last_stamp))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each anchor is a stamp and its time.
+    fn timeline(anchors: &[(u64, u64)]) -> Timeline {
+        let anchors = anchors.iter().map(|&(stamp, time)| Anchor { stamp, time }).collect();
+        Timeline { anchors, ..Timeline::new() }
+    }
+
+    #[test]
+    fn a_stamp_is_interpolated_between_its_own_two_anchors() {
+        let mut timeline = timeline(&[(1000, 5000), (3000, 6000), (4000, 8000)]);
+        let times = [3500, 2000, 3000, 1000, 4000].map(|stamp| timeline.time(stamp));
+        assert_eq!(times, [7000, 5500, 6000, 5000, 8000]);
+    }
+
+    #[test]
+    fn a_stamp_outside_the_anchors_gets_the_time_of_the_nearest() {
+        let mut timeline = timeline(&[(1000, 5000), (3000, 6000)]);
+        assert_eq!(timeline.time(0), 5000);
+        assert_eq!(timeline.time(u64::MAX), 6000);
+    }
+
+    #[test]
+    fn rounding_never_reorders_stamps() {
+        let mut timeline = timeline(&[(10, 100), (17, 103), (20, 200), (29, 201)]);
+        let times: Vec<_> = (0..40).map(|stamp| timeline.time(stamp)).collect();
+        assert!(times.is_sorted(), "{times:?}");
+    }
+}

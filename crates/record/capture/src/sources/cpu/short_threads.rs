@@ -133,3 +133,56 @@ impl ShortThreads {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PERIOD: u64 = 6000;
+    const LIFETIME: u64 = 400;
+
+    /// Runs `count` threads that end without a sample, in a program that uses `cpu_time` in all.
+    fn run(mut threads: ShortThreads, count: u32, cpu_time: u64) -> ShortThreads {
+        let mut writer = Writer::new(tempfile::tempfile().unwrap()).unwrap();
+        for index in 0..count {
+            let thread = Thread { pid: 1, tid: 2 + index };
+            let time = u64::from(index) * LIFETIME;
+            let kind = Kind::Fork { parent: Thread::main_of(1) };
+            threads.observe(&KernelRecord { time, thread, kind }, &mut writer);
+            let exit = KernelRecord { time: time + LIFETIME, thread, kind: Kind::Exit };
+            threads.observe(&exit, &mut writer);
+        }
+        threads.settle(cpu_time, &mut writer);
+        threads
+    }
+
+    fn charged(count: u32, cpu_time: u64) -> u64 {
+        run(ShortThreads::new(PERIOD, true), count, cpu_time).charged
+    }
+
+    #[test]
+    fn ended_threads_are_charged_the_missing_time_up_to_their_lifetimes() {
+        assert_eq!(charged(4, 1000), 1000);
+        assert_eq!(charged(4, 5000), 4 * LIFETIME);
+    }
+
+    #[test]
+    fn few_threads_or_a_small_share_of_the_time_are_not_charged() {
+        assert_eq!(charged(3, 1000), 0);
+        assert_eq!(charged(4, 1000 * PERIOD), 0);
+    }
+
+    #[test]
+    fn nothing_is_charged_when_context_switches_account_for_it() {
+        assert_eq!(run(ShortThreads::new(PERIOD, false), 4, 1000).charged, 0);
+    }
+
+    #[test]
+    fn new_threads_are_sampled_faster_only_while_many_end() {
+        let mut threads = run(ShortThreads::new(PERIOD, true), 4, 1000);
+        let period = threads.poll(POLL_INTERVAL, || 1000).unwrap();
+        assert!((PERIOD / MAX_SPEED_UP..=PERIOD / MIN_SPEED_UP).contains(&period), "{period}");
+        assert_eq!(threads.poll(POLL_INTERVAL + 1, || 1000), None);
+        assert_eq!(threads.poll(2 * WINDOW, || 1000), Some(PERIOD));
+    }
+}

@@ -102,3 +102,72 @@ pub fn describe(
     let message = format!("deadlock in process {}: {who}", cycle[0].pid);
     Diagnostic { excerpt: Some(lines.join("\n")), ..Diagnostic::new(message, advice) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sources::locks::names::{Key, kind_of};
+    use crate::sources::locks::queue::Blame;
+    use tracewright_recording::{Lock, StackId};
+
+    /// A thread that has waited since time 0 for the lock at `wanted`, and holds the one at `held`.
+    fn waiter(lock_type: LockType, wanted: u64, held: u64) -> Waiter {
+        let stack = StackId::empty(StackEnd::Complete);
+        Waiter {
+            lock: Lock { kind: kind_of(lock_type), origin: Origin::FirstUsed(stack) },
+            key: Key::private(1, wanted, lock_type),
+            lock_type,
+            stack,
+            blame: Blame::since(0),
+            queue: 0,
+            is_timed: false,
+            owner: 0,
+            holds: vec![(Key::private(1, held, lock_type), lock_type)],
+            other: None,
+            is_settled: false,
+        }
+    }
+
+    fn mutex(wanted: u64, held: u64) -> Waiter {
+        waiter(LockType::Mutex, wanted, held)
+    }
+
+    /// Gives the waiters tids from 1 up, and returns the tids in each cycle.
+    fn deadlocks(waiters: impl IntoIterator<Item = Waiter>) -> Vec<Vec<u32>> {
+        let threads = (1..).map(|tid| Thread { pid: 1, tid });
+        let found = cycles(&threads.zip(waiters).collect(), SHORTEST_DEADLOCK);
+        found.iter().map(|cycle| cycle.iter().map(|thread| thread.tid).collect()).collect()
+    }
+
+    #[test]
+    fn each_thread_of_a_cycle_is_followed_by_its_holder() {
+        assert_eq!(deadlocks([mutex(30, 10), mutex(10, 20), mutex(20, 30)]), [[1, 3, 2]]);
+    }
+
+    #[test]
+    fn a_thread_that_waits_behind_a_cycle_is_not_in_it() {
+        assert_eq!(deadlocks([mutex(20, 10), mutex(30, 20), mutex(20, 30)]), [[2, 3]]);
+    }
+
+    #[test]
+    fn separate_cycles_are_all_found_even_those_of_one_thread() {
+        assert_eq!(deadlocks([mutex(10, 10), mutex(30, 20), mutex(20, 30)]), [vec![1], vec![2, 3]]);
+    }
+
+    #[test]
+    fn a_wait_that_can_still_end_breaks_the_cycle() {
+        let timed = Waiter { is_timed: true, ..mutex(10, 20) };
+        let recent = Waiter { blame: Blame::since(1), ..mutex(10, 20) };
+        let behind_a_running_thread = mutex(30, 20);
+        for second in [timed, recent, behind_a_running_thread] {
+            assert!(deadlocks([mutex(20, 10), second]).is_empty());
+        }
+    }
+
+    #[test]
+    fn writers_block_each_other_but_readers_do_not() {
+        let crossed = |lock_type| deadlocks([waiter(lock_type, 20, 10), waiter(lock_type, 10, 20)]);
+        assert_eq!(crossed(LockType::Writer), [[1, 2]]);
+        assert!(crossed(LockType::Reader).is_empty());
+    }
+}

@@ -121,3 +121,51 @@ impl Queue {
         self.waiters.is_empty() && self.woken.is_empty() && self.given_up.is_empty()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn holder(tid: u32, stack: u32) -> Holder {
+        Holder { tid, stack: Some(StackId(stack)) }
+    }
+
+    #[test]
+    fn a_holder_is_charged_for_the_part_of_its_holds_that_fell_in_the_wait() {
+        let mut blame = Blame::since(100);
+        blame.add(Hold { holder: holder(1, 7), start: 50, end: 130 });
+        blame.add(Hold { holder: holder(2, 7), start: 130, end: 150 });
+        blame.add(Hold { holder: holder(1, 7), start: 150, end: 160 });
+        assert_eq!(blame.shares, [(holder(1, 7), 40), (holder(2, 7), 20)]);
+        assert_eq!(blame.held(), 60);
+    }
+
+    #[test]
+    fn a_release_stamped_before_the_wait_still_names_its_holder() {
+        let mut blame = Blame::since(100);
+        blame.add(Hold { holder: holder(1, 7), start: 50, end: 90 });
+        assert_eq!(blame.shares, [(holder(1, 7), 1)]);
+    }
+
+    #[test]
+    fn threads_beyond_the_first_are_summed_by_their_stacks() {
+        let mut blame = Blame::since(0);
+        for tid in 1..=MAX_NAMED_THREADS as u32 + 3 {
+            blame.add(Hold { holder: holder(tid, 7), start: 0, end: 10 });
+        }
+        blame.add(Hold { holder: holder(1, 8), start: 0, end: 5 });
+        let later = &blame.shares[MAX_NAMED_THREADS..];
+        assert_eq!(later, [(holder(Holder::SEVERAL, 7), 30), (holder(1, 8), 5)]);
+    }
+
+    #[test]
+    fn the_smallest_of_very_many_holders_are_left_out() {
+        let mut blame = Blame::since(0);
+        let count = 2 * MAX_HOLDERS as u32 + 1;
+        for stack in 1..=count {
+            blame.add(Hold { holder: holder(1, stack), start: 0, end: stack.into() });
+        }
+        let kept: Vec<_> = blame.shares.iter().map(|&(_, share)| share).collect();
+        assert_eq!(kept, Vec::from_iter((1..=u64::from(count)).rev().take(MAX_HOLDERS)));
+    }
+}
