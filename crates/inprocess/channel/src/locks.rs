@@ -38,7 +38,7 @@ pub enum LockType {
 
 impl LockType {
     /// Every type, each at the index that is its number.
-    pub const ALL: [Self; 8] = {
+    pub(crate) const ALL: [Self; 8] = {
         use LockType::*;
         [Mutex, Writer, Reader, Spinlock, Semaphore, Barrier, Condition, Futex]
     };

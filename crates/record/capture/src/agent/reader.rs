@@ -241,7 +241,13 @@ impl Reader {
             }
         }
         let slotless = self.channel.header().lost_without_slot.load(Relaxed);
-        decoder.write_loss(Thread::default(), &mut self.slotless_losses_written, slotless, writer);
+        decoder.write_loss(
+            Thread::default(),
+            &mut self.slotless_losses_written,
+            slotless,
+            u64::MAX,
+            writer,
+        );
         let lost = self.channel.header().lost_samples.swap(0, Relaxed);
         if lost > 0 && !decoder.is_overwritten {
             let body = Body::Lost { count: lost.into(), source: LossSource::Samples };

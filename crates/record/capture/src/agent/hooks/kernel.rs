@@ -22,7 +22,8 @@ use tracewright_uprobe::{SetId, Uprobes};
 pub enum Role {
     /// A call has returned here.
     AfterCall,
-    /// With the hook's number, and whether a loop comes back to it.
+    /// A hook's function is entered. `loops` says whether a loop in it comes back to its first
+    /// instruction.
     Entry {
         hook: u32,
         loops: bool,

@@ -135,7 +135,7 @@ impl TimedCalls {
         const RETURN: u64 = Head::of_call(kind::RETURN, 0, 24).0;
         const PAIR_BITS: u64 = 0xffff_ff00;
         let mut left = *rest;
-        let most_depth = options.depth.unwrap_or(u32::MAX);
+        let max_depth = options.depth.unwrap_or(u32::MAX);
         let min_duration = options.min_duration;
         writer.record_calls(thread, |run| {
             while let Some(([head, stamp, sp], after)) = left.split_first_chunk() {
@@ -153,7 +153,7 @@ impl TimedCalls {
                     let Some(call) = call.filter(|call| call.is_plain && sp < outer_sp) else {
                         break;
                     };
-                    let call = Some(call).filter(|_| outer_depth < most_depth);
+                    let call = Some(call).filter(|_| outer_depth < max_depth);
                     if let (Some(call), 0) = (call, min_duration) {
                         run.enter(time, call.function, call.pair);
                     }

@@ -127,8 +127,8 @@ impl ShortThreads {
             if weight > 0 {
                 let stack = StackId::empty(StackEnd::NotSampled);
                 writer.record(&Record { time, thread, body: Body::Sample { stack, weight } });
-                self.accounted = self.accounted + weight;
-                self.charged = self.charged + weight;
+                self.accounted += weight;
+                self.charged += weight;
             }
         }
     }
