@@ -38,7 +38,7 @@ pub enum LockType {
 
 impl LockType {
     /// Every type, each at the index that is its number.
-    pub const ALL: [Self; 8] = {
+    pub(crate) const ALL: [Self; 8] = {
         use LockType::*;
         [Mutex, Writer, Reader, Spinlock, Semaphore, Barrier, Condition, Futex]
     };
@@ -80,16 +80,6 @@ pub mod flag {
     pub const OWN: u64 = 8;
     /// The signal is a broadcast to every waiter.
     pub const ALL: u64 = 16;
-}
-
-/// The numbers of [`crate::waits::WaitOutcome`] in a message.
-pub mod outcome {
-    /// The thread has the lock, or has been woken.
-    pub const TAKEN: u64 = 0;
-    /// The wait timed out or was interrupted.
-    pub const GAVE_UP: u64 = 1;
-    /// The call failed without waiting.
-    pub const REFUSED: u64 = 2;
 }
 
 /// The counts of one lock. A new lock may take over the entry of another.

@@ -5,24 +5,25 @@
 
 use crate::{clock, procfs};
 
-const MOST_ANCHORS: usize = 1 << 16;
+const MAX_ANCHORS: usize = 1 << 16;
 
+/// A reading of both clocks at one moment.
 #[derive(Clone, Copy)]
 pub struct Anchor {
     pub stamp: u64,
     pub time: u64,
 }
 
-/// The stretch between two anchors.
+/// The interval between two anchors, in which stamps map linearly to times.
 #[derive(Clone, Copy)]
-pub struct Stretch {
+pub struct ClockInterval {
     first: Anchor,
     pub last_stamp: u64,
     /// Nanoseconds a tick, with 32 bits of fraction.
     rate: u64,
 }
 
-impl Stretch {
+impl ClockInterval {
     #[inline(always)]
     pub fn holds(&self, stamp: u64) -> bool {
         stamp >= self.first.stamp && stamp <= self.last_stamp
@@ -39,7 +40,7 @@ pub struct Timeline {
     counts_cycles: bool,
     /// At least two, in order.
     anchors: Vec<Anchor>,
-    recent: Stretch,
+    recent: ClockInterval,
 }
 
 /// Other machines stamp with the clock itself.
@@ -57,7 +58,7 @@ fn cycles() -> u64 {
 
 impl Timeline {
     pub fn new() -> Self {
-        let recent = Stretch { first: Anchor { stamp: 1, time: 0 }, last_stamp: 0, rate: 0 };
+        let recent = ClockInterval { first: Anchor { stamp: 1, time: 0 }, last_stamp: 0, rate: 0 };
         let mut timeline =
             Self { counts_cycles: procfs::clock_source_is_tsc(), anchors: Vec::new(), recent };
         while timeline.anchors.len() < 2 {
@@ -78,6 +79,7 @@ impl Timeline {
         self.stamp().saturating_sub(self.anchors[0].stamp)
     }
 
+    /// Reads both clocks, and returns the latest anchor.
     pub fn anchor(&mut self) -> Anchor {
         // The tightest of a few tries is the one that nothing interrupted.
         let tries = [(); 3].map(|()| (self.stamp(), clock::now(), self.stamp()));
@@ -85,8 +87,8 @@ impl Timeline {
             tries.into_iter().min_by_key(|(a, _, b)| b.wrapping_sub(*a)).unwrap_or_default();
         let anchor =
             Anchor { stamp: if self.counts_cycles { before.midpoint(after) } else { time }, time };
-        if self.anchors.len() == MOST_ANCHORS {
-            self.anchors.drain(1..MOST_ANCHORS / 2);
+        if self.anchors.len() == MAX_ANCHORS {
+            self.anchors.drain(1..MAX_ANCHORS / 2);
         }
         match self.anchors.last() {
             Some(&last) if anchor.stamp <= last.stamp || anchor.time <= last.time => last,
@@ -97,17 +99,19 @@ impl Timeline {
         }
     }
 
+    /// Returns the interval that holds `stamp`, or else the nearest.
     #[inline]
-    pub fn stretch(&mut self, stamp: u64) -> Stretch {
+    pub fn interval(&mut self, stamp: u64) -> ClockInterval {
         if !self.recent.holds(stamp) {
             let next = self
                 .anchors
                 .partition_point(|anchor| anchor.stamp < stamp)
                 .clamp(1, self.anchors.len() - 1);
-            let (first, last) = (self.anchors[next - 1], self.anchors[next]);
+            let first = self.anchors[next - 1];
+            let last = self.anchors[next];
             let rate =
                 (u128::from(last.time - first.time) << 32) / u128::from(last.stamp - first.stamp);
-            self.recent = Stretch { first, last_stamp: last.stamp, rate: rate as u64 };
+            self.recent = ClockInterval { first, last_stamp: last.stamp, rate: rate as u64 };
         }
         self.recent
     }
@@ -115,7 +119,39 @@ impl Timeline {
     /// A stamp outside the anchors is taken to be at the nearest.
     #[inline]
     pub fn time(&mut self, stamp: u64) -> u64 {
-        let stretch = self.stretch(stamp);
-        stretch.time(stamp.min(stretch.last_stamp))
+        let interval = self.interval(stamp);
+        interval.time(stamp.min(interval.last_stamp))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each anchor is a stamp and its time.
+    fn timeline(anchors: &[(u64, u64)]) -> Timeline {
+        let anchors = anchors.iter().map(|&(stamp, time)| Anchor { stamp, time }).collect();
+        Timeline { anchors, ..Timeline::new() }
+    }
+
+    #[test]
+    fn a_stamp_is_interpolated_between_its_own_two_anchors() {
+        let mut timeline = timeline(&[(1000, 5000), (3000, 6000), (4000, 8000)]);
+        let times = [3500, 2000, 3000, 1000, 4000].map(|stamp| timeline.time(stamp));
+        assert_eq!(times, [7000, 5500, 6000, 5000, 8000]);
+    }
+
+    #[test]
+    fn a_stamp_outside_the_anchors_gets_the_time_of_the_nearest() {
+        let mut timeline = timeline(&[(1000, 5000), (3000, 6000)]);
+        assert_eq!(timeline.time(0), 5000);
+        assert_eq!(timeline.time(u64::MAX), 6000);
+    }
+
+    #[test]
+    fn rounding_never_reorders_stamps() {
+        let mut timeline = timeline(&[(10, 100), (17, 103), (20, 200), (29, 201)]);
+        let times: Vec<_> = (0..40).map(|stamp| timeline.time(stamp)).collect();
+        assert!(times.is_sorted(), "{times:?}");
     }
 }

@@ -22,8 +22,8 @@ use tracewright_schema::{EventType, Field, Label};
 
 const LONGEST_DESCRIPTION: usize = 1 << 20;
 /// In bytes. Every entry of the catalog could point at one long description.
-const MOST_KNOWN: usize = 256 << 20;
-const MOST_COMPLAINTS: usize = 10;
+const MAX_KNOWN: usize = 256 << 20;
+const MAX_COMPLAINTS: usize = 10;
 
 /// What reading an event takes.
 #[derive(Clone, Copy)]
@@ -53,7 +53,7 @@ pub struct Types {
     /// How many of the rules came from the command line.
     typed_rules: usize,
     known: Vec<Known>,
-    /// What is left of [`MOST_KNOWN`].
+    /// What is left of [`MAX_KNOWN`].
     room: usize,
     /// Marks that no rule turned on as their module loaded.
     pub idle_marks: Vec<EventType>,
@@ -68,12 +68,13 @@ impl Types {
     pub fn new(mut options: EventOptions) -> Self {
         let triggers = options.triggers.iter().map(|glob| Rule::typed(&glob.to_string(), true));
         options.rules.extend(triggers);
-        let (typed_rules, places) = (options.rules.len(), vec![0; ENTRIES]);
+        let typed_rules = options.rules.len();
+        let places = vec![0; ENTRIES];
         Self {
             options,
             typed_rules,
             known: Vec::new(),
-            room: MOST_KNOWN,
+            room: MAX_KNOWN,
             idle_marks: Vec::new(),
             places,
             questions_seen: 0,
@@ -112,7 +113,7 @@ impl Types {
                     hooks.as_deref_mut(),
                     writer,
                 )
-                && self.warnings.len() < MOST_COMPLAINTS
+                && self.warnings.len() < MAX_COMPLAINTS
             {
                 self.warnings.push(warning);
             }
@@ -137,7 +138,8 @@ impl Types {
         if path.as_os_str().len() > libc::PATH_MAX as usize {
             return Err(stays_off("a module's path is longer than any file's".into()));
         }
-        let (module, subject) = (rest.text().map_err(cut)?, rest.text().map_err(cut)?);
+        let module = rest.text().map_err(cut)?;
+        let subject = rest.text().map_err(cut)?;
         match subject.as_bytes() {
             lttng::PLAN => {
                 if let Some(plan) = self.planner.plan(path, rest) {
@@ -157,7 +159,8 @@ impl Types {
                 self.add(id, (event, &for_filter), Some(layout), catalog, writer);
             }
             lttng::problem::VERSION => {
-                let (provider, version) = (rest.text().map_err(cut)?, rest.text().map_err(cut)?);
+                let provider = rest.text().map_err(cut)?;
+                let version = rest.text().map_err(cut)?;
                 let version = version.strip_prefix('0').unwrap_or(&version);
                 return Err(stays_off(format!(
                     "the LTTng provider `{provider}` has interface version {version}, and not 3 or 4"
@@ -231,7 +234,8 @@ impl Types {
                     .filter
                     .as_ref()
                     .map_or(Ok(Vec::new()), |filter| filter.compile(event));
-                let (filter, misfit) = (compiled.clone().unwrap_or_default(), compiled.err());
+                let filter = compiled.clone().unwrap_or_default();
+                let misfit = compiled.err();
                 self.known.push(Known {
                     catalog_id: None,
                     filter,
@@ -427,10 +431,12 @@ mod tests {
     #[test]
     fn descriptions_that_multiply_are_refused_past_the_limit() {
         let segment = Segment::create(Geometry::for_pool_of(0), 0).unwrap();
-        let (catalog, file) = (segment.channel.catalog(), tempfile::tempfile().unwrap());
+        let catalog = segment.channel.catalog();
+        let file = tempfile::tempfile().unwrap();
         let mut writer = Writer::new(file.try_clone().unwrap()).unwrap();
         // Each of 32 fields gets its own copy of a label of half a MiB.
-        let (fields, label) = (".enum_s.n".repeat(32), "A".repeat(1 << 19));
+        let fields = ".enum_s.n".repeat(32);
+        let label = "A".repeat(1 << 19);
         for number in 0..20 {
             let text = format!("m\0event.6.p.e{number}{fields}\0--value-enum_s.{label}\0");
             catalog.describe(&|put| put(text.as_bytes())).unwrap();

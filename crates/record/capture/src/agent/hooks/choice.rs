@@ -1,4 +1,4 @@
-//! Which of a module's functions the wishes name, and what each is to be called.
+//! Which of a module's functions the requests name, and what each is to be called.
 
 use super::module::Module;
 use super::{Wish, Work};
@@ -9,7 +9,7 @@ use tracewright_channel::hooks::action;
 use tracewright_patch::{Function, Refusal};
 use tracewright_pattern::Glob;
 
-/// A wish, and the name by which it has matched.
+/// A request, and the name by which it has matched.
 #[derive(Clone)]
 pub struct Match {
     pub wish: usize,
@@ -22,7 +22,7 @@ pub struct Match {
 pub struct Chosen {
     /// By the best known name first.
     pub matches: Vec<Match>,
-    /// Every IFUNC that may choose this function, whether or not a wish names it.
+    /// Every IFUNC that may choose this function, whether or not a request names it.
     pub resolvers: Vec<usize>,
 }
 
@@ -46,7 +46,7 @@ impl Chosen {
             .filter(move |(_, it)| it.resolver.is_none() || it.resolver == resolver)
     }
 
-    /// Those of `channel::hooks`.
+    /// Returns the [`action`] bits that its requests ask for.
     pub fn actions(&self, wishes: &[Wish]) -> u32 {
         self.matches.iter().fold(0, |all, it| match wishes[it.wish].work {
             Work::Count => all | action::COUNT,
@@ -63,14 +63,14 @@ pub struct Choice {
     pub refused: Vec<(Match, Refusal)>,
 }
 
-struct Sought<'a> {
+struct NamePattern<'a> {
     wish: usize,
     glob: Glob,
     /// None for a PLT stub.
     source: Option<&'a SourcePattern>,
 }
 
-impl<'a> Sought<'a> {
+impl<'a> NamePattern<'a> {
     fn of((wish, point): &'a (usize, Point)) -> Option<Self> {
         let (name, source) = match point {
             Point::Function { source, part } if *part != Part::Inline => {
@@ -83,8 +83,8 @@ impl<'a> Sought<'a> {
     }
 }
 
-/// Each wish once, under the best known of the function's names that it matches.
-fn matches_of(module: &Module, function: &Function, sought: &[Sought]) -> Vec<Match> {
+/// Each request once, under the best known of the function's names that it matches.
+fn matches_of(module: &Module, function: &Function, patterns: &[NamePattern]) -> Vec<Match> {
     let made_up = || {
         function.import.clone().unwrap_or(format!("{}+{:#x}", module.short_name, function.address))
     };
@@ -96,7 +96,7 @@ fn matches_of(module: &Module, function: &Function, sought: &[Sought]) -> Vec<Ma
     let mut found = Vec::<Match>::new();
     let symbols = function.symbols.iter().map(|symbol| (symbol.name(), &symbol.raw[..]));
     for (name, raw) in symbols.chain(made_up.as_deref().map(|name| (name, &[][..]))) {
-        for &Sought { wish, ref glob, source } in sought {
+        for &NamePattern { wish, ref glob, source } in patterns {
             let is_linkers_name = source.is_some_and(|it| it.function.as_bytes() == raw);
             if source.is_none() == function.import.is_some()
                 && (is_linkers_name || glob.matches_function(name))
@@ -116,9 +116,9 @@ pub fn choose<'a>(
     wishes: &[(usize, Point)],
     with_parts: bool,
 ) -> Result<Choice, &'a Error> {
-    let (sought, mut choice) =
-        (Vec::from_iter(wishes.iter().filter_map(Sought::of)), Choice::default());
-    if sought.is_empty() {
+    let patterns = Vec::from_iter(wishes.iter().filter_map(NamePattern::of));
+    let mut choice = Choice::default();
+    if patterns.is_empty() {
         return Ok(choice);
     }
     let functions = module.functions();
@@ -126,7 +126,7 @@ pub fn choose<'a>(
         it.role() != Role::Cold && (with_parts || it.role() != Role::Part)
     };
     let named = functions.all.iter().enumerate().filter(is_entry);
-    let named = named.map(|(index, function)| (index, matches_of(module, function, &sought)));
+    let named = named.map(|(index, function)| (index, matches_of(module, function, &patterns)));
     let mut named: BTreeMap<_, _> = named.filter(|(_, matches)| !matches.is_empty()).collect();
     if named.is_empty() {
         return Ok(choice);
@@ -153,7 +153,7 @@ pub fn choose<'a>(
         // A wildcard means functions that somebody wrote, and not labels, pieces or start-up code.
         let is_written =
             survey.check_is_entry(functions, index).is_ok() && !is_from_c_runtime(name.as_bytes());
-        if is_written || sought.iter().any(|it| it.glob.to_string() == *name) {
+        if is_written || patterns.iter().any(|it| it.glob.to_string() == *name) {
             choice.chosen.entry(index).or_default().matches.extend(matches);
         }
     }

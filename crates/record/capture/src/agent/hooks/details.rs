@@ -1,7 +1,7 @@
 //! The values and the stack of one hit.
 
 use super::signature::Signature;
-use crate::agent::stack_copy::stack_copy;
+use crate::agent::body::StackCopy;
 use crate::moment::Moment;
 use crate::sink::Sink;
 use tracewright_diagnostic::Diagnostic;
@@ -10,37 +10,37 @@ use tracewright_ingest::{StackedEvent, UserState};
 use tracewright_recording::{Body, EventTypeId, Record, Writer};
 use tracewright_schema::Values;
 
-/// As the probe took them.
-pub struct Taken<'a> {
+/// The stack and the snapshot of one hit, as the probe captured them.
+pub struct CapturedValues<'a> {
     pub stack: Option<UserState>,
     pub snapshot: &'a [u8],
 }
 
-/// As the record has them.
+/// The values of one hit, decoded as its record holds them.
 pub struct Details {
     pub words: Vec<u64>,
     data: Vec<u8>,
     stack: Option<UserState>,
 }
 
-impl<'a> Taken<'a> {
-    /// From what follows the stack pointer in the agent's message.
+impl<'a> CapturedValues<'a> {
+    /// Reads what follows the stack pointer in the agent's message.
     pub fn read(mut body: Fields<'a>, with_stacks: bool) -> Result<Self, Short> {
         let copy =
-            (with_stacks && !body.0.is_empty()).then(|| stack_copy(&mut body)).transpose()?;
-        Ok(Self { stack: copy.map(|(user, _)| user), snapshot: body.0 })
+            (with_stacks && !body.0.is_empty()).then(|| StackCopy::read(&mut body)).transpose()?;
+        Ok(Self { stack: copy.map(|copy| copy.user), snapshot: body.0 })
     }
 }
 
 impl Details {
     pub fn read(
         signature: &Signature,
-        Taken { stack, snapshot }: Taken,
+        CapturedValues { stack, snapshot }: CapturedValues,
         name: &str,
         writer: &mut Writer,
     ) -> Self {
-        let (mut words, mut data) =
-            (Vec::with_capacity(signature.parameters.len() + 1), Vec::new());
+        let mut words = Vec::with_capacity(signature.parameters.len() + 1);
+        let mut data = Vec::new();
         if !signature.read(snapshot, &mut words, &mut data) {
             let message =
                 format!("some arguments of `{name}` could not be read, and are shown as 0");

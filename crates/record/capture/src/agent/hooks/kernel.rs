@@ -5,7 +5,7 @@ use super::module::Module;
 use super::probes::{Hook, PointHook};
 use super::ptrace_users::PtraceUsers;
 use super::{Engine, kernel_stack};
-use crate::agent::{Bell, has_our_segment};
+use crate::agent::{Waker, has_our_segment};
 use crate::procfs;
 use std::collections::BTreeMap;
 use tracewright_abi::{Arch, ElfAddress};
@@ -17,20 +17,25 @@ use tracewright_patch::{Exit, Survey};
 use tracewright_recording::Writer;
 use tracewright_uprobe::{SetId, Uprobes};
 
-/// In the order in which they happen at one address.
+/// What a hit at a uprobe means. The variants are in the order in which they happen at one address.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
     /// A call has returned here.
     AfterCall,
-    /// With the hook's number, and whether a loop comes back to it.
-    Entry(u32, bool),
+    /// A hook's function is entered. `loops` says whether a loop in it comes back to its first
+    /// instruction.
+    Entry {
+        hook: u32,
+        loops: bool,
+    },
     Point(u32),
     /// A function with such a loop is left.
     LoopExit,
     Return,
 }
 
-pub struct Spot {
+/// One uprobe that has been planned.
+pub struct UprobeSite {
     pub role: Role,
     pub place: Exit,
     /// The hooks that it is for.
@@ -46,8 +51,8 @@ struct Pending {
     owners: Vec<u32>,
 }
 
-/// One module's sites.
-pub struct Draft<'a> {
+/// Collects the uprobes of one module.
+pub struct UprobeSetBuilder<'a> {
     module: &'a Module,
     survey: &'a Survey,
     /// What the agent runs elsewhere, where a breakpoint would never be reached.
@@ -55,7 +60,7 @@ pub struct Draft<'a> {
     sites: BTreeMap<(u64, Role), Pending>,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> UprobeSetBuilder<'a> {
     pub fn new(module: &'a Module, survey: &'a Survey, moved: &'a [u64]) -> Self {
         Self { module, survey, moved, sites: BTreeMap::new() }
     }
@@ -82,8 +87,9 @@ impl<'a> Draft<'a> {
 
     /// Says whether all returns that are wanted will be seen.
     pub fn add_hook(&mut self, number: usize, hook: &Hook) -> Result<bool, String> {
-        let (functions, survey, nothing) =
-            (self.module.functions(), self.survey, FetchRequest::default());
+        let functions = self.module.functions();
+        let survey = self.survey;
+        let nothing = FetchRequest::default();
         let entry = survey.check_breakpoint(functions, functions.all[hook.function].entry);
         let entry =
             survey.check_is_entry(functions, hook.function).and(entry).map_err(|it| it.reason())?;
@@ -94,13 +100,13 @@ impl<'a> Draft<'a> {
         };
         let mut sites = vec![(
             Exit { address: entry, ..Exit::default() },
-            Role::Entry(number as u32, loop_exits.is_some()),
-            &hook.takings.entry,
+            Role::Entry { hook: number as u32, loops: loop_exits.is_some() },
+            &hook.fetches.entry,
         )];
         sites.extend(loop_exits.into_iter().flatten().map(|at| (at, Role::LoopExit, &nothing)));
-        sites.extend(exits.returns.into_iter().map(|at| (at, Role::Return, &hook.takings.exit)));
+        sites.extend(exits.returns.into_iter().map(|at| (at, Role::Return, &hook.fetches.exit)));
         sites.extend(
-            exits.after_calls.into_iter().map(|at| (at, Role::AfterCall, &hook.takings.exit)),
+            exits.after_calls.into_iter().map(|at| (at, Role::AfterCall, &hook.fetches.exit)),
         );
         self.add(sites, number, None).map(|()| !exits.is_partial)
     }
@@ -123,10 +129,10 @@ pub struct Kernel {
     pub engine: Engine,
 
     pub with_stacks: bool,
-    pub spots: Vec<Spot>,
+    pub uprobe_sites: Vec<UprobeSite>,
     /// Opened when it is first needed.
     uprobes: Option<Result<Uprobes, Diagnostic>>,
-    bell: Bell,
+    waker: Waker,
     /// The channel's System V id.
     channel: i32,
     problems: Vec<Diagnostic>,
@@ -134,13 +140,13 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(engine: Engine, with_stacks: bool, (bell, channel): (Bell, i32)) -> Self {
+    pub fn new(engine: Engine, with_stacks: bool, waker: Waker, channel: i32) -> Self {
         Self {
             engine,
             with_stacks,
-            spots: Vec::new(),
+            uprobe_sites: Vec::new(),
             uprobes: None,
-            bell,
+            waker,
             channel,
             problems: Vec::new(),
             ptrace_users: PtraceUsers::default(),
@@ -148,9 +154,9 @@ impl Kernel {
     }
 
     pub fn open(&mut self) -> Result<&mut Uprobes, Diagnostic> {
-        let bell = self.bell;
+        let waker = self.waker;
         let uprobes =
-            self.uprobes.get_or_insert_with(|| Uprobes::open(Box::new(move || bell.ring())));
+            self.uprobes.get_or_insert_with(|| Uprobes::open(Box::new(move || waker.wake())));
         uprobes.as_mut().map_err(|refusal| refusal.clone())
     }
 
@@ -158,21 +164,28 @@ impl Kernel {
         self.uprobes.as_mut()?.as_mut().ok()
     }
 
-    pub fn add(&mut self, Draft { module, sites, .. }: Draft) -> Option<SetId> {
-        let (binary, convention) = (module.binary(), Convention::of(Arch::HOST));
-        let (offset, mut prepared) = (|at| Some(binary.file_offset(ElfAddress(at))?.0), Vec::new());
+    pub fn add(
+        &mut self,
+        UprobeSetBuilder { module, sites, .. }: UprobeSetBuilder,
+    ) -> Option<SetId> {
+        let binary = module.binary();
+        let convention = Convention::of(Arch::HOST);
+        let offset = |at| Some(binary.file_offset(ElfAddress(at))?.0);
+        let mut prepared = Vec::new();
         for ((address, role), Pending { place, wants: own, semaphore, owners }) in sites {
             let mut wants = FetchRequest::default();
             wants.value(Term::Register(convention.stack_pointer()));
-            if let Role::Entry(..) = role {
+            if let Role::Entry { .. } = role {
                 wants.value(convention.return_address());
             }
             wants.include(&own);
-            if self.with_stacks && matches!(role, Role::Entry(..) | Role::Point(_)) {
+            if self.with_stacks && matches!(role, Role::Entry { .. } | Role::Point(_)) {
                 kernel_stack::want(convention, &mut wants);
             }
-            let (number, steps) = (self.spots.len() as u32, wants.compile().steps);
-            let (file_offset, semaphore_offset) = (offset(address)?, semaphore.and_then(offset));
+            let number = self.uprobe_sites.len() as u32;
+            let steps = wants.compile().steps;
+            let file_offset = offset(address)?;
+            let semaphore_offset = semaphore.and_then(offset);
             prepared.push(tracewright_uprobe::Site {
                 number,
                 address,
@@ -180,7 +193,7 @@ impl Kernel {
                 semaphore_offset,
                 steps,
             });
-            self.spots.push(Spot { role, place, owners, module: module.name() });
+            self.uprobe_sites.push(UprobeSite { role, place, owners, module: module.name() });
         }
         let file = binary.file().filter(|_| !prepared.is_empty())?.try_clone();
         let file = file.map_err(|cause| Diagnostic {
@@ -248,8 +261,9 @@ impl Kernel {
         self.spare_if_need_be(pid, writer);
         let refused = self.running().map(|uprobes| uprobes.attach(pid, set)).unwrap_or_default();
         if let Some((site, cause)) = refused.first() {
-            let (Spot { place: Exit { address, .. }, module, .. }, count) =
-                (&self.spots[*site as usize], refused.len());
+            let UprobeSite { place: Exit { address, .. }, module, .. } =
+                &self.uprobe_sites[*site as usize];
+            let count = refused.len();
             let message = format!(
                 "the kernel refused {count} of the probes in {module}, whose hits are missing"
             );

@@ -16,9 +16,11 @@ use tracewright_patch::{Functions, Survey};
 use tracewright_pattern::Glob;
 use tracewright_recording::{Name, Unnamed};
 
+/// An executable or a library in which probes may be planted. Its symbols, code and debug
+/// information are each read when first needed.
 pub struct Module {
     pub(super) file: Arc<ModuleFile>,
-    /// With links followed, and then whatever else it goes by.
+    /// Its path with links resolved, and then its other names.
     pub(super) paths: Vec<PathBuf>,
     /// `libz.so.1` for `libz.so.1.2.13`, as the names of its unnamed code have it.
     pub(super) short_name: String,
@@ -28,7 +30,7 @@ pub struct Module {
     symbolizer: OnceCell<RefCell<Symbolizer>>,
     marks: OnceCell<Vec<Mark>>,
     has_parking_lot: OnceCell<bool>,
-    /// Those that several functions have.
+    /// The symbols that several functions have.
     repeated_symbols: OnceCell<FxHashSet<String>>,
 }
 
@@ -40,11 +42,8 @@ fn stem(symbol: &CodeSymbol) -> &str {
 
 impl Module {
     pub(super) fn new(file: Arc<ModuleFile>, real: PathBuf, wishes: &[Wish]) -> Self {
-        let (functions, survey, symbolizer, marks, has_parking_lot) = <_>::default();
-        let (name, soname) = (
-            real.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            file.binary.soname(),
-        );
+        let name = real.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let soname = file.binary.soname();
         let short_name = soname.clone().filter(|soname| name.starts_with(soname)).unwrap_or(name);
         // On a merged /usr, a file also goes by its old path.
         let old = real.strip_prefix("/usr").ok().map(|rest| Path::new("/").join(rest));
@@ -55,11 +54,11 @@ impl Module {
             paths,
             short_name,
             with_plt,
-            functions,
-            survey,
-            symbolizer,
-            marks,
-            has_parking_lot,
+            functions: OnceCell::new(),
+            survey: OnceCell::new(),
+            symbolizer: OnceCell::new(),
+            marks: OnceCell::new(),
+            has_parking_lot: OnceCell::new(),
             repeated_symbols: OnceCell::new(),
         }
     }
@@ -109,10 +108,12 @@ impl Module {
             && (wish.work != Work::Lock || has_parking_lot())
     }
 
+    /// Returns the parsed ELF file.
     pub fn binary(&self) -> &Binary {
         &self.file.binary
     }
 
+    /// Returns the reader of its debug information. It panics if an earlier result is still held.
     pub fn symbolizer(&self) -> RefMut<'_, Symbolizer> {
         let load = || Symbolizer::new(self.file.binary.clone(), &self.file.search).into();
         self.symbolizer.get_or_init(load).borrow_mut()
@@ -122,29 +123,32 @@ impl Module {
         self.marks.get_or_init(|| self.binary().marks().0)
     }
 
+    /// Returns its path, with links resolved.
     pub fn path(&self) -> &Path {
         &self.paths[0]
     }
 
+    /// Returns the file name without the folder.
     pub fn name(&self) -> String {
         self.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    pub fn functions(&self) -> &Functions {
+    pub(crate) fn functions(&self) -> &Functions {
         self.functions
             .get_or_init(|| Functions::of(&self.file.binary, &self.file.search, self.with_plt))
     }
 
-    pub fn survey(&self) -> Result<&Survey, &Error> {
+    pub(crate) fn survey(&self) -> Result<&Survey, &Error> {
         self.survey.get_or_init(|| Survey::of(&self.file.binary, self.functions())).as_ref()
     }
 
-    /// Only if it has been made for a plan.
-    pub fn known_survey(&self) -> Option<&Survey> {
+    /// Returns the survey of its code, only if a plan has needed that already.
+    pub(crate) fn known_survey(&self) -> Option<&Survey> {
         self.survey.get()?.as_ref().ok()
     }
 
-    /// As the recording's other frames name it.
+    /// Names the function around an ELF address, as the recording's other frames do. Returns `None`
+    /// if the address is in no function.
     pub fn name_at(&self, address: u64) -> Option<Name> {
         let function = &self.functions().all[self.functions().around(address)?];
         let (function, unnamed) = match function.symbols.first() {
@@ -160,7 +164,7 @@ impl Module {
     }
 
     /// Whether there is more to know of the function there than its symbol's name.
-    pub fn has_identity_at(&self, address: u64) -> bool {
+    pub(crate) fn has_identity_at(&self, address: u64) -> bool {
         let functions = self.functions();
         let Some(symbols) = functions.around(address).map(|it| &functions.all[it].symbols) else {
             return false;
@@ -189,7 +193,7 @@ impl Module {
     }
 
     /// Whether it calls such a function in another module.
-    pub fn imports(&self, glob: &Glob) -> bool {
+    pub(crate) fn imports(&self, glob: &Glob) -> bool {
         self.functions().imports.values().any(|import| match import {
             Import::Named(symbol) => {
                 glob.matches_function(&demangle(&String::from_utf8_lossy(symbol)))
@@ -198,7 +202,7 @@ impl Module {
         })
     }
 
-    pub fn function_names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn function_names(&self) -> impl Iterator<Item = &str> {
         let symbols = self.functions().all.iter().flat_map(|function| &function.symbols);
         symbols.filter(|symbol| symbol.role != Role::Label).map(|symbol| symbol.name())
     }

@@ -1,10 +1,10 @@
 //! Keeps the modules that processes load, and answers the agent's question about each with a plan.
 
-use super::findings::{self, Findings};
 use super::kernel::Kernel;
+use super::missed_targets::{self, MissedTargets};
 use super::module::Module;
 use super::planting::Planned;
-use super::probes::{Fitting, Hook, PointHook};
+use super::probes::{Hook, PointHook, ProbeBuilder};
 use super::sites::{Progress, Sites};
 use super::{Engine, HookOptions, Wish, Work};
 use crate::agent::Rule;
@@ -13,8 +13,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracewright_abi::{LoadBias, RuntimeAddress};
 use tracewright_binary::{Binary, Mark};
+use tracewright_channel::body::{HookOutcome, Hooked};
 use tracewright_channel::counters::Pair;
-use tracewright_channel::hooks::outcome;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_ingest::{ModuleFile, Planted};
@@ -33,14 +33,14 @@ pub struct Planner {
     pub hooks: Vec<Hook>,
     pub points: Vec<PointHook>,
     pub kernel: Kernel,
-    /// Those that were not planted, until the tracepoints have heard of them.
+    /// The USDT marks that were not planted, until they are registered as tracepoints.
     pub idle_marks: Vec<EventType>,
-    /// For each module. None if it is only known as a caller.
+    /// The plan of each module. It is `None` for one that is only known as a caller.
     plans: Vec<Option<Planned>>,
     /// Marks that these turn on are recorded as tracepoints.
     rules: Vec<Rule>,
     progress: Vec<Progress>,
-    findings: Findings,
+    missed_targets: MissedTargets,
 }
 
 fn real_path(file: &ModuleFile) -> PathBuf {
@@ -48,16 +48,20 @@ fn real_path(file: &ModuleFile) -> PathBuf {
 }
 
 impl HookOptions {
-    /// Fits the script to one file before the start. Gives the wishes for it that match nothing.
+    /// Matches the requests against one file before the program starts. Returns the index of each
+    /// request for that file that matches nothing, with a warning.
     pub fn look_ahead(&mut self, path: &Path) -> Result<Vec<(usize, Diagnostic)>, String> {
         let (file, real) = Module::open(path, &[], 0)?;
-        let (module, mut progress) =
-            (Module::new(file, real, &self.wishes), vec![Progress::default(); self.wishes.len()]);
+        let module = Module::new(file, real, &self.wishes);
+        let mut progress = vec![Progress::default(); self.wishes.len()];
         let sites = Sites::find(&module, self, &mut progress)?;
-        Fitting { module: &module, number: 0, options: self, is_for_kernel: false }.probes(sites);
+        ProbeBuilder { module: &module, number: 0, options: self, is_for_kernel: false }
+            .probes(sites);
         let missed = self.missed(&progress).filter(|(_, wish)| module.is_for(wish));
         let missed = missed
-            .map(|(index, wish)| (index, findings::unmatched(wish, std::slice::from_ref(&module))))
+            .map(|(index, wish)| {
+                (index, missed_targets::unmatched(wish, std::slice::from_ref(&module)))
+            })
             .collect();
         self.known_modules.push(module);
         Ok(missed)
@@ -73,19 +77,18 @@ impl HookOptions {
 
 impl Planner {
     pub fn new(options: HookOptions, rules: Vec<Rule>, kernel: Kernel) -> Self {
-        let (progress, (modules, hooks, points, plans, findings)) =
-            (vec![Progress::default(); options.wishes.len()], <_>::default());
+        let progress = vec![Progress::default(); options.wishes.len()];
         Self {
             options,
-            modules,
-            hooks,
-            points,
+            modules: Vec::new(),
+            hooks: Vec::new(),
+            points: Vec::new(),
             kernel,
             idle_marks: Vec::new(),
-            plans,
+            plans: Vec::new(),
             rules,
             progress,
-            findings,
+            missed_targets: MissedTargets::default(),
         }
     }
 
@@ -95,7 +98,8 @@ impl Planner {
     }
 
     fn is_recorded(&self, mark: &Mark) -> bool {
-        let (name, provider) = (format!("{}:{}", mark.provider, mark.name), mark.provider.as_str());
+        let name = format!("{}:{}", mark.provider, mark.name);
+        let provider = mark.provider.as_str();
         let rule =
             self.rules.iter().rfind(|rule| rule.glob.matches(&name)).filter(|rule| rule.is_on);
         let is_meant = |rule: &Rule| {
@@ -118,14 +122,17 @@ impl Planner {
                 || module.marks().iter().any(|it| self.is_recorded(it)))
     }
 
-    /// No plan makes the agent ask again, with its pid.
+    /// Returns the encoded plan for a module that the agent has loaded. An empty plan makes the
+    /// agent ask again, with its pid.
     pub fn answer(
         &mut self,
         path: &Path,
         mut rest: Fields,
         writer: &mut Writer,
     ) -> Result<&[u8], Short> {
-        let (run_as, pid, length) = (rest.text()?, rest.u64()? as u32, rest.take(1)?[0]);
+        let run_as = rest.text()?;
+        let pid = rest.u64()? as u32;
+        let length = rest.take(1)?[0];
         let build_id = rest.take(length.into())?;
         let open = |pid| Module::open(path, build_id, procfs::live_thread(pid));
         // The pid may be one of another namespace, whose files are other ones too.
@@ -150,8 +157,13 @@ impl Planner {
         let names = [path.into(), comm.flatten().map_or(PathBuf::from(run_as), PathBuf::from)]
             .into_iter()
             .filter(|name| name != Path::new(""));
-        let number =
-            self.take_in(file, real, names.collect(), self.kernel.engine != Engine::Kernel, writer);
+        let number = self.register_module(
+            file,
+            real,
+            names.collect(),
+            self.kernel.engine != Engine::Kernel,
+            writer,
+        );
         let Planned { bytes, set, .. } = self.plans[number].as_ref().expect("it was planned");
         match *set {
             Some(_) if pid == 0 => return Ok(&[]),
@@ -164,7 +176,8 @@ impl Planner {
     /// For a process that has no agent. Says whether the module is new, and has probes.
     pub fn attach(&mut self, pid: u32, file: Arc<ModuleFile>, writer: &mut Writer) -> bool {
         let known = self.modules.len();
-        let number = self.take_in(file.clone(), real_path(&file), Vec::new(), false, writer);
+        let number =
+            self.register_module(file.clone(), real_path(&file), Vec::new(), false, writer);
         let set = self.plans[number].as_ref().and_then(|planned| planned.set);
         set.inspect(|&set| self.kernel.attach(pid, set, writer)).is_some() && number == known
     }
@@ -182,8 +195,8 @@ impl Planner {
         })
     }
 
-    /// `names` are the others that it goes by.
-    fn take_in(
+    /// Returns the module's number, and plans its probes if it is new. `names` are its other names.
+    fn register_module(
         &mut self,
         file: Arc<ModuleFile>,
         real: PathBuf,
@@ -227,42 +240,45 @@ impl Planner {
             writer.warn(Diagnostic::new(message, "name fewer functions, or rebuild the file"));
             Sites::default()
         });
-        self.findings.look_for_inlined(module, &self.options, !sites.calls.chosen.is_empty());
-        let (refused, number) = (std::mem::take(&mut sites.calls.refused), self.modules.len());
-        let fitting = Fitting { module, number, options: &self.options, is_for_kernel: !has_agent };
-        let (hooks, mut points) = fitting.probes(sites);
+        self.missed_targets.look_for_inlined(module, &self.options, !sites.calls.chosen.is_empty());
+        let refused = std::mem::take(&mut sites.calls.refused);
+        let number = self.modules.len();
+        let builder =
+            ProbeBuilder { module, number, options: &self.options, is_for_kernel: !has_agent };
+        let (hooks, mut points) = builder.probes(sites);
         if self.rules.iter().any(|rule| rule.is_on && rule.takes_marks) && !module.is_foreign() {
             for mark in module.marks().iter().filter(|mark| !mark.is_own) {
                 match self.is_recorded(mark) {
-                    true => points.push(fitting.for_event(mark)),
-                    false => self.idle_marks.push(fitting.for_event(mark).event),
+                    true => points.push(builder.for_event(mark)),
+                    false => self.idle_marks.push(builder.for_event(mark).event),
                 }
             }
         }
-        findings::of_shared_code(module, &hooks).into_iter().for_each(|it| writer.warn(it));
+        missed_targets::of_shared_code(module, &hooks).into_iter().for_each(|it| writer.warn(it));
         let first = (self.hooks.len(), self.points.len());
         self.hooks.extend(hooks);
         self.points.extend(points);
         self.plant(module, first, &refused, has_agent, writer)
     }
 
-    /// Takes the agent's word on a plan.
-    pub fn planted(&self, mut body: Fields, writer: &mut Writer) -> Result<Option<Planted>, Short> {
-        let (number, ended) = (body.u64()? as usize, body.u64()?);
+    /// Takes the agent's report on a plan. Returns the installed stubs, or warns and returns `None`.
+    pub fn planted(&self, report: Hooked, writer: &mut Writer) -> Result<Option<Planted>, Short> {
+        let number = report.module as usize;
         let planned = self.plans.get(number).and_then(Option::as_ref).ok_or(Short)?;
-        let (start, bias) = (RuntimeAddress(body.u64()?), LoadBias(body.u64()?));
-        let (cause, advice) = match ended {
-            outcome::PLANTED => {
+        let (cause, advice) = match report.outcome {
+            HookOutcome::Installed => {
+                let start = RuntimeAddress(report.stubs);
+                let bias = LoadBias(report.bias);
                 return Ok(Some(Planted { start, bias, stubs: planned.stubs.clone() }));
             }
-            outcome::CODE_DIFFERS => {
+            HookOutcome::CodeDiffers => {
                 ("its code differs from its file", "remove any breakpoints and uprobes from it")
             }
-            outcome::NO_ROOM => ("there is no free memory near it", "raise `ulimit -v`"),
-            outcome::SHADOW_STACK => {
+            HookOutcome::NoRoom => ("there is no free memory near it", "raise `ulimit -v`"),
+            HookOutcome::ShadowStack => {
                 ("the process has a shadow stack", "use only --count, or turn that off")
             }
-            _ => (
+            HookOutcome::Forbidden => (
                 "a sandbox or a policy forbids changing code",
                 "load it before the sandbox starts, or lift the policy",
             ),
@@ -293,7 +309,8 @@ impl Planner {
     }
 
     pub fn finish(self, writer: &mut Writer) {
-        let warnings = self.findings.into_warnings(&self.options, &self.progress, &self.modules);
+        let warnings =
+            self.missed_targets.into_warnings(&self.options, &self.progress, &self.modules);
         warnings.into_iter().for_each(|warning| writer.warn(warning));
     }
 }

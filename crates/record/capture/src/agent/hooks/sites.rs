@@ -1,4 +1,4 @@
-//! Where in one module the wishes have matched.
+//! Where in one module the requests have matched.
 
 use super::choice::{Choice, Match, choose};
 use super::module::Module;
@@ -33,7 +33,8 @@ impl Site {
     }
 
     fn of_place(wish: usize, place: SourcePlace) -> Self {
-        let (address, function) = (place.address, place.function.clone());
+        let address = place.address;
+        let function = place.function.clone();
         let spot = ProbePosition::Inside { address, scope: Some(place.scope) };
         Self { wish, function, address, spot, place: Some(place), mark: None }
     }
@@ -55,8 +56,8 @@ fn points_of(module: &Module, wish: usize, point: &Point) -> Vec<Site> {
             vec![Site::at(wish, ElfAddress(address), None)]
         }
         Point::Mark { provider, name } => {
-            let (provider, name) =
-                (Glob::from(provider.as_deref().unwrap_or("*")), Glob::from(name.as_str()));
+            let provider = Glob::from(provider.as_deref().unwrap_or("*"));
+            let name = Glob::from(name.as_str());
             // dtrace spells `function__entry` as `function-entry`.
             let is_named = |mark: &Mark| {
                 name.matches(&mark.name) || name.matches(&mark.name.replace("__", "-"))
@@ -69,7 +70,7 @@ fn points_of(module: &Module, wish: usize, point: &Point) -> Vec<Site> {
     }
 }
 
-/// What has become of one wish, in the modules so far.
+/// What has become of one request, in the modules so far.
 #[derive(Clone, Copy, Default)]
 pub struct Progress {
     pub has_matched: bool,
@@ -85,14 +86,14 @@ fn is_expected_elsewhere(module: &Module, wish: &Wish) -> bool {
 }
 
 impl Sites {
-    /// Each point has the number of its wish.
+    /// Each point has the number of its request.
     fn at(
         module: &Module,
         points: &[(usize, Point)],
         options: &HookOptions,
     ) -> Result<Self, String> {
         let calls =
-            choose(module, points, options.client().is_none()).map_err(ToString::to_string)?;
+            choose(module, points, options.binder().is_none()).map_err(ToString::to_string)?;
         let points = points.iter().flat_map(|(wish, point)| points_of(module, *wish, point));
         Ok(Self { calls, points: points.collect() })
     }
@@ -104,7 +105,7 @@ impl Sites {
         matches.map(|it| it.wish).chain(self.points.iter().map(|it| it.wish)).collect()
     }
 
-    /// By whole names, and by their last parts for the wishes that no function has the whole name of.
+    /// By whole names, and by their last parts for the requests that no function has the whole name of.
     fn named(
         module: &Module,
         options: &HookOptions,
@@ -175,7 +176,7 @@ fn after_prologue(
         return None;
     };
     let entry = Site::of_call(module, function, found);
-    options.client()?.needs_prologue(module, &entry).then_some(())?;
+    options.binder()?.needs_prologue(module, &entry).then_some(())?;
     let place = module.symbolizer().after_prologue(entry.address)?;
     // A loop that starts there would count as more calls.
     let is_passed_once = !module.survey().ok()?.is_branched_to(place.address.0);

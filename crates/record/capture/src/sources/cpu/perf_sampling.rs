@@ -1,6 +1,6 @@
 //! Accounts for the CPU time that the samples of perf events miss.
 
-use super::short_threads::{SPEED_UP, ShortThreads};
+use super::short_threads::{MAX_SPEED_UP, ShortThreads};
 use super::unsampled::notable_share;
 use crate::clock;
 use crate::item::Item;
@@ -25,7 +25,8 @@ impl PerfSampling {
     /// None unless perf events take samples.
     pub fn new(resources: &Resources) -> Option<Self> {
         let period = resources.info.sample_period?;
-        let may_be_shortened = SPEED_UP[1] * 1_000_000_000 / period <= highest_sample_rate().into();
+        let may_be_shortened =
+            MAX_SPEED_UP * 1_000_000_000 / period <= highest_sample_rate().into();
         Some(Self {
             period,
             totals: resources.totals.clone()?,
@@ -38,12 +39,12 @@ impl PerfSampling {
 impl Stage for PerfSampling {
     fn take(&mut self, item: &mut Item, converter: &mut Converter) {
         if let Item::Record(record) = item {
-            self.short_threads.notice(record, converter.writer());
+            self.short_threads.observe(record, converter.writer());
         }
     }
 
     fn poll(&mut self) {
-        let wanted = self.short_threads.look(clock::now(), || self.totals.cpu_time());
+        let wanted = self.short_threads.poll(clock::now(), || self.totals.cpu_time());
         if let Some((wanted, current)) = wanted.zip(self.period_for_new_threads.as_mut())
             && std::mem::replace(current, wanted) != wanted
         {

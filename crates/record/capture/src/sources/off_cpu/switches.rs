@@ -5,19 +5,19 @@ use crate::item::Item;
 use crate::stage::{Stage, Summary};
 use rustc_hash::FxHashMap;
 use tracewright_abi::RuntimeAddress;
-use tracewright_channel::locks::step;
+use tracewright_channel::waits::WaitStep;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::{Converter, KernelRecord, Kind, UserState};
 use tracewright_recording::{Body, Record, StackEnd, StackId, State, Thread, Writer};
 
-/// A call that the agent has told of. Most never sleep, so its stack is unwound only if it does.
+/// A call that the agent has reported. Most never sleep, so its stack is unwound only if it does.
 enum Call {
     Copied(UserState, Option<u64>),
     Unwound(StackId),
 }
 
 #[derive(Default)]
-struct Life {
+struct ThreadState {
     /// When it last left a CPU or got one.
     since: Option<u64>,
     off: Option<(State, StackId)>,
@@ -31,11 +31,13 @@ struct Life {
 pub struct Switches {
     period: Option<u64>,
     sees_kernel: bool,
-    lives: FxHashMap<Thread, Life>,
+    states: FxHashMap<Thread, ThreadState>,
     /// Those that are asleep, by tid.
     sleepers: FxHashMap<u32, Thread>,
-    /// All the time asleep, and how much of it has no stack.
-    asleep: [u64; 2],
+    /// The time that all threads have slept, in nanoseconds.
+    asleep: u64,
+    /// The part of that time which has no stack.
+    asleep_without_stack: u64,
 }
 
 impl Switches {
@@ -43,31 +45,32 @@ impl Switches {
         Self {
             period,
             sees_kernel,
-            lives: FxHashMap::default(),
+            states: FxHashMap::default(),
             sleepers: FxHashMap::default(),
-            asleep: [0; 2],
+            asleep: 0,
+            asleep_without_stack: 0,
         }
     }
 
     /// Follows the calls in which a thread may sleep, whose stacks the agent sends.
-    fn take_message(&mut self, told: &mut WaitMessage) {
-        let thread = told.at.thread;
-        match told.step {
-            step::WAIT | step::CALL if !self.sees_kernel => {
-                let Some(life) = self.lives.get_mut(&thread) else { return };
-                let function = (told.step == step::CALL).then_some(told.address);
-                life.call = match told.unwound {
+    fn take_message(&mut self, message: &mut WaitMessage) {
+        let thread = message.at.thread;
+        match message.step {
+            WaitStep::Wait { .. } | WaitStep::Call if !self.sees_kernel => {
+                let Some(thread_state) = self.states.get_mut(&thread) else { return };
+                let function = (message.step == WaitStep::Call).then_some(message.address);
+                thread_state.call = match message.unwound {
                     Some(stack) => Some(Call::Unwound(stack)),
-                    None => told.stack.take().map(|copy| Call::Copied(copy, function)),
+                    None => message.stack.take().map(|copy| Call::Copied(copy, function)),
                 };
             }
-            step::DONE | step::RETURN => self.leave_call(thread),
+            WaitStep::Done(_) | WaitStep::Return => self.leave_call(thread),
             _ => {}
         }
     }
 
     fn leave_call(&mut self, thread: Thread) {
-        self.lives.entry(thread).and_modify(|life| life.call = None);
+        self.states.entry(thread).and_modify(|thread_state| thread_state.call = None);
     }
 
     fn take_record(
@@ -78,11 +81,12 @@ impl Switches {
         match kind {
             Kind::Sample(sample) => {
                 // The agent's weights come from memory that the program can write.
-                let add = |it: &mut Life| it.sampled = it.sampled.saturating_add(sample.weight);
-                self.lives.entry(thread).and_modify(add);
+                let add =
+                    |it: &mut ThreadState| it.sampled = it.sampled.saturating_add(sample.weight);
+                self.states.entry(thread).and_modify(add);
             }
             Kind::SwitchStack(user) => {
-                self.lives.entry(thread).or_default().next_stack =
+                self.states.entry(thread).or_default().next_stack =
                     Some(converter.stack(thread.pid, user, false, |_| {}));
             }
             &Kind::Switch(state) => {
@@ -90,7 +94,7 @@ impl Switches {
                 self.switch(time, thread, off, converter.writer());
             }
             Kind::Woken { tid } if let Some(&thread) = self.sleepers.get(tid) => {
-                let (_, stack) = self.lives.entry(thread).or_default().off.unzip();
+                let (_, stack) = self.states.entry(thread).or_default().off.unzip();
                 self.switch(time, thread, None, converter.writer());
                 self.switch(
                     time,
@@ -109,7 +113,7 @@ impl Switches {
             Kind::Exec { .. } => {
                 // A thread that execs takes the main one's id.
                 let others: Vec<_> = self
-                    .lives
+                    .states
                     .keys()
                     .filter(|it| it.pid == thread.pid && !it.is_main())
                     .copied()
@@ -124,16 +128,16 @@ impl Switches {
     }
 
     fn stack_of(&mut self, thread: Thread, converter: &mut Converter) -> StackId {
-        let life = self.lives.entry(thread).or_default();
-        if let Some(Call::Copied(user, function)) = &life.call {
+        let thread_state = self.states.entry(thread).or_default();
+        if let Some(Call::Copied(user, function)) = &thread_state.call {
             let stack = converter.stack(thread.pid, user, true, |stack| {
                 function
                     .iter()
                     .for_each(|&function| stack.insert(0, RuntimeAddress(function), false))
             });
-            life.call = Some(Call::Unwound(stack));
+            thread_state.call = Some(Call::Unwound(stack));
         }
-        match (life.next_stack.take(), &life.call) {
+        match (thread_state.next_stack.take(), &thread_state.call) {
             (Some(stack), _) | (None, &Some(Call::Unwound(stack))) => stack,
             _ => StackId::empty(StackEnd::NotRecorded),
         }
@@ -150,15 +154,15 @@ impl Switches {
             Some((State::Sleeping, _)) => self.sleepers.insert(thread.tid, thread),
             _ => self.sleepers.remove(&thread.tid),
         };
-        let life = self.lives.entry(thread).or_default();
-        let duration = time.saturating_sub(life.since.replace(time).unwrap_or(time));
-        match std::mem::replace(&mut life.off, off) {
-            None => life.running += duration,
+        let thread_state = self.states.entry(thread).or_default();
+        let duration = time.saturating_sub(thread_state.since.replace(time).unwrap_or(time));
+        match std::mem::replace(&mut thread_state.off, off) {
+            None => thread_state.running += duration,
             // Otherwise a switch was lost, and some of that time was spent running.
             Some((state, stack)) if off.is_none() => {
                 if state == State::Sleeping {
-                    self.asleep[0] += duration;
-                    self.asleep[1] +=
+                    self.asleep += duration;
+                    self.asleep_without_stack +=
                         if stack == StackId::empty(StackEnd::NotRecorded) { duration } else { 0 };
                 }
                 writer.record(&Record {
@@ -173,10 +177,13 @@ impl Switches {
 
     fn end(&mut self, time: u64, thread: Thread, writer: &mut Writer) {
         self.switch(time, thread, None, writer);
-        let unsampled =
-            self.lives.remove(&thread).map_or(0, |life| life.running.saturating_sub(life.sampled));
+        let unsampled = self
+            .states
+            .remove(&thread)
+            .map_or(0, |thread_state| thread_state.running.saturating_sub(thread_state.sampled));
         if self.period.is_some() && unsampled > 0 {
-            let (state, stack) = (State::Unsampled, StackId::empty(StackEnd::NotSampled));
+            let state = State::Unsampled;
+            let stack = StackId::empty(StackEnd::NotSampled);
             writer.record(&Record {
                 time,
                 thread,
@@ -190,17 +197,17 @@ impl Stage for Switches {
     fn take(&mut self, item: &mut Item, converter: &mut Converter) {
         match item {
             Item::Record(record) => self.take_record(record, converter),
-            Item::Wait(told) => self.take_message(told),
+            Item::Wait(message) => self.take_message(message),
             Item::Hit(_) => {}
         }
     }
 
     fn finish(mut self: Box<Self>, time: u64, _: &mut Summary, converter: &mut Converter) {
         let writer = converter.writer();
-        let threads: Vec<_> = self.lives.keys().copied().collect();
+        let threads: Vec<_> = self.states.keys().copied().collect();
         threads.into_iter().for_each(|thread| self.end(time, thread, writer));
-        let [all, unknown] = self.asleep;
-        let share = (100 * u128::from(unknown)).div_ceil(all.max(1).into());
+        let share =
+            (100 * u128::from(self.asleep_without_stack)).div_ceil(self.asleep.max(1).into());
         if !self.sees_kernel {
             writer.warn(Diagnostic::new(
                 format!("this user may not sample the kernel, so waits for a CPU have no stacks, nor has {share}% of the time asleep"),
@@ -227,16 +234,18 @@ mod tests {
     fn scribbled_weights_do_not_wrap() {
         let writer = Writer::new(tempfile::tempfile().unwrap()).unwrap();
         let mut converter = Converter::new(writer, Arch::HOST, KernelSymbols::OtherKernel);
-        let (mut switches, thread) = (Switches::new(Some(1), true), Thread::main_of(7));
+        let mut switches = Switches::new(Some(1), true);
+        let thread = Thread::main_of(7);
         switches.switch(0, thread, None, converter.writer());
         for weight in [u64::MAX, 2] {
-            let (kernel_chain, user) = (Vec::new(), UserState::Absent);
+            let kernel_chain = Vec::new();
+            let user = UserState::Absent;
             let sample = Box::new(Sample { weight, kernel_chain, user, outer_stack: None });
             switches.take_record(
                 &KernelRecord { time: 1, thread, kind: Kind::Sample(sample) },
                 &mut converter,
             );
         }
-        assert_eq!(switches.lives[&thread].sampled, u64::MAX);
+        assert_eq!(switches.states[&thread].sampled, u64::MAX);
     }
 }

@@ -1,4 +1,4 @@
-//! Follows processes and threads where the kernel does not tell of them.
+//! Follows processes and threads where the kernel does not report them.
 
 use super::thread_ids::has_ended;
 use crate::clock;
@@ -12,34 +12,36 @@ use tracewright_sort::SharedSort;
 /// In nanoseconds. An end is recorded up to this late.
 const INTERVAL: u64 = 50_000_000;
 
-pub struct Family {
+/// The threads that the agent has announced, which are polled to see when they exit.
+pub struct ProcessTracker {
     pub files: MappedFiles,
     threads: FxHashSet<Thread>,
-    next_look: u64,
+    next_poll: u64,
 }
 
-impl Family {
+impl ProcessTracker {
     pub fn new() -> Self {
-        Self { files: MappedFiles::default(), threads: FxHashSet::default(), next_look: 0 }
+        Self { files: MappedFiles::default(), threads: FxHashSet::default(), next_poll: 0 }
     }
 
-    /// Says whether it is new.
+    /// Starts tracking a thread, and returns whether it is new.
     pub fn add(&mut self, thread: Thread) -> bool {
         self.threads.insert(thread)
     }
 
-    /// A process that was running already.
+    /// Starts tracking all threads of a process that was running already.
     pub fn adopt(&mut self, pid: u32) {
         let tids = crate::procfs::threads(pid).into_iter().chain([pid]);
         self.threads.extend(tids.map(|tid| Thread { pid, tid }));
     }
 
     pub fn is_due(&self) -> bool {
-        clock::now() >= self.next_look
+        clock::now() >= self.next_poll
     }
 
-    /// Records the end of each thread that has ended, and gives the time. `ended` is known to have.
-    pub fn bury(&mut self, ended: Option<u32>, sink: &mut Sink) -> u64 {
+    /// Records the exit of each thread that has ended, and returns the time. `ended` is a process
+    /// that is known to have.
+    pub fn record_exits(&mut self, ended: Option<u32>, sink: &mut Sink) -> u64 {
         self.threads.extend(ended.map(Thread::main_of));
         let mut dead: Vec<_> =
             self.threads.extract_if(|it| Some(it.pid) == ended || has_ended(*it)).collect();
@@ -47,7 +49,7 @@ impl Family {
         let time = clock::now();
         dead.into_iter()
             .for_each(|thread| sink.push(KernelRecord { time, thread, kind: Kind::Exit }));
-        self.next_look = time + INTERVAL;
+        self.next_poll = time + INTERVAL;
         time
     }
 }
