@@ -60,7 +60,7 @@ pub fn put_body(out: &mut Vec<u8>, body: &Body) {
         }
         Body::Acquired { lock, count } => put_numbers(out, ACQUIRED, &[lock.0.into(), count]),
         Body::Stretch { state, duration, stack } => {
-            put_numbers(out, STRETCH, &[state as u64, duration, stack.0.into()])
+            put_numbers(out, STRETCH, &[state.number().into(), duration, stack.0.into()])
         }
         Body::ThreadExit => put_numbers(out, THREAD_EXIT, &[]),
         Body::Rename { comm } => {
@@ -69,7 +69,7 @@ pub fn put_body(out: &mut Vec<u8>, body: &Body) {
         }
         Body::Load { module, start } => put_numbers(out, LOAD, &[module.0.into(), start.0]),
         Body::Unload { module, start } => put_numbers(out, UNLOAD, &[module.0.into(), start.0]),
-        Body::Lost { count, source } => put_numbers(out, LOST, &[count, source as u64]),
+        Body::Lost { count, source } => put_numbers(out, LOST, &[count, source.number().into()]),
     }
 }
 
@@ -112,7 +112,7 @@ pub fn body<'a, 'input: 'a>(
             count: input.varint()?,
         },
         STRETCH => Body::Stretch {
-            state: input.variant(&State::ALL)?,
+            state: input.variant(State::from_number)?,
             duration: input.varint()?,
             stack: StackId(input.index(defined.stacks.count())?),
         },
@@ -120,7 +120,9 @@ pub fn body<'a, 'input: 'a>(
         RENAME => Body::Rename { comm: input.text()? },
         LOAD => Body::Load { module: module(input)?, start: RuntimeAddress(input.varint()?) },
         UNLOAD => Body::Unload { module: module(input)?, start: RuntimeAddress(input.varint()?) },
-        LOST => Body::Lost { count: input.varint()?, source: input.variant(&LossSource::ALL)? },
+        LOST => {
+            Body::Lost { count: input.varint()?, source: input.variant(LossSource::from_number)? }
+        }
         _ => return Err(Malformed("a record is of an unknown kind")),
     })
 }

@@ -1,5 +1,6 @@
 //! What records refer to by number: modules, frames, stacks, event types, pairs and locks.
 
+use crate::stored_enum::stored_enum;
 use crate::wire::{Decoded, Input, Malformed, Put};
 use crate::{Lock, LockId, Pair, Stacks};
 use std::borrow::Cow;
@@ -17,19 +18,21 @@ pub struct FrameId(pub u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct EventTypeId(pub u32);
 
-/// What a module is, which also decides what its frames' addresses mean.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum ModuleKind {
-    /// Addresses are ELF addresses.
-    Elf,
-    /// A file that could not be read. Addresses are offsets in it.
-    Unreadable,
-    /// Addresses are runtime addresses, as for the kinds below.
-    Kernel,
-    /// Code that one process made in anonymous memory.
-    Generated,
-    /// Addresses in no known mapping.
-    Unmapped,
+stored_enum! {
+    /// What a module is, which also decides what its frames' addresses mean.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub enum ModuleKind {
+        /// An ELF file. Addresses are ELF addresses.
+        Elf = 0,
+        /// A file that could not be read. Addresses are offsets in it.
+        Unreadable = 1,
+        /// The kernel. Addresses are runtime addresses.
+        Kernel = 2,
+        /// Code that one process made in anonymous memory. Addresses are runtime addresses.
+        Generated = 3,
+        /// Stands for runtime addresses that are in no known mapping.
+        Unmapped = 4,
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -40,11 +43,6 @@ pub struct Module {
 }
 
 impl Module {
-    const KINDS: [ModuleKind; 5] = {
-        use ModuleKind::*;
-        [Elf, Unreadable, Kernel, Generated, Unmapped]
-    };
-
     pub fn name(&self) -> Cow<'_, str> {
         self.path.file_name().unwrap_or(self.path.as_os_str()).to_string_lossy()
     }
@@ -54,14 +52,14 @@ impl Module {
     }
 
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
-        out.put_varint(self.kind as u64);
+        out.put_varint(self.kind.number().into());
         out.put_bytes(self.path.as_os_str().as_bytes());
         out.put_bytes(self.build_id.as_deref().unwrap_or_default());
     }
 
     fn decode(input: &mut Input) -> Decoded<Self> {
         Ok(Self {
-            kind: input.variant(&Self::KINDS)?,
+            kind: input.variant(ModuleKind::from_number)?,
             path: OsStr::from_bytes(input.bytes()?).into(),
             build_id: Some(input.bytes()?.to_vec()).filter(|id| !id.is_empty()),
         })
@@ -78,6 +76,10 @@ pub struct Frame {
     pub guessed: bool,
 }
 
+// The bits of a stored frame's flags.
+const RETURN_ADDRESS: u8 = 1;
+const GUESSED: u8 = 2;
+
 impl Frame {
     /// An address inside the instruction that was running. A return address is already past it.
     pub fn instruction(&self) -> u64 {
@@ -87,13 +89,21 @@ impl Frame {
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
         out.put_varint(self.module.0.into());
         out.put_varint(self.address);
-        out.push(u8::from(self.is_return_address) | u8::from(self.guessed) << 1);
+        out.push(
+            (u8::from(self.is_return_address) * RETURN_ADDRESS)
+                | (u8::from(self.guessed) * GUESSED),
+        );
     }
 
     fn decode(input: &mut Input, modules: usize) -> Decoded<Self> {
         let (module, address) = (ModuleId(input.index(modules)?), input.varint()?);
         let flags = input.byte()?;
-        Ok(Self { module, address, is_return_address: flags & 1 != 0, guessed: flags & 2 != 0 })
+        Ok(Self {
+            module,
+            address,
+            is_return_address: flags & RETURN_ADDRESS != 0,
+            guessed: flags & GUESSED != 0,
+        })
     }
 }
 

@@ -19,6 +19,7 @@ mod record;
 mod renaming;
 mod roster;
 mod stacks;
+mod stored_enum;
 mod stream;
 mod threads;
 mod waits;

@@ -1,28 +1,32 @@
 //! What frames are called. Names are kept apart from frames, so that they can be supplied later.
 
+use crate::stored_enum::stored_enum;
 use crate::wire::{Decoded, Input, Malformed, Put};
 use crate::{Declaration, Definitions, FrameId, Identity, ModuleId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-/// Why a function goes by its module and an address. The order is part of the file format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Unnamed {
-    NoSymbol,
-    UnreadableModule,
-    HiddenKernelSymbols,
-    NoJitMap,
-    UnmappedCode,
-    NamesMissing,
+stored_enum! {
+    /// Why a function has no name, and is shown by its module and an address.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    pub enum Unnamed {
+        /// No symbol covers the address.
+        NoSymbol = 0,
+        /// The module's file could not be read.
+        UnreadableModule = 1,
+        /// The kernel's symbols were hidden, or belong to another kernel.
+        HiddenKernelSymbols = 2,
+        /// The code was generated at run time, and no perf map covers it.
+        NoJitMap = 3,
+        /// The address is in no known mapping.
+        UnmappedCode = 4,
+        /// The recording ended before the name was written, and the file is gone.
+        NamesMissing = 5,
+    }
 }
 
 impl Unnamed {
-    const ALL: [Self; 6] = {
-        use Unnamed::*;
-        [NoSymbol, UnreadableModule, HiddenKernelSymbols, NoJitMap, UnmappedCode, NamesMissing]
-    };
-
     pub fn reason(self) -> &'static str {
         match self {
             Self::NoSymbol => "no symbol",
@@ -248,8 +252,7 @@ impl Names {
                     let name = StringId(input.index(strings)?);
                     let file = input.index(strings + 1)?.checked_sub(1).map(StringId);
                     let line = input.optional()?;
-                    let unnamed = input.index(Unnamed::ALL.len() + 1)?.checked_sub(1);
-                    let unnamed = unnamed.map(|index| Unnamed::ALL[index as usize]);
+                    let unnamed = input.optional_variant(Unnamed::from_number)?;
                     let module = defined.frame(frame).module;
                     let identity = match kind {
                         FRAME => Identity::default(),
@@ -289,7 +292,7 @@ impl NameEncoder {
             entry.put_varint(self.string(out, &name.function).into());
             entry.put_optional(name.file.as_deref().map(|file| self.string(out, file)));
             entry.put_optional(name.line);
-            entry.put_optional(name.unnamed.map(|unnamed| unnamed as u32));
+            entry.put_optional(name.unnamed.map(Unnamed::number));
             if is_identified {
                 name.identity.encode(&mut entry, |text| self.string(out, text));
             }

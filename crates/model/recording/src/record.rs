@@ -1,5 +1,6 @@
 //! What happened, when, and on which thread.
 
+use crate::stored_enum::stored_enum;
 use crate::{EventTypeId, LockId, ModuleId, PairId, StackId, State, Wait};
 use tracewright_abi::RuntimeAddress;
 use tracewright_schema::Values;
@@ -130,22 +131,24 @@ impl Program<'_> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum LossSource {
-    Samples,
-    /// Forks, execs, thread names and mappings.
-    Processes,
-    Events,
-    /// Moments at which a thread left a CPU, or got one.
-    Switches,
-    /// The stacks at those moments.
-    SwitchStacks,
+stored_enum! {
+    /// The kind of data that was lost.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    pub enum LossSource {
+        /// CPU samples.
+        Samples = 0,
+        /// Forks, execs, thread names and mappings.
+        Processes = 1,
+        /// Tracepoint events and calls.
+        Events = 2,
+        /// Context switches, at which a thread left a CPU or got one.
+        Switches = 3,
+        /// The stacks at context switches.
+        SwitchStacks = 4,
+    }
 }
 
 impl LossSource {
-    pub const ALL: [Self; 5] =
-        [Self::Samples, Self::Processes, Self::Events, Self::Switches, Self::SwitchStacks];
-
     pub fn name(self) -> &'static str {
         match self {
             Self::Samples => "samples",

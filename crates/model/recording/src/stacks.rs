@@ -2,54 +2,51 @@
 //! why unwinding ended.
 
 use crate::FrameId;
+use crate::stored_enum::stored_enum;
 use crate::wire::{Decoded, Input, Malformed, Put};
 
-/// Why a stack goes no further. The order is part of the file format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum StackEnd {
-    Complete,
-    CopyLimit,
-    UntouchedPage,
-    AlternateStack,
-    UnreadableMemory,
-    NoTable,
-    UnreadableModule,
-    UnmappedCode,
-    BadTable,
-    UnknownRegister,
-    NoProgress,
-    TooDeep,
-    UnsupportedArch,
-    FramePointers,
-    NotRecorded,
-    ProgramReplaced,
-    NotSampled,
+stored_enum! {
+    /// Why a stack goes no further. Its number is also the id of an empty stack.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    pub enum StackEnd {
+        /// Unwinding reached the outermost frame.
+        Complete = 0,
+        /// The stack is deeper than the part that was copied.
+        CopyLimit = 1,
+        /// The kernel's copy stopped at a page that was not resident.
+        UntouchedPage = 2,
+        /// The copy stopped at the end of an alternate signal stack.
+        AlternateStack = 3,
+        /// An unwind rule reads memory outside the stack.
+        UnreadableMemory = 4,
+        /// No unwind table covers the last frame.
+        NoTable = 5,
+        /// The last frame's module could not be read.
+        UnreadableModule = 6,
+        /// The last frame is in no known mapping.
+        UnmappedCode = 7,
+        /// The last frame's unwind table is damaged.
+        BadTable = 8,
+        /// An unwind rule needs a register whose value is not known.
+        UnknownRegister = 9,
+        /// The unwind rules lead round in a loop.
+        NoProgress = 10,
+        /// The stack has more frames than the unwinder allows.
+        TooDeep = 11,
+        /// Stacks of this architecture cannot be unwound.
+        UnsupportedArch = 12,
+        /// The stack is a chain of frame pointers, which may have ended early.
+        FramePointers = 13,
+        /// The stack was not recorded.
+        NotRecorded = 14,
+        /// An exec was replacing the program.
+        ProgramReplaced = 15,
+        /// The stack stands for running time in which no sample was taken.
+        NotSampled = 16,
+    }
 }
 
 impl StackEnd {
-    pub const ALL: [Self; 17] = {
-        use StackEnd::*;
-        [
-            Complete,
-            CopyLimit,
-            UntouchedPage,
-            AlternateStack,
-            UnreadableMemory,
-            NoTable,
-            UnreadableModule,
-            UnmappedCode,
-            BadTable,
-            UnknownRegister,
-            NoProgress,
-            TooDeep,
-            UnsupportedArch,
-            FramePointers,
-            NotRecorded,
-            ProgramReplaced,
-            NotSampled,
-        ]
-    };
-
     /// The name of the frame that stands where the missing outer ones would be.
     pub fn stand_in(self) -> Option<String> {
         (self != Self::Complete).then(|| format!("[incomplete: {}]", self.reason()))
@@ -94,7 +91,7 @@ impl StackId {
     }
 
     pub fn empty(end: StackEnd) -> Self {
-        Self(end as u32)
+        Self(end.number())
     }
 }
 
@@ -135,7 +132,7 @@ impl Stacks {
     pub fn end(&self, stack: StackId) -> StackEnd {
         match stack.0.checked_sub(RESERVED) {
             Some(index) => self.ends[index as usize],
-            None => *StackEnd::ALL.get(stack.0 as usize).unwrap_or(&StackEnd::NotRecorded),
+            None => StackEnd::from_number(stack.0).unwrap_or(StackEnd::NotRecorded),
         }
     }
 

@@ -1,35 +1,42 @@
 //! What a recording says about locks, and about the time that threads spent waiting.
 
-use crate::wire::{Decoded, Input, Put};
+use crate::stored_enum::stored_enum;
+use crate::wire::{Decoded, Input, Put, UNDEFINED};
 use crate::{Definitions, FrameId, StackId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LockId(pub u32);
 
-/// The order is part of the file format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum LockKind {
-    Mutex,
-    Writer,
-    Reader,
-    Spinlock,
-    Semaphore,
-    Barrier,
-    Condition,
-    /// Only the functions that wait on it tell what it is for.
-    Futex,
-    /// A semaphore that was posted by a thread that had not taken it.
-    Signal,
-    Once,
-    Park,
+stored_enum! {
+    /// The kind of object that a thread waits for.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    pub enum LockKind {
+        /// A mutual exclusion lock.
+        Mutex = 0,
+        /// A read-write lock, taken for writing.
+        Writer = 1,
+        /// A read-write lock, taken for reading.
+        Reader = 2,
+        /// A lock whose waiters spin on a CPU.
+        Spinlock = 3,
+        /// A semaphore that is used as a lock.
+        Semaphore = 4,
+        /// A point at which threads wait until all have arrived.
+        Barrier = 5,
+        /// A condition variable.
+        Condition = 6,
+        /// A bare futex. Only the functions that wait on it show what it is for.
+        Futex = 7,
+        /// A semaphore that was posted by a thread that had not taken it.
+        Signal = 8,
+        /// The guard of an initialisation that runs once.
+        Once = 9,
+        /// The futex on which a parked Rust thread sleeps.
+        Park = 10,
+    }
 }
 
 impl LockKind {
-    const ALL: [Self; 11] = {
-        use LockKind::*;
-        [Mutex, Writer, Reader, Spinlock, Semaphore, Barrier, Condition, Futex, Signal, Once, Park]
-    };
-
     pub fn name(self) -> &'static str {
         match self {
             Self::Mutex => "mutex",
@@ -64,6 +71,11 @@ pub enum Origin {
     FirstUsed(StackId),
 }
 
+// The numbers that stand for an `Origin` in a file.
+const VARIABLE: u32 = 0;
+const MADE: u32 = 1;
+const FIRST_USED: u32 = 2;
+
 /// One global lock, or all those from one stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Lock {
@@ -74,39 +86,50 @@ pub struct Lock {
 impl Lock {
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
         let (tag, id) = match self.origin {
-            Origin::Variable(frame) => (0, frame.0),
-            Origin::Made(stack) => (1, stack.0),
-            Origin::FirstUsed(stack) => (2, stack.0),
+            Origin::Variable(frame) => (VARIABLE, frame.0),
+            Origin::Made(stack) => (MADE, stack.0),
+            Origin::FirstUsed(stack) => (FIRST_USED, stack.0),
         };
-        [self.kind as u64, tag, id.into()].into_iter().for_each(|number| out.put_varint(number));
+        out.put_varint(self.kind.number().into());
+        out.put_varint(tag.into());
+        out.put_varint(id.into());
     }
 
     pub(crate) fn decode(input: &mut Input, defined: &Definitions) -> Decoded<Self> {
-        let kind = input.variant(&LockKind::ALL)?;
-        let origin = match input.index(3)? {
-            0 => Origin::Variable(FrameId(input.index(defined.frames.len())?)),
-            1 => Origin::Made(StackId(input.index(defined.stacks.count())?)),
-            _ => Origin::FirstUsed(StackId(input.index(defined.stacks.count())?)),
+        let kind = input.variant(LockKind::from_number)?;
+        let origin = match input.u32()? {
+            VARIABLE => Origin::Variable(FrameId(input.index(defined.frames.len())?)),
+            MADE => Origin::Made(StackId(input.index(defined.stacks.count())?)),
+            FIRST_USED => Origin::FirstUsed(StackId(input.index(defined.stacks.count())?)),
+            _ => return Err(UNDEFINED),
         };
         Ok(Self { kind, origin })
     }
 }
 
-/// The order is part of the file format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum WaitEnd {
-    Taken,
-    GaveUp,
-    /// Its thread or the recording ended first.
-    Unfinished,
-    Deadlocked,
+stored_enum! {
+    /// How a wait ended.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum WaitEnd {
+        /// The thread got what it waited for.
+        Taken = 0,
+        /// The thread stopped waiting without it, as after a timeout.
+        GaveUp = 1,
+        /// The thread or the recording ended first.
+        Unfinished = 2,
+        /// The thread was found to be in a deadlock.
+        Deadlocked = 3,
+    }
 }
 
 impl WaitEnd {
-    const ALL: [Self; 4] = [Self::Taken, Self::GaveUp, Self::Unfinished, Self::Deadlocked];
-
     pub fn name(self) -> &'static str {
-        ["taken", "gave up", "unfinished", "deadlocked"][self as usize]
+        match self {
+            Self::Taken => "taken",
+            Self::GaveUp => "gave up",
+            Self::Unfinished => "unfinished",
+            Self::Deadlocked => "deadlocked",
+        }
     }
 }
 
@@ -183,7 +206,8 @@ impl<'a> Wait<'a> {
     }
 
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
-        let numbers = [self.lock.0.into(), self.duration, self.stack.0.into(), self.end as u64];
+        let numbers =
+            [self.lock.0.into(), self.duration, self.stack.0.into(), self.end.number().into()];
         numbers.into_iter().for_each(|number| out.put_varint(number));
         out.put_bytes(self.holders.0);
     }
@@ -193,7 +217,7 @@ impl<'a> Wait<'a> {
             lock: LockId(input.index(defined.locks.len())?),
             duration: input.varint()?,
             stack: StackId(input.index(defined.stacks.count())?),
-            end: input.variant(&WaitEnd::ALL)?,
+            end: input.variant(WaitEnd::from_number)?,
             holders: Holders(input.bytes()?),
         };
         let mut holders = Input(wait.holders.0);
@@ -204,20 +228,25 @@ impl<'a> Wait<'a> {
     }
 }
 
-/// What a thread did during a stretch that has no samples. The order is part of the file format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
-    Sleeping,
-    /// It could have run, but had no CPU.
-    Preempted,
-    /// The sum of all its running time that samples missed.
-    Unsampled,
+stored_enum! {
+    /// What a thread did during an interval that has no samples.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum State {
+        /// It was blocked.
+        Sleeping = 0,
+        /// It could have run, but had no CPU.
+        Preempted = 1,
+        /// It ran. The interval is the sum of all its running time that samples missed.
+        Unsampled = 2,
+    }
 }
 
 impl State {
-    pub(crate) const ALL: [Self; 3] = [Self::Sleeping, Self::Preempted, Self::Unsampled];
-
     pub fn name(self) -> &'static str {
-        ["sleep", "preempted", "unsampled"][self as usize]
+        match self {
+            Self::Sleeping => "sleep",
+            Self::Preempted => "preempted",
+            Self::Unsampled => "unsampled",
+        }
     }
 }

@@ -51,6 +51,7 @@ impl Put for Vec<u8> {
 #[derive(Clone, Copy, Debug)]
 pub struct Input<'a>(pub &'a [u8]);
 
+pub(crate) const UNDEFINED: Malformed = Malformed("it refers to something that was never defined");
 const CUT: Malformed = Malformed("a value runs past the end of its chunk");
 
 impl<'a> Input<'a> {
@@ -109,7 +110,7 @@ impl<'a> Input<'a> {
     pub fn index(&mut self, count: usize) -> Decoded<u32> {
         let index = self.u32()?;
         if index as usize >= count {
-            return Err(Malformed("it refers to something that was never defined"));
+            return Err(UNDEFINED);
         }
         Ok(index)
     }
@@ -132,8 +133,17 @@ impl<'a> Input<'a> {
         str::from_utf8(self.bytes()?).map_err(|_| Malformed("a name is not UTF-8"))
     }
 
-    /// One of `all`, stored as its position there.
-    pub fn variant<T: Copy>(&mut self, all: &[T]) -> Decoded<T> {
-        Ok(all[self.index(all.len())? as usize])
+    /// Reads a variant of an enum, which is stored as its number.
+    pub(crate) fn variant<T>(&mut self, from_number: impl Fn(u32) -> Option<T>) -> Decoded<T> {
+        from_number(self.u32()?).ok_or(UNDEFINED)
+    }
+
+    /// Reads a variant whose number was written by [`Put::put_optional`].
+    pub(crate) fn optional_variant<T>(
+        &mut self,
+        from_number: impl Fn(u32) -> Option<T>,
+    ) -> Decoded<Option<T>> {
+        let number = self.u32()?.checked_sub(1);
+        number.map(|number| from_number(number).ok_or(UNDEFINED)).transpose()
     }
 }
