@@ -29,6 +29,10 @@ impl ThreadNames {
         true
     }
 
+    pub(crate) fn retain(&mut self, keeps_tid: impl Fn(u32) -> bool) {
+        self.0.retain(|&tid, _| keeps_tid(tid));
+    }
+
     #[inline]
     pub fn of(&self, thread: Thread) -> Option<&Arc<str>> {
         self.0.get(&thread.tid).or_else(|| self.0.get(&thread.pid))

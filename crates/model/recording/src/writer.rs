@@ -4,7 +4,7 @@ use crate::chunk::kind;
 use crate::event_codec::{CallRun, Shape};
 use crate::names::NameEncoder;
 use crate::output::Output;
-use crate::roster::Roster;
+use crate::rotation::LiveProcesses;
 use crate::stream::Stream;
 use crate::wire::Put;
 use crate::{
@@ -58,7 +58,7 @@ pub struct Writer {
     names: NameEncoder,
     warned: Vec<Diagnostic>,
     /// Only if files are rotated.
-    roster: Option<Roster>,
+    live_processes: Option<LiveProcesses>,
 }
 
 impl Writer {
@@ -92,7 +92,7 @@ impl Writer {
             locks: FxHashMap::default(),
             names: NameEncoder::default(),
             warned: Vec::new(),
-            roster: None,
+            live_processes: None,
         }
     }
 
@@ -105,7 +105,7 @@ impl Writer {
 
     /// Has to come before anything else, if there is to be a [`Writer::rotate`].
     pub fn expect_rotation(&mut self) {
-        self.roster = Some(Roster::default());
+        self.live_processes = Some(LiveProcesses::default());
         self.output.keep_definitions();
     }
 
@@ -116,7 +116,7 @@ impl Writer {
         self.output.turn_to(next, &ending, &json(info))?;
         // The tap has heard of these processes already.
         let tap = self.output.tap.take();
-        for record in self.roster.iter_mut().flat_map(|roster| roster.records_at(info.start)) {
+        for record in self.live_processes.iter_mut().flat_map(|live| live.records_at(info.start)) {
             self.others.push(&record, &self.shapes);
         }
         self.flush();
@@ -259,7 +259,7 @@ impl Writer {
             Body::Wait(_) | Body::Stretch { .. } => &mut self.waits,
             Body::Acquired { .. } => &mut self.tallies,
             _ => {
-                self.roster.iter_mut().for_each(|roster| roster.note(record));
+                self.live_processes.iter_mut().for_each(|live| live.add(record));
                 &mut self.others
             }
         };

@@ -64,8 +64,7 @@ impl Dispatcher {
     ) -> Self {
         runner.begin();
         let (has_matched, (handlers, calls)) = (vec![false; subjects.len()], <_>::default());
-        let mut processes = Processes::default();
-        processes.launcher = live.as_ref().map_or(0, |it| it.1);
+        let processes = Processes::new(live.as_ref().map_or(0, |it| it.1));
         Self {
             runner,
             time: 0,
@@ -250,7 +249,7 @@ impl Dispatcher {
     }
 
     fn take_life(&mut self, recording: &Recording, record: &Record) {
-        self.processes.update(recording, record);
+        self.processes.update(record);
         let Record { time, thread, body } = *record;
         if !self.calls.leaves_orphans(record) {
             let abandoned =
@@ -268,7 +267,7 @@ impl Dispatcher {
         let (processes, values) = (&self.processes, Values::default());
         for (probe, subject) in self.subjects.iter().enumerate() {
             if matches!(subject.moment, Moment::Life { of_thread, is_end } if (of_thread, is_end) == moment)
-                && is_in(subject, processes.program_of(thread.pid))
+                && is_in(subject, processes.program_of(recording, thread.pid))
             {
                 let bound = &Bound {
                     probe,
@@ -291,9 +290,7 @@ impl Dispatcher {
                 self.has_matched[probe] = true;
             }
         }
-        if let Body::Exit { .. } = body {
-            self.processes.forget(thread.pid);
-        }
+        self.processes.remove_exited(record);
     }
 
     /// For a recording, which may lack what a probe asks for.

@@ -94,7 +94,7 @@ impl Hit for RecordHit<'_> {
     }
 
     fn execname(&self) -> &str {
-        self.processes.names.of(self.thread).map_or("", |name| name)
+        self.processes.thread_name(self.thread)
     }
 
     fn function(&self) -> &str {

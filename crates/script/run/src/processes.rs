@@ -1,28 +1,22 @@
 //! What a handler may ask about the processes, as records go by.
 
+use rustc_hash::FxHashMap;
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 use tracewright_fetch::Memory;
-use tracewright_recording::{Body, Program, Record, Recording, Thread, ThreadNames};
+use tracewright_recording::{Body, ProcessTable, Record, Recording, Thread};
 
-#[derive(Default)]
-struct Process {
-    program: PathBuf,
-    parent: u32,
-    /// Opened when it is first read.
-    memory: RefCell<Option<Rc<LiveMemory>>>,
-}
-
+/// The table of processes, and access to their memory.
 #[derive(Default)]
 pub struct Processes {
-    pub names: ThreadNames,
-    /// The parent of the first process, if it is known.
-    pub launcher: u32,
-    by_pid: HashMap<u32, Process>,
+    table: ProcessTable,
+    /// The parent of the first process, or 0 if that is not known.
+    launcher: u32,
+    /// By pid. A process's memory is opened when it is first read.
+    memories: RefCell<FxHashMap<u32, Rc<LiveMemory>>>,
 }
 
 pub struct LiveMemory(File);
@@ -34,35 +28,44 @@ impl Memory for LiveMemory {
 }
 
 impl Processes {
-    pub fn update(&mut self, recording: &Recording, record: &Record) {
-        self.names.update(record);
-        let pid = record.thread.pid;
-        let path = |it: Program| {
-            it.executable
-                .map(|it| recording.definitions.module(it).path.clone())
-                .unwrap_or_default()
-        };
-        let (program, parent) = match record.body {
-            Body::Exec(program) => (path(program), self.parent_of(pid)),
-            Body::Attach { parent_pid, program } => (path(program), parent_pid.unwrap_or(0)),
-            Body::Fork { parent } if parent.pid != pid => {
-                (self.program_of(parent.pid).into(), parent.pid)
-            }
-            _ => return,
-        };
-        self.by_pid.insert(pid, Process { program, parent, memory: None.into() });
+    pub fn new(launcher: u32) -> Self {
+        Self { launcher, ..Self::default() }
     }
 
-    pub fn forget(&mut self, pid: u32) {
-        self.by_pid.remove(&pid);
+    /// Call this before the record's handlers run.
+    pub fn update(&mut self, record: &Record) {
+        let mut record = *record;
+        // A process that was running already is not the launcher's child.
+        if let Body::Attach { parent_pid, .. } = &mut record.body {
+            parent_pid.get_or_insert(0);
+        }
+        if self.table.update(&record) {
+            self.memories.get_mut().remove(&record.thread.pid);
+        }
     }
 
-    pub fn program_of(&self, pid: u32) -> &Path {
-        self.by_pid.get(&pid).map_or("".as_ref(), |process| &process.program)
+    /// Call this after them, so that a `process.end` handler still sees its process.
+    pub fn remove_exited(&mut self, record: &Record) {
+        self.table.remove_exited(record);
+        if let Body::Exit { .. } = record.body {
+            self.memories.get_mut().remove(&record.thread.pid);
+        }
+    }
+
+    /// Empty if it is not known.
+    #[inline]
+    pub fn thread_name(&self, thread: Thread) -> &str {
+        self.table.thread_name(thread).unwrap_or_default()
+    }
+
+    /// The path of the process's executable. Empty if it is not known.
+    pub fn program_of<'a>(&self, recording: &'a Recording, pid: u32) -> &'a Path {
+        let executable = self.table.get(pid).and_then(|process| process.executable);
+        executable.map_or(Path::new(""), |module| &recording.definitions.module(module).path)
     }
 
     pub fn parent_of(&self, pid: u32) -> u32 {
-        self.by_pid.get(&pid).map_or(self.launcher, |process| process.parent)
+        self.table.get(pid).and_then(|process| process.parent).unwrap_or(self.launcher)
     }
 
     /// An id from another pid namespace may be some other process's here, so it has to be known.
@@ -70,14 +73,13 @@ impl Processes {
         let unreachable = |cause: &dyn std::fmt::Display| {
             format!("the memory of process {pid} cannot be reached: {cause}")
         };
-        let process =
-            self.by_pid.get(&pid).ok_or_else(|| unreachable(&"it is in another pid namespace"))?;
-        let memory = &mut *process.memory.borrow_mut();
-        if let Some(memory) = memory {
+        self.table.get(pid).ok_or_else(|| unreachable(&"it is in another pid namespace"))?;
+        let mut memories = self.memories.borrow_mut();
+        if let Some(memory) = memories.get(&pid) {
             return Ok(memory.clone());
         }
         let file = File::open(format!("/proc/{pid}/task/{tid}/mem"))
             .map_err(|cause| unreachable(&cause))?;
-        Ok(memory.insert(LiveMemory(file).into()).clone())
+        Ok(memories.entry(pid).or_insert(LiveMemory(file).into()).clone())
     }
 }
