@@ -13,14 +13,14 @@ const BACKLOG: usize = 64;
 
 /// The thread ends when it has printed all that the writer wrote.
 pub fn follow(writer: &mut Writer) -> JoinHandle<()> {
-    let (sender, parcels) = mpsc::sync_channel(BACKLOG);
+    let (sender, messages) = mpsc::sync_channel(BACKLOG);
     // The recording goes on even if printing has failed.
-    writer.tap(Box::new(move |parcel| drop(sender.send(parcel))));
+    writer.tap(Box::new(move |message| drop(sender.send(message))));
     thread::spawn(move || {
         let (mut follower, mut names) = (Follower::default(), ThreadNames::default());
         let (mut printer, mut lines) = (TextPrinter::default(), Vec::new());
-        for parcel in parcels {
-            let Ok(()) = follower.take(parcel, |recording, step| {
+        for message in messages {
+            let Ok(()) = follower.take(message, |recording, step| {
                 let Some(record) = step.record() else { return Ok(()) };
                 names.update(record);
                 // Every program loads libraries, which would bury its first events. Counts come late.

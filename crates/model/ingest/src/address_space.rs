@@ -38,7 +38,7 @@ impl AddressSpace {
     }
 
     /// The same, but that module keeps its addresses.
-    pub fn insert_beneath(&mut self, region: Region, module: ModuleId) {
+    pub fn insert_preserving(&mut self, region: Region, module: ModuleId) {
         let is_covered = |old: &&Region| old.start < region.end && old.end > region.start;
         let later = &self.0[self.0.partition_point(|old| old.end <= region.start)..];
         let covered = later.iter().take_while(is_covered);

@@ -8,9 +8,9 @@ use tracewright_abi::{Arch, RuntimeAddress};
 use tracewright_unwind::Frame;
 
 pub fn of_kernel(arch: Arch, chain: &[u64]) -> impl DoubleEndedIterator<Item = Frame> {
-    let is_in_doubt = arch == Arch::Ppc64Le && !chain.iter().take(3).any(|&address| address == 0);
+    let is_uncertain = arch == Arch::Ppc64Le && !chain.iter().take(3).any(|&address| address == 0);
     entries(arch, chain).map(move |(index, frame)| Frame {
-        guessed: is_in_doubt && matches!(index, 1 | 2),
+        guessed: is_uncertain && matches!(index, 1 | 2),
         ..frame
     })
 }

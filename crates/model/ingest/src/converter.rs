@@ -65,13 +65,13 @@ impl Converter {
         pid: u32,
         user: &UserState,
         follows_call: bool,
-        amend: impl FnOnce(&mut Amendment),
+        edit: impl FnOnce(&mut Amendment),
     ) -> StackId {
         let Self { writer, processes, modules, stacks, .. } = self;
         let Some(process) = processes.known(pid) else {
             return StackId::empty(StackEnd::UnmappedCode);
         };
-        stacks.build_amended(user, follows_call, process, modules, writer, amend)
+        stacks.build_edited(user, follows_call, process, modules, writer, edit)
     }
 
     /// A frame that will be named after the global at that address, if it lies in a module.
@@ -160,7 +160,7 @@ impl Converter {
     /// Puts what is known so far in the file, so that it survives the recorder. An exec from before
     /// `settled` waits no longer for its program and arguments to become known.
     pub fn flush(&mut self, settled: u64, wait_for_names: bool) {
-        self.processes.settle(&mut self.writer, settled);
+        self.processes.flush_execs(&mut self.writer, settled);
         self.modules.write_names(&mut self.writer, wait_for_names);
         self.writer.flush();
     }

@@ -6,7 +6,7 @@ use tracewright_binary::AddressMap;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_privacy::{Folder, check_author};
 
-const LARGEST_MAP: u64 = 1 << 30;
+const MAX_MAP_SIZE: u64 = 1 << 30;
 
 /// None once the process has gone.
 pub fn user_of(pid: u32) -> Option<u32> {
@@ -21,11 +21,11 @@ pub fn read(pid: u32, user: Option<u32>, warnings: &mut Vec<Diagnostic>) -> Addr
         let file = folder.open(&name)?;
         let found = file.metadata()?;
         check_author(&found, &authors)?;
-        if found.len() > LARGEST_MAP {
+        if found.len() > MAX_MAP_SIZE {
             return Err(io::Error::other("it is over the limit of 1 GiB"));
         }
         // The program may still be adding to it.
-        file.take(LARGEST_MAP).read_to_end(&mut text)
+        file.take(MAX_MAP_SIZE).read_to_end(&mut text)
     });
     if let Some(cause) = read.err().filter(|error| error.kind() != io::ErrorKind::NotFound) {
         warnings.push(Diagnostic::new(

@@ -10,9 +10,8 @@ mod converter;
 mod detours;
 mod finder;
 pub mod host;
+mod input_record;
 mod jit_map;
-mod kernel_record;
-mod later;
 mod modules;
 mod namer;
 mod naming_thread;
@@ -20,17 +19,18 @@ mod order;
 pub mod perf_event;
 mod processes;
 mod registers;
+mod resymbolize;
 mod stacks;
 
 pub use converter::Converter;
 pub use detours::{Planted, Stubs};
 pub use finder::{Finder, ModuleFile, VDSO, as_before_deletion};
-pub use kernel_record::{
+pub use input_record::{
     Backing, Identity, KernelRecord, Kind, Mapping, Sample, StackedEvent, UserState,
 };
-pub use later::{Renaming, better_names, instructions_from_disk};
 pub use modules::Modules;
 pub use namer::KernelSymbols;
 pub use order::{TimeOrder, Timed};
 pub use registers::{registers_as_sampled, user_register_mask};
+pub use resymbolize::{Renaming, better_names, instructions_from_disk};
 pub use stacks::Amendment;

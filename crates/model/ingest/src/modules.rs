@@ -12,8 +12,8 @@ use tracewright_recording::{Frame, FrameId, Module, ModuleId, ModuleKind, Name, 
 
 fn describe(file: &Arc<ModuleFile>, path: PathBuf) -> (Module, usize) {
     let build_id = file.binary.build_id().map(|id| id.0.clone());
-    let distinction = if build_id.is_some() { 0 } else { Arc::as_ptr(file).addr() };
-    (Module { kind: ModuleKind::Elf, path, build_id }, distinction)
+    let discriminator = if build_id.is_some() { 0 } else { Arc::as_ptr(file).addr() };
+    (Module { kind: ModuleKind::Elf, path, build_id }, discriminator)
 }
 
 pub struct Modules {
@@ -25,7 +25,7 @@ pub struct Modules {
     pub agent: Option<ModuleId>,
     /// For each frame, the samples in which it was the innermost one in user space.
     self_samples: Vec<(Frame, u32)>,
-    briefly_named: FxHashSet<FrameId>,
+    named_without_dwarf: FxHashSet<FrameId>,
     naming: NamingThread,
 }
 
@@ -38,7 +38,7 @@ impl Modules {
             unmapped: ModuleId(0),
             agent: None,
             self_samples: Vec::new(),
-            briefly_named: FxHashSet::default(),
+            named_without_dwarf: FxHashSet::default(),
             naming: NamingThread::start(),
         };
         let pseudo = |kind, name: &str| Module { kind, path: name.into(), build_id: None };
@@ -54,8 +54,8 @@ impl Modules {
         let Mapping { start, length, offset, path, backing, .. } = mapping;
         let end = RuntimeAddress(start.0.saturating_add(length));
         let is_signal_page = path == Path::new("[sigpage]");
-        let mut region = |module, distinction, source, bias, file| {
-            let module = self.intern(writer, module, distinction, source);
+        let mut region = |module, discriminator, source, bias, file| {
+            let module = self.intern(writer, module, discriminator, source);
             Region { start, end, module, bias, file, is_signal_page }
         };
         let cause = match backing {
@@ -67,10 +67,10 @@ impl Modules {
             }
             Backing::File(file) => match file.binary.load_bias(start, length, offset) {
                 Some(bias) => {
-                    let (module, distinction) = describe(&file, path);
+                    let (module, discriminator) = describe(&file, path);
                     return region(
                         module,
-                        distinction,
+                        discriminator,
                         Source::File(file.clone()),
                         bias,
                         Some(file),
@@ -92,18 +92,18 @@ impl Modules {
         file: &Arc<ModuleFile>,
         path: &Path,
     ) -> ModuleId {
-        let (module, distinction) = describe(file, path.into());
-        self.intern(writer, module, distinction, Source::File(file.clone()))
+        let (module, discriminator) = describe(file, path.into());
+        self.intern(writer, module, discriminator, Source::File(file.clone()))
     }
 
     fn intern(
         &mut self,
         writer: &mut Writer,
         module: Module,
-        distinction: usize,
+        discriminator: usize,
         source: Source,
     ) -> ModuleId {
-        *self.ids.entry((module, distinction)).or_insert_with_key(|(module, _)| {
+        *self.ids.entry((module, discriminator)).or_insert_with_key(|(module, _)| {
             self.naming.add_module(module.clone(), source.clone());
             let id = writer.add_module(module);
             if let Source::File(file) = &source
@@ -132,7 +132,7 @@ impl Modules {
         if id.0 as usize == self.self_samples.len() {
             self.self_samples.push((frame, 0));
             self.naming.add_frame(id, frame);
-        } else if !self.briefly_named.is_empty() && self.briefly_named.remove(&id) {
+        } else if !self.named_without_dwarf.is_empty() && self.named_without_dwarf.remove(&id) {
             self.naming.add_frame(id, frame);
         }
         id
@@ -143,7 +143,7 @@ impl Modules {
         let id = writer.intern_frame(frame);
         if id.0 as usize == self.self_samples.len() {
             self.self_samples.push((frame, 0));
-            self.briefly_named.insert(id);
+            self.named_without_dwarf.insert(id);
             writer.name_frame(id, &[name]);
         }
         id

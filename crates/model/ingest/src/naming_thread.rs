@@ -14,7 +14,7 @@ enum Request {
     Module(Module, Source),
     Frames(Vec<(FrameId, Frame)>),
     FramesNow(Vec<(FrameId, Frame)>, Sender<Vec<(FrameId, Vec<Name>)>>),
-    SayWhenDone,
+    Barrier,
     Finish { self_samples: Vec<(Frame, u32)> },
 }
 
@@ -62,7 +62,7 @@ impl NamingThread {
     pub fn collect(&mut self, writer: &mut Writer, waits: bool) {
         self.send_batch();
         if waits {
-            self.send(Request::SayWhenDone);
+            self.send(Request::Barrier);
             let answers = self.answers.iter().take_while(|answer| !matches!(answer, Answer::Done));
             answers.for_each(|answer| write(writer, answer));
         } else {
@@ -122,7 +122,7 @@ fn serve(inbox: Receiver<Request>, outbox: &Sender<Answer>) {
                     asker.send(frames.iter().map(|(id, frame)| (*id, namer.name(frame))).collect()),
                 );
             }
-            Request::SayWhenDone => send(Answer::Done),
+            Request::Barrier => send(Answer::Done),
             Request::Finish { self_samples } => {
                 name(&mut namer, &waiting);
                 namer.hot_code(&self_samples).into_iter().map(Answer::Code).for_each(send);

@@ -8,7 +8,7 @@ use tracewright_abi::RuntimeAddress;
 use tracewright_recording::{Body, ModuleId, Program, Record, Thread, Writer};
 
 /// The kernel announces an exec before its program or its arguments are known.
-struct Announced {
+struct PendingExec {
     time: u64,
     comm: String,
     executable: Option<ModuleId>,
@@ -18,7 +18,7 @@ struct Announced {
     attached: Option<Option<u32>>,
 }
 
-impl Announced {
+impl PendingExec {
     fn write(&self, writer: &mut Writer, pid: u32) {
         let arguments = self.arguments.as_ref().map(|(bytes, _)| bytes.as_slice());
         let program = Program { comm: &self.comm, executable: self.executable, arguments };
@@ -45,7 +45,7 @@ pub struct Process {
     /// The first file that was mapped.
     program: Option<ModuleId>,
     threads: FxHashSet<u32>,
-    announced: Option<Announced>,
+    pending_exec: Option<PendingExec>,
 }
 
 #[derive(Default)]
@@ -73,7 +73,8 @@ impl Processes {
 
     /// A pid of another namespace comes with a name and nothing else, and means some stranger here.
     pub fn live_pids(&self) -> Vec<u32> {
-        let is_ours = |process: &Process| process.program.is_some() || process.announced.is_some();
+        let is_ours =
+            |process: &Process| process.program.is_some() || process.pending_exec.is_some();
         self.live.iter().filter(|(_, process)| is_ours(process)).map(|(&pid, _)| pid).collect()
     }
 
@@ -92,15 +93,15 @@ impl Processes {
     }
 
     pub fn exec(&mut self, writer: &mut Writer, time: u64, pid: u32, comm: String) {
-        if let Some(mut earlier) = self.live.remove(&pid).and_then(|process| process.announced) {
+        if let Some(mut earlier) = self.live.remove(&pid).and_then(|process| process.pending_exec) {
             // A read that overlapped this exec may have seen either program's arguments.
             earlier.arguments.take_if(|(_, read_by)| *read_by >= time);
             earlier.write(writer, pid);
         }
         let process = self.of(Thread::main_of(pid));
         process.has_run = false;
-        process.announced =
-            Some(Announced { time, comm, executable: None, arguments: None, attached: None });
+        process.pending_exec =
+            Some(PendingExec { time, comm, executable: None, arguments: None, attached: None });
     }
 
     pub fn attach(
@@ -112,14 +113,15 @@ impl Processes {
         arguments: Option<Vec<u8>>,
     ) {
         let (arguments, attached) = (arguments.map(|bytes| (bytes, 0)), Some(parent_pid));
-        self.of(Thread::main_of(pid)).announced =
-            Some(Announced { time, comm, executable: None, arguments, attached });
+        self.of(Thread::main_of(pid)).pending_exec =
+            Some(PendingExec { time, comm, executable: None, arguments, attached });
     }
 
     pub fn arguments(&mut self, pid: u32, bytes: Vec<u8>, read_by: u64) {
-        if let Some(announced) = self.live.get_mut(&pid).and_then(|found| found.announced.as_mut())
+        if let Some(pending_exec) =
+            self.live.get_mut(&pid).and_then(|found| found.pending_exec.as_mut())
         {
-            announced.arguments.get_or_insert((bytes, read_by));
+            pending_exec.arguments.get_or_insert((bytes, read_by));
         }
     }
 
@@ -132,8 +134,8 @@ impl Processes {
     ) {
         let process = self.of(thread);
         if !is_generated && !process.space.holds(region.module, region.bias) {
-            if let Some(announced) = &mut process.announced {
-                announced.executable.get_or_insert(region.module);
+            if let Some(pending_exec) = &mut process.pending_exec {
+                pending_exec.executable.get_or_insert(region.module);
             }
             let body = Body::Load { module: region.module, start: region.start };
             writer.record(&Record { time, thread, body });
@@ -141,7 +143,7 @@ impl Processes {
         let space = Rc::make_mut(&mut process.space);
         match process.program {
             // A program is never unloaded. It has copied its code, as is done to get huge pages.
-            Some(program) if is_generated => space.insert_beneath(region, program),
+            Some(program) if is_generated => space.insert_preserving(region, program),
             _ => {
                 process.program = process.program.or((!is_generated).then_some(region.module));
                 space.insert(region);
@@ -172,7 +174,10 @@ impl Processes {
             writer.record(&Record { time, thread, body: Body::ThreadExit });
         }
         if was_last {
-            process.announced.iter().for_each(|announced| announced.write(writer, thread.pid));
+            process
+                .pending_exec
+                .iter()
+                .for_each(|pending_exec| pending_exec.write(writer, thread.pid));
             self.live.remove(&thread.pid);
             match &mut self.launched {
                 Some((pid, ended @ None)) if *pid == thread.pid => *ended = Some(time),
@@ -186,16 +191,18 @@ impl Processes {
     }
 
     /// Writes the execs announced before `time`, with whatever is known of them by now.
-    pub fn settle(&mut self, writer: &mut Writer, time: u64) {
+    pub fn flush_execs(&mut self, writer: &mut Writer, time: u64) {
         for (&pid, process) in &mut self.live {
-            if let Some(announced) = process.announced.take_if(|announced| announced.time < time) {
-                announced.write(writer, pid);
+            if let Some(pending_exec) =
+                process.pending_exec.take_if(|pending_exec| pending_exec.time < time)
+            {
+                pending_exec.write(writer, pid);
             }
         }
     }
 
     pub fn finish(mut self, writer: &mut Writer, status: Option<u32>) {
-        self.settle(writer, u64::MAX);
+        self.flush_execs(writer, u64::MAX);
         if let Some((pid, Some(time))) = self.launched {
             write_exit(writer, time, pid, status);
         }

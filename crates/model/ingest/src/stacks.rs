@@ -13,7 +13,7 @@ use tracewright_recording::{Frame, FrameId, StackEnd, StackId, Writer};
 use tracewright_unwind::{End, Frame as RawFrame, Memory, StackCopy, Unwinder};
 
 /// How far above its copy an address can be and still be taken for the same stack.
-const LARGEST_FRAME: u64 = 1 << 30;
+const MAX_FRAME_SIZE: u64 = 1 << 30;
 
 /// The previous user stack, outermost first. The next one mostly starts the same way, and that
 /// part needs no lookups.
@@ -117,19 +117,19 @@ impl StackBuilder {
         self.intern_user_frames(end, &process.space, modules, writer)
     }
 
-    pub fn build_amended(
+    pub fn build_edited(
         &mut self,
         user: &UserState,
         follows_call: bool,
         process: &Process,
         modules: &mut Modules,
         writer: &mut Writer,
-        amend: impl FnOnce(&mut Amendment),
+        edit: impl FnOnce(&mut Amendment),
     ) -> StackId {
         let end = self.walk(user, None, follows_call, process, modules);
         self.drop_agents_frames(&process.space, modules);
         let Self { arch, unwinder, frames, .. } = self;
-        amend(&mut Amendment { frames, arch: *arch, space: &process.space, unwinder });
+        edit(&mut Amendment { frames, arch: *arch, space: &process.space, unwinder });
         self.intern_user_frames(end, &process.space, modules, writer)
     }
 
@@ -200,7 +200,7 @@ impl StackBuilder {
                 match end {
                     End::Unreadable { after_signal_frame: true, .. } => StackEnd::AlternateStack,
                     End::Unreadable { address, .. } => {
-                        if address.0.wrapping_sub(sp.0) > LARGEST_FRAME {
+                        if address.0.wrapping_sub(sp.0) > MAX_FRAME_SIZE {
                             StackEnd::UnreadableMemory
                         } else if *hit_limit {
                             StackEnd::CopyLimit

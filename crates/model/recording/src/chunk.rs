@@ -55,7 +55,7 @@ impl Header {
         }
     }
 
-    pub fn is_understood(&self) -> bool {
+    pub fn is_supported(&self) -> bool {
         self.version == VERSION
     }
 

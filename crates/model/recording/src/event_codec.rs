@@ -12,22 +12,22 @@ const WITH_STACK: u32 = 1;
 const LEAVE: u32 = 2;
 const UNWOUND: u32 = 3;
 
-const GUESSES: usize = 64;
-const LONGEST_NUMBER: usize = 10;
+const PREDICTION_SLOTS: usize = 64;
+const MAX_VARINT_SIZE: usize = 10;
 
 /// The last value stored in each place. A run starts with zeros.
-pub struct Guesses([u64; GUESSES]);
+pub struct Predictions([u64; PREDICTION_SLOTS]);
 
-impl Default for Guesses {
+impl Default for Predictions {
     fn default() -> Self {
-        Self([0; GUESSES])
+        Self([0; PREDICTION_SLOTS])
     }
 }
 
-impl Guesses {
+impl Predictions {
     #[inline(always)]
-    fn place(&mut self, event_type: EventTypeId, field: usize) -> &mut u64 {
-        &mut self.0[(event_type.0 as usize * 5 + field) % GUESSES]
+    fn slot(&mut self, event_type: EventTypeId, field: usize) -> &mut u64 {
+        &mut self.0[(event_type.0 as usize * 5 + field) % PREDICTION_SLOTS]
     }
 }
 
@@ -51,7 +51,7 @@ fn tag(event_type: EventTypeId, variant: u32) -> u64 {
 
 pub fn put_event(
     out: &mut Vec<u8>,
-    guesses: &mut Guesses,
+    predictions: &mut Predictions,
     (event_type, Shape { scalars, .. }): (EventTypeId, &Shape),
     values: Values,
     stack: Option<StackId>,
@@ -61,15 +61,15 @@ pub fn put_event(
     assert_eq!(values.words.len(), scalars.len(), "an event has a word for each field");
     for (field, (&word, &is_scalar)) in values.words.iter().zip(scalars).enumerate() {
         if is_scalar {
-            let guess = std::mem::replace(guesses.place(event_type, field), word);
-            out.put_signed(word.wrapping_sub(guess) as i64);
+            let prediction = std::mem::replace(predictions.slot(event_type, field), word);
+            out.put_signed(word.wrapping_sub(prediction) as i64);
         } else {
-            put_pointed(out, values, word);
+            put_byte_field(out, values, word);
         }
     }
 }
 
-fn put_pointed(out: &mut Vec<u8>, values: Values, word: u64) {
+fn put_byte_field(out: &mut Vec<u8>, values: Values, word: u64) {
     let bytes = values.bytes(word);
     out.put_varint(bytes.map_or(Values::NULL, |bytes| Values::span(0, bytes.len(), word & 1 != 0)));
     out.extend_from_slice(bytes.unwrap_or_default());
@@ -87,7 +87,7 @@ pub fn put_leave(
     out.push((!result.words.is_empty()).into());
     match result.words.first() {
         Some(&word) if is_scalar => out.put_signed(word.cast_signed()),
-        Some(&word) => put_pointed(out, result, word),
+        Some(&word) => put_byte_field(out, result, word),
         None => {}
     }
 }
@@ -95,7 +95,7 @@ pub fn put_leave(
 /// The hot path of calls with no values: entries and returns on one thread, in time order.
 pub struct CallRun<'a> {
     pub(crate) out: &'a mut [u8],
-    pub(crate) guesses: &'a mut Guesses,
+    pub(crate) predictions: &'a mut Predictions,
     /// For each event type, its records and its leaves.
     pub(crate) counts: &'a mut [(u64, u64)],
     pub(crate) time: u64,
@@ -118,15 +118,19 @@ impl CallRun<'_> {
             (room[0], room[1], room[2]) = (step as u8, tag as u8, value as u8);
             3
         } else {
-            [step, tag, value].iter().fold(0, |at, &number| write_number(room, at, number))
+            [step, tag, value].iter().fold(0, |at, &number| write_varint(room, at, number))
         };
         self.records += 1;
     }
 
     #[inline(always)]
     pub fn enter(&mut self, time: u64, function: EventTypeId, pair: PairId) {
-        let guess = std::mem::replace(self.guesses.place(function, 0), pair.0.into());
-        self.put(time, tag(function, PLAIN), zigzag(u64::from(pair.0).wrapping_sub(guess) as i64));
+        let prediction = std::mem::replace(self.predictions.slot(function, 0), pair.0.into());
+        self.put(
+            time,
+            tag(function, PLAIN),
+            zigzag(u64::from(pair.0).wrapping_sub(prediction) as i64),
+        );
         self.counts[function.0 as usize].0 += 1;
     }
 
@@ -140,20 +144,20 @@ impl CallRun<'_> {
 
 /// The most fields that an event in a burst may have.
 pub const BURST_FIELDS: usize = 8;
-const BURST_EVENT_ROOM: usize = (2 + BURST_FIELDS) * LONGEST_NUMBER;
+const BURST_EVENT_ROOM: usize = (2 + BURST_FIELDS) * MAX_VARINT_SIZE;
 
 /// The hot path. Writes events with only scalars for as long as `next` has one and `out` has room
 /// for one, and gives how many bytes and events that was. `next` is given the last time.
 #[inline(always)]
 pub fn write_burst<const FIELDS: usize>(
     out: &mut [u8],
-    guesses: &mut Guesses,
+    predictions: &mut Predictions,
     event_type: EventTypeId,
     time: &mut u64,
     mut next: impl FnMut(u64) -> Option<(u64, [u64; FIELDS])>,
 ) -> (usize, u64) {
     const { assert!(FIELDS <= BURST_FIELDS) };
-    let mut last: [u64; FIELDS] = std::array::from_fn(|field| *guesses.place(event_type, field));
+    let mut last: [u64; FIELDS] = std::array::from_fn(|field| *predictions.slot(event_type, field));
     let (mut end, mut count, mut last_time, tag) = (0, 0, *time, tag(event_type, PLAIN));
     while let Some(room) = out[end..].first_chunk_mut::<BURST_EVENT_ROOM>()
         && let Some((time, words)) = next(last_time)
@@ -165,20 +169,20 @@ pub fn write_burst<const FIELDS: usize>(
             (room[0], room[1]) = (step as u8, tag as u8);
             2
         } else {
-            let start = write_number(room, 0, step);
-            write_number(room, start, tag)
+            let start = write_varint(room, 0, step);
+            write_varint(room, start, tag)
         };
-        end += changes.iter().fold(start, |at, &change| write_number(room, at, change));
+        end += changes.iter().fold(start, |at, &change| write_varint(room, at, change));
         (last, last_time, count) = (words, time, count + 1);
     }
-    (0..FIELDS).for_each(|field| *guesses.place(event_type, field) = last[field]);
+    (0..FIELDS).for_each(|field| *predictions.slot(event_type, field) = last[field]);
     *time = last_time;
     (end, count)
 }
 
 /// As `put_varint`, but in place, and without a loop for numbers of up to 56 bits.
 #[inline(always)]
-fn write_number(out: &mut [u8; BURST_EVENT_ROOM], at: usize, value: u64) -> usize {
+fn write_varint(out: &mut [u8; BURST_EVENT_ROOM], at: usize, value: u64) -> usize {
     if value < 1 << 14 {
         let is_long = u64::from(value >= 0x80);
         let bytes = (value & 0x7f | is_long << 7 | (value >> 7) << 8) as u16;
@@ -220,7 +224,7 @@ impl PlainCalls<'_, '_> {
     /// type is not a timed call, or has arguments or a result.
     #[inline(always)]
     pub fn take_while(self, mut take: impl FnMut(u64, EventTypeId, PlainCall) -> bool) {
-        let guesses = self.events.guesses.get_or_insert_default();
+        let predictions = self.events.predictions.get_or_insert_default();
         let (mut input, mut time) = (*self.input, *self.time);
         while time < self.horizon {
             let mut after = input;
@@ -237,12 +241,12 @@ impl PlainCalls<'_, '_> {
             let Some(tag) = tag.checked_sub(FIRST_TAG) else { break };
             let (function, now) = (EventTypeId(tag / 4), time.saturating_sub(self.start));
             if tag % 4 == PLAIN {
-                let guess = guesses.place(function, 0);
-                let pair = guess.wrapping_add_signed(from_zigzag(value));
+                let prediction = predictions.slot(function, 0);
+                let pair = prediction.wrapping_add_signed(from_zigzag(value));
                 if !take(now, function, PlainCall::Enter { pair }) {
                     break;
                 }
-                *guess = pair;
+                *prediction = pair;
             } else if tag % 4 != LEAVE || !take(now, function, PlainCall::Leave { duration: value })
             {
                 break;
@@ -256,7 +260,7 @@ impl PlainCalls<'_, '_> {
 #[derive(Default)]
 pub struct EventDecoder {
     /// Made when first needed: thousands of runs may be open, and not all have events.
-    guesses: Option<Box<Guesses>>,
+    predictions: Option<Box<Predictions>>,
     words: Vec<u64>,
 }
 
@@ -299,15 +303,15 @@ impl EventDecoder {
                 return Ok(Body::Leave { event_type, duration, unwound, result });
             }
         };
-        let (data, guesses) = (input.0, self.guesses.get_or_insert_default());
+        let (data, predictions) = (input.0, self.predictions.get_or_insert_default());
         if self.words.len() != fields.len() {
             self.words.resize(fields.len(), 0);
         }
         for (index, (field, word)) in fields.iter().zip(&mut self.words).enumerate() {
             *word = if field.kind.is_scalar() {
-                let place = guesses.place(event_type, index);
-                *place = place.wrapping_add_signed(input.signed()?);
-                *place
+                let slot = predictions.slot(event_type, index);
+                *slot = slot.wrapping_add_signed(input.signed()?);
+                *slot
             } else {
                 let shape = u64::from(input.u32()?);
                 let offset = data.len() - input.0.len();

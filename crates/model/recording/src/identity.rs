@@ -31,7 +31,7 @@ impl Declaration {
     }
 
     /// Ways to write it after a name, shortest first.
-    pub(crate) fn spellings(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn suffixes(&self) -> impl Iterator<Item = String> {
         let number = |number: Option<u32>| number.map(|it| format!(":{it}")).unwrap_or_default();
         let (line, column) = (number(self.line), number(self.column));
         let files = self.file_name().into_iter().chain(self.file.as_deref());
@@ -40,7 +40,7 @@ impl Declaration {
 }
 
 impl Identity {
-    pub(crate) fn remark(&self) -> String {
+    pub(crate) fn shared_code_suffix(&self) -> String {
         let others = self.shares_code_with.as_ref();
         others.map(|others| format!("{SHARED_CODE}{others})")).unwrap_or_default()
     }

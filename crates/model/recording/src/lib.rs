@@ -37,7 +37,7 @@ pub use identity::{Declaration, Identity};
 pub use info::{Counts, Ending, Info};
 pub use merge::{Follower, Step};
 pub use names::{Function, FunctionId, Location, Name, Names, StringId, Unnamed};
-pub use output::{Parcel, Tap};
+pub use output::{Tap, TapMessage};
 pub use process_table::{Process, ProcessTable};
 pub use reader::{OpenError, Recording};
 pub use record::{Body, LossSource, Program, Record, Thread};

@@ -3,7 +3,7 @@
 use crate::{FrameId, Location, LockId, LockKind, Origin, Recording, StackId, Wait};
 
 /// How far out from a futex call its purpose may show.
-const DEEPEST_CLUE: usize = 16;
+const MAX_CLASSIFIED_FRAMES: usize = 16;
 
 const LIBRARY_NAMES: [&str; 9] = [
     "std::",
@@ -25,7 +25,7 @@ const LIBRARY_PATHS: [&str; 6] = [
     "/lock_api",
 ];
 
-fn purpose(function: &str) -> Option<LockKind> {
+fn futex_kind_of(function: &str) -> Option<LockKind> {
     let is_std = function.trim_start_matches('<').starts_with("std::");
     Some(match function.rsplit("::").next()? {
         "lock_contended" | "lock_slow" | "g_mutex_lock_slowpath" => LockKind::Mutex,
@@ -52,8 +52,8 @@ impl Recording {
     pub fn kind_of_wait(&self, wait: &Wait) -> LockKind {
         match self.definitions.lock(wait.lock).kind {
             LockKind::Futex => {
-                let mut near = self.locations(wait.stack).take(DEEPEST_CLUE);
-                near.find_map(|(_, at)| purpose(self.names.source_name(at.function)))
+                let mut near = self.locations(wait.stack).take(MAX_CLASSIFIED_FRAMES);
+                near.find_map(|(_, at)| futex_kind_of(self.names.source_name(at.function)))
                     .unwrap_or(LockKind::Futex)
             }
             kind => kind,

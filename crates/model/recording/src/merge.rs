@@ -4,7 +4,7 @@
 use crate::event_codec::{EventDecoder, PlainCalls};
 use crate::reader::{StoredChunk, holds_records};
 use crate::wire::{Decoded, Input, Malformed};
-use crate::{Parcel, Record, Recording, Thread, codec};
+use crate::{Record, Recording, TapMessage, Thread, codec};
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
@@ -17,7 +17,7 @@ use tracewright_diagnostic::Diagnostic;
 /// Another thread decompresses this many before they are needed.
 const CHUNKS_AHEAD: usize = 4;
 /// Of the chunks that span one moment, in memory.
-const MOST_HELD: usize = 1 << 30;
+const MAX_MERGE_BYTES: usize = 1 << 30;
 /// About what a [`Cursor`] takes once it has its guesses. Its run may be only three bytes.
 const CURSOR_SIZE: usize = 640;
 
@@ -126,7 +126,7 @@ impl Merge {
         let mut input = Input(payload);
         let runs = self.cursors.len() + std::iter::from_fn(|| input.bytes().ok()).count();
         let held = runs.saturating_mul(CURSOR_SIZE).saturating_add(self.payload_bytes);
-        if held.saturating_add(payload.len()) > MOST_HELD {
+        if held.saturating_add(payload.len()) > MAX_MERGE_BYTES {
             return Err(Malformed("the chunks that span one moment are over the limit of 1 GiB"));
         }
         Ok(())
@@ -186,7 +186,7 @@ pub fn visit<E>(
         let chunk = chunks.iter().find(|chunk| chunk.offset == offset);
         damage.extend(chunk.map(|chunk| gap(recording, chunk, cause)));
     };
-    let report = |part| recording.on_progress.iter().for_each(|tell| tell(part));
+    let report = |part| recording.on_progress.iter().for_each(|callback| callback(part));
     thread::scope(|scope| {
         let (sender, loaded) = mpsc::sync_channel(CHUNKS_AHEAD);
         scope.spawn(move || chunks.iter().try_for_each(|chunk| sender.send(chunk.load(file))));
@@ -224,18 +224,18 @@ impl Follower {
     }
     pub fn take<E>(
         &mut self,
-        parcel: Parcel,
+        message: TapMessage,
         mut visitor: impl FnMut(&Recording, Step) -> Result<(), E>,
     ) -> Result<(), E> {
         const SOUND: &str = "a writer's chunks are sound";
         let Self { recording, merge, chunks } = self;
         *chunks += 1;
-        match parcel {
-            Parcel::Chunk { kind, payload } if holds_records(kind) => {
+        match message {
+            TapMessage::Chunk { kind, payload } if holds_records(kind) => {
                 merge.add_chunk(*chunks, payload).expect(SOUND);
             }
-            Parcel::Chunk { kind, payload } => recording.define(kind, &payload).expect(SOUND),
-            Parcel::WholeUntil(time) => {
+            TapMessage::Chunk { kind, payload } => recording.define(kind, &payload).expect(SOUND),
+            TapMessage::Watermark(time) => {
                 let visitor = &mut |step: Step| visitor(recording, step);
                 merge.advance(recording, Some(time), visitor, |_, _| unreachable!("{SOUND}"))?;
             }

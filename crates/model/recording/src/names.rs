@@ -94,7 +94,7 @@ struct Details {
     /// What sets it apart from its namesakes. Empty if it has none.
     place: String,
     /// None if it is shown by its name alone.
-    shown: Option<String>,
+    display_name: Option<String>,
 }
 
 #[derive(Debug, Default)]
@@ -135,7 +135,7 @@ impl Names {
 
     /// As it is shown: with its place if it has namesakes, and with any that share its code.
     pub fn function_name(&self, id: FunctionId) -> &str {
-        self.details[id.0 as usize].shown.as_deref().unwrap_or_else(|| self.source_name(id))
+        self.details[id.0 as usize].display_name.as_deref().unwrap_or_else(|| self.source_name(id))
     }
 
     pub fn source_name(&self, id: FunctionId) -> &str {
@@ -205,30 +205,31 @@ impl Names {
         known.shares_code_with = known.shares_code_with.take().or(shares_code_with);
         known.declaration = known.declaration.take().or(declaration);
         if is_newly_declared && let Some(first) = self.first_declared.get_mut(&function) {
-            first.take().into_iter().chain([id]).for_each(|namesake| self.set_apart(namesake));
+            first.take().into_iter().chain([id]).for_each(|namesake| self.disambiguate(namesake));
         } else if is_newly_declared {
             self.first_declared.insert(function, Some(id));
         }
         if is_newly_shared {
-            self.show(id);
+            self.update_display_name(id);
         }
         id
     }
 
-    fn set_apart(&mut self, id: FunctionId) {
+    fn disambiguate(&mut self, id: FunctionId) {
         let (module, name) = (self.function(id).module, self.source_name(id).to_owned());
         let Details { identity, place, .. } = &mut self.details[id.0 as usize];
-        let mut places = identity.declaration.iter().flat_map(Declaration::spellings);
+        let mut places = identity.declaration.iter().flat_map(Declaration::suffixes);
         let is_free = |place: &String| self.taken.insert((module, format!("{name}{place}")));
         *place = places.find(is_free).unwrap_or_default();
         drop(places);
-        self.show(id);
+        self.update_display_name(id);
     }
 
-    fn show(&mut self, id: FunctionId) {
+    fn update_display_name(&mut self, id: FunctionId) {
         let Details { identity, place, .. } = &self.details[id.0 as usize];
-        let shown = format!("{}{place}{}", self.source_name(id), identity.remark());
-        self.details[id.0 as usize].shown = Some(shown);
+        let display_name =
+            format!("{}{place}{}", self.source_name(id), identity.shared_code_suffix());
+        self.details[id.0 as usize].display_name = Some(display_name);
     }
 
     fn assign_from(&mut self, first: usize, frame: FrameId) {

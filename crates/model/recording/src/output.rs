@@ -13,19 +13,19 @@ use zstd::bulk::Compressor;
 
 const COMPRESSION_LEVEL: i32 = 1;
 /// Little more than a copy.
-const HURRIED_LEVEL: i32 = -1000;
+const FAST_COMPRESSION_LEVEL: i32 = -1000;
 
 /// What a [`Tap`] is given, for a [`crate::Follower`].
-pub enum Parcel {
+pub enum TapMessage {
     Chunk {
         kind: u16,
         payload: Vec<u8>,
     },
     /// No record before this time is still to come.
-    WholeUntil(u64),
+    Watermark(u64),
 }
 
-pub type Tap = Box<dyn FnMut(Parcel) + Send>;
+pub type Tap = Box<dyn FnMut(TapMessage) + Send>;
 
 struct Ring {
     capacity: usize,
@@ -40,7 +40,7 @@ pub struct Output {
     /// None if all goes only to the tap.
     file: Option<File>,
     failure: Option<io::Error>,
-    packer: Packer,
+    chunk_writer: ChunkWriter,
     ring: Option<Ring>,
     /// If files are rotated: the chunks of definitions so far, with which each starts.
     preamble: Option<Vec<u8>>,
@@ -48,7 +48,7 @@ pub struct Output {
     pub stored_records: u64,
     counts: Counts,
     pub tap: Option<Tap>,
-    pub is_hurried: bool,
+    pub compresses_fast: bool,
 }
 
 fn write_start(file: &mut File) -> io::Result<()> {
@@ -58,20 +58,20 @@ fn write_start(file: &mut File) -> io::Result<()> {
 impl Output {
     pub fn new(mut file: Option<File>) -> io::Result<Self> {
         file.iter_mut().try_for_each(write_start)?;
-        let (packer, counts) = (
-            Packer { compressor: Compressor::new(COMPRESSION_LEVEL)?, chunk: Vec::new() },
+        let (chunk_writer, counts) = (
+            ChunkWriter { compressor: Compressor::new(COMPRESSION_LEVEL)?, chunk: Vec::new() },
             Counts::default(),
         );
         Ok(Self {
             file,
             failure: None,
-            packer,
+            chunk_writer,
             ring: None,
             preamble: None,
             stored_records: 0,
             counts,
             tap: None,
-            is_hurried: false,
+            compresses_fast: false,
         })
     }
 
@@ -84,9 +84,9 @@ impl Output {
     }
 
     /// Ends the file, and goes on in another, which starts with all that has been defined.
-    pub fn turn_to(&mut self, mut next: File, ending: &Ending, info: &[u8]) -> io::Result<()> {
+    pub fn rotate_to(&mut self, mut next: File, ending: &Ending, info: &[u8]) -> io::Result<()> {
         write_start(&mut next)?;
-        self.packer.put(&mut next, kind::INFO, info, (0, 0))?;
+        self.chunk_writer.put(&mut next, kind::INFO, info, (0, 0))?;
         next.write_all(self.preamble.as_deref().unwrap_or_default())?;
         self.end_file(ending)?;
         (self.file, self.counts, self.stored_records) = (Some(next), Counts::default(), 0);
@@ -98,12 +98,12 @@ impl Output {
     }
 
     pub fn write_definitions(&mut self, kind: u16, payload: &[u8]) {
-        self.show(kind, payload);
+        self.send_to_tap(kind, payload);
         self.store(kind, payload, (0, 0));
     }
 
     pub fn write_records(&mut self, batch: &Batch) {
-        self.show(batch.kind, &batch.runs);
+        self.send_to_tap(batch.kind, &batch.runs);
         let counts = &mut self.counts;
         counts.events.resize(counts.events.len().max(batch.events.len()), (0, 0));
         for (sum, (records, leaves)) in counts.events.iter_mut().zip(&batch.events) {
@@ -126,9 +126,9 @@ impl Output {
         }
     }
 
-    fn show(&mut self, kind: u16, payload: &[u8]) {
+    fn send_to_tap(&mut self, kind: u16, payload: &[u8]) {
         if let Some(tap) = &mut self.tap {
-            tap(Parcel::Chunk { kind, payload: payload.to_vec() });
+            tap(TapMessage::Chunk { kind, payload: payload.to_vec() });
         }
     }
 
@@ -136,16 +136,20 @@ impl Output {
         if let Some(file) = &mut self.file
             && self.failure.is_none()
         {
-            let level = if self.is_hurried { HURRIED_LEVEL } else { COMPRESSION_LEVEL };
+            let level =
+                if self.compresses_fast { FAST_COMPRESSION_LEVEL } else { COMPRESSION_LEVEL };
             let out: &mut dyn Write = match &mut self.ring {
                 Some(ring) => &mut ring.kept,
                 None => file,
             };
-            let levelled = self.packer.compressor.set_compression_level(level);
-            self.failure = levelled.and_then(|()| self.packer.put(out, kind, payload, times)).err();
+            let levelled = self.chunk_writer.compressor.set_compression_level(level);
+            self.failure =
+                levelled.and_then(|()| self.chunk_writer.put(out, kind, payload, times)).err();
             match &mut self.preamble {
-                _ if holds_records(kind) => self.stored_records += self.packer.chunk.len() as u64,
-                Some(preamble) if kind != kind::INFO => preamble.extend(&self.packer.chunk),
+                _ if holds_records(kind) => {
+                    self.stored_records += self.chunk_writer.chunk.len() as u64
+                }
+                Some(preamble) if kind != kind::INFO => preamble.extend(&self.chunk_writer.chunk),
                 _ => {}
             }
         }
@@ -176,25 +180,25 @@ impl Output {
     }
 
     fn write_rest(&mut self, out: &mut File, ending: &Ending) -> io::Result<()> {
-        self.packer.compressor.set_compression_level(COMPRESSION_LEVEL)?;
+        self.chunk_writer.compressor.set_compression_level(COMPRESSION_LEVEL)?;
         if let Some(ring) = &self.ring {
             out.write_all(&ring.kept)?;
             for batch in &ring.batches {
-                self.packer.put(out, batch.kind, &batch.runs, batch.times)?;
+                self.chunk_writer.put(out, batch.kind, &batch.runs, batch.times)?;
             }
         }
         let end = EndChunk { ending: ending.clone(), counts: self.counts.clone() };
-        self.packer.put(out, kind::END, &serde_json::to_vec(&end)?, (0, 0))
+        self.chunk_writer.put(out, kind::END, &serde_json::to_vec(&end)?, (0, 0))
     }
 }
 
-struct Packer {
+struct ChunkWriter {
     compressor: Compressor<'static>,
     /// The last that was put, with its header.
     chunk: Vec<u8>,
 }
 
-impl Packer {
+impl ChunkWriter {
     fn put(
         &mut self,
         out: &mut dyn Write,

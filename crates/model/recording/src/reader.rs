@@ -26,7 +26,7 @@ pub enum OpenError {
 }
 
 /// All that is not a record stays in memory, and a small file can unpack to any size.
-const MOST_DEFINED: u64 = 2 << 30;
+const MAX_DEFINITION_BYTES: u64 = 2 << 30;
 
 #[derive(Clone, Copy)]
 pub(crate) struct StoredChunk {
@@ -136,7 +136,7 @@ impl Recording {
     fn scan(&mut self, file: &File, size: u64) -> Result<(), OpenError> {
         let (chunks, mut damage) = list_chunks(file, size);
         let defining = chunks.iter().filter(|chunk| !holds_records(chunk.header.kind));
-        if defining.map(|chunk| u64::from(chunk.header.size)).sum::<u64>() > MOST_DEFINED {
+        if defining.map(|chunk| u64::from(chunk.header.size)).sum::<u64>() > MAX_DEFINITION_BYTES {
             return Err(OpenError::TooLarge);
         }
         for chunk in chunks {
@@ -216,7 +216,7 @@ fn list_chunks(file: &File, size: u64) -> (Vec<StoredChunk>, Option<(u64, Malfor
         match header.kind {
             _ if next > size => {}
             0 | FIRST_UNKNOWN_KIND.. => {}
-            _ if !header.is_understood() => {
+            _ if !header.is_supported() => {
                 return (chunks, Some((offset, Malformed("a chunk needs a newer Tracewright"))));
             }
             _ => chunks.push(StoredChunk { header, offset }),

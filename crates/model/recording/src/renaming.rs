@@ -6,7 +6,7 @@ use crate::{FrameId, Name, Recording};
 use std::io::{self, Write};
 use tracewright_pattern::without_remarks;
 
-const FRAMES_A_CHUNK: usize = 1024;
+const FRAMES_PER_CHUNK: usize = 1024;
 
 impl Recording {
     pub fn rename(&mut self, renamed: &[(FrameId, Vec<Name>)]) {
@@ -39,7 +39,7 @@ impl Recording {
             return Ok(());
         };
         let mut encoder = NameEncoder::continuing(&self.names);
-        for frames in renamed.chunks(FRAMES_A_CHUNK) {
+        for frames in renamed.chunks(FRAMES_PER_CHUNK) {
             let mut payload = Vec::new();
             frames.iter().for_each(|(frame, names)| encoder.encode(&mut payload, *frame, names));
             let stored = zstd::bulk::compress(&payload, zstd::DEFAULT_COMPRESSION_LEVEL)?;

@@ -1,6 +1,6 @@
 //! A chunk of records that is being filled.
 
-use crate::event_codec::{self, CallRun, Guesses, Shape};
+use crate::event_codec::{self, CallRun, Predictions, Shape};
 use crate::wire::Put;
 use crate::{Body, EventTypeId, Record, Thread, codec};
 
@@ -24,7 +24,7 @@ pub struct Stream {
     run: Vec<u8>,
     time: u64,
     thread: Option<Thread>,
-    guesses: Guesses,
+    predictions: Predictions,
     burst: Box<[u8; BURST_BYTES]>,
 }
 
@@ -45,8 +45,8 @@ impl Batch {
 
 impl Stream {
     pub fn new(kind: u16) -> Self {
-        let (guesses, burst) = (Guesses::default(), Box::new([0; BURST_BYTES]));
-        Self { batch: Batch::new(kind), run: Vec::new(), time: 0, thread: None, guesses, burst }
+        let (predictions, burst) = (Predictions::default(), Box::new([0; BURST_BYTES]));
+        Self { batch: Batch::new(kind), run: Vec::new(), time: 0, thread: None, predictions, burst }
     }
 
     #[inline]
@@ -68,7 +68,7 @@ impl Stream {
         match body {
             Body::Event { event_type, values, stack } => {
                 let shape = (event_type, &shapes[event_type.0 as usize]);
-                event_codec::put_event(&mut self.run, &mut self.guesses, shape, values, stack);
+                event_codec::put_event(&mut self.run, &mut self.predictions, shape, values, stack);
                 self.batch.count(event_type).0 += 1;
             }
             Body::Leave { event_type, duration, unwound, result } => {
@@ -91,9 +91,9 @@ impl Stream {
         next: impl FnMut(u64) -> Option<(u64, [u64; FIELDS])>,
     ) {
         let room = BURST_BYTES.min(limit.saturating_sub(self.size()));
-        let Self { burst, guesses, time, .. } = self;
+        let Self { burst, predictions, time, .. } = self;
         let (end, count) =
-            event_codec::write_burst(&mut burst[..room], guesses, event_type, time, next);
+            event_codec::write_burst(&mut burst[..room], predictions, event_type, time, next);
         self.run.extend_from_slice(&self.burst[..end]);
         self.batch.records += count;
         self.batch.count(event_type).0 += count;
@@ -111,8 +111,8 @@ impl Stream {
         let room = BURST_BYTES.min(limit.saturating_sub(self.size()));
         let out = &mut self.burst[..if self.thread == Some(thread) { room } else { 0 }];
         self.batch.events.resize(types, (0, 0));
-        let (guesses, counts) = (&mut self.guesses, &mut self.batch.events[..]);
-        let mut run = CallRun { out, guesses, counts, time: self.time, end: 0, records: 0 };
+        let (predictions, counts) = (&mut self.predictions, &mut self.batch.events[..]);
+        let mut run = CallRun { out, predictions, counts, time: self.time, end: 0, records: 0 };
         fill(&mut run);
         self.run.extend_from_slice(&run.out[..run.end]);
         (self.time, self.batch.records) = (run.time, self.batch.records + run.records);
@@ -123,7 +123,7 @@ impl Stream {
             self.batch.runs.put_bytes(&self.run);
             self.batch.times.1 = self.batch.times.1.max(self.time);
             self.run.clear();
-            (self.time, self.thread, self.guesses) = (0, None, Guesses::default());
+            (self.time, self.thread, self.predictions) = (0, None, Predictions::default());
         }
     }
 

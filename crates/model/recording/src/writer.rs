@@ -9,7 +9,7 @@ use crate::stream::Stream;
 use crate::wire::Put;
 use crate::{
     Body, CodeBytes, Definitions, Ending, EventTypeId, Frame, FrameId, Hooked, Info, Lock, LockId,
-    Module, ModuleId, Name, Pair, PairId, Parcel, Record, StackId, Stacks, Tap, Thread,
+    Module, ModuleId, Name, Pair, PairId, Record, StackId, Stacks, Tap, TapMessage, Thread,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
@@ -19,9 +19,9 @@ use tracewright_diagnostic::Diagnostic;
 use tracewright_schema::EventType;
 use tracewright_sort::SharedSort;
 
-const MOST_WARNINGS: usize = 10_000;
+const MAX_WARNINGS: usize = 10_000;
 /// A program may start its children under a new name each.
-const MOST_ALIASES: usize = 10_000;
+const MAX_ALIASES: usize = 10_000;
 /// Small enough that a chunk stays in the cache until it is written.
 const CHUNK_SIZE: usize = 96 << 10;
 
@@ -47,7 +47,7 @@ pub struct Writer {
     samples: Stream,
     events: Stream,
     waits: Stream,
-    tallies: Stream,
+    lock_counts: Stream,
     modules: Vec<Module>,
     module_aliases: FxHashSet<(ModuleId, String)>,
     frames: FxHashMap<Frame, FrameId>,
@@ -82,7 +82,7 @@ impl Writer {
             samples: Stream::new(kind::SAMPLES),
             events: Stream::new(kind::EVENTS),
             waits: Stream::new(kind::WAITS),
-            tallies: Stream::new(kind::TALLIES),
+            lock_counts: Stream::new(kind::TALLIES),
             modules: Vec::new(),
             module_aliases: FxHashSet::default(),
             frames: FxHashMap::default(),
@@ -113,7 +113,7 @@ impl Writer {
     pub fn rotate(&mut self, next: File, info: &Info) -> io::Result<()> {
         self.flush();
         let ending = Ending { time: info.start, source_was_cut: false };
-        self.output.turn_to(next, &ending, &json(info))?;
+        self.output.rotate_to(next, &ending, &json(info))?;
         // The tap has heard of these processes already.
         let tap = self.output.tap.take();
         for record in self.live_processes.iter_mut().flat_map(|live| live.records_at(info.start)) {
@@ -137,13 +137,13 @@ impl Writer {
     /// Tells the tap that every record before `time` has been flushed.
     pub fn mark_whole_until(&mut self, time: u64) {
         if let Some(tap) = &mut self.output.tap {
-            tap(Parcel::WholeUntil(time));
+            tap(TapMessage::Watermark(time));
         }
     }
 
     /// In a hurry, chunks are barely compressed.
-    pub fn set_hurried(&mut self, is_hurried: bool) {
-        self.output.is_hurried = is_hurried;
+    pub fn set_hurried(&mut self, compresses_fast: bool) {
+        self.output.compresses_fast = compresses_fast;
     }
 
     pub fn describe(&mut self, info: &Info) {
@@ -152,8 +152,8 @@ impl Writer {
 
     pub fn warn(&mut self, mut warning: Diagnostic) {
         // A program can cause any number of them, and each is kept.
-        if self.warned.len() >= MOST_WARNINGS {
-            let message = format!("warnings after the first {MOST_WARNINGS} are left out");
+        if self.warned.len() >= MAX_WARNINGS {
+            let message = format!("warnings after the first {MAX_WARNINGS} are left out");
             warning = Diagnostic::new(message, "cure those, and record again");
         }
         if !self.warned.contains(&warning) {
@@ -172,7 +172,7 @@ impl Writer {
     pub fn add_module_alias(&mut self, module: ModuleId, path: &str) {
         let name = path.rsplit('/').next().unwrap_or(path);
         if self.modules[module.0 as usize].name() != name
-            && self.module_aliases.len() < MOST_ALIASES
+            && self.module_aliases.len() < MAX_ALIASES
             && self.module_aliases.insert((module, name.into()))
         {
             self.names.encode_alias(&mut self.pending.names, module, name);
@@ -257,7 +257,7 @@ impl Writer {
             Body::Sample { .. } => &mut self.samples,
             Body::Event { .. } | Body::Leave { .. } => &mut self.events,
             Body::Wait(_) | Body::Stretch { .. } => &mut self.waits,
-            Body::Acquired { .. } => &mut self.tallies,
+            Body::Acquired { .. } => &mut self.lock_counts,
             _ => {
                 self.live_processes.iter_mut().for_each(|live| live.add(record));
                 &mut self.others
@@ -295,7 +295,7 @@ impl Writer {
             + self.samples.size()
             + self.events.size()
             + self.waits.size()
-            + self.tallies.size();
+            + self.lock_counts.size();
         if records >= self.chunk_size
             || self.pending.stacks.len() + self.pending.names.len() >= CHUNK_SIZE
         {
@@ -323,7 +323,7 @@ impl Writer {
             &mut self.samples,
             &mut self.events,
             &mut self.waits,
-            &mut self.tallies,
+            &mut self.lock_counts,
         ] {
             stream.finish(|batch| output.write_records(batch));
         }

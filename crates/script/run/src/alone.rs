@@ -16,8 +16,8 @@ const TICK: Duration = Duration::from_millis(10);
 
 /// Runs a script that has no program, until it exits or the user interrupts it.
 pub fn run_alone(script: Script, open_output: OpenOutput, console: Console) -> Result<(), Error> {
-    let mut subjects = points::subjects(&script, None)?;
-    let mut probes = script.probes().iter().zip(&subjects);
+    let mut resolved_points = points::resolve_all(&script, None)?;
+    let mut probes = script.probes().iter().zip(&resolved_points);
     if let Some((probe, _)) =
         probes.find(|(probe, it)| it.is_in_program() && !probe.point.is_optional)
     {
@@ -26,17 +26,17 @@ pub fn run_alone(script: Script, open_output: OpenOutput, console: Console) -> R
             .error_at(probe.span, "there is no program to probe".into(), advice)
             .into());
     }
-    for subject in subjects.iter_mut().filter(|it| it.is_in_program()) {
-        subject.moment = points::Moment::Never;
+    for resolved in resolved_points.iter_mut().filter(|it| it.is_in_program()) {
+        resolved.kind = points::PointKind::Never;
     }
-    limits::check(&script, &subjects, Source::Kernel, console)?;
-    let mut kernel = KernelProbes::plant(&script, &mut subjects, Scope::System, console)?;
+    limits::check(&script, &resolved_points, Source::Kernel, console)?;
+    let mut kernel = KernelProbes::install(&script, &mut resolved_points, Scope::System, console)?;
     let (start, interruption) = (monotonic_now(), Interruption::watch());
     kernel.iter_mut().for_each(|kernel| kernel.start = start);
     let (delay, processes) = (if kernel.is_some() { IN_FLIGHT } else { 0 }, Processes::default());
     let out = Output::new(open_output().map_err(Error::CannotOpen)?);
     let mut runner = Runner::new(script, RunContext { target: 0, unix_start: unix_now() }, out);
-    let mut reach = |time, runner: &mut Runner<Output>| {
+    let mut advance_to = |time, runner: &mut Runner<Output>| {
         kernel.iter_mut().for_each(|kernel| kernel.fire_until(time, runner, &processes));
         runner.advance(time);
     };
@@ -44,10 +44,10 @@ pub fn run_alone(script: Script, open_output: OpenOutput, console: Console) -> R
     while !runner.has_stopped() && !interruption.was_requested() {
         console.flush(&mut runner)?;
         thread::sleep(TICK);
-        reach((monotonic_now() - start).saturating_sub(delay), &mut runner);
+        advance_to((monotonic_now() - start).saturating_sub(delay), &mut runner);
     }
     let end = monotonic_now() - start;
-    reach(end, &mut runner);
-    kernel.iter().for_each(|kernel| console.warn_all(kernel.shortcomings()));
+    advance_to(end, &mut runner);
+    kernel.iter().for_each(|kernel| console.warn_all(kernel.final_warnings()));
     console.finish(runner, end)
 }

@@ -1,45 +1,49 @@
 //! The script, as the planner of probes sees it.
 
-use crate::bound::{Bound, Code, Origin};
-use crate::points::Subject;
-use crate::recipes::Fitter;
+use crate::binding::{Binding, Code, Origin};
+use crate::points::ResolvedPoint;
+use crate::value_planner::ValuePlanner;
 use std::collections::HashMap;
 use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Mutex, MutexGuard};
 use tracewright_binary::{Part, Point, ProbePosition};
 use tracewright_capture::{Client, Module, Site, Takings};
 use tracewright_diagnostic::Diagnostic;
-use tracewright_recording::{EventTypeId, Parcel};
+use tracewright_recording::{EventTypeId, TapMessage};
 use tracewright_script::{Probe, Root, Script};
 use tracewright_sort::SharedSort;
 
 /// What the recorder's thread sends to the script's.
-pub enum Delivery {
-    Parcel(Parcel),
+pub enum ScriptInput {
+    TapMessage(TapMessage),
     /// To be dropped once all before it has been handled.
-    Turn(mpsc::Sender<()>),
+    Barrier(mpsc::Sender<()>),
 }
 
 pub struct Binder {
     /// For each wish: its probe's place in the script, the probe, and whether it is at a return.
-    wishes: Vec<(usize, Probe, Point, bool)>,
+    code_probes: Vec<(usize, Probe, Point, bool)>,
     state: Mutex<State>,
-    script: SyncSender<Delivery>,
+    script: SyncSender<ScriptInput>,
 }
 
 #[derive(Default)]
 struct State {
-    bounds: Vec<Bound>,
+    bindings: Vec<Binding>,
     routes: HashMap<EventTypeId, Vec<u32>>,
 }
 
 impl Binder {
-    pub fn new(script: &Script, subjects: &[Subject], deliveries: SyncSender<Delivery>) -> Self {
-        let wishes = script.probes().iter().zip(subjects).enumerate();
-        let wishes = wishes.filter_map(|(index, (probe, it))| {
+    pub fn new(
+        script: &Script,
+        resolved_points: &[ResolvedPoint],
+        inputs: SyncSender<ScriptInput>,
+    ) -> Self {
+        let code_probes = script.probes().iter().zip(resolved_points).enumerate();
+        let code_probes = code_probes.filter_map(|(index, (probe, it))| {
             Some((index, probe.clone(), it.in_code()?.clone(), it.is_return()))
         });
-        Self { wishes: wishes.collect(), state: <_>::default(), script: deliveries }
+        Self { code_probes: code_probes.collect(), state: <_>::default(), script: inputs }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -48,47 +52,58 @@ impl Binder {
 
     /// The wish's probe's place in the script.
     pub fn probe_of(&self, wish: usize) -> usize {
-        self.wishes[wish].0
+        self.code_probes[wish].0
     }
 
     /// In the script's order. None if the type is not one of a probe in the code.
-    pub fn bounds_of(&self, event_type: EventTypeId) -> Option<Vec<Bound>> {
-        let State { bounds, routes } = &*self.state();
+    pub fn bindings_of(&self, event_type: EventTypeId) -> Option<Vec<Binding>> {
+        let State { bindings, routes } = &*self.state();
         let mut found: Vec<_> =
-            routes.get(&event_type)?.iter().map(|&it| bounds[it as usize].clone()).collect();
-        found.shared_sort_by_key(|bound| bound.probe);
+            routes.get(&event_type)?.iter().map(|&it| bindings[it as usize].clone()).collect();
+        found.shared_sort_by_key(|binding| binding.probe);
         found.dedup_by(|a, b| (a.probe, &a.point) == (b.probe, &b.point));
         Some(found)
     }
 
     /// Of the sites so far, which it forgets: a value that none of a probe's has, or that is a mistake.
-    pub fn first_mistake(&self, script: &Script) -> Option<Diagnostic> {
-        let bounds = std::mem::take(&mut self.state().bounds);
-        self.wishes.iter().filter(|it| !it.1.point.is_optional).find_map(|(index, probe, ..)| {
-            probe.needs.iter().enumerate().filter(|(_, need)| !need.is_optional).find_map(
-                |(place, need)| {
-                    let origins = || {
-                        bounds
+    pub fn first_error(&self, script: &Script) -> Option<Diagnostic> {
+        let bindings = std::mem::take(&mut self.state().bindings);
+        self.code_probes.iter().filter(|it| !it.1.point.is_optional).find_map(
+            |(index, probe, ..)| {
+                probe.needs.iter().enumerate().filter(|(_, need)| !need.is_optional).find_map(
+                    |(place, need)| {
+                        let origins = || {
+                            bindings
+                                .iter()
+                                .filter(|it| it.probe == *index)
+                                .map(move |it| &it.origins[place])
+                        };
+                        let missing_values: Vec<_> = origins()
+                            .filter_map(|it| {
+                                if let Origin::Missing(missing) = it { Some(missing) } else { None }
+                            })
+                            .collect();
+                        let everywhere = missing_values
+                            .first()
+                            .filter(|_| missing_values.len() == origins().count());
+                        let missing = missing_values
                             .iter()
-                            .filter(|it| it.probe == *index)
-                            .map(move |it| &it.origins[place])
-                    };
-                    let lacks: Vec<_> = origins()
-                        .filter_map(
-                            |it| if let Origin::Missing(lack) = it { Some(lack) } else { None },
-                        )
-                        .collect();
-                    let everywhere = lacks.first().filter(|_| lacks.len() == origins().count());
-                    let lack = lacks.iter().find(|lack| lack.is_certain).or(everywhere)?;
-                    Some(script.error_at(need.span, lack.cause.clone(), lack.advice.clone()))
-                },
-            )
-        })
+                            .find(|missing| missing.is_certain)
+                            .or(everywhere)?;
+                        Some(script.error_at(
+                            need.span,
+                            missing.cause.clone(),
+                            missing.advice.clone(),
+                        ))
+                    },
+                )
+            },
+        )
     }
 }
 
 /// As `pp()` gives it.
-fn spell(module: &Module, site: &Site, point: &Point) -> String {
+fn point_name(module: &Module, site: &Site, point: &Point) -> String {
     let declared = || {
         module
             .binary()
@@ -127,7 +142,7 @@ fn spell(module: &Module, site: &Site, point: &Point) -> String {
 
 impl Client for Binder {
     fn needs_prologue(&self, module: &Module, site: &Site) -> bool {
-        let probe = &self.wishes[site.wish].1;
+        let probe = &self.code_probes[site.wish].1;
         let mut names = probe.needs.iter().flat_map(|need| match &need.root {
             Root::Variable(name) => vec![name.clone()],
             Root::Parameters | Root::Variables => {
@@ -141,34 +156,39 @@ impl Client for Binder {
     }
 
     fn takes_results(&self) -> bool {
-        let mut needs = self.wishes.iter().flat_map(|(_, probe, ..)| &probe.needs);
+        let mut needs = self.code_probes.iter().flat_map(|(_, probe, ..)| &probe.needs);
         needs.any(|need| matches!(need.root, Root::Return | Root::RawReturn | Root::ReturnText))
     }
 
     fn bind(&self, module: &Module, site: &Site, takings: &mut Takings) -> u32 {
-        let &(index, ref probe, ref point, is_return) = &self.wishes[site.wish];
-        let fitter = Fitter { probe, is_return, module, site };
-        let origins: Vec<_> = probe.needs.iter().map(|need| fitter.origin(need, takings)).collect();
-        fitter.want_the_rest(takings);
+        let &(index, ref probe, ref point, is_return) = &self.code_probes[site.wish];
+        let planner = ValuePlanner { probe, is_return, module, site };
+        let origins: Vec<_> =
+            probe.needs.iter().map(|need| planner.origin(need, takings)).collect();
+        planner.capture_other_reads(takings);
         let mut early = probe.needs.iter().zip(&origins).filter(|(need, _)| !need.at_entry);
         let around = || {
             module.name_at(site.address.0).map(|name| name.function.to_string()).unwrap_or_default()
         };
         let is_entry = matches!(site.spot, ProbePosition::Entry { .. });
-        let bound = Bound {
+        let binding = Binding {
             probe: index,
             is_return,
-            looks_at_entry: probe.uses.stack
+            uses_entry: probe.uses.stack
                 || !probe.arguments.is_empty()
-                || early.any(|(_, it)| matches!(it, Origin::Taken(_, false))),
-            point: spell(module, site, point),
+                || early.any(|(_, it)| matches!(it, Origin::Snapshot(_, false))),
+            point: point_name(module, site, point),
             function: if site.function.is_empty() { around() } else { site.function.to_string() },
             origins,
-            code: Some(Code { convention: fitter.convention(), address: site.address.0, is_entry }),
+            code: Some(Code {
+                convention: planner.convention(),
+                address: site.address.0,
+                is_entry,
+            }),
         };
-        let bounds = &mut self.state().bounds;
-        bounds.push(bound);
-        bounds.len() as u32 - 1
+        let bindings = &mut self.state().bindings;
+        bindings.push(binding);
+        bindings.len() as u32 - 1
     }
 
     fn route(&self, event_type: EventTypeId, bindings: Vec<u32>) {
@@ -178,7 +198,7 @@ impl Client for Binder {
     fn await_script(&self) {
         let (sender, done) = mpsc::channel();
         // The sender is dropped when its turn comes, or at once if the script has stopped.
-        drop(self.script.send(Delivery::Turn(sender)));
+        drop(self.script.send(ScriptInput::Barrier(sender)));
         let _ = done.recv();
     }
 }

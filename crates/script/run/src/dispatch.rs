@@ -1,13 +1,13 @@
 //! Takes records in time order, and runs the handlers that they are for.
 
 use crate::binder::Binder;
-use crate::bound::Bound;
+use crate::binding::Binding;
 use crate::console::{Console, Output};
 use crate::entries::Entries;
 use crate::fields;
 use crate::hit::RecordHit;
 use crate::kernel::KernelProbes;
-use crate::points::{Moment, Subject};
+use crate::points::{PointKind, ResolvedPoint};
 use crate::processes::Processes;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -19,8 +19,8 @@ use tracewright_schema::{EventKind, Values};
 use tracewright_script::{EntryValues, Runner};
 
 struct Handlers {
-    at_event: Vec<Bound>,
-    at_return: Vec<Bound>,
+    at_event: Vec<Binding>,
+    at_return: Vec<Binding>,
     /// A handler at the return looks at what the entry had.
     keeps_entry: bool,
     /// It is a timed call with no values.
@@ -35,7 +35,7 @@ pub struct Dispatcher {
     pub kernel: Option<Box<KernelProbes>>,
     /// The last record's.
     thread: Thread,
-    subjects: Vec<Subject>,
+    resolved_points: Vec<ResolvedPoint>,
     /// By event type, from when it is first seen.
     handlers: Vec<Option<Handlers>>,
     has_matched: Vec<bool>,
@@ -49,21 +49,21 @@ pub struct Dispatcher {
 }
 
 /// A record has only one path for its module, which on a merged /usr also goes by its old one.
-fn is_in(subject: &Subject, path: &Path) -> bool {
+fn is_in(resolved: &ResolvedPoint, path: &Path) -> bool {
     let old = Path::new("/").join(path.strip_prefix("/usr").unwrap_or(path));
-    subject.module.as_ref().is_none_or(|pattern| pattern.matches(&[path, &old]))
+    resolved.module.as_ref().is_none_or(|pattern| pattern.matches(&[path, &old]))
 }
 
 impl Dispatcher {
     /// `live` also has the pid of the program's parent.
     pub fn new(
         mut runner: Runner<Output>,
-        subjects: Vec<Subject>,
+        resolved_points: Vec<ResolvedPoint>,
         live: Option<(Arc<Binder>, u32)>,
         console: Console,
     ) -> Self {
         runner.begin();
-        let (has_matched, (handlers, calls)) = (vec![false; subjects.len()], <_>::default());
+        let (has_matched, (handlers, calls)) = (vec![false; resolved_points.len()], <_>::default());
         let processes = Processes::new(live.as_ref().map_or(0, |it| it.1));
         Self {
             runner,
@@ -71,7 +71,7 @@ impl Dispatcher {
             console,
             kernel: None,
             thread: Thread::default(),
-            subjects,
+            resolved_points,
             handlers,
             has_matched,
             calls,
@@ -83,7 +83,7 @@ impl Dispatcher {
     }
 
     #[inline]
-    pub fn reach(&mut self, time: u64) {
+    pub fn advance_to(&mut self, time: u64) {
         self.time = self.time.max(time);
         if let Some(kernel) = &mut self.kernel {
             kernel.fire_until(self.time, &mut self.runner, &self.processes);
@@ -92,64 +92,64 @@ impl Dispatcher {
     }
 
     /// For the kernel's hits that came after the last record.
-    pub fn reach_end(&mut self) {
+    pub fn advance_to_end(&mut self) {
         if let Some(kernel) = &self.kernel {
-            self.reach(kernel.elapsed());
+            self.advance_to(kernel.elapsed());
         }
     }
 
     /// The probes that name a type whose records have fields.
-    fn bounds_by_name(&self, recording: &Recording, id: EventTypeId) -> Vec<Bound> {
+    fn bindings_by_name(&self, recording: &Recording, id: EventTypeId) -> Vec<Binding> {
         let (definitions, event) = (&recording.definitions, recording.definitions.event_type(id));
         let pair = definitions.pairs.iter().find(|pair| pair.function == id);
         let path =
             pair.map(|pair| definitions.module(definitions.frame(pair.entry).module).path.clone());
         let path = path.or(event.module.as_ref().map(PathBuf::from)).unwrap_or_default();
-        let is_for = |subject: &Subject| {
+        let is_for = |resolved: &ResolvedPoint| {
             // A tracepoint has only the name of its module.
-            let has_name = subject
+            let has_name = resolved
                 .module
                 .as_ref()
                 .is_some_and(|it| Path::new(&it.to_string()).ends_with(&path));
-            (self.binder.is_none() || subject.in_code().is_none())
-                && fields::is_named(subject, recording, id)
-                && (is_in(subject, &path) || (!event.is_call() && has_name))
+            (self.binder.is_none() || resolved.in_code().is_none())
+                && fields::is_named(resolved, recording, id)
+                && (is_in(resolved, &path) || (!event.is_call() && has_name))
         };
-        let probes = self.runner.script().probes().iter().zip(&self.subjects).enumerate();
+        let probes = self.runner.script().probes().iter().zip(&self.resolved_points).enumerate();
         let probes = probes.filter(|(_, (probe, it))| {
             is_for(it)
                 && !probe
                     .yields_to
                     .iter()
-                    .any(|&it| self.has_matched[it] || is_for(&self.subjects[it]))
+                    .any(|&it| self.has_matched[it] || is_for(&self.resolved_points[it]))
         });
         probes
-            .map(|(index, (probe, subject))| fields::bind(index, probe, subject, event, &path))
+            .map(|(index, (probe, resolved))| fields::bind(index, probe, resolved, event, &path))
             .collect()
     }
 
     #[cold]
     fn bind(&mut self, recording: &Recording, id: EventTypeId) {
-        let bounds = self.binder.as_ref().and_then(|binder| binder.bounds_of(id));
-        let bounds = bounds.unwrap_or_else(|| self.bounds_by_name(recording, id));
-        bounds.iter().for_each(|bound| self.has_matched[bound.probe] = true);
+        let bindings = self.binder.as_ref().and_then(|binder| binder.bindings_of(id));
+        let bindings = bindings.unwrap_or_else(|| self.bindings_by_name(recording, id));
+        bindings.iter().for_each(|binding| self.has_matched[binding.probe] = true);
         let event = recording.definitions.event_type(id);
         let is_timed_call = event.kind == EventKind::Call;
         let is_plain = is_timed_call && event.own_fields().is_empty() && event.result.is_none();
         let (mut at_return, at_event): (Vec<_>, _) =
-            bounds.into_iter().partition(|bound| bound.is_return);
+            bindings.into_iter().partition(|binding| binding.is_return);
         at_return.retain(|_| is_timed_call);
-        let keeps_entry = at_return.iter().any(|bound| bound.looks_at_entry);
+        let keeps_entry = at_return.iter().any(|binding| binding.uses_entry);
         self.handlers.resize_with(self.handlers.len().max(id.0 as usize + 1), || None);
         self.handlers[id.0 as usize] =
             Some(Handlers { at_event, at_return, keeps_entry, is_plain });
     }
 
     pub fn take(&mut self, recording: &Recording, record: &Record) -> io::Result<()> {
-        self.reach(record.time);
+        self.advance_to(record.time);
         self.thread = record.thread;
         let (Body::Event { event_type, .. } | Body::Leave { event_type, .. }) = record.body else {
-            self.take_life(recording, record);
+            self.take_lifecycle(recording, record);
             return self.console.flush(&mut self.runner);
         };
         if self.handlers.get(event_type.0 as usize).is_none_or(Option::is_none) {
@@ -166,7 +166,7 @@ impl Dispatcher {
             if !matches!(self.handlers.get(event_type.0 as usize), Some(Some(it)) if it.is_plain) {
                 return false;
             }
-            self.reach(time);
+            self.advance_to(time);
             match call {
                 PlainCall::Enter { .. } => {
                     let body = Body::Event { event_type, values: nothing, stack: None };
@@ -186,12 +186,12 @@ impl Dispatcher {
         let Self { runner, handlers, calls, entries, processes, console, .. } = self;
         let Some(handlers) = &handlers[event_type.0 as usize] else { return };
         let event = Some(recording.definitions.event_type(event_type));
-        let hit = |bound, values, result, stack| RecordHit {
+        let hit = |binding, values, result, stack| RecordHit {
             recording,
             time: record.time,
             thread: record.thread,
             processes,
-            bound,
+            binding,
             event,
             values,
             result,
@@ -200,22 +200,22 @@ impl Dispatcher {
         };
         match record.body {
             Body::Event { values, stack, .. } => {
-                for bound in &handlers.at_event {
+                for binding in &handlers.at_event {
                     runner.fire(
-                        bound.probe,
+                        binding.probe,
                         &EntryValues::default(),
-                        &hit(bound, values, None, stack),
+                        &hit(binding, values, None, stack),
                     );
                 }
                 if handlers.at_return.is_empty() {
                     return;
                 }
-                let (place, entered) = entries.add(handlers.at_return.len());
+                let (place, saved) = entries.add(handlers.at_return.len());
                 if handlers.keeps_entry {
-                    entered.keep(values, stack);
+                    saved.keep(values, stack);
                 }
-                for (bound, kept) in handlers.at_return.iter().zip(&mut entered.of_handlers) {
-                    runner.enter(bound.probe, kept, &hit(bound, values, None, stack));
+                for (binding, kept) in handlers.at_return.iter().zip(&mut saved.of_handlers) {
+                    runner.enter(binding.probe, kept, &hit(binding, values, None, stack));
                 }
                 calls.of(record.thread).enter(event_type, record.time, place);
             }
@@ -224,21 +224,21 @@ impl Dispatcher {
                     calls.leave(record, event_type, duration),
                     if unwound { &[] } else { &*handlers.at_return },
                 );
-                for (index, bound) in returning.iter().enumerate() {
+                for (index, binding) in returning.iter().enumerate() {
                     match place.map(|place| entries.at(place)) {
                         Some(it) => {
                             let values = Values { words: &it.words, data: &it.data };
                             runner.fire(
-                                bound.probe,
+                                binding.probe,
                                 &it.of_handlers[index],
-                                &hit(bound, values, Some(result), it.stack),
+                                &hit(binding, values, Some(result), it.stack),
                             );
                         }
-                        None if bound.looks_at_entry => runner.miss_entry(bound.probe),
+                        None if binding.uses_entry => runner.miss_entry(binding.probe),
                         None => runner.fire(
-                            bound.probe,
+                            binding.probe,
                             &EntryValues::default(),
-                            &hit(bound, Values::default(), Some(result), None),
+                            &hit(binding, Values::default(), Some(result), None),
                         ),
                     }
                 }
@@ -248,7 +248,7 @@ impl Dispatcher {
         }
     }
 
-    fn take_life(&mut self, recording: &Recording, record: &Record) {
+    fn take_lifecycle(&mut self, recording: &Recording, record: &Record) {
         self.processes.update(record);
         let Record { time, thread, body } = *record;
         if !self.calls.leaves_orphans(record) {
@@ -265,11 +265,11 @@ impl Dispatcher {
             _ => return,
         };
         let (processes, values) = (&self.processes, Values::default());
-        for (probe, subject) in self.subjects.iter().enumerate() {
-            if matches!(subject.moment, Moment::Life { of_thread, is_end } if (of_thread, is_end) == moment)
-                && is_in(subject, processes.program_of(recording, thread.pid))
+        for (probe, resolved) in self.resolved_points.iter().enumerate() {
+            if matches!(resolved.kind, PointKind::Lifecycle { of_thread, is_end } if (of_thread, is_end) == moment)
+                && is_in(resolved, processes.program_of(recording, thread.pid))
             {
-                let bound = &Bound {
+                let binding = &Binding {
                     probe,
                     point: self.runner.script().probes()[probe].point.to_string(),
                     ..<_>::default()
@@ -279,7 +279,7 @@ impl Dispatcher {
                     time,
                     thread,
                     processes,
-                    bound,
+                    binding,
                     event: None,
                     values,
                     result: None,
@@ -307,14 +307,14 @@ impl Dispatcher {
     }
 
     /// For a live run.
-    pub fn shortcomings(&self, recording: &Recording) -> Vec<Diagnostic> {
+    pub fn final_warnings(&self, recording: &Recording) -> Vec<Diagnostic> {
         let lost = (self.lost > 0).then(|| {
             Diagnostic::new(
                 format!("{} records were lost", self.lost),
                 "the script's results lack them",
             )
         });
-        let in_kernel = self.kernel.iter().flat_map(|kernel| kernel.shortcomings());
+        let in_kernel = self.kernel.iter().flat_map(|kernel| kernel.final_warnings());
         recording
             .warnings
             .iter()

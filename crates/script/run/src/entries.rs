@@ -5,14 +5,14 @@ use tracewright_schema::Values;
 use tracewright_script::EntryValues;
 
 #[derive(Default)]
-pub struct Entered {
+pub struct SavedEntry {
     pub words: Vec<u64>,
     pub data: Vec<u8>,
     pub stack: Option<StackId>,
     pub of_handlers: Vec<EntryValues>,
 }
 
-impl Entered {
+impl SavedEntry {
     pub fn keep(&mut self, values: Values, stack: Option<StackId>) {
         values.words.clone_into(&mut self.words);
         values.data.clone_into(&mut self.data);
@@ -22,27 +22,27 @@ impl Entered {
 
 #[derive(Default)]
 pub struct Entries {
-    all: Vec<Entered>,
+    all: Vec<SavedEntry>,
     free: Vec<u32>,
 }
 
 impl Entries {
     /// It still holds an earlier call's values.
     #[inline(always)]
-    pub fn add(&mut self, handlers: usize) -> (u32, &mut Entered) {
+    pub fn add(&mut self, handlers: usize) -> (u32, &mut SavedEntry) {
         let place = self.free.pop().unwrap_or_else(|| {
-            self.all.push(Entered::default());
+            self.all.push(SavedEntry::default());
             self.all.len() as u32 - 1
         });
-        let entered = &mut self.all[place as usize];
-        if entered.of_handlers.len() < handlers {
-            entered.of_handlers.resize_with(handlers, EntryValues::default);
+        let saved = &mut self.all[place as usize];
+        if saved.of_handlers.len() < handlers {
+            saved.of_handlers.resize_with(handlers, EntryValues::default);
         }
-        (place, entered)
+        (place, saved)
     }
 
     #[inline(always)]
-    pub fn at(&self, place: u32) -> &Entered {
+    pub fn at(&self, place: u32) -> &SavedEntry {
         &self.all[place as usize]
     }
 

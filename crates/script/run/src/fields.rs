@@ -1,8 +1,8 @@
 //! A handler's values, where they are a record's fields: at a tracepoint, and over a recording.
 
-use crate::bound::{Bound, Origin};
+use crate::binding::{Binding, Origin};
 use crate::console::PutValue;
-use crate::points::{Moment, Subject};
+use crate::points::{PointKind, ResolvedPoint};
 use std::path::Path;
 use tracewright_analysis::Named;
 use tracewright_binary::{Part, Point};
@@ -13,7 +13,7 @@ use tracewright_schema::{EventKind, EventType, Field, FieldKind, Scalar, Values}
 use tracewright_script::{Probe, Root, Value};
 
 /// A string has no address, so it is given one that `user_string` knows.
-const MADE_UP_ADDRESS: u64 = 0xffff_5457_0000_0000;
+const SYNTHETIC_ADDRESS: u64 = 0xffff_5457_0000_0000;
 const RESULT: usize = u16::MAX as usize;
 
 #[derive(Clone, Copy)]
@@ -27,11 +27,11 @@ pub enum FieldOrigin {
 }
 
 /// Whether the subject names the records of that type, wherever they are from.
-pub fn is_named(subject: &Subject, recording: &Recording, id: EventTypeId) -> bool {
+pub fn is_named(resolved: &ResolvedPoint, recording: &Recording, id: EventTypeId) -> bool {
     let event = recording.definitions.event_type(id);
     let (provider, bare) = event.name.split_once(':').unwrap_or_default();
-    match &subject.moment {
-        Moment::At(Point::Function { source, part }) => {
+    match &resolved.kind {
+        PointKind::UserSpace(Point::Function { source, part }) => {
             let is_there =
                 if *part == Part::Return { event.kind == EventKind::Call } else { event.is_call() };
             is_there
@@ -44,8 +44,8 @@ pub fn is_named(subject: &Subject, recording: &Recording, id: EventTypeId) -> bo
                 .has_type(id)
         }
         _ if event.is_call() => false,
-        Moment::At(Point::Tracepoint(glob)) => Glob::from(&**glob).matches(&event.name),
-        Moment::At(Point::Mark { provider: wanted, name }) => {
+        PointKind::UserSpace(Point::Tracepoint(glob)) => Glob::from(&**glob).matches(&event.name),
+        PointKind::UserSpace(Point::Mark { provider: wanted, name }) => {
             Glob::from(wanted.as_deref().unwrap_or("*")).matches(provider)
                 && Glob::from(&**name).matches(bare)
         }
@@ -56,12 +56,12 @@ pub fn is_named(subject: &Subject, recording: &Recording, id: EventTypeId) -> bo
 pub fn bind(
     index: usize,
     probe: &Probe,
-    subject: &Subject,
+    resolved: &ResolvedPoint,
     event: &EventType,
     module: &Path,
-) -> Bound {
+) -> Binding {
     let (is_return, is_mark) =
-        (subject.is_return(), matches!(subject.moment, Moment::At(Point::Mark { .. })));
+        (resolved.is_return(), matches!(resolved.kind, PointKind::UserSpace(Point::Mark { .. })));
     let (provider, bare) =
         event.name.split_once(':').filter(|_| !event.is_call()).unwrap_or_default();
     let place_of = |name: &str| {
@@ -69,11 +69,11 @@ pub fn bind(
     };
     let origins = probe.needs.iter().map(|need| match &need.root {
         _ if !need.path.is_empty() || need.is_address => {
-            Origin::lacking("only fields are recorded")
+            Origin::missing("only fields are recorded")
         }
         Root::Variable(name) => match place_of(name) {
             Some(place) => Origin::Field(FieldOrigin::One(place, need.pretty > 0)),
-            None => Origin::lacking(format!("`{}` has no `${name}` that was recorded", event.name)),
+            None => Origin::missing(format!("`{}` has no `${name}` that was recorded", event.name)),
         },
         Root::Return | Root::RawReturn if is_return && event.result.is_some() => {
             Origin::Field(FieldOrigin::One(RESULT, need.pretty > 0))
@@ -84,7 +84,7 @@ pub fn bind(
         }
         Root::Name => Origin::Text(if is_mark { bare } else { &event.name }.into()),
         Root::Provider if !event.is_call() => Origin::Text(provider.into()),
-        _ => Origin::lacking(format!("`{}` has no such value that was recorded", event.name)),
+        _ => Origin::missing(format!("`{}` has no such value that was recorded", event.name)),
     });
     let origins: Vec<_> = origins.collect();
     let is_from_entry = |origin: &Origin| {
@@ -99,10 +99,10 @@ pub fn bind(
         if event.is_call() { "function" } else { "tracepoint" },
         if is_return { ".return" } else { "" },
     );
-    Bound {
+    Binding {
         probe: index,
         is_return,
-        looks_at_entry: needs_entry || probe.uses.stack,
+        uses_entry: needs_entry || probe.uses.stack,
         point: format!("process(\"{}\").{kind}(\"{}\"){suffix}", module.display(), event.name),
         function: if event.is_call() { without_remarks(&event.name).into() } else { String::new() },
         origins,
@@ -137,7 +137,7 @@ impl<'a> Fields<'a> {
                 (self.put_value)(&mut text, field, values, word);
                 return Ok(Value::Text(String::from_utf8_lossy(&text).into_owned()));
             }
-            FieldKind::Text => values.bytes(word).map_or(0, |_| MADE_UP_ADDRESS + place as u64),
+            FieldKind::Text => values.bytes(word).map_or(0, |_| SYNTHETIC_ADDRESS + place as u64),
             FieldKind::Scalar(Scalar::Float(32)) => {
                 f64::from(f32::from_bits(word as u32)).to_bits()
             }
@@ -191,7 +191,7 @@ impl<'a> Fields<'a> {
 
     pub fn text(&self, address: u64) -> Option<&'a [u8]> {
         let (field, values, word) =
-            self.at(address.checked_sub(MADE_UP_ADDRESS)?.try_into().ok()?)?;
+            self.at(address.checked_sub(SYNTHETIC_ADDRESS)?.try_into().ok()?)?;
         values.bytes(word).filter(|bytes| {
             field.kind == FieldKind::Text && !(bytes.is_empty() && Values::is_cut(field, word))
         })

@@ -1,10 +1,10 @@
 //! A record, as a script's handler sees it.
 
-use crate::bound::{Bound, Origin};
+use crate::binding::{Binding, Origin};
 use crate::console::PutValue;
 use crate::fields::Fields;
 use crate::processes::Processes;
-use crate::recipes::Recipe;
+use crate::value_planner::Extraction;
 use tracewright_binary::{TermContext, Type, ValuePlan};
 use tracewright_fetch::{Fault, OPTIMISED_OUT, Snapshot, pretty};
 use tracewright_recording::{Recording, StackEnd, StackId, Thread};
@@ -16,7 +16,7 @@ pub struct RecordHit<'a> {
     pub time: u64,
     pub thread: Thread,
     pub processes: &'a Processes,
-    pub bound: &'a Bound,
+    pub binding: &'a Binding,
     pub event: Option<&'a EventType>,
     /// At a return, these are still the entry's.
     pub values: Values<'a>,
@@ -46,7 +46,7 @@ fn listed(reading: &ValuePlan, is_pretty: bool, snapshot: &Snapshot) -> String {
 
 impl RecordHit<'_> {
     fn fields(&self) -> Option<Fields<'_>> {
-        let event = self.event.filter(|_| self.bound.code.is_none())?;
+        let event = self.event.filter(|_| self.binding.code.is_none())?;
         Some(Fields { event, values: self.values, result: self.result, put_value: self.put_value })
     }
 
@@ -62,7 +62,7 @@ impl RecordHit<'_> {
         let bytes = values
             .words
             .last()
-            .filter(|_| self.bound.code.is_some())
+            .filter(|_| self.binding.code.is_some())
             .and_then(|&word| values.bytes(word));
         let snapshot = Snapshot { inputs, ..Snapshot::of(bytes.unwrap_or_default()) };
         let is_waiting = of_exit == self.result.is_some() && snapshot.is_waiting();
@@ -98,32 +98,32 @@ impl Hit for RecordHit<'_> {
     }
 
     fn function(&self) -> &str {
-        &self.bound.function
+        &self.binding.function
     }
 
     fn address(&self) -> u64 {
-        let place = self.bound.code.zip(self.now(|snapshot| snapshot.bias()).ok());
+        let place = self.binding.code.zip(self.now(|snapshot| snapshot.bias()).ok());
         place.map_or(0, |(code, bias)| code.address.wrapping_add(bias))
     }
 
     fn point(&self) -> &str {
-        &self.bound.point
+        &self.binding.point
     }
 
     fn is_defined(&self, need: usize) -> bool {
-        self.bound.origins.get(need).is_some_and(Origin::is_defined)
+        self.binding.origins.get(need).is_some_and(Origin::is_defined)
     }
 
     #[inline]
     fn value(&self, need: usize, inputs: &[i64]) -> Result<Value, String> {
-        match self.bound.origins.get(need).ok_or("this point has no values")? {
-            Origin::Taken(recipe, of_exit) => {
-                self.with_snapshot(*of_exit, inputs, |snapshot| match recipe {
-                    Recipe::Number(bits, kind) => {
+        match self.binding.origins.get(need).ok_or("this point has no values")? {
+            Origin::Snapshot(extraction, of_exit) => {
+                self.with_snapshot(*of_exit, inputs, |snapshot| match extraction {
+                    Extraction::Number(bits, kind) => {
                         Ok(Value::Integer(number(bits.evaluate(snapshot)?, kind).cast_signed()))
                     }
-                    Recipe::Pretty(reading) => pretty(reading, snapshot).map(Value::Text),
-                    Recipe::List(list, is_pretty) => {
+                    Extraction::Pretty(reading) => pretty(reading, snapshot).map(Value::Text),
+                    Extraction::List(list, is_pretty) => {
                         let each = list.iter().map(|(name, it)| {
                             format!("{name}={}", listed(it, *is_pretty, snapshot))
                         });
@@ -135,12 +135,12 @@ impl Hit for RecordHit<'_> {
                 self.fields().ok_or("this point has no values")?.value(*origin)
             }
             Origin::Text(text) => Ok(Value::Text(text.clone())),
-            Origin::Missing(lack) => Err(lack.cause.clone()),
+            Origin::Missing(missing) => Err(missing.cause.clone()),
         }
     }
 
     fn argument(&self, number: u32) -> Result<i64, String> {
-        let bits = match self.bound.code {
+        let bits = match self.binding.code {
             Some(code) if code.is_entry => self.with_snapshot(false, &[], |it| {
                 code.convention.argument(number as usize).evaluate(it)
             })?,
@@ -160,7 +160,7 @@ impl Hit for RecordHit<'_> {
 
     fn register(&self, name: &str) -> Result<i64, String> {
         let convention =
-            self.bound.code.ok_or("a recording and a tracepoint have no registers")?.convention;
+            self.binding.code.ok_or("a recording and a tracepoint have no registers")?.convention;
         let bits = match convention
             .register_named(name)
             .ok_or_else(|| format!("there is no register `{name}`"))?
@@ -173,15 +173,16 @@ impl Hit for RecordHit<'_> {
         Ok(bits.cast_signed())
     }
 
-    fn read_text(&self, address: u64, most: usize) -> Result<String, String> {
-        let decode =
-            |bytes: &[u8]| String::from_utf8_lossy(&bytes[..bytes.len().min(most)]).into_owned();
+    fn read_text(&self, address: u64, max_length: usize) -> Result<String, String> {
+        let decode = |bytes: &[u8]| {
+            String::from_utf8_lossy(&bytes[..bytes.len().min(max_length)]).into_owned()
+        };
         match self.fields() {
             Some(fields) => fields
                 .text(address)
                 .map(decode)
                 .ok_or(format!("the string at {address:#x} was not recorded")),
-            None => self.now(|snapshot| Ok(decode(&snapshot.text(address, most)?.bytes))),
+            None => self.now(|snapshot| Ok(decode(&snapshot.text(address, max_length)?.bytes))),
         }
     }
 

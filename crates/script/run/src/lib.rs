@@ -8,8 +8,9 @@
 
 mod alone;
 mod binder;
-mod bound;
+mod binding;
 mod console;
+mod deferred_output;
 mod dispatch;
 mod entries;
 mod error;
@@ -20,10 +21,9 @@ mod limits;
 mod live;
 mod points;
 mod processes;
-mod recipes;
 mod recorded;
-mod wishes;
-mod withheld;
+mod sources;
+mod value_planner;
 
 pub use alone::run_alone;
 pub use console::{Console, OpenOutput};

@@ -1,7 +1,7 @@
 //! What a handler cannot have at its kind of point, or from its kind of source.
 
 use crate::console::Console;
-use crate::points::{Moment, Subject};
+use crate::points::{PointKind, ResolvedPoint};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_script::{Extent, Formula, Probe, Read, Root, Script, Span, TargetValue};
 
@@ -76,7 +76,7 @@ fn beyond_fields(probe: &Probe) -> Option<Span> {
 /// Also tells the user if the program will have to wait.
 pub fn check(
     script: &Script,
-    subjects: &[Subject],
+    resolved_points: &[ResolvedPoint],
     source: Source,
     console: Console,
 ) -> Result<(), Diagnostic> {
@@ -84,22 +84,22 @@ pub fn check(
         Err(script.error_at(span, message.into(), Some(advice.into())))
     };
     let mut first_wait = None;
-    for (probe, subject) in script.probes().iter().zip(subjects) {
-        let (is_return, is_in_kernel) = (subject.is_return(), subject.in_kernel().is_some());
+    for (probe, resolved) in script.probes().iter().zip(resolved_points) {
+        let (is_return, is_in_kernel) = (resolved.is_return(), resolved.in_kernel().is_some());
         if source == Source::Recording && is_in_kernel && !probe.point.is_optional {
             return refuse(probe.span, "a recording has no kernel functions", "leave out `-i`");
-        } else if probe.uses.kernel_memory && subject.is_in_program() {
+        } else if probe.uses.kernel_memory && resolved.is_in_program() {
             let advice = "use `user_string` and its kin for the program's memory";
             return refuse(
                 probe.span,
                 "only a probe in the kernel can read the kernel's memory",
                 advice,
             );
-        } else if matches!(subject.moment, Moment::Never) {
+        } else if matches!(resolved.kind, PointKind::Never) {
             continue;
         }
         let has_fields =
-            !is_in_kernel && (source == Source::Recording || subject.in_code().is_none());
+            !is_in_kernel && (source == Source::Recording || resolved.in_code().is_none());
         let is_result = |need: &&TargetValue| {
             !need.is_optional
                 && matches!(need.root, Root::Return | Root::RawReturn | Root::ReturnText)

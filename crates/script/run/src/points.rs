@@ -12,18 +12,18 @@ const POINTS: &str = "the points are function(), statement(), mark(), plt(), tra
                       and thread.end, behind process, process(\"PATH\") or process.library(\"GLOB\"); and \
                       kernel.function(), module().function() and kernel.statement(ADDRESS).absolute";
 
-pub struct Subject {
+pub struct ResolvedPoint {
     /// None for any.
     pub module: Option<ModulePattern>,
     /// The module's file, if the point names just one.
     pub file: Option<PathBuf>,
-    pub moment: Moment,
+    pub kind: PointKind,
 }
 
-pub enum Moment {
-    At(Point),
-    InKernel(KernelPoint),
-    Life {
+pub enum PointKind {
+    UserSpace(Point),
+    Kernel(KernelPoint),
+    Lifecycle {
         of_thread: bool,
         is_end: bool,
     },
@@ -31,28 +31,28 @@ pub enum Moment {
     Never,
 }
 
-impl Subject {
+impl ResolvedPoint {
     /// Unless it is a tracepoint, whose values are its record's fields.
     pub fn in_code(&self) -> Option<&Point> {
-        match &self.moment {
-            Moment::At(point) if !matches!(point, Point::Tracepoint(_)) => Some(point),
+        match &self.kind {
+            PointKind::UserSpace(point) if !matches!(point, Point::Tracepoint(_)) => Some(point),
             _ => None,
         }
     }
 
     pub fn in_kernel(&self) -> Option<&KernelPoint> {
-        if let Moment::InKernel(point) = &self.moment { Some(point) } else { None }
+        if let PointKind::Kernel(point) = &self.kind { Some(point) } else { None }
     }
 
     pub fn is_in_program(&self) -> bool {
-        matches!(self.moment, Moment::At(_) | Moment::Life { .. })
+        matches!(self.kind, PointKind::UserSpace(_) | PointKind::Lifecycle { .. })
     }
 
     pub fn is_return(&self) -> bool {
         self.in_kernel().is_some_and(KernelPoint::is_return)
             || matches!(
-                self.moment,
-                Moment::At(
+                self.kind,
+                PointKind::UserSpace(
                     Point::Function { part: Part::Return, .. } | Point::Plt { is_return: true, .. }
                 )
             )
@@ -60,17 +60,20 @@ impl Subject {
 }
 
 /// One for each probe. `program` is what a bare `process` means.
-pub fn subjects(script: &Script, program: Option<&Path>) -> Result<Vec<Subject>, Diagnostic> {
-    let each = |probe: &Probe| match subject(probe, program) {
+pub fn resolve_all(
+    script: &Script,
+    program: Option<&Path>,
+) -> Result<Vec<ResolvedPoint>, Diagnostic> {
+    let each = |probe: &Probe| match resolve(probe, program) {
         Err(_) if probe.point.is_optional => {
-            Ok(Subject { module: None, file: None, moment: Moment::Never })
+            Ok(ResolvedPoint { module: None, file: None, kind: PointKind::Never })
         }
         found => found.map_err(|message| script.error_at(probe.span, message, Some(POINTS.into()))),
     };
     script.probes().iter().map(each).collect()
 }
 
-fn subject(probe: &Probe, program: Option<&Path>) -> Result<Subject, String> {
+fn resolve(probe: &Probe, program: Option<&Path>) -> Result<ResolvedPoint, String> {
     let parts = probe.point.components.iter().map(|part| {
         let argument = part.argument.as_ref().map(|argument| match argument {
             Value::Text(text) => Argument::Text(text),
@@ -91,29 +94,30 @@ fn subject(probe: &Probe, program: Option<&Path>) -> Result<Subject, String> {
         [("kernel" | "module", _), ..] => {
             let point = KernelPoint::from_components(&parts)
                 .map_err(|cause| format!("{unknown}: {cause}"))?;
-            return Ok(Subject { module: None, file: None, moment: Moment::InKernel(point) });
+            return Ok(ResolvedPoint { module: None, file: None, kind: PointKind::Kernel(point) });
         }
         _ => return Err(unknown),
     };
-    let moment = match rest {
+    let kind = match rest {
         [(end @ ("begin" | "end"), None)] => {
-            Moment::Life { of_thread: false, is_end: *end == "end" }
+            PointKind::Lifecycle { of_thread: false, is_end: *end == "end" }
         }
         [("thread", None), (end @ ("begin" | "end"), None)] => {
-            Moment::Life { of_thread: true, is_end: *end == "end" }
+            PointKind::Lifecycle { of_thread: true, is_end: *end == "end" }
         }
-        _ => {
-            Moment::At(Point::from_components(rest).map_err(|cause| format!("{unknown}: {cause}"))?)
-        }
+        _ => PointKind::UserSpace(
+            Point::from_components(rest).map_err(|cause| format!("{unknown}: {cause}"))?,
+        ),
     };
     // A tracepoint and a mark have a name of their own, so they are sought in the libraries too.
     let is_anywhere = matches!(
-        moment,
-        Moment::Life { .. } | Moment::At(Point::Tracepoint(_) | Point::Mark { .. })
+        kind,
+        PointKind::Lifecycle { .. }
+            | PointKind::UserSpace(Point::Tracepoint(_) | Point::Mark { .. })
     );
     let path = named.or(program.filter(|_| !is_anywhere).map(Into::into));
     let file = path.as_ref().and_then(|path| path.canonicalize().ok());
     let module =
         file.as_ref().or(path.as_ref()).map(|path| ModulePattern::from(&*path.to_string_lossy()));
-    Ok(Subject { module, file, moment })
+    Ok(ResolvedPoint { module, file, kind })
 }

@@ -24,12 +24,12 @@ pub fn run_over_recording(
     });
     let (target, program) = first.err().unwrap_or_default();
     let program = program.map(|module| recording.definitions.module(module).path.clone());
-    let subjects = points::subjects(&script, program.as_deref())?;
-    limits::check(&script, &subjects, limits::Source::Recording, console)?;
+    let resolved_points = points::resolve_all(&script, program.as_deref())?;
+    limits::check(&script, &resolved_points, limits::Source::Recording, console)?;
     let run_context = RunContext { target, unix_start: recording.info.unix_start.unwrap_or(0) };
     let output = Output::new(open_output().map_err(Error::CannotOpen)?);
     let mut dispatcher =
-        Dispatcher::new(Runner::new(script, run_context, output), subjects, None, console);
+        Dispatcher::new(Runner::new(script, run_context, output), resolved_points, None, console);
     let health =
         Selection::default().visit(recording, |seen| dispatcher.take(recording, seen.record));
     console.warn_all(health?.warnings);

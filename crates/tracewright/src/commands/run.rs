@@ -16,7 +16,7 @@ const CONSOLE: Console = Console {
     put_value: printing::put_value,
 };
 
-const LARGEST_SCRIPT: u64 = 4 << 20;
+const MAX_SCRIPT_SIZE: u64 = 4 << 20;
 
 /// Run a SystemTap script on a program or the kernel, or over a recording
 #[derive(clap::Args)]
@@ -73,9 +73,9 @@ fn create(path: Option<&Path>) -> Result<Box<dyn Write + Send>, Diagnostic> {
 
 fn read_script(path: &Path) -> Result<String, Failure> {
     let mut text = String::new();
-    let read = input::open_script(path)?.take(LARGEST_SCRIPT + 1).read_to_string(&mut text);
+    let read = input::open_script(path)?.take(MAX_SCRIPT_SIZE + 1).read_to_string(&mut text);
     match read.map_err(|cause| Failure::cannot("read", path, cause))? as u64 {
-        0..=LARGEST_SCRIPT => Ok(text),
+        0..=MAX_SCRIPT_SIZE => Ok(text),
         _ => Err(Failure::cannot("read", path, "a script may have 4 MiB")),
     }
 }

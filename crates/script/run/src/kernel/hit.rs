@@ -7,7 +7,7 @@ use tracewright_fetch::Snapshot;
 use tracewright_script::{Hit, Value};
 
 /// As it waits for its turn.
-pub struct Taken {
+pub struct QueuedHit {
     /// On `CLOCK_MONOTONIC`.
     pub time: u64,
     pub site: u32,
@@ -17,7 +17,7 @@ pub struct Taken {
     pub snapshot: Vec<u8>,
 }
 
-impl Taken {
+impl QueuedHit {
     pub fn stack_pointer(&self) -> u64 {
         Snapshot::of(&self.snapshot).register(convention().stack_pointer()).unwrap_or(0)
     }
@@ -25,7 +25,7 @@ impl Taken {
 
 #[derive(Clone, Copy)]
 pub struct KernelHit<'a> {
-    pub taken: &'a Taken,
+    pub queued: &'a QueuedHit,
     pub time: u64,
     pub parent: u32,
     pub site: &'a Site,
@@ -41,7 +41,7 @@ fn evaluate(term: &Term, snapshot: &[u8]) -> Result<i64, String> {
 
 impl KernelHit<'_> {
     fn snapshot(&self) -> Snapshot<'_> {
-        Snapshot::of(&self.taken.snapshot)
+        Snapshot::of(&self.queued.snapshot)
     }
 }
 
@@ -51,7 +51,7 @@ impl Hit for KernelHit<'_> {
     }
 
     fn pid(&self) -> u32 {
-        self.taken.pid
+        self.queued.pid
     }
 
     fn parent_pid(&self) -> u32 {
@@ -59,11 +59,11 @@ impl Hit for KernelHit<'_> {
     }
 
     fn tid(&self) -> u32 {
-        self.taken.tid
+        self.queued.tid
     }
 
     fn execname(&self) -> &str {
-        &self.taken.name
+        &self.queued.name
     }
 
     fn function(&self) -> &str {
@@ -89,7 +89,7 @@ impl Hit for KernelHit<'_> {
         } else if values::is_result(&self.site.probe.needs[need]) {
             let narrowed =
                 self.site.result.map(|it| values::result().bits(0, 8 * it.size, it.is_signed));
-            evaluate(&narrowed.unwrap_or_else(values::result), &self.taken.snapshot)
+            evaluate(&narrowed.unwrap_or_else(values::result), &self.queued.snapshot)
                 .map(Value::Integer)
         } else {
             Ok(Value::Text(self.function().into()))
@@ -104,7 +104,7 @@ impl Hit for KernelHit<'_> {
         let term = values::register(name, self.is_at_exit);
         evaluate(
             &term.ok_or_else(|| format!("there is no register `{name}` here"))?,
-            &self.taken.snapshot,
+            &self.queued.snapshot,
         )
     }
 
@@ -112,8 +112,8 @@ impl Hit for KernelHit<'_> {
         address >= self.kernel_start
     }
 
-    fn read_text(&self, address: u64, most: usize) -> Result<String, String> {
-        let text = self.snapshot().text(address, most).map_err(|it| it.to_string())?;
+    fn read_text(&self, address: u64, max_length: usize) -> Result<String, String> {
+        let text = self.snapshot().text(address, max_length).map_err(|it| it.to_string())?;
         Ok(String::from_utf8_lossy(&text.bytes).into_owned())
     }
 

@@ -3,7 +3,7 @@
 
 mod calls;
 mod hit;
-mod planting;
+mod install;
 mod point;
 mod values;
 
@@ -12,7 +12,7 @@ pub use point::KernelPoint;
 use super::processes::Processes;
 use crate::console::Output;
 use calls::{Call, Calls};
-use hit::{KernelHit, Taken};
+use hit::{KernelHit, QueuedHit};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use tracewright_capture::monotonic_now;
@@ -43,7 +43,7 @@ pub struct KernelProbes {
     kprobes: Kprobes,
     sites: Vec<Site>,
     /// In order of time.
-    waiting: VecDeque<Taken>,
+    waiting: VecDeque<QueuedHit>,
     /// Every hit up to this time has left the ring.
     collected: u64,
     lost: u64,
@@ -72,10 +72,10 @@ impl KernelProbes {
         if until > self.collected && !runner.has_stopped() {
             self.collect();
         }
-        while let Some(taken) =
+        while let Some(queued) =
             self.waiting.pop_front_if(|it| it.time <= until && !runner.has_stopped())
         {
-            self.fire(taken, runner, processes);
+            self.fire(queued, runner, processes);
         }
     }
 
@@ -85,47 +85,48 @@ impl KernelProbes {
         self.kprobes.drain(|hit, name| {
             let (name, snapshot) = (String::from_utf8_lossy(name).into(), hit.snapshot.into());
             let (time, site, pid, tid) = (hit.time, hit.site, hit.pid, hit.tid);
-            self.waiting.push_back(Taken { time, site, pid, tid, name, snapshot });
+            self.waiting.push_back(QueuedHit { time, site, pid, tid, name, snapshot });
         });
         let lost = self.kprobes.lost();
         if std::mem::replace(&mut self.lost, lost) != lost {
             // The ring was full until the drain began, so the gap is after these hits.
             let (time, (name, snapshot)) =
                 (self.waiting.back().map_or(0, |it| it.time), <_>::default());
-            self.waiting.push_back(Taken { time, site: GAP, pid: 0, tid: 0, name, snapshot });
+            self.waiting.push_back(QueuedHit { time, site: GAP, pid: 0, tid: 0, name, snapshot });
         }
         if self.waiting.len() > before {
             self.waiting.make_contiguous().sort_by_key(|it| it.time);
         }
     }
 
-    fn fire(&mut self, taken: Taken, runner: &mut Runner<Output>, processes: &Processes) {
-        let (number, is_at_exit) = match taken.site {
+    fn fire(&mut self, queued: QueuedHit, runner: &mut Runner<Output>, processes: &Processes) {
+        let (number, is_at_exit) = match queued.site {
             GAP => return self.calls.forget(),
-            THREAD_END => return self.calls.end_thread(taken.tid),
+            THREAD_END => return self.calls.end_thread(queued.tid),
             site => (site as usize / 2, site % 2 == 1),
         };
-        let (site, stack_pointer) = (&self.sites[number], taken.stack_pointer());
+        let (site, stack_pointer) = (&self.sites[number], queued.stack_pointer());
         let hit = KernelHit {
-            taken: &taken,
-            time: taken.time.saturating_sub(self.start),
-            parent: processes.parent_of(taken.pid),
+            queued: &queued,
+            time: queued.time.saturating_sub(self.start),
+            parent: processes.parent_of(queued.pid),
             site,
             is_at_exit,
-            entry: &taken.snapshot,
+            entry: &queued.snapshot,
             kernel_start: self.kprobes.kernel_start(),
         };
         runner.advance(hit.time);
-        let call = is_at_exit.then(|| self.calls.leave(taken.tid, number, stack_pointer)).flatten();
+        let call =
+            is_at_exit.then(|| self.calls.leave(queued.tid, number, stack_pointer)).flatten();
         let mut values = EntryValues::default();
         match call {
             _ if site.is_return && !is_at_exit => {
                 runner.enter(site.index, &mut values, &hit);
-                let call = Call { site: number, stack_pointer, snapshot: taken.snapshot, values };
-                self.calls.enter(taken.tid, call);
+                let call = Call { site: number, stack_pointer, snapshot: queued.snapshot, values };
+                self.calls.enter(queued.tid, call);
             }
             // Not every probe was in place yet.
-            _ if taken.time < self.start => {}
+            _ if queued.time < self.start => {}
             Some(call) => {
                 runner.fire(site.index, &call.values, &KernelHit { entry: &call.snapshot, ..hit })
             }
@@ -134,7 +135,7 @@ impl KernelProbes {
         }
     }
 
-    pub fn shortcomings(&self) -> Vec<Diagnostic> {
+    pub fn final_warnings(&self) -> Vec<Diagnostic> {
         let counts = [
             (
                 self.lost,

@@ -7,7 +7,7 @@ use tracewright_pattern::{Glob, nearest};
 use tracewright_uprobe::kprobes::{Function, Symbols};
 
 /// The kernel removes probes one by one, and waits for RCU at each.
-const MOST_FUNCTIONS: usize = 2000;
+const MAX_FUNCTIONS: usize = 2000;
 
 pub enum KernelPoint {
     Function {
@@ -75,9 +75,9 @@ impl KernelPoint {
         let is_in_module = module_test(module);
         let functions =
             symbols.functions(|module, name| is_in_module(module) && glob.matches(name));
-        if functions.len() > MOST_FUNCTIONS {
+        if functions.len() > MAX_FUNCTIONS {
             let message = format!("`{glob}` matches {} kernel functions", functions.len());
-            return Err(Diagnostic::new(message, format!("a point may have {MOST_FUNCTIONS}")));
+            return Err(Diagnostic::new(message, format!("a point may have {MAX_FUNCTIONS}")));
         }
         let each = functions.into_iter().map(|function| {
             let owner =

@@ -1,6 +1,6 @@
 //! What a handler can have in the kernel, where no DWARF is read, and what its probes take for it.
 
-use crate::recipes::{LONGEST_TEXT, operator};
+use crate::value_planner::{MAX_STRING_SIZE, operator};
 use tracewright_abi::Arch;
 use tracewright_binary::{Convention, Term, Type};
 use tracewright_capture::Takings;
@@ -134,8 +134,8 @@ fn takings(probe: &Probe, is_return: bool) -> Takings {
                 (None, _) | (_, Extent::Bytes(None)) => wants.unknown(),
                 (Some(None), _) => {}
                 (Some(Some(at)), Extent::Integer(size)) => wants.value(at.load(size)),
-                (Some(Some(at)), Extent::Text(most)) => {
-                    wants.text(at, most.unwrap_or(LONGEST_TEXT))
+                (Some(Some(at)), Extent::Text(max_length)) => {
+                    wants.text(at, max_length.unwrap_or(MAX_STRING_SIZE))
                 }
                 (Some(Some(at)), Extent::Bytes(Some(length))) => wants.block(at, length),
             }

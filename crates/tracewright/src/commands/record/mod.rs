@@ -1,5 +1,5 @@
-mod habits;
 mod hooks;
+mod perf_flags;
 mod rotation;
 mod summary;
 mod tracepoints;
@@ -83,7 +83,7 @@ pub struct Arguments {
     #[arg(trailing_var_arg = true)]
     command: Vec<OsString>,
     #[command(flatten)]
-    habits: habits::PerfHabits,
+    perf_flags: perf_flags::PerfFlags,
     #[command(flatten)]
     tracepoints: tracepoints::Flags,
     #[command(flatten)]
@@ -108,11 +108,11 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
         pid,
         no_inherit,
         command,
-        habits,
+        perf_flags,
         tracepoints,
         hooks,
     } = arguments;
-    habits.check()?;
+    perf_flags.check()?;
     let hooks = hooks.into_options()?;
     if hooks.has(Work::Count) || hooks.has(Work::Time) {
         crate::symbols::fetch_ahead(tracewright_capture::program_of(&command).as_deref());

@@ -4,7 +4,7 @@ use crate::selectors::{duration, size};
 use std::time::Duration;
 use tracewright_capture::{Every, Rotation};
 
-const SHORTEST: Duration = Duration::from_millis(100);
+const MIN_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 #[group(id = "rotation_flags")]
@@ -22,7 +22,7 @@ fn every(text: &str) -> Result<Every, &'static str> {
     let has_unit = text.trim().ends_with(char::is_alphabetic);
     let as_size =
         size(text).ok().filter(|_| !text.trim().ends_with('m')).map(|it| Every::Bytes(it as u64));
-    let as_time = || duration(text).ok().filter(|&it| it >= SHORTEST).map(Every::Time);
+    let as_time = || duration(text).ok().filter(|&it| it >= MIN_INTERVAL).map(Every::Time);
     let found = as_size.or_else(as_time).filter(|_| has_unit);
     found.ok_or("give a size of 1K or more, such as 100M, or a time of 100ms or more, such as 30s, 10m or 1h")
 }

@@ -10,7 +10,7 @@ use tracewright_recording::Info;
 
 const ROWS: usize = 10;
 /// Reading more events than this again would keep the user waiting, so their counts have to do.
-const MOST_EVENTS_TO_READ: u64 = 1_000_000;
+const MAX_EVENTS_TO_READ: u64 = 1_000_000;
 
 /// In nanoseconds. Starting a program takes some waiting too.
 const WORTH_EXPLAINING: u64 = 200_000_000;
@@ -19,7 +19,7 @@ pub fn print(path: &Path, cpu_time: Option<u64>, is_quiet: bool) -> Result<(), F
     let mut recording = crate::symbols::fetch_afterwards(path)?;
     let events =
         recording.counts().map_or(0, |counts| counts.events.iter().map(|(all, _)| all).sum());
-    if events > MOST_EVENTS_TO_READ {
+    if events > MAX_EVENTS_TO_READ {
         recording.skip_events();
     }
     let view = if is_quiet { View::Health } else { View::fitting(&recording) };

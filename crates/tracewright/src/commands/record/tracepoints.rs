@@ -1,6 +1,6 @@
 //! The flags that choose tracepoints.
 
-use super::habits::check_event_pattern;
+use super::perf_flags::check_event_pattern;
 use crate::failure::Failure;
 use crate::selectors::size;
 use std::ffi::OsString;

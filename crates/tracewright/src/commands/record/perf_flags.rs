@@ -3,7 +3,7 @@
 use crate::failure::Failure;
 
 #[derive(clap::Args)]
-pub struct PerfHabits {
+pub struct PerfFlags {
     #[arg(short = 'g', hide = true)]
     with_stacks: bool,
     #[arg(long, hide = true)]
@@ -14,7 +14,7 @@ pub struct PerfHabits {
     period: Option<String>,
 }
 
-impl PerfHabits {
+impl PerfFlags {
     pub fn check(&self) -> Result<(), Failure> {
         let (message, advice) = if self.all_cpus {
             (

@@ -4,7 +4,7 @@ use super::point::KernelPoint;
 use super::values::{self, Fetches};
 use super::{KernelProbes, Site, site_number};
 use crate::console::Console;
-use crate::points::{Moment, Subject};
+use crate::points::{PointKind, ResolvedPoint};
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,18 +17,24 @@ fn error_at(script: &Script, probe: &Probe, message: String, advice: String) -> 
 }
 
 impl KernelProbes {
-    /// None if the script has none. Points that yield to one of them become [`Moment::Never`].
-    pub fn plant(
+    /// None if the script has none. Points that yield to one of them become [`PointKind::Never`].
+    pub fn install(
         script: &Script,
-        subjects: &mut [Subject],
+        resolved_points: &mut [ResolvedPoint],
         scope: Scope,
         console: Console,
     ) -> Result<Option<Self>, Diagnostic> {
         let (probes, mut fetches) = (script.probes(), BTreeMap::new());
-        for (index, point) in
-            subjects.iter().enumerate().filter_map(|(index, it)| Some((index, it.in_kernel()?)))
+        for (index, point) in resolved_points
+            .iter()
+            .enumerate()
+            .filter_map(|(index, it)| Some((index, it.in_kernel()?)))
         {
-            if probes[index].yields_to.iter().any(|&earlier| subjects[earlier].is_in_program()) {
+            if probes[index]
+                .yields_to
+                .iter()
+                .any(|&earlier| resolved_points[earlier].is_in_program())
+            {
                 let message = "a point in the kernel cannot follow one in the program marked `!`";
                 return Err(error_at(
                     script,
@@ -55,8 +61,8 @@ impl KernelProbes {
                 return Ok(None);
             }
         };
-        let sites = find_sites(script, subjects, &symbols)?;
-        let refused = plant_sites(&mut kprobes, &sites, &fetches, subjects)?;
+        let sites = find_sites(script, resolved_points, &symbols)?;
+        let refused = install_probes(&mut kprobes, &sites, &fetches, resolved_points)?;
         report(script, &sites, &refused, console)?;
         Ok(Some(Self::new(kprobes, sites)))
     }
@@ -65,15 +71,15 @@ impl KernelProbes {
 /// In the script's order.
 fn find_sites(
     script: &Script,
-    subjects: &mut [Subject],
+    resolved_points: &mut [ResolvedPoint],
     symbols: &Symbols,
 ) -> Result<Vec<Site>, Diagnostic> {
     let mut sites = Vec::<Site>::new();
-    for (index, (probe, subject)) in script.probes().iter().zip(subjects).enumerate() {
+    for (index, (probe, resolved)) in script.probes().iter().zip(resolved_points).enumerate() {
         if sites.iter().any(|site| probe.yields_to.contains(&site.index)) {
-            subject.moment = Moment::Never;
+            resolved.kind = PointKind::Never;
         }
-        let Some(point) = subject.in_kernel() else { continue };
+        let Some(point) = resolved.in_kernel() else { continue };
         let refuse = |it: Diagnostic| error_at(script, probe, it.message, it.advice);
         let places = point.matches(symbols).map_err(refuse)?;
         if places.is_empty() && !probe.point.is_optional {
@@ -109,11 +115,11 @@ fn find_results(sites: &mut [Site]) {
 
 /// Gives the causes of those that the kernel refused. The order makes handlers run in the script's,
 /// and leaves no entry without a probe at its return.
-fn plant_sites(
+fn install_probes(
     kprobes: &mut Kprobes,
     sites: &[Site],
     fetches: &BTreeMap<usize, Fetches>,
-    subjects: &[Subject],
+    resolved_points: &[ResolvedPoint],
 ) -> Result<BTreeMap<usize, String>, Diagnostic> {
     let (mut programs, mut refused) = (BTreeMap::new(), BTreeMap::new());
     for (index, Fetches { entry, exit }) in fetches {
@@ -132,7 +138,7 @@ fn plant_sites(
         }
     }
     for (number, site) in sites.iter().enumerate().rev() {
-        let place = match (&site.place.function, subjects[site.index].in_kernel()) {
+        let place = match (&site.place.function, resolved_points[site.index].in_kernel()) {
             _ if refused.contains_key(&number) => continue,
             (Some(function), _) => Place::Entry(function),
             (None, Some(&KernelPoint::Address(address))) => Place::Instruction(address),

@@ -1,7 +1,7 @@
 //! What has to be recorded for a script.
 
 use crate::binder::Binder;
-use crate::points::{Moment, Subject};
+use crate::points::{PointKind, ResolvedPoint};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,11 +13,11 @@ use tracewright_capture::{
 use tracewright_diagnostic::Diagnostic;
 use tracewright_script::{Probe, Script};
 
-fn rule(probe: &Probe, subject: &Subject) -> Option<Rule> {
-    let (glob, takes_marks) = match &subject.moment {
-        Moment::At(Point::Tracepoint(glob)) => (glob.clone(), true),
+fn rule(probe: &Probe, resolved: &ResolvedPoint) -> Option<Rule> {
+    let (glob, takes_marks) = match &resolved.kind {
+        PointKind::UserSpace(Point::Tracepoint(glob)) => (glob.clone(), true),
         // The mark of one of our own tracepoints is reached only while that is on.
-        Moment::At(Point::Mark { provider, name }) => {
+        PointKind::UserSpace(Point::Mark { provider, name }) => {
             (format!("{}:{name}", provider.as_deref().unwrap_or("*")), false)
         }
         _ => return None,
@@ -27,23 +27,23 @@ fn rule(probe: &Probe, subject: &Subject) -> Option<Rule> {
 }
 
 /// Finds the mistakes that would otherwise show only once the program is running.
-pub fn sources(
+pub fn for_script(
     script: &Script,
-    subjects: &[Subject],
+    resolved_points: &[ResolvedPoint],
     binder: &Arc<Binder>,
     program: Option<PathBuf>,
 ) -> Result<(Vec<Box<dyn Source>>, AgentSettings), Diagnostic> {
-    let all = || script.probes().iter().zip(subjects);
+    let all = || script.probes().iter().zip(resolved_points);
     let wish_of = |probe: usize| {
-        subjects[probe]
+        resolved_points[probe]
             .in_code()
-            .map(|_| subjects[..probe].iter().filter_map(Subject::in_code).count())
+            .map(|_| resolved_points[..probe].iter().filter_map(ResolvedPoint::in_code).count())
     };
-    let wishes = all().filter_map(|(probe, subject)| {
+    let wishes = all().filter_map(|(probe, resolved)| {
         Some(Wish {
-            module: subject.module.clone(),
-            point: subject.in_code()?.clone(),
-            work: if subject.is_return() { Work::Time } else { Work::Enter },
+            module: resolved.module.clone(),
+            point: resolved.in_code()?.clone(),
+            work: if resolved.is_return() { Work::Time } else { Work::Enter },
             typed: probe.point.to_string(),
             is_optional: probe.point.is_optional,
             yields_to: probe.yields_to.iter().filter_map(|&earlier| wish_of(earlier)).collect(),
@@ -54,7 +54,7 @@ pub fn sources(
         detail: Detail::Script(binder.clone()),
         ..<_>::default()
     };
-    let files: BTreeSet<_> = subjects
+    let files: BTreeSet<_> = resolved_points
         .iter()
         .filter(|it| it.in_code().is_some())
         .filter_map(|it| it.file.clone())
@@ -74,14 +74,17 @@ pub fn sources(
             missed.into_iter().map(|(wish, warning)| (binder.probe_of(wish), warning))
         {
             let Probe { span, yields_to, .. } = &script.probes()[probe];
-            if yields_to.iter().chain([&probe]).all(|&it| subjects[it].file.as_ref() == Some(file))
+            if yields_to
+                .iter()
+                .chain([&probe])
+                .all(|&it| resolved_points[it].file.as_ref() == Some(file))
             {
                 return Err(script.error_at(*span, warning.message, Some(warning.advice)));
             }
         }
     }
-    binder.first_mistake(script).map_or(Ok(()), Err)?;
-    let rules = all().filter_map(|(probe, subject)| rule(probe, subject)).collect();
+    binder.first_error(script).map_or(Ok(()), Err)?;
+    let rules = all().filter_map(|(probe, resolved)| rule(probe, resolved)).collect();
     let events = EventOptions { rules, ..EventOptions::default() };
     let settings = AgentSettings {
         programs: files.into_iter().chain(program).collect(),

@@ -1,15 +1,15 @@
 //! A probe, fitted to one site or to one type of record.
 
 use crate::fields::FieldOrigin;
-use crate::recipes::Recipe;
+use crate::value_planner::Extraction;
 use tracewright_binary::{Convention, ValuePlan};
 
 #[derive(Clone, Default)]
-pub struct Bound {
+pub struct Binding {
     pub probe: usize,
     pub is_return: bool,
     /// A handler at the return looks at what the entry had.
-    pub looks_at_entry: bool,
+    pub uses_entry: bool,
     /// As `pp()` and `ppfunc()` give them.
     pub point: String,
     pub function: String,
@@ -31,14 +31,14 @@ pub struct Code {
 #[derive(Clone)]
 pub enum Origin {
     /// From a snapshot, and whether that is the return's.
-    Taken(Recipe, bool),
+    Snapshot(Extraction, bool),
     Field(FieldOrigin),
     Text(String),
-    Missing(Lack),
+    Missing(MissingValue),
 }
 
 #[derive(Clone)]
-pub struct Lack {
+pub struct MissingValue {
     pub cause: String,
     pub advice: Option<String>,
     /// The script is wrong, even if another site has the value.
@@ -46,11 +46,14 @@ pub struct Lack {
 }
 
 impl Origin {
-    pub fn lacking(cause: impl Into<String>) -> Self {
-        Self::Missing(Lack { cause: cause.into(), advice: None, is_certain: true })
+    pub fn missing(cause: impl Into<String>) -> Self {
+        Self::Missing(MissingValue { cause: cause.into(), advice: None, is_certain: true })
     }
 
     pub fn is_defined(&self) -> bool {
-        !matches!(self, Self::Missing(_) | Self::Taken(Recipe::Pretty(ValuePlan::OptimisedOut), _))
+        !matches!(
+            self,
+            Self::Missing(_) | Self::Snapshot(Extraction::Pretty(ValuePlan::OptimisedOut), _)
+        )
     }
 }

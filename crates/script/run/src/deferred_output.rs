@@ -10,9 +10,9 @@ struct State {
 }
 
 #[derive(Clone)]
-pub struct Withheld(Arc<Mutex<State>>);
+pub struct DeferredOutput(Arc<Mutex<State>>);
 
-impl Withheld {
+impl DeferredOutput {
     pub fn new(out: Box<dyn Write + Send>, is_held: bool) -> Self {
         Self(Arc::new(Mutex::new(State { out, held: is_held.then(Vec::new) })))
     }
@@ -28,7 +28,7 @@ impl Withheld {
     }
 }
 
-impl Write for Withheld {
+impl Write for DeferredOutput {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let State { out, held } = &mut *self.state();
         held.as_mut().map_or_else(|| out.write(bytes), |held| held.write(bytes))

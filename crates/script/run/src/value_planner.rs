@@ -1,6 +1,6 @@
 //! Works out, for one probe at one site, how each value follows from a snapshot.
 
-use crate::bound::{Lack, Origin};
+use crate::binding::{MissingValue, Origin};
 use crate::limits::is_from_entry;
 use std::path::Path;
 use tracewright_binary::{
@@ -13,29 +13,29 @@ use tracewright_pattern::{ModulePattern, nearest};
 use tracewright_script::{Arithmetic, Extent, Formula, Probe, Root, Step, TargetValue};
 
 /// The most that a probe takes of a string.
-pub const LONGEST_TEXT: usize = 4096;
-const MOST_CHOICES: usize = 64;
+pub const MAX_STRING_SIZE: usize = 4096;
+const MAX_CHOICES: usize = 64;
 
 #[derive(Clone)]
-pub enum Recipe {
+pub enum Extraction {
     Number(Term, Type),
     Pretty(ValuePlan),
     /// As `$$parms`, and whether it is pretty.
     List(Vec<(String, ValuePlan)>, bool),
 }
 
-pub struct Fitter<'a> {
+pub struct ValuePlanner<'a> {
     pub probe: &'a Probe,
     pub is_return: bool,
     pub module: &'a Module,
     pub site: &'a Site,
 }
 
-fn misfit(cause: &str) -> ExpressionError {
+fn expression_error(cause: &str) -> ExpressionError {
     ExpressionError { cause: cause.into(), choices: None }
 }
 
-impl Fitter<'_> {
+impl ValuePlanner<'_> {
     pub fn convention(&self) -> Convention {
         Convention::of(self.module.binary().arch())
     }
@@ -85,17 +85,17 @@ impl Fitter<'_> {
             |name: &&String| !ModulePattern::from(name.as_str()).matches(&[self.module.path()]);
         let origin = match &need.root {
             Root::Return | Root::RawReturn if !self.is_at_exit(need) => {
-                return Err(misfit("there is no result here"));
+                return Err(expression_error("there is no result here"));
             }
             _ if let Some(reading) = self.bare_result(need) => return Ok(reading),
             Root::Variable(name) if let Some(argument) = self.mark_argument(name) => {
                 let is_plain = need.path.is_empty() && !need.is_address;
                 return is_plain
                     .then(|| argument.clone())
-                    .ok_or(misfit("a mark's argument is only a number; use `@cast`"));
+                    .ok_or(expression_error("a mark's argument is only a number; use `@cast`"));
             }
             Root::Global { module, .. } if module.iter().any(|it| is_other(&it)) => {
-                return Err(misfit("only the probed module's own variables can be read"));
+                return Err(expression_error("only the probed module's own variables can be read"));
             }
             Root::Variable(name) => binary::Origin::Variable(name.clone()),
             Root::Global { name, file, .. } => binary::Origin::Global {
@@ -206,15 +206,15 @@ impl Fitter<'_> {
                 return Origin::Text(mark.map_or(&*self.site.function, |mark| &mark.name).into());
             }
             Root::Provider => {
-                return mark.map_or(Origin::lacking("only a mark has a provider"), |it| {
+                return mark.map_or(Origin::missing("only a mark has a provider"), |it| {
                     Origin::Text(it.provider.clone())
                 });
             }
-            Root::ReturnText if !is_at_exit => return Origin::lacking("there is no result here"),
+            Root::ReturnText if !is_at_exit => return Origin::missing("there is no result here"),
             Root::Parameters | Root::Variables | Root::Locals | Root::ReturnText => {
                 let list = self.list(need);
                 list.iter().for_each(|(_, reading)| wants.reading(reading));
-                return Origin::Taken(Recipe::List(list, need.pretty > 0), is_at_exit);
+                return Origin::Snapshot(Extraction::List(list, need.pretty > 0), is_at_exit);
             }
             _ => {}
         }
@@ -224,13 +224,19 @@ impl Fitter<'_> {
         });
         let reading = match self.read(need, inputs.collect()) {
             Ok(ValuePlan::Unknown(cause)) => {
-                return Origin::Missing(self.lack(need, misfit(&cause), false));
+                return Origin::Missing(self.missing(need, expression_error(&cause), false));
             }
             Ok(ValuePlan::OptimisedOut) if need.pretty == 0 => {
-                return Origin::Missing(self.lack(need, misfit("it was optimised out"), false));
+                return Origin::Missing(self.missing(
+                    need,
+                    expression_error("it was optimised out"),
+                    false,
+                ));
             }
             Ok(reading) => reading,
-            Err(misfit) => return Origin::Missing(self.lack(need, misfit, true)),
+            Err(expression_error) => {
+                return Origin::Missing(self.missing(need, expression_error, true));
+            }
         };
         match self.choices(need).filter(|_| !need.inputs.is_empty()) {
             Some(choices) => choices
@@ -239,19 +245,19 @@ impl Fitter<'_> {
                 .for_each(|it| wants.reading(&it)),
             None => wants.reading(&reading),
         }
-        let recipe = match reading {
-            ValuePlan::Number { bits, kind } if need.pretty == 0 => Recipe::Number(bits, kind),
-            reading => Recipe::Pretty(reading),
+        let extraction = match reading {
+            ValuePlan::Number { bits, kind } if need.pretty == 0 => Extraction::Number(bits, kind),
+            reading => Extraction::Pretty(reading),
         };
-        Origin::Taken(recipe, is_at_exit)
+        Origin::Snapshot(extraction, is_at_exit)
     }
 
-    fn lack(
+    fn missing(
         &self,
         need: &TargetValue,
         ExpressionError { cause, choices }: ExpressionError,
         is_mistake: bool,
-    ) -> Lack {
+    ) -> MissingValue {
         let offer = |(typed, names): (String, Vec<String>)| {
             let near = Some(nearest(&typed, names.iter().map(String::as_str)))
                 .filter(|near| !near.is_empty());
@@ -271,7 +277,7 @@ impl Fitter<'_> {
                 .collect();
             (!shown.is_empty()).then(|| format!("it has {}", shown.join(", ")))
         };
-        let (has_dwarf, subject) =
+        let (has_dwarf, site_name) =
             (self.has_dwarf(), self.site.mark.as_ref().map_or(&*self.site.function, |it| &it.name));
         let advice = match &self.site.mark {
             Some(mark) => Some(format!("the mark has {} arguments, from `$arg1` on", mark.arguments.len())),
@@ -279,15 +285,15 @@ impl Fitter<'_> {
             None if is_mistake => choices.and_then(offer),
             None => Some("test for it with `@defined`, or build with less optimisation".into()),
         };
-        Lack {
-            cause: format!("this cannot be read in `{subject}`: {cause}"),
+        MissingValue {
+            cause: format!("this cannot be read in `{site_name}`: {cause}"),
             advice,
             is_certain: is_mistake && has_dwarf,
         }
     }
 
     /// What the handler's functions read.
-    pub fn want_the_rest(&self, takings: &mut Takings) {
+    pub fn capture_other_reads(&self, takings: &mut Takings) {
         let (probe, convention) = (self.probe, self.convention());
         let named = probe.registers.iter().flat_map(|name| match name {
             Some(name) => Vec::from_iter(convention.register_named(name)),
@@ -318,7 +324,9 @@ impl Fitter<'_> {
             for address in addresses.into_iter().flatten() {
                 match read.extent {
                     Extent::Integer(size) => wants.value(address.load(size)),
-                    Extent::Text(most) => wants.text(address, most.unwrap_or(LONGEST_TEXT)),
+                    Extent::Text(max_length) => {
+                        wants.text(address, max_length.unwrap_or(MAX_STRING_SIZE))
+                    }
                     Extent::Bytes(Some(length)) => wants.block(address, length),
                     Extent::Bytes(None) => wants.unknown(),
                 }
@@ -333,12 +341,12 @@ fn form_of(pretty: u8) -> Form {
 
 fn types_in(name: &str) -> Result<Symbolizer, ExpressionError> {
     if name.contains('<') {
-        return Err(misfit(
+        return Err(expression_error(
             "a header would need a compiler; name a file that has the type's DWARF",
         ));
     }
     let binary = Binary::open(&find_on_path(Path::new(name)).unwrap_or(name.into()))
-        .map_err(|it| misfit(&it.to_string()))?;
+        .map_err(|it| expression_error(&it.to_string()))?;
     Ok(Symbolizer::new(binary.into(), &DebugSearch::default()))
 }
 
@@ -348,7 +356,7 @@ fn product(lists: &[Vec<Term>]) -> Option<Vec<Vec<Term>>> {
         let longer = heads.iter().flat_map(|head| {
             list.iter().map(move |last| [head, std::slice::from_ref(last)].concat())
         });
-        (heads.len() * list.len() <= MOST_CHOICES).then(|| longer.collect())
+        (heads.len() * list.len() <= MAX_CHOICES).then(|| longer.collect())
     })
 }
 
