@@ -17,8 +17,10 @@ pub fn follow(writer: &mut Writer) -> JoinHandle<()> {
     // The recording goes on even if printing has failed.
     writer.tap(Box::new(move |message| drop(sender.send(message))));
     thread::spawn(move || {
-        let (mut follower, mut names) = (Follower::default(), ThreadNames::default());
-        let (mut printer, mut lines) = (TextPrinter::default(), Vec::new());
+        let mut follower = Follower::default();
+        let mut names = ThreadNames::default();
+        let mut printer = TextPrinter::default();
+        let mut lines = Vec::new();
         for message in messages {
             let Ok(()) = follower.take(message, |recording, step| {
                 let Some(record) = step.record() else { return Ok(()) };

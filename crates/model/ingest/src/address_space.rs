@@ -91,7 +91,8 @@ mod tests {
         for mapped in triples {
             let mut space = AddressSpace::default();
             for (module, span) in (0..).map(ModuleId).zip(mapped) {
-                let (start, end) = (RuntimeAddress(span.start), RuntimeAddress(span.end));
+                let start = RuntimeAddress(span.start);
+                let end = RuntimeAddress(span.end);
                 space.insert(Region {
                     start,
                     end,

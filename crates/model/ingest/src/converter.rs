@@ -117,7 +117,8 @@ impl Converter {
                     }
                     None => StackId::empty(StackEnd::UnmappedCode),
                 };
-                let (values, stack) = (Values { words: &words, data: &data }, Some(stack));
+                let values = Values { words: &words, data: &data };
+                let stack = Some(stack);
                 writer.record(&Record {
                     time,
                     thread,

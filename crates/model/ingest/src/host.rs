@@ -19,7 +19,8 @@ pub(crate) fn vdso() -> Option<Vec<u8>> {
     let maps = String::from_utf8_lossy(&maps);
     let line = maps.lines().find(|line| line.ends_with("[vdso]"))?;
     let mut bounds = line.split(['-', ' ']).map(|hex| u64::from_str_radix(hex, 16).ok());
-    let (start, end) = (bounds.next()??, bounds.next()??);
+    let start = bounds.next()??;
+    let end = bounds.next()??;
     let mut image = vec![0; (end - start) as usize];
     File::open("/proc/self/mem").ok()?.read_exact_at(&mut image, start).ok()?;
     Some(image)

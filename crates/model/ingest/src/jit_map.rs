@@ -15,7 +15,8 @@ pub fn user_of(pid: u32) -> Option<u32> {
 
 /// `user` is the process's, when it made its code. It may have become another since.
 pub fn read(pid: u32, user: Option<u32>, warnings: &mut Vec<Diagnostic>) -> AddressMap {
-    let (name, mut text) = (format!("perf-{pid}.map"), Vec::new());
+    let name = format!("perf-{pid}.map");
+    let mut text = Vec::new();
     let authors: Vec<_> = user.into_iter().chain(user_of(pid)).collect();
     let read = Folder::at("/tmp".as_ref()).and_then(|folder| {
         let file = folder.open(&name)?;

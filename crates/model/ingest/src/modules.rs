@@ -42,8 +42,8 @@ impl Modules {
             naming: NamingThread::start(),
         };
         let pseudo = |kind, name: &str| Module { kind, path: name.into(), build_id: None };
-        let (kernel, source) =
-            (pseudo(ModuleKind::Kernel, "[kernel]"), Source::Kernel(kernel_symbols));
+        let kernel = pseudo(ModuleKind::Kernel, "[kernel]");
+        let source = Source::Kernel(kernel_symbols);
         modules.kernel = modules.intern(writer, kernel, 0, source);
         let unmapped = pseudo(ModuleKind::Unmapped, "[unknown]");
         modules.unmapped = modules.intern(writer, unmapped, 0, Source::Unmapped);

@@ -156,7 +156,8 @@ impl Namer {
         }
         let mut functions: Vec<_> = functions.into_iter().collect();
         functions.sort_by_key(|&(place, (_, _, samples))| (Reverse(samples), place));
-        let (mut budget, mut code) = (CODE_BUDGET, Vec::new());
+        let mut budget = CODE_BUDGET;
+        let mut code = Vec::new();
         for (_, (frame, size, samples)) in functions {
             if samples * CODE_SHARE >= total && size <= budget {
                 budget -= size;

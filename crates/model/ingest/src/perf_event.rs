@@ -172,7 +172,8 @@ impl Layout {
         let (mut fields, mut thread, mut time) = self.split_trailer(body)?;
         let kind = match header.kind {
             FORK | EXIT => {
-                let (pid, parent_pid) = (fields.u32()?, fields.u32()?);
+                let pid = fields.u32()?;
+                let parent_pid = fields.u32()?;
                 thread = Thread { pid, tid: fields.u32()? };
                 let parent = Thread { pid: parent_pid, tid: fields.u32()? };
                 time = fields.u64()?;
@@ -187,7 +188,8 @@ impl Layout {
                 }
             }
             LOST => {
-                let (_event_id, count) = (fields.u64()?, fields.u64()?);
+                let _event_id = fields.u64()?;
+                let count = fields.u64()?;
                 Kind::Lost { count, source: LossSource::Samples }
             }
             THROTTLE => Kind::Throttled,
@@ -229,7 +231,8 @@ impl Layout {
         let weight = self.optional(PERIOD, &mut fields)?.unwrap_or(0);
         self.skip_counters(&mut fields)?;
 
-        let (mut kernel_chain, mut user_chain) = (Vec::new(), Vec::new());
+        let mut kernel_chain = Vec::new();
+        let mut user_chain = Vec::new();
         let mut context = 0;
         let length = self.optional(CALLCHAIN, &mut fields)?.unwrap_or(0);
         for entry in fields.words(length)? {
@@ -314,7 +317,9 @@ impl Layout {
 }
 
 fn mapping(header: Header, mut fields: Fields) -> Result<Mapping, Short> {
-    let (start, length, offset) = (fields.u64()?, fields.u64()?, fields.u64()?);
+    let start = fields.u64()?;
+    let length = fields.u64()?;
+    let offset = fields.u64()?;
     let mut identity = Identity::Unknown;
     if header.kind == record_type::MMAP2 {
         let mut file = Fields(fields.take(24)?);

@@ -112,7 +112,8 @@ impl Processes {
         comm: String,
         arguments: Option<Vec<u8>>,
     ) {
-        let (arguments, attached) = (arguments.map(|bytes| (bytes, 0)), Some(parent_pid));
+        let arguments = arguments.map(|bytes| (bytes, 0));
+        let attached = Some(parent_pid);
         self.of(Thread::main_of(pid)).pending_exec =
             Some(PendingExec { time, comm, executable: None, arguments, attached });
     }

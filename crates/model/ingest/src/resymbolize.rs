@@ -29,7 +29,8 @@ struct State {
 fn states(Recording { definitions, names, .. }: &Recording) -> Vec<State> {
     let mut states = vec![State::default(); definitions.modules.len()];
     for (id, frame) in (0..).map(FrameId).zip(&definitions.frames) {
-        let (state, locations) = (&mut states[frame.module.0 as usize], names.locations(id));
+        let state = &mut states[frame.module.0 as usize];
+        let locations = names.locations(id);
         state.is_used = true;
         state.lacks_names |= locations.is_empty();
         state.lacks_symbols |=

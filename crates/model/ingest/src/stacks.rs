@@ -171,7 +171,8 @@ impl StackBuilder {
                 else {
                     return StackEnd::UnsupportedArch;
                 };
-                let (pc, sp) = (registers.pc(), registers.sp().unwrap_or_default());
+                let pc = registers.pc();
+                let sp = registers.sp().unwrap_or_default();
                 let is_mapped = process.space.region_at(pc).is_some();
                 if !process.has_run
                     && !follows_call
@@ -190,7 +191,8 @@ impl StackBuilder {
                     StackCopy { start: sp, bytes: stack },
                     StackCopy { start: RuntimeAddress(start), bytes },
                 ]);
-                let (Process { space, detours, .. }, frames) = (process, &mut self.frames);
+                let Process { space, detours, .. } = process;
+                let frames = &mut self.frames;
                 let end = match detours.is_empty() {
                     true => self.unwinder.unwind(registers, &copy, &**space, frames),
                     false => {
@@ -243,7 +245,8 @@ impl StackBuilder {
         self.drop_agents_frames(space, modules);
         let previous = &mut self.previous;
         if previous.end != Some(end) || !Rc::ptr_eq(&previous.space, space) {
-            (previous.space, previous.end) = (space.clone(), Some(end));
+            previous.space = space.clone();
+            previous.end = Some(end);
             previous.frames.clear();
         }
         let pairs = self.frames.iter().rev().zip(&previous.frames);

@@ -96,7 +96,8 @@ impl Frame {
     }
 
     fn decode(input: &mut Input, modules: usize) -> Decoded<Self> {
-        let (module, address) = (ModuleId(input.index(modules)?), input.varint()?);
+        let module = ModuleId(input.index(modules)?);
+        let address = input.varint()?;
         let flags = input.byte()?;
         Ok(Self {
             module,

@@ -115,7 +115,9 @@ impl CallRun<'_> {
         let room = self.out[self.end..].first_chunk_mut().expect("`takes` found room");
         let step = time - std::mem::replace(&mut self.time, time);
         self.end += if step | tag | value < 0x80 {
-            (room[0], room[1], room[2]) = (step as u8, tag as u8, value as u8);
+            room[0] = step as u8;
+            room[1] = tag as u8;
+            room[2] = value as u8;
             3
         } else {
             [step, tag, value].iter().fold(0, |at, &number| write_varint(room, at, number))
@@ -138,7 +140,8 @@ impl CallRun<'_> {
     pub fn leave(&mut self, time: u64, function: EventTypeId, duration: u64) {
         self.put(time, tag(function, LEAVE), duration);
         let (records, leaves) = &mut self.counts[function.0 as usize];
-        (*records, *leaves) = (*records + 1, *leaves + 1);
+        *records += 1;
+        *leaves += 1;
     }
 }
 
@@ -158,7 +161,10 @@ pub fn write_burst<const FIELDS: usize>(
 ) -> (usize, u64) {
     const { assert!(FIELDS <= BURST_FIELDS) };
     let mut last: [u64; FIELDS] = std::array::from_fn(|field| *predictions.slot(event_type, field));
-    let (mut end, mut count, mut last_time, tag) = (0, 0, *time, tag(event_type, PLAIN));
+    let mut end = 0;
+    let mut count = 0;
+    let mut last_time = *time;
+    let tag = tag(event_type, PLAIN);
     while let Some(room) = out[end..].first_chunk_mut::<BURST_EVENT_ROOM>()
         && let Some((time, words)) = next(last_time)
     {
@@ -166,14 +172,17 @@ pub fn write_burst<const FIELDS: usize>(
         let changes: [u64; FIELDS] =
             std::array::from_fn(|field| zigzag(words[field].wrapping_sub(last[field]) as i64));
         let start = if step | tag < 0x80 {
-            (room[0], room[1]) = (step as u8, tag as u8);
+            room[0] = step as u8;
+            room[1] = tag as u8;
             2
         } else {
             let start = write_varint(room, 0, step);
             write_varint(room, start, tag)
         };
         end += changes.iter().fold(start, |at, &change| write_varint(room, at, change));
-        (last, last_time, count) = (words, time, count + 1);
+        last = words;
+        last_time = time;
+        count += 1;
     }
     (0..FIELDS).for_each(|field| *predictions.slot(event_type, field) = last[field]);
     *time = last_time;
@@ -197,7 +206,8 @@ fn write_varint(out: &mut [u8; BURST_EVENT_ROOM], at: usize, value: u64) -> usiz
     out[at..at + 8].copy_from_slice(&(spread | continued).to_le_bytes());
     if length > 8 {
         // The top bit is a tenth byte, and also the ninth's mark that one follows.
-        (out[at + 8], out[at + 9]) = ((value >> 56) as u8, 1);
+        out[at + 8] = (value >> 56) as u8;
+        out[at + 9] = 1;
     }
     at + length
 }
@@ -225,7 +235,8 @@ impl PlainCalls<'_, '_> {
     #[inline(always)]
     pub fn take_while(self, mut take: impl FnMut(u64, EventTypeId, PlainCall) -> bool) {
         let predictions = self.events.predictions.get_or_insert_default();
-        let (mut input, mut time) = (*self.input, *self.time);
+        let mut input = *self.input;
+        let mut time = *self.time;
         while time < self.horizon {
             let mut after = input;
             let (tag, value, step) = match *after.0 {
@@ -239,7 +250,8 @@ impl PlainCalls<'_, '_> {
                 },
             };
             let Some(tag) = tag.checked_sub(FIRST_TAG) else { break };
-            let (function, now) = (EventTypeId(tag / 4), time.saturating_sub(self.start));
+            let function = EventTypeId(tag / 4);
+            let now = time.saturating_sub(self.start);
             if tag % 4 == PLAIN {
                 let prediction = predictions.slot(function, 0);
                 let pair = prediction.wrapping_add_signed(from_zigzag(value));
@@ -251,9 +263,11 @@ impl PlainCalls<'_, '_> {
             {
                 break;
             }
-            (input, time) = (after, time.saturating_add(step));
+            input = after;
+            time = time.saturating_add(step);
         }
-        (*self.input, *self.time) = (input, time);
+        *self.input = input;
+        *self.time = time;
     }
 }
 
@@ -287,7 +301,8 @@ impl EventDecoder {
         input: &mut Input<'input>,
         defined: &Definitions,
     ) -> Decoded<Body<'a>> {
-        let (event_type, variant) = (EventTypeId((tag - FIRST_TAG) / 4), (tag - FIRST_TAG) % 4);
+        let event_type = EventTypeId((tag - FIRST_TAG) / 4);
+        let variant = (tag - FIRST_TAG) % 4;
         let found = defined.event_types.get(event_type.0 as usize);
         let found = found.ok_or(Malformed("an event's type was never defined"))?;
         let fields = &found.fields;
@@ -295,7 +310,8 @@ impl EventDecoder {
             PLAIN => None,
             WITH_STACK => Some(StackId(input.index(defined.stacks.count())?)),
             _ => {
-                let (duration, unwound) = (input.varint()?, variant == UNWOUND);
+                let duration = input.varint()?;
+                let unwound = variant == UNWOUND;
                 let result = match &found.result {
                     Some(field) if input.byte()? != 0 => self.decode_result(field, input)?,
                     _ => Values::default(),
@@ -303,7 +319,8 @@ impl EventDecoder {
                 return Ok(Body::Leave { event_type, duration, unwound, result });
             }
         };
-        let (data, predictions) = (input.0, self.predictions.get_or_insert_default());
+        let data = input.0;
+        let predictions = self.predictions.get_or_insert_default();
         if self.words.len() != fields.len() {
             self.words.resize(fields.len(), 0);
         }

@@ -33,7 +33,8 @@ impl Declaration {
     /// Ways to write it after a name, shortest first.
     pub(crate) fn suffixes(&self) -> impl Iterator<Item = String> {
         let number = |number: Option<u32>| number.map(|it| format!(":{it}")).unwrap_or_default();
-        let (line, column) = (number(self.line), number(self.column));
+        let line = number(self.line);
+        let column = number(self.column);
         let files = self.file_name().into_iter().chain(self.file.as_deref());
         files.flat_map(move |file| [format!("@{file}{line}"), format!("@{file}{line}{column}")])
     }

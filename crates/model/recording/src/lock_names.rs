@@ -70,8 +70,8 @@ impl Recording {
 
     /// As in `serve (main.c:12)`.
     pub fn place(&self, (frame, at): (FrameId, &Location)) -> String {
-        let (function, frame) =
-            (self.names.function_name(at.function), self.definitions.frame(frame));
+        let function = self.names.function_name(at.function);
+        let frame = self.definitions.frame(frame);
         match at.file.zip(at.line) {
             Some((file, line)) => {
                 format!(

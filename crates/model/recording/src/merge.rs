@@ -76,8 +76,9 @@ impl Cursor {
                 Err(cause) => return Ok(Err(cause)),
             }
             if recording.info.times_calls && !recording.info.has_arguments {
-                let (time, events, start) =
-                    (&mut self.time, &mut self.events, recording.info.start);
+                let time = &mut self.time;
+                let events = &mut self.events;
+                let start = recording.info.start;
                 visitor(Step::Calls(PlainCalls {
                     input: &mut input,
                     time,
@@ -137,12 +138,15 @@ impl Merge {
         let mut input = Input(&payload);
         while !input.is_empty() {
             let mut run = Input(input.bytes()?);
-            let (time, end) = (run.varint()?, payload.len() - input.0.len());
+            let time = run.varint()?;
+            let end = payload.len() - input.0.len();
             if Rc::strong_count(&payload) == 1 {
                 self.payload_bytes += payload.len();
             }
-            let (rest, payload) = (end - run.0.len()..end, payload.clone());
-            let (thread, events) = <_>::default();
+            let rest = end - run.0.len()..end;
+            let payload = payload.clone();
+            let thread = Thread::default();
+            let events = EventDecoder::default();
             self.cursors.push(Cursor { time, position, rest, payload, thread, events });
         }
         Ok(())
@@ -178,8 +182,10 @@ pub fn visit<E>(
     recording: &Recording,
     mut visitor: impl FnMut(Step) -> Result<(), E>,
 ) -> Result<Vec<Diagnostic>, E> {
-    let (mut merge, mut damage) = (Merge::default(), Vec::new());
-    let (chunks, Some(file)) = (&recording.record_chunks, &recording.file) else {
+    let mut merge = Merge::default();
+    let mut damage = Vec::new();
+    let chunks = &recording.record_chunks;
+    let Some(file) = &recording.file else {
         return Ok(damage);
     };
     let mut damaged = |offset, cause| {
@@ -246,7 +252,8 @@ impl Follower {
 
 fn gap(recording: &Recording, chunk: &StoredChunk, cause: &str) -> Diagnostic {
     let seconds = |time: u64| time.saturating_sub(recording.info.start) as f64 / 1e9;
-    let (from, to) = (seconds(chunk.header.first_time), seconds(chunk.header.last_time));
+    let from = seconds(chunk.header.first_time);
+    let to = seconds(chunk.header.last_time);
     Diagnostic::new(
         format!("the recording is damaged at byte {}: {cause}", chunk.offset),
         format!("records from {from:.3}s to {to:.3}s are missing; copy or record the file again"),

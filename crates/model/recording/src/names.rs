@@ -81,7 +81,8 @@ impl Strings {
         if let Some(&id) = self.ids.get(text) {
             return id;
         }
-        let (id, text) = (StringId(self.all.len() as u32), Arc::<str>::from(text));
+        let id = StringId(self.all.len() as u32);
+        let text = Arc::<str>::from(text);
         self.all.push(text.clone());
         self.ids.insert(text, id);
         id
@@ -216,7 +217,8 @@ impl Names {
     }
 
     fn disambiguate(&mut self, id: FunctionId) {
-        let (module, name) = (self.function(id).module, self.source_name(id).to_owned());
+        let module = self.function(id).module;
+        let name = self.source_name(id).to_owned();
         let Details { identity, place, .. } = &mut self.details[id.0 as usize];
         let mut places = identity.declaration.iter().flat_map(Declaration::suffixes);
         let is_free = |place: &String| self.taken.insert((module, format!("{name}{place}")));
@@ -248,7 +250,8 @@ impl Names {
             }
             kind @ (FRAME | IDENTIFIED_FRAME) => {
                 let frame = FrameId(input.index(defined.frames.len())?);
-                let (first, strings) = (self.locations.len(), self.strings.all.len());
+                let first = self.locations.len();
+                let strings = self.strings.all.len();
                 for _ in 0..input.varint()? {
                     let name = StringId(input.index(strings)?);
                     let file = input.index(strings + 1)?.checked_sub(1).map(StringId);

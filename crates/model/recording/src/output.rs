@@ -58,10 +58,9 @@ fn write_start(file: &mut File) -> io::Result<()> {
 impl Output {
     pub fn new(mut file: Option<File>) -> io::Result<Self> {
         file.iter_mut().try_for_each(write_start)?;
-        let (chunk_writer, counts) = (
-            ChunkWriter { compressor: Compressor::new(COMPRESSION_LEVEL)?, chunk: Vec::new() },
-            Counts::default(),
-        );
+        let chunk_writer =
+            ChunkWriter { compressor: Compressor::new(COMPRESSION_LEVEL)?, chunk: Vec::new() };
+        let counts = Counts::default();
         Ok(Self {
             file,
             failure: None,
@@ -89,7 +88,9 @@ impl Output {
         self.chunk_writer.put(&mut next, kind::INFO, info, (0, 0))?;
         next.write_all(self.preamble.as_deref().unwrap_or_default())?;
         self.end_file(ending)?;
-        (self.file, self.counts, self.stored_records) = (Some(next), Counts::default(), 0);
+        self.file = Some(next);
+        self.counts = Counts::default();
+        self.stored_records = 0;
         Ok(())
     }
 
@@ -159,7 +160,8 @@ impl Output {
     pub fn snapshot(&mut self, out: &mut File, ending: &Ending) -> io::Result<()> {
         let file =
             self.file.as_ref().ok_or_else(|| io::Error::other("this run keeps no recording"))?;
-        let (mut buffer, mut copied) = (vec![0; 1 << 20], 0);
+        let mut buffer = vec![0; 1 << 20];
+        let mut copied = 0;
         while let read @ 1.. = file.read_at(&mut buffer, copied)? {
             out.write_all(&buffer[..read])?;
             copied += read as u64;

@@ -205,7 +205,8 @@ const FIRST_UNKNOWN_KIND: u16 = kind::LAST + 1;
 
 /// The whole chunks of known kinds, and the place and cause of any damage that ended the list.
 fn list_chunks(file: &File, size: u64) -> (Vec<StoredChunk>, Option<(u64, Malformed)>) {
-    let (mut chunks, mut offset) = (Vec::new(), FILE_HEADER_SIZE as u64);
+    let mut chunks = Vec::new();
+    let mut offset = FILE_HEADER_SIZE as u64;
     let mut bytes = [0; HEADER_SIZE];
     while file.read_exact_at(&mut bytes, offset).is_ok() {
         let header = match Header::parse(&bytes) {

@@ -45,7 +45,8 @@ impl Batch {
 
 impl Stream {
     pub fn new(kind: u16) -> Self {
-        let (predictions, burst) = (Predictions::default(), Box::new([0; BURST_BYTES]));
+        let predictions = Predictions::default();
+        let burst = Box::new([0; BURST_BYTES]);
         Self { batch: Batch::new(kind), run: Vec::new(), time: 0, thread: None, predictions, burst }
     }
 
@@ -75,7 +76,8 @@ impl Stream {
                 let shape = (event_type, &shapes[event_type.0 as usize]);
                 event_codec::put_leave(&mut self.run, shape, (duration, unwound), result);
                 let (records, leaves) = self.batch.count(event_type);
-                (*records, *leaves) = (*records + 1, *leaves + 1);
+                *records += 1;
+                *leaves += 1;
             }
             _ => codec::put_body(&mut self.run, &body),
         }
@@ -111,11 +113,13 @@ impl Stream {
         let room = BURST_BYTES.min(limit.saturating_sub(self.size()));
         let out = &mut self.burst[..if self.thread == Some(thread) { room } else { 0 }];
         self.batch.events.resize(types, (0, 0));
-        let (predictions, counts) = (&mut self.predictions, &mut self.batch.events[..]);
+        let predictions = &mut self.predictions;
+        let counts = &mut self.batch.events[..];
         let mut run = CallRun { out, predictions, counts, time: self.time, end: 0, records: 0 };
         fill(&mut run);
         self.run.extend_from_slice(&run.out[..run.end]);
-        (self.time, self.batch.records) = (run.time, self.batch.records + run.records);
+        self.time = run.time;
+        self.batch.records += run.records;
     }
 
     fn end_run(&mut self) {
@@ -123,7 +127,9 @@ impl Stream {
             self.batch.runs.put_bytes(&self.run);
             self.batch.times.1 = self.batch.times.1.max(self.time);
             self.run.clear();
-            (self.time, self.thread, self.predictions) = (0, None, Predictions::default());
+            self.time = 0;
+            self.thread = None;
+            self.predictions = Predictions::default();
         }
     }
 

@@ -171,8 +171,8 @@ impl<'a> Holders<'a> {
     }
 
     fn read(input: &mut Input, stacks: usize) -> Decoded<(Holder, u64)> {
-        let (tid, stack) =
-            (input.u32()?, input.index(stacks.saturating_add(1))?.checked_sub(1).map(StackId));
+        let tid = input.u32()?;
+        let stack = input.index(stacks.saturating_add(1))?.checked_sub(1).map(StackId);
         Ok((Holder { tid, stack }, input.varint()?))
     }
 
@@ -200,7 +200,8 @@ impl<'a> Wait<'a> {
         self.holders.shares().map(move |(holder, share)| {
             let part =
                 (u128::from(left) * u128::from(share)).checked_div(shares).unwrap_or(0) as u64;
-            (left, shares) = (left - part, shares - u128::from(share));
+            left -= part;
+            shares -= u128::from(share);
             (holder, part)
         })
     }

@@ -210,7 +210,8 @@ impl Writer {
         }
         let mut stacks = Stacks::default();
         in_order(&self.stacks).for_each(|(caller, frame)| _ = stacks.push(caller, frame));
-        let (frames, locks) = (in_order(&self.frames).collect(), in_order(&self.locks).collect());
+        let frames = in_order(&self.frames).collect();
+        let locks = in_order(&self.locks).collect();
         Definitions {
             modules: self.modules.clone(),
             frames,

@@ -31,9 +31,11 @@ pub fn run_alone(script: Script, open_output: OpenOutput, console: Console) -> R
     }
     limits::check(&script, &resolved_points, Source::Kernel, console)?;
     let mut kernel = KernelProbes::install(&script, &mut resolved_points, Scope::System, console)?;
-    let (start, interruption) = (monotonic_now(), Interruption::watch());
+    let start = monotonic_now();
+    let interruption = Interruption::watch();
     kernel.iter_mut().for_each(|kernel| kernel.start = start);
-    let (delay, processes) = (if kernel.is_some() { IN_FLIGHT } else { 0 }, Processes::default());
+    let delay = if kernel.is_some() { IN_FLIGHT } else { 0 };
+    let processes = Processes::default();
     let out = Output::new(open_output().map_err(Error::CannotOpen)?);
     let mut runner = Runner::new(script, RunContext { target: 0, unix_start: unix_now() }, out);
     let mut advance_to = |time, runner: &mut Runner<Output>| {

@@ -63,7 +63,7 @@ impl Dispatcher {
         console: Console,
     ) -> Self {
         runner.begin();
-        let (has_matched, (handlers, calls)) = (vec![false; resolved_points.len()], <_>::default());
+        let has_matched = vec![false; resolved_points.len()];
         let processes = Processes::new(live.as_ref().map_or(0, |it| it.1));
         Self {
             runner,
@@ -72,9 +72,9 @@ impl Dispatcher {
             kernel: None,
             thread: Thread::default(),
             resolved_points,
-            handlers,
+            handlers: Vec::new(),
             has_matched,
-            calls,
+            calls: OpenCalls::default(),
             entries: Entries::default(),
             processes,
             binder: live.map(|it| it.0),
@@ -100,7 +100,8 @@ impl Dispatcher {
 
     /// The probes that name a type whose records have fields.
     fn bindings_by_name(&self, recording: &Recording, id: EventTypeId) -> Vec<Binding> {
-        let (definitions, event) = (&recording.definitions, recording.definitions.event_type(id));
+        let definitions = &recording.definitions;
+        let event = recording.definitions.event_type(id);
         let pair = definitions.pairs.iter().find(|pair| pair.function == id);
         let path =
             pair.map(|pair| definitions.module(definitions.frame(pair.entry).module).path.clone());
@@ -161,7 +162,8 @@ impl Dispatcher {
 
     /// The hot path.
     pub fn take_plain(&mut self, recording: &Recording, calls: PlainCalls) {
-        let (thread, nothing) = (self.thread, Values::default());
+        let thread = self.thread;
+        let nothing = Values::default();
         calls.take_while(#[inline(always)] |time, event_type, call| {
             if !matches!(self.handlers.get(event_type.0 as usize), Some(Some(it)) if it.is_plain) {
                 return false;
@@ -220,10 +222,8 @@ impl Dispatcher {
                 calls.of(record.thread).enter(event_type, record.time, place);
             }
             Body::Leave { duration, unwound, result, .. } if !handlers.at_return.is_empty() => {
-                let (place, returning) = (
-                    calls.leave(record, event_type, duration),
-                    if unwound { &[] } else { &*handlers.at_return },
-                );
+                let place = calls.leave(record, event_type, duration);
+                let returning = if unwound { &[] } else { &*handlers.at_return };
                 for (index, binding) in returning.iter().enumerate() {
                     match place.map(|place| entries.at(place)) {
                         Some(it) => {
@@ -264,7 +264,8 @@ impl Dispatcher {
             Body::Lost { count, .. } => return self.lost = self.lost.saturating_add(count),
             _ => return,
         };
-        let (processes, values) = (&self.processes, Values::default());
+        let processes = &self.processes;
+        let values = Values::default();
         for (probe, resolved) in self.resolved_points.iter().enumerate() {
             if matches!(resolved.kind, PointKind::Lifecycle { of_thread, is_end } if (of_thread, is_end) == moment)
                 && is_in(resolved, processes.program_of(recording, thread.pid))

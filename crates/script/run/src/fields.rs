@@ -60,8 +60,8 @@ pub fn bind(
     event: &EventType,
     module: &Path,
 ) -> Binding {
-    let (is_return, is_mark) =
-        (resolved.is_return(), matches!(resolved.kind, PointKind::UserSpace(Point::Mark { .. })));
+    let is_return = resolved.is_return();
+    let is_mark = matches!(resolved.kind, PointKind::UserSpace(Point::Mark { .. }));
     let (provider, bare) =
         event.name.split_once(':').filter(|_| !event.is_call()).unwrap_or_default();
     let place_of = |name: &str| {
@@ -95,10 +95,8 @@ pub fn bind(
         .iter()
         .zip(&origins)
         .any(|(need, origin)| !need.at_entry && is_from_entry(origin));
-    let (kind, suffix) = (
-        if event.is_call() { "function" } else { "tracepoint" },
-        if is_return { ".return" } else { "" },
-    );
+    let kind = if event.is_call() { "function" } else { "tracepoint" };
+    let suffix = if is_return { ".return" } else { "" };
     Binding {
         probe: index,
         is_return,

@@ -195,8 +195,8 @@ impl Hit for RecordHit<'_> {
     }
 
     fn stack(&self) -> Result<Vec<String>, String> {
-        let (stack, definitions) =
-            (self.stack.ok_or("no stack was recorded here")?, &self.recording.definitions);
+        let stack = self.stack.ok_or("no stack was recorded here")?;
+        let definitions = &self.recording.definitions;
         let names = &self.recording.names;
         let lines = definitions.stacks.frames(stack).flat_map(|id| {
             let frame = definitions.frame(id);

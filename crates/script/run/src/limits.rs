@@ -85,7 +85,8 @@ pub fn check(
     };
     let mut first_wait = None;
     for (probe, resolved) in script.probes().iter().zip(resolved_points) {
-        let (is_return, is_in_kernel) = (resolved.is_return(), resolved.in_kernel().is_some());
+        let is_return = resolved.is_return();
+        let is_in_kernel = resolved.in_kernel().is_some();
         if source == Source::Recording && is_in_kernel && !probe.point.is_optional {
             return refuse(probe.span, "a recording has no kernel functions", "leave out `-i`");
         } else if probe.uses.kernel_memory && resolved.is_in_program() {

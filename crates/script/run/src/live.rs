@@ -74,7 +74,8 @@ pub fn run_live(
     let writer = Writer::without_file(Box::new(move |message| {
         drop(sender.send(ScriptInput::TapMessage(message)))
     }))?;
-    let (stop, unix_start) = (Arc::new(AtomicBool::new(false)), unix_now());
+    let stop = Arc::new(AtomicBool::new(false));
+    let unix_start = unix_now();
     let options = Options {
         sources: if needs_tracing { sources } else { Vec::new() },
         engine,

@@ -81,8 +81,8 @@ fn resolve(probe: &Probe, program: Option<&Path>) -> Result<ResolvedPoint, Strin
         });
         (part.name.as_str(), argument)
     });
-    let (parts, unknown) =
-        (parts.collect::<Vec<_>>(), format!("`{}` cannot be probed", probe.point));
+    let parts = parts.collect::<Vec<_>>();
+    let unknown = format!("`{}` cannot be probed", probe.point);
     let (named, rest) = match &parts[..] {
         [("process", _), ("library", Some(Argument::Text(library))), rest @ ..] => {
             (Some(PathBuf::from(library)), rest)

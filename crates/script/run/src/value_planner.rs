@@ -79,7 +79,8 @@ impl ValuePlanner<'_> {
     }
 
     fn read(&self, need: &TargetValue, inputs: Vec<Term>) -> Result<ValuePlan, ExpressionError> {
-        let (mut inputs, mut elsewhere) = (inputs.into_iter(), None);
+        let mut inputs = inputs.into_iter();
+        let mut elsewhere = None;
         let mut input = || inputs.next().unwrap_or(Term::Constant(0));
         let is_other =
             |name: &&String| !ModulePattern::from(name.as_str()).matches(&[self.module.path()]);
@@ -114,8 +115,8 @@ impl ValuePlanner<'_> {
             Step::Index => Access::Element(input()),
         });
         let form = if need.is_address { Form::Address } else { form_of(need.pretty) };
-        let (expression, spot) =
-            (Expression { origin, path: path.collect(), form }, self.spot(self.is_at_exit(need)));
+        let expression = Expression { origin, path: path.collect(), form };
+        let spot = self.spot(self.is_at_exit(need));
         match &mut elsewhere {
             Some(symbolizer) => symbolizer.read(spot, &expression),
             None => self.module.symbolizer().read(spot, &expression),
@@ -131,7 +132,8 @@ impl ValuePlanner<'_> {
                 .map(|(it, number)| (format!("arg{number}"), it.clone()))
                 .collect();
         }
-        let (spot, mut symbolizer) = (self.spot(self.is_at_exit(need)), self.module.symbolizer());
+        let spot = self.spot(self.is_at_exit(need));
+        let mut symbolizer = self.module.symbolizer();
         let mut variables = symbolizer.variables(spot);
         variables.retain(|it| match need.root {
             Root::Parameters => it.is_parameter,
@@ -197,10 +199,8 @@ impl ValuePlanner<'_> {
 
     pub fn origin(&self, need: &TargetValue, takings: &mut Takings) -> Origin {
         let is_at_exit = self.is_at_exit(need);
-        let (wants, mark) = (
-            if is_at_exit { &mut takings.exit } else { &mut takings.entry },
-            self.site.mark.as_ref(),
-        );
+        let wants = if is_at_exit { &mut takings.exit } else { &mut takings.entry };
+        let mark = self.site.mark.as_ref();
         match need.root {
             Root::Name => {
                 return Origin::Text(mark.map_or(&*self.site.function, |mark| &mark.name).into());
@@ -277,8 +277,8 @@ impl ValuePlanner<'_> {
                 .collect();
             (!shown.is_empty()).then(|| format!("it has {}", shown.join(", ")))
         };
-        let (has_dwarf, site_name) =
-            (self.has_dwarf(), self.site.mark.as_ref().map_or(&*self.site.function, |it| &it.name));
+        let has_dwarf = self.has_dwarf();
+        let site_name = self.site.mark.as_ref().map_or(&*self.site.function, |it| &it.name);
         let advice = match &self.site.mark {
             Some(mark) => Some(format!("the mark has {} arguments, from `$arg1` on", mark.arguments.len())),
             None if !has_dwarf => Some("it has no DWARF; build it with -g, or use `int_arg(1)` and its kin, and `returnval()`".into()),
@@ -294,7 +294,8 @@ impl ValuePlanner<'_> {
 
     /// What the handler's functions read.
     pub fn capture_other_reads(&self, takings: &mut Takings) {
-        let (probe, convention) = (self.probe, self.convention());
+        let probe = self.probe;
+        let convention = self.convention();
         let named = probe.registers.iter().flat_map(|name| match name {
             Some(name) => Vec::from_iter(convention.register_named(name)),
             None => convention.general_registers().into(),

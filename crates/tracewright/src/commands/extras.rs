@@ -61,7 +61,8 @@ pub fn run(Arguments { prefix }: Arguments) -> Result<(), Failure> {
 fn add_man_pages(command: &Command, files: &mut Vec<(String, Vec<u8>)>) -> io::Result<()> {
     let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
     let man = Man::new(command.clone().after_help(None)).source(format!("Tracewright {VERSION}"));
-    let (mut page, mut section) = (Vec::new(), Roff::new());
+    let mut page = Vec::new();
+    let mut section = Roff::new();
     man.render(&mut page)?;
     section.control("SH", ["EXAMPLES"]).control("nf", []);
     examples.lines().skip(1).for_each(|line| _ = section.text([roman(line.trim())]));

@@ -7,6 +7,7 @@ use tracewright_fetch::Snapshot;
 use tracewright_script::{Hit, Value};
 
 /// As it waits for its turn.
+#[derive(Default)]
 pub struct QueuedHit {
     /// On `CLOCK_MONOTONIC`.
     pub time: u64,

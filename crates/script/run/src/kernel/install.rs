@@ -24,7 +24,8 @@ impl KernelProbes {
         scope: Scope,
         console: Console,
     ) -> Result<Option<Self>, Diagnostic> {
-        let (probes, mut fetches) = (script.probes(), BTreeMap::new());
+        let probes = script.probes();
+        let mut fetches = BTreeMap::new();
         for (index, point) in resolved_points
             .iter()
             .enumerate()
@@ -85,7 +86,8 @@ fn find_sites(
         if places.is_empty() && !probe.point.is_optional {
             return Err(refuse(point.explain(symbols)));
         }
-        let (probe, is_return) = (Arc::new(probe.clone()), point.is_return());
+        let probe = Arc::new(probe.clone());
+        let is_return = point.is_return();
         sites.extend(places.into_iter().map(|place| Site {
             index,
             probe: probe.clone(),
@@ -121,7 +123,8 @@ fn install_probes(
     fetches: &BTreeMap<usize, Fetches>,
     resolved_points: &[ResolvedPoint],
 ) -> Result<BTreeMap<usize, String>, Diagnostic> {
-    let (mut programs, mut refused) = (BTreeMap::new(), BTreeMap::new());
+    let mut programs = BTreeMap::new();
+    let mut refused = BTreeMap::new();
     for (index, Fetches { entry, exit }) in fetches {
         let exit = exit.as_ref().map(|it| kprobes.load(&it.steps)).transpose()?;
         programs.insert(index, (kprobes.load(&entry.steps)?, exit));
@@ -163,7 +166,8 @@ fn report(
 ) -> Result<(), Diagnostic> {
     let mut first = 0;
     for of_probe in sites.chunk_by(|a, b| a.index == b.index) {
-        let (Site { probe, place, .. }, numbers) = (&of_probe[0], first..first + of_probe.len());
+        let Site { probe, place, .. } = &of_probe[0];
+        let numbers = first..first + of_probe.len();
         if refused.range(numbers.clone()).count() == of_probe.len() && !probe.point.is_optional {
             let message = format!("`{}` cannot be probed: {}", place.point, refused[&first]);
             return Err(error_at(

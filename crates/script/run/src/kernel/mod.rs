@@ -57,8 +57,15 @@ fn site_number(site: usize, is_at_exit: bool) -> u32 {
 
 impl KernelProbes {
     fn new(kprobes: Kprobes, sites: Vec<Site>) -> Self {
-        let (waiting, calls) = <_>::default();
-        Self { start: 0, kprobes, sites, waiting, collected: 0, lost: 0, calls }
+        Self {
+            start: 0,
+            kprobes,
+            sites,
+            waiting: VecDeque::new(),
+            collected: 0,
+            lost: 0,
+            calls: Calls::default(),
+        }
     }
 
     pub fn elapsed(&self) -> u64 {
@@ -83,16 +90,20 @@ impl KernelProbes {
         self.collected = monotonic_now().saturating_sub(IN_FLIGHT);
         let before = self.waiting.len();
         self.kprobes.drain(|hit, name| {
-            let (name, snapshot) = (String::from_utf8_lossy(name).into(), hit.snapshot.into());
-            let (time, site, pid, tid) = (hit.time, hit.site, hit.pid, hit.tid);
-            self.waiting.push_back(QueuedHit { time, site, pid, tid, name, snapshot });
+            self.waiting.push_back(QueuedHit {
+                time: hit.time,
+                site: hit.site,
+                pid: hit.pid,
+                tid: hit.tid,
+                name: String::from_utf8_lossy(name).into(),
+                snapshot: hit.snapshot.into(),
+            });
         });
         let lost = self.kprobes.lost();
         if std::mem::replace(&mut self.lost, lost) != lost {
             // The ring was full until the drain began, so the gap is after these hits.
-            let (time, (name, snapshot)) =
-                (self.waiting.back().map_or(0, |it| it.time), <_>::default());
-            self.waiting.push_back(QueuedHit { time, site: GAP, pid: 0, tid: 0, name, snapshot });
+            let time = self.waiting.back().map_or(0, |it| it.time);
+            self.waiting.push_back(QueuedHit { time, site: GAP, ..QueuedHit::default() });
         }
         if self.waiting.len() > before {
             self.waiting.make_contiguous().sort_by_key(|it| it.time);
@@ -105,7 +116,8 @@ impl KernelProbes {
             THREAD_END => return self.calls.end_thread(queued.tid),
             site => (site as usize / 2, site % 2 == 1),
         };
-        let (site, stack_pointer) = (&self.sites[number], queued.stack_pointer());
+        let site = &self.sites[number];
+        let stack_pointer = queued.stack_pointer();
         let hit = KernelHit {
             queued: &queued,
             time: queued.time.saturating_sub(self.start),

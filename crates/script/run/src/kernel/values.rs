@@ -103,7 +103,8 @@ pub fn fetches(
         );
     }
     let Takings { entry, exit } = takings(probe, is_return);
-    let (entry, exit) = (entry.compile(), is_return.then(|| exit.compile()));
+    let entry = entry.compile();
+    let exit = is_return.then(|| exit.compile());
     if exit.iter().chain([&entry]).any(|program| program.is_incomplete) {
         return refuse(
             probe.span,
