@@ -1,4 +1,4 @@
-//! Takes the kernel's records in time order, and writes the recording.
+//! Takes input records in time order, and writes the recording.
 
 use crate::modules::Modules;
 use crate::processes::Processes;
@@ -135,7 +135,7 @@ impl Converter {
             Kind::Map(mapping) => {
                 let region = modules.region(writer, thread.pid, *mapping);
                 let is_generated = modules.is_generated(region.module);
-                processes.map(writer, (time, thread), region, is_generated);
+                processes.map(writer, time, thread, region, is_generated);
             }
             Kind::Fork { parent } => processes.fork(writer, time, thread, parent),
             Kind::Exec { comm } => processes.exec(writer, time, thread.pid, comm),

@@ -249,7 +249,7 @@ impl Layout {
         if let Some(offset) = self.woken_at {
             let _size = fields.u32()?;
             fields.take(offset.into())?;
-            // Who woke it may be a stranger, and is not kept.
+            // The waker may be outside the recording, so it is not kept.
             return Ok(KernelRecord {
                 time,
                 thread: Thread::default(),

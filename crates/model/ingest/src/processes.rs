@@ -14,8 +14,17 @@ struct PendingExec {
     executable: Option<ModuleId>,
     /// With the time by which they had been read.
     arguments: Option<(Vec<u8>, u64)>,
-    /// For a process that was already running: its parent, if known.
-    attached: Option<Option<u32>>,
+    cause: Cause,
+}
+
+/// How the recorder came to know of a program.
+#[derive(Clone, Copy)]
+enum Cause {
+    Exec,
+    /// The process was already running.
+    Attach {
+        parent_pid: Option<u32>,
+    },
 }
 
 impl PendingExec {
@@ -27,9 +36,9 @@ impl PendingExec {
             let name = first.map_or(self.comm.as_str().into(), String::from_utf8_lossy);
             writer.add_module_alias(executable, &name);
         }
-        let body = match self.attached {
-            Some(parent_pid) => Body::Attach { parent_pid, program },
-            None => Body::Exec(program),
+        let body = match self.cause {
+            Cause::Attach { parent_pid } => Body::Attach { parent_pid, program },
+            Cause::Exec => Body::Exec(program),
         };
         writer.record(&Record { time: self.time, thread: Thread::main_of(pid), body });
     }
@@ -71,7 +80,7 @@ impl Processes {
         self.live.get_mut(&pid).map(|process| Rc::make_mut(&mut process.detours))
     }
 
-    /// A pid of another namespace comes with a name and nothing else, and means some stranger here.
+    /// A pid of another namespace comes with a name and nothing else, and may be another process here.
     pub fn live_pids(&self) -> Vec<u32> {
         let is_ours =
             |process: &Process| process.program.is_some() || process.pending_exec.is_some();
@@ -101,7 +110,7 @@ impl Processes {
         let process = self.of(Thread::main_of(pid));
         process.has_run = false;
         process.pending_exec =
-            Some(PendingExec { time, comm, executable: None, arguments: None, attached: None });
+            Some(PendingExec { time, comm, executable: None, arguments: None, cause: Cause::Exec });
     }
 
     pub fn attach(
@@ -113,9 +122,9 @@ impl Processes {
         arguments: Option<Vec<u8>>,
     ) {
         let arguments = arguments.map(|bytes| (bytes, 0));
-        let attached = Some(parent_pid);
+        let cause = Cause::Attach { parent_pid };
         self.of(Thread::main_of(pid)).pending_exec =
-            Some(PendingExec { time, comm, executable: None, arguments, attached });
+            Some(PendingExec { time, comm, executable: None, arguments, cause });
     }
 
     pub fn arguments(&mut self, pid: u32, bytes: Vec<u8>, read_by: u64) {
@@ -129,7 +138,8 @@ impl Processes {
     pub fn map(
         &mut self,
         writer: &mut Writer,
-        (time, thread): (u64, Thread),
+        time: u64,
+        thread: Thread,
         region: Region,
         is_generated: bool,
     ) {

@@ -40,8 +40,8 @@ fn states(Recording { definitions, names, .. }: &Recording) -> Vec<State> {
     states
 }
 
-/// Names for the frames that have none, as in a recording that was cut short, and for those of
-/// which `search` now tells more. Whatever stood in the way joins the recording's warnings.
+/// Names for the frames that have none, as in a recording that was cut short, and for those for
+/// which `search` now finds more. Whatever stood in the way joins the recording's warnings.
 pub fn better_names(
     recording: &mut Recording,
     search: &DebugSearch,

@@ -1,4 +1,4 @@
-//! Events as bytes. A scalar is stored as its difference from a guess, which is most often the
+//! Events as bytes. A scalar is stored as its difference from a prediction, which is most often the
 //! same field of the previous such event, so that counters and addresses take one byte.
 
 use crate::wire::{Decoded, Input, Malformed, Put, from_zigzag, zigzag};
@@ -78,7 +78,8 @@ fn put_byte_field(out: &mut Vec<u8>, values: Values, word: u64) {
 pub fn put_leave(
     out: &mut Vec<u8>,
     (event_type, shape): (EventTypeId, &Shape),
-    (duration, unwound): (u64, bool),
+    duration: u64,
+    unwound: bool,
     result: Values,
 ) {
     out.put_varint(tag(event_type, if unwound { UNWOUND } else { LEAVE }));

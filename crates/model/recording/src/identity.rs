@@ -1,4 +1,4 @@
-//! What tells a function from others of its name, and the remarks that show this.
+//! What tells a function from others of its name, and the suffixes that show this.
 
 use crate::wire::{Decoded, Input, Put};
 use std::sync::Arc;

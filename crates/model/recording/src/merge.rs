@@ -18,7 +18,7 @@ use tracewright_diagnostic::Diagnostic;
 const CHUNKS_AHEAD: usize = 4;
 /// Of the chunks that span one moment, in memory.
 const MAX_MERGE_BYTES: usize = 1 << 30;
-/// About what a [`Cursor`] takes once it has its guesses. Its run may be only three bytes.
+/// About what a [`Cursor`] takes once it has its predictions. Its run may be only three bytes.
 const CURSOR_SIZE: usize = 640;
 
 pub enum Step<'a, 'input> {
@@ -152,7 +152,7 @@ impl Merge {
         Ok(())
     }
 
-    /// Gives out the records before `horizon`, or all. `damaged` is told of each bad chunk.
+    /// Gives out the records before `horizon`, or all. `damaged` is called for each bad chunk.
     fn advance<E>(
         &mut self,
         recording: &Recording,

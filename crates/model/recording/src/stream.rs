@@ -74,7 +74,7 @@ impl Stream {
             }
             Body::Leave { event_type, duration, unwound, result } => {
                 let shape = (event_type, &shapes[event_type.0 as usize]);
-                event_codec::put_leave(&mut self.run, shape, (duration, unwound), result);
+                event_codec::put_leave(&mut self.run, shape, duration, unwound, result);
                 let (records, leaves) = self.batch.count(event_type);
                 *records += 1;
                 *leaves += 1;

@@ -114,7 +114,7 @@ impl Writer {
         self.flush();
         let ending = Ending { time: info.start, source_was_cut: false };
         self.output.rotate_to(next, &ending, &json(info))?;
-        // The tap has heard of these processes already.
+        // The tap has been given these processes already.
         let tap = self.output.tap.take();
         for record in self.live_processes.iter_mut().flat_map(|live| live.records_at(info.start)) {
             self.others.push(&record, &self.shapes);

@@ -20,9 +20,18 @@ pub enum ScriptInput {
     Barrier(mpsc::Sender<()>),
 }
 
+/// A probe that needs hooks in a program's code.
+struct CodeProbe {
+    /// The probe's index in the script.
+    index: usize,
+    probe: Probe,
+    point: Point,
+    is_return: bool,
+}
+
 pub struct Binder {
-    /// For each wish: its probe's place in the script, the probe, and whether it is at a return.
-    code_probes: Vec<(usize, Probe, Point, bool)>,
+    /// One for each request for hooks, in the same order.
+    code_probes: Vec<CodeProbe>,
     state: Mutex<State>,
     script: SyncSender<ScriptInput>,
 }
@@ -41,7 +50,12 @@ impl Binder {
     ) -> Self {
         let code_probes = script.probes().iter().zip(resolved_points).enumerate();
         let code_probes = code_probes.filter_map(|(index, (probe, it))| {
-            Some((index, probe.clone(), it.in_code()?.clone(), it.is_return()))
+            Some(CodeProbe {
+                index,
+                probe: probe.clone(),
+                point: it.in_code()?.clone(),
+                is_return: it.is_return(),
+            })
         });
         Self { code_probes: code_probes.collect(), state: <_>::default(), script: inputs }
     }
@@ -52,7 +66,7 @@ impl Binder {
 
     /// The wish's probe's place in the script.
     pub fn probe_of(&self, wish: usize) -> usize {
-        self.code_probes[wish].0
+        self.code_probes[wish].index
     }
 
     /// In the script's order. None if the type is not one of a probe in the code.
@@ -68,8 +82,8 @@ impl Binder {
     /// Of the sites so far, which it forgets: a value that none of a probe's has, or that is a mistake.
     pub fn first_error(&self, script: &Script) -> Option<Diagnostic> {
         let bindings = std::mem::take(&mut self.state().bindings);
-        self.code_probes.iter().filter(|it| !it.1.point.is_optional).find_map(
-            |(index, probe, ..)| {
+        self.code_probes.iter().filter(|it| !it.probe.point.is_optional).find_map(
+            |CodeProbe { index, probe, .. }| {
                 probe.needs.iter().enumerate().filter(|(_, need)| !need.is_optional).find_map(
                     |(place, need)| {
                         let origins = || {
@@ -142,7 +156,7 @@ fn point_name(module: &Module, site: &Site, point: &Point) -> String {
 
 impl Client for Binder {
     fn needs_prologue(&self, module: &Module, site: &Site) -> bool {
-        let probe = &self.code_probes[site.wish].1;
+        let probe = &self.code_probes[site.wish].probe;
         let mut names = probe.needs.iter().flat_map(|need| match &need.root {
             Root::Variable(name) => vec![name.clone()],
             Root::Parameters | Root::Variables => {
@@ -156,12 +170,12 @@ impl Client for Binder {
     }
 
     fn takes_results(&self) -> bool {
-        let mut needs = self.code_probes.iter().flat_map(|(_, probe, ..)| &probe.needs);
+        let mut needs = self.code_probes.iter().flat_map(|it| &it.probe.needs);
         needs.any(|need| matches!(need.root, Root::Return | Root::RawReturn | Root::ReturnText))
     }
 
     fn bind(&self, module: &Module, site: &Site, takings: &mut Takings) -> u32 {
-        let &(index, ref probe, ref point, is_return) = &self.code_probes[site.wish];
+        let &CodeProbe { index, ref probe, ref point, is_return } = &self.code_probes[site.wish];
         let planner = ValuePlanner { probe, is_return, module, site };
         let origins: Vec<_> =
             probe.needs.iter().map(|need| planner.origin(need, takings)).collect();
@@ -176,7 +190,7 @@ impl Client for Binder {
             is_return,
             uses_entry: probe.uses.stack
                 || !probe.arguments.is_empty()
-                || early.any(|(_, it)| matches!(it, Origin::Snapshot(_, false))),
+                || early.any(|(_, it)| matches!(it, Origin::Snapshot { is_at_exit: false, .. })),
             point: point_name(module, site, point),
             function: if site.function.is_empty() { around() } else { site.function.to_string() },
             origins,

@@ -30,8 +30,11 @@ pub struct Code {
 /// Where one of a handler's values comes from.
 #[derive(Clone)]
 pub enum Origin {
-    /// From a snapshot, and whether that is the return's.
-    Snapshot(Extraction, bool),
+    /// From the snapshot that was taken at the entry, or at the return.
+    Snapshot {
+        extraction: Extraction,
+        is_at_exit: bool,
+    },
     Field(FieldOrigin),
     Text(String),
     Missing(MissingValue),
@@ -53,7 +56,8 @@ impl Origin {
     pub fn is_defined(&self) -> bool {
         !matches!(
             self,
-            Self::Missing(_) | Self::Snapshot(Extraction::Pretty(ValuePlan::OptimisedOut), _)
+            Self::Missing(_)
+                | Self::Snapshot { extraction: Extraction::Pretty(ValuePlan::OptimisedOut), .. }
         )
     }
 }

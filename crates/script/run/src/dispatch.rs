@@ -256,7 +256,7 @@ impl Dispatcher {
                 self.calls.end(record).into_iter().flat_map(|thread| thread.into_open());
             abandoned.for_each(|call| self.entries.release(call.about));
         }
-        let moment = match body {
+        let change = match body {
             Body::Exec(_) | Body::Attach { .. } => (false, false),
             Body::Fork { parent } => (parent.pid == thread.pid, false),
             Body::Exit { .. } => (false, true),
@@ -267,7 +267,7 @@ impl Dispatcher {
         let processes = &self.processes;
         let values = Values::default();
         for (probe, resolved) in self.resolved_points.iter().enumerate() {
-            if matches!(resolved.kind, PointKind::Lifecycle { of_thread, is_end } if (of_thread, is_end) == moment)
+            if matches!(resolved.kind, PointKind::Lifecycle { of_thread, is_end } if (of_thread, is_end) == change)
                 && is_in(resolved, processes.program_of(recording, thread.pid))
             {
                 let binding = &Binding {

@@ -18,8 +18,11 @@ const RESULT: usize = u16::MAX as usize;
 
 #[derive(Clone, Copy)]
 pub enum FieldOrigin {
-    /// A field's place or [`RESULT`], and whether it is pretty.
-    One(usize, bool),
+    /// `place` is a field's index, or [`RESULT`].
+    One {
+        place: usize,
+        is_pretty: bool,
+    },
     All {
         is_pretty: bool,
     },
@@ -72,11 +75,11 @@ pub fn bind(
             Origin::missing("only fields are recorded")
         }
         Root::Variable(name) => match place_of(name) {
-            Some(place) => Origin::Field(FieldOrigin::One(place, need.pretty > 0)),
+            Some(place) => Origin::Field(FieldOrigin::One { place, is_pretty: need.pretty > 0 }),
             None => Origin::missing(format!("`{}` has no `${name}` that was recorded", event.name)),
         },
         Root::Return | Root::RawReturn if is_return && event.result.is_some() => {
-            Origin::Field(FieldOrigin::One(RESULT, need.pretty > 0))
+            Origin::Field(FieldOrigin::One { place: RESULT, is_pretty: need.pretty > 0 })
         }
         Root::ReturnText if is_return => Origin::Field(FieldOrigin::ResultText),
         Root::Parameters | Root::Variables => {
@@ -88,7 +91,10 @@ pub fn bind(
     });
     let origins: Vec<_> = origins.collect();
     let is_from_entry = |origin: &Origin| {
-        matches!(origin, Origin::Field(FieldOrigin::One(..RESULT, _) | FieldOrigin::All { .. }))
+        matches!(
+            origin,
+            Origin::Field(FieldOrigin::One { place: ..RESULT, .. } | FieldOrigin::All { .. })
+        )
     };
     let needs_entry = probe
         .needs
@@ -160,7 +166,7 @@ impl<'a> Fields<'a> {
             Some(format!("{}={shown}", self.at(place)?.0.name))
         };
         match origin {
-            FieldOrigin::One(place, is_pretty) => self.one(place, is_pretty),
+            FieldOrigin::One { place, is_pretty } => self.one(place, is_pretty),
             FieldOrigin::All { is_pretty } => {
                 let places = self.event.is_call().into()..self.event.fields.len();
                 Ok(Value::Text(

@@ -54,18 +54,18 @@ impl RecordHit<'_> {
     #[inline]
     fn with_snapshot<T>(
         &self,
-        of_exit: bool,
+        is_at_exit: bool,
         inputs: &[i64],
         read: impl Fn(&Snapshot) -> Result<T, Fault>,
     ) -> Result<T, String> {
-        let values = if of_exit { self.result.unwrap_or_default() } else { self.values };
+        let values = if is_at_exit { self.result.unwrap_or_default() } else { self.values };
         let bytes = values
             .words
             .last()
             .filter(|_| self.binding.code.is_some())
             .and_then(|&word| values.bytes(word));
         let snapshot = Snapshot { inputs, ..Snapshot::of(bytes.unwrap_or_default()) };
-        let is_waiting = of_exit == self.result.is_some() && snapshot.is_waiting();
+        let is_waiting = is_at_exit == self.result.is_some() && snapshot.is_waiting();
         let memory = is_waiting.then(|| self.processes.memory_of(self.thread)).transpose()?;
         read(&Snapshot { memory: memory.as_deref().map(|it| it as _), ..snapshot })
             .map_err(|fault| fault.to_string())
@@ -117,14 +117,14 @@ impl Hit for RecordHit<'_> {
     #[inline]
     fn value(&self, need: usize, inputs: &[i64]) -> Result<Value, String> {
         match self.binding.origins.get(need).ok_or("this point has no values")? {
-            Origin::Snapshot(extraction, of_exit) => {
-                self.with_snapshot(*of_exit, inputs, |snapshot| match extraction {
+            Origin::Snapshot { extraction, is_at_exit } => {
+                self.with_snapshot(*is_at_exit, inputs, |snapshot| match extraction {
                     Extraction::Number(bits, kind) => {
                         Ok(Value::Integer(number(bits.evaluate(snapshot)?, kind).cast_signed()))
                     }
                     Extraction::Pretty(reading) => pretty(reading, snapshot).map(Value::Text),
-                    Extraction::List(list, is_pretty) => {
-                        let each = list.iter().map(|(name, it)| {
+                    Extraction::List { variables, is_pretty } => {
+                        let each = variables.iter().map(|(name, it)| {
                             format!("{name}={}", listed(it, *is_pretty, snapshot))
                         });
                         Ok(Value::Text(each.collect::<Vec<_>>().join(" ")))

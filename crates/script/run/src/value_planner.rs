@@ -20,8 +20,11 @@ const MAX_CHOICES: usize = 64;
 pub enum Extraction {
     Number(Term, Type),
     Pretty(ValuePlan),
-    /// As `$$parms`, and whether it is pretty.
-    List(Vec<(String, ValuePlan)>, bool),
+    /// Several variables by name, as `$$parms` gives them.
+    List {
+        variables: Vec<(String, ValuePlan)>,
+        is_pretty: bool,
+    },
 }
 
 pub struct ValuePlanner<'a> {
@@ -214,7 +217,8 @@ impl ValuePlanner<'_> {
             Root::Parameters | Root::Variables | Root::Locals | Root::ReturnText => {
                 let list = self.list(need);
                 list.iter().for_each(|(_, reading)| wants.reading(reading));
-                return Origin::Snapshot(Extraction::List(list, need.pretty > 0), is_at_exit);
+                let extraction = Extraction::List { variables: list, is_pretty: need.pretty > 0 };
+                return Origin::Snapshot { extraction, is_at_exit };
             }
             _ => {}
         }
@@ -249,7 +253,7 @@ impl ValuePlanner<'_> {
             ValuePlan::Number { bits, kind } if need.pretty == 0 => Extraction::Number(bits, kind),
             reading => Extraction::Pretty(reading),
         };
-        Origin::Snapshot(extraction, is_at_exit)
+        Origin::Snapshot { extraction, is_at_exit }
     }
 
     fn missing(

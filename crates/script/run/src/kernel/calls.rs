@@ -1,6 +1,6 @@
 //! Pairs returns with their entries, and counts the calls whose returns never come.
 //!
-//! A kretprobe follows only so many calls at once, and the kernel does not tell what it has missed.
+//! A kretprobe follows only so many calls at once, and the kernel does not report what it has missed.
 
 use rustc_hash::FxHashMap;
 use tracewright_abi::Arch;

@@ -1,4 +1,4 @@
-//! Finds the places that a script names in the kernel, and plants their probes.
+//! Finds the places that a script names in the kernel, and installs their probes.
 
 use super::point::KernelPoint;
 use super::values::{self, Fetches};
@@ -44,8 +44,7 @@ impl KernelProbes {
                     "give it a handler of its own".into(),
                 ));
             }
-            let kind = (point.is_return(), matches!(point, KernelPoint::Function { .. }));
-            fetches.insert(index, values::fetches(script, &probes[index], kind, scope)?);
+            fetches.insert(index, values::fetches(script, &probes[index], point, scope)?);
         }
         if fetches.is_empty() {
             return Ok(None);

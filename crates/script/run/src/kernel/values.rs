@@ -1,5 +1,6 @@
 //! What a handler can have in the kernel, where no DWARF is read, and what its probes take for it.
 
+use super::KernelPoint;
 use crate::value_planner::{MAX_STRING_SIZE, operator};
 use tracewright_abi::Arch;
 use tracewright_binary::{Convention, Term, Type};
@@ -67,9 +68,11 @@ pub struct Fetches {
 pub fn fetches(
     script: &Script,
     probe: &Probe,
-    (is_return, is_function): (bool, bool),
+    point: &KernelPoint,
     scope: Scope,
 ) -> Result<Fetches, Diagnostic> {
+    let is_return = point.is_return();
+    let is_function = matches!(point, KernelPoint::Function { .. });
     let refuse = |span: Span, message: &str, advice: &str| {
         Err(script.error_at(span, message.into(), Some(advice.into())))
     };
