@@ -45,11 +45,12 @@ enum Command {
     },
 }
 
+/// The whole command line, from which the man pages and the completions are also made.
 pub fn grammar() -> clap::Command {
     Cli::command().mut_subcommands(symbols::add_flag)
 }
 
-/// The first of `words` is the executable's name.
+/// Runs a command, and returns its exit status. The first of `words` is the executable's name.
 pub fn run(words: &[OsString]) -> u8 {
     // Any lower status could be the program's own.
     let runs_a_program =

@@ -6,8 +6,9 @@ use std::io;
 use std::path::Path;
 use tracewright_diagnostic::Diagnostic;
 
+/// The exit status for a wrong command line.
 pub const USAGE: u8 = 2;
-/// From a command that otherwise exits as its program did.
+/// The exit status for a failure of our own, in a command that otherwise exits as its program did.
 pub const OWN_FAILURE: u8 = 125;
 
 #[derive(Debug)]

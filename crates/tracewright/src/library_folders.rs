@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::{env, fs};
 use tracewright_sort::SharedSort;
 
+/// The folders of `LD_LIBRARY_PATH`, then those of the loader's configuration, then its defaults.
 pub fn usual() -> Vec<PathBuf> {
     let mut folders: Vec<_> =
         env::var_os("LD_LIBRARY_PATH").iter().flat_map(env::split_paths).collect();

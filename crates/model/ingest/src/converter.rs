@@ -12,6 +12,7 @@ use tracewright_recording::{
 };
 use tracewright_schema::Values;
 
+/// Turns input records, given in time order, into a recording.
 pub struct Converter {
     writer: Writer,
     processes: Processes,
@@ -21,6 +22,7 @@ pub struct Converter {
 }
 
 impl Converter {
+    /// Starts a conversion, and the thread that names frames.
     pub fn new(mut writer: Writer, arch: Arch, kernel_symbols: KernelSymbols) -> Self {
         Self {
             modules: Modules::new(&mut writer, kernel_symbols),
@@ -31,10 +33,12 @@ impl Converter {
         }
     }
 
+    /// The writer, for records that need no conversion.
     pub fn writer(&mut self) -> &mut Writer {
         &mut self.writer
     }
 
+    /// The writer together with the modules, for defining frames.
     pub fn writer_and_modules(&mut self) -> (&mut Writer, &mut Modules) {
         (&mut self.writer, &mut self.modules)
     }
@@ -44,6 +48,7 @@ impl Converter {
         self.sampled_time
     }
 
+    /// The pids of the live processes, other than those of another pid namespace.
     pub fn live_pids(&self) -> Vec<u32> {
         self.processes.live_pids()
     }
@@ -54,12 +59,13 @@ impl Converter {
         Some((region.file.clone()?, region.bias.to_elf(address).0))
     }
 
+    /// Whether the process has been seen, and has not exited.
     pub fn is_live(&self, pid: u32) -> bool {
         self.processes.known(pid).is_some()
     }
 
-    /// Unwinds a stack whose registers are those after a call, or else those of a sample. `amend` may
-    /// change its frames, which have none of the agent's.
+    /// Unwinds a stack. Its registers are those after a call if `follows_call`, and otherwise those
+    /// of a sample. `edit` may change its frames, which have none of the agent's.
     pub fn stack(
         &mut self,
         pid: u32,
@@ -100,6 +106,7 @@ impl Converter {
         self.processes.expect_status(pid);
     }
 
+    /// Converts the next record.
     pub fn take(&mut self, KernelRecord { time, thread, kind }: KernelRecord) {
         let Self { writer, processes, modules, stacks, .. } = self;
         match kind {

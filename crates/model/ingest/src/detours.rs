@@ -7,9 +7,10 @@ use tracewright_abi::{LoadBias, RuntimeAddress};
 use tracewright_channel::hooks::thunk;
 use tracewright_unwind::{Code, Detour};
 
-/// One module's.
+/// The code that the agent adds for one module's hooks, and the places that it stands for.
 #[derive(Default)]
 pub struct Stubs {
+    /// The size of the stubs' code, in bytes.
     pub size: u64,
     /// From each offset on: the ELF address that it stands for, and how many bytes have been pushed.
     pub places: Vec<(u32, u64, u16)>,
@@ -19,13 +20,18 @@ pub struct Stubs {
     pub moved: Vec<u64>,
 }
 
+/// A module's stubs, as they are installed in one process.
 #[derive(Clone)]
 pub struct Planted {
+    /// Where the stubs' code begins.
     pub start: RuntimeAddress,
+    /// The module's load bias in that process.
     pub bias: LoadBias,
+    /// Their layout, which processes share.
     pub stubs: Arc<Stubs>,
 }
 
+/// The stubs and return thunks of one process.
 #[derive(Clone, Default)]
 pub struct Detours {
     planted: Vec<Planted>,

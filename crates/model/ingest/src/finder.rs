@@ -13,20 +13,25 @@ use tracewright_binary::{Artifact, Binary, BuildId, DebugSearch};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_unwind::{CodeReader, Section, Sections, Table};
 
+/// The path that the kernel gives for the vDSO's mapping.
 pub const VDSO: &str = "[vdso]";
 
 /// An open binary. It stays readable after its path is gone.
 pub struct ModuleFile {
+    /// The parsed ELF file.
     pub binary: Arc<Binary>,
+    /// Where its debug files are looked for.
     pub search: DebugSearch,
     table: OnceLock<(Table, Vec<Diagnostic>)>,
 }
 
 impl ModuleFile {
+    /// Wraps a binary, whose unwind table is loaded when it is first needed.
     pub fn new(binary: Binary, search: DebugSearch) -> Arc<Self> {
         Arc::new(Self { binary: Arc::new(binary), search, table: OnceLock::new() })
     }
 
+    /// The unwind table, which the first call loads.
     pub fn table(&self) -> &Table {
         &self.table.get_or_init(|| self.load_table()).0
     }
@@ -72,6 +77,7 @@ fn convert(section: tracewright_binary::Section) -> Section {
     Section { address: section.address, data: section.data }
 }
 
+/// Opens the files behind mappings, each only once.
 pub struct Finder {
     search: DebugSearch,
     /// The samples come from the kernel that this machine is running.
@@ -80,6 +86,7 @@ pub struct Finder {
 }
 
 impl Finder {
+    /// `same_kernel` says that the mappings come from the kernel that this machine is running.
     pub fn new(search: DebugSearch, same_kernel: bool) -> Self {
         Self { search, same_kernel, found: FxHashMap::default() }
     }
@@ -110,7 +117,8 @@ impl Finder {
         }
     }
 
-    /// The error names the file and the cause.
+    /// Opens the file that has this identity, at `path` or else at one of `elsewhere`. The error
+    /// names the file and the cause.
     pub fn find(
         &mut self,
         path: &Path,

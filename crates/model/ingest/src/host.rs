@@ -5,10 +5,12 @@ use std::os::unix::fs::FileExt;
 use tracewright_abi::ByteOrder;
 use tracewright_binary::build_id_from_notes;
 
+/// The running kernel's release, as `uname -r` gives it.
 pub fn kernel_release() -> String {
     rustix::system::uname().release().to_string_lossy().into_owned()
 }
 
+/// The running kernel's build id, or `None` if it cannot be read.
 pub fn kernel_build_id() -> Option<Vec<u8>> {
     Some(build_id_from_notes(&fs::read("/sys/kernel/notes").ok()?, ByteOrder::HOST)?.0)
 }

@@ -6,14 +6,18 @@ use std::sync::Arc;
 use tracewright_abi::{FileOffset, RuntimeAddress};
 use tracewright_recording::{EventTypeId, LossSource, State, Thread};
 
+/// One input of the [`crate::Converter`], from the kernel, `/proc` or the agent.
 pub struct KernelRecord {
+    /// When it happened, in nanoseconds on the recording's clock.
     pub time: u64,
+    /// The thread that it happened on. See [`KernelRecord::has_thread`].
     pub thread: Thread,
+    /// What happened.
     pub kind: Kind,
 }
 
 impl KernelRecord {
-    /// Losses and wake-ups happen on no thread of the program's.
+    /// Whether `thread` is meaningful. Losses and wake-ups happen on no thread of the program's.
     pub fn has_thread(&self) -> bool {
         !matches!(self.kind, Kind::Lost { .. } | Kind::Woken { .. })
     }
@@ -40,58 +44,87 @@ impl Timed for KernelRecord {
     }
 }
 
+/// The kinds of input record, each with its data.
 pub enum Kind {
+    /// A CPU sample.
     Sample(Box<Sample>),
+    /// An event that has a stack.
     Event(Box<StackedEvent>),
-    /// The thread left a CPU for that state, or with none, got one.
+    /// The thread left a CPU and entered this state or, with `None`, got a CPU.
     Switch(Option<State>),
     /// That thread may run again, and now waits for a CPU. The record has no thread of its own.
     Woken {
+        /// The thread that was woken.
         tid: u32,
     },
-    /// Its stack just before it left.
+    /// The thread's stack just before it left a CPU.
     SwitchStack(Box<UserState>),
+    /// Executable memory was mapped.
     Map(Box<Mapping>),
     /// The module with code at this address is gone.
     Unmap(RuntimeAddress),
+    /// The agent has installed a module's hooks.
     Planted(Planted),
+    /// The agent has made a thunk, through which hooked calls from one place return.
     Thunk {
+        /// Where the thunk's code begins.
         address: RuntimeAddress,
+        /// The real return address that it stands for.
         return_address: RuntimeAddress,
     },
+    /// The thread was created, in a new process unless its parent has the same pid.
     Fork {
+        /// The thread that created it.
         parent: Thread,
     },
+    /// The process began to run another program.
     Exec {
+        /// The kernel's short name for the new program.
         comm: String,
     },
     /// The command line, read at some moment between this record's time and `read_by`.
     Arguments {
+        /// Each argument followed by a zero byte.
         bytes: Vec<u8>,
+        /// The time by which they had been read.
         read_by: u64,
     },
+    /// The process was already running when the recording began.
     Attach {
+        /// `None` if the parent is not known.
         parent_pid: Option<u32>,
+        /// The kernel's short name for the process.
         comm: String,
+        /// Each argument followed by a zero byte, or `None` if they could not be read.
         arguments: Option<Vec<u8>>,
     },
+    /// The thread was given a name.
     Rename {
+        /// The new name.
         comm: String,
     },
+    /// The thread ended.
     Exit,
+    /// Some data could not be recorded.
     Lost {
+        /// How many items are missing.
         count: u64,
+        /// What kind of items they were.
         source: LossSource,
     },
+    /// The kernel stopped sampling for a while, as samples came too fast.
     Throttled,
 }
 
+/// A CPU sample whose stack is still to be unwound.
 #[derive(Default)]
 pub struct Sample {
     /// Nanoseconds, once the reader has worked them out from the event's period.
     pub weight: u64,
-    /// Innermost first.
+    /// The addresses of the kernel's frames, innermost first. It is empty for a sample in user
+    /// space.
     pub kernel_chain: Vec<u64>,
+    /// The user-space part of the stack.
     pub user: UserState,
     /// From the agent: the address and the bytes of any stack that a handler on an alternate one has
     /// interrupted.
@@ -100,9 +133,13 @@ pub struct Sample {
 
 /// An event whose stack is still to be unwound, from its caller's return address.
 pub struct StackedEvent {
+    /// The tracepoint or the function.
     pub event_type: EventTypeId,
+    /// One word for each field, as in `Values`.
     pub words: Vec<u64>,
+    /// The strings and bytes that the words refer to.
     pub data: Vec<u8>,
+    /// The registers and the copy of the stack.
     pub user: UserState,
     /// Frames inside this return address are the tracer's, and not the program's. None if the
     /// registers are those at a function's entry.
@@ -115,15 +152,20 @@ pub enum UserState {
     /// The thread has no user-space side.
     #[default]
     Absent,
+    /// The thread has a user-space stack, but it was not recorded.
     NotRecorded {
+        /// The sampled instruction, if it is known and in user space.
         pc: Option<RuntimeAddress>,
     },
     /// The kernel's own walk along frame pointers, innermost first.
     Chain(Vec<u64>),
+    /// Registers and a copy of the stack, to be unwound with tables.
     Copy {
+        /// The thread was running 32-bit code.
         is_32_bit: bool,
         /// One value for each bit of `register_mask`, in perf's numbering.
         registers: Vec<u64>,
+        /// A bit for each register that is present, in perf's numbering.
         register_mask: u64,
         /// Memory from the stack pointer up.
         stack: Vec<u8>,
@@ -139,12 +181,17 @@ impl UserState {
     }
 }
 
-/// A stretch of executable memory.
+/// A range of executable memory.
 pub struct Mapping {
+    /// Its first address.
     pub start: RuntimeAddress,
+    /// Its size in bytes.
     pub length: u64,
+    /// Where it begins in its file.
     pub offset: FileOffset,
+    /// Its file's path, or a name such as `[vdso]`.
     pub path: PathBuf,
+    /// What tells its file from another at the same path.
     pub identity: Identity,
     /// Filled in by a [`crate::Finder`].
     pub backing: Backing,
@@ -153,15 +200,26 @@ pub struct Mapping {
 /// How to tell the file that was mapped from another one at the same path.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Identity {
+    /// The file has this GNU build id.
     BuildId(Vec<u8>),
-    Inode { number: u64, generation: u64 },
+    /// The file is this inode.
+    Inode {
+        /// The inode's number.
+        number: u64,
+        /// Tells apart the files that have had that number.
+        generation: u64,
+    },
+    /// Only the path is known.
     Unknown,
 }
 
+/// Where a mapping's code can be read from.
 #[derive(Clone)]
 pub enum Backing {
+    /// It has no file, as with code that a JIT compiler made.
     Anonymous,
+    /// The file that was mapped.
     File(Arc<ModuleFile>),
-    /// With the cause.
+    /// Its file could not be read, for this cause.
     Unreadable(Arc<str>),
 }

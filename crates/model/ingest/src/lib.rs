@@ -1,8 +1,11 @@
 //! Turns the kernel's records into a recording: follows each process's modules over time, unwinds
 //! samples and names their frames. Live samples and perf.data files take this one path.
 //!
+//! Start at `input_record.rs` for what comes in, and then `converter.rs`.
+//!
 //! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 mod address_space;
 mod chains;

@@ -16,12 +16,16 @@ fn describe(file: &Arc<ModuleFile>, path: PathBuf) -> (Module, usize) {
     (Module { kind: ModuleKind::Elf, path, build_id }, discriminator)
 }
 
+/// The recording's modules and frames, and the thread that names the frames.
 pub struct Modules {
     /// The number tells apart the modules that look alike: by process, or by open file.
     ids: FxHashMap<(Module, usize), ModuleId>,
     sources: Vec<Source>,
+    /// The module of all the kernel's frames.
     pub kernel: ModuleId,
+    /// The module of addresses that are in no known mapping.
     pub unmapped: ModuleId,
+    /// The agent's own library, once it has been mapped.
     pub agent: Option<ModuleId>,
     /// For each frame, the samples in which it was the innermost one in user space.
     self_samples: Vec<(Frame, u32)>,
@@ -30,6 +34,7 @@ pub struct Modules {
 }
 
 impl Modules {
+    /// Defines the kernel's module and that of unknown addresses, and starts the naming thread.
     pub fn new(writer: &mut Writer, kernel_symbols: KernelSymbols) -> Self {
         let mut modules = Self {
             ids: FxHashMap::default(),
@@ -85,7 +90,7 @@ impl Modules {
         region(module, 0, Source::Unreadable { cause }, bias, None)
     }
 
-    /// For a module that is known by its file, and not by any process's mappings.
+    /// Returns the id of a module that is known by its file, and not by any process's mappings.
     pub fn of_file(
         &mut self,
         writer: &mut Writer,
@@ -118,14 +123,17 @@ impl Modules {
         })
     }
 
+    /// Whether the module is code that was generated at run time.
     pub fn is_generated(&self, module: ModuleId) -> bool {
         matches!(self.sources[module.0 as usize], Source::Generated { .. })
     }
 
+    /// Whether the module's file could not be read.
     pub fn is_unreadable(&self, module: ModuleId) -> bool {
         matches!(self.sources[module.0 as usize], Source::Unreadable { .. })
     }
 
+    /// Returns the frame's id, and has it named if it is new.
     #[inline]
     pub fn frame(&mut self, writer: &mut Writer, frame: Frame) -> FrameId {
         let id = writer.intern_frame(frame);
@@ -138,7 +146,8 @@ impl Modules {
         id
     }
 
-    /// Spares reading DWARF, unless the frame also comes to be on a stack.
+    /// Returns the id of a frame whose name is known. That spares reading DWARF, unless the frame
+    /// also comes to be on a stack.
     pub fn frame_named(&mut self, writer: &mut Writer, frame: Frame, name: Name) -> FrameId {
         let id = writer.intern_frame(frame);
         if id.0 as usize == self.self_samples.len() {
@@ -149,6 +158,7 @@ impl Modules {
         id
     }
 
+    /// Counts a sample whose innermost user frame this is, so that the hottest code can be kept.
     pub fn count_sample(&mut self, frame: FrameId) {
         let (_, samples) = &mut self.self_samples[frame.0 as usize];
         *samples = samples.saturating_add(1);
@@ -163,6 +173,7 @@ impl Modules {
         self.naming.collect(writer, waits);
     }
 
+    /// Waits for the last names, and writes them with the hottest code and any warnings.
     pub fn finish(self, writer: &mut Writer) {
         self.naming.finish(writer, self.self_samples);
         for source in &self.sources {

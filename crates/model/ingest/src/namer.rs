@@ -18,15 +18,19 @@ const CODE_SHARE: u64 = 200;
 /// ...hottest first, up to this many bytes in all.
 const CODE_BUDGET: u64 = 512 << 10;
 
+/// Whether this machine's `/proc/kallsyms` can name the kernel's frames.
 #[derive(Clone, Debug)]
 pub enum KernelSymbols {
     /// The frames come from the running kernel.
     Current,
-    /// They come from the same build of it, in which this symbol was at this address.
+    /// They come from the same build of it, which may have been loaded at another address.
     Relocated {
+        /// A symbol by which the two addresses can be compared.
         symbol: String,
+        /// Where that symbol was.
         address: u64,
     },
+    /// They come from another kernel, and cannot be named.
     OtherKernel,
 }
 

@@ -6,36 +6,62 @@ use std::os::unix::ffi::OsStrExt;
 use tracewright_abi::{FileOffset, RuntimeAddress};
 use tracewright_recording::{LossSource, State, Thread};
 
+/// The size of `struct perf_event_header`.
 pub const HEADER_SIZE: usize = 8;
 
+/// The values of `PERF_RECORD_*` that are read.
 pub mod record_type {
+    /// Memory was mapped.
     pub const MMAP: u32 = 1;
+    /// The ring was full, and records were dropped.
     pub const LOST: u32 = 2;
+    /// A thread was renamed, perhaps by an exec.
     pub const COMM: u32 = 3;
+    /// A thread ended.
     pub const EXIT: u32 = 4;
+    /// The kernel stopped sampling for a while.
     pub const THROTTLE: u32 = 5;
+    /// A thread or a process was created.
     pub const FORK: u32 = 7;
+    /// A sample, with the fields that `sample_type` asks for.
     pub const SAMPLE: u32 = 9;
+    /// Memory was mapped, and the record identifies its file.
     pub const MMAP2: u32 = 10;
+    /// A thread left a CPU, or got one.
     pub const SWITCH: u32 = 14;
 }
 
 /// The bits of `sample_type`.
 pub mod field {
+    /// The instruction pointer.
     pub const IP: u64 = 1 << 0;
+    /// The pid and the tid.
     pub const TID: u64 = 1 << 1;
+    /// The time stamp.
     pub const TIME: u64 = 1 << 2;
+    /// The address of the data that was accessed.
     pub const ADDR: u64 = 1 << 3;
+    /// The values of counters.
     pub const READ: u64 = 1 << 4;
+    /// The addresses that the kernel found by walking the stack.
     pub const CALLCHAIN: u64 = 1 << 5;
+    /// The event's id.
     pub const ID: u64 = 1 << 6;
+    /// The CPU's number.
     pub const CPU: u64 = 1 << 7;
+    /// How many counts the sample stands for.
     pub const PERIOD: u64 = 1 << 8;
+    /// The id of the event itself, where `ID` may be that of the one it was inherited from.
     pub const STREAM_ID: u64 = 1 << 9;
+    /// A tracepoint's own bytes.
     pub const RAW: u64 = 1 << 10;
+    /// The latest branches that were taken.
     pub const BRANCH_STACK: u64 = 1 << 11;
+    /// The user-space registers.
     pub const REGS_USER: u64 = 1 << 12;
+    /// A copy of the user-space stack.
     pub const STACK_USER: u64 = 1 << 13;
+    /// The event's id again, at a place that no other field shifts.
     pub const IDENTIFIER: u64 = 1 << 16;
 }
 
@@ -51,15 +77,19 @@ const CONTEXT_USER: u64 = -512i64 as u64;
 const FIRST_CONTEXT: u64 = -4095i64 as u64;
 const REGS_ABI_32: u64 = 1;
 
+/// A `struct perf_event_header`, which starts each record.
 #[derive(Clone, Copy, Debug)]
 pub struct Header {
+    /// The record's type, such as one in [`record_type`].
     pub kind: u32,
+    /// The `PERF_RECORD_MISC_*` bits.
     pub misc: u16,
-    /// With the header.
+    /// The record's size in bytes, with the header.
     pub size: usize,
 }
 
 impl Header {
+    /// Reads a little-endian header.
     pub fn parse([a, b, c, d, e, f, g, h]: [u8; HEADER_SIZE]) -> Self {
         Self {
             kind: u32::from_le_bytes([a, b, c, d]),
@@ -68,11 +98,13 @@ impl Header {
         }
     }
 
+    /// Whether the CPU was running the kernel's code.
     pub fn is_in_kernel(self) -> bool {
         self.misc & MISC_MODE == MISC_KERNEL
     }
 }
 
+/// The error for a record that ends before its fields do.
 #[derive(Debug, thiserror::Error)]
 #[error("a record is shorter than its fields")]
 pub struct Short;
@@ -81,6 +113,7 @@ pub struct Short;
 pub struct Fields<'a>(pub &'a [u8]);
 
 impl<'a> Fields<'a> {
+    /// Reads the next `length` bytes.
     pub fn take(&mut self, length: u64) -> Result<&'a [u8], Short> {
         self.0.split_off(..usize::try_from(length).map_err(|_| Short)?).ok_or(Short)
     }
@@ -89,14 +122,17 @@ impl<'a> Fields<'a> {
         self.take(N as u64)?.try_into().map_err(|_| Short)
     }
 
+    /// Reads a 4-byte number.
     pub fn u32(&mut self) -> Result<u32, Short> {
         self.array().map(u32::from_le_bytes)
     }
 
+    /// Reads an 8-byte number.
     pub fn u64(&mut self) -> Result<u64, Short> {
         self.array().map(u64::from_le_bytes)
     }
 
+    /// Reads `count` 8-byte numbers.
     pub fn words(&mut self, count: u64) -> Result<impl Iterator<Item = u64> + use<'a>, Short> {
         let (words, _) = self.take(count.saturating_mul(8))?.as_chunks();
         Ok(words.iter().copied().map(u64::from_le_bytes))
@@ -121,10 +157,15 @@ impl<'a> Fields<'a> {
 /// The parts of an event's attributes that decide how its records are laid out.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Layout {
+    /// Which fields a sample has, as bits from [`field`].
     pub sample_type: u64,
+    /// The `PERF_FORMAT_*` bits, which decide the size of a sample's counters.
     pub read_format: u64,
+    /// The `PERF_SAMPLE_BRANCH_*` bits, which decide the size of a sample's branches.
     pub branch_sample_type: u64,
+    /// A bit for each user-space register in a sample.
     pub register_mask: u64,
+    /// Records other than samples end with a sample's identifying fields, such as its time.
     pub sample_id_all: bool,
     /// For the tracepoint of wake-ups: where its raw bytes have the id of the woken thread.
     pub woken_at: Option<u16>,

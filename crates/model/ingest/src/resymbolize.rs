@@ -12,8 +12,11 @@ use tracewright_recording::{
 /// Which modules are looked at again. One with a frame that has no name at all always is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Renaming {
+    /// No other module.
     None,
+    /// Also the modules that have frames, but no line numbers.
     ThoseWithoutLines,
+    /// Every module that has frames.
     All,
 }
 
@@ -79,7 +82,7 @@ pub fn better_names(
     better
 }
 
-/// By the functions that are known, and then by the lines.
+/// Compares by how many functions are known, and then by how many lines.
 fn is_better(found: &[Name], names: &Names, frame: FrameId) -> bool {
     let is_known = |name: &str, has_symbol: bool| has_symbol && name != UNKNOWN_INLINED;
     let old = names.locations(frame);

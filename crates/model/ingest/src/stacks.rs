@@ -33,7 +33,7 @@ impl Memory for TwoStacks<'_> {
     }
 }
 
-/// A stack that is still to be interned.
+/// An unwound stack that can still be edited, before it is interned.
 pub struct Amendment<'a> {
     frames: &'a mut Vec<RawFrame>,
     arch: Arch,
@@ -42,11 +42,12 @@ pub struct Amendment<'a> {
 }
 
 impl Amendment<'_> {
-    /// Innermost first.
+    /// The frames' addresses, innermost first.
     pub fn addresses(&self) -> impl Iterator<Item = RuntimeAddress> {
         self.frames.iter().map(|frame| frame.address)
     }
 
+    /// Adds a frame, with `depth` frames inside it.
     pub fn insert(&mut self, depth: usize, address: RuntimeAddress, is_return_address: bool) {
         self.frames.insert(depth, RawFrame { address, is_return_address, guessed: false });
     }
@@ -56,6 +57,7 @@ impl Amendment<'_> {
         self.unwinder.frame_address(self.arch, call_site, self.space)
     }
 
+    /// The file that has code at the address, and its load bias.
     pub fn file_at(&self, address: RuntimeAddress) -> Option<(&ModuleFile, LoadBias)> {
         let region = self.space.region_at(address)?;
         Some((region.file.as_deref()?, region.bias))
@@ -133,7 +135,7 @@ impl StackBuilder {
         self.intern_user_frames(end, &process.space, modules, writer)
     }
 
-    /// The agent's time goes to whoever brought it about.
+    /// Time in the agent is charged to the program's frame that caused it.
     fn drop_agents_frames(&mut self, space: &AddressSpace, modules: &Modules) {
         if let Some(agent) = modules.agent {
             self.frames

@@ -2,7 +2,9 @@
 
 use crate::wire::{Decoded, Malformed};
 
+/// The bytes that every recording starts with.
 pub const MAGIC: [u8; 8] = *b"\x89TWR\r\n\x1a\n";
+/// The version that is written, which is also the newest that can be read.
 pub const FORMAT_VERSION: u32 = 2;
 pub const FILE_HEADER_SIZE: usize = MAGIC.len() + 4;
 pub const HEADER_SIZE: usize = 36;
@@ -10,6 +12,7 @@ pub const HEADER_SIZE: usize = 36;
 pub const MAX_PAYLOAD: u32 = 256 << 20;
 const VERSION: u16 = 1;
 
+/// The numbers that say what a chunk holds.
 pub mod kind {
     pub const INFO: u16 = 1;
     pub const MODULES: u16 = 2;
@@ -31,6 +34,7 @@ pub mod kind {
     pub const LAST: u16 = TALLIES;
 }
 
+/// What comes before each chunk's compressed payload.
 #[derive(Clone, Copy, Debug)]
 pub struct Header {
     pub kind: u16,

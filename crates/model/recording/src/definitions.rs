@@ -9,12 +9,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use tracewright_schema::EventType;
 
+/// The index of a [`Module`] in [`Definitions::modules`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ModuleId(pub u32);
 
+/// The index of a [`Frame`] in [`Definitions::frames`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FrameId(pub u32);
 
+/// The index of an event type in [`Definitions::event_types`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct EventTypeId(pub u32);
 
@@ -35,18 +38,24 @@ stored_enum! {
     }
 }
 
+/// An executable, a shared library, or some other place that code ran from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Module {
+    /// Decides what its frames' addresses mean.
     pub kind: ModuleKind,
+    /// Its file's path or, if it has no file, a name such as `[kernel]`.
     pub path: PathBuf,
+    /// Its GNU build id, or `None` if it has none or could not be read.
     pub build_id: Option<Vec<u8>>,
 }
 
 impl Module {
+    /// The last part of its path.
     pub fn name(&self) -> Cow<'_, str> {
         self.path.file_name().unwrap_or(self.path.as_os_str()).to_string_lossy()
     }
 
+    /// Its build id in lower-case hexadecimal, if it has one.
     pub fn build_id_in_hex(&self) -> Option<String> {
         Some(self.build_id.as_ref()?.iter().map(|byte| format!("{byte:02x}")).collect())
     }
@@ -66,10 +75,14 @@ impl Module {
     }
 }
 
+/// An address in a module, as it appears in stacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
+    /// The module that holds the address.
     pub module: ModuleId,
+    /// What this means depends on the module's [`ModuleKind`].
     pub address: u64,
+    /// The address follows a call, and is not that of an interrupted instruction.
     pub is_return_address: bool,
     /// Found by following a frame pointer, and not an unwind table. For a pair's caller: a function
     /// may have been called from there that then jumped to the hooked one.
@@ -111,12 +124,16 @@ impl Frame {
 /// The instructions of one function, kept so that they can be shown without its binary.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CodeBytes {
+    /// The module that holds the function.
     pub module: ModuleId,
+    /// The ELF address of the first byte.
     pub start: u64,
+    /// The function's machine code.
     pub bytes: Vec<u8>,
 }
 
 impl CodeBytes {
+    /// Whether the frame's instruction is among these bytes.
     pub fn holds(&self, frame: &Frame) -> bool {
         let offset = frame.instruction().wrapping_sub(self.start);
         frame.module == self.module && offset < self.bytes.len() as u64
@@ -129,30 +146,42 @@ impl CodeBytes {
     }
 }
 
+/// The tables that records refer to. The lookups panic on an id from another recording.
 #[derive(Debug, Default)]
 pub struct Definitions {
+    /// Indexed by [`ModuleId`].
     pub modules: Vec<Module>,
+    /// Indexed by [`FrameId`].
     pub frames: Vec<Frame>,
+    /// Every stack, by [`crate::StackId`].
     pub stacks: Stacks,
+    /// The machine code of the hottest functions.
     pub code: Vec<CodeBytes>,
+    /// Indexed by [`EventTypeId`]. Each tracepoint and each hooked function has one.
     pub event_types: Vec<EventType>,
+    /// Indexed by [`crate::PairId`].
     pub pairs: Vec<Pair>,
+    /// Indexed by [`LockId`].
     pub locks: Vec<Lock>,
 }
 
 impl Definitions {
+    /// Looks up a module by its id.
     pub fn module(&self, id: ModuleId) -> &Module {
         &self.modules[id.0 as usize]
     }
 
+    /// Looks up a frame by its id.
     pub fn frame(&self, id: FrameId) -> &Frame {
         &self.frames[id.0 as usize]
     }
 
+    /// Looks up an event type by its id.
     pub fn event_type(&self, id: EventTypeId) -> &EventType {
         &self.event_types[id.0 as usize]
     }
 
+    /// Looks up a lock by its id.
     pub fn lock(&self, id: LockId) -> &Lock {
         &self.locks[id.0 as usize]
     }

@@ -15,7 +15,8 @@ const UNWOUND: u32 = 3;
 const PREDICTION_SLOTS: usize = 64;
 const MAX_VARINT_SIZE: usize = 10;
 
-/// The last value stored in each place. A run starts with zeros.
+/// The last value stored for each field, which predicts the next. Fields may share a slot. A run
+/// starts with zeros.
 pub struct Predictions([u64; PREDICTION_SLOTS]);
 
 impl Default for Predictions {
@@ -105,7 +106,8 @@ pub struct CallRun<'a> {
 }
 
 impl CallRun<'_> {
-    /// Each record has to be asked about first.
+    /// Whether there is room for a record, and `time` keeps the run in order. Ask before each
+    /// record.
     #[inline(always)]
     pub fn takes(&self, time: u64) -> bool {
         time >= self.time && self.end + BURST_EVENT_ROOM <= self.out.len()
@@ -126,6 +128,7 @@ impl CallRun<'_> {
         self.records += 1;
     }
 
+    /// Writes the entry of a call.
     #[inline(always)]
     pub fn enter(&mut self, time: u64, function: EventTypeId, pair: PairId) {
         let prediction = std::mem::replace(self.predictions.slot(function, 0), pair.0.into());
@@ -137,6 +140,7 @@ impl CallRun<'_> {
         self.counts[function.0 as usize].0 += 1;
     }
 
+    /// Writes the return of a call that lasted `duration` nanoseconds.
     #[inline(always)]
     pub fn leave(&mut self, time: u64, function: EventTypeId, duration: u64) {
         self.put(time, tag(function, LEAVE), duration);
@@ -216,14 +220,23 @@ fn write_varint(out: &mut [u8; BURST_EVENT_ROOM], at: usize, value: u64) -> usiz
 /// An entry or a return, with no values, of a call that was not unwound.
 #[derive(Clone, Copy)]
 pub enum PlainCall {
-    Enter { pair: u64 },
-    Leave { duration: u64 },
+    /// A function was entered.
+    Enter {
+        /// The index of the call's [`crate::Pair`]. It has not been checked against the
+        /// definitions.
+        pair: u64,
+    },
+    /// A function returned.
+    Leave {
+        /// How long the call lasted, in nanoseconds.
+        duration: u64,
+    },
 }
 
 /// The hot path of reading calls: the records that come next on one thread.
 pub struct PlainCalls<'a, 'input> {
     pub(crate) input: &'a mut Input<'input>,
-    /// That of the next record.
+    /// The time of the next record.
     pub(crate) time: &'a mut u64,
     pub(crate) horizon: u64,
     pub(crate) events: &'a mut EventDecoder,

@@ -7,8 +7,11 @@ use tracewright_pattern::SHARED_CODE;
 /// Where the source has a function.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Declaration {
+    /// The source file's path, if the debug information gives it.
     pub file: Option<Arc<str>>,
+    /// The line, counted from 1, if it is known.
     pub line: Option<u32>,
+    /// The column, counted from 1, if it is known.
     pub column: Option<u32>,
     /// Another function of its module may have its name.
     pub is_local: bool,
@@ -17,6 +20,7 @@ pub struct Declaration {
 /// What is known of a function beside its module and its name.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Identity {
+    /// `None` if it is not known where the function was declared.
     pub declaration: Option<Declaration>,
     /// The other functions that have this very code.
     pub shares_code_with: Option<Arc<str>>,
@@ -26,6 +30,7 @@ const DECLARED: u8 = 1;
 const LOCAL: u8 = 2;
 
 impl Declaration {
+    /// The last part of the source file's path.
     pub fn file_name(&self) -> Option<&str> {
         self.file.as_deref()?.rsplit('/').next()
     }
@@ -46,7 +51,7 @@ impl Identity {
         others.map(|others| format!("{SHARED_CODE}{others})")).unwrap_or_default()
     }
 
-    /// `number` gives a string's.
+    /// `number` interns a string, and returns its id.
     pub(crate) fn encode(&self, out: &mut Vec<u8>, mut number: impl FnMut(&str) -> u32) {
         out.put_optional(self.shares_code_with.as_deref().map(&mut number));
         let Some(Declaration { file, line, column, is_local }) = &self.declaration else {

@@ -4,6 +4,7 @@ use crate::ContinuedCall;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
+/// Where, when and how a recording was made.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Info {
@@ -11,9 +12,11 @@ pub struct Info {
     pub start: u64,
     /// The same moment in nanoseconds since 1970.
     pub unix_start: Option<u64>,
-    /// As `uname -m` gives it.
+    /// The architecture, as `uname -m` gives it.
     pub machine: String,
+    /// The host's name, if it is known.
     pub host: Option<String>,
+    /// The kernel's release, if it is known.
     pub kernel: Option<String>,
     /// What the user said about it, such as a service or a version.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -30,27 +33,33 @@ pub struct Info {
     pub inner_pid: Option<u32>,
     /// Tracepoints were recorded, whether or not any fired.
     pub has_tracepoints: bool,
+    /// Calls of hooked functions were counted.
     pub counts_calls: bool,
+    /// The entries and returns of hooked functions were recorded.
     pub times_calls: bool,
     /// Timed calls have their arguments and results.
     pub has_arguments: bool,
     /// In nanoseconds. Timed calls that were shorter were left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_duration: Option<u64>,
-    /// Those that an earlier file of a rotation has the entries of. A thread's come outermost first.
+    /// The calls whose entries are in an earlier file of a rotation. Each thread's come outermost
+    /// first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub continued_calls: Vec<ContinuedCall>,
+    /// Waits for locks were recorded.
     pub has_locks: bool,
     /// Each time that a thread left a CPU was recorded.
     pub has_off_cpu: bool,
-    /// A sleep ends at its wake-up, if the kernel told of that. Any other takes in the wait for a CPU.
+    /// Wake-ups were recorded. A sleep ends at its wake-up if the kernel reported that, and
+    /// otherwise includes the wait for a CPU.
     pub has_wake_ups: bool,
 }
 
+/// How a recording ended.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ending {
-    /// On the same clock as [`Info::start`].
+    /// When it ended, on the same clock as [`Info::start`].
     pub time: u64,
     /// The recording was converted from a file that was itself cut short.
     pub source_was_cut: bool,

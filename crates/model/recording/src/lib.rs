@@ -1,7 +1,12 @@
 //! The record model and the `.twr` file format, which `docs/format.md` specifies.
 //!
+//! A [`Writer`] appends [`Record`]s, and the [`Definitions`] that they refer to, in compressed
+//! chunks. A [`Recording`] reads them back in time order. Start at `record.rs`, and then `writer.rs`
+//! and `reader.rs`.
+//!
 //! Internal to Tracewright: the format is stable, this interface is not.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 mod calls;
 mod chunk;

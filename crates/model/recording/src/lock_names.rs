@@ -2,7 +2,7 @@
 
 use crate::{FrameId, Location, LockId, LockKind, Origin, Recording, StackId, Wait};
 
-/// How far out from a futex call its purpose may show.
+/// How many frames out from a futex call are searched for what the futex is used as.
 const MAX_CLASSIFIED_FRAMES: usize = 16;
 
 const LIBRARY_NAMES: [&str; 9] = [
@@ -43,12 +43,13 @@ fn futex_kind_of(function: &str) -> Option<LockKind> {
 }
 
 impl Recording {
-    /// Innermost first, with inlined calls.
+    /// The functions of a stack with their frames, innermost first and with inlined calls.
     pub fn locations(&self, stack: StackId) -> impl Iterator<Item = (FrameId, &Location)> {
         let frames = self.definitions.stacks.frames(stack);
         frames.flat_map(|frame| self.names.locations(frame).iter().map(move |at| (frame, at)))
     }
 
+    /// The kind of lock that was waited for. For a bare futex, the stack's functions may show it.
     pub fn kind_of_wait(&self, wait: &Wait) -> LockKind {
         match self.definitions.lock(wait.lock).kind {
             LockKind::Futex => {
@@ -60,7 +61,7 @@ impl Recording {
         }
     }
 
-    /// Whether it only stands between a program and its lock.
+    /// Whether the location is in a library's wrapper of a lock, and not in the program's own code.
     pub fn is_lock_library(&self, at: &Location) -> bool {
         let name = self.names.source_name(at.function).trim_start_matches('<');
         let file = at.file.map_or("", |file| self.names.string(file));
@@ -68,7 +69,7 @@ impl Recording {
             || LIBRARY_PATHS.iter().any(|part| file.contains(part))
     }
 
-    /// As in `serve (main.c:12)`.
+    /// Describes a location, as in `serve (main.c:12)`.
     pub fn place(&self, (frame, at): (FrameId, &Location)) -> String {
         let function = self.names.function_name(at.function);
         let frame = self.definitions.frame(frame);
@@ -90,6 +91,7 @@ impl Recording {
         }
     }
 
+    /// The name of the lock's variable, or else where it was made or first used.
     pub fn lock_name(&self, lock: LockId) -> String {
         let lock = self.definitions.lock(lock);
         let (how, stack) = match (lock.origin, lock.kind) {

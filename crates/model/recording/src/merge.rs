@@ -14,26 +14,30 @@ use std::sync::mpsc;
 use std::thread;
 use tracewright_diagnostic::Diagnostic;
 
-/// Another thread decompresses this many before they are needed.
+/// Another thread decompresses this many chunks before they are needed.
 const CHUNKS_AHEAD: usize = 4;
-/// Of the chunks that span one moment, in memory.
+/// The most memory that the chunks which span one moment may take.
 const MAX_MERGE_BYTES: usize = 1 << 30;
 /// About what a [`Cursor`] takes once it has its predictions. Its run may be only three bytes.
 const CURSOR_SIZE: usize = 640;
 
+/// What a visitor of [`Recording::visit_steps`] is given next.
 pub enum Step<'a, 'input> {
+    /// The next record in time order.
     Record(&'a Record<'a>),
     /// A chance to take the next few more quickly. They are on the last record's thread.
     Calls(PlainCalls<'a, 'input>),
 }
 
 impl<'a> Step<'a, '_> {
+    /// The record, or `None` for an offer of calls. Calls that are not taken come as records.
     #[inline(always)]
     pub fn record(self) -> Option<&'a Record<'a>> {
         if let Self::Record(record) = self { Some(record) } else { None }
     }
 }
 
+/// A position in one run of records.
 struct Cursor {
     /// The time of the next record, which has already been read.
     time: u64,
@@ -118,7 +122,7 @@ impl Eq for Cursor {}
 #[derive(Default)]
 struct Merge {
     cursors: BinaryHeap<Cursor>,
-    /// Of the chunks that those are in.
+    /// The size of the chunks that the cursors are in.
     payload_bytes: usize,
 }
 
@@ -228,6 +232,7 @@ impl Follower {
     pub fn recording(&self) -> &Recording {
         &self.recording
     }
+    /// Takes the tap's next message, and visits the records that are now known to be in order.
     pub fn take<E>(
         &mut self,
         message: TapMessage,

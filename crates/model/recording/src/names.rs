@@ -27,6 +27,7 @@ stored_enum! {
 }
 
 impl Unnamed {
+    /// The cause, in words for the user.
     pub fn reason(self) -> &'static str {
         match self {
             Self::NoSymbol => "no symbol",
@@ -42,31 +43,45 @@ impl Unnamed {
 /// One function at a frame, as a symboliser found it. A frame has several where calls are inlined.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Name {
+    /// The function's demangled name.
     pub function: Arc<str>,
+    /// The source file of the frame's instruction, if it is known.
     pub file: Option<Arc<str>>,
+    /// The line in that file, if it is known.
     pub line: Option<u32>,
+    /// Why `function` is only a placeholder, or `None` if it is a real name.
     pub unnamed: Option<Unnamed>,
+    /// What tells the function from others of the same name.
     pub identity: Identity,
 }
 
+/// An interned string, which [`Names::string`] looks up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StringId(pub u32);
 
+/// The index of a [`Function`] in [`Names::functions`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FunctionId(pub u32);
 
+/// A function that at least one frame lies in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Function {
+    /// Its name in the source. [`Names::function_name`] gives the one to show.
     pub name: StringId,
+    /// The module that holds its code.
     pub module: ModuleId,
+    /// Why `name` is only a placeholder, or `None` if it is a real name.
     pub unnamed: Option<Unnamed>,
 }
 
 /// A [`Name`] with its strings interned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Location {
+    /// The function, which may have been inlined.
     pub function: FunctionId,
+    /// The source file, if it is known.
     pub file: Option<StringId>,
+    /// The line in that file, if it is known.
     pub line: Option<u32>,
 }
 
@@ -98,6 +113,7 @@ struct Details {
     display_name: Option<String>,
 }
 
+/// The functions, files and lines of a recording's frames.
 #[derive(Debug, Default)]
 pub struct Names {
     strings: Strings,
@@ -122,27 +138,33 @@ const IDENTIFIED_FRAME: u8 = 2;
 const MODULE_ALIAS: u8 = 3;
 
 impl Names {
+    /// Looks up an interned string.
     pub fn string(&self, id: StringId) -> &str {
         &self.strings.all[id.0 as usize]
     }
 
+    /// Every function, indexed by [`FunctionId`].
     pub fn functions(&self) -> &[Function] {
         &self.functions
     }
 
+    /// Looks up a function by its id.
     pub fn function(&self, id: FunctionId) -> &Function {
         &self.functions[id.0 as usize]
     }
 
-    /// As it is shown: with its place if it has namesakes, and with any that share its code.
+    /// The name to show. It includes the function's place if others have the same name, and any
+    /// functions that share its code.
     pub fn function_name(&self, id: FunctionId) -> &str {
         self.details[id.0 as usize].display_name.as_deref().unwrap_or_else(|| self.source_name(id))
     }
 
+    /// The function's name, with nothing added to tell it from others.
     pub fn source_name(&self, id: FunctionId) -> &str {
         self.string(self.function(id).name)
     }
 
+    /// Where the function was declared, and which others share its code.
     pub fn identity(&self, id: FunctionId) -> &Identity {
         &self.details[id.0 as usize].identity
     }
@@ -152,7 +174,7 @@ impl Names {
         self.module_aliases.iter().map(|&(module, name)| (module, self.string(name)))
     }
 
-    /// That of its declaration.
+    /// The source file in which the function was declared, if that is known.
     pub fn file_of(&self, id: FunctionId) -> Option<&str> {
         self.identity(id).declaration.as_ref()?.file.as_deref()
     }

@@ -17,16 +17,21 @@ const FAST_COMPRESSION_LEVEL: i32 = -1000;
 
 /// What a [`Tap`] is given, for a [`crate::Follower`].
 pub enum TapMessage {
+    /// A chunk, as it is written.
     Chunk {
+        /// The number in the file format that says what the chunk holds.
         kind: u16,
+        /// The chunk's bytes, not compressed.
         payload: Vec<u8>,
     },
     /// No record before this time is still to come.
     Watermark(u64),
 }
 
+/// A callback that is given a copy of all that a [`crate::Writer`] writes.
 pub type Tap = Box<dyn FnMut(TapMessage) + Send>;
 
+/// A flight recorder's newest batches of records.
 struct Ring {
     capacity: usize,
     size: usize,
@@ -196,7 +201,7 @@ impl Output {
 
 struct ChunkWriter {
     compressor: Compressor<'static>,
-    /// The last that was put, with its header.
+    /// The last chunk that was written, with its header.
     chunk: Vec<u8>,
 }
 

@@ -11,16 +11,22 @@ use std::os::unix::fs::FileExt;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_sort::SharedSort;
 
+/// Why a file cannot be read as a recording at all.
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
+    /// The file could not be read.
     #[error(transparent)]
     Io(#[from] io::Error),
+    /// The file does not start with [`crate::MAGIC`].
     #[error("it is not a Tracewright recording")]
     NotARecording,
+    /// The file ends inside its header.
     #[error("it is cut short inside its first {FILE_HEADER_SIZE} bytes")]
     CutHeader,
+    /// The file has this version, which is above [`crate::FORMAT_VERSION`].
     #[error("its format, version {0}, needs a newer Tracewright")]
     NewerFormat(u32),
+    /// The definitions would take too much memory.
     #[error("its stacks, names and other definitions are over the limit of 2 GiB")]
     TooLarge,
 }
@@ -43,16 +49,22 @@ impl StoredChunk {
     }
 }
 
+/// An open recording. Its definitions and names are in memory, and its records are streamed.
 #[derive(Default)]
 pub struct Recording {
+    /// The version that the file's header gives.
     pub format_version: u32,
+    /// Where, when and how it was made.
     pub info: Info,
+    /// The tables that its records refer to.
     pub definitions: Definitions,
+    /// What its frames are called.
     pub names: Names,
     /// What the recorder noted, and what is wrong with the file outside its records.
     pub warnings: Vec<Diagnostic>,
+    /// For each module with hooks, which functions could be hooked.
     pub hooked: Vec<Hooked>,
-    /// Told what part of each pass over the records is done, from 0 to 1.
+    /// Called with the part of each pass over the records that is done, from 0 to 1.
     pub on_progress: Option<Box<dyn Fn(f64) + Send + Sync>>,
     end: Option<EndChunk>,
     skips_events: bool,
@@ -63,7 +75,7 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// Damage is no error: what comes before it is kept, with a warning.
+    /// Loads all but the records. Damage is no error: what comes before it is kept, with a warning.
     pub fn open(file: File) -> Result<Self, OpenError> {
         let mut start = [0; FILE_HEADER_SIZE];
         let read = file.read_at(&mut start, 0)?;
@@ -86,22 +98,24 @@ impl Recording {
         Ok(recording)
     }
 
+    /// Whether it has its end, and was not converted from a file that was cut short.
     pub fn ended_cleanly(&self) -> bool {
         self.end.as_ref().is_some_and(|end| !end.ending.source_was_cut)
     }
 
+    /// Whether calls of functions were counted or timed.
     pub fn has_hooks(&self) -> bool {
         self.info.counts_calls || self.info.times_calls
     }
 
-    /// In nanoseconds.
+    /// The time from its start to its end or its last record, in nanoseconds.
     pub fn duration(&self) -> u64 {
         let last_record = self.record_chunks.iter().map(|chunk| chunk.header.last_time).max();
         let end = last_record.max(self.end.as_ref().map(|end| end.ending.time));
         end.unwrap_or(0).saturating_sub(self.info.start)
     }
 
-    /// Only a recording that was finished has them.
+    /// What the writer counted, or `None` if the recording was not finished.
     pub fn counts(&self) -> Option<&Counts> {
         self.end.as_ref().map(|end| &end.counts)
     }
@@ -114,11 +128,12 @@ impl Recording {
         }
     }
 
+    /// Whether [`Recording::skip_events`] has taken effect.
     pub fn skips_events(&self) -> bool {
         self.skips_events
     }
 
-    /// Streams every record in time order, and returns a warning for each damaged stretch.
+    /// Streams every record in time order, and returns a warning for each damaged chunk.
     pub fn visit<E>(
         &self,
         mut visitor: impl FnMut(&Record) -> Result<(), E>,
@@ -126,6 +141,7 @@ impl Recording {
         merge::visit(self, |step| step.record().map_or(Ok(()), &mut visitor))
     }
 
+    /// Like [`Recording::visit`], but also offers a faster way to read calls that have no values.
     pub fn visit_steps<E>(
         &self,
         visitor: impl FnMut(Step) -> Result<(), E>,

@@ -5,106 +5,149 @@ use crate::{EventTypeId, LockId, ModuleId, PairId, StackId, State, Wait};
 use tracewright_abi::RuntimeAddress;
 use tracewright_schema::Values;
 
+/// A thread, by the ids that the kernel gives it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Thread {
+    /// The id of its process.
     pub pid: u32,
+    /// Its own id, which equals `pid` for a main thread.
     pub tid: u32,
 }
 
 impl Thread {
+    /// The main thread of a process.
     pub fn main_of(pid: u32) -> Self {
         Self { pid, tid: pid }
     }
 
+    /// Whether it is its process's main thread.
     pub fn is_main(self) -> bool {
         self.pid == self.tid
     }
 }
 
+/// One thing that happened.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Record<'a> {
     /// Nanoseconds: the clock's reading when written, and from the recording's start when read.
     pub time: u64,
+    /// The thread that it happened on.
     pub thread: Thread,
+    /// What happened.
     pub body: Body<'a>,
 }
 
+/// The kinds of record, each with its data.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Body<'a> {
     /// The thread spent `weight` nanoseconds on a CPU, at about this stack.
     Sample {
+        /// The sampled stack.
         stack: StackId,
+        /// The CPU time that the sample stands for, in nanoseconds.
         weight: u64,
     },
     /// A tracepoint fired, or a span or a function was entered.
     Event {
+        /// The tracepoint or the function.
         event_type: EventTypeId,
+        /// One value for each of the type's fields.
         values: Values<'a>,
+        /// `None` unless stacks were recorded with events.
         stack: Option<StackId>,
     },
-    /// A span or a call was left; `unwound` if by an exception, a panic or a jump.
+    /// A span or a call was left.
     Leave {
+        /// The span's tracepoint, or the function.
         event_type: EventTypeId,
+        /// The time since it was entered, in nanoseconds.
         duration: u64,
+        /// It was left by an exception, a panic or a jump.
         unwound: bool,
         /// One word if its type has a result and it is known, and otherwise none.
         result: Values<'a>,
     },
     /// The thread made this many more calls, from this time on.
     Calls {
+        /// The function and its caller.
         pair: PairId,
+        /// How many calls were made since the last such record.
         count: u64,
     },
+    /// The thread waited for a lock, up to this time.
     Wait(Wait<'a>),
     /// The process took such locks this many more times.
     Acquired {
+        /// The lock, or the group of locks from one stack.
         lock: LockId,
+        /// How many times it was taken since the last such record.
         count: u64,
     },
     /// The thread was in that state up to this time.
     Stretch {
+        /// What the thread was doing.
         state: State,
+        /// For how long, in nanoseconds.
         duration: u64,
+        /// Where the thread was meanwhile.
         stack: StackId,
     },
     /// A new process or, when the parent has the same pid, a new thread.
     Fork {
+        /// The thread that created it.
         parent: Thread,
     },
+    /// The process began to run another program.
     Exec(Program<'a>),
     /// The process was already running when the recording began.
     Attach {
+        /// `None` if the parent is not known.
         parent_pid: Option<u32>,
+        /// What the process was running.
         program: Program<'a>,
     },
-    /// The process ended. Its status, as a shell reports it, is known to its parent only.
+    /// The process ended.
     Exit {
+        /// The status as a shell reports it. It is `None` unless the recorder was the parent.
         status: Option<u32>,
     },
     /// A thread ended, other than a main thread that took its process with it.
     ThreadExit,
+    /// The thread was given a name.
     Rename {
+        /// The new name.
         comm: &'a str,
     },
+    /// A module was mapped into the process.
     Load {
+        /// The executable or library.
         module: ModuleId,
+        /// Where its code was mapped.
         start: RuntimeAddress,
     },
+    /// A module was unmapped.
     Unload {
+        /// The library.
         module: ModuleId,
+        /// Where its code had been mapped.
         start: RuntimeAddress,
     },
+    /// Some data could not be recorded.
     Lost {
+        /// How many items are missing.
         count: u64,
+        /// What kind of items they were.
         source: LossSource,
     },
 }
 
 impl Body<'_> {
+    /// The record's stack, if it has one.
     pub fn stack(mut self) -> Option<StackId> {
         self.stack_mut().copied()
     }
 
+    /// The record's stack, if it has one, so that it can be replaced.
     pub fn stack_mut(&mut self) -> Option<&mut StackId> {
         match self {
             Self::Sample { stack, .. }
@@ -116,15 +159,19 @@ impl Body<'_> {
     }
 }
 
+/// What a process runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Program<'a> {
+    /// The kernel's short name for the process.
     pub comm: &'a str,
+    /// The program's module, if it is known.
     pub executable: Option<ModuleId>,
-    /// Each argument followed by a zero byte.
+    /// Each argument followed by a zero byte, or `None` if they could not be read.
     pub arguments: Option<&'a [u8]>,
 }
 
 impl Program<'_> {
+    /// The arguments as separate strings, if they are known.
     pub fn argv(&self) -> Option<Vec<String>> {
         let arguments = String::from_utf8_lossy(self.arguments?);
         Some(arguments.split_terminator('\0').map(str::to_owned).collect())
@@ -149,6 +196,7 @@ stored_enum! {
 }
 
 impl LossSource {
+    /// What reports call it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Samples => "samples",

@@ -9,6 +9,7 @@ use tracewright_pattern::without_remarks;
 const FRAMES_PER_CHUNK: usize = 1024;
 
 impl Recording {
+    /// Replaces the names of these frames in memory. [`Recording::store_names`] changes the file.
     pub fn rename(&mut self, renamed: &[(FrameId, Vec<Name>)]) {
         let Self { definitions, names, .. } = self;
         renamed.iter().for_each(|(id, new)| names.set(*id, definitions.frame(*id).module, new));
@@ -32,7 +33,8 @@ impl Recording {
         }
     }
 
-    /// Its file has to be open for appending, and no name may have been set since it was opened.
+    /// Appends names to a finished recording's file, which has to be open for appending. No name
+    /// may have been set since it was opened.
     pub fn store_names(&self, renamed: &[(FrameId, Vec<Name>)]) -> io::Result<()> {
         // Without an end, the last chunk may be a part of one.
         let Some(mut file) = self.file.as_ref().filter(|_| self.counts().is_some()) else {

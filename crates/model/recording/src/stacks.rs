@@ -52,6 +52,7 @@ impl StackEnd {
         (self != Self::Complete).then(|| format!("[incomplete: {}]", self.reason()))
     }
 
+    /// The cause, in words for the user.
     pub fn reason(self) -> &'static str {
         match self {
             Self::Complete => "complete",
@@ -77,6 +78,7 @@ impl StackEnd {
     }
 }
 
+/// A stack in [`Stacks`]. The lowest ids are empty stacks, one for each [`StackEnd`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StackId(pub u32);
 
@@ -86,10 +88,12 @@ const RESERVED: u32 = 64;
 impl StackId {
     pub(crate) const FIRST_WITH_FRAMES: Self = Self(RESERVED);
 
+    /// Whether the stack has at least one frame.
     pub fn has_frames(self) -> bool {
         self >= Self::FIRST_WITH_FRAMES
     }
 
+    /// The stack that has no frames, and ends for this reason.
     pub fn empty(end: StackEnd) -> Self {
         Self(end.number())
     }
@@ -101,6 +105,7 @@ struct Node {
     frame: FrameId,
 }
 
+/// All the stacks of a recording. Those with the same outer frames share them.
 #[derive(Debug, Default)]
 pub struct Stacks {
     nodes: Vec<Node>,
@@ -120,7 +125,7 @@ impl Stacks {
         Some((node.frame, node.caller))
     }
 
-    /// Innermost first.
+    /// The stack's frames, innermost first.
     pub fn frames(&self, mut stack: StackId) -> impl Iterator<Item = FrameId> {
         std::iter::from_fn(move || {
             let (frame, caller) = self.split(stack)?;
@@ -129,6 +134,7 @@ impl Stacks {
         })
     }
 
+    /// Why the stack goes no further. A reason from a newer version reads as `NotRecorded`.
     pub fn end(&self, stack: StackId) -> StackEnd {
         match stack.0.checked_sub(RESERVED) {
             Some(index) => self.ends[index as usize],
@@ -151,6 +157,7 @@ impl Stacks {
         Ok(())
     }
 
+    /// Adds the stack that has `frame` on top of `caller`, without looking for an equal one.
     pub fn push(&mut self, caller: StackId, frame: FrameId) -> StackId {
         self.ends.push(self.end(caller));
         self.nodes.push(Node { caller, frame });

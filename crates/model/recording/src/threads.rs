@@ -4,6 +4,7 @@ use crate::{Body, Record, Thread};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
+/// The latest name of each thread. A name is kept after its thread has ended.
 #[derive(Default)]
 pub struct ThreadNames(FxHashMap<u32, Arc<str>>);
 
@@ -33,6 +34,7 @@ impl ThreadNames {
         self.0.retain(|&tid, _| keeps_tid(tid));
     }
 
+    /// The thread's name or, if it has none, that of its main thread.
     #[inline]
     pub fn of(&self, thread: Thread) -> Option<&Arc<str>> {
         self.0.get(&thread.tid).or_else(|| self.0.get(&thread.pid))

@@ -4,6 +4,7 @@ use crate::stored_enum::stored_enum;
 use crate::wire::{Decoded, Input, Put, UNDEFINED};
 use crate::{Definitions, FrameId, StackId};
 
+/// The index of a [`Lock`] in [`Definitions::locks`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LockId(pub u32);
 
@@ -37,6 +38,7 @@ stored_enum! {
 }
 
 impl LockKind {
+    /// What reports call it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Mutex => "mutex",
@@ -57,6 +59,7 @@ impl LockKind {
         (self != Self::Futex).then_some(matches!(self, Self::Condition | Self::Signal | Self::Park))
     }
 
+    /// Whether a wait for it is known to be contention, and not a wait for work.
     pub fn is_contention(self) -> bool {
         self.is_idle() == Some(false)
     }
@@ -67,7 +70,9 @@ impl LockKind {
 pub enum Origin {
     /// The frame has a global's address, and is named after it.
     Variable(FrameId),
+    /// The lock was initialised at this stack.
     Made(StackId),
+    /// The lock was first taken or waited for at this stack.
     FirstUsed(StackId),
 }
 
@@ -79,7 +84,9 @@ const FIRST_USED: u32 = 2;
 /// One global lock, or all those from one stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Lock {
+    /// What kind of object it is.
     pub kind: LockKind,
+    /// Where its name comes from.
     pub origin: Origin,
 }
 
@@ -123,6 +130,7 @@ stored_enum! {
 }
 
 impl WaitEnd {
+    /// What reports call it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Taken => "taken",
@@ -133,9 +141,12 @@ impl WaitEnd {
     }
 }
 
+/// A thread that held a lock while another waited for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Holder {
+    /// The thread's id, or [`Holder::SEVERAL`].
     pub tid: u32,
+    /// The stack that the wait is blamed on, if it is known.
     pub stack: Option<StackId>,
 }
 
@@ -143,12 +154,12 @@ impl Holder {
     /// The `tid` of a holder that stands for several threads with one stack.
     pub const SEVERAL: u32 = 0;
 
-    /// None if it stands for several.
+    /// The thread's id, or `None` if the holder stands for several.
     pub fn thread(self) -> Option<u32> {
         Some(self.tid).filter(|&tid| tid != Self::SEVERAL)
     }
 
-    /// As in "held by thread 1234".
+    /// Names the holder, to follow the words "held by".
     pub fn who(self) -> String {
         self.thread().map_or("several threads".into(), |tid| format!("thread {tid}"))
     }
@@ -159,7 +170,7 @@ impl Holder {
 pub struct Holders<'a>(&'a [u8]);
 
 impl<'a> Holders<'a> {
-    /// Only the proportions of the shares matter.
+    /// Encodes the holders into `room`. Only the proportions of their shares matter.
     pub fn pack(shares: &[(Holder, u64)], room: &'a mut Vec<u8>) -> Self {
         room.clear();
         for &(Holder { tid, stack }, share) in shares {
@@ -182,18 +193,24 @@ impl<'a> Holders<'a> {
     }
 }
 
-/// It ended at its record's time.
+/// A thread's wait for a lock, which ended at its record's time.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Wait<'a> {
+    /// What was waited for.
     pub lock: LockId,
+    /// For how long, in nanoseconds.
     pub duration: u64,
+    /// Where the thread waited.
     pub stack: StackId,
+    /// How the wait ended.
     pub end: WaitEnd,
+    /// Who held the lock meanwhile. It is empty if that is not known.
     pub holders: Holders<'a>,
 }
 
 impl<'a> Wait<'a> {
-    /// The parts add up to the whole wait, unless no holder is known.
+    /// Divides the wait's nanoseconds among its holders. The parts add up to the whole wait, unless
+    /// no holder is known.
     pub fn blame(&self) -> impl Iterator<Item = (Holder, u64)> + use<'a> {
         let mut shares: u128 = self.holders.shares().map(|(_, share)| u128::from(share)).sum();
         let mut left = self.duration;
@@ -243,6 +260,7 @@ stored_enum! {
 }
 
 impl State {
+    /// What reports call it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Sleeping => "sleep",

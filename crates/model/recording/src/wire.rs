@@ -5,16 +5,22 @@
 #[error("{0}")]
 pub struct Malformed(pub &'static str);
 
+/// The result of reading bytes that may be damaged.
 pub type Decoded<T> = Result<T, Malformed>;
 
+/// Appends values in the form that [`Input`] reads.
 pub trait Put {
+    /// Appends an unsigned LEB128 number.
     fn put_varint(&mut self, value: u64);
+    /// Appends a length, and then the bytes.
     fn put_bytes(&mut self, bytes: &[u8]);
 
+    /// Appends a number in zigzag encoding.
     fn put_signed(&mut self, value: i64) {
         self.put_varint(zigzag(value));
     }
 
+    /// Appends 0 for `None`, and otherwise the number plus 1.
     fn put_optional(&mut self, value: Option<u32>) {
         self.put_varint(value.map_or(0, |value| u64::from(value) + 1));
     }
@@ -26,6 +32,7 @@ pub fn zigzag(value: i64) -> u64 {
     ((value << 1) ^ (value >> 63)) as u64
 }
 
+/// The inverse of [`zigzag`].
 #[inline(always)]
 pub fn from_zigzag(value: u64) -> i64 {
     (value >> 1) as i64 ^ -((value & 1) as i64)
@@ -55,10 +62,12 @@ pub(crate) const UNDEFINED: Malformed = Malformed("it refers to something that w
 const CUT: Malformed = Malformed("a value runs past the end of its chunk");
 
 impl<'a> Input<'a> {
+    /// Whether everything has been read.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// Reads one byte.
     #[inline]
     pub fn byte(&mut self) -> Decoded<u8> {
         let (&first, rest) = self.0.split_first().ok_or(CUT)?;
@@ -66,6 +75,7 @@ impl<'a> Input<'a> {
         Ok(first)
     }
 
+    /// Reads an unsigned LEB128 number.
     #[inline(always)]
     pub fn varint(&mut self) -> Decoded<u64> {
         if let [low, high, ..] = *self.0
@@ -90,16 +100,19 @@ impl<'a> Input<'a> {
         Err(Malformed("an integer is longer than 64 bits"))
     }
 
+    /// Reads an unsigned LEB128 number that has to fit in 32 bits.
     #[inline(always)]
     pub fn u32(&mut self) -> Decoded<u32> {
         self.varint()?.try_into().map_err(|_| Malformed("an integer is longer than 32 bits"))
     }
 
+    /// Reads what [`Put::put_signed`] wrote.
     #[inline(always)]
     pub fn signed(&mut self) -> Decoded<i64> {
         self.varint().map(from_zigzag)
     }
 
+    /// Reads what [`Put::put_optional`] wrote.
     pub fn optional(&mut self) -> Decoded<Option<u32>> {
         let stored = self.varint()?.checked_sub(1).map(u32::try_from).transpose();
         stored.map_err(|_| Malformed("an integer is longer than 32 bits"))
@@ -115,6 +128,7 @@ impl<'a> Input<'a> {
         Ok(index)
     }
 
+    /// Reads the next `length` bytes.
     #[inline]
     pub fn take(&mut self, length: u64) -> Decoded<&'a [u8]> {
         let length = usize::try_from(length).map_err(|_| CUT)?;
@@ -123,12 +137,14 @@ impl<'a> Input<'a> {
         Ok(taken)
     }
 
+    /// Reads a length, and then that many bytes.
     #[inline]
     pub fn bytes(&mut self) -> Decoded<&'a [u8]> {
         let length = self.varint()?;
         self.take(length)
     }
 
+    /// Reads a length, and then that many bytes of UTF-8.
     pub fn text(&mut self) -> Decoded<&'a str> {
         str::from_utf8(self.bytes()?).map_err(|_| Malformed("a name is not UTF-8"))
     }

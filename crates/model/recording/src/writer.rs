@@ -38,7 +38,8 @@ struct Pending {
     code: Vec<u8>,
 }
 
-/// A failed write waits in [`Writer::has_failed`] and [`Writer::finish`].
+/// Writes a recording. A failed write is not reported at once, but by [`Writer::has_failed`] and
+/// [`Writer::finish`].
 pub struct Writer {
     output: Output,
     chunk_size: usize,
@@ -62,6 +63,7 @@ pub struct Writer {
 }
 
 impl Writer {
+    /// Starts a recording in an empty file.
     pub fn new(file: File) -> io::Result<Self> {
         Output::new(Some(file)).map(Self::with_output)
     }
@@ -103,7 +105,7 @@ impl Writer {
         self.output.keep_newest(bytes);
     }
 
-    /// Has to come before anything else, if there is to be a [`Writer::rotate`].
+    /// Prepares for [`Writer::rotate`]. It has to be called before anything is written.
     pub fn expect_rotation(&mut self) {
         self.live_processes = Some(LiveProcesses::default());
         self.output.keep_definitions();
@@ -141,15 +143,17 @@ impl Writer {
         }
     }
 
-    /// In a hurry, chunks are barely compressed.
+    /// Chooses whether chunks are barely compressed, which helps a recorder that has fallen behind.
     pub fn set_hurried(&mut self, compresses_fast: bool) {
         self.output.compresses_fast = compresses_fast;
     }
 
+    /// Writes the facts about the recording, in place of any earlier ones.
     pub fn describe(&mut self, info: &Info) {
         self.output.write_definitions(kind::INFO, &json(info));
     }
 
+    /// Stores a warning, unless the same one is there already.
     pub fn warn(&mut self, mut warning: Diagnostic) {
         // A program can cause any number of them, and each is kept.
         if self.warned.len() >= MAX_WARNINGS {
@@ -162,6 +166,7 @@ impl Writer {
         }
     }
 
+    /// Defines a module, without looking for an equal one.
     pub fn add_module(&mut self, module: &Module) -> ModuleId {
         module.encode(&mut self.pending.modules);
         self.modules.push(module.clone());
@@ -179,12 +184,14 @@ impl Writer {
         }
     }
 
+    /// Defines an event type, without looking for an equal one.
     pub fn add_event_type(&mut self, event_type: &EventType) -> EventTypeId {
         self.pending.event_types.put_bytes(&json(event_type));
         self.shapes.push(Shape::of(event_type));
         EventTypeId(self.shapes.len() as u32 - 1)
     }
 
+    /// Returns the pair's id, and defines it if it is new.
     pub fn intern_pair(&mut self, pair: Pair) -> PairId {
         let next = PairId(self.pairs.len() as u32);
         *self.pairs.entry(pair).or_insert_with(|| {
@@ -193,6 +200,7 @@ impl Writer {
         })
     }
 
+    /// Returns the lock's id, and defines it if it is new.
     pub fn intern_lock(&mut self, lock: Lock) -> LockId {
         let next = LockId(self.locks.len() as u32);
         *self.locks.entry(lock).or_insert_with(|| {
@@ -221,11 +229,13 @@ impl Writer {
         }
     }
 
+    /// Stores which of a module's functions were hooked, in place of any earlier account of it.
     pub fn describe_hooks(&mut self, hooked: &Hooked) {
         self.output.write_definitions(kind::HOOKED, &json(hooked));
     }
 
-    /// Ids count up from zero, so a caller can tell a new frame by its id.
+    /// Returns the frame's id, and defines it if it is new. Ids count up from zero, so a caller can
+    /// tell a new frame by its id.
     pub fn intern_frame(&mut self, frame: Frame) -> FrameId {
         let next = FrameId(self.frames.len() as u32);
         *self.frames.entry(frame).or_insert_with(|| {
@@ -243,16 +253,19 @@ impl Writer {
         })
     }
 
+    /// Stores the functions at a frame, innermost first.
     pub fn name_frame(&mut self, frame: FrameId, names: &[Name]) {
         self.names.encode(&mut self.pending.names, frame, names);
         self.flush_if_full();
     }
 
+    /// Stores a function's machine code.
     pub fn add_code(&mut self, code: &CodeBytes) {
         code.encode(&mut self.pending.code);
     }
 
-    /// Records may come in any order, though reading is fastest when they are nearly sorted.
+    /// Adds a record. Records may come in any order, though reading is fastest when they are nearly
+    /// sorted.
     pub fn record(&mut self, record: &Record) {
         let stream = match record.body {
             Body::Sample { .. } => &mut self.samples,
@@ -332,6 +345,7 @@ impl Writer {
         define(output, kind::CODE, &mut pending.code);
     }
 
+    /// Whether a write has failed, after which nothing more is written.
     pub fn has_failed(&self) -> bool {
         self.output.has_failed()
     }
@@ -342,6 +356,7 @@ impl Writer {
         self.output.snapshot(out, ending)
     }
 
+    /// Writes what is left and the recording's end, or returns the first failure to write.
     pub fn finish(mut self, ending: &Ending) -> io::Result<()> {
         self.flush();
         self.mark_whole_until(u64::MAX);

@@ -16,7 +16,7 @@ use tracewright_sort::SharedSort;
 /// What the recorder's thread sends to the script's.
 pub enum ScriptInput {
     TapMessage(TapMessage),
-    /// To be dropped once all before it has been handled.
+    /// The script's thread drops the sender once it has handled all that came before.
     Barrier(mpsc::Sender<()>),
 }
 
@@ -29,6 +29,7 @@ struct CodeProbe {
     is_return: bool,
 }
 
+/// Binds the script's probes to the sites that the planner finds for them.
 pub struct Binder {
     /// One for each request for hooks, in the same order.
     code_probes: Vec<CodeProbe>,
@@ -64,12 +65,13 @@ impl Binder {
         self.state.lock().expect("nothing panics while it holds the lock")
     }
 
-    /// The wish's probe's place in the script.
+    /// The index in the script of the probe that made this request for hooks.
     pub fn probe_of(&self, wish: usize) -> usize {
         self.code_probes[wish].index
     }
 
-    /// In the script's order. None if the type is not one of a probe in the code.
+    /// The bindings of an event type, in the script's order. Returns `None` unless the type is that
+    /// of a probe in the code.
     pub fn bindings_of(&self, event_type: EventTypeId) -> Option<Vec<Binding>> {
         let State { bindings, routes } = &*self.state();
         let mut found: Vec<_> =
@@ -79,7 +81,8 @@ impl Binder {
         Some(found)
     }
 
-    /// Of the sites so far, which it forgets: a value that none of a probe's has, or that is a mistake.
+    /// Checks the sites so far, and forgets them. Reports the first value that is wrong at some
+    /// site, or missing at all of a probe's.
     pub fn first_error(&self, script: &Script) -> Option<Diagnostic> {
         let bindings = std::mem::take(&mut self.state().bindings);
         self.code_probes.iter().filter(|it| !it.probe.point.is_optional).find_map(
@@ -116,7 +119,7 @@ impl Binder {
     }
 }
 
-/// As `pp()` gives it.
+/// The site's probe point, as `pp()` gives it.
 fn point_name(module: &Module, site: &Site, point: &Point) -> String {
     let declared = || {
         module

@@ -4,8 +4,10 @@ use crate::fields::FieldOrigin;
 use crate::value_planner::Extraction;
 use tracewright_binary::{Convention, ValuePlan};
 
+/// How one probe gets its values at one site, or from one type of record.
 #[derive(Clone, Default)]
 pub struct Binding {
+    /// The probe's index in the script.
     pub probe: usize,
     pub is_return: bool,
     /// A handler at the return looks at what the entry had.
@@ -13,12 +15,13 @@ pub struct Binding {
     /// As `pp()` and `ppfunc()` give them.
     pub point: String,
     pub function: String,
-    /// For each of its needs.
+    /// One for each value that the handler reads from the program.
     pub origins: Vec<Origin>,
     /// None if its records have fields, and not snapshots.
     pub code: Option<Code>,
 }
 
+/// The place in a program's code that a probe is bound to.
 #[derive(Clone, Copy)]
 pub struct Code {
     pub convention: Convention,
@@ -40,6 +43,7 @@ pub enum Origin {
     Missing(MissingValue),
 }
 
+/// Why a site does not have a value that the handler reads.
 #[derive(Clone)]
 pub struct MissingValue {
     pub cause: String,

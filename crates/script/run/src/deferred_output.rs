@@ -9,6 +9,7 @@ struct State {
     held: Option<Vec<u8>>,
 }
 
+/// A script's output, which can be buffered until [`DeferredOutput::release`].
 #[derive(Clone)]
 pub struct DeferredOutput(Arc<Mutex<State>>);
 

@@ -18,6 +18,7 @@ use tracewright_recording::{Body, EventTypeId, PlainCall, PlainCalls, Record, Re
 use tracewright_schema::{EventKind, Values};
 use tracewright_script::{EntryValues, Runner};
 
+/// The probes that one event type fires.
 struct Handlers {
     at_event: Vec<Binding>,
     at_return: Vec<Binding>,
@@ -27,23 +28,24 @@ struct Handlers {
     is_plain: bool,
 }
 
+/// Runs a script's handlers for records, kernel hits and timers, in time order.
 pub struct Dispatcher {
     pub runner: Runner<Output>,
     pub time: u64,
     pub console: Console,
-    /// Their hits are merged with the records.
+    /// The probes in the kernel, whose hits are merged with the records.
     pub kernel: Option<Box<KernelProbes>>,
-    /// The last record's.
+    /// The thread of the last record.
     thread: Thread,
     resolved_points: Vec<ResolvedPoint>,
     /// By event type, from when it is first seen.
     handlers: Vec<Option<Handlers>>,
     has_matched: Vec<bool>,
-    /// Each with its place in `entries`.
+    /// The open calls, each with its index in `entries`.
     calls: OpenCalls<u32>,
     entries: Entries,
     processes: Processes,
-    /// None over a recording.
+    /// `None` when the script runs over a recording.
     binder: Option<Arc<Binder>>,
     lost: u64,
 }
@@ -82,6 +84,7 @@ impl Dispatcher {
         }
     }
 
+    /// Runs the timers and the kernel's hits up to `time`.
     #[inline]
     pub fn advance_to(&mut self, time: u64) {
         self.time = self.time.max(time);
@@ -91,7 +94,7 @@ impl Dispatcher {
         self.runner.advance(self.time);
     }
 
-    /// For the kernel's hits that came after the last record.
+    /// Runs the handlers of the kernel's hits that came after the last record.
     pub fn advance_to_end(&mut self) {
         if let Some(kernel) = &self.kernel {
             self.advance_to(kernel.elapsed());
@@ -160,7 +163,7 @@ impl Dispatcher {
         Ok(())
     }
 
-    /// The hot path.
+    /// Takes calls that have no values, without decoding them as records. This is the hot path.
     pub fn take_plain(&mut self, recording: &Recording, calls: PlainCalls) {
         let thread = self.thread;
         let nothing = Values::default();
@@ -294,7 +297,7 @@ impl Dispatcher {
         self.processes.remove_exited(record);
     }
 
-    /// For a recording, which may lack what a probe asks for.
+    /// Warns of the probes for which a recording had nothing.
     pub fn unmatched(&self) -> Vec<Diagnostic> {
         let probes = self.runner.script().probes().iter().zip(&self.has_matched);
         let unmatched =
@@ -307,7 +310,7 @@ impl Dispatcher {
             .collect()
     }
 
-    /// For a live run.
+    /// What a live run lost or could not probe.
     pub fn final_warnings(&self, recording: &Recording) -> Vec<Diagnostic> {
         let lost = (self.lost > 0).then(|| {
             Diagnostic::new(

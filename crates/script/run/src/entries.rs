@@ -4,6 +4,7 @@ use tracewright_recording::StackId;
 use tracewright_schema::Values;
 use tracewright_script::EntryValues;
 
+/// The values from a call's entry that its return's handlers need.
 #[derive(Default)]
 pub struct SavedEntry {
     pub words: Vec<u64>,
@@ -20,6 +21,7 @@ impl SavedEntry {
     }
 }
 
+/// A slab of saved entries.
 #[derive(Default)]
 pub struct Entries {
     all: Vec<SavedEntry>,
@@ -27,7 +29,7 @@ pub struct Entries {
 }
 
 impl Entries {
-    /// It still holds an earlier call's values.
+    /// Returns a free slot and its index. The slot still holds an earlier call's values.
     #[inline(always)]
     pub fn add(&mut self, handlers: usize) -> (u32, &mut SavedEntry) {
         let place = self.free.pop().unwrap_or_else(|| {

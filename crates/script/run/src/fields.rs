@@ -29,7 +29,7 @@ pub enum FieldOrigin {
     ResultText,
 }
 
-/// Whether the subject names the records of that type, wherever they are from.
+/// Whether the point names the records of that type, whichever module they are from.
 pub fn is_named(resolved: &ResolvedPoint, recording: &Recording, id: EventTypeId) -> bool {
     let event = recording.definitions.event_type(id);
     let (provider, bare) = event.name.split_once(':').unwrap_or_default();

@@ -5,6 +5,7 @@ use crate::points::{PointKind, ResolvedPoint};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_script::{Extent, Formula, Probe, Read, Root, Script, Span, TargetValue};
 
+/// What supplies a script's hits in user space.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Source {
     Agent,
@@ -12,7 +13,7 @@ pub enum Source {
     Recording,
 }
 
-/// In a return probe, it is as it was at the entry.
+/// Whether a return probe sees the value as it was at the entry.
 pub fn is_from_entry(need: &TargetValue) -> bool {
     need.at_entry
         || matches!(
@@ -73,7 +74,8 @@ fn beyond_fields(probe: &Probe) -> Option<Span> {
     read.or(probe.needs.iter().find(|it| !is_field(it)).map(|it| it.span))
 }
 
-/// Also tells the user if the program will have to wait.
+/// Refuses a handler that reads what its point or source cannot give. It also tells the user if the
+/// program will have to wait.
 pub fn check(
     script: &Script,
     resolved_points: &[ResolvedPoint],

@@ -12,27 +12,30 @@ const POINTS: &str = "the points are function(), statement(), mark(), plt(), tra
                       and thread.end, behind process, process(\"PATH\") or process.library(\"GLOB\"); and \
                       kernel.function(), module().function() and kernel.statement(ADDRESS).absolute";
 
+/// A probe point, with its module and its kind worked out.
 pub struct ResolvedPoint {
-    /// None for any.
+    /// The modules that it may be in, or `None` for any.
     pub module: Option<ModulePattern>,
     /// The module's file, if the point names just one.
     pub file: Option<PathBuf>,
     pub kind: PointKind,
 }
 
+/// What makes a probe fire.
 pub enum PointKind {
+    /// A function, a statement, a mark or a tracepoint in a program.
     UserSpace(Point),
+    /// A function or an address in the kernel.
     Kernel(KernelPoint),
-    Lifecycle {
-        of_thread: bool,
-        is_end: bool,
-    },
-    /// An optional point of a kind that there is none of.
+    /// The beginning or the end of a process or a thread.
+    Lifecycle { of_thread: bool, is_end: bool },
+    /// An optional point that does not exist, or one that yields to an earlier point.
     Never,
 }
 
 impl ResolvedPoint {
-    /// Unless it is a tracepoint, whose values are its record's fields.
+    /// The point, if it needs a hook in a program's code. A tracepoint does not: its values are its
+    /// record's fields.
     pub fn in_code(&self) -> Option<&Point> {
         match &self.kind {
             PointKind::UserSpace(point) if !matches!(point, Point::Tracepoint(_)) => Some(point),
@@ -59,7 +62,7 @@ impl ResolvedPoint {
     }
 }
 
-/// One for each probe. `program` is what a bare `process` means.
+/// Resolves each probe's point. `program` is what a bare `process` means.
 pub fn resolve_all(
     script: &Script,
     program: Option<&Path>,

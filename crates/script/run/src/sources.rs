@@ -26,7 +26,8 @@ fn rule(probe: &Probe, resolved: &ResolvedPoint) -> Option<Rule> {
     Some(Rule { glob: glob.as_str().into(), is_on: true, typed, takes_marks })
 }
 
-/// Finds the mistakes that would otherwise show only once the program is running.
+/// The recorder's sources and the agent's settings for a script. It finds the mistakes that would
+/// otherwise show only once the program is running.
 pub fn for_script(
     script: &Script,
     resolved_points: &[ResolvedPoint],

@@ -16,6 +16,7 @@ use tracewright_script::{Arithmetic, Extent, Formula, Probe, Root, Step, TargetV
 pub const MAX_STRING_SIZE: usize = 4096;
 const MAX_CHOICES: usize = 64;
 
+/// How a value is worked out from a snapshot of registers and memory.
 #[derive(Clone)]
 pub enum Extraction {
     Number(Term, Type),
@@ -27,6 +28,7 @@ pub enum Extraction {
     },
 }
 
+/// Plans the values of one probe at one site.
 pub struct ValuePlanner<'a> {
     pub probe: &'a Probe,
     pub is_return: bool,
@@ -296,7 +298,7 @@ impl ValuePlanner<'_> {
         }
     }
 
-    /// What the handler's functions read.
+    /// Has the probe capture the registers, arguments and memory that the handler's functions read.
     pub fn capture_other_reads(&self, takings: &mut Takings) {
         let probe = self.probe;
         let convention = self.convention();

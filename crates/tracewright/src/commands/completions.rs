@@ -1,3 +1,5 @@
+//! `completions` prints a script for a shell.
+
 use crate::cli;
 use crate::failure::Failure;
 use clap_complete::Shell;

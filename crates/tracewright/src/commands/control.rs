@@ -1,3 +1,5 @@
+//! `control` sends a request to a running recorder, and prints its reply.
+
 use crate::failure::Failure;
 use crate::terminal::{Terminal, notices, text};
 use std::io::{self, Write};

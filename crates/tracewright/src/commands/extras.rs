@@ -1,3 +1,5 @@
+//! `extras` installs the files that go with the executable.
+
 use super::{completions, header};
 use crate::cli;
 use crate::failure::Failure;

@@ -1,3 +1,5 @@
+//! `header` prints the C header for tracepoints.
+
 use crate::failure::Failure;
 use std::io::{self, Write};
 

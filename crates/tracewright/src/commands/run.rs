@@ -1,3 +1,5 @@
+//! `run` compiles a script, and runs it on a program, on the kernel or over a recording.
+
 use crate::engine::Engine;
 use crate::failure::{Failure, OWN_FAILURE};
 use crate::terminal::notices;

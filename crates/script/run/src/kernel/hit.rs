@@ -6,7 +6,7 @@ use tracewright_binary::{Term, TermContext};
 use tracewright_fetch::Snapshot;
 use tracewright_script::{Hit, Value};
 
-/// As it waits for its turn.
+/// A hit that has left the kernel's ring, and waits for the script to reach its time.
 #[derive(Default)]
 pub struct QueuedHit {
     /// On `CLOCK_MONOTONIC`.

@@ -17,7 +17,8 @@ fn error_at(script: &Script, probe: &Probe, message: String, advice: String) -> 
 }
 
 impl KernelProbes {
-    /// None if the script has none. Points that yield to one of them become [`PointKind::Never`].
+    /// Installs the script's kprobes, or returns `None` if it has none. Points that yield to one of
+    /// them become [`PointKind::Never`].
     pub fn install(
         script: &Script,
         resolved_points: &mut [ResolvedPoint],
@@ -68,7 +69,7 @@ impl KernelProbes {
     }
 }
 
-/// In the script's order.
+/// The places that the probes match, in the script's order.
 fn find_sites(
     script: &Script,
     resolved_points: &mut [ResolvedPoint],

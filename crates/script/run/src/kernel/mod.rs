@@ -28,7 +28,7 @@ const GAP: u32 = u32::MAX;
 
 /// One probe of the script, at one place.
 struct Site {
-    /// The probe's, in the script.
+    /// The probe's index in the script.
     index: usize,
     probe: Arc<Probe>,
     place: point::Match,
@@ -50,7 +50,7 @@ pub struct KernelProbes {
     calls: Calls,
 }
 
-/// What a hit carries.
+/// The number by which a hit says which site it came from, and whether from its return.
 fn site_number(site: usize, is_at_exit: bool) -> u32 {
     2 * site as u32 + u32::from(is_at_exit)
 }

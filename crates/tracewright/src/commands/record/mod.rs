@@ -1,3 +1,5 @@
+//! `record` runs a program or attaches to one, and writes a recording.
+
 mod hooks;
 mod perf_flags;
 mod rotation;
