@@ -382,3 +382,29 @@ fn mapping(header: Header, mut fields: Fields) -> Result<Mapping, Short> {
         backing: Backing::Anonymous,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sample_is_split_into_its_kernel_and_user_frames() {
+        let sample_type = field::TID | field::TIME | field::PERIOD | field::CALLCHAIN;
+        let layout = Layout { sample_type, ..Layout::default() };
+        let ids = (8 << 32) | 7;
+        let words = [ids, 1000, 50, 5, CONTEXT_KERNEL, 0xa, CONTEXT_USER, 0xb, 0xc];
+        let body = words.map(u64::to_le_bytes).concat();
+        let header =
+            Header { kind: record_type::SAMPLE, misc: MISC_KERNEL, size: HEADER_SIZE + body.len() };
+        let record = layout.parse(header, &body).unwrap().unwrap();
+        assert_eq!(record.thread, Thread { pid: 7, tid: 8 });
+        assert_eq!(record.time, 1000);
+        let Kind::Sample(sample) = record.kind else { panic!("it is no sample") };
+        assert_eq!(sample.weight, 50);
+        assert_eq!(sample.kernel_chain, [0xa]);
+        assert!(matches!(&sample.user, UserState::Chain(chain) if *chain == [0xb, 0xc]));
+        for length in 0..body.len() {
+            assert!(layout.parse(header, &body[..length]).is_err(), "{length} bytes");
+        }
+    }
+}

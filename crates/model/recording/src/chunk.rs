@@ -114,3 +114,20 @@ impl Header {
         Ok(payload)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_round_trips_and_any_changed_byte_is_noticed() {
+        let header = Header::describing(kind::SAMPLES, 100, b"stored", (5, 9));
+        let bytes: [u8; HEADER_SIZE] = header.to_bytes().try_into().unwrap();
+        assert_eq!(Header::parse(&bytes).unwrap().to_bytes(), bytes);
+        for index in 0..HEADER_SIZE {
+            let mut damaged = bytes;
+            damaged[index] ^= 1;
+            assert!(Header::parse(&damaged).is_err(), "byte {index}");
+        }
+    }
+}

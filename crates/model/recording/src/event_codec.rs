@@ -354,3 +354,19 @@ impl EventDecoder {
         Ok(Body::Event { event_type, values, stack })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fast_varint_writer_agrees_with_the_plain_one() {
+        for number in (0..64).flat_map(|bit| [(1 << bit) - 1, 1 << bit]).chain([u64::MAX]) {
+            let mut expected = Vec::new();
+            expected.put_varint(number);
+            let mut out = [0; BURST_EVENT_ROOM];
+            let end = write_varint(&mut out, 0, number);
+            assert_eq!(out[..end], expected, "{number:#x}");
+        }
+    }
+}

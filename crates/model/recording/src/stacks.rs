@@ -164,3 +164,21 @@ impl Stacks {
         StackId(self.count() as u32 - 1)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stack_ends_as_its_outermost_part_does() {
+        let mut stacks = Stacks::default();
+        for end in StackEnd::ALL {
+            assert!(!StackId::empty(end).has_frames());
+            let outer = stacks.push(StackId::empty(end), FrameId(1));
+            let inner = stacks.push(outer, FrameId(2));
+            assert_eq!(stacks.end(inner), end);
+            assert!(stacks.frames(inner).eq([FrameId(2), FrameId(1)]));
+        }
+        assert_eq!(stacks.end(StackId(RESERVED - 1)), StackEnd::NotRecorded);
+    }
+}

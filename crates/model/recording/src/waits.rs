@@ -269,3 +269,37 @@ impl State {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blame_adds_up_to_the_whole_wait() {
+        let shares = [1, 2, 3].map(|tid| (Holder { tid, stack: None }, 7));
+        let mut room = Vec::new();
+        let holders = Holders::pack(&shares, &mut room);
+        let wait = Wait {
+            lock: LockId(0),
+            duration: 100,
+            stack: StackId(0),
+            end: WaitEnd::Taken,
+            holders,
+        };
+        let parts: Vec<_> = wait.blame().map(|(holder, part)| (holder.tid, part)).collect();
+        assert_eq!(parts, [(1, 33), (2, 33), (3, 34)]);
+    }
+
+    #[test]
+    fn a_lock_is_stored_as_its_kind_and_its_origin() {
+        for (origin, expected) in [
+            (Origin::Variable(FrameId(5)), [2, 0, 5]),
+            (Origin::Made(StackId(5)), [2, 1, 5]),
+            (Origin::FirstUsed(StackId(5)), [2, 2, 5]),
+        ] {
+            let mut bytes = Vec::new();
+            Lock { kind: LockKind::Reader, origin }.encode(&mut bytes);
+            assert_eq!(bytes, expected);
+        }
+    }
+}

@@ -163,3 +163,39 @@ impl<'a> Input<'a> {
         number.map(|number| from_number(number).ok_or(UNDEFINED)).transpose()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_of_every_length_round_trip() {
+        let numbers: Vec<u64> =
+            (0..64).flat_map(|bit| [(1 << bit) - 1, 1 << bit]).chain([u64::MAX]).collect();
+        let mut bytes = Vec::new();
+        numbers.iter().for_each(|&number| bytes.put_varint(number));
+        let mut input = Input(&bytes);
+        for number in numbers {
+            assert_eq!(input.varint(), Ok(number));
+        }
+        assert!(input.is_empty());
+    }
+
+    #[test]
+    fn zigzag_keeps_small_numbers_small() {
+        for (signed, stored) in [(0, 0), (-1, 1), (1, 2), (i64::MIN, u64::MAX)] {
+            assert_eq!(zigzag(signed), stored);
+            assert_eq!(from_zigzag(stored), signed);
+        }
+    }
+
+    #[test]
+    fn bad_bytes_are_errors() {
+        assert_eq!(Input(&[0x80]).varint(), Err(CUT));
+        assert_eq!(Input(&[3, b'a']).bytes(), Err(CUT));
+        assert_eq!(Input(&[2]).index(2), Err(UNDEFINED));
+        assert_eq!(Input(&[3]).variant(crate::State::from_number), Err(UNDEFINED));
+        assert!(Input(&[0x80; 11]).varint().is_err());
+        assert!(Input(&[1, 0xff]).text().is_err());
+    }
+}

@@ -53,3 +53,20 @@ impl Entries {
         self.free.push(place);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_released_slot_is_used_again() {
+        let mut entries = Entries::default();
+        let (first, _) = entries.add(1);
+        let (second, _) = entries.add(1);
+        assert_ne!(first, second);
+        entries.release(first);
+        let (third, saved) = entries.add(2);
+        assert_eq!(third, first);
+        assert_eq!(saved.of_handlers.len(), 2);
+    }
+}

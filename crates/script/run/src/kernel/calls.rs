@@ -59,3 +59,24 @@ impl Calls {
         self.open.clear();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn call(stack_pointer: u64) -> Call {
+        Call { site: 0, stack_pointer, snapshot: Vec::new(), values: EntryValues::default() }
+    }
+
+    #[test]
+    fn a_call_whose_return_never_came_is_counted() {
+        let mut calls = Calls::default();
+        calls.enter(1, call(0x9000));
+        calls.enter(1, call(0x8f00));
+        assert_eq!(calls.missed, 0, "the second is inside the first");
+        calls.enter(1, call(0x8f00));
+        assert_eq!(calls.missed, 1, "the third has the second's frame");
+        calls.end_thread(1);
+        assert_eq!(calls.missed, 3);
+    }
+}

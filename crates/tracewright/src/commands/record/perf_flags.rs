@@ -57,3 +57,18 @@ pub fn check_event_pattern(pattern: &str) -> Result<(), Failure> {
     ))
     .advise(advice))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_pattern_that_can_match_a_tracepoint_is_accepted() {
+        for pattern in ["shop:order", "shop:*", "*"] {
+            assert!(check_event_pattern(pattern).is_ok(), "{pattern}");
+        }
+        for pattern in ["shop", "cycles", "cycles:u"] {
+            assert!(check_event_pattern(pattern).is_err(), "{pattern}");
+        }
+    }
+}
