@@ -1,6 +1,6 @@
 //! The script, as the planner of probes sees it.
 
-use crate::binding::{Binding, Code, Origin};
+use crate::binding::{Binding, Code, MissingValue, Origin};
 use crate::points::ResolvedPoint;
 use crate::value_planner::ValuePlanner;
 use std::collections::HashMap;
@@ -85,38 +85,34 @@ impl Binder {
     /// site, or missing at all of a probe's.
     pub fn first_error(&self, script: &Script) -> Option<Diagnostic> {
         let bindings = std::mem::take(&mut self.state().bindings);
-        self.code_probes.iter().filter(|it| !it.probe.point.is_optional).find_map(
-            |CodeProbe { index, probe, .. }| {
-                probe.needs.iter().enumerate().filter(|(_, need)| !need.is_optional).find_map(
-                    |(place, need)| {
-                        let origins = || {
-                            bindings
-                                .iter()
-                                .filter(|it| it.probe == *index)
-                                .map(move |it| &it.origins[place])
-                        };
-                        let missing_values: Vec<_> = origins()
-                            .filter_map(|it| {
-                                if let Origin::Missing(missing) = it { Some(missing) } else { None }
-                            })
-                            .collect();
-                        let everywhere = missing_values
-                            .first()
-                            .filter(|_| missing_values.len() == origins().count());
-                        let missing = missing_values
-                            .iter()
-                            .find(|missing| missing.is_certain)
-                            .or(everywhere)?;
-                        Some(script.error_at(
-                            need.span,
-                            missing.cause.clone(),
-                            missing.advice.clone(),
-                        ))
-                    },
-                )
-            },
-        )
+        for CodeProbe { index, probe, .. } in
+            self.code_probes.iter().filter(|it| !it.probe.point.is_optional)
+        {
+            for (place, need) in
+                probe.needs.iter().enumerate().filter(|(_, need)| !need.is_optional)
+            {
+                let sites = bindings.iter().filter(|binding| binding.probe == *index);
+                let origins: Vec<_> = sites.map(|binding| &binding.origins[place]).collect();
+                if let Some(MissingValue { cause, advice, .. }) = fatal_absence(&origins) {
+                    return Some(script.error_at(need.span, cause.clone(), advice.clone()));
+                }
+            }
+        }
+        None
     }
+}
+
+/// Given a value's origin at each site, finds what makes it an error to read the value.
+fn fatal_absence<'a>(origins: &[&'a Origin]) -> Option<&'a MissingValue> {
+    let missing: Vec<&MissingValue> = origins
+        .iter()
+        .filter_map(|&origin| match origin {
+            Origin::Missing(missing) => Some(missing),
+            _ => None,
+        })
+        .collect();
+    let everywhere = missing.first().filter(|_| missing.len() == origins.len());
+    missing.iter().find(|it| it.is_certain).or(everywhere).copied()
 }
 
 /// The site's probe point, as `pp()` gives it.
@@ -217,5 +213,26 @@ impl Client for Binder {
         // The sender is dropped when its turn comes, or at once if the script has stopped.
         drop(self.script.send(ScriptInput::Barrier(sender)));
         let _ = done.recv();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_may_be_missing_at_some_sites_but_not_at_all() {
+        let present = Origin::Text("here".into());
+        let wrong = Origin::missing("wrong");
+        let absent = Origin::Missing(MissingValue {
+            cause: "absent".into(),
+            advice: None,
+            is_certain: false,
+        });
+        let cause = |origins: &[&Origin]| fatal_absence(origins).map(|it| it.cause.clone());
+        assert_eq!(cause(&[]), None);
+        assert_eq!(cause(&[&absent, &present]), None);
+        assert_eq!(cause(&[&absent, &absent]).as_deref(), Some("absent"));
+        assert_eq!(cause(&[&absent, &present, &wrong]).as_deref(), Some("wrong"));
     }
 }

@@ -7,7 +7,7 @@ use crate::entries::Entries;
 use crate::fields;
 use crate::hit::RecordHit;
 use crate::kernel::KernelProbes;
-use crate::points::{PointKind, ResolvedPoint};
+use crate::points::{Lifecycle, PointKind, ResolvedPoint};
 use crate::processes::Processes;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -260,17 +260,18 @@ impl Dispatcher {
             abandoned.for_each(|call| self.entries.release(call.about));
         }
         let change = match body {
-            Body::Exec(_) | Body::Attach { .. } => (false, false),
-            Body::Fork { parent } => (parent.pid == thread.pid, false),
-            Body::Exit { .. } => (false, true),
-            Body::ThreadExit => (true, true),
+            Body::Exec(_) | Body::Attach { .. } => Lifecycle::ProcessBegin,
+            Body::Fork { parent } if parent.pid == thread.pid => Lifecycle::ThreadBegin,
+            Body::Fork { .. } => Lifecycle::ProcessBegin,
+            Body::Exit { .. } => Lifecycle::ProcessEnd,
+            Body::ThreadExit => Lifecycle::ThreadEnd,
             Body::Lost { count, .. } => return self.lost = self.lost.saturating_add(count),
             _ => return,
         };
         let processes = &self.processes;
         let values = Values::default();
         for (probe, resolved) in self.resolved_points.iter().enumerate() {
-            if matches!(resolved.kind, PointKind::Lifecycle { of_thread, is_end } if (of_thread, is_end) == change)
+            if matches!(resolved.kind, PointKind::Lifecycle(wanted) if wanted == change)
                 && is_in(resolved, processes.program_of(recording, thread.pid))
             {
                 let binding = &Binding {

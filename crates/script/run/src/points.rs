@@ -28,9 +28,18 @@ pub enum PointKind {
     /// A function or an address in the kernel.
     Kernel(KernelPoint),
     /// The beginning or the end of a process or a thread.
-    Lifecycle { of_thread: bool, is_end: bool },
+    Lifecycle(Lifecycle),
     /// An optional point that does not exist, or one that yields to an earlier point.
     Never,
+}
+
+/// The points `process.begin`, `process.end`, `process.thread.begin` and `process.thread.end`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lifecycle {
+    ProcessBegin,
+    ProcessEnd,
+    ThreadBegin,
+    ThreadEnd,
 }
 
 impl ResolvedPoint {
@@ -48,7 +57,7 @@ impl ResolvedPoint {
     }
 
     pub fn is_in_program(&self) -> bool {
-        matches!(self.kind, PointKind::UserSpace(_) | PointKind::Lifecycle { .. })
+        matches!(self.kind, PointKind::UserSpace(_) | PointKind::Lifecycle(_))
     }
 
     pub fn is_return(&self) -> bool {
@@ -102,12 +111,10 @@ fn resolve(probe: &Probe, program: Option<&Path>) -> Result<ResolvedPoint, Strin
         _ => return Err(unknown),
     };
     let kind = match rest {
-        [(end @ ("begin" | "end"), None)] => {
-            PointKind::Lifecycle { of_thread: false, is_end: *end == "end" }
-        }
-        [("thread", None), (end @ ("begin" | "end"), None)] => {
-            PointKind::Lifecycle { of_thread: true, is_end: *end == "end" }
-        }
+        [("begin", None)] => PointKind::Lifecycle(Lifecycle::ProcessBegin),
+        [("end", None)] => PointKind::Lifecycle(Lifecycle::ProcessEnd),
+        [("thread", None), ("begin", None)] => PointKind::Lifecycle(Lifecycle::ThreadBegin),
+        [("thread", None), ("end", None)] => PointKind::Lifecycle(Lifecycle::ThreadEnd),
         _ => PointKind::UserSpace(
             Point::from_components(rest).map_err(|cause| format!("{unknown}: {cause}"))?,
         ),
@@ -115,8 +122,7 @@ fn resolve(probe: &Probe, program: Option<&Path>) -> Result<ResolvedPoint, Strin
     // A tracepoint and a mark have a name of their own, so they are sought in the libraries too.
     let is_anywhere = matches!(
         kind,
-        PointKind::Lifecycle { .. }
-            | PointKind::UserSpace(Point::Tracepoint(_) | Point::Mark { .. })
+        PointKind::Lifecycle(_) | PointKind::UserSpace(Point::Tracepoint(_) | Point::Mark { .. })
     );
     let path = named.or(program.filter(|_| !is_anywhere).map(Into::into));
     let file = path.as_ref().and_then(|path| path.canonicalize().ok());
