@@ -38,7 +38,7 @@ impl AddressSpace {
     }
 
     /// The same, but that module keeps its addresses.
-    pub fn insert_beneath(&mut self, region: Region, module: ModuleId) {
+    pub fn insert_preserving(&mut self, region: Region, module: ModuleId) {
         let is_covered = |old: &&Region| old.start < region.end && old.end > region.start;
         let later = &self.0[self.0.partition_point(|old| old.end <= region.start)..];
         let covered = later.iter().take_while(is_covered);
@@ -91,7 +91,8 @@ mod tests {
         for mapped in triples {
             let mut space = AddressSpace::default();
             for (module, span) in (0..).map(ModuleId).zip(mapped) {
-                let (start, end) = (RuntimeAddress(span.start), RuntimeAddress(span.end));
+                let start = RuntimeAddress(span.start);
+                let end = RuntimeAddress(span.end);
                 space.insert(Region {
                     start,
                     end,

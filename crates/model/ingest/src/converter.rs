@@ -1,4 +1,4 @@
-//! Takes the kernel's records in time order, and writes the recording.
+//! Takes input records in time order, and writes the recording.
 
 use crate::modules::Modules;
 use crate::processes::Processes;
@@ -12,6 +12,7 @@ use tracewright_recording::{
 };
 use tracewright_schema::Values;
 
+/// Turns input records, given in time order, into a recording.
 pub struct Converter {
     writer: Writer,
     processes: Processes,
@@ -21,6 +22,7 @@ pub struct Converter {
 }
 
 impl Converter {
+    /// Starts a conversion, and the thread that names frames.
     pub fn new(mut writer: Writer, arch: Arch, kernel_symbols: KernelSymbols) -> Self {
         Self {
             modules: Modules::new(&mut writer, kernel_symbols),
@@ -31,10 +33,12 @@ impl Converter {
         }
     }
 
+    /// The writer, for records that need no conversion.
     pub fn writer(&mut self) -> &mut Writer {
         &mut self.writer
     }
 
+    /// The writer together with the modules, for defining frames.
     pub fn writer_and_modules(&mut self) -> (&mut Writer, &mut Modules) {
         (&mut self.writer, &mut self.modules)
     }
@@ -44,6 +48,7 @@ impl Converter {
         self.sampled_time
     }
 
+    /// The pids of the live processes, other than those of another pid namespace.
     pub fn live_pids(&self) -> Vec<u32> {
         self.processes.live_pids()
     }
@@ -54,24 +59,25 @@ impl Converter {
         Some((region.file.clone()?, region.bias.to_elf(address).0))
     }
 
+    /// Whether the process has been seen, and has not exited.
     pub fn is_live(&self, pid: u32) -> bool {
         self.processes.known(pid).is_some()
     }
 
-    /// Unwinds a stack whose registers are those after a call, or else those of a sample. `amend` may
-    /// change its frames, which have none of the agent's.
+    /// Unwinds a stack. Its registers are those after a call if `follows_call`, and otherwise those
+    /// of a sample. `edit` may change its frames, which have none of the agent's.
     pub fn stack(
         &mut self,
         pid: u32,
         user: &UserState,
         follows_call: bool,
-        amend: impl FnOnce(&mut Amendment),
+        edit: impl FnOnce(&mut Amendment),
     ) -> StackId {
         let Self { writer, processes, modules, stacks, .. } = self;
         let Some(process) = processes.known(pid) else {
             return StackId::empty(StackEnd::UnmappedCode);
         };
-        stacks.build_amended(user, follows_call, process, modules, writer, amend)
+        stacks.build_edited(user, follows_call, process, modules, writer, edit)
     }
 
     /// A frame that will be named after the global at that address, if it lies in a module.
@@ -100,6 +106,7 @@ impl Converter {
         self.processes.expect_status(pid);
     }
 
+    /// Converts the next record.
     pub fn take(&mut self, KernelRecord { time, thread, kind }: KernelRecord) {
         let Self { writer, processes, modules, stacks, .. } = self;
         match kind {
@@ -117,7 +124,8 @@ impl Converter {
                     }
                     None => StackId::empty(StackEnd::UnmappedCode),
                 };
-                let (values, stack) = (Values { words: &words, data: &data }, Some(stack));
+                let values = Values { words: &words, data: &data };
+                let stack = Some(stack);
                 writer.record(&Record {
                     time,
                     thread,
@@ -134,7 +142,7 @@ impl Converter {
             Kind::Map(mapping) => {
                 let region = modules.region(writer, thread.pid, *mapping);
                 let is_generated = modules.is_generated(region.module);
-                processes.map(writer, (time, thread), region, is_generated);
+                processes.map(writer, time, thread, region, is_generated);
             }
             Kind::Fork { parent } => processes.fork(writer, time, thread, parent),
             Kind::Exec { comm } => processes.exec(writer, time, thread.pid, comm),
@@ -160,7 +168,7 @@ impl Converter {
     /// Puts what is known so far in the file, so that it survives the recorder. An exec from before
     /// `settled` waits no longer for its program and arguments to become known.
     pub fn flush(&mut self, settled: u64, wait_for_names: bool) {
-        self.processes.settle(&mut self.writer, settled);
+        self.processes.flush_execs(&mut self.writer, settled);
         self.modules.write_names(&mut self.writer, wait_for_names);
         self.writer.flush();
     }

@@ -1,8 +1,11 @@
 //! Turns the kernel's records into a recording: follows each process's modules over time, unwinds
 //! samples and names their frames. Live samples and perf.data files take this one path.
 //!
+//! Start at `input_record.rs` for what comes in, and then `converter.rs`.
+//!
 //! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 mod address_space;
 mod chains;
@@ -10,9 +13,8 @@ mod converter;
 mod detours;
 mod finder;
 pub mod host;
+mod input_record;
 mod jit_map;
-mod kernel_record;
-mod later;
 mod modules;
 mod namer;
 mod naming_thread;
@@ -20,17 +22,18 @@ mod order;
 pub mod perf_event;
 mod processes;
 mod registers;
+mod resymbolize;
 mod stacks;
 
 pub use converter::Converter;
 pub use detours::{Planted, Stubs};
 pub use finder::{Finder, ModuleFile, VDSO, as_before_deletion};
-pub use kernel_record::{
+pub use input_record::{
     Backing, Identity, KernelRecord, Kind, Mapping, Sample, StackedEvent, UserState,
 };
-pub use later::{Renaming, better_names, instructions_from_disk};
 pub use modules::Modules;
 pub use namer::KernelSymbols;
 pub use order::{TimeOrder, Timed};
 pub use registers::{registers_as_sampled, user_register_mask};
+pub use resymbolize::{Renaming, better_names, instructions_from_disk};
 pub use stacks::Amendment;

@@ -12,24 +12,29 @@ use tracewright_recording::{Frame, FrameId, Module, ModuleId, ModuleKind, Name, 
 
 fn describe(file: &Arc<ModuleFile>, path: PathBuf) -> (Module, usize) {
     let build_id = file.binary.build_id().map(|id| id.0.clone());
-    let distinction = if build_id.is_some() { 0 } else { Arc::as_ptr(file).addr() };
-    (Module { kind: ModuleKind::Elf, path, build_id }, distinction)
+    let discriminator = if build_id.is_some() { 0 } else { Arc::as_ptr(file).addr() };
+    (Module { kind: ModuleKind::Elf, path, build_id }, discriminator)
 }
 
+/// The recording's modules and frames, and the thread that names the frames.
 pub struct Modules {
     /// The number tells apart the modules that look alike: by process, or by open file.
     ids: FxHashMap<(Module, usize), ModuleId>,
     sources: Vec<Source>,
+    /// The module of all the kernel's frames.
     pub kernel: ModuleId,
+    /// The module of addresses that are in no known mapping.
     pub unmapped: ModuleId,
+    /// The agent's own library, once it has been mapped.
     pub agent: Option<ModuleId>,
     /// For each frame, the samples in which it was the innermost one in user space.
     self_samples: Vec<(Frame, u32)>,
-    briefly_named: FxHashSet<FrameId>,
+    named_without_dwarf: FxHashSet<FrameId>,
     naming: NamingThread,
 }
 
 impl Modules {
+    /// Defines the kernel's module and that of unknown addresses, and starts the naming thread.
     pub fn new(writer: &mut Writer, kernel_symbols: KernelSymbols) -> Self {
         let mut modules = Self {
             ids: FxHashMap::default(),
@@ -38,12 +43,12 @@ impl Modules {
             unmapped: ModuleId(0),
             agent: None,
             self_samples: Vec::new(),
-            briefly_named: FxHashSet::default(),
+            named_without_dwarf: FxHashSet::default(),
             naming: NamingThread::start(),
         };
         let pseudo = |kind, name: &str| Module { kind, path: name.into(), build_id: None };
-        let (kernel, source) =
-            (pseudo(ModuleKind::Kernel, "[kernel]"), Source::Kernel(kernel_symbols));
+        let kernel = pseudo(ModuleKind::Kernel, "[kernel]");
+        let source = Source::Kernel(kernel_symbols);
         modules.kernel = modules.intern(writer, kernel, 0, source);
         let unmapped = pseudo(ModuleKind::Unmapped, "[unknown]");
         modules.unmapped = modules.intern(writer, unmapped, 0, Source::Unmapped);
@@ -54,8 +59,8 @@ impl Modules {
         let Mapping { start, length, offset, path, backing, .. } = mapping;
         let end = RuntimeAddress(start.0.saturating_add(length));
         let is_signal_page = path == Path::new("[sigpage]");
-        let mut region = |module, distinction, source, bias, file| {
-            let module = self.intern(writer, module, distinction, source);
+        let mut region = |module, discriminator, source, bias, file| {
+            let module = self.intern(writer, module, discriminator, source);
             Region { start, end, module, bias, file, is_signal_page }
         };
         let cause = match backing {
@@ -67,10 +72,10 @@ impl Modules {
             }
             Backing::File(file) => match file.binary.load_bias(start, length, offset) {
                 Some(bias) => {
-                    let (module, distinction) = describe(&file, path);
+                    let (module, discriminator) = describe(&file, path);
                     return region(
                         module,
-                        distinction,
+                        discriminator,
                         Source::File(file.clone()),
                         bias,
                         Some(file),
@@ -85,25 +90,25 @@ impl Modules {
         region(module, 0, Source::Unreadable { cause }, bias, None)
     }
 
-    /// For a module that is known by its file, and not by any process's mappings.
+    /// Returns the id of a module that is known by its file, and not by any process's mappings.
     pub fn of_file(
         &mut self,
         writer: &mut Writer,
         file: &Arc<ModuleFile>,
         path: &Path,
     ) -> ModuleId {
-        let (module, distinction) = describe(file, path.into());
-        self.intern(writer, module, distinction, Source::File(file.clone()))
+        let (module, discriminator) = describe(file, path.into());
+        self.intern(writer, module, discriminator, Source::File(file.clone()))
     }
 
     fn intern(
         &mut self,
         writer: &mut Writer,
         module: Module,
-        distinction: usize,
+        discriminator: usize,
         source: Source,
     ) -> ModuleId {
-        *self.ids.entry((module, distinction)).or_insert_with_key(|(module, _)| {
+        *self.ids.entry((module, discriminator)).or_insert_with_key(|(module, _)| {
             self.naming.add_module(module.clone(), source.clone());
             let id = writer.add_module(module);
             if let Source::File(file) = &source
@@ -118,37 +123,42 @@ impl Modules {
         })
     }
 
+    /// Whether the module is code that was generated at run time.
     pub fn is_generated(&self, module: ModuleId) -> bool {
         matches!(self.sources[module.0 as usize], Source::Generated { .. })
     }
 
+    /// Whether the module's file could not be read.
     pub fn is_unreadable(&self, module: ModuleId) -> bool {
         matches!(self.sources[module.0 as usize], Source::Unreadable { .. })
     }
 
+    /// Returns the frame's id, and has it named if it is new.
     #[inline]
     pub fn frame(&mut self, writer: &mut Writer, frame: Frame) -> FrameId {
         let id = writer.intern_frame(frame);
         if id.0 as usize == self.self_samples.len() {
             self.self_samples.push((frame, 0));
             self.naming.add_frame(id, frame);
-        } else if !self.briefly_named.is_empty() && self.briefly_named.remove(&id) {
+        } else if !self.named_without_dwarf.is_empty() && self.named_without_dwarf.remove(&id) {
             self.naming.add_frame(id, frame);
         }
         id
     }
 
-    /// Spares reading DWARF, unless the frame also comes to be on a stack.
+    /// Returns the id of a frame whose name is known. That spares reading DWARF, unless the frame
+    /// also comes to be on a stack.
     pub fn frame_named(&mut self, writer: &mut Writer, frame: Frame, name: Name) -> FrameId {
         let id = writer.intern_frame(frame);
         if id.0 as usize == self.self_samples.len() {
             self.self_samples.push((frame, 0));
-            self.briefly_named.insert(id);
+            self.named_without_dwarf.insert(id);
             writer.name_frame(id, &[name]);
         }
         id
     }
 
+    /// Counts a sample whose innermost user frame this is, so that the hottest code can be kept.
     pub fn count_sample(&mut self, frame: FrameId) {
         let (_, samples) = &mut self.self_samples[frame.0 as usize];
         *samples = samples.saturating_add(1);
@@ -163,6 +173,7 @@ impl Modules {
         self.naming.collect(writer, waits);
     }
 
+    /// Waits for the last names, and writes them with the hottest code and any warnings.
     pub fn finish(self, writer: &mut Writer) {
         self.naming.finish(writer, self.self_samples);
         for source in &self.sources {

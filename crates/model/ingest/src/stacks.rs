@@ -13,7 +13,7 @@ use tracewright_recording::{Frame, FrameId, StackEnd, StackId, Writer};
 use tracewright_unwind::{End, Frame as RawFrame, Memory, StackCopy, Unwinder};
 
 /// How far above its copy an address can be and still be taken for the same stack.
-const LARGEST_FRAME: u64 = 1 << 30;
+const MAX_FRAME_SIZE: u64 = 1 << 30;
 
 /// The previous user stack, outermost first. The next one mostly starts the same way, and that
 /// part needs no lookups.
@@ -33,7 +33,7 @@ impl Memory for TwoStacks<'_> {
     }
 }
 
-/// A stack that is still to be interned.
+/// An unwound stack that can still be edited, before it is interned.
 pub struct Amendment<'a> {
     frames: &'a mut Vec<RawFrame>,
     arch: Arch,
@@ -42,11 +42,12 @@ pub struct Amendment<'a> {
 }
 
 impl Amendment<'_> {
-    /// Innermost first.
+    /// The frames' addresses, innermost first.
     pub fn addresses(&self) -> impl Iterator<Item = RuntimeAddress> {
         self.frames.iter().map(|frame| frame.address)
     }
 
+    /// Adds a frame, with `depth` frames inside it.
     pub fn insert(&mut self, depth: usize, address: RuntimeAddress, is_return_address: bool) {
         self.frames.insert(depth, RawFrame { address, is_return_address, guessed: false });
     }
@@ -56,6 +57,7 @@ impl Amendment<'_> {
         self.unwinder.frame_address(self.arch, call_site, self.space)
     }
 
+    /// The file that has code at the address, and its load bias.
     pub fn file_at(&self, address: RuntimeAddress) -> Option<(&ModuleFile, LoadBias)> {
         let region = self.space.region_at(address)?;
         Some((region.file.as_deref()?, region.bias))
@@ -117,23 +119,23 @@ impl StackBuilder {
         self.intern_user_frames(end, &process.space, modules, writer)
     }
 
-    pub fn build_amended(
+    pub fn build_edited(
         &mut self,
         user: &UserState,
         follows_call: bool,
         process: &Process,
         modules: &mut Modules,
         writer: &mut Writer,
-        amend: impl FnOnce(&mut Amendment),
+        edit: impl FnOnce(&mut Amendment),
     ) -> StackId {
         let end = self.walk(user, None, follows_call, process, modules);
         self.drop_agents_frames(&process.space, modules);
         let Self { arch, unwinder, frames, .. } = self;
-        amend(&mut Amendment { frames, arch: *arch, space: &process.space, unwinder });
+        edit(&mut Amendment { frames, arch: *arch, space: &process.space, unwinder });
         self.intern_user_frames(end, &process.space, modules, writer)
     }
 
-    /// The agent's time goes to whoever brought it about.
+    /// Time in the agent is charged to the program's frame that caused it.
     fn drop_agents_frames(&mut self, space: &AddressSpace, modules: &Modules) {
         if let Some(agent) = modules.agent {
             self.frames
@@ -171,7 +173,8 @@ impl StackBuilder {
                 else {
                     return StackEnd::UnsupportedArch;
                 };
-                let (pc, sp) = (registers.pc(), registers.sp().unwrap_or_default());
+                let pc = registers.pc();
+                let sp = registers.sp().unwrap_or_default();
                 let is_mapped = process.space.region_at(pc).is_some();
                 if !process.has_run
                     && !follows_call
@@ -190,7 +193,8 @@ impl StackBuilder {
                     StackCopy { start: sp, bytes: stack },
                     StackCopy { start: RuntimeAddress(start), bytes },
                 ]);
-                let (Process { space, detours, .. }, frames) = (process, &mut self.frames);
+                let Process { space, detours, .. } = process;
+                let frames = &mut self.frames;
                 let end = match detours.is_empty() {
                     true => self.unwinder.unwind(registers, &copy, &**space, frames),
                     false => {
@@ -200,7 +204,7 @@ impl StackBuilder {
                 match end {
                     End::Unreadable { after_signal_frame: true, .. } => StackEnd::AlternateStack,
                     End::Unreadable { address, .. } => {
-                        if address.0.wrapping_sub(sp.0) > LARGEST_FRAME {
+                        if address.0.wrapping_sub(sp.0) > MAX_FRAME_SIZE {
                             StackEnd::UnreadableMemory
                         } else if *hit_limit {
                             StackEnd::CopyLimit
@@ -243,7 +247,8 @@ impl StackBuilder {
         self.drop_agents_frames(space, modules);
         let previous = &mut self.previous;
         if previous.end != Some(end) || !Rc::ptr_eq(&previous.space, space) {
-            (previous.space, previous.end) = (space.clone(), Some(end));
+            previous.space = space.clone();
+            previous.end = Some(end);
             previous.frames.clear();
         }
         let pairs = self.frames.iter().rev().zip(&previous.frames);

@@ -1,5 +1,6 @@
 //! What records refer to by number: modules, frames, stacks, event types, pairs and locks.
 
+use crate::stored_enum::stored_enum;
 use crate::wire::{Decoded, Input, Malformed, Put};
 use crate::{Lock, LockId, Pair, Stacks};
 use std::borrow::Cow;
@@ -8,75 +9,89 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use tracewright_schema::EventType;
 
+/// The index of a [`Module`] in [`Definitions::modules`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ModuleId(pub u32);
 
+/// The index of a [`Frame`] in [`Definitions::frames`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FrameId(pub u32);
 
+/// The index of an event type in [`Definitions::event_types`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct EventTypeId(pub u32);
 
-/// What a module is, which also decides what its frames' addresses mean.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum ModuleKind {
-    /// Addresses are ELF addresses.
-    Elf,
-    /// A file that could not be read. Addresses are offsets in it.
-    Unreadable,
-    /// Addresses are runtime addresses, as for the kinds below.
-    Kernel,
-    /// Code that one process made in anonymous memory.
-    Generated,
-    /// Addresses in no known mapping.
-    Unmapped,
+stored_enum! {
+    /// What a module is, which also decides what its frames' addresses mean.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub enum ModuleKind {
+        /// An ELF file. Addresses are ELF addresses.
+        Elf = 0,
+        /// A file that could not be read. Addresses are offsets in it.
+        Unreadable = 1,
+        /// The kernel. Addresses are runtime addresses.
+        Kernel = 2,
+        /// Code that one process made in anonymous memory. Addresses are runtime addresses.
+        Generated = 3,
+        /// Stands for runtime addresses that are in no known mapping.
+        Unmapped = 4,
+    }
 }
 
+/// An executable, a shared library, or some other place that code ran from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Module {
+    /// Decides what its frames' addresses mean.
     pub kind: ModuleKind,
+    /// Its file's path or, if it has no file, a name such as `[kernel]`.
     pub path: PathBuf,
+    /// Its GNU build id, or `None` if it has none or could not be read.
     pub build_id: Option<Vec<u8>>,
 }
 
 impl Module {
-    const KINDS: [ModuleKind; 5] = {
-        use ModuleKind::*;
-        [Elf, Unreadable, Kernel, Generated, Unmapped]
-    };
-
+    /// The last part of its path.
     pub fn name(&self) -> Cow<'_, str> {
         self.path.file_name().unwrap_or(self.path.as_os_str()).to_string_lossy()
     }
 
+    /// Its build id in lower-case hexadecimal, if it has one.
     pub fn build_id_in_hex(&self) -> Option<String> {
         Some(self.build_id.as_ref()?.iter().map(|byte| format!("{byte:02x}")).collect())
     }
 
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
-        out.put_varint(self.kind as u64);
+        out.put_varint(self.kind.number().into());
         out.put_bytes(self.path.as_os_str().as_bytes());
         out.put_bytes(self.build_id.as_deref().unwrap_or_default());
     }
 
     fn decode(input: &mut Input) -> Decoded<Self> {
         Ok(Self {
-            kind: input.variant(&Self::KINDS)?,
+            kind: input.variant(ModuleKind::from_number)?,
             path: OsStr::from_bytes(input.bytes()?).into(),
             build_id: Some(input.bytes()?.to_vec()).filter(|id| !id.is_empty()),
         })
     }
 }
 
+/// An address in a module, as it appears in stacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
+    /// The module that holds the address.
     pub module: ModuleId,
+    /// What this means depends on the module's [`ModuleKind`].
     pub address: u64,
+    /// The address follows a call, and is not that of an interrupted instruction.
     pub is_return_address: bool,
     /// Found by following a frame pointer, and not an unwind table. For a pair's caller: a function
     /// may have been called from there that then jumped to the hooked one.
     pub guessed: bool,
 }
+
+// The bits of a stored frame's flags.
+const RETURN_ADDRESS: u8 = 1;
+const GUESSED: u8 = 2;
 
 impl Frame {
     /// An address inside the instruction that was running. A return address is already past it.
@@ -87,25 +102,38 @@ impl Frame {
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
         out.put_varint(self.module.0.into());
         out.put_varint(self.address);
-        out.push(u8::from(self.is_return_address) | u8::from(self.guessed) << 1);
+        out.push(
+            (u8::from(self.is_return_address) * RETURN_ADDRESS)
+                | (u8::from(self.guessed) * GUESSED),
+        );
     }
 
     fn decode(input: &mut Input, modules: usize) -> Decoded<Self> {
-        let (module, address) = (ModuleId(input.index(modules)?), input.varint()?);
+        let module = ModuleId(input.index(modules)?);
+        let address = input.varint()?;
         let flags = input.byte()?;
-        Ok(Self { module, address, is_return_address: flags & 1 != 0, guessed: flags & 2 != 0 })
+        Ok(Self {
+            module,
+            address,
+            is_return_address: flags & RETURN_ADDRESS != 0,
+            guessed: flags & GUESSED != 0,
+        })
     }
 }
 
 /// The instructions of one function, kept so that they can be shown without its binary.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CodeBytes {
+    /// The module that holds the function.
     pub module: ModuleId,
+    /// The ELF address of the first byte.
     pub start: u64,
+    /// The function's machine code.
     pub bytes: Vec<u8>,
 }
 
 impl CodeBytes {
+    /// Whether the frame's instruction is among these bytes.
     pub fn holds(&self, frame: &Frame) -> bool {
         let offset = frame.instruction().wrapping_sub(self.start);
         frame.module == self.module && offset < self.bytes.len() as u64
@@ -118,30 +146,42 @@ impl CodeBytes {
     }
 }
 
+/// The tables that records refer to. The lookups panic on an id from another recording.
 #[derive(Debug, Default)]
 pub struct Definitions {
+    /// Indexed by [`ModuleId`].
     pub modules: Vec<Module>,
+    /// Indexed by [`FrameId`].
     pub frames: Vec<Frame>,
+    /// Every stack, by [`crate::StackId`].
     pub stacks: Stacks,
+    /// The machine code of the hottest functions.
     pub code: Vec<CodeBytes>,
+    /// Indexed by [`EventTypeId`]. Each tracepoint and each hooked function has one.
     pub event_types: Vec<EventType>,
+    /// Indexed by [`crate::PairId`].
     pub pairs: Vec<Pair>,
+    /// Indexed by [`LockId`].
     pub locks: Vec<Lock>,
 }
 
 impl Definitions {
+    /// Looks up a module by its id.
     pub fn module(&self, id: ModuleId) -> &Module {
         &self.modules[id.0 as usize]
     }
 
+    /// Looks up a frame by its id.
     pub fn frame(&self, id: FrameId) -> &Frame {
         &self.frames[id.0 as usize]
     }
 
+    /// Looks up an event type by its id.
     pub fn event_type(&self, id: EventTypeId) -> &EventType {
         &self.event_types[id.0 as usize]
     }
 
+    /// Looks up a lock by its id.
     pub fn lock(&self, id: LockId) -> &Lock {
         &self.locks[id.0 as usize]
     }

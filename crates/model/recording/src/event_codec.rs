@@ -1,4 +1,4 @@
-//! Events as bytes. A scalar is stored as its difference from a guess, which is most often the
+//! Events as bytes. A scalar is stored as its difference from a prediction, which is most often the
 //! same field of the previous such event, so that counters and addresses take one byte.
 
 use crate::wire::{Decoded, Input, Malformed, Put, from_zigzag, zigzag};
@@ -12,22 +12,23 @@ const WITH_STACK: u32 = 1;
 const LEAVE: u32 = 2;
 const UNWOUND: u32 = 3;
 
-const GUESSES: usize = 64;
-const LONGEST_NUMBER: usize = 10;
+const PREDICTION_SLOTS: usize = 64;
+const MAX_VARINT_SIZE: usize = 10;
 
-/// The last value stored in each place. A run starts with zeros.
-pub struct Guesses([u64; GUESSES]);
+/// The last value stored for each field, which predicts the next. Fields may share a slot. A run
+/// starts with zeros.
+pub struct Predictions([u64; PREDICTION_SLOTS]);
 
-impl Default for Guesses {
+impl Default for Predictions {
     fn default() -> Self {
-        Self([0; GUESSES])
+        Self([0; PREDICTION_SLOTS])
     }
 }
 
-impl Guesses {
+impl Predictions {
     #[inline(always)]
-    fn place(&mut self, event_type: EventTypeId, field: usize) -> &mut u64 {
-        &mut self.0[(event_type.0 as usize * 5 + field) % GUESSES]
+    fn slot(&mut self, event_type: EventTypeId, field: usize) -> &mut u64 {
+        &mut self.0[(event_type.0 as usize * 5 + field) % PREDICTION_SLOTS]
     }
 }
 
@@ -51,7 +52,7 @@ fn tag(event_type: EventTypeId, variant: u32) -> u64 {
 
 pub fn put_event(
     out: &mut Vec<u8>,
-    guesses: &mut Guesses,
+    predictions: &mut Predictions,
     (event_type, Shape { scalars, .. }): (EventTypeId, &Shape),
     values: Values,
     stack: Option<StackId>,
@@ -61,15 +62,15 @@ pub fn put_event(
     assert_eq!(values.words.len(), scalars.len(), "an event has a word for each field");
     for (field, (&word, &is_scalar)) in values.words.iter().zip(scalars).enumerate() {
         if is_scalar {
-            let guess = std::mem::replace(guesses.place(event_type, field), word);
-            out.put_signed(word.wrapping_sub(guess) as i64);
+            let prediction = std::mem::replace(predictions.slot(event_type, field), word);
+            out.put_signed(word.wrapping_sub(prediction) as i64);
         } else {
-            put_pointed(out, values, word);
+            put_byte_field(out, values, word);
         }
     }
 }
 
-fn put_pointed(out: &mut Vec<u8>, values: Values, word: u64) {
+fn put_byte_field(out: &mut Vec<u8>, values: Values, word: u64) {
     let bytes = values.bytes(word);
     out.put_varint(bytes.map_or(Values::NULL, |bytes| Values::span(0, bytes.len(), word & 1 != 0)));
     out.extend_from_slice(bytes.unwrap_or_default());
@@ -78,7 +79,8 @@ fn put_pointed(out: &mut Vec<u8>, values: Values, word: u64) {
 pub fn put_leave(
     out: &mut Vec<u8>,
     (event_type, shape): (EventTypeId, &Shape),
-    (duration, unwound): (u64, bool),
+    duration: u64,
+    unwound: bool,
     result: Values,
 ) {
     out.put_varint(tag(event_type, if unwound { UNWOUND } else { LEAVE }));
@@ -87,7 +89,7 @@ pub fn put_leave(
     out.push((!result.words.is_empty()).into());
     match result.words.first() {
         Some(&word) if is_scalar => out.put_signed(word.cast_signed()),
-        Some(&word) => put_pointed(out, result, word),
+        Some(&word) => put_byte_field(out, result, word),
         None => {}
     }
 }
@@ -95,7 +97,7 @@ pub fn put_leave(
 /// The hot path of calls with no values: entries and returns on one thread, in time order.
 pub struct CallRun<'a> {
     pub(crate) out: &'a mut [u8],
-    pub(crate) guesses: &'a mut Guesses,
+    pub(crate) predictions: &'a mut Predictions,
     /// For each event type, its records and its leaves.
     pub(crate) counts: &'a mut [(u64, u64)],
     pub(crate) time: u64,
@@ -104,7 +106,8 @@ pub struct CallRun<'a> {
 }
 
 impl CallRun<'_> {
-    /// Each record has to be asked about first.
+    /// Whether there is room for a record, and `time` keeps the run in order. Ask before each
+    /// record.
     #[inline(always)]
     pub fn takes(&self, time: u64) -> bool {
         time >= self.time && self.end + BURST_EVENT_ROOM <= self.out.len()
@@ -115,46 +118,58 @@ impl CallRun<'_> {
         let room = self.out[self.end..].first_chunk_mut().expect("`takes` found room");
         let step = time - std::mem::replace(&mut self.time, time);
         self.end += if step | tag | value < 0x80 {
-            (room[0], room[1], room[2]) = (step as u8, tag as u8, value as u8);
+            room[0] = step as u8;
+            room[1] = tag as u8;
+            room[2] = value as u8;
             3
         } else {
-            [step, tag, value].iter().fold(0, |at, &number| write_number(room, at, number))
+            [step, tag, value].iter().fold(0, |at, &number| write_varint(room, at, number))
         };
         self.records += 1;
     }
 
+    /// Writes the entry of a call.
     #[inline(always)]
     pub fn enter(&mut self, time: u64, function: EventTypeId, pair: PairId) {
-        let guess = std::mem::replace(self.guesses.place(function, 0), pair.0.into());
-        self.put(time, tag(function, PLAIN), zigzag(u64::from(pair.0).wrapping_sub(guess) as i64));
+        let prediction = std::mem::replace(self.predictions.slot(function, 0), pair.0.into());
+        self.put(
+            time,
+            tag(function, PLAIN),
+            zigzag(u64::from(pair.0).wrapping_sub(prediction) as i64),
+        );
         self.counts[function.0 as usize].0 += 1;
     }
 
+    /// Writes the return of a call that lasted `duration` nanoseconds.
     #[inline(always)]
     pub fn leave(&mut self, time: u64, function: EventTypeId, duration: u64) {
         self.put(time, tag(function, LEAVE), duration);
         let (records, leaves) = &mut self.counts[function.0 as usize];
-        (*records, *leaves) = (*records + 1, *leaves + 1);
+        *records += 1;
+        *leaves += 1;
     }
 }
 
 /// The most fields that an event in a burst may have.
 pub const BURST_FIELDS: usize = 8;
-const BURST_EVENT_ROOM: usize = (2 + BURST_FIELDS) * LONGEST_NUMBER;
+const BURST_EVENT_ROOM: usize = (2 + BURST_FIELDS) * MAX_VARINT_SIZE;
 
 /// The hot path. Writes events with only scalars for as long as `next` has one and `out` has room
 /// for one, and gives how many bytes and events that was. `next` is given the last time.
 #[inline(always)]
 pub fn write_burst<const FIELDS: usize>(
     out: &mut [u8],
-    guesses: &mut Guesses,
+    predictions: &mut Predictions,
     event_type: EventTypeId,
     time: &mut u64,
     mut next: impl FnMut(u64) -> Option<(u64, [u64; FIELDS])>,
 ) -> (usize, u64) {
     const { assert!(FIELDS <= BURST_FIELDS) };
-    let mut last: [u64; FIELDS] = std::array::from_fn(|field| *guesses.place(event_type, field));
-    let (mut end, mut count, mut last_time, tag) = (0, 0, *time, tag(event_type, PLAIN));
+    let mut last: [u64; FIELDS] = std::array::from_fn(|field| *predictions.slot(event_type, field));
+    let mut end = 0;
+    let mut count = 0;
+    let mut last_time = *time;
+    let tag = tag(event_type, PLAIN);
     while let Some(room) = out[end..].first_chunk_mut::<BURST_EVENT_ROOM>()
         && let Some((time, words)) = next(last_time)
     {
@@ -162,23 +177,26 @@ pub fn write_burst<const FIELDS: usize>(
         let changes: [u64; FIELDS] =
             std::array::from_fn(|field| zigzag(words[field].wrapping_sub(last[field]) as i64));
         let start = if step | tag < 0x80 {
-            (room[0], room[1]) = (step as u8, tag as u8);
+            room[0] = step as u8;
+            room[1] = tag as u8;
             2
         } else {
-            let start = write_number(room, 0, step);
-            write_number(room, start, tag)
+            let start = write_varint(room, 0, step);
+            write_varint(room, start, tag)
         };
-        end += changes.iter().fold(start, |at, &change| write_number(room, at, change));
-        (last, last_time, count) = (words, time, count + 1);
+        end += changes.iter().fold(start, |at, &change| write_varint(room, at, change));
+        last = words;
+        last_time = time;
+        count += 1;
     }
-    (0..FIELDS).for_each(|field| *guesses.place(event_type, field) = last[field]);
+    (0..FIELDS).for_each(|field| *predictions.slot(event_type, field) = last[field]);
     *time = last_time;
     (end, count)
 }
 
 /// As `put_varint`, but in place, and without a loop for numbers of up to 56 bits.
 #[inline(always)]
-fn write_number(out: &mut [u8; BURST_EVENT_ROOM], at: usize, value: u64) -> usize {
+fn write_varint(out: &mut [u8; BURST_EVENT_ROOM], at: usize, value: u64) -> usize {
     if value < 1 << 14 {
         let is_long = u64::from(value >= 0x80);
         let bytes = (value & 0x7f | is_long << 7 | (value >> 7) << 8) as u16;
@@ -193,7 +211,8 @@ fn write_number(out: &mut [u8; BURST_EVENT_ROOM], at: usize, value: u64) -> usiz
     out[at..at + 8].copy_from_slice(&(spread | continued).to_le_bytes());
     if length > 8 {
         // The top bit is a tenth byte, and also the ninth's mark that one follows.
-        (out[at + 8], out[at + 9]) = ((value >> 56) as u8, 1);
+        out[at + 8] = (value >> 56) as u8;
+        out[at + 9] = 1;
     }
     at + length
 }
@@ -201,14 +220,23 @@ fn write_number(out: &mut [u8; BURST_EVENT_ROOM], at: usize, value: u64) -> usiz
 /// An entry or a return, with no values, of a call that was not unwound.
 #[derive(Clone, Copy)]
 pub enum PlainCall {
-    Enter { pair: u64 },
-    Leave { duration: u64 },
+    /// A function was entered.
+    Enter {
+        /// The index of the call's [`crate::Pair`]. It has not been checked against the
+        /// definitions.
+        pair: u64,
+    },
+    /// A function returned.
+    Leave {
+        /// How long the call lasted, in nanoseconds.
+        duration: u64,
+    },
 }
 
 /// The hot path of reading calls: the records that come next on one thread.
 pub struct PlainCalls<'a, 'input> {
     pub(crate) input: &'a mut Input<'input>,
-    /// That of the next record.
+    /// The time of the next record.
     pub(crate) time: &'a mut u64,
     pub(crate) horizon: u64,
     pub(crate) events: &'a mut EventDecoder,
@@ -220,8 +248,9 @@ impl PlainCalls<'_, '_> {
     /// type is not a timed call, or has arguments or a result.
     #[inline(always)]
     pub fn take_while(self, mut take: impl FnMut(u64, EventTypeId, PlainCall) -> bool) {
-        let guesses = self.events.guesses.get_or_insert_default();
-        let (mut input, mut time) = (*self.input, *self.time);
+        let predictions = self.events.predictions.get_or_insert_default();
+        let mut input = *self.input;
+        let mut time = *self.time;
         while time < self.horizon {
             let mut after = input;
             let (tag, value, step) = match *after.0 {
@@ -235,28 +264,31 @@ impl PlainCalls<'_, '_> {
                 },
             };
             let Some(tag) = tag.checked_sub(FIRST_TAG) else { break };
-            let (function, now) = (EventTypeId(tag / 4), time.saturating_sub(self.start));
+            let function = EventTypeId(tag / 4);
+            let now = time.saturating_sub(self.start);
             if tag % 4 == PLAIN {
-                let guess = guesses.place(function, 0);
-                let pair = guess.wrapping_add_signed(from_zigzag(value));
+                let prediction = predictions.slot(function, 0);
+                let pair = prediction.wrapping_add_signed(from_zigzag(value));
                 if !take(now, function, PlainCall::Enter { pair }) {
                     break;
                 }
-                *guess = pair;
+                *prediction = pair;
             } else if tag % 4 != LEAVE || !take(now, function, PlainCall::Leave { duration: value })
             {
                 break;
             }
-            (input, time) = (after, time.saturating_add(step));
+            input = after;
+            time = time.saturating_add(step);
         }
-        (*self.input, *self.time) = (input, time);
+        *self.input = input;
+        *self.time = time;
     }
 }
 
 #[derive(Default)]
 pub struct EventDecoder {
     /// Made when first needed: thousands of runs may be open, and not all have events.
-    guesses: Option<Box<Guesses>>,
+    predictions: Option<Box<Predictions>>,
     words: Vec<u64>,
 }
 
@@ -283,7 +315,8 @@ impl EventDecoder {
         input: &mut Input<'input>,
         defined: &Definitions,
     ) -> Decoded<Body<'a>> {
-        let (event_type, variant) = (EventTypeId((tag - FIRST_TAG) / 4), (tag - FIRST_TAG) % 4);
+        let event_type = EventTypeId((tag - FIRST_TAG) / 4);
+        let variant = (tag - FIRST_TAG) % 4;
         let found = defined.event_types.get(event_type.0 as usize);
         let found = found.ok_or(Malformed("an event's type was never defined"))?;
         let fields = &found.fields;
@@ -291,7 +324,8 @@ impl EventDecoder {
             PLAIN => None,
             WITH_STACK => Some(StackId(input.index(defined.stacks.count())?)),
             _ => {
-                let (duration, unwound) = (input.varint()?, variant == UNWOUND);
+                let duration = input.varint()?;
+                let unwound = variant == UNWOUND;
                 let result = match &found.result {
                     Some(field) if input.byte()? != 0 => self.decode_result(field, input)?,
                     _ => Values::default(),
@@ -299,15 +333,16 @@ impl EventDecoder {
                 return Ok(Body::Leave { event_type, duration, unwound, result });
             }
         };
-        let (data, guesses) = (input.0, self.guesses.get_or_insert_default());
+        let data = input.0;
+        let predictions = self.predictions.get_or_insert_default();
         if self.words.len() != fields.len() {
             self.words.resize(fields.len(), 0);
         }
         for (index, (field, word)) in fields.iter().zip(&mut self.words).enumerate() {
             *word = if field.kind.is_scalar() {
-                let place = guesses.place(event_type, index);
-                *place = place.wrapping_add_signed(input.signed()?);
-                *place
+                let slot = predictions.slot(event_type, index);
+                *slot = slot.wrapping_add_signed(input.signed()?);
+                *slot
             } else {
                 let shape = u64::from(input.u32()?);
                 let offset = data.len() - input.0.len();
@@ -317,5 +352,21 @@ impl EventDecoder {
         }
         let values = Values { words: &self.words, data: &data[..data.len() - input.0.len()] };
         Ok(Body::Event { event_type, values, stack })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fast_varint_writer_agrees_with_the_plain_one() {
+        for number in (0..64).flat_map(|bit| [(1 << bit) - 1, 1 << bit]).chain([u64::MAX]) {
+            let mut expected = Vec::new();
+            expected.put_varint(number);
+            let mut out = [0; BURST_EVENT_ROOM];
+            let end = write_varint(&mut out, 0, number);
+            assert_eq!(out[..end], expected, "{number:#x}");
+        }
     }
 }

@@ -1,7 +1,12 @@
 //! The record model and the `.twr` file format, which `docs/reference/file-format.md` specifies.
 //!
+//! A [`Writer`] appends [`Record`]s, and the [`Definitions`] that they refer to, in compressed
+//! chunks. A [`Recording`] reads them back in time order. Start at `record.rs`, and then `writer.rs`
+//! and `reader.rs`.
+//!
 //! Internal to Tracewright: the format is stable, this interface is not.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 mod calls;
 mod chunk;
@@ -14,11 +19,13 @@ mod lock_names;
 mod merge;
 mod names;
 mod output;
+mod process_table;
 mod reader;
 mod record;
 mod renaming;
-mod roster;
+mod rotation;
 mod stacks;
+mod stored_enum;
 mod stream;
 mod threads;
 mod waits;
@@ -35,7 +42,8 @@ pub use identity::{Declaration, Identity};
 pub use info::{Counts, Ending, Info};
 pub use merge::{Follower, Step};
 pub use names::{Function, FunctionId, Location, Name, Names, StringId, Unnamed};
-pub use output::{Parcel, Tap};
+pub use output::{Tap, TapMessage};
+pub use process_table::{Process, ProcessTable};
 pub use reader::{OpenError, Recording};
 pub use record::{Body, LossSource, Program, Record, Thread};
 pub use stacks::{StackEnd, StackId, Stacks};

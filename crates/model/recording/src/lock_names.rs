@@ -2,8 +2,8 @@
 
 use crate::{FrameId, Location, LockId, LockKind, Origin, Recording, StackId, Wait};
 
-/// How far out from a futex call its purpose may show.
-const DEEPEST_CLUE: usize = 16;
+/// How many frames out from a futex call are searched for what the futex is used as.
+const MAX_CLASSIFIED_FRAMES: usize = 16;
 
 const LIBRARY_NAMES: [&str; 9] = [
     "std::",
@@ -25,7 +25,7 @@ const LIBRARY_PATHS: [&str; 6] = [
     "/lock_api",
 ];
 
-fn purpose(function: &str) -> Option<LockKind> {
+fn futex_kind_of(function: &str) -> Option<LockKind> {
     let is_std = function.trim_start_matches('<').starts_with("std::");
     Some(match function.rsplit("::").next()? {
         "lock_contended" | "lock_slow" | "g_mutex_lock_slowpath" => LockKind::Mutex,
@@ -43,24 +43,25 @@ fn purpose(function: &str) -> Option<LockKind> {
 }
 
 impl Recording {
-    /// Innermost first, with inlined calls.
+    /// The functions of a stack with their frames, innermost first and with inlined calls.
     pub fn locations(&self, stack: StackId) -> impl Iterator<Item = (FrameId, &Location)> {
         let frames = self.definitions.stacks.frames(stack);
         frames.flat_map(|frame| self.names.locations(frame).iter().map(move |at| (frame, at)))
     }
 
+    /// The kind of lock that was waited for. For a bare futex, the stack's functions may show it.
     pub fn kind_of_wait(&self, wait: &Wait) -> LockKind {
         match self.definitions.lock(wait.lock).kind {
             LockKind::Futex => {
-                let mut near = self.locations(wait.stack).take(DEEPEST_CLUE);
-                near.find_map(|(_, at)| purpose(self.names.source_name(at.function)))
+                let mut near = self.locations(wait.stack).take(MAX_CLASSIFIED_FRAMES);
+                near.find_map(|(_, at)| futex_kind_of(self.names.source_name(at.function)))
                     .unwrap_or(LockKind::Futex)
             }
             kind => kind,
         }
     }
 
-    /// Whether it only stands between a program and its lock.
+    /// Whether the location is in a library's wrapper of a lock, and not in the program's own code.
     pub fn is_lock_library(&self, at: &Location) -> bool {
         let name = self.names.source_name(at.function).trim_start_matches('<');
         let file = at.file.map_or("", |file| self.names.string(file));
@@ -68,10 +69,10 @@ impl Recording {
             || LIBRARY_PATHS.iter().any(|part| file.contains(part))
     }
 
-    /// As in `serve (main.c:12)`.
+    /// Describes a location, as in `serve (main.c:12)`.
     pub fn place(&self, (frame, at): (FrameId, &Location)) -> String {
-        let (function, frame) =
-            (self.names.function_name(at.function), self.definitions.frame(frame));
+        let function = self.names.function_name(at.function);
+        let frame = self.definitions.frame(frame);
         match at.file.zip(at.line) {
             Some((file, line)) => {
                 format!(
@@ -90,6 +91,7 @@ impl Recording {
         }
     }
 
+    /// The name of the lock's variable, or else where it was made or first used.
     pub fn lock_name(&self, lock: LockId) -> String {
         let lock = self.definitions.lock(lock);
         let (how, stack) = match (lock.origin, lock.kind) {

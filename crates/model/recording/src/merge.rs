@@ -4,7 +4,7 @@
 use crate::event_codec::{EventDecoder, PlainCalls};
 use crate::reader::{StoredChunk, holds_records};
 use crate::wire::{Decoded, Input, Malformed};
-use crate::{Parcel, Record, Recording, Thread, codec};
+use crate::{Record, Recording, TapMessage, Thread, codec};
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
@@ -14,26 +14,30 @@ use std::sync::mpsc;
 use std::thread;
 use tracewright_diagnostic::Diagnostic;
 
-/// Another thread decompresses this many before they are needed.
+/// Another thread decompresses this many chunks before they are needed.
 const CHUNKS_AHEAD: usize = 4;
-/// Of the chunks that span one moment, in memory.
-const MOST_HELD: usize = 1 << 30;
-/// About what a [`Cursor`] takes once it has its guesses. Its run may be only three bytes.
+/// The most memory that the chunks which span one moment may take.
+const MAX_MERGE_BYTES: usize = 1 << 30;
+/// About what a [`Cursor`] takes once it has its predictions. Its run may be only three bytes.
 const CURSOR_SIZE: usize = 640;
 
+/// What a visitor of [`Recording::visit_steps`] is given next.
 pub enum Step<'a, 'input> {
+    /// The next record in time order.
     Record(&'a Record<'a>),
     /// A chance to take the next few more quickly. They are on the last record's thread.
     Calls(PlainCalls<'a, 'input>),
 }
 
 impl<'a> Step<'a, '_> {
+    /// The record, or `None` for an offer of calls. Calls that are not taken come as records.
     #[inline(always)]
     pub fn record(self) -> Option<&'a Record<'a>> {
         if let Self::Record(record) = self { Some(record) } else { None }
     }
 }
 
+/// A position in one run of records.
 struct Cursor {
     /// The time of the next record, which has already been read.
     time: u64,
@@ -76,8 +80,9 @@ impl Cursor {
                 Err(cause) => return Ok(Err(cause)),
             }
             if recording.info.times_calls && !recording.info.has_arguments {
-                let (time, events, start) =
-                    (&mut self.time, &mut self.events, recording.info.start);
+                let time = &mut self.time;
+                let events = &mut self.events;
+                let start = recording.info.start;
                 visitor(Step::Calls(PlainCalls {
                     input: &mut input,
                     time,
@@ -117,7 +122,7 @@ impl Eq for Cursor {}
 #[derive(Default)]
 struct Merge {
     cursors: BinaryHeap<Cursor>,
-    /// Of the chunks that those are in.
+    /// The size of the chunks that the cursors are in.
     payload_bytes: usize,
 }
 
@@ -126,7 +131,7 @@ impl Merge {
         let mut input = Input(payload);
         let runs = self.cursors.len() + std::iter::from_fn(|| input.bytes().ok()).count();
         let held = runs.saturating_mul(CURSOR_SIZE).saturating_add(self.payload_bytes);
-        if held.saturating_add(payload.len()) > MOST_HELD {
+        if held.saturating_add(payload.len()) > MAX_MERGE_BYTES {
             return Err(Malformed("the chunks that span one moment are over the limit of 1 GiB"));
         }
         Ok(())
@@ -137,18 +142,21 @@ impl Merge {
         let mut input = Input(&payload);
         while !input.is_empty() {
             let mut run = Input(input.bytes()?);
-            let (time, end) = (run.varint()?, payload.len() - input.0.len());
+            let time = run.varint()?;
+            let end = payload.len() - input.0.len();
             if Rc::strong_count(&payload) == 1 {
                 self.payload_bytes += payload.len();
             }
-            let (rest, payload) = (end - run.0.len()..end, payload.clone());
-            let (thread, events) = <_>::default();
+            let rest = end - run.0.len()..end;
+            let payload = payload.clone();
+            let thread = Thread::default();
+            let events = EventDecoder::default();
             self.cursors.push(Cursor { time, position, rest, payload, thread, events });
         }
         Ok(())
     }
 
-    /// Gives out the records before `horizon`, or all. `damaged` is told of each bad chunk.
+    /// Gives out the records before `horizon`, or all. `damaged` is called for each bad chunk.
     fn advance<E>(
         &mut self,
         recording: &Recording,
@@ -178,15 +186,17 @@ pub fn visit<E>(
     recording: &Recording,
     mut visitor: impl FnMut(Step) -> Result<(), E>,
 ) -> Result<Vec<Diagnostic>, E> {
-    let (mut merge, mut damage) = (Merge::default(), Vec::new());
-    let (chunks, Some(file)) = (&recording.record_chunks, &recording.file) else {
+    let mut merge = Merge::default();
+    let mut damage = Vec::new();
+    let chunks = &recording.record_chunks;
+    let Some(file) = &recording.file else {
         return Ok(damage);
     };
     let mut damaged = |offset, cause| {
         let chunk = chunks.iter().find(|chunk| chunk.offset == offset);
         damage.extend(chunk.map(|chunk| gap(recording, chunk, cause)));
     };
-    let report = |part| recording.on_progress.iter().for_each(|tell| tell(part));
+    let report = |part| recording.on_progress.iter().for_each(|callback| callback(part));
     thread::scope(|scope| {
         let (sender, loaded) = mpsc::sync_channel(CHUNKS_AHEAD);
         scope.spawn(move || chunks.iter().try_for_each(|chunk| sender.send(chunk.load(file))));
@@ -222,20 +232,21 @@ impl Follower {
     pub fn recording(&self) -> &Recording {
         &self.recording
     }
+    /// Takes the tap's next message, and visits the records that are now known to be in order.
     pub fn take<E>(
         &mut self,
-        parcel: Parcel,
+        message: TapMessage,
         mut visitor: impl FnMut(&Recording, Step) -> Result<(), E>,
     ) -> Result<(), E> {
         const SOUND: &str = "a writer's chunks are sound";
         let Self { recording, merge, chunks } = self;
         *chunks += 1;
-        match parcel {
-            Parcel::Chunk { kind, payload } if holds_records(kind) => {
+        match message {
+            TapMessage::Chunk { kind, payload } if holds_records(kind) => {
                 merge.add_chunk(*chunks, payload).expect(SOUND);
             }
-            Parcel::Chunk { kind, payload } => recording.define(kind, &payload).expect(SOUND),
-            Parcel::WholeUntil(time) => {
+            TapMessage::Chunk { kind, payload } => recording.define(kind, &payload).expect(SOUND),
+            TapMessage::Watermark(time) => {
                 let visitor = &mut |step: Step| visitor(recording, step);
                 merge.advance(recording, Some(time), visitor, |_, _| unreachable!("{SOUND}"))?;
             }
@@ -246,7 +257,8 @@ impl Follower {
 
 fn gap(recording: &Recording, chunk: &StoredChunk, cause: &str) -> Diagnostic {
     let seconds = |time: u64| time.saturating_sub(recording.info.start) as f64 / 1e9;
-    let (from, to) = (seconds(chunk.header.first_time), seconds(chunk.header.last_time));
+    let from = seconds(chunk.header.first_time);
+    let to = seconds(chunk.header.last_time);
     Diagnostic::new(
         format!("the recording is damaged at byte {}: {cause}", chunk.offset),
         format!("records from {from:.3}s to {to:.3}s are missing; copy or record the file again"),

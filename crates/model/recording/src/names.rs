@@ -1,28 +1,33 @@
 //! What frames are called. Names are kept apart from frames, so that they can be supplied later.
 
+use crate::stored_enum::stored_enum;
 use crate::wire::{Decoded, Input, Malformed, Put};
 use crate::{Declaration, Definitions, FrameId, Identity, ModuleId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-/// Why a function goes by its module and an address. The order is part of the file format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Unnamed {
-    NoSymbol,
-    UnreadableModule,
-    HiddenKernelSymbols,
-    NoJitMap,
-    UnmappedCode,
-    NamesMissing,
+stored_enum! {
+    /// Why a function has no name, and is shown by its module and an address.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    pub enum Unnamed {
+        /// No symbol covers the address.
+        NoSymbol = 0,
+        /// The module's file could not be read.
+        UnreadableModule = 1,
+        /// The kernel's symbols were hidden, or belong to another kernel.
+        HiddenKernelSymbols = 2,
+        /// The code was generated at run time, and no perf map covers it.
+        NoJitMap = 3,
+        /// The address is in no known mapping.
+        UnmappedCode = 4,
+        /// The recording ended before the name was written, and the file is gone.
+        NamesMissing = 5,
+    }
 }
 
 impl Unnamed {
-    const ALL: [Self; 6] = {
-        use Unnamed::*;
-        [NoSymbol, UnreadableModule, HiddenKernelSymbols, NoJitMap, UnmappedCode, NamesMissing]
-    };
-
+    /// The cause, in words for the user.
     pub fn reason(self) -> &'static str {
         match self {
             Self::NoSymbol => "no symbol",
@@ -38,31 +43,45 @@ impl Unnamed {
 /// One function at a frame, as a symboliser found it. A frame has several where calls are inlined.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Name {
+    /// The function's demangled name.
     pub function: Arc<str>,
+    /// The source file of the frame's instruction, if it is known.
     pub file: Option<Arc<str>>,
+    /// The line in that file, if it is known.
     pub line: Option<u32>,
+    /// Why `function` is only a placeholder, or `None` if it is a real name.
     pub unnamed: Option<Unnamed>,
+    /// What tells the function from others of the same name.
     pub identity: Identity,
 }
 
+/// An interned string, which [`Names::string`] looks up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StringId(pub u32);
 
+/// The index of a [`Function`] in [`Names::functions`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FunctionId(pub u32);
 
+/// A function that at least one frame lies in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Function {
+    /// Its name in the source. [`Names::function_name`] gives the one to show.
     pub name: StringId,
+    /// The module that holds its code.
     pub module: ModuleId,
+    /// Why `name` is only a placeholder, or `None` if it is a real name.
     pub unnamed: Option<Unnamed>,
 }
 
 /// A [`Name`] with its strings interned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Location {
+    /// The function, which may have been inlined.
     pub function: FunctionId,
+    /// The source file, if it is known.
     pub file: Option<StringId>,
+    /// The line in that file, if it is known.
     pub line: Option<u32>,
 }
 
@@ -77,7 +96,8 @@ impl Strings {
         if let Some(&id) = self.ids.get(text) {
             return id;
         }
-        let (id, text) = (StringId(self.all.len() as u32), Arc::<str>::from(text));
+        let id = StringId(self.all.len() as u32);
+        let text = Arc::<str>::from(text);
         self.all.push(text.clone());
         self.ids.insert(text, id);
         id
@@ -90,9 +110,10 @@ struct Details {
     /// What sets it apart from its namesakes. Empty if it has none.
     place: String,
     /// None if it is shown by its name alone.
-    shown: Option<String>,
+    display_name: Option<String>,
 }
 
+/// The functions, files and lines of a recording's frames.
 #[derive(Debug, Default)]
 pub struct Names {
     strings: Strings,
@@ -117,27 +138,33 @@ const IDENTIFIED_FRAME: u8 = 2;
 const MODULE_ALIAS: u8 = 3;
 
 impl Names {
+    /// Looks up an interned string.
     pub fn string(&self, id: StringId) -> &str {
         &self.strings.all[id.0 as usize]
     }
 
+    /// Every function, indexed by [`FunctionId`].
     pub fn functions(&self) -> &[Function] {
         &self.functions
     }
 
+    /// Looks up a function by its id.
     pub fn function(&self, id: FunctionId) -> &Function {
         &self.functions[id.0 as usize]
     }
 
-    /// As it is shown: with its place if it has namesakes, and with any that share its code.
+    /// The name to show. It includes the function's place if others have the same name, and any
+    /// functions that share its code.
     pub fn function_name(&self, id: FunctionId) -> &str {
-        self.details[id.0 as usize].shown.as_deref().unwrap_or_else(|| self.source_name(id))
+        self.details[id.0 as usize].display_name.as_deref().unwrap_or_else(|| self.source_name(id))
     }
 
+    /// The function's name, with nothing added to tell it from others.
     pub fn source_name(&self, id: FunctionId) -> &str {
         self.string(self.function(id).name)
     }
 
+    /// Where the function was declared, and which others share its code.
     pub fn identity(&self, id: FunctionId) -> &Identity {
         &self.details[id.0 as usize].identity
     }
@@ -147,7 +174,7 @@ impl Names {
         self.module_aliases.iter().map(|&(module, name)| (module, self.string(name)))
     }
 
-    /// That of its declaration.
+    /// The source file in which the function was declared, if that is known.
     pub fn file_of(&self, id: FunctionId) -> Option<&str> {
         self.identity(id).declaration.as_ref()?.file.as_deref()
     }
@@ -201,30 +228,32 @@ impl Names {
         known.shares_code_with = known.shares_code_with.take().or(shares_code_with);
         known.declaration = known.declaration.take().or(declaration);
         if is_newly_declared && let Some(first) = self.first_declared.get_mut(&function) {
-            first.take().into_iter().chain([id]).for_each(|namesake| self.set_apart(namesake));
+            first.take().into_iter().chain([id]).for_each(|namesake| self.disambiguate(namesake));
         } else if is_newly_declared {
             self.first_declared.insert(function, Some(id));
         }
         if is_newly_shared {
-            self.show(id);
+            self.update_display_name(id);
         }
         id
     }
 
-    fn set_apart(&mut self, id: FunctionId) {
-        let (module, name) = (self.function(id).module, self.source_name(id).to_owned());
+    fn disambiguate(&mut self, id: FunctionId) {
+        let module = self.function(id).module;
+        let name = self.source_name(id).to_owned();
         let Details { identity, place, .. } = &mut self.details[id.0 as usize];
-        let mut places = identity.declaration.iter().flat_map(Declaration::spellings);
+        let mut places = identity.declaration.iter().flat_map(Declaration::suffixes);
         let is_free = |place: &String| self.taken.insert((module, format!("{name}{place}")));
         *place = places.find(is_free).unwrap_or_default();
         drop(places);
-        self.show(id);
+        self.update_display_name(id);
     }
 
-    fn show(&mut self, id: FunctionId) {
+    fn update_display_name(&mut self, id: FunctionId) {
         let Details { identity, place, .. } = &self.details[id.0 as usize];
-        let shown = format!("{}{place}{}", self.source_name(id), identity.remark());
-        self.details[id.0 as usize].shown = Some(shown);
+        let display_name =
+            format!("{}{place}{}", self.source_name(id), identity.shared_code_suffix());
+        self.details[id.0 as usize].display_name = Some(display_name);
     }
 
     fn assign_from(&mut self, first: usize, frame: FrameId) {
@@ -243,13 +272,13 @@ impl Names {
             }
             kind @ (FRAME | IDENTIFIED_FRAME) => {
                 let frame = FrameId(input.index(defined.frames.len())?);
-                let (first, strings) = (self.locations.len(), self.strings.all.len());
+                let first = self.locations.len();
+                let strings = self.strings.all.len();
                 for _ in 0..input.varint()? {
                     let name = StringId(input.index(strings)?);
                     let file = input.index(strings + 1)?.checked_sub(1).map(StringId);
                     let line = input.optional()?;
-                    let unnamed = input.index(Unnamed::ALL.len() + 1)?.checked_sub(1);
-                    let unnamed = unnamed.map(|index| Unnamed::ALL[index as usize]);
+                    let unnamed = input.optional_variant(Unnamed::from_number)?;
                     let module = defined.frame(frame).module;
                     let identity = match kind {
                         FRAME => Identity::default(),
@@ -289,7 +318,7 @@ impl NameEncoder {
             entry.put_varint(self.string(out, &name.function).into());
             entry.put_optional(name.file.as_deref().map(|file| self.string(out, file)));
             entry.put_optional(name.line);
-            entry.put_optional(name.unnamed.map(|unnamed| unnamed as u32));
+            entry.put_optional(name.unnamed.map(Unnamed::number));
             if is_identified {
                 name.identity.encode(&mut entry, |text| self.string(out, text));
             }

@@ -6,9 +6,10 @@ use crate::{FrameId, Name, Recording};
 use std::io::{self, Write};
 use tracewright_pattern::without_remarks;
 
-const FRAMES_A_CHUNK: usize = 1024;
+const FRAMES_PER_CHUNK: usize = 1024;
 
 impl Recording {
+    /// Replaces the names of these frames in memory. [`Recording::store_names`] changes the file.
     pub fn rename(&mut self, renamed: &[(FrameId, Vec<Name>)]) {
         let Self { definitions, names, .. } = self;
         renamed.iter().for_each(|(id, new)| names.set(*id, definitions.frame(*id).module, new));
@@ -32,14 +33,15 @@ impl Recording {
         }
     }
 
-    /// Its file has to be open for appending, and no name may have been set since it was opened.
+    /// Appends names to a finished recording's file, which has to be open for appending. No name
+    /// may have been set since it was opened.
     pub fn store_names(&self, renamed: &[(FrameId, Vec<Name>)]) -> io::Result<()> {
         // Without an end, the last chunk may be a part of one.
         let Some(mut file) = self.file.as_ref().filter(|_| self.counts().is_some()) else {
             return Ok(());
         };
         let mut encoder = NameEncoder::continuing(&self.names);
-        for frames in renamed.chunks(FRAMES_A_CHUNK) {
+        for frames in renamed.chunks(FRAMES_PER_CHUNK) {
             let mut payload = Vec::new();
             frames.iter().for_each(|(frame, names)| encoder.encode(&mut payload, *frame, names));
             let stored = zstd::bulk::compress(&payload, zstd::DEFAULT_COMPRESSION_LEVEL)?;

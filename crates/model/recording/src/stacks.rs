@@ -2,59 +2,57 @@
 //! why unwinding ended.
 
 use crate::FrameId;
+use crate::stored_enum::stored_enum;
 use crate::wire::{Decoded, Input, Malformed, Put};
 
-/// Why a stack goes no further. The order is part of the file format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum StackEnd {
-    Complete,
-    CopyLimit,
-    UntouchedPage,
-    AlternateStack,
-    UnreadableMemory,
-    NoTable,
-    UnreadableModule,
-    UnmappedCode,
-    BadTable,
-    UnknownRegister,
-    NoProgress,
-    TooDeep,
-    UnsupportedArch,
-    FramePointers,
-    NotRecorded,
-    ProgramReplaced,
-    NotSampled,
+stored_enum! {
+    /// Why a stack goes no further. Its number is also the id of an empty stack.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    pub enum StackEnd {
+        /// Unwinding reached the outermost frame.
+        Complete = 0,
+        /// The stack is deeper than the part that was copied.
+        CopyLimit = 1,
+        /// The kernel's copy stopped at a page that was not resident.
+        UntouchedPage = 2,
+        /// The copy stopped at the end of an alternate signal stack.
+        AlternateStack = 3,
+        /// An unwind rule reads memory outside the stack.
+        UnreadableMemory = 4,
+        /// No unwind table covers the last frame.
+        NoTable = 5,
+        /// The last frame's module could not be read.
+        UnreadableModule = 6,
+        /// The last frame is in no known mapping.
+        UnmappedCode = 7,
+        /// The last frame's unwind table is damaged.
+        BadTable = 8,
+        /// An unwind rule needs a register whose value is not known.
+        UnknownRegister = 9,
+        /// The unwind rules lead round in a loop.
+        NoProgress = 10,
+        /// The stack has more frames than the unwinder allows.
+        TooDeep = 11,
+        /// Stacks of this architecture cannot be unwound.
+        UnsupportedArch = 12,
+        /// The stack is a chain of frame pointers, which may have ended early.
+        FramePointers = 13,
+        /// The stack was not recorded.
+        NotRecorded = 14,
+        /// An exec was replacing the program.
+        ProgramReplaced = 15,
+        /// The stack stands for running time in which no sample was taken.
+        NotSampled = 16,
+    }
 }
 
 impl StackEnd {
-    pub const ALL: [Self; 17] = {
-        use StackEnd::*;
-        [
-            Complete,
-            CopyLimit,
-            UntouchedPage,
-            AlternateStack,
-            UnreadableMemory,
-            NoTable,
-            UnreadableModule,
-            UnmappedCode,
-            BadTable,
-            UnknownRegister,
-            NoProgress,
-            TooDeep,
-            UnsupportedArch,
-            FramePointers,
-            NotRecorded,
-            ProgramReplaced,
-            NotSampled,
-        ]
-    };
-
     /// The name of the frame that stands where the missing outer ones would be.
     pub fn stand_in(self) -> Option<String> {
         (self != Self::Complete).then(|| format!("[incomplete: {}]", self.reason()))
     }
 
+    /// The cause, in words for the user.
     pub fn reason(self) -> &'static str {
         match self {
             Self::Complete => "complete",
@@ -80,6 +78,7 @@ impl StackEnd {
     }
 }
 
+/// A stack in [`Stacks`]. The lowest ids are empty stacks, one for each [`StackEnd`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StackId(pub u32);
 
@@ -89,12 +88,14 @@ const RESERVED: u32 = 64;
 impl StackId {
     pub(crate) const FIRST_WITH_FRAMES: Self = Self(RESERVED);
 
+    /// Whether the stack has at least one frame.
     pub fn has_frames(self) -> bool {
         self >= Self::FIRST_WITH_FRAMES
     }
 
+    /// The stack that has no frames, and ends for this reason.
     pub fn empty(end: StackEnd) -> Self {
-        Self(end as u32)
+        Self(end.number())
     }
 }
 
@@ -104,6 +105,7 @@ struct Node {
     frame: FrameId,
 }
 
+/// All the stacks of a recording. Those with the same outer frames share them.
 #[derive(Debug, Default)]
 pub struct Stacks {
     nodes: Vec<Node>,
@@ -123,7 +125,7 @@ impl Stacks {
         Some((node.frame, node.caller))
     }
 
-    /// Innermost first.
+    /// The stack's frames, innermost first.
     pub fn frames(&self, mut stack: StackId) -> impl Iterator<Item = FrameId> {
         std::iter::from_fn(move || {
             let (frame, caller) = self.split(stack)?;
@@ -132,10 +134,11 @@ impl Stacks {
         })
     }
 
+    /// Why the stack goes no further. A reason from a newer version reads as `NotRecorded`.
     pub fn end(&self, stack: StackId) -> StackEnd {
         match stack.0.checked_sub(RESERVED) {
             Some(index) => self.ends[index as usize],
-            None => *StackEnd::ALL.get(stack.0 as usize).unwrap_or(&StackEnd::NotRecorded),
+            None => StackEnd::from_number(stack.0).unwrap_or(StackEnd::NotRecorded),
         }
     }
 
@@ -154,9 +157,28 @@ impl Stacks {
         Ok(())
     }
 
+    /// Adds the stack that has `frame` on top of `caller`, without looking for an equal one.
     pub fn push(&mut self, caller: StackId, frame: FrameId) -> StackId {
         self.ends.push(self.end(caller));
         self.nodes.push(Node { caller, frame });
         StackId(self.count() as u32 - 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stack_ends_as_its_outermost_part_does() {
+        let mut stacks = Stacks::default();
+        for end in StackEnd::ALL {
+            assert!(!StackId::empty(end).has_frames());
+            let outer = stacks.push(StackId::empty(end), FrameId(1));
+            let inner = stacks.push(outer, FrameId(2));
+            assert_eq!(stacks.end(inner), end);
+            assert!(stacks.frames(inner).eq([FrameId(2), FrameId(1)]));
+        }
+        assert_eq!(stacks.end(StackId(RESERVED - 1)), StackEnd::NotRecorded);
     }
 }

@@ -4,12 +4,12 @@ use crate::chunk::kind;
 use crate::event_codec::{CallRun, Shape};
 use crate::names::NameEncoder;
 use crate::output::Output;
-use crate::roster::Roster;
+use crate::rotation::LiveProcesses;
 use crate::stream::Stream;
 use crate::wire::Put;
 use crate::{
     Body, CodeBytes, Definitions, Ending, EventTypeId, Frame, FrameId, Hooked, Info, Lock, LockId,
-    Module, ModuleId, Name, Pair, PairId, Parcel, Record, StackId, Stacks, Tap, Thread,
+    Module, ModuleId, Name, Pair, PairId, Record, StackId, Stacks, Tap, TapMessage, Thread,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
@@ -19,9 +19,9 @@ use tracewright_diagnostic::Diagnostic;
 use tracewright_schema::EventType;
 use tracewright_sort::SharedSort;
 
-const MOST_WARNINGS: usize = 10_000;
+const MAX_WARNINGS: usize = 10_000;
 /// A program may start its children under a new name each.
-const MOST_ALIASES: usize = 10_000;
+const MAX_ALIASES: usize = 10_000;
 /// Small enough that a chunk stays in the cache until it is written.
 const CHUNK_SIZE: usize = 96 << 10;
 
@@ -38,7 +38,8 @@ struct Pending {
     code: Vec<u8>,
 }
 
-/// A failed write waits in [`Writer::has_failed`] and [`Writer::finish`].
+/// Writes a recording. A failed write is not reported at once, but by [`Writer::has_failed`] and
+/// [`Writer::finish`].
 pub struct Writer {
     output: Output,
     chunk_size: usize,
@@ -47,7 +48,7 @@ pub struct Writer {
     samples: Stream,
     events: Stream,
     waits: Stream,
-    tallies: Stream,
+    lock_counts: Stream,
     modules: Vec<Module>,
     module_aliases: FxHashSet<(ModuleId, String)>,
     frames: FxHashMap<Frame, FrameId>,
@@ -58,10 +59,11 @@ pub struct Writer {
     names: NameEncoder,
     warned: Vec<Diagnostic>,
     /// Only if files are rotated.
-    roster: Option<Roster>,
+    live_processes: Option<LiveProcesses>,
 }
 
 impl Writer {
+    /// Starts a recording in an empty file.
     pub fn new(file: File) -> io::Result<Self> {
         Output::new(Some(file)).map(Self::with_output)
     }
@@ -82,7 +84,7 @@ impl Writer {
             samples: Stream::new(kind::SAMPLES),
             events: Stream::new(kind::EVENTS),
             waits: Stream::new(kind::WAITS),
-            tallies: Stream::new(kind::TALLIES),
+            lock_counts: Stream::new(kind::TALLIES),
             modules: Vec::new(),
             module_aliases: FxHashSet::default(),
             frames: FxHashMap::default(),
@@ -92,7 +94,7 @@ impl Writer {
             locks: FxHashMap::default(),
             names: NameEncoder::default(),
             warned: Vec::new(),
-            roster: None,
+            live_processes: None,
         }
     }
 
@@ -103,9 +105,9 @@ impl Writer {
         self.output.keep_newest(bytes);
     }
 
-    /// Has to come before anything else, if there is to be a [`Writer::rotate`].
+    /// Prepares for [`Writer::rotate`]. It has to be called before anything is written.
     pub fn expect_rotation(&mut self) {
-        self.roster = Some(Roster::default());
+        self.live_processes = Some(LiveProcesses::default());
         self.output.keep_definitions();
     }
 
@@ -113,10 +115,10 @@ impl Writer {
     pub fn rotate(&mut self, next: File, info: &Info) -> io::Result<()> {
         self.flush();
         let ending = Ending { time: info.start, source_was_cut: false };
-        self.output.turn_to(next, &ending, &json(info))?;
-        // The tap has heard of these processes already.
+        self.output.rotate_to(next, &ending, &json(info))?;
+        // The tap has been given these processes already.
         let tap = self.output.tap.take();
-        for record in self.roster.iter_mut().flat_map(|roster| roster.records_at(info.start)) {
+        for record in self.live_processes.iter_mut().flat_map(|live| live.records_at(info.start)) {
             self.others.push(&record, &self.shapes);
         }
         self.flush();
@@ -137,23 +139,25 @@ impl Writer {
     /// Tells the tap that every record before `time` has been flushed.
     pub fn mark_whole_until(&mut self, time: u64) {
         if let Some(tap) = &mut self.output.tap {
-            tap(Parcel::WholeUntil(time));
+            tap(TapMessage::Watermark(time));
         }
     }
 
-    /// In a hurry, chunks are barely compressed.
-    pub fn set_hurried(&mut self, is_hurried: bool) {
-        self.output.is_hurried = is_hurried;
+    /// Chooses whether chunks are barely compressed, which helps a recorder that has fallen behind.
+    pub fn set_hurried(&mut self, compresses_fast: bool) {
+        self.output.compresses_fast = compresses_fast;
     }
 
+    /// Writes the facts about the recording, in place of any earlier ones.
     pub fn describe(&mut self, info: &Info) {
         self.output.write_definitions(kind::INFO, &json(info));
     }
 
+    /// Stores a warning, unless the same one is there already.
     pub fn warn(&mut self, mut warning: Diagnostic) {
         // A program can cause any number of them, and each is kept.
-        if self.warned.len() >= MOST_WARNINGS {
-            let message = format!("warnings after the first {MOST_WARNINGS} are left out");
+        if self.warned.len() >= MAX_WARNINGS {
+            let message = format!("warnings after the first {MAX_WARNINGS} are left out");
             warning = Diagnostic::new(message, "cure those, and record again");
         }
         if !self.warned.contains(&warning) {
@@ -162,6 +166,7 @@ impl Writer {
         }
     }
 
+    /// Defines a module, without looking for an equal one.
     pub fn add_module(&mut self, module: &Module) -> ModuleId {
         module.encode(&mut self.pending.modules);
         self.modules.push(module.clone());
@@ -172,19 +177,21 @@ impl Writer {
     pub fn add_module_alias(&mut self, module: ModuleId, path: &str) {
         let name = path.rsplit('/').next().unwrap_or(path);
         if self.modules[module.0 as usize].name() != name
-            && self.module_aliases.len() < MOST_ALIASES
+            && self.module_aliases.len() < MAX_ALIASES
             && self.module_aliases.insert((module, name.into()))
         {
             self.names.encode_alias(&mut self.pending.names, module, name);
         }
     }
 
+    /// Defines an event type, without looking for an equal one.
     pub fn add_event_type(&mut self, event_type: &EventType) -> EventTypeId {
         self.pending.event_types.put_bytes(&json(event_type));
         self.shapes.push(Shape::of(event_type));
         EventTypeId(self.shapes.len() as u32 - 1)
     }
 
+    /// Returns the pair's id, and defines it if it is new.
     pub fn intern_pair(&mut self, pair: Pair) -> PairId {
         let next = PairId(self.pairs.len() as u32);
         *self.pairs.entry(pair).or_insert_with(|| {
@@ -193,6 +200,7 @@ impl Writer {
         })
     }
 
+    /// Returns the lock's id, and defines it if it is new.
     pub fn intern_lock(&mut self, lock: Lock) -> LockId {
         let next = LockId(self.locks.len() as u32);
         *self.locks.entry(lock).or_insert_with(|| {
@@ -210,7 +218,8 @@ impl Writer {
         }
         let mut stacks = Stacks::default();
         in_order(&self.stacks).for_each(|(caller, frame)| _ = stacks.push(caller, frame));
-        let (frames, locks) = (in_order(&self.frames).collect(), in_order(&self.locks).collect());
+        let frames = in_order(&self.frames).collect();
+        let locks = in_order(&self.locks).collect();
         Definitions {
             modules: self.modules.clone(),
             frames,
@@ -220,11 +229,13 @@ impl Writer {
         }
     }
 
+    /// Stores which of a module's functions were hooked, in place of any earlier account of it.
     pub fn describe_hooks(&mut self, hooked: &Hooked) {
         self.output.write_definitions(kind::HOOKED, &json(hooked));
     }
 
-    /// Ids count up from zero, so a caller can tell a new frame by its id.
+    /// Returns the frame's id, and defines it if it is new. Ids count up from zero, so a caller can
+    /// tell a new frame by its id.
     pub fn intern_frame(&mut self, frame: Frame) -> FrameId {
         let next = FrameId(self.frames.len() as u32);
         *self.frames.entry(frame).or_insert_with(|| {
@@ -242,24 +253,27 @@ impl Writer {
         })
     }
 
+    /// Stores the functions at a frame, innermost first.
     pub fn name_frame(&mut self, frame: FrameId, names: &[Name]) {
         self.names.encode(&mut self.pending.names, frame, names);
         self.flush_if_full();
     }
 
+    /// Stores a function's machine code.
     pub fn add_code(&mut self, code: &CodeBytes) {
         code.encode(&mut self.pending.code);
     }
 
-    /// Records may come in any order, though reading is fastest when they are nearly sorted.
+    /// Adds a record. Records may come in any order, though reading is fastest when they are nearly
+    /// sorted.
     pub fn record(&mut self, record: &Record) {
         let stream = match record.body {
             Body::Sample { .. } => &mut self.samples,
             Body::Event { .. } | Body::Leave { .. } => &mut self.events,
             Body::Wait(_) | Body::Stretch { .. } => &mut self.waits,
-            Body::Acquired { .. } => &mut self.tallies,
+            Body::Acquired { .. } => &mut self.lock_counts,
             _ => {
-                self.roster.iter_mut().for_each(|roster| roster.note(record));
+                self.live_processes.iter_mut().for_each(|live| live.add(record));
                 &mut self.others
             }
         };
@@ -295,7 +309,7 @@ impl Writer {
             + self.samples.size()
             + self.events.size()
             + self.waits.size()
-            + self.tallies.size();
+            + self.lock_counts.size();
         if records >= self.chunk_size
             || self.pending.stacks.len() + self.pending.names.len() >= CHUNK_SIZE
         {
@@ -323,7 +337,7 @@ impl Writer {
             &mut self.samples,
             &mut self.events,
             &mut self.waits,
-            &mut self.tallies,
+            &mut self.lock_counts,
         ] {
             stream.finish(|batch| output.write_records(batch));
         }
@@ -331,6 +345,7 @@ impl Writer {
         define(output, kind::CODE, &mut pending.code);
     }
 
+    /// Whether a write has failed, after which nothing more is written.
     pub fn has_failed(&self) -> bool {
         self.output.has_failed()
     }
@@ -341,6 +356,7 @@ impl Writer {
         self.output.snapshot(out, ending)
     }
 
+    /// Writes what is left and the recording's end, or returns the first failure to write.
     pub fn finish(mut self, ending: &Ending) -> io::Result<()> {
         self.flush();
         self.mark_whole_until(u64::MAX);

@@ -1,6 +1,6 @@
 //! Pairs returns with their entries, and counts the calls whose returns never come.
 //!
-//! A kretprobe follows only so many calls at once, and the kernel does not tell what it has missed.
+//! A kretprobe follows only so many calls at once, and the kernel does not report what it has missed.
 
 use rustc_hash::FxHashMap;
 use tracewright_abi::Arch;
@@ -57,5 +57,26 @@ impl Calls {
     /// After a loss, a return may belong to a call whose entry is missing.
     pub fn forget(&mut self) {
         self.open.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn call(stack_pointer: u64) -> Call {
+        Call { site: 0, stack_pointer, snapshot: Vec::new(), values: EntryValues::default() }
+    }
+
+    #[test]
+    fn a_call_whose_return_never_came_is_counted() {
+        let mut calls = Calls::default();
+        calls.enter(1, call(0x9000));
+        calls.enter(1, call(0x8f00));
+        assert_eq!(calls.missed, 0, "the second is inside the first");
+        calls.enter(1, call(0x8f00));
+        assert_eq!(calls.missed, 1, "the third has the second's frame");
+        calls.end_thread(1);
+        assert_eq!(calls.missed, 3);
     }
 }

@@ -1,6 +1,7 @@
 //! What a handler can have in the kernel, where no DWARF is read, and what its probes take for it.
 
-use crate::recipes::{LONGEST_TEXT, operator};
+use super::KernelPoint;
+use crate::value_planner::{MAX_STRING_SIZE, operator};
 use tracewright_abi::Arch;
 use tracewright_binary::{Convention, Term, Type};
 use tracewright_capture::Takings;
@@ -67,9 +68,11 @@ pub struct Fetches {
 pub fn fetches(
     script: &Script,
     probe: &Probe,
-    (is_return, is_function): (bool, bool),
+    point: &KernelPoint,
     scope: Scope,
 ) -> Result<Fetches, Diagnostic> {
+    let is_return = point.is_return();
+    let is_function = matches!(point, KernelPoint::Function { .. });
     let refuse = |span: Span, message: &str, advice: &str| {
         Err(script.error_at(span, message.into(), Some(advice.into())))
     };
@@ -103,7 +106,8 @@ pub fn fetches(
         );
     }
     let Takings { entry, exit } = takings(probe, is_return);
-    let (entry, exit) = (entry.compile(), is_return.then(|| exit.compile()));
+    let entry = entry.compile();
+    let exit = is_return.then(|| exit.compile());
     if exit.iter().chain([&entry]).any(|program| program.is_incomplete) {
         return refuse(
             probe.span,
@@ -134,8 +138,8 @@ fn takings(probe: &Probe, is_return: bool) -> Takings {
                 (None, _) | (_, Extent::Bytes(None)) => wants.unknown(),
                 (Some(None), _) => {}
                 (Some(Some(at)), Extent::Integer(size)) => wants.value(at.load(size)),
-                (Some(Some(at)), Extent::Text(most)) => {
-                    wants.text(at, most.unwrap_or(LONGEST_TEXT))
+                (Some(Some(at)), Extent::Text(max_length)) => {
+                    wants.text(at, max_length.unwrap_or(MAX_STRING_SIZE))
                 }
                 (Some(Some(at)), Extent::Bytes(Some(length))) => wants.block(at, length),
             }

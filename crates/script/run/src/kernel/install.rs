@@ -1,10 +1,10 @@
-//! Finds the places that a script names in the kernel, and plants their probes.
+//! Finds the places that a script names in the kernel, and installs their probes.
 
 use super::point::KernelPoint;
 use super::values::{self, Fetches};
 use super::{KernelProbes, Site, site_number};
 use crate::console::Console;
-use crate::points::{Moment, Subject};
+use crate::points::{PointKind, ResolvedPoint};
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,18 +17,26 @@ fn error_at(script: &Script, probe: &Probe, message: String, advice: String) -> 
 }
 
 impl KernelProbes {
-    /// None if the script has none. Points that yield to one of them become [`Moment::Never`].
-    pub fn plant(
+    /// Installs the script's kprobes, or returns `None` if it has none. Points that yield to one of
+    /// them become [`PointKind::Never`].
+    pub fn install(
         script: &Script,
-        subjects: &mut [Subject],
+        resolved_points: &mut [ResolvedPoint],
         scope: Scope,
         console: Console,
     ) -> Result<Option<Self>, Diagnostic> {
-        let (probes, mut fetches) = (script.probes(), BTreeMap::new());
-        for (index, point) in
-            subjects.iter().enumerate().filter_map(|(index, it)| Some((index, it.in_kernel()?)))
+        let probes = script.probes();
+        let mut fetches = BTreeMap::new();
+        for (index, point) in resolved_points
+            .iter()
+            .enumerate()
+            .filter_map(|(index, it)| Some((index, it.in_kernel()?)))
         {
-            if probes[index].yields_to.iter().any(|&earlier| subjects[earlier].is_in_program()) {
+            if probes[index]
+                .yields_to
+                .iter()
+                .any(|&earlier| resolved_points[earlier].is_in_program())
+            {
                 let message = "a point in the kernel cannot follow one in the program marked `!`";
                 return Err(error_at(
                     script,
@@ -37,8 +45,7 @@ impl KernelProbes {
                     "give it a handler of its own".into(),
                 ));
             }
-            let kind = (point.is_return(), matches!(point, KernelPoint::Function { .. }));
-            fetches.insert(index, values::fetches(script, &probes[index], kind, scope)?);
+            fetches.insert(index, values::fetches(script, &probes[index], point, scope)?);
         }
         if fetches.is_empty() {
             return Ok(None);
@@ -55,31 +62,32 @@ impl KernelProbes {
                 return Ok(None);
             }
         };
-        let sites = find_sites(script, subjects, &symbols)?;
-        let refused = plant_sites(&mut kprobes, &sites, &fetches, subjects)?;
+        let sites = find_sites(script, resolved_points, &symbols)?;
+        let refused = install_probes(&mut kprobes, &sites, &fetches, resolved_points)?;
         report(script, &sites, &refused, console)?;
         Ok(Some(Self::new(kprobes, sites)))
     }
 }
 
-/// In the script's order.
+/// The places that the probes match, in the script's order.
 fn find_sites(
     script: &Script,
-    subjects: &mut [Subject],
+    resolved_points: &mut [ResolvedPoint],
     symbols: &Symbols,
 ) -> Result<Vec<Site>, Diagnostic> {
     let mut sites = Vec::<Site>::new();
-    for (index, (probe, subject)) in script.probes().iter().zip(subjects).enumerate() {
+    for (index, (probe, resolved)) in script.probes().iter().zip(resolved_points).enumerate() {
         if sites.iter().any(|site| probe.yields_to.contains(&site.index)) {
-            subject.moment = Moment::Never;
+            resolved.kind = PointKind::Never;
         }
-        let Some(point) = subject.in_kernel() else { continue };
+        let Some(point) = resolved.in_kernel() else { continue };
         let refuse = |it: Diagnostic| error_at(script, probe, it.message, it.advice);
         let places = point.matches(symbols).map_err(refuse)?;
         if places.is_empty() && !probe.point.is_optional {
             return Err(refuse(point.explain(symbols)));
         }
-        let (probe, is_return) = (Arc::new(probe.clone()), point.is_return());
+        let probe = Arc::new(probe.clone());
+        let is_return = point.is_return();
         sites.extend(places.into_iter().map(|place| Site {
             index,
             probe: probe.clone(),
@@ -109,13 +117,14 @@ fn find_results(sites: &mut [Site]) {
 
 /// Gives the causes of those that the kernel refused. The order makes handlers run in the script's,
 /// and leaves no entry without a probe at its return.
-fn plant_sites(
+fn install_probes(
     kprobes: &mut Kprobes,
     sites: &[Site],
     fetches: &BTreeMap<usize, Fetches>,
-    subjects: &[Subject],
+    resolved_points: &[ResolvedPoint],
 ) -> Result<BTreeMap<usize, String>, Diagnostic> {
-    let (mut programs, mut refused) = (BTreeMap::new(), BTreeMap::new());
+    let mut programs = BTreeMap::new();
+    let mut refused = BTreeMap::new();
     for (index, Fetches { entry, exit }) in fetches {
         let exit = exit.as_ref().map(|it| kprobes.load(&it.steps)).transpose()?;
         programs.insert(index, (kprobes.load(&entry.steps)?, exit));
@@ -132,7 +141,7 @@ fn plant_sites(
         }
     }
     for (number, site) in sites.iter().enumerate().rev() {
-        let place = match (&site.place.function, subjects[site.index].in_kernel()) {
+        let place = match (&site.place.function, resolved_points[site.index].in_kernel()) {
             _ if refused.contains_key(&number) => continue,
             (Some(function), _) => Place::Entry(function),
             (None, Some(&KernelPoint::Address(address))) => Place::Instruction(address),
@@ -157,7 +166,8 @@ fn report(
 ) -> Result<(), Diagnostic> {
     let mut first = 0;
     for of_probe in sites.chunk_by(|a, b| a.index == b.index) {
-        let (Site { probe, place, .. }, numbers) = (&of_probe[0], first..first + of_probe.len());
+        let Site { probe, place, .. } = &of_probe[0];
+        let numbers = first..first + of_probe.len();
         if refused.range(numbers.clone()).count() == of_probe.len() && !probe.point.is_optional {
             let message = format!("`{}` cannot be probed: {}", place.point, refused[&first]);
             return Err(error_at(

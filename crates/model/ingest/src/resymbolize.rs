@@ -12,8 +12,11 @@ use tracewright_recording::{
 /// Which modules are looked at again. One with a frame that has no name at all always is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Renaming {
+    /// No other module.
     None,
+    /// Also the modules that have frames, but no line numbers.
     ThoseWithoutLines,
+    /// Every module that has frames.
     All,
 }
 
@@ -29,7 +32,8 @@ struct State {
 fn states(Recording { definitions, names, .. }: &Recording) -> Vec<State> {
     let mut states = vec![State::default(); definitions.modules.len()];
     for (id, frame) in (0..).map(FrameId).zip(&definitions.frames) {
-        let (state, locations) = (&mut states[frame.module.0 as usize], names.locations(id));
+        let state = &mut states[frame.module.0 as usize];
+        let locations = names.locations(id);
         state.is_used = true;
         state.lacks_names |= locations.is_empty();
         state.lacks_symbols |=
@@ -39,8 +43,8 @@ fn states(Recording { definitions, names, .. }: &Recording) -> Vec<State> {
     states
 }
 
-/// Names for the frames that have none, as in a recording that was cut short, and for those of
-/// which `search` now tells more. Whatever stood in the way joins the recording's warnings.
+/// Names for the frames that have none, as in a recording that was cut short, and for those for
+/// which `search` now finds more. Whatever stood in the way joins the recording's warnings.
 pub fn better_names(
     recording: &mut Recording,
     search: &DebugSearch,
@@ -78,7 +82,7 @@ pub fn better_names(
     better
 }
 
-/// By the functions that are known, and then by the lines.
+/// Compares by how many functions are known, and then by how many lines.
 fn is_better(found: &[Name], names: &Names, frame: FrameId) -> bool {
     let is_known = |name: &str, has_symbol: bool| has_symbol && name != UNKNOWN_INLINED;
     let old = names.locations(frame);

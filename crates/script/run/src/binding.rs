@@ -1,24 +1,27 @@
 //! A probe, fitted to one site or to one type of record.
 
 use crate::fields::FieldOrigin;
-use crate::recipes::Recipe;
+use crate::value_planner::Extraction;
 use tracewright_binary::{Convention, ValuePlan};
 
+/// How one probe gets its values at one site, or from one type of record.
 #[derive(Clone, Default)]
-pub struct Bound {
+pub struct Binding {
+    /// The probe's index in the script.
     pub probe: usize,
     pub is_return: bool,
     /// A handler at the return looks at what the entry had.
-    pub looks_at_entry: bool,
+    pub uses_entry: bool,
     /// As `pp()` and `ppfunc()` give them.
     pub point: String,
     pub function: String,
-    /// For each of its needs.
+    /// One for each value that the handler reads from the program.
     pub origins: Vec<Origin>,
     /// None if its records have fields, and not snapshots.
     pub code: Option<Code>,
 }
 
+/// The place in a program's code that a probe is bound to.
 #[derive(Clone, Copy)]
 pub struct Code {
     pub convention: Convention,
@@ -30,15 +33,19 @@ pub struct Code {
 /// Where one of a handler's values comes from.
 #[derive(Clone)]
 pub enum Origin {
-    /// From a snapshot, and whether that is the return's.
-    Taken(Recipe, bool),
+    /// From the snapshot that was taken at the entry, or at the return.
+    Snapshot {
+        extraction: Extraction,
+        is_at_exit: bool,
+    },
     Field(FieldOrigin),
     Text(String),
-    Missing(Lack),
+    Missing(MissingValue),
 }
 
+/// Why a site does not have a value that the handler reads.
 #[derive(Clone)]
-pub struct Lack {
+pub struct MissingValue {
     pub cause: String,
     pub advice: Option<String>,
     /// The script is wrong, even if another site has the value.
@@ -46,11 +53,15 @@ pub struct Lack {
 }
 
 impl Origin {
-    pub fn lacking(cause: impl Into<String>) -> Self {
-        Self::Missing(Lack { cause: cause.into(), advice: None, is_certain: true })
+    pub fn missing(cause: impl Into<String>) -> Self {
+        Self::Missing(MissingValue { cause: cause.into(), advice: None, is_certain: true })
     }
 
     pub fn is_defined(&self) -> bool {
-        !matches!(self, Self::Missing(_) | Self::Taken(Recipe::Pretty(ValuePlan::OptimisedOut), _))
+        !matches!(
+            self,
+            Self::Missing(_)
+                | Self::Snapshot { extraction: Extraction::Pretty(ValuePlan::OptimisedOut), .. }
+        )
     }
 }

@@ -3,7 +3,7 @@
 use crate::failure::Failure;
 
 #[derive(clap::Args)]
-pub struct PerfHabits {
+pub struct PerfFlags {
     #[arg(short = 'g', hide = true)]
     with_stacks: bool,
     #[arg(long, hide = true)]
@@ -14,7 +14,7 @@ pub struct PerfHabits {
     period: Option<String>,
 }
 
-impl PerfHabits {
+impl PerfFlags {
     pub fn check(&self) -> Result<(), Failure> {
         let (message, advice) = if self.all_cpus {
             (
@@ -56,4 +56,19 @@ pub fn check_event_pattern(pattern: &str) -> Result<(), Failure> {
         "`-e` takes tracepoints as `provider:event`, and `{pattern}` is none"
     ))
     .advise(advice))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_pattern_that_can_match_a_tracepoint_is_accepted() {
+        for pattern in ["shop:order", "shop:*", "*"] {
+            assert!(check_event_pattern(pattern).is_ok(), "{pattern}");
+        }
+        for pattern in ["shop", "cycles", "cycles:u"] {
+            assert!(check_event_pattern(pattern).is_err(), "{pattern}");
+        }
+    }
 }
