@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
-use tracewright_capture::{AgentSettings, CallSource, Detail, EventOptions, EventSource, HookOptions, LockSource, LoneRecorder, OffCpuSource, Rule, Source, Wish, Work};
+use tracewright_capture::{AgentSettings, CallSource, Detail, EventOptions, EventSource, HookOptions, LockSource, FuzzRecorder, OffCpuSource, Rule, Source, ProbeRequest, ProbeAction};
 use tracewright_channel::Geometry;
 use tracewright_channel::counters::{Caller, Pair};
 use tracewright_channel::hooks::PLAN_REQUEST;
@@ -35,7 +35,7 @@ static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
 fn sources(has: impl Fn(u8) -> bool) -> Vec<Box<dyn Source>> {
     let target = "*:*".parse().expect("it is a target");
     let hooks = HookOptions {
-        wishes: vec![Wish::of_target(target, Work::Time, "--calls".into()).unwrap()],
+        requests: vec![ProbeRequest::of_target(target, ProbeAction::Time, "--calls".into()).unwrap()],
         detail: if has(0) { Detail::Arguments(32) } else { Detail::None },
         min_duration: has(1).into(),
         depth: has(2).then_some(2),
@@ -61,7 +61,7 @@ fn packed(bytes: &[u8]) -> impl Iterator<Item = u64> {
 }
 
 struct Program {
-    recorder: LoneRecorder,
+    recorder: FuzzRecorder,
     /// Places in the catalog.
     described: Vec<u16>,
     /// The thread whose messages these are, and those that are still to be committed.
@@ -158,7 +158,7 @@ impl Program {
 fuzz_target!(|input: &[u8]| {
     let Some((&settings, actions)) = input.split_first() else { return };
     let (has, file) = (|bit: u8| settings >> bit & 1 != 0, tempfile::tempfile().unwrap());
-    let recorder = LoneRecorder::start(sources(has), AgentSettings { with_stacks: has(4), pool_size: Geometry::SMALLEST_POOL, ..AgentSettings::default() }, has(5), file.try_clone().unwrap());
+    let recorder = FuzzRecorder::start(sources(has), AgentSettings { with_stacks: has(4), pool_size: Geometry::SMALLEST_POOL, ..AgentSettings::default() }, has(5), file.try_clone().unwrap());
     THREADS.into_iter().for_each(|owner| _ = recorder.channel().pool().take_slot(owner));
     let mut program = Program { recorder, described: Vec::new(), thread: 0, unsent: Vec::new() };
     parts(actions).for_each(|action| program.act(action));

@@ -12,7 +12,7 @@ use tracewright_binary::DebugSearch;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_formats::ctf::CtfReader;
 use tracewright_formats::{ld_profile, perf_data};
-use tracewright_ingest::{Renaming, better_names};
+use tracewright_ingest::{ResymbolizeScope, better_names};
 use tracewright_recording::{FrameId, MAGIC, Name, Recording, Writer};
 
 /// The recording that commands write and read when no file is named.
@@ -123,13 +123,13 @@ fn open_with(path: &Path, library: &Library) -> Result<Recording, Failure> {
     Ok(recording)
 }
 
-fn find_names(recording: &mut Recording, renaming: Renaming) -> Vec<(FrameId, Vec<Name>)> {
+fn find_names(recording: &mut Recording, renaming: ResymbolizeScope) -> Vec<(FrameId, Vec<Name>)> {
     let search = symbols::downloading_search();
     progress::during("reading debug files", || None, || better_names(recording, &search, renaming))
 }
 
 /// Opens a recording that we have just written, and keeps in it any better names that are found.
-pub fn complete(path: &Path, renaming: Renaming) -> Result<Recording, Failure> {
+pub fn complete(path: &Path, renaming: ResymbolizeScope) -> Result<Recording, Failure> {
     let unreadable = |cause: &dyn std::fmt::Display| Failure::cannot("read", path, cause);
     // Some file systems give every file to one user.
     let file = tracewright_privacy::open_own(path).or_else(|_| tracewright_privacy::open(path));
@@ -238,10 +238,10 @@ impl<'a> Source<'a> {
 
     /// Which frames to name again after the conversion. Converting another tool's file already
     /// names them as well as they can be.
-    pub fn renaming(&self) -> Renaming {
+    pub fn renaming(&self) -> ResymbolizeScope {
         match self.contents {
             Contents::Recording(_) => symbols::renaming(),
-            _ => Renaming::None,
+            _ => ResymbolizeScope::None,
         }
     }
 

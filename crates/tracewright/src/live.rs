@@ -5,7 +5,7 @@ use crate::terminal::notices;
 use std::convert::Infallible;
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
-use tracewright_analysis::Seen;
+use tracewright_analysis::VisitedRecord;
 use tracewright_recording::{Body, Follower, ThreadNames, Writer};
 
 /// Beyond this many chunks, a slow terminal holds the recorder up.
@@ -33,7 +33,7 @@ pub fn follow(writer: &mut Writer) -> JoinHandle<()> {
                         | Body::Calls { .. }
                         | Body::Acquired { .. }
                 ) {
-                    let seen = Seen::of(record, names.of(record.thread));
+                    let seen = VisitedRecord::of(record, names.of(record.thread));
                     printer.print(&mut lines, recording, &seen);
                 }
                 if lines.len() > 64 << 10 && !lines.ends_with(OPENING) {

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use tracewright_binary::{Binary, DebugFolder, DebugSearch};
 use tracewright_debuginfod::Client;
 use tracewright_diagnostic::Diagnostic;
-use tracewright_ingest::Renaming;
+use tracewright_ingest::ResymbolizeScope;
 use tracewright_recording::Recording;
 
 const FLAG: &str = "debug-dir";
@@ -51,21 +51,21 @@ fn can_download() -> bool {
 }
 
 /// How much of a recording that was made earlier could now have better names.
-pub fn renaming() -> Renaming {
+pub fn renaming() -> ResymbolizeScope {
     match input::sysroot().is_some() || !DebugSearch::default().folders.is_empty() {
-        true => Renaming::All,
-        false if can_download() => Renaming::ThoseWithoutLines,
-        false => Renaming::None,
+        true => ResymbolizeScope::All,
+        false if can_download() => ResymbolizeScope::ThoseWithoutLines,
+        false => ResymbolizeScope::None,
     }
 }
 
 /// Opens what has just been recorded, with the downloads that could not be waited for meanwhile.
 pub fn fetch_afterwards(recording: &Path) -> Result<Recording, Failure> {
     if !can_download() {
-        return input::complete(recording, Renaming::None);
+        return input::complete(recording, ResymbolizeScope::None);
     }
     downloads::end_on_interruption();
-    input::complete(recording, Renaming::ThoseWithoutLines)
+    input::complete(recording, ResymbolizeScope::ThoseWithoutLines)
 }
 
 /// Fills the cache for a program that is about to be probed.

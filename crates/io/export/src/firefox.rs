@@ -11,7 +11,9 @@ use fxprof_processed_profile::{
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use std::time::Duration;
-use tracewright_analysis::{ProcessTable, Seen, Selection, Slice, SliceEnd, Summary, Task};
+use tracewright_analysis::{
+    ProcessTable, Selection, Slice, SliceEnd, Summary, Task, VisitedRecord,
+};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{Body, ModuleKind, Record, Recording, StackId, State, Thread};
 
@@ -180,7 +182,7 @@ impl Builder<'_> {
     ) -> Option<StackHandle> {
         let Self { recording, profile, categories, stacks, .. } = self;
         *stacks.entry((thread, stack)).or_insert_with(|| {
-            let missing = recording.definitions.stacks.end(stack).stand_in();
+            let missing = recording.definitions.stacks.end(stack).placeholder_name();
             let named = recording.locations(stack).map(|(frame, at)| {
                 let module =
                     recording.definitions.module(recording.definitions.frame(frame).module);
@@ -239,7 +241,7 @@ impl Builder<'_> {
 }
 
 impl<'a> Exporter<'a> for Builder<'a> {
-    fn record(&mut self, seen: &Seen) -> io::Result<()> {
+    fn record(&mut self, seen: &VisitedRecord) -> io::Result<()> {
         let Record { time, thread, .. } = *seen.record;
         let recording = self.recording;
         let lasting =
@@ -252,7 +254,7 @@ impl<'a> Exporter<'a> for Builder<'a> {
                 let text = [&*event.name, &details(&fields::of(event, values))];
                 self.add_marker(thread, instant, Category::Event, text, stack);
             }
-            Body::Stretch {
+            Body::StateInterval {
                 state: state @ (State::Sleeping | State::Preempted),
                 duration,
                 stack,

@@ -2,7 +2,7 @@
 
 use crate::fields::{self, Fields};
 use std::io;
-use tracewright_analysis::{Seen, Selection, Slice, Slices, Summary};
+use tracewright_analysis::{Selection, Slice, Slices, Summary, VisitedRecord};
 use tracewright_recording::{Body, Recording, StackId};
 use tracewright_schema::{EventKind, EventType};
 
@@ -17,11 +17,11 @@ pub struct Entry<'a> {
 /// A format that holds records.
 pub trait Exporter<'a> {
     /// Takes every record, selected or not.
-    fn observe(&mut self, _: &Seen) {}
+    fn observe(&mut self, _: &VisitedRecord) {}
 
     /// Takes each selected record but the entries and ends of slices. Losses come even if they are
     /// not selected.
-    fn record(&mut self, seen: &Seen) -> io::Result<()>;
+    fn record(&mut self, seen: &VisitedRecord) -> io::Result<()>;
 
     /// Takes each selected span and timed call, when it has ended.
     fn slice(&mut self, slice: Slice<Entry<'a>>) -> io::Result<()>;

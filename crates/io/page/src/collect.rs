@@ -8,7 +8,7 @@ use crate::survey::Survey;
 use crate::tables::Table;
 use rustc_hash::FxHashMap;
 use tracewright_analysis::{
-    Charge, ChargeKind, Detail, Seen, Slice, SliceEnd, Slices, Track, blame,
+    Charge, ChargeKind, Detail, Slice, SliceEnd, Slices, Track, VisitedRecord, blame,
 };
 use tracewright_recording::{Body, LockId, LockKind, Record, StackId, Wait};
 use tracewright_schema::EventKind;
@@ -141,7 +141,7 @@ impl<'a, 'b> Collector<'a, 'b> {
     }
 
     /// Offers an event to the listing, and gives its index there if it is listed.
-    fn list(&mut self, seen: &Seen) -> Option<usize> {
+    fn list(&mut self, seen: &VisitedRecord) -> Option<usize> {
         let Body::Event { event_type, values, stack } = seen.record.body else { return None };
         let lane = self.lanes.index_of(seen.record.thread);
         let event = self.survey.recording.definitions.event_type(event_type);
@@ -149,7 +149,7 @@ impl<'a, 'b> Collector<'a, 'b> {
         self.listing.as_mut()?.offer(key, seen.record.time, event, values)
     }
 
-    fn enter(&mut self, seen: &Seen, outer: Option<&Entry>) -> Entry {
+    fn enter(&mut self, seen: &VisitedRecord, outer: Option<&Entry>) -> Entry {
         let parent =
             outer.map_or(Some(ROOT), |outer| Some(outer.node).filter(|&node| node != ROOT));
         let node = match (parent, seen.record.body) {
@@ -207,7 +207,7 @@ impl<'a, 'b> Collector<'a, 'b> {
         self.series.charges[charge.kind as usize].add(key, charge.start..charge.end, charge.value);
     }
 
-    fn add_record(&mut self, seen: &Seen) {
+    fn add_record(&mut self, seen: &VisitedRecord) {
         let Record { time, thread, body } = *seen.record;
         match body {
             Body::Lost { count, .. } => {
@@ -230,7 +230,7 @@ impl<'a, 'b> Collector<'a, 'b> {
         }
     }
 
-    fn add_holders(&mut self, seen: &Seen, wait: Wait) {
+    fn add_holders(&mut self, seen: &VisitedRecord, wait: Wait) {
         let Record { time, thread, .. } = *seen.record;
         let Some(kind) = seen.wait_kind.filter(|kind| kind.is_contention()) else { return };
         let Some(&lock) = self.locks.get(&(wait.lock, kind)) else { return };

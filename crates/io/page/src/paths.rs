@@ -132,7 +132,7 @@ impl<'a> Paths<'a> {
                 unplaced.push((std::mem::replace(&mut stack, caller), frame));
             }
             let mut node = *nodes_of.entry(stack).or_insert_with(|| {
-                let missing = definitions.stacks.end(stack).stand_in();
+                let missing = definitions.stacks.end(stack).placeholder_name();
                 missing.map_or(ROOT, |name| tree.child(ROOT, self.function(name, "")))
             });
             for (stack, frame) in unplaced.drain(..).rev() {

@@ -171,7 +171,7 @@ impl CallTally {
     fn abandon(&mut self, mut calls: ThreadCalls<ActiveCall, ThreadState>, time: u64) {
         let time = self.within_window(calls.exit_time.unwrap_or(time));
         add_self_time(&mut self.nodes, &mut calls, time);
-        calls.into_open().for_each(|call| self.add_to_pair(call.about, call.start, time));
+        calls.into_open().for_each(|call| self.add_to_pair(call.data, call.start, time));
     }
 
     /// Opens a call, and gives its node.

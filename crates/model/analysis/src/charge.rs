@@ -225,7 +225,7 @@ pub(crate) fn charge_record(
                 offer(Charge { count, ..instant(ChargeKind::Call, None, count) });
             }
         }
-        Body::Stretch { state, duration, stack } => {
+        Body::StateInterval { state, duration, stack } => {
             let kind = match state {
                 State::Sleeping => ChargeKind::Sleep,
                 State::Preempted => ChargeKind::Preemption,
@@ -285,7 +285,7 @@ mod tests {
 
     #[test]
     fn a_sleep_spans_the_time_before_its_record_and_is_charged_only_if_wanted() {
-        let sleep = Body::Stretch { state: State::Sleeping, duration: 300, stack: WAITING };
+        let sleep = Body::StateInterval { state: State::Sleeping, duration: 300, stack: WAITING };
         let [charge] = charges(sleep, None, ChargeKind::ALL)[..] else { panic!("not one charge") };
         assert_eq!((charge.kind, charge.value), (ChargeKind::Sleep, 300));
         assert_eq!(charge.start..charge.end, 700..1000);

@@ -1,7 +1,7 @@
 //! When each thread was inside the calls or spans that `--during` and `--min-duration` select.
 
-use crate::named::Named;
-use crate::seen::Seen;
+use crate::named::NameMatches;
+use crate::seen::VisitedRecord;
 use crate::selection::Selection;
 use crate::slices::{Slice, Slices};
 use rustc_hash::FxHashMap;
@@ -21,7 +21,7 @@ pub(crate) fn has_duration(event_type: &EventType) -> bool {
 impl DuringRanges {
     /// Reads the whole recording, since a call's duration is known only at its end.
     pub fn find(recording: &Recording, selection: &Selection) -> Self {
-        let named = Named::types(recording, &selection.during, has_duration);
+        let named = NameMatches::types(recording, &selection.during, has_duration);
         let mut threads = FxHashMap::<_, Vec<RangeInclusive<u64>>>::default();
         let mut add = |slice: Slice<()>| {
             if slice.duration >= selection.min_duration.unwrap_or(0)
@@ -38,7 +38,7 @@ impl DuringRanges {
         let mut slices = Slices::new(recording, &Selection::default());
         // The main pass reports any damage.
         let Ok(_) = recording.visit(|record| {
-            slices.follow(recording, &Seen::of(record, None), |_| (), &mut add);
+            slices.follow(recording, &VisitedRecord::of(record, None), |_| (), &mut add);
             Ok::<_, Infallible>(())
         });
         slices.finish(recording.duration()).for_each(add);

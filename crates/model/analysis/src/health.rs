@@ -47,7 +47,9 @@ impl HealthCheck {
             Body::Event { stack: Some(stack), .. } => self.event_stacks.add(stack, 0),
             Body::Wait(wait) => self.wait_stacks.add(wait.stack, 0),
             // The recorder has said why some have no stack at all.
-            Body::Stretch { stack, .. } if stack.has_frames() => self.wait_stacks.add(stack, 0),
+            Body::StateInterval { stack, .. } if stack.has_frames() => {
+                self.wait_stacks.add(stack, 0)
+            }
             _ => {}
         }
     }

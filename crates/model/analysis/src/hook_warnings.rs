@@ -1,11 +1,11 @@
 //! What to say about the functions that could not be hooked, or timed.
 
 use tracewright_diagnostic::Diagnostic;
-use tracewright_recording::{Hooked, Recording, Remark};
+use tracewright_recording::{HookProblem, Hooked, Recording};
 
 const MOST_NAMED: usize = 3;
 
-fn warning(module: &Hooked, remarks: &[Remark], what: &str) -> Option<Diagnostic> {
+fn warning(module: &Hooked, remarks: &[HookProblem], what: &str) -> Option<Diagnostic> {
     let named =
         remarks.iter().take(MOST_NAMED).map(|it| format!("`{}`, as {}", it.function, it.reason));
     let matched = module.hooked + module.skipped.len() as u64;
@@ -23,7 +23,7 @@ fn warning(module: &Hooked, remarks: &[Remark], what: &str) -> Option<Diagnostic
 pub fn hook_warnings(recording: &Recording) -> impl Iterator<Item = Diagnostic> {
     recording.hooked.iter().flat_map(|module| {
         // Any C library has a few that cannot be timed, and they are only listed unless they ran.
-        let has_run = |it: &&Remark| {
+        let has_run = |it: &&HookProblem| {
             recording.definitions.event_types.iter().any(|called| called.name == it.function)
         };
         let untimed: Vec<_> = module.entry_only.iter().filter(has_run).cloned().collect();

@@ -3,7 +3,7 @@
 use crate::charge::blame;
 use crate::events::Durations;
 use crate::profile::Profile;
-use crate::seen::Seen;
+use crate::seen::VisitedRecord;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -71,7 +71,7 @@ impl LockTotals {
 
 impl LockTable {
     /// Takes every record of a pass.
-    pub fn add(&mut self, recording: &Recording, seen: &Seen) {
+    pub fn add(&mut self, recording: &Recording, seen: &VisitedRecord) {
         match (seen.record.body, seen.wait_kind) {
             _ if !seen.is_selected => {}
             (Body::Wait(wait), Some(kind)) => {

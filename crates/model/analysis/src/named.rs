@@ -6,7 +6,7 @@ use tracewright_recording::{Declaration, EventTypeId, FunctionId, Recording};
 use tracewright_schema::EventType;
 
 /// The functions and event types that some globs match.
-pub struct Named {
+pub struct NameMatches {
     functions: Vec<bool>,
     event_types: Vec<bool>,
 }
@@ -85,7 +85,7 @@ pub(crate) fn named_modules(recording: &Recording, globs: &[Glob]) -> Vec<bool> 
     marks
 }
 
-impl Named {
+impl NameMatches {
     /// Matches the globs against the functions on stacks, and against the hooked ones.
     pub fn functions(recording: &Recording, globs: &[Glob]) -> Self {
         let names = &recording.names;

@@ -13,12 +13,12 @@ pub struct OpenCall<T> {
     /// When it was entered.
     pub start: u64,
     /// What the reader stored at its entry.
-    pub about: T,
+    pub data: T,
 }
 
 /// The entry that a return was paired with.
 pub(crate) struct Paired<T> {
-    pub about: T,
+    pub data: T,
     /// Whether the call lay inside all of its thread's other open calls.
     pub is_nested: bool,
 }
@@ -56,21 +56,21 @@ impl<T, S: Default> ThreadCalls<T, S> {
     /// What was stored for the latest open call. `None` if no call is open.
     #[inline(always)]
     pub fn innermost(&self) -> Option<&T> {
-        self.open.last()?.about.as_ref()
+        self.open.last()?.data.as_ref()
     }
 
     /// The open calls, innermost first.
     pub fn into_open(self) -> impl Iterator<Item = OpenCall<T>> {
         let all = self.open.into_iter().rev();
         all.filter_map(|it| {
-            Some(OpenCall { function: it.function, start: it.start, about: it.about? })
+            Some(OpenCall { function: it.function, start: it.start, data: it.data? })
         })
     }
 
     /// Opens a call, and stores a value for it until it ends.
     #[inline(always)]
-    pub fn enter(&mut self, function: EventTypeId, start: u64, about: T) {
-        self.open.push(OpenCall { function, start, about: Some(about) });
+    pub fn enter(&mut self, function: EventTypeId, start: u64, data: T) {
+        self.open.push(OpenCall { function, start, data: Some(data) });
     }
 
     /// Closes the innermost call, if that is the one described.
@@ -80,14 +80,14 @@ impl<T, S: Default> ThreadCalls<T, S> {
         if self.holes > 0 {
             self.remove_holes();
         }
-        call.about
+        call.data
     }
 
     /// Closes the call whose start is nearest to `start`, within `slack` nanoseconds.
     #[inline(always)]
     fn leave(&mut self, function: EventTypeId, start: u64, slack: u64) -> Option<Paired<T>> {
         let mut paired = match self.leave_innermost(function, start) {
-            Some(about) => Paired { about, is_nested: true },
+            Some(data) => Paired { data, is_nested: true },
             None => self.search(function, start, slack)?,
         };
         paired.is_nested &= self.open.last().is_none_or(|outer| outer.start < start);
@@ -99,22 +99,22 @@ impl<T, S: Default> ThreadCalls<T, S> {
         let first = self.open.partition_point(|call| call.start < start.saturating_sub(slack));
         let end = self.open.partition_point(|call| call.start <= start.saturating_add(slack));
         let is_candidate =
-            |&it: &usize| self.open[it].function == function && self.open[it].about.is_some();
+            |&it: &usize| self.open[it].function == function && self.open[it].data.is_some();
         let candidates = (first..end).rev().filter(is_candidate);
         let index = candidates.min_by_key(|&it| self.open[it].start.abs_diff(start))?;
-        let about = self.open[index].about.take()?;
+        let data = self.open[index].data.take()?;
         let is_nested = index + 1 == self.open.len();
         self.holes += 1;
         self.remove_holes();
-        Some(Paired { about, is_nested })
+        Some(Paired { data, is_nested })
     }
 
     fn remove_holes(&mut self) {
-        while self.open.pop_if(|call| call.about.is_none()).is_some() {
+        while self.open.pop_if(|call| call.data.is_none()).is_some() {
             self.holes -= 1;
         }
         if 2 * self.holes > self.open.len() {
-            self.open.retain(|call| call.about.is_some());
+            self.open.retain(|call| call.data.is_some());
             self.holes = 0;
         }
     }
@@ -147,7 +147,7 @@ impl<T, S: Default> OpenCalls<T, S> {
     #[inline(always)]
     pub fn leave(&mut self, record: &Record, function: EventTypeId, duration: u64) -> Option<T> {
         let start = record.time.saturating_sub(duration);
-        Some(self.leave_near(record.thread, function, start, 0)?.about)
+        Some(self.leave_near(record.thread, function, start, 0)?.data)
     }
 
     /// Like [`Self::leave`], for a start that may be off by `slack` nanoseconds.
@@ -216,12 +216,12 @@ mod tests {
     }
 
     fn leave(calls: &mut OpenCalls<u64>, thread: Thread, start: u64) -> Option<(u64, bool)> {
-        calls.leave_near(thread, FUNCTION, start, 0).map(|it| (it.about, it.is_nested))
+        calls.leave_near(thread, FUNCTION, start, 0).map(|it| (it.data, it.is_nested))
     }
 
     fn abandoned(calls: &mut OpenCalls<u64>, thread: Thread, body: Body) -> Vec<u64> {
         let threads = calls.end(&record(100, thread, body)).into_iter();
-        threads.flat_map(ThreadCalls::into_open).map(|call| call.about).collect()
+        threads.flat_map(ThreadCalls::into_open).map(|call| call.data).collect()
     }
 
     #[test]
@@ -238,7 +238,7 @@ mod tests {
     fn slack_takes_the_nearest_start() {
         let calls = &mut entered_at(&[10, 14, 30]);
         assert!(calls.leave_near(WORKER, FUNCTION, 20, 5).is_none());
-        assert_eq!(calls.leave_near(WORKER, FUNCTION, 11, 5).unwrap().about, 10);
+        assert_eq!(calls.leave_near(WORKER, FUNCTION, 11, 5).unwrap().data, 10);
     }
 
     #[test]

@@ -7,7 +7,7 @@ use crate::events::EventTally;
 use crate::health::HealthCheck;
 use crate::metric::{Aggregation, Metric};
 use crate::profile::{Profile, ProfilesByComm, Weight};
-use crate::seen::Seen;
+use crate::seen::VisitedRecord;
 use crate::selection::Selection;
 use crate::stack_filter::StackFilter;
 use crate::summary::{RecordCounts, Summary};
@@ -40,7 +40,7 @@ impl Selection {
     pub fn visit<E>(
         &self,
         recording: &Recording,
-        visitor: impl FnMut(&Seen) -> Result<(), E>,
+        visitor: impl FnMut(&VisitedRecord) -> Result<(), E>,
     ) -> Result<Summary, E> {
         self.run_pass(recording, Detail::Records, visitor)
     }
@@ -50,7 +50,7 @@ impl Selection {
         &self,
         recording: &Recording,
         detail: Detail,
-        mut visitor: impl FnMut(&Seen),
+        mut visitor: impl FnMut(&VisitedRecord),
     ) -> Summary {
         let Ok(summary) = self.run_pass(
             recording,
@@ -70,7 +70,7 @@ impl Selection {
         &self,
         recording: &mut Recording,
         detail: Detail,
-        mut visitor: impl FnMut(&Recording, &Seen),
+        mut visitor: impl FnMut(&Recording, &VisitedRecord),
     ) -> Summary {
         let mut summary = self.scan(recording, detail, |seen| visitor(recording, seen));
         self.add_timed_calls(recording, detail, &mut summary);
@@ -81,7 +81,7 @@ impl Selection {
         &self,
         recording: &Recording,
         detail: Detail,
-        mut visitor: impl FnMut(&Seen) -> Result<(), E>,
+        mut visitor: impl FnMut(&VisitedRecord) -> Result<(), E>,
     ) -> Result<Summary, E> {
         let mut pass = Pass::new(recording, self, detail);
         let damage = recording.visit_steps(
@@ -256,7 +256,7 @@ impl<'a> Pass<'a> {
     fn add_record<E>(
         &mut self,
         original: &Record,
-        visitor: &mut impl FnMut(&Seen) -> Result<(), E>,
+        visitor: &mut impl FnMut(&VisitedRecord) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut record = original;
         let clipped;
@@ -299,7 +299,7 @@ impl<'a> Pass<'a> {
             self.count(record, wait_kind);
         }
         self.health.add(record, is_selected);
-        visitor(&Seen {
+        visitor(&VisitedRecord {
             record,
             original,
             charges: &self.charges,
@@ -404,7 +404,7 @@ impl<'a> Pass<'a> {
             Body::Wait(_) if wait_kind.is_some_and(LockKind::is_contention) => {
                 self.counts.contended_waits += 1;
             }
-            Body::Stretch { state: State::Sleeping, .. } => self.counts.sleeps += 1,
+            Body::StateInterval { state: State::Sleeping, .. } => self.counts.sleeps += 1,
             _ => {}
         }
     }
@@ -473,13 +473,13 @@ impl<'a> Pass<'a> {
 
 /// Whether the record says when it happened. Sums over a long time do not.
 fn has_time(record: &Record) -> bool {
-    !matches!(record.body, Body::Calls { .. } | Body::Stretch { state: State::Unsampled, .. })
+    !matches!(record.body, Body::Calls { .. } | Body::StateInterval { state: State::Unsampled, .. })
 }
 
 /// The part of a wait or a sleep that lies between two times. `None` if there is no such part.
 fn clip<'a>(record: &Record<'a>, since: u64, until: u64) -> Option<Record<'a>> {
     let mut part = Record { time: record.time.min(until), ..*record };
-    let (Body::Wait(Wait { duration, .. }) | Body::Stretch { duration, .. }) = &mut part.body
+    let (Body::Wait(Wait { duration, .. }) | Body::StateInterval { duration, .. }) = &mut part.body
     else {
         return None;
     };

@@ -2,7 +2,7 @@
 
 use crate::pass::Detail;
 use crate::profile::Weight;
-use crate::seen::Seen;
+use crate::seen::VisitedRecord;
 use crate::selection::Selection;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -52,7 +52,7 @@ impl Task {
     fn add_time(&mut self, body: &Body) {
         match *body {
             Body::Sample { weight, .. } => self.cpu += Weight { value: weight, count: 1 },
-            Body::Stretch { state, duration, .. } => {
+            Body::StateInterval { state, duration, .. } => {
                 let time = match state {
                     State::Sleeping => &mut self.sleeping,
                     State::Preempted => &mut self.preempted,
@@ -125,7 +125,7 @@ impl ProcessTable {
     }
 
     /// Takes every record of a pass, selected or not.
-    pub fn add(&mut self, seen: &Seen) {
+    pub fn add(&mut self, seen: &VisitedRecord) {
         let time = seen.record.time;
         let thread = seen.record.thread;
         let main = Thread::main_of(thread.pid);
@@ -239,7 +239,7 @@ mod tests {
             record(2, CHILD, Body::Sample { stack: StackId(0), weight }),
             record(3, CHILD, exec(b"cc\0")),
         ] {
-            table.add(&Seen::of(&record, None));
+            table.add(&VisitedRecord::of(&record, None));
         }
         assert_eq!(table.process(CHILD.pid).unwrap().parent_pid, Some(MAIN.pid));
         let entries = table.into_processes().into_iter().filter(|task| task.thread == CHILD);

@@ -35,12 +35,6 @@ pub struct Cost {
     pub total: Weight,
 }
 
-/// What [`Profile::total`] gives.
-pub struct TotalTime {
-    /// In nanoseconds.
-    pub time: u64,
-}
-
 /// A profile for each thread name. `None` stands for the threads whose name is unknown.
 pub type ProfilesByComm = BTreeMap<Option<Arc<str>>, Profile>;
 
@@ -73,11 +67,6 @@ impl Profile {
     /// The weight of all stacks together.
     pub fn sum(&self) -> Weight {
         self.sum
-    }
-
-    /// The sum of a profile whose unit is nanoseconds.
-    pub fn total(&self) -> TotalTime {
-        TotalTime { time: self.sum.value }
     }
 
     /// Each stack with its weight, in no order.

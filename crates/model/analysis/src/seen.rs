@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tracewright_recording::{LockKind, Record};
 
 /// A record, with what the selectors made of it.
-pub struct Seen<'a> {
+pub struct VisitedRecord<'a> {
     /// The record as the selectors leave it: cut to the selected time, and to the selected module.
     pub record: &'a Record<'a>,
     /// The record as it is in the file.
@@ -22,7 +22,7 @@ pub struct Seen<'a> {
     pub is_eligible: bool,
 }
 
-impl<'a> Seen<'a> {
+impl<'a> VisitedRecord<'a> {
     /// Wraps a record that comes from no pass, as selected.
     pub fn of(record: &'a Record<'a>, comm: Option<&'a Arc<str>>) -> Self {
         Self {

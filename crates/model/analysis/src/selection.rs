@@ -1,7 +1,7 @@
 //! The selectors, which say what part of a recording a command is about.
 
 use crate::metric::Metric;
-use crate::named::{Named, named_modules};
+use crate::named::{NameMatches, named_modules};
 use rustc_hash::FxHashSet;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
@@ -126,7 +126,7 @@ impl Selection {
     }
 
     /// The functions that `--function` names.
-    pub fn named_functions(&self, recording: &Recording) -> Named {
-        Named::functions(recording, &self.functions)
+    pub fn named_functions(&self, recording: &Recording) -> NameMatches {
+        NameMatches::functions(recording, &self.functions)
     }
 }

@@ -1,7 +1,7 @@
 //! Spans and timed calls as slices of time, each with its start and its end.
 
 use crate::open_calls::{OpenCall, OpenCalls, ThreadCalls};
-use crate::seen::Seen;
+use crate::seen::VisitedRecord;
 use crate::selection::Selection;
 use std::ops::RangeInclusive;
 use tracewright_recording::{Body, EventTypeId, Record, Recording, Thread};
@@ -87,7 +87,7 @@ impl<T> Slices<T> {
     pub fn follow(
         &mut self,
         recording: &Recording,
-        seen: &Seen,
+        seen: &VisitedRecord,
         enter: impl FnOnce(Option<&T>) -> T,
         mut done: impl FnMut(Slice<T>),
     ) {
@@ -109,7 +109,7 @@ impl<T> Slices<T> {
                     if kind(event_type) == EventKind::Span { 2 + duration / 1000 } else { 0 };
                 let paired = self.open.leave_near(thread, event_type, start, slack);
                 let is_nested = paired.as_ref().is_some_and(|it| it.is_nested);
-                let entry = paired.and_then(|it| it.about.entry);
+                let entry = paired.and_then(|it| it.data.entry);
                 let began_earlier =
                     seen.is_eligible && (start..=time).contains(self.window.start());
                 if entry.is_some() || seen.is_selected || began_earlier {
@@ -140,17 +140,17 @@ fn abandon<T>(
 ) -> impl Iterator<Item = Slice<T>> {
     let thread = calls.thread;
     let time = calls.exit_time.unwrap_or(time);
-    let selected = calls.into_open().filter(move |OpenCall { start, about, .. }| {
-        about.entry.is_some() || (about.is_eligible && (*start..=time).contains(&since))
+    let selected = calls.into_open().filter(move |OpenCall { start, data, .. }| {
+        data.entry.is_some() || (data.is_eligible && (*start..=time).contains(&since))
     });
-    selected.map(move |OpenCall { function, start, about }| Slice {
+    selected.map(move |OpenCall { function, start, data }| Slice {
         thread,
         event_type: function,
         start,
         duration: time.saturating_sub(start),
         end: SliceEnd::Unfinished,
         is_nested: true,
-        entry: about.entry,
+        entry: data.entry,
     })
 }
 

@@ -1,6 +1,6 @@
 //! The longest calls and spans, and what each spent its time on.
 
-use crate::seen::Seen;
+use crate::seen::VisitedRecord;
 use crate::selection::Selection;
 use crate::slices::{Slice, SliceEnd, Slices};
 use rustc_hash::FxHashMap;
@@ -163,9 +163,9 @@ impl Slowest {
 
     /// Takes every record of a pass.
     #[inline]
-    pub fn add(&mut self, recording: &Recording, seen: &Seen) {
+    pub fn add(&mut self, recording: &Recording, seen: &VisitedRecord) {
         self.slices.follow(recording, seen, |_| (), |slice| self.ranking.add(slice));
-        let &Seen { original: record, wait_kind, .. } = seen;
+        let &VisitedRecord { original: record, wait_kind, .. } = seen;
         let Record { time, thread, .. } = *record;
         match record.body {
             Body::Sample { weight, .. } => {
@@ -173,10 +173,10 @@ impl Slowest {
                 samples
                     .push((time, samples.last().map_or(0, |last| last.1).saturating_add(weight)));
             }
-            Body::Stretch { state: State::Sleeping, duration, .. } => {
+            Body::StateInterval { state: State::Sleeping, duration, .. } => {
                 self.histories.entry(thread).or_default().sleeps.push(time, duration, ())
             }
-            Body::Stretch { state: State::Preempted, duration, .. } => {
+            Body::StateInterval { state: State::Preempted, duration, .. } => {
                 self.histories.entry(thread).or_default().preemptions.push(time, duration, ())
             }
             Body::Wait(wait) if wait_kind.is_some_and(LockKind::is_contention) => {

@@ -20,7 +20,7 @@ impl Label {
     pub fn name(self, recording: &Recording) -> Cow<'_, str> {
         match self {
             Self::Function(id) => recording.names.function_name(id).into(),
-            Self::Incomplete(end) => end.stand_in().unwrap_or_default().into(),
+            Self::Incomplete(end) => end.placeholder_name().unwrap_or_default().into(),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Warnings for the selectors that match nothing in a recording.
 
 use crate::during::has_duration;
-use crate::named::{Named, named_modules};
+use crate::named::{NameMatches, named_modules};
 use crate::selection::Selection;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -45,12 +45,12 @@ pub(crate) fn unmatched_selectors(
         || names.functions().iter().map(|function| names.string(function.name)).chain(called());
     let lasting = || types().filter(|it| has_duration(it)).map(|it| it.name.as_str());
     for glob in &selection.during {
-        if Named::types(recording, std::slice::from_ref(glob), has_duration).is_empty() {
+        if NameMatches::types(recording, std::slice::from_ref(glob), has_duration).is_empty() {
             warn("during", glob.to_string(), "slowest", lasting().collect());
         }
     }
     for glob in &selection.functions {
-        if Named::functions(recording, std::slice::from_ref(glob)).is_empty() {
+        if NameMatches::functions(recording, std::slice::from_ref(glob)).is_empty() {
             warn("function", glob.to_string(), "flat", functions().collect());
         }
     }

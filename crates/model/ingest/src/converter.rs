@@ -2,8 +2,8 @@
 
 use crate::modules::Modules;
 use crate::processes::Processes;
-use crate::stacks::{Amendment, StackBuilder};
-use crate::{KernelRecord, KernelSymbols, Kind, ModuleFile, StackedEvent, UserState};
+use crate::stacks::{StackBuilder, StackEditor};
+use crate::{InputRecord, KernelSymbols, Kind, ModuleFile, StackedEvent, UserState};
 use std::sync::Arc;
 use tracewright_abi::{Arch, RuntimeAddress};
 use tracewright_diagnostic::Diagnostic;
@@ -71,7 +71,7 @@ impl Converter {
         pid: u32,
         user: &UserState,
         follows_call: bool,
-        edit: impl FnOnce(&mut Amendment),
+        edit: impl FnOnce(&mut StackEditor),
     ) -> StackId {
         let Self { writer, processes, modules, stacks, .. } = self;
         let Some(process) = processes.known(pid) else {
@@ -107,7 +107,7 @@ impl Converter {
     }
 
     /// Converts the next record.
-    pub fn take(&mut self, KernelRecord { time, thread, kind }: KernelRecord) {
+    pub fn take(&mut self, InputRecord { time, thread, kind }: InputRecord) {
         let Self { writer, processes, modules, stacks, .. } = self;
         match kind {
             Kind::Sample(sample) => {

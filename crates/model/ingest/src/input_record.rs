@@ -7,23 +7,23 @@ use tracewright_abi::{FileOffset, RuntimeAddress};
 use tracewright_recording::{EventTypeId, LossSource, State, Thread};
 
 /// One input of the [`crate::Converter`], from the kernel, `/proc` or the agent.
-pub struct KernelRecord {
+pub struct InputRecord {
     /// When it happened, in nanoseconds on the recording's clock.
     pub time: u64,
-    /// The thread that it happened on. See [`KernelRecord::has_thread`].
+    /// The thread that it happened on. See [`InputRecord::has_thread`].
     pub thread: Thread,
     /// What happened.
     pub kind: Kind,
 }
 
-impl KernelRecord {
+impl InputRecord {
     /// Whether `thread` is meaningful. Losses and wake-ups happen on no thread of the program's.
     pub fn has_thread(&self) -> bool {
         !matches!(self.kind, Kind::Lost { .. } | Kind::Woken { .. })
     }
 }
 
-impl Timed for KernelRecord {
+impl Timed for InputRecord {
     #[inline]
     fn time(&self) -> u64 {
         self.time

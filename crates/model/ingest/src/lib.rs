@@ -29,11 +29,11 @@ pub use converter::Converter;
 pub use detours::{Planted, Stubs};
 pub use finder::{Finder, ModuleFile, VDSO, as_before_deletion};
 pub use input_record::{
-    Backing, Identity, KernelRecord, Kind, Mapping, Sample, StackedEvent, UserState,
+    Backing, Identity, InputRecord, Kind, Mapping, Sample, StackedEvent, UserState,
 };
 pub use modules::Modules;
 pub use namer::KernelSymbols;
 pub use order::{TimeOrder, Timed};
 pub use registers::{registers_as_sampled, user_register_mask};
-pub use resymbolize::{Renaming, better_names, instructions_from_disk};
-pub use stacks::Amendment;
+pub use resymbolize::{ResymbolizeScope, better_names, instructions_from_disk};
+pub use stacks::StackEditor;

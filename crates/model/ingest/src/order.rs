@@ -1,6 +1,6 @@
 //! Puts records from several CPUs' rings and several threads in time order.
 
-use crate::KernelRecord;
+use crate::InputRecord;
 
 /// Something that can wait in a [`TimeOrder`].
 pub trait Timed {
@@ -12,7 +12,7 @@ pub trait Timed {
 }
 
 /// A buffer that takes records in any order, and releases them by time.
-pub struct TimeOrder<T = KernelRecord> {
+pub struct TimeOrder<T = InputRecord> {
     records: Vec<T>,
     stack_bytes: usize,
 }

@@ -1,6 +1,6 @@
 //! Parses the records of perf_event_open(2), from a ring or from a file.
 
-use crate::{Backing, Identity, KernelRecord, Kind, Mapping, Sample, UserState};
+use crate::{Backing, Identity, InputRecord, Kind, Mapping, Sample, UserState};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use tracewright_abi::{FileOffset, RuntimeAddress};
@@ -202,7 +202,7 @@ impl Layout {
 
     /// Gives `None` for the kinds of record that say nothing of user-space stacks. A sample's
     /// weight is its period, or 0.
-    pub fn parse(&self, header: Header, body: &[u8]) -> Result<Option<KernelRecord>, Short> {
+    pub fn parse(&self, header: Header, body: &[u8]) -> Result<Option<InputRecord>, Short> {
         use record_type::*;
         match header.kind {
             SAMPLE => return self.sample(header, Fields(body)).map(Some),
@@ -244,7 +244,7 @@ impl Layout {
                 Kind::Map(Box::new(mapping(header, fields)?))
             }
         };
-        Ok(Some(KernelRecord { time, thread, kind }))
+        Ok(Some(InputRecord { time, thread, kind }))
     }
 
     fn split_trailer<'a>(&self, body: &'a [u8]) -> Result<(Fields<'a>, Thread, u64), Short> {
@@ -263,7 +263,7 @@ impl Layout {
         Ok((thread, self.optional(field::TIME, fields)?.unwrap_or(0)))
     }
 
-    fn sample(&self, header: Header, mut fields: Fields) -> Result<KernelRecord, Short> {
+    fn sample(&self, header: Header, mut fields: Fields) -> Result<InputRecord, Short> {
         use field::*;
         fields.take(self.size_of(IDENTIFIER))?;
         let ip = self.optional(IP, &mut fields)?;
@@ -291,7 +291,7 @@ impl Layout {
             let _size = fields.u32()?;
             fields.take(offset.into())?;
             // The waker may be outside the recording, so it is not kept.
-            return Ok(KernelRecord {
+            return Ok(InputRecord {
                 time,
                 thread: Thread::default(),
                 kind: Kind::Woken { tid: fields.u32()? },
@@ -307,7 +307,7 @@ impl Layout {
             UserState::Chain(user_chain)
         };
         let kind = Kind::Sample(Box::new(Sample { weight, kernel_chain, user, outer_stack: None }));
-        Ok(KernelRecord { time, thread, kind })
+        Ok(InputRecord { time, thread, kind })
     }
 
     fn stack_copy(&self, fields: &mut Fields) -> Result<UserState, Short> {

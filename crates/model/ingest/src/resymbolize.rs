@@ -11,7 +11,7 @@ use tracewright_recording::{
 
 /// Which modules are looked at again. One with a frame that has no name at all always is.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Renaming {
+pub enum ResymbolizeScope {
     /// No other module.
     None,
     /// Also the modules that have frames, but no line numbers.
@@ -48,18 +48,20 @@ fn states(Recording { definitions, names, .. }: &Recording) -> Vec<State> {
 pub fn better_names(
     recording: &mut Recording,
     search: &DebugSearch,
-    renaming: Renaming,
+    renaming: ResymbolizeScope,
 ) -> Vec<(FrameId, Vec<Name>)> {
     let states = states(recording);
     let Recording { definitions, names, warnings, .. } = recording;
     let is_wanted = |state: &State| match renaming {
-        Renaming::None => state.lacks_names,
-        Renaming::ThoseWithoutLines => state.lacks_names || (state.is_used && !state.has_lines),
-        Renaming::All => state.is_used,
+        ResymbolizeScope::None => state.lacks_names,
+        ResymbolizeScope::ThoseWithoutLines => {
+            state.lacks_names || (state.is_used && !state.has_lines)
+        }
+        ResymbolizeScope::All => state.is_used,
     };
     let mut namer = Namer::default();
     for (module, state) in definitions.modules.iter().zip(&states) {
-        let is_missed = renaming == Renaming::All && state.lacks_symbols;
+        let is_missed = renaming == ResymbolizeScope::All && state.lacks_symbols;
         let source = match module.kind {
             ModuleKind::Elf if is_wanted(state) => {
                 let found = file_with_names(module, search, is_missed, &mut namer.warnings);

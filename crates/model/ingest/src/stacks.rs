@@ -34,14 +34,14 @@ impl Memory for TwoStacks<'_> {
 }
 
 /// An unwound stack that can still be edited, before it is interned.
-pub struct Amendment<'a> {
+pub struct StackEditor<'a> {
     frames: &'a mut Vec<RawFrame>,
     arch: Arch,
     space: &'a AddressSpace,
     unwinder: &'a mut Unwinder,
 }
 
-impl Amendment<'_> {
+impl StackEditor<'_> {
     /// The frames' addresses, innermost first.
     pub fn addresses(&self) -> impl Iterator<Item = RuntimeAddress> {
         self.frames.iter().map(|frame| frame.address)
@@ -126,12 +126,12 @@ impl StackBuilder {
         process: &Process,
         modules: &mut Modules,
         writer: &mut Writer,
-        edit: impl FnOnce(&mut Amendment),
+        edit: impl FnOnce(&mut StackEditor),
     ) -> StackId {
         let end = self.walk(user, None, follows_call, process, modules);
         self.drop_agents_frames(&process.space, modules);
         let Self { arch, unwinder, frames, .. } = self;
-        edit(&mut Amendment { frames, arch: *arch, space: &process.space, unwinder });
+        edit(&mut StackEditor { frames, arch: *arch, space: &process.space, unwinder });
         self.intern_user_frames(end, &process.space, modules, writer)
     }
 

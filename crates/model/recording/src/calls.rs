@@ -81,17 +81,17 @@ pub struct Hooked {
     /// Some of the hooks are at places inside functions, and not at their entries.
     pub has_points: bool,
     /// The functions that could not be hooked.
-    pub skipped: Vec<Remark>,
+    pub skipped: Vec<HookProblem>,
     /// The functions whose entries were hooked, but not their returns.
-    pub entry_only: Vec<Remark>,
+    pub entry_only: Vec<HookProblem>,
     /// The functions that have uprobes, each with the reason why the agent could not hook it.
-    pub by_kernel: Vec<Remark>,
+    pub by_kernel: Vec<HookProblem>,
 }
 
 /// Why a function could not be hooked in the way that was asked for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Remark {
+pub struct HookProblem {
     /// The function's name.
     pub function: String,
     /// The cause, in words for the user.

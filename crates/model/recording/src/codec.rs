@@ -59,7 +59,7 @@ pub fn put_body(out: &mut Vec<u8>, body: &Body) {
             wait.encode(out);
         }
         Body::Acquired { lock, count } => put_numbers(out, ACQUIRED, &[lock.0.into(), count]),
-        Body::Stretch { state, duration, stack } => {
+        Body::StateInterval { state, duration, stack } => {
             put_numbers(out, STRETCH, &[state.number().into(), duration, stack.0.into()])
         }
         Body::ThreadExit => put_numbers(out, THREAD_EXIT, &[]),
@@ -111,7 +111,7 @@ pub fn body<'a, 'input: 'a>(
             lock: LockId(input.index(defined.locks.len())?),
             count: input.varint()?,
         },
-        STRETCH => Body::Stretch {
+        STRETCH => Body::StateInterval {
             state: input.variant(State::from_number)?,
             duration: input.varint()?,
             stack: StackId(input.index(defined.stacks.count())?),

@@ -32,7 +32,7 @@ mod waits;
 pub mod wire;
 mod writer;
 
-pub use calls::{ContinuedCall, Hooked, Pair, PairId, Remark};
+pub use calls::{ContinuedCall, HookProblem, Hooked, Pair, PairId};
 pub use chunk::{FORMAT_VERSION, MAGIC};
 pub use definitions::{
     CodeBytes, Definitions, EventTypeId, Frame, FrameId, Module, ModuleId, ModuleKind,

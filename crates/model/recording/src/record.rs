@@ -84,7 +84,7 @@ pub enum Body<'a> {
         count: u64,
     },
     /// The thread was in that state up to this time.
-    Stretch {
+    StateInterval {
         /// What the thread was doing.
         state: State,
         /// For how long, in nanoseconds.
@@ -152,7 +152,7 @@ impl Body<'_> {
         match self {
             Self::Sample { stack, .. }
             | Self::Wait(Wait { stack, .. })
-            | Self::Stretch { stack, .. } => Some(stack),
+            | Self::StateInterval { stack, .. } => Some(stack),
             Self::Event { stack, .. } => stack.as_mut(),
             _ => None,
         }

@@ -48,7 +48,7 @@ stored_enum! {
 
 impl StackEnd {
     /// The name of the frame that stands where the missing outer ones would be.
-    pub fn stand_in(self) -> Option<String> {
+    pub fn placeholder_name(self) -> Option<String> {
         (self != Self::Complete).then(|| format!("[incomplete: {}]", self.reason()))
     }
 

@@ -137,14 +137,14 @@ impl Writer {
     }
 
     /// Tells the tap that every record before `time` has been flushed.
-    pub fn mark_whole_until(&mut self, time: u64) {
+    pub fn mark_watermark(&mut self, time: u64) {
         if let Some(tap) = &mut self.output.tap {
             tap(TapMessage::Watermark(time));
         }
     }
 
     /// Chooses whether chunks are barely compressed, which helps a recorder that has fallen behind.
-    pub fn set_hurried(&mut self, compresses_fast: bool) {
+    pub fn set_fast_compression(&mut self, compresses_fast: bool) {
         self.output.compresses_fast = compresses_fast;
     }
 
@@ -270,7 +270,7 @@ impl Writer {
         let stream = match record.body {
             Body::Sample { .. } => &mut self.samples,
             Body::Event { .. } | Body::Leave { .. } => &mut self.events,
-            Body::Wait(_) | Body::Stretch { .. } => &mut self.waits,
+            Body::Wait(_) | Body::StateInterval { .. } => &mut self.waits,
             Body::Acquired { .. } => &mut self.lock_counts,
             _ => {
                 self.live_processes.iter_mut().for_each(|live| live.add(record));
@@ -359,7 +359,7 @@ impl Writer {
     /// Writes what is left and the recording's end, or returns the first failure to write.
     pub fn finish(mut self, ending: &Ending) -> io::Result<()> {
         self.flush();
-        self.mark_whole_until(u64::MAX);
+        self.mark_watermark(u64::MAX);
         self.output.finish(ending)
     }
 }

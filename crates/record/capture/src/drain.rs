@@ -9,7 +9,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::{io, thread};
-use tracewright_ingest::KernelRecord;
+use tracewright_ingest::InputRecord;
 use tracewright_kernel::clock;
 
 /// The longest wait between two batches.
@@ -21,7 +21,7 @@ const RETRY_TIMEOUT: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000 };
 pub struct Batch {
     /// The index that the drain was started with.
     pub drain: usize,
-    pub records: Vec<KernelRecord>,
+    pub records: Vec<InputRecord>,
 
     /// A time just before the pass, so every earlier record is in this batch or an earlier one.
     pub time: u64,

@@ -2,12 +2,12 @@
 
 use crate::agent::wait_message::WaitMessage;
 use crate::moment::Moment;
-use tracewright_ingest::{KernelRecord, Timed};
+use tracewright_ingest::{InputRecord, Timed};
 
 /// A decoded message. A source that needs the order of time adds its own type of message here.
 pub enum Item {
     /// What the converter writes into the recording: samples, stacks, processes and mappings.
-    Record(KernelRecord),
+    Record(InputRecord),
     Hit(UprobeHit),
     /// One step in a wait for a lock, or in a call that may sleep.
     Wait(Box<WaitMessage>),

@@ -35,15 +35,15 @@ mod standby;
 mod watcher;
 
 #[cfg(feature = "fuzzing")]
-pub use agent::fuzzing::LoneRecorder;
+pub use agent::fuzzing::FuzzRecorder;
 pub use agent::{
-    AgentSettings, Client, DEFAULT_POOL_SIZE, Detail, Engine, EventOptions, HookOptions, Module,
-    Rule, Site, Takings, Wish, Work,
+    AgentSettings, DEFAULT_POOL_SIZE, Detail, Engine, EventOptions, FetchRequests, HookOptions,
+    Module, ProbeAction, ProbeRequest, Rule, ScriptBinder, Site,
 };
 pub use attach::can_inject;
 pub use error::Error;
 pub use launch::{Exit, Launched, find_on_path};
-pub use rotation::{Every, Rotation};
+pub use rotation::{Rotation, RotationLimit};
 pub use sample_rate::highest_sample_rate;
 pub use session::{Limits, Options, Outcome, Session, Target, program_of};
 pub use signals::Interruption;

@@ -9,7 +9,7 @@ use crate::{Error, standby};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 use tracewright_diagnostic::Diagnostic;
-use tracewright_ingest::{KernelRecord, Kind, TimeOrder};
+use tracewright_ingest::{InputRecord, Kind, TimeOrder};
 use tracewright_recording::{Body, LossSource, Record, Thread, Writer};
 
 pub struct PerfCollector {
@@ -69,11 +69,7 @@ impl PerfCollector {
 
     /// Takes every record, in time order. The kernel takes our events off a process that execs a
     /// setuid program before it has mapped anything, and calls that an exit.
-    pub fn observe(
-        &mut self,
-        KernelRecord { thread, kind, .. }: &KernelRecord,
-        writer: &mut Writer,
-    ) {
+    pub fn observe(&mut self, InputRecord { thread, kind, .. }: &InputRecord, writer: &mut Writer) {
         match kind {
             Kind::Exec { comm } => _ = self.in_exec.insert(thread.pid, comm.clone()),
             Kind::Map(_) => _ = self.in_exec.remove(&thread.pid),

@@ -3,7 +3,7 @@
 use crate::item::Item;
 use crate::sink::Sink;
 use crate::stage::{Stage, Summary};
-use tracewright_ingest::{Converter, KernelRecord, Kind, TimeOrder};
+use tracewright_ingest::{Converter, InputRecord, Kind, TimeOrder};
 use tracewright_recording::Writer;
 
 pub struct Pipeline {
@@ -57,7 +57,7 @@ impl Pipeline {
     }
 }
 
-fn convert(record: KernelRecord, stages: &mut [Box<dyn Stage>], converter: &mut Converter) {
+fn convert(record: InputRecord, stages: &mut [Box<dyn Stage>], converter: &mut Converter) {
     let time = record.time;
     let pid = record.thread.pid;
     let is_exec = matches!(record.kind, Kind::Exec { .. });

@@ -11,7 +11,7 @@ use tracewright_recording::{Info, Writer};
 
 /// When one file of a rotation ends and the next begins.
 #[derive(Clone, Copy)]
-pub enum Every {
+pub enum RotationLimit {
     /// Once the file's records take this many bytes.
     Bytes(u64),
     /// Once the file covers this much time.
@@ -20,7 +20,7 @@ pub enum Every {
 
 /// The settings and the progress of a recording that is split into files.
 pub struct Rotation {
-    every: Every,
+    every: RotationLimit,
     /// How many files to keep, counting the one being written. `None` keeps all.
     keep: Option<u32>,
     /// The finished files that are still kept, oldest first.
@@ -30,19 +30,19 @@ pub struct Rotation {
 
 impl Rotation {
     /// `keep` is how many files to keep, counting the one being written. `None` keeps all.
-    pub fn new(every: Every, keep: Option<u32>) -> Self {
+    pub fn new(every: RotationLimit, keep: Option<u32>) -> Self {
         Self { every, keep, earlier: VecDeque::new(), last_number: None }
     }
 
     /// Returns whether a file has been finished and another begun.
-    pub fn has_turned(&self) -> bool {
+    pub fn has_rotated(&self) -> bool {
         self.last_number.is_some()
     }
 
     pub(crate) fn is_due(&self, info: &Info, writer: &Writer) -> bool {
         match self.every {
-            Every::Bytes(size) => writer.stored_records() >= size,
-            Every::Time(length) => clock::now() >= clock::after(info.start, length),
+            RotationLimit::Bytes(size) => writer.stored_records() >= size,
+            RotationLimit::Time(length) => clock::now() >= clock::after(info.start, length),
         }
     }
 

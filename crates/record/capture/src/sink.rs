@@ -1,7 +1,7 @@
 //! Where a collector puts what it has decoded.
 
 use crate::item::Item;
-use tracewright_ingest::{Converter, KernelRecord, Kind, Modules, StackedEvent, TimeOrder};
+use tracewright_ingest::{Converter, InputRecord, Kind, Modules, StackedEvent, TimeOrder};
 use tracewright_recording::{Thread, Writer};
 
 /// Hot events go straight to the writer. The rest waits in line, to be taken in time order.
@@ -17,12 +17,12 @@ impl<'a> Sink<'a> {
         Self { order, writer, modules }
     }
 
-    pub fn push(&mut self, record: KernelRecord) {
+    pub fn push(&mut self, record: InputRecord) {
         self.order.push(Item::Record(record));
     }
 
     /// An event's stack has to wait for the mappings that came before it.
     pub fn push_stacked(&mut self, time: u64, thread: Thread, event: StackedEvent) {
-        self.push(KernelRecord { time, thread, kind: Kind::Event(Box::new(event)) });
+        self.push(InputRecord { time, thread, kind: Kind::Event(Box::new(event)) });
     }
 }

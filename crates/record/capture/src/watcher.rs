@@ -5,7 +5,7 @@ use crate::item::Item;
 use crate::mapped::MappedFiles;
 use crate::{Error, clock, procfs};
 use rustc_hash::FxHashSet;
-use tracewright_ingest::{KernelRecord, Kind, TimeOrder};
+use tracewright_ingest::{InputRecord, Kind, TimeOrder};
 use tracewright_recording::{State, Thread};
 use tracewright_sort::SharedSort;
 
@@ -24,9 +24,9 @@ impl Watcher {
         !self.without_arguments.is_empty()
     }
 
-    pub fn complete(&mut self, records: &mut Vec<KernelRecord>) {
+    pub fn complete(&mut self, records: &mut Vec<InputRecord>) {
         records.shared_sort_by_key(|record| record.time);
-        for KernelRecord { thread, kind, .. } in records.iter() {
+        for InputRecord { thread, kind, .. } in records.iter() {
             match kind {
                 Kind::Exec { .. } => _ = self.without_arguments.insert(thread.pid),
                 Kind::Exit if thread.is_main() => _ = self.without_arguments.remove(&thread.pid),
@@ -41,12 +41,12 @@ impl Watcher {
         }
     }
 
-    fn read_arguments(&mut self, records: &mut Vec<KernelRecord>) {
+    fn read_arguments(&mut self, records: &mut Vec<InputRecord>) {
         self.without_arguments.retain(|&pid| {
             let time = clock::now();
             let Some(bytes) = procfs::command_line(pid) else { return procfs::is_running(pid) };
             let kind = Kind::Arguments { bytes, read_by: clock::now() };
-            records.push(KernelRecord { time, thread: Thread::main_of(pid), kind });
+            records.push(InputRecord { time, thread: Thread::main_of(pid), kind });
             false
         });
     }
@@ -65,10 +65,10 @@ impl Watcher {
         Ok(())
     }
 
-    fn records_so_far(&mut self, pid: u32, time: u64) -> Result<Vec<KernelRecord>, Error> {
+    fn records_so_far(&mut self, pid: u32, time: u64) -> Result<Vec<InputRecord>, Error> {
         let threads = procfs::threads(pid);
         let live = *threads.first().unwrap_or(&pid);
-        let record = |tid, kind| KernelRecord { time, thread: Thread { pid, tid }, kind };
+        let record = |tid, kind| InputRecord { time, thread: Thread { pid, tid }, kind };
         let attach = Kind::Attach {
             parent_pid: procfs::Status::of(pid).map(|it| it.parent),
             comm: procfs::comm(pid).unwrap_or_default(),

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Mutex, MutexGuard};
 use tracewright_binary::{Part, Point, ProbePosition};
-use tracewright_capture::{Client, Module, Site, Takings};
+use tracewright_capture::{FetchRequests, Module, ScriptBinder, Site};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{EventTypeId, TapMessage};
 use tracewright_script::{Probe, Root, Script};
@@ -66,8 +66,8 @@ impl Binder {
     }
 
     /// The index in the script of the probe that made this request for hooks.
-    pub fn probe_of(&self, wish: usize) -> usize {
-        self.code_probes[wish].index
+    pub fn probe_of(&self, request: usize) -> usize {
+        self.code_probes[request].index
     }
 
     /// The bindings of an event type, in the script's order. Returns `None` unless the type is that
@@ -153,19 +153,20 @@ fn point_name(module: &Module, site: &Site, point: &Point) -> String {
     format!("process(\"{}\").{rest}", module.path().display())
 }
 
-impl Client for Binder {
+impl ScriptBinder for Binder {
     fn needs_prologue(&self, module: &Module, site: &Site) -> bool {
-        let probe = &self.code_probes[site.wish].probe;
+        let probe = &self.code_probes[site.request].probe;
         let mut names = probe.needs.iter().flat_map(|need| match &need.root {
             Root::Variable(name) => vec![name.clone()],
             Root::Parameters | Root::Variables => {
-                module.symbolizer().variables(site.spot).into_iter().map(|it| it.name).collect()
+                module.symbolizer().variables(site.position).into_iter().map(|it| it.name).collect()
             }
             _ => Vec::new(),
         });
         (probe.arguments.is_empty() && probe.registers.is_empty())
-            && names
-                .any(|name| module.symbolizer().is_readable_only_after_prologue(site.spot, &name))
+            && names.any(|name| {
+                module.symbolizer().is_readable_only_after_prologue(site.position, &name)
+            })
     }
 
     fn takes_results(&self) -> bool {
@@ -173,17 +174,17 @@ impl Client for Binder {
         needs.any(|need| matches!(need.root, Root::Return | Root::RawReturn | Root::ReturnText))
     }
 
-    fn bind(&self, module: &Module, site: &Site, takings: &mut Takings) -> u32 {
-        let &CodeProbe { index, ref probe, ref point, is_return } = &self.code_probes[site.wish];
+    fn bind(&self, module: &Module, site: &Site, fetches: &mut FetchRequests) -> u32 {
+        let &CodeProbe { index, ref probe, ref point, is_return } = &self.code_probes[site.request];
         let planner = ValuePlanner { probe, is_return, module, site };
         let origins: Vec<_> =
-            probe.needs.iter().map(|need| planner.origin(need, takings)).collect();
-        planner.capture_other_reads(takings);
+            probe.needs.iter().map(|need| planner.origin(need, fetches)).collect();
+        planner.capture_other_reads(fetches);
         let mut early = probe.needs.iter().zip(&origins).filter(|(need, _)| !need.at_entry);
         let around = || {
             module.name_at(site.address.0).map(|name| name.function.to_string()).unwrap_or_default()
         };
-        let is_entry = matches!(site.spot, ProbePosition::Entry { .. });
+        let is_entry = matches!(site.position, ProbePosition::Entry { .. });
         let binding = Binding {
             probe: index,
             is_return,

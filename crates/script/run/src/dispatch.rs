@@ -254,11 +254,8 @@ impl Dispatcher {
     fn take_lifecycle(&mut self, recording: &Recording, record: &Record) {
         self.processes.update(record);
         let Record { time, thread, body } = *record;
-        if !self.calls.leaves_orphans(record) {
-            let abandoned =
-                self.calls.end(record).into_iter().flat_map(|thread| thread.into_open());
-            abandoned.for_each(|call| self.entries.release(call.about));
-        }
+        let abandoned = self.calls.end(record).into_iter().flat_map(|thread| thread.into_open());
+        abandoned.for_each(|call| self.entries.release(call.data));
         let change = match body {
             Body::Exec(_) | Body::Attach { .. } => Lifecycle::ProcessBegin,
             Body::Fork { parent } if parent.pid == thread.pid => Lifecycle::ThreadBegin,

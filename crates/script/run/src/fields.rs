@@ -4,7 +4,7 @@ use crate::binding::{Binding, Origin};
 use crate::console::PutValue;
 use crate::points::{PointKind, ResolvedPoint};
 use std::path::Path;
-use tracewright_analysis::Named;
+use tracewright_analysis::NameMatches;
 use tracewright_binary::{Part, Point};
 use tracewright_pattern::Glob;
 use tracewright_pattern::without_remarks;
@@ -39,7 +39,7 @@ pub fn is_named(resolved: &ResolvedPoint, recording: &Recording, id: EventTypeId
                 if *part == Part::Return { event.kind == EventKind::Call } else { event.is_call() };
             is_there
                 && *part != Part::Inline
-                && Named::types(
+                && NameMatches::types(
                     recording,
                     &[source.to_string().as_str().into()],
                     EventType::is_call,

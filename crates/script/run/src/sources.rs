@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use tracewright_binary::Point;
 use tracewright_capture::{
-    AgentSettings, CallSource, Detail, EventOptions, EventSource, HookOptions, Rule, Source, Wish,
-    Work,
+    AgentSettings, CallSource, Detail, EventOptions, EventSource, HookOptions, ProbeAction,
+    ProbeRequest, Rule, Source,
 };
 use tracewright_diagnostic::Diagnostic;
 use tracewright_script::{Probe, Script};
@@ -40,18 +40,18 @@ pub fn for_script(
             .in_code()
             .map(|_| resolved_points[..probe].iter().filter_map(ResolvedPoint::in_code).count())
     };
-    let wishes = all().filter_map(|(probe, resolved)| {
-        Some(Wish {
+    let requests = all().filter_map(|(probe, resolved)| {
+        Some(ProbeRequest {
             module: resolved.module.clone(),
             point: resolved.in_code()?.clone(),
-            work: if resolved.is_return() { Work::Time } else { Work::Enter },
+            action: if resolved.is_return() { ProbeAction::Time } else { ProbeAction::Enter },
             typed: probe.point.to_string(),
             is_optional: probe.point.is_optional,
             yields_to: probe.yields_to.iter().filter_map(|&earlier| wish_of(earlier)).collect(),
         })
     });
     let mut hooks = HookOptions {
-        wishes: wishes.collect(),
+        requests: requests.collect(),
         detail: Detail::Script(binder.clone()),
         ..<_>::default()
     };
@@ -63,7 +63,7 @@ pub fn for_script(
     for file in &files {
         let is_needed =
             all().any(|(probe, it)| !probe.point.is_optional && it.file.as_ref() == Some(file));
-        let missed = match hooks.look_ahead(file) {
+        let missed = match hooks.match_before_start(file) {
             Err(cause) if is_needed => {
                 return Err(Diagnostic::plain(format!("cannot probe {cause}"))
                     .advise("name the program that has the code, as in process(\"PATH\")"));

@@ -8,7 +8,7 @@ use tracewright_binary::{
     Operator, ProbePosition, Symbolizer, Term, Type, ValuePlan,
 };
 use tracewright_capture::find_on_path;
-use tracewright_capture::{Module, Site, Takings};
+use tracewright_capture::{FetchRequests, Module, Site};
 use tracewright_pattern::{ModulePattern, nearest};
 use tracewright_script::{Arithmetic, Extent, Formula, Probe, Root, Step, TargetValue};
 
@@ -49,12 +49,16 @@ impl ValuePlanner<'_> {
         self.is_return && !is_from_entry(need)
     }
 
-    fn spot(&self, is_at_exit: bool) -> ProbePosition {
-        if is_at_exit { ProbePosition::Return { start: self.site.address } } else { self.site.spot }
+    fn position(&self, is_at_exit: bool) -> ProbePosition {
+        if is_at_exit {
+            ProbePosition::Return { start: self.site.address }
+        } else {
+            self.site.position
+        }
     }
 
     fn has_dwarf(&self) -> bool {
-        let is_entry = matches!(self.site.spot, ProbePosition::Entry { .. });
+        let is_entry = matches!(self.site.position, ProbePosition::Entry { .. });
         self.site.place.is_some()
             || (is_entry && self.module.symbolizer().declaration(self.site.address).is_some())
     }
@@ -121,10 +125,10 @@ impl ValuePlanner<'_> {
         });
         let form = if need.is_address { Form::Address } else { form_of(need.pretty) };
         let expression = Expression { origin, path: path.collect(), form };
-        let spot = self.spot(self.is_at_exit(need));
+        let position = self.position(self.is_at_exit(need));
         match &mut elsewhere {
-            Some(symbolizer) => symbolizer.read(spot, &expression),
-            None => self.module.symbolizer().read(spot, &expression),
+            Some(symbolizer) => symbolizer.read(position, &expression),
+            None => self.module.symbolizer().read(position, &expression),
         }
     }
 
@@ -137,9 +141,9 @@ impl ValuePlanner<'_> {
                 .map(|(it, number)| (format!("arg{number}"), it.clone()))
                 .collect();
         }
-        let spot = self.spot(self.is_at_exit(need));
+        let position = self.position(self.is_at_exit(need));
         let mut symbolizer = self.module.symbolizer();
-        let mut variables = symbolizer.variables(spot);
+        let mut variables = symbolizer.variables(position);
         variables.retain(|it| match need.root {
             Root::Parameters => it.is_parameter,
             Root::Locals => !it.is_parameter,
@@ -151,7 +155,7 @@ impl ValuePlanner<'_> {
                 _ => binary::Origin::Variable(variable.name.clone()),
             };
             let expression = Expression { origin, path: Vec::new(), form: form_of(need.pretty) };
-            (variable.name, symbolizer.read(spot, &expression).unwrap_or(ValuePlan::Hidden))
+            (variable.name, symbolizer.read(position, &expression).unwrap_or(ValuePlan::Hidden))
         });
         each.collect()
     }
@@ -202,9 +206,9 @@ impl ValuePlanner<'_> {
         product(&need.inputs.iter().map(terms).collect::<Option<Vec<_>>>()?)
     }
 
-    pub fn origin(&self, need: &TargetValue, takings: &mut Takings) -> Origin {
+    pub fn origin(&self, need: &TargetValue, fetches: &mut FetchRequests) -> Origin {
         let is_at_exit = self.is_at_exit(need);
-        let wants = if is_at_exit { &mut takings.exit } else { &mut takings.entry };
+        let wants = if is_at_exit { &mut fetches.exit } else { &mut fetches.entry };
         let mark = self.site.mark.as_ref();
         match need.root {
             Root::Name => {
@@ -299,7 +303,7 @@ impl ValuePlanner<'_> {
     }
 
     /// Has the probe capture the registers, arguments and memory that the handler's functions read.
-    pub fn capture_other_reads(&self, takings: &mut Takings) {
+    pub fn capture_other_reads(&self, fetches: &mut FetchRequests) {
         let probe = self.probe;
         let convention = self.convention();
         let named = probe.registers.iter().flat_map(|name| match name {
@@ -312,19 +316,19 @@ impl ValuePlanner<'_> {
             registers.iter().cloned().chain((!probe.registers.is_empty()).then_some(Term::Bias))
         {
             if self.is_return {
-                takings.exit.value(term.clone());
+                fetches.exit.value(term.clone());
             }
             if !self.is_return || probe.uses.entry {
-                takings.entry.value(term);
+                fetches.entry.value(term);
             }
         }
         probe
             .arguments
             .iter()
-            .for_each(|&number| takings.entry.value(convention.argument(number as usize)));
+            .for_each(|&number| fetches.entry.value(convention.argument(number as usize)));
         for read in &probe.reads {
             let is_at_exit = self.is_return && !read.at_entry;
-            let wants = if is_at_exit { &mut takings.exit } else { &mut takings.entry };
+            let wants = if is_at_exit { &mut fetches.exit } else { &mut fetches.entry };
             let addresses =
                 read.address.as_ref().and_then(|formula| self.terms(formula, is_at_exit));
             addresses.is_none().then(|| wants.unknown());

@@ -4,7 +4,7 @@ use super::printer::{Printer, kind};
 use super::stacks::{calls, function_names};
 use super::values::{self, put, put_list};
 use serde::Serialize;
-use tracewright_analysis::Seen;
+use tracewright_analysis::VisitedRecord;
 use tracewright_recording::{Body, EventTypeId, Holder, Program, Recording, StackId, Wait};
 use tracewright_schema::{EventKind, EventType, Values};
 
@@ -44,7 +44,7 @@ pub struct JsonPrinter {
 }
 
 impl Printer for JsonPrinter {
-    fn print(&mut self, out: &mut Vec<u8>, recording: &Recording, seen: &Seen) {
+    fn print(&mut self, out: &mut Vec<u8>, recording: &Recording, seen: &VisitedRecord) {
         Object::write(out, |object| {
             object.put("time", seen.record.time);
             object.put("pid", seen.record.thread.pid);
@@ -119,7 +119,7 @@ impl Details<'_> {
                 object.put("lock_kind", self.recording.definitions.lock(lock).kind.name());
                 object.put("count", count);
             }
-            Body::Stretch { duration, stack, .. } => {
+            Body::StateInterval { duration, stack, .. } => {
                 object.put("duration", duration);
                 self.stack(object, stack);
             }

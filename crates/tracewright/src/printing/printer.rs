@@ -1,18 +1,18 @@
 //! What the text and the JSON printer have in common.
 
-use tracewright_analysis::Seen;
+use tracewright_analysis::VisitedRecord;
 use tracewright_recording::{Body, Recording};
 use tracewright_schema::EventKind;
 
 /// A format for records.
 pub trait Printer {
     /// Appends one record to `out`.
-    fn print(&mut self, out: &mut Vec<u8>, recording: &Recording, seen: &Seen);
+    fn print(&mut self, out: &mut Vec<u8>, recording: &Recording, seen: &VisitedRecord);
 }
 
 /// The record's `kind` in JSON, which text also uses.
 #[inline]
-pub(super) fn kind(recording: &Recording, seen: &Seen) -> &'static str {
+pub(super) fn kind(recording: &Recording, seen: &VisitedRecord) -> &'static str {
     match seen.record.body {
         Body::Sample { .. } => "sample",
         Body::Event { event_type, .. } => match recording.definitions.event_type(event_type).kind {
@@ -24,7 +24,7 @@ pub(super) fn kind(recording: &Recording, seen: &Seen) -> &'static str {
         Body::Wait(wait) if recording.kind_of_wait(&wait).is_contention() => "contention",
         Body::Wait(_) => "wait",
         Body::Acquired { .. } => "acquired",
-        Body::Stretch { state, .. } => state.name(),
+        Body::StateInterval { state, .. } => state.name(),
         Body::Fork { parent } if parent.pid == seen.record.thread.pid => "thread_start",
         Body::Fork { .. } => "fork",
         Body::Exec(_) => "exec",

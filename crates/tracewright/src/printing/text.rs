@@ -7,7 +7,7 @@ use super::stacks::calls;
 use super::values;
 use crate::terminal::text::{self, safe};
 use std::sync::Arc;
-use tracewright_analysis::Seen;
+use tracewright_analysis::VisitedRecord;
 use tracewright_recording::{
     Body, EventTypeId, Program, Recording, StackEnd, StackId, Thread, Wait, WaitEnd,
 };
@@ -28,7 +28,7 @@ pub struct TextPrinter {
 
 impl Printer for TextPrinter {
     #[inline(always)]
-    fn print(&mut self, out: &mut Vec<u8>, recording: &Recording, seen: &Seen) {
+    fn print(&mut self, out: &mut Vec<u8>, recording: &Recording, seen: &VisitedRecord) {
         if recording.info.times_calls && self.print_call(out, recording, seen) {
             return;
         }
@@ -56,7 +56,12 @@ impl Printer for TextPrinter {
 
 impl TextPrinter {
     /// Prints the record if it is a function's entry or return, and says whether it was.
-    fn print_call(&mut self, out: &mut Vec<u8>, recording: &Recording, seen: &Seen) -> bool {
+    fn print_call(
+        &mut self,
+        out: &mut Vec<u8>,
+        recording: &Recording,
+        seen: &VisitedRecord,
+    ) -> bool {
         let function = |id| Some(recording.definitions.event_type(id)).filter(|it| it.is_call());
         match seen.record.body {
             Body::Event { event_type, stack, .. } if function(event_type).is_some() => {
@@ -82,7 +87,7 @@ impl TextPrinter {
     }
 
     #[inline(always)]
-    fn start_line(&mut self, out: &mut Vec<u8>, seen: &Seen) {
+    fn start_line(&mut self, out: &mut Vec<u8>, seen: &VisitedRecord) {
         const BILLION: u64 = 1_000_000_000;
         let second = seen.record.time / BILLION;
         let thread = seen.record.thread;
@@ -152,7 +157,7 @@ fn details(recording: &Recording, body: Body) -> String {
                 recording.lock_name(lock)
             )
         }
-        Body::Stretch { duration, .. } => text::time(duration),
+        Body::StateInterval { duration, .. } => text::time(duration),
         Body::Fork { parent } => format!("from {}/{}", parent.pid, parent.tid),
         Body::Exec(program) | Body::Attach { program, .. } => command(program),
         Body::Exit { status: Some(status) } => format!("with status {status}"),

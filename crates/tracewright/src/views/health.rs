@@ -3,7 +3,7 @@
 use crate::terminal::{Terminal, notices, text};
 use serde_json::{Value, json};
 use tracewright_analysis::{Summary, percent};
-use tracewright_recording::{Hooked, Recording, Remark};
+use tracewright_recording::{HookProblem, Hooked, Recording};
 
 /// How many functions matched, and how many of those were hooked.
 fn functions(recording: &Recording) -> (u64, u64) {
@@ -14,8 +14,8 @@ fn functions(recording: &Recording) -> (u64, u64) {
 /// One list of remarks from each hooked module, each remark with its module's name.
 fn remarks(
     recording: &Recording,
-    of: fn(&Hooked) -> &Vec<Remark>,
-) -> impl Iterator<Item = (&str, &Remark)> {
+    of: fn(&Hooked) -> &Vec<HookProblem>,
+) -> impl Iterator<Item = (&str, &HookProblem)> {
     recording
         .hooked
         .iter()
@@ -105,7 +105,7 @@ pub fn in_full(terminal: Terminal, recording: &Recording, summary: &Summary) -> 
         facts.push(("timed calls", text::count(summary.events.calls())));
         facts.push(("functions matched", text::count(matched)));
         facts.push(("hooked", format!("{} ({})", text::count(hooked), percent(hooked, matched))));
-        let line = |(module, it): (&str, &Remark)| {
+        let line = |(module, it): (&str, &HookProblem)| {
             text::safe(&format!("{} in {module}: {}", it.function, it.reason)).into_owned()
         };
         facts.extend(remarks(recording, |module| &module.skipped).map(|it| ("skipped", line(it))));

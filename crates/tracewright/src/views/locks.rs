@@ -161,7 +161,7 @@ pub fn places(recording: &Recording, stack: StackId) -> Vec<String> {
         _ if places.is_empty() => {
             places.extend(recording.locations(stack).take(1).map(|at| recording.place(at)))
         }
-        end => places.extend(end.stand_in().filter(|_| places.len() < FRAMES_OF_EACH)),
+        end => places.extend(end.placeholder_name().filter(|_| places.len() < FRAMES_OF_EACH)),
     }
     places
 }

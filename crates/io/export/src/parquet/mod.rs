@@ -10,7 +10,7 @@ use schema::TableId;
 use std::io;
 use std::path::Path;
 use table::{Cell, Table};
-use tracewright_analysis::{ProcessTable, Seen, Selection, Slice, Summary, blame};
+use tracewright_analysis::{ProcessTable, Selection, Slice, Summary, VisitedRecord, blame};
 use tracewright_privacy::{Draft, Folder};
 use tracewright_recording::{Body, LockId, ModuleId, Record, Recording, StackId, Thread, Wait};
 
@@ -196,14 +196,14 @@ impl Dataset<'_> {
 }
 
 impl<'a> Exporter<'a> for Dataset<'a> {
-    fn observe(&mut self, seen: &Seen) {
+    fn observe(&mut self, seen: &VisitedRecord) {
         self.processes.add(seen);
         if let Body::Exec(program) | Body::Attach { program, .. } = seen.record.body {
             self.first_program = self.first_program.or(program.executable);
         }
     }
 
-    fn record(&mut self, seen: &Seen) -> io::Result<()> {
+    fn record(&mut self, seen: &VisitedRecord) -> io::Result<()> {
         let Record { time, thread, .. } = *seen.record;
         let place = (time, thread);
         let recording = self.recording;
@@ -226,7 +226,7 @@ impl<'a> Exporter<'a> for Dataset<'a> {
                     [text(&called.name), Cell::Text(module), Cell::Text(caller), integer(count)];
                 self.add_record(TableId::Counts, place, &[&own])
             }
-            Body::Stretch { state, duration, stack } => {
+            Body::StateInterval { state, duration, stack } => {
                 let place = (time.saturating_sub(duration), thread);
                 self.add_with_stack(
                     TableId::Sleeps,

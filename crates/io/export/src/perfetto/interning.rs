@@ -56,7 +56,7 @@ impl Interner {
                 frame.address,
             ));
         }
-        if let Some(name) = recording.definitions.stacks.end(stack).stand_in() {
+        if let Some(name) = recording.definitions.stacks.end(stack).placeholder_name() {
             let mapping = self.mapping(recording, None);
             frames.push(self.frame(&name, mapping, 0));
         }

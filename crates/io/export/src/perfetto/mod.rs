@@ -11,7 +11,9 @@ use prost::Message;
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use std::ops::Range;
-use tracewright_analysis::{ProcessTable, Seen, Selection, Slice, SliceEnd, Summary, Task};
+use tracewright_analysis::{
+    ProcessTable, Selection, Slice, SliceEnd, Summary, Task, VisitedRecord,
+};
 use tracewright_recording::{Body, Record, Recording, StackId, State, Thread, Wait};
 use tracewright_schema::Number;
 
@@ -133,7 +135,7 @@ impl<W: Write> Writer<'_, W> {
     fn stack(&self, name: &str, stack: Option<StackId>) -> Option<Annotation> {
         let stack = stack?;
         let Recording { definitions, names, .. } = self.recording;
-        let missing = definitions.stacks.end(stack).stand_in();
+        let missing = definitions.stacks.end(stack).placeholder_name();
         let functions =
             self.recording.locations(stack).map(|(_, at)| names.function_name(at.function));
         let functions: Vec<_> = functions.chain(missing.as_deref()).collect();
@@ -165,7 +167,7 @@ impl<W: Write> Writer<'_, W> {
 }
 
 impl<'a, W: Write> Exporter<'a> for Writer<'a, W> {
-    fn record(&mut self, seen: &Seen) -> io::Result<()> {
+    fn record(&mut self, seen: &VisitedRecord) -> io::Result<()> {
         let Record { time, thread, .. } = *seen.record;
         match seen.record.body {
             Body::Sample { stack, .. } => {
@@ -187,7 +189,7 @@ impl<'a, W: Write> Exporter<'a> for Writer<'a, W> {
                 )?;
                 self.put(time, messages::INSTANT, event)
             }
-            Body::Stretch {
+            Body::StateInterval {
                 state: state @ (State::Sleeping | State::Preempted),
                 duration,
                 stack,

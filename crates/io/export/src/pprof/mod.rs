@@ -140,9 +140,11 @@ impl Builder<'_> {
                     location.lines.push(self.line(names.function_name(at.function), file, at.line));
                 }
             }
-            Err(end) => {
-                location.lines.push(self.line(&end.stand_in().unwrap_or_default(), "", None))
-            }
+            Err(end) => location.lines.push(self.line(
+                &end.placeholder_name().unwrap_or_default(),
+                "",
+                None,
+            )),
         }
         self.locations.insert(place, location.id);
         self.profile.locations.push(location);

@@ -10,7 +10,7 @@ use std::path::Path;
 use tracewright_abi::Arch;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::perf_event::{Fields, Header, record_type};
-use tracewright_ingest::{Converter, KernelRecord, KernelSymbols, Kind, TimeOrder, host};
+use tracewright_ingest::{Converter, InputRecord, KernelSymbols, Kind, TimeOrder, host};
 use tracewright_recording::{Ending, Info, Writer};
 use zstd::stream::raw::{Decoder, InBuffer, Operation, OutBuffer};
 
@@ -249,7 +249,7 @@ impl Import {
     fn convert(&mut self, up_to: u64) {
         let Some(converter) = &mut self.output else { return };
         for mut record in self.order.release(up_to) {
-            if let KernelRecord { kind: Kind::Map(mapping), .. } = &mut record {
+            if let InputRecord { kind: Kind::Map(mapping), .. } = &mut record {
                 self.files.resolve(mapping, &self.features.build_ids);
             }
             converter.take(record);

@@ -1,6 +1,6 @@
 //! Notices each program that ran without the agent, whose tracepoints would otherwise just be quiet.
 
-use super::hooks::{Planner, Wish, Work};
+use super::hooks::{Planner, ProbeAction, ProbeRequest};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use tracewright_binary::Binary;
 use tracewright_diagnostic::Diagnostic;
-use tracewright_ingest::{Backing, KernelRecord, Kind, ModuleFile};
+use tracewright_ingest::{Backing, InputRecord, Kind, ModuleFile};
 
 /// A program that started this shortly before the end may not have got as far as the agent.
 const START_UP: u64 = 500_000_000;
@@ -96,7 +96,7 @@ impl Coverage {
         self.gaps.insert((Gap::Plugins, comm));
     }
 
-    pub fn observe(&mut self, &KernelRecord { time, thread, ref kind }: &KernelRecord) {
+    pub fn observe(&mut self, &InputRecord { time, thread, ref kind }: &InputRecord) {
         match kind {
             Kind::Exec { comm } => {
                 self.judge(thread.pid, time);
@@ -182,17 +182,17 @@ impl Coverage {
             let is_missed = |it: &Planner| {
                 it.needs_kernel(&file)
                     || (it.modules.is_empty()
-                        && it.options.wishes.iter().any(|it| it.work != Work::Lock))
+                        && it.options.requests.iter().any(|it| it.action != ProbeAction::Lock))
             };
             self.gaps.insert((Gap::StaticLocks, comm.clone()));
             self.gaps.insert((Gap::StaticSamples, comm.clone()));
             self.gaps.extend(planner.is_some_and(is_missed).then_some((Gap::StaticHooks, comm)));
         }
         let Uses { tracepoints, waits, timers, is_attached } = self.uses;
-        let names_libc = |wish: &Wish| {
-            wish.module.as_ref().is_some_and(|it| it.matches(&[Path::new("libc.so.6")]))
+        let names_libc = |request: &ProbeRequest| {
+            request.module.as_ref().is_some_and(|it| it.matches(&[Path::new("libc.so.6")]))
         };
-        let hooks_libc = planner.is_some_and(|it| it.options.wishes.iter().any(names_libc));
+        let hooks_libc = planner.is_some_and(|it| it.options.requests.iter().any(names_libc));
         self.gaps.retain(|(gap, _)| match gap {
             Gap::StaticLocks => waits || hooks_libc,
             Gap::Narrow => true,

@@ -15,14 +15,14 @@ use tracewright_ingest::{Converter, KernelSymbols};
 use tracewright_recording::{Ending, Info, Writer};
 
 /// A recorder whose shared memory is written by a fuzz target, and not by a program.
-pub struct LoneRecorder {
+pub struct FuzzRecorder {
     collector: AgentCollector,
     pipeline: Pipeline,
     /// The channel, the locks and the counters.
     segments: [Shared; 3],
 }
 
-impl LoneRecorder {
+impl FuzzRecorder {
     /// Starts recording to `out`. `sources` have to ask for locks and for hooks.
     pub fn start(
         mut sources: Vec<Box<dyn Source>>,

@@ -28,7 +28,10 @@ pub mod wait_message;
 mod without_agent;
 mod writers;
 
-pub use hooks::{Client, Detail, Engine, HookOptions, Module, Site, Takings, Wish, Work};
+pub use hooks::{
+    Detail, Engine, FetchRequests, HookOptions, Module, ProbeAction, ProbeRequest, ScriptBinder,
+    Site,
+};
 pub use options::{AgentOptions, AgentSettings, DEFAULT_POOL_SIZE, EventOptions, TimerPeriods};
 pub use reader::Pass;
 pub use rule::Rule;
@@ -224,7 +227,7 @@ impl AgentCollector {
 
     pub fn serve(&mut self, script_waits: u32) {
         if let Some(hooks) = &mut self.decoder.hooks {
-            hooks.planner.options.binder().into_iter().for_each(Client::await_script);
+            hooks.planner.options.binder().into_iter().for_each(ScriptBinder::await_script);
             hooks.script_waits.serve(script_waits);
         }
     }
@@ -299,7 +302,8 @@ impl AgentCollector {
         self.reader.write_losses(&mut self.decoder, sink.writer);
         self.reader.settle_calls(&mut self.decoder, time, true, sink);
         let hooks = self.decoder.hooks.take();
-        let times_calls = hooks.as_ref().is_some_and(|it| it.planner.options.has(Work::Time));
+        let times_calls =
+            hooks.as_ref().is_some_and(|it| it.planner.options.has(ProbeAction::Time));
         let coverage = self
             .decoder
             .coverage

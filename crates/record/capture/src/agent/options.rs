@@ -92,6 +92,6 @@ impl AgentOptions {
     }
 
     pub fn needs_hooks(&self) -> bool {
-        !self.hooks.wishes.is_empty() || self.events.needs_hooks()
+        !self.hooks.requests.is_empty() || self.events.needs_hooks()
     }
 }

@@ -5,7 +5,7 @@ use crate::clock;
 use crate::mapped::MappedFiles;
 use crate::sink::Sink;
 use rustc_hash::FxHashSet;
-use tracewright_ingest::{KernelRecord, Kind};
+use tracewright_ingest::{InputRecord, Kind};
 use tracewright_recording::Thread;
 use tracewright_sort::SharedSort;
 
@@ -48,7 +48,7 @@ impl ProcessTracker {
         dead.shared_sort_by_key(|thread| (thread.is_main(), *thread));
         let time = clock::now();
         dead.into_iter()
-            .for_each(|thread| sink.push(KernelRecord { time, thread, kind: Kind::Exit }));
+            .for_each(|thread| sink.push(InputRecord { time, thread, kind: Kind::Exit }));
         self.next_poll = time + INTERVAL;
         time
     }

@@ -75,7 +75,7 @@ impl Reader {
         let mut limit = Limit { stamp: anchor.stamp, was_triggered: false, is_backed_up: false };
         let mut claimed: Vec<_> = pool.claimed().collect();
         claimed.sort_unstable();
-        sink.writer.set_hurried(claimed.len() > pool.chunks.len() / 4);
+        sink.writer.set_fast_compression(claimed.len() > pool.chunks.len() / 4);
 
         let mut open = Vec::new();
         let mut freed = 0;
@@ -104,7 +104,7 @@ impl Reader {
                 open.push((claim, index));
             }
         }
-        sink.writer.set_hurried(false);
+        sink.writer.set_fast_compression(false);
         decoder.is_overwritten |= freed > 0 && self.writers.shed_excess();
         let is_crowded = open.len() > pool.chunks.len() / 4;
         if is_crowded || pool.counters.waiters.load(SeqCst) != 0 {

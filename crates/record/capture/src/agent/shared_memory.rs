@@ -1,6 +1,6 @@
 //! Makes the memory that the recorder shares with the agent, and writes the agent's settings into it.
 
-use super::hooks::{Engine, Work};
+use super::hooks::{Engine, ProbeAction};
 use super::options::AgentOptions;
 use super::segment::{self, Barrier, Segment, Shared};
 use super::timeline::Timeline;
@@ -81,7 +81,7 @@ impl AgentMemory {
 }
 
 fn settings(options: &AgentOptions, context: &AgentContext) -> u32 {
-    let times_calls = options.hooks.has(Work::Time) && context.engine != Engine::Kernel;
+    let times_calls = options.hooks.has(ProbeAction::Time) && context.engine != Engine::Kernel;
     let settings = [
         (Setting::WaitWhenFull, options.settings.waits_when_full),
         (Setting::WithStacks, options.settings.with_stacks),

@@ -5,7 +5,7 @@ use crate::moment::Moment;
 use tracewright_channel::locks::LockType;
 use tracewright_channel::waits::{HeldLock, WaitHeader, WaitStep};
 use tracewright_ingest::perf_event::{Fields, Short};
-use tracewright_ingest::{Amendment, Converter, UserState};
+use tracewright_ingest::{Converter, StackEditor, UserState};
 use tracewright_recording::StackId;
 
 pub struct WaitMessage {
@@ -59,7 +59,7 @@ impl WaitMessage {
         &self,
         pid: u32,
         converter: &mut Converter,
-        amend: impl FnOnce(&mut Amendment),
+        amend: impl FnOnce(&mut StackEditor),
     ) -> StackId {
         converter.stack(pid, self.stack.as_ref().unwrap_or(&UserState::Absent), true, amend)
     }

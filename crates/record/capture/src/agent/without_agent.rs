@@ -7,7 +7,7 @@ use crate::mapped::MappedFiles;
 use crate::{Error, procfs};
 use tracewright_binary::DebugSearch;
 use tracewright_diagnostic::Diagnostic;
-use tracewright_ingest::{Backing, Finder, Identity, KernelRecord, Kind};
+use tracewright_ingest::{Backing, Finder, Identity, InputRecord, Kind};
 use tracewright_recording::Writer;
 use tracewright_uprobe::ExecGate;
 
@@ -93,7 +93,7 @@ impl AgentCollector {
     }
 
     /// Nothing holds a running process while it loads a library.
-    pub(super) fn probe_late(&mut self, record: &KernelRecord, writer: &mut Writer) {
+    pub(super) fn probe_late(&mut self, record: &InputRecord, writer: &mut Writer) {
         if let (true, Kind::Map(mapping), Some(hooks)) =
             (self.is_attached(), &record.kind, &mut self.decoder.hooks)
             && let Backing::File(file) = &mapping.backing

@@ -5,7 +5,7 @@
 //! thread.
 
 use rustc_hash::FxHashMap;
-use tracewright_ingest::{KernelRecord, Kind};
+use tracewright_ingest::{InputRecord, Kind};
 
 /// In nanoseconds. A thread's two events fire together, so if the chosen one has been silent for
 /// longer than this, it was on an earlier thread with the same id, or the thread has slept. Either
@@ -27,7 +27,7 @@ struct Chosen {
 
 impl Duplicates {
     /// Whether to keep a record, which the event with that id has written.
-    pub fn admit(&mut self, record: &KernelRecord, event: Option<u64>) -> bool {
+    pub fn admit(&mut self, record: &InputRecord, event: Option<u64>) -> bool {
         let tid = match record.kind {
             // A second wake-up changes nothing.
             Kind::Lost { .. } | Kind::Woken { .. } => return true,
@@ -58,7 +58,7 @@ mod tests {
         let admitted = written.map(|(time, tid, event)| {
             let thread = Thread::main_of(tid);
             let kind = Kind::Sample(Box::default());
-            duplicates.admit(&KernelRecord { time, thread, kind }, Some(event))
+            duplicates.admit(&InputRecord { time, thread, kind }, Some(event))
         });
         assert_eq!(admitted, [true, false, true, false, true, true]);
     }

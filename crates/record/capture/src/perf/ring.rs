@@ -4,7 +4,7 @@ use super::duplicates::Duplicates;
 use std::io;
 use std::os::fd::AsFd;
 use tracewright_ingest::perf_event::{Header, Layout};
-use tracewright_ingest::{KernelRecord, Kind};
+use tracewright_ingest::{InputRecord, Kind};
 use tracewright_kernel::perf::{Attributes, Event, Ring};
 use tracewright_recording::LossSource;
 
@@ -15,7 +15,7 @@ struct CpuRing {
 }
 
 impl CpuRing {
-    fn drain(&mut self, layout: &Layout, scratch: &mut Vec<u8>, out: &mut Vec<KernelRecord>) {
+    fn drain(&mut self, layout: &Layout, scratch: &mut Vec<u8>, out: &mut Vec<InputRecord>) {
         self.ring.drain(scratch, |bytes| {
             let (header, body) = bytes.split_first_chunk().expect("a record starts with a header");
             let header = Header::parse(*header);
@@ -95,7 +95,7 @@ impl Rings {
     }
 
     /// Empties every ring. The records are in order only within each CPU's.
-    pub fn drain(&mut self) -> Vec<KernelRecord> {
+    pub fn drain(&mut self) -> Vec<InputRecord> {
         let mut records = Vec::new();
         for ring in &mut self.rings {
             ring.drain(&self.layout, &mut self.scratch, &mut records);

@@ -85,7 +85,7 @@ impl Collectors {
         let time = self.channel_read;
         self.catch_up(time);
         self.pipeline.converter.flush(time, true);
-        self.pipeline.writer().mark_whole_until(time + 1);
+        self.pipeline.writer().mark_watermark(time + 1);
         self.agent.iter_mut().for_each(|agent| agent.serve(script_waits));
     }
 

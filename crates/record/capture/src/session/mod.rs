@@ -192,7 +192,7 @@ impl Session {
         let settled = converted.saturating_sub(EXEC_TIMEOUT);
         pipeline.converter.flush(settled, self.is_live);
         let whole = agent.as_ref().map_or(settled, |agent| settled.min(agent.whole_until()));
-        pipeline.writer().mark_whole_until(whole);
+        pipeline.writer().mark_watermark(whole);
     }
 
     fn finish(mut self) -> Outcome {

@@ -2,7 +2,7 @@
 //! are read, so they need no stage.
 
 use super::source::{AgentUse, Needs, Source};
-use crate::agent::{Detail, HookOptions, Work};
+use crate::agent::{Detail, HookOptions, ProbeAction};
 use tracewright_recording::Info;
 
 /// Counts or times the functions that its options choose.
@@ -11,13 +11,13 @@ pub struct CallSource(pub HookOptions);
 impl Source for CallSource {
     fn request(&mut self, needs: &mut Needs, info: &mut Info) {
         let options = std::mem::take(&mut self.0);
-        info.counts_calls = options.has(Work::Count);
-        info.times_calls = options.has(Work::Time);
+        info.counts_calls = options.has(ProbeAction::Count);
+        info.times_calls = options.has(ProbeAction::Time);
         info.has_arguments = matches!(options.detail, Detail::Arguments(_));
         info.min_duration = Some(options.min_duration).filter(|&duration| duration > 0);
         // A script knows its probes by their places in the list, so other sources' come after them.
         let hooks = &mut needs.agent(AgentUse::Required).hooks;
-        let others = std::mem::replace(hooks, options).wishes;
-        hooks.wishes.extend(others);
+        let others = std::mem::replace(hooks, options).requests;
+        hooks.requests.extend(others);
     }
 }

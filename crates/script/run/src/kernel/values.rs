@@ -4,7 +4,7 @@ use super::KernelPoint;
 use crate::value_planner::{MAX_STRING_SIZE, operator};
 use tracewright_abi::Arch;
 use tracewright_binary::{Convention, Term, Type};
-use tracewright_capture::Takings;
+use tracewright_capture::FetchRequests;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_fetch::Program;
 use tracewright_script::{Extent, Formula, Probe, Root, Script, Span, TargetValue};
@@ -105,7 +105,7 @@ pub fn fetches(
             "name one of this machine's general registers",
         );
     }
-    let Takings { entry, exit } = takings(probe, is_return);
+    let FetchRequests { entry, exit } = fetch_requests(probe, is_return);
     let entry = entry.compile();
     let exit = is_return.then(|| exit.compile());
     if exit.iter().chain([&entry]).any(|program| program.is_incomplete) {
@@ -118,9 +118,11 @@ pub fn fetches(
     Ok(Fetches { entry, exit })
 }
 
-fn takings(probe: &Probe, is_return: bool) -> Takings {
-    let mut takings = Takings::default();
-    for (wants, is_at_exit) in [(&mut takings.entry, false), (&mut takings.exit, true)] {
+fn fetch_requests(probe: &Probe, is_return: bool) -> FetchRequests {
+    let mut fetch_requests = FetchRequests::default();
+    for (wants, is_at_exit) in
+        [(&mut fetch_requests.entry, false), (&mut fetch_requests.exit, true)]
+    {
         // It pairs returns with their entries.
         wants.value(Term::Register(convention().stack_pointer()));
         for name in &probe.registers {
@@ -145,7 +147,10 @@ fn takings(probe: &Probe, is_return: bool) -> Takings {
             }
         }
     }
-    probe.arguments.iter().for_each(|&it| takings.entry.value(convention().argument(it as usize)));
-    takings.exit.value(result());
-    takings
+    probe
+        .arguments
+        .iter()
+        .for_each(|&it| fetch_requests.entry.value(convention().argument(it as usize)));
+    fetch_requests.exit.value(result());
+    fetch_requests
 }

@@ -3,7 +3,7 @@
 use crate::failure::{Failure, USAGE};
 use crate::selectors::{duration, nanoseconds};
 use std::time::Duration;
-use tracewright_capture::{Detail, HookOptions, Wish, Work};
+use tracewright_capture::{Detail, HookOptions, ProbeAction, ProbeRequest};
 use tracewright_pattern::{ModulePattern, Target};
 
 const DEFAULT_STRING_SIZE: u32 = 64;
@@ -41,16 +41,21 @@ impl Flags {
             let message = format!("`--count` takes functions, and `{number}` is a number");
             return Err(Failure::new(message).advise("set the rate of samples with `-F HZ`"));
         }
-        let wishes = [("count", Work::Count, self.count), ("calls", Work::Time, self.calls)]
-            .into_iter()
-            .flat_map(|(flag, work, targets)| {
-                targets.into_iter().map(move |target| {
-                    Wish::of_target(target.clone(), work, format!("--{flag} {target}"))
-                })
-            });
+        let requests =
+            [("count", ProbeAction::Count, self.count), ("calls", ProbeAction::Time, self.calls)]
+                .into_iter()
+                .flat_map(|(flag, action, targets)| {
+                    targets.into_iter().map(move |target| {
+                        ProbeRequest::of_target(
+                            target.clone(),
+                            action,
+                            format!("--{flag} {target}"),
+                        )
+                    })
+                });
         let string_size = self.string_size.unwrap_or(DEFAULT_STRING_SIZE) as usize;
         Ok(HookOptions {
-            wishes: wishes
+            requests: requests
                 .collect::<Result<_, _>>()
                 .map_err(|bad| Failure::new(bad.to_string()).with_status(USAGE))?,
             callers: self.caller,

@@ -18,8 +18,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 use tracewright_capture::{
-    CallSource, CpuSource, EventSource, Limits, LockSource, OffCpuSource, Options, Session, Source,
-    Target, Work, highest_sample_rate,
+    CallSource, CpuSource, EventSource, Limits, LockSource, OffCpuSource, Options, ProbeAction,
+    Session, Source, Target, highest_sample_rate,
 };
 use tracewright_recording::Writer;
 
@@ -116,17 +116,17 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     } = arguments;
     perf_flags.check()?;
     let hooks = hooks.into_options()?;
-    if hooks.has(Work::Count) || hooks.has(Work::Time) {
+    if hooks.has(ProbeAction::Count) || hooks.has(ProbeAction::Time) {
         crate::symbols::fetch_ahead(tracewright_capture::program_of(&command).as_deref());
     }
-    let cpu = cpu || hooks.has(Work::Count);
+    let cpu = cpu || hooks.has(ProbeAction::Count);
     let events = tracepoints.event_options()?;
     let agent = tracepoints.agent_settings(&command);
     let mut sources = Vec::<Box<dyn Source>>::new();
     if !events.is_empty() {
         sources.push(Box::new(EventSource(events)));
     }
-    if !hooks.wishes.is_empty() {
+    if !hooks.requests.is_empty() {
         sources.push(Box::new(CallSource(hooks)));
     }
     // Locks come before sleeps, which reuse the stacks of their waits.
@@ -192,7 +192,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     for path in &outcome.snapshots {
         progress(format!("wrote the snapshot {}", path.display()));
     }
-    let rotation = outcome.rotation.filter(|it| it.has_turned());
+    let rotation = outcome.rotation.filter(|it| it.has_rotated());
     if let Some((first, last)) =
         rotation.as_ref().and_then(|it| it.earlier.front().zip(it.earlier.back()))
     {

@@ -31,7 +31,7 @@ pub fn print(path: &Path, cpu_time: Option<u64>, is_quiet: bool) -> Result<(), F
     let wall = text::time(recording.duration());
     let cpu = cpu_time.map_or(String::new(), |cpu| format!(", {} of CPU time", text::time(cpu)));
     notices::progress(&format!("wrote {}: {wall} of wall time{cpu}", path.display()));
-    let (table, _) = sheet.format(notices::terminal(), found.profile.total().time, Some(ROWS));
+    let (table, _) = sheet.format(notices::terminal(), found.profile.sum().value, Some(ROWS));
     if !table.is_empty() {
         notices::say(format!("\n{table}\n"));
     }

@@ -26,15 +26,30 @@ pub enum Builtin {
     Calls = 13,
     Wait = 14,
     Acquired = 15,
-    Stretch = 16,
+    StateInterval = 16,
 }
 
 impl Builtin {
     pub const ALL: [Self; 17] = {
         use Builtin::*;
         [
-            Sample, Stack, Cut, Null, Fork, Exec, Attach, Exit, ThreadExit, Rename, Load, Unload,
-            Lost, Calls, Wait, Acquired, Stretch,
+            Sample,
+            Stack,
+            Cut,
+            Null,
+            Fork,
+            Exec,
+            Attach,
+            Exit,
+            ThreadExit,
+            Rename,
+            Load,
+            Unload,
+            Lost,
+            Calls,
+            Wait,
+            Acquired,
+            StateInterval,
         ]
     };
 
@@ -73,7 +88,9 @@ impl Builtin {
                 &[LOCK, "unsigned long _duration;", "string _outcome;", "int _holder_tid;", STACK],
             ),
             Self::Acquired => ("acquired", &[LOCK, "unsigned long _count;"]),
-            Self::Stretch => ("stretch", &["string _state;", "unsigned long _duration;", STACK]),
+            Self::StateInterval => {
+                ("stretch", &["string _state;", "unsigned long _duration;", STACK])
+            }
             Self::Lost => ("lost", &["unsigned long _count;", "string _source;"]),
         };
         let address = fields::number(Scalar::Pointer);
@@ -137,8 +154,8 @@ pub fn write(stream: &mut Stream, context: &EventContext, recording: &Recording,
             text::put(out, definitions.lock(lock).kind.name());
             out.extend(count.to_le_bytes());
         }
-        Body::Stretch { state, duration, stack } => {
-            let out = stream.event(Builtin::Stretch as u32, context);
+        Body::StateInterval { state, duration, stack } => {
+            let out = stream.event(Builtin::StateInterval as u32, context);
             text::put(out, state.name());
             out.extend(duration.to_le_bytes());
             put_stack(out, recording, stack);

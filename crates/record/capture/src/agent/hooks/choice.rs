@@ -1,7 +1,7 @@
 //! Which of a module's functions the requests name, and what each is to be called.
 
 use super::module::Module;
-use super::{Wish, Work};
+use super::{ProbeAction, ProbeRequest};
 use std::collections::BTreeMap;
 use tracewright_abi::ElfAddress;
 use tracewright_binary::{Error, Part, Point, Role, SourcePattern, is_from_c_runtime};
@@ -12,7 +12,7 @@ use tracewright_pattern::Glob;
 /// A request, and the name by which it has matched.
 #[derive(Clone)]
 pub struct Match {
-    pub wish: usize,
+    pub request: usize,
     pub name: String,
     /// The place among the module's functions of the IFUNC that has that name.
     pub resolver: Option<usize>,
@@ -47,12 +47,12 @@ impl Chosen {
     }
 
     /// Returns the [`action`] bits that its requests ask for.
-    pub fn actions(&self, wishes: &[Wish]) -> u32 {
-        self.matches.iter().fold(0, |all, it| match wishes[it.wish].work {
-            Work::Count => all | action::COUNT,
-            Work::Enter => all | action::ENTER,
-            Work::Lock => all | action::LOCK,
-            Work::Time => all | action::ENTER | action::RETURN,
+    pub fn actions(&self, requests: &[ProbeRequest]) -> u32 {
+        self.matches.iter().fold(0, |all, it| match requests[it.request].action {
+            ProbeAction::Count => all | action::COUNT,
+            ProbeAction::Enter => all | action::ENTER,
+            ProbeAction::Lock => all | action::LOCK,
+            ProbeAction::Time => all | action::ENTER | action::RETURN,
         })
     }
 }
@@ -64,14 +64,14 @@ pub struct Choice {
 }
 
 struct NamePattern<'a> {
-    wish: usize,
+    request: usize,
     glob: Glob,
     /// None for a PLT stub.
     source: Option<&'a SourcePattern>,
 }
 
 impl<'a> NamePattern<'a> {
-    fn of((wish, point): &'a (usize, Point)) -> Option<Self> {
+    fn of((request, point): &'a (usize, Point)) -> Option<Self> {
         let (name, source) = match point {
             Point::Function { source, part } if *part != Part::Inline => {
                 (&source.function, Some(source))
@@ -79,7 +79,7 @@ impl<'a> NamePattern<'a> {
             Point::Plt { name, .. } => (name, None),
             _ => return None,
         };
-        Some(Self { wish: *wish, glob: name.as_str().into(), source })
+        Some(Self { request: *request, glob: name.as_str().into(), source })
     }
 }
 
@@ -96,14 +96,14 @@ fn matches_of(module: &Module, function: &Function, patterns: &[NamePattern]) ->
     let mut found = Vec::<Match>::new();
     let symbols = function.symbols.iter().map(|symbol| (symbol.name(), &symbol.raw[..]));
     for (name, raw) in symbols.chain(made_up.as_deref().map(|name| (name, &[][..]))) {
-        for &NamePattern { wish, ref glob, source } in patterns {
+        for &NamePattern { request, ref glob, source } in patterns {
             let is_linkers_name = source.is_some_and(|it| it.function.as_bytes() == raw);
             if source.is_none() == function.import.is_some()
                 && (is_linkers_name || glob.matches_function(name))
-                && found.iter().all(|it| it.wish != wish)
+                && found.iter().all(|it| it.request != request)
                 && source.is_none_or(is_in)
             {
-                found.push(Match { wish, name: name.into(), resolver: None });
+                found.push(Match { request, name: name.into(), resolver: None });
             }
         }
     }
@@ -113,10 +113,10 @@ fn matches_of(module: &Module, function: &Function, patterns: &[NamePattern]) ->
 /// The later parts of functions are left out unless `with_parts`.
 pub fn choose<'a>(
     module: &'a Module,
-    wishes: &[(usize, Point)],
+    requests: &[(usize, Point)],
     with_parts: bool,
 ) -> Result<Choice, &'a Error> {
-    let patterns = Vec::from_iter(wishes.iter().filter_map(NamePattern::of));
+    let patterns = Vec::from_iter(requests.iter().filter_map(NamePattern::of));
     let mut choice = Choice::default();
     if patterns.is_empty() {
         return Ok(choice);

@@ -20,7 +20,7 @@ use tracewright_binary::{Convention, TermContext};
 use tracewright_channel::counters::{Caller, Pair};
 use tracewright_channel::hooks::action;
 use tracewright_fetch::Snapshot;
-use tracewright_ingest::{Converter, KernelRecord, Kind, ModuleFile, TimeOrder};
+use tracewright_ingest::{Converter, InputRecord, Kind, ModuleFile, TimeOrder};
 use tracewright_patch::Exit;
 use tracewright_recording::{Body, LossSource, PairId, Record, Thread, Writer};
 
@@ -85,7 +85,7 @@ impl KernelHits {
     }
 
     /// Drops the state of threads and programs as they end.
-    pub fn forget_ended(&mut self, record: &KernelRecord, calls: &mut TimedCalls) {
+    pub fn forget_ended(&mut self, record: &InputRecord, calls: &mut TimedCalls) {
         let Self { threads, frames, leaderless, .. } = self;
         let thread = record.thread;
         match record.kind {
@@ -128,7 +128,7 @@ impl KernelHits {
         let lost = uprobes.lost();
         if let count @ 1.. = lost - std::mem::replace(&mut self.lost, lost) {
             let kind = Kind::Lost { count, source: LossSource::Events };
-            sink.push(KernelRecord { time: now, thread: Thread::default(), kind });
+            sink.push(InputRecord { time: now, thread: Thread::default(), kind });
         }
     }
 

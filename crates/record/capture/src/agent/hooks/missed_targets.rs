@@ -3,7 +3,7 @@
 use super::module::Module;
 use super::probes::Hook;
 use super::sites::Progress;
-use super::{HookOptions, Wish, Work};
+use super::{HookOptions, ProbeAction, ProbeRequest};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
@@ -58,13 +58,17 @@ impl MissedTargets {
     /// It takes all of a module's DWARF, so the system's libraries are read only if they matched.
     pub fn look_for_inlined(&mut self, module: &Module, options: &HookOptions, has_matched: bool) {
         // A script's entry probe either covers the copies, or has asked not to.
-        let misses_them = |wish: &&Wish| {
-            wish.work != Work::Lock
-                && module.is_for(wish)
-                && (options.binder().is_none() || wish.work == Work::Time)
+        let misses_them = |request: &&ProbeRequest| {
+            request.action != ProbeAction::Lock
+                && module.is_for(request)
+                && (options.binder().is_none() || request.action == ProbeAction::Time)
         };
-        let named: Vec<_> =
-            options.wishes.iter().filter(misses_them).filter_map(Wish::named_function).collect();
+        let named: Vec<_> = options
+            .requests
+            .iter()
+            .filter(misses_them)
+            .filter_map(ProbeRequest::named_function)
+            .collect();
         if !named.is_empty() && (has_matched || module.file.binary.has_own_dwarf()) {
             let search = self.inlined.get_or_insert_with(InlinedSearch::start);
             // If it has panicked, it has said so.
@@ -89,7 +93,7 @@ impl MissedTargets {
         let missed = options
             .missed(progress)
             .filter(|(_, it)| !it.named_function().is_some_and(|it| is_inlined(&it)));
-        let mut warnings: Vec<_> = missed.map(|(_, wish)| unmatched(wish, modules)).collect();
+        let mut warnings: Vec<_> = missed.map(|(_, request)| unmatched(request, modules)).collect();
         for caller in &options.callers {
             if !modules.iter().any(|module| caller.matches(&module.paths)) {
                 warnings.push(no_module(format!("--caller {caller}"), caller, modules));
@@ -140,16 +144,16 @@ fn no_module(typed: String, pattern: &ModulePattern, modules: &[Module]) -> Diag
     Diagnostic::new(format!("`{typed}` matched no module"), advice)
 }
 
-pub fn unmatched(wish: &Wish, modules: &[Module]) -> Diagnostic {
-    let searched = || modules.iter().filter(|module| module.is_for(wish));
+pub fn unmatched(request: &ProbeRequest, modules: &[Module]) -> Diagnostic {
+    let searched = || modules.iter().filter(|module| module.is_for(request));
     let offer =
         |typed: &str, names: Vec<&str>, otherwise: &str| match nearest(typed, names.into_iter()) {
             near if near.is_empty() => otherwise.to_owned(),
             near => format!("the nearest names are {}", list(near)),
         };
-    let (what, advice) = match &wish.point {
-        _ if let (Some(pattern), None) = (&wish.module, searched().next()) => {
-            return no_module(wish.typed.clone(), pattern, modules);
+    let (what, advice) = match &request.point {
+        _ if let (Some(pattern), None) = (&request.module, searched().next()) => {
+            return no_module(request.typed.clone(), pattern, modules);
         }
         Point::Mark { name, .. } => {
             let names = searched().flat_map(Module::marks).map(|mark| &*mark.name).collect();
@@ -181,15 +185,15 @@ pub fn unmatched(wish: &Wish, modules: &[Module]) -> Diagnostic {
             }
         }
         Point::Function { source, .. } => {
-            ("function", advice_on_function(wish, &source.function, modules))
+            ("function", advice_on_function(request, &source.function, modules))
         }
         _ => ("code", "`tracewright list BINARY POINT` gives addresses".into()),
     };
-    Diagnostic::new(format!("`{}` matched no {what}", wish.typed), advice)
+    Diagnostic::new(format!("`{}` matched no {what}", request.typed), advice)
 }
 
-fn advice_on_function(wish: &Wish, function: &str, modules: &[Module]) -> String {
-    let searched = || modules.iter().filter(|module| module.is_for(wish));
+fn advice_on_function(request: &ProbeRequest, function: &str, modules: &[Module]) -> String {
+    let searched = || modules.iter().filter(|module| module.is_for(request));
     let is_module = searched().any(|module| ModulePattern::from(function).matches(&module.paths));
     let elsewhere =
         modules.iter().find(|module| module.function_names().any(|name| name == function));
@@ -198,10 +202,10 @@ fn advice_on_function(wish: &Wish, function: &str, modules: &[Module]) -> String
         .map(|name| name.split('(').next().unwrap_or(name));
     match (elsewhere, nearest(function, bare_names)) {
         _ if modules.is_empty() => "a static program can be probed only as root".into(),
-        _ if is_module && wish.module.is_none() => {
+        _ if is_module && request.module.is_none() => {
             format!("for all of that module, type '{function}:*'")
         }
-        (Some(module), _) if module.is_for(wish) => {
+        (Some(module), _) if module.is_for(request) => {
             format!("{} has `{function}`, but not in that form; {NEEDS_DWARF}", module.short_name)
         }
         (Some(module), _) => format!("{} has `{function}`", module.short_name),

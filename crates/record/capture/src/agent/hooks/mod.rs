@@ -29,7 +29,9 @@ pub use kernel::Kernel;
 pub use module::Module;
 pub use planner::Planner;
 pub use point_hits::{PointHit, write_point};
-pub use requests::{Client, Detail, Engine, HookOptions, Site, Takings, Wish, Work};
+pub use requests::{
+    Detail, Engine, FetchRequests, HookOptions, ProbeAction, ProbeRequest, ScriptBinder, Site,
+};
 
 use super::inner_ids::InnerIds;
 use super::timeline::Timeline;

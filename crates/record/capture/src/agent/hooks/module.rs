@@ -1,6 +1,6 @@
 //! A module that some process has loaded, read only as far as it is needed.
 
-use super::{Wish, Work};
+use super::{ProbeAction, ProbeRequest};
 use crate::procfs;
 use rustc_hash::FxHashSet;
 use std::cell::{OnceCell, RefCell, RefMut};
@@ -41,14 +41,14 @@ fn stem(symbol: &CodeSymbol) -> &str {
 }
 
 impl Module {
-    pub(super) fn new(file: Arc<ModuleFile>, real: PathBuf, wishes: &[Wish]) -> Self {
+    pub(super) fn new(file: Arc<ModuleFile>, real: PathBuf, requests: &[ProbeRequest]) -> Self {
         let name = real.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let soname = file.binary.soname();
         let short_name = soname.clone().filter(|soname| name.starts_with(soname)).unwrap_or(name);
         // On a merged /usr, a file also goes by its old path.
         let old = real.strip_prefix("/usr").ok().map(|rest| Path::new("/").join(rest));
         let paths = [real].into_iter().chain(old).chain(soname.map(Into::into)).collect();
-        let with_plt = wishes.iter().any(|wish| matches!(wish.point, Point::Plt { .. }));
+        let with_plt = requests.iter().any(|request| matches!(request.point, Point::Plt { .. }));
         Self {
             file,
             paths,
@@ -101,11 +101,11 @@ impl Module {
         self.binary().is_same_version(&file.binary)
     }
 
-    pub(super) fn is_for(&self, wish: &Wish) -> bool {
+    pub(super) fn is_for(&self, request: &ProbeRequest) -> bool {
         let has_parking_lot =
             || *self.has_parking_lot.get_or_init(|| self.binary().has_symbol_with(b"parking_lot"));
-        wish.module.as_ref().is_none_or(|pattern| pattern.matches(&self.paths))
-            && (wish.work != Work::Lock || has_parking_lot())
+        request.module.as_ref().is_none_or(|pattern| pattern.matches(&self.paths))
+            && (request.action != ProbeAction::Lock || has_parking_lot())
     }
 
     /// Returns the parsed ELF file.

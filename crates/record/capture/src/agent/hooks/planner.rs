@@ -6,7 +6,7 @@ use super::module::Module;
 use super::planting::Planned;
 use super::probes::{Hook, PointHook, ProbeBuilder};
 use super::sites::{Progress, Sites};
-use super::{Engine, HookOptions, Wish, Work};
+use super::{Engine, HookOptions, ProbeAction, ProbeRequest};
 use crate::agent::Rule;
 use crate::procfs;
 use std::path::{Path, PathBuf};
@@ -50,34 +50,37 @@ fn real_path(file: &ModuleFile) -> PathBuf {
 impl HookOptions {
     /// Matches the requests against one file before the program starts. Returns the index of each
     /// request for that file that matches nothing, with a warning.
-    pub fn look_ahead(&mut self, path: &Path) -> Result<Vec<(usize, Diagnostic)>, String> {
+    pub fn match_before_start(&mut self, path: &Path) -> Result<Vec<(usize, Diagnostic)>, String> {
         let (file, real) = Module::open(path, &[], 0)?;
-        let module = Module::new(file, real, &self.wishes);
-        let mut progress = vec![Progress::default(); self.wishes.len()];
+        let module = Module::new(file, real, &self.requests);
+        let mut progress = vec![Progress::default(); self.requests.len()];
         let sites = Sites::find(&module, self, &mut progress)?;
         ProbeBuilder { module: &module, number: 0, options: self, is_for_kernel: false }
             .probes(sites);
-        let missed = self.missed(&progress).filter(|(_, wish)| module.is_for(wish));
+        let missed = self.missed(&progress).filter(|(_, request)| module.is_for(request));
         let missed = missed
-            .map(|(index, wish)| {
-                (index, missed_targets::unmatched(wish, std::slice::from_ref(&module)))
+            .map(|(index, request)| {
+                (index, missed_targets::unmatched(request, std::slice::from_ref(&module)))
             })
             .collect();
         self.known_modules.push(module);
         Ok(missed)
     }
 
-    pub(super) fn missed(&self, progress: &[Progress]) -> impl Iterator<Item = (usize, &Wish)> {
-        self.wishes.iter().enumerate().filter(|&(index, wish)| {
-            !wish.is_optional
-                && !wish.yields_to.iter().chain([&index]).any(|&it| progress[it].has_matched)
+    pub(super) fn missed(
+        &self,
+        progress: &[Progress],
+    ) -> impl Iterator<Item = (usize, &ProbeRequest)> {
+        self.requests.iter().enumerate().filter(|&(index, request)| {
+            !request.is_optional
+                && !request.yields_to.iter().chain([&index]).any(|&it| progress[it].has_matched)
         })
     }
 }
 
 impl Planner {
     pub fn new(options: HookOptions, rules: Vec<Rule>, kernel: Kernel) -> Self {
-        let progress = vec![Progress::default(); options.wishes.len()];
+        let progress = vec![Progress::default(); options.requests.len()];
         Self {
             options,
             modules: Vec::new(),
@@ -116,9 +119,9 @@ impl Planner {
             && file.binary.soname().is_none()
             && (self
                 .options
-                .wishes
+                .requests
                 .iter()
-                .any(|wish| wish.work != Work::Lock && module.is_for(wish))
+                .any(|request| request.action != ProbeAction::Lock && module.is_for(request))
                 || module.marks().iter().any(|it| self.is_recorded(it)))
     }
 
@@ -140,10 +143,11 @@ impl Planner {
         let (file, real) = match opened {
             Ok(opened) => opened,
             Err(cause) => {
-                let is_wanted = |it: &Wish| {
-                    it.work != Work::Lock && it.module.as_ref().is_none_or(|it| it.matches(&[path]))
+                let is_wanted = |it: &ProbeRequest| {
+                    it.action != ProbeAction::Lock
+                        && it.module.as_ref().is_none_or(|it| it.matches(&[path]))
                 };
-                if pid != 0 && self.options.wishes.iter().any(is_wanted) {
+                if pid != 0 && self.options.requests.iter().any(is_wanted) {
                     let message =
                         format!("no function is hooked in a module that cannot be read: {cause}");
                     writer.warn(Diagnostic::new(message, "keep the file in place and readable"));
@@ -214,7 +218,7 @@ impl Planner {
             return number;
         }
         let known = self.options.known_modules.extract_if(.., |module| module.is_of(&file)).next();
-        let mut module = known.unwrap_or_else(|| Module::new(file, real, &self.options.wishes));
+        let mut module = known.unwrap_or_else(|| Module::new(file, real, &self.options.requests));
         module.paths.extend(names);
         let planned = self.plan(&module, has_agent, writer);
         self.modules.push(module);

@@ -12,7 +12,7 @@ use tracewright_diagnostic::Diagnostic;
 use tracewright_fetch::FetchRequest;
 use tracewright_ingest::Stubs;
 use tracewright_patch::{Capture, HookTarget, Plan, Refusal, Request, Survey, Task};
-use tracewright_recording::{Hooked, Remark, Writer};
+use tracewright_recording::{HookProblem, Hooked, Writer};
 use tracewright_uprobe::SetId;
 
 pub struct Planned {
@@ -34,8 +34,8 @@ struct Probe {
     is_worth_the_kernel: bool,
 }
 
-fn remark(function: &str, reason: &str) -> Remark {
-    Remark { function: function.into(), reason: reason.into() }
+fn remark(function: &str, reason: &str) -> HookProblem {
+    HookProblem { function: function.into(), reason: reason.into() }
 }
 
 impl Planner {
@@ -119,7 +119,7 @@ impl Planner {
                 coverage.entry_only.push(remark(name, "it reads its own return address"));
             }
             let is_spelt_out = |it: &Match| {
-                options.wishes[it.wish]
+                options.requests[it.request]
                     .named_function()
                     .is_some_and(|glob| !glob.to_string().contains('*'))
             };

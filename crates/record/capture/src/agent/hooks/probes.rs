@@ -4,7 +4,7 @@ use super::choice::Chosen;
 use super::module::Module;
 use super::signature::{Column, Signature};
 use super::sites::Sites;
-use super::{Detail, HookOptions, Site, Takings};
+use super::{Detail, FetchRequests, HookOptions, Site};
 use std::collections::BTreeMap;
 use tracewright_abi::Arch;
 use tracewright_binary::{Convention, Mark, Term, Type};
@@ -25,7 +25,7 @@ pub struct Hook {
     /// A set of [`action`] bits.
     pub actions: u32,
     pub signature: Signature,
-    pub fetches: Takings,
+    pub fetches: FetchRequests,
 }
 
 /// A probe anywhere but at a function's entry.
@@ -79,9 +79,9 @@ impl ProbeBuilder<'_> {
 
     fn hook(&self, function: usize, chosen: Chosen) -> Hook {
         let module = self.module;
-        let actions = chosen.actions(&self.options.wishes);
+        let actions = chosen.actions(&self.options.requests);
         let mut signature = Signature::default();
-        let mut fetches = Takings::default();
+        let mut fetches = FetchRequests::default();
         let mut bindings = Vec::new();
         if actions & action::RETURN != 0 && self.takes_results() {
             module.note_code_facts(function);
@@ -135,7 +135,7 @@ impl ProbeBuilder<'_> {
     /// They share an address.
     fn for_script(&self, sites: &[Site]) -> PointHook {
         let binder = self.options.binder();
-        let mut fetches = Takings::default();
+        let mut fetches = FetchRequests::default();
         let bindings = sites
             .iter()
             .filter_map(|site| Some(binder?.bind(self.module, site, &mut fetches)))

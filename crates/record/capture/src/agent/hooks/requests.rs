@@ -23,7 +23,7 @@ pub enum Engine {
 
 /// What a probe does when it is hit.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Work {
+pub enum ProbeAction {
     /// Counts the call.
     Count,
     /// Records the hit, but not the function's return.
@@ -35,13 +35,13 @@ pub enum Work {
 }
 
 /// A request to probe every place that matches a probe point.
-pub struct Wish {
+pub struct ProbeRequest {
     /// The modules to search. `None` means all.
     pub module: Option<ModulePattern>,
     /// The places to probe in them.
     pub point: Point,
     /// What the probes do.
-    pub work: Work,
+    pub action: ProbeAction,
     /// The request as the user wrote it, for messages.
     pub typed: String,
     /// Whether it may match nothing without a warning.
@@ -50,16 +50,16 @@ pub struct Wish {
     pub yields_to: Vec<usize>,
 }
 
-impl Wish {
+impl ProbeRequest {
     /// Makes the request for a target of `--count` or `--calls`. It fails if the function's pattern
     /// is malformed.
-    pub fn of_target(target: Target, work: Work, typed: String) -> Result<Self, BadPoint> {
+    pub fn of_target(target: Target, action: ProbeAction, typed: String) -> Result<Self, BadPoint> {
         let function = target.function.map_or("*".into(), |glob| glob.to_string());
         let point = Point::Function { source: function.parse()?, part: Part::Call };
         Ok(Self {
             module: target.module,
             point,
-            work,
+            action,
             typed,
             is_optional: false,
             yields_to: Vec::new(),
@@ -87,7 +87,7 @@ impl Wish {
             Self {
                 module: None,
                 point,
-                work: Work::Lock,
+                action: ProbeAction::Lock,
                 typed,
                 is_optional: true,
                 yields_to: Vec::new(),
@@ -116,14 +116,14 @@ pub enum Detail {
     /// The function's arguments and result. Strings are cut to this many bytes.
     Arguments(usize),
     /// The undecoded snapshots that this script asks for.
-    Script(Arc<dyn Client>),
+    Script(Arc<dyn ScriptBinder>),
 }
 
 /// Which places in code are probed, and which of their hits are recorded.
 #[derive(Default)]
 pub struct HookOptions {
     /// What to probe. A [`Site`] refers to its request by the index in this list.
-    pub wishes: Vec<Wish>,
+    pub requests: Vec<ProbeRequest>,
     /// Only calls from these modules are recorded. If it is empty, all are.
     pub callers: Vec<ModulePattern>,
     /// The values that records carry.
@@ -132,17 +132,17 @@ pub struct HookOptions {
     pub min_duration: u64,
     /// Timed calls that nest deeper than this are left out. `None` means no limit.
     pub depth: Option<u32>,
-    /// The modules that [`HookOptions::look_ahead`] has read, so that they are not read again.
+    /// The modules that [`HookOptions::match_before_start`] has read, so that they are not read again.
     pub known_modules: Vec<Module>,
 }
 
 impl HookOptions {
     /// Returns whether any request is for that action.
-    pub fn has(&self, work: Work) -> bool {
-        self.wishes.iter().any(|wish| wish.work == work)
+    pub fn has(&self, action: ProbeAction) -> bool {
+        self.requests.iter().any(|request| request.action == action)
     }
 
-    pub(crate) fn binder(&self) -> Option<&dyn Client> {
+    pub(crate) fn binder(&self) -> Option<&dyn ScriptBinder> {
         if let Detail::Script(binder) = &self.detail { Some(&**binder) } else { None }
     }
 }
@@ -150,14 +150,14 @@ impl HookOptions {
 /// One place in a module that a request has matched.
 #[derive(Clone)]
 pub struct Site {
-    /// The request's index in [`HookOptions::wishes`].
-    pub wish: usize,
+    /// The request's index in [`HookOptions::requests`].
+    pub request: usize,
     /// The name of the function. It is empty for a USDT mark or a bare address.
     pub function: Arc<str>,
     /// Where the probe goes.
     pub address: ElfAddress,
     /// Whether that is a function's entry or inside it, which decides where variables are.
-    pub spot: ProbePosition,
+    pub position: ProbePosition,
     /// The place in the source, for a statement or an inlined copy.
     pub place: Option<SourcePlace>,
     /// The USDT mark, if the site is one.
@@ -166,7 +166,7 @@ pub struct Site {
 
 /// The registers and memory that a site's probe captures.
 #[derive(Clone, Default)]
-pub struct Takings {
+pub struct FetchRequests {
     /// What is captured when the site is reached.
     pub entry: FetchRequest,
     /// What is captured when its call returns.
@@ -174,14 +174,14 @@ pub struct Takings {
 }
 
 /// Connects a running script's handlers to the sites that their requests match.
-pub trait Client: Send + Sync {
+pub trait ScriptBinder: Send + Sync {
     /// Whether a function's probe can have its values only once the prologue has run.
     fn needs_prologue(&self, module: &Module, site: &Site) -> bool;
     /// Whether any probe takes values at a return.
     fn takes_results(&self) -> bool;
     /// Fits the request's handler to the site, and adds what it reads to `fetches`. Returns a
     /// number for this binding.
-    fn bind(&self, module: &Module, site: &Site, fetches: &mut Takings) -> u32;
+    fn bind(&self, module: &Module, site: &Site, fetches: &mut FetchRequests) -> u32;
     /// Announces that records of this type are for these bindings.
     fn route(&self, event_type: EventTypeId, bindings: Vec<u32>);
     /// Returns once the script has taken all that the writer's tap has been given.

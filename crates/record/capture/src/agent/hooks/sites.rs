@@ -3,7 +3,7 @@
 use super::choice::{Choice, Match, choose};
 use super::module::Module;
 use super::prototypes::is_in_libc;
-use super::{HookOptions, Site, Wish, Work};
+use super::{HookOptions, ProbeAction, ProbeRequest, Site};
 use std::collections::BTreeSet;
 use tracewright_abi::ElfAddress;
 use tracewright_binary::{Mark, Part, Point, ProbePosition, SourcePlace};
@@ -21,39 +21,39 @@ impl Site {
     pub(super) fn of_call(module: &Module, function: usize, found: &Match) -> Self {
         let function = &module.functions().all[function];
         let address = ElfAddress(function.address);
-        let spot = ProbePosition::Entry { start: address, entry: ElfAddress(function.entry) };
+        let position = ProbePosition::Entry { start: address, entry: ElfAddress(function.entry) };
         Self {
-            wish: found.wish,
+            request: found.request,
             function: found.name.as_str().into(),
             address,
-            spot,
+            position,
             place: None,
             mark: None,
         }
     }
 
-    fn of_place(wish: usize, place: SourcePlace) -> Self {
+    fn of_place(request: usize, place: SourcePlace) -> Self {
         let address = place.address;
         let function = place.function.clone();
-        let spot = ProbePosition::Inside { address, scope: Some(place.scope) };
-        Self { wish, function, address, spot, place: Some(place), mark: None }
+        let position = ProbePosition::Inside { address, scope: Some(place.scope) };
+        Self { request, function, address, position, place: Some(place), mark: None }
     }
 
-    fn at(wish: usize, address: ElfAddress, mark: Option<Mark>) -> Self {
-        let spot = ProbePosition::Inside { address, scope: None };
-        Self { wish, function: "".into(), address, spot, place: None, mark }
+    fn at(request: usize, address: ElfAddress, mark: Option<Mark>) -> Self {
+        let position = ProbePosition::Inside { address, scope: None };
+        Self { request, function: "".into(), address, position, place: None, mark }
     }
 }
 
-fn points_of(module: &Module, wish: usize, point: &Point) -> Vec<Site> {
-    let sites = |places: Vec<_>| places.into_iter().map(|it| Site::of_place(wish, it)).collect();
+fn points_of(module: &Module, request: usize, point: &Point) -> Vec<Site> {
+    let sites = |places: Vec<_>| places.into_iter().map(|it| Site::of_place(request, it)).collect();
     match point {
         Point::Function { source, part: Part::Any | Part::Inline } => {
             sites(module.symbolizer().inlined_copies(source))
         }
         Point::Statement(source) => sites(module.symbolizer().statements(source)),
         &Point::StatementAt(address) if module.file.binary.code_extent().contains(&address) => {
-            vec![Site::at(wish, ElfAddress(address), None)]
+            vec![Site::at(request, ElfAddress(address), None)]
         }
         Point::Mark { provider, name } => {
             let provider = Glob::from(provider.as_deref().unwrap_or("*"));
@@ -64,7 +64,7 @@ fn points_of(module: &Module, wish: usize, point: &Point) -> Vec<Site> {
             };
             let marks =
                 module.marks().iter().filter(|it| provider.matches(&it.provider) && is_named(it));
-            marks.map(|mark| Site::at(wish, mark.address, Some(mark.clone()))).collect()
+            marks.map(|mark| Site::at(request, mark.address, Some(mark.clone()))).collect()
         }
         _ => Vec::new(),
     }
@@ -79,10 +79,10 @@ pub struct Progress {
 }
 
 /// A module that is yet to come may have the whole name.
-fn is_expected_elsewhere(module: &Module, wish: &Wish) -> bool {
-    let is_any_module = wish.module.is_none();
+fn is_expected_elsewhere(module: &Module, request: &ProbeRequest) -> bool {
+    let is_any_module = request.module.is_none();
     let is_known = |glob: Glob| module.imports(&glob) || is_in_libc(&glob.to_string());
-    is_any_module && wish.named_function().is_some_and(is_known)
+    is_any_module && request.named_function().is_some_and(is_known)
 }
 
 impl Sites {
@@ -94,15 +94,15 @@ impl Sites {
     ) -> Result<Self, String> {
         let calls =
             choose(module, points, options.binder().is_none()).map_err(ToString::to_string)?;
-        let points = points.iter().flat_map(|(wish, point)| points_of(module, *wish, point));
+        let points = points.iter().flat_map(|(request, point)| points_of(module, *request, point));
         Ok(Self { calls, points: points.collect() })
     }
 
-    fn wishes(&self) -> BTreeSet<usize> {
+    fn requests(&self) -> BTreeSet<usize> {
         let Choice { chosen, refused } = &self.calls;
         let matches =
             chosen.values().flat_map(|it| &it.matches).chain(refused.iter().map(|it| &it.0));
-        matches.map(|it| it.wish).chain(self.points.iter().map(|it| it.wish)).collect()
+        matches.map(|it| it.request).chain(self.points.iter().map(|it| it.request)).collect()
     }
 
     /// By whole names, and by their last parts for the requests that no function has the whole name of.
@@ -111,25 +111,27 @@ impl Sites {
         options: &HookOptions,
         progress: &mut [Progress],
     ) -> Result<Self, String> {
-        let wishes = options.wishes.iter().enumerate().filter(|(_, wish)| module.is_for(wish));
-        let mut points: Vec<_> = wishes.map(|(index, wish)| (index, wish.point.clone())).collect();
+        let requests =
+            options.requests.iter().enumerate().filter(|(_, request)| module.is_for(request));
+        let mut points: Vec<_> =
+            requests.map(|(index, request)| (index, request.point.clone())).collect();
         if module.is_foreign() && !(points.is_empty() && module.marks().is_empty()) {
             let arch = module.file.binary.arch();
             return Err(format!("it is {}-bit code for {arch}", 8 * arch.word_size()));
         }
         let whole = Self::at(module, &points, options)?;
-        let matched = whole.wishes();
+        let matched = whole.requests();
         let mut wider = Vec::new();
         for (index, point) in &points {
             let has_whole_name = &mut progress[*index].has_whole_name;
             *has_whole_name |= matched.contains(index);
             *has_whole_name =
-                *has_whole_name || is_expected_elsewhere(module, &options.wishes[*index]);
+                *has_whole_name || is_expected_elsewhere(module, &options.requests[*index]);
             wider.extend(
                 point.in_any_namespace().filter(|_| !*has_whole_name).map(|it| (*index, it)),
             );
         }
-        if Self::at(module, &wider, options)?.wishes().is_empty() {
+        if Self::at(module, &wider, options)?.requests().is_empty() {
             return Ok(whole);
         }
         points.retain(|(index, _)| matched.contains(index));
@@ -144,18 +146,18 @@ impl Sites {
         progress: &mut [Progress],
     ) -> Result<Self, String> {
         let mut sites = Self::named(module, options, progress)?;
-        sites.wishes().into_iter().for_each(|wish| progress[wish].has_matched = true);
+        sites.requests().into_iter().for_each(|request| progress[request].has_matched = true);
         let Choice { chosen, refused } = &mut sites.calls;
 
-        let stays = |wish: usize| {
-            !options.wishes[wish].yields_to.iter().any(|&it| progress[it].has_matched)
+        let stays = |request: usize| {
+            !options.requests[request].yields_to.iter().any(|&it| progress[it].has_matched)
         };
-        sites.points.retain(|site| stays(site.wish));
-        refused.retain(|(it, _)| stays(it.wish));
+        sites.points.retain(|site| stays(site.request));
+        refused.retain(|(it, _)| stays(it.request));
         for (&function, chosen) in &mut *chosen {
             chosen.matches.retain(|found| {
                 let later =
-                    stays(found.wish).then(|| after_prologue(module, options, function, found));
+                    stays(found.request).then(|| after_prologue(module, options, function, found));
                 later.is_some_and(|later| later.map(|site| sites.points.push(site)).is_none())
             });
         }
@@ -171,7 +173,8 @@ fn after_prologue(
     function: usize,
     found: &Match,
 ) -> Option<Site> {
-    let Wish { work: Work::Enter, point: Point::Function { .. }, .. } = options.wishes[found.wish]
+    let ProbeRequest { action: ProbeAction::Enter, point: Point::Function { .. }, .. } =
+        options.requests[found.request]
     else {
         return None;
     };
@@ -180,5 +183,6 @@ fn after_prologue(
     let place = module.symbolizer().after_prologue(entry.address)?;
     // A loop that starts there would count as more calls.
     let is_passed_once = !module.survey().ok()?.is_branched_to(place.address.0);
-    is_passed_once.then(|| Site { function: entry.function, ..Site::of_place(found.wish, place) })
+    is_passed_once
+        .then(|| Site { function: entry.function, ..Site::of_place(found.request, place) })
 }

@@ -11,7 +11,7 @@ use tracewright_abi::{FileOffset, RuntimeAddress};
 use tracewright_channel::body::{Exec, Fork, Hooked, Load, Thunk, Unload};
 use tracewright_channel::message::kind;
 use tracewright_ingest::perf_event::{Fields, Short};
-use tracewright_ingest::{Backing, Identity, KernelRecord, Kind, Mapping};
+use tracewright_ingest::{Backing, Identity, InputRecord, Kind, Mapping};
 use tracewright_recording::{Body, Record, Thread, Writer};
 
 impl MessageDecoder {
@@ -52,7 +52,7 @@ impl MessageDecoder {
         let thread = from.thread;
         let pid = from.thread.pid;
         let mut push =
-            |thread, kind| sink.order.push(Item::Record(KernelRecord { time, thread, kind }));
+            |thread, kind| sink.order.push(Item::Record(InputRecord { time, thread, kind }));
         match (kind, &mut self.process_tracker) {
             (kind::EXEC, process_tracker) => {
                 let Exec { parent_pid: parent, sees_dlopen, arguments_length } =

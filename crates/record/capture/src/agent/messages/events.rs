@@ -19,7 +19,7 @@ use tracewright_channel::locks::{LockType, flag};
 use tracewright_channel::message::kind;
 use tracewright_channel::waits::{WaitContext, WaitStep};
 use tracewright_ingest::perf_event::{Fields, Short};
-use tracewright_ingest::{KernelRecord, Kind, Sample, StackedEvent};
+use tracewright_ingest::{InputRecord, Kind, Sample, StackedEvent};
 use tracewright_recording::{Body, Record};
 use tracewright_schema::Values;
 
@@ -194,6 +194,6 @@ pub(super) fn read_sample(
     let outer_stack = Some((header.outer_start, body.take(header.outer_length)?.into()));
     let user = StackCopy::read(&mut body)?.user;
     let sample = Sample { weight: header.weight, kernel_chain: Vec::new(), user, outer_stack };
-    sink.push(KernelRecord { time, thread, kind: Kind::Sample(Box::new(sample)) });
+    sink.push(InputRecord { time, thread, kind: Kind::Sample(Box::new(sample)) });
     Ok(())
 }

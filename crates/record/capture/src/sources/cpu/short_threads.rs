@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
-use tracewright_ingest::{KernelRecord, Kind};
+use tracewright_ingest::{InputRecord, Kind};
 use tracewright_recording::{Body, Record, StackEnd, StackId, Thread, Writer};
 
 /// The time between two checks of how many threads have ended, in nanoseconds.
@@ -69,7 +69,7 @@ impl ShortThreads {
     /// Takes every record, in time order.
     pub fn observe(
         &mut self,
-        &KernelRecord { time, thread, ref kind }: &KernelRecord,
+        &InputRecord { time, thread, ref kind }: &InputRecord,
         writer: &mut Writer,
     ) {
         while let Some((_, cpu_time)) = self.readings.pop_front_if(|(taken, _)| *taken <= time) {
@@ -148,8 +148,8 @@ mod tests {
             let thread = Thread { pid: 1, tid: 2 + index };
             let time = u64::from(index) * LIFETIME;
             let kind = Kind::Fork { parent: Thread::main_of(1) };
-            threads.observe(&KernelRecord { time, thread, kind }, &mut writer);
-            let exit = KernelRecord { time: time + LIFETIME, thread, kind: Kind::Exit };
+            threads.observe(&InputRecord { time, thread, kind }, &mut writer);
+            let exit = InputRecord { time: time + LIFETIME, thread, kind: Kind::Exit };
             threads.observe(&exit, &mut writer);
         }
         threads.settle(cpu_time, &mut writer);

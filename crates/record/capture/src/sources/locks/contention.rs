@@ -12,7 +12,7 @@ use crate::stage::{Stage, Summary};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracewright_channel::locks::{LockType, Locks, flag};
 use tracewright_channel::waits::{WaitContext, WaitOutcome, WaitStep};
-use tracewright_ingest::{Converter, KernelRecord, Kind};
+use tracewright_ingest::{Converter, InputRecord, Kind};
 use tracewright_recording::{Holder, Lock, LockKind, Origin, StackId, Thread, WaitEnd, Writer};
 
 /// A mutex that is let go sooner than this after a signal is free by the time its waiter is awake.
@@ -338,7 +338,7 @@ impl Stage for Contention {
     fn take(&mut self, item: &mut Item, converter: &mut Converter) {
         match item {
             Item::Wait(message) => message.unwound = self.take_message(message, converter),
-            &mut Item::Record(KernelRecord { time, thread, ref kind }) => match kind {
+            &mut Item::Record(InputRecord { time, thread, ref kind }) => match kind {
                 Kind::Fork { parent } if parent.pid != thread.pid => {
                     self.names.fork(time, thread.pid, parent.pid)
                 }

@@ -5,13 +5,13 @@ use crate::agent::wait_message::WaitMessage;
 use tracewright_abi::{Arch, ElfAddress, RuntimeAddress};
 use tracewright_channel::locks::LockType;
 use tracewright_channel::waits::WaitStep;
-use tracewright_ingest::Amendment;
+use tracewright_ingest::StackEditor;
 use tracewright_patch::direct_callee;
 
 /// How many frames a lock library's own wake-up may take.
 const DEEPEST_JUMP: usize = 3;
 
-pub fn restore_holder(stack: &mut Amendment, release: &WaitMessage) {
+pub fn restore_holder(stack: &mut StackEditor, release: &WaitMessage) {
     let WaitStep::Release { return_address, stack_pointer, frame_pointer, release_stack_pointer } =
         release.step
     else {
@@ -30,7 +30,7 @@ pub fn restore_holder(stack: &mut Amendment, release: &WaitMessage) {
 }
 
 /// Where a futex lock was taken is not known, but a direct call names the function that it made.
-fn restore_callee(stack: &mut Amendment, depth: usize) -> Option<()> {
+fn restore_callee(stack: &mut StackEditor, depth: usize) -> Option<()> {
     let return_address = stack.addresses().nth(depth)?;
     let (file, bias) = stack.file_at(return_address)?;
     let callee = direct_callee(&file.binary, bias.to_elf(return_address).0)?;

@@ -7,7 +7,7 @@ mod names;
 mod queue;
 
 use super::source::{AgentUse, Needs, Resources, Source};
-use crate::agent::{Engine, Wish};
+use crate::agent::{Engine, ProbeRequest};
 use crate::stage::Stage;
 use contention::Contention;
 use tracewright_recording::Info;
@@ -23,7 +23,7 @@ impl Source for LockSource {
         let agent = needs.agent(AgentUse::Required);
         agent.watches_locks = true;
         if has_agent_hooks {
-            agent.hooks.wishes.extend(Wish::for_parking_lot());
+            agent.hooks.requests.extend(ProbeRequest::for_parking_lot());
         }
     }
 

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use tracewright_abi::RuntimeAddress;
 use tracewright_channel::waits::WaitStep;
 use tracewright_diagnostic::Diagnostic;
-use tracewright_ingest::{Converter, KernelRecord, Kind, UserState};
+use tracewright_ingest::{Converter, InputRecord, Kind, UserState};
 use tracewright_recording::{Body, Record, StackEnd, StackId, State, Thread, Writer};
 
 /// A call that the agent has reported. Most never sleep, so its stack is unwound only if it does.
@@ -75,7 +75,7 @@ impl Switches {
 
     fn take_record(
         &mut self,
-        &KernelRecord { time, thread, ref kind }: &KernelRecord,
+        &InputRecord { time, thread, ref kind }: &InputRecord,
         converter: &mut Converter,
     ) {
         match kind {
@@ -168,7 +168,7 @@ impl Switches {
                 writer.record(&Record {
                     time,
                     thread,
-                    body: Body::Stretch { state, duration, stack },
+                    body: Body::StateInterval { state, duration, stack },
                 });
             }
             Some(_) => {}
@@ -187,7 +187,7 @@ impl Switches {
             writer.record(&Record {
                 time,
                 thread,
-                body: Body::Stretch { state, duration: unsampled, stack },
+                body: Body::StateInterval { state, duration: unsampled, stack },
             });
         }
     }
@@ -242,7 +242,7 @@ mod tests {
             let user = UserState::Absent;
             let sample = Box::new(Sample { weight, kernel_chain, user, outer_stack: None });
             switches.take_record(
-                &KernelRecord { time: 1, thread, kind: Kind::Sample(sample) },
+                &InputRecord { time: 1, thread, kind: Kind::Sample(sample) },
                 &mut converter,
             );
         }
