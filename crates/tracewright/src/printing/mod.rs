@@ -11,6 +11,6 @@ mod values;
 pub use calls::{OPENING, put_value};
 pub use json::JsonPrinter;
 pub use printer::Printer;
-pub use stacks::{function_names};
+pub use stacks::function_names;
 pub use text::TextPrinter;
 pub use values::put_text as put_field;

@@ -29,40 +29,6 @@ fn each(count: usize, piece: impl Fn(usize) -> String) -> String {
 }
 
 #[test]
-fn a_script_too_large_or_too_deep() {
-    let begin = |body: String| format!("probe begin {{ {body} }}");
-    let aliases = each(201, |n| format!("probe a{n} = a{} {{}}\n", n + 1));
-    let macros = each(201, |n| format!("@define m{n} %( @m{} %)\n", n + 1));
-    let doubling = each(30, |n| format!("@define m{n} %( @m{0} @m{0} %)\n", n + 1));
-    let points = |parts: usize| format!("f{}", ".{a,b,c,d}".repeat(parts));
-    check_scripts(&[
-        (" ".repeat((4 << 20) + 1), "a script may have 4 MiB"),
-        (begin("(".repeat(1 << 19)), "nested more than 200 deep"),
-        (begin("{".repeat(1 << 19)), "nested more than 200 deep"),
-        (begin("1 + ".repeat(201) + "1"), "nested more than 200 deep"),
-        (aliases + "probe a201 = begin {} probe a0 {}", "aliases nest over 200 deep"),
-        (macros + "@define m201 %( 1 %) probe begin { @m0 }", "or over 200 deep"),
-        (doubling + "@define m30 %( 1; %) probe begin { @m0 }", "over 1000000 tokens"),
-        (format!("probe {} {{}}", points(30)), "over 10000 probe points"),
-        (format!("probe {}!, g {{}}", points(5)), "over 1000 points marked `!`"),
-        (format!("probe {} {{ {} }}", points(6), "x++; ".repeat(999)), "over 2000000 operations"),
-        (
-            format!(
-                "function f(x) {{ {} }} probe {} {{ for (i = 0; i < 64; i++) f(i) }}",
-                "user_long(x); ".repeat(999),
-                points(6)
-            ),
-            "takes over 20000000 steps",
-        ),
-        (
-            "global s probe begin { s <<< 1; print(@hist_linear(s, 0, 1000000000, 1)) }".into(),
-            "1 to 1024 buckets",
-        ),
-        (begin("1;".repeat(1 << 19)), "over 1000000 tokens"),
-    ]);
-}
-
-#[test]
 fn a_script_that_runs_away() {
     check_scripts(&[
         ("probe begin { while (1) {} }", "over 10000000 loop turns"),
@@ -201,4 +167,45 @@ fn a_jits_map_too_large() {
     let lab = Lab::with("stacks");
     let record = "record sh -c './stacks jit >map; truncate -s 1025M $(cat map)'";
     check(&lab, &format!("{record} && rm $(cat map)"), 0, "over the limit of 1 GiB");
+}
+
+mod long_tier {
+    use super::*;
+
+    #[test]
+    fn a_script_too_large_or_too_deep() {
+        let begin = |body: String| format!("probe begin {{ {body} }}");
+        let aliases = each(201, |n| format!("probe a{n} = a{} {{}}\n", n + 1));
+        let macros = each(201, |n| format!("@define m{n} %( @m{} %)\n", n + 1));
+        let doubling = each(30, |n| format!("@define m{n} %( @m{0} @m{0} %)\n", n + 1));
+        let points = |parts: usize| format!("f{}", ".{a,b,c,d}".repeat(parts));
+        check_scripts(&[
+            (" ".repeat((4 << 20) + 1), "a script may have 4 MiB"),
+            (begin("(".repeat(1 << 19)), "nested more than 200 deep"),
+            (begin("{".repeat(1 << 19)), "nested more than 200 deep"),
+            (begin("1 + ".repeat(201) + "1"), "nested more than 200 deep"),
+            (aliases + "probe a201 = begin {} probe a0 {}", "aliases nest over 200 deep"),
+            (macros + "@define m201 %( 1 %) probe begin { @m0 }", "or over 200 deep"),
+            (doubling + "@define m30 %( 1; %) probe begin { @m0 }", "over 1000000 tokens"),
+            (format!("probe {} {{}}", points(30)), "over 10000 probe points"),
+            (format!("probe {}!, g {{}}", points(5)), "over 1000 points marked `!`"),
+            (
+                format!("probe {} {{ {} }}", points(6), "x++; ".repeat(999)),
+                "over 2000000 operations",
+            ),
+            (
+                format!(
+                    "function f(x) {{ {} }} probe {} {{ for (i = 0; i < 64; i++) f(i) }}",
+                    "user_long(x); ".repeat(999),
+                    points(6)
+                ),
+                "takes over 20000000 steps",
+            ),
+            (
+                "global s probe begin { s <<< 1; print(@hist_linear(s, 0, 1000000000, 1)) }".into(),
+                "1 to 1024 buckets",
+            ),
+            (begin("1;".repeat(1 << 19)), "over 1000000 tokens"),
+        ]);
+    }
 }

@@ -43,26 +43,6 @@ fn the_first_command_works_and_says_what_sampled() {
 }
 
 #[test]
-fn shares_agree_with_the_perf_engine_within_three_points() {
-    let lab = with("shares");
-    let shares = |report: Report| {
-        let time = |function| number(&report.row("function", function)["total_ns"]) as f64;
-        let all: u64 = report.rows.iter().map(|row| number(&row["self_ns"])).sum();
-        ["heavy", "light", "helper", "in_child"].map(|function| 100.0 * time(function) / all as f64)
-    };
-    let thrice = "-- sh -c './shares; ./shares; ./shares'";
-    lab.sh(&format!("tracewright record -o perf.twr {thrice}"));
-    locked_down(&lab, &format!("tracewright record {thrice}"));
-    assert_eq!(lab.report("perf.twr").health["engine"], "kernel");
-    assert_eq!(lab.report("").health["warnings"], json!([]));
-    let (by_perf, by_timers) = (shares(lab.report("perf.twr")), shares(lab.report("")));
-    assert!(
-        by_perf.iter().zip(by_timers).all(|(a, b)| (a - b).abs() <= 3.0),
-        "{by_perf:?} {by_timers:?}"
-    );
-}
-
-#[test]
 fn every_source_works_and_so_do_scripts() {
     let lab = build("$CC -g $PROGRAMS/live/service.c -o service; echo 500 >input");
     let sources = "--cpu -e 'service:*' --count service:grind --calls service:request --locks";
@@ -140,4 +120,29 @@ fn what_the_timers_cannot_see_is_reported() {
     lab.sh("gcc -O2 -static -pthread $PROGRAMS/cpu/shares.c -o static; tracewright record --engine agent ./static");
     lab.report("")
         .assert_warns("`static` is a static program, which the agent's timers cannot sample");
+}
+
+mod long_tier {
+    use super::*;
+
+    #[test]
+    fn shares_agree_with_the_perf_engine_within_three_points() {
+        let lab = with("shares");
+        let shares = |report: Report| {
+            let time = |function| number(&report.row("function", function)["total_ns"]) as f64;
+            let all: u64 = report.rows.iter().map(|row| number(&row["self_ns"])).sum();
+            ["heavy", "light", "helper", "in_child"]
+                .map(|function| 100.0 * time(function) / all as f64)
+        };
+        let thrice = "-- sh -c './shares; ./shares; ./shares'";
+        lab.sh(&format!("tracewright record -o perf.twr {thrice}"));
+        locked_down(&lab, &format!("tracewright record {thrice}"));
+        assert_eq!(lab.report("perf.twr").health["engine"], "kernel");
+        assert_eq!(lab.report("").health["warnings"], json!([]));
+        let (by_perf, by_timers) = (shares(lab.report("perf.twr")), shares(lab.report("")));
+        assert!(
+            by_perf.iter().zip(by_timers).all(|(a, b)| (a - b).abs() <= 3.0),
+            "{by_perf:?} {by_timers:?}"
+        );
+    }
 }

@@ -7,10 +7,12 @@ const RECORD: &str = "perf record -q -e cpu-clock -F 999 -o perf.data";
 
 #[test]
 fn plain_compressed_and_piped_files_hold_as_many_samples_as_perf_sees() {
+    check_sample_counts(&["-o data ./shares", "-z -o - ./shares >data"]);
+}
+
+fn check_sample_counts(outputs: &[&str]) {
     let lab = Lab::with("shares");
-    for how in
-        ["-o data ./shares", "-z -o data ./shares", "-o - ./shares >data", "-z -o - ./shares >data"]
-    {
+    for how in outputs {
         lab.sh(&format!("rm -f data; {RECORD} --call-graph dwarf {how}"));
         let perfs = lab.sh("perf script -i data -G -F tid | wc -l").stdout;
         let report = lab.report("data");
@@ -60,35 +62,6 @@ fn a_rebuilt_binary_is_not_mistaken_for_the_one_that_ran() {
     assert_eq!(lab.stacks_from("leaf", "perf.data")[0].1, "complete");
     lab.sh("rm -r .debug");
     lab.report("perf.data").assert_warns("stacks: another build has taken its place");
-}
-
-#[test]
-fn cut_files_give_what_came_before_and_damaged_ones_never_panic() {
-    let lab = Lab::with("shares");
-    lab.sh(&format!("{RECORD} --call-graph dwarf,1024 ./shares"));
-    let whole = std::fs::read(lab.path("perf.data")).unwrap();
-    lab.write("cut", &whole[..whole.len() / 2]);
-    let report = lab.report("cut");
-    report.assert_warns("the perf.data is cut short");
-    assert_eq!(report.health["ended_cleanly"], false);
-    assert!(number(&report.row("function", "heavy")["samples"]) > 100);
-
-    let mut random = 0x9e37_79b9_7f4a_7c15_u64;
-    for round in 0..18 {
-        let mut damaged = whole[..40_000].to_vec();
-        for _ in 0..4 {
-            random = random.wrapping_mul(6364136223846793005).wrapping_add(1);
-            damaged[8 + (random >> 33) as usize % [400, 8000, 39_000][round % 3]] =
-                (random >> 24) as u8;
-        }
-        lab.write("damaged", damaged);
-        let finished = lab.try_sh("tracewright report damaged");
-        assert!(
-            finished.status <= 1
-                && finished.stderr.contains(["warning: ", "damaged"][finished.status as usize]),
-            "{finished:?}"
-        );
-    }
 }
 
 #[test]
@@ -148,4 +121,42 @@ fn place(frame: &Value, is_return_address: bool) -> (String, u64) {
         frame["module"].as_str().unwrap().to_owned(),
         (offset + 4096 - u64::from(is_return_address)) % 4096,
     )
+}
+
+mod long_tier {
+    use super::*;
+
+    #[test]
+    fn cut_files_give_what_came_before_and_damaged_ones_never_panic() {
+        let lab = Lab::with("shares");
+        lab.sh(&format!("{RECORD} --call-graph dwarf,1024 ./shares"));
+        let whole = std::fs::read(lab.path("perf.data")).unwrap();
+        lab.write("cut", &whole[..whole.len() / 2]);
+        let report = lab.report("cut");
+        report.assert_warns("the perf.data is cut short");
+        assert_eq!(report.health["ended_cleanly"], false);
+        assert!(number(&report.row("function", "heavy")["samples"]) > 100);
+
+        let mut random = 0x9e37_79b9_7f4a_7c15_u64;
+        for round in 0..18 {
+            let mut damaged = whole[..40_000].to_vec();
+            for _ in 0..4 {
+                random = random.wrapping_mul(6364136223846793005).wrapping_add(1);
+                damaged[8 + (random >> 33) as usize % [400, 8000, 39_000][round % 3]] =
+                    (random >> 24) as u8;
+            }
+            lab.write("damaged", damaged);
+            let finished = lab.try_sh("tracewright report damaged");
+            assert!(
+                finished.status <= 1
+                    && finished.stderr.contains(["warning: ", "damaged"][finished.status as usize]),
+                "{finished:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn so_do_compressed_files_and_plain_pipes() {
+        super::check_sample_counts(&["-z -o data ./shares", "-o - ./shares >data"]);
+    }
 }

@@ -68,44 +68,50 @@ fn a_rust_program() {
     check_build_of_tracewright("bin/tracewright");
 }
 
-#[test]
-fn a_parallel_build_shows_which_command_lines_took_the_time() {
-    let lab = Lab::new();
-    for number in 0..66 {
-        lab.write(
-            format!("small{number}.c"),
-            format!("int f{number}(int x) {{ return x * x; }}\n"),
-        );
-    }
-    let function =
-        |n| format!("int f{n}(int *p) {{ int s = 0; while (*p) s += *p++ % {n}; return s; }}\n");
-    lab.write("large.c", (2..400).map(function).collect::<String>());
-    lab.write("Makefile", "all: $(patsubst %.c,%.o,$(wildcard *.c))\n%.o: %.c\n\tgcc -O2 -c $<\n");
-    lab.sh("tracewright record -- make -j2");
-
-    let processes = lab.report("--view processes").rows;
-    let running = |name: &'static str| processes.iter().filter(move |row| row["comm"] == name);
-    assert_eq!(["make", "gcc", "cc1", "as"].map(|name| running(name).count()), [1, 67, 67, 67]);
-    let (hottest, argv) = (&processes[0], strings(&processes[0]["argv"]));
-    assert!(argv[0].ends_with("/cc1") && argv.contains(&"large.c".into()), "{argv:?}");
-    let driver = running("gcc").find(|row| row["pid"] == hottest["parent"]).unwrap();
-    assert_eq!(strings(&driver["argv"]), ["gcc", "-O2", "-c", "large.c"]);
-    // A process can end before its command line has been read. It must never get another's.
-    processes.iter().filter(|row| !row["argv"].is_null()).for_each(assert_has_own_command_line);
-
-    // The agent tells of each one itself.
-    lab.sh("rm *.o large.c; tracewright record --locks -- make -j2");
-    let processes = lab.report("--view processes").rows;
-    assert_eq!(processes.len(), 1 + 3 * 66);
-    processes.iter().for_each(assert_has_own_command_line);
-}
-
 fn assert_has_own_command_line(row: &serde_json::Value) {
     let name = row["comm"].as_str().unwrap();
     assert!(row["argv"][0].as_str().is_some_and(|it| it.ends_with(name)), "{row}");
 }
 
 mod long_tier {
+    use super::*;
+
+    #[test]
+    fn a_parallel_build_shows_which_command_lines_took_the_time() {
+        let lab = Lab::new();
+        for number in 0..66 {
+            lab.write(
+                format!("small{number}.c"),
+                format!("int f{number}(int x) {{ return x * x; }}\n"),
+            );
+        }
+        let function = |n| {
+            format!("int f{n}(int *p) {{ int s = 0; while (*p) s += *p++ % {n}; return s; }}\n")
+        };
+        lab.write("large.c", (2..400).map(function).collect::<String>());
+        lab.write(
+            "Makefile",
+            "all: $(patsubst %.c,%.o,$(wildcard *.c))\n%.o: %.c\n\tgcc -O2 -c $<\n",
+        );
+        lab.sh("tracewright record -- make -j2");
+
+        let processes = lab.report("--view processes").rows;
+        let running = |name: &'static str| processes.iter().filter(move |row| row["comm"] == name);
+        assert_eq!(["make", "gcc", "cc1", "as"].map(|name| running(name).count()), [1, 67, 67, 67]);
+        let (hottest, argv) = (&processes[0], strings(&processes[0]["argv"]));
+        assert!(argv[0].ends_with("/cc1") && argv.contains(&"large.c".into()), "{argv:?}");
+        let driver = running("gcc").find(|row| row["pid"] == hottest["parent"]).unwrap();
+        assert_eq!(strings(&driver["argv"]), ["gcc", "-O2", "-c", "large.c"]);
+        // A process can end before its command line has been read. It must never get another's.
+        processes.iter().filter(|row| !row["argv"].is_null()).for_each(assert_has_own_command_line);
+
+        // The agent tells of each one itself.
+        lab.sh("rm *.o large.c; tracewright record --locks -- make -j2");
+        let processes = lab.report("--view processes").rows;
+        assert_eq!(processes.len(), 1 + 3 * 66);
+        processes.iter().for_each(assert_has_own_command_line);
+    }
+
     #[test]
     fn a_release_build_of_tracewright() {
         let release = std::env::var("TRACEWRIGHT_RELEASE");

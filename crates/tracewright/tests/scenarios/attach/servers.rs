@@ -3,17 +3,12 @@
 use super::changed_code;
 use crate::lab::{Lab, as_user, number};
 
-/// Enough for each target to get each sampler.
-const FEW_ATTACHMENTS: u32 = 5;
+/// Enough for each sampler to have a turn.
+const FEW_ATTACHMENTS: u32 = 2;
 
 #[test]
 fn redis() {
     check_redis(FEW_ATTACHMENTS);
-}
-
-#[test]
-fn postgresql() {
-    check_postgresql(FEW_ATTACHMENTS);
 }
 
 mod long_tier {

@@ -15,38 +15,37 @@ fn ends(lab: &Lab) -> [usize; 2] {
 
 #[test]
 fn each_way_out_leaves_the_program_alone_and_is_told_apart() {
-    for flags in ["", "-static-libgcc -static-libstdc++ -D_FORTIFY_SOURCE=2"] {
-        let lab = built(flags);
-        for (way, calls, returned, unwound) in [
-            ("throw", 50, 0, 100),
-            ("longjmp", 50, 0, 100),
-            ("exit", 50, 0, 100),
-            ("cancel", 50, 0, 100),
-            ("fiber", 100, 200, 0),
-            ("migrate", 100, 200, 0),
-            ("backtrace", 50, 100, 0),
-            ("fork", 100, 200, 0),
-            ("signal", 100, 200, 0),
-            ("kill", 50, 100, 0),
-        ] {
-            // glibc ends a thread with its own copy of the unwinder, which a static one cannot work with.
-            if !flags.is_empty() && ["exit", "cancel"].contains(&way) {
-                continue;
-            }
-            for mode in MODES {
-                let report = record(
-                    &lab,
-                    &format!("{mode} outer {mode} inner"),
-                    &format!("./leaving {way} 50"),
-                );
-                assert_eq!(
-                    counts(&report),
-                    format!("inner {calls}, outer {calls}"),
-                    "{mode} {way} {flags}"
-                );
-            }
-            assert_eq!(ends(&lab), [returned, unwound], "{way} {flags}");
+    check_each_way_out("");
+}
+
+fn check_each_way_out(flags: &str) {
+    let lab = built(flags);
+    for (way, calls, returned, unwound) in [
+        ("throw", 50, 0, 100),
+        ("longjmp", 50, 0, 100),
+        ("exit", 50, 0, 100),
+        ("cancel", 50, 0, 100),
+        ("fiber", 100, 200, 0),
+        ("migrate", 100, 200, 0),
+        ("backtrace", 50, 100, 0),
+        ("fork", 100, 200, 0),
+        ("signal", 100, 200, 0),
+        ("kill", 50, 100, 0),
+    ] {
+        // glibc ends a thread with its own copy of the unwinder, which a static one cannot work with.
+        if !flags.is_empty() && ["exit", "cancel"].contains(&way) {
+            continue;
         }
+        for mode in MODES {
+            let report =
+                record(&lab, &format!("{mode} outer {mode} inner"), &format!("./leaving {way} 50"));
+            assert_eq!(
+                counts(&report),
+                format!("inner {calls}, outer {calls}"),
+                "{mode} {way} {flags}"
+            );
+        }
+        assert_eq!(ends(&lab), [returned, unwound], "{way} {flags}");
     }
 }
 
@@ -77,4 +76,11 @@ fn rust_panics() {
     assert_eq!(counts(&record(&lab, "--calls panics::inner", "./panics")), "panics::inner 100");
     assert_eq!(ends(&lab), [90, 10]);
     record(&lab, "--calls 'panics:*' --args", "./panics");
+}
+
+mod long_tier {
+    #[test]
+    fn each_way_out_is_told_apart_with_a_static_unwinder_and_a_fortified_longjmp() {
+        super::check_each_way_out("-static-libgcc -static-libstdc++ -D_FORTIFY_SOURCE=2");
+    }
 }

@@ -73,26 +73,38 @@ fn live_shows_a_call_that_has_not_returned() {
     }
 }
 
+/// Samples sqlite while all its functions are hooked, for at least `times` queries.
+fn check_sqlite_stacks(lab: &Lab, flags: &str, times: usize) {
+    let query = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 10000) select sum(length(hex(i))) from n";
+    let report = lab.record_enough(|scale| {
+        let queries = format!("'{query}' ").repeat(times * scale as usize);
+        format!("tracewright record -F 9999 {flags} libsqlite3.so sqlite3 :memory: {queries}")
+    });
+    report.assert_stacks_complete();
+    let modules = lab.report("--view modules").rows;
+    let is_ours = |row: &&serde_json::Value| {
+        ["tracewright", "[jit]", "[unknown]"]
+            .iter()
+            .any(|it| row["module"].to_string().contains(it))
+    };
+    assert_eq!(modules.iter().find(is_ours), None, "{flags}");
+}
+
 #[test]
 fn stacks_are_complete_and_have_no_frame_of_ours() {
     let lab = build(LIBRARY);
-    let query = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 10000) select sum(length(hex(i))) from n";
-    for (flags, times) in [("--count", 60), ("--cpu --calls", 4), ("--cpu --args --calls", 1)] {
-        let report = lab.record_enough(|scale| {
-            let queries = format!("'{query}' ").repeat(times * scale as usize);
-            format!("tracewright record -F 9999 {flags} libsqlite3.so sqlite3 :memory: {queries}")
-        });
-        report.assert_stacks_complete();
-        let modules = lab.report("--view modules").rows;
-        let is_ours = |row: &&serde_json::Value| {
-            ["tracewright", "[jit]", "[unknown]"]
-                .iter()
-                .any(|it| row["module"].to_string().contains(it))
-        };
-        assert_eq!(modules.iter().find(is_ours), None, "{flags}");
-    }
+    check_sqlite_stacks(&lab, "--cpu --calls", 4);
     record(&lab, "--calls libdemo.so --stacks --caller libdemo.so --cpu", "./library");
     let last = lab.records("enter", "").pop().unwrap();
     assert_eq!(strings(&last["stack"])[..4], ["inner", "demo_a", "demo_b", "main"]);
     assert_eq!(last["stack_end"], "complete");
+}
+
+mod long_tier {
+    #[test]
+    fn stacks_are_complete_beside_counts_and_arguments_too() {
+        let lab = super::Lab::new();
+        super::check_sqlite_stacks(&lab, "--count", 60);
+        super::check_sqlite_stacks(&lab, "--cpu --args --calls", 1);
+    }
 }

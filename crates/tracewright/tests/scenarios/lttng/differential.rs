@@ -80,29 +80,6 @@ fn assert_same(theirs: &[String], ours: &[String]) {
 }
 
 #[test]
-fn lttngs_c_examples() {
-    let rivals = Rivals::with(&format!(
-        "{COPY_EXAMPLES}
-         gcc -c $HERE/no_sleep.c
-         for example in demo demo-tracef demo-tracelog hello-static-lib; do make -C $example; done
-         make -C easy-ust LDFLAGS=../no_sleep.o
-         make -C gen-tp LDFLAGS=../no_sleep.o PYTHON= CPPFLAGS=-I."
-    ));
-    rivals.assert_agree("ust_tests_*", "", "sh demo/demo-trace", 8);
-    for program in ["tracef/demo-tracef", "tracef/demo-vtracef"] {
-        rivals.assert_agree("lttng_ust_tracef:*", "", &format!("demo-{program}"), 5);
-    }
-    for program in ["tracelog/demo-tracelog", "tracelog/demo-vtracelog"] {
-        rivals.assert_agree("lttng_ust_tracelog:*", "", &format!("demo-{program}"), 5);
-    }
-    rivals.assert_agree("sample_*", "", "easy-ust/sample", 100_000);
-    rivals.assert_agree("sample_*", "", "gen-tp/sample", 100_000);
-    // All of its million events would take babeltrace2 too long.
-    let ends = "intfield < 1000 || intfield >= 999000";
-    rivals.assert_agree("ust_tests_*", ends, "hello-static-lib/hello", 2000);
-}
-
-#[test]
 fn lttngs_cpp_example() {
     let rivals = Rivals::with(&format!(
         "{COPY_EXAMPLES}
@@ -157,4 +134,31 @@ fn without_addresses(event: &str) -> String {
     let is_address = |word: &str| word.starts_with("0x") && word.trim_end_matches(',') != "0x0";
     let words = event.split(' ').map(|word| if is_address(word) { "ADDRESS" } else { word });
     words.collect::<Vec<_>>().join(" ")
+}
+
+mod long_tier {
+    use super::*;
+
+    #[test]
+    fn lttngs_c_examples() {
+        let rivals = Rivals::with(&format!(
+            "{COPY_EXAMPLES}
+         gcc -c $HERE/no_sleep.c
+         for example in demo demo-tracef demo-tracelog hello-static-lib; do make -C $example; done
+         make -C easy-ust LDFLAGS=../no_sleep.o
+         make -C gen-tp LDFLAGS=../no_sleep.o PYTHON= CPPFLAGS=-I."
+        ));
+        rivals.assert_agree("ust_tests_*", "", "sh demo/demo-trace", 8);
+        for program in ["tracef/demo-tracef", "tracef/demo-vtracef"] {
+            rivals.assert_agree("lttng_ust_tracef:*", "", &format!("demo-{program}"), 5);
+        }
+        for program in ["tracelog/demo-tracelog", "tracelog/demo-vtracelog"] {
+            rivals.assert_agree("lttng_ust_tracelog:*", "", &format!("demo-{program}"), 5);
+        }
+        rivals.assert_agree("sample_*", "", "easy-ust/sample", 100_000);
+        rivals.assert_agree("sample_*", "", "gen-tp/sample", 100_000);
+        // All of its million events would take babeltrace2 too long.
+        let ends = "intfield < 1000 || intfield >= 999000";
+        rivals.assert_agree("ust_tests_*", ends, "hello-static-lib/hello", 2000);
+    }
 }

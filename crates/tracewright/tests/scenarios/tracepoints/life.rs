@@ -131,15 +131,6 @@ fn a_jump_out_of_an_interrupted_event_loses_only_that_event() {
     assert_eq!(trace.health["lost"], 50);
 }
 
-#[test]
-fn ten_thousand_short_threads_with_small_stacks() {
-    let lab = build_life("threads");
-    record(&lab, "./threads short 10000").assert_exactly("life:thread 10000");
-    let with_stacks = record_with(&lab, "", "--stacks", "./threads short 100");
-    with_stacks.assert_exactly("life:thread 100");
-    assert!(with_stacks.of_kind("event").all(|event| event["stack"][0] == "short_thread"));
-}
-
 /// The health of a recording whose recorder is stopped while that many threads come and go.
 fn health_after_stall(threads: u32) -> Report {
     let lab = build_life("stall");
@@ -167,4 +158,17 @@ fn ten_thousand_idle_threads_do_not_stall_the_others() {
     trace.assert_exactly("life:main 50000, life:thread 10000, life:woken 10000");
     let tids = |name| BTreeSet::from_iter(trace.named(name).map(|event| number(&event["tid"])));
     assert!(tids("life:thread").len() == 10_000 && tids("life:thread") == tids("life:woken"));
+}
+
+mod long_tier {
+    use super::*;
+
+    #[test]
+    fn ten_thousand_short_threads_with_small_stacks() {
+        let lab = build_life("threads");
+        record(&lab, "./threads short 10000").assert_exactly("life:thread 10000");
+        let with_stacks = record_with(&lab, "", "--stacks", "./threads short 100");
+        with_stacks.assert_exactly("life:thread 100");
+        assert!(with_stacks.of_kind("event").all(|event| event["stack"][0] == "short_thread"));
+    }
 }

@@ -99,15 +99,6 @@ fn the_programs_own_preloaded_wrapper_still_reaches_the_next_definition() {
 }
 
 #[test]
-fn a_plugin_loaded_ten_thousand_times_while_another_thread_traces() {
-    let lab = build("$CC $PROGRAMS/loader/churn.c -o churn; plugin one");
-    let trace = record(&lab, "./churn ./one.so");
-    trace.assert_exactly("host:hit 20000, one:hit 10000");
-    assert!(trace.numbers("host:hit").into_iter().eq(0..20_000));
-    assert_eq!(trace.of_kind("unload").count(), 10_000);
-}
-
-#[test]
 fn the_agent_imports_no_function() {
     let lab = build(&format!("plugin one; {LINKED} ./one.so"));
     lab.write("look", "./linked; for file in ${LD_PRELOAD//:/ }; do LC_ALL=C nm -Du $file; done");
@@ -124,4 +115,17 @@ fn the_agent_imports_no_function() {
             "w environ"
         ]
     );
+}
+
+mod long_tier {
+    use super::*;
+
+    #[test]
+    fn a_plugin_loaded_ten_thousand_times_while_another_thread_traces() {
+        let lab = build("$CC $PROGRAMS/loader/churn.c -o churn; plugin one");
+        let trace = record(&lab, "./churn ./one.so");
+        trace.assert_exactly("host:hit 20000, one:hit 10000");
+        assert!(trace.numbers("host:hit").into_iter().eq(0..20_000));
+        assert_eq!(trace.of_kind("unload").count(), 10_000);
+    }
 }
