@@ -9,7 +9,10 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
-use tracewright_capture::{AgentSettings, CallSource, Detail, EventOptions, EventSource, HookOptions, LockSource, FuzzRecorder, OffCpuSource, Rule, Source, ProbeRequest, ProbeAction};
+use tracewright_capture::{
+    AgentSettings, CallSource, Detail, EventOptions, EventSource, FuzzRecorder, HookOptions,
+    LockSource, OffCpuSource, ProbeAction, ProbeRequest, Rule, Source,
+};
 use tracewright_channel::Geometry;
 use tracewright_channel::counters::{Caller, Pair};
 use tracewright_channel::hooks::PLAN_REQUEST;
@@ -35,7 +38,9 @@ static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
 fn sources(has: impl Fn(u8) -> bool) -> Vec<Box<dyn Source>> {
     let target = "*:*".parse().expect("it is a target");
     let hooks = HookOptions {
-        requests: vec![ProbeRequest::of_target(target, ProbeAction::Time, "--calls".into()).unwrap()],
+        requests: vec![
+            ProbeRequest::of_target(target, ProbeAction::Time, "--calls".into()).unwrap(),
+        ],
         detail: if has(0) { Detail::Arguments(32) } else { Detail::None },
         min_duration: has(1).into(),
         depth: has(2).then_some(2),
@@ -46,7 +51,12 @@ fn sources(has: impl Fn(u8) -> bool) -> Vec<Box<dyn Source>> {
         filter: has(3).then(|| Filter::parse("a != 1").expect("it is a filter")),
         ..EventOptions::default()
     };
-    vec![Box::new(EventSource(events)), Box::new(CallSource(hooks)), Box::new(LockSource), Box::new(OffCpuSource)]
+    vec![
+        Box::new(EventSource(events)),
+        Box::new(CallSource(hooks)),
+        Box::new(LockSource),
+        Box::new(OffCpuSource),
+    ]
 }
 
 /// Most words are small, and a mutation would seldom leave them so.
@@ -158,7 +168,16 @@ impl Program {
 fuzz_target!(|input: &[u8]| {
     let Some((&settings, actions)) = input.split_first() else { return };
     let (has, file) = (|bit: u8| settings >> bit & 1 != 0, tempfile::tempfile().unwrap());
-    let recorder = FuzzRecorder::start(sources(has), AgentSettings { with_stacks: has(4), pool_size: Geometry::SMALLEST_POOL, ..AgentSettings::default() }, has(5), file.try_clone().unwrap());
+    let recorder = FuzzRecorder::start(
+        sources(has),
+        AgentSettings {
+            with_stacks: has(4),
+            pool_size: Geometry::SMALLEST_POOL,
+            ..AgentSettings::default()
+        },
+        has(5),
+        file.try_clone().unwrap(),
+    );
     THREADS.into_iter().for_each(|owner| _ = recorder.channel().pool().take_slot(owner));
     let mut program = Program { recorder, described: Vec::new(), thread: 0, unsent: Vec::new() };
     parts(actions).for_each(|action| program.act(action));

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use tracewright_abi::{ElfAddress, FileOffset, LoadBias, RuntimeAddress};
 use tracewright_binary::{Binary, DebugSearch};
 use tracewright_ingest::ModuleFile;
-use tracewright_patch::{HookTarget, Capture, Functions, Plan, Request, Survey};
+use tracewright_patch::{Capture, Functions, HookTarget, Plan, Request, Survey};
 use tracewright_unwind::{AddressSpace, Code, Registers, StackCopy, Unwinder};
 
 /// So that a run stays short.
@@ -17,7 +17,11 @@ const STACK: u64 = 0x7000_0000;
 fn read_tables(binary: &Binary, search: &DebugSearch) {
     _ = (binary.marks(), binary.tracepoints(), binary.lacks_static_start());
     _ = (binary.lttng(search), binary.lttng_tracepoints(search), binary.lttng_sharing());
-    _ = (binary.lttng_untraced_functions(search), binary.entry_points(search), binary.section_entries());
+    _ = (
+        binary.lttng_untraced_functions(search),
+        binary.entry_points(search),
+        binary.section_entries(),
+    );
     _ = (binary.soname(), binary.needed(), binary.run_path(), binary.interpreter());
     _ = (binary.is_program(), binary.has_text_relocations(), binary.exported_names());
     _ = (binary.plt_stubs(), binary.functions_without_unwind_table(search), binary.code_extent());

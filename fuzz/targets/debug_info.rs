@@ -5,10 +5,10 @@ use libfuzzer_sys::fuzz_target;
 use std::sync::Arc;
 use tracewright_abi::ElfAddress;
 use tracewright_binary::{
-    Access, Binary, Convention, DebugSearch, Expression, Form, Origin, ValuePlan, SourcePattern,
-    ProbePosition, Symbolizer, Term,
+    Access, Binary, Convention, DebugSearch, Expression, Form, Origin, ProbePosition,
+    SourcePattern, Symbolizer, Term, ValuePlan,
 };
-use tracewright_fetch::{Snapshot, FetchRequest, pretty};
+use tracewright_fetch::{FetchRequest, Snapshot, pretty};
 use tracewright_fuzz::Repeated;
 
 /// Of each kind of question, so that a run stays short.
@@ -87,7 +87,9 @@ fuzz_target!(|input: &[u8]| {
     symbolizer.inlined_copies(&all);
     symbolizer.statement_lines_near(&all);
     let places = symbolizer.statements(&all);
-    let spots = places.iter().map(|it| ProbePosition::Inside { address: it.address, scope: Some(it.scope) });
+    let spots = places
+        .iter()
+        .map(|it| ProbePosition::Inside { address: it.address, scope: Some(it.scope) });
     for spot in spots.clone().step_by(places.len() / MOST_ASKED + 1) {
         ask_at(symbolizer, spot, memory);
     }

@@ -23,7 +23,9 @@ fn filter(text: &str, signature: &str) {
     for outcome in compiled {
         match outcome {
             Ok(bytecode) => _ = accepts(&bytecode, &Sample::new()),
-            Err(mistake) => assert_eq!(mistake.excerpt.as_deref().unwrap().lines().count(), 2, "{mistake:?}"),
+            Err(mistake) => {
+                assert_eq!(mistake.excerpt.as_deref().unwrap().lines().count(), 2, "{mistake:?}")
+            }
         }
     }
 }
