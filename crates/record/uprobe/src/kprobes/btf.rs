@@ -138,5 +138,15 @@ mod tests {
         assert_eq!(btf.result_of("open.isra.0"), Some(Integer { size: 4, is_signed: true }));
         assert_eq!(btf.result_of("close"), None);
         assert!((0..bytes.len()).all(|length| Btf::default().with(&bytes[..length]).is_none()));
+
+        // No change to one byte panics, or gives a size that a register cannot have.
+        for (index, byte) in
+            (0..bytes.len()).flat_map(|index| (0..=255).map(move |byte| (index, byte)))
+        {
+            let mut damaged = bytes.clone();
+            damaged[index] = byte;
+            let result = Btf::default().with(&damaged).and_then(|btf| btf.result_of("open"));
+            assert!(result.is_none_or(|integer| (1..=8).contains(&integer.size)));
+        }
     }
 }
