@@ -1,7 +1,11 @@
 use crate::support::sh;
 
 #[test]
-fn values_arrive_in_every_profile_and_only_while_on() {
+fn values_arrive_with_and_without_optimisation_and_only_while_on() {
+    check_values(&["-g", "-O -Ccodegen-units=16"]);
+}
+
+fn check_values(profiles: &[&str]) {
     let expected = "\
 [Some(()), Some(())]
 span DEBUG kinds outer turn=1
@@ -24,7 +28,7 @@ leave 1 unwound=0
 [Some(()), Some(())]
 2 evaluations
 ";
-    for flags in ["-g", "-O -Ccodegen-units=16", "-O -Clto"] {
+    for flags in profiles {
         // Unbuffered, so that C's lines and Rust's keep their order.
         let output = sh(&format!(
             "gcc -c $SOURCES/mock_agent.c; events
@@ -42,4 +46,11 @@ fn a_cdylib_keeps_its_sites_to_itself() {
         echo 'void f(void), mock_switch(int); int main(void) { mock_switch(1); f(); }' > main.c
         gcc main.c $SOURCES/mock_agent.c ./libf.so; ./a.out; nm -Dj --defined-only libf.so"#);
     assert_eq!(output, "event INFO a b n=9\nf\n");
+}
+
+mod long_tier {
+    #[test]
+    fn values_arrive_under_link_time_optimisation() {
+        super::check_values(&["-O -Clto"]);
+    }
 }

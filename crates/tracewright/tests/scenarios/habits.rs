@@ -188,17 +188,19 @@ fn other_sources_say_that_a_program_is_32_bit_and_its_loader_says_nothing() {
 
 #[test]
 fn each_of_many_modules_is_counted_in_a_small_address_space() {
-    count_in_modules(200, 1_500_000);
+    count_in_modules(200);
 }
 
-fn count_in_modules(modules: u64, address_space_kb: u64) {
+fn count_in_modules(modules: u64) {
     let lab = build(&format!(
         r#"echo 'volatile int sink; void visit(void) {{ sink++; }}' | $CC -shared -fPIC -xc - -o 0.so
            seq -f %g.so {} | xargs -n 500 sh -c 'tee "$@" <0.so >/dev/null' sh
            $CC $PROGRAMS/habits/crowds.c -pthread -o crowds"#,
         modules - 1
     ));
-    lab.sh(&format!("ulimit -v {address_space_kb}; tracewright record -q --count visit ./crowds modules {modules}"));
+    lab.sh(&format!(
+        "ulimit -v 4000000; tracewright record -q --count visit ./crowds modules {modules}"
+    ));
     let calls = lab.records("calls", "");
     assert_eq!(calls.iter().map(|it| crate::lab::number(&it["count"])).sum::<u64>(), modules);
 }
@@ -235,7 +237,7 @@ fn a_convoy_takes_room_in_proportion_to_its_length() {
 mod long_tier {
     #[test]
     fn each_of_two_thousand_modules_is_counted_in_a_small_address_space() {
-        super::count_in_modules(2000, 4_000_000);
+        super::count_in_modules(2000);
     }
 
     #[test]

@@ -85,21 +85,6 @@ fn a_path_with_spaces_and_invalid_utf8() {
 }
 
 #[test]
-fn every_linker_and_kind_of_executable() {
-    let lab = Lab::new();
-    for flags in
-        ["-fuse-ld=gold", "-fuse-ld=lld", "-fuse-ld=mold", "-no-pie", "-static", "-static-pie"]
-    {
-        lab.sh(&format!(
-            "gcc -O2 {flags} $PROGRAMS/cpu/stacks.c -o stacks; tracewright record ./stacks frames 1"
-        ));
-        for (stack, end) in lab.stacks_from("leaf", "") {
-            assert!(stack[1..3] == ["recurse", "main"] && end == "complete", "{flags}: {stack:?}");
-        }
-    }
-}
-
-#[test]
 fn a_stale_debug_file_is_refused_aloud() {
     let lab = with_plugins();
     lab.sh("objcopy --only-keep-debug one.so one.debug; strip one.so
@@ -124,4 +109,26 @@ fn a_recording_reads_the_same_after_the_binaries_are_deleted() {
     let after = lab.sh(read);
     assert!(before.stdout.contains("plugin.c") && before.stdout.contains("ret"));
     assert!((before.stdout, before.stderr) == (after.stdout, after.stderr));
+}
+
+mod long_tier {
+    use super::*;
+
+    #[test]
+    fn every_linker_and_kind_of_executable() {
+        let lab = Lab::new();
+        for flags in
+            ["-fuse-ld=gold", "-fuse-ld=lld", "-fuse-ld=mold", "-no-pie", "-static", "-static-pie"]
+        {
+            lab.sh(&format!(
+            "gcc -O2 {flags} $PROGRAMS/cpu/stacks.c -o stacks; tracewright record ./stacks frames 1"
+        ));
+            for (stack, end) in lab.stacks_from("leaf", "") {
+                assert!(
+                    stack[1..3] == ["recurse", "main"] && end == "complete",
+                    "{flags}: {stack:?}"
+                );
+            }
+        }
+    }
 }

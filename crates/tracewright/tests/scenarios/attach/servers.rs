@@ -8,7 +8,8 @@ const FEW_ATTACHMENTS: u32 = 2;
 
 #[test]
 fn redis() {
-    check_redis(FEW_ATTACHMENTS);
+    // A second thread for I/O spins, which would slow the tests beside this one.
+    check_redis(FEW_ATTACHMENTS, 1);
 }
 
 mod long_tier {
@@ -16,7 +17,7 @@ mod long_tier {
 
     #[test]
     fn redis() {
-        super::check_redis(ATTACHMENTS);
+        super::check_redis(ATTACHMENTS, 2);
     }
 
     #[test]
@@ -43,10 +44,10 @@ fn come_and_go(lab: &Lab, load: &str, targets: &str, sources: &str, times: u32) 
     lab.sh(&script).stdout
 }
 
-fn check_redis(attachments: u32) {
+fn check_redis(attachments: u32, io_threads: u32) {
     let lab = Lab::new();
     lab.leave_the_network();
-    let server = "redis-server --bind 127.0.0.1 --save '' --io-threads 2";
+    let server = &format!("redis-server --bind 127.0.0.1 --save '' --io-threads {io_threads}");
     let load = "redis-benchmark -c 4 -n 2000 -q -t incr,lpush,lpop";
     let sources = "--locks -e '*:*' --count 'redis-server:*Command' --calls redis-server:incrCommand --count libjemalloc.so:malloc";
 

@@ -50,27 +50,6 @@ fn check_each_way_out(flags: &str) {
 }
 
 #[test]
-fn each_way_out_works_with_the_unwinder_and_libc_hooked_too() {
-    let lab = built("");
-    for way in
-        ["throw", "longjmp", "exit", "cancel", "fiber", "migrate", "backtrace", "fork", "signal"]
-    {
-        let report = record(&lab, "--calls '*'", &format!("./leaving {way} 20"));
-        assert!(counts(&report).contains("outer "), "{way}");
-    }
-    record(&lab, "--calls libc.so", "./leaving longjmp 20")
-        .assert_warns("had entries but no returns");
-}
-
-#[test]
-fn a_million_jumps() {
-    let lab = built("");
-    let report = record(&lab, "--calls outer", "./leaving longjmp 1000000");
-    assert_eq!(counts(&report), "outer 1000000");
-    assert_eq!(lab.sh("tracewright print | grep -c 'outer.*unwound'").stdout, "1000000\n");
-}
-
-#[test]
 fn rust_panics() {
     let lab = build("rustc --edition 2024 -O -g $HERE/panics.rs");
     assert_eq!(counts(&record(&lab, "--calls panics::inner", "./panics")), "panics::inner 100");
@@ -79,6 +58,37 @@ fn rust_panics() {
 }
 
 mod long_tier {
+    use super::*;
+
+    #[test]
+    fn a_million_jumps() {
+        let lab = built("");
+        let report = record(&lab, "--calls outer", "./leaving longjmp 1000000");
+        assert_eq!(counts(&report), "outer 1000000");
+        assert_eq!(lab.sh("tracewright print | grep -c 'outer.*unwound'").stdout, "1000000\n");
+    }
+
+    #[test]
+    fn each_way_out_works_with_the_unwinder_and_libc_hooked_too() {
+        let lab = built("");
+        for way in [
+            "throw",
+            "longjmp",
+            "exit",
+            "cancel",
+            "fiber",
+            "migrate",
+            "backtrace",
+            "fork",
+            "signal",
+        ] {
+            let report = record(&lab, "--calls '*'", &format!("./leaving {way} 20"));
+            assert!(counts(&report).contains("outer "), "{way}");
+        }
+        record(&lab, "--calls libc.so", "./leaving longjmp 20")
+            .assert_warns("had entries but no returns");
+    }
+
     #[test]
     fn each_way_out_is_told_apart_with_a_static_unwinder_and_a_fortified_longjmp() {
         super::check_each_way_out("-static-libgcc -static-libstdc++ -D_FORTIFY_SOURCE=2");

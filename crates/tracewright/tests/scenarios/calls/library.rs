@@ -38,35 +38,6 @@ fn counts_and_pairs_are_exact_after_dlopen_and_before_main() {
 }
 
 #[test]
-fn every_way_of_building_it_gives_the_same() {
-    for compiler in [
-        "gcc -pg",
-        "gcc -pg -mfentry",
-        "gcc -O0",
-        "gcc -Os",
-        "gcc -fcf-protection -Wl,-z,ibtplt",
-        "gcc -Wl,-Bsymbolic -fuse-ld=gold",
-        "gcc -fuse-ld=mold",
-        "gcc -fpatchable-function-entry=5",
-        "gcc -fsanitize=address",
-        "clang -O0 -fuse-ld=lld -Wno-unknown-attributes",
-        "musl-gcc",
-    ] {
-        let (program, flags) = compiler.split_once(' ').unwrap_or((compiler, ""));
-        let lab = build(&format!("CC=\"{program} $FLAGS {flags}\"; {LIBRARY}"));
-        for mode in MODES {
-            let report =
-                record(&lab, &format!("{mode} 'libdemo.so:demo_*' {mode} inner"), "./library");
-            assert_eq!(
-                (&*counts(&report), &*pairs(&lab, "")),
-                (DEMO_COUNTS, PAIRS),
-                "{compiler} {mode}"
-            );
-        }
-    }
-}
-
-#[test]
 fn a_programs_own_functions_with_and_without_pie_and_root() {
     let lab = build(
         "$CC $HERE/{main,demo}.c -o pie; $CC -no-pie -fno-pie $HERE/{main,demo}.c -o fixed; chmod -R a+rwX .",
@@ -139,4 +110,37 @@ fn a_target_that_matches_nothing_says_what_is_near() {
     }
     lab.fails("tracewright record --count 1000 ./library", 125, &["-F HZ"]);
     lab.fails("tracewright record --count libdemo.so: ./library", 125, &["MODULE:FUNCTION"]);
+}
+
+mod long_tier {
+    use super::*;
+
+    #[test]
+    fn every_way_of_building_it_gives_the_same() {
+        for compiler in [
+            "gcc -pg",
+            "gcc -pg -mfentry",
+            "gcc -O0",
+            "gcc -Os",
+            "gcc -fcf-protection -Wl,-z,ibtplt",
+            "gcc -Wl,-Bsymbolic -fuse-ld=gold",
+            "gcc -fuse-ld=mold",
+            "gcc -fpatchable-function-entry=5",
+            "gcc -fsanitize=address",
+            "clang -O0 -fuse-ld=lld -Wno-unknown-attributes",
+            "musl-gcc",
+        ] {
+            let (program, flags) = compiler.split_once(' ').unwrap_or((compiler, ""));
+            let lab = build(&format!("CC=\"{program} $FLAGS {flags}\"; {LIBRARY}"));
+            for mode in MODES {
+                let report =
+                    record(&lab, &format!("{mode} 'libdemo.so:demo_*' {mode} inner"), "./library");
+                assert_eq!(
+                    (&*counts(&report), &*pairs(&lab, "")),
+                    (DEMO_COUNTS, PAIRS),
+                    "{compiler} {mode}"
+                );
+            }
+        }
+    }
 }

@@ -109,18 +109,6 @@ fn locks_at_one_address_keep_their_own_names() {
 }
 
 #[test]
-fn a_million_locks_are_one_row_and_take_little_memory() {
-    let lab = build("cases", "");
-    let (kilobytes, report) = record(&lab, "env COUNT=1000000 ./cases many");
-    assert_eq!(
-        json!(report.rows.iter().map(|row| &row["acquired"]).collect::<Vec<_>>()),
-        json!([1_000_000])
-    );
-    assert!(kilobytes.trim().parse::<u64>().unwrap() < 40_000, "{kilobytes}");
-    assert!(lab.path("trace.twr").metadata().unwrap().len() < 10_000);
-}
-
-#[test]
 fn allocators_that_take_locks() {
     let lab = build("holder", "$PROGRAMS/locks/allocator.c");
     let (_, report) = record(&lab, "./holder mutex");
@@ -184,4 +172,20 @@ fn what_cannot_be_seen_is_said() {
     let lab = build("cases", "");
     lab.sh("tracewright record --locks --count pthread_mutex_lock -- ./cases reuse");
     lab.report("").assert_warns("calls of `pthread_mutex_lock` and its kin go through the agent");
+}
+
+mod long_tier {
+    use super::*;
+
+    #[test]
+    fn a_million_locks_are_one_row_and_take_little_memory() {
+        let lab = build("cases", "");
+        let (kilobytes, report) = record(&lab, "env COUNT=1000000 ./cases many");
+        assert_eq!(
+            json!(report.rows.iter().map(|row| &row["acquired"]).collect::<Vec<_>>()),
+            json!([1_000_000])
+        );
+        assert!(kilobytes.trim().parse::<u64>().unwrap() < 40_000, "{kilobytes}");
+        assert!(lab.path("trace.twr").metadata().unwrap().len() < 10_000);
+    }
 }
