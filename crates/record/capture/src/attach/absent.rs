@@ -14,6 +14,7 @@ use tracewright_ingest::{ModuleFile, Planted};
 /// Cannot be made on this architecture.
 pub struct Injector(Infallible);
 
+/// Always false, since the agent can be injected only on x86-64.
 pub fn can_inject(_pid: u32) -> bool {
     false
 }
