@@ -24,11 +24,16 @@ pub fn prepare() -> Result<()> {
 pub fn quick(args: &[&str]) -> Result<()> {
     prepare_and_build()?;
     process::run(nextest_run()?.args(args))?;
-    // nextest leaves the examples in doc comments to Cargo.
+    // Only the public crate has examples. Looking through the others is slow, so the long tier does it.
     if args.is_empty() {
-        process::run(cargo::command("test").args(["--workspace", "--doc", "--quiet"]))?;
+        doc_examples("--package=tracewright-events")?;
     }
     Ok(())
+}
+
+/// nextest leaves the examples in doc comments to Cargo. `packages` is Cargo's flag that selects them.
+fn doc_examples(packages: &str) -> Result<()> {
+    process::run(cargo::command("test").args([packages, "--doc", "--quiet"]))
 }
 
 /// Runs every part of the long tier, also after one has failed.
@@ -43,6 +48,7 @@ pub fn long() -> Result<()> {
         }
     };
     run_part("long tests", &long_tests);
+    run_part("doc examples", &|| doc_examples("--workspace"));
     run_part("installs", &package::run);
     run_part("sweep", &|| sweep::run(&[]));
     run_part("oracle", &|| oracle::run(&[]));
