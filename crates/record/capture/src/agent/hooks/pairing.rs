@@ -8,6 +8,7 @@
 use crate::moment::Moment;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
+use std::collections::VecDeque;
 use std::ops::Range;
 use tracewright_recording::Thread;
 use tracewright_sort::SharedSort;
@@ -108,7 +109,8 @@ type StackSlot = (u32, u64);
 
 /// The calls and the returns that do not nest, of all threads.
 pub struct Pairing<T> {
-    parked: FxHashMap<StackSlot, Vec<ParkedCall<T>>>,
+    /// A fiber's calls from one place are paired oldest first, so each slot is a queue.
+    parked: FxHashMap<StackSlot, VecDeque<ParkedCall<T>>>,
     /// The slots that have had a call parked since the last [`Pairing::settle`].
     changed: Vec<StackSlot>,
     returns: Vec<StrayReturn>,
@@ -234,7 +236,7 @@ impl<T> Pairing<T> {
         self.changed.dedup();
         for slot in &self.changed {
             if let Some(calls) = self.parked.get_mut(slot) {
-                calls.shared_sort_by_key(|parked| parked.call.time);
+                calls.make_contiguous().shared_sort_by_key(|parked| parked.call.time);
             }
         }
         let mut ended = self.match_returns(&returns);
@@ -292,7 +294,7 @@ impl<T> Pairing<T> {
         let slots = if is_final { self.parked.keys().copied().collect() } else { changed };
         for slot in slots {
             let mut calls = self.parked.remove(&slot).unwrap_or_default();
-            if !is_final && calls.last().is_some_and(|newest| newest.cause != Parking::Replaced) {
+            if !is_final && calls.back().is_some_and(|newest| newest.cause != Parking::Replaced) {
                 let newest = last_call_before(&calls, u64::MAX).start;
                 self.parked.insert(slot, calls.split_off(newest));
             }
@@ -314,7 +316,7 @@ impl<T> Pairing<T> {
 
     fn park(&mut self, call: OpenCall<T>, since: Moment, cause: Parking) {
         let slot = (since.thread.pid, call.sp);
-        self.parked.entry(slot).or_default().push(ParkedCall { call, since, cause });
+        self.parked.entry(slot).or_default().push_back(ParkedCall { call, since, cause });
         self.changed.push(slot);
     }
 
@@ -330,10 +332,10 @@ impl<T> ParkedCall<T> {
 }
 
 /// Finds the latest call before `time`, together with its tail calls.
-fn last_call_before<T>(calls: &[ParkedCall<T>], time: u64) -> Range<usize> {
+fn last_call_before<T>(calls: &VecDeque<ParkedCall<T>>, time: u64) -> Range<usize> {
     let end = calls.partition_point(|parked| parked.call.time <= time);
     let together =
-        calls[..end].iter().rev().take_while(|parked| parked.since == calls[end - 1].since);
+        calls.range(..end).rev().take_while(|parked| parked.since == calls[end - 1].since);
     end - together.count()..end
 }
 

@@ -149,3 +149,15 @@ fn a_dead_threads_fibers_end_only_if_they_return() {
     scenario.leave(1, FIBER);
     assert_eq!(scenario.settle(true), ["resumed 1..3 elsewhere"]);
 }
+
+/// A recorder that has fallen behind finds this many in one pass.
+#[test]
+fn a_fibers_many_calls_from_one_place_are_each_paired() {
+    let mut scenario = Scenario::new();
+    for _ in 0..200_000 {
+        scenario.enter(0, "step", FIBER);
+        scenario.leave(0, FIBER);
+    }
+    let expected = (0..200_000).map(|call| format!("step {}..{}", 2 * call + 1, 2 * call + 2));
+    assert!(scenario.settle(false).into_iter().eq(expected));
+}
