@@ -7,9 +7,9 @@ run() {
     exec ruby -w -rdigest/md5 -e '
         File.write(ENV["READY"], "")
         $stdin.read
-        threads = (1..3).map { |n| Thread.new { (1..2000).reduce(n.to_s) { |text, _| Digest::MD5.hexdigest(text) } } }
+        threads = (1..3).map { |n| Thread.new { (1..200).reduce(n.to_s) { |text, _| Digest::MD5.hexdigest(text) } } }
         puts threads.map(&:value)
-        fibers = (1..200).map { |n| Fiber.new { 50.times { |k| Fiber.yield n * k } } }
+        fibers = (1..40).map { |n| Fiber.new { 50.times { |k| Fiber.yield n * k } } }
         puts (1..50).sum { fibers.sum(&:resume) }
         def deep(n) = deep(n + 1) + 1
         begin; deep(0); rescue SystemStackError; puts "overflow"; end
