@@ -10,6 +10,7 @@ use fxprof_processed_profile::{
 };
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::time::Duration;
 use tracewright_analysis::{
     ProcessTable, Selection, Slice, SliceEnd, Summary, Task, VisitedRecord,
@@ -144,8 +145,20 @@ pub fn write(
     }
     // The profiler refuses a profile without a thread.
     builder.thread(Thread::default());
-    serde_json::to_writer(out, &builder.profile)?;
+    let start = selection.since.unwrap_or(0);
+    let end = recording.duration().min(selection.until.unwrap_or(u64::MAX));
+    write_with_range(&builder.profile, start..end.max(start.saturating_add(period)), out)?;
     Ok(summary)
+}
+
+/// Unless a profile states its range of time, the profiler hides the markers before its first sample
+/// and after its last. The library has no way to state it, so the keys are put in here.
+fn write_with_range(profile: &Profile, range: Range<u64>, mut out: impl Write) -> io::Result<()> {
+    const OPENING: &str = r#"{"meta":{"#;
+    let json = serde_json::to_string(profile)?;
+    let rest = json.strip_prefix(OPENING).expect("the library writes `meta` first");
+    let [start, end] = [range.start, range.end].map(|nanoseconds| nanoseconds as f64 / 1e6);
+    write!(out, r#"{OPENING}"profilingStartTime":{start},"profilingEndTime":{end},{rest}"#)
 }
 
 impl Builder<'_> {

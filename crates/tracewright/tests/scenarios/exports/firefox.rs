@@ -27,6 +27,12 @@ fn the_firefox_profiler_finds_samples_and_markers() {
         list.as_array().unwrap().iter().find(|it| it[key] == name).unwrap().clone()
     };
 
+    // The profiler shows only this range, and a sleep may lie outside that of the samples.
+    let meta = &serde_json::from_str::<Value>(&read("profile.json")).unwrap()["meta"];
+    let last = lab.records("exit", "").pop().unwrap();
+    assert_eq!(meta["profilingStartTime"], 0);
+    assert!(meta["profilingEndTime"].as_f64().unwrap() >= number(&last["time"]) as f64 / 1e6);
+
     assert_eq!(functions["friendlyThreadName"], "worker-1");
     let priced = lab.records("sample", "--comm worker-1 --function price_order").len();
     assert_eq!(find(&functions["functions"], "name", "price_order")["totalSamples"], priced);
