@@ -13,10 +13,9 @@ fn types_come_from_dwarf() {
     for compiler in ["gcc $FLAGS", "gcc $FLAGS -O0 -gsplit-dwarf", "clang $FLAGS"] {
         let lab = build(&format!("{compiler} $HERE/arguments.c -o arguments"));
         record(&lab, "--calls 'take_*' --args --string-size 8", "./arguments");
-        // Only optimised code says where the argument after a `long double` arrives, and on
-        // ppc64le GCC does not say it even there.
-        let is_unplaced = compiler.contains("-O0")
-            || cfg!(target_arch = "powerpc64") && compiler.starts_with("gcc");
+        // Only optimised code says where the argument after a `long double` arrives. On ppc64le
+        // it is unknown even there.
+        let is_unplaced = compiler.contains("-O0") || cfg!(target_arch = "powerpc64");
         let (last, shown) = if is_unplaced { (None, "?") } else { (Some(7), "7") };
         let shown = format!("take_structures(?, ?, 4, 5.5, ?, {shown}) = ?");
         let arguments = json!([
