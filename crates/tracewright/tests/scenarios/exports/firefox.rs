@@ -12,10 +12,15 @@ fn the_firefox_profiler_finds_samples_and_markers() {
     lab.sh(&format!(
         r#"tracewright export --format firefox --comm worker-1 -o profile.json
         export PATH='{tools}/node/bin:{tools}/node_modules/.bin':$PATH PROFILER_CLI_SESSION_DIR=$PWD/profiler
-        export PROFILER_CLI_NO_SYMBOLICATE=1 PROFILER_CLI_LOAD_TIMEOUT_MS=200000
-        trap 'profiler-cli stop --all' EXIT
-        profiler-cli load profile.json
-        profiler-cli thread select t-0
+        export PROFILER_CLI_NO_SYMBOLICATE=1
+        # `load` gives its daemon half a second to start, which a busy machine can miss.
+        mkdir -m 700 profiler
+        profiler-cli --daemon "$PWD/profile.json" --session test >&2 &
+        trap "kill $!" EXIT
+        until profiler-cli thread select t-0 2>refusal; do
+            kill -0 $!
+            if grep 'load failed' refusal >&2; then exit 1; fi
+        done
         profiler-cli thread functions --json >functions.json
         profiler-cli thread markers --json >markers.json
         profiler-cli thread markers --search teapot --list >teapots.txt"#
