@@ -25,7 +25,7 @@ impl Failure {
 
     /// As in "cannot read trace.twr: ...".
     pub fn cannot(verb: &str, path: &Path, cause: impl Display) -> Self {
-        Self::new(format!("cannot {verb} {}: {cause}", path.display()))
+        Diagnostic::cannot(verb, path, cause).into()
     }
 
     pub fn advise(self, advice: impl Into<String>) -> Self {

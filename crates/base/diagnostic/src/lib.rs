@@ -6,8 +6,13 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod excerpt;
+
+pub use excerpt::{abbreviate, excerpt, is_invisible};
+
 use serde::{Deserialize, Serialize};
 use std::fmt;
+use std::path::Path;
 
 /// What is wrong, and what the user can do about it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -30,6 +35,11 @@ impl Diagnostic {
     /// Makes a diagnostic that has no advice.
     pub fn plain(message: impl Into<String>) -> Self {
         Self::new(message, "")
+    }
+
+    /// Says that something could not be done with a file, as in "cannot read trace.twr: ...".
+    pub fn cannot(verb: &str, path: &Path, cause: impl fmt::Display) -> Self {
+        Self::plain(format!("cannot {verb} {}: {cause}", path.display()))
     }
 
     /// Replaces the advice.

@@ -1,6 +1,6 @@
 //! Errors, and their locations in the script.
 
-use tracewright_diagnostic::Diagnostic;
+use tracewright_diagnostic::{Diagnostic, excerpt};
 
 /// A range of bytes in the script's text, which an error can point at.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -50,17 +50,14 @@ impl ScriptError {
     /// Adds an excerpt of the script: its name, the line and column, and the line with carets below
     /// it.
     pub fn locate(self, name: &str, text: &str) -> Diagnostic {
-        const CONTEXT: usize = 120;
         let (before, after) = text.split_at(text.floor_char_boundary(self.span.start));
         let line = before.matches('\n').count() + 1;
         let before = before.rsplit('\n').next().unwrap_or("");
         let column = before.chars().count() + 1;
-        let before = &before[before.floor_char_boundary(before.len().saturating_sub(CONTEXT))..];
-        let after: String = after.chars().take_while(|&c| c != '\n').take(CONTEXT).collect();
-        let length = self.span.end - self.span.start;
-        let carets = "^".repeat(after[..after.floor_char_boundary(length)].chars().count().max(1));
-        let margin: String = before.chars().map(|c| if c == '\t' { c } else { ' ' }).collect();
-        let excerpt = format!("{name}:{line}:{column}\n{before}{after}\n{margin}{carets}");
+        let after = after.split('\n').next().unwrap_or("");
+        let length = after.floor_char_boundary(self.span.end - self.span.start);
+        let marked = excerpt(&[before, after].concat(), before.len()..before.len() + length);
+        let excerpt = format!("{name}:{line}:{column}\n{marked}");
         Diagnostic::new(self.message, self.advice.unwrap_or_default()).with_excerpt(excerpt)
     }
 }

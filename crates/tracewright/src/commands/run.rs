@@ -66,11 +66,7 @@ fn create(path: Option<&Path>) -> Result<Box<dyn Write + Send>, Diagnostic> {
         return Ok(Box::new(io::stdout()));
     };
     let file = tracewright_privacy::create(path);
-    Ok(Box::new(
-        file.map_err(|cause| {
-            Diagnostic::plain(format!("cannot write {}: {cause}", path.display()))
-        })?,
-    ))
+    Ok(Box::new(file.map_err(|cause| Diagnostic::cannot("write", path, cause))?))
 }
 
 fn read_script(path: &Path) -> Result<String, Failure> {

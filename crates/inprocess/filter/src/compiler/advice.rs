@@ -1,6 +1,6 @@
 //! What the writer of a faulty expression probably meant.
 
-use super::error::abbreviate;
+use tracewright_diagnostic::abbreviate;
 
 pub const QUOTE_STRINGS: &str = "put a string in double quotes, and the whole filter in single \
                                  quotes for the shell: 'name == \"a*\"'";

@@ -1,8 +1,9 @@
 //! Splits an expression into tokens, one at a time, so that the first mistake is the one reported.
 
-use super::error::{SpannedError, abbreviate, is_invisible};
+use super::error::SpannedError;
 use super::syntax::{Spanned, Term};
 use super::{advice, literals};
+use tracewright_diagnostic::{abbreviate, is_invisible};
 
 #[derive(Debug, PartialEq)]
 pub enum Token<'a> {

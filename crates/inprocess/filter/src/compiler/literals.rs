@@ -1,9 +1,10 @@
 //! Numbers and strings. Each reader takes the source and a start, and finds the end.
 
 use super::advice::QUOTE_STRINGS;
-use super::error::{SpannedError, abbreviate};
+use super::error::SpannedError;
 use super::syntax::{Pattern, Spanned, Term};
 use std::num::IntErrorKind;
+use tracewright_diagnostic::abbreviate;
 
 pub fn number(source: &str, start: usize) -> Result<Spanned<Term>, SpannedError> {
     let rest = &source[start..];

@@ -1,9 +1,10 @@
 //! Puts tokens in postfix order, by precedence climbing.
 
-use super::error::{SpannedError, abbreviate};
+use super::error::SpannedError;
 use super::lexer::{self, Token};
 use super::syntax::{Binary, Span, Spanned, Term, Unary};
 use super::{MAX_NESTING, advice};
+use tracewright_diagnostic::abbreviate;
 
 pub fn parse(source: &str) -> Result<Vec<Spanned<Term>>, SpannedError> {
     let (token, span) = lexer::token(source, 0)?;

@@ -12,7 +12,7 @@ fn check_error(script: &str, expected: &str) {
 #[test]
 fn errors_have_a_message_and_a_location() {
     for (script, expected) in [
-        ("probe begin {\n\tx = 1 + \"ab\" }", "test:2:10\n\tx = 1 + \"ab\" }\n\t        ^^^^"),
+        ("probe begin {\n\tx = 1 + \"ab\" }", "test:2:10\nx = 1 + \"ab\" }\n        ^^^^"),
         ("probe begin { prinln(1) }", "near names: println"),
         ("probe begin { count = 1; print(cuont) }", "near names: count"),
         ("function f() %{ return; %} probe begin {}", "embedded C"),

@@ -3,8 +3,9 @@
 use super::{Checker, Operand, Value};
 use crate::compiler::advice;
 use crate::compiler::code::Text;
-use crate::compiler::error::{SpannedError, abbreviate};
+use crate::compiler::error::SpannedError;
 use crate::compiler::syntax::Span;
+use tracewright_diagnostic::abbreviate;
 
 impl Checker<'_> {
     pub(super) fn text(&self, span: &Span) -> String {

@@ -3,10 +3,11 @@
 mod mismatch;
 
 use super::code::{Code, Sign, Text};
-use super::error::{SpannedError, abbreviate};
+use super::error::SpannedError;
 use super::syntax::{Binary, NOT_EQUAL, Pattern, Span, Spanned, Term, Unary};
 use super::{MAX_BYTECODE, advice};
 use crate::bytecode::{op, outcome};
+use tracewright_diagnostic::abbreviate;
 use tracewright_schema::{EventType, FieldKind, Label, Scalar};
 
 /// An operand whose type is known.
