@@ -11,7 +11,7 @@ use tracewright_patch::{Capture, Functions, HookTarget, Plan, Request, Survey};
 use tracewright_unwind::{AddressSpace, Code, Registers, StackCopy, Unwinder};
 
 /// So that a run stays short.
-const MOST_FUNCTIONS: usize = 24;
+const MAX_FUNCTIONS: usize = 24;
 const STACK: u64 = 0x7000_0000;
 
 fn read_tables(binary: &Binary, search: &DebugSearch) {
@@ -31,7 +31,7 @@ fn read_tables(binary: &Binary, search: &DebugSearch) {
 
 fn plan_hooks(binary: &Binary, functions: &Functions) {
     let Ok(survey) = Survey::of(binary, functions) else { return };
-    let (capture, chosen) = (&Capture::default(), 0..functions.all.len().min(MOST_FUNCTIONS));
+    let (capture, chosen) = (&Capture::default(), 0..functions.all.len().min(MAX_FUNCTIONS));
     let inside = chosen.clone().step_by(2).flat_map(|it| functions.extent(it).take(24));
     let points = inside.map(|address| HookTarget::Point { address, semaphore: None });
     let aims = chosen.clone().map(HookTarget::Calls).chain(points);
@@ -61,7 +61,7 @@ impl AddressSpace for Everywhere<'_> {
 
 /// From places in each function, over a stack that returns to the others.
 fn unwind(module: &ModuleFile, functions: &Functions, unwinder: &mut Unwinder) {
-    let (arch, starts) = (module.binary.arch(), functions.all.iter().take(MOST_FUNCTIONS));
+    let (arch, starts) = (module.binary.arch(), functions.all.iter().take(MAX_FUNCTIONS));
     let places = starts.flat_map(|it| [0, 4, 20].map(|offset| it.address.wrapping_add(offset)));
     let words =
         places.clone().flat_map(|it| it.to_le_bytes().into_iter().take(arch.word_size().into()));

@@ -12,7 +12,7 @@ use tracewright_fetch::{FetchRequest, Snapshot, pretty};
 use tracewright_fuzz::Repeated;
 
 /// Of each kind of question, so that a run stays short.
-const MOST_ASKED: usize = 6;
+const MAX_ASKED: usize = 6;
 
 fn ask_about(symbolizer: &mut Symbolizer, spot: ProbePosition, origin: Origin, memory: &Repeated) {
     let mut read =
@@ -23,7 +23,7 @@ fn ask_about(symbolizer: &mut Symbolizer, spot: ProbePosition, origin: Origin, m
         read(vec![Access::Element(Term::Constant(3))], Form::Number),
     ];
     if let Ok(ValuePlan::Members(members)) = readings[0].clone() {
-        let paths = members.into_iter().take(MOST_ASKED).map(|it| vec![Access::Member(it.0)]);
+        let paths = members.into_iter().take(MAX_ASKED).map(|it| vec![Access::Member(it.0)]);
         readings.extend(paths.map(|path| read(path, Form::Number)));
     }
     let mut wants = FetchRequest::default();
@@ -35,7 +35,7 @@ fn ask_about(symbolizer: &mut Symbolizer, spot: ProbePosition, origin: Origin, m
 }
 
 fn ask_at(symbolizer: &mut Symbolizer, spot: ProbePosition, memory: &Repeated) {
-    for variable in symbolizer.variables(spot).into_iter().take(MOST_ASKED) {
+    for variable in symbolizer.variables(spot).into_iter().take(MAX_ASKED) {
         _ = variable.kind.to_string();
         symbolizer.is_readable_only_after_prologue(spot, &variable.name);
         let is_result = matches!(spot, ProbePosition::Return { .. });
@@ -66,7 +66,7 @@ fn ask_about_globals(symbolizer: &mut Symbolizer, spot: ProbePosition, memory: &
     for origin in origins {
         let wrong = Expression { origin: origin("?".into()), path: vec![], form: Form::Number };
         let choices = symbolizer.read(spot, &wrong).err().and_then(|misfit| misfit.choices);
-        for name in choices.into_iter().flat_map(|it| it.1).take(MOST_ASKED) {
+        for name in choices.into_iter().flat_map(|it| it.1).take(MAX_ASKED) {
             ask_about(symbolizer, spot, origin(name), memory);
         }
     }
@@ -79,7 +79,7 @@ fuzz_target!(|input: &[u8]| {
     let symbolizer = &mut Symbolizer::new(Arc::new(binary), &search);
     // The size picks them, so that a corpus covers all.
     let skipped = input.len() % symbols.len().max(1);
-    for symbol in symbols.iter().cycle().skip(skipped).take(MOST_ASKED.min(symbols.len())) {
+    for symbol in symbols.iter().cycle().skip(skipped).take(MAX_ASKED.min(symbols.len())) {
         ask_about_function(symbolizer, ElfAddress(symbol.address), memory);
     }
     let all: SourcePattern = "*@*:*".parse().expect("it is a pattern");
@@ -90,7 +90,7 @@ fuzz_target!(|input: &[u8]| {
     let spots = places
         .iter()
         .map(|it| ProbePosition::Inside { address: it.address, scope: Some(it.scope) });
-    for spot in spots.clone().step_by(places.len() / MOST_ASKED + 1) {
+    for spot in spots.clone().step_by(places.len() / MAX_ASKED + 1) {
         ask_at(symbolizer, spot, memory);
     }
     spots.take(1).for_each(|spot| ask_about_globals(symbolizer, spot, memory));

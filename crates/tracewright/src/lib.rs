@@ -2,6 +2,7 @@
 //!
 //! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 mod baseline;
 mod cli;

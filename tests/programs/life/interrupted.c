@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #define PAGE getpagesize()
-enum { MOST_LEVELS = 16 };
+enum { MAX_LEVELS = 16 };
 static char *pages;
 static int levels;
 static sigjmp_buf escape;
@@ -41,7 +41,7 @@ int main(int argc, char **argv)
     action.sa_flags = SA_SIGINFO | SA_NODEFER | (MODE("alternate") ? SA_ONSTACK : 0);
     CHECK(!sigaltstack(&(stack_t){.ss_sp = alternate, .ss_size = sizeof alternate}, NULL));
     CHECK(!sigaction(SIGSEGV, &action, NULL));
-    pages = mmap(NULL, MOST_LEVELS * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    pages = mmap(NULL, MAX_LEVELS * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     levels = atoi(argv[argc - 1]);
     for (volatile int round = 0; round < (MODE("jump") ? levels : 1); round++) {
         if (!sigsetjmp(escape, 1))
