@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 use tracewright_analysis::VisitedRecord;
 use tracewright_recording::{Body, Follower, ThreadNames, Writer};
 
-/// Beyond this many chunks, a slow terminal holds the recorder up.
+/// Beyond this many batches of records, a slow terminal holds the recorder up.
 const BACKLOG: usize = 64;
 
 /// The thread ends when it has printed all that the writer wrote.
@@ -22,8 +22,7 @@ pub fn follow(writer: &mut Writer) -> JoinHandle<()> {
         let mut printer = TextPrinter::default();
         let mut lines = Vec::new();
         for message in messages {
-            let Ok(()) = follower.take(message, |recording, step| {
-                let Some(record) = step.record() else { return Ok(()) };
+            let Ok(()) = follower.take(message, |recording, record| {
                 names.update(record);
                 // Every program loads libraries, which would bury its first events. Counts come late.
                 if !matches!(

@@ -136,6 +136,13 @@ impl<T, S: Default> OpenCalls<T, S> {
         &mut self.current
     }
 
+    /// Forgets a thread if it has no open calls, for a reader that will not see it exit.
+    pub fn forget_if_idle(&mut self, thread: Thread) {
+        if self.of(thread).depth() == 0 {
+            self.current = ThreadCalls::new(Thread::default());
+        }
+    }
+
     fn switch_to(&mut self, thread: Thread) {
         let next = self.others.remove(&thread).unwrap_or_else(|| ThreadCalls::new(thread));
         let previous = std::mem::replace(&mut self.current, next);

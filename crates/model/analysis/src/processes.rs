@@ -7,7 +7,7 @@ use crate::selection::Selection;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::sync::Arc;
-use tracewright_recording::{Body, ModuleId, Program, Recording, State, Thread};
+use tracewright_recording::{Body, ModuleId, Record, Recording, State, Thread};
 use tracewright_sort::SharedSort;
 
 /// What a process did before an exec keeps an entry of its own if it took this many nanoseconds.
@@ -63,11 +63,6 @@ impl Task {
             _ => {}
         }
     }
-
-    fn set_program(&mut self, program: Program) {
-        self.argv = program.argv();
-        self.executable = program.executable;
-    }
 }
 
 /// Tasks in the order in which they began. The kernel reuses ids, so several may share one.
@@ -112,6 +107,8 @@ impl Tasks {
 /// The processes and threads of a recording, as far as a pass has read it.
 #[derive(Default)]
 pub struct ProcessTable {
+    /// It knows what a child inherits, and what an exec keeps.
+    live: tracewright_recording::ProcessTable,
     processes: Tasks,
     threads: Tasks,
 }
@@ -126,26 +123,12 @@ impl ProcessTable {
 
     /// Takes every record of a pass, selected or not.
     pub fn add(&mut self, seen: &VisitedRecord) {
-        let time = seen.record.time;
         let thread = seen.record.thread;
         let main = Thread::main_of(thread.pid);
-        match seen.record.body {
-            Body::Lost { .. } => return,
-            Body::Fork { parent } => self.fork(time, thread, parent),
-            Body::Exec(program) => self.exec(time, main, program),
-            Body::Attach { parent_pid, program } => {
-                let process = self.processes.get_or_add(main);
-                process.set_program(program);
-                process.parent_pid = parent_pid;
-            }
-            Body::ThreadExit => self.threads.get_or_add(thread).end = Some(time),
-            Body::Exit { status } => {
-                self.threads.get_or_add(main).end.get_or_insert(time);
-                let process = self.processes.get_or_add(main);
-                process.end = Some(time);
-                process.status = status;
-            }
-            _ => {}
+        if let Body::Lost { .. } = seen.record.body {
+            return;
+        } else if tracewright_recording::ProcessTable::is_changed_by(seen.record.body) {
+            self.add_change(seen.record);
         }
         for task in [self.processes.get_or_add(main), self.threads.get_or_add(thread)] {
             if task.thread == thread && task.comm.as_ref() != seen.comm {
@@ -158,32 +141,44 @@ impl ProcessTable {
         }
     }
 
-    fn fork(&mut self, start: u64, thread: Thread, parent: Thread) {
-        self.threads.begin(Task { thread, start, ..Task::default() });
-        if parent.pid != thread.pid {
-            let Task { argv, executable, .. } =
-                self.processes.get_or_add(Thread::main_of(parent.pid)).clone();
-            let parent_pid = Some(parent.pid);
-            self.processes.begin(Task {
-                thread,
-                parent_pid,
-                argv,
-                executable,
-                start,
-                ..Task::default()
-            });
+    /// Begins and ends tasks.
+    fn add_change(&mut self, record: &Record) {
+        let Record { time, thread, body } = *record;
+        let main = Thread::main_of(thread.pid);
+        let new_task = |thread| Task { thread, start: time, ..Task::default() };
+        match body {
+            Body::Fork { parent } => {
+                self.threads.begin(new_task(thread));
+                if parent.pid != thread.pid {
+                    self.processes.begin(new_task(thread));
+                }
+            }
+            Body::Exec(_) => {
+                let before = self.processes.get_or_add(main);
+                if before.cpu.value.saturating_add(before.sleeping) >= NOTABLE_BEFORE_EXEC {
+                    before.end = Some(time);
+                    self.processes.begin(new_task(main));
+                }
+                self.threads.get_or_add(main).end = None;
+            }
+            Body::ThreadExit => self.threads.get_or_add(thread).end = Some(time),
+            Body::Exit { status } => {
+                self.threads.get_or_add(main).end.get_or_insert(time);
+                let process = self.processes.get_or_add(main);
+                process.end = Some(time);
+                process.status = status;
+            }
+            _ => {}
         }
-    }
-
-    fn exec(&mut self, time: u64, main: Thread, program: Program) {
-        let before = self.processes.get_or_add(main);
-        if before.cpu.value.saturating_add(before.sleeping) >= NOTABLE_BEFORE_EXEC {
-            before.end = Some(time);
-            let parent_pid = before.parent_pid;
-            self.processes.begin(Task { thread: main, parent_pid, start: time, ..Task::default() });
+        if self.live.update(record)
+            && let Some(process) = self.live.get(thread.pid)
+        {
+            let task = self.processes.get_or_add(main);
+            task.parent_pid = process.parent;
+            task.executable = process.executable;
+            task.argv = process.argv();
         }
-        self.processes.get_or_add(main).set_program(program);
-        self.threads.get_or_add(main).end = None;
+        self.live.remove_exited(record);
     }
 
     /// The latest process with this id. `None` if there has been none.
@@ -222,7 +217,7 @@ impl ProcessTable {
 mod tests {
     use super::*;
     use crate::testing::{MAIN, record};
-    use tracewright_recording::StackId;
+    use tracewright_recording::{Program, StackId};
 
     const CHILD: Thread = Thread { pid: 7, tid: 7 };
 

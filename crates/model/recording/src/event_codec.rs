@@ -94,8 +94,8 @@ pub fn put_leave(
     }
 }
 
-/// The hot path of calls with no values: entries and returns on one thread, in time order.
-pub struct CallRun<'a> {
+/// Encodes what a [`crate::CallRun`] is given.
+pub struct EncodedCalls<'a> {
     pub(crate) out: &'a mut [u8],
     pub(crate) predictions: &'a mut Predictions,
     /// For each event type, its records and its leaves.
@@ -105,9 +105,7 @@ pub struct CallRun<'a> {
     pub(crate) records: u64,
 }
 
-impl CallRun<'_> {
-    /// Whether there is room for a record, and `time` keeps the run in order. Ask before each
-    /// record.
+impl EncodedCalls<'_> {
     #[inline(always)]
     pub fn takes(&self, time: u64) -> bool {
         time >= self.time && self.end + BURST_EVENT_ROOM <= self.out.len()
@@ -128,7 +126,6 @@ impl CallRun<'_> {
         self.records += 1;
     }
 
-    /// Writes the entry of a call.
     #[inline(always)]
     pub fn enter(&mut self, time: u64, function: EventTypeId, pair: PairId) {
         let prediction = std::mem::replace(self.predictions.slot(function, 0), pair.0.into());
@@ -140,7 +137,6 @@ impl CallRun<'_> {
         self.counts[function.0 as usize].0 += 1;
     }
 
-    /// Writes the return of a call that lasted `duration` nanoseconds.
     #[inline(always)]
     pub fn leave(&mut self, time: u64, function: EventTypeId, duration: u64) {
         self.put(time, tag(function, LEAVE), duration);

@@ -8,45 +8,52 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod call_run;
 mod calls;
 mod chunk;
 mod codec;
 mod definitions;
 mod event_codec;
+mod follower;
 mod identity;
 mod info;
 mod lock_names;
 mod merge;
 mod names;
 mod output;
+mod owned_body;
 mod process_table;
 mod reader;
 mod record;
+mod record_batch;
 mod renaming;
 mod rotation;
 mod stacks;
 mod stored_enum;
 mod stream;
 mod threads;
+mod visit;
 mod waits;
 pub mod wire;
 mod writer;
 
+pub use call_run::CallRun;
 pub use calls::{ContinuedCall, HookProblem, Hooked, Pair, PairId};
 pub use chunk::{FORMAT_VERSION, MAGIC};
 pub use definitions::{
     CodeBytes, Definitions, EventTypeId, Frame, FrameId, Module, ModuleId, ModuleKind,
 };
-pub use event_codec::{CallRun, PlainCall, PlainCalls};
+pub use event_codec::{PlainCall, PlainCalls};
+pub use follower::{Follower, Tap, TapMessage};
 pub use identity::{Declaration, Identity};
 pub use info::{Counts, Ending, Info};
-pub use merge::{Follower, Step};
 pub use names::{Function, FunctionId, Location, Name, Names, StringId, Unnamed};
-pub use output::{Tap, TapMessage};
 pub use process_table::{Process, ProcessTable};
 pub use reader::{OpenError, Recording};
 pub use record::{Body, LossSource, Program, Record, Thread};
+pub use record_batch::RecordBatch;
 pub use stacks::{StackEnd, StackId, Stacks};
 pub use threads::ThreadNames;
+pub use visit::Step;
 pub use waits::{Holder, Holders, Lock, LockId, LockKind, Origin, State, Wait, WaitEnd};
 pub use writer::Writer;

@@ -4,7 +4,7 @@ use crate::chunk::{self, HEADER_SIZE, Header, kind};
 use crate::info::EndChunk;
 use crate::reader::holds_records;
 use crate::stream::Batch;
-use crate::{Counts, Ending};
+use crate::{Counts, Ending, Tap, TapMessage};
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Write};
@@ -14,22 +14,6 @@ use zstd::bulk::Compressor;
 const COMPRESSION_LEVEL: i32 = 1;
 /// Little more than a copy.
 const FAST_COMPRESSION_LEVEL: i32 = -1000;
-
-/// What a [`Tap`] is given, for a [`crate::Follower`].
-pub enum TapMessage {
-    /// A chunk, as it is written.
-    Chunk {
-        /// The number in the file format that says what the chunk holds.
-        kind: u16,
-        /// The chunk's bytes, not compressed.
-        payload: Vec<u8>,
-    },
-    /// No record before this time is still to come.
-    Watermark(u64),
-}
-
-/// A callback that is given a copy of all that a [`crate::Writer`] writes.
-pub type Tap = Box<dyn FnMut(TapMessage) + Send>;
 
 /// A flight recorder's newest batches of records.
 struct Ring {
@@ -99,17 +83,22 @@ impl Output {
         Ok(())
     }
 
+    pub fn has_file(&self) -> bool {
+        self.file.is_some()
+    }
+
     pub fn has_failed(&self) -> bool {
         self.failure.is_some()
     }
 
     pub fn write_definitions(&mut self, kind: u16, payload: &[u8]) {
-        self.send_to_tap(kind, payload);
+        if let Some(tap) = &mut self.tap {
+            tap(TapMessage::Definitions { kind, payload: payload.to_vec() });
+        }
         self.store(kind, payload, (0, 0));
     }
 
     pub fn write_records(&mut self, batch: &Batch) {
-        self.send_to_tap(batch.kind, &batch.runs);
         let counts = &mut self.counts;
         counts.events.resize(counts.events.len().max(batch.events.len()), (0, 0));
         for (sum, (records, leaves)) in counts.events.iter_mut().zip(&batch.events) {
@@ -129,12 +118,6 @@ impl Output {
             for (sum, (records, leaves)) in counts.events.iter_mut().zip(&oldest.events) {
                 *sum = (sum.0 - records, sum.1 - leaves);
             }
-        }
-    }
-
-    fn send_to_tap(&mut self, kind: u16, payload: &[u8]) {
-        if let Some(tap) = &mut self.tap {
-            tap(TapMessage::Chunk { kind, payload: payload.to_vec() });
         }
     }
 

@@ -28,7 +28,28 @@ pub struct ProcessTable {
     names: ThreadNames,
 }
 
+impl Process {
+    /// Its command line as separate strings, if that is known.
+    pub fn argv(&self) -> Option<Vec<String>> {
+        Program { comm: "", executable: None, arguments: self.arguments.as_deref() }.argv()
+    }
+}
+
 impl ProcessTable {
+    /// Whether the table has to be given a record with this body. It ignores all others.
+    #[inline]
+    pub fn is_changed_by(body: Body) -> bool {
+        matches!(
+            body,
+            Body::Exec(_)
+                | Body::Attach { .. }
+                | Body::Fork { .. }
+                | Body::Rename { .. }
+                | Body::ThreadExit
+                | Body::Exit { .. }
+        )
+    }
+
     /// Applies a fork, an exec, an attach or a rename. Returns whether the record's process is new or
     /// runs a new program, so that anything cached for its pid is stale.
     pub fn update(&mut self, record: &Record) -> bool {

@@ -3,7 +3,7 @@
 use crate::chunk::{self, FILE_HEADER_SIZE, HEADER_SIZE, Header, kind};
 use crate::info::EndChunk;
 use crate::wire::{Decoded, Input, Malformed};
-use crate::{Counts, Definitions, Hooked, Info, Names, Record, Step, merge};
+use crate::{Counts, Definitions, Hooked, Info, Names, Record, Step, visit};
 use serde::de::DeserializeOwned;
 use std::fs::File;
 use std::io;
@@ -138,7 +138,7 @@ impl Recording {
         &self,
         mut visitor: impl FnMut(&Record) -> Result<(), E>,
     ) -> Result<Vec<Diagnostic>, E> {
-        merge::visit(self, |step| step.record().map_or(Ok(()), &mut visitor))
+        visit::visit(self, |step| step.record().map_or(Ok(()), &mut visitor))
     }
 
     /// Like [`Recording::visit`], but also offers a faster way to read calls that have no values.
@@ -146,7 +146,7 @@ impl Recording {
         &self,
         visitor: impl FnMut(Step) -> Result<(), E>,
     ) -> Result<Vec<Diagnostic>, E> {
-        merge::visit(self, visitor)
+        visit::visit(self, visitor)
     }
 
     fn scan(&mut self, file: &File, size: u64) -> Result<(), OpenError> {

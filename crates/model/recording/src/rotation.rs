@@ -1,73 +1,21 @@
 //! Carries the live processes and threads over from one file of a rotation to the next.
 
-use crate::{Body, ModuleId, ProcessTable, Program, Record, Thread};
+use crate::owned_body::OwnedBody;
+use crate::{Body, ProcessTable, Record, Thread};
 use tracewright_sort::SharedSort;
-
-/// An owned copy of a record's body that changes the table of processes.
-enum Change {
-    /// An exec or an attach.
-    Start {
-        parent_pid: Option<u32>,
-        comm: String,
-        executable: Option<ModuleId>,
-        arguments: Option<Vec<u8>>,
-    },
-    Fork {
-        parent: Thread,
-    },
-    Rename {
-        comm: String,
-    },
-    ThreadExit,
-    Exit,
-}
-
-impl Change {
-    fn from_body(body: Body) -> Option<Self> {
-        let start = |parent_pid, program: Program| Self::Start {
-            parent_pid,
-            comm: program.comm.into(),
-            executable: program.executable,
-            arguments: program.arguments.map(Vec::from),
-        };
-        Some(match body {
-            Body::Exec(program) => start(None, program),
-            Body::Attach { parent_pid, program } => start(parent_pid, program),
-            Body::Fork { parent } => Self::Fork { parent },
-            Body::Rename { comm } => Self::Rename { comm: comm.into() },
-            Body::ThreadExit => Self::ThreadExit,
-            Body::Exit { .. } => Self::Exit,
-            _ => return None,
-        })
-    }
-
-    fn as_body(&self) -> Body<'_> {
-        match self {
-            Self::Start { parent_pid, comm, executable, arguments } => {
-                let program =
-                    Program { comm, executable: *executable, arguments: arguments.as_deref() };
-                Body::Attach { parent_pid: *parent_pid, program }
-            }
-            Self::Fork { parent } => Body::Fork { parent: *parent },
-            Self::Rename { comm } => Body::Rename { comm },
-            Self::ThreadExit => Body::ThreadExit,
-            Self::Exit => Body::Exit { status: None },
-        }
-    }
-}
 
 /// A table of processes that takes records in any order, as the writer does.
 #[derive(Default)]
 pub struct LiveProcesses {
     /// These wait, with their times, until the file ends and they can be sorted.
-    changes: Vec<(u64, Thread, Change)>,
+    changes: Vec<(u64, Thread, OwnedBody)>,
     table: ProcessTable,
 }
 
 impl LiveProcesses {
     pub fn add(&mut self, record: &Record) {
-        if let Some(change) = Change::from_body(record.body) {
-            self.changes.push((record.time, record.thread, change));
+        if ProcessTable::is_changed_by(record.body) {
+            self.changes.push((record.time, record.thread, OwnedBody::copy_of(record.body)));
         }
     }
 
@@ -76,9 +24,9 @@ impl LiveProcesses {
         self.changes.shared_sort_by_key(|change| change.0);
         for (time, thread, change) in std::mem::take(&mut self.changes) {
             // An unknown process may be in another pid namespace, and its exit may never be seen.
-            let is_known = match change {
-                Change::Fork { parent } => self.table.get(parent.pid).is_some(),
-                Change::Rename { .. } => self.table.get(thread.pid).is_some(),
+            let is_known = match change.as_body() {
+                Body::Fork { parent } => self.table.get(parent.pid).is_some(),
+                Body::Rename { .. } => self.table.get(thread.pid).is_some(),
                 _ => true,
             };
             if is_known {
@@ -95,6 +43,7 @@ impl LiveProcesses {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Program;
 
     #[test]
     fn the_next_file_starts_with_what_is_alive_whatever_the_order_of_records() {

@@ -1,6 +1,6 @@
 //! A chunk of records that is being filled.
 
-use crate::event_codec::{self, CallRun, Predictions, Shape};
+use crate::event_codec::{self, EncodedCalls, Predictions, Shape};
 use crate::wire::Put;
 use crate::{Body, EventTypeId, Record, Thread, codec};
 
@@ -108,14 +108,15 @@ impl Stream {
         thread: Thread,
         types: usize,
         limit: usize,
-        fill: impl FnOnce(&mut CallRun),
+        fill: impl FnOnce(&mut EncodedCalls),
     ) {
         let room = BURST_BYTES.min(limit.saturating_sub(self.size()));
         let out = &mut self.burst[..if self.thread == Some(thread) { room } else { 0 }];
         self.batch.events.resize(types, (0, 0));
         let predictions = &mut self.predictions;
         let counts = &mut self.batch.events[..];
-        let mut run = CallRun { out, predictions, counts, time: self.time, end: 0, records: 0 };
+        let mut run =
+            EncodedCalls { out, predictions, counts, time: self.time, end: 0, records: 0 };
         fill(&mut run);
         self.run.extend_from_slice(&run.out[..run.end]);
         self.time = run.time;

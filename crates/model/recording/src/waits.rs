@@ -167,7 +167,7 @@ impl Holder {
 
 /// Each holder with its share of a wait, largest first, as the file has them.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Holders<'a>(&'a [u8]);
+pub struct Holders<'a>(pub(crate) &'a [u8]);
 
 impl<'a> Holders<'a> {
     /// Encodes the holders into `room`. Only the proportions of their shares matter.

@@ -1,7 +1,8 @@
 //! Appends to a recording.
 
+use crate::call_run::{CallRun, Destination};
 use crate::chunk::kind;
-use crate::event_codec::{CallRun, Shape};
+use crate::event_codec::Shape;
 use crate::names::NameEncoder;
 use crate::output::Output;
 use crate::rotation::LiveProcesses;
@@ -9,14 +10,15 @@ use crate::stream::Stream;
 use crate::wire::Put;
 use crate::{
     Body, CodeBytes, Definitions, Ending, EventTypeId, Frame, FrameId, Hooked, Info, Lock, LockId,
-    Module, ModuleId, Name, Pair, PairId, Record, StackId, Stacks, Tap, TapMessage, Thread,
+    Module, ModuleId, Name, Pair, PairId, Record, RecordBatch, StackId, Stacks, Tap, TapMessage,
+    Thread,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use std::fs::File;
 use std::io;
 use tracewright_diagnostic::Diagnostic;
-use tracewright_schema::EventType;
+use tracewright_schema::{EventType, Values};
 use tracewright_sort::SharedSort;
 
 const MAX_WARNINGS: usize = 10_000;
@@ -49,6 +51,8 @@ pub struct Writer {
     events: Stream,
     waits: Stream,
     lock_counts: Stream,
+    /// The records that the tap is still to be given.
+    tapped: RecordBatch,
     modules: Vec<Module>,
     module_aliases: FxHashSet<(ModuleId, String)>,
     frames: FxHashMap<Frame, FrameId>,
@@ -85,6 +89,7 @@ impl Writer {
             events: Stream::new(kind::EVENTS),
             waits: Stream::new(kind::WAITS),
             lock_counts: Stream::new(kind::TALLIES),
+            tapped: RecordBatch::default(),
             modules: Vec::new(),
             module_aliases: FxHashSet::default(),
             frames: FxHashMap::default(),
@@ -116,13 +121,11 @@ impl Writer {
         self.flush();
         let ending = Ending { time: info.start, source_was_cut: false };
         self.output.rotate_to(next, &ending, &json(info))?;
-        // The tap has been given these processes already.
-        let tap = self.output.tap.take();
+        // These bypass the tap, which has been given the processes already.
         for record in self.live_processes.iter_mut().flat_map(|live| live.records_at(info.start)) {
             self.others.push(&record, &self.shapes);
         }
         self.flush();
-        self.output.tap = tap;
         Ok(())
     }
 
@@ -267,6 +270,16 @@ impl Writer {
     /// Adds a record. Records may come in any order, though reading is fastest when they are nearly
     /// sorted.
     pub fn record(&mut self, record: &Record) {
+        if self.output.tap.is_some() {
+            self.tapped.push(record);
+        }
+        if self.output.has_file() {
+            self.encode(record);
+        }
+        self.flush_if_full();
+    }
+
+    fn encode(&mut self, record: &Record) {
         let stream = match record.body {
             Body::Sample { .. } => &mut self.samples,
             Body::Event { .. } | Body::Leave { .. } => &mut self.events,
@@ -278,7 +291,6 @@ impl Writer {
             }
         };
         stream.push(record, &self.shapes);
-        self.flush_if_full();
     }
 
     /// Writes `first`, an event with only scalars, and then more of its type on its thread. `next`
@@ -288,18 +300,40 @@ impl Writer {
     pub fn record_burst<const FIELDS: usize>(
         &mut self,
         first: &Record,
-        next: impl FnMut(u64) -> Option<(u64, [u64; FIELDS])>,
+        mut next: impl FnMut(u64) -> Option<(u64, [u64; FIELDS])>,
     ) {
         let Body::Event { event_type, .. } = first.body else { return self.record(first) };
+        if self.output.tap.is_some() {
+            self.record(first);
+            let mut last_time = first.time;
+            while let Some((time, words)) = next(last_time) {
+                let values = Values { words: &words, data: &[] };
+                let body = Body::Event { event_type, values, stack: None };
+                self.record(&Record { time, thread: first.thread, body });
+                last_time = time;
+            }
+            return;
+        }
         self.events.push(first, &self.shapes);
         self.events.push_burst(event_type, self.chunk_size, next);
         self.flush_if_full();
     }
 
-    /// Lets `fill` write calls with no values, straight after an event of that thread's.
+    /// Lets `fill` write calls with no values, straight after an event of that thread's. A writer
+    /// with both a file and a tap does not call it, and takes them one by one.
     #[inline(always)]
     pub fn record_calls(&mut self, thread: Thread, fill: impl FnOnce(&mut CallRun)) {
-        self.events.push_calls(thread, self.shapes.len(), self.chunk_size, fill);
+        if self.output.tap.is_none() {
+            self.events.push_calls(
+                thread,
+                self.shapes.len(),
+                self.chunk_size,
+                #[inline(always)]
+                |calls| fill(&mut CallRun(Destination::File(calls))),
+            );
+        } else if !self.output.has_file() {
+            fill(&mut CallRun(Destination::Tap(&mut self.tapped, thread)));
+        }
         self.flush_if_full();
     }
 
@@ -311,6 +345,7 @@ impl Writer {
             + self.waits.size()
             + self.lock_counts.size();
         if records >= self.chunk_size
+            || self.tapped.is_full()
             || self.pending.stacks.len() + self.pending.names.len() >= CHUNK_SIZE
         {
             self.flush();
@@ -319,7 +354,7 @@ impl Writer {
 
     /// Puts everything so far in the file. Each chunk comes after those that it refers to.
     pub fn flush(&mut self) {
-        let Self { output, pending, .. } = self;
+        let Self { output, pending, tapped, .. } = self;
         let define = |output: &mut Output, kind, payload: &mut Vec<u8>| {
             if !payload.is_empty() {
                 output.write_definitions(kind, payload);
@@ -340,6 +375,9 @@ impl Writer {
             &mut self.lock_counts,
         ] {
             stream.finish(|batch| output.write_records(batch));
+        }
+        if let Some(tap) = output.tap.as_mut().filter(|_| !tapped.is_empty()) {
+            tap(TapMessage::Records(Box::new(tapped.take())));
         }
         define(output, kind::NAMES, &mut pending.names);
         define(output, kind::CODE, &mut pending.code);

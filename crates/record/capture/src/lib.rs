@@ -20,6 +20,7 @@ mod launch;
 mod machine;
 mod mapped;
 mod moment;
+mod pairing;
 mod perf;
 mod perf_collector;
 mod pipeline;
@@ -45,8 +46,10 @@ pub use error::Error;
 pub use launch::{Exit, Launched, find_on_path};
 pub use rotation::{Rotation, RotationLimit};
 pub use sample_rate::highest_sample_rate;
-pub use session::{Limits, Options, Outcome, Session, Target, program_of};
+pub use session::{IN_FLIGHT, Limits, Options, Outcome, Session, Target, program_of};
 pub use signals::Interruption;
-pub use sources::{CallSource, CpuSource, EventSource, LockSource, OffCpuSource, Source};
+pub use sources::{
+    CallSource, CpuSource, EventSource, KprobeSite, KprobeSource, LockSource, OffCpuSource, Source,
+};
 use tracewright_kernel::clock;
 pub use tracewright_kernel::clock::{now as monotonic_now, unix_now};

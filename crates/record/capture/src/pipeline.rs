@@ -41,6 +41,7 @@ impl Pipeline {
                 convert(record, stages, converter);
             }
         }
+        stages.iter_mut().for_each(|stage| stage.catch_up(time, converter));
     }
 
     /// Calls `step` for each stage, in order.

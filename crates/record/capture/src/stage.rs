@@ -20,6 +20,9 @@ pub trait Stage {
     /// It may leave something in the item for the stages after it.
     fn take(&mut self, _item: &mut Item, _converter: &mut Converter) {}
 
+    /// All items up to `time` have been taken. A stage with an input of its own reads it as far.
+    fn catch_up(&mut self, _time: u64, _converter: &mut Converter) {}
+
     /// The process has exited, or has replaced its program.
     fn program_ended(&mut self, _time: u64, _pid: u32, _converter: &mut Converter) {}
 

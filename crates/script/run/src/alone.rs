@@ -1,14 +1,17 @@
 //! Runs a script with no program: its timers, its beginnings and ends, and probes in the kernel.
 
 use crate::console::{Console, OpenOutput, Output};
+use crate::dispatch::Dispatcher;
 use crate::error::Error;
-use crate::kernel::{IN_FLIGHT, KernelProbes};
+use crate::feed::Feed;
+use crate::kernel::InstalledProbes;
 use crate::limits::{self, Source};
 use crate::points;
-use crate::processes::Processes;
+use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
-use tracewright_capture::{Interruption, monotonic_now, unix_now};
+use tracewright_capture::{IN_FLIGHT, Interruption, monotonic_now, unix_now};
+use tracewright_recording::{Info, Writer};
 use tracewright_script::{RunContext, Runner, Script};
 use tracewright_uprobe::kprobes::Scope;
 
@@ -30,26 +33,30 @@ pub fn run_alone(script: Script, open_output: OpenOutput, console: Console) -> R
         resolved.kind = points::PointKind::Never;
     }
     limits::check(&script, &resolved_points, Source::Kernel, console)?;
-    let mut kernel = KernelProbes::install(&script, &mut resolved_points, Scope::System, console)?;
-    let start = monotonic_now();
+    let kernel = InstalledProbes::install(&script, &mut resolved_points, Scope::System, console)?;
+    let (sender, messages) = mpsc::channel();
+    let mut writer = Writer::without_file(Box::new(move |message| drop(sender.send(message))))?;
+    let (mut source, kernel) = kernel.map(|kernel| kernel.split(&mut writer)).unzip();
+    writer.describe(&Info { start: monotonic_now(), ..Info::default() });
     let interruption = Interruption::watch();
-    kernel.iter_mut().for_each(|kernel| kernel.start = start);
-    let delay = if kernel.is_some() { IN_FLIGHT } else { 0 };
-    let processes = Processes::default();
+    let delay = if source.is_some() { IN_FLIGHT } else { 0 };
     let out = Output::new(open_output().map_err(Error::CannotOpen)?);
-    let mut runner = Runner::new(script, RunContext { target: 0, unix_start: unix_now() }, out);
-    let mut advance_to = |time, runner: &mut Runner<Output>| {
-        kernel.iter_mut().for_each(|kernel| kernel.fire_until(time, runner, &processes));
-        runner.advance(time);
-    };
-    runner.begin();
-    while !runner.has_stopped() && !interruption.was_requested() {
-        console.flush(&mut runner)?;
+    let runner = Runner::new(script, RunContext { target: 0, unix_start: unix_now() }, out);
+    let mut dispatcher = Dispatcher::new(runner, resolved_points, None, console);
+    dispatcher.kernel = kernel;
+    let mut feed = Feed::start(dispatcher)?;
+    let mut is_interrupted = false;
+    while !feed.is_over() && !is_interrupted {
         thread::sleep(TICK);
-        advance_to((monotonic_now() - start).saturating_sub(delay), &mut runner);
+        is_interrupted = interruption.was_requested();
+        let time = monotonic_now() - if is_interrupted { 0 } else { delay };
+        source.iter_mut().for_each(|source| source.write_until(time, &mut writer));
+        if let Some(source) = source.take_if(|_| is_interrupted) {
+            source.close(time, &mut writer);
+        }
+        writer.flush();
+        writer.mark_watermark(time + 1);
+        messages.try_iter().try_for_each(|message| feed.take(message))?;
     }
-    let end = monotonic_now() - start;
-    advance_to(end, &mut runner);
-    kernel.iter().for_each(|kernel| console.warn_all(kernel.final_warnings()));
-    console.finish(runner, end)
+    feed.finish()
 }

@@ -6,7 +6,7 @@ use crate::console::{Console, Output};
 use crate::entries::Entries;
 use crate::fields;
 use crate::hit::RecordHit;
-use crate::kernel::KernelProbes;
+use crate::kernel::KernelHandlers;
 use crate::points::{Lifecycle, PointKind, ResolvedPoint};
 use crate::processes::Processes;
 use std::io;
@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracewright_analysis::{OpenCalls, hook_warnings};
 use tracewright_diagnostic::Diagnostic;
-use tracewright_recording::{Body, EventTypeId, PlainCall, PlainCalls, Record, Recording, Thread};
+use tracewright_recording::{Body, EventTypeId, Record, Recording};
 use tracewright_schema::{EventKind, Values};
 use tracewright_script::{EntryValues, Runner};
 
@@ -24,19 +24,22 @@ struct Handlers {
     at_return: Vec<Binding>,
     /// A handler at the return looks at what the entry had.
     keeps_entry: bool,
-    /// It is a timed call with no values.
-    is_plain: bool,
 }
 
-/// Runs a script's handlers for records, kernel hits and timers, in time order.
+/// A program that runs beside the script.
+pub struct LiveProgram {
+    pub binder: Arc<Binder>,
+    /// 0 if it is not known.
+    pub parent_pid: u32,
+}
+
+/// Runs a script's handlers for records and timers, in time order.
 pub struct Dispatcher {
     pub runner: Runner<Output>,
     pub time: u64,
     pub console: Console,
-    /// The probes in the kernel, whose hits are merged with the records.
-    pub kernel: Option<Box<KernelProbes>>,
-    /// The thread of the last record.
-    thread: Thread,
+    /// `None` if the script has no probes in the kernel.
+    pub kernel: Option<KernelHandlers>,
     resolved_points: Vec<ResolvedPoint>,
     /// By event type, from when it is first seen.
     handlers: Vec<Option<Handlers>>,
@@ -45,7 +48,7 @@ pub struct Dispatcher {
     calls: OpenCalls<u32>,
     entries: Entries,
     processes: Processes,
-    /// `None` when the script runs over a recording.
+    /// `None` unless a program runs beside the script.
     binder: Option<Arc<Binder>>,
     lost: u64,
 }
@@ -57,48 +60,37 @@ fn is_in(resolved: &ResolvedPoint, path: &Path) -> bool {
 }
 
 impl Dispatcher {
-    /// `live` also has the pid of the program's parent.
+    /// Runs the script's `begin` probes. `program` is `None` unless one runs beside the script.
     pub fn new(
         mut runner: Runner<Output>,
         resolved_points: Vec<ResolvedPoint>,
-        live: Option<(Arc<Binder>, u32)>,
+        program: Option<LiveProgram>,
         console: Console,
     ) -> Self {
         runner.begin();
         let has_matched = vec![false; resolved_points.len()];
-        let processes = Processes::new(live.as_ref().map_or(0, |it| it.1));
+        let processes = Processes::new(program.as_ref().map_or(0, |it| it.parent_pid));
         Self {
             runner,
             time: 0,
             console,
             kernel: None,
-            thread: Thread::default(),
             resolved_points,
             handlers: Vec::new(),
             has_matched,
             calls: OpenCalls::default(),
             entries: Entries::default(),
             processes,
-            binder: live.map(|it| it.0),
+            binder: program.map(|it| it.binder),
             lost: 0,
         }
     }
 
-    /// Runs the timers and the kernel's hits up to `time`.
+    /// Runs the timers up to `time`.
     #[inline]
     pub fn advance_to(&mut self, time: u64) {
         self.time = self.time.max(time);
-        if let Some(kernel) = &mut self.kernel {
-            kernel.fire_until(self.time, &mut self.runner, &self.processes);
-        }
         self.runner.advance(self.time);
-    }
-
-    /// Runs the handlers of the kernel's hits that came after the last record.
-    pub fn advance_to_end(&mut self) {
-        if let Some(kernel) = &self.kernel {
-            self.advance_to(kernel.elapsed());
-        }
     }
 
     /// The probes that name a type whose records have fields.
@@ -139,51 +131,30 @@ impl Dispatcher {
         bindings.iter().for_each(|binding| self.has_matched[binding.probe] = true);
         let event = recording.definitions.event_type(id);
         let is_timed_call = event.kind == EventKind::Call;
-        let is_plain = is_timed_call && event.own_fields().is_empty() && event.result.is_none();
         let (mut at_return, at_event): (Vec<_>, _) =
             bindings.into_iter().partition(|binding| binding.is_return);
         at_return.retain(|_| is_timed_call);
         let keeps_entry = at_return.iter().any(|binding| binding.uses_entry);
         self.handlers.resize_with(self.handlers.len().max(id.0 as usize + 1), || None);
-        self.handlers[id.0 as usize] =
-            Some(Handlers { at_event, at_return, keeps_entry, is_plain });
+        self.handlers[id.0 as usize] = Some(Handlers { at_event, at_return, keeps_entry });
     }
 
+    #[inline(always)]
     pub fn take(&mut self, recording: &Recording, record: &Record) -> io::Result<()> {
         self.advance_to(record.time);
-        self.thread = record.thread;
         let (Body::Event { event_type, .. } | Body::Leave { event_type, .. }) = record.body else {
             self.take_lifecycle(recording, record);
             return self.console.flush(&mut self.runner);
         };
         if self.handlers.get(event_type.0 as usize).is_none_or(Option::is_none) {
+            if let Some(kernel) = self.kernel.as_mut().filter(|kernel| kernel.has(event_type)) {
+                kernel.take(record, &mut self.runner, &self.processes);
+                return Ok(());
+            }
             self.bind(recording, event_type);
         }
         self.take_event(recording, record, event_type);
         Ok(())
-    }
-
-    /// Takes calls that have no values, without decoding them as records. This is the hot path.
-    pub fn take_plain(&mut self, recording: &Recording, calls: PlainCalls) {
-        let thread = self.thread;
-        let nothing = Values::default();
-        calls.take_while(#[inline(always)] |time, event_type, call| {
-            if !matches!(self.handlers.get(event_type.0 as usize), Some(Some(it)) if it.is_plain) {
-                return false;
-            }
-            self.advance_to(time);
-            match call {
-                PlainCall::Enter { .. } => {
-                    let body = Body::Event { event_type, values: nothing, stack: None };
-                    self.take_event(recording, &Record { time, thread, body }, event_type);
-                }
-                PlainCall::Leave { duration } => {
-                    let body = Body::Leave { event_type, duration, unwound: false, result: nothing };
-                    self.take_event(recording, &Record { time, thread, body }, event_type);
-                }
-            }
-            true
-        });
     }
 
     #[inline(always)]
@@ -251,6 +222,7 @@ impl Dispatcher {
         }
     }
 
+    #[inline(never)]
     fn take_lifecycle(&mut self, recording: &Recording, record: &Record) {
         self.processes.update(record);
         let Record { time, thread, body } = *record;
@@ -316,7 +288,7 @@ impl Dispatcher {
                 "the script's results lack them",
             )
         });
-        let in_kernel = self.kernel.iter().flat_map(|kernel| kernel.final_warnings());
+        let in_kernel = self.kernel.iter().filter_map(KernelHandlers::final_warning);
         recording
             .warnings
             .iter()

@@ -15,6 +15,7 @@ mod deferred_output;
 mod dispatch;
 mod entries;
 mod error;
+mod feed;
 mod fields;
 mod hit;
 mod kernel;

@@ -72,19 +72,23 @@ impl Burst<'_, '_> {
     ) -> u64 {
         let Self { head, interval, last_stamp, .. } = self;
         let mut left = *self.rest;
-        writer.record_burst(first, |last_time| {
-            let ([next_head, stamp, body @ ..], after) = left.split_at_checked(length)? else {
-                return None;
-            };
-            fetch_beyond(after);
-            let stamp = stamp.load(Relaxed);
-            let time = interval.time(stamp);
-            if next_head.load(Relaxed) != head.0 || stamp > last_stamp || time < last_time {
-                return None;
-            }
-            left = after;
-            Some((time, numbers(body)))
-        });
+        writer.record_burst(
+            first,
+            #[inline(always)]
+            |last_time| {
+                let ([next_head, stamp, body @ ..], after) = left.split_at_checked(length)? else {
+                    return None;
+                };
+                fetch_beyond(after);
+                let stamp = stamp.load(Relaxed);
+                let time = interval.time(stamp);
+                if next_head.load(Relaxed) != head.0 || stamp > last_stamp || time < last_time {
+                    return None;
+                }
+                left = after;
+                Some((time, numbers(body)))
+            },
+        );
         ((std::mem::replace(self.rest, left).len() - left.len()) / length) as u64
     }
 }

@@ -22,7 +22,7 @@ use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::Ending;
 
 /// How long after its time stamp a record may still be on its way into a ring.
-const IN_FLIGHT: u64 = 20_000_000;
+pub const IN_FLIGHT: u64 = 20_000_000;
 /// How long an exec waits for its program and arguments to become known.
 const EXEC_TIMEOUT: u64 = 60_000_000;
 /// About the most that a killed recorder loses.
@@ -59,11 +59,6 @@ impl Session {
     /// The recording has had to take another name.
     pub fn set_path(&mut self, path: PathBuf) {
         self.files.path = path;
-    }
-
-    /// The time on `CLOCK_MONOTONIC` that records count from.
-    pub fn start_time(&self) -> u64 {
-        self.start
     }
 
     /// Turns the agent on in a process that was running already. Records flow from now on, so

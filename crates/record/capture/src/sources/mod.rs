@@ -3,6 +3,7 @@
 mod calls;
 mod cpu;
 mod events;
+mod kprobes;
 mod locks;
 mod off_cpu;
 mod source;
@@ -10,6 +11,7 @@ mod source;
 pub use calls::CallSource;
 pub use cpu::CpuSource;
 pub use events::EventSource;
+pub use kprobes::{KprobeSite, KprobeSource};
 pub use locks::LockSource;
 pub use off_cpu::OffCpuSource;
 pub use source::{AgentUse, Needs, PerfAccess, Resources, Source};

@@ -31,6 +31,23 @@ use tracewright_kernel::perf::{KprobeAt, KprobeKind, KprobePmu};
 /// The site number of the hit that says that a thread is exiting.
 pub const THREAD_END: u32 = i32::MAX as u32;
 
+/// What a kprobe has captured at one hit.
+#[derive(Clone, Copy)]
+pub struct Payload<'a> {
+    /// The name of the thread.
+    pub comm: &'a [u8],
+    /// The registers and memory that its fetch program has read.
+    pub snapshot: &'a [u8],
+}
+
+impl<'a> Payload<'a> {
+    /// Splits a hit's bytes.
+    pub fn of(bytes: &'a [u8]) -> Self {
+        let (padded, snapshot) = bytes.split_at_checked(COMM_SIZE).unwrap_or_default();
+        Self { comm: padded.split(|&byte| byte == 0).next().unwrap_or(padded), snapshot }
+    }
+}
+
 /// A fetch program that has been loaded into the kernel. Many probes can share it.
 pub struct Program(OwnedFd);
 
@@ -156,12 +173,9 @@ impl Kprobes {
         }
     }
 
-    /// Passes on the hits so far, each with its thread's name.
-    pub fn drain(&mut self, mut on_hit: impl FnMut(Hit, &[u8])) {
-        self.ring.drain(|hit| {
-            let (name, snapshot) = hit.snapshot.split_at(COMM_SIZE);
-            on_hit(Hit { snapshot, ..hit }, name.split(|&byte| byte == 0).next().unwrap_or(name));
-        });
+    /// Passes on the hits so far. Each one's `snapshot` is to be read by [`Payload::of`].
+    pub fn drain(&mut self, on_hit: impl FnMut(Hit)) {
+        self.ring.drain(on_hit);
     }
 
     /// How many hits have been dropped in all, because the ring was full.

@@ -4,33 +4,18 @@ use super::Site;
 use super::values::{self, convention};
 use tracewright_binary::{Term, TermContext};
 use tracewright_fetch::Snapshot;
+use tracewright_recording::Thread;
 use tracewright_script::{Hit, Value};
-
-/// A hit that has left the kernel's ring, and waits for the script to reach its time.
-#[derive(Default)]
-pub struct QueuedHit {
-    /// On `CLOCK_MONOTONIC`.
-    pub time: u64,
-    pub site: u32,
-    pub pid: u32,
-    pub tid: u32,
-    pub name: String,
-    pub snapshot: Vec<u8>,
-}
-
-impl QueuedHit {
-    pub fn stack_pointer(&self) -> u64 {
-        Snapshot::of(&self.snapshot).register(convention().stack_pointer()).unwrap_or(0)
-    }
-}
 
 #[derive(Clone, Copy)]
 pub struct KernelHit<'a> {
-    pub queued: &'a QueuedHit,
     pub time: u64,
+    pub thread: Thread,
+    pub comm: &'a str,
     pub parent: u32,
     pub site: &'a Site,
     pub is_at_exit: bool,
+    pub snapshot: &'a [u8],
     /// The snapshot that has the arguments.
     pub entry: &'a [u8],
     pub kernel_start: u64,
@@ -42,7 +27,7 @@ fn evaluate(term: &Term, snapshot: &[u8]) -> Result<i64, String> {
 
 impl KernelHit<'_> {
     fn snapshot(&self) -> Snapshot<'_> {
-        Snapshot::of(&self.queued.snapshot)
+        Snapshot::of(self.snapshot)
     }
 }
 
@@ -52,7 +37,7 @@ impl Hit for KernelHit<'_> {
     }
 
     fn pid(&self) -> u32 {
-        self.queued.pid
+        self.thread.pid
     }
 
     fn parent_pid(&self) -> u32 {
@@ -60,11 +45,11 @@ impl Hit for KernelHit<'_> {
     }
 
     fn tid(&self) -> u32 {
-        self.queued.tid
+        self.thread.tid
     }
 
     fn execname(&self) -> &str {
-        &self.queued.name
+        self.comm
     }
 
     fn function(&self) -> &str {
@@ -90,8 +75,7 @@ impl Hit for KernelHit<'_> {
         } else if values::is_result(&self.site.probe.needs[need]) {
             let narrowed =
                 self.site.result.map(|it| values::result().bits(0, 8 * it.size, it.is_signed));
-            evaluate(&narrowed.unwrap_or_else(values::result), &self.queued.snapshot)
-                .map(Value::Integer)
+            evaluate(&narrowed.unwrap_or_else(values::result), self.snapshot).map(Value::Integer)
         } else {
             Ok(Value::Text(self.function().into()))
         }
@@ -103,10 +87,7 @@ impl Hit for KernelHit<'_> {
 
     fn register(&self, name: &str) -> Result<i64, String> {
         let term = values::register(name, self.is_at_exit);
-        evaluate(
-            &term.ok_or_else(|| format!("there is no register `{name}` here"))?,
-            &self.queued.snapshot,
-        )
+        evaluate(&term.ok_or_else(|| format!("there is no register `{name}` here"))?, self.snapshot)
     }
 
     fn is_kernel_address(&self, address: u64) -> bool {

@@ -2,13 +2,16 @@
 
 use super::point::KernelPoint;
 use super::values::{self, Fetches};
-use super::{KernelProbes, Site, site_number};
+use super::{KernelHandlers, Site};
 use crate::console::Console;
 use crate::points::{PointKind, ResolvedPoint};
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use tracewright_analysis::OpenCalls;
+use tracewright_capture::{KprobeSite, KprobeSource};
 use tracewright_diagnostic::Diagnostic;
+use tracewright_recording::Writer;
 use tracewright_script::{Probe, Script};
 use tracewright_uprobe::kprobes::{Btf, Kprobes, Place, Scope, Symbols};
 
@@ -16,7 +19,13 @@ fn error_at(script: &Script, probe: &Probe, message: String, advice: String) -> 
     script.error_at(probe.span, message, Some(advice))
 }
 
-impl KernelProbes {
+/// A script's kprobes, in place in the kernel.
+pub struct InstalledProbes {
+    kprobes: Kprobes,
+    sites: Vec<Site>,
+}
+
+impl InstalledProbes {
     /// Installs the script's kprobes, or returns `None` if it has none. Points that yield to one of
     /// them become [`PointKind::Never`].
     pub fn install(
@@ -65,7 +74,21 @@ impl KernelProbes {
         let sites = find_sites(script, resolved_points, &symbols)?;
         let refused = install_probes(&mut kprobes, &sites, &fetches, resolved_points)?;
         report(script, &sites, &refused, console)?;
-        Ok(Some(Self::new(kprobes, sites)))
+        Ok(Some(Self { kprobes, sites }))
+    }
+
+    /// Gives the source that writes their hits to `writer`, and the handlers that read them.
+    pub fn split(self, writer: &mut Writer) -> (KprobeSource, KernelHandlers) {
+        let describe = |site: &Site| KprobeSite {
+            name: site.place.point.clone(),
+            awaits_return: site.is_return,
+        };
+        let described: Vec<_> = self.sites.iter().map(describe).collect();
+        let kernel_start = self.kprobes.kernel_start();
+        let source = KprobeSource::new(self.kprobes, &described, writer);
+        let sites = source.event_types().zip(self.sites).collect();
+        let calls = OpenCalls::default();
+        (source, KernelHandlers { sites, kernel_start, calls, missed_returns: 0 })
     }
 }
 
@@ -135,7 +158,7 @@ fn install_probes(
     for (number, site) in sites.iter().enumerate() {
         if let (Some(function), (_, Some(exit))) = (&site.place.function, &programs[&site.index])
             && let Err(cause) =
-                kprobes.plant(exit, Place::Return(function), site_number(number, true))
+                kprobes.plant(exit, Place::Return(function), KprobeSite::return_number(number))
         {
             refused.insert(number, cause);
         }
@@ -148,9 +171,9 @@ fn install_probes(
             (None, _) => unreachable!("only an address matches without a function"),
         };
         if let Err(cause) =
-            kprobes.plant(&programs[&site.index].0, place, site_number(number, false))
+            kprobes.plant(&programs[&site.index].0, place, KprobeSite::entry_number(number))
         {
-            kprobes.remove(site_number(number, true));
+            kprobes.remove(KprobeSite::return_number(number));
             refused.insert(number, cause);
         }
     }

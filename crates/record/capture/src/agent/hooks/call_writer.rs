@@ -2,10 +2,10 @@
 //! its call has lasted long enough.
 
 use super::details::Details;
-use super::pairing::{self, CallListener, End, EndedCall, OpenCall};
 use super::pairs::Call;
 use super::planner::Planner;
 use crate::moment::Moment;
+use crate::pairing::{self, CallListener, End, EndedCall, OpenCall};
 use crate::sink::Sink;
 use tracewright_recording::{Body, Record, Thread};
 use tracewright_schema::Values;

@@ -9,7 +9,6 @@ mod kernel_hits;
 mod kernel_stack;
 mod missed_targets;
 mod module;
-mod pairing;
 mod pairs;
 mod planner;
 mod planting;

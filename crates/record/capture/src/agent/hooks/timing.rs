@@ -2,13 +2,13 @@
 
 use super::call_writer::{CallStack, CallState, CallWriter};
 use super::details::{CapturedValues, Details};
-use super::pairing::{OpenCall, Pairing};
 use super::pairs::Pairs;
 use super::requests::HookOptions;
 use crate::agent::burst::fetch_beyond;
 use crate::agent::thread_ids;
 use crate::agent::timeline::ClockInterval;
 use crate::moment::Moment;
+use crate::pairing::{OpenCall, Pairing};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::counters::Counters;
@@ -137,50 +137,58 @@ impl TimedCalls {
         let mut left = *rest;
         let max_depth = options.depth.unwrap_or(u32::MAX);
         let min_duration = options.min_duration;
-        writer.record_calls(thread, |run| {
-            while let Some(([head, stamp, sp], after)) = left.split_first_chunk() {
-                fetch_beyond(after);
-                let head = head.load(Relaxed);
-                let stamp = stamp.load(Relaxed);
-                let sp = sp.load(Relaxed);
-                let time = interval.time(stamp);
-                if stamp > last_stamp || (min_duration == 0 && !run.takes(time)) {
-                    break;
-                } else if head & !PAIR_BITS == CALL {
-                    let (outer_sp, outer_depth) =
-                        stack.open.last().map_or((u64::MAX, 0), |open| (open.sp, open.state.depth));
-                    let call = self.pairs.timed(Head(head).pair());
-                    let Some(call) = call.filter(|call| call.is_plain && sp < outer_sp) else {
+        writer.record_calls(
+            thread,
+            #[inline(always)]
+            |run| {
+                while let Some(([head, stamp, sp], after)) = left.split_first_chunk() {
+                    fetch_beyond(after);
+                    let head = head.load(Relaxed);
+                    let stamp = stamp.load(Relaxed);
+                    let sp = sp.load(Relaxed);
+                    let time = interval.time(stamp);
+                    if stamp > last_stamp || (min_duration == 0 && !run.takes(time)) {
                         break;
-                    };
-                    let call = Some(call).filter(|_| outer_depth < max_depth);
-                    if let (Some(call), 0) = (call, min_duration) {
-                        run.enter(time, call.function, call.pair);
+                    } else if head & !PAIR_BITS == CALL {
+                        let (outer_sp, outer_depth) = stack
+                            .open
+                            .last()
+                            .map_or((u64::MAX, 0), |open| (open.sp, open.state.depth));
+                        let call = self.pairs.timed(Head(head).pair());
+                        let Some(call) = call.filter(|call| call.is_plain && sp < outer_sp) else {
+                            break;
+                        };
+                        let call = Some(call).filter(|_| outer_depth < max_depth);
+                        if let (Some(call), 0) = (call, min_duration) {
+                            run.enter(time, call.function, call.pair);
+                        }
+                        let depth = outer_depth + u32::from(call.is_some());
+                        let is_written = call.is_some() && min_duration == 0;
+                        let state = CallState { call, depth, is_written, details: None };
+                        stack.open.push(OpenCall { sp, time, state });
+                    } else if head == RETURN
+                        && let [outer @ .., open] = &stack.open[..]
+                        && open.sp == sp
+                        && stack.is_own(sp)
+                        && outer.last().is_none_or(|outer| outer.sp != sp)
+                    {
+                        let duration = time.saturating_sub(open.time);
+                        match open.state.call {
+                            Some(call) if !call.is_plain => break,
+                            Some(call) if min_duration == 0 => {
+                                run.leave(time, call.function, duration)
+                            }
+                            Some(_) if open.state.is_written || duration >= min_duration => break,
+                            _ => {}
+                        }
+                        stack.open.pop();
+                    } else {
+                        break;
                     }
-                    let depth = outer_depth + u32::from(call.is_some());
-                    let is_written = call.is_some() && min_duration == 0;
-                    let state = CallState { call, depth, is_written, details: None };
-                    stack.open.push(OpenCall { sp, time, state });
-                } else if head == RETURN
-                    && let [outer @ .., open] = &stack.open[..]
-                    && open.sp == sp
-                    && stack.is_own(sp)
-                    && outer.last().is_none_or(|outer| outer.sp != sp)
-                {
-                    let duration = time.saturating_sub(open.time);
-                    match open.state.call {
-                        Some(call) if !call.is_plain => break,
-                        Some(call) if min_duration == 0 => run.leave(time, call.function, duration),
-                        Some(_) if open.state.is_written || duration >= min_duration => break,
-                        _ => {}
-                    }
-                    stack.open.pop();
-                } else {
-                    break;
+                    left = after;
                 }
-                left = after;
-            }
-        });
+            },
+        );
         ((std::mem::replace(rest, left).len() - left.len()) / 3) as u64
     }
 }

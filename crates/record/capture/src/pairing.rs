@@ -1,4 +1,5 @@
-//! Pairs each return with its entry, by stack pointer. Both engines' calls go through here.
+//! Pairs each return with its entry, by stack pointer. The calls of both engines and of kprobes go
+//! through here.
 //!
 //! Most calls nest, and are paired on their thread's [`CallStack`]. A call that its thread has passed
 //! over was left by a jump, or is on a fiber that may be resumed, even by another thread. It is parked,
