@@ -177,23 +177,15 @@ impl RecordBatch {
     ) -> Result<bool, E> {
         let mut limit = u64::MAX;
         for (done, entry) in self.entries[run.entries.clone()].iter().enumerate() {
-            let word;
-            let (time, body) = match *entry {
+            let time = match *entry {
                 Entry::Switch(thread) => {
                     run.thread = thread;
                     continue;
                 }
-                Entry::Enter { time, function, pair } => {
-                    word = [u64::from(pair)];
-                    let values = Values { words: &word, data: &[] };
-                    let event_type = EventTypeId(function.into());
-                    (time, Body::Event { event_type, values, stack: None })
-                }
-                Entry::Return { time, function, duration } => {
-                    (time, plain_return(EventTypeId(function.into()), duration.into()))
-                }
-                Entry::WithValues { time, index } => (time, self.body_with_values(index)),
-                Entry::Other { time, index } => (time, self.others[index as usize].as_body()),
+                Entry::Enter { time, .. }
+                | Entry::Return { time, .. }
+                | Entry::WithValues { time, .. }
+                | Entry::Other { time, .. } => time,
             };
             if time > limit {
                 run.time = time;
@@ -201,7 +193,28 @@ impl RecordBatch {
                 return Ok(true);
             }
             limit = horizon.saturating_sub(1);
-            visitor(&Record { time: time.saturating_sub(start), thread: run.thread, body })?;
+            let time = time.saturating_sub(start);
+            let thread = run.thread;
+            // The visitor is inlined in each arm, so that the frequent records stay in registers.
+            match *entry {
+                Entry::Switch(_) => {}
+                Entry::Enter { function, pair, .. } => {
+                    let values = Values { words: &[pair.into()], data: &[] };
+                    let event_type = EventTypeId(function.into());
+                    let body = Body::Event { event_type, values, stack: None };
+                    visitor(&Record { time, thread, body })?;
+                }
+                Entry::Return { function, duration, .. } => {
+                    let body = plain_return(EventTypeId(function.into()), duration.into());
+                    visitor(&Record { time, thread, body })?;
+                }
+                Entry::WithValues { index, .. } => {
+                    visitor(&Record { time, thread, body: self.body_with_values(index) })?;
+                }
+                Entry::Other { index, .. } => {
+                    visitor(&Record { time, thread, body: self.others[index as usize].as_body() })?;
+                }
+            }
         }
         Ok(false)
     }

@@ -148,7 +148,8 @@ impl Dispatcher {
         };
         if self.handlers.get(event_type.0 as usize).is_none_or(Option::is_none) {
             if let Some(kernel) = self.kernel.as_mut().filter(|kernel| kernel.has(event_type)) {
-                kernel.take(record, &mut self.runner, &self.processes);
+                // The copy is made only here, so that the hot path's record stays in registers.
+                kernel.take(*record, &mut self.runner, &self.processes);
                 return Ok(());
             }
             self.bind(recording, event_type);

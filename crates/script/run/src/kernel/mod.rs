@@ -55,7 +55,7 @@ impl KernelHandlers {
     }
 
     /// Takes an event or a return, of a type that it [has](Self::has).
-    pub fn take(&mut self, record: &Record, runner: &mut Runner<Output>, processes: &Processes) {
+    pub fn take(&mut self, record: Record, runner: &mut Runner<Output>, processes: &Processes) {
         let (Body::Event { event_type, values, .. }
         | Body::Leave { event_type, result: values, .. }) = record.body
         else {
@@ -87,7 +87,7 @@ impl KernelHandlers {
             }
             return;
         };
-        let entry = self.calls.leave(record, event_type, duration);
+        let entry = self.calls.leave(&record, event_type, duration);
         // The exits of threads outside the program are not recorded.
         self.calls.forget_if_idle(record.thread);
         match entry {
