@@ -1,14 +1,15 @@
 //! The hot path of writing calls with no values.
 
 use crate::event_codec::EncodedCalls;
-use crate::{EventTypeId, PairId, RecordBatch, Thread};
+use crate::record_batch::TypedCalls;
+use crate::{EventTypeId, PairId};
 
 /// Takes entries and returns on one thread, in time order.
 pub struct CallRun<'a, 'b>(pub(crate) Destination<'a, 'b>);
 
 pub(crate) enum Destination<'a, 'b> {
     File(&'a mut EncodedCalls<'b>),
-    Tap(&'a mut RecordBatch, Thread),
+    Tap(&'a mut TypedCalls<'b>),
 }
 
 impl CallRun<'_, '_> {
@@ -18,7 +19,7 @@ impl CallRun<'_, '_> {
     pub fn takes(&self, time: u64) -> bool {
         match &self.0 {
             Destination::File(calls) => calls.takes(time),
-            Destination::Tap(batch, _) => !batch.is_full(),
+            Destination::Tap(calls) => calls.takes(time),
         }
     }
 
@@ -27,7 +28,7 @@ impl CallRun<'_, '_> {
     pub fn enter(&mut self, time: u64, function: EventTypeId, pair: PairId) {
         match &mut self.0 {
             Destination::File(calls) => calls.enter(time, function, pair),
-            Destination::Tap(batch, thread) => batch.enter(time, *thread, function, pair),
+            Destination::Tap(calls) => calls.enter(time, function, pair),
         }
     }
 
@@ -36,7 +37,7 @@ impl CallRun<'_, '_> {
     pub fn leave(&mut self, time: u64, function: EventTypeId, duration: u64) {
         match &mut self.0 {
             Destination::File(calls) => calls.leave(time, function, duration),
-            Destination::Tap(batch, thread) => batch.leave(time, *thread, function, duration),
+            Destination::Tap(calls) => calls.leave(time, function, duration),
         }
     }
 }

@@ -150,8 +150,12 @@ mod tests {
     fn calls_on_the_hot_path_come_as_ordinary_records_however_large_their_numbers() {
         for (function, duration) in [(1, 5), (70_000, 5), (1, 1 << 40)] {
             let event_type = EventTypeId(function);
+            let start = Record { time: 0, thread: SECOND, body: Body::Fork { parent: FIRST } };
             let write = |writer: &mut Writer| {
+                writer.record(&start);
+                writer.record_calls(FIRST, |run| assert!(!run.takes(1)));
                 writer.record_calls(SECOND, |run| {
+                    assert!(run.takes(1));
                     run.enter(1, event_type, PairId(4));
                     run.leave(1 + duration, event_type, duration);
                 });
@@ -161,6 +165,7 @@ mod tests {
             let result = Values::default();
             let exit = Body::Leave { event_type, duration, unwound: false, result };
             let expected = [
+                start,
                 Record { time: 1, thread: SECOND, body: entry },
                 Record { time: 1 + duration, thread: SECOND, body: exit },
             ];

@@ -76,9 +76,14 @@ impl RecordBatch {
         self.entries.is_empty()
     }
 
-    #[inline(always)]
+    #[inline]
+    fn size(&self) -> usize {
+        size_of_val(&*self.entries) + size_of_val(&*self.words) + self.data.len()
+    }
+
+    #[inline]
     pub(crate) fn is_full(&self) -> bool {
-        size_of_val(&*self.entries) + size_of_val(&*self.words) + self.data.len() >= FULL_SIZE
+        self.size() >= FULL_SIZE
     }
 
     /// Takes the records out, and leaves room for as many again.
@@ -93,10 +98,9 @@ impl RecordBatch {
         std::mem::replace(self, next)
     }
 
-    /// Prepares for a record. One that is earlier than the one before starts another run.
-    #[inline(always)]
-    fn move_to(&mut self, time: u64, thread: Thread) {
-        let starts_run = time < self.time || self.entries.is_empty();
+    /// Adds a record. One that is earlier than the one before starts another run.
+    pub(crate) fn push(&mut self, &Record { time, thread, body }: &Record) {
+        let starts_run = time < self.time || self.is_empty();
         if starts_run {
             self.run_starts.push((time, self.entries.len()));
         }
@@ -105,10 +109,6 @@ impl RecordBatch {
             self.thread = thread;
         }
         self.time = time;
-    }
-
-    pub(crate) fn push(&mut self, &Record { time, thread, body }: &Record) {
-        self.move_to(time, thread);
         let (event_type, kind, values) = match body {
             Body::Event { event_type, values, stack } => {
                 (event_type, ValuesOf::Event { stack }, values)
@@ -127,32 +127,15 @@ impl RecordBatch {
         self.with_values.push(WithValues { event_type, kind, words, data });
     }
 
-    /// Adds the entry of a call with no values.
+    /// Lets `fill` add calls. There is no room for them unless the last record was on that thread.
     #[inline(always)]
-    pub(crate) fn enter(&mut self, time: u64, thread: Thread, function: EventTypeId, pair: PairId) {
-        let Ok(short) = u16::try_from(function.0) else {
-            let values = Values { words: &[pair.0.into()], data: &[] };
-            let body = Body::Event { event_type: function, values, stack: None };
-            return self.push(&Record { time, thread, body });
-        };
-        self.move_to(time, thread);
-        self.entries.push(Entry::Enter { time, function: short, pair: pair.0 });
-    }
-
-    /// Adds the return of such a call.
-    #[inline(always)]
-    pub(crate) fn leave(
-        &mut self,
-        time: u64,
-        thread: Thread,
-        function: EventTypeId,
-        duration: u64,
-    ) {
-        let (Ok(short), Ok(brief)) = (u16::try_from(function.0), u32::try_from(duration)) else {
-            return self.push(&Record { time, thread, body: plain_return(function, duration) });
-        };
-        self.move_to(time, thread);
-        self.entries.push(Entry::Return { time, function: short, duration: brief });
+    pub(crate) fn push_calls(&mut self, thread: Thread, fill: impl FnOnce(&mut TypedCalls)) {
+        let continues_run = thread == self.thread && !self.is_empty();
+        let room = if continues_run { FULL_SIZE.saturating_sub(self.size()) } else { 0 };
+        let mut calls =
+            TypedCalls { time: self.time, room: room / size_of::<Entry>(), batch: self };
+        fill(&mut calls);
+        self.time = calls.time;
     }
 
     pub(crate) fn runs(&self) -> impl Iterator<Item = RunPosition> {
@@ -228,6 +211,51 @@ impl RecordBatch {
             ValuesOf::Event { stack } => Body::Event { event_type, values, stack },
             ValuesOf::Leave { duration, unwound } => {
                 Body::Leave { event_type, duration, unwound, result: values }
+            }
+        }
+    }
+}
+
+/// Adds what a [`crate::CallRun`] is given to the last run of a batch.
+pub(crate) struct TypedCalls<'a> {
+    batch: &'a mut RecordBatch,
+    /// That of the last record.
+    time: u64,
+    /// How many more records fit.
+    room: usize,
+}
+
+impl TypedCalls<'_> {
+    #[inline(always)]
+    pub fn takes(&self, time: u64) -> bool {
+        time >= self.time && self.room > 0
+    }
+
+    #[inline(always)]
+    pub fn enter(&mut self, time: u64, function: EventTypeId, pair: PairId) {
+        self.time = time;
+        self.room -= 1;
+        match u16::try_from(function.0) {
+            Ok(function) => self.batch.entries.push(Entry::Enter { time, function, pair: pair.0 }),
+            Err(_) => {
+                let values = Values { words: &[pair.0.into()], data: &[] };
+                let body = Body::Event { event_type: function, values, stack: None };
+                self.batch.push(&Record { time, thread: self.batch.thread, body });
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn leave(&mut self, time: u64, function: EventTypeId, duration: u64) {
+        self.time = time;
+        self.room -= 1;
+        match (u16::try_from(function.0), u32::try_from(duration)) {
+            (Ok(function), Ok(duration)) => {
+                self.batch.entries.push(Entry::Return { time, function, duration });
+            }
+            _ => {
+                let body = plain_return(function, duration);
+                self.batch.push(&Record { time, thread: self.batch.thread, body });
             }
         }
     }

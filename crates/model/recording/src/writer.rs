@@ -332,7 +332,11 @@ impl Writer {
                 |calls| fill(&mut CallRun(Destination::File(calls))),
             );
         } else if !self.output.has_file() {
-            fill(&mut CallRun(Destination::Tap(&mut self.tapped, thread)));
+            self.tapped.push_calls(
+                thread,
+                #[inline(always)]
+                |calls| fill(&mut CallRun(Destination::Tap(calls))),
+            );
         }
         self.flush_if_full();
     }

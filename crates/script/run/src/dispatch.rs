@@ -196,7 +196,7 @@ impl Dispatcher {
                 }
                 calls.of(record.thread).enter(event_type, record.time, place);
             }
-            Body::Leave { duration, unwound, result, .. } if !handlers.at_return.is_empty() => {
+            Body::Leave { duration, unwound, ref result, .. } if !handlers.at_return.is_empty() => {
                 let place = calls.leave(record, event_type, duration);
                 let returning = if unwound { &[] } else { &*handlers.at_return };
                 for (index, binding) in returning.iter().enumerate() {

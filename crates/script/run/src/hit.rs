@@ -20,7 +20,7 @@ pub struct RecordHit<'a> {
     pub event: Option<&'a EventType>,
     /// At a return, these are still the entry's.
     pub values: Values<'a>,
-    pub result: Option<Values<'a>>,
+    pub result: Option<&'a Values<'a>>,
     pub stack: Option<StackId>,
     pub put_value: PutValue,
 }
@@ -47,7 +47,12 @@ fn listed(reading: &ValuePlan, is_pretty: bool, snapshot: &Snapshot) -> String {
 impl RecordHit<'_> {
     fn fields(&self) -> Option<Fields<'_>> {
         let event = self.event.filter(|_| self.binding.code.is_none())?;
-        Some(Fields { event, values: self.values, result: self.result, put_value: self.put_value })
+        Some(Fields {
+            event,
+            values: self.values,
+            result: self.result.copied(),
+            put_value: self.put_value,
+        })
     }
 
     /// Reads from the entry's snapshot or the return's. Only the latest's thread can still be waiting.
@@ -58,7 +63,8 @@ impl RecordHit<'_> {
         inputs: &[i64],
         read: impl Fn(&Snapshot) -> Result<T, Fault>,
     ) -> Result<T, String> {
-        let values = if is_at_exit { self.result.unwrap_or_default() } else { self.values };
+        let values =
+            if is_at_exit { self.result.copied().unwrap_or_default() } else { self.values };
         let bytes = values
             .words
             .last()
