@@ -46,7 +46,7 @@ impl Session {
         };
         match running {
             Some(_) => drop(signals::install()),
-            None => signals::sentinel::start()?,
+            None => _ = signals::sentinel::start()?,
         }
         rotation.iter().for_each(|_| writer.expect_rotation());
 

@@ -45,6 +45,8 @@ pub fn install() -> impl Fn() + Send + Sync + 'static {
             let mut action: libc::sigaction = std::mem::zeroed();
             action.sa_sigaction = handle as *const () as usize;
             action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+            // The handler takes a lock, so it must not interrupt itself.
+            libc::sigfillset(&mut action.sa_mask);
             libc::sigaction(signal, &action, std::ptr::null_mut());
         }
     }
