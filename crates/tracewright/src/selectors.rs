@@ -47,7 +47,7 @@ impl From<Selectors> for Selection {
             modules: flags.module,
             during: flags.during,
             min_duration: flags.min_duration.map(nanoseconds),
-            metric: None,
+            ..Self::default()
         }
     }
 }

@@ -19,7 +19,9 @@ use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{Body, ModuleKind, Record, Recording, StackId, State, Thread};
 
 /// The profiler reads its file as one string, and browsers limit those to about 500 MB.
-const MOST_MARKERS: u64 = 1_000_000;
+const MAX_MARKERS: u64 = 1_000_000;
+/// How the library's JSON starts.
+const OPENING: &str = r#"{"meta":{"#;
 
 #[derive(Clone, Copy)]
 enum Category {
@@ -124,10 +126,10 @@ pub fn write(
         stacks: FxHashMap::default(),
     };
     let mut summary = timeline::export(recording, selection, &mut builder)?;
-    if let left_out @ 1.. = builder.markers.saturating_sub(MOST_MARKERS) {
+    if let left_out @ 1.. = builder.markers.saturating_sub(MAX_MARKERS) {
         let message = format!(
             "the last {left_out} markers are left out, as the Firefox Profiler could not open more \
-             than {MOST_MARKERS}"
+             than {MAX_MARKERS}"
         );
         let advice =
             "all samples are there; select a part with --since and --until, or export for Perfetto";
@@ -154,11 +156,36 @@ pub fn write(
 /// Unless a profile states its range of time, the profiler hides the markers before its first sample
 /// and after its last. The library has no way to state it, so the keys are put in here.
 fn write_with_range(profile: &Profile, range: Range<u64>, mut out: impl Write) -> io::Result<()> {
-    const OPENING: &str = r#"{"meta":{"#;
-    let json = serde_json::to_string(profile)?;
-    let rest = json.strip_prefix(OPENING).expect("the library writes `meta` first");
     let [start, end] = [range.start, range.end].map(|nanoseconds| nanoseconds as f64 / 1e6);
-    write!(out, r#"{OPENING}"profilingStartTime":{start},"profilingEndTime":{end},{rest}"#)
+    write!(out, r#"{OPENING}"profilingStartTime":{start},"profilingEndTime":{end},"#)?;
+    Ok(serde_json::to_writer(WithoutPrefix { prefix: OPENING.as_bytes(), out }, profile)?)
+}
+
+/// Passes on all that is written to it, apart from a prefix that it has to start with.
+struct WithoutPrefix<W> {
+    /// The part of the prefix that has not come yet.
+    prefix: &'static [u8],
+    out: W,
+}
+
+impl<W: Write> Write for WithoutPrefix<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        if !self.prefix.is_empty() {
+            let expected;
+            (expected, self.prefix) = self.prefix.split_at(self.prefix.len().min(bytes.len()));
+            bytes = bytes.strip_prefix(expected).expect("the library writes `meta` first");
+        }
+        self.out.write_all(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
 }
 
 impl Builder<'_> {
@@ -226,7 +253,7 @@ impl Builder<'_> {
     ) {
         if !matches!(category, Category::Health) {
             self.markers += 1;
-            if self.markers > MOST_MARKERS {
+            if self.markers > MAX_MARKERS {
                 return;
             }
         }
@@ -281,7 +308,7 @@ impl<'a> Exporter<'a> for Builder<'a> {
                 );
             }
             Body::Wait(wait) => {
-                let kind = recording.kind_of_wait(&wait);
+                let kind = seen.kind_of_wait(recording, &wait);
                 let holder =
                     wait.blame().next().map(|(holder, _)| format!(", held by {}", holder.who()));
                 let lock = recording.lock_name(wait.lock);

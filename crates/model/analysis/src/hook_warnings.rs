@@ -3,17 +3,17 @@
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{HookProblem, Hooked, Recording};
 
-const MOST_NAMED: usize = 3;
+const MAX_NAMED: usize = 3;
 
 fn warning(module: &Hooked, remarks: &[HookProblem], what: &str) -> Option<Diagnostic> {
     let named =
-        remarks.iter().take(MOST_NAMED).map(|it| format!("`{}`, as {}", it.function, it.reason));
+        remarks.iter().take(MAX_NAMED).map(|it| format!("`{}`, as {}", it.function, it.reason));
     let matched = module.hooked + module.skipped.len() as u64;
     let kind = if module.has_points { "places" } else { "functions" };
     let message =
         format!("{} of {matched} matching {kind} in {} {what}", remarks.len(), module.module());
     let mut advice = named.collect::<Vec<_>>().join("; ");
-    if remarks.len() > MOST_NAMED {
+    if remarks.len() > MAX_NAMED {
         advice += "; `tracewright report --view health` lists them all";
     }
     (!remarks.is_empty()).then(|| Diagnostic::new(message, advice))

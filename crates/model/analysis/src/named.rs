@@ -1,8 +1,8 @@
 //! Which of a recording's modules, functions, calls and spans a selector's name means.
 
 use std::path::Path;
-use tracewright_pattern::Glob;
-use tracewright_recording::{Declaration, EventTypeId, FunctionId, Recording};
+use tracewright_pattern::{Glob, Target};
+use tracewright_recording::{Declaration, EventTypeId, FunctionId, ModuleId, Recording};
 use tracewright_schema::EventType;
 
 /// The functions and event types that some globs match.
@@ -11,8 +11,11 @@ pub struct NameMatches {
     event_types: Vec<bool>,
 }
 
+#[derive(Clone, Copy)]
 struct Candidate<'a> {
     name: &'a str,
+    /// `None` for an event type that is no hooked function.
+    module: Option<ModuleId>,
     declaration: Option<&'a Declaration>,
 }
 
@@ -63,20 +66,61 @@ fn event_types(
     let Recording { definitions, names, .. } = recording;
     let types = definitions.event_types.iter();
     let mut all: Vec<_> = types
-        .map(|it| is_wanted(it).then_some(Candidate { name: &it.name, declaration: None }))
+        .map(|it| {
+            is_wanted(it).then_some(Candidate { name: &it.name, module: None, declaration: None })
+        })
         .collect();
     for pair in &definitions.pairs {
         let entry = names.locations(pair.entry).last();
         if let Some((candidate, entry)) = all[pair.function.0 as usize].as_mut().zip(entry) {
+            candidate.module = Some(definitions.frame(pair.entry).module);
             candidate.declaration = names.identity(entry.function).declaration.as_ref();
         }
     }
     all
 }
 
+/// The functions on stacks, and after them the event types, of which only hooked functions are there.
+fn functions_and_calls(recording: &Recording) -> Vec<Option<Candidate<'_>>> {
+    let names = &recording.names;
+    let functions = (0..).map(FunctionId).zip(names.functions()).map(|(id, function)| {
+        Some(Candidate {
+            name: names.function_name(id),
+            module: Some(function.module),
+            declaration: names.identity(id).declaration.as_ref(),
+        })
+    });
+    functions.chain(event_types(recording, EventType::is_call)).collect()
+}
+
+/// Marks the candidates that the target matches.
+fn mark_target(
+    recording: &Recording,
+    target: &Target,
+    candidates: &[Option<Candidate>],
+    marks: &mut [bool],
+) {
+    let modules = target_modules(recording, target);
+    if !modules.contains(&true) {
+        // A function's name can look like a module's, as `liblzma.so.5+0x1a2b0` does.
+        return mark(&target.to_string().as_str().into(), candidates, marks);
+    }
+    let is_inside = |it: &Candidate| it.module.is_some_and(|module| modules[module.0 as usize]);
+    let inside: Vec<_> = candidates.iter().map(|it| it.filter(is_inside)).collect();
+    mark(target.function.as_ref().unwrap_or(&"*".into()), &inside, marks);
+}
+
+/// For each module, whether the target looks for functions there.
+pub(crate) fn target_modules(recording: &Recording, target: &Target) -> Vec<bool> {
+    modules_where(recording, |path| target.module.as_ref().is_none_or(|it| it.matches(&[path])))
+}
+
 /// For each module, whether a glob matches its path or a name that it was loaded under.
 pub(crate) fn named_modules(recording: &Recording, globs: &[Glob]) -> Vec<bool> {
-    let matches = |path: &Path| globs.iter().any(|glob| glob.matches_module(path));
+    modules_where(recording, |path| globs.iter().any(|glob| glob.matches_module(path)))
+}
+
+fn modules_where(recording: &Recording, matches: impl Fn(&Path) -> bool) -> Vec<bool> {
     let mut marks: Vec<_> =
         recording.definitions.modules.iter().map(|it| matches(&it.path)).collect();
     for (module, alias) in recording.names.module_aliases() {
@@ -88,16 +132,28 @@ pub(crate) fn named_modules(recording: &Recording, globs: &[Glob]) -> Vec<bool> 
 impl NameMatches {
     /// Matches the globs against the functions on stacks, and against the hooked ones.
     pub fn functions(recording: &Recording, globs: &[Glob]) -> Self {
-        let names = &recording.names;
-        let mut candidates = Vec::new();
-        for function in (0..names.functions().len() as u32).map(FunctionId) {
-            let declaration = names.identity(function).declaration.as_ref();
-            candidates.push(Some(Candidate { name: names.function_name(function), declaration }));
+        Self::marked(recording, globs, mark)
+    }
+
+    /// Like [`Self::functions`], for targets, which may also name a module.
+    pub fn targets(recording: &Recording, targets: &[Target]) -> Self {
+        Self::marked(recording, targets, |target, candidates, marks| {
+            mark_target(recording, target, candidates, marks)
+        })
+    }
+
+    fn marked<T>(
+        recording: &Recording,
+        patterns: &[T],
+        mark: impl Fn(&T, &[Option<Candidate>], &mut [bool]),
+    ) -> Self {
+        let count = recording.names.functions().len();
+        let mut functions = vec![false; count + recording.definitions.event_types.len()];
+        if !patterns.is_empty() {
+            let candidates = functions_and_calls(recording);
+            patterns.iter().for_each(|pattern| mark(pattern, &candidates, &mut functions));
         }
-        candidates.extend(event_types(recording, EventType::is_call));
-        let mut functions = vec![false; candidates.len()];
-        globs.iter().for_each(|glob| mark(glob, &candidates, &mut functions));
-        let event_types = functions.split_off(names.functions().len());
+        let event_types = functions.split_off(count);
         Self { functions, event_types }
     }
 

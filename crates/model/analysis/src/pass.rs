@@ -1,16 +1,19 @@
-//! The one pass over a recording, which applies the selectors and adds up the metric.
+//! The one pass over a recording, which applies the selectors and the shaping, and adds up the metric.
 
 use crate::call_tree::CallTally;
 use crate::charge::{Charge, ChargeKind, ChargeKinds, RecordedFunctions, Track, charge_record};
 use crate::during::DuringRanges;
 use crate::events::EventTally;
 use crate::health::HealthCheck;
-use crate::metric::{Aggregation, Metric};
+use crate::metric::Metric;
+use crate::percent::percent;
 use crate::profile::{Profile, ProfilesByComm, Weight};
 use crate::seen::VisitedRecord;
 use crate::selection::Selection;
+use crate::shaper::ShapedStacks;
 use crate::stack_filter::StackFilter;
 use crate::summary::{RecordCounts, Summary};
+use crate::timed_stacks::add_timed_calls;
 use crate::unmatched::unmatched_selectors;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
@@ -18,9 +21,12 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
-    Body, EventTypeId, LockKind, PlainCalls, Record, Recording, StackId, State, Step, Thread,
-    ThreadNames, Wait,
+    Body, EventTypeId, LockKind, PlainCalls, Record, Recording, StackEnd, StackId, State, Step,
+    Thread, ThreadNames, Wait,
 };
+
+/// Incomplete stacks that `--root` leaves out are a warning above one part in this many of the rest.
+const NOTABLE_CUT: u64 = 100;
 
 /// How much a caller needs from a pass. Less is quicker.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,6 +43,7 @@ pub enum Detail {
 
 impl Selection {
     /// Shows `visitor` every record in time order, selected or not. It stops at the first error.
+    /// If shaping is used, this has to be the selection that [`Selection::shape_stacks`] gave.
     pub fn visit<E>(
         &self,
         recording: &Recording,
@@ -64,16 +71,17 @@ impl Selection {
         summary
     }
 
-    /// Like [`Selection::scan`], and then adds the paths of timed calls to the recording's stacks,
-    /// so that the summary's profiles can refer to them.
+    /// Like [`Selection::scan`], but first shapes the stacks. Afterwards it adds the paths of timed
+    /// calls to the recording's stacks, so that the summary's profiles can refer to them.
     pub fn summarize(
         &self,
         recording: &mut Recording,
         detail: Detail,
         mut visitor: impl FnMut(&Recording, &VisitedRecord),
     ) -> Summary {
-        let mut summary = self.scan(recording, detail, |seen| visitor(recording, seen));
-        self.add_timed_calls(recording, detail, &mut summary);
+        let shaped = self.shape_stacks(recording);
+        let mut summary = shaped.scan(recording, detail, |seen| visitor(recording, seen));
+        add_timed_calls(self, recording, detail, &mut summary);
         summary
     }
 
@@ -95,31 +103,6 @@ impl Selection {
             },
         )?;
         Ok(pass.finish(&damage))
-    }
-
-    fn add_timed_calls(&self, recording: &mut Recording, detail: Detail, summary: &mut Summary) {
-        let profiles = summary.calls.add_stacks_to(recording);
-        if profiles.is_empty() {
-            return;
-        }
-        let is_measured = summary.metric.aggregation == Aggregation::CallTree;
-        let filter = StackFilter::new(recording, self);
-        for (comm, unfiltered) in profiles {
-            let mut profile = Profile::default();
-            for (stack, mut weight) in unfiltered.stacks() {
-                let Some(kept) = filter.apply(stack) else { continue };
-                // A stack that was cut back has its callee's time, but not its calls.
-                weight.count *= u64::from(kept == stack);
-                profile.add_weight(kept, weight);
-            }
-            summary.timed.merge(&profile);
-            if is_measured && detail == Detail::ThreadNames {
-                summary.by_comm.insert(comm, profile);
-            }
-        }
-        if is_measured {
-            summary.profile = summary.timed.clone();
-        }
     }
 }
 
@@ -172,6 +155,8 @@ struct Pass<'a> {
     counts_locks: bool,
     during: Option<DuringRanges>,
     stacks: StackFilter,
+    /// `None` unless shaping is used.
+    shaped: Option<&'a ShapedStacks>,
     callees: FxHashSet<EventTypeId>,
     wanted_charges: ChargeKinds,
     recorded_functions: RecordedFunctions<'a>,
@@ -190,7 +175,9 @@ struct Pass<'a> {
     // The results.
     has_selected_any: bool,
     sums: MetricSums,
-    /// The samples, for the health. `None` if they are the metric's own profile.
+    /// The metric's value at incomplete stacks that have no root, though their missing part may.
+    cut_before_root: u64,
+    /// The samples before shaping, for the health. `None` if they are the metric's own profile.
     samples: Option<Profile>,
     events: EventTally,
     calls: CallTally,
@@ -204,6 +191,8 @@ impl<'a> Pass<'a> {
         let wanted = if detail == Detail::Charges { ChargeKind::ALL } else { metric.kinds };
         let needs_every_call = matches!(detail, Detail::Records | Detail::Charges)
             || wanted.contains(&ChargeKind::Call);
+        let shaped = selection.shaping.stacks.as_deref();
+        assert_eq!(shaped.is_some(), selection.shaping.is_used(), "`shape_stacks` comes first");
         Self {
             recording,
             selection,
@@ -216,7 +205,8 @@ impl<'a> Pass<'a> {
             counts_locks: selection.counts_locks(),
             during: selection.selects_during().then(|| DuringRanges::find(recording, selection)),
             stacks: StackFilter::new(recording, selection),
-            callees: selection.callees(recording),
+            shaped,
+            callees: selection.selected_callees(recording),
             wanted_charges: ChargeKinds::of(wanted),
             recorded_functions: RecordedFunctions::of(recording),
             takes_plain_calls: !needs_every_call
@@ -234,7 +224,9 @@ impl<'a> Pass<'a> {
                 by_comm: (detail == Detail::ThreadNames).then(ProfilesByComm::new),
                 without_stack: 0,
             },
-            samples: (metric.kinds != [ChargeKind::Sample]).then(Profile::default),
+            cut_before_root: 0,
+            samples: (metric.kinds != [ChargeKind::Sample] || shaped.is_some())
+                .then(Profile::default),
             events: EventTally::new(recording),
             calls: CallTally::new(recording, selection),
             counts: RecordCounts::default(),
@@ -299,6 +291,17 @@ impl<'a> Pass<'a> {
             self.count(record, wait_kind);
         }
         self.health.add(record, is_selected);
+
+        // Shaping comes last, since the health is about the stacks as they were recorded.
+        let mut original = original;
+        let mut rooms: [Vec<u8>; 2];
+        let shaped_records;
+        if let Some(shaped) = self.shaped {
+            rooms = Default::default();
+            let [first, second] = &mut rooms;
+            shaped_records = [shaped.record(record, first), shaped.record(original, second)];
+            [record, original] = shaped_records.each_ref();
+        }
         visitor(&VisitedRecord {
             record,
             original,
@@ -353,8 +356,14 @@ impl<'a> Pass<'a> {
             |mut charge| {
                 // A charge with no stack stays, since it may have been in a selected function.
                 if let Some(stack) = &mut charge.stack {
-                    let Some(kept) = self.stacks.apply(*stack) else { return };
-                    *stack = kept;
+                    let Some(kept) = self.stacks.apply(*stack) else {
+                        if self.sums.kinds.has(charge.kind) && is_cut(self.recording, *stack) {
+                            self.cut_before_root =
+                                self.cut_before_root.saturating_add(charge.value);
+                        }
+                        return;
+                    };
+                    *stack = self.shaped.map_or(kept, |shaped| shaped.get(kept));
                 }
                 self.sums.add(&charge, &self.names);
                 if self.detail == Detail::Charges {
@@ -427,6 +436,15 @@ impl<'a> Pass<'a> {
         if selection.metric.is_some() {
             warnings.extend(metric.missing_source(&recording.info));
         }
+        let kept = self.sums.profile.sum().value;
+        if !selection.shaping.root.is_empty() && self.cut_before_root > kept / NOTABLE_CUT {
+            let share = percent(self.cut_before_root, kept.saturating_add(self.cut_before_root));
+            warnings.push(Diagnostic::new(
+                format!("up to {share} of what is under `--root` may be missing"),
+                "some stacks are incomplete, and end before they could reach it; \
+                 `tracewright report --view health` says why",
+            ));
+        }
         if let count @ 1.. = self.sums.without_stack {
             warnings.push(Diagnostic::new(
                 format!(
@@ -469,6 +487,11 @@ impl<'a> Pass<'a> {
             calls: self.calls,
         }
     }
+}
+
+/// Whether the stack has frames, but not its outermost ones.
+fn is_cut(recording: &Recording, stack: StackId) -> bool {
+    stack.has_frames() && recording.definitions.stacks.end(stack) != StackEnd::Complete
 }
 
 /// Whether the record says when it happened. Sums over a long time do not.

@@ -2,13 +2,14 @@
 
 use crate::charge::Charge;
 use std::sync::Arc;
-use tracewright_recording::{LockKind, Record};
+use tracewright_recording::{LockKind, Record, Recording, Wait};
 
 /// A record, with what the selectors made of it.
 pub struct VisitedRecord<'a> {
     /// The record as the selectors leave it: cut to the selected time, and to the selected module.
+    /// Its stacks are shaped.
     pub record: &'a Record<'a>,
-    /// The record as it is in the file.
+    /// The record as it is in the file, except that its stacks are shaped.
     pub original: &'a Record<'a>,
     /// Its selected charges. They are filled in only for `Detail::Charges`.
     pub charges: &'a [Charge],
@@ -23,6 +24,11 @@ pub struct VisitedRecord<'a> {
 }
 
 impl<'a> VisitedRecord<'a> {
+    /// What the record's wait was for. Its stack may have lost the frames that show it.
+    pub fn kind_of_wait(&self, recording: &Recording, wait: &Wait) -> LockKind {
+        self.wait_kind.unwrap_or_else(|| recording.kind_of_wait(wait))
+    }
+
     /// Wraps a record that comes from no pass, as selected.
     pub fn of(record: &'a Record<'a>, comm: Option<&'a Arc<str>>) -> Self {
         Self {

@@ -2,9 +2,12 @@
 
 use crate::metric::Metric;
 use crate::named::{NameMatches, named_modules};
+use crate::shaper::ShapedStacks;
+use crate::shaping::{Role, Shaping};
 use rustc_hash::FxHashSet;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use tracewright_pattern::Glob;
 use tracewright_recording::{EventTypeId, Info, Pair, Recording, Thread};
 
@@ -32,6 +35,8 @@ pub struct Selection {
     pub min_duration: Option<u64>,
     /// What to weight stacks by. `None` takes the recording's default.
     pub metric: Option<&'static Metric>,
+    /// How to rewrite the stacks that the selectors keep.
+    pub shaping: Shaping,
 }
 
 impl Selection {
@@ -40,16 +45,45 @@ impl Selection {
         self.metric.unwrap_or_else(|| Metric::default_for(info))
     }
 
-    /// The hooked functions that pass `--function` and `--module`. A call need not have a stack, so
-    /// those selectors look at the function that was called.
+    /// Adds the shaped stacks to the recording, and gives the selection that reads this recording
+    /// with them. [`Self::visit`] and [`Self::scan`] need that if shaping is used.
+    pub fn shape_stacks(&self, recording: &mut Recording) -> Self {
+        let mut shaped = self.clone();
+        shaped.shaping.stacks =
+            self.shaping.is_used().then(|| Arc::new(ShapedStacks::of(recording, &self.shaping)));
+        shaped
+    }
+
+    /// The hooked functions whose calls are shown: the selected ones that shaping does not drop.
     pub(crate) fn callees(&self, recording: &Recording) -> FxHashSet<EventTypeId> {
+        let mut callees = self.selected_callees(recording);
+        if self.shaping.is_used() && !callees.is_empty() {
+            let roles = Role::of_each(recording, &self.shaping);
+            let hidden = NameMatches::targets(recording, &self.shaping.hide);
+            for pair in &recording.definitions.pairs {
+                let entry = recording.names.locations(pair.entry).last();
+                if hidden.has_type(pair.function)
+                    || entry.is_some_and(|at| roles[at.function.0 as usize].is_dropped())
+                {
+                    callees.remove(&pair.function);
+                }
+            }
+        }
+        callees
+    }
+
+    /// The hooked functions that pass `--function`, `--module` and `--root`. A call need not have a
+    /// stack, so those look at the function that was called.
+    pub(crate) fn selected_callees(&self, recording: &Recording) -> FxHashSet<EventTypeId> {
         let definitions = &recording.definitions;
         let named = self.named_functions(recording);
         let modules = named_modules(recording, &self.modules);
+        let roots = NameMatches::targets(recording, &self.shaping.root);
         let is_selected = |pair: &&Pair| {
             let module = definitions.frame(pair.entry).module;
             (self.functions.is_empty() || named.has_type(pair.function))
                 && (self.modules.is_empty() || modules[module.0 as usize])
+                && (self.shaping.root.is_empty() || roots.has_type(pair.function))
         };
         definitions.pairs.iter().filter(is_selected).map(|pair| pair.function).collect()
     }
@@ -77,7 +111,7 @@ impl Selection {
             && !self.selects_stacks()
     }
 
-    /// The selectors as they would be typed. `None` if there are none.
+    /// The selectors as they would be typed, without shaping. `None` if there are none.
     pub fn flags(&self) -> Option<String> {
         fn each(flag: &str, values: impl IntoIterator<Item = impl Display>) -> Vec<String> {
             values.into_iter().map(|value| format!("--{flag} {value}")).collect()
@@ -94,7 +128,7 @@ impl Selection {
             each("during", &self.during),
             each("min-duration", time(self.min_duration)),
         ];
-        (!self.is_everything()).then(|| flags.concat().join(" "))
+        Some(flags.concat().join(" ")).filter(|flags| !flags.is_empty())
     }
 
     pub(crate) fn selects_during(&self) -> bool {
@@ -109,9 +143,9 @@ impl Selection {
         !(self.pids.is_empty() && self.tids.is_empty() && self.comms.is_empty())
     }
 
-    /// Whether `--function` or `--module` is given.
+    /// Whether `--function`, `--module` or `--root` is given.
     pub fn selects_stacks(&self) -> bool {
-        !(self.functions.is_empty() && self.modules.is_empty())
+        !(self.functions.is_empty() && self.modules.is_empty() && self.shaping.root.is_empty())
     }
 
     pub(crate) fn is_everything(&self) -> bool {

@@ -3,7 +3,8 @@
 use std::fs::File;
 use tracewright_recording::{
     Body, Ending, EventTypeId, Frame, Holders, Info, Lock, LockId, LockKind, Module, ModuleId,
-    ModuleKind, Name, Origin, Record, Recording, StackEnd, StackId, Thread, Wait, WaitEnd, Writer,
+    ModuleKind, Name, Origin, Record, Recording, StackEnd, StackId, Thread, Unnamed, Wait, WaitEnd,
+    Writer,
 };
 use tracewright_schema::{EventKind, EventType, Values};
 
@@ -44,16 +45,23 @@ impl Builder {
         writer.intern_lock(Lock { kind: LockKind::Mutex, origin });
         writer.record(&record(0, MAIN, Body::Rename { comm: "main" }));
         writer.record(&record(0, WORKER, Body::Rename { comm: "worker" }));
-        let modules = ["app", "libz"].map(|name| {
+        let modules = ["app", "libz", "libc.so.6"].map(|name| {
             let module = Module { kind: ModuleKind::Elf, path: name.into(), build_id: None };
             (name, writer.add_module(&module))
         });
         Self { file, writer, modules: modules.into(), next_address: 0 }
     }
 
-    /// Defines a stack from `MODULE:FUNCTION` names, outermost first. The modules are `app` and `libz`.
+    /// Defines a stack from `MODULE:FUNCTION` names, outermost first. The modules are `app`, `libz`
+    /// and `libc.so.6`. `app:outer+inner` is one frame, in which `inner` is inlined. A function such
+    /// as `0x10` has no symbol.
     pub fn stack(&mut self, names: &[&str]) -> StackId {
-        let mut stack = StackId::empty(StackEnd::Complete);
+        self.stack_ending(StackEnd::Complete, names)
+    }
+
+    /// Like [`Self::stack`], for a stack that goes no further for this reason.
+    pub fn stack_ending(&mut self, end: StackEnd, names: &[&str]) -> StackId {
+        let mut stack = StackId::empty(end);
         for name in names {
             let (module, function) = name.split_once(':').unwrap();
             self.next_address += 1;
@@ -63,7 +71,12 @@ impl Builder {
                 is_return_address: false,
                 guessed: false,
             });
-            self.writer.name_frame(frame, &[Name { function: function.into(), ..Name::default() }]);
+            let name = |function: &str| Name {
+                function: function.into(),
+                unnamed: function.starts_with("0x").then_some(Unnamed::NoSymbol),
+                ..Name::default()
+            };
+            self.writer.name_frame(frame, &function.rsplit('+').map(name).collect::<Vec<_>>());
             stack = self.writer.intern_stack(stack, frame);
         }
         stack

@@ -1,12 +1,12 @@
-//! Warnings for the selectors that match nothing in a recording.
+//! Warnings for the selectors and the shaping flags that match nothing in a recording.
 
 use crate::during::has_duration;
-use crate::named::{NameMatches, named_modules};
+use crate::named::{NameMatches, named_modules, target_modules};
 use crate::selection::Selection;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use tracewright_diagnostic::Diagnostic;
-use tracewright_pattern::nearest;
+use tracewright_pattern::{Target, nearest, plain_name};
 use tracewright_recording::{Recording, Thread};
 
 /// Gives a warning for each such selector. `threads` has every thread, under each of its names.
@@ -15,15 +15,10 @@ pub(crate) fn unmatched_selectors(
     recording: &Recording,
     threads: &BTreeSet<(Thread, Option<Arc<str>>)>,
 ) -> Vec<Diagnostic> {
-    let Recording { definitions, names, .. } = recording;
+    let definitions = &recording.definitions;
     let mut warnings = Vec::new();
     let mut warn = |flag: &str, typed: String, view: &str, candidates: Vec<&str>| {
-        let list = format!("`tracewright report --view {view}` lists what there is");
-        let advice = match nearest(&typed, candidates.into_iter()).join("`, `") {
-            near if near.is_empty() => list,
-            near => format!("the recording has `{near}`; {list}"),
-        };
-        warnings.push(Diagnostic::new(format!("`--{flag} {typed}` matched nothing"), advice));
+        warnings.push(unmatched(flag, &typed, view, &near_names(&typed, candidates)));
     };
     for pid in
         selection.pids.iter().filter(|&&pid| threads.iter().all(|(thread, _)| thread.pid != pid))
@@ -40,9 +35,6 @@ pub(crate) fn unmatched_selectors(
         warn("comm", glob.to_string(), "threads", comms().collect());
     }
     let types = || definitions.event_types.iter();
-    let called = || types().filter(|it| it.is_call()).map(|it| it.name.as_str());
-    let functions =
-        || names.functions().iter().map(|function| names.string(function.name)).chain(called());
     let lasting = || types().filter(|it| has_duration(it)).map(|it| it.name.as_str());
     for glob in &selection.during {
         if NameMatches::types(recording, std::slice::from_ref(glob), has_duration).is_empty() {
@@ -51,19 +43,70 @@ pub(crate) fn unmatched_selectors(
     }
     for glob in &selection.functions {
         if NameMatches::functions(recording, std::slice::from_ref(glob)).is_empty() {
-            warn("function", glob.to_string(), "flat", functions().collect());
+            warn("function", glob.to_string(), "flat", function_names(recording));
         }
     }
     for glob in &selection.modules {
         if !named_modules(recording, std::slice::from_ref(glob)).contains(&true) {
-            let modules: Vec<_> = definitions.modules.iter().map(|module| module.name()).collect();
-            warn(
-                "module",
-                glob.to_string(),
-                "modules",
-                modules.iter().map(|name| &**name).collect(),
-            );
+            let near = near_modules(&glob.to_string(), recording);
+            warnings.push(unmatched("module", &glob.to_string(), "modules", &near));
         }
     }
+    warnings.extend(selection.shaping.unmatched(recording));
     warnings
+}
+
+/// Gives a warning if a shaping flag's target matches no function.
+pub(crate) fn unmatched_target(
+    flag: &str,
+    target: &Target,
+    recording: &Recording,
+) -> Option<Diagnostic> {
+    if !NameMatches::targets(recording, std::slice::from_ref(target)).is_empty() {
+        return None;
+    }
+    let has_module = target_modules(recording, target).contains(&true);
+    let (view, near) = match (&target.module, &target.function) {
+        (Some(module), _) if !has_module => {
+            ("modules", near_modules(&module.to_string(), recording))
+        }
+        (_, Some(function)) => {
+            ("flat", near_names(&function.to_string(), function_names(recording)))
+        }
+        (_, None) => ("modules", Vec::new()),
+    };
+    Some(unmatched(flag, &target.to_string(), view, &near))
+}
+
+/// The names of the functions on stacks, and of the hooked ones.
+fn function_names(Recording { definitions, names, .. }: &Recording) -> Vec<&str> {
+    let called = definitions.event_types.iter().filter(|it| it.is_call()).map(|it| &*it.name);
+    names.functions().iter().map(|function| names.string(function.name)).chain(called).collect()
+}
+
+fn near_modules(typed: &str, recording: &Recording) -> Vec<String> {
+    let names: Vec<_> = recording.definitions.modules.iter().map(|module| module.name()).collect();
+    near_names(typed, names.iter().map(|name| &**name).collect())
+}
+
+/// The names that the user may have meant. A function is compared by its plain name, since its
+/// parameters would drown a slip of one letter. If that finds none, its last part alone is compared.
+fn near_names(typed: &str, candidates: Vec<&str>) -> Vec<String> {
+    let plain: BTreeSet<_> = candidates.into_iter().map(plain_name).collect();
+    let mut near = nearest(typed, plain.iter().map(String::as_str));
+    if near.is_empty() {
+        let last_parts = plain.iter().filter_map(|name| name.rsplit("::").next());
+        near = nearest(typed, last_parts);
+    }
+    near.into_iter().map(str::to_owned).collect()
+}
+
+/// `view` is the one that lists what the flag can match.
+fn unmatched(flag: &str, typed: &str, view: &str, near: &[String]) -> Diagnostic {
+    let list = format!("`tracewright report --view {view}` lists what there is");
+    let advice = match near {
+        [] => list,
+        near => format!("the recording has `{}`; {list}", near.join("`, `")),
+    };
+    Diagnostic::new(format!("`--{flag} {typed}` matched nothing"), advice)
 }

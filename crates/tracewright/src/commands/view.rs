@@ -43,8 +43,8 @@ pub struct Arguments {
 pub fn run(
     Arguments { input, output, baseline, weighting, selectors }: Arguments,
 ) -> Result<(), Failure> {
-    let recording = input.open()?;
-    let selection = weighting.with(selectors);
+    let mut recording = input.open()?;
+    let selection = weighting.with(selectors).shape_stacks(&mut recording);
     let name =
         input.path().file_name().filter(|name| *name != "-").unwrap_or(DEFAULT_FILE.as_ref());
     let path = output.clone().unwrap_or_else(|| Path::new(name).with_added_extension("html"));
@@ -53,7 +53,8 @@ pub fn run(
         .into_iter()
         .chain(baseline.path())
         .try_for_each(|it| output_file::check_is_apart(file, it))?;
-    let older = baseline.open(&input, &recording, &selection)?;
+    let mut older = baseline.open(&input, &recording, &selection)?;
+    older.iter_mut().for_each(|it| it.selection = it.selection.shape_stacks(&mut it.recording));
 
     let survey = Survey::of(&recording, &selection);
     let before = older.as_ref().map(|it| Survey::of(&it.recording, &it.selection));

@@ -12,7 +12,9 @@ use std::path::Path;
 use table::{Cell, Table};
 use tracewright_analysis::{ProcessTable, Selection, Slice, Summary, VisitedRecord, blame};
 use tracewright_privacy::{Draft, Folder};
-use tracewright_recording::{Body, LockId, ModuleId, Record, Recording, StackId, Thread, Wait};
+use tracewright_recording::{
+    Body, LockId, LockKind, ModuleId, Record, Recording, StackId, Thread, Wait,
+};
 
 struct Dataset<'a> {
     recording: &'a Recording,
@@ -160,9 +162,13 @@ impl Dataset<'_> {
         self.lock_names.entry(lock).or_insert_with(|| self.recording.lock_name(lock)).clone()
     }
 
-    fn add_wait(&mut self, (end, thread): (u64, Thread), wait: Wait) -> io::Result<()> {
+    fn add_wait(
+        &mut self,
+        (end, thread): (u64, Thread),
+        wait: Wait,
+        kind: LockKind,
+    ) -> io::Result<()> {
         let name = self.lock_name(wait.lock);
-        let kind = self.recording.kind_of_wait(&wait);
         let place = (end.saturating_sub(wait.duration), thread);
         let lock = [text(&name), text(kind.name())];
         let is_contended = Cell::Integer(kind.is_idle().map(|is_idle| (!is_idle).into()));
@@ -235,7 +241,7 @@ impl<'a> Exporter<'a> for Dataset<'a> {
                     Some(stack),
                 )
             }
-            Body::Wait(wait) => self.add_wait(place, wait),
+            Body::Wait(wait) => self.add_wait(place, wait, seen.kind_of_wait(recording, &wait)),
             Body::Acquired { lock, count } => {
                 let name = self.lock_name(lock);
                 let kind = recording.definitions.lock(lock).kind;

@@ -14,7 +14,7 @@ use std::ops::Range;
 use tracewright_analysis::{
     ProcessTable, Selection, Slice, SliceEnd, Summary, Task, VisitedRecord,
 };
-use tracewright_recording::{Body, Record, Recording, StackId, State, Thread, Wait};
+use tracewright_recording::{Body, LockKind, Record, Recording, StackId, State, Thread, Wait};
 use tracewright_schema::Number;
 
 /// Identifies one of the trace's tracks.
@@ -147,8 +147,7 @@ impl<W: Write> Writer<'_, W> {
         fields.chain(self.stack("stack", stack)).collect()
     }
 
-    fn wait(&mut self, thread: Thread, wait: Wait) -> io::Result<TrackEvent> {
-        let kind = self.recording.kind_of_wait(&wait);
+    fn wait(&mut self, thread: Thread, wait: Wait, kind: LockKind) -> io::Result<TrackEvent> {
         let holder = wait.blame().next().map(|(holder, _)| holder);
         let annotations = [
             Some(annotation("kind", FieldValue::Text(kind.name().into()))),
@@ -200,7 +199,7 @@ impl<'a, W: Write> Exporter<'a> for Writer<'a, W> {
                 self.put_slice(time.saturating_sub(duration)..time, event)
             }
             Body::Wait(wait) => {
-                let event = self.wait(thread, wait)?;
+                let event = self.wait(thread, wait, seen.kind_of_wait(self.recording, &wait))?;
                 self.put_slice(time.saturating_sub(wait.duration)..time, event)
             }
             Body::Lost { count, source } => {

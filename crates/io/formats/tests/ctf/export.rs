@@ -47,7 +47,7 @@ impl Export {
         let mut names = ThreadNames::default();
         let warnings = recording.visit(|record| {
             names.update(record);
-            writer.write(record, names.of(record.thread).map(|comm| &**comm))
+            writer.write(record, names.of(record.thread).map(|comm| &**comm), None)
         })?;
         assert_eq!(warnings, []);
         writer.finish()

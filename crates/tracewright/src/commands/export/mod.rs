@@ -42,6 +42,7 @@ enum Format {
 #[command(after_help = "Examples:
   tracewright export --format svg -o flame.svg
   tracewright export --format svg --weight wall -o wall.svg
+  tracewright export --format svg --own-code --root handle_request -o own.svg
   tracewright export --format folded --comm 'worker*' -o stacks.txt
   tracewright export --format pprof -o profile.pb.gz
   tracewright export --format perfetto -o trace.pftrace
@@ -94,11 +95,16 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
             write_to(output, |out| pprof::write(recording, &summary, out)).map(|()| summary)?
         }
         Format::Firefox => {
+            let selection = &selection.shape_stacks(recording);
             write_to(output, |out| firefox::write(recording, selection, &title, out))?
         }
-        Format::Perfetto => write_to(output, |out| perfetto::write(recording, selection, out))?,
+        Format::Perfetto => {
+            let selection = &selection.shape_stacks(recording);
+            write_to(output, |out| perfetto::write(recording, selection, out))?
+        }
         Format::Ctf => write_ctf(recording, selection, folder).map_err(unwritable)?,
         Format::Parquet => {
+            let selection = &selection.shape_stacks(recording);
             let (name, summary) =
                 parquet::write(recording, selection, folder).map_err(unwritable)?;
             notices::progress(&format!(
@@ -132,10 +138,15 @@ fn check_usage(
     Err(Failure::new(message).advise(advice).with_status(USAGE))
 }
 
-fn write_ctf(recording: &Recording, selection: &Selection, folder: &Path) -> io::Result<Summary> {
+fn write_ctf(
+    recording: &mut Recording,
+    selection: &Selection,
+    folder: &Path,
+) -> io::Result<Summary> {
+    let selection = selection.shape_stacks(recording);
     let mut writer = CtfWriter::create(folder, recording)?;
     let summary = selection.visit(recording, |seen| match seen.is_selected {
-        true => writer.write(seen.record, seen.comm.map(|comm| &**comm)),
+        true => writer.write(seen.record, seen.comm.map(|comm| &**comm), seen.wait_kind),
         false => Ok(()),
     })?;
     writer.finish().map(|()| summary)

@@ -3,7 +3,9 @@
 use super::stream::{EventContext, Stream};
 use super::{fields, text};
 use std::os::unix::ffi::OsStrExt;
-use tracewright_recording::{Body, Definitions, Location, ModuleId, Program, Recording, StackId};
+use tracewright_recording::{
+    Body, Definitions, Location, LockKind, ModuleId, Program, Recording, StackId, Wait,
+};
 use tracewright_schema::Scalar;
 
 /// The numbers are the events' ids in the trace. They have no gaps, since the ids of tracepoints
@@ -101,6 +103,23 @@ impl Builtin {
 
 const UNKNOWN: u32 = -1i32 as u32;
 
+pub fn write_wait(
+    stream: &mut Stream,
+    context: &EventContext,
+    recording: &Recording,
+    wait: &Wait,
+    kind: LockKind,
+) {
+    let out = stream.event(Builtin::Wait as u32, context);
+    text::put(out, recording.lock_name(wait.lock));
+    text::put(out, kind.name());
+    out.extend(wait.duration.to_le_bytes());
+    text::put(out, wait.end.name());
+    let holder = wait.blame().next().and_then(|(holder, _)| holder.thread());
+    out.extend(holder.unwrap_or(UNKNOWN).to_le_bytes());
+    put_stack(out, recording, wait.stack);
+}
+
 pub fn write(stream: &mut Stream, context: &EventContext, recording: &Recording, body: &Body) {
     let definitions = &recording.definitions;
     match *body {
@@ -133,21 +152,7 @@ pub fn write(stream: &mut Stream, context: &EventContext, recording: &Recording,
             text::put(out, recording.caller_name(pair).unwrap_or_default());
             out.extend(count.to_le_bytes());
         }
-        Body::Wait(wait) => {
-            let out = stream.event(Builtin::Wait as u32, context);
-            text::put(out, recording.lock_name(wait.lock));
-            text::put(out, recording.kind_of_wait(&wait).name());
-            out.extend(wait.duration.to_le_bytes());
-            text::put(out, wait.end.name());
-            out.extend(
-                wait.blame()
-                    .next()
-                    .and_then(|(holder, _)| holder.thread())
-                    .unwrap_or(UNKNOWN)
-                    .to_le_bytes(),
-            );
-            put_stack(out, recording, wait.stack);
-        }
+        Body::Wait(_) => unreachable!("`write_wait` writes those"),
         Body::Acquired { lock, count } => {
             let out = stream.event(Builtin::Acquired as u32, context);
             text::put(out, recording.lock_name(lock));

@@ -15,7 +15,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use stream::{EventContext, Stream};
 use tracewright_privacy::Draft;
-use tracewright_recording::{Body, EventTypeId, LossSource, Record, Recording};
+use tracewright_recording::{Body, EventTypeId, LockKind, LossSource, Record, Recording};
 use tracewright_schema::{FieldKind, Values};
 
 /// Exports a recording as a CTF trace. It holds one packet in memory, however long the recording
@@ -40,7 +40,13 @@ impl<'r> CtfWriter<'r> {
 
     /// Writes one record. Records must come in time order. `comm` is the thread's name, or `None`
     /// if that is not known.
-    pub fn write(&mut self, record: &Record, comm: Option<&str>) -> io::Result<()> {
+    /// `wait_kind` says what a wait was for, where its stack may no longer show that.
+    pub fn write(
+        &mut self,
+        record: &Record,
+        comm: Option<&str>,
+        wait_kind: Option<LockKind>,
+    ) -> io::Result<()> {
         let time = self.clock.reading(record.time);
         let context = EventContext { time, thread: record.thread, comm: comm.unwrap_or_default() };
         match record.body {
@@ -72,6 +78,10 @@ impl<'r> CtfWriter<'r> {
                 self.stream.count_discarded(count);
                 builtin::write(&mut self.stream, &context, self.recording, &record.body);
                 self.stream.end_packet(time)?;
+            }
+            Body::Wait(wait) => {
+                let kind = wait_kind.unwrap_or_else(|| self.recording.kind_of_wait(&wait));
+                builtin::write_wait(&mut self.stream, &context, self.recording, &wait, kind);
             }
             _ => builtin::write(&mut self.stream, &context, self.recording, &record.body),
         }

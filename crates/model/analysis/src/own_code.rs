@@ -1,0 +1,280 @@
+//! Tells the user's own code from the standard library, the runtime and the kernel.
+//!
+//! The rules name what is *not* the user's. So any other library counts as the user's, and so does a
+//! program that a distribution installed: whoever profiles clang wants to see clang and LLVM.
+
+use crate::language::Language;
+use std::cell::OnceCell;
+use tracewright_recording::{FrameId, FunctionId, Module, ModuleKind, Recording, StringId};
+
+/// The runtime's libraries, by their names up to `.so` and without a version.
+const RUNTIME_LIBRARIES: &str = "ld ld64 libc libm libmvec libpthread libdl librt libutil libanl \
+    libresolv libstdc++ libc++ libc++abi libgcc_s libunwind libatomic libgomp libomp libiomp5 \
+    libgfortran libquadmath libasan libtsan libubsan liblsan libhwasan libjemalloc libmimalloc";
+/// How the names of its other modules start.
+const RUNTIME_MODULE_PREFIXES: &str = "[vdso] [vsyscall] [vectors] [sigpage] [uprobes] ld-linux \
+    ld-musl libc.musl libnss_ libstd- libclang_rt. libtcmalloc tracewright-agent";
+
+/// Parts of the paths of system headers, and of the sources of Rust's standard library.
+const SYSTEM_SOURCES: &str = "/usr/include/ /include/c++/ /lib/gcc/ /lib/clang/ /libstdc++-v3/ \
+    /libgcc/ /sysdeps/ /rust/deps/ library/std/src/ library/core/src/ library/alloc/src/";
+
+/// How the names of the standard library's and the runtime's functions start, in any module.
+const RUNTIME_PREFIXES: &str = "std:: __gnu_cxx:: __gnu_debug:: __cxxabiv1:: __pstl:: __gthread_ \
+    __cxa_ __gxx_ _Unwind_ __libc_ __GI_ _IO_ _dl_ __pthread_ __lll_ __rust_ __rdl_ __rustc:: \
+    __asan __tsan __msan __ubsan __sanitizer __interceptor_";
+/// What the linker adds to every program.
+const STARTUP_FUNCTIONS: &str = "_start _init _fini frame_dummy register_tm_clones \
+    deregister_tm_clones __do_global_dtors_aux";
+/// The C library's busiest functions, for a static program. They count only where they have no
+/// source file, since a program may define its own.
+const STATIC_LIBC_FUNCTIONS: &str = "malloc calloc realloc free cfree _int_malloc _int_free \
+    _int_realloc malloc_consolidate sysmalloc memcpy memmove memset memcmp strlen strcmp qsort \
+    qsort_r msort_with_tmp start_thread clone clone3";
+const STATIC_LIBC_PREFIXES: &str = "__mem __str __printf __vfprintf __mpn_ __ieee754_ pthread_";
+
+const RUST_CRATES: &str = "std core alloc";
+/// The first parts of the paths of Go's standard packages.
+const GO_PACKAGES: &str = "archive bufio bytes cmp compress container context crypto database \
+    encoding errors fmt hash html image internal io iter log maps math mime net os path reflect \
+    regexp runtime slices sort strconv strings sync syscall text time unicode vendor";
+
+/// Says which of a recording's functions are the user's own. Each is judged when first asked about.
+pub struct OwnCode<'a> {
+    recording: &'a Recording,
+    rules: Rules,
+    /// For each module, whether it is the runtime's or the kernel.
+    is_runtime: Vec<bool>,
+    languages: Vec<Option<Language>>,
+    /// For each function, the file of one of its lines. Line tables alone give no declaration.
+    files: Vec<Option<StringId>>,
+    verdicts: Vec<OnceCell<bool>>,
+}
+
+impl<'a> OwnCode<'a> {
+    /// Prepares to judge the recording's functions.
+    pub fn of(recording: &'a Recording) -> Self {
+        let Recording { definitions, names, .. } = recording;
+        let rules = Rules::new();
+        let mut files = vec![None; names.functions().len()];
+        for frame in (0..definitions.frames.len() as u32).map(FrameId) {
+            for at in names.locations(frame) {
+                let known = &mut files[at.function.0 as usize];
+                *known = known.or(at.file);
+            }
+        }
+        Self {
+            recording,
+            is_runtime: definitions.modules.iter().map(|it| rules.is_runtime(it)).collect(),
+            rules,
+            languages: Language::of_modules(recording),
+            verdicts: vec![OnceCell::new(); files.len()],
+            files,
+        }
+    }
+
+    /// Whether the function is the user's own, by its module, its name and its source file.
+    pub fn has(&self, id: FunctionId) -> bool {
+        *self.verdicts[id.0 as usize].get_or_init(|| {
+            let names = &self.recording.names;
+            let function = names.function(id);
+            let module = function.module.0 as usize;
+            let file = names.file_of(id).or(self.files[id.0 as usize].map(|it| names.string(it)));
+            !self.is_runtime[module]
+                && (function.unnamed.is_some()
+                    || !self.rules.is_library(names.source_name(id), file, self.languages[module]))
+        })
+    }
+}
+
+/// Whether the module is the kernel, or a part of the runtime.
+pub(crate) fn is_runtime(module: &Module) -> bool {
+    Rules::new().is_runtime(module)
+}
+
+/// One of the lists above, split into its words.
+struct Words(Vec<&'static str>);
+
+impl Words {
+    fn of(list: &'static str) -> Self {
+        Self(list.split(' ').collect())
+    }
+
+    fn has(&self, text: &str) -> bool {
+        self.0.contains(&text)
+    }
+
+    fn has_start_of(&self, text: &str) -> bool {
+        self.0.iter().any(|word| text.starts_with(word))
+    }
+}
+
+struct Rules {
+    runtime_libraries: Words,
+    runtime_module_prefixes: Words,
+    system_sources: Words,
+    runtime_prefixes: Words,
+    startup_functions: Words,
+    static_libc_functions: Words,
+    static_libc_prefixes: Words,
+    rust_crates: Words,
+    go_packages: Words,
+}
+
+impl Rules {
+    fn new() -> Self {
+        Self {
+            runtime_libraries: Words::of(RUNTIME_LIBRARIES),
+            runtime_module_prefixes: Words::of(RUNTIME_MODULE_PREFIXES),
+            system_sources: Words::of(SYSTEM_SOURCES),
+            runtime_prefixes: Words::of(RUNTIME_PREFIXES),
+            startup_functions: Words::of(STARTUP_FUNCTIONS),
+            static_libc_functions: Words::of(STATIC_LIBC_FUNCTIONS),
+            static_libc_prefixes: Words::of(STATIC_LIBC_PREFIXES),
+            rust_crates: Words::of(RUST_CRATES),
+            go_packages: Words::of(GO_PACKAGES),
+        }
+    }
+
+    fn is_runtime(&self, module: &Module) -> bool {
+        let name = module.name();
+        let name = name.trim_start_matches("memfd:");
+        // Before version 2.34, glibc's files had names such as `libc-2.31.so`.
+        let library = name.split_once(".so").map(|(stem, _)| match stem.split_once('-') {
+            Some((library, version)) if version.starts_with(|it: char| it.is_ascii_digit()) => {
+                library
+            }
+            _ => stem,
+        });
+        module.kind == ModuleKind::Kernel
+            || library.is_some_and(|library| self.runtime_libraries.has(library))
+            || self.runtime_module_prefixes.has_start_of(name)
+    }
+
+    /// Whether a function in one of the user's modules came from the standard library or the runtime.
+    fn is_library(&self, name: &str, file: Option<&str>, language: Option<Language>) -> bool {
+        let is_system_source =
+            |file: &str| self.system_sources.0.iter().any(|it| file.contains(it));
+        if file.is_some_and(is_system_source)
+            || self.runtime_prefixes.has_start_of(name)
+            || self.startup_functions.has(name)
+            || name.ends_with("@plt")
+        {
+            return true;
+        }
+        if language == Some(Language::Go) {
+            return name.split_once(['.', '/']).is_some_and(|(it, _)| self.go_packages.has(it));
+        }
+        // Any other file is the user's, even in a C++ namespace that is called `core`.
+        file.is_none()
+            && (self.static_libc_functions.has(name)
+                || self.static_libc_prefixes.has_start_of(name)
+                || name.starts_with("operator new")
+                || name.starts_with("operator delete")
+                || (Language::of_name(name) != Some(Language::Cpp) && self.is_rust_library(name)))
+    }
+
+    /// Judges a Rust path. In `<Type as Trait>::method`, either of the two may be the user's.
+    fn is_rust_library(&self, name: &str) -> bool {
+        let Some(inside) = name.strip_prefix('<') else {
+            return name.split_once("::").is_some_and(|(first, _)| self.rust_crates.has(first));
+        };
+        // This is the text up to the closing bracket, without generic arguments.
+        let mut bare = String::new();
+        let mut depth = 0;
+        for letter in inside.replace("->", "").chars() {
+            match letter {
+                '>' if depth == 0 => break,
+                '>' => depth -= 1,
+                '<' => depth += 1,
+                _ if depth == 0 => bare.push(letter),
+                _ => {}
+            }
+        }
+        // A primitive type or a type parameter has no path, and so is nobody's.
+        let words = bare.split(|it: char| !it.is_alphanumeric() && it != '_' && it != ':');
+        words.filter_map(|path| path.split_once("::")).all(|(first, _)| self.rust_crates.has(first))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn check(expected: bool, language: Option<Language>, functions: &[(&str, &str)]) {
+        for &(name, file) in functions {
+            let file = Some(file).filter(|file| !file.is_empty());
+            assert_eq!(Rules::new().is_library(name, file, language), expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn the_runtimes_modules_are_told_from_other_libraries_and_programs() {
+        let is_runtime = |path: &str| {
+            let module = Module { kind: ModuleKind::Elf, path: path.into(), build_id: None };
+            Rules::new().is_runtime(&module)
+        };
+        let runtime = "/lib/libc.so.6 libc-2.31.so ld-2.31.so ld-linux-x86-64.so.2 ld64.so.2 \
+            libstdc++.so.6.0.30 libgcc_s.so.1 libstd-0a1b.so [vdso] /memfd:tracewright-agent-0f";
+        runtime.split(' ').for_each(|path| assert!(is_runtime(path), "{path}"));
+        let others = "/usr/bin/ld /usr/bin/ld.lld /usr/lib/llvm-14/bin/clang libclang-cpp.so.14 \
+            libLLVM-14.so.1 libcurl.so.4 libc-client.so libmount.so.1 libz.so.1";
+        others.split(' ').for_each(|path| assert!(!is_runtime(path), "{path}"));
+    }
+
+    #[test]
+    fn the_cpp_library_is_known_by_its_namespace_or_its_headers() {
+        let library = [
+            ("std::vector<shop::Item>::push_back(shop::Item&&)", ""),
+            ("__gnu_cxx::__ops::_Iter_less_iter::operator()(int*, int*) const", ""),
+            ("push_back", "/usr/bin/../lib/gcc/x86_64-linux-gnu/12/../../../../include/c++/12/v.h"),
+            ("memcpy", "/usr/include/x86_64-linux-gnu/bits/string_fortified.h"),
+            ("operator new(unsigned long)", ""),
+            ("memcpy@plt", ""),
+            ("_start", ""),
+            ("_int_malloc", ""),
+        ];
+        check(true, Some(Language::Cpp), &library);
+        let own = [
+            ("shop::total(std::vector<int> const&)", ""),
+            ("core::Engine::run(int)", ""),
+            ("core::Engine::run", "/src/core/engine.h"),
+            ("malloc", "/src/my_malloc.c"),
+            ("llvm::StringRef::find(char) const", "/usr/lib/llvm-14/include/llvm/ADT/StringRef.h"),
+            ("_PyEval_EvalFrameDefault", ""),
+        ];
+        check(false, Some(Language::Cpp), &own);
+    }
+
+    #[test]
+    fn a_rust_method_is_the_users_if_its_type_or_its_trait_is() {
+        let library = [
+            ("core::ptr::drop_in_place<shop::Cart>", ""),
+            ("<alloc::vec::Vec<shop::Item> as core::ops::drop::Drop>::drop", ""),
+            ("<alloc::vec::Vec<shop::Item>>::push", ""),
+            ("<&T as core::fmt::Display>::fmt", ""),
+            ("<[T]>::sort", ""),
+            ("hashbrown::raw::RawTable<T>::find", "/rust/deps/hashbrown-0.15.2/src/raw/mod.rs"),
+            ("next", "/rustc/0a1b/library/core/src/iter/range.rs"),
+        ];
+        check(true, Some(Language::Rust), &library);
+        let own = [
+            ("<shop::Cart as core::fmt::Debug>::fmt", ""),
+            ("<&mut shop::Cart<alloc::string::String>>::total", ""),
+            ("<alloc::vec::Vec<T> as shop::Priced>::price", ""),
+            ("<u32 as shop::Priced>::price", ""),
+            ("core_logic::run", ""),
+            ("tokio::runtime::park", ""),
+        ];
+        check(false, Some(Language::Rust), &own);
+    }
+
+    #[test]
+    fn gos_standard_packages_count_only_in_a_go_program() {
+        let library = [("runtime.mallocgc", ""), ("net/http.(*conn).serve", "")];
+        check(true, Some(Language::Go), &library);
+        check(false, Some(Language::Go), &[("main.work", ""), ("example.com/sort.Up", "")]);
+        check(false, None, &[("sort.loop", "")]);
+    }
+}
