@@ -5,9 +5,10 @@ use crate::commands::{
     view,
 };
 use crate::failure::{Failure, OWN_FAILURE, USAGE};
-use crate::symbols;
+use crate::{language, symbols};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::ffi::OsString;
+use tracewright_analysis::Language;
 
 /// Traces and profiles native Linux programs
 #[derive(Parser)]
@@ -59,6 +60,7 @@ pub fn run(words: &[OsString]) -> u8 {
     if let Some((_, arguments)) = matches.as_ref().ok().and_then(|it| it.subcommand()) {
         symbols::configure(arguments, runs_a_program);
     }
+    Language::read_files_with(language::of_module);
     let command = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli.command,
         Err(message) => {

@@ -10,6 +10,7 @@ mod engine;
 mod failure;
 mod input;
 mod labels;
+mod language;
 mod library_folders;
 mod live;
 mod output_file;

@@ -201,6 +201,12 @@ impl Binary {
             .any(|it| self.section(it).is_some())
     }
 
+    /// Whether rustc compiled any of the file. It leaves a comment, which `strip` keeps.
+    pub fn is_from_rust(&self) -> bool {
+        let comments = self.read_section(".comment").ok().flatten();
+        comments.is_some_and(|it| it.split(|&byte| byte == 0).any(|it| it.starts_with(b"rustc")))
+    }
+
     /// Maps the ELF address of each PLT stub, and on x86-64 of each GOT slot, to what it leads to.
     pub fn imports(&self) -> Result<FxHashMap<u64, Import>, Error> {
         plt::imports(self)

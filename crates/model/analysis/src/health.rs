@@ -2,9 +2,10 @@
 
 use crate::hook_warnings::hook_warnings;
 use crate::profile::Profile;
-use crate::stack_quality::{StackQuality, unnamed_code_warnings};
+use crate::stack_quality::{StackQuality, stack_warnings};
+use crate::unnamed_code::unnamed_code_warnings;
 use std::collections::BTreeMap;
-use tracewright_diagnostic::Diagnostic;
+use tracewright_diagnostic::{Diagnostic, Subject};
 use tracewright_recording::{Body, LossSource, Record, Recording};
 
 /// What is missing from a recording, and how good its samples are.
@@ -55,10 +56,12 @@ impl HealthCheck {
     }
 
     /// Gives the health with its warnings. `damage` has the pass's warnings about the file.
+    /// `shaped` is the profile that will be shown, if shaping has made that from the samples.
     pub fn finish(
         self,
         recording: &Recording,
         samples: &Profile,
+        shaped: Option<&Profile>,
         damage: &[Diagnostic],
     ) -> (Health, Vec<Diagnostic>) {
         let quality = StackQuality::of(samples, recording);
@@ -66,11 +69,14 @@ impl HealthCheck {
         warnings.extend(self.lost.iter().map(|(&source, &count)| loss_warning(source, count)));
         warnings.extend(hook_warnings(recording));
         warnings.extend(recording.info.min_duration.map(min_duration_warning));
-        warnings.extend(quality.warnings("stacks"));
-        warnings.extend(StackQuality::of(&self.event_stacks, recording).warnings("events' stacks"));
-        warnings
-            .extend(StackQuality::of(&self.wait_stacks, recording).warnings("the stacks of waits"));
-        warnings.extend(unnamed_code_warnings(recording, samples));
+        warnings.extend(stack_warnings(recording, samples, &quality, Subject::SampleStacks));
+        for (profile, subject) in
+            [(&self.event_stacks, Subject::EventStacks), (&self.wait_stacks, Subject::WaitStacks)]
+        {
+            let quality = StackQuality::of(profile, recording);
+            warnings.extend(stack_warnings(recording, profile, &quality, subject));
+        }
+        warnings.extend(unnamed_code_warnings(recording, samples, shaped));
         let health = Health {
             samples: quality,
             sampled_time: samples.sum().value,

@@ -12,6 +12,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod advice;
 mod call_tree;
 mod changes;
 mod charge;
@@ -27,6 +28,7 @@ mod metric;
 mod named;
 mod open_calls;
 mod own_code;
+mod own_leaders;
 mod pass;
 mod percent;
 mod processes;
@@ -45,6 +47,7 @@ mod testing;
 mod timed_stacks;
 mod tree;
 mod unmatched;
+mod unnamed_code;
 
 pub use changes::{Change, ChangedNode, Changes, Figures, Side, changed_tree};
 pub use charge::{Blame, Charge, ChargeKind, LockKey, Track, blame};
@@ -52,11 +55,13 @@ pub use events::{Durations, EventTally, EventTotals};
 pub use functions::{Edge, FunctionRow, FunctionTable};
 pub use health::Health;
 pub use hook_warnings::hook_warnings;
+pub use language::{Language, LanguageReader};
 pub use locks::{LockRow, LockTable, LockTotals};
 pub use metric::{Aggregation, METRICS, Metric, Source, Unit};
 pub use named::NameMatches;
 pub use open_calls::{OpenCall, OpenCalls, ThreadCalls};
 pub use own_code::OwnCode;
+pub use own_leaders::own_leaders;
 pub use pass::Detail;
 pub use percent::percent;
 pub use processes::{ProcessTable, Task};

@@ -462,7 +462,9 @@ impl<'a> Pass<'a> {
         self.calls.finish(recording.duration());
         let mut warnings = self.selection_warnings();
         let samples = self.samples.as_ref().unwrap_or(&self.sums.profile);
-        let (health, health_warnings) = self.health.finish(recording, samples, damage);
+        let shows_shaped = self.shaped.is_some() && self.metric.kinds == [ChargeKind::Sample];
+        let shaped = shows_shaped.then_some(&self.sums.profile);
+        let (health, health_warnings) = self.health.finish(recording, samples, shaped, damage);
         warnings.extend(health_warnings);
         let expects_samples = recording.info.sample_period.is_some()
             && !recording.info.counts_calls

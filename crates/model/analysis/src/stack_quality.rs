@@ -1,17 +1,24 @@
-//! How many stacks are incomplete, guessed or unnamed, and what would help.
+//! How many stacks are incomplete or guessed, and the warnings about them.
 
+use crate::advice;
 use crate::percent::percent;
-use crate::profile::{Profile, Weight};
+use crate::profile::Profile;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use tracewright_diagnostic::Diagnostic;
-use tracewright_recording::{Module, Recording, StackEnd, Unnamed};
+use std::sync::Arc;
+use tracewright_diagnostic::{Diagnostic, Relevance, Subject, Urgency};
+use tracewright_recording::{ModuleId, Recording, StackEnd};
 use tracewright_sort::SharedSort;
 
 /// A fault in fewer than one in this many stacks is counted, but is no warning.
 const NOTABLE: u64 = 1000;
-/// The same for code with no symbols, of which most programs have a little.
-const NOTABLE_UNNAMED: u64 = 100;
+/// Faults in fewer than one in this many stacks hardly affect a result.
+const MINOR: u64 = 100;
+/// How many reasons a merged warning names.
+const MAX_NAMED: usize = 3;
+
+const GUESS_ADVICE: &str =
+    "those frames are guesses, and a caller may be missing; `print --json --frames` marks them";
 
 /// How well the stacks of some records were unwound. Each number counts records.
 pub struct StackQuality {
@@ -43,103 +50,78 @@ impl StackQuality {
         let guessed = guessed.first().map_or(0, |(_, cost)| cost.total.count);
         Self { all, complete, incomplete, guessed }
     }
-
-    /// Warns of each notable fault. `stacks` is what the messages call these stacks.
-    pub(crate) fn warnings(&self, stacks: &str) -> Vec<Diagnostic> {
-        let all = self.all;
-        let notable = self.incomplete.iter().filter(|(_, count)| count * NOTABLE > all);
-        let incomplete = notable.map(|&(end, count)| {
-            let message =
-                format!("{} of {stacks} are incomplete: {}", percent(count, all), end.reason());
-            Diagnostic::new(message, advice_for(end))
-        });
-        let guessed = (self.guessed * NOTABLE > all).then(|| {
-            Diagnostic::new(
-                format!("{} of {stacks} rest on frame pointers", percent(self.guessed, all)),
-                "those frames are guesses, and a caller may be missing; `print --json --frames` \
-                 marks them",
-            )
-        });
-        incomplete.chain(guessed).collect()
-    }
 }
 
-/// What would make the stacks that end in this way complete.
-fn advice_for(end: StackEnd) -> &'static str {
-    use StackEnd::*;
-    match end {
-        CopyLimit => {
-            "the kernel copies at most 64 KiB of a stack, and perf asks for 8 KiB unless given \
-             `--call-graph dwarf,65528`; the inner frames are right, and `record --engine agent` samples whole stacks"
-        }
-        UntouchedPage => {
-            "the kernel's copy cannot cross memory that was never used, such as a large local \
-             array; the inner frames are right, and `record --engine agent` samples whole stacks"
-        }
-        AlternateStack => {
-            "the signal handler's frames are right; `record --engine agent` also samples what it interrupted"
-        }
-        NoTable => "build that code with -fasynchronous-unwind-tables, or with frame pointers",
-        UnreadableModule => "keep each binary in place and readable until it has been recorded",
-        UnmappedCode | UnreadableMemory | BadTable | UnknownRegister | NoProgress => {
-            "`print` shows where they stop; the unwind table there may not match its code"
-        }
-        FramePointers | NotRecorded => {
-            "use `tracewright record`, or `perf record --call-graph dwarf`"
-        }
-        UnsupportedArch => "on AArch64 and ppc64le, only 64-bit programs can be unwound",
-        TooDeep | ProgramReplaced | NotSampled | Complete => "the inner frames are right",
+/// Warns of each notable fault in a profile's stacks. In a digest they are one warning.
+pub(crate) fn stack_warnings(
+    recording: &Recording,
+    profile: &Profile,
+    quality: &StackQuality,
+    subject: Subject,
+) -> Vec<Diagnostic> {
+    let StackQuality { all, complete, guessed, ref incomplete } = *quality;
+    let stacks = match subject {
+        Subject::EventStacks => "events' stacks",
+        Subject::WaitStacks => "the stacks of waits",
+        _ => "stacks",
+    };
+    let notable: Vec<_> = incomplete.iter().filter(|(_, count)| count * NOTABLE > all).collect();
+    let warn = |&&(end, count): &&(StackEnd, u64)| {
+        let message =
+            format!("{} of {stacks} are incomplete: {}", percent(count, all), end.reason());
+        let last_module = || commonest_last_module(recording, profile, end);
+        Diagnostic::new(message, advice::for_stacks(recording, end, last_module))
+    };
+    let mut warnings: Vec<_> = notable.iter().map(warn).collect();
+    let mut merged = warnings.first().cloned();
+    if let Some(merged) = merged.as_mut().filter(|_| notable.len() > 1) {
+        let reason = |&&(end, count): &&(StackEnd, u64)| {
+            format!("{} ({})", end.reason(), percent(count, all))
+        };
+        let mut reasons: Vec<_> = notable.iter().take(MAX_NAMED).map(reason).collect();
+        reasons.extend((notable.len() > MAX_NAMED).then(|| "and for other reasons".into()));
+        let share = percent(all - complete, all);
+        merged.message = format!("{share} of {stacks} are incomplete: {}", reasons.join(", "));
     }
+
+    let has_many_cut = (all - complete) * MINOR > all;
+    let has_many_guessed = guessed * MINOR > all;
+    if guessed * NOTABLE > all {
+        let share = percent(guessed, all);
+        let warning =
+            Diagnostic::new(format!("{share} of {stacks} rest on frame pointers"), GUESS_ADVICE);
+        match &mut merged {
+            Some(merged) if has_many_cut && has_many_guessed => {
+                merged.message += &format!("; {share} rest on frame pointers, which are guesses");
+            }
+            Some(_) if !has_many_guessed => {}
+            _ => merged = Some(warning.clone()),
+        }
+        warnings.push(warning);
+    }
+    let urgency = match subject {
+        _ if has_many_guessed => Urgency::Serious,
+        _ if !has_many_cut => Urgency::Minor,
+        // A report's heading gives the share of the samples that have complete stacks.
+        Subject::SampleStacks => Urgency::Evident,
+        _ => Urgency::Serious,
+    };
+    let relevance = Relevance { urgency, subject, merged: merged.map(Arc::new) };
+    warnings.into_iter().map(|it| it.with_relevance(relevance.clone())).collect()
 }
 
-/// Warns of each module in which a notable share of the samples has no function name.
-pub(crate) fn unnamed_code_warnings(recording: &Recording, samples: &Profile) -> Vec<Diagnostic> {
-    let Recording { definitions, names, .. } = recording;
-    let unnamed = samples.by_frame_key(recording, |frame| {
-        let function = names.function(names.locations(frame).last()?.function);
-        Some((function.module, function.unnamed?))
-    });
-    let whole = samples.sum();
-    let share = |part: Weight| percent(part.value, whole.value);
-    let notable =
-        unnamed.iter().filter(|(_, cost)| cost.total.count * NOTABLE_UNNAMED > whole.count);
-    let warnings = notable.map(|&((module, reason), cost)| {
-        let module = definitions.module(module);
-        let message = format!(
-            "unnamed code in {} has {} of the time, {} with its callees: {}",
-            module.name(),
-            share(cost.own),
-            share(cost.total),
-            reason.reason()
-        );
-        Diagnostic::new(message, naming_advice(module, reason))
-    });
-    warnings.collect()
-}
-
-fn naming_advice(module: &Module, reason: Unnamed) -> String {
-    match reason {
-        Unnamed::NoSymbol if module.path.starts_with("/usr") || module.path.starts_with("/lib") => {
-            let path = module.path.display();
-            format!(
-                "install the debug symbols (the -dbgsym or debuginfo package) for {path}, or set \
-                 DEBUGINFOD_URLS; then record again, or read this with --debug-dir"
-            )
+/// The module in which most of the stacks stop that end for this reason.
+fn commonest_last_module(
+    recording: &Recording,
+    profile: &Profile,
+    end: StackEnd,
+) -> Option<ModuleId> {
+    let definitions = &recording.definitions;
+    let mut counts = BTreeMap::<ModuleId, u64>::new();
+    for (stack, weight) in profile.stacks().filter(|&(it, _)| definitions.stacks.end(it) == end) {
+        if let Some(frame) = definitions.stacks.frames(stack).last() {
+            *counts.entry(definitions.frame(frame).module).or_default() += weight.count;
         }
-        Unnamed::NoSymbol => {
-            "build it with -g and do not strip it, or name its debug file's folder with --debug-dir"
-                .into()
-        }
-        Unnamed::HiddenKernelSymbols => {
-            "record as root, or set the sysctl kernel.kptr_restrict to 0; read a perf.data on \
-             the kernel that it came from"
-                .into()
-        }
-        Unnamed::NoJitMap => {
-            "have the runtime write /tmp/perf-PID.map, as `node --perf-basic-prof` does".into()
-        }
-        Unnamed::UnreadableModule => advice_for(StackEnd::UnreadableModule).into(),
-        Unnamed::UnmappedCode => "the record of its mapping was lost, or never made".into(),
-        Unnamed::NamesMissing => "read it where the recorded binaries are still in place".into(),
     }
+    counts.into_iter().max_by_key(|&(_, count)| count).map(|(module, _)| module)
 }

@@ -42,7 +42,7 @@ impl ModuleFile {
         let damage = table.damage().map(|cause| Diagnostic {
             message: format!("{}: damaged unwind table: {cause}", self.binary.path().display()),
             advice: "stacks end at the damaged entries; rebuild or reinstall the file".into(),
-            excerpt: None,
+            ..Diagnostic::default()
         });
         problems.iter().cloned().chain(damage).collect()
     }

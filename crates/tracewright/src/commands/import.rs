@@ -36,7 +36,7 @@ pub fn run(Arguments { file, output, library }: Arguments) -> Result<(), Failure
             draft.path.display(),
             health::line(recording, &summary)
         ));
-        notices::warnings(&summary.warnings);
+        notices::brief(&summary.warnings);
     }
     Ok(())
 }

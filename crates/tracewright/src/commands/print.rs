@@ -64,6 +64,6 @@ fn print_all(
         Ok(())
     })?;
     stdout.write_all(&buffer)?;
-    notices::warnings(&summary.warnings);
+    notices::brief(&summary.warnings);
     Ok(())
 }

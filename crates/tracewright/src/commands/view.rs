@@ -73,7 +73,7 @@ pub fn run(
     if file.is_some() {
         notices::progress(&format!("wrote {}: {}", path.display(), text::size(html.len() as u64)));
     }
-    notices::warnings(&page.heading.warnings);
+    notices::brief(&page.heading.warnings);
     if output.is_none()
         && let Err(cause) = open_browser(&path)
     {

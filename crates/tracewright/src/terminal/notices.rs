@@ -4,7 +4,7 @@
 use super::{BOLD, CYAN, RED, Terminal, YELLOW, progress, text};
 use anstyle::Style;
 use std::io::{self, Write};
-use tracewright_diagnostic::Diagnostic;
+use tracewright_diagnostic::{Diagnostic, Digest};
 
 fn labelled(terminal: Terminal, style: Style, label: &str, text: &str) -> String {
     format!("{} {}\n", terminal.paint(style, label), terminal.wrap(label.len() + 1, text))
@@ -19,7 +19,7 @@ fn details(terminal: Terminal, excerpt: Option<&str>, advice: &str) -> String {
 
 /// Lays out warnings, each with its excerpt and its advice.
 pub fn format_warnings(terminal: Terminal, warnings: &[Diagnostic]) -> String {
-    let format = |Diagnostic { message, advice, excerpt }: &Diagnostic| {
+    let format = |Diagnostic { message, advice, excerpt, .. }: &Diagnostic| {
         labelled(terminal, YELLOW, "warning:", message)
             + &details(terminal, excerpt.as_deref(), advice)
     };
@@ -38,7 +38,7 @@ pub fn terminal() -> Terminal {
 }
 
 /// Shows an error, with its excerpt and its advice.
-pub fn error(Diagnostic { message, advice, excerpt }: &Diagnostic) {
+pub fn error(Diagnostic { message, advice, excerpt, .. }: &Diagnostic) {
     say(labelled(terminal(), RED, "error:", message)
         + &details(terminal(), excerpt.as_deref(), advice));
 }
@@ -46,6 +46,20 @@ pub fn error(Diagnostic { message, advice, excerpt }: &Diagnostic) {
 /// Shows warnings, each with its excerpt and its advice.
 pub fn warnings(warnings: &[Diagnostic]) {
     say(format_warnings(terminal(), warnings));
+}
+
+/// Shows the warnings about a recording in short: one of each kind, and a count of the minor ones.
+pub fn brief(warnings: &[Diagnostic]) {
+    digest(&Digest::of(warnings));
+}
+
+/// Shows a digest's warnings, and says how many it has left out.
+pub fn digest(Digest { shown, left_out }: &Digest) {
+    warnings(shown);
+    if *left_out > 0 {
+        let count = text::counted(*left_out as u64, "minor remark");
+        note(&format!("`report --view health` has {count}"), "");
+    }
 }
 
 /// Shows a warning that has no advice.

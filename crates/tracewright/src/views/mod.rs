@@ -7,6 +7,7 @@ mod events;
 mod functions;
 pub mod health;
 mod locks;
+pub mod own_code;
 mod processes;
 mod sheet;
 mod sheet_json;

@@ -114,7 +114,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
             summary
         }
     };
-    notices::warnings(&summary.warnings);
+    notices::brief(&summary.warnings);
     Ok(())
 }
 

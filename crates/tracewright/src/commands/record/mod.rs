@@ -1,6 +1,7 @@
 //! `record` runs a program or attaches to one, and writes a recording.
 
 mod hooks;
+mod next_step;
 mod perf_flags;
 mod rotation;
 mod summary;

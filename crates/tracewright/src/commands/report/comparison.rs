@@ -17,6 +17,7 @@ pub struct Options {
     pub limit: Option<usize>,
     /// The growth at which the command fails, as a percentage of the baseline's whole.
     pub fail_above: Option<f64>,
+    pub is_quiet: bool,
 }
 
 pub fn run(
@@ -43,7 +44,7 @@ pub fn run(
         _ => changes::flat(found.functions, after.metric),
     };
     let written = write(&options, sheet, &found.whole, sides);
-    notices::warnings(&after.warnings);
+    super::warnings::show(&after.warnings, options.view, after.metric, selection, options.is_quiet);
     // A closed pipe must not pass the check.
     notices::warnings(verdict?.as_slice());
     Ok(written?)
@@ -84,7 +85,7 @@ fn write(
             text::growth(growth, metric.unit),
             text::growth_share(growth, before),
         );
-        output::write_text(&mut out, heading.trim_end(), sheet, before, options.limit)?;
+        output::write_text(&mut out, heading.trim_end(), "", sheet, before, options.limit)?;
     }
     out.flush()
 }

@@ -3,13 +3,14 @@
 mod comparison;
 mod gate;
 mod output;
+mod warnings;
 
 use crate::baseline;
 use crate::failure::Failure;
 use crate::input::Input;
 use crate::selectors::Selectors;
-use crate::terminal::{Terminal, notices, text};
-use crate::views::{RANKED_ROWS, View, health};
+use crate::terminal::{Terminal, text};
+use crate::views::{RANKED_ROWS, View, health, own_code};
 use crate::weight::Weighting;
 use std::io::{self, BufWriter, Write};
 use tracewright_analysis::Aggregation;
@@ -19,6 +20,7 @@ use tracewright_analysis::Aggregation;
 #[command(after_help = "Examples:
   tracewright report
   tracewright report --view callers --function malloc
+  tracewright report --view tree --own-code --root handle_request --hide 'boost::*'
   tracewright report perf.data --view lines --module libz.so
   tracewright report --view tree --during handle_request --min-duration 10ms
   tracewright report --view tree --weight blame
@@ -41,6 +43,9 @@ pub struct Arguments {
     /// Fail if the whole, or one function's self weight, grew by more than this part of the baseline's whole
     #[arg(long, value_name = "PERCENT", requires = "baseline", value_parser = gate::percentage)]
     fail_above: Option<f64>,
+    /// Give no advice, and warn only of faults that the table does not show by itself
+    #[arg(short, long)]
+    quiet: bool,
     /// Changes nothing: perf needs it for plain text
     #[arg(long, hide = true)]
     stdio: bool,
@@ -52,7 +57,10 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let mut recording = arguments.input.open()?;
-    let selection = arguments.weighting.with(arguments.selectors);
+    let mut selection = arguments.weighting.with(arguments.selectors);
+    if matches!(arguments.view, Some(View::Callers | View::Annotate)) {
+        selection.shaping.spared = selection.functions.clone();
+    }
     let limit = arguments.limit.map(|limit| if limit == 0 { usize::MAX } else { limit });
     if let Some(baseline) = arguments.baseline.open(&arguments.input, &recording, &selection)? {
         let options = comparison::Options {
@@ -60,13 +68,14 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
             json: arguments.json,
             limit,
             fail_above: arguments.fail_above,
+            is_quiet: arguments.quiet,
         };
         return comparison::run(options, recording, &selection, baseline);
     }
     let default = if selection.metric.is_some() { View::Flat } else { View::fitting(&recording) };
     let view = arguments.view.unwrap_or(default);
-    let most_rows = limit.unwrap_or(if arguments.json { usize::MAX } else { RANKED_ROWS });
-    let (sheet, summary, recording) = view.build(&mut recording, &selection, most_rows);
+    let max_rows = limit.unwrap_or(if arguments.json { usize::MAX } else { RANKED_ROWS });
+    let (sheet, summary, recording) = view.build(&mut recording, &selection, max_rows);
     let metric = summary.metric;
     let mut out = BufWriter::new(io::stdout().lock());
     if arguments.json {
@@ -81,9 +90,14 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         if metric.aggregation == Aggregation::Sum && metric.is_in(&recording.info) {
             heading = format!("{}: {heading}", text::amount_of(whole, metric));
         }
-        output::write_text(&mut out, &heading, sheet, whole, limit)?;
+        let is_summary = arguments.view.is_none() && view == View::Flat;
+        let terminal = Terminal::of(io::stdout());
+        let lead_in = (is_summary && !selection.shaping.own_code)
+            .then(|| own_code::lead_in(terminal, recording, &summary, max_rows));
+        let lead_in = lead_in.flatten().unwrap_or_default();
+        output::write_text(&mut out, &heading, &lead_in, sheet, whole, limit)?;
     }
     out.flush()?;
-    notices::warnings(&summary.warnings);
+    warnings::show(&summary.warnings, view, metric, &selection, arguments.quiet);
     Ok(())
 }

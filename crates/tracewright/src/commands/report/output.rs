@@ -6,17 +6,18 @@ use serde_json::{Value, json};
 use std::io::{self, Write};
 use tracewright_analysis::Metric;
 
-/// Writes a heading and a table. `whole` is the value that the table's shares are of.
+/// Writes a heading, the lines of `lead_in` and a table. `whole` is the value that the table's shares are of.
 pub fn write_text(
     out: &mut impl Write,
     heading: &str,
+    lead_in: &str,
     sheet: Sheet,
     whole: u64,
     limit: Option<usize>,
 ) -> io::Result<()> {
     let terminal = Terminal::of(io::stdout());
     let (table, left_out) = sheet.format(terminal, whole, limit);
-    write!(out, "{}\n\n{table}", terminal.wrap(0, heading))?;
+    write!(out, "{}\n\n{lead_in}{table}", terminal.wrap(0, heading))?;
     if left_out > 0 {
         let more =
             format!("and {}; `--limit 0` shows all", text::counted(left_out as u64, "more row"));

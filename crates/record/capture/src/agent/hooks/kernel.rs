@@ -199,7 +199,7 @@ impl Kernel {
         let file = file.map_err(|cause| Diagnostic {
             message: cause.to_string(),
             advice: "raise `ulimit -n`".into(),
-            excerpt: None,
+            ..Diagnostic::default()
         });
         let added = file.and_then(|file| self.open()?.add(file, prepared));
         let warning = |it: Diagnostic| {
