@@ -17,7 +17,8 @@ const RUNTIME_MODULE_PREFIXES: &str = "[vdso] [vsyscall] [vectors] [sigpage] [up
 
 /// Parts of the paths of system headers, and of the sources of Rust's standard library.
 const SYSTEM_SOURCES: &str = "/usr/include/ /include/c++/ /lib/gcc/ /lib/clang/ /libstdc++-v3/ \
-    /libgcc/ /sysdeps/ /rust/deps/ library/std/src/ library/core/src/ library/alloc/src/";
+    /libgcc/ /sysdeps/ /rust/deps/ library/std/src/ library/core/src/ library/alloc/src/ \
+    library/stdarch/";
 
 /// How the names of the standard library's and the runtime's functions start, in any module.
 const RUNTIME_PREFIXES: &str = "std:: __gnu_cxx:: __gnu_debug:: __cxxabiv1:: __pstl:: __gthread_ \
@@ -165,13 +166,18 @@ impl Rules {
         if language == Some(Language::Go) {
             return name.split_once(['.', '/']).is_some_and(|(it, _)| self.go_packages.has(it));
         }
-        // Any other file is the user's, even in a C++ namespace that is called `core`.
-        file.is_none()
-            && (self.static_libc_functions.has(name)
-                || self.static_libc_prefixes.has_start_of(name)
-                || name.starts_with("operator new")
-                || name.starts_with("operator delete")
-                || (Language::of_name(name) != Some(Language::Cpp) && self.is_rust_library(name)))
+        match file {
+            // A C++ namespace of the user's may be called `core`.
+            Some(file) => file.ends_with(".rs") && self.is_rust_library(name),
+            None => {
+                self.static_libc_functions.has(name)
+                    || self.static_libc_prefixes.has_start_of(name)
+                    || name.starts_with("operator new")
+                    || name.starts_with("operator delete")
+                    || (Language::of_name(name) != Some(Language::Cpp)
+                        && self.is_rust_library(name))
+            }
+        }
     }
 
     /// Judges a Rust path. In `<Type as Trait>::method`, either of the two may be the user's.
@@ -256,6 +262,7 @@ mod tests {
             ("<&T as core::fmt::Display>::fmt", ""),
             ("<[T]>::sort", ""),
             ("hashbrown::raw::RawTable<T>::find", "/rust/deps/hashbrown-0.15.2/src/raw/mod.rs"),
+            ("core::simd::swizzle::Swizzle::swizzle", "/rustc/0a1b/library/portable-simd/s.rs"),
             ("next", "/rustc/0a1b/library/core/src/iter/range.rs"),
         ];
         check(true, Some(Language::Rust), &library);

@@ -97,9 +97,10 @@ fn merged(recording: &Recording, cases: &[Case], whole: u64) -> Option<Diagnosti
     let describe = |case: &&Case| {
         let name = module(case).name();
         let Cost { own, total } = case.cost;
-        match own.value > whole / MINOR_SELF || !hides_callers(case) {
-            true => format!("{} in {name}", percent(own.value, whole)),
-            false => format!("{} in and below {name}", percent(total.value, whole)),
+        let share = format!("{} in {name}", percent(own.value, whole));
+        match own.value <= whole / MINOR_SELF && hides_callers(case) {
+            true => format!("{share} ({} with its callees)", percent(total.value, whole)),
+            false => share,
         }
     };
     let named: Vec<_> = worst.iter().map(describe).collect();
@@ -107,4 +108,59 @@ fn merged(recording: &Recording, cases: &[Case], whole: u64) -> Option<Diagnosti
         format!("unnamed code has {} of the time: {}{more}", percent(own, whole), named.join(", "));
     let worst: Vec<_> = worst.iter().map(|case| (case.module, case.reason)).collect();
     Some(Diagnostic::new(message, advice::for_names(recording, &worst)))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{Builder, MAIN};
+    use crate::{Detail, Selection};
+    use tracewright_diagnostic::Digest;
+    use tracewright_recording::{Body, StackEnd};
+
+    /// The digest of a recording with so many samples of each stack.
+    fn digest(samples: &[(StackEnd, &[&str], u32)], own_code: bool) -> (Vec<String>, usize) {
+        let mut builder = Builder::new();
+        for &(end, names, count) in samples {
+            let stack = builder.stack_ending(end, names);
+            (0..count).for_each(|_| builder.add(10, MAIN, Body::Sample { stack, weight: 1 }));
+        }
+        let mut selection = Selection::default();
+        selection.shaping.own_code = own_code;
+        let summary = selection.summarize(&mut builder.finish(), Detail::Totals, |_, _| {});
+        let Digest { shown, left_out } = Digest::of(&summary.warnings);
+        (shown.into_iter().map(|it| it.message).collect(), left_out)
+    }
+
+    #[test]
+    fn an_unnamed_root_is_minor_in_the_runtime_but_not_in_the_program() {
+        let in_runtime = [(StackEnd::Complete, &["libc.so.6:0x1", "app:main"][..], 10)];
+        assert_eq!(digest(&in_runtime, false), (Vec::new(), 1));
+        let in_program = [(StackEnd::Complete, &["app:0x1", "libz:inflate"][..], 10)];
+        let expected = "unnamed code in app has 0% of the time, 100% with its callees: no symbol";
+        assert_eq!(digest(&in_program, false), (vec![expected.into()], 0));
+    }
+
+    #[test]
+    fn the_merged_warning_is_about_what_shaping_leaves() {
+        let samples = [
+            (StackEnd::Complete, &["app:main", "libc.so.6:0x1"][..], 3),
+            (StackEnd::Complete, &["app:main", "libz:0x2"], 1),
+        ];
+        let both = "unnamed code has 100% of the time: 75.0% in libc.so.6, 25.0% in libz";
+        assert_eq!(digest(&samples, false).0, [both]);
+        assert_eq!(digest(&samples[..1], true), (Vec::new(), 1));
+    }
+
+    #[test]
+    fn rare_reasons_for_incomplete_stacks_matter_once_they_add_up() {
+        let main = &["app:main"][..];
+        let samples = [
+            (StackEnd::Complete, main, 985),
+            (StackEnd::NoTable, main, 8),
+            (StackEnd::TooDeep, main, 7),
+        ];
+        let both = "1.5% of stacks are incomplete: no unwind table (0.8%), too many frames (0.7%)";
+        assert_eq!(digest(&samples, false), (vec![both.into()], 0));
+        assert_eq!(digest(&samples[..2], false), (Vec::new(), 1));
+    }
 }
