@@ -27,12 +27,13 @@ const RUNTIME_PREFIXES: &str = "std:: __gnu_cxx:: __gnu_debug:: __cxxabiv1:: __p
 /// What the linker adds to every program.
 const STARTUP_FUNCTIONS: &str = "_start _init _fini frame_dummy register_tm_clones \
     deregister_tm_clones __do_global_dtors_aux";
-/// The C library's busiest functions, for a static program. They count only where they have no
-/// source file, since a program may define its own.
+/// A module that has one of these has the C library linked into it.
+const LIBC_ENTRIES: &str = "__libc_start_main __libc_start_call_main __clone __clone3 clone3";
+/// The C library's busiest functions whose names are not reserved. They tell it from the rest of a
+/// static program that has no debug information at all.
 const STATIC_LIBC_FUNCTIONS: &str = "malloc calloc realloc free cfree _int_malloc _int_free \
     _int_realloc malloc_consolidate sysmalloc memcpy memmove memset memcmp strlen strcmp qsort \
-    qsort_r msort_with_tmp start_thread clone clone3";
-const STATIC_LIBC_PREFIXES: &str = "__mem __str __printf __vfprintf __mpn_ __ieee754_ pthread_";
+    qsort_r msort_with_tmp printf fprintf snprintf hack_digit start_thread clone clone3";
 
 const RUST_CRATES: &str = "std core alloc";
 /// The first parts of the paths of Go's standard packages.
@@ -44,12 +45,22 @@ const GO_PACKAGES: &str = "archive bufio bytes cmp compress container context cr
 pub struct OwnCode<'a> {
     recording: &'a Recording,
     rules: Rules,
-    /// For each module, whether it is the runtime's or the kernel.
-    is_runtime: Vec<bool>,
-    languages: Vec<Option<Language>>,
+    modules: Vec<ModuleFacts>,
     /// For each function, the file of one of its lines. Line tables alone give no declaration.
     files: Vec<Option<StringId>>,
     verdicts: Vec<OnceCell<bool>>,
+}
+
+/// What the rules need to know of a function's module.
+#[derive(Clone, Copy, Default)]
+struct ModuleFacts {
+    /// Whether it is the kernel, or a part of the runtime.
+    is_runtime: bool,
+    language: Option<Language>,
+    /// Whether the C library is linked into it.
+    has_libc: bool,
+    /// Whether any of its functions has a source file.
+    has_sources: bool,
 }
 
 impl<'a> OwnCode<'a> {
@@ -64,14 +75,19 @@ impl<'a> OwnCode<'a> {
                 *known = known.or(at.file);
             }
         }
-        Self {
-            recording,
-            is_runtime: definitions.modules.iter().map(|it| rules.is_runtime(it)).collect(),
-            rules,
-            languages: Language::of_modules(recording),
-            verdicts: vec![OnceCell::new(); files.len()],
-            files,
+        let modules = definitions.modules.iter().zip(Language::of_modules(recording));
+        let facts = |(module, language)| ModuleFacts {
+            is_runtime: rules.is_runtime(module),
+            language,
+            ..ModuleFacts::default()
+        };
+        let mut modules: Vec<_> = modules.map(facts).collect();
+        for (function, file) in names.functions().iter().zip(&files) {
+            let module = &mut modules[function.module.0 as usize];
+            module.has_libc |= rules.libc_entries.has(names.string(function.name));
+            module.has_sources |= file.is_some();
         }
+        Self { recording, rules, modules, verdicts: vec![OnceCell::new(); files.len()], files }
     }
 
     /// Whether the function is the user's own, by its module, its name and its source file.
@@ -79,11 +95,11 @@ impl<'a> OwnCode<'a> {
         *self.verdicts[id.0 as usize].get_or_init(|| {
             let names = &self.recording.names;
             let function = names.function(id);
-            let module = function.module.0 as usize;
+            let module = self.modules[function.module.0 as usize];
             let file = names.file_of(id).or(self.files[id.0 as usize].map(|it| names.string(it)));
-            !self.is_runtime[module]
+            !module.is_runtime
                 && (function.unnamed.is_some()
-                    || !self.rules.is_library(names.source_name(id), file, self.languages[module]))
+                    || !self.rules.is_library(names.source_name(id), file, module))
         })
     }
 }
@@ -117,7 +133,7 @@ struct Rules {
     runtime_prefixes: Words,
     startup_functions: Words,
     static_libc_functions: Words,
-    static_libc_prefixes: Words,
+    libc_entries: Words,
     rust_crates: Words,
     go_packages: Words,
 }
@@ -131,7 +147,7 @@ impl Rules {
             runtime_prefixes: Words::of(RUNTIME_PREFIXES),
             startup_functions: Words::of(STARTUP_FUNCTIONS),
             static_libc_functions: Words::of(STATIC_LIBC_FUNCTIONS),
-            static_libc_prefixes: Words::of(STATIC_LIBC_PREFIXES),
+            libc_entries: Words::of(LIBC_ENTRIES),
             rust_crates: Words::of(RUST_CRATES),
             go_packages: Words::of(GO_PACKAGES),
         }
@@ -153,7 +169,7 @@ impl Rules {
     }
 
     /// Whether a function in one of the user's modules came from the standard library or the runtime.
-    fn is_library(&self, name: &str, file: Option<&str>, language: Option<Language>) -> bool {
+    fn is_library(&self, name: &str, file: Option<&str>, module: ModuleFacts) -> bool {
         let is_system_source =
             |file: &str| self.system_sources.0.iter().any(|it| file.contains(it));
         if file.is_some_and(is_system_source)
@@ -163,15 +179,19 @@ impl Rules {
         {
             return true;
         }
-        if language == Some(Language::Go) {
+        if module.language == Some(Language::Go) {
             return name.split_once(['.', '/']).is_some_and(|(it, _)| self.go_packages.has(it));
         }
         match file {
             // A C++ namespace of the user's may be called `core`.
             Some(file) => file.ends_with(".rs") && self.is_rust_library(name),
             None => {
-                self.static_libc_functions.has(name)
-                    || self.static_libc_prefixes.has_start_of(name)
+                // Distributions ship the static C library without debug information.
+                let is_libc = module.has_sources
+                    || name.starts_with("__")
+                    || name.starts_with("pthread_")
+                    || self.static_libc_functions.has(name);
+                (module.has_libc && is_libc)
                     || name.starts_with("operator new")
                     || name.starts_with("operator delete")
                     || (Language::of_name(name) != Some(Language::Cpp)
@@ -209,9 +229,10 @@ mod tests {
 
     #[track_caller]
     fn check(expected: bool, language: Option<Language>, functions: &[(&str, &str)]) {
+        let module = ModuleFacts { language, ..ModuleFacts::default() };
         for &(name, file) in functions {
             let file = Some(file).filter(|file| !file.is_empty());
-            assert_eq!(Rules::new().is_library(name, file, language), expected, "{name}");
+            assert_eq!(Rules::new().is_library(name, file, module), expected, "{name}");
         }
     }
 
@@ -239,7 +260,6 @@ mod tests {
             ("operator new(unsigned long)", ""),
             ("memcpy@plt", ""),
             ("_start", ""),
-            ("_int_malloc", ""),
         ];
         check(true, Some(Language::Cpp), &library);
         let own = [
@@ -251,6 +271,18 @@ mod tests {
             ("_PyEval_EvalFrameDefault", ""),
         ];
         check(false, Some(Language::Cpp), &own);
+    }
+
+    #[test]
+    fn a_static_programs_c_library_is_what_lacks_sources_or_else_what_has_its_names() {
+        let judge = |has_sources| {
+            let module = ModuleFacts { has_libc: true, has_sources, ..ModuleFacts::default() };
+            let functions =
+                [("work", Some("a.c")), ("puts", None), ("malloc", None), ("__mpn_mul", None)];
+            functions.map(|(name, file)| Rules::new().is_library(name, file, module))
+        };
+        assert_eq!(judge(true), [false, true, true, true]);
+        assert_eq!(judge(false), [false, false, true, true]);
     }
 
     #[test]

@@ -45,12 +45,16 @@ impl Terminal {
     }
 
     /// Breaks `text` between words. Its first line follows `indent` columns that are already there.
+    /// What is between backticks stays on one line if it can, so that a command can be copied.
     pub fn wrap(self, indent: usize, text: &str) -> String {
         let room = self.width.map_or(usize::MAX, |width| width.saturating_sub(indent).max(20));
         let mut wrapped = String::new();
         let mut used = 0;
-        for (index, word) in text::safe(text).split(' ').enumerate() {
-            if index > 0 && used + 1 + text::width(word) > room {
+        let text = text::safe(text);
+        let words: Vec<_> = text.split(' ').collect();
+        for (index, &word) in words.iter().enumerate() {
+            let needed = quoted_width(&words[index..]).filter(|&width| width <= room);
+            if index > 0 && used + 1 + needed.unwrap_or(text::width(word)) > room {
                 wrapped += &format!("\n{:indent$}", "");
                 used = 0;
             } else if index > 0 {
@@ -61,5 +65,24 @@ impl Terminal {
             used += text::width(word);
         }
         wrapped
+    }
+}
+
+/// The width of the words up to the closing backtick. `None` unless the first word opens a pair.
+fn quoted_width(words: &[&str]) -> Option<usize> {
+    words.first()?.strip_prefix('`').filter(|rest| !rest.contains('`'))?;
+    let last = 1 + words[1..].iter().position(|word| word.contains('`'))?;
+    Some(last + words[..=last].iter().map(|word| text::width(word)).sum::<usize>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quoted_command_is_broken_only_if_it_is_wider_than_a_line() {
+        let wrap = |text| Terminal { width: Some(20), has_colour: false }.wrap(0, text);
+        assert_eq!(wrap("next, try `ls -l /tmp`, or not"), "next, try\n`ls -l /tmp`, or not");
+        assert_eq!(wrap("try `ls -l /tmp /var /home`"), "try `ls -l /tmp /var\n/home`");
     }
 }

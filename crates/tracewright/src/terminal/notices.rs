@@ -57,8 +57,8 @@ pub fn brief(warnings: &[Diagnostic]) {
 pub fn digest(Digest { shown, left_out }: &Digest) {
     warnings(shown);
     if *left_out > 0 {
-        let count = text::counted(*left_out as u64, "minor remark");
-        note(&format!("`report --view health` has {count}"), "");
+        let count = text::counted(*left_out as u64, "warning");
+        note(&format!("{count} of little effect here; see `report --view health`"), "");
     }
 }
 

@@ -29,7 +29,7 @@ fn quiet_keeps_only_warnings() {
     let lab = Lab::with("stacks");
     let loud = lab.sh("tracewright record ./stacks frames 1");
     assert!(
-        ["of wall time", "leaf", "with complete stacks", "tracewright report"]
+        ["of wall time", "leaf", "with complete stacks", "next, try `tracewright "]
             .iter()
             .all(|words| loud.stderr.contains(words))
     );

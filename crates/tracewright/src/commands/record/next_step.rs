@@ -44,7 +44,7 @@ impl Findings<'_> {
         let (words, purpose) = if has_calls && (has_locks || has_off_cpu) {
             ("report --view slowest", "what held up the longest calls")
         } else if has_contention {
-            ("report --view tree --weight blame", "which code made others wait")
+            ("report --view tree --weight blame", "who made others wait")
         } else if has_off_cpu && has_samples && summary.counts.sleeps > 0 {
             ("report --view tree --weight wall", "running and waiting together")
         } else if has_off_cpu && !has_samples {
@@ -66,9 +66,9 @@ impl Findings<'_> {
     /// The command and its purpose, for a recording that has only samples to show.
     fn for_samples(&self) -> (&'static str, &'static str) {
         if self.busy_programs() > 1 {
-            ("report --view processes", "which commands took the time")
+            ("report --view processes", "each command's share")
         } else if self.has_own_table {
-            ("report --view tree --own-code", "the calls in your code")
+            ("report --view tree --own-code", "your own calls")
         } else if self.has_hot_spot() {
             ("report --view annotate", "the hottest function's lines")
         } else {
