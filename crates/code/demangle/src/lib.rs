@@ -1,7 +1,7 @@
 //! Turns a function's symbol into its name in the source, for C, C++, Rust and Fortran.
 //!
 //! Start with [`demangle`]. The `suffix` module strips what compilers append, such as
-//! `.constprop.0`, and `itanium` reads C++.
+//! `.constprop.0`, and `itanium` reads C++. [`shorten`] fits the names that they give into a table.
 //!
 //! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]
@@ -9,6 +9,7 @@
 
 mod bounded;
 mod itanium;
+pub mod shorten;
 mod suffix;
 
 pub use itanium::Variant;
