@@ -122,6 +122,7 @@ fn names_that_would_look_alike_keep_the_word_that_differs() {
         "south::…::Account::close",
     ];
     assert_eq!(fit(&names, 24), expected);
+    assert_eq!(fit(&names[..2], 10), ["at [Order]", "at [Item]"]);
 }
 
 #[test]

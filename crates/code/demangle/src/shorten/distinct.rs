@@ -28,8 +28,8 @@ struct Entry<'a> {
 /// Gives each name its longest form that is at most `room` columns wide.
 ///
 /// Different names never come out the same. Those that would keep a word that tells them apart, as
-/// in `vector<Order…>::at`, or else get a number, as in `at #2`. A result is wider than `room` only
-/// if the function's own name is, with that number.
+/// in `vector<Order…>::at` or `at [Order]`, or else get a number, as in `at #2`. A result is wider
+/// than `room` only if the function's own name is, with that number.
 pub fn fit(names: &[&str], room: usize) -> Vec<String> {
     fit_each(&names.iter().map(|&name| Slot { name, room }).collect::<Vec<_>>())
 }
@@ -66,10 +66,7 @@ impl Entry<'_> {
                 continue;
             }
             if candidates.is_empty() {
-                // Kept words give way to the own name.
-                let outline = Outline::of(self.name);
-                candidates.extend(outline.forms(&self.kept));
-                candidates.extend(outline.forms(&[]).filter(|_| !self.kept.is_empty()));
+                candidates = candidates_of(self.name, &self.kept);
             }
             let fitting = candidates.iter().find(|it| it.width() + suffix.width() <= room);
             *form = fitting.or(candidates.last()).cloned().unwrap_or_default();
@@ -78,6 +75,19 @@ impl Entry<'_> {
             }
         }
     }
+}
+
+/// The forms to try, best first. The kept words move to the end, and then give way to the own name.
+fn candidates_of(name: &str, kept: &[usize]) -> Vec<String> {
+    let outline = Outline::of(name);
+    let plain: Vec<_> = outline.forms(&[]).collect();
+    if kept.is_empty() {
+        return plain;
+    }
+    let words: Vec<_> = kept.iter().map(|&index| outline.word_alone(index)).collect();
+    let words = words.join(", ");
+    let labelled = plain.iter().map(|form| format!("{form} [{words}]"));
+    outline.forms(kept).chain(labelled).chain(plain.iter().cloned()).collect()
 }
 
 /// The groups of entries that share a form. No entry is in two groups.

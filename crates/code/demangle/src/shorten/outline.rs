@@ -34,6 +34,13 @@ impl<'a> Outline<'a> {
         words.map(|(index, token)| Word { index, text: token.text, is_scope: self.is_scope(index) })
     }
 
+    /// The word at an index, as it is shown without what comes before it.
+    pub fn word_alone(&self, index: usize) -> String {
+        // A lambda's number says little by itself.
+        let text = self.tokens[index].text;
+        if text.starts_with('#') { format!("lambda{text}") } else { text.into() }
+    }
+
     fn is_scope(&self, index: usize) -> bool {
         self.tokens.get(index + 1).is_some_and(|next| next.kind == Kind::Separator)
     }
@@ -52,11 +59,10 @@ impl<'a> Outline<'a> {
         let mut form = String::new();
         for (index, (token, fate)) in self.tokens.iter().zip(&self.fates).enumerate() {
             if is_shown[index] {
-                // This is a lambda's number, which says little by itself.
-                if token.text.starts_with('#') && form.ends_with('…') {
-                    form += "lambda";
+                match form.ends_with('…') {
+                    true => form += &self.word_alone(index),
+                    false => form += token.text,
                 }
-                form += token.text;
             } else if fate.leaves_mark {
                 form += match fate.bracket {
                     Some(bracket) if is_shown[bracket] && !form.ends_with('…') => "…",

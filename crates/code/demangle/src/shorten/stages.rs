@@ -216,8 +216,11 @@ impl<'a> Planner<'a> {
         } else if self.spells(open, &["(", "anonymous", " ", "namespace", ")", "::"]) {
             self.remove_around(open, close, close + 2, Stage::FILLER);
         } else if is_angle && inside.depth == 0 && (is_impl || ["", "<"].contains(&before)) {
+            // The type outlasts its brackets.
+            inside.gone = self.fates[open].gone;
             inside.scopes_gone = Stage::TYPE_SCOPES;
             self.plan_trait(open, close);
+            return inside;
         } else if is_angle || (inside.depth > 0 && self.text(open) == "(") {
             inside.depth = inside.depth.saturating_add(1);
             inside.gone = Stage::of_arguments(inside.depth);
