@@ -3,7 +3,7 @@
 use crate::failure::Failure;
 use crate::input::Input;
 use std::path::{Path, PathBuf};
-use tracewright_analysis::{Detail, Selection, Summary};
+use tracewright_analysis::{Detail, Selection, Summary, VisitedRecord};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::Recording;
 
@@ -61,8 +61,22 @@ impl Baseline {
         newer: &mut Recording,
         selection: &Selection,
     ) -> (Summary, Summary) {
-        let before = self.selection.summarize(&mut self.recording, Detail::Totals, |_, _| {});
-        let mut after = selection.summarize(newer, Detail::Totals, |_, _| {});
+        self.visit_with(newer, selection, |_, _, _| {})
+    }
+
+    /// Like [`Self::summarize_with`], and shows each record to a visitor, after the index of its
+    /// recording. The baseline's is 0.
+    pub fn visit_with(
+        &mut self,
+        newer: &mut Recording,
+        selection: &Selection,
+        mut visitor: impl FnMut(usize, &Recording, &VisitedRecord),
+    ) -> (Summary, Summary) {
+        let mut summarize = |side, selection: &Selection, recording| {
+            selection.summarize(recording, Detail::Totals, |it, seen| visitor(side, it, seen))
+        };
+        let before = summarize(0, &self.selection, &mut self.recording);
+        let mut after = summarize(1, selection, newer);
         after.warnings.extend(warnings(&before, &after));
         (before, after)
     }

@@ -5,7 +5,7 @@ use crate::matching::{BASELINE, Matching};
 use crate::profile::{Cost, Weight};
 use crate::selection::Selection;
 use crate::summary::Summary;
-use crate::tree::Tree;
+use crate::tree::{Label, Tree};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -23,7 +23,7 @@ pub struct Side<'a> {
 }
 
 /// How one function, or one node of the call tree, differs from the baseline.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Change<'a> {
     /// The name under which the two builds' functions were matched.
     pub name: Cow<'a, str>,
@@ -46,20 +46,20 @@ pub struct Figures {
     pub calls: Option<u64>,
 }
 
-fn growth(before: Weight, after: Weight) -> i64 {
-    let growth = i128::from(after.value) - i128::from(before.value);
+pub(crate) fn growth(before: u64, after: u64) -> i64 {
+    let growth = i128::from(after) - i128::from(before);
     growth.clamp((-i64::MAX).into(), i64::MAX.into()) as i64
 }
 
 impl Change<'_> {
     /// How much its self weight grew, in the metric's unit. It is negative if that shrank.
     pub fn own_growth(&self) -> i64 {
-        growth(self.before.cost.own, self.after.cost.own)
+        growth(self.before.cost.own.value, self.after.cost.own.value)
     }
 
     /// How much its total weight grew, in the metric's unit. It is negative if that shrank.
     pub fn total_growth(&self) -> i64 {
-        growth(self.before.cost.total, self.after.cost.total)
+        growth(self.before.cost.total.value, self.after.cost.total.value)
     }
 
     /// The larger of its two total values, by which a tree is ordered.
@@ -74,11 +74,32 @@ impl Change<'_> {
         (2.0 * (variance(self.before.cost.own) + variance(self.after.cost.own)).sqrt()) as u64
     }
 
-    fn figures(&mut self, side: usize) -> &mut Figures {
+    /// How large it is, whichever way it went: by self weight, then by calls, and then by total.
+    pub(crate) fn size(&self) -> impl Ord + use<> {
+        (
+            self.own_growth().unsigned_abs(),
+            self.calls_growth().unsigned_abs(),
+            self.total_growth().unsigned_abs(),
+        )
+    }
+
+    /// How many more calls it has. It is negative if it has fewer.
+    pub fn calls_growth(&self) -> i64 {
+        growth(self.before.calls.unwrap_or(0), self.after.calls.unwrap_or(0))
+    }
+
+    pub(crate) fn add_calls(&mut self, side: usize, calls: Option<u64>) {
+        if let Some(calls) = calls {
+            let sum = self.figures(side).calls.get_or_insert(0);
+            *sum = sum.saturating_add(calls);
+        }
+    }
+
+    pub(crate) fn figures(&mut self, side: usize) -> &mut Figures {
         if side == BASELINE { &mut self.before } else { &mut self.after }
     }
 
-    fn add(&mut self, side: usize, cost: Cost) {
+    pub(crate) fn add(&mut self, side: usize, cost: Cost) {
         let sum = &mut self.figures(side).cost;
         sum.own += cost.own;
         sum.total += cost.total;
@@ -116,63 +137,77 @@ impl<'a> Changes<'a> {
                     }
                     None => change.add(side, row.cost),
                 }
-                if let Some(calls) = row.calls {
-                    let sum = change.figures(side).calls.get_or_insert(0);
-                    *sum = sum.saturating_add(calls);
-                }
+                change.add_calls(side, row.calls);
             }
         }
         let named = by_name.into_iter().map(|(name, change)| Change { name, ..change });
         let mut functions: Vec<_> = named.collect();
-        functions.shared_sort_by_key(|it| {
-            let calls = it.before.calls.unwrap_or(0).abs_diff(it.after.calls.unwrap_or(0));
-            Reverse((it.own_growth().unsigned_abs(), calls, it.total_growth().unsigned_abs()))
-        });
+        functions.shared_sort_by_key(|it| Reverse(it.size()));
         Self { functions, whole }
     }
 }
 
 /// A node of [`changed_tree`].
+#[derive(Default)]
 pub struct ChangedNode<'a> {
     /// How many nodes are above it.
     pub depth: u32,
     /// Its function, with the weights along this path.
     pub change: Change<'a>,
+    /// Its label in the baseline and in the newer recording, where they have this path.
+    pub labels: [Option<Label>; 2],
+    /// Whether recursion was folded into it on either side.
+    pub is_recursive: bool,
 }
 
 /// Merges the call trees of two sides, of which the baseline is the first. The nodes come in pre-
 /// order, with the heaviest sibling first.
 pub fn changed_tree(sides: [Side<'_>; 2]) -> Vec<ChangedNode<'_>> {
+    let trees = sides.map(|side| Tree::top_down(&side.summary.profile, side.recording));
+    merged_trees(sides.map(|side| side.recording), trees)
+}
+
+/// Like [`changed_tree`], for any tree of each recording.
+pub fn merged_trees(recordings: [&Recording; 2], trees: [Tree; 2]) -> Vec<ChangedNode<'_>> {
     // Each node has the indices of its children. The first node is above the roots.
-    let mut merged = vec![(Change::default(), Vec::<usize>::new())];
+    let mut merged = vec![(ChangedNode::default(), Vec::<usize>::new())];
     let mut indices = FxHashMap::<(usize, Cow<str>), usize>::default();
-    let matching = Matching::between(sides.map(|side| side.recording));
-    for (side, Side { recording, summary }) in sides.into_iter().enumerate() {
+    let matching = Matching::between(recordings);
+    for (side, (recording, tree)) in recordings.into_iter().zip(trees).enumerate() {
         let mut path = vec![0];
-        for node in Tree::top_down(&summary.profile, recording).into_preorder() {
+        for node in tree.into_preorder() {
             path.truncate(node.depth as usize + 1);
             let parent = path[node.depth as usize];
-            let name = node.label.name(recording);
-            let name = Cow::<str>::Owned(matching.name(side, &name).into());
+            let name = match node.label {
+                Label::Function(id) => {
+                    matching.name(side, recording.names.function_name(id)).into()
+                }
+                label => label.name(recording),
+            };
             let index = *indices.entry((parent, name.clone())).or_insert_with(|| {
                 let index = merged.len();
                 merged[parent].1.push(index);
-                merged.push((Change { name, ..Change::default() }, Vec::new()));
+                let change = Change { name, ..Change::default() };
+                let changed = ChangedNode { depth: node.depth, change, ..ChangedNode::default() };
+                merged.push((changed, Vec::new()));
                 index
             });
-            merged[index].0.module = node.label.module(recording);
-            merged[index].0.file = node.label.file(recording).or(merged[index].0.file);
-            merged[index].0.add(side, node.cost);
+            let changed = &mut merged[index].0;
+            changed.change.module = node.label.module(recording);
+            changed.change.file = node.label.file(recording).or(changed.change.file);
+            changed.change.add(side, node.cost);
+            changed.labels[side] = Some(node.label);
+            changed.is_recursive |= node.is_recursive;
             path.push(index);
         }
     }
     let mut nodes = Vec::new();
-    let mut waiting = vec![(0, 0)];
-    while let Some((depth, index)) = waiting.pop() {
-        let (change, mut children) = std::mem::take(&mut merged[index]);
-        children.shared_sort_by_key(|&child| merged[child].0.largest_total());
-        waiting.extend(children.into_iter().map(|child| (depth + 1, child)));
-        nodes.extend(u32::checked_sub(depth, 1).map(|depth| ChangedNode { depth, change }));
+    let mut waiting = vec![0];
+    while let Some(index) = waiting.pop() {
+        let (node, mut children) = std::mem::take(&mut merged[index]);
+        children.shared_sort_by_key(|&child| merged[child].0.change.largest_total());
+        waiting.extend(children);
+        nodes.extend((index > 0).then_some(node));
     }
     nodes
 }

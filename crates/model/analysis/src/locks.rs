@@ -58,6 +58,15 @@ struct RowKey {
     is_counted: bool,
 }
 
+/// Orders contended locks before futexes of unknown purpose, and those before idle waits.
+pub(crate) fn section(kind: LockKind) -> u8 {
+    match kind.is_idle() {
+        Some(false) => 0,
+        None => 1,
+        Some(true) => 2,
+    }
+}
+
 impl LockTotals {
     fn merge(&mut self, other: Self) {
         self.acquired = self.acquired.saturating_add(other.acquired);
@@ -136,11 +145,6 @@ impl LockTable {
             }
         }
         let mut rows: Vec<_> = rows.into_values().collect();
-        let section = |kind: LockKind| match kind.is_idle() {
-            Some(false) => 0,
-            None => 1,
-            Some(true) => 2,
-        };
         rows.shared_sort_by_key(|row| {
             (section(row.kind), Reverse((row.totals.waits.total, row.totals.acquired)))
         });

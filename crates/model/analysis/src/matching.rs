@@ -9,7 +9,8 @@ use tracewright_recording::{FunctionId, Recording};
 
 /// The baseline's index in an array of both sides.
 pub(crate) const BASELINE: usize = 0;
-const NEWER: usize = 1;
+/// The newer recording's.
+pub(crate) const NEWER: usize = 1;
 
 /// For each side, a map from the name that a function is shown by to the name that it is compared
 /// by.

@@ -4,11 +4,13 @@ use crate::seen::VisitedRecord;
 use crate::selection::Selection;
 use crate::slices::{Slice, SliceEnd, Slices};
 use rustc_hash::FxHashMap;
+use std::cell::Cell;
 use std::cmp::Reverse;
 use std::ops::Range;
 use tracewright_recording::{
     Body, EventTypeId, Holder, Info, LockId, LockKind, Record, Recording, State, Thread,
 };
+use tracewright_schema::Values;
 
 /// A call or a span. Sorting puts the longest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +26,39 @@ pub struct SlowCall {
     /// How it ended.
     pub end: SliceEnd,
 }
+
+/// A copy of a span's fields or of a call's arguments.
+#[derive(Default)]
+pub struct EntryValues {
+    words: Vec<u64>,
+    data: Vec<u8>,
+}
+
+impl EntryValues {
+    /// The values, as the record of the entry had them.
+    pub fn values(&self) -> Values<'_> {
+        Values { words: &self.words, data: &self.data }
+    }
+
+    fn copy(&mut self, values: Values) {
+        self.words.clear();
+        self.words.extend(values.words);
+        self.data.clear();
+        self.data.extend(values.data);
+    }
+}
+
+/// One of the longest calls or spans.
+pub struct RankedCall {
+    /// Which it is.
+    pub call: SlowCall,
+    /// What its time went on.
+    pub breakdown: TimeBreakdown,
+    /// What it was entered with. `None` if it had no values, or its entry was not selected.
+    pub entry: Entry,
+}
+
+type Entry = Option<Box<EntryValues>>;
 
 /// What a call's time went on, in nanoseconds. No time is in two parts. A part is `None` if its
 /// source was not recorded.
@@ -122,33 +157,37 @@ impl History {
 struct Ranking {
     limit: usize,
     min_duration: u64,
-    calls: Vec<SlowCall>,
+    calls: Vec<(SlowCall, Entry)>,
+    /// Enough calls are longer than this that a shorter one cannot be among the longest.
+    threshold: u64,
     count: u64,
 }
 
 impl Ranking {
+    /// Gives back the slice's values if it is not kept.
     #[inline]
-    fn add(&mut self, Slice { thread, event_type, start, duration, end, .. }: Slice<()>) {
-        if duration >= self.min_duration {
-            self.calls.push(SlowCall {
-                duration: Reverse(duration),
-                start,
-                thread,
-                event_type,
-                end,
-            });
-            self.count += 1;
-            if self.calls.len() / 2 > self.limit.max(1024) {
-                self.calls.select_nth_unstable(self.limit);
-                self.calls.truncate(self.limit);
-            }
+    fn add(&mut self, slice: Slice<Entry>) -> Entry {
+        let Slice { thread, event_type, start, duration, end, entry, .. } = slice;
+        self.count += u64::from(duration >= self.min_duration);
+        if duration < self.threshold {
+            return entry.flatten();
         }
+        let call = SlowCall { duration: Reverse(duration), start, thread, event_type, end };
+        self.calls.push((call, entry.flatten()));
+        if self.calls.len() / 2 > self.limit.max(1024) {
+            let (_, (next, _), _) = self.calls.select_nth_unstable_by_key(self.limit, |it| it.0);
+            self.threshold = next.duration.0;
+            self.calls.truncate(self.limit);
+        }
+        None
     }
 }
 
 /// Finds the longest calls and spans in a pass.
 pub struct Slowest {
-    slices: Slices<()>,
+    slices: Slices<Entry>,
+    /// Values that are no longer needed. Using them again saves allocating for each entry.
+    spare: Cell<Entry>,
     ranking: Ranking,
     histories: FxHashMap<Thread, History>,
 }
@@ -157,14 +196,31 @@ impl Slowest {
     /// Prepares to keep the `limit` longest.
     pub fn new(recording: &Recording, selection: &Selection, limit: usize) -> Self {
         let min_duration = selection.min_duration.unwrap_or(0);
-        let ranking = Ranking { limit, min_duration, calls: Vec::new(), count: 0 };
-        Self { slices: Slices::new(recording, selection), ranking, histories: FxHashMap::default() }
+        let ranking =
+            Ranking { limit, min_duration, calls: Vec::new(), threshold: min_duration, count: 0 };
+        Self {
+            slices: Slices::new(recording, selection),
+            spare: Cell::default(),
+            ranking,
+            histories: FxHashMap::default(),
+        }
     }
 
     /// Takes every record of a pass.
     #[inline]
     pub fn add(&mut self, recording: &Recording, seen: &VisitedRecord) {
-        self.slices.follow(recording, seen, |_| (), |slice| self.ranking.add(slice));
+        let Self { slices, spare, ranking, .. } = self;
+        let copy_values = |_: Option<&Entry>| {
+            let Body::Event { event_type, values, .. } = seen.record.body else { return None };
+            // A call's first word only says who called it.
+            let unshown = usize::from(recording.definitions.event_type(event_type).is_call());
+            (values.words.len() > unshown).then(|| {
+                let mut entry = spare.take().unwrap_or_default();
+                entry.copy(values);
+                entry
+            })
+        };
+        slices.follow(recording, seen, copy_values, |slice| spare.set(ranking.add(slice)));
         let &VisitedRecord { original: record, wait_kind, .. } = seen;
         let Record { time, thread, .. } = *record;
         match record.body {
@@ -192,16 +248,14 @@ impl Slowest {
     }
 
     /// Gives the number of selected calls and spans, and the longest of them, longest first.
-    pub fn into_ranked(
-        self,
-        recording: &Recording,
-    ) -> (u64, impl Iterator<Item = (SlowCall, TimeBreakdown)>) {
-        let Self { slices, mut ranking, mut histories } = self;
-        slices.finish(recording.duration()).for_each(|slice| ranking.add(slice));
-        ranking.calls.sort_unstable();
-        let ranked = ranking.calls.into_iter().take(ranking.limit).map(move |call| {
+    pub fn into_ranked(self, recording: &Recording) -> (u64, impl Iterator<Item = RankedCall>) {
+        let Self { slices, mut ranking, mut histories, .. } = self;
+        slices.finish(recording.duration()).for_each(|slice| drop(ranking.add(slice)));
+        ranking.calls.sort_unstable_by_key(|it| it.0);
+        let ranked = ranking.calls.into_iter().take(ranking.limit).map(move |(call, entry)| {
             let range = call.start..call.start.saturating_add(call.duration.0);
-            (call, histories.entry(call.thread).or_default().breakdown(range, &recording.info))
+            let history = histories.entry(call.thread).or_default();
+            RankedCall { call, breakdown: history.breakdown(range, &recording.info), entry }
         });
         (ranking.count, ranked)
     }

@@ -13,4 +13,4 @@ pub use json::JsonPrinter;
 pub use printer::Printer;
 pub use stacks::function_names;
 pub use text::TextPrinter;
-pub use values::put_text as put_field;
+pub use values::{put_json as put_json_field, put_text as put_field};

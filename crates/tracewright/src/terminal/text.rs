@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use tracewright_analysis::{Metric, Unit};
+use tracewright_demangle::shorten;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Spells out the characters that would drive the terminal or reorder a line.
@@ -20,7 +21,35 @@ pub fn width(text: &str) -> usize {
     text.width()
 }
 
-/// Cuts out the middle: the ends of a path, a C++ name or a command line say the most.
+/// Breaks text into lines of at most `room` columns, at spaces where it can. It gives at least one.
+pub fn break_lines(text: &str, room: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    let mut rest = text;
+    loop {
+        let mut used = 0;
+        let beyond = rest.char_indices().find(|&(at, letter)| {
+            used += letter.width().unwrap_or(0);
+            used > room && at > 0
+        });
+        let Some((end, letter)) = beyond else { break };
+        let space = rest[..end + letter.len_utf8()].rfind(' ').filter(|&at| at > end / 2);
+        let (line, after) = rest.split_at(space.unwrap_or(end));
+        lines.push(line.to_owned());
+        rest = after.trim_start_matches(' ');
+    }
+    if lines.is_empty() || !rest.is_empty() {
+        lines.push(rest.to_owned());
+    }
+    lines
+}
+
+/// Fits a function's name into a width, if there is one. Only a long own name takes several lines.
+pub fn fit_name(name: &str, width: Option<usize>) -> String {
+    let room = width.unwrap_or(usize::MAX);
+    break_lines(&shorten::fit(&[&safe(name)], room).concat(), room).join("\n")
+}
+
+/// Cuts out the middle, since the ends of a path say the most.
 pub fn fit(text: &str, room: usize) -> Cow<'_, str> {
     fn take(characters: impl Iterator<Item = char>, mut room: usize) -> Vec<char> {
         let fits =
@@ -120,6 +149,13 @@ mod tests {
     fn wide_characters_are_cut_by_their_width() {
         assert_eq!(fit("日本語のながい名前", 10), "日本語…前");
         assert_eq!(fit("abcdefghij", 7), "abcd…ij");
+    }
+
+    #[test]
+    fn lines_break_at_spaces_or_else_within_a_word() {
+        assert_eq!(break_lines("  one two three", 9), ["  one two", "three"]);
+        assert_eq!(break_lines("日本語のな", 5), ["日本", "語の", "な"]);
+        assert_eq!(break_lines("", 0), [""]);
     }
 
     #[test]

@@ -1,28 +1,18 @@
 //! A function's source, or else its instructions, with the weight beside each line.
 
-use super::functions::name;
-use super::sheet::{Cell, Look, SELF, Shape, Sheet, TOTAL, column, costed, json_only};
-use crate::{input, symbols};
-use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter};
+use super::code;
+use super::listing::{self, Line, Listing};
+use super::sheet::{SELF, Sheet, TOTAL, costed};
+use crate::terminal::table::Need;
 use std::collections::BTreeMap;
-use std::fs;
-use std::time::{Duration, UNIX_EPOCH};
 use tracewright_analysis::{Cost, Profile, Selection};
 use tracewright_diagnostic::Diagnostic;
-use tracewright_ingest::instructions_from_disk;
-use tracewright_recording::{
-    CodeBytes, FrameId, FunctionId, Location, ModuleKind, Recording, StringId,
-};
+use tracewright_recording::{FrameId, FunctionId, ModuleKind, Recording};
 
-const CONTEXT_LINES: u32 = 4;
 const MOST_FUNCTIONS: usize = 20;
-const LARGEST_SOURCE: u64 = 256 << 20;
 
-struct Line {
-    at: Location,
-    address: Option<u64>,
-    text: Option<String>,
-    cost: Cost,
+fn costed_line<'a>(cost: Cost) -> Line<'a> {
+    Line { figures: costed(cost, []), heat: cost.total.value, ..Line::default() }
 }
 
 /// The `annotate` view. It warns of each function that it cannot show.
@@ -33,48 +23,29 @@ pub fn annotate<'a>(
     warnings: &mut Vec<Diagnostic>,
 ) -> Sheet<'a> {
     let by_line = profile.by_line(recording);
-    let mut lines = Vec::new();
-    let functions = chosen(recording, profile, selection, warnings);
-    for &function in &functions {
-        let own: Vec<_> =
-            by_line.iter().copied().filter(|(at, _)| at.function == function).collect();
-        let listing = source(recording, &own, warnings)
+    let ranked = profile.by_function(recording).into_iter().map(|(function, _)| function);
+    let mut listings = Vec::new();
+    for function in chosen(recording, ranked, selection, warnings) {
+        let own = by_line.iter().filter(|(at, _)| at.function == function).map(|&(at, cost)| {
+            let file = at.file.map(|file| recording.names.string(file));
+            Line { file, number: at.line, ..costed_line(cost) }
+        });
+        let cold = || costed_line(Cost::default());
+        let lines = with_source(recording, own.clone(), cold, warnings)
             .or_else(|| instructions(recording, profile, function));
-        lines.extend(listing.unwrap_or_else(|| {
+        let lines = lines.unwrap_or_else(|| {
             warnings.push(nothing_to_show(recording, function));
-            own.iter().map(|&(at, cost)| Line { at, address: None, text: None, cost }).collect()
-        }));
+            own.collect()
+        });
+        listings.push(Listing { function: recording.names.function_name(function).into(), lines });
     }
-    let mut previous = None;
-    let rows = lines.into_iter().map(move |Line { at, address, text, cost }| {
-        let file = Cell::text(at.file.map(|file| recording.names.string(file)));
-        let address = Cell::text(address.map(|address| format!("{address:#x}")));
-        let is_first = previous.replace(at.function) != Some(at.function);
-        let heading = if is_first { name(recording, at.function) } else { Cell::Unknown };
-        let function = name(recording, at.function);
-        costed(cost, [Cell::id(at.line), address, Cell::text(text), heading, file, function])
-    });
-    let columns = vec![
-        SELF,
-        TOTAL,
-        column("line", "line", Look::Number),
-        column("address", "address", Look::Number),
-        column("text", "code", Look::Name),
-        column("", "function", Look::Aside),
-        json_only("file"),
-        json_only("function"),
-    ];
-    Sheet { shape: Shape::Listing, ..Sheet::new(columns, rows) }
-}
-
-fn can_disassemble(machine: &str) -> bool {
-    machine == "x86_64"
+    listing::sheet(&[SELF, TOTAL.need(Need::Essential)], listings)
 }
 
 fn nothing_to_show(recording: &Recording, function: FunctionId) -> Diagnostic {
     let name = recording.names.function_name(function);
     let machine = &recording.info.machine;
-    match can_disassemble(machine) {
+    match code::can_disassemble(recording) {
         true => Diagnostic::new(
             format!("`{name}` has neither source nor instructions here"),
             "run `report` where its source or its binary is, or give `--sysroot`",
@@ -86,21 +57,20 @@ fn nothing_to_show(recording: &Recording, function: FunctionId) -> Diagnostic {
     }
 }
 
-/// The functions that `--function` names, or else the heaviest one.
-fn chosen(
+/// Of some functions, those that `--function` names, or else the first that is in a file.
+pub fn chosen(
     recording: &Recording,
-    profile: &Profile,
+    ranked: impl Iterator<Item = FunctionId>,
     selection: &Selection,
     warnings: &mut Vec<Diagnostic>,
 ) -> Vec<FunctionId> {
-    let functions = profile.by_function(recording).into_iter().map(|(function, _)| function);
     if selection.functions.is_empty() {
         let module =
             |id: &FunctionId| recording.definitions.module(recording.names.function(*id).module);
-        return functions.filter(|id| module(id).kind == ModuleKind::Elf).take(1).collect();
+        return ranked.filter(|id| module(id).kind == ModuleKind::Elf).take(1).collect();
     }
     let named = selection.named_functions(recording);
-    let mut functions: Vec<_> = functions.filter(|&id| named.has_function(id)).collect();
+    let mut functions: Vec<_> = ranked.filter(|&id| named.has_function(id)).collect();
     if functions.len() > MOST_FUNCTIONS {
         warnings.push(Diagnostic::new(
             format!("{} functions match; the hottest {MOST_FUNCTIONS} are shown", functions.len()),
@@ -111,110 +81,68 @@ fn chosen(
     functions
 }
 
-/// The source around a function's lines. `None` if a file is missing, or too short to be the right
-/// one.
-fn source(
+/// Gives a function's lines their text, and adds the `cold` lines between and around them. `None`
+/// if a file is missing, or too short to be the right one.
+pub fn with_source<'a>(
     recording: &Recording,
-    own: &[(Location, Cost)],
+    own: impl Iterator<Item = Line<'a>>,
+    cold: impl Fn() -> Line<'a>,
     warnings: &mut Vec<Diagnostic>,
-) -> Option<Vec<Line>> {
-    let function = own.first()?.0.function;
-    let mut files = BTreeMap::<StringId, BTreeMap<u32, Cost>>::new();
+) -> Option<Vec<Line<'a>>> {
+    let mut files = BTreeMap::<&str, BTreeMap<u32, Line>>::new();
     let mut lines = Vec::new();
-    for &(at, cost) in own {
-        match at.file.zip(at.line) {
-            Some((file, line)) => drop(files.entry(file).or_default().insert(line, cost)),
-            None => lines.push(Line { at, address: None, text: None, cost }),
+    for line in own {
+        match line.file.zip(line.number) {
+            Some((file, number)) => drop(files.entry(file).or_default().insert(number, line)),
+            None => lines.push(line),
         }
     }
-    for (&file, costs) in &files {
-        let source = read_source(recording, recording.names.string(file), warnings)?;
-        let first = *costs.first_key_value()?.0;
-        let last = *costs.last_key_value()?.0;
-        if source.lines().count() < last as usize {
-            return None;
-        }
-        let shown = first.saturating_sub(CONTEXT_LINES)..=last.saturating_add(CONTEXT_LINES);
-        let numbered = (1..).zip(source.lines()).filter(|(line, _)| shown.contains(line));
-        lines.extend(numbered.map(|(line, text)| Line {
-            at: Location { function, file: Some(file), line: Some(line) },
-            address: None,
-            text: Some(text.to_owned()),
-            cost: costs.get(&line).copied().unwrap_or_default(),
-        }));
+    if files.is_empty() {
+        return None;
     }
-    (!files.is_empty()).then_some(lines)
-}
-
-fn read_source(
-    recording: &Recording,
-    path: &str,
-    warnings: &mut Vec<Diagnostic>,
-) -> Option<String> {
-    let rooted = input::sysroot().map(|root| root.join(path.trim_start_matches('/')));
-    let place = rooted.filter(|it| it.is_file()).unwrap_or_else(|| path.into());
-    let metadata =
-        fs::metadata(&place).ok().filter(|it| it.is_file() && it.len() <= LARGEST_SOURCE)?;
-    let recorded = recording.info.unix_start.map(|start| UNIX_EPOCH + Duration::from_nanos(start));
-    if metadata.modified().ok().zip(recorded).is_some_and(|(changed, recorded)| changed > recorded)
-    {
-        let advice = "its lines may have moved; build and record again";
-        warnings.push(Diagnostic::new(format!("{path} has changed since the recording"), advice));
-    }
-    let text = String::from_utf8_lossy(&fs::read(&place).ok()?).into_owned();
-    Some(text.trim_start_matches('\u{feff}').to_owned())
-}
-
-/// The instructions of the heaviest piece of code that is, or has inlined, `function`.
-fn instructions(
-    recording: &Recording,
-    profile: &Profile,
-    function: FunctionId,
-) -> Option<Vec<Line>> {
-    let Recording { definitions, names, info, .. } = recording;
-    let location_in =
-        |frame: FrameId| names.locations(frame).iter().find(|at| at.function == function);
-    let frames = profile.by_frame_key(recording, |frame| location_in(frame).map(|_| frame));
-    let hottest = definitions.frame(frames.first().filter(|_| can_disassemble(&info.machine))?.0);
-    let kept = definitions.code.iter().find(|code| code.holds(hottest)).cloned();
-    let code = kept
-        .or_else(|| instructions_from_disk(recording, hottest, &symbols::downloading_search()))?;
-
-    let listing = disassemble(&code);
-    let position_of = |frame: FrameId| {
-        let frame = Some(definitions.frame(frame)).filter(|frame| code.holds(frame))?;
-        listing.partition_point(|(address, _)| *address <= frame.instruction()).checked_sub(1)
-    };
-    let nowhere = Location { function, file: None, line: None };
-    let mut lines: Vec<_> = (listing.iter().cloned())
-        .map(|(address, text)| Line {
-            at: nowhere,
-            address: Some(address),
-            text: Some(text),
-            cost: Cost::default(),
-        })
-        .collect();
-    for (position, cost) in profile.by_frame_key(recording, position_of) {
-        lines[position].cost = cost;
-    }
-    for (frame, _) in frames {
-        if let Some((position, at)) = position_of(frame).zip(location_in(frame)) {
-            lines[position].at = *at;
+    for (file, mut known) in files {
+        let source = code::read_source(recording, file, warnings)?;
+        let first = *known.first_key_value()?.0;
+        let last = *known.last_key_value()?.0;
+        for (number, text) in code::lines_around(&source, first, last)? {
+            let line = known.remove(&number).unwrap_or_else(&cold);
+            lines.push(Line { file: Some(file), number: Some(number), text: Some(text), ..line });
         }
     }
     Some(lines)
 }
 
-fn disassemble(code: &CodeBytes) -> Vec<(u64, String)> {
-    let mut formatter = GasFormatter::new();
-    formatter.options_mut().set_uppercase_hex(false);
-    formatter.options_mut().set_branch_leading_zeros(false);
-    formatter.options_mut().set_first_operand_char_index(8);
-    let decoder = Decoder::with_ip(64, &code.bytes, code.start, DecoderOptions::NONE);
-    let listing = decoder.into_iter().map(|instruction| {
-        let mut text = String::new();
-        formatter.format(&instruction, &mut text);
-        (instruction.ip(), text)
+/// The instructions of the heaviest piece of code that is, or has inlined, `function`.
+fn instructions<'a>(
+    recording: &'a Recording,
+    profile: &Profile,
+    function: FunctionId,
+) -> Option<Vec<Line<'a>>> {
+    let Recording { definitions, names, .. } = recording;
+    let location_in =
+        |frame: FrameId| names.locations(frame).iter().find(|at| at.function == function);
+    let frames = profile.by_frame_key(recording, |frame| location_in(frame).map(|_| frame));
+    let code = code::code_around(recording, frames.first()?.0)?;
+    let listing = code::disassemble(&code);
+    let position_of = |frame: FrameId| {
+        let frame = Some(definitions.frame(frame)).filter(|frame| code.holds(frame))?;
+        listing.partition_point(|(address, _)| *address <= frame.instruction()).checked_sub(1)
+    };
+    let mut costs = vec![Cost::default(); listing.len()];
+    for (position, cost) in profile.by_frame_key(recording, position_of) {
+        costs[position] = cost;
+    }
+    let lines = listing.iter().zip(costs).map(|((address, text), cost)| Line {
+        address: Some(*address),
+        text: Some(text.clone()),
+        ..costed_line(cost)
     });
-    listing.collect()
+    let mut lines: Vec<_> = lines.collect();
+    for (frame, _) in frames {
+        if let Some((position, at)) = position_of(frame).zip(location_in(frame)) {
+            lines[position].file = at.file.map(|file| names.string(file));
+            lines[position].number = at.line;
+        }
+    }
+    Some(lines)
 }

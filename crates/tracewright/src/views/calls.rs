@@ -2,6 +2,7 @@
 
 use super::functions::{FunctionNames, function_cells, function_columns};
 use super::sheet::{Cell, Look, Row, Shape, Sheet, column, json_only, number};
+use crate::terminal::table::Need;
 use tracewright_analysis::{Aggregation, Cost, Edge, FunctionRow, FunctionTable, Summary};
 use tracewright_recording::Recording;
 
@@ -47,8 +48,8 @@ pub fn flat<'a>(
         number("timed_total_ns", title("timed total")),
         number("p50_ns", "median"),
         json_only("p90_ns"),
-        number("p99_ns", "p99"),
-        number("max_ns", "longest"),
+        number("p99_ns", "p99").need(Need::Low),
+        number("max_ns", "longest").need(Need::Medium),
     ];
     let row = |index: usize| {
         let row @ FunctionRow { timed, durations, .. } = &table.rows[index];
@@ -59,7 +60,7 @@ pub fn flat<'a>(
         cells
     };
     let rows: Vec<_> = table.ranked(|cost| cost).into_iter().map(row).collect();
-    let mut columns = function_columns(Look::Name);
+    let mut columns = function_columns(Look::Function);
     columns.splice(NAME..NAME, timed);
     Sheet::new(columns, rows.into_iter())
 }
@@ -73,7 +74,6 @@ pub fn pairs<'a>(recording: &'a Recording, table: FunctionTable<'a>) -> Sheet<'a
         let file = |row: Option<&FunctionRow<'a>>| Cell::text(row.and_then(|row| row.file));
         vec![
             Cell::count(calls),
-            Cell::Text(caller.map_or("[unknown]".into(), |row| row.name.clone())),
             name(caller),
             module(recording, caller),
             file(caller),
@@ -85,15 +85,14 @@ pub fn pairs<'a>(recording: &'a Recording, table: FunctionTable<'a>) -> Sheet<'a
         ]
     });
     let columns = vec![
-        number("calls", "calls"),
-        column("", "caller", Look::Name),
-        json_only("caller"),
-        column("caller_module", "module", Look::Aside),
+        number("calls", "calls").need(Need::Essential),
+        column("caller", "caller", Look::Function),
+        column("caller_module", "module", Look::Origin),
         json_only("caller_file"),
-        column("callee", "callee", Look::Name),
-        column("callee_module", "module", Look::Aside),
+        column("callee", "callee", Look::Function),
+        column("callee_module", "module", Look::Origin),
         json_only("callee_file"),
-        column("", "call", Look::Aside),
+        column("", "call", Look::Aside).need(Need::Essential),
         json_only("indirect"),
     ];
     Sheet::new(columns, rows)

@@ -1,6 +1,7 @@
 //! Tracepoints by how often they fired, with the durations of spans.
 
 use super::sheet::{Cell, Look, Sheet, column, json_only, number};
+use crate::terminal::table::Need;
 use tracewright_analysis::{EventTally, EventTotals};
 use tracewright_recording::Recording;
 use tracewright_schema::EventKind;
@@ -27,14 +28,14 @@ pub fn events<'a>(recording: &'a Recording, tally: &EventTally) -> Sheet<'a> {
     });
 
     let columns = vec![
-        number("count", "count"),
+        number("count", "count").need(Need::Essential),
         column("name", "name", Look::Name),
         number("p50_ns", "median"),
-        number("p90_ns", "p90"),
-        number("p99_ns", "p99"),
+        number("p90_ns", "p90").need(Need::Low),
+        number("p99_ns", "p99").need(Need::Medium),
         number("max_ns", "longest"),
         number("total_ns", "total"),
-        number("", "never left"),
+        number("", "never left").need(Need::Essential),
         json_only("unfinished"),
         json_only("unwound"),
         json_only("kind"),

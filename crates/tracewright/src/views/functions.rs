@@ -1,6 +1,7 @@
 //! A metric by line and by module, and the columns that all views of functions share.
 
 use super::sheet::{Cell, Column, Look, SELF, Sheet, TOTAL, column, costed, json_only};
+use crate::terminal::table::Need;
 use tracewright_analysis::{Aggregation, Cost, Metric, Profile};
 use tracewright_recording::{FunctionId, Recording};
 
@@ -8,11 +9,13 @@ use tracewright_recording::{FunctionId, Recording};
 pub fn function_columns(name_look: Look) -> Vec<Column> {
     let names = [
         column("function", "function", name_look),
-        column("module", "module", Look::Aside),
+        column("module", "module", Look::Origin),
         json_only("file"),
     ];
-    [&[SELF, TOTAL, column("calls", "calls", Look::Number)][..], &names, &[json_only("samples")]]
-        .concat()
+    // The rows of a tree or a graph add up by their totals.
+    let total = if name_look == Look::Branch { TOTAL.need(Need::Essential) } else { TOTAL };
+    let calls = column("calls", "calls", Look::Number).need(Need::Essential);
+    [&[SELF, total, calls][..], &names, &[json_only("samples")]].concat()
 }
 
 /// The cells that say which function a row is about.
@@ -40,19 +43,28 @@ pub fn name(recording: &Recording, function: FunctionId) -> Cell<'_> {
     Cell::Text(recording.names.function_name(function).into())
 }
 
+/// A source line as text shows it, such as `main.c:12`.
+pub fn place(file: Option<&str>, line: Option<u32>) -> Cell<'_> {
+    let name = file.and_then(|file| file.rsplit('/').next());
+    name.zip(line).map_or(Cell::Unknown, |(file, line)| Cell::Place { file, line })
+}
+
 /// The `lines` view.
 pub fn lines<'a>(recording: &'a Recording, profile: &Profile) -> Sheet<'a> {
     let rows = profile.by_line(recording).into_iter().map(|(at, cost)| {
         let file = at.file.map(|file| recording.names.string(file));
-        let short = file.map(|file| file.rsplit('/').next().unwrap_or(file));
-        let place = short.zip(at.line).map(|(file, line)| format!("{file}:{line}"));
         costed(
             cost,
-            [Cell::text(place), Cell::text(file), Cell::id(at.line), name(recording, at.function)],
+            [
+                place(file, at.line),
+                Cell::text(file),
+                Cell::id(at.line),
+                name(recording, at.function),
+            ],
         )
     });
     let place = column("", "line", Look::Name);
-    let function = column("function", "function", Look::Name);
+    let function = column("function", "function", Look::Function);
     Sheet::new(vec![SELF, TOTAL, place, json_only("file"), json_only("line"), function], rows)
 }
 
@@ -68,7 +80,7 @@ pub fn modules<'a>(recording: &'a Recording, profile: &Profile) -> Sheet<'a> {
         SELF.or_ns("cpu_ns"),
         TOTAL,
         column("module", "module", Look::Name),
-        column("path", "path", Look::Aside),
+        column("path", "path", Look::Origin),
         json_only("build_id"),
         json_only("wall_ns"),
         json_only("file"),

@@ -3,17 +3,25 @@
 mod annotate;
 mod calls;
 pub mod changes;
+pub mod code;
 mod events;
+mod flags;
+mod folding;
 mod functions;
 pub mod health;
+mod listing;
 mod locks;
+mod margins;
 mod processes;
 mod sheet;
 mod sheet_json;
 mod sheet_text;
 mod slowest;
+mod sorting;
 mod trees;
 
+pub use flags::TableFlags;
+pub use locks::rows as lock_rows;
 pub use sheet::Sheet;
 pub use sheet_text::RANKED_ROWS;
 
@@ -72,6 +80,14 @@ impl View {
         }
     }
 
+    /// Gives a selection the metric that this view needs, if it needs one.
+    pub fn weighted(self, selection: Selection) -> Selection {
+        match self {
+            Self::Locks => Selection { metric: Metric::summing(ChargeKind::Wait), ..selection },
+            _ => selection,
+        }
+    }
+
     /// Reads the recording, and makes the view, which need keep only `most_rows` rows. The
     /// recording comes back as a shared reference, with the stacks of its timed calls added.
     pub fn build<'a>(
@@ -80,12 +96,7 @@ impl View {
         selection: &Selection,
         most_rows: usize,
     ) -> (Sheet<'a>, Summary, &'a Recording) {
-        let selection = &match self {
-            Self::Locks => {
-                Selection { metric: Metric::summing(ChargeKind::Wait), ..selection.clone() }
-            }
-            _ => selection.clone(),
-        };
+        let selection = &self.weighted(selection.clone());
         let detail = match self {
             Self::Processes | Self::Threads | Self::Slowest => Detail::Records,
             _ => Detail::Totals,
@@ -108,13 +119,11 @@ impl View {
             Self::Graph => calls::graph(recording, &summary, table(&summary)),
             Self::Pairs => calls::pairs(recording, table(&summary)),
             Self::Slowest => slowest::slowest(recording, slowest),
-            Self::Locks => {
-                let mut rows = locks.into_rows(recording);
-                rows.iter_mut().for_each(|row| row.is_counted &= selection.counts_locks());
-                locks::locks(recording, rows)
+            Self::Locks => locks::locks(recording, locks::rows(recording, locks, selection)),
+            Self::Tree => trees::single(recording, &summary, trees::top_down(recording, &summary)),
+            Self::Callers => {
+                trees::single(recording, &summary, trees::callers(recording, &summary, selection))
             }
-            Self::Tree => trees::tree(recording, &summary),
-            Self::Callers => trees::callers(recording, &summary, selection),
             Self::Lines => functions::lines(recording, profile),
             Self::Annotate => {
                 annotate::annotate(recording, profile, selection, &mut summary.warnings)
@@ -131,7 +140,8 @@ impl View {
         (Sheet { unit: summary.metric.unit, whole, ..sheet }, summary, recording)
     }
 
-    fn missing_source(self, recording: &Recording) -> Option<Diagnostic> {
+    /// A warning, if the recording lacks what this view shows.
+    pub fn missing_source(self, recording: &Recording) -> Option<Diagnostic> {
         let Info { has_tracepoints, times_calls, .. } = recording.info;
         let (what, flags) = match self {
             Self::Pairs if !recording.has_hooks() => ("counts of calls", "--count or --calls"),

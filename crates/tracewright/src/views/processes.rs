@@ -1,27 +1,31 @@
 //! Time by process and by thread.
 
-use super::sheet::{Cell, Column, Look, Sheet, column, json_only, number};
-use tracewright_analysis::{ProcessTable, Task};
+use super::sheet::{Cell, Column, Look, Row, Shape, Sheet, column, json_only, number};
+use crate::terminal::table::Need;
+use std::rc::Rc;
+use tracewright_analysis::{ProcessNode, ProcessTable, Task, process_tree};
 use tracewright_recording::{Info, Recording};
+use tracewright_sort::SharedSort;
 
 const COMMON: [Column; 7] = [
     column("cpu_ns", "cpu", Look::Share),
-    number("unsampled_ns", "unsampled"),
+    number("unsampled_ns", "unsampled").need(Need::Low),
     number("sleeping_ns", "sleeping"),
-    number("preempted_ns", "preempted"),
-    column("wall_ns", "wall", Look::Number),
+    number("preempted_ns", "preempted").need(Need::Medium),
+    number("wall_ns", "wall"),
     json_only("samples"),
-    column("pid", "pid", Look::Number),
+    number("pid", "pid").need(Need::Essential),
 ];
+/// Where a process has its time with that of its descendants.
+const TOTAL_CPU: usize = 1;
 
 fn cells<'a>(
     recording: &Recording,
     task: &Task,
-    end: u64,
     others: impl IntoIterator<Item = Cell<'a>>,
 ) -> Vec<Cell<'a>> {
     let Info { has_off_cpu, sample_period, .. } = recording.info;
-    let wall = Cell::Time(task.end.unwrap_or(end).saturating_sub(task.start));
+    let wall = Cell::Time(task.end.unwrap_or(recording.duration()).saturating_sub(task.start));
     let cpu = Cell::Time(task.cpu.value);
     let samples = Cell::Count(task.cpu.count);
     let unsampled = Cell::time((has_off_cpu && sample_period.is_some()).then_some(task.unsampled));
@@ -37,38 +41,55 @@ fn comm(task: &Task) -> Cell<'static> {
     Cell::text(task.comm.as_deref().map(str::to_owned))
 }
 
-/// The `processes` view.
-pub fn processes(recording: &Recording, table: ProcessTable) -> Sheet<'_> {
-    let end = recording.duration();
-    let rows = table.into_processes().into_iter().map(move |task| {
-        let executable =
-            task.executable.map(|id| recording.definitions.module(id).path.to_string_lossy());
-        let command = task.argv.clone().map(Cell::Words).unwrap_or_else(|| {
-            let name = executable.as_deref().or(task.comm.as_deref()).unwrap_or("?");
-            Cell::Text(format!("{name} (arguments unknown)").into())
-        });
-        let parent = Cell::id(task.parent_pid);
-        let status = Cell::id(task.status);
-        let argv = task.argv.clone().map_or(Cell::Unknown, Cell::Words);
-        cells(
-            recording,
-            &task,
-            end,
-            [parent, command, argv, comm(&task), Cell::text(executable), status],
-        )
+fn process_cells<'a>(recording: &'a Recording, task: &Task, total_cpu: u64) -> Vec<Cell<'a>> {
+    let executable =
+        task.executable.map(|id| recording.definitions.module(id).path.to_string_lossy());
+    let command = task.argv.clone().map(Cell::Words).unwrap_or_else(|| {
+        let name = executable.as_deref().or(task.comm.as_deref()).unwrap_or("?");
+        Cell::Text(format!("{name} (arguments unknown)").into())
     });
-    let shown = [column("parent", "parent", Look::Number), column("", "command", Look::Name)];
+    let parent = Cell::id(task.parent_pid);
+    let status = Cell::id(task.status);
+    let argv = task.argv.clone().map_or(Cell::Unknown, Cell::Words);
+    let own = [parent, command, argv, comm(task), Cell::text(executable), status];
+    let mut cells = cells(recording, task, own);
+    cells.insert(TOTAL_CPU, Cell::Time(total_cpu));
+    cells
+}
+
+fn process_columns(parent_title: &'static str) -> Vec<Column> {
+    let parent = number("parent", parent_title).need(Need::Low);
     let hidden = ["argv", "comm", "executable", "status"].map(json_only);
-    Sheet::new([&COMMON[..], &shown, &hidden].concat(), rows)
+    let mut columns =
+        [&COMMON[..], &[parent, column("", "command", Look::Command)], &hidden].concat();
+    columns.insert(TOTAL_CPU, column("total_cpu_ns", "total", Look::Share));
+    columns
+}
+
+/// The `processes` view. Its text is a tree, unless it is sorted, and its JSON is a list.
+pub fn processes(recording: &Recording, table: ProcessTable) -> Sheet<'_> {
+    let tasks = Rc::new(table.into_processes());
+    let tree = process_tree(&tasks);
+    let mut busiest_first = tree.clone();
+    busiest_first.shared_sort_by_key(|node| node.index);
+    let cells =
+        move |node: ProcessNode| process_cells(recording, &tasks[node.index], node.total_cpu);
+    let list = busiest_first.into_iter().map(cells.clone());
+    Sheet::new(process_columns("parent"), list.clone()).with_text(move |request| {
+        if request.order.is_some() {
+            return request.table(Sheet::new(process_columns("parent"), list));
+        }
+        let shape = Shape::Family(tree.iter().map(|node| node.total_cpu).collect());
+        let rows = tree.into_iter().map(|node| Row { depth: node.depth, cells: cells(node) });
+        request.table(Sheet::shaped(shape, process_columns(""), rows))
+    })
 }
 
 /// The `threads` view.
 pub fn threads(recording: &Recording, table: ProcessTable) -> Sheet<'_> {
-    let end = recording.duration();
     let rows = table.into_threads().into_iter();
-    let rows = rows.map(move |task| {
-        cells(recording, &task, end, [Cell::Id(task.thread.tid.into()), comm(&task)])
-    });
-    let own = [column("tid", "tid", Look::Number), column("comm", "name", Look::Name)];
+    let rows = rows
+        .map(move |task| cells(recording, &task, [Cell::Id(task.thread.tid.into()), comm(&task)]));
+    let own = [number("tid", "tid").need(Need::Essential), column("comm", "name", Look::Name)];
     Sheet::new([&COMMON[..], &own].concat(), rows)
 }

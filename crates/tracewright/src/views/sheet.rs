@@ -1,10 +1,13 @@
 //! A view's rows, before they become text or JSON.
 
-use crate::terminal::Terminal;
+use super::sheet_text::TextRequest;
+use super::sorting::Order;
+use crate::terminal::table::Need;
 use std::borrow::Cow;
 use tracewright_analysis::{Cost, Unit};
 
 /// One value of a row.
+#[derive(Clone)]
 pub enum Cell<'a> {
     /// Blank in text, and null in JSON.
     Unknown,
@@ -12,12 +15,28 @@ pub enum Cell<'a> {
     Time(u64),
     /// A value of the metric, in the sheet's unit.
     Amount(u64),
+    /// Nanoseconds from the recording's start, which text gives in seconds.
+    Moment(u64),
     /// How much more than in the baseline, in the sheet's unit.
     Growth(i64),
     Count(u64),
+    /// How much greater a count is than in the baseline.
+    Difference(i64),
     /// A number that names something, and so has no separators.
     Id(u64),
+    /// An address, which is in hex in both text and JSON.
+    Address(u64),
     Text(Cow<'a, str>),
+    /// A function's name after some words, as in "made in main". Only the name is shortened.
+    Phrase {
+        words: String,
+        name: Cow<'a, str>,
+    },
+    /// A source line, as in `main.c:12`.
+    Place {
+        file: &'a str,
+        line: u32,
+    },
     /// A command line, which is an array in JSON.
     Words(Vec<String>),
     /// A value in a column that only JSON has.
@@ -53,12 +72,18 @@ pub enum Look {
     Number,
     /// A number, and beside it its share of the whole.
     Share,
-    /// Aligned to the left, and cut to fit.
+    /// Text that is shown in full.
     Name,
+    /// A function's name, which is shortened to fit.
+    Function,
+    /// A function's name that is indented to show the tree.
+    Branch,
+    /// A command line, which is shortened to fit and indented to show the tree.
+    Command,
     /// Dim text that is there for reference.
     Aside,
-    /// A name that is indented to show the tree.
-    Branch,
+    /// An aside that says where the name before it is from. It stays if it tells two rows apart.
+    Origin,
 }
 
 /// A column of the text, of the JSON, or of both.
@@ -71,13 +96,33 @@ pub struct Column {
     /// Its heading in text. It is empty for a column that text does not have.
     pub title: &'static str,
     pub look: Look,
+    /// How soon text drops it on a narrow terminal.
+    pub need: Need,
+    /// Whether the column before it has its figure in the baseline.
+    pub has_baseline: bool,
 }
 
+/// A column that is needed as much as is usual for its look.
 pub const fn column(key: &'static str, title: &'static str, look: Look) -> Column {
-    Column { key, ns_key: "", title, look }
+    let need = match look {
+        Look::Number => Need::High,
+        Look::Aside | Look::Origin => Need::Medium,
+        _ => Need::Essential,
+    };
+    Column { key, ns_key: "", title, look, need, has_baseline: false }
 }
 
 impl Column {
+    /// Says how much a reader needs it.
+    pub const fn need(self, need: Need) -> Self {
+        Self { need, ..self }
+    }
+
+    /// Says that the column before it has its figure in the baseline.
+    pub const fn after_baseline(self) -> Self {
+        Self { has_baseline: true, ..self }
+    }
+
     /// Adds the key under which JSON has the value when it is nanoseconds.
     pub const fn or_ns(self, ns_key: &'static str) -> Self {
         Self { ns_key, ..self }
@@ -93,7 +138,7 @@ pub const fn json_only(key: &'static str) -> Column {
 }
 
 pub const SELF: Column = column("self", "self", Look::Share).or_ns("self_ns");
-pub const TOTAL: Column = column("total", "total", Look::Share).or_ns("total_ns");
+pub const TOTAL: Column = column("total", "total", Look::Share).or_ns("total_ns").need(Need::High);
 
 /// The cells for [`SELF`] and [`TOTAL`], and then `others`.
 pub fn costed<'a>(cost: Cost, others: impl IntoIterator<Item = Cell<'a>>) -> Vec<Cell<'a>> {
@@ -109,11 +154,11 @@ pub struct Row<'a> {
     pub cells: Vec<Cell<'a>>,
 }
 
-/// Writes a sheet as text, within a limit of rows. It also gives how many rows it left out.
-pub type Formatter<'a> = dyn Fn(Terminal, Option<usize>) -> (String, usize) + 'a;
+/// Writes a sheet as text. It also gives how many rows it left out.
+pub type Formatter<'a> = dyn FnOnce(TextRequest) -> (String, usize) + 'a;
 
 /// Which rows the text shows when there are too many.
-pub enum Shape<'a> {
+pub enum Shape {
     /// The first rows.
     Ranked,
     /// The first rows, which are all that were kept of this many.
@@ -121,23 +166,30 @@ pub enum Shape<'a> {
     /// The first rows of depth 0, each followed by its callers at depth 1 and its callees at depth
     /// 2.
     Graph,
-    /// All rows, unless a limit is given.
+    /// All rows, with blanks in place of zeros.
     Listing,
-    /// The heaviest rows. This holds each row's weight.
+    /// The heaviest rows, where an only child is not indented. This holds each row's weight,
+    /// unless the sheet has its own text.
     Tree(Vec<u64>),
-    /// The view writes its own text, with this.
-    Own(Box<Formatter<'a>>),
+    /// The same, where every child is indented.
+    Family(Vec<u64>),
 }
 
 /// A table of results, from which both the text and the JSON are written.
 pub struct Sheet<'a> {
     pub columns: Vec<Column>,
-    pub shape: Shape<'a>,
+    pub shape: Shape,
     /// The unit of its amounts and growths.
     pub unit: Unit,
     /// What its shares are of, where that is not the metric's sum.
     pub whole: Option<u64>,
     pub rows: Box<dyn Iterator<Item = Row<'a>> + 'a>,
+    /// Writes the text, if that is more than a table of `rows`.
+    pub own_text: Option<Box<Formatter<'a>>>,
+    /// The order that the user asked for. `None` for the view's own.
+    pub order: Option<Order>,
+    /// Whether the text has whole names, however wide that makes it.
+    pub has_full_names: bool,
 }
 
 impl<'a> Sheet<'a> {
@@ -148,10 +200,24 @@ impl<'a> Sheet<'a> {
 
     /// Makes a sheet whose rows have depths.
     pub fn shaped(
-        shape: Shape<'a>,
+        shape: Shape,
         columns: Vec<Column>,
         rows: impl Iterator<Item = Row<'a>> + 'a,
     ) -> Self {
-        Self { columns, shape, unit: Unit::Nanoseconds, whole: None, rows: Box::new(rows) }
+        Self {
+            columns,
+            shape,
+            unit: Unit::Nanoseconds,
+            whole: None,
+            rows: Box::new(rows),
+            own_text: None,
+            order: None,
+            has_full_names: false,
+        }
+    }
+
+    /// Has the text written by `format`. The tables in that have to have this sheet's columns.
+    pub fn with_text(self, format: impl FnOnce(TextRequest) -> (String, usize) + 'a) -> Self {
+        Self { own_text: Some(Box::new(format)), ..self }
     }
 }

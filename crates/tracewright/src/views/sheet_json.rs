@@ -6,7 +6,8 @@ use tracewright_analysis::Unit;
 
 impl Sheet<'_> {
     /// Writes the rows as an array. `limit` counts the outermost ones.
-    pub fn write_json(self, out: &mut impl Write, limit: usize) -> io::Result<()> {
+    pub fn write_json(mut self, out: &mut impl Write, limit: usize) -> io::Result<()> {
+        self.sort(limit);
         if matches!(self.shape, Shape::Graph) {
             return self.write_graph(out, limit);
         }
@@ -73,11 +74,16 @@ fn write_cells(
 fn write_cell(out: &mut impl Write, cell: &Cell) -> io::Result<()> {
     match cell {
         Cell::Unknown => out.write_all(b"null"),
-        Cell::Time(number) | Cell::Amount(number) | Cell::Count(number) | Cell::Id(number) => {
-            out.write_all(itoa::Buffer::new().format(*number).as_bytes())
-        }
-        Cell::Growth(number) => write!(out, "{number}"),
+        Cell::Time(number)
+        | Cell::Moment(number)
+        | Cell::Amount(number)
+        | Cell::Count(number)
+        | Cell::Id(number) => out.write_all(itoa::Buffer::new().format(*number).as_bytes()),
+        Cell::Growth(number) | Cell::Difference(number) => write!(out, "{number}"),
+        Cell::Address(address) => write!(out, "\"{address:#x}\""),
+        Cell::Phrase { words, name } => Ok(serde_json::to_writer(out, &format!("{words}{name}"))?),
         Cell::Text(text) => Ok(serde_json::to_writer(out, text)?),
+        Cell::Place { file, line } => Ok(serde_json::to_writer(out, &format!("{file}:{line}"))?),
         Cell::Json(value) => Ok(serde_json::to_writer(out, value)?),
         Cell::Words(words) => Ok(serde_json::to_writer(out, words)?),
     }

@@ -100,7 +100,7 @@ fn changes(
         Side { recording, summary: &after },
     ]);
     let drawn = tree.into_iter().filter(|node| node.change.after.cost.total.value > 0);
-    let nodes = drawn.map(|ChangedNode { depth, change }| Node {
+    let nodes = drawn.map(|ChangedNode { depth, change, .. }| Node {
         name: change.name.into(),
         module: change.module.map(Into::into),
         depth,

@@ -4,10 +4,10 @@ use super::{gate, output};
 use crate::baseline::Baseline;
 use crate::failure::{Failure, USAGE};
 use crate::terminal::{notices, text};
-use crate::views::{Sheet, View, changes, health};
+use crate::views::{Sheet, TableFlags, View, changes, health, lock_rows};
 use serde_json::json;
 use std::io::{self, BufWriter, Write};
-use tracewright_analysis::{Change, Changes, Selection, Side, Unit, changed_tree};
+use tracewright_analysis::{Change, Changes, LockTable, Selection, Side, Unit, changed_edges};
 use tracewright_recording::Recording;
 
 /// The flags of `report` that a comparison takes.
@@ -15,35 +15,58 @@ pub struct Options {
     pub view: View,
     pub json: bool,
     pub limit: Option<usize>,
+    pub table: TableFlags,
     /// The growth at which the command fails, as a percentage of the baseline's whole.
     pub fail_above: Option<f64>,
 }
 
+/// Writes the comparison, and applies `--fail-above`.
 pub fn run(
     options: Options,
     mut recording: Recording,
     selection: &Selection,
     mut older: Baseline,
 ) -> Result<(), Failure> {
-    if !matches!(options.view, View::Flat | View::Tree) {
-        let failure = Failure::new("only the `flat` and `tree` views compare with a baseline");
-        return Err(failure
-            .advise("for locks, add `--weight wait` or `--weight blame` to those")
-            .with_status(USAGE));
-    }
-    let (before, after) = older.summarize_with(&mut recording, selection);
+    let view = options.view;
+    let mut locks = <[LockTable; 2]>::default();
+    let (before, after) = older.visit_with(&mut recording, selection, |side, recording, seen| {
+        if view == View::Locks {
+            locks[side].add(recording, seen);
+        }
+    });
     let sides = [
         Side { recording: &older.recording, summary: &before },
         Side { recording: &recording, summary: &after },
     ];
+    let mut warnings = after.warnings.clone();
+    warnings.extend(view.missing_source(&recording));
     let found = Changes::between(sides, selection);
     let verdict = options.fail_above.map_or(Ok(None), |limit| gate::judge(&found, sides, limit));
-    let sheet = match options.view {
-        View::Tree => changes::tree(changed_tree(sides), after.metric),
-        _ => changes::flat(found.functions, after.metric),
+    let Changes { functions, whole } = found;
+    let sheet = match view {
+        View::Flat => changes::flat(functions, after.metric),
+        View::Tree => changes::tree(sides),
+        View::Callers => changes::callers(sides, selection),
+        View::Graph => changes::graph(functions, &changed_edges(sides, selection), after.metric),
+        View::Pairs => changes::pairs(&functions, &changed_edges(sides, selection)),
+        View::Lines => changes::lines(sides),
+        View::Annotate => changes::annotate(sides, &functions, selection, &mut warnings),
+        View::Modules => changes::modules(sides),
+        View::Locks => {
+            let [old, new] = locks;
+            let old = lock_rows(&older.recording, old, selection);
+            changes::locks(sides, [old, lock_rows(&recording, new, selection)])
+        }
+        View::Slowest | View::Processes | View::Threads | View::Events | View::Health => {
+            let advice =
+                "these can: flat, tree, callers, graph, pairs, lines, annotate, modules and locks";
+            let failure = Failure::new("this view cannot be compared with a baseline");
+            return Err(failure.advise(advice).with_status(USAGE));
+        }
     };
-    let written = write(&options, sheet, &found.whole, sides);
-    notices::warnings(&after.warnings);
+    let sheet = options.table.apply(Sheet { unit: after.metric.unit, ..sheet }, options.json)?;
+    let written = write(&options, sheet, &whole, sides);
+    notices::warnings(&warnings);
     // A closed pipe must not pass the check.
     notices::warnings(verdict?.as_slice());
     Ok(written?)

@@ -3,9 +3,11 @@
 use crate::failure::Failure;
 use crate::terminal::text;
 use tracewright_analysis::{Change, Changes, Side, Summary};
+use tracewright_demangle::shorten;
 use tracewright_diagnostic::Diagnostic;
 
 const MOST_NAMED: usize = 5;
+const WIDEST_NAME: usize = 60;
 
 /// Parses a percentage, with or without its sign.
 pub fn percentage(text: &str) -> Result<f64, &'static str> {
@@ -47,8 +49,9 @@ pub fn judge(
     let before = older.summary.profile.sum().value;
     let is_over = |it: &&Change| it.own_growth() as f64 > before as f64 * limit / 100.0;
     let whole = Some(&changes.whole).filter(is_over).map(|it| ("the whole".into(), it));
-    let functions =
-        changes.functions.iter().filter(is_over).map(|it| (format!("`{}`", it.name), it));
+    let functions: Vec<_> = changes.functions.iter().filter(is_over).collect();
+    let names = shorten::fit(&Vec::from_iter(functions.iter().map(|it| &*it.name)), WIDEST_NAME);
+    let functions = names.iter().map(|name| format!("`{name}`")).zip(functions);
 
     let is_noise = |(_, it): &(String, &Change)| {
         metric.is_estimate && it.own_growth().unsigned_abs() <= it.noise()

@@ -9,7 +9,7 @@ use crate::failure::Failure;
 use crate::input::Input;
 use crate::selectors::Selectors;
 use crate::terminal::{Terminal, notices, text};
-use crate::views::{RANKED_ROWS, View, health};
+use crate::views::{RANKED_ROWS, TableFlags, View, health};
 use crate::weight::Weighting;
 use std::io::{self, BufWriter, Write};
 use tracewright_analysis::Aggregation;
@@ -37,6 +37,8 @@ pub struct Arguments {
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
     #[command(flatten)]
+    table: TableFlags,
+    #[command(flatten)]
     baseline: baseline::BaselineFlag,
     /// Fail if the whole, or one function's self weight, grew by more than this part of the baseline's whole
     #[arg(long, value_name = "PERCENT", requires = "baseline", value_parser = gate::percentage)]
@@ -53,12 +55,14 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let mut recording = arguments.input.open()?;
     let selection = arguments.weighting.with(arguments.selectors);
+    let selection = arguments.view.unwrap_or(View::Flat).weighted(selection);
     let limit = arguments.limit.map(|limit| if limit == 0 { usize::MAX } else { limit });
     if let Some(baseline) = arguments.baseline.open(&arguments.input, &recording, &selection)? {
         let options = comparison::Options {
             view: arguments.view.unwrap_or(View::Flat),
             json: arguments.json,
             limit,
+            table: arguments.table,
             fail_above: arguments.fail_above,
         };
         return comparison::run(options, recording, &selection, baseline);
@@ -66,7 +70,9 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let default = if selection.metric.is_some() { View::Flat } else { View::fitting(&recording) };
     let view = arguments.view.unwrap_or(default);
     let most_rows = limit.unwrap_or(if arguments.json { usize::MAX } else { RANKED_ROWS });
+    let most_rows = arguments.table.rows_needed(most_rows);
     let (sheet, summary, recording) = view.build(&mut recording, &selection, most_rows);
+    let sheet = arguments.table.apply(sheet, arguments.json)?;
     let metric = summary.metric;
     let mut out = BufWriter::new(io::stdout().lock());
     if arguments.json {
