@@ -24,6 +24,7 @@ mod page;
 mod perf_data;
 mod plain_text;
 mod privacy;
+mod readable;
 mod real_programs;
 mod recording;
 mod rotation;
