@@ -12,6 +12,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod advice;
 mod call_tree;
 mod changes;
 mod charge;
@@ -28,6 +29,7 @@ mod metric;
 mod named;
 mod open_calls;
 mod own_code;
+mod own_leaders;
 mod pass;
 mod percent;
 mod place_changes;
@@ -48,6 +50,7 @@ mod testing;
 mod timed_stacks;
 mod tree;
 mod unmatched;
+mod unnamed_code;
 
 pub use changes::{Change, ChangedNode, Changes, Figures, Side, changed_tree, merged_trees};
 pub use charge::{Blame, Charge, ChargeKind, LockKey, Track, blame};
@@ -55,12 +58,14 @@ pub use events::{Durations, EventTally, EventTotals};
 pub use functions::{Edge, FunctionRow, FunctionTable};
 pub use health::Health;
 pub use hook_warnings::hook_warnings;
+pub use language::{Language, LanguageReader};
 pub use lock_changes::{LockChange, changed_locks};
 pub use locks::{LockRow, LockTable, LockTotals};
 pub use metric::{Aggregation, METRICS, Metric, Source, Unit};
 pub use named::NameMatches;
 pub use open_calls::{OpenCall, OpenCalls, ThreadCalls};
 pub use own_code::OwnCode;
+pub use own_leaders::own_leaders;
 pub use pass::Detail;
 pub use percent::percent;
 pub use place_changes::{

@@ -12,6 +12,7 @@ pub mod health;
 mod listing;
 mod locks;
 mod margins;
+pub mod own_code;
 mod processes;
 mod sheet;
 mod sheet_json;

@@ -18,6 +18,7 @@ pub struct Options {
     pub table: TableFlags,
     /// The growth at which the command fails, as a percentage of the baseline's whole.
     pub fail_above: Option<f64>,
+    pub is_quiet: bool,
 }
 
 /// Writes the comparison, and applies `--fail-above`.
@@ -66,7 +67,7 @@ pub fn run(
     };
     let sheet = options.table.apply(Sheet { unit: after.metric.unit, ..sheet }, options.json)?;
     let written = write(&options, sheet, &whole, sides);
-    notices::warnings(&warnings);
+    super::warnings::show(&warnings, view, after.metric, selection, options.is_quiet);
     // A closed pipe must not pass the check.
     notices::warnings(verdict?.as_slice());
     Ok(written?)
@@ -107,7 +108,7 @@ fn write(
             text::growth(growth, metric.unit),
             text::growth_share(growth, before),
         );
-        output::write_text(&mut out, heading.trim_end(), sheet, before, options.limit)?;
+        output::write_text(&mut out, heading.trim_end(), "", sheet, before, options.limit)?;
     }
     out.flush()
 }
