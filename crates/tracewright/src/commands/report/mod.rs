@@ -10,7 +10,7 @@ use crate::failure::Failure;
 use crate::input::Input;
 use crate::selectors::Selectors;
 use crate::terminal::{Terminal, text};
-use crate::views::{RANKED_ROWS, View, health, own_code};
+use crate::views::{RANKED_ROWS, TableFlags, View, health, own_code};
 use crate::weight::Weighting;
 use std::io::{self, BufWriter, Write};
 use tracewright_analysis::Aggregation;
@@ -39,6 +39,8 @@ pub struct Arguments {
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
     #[command(flatten)]
+    table: TableFlags,
+    #[command(flatten)]
     baseline: baseline::BaselineFlag,
     /// Fail if the whole, or one function's self weight, grew by more than this part of the baseline's whole
     #[arg(long, value_name = "PERCENT", requires = "baseline", value_parser = gate::percentage)]
@@ -57,7 +59,10 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let mut recording = arguments.input.open()?;
-    let mut selection = arguments.weighting.with(arguments.selectors);
+    let mut selection = arguments
+        .view
+        .unwrap_or(View::Flat)
+        .weighted(arguments.weighting.with(arguments.selectors));
     if matches!(arguments.view, Some(View::Callers | View::Annotate)) {
         selection.shaping.spared = selection.functions.clone();
     }
@@ -67,6 +72,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
             view: arguments.view.unwrap_or(View::Flat),
             json: arguments.json,
             limit,
+            table: arguments.table,
             fail_above: arguments.fail_above,
             is_quiet: arguments.quiet,
         };
@@ -75,7 +81,9 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let default = if selection.metric.is_some() { View::Flat } else { View::fitting(&recording) };
     let view = arguments.view.unwrap_or(default);
     let max_rows = limit.unwrap_or(if arguments.json { usize::MAX } else { RANKED_ROWS });
-    let (sheet, summary, recording) = view.build(&mut recording, &selection, max_rows);
+    let (sheet, summary, recording) =
+        view.build(&mut recording, &selection, arguments.table.rows_needed(max_rows));
+    let sheet = arguments.table.apply(sheet, arguments.json)?;
     let metric = summary.metric;
     let mut out = BufWriter::new(io::stdout().lock());
     if arguments.json {
