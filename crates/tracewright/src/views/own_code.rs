@@ -15,10 +15,14 @@ pub fn lead_in(
     terminal: Terminal,
     recording: &Recording,
     summary: &Summary,
+    flat: &Sheet,
     max_rows: usize,
 ) -> Option<String> {
-    // The hooked functions lead the `flat` view, and the user has chosen those.
-    if recording.has_hooks() || summary.metric.aggregation != Aggregation::Sum {
+    // The hooked functions lead the `flat` view, and the user has chosen those, or an order.
+    if recording.has_hooks()
+        || flat.order.is_some()
+        || summary.metric.aggregation != Aggregation::Sum
+    {
         return None;
     }
     let leaders = own_leaders(recording, &summary.profile);
@@ -27,8 +31,10 @@ pub fn lead_in(
         let module = recording.definitions.module(recording.names.function(function).module);
         vec![Cell::Amount(value), name(recording, function), Cell::Text(module.name())]
     });
-    let columns = vec![SELF, column("", "function", Look::Name), column("", "module", Look::Aside)];
-    let sheet = Sheet { unit: summary.metric.unit, ..Sheet::new(columns, rows) };
+    let columns =
+        vec![SELF, column("", "function", Look::Function), column("", "module", Look::Origin)];
+    let sheet =
+        Sheet { unit: flat.unit, has_full_names: flat.has_full_names, ..Sheet::new(columns, rows) };
     let (table, _) =
         sheet.format(terminal, summary.profile.sum().value, Some(max_rows.min(OWN_ROWS)));
     let title = |text| terminal.paint(BOLD, &terminal.wrap(0, text));

@@ -88,7 +88,7 @@ fn every_export_has_the_shaped_stacks() {
         ("parquet", &format!("{} stacks.py", python.display())),
     ] {
         let text = lab.sh(&format!(
-            "rm -rf out; tracewright export --format {format} --weight calls --hide decode --fold save -o out
+            "rm -rf out; tracewright export --format {format} --weight calls --hide 'deco*' --fold 'sav?' -o out
              {reader} | tr -cd '[:print:]'"
         ));
         let has = ["load", "save", "decode", "compare"].map(|name| text.stdout.contains(name));

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use tracewright_analysis::{
     ChangedNode, Detail, METRICS, Selection, Side, Summary, Tree, changed_tree,
 };
+use tracewright_diagnostic::Digest;
 use tracewright_flamegraph::{FlameGraph, Node};
 use tracewright_formats::folded;
 use tracewright_recording::Recording;
@@ -84,7 +85,12 @@ pub fn flame_graph(
     if metric.name != METRICS[0].name {
         title = format!("{title}: {}", metric.noun);
     }
-    notes.extend(summary.warnings.iter().map(|warning| warning.message.clone()));
+    notes.extend(
+        selection.shaping.flags().map(|flags| format!("The stacks are shaped by {flags}.")),
+    );
+    // The picture is passed on without its recording, so it keeps the minor warnings too.
+    let warnings = Digest::keeping(&summary.warnings, |_| true).shown;
+    notes.extend(warnings.into_iter().map(|warning| warning.message));
     let format_weight = Box::new(|weight| text::amount(weight, metric.unit));
     (FlameGraph { title, notes, nodes, format_weight }, summary)
 }

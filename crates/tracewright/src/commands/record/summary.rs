@@ -29,10 +29,10 @@ pub fn print(path: &Path, cpu_time: Option<u64>, is_quiet: bool) -> Result<(), F
     let wall = text::time(recording.duration());
     let cpu = cpu_time.map_or(String::new(), |cpu| format!(", {} of CPU time", text::time(cpu)));
     notices::progress(&format!("wrote {}: {wall} of wall time{cpu}", path.display()));
-    let (table, _) = sheet.format(notices::terminal(), found.profile.sum().value, Some(ROWS));
     let lead_in = (view == View::Flat)
-        .then(|| own_code::lead_in(notices::terminal(), recording, &found, ROWS));
+        .then(|| own_code::lead_in(notices::terminal(), recording, &found, &sheet, ROWS));
     let lead_in = lead_in.flatten();
+    let (table, _) = sheet.format(notices::terminal(), found.profile.sum().value, Some(ROWS));
     if !table.is_empty() {
         notices::say(format!("\n{}{table}\n", lead_in.as_deref().unwrap_or_default()));
     }

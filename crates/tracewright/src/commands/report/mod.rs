@@ -101,7 +101,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         let is_summary = arguments.view.is_none() && view == View::Flat;
         let terminal = Terminal::of(io::stdout());
         let lead_in = (is_summary && !selection.shaping.own_code)
-            .then(|| own_code::lead_in(terminal, recording, &summary, max_rows));
+            .then(|| own_code::lead_in(terminal, recording, &summary, &sheet, max_rows));
         let lead_in = lead_in.flatten().unwrap_or_default();
         output::write_text(&mut out, &heading, &lead_in, sheet, whole, limit)?;
     }
