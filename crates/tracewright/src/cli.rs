@@ -72,7 +72,15 @@ pub fn run(words: &[OsString]) -> u8 {
             };
         }
     };
-    let result = match command {
+    let result = dispatch(command);
+    result.unwrap_or_else(|failure| failure.report(if runs_a_program { OWN_FAILURE } else { 1 }))
+}
+
+// The commands have 32 KiB of locals. With those under the parser's own large frames, a profile of
+// Tracewright would have stacks that are deeper than the kernel's copy.
+#[inline(never)]
+fn dispatch(command: Command) -> Result<u8, Failure> {
+    match command {
         Command::Record(arguments) => record::run(*arguments),
         Command::Report(arguments) => report::run(arguments).map(|()| 0),
         Command::Print(arguments) => print::run(arguments).map(|()| 0),
@@ -89,6 +97,5 @@ pub fn run(words: &[OsString]) -> u8 {
         Command::Script { .. } => Err(Failure::new("there is no `script` command")
             .advise("`tracewright print` shows every record, as `perf script` does")
             .with_status(USAGE)),
-    };
-    result.unwrap_or_else(|failure| failure.report(if runs_a_program { OWN_FAILURE } else { 1 }))
+    }
 }

@@ -26,8 +26,8 @@ fn package_advice(recording: &Recording, modules: &[&Module]) -> String {
     match is_from_debian(recording) {
         true => format!(
             "set DEBUGINFOD_URLS (on Debian, to https://debuginfod.debian.net); or install the \
-             -dbgsym packages that `find-dbgsym-packages {}` names, and read this with \
-             `--debug-dir /usr/lib/debug`",
+             debug symbols, from the -dbgsym packages that `find-dbgsym-packages {}` names, and \
+             read this with `--debug-dir /usr/lib/debug`",
             paths.join(" ")
         ),
         false => format!(

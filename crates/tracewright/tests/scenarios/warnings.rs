@@ -96,7 +96,8 @@ fn advice_on_a_debian_program_names_its_debug_packages_and_debuginfod() {
     // The tests have no debug package for the shell.
     let command = "dash -c 'i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done'";
     assert_advises(&lab, command, "bin/dash");
-    lab.report("").assert_warns("debuginfod.debian.net); or install the -dbgsym packages");
+    lab.report("")
+        .assert_warns("debuginfod.debian.net); or install the debug symbols, from the -dbgsym");
 }
 
 #[test]

@@ -109,7 +109,7 @@ fn a_program_that_mostly_waits_gets_the_suggestion() {
     let suggests = |flags| {
         lab.sh(&format!("tracewright record {flags} -- sleep 0.5"))
             .stderr
-            .contains("--off-cpu` shows")
+            .contains("--off-cpu -- sleep 0.5`")
     };
     assert_eq!(["", "--cpu --off-cpu"].map(suggests), [true, false]);
 }
