@@ -266,6 +266,29 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_longest_of_many_calls_keep_their_own_values() {
+        let mut ranking =
+            Ranking { limit: 2, min_duration: 0, calls: Vec::new(), threshold: 0, count: 0 };
+        let mut spare = Entry::None;
+        for duration in (0..9000).map(|index| index * 7 % 9001) {
+            let mut entry = spare.take().unwrap_or_default();
+            entry.copy(Values { words: &[duration], data: &[] });
+            spare = ranking.add(Slice {
+                thread: Thread::default(),
+                event_type: EventTypeId(0),
+                start: 0,
+                duration,
+                end: SliceEnd::Returned,
+                is_nested: true,
+                entry: Some(Some(entry)),
+            });
+        }
+        ranking.calls.sort_unstable_by_key(|it| it.0);
+        let words = ranking.calls[..2].iter().map(|(_, entry)| entry.as_ref().unwrap().words[0]);
+        assert_eq!((words.collect::<Vec<_>>(), ranking.count), (vec![9000, 8999], 9000));
+    }
+
+    #[test]
     fn intervals_that_overlap_for_ever_leave_no_running_time() {
         let mut history = History::default();
         history.sleeps.push(u64::MAX, u64::MAX, ());

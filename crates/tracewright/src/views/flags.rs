@@ -3,6 +3,7 @@
 use super::sheet::Sheet;
 use super::sorting::Order;
 use crate::failure::{Failure, USAGE};
+use crate::terminal::Terminal;
 
 /// `--sort`, `--reverse` and `--full-names`.
 #[derive(clap::Args)]
@@ -22,6 +23,11 @@ impl TableFlags {
     /// How many rows a view has to make, if `shown` of them will be shown.
     pub fn rows_needed(&self, shown: usize) -> usize {
         if self.sort.is_some() { usize::MAX } else { shown }
+    }
+
+    /// The terminal to fit a further table to, which has no width if names are to be whole.
+    pub fn terminal(&self, terminal: Terminal) -> Terminal {
+        Terminal { width: terminal.width.filter(|_| !self.full_names), ..terminal }
     }
 
     /// Gives these settings to a sheet that will be written as text, or as JSON. It fails if the

@@ -27,7 +27,8 @@ pub fn lead_in(
         let module = recording.definitions.module(recording.names.function(function).module);
         vec![Cell::Amount(value), name(recording, function), Cell::Text(module.name())]
     });
-    let columns = vec![SELF, column("", "function", Look::Name), column("", "module", Look::Aside)];
+    let columns =
+        vec![SELF, column("", "function", Look::Function), column("", "module", Look::Origin)];
     let sheet = Sheet { unit: summary.metric.unit, ..Sheet::new(columns, rows) };
     let (table, _) =
         sheet.format(terminal, summary.profile.sum().value, Some(max_rows.min(OWN_ROWS)));

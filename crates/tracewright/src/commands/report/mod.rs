@@ -99,7 +99,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
             heading = format!("{}: {heading}", text::amount_of(whole, metric));
         }
         let is_summary = arguments.view.is_none() && view == View::Flat;
-        let terminal = Terminal::of(io::stdout());
+        let terminal = arguments.table.terminal(Terminal::of(io::stdout()));
         let lead_in = (is_summary && !selection.shaping.own_code)
             .then(|| own_code::lead_in(terminal, recording, &summary, max_rows));
         let lead_in = lead_in.flatten().unwrap_or_default();

@@ -76,7 +76,8 @@ fn locks_and_pairs_compare() {
     assert_eq!(figures, [wait("old.twr"), wait(""), wait("") - wait("old.twr")]);
     assert!(row["baseline_holders"].to_string().contains("restock"), "{row}");
     let lines = table(&lab, 80, "--baseline old.twr --view locks");
-    assert!(lines[0].contains("wait change") && lines[1].contains("stock_lock"), "{lines:#?}");
+    assert!(lines[0].contains("wait change"), "{lines:#?}");
+    line_with(&lines, "mutex  stock_lock");
 
     let pairs = lab.report("--baseline old.twr --view pairs --weight wait");
     let figures = |callee| {

@@ -5,8 +5,9 @@ mod long_tier;
 mod made_up;
 
 use crate::lab::{Lab, number};
+use crate::tracepoints::expect::build;
 use made_up::{Call, MILLISECOND, MadeUp, call};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tracewright_testkit::workspace_root;
 
 const STACK_VIEWS: [&str; 7] = ["flat", "tree", "callers", "graph", "lines", "annotate", "modules"];
@@ -165,24 +166,32 @@ fn with_shop() -> Lab {
 }
 
 #[test]
-fn the_slowest_calls_keep_their_cause_and_their_values() {
+fn the_slowest_calls_keep_their_cause_and_their_arguments() {
     let lab = with_shop();
     lab.sh("tracewright record --calls serve_order --args --cpu --off-cpu --locks ./shop");
-    let flags = "--view slowest --sort lock_ns --limit 1";
-    let row = &lab.report(flags).rows[0];
     let all = lab.report("--view slowest").rows;
-    assert_eq!(all.iter().map(|row| number(&row["lock_ns"])).max(), row["lock_ns"].as_u64());
+    let first = &lab.report("--view slowest --sort lock_ns --limit 1").rows[0];
+    assert_eq!(all.iter().map(|row| number(&row["lock_ns"])).max(), first["lock_ns"].as_u64());
 
-    let entries = lab.records("enter", "");
-    let is_same =
-        |it: &&Value| it["tid"] == row["tid"] && number(&it["time"]) >= number(&row["time"]);
-    let entry = entries.iter().find(is_same).unwrap();
-    let name = entry["arg_names"][0].as_str().unwrap();
-    assert_eq!(row["fields"][name], entry["args"][0]);
-
-    let lines = table(&lab, 80, flags);
-    assert!(lines[1].contains("serve_order") && lines[1].contains("lock"), "{lines:#?}");
-    line_with(&lines, &format!("{name}={}", entry["args"][0]));
+    let lines = table(&lab, 80, "--view slowest --limit 0");
+    let rows: Vec<_> = lines.iter().filter(|line| line.contains("  serve_order")).collect();
+    assert_eq!(rows.len(), all.len());
+    for (line, row) in rows.iter().zip(&all) {
+        assert!(line.contains(&format!("  {}", row["cause"].as_str().unwrap())), "{line}: {row}");
+        let fields = &row["fields"];
+        line_with(&lines, &format!("shelf={} order={}", fields["shelf"], fields["order"]));
+    }
     line_with(&lines, "stock_lock");
     line_with(&lines, "in restock (shop.c:");
+}
+
+#[test]
+fn the_slowest_spans_have_their_fields() {
+    let lab = build("$CC $PROGRAMS/events/shop.c -o shop");
+    lab.sh("tracewright record -e shop:checkout ./shop");
+    let rows = lab.report("--view slowest --sort start").rows;
+    let carts = (1..=100).map(|cart| json!({ "cart": cart }));
+    assert_eq!(values(&rows, "fields"), Value::from_iter(carts));
+    let last = table(&lab, 80, "--view slowest --sort start --reverse --limit 1");
+    assert!(last[1].contains("shop:checkout") && last[1].ends_with("cart=100"), "{last:#?}");
 }
