@@ -5,9 +5,10 @@ use crate::commands::{
     view,
 };
 use crate::failure::{Failure, OWN_FAILURE, USAGE};
-use crate::symbols;
+use crate::{language, symbols};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::ffi::OsString;
+use tracewright_analysis::Language;
 
 /// Traces and profiles native Linux programs
 #[derive(Parser)]
@@ -59,6 +60,7 @@ pub fn run(words: &[OsString]) -> u8 {
     if let Some((_, arguments)) = matches.as_ref().ok().and_then(|it| it.subcommand()) {
         symbols::configure(arguments, runs_a_program);
     }
+    Language::read_files_with(language::of_module);
     let command = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli.command,
         Err(message) => {
@@ -70,7 +72,15 @@ pub fn run(words: &[OsString]) -> u8 {
             };
         }
     };
-    let result = match command {
+    let result = dispatch(command);
+    result.unwrap_or_else(|failure| failure.report(if runs_a_program { OWN_FAILURE } else { 1 }))
+}
+
+// The commands have 32 KiB of locals. With those under the parser's own large frames, a profile of
+// Tracewright would have stacks that are deeper than the kernel's copy.
+#[inline(never)]
+fn dispatch(command: Command) -> Result<u8, Failure> {
+    match command {
         Command::Record(arguments) => record::run(*arguments),
         Command::Report(arguments) => report::run(arguments).map(|()| 0),
         Command::Print(arguments) => print::run(arguments).map(|()| 0),
@@ -87,6 +97,5 @@ pub fn run(words: &[OsString]) -> u8 {
         Command::Script { .. } => Err(Failure::new("there is no `script` command")
             .advise("`tracewright print` shows every record, as `perf script` does")
             .with_status(USAGE)),
-    };
-    result.unwrap_or_else(|failure| failure.report(if runs_a_program { OWN_FAILURE } else { 1 }))
+    }
 }

@@ -12,6 +12,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod advice;
 mod call_tree;
 mod changes;
 mod charge;
@@ -20,17 +21,25 @@ mod events;
 mod functions;
 mod health;
 mod hook_warnings;
+mod language;
+mod lock_changes;
 mod locks;
 mod matching;
 mod metric;
 mod named;
 mod open_calls;
+mod own_code;
+mod own_leaders;
 mod pass;
 mod percent;
+mod place_changes;
+mod process_tree;
 mod processes;
 mod profile;
 mod seen;
 mod selection;
+mod shaper;
+mod shaping;
 mod slices;
 mod slowest;
 mod stack_filter;
@@ -38,28 +47,40 @@ mod stack_quality;
 mod summary;
 #[cfg(test)]
 mod testing;
+mod timed_stacks;
 mod tree;
 mod unmatched;
+mod unnamed_code;
 
-pub use changes::{Change, ChangedNode, Changes, Figures, Side, changed_tree};
+pub use changes::{Change, ChangedNode, Changes, Figures, Side, changed_tree, merged_trees};
 pub use charge::{Blame, Charge, ChargeKind, LockKey, Track, blame};
 pub use events::{Durations, EventTally, EventTotals};
 pub use functions::{Edge, FunctionRow, FunctionTable};
 pub use health::Health;
 pub use hook_warnings::hook_warnings;
+pub use language::{Language, LanguageReader};
+pub use lock_changes::{LockChange, changed_locks};
 pub use locks::{LockRow, LockTable, LockTotals};
 pub use metric::{Aggregation, METRICS, Metric, Source, Unit};
 pub use named::NameMatches;
 pub use open_calls::{OpenCall, OpenCalls, ThreadCalls};
+pub use own_code::OwnCode;
+pub use own_leaders::own_leaders;
 pub use pass::Detail;
 pub use percent::percent;
+pub use place_changes::{
+    EdgeChange, LineChange, ModuleChange, changed_edges, changed_lines, changed_modules,
+};
+pub use process_tree::{ProcessNode, process_tree};
 pub use processes::{ProcessTable, Task};
 pub use profile::{Cost, Profile, ProfilesByComm, Weight};
 pub use seen::VisitedRecord;
 pub use selection::Selection;
+pub use shaper::ShapedStacks;
+pub use shaping::{HIDDEN, NO_OWN_CODE, Shaping};
 pub use slices::{Slice, SliceEnd, Slices};
-pub use slowest::{LockWait, SlowCall, Slowest, TimeBreakdown};
+pub use slowest::{EntryValues, LockWait, RankedCall, SlowCall, Slowest, TimeBreakdown};
 pub use stack_quality::StackQuality;
 pub use summary::{RecordCounts, Summary};
-pub use tracewright_pattern::{Glob, nearest};
+pub use tracewright_pattern::{Glob, Target, nearest};
 pub use tree::{Label, Node, Tree};
