@@ -26,8 +26,14 @@ pub struct MissedTargets {
 struct InlinedSearch {
     /// Each with the functions that were asked for there.
     files: Sender<(Arc<ModuleFile>, Vec<Glob>)>,
-    /// Gives a name for each inlined copy of those.
-    thread: JoinHandle<Vec<Arc<str>>>,
+    /// Gives each inlined copy of those.
+    thread: JoinHandle<Vec<InlinedCopy>>,
+}
+
+struct InlinedCopy {
+    name: Arc<str>,
+    /// Its module has Rust code, where the cure is spelt differently.
+    is_in_rust: bool,
 }
 
 impl InlinedSearch {
@@ -39,12 +45,13 @@ impl InlinedSearch {
             let all = || symbols.iter().map(|it| &*it.name).chain(names.iter().map(|it| &**it));
             let named: Vec<_> = named.iter().map(|glob| glob.among(all())).collect();
             names.retain(|name| named.iter().any(|glob| glob.matches_function(name)));
-            names
+            let is_in_rust = file.binary.is_from_rust();
+            names.into_iter().map(move |name| InlinedCopy { name, is_in_rust })
         };
         Self { files, thread: thread::spawn(move || inbox.into_iter().flat_map(search).collect()) }
     }
 
-    fn finish(self) -> Vec<Arc<str>> {
+    fn finish(self) -> Vec<InlinedCopy> {
         drop(self.files);
         self.thread.join().unwrap_or_default()
     }
@@ -83,8 +90,10 @@ impl MissedTargets {
         modules: &[Module],
     ) -> Vec<Diagnostic> {
         let mut inlined = BTreeMap::<_, u64>::new();
-        for name in self.inlined.into_iter().flat_map(InlinedSearch::finish) {
-            *inlined.entry(name).or_default() += 1;
+        let mut is_all_rust = true;
+        for copy in self.inlined.into_iter().flat_map(InlinedSearch::finish) {
+            *inlined.entry(copy.name).or_default() += 1;
+            is_all_rust &= copy.is_in_rust;
         }
         let is_inlined = |glob: &Glob| {
             let glob = glob.among(inlined.keys().map(|name| &**name));
@@ -103,9 +112,15 @@ impl MissedTargets {
             let more = if inlined.len() > MAX_NAMED { " and more" } else { "" };
             let names = list(inlined.keys().take(MAX_NAMED).map(|name| &**name));
             let places = if places == 1 { "1 place".into() } else { format!("{places} places") };
+            let cure = match is_all_rust {
+                true => "mark the function `#[inline(never)]`",
+                false => "build with -fno-inline, or mark the function noinline",
+            };
             warnings.push(Diagnostic::new(
-                format!("the compiler inlined {names}{more} in {places}, and those calls are not seen"),
-                "build with -fno-inline, or mark the function noinline; `--cpu` does show inlined time",
+                format!(
+                    "the compiler inlined {names}{more} in {places}, and those calls are not seen"
+                ),
+                format!("{cure}; `--cpu` does show inlined time"),
             ));
         }
         warnings
@@ -124,9 +139,13 @@ pub fn of_shared_code(module: &Module, hooks: &[Hook]) -> Option<Diagnostic> {
         0 => String::new(),
         more => format!(", as do {more} more sets of functions"),
     };
+    let cure = match module.binary().is_from_rust() {
+        true => "give them bodies that differ, as `std::hint::black_box(1)` in one of them does",
+        false => "build with -fno-ipa-icf and link without --icf",
+    };
     Some(Diagnostic::new(
         format!("{first} share their code in {}{more}", module.name()),
-        "a call of one is taken for a call of each; to part them, build with -fno-ipa-icf and link without --icf",
+        format!("a call of one is taken for a call of each; to part them, {cure}"),
     ))
 }
 
