@@ -1,7 +1,7 @@
 //! Folds the runs of a tree's frames that only pass their weight on, so that text can show more.
 
+use super::request::TextRequest;
 use super::sheet::{Cell, Column, Look, Row, Shape, Sheet};
-use super::sheet_text::TextRequest;
 use super::sorting::parents;
 use crate::terminal::{DIM, text};
 

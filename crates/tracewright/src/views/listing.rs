@@ -1,7 +1,7 @@
 //! The source or the instructions of functions, of which text shows the hot lines.
 
+use super::request::TextRequest;
 use super::sheet::{Cell, Column, Look, Row, Shape, Sheet, column, json_only, number};
-use super::sheet_text::TextRequest;
 use crate::terminal::table::Need;
 use crate::terminal::{BOLD, text};
 use std::borrow::Cow;

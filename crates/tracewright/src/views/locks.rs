@@ -1,7 +1,7 @@
 //! Locks: a table of contention, who suffered and who caused the worst of it, and then idle waits.
 
+use super::request::TextRequest;
 use super::sheet::{Cell, Column, Look, Sheet, column, json_only, number};
-use super::sheet_text::TextRequest;
 use crate::printing::function_names;
 use crate::terminal::table::Need;
 use crate::terminal::{BOLD, DIM, PLAIN, Terminal, text};

@@ -14,6 +14,7 @@ mod locks;
 mod margins;
 pub mod own_code;
 mod processes;
+mod request;
 mod sheet;
 mod sheet_json;
 mod sheet_text;

@@ -1,7 +1,6 @@
 //! A view's rows, before they become text or JSON.
 
-use super::sheet_text::TextRequest;
-use super::sorting::Order;
+use super::request::{Order, TextRequest};
 use crate::terminal::table::Need;
 use std::borrow::Cow;
 use tracewright_analysis::{Cost, Unit};

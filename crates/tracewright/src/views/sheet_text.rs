@@ -1,8 +1,8 @@
 //! A sheet as a table for people.
 
 use super::margins;
+use super::request::TextRequest;
 use super::sheet::{Cell, Column, Look, Row, Shape, Sheet};
-use super::sorting::Order;
 use crate::terminal::table::{self, Content, Filled, Link, Need};
 use crate::terminal::{DIM, PLAIN, Terminal, text};
 use rustc_hash::FxHashMap;
@@ -15,19 +15,6 @@ pub const RANKED_ROWS: usize = 25;
 const TREE_ROWS: usize = 80;
 /// How many of a function's callers, and of its callees, a graph shows unless it shows everything.
 const NEIGHBOURS: usize = 6;
-
-/// How the user wants a sheet's text.
-#[derive(Clone, Copy)]
-pub struct TextRequest {
-    /// It has no width if names are to be whole.
-    pub terminal: Terminal,
-    /// The value that shares are of.
-    pub whole: u64,
-    pub unit: Unit,
-    /// The most rows to show. `None` leaves that to the view.
-    pub limit: Option<usize>,
-    pub order: Option<Order>,
-}
 
 impl Sheet<'_> {
     /// Gives the table, and how many rows it leaves out. `whole` is the metric's sum, which shares

@@ -1,17 +1,10 @@
 //! Sorts a sheet by one of its columns.
 
+use super::request::Order;
 use super::sheet::{Cell, Column, Row, Shape, Sheet};
 use serde_json::Value;
 use std::cmp::Ordering;
 use tracewright_sort::SharedSort;
-
-/// A column to sort by.
-#[derive(Clone, Copy)]
-pub struct Order {
-    /// Its index among the sheet's columns.
-    pub column: usize,
-    pub is_reversed: bool,
-}
 
 /// What a cell is sorted by. The least comes first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

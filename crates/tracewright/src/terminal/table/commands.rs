@@ -1,7 +1,6 @@
 //! Shortens command lines to the program and the arguments that tell them apart.
 
-use super::Cell;
-use super::fitting::room_of;
+use super::column::Cell;
 use crate::terminal::text;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::path::Path;
@@ -107,7 +106,7 @@ pub fn fit(cells: &[Cell], width: usize) -> Vec<String> {
     }
     let fit = |cell: &Cell| match cell.words.is_empty() || cell.width() <= width {
         true => cell.text.clone(),
-        false => programs[program(&cell.words)].shorten(&cell.words, room_of(cell, width)),
+        false => programs[program(&cell.words)].shorten(&cell.words, cell.room_in(width)),
     };
     cells.iter().map(fit).collect()
 }

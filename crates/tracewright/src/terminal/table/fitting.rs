@@ -1,6 +1,7 @@
 //! Fits the cells of one column into its width.
 
-use super::{Cell, Content, Filled, commands};
+use super::column::{Cell, Content, Filled};
+use super::commands;
 use crate::terminal::text;
 use rustc_hash::FxHashSet;
 use tracewright_demangle::shorten::{self, Slot};
@@ -9,14 +10,9 @@ use tracewright_demangle::shorten::{self, Slot};
 const LEAST_BESIDE_MARGIN: usize = 8;
 const HANGING_INDENT: usize = 2;
 
-/// The room that a cell's text has after its margin.
-pub fn room_of(cell: &Cell, width: usize) -> usize {
-    width.saturating_sub(text::width(&cell.margin))
-}
-
 /// The longest forms of these functions' names that fit, of which no two look alike.
 pub fn fit_names(cells: &[Cell], width: usize) -> Vec<String> {
-    let slots = cells.iter().map(|cell| Slot { name: &cell.text, room: room_of(cell, width) });
+    let slots = cells.iter().map(|cell| Slot { name: &cell.text, room: cell.room_in(width) });
     shorten::fit_each(&slots.collect::<Vec<_>>())
 }
 
@@ -27,7 +23,7 @@ fn whole(cells: &[Cell]) -> Vec<String> {
 /// Cuts the middle out of each text, unless that would make two of them look alike.
 fn cut(cells: &[Cell], width: usize) -> Vec<String> {
     let count_different = |texts: &[String]| texts.iter().collect::<FxHashSet<_>>().len();
-    let cut = cells.iter().map(|cell| text::fit(&cell.text, room_of(cell, width)).into());
+    let cut = cells.iter().map(|cell| text::fit(&cell.text, cell.room_in(width)).into());
     let cut: Vec<_> = cut.collect();
     let whole = whole(cells);
     if count_different(&cut) == count_different(&whole) { cut } else { whole }
@@ -46,7 +42,7 @@ pub fn fit_column(Filled { column, cells }: &Filled, width: usize) -> Vec<Vec<St
 }
 
 fn lines(cell: &Cell, text: &str, width: usize) -> Vec<String> {
-    let room = room_of(cell, width);
+    let room = cell.room_in(width);
     if text::width(&cell.margin) + text::width(text) <= width {
         return vec![format!("{}{text}", cell.margin)];
     } else if room < LEAST_BESIDE_MARGIN {

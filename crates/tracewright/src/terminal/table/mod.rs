@@ -4,94 +4,19 @@
 //! and then names and command lines are shortened by their structure (`fitting`, `commands`). What
 //! is still too wide continues on the next line.
 
+mod column;
 mod commands;
 mod fitting;
 mod widths;
 
+pub use column::{Cell, Column, Content, Filled, Link, Need};
+
 use super::{BOLD, DIM, Terminal, text};
 use anstyle::Style;
+use column::GAP;
 
-const GAP: &str = "  ";
 /// What goes before the cells that have moved below their row.
 const BELOW: &str = "    ";
-
-/// What a column holds, which decides how it is made narrower.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Content {
-    /// Aligned to the right, and never made narrower.
-    Number,
-    /// Text that is shown in full, on several lines if need be.
-    Text,
-    /// Text that is there for reference, and may lose its middle.
-    Reference,
-    /// The names of functions.
-    Function,
-    /// Command lines.
-    Command,
-}
-
-/// How much a reader needs a column. Where not all fit, the last of these go first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Need {
-    /// It is part of the answer.
-    Essential,
-    High,
-    Medium,
-    Low,
-    /// It is part of the answer, but may move to a line below its row.
-    Movable,
-}
-
-impl Need {
-    /// The need for a column that only repeats this one in another form.
-    pub fn lesser(self) -> Self {
-        match self {
-            Self::Essential => Self::High,
-            _ => Self::Low,
-        }
-    }
-}
-
-/// A column's title, and how its cells are shown.
-pub struct Column {
-    pub title: &'static str,
-    pub content: Content,
-    pub need: Need,
-    pub style: Style,
-    pub link: Link,
-}
-
-/// How a column belongs with the one before it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Link {
-    None,
-    /// It gives that one as a percentage, and takes its title if that one is dropped.
-    Share,
-    /// They are the same figure before and after, so both are dropped or neither is.
-    Pair,
-}
-
-/// The text of one row in one column.
-#[derive(Default)]
-pub struct Cell {
-    /// What goes before the text and is not shortened, such as the lines of a tree.
-    pub margin: String,
-    pub text: String,
-    /// The words of a command line, of which `text` is the whole.
-    pub words: Vec<String>,
-}
-
-impl From<String> for Cell {
-    fn from(text: String) -> Self {
-        Self { text, ..Self::default() }
-    }
-}
-
-impl Cell {
-    fn width(&self) -> usize {
-        text::width(&self.margin) + text::width(&self.text)
-    }
-}
 
 /// A column of a plain table, which keeps all of its columns.
 pub struct Heading {
@@ -110,12 +35,6 @@ pub fn format(terminal: Terminal, headings: &[Heading], rows: &[Vec<String>]) ->
             Filled { column, cells: rows.iter().map(|row| row[index].clone().into()).collect() }
         });
     lay_out(terminal, columns.collect())
-}
-
-/// A column with its cell of each row.
-pub struct Filled {
-    pub column: Column,
-    pub cells: Vec<Cell>,
 }
 
 /// A column that has its place in the table.

@@ -1,6 +1,7 @@
 //! Chooses which columns of a table are shown, and how wide each is.
 
-use super::{Cell, Content, Filled, GAP, Link, Need, fitting};
+use super::column::{Cell, Content, Filled, GAP, Link, Need};
+use super::fitting;
 use crate::terminal::text;
 use tracewright_demangle::shorten;
 use tracewright_sort::SharedSort;

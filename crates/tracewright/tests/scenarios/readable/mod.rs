@@ -74,8 +74,8 @@ fn a_table_is_sorted_before_it_is_limited() {
     assert_eq!(first("--sort total")["function"], "main");
     assert_eq!(first("--sort total_ns --reverse")["total_ns"], 10 * MILLISECOND);
     assert_eq!(first("--sort module")["module"], "libz.so.1");
-    assert!(table(&lab, 80, "--sort function --limit 1")[1].contains("copy"));
-    assert!(table(&lab, 80, "--sort samples")[0].contains("samples"));
+    assert!(table(&lab, 80, "--view flat --sort function --limit 1")[1].contains("copy"));
+    assert!(table(&lab, 80, "--view flat --sort samples")[0].contains("samples"));
 
     let tree = first("--view tree --sort self --reverse");
     let expected = [10, 20, 30, 40].map(|it| it * MILLISECOND);
