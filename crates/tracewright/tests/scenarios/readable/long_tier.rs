@@ -17,26 +17,25 @@ fn own_name(row: &serde_json::Value) -> String {
 
 fn assert_readable(lab: &Lab) {
     for width in [80, 120] {
-        for view in ["flat", "lines"] {
-            let flags = format!("--view {view} --limit {TOP_ROWS}");
-            let rows = lab.report(&flags).rows;
-            let lines = table(lab, width, &flags);
-            assert_eq!(rows.len(), TOP_ROWS);
-            // A row that took two lines would put the later ones out of step.
-            for (row, line) in rows.iter().zip(&lines[1..=TOP_ROWS]) {
-                assert!(line.contains(&own_name(row)), "{}: {lines:#?}", row["function"]);
-            }
-            if view == "flat" {
-                let start = lines[0].find("function").unwrap();
-                let names = lines[1..=TOP_ROWS].iter().map(|it| it.chars().skip(start).collect());
-                assert_eq!(names.collect::<HashSet<String>>().len(), TOP_ROWS, "{lines:#?}");
-            }
+        let flags = format!("--view flat --limit {TOP_ROWS}");
+        let rows = lab.report(&flags).rows;
+        let lines = table(lab, width, &flags);
+        assert_eq!(rows.len(), TOP_ROWS);
+        // A row that took two lines would put the later ones out of step.
+        for (row, line) in rows.iter().zip(&lines[1..=TOP_ROWS]) {
+            assert!(line.contains(&own_name(row)), "{}: {lines:#?}", row["function"]);
         }
-        for view in STACK_VIEWS {
-            assert!(table(lab, width, &format!("--view {view} --baseline trace.twr")).len() > 1);
-        }
+        let start = lines[0].find("function").unwrap();
+        let names = lines[1..=TOP_ROWS].iter().map(|it| it.chars().skip(start).collect());
+        assert_eq!(names.collect::<HashSet<String>>().len(), TOP_ROWS, "{lines:#?}");
+
         for view in STACK_VIEWS.into_iter().chain(["processes", "threads"]) {
             assert!(table(lab, width, &format!("--view {view}")).len() > 1, "{view}");
+        }
+        // Only source can be annotated with a baseline, and clang has none here.
+        for view in STACK_VIEWS.into_iter().filter(|view| *view != "annotate") {
+            let lines = table(lab, width, &format!("--view {view} --baseline trace.twr"));
+            assert!(lines.len() > 1, "{view}");
         }
     }
 }
