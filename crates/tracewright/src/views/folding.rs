@@ -2,6 +2,7 @@
 
 use super::request::TextRequest;
 use super::sheet::{Cell, Column, Look, Row, Shape, Sheet};
+use super::sheet_text::heaviest;
 use super::sorting::parents;
 use crate::terminal::{DIM, text};
 
@@ -132,12 +133,18 @@ pub fn format<'a>(
     cells_of: impl Fn(usize) -> Vec<Cell<'a>>,
 ) -> (String, usize) {
     let unfolded = |(index, frame): (_, &Frame)| FoldedRow { index, depth: frame.depth, folded: 0 };
-    let rows = match request.shows_all() {
+    let mut rows = match request.shows_all() {
         true => frames.iter().enumerate().map(unfolded).collect(),
         false => fold(frames),
     };
-    let hidden = frames.len() - rows.len();
     let weight = |row: &FoldedRow| frames[row.index].totals.into_iter().max().unwrap_or(0);
+    // Cells are slow to make, so the rows are picked first unless their cells decide which are shown.
+    if request.order.is_none() {
+        let weights: Vec<_> = rows.iter().map(weight).collect();
+        let mut shown = heaviest(&weights, request.limit).into_iter();
+        rows.retain(|_| shown.next() == Some(true));
+    }
+    let hidden = frames.len() - rows.len();
     let shape = Shape::Tree(rows.iter().map(weight).collect());
     let rows = rows.into_iter().map(|FoldedRow { index, depth, folded }| {
         let mut cells = cells_of(index);

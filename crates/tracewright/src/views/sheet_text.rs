@@ -8,7 +8,6 @@ use crate::terminal::{DIM, PLAIN, Terminal, text};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use tracewright_analysis::{Unit, percent};
-use tracewright_sort::SharedSort;
 
 /// How many rows text shows without `--limit`.
 pub const RANKED_ROWS: usize = 25;
@@ -49,7 +48,7 @@ impl Sheet<'_> {
             Shape::FirstOf(count) => (rows.take(ranked).collect(), count.saturating_sub(ranked)),
             Shape::Graph => first_functions(rows, ranked),
             Shape::Tree(weights) | Shape::Family(weights) => {
-                let shown = heaviest(weights, limit.unwrap_or(TREE_ROWS));
+                let shown = heaviest(weights, limit);
                 let rows = rows.zip(shown).filter_map(|(row, shown)| shown.then_some(row));
                 let rows: Vec<_> = rows.collect();
                 let left_out = weights.len() - rows.len();
@@ -80,10 +79,14 @@ fn first_functions<'a>(rows: impl Iterator<Item = Row<'a>>, limit: usize) -> (Ve
     (shown, left_out)
 }
 
-/// Marks the `limit` heaviest rows. A parent is as heavy as its child and comes first, so it is in.
-fn heaviest(weights: &[u64], limit: usize) -> Vec<bool> {
+/// Marks the rows of a tree that text shows, which are the heaviest. A parent is as heavy as its
+/// child and comes first, so it is in.
+pub fn heaviest(weights: &[u64], limit: Option<usize>) -> Vec<bool> {
+    let limit = limit.unwrap_or(TREE_ROWS);
     let mut order: Vec<_> = (0..weights.len()).collect();
-    order.shared_sort_by_key(|&index| Reverse(weights[index]));
+    if limit < order.len() {
+        order.select_nth_unstable_by_key(limit, |&index| (Reverse(weights[index]), index));
+    }
     let mut shown = vec![false; weights.len()];
     order.into_iter().take(limit).for_each(|index| shown[index] = true);
     shown
