@@ -60,6 +60,7 @@ pub fn long() -> Result<()> {
 }
 
 fn long_tests() -> Result<()> {
+    packages::ensure(&["firefox-esr"])?;
     let release = cargo::build_release()?;
     process::run(nextest_run()?.args(["--profile", "long"]).env("TRACEWRIGHT_RELEASE", release))
 }

@@ -1,12 +1,15 @@
 //! The second pass over a recording, which fills the tables of charges and of records.
 
+use crate::budget::Budget;
+use crate::code::Code;
 use crate::lanes::Lanes;
 use crate::listing::Listing;
-use crate::paths::{Paths, ROOT};
+use crate::paths::{FunctionIds, Paths, ROOT};
 use crate::series::{RowKey, Series};
+use crate::stacks::{NOWHERE, Stacks};
 use crate::survey::Survey;
 use crate::tables::Table;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tracewright_analysis::{
     Charge, ChargeKind, Detail, Slice, SliceEnd, Slices, Track, VisitedRecord, blame,
 };
@@ -24,8 +27,8 @@ pub struct AllSeries {
     /// Events that have no duration.
     events: Series,
     losses: Series,
-    /// The holders of the selected waits. It is filled only under `--function` or `--module`. Those
-    /// select blame by the holder's stack, but the tab of locks goes by the waiter's.
+    /// The holders of the selected waits. A function or a root selects blame by the holder's stack,
+    /// but the tab of locks goes by the waiter's.
     holders: Series,
 }
 
@@ -66,55 +69,75 @@ struct Entry {
     listed: Option<usize>,
 }
 
+/// What a page has for its recording, and lacks for a baseline, of which it shows only sums.
+pub struct Details<'b> {
+    pub listing: &'b mut Listing,
+    pub code: Option<&'b Code>,
+}
+
 /// Sorts one recording's charges and records into series.
 pub struct Collector<'a, 'b> {
     survey: &'b Survey<'a>,
     lanes: &'b Lanes,
     paths: &'b mut Paths<'a>,
+    stacks: &'b mut Stacks,
     listing: Option<&'b mut Listing>,
     most_nodes: usize,
-    /// The node of each stack.
-    nodes: FxHashMap<StackId, u32>,
+    /// Each stack's row in the table of stacks.
+    stack_rows: FxHashMap<StackId, u32>,
     /// Each lock's row in the table of locks.
     locks: FxHashMap<(LockId, LockKind), u32>,
-    /// For each event type, the function that stands for it in the tree.
-    pub functions: Vec<u32>,
+    /// How many spans and calls have been entered, and the numbers of those that have to be listed.
+    entries: u64,
+    notable: FxHashSet<u64>,
+    pub ids: FunctionIds,
     pub series: AllSeries,
     /// How many calls and spans are in no flame graph.
     pub pathless: u64,
 }
 
 impl<'a, 'b> Collector<'a, 'b> {
-    /// Reads the recording. It adds about `most_paths` nodes to `paths` for stacks, and half as many
+    /// Reads the recording. It adds about the budget's nodes to `paths` for stacks, and half as many
     /// for spans and calls.
     pub fn run(
         survey: &'b Survey<'a>,
         lanes: &'b Lanes,
         paths: &'b mut Paths<'a>,
-        most_paths: usize,
-        listing: Option<&'b mut Listing>,
+        stacks: &'b mut Stacks,
+        budget: Budget,
+        details: Option<Details<'b>>,
         series: AllSeries,
     ) -> Self {
         let recording = survey.recording;
-        let nodes = paths.add_stacks(survey, most_paths);
+        let mut ids = FunctionIds::default();
+        let placed = paths.add_stacks(survey, budget.paths, &mut ids);
+        let stack_rows = match &details {
+            Some(it) => stacks.add(survey, &paths.tree, &placed, it.code, budget.stacks),
+            None => {
+                placed.into_iter().map(|(stack, it)| (stack, stacks.of_node(it.node))).collect()
+            }
+        };
         let types = recording.definitions.event_types.iter();
-        let functions = types
+        ids.of_types = types
             .map(|it| paths.function(&it.name, it.module.as_deref().unwrap_or_default()))
             .collect();
         let rows = survey.locks.iter().zip(0..);
         let locks = rows
             .flat_map(|(row, index)| row.members.iter().map(move |&id| ((id, row.kind), index)))
             .collect();
-        let most_nodes = paths.tree.nodes.len() + most_paths / 2;
+        let most_nodes = paths.tree.nodes.len() + budget.paths / 2;
         let mut collector = Self {
             survey,
             lanes,
             paths,
-            listing,
+            stacks,
+            listing: details.map(|it| it.listing),
             most_nodes,
-            nodes,
+            stack_rows,
             locks,
-            functions,
+            entries: 0,
+            notable: survey.notable.ordinals(budget.notable),
+            ids,
             series,
             pathless: 0,
         };
@@ -136,17 +159,21 @@ impl<'a, 'b> Collector<'a, 'b> {
         collector
     }
 
-    fn node(&self, stack: Option<StackId>) -> u32 {
-        stack.and_then(|stack| self.nodes.get(&stack)).copied().unwrap_or(ROOT)
+    fn stack_row(&self, stack: Option<StackId>) -> u32 {
+        stack.and_then(|stack| self.stack_rows.get(&stack)).copied().unwrap_or(NOWHERE)
     }
 
-    /// Offers an event to the listing, and gives its index there if it is listed.
-    fn list(&mut self, seen: &VisitedRecord) -> Option<usize> {
+    /// Lists an event if it is notable or its turn has come, and then gives its index in the listing.
+    fn list(&mut self, seen: &VisitedRecord, is_notable: bool) -> Option<usize> {
         let Body::Event { event_type, values, stack } = seen.record.body else { return None };
+        if !self.listing.as_mut()?.is_due(event_type) && !is_notable {
+            return None;
+        }
         let lane = self.lanes.index_of(seen.record.thread);
         let event = self.survey.recording.definitions.event_type(event_type);
-        let key = RowKey { lane, key: event_type.0, node: self.node(stack), mark: 0 };
-        self.listing.as_mut()?.offer(key, seen.record.time, event, values)
+        let key =
+            RowKey { lane, key: event_type.0, stack: self.stack_row(stack), ..RowKey::default() };
+        Some(self.listing.as_mut()?.add(key, seen.record.time, event, values))
     }
 
     fn enter(&mut self, seen: &VisitedRecord, outer: Option<&Entry>) -> Entry {
@@ -155,17 +182,19 @@ impl<'a, 'b> Collector<'a, 'b> {
         let node = match (parent, seen.record.body) {
             (Some(parent), Body::Event { event_type, .. }) => self.paths.tree.child_within(
                 parent,
-                self.functions[event_type.0 as usize],
+                self.ids.of_types[event_type.0 as usize],
                 self.most_nodes,
             ),
             _ => None,
         };
-        Entry { node: node.unwrap_or(ROOT), listed: self.list(seen) }
+        self.entries += 1;
+        let listed = self.list(seen, self.notable.contains(&self.entries));
+        Entry { node: node.unwrap_or(ROOT), listed }
     }
 
     /// Adds a span or a call. `ending` is the record that ended it, if one did.
     fn leave(&mut self, slice: Slice<Entry>, ending: Option<Body>) {
-        let Entry { node, listed } = slice.entry.unwrap_or(Entry { node: ROOT, listed: None });
+        let node = slice.entry.map_or(ROOT, |entry| entry.node);
         // These are indices into `ENDINGS` in `web/data.mjs`.
         let mark = match slice.end {
             SliceEnd::Returned => 0,
@@ -173,10 +202,16 @@ impl<'a, 'b> Collector<'a, 'b> {
             SliceEnd::Unfinished => 2,
         };
         let lane = self.lanes.index_of(slice.thread);
-        let key = RowKey { lane, key: slice.event_type.0, node, mark };
+        let stack = self.stacks.of_node(node);
+        let key = RowKey { lane, key: slice.event_type.0, stack, mark, waiter: NOWHERE };
         self.pathless += u64::from(node == ROOT);
         self.series.slices.add(key, slice.start..slice.end_time(), slice.duration);
-        let Some((listing, index)) = self.listing.as_mut().zip(listed) else { return };
+        let Some(listing) = &mut self.listing else { return };
+        let listed = match slice.entry {
+            Some(entry) => entry.listed,
+            None => listing.add_unentered(key, slice.start),
+        };
+        let Some(index) = listed else { return };
         listing.end(index, slice.duration, mark);
         let called = self.survey.recording.definitions.event_type(slice.event_type);
         if let Some(Body::Leave { result, .. }) = ending
@@ -201,7 +236,8 @@ impl<'a, 'b> Collector<'a, 'b> {
         let key = RowKey {
             lane: self.lanes.index_of(thread),
             key: lock.copied().unwrap_or(0),
-            node: self.node(charge.stack),
+            stack: self.stack_row(charge.stack),
+            waiter: NOWHERE,
             mark: holder.map_or(0, |(holder, _)| holder.tid),
         };
         self.series.charges[charge.kind as usize].add(key, charge.start..charge.end, charge.value);
@@ -214,16 +250,14 @@ impl<'a, 'b> Collector<'a, 'b> {
                 self.series.losses.add(RowKey::default(), time..time, count)
             }
             _ if !seen.is_selected => {}
-            Body::Wait(wait) if self.survey.selection.selects_stacks() => {
-                self.add_holders(seen, wait)
-            }
+            Body::Wait(wait) => self.add_holders(seen, wait),
             Body::Event { event_type, .. } => {
                 let event = self.survey.recording.definitions.event_type(event_type);
                 if matches!(event.kind, EventKind::Event | EventKind::Entry) {
                     let lane = self.lanes.index_of(thread);
                     let key = RowKey { lane, key: event_type.0, ..RowKey::default() };
                     self.series.events.add(key, time..time, 0);
-                    self.list(seen);
+                    self.list(seen, false);
                 }
             }
             _ => {}
@@ -236,7 +270,13 @@ impl<'a, 'b> Collector<'a, 'b> {
         let Some(&lock) = self.locks.get(&(wait.lock, kind)) else { return };
         let lane = self.lanes.index_of(thread);
         for share in blame(&wait) {
-            let key = RowKey { lane, key: lock, node: self.node(Some(share.stack)), mark: 0 };
+            let key = RowKey {
+                lane,
+                key: lock,
+                stack: self.stack_row(Some(share.stack)),
+                mark: share.tid.unwrap_or(0),
+                waiter: self.stack_row(Some(wait.stack)),
+            };
             self.series.holders.add(key, time.saturating_sub(wait.duration)..time, share.time);
         }
     }

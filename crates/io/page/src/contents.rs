@@ -1,25 +1,30 @@
 //! All that a page knows, as `web/data.mjs` reads it: a line of JSON, and then the tables' numbers.
 
 use crate::budget::Budget;
-use crate::collect::{AllSeries, Collector};
+use crate::code::Code;
+use crate::collect::{AllSeries, Collector, Details};
 use crate::lanes::Lanes;
-use crate::listing::{Listing, PutValue};
+use crate::listing::{Listing, PutValue, is_severe, lasts};
+use crate::names::{self, Forms};
 use crate::paths::{Paths, ROOT};
+use crate::roles::Roles;
 use crate::series::Series;
+use crate::stacks::Stacks;
 use crate::survey::Survey;
 use crate::tables::Table;
 use crate::{document, metrics};
 use serde::Serialize;
 use serde_json::{Value, json};
-use tracewright_analysis::{ChargeKind, FunctionTable};
+use std::collections::BTreeMap;
+use tracewright_analysis::{ChargeKind, FunctionTable, Shaping};
 use tracewright_diagnostic::Diagnostic;
-use tracewright_schema::EventKind;
 
 /// The most bytes of data, which leaves room for the scripts in a page of 25 MB.
 const MOST_DATA: usize = 24_000_000;
 
 /// The text at the top of the page.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Heading {
     /// What was recorded, such as its command line.
     pub title: String,
@@ -31,6 +36,8 @@ pub struct Heading {
     pub health: String,
     /// What the user should know before trusting the page.
     pub warnings: Vec<Diagnostic>,
+    /// How many more warnings there are, which hardly affect it.
+    pub minor_warnings: usize,
 }
 
 /// All that a page is made from.
@@ -41,6 +48,10 @@ pub struct Page<'a> {
     pub survey: &'a Survey<'a>,
     /// The recording that it compares with. `None` if there is none.
     pub baseline: Option<&'a Survey<'a>>,
+    /// The shaping that it opens with. The surveys' selections have none.
+    pub shaping: &'a Shaping,
+    /// The recording's source and instructions. `None` leaves them out.
+    pub code: Option<Code>,
     /// Formats the fields of the listed events.
     pub put_value: PutValue,
 }
@@ -87,71 +98,108 @@ fn locks(survey: &Survey) -> Value {
     rows.collect()
 }
 
+fn event_types(survey: &Survey, functions: &[u32], strides: &[u64]) -> Value {
+    let types = survey.recording.definitions.event_types.iter().zip(functions).zip(strides);
+    let types = types.map(|((event, function), stride)| {
+        json!({
+            "function": function,
+            "kind": event.kind,
+            "level": if event.is_call() { "" } else { event.level.name() },
+            "severity": event.level,
+            "isSevere": is_severe(event),
+            "lasts": lasts(event),
+            "stride": stride,
+        })
+    });
+    types.collect()
+}
+
+/// The page's line of JSON.
+#[derive(Serialize)]
+struct Description<'a> {
+    #[serde(flatten)]
+    roles: Roles<'a>,
+    #[serde(flatten)]
+    rest: Value,
+}
+
 fn assemble(page: &Page, budget: Budget) -> Vec<u8> {
     let survey = page.survey;
     let duration = survey.recording.duration();
     let mut paths = Paths::new(page.baseline.is_some());
+    let mut stacks = Stacks::default();
     let lanes = Lanes::of(survey, budget.lanes);
     let mut listing = Listing::new(survey, budget, page.put_value);
     let series = AllSeries::new(|kind| match kind {
         Some(ChargeKind::Sample) => Series::new(budget.samples, duration),
         _ => Series::new(budget.records, duration),
     });
-    let Collector { series, functions, pathless, .. } =
-        Collector::run(survey, &lanes, &mut paths, budget.paths, Some(&mut listing), series);
+    let details = Details { listing: &mut listing, code: page.code.as_ref() };
+    let Collector { series, ids, pathless, .. } =
+        Collector::run(survey, &lanes, &mut paths, &mut stacks, budget, Some(details), series);
     let mut tables: Vec<_> = series.into_tables().map(|(name, it)| (name.to_owned(), it)).collect();
     tables.push(("counts".into(), counts(survey, &mut paths)));
-    if let Some(baseline) = page.baseline {
+    let baseline_ids = page.baseline.map(|baseline| {
         let one_lane = Lanes::default();
         let sums = AllSeries::new(|_| Series::of_sums());
-        let Collector { series, .. } =
-            Collector::run(baseline, &one_lane, &mut paths, budget.paths, None, sums);
+        let Collector { series, ids, .. } =
+            Collector::run(baseline, &one_lane, &mut paths, &mut stacks, budget, None, sums);
         tables.extend(series.into_tables().map(|(name, it)| (format!("baseline.{name}"), it)));
         tables.push(("baseline.counts".into(), counts(baseline, &mut paths)));
+        ids
+    });
+    let mut roles = Roles::new(page.shaping, &mut paths);
+    roles.add(survey.recording, &ids);
+    if let Some((baseline, ids)) = page.baseline.zip(baseline_ids) {
+        roles.add(baseline.recording, &ids);
     }
+    let code = page.code.as_ref().map(|code| code.describe(&ids, &mut stacks));
     let (listed, fields) = listing.finish();
     let mut tree = Table::new(paths.tree.nodes.len());
-    tree.add_differences("node", paths.tree.nodes.iter().map(|&(parent, _)| parent.into()));
+    tree.add_differences("parent", paths.tree.nodes.iter().map(|&(parent, _)| parent.into()));
     tree.add("key", paths.tree.nodes.iter().map(|&(_, function)| function.into()));
     tables.extend([("listed".into(), listed), ("tree".into(), tree)]);
+    tables.extend(stacks.tables().map(|(name, table)| (name.into(), table)));
 
     let mut cut_texts = 0;
-    let mut fit = |text: &str| match text.char_indices().nth(budget.text) {
-        Some((end, _)) => {
-            cut_texts += 1;
-            format!("{}…", &text[..end])
-        }
-        None => text.into(),
+    let mut fit = |text: &str, most: usize| {
+        let kept = names::cut(text, most);
+        cut_texts += usize::from(kept != text);
+        kept.into_owned()
     };
-    let names: Vec<_> = paths.functions.iter().map(|(name, _)| fit(name)).collect();
-    let fields: Vec<_> = fields.map(|text| fit(&text)).collect();
-    let types =
-        survey.recording.definitions.event_types.iter().zip(functions).zip(&listing.strides);
-    let types = types.map(|((event, function), stride)| {
-        let lasts = matches!(event.kind, EventKind::Span | EventKind::Call);
-        json!({"function": function, "kind": event.kind, "lasts": lasts, "stride": stride})
-    });
+    let whole_names: Vec<_> = paths.functions.iter().map(|it| &*it.name).collect();
+    let forms = Forms::of(&whole_names);
+    let names: Vec<_> = whole_names.iter().map(|name| fit(name, budget.name)).collect();
+    let fields: Vec<_> = fields.map(|text| fit(&text, budget.text)).collect();
+    let holders = survey.holders.iter().map(|(&tid, name)| (tid, name.as_str()));
+    let has_rows = |name: &str| tables.iter().any(|it| it.0 == name && !it.1.is_empty());
     let since = survey.selection.since.unwrap_or(0);
     let until = survey.selection.until.unwrap_or(duration);
-    let description = json!({
+    let rest = json!({
         "heading": page.heading,
         "extent": [since.min(duration), until.min(duration)],
-        "metrics": metrics::describe(survey, page.baseline),
+        "metrics": metrics::describe(survey, page.baseline, has_rows),
         "metric": metrics::initial(survey),
-        "holdersTable": if survey.selection.selects_stacks() { "holders" } else { ChargeKind::Blame.name() },
         "lanes": lanes.all,
+        "threadNames": holders.chain(lanes.names()).collect::<BTreeMap<_, _>>(),
         "names": names,
-        "modules": paths.functions.iter().map(|(_, module)| module).collect::<Vec<_>>(),
-        "types": types.collect::<Value>(),
+        "forms": forms.plain,
+        "distinctForms": forms.distinct,
+        "modules": paths.functions.iter().map(|it| &it.module).collect::<Vec<_>>(),
+        "files": stacks.paths(survey.recording),
+        "code": code,
+        "types": event_types(survey, &ids.of_types, &listing.strides),
         "locks": locks(survey),
         "fields": fields,
         "summarised": {
             "sharingThreads": lanes.sharing, "shortenedShare": paths.shortened_share,
-            "pathless": pathless, "cutTexts": cut_texts, "longestText": budget.text,
+            "linelessShare": stacks.lineless_share,
+            "pathless": pathless, "cutTexts": cut_texts,
         },
         "tables": tables,
     });
-    let mut bytes = format!("{description}\n").into_bytes();
+    let mut bytes = serde_json::to_vec(&Description { roles, rest }).expect("its keys are text");
+    bytes.push(b'\n');
     tables.iter().for_each(|(_, table)| bytes.extend(&table.bytes));
     bytes
 }

@@ -10,24 +10,41 @@ macro_rules! scripts {
 }
 
 const SCRIPTS: &[(&str, &str)] = &scripts![
+    "boxes",
+    "chosen",
+    "clock",
     "colours",
+    "columns",
     "data",
     "dom",
+    "ends",
     "events",
     "flame",
     "format",
     "frames",
     "functions",
     "heading",
+    "history",
     "lane",
+    "lines",
+    "link",
     "locks",
     "main",
+    "matches",
     "metric",
+    "names",
+    "narrowing",
+    "places",
     "profile",
     "ruler",
+    "rules",
+    "search",
+    "shaping",
+    "source",
     "state",
     "table",
-    "timeline"
+    "timeline",
+    "tree"
 ];
 
 /// Compresses the page's data, and encodes it as base64.
@@ -43,6 +60,7 @@ pub fn html(data: &str) -> String {
         (format!("page/{name}.mjs"), address.into())
     });
     include_str!("../web/page.html")
+        .replace("/*GUARD*/", include_str!("../web/guard.js"))
         .replace("/*STYLE*/", include_str!("../web/page.css"))
         .replace("/*IMPORTS*/", &json!({"imports": imports.collect::<Map<_, _>>()}).to_string())
         .replace("/*DATA*/", data)

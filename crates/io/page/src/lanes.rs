@@ -67,6 +67,11 @@ impl Lanes {
         Self { all, sharing, indices: threads.into_iter().zip(0..).collect() }
     }
 
+    /// The tid and the name of each lane's thread.
+    pub fn names(&self) -> impl Iterator<Item = (u32, &str)> {
+        self.all.iter().map(|lane| (lane.tid, lane.name.as_str()))
+    }
+
     /// The index of a thread's lane.
     pub fn index_of(&self, thread: Thread) -> u32 {
         self.indices.get(&thread).copied().unwrap_or(self.indices.len() as u32)

@@ -9,17 +9,23 @@
 #![warn(missing_docs)]
 
 mod budget;
+mod code;
 mod collect;
 mod contents;
 mod document;
 mod lanes;
 mod listing;
 mod metrics;
+mod names;
+mod notable;
 mod paths;
+mod roles;
 mod series;
+mod stacks;
 mod survey;
 mod tables;
 
+pub use code::{Code, CodeReader};
 pub use contents::{Heading, Page};
 pub use listing::PutValue;
 pub use survey::Survey;

@@ -4,6 +4,7 @@ use crate::collect::SLICES;
 use crate::survey::Survey;
 use serde::Serialize;
 use tracewright_analysis::{Aggregation, METRICS, Metric, Unit};
+use tracewright_recording::Info;
 
 /// An entry in the page's menu of weights.
 #[derive(Serialize)]
@@ -17,7 +18,10 @@ pub struct PageMetric {
     tables: Vec<&'static str>,
     /// Whether a row's weight includes that of the rows below it in the tree.
     is_inclusive: bool,
-    is_recorded: bool,
+    /// Whether it is in the menu.
+    is_offered: bool,
+    /// Why the baseline cannot be compared by it. `None` if it can, or if there is no baseline.
+    mismatch: Option<String>,
     /// How many of its occurrences have no stack, and so are in no table.
     without_stack: u64,
     baseline_without_stack: u64,
@@ -26,7 +30,17 @@ pub struct PageMetric {
 }
 
 /// Describes each metric, and then the page's own, which is made from the timeline's slices.
-pub fn describe(survey: &Survey, baseline: Option<&Survey>) -> Vec<PageMetric> {
+/// `has_rows` says whether the table of a name has any.
+pub fn describe(
+    survey: &Survey,
+    baseline: Option<&Survey>,
+    has_rows: impl Fn(&str) -> bool,
+) -> Vec<PageMetric> {
+    let mismatch = |describe_sources: &dyn Fn(&Info) -> String| {
+        let older = describe_sources(&baseline?.recording.info);
+        let newer = describe_sources(&survey.recording.info);
+        (older != newer).then(|| format!("the baseline has {older}, and the recording has {newer}"))
+    };
     let of_charges = |metric: &Metric| PageMetric {
         name: metric.name,
         title: metric.title,
@@ -34,7 +48,10 @@ pub fn describe(survey: &Survey, baseline: Option<&Survey>) -> Vec<PageMetric> {
         unit: metric.unit.name(),
         tables: metric.kinds.iter().map(|kind| kind.name()).collect(),
         is_inclusive: false,
-        is_recorded: metric.is_in(&survey.recording.info),
+        is_offered: metric.name == initial(survey)
+            || (metric.is_in(&survey.recording.info)
+                && metric.kinds.iter().any(|it| has_rows(it.name()))),
+        mismatch: mismatch(&|info| metric.describe_sources(info)),
         without_stack: survey.without_stack(metric),
         baseline_without_stack: baseline.map_or(0, |it| it.without_stack(metric)),
         flags: metric.sources[0].flags,
@@ -46,12 +63,22 @@ pub fn describe(survey: &Survey, baseline: Option<&Survey>) -> Vec<PageMetric> {
         unit: Unit::Nanoseconds.name(),
         tables: vec![SLICES],
         is_inclusive: true,
-        is_recorded: true,
+        is_offered: SLICES == initial(survey) || has_rows(SLICES),
+        mismatch: mismatch(&|info| sources_of_slices(info).into()),
         without_stack: 0,
         baseline_without_stack: 0,
         flags: "-e or --calls",
     };
     METRICS.iter().map(of_charges).chain([of_slices]).collect()
+}
+
+fn sources_of_slices(info: &Info) -> &'static str {
+    match (info.has_tracepoints, info.times_calls) {
+        (true, true) => "tracepoints and timed calls",
+        (true, false) => "tracepoints",
+        (false, true) => "timed calls",
+        (false, false) => "neither tracepoints nor timed calls",
+    }
 }
 
 /// The name of the metric that the page opens with.

@@ -3,6 +3,7 @@
 use crate::survey::Survey;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use tracewright_recording::{FunctionId, Recording, StackId};
 
 /// Both the node above all others, and its function.
@@ -37,10 +38,35 @@ impl Tree {
     }
 }
 
+/// A function that the page names.
+pub struct Function<'a> {
+    pub name: Cow<'a, str>,
+    pub module: Cow<'a, str>,
+    /// Whether it is a library's wrapper of a lock.
+    pub is_lock_library: bool,
+}
+
+/// The page's function for each of one recording's.
+#[derive(Default)]
+pub struct FunctionIds {
+    pub on_stacks: FxHashMap<FunctionId, u32>,
+    /// For each event type, the function that stands for it.
+    pub of_types: Vec<u32>,
+}
+
+/// Where a stack is in the tree.
+#[derive(Clone, Copy)]
+pub struct Placed {
+    pub node: u32,
+    /// Whether some of its callers have been left out.
+    pub is_shortened: bool,
+}
+
 /// The functions that the page names, and their tree.
 pub struct Paths<'a> {
-    /// The name and the module of each function.
-    pub functions: Vec<(Cow<'a, str>, Cow<'a, str>)>,
+    pub functions: Vec<Function<'a>>,
+    /// The functions that are not frames, but say what a stack lacks.
+    pub remarks: BTreeSet<u32>,
     pub tree: Tree,
     /// The largest share of any profile whose stacks have had callers left out, from 0 to 1.
     pub shortened_share: f64,
@@ -52,7 +78,12 @@ pub struct Paths<'a> {
 impl<'a> Paths<'a> {
     pub fn new(ignores_modules: bool) -> Self {
         Self {
-            functions: vec![("all".into(), "".into())],
+            functions: vec![Function {
+                name: "all".into(),
+                module: "".into(),
+                is_lock_library: false,
+            }],
+            remarks: BTreeSet::new(),
             tree: Tree::default(),
             shortened_share: 0.0,
             ignores_modules,
@@ -70,15 +101,26 @@ impl<'a> Paths<'a> {
         let module = module.into();
         let key = (name.clone(), if self.ignores_modules { "".into() } else { module.clone() });
         *self.ids.entry(key).or_insert_with(|| {
-            self.functions.push((name, module));
+            self.functions.push(Function { name, module, is_lock_library: false });
             self.functions.len() as u32 - 1
         })
     }
 
+    fn remark(&mut self, text: impl Into<Cow<'a, str>>) -> u32 {
+        let function = self.function(text, "");
+        self.remarks.insert(function);
+        function
+    }
+
     /// Gives the node of each stack that the survey saw, adding about `most` nodes at most. A rare
     /// stack keeps its innermost function, so that every function's own time stays right.
-    pub fn add_stacks(&mut self, survey: &Survey<'a>, most: usize) -> FxHashMap<StackId, u32> {
-        let (whole, nodes_of) = self.whole_tree(survey);
+    pub fn add_stacks(
+        &mut self,
+        survey: &Survey<'a>,
+        most: usize,
+        ids: &mut FunctionIds,
+    ) -> FxHashMap<StackId, Placed> {
+        let (whole, nodes_of) = self.whole_tree(survey, ids);
         let mut shares = vec![0.0; whole.nodes.len()];
         let mut is_leaf = vec![false; whole.nodes.len()];
         for profile in &survey.stacks {
@@ -93,7 +135,7 @@ impl<'a> Paths<'a> {
         }
         let mut ranked = shares.clone();
         ranked.sort_unstable_by(|a, b| b.total_cmp(a));
-        let skipped = self.function(SKIPPED, "");
+        let skipped = self.remark(SKIPPED);
         let mut kept = most;
         loop {
             let least = ranked.get(kept).copied().unwrap_or(-1.0);
@@ -101,29 +143,28 @@ impl<'a> Paths<'a> {
             let placements =
                 prune(&whole, &mut tree, |node| shares[node] > least, &is_leaf, skipped);
             if tree.nodes.len() <= self.tree.nodes.len() + most || kept == 0 {
-                for profile in &survey.stacks {
-                    let shortened = profile
-                        .stacks()
-                        .filter(|(it, _)| placements[nodes_of[it] as usize].steps > 1);
-                    let value: f64 = shortened.map(|(_, weight)| weight.value as f64).sum();
-                    self.shortened_share =
-                        self.shortened_share.max(value / profile.sum().value.max(1) as f64);
-                }
+                let place = |(stack, node): (StackId, u32)| {
+                    let Placement { node, steps, .. } = placements[node as usize];
+                    (stack, Placed { node, is_shortened: steps > 1 })
+                };
+                let placed: FxHashMap<_, _> = nodes_of.into_iter().map(place).collect();
+                let share = survey.largest_share(|stack| placed[&stack].is_shortened);
+                self.shortened_share = self.shortened_share.max(share);
                 self.tree = tree;
-                return nodes_of
-                    .into_iter()
-                    .map(|(stack, node)| (stack, placements[node as usize].node))
-                    .collect();
+                return placed;
             }
             kept /= 2;
         }
     }
 
-    fn whole_tree(&mut self, survey: &Survey<'a>) -> (Tree, FxHashMap<StackId, u32>) {
+    fn whole_tree(
+        &mut self,
+        survey: &Survey<'a>,
+        ids: &mut FunctionIds,
+    ) -> (Tree, FxHashMap<StackId, u32>) {
         let Recording { definitions, names, .. } = survey.recording;
         let mut tree = Tree::default();
         let mut nodes_of = FxHashMap::default();
-        let mut functions = FxHashMap::<FunctionId, u32>::default();
         let mut unplaced = Vec::new();
         for (mut stack, _) in survey.stacks.iter().flat_map(|profile| profile.stacks()) {
             while let (None, Some((frame, caller))) =
@@ -133,13 +174,16 @@ impl<'a> Paths<'a> {
             }
             let mut node = *nodes_of.entry(stack).or_insert_with(|| {
                 let missing = definitions.stacks.end(stack).placeholder_name();
-                missing.map_or(ROOT, |name| tree.child(ROOT, self.function(name, "")))
+                missing.map_or(ROOT, |name| tree.child(ROOT, self.remark(name)))
             });
             for (stack, frame) in unplaced.drain(..).rev() {
                 for at in names.locations(frame).iter().rev() {
-                    let function = *functions.entry(at.function).or_insert_with(|| {
+                    let function = *ids.on_stacks.entry(at.function).or_insert_with(|| {
                         let module = definitions.module(names.function(at.function).module);
-                        self.function(names.function_name(at.function), module.name())
+                        let id = self.function(names.function_name(at.function), module.name());
+                        self.functions[id as usize].is_lock_library =
+                            survey.recording.is_lock_library(at);
+                        id
                     });
                     node = tree.child(node, function);
                 }

@@ -15,10 +15,12 @@ pub struct RowKey {
     pub lane: u32,
     /// An event type, or a row of the table of locks.
     pub key: u32,
-    /// Its place in the tree of functions.
-    pub node: u32,
-    /// How a slice ended, or the tid of a lock's chief holder.
+    /// Its row in the table of stacks.
+    pub stack: u32,
+    /// How a slice ended, or the tid of a lock's holder.
     pub mark: u32,
+    /// For a lock's holder, the stack of the thread that waited.
+    pub waiter: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -92,7 +94,10 @@ impl Series {
         table.add("longest", rows().map(|row| if row.count == 1 { 0 } else { row.longest }));
         table.add("lane", rows().map(|row| row.key.lane.into()));
         table.add("key", rows().map(|row| row.key.key.into()));
-        table.add("node", rows().map(|row| row.key.node.into()));
+        table.add("stack", rows().map(|row| row.key.stack.into()));
+        if rows().any(|row| row.key.waiter != 0) {
+            table.add("waiter", rows().map(|row| row.key.waiter.into()));
+        }
         table.add("mark", rows().map(|row| row.key.mark.into()));
         table
     }

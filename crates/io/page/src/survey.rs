@@ -1,11 +1,15 @@
 //! The first pass over a recording, which finds what there is, so that room can be shared out.
 
-use rustc_hash::FxHashMap;
+use crate::budget::Budget;
+use crate::listing::lasts;
+use crate::notable::Notable;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeMap;
 use tracewright_analysis::{
-    ChargeKind, Detail, LockRow, LockTable, Metric, ProcessTable, Profile, Selection, Summary,
-    blame,
+    ChargeKind, Detail, LockRow, LockTable, Metric, ProcessTable, Profile, Selection, Slices,
+    Summary, Task, blame,
 };
-use tracewright_recording::{Body, Recording, Thread};
+use tracewright_recording::{Body, Recording, StackId, Thread};
 
 /// What the selected part of a recording holds.
 pub struct Survey<'a> {
@@ -23,6 +27,9 @@ pub struct Survey<'a> {
     /// Every stack that the page shows. There is a profile for each [`ChargeKind`], and then one of
     /// the listed events and one of the listed holders.
     pub(crate) stacks: Vec<Profile>,
+    pub(crate) notable: Notable,
+    /// The names of the threads that held a lock while a selected one waited for it, by tid.
+    pub(crate) holders: BTreeMap<u32, String>,
     /// For each [`ChargeKind`], how many of its occurrences have no stack.
     without_stack: Vec<u64>,
 }
@@ -36,10 +43,22 @@ impl<'a> Survey<'a> {
         let mut stacks = vec![Profile::default(); ChargeKind::ALL.len()];
         let mut without_stack = vec![0_u64; ChargeKind::ALL.len()];
         let mut events = Profile::default();
-        let mut holders = Profile::default();
+        let mut holding = Profile::default();
+        let mut holders = FxHashSet::default();
+        let mut slices = Slices::new(recording, selection);
+        let mut notable = Notable::new(Budget::FULL.notable);
+        let mut entries = 0;
+        let has_slices = recording.definitions.event_types.iter().any(lasts);
         let summary = selection.scan(recording, Detail::Charges, |seen| {
             processes.add(seen);
             locks.add(recording, seen);
+            let count_entry = |_: Option<&u64>| {
+                entries += 1;
+                entries
+            };
+            if has_slices {
+                slices.follow(recording, seen, count_entry, |slice| notable.offer(slice));
+            }
             let mut is_shown = false;
             for charge in seen.charges {
                 let kind = charge.kind as usize;
@@ -51,8 +70,11 @@ impl<'a> Survey<'a> {
             }
             match seen.record.body {
                 _ if !seen.is_selected => {}
-                Body::Wait(wait) if selection.selects_stacks() => {
-                    blame(&wait).for_each(|share| holders.add(share.stack, share.time));
+                Body::Wait(wait) => {
+                    for share in blame(&wait) {
+                        holding.add(share.stack, share.time);
+                        holders.extend(share.tid.map(|tid| Thread { tid, ..seen.record.thread }));
+                    }
                 }
                 Body::Event { stack, .. } => {
                     stack.into_iter().for_each(|stack| events.add(stack, 1));
@@ -65,10 +87,33 @@ impl<'a> Survey<'a> {
                 *activity.entry(seen.record.thread).or_default() += 1;
             }
         });
+        slices.finish(recording.duration()).for_each(|slice| notable.offer(slice));
+        let name = |it: Thread| Some((it.tid, Task::name_of(Some(processes.thread(it)?)).into()));
+        let holders = holders.into_iter().filter_map(name).collect();
         processes.retain_selected();
-        stacks.extend([events, holders]);
+        stacks.extend([events, holding]);
         let locks = locks.into_rows(recording);
-        Self { recording, selection, summary, processes, activity, locks, stacks, without_stack }
+        Self {
+            recording,
+            selection,
+            summary,
+            processes,
+            activity,
+            locks,
+            stacks,
+            notable,
+            holders,
+            without_stack,
+        }
+    }
+
+    /// The largest share that such stacks have of any of the profiles, from 0 to 1.
+    pub(crate) fn largest_share(&self, is_counted: impl Fn(StackId) -> bool) -> f64 {
+        let share_of = |profile: &Profile| {
+            let counted = profile.stacks().filter(|&(stack, _)| is_counted(stack));
+            counted.map(|(_, it)| it.value as f64).sum::<f64>() / profile.sum().value.max(1) as f64
+        };
+        self.stacks.iter().map(share_of).fold(0.0, f64::max)
     }
 
     /// How many of a metric's occurrences have no stack.

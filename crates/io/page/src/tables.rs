@@ -25,6 +25,10 @@ impl Table {
         Self { rows, columns: Vec::new(), step: 0, noun: "", has_times: true, bytes: Vec::new() }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.rows == 0
+    }
+
     /// Adds a column, with a number for each row.
     pub fn add(&mut self, name: &'static str, numbers: impl Iterator<Item = u64>) {
         self.columns.push((name, false));

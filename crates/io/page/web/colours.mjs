@@ -1,5 +1,6 @@
 // A function's module picks its hue and its name the shade, alike in every page.
 import { data } from "page/data.mjs";
+import { hash } from "page/format.mjs";
 
 const KERNEL_HUE = 212;
 const GROWN_HUE = 3;
@@ -19,14 +20,6 @@ export function themed(name) {
     theme.set(name, getComputedStyle(document.documentElement).getPropertyValue(`--${name}`));
   }
   return theme.get(name) ?? "";
-}
-
-/** @type {(text: string) => number} */
-function hash(text) {
-  let mixed = 0x811c9dc5;
-  for (let index = 0; index < text.length; index++)
-    mixed = Math.imul(mixed ^ text.charCodeAt(index), 0x1000193);
-  return (mixed ^ (mixed >>> 15)) >>> 0;
 }
 
 /** @type {(hue: number, saturation: number, lightness: number) => string} */

@@ -13,9 +13,18 @@
  * @property {Float64Array} longest Only where the count is above 1.
  * @property {Uint32Array} lane
  * @property {Uint32Array} key An event type, a lock, or a function.
- * @property {Uint32Array} node A place in the tree; in the tree itself, a parent.
+ * @property {Uint32Array} stack A row of the table of stacks.
  * @property {Uint32Array} mark How a slice ended, the tid of a lock's holder, or a calling function.
+ * @property {Uint32Array} [waiter] For a lock's holder, the stack of the thread that waited.
+ * @property {Uint32Array} parent In the tree of functions, and in the table of stacks, the caller's row.
+ * @property {Uint32Array} node A stack's place in the tree of functions.
+ * @property {Uint32Array} site Where a stack's innermost frame is, as a row of the table of sites.
+ * @property {Uint32Array} file A site's file. This and the next two are 0 where they are unknown.
+ * @property {Uint32Array} line
+ * @property {Uint32Array} instruction It counts from 1.
  *
+ * @typedef {{action: "hide" | "fold" | "root" | "own-code", target: string, functions: number[]}} Rule
+ * @typedef {{function: number, kind: string, level: string, severity: number, isSevere: boolean, lasts: boolean, stride: number}} EventType
  * @typedef {{message: string, advice: string, excerpt?: string}} Warning
  * @typedef {{name: string, process: string, pid: number, tid: number, start: number, end: number}} Lane
  * @typedef {{name: string, kind: string, idle: boolean | null, acquired: number | null}} Lock
@@ -27,28 +36,45 @@
  * @property {"ns" | "bytes" | "count"} unit
  * @property {string[]} tables
  * @property {boolean} isInclusive
- * @property {boolean} isRecorded
+ * @property {boolean} isOffered
+ * @property {string | null} mismatch
  * @property {number} withoutStack
  * @property {number} baselineWithoutStack
  * @property {string} flags
  *
+ * @typedef {object} Code `src/code.rs` says what each property means.
+ * @property {Record<number, Record<number, string>>} lines
+ * @property {Record<number, {file: number, first: number, last: number}[] | undefined>} excerpts
+ * @property {{address: string, text: string}[]} instructions
+ * @property {number[]} pieceEnds
+ *
  * @typedef {object} Description
- * @property {{title: string, baseline: string | null, facts: string[], health: string, warnings: Warning[]}} heading
+ * @property {{title: string, baseline: string | null, facts: string[], health: string, warnings: Warning[], minorWarnings: number}} heading
  * @property {[number, number]} extent
  * @property {Metric[]} metrics
  * @property {string} metric The name of the one to show first.
- * @property {string} holdersTable The name of the table that has the holders of the selected waits.
  * @property {Lane[]} lanes
  * @property {string[]} names Of the functions.
  * @property {string[]} modules Of the functions.
- * @property {{function: number, kind: string, lasts: boolean, stride: number}[]} types
+ * @property {string[][]} forms The shorter forms of each function's name, longest first.
+ * @property {string[][]} distinctForms Likewise, but such that no other name has them.
+ * @property {{module: string, hidden: number, foreign: number}[]} standIns
+ * @property {number[]} remarks This and its neighbours are explained in `src/roles.rs`.
+ * @property {number[]} isOwn
+ * @property {number[]} isLockLibrary
+ * @property {Rule[]} shaping What `view` was asked for.
+ * @property {string[]} files
+ * @property {Code | null} code
+ * @property {Record<number, string | undefined>} threadNames By tid.
+ * @property {EventType[]} types
  * @property {Lock[]} locks
  * @property {string[]} fields Of the listed events.
- * @property {{sharingThreads: number, shortenedShare: number, pathless: number, cutTexts: number, longestText: number}} summarised
+ * @property {{sharingThreads: number, shortenedShare: number, linelessShare: number, pathless: number, cutTexts: number}} summarised
  * @property {[string, {rows: number, step: number, noun: string, hasTimes: boolean, columns: [string, boolean][]}][]} tables
  */
 
-const IDS = ["lane", "key", "node", "mark"];
+/** The columns of amounts. The others hold indices. */
+const AMOUNTS = ["start", "length", "weight", "count", "longest"];
 
 /** @returns {Promise<Uint8Array>} */
 async function unpack() {
@@ -89,9 +115,9 @@ async function load() {
   const description = JSON.parse(new TextDecoder().decode(bytes.subarray(0, offset)));
   const read = description.tables.map(([name, { columns, ...table }]) => {
     const filled = columns.map(([title, holdsDifferences]) => {
-      const column = IDS.includes(title)
-        ? new Uint32Array(table.rows)
-        : new Float64Array(table.rows);
+      const column = AMOUNTS.includes(title)
+        ? new Float64Array(table.rows)
+        : new Uint32Array(table.rows);
       offset = readColumn(bytes, offset, column, holdsDifferences);
       return [title, column];
     });
@@ -100,13 +126,8 @@ async function load() {
   return [description, Object.fromEntries(read)];
 }
 
-export const [data, tables] = await load().catch((cause) => {
-  const advice = "The file may be cut short, or the browser from before 2023.";
-  document
-    .getElementById("status")
-    ?.replaceChildren(`The recording does not open: ${cause}. ${advice}`);
-  throw cause;
-});
+// If this fails, `guard.js` says so.
+export const [data, tables] = await load();
 
 /** @type {(type: number) => string} */
 export const typeName = (type) => data.names[data.types[type].function];
@@ -114,5 +135,9 @@ export const typeName = (type) => data.names[data.types[type].function];
 /** How a slice ended, by its mark. */
 export const ENDINGS = ["", "unwound", "unfinished"];
 
-/** @type {(table: Table, row: number) => number} */
-export const longestOf = (table, row) => (table.count[row] > 1 ? table.longest : table.weight)[row];
+/** @type {(lane: number) => string} */
+export const laneName = (lane) => `${data.lanes[lane].name} ${data.lanes[lane].tid || ""}`.trim();
+
+/** @type {(tid: number) => string} */
+export const threadName = (tid) =>
+  tid ? `${data.threadNames[tid] ?? "thread"} ${tid}` : "several or unknown threads";

@@ -33,6 +33,17 @@ export function make(tag, classes, ...children) {
 /** @type {(element: Element, text: string) => void} */
 export const say = (element, text) => element.replaceChildren(plain(text));
 
+/** @type {(title: string, action: () => void) => HTMLButtonElement} */
+export function makeButton(title, action) {
+  const button = make("button", "", title);
+  button.addEventListener("click", action);
+  return button;
+}
+
+/** @type {(text: string) => (string | Node)[]} What is between backticks becomes code. */
+export const withCode = (text) =>
+  text.split("`").map((part, index) => (index % 2 ? make("code", "", part) : part));
+
 const tip = find("#tip");
 
 /**

@@ -9,9 +9,6 @@ export function time(nanoseconds) {
   return `${(nanoseconds / 1e9).toFixed(2)} s`;
 }
 
-/** @type {(nanoseconds: number) => string} */
-export const moment = (nanoseconds) => `${(nanoseconds / 1e9).toFixed(6)} s`;
-
 const grouping = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 
 /** @type {(number: number) => string} */
@@ -49,3 +46,11 @@ export const plain = (text) =>
       ({ "\n": "\\n", "\r": "\\r", "\t": "\\t" })[letter] ??
       `\\u{${letter.charCodeAt(0).toString(16)}}`,
   );
+
+/** @type {(text: string) => number} */
+export function hash(text) {
+  let mixed = 0x811c9dc5;
+  for (let index = 0; index < text.length; index++)
+    mixed = Math.imul(mixed ^ text.charCodeAt(index), 0x1000193);
+  return (mixed ^ (mixed >>> 15)) >>> 0;
+}

@@ -1,14 +1,7 @@
 // The flame graph's frames, either way up. Children are found only when they are wide enough to draw.
-import {
-  firstChildren,
-  functions,
-  nodeCount,
-  parents,
-  profiles,
-  ROOT,
-  siblings,
-} from "page/profile.mjs";
+import { profiles } from "page/profile.mjs";
 import { state } from "page/state.mjs";
+import { ROOT } from "page/tree.mjs";
 
 export class Frame {
   /** @type {Frame[] | undefined} */
@@ -54,7 +47,9 @@ export class Frame {
   /** @returns {Frame[]} Widest first. */
   get children() {
     if (this.#children) return this.#children;
-    const { after, before } = this.profiles;
+    const { shape, after, before } = this.profiles;
+    const { functions, tree } = shape;
+    const { parents, firstChildren, siblings } = tree;
     const part = state.isInverted ? "own" : "total";
     /** @type {Map<number, Frame>} */
     const found = new Map();
@@ -71,7 +66,7 @@ export class Frame {
     } else if (this.parent) {
       this.nodes.forEach((node, index) => offer(parents[node], this.leaves[index]));
     } else {
-      for (let node = 1; node < nodeCount; node++) offer(node, node);
+      for (let node = 1; node < tree.size; node++) offer(node, node);
     }
     this.#children = [...found.values()]
       .filter((child) => child.width > 0)
@@ -79,23 +74,23 @@ export class Frame {
     return this.#children;
   }
 
-  /** @returns {Frame[]} From below the root down to this one. */
+  /** @returns {number[]} The functions from below the root down to this one. */
   get path() {
     const path = [];
     for (let frame = /** @type {Frame} */ (this); frame.parent; frame = frame.parent)
-      path.push(frame);
+      path.push(frame.id);
     return path.reverse();
   }
 
   /**
-   * The frame in this graph that is nearest to one from another.
-   * @param {Frame} other
+   * Follows a path of functions as far as this graph has it.
+   * @param {number[]} path
    * @returns {Frame}
    */
-  nearest(other) {
+  nearest(path) {
     /** @type {Frame} */
     let frame = this;
-    for (const { id } of other.path) {
+    for (const id of path) {
       const next = frame.children.find((child) => child.id === id);
       if (!next) break;
       frame = next;

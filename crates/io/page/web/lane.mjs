@@ -1,9 +1,12 @@
 // One thread's row of the timeline: its states, its lock waits, its events, and its spans and calls.
+import { moment } from "page/clock.mjs";
 import { ofSlice, themed } from "page/colours.mjs";
-import { data, ENDINGS, longestOf, tables, typeName } from "page/data.mjs";
+import { data, ENDINGS, tables, threadName, typeName } from "page/data.mjs";
 import { penOf } from "page/dom.mjs";
-import { count, counted, moment, plain, time } from "page/format.mjs";
-import { depths, stackOf } from "page/profile.mjs";
+import { listedAt } from "page/events.mjs";
+import { count, counted, plain, time } from "page/format.mjs";
+import { fittingName } from "page/names.mjs";
+import { describePlace, placesOf, placesOfWait } from "page/places.mjs";
 import { state } from "page/state.mjs";
 
 /**
@@ -47,8 +50,12 @@ function eachIn(name, lane, [from, to], visit) {
   }
 }
 
+const depths = new Uint32Array(tables.tree.rows);
+for (let node = 1; node < depths.length; node++)
+  depths[node] = depths[tables.tree.parent[node]] + 1;
+
 /** @type {(row: number) => number} */
-const depthOf = (row) => Math.max(0, depths[tables.slices.node[row]] - 1);
+const depthOf = (row) => Math.max(0, depths[tables.stacks.node[tables.slices.stack[row]]] - 1);
 
 const deepest = new Uint32Array(data.lanes.length);
 tables.slices.lane.forEach(
@@ -168,7 +175,7 @@ function drawSlices(pen, lane, bands, width) {
     pen.clip();
     pen.fillStyle = themed("on-fill");
     // A provider or a namespace says less than what follows it.
-    const name = plain(typeName(key[row]));
+    const name = plain(fittingName(data.types[key[row]].function, right - left - 8));
     const label =
       pen.measureText(name).width < right - left - 8 ? name : name.replace(/^(\w+::?)+/, "");
     pen.fillText(label, left + 4, top + height / 2 + 0.5);
@@ -219,17 +226,20 @@ function describe(name, row) {
   const records = table.count[row];
   const lasted =
     records > 1
-      ? `${count(records)} of them, ${time(table.weight[row])} in all, the longest ${time(longestOf(table, row))}`
+      ? `${count(records)} of them, ${time(table.weight[row])} in all, the longest ${time(table.longest[row])}`
       : time(table.weight[row]);
   const when = `at ${moment(table.start[row])}`;
-  if (name === "events") return [typeName(key), `${counted(records, "event")} ${when}`];
+  if (name === "events") {
+    const fields = data.fields[listedAt(row)] ?? "The page does not list it.";
+    return [typeName(key), `${counted(records, "event")} ${when}; click to open`, fields];
+  }
   if (name === "slices") return [typeName(key), `${lasted}, ${when}`, ENDINGS[mark]];
-  const stack = stackOf(table.node[row])
-    .slice(0, 8)
-    .map((caller, depth) => (depth ? `← ${caller}` : caller));
   const doing = { samples: "Running", sleeps: "Sleeping", preemptions: "Waiting for a CPU" }[name];
+  const stack = (doing ? placesOf : placesOfWait)(table.stack[row])
+    .slice(0, 8)
+    .map((place, depth) => (depth ? "← " : "") + describePlace(place));
   const heading = doing ?? `Waiting for ${data.locks[key].kind} ${data.locks[key].name}`;
-  return [heading, `${lasted}, ${when}`, mark ? `held by thread ${mark}` : "", ...stack];
+  return [heading, `${lasted}, ${when}`, mark ? `held by ${threadName(mark)}` : "", ...stack];
 }
 
 /**
@@ -238,7 +248,7 @@ function describe(name, row) {
  * @param {number} y
  * @param {number} at
  * @param {number} slack
- * @returns {{lines: string[], range: Range | null} | undefined}
+ * @returns {{lines: string[], range: Range | null, mark: number | null} | undefined} `mark` is an event's.
  */
 export function pointedAt(lane, y, at, slack) {
   const band = bandsOf(lane).find(({ top, height }) => y >= top && y <= top + height + 1);
@@ -260,5 +270,6 @@ export function pointedAt(lane, y, at, slack) {
   return {
     lines: describe(best.name, best.row),
     range: length > 0 ? [start, start + length] : null,
+    mark: best.name === "events" ? best.row : null,
   };
 }

@@ -1,62 +1,114 @@
 // Starts the page, and owns the tabs, the controls beside them, and the keys that work everywhere.
+import { chosenFunction, closeMenu, FUNCTION_KEYS, showChosen } from "page/chosen.mjs";
 import { forgetTheme } from "page/colours.mjs";
 import { data, tables } from "page/data.mjs";
 import { find, findAs, hideTip } from "page/dom.mjs";
-import { showEvents } from "page/events.mjs";
-import { resetZoom, showFlame } from "page/flame.mjs";
-import { showFunctions } from "page/functions.mjs";
+import { connectEnds, showEnds } from "page/ends.mjs";
+import { eventTable, showEvents } from "page/events.mjs";
+import { enterFlame, resetZoom, showFlame } from "page/flame.mjs";
+import { functionTable, showFunctions } from "page/functions.mjs";
 import { showHeading } from "page/heading.mjs";
-import { showLocks } from "page/locks.mjs";
-import { metric } from "page/metric.mjs";
-import { change, follow, isComparing, state } from "page/state.mjs";
+import { connectHistory } from "page/history.mjs";
+import { lockTable, showLocks } from "page/locks.mjs";
+import { isComparing, metric } from "page/metric.mjs";
+import { connectRules, toggleOwnCode, undoShaping } from "page/rules.mjs";
+import { enterSource, showSource } from "page/source.mjs";
+import {
+  afterFollowers,
+  change,
+  follow,
+  isOnly,
+  NO_ZOOM,
+  state,
+  TABS,
+  tellFollowers,
+} from "page/state.mjs";
 import { panBy, showAll, showTimeline, zoomBy, zoomToRange } from "page/timeline.mjs";
 
-/** @type {Record<string, () => void>} */
-const TABS = { flame: showFlame, functions: showFunctions, locks: showLocks, events: showEvents };
-const tabNames = Object.keys(TABS);
-const [searchBox, invert, widths] = ["#search", "#invert", "#widths"].map((it) =>
-  findAs(it, HTMLInputElement),
-);
+/**
+ * @typedef {object} Panel What a tab shows.
+ * @property {(changed: Set<string>) => void} show
+ * @property {() => void} enter Puts the focus on what the search has found.
+ * @property {boolean} isOfFunctions Whether it has a weight, and a chosen function.
+ */
+
+/** @type {Record<string, Panel>} */
+const PANELS = {
+  flame: { show: showFlame, enter: enterFlame, isOfFunctions: true },
+  functions: { show: showFunctions, enter: () => functionTable.enter(), isOfFunctions: true },
+  locks: { show: showLocks, enter: () => lockTable.enter(), isOfFunctions: false },
+  events: { show: showEvents, enter: () => eventTable.enter(), isOfFunctions: false },
+  source: { show: showSource, enter: enterSource, isOfFunctions: true },
+};
+
+const searchBox = findAs("#search", HTMLInputElement);
+const invert = findAs("#invert", HTMLInputElement);
+const widths = findAs("#widths", HTMLInputElement);
 const weight = findAs("#weight", HTMLSelectElement);
 const keys = findAs("#keys", HTMLDialogElement);
 
-function showTab() {
-  for (const name of tabNames) {
+const focusPanel = () => find(`#${state.tab}[tabindex], #${state.tab} .table`).focus();
+
+/** @param {Set<string>} changed */
+function showTab(changed) {
+  const focused = document.activeElement;
+  for (const name of TABS) {
     find(`#${name}`).hidden = name !== state.tab;
     find(`#tab-${name}`).ariaSelected = String(name === state.tab);
     find(`#tab-${name}`).tabIndex = name === state.tab ? 0 : -1;
   }
-  find("#weight-label").hidden = !["flame", "functions"].includes(state.tab);
+  const panel = PANELS[state.tab];
+  find("#weight-label").hidden = !panel.isOfFunctions;
+  find("#chosen").hidden = !panel.isOfFunctions;
   find("#invert-label").hidden = state.tab !== "flame";
   find("#widths-label").hidden = state.tab !== "flame" || !isComparing();
-  [invert.checked, widths.checked] = [state.isInverted, state.hasBaselineWidths];
+  invert.checked = state.isInverted;
+  widths.checked = state.hasBaselineWidths;
+  weight.value = state.metric;
+  if (searchBox.value !== state.query) searchBox.value = state.query;
   hideTip();
-  TABS[state.tab]();
+  // A right click chooses a row, and opens the menu for it.
+  if (!isOnly(changed, "function")) closeMenu();
+  showChosen(null);
+  panel.show(changed);
+  // Keys would lead nowhere from a control that has just gone.
+  const isGone =
+    focused instanceof HTMLElement && (!focused.offsetHeight || focused.matches(":disabled"));
+  if (isGone || (focused === document.body && isOnly(changed, "shaping"))) focusPanel();
+}
+
+/** @param {string} tab */
+function switchTo(tab) {
+  change(tab === "source" ? { tab, function: chosenFunction() ?? state.function } : { tab });
 }
 
 /** @param {string} tab */
 function goTo(tab) {
-  change({ tab });
-  requestAnimationFrame(() => find(`#${tab}[tabindex], #${tab} .table`).focus());
+  switchTo(tab);
+  afterFollowers(focusPanel);
 }
 
 function escape() {
-  if (state.query || document.activeElement === searchBox) {
-    searchBox.value = "";
-    change({ query: "" });
-    goTo(state.tab);
-  } else if (!resetZoom()) showAll();
+  if (closeMenu()) return;
+  if (state.query) change({ query: "" });
+  else if (!resetZoom()) showAll();
 }
 
 /** @type {Record<string, () => void>} */
 const SHORTCUTS = {
-  ...Object.fromEntries(tabNames.map((tab, index) => [index + 1, () => goTo(tab)])),
+  ...Object.fromEntries(TABS.map((tab, index) => [index + 1, () => goTo(tab)])),
+  ...FUNCTION_KEYS,
   0: () => find("#stage").focus(),
-  "/": () => searchBox.select(),
+  "/": () => {
+    searchBox.focus();
+    searchBox.select();
+  },
   "?": () => keys.showModal(),
-  i: () => change({ isInverted: !state.isInverted }),
+  i: () => change({ isInverted: !state.isInverted, zoom: NO_ZOOM }),
   b: () => change({ hasBaselineWidths: !state.hasBaselineWidths }),
   t: () => change({ isDark: !state.isDark }),
+  o: toggleOwnCode,
+  u: undoShaping,
   w: () => zoomBy(0.7),
   s: () => zoomBy(1 / 0.7),
   a: () => panBy(-0.15),
@@ -65,39 +117,41 @@ const SHORTCUTS = {
   escape,
 };
 
+/** @type {(event: KeyboardEvent, box: Element) => void} */
+function onKeyInBox(event, box) {
+  if (event.key === "Escape") {
+    showEnds();
+    if (box.closest("#timeline")) find("#stage").focus();
+    else focusPanel();
+  } else if (event.key === "Enter" && box === searchBox) {
+    afterFollowers(PANELS[state.tab].enter);
+  } else return;
+  event.preventDefault();
+}
+
 /** @param {KeyboardEvent} event */
 function onKey(event) {
-  const isTyping =
-    event.target instanceof Element && event.target.matches("select, input:not([type=checkbox])");
-  if (
-    keys.open ||
-    event.ctrlKey ||
-    event.metaKey ||
-    event.altKey ||
-    (isTyping && event.key !== "Escape")
-  )
-    return;
+  if (keys.open || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  const { target } = event;
+  if (target instanceof Element && target.matches("select, input:not([type=checkbox])"))
+    return onKeyInBox(event, target);
   const key = event.key.toLowerCase();
-  if (!(key in SHORTCUTS)) return;
+  if (!Object.hasOwn(SHORTCUTS, key)) return;
   event.preventDefault();
+  // A key that comes within a frame of a click has to act on what that click chose.
+  tellFollowers();
   SHORTCUTS[key]();
 }
 
-/** @type {(metric: import("page/data.mjs").Metric) => boolean} */
-const hasRows = (it) => it.tables.some((name) => tables[name].rows > 0);
-
 function connectControls() {
-  for (const it of data.metrics) {
-    const isChosen = it.name === state.metric;
-    if (isChosen || (it.isRecorded && hasRows(it)))
-      weight.add(new Option(it.title, it.name, false, isChosen));
-  }
-  for (const tab of tabNames) find(`#tab-${tab}`).addEventListener("click", () => change({ tab }));
+  for (const it of data.metrics) if (it.isOffered) weight.add(new Option(it.title, it.name));
+  for (const tab of TABS) find(`#tab-${tab}`).addEventListener("click", () => switchTo(tab));
   find("#tabs").addEventListener("keydown", (event) => {
     const tab =
-      tabNames[tabNames.indexOf(state.tab) + ({ ArrowLeft: -1, ArrowRight: 1 }[event.key] ?? NaN)];
-    if (tab) change({ tab });
-    if (tab) find(`#tab-${tab}`).focus();
+      TABS[TABS.indexOf(state.tab) + ({ ArrowLeft: -1, ArrowRight: 1 }[event.key] ?? NaN)];
+    if (!tab) return;
+    switchTo(tab);
+    find(`#tab-${tab}`).focus();
   });
   weight.addEventListener("change", () => change({ metric: weight.value }));
   searchBox.addEventListener("input", () => change({ query: searchBox.value }));
@@ -116,20 +170,26 @@ function connectControls() {
 function fittingTab() {
   if (data.heading.baseline !== null) return "flame";
   if (metric().tables.includes("waits") && data.locks.length > 0) return "locks";
-  if (hasRows(metric()) || metric().withoutStack > 0) return "flame";
+  const hasRows = metric().tables.some((name) => tables[name].rows > 0);
+  if (hasRows || metric().withoutStack > 0) return "flame";
   return tables.events.rows > 0 ? "events" : "functions";
 }
 
 state.tab = fittingTab();
+connectHistory();
 follow(["isDark"], () => {
   document.documentElement.dataset.theme = state.isDark ? "dark" : "light";
   forgetTheme();
 });
 showHeading();
 connectControls();
+connectEnds();
+connectRules();
 showTimeline();
+const TIMELINE_ONLY = ["view", "laneFilter"];
+const allKeys = /** @type {import("page/state.mjs").Key[]} */ (Object.keys(state));
 follow(
-  ["tab", "range", "lanes", "metric", "query", "isInverted", "hasBaselineWidths", "isDark"],
+  allKeys.filter((key) => !TIMELINE_ONLY.includes(key)),
   showTab,
 );
 document.body.ariaBusy = null;

@@ -1,10 +1,13 @@
 // The metric that is chosen, and its values as text. No script knows a metric by its name.
 import { data } from "page/data.mjs";
 import { BY_UNIT, count } from "page/format.mjs";
-import { state } from "page/state.mjs";
+import { isWhole, state } from "page/state.mjs";
 
 export const metric = () =>
   data.metrics.find(({ name }) => name === state.metric) ?? data.metrics[0];
+
+/** A part of one recording says nothing beside the whole of another. */
+export const isComparing = () => data.heading.baseline !== null && !metric().mismatch && isWhole();
 
 /** @type {(value: number) => string} */
 export const amount = (value) => BY_UNIT[metric().unit](value);

@@ -1,98 +1,102 @@
-// The tree of functions, and the weight that the selection gives each of its nodes.
+// The weight that the selection gives each stack, and each node of the shaped tree of functions.
 import { data, tables } from "page/data.mjs";
-import { counted, percent } from "page/format.mjs";
-import { amount, amountOf, describeStackless, growth, metric } from "page/metric.mjs";
-import { eachSelected, isComparing, state } from "page/state.mjs";
+import { percent } from "page/format.mjs";
+import { amount, amountOf, describeStackless, growth, isComparing, metric } from "page/metric.mjs";
+import { describeSelection } from "page/narrowing.mjs";
+import { shaped } from "page/shaping.mjs";
+import { eachSelected, state } from "page/state.mjs";
+import { ROOT } from "page/tree.mjs";
 
-/** @typedef {{own: Float64Array, total: Float64Array}} Profile */
+/**
+ * @typedef {import("page/shaping.mjs").Shaped} Shaped
+ *
+ * @typedef {object} Profile
+ * @property {Float64Array} byStack Before shaping.
+ * @property {Float64Array} own Of each node of the shaped tree.
+ * @property {Float64Array} total
+ *
+ * @typedef {{shape: Shaped, after: Profile, before: Profile | null}} Profiles
+ */
 
-export const ROOT = 0;
-export const { rows: nodeCount, node: parents, key: functions } = tables.tree;
-
-/** Each node's children are a chain through `siblings`, which the root ends. */
-export const firstChildren = new Uint32Array(nodeCount);
-export const siblings = new Uint32Array(nodeCount);
-export const depths = new Uint32Array(nodeCount);
-for (let node = 1; node < nodeCount; node++) {
-  siblings[node] = firstChildren[parents[node]];
-  firstChildren[parents[node]] = node;
-  depths[node] = depths[parents[node]] + 1;
-}
-
-/** @type {(prefix: string) => Profile} */
-function sum(prefix) {
-  const own = new Float64Array(nodeCount);
+/** @type {(prefix: string) => Float64Array} */
+function sumByStack(prefix) {
+  const sums = new Float64Array(tables.stacks.rows);
   for (const name of metric().tables) {
     const table = tables[prefix + name];
     if (state.range && !table.hasTimes) continue;
-    const { node, weight } = table;
-    eachSelected(table, (row, share) => (own[node[row]] += weight[row] * share));
+    const { stack, weight } = table;
+    eachSelected(table, (row, share) => (sums[stack[row]] += weight[row] * share));
   }
-  if (metric().isInclusive) {
-    const whole = own.slice();
-    own[ROOT] = 0;
-    for (let node = 1; node < nodeCount; node++) own[parents[node]] -= whole[node];
-    own.forEach((left, node) => (own[node] = left < 0.5 ? 0 : left));
-  }
-  const total = own.slice();
-  for (let node = nodeCount - 1; node > ROOT; node--) total[parents[node]] += total[node];
-  return { own, total };
+  return sums;
 }
 
-/** @type {{key: string, after: Profile, before: Profile | null} | undefined} */
-let latest;
+/** @type {(byStack: Float64Array) => Float64Array} Each node's own weight, before shaping. */
+function sumByNode(byStack) {
+  const { rows: nodeCount, parent } = tables.tree;
+  const { rows: stackCount, node: nodes } = tables.stacks;
+  const own = new Float64Array(nodeCount);
+  for (let stack = 0; stack < stackCount; stack++) own[nodes[stack]] += byStack[stack];
+  if (!metric().isInclusive) return own;
+  const whole = own.slice();
+  own[ROOT] = 0;
+  for (let node = 1; node < nodeCount; node++) own[parent[node]] -= whole[node];
+  return own.map((left) => (left < 0.5 ? 0 : left));
+}
 
-/** @returns {{after: Profile, before: Profile | null}} */
+/** @type {(byStack: Float64Array, shape: Shaped) => Profile} */
+function profileOf(byStack, { tree, places, isRooted }) {
+  const unshaped = sumByNode(byStack);
+  const own = new Float64Array(tree.size);
+  for (let node = 0; node < places.length; node++)
+    if (isRooted[node]) own[places[node]] += unshaped[node];
+  return { byStack, own, total: tree.totals(own) };
+}
+
+/** @type {Profiles | undefined} */
+let latest;
+let latestSelection = "";
+
+/** @returns {Profiles} */
 export function profiles() {
-  const key = JSON.stringify([state.metric, state.range, [...state.lanes]]);
-  if (latest?.key !== key)
-    latest = { key, after: sum(""), before: isComparing() ? sum("baseline.") : null };
+  const selection = JSON.stringify([state.metric, state.range, [...state.lanes]]);
+  const shape = shaped();
+  const known = selection === latestSelection ? latest : undefined;
+  if (known?.shape === shape) return known;
+  const after = profileOf(known?.after.byStack ?? sumByStack(""), shape);
+  const before = isComparing()
+    ? profileOf(known?.before?.byStack ?? sumByStack("baseline."), shape)
+    : null;
+  latest = { shape, after, before };
+  latestSelection = selection;
   return latest;
+}
+
+/**
+ * Each function's self and total weight.
+ * @type {(profile: Profile | null) => {own: Float64Array, total: Float64Array}}
+ */
+export function byFunction(profile) {
+  const { tree, functions } = shaped();
+  const own = new Float64Array(data.names.length);
+  for (let node = 1; profile && node < tree.size; node++) own[functions[node]] += profile.own[node];
+  return { own, total: tree.sumOutermost(profile?.total, own.length, (node) => functions[node]) };
+}
+
+/** @returns {string} A sentence that follows another. */
+function whyNotCompared() {
+  if (data.heading.baseline === null) return "";
+  const { mismatch } = metric();
+  if (mismatch) return ` It cannot be compared by this weight: ${mismatch}.`;
+  return " Clear the selection to compare with the baseline.";
 }
 
 /** @returns {string} */
 export function describeWhole() {
   const { after, before } = profiles();
   const whole = amountOf(after.total[ROOT]);
-  if (before) {
-    const was = before.total[ROOT];
-    const more = after.total[ROOT] - was;
-    const share = was > 0 ? ` (${percent(Math.abs(more), was)})` : "";
-    return `${whole}, against ${amount(was)} in the baseline: ${growth(more)}${share}.${describeStackless()}`;
-  }
-  const threads = state.lanes.size > 0 ? ` on ${counted(state.lanes.size, "thread")}` : "";
-  const hidden =
-    data.heading.baseline === null ? "" : " Clear the selection to compare with the baseline.";
-  return `${whole}${threads}${state.range ? " in the selected range" : ""}.${hidden}${describeStackless()}`;
-}
-
-/**
- * @param {number} node
- * @returns {string[]} Innermost first.
- */
-export function stackOf(node) {
-  const names = [];
-  for (; node !== ROOT; node = parents[node]) names.push(data.names[functions[node]]);
-  return names;
-}
-
-/**
- * Marks the nodes whose key no ancestor has, so that recursion counts once.
- * @param {(node: number) => number} keyOf
- * @returns {Uint8Array}
- */
-export function outermost(keyOf) {
-  const isOutermost = new Uint8Array(nodeCount);
-  const above = new Set();
-  for (let node = firstChildren[ROOT]; node !== ROOT;) {
-    isOutermost[node] = Number(!above.has(keyOf(node)));
-    above.add(keyOf(node));
-    let next = firstChildren[node];
-    for (; next === ROOT && node !== ROOT; node = parents[node]) {
-      if (isOutermost[node]) above.delete(keyOf(node));
-      next = siblings[node];
-    }
-    node = next;
-  }
-  return isOutermost;
+  if (!before) return `${whole}${describeSelection()}.${whyNotCompared()}${describeStackless()}`;
+  const was = before.total[ROOT];
+  const more = after.total[ROOT] - was;
+  const share = was > 0 ? ` (${percent(Math.abs(more), was)})` : "";
+  return `${whole}, against ${amount(was)} in the baseline: ${growth(more)}${share}.${describeStackless()}`;
 }

@@ -1,4 +1,5 @@
 // The scale above the threads, with a mark wherever records were lost.
+import { UNIT } from "page/clock.mjs";
 import { themed } from "page/colours.mjs";
 import { tables } from "page/data.mjs";
 import { penOf } from "page/dom.mjs";
@@ -14,7 +15,7 @@ export function drawRuler(canvas) {
   if (scale === 0) return;
   const power = 10 ** Math.max(0, Math.floor(Math.log10(LEAST_SPACING / scale)));
   const step = power * ([1, 2, 5].find((times) => times * power * scale >= LEAST_SPACING) ?? 10);
-  const [unit, symbol] = to >= 1e9 ? [1e9, "s"] : [1e6, "ms"];
+  const { nanoseconds: unit, symbol } = UNIT;
   const decimals = Math.max(0, Math.ceil(Math.log10(unit / step)));
   for (
     let index = 0, first = Math.ceil(from / step);

@@ -3,60 +3,101 @@ import { data } from "page/data.mjs";
 
 /**
  * @typedef {[number, number]} Range
+ * @typedef {import("page/data.mjs").Rule} Rule
  * @typedef {import("page/data.mjs").Table} Table
+ * @typedef {{title: string, isReversed: boolean}} Sort
+ *
+ * @typedef {object} Zoom
+ * @property {number[]} path The functions from below the root down to the frame that fills the graph.
+ * @property {number | null} narrowFrom The first of its children to show, if it shows narrow ones.
  */
+
+export const TABS = ["flame", "functions", "locks", "events", "source"];
+
+/** @type {Range} All of the timeline. */
+export const WHOLE = [data.extent[0], Math.max(data.extent[1], data.extent[0] + 1)];
+
+/** @type {Zoom} */
+export const NO_ZOOM = { path: [], narrowFrom: null };
 
 export const state = {
   /** @type {Range | null} */
   range: null,
   /** @type {Range} The part of the timeline that is on show. */
-  view: [data.extent[0], Math.max(data.extent[1], data.extent[0] + 1)],
-  /** @type {number | null} */
-  cursor: null,
+  view: WHOLE,
   /** @type {Set<number>} None stands for all. */
   lanes: new Set(),
+  /** The timeline has only the threads that this finds. */
+  laneFilter: "",
   metric: data.metric,
   tab: "flame",
   query: "",
+  zoom: NO_ZOOM,
   isInverted: false,
   hasBaselineWidths: false,
+  /** @type {Rule[]} */
+  shaping: data.shaping,
+  /** @type {Record<string, Sort>} By the id of each table whose order the user has picked. */
+  sorts: {},
+  /** @type {number | null} This and the next two are rows of tables, where null takes the first. */
+  function: null,
+  /** @type {number | null} */
+  lock: null,
+  /** @type {number | null} */
+  eventType: null,
+  /** @type {number | null} The listed event that is open. */
+  event: null,
   isDark: matchMedia("(prefers-color-scheme: dark)").matches,
 };
 
-/** @typedef {keyof typeof state} Key */
+/**
+ * @typedef {typeof state} State
+ * @typedef {keyof State} Key
+ * @typedef {(changed: Set<string>) => void} Follower
+ */
 
-/** @type {[Key[], () => void][]} */
+/** @type {{keys: Key[], follower: Follower}[]} */
 const followers = [];
 /** @type {Set<string>} */
 let changed = new Set();
 
-/** @type {(keys: Key[], follower: () => void) => void} */
+/**
+ * Calls `follower` now, and whenever one of these keys has changed.
+ * @type {(keys: Key[], follower: Follower) => void}
+ */
 export function follow(keys, follower) {
-  followers.push([keys, follower]);
-  follower();
+  followers.push({ keys, follower });
+  follower(new Set(keys));
+}
+
+/** Brings the views up to date now, and not at the next frame. */
+export function tellFollowers() {
+  const news = changed;
+  changed = new Set();
+  for (const { keys, follower } of followers) if (keys.some((key) => news.has(key))) follower(news);
 }
 
 /**
  * Followers hear of it once, before the next frame is drawn.
- * @param {Partial<typeof state>} changes
+ * @param {Partial<State>} changes
  */
 export function change(changes) {
   Object.assign(state, changes);
-  if (changed.size === 0) {
-    requestAnimationFrame(() => {
-      const keys = changed;
-      changed = new Set();
-      for (const [wanted, follower] of followers)
-        if (wanted.some((key) => keys.has(key))) follower();
-    });
-  }
+  if (changed.size === 0) requestAnimationFrame(tellFollowers);
   for (const key of Object.keys(changes)) changed.add(key);
 }
 
-export const isWhole = () => !state.range && state.lanes.size === 0;
+/** @type {(action: () => void) => void} */
+export const afterFollowers = (action) => void requestAnimationFrame(action);
 
-/** A part of one recording says nothing beside the whole of another. */
-export const isComparing = () => data.heading.baseline !== null && isWhole();
+/**
+ * Whether nothing has changed but these keys.
+ * @type {(changed: Set<string>, ...keys: Key[]) => boolean}
+ */
+export const isOnly = (changed, ...keys) =>
+  changed.size === keys.filter((key) => changed.has(key)).length;
+
+export const isWhole = () => !state.range && state.lanes.size === 0;
 
 /**
  * Gives each selected row, with the part of its time that lies in the range.
@@ -83,21 +124,8 @@ export function eachSelected({ rows, start, length, lane }, visit) {
 export const countIn = ({ count }, row, share) => (count[row] > 1 ? count[row] * share : 1);
 
 /**
- * Plain text comes first, since names such as `operator[]` are full of pattern characters.
- * @param {string[][]} lists
- * @returns {boolean[][]} For each text of each list, whether the search finds it.
+ * The longest record of a row, as far as it lies in the range.
+ * @type {(table: Table, row: number, share: number) => number}
  */
-export function search(...lists) {
-  const query = state.query.toLowerCase();
-  const literal = lists.map((texts) =>
-    texts.map((text) => !query || text.toLowerCase().includes(query)),
-  );
-  if (literal.some((found) => found.includes(true))) return literal;
-  try {
-    const pattern = new RegExp(state.query, "i");
-    return lists.map((texts) => texts.map((text) => pattern.test(text)));
-  } catch {
-    // A pattern that is still being typed.
-    return literal;
-  }
-}
+export const longestIn = ({ count, longest, weight }, row, share) =>
+  Math.min(count[row] > 1 ? longest[row] : Infinity, weight[row] * share);

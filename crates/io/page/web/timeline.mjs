@@ -1,10 +1,12 @@
 // The timeline's rows, and choosing a range and threads there by pointer or by keys.
-import { data, tables } from "page/data.mjs";
+import { data, laneName, tables } from "page/data.mjs";
 import { find, findAs, hideTip, make, say, showTip } from "page/dom.mjs";
+import { openMark } from "page/events.mjs";
 import { counted, plain, time } from "page/format.mjs";
 import { drawLane, heightOf, hiddenDepths, pointedAt } from "page/lane.mjs";
 import { drawRuler } from "page/ruler.mjs";
-import { change, follow, isWhole, state } from "page/state.mjs";
+import { search, searchable } from "page/search.mjs";
+import { change, follow, isWhole, state, WHOLE } from "page/state.mjs";
 
 /** @typedef {import("page/state.mjs").Range} Range */
 
@@ -17,12 +19,13 @@ const LEGEND = [
   ["losses", "text", "records lost"],
 ];
 const SHORTEST_VIEW = 200;
-const WHOLE = state.view;
 
 const stage = find("#stage");
 const scroller = find("#scroller");
 const ruler = findAs("#ruler canvas", HTMLCanvasElement);
-const ends = ["#from", "#to"].map((selector) => findAs(selector, HTMLInputElement));
+const filterBox = findAs("#thread-filter", HTMLInputElement);
+/** @type {Map<number, HTMLElement>} The row above each process's threads, by pid. */
+const headings = new Map();
 const rows = data.lanes.map(({ name, tid }, lane) => {
   const button = make(
     "button",
@@ -45,9 +48,19 @@ const lengthOf = ([from, to]) => to - from;
 
 /** @type {(from: number, length: number) => Range} */
 function within(from, length) {
-  length = Math.min(length, lengthOf(WHOLE));
-  from = Math.max(WHOLE[0], Math.min(from, WHOLE[1] - length));
+  length = Math.max(1, Math.min(Math.round(length), lengthOf(WHOLE)));
+  from = Math.max(WHOLE[0], Math.min(Math.round(from), WHOLE[1] - length));
   return [from, from + length];
+}
+
+/**
+ * The part of the timeline between two times, or null if there is none.
+ * @type {(one: number, other: number) => Range | null}
+ */
+function between(one, other) {
+  const from = Math.max(WHOLE[0], Math.min(one, other));
+  const to = Math.min(WHOLE[1], Math.max(one, other));
+  return from < to ? [from, to] : null;
 }
 
 /** @type {(factor: number, around?: number) => void} */
@@ -68,7 +81,8 @@ export function zoomToRange() {
   change({ view: within((state.range[0] + state.range[1] - length) / 2, length) });
 }
 
-export const showAll = () => change({ range: null, lanes: new Set(), view: WHOLE, cursor: null });
+export const showAll = () =>
+  change({ range: null, lanes: new Set(), view: WHOLE, laneFilter: "", event: null });
 
 /** @type {(event: MouseEvent) => number} */
 function timeAt({ clientX }) {
@@ -104,12 +118,13 @@ function startDrag(press) {
   /** @param {PointerEvent} event */
   const move = (event) => {
     hasMoved ||= Math.abs(event.clientX - press.clientX) > 3;
-    if (hasMoved)
-      change({ range: [Math.min(anchor, timeAt(event)), Math.max(anchor, timeAt(event))] });
+    if (hasMoved) change({ range: between(anchor, timeAt(event)) });
   };
   const release = () => {
     listening.abort();
-    if (!hasMoved) change({ range: pressed?.range ?? null });
+    if (hasMoved) return;
+    if (pressed && pressed.mark !== null) openMark(pressed.mark);
+    else change({ range: pressed?.range ? between(...pressed.range) : null });
   };
   addEventListener("pointermove", move, listening);
   addEventListener("pointerup", release, listening);
@@ -138,21 +153,40 @@ function onKey(event) {
     const length = lengthOf(state.range);
     const move = sideways * step;
     const resized = Math.min(WHOLE[1] - from, Math.max(length / 2, length + move));
-    change({ range: event.shiftKey ? [from, from + resized] : within(from + move, length) });
+    change({ range: event.shiftKey ? within(from, resized) : within(from + move, length) });
   } else if (downwards) {
-    const focused = rows.findIndex(({ button }) => button === document.activeElement);
-    (rows[focused + downwards]?.button ?? (downwards < 0 ? stage : null))?.focus();
+    const shown = rows.filter(({ element }) => !element.hidden);
+    const focused = shown.findIndex(({ button }) => button === document.activeElement);
+    (shown[focused + downwards]?.button ?? (downwards < 0 ? stage : null))?.focus();
   } else return;
   event.preventDefault();
 }
 
-function readEnds() {
-  const [from, to] = ends.map((input, end) =>
-    input.value ? Math.round(input.valueAsNumber * 1e9) : WHOLE[end],
+/** @returns {number[]} The lanes that the filter finds, by their threads or their processes. */
+const filteredLanes = () =>
+  search(state.laneFilter, [...rows.keys()], (lane) =>
+    searchable(laneName(lane), `${data.lanes[lane].pid} ${data.lanes[lane].process}`),
   );
-  change({
-    range: ends.some((input) => input.value) ? [Math.min(from, to), Math.max(from, to)] : null,
-  });
+
+function applyFilter() {
+  const found = new Set(filteredLanes());
+  const pids = new Set([...found].map((lane) => data.lanes[lane].pid));
+  // A chosen thread stays, since it narrows every tab.
+  for (const lane of state.lanes) pids.add(data.lanes[lane].pid);
+  rows.forEach(
+    ({ element }, lane) => (element.hidden = !found.has(lane) && !state.lanes.has(lane)),
+  );
+  headings.forEach((heading, pid) => (heading.hidden = !pids.has(pid)));
+  if (filterBox.value !== state.laneFilter) filterBox.value = state.laneFilter;
+  const note = `The filter finds ${found.size} of ${counted(rows.length, "thread")}.`;
+  say(find("#filtered"), state.laneFilter ? `${note} Enter chooses those.` : "");
+}
+
+/** @param {KeyboardEvent} event */
+function onFilterKey(event) {
+  if (event.key !== "Enter") return;
+  change({ lanes: new Set(state.laneFilter ? filteredLanes() : []) });
+  stage.focus();
 }
 
 function drawVisible() {
@@ -184,7 +218,8 @@ function redraw() {
 }
 
 function showSelection() {
-  const { range, view, cursor } = state;
+  const { range, view, event } = state;
+  const cursor = event === null ? null : tables.listed.start[event];
   /** @type {(at: number) => number} */
   const placeOf = (at) => Math.max(-1, Math.min(101, (100 * (at - view[0])) / lengthOf(view)));
   find("#range").hidden = !range;
@@ -192,11 +227,8 @@ function showSelection() {
   find("#cursor").hidden = cursor === null;
   find("#cursor").style.left = `${placeOf(cursor ?? 0)}%`;
   say(find("#selected"), range ? `${time(lengthOf(range))} selected` : "Drag to select a range");
-  ends.forEach((input, end) => {
-    if (input !== document.activeElement)
-      input.value = range ? String(+(range[end] / 1e9).toFixed(9)) : "";
-  });
-  findAs("#clear", HTMLButtonElement).disabled = isWhole() && lengthOf(view) >= lengthOf(WHOLE);
+  const isAll = isWhole() && !state.laneFilter && lengthOf(view) >= lengthOf(WHOLE);
+  findAs("#clear", HTMLButtonElement).disabled = isAll;
 }
 
 export function showTimeline() {
@@ -207,9 +239,13 @@ export function showTimeline() {
   }
   data.lanes.forEach(({ pid, process }, lane) => {
     if (pid !== data.lanes[lane - 1]?.pid) {
-      find("#lanes").append(
-        make("div", "process", make("span", "muted", pid ? String(pid) : ""), process),
+      const heading = make(
+        "div",
+        "process",
+        make("span", "muted", pid ? String(pid) : ""),
+        process,
       );
+      headings.set(pid, find("#lanes").appendChild(heading));
     }
     find("#lanes").append(rows[lane].element);
   });
@@ -222,10 +258,12 @@ export function showTimeline() {
   stage.addEventListener("wheel", onWheel, { passive: false });
   stage.addEventListener("keydown", onKey);
   scroller.addEventListener("scroll", drawVisible);
-  for (const input of ends) input.addEventListener("change", readEnds);
+  filterBox.addEventListener("input", () => change({ laneFilter: filterBox.value }));
+  filterBox.addEventListener("keydown", onFilterKey);
   find("#zoom").addEventListener("click", zoomToRange);
   find("#clear").addEventListener("click", showAll);
-  follow(["view", "lanes", "isDark"], redraw);
-  follow(["view", "lanes", "range", "cursor"], showSelection);
-  new ResizeObserver(() => change({ view: state.view })).observe(scroller);
+  follow(["laneFilter", "lanes"], applyFilter);
+  follow(["view", "lanes", "laneFilter", "isDark"], redraw);
+  follow(["view", "lanes", "laneFilter", "range", "event"], showSelection);
+  new ResizeObserver(() => requestAnimationFrame(redraw)).observe(scroller);
 }

@@ -68,7 +68,7 @@ impl Shaping {
     }
 
     /// Each target, after the name of its flag.
-    fn targets(&self) -> impl Iterator<Item = (&'static str, &Target)> {
+    pub fn targets(&self) -> impl Iterator<Item = (&'static str, &Target)> {
         let lists = [("root", &self.root), ("fold", &self.fold), ("hide", &self.hide)];
         lists.into_iter().flat_map(|(flag, targets)| targets.iter().map(move |it| (flag, it)))
     }

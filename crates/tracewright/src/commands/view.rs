@@ -1,5 +1,6 @@
 //! `view`, which writes a recording as a web page and opens it.
 
+use super::view_code;
 use crate::baseline;
 use crate::failure::Failure;
 use crate::input::{DEFAULT_FILE, Input};
@@ -14,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, UNIX_EPOCH};
-use tracewright_diagnostic::Diagnostic;
+use tracewright_diagnostic::{Diagnostic, Digest};
 use tracewright_page::{Heading, Page, Survey};
 
 /// An opener that has not failed by then has become the browser.
@@ -25,6 +26,7 @@ const OPENER_TIMEOUT: Duration = Duration::from_secs(2);
 #[command(after_help = "Examples:
   tracewright view
   tracewright view server.twr --since 2s --until 3s -o slow-second.html
+  tracewright view --source --own-code
   tracewright view new.twr --baseline old.twr")]
 pub struct Arguments {
     #[command(flatten)]
@@ -32,6 +34,9 @@ pub struct Arguments {
     /// Only write the page to this file [default: write FILE.html here, and open it]
     #[arg(short, long, value_name = "PAGE")]
     output: Option<PathBuf>,
+    /// Put the functions' source and instructions into the page, for all who get it to read
+    #[arg(long)]
+    source: bool,
     #[command(flatten)]
     baseline: baseline::BaselineFlag,
     #[command(flatten)]
@@ -41,10 +46,12 @@ pub struct Arguments {
 }
 
 pub fn run(
-    Arguments { input, output, baseline, weighting, selectors }: Arguments,
+    Arguments { input, output, source, baseline, weighting, selectors }: Arguments,
 ) -> Result<(), Failure> {
-    let mut recording = input.open()?;
-    let selection = weighting.with(selectors).shape_stacks(&mut recording);
+    let recording = input.open()?;
+    let mut selection = weighting.with(selectors);
+    // The page shapes the stacks itself, so that its reader can undo that.
+    let shaping = std::mem::take(&mut selection.shaping);
     let name =
         input.path().file_name().filter(|name| *name != "-").unwrap_or(DEFAULT_FILE.as_ref());
     let path = output.clone().unwrap_or_else(|| Path::new(name).with_added_extension("html"));
@@ -53,27 +60,37 @@ pub fn run(
         .into_iter()
         .chain(baseline.path())
         .try_for_each(|it| output_file::check_is_apart(file, it))?;
-    let mut older = baseline.open(&input, &recording, &selection)?;
-    older.iter_mut().for_each(|it| it.selection = it.selection.shape_stacks(&mut it.recording));
+    let older = baseline.open(&input, &recording, &selection)?;
 
     let survey = Survey::of(&recording, &selection);
     let before = older.as_ref().map(|it| Survey::of(&it.recording, &it.selection));
-    let mut warnings = survey.summary.warnings.clone();
+    let mut warnings = shaping.unmatched(&recording);
+    warnings.extend(survey.summary.warnings.iter().cloned());
     warnings.extend(before.iter().flat_map(|it| baseline::warnings(&it.summary, &survey.summary)));
+    let code = source.then(|| view_code::gather(&survey, &mut warnings));
+    let digest = Digest::of(&warnings);
     let heading = Heading {
         title: input.title(&recording),
         baseline: older.as_ref().map(|it| it.path.display().to_string()),
         facts: facts(&survey),
         health: health::line(&recording, &survey.summary),
-        warnings,
+        warnings: digest.shown.clone(),
+        minor_warnings: digest.left_out,
     };
-    let page = Page { heading, survey: &survey, baseline: before.as_ref(), put_value: put_field };
+    let page = Page {
+        heading,
+        survey: &survey,
+        baseline: before.as_ref(),
+        shaping: &shaping,
+        code,
+        put_value: put_field,
+    };
     let html = page.to_html();
     write_to(file, |out| out.write_all(html.as_bytes()))?;
     if file.is_some() {
         notices::progress(&format!("wrote {}: {}", path.display(), text::size(html.len() as u64)));
     }
-    notices::brief(&page.heading.warnings);
+    notices::digest(&digest);
     if output.is_none()
         && let Err(cause) = open_browser(&path)
     {

@@ -2,7 +2,7 @@
 
 use crate::lab::Lab;
 use crate::market;
-use crate::page::{table, view};
+use crate::page::view;
 use serde_json::{Value, json};
 use tracewright_testkit::Browser;
 
@@ -34,13 +34,14 @@ fn in_the_page() {
     browser.hover(place);
     assert_eq!(browser.text("#tip strong"), SPELLED);
     browser.press("2");
-    assert!(table(browser, "#function-table").iter().any(|row| row["Function"] == SPELLED));
+    browser.click("#function-table td[title*='<img']", "");
+    assert_eq!(browser.text("#function-name"), SPELLED);
     browser.press("4");
     browser.click("#event-list td", "bad:event");
     assert!(browser.text("#event-details").contains(r#"text="</script>\"';\n\u{1b}[2J<img"#));
     assert_eq!(
         browser.evaluate("[document.images.length, document.scripts.length]"),
-        json!([0, 2])
+        json!([0, 3])
     );
 }
 

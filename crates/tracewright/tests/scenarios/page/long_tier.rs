@@ -1,6 +1,9 @@
-//! More than a page can hold one by one. `cargo xtask bench page` times one of a real program.
+//! Firefox, many random selections, and more than a page can hold one by one. `cargo xtask bench page`
+//! times a large page of a real program.
 
-use super::{assert_shows, row, table, view};
+use super::agreement::random_selections_agree;
+use super::shop::{self, MS};
+use super::{FINDING, LINKS, SHAPING, assert_shows, row, run_checks, show, table, view};
 use crate::lab::Lab;
 use crate::market::sum;
 use std::fs::File;
@@ -8,6 +11,7 @@ use tracewright_recording::{
     Body, Ending, Frame, Info, Module, ModuleKind, Name, Record, StackEnd, StackId, Thread, Writer,
 };
 use tracewright_schema::{EventType, Values};
+use tracewright_testkit::Browser;
 
 const SAMPLES: u64 = 1_300_000;
 const THREADS: u64 = 1200;
@@ -91,4 +95,69 @@ fn what_is_summarised_is_stated_and_sums_stay_exact() {
     assert!(browser.text("#caption").contains("holds only some"));
     browser.click("#event-kinds td", "large:rare");
     assert_eq!(browser.text("#caption"), "Listing 13 of 13.");
+}
+
+#[test]
+fn among_many_spans_those_that_people_look_for_are_listed() {
+    let lab = Lab::new();
+    let mut writer = Writer::new(File::create(lab.path("trace.twr")).unwrap()).unwrap();
+    writer.describe(&Info { has_tracepoints: true, ..Info::default() });
+    let [step, noise, failure] = ["span.6.many.step", "event.6.many.noise", "event.3.many.failure"]
+        .map(|it| writer.add_event_type(&EventType::from_signature(it, [].into_iter()).unwrap()));
+    let values = Values { words: &[], data: &[] };
+    let mut record = |time, body| {
+        writer.record(&Record { time, thread: Thread { pid: 1, tid: 1 }, body });
+    };
+    let mut time = 0;
+    // An even pick starts with the first, and so leaves these three out.
+    let [slowest, unwound, unfinished] = [1, 7, 150_001];
+    for turn in 0..=unfinished {
+        record(time, Body::Event { event_type: noise, values, stack: None });
+        if turn < 40_000 {
+            record(time, Body::Event { event_type: failure, values, stack: None });
+        }
+        record(time, Body::Event { event_type: step, values, stack: None });
+        let duration = match turn {
+            _ if turn == slowest => 80 * MS,
+            _ if turn == unwound || turn == unfinished => 1,
+            _ => 1000 + scatter(turn) % 1000,
+        };
+        time += duration;
+        if turn != unfinished {
+            let unwound = turn == unwound;
+            record(time, Body::Leave { event_type: step, duration, unwound, result: values });
+        }
+    }
+    writer.finish(&Ending { time, source_was_cut: false }).unwrap();
+
+    let browser = &mut view(&lab, "");
+    browser.press("4");
+    assert!(browser.text("#caption").contains("holds only some"));
+    browser.click("#event-list th", "Duration");
+    assert_eq!(table(browser, "#event-list")[0]["Duration"], "80.0 ms");
+    for (query, count) in [("unwound", "1"), ("unfinished", "1"), ("error", "40,000")] {
+        browser.press("/");
+        browser.type_text(query);
+        browser.press("Enter");
+        let caption = browser.text("#caption");
+        assert!(caption.starts_with(&format!("Listing {count} of")), "{query}: {caption}");
+    }
+}
+
+#[test]
+fn many_random_selections_agree_with_the_report() {
+    let lab = shop::recorded();
+    random_selections_agree(&lab, &mut view(&lab, ""), 3..60);
+}
+
+#[test]
+fn it_all_works_in_firefox() {
+    let lab = shop::recorded();
+    // Whatever its profile may have missed, Firefox can then reach no other host.
+    #[cfg(target_arch = "x86_64")]
+    lab.leave_the_network();
+    let browser = &mut Browser::start_firefox();
+    run_checks(browser, &[LINKS, SHAPING, FINDING].concat());
+    show(&lab, browser, "");
+    random_selections_agree(&lab, browser, 0..3);
 }

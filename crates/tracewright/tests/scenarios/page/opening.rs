@@ -22,17 +22,16 @@ fn warnings_come_first_and_nothing_is_fetched() {
     let lab = market::built("market");
     lab.sh("tracewright record --cpu -e market:sold -e market:sould ./market 5; truncate -s -1 trace.twr");
     let browser = &mut view(&lab, "");
-    let warnings = lab.report("").health["warnings"].as_array().unwrap().clone();
-    let messages: Vec<_> =
-        warnings.iter().map(|it| it["message"].as_str().unwrap().replace('`', "")).collect();
+    let printed = lab.sh("tracewright view -o again.html").stderr.replace('`', "");
+    let messages: Vec<_> = printed.lines().filter_map(|it| it.strip_prefix("warning: ")).collect();
     assert!(messages.concat().contains("market:sould") && messages.concat().contains("cut short"));
     assert_eq!(browser.texts("#warnings strong"), messages);
     assert!(
         browser.place("#warnings", "", [0.0; 2])[1] < browser.place("#timeline", "", [0.0; 2])[1]
     );
     assert_eq!(browser.text("#summarised"), "");
-    browser.requests.retain(|address| !address.starts_with("data:"));
-    assert_eq!(browser.requests, [format!("file://{}", lab.path("page.html").display())]);
+    let fetched: Vec<_> = browser.requests().iter().filter(|it| !it.starts_with("data:")).collect();
+    assert_eq!(fetched, [&format!("file://{}", lab.path("page.html").display())]);
 }
 
 #[test]
@@ -52,7 +51,7 @@ fn every_tab_works_with_little_or_nothing_to_show() {
     ] {
         lab.sh(&format!("tracewright view -o page.html {arguments}"));
         browser.open(&lab.path("page.html"));
-        let tabs = ["1", "2", "3", "4", "0 ArrowRight w z 1 i ArrowDown"].map(|keys| {
+        let tabs = ["1", "2", "3", "4", "5", "o", "0 ArrowRight w z 1 i ArrowDown"].map(|keys| {
             browser.press(keys);
             browser.texts("#caption, td, .empty").join(" ")
         });

@@ -1,6 +1,7 @@
 //! Selecting, searching and comparing.
 
-use super::{assert_shows, row, table, view};
+use super::agreement::assert_functions_agree;
+use super::{assert_shows, row, show, table, view};
 use crate::lab::{Lab, number};
 use crate::market::{self, sum};
 use serde_json::{Value, json};
@@ -10,15 +11,10 @@ fn caption(browser: &mut Browser) -> Value {
     browser.text("#caption").into()
 }
 
-fn choose_weight(browser: &mut Browser, weight: &str) {
-    browser.evaluate(&format!(
-        "(weight.value = '{weight}', weight.dispatchEvent(new Event('change')))"
-    ));
-}
-
 /// The selected range, as flags.
 fn range(browser: &mut Browser) -> String {
-    let flags = browser.evaluate("`--since ${from.value}s --until ${to.value}s`");
+    let flags = browser
+        .evaluate("`--since ${from.value}${unit.innerText} --until ${to.value}${unit.innerText}`");
     flags.as_str().unwrap().into()
 }
 
@@ -26,7 +22,7 @@ fn range(browser: &mut Browser) -> String {
 fn assert_agrees_with_report(lab: &Lab, browser: &mut Browser, selectors: &str) {
     browser.press("2");
     for weight in ["sleep", "wall", "wait", "blame", "cpu"] {
-        choose_weight(browser, weight);
+        browser.choose("#weight", weight);
         let report = lab.report(&format!("--view flat --weight {weight} {selectors}"));
         let shown = table(browser, "#function-table");
         for ours in
@@ -97,7 +93,7 @@ fn the_flame_graph_zooms_searches_and_inverts() {
     let matched = browser.text("#caption").split_once("matches ").unwrap().1.into();
     assert_shows(&matched, flat.row("function", "serve_order")["total_ns"].clone());
 
-    browser.press("Escape i ArrowDown");
+    browser.press("Escape Escape i ArrowDown");
     let hottest = flat.rows.iter().max_by_key(|row| number(&row["self_ns"])).unwrap();
     let [name, _module, time] = browser.texts("#tip > *").try_into().unwrap();
     assert_eq!(flat.row("function", &name)["self_ns"], hottest["self_ns"]);
@@ -121,14 +117,14 @@ fn tables_name_callers_holders_and_fields() {
     browser.click("#callees td", "price_order");
     assert_eq!(browser.text("#function-name"), "price_order");
 
-    browser.press("Escape 3");
+    browser.press("3");
     let (ours, theirs) = (
         &table(browser, "#lock-table")[0],
         lab.report("--view locks").row("lock", "inventory").clone(),
     );
     assert_eq!([&ours["Lock"], &ours["Acquired"]], ["inventory", &theirs["acquired"].to_string()]);
-    assert!(browser.text("#holders td.stack").starts_with("rebuild_index ← main"));
-    assert!(browser.text("#waiters td.stack").contains("reserve_stock ← serve_order"));
+    assert!(browser.text("#holders td.stack").starts_with("rebuild_index (market.c:"));
+    assert!(browser.text("#waiters td.stack").starts_with("reserve_stock (market.c:"));
 
     browser.press("4 /");
     browser.type_text("teapot");
@@ -144,7 +140,7 @@ fn selecting_a_waiters_function_keeps_those_who_held_it_up() {
     let lab = market::recorded();
     let browser = &mut view(&lab, "--function reserve_stock");
     browser.press("3");
-    assert!(browser.text("#holders td.stack").starts_with("rebuild_index ← main"));
+    assert!(browser.text("#holders td.stack").starts_with("rebuild_index (market.c:"));
 }
 
 #[test]
@@ -157,7 +153,7 @@ fn the_timeline_shows_what_is_under_the_pointer() {
     for (field, time) in [("#from", end - length), ("#to", end)] {
         browser.click(field, "");
         browser.evaluate("document.activeElement.select()");
-        browser.type_text(&(time as f64 / 1e9).to_string());
+        browser.type_text(&format!("{time}ns"));
         browser.press("Enter");
     }
     browser.click("#zoom", "");
@@ -244,4 +240,8 @@ fn timed_calls_alone_make_a_flame_graph() {
         assert_shows(&ours["Total"], theirs["total_ns"].clone());
         assert_eq!(ours["Calls"], theirs["calls"].to_string());
     }
+    let shaping = "--root serve_order --fold price_order --hide match_route";
+    show(&lab, browser, shaping);
+    browser.press("2");
+    assert_functions_agree(&lab, browser, shaping);
 }
