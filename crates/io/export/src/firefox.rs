@@ -12,9 +12,7 @@ use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::time::Duration;
-use tracewright_analysis::{
-    ProcessTable, Selection, Slice, SliceEnd, Summary, Task, VisitedRecord,
-};
+use tracewright_analysis::{Selection, Slice, SliceEnd, Summary, Task, TaskTable, VisitedRecord};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{Body, ModuleKind, Record, Recording, StackId, State, Thread};
 
@@ -79,7 +77,7 @@ impl StaticSchemaMarker for Marker {
 
 struct Builder<'a> {
     recording: &'a Recording,
-    table: ProcessTable,
+    table: TaskTable,
     profile: Profile,
     categories: [CategoryHandle; CATEGORIES.len()],
     period: u64,
@@ -115,7 +113,7 @@ pub fn write(
     let categories = CATEGORIES.map(|(name, colour)| profile.add_category(name, colour));
     let mut builder = Builder {
         recording,
-        table: ProcessTable::of(recording),
+        table: TaskTable::of(recording),
         profile,
         categories,
         period,

@@ -6,8 +6,8 @@ use crate::notable::Notable;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use tracewright_analysis::{
-    ChargeKind, Detail, LockRow, LockTable, Metric, ProcessTable, Profile, Selection, Slices,
-    Summary, Task, blame,
+    ChargeKind, Detail, LockRow, LockTable, Metric, Profile, Selection, Slices, Summary, Task,
+    TaskTable, blame,
 };
 use tracewright_recording::{Body, Recording, StackId, Thread};
 
@@ -20,7 +20,7 @@ pub struct Survey<'a> {
     /// Its sums and its warnings.
     pub summary: Summary,
     /// The selected processes and threads.
-    pub(crate) processes: ProcessTable,
+    pub(crate) processes: TaskTable,
     /// How many records each thread has on the timeline.
     pub(crate) activity: FxHashMap<Thread, u64>,
     pub(crate) locks: Vec<LockRow>,
@@ -37,7 +37,7 @@ pub struct Survey<'a> {
 impl<'a> Survey<'a> {
     /// Reads the whole recording.
     pub fn of(recording: &'a Recording, selection: &'a Selection) -> Self {
-        let mut processes = ProcessTable::default();
+        let mut processes = TaskTable::default();
         let mut locks = LockTable::default();
         let mut activity = FxHashMap::default();
         let mut stacks = vec![Profile::default(); ChargeKind::ALL.len()];

@@ -34,7 +34,6 @@ mod pass;
 mod percent;
 mod place_changes;
 mod process_tree;
-mod processes;
 mod profile;
 mod seen;
 mod selection;
@@ -45,6 +44,7 @@ mod slowest;
 mod stack_filter;
 mod stack_quality;
 mod summary;
+mod tasks;
 #[cfg(test)]
 mod testing;
 mod timed_stacks;
@@ -72,7 +72,6 @@ pub use place_changes::{
     EdgeChange, LineChange, ModuleChange, changed_edges, changed_lines, changed_modules,
 };
 pub use process_tree::{ProcessNode, process_tree};
-pub use processes::{ProcessTable, Task};
 pub use profile::{Cost, Profile, ProfilesByComm, Weight};
 pub use seen::VisitedRecord;
 pub use selection::Selection;
@@ -82,5 +81,6 @@ pub use slices::{Slice, SliceEnd, Slices};
 pub use slowest::{EntryValues, LockWait, RankedCall, SlowCall, Slowest, TimeBreakdown};
 pub use stack_quality::StackQuality;
 pub use summary::{RecordCounts, Summary};
+pub use tasks::{Task, TaskTable};
 pub use tracewright_pattern::{Glob, Target, nearest};
 pub use tree::{Label, Node, Tree};

@@ -1,6 +1,6 @@
 //! Which process started which, and the CPU time of each with its descendants.
 
-use crate::processes::Task;
+use crate::tasks::Task;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use tracewright_sort::SharedSort;

@@ -28,7 +28,7 @@ pub use sheet::Sheet;
 pub use sheet_text::RANKED_ROWS;
 
 use tracewright_analysis::{
-    ChargeKind, Detail, FunctionTable, LockTable, Metric, ProcessTable, Selection, Slowest, Summary,
+    ChargeKind, Detail, FunctionTable, LockTable, Metric, Selection, Slowest, Summary, TaskTable,
 };
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{Info, Recording};
@@ -103,7 +103,7 @@ impl View {
             Self::Processes | Self::Threads | Self::Slowest => Detail::Records,
             _ => Detail::Totals,
         };
-        let mut processes = ProcessTable::default();
+        let mut processes = TaskTable::default();
         let mut locks = LockTable::default();
         let mut slowest = Slowest::new(recording, selection, most_rows);
         let mut summary = selection.summarize(recording, detail, |recording, seen| match self {

@@ -3,7 +3,7 @@
 use super::sheet::{Cell, Column, Look, Row, Shape, Sheet, column, json_only, number};
 use crate::terminal::table::Need;
 use std::rc::Rc;
-use tracewright_analysis::{ProcessNode, ProcessTable, Task, process_tree};
+use tracewright_analysis::{ProcessNode, Task, TaskTable, process_tree};
 use tracewright_recording::{Info, Recording};
 use tracewright_sort::SharedSort;
 
@@ -67,7 +67,7 @@ fn process_columns(parent_title: &'static str) -> Vec<Column> {
 }
 
 /// The `processes` view. Its text is a tree, unless it is sorted, and its JSON is a list.
-pub fn processes(recording: &Recording, table: ProcessTable) -> Sheet<'_> {
+pub fn processes(recording: &Recording, table: TaskTable) -> Sheet<'_> {
     let tasks = Rc::new(table.into_processes());
     let tree = process_tree(&tasks);
     let mut busiest_first = tree.clone();
@@ -86,7 +86,7 @@ pub fn processes(recording: &Recording, table: ProcessTable) -> Sheet<'_> {
 }
 
 /// The `threads` view.
-pub fn threads(recording: &Recording, table: ProcessTable) -> Sheet<'_> {
+pub fn threads(recording: &Recording, table: TaskTable) -> Sheet<'_> {
     let rows = table.into_threads().into_iter();
     let rows = rows
         .map(move |task| cells(recording, &task, [Cell::Id(task.thread.tid.into()), comm(&task)]));

@@ -10,7 +10,7 @@ use schema::TableId;
 use std::io;
 use std::path::Path;
 use table::{Cell, Table};
-use tracewright_analysis::{ProcessTable, Selection, Slice, Summary, VisitedRecord, blame};
+use tracewright_analysis::{Selection, Slice, Summary, TaskTable, VisitedRecord, blame};
 use tracewright_privacy::{Draft, Folder};
 use tracewright_recording::{
     Body, LockId, LockKind, ModuleId, Record, Recording, StackId, Thread, Wait,
@@ -21,7 +21,7 @@ struct Dataset<'a> {
     id: String,
     labels: Vec<(&'a str, Option<String>)>,
     tables: Vec<Table>,
-    processes: ProcessTable,
+    processes: TaskTable,
     /// The build id of each module, in hex.
     build_ids: Vec<Option<String>>,
     /// The first program that ran, which stands for the recording as a whole.
@@ -83,7 +83,7 @@ pub fn write(
         id,
         labels,
         tables,
-        processes: ProcessTable::default(),
+        processes: TaskTable::default(),
         build_ids,
         first_program: None,
         lock_names: FxHashMap::default(),

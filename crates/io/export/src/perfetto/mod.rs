@@ -11,9 +11,7 @@ use prost::Message;
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use std::ops::Range;
-use tracewright_analysis::{
-    ProcessTable, Selection, Slice, SliceEnd, Summary, Task, VisitedRecord,
-};
+use tracewright_analysis::{Selection, Slice, SliceEnd, Summary, Task, TaskTable, VisitedRecord};
 use tracewright_recording::{Body, LockKind, Record, Recording, StackId, State, Thread, Wait};
 use tracewright_schema::Number;
 
@@ -30,7 +28,7 @@ enum TrackKey {
 
 struct Writer<'a, W> {
     recording: &'a Recording,
-    processes: ProcessTable,
+    processes: TaskTable,
     out: W,
     interner: Interner,
     tracks: FxHashMap<TrackKey, u64>,
@@ -41,7 +39,7 @@ struct Writer<'a, W> {
 pub fn write(recording: &Recording, selection: &Selection, out: impl Write) -> io::Result<Summary> {
     let mut writer = Writer {
         recording,
-        processes: ProcessTable::of(recording),
+        processes: TaskTable::of(recording),
         out,
         interner: Interner::default(),
         tracks: FxHashMap::default(),

@@ -1,4 +1,4 @@
-//! The table of processes and threads: what each was, how long it lived, and where its time went.
+//! The history of processes and threads: what each was, how long it lived, and where its time went.
 
 use crate::pass::Detail;
 use crate::profile::Weight;
@@ -7,7 +7,7 @@ use crate::selection::Selection;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::sync::Arc;
-use tracewright_recording::{Body, ModuleId, Record, Recording, State, Thread};
+use tracewright_recording::{Body, ModuleId, ProcessTable, Record, Recording, State, Thread};
 use tracewright_sort::SharedSort;
 
 /// What a process did before an exec keeps an entry of its own if it took this many nanoseconds.
@@ -106,14 +106,14 @@ impl Tasks {
 
 /// The processes and threads of a recording, as far as a pass has read it.
 #[derive(Default)]
-pub struct ProcessTable {
+pub struct TaskTable {
     /// It knows what a child inherits, and what an exec keeps.
-    live: tracewright_recording::ProcessTable,
+    live: ProcessTable,
     processes: Tasks,
     threads: Tasks,
 }
 
-impl ProcessTable {
+impl TaskTable {
     /// Reads a whole recording, so that each process and thread has its last name and its end.
     pub fn of(recording: &Recording) -> Self {
         let mut table = Self::default();
@@ -127,7 +127,7 @@ impl ProcessTable {
         let main = Thread::main_of(thread.pid);
         if let Body::Lost { .. } = seen.record.body {
             return;
-        } else if tracewright_recording::ProcessTable::is_changed_by(seen.record.body) {
+        } else if ProcessTable::is_changed_by(seen.record.body) {
             self.add_change(seen.record);
         }
         for task in [self.processes.get_or_add(main), self.threads.get_or_add(thread)] {
@@ -227,7 +227,7 @@ mod tests {
 
     /// The command of each entry for a child that uses this much CPU time before its exec.
     fn commands_of_child(weight: u64) -> Vec<String> {
-        let mut table = ProcessTable::default();
+        let mut table = TaskTable::default();
         for record in [
             record(0, MAIN, exec(b"sh\0")),
             record(1, CHILD, Body::Fork { parent: MAIN }),
