@@ -164,8 +164,11 @@ impl TimedCalls {
                         }
                         let depth = outer_depth + u32::from(call.is_some());
                         let is_written = call.is_some() && min_duration == 0;
-                        let state = CallState { call, depth, is_written, details: None };
-                        stack.open.push(OpenCall { sp, time, state });
+                        // Unlike `push`, this builds the call in place, and so avoids a slow copy.
+                        stack.open.extend(std::iter::once_with(|| {
+                            let state = CallState { call, depth, is_written, details: None };
+                            OpenCall { sp, time, state }
+                        }));
                     } else if head == RETURN
                         && let [outer @ .., open] = &stack.open[..]
                         && open.sp == sp
