@@ -11,10 +11,10 @@ const READINGS: [&str; 29] = [
     "print --during * --function *",
     "report",
     "report --view flat --weight wall --json",
-    "report --view tree",
+    "report --view tree --own-code --sort self",
     "report --view tree --weight blame --during * --min-duration 1us",
     "report --view callers --module *",
-    "report --view graph",
+    "report --view graph --root *a* --fold *e* --hide *i*",
     "report --view pairs",
     "report --view slowest",
     "report --view slowest --json --since 1ms",
@@ -34,7 +34,7 @@ const READINGS: [&str; 29] = [
     "export --format firefox",
     "export --format perfetto",
     "export --format parquet -o ./tables",
-    "view -o ./page.html",
+    "view --source -o ./page.html",
 ];
 
 pub struct Bench(TempDir);

@@ -10,6 +10,7 @@ use libfuzzer_sys::fuzz_target;
 use sample::Sample;
 use std::path::Path;
 use tracewright_binary::{AddressMap, Point, SourcePattern, demangle};
+use tracewright_demangle::shorten;
 use tracewright_filter::{Filter, accepts};
 use tracewright_fuzz::two_parts;
 use tracewright_pattern::{Glob, Target};
@@ -45,7 +46,11 @@ fn symbols(bytes: &[u8], name: &str) {
             map.resolve(address);
         }
     }
-    demangle(name);
+    let name = demangle(name);
+    let other = String::from_utf8_lossy(bytes);
+    let fitted = shorten::fit(&[&name, &other], 20);
+    assert_eq!(fitted[0] == fitted[1], name == other, "{fitted:?}");
+    shorten::forms(&name);
 }
 
 fuzz_target!(|input: &[u8]| {
