@@ -1,7 +1,7 @@
 //! Functions with their calls: the flat profile, the call graph, and pairs.
 
 use super::functions::{FunctionNames, function_cells, function_columns};
-use super::sheet::{Cell, Look, Row, Shape, Sheet, column, json_only, number};
+use super::sheet::{Cell, Column, Look, Row, Shape, Sheet, column, json_only, number};
 use crate::terminal::table::Need;
 use tracewright_analysis::{Aggregation, Cost, Edge, FunctionRow, FunctionTable, Summary};
 use tracewright_recording::Recording;
@@ -84,18 +84,22 @@ pub fn pairs<'a>(recording: &'a Recording, table: FunctionTable<'a>) -> Sheet<'a
             Cell::Json(is_indirect.into()),
         ]
     });
-    let columns = vec![
-        number("calls", "calls").need(Need::Essential),
+    let mut columns = vec![number("calls", "calls").need(Need::Essential)];
+    columns.extend(pair_columns());
+    columns.extend([column("", "call", Look::Aside).need(Need::Essential), json_only("indirect")]);
+    Sheet::new(columns, rows)
+}
+
+/// The columns that name a caller and its callee.
+pub fn pair_columns() -> [Column; 6] {
+    [
         column("caller", "caller", Look::Function),
         column("caller_module", "module", Look::Origin),
         json_only("caller_file"),
         column("callee", "callee", Look::Function),
         column("callee_module", "module", Look::Origin),
         json_only("callee_file"),
-        column("", "call", Look::Aside).need(Need::Essential),
-        json_only("indirect"),
-    ];
-    Sheet::new(columns, rows)
+    ]
 }
 
 /// The `graph` view. Each function is followed by its callers and its callees, each with the weight

@@ -2,6 +2,7 @@
 
 use super::{Lead, weight_cells, weight_columns};
 use crate::terminal::table::Need;
+use crate::views::calls::pair_columns;
 use crate::views::folding::Frame;
 use crate::views::sheet::{Cell, Column, Look, Row, Shape, Sheet, column, json_only, number};
 use crate::views::trees::{self, TreeView, is_own};
@@ -151,16 +152,11 @@ pub fn pairs<'a>(functions: &[Change<'a>], edges: &[EdgeChange]) -> Sheet<'a> {
         cells.extend(name_cells(named.get(&*change.name).copied()));
         cells
     });
-    let columns = vec![
+    let mut columns = vec![
         number("calls_change", "change").need(Need::Essential),
         number("baseline_calls", "before"),
         number("calls", "after").after_baseline(),
-        column("caller", "caller", Look::Function),
-        column("caller_module", "module", Look::Origin),
-        json_only("caller_file"),
-        column("callee", "callee", Look::Function),
-        column("callee_module", "module", Look::Origin),
-        json_only("callee_file"),
     ];
+    columns.extend(pair_columns());
     Sheet::new(columns, rows.collect::<Vec<_>>().into_iter())
 }
