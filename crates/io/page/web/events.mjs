@@ -29,7 +29,7 @@ const leaders = (() => {
   const firsts = new Map(keys.map((key, type) => /** @type {const} */ ([key, type])).reverse());
   return keys.map((key) => firsts.get(key) ?? 0);
 })();
-/** How many of each kind are selected, listed or not. */
+/** How many of each kind touch the selection, listed or not. */
 const records = new Float64Array(ALL + 1);
 
 const typeOf = (/** @type {number} */ row) => data.types[listed.key[row]];
@@ -141,29 +141,47 @@ function showList() {
   eventTable.show(listColumns(rows), rows, explainEmpty(noun, { isSearch: selected.length > 0 }));
 }
 
-function showKinds() {
-  const totals = new Float64Array(ALL + 1);
-  const longest = new Float64Array(ALL + 1);
+/**
+ * Sums each kind as `report --view events` does, where a span's duration counts whole at its end.
+ * It also fills `records`.
+ */
+function sumKinds() {
+  const [begun, ended, totals, longest] = [0, 1, 2, 3].map(() => new Float64Array(ALL + 1));
+  const [from, to] = state.range ?? [-Infinity, Infinity];
   records.fill(0);
   for (const series of [tables.events, tables.slices]) {
     eachSelected(series, (row, share) => {
       const type = leaders[series.key[row]];
-      records[type] += countIn(series, row, share);
-      records[ALL] += countIn(series, row, share);
-      totals[type] += series.weight[row] * share;
-      longest[type] = Math.max(longest[type], longestIn(series, row, share));
+      const selected = countIn(series, row, share);
+      // A row of several has only their sums, so a range gets its share of those.
+      const isSingle = series.count[row] === 1;
+      records[type] += selected;
+      records[ALL] += selected;
+      if (!isSingle || series.start[row] >= from) begun[type] += selected;
+      if (series === tables.events || ENDINGS[series.mark[row]] === "unfinished") return;
+      if (isSingle && series.start[row] + series.length[row] > to) return;
+      const part = isSingle ? 1 : share;
+      ended[type] += selected;
+      totals[type] += series.weight[row] * part;
+      longest[type] = Math.max(longest[type], longestIn(series, row, part));
     });
   }
-  const lasts = (/** @type {number} */ type) => data.types[type]?.lasts;
+  const counted = begun.map((begun, type) => Math.max(begun, ended[type]));
+  counted[ALL] = counted.reduce((sum, it) => sum + it, 0);
+  return { counted, ended, totals, longest };
+}
+
+function showKinds() {
+  const { counted, ended, totals, longest } = sumKinds();
   const timing = [
-    times("Total", (type) => (lasts(type) ? totals[type] : NaN)),
-    times("Longest", (type) => (lasts(type) ? longest[type] : NaN)),
+    times("Total", (type) => (ended[type] > 0 ? totals[type] : NaN)),
+    times("Longest", (type) => (ended[type] > 0 ? longest[type] : NaN)),
   ];
   const named = names("Name", (type) => data.types[type]?.function ?? 0);
   /** @type {Column["paint"]} */
   const paint = (cell, type) => (type === ALL ? say(cell, "All kinds") : named.paint?.(cell, type));
   const columns = [
-    counts("Count", (type) => records[type]),
+    counts("Count", (type) => counted[type]),
     { ...named, paint },
     words("Kind", (type) => data.types[type]?.kind ?? "", "brief muted"),
     ...(tables.slices.rows > 0 ? timing : []),

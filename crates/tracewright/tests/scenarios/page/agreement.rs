@@ -173,9 +173,15 @@ pub fn random_selections_agree(lab: &Lab, browser: &mut Browser, seeds: Range<u6
         browser.press("4");
         let kinds = table(browser, "#event-kinds");
         let events = lab.report(&format!("--view events {selectors}")).rows;
-        for theirs in events.iter().filter(|it| it["name"] != "shop:order" && it["count"] != 0) {
+        for theirs in events.iter().filter(|it| it["count"] != 0) {
             let ours = row(&kinds, "Name", theirs["name"].as_str().unwrap());
             assert_eq!(ours["Count"], theirs["count"].to_string());
+            for (title, key) in [("Total", "total_ns"), ("Longest", "max_ns")] {
+                match &theirs[key] {
+                    Value::Null => assert_eq!(ours[title], ""),
+                    exact => assert_shows(&ours[title], exact.clone()),
+                }
+            }
         }
     }
 }

@@ -94,10 +94,10 @@ pub fn typed_times_select_what_was_typed(lab: &Lab, browser: &mut Browser) {
     browser.press("Escape");
     assert_eq!(browser.evaluate(ends), "0.5 0.6 s");
 
-    // This much of a span of 9 ms, and of a wait of 3 ms, lies in the range.
+    // No span ends in the range, and this much of a wait of 3 ms lies in it.
     browser.open_url(&address(lab, "tab=events&range=506ms..508.5ms"));
     browser.until("from.value === '0.506'");
-    assert_eq!(row(&table(browser, "#event-kinds"), "Name", "shop:order")["Longest"], "2.5 ms");
+    assert_eq!(row(&table(browser, "#event-kinds"), "Name", "shop:order")["Longest"], "");
     browser.press("3");
     assert_eq!(table(browser, "#lock-table")[0]["Longest"], "2.0 ms");
 
