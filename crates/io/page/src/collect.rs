@@ -82,7 +82,7 @@ pub struct Collector<'a, 'b> {
     paths: &'b mut Paths<'a>,
     stacks: &'b mut Stacks,
     listing: Option<&'b mut Listing>,
-    most_nodes: usize,
+    max_nodes: usize,
     /// Each stack's row in the table of stacks.
     stack_rows: FxHashMap<StackId, u32>,
     /// Each lock's row in the table of locks.
@@ -125,14 +125,14 @@ impl<'a, 'b> Collector<'a, 'b> {
         let locks = rows
             .flat_map(|(row, index)| row.members.iter().map(move |&id| ((id, row.kind), index)))
             .collect();
-        let most_nodes = paths.tree.nodes.len() + budget.paths / 2;
+        let max_nodes = paths.tree.nodes.len() + budget.paths / 2;
         let mut collector = Self {
             survey,
             lanes,
             paths,
             stacks,
             listing: details.map(|it| it.listing),
-            most_nodes,
+            max_nodes,
             stack_rows,
             locks,
             entries: 0,
@@ -183,7 +183,7 @@ impl<'a, 'b> Collector<'a, 'b> {
             (Some(parent), Body::Event { event_type, .. }) => self.paths.tree.child_within(
                 parent,
                 self.ids.of_types[event_type.0 as usize],
-                self.most_nodes,
+                self.max_nodes,
             ),
             _ => None,
         };

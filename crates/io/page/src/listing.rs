@@ -39,7 +39,7 @@ pub struct Listing {
     seen: Vec<u64>,
     rows: Vec<Listed>,
     put_value: PutValue,
-    most_text: usize,
+    max_text: usize,
     /// How many more slices may be listed whose entries were not seen.
     room_for_unentered: usize,
 }
@@ -87,7 +87,7 @@ impl Listing {
             seen: vec![0; counts.len()],
             rows: Vec::new(),
             put_value,
-            most_text: budget.text,
+            max_text: budget.text,
             room_for_unentered: budget.notable,
         }
     }
@@ -131,7 +131,7 @@ impl Listing {
         text.extend([if text.is_empty() { "" } else { "  " }, name, "="].concat().bytes());
         (self.put_value)(text, field, values, word);
         // Enough to tell later that it is too long, whatever its characters.
-        text.truncate(4 * (self.most_text + 1));
+        text.truncate(4 * (self.max_text + 1));
     }
 
     /// Notes how long a listed span or call lasted, and how it ended.

@@ -33,10 +33,10 @@ struct Row {
     longest: u64,
 }
 
-/// Rows with times, of which there are at most about `most_rows`.
+/// Rows with times, of which there are at most about `max_rows`.
 pub struct Series {
     rows: Vec<Row>,
-    most_rows: usize,
+    max_rows: usize,
     duration: u64,
     /// The nanoseconds within which rows are merged. It is 0 until any are.
     step: u64,
@@ -44,10 +44,10 @@ pub struct Series {
 }
 
 impl Series {
-    pub fn new(most_rows: usize, duration: u64) -> Self {
+    pub fn new(max_rows: usize, duration: u64) -> Self {
         // Some step has to be longer, even than a forged time.
         let duration = duration.min(u64::MAX - 1);
-        Self { rows: Vec::new(), most_rows, duration, step: 0, indices: FxHashMap::default() }
+        Self { rows: Vec::new(), max_rows, duration, step: 0, indices: FxHashMap::default() }
     }
 
     /// Makes a series that keeps sums, and no times.
@@ -58,7 +58,7 @@ impl Series {
     /// Adds a charge or a record, with the time that it spans.
     pub fn add(&mut self, key: RowKey, Range { start, end }: Range<u64>, weight: u64) {
         self.put(Row { key, start, end, weight, count: 1, longest: weight });
-        while self.rows.len() > self.most_rows && self.step <= self.duration {
+        while self.rows.len() > self.max_rows && self.step <= self.duration {
             self.step = self.step.saturating_mul(2).max(FINEST).max(self.duration >> 24);
             self.indices.clear();
             std::mem::take(&mut self.rows).into_iter().for_each(|row| self.put(row));

@@ -36,7 +36,7 @@ fn branches(rows: &[Row], width: Option<usize>, only_child: OnlyChild) -> Vec<St
         seen_at_depth.resize(row.depth as usize + 1, false);
         has_later_sibling[index] = std::mem::replace(&mut seen_at_depth[row.depth as usize], true);
     }
-    let most_levels = width.map_or(usize::MAX, |it| (it / PARTS_OF_WIDTH / 2).max(FEWEST_LEVELS));
+    let max_levels = width.map_or(usize::MAX, |it| (it / PARTS_OF_WIDTH / 2).max(FEWEST_LEVELS));
     // For each depth, what it adds to the margin of the rows below the latest row there.
     let mut levels: Vec<&str> = Vec::new();
     let branch = |(row, has_later): (&Row, bool)| {
@@ -53,7 +53,7 @@ fn branches(rows: &[Row], width: Option<usize>, only_child: OnlyChild) -> Vec<St
             levels.iter().copied().chain([own]).filter(|it| !it.is_empty()).collect();
         levels.push(below);
         // A tree that has come too far to the right starts again, after the number of its levels.
-        match drawn.len().saturating_sub(1) / most_levels * most_levels {
+        match drawn.len().saturating_sub(1) / max_levels * max_levels {
             0 => drawn.concat(),
             skipped => format!("+{skipped} {}", drawn[skipped..].concat()),
         }

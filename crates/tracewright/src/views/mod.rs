@@ -90,13 +90,13 @@ impl View {
         }
     }
 
-    /// Reads the recording, and makes the view, which need keep only `most_rows` rows. The
+    /// Reads the recording, and makes the view, which need keep only `max_rows` rows. The
     /// recording comes back as a shared reference, with the stacks of its timed calls added.
     pub fn build<'a>(
         self,
         recording: &'a mut Recording,
         selection: &Selection,
-        most_rows: usize,
+        max_rows: usize,
     ) -> (Sheet<'a>, Summary, &'a Recording) {
         let selection = &self.weighted(selection.clone());
         let detail = match self {
@@ -105,7 +105,7 @@ impl View {
         };
         let mut processes = TaskTable::default();
         let mut locks = LockTable::default();
-        let mut slowest = Slowest::new(recording, selection, most_rows);
+        let mut slowest = Slowest::new(recording, selection, max_rows);
         let mut summary = selection.summarize(recording, detail, |recording, seen| match self {
             Self::Processes | Self::Threads => processes.add(seen),
             Self::Slowest => slowest.add(recording, seen),

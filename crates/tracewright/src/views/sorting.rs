@@ -147,12 +147,12 @@ pub fn parents(depths: impl Iterator<Item = u32>) -> Vec<Option<usize>> {
 
 impl Sheet<'_> {
     /// Puts the rows in the order that the user asked for, if any. A tree or a graph keeps its
-    /// shape. Of a view that has very many rows, only the first `most_rows` are sure to be kept.
-    pub(super) fn sort(&mut self, most_rows: usize) {
+    /// shape. Of a view that has very many rows, only the first `max_rows` are sure to be kept.
+    pub(super) fn sort(&mut self, max_rows: usize) {
         let Some(order) = self.order.take() else { return };
         let rows = std::mem::replace(&mut self.rows, Box::new(std::iter::empty()));
         if matches!(self.shape, Shape::FirstOf(_)) {
-            self.rows = Box::new(order.first(rows, most_rows).into_iter());
+            self.rows = Box::new(order.first(rows, max_rows).into_iter());
             return;
         }
         let rows: Vec<_> = rows.collect();
