@@ -91,7 +91,8 @@ fn a_signal_to_the_whole_group_arrives_once() {
         lab.sh(&format!("kill -USR1 -- {target}{}", recorder.pid()));
         assert_eq!(recorder.next_line(), format!("{}\n", count + 1));
         // Two that are pending together would count as one.
-        lab.until(&format!("grep -q '^ShdPnd:\\s*0*$' /proc/{}/status", recorder.pid()));
+        let members = format!("$(pgrep -g {} | sed 's|.*|/proc/&/status|')", recorder.pid());
+        lab.until(&format!("! grep -q '^ShdPnd:.*[1-9a-f]' {members}"));
     }
     lab.sh(&format!("kill -USR2 {}", recorder.pid()));
     assert_eq!(recorder.finish().stdout, "");

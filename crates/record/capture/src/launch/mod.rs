@@ -64,19 +64,21 @@ impl Launched {
         out: Outbox,
     ) -> Result<Self, Error> {
         let restore_signals = signals::install();
+        let receive_signals = signals::forward_to_next_child()?;
         let mut command = Command::new(&argv[0]);
         // SAFETY: the closure makes only system calls, which are safe between fork and exec.
         unsafe {
             command.args(&argv[1..]).envs(variables).pre_exec(move || {
                 restore_signals();
+                receive_signals();
                 Ok(setrlimit(Resource::Nofile, descriptor_limit)?)
             });
         }
         gate.into_iter().for_each(|gate| gate.install(&mut command));
         let program = argv[0].to_string_lossy().into_owned();
-        let child = command.spawn().map_err(|cause| Error::CannotStart { program, cause })?;
+        let child = command.spawn().inspect_err(|_| signals::stop_forwarding());
+        let child = child.map_err(|cause| Error::CannotStart { program, cause })?;
         let pid = child.id();
-        signals::forward_to(Some(pid));
         let waiter = thread::Builder::new().name("wait".into()).spawn(move || {
             let exit = wait(child);
             out.send(Message::Ended { status: exit.as_ref().ok().map(|it| it.status().into()) });
@@ -107,7 +109,7 @@ fn wait(mut child: Child) -> io::Result<Exit> {
             break;
         }
     }
-    signals::forward_to(None);
+    signals::stop_forwarding();
     child.wait().map(Exit)
 }
 

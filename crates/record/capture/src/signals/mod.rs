@@ -4,10 +4,15 @@
 pub mod sentinel;
 
 use libc::{c_int, c_void, siginfo_t};
+use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
+use std::io;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32};
 
-static CHILD: AtomicI32 = AtomicI32::new(0);
+/// The pid to which signals are forwarded, or 0. The child itself writes it, in shared memory, so that
+/// it is there before the program can run.
+static CHILD: OnceLock<&AtomicI32> = OnceLock::new();
 static ASKED_TO_STOP: AtomicBool = AtomicBool::new(false);
 static ASKED_TO_SUSPEND: AtomicBool = AtomicBool::new(false);
 static HAS_BEEN_CONTINUED: AtomicBool = AtomicBool::new(false);
@@ -56,7 +61,12 @@ pub fn install() -> impl Fn() + Send + Sync + 'static {
         ignored.push(libc::SIGCHLD);
     }
     ignored.extend(PIPE_WAS_IGNORED.load(SeqCst).then_some(libc::SIGPIPE));
-    move || ignored.iter().for_each(|&signal| _ = set_handler(signal, libc::SIG_IGN))
+    move || {
+        for signal in handled.into_iter().filter(|signal| !ignored.contains(signal)) {
+            set_handler(signal, libc::SIG_DFL);
+        }
+        ignored.iter().for_each(|&signal| _ = set_handler(signal, libc::SIG_IGN));
+    }
 }
 
 /// Returns the previous handler.
@@ -78,32 +88,44 @@ extern "C" fn handle(signal: c_int, info: *mut siginfo_t, _context: *mut c_void)
     }
     // SAFETY: the kernel passes a valid siginfo; `si_pid` is just a number in it.
     let (from_terminal, sender) = unsafe { ((*info).si_code == libc::SI_KERNEL, (*info).si_pid()) };
-    if let child @ 1.. = CHILD.load(SeqCst) {
-        // SAFETY: each call is async-signal-safe, and errno is put back for the interrupted code.
-        unsafe {
-            let errno = *libc::__errno_location();
-            let was_sent_to_group =
-                sentinel::take_pending(signal) && libc::getpgid(child) == libc::getpgrp();
+    let child = CHILD.get().map(|child| child.load(SeqCst)).filter(|&child| child != 0);
+    // SAFETY: each call is async-signal-safe, and errno is put back for the interrupted code.
+    unsafe {
+        let errno = *libc::__errno_location();
+        // It is taken also before there is a child, or the next signal would seem to be the group's.
+        let was_pending = sentinel::take_pending(signal);
+        if let Some(child) = child {
+            let was_sent_to_group = was_pending && libc::getpgid(child) == libc::getpgrp();
             // A hang-up goes only to the leader of the session, which the child would have been.
             let is_its_own = sender == child || (from_terminal && signal != libc::SIGHUP);
             if !was_sent_to_group && !is_its_own {
                 libc::kill(child, signal);
             }
-            *libc::__errno_location() = errno;
         }
-        if from_terminal || sender == child {
-            return;
-        }
+        *libc::__errno_location() = errno;
+    }
+    if child.is_some_and(|child| from_terminal || sender == child) {
+        return;
     }
     if !matches!(signal, libc::SIGUSR1 | libc::SIGUSR2) {
         ASKED_TO_STOP.store(true, SeqCst);
     }
 }
 
-/// Sets the child to which signals are forwarded. It must be cleared before the child is reaped,
-/// after which its pid may be someone else's.
-pub fn forward_to(child: Option<u32>) {
-    CHILD.store(child.map_or(0, |pid| pid as i32), SeqCst);
+/// Returns what to run in a child, between fork and exec, to have signals forwarded to it.
+pub fn forward_to_next_child() -> io::Result<impl Fn() + Send + Sync + 'static> {
+    let access = ProtFlags::READ | ProtFlags::WRITE;
+    // SAFETY: the kernel chooses the address. The memory is zeroed, and never unmapped.
+    let word: &AtomicI32 = unsafe {
+        &*mmap_anonymous(std::ptr::null_mut(), size_of::<i32>(), access, MapFlags::SHARED)?.cast()
+    };
+    let child = *CHILD.get_or_init(|| word);
+    Ok(move || child.store(rustix::process::getpid().as_raw_pid(), SeqCst))
+}
+
+/// Call this before the child is reaped, after which its pid may be someone else's.
+pub fn stop_forwarding() {
+    CHILD.get().into_iter().for_each(|child| child.store(0, SeqCst));
 }
 
 /// Catches Ctrl-C for a command that runs no program, and has work to finish afterwards.
