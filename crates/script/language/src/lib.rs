@@ -4,7 +4,8 @@
 //!
 //! Start at [`compile`]. `parse` builds a syntax tree, `check` turns that into a typed `program`,
 //! and `reads` works out which memory each handler will read, so that the host can capture it at
-//! the hit. `run` interprets the program, and `library` has the built-in functions.
+//! the hit. `run` chooses the code for each of the program's nodes and runs it, and `library` has the
+//! built-in functions.
 //!
 //! Internal to Tracewright; it may change in any release.
 #![forbid(unsafe_code)]
@@ -52,9 +53,10 @@ pub struct Script {
 /// Parses and checks a script. The error is the first one found, with an excerpt that points at it.
 pub fn compile(source: &Source) -> Result<Script, Diagnostic> {
     let text = source.text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let program = parse::parse(&text, source.arguments)
+    let mut program = parse::parse(&text, source.arguments)
         .and_then(|file| check::check(&file, source.globals))
         .map_err(|error| error.locate(source.name, &text))?;
+    run::compile(&mut program);
     Ok(Script { name: source.name.to_owned(), text, program })
 }
 

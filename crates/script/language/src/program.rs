@@ -3,7 +3,7 @@
 use crate::format::Piece;
 use crate::library::Builtin;
 use crate::parse::{Comparison, Extractor, Flow, Operator, Sort, Type};
-use crate::run::{HistogramScale, RuntimeValue};
+use crate::run::{Code, HistogramScale, RuntimeValue};
 use crate::{Probe, Span};
 use rustc_hash::FxHashMap;
 
@@ -91,6 +91,10 @@ pub struct Node {
     pub children: Box<[Node]>,
     pub type_id: TypeId,
     pub span: Span,
+    /// Whether its type is a string. Like `code`, it is set once the whole script has been checked.
+    pub is_text: bool,
+    /// What evaluates it, unless it is a string or directs the flow.
+    pub code: Option<Code>,
 }
 
 /// A variable that can be assigned to, by its slot.

@@ -24,6 +24,8 @@ struct Handlers {
     at_return: Vec<Binding>,
     /// A handler at the return looks at what the entry had.
     keeps_entry: bool,
+    /// It does that, or has an `@entry()`. Otherwise no return has to be paired with its entry.
+    pairs_calls: bool,
 }
 
 /// A program that runs beside the script.
@@ -135,8 +137,11 @@ impl Dispatcher {
             bindings.into_iter().partition(|binding| binding.is_return);
         at_return.retain(|_| is_timed_call);
         let keeps_entry = at_return.iter().any(|binding| binding.uses_entry);
+        let probes = self.runner.script().probes();
+        let pairs_calls = keeps_entry || at_return.iter().any(|it| probes[it.probe].uses.entry);
         self.handlers.resize_with(self.handlers.len().max(id.0 as usize + 1), || None);
-        self.handlers[id.0 as usize] = Some(Handlers { at_event, at_return, keeps_entry });
+        self.handlers[id.0 as usize] =
+            Some(Handlers { at_event, at_return, keeps_entry, pairs_calls });
     }
 
     #[inline(always)]
@@ -180,11 +185,11 @@ impl Dispatcher {
                 for binding in &handlers.at_event {
                     runner.fire(
                         binding.probe,
-                        &EntryValues::default(),
+                        EntryValues::NONE,
                         &hit(binding, values, None, stack),
                     );
                 }
-                if handlers.at_return.is_empty() {
+                if !handlers.pairs_calls {
                     return;
                 }
                 let (place, saved) = entries.add(handlers.at_return.len());
@@ -197,7 +202,11 @@ impl Dispatcher {
                 calls.of(record.thread).enter(event_type, record.time, place);
             }
             Body::Leave { duration, unwound, ref result, .. } if !handlers.at_return.is_empty() => {
-                let place = calls.leave(record, event_type, duration);
+                let place = if handlers.pairs_calls {
+                    calls.leave(record, event_type, duration)
+                } else {
+                    None
+                };
                 let returning = if unwound { &[] } else { &*handlers.at_return };
                 for (index, binding) in returning.iter().enumerate() {
                     match place.map(|place| entries.at(place)) {
@@ -212,7 +221,7 @@ impl Dispatcher {
                         None if binding.uses_entry => runner.miss_entry(binding.probe),
                         None => runner.fire(
                             binding.probe,
-                            &EntryValues::default(),
+                            EntryValues::NONE,
                             &hit(binding, Values::default(), Some(result), None),
                         ),
                     }
@@ -261,7 +270,7 @@ impl Dispatcher {
                     stack: None,
                     put_value: self.console.put_value,
                 };
-                self.runner.fire(probe, &EntryValues::default(), &hit);
+                self.runner.fire(probe, EntryValues::NONE, &hit);
                 self.has_matched[probe] = true;
             }
         }

@@ -9,7 +9,7 @@ use crate::{Root, Span, Value, limits};
 
 impl Node {
     pub(super) fn new(op: Op, children: Vec<Node>, type_id: TypeId, span: Span) -> Self {
-        Self { op, children: children.into(), type_id, span }
+        Self { op, children: children.into(), type_id, span, is_text: false, code: None }
     }
 }
 

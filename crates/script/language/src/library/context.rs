@@ -1,6 +1,6 @@
 //! Functions about the thread, the probe and the run.
 
-use super::{Builtin, BuiltinResult, USES_NOTHING, integer, text};
+use super::{Builtin, BuiltinResult, USES_NOTHING, infallible, integer, text};
 use crate::parse::Type::{Integer, Text};
 use crate::run::{Machine, RuntimeValue};
 use crate::{Uses, limits};
@@ -8,13 +8,13 @@ use crate::{Uses, limits};
 const STACK: Uses = Uses { stack: true, ..USES_NOTHING };
 
 pub const FUNCTIONS: &[Builtin] = &[
-    integer("pid", &[], |m, _| Ok(m.hit.map_or(0, |hit| i64::from(hit.pid())).into())),
+    infallible("pid", |m| m.hit.map_or(0, |hit| hit.pid()).into()),
     integer("ppid", &[], |m, _| Ok(m.hit.map_or(0, |hit| i64::from(hit.parent_pid())).into()))
         .using(Uses { parent: true, ..USES_NOTHING }),
     integer("uaddr", &[], |m, _| Ok(m.hit.map_or(0, |hit| hit.address() as i64).into()))
         .using(Uses { address: true, ..USES_NOTHING }),
-    integer("tid", &[], |m, _| Ok(i64::from(tid(m)).into())),
-    integer("target", &[], |m, _| Ok(i64::from(m.context.target).into())),
+    infallible("tid", |m| m.tid.into()),
+    infallible("target", |m| m.context.target.into()),
     integer("target_set_pid", &[Integer], |m, a| {
         // Without a target, kernel probes fire in all processes, and none of those counts as
         // traced.
@@ -22,18 +22,22 @@ pub const FUNCTIONS: &[Builtin] = &[
         let is_traced = |pid| target != 0 && (pid == target || m.state.processes.contains(&pid));
         Ok(u32::try_from(a[0].integer()).is_ok_and(is_traced).into())
     }),
-    text("execname", &[], |m, _| Ok(m.hit.map_or("", |hit| hit.execname()).into())),
+    text("execname", &[], |m, _| {
+        Ok(m.state.names.value_of(m.hit.map_or("", |hit| hit.execname())))
+    }),
     text("ppfunc", &[], function),
     text("probefunc", &[], function),
-    text("pp", &[], |m, _| Ok(m.hit.map_or(&*m.handler.point_name, |hit| hit.point()).into())),
-    text("pn", &[], |m, _| Ok(m.handler.point_name.as_str().into())),
+    text("pp", &[], |m, _| {
+        Ok(m.state.names.value_of(m.hit.map_or(&*m.handler.point_name, |hit| hit.point())))
+    }),
+    text("pn", &[], |m, _| Ok(m.state.names.value_of(&m.handler.point_name))),
     text("thread_indent", &[Integer], |m, a| {
-        let label = format!("{}({})", m.hit.map_or("", |hit| hit.execname()), tid(m));
-        indent(m, Some(tid(m)), &label, &a[0])
+        let label = format!("{}({})", m.hit.map_or("", |hit| hit.execname()), m.tid);
+        indent(m, Some(m.tid), &label, &a[0])
     }),
     text("indent", &[Integer], |m, a| indent(m, None, "", &a[0])),
     integer("thread_indent_depth", &[Integer], |m, a| {
-        Ok(change_depth(m, Some(tid(m)), &a[0]).depth.into())
+        Ok(change_depth(m, Some(m.tid), &a[0]).depth.into())
     }),
     integer("indent_depth", &[Integer], |m, a| Ok(change_depth(m, None, &a[0]).depth.into())),
     text("sprint_ubacktrace", &[], |m, _| Ok(m.hit()?.stack()?.join("\n").into())).using(STACK),
@@ -76,12 +80,8 @@ struct Indentation {
     elapsed_us: u64,
 }
 
-fn tid(machine: &Machine) -> u32 {
-    machine.hit.map_or(0, |hit| hit.tid())
-}
-
 fn function(machine: &mut Machine, _: &[RuntimeValue]) -> BuiltinResult {
-    Ok(machine.hit.map_or("", |hit| hit.function()).into())
+    Ok(machine.state.names.value_of(machine.hit.map_or("", |hit| hit.function())))
 }
 
 fn print_stack(machine: &mut Machine, _: &[RuntimeValue]) -> BuiltinResult {

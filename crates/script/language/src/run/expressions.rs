@@ -1,13 +1,13 @@
-//! Evaluates expressions.
+//! Evaluates strings, and the integer expressions that have no code of their own.
 
 use super::RuntimeValue;
-use super::machine::{Machine, is_wildcard};
-use super::statistics::Statistics;
-use super::table::{Slot, Table};
+use super::code::{Keys, OnStack};
+use super::machine::Machine;
+use super::table::Table;
 use crate::error::ScriptResult;
 use crate::format::{self, Piece};
 use crate::library::Builtin;
-use crate::parse::{Extractor, Operator, Type};
+use crate::parse::{Extractor, Operator};
 use crate::program::{Lvalue, Node, Op, TargetValueId};
 use crate::{Value, limits};
 
@@ -37,28 +37,16 @@ pub fn check_length(bytes: usize) -> Result<(), String> {
     Ok(())
 }
 
-fn combine(
-    operator: Operator,
-    left: &RuntimeValue,
-    right: &RuntimeValue,
-) -> Result<RuntimeValue, String> {
-    if operator != Operator::Concatenate {
-        return calculate(operator, left.integer(), right.integer()).map(RuntimeValue::Integer);
-    }
+fn concatenate(left: &RuntimeValue, right: &RuntimeValue) -> Result<RuntimeValue, String> {
     check_length(left.text().len() + right.text().len())?;
     Ok([left.text(), right.text()].concat().into())
 }
 
 impl Machine<'_> {
-    #[inline]
-    pub fn is_text(&self, node: &Node) -> bool {
-        self.program.types[node.type_id] == Type::Text
-    }
-
     /// Evaluates an expression. The result always has the node's type.
     #[inline(always)]
     pub fn evaluate(&mut self, node: &Node) -> ScriptResult<RuntimeValue> {
-        if !self.is_text(node) {
+        if !node.is_text {
             return self.integer(node).map(RuntimeValue::Integer);
         }
         Ok(match self.evaluate_general(node)? {
@@ -89,62 +77,15 @@ impl Machine<'_> {
         keys: &[Node],
         act: impl FnOnce(&mut Table, &[RuntimeValue]) -> T,
     ) -> ScriptResult<T> {
-        let start = self.push(keys)?;
-        let result = act(&mut self.state.tables[slot], &self.state.stack[start..]);
-        self.state.stack.truncate(start);
-        Ok(result)
+        Ok(OnStack::evaluate(self, keys)?.apply(self.state, slot, act))
     }
 
-    /// Evaluates an integer expression. Leaves are handled inline, since most operands are leaves.
+    /// Evaluates an integer expression.
     #[inline(always)]
     pub fn integer(&mut self, node: &Node) -> ScriptResult<i64> {
-        match node.op {
-            Op::Integer(number) => Ok(number),
-            Op::Read(lvalue) if node.children.is_empty() => Ok(self.scalar(lvalue).integer()),
-            Op::Target(target_value) => self.integer_target(target_value, node),
-            Op::Builtin(Builtin { read: Some(read), .. }) => Ok(read(self)),
-            Op::Entry(index) => {
-                self.entry_values[index].as_ref().map(RuntimeValue::integer).map_err(Clone::clone)
-            }
-            _ => self.operation(node),
-        }
+        node.code.expect("each integer has its code")(self, node)
     }
 
-    /// Evaluates the common integer operations without making a `RuntimeValue`.
-    fn operation(&mut self, node: &Node) -> ScriptResult<i64> {
-        let children = &*node.children;
-        let to_error = |message| node.span.error(message);
-        Ok(match node.op {
-            Op::Not => (self.integer(&children[0])? == 0).into(),
-            Op::And => {
-                (self.integer(&children[0])? != 0 && self.integer(&children[1])? != 0).into()
-            }
-            Op::Or => (self.integer(&children[0])? != 0 || self.integer(&children[1])? != 0).into(),
-            Op::Binary(operator) => {
-                let left = self.integer(&children[0])?;
-                let right = self.integer(&children[1])?;
-                calculate(operator, left, right).map_err(to_error)?
-            }
-            Op::Compare(comparison) if !self.is_text(&children[0]) => comparison
-                .holds(self.integer(&children[0])?.cmp(&self.integer(&children[1])?))
-                .into(),
-            Op::Assign { lvalue, operator, returns_old } if children.len() == 1 => {
-                let value = self.integer(&children[0])?;
-                let cell = self.scalar(lvalue);
-                let old = cell.integer();
-                let new =
-                    operator.map_or(Ok(value), |o| calculate(o, old, value)).map_err(to_error)?;
-                *cell = RuntimeValue::Integer(new);
-                if returns_old { old } else { new }
-            }
-            Op::Accumulate(slot) => self.accumulate(slot, node)?,
-
-            Op::Builtin(builtin) => self.builtin(builtin, node)?.integer(),
-            _ => self.evaluate_general(node)?.integer(),
-        })
-    }
-
-    /// Evaluates strings, and the integer operations that have no fast path.
     #[inline(never)]
     pub fn evaluate_general(&mut self, node: &Node) -> ScriptResult<RuntimeValue> {
         let children = &*node.children;
@@ -171,50 +112,40 @@ impl Machine<'_> {
                     scale.draw(statistics.map_or(&[], |found| &found.histograms[index])).into()
                 })
             }
-            Op::Binary(operator) => {
+            Op::Binary(_) => {
                 let left = self.evaluate(&children[0])?;
                 let right = self.evaluate(&children[1])?;
-                combine(operator, &left, &right).map_err(|message| node.span.error(message))
+                concatenate(&left, &right).map_err(|message| node.span.error(message))
             }
             Op::Compare(comparison) => Ok(comparison
                 .holds(self.evaluate(&children[0])?.cmp(&self.evaluate(&children[1])?))
                 .into()),
             Op::Match(ref regex) => self.search(regex, node),
-            Op::In(slot) if children.iter().any(is_wildcard) => {
+            Op::In(slot) => {
                 let slice = self.slice(slot, children, node.span)?;
                 Ok(self.state.tables[slot].matching(&slice).next().is_some().into())
-            }
-            Op::In(slot) => {
-                self.with_keys(slot, children, |table, keys| table.get(keys).is_some().into())
             }
             Op::Ternary => {
                 let branch = if self.integer(&children[0])? != 0 { 1 } else { 2 };
                 self.evaluate(&children[branch])
             }
-            Op::Assign { lvalue, operator, returns_old } => {
-                self.assign(lvalue, operator, returns_old, node)
-            }
+            Op::Assign { lvalue, operator, .. } => self.assign_text(lvalue, operator, node),
             _ => unreachable!("`integer` and `run` handle the other actions"),
         }
     }
 
     #[inline(never)]
-    fn assign(
+    fn assign_text(
         &mut self,
         lvalue: Lvalue,
         operator: Option<Operator>,
-        returns_old: bool,
         node: &Node,
     ) -> ScriptResult<RuntimeValue> {
         let start = self.push(&node.children)?;
         let value = self.state.stack.pop().unwrap_or_default();
         let change = |cell: &mut RuntimeValue| {
-            let new = match operator {
-                Some(operator) => combine(operator, cell, &value)?,
-                None => value,
-            };
-            let old = std::mem::replace(cell, new);
-            Ok(if returns_old { old } else { cell.clone() })
+            *cell = if operator.is_some() { concatenate(cell, &value)? } else { value };
+            Ok(cell.clone())
         };
         let result = match lvalue {
             Lvalue::Local(_) => change(self.scalar(lvalue)),
@@ -226,22 +157,6 @@ impl Machine<'_> {
         };
         self.state.stack.truncate(start);
         result.iter().for_each(|cell| self.count_steps_for(cell, limits::COPIED_BYTES_PER_STEP));
-        result.map_err(|message| node.span.error(message))
-    }
-
-    #[inline(never)]
-    fn accumulate(&mut self, slot: usize, node: &Node) -> ScriptResult<i64> {
-        let (keys, value) = node.children.split_at(node.children.len() - 1);
-        let start = self.push(keys)?;
-        let value = self.integer(&value[0])?;
-        let global = &self.program.globals[slot];
-        let add = |slot: &mut Slot| {
-            let fresh = || Box::new(Statistics::new(value, &global.histograms));
-            slot.statistics.get_or_insert_with(fresh).add(value, &global.histograms);
-            Ok(value)
-        };
-        let result = self.state.tables[slot].update(global, &self.state.stack[start..], add);
-        self.state.stack.truncate(start);
         result.map_err(|message| node.span.error(message))
     }
 
@@ -279,8 +194,12 @@ impl Machine<'_> {
             .map_err(to_error)
     }
 
-    #[inline(never)]
-    fn integer_target(&mut self, target_value: TargetValueId, node: &Node) -> ScriptResult<i64> {
+    #[inline]
+    pub fn integer_target(
+        &mut self,
+        target_value: TargetValueId,
+        node: &Node,
+    ) -> ScriptResult<i64> {
         match self.target(target_value, node)? {
             Value::Integer(number) => Ok(number),
             Value::Text(_) => Err(node.span.error("this is not an integer; add a `$` suffix")),
@@ -301,9 +220,7 @@ impl Machine<'_> {
 
     #[inline(never)]
     fn builtin(&mut self, builtin: &Builtin, node: &Node) -> ScriptResult<RuntimeValue> {
-        let result = if let Some(read) = builtin.read {
-            Ok(read(self).into())
-        } else if node.children.is_empty() {
+        let result = if node.children.is_empty() {
             (builtin.run)(self, &[])
         } else {
             let mut arguments: [RuntimeValue; Builtin::MAX_PARAMETERS] = Default::default();

@@ -2,6 +2,7 @@
 
 use super::RuntimeValue;
 use super::table::Table;
+use super::value::Names;
 use crate::error::ScriptResult;
 use crate::library::{Commands, Nesting, Random, Speculations};
 use crate::parse::Flow;
@@ -33,6 +34,7 @@ pub struct State {
     pub speculations: Speculations,
     pub commands: Commands,
     pub random: Random,
+    pub names: Names,
 }
 
 /// One run of a handler.
@@ -44,6 +46,8 @@ pub struct Machine<'a> {
     pub out: &'a mut dyn Write,
     /// `None` in a handler that no thread triggers, such as `begin` or a timer.
     pub hit: Option<&'a dyn Hit>,
+    /// The id of the thread that has hit the probe, or else 0.
+    pub tid: u32,
     /// Nanoseconds from the start of the run.
     pub time: u64,
     pub entry_values: &'a [ScriptResult<RuntimeValue>],
@@ -106,11 +110,9 @@ impl Machine<'_> {
 
     #[inline(always)]
     fn run(&mut self, node: &Node) -> ScriptResult<Flow> {
-        match node.op {
-            Op::Assign { .. } | Op::Accumulate(_) if !self.is_text(node) => {
-                self.integer(node).map(|_| Flow::Normal)
-            }
-            _ => self.control(node),
+        match node.code {
+            Some(code) => code(self, node).map(|_| Flow::Normal),
+            None => self.control(node),
         }
     }
 
@@ -142,8 +144,7 @@ impl Machine<'_> {
                 return Ok(Flow::Exit);
             }
             Op::Jump(flow) => return Ok(*flow),
-            _ if self.is_text(node) => drop(self.evaluate_general(node)?),
-            _ => _ = self.integer(node)?,
+            _ => drop(self.evaluate_general(node)?),
         }
         Ok(Flow::Normal)
     }
@@ -183,6 +184,7 @@ impl Machine<'_> {
         keys.iter().map(|key| (!is_wildcard(key)).then(|| self.evaluate(key)).transpose()).collect()
     }
 
+    /// Deletes a whole variable, or a slice of an array.
     #[inline(never)]
     fn delete(&mut self, lvalue: Lvalue, node: &Node) -> ScriptResult<()> {
         match lvalue {
@@ -190,15 +192,12 @@ impl Machine<'_> {
             Lvalue::Global(slot) if node.children.is_empty() => {
                 self.state.tables[slot] = Table::default()
             }
-            Lvalue::Global(slot) if node.children.iter().any(is_wildcard) => {
+            Lvalue::Global(slot) => {
                 let slice = self.slice(slot, &node.children, node.span)?;
                 let table = &mut self.state.tables[slot];
                 let deleted: Vec<_> =
-                    table.matching(&slice).map(|(keys, _)| keys.clone()).collect();
+                    table.matching(&slice).map(|(keys, _)| keys.to_vec()).collect();
                 deleted.iter().for_each(|keys| table.remove(keys));
-            }
-            Lvalue::Global(slot) => {
-                self.with_keys(slot, &node.children, |table, keys| table.remove(keys))?;
             }
         }
         Ok(())
@@ -212,7 +211,7 @@ impl Machine<'_> {
         // A copy, so that the body may change the array.
         let rows = self.state.tables[foreach.array].sorted(&slice, foreach.sort).into_iter();
         let rows: Vec<_> =
-            rows.take(limit).map(|row| (row.0.clone(), row.1.value.clone())).collect();
+            rows.take(limit).map(|row| (row.0.to_vec(), row.1.value.clone())).collect();
         for (keys, value) in rows {
             self.spend(1, node.span)?;
             for (&lvalue, key) in foreach.keys.iter().zip(&*keys) {

@@ -1,11 +1,13 @@
 //! Runs handlers when their probes are hit and their timers are due.
 
+mod code;
 mod expressions;
 mod machine;
 mod statistics;
 mod table;
 mod value;
 
+pub use code::{Code, compile};
 pub use expressions::{calculate, check_length};
 pub use machine::Machine;
 pub use statistics::HistogramScale;
@@ -24,6 +26,11 @@ use tracewright_diagnostic::Diagnostic;
 /// failed read is kept too, since it is an error only if the handler uses it.
 #[derive(Default)]
 pub struct EntryValues(Vec<ScriptResult<RuntimeValue>>);
+
+impl EntryValues {
+    /// For a probe that has no `@entry()`, or whose entry was not seen.
+    pub const NONE: &Self = &Self(Vec::new());
+}
 
 /// Runs a script, and writes what it prints to `W`.
 ///
@@ -70,6 +77,7 @@ impl<W: Write> Engine<W> {
             context: &self.context,
             out: &mut self.out,
             hit,
+            tid: hit.map_or(0, Hit::tid),
             time,
             entry_values: &[],
             is_at_entry: false,

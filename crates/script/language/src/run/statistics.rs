@@ -111,6 +111,7 @@ impl Statistics {
         Self { count: 0, sum: 0, min: first, max: first, first, squares: 0, histograms }
     }
 
+    #[inline]
     pub fn add(&mut self, value: i64, scales: &[HistogramScale]) {
         self.count += 1;
         self.sum += i128::from(value);

@@ -1,6 +1,8 @@
 //! A value at run time.
 
+use rustc_hash::FxBuildHasher;
 use std::fmt;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 /// A variable that was never set holds the integer 0, which reads as the empty string too.
@@ -11,12 +13,41 @@ pub enum RuntimeValue {
 }
 
 impl RuntimeValue {
+    #[inline]
     pub fn integer(&self) -> i64 {
         if let RuntimeValue::Integer(number) = self { *number } else { 0 }
     }
 
+    /// It is quicker than an assignment if this is an integer already.
+    #[inline(always)]
+    pub fn set_integer(&mut self, value: i64) {
+        match self {
+            RuntimeValue::Integer(number) => *number = value,
+            _ => *self = RuntimeValue::Integer(value),
+        }
+    }
+
+    #[inline]
     pub fn text(&self) -> &str {
         if let RuntimeValue::Text(text) = self { text } else { "" }
+    }
+}
+
+/// The names of threads, functions and points that handlers have lately asked for. Asking again
+/// allocates nothing.
+#[derive(Default)]
+pub struct Names(Vec<RuntimeValue>);
+
+impl Names {
+    const SLOTS: usize = 1024;
+
+    pub fn value_of(&mut self, name: &str) -> RuntimeValue {
+        self.0.resize_with(Self::SLOTS, || "".into());
+        let slot = &mut self.0[FxBuildHasher.hash_one(name) as usize % Self::SLOTS];
+        if slot.text() != name {
+            *slot = name.into();
+        }
+        slot.clone()
     }
 }
 
