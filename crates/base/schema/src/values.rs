@@ -60,11 +60,17 @@ impl<'a> Values<'a> {
         (offset as u64) << 32 | (length as u64) << 2 | u64::from(is_cut)
     }
 
+    /// Where in the data the bytes of such a word begin.
+    #[inline]
+    pub fn offset(word: u64) -> usize {
+        (word >> 32) as usize
+    }
+
     /// The bytes that the word of text, bytes or an array refers to. It is `None` for a null
     /// pointer, and for a range outside the data.
     #[inline]
     pub fn bytes(&self, word: u64) -> Option<&'a [u8]> {
-        let offset = (word >> 32) as usize;
+        let offset = Self::offset(word);
         let length = (word as u32 >> 2) as usize;
         let bytes = self.data.get(offset..).and_then(|rest| rest.get(..length));
         bytes.filter(|_| word & Self::NULL == 0)

@@ -2,13 +2,24 @@
 
 use crate::arch;
 use crate::cache::{Cache, Site};
+use crate::memory::read_word;
 use crate::plan::Plan;
 use crate::program_counter::frame_of;
 use crate::progress::Progress;
 use crate::row::{Cfa, Row};
+use crate::tiny::Tiny;
 use crate::walk::{Mode, Walk};
 use crate::{AddressSpace, End, Frame, Memory, Registers};
 use tracewright_abi::{Arch, RuntimeAddress};
+use tracewright_channel::step::{Cursor, Step};
+
+/// One frame of a walk that takes only tiny steps.
+pub struct TinyFrame {
+    /// The program counter as it is in the register or on the stack, so before any detour.
+    pub pc: u64,
+    /// The way to the caller, or `None` for the outermost frame.
+    pub step: Option<Step>,
+}
 
 /// Unwinds stacks. It owns the rule cache, which serves any number of processes and never needs to
 /// be cleared.
@@ -57,6 +68,47 @@ impl Unwinder {
         };
         let base = [(machine.sp, sp), (machine.fp, fp)].into_iter().find(|it| it.0 == register)?;
         base.1.checked_add_signed(offset)
+    }
+
+    /// Returns the steps that lead through `frames`, which [`Self::unwind`] has found to be the whole
+    /// stack. It is `None` if that takes more than tiny rules, or if they give other frames.
+    pub fn tiny_walk(
+        &mut self,
+        registers: &Registers,
+        memory: &impl Memory,
+        space: &impl AddressSpace,
+        frames: &[Frame],
+    ) -> Option<Vec<TinyFrame>> {
+        let arch = registers.arch;
+        let machine = arch::machine(arch)?;
+        let sp = registers.get(machine.sp)?;
+        let mut cursor = Cursor { pc: registers.pc, sp, fp: registers.get(machine.fp) };
+        let mut walk = Vec::with_capacity(frames.len());
+        for (depth, frame) in frames.iter().enumerate() {
+            let pc = cursor.pc;
+            let detour = space.detour(RuntimeAddress(pc));
+            let (address, pushed) = detour.map_or((pc, 0), |to| (to.address.0, to.pushed));
+            if address != frame.address.0 || pushed != 0 {
+                return None;
+            }
+            // A fiber's base is reached as a return address, although no call precedes it.
+            let is_return_address = depth > 0 || frame.is_return_address;
+            let code = space.locate(Frame { is_return_address, ..*frame }.lookup_address())?;
+            let site =
+                Site { table: code.table?, pc: code.bias.to_elf(frame.address), is_return_address };
+            if depth + 1 == frames.len() {
+                let is_outermost = matches!(
+                    self.cache.plan(machine, site),
+                    Plan::Outermost | Plan::FiberBase | Plan::MaybeFiberBase
+                );
+                walk.push(TinyFrame { pc, step: None });
+                return is_outermost.then_some(walk);
+            }
+            let Tiny::Step(step) = self.cache.tiny(machine, site) else { return None };
+            cursor = step.apply(cursor, |at| read_word(memory, arch, at))?;
+            walk.push(TinyFrame { pc, step: Some(step) });
+        }
+        None
     }
 
     /// Replaces `frames` with the stack, innermost first. The first frame is always there; the

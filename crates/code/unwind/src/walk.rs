@@ -8,10 +8,11 @@ use crate::program_counter::{code_of, frame_of, strip_pointer_authentication};
 use crate::progress::Progress;
 use crate::row::Rule;
 use crate::step::Callee;
-use crate::tiny::{Cursor, Tiny};
+use crate::tiny::Tiny;
 use crate::{AddressSpace, Code, End, Frame, MAX_FRAMES, Memory, Registers, guess};
 use std::convert::Infallible;
 use tracewright_abi::RuntimeAddress;
+use tracewright_channel::step::Cursor;
 
 /// The ways to walk a stack. If one fails, the stack is walked again in the next.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,7 +80,7 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
                 Tiny::Outermost => return Err(End::Complete),
                 Tiny::General => break,
             };
-            let Some(caller) = step.apply(cursor, memory, arch) else { break };
+            let Some(caller) = step.apply(cursor, |at| read_word(memory, arch, at)) else { break };
             cursor = caller;
             is_return_address = true;
             cursor.pc = plain(cursor.pc);

@@ -35,15 +35,18 @@ impl Clock {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn stamp(self) -> u64 {
+        if matches!(self, Self::Cycles) { arch::cycles() } else { self.nanoseconds() }
+    }
+
+    fn nanoseconds(self) -> u64 {
         const MONOTONIC: i32 = 1;
         let mut time = [0; 2];
         match self {
-            Self::Cycles => return arch::cycles(),
             // SAFETY: it writes one timespec.
             Self::Vdso(read) => drop(unsafe { read(MONOTONIC, &mut time) }),
-            Self::SystemCall => sys::monotonic_time(&mut time),
+            _ => sys::monotonic_time(&mut time),
         }
         let time = time[0] as u64 * 1_000_000_000 + time[1] as u64;
         time.wrapping_sub(NAMESPACE_OFFSET.load(Relaxed))

@@ -41,6 +41,7 @@ mod timers;
 mod tracepoints;
 #[cfg(waits)]
 mod waits;
+mod walk;
 mod writer;
 
 #[panic_handler]

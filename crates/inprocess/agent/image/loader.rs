@@ -10,7 +10,7 @@ use crate::lttng::{early, registry};
 use crate::process::{self, Process};
 use crate::thread::{self, Caller};
 use crate::writer::{ChunkWriter, Message, WhenFull};
-use crate::{arch, hooks, interpose, sys, tracepoints};
+use crate::{arch, hooks, interpose, sys, tracepoints, walk};
 use core::cell::Cell;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicUsize};
@@ -173,6 +173,7 @@ fn prepare(program: Module) -> Option<&'static [u8]> {
 pub fn watch(process: &Process) -> bool {
     let is_watching = namespaces().next().is_none_or(|first| redirect(process, first.on_change));
     IS_WATCHING.store(is_watching, Relaxed);
+    walk::prepare(process);
     is_watching
 }
 
@@ -325,12 +326,14 @@ fn follow_change() {
     const CONSISTENT: i32 = 0;
     const DELETING: i32 = 2;
     let Some(process) = process::get() else { return };
+    walk::note_modules(process, false);
     if namespaces().any(|namespace| namespace.state == DELETING) {
         registry::before_unload();
     } else if namespaces().all(|namespace| namespace.state == CONSISTENT) {
         sync_module_list(process, &|kind, size, body| {
             announce_on_thread(process, kind, size, body)
         });
+        walk::note_modules(process, true);
         registry::after_unload();
         // Before glibc 2.34, libpthread may come late.
         interpose::find_real_functions();

@@ -71,13 +71,15 @@ impl Shape {
         self.0 << (128 - Self::COUNT_SHIFT) == 0
     }
 
-    #[inline]
-    pub fn storage(self, field: usize) -> Storage {
-        match (self.0 >> (3 * field)) as u8 & 7 {
+    /// Returns how each field is passed, and goes on past the last.
+    #[inline(always)]
+    pub fn storages(self) -> impl Iterator<Item = Storage> {
+        let codes = core::iter::successors(Some(self.0), |codes| Some(codes >> 3));
+        codes.map(|codes| match codes as u8 & 7 {
             0 => Storage::Scalar,
             1 => Storage::ZeroEnded,
             code => Storage::Counted(code - 2),
-        }
+        })
     }
 }
 

@@ -1,12 +1,16 @@
-//! Copies the calling thread's stack for the recorder to unwind, without reading past its end.
+//! Takes the calling thread's stack for a message, without reading past its end. It is walked if
+//! possible, and otherwise copied for the recorder to unwind.
 
 use crate::process::Process;
 use crate::thread::{Owner, Thread};
-use crate::writer::Message;
+use crate::walk::Walk;
+use crate::writer::{ChunkWriter, Message};
 use crate::{arch, sys};
+use core::cell::Cell;
 use tracewright_channel::Setting;
-use tracewright_channel::body::StackHeader;
+use tracewright_channel::body::{MissingRule, StackHeader, StackParts};
 use tracewright_channel::message::{DEEPEST_STACK, LONGEST_STACK};
+use tracewright_channel::rules::KnownFrame;
 
 /// The most bytes to copy from a fiber's or an alternate signal stack, whose top is not known.
 const LONGEST_OTHER_STACK: usize = 64 << 10;
@@ -44,6 +48,7 @@ pub fn initial_stack_top(process: &Process) -> usize {
 }
 
 /// Returns that top, or `None` if `start` is on some other stack.
+#[inline]
 fn top_of_own_stack(process: &Process, thread: &Thread, start: usize) -> Option<usize> {
     let is_first = arch::thread_pointer() == process.first_thread_pointer;
     let top = initial_stack_top(process);
@@ -110,42 +115,148 @@ impl Extent {
     }
 }
 
-/// The registers and the part of the stack that a message is going to carry.
-pub struct StackCopy<'a> {
-    registers: &'a [usize; arch::SAVED_REGISTERS],
-    extent: Extent,
-    /// The return address of the frame that the stack should start with, or 0 for the first.
-    call_site: usize,
+/// The words of a stack that a walk may read.
+pub struct StackMemory {
+    /// The stack pointer.
+    start: usize,
+    /// This many bytes from there are known to be mapped.
+    mapped: Cell<usize>,
+    /// How many bytes from there may turn out to be.
+    limit: usize,
+    page_size: usize,
 }
 
-impl<'a> StackCopy<'a> {
-    pub fn measure(
-        process: &Process,
-        thread: &Thread,
-        registers: &'a [usize; arch::SAVED_REGISTERS],
-        call_site: usize,
-    ) -> Self {
-        let extent = Extent::above(process, thread, registers[arch::SAVED_STACK_POINTER]);
-        Self { registers, extent: extent.cut_to(LONGEST_STACK), call_site }
+impl StackMemory {
+    #[inline(always)]
+    fn above(process: &Process, thread: &Thread, start: usize) -> Self {
+        let page_size = process.page_size;
+        let own = top_of_own_stack(process, thread, start).map(|top| top - start);
+        let mapped = own.unwrap_or(start.wrapping_neg() & (page_size - 1));
+        Self {
+            start,
+            mapped: Cell::new(mapped),
+            limit: own.unwrap_or(LONGEST_OTHER_STACK),
+            page_size,
+        }
     }
 
-    #[cfg(waits)]
-    pub fn cut_to(self, limit: usize) -> Self {
-        Self { extent: self.extent.cut_to(limit), ..self }
+    /// Returns whether all from the stack pointer up to `end` is mapped.
+    #[inline(always)]
+    pub fn reaches(&self, end: u64) -> bool {
+        let length = (end as usize).wrapping_sub(self.start);
+        length <= self.mapped.get() || self.extend_to(length)
     }
 
+    #[inline(always)]
+    pub fn read(&self, address: u64) -> Option<u64> {
+        let has_word = address as usize >= self.start && self.reaches(address.checked_add(8)?);
+        // SAFETY: the word is in a stack that is in use, or in a page that was found readable.
+        has_word.then(|| unsafe { (address as usize as *const u64).read_unaligned() })
+    }
+
+    #[cold]
+    fn extend_to(&self, length: usize) -> bool {
+        if length > self.limit {
+            return false;
+        }
+        while self.mapped.get() < length {
+            if sys::is_readable(self.start + self.mapped.get()) != Some(true) {
+                return false;
+            }
+            self.mapped.set(self.mapped.get() + self.page_size);
+        }
+        true
+    }
+}
+
+/// The stack of a message. Its maker says where it begins, and it is taken as the message is opened.
+pub struct Stack<'a> {
+    registers: &'a [usize; arch::SAVED_REGISTERS],
+    /// Whether the registers are those after a call, and not those at a probed instruction.
+    follows_call: bool,
+    /// The return address of the frame that the stack should start with, or 0 for the first.
+    pub call_site: usize,
+    /// If only the innermost frames are wanted, how many bytes of the stack to copy.
+    pub inner_bytes: Option<usize>,
+    walk: Option<Walk>,
+    missing_rule: Option<MissingRule>,
+    copy: Option<Extent>,
+}
+
+impl<'a> Stack<'a> {
+    /// `follows_call` is true for the registers that a caller will resume with, and false for those at
+    /// a probed instruction.
+    #[inline(always)]
+    pub fn new(registers: &'a [usize; arch::SAVED_REGISTERS], follows_call: bool) -> Self {
+        Self {
+            registers,
+            follows_call,
+            call_site: 0,
+            inner_bytes: None,
+            walk: None,
+            missing_rule: None,
+            copy: None,
+        }
+    }
+
+    /// Walks or measures it, for the message that the caller is about to write with `writer`.
+    pub fn take(&mut self, process: &Process, thread: &Thread, writer: &ChunkWriter) {
+        let start = self.registers[arch::SAVED_STACK_POINTER];
+        if let (Some(cursor), None) = (arch::cursor_of(self.registers), self.inner_bytes) {
+            let memory = StackMemory::above(process, thread, start);
+            match Walk::new(process, writer, cursor, self.follows_call, &memory) {
+                Ok(walk) => self.walk = Some(walk),
+                Err(failure) => self.missing_rule = failure,
+            }
+        }
+        if let Some(walk) = self.walk.as_mut().filter(|_| self.call_site != 0) {
+            walk.start_at(self.call_site as u64);
+        }
+        if self.walk.is_none() || process.channel.header().has(Setting::CheckWalks) {
+            let limit = self.inner_bytes.unwrap_or(LONGEST_STACK);
+            self.copy = Some(Extent::above(process, thread, start).cut_to(limit));
+        }
+    }
+
+    /// Frees its walker, which has to happen while the caller is still using the writer.
+    #[inline(always)]
+    pub fn release(&mut self) {
+        self.walk = None;
+    }
+
+    #[inline(always)]
     pub fn size(&self) -> usize {
-        StackHeader::SIZE + 8 * arch::SAVED_REGISTERS + self.extent.length
+        let added = self.walk.as_ref().map_or(0, |walk| usize::from(walk.change.added));
+        let copy_size = |copy: Extent| StackHeader::SIZE + 8 * arch::SAVED_REGISTERS + copy.length;
+        StackParts::SIZE
+            + added * KnownFrame::SIZE
+            + self.missing_rule.map_or(0, |_| MissingRule::SIZE)
+            + self.copy.map_or(0, copy_size)
     }
 
-    pub fn write(&self, message: &mut Message) {
-        let header = self.extent.header(self.call_site, arch::SAVED_REGISTER_MASK);
-        header
-            .encode()
-            .into_iter()
-            .chain(self.registers.map(|it| it as u64))
-            .for_each(|word| message.put_word(word));
-        self.extent.write(message);
+    /// Writes it, and releases it.
+    #[inline(always)]
+    pub fn write(&mut self, message: &mut Message) {
+        let parts = StackParts {
+            walk: self.walk.as_ref().map(|walk| walk.change),
+            has_missing_rule: self.missing_rule.is_some(),
+            has_copy: self.copy.is_some(),
+        };
+        message.put_words(parts.encode());
+        self.walk.iter().for_each(|walk| walk.write(message));
+        self.release();
+        if self.copy.is_some() {
+            self.write_copy(message);
+        }
+    }
+
+    fn write_copy(&self, message: &mut Message) {
+        let Some(copy) = self.copy else { return };
+        self.missing_rule.iter().for_each(|missing| message.put_words(missing.encode()));
+        let header = copy.header(self.call_site, arch::SAVED_REGISTER_MASK);
+        let registers = self.registers.map(|register| register as u64);
+        header.encode().into_iter().chain(registers).for_each(|word| message.put_word(word));
+        copy.write(message);
     }
 }
 

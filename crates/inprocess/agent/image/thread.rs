@@ -4,6 +4,7 @@
 use crate::process::{self, Process};
 use crate::sandbox::Seccomp;
 use crate::shared_tls::{self, Child};
+use crate::stack::Stack;
 use crate::writer::{ChunkWriter, Message, WhenFull};
 use crate::{arch, stack, sys};
 use core::cell::Cell;
@@ -224,27 +225,41 @@ impl Thread {
         head: Head,
         body: impl FnOnce(&mut Message),
     ) -> u64 {
-        let (mut message, stamp) = match self.open(process, head, arch::stack_pointer()) {
-            Ok(opened) => opened,
-            Err(stamp) => return stamp,
-        };
-        body(&mut message);
-        self.close(process, message);
-        stamp
+        self.write_with_stack(process, head, None, |message, _| body(message))
     }
 
-    /// Starts an event, or counts it as lost. Returns its timestamp either way. `used_by` is an
-    /// address in the caller's frame, by which an abandoned message is recognised.
+    /// As [`Self::write`]. The size in `head` leaves out the stack, which `body` has to write.
+    #[inline(always)]
+    pub fn write_with_stack(
+        &self,
+        process: &'static Process,
+        head: Head,
+        mut stack: Option<&mut Stack>,
+        body: impl FnOnce(&mut Message, Option<&mut Stack>),
+    ) -> u64 {
+        match self.open(process, head, stack.as_deref_mut(), arch::stack_pointer()) {
+            Ok((mut message, stamp)) => {
+                body(&mut message, stack);
+                self.close(process, message);
+                stamp
+            }
+            Err(stamp) => stamp,
+        }
+    }
+
+    /// Starts an event with room for `stack`, or counts it as lost. Returns its timestamp either way.
+    /// `used_by` is an address in the caller's frame, by which an abandoned message is recognised.
     #[inline(always)]
     pub fn open(
         &self,
         process: &'static Process,
         head: Head,
+        stack: Option<&mut Stack>,
         used_by: usize,
     ) -> Result<(Message<'_>, u64), u64> {
         let waits = process.channel.header().has(Setting::WaitWhenFull);
         let when_full = if waits { WhenFull::Wait } else { WhenFull::Drop };
-        self.open_in_free_writer(process, head, when_full, used_by).map_err(|writer| {
+        self.open_in_free_writer(process, head, stack, when_full, used_by).map_err(|writer| {
             let stamp = self.stamp(process);
             writer.count_loss(process, stamp);
             stamp
@@ -284,7 +299,8 @@ impl Thread {
         body: impl FnOnce(&mut Message),
     ) -> bool {
         let head = Head::new(kind, 0, HEADER_SIZE + size.next_multiple_of(8));
-        let opened = self.open_in_free_writer(process, head, when_full, arch::stack_pointer());
+        let opened =
+            self.open_in_free_writer(process, head, None, when_full, arch::stack_pointer());
         opened.is_ok_and(|(mut message, _)| {
             body(&mut message);
             commit(message)
@@ -305,6 +321,7 @@ impl Thread {
                 writer.used_by.set(here);
                 compiler_fence(SeqCst);
                 writer.close();
+                writer.walker.set(0);
                 writer.count_loss(process, self.stamp(process));
                 compiler_fence(SeqCst);
                 writer.used_by.set(0);
@@ -317,6 +334,7 @@ impl Thread {
         &self,
         process: &'static Process,
         head: Head,
+        mut stack: Option<&mut Stack>,
         when_full: WhenFull,
         here: usize,
     ) -> Result<(Message<'_>, u64), &ChunkWriter> {
@@ -336,9 +354,13 @@ impl Thread {
             when_full
         };
         let slot = writer.take_slot(process, &self.owner.get());
+        stack.iter_mut().for_each(|stack| stack.take(process, self, writer));
+        let head = head.grown_by(stack.as_deref().map_or(0, Stack::size));
         let Some(mut message) =
             slot.and_then(|slot| writer.begin(process, slot, head.size()?, when_full))
         else {
+            stack.into_iter().for_each(Stack::release);
+            writer.walker.set(0);
             compiler_fence(SeqCst);
             writer.used_by.set(0);
             return Err(writer);
@@ -354,6 +376,9 @@ impl Thread {
 fn commit(message: Message) -> bool {
     let writer = message.writer();
     let was_written = message.commit();
+    if !was_written {
+        writer.walker.set(0);
+    }
     compiler_fence(SeqCst);
     writer.used_by.set(0);
     was_written

@@ -46,6 +46,9 @@ pub struct ChunkWriter {
     freed_when_full: Cell<u32>,
     /// Whether events have been dropped since the last chunk was claimed.
     is_dropping: Cell<bool>,
+    /// One more than the index of the walker with the last stack that this has sent. It is 0 if the
+    /// recorder may lack that stack.
+    pub walker: Cell<u8>,
 }
 
 /// A message that is being written. If the pool runs out of room, the rest of it is discarded.
@@ -83,6 +86,7 @@ impl ChunkWriter {
         self.slot.set(None);
         self.room.set(0);
         self.is_dropping.set(false);
+        self.walker.set(0);
     }
 
     /// Gives up the chunk, with whatever was committed to it.
@@ -112,7 +116,7 @@ impl ChunkWriter {
     }
 
     /// Makes room for a message of `size` bytes, which the caller then writes in full.
-    #[inline]
+    #[inline(always)]
     pub fn begin(
         &self,
         process: &'static Process,
@@ -206,10 +210,9 @@ impl ChunkWriter {
 }
 
 impl<'a> Message<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn put_header(&mut self, head: Head, stamp: u64) {
-        self.put_word(head.0);
-        self.put_word(stamp);
+        self.put_words([head.0, stamp]);
     }
 
     #[inline(always)]
@@ -219,7 +222,7 @@ impl<'a> Message<'a> {
 
     #[inline(always)]
     pub fn put_words<const N: usize>(&mut self, words: [u64; N]) {
-        words.into_iter().for_each(|word| self.put_word(word));
+        self.put(words.map(u64::to_ne_bytes).as_flattened());
     }
 
     #[inline(always)]
@@ -298,7 +301,7 @@ impl<'a> Message<'a> {
 
     /// Publishes the message, and returns whether all of it was written. The rest of its size is
     /// padding.
-    #[inline]
+    #[inline(always)]
     pub fn commit(self) -> bool {
         if let Some(claimed) = self.claimed {
             let used =

@@ -3,6 +3,8 @@
 //! The agent writes what `encode` returns. The recorder passes the body's words to `decode`, which
 //! takes only its own and leaves the rest. Messages about waits are in [`crate::waits`].
 
+use crate::rules::Key;
+
 /// The body of a [`LEAVE`](crate::message::kind::LEAVE) message: a span has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Leave {
@@ -238,6 +240,86 @@ impl Thunk {
     }
 }
 
+/// The start of the stack of an event, a call or a wait. The parts that it announces follow, in the
+/// order of its fields.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct StackParts {
+    /// The agent has walked the stack.
+    pub walk: Option<WalkChange>,
+    /// Whether there is a [`MissingRule`], which is why there is no walk.
+    pub has_missing_rule: bool,
+    /// Whether there is a [`StackHeader`], with its copy of the stack.
+    pub has_copy: bool,
+}
+
+/// How a walked stack differs from the last one that its writer has sent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct WalkChange {
+    /// How many of the outermost frames are the same.
+    pub kept: u16,
+    /// How many [`crate::rules::KnownFrame`]s follow, outermost first, to go inside those.
+    pub added: u16,
+    /// How many of the innermost frames are the tracer's, and not to be shown.
+    pub skipped: u16,
+}
+
+impl StackParts {
+    /// The size of the encoded words, in bytes.
+    pub const SIZE: usize = 8;
+
+    /// Returns the words in the order that the message has them.
+    #[inline]
+    pub fn encode(self) -> [u64; Self::SIZE / 8] {
+        let WalkChange { kept, added, skipped } = self.walk.unwrap_or_default();
+        let flags = u64::from(self.walk.is_some())
+            | u64::from(self.has_missing_rule) << 1
+            | u64::from(self.has_copy) << 2;
+        [flags | u64::from(kept) << 16 | u64::from(added) << 32 | u64::from(skipped) << 48]
+    }
+
+    /// Returns `None` if the words end too soon.
+    #[inline]
+    pub fn decode(words: &mut impl Iterator<Item = u64>) -> Option<Self> {
+        let word = words.next()?;
+        let change = WalkChange {
+            kept: (word >> 16) as u16,
+            added: (word >> 32) as u16,
+            skipped: (word >> 48) as u16,
+        };
+        Some(Self {
+            walk: (word & 1 != 0).then_some(change),
+            has_missing_rule: word & 2 != 0,
+            has_copy: word & 4 != 0,
+        })
+    }
+}
+
+/// The first of the [`crate::rules`] that a walk has lacked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MissingRule {
+    /// The process's layout at the time.
+    pub layout: u32,
+    /// What was looked up.
+    pub key: Key,
+}
+
+impl MissingRule {
+    /// The size of the encoded words, in bytes.
+    pub const SIZE: usize = 16;
+
+    /// Returns the words in the order that the message has them.
+    #[inline]
+    pub fn encode(self) -> [u64; Self::SIZE / 8] {
+        [self.layout.into(), self.key.0]
+    }
+
+    /// Returns `None` if the words end too soon.
+    #[inline]
+    pub fn decode(words: &mut impl Iterator<Item = u64>) -> Option<Self> {
+        Some(Self { layout: words.next()? as u32, key: Key(words.next()?) })
+    }
+}
+
 /// The start of a copy of a stack. A word for each register follows, and then the stack's bytes
 /// from the stack pointer up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -332,6 +414,9 @@ mod tests {
         check!(Exec { parent_pid: 7, sees_dlopen: true, arguments_length: 9 }, [7, 1, 9]);
         check!(Fork { parent_pid: 7 }, [7]);
         check!(Load { start: 6, length: 7, file_offset: 8, build_id_length: 9 }, [6, 7, 8, 9]);
+        check!(MissingRule { layout: 7, key: Key(8) }, [7, 8]);
+        let walk = Some(WalkChange { kept: 7, added: 8, skipped: 9 });
+        check!(StackParts { walk, has_missing_rule: false, has_copy: true }, [0x9_0008_0007_0005]);
         check!(Unload { address: 7 }, [7]);
         check!(Thunk { address: 7, return_address: 8 }, [7, 8]);
         check!(SampleHeader { weight: 7, outer_start: 8, outer_length: 9 }, [7, 8, 9]);

@@ -13,7 +13,7 @@ const OWNER_DIED: u32 = 1 << 30;
 pub enum Setting {
     /// When the pool is full, a thread waits for room instead of dropping its event.
     WaitWhenFull = 0,
-    /// Events and hooked calls carry a copy of the stack.
+    /// Events and hooked calls carry their stack.
     WithStacks = 1,
     /// Timestamps are readings of the cycle counter, and not nanoseconds of `CLOCK_MONOTONIC`.
     CycleStamps = 2,
@@ -36,6 +36,8 @@ pub enum Setting {
     /// A process may call `process_vm_readv` on itself, which copies memory without risk of a
     /// fault.
     CanReadItself = 11,
+    /// The agent also sends a copy of each stack that it has walked, for the recorder to compare.
+    CheckWalks = 12,
 }
 
 /// The first bytes of the channel.

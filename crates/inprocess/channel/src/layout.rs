@@ -3,6 +3,7 @@
 use crate::Header;
 use crate::catalog::Catalog;
 use crate::pool::{Chunk, Counters, MAX_SLOTS, Pool, Slot};
+use crate::rules::Rules;
 use core::ptr::NonNull;
 use core::sync::atomic::AtomicU64;
 
@@ -17,6 +18,7 @@ struct Fixed {
     chunks: [Chunk; MAX_CHUNKS],
     slots: [Slot; MAX_SLOTS],
     catalog: Catalog,
+    rules: Rules,
 }
 
 /// How the pool's memory is divided.
@@ -101,6 +103,12 @@ impl Channel {
     #[inline]
     pub fn catalog(&self) -> &Catalog {
         &self.fixed().catalog
+    }
+
+    /// Returns the rules by which the agent walks stacks.
+    #[inline]
+    pub fn rules(&self) -> &Rules {
+        &self.fixed().rules
     }
 
     /// Returns the state of the chunks and of their writers.

@@ -2,8 +2,8 @@
 //!
 //! The main segment is a [`Channel`]: a [`Header`] of settings and counters, a [`pool`] of chunks
 //! into which threads write [`message`]s, and a [`catalog`] in which processes describe tracepoints
-//! and modules and get the recorder's answers. Call [`counters`] and [`locks`] have segments of
-//! their own. Start reading at [`pool`] and [`message`].
+//! and modules and get the recorder's answers. It also has the [`rules`] for walking stacks. Call
+//! [`counters`] and [`locks`] have segments of their own. Start reading at [`pool`] and [`message`].
 //!
 //! Every word is an atomic for which any value is valid, and each side checks what it reads, since
 //! the traced program can write anywhere in here. Both sides come from one build, so nothing is
@@ -25,7 +25,9 @@ pub mod locks;
 pub mod lttng;
 pub mod message;
 pub mod pool;
+pub mod rules;
 pub mod snapshot;
+pub mod step;
 pub mod steps;
 pub mod waits;
 

@@ -14,6 +14,8 @@ pub const LONGEST_STACK: usize = 1 << 20;
 /// The most bytes of a stack that are copied for a sample. A stack pointer that is any further
 /// below a stack's top is taken to be on another stack.
 pub const DEEPEST_STACK: usize = 64 << 20;
+/// The most frames that the agent walks. It copies a deeper stack.
+pub const MAX_WALKED_FRAMES: usize = 2048;
 /// The greatest size of a message, in bytes.
 pub const LARGEST_MESSAGE: usize = DEEPEST_STACK + (4 << 20);
 
@@ -24,7 +26,7 @@ pub mod kind {
     /// A tracepoint was hit. The body is a word for each field and then the bytes that words point
     /// into, or else an LTTng payload.
     pub const EVENT: u8 = 1;
-    /// A [`crate::body::StackHeader`] with its stack, and then the body of an `EVENT`.
+    /// A [`crate::body::StackParts`] with what it announces, and then the body of an `EVENT`.
     pub const EVENT_WITH_STACK: u8 = 2;
     /// A span has ended. The body is a [`crate::body::Leave`].
     pub const LEAVE: u8 = 3;
@@ -79,6 +81,12 @@ impl Head {
     #[inline(always)]
     pub const fn of_call(kind: u8, pair: u32, size: usize) -> Self {
         Self((size as u64) << 32 | (pair << 8) as u64 | kind as u64)
+    }
+
+    /// Returns the head of a message that has `bytes` more.
+    #[inline(always)]
+    pub fn grown_by(self, bytes: usize) -> Self {
+        Self(self.0.wrapping_add((bytes as u64) << 32))
     }
 
     /// Returns the number that was given to [`Self::of_call`].

@@ -6,6 +6,7 @@ use crate::stacks::{StackBuilder, StackEditor};
 use crate::{InputRecord, KernelSymbols, Kind, ModuleFile, StackedEvent, UserState};
 use std::sync::Arc;
 use tracewright_abi::{Arch, RuntimeAddress};
+use tracewright_channel::rules::{Key, Rule};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
     Body, Definitions, Frame, FrameId, Record, Recording, StackEnd, StackId, Writer,
@@ -80,6 +81,32 @@ impl Converter {
         stacks.build_edited(user, follows_call, process, modules, writer, edit)
     }
 
+    /// Unwinds the stack of an event. The arguments are as in [`StackedEvent`].
+    pub fn event_stack(
+        &mut self,
+        pid: u32,
+        user: &UserState,
+        call_site: Option<RuntimeAddress>,
+    ) -> StackId {
+        let Self { writer, processes, modules, stacks, .. } = self;
+        match processes.known(pid) {
+            Some(process) => stacks.build_from_call(user, call_site, process, modules, writer),
+            None => StackId::empty(StackEnd::UnmappedCode),
+        }
+    }
+
+    /// Returns the rules by which the agent can walk a stack that it has copied, or `None` if no rules
+    /// can do that. `follows_call` is false for the registers at a probed instruction.
+    pub fn rules(
+        &mut self,
+        pid: u32,
+        user: &UserState,
+        follows_call: bool,
+    ) -> Option<Vec<(Key, Rule)>> {
+        let Self { writer, processes, modules, stacks, .. } = self;
+        stacks.rules(user, follows_call, processes.known(pid)?, modules, writer)
+    }
+
     /// A frame that will be named after the global at that address, if it lies in a module.
     pub fn variable_at(&mut self, pid: u32, address: RuntimeAddress) -> Option<FrameId> {
         let region = self.processes.known(pid)?.space.region_with_data_at(address)?;
@@ -118,15 +145,9 @@ impl Converter {
             }
             Kind::Event(event) => {
                 let StackedEvent { event_type, words, data, user, call_site } = *event;
-                let stack = match processes.known(thread.pid) {
-                    Some(process) => {
-                        stacks.build_from_call(&user, call_site, process, modules, writer)
-                    }
-                    None => StackId::empty(StackEnd::UnmappedCode),
-                };
+                let stack = Some(self.event_stack(thread.pid, &user, call_site));
                 let values = Values { words: &words, data: &data };
-                let stack = Some(stack);
-                writer.record(&Record {
+                self.writer.record(&Record {
                     time,
                     thread,
                     body: Body::Event { event_type, values, stack },

@@ -4,6 +4,7 @@ use crate::{ModuleFile, Planted, Timed};
 use std::path::PathBuf;
 use std::sync::Arc;
 use tracewright_abi::{FileOffset, RuntimeAddress};
+use tracewright_channel::rules::KnownFrame;
 use tracewright_recording::{EventTypeId, LossSource, State, Thread};
 
 /// One input of the [`crate::Converter`], from the kernel, `/proc` or the agent.
@@ -147,7 +148,7 @@ pub struct StackedEvent {
 }
 
 /// What a sample holds of its thread's user-space stack.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub enum UserState {
     /// The thread has no user-space side.
     #[default]
@@ -159,6 +160,8 @@ pub enum UserState {
     },
     /// The kernel's own walk along frame pointers, innermost first.
     Chain(Vec<u64>),
+    /// The agent's own walk of the whole stack, innermost first.
+    Walked(Vec<KnownFrame>),
     /// Registers and a copy of the stack, to be unwound with tables.
     Copy {
         /// The thread was running 32-bit code.
@@ -177,7 +180,11 @@ pub enum UserState {
 impl UserState {
     /// The size of its copy of the stack.
     pub fn copied_bytes(&self) -> usize {
-        if let Self::Copy { stack, .. } = self { stack.len() } else { 0 }
+        match self {
+            Self::Copy { stack, .. } => stack.len(),
+            Self::Walked(frames) => size_of_val(&frames[..]),
+            _ => 0,
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use crate::registers::{self, SampledRegisters};
 use crate::{ModuleFile, Sample, UserState};
 use std::rc::Rc;
 use tracewright_abi::{Arch, LoadBias, RuntimeAddress};
+use tracewright_channel::rules::{Key, KnownFrame, Rule};
 use tracewright_recording::{Frame, FrameId, StackEnd, StackId, Writer};
 use tracewright_unwind::{End, Frame as RawFrame, Memory, StackCopy, Unwinder};
 
@@ -135,11 +136,39 @@ impl StackBuilder {
         self.intern_user_frames(end, &process.space, modules, writer)
     }
 
+    /// Returns the rules by which the agent can walk a stack that it has copied, and find the frames
+    /// that [`Self::build_from_call`] does. It is `None` if no rules can do that.
+    pub fn rules(
+        &mut self,
+        user: &UserState,
+        follows_call: bool,
+        process: &Process,
+        modules: &mut Modules,
+        writer: &mut Writer,
+    ) -> Option<Vec<(Key, Rule)>> {
+        let UserState::Copy { registers, register_mask, stack, .. } = user else { return None };
+        (self.walk(user, None, true, process, modules) == StackEnd::Complete).then_some(())?;
+        let registers = registers::convert(self.arch, *register_mask, registers)?.registers;
+        let copy = StackCopy { start: registers.sp()?, bytes: stack };
+        let space = WithDetours(&process.space, &process.detours);
+        let walk = self.unwinder.tiny_walk(&registers, &copy, &space, &self.frames)?;
+        self.frames.first_mut()?.is_return_address = follows_call;
+        let rules = walk.iter().zip(&self.frames).enumerate().map(|(depth, (tiny, &raw))| {
+            let id = match is_agents(raw, &process.space, modules) {
+                true => KnownFrame::HIDDEN,
+                false => intern_frame(raw, &process.space, modules, writer).0,
+            };
+            let frame =
+                KnownFrame { address: raw.address.0, id, is_return_address: raw.is_return_address };
+            (Key::new(tiny.pc, depth > 0 || follows_call), Rule { frame, step: tiny.step })
+        });
+        Some(rules.collect())
+    }
+
     /// Time in the agent is charged to the program's frame that caused it.
     fn drop_agents_frames(&mut self, space: &AddressSpace, modules: &Modules) {
-        if let Some(agent) = modules.agent {
-            self.frames
-                .retain(|frame| space.region_at(frame.address).is_none_or(|it| it.module != agent));
+        if modules.agent.is_some() {
+            self.frames.retain(|&frame| !is_agents(frame, space, modules));
         }
     }
 
@@ -165,6 +194,14 @@ impl StackBuilder {
                 let is_code = |frame: &RawFrame| process.space.region_at(frame.address).is_some();
                 self.frames.extend(frames.take_while(|frame| !frame.guessed || is_code(frame)));
                 StackEnd::FramePointers
+            }
+            UserState::Walked(frames) => {
+                self.frames.extend(frames.iter().map(|frame| RawFrame {
+                    address: RuntimeAddress(frame.address),
+                    is_return_address: frame.is_return_address,
+                    guessed: false,
+                }));
+                StackEnd::Complete
             }
             UserState::Copy { is_32_bit, registers, register_mask, stack, hit_limit } => {
                 let arch = self.arch.narrow().filter(|_| *is_32_bit).unwrap_or(self.arch);
@@ -256,17 +293,28 @@ impl StackBuilder {
         previous.frames.truncate(shared);
         let mut stack = previous.frames.last().map_or(StackId::empty(end), |&(.., stack)| stack);
         for &raw in self.frames.iter().rev().skip(shared) {
-            let RawFrame { address, is_return_address, guessed } = raw;
-            let instruction = RuntimeAddress(address.0.wrapping_sub(is_return_address.into()));
-            let (module, address) = match space.region_at(instruction) {
-                Some(region) => (region.module, region.bias.to_elf(address).0),
-                None => (modules.unmapped, address.0),
-            };
-            let frame = Frame { module, address, is_return_address, guessed };
-            let frame = modules.frame(writer, frame);
+            let frame = intern_frame(raw, space, modules, writer);
             stack = writer.intern_stack(stack, frame);
             previous.frames.push((raw, frame, stack));
         }
         stack
     }
+}
+
+fn is_agents(frame: RawFrame, space: &AddressSpace, modules: &Modules) -> bool {
+    space.region_at(frame.address).is_some_and(|region| Some(region.module) == modules.agent)
+}
+
+fn intern_frame(
+    raw: RawFrame,
+    space: &AddressSpace,
+    modules: &mut Modules,
+    writer: &mut Writer,
+) -> FrameId {
+    let RawFrame { address, is_return_address, guessed } = raw;
+    let (module, address) = match space.region_at(raw.lookup_address()) {
+        Some(region) => (region.module, region.bias.to_elf(address).0),
+        None => (modules.unmapped, address.0),
+    };
+    modules.frame(writer, Frame { module, address, is_return_address, guessed })
 }

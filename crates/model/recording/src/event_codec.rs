@@ -1,8 +1,8 @@
 //! Events as bytes. A scalar is stored as its difference from a prediction, which is most often the
 //! same field of the previous such event, so that counters and addresses take one byte.
 
-use crate::wire::{Decoded, Input, Malformed, Put, from_zigzag, zigzag};
-use crate::{Body, Definitions, EventTypeId, PairId, StackId};
+use crate::wire::{Decoded, Input, MAX_VARINT_SIZE, Malformed, Put, Room, from_zigzag, zigzag};
+use crate::{Body, Definitions, EventRun, EventTypeId, PairId, RunType, StackId};
 use tracewright_schema::{EventType, Field, Values};
 
 /// Each event type has four tags from here on.
@@ -13,7 +13,6 @@ const LEAVE: u32 = 2;
 const UNWOUND: u32 = 3;
 
 const PREDICTION_SLOTS: usize = 64;
-const MAX_VARINT_SIZE: usize = 10;
 
 /// The last value stored for each field, which predicts the next. Fields may share a slot. A run
 /// starts with zeros.
@@ -29,6 +28,13 @@ impl Predictions {
     #[inline(always)]
     fn slot(&mut self, event_type: EventTypeId, field: usize) -> &mut u64 {
         &mut self.0[(event_type.0 as usize * 5 + field) % PREDICTION_SLOTS]
+    }
+
+    /// Returns the number that stands for a scalar, which then predicts the next.
+    #[inline(always)]
+    fn change(&mut self, event_type: EventTypeId, field: usize, word: u64) -> u64 {
+        let prediction = std::mem::replace(self.slot(event_type, field), word);
+        zigzag(word.wrapping_sub(prediction).cast_signed())
     }
 }
 
@@ -46,8 +52,14 @@ impl Shape {
     }
 }
 
+#[inline(always)]
 fn tag(event_type: EventTypeId, variant: u32) -> u64 {
     u64::from(FIRST_TAG + 4 * event_type.0 + variant)
+}
+
+#[inline(always)]
+fn event_tag(event_type: EventTypeId, stack: Option<StackId>) -> u64 {
+    tag(event_type, if stack.is_some() { WITH_STACK } else { PLAIN })
 }
 
 pub fn put_event(
@@ -57,23 +69,38 @@ pub fn put_event(
     values: Values,
     stack: Option<StackId>,
 ) {
-    out.put_varint(tag(event_type, if stack.is_some() { WITH_STACK } else { PLAIN }));
-    stack.into_iter().for_each(|stack| out.put_varint(stack.0.into()));
     assert_eq!(values.words.len(), scalars.len(), "an event has a word for each field");
-    for (field, (&word, &is_scalar)) in values.words.iter().zip(scalars).enumerate() {
-        if is_scalar {
-            let prediction = std::mem::replace(predictions.slot(event_type, field), word);
-            out.put_signed(word.wrapping_sub(prediction) as i64);
+    out.put_varint(event_tag(event_type, stack));
+    put_after_tag(out, predictions, event_type, |field| scalars[field], values, stack);
+}
+
+#[inline(always)]
+fn put_after_tag(
+    out: &mut impl Put,
+    predictions: &mut Predictions,
+    event_type: EventTypeId,
+    is_scalar: impl Fn(usize) -> bool,
+    values: Values,
+    stack: Option<StackId>,
+) {
+    if let Some(stack) = stack {
+        out.put_varint(stack.0.into());
+    }
+    for (field, &word) in values.words.iter().enumerate() {
+        if is_scalar(field) {
+            out.put_varint(predictions.change(event_type, field, word));
         } else {
-            put_byte_field(out, values, word);
+            put_byte_field(out, values.data, word);
         }
     }
 }
 
-fn put_byte_field(out: &mut Vec<u8>, values: Values, word: u64) {
-    let bytes = values.bytes(word);
-    out.put_varint(bytes.map_or(Values::NULL, |bytes| Values::span(0, bytes.len(), word & 1 != 0)));
-    out.extend_from_slice(bytes.unwrap_or_default());
+#[inline(always)]
+fn put_byte_field(out: &mut impl Put, data: &[u8], word: u64) {
+    let values = Values { words: &[], data };
+    let Some(bytes) = values.bytes(word) else { return out.put_varint(Values::NULL) };
+    out.put_varint(Values::span(0, bytes.len(), word & 1 != 0));
+    out.put_start_of(&data[Values::offset(word)..], bytes.len());
 }
 
 pub fn put_leave(
@@ -89,128 +116,105 @@ pub fn put_leave(
     out.push((!result.words.is_empty()).into());
     match result.words.first() {
         Some(&word) if is_scalar => out.put_signed(word.cast_signed()),
-        Some(&word) => put_byte_field(out, result, word),
+        Some(&word) => put_byte_field(out, result.data, word),
         None => {}
     }
 }
 
-/// Encodes what a [`crate::CallRun`] is given.
-pub struct EncodedCalls<'a> {
-    pub(crate) out: &'a mut [u8],
+/// A run that is being encoded.
+pub struct EncodedRun<'a> {
+    pub(crate) out: Room<'a>,
     pub(crate) predictions: &'a mut Predictions,
     /// For each event type, its records and its leaves.
     pub(crate) counts: &'a mut [(u64, u64)],
     pub(crate) time: u64,
-    pub(crate) end: usize,
     pub(crate) records: u64,
 }
 
-impl EncodedCalls<'_> {
+/// Room for a record's time, its tag and two more numbers.
+const SMALLEST_ROOM: usize = 4 * MAX_VARINT_SIZE;
+
+impl EncodedRun<'_> {
     #[inline(always)]
-    pub fn takes(&self, time: u64) -> bool {
-        time >= self.time && self.end + BURST_EVENT_ROOM <= self.out.len()
+    fn has_room_for(&self, of: RunType, fields: usize, data: &[u8]) -> bool {
+        // Each field may refer to all of the data.
+        let size = MAX_VARINT_SIZE * fields + of.byte_field_count as usize * data.len();
+        self.out.has(SMALLEST_ROOM + size)
     }
 
+    /// Counts a record, and returns the time since the one before.
     #[inline(always)]
-    fn put(&mut self, time: u64, tag: u64, value: u64) {
-        let room = self.out[self.end..].first_chunk_mut().expect("`takes` found room");
-        let step = time - std::mem::replace(&mut self.time, time);
-        self.end += if step | tag | value < 0x80 {
-            room[0] = step as u8;
-            room[1] = tag as u8;
-            room[2] = value as u8;
-            3
-        } else {
-            [step, tag, value].iter().fold(0, |at, &number| write_varint(room, at, number))
-        };
+    fn advance(&mut self, time: u64, event_type: EventTypeId) -> u64 {
         self.records += 1;
-    }
-
-    #[inline(always)]
-    pub fn enter(&mut self, time: u64, function: EventTypeId, pair: PairId) {
-        let prediction = std::mem::replace(self.predictions.slot(function, 0), pair.0.into());
-        self.put(
-            time,
-            tag(function, PLAIN),
-            zigzag(u64::from(pair.0).wrapping_sub(prediction) as i64),
-        );
-        self.counts[function.0 as usize].0 += 1;
-    }
-
-    #[inline(always)]
-    pub fn leave(&mut self, time: u64, function: EventTypeId, duration: u64) {
-        self.put(time, tag(function, LEAVE), duration);
-        let (records, leaves) = &mut self.counts[function.0 as usize];
-        *records += 1;
-        *leaves += 1;
+        self.counts[event_type.0 as usize].0 += 1;
+        time - std::mem::replace(&mut self.time, time)
     }
 }
 
-/// The most fields that an event in a burst may have.
-pub const BURST_FIELDS: usize = 8;
-const BURST_EVENT_ROOM: usize = (2 + BURST_FIELDS) * MAX_VARINT_SIZE;
+impl EventRun for EncodedRun<'_> {
+    #[inline(always)]
+    fn takes(&self, time: u64) -> bool {
+        time >= self.time && self.out.has(SMALLEST_ROOM)
+    }
 
-/// The hot path. Writes events with only scalars for as long as `next` has one and `out` has room
-/// for one, and gives how many bytes and events that was. `next` is given the last time.
-#[inline(always)]
-pub fn write_burst<const FIELDS: usize>(
-    out: &mut [u8],
-    predictions: &mut Predictions,
-    event_type: EventTypeId,
-    time: &mut u64,
-    mut next: impl FnMut(u64) -> Option<(u64, [u64; FIELDS])>,
-) -> (usize, u64) {
-    const { assert!(FIELDS <= BURST_FIELDS) };
-    let mut last: [u64; FIELDS] = std::array::from_fn(|field| *predictions.slot(event_type, field));
-    let mut end = 0;
-    let mut count = 0;
-    let mut last_time = *time;
-    let tag = tag(event_type, PLAIN);
-    while let Some(room) = out[end..].first_chunk_mut::<BURST_EVENT_ROOM>()
-        && let Some((time, words)) = next(last_time)
-    {
-        let step = time - last_time;
-        let changes: [u64; FIELDS] =
-            std::array::from_fn(|field| zigzag(words[field].wrapping_sub(last[field]) as i64));
-        let start = if step | tag < 0x80 {
-            room[0] = step as u8;
-            room[1] = tag as u8;
-            2
-        } else {
-            let start = write_varint(room, 0, step);
-            write_varint(room, start, tag)
-        };
-        end += changes.iter().fold(start, |at, &change| write_varint(room, at, change));
-        last = words;
-        last_time = time;
-        count += 1;
+    #[inline(always)]
+    fn event(&mut self, time: u64, of: RunType, values: Values, stack: Option<StackId>) -> bool {
+        if !self.has_room_for(of, values.words.len(), values.data) {
+            return false;
+        }
+        let step = self.advance(time, of.id);
+        self.out.put_small([step, event_tag(of.id, stack)]);
+        let is_scalar = |field| of.is_scalar(field);
+        put_after_tag(&mut self.out, self.predictions, of.id, is_scalar, values, stack);
+        true
     }
-    (0..FIELDS).for_each(|field| *predictions.slot(event_type, field) = last[field]);
-    *time = last_time;
-    (end, count)
-}
 
-/// As `put_varint`, but in place, and without a loop for numbers of up to 56 bits.
-#[inline(always)]
-fn write_varint(out: &mut [u8; BURST_EVENT_ROOM], at: usize, value: u64) -> usize {
-    if value < 1 << 14 {
-        let is_long = u64::from(value >= 0x80);
-        let bytes = (value & 0x7f | is_long << 7 | (value >> 7) << 8) as u16;
-        out[at..at + 2].copy_from_slice(&bytes.to_le_bytes());
-        return at + 1 + is_long as usize;
+    #[inline(always)]
+    fn short_event<const FIELDS: usize>(
+        &mut self,
+        time: u64,
+        of: RunType,
+        mut words: [u64; FIELDS],
+        data: &[u8],
+    ) -> bool {
+        if !self.has_room_for(of, FIELDS, data) {
+            return false;
+        }
+        // Loading the predictions first keeps them from waiting for our stores, on CPUs that never guess.
+        for (field, word) in words.iter_mut().enumerate() {
+            if of.is_scalar(field) {
+                *word = self.predictions.change(of.id, field, *word);
+            }
+        }
+        let step = self.advance(time, of.id);
+        self.out.put_small([step, tag(of.id, PLAIN)]);
+        for (field, &word) in words.iter().enumerate() {
+            if of.is_scalar(field) {
+                self.out.put_varint(word);
+            } else {
+                put_byte_field(&mut self.out, data, word);
+            }
+        }
+        true
     }
-    let length = value.ilog2() as usize / 7 + 1;
-    let spread = (value & 0x0fff_ffff) | (value & 0x00ff_ffff_f000_0000) << 4;
-    let spread = (spread & 0x0000_3fff_0000_3fff) | (spread & 0x0fff_c000_0fff_c000) << 2;
-    let spread = (spread & 0x007f_007f_007f_007f) | (spread & 0x3f80_3f80_3f80_3f80) << 1;
-    let continued = 0x8080_8080_8080_8080 & !u64::MAX.unbounded_shl(8 * (length as u32 - 1));
-    out[at..at + 8].copy_from_slice(&(spread | continued).to_le_bytes());
-    if length > 8 {
-        // The top bit is a tenth byte, and also the ninth's mark that one follows.
-        out[at + 8] = (value >> 56) as u8;
-        out[at + 9] = 1;
+
+    #[inline(always)]
+    fn enter(&mut self, time: u64, function: EventTypeId, pair: PairId, stack: Option<StackId>) {
+        let change = self.predictions.change(function, 0, pair.0.into());
+        let step = self.advance(time, function);
+        let tag = event_tag(function, stack);
+        match stack {
+            None => self.out.put_small([step, tag, change]),
+            Some(stack) => self.out.put_small([step, tag, stack.0.into(), change]),
+        }
     }
-    at + length
+
+    #[inline(always)]
+    fn leave(&mut self, time: u64, event_type: EventTypeId, duration: u64) {
+        let step = self.advance(time, event_type);
+        self.counts[event_type.0 as usize].1 += 1;
+        self.out.put_small([step, tag(event_type, LEAVE), duration]);
+    }
 }
 
 /// An entry or a return, with no values, of a call that was not unwound.
@@ -360,9 +364,9 @@ mod tests {
         for number in (0..64).flat_map(|bit| [(1 << bit) - 1, 1 << bit]).chain([u64::MAX]) {
             let mut expected = Vec::new();
             expected.put_varint(number);
-            let mut out = [0; BURST_EVENT_ROOM];
-            let end = write_varint(&mut out, 0, number);
-            assert_eq!(out[..end], expected, "{number:#x}");
+            let mut room = Room { bytes: &mut [0; _], used: 0, limit: MAX_VARINT_SIZE };
+            room.put_varint(number);
+            assert_eq!(room.bytes[..room.used], expected, "{number:#x}");
         }
     }
 }

@@ -89,7 +89,7 @@ impl Follower {
 mod tests {
     use super::*;
     use crate::{Body, EventTypeId, Holders, LockId, PairId, Program, StackId, Thread};
-    use crate::{Wait, WaitEnd, Writer};
+    use crate::{EventRun, RunSource, StackTable, Wait, WaitEnd, Writer};
     use std::convert::Infallible;
     use std::sync::mpsc;
     use tracewright_schema::Values;
@@ -146,6 +146,22 @@ mod tests {
         assert_eq!(followed(write, &[3, 9]), [described(&records[..3]), described(&records[3..])]);
     }
 
+    struct OneCall {
+        event_type: EventTypeId,
+        duration: u64,
+        is_taken: bool,
+    }
+
+    impl RunSource for OneCall {
+        fn fill(&mut self, run: &mut impl EventRun, _: &mut StackTable) {
+            assert_eq!(run.takes(1), self.is_taken);
+            if self.is_taken {
+                run.enter(1, self.event_type, PairId(4), None);
+                run.leave(1 + self.duration, self.event_type, self.duration);
+            }
+        }
+    }
+
     #[test]
     fn calls_on_the_hot_path_come_as_ordinary_records_however_large_their_numbers() {
         for (function, duration) in [(1, 5), (70_000, 5), (1, 1 << 40)] {
@@ -153,12 +169,9 @@ mod tests {
             let start = Record { time: 0, thread: SECOND, body: Body::Fork { parent: FIRST } };
             let write = |writer: &mut Writer| {
                 writer.record(&start);
-                writer.record_calls(FIRST, |run| assert!(!run.takes(1)));
-                writer.record_calls(SECOND, |run| {
-                    assert!(run.takes(1));
-                    run.enter(1, event_type, PairId(4));
-                    run.leave(1 + duration, event_type, duration);
-                });
+                for (thread, is_taken) in [(FIRST, false), (SECOND, true)] {
+                    writer.record_run(thread, &mut OneCall { event_type, duration, is_taken });
+                }
             };
             let values = Values { words: &[4], data: &[] };
             let entry = Body::Event { event_type, values, stack: None };

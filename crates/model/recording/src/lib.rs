@@ -8,12 +8,12 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
-mod call_run;
 mod calls;
 mod chunk;
 mod codec;
 mod definitions;
 mod event_codec;
+mod event_run;
 mod follower;
 mod identity;
 mod info;
@@ -28,6 +28,7 @@ mod record;
 mod record_batch;
 mod renaming;
 mod rotation;
+mod stack_table;
 mod stacks;
 mod stored_enum;
 mod stream;
@@ -37,13 +38,13 @@ mod waits;
 pub mod wire;
 mod writer;
 
-pub use call_run::CallRun;
 pub use calls::{ContinuedCall, HookProblem, Hooked, Pair, PairId};
 pub use chunk::{FORMAT_VERSION, MAGIC};
 pub use definitions::{
     CodeBytes, Definitions, EventTypeId, Frame, FrameId, Module, ModuleId, ModuleKind,
 };
 pub use event_codec::{PlainCall, PlainCalls};
+pub use event_run::{EventRun, RunSource, RunType};
 pub use follower::{Follower, Tap, TapMessage};
 pub use identity::{Declaration, Identity};
 pub use info::{Counts, Ending, Info};
@@ -52,6 +53,7 @@ pub use process_table::{Process, ProcessTable};
 pub use reader::{OpenError, Recording};
 pub use record::{Body, LossSource, Program, Record, Thread};
 pub use record_batch::RecordBatch;
+pub use stack_table::StackTable;
 pub use stacks::{StackEnd, StackId, Stacks};
 pub use threads::ThreadNames;
 pub use visit::Step;

@@ -1,7 +1,7 @@
 //! Records on their way to a live reader. They stay typed, since no file lies between.
 
 use crate::owned_body::OwnedBody;
-use crate::{Body, EventTypeId, PairId, Record, StackId, Thread};
+use crate::{Body, EventRun, EventTypeId, PairId, Record, RunType, StackId, Thread};
 use std::ops::Range;
 use tracewright_schema::Values;
 
@@ -16,7 +16,7 @@ enum Entry {
     Switch(Thread),
     /// The entry of a call with no values.
     Enter { time: u64, function: u16, pair: u32 },
-    /// The return of such a call.
+    /// The return of such a call, or the end of a span.
     Return { time: u64, function: u16, duration: u32 },
     /// An index into `with_values`.
     WithValues { time: u64, index: u32 },
@@ -121,21 +121,25 @@ impl RecordBatch {
                 return self.others.push(OwnedBody::copy_of(body));
             }
         };
+        self.push_values(time, event_type, kind, values);
+    }
+
+    #[inline(always)]
+    fn push_values(&mut self, time: u64, event_type: EventTypeId, kind: ValuesOf, values: Values) {
         self.entries.push(Entry::WithValues { time, index: self.with_values.len() as u32 });
         let words = append(&mut self.words, values.words);
         let data = append(&mut self.data, values.data);
         self.with_values.push(WithValues { event_type, kind, words, data });
     }
 
-    /// Lets `fill` add calls. There is no room for them unless the last record was on that thread.
+    /// Lets `fill` add records. There is no room for them unless the last record was on that thread.
     #[inline(always)]
-    pub(crate) fn push_calls(&mut self, thread: Thread, fill: impl FnOnce(&mut TypedCalls)) {
+    pub(crate) fn push_run(&mut self, thread: Thread, fill: impl FnOnce(&mut TypedRun)) {
         let continues_run = thread == self.thread && !self.is_empty();
         let room = if continues_run { FULL_SIZE.saturating_sub(self.size()) } else { 0 };
-        let mut calls =
-            TypedCalls { time: self.time, room: room / size_of::<Entry>(), batch: self };
-        fill(&mut calls);
-        self.time = calls.time;
+        let mut run = TypedRun { time: self.time, room: room / size_of::<Entry>(), batch: self };
+        fill(&mut run);
+        self.time = run.time;
     }
 
     pub(crate) fn runs(&self) -> impl Iterator<Item = RunPosition> {
@@ -216,8 +220,8 @@ impl RecordBatch {
     }
 }
 
-/// Adds what a [`crate::CallRun`] is given to the last run of a batch.
-pub(crate) struct TypedCalls<'a> {
+/// Adds records to the last run of a batch.
+pub(crate) struct TypedRun<'a> {
     batch: &'a mut RecordBatch,
     /// That of the last record.
     time: u64,
@@ -225,28 +229,41 @@ pub(crate) struct TypedCalls<'a> {
     room: usize,
 }
 
-impl TypedCalls<'_> {
+impl TypedRun<'_> {
     #[inline(always)]
-    pub fn takes(&self, time: u64) -> bool {
+    fn push_event(&mut self, time: u64, of: EventTypeId, values: Values, stack: Option<StackId>) {
+        self.time = time;
+        let size = size_of_val(values.words) + values.data.len();
+        self.room = self.room.saturating_sub(1 + size / size_of::<Entry>());
+        self.batch.push_values(time, of, ValuesOf::Event { stack }, values);
+    }
+}
+
+impl EventRun for TypedRun<'_> {
+    #[inline(always)]
+    fn takes(&self, time: u64) -> bool {
         time >= self.time && self.room > 0
     }
 
     #[inline(always)]
-    pub fn enter(&mut self, time: u64, function: EventTypeId, pair: PairId) {
-        self.time = time;
-        self.room -= 1;
-        match u16::try_from(function.0) {
-            Ok(function) => self.batch.entries.push(Entry::Enter { time, function, pair: pair.0 }),
-            Err(_) => {
-                let values = Values { words: &[pair.0.into()], data: &[] };
-                let body = Body::Event { event_type: function, values, stack: None };
-                self.batch.push(&Record { time, thread: self.batch.thread, body });
-            }
+    fn event(&mut self, time: u64, of: RunType, values: Values, stack: Option<StackId>) -> bool {
+        self.push_event(time, of.id, values, stack);
+        true
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, time: u64, function: EventTypeId, pair: PairId, stack: Option<StackId>) {
+        if let (Ok(function), None) = (u16::try_from(function.0), stack) {
+            self.time = time;
+            self.room -= 1;
+            self.batch.entries.push(Entry::Enter { time, function, pair: pair.0 });
+        } else {
+            self.push_event(time, function, Values { words: &[pair.0.into()], data: &[] }, stack);
         }
     }
 
     #[inline(always)]
-    pub fn leave(&mut self, time: u64, function: EventTypeId, duration: u64) {
+    fn leave(&mut self, time: u64, function: EventTypeId, duration: u64) {
         self.time = time;
         self.room -= 1;
         match (u16::try_from(function.0), u32::try_from(duration)) {

@@ -1,11 +1,8 @@
 //! A chunk of records that is being filled.
 
-use crate::event_codec::{self, EncodedCalls, Predictions, Shape};
-use crate::wire::Put;
+use crate::event_codec::{self, EncodedRun, Predictions, Shape};
+use crate::wire::{Put, ROOM_SIZE, Room, RoomBytes};
 use crate::{Body, EventTypeId, Record, Thread, codec};
-
-/// Events are encoded here, where there is no capacity to check, and then appended together.
-const BURST_BYTES: usize = 8192;
 
 /// A finished chunk of records.
 #[derive(Clone)]
@@ -25,7 +22,8 @@ pub struct Stream {
     time: u64,
     thread: Option<Thread>,
     predictions: Predictions,
-    burst: Box<[u8; BURST_BYTES]>,
+    /// A run is encoded here, where there is no capacity to check, and then appended whole.
+    room: Box<RoomBytes>,
 }
 
 impl Batch {
@@ -46,8 +44,8 @@ impl Batch {
 impl Stream {
     pub fn new(kind: u16) -> Self {
         let predictions = Predictions::default();
-        let burst = Box::new([0; BURST_BYTES]);
-        Self { batch: Batch::new(kind), run: Vec::new(), time: 0, thread: None, predictions, burst }
+        let room = Box::new([0; _]);
+        Self { batch: Batch::new(kind), run: Vec::new(), time: 0, thread: None, predictions, room }
     }
 
     #[inline]
@@ -83,42 +81,28 @@ impl Stream {
         }
     }
 
-    /// Adds events of the previous record's type and thread for as long as `next` gives a time,
-    /// no earlier than the one that it is passed, and their scalars. Stops near `limit` bytes.
+    /// Lets `fill` add records, up to about `limit` bytes in the chunk. There is no room for them unless
+    /// the previous record was on that thread.
     #[inline(always)]
-    pub fn push_burst<const FIELDS: usize>(
-        &mut self,
-        event_type: EventTypeId,
-        limit: usize,
-        next: impl FnMut(u64) -> Option<(u64, [u64; FIELDS])>,
-    ) {
-        let room = BURST_BYTES.min(limit.saturating_sub(self.size()));
-        let Self { burst, predictions, time, .. } = self;
-        let (end, count) =
-            event_codec::write_burst(&mut burst[..room], predictions, event_type, time, next);
-        self.run.extend_from_slice(&self.burst[..end]);
-        self.batch.records += count;
-        self.batch.count(event_type).0 += count;
-    }
-
-    /// The run has no room unless the previous record was on that thread.
-    #[inline(always)]
-    pub fn push_calls(
+    pub fn push_run(
         &mut self,
         thread: Thread,
         types: usize,
         limit: usize,
-        fill: impl FnOnce(&mut EncodedCalls),
+        fill: impl FnOnce(&mut EncodedRun),
     ) {
-        let room = BURST_BYTES.min(limit.saturating_sub(self.size()));
-        let out = &mut self.burst[..if self.thread == Some(thread) { room } else { 0 }];
+        let room = if self.thread == Some(thread) { ROOM_SIZE } else { 0 };
+        let limit = room.min(limit.saturating_sub(self.size()));
         self.batch.events.resize(types, (0, 0));
-        let predictions = &mut self.predictions;
-        let counts = &mut self.batch.events[..];
-        let mut run =
-            EncodedCalls { out, predictions, counts, time: self.time, end: 0, records: 0 };
+        let mut run = EncodedRun {
+            out: Room { bytes: &mut self.room, used: 0, limit },
+            predictions: &mut self.predictions,
+            counts: &mut self.batch.events,
+            time: self.time,
+            records: 0,
+        };
         fill(&mut run);
-        self.run.extend_from_slice(&run.out[..run.end]);
+        self.run.extend_from_slice(&run.out.bytes[..run.out.used]);
         self.time = run.time;
         self.batch.records += run.records;
     }

@@ -12,10 +12,23 @@ pub type Decoded<T> = Result<T, Malformed>;
 pub trait Put {
     /// Appends an unsigned LEB128 number.
     fn put_varint(&mut self, value: u64);
+    /// Appends the bytes alone.
+    fn put_raw(&mut self, bytes: &[u8]);
+
+    /// Appends the first `length` of the bytes. With more to spare, that may be quicker.
+    #[inline(always)]
+    fn put_start_of(&mut self, bytes: &[u8], length: usize) {
+        self.put_raw(&bytes[..length]);
+    }
+
     /// Appends a length, and then the bytes.
-    fn put_bytes(&mut self, bytes: &[u8]);
+    fn put_bytes(&mut self, bytes: &[u8]) {
+        self.put_varint(bytes.len() as u64);
+        self.put_raw(bytes);
+    }
 
     /// Appends a number in zigzag encoding.
+    #[inline(always)]
     fn put_signed(&mut self, value: i64) {
         self.put_varint(zigzag(value));
     }
@@ -48,9 +61,101 @@ impl Put for Vec<u8> {
         self.push(value as u8);
     }
 
-    fn put_bytes(&mut self, bytes: &[u8]) {
-        self.put_varint(bytes.len() as u64);
+    #[inline]
+    fn put_raw(&mut self, bytes: &[u8]) {
         self.extend_from_slice(bytes);
+    }
+}
+
+/// The most bytes that a number takes.
+pub(crate) const MAX_VARINT_SIZE: usize = 10;
+
+/// The most bytes that a [`Room`] takes.
+pub(crate) const ROOM_SIZE: usize = 8192;
+/// Copying this many bytes takes less time than guessing a shorter length wrong.
+const SHORT_COPY: usize = 48;
+/// A write may spill over the end.
+pub(crate) type RoomBytes = [u8; ROOM_SIZE + SHORT_COPY];
+
+/// Memory that is written in place, which is quicker than a `Vec`. Its user has to check for room, and
+/// to count [`MAX_VARINT_SIZE`] for each number.
+pub(crate) struct Room<'a> {
+    pub bytes: &'a mut RoomBytes,
+    /// How many of them have been written.
+    pub used: usize,
+    /// How many may be. It is at most [`ROOM_SIZE`].
+    pub limit: usize,
+}
+
+impl Room<'_> {
+    #[inline(always)]
+    pub fn has(&self, size: usize) -> bool {
+        self.used + size < self.limit
+    }
+
+    /// Returns the next bytes. The remainder changes nothing, but it spares a bounds check.
+    #[inline(always)]
+    fn next(&mut self, length: usize) -> &mut [u8] {
+        &mut self.bytes[self.used % ROOM_SIZE..][..length]
+    }
+
+    /// Appends numbers that are likely all to take one byte.
+    #[inline(always)]
+    pub fn put_small<const N: usize>(&mut self, numbers: [u64; N]) {
+        if numbers.iter().fold(0, |bits, number| bits | number) < 0x80 {
+            for (place, number) in self.next(N).iter_mut().zip(numbers) {
+                *place = number as u8;
+            }
+            self.used += N;
+        } else {
+            for number in numbers {
+                self.put_varint(number);
+            }
+        }
+    }
+}
+
+impl Put for Room<'_> {
+    /// It has no loop, and no branch between the lengths of one and two bytes.
+    #[inline(always)]
+    fn put_varint(&mut self, value: u64) {
+        let out = self.next(MAX_VARINT_SIZE);
+        if value < 1 << 14 {
+            let is_long = u64::from(value >= 0x80);
+            let bytes = (value & 0x7f | is_long << 7 | (value >> 7) << 8) as u16;
+            out[..2].copy_from_slice(&bytes.to_le_bytes());
+            self.used += 1 + is_long as usize;
+            return;
+        }
+        let length = value.ilog2() as usize / 7 + 1;
+        let spread = (value & 0x0fff_ffff) | (value & 0x00ff_ffff_f000_0000) << 4;
+        let spread = (spread & 0x0000_3fff_0000_3fff) | (spread & 0x0fff_c000_0fff_c000) << 2;
+        let spread = (spread & 0x007f_007f_007f_007f) | (spread & 0x3f80_3f80_3f80_3f80) << 1;
+        let continued = 0x8080_8080_8080_8080 & !u64::MAX.unbounded_shl(8 * (length as u32 - 1));
+        out[..8].copy_from_slice(&(spread | continued).to_le_bytes());
+        if length > 8 {
+            // The top bit is a tenth byte, and also the ninth's mark that one follows.
+            out[8] = (value >> 56) as u8;
+            out[9] = 1;
+        }
+        self.used += length;
+    }
+
+    #[inline(always)]
+    fn put_raw(&mut self, bytes: &[u8]) {
+        self.next(bytes.len()).copy_from_slice(bytes);
+        self.used += bytes.len();
+    }
+
+    #[inline(always)]
+    fn put_start_of(&mut self, bytes: &[u8], length: usize) {
+        match bytes.first_chunk::<SHORT_COPY>().filter(|_| length <= SHORT_COPY) {
+            Some(short) => {
+                self.next(SHORT_COPY).copy_from_slice(short);
+                self.used += length;
+            }
+            None => self.put_raw(&bytes[..length]),
+        }
     }
 }
 

@@ -1,6 +1,5 @@
 //! Appends to a recording.
 
-use crate::call_run::{CallRun, Destination};
 use crate::chunk::kind;
 use crate::event_codec::Shape;
 use crate::names::NameEncoder;
@@ -10,15 +9,15 @@ use crate::stream::Stream;
 use crate::wire::Put;
 use crate::{
     Body, CodeBytes, Definitions, Ending, EventTypeId, Frame, FrameId, Hooked, Info, Lock, LockId,
-    Module, ModuleId, Name, Pair, PairId, Record, RecordBatch, StackId, Stacks, Tap, TapMessage,
-    Thread,
+    Module, ModuleId, Name, Pair, PairId, Record, RecordBatch, RunSource, StackId, StackTable,
+    Stacks, Tap, TapMessage, Thread,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use std::fs::File;
 use std::io;
 use tracewright_diagnostic::Diagnostic;
-use tracewright_schema::{EventType, Values};
+use tracewright_schema::EventType;
 use tracewright_sort::SharedSort;
 
 const MAX_WARNINGS: usize = 10_000;
@@ -31,8 +30,6 @@ const CHUNK_SIZE: usize = 96 << 10;
 #[derive(Default)]
 struct Pending {
     modules: Vec<u8>,
-    frames: Vec<u8>,
-    stacks: Vec<u8>,
     event_types: Vec<u8>,
     pairs: Vec<u8>,
     locks: Vec<u8>,
@@ -55,8 +52,7 @@ pub struct Writer {
     tapped: RecordBatch,
     modules: Vec<Module>,
     module_aliases: FxHashSet<(ModuleId, String)>,
-    frames: FxHashMap<Frame, FrameId>,
-    stacks: FxHashMap<(StackId, FrameId), StackId>,
+    stack_table: StackTable,
     shapes: Vec<Shape>,
     pairs: FxHashMap<Pair, PairId>,
     locks: FxHashMap<Lock, LockId>,
@@ -92,8 +88,7 @@ impl Writer {
             tapped: RecordBatch::default(),
             modules: Vec::new(),
             module_aliases: FxHashSet::default(),
-            frames: FxHashMap::default(),
-            stacks: FxHashMap::default(),
+            stack_table: StackTable::default(),
             shapes: Vec::new(),
             pairs: FxHashMap::default(),
             locks: FxHashMap::default(),
@@ -220,8 +215,9 @@ impl Writer {
             all.into_iter().map(|(key, _)| *key)
         }
         let mut stacks = Stacks::default();
-        in_order(&self.stacks).for_each(|(caller, frame)| _ = stacks.push(caller, frame));
-        let frames = in_order(&self.frames).collect();
+        in_order(&self.stack_table.stacks)
+            .for_each(|(caller, frame)| _ = stacks.push(caller, frame));
+        let frames = in_order(&self.stack_table.frames).collect();
         let locks = in_order(&self.locks).collect();
         Definitions {
             modules: self.modules.clone(),
@@ -240,20 +236,17 @@ impl Writer {
     /// Returns the frame's id, and defines it if it is new. Ids count up from zero, so a caller can
     /// tell a new frame by its id.
     pub fn intern_frame(&mut self, frame: Frame) -> FrameId {
-        let next = FrameId(self.frames.len() as u32);
-        *self.frames.entry(frame).or_insert_with(|| {
-            frame.encode(&mut self.pending.frames);
-            next
-        })
+        self.stack_table.intern_frame(frame)
     }
 
     /// The stack that has `frame` on top of `caller`.
     pub fn intern_stack(&mut self, caller: StackId, frame: FrameId) -> StackId {
-        let next = StackId(StackId::FIRST_WITH_FRAMES.0 + self.stacks.len() as u32);
-        *self.stacks.entry((caller, frame)).or_insert_with(|| {
-            Stacks::encode(&mut self.pending.stacks, next, caller, frame);
-            next
-        })
+        self.stack_table.intern_stack(caller, frame)
+    }
+
+    /// The frames and the stacks so far.
+    pub fn stack_table(&mut self) -> &mut StackTable {
+        &mut self.stack_table
     }
 
     /// Stores the functions at a frame, innermost first.
@@ -293,50 +286,17 @@ impl Writer {
         stream.push(record, &self.shapes);
     }
 
-    /// Writes `first`, an event with only scalars, and then more of its type on its thread. `next`
-    /// is given the last time, and gives a time no earlier and a word for each field. It may not
-    /// be asked for all that it has. This is the path that a busy tracepoint takes.
+    /// Lets `source` write more of a thread's records, straight after one of its events. This is the
+    /// path that a busy thread takes. A writer with both a file and a tap does not ask it, and takes the
+    /// records one by one.
     #[inline(always)]
-    pub fn record_burst<const FIELDS: usize>(
-        &mut self,
-        first: &Record,
-        mut next: impl FnMut(u64) -> Option<(u64, [u64; FIELDS])>,
-    ) {
-        let Body::Event { event_type, .. } = first.body else { return self.record(first) };
-        if self.output.tap.is_some() {
-            self.record(first);
-            let mut last_time = first.time;
-            while let Some((time, words)) = next(last_time) {
-                let values = Values { words: &words, data: &[] };
-                let body = Body::Event { event_type, values, stack: None };
-                self.record(&Record { time, thread: first.thread, body });
-                last_time = time;
-            }
-            return;
-        }
-        self.events.push(first, &self.shapes);
-        self.events.push_burst(event_type, self.chunk_size, next);
-        self.flush_if_full();
-    }
-
-    /// Lets `fill` write calls with no values, straight after an event of that thread's. A writer
-    /// with both a file and a tap does not call it, and takes them one by one.
-    #[inline(always)]
-    pub fn record_calls(&mut self, thread: Thread, fill: impl FnOnce(&mut CallRun)) {
+    pub fn record_run(&mut self, thread: Thread, source: &mut impl RunSource) {
+        let stacks = &mut self.stack_table;
         if self.output.tap.is_none() {
-            self.events.push_calls(
-                thread,
-                self.shapes.len(),
-                self.chunk_size,
-                #[inline(always)]
-                |calls| fill(&mut CallRun(Destination::File(calls))),
-            );
+            let types = self.shapes.len();
+            self.events.push_run(thread, types, self.chunk_size, |run| source.fill(run, stacks));
         } else if !self.output.has_file() {
-            self.tapped.push_calls(
-                thread,
-                #[inline(always)]
-                |calls| fill(&mut CallRun(Destination::Tap(calls))),
-            );
+            self.tapped.push_run(thread, |run| source.fill(run, stacks));
         }
         self.flush_if_full();
     }
@@ -350,7 +310,7 @@ impl Writer {
             + self.lock_counts.size();
         if records >= self.chunk_size
             || self.tapped.is_full()
-            || self.pending.stacks.len() + self.pending.names.len() >= CHUNK_SIZE
+            || self.stack_table.pending_stacks.len() + self.pending.names.len() >= CHUNK_SIZE
         {
             self.flush();
         }
@@ -358,7 +318,7 @@ impl Writer {
 
     /// Puts everything so far in the file. Each chunk comes after those that it refers to.
     pub fn flush(&mut self) {
-        let Self { output, pending, tapped, .. } = self;
+        let Self { output, pending, stack_table, tapped, .. } = self;
         let define = |output: &mut Output, kind, payload: &mut Vec<u8>| {
             if !payload.is_empty() {
                 output.write_definitions(kind, payload);
@@ -366,8 +326,8 @@ impl Writer {
             }
         };
         define(output, kind::MODULES, &mut pending.modules);
-        define(output, kind::FRAMES, &mut pending.frames);
-        define(output, kind::STACKS, &mut pending.stacks);
+        define(output, kind::FRAMES, &mut stack_table.pending_frames);
+        define(output, kind::STACKS, &mut stack_table.pending_stacks);
         define(output, kind::EVENT_TYPES, &mut pending.event_types);
         define(output, kind::PAIRS, &mut pending.pairs);
         define(output, kind::LOCKS, &mut pending.locks);

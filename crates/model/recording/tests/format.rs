@@ -202,6 +202,23 @@ fn a_newer_format_is_refused_by_number() {
     );
 }
 
+/// Events with a number, a text and a number. They take the two ways of a run in turn.
+struct Events<'a>(RunType, &'a [(u64, [u64; 3], Vec<u8>)]);
+
+impl RunSource for Events<'_> {
+    fn fill(&mut self, run: &mut impl EventRun, _: &mut StackTable) {
+        while let [(time, words, data), rest @ ..] = self.1
+            && run.takes(*time)
+            && match rest.len() % 2 {
+                0 => run.event(*time, self.0, Values { words, data }, None),
+                _ => run.short_event(*time, self.0, *words, data),
+            }
+        {
+            self.1 = rest;
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(2),
@@ -210,33 +227,43 @@ proptest! {
     })]
 
     #[test]
-    fn a_burst_of_numbers_of_every_length_reads_back(
-        numbers in prop::collection::vec([(any::<u64>(), 0..=64u32), (any::<u64>(), 0..=64u32)], 1..60),
+    fn a_run_of_numbers_and_texts_of_every_length_reads_back(
+        drawn in prop::collection::vec(([(any::<u64>(), 0..=64u32), (any::<u64>(), 0..=64u32)], 0..100usize, 0..60usize), 1..200),
     ) {
         let file = tempfile::tempfile().unwrap();
         let mut writer = Writer::new(file.try_clone().unwrap()).unwrap();
-        let described = EventType::from_signature("event.6.a.b.u64.x.i64.y", [].into_iter());
-        let event_type = writer.add_event_type(&described.unwrap());
+        let described = EventType::from_signature("event.6.a.b.u64.x.str.t.i64.y", [].into_iter()).unwrap();
+        let event_type = writer.add_event_type(&described);
         let mut time = 0;
-        let events = numbers.iter().map(|pair| {
-            let words = pair.map(|(bits, shift)| bits.unbounded_shr(shift));
-            time += words[0] >> 8;
-            (time, words)
+        let events = drawn.iter().map(|&(pair, length, spare)| {
+            let [first, last] = pair.map(|(bits, shift)| bits.unbounded_shr(shift));
+            time += first >> 8;
+            let data: Vec<u8> = (0..1 + length + spare).map(|byte| byte as u8).collect();
+            (time, [first, Values::span(1, length, false), last], data)
         });
         let events: Vec<_> = events.collect();
-        let values = Values { words: &events[0].1, data: &[] };
-        let body = Body::Event { event_type, values, stack: None };
-        let mut later = events[1..].iter().copied();
-        writer.record_burst(&Record { time: events[0].0, thread: Thread::main_of(1), body }, |_| later.next());
+        let thread = Thread::main_of(1);
+        let mut source = Events(RunType::of(event_type, &described).unwrap(), &events);
+        while let [(time, words, data), rest @ ..] = source.1 {
+            let body = Body::Event { event_type, values: Values { words, data }, stack: None };
+            writer.record(&Record { time: *time, thread, body });
+            source.1 = rest;
+            writer.record_run(thread, &mut source);
+            prop_assert!(rest.is_empty() || source.1.len() < rest.len());
+        }
         writer.finish(&Ending::default()).unwrap();
 
+        let decoded = |time, values: Values| {
+            (time, values.words[0], values.bytes(values.words[1]).map(<[u8]>::to_vec), values.words[2])
+        };
         let mut read = Vec::new();
         let Ok(damage) = Recording::open(file).unwrap().visit(|record| {
             if let Body::Event { values, .. } = record.body {
-                read.push((record.time, values.words.try_into().unwrap()));
+                read.push(decoded(record.time, values));
             }
             Ok::<_, Infallible>(())
         });
-        prop_assert_eq!((read, damage), (events, Vec::new()));
+        let written = events.iter().map(|(time, words, data)| decoded(*time, Values { words, data }));
+        prop_assert_eq!((read, damage), (written.collect(), Vec::new()));
     }
 }

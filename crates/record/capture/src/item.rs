@@ -1,5 +1,6 @@
 //! What waits in the pipeline until its turn in time has come.
 
+use crate::agent::Study;
 use crate::agent::wait_message::WaitMessage;
 use crate::moment::Moment;
 use tracewright_ingest::{InputRecord, Timed};
@@ -11,6 +12,8 @@ pub enum Item {
     Hit(UprobeHit),
     /// One step in a wait for a lock, or in a call that may sleep.
     Wait(Box<WaitMessage>),
+    /// A stack from which the agent is taught to walk others.
+    Study(Box<Study>),
 }
 
 /// A hit at one of the kernel's uprobes. Only whoever planted it knows what it means.
@@ -29,6 +32,7 @@ impl Item {
             Self::Record(record) => record.has_thread().then_some(record.thread.pid),
             Self::Hit(hit) => Some(hit.at.thread.pid),
             Self::Wait(message) => Some(message.at.thread.pid),
+            Self::Study(study) => Some(study.at.thread.pid),
         }
     }
 }
@@ -40,6 +44,7 @@ impl Timed for Item {
             Self::Record(record) => record.time,
             Self::Hit(hit) => hit.at.time,
             Self::Wait(message) => message.at.time,
+            Self::Study(study) => study.at.time,
         }
     }
 
@@ -47,6 +52,7 @@ impl Timed for Item {
         match self {
             Self::Record(record) => record.stack_bytes(),
             Self::Hit(hit) => hit.snapshot.len(),
+            Self::Study(study) => study.copy.user.copied_bytes(),
             Self::Wait(message) => {
                 size_of::<WaitMessage>() + message.stack.as_ref().map_or(0, |it| it.copied_bytes())
             }

@@ -1,8 +1,8 @@
 //! Where a collector puts what it has decoded.
 
 use crate::item::Item;
-use tracewright_ingest::{Converter, InputRecord, Kind, Modules, StackedEvent, TimeOrder};
-use tracewright_recording::{Thread, Writer};
+use tracewright_ingest::{Converter, InputRecord, Modules, TimeOrder};
+use tracewright_recording::Writer;
 
 /// Hot events go straight to the writer. The rest waits in line, to be taken in time order.
 pub struct Sink<'a> {
@@ -19,10 +19,5 @@ impl<'a> Sink<'a> {
 
     pub fn push(&mut self, record: InputRecord) {
         self.order.push(Item::Record(record));
-    }
-
-    /// An event's stack has to wait for the mappings that came before it.
-    pub fn push_stacked(&mut self, time: u64, thread: Thread, event: StackedEvent) {
-        self.push(InputRecord { time, thread, kind: Kind::Event(Box::new(event)) });
     }
 }

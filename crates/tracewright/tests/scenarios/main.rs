@@ -38,5 +38,7 @@ mod tutorial;
 mod values;
 mod versions;
 mod views;
+#[cfg(target_arch = "x86_64")]
+mod walks;
 mod warnings;
 mod weights;

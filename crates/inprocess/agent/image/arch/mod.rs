@@ -65,7 +65,7 @@ pub struct Libc {
     pub arguments: *const *const usize,
 }
 
-machine::pass_registers!("tracewright_emit_with_stack", crate::emit::with_registers);
+machine::pass_registers!("tracewright_emit_with_stack", crate::emit::write_in_parts);
 machine::pass_registers!(
     "tracewright_reserve_with_stack",
     crate::lttng::write::reserve_with_registers

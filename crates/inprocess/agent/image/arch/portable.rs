@@ -68,3 +68,10 @@ pub fn prefetch_for_write(_: *const u8) {}
 pub fn signal_restorer() -> Option<usize> {
     None
 }
+
+/// A return address may be in a register here, or be signed, so stacks are copied.
+pub const WALKS_STACKS: bool = false;
+
+pub fn cursor_of(_: &[usize; super::SAVED_REGISTERS]) -> Option<tracewright_channel::step::Cursor> {
+    None
+}

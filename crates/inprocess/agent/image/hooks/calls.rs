@@ -7,7 +7,7 @@ use super::{callers, counters};
 use crate::arch::hooks::{Frame, RESUME_OFFSET, Vectors};
 use crate::clock::Clock;
 use crate::process::{self, Process, WaitResult};
-use crate::stack::StackCopy;
+use crate::stack::Stack;
 use crate::thread::{self, Thread};
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
@@ -238,18 +238,15 @@ fn write(
     vectors: &Vectors,
 ) {
     let registers = frame.registers_at_entry();
-    let stack = kind != kind::RETURN && process.channel.header().has(Setting::WithStacks);
-    let stack = stack.then(|| StackCopy::measure(process, thread, &registers, 0));
+    let has_stack = kind != kind::RETURN && process.channel.header().has(Setting::WithStacks);
+    let mut stack = Stack::new(&registers, false);
     let mut snapshot = Snapshot::empty();
     snapshot.take(program.steps, frame, vectors);
-    let size = HEADER_SIZE
-        + 8
-        + stack.as_ref().map_or(0, StackCopy::size)
-        + snapshot.size
-        + if program.waits { ENTRY_SIZE } else { 0 };
-    thread.write(process, Head::of_call(kind, number, size), |message| {
+    let size = HEADER_SIZE + 8 + snapshot.size + if program.waits { ENTRY_SIZE } else { 0 };
+    let head = Head::of_call(kind, number, size);
+    thread.write_with_stack(process, head, has_stack.then_some(&mut stack), |message, stack| {
         message.put_word(frame.stack_pointer() as u64);
-        stack.iter().for_each(|stack| stack.write(message));
+        stack.into_iter().for_each(|stack| stack.write(message));
         snapshot.write(message);
         if program.waits {
             [0, EntryInfo::new(entry_kind::REGISTER, WAITING.into(), 0).0]

@@ -11,7 +11,7 @@ use crate::arch;
 use crate::clock::Clock;
 use crate::elf::c_text;
 use crate::process::{self, Process};
-use crate::stack::StackCopy;
+use crate::stack::Stack;
 use crate::thread::{self, Owner};
 use crate::writer::{ChunkWriter, ClaimedChunk, Message, SuspendedMessage};
 use core::mem::offset_of;
@@ -110,17 +110,15 @@ pub unsafe extern "C" fn reserve_with_registers(
     thread.ensure_initialized(process);
     // SAFETY: the caller guarantees the context.
     let (id, call_site) = unsafe { (event_of(context).id, (*context.probe_ctx).ip) };
-    let stack =
-        registers.map(|registers| StackCopy::measure(process, thread, registers, call_site));
-    let size =
-        HEADER_SIZE + stack.as_ref().map_or(0, StackCopy::size) + context.data_size.min(1 << 30);
+    let mut stack = registers.map(|registers| Stack::new(registers, true));
+    stack.iter_mut().for_each(|stack| stack.call_site = call_site);
+    let size = HEADER_SIZE + context.data_size.min(1 << 30);
     let kind = if stack.is_some() { kind::EVENT_WITH_STACK } else { kind::EVENT };
-    let Ok((mut message, _)) =
-        thread.open(process, Head::new(kind, id, size.next_multiple_of(8)), marker(context))
-    else {
+    let head = Head::new(kind, id, size.next_multiple_of(8));
+    let Ok((mut message, _)) = thread.open(process, head, stack.as_mut(), marker(context)) else {
         return -1;
     };
-    stack.iter().for_each(|stack| stack.write(&mut message));
+    stack.iter_mut().for_each(|stack| stack.write(&mut message));
     suspend(context, message);
     0
 }

@@ -3,18 +3,26 @@
 use super::LockTracker;
 use super::holds::{self, MAX_HOLDS};
 use super::table::Lock;
-use crate::stack::{StackCopy, Visitor};
+use crate::stack::{Stack, Visitor};
 use crate::{arch, thread};
 #[cfg(attached)]
 use core::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::Setting;
 use tracewright_channel::locks::step;
-use tracewright_channel::message::{HEADER_SIZE, Head, LONGEST_STACK, kind};
+use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 use tracewright_channel::waits::{HeldLock, WaitContext, WaitHeader, WaitOutcome, WaitStep};
 
 /// A new lock's stack only has to name it: this much reaches from the agent, through a C++
 /// library's wrappers, to the program.
 const NAMING_STACK_BYTES: usize = 1536;
+
+/// How much of the stack a message has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum StackPart {
+    None,
+    Naming,
+    Whole,
+}
 
 impl LockTracker {
     #[inline(never)]
@@ -25,15 +33,14 @@ impl LockTracker {
     /// Reports a step, with a stack if the step has one. It is inlined, so the step costs nothing.
     #[inline(always)]
     pub fn report(self, step: WaitStep, held_since: u64, lock: Lock, flags: u64) {
-        let stack_limit = match step {
-            WaitStep::New { .. } => NAMING_STACK_BYTES,
-            _ if step.has_stack() => LONGEST_STACK,
-            _ => 0,
+        let part = match step {
+            WaitStep::New { .. } => StackPart::Naming,
+            _ if step.has_stack() => StackPart::Whole,
+            _ => StackPart::None,
         };
-        step.encode(|words| self.write(step.id(), held_since, lock, flags, words, stack_limit));
+        step.encode(|words| self.write(step.id(), held_since, lock, flags, words, part));
     }
 
-    /// Writes a message with at most `stack_limit` bytes of the stack, or with no stack for 0.
     #[inline(never)]
     fn write(
         self,
@@ -42,7 +49,7 @@ impl LockTracker {
         lock: Lock,
         flags: u64,
         words: &[u64],
-        stack_limit: usize,
+        part: StackPart,
     ) {
         let process = self.process;
         let thread = thread::current();
@@ -55,18 +62,21 @@ impl LockTracker {
         thread.ensure_initialized(process);
         let address = lock.address as u64;
         let first = WaitHeader { held_since, address, lock_type: lock.lock_type, flags }.encode();
-        let write = |stack: Option<StackCopy>| {
-            let size = 8 * (first.len() + words.len()) + stack.as_ref().map_or(0, StackCopy::size);
-            thread.write(process, Head::new(kind::WAITING, step, HEADER_SIZE + size), |message| {
+        let head = Head::new(kind::WAITING, step, HEADER_SIZE + 8 * (first.len() + words.len()));
+        let write = |stack: Option<&mut Stack>| {
+            thread.write_with_stack(process, head, stack, |message, stack| {
                 first.iter().chain(words).for_each(|&word| message.put_word(word));
-                stack.iter().for_each(|stack| stack.write(message));
+                stack.into_iter().for_each(|stack| stack.write(message));
             });
         };
-        if stack_limit == 0 {
+        if part == StackPart::None {
             return write(None);
         }
+        let inner_bytes = (part == StackPart::Naming).then_some(NAMING_STACK_BYTES);
         let mut visitor: Visitor = &mut |registers| {
-            write(Some(StackCopy::measure(process, thread, registers, 0).cut_to(stack_limit)))
+            let mut stack = Stack::new(registers, true);
+            stack.inner_bytes = inner_bytes;
+            write(Some(&mut stack));
         };
         // SAFETY: that is a visitor, and it outlives the call.
         unsafe { arch::visit_registers(&raw mut visitor as usize) };
@@ -116,7 +126,7 @@ impl LockTracker {
             lock,
             flags,
             words.get(..4 + 2 * count).unwrap_or(&words),
-            LONGEST_STACK,
+            StackPart::Whole,
         );
     }
 }

@@ -3,7 +3,6 @@
 
 mod attached;
 mod body;
-mod burst;
 mod coverage;
 mod environment;
 #[cfg(feature = "fuzzing")]
@@ -21,9 +20,11 @@ mod rule;
 mod segment;
 mod shared_locks;
 mod shared_memory;
+mod stacks;
 mod thread_ids;
 mod timeline;
 mod types;
+mod unread;
 pub mod wait_message;
 mod without_agent;
 mod writers;
@@ -36,6 +37,7 @@ pub use options::{AgentOptions, AgentSettings, DEFAULT_POOL_SIZE, EventOptions, 
 pub use reader::Pass;
 pub use rule::Rule;
 pub use segment::{Waker, has_our_segment};
+pub use stacks::Study;
 
 use crate::Error;
 use crate::attach::Injector;
@@ -215,6 +217,9 @@ impl AgentCollector {
         if let Item::Record(record) = item {
             self.probe_late(record, converter.writer());
             self.decoder.coverage.iter_mut().for_each(|coverage| coverage.observe(record));
+        }
+        if let Item::Study(study) = item {
+            self.decoder.stacks.study(study, self.memory.segment.channel.rules(), converter);
         }
         let MessageDecoder { hooks, types, .. } = &mut self.decoder;
         hooks.iter_mut().for_each(|hooks| hooks.observe(item, types, converter));

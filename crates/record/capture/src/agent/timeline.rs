@@ -24,6 +24,11 @@ pub struct ClockInterval {
 }
 
 impl ClockInterval {
+    /// Returns the part of it that is no later than `stamp`.
+    pub fn until(self, stamp: u64) -> Self {
+        Self { last_stamp: self.last_stamp.min(stamp), ..self }
+    }
+
     #[inline(always)]
     pub fn holds(&self, stamp: u64) -> bool {
         stamp >= self.first.stamp && stamp <= self.last_stamp

@@ -17,7 +17,7 @@ use tracewright_channel::lttng;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_pattern::{Glob, nearest};
-use tracewright_recording::{EventTypeId, Writer};
+use tracewright_recording::{EventTypeId, RunType, Writer};
 use tracewright_schema::{EventType, Field, Label};
 
 const LONGEST_DESCRIPTION: usize = 1 << 20;
@@ -29,8 +29,8 @@ const MAX_COMPLAINTS: usize = 10;
 #[derive(Clone, Copy)]
 pub struct Shape {
     pub id: EventTypeId,
+    pub run_type: Option<RunType>,
     pub fields: usize,
-    pub is_all_scalars: bool,
     pub is_trigger: bool,
 }
 
@@ -279,10 +279,11 @@ impl Types {
         let is_on = self.is_named(event) && self.is_severe_enough(event) && misfit.is_none();
         let known = &mut self.known[place];
         if is_on && known.shape.is_none() {
+            let id = writer.add_event_type(&known.event);
             known.shape = Some(Shape {
-                id: writer.add_event_type(&known.event),
+                id,
+                run_type: RunType::of(id, &known.event),
                 fields: known.event.fields.len(),
-                is_all_scalars: known.event.fields.iter().all(|field| field.kind.is_scalar()),
                 is_trigger: self
                     .options
                     .triggers

@@ -1,6 +1,6 @@
 //! One of the agent's messages about a wait, decoded.
 
-use super::body::{StackCopy, words_of};
+use super::body::words_of;
 use crate::moment::Moment;
 use tracewright_channel::locks::LockType;
 use tracewright_channel::waits::{HeldLock, WaitHeader, WaitStep};
@@ -27,19 +27,18 @@ pub struct WaitMessage {
 }
 
 impl WaitMessage {
-    /// `id` comes from the message's head, and says which step this is.
-    pub fn read(id: u16, mut body: Fields, at: Moment) -> Result<Self, Short> {
+    /// `id` comes from the message's head, and says which step this is. Any stack is left in `body`.
+    pub fn read(id: u16, body: &mut Fields, at: Moment) -> Result<Self, Short> {
         let WaitHeader { held_since, address, lock_type, flags } =
-            WaitHeader::decode(&mut words_of(&mut body)).ok_or(Short)?;
-        let step = WaitStep::decode(id, lock_type, &mut words_of(&mut body)).ok_or(Short)?;
+            WaitHeader::decode(&mut words_of(body)).ok_or(Short)?;
+        let step = WaitStep::decode(id, lock_type, &mut words_of(body)).ok_or(Short)?;
         let held_count = match step {
             WaitStep::Wait { held_count, .. } => held_count,
             _ => 0,
         };
         let holds = (0..held_count)
-            .map(|_| HeldLock::decode(&mut words_of(&mut body)).ok_or(Short))
+            .map(|_| HeldLock::decode(&mut words_of(body)).ok_or(Short))
             .collect::<Result<_, _>>()?;
-        let stack = if step.has_stack() { Some(StackCopy::read(&mut body)?.user) } else { None };
         Ok(Self {
             at,
             step,
@@ -49,7 +48,7 @@ impl WaitMessage {
             flags,
             shared: None,
             holds,
-            stack,
+            stack: None,
             unwound: None,
         })
     }
@@ -79,9 +78,13 @@ mod tests {
         let holds = [MAX_HOLDS, MAX_HOLDS + 1].map(|count| {
             let mut body = vec![0; 1024];
             body[56..64].copy_from_slice(&(count as u64).to_ne_bytes());
-            WaitMessage::read(step::WAIT, Fields(&body), Moment { time: 0, thread: <_>::default() })
-                .ok()
-                .map(|message| message.holds.len())
+            WaitMessage::read(
+                step::WAIT,
+                &mut Fields(&body),
+                Moment { time: 0, thread: <_>::default() },
+            )
+            .ok()
+            .map(|message| message.holds.len())
         });
         assert_eq!(holds, [Some(MAX_HOLDS), None]);
     }

@@ -2,6 +2,7 @@
 
 use super::hooks::CallStack;
 use super::inner_ids::InnerIds;
+use super::stacks::LastWalk;
 use super::thread_ids::{has_ended, owner};
 use rustc_hash::FxHashMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -9,7 +10,7 @@ use tracewright_channel::message::Head;
 use tracewright_channel::pool::{Pool, Slot};
 use tracewright_recording::Thread;
 
-/// The most bytes kept for unfinished messages and open calls. Each of 65,536 slots could start a
+/// The most bytes kept for unfinished messages, open calls and stacks. Each of 65,536 slots could start a
 /// large message.
 const MAX_HELD_BYTES: usize = 2 << 30;
 
@@ -29,6 +30,7 @@ pub struct WriterState {
     /// The pass in which one of its chunks was left unfinished, so that its later ones have to wait.
     pub held_up_in: u64,
     pub calls: CallStack,
+    pub last_walk: LastWalk,
 }
 
 #[derive(Default)]
@@ -84,6 +86,7 @@ impl Writers {
                 partial: None,
                 held_up_in: 0,
                 calls: CallStack::below(slot.stack_top.load(Relaxed)),
+                last_walk: LastWalk::default(),
             }
         })
     }
@@ -98,13 +101,14 @@ impl Writers {
     pub fn shed_excess(&mut self) -> bool {
         let held = self.by_slot.values().map(|state| {
             let message = state.partial.as_ref().map_or(0, |(.., body)| body.capacity());
-            message + size_of_val(&state.calls.open[..])
+            message + size_of_val(&state.calls.open[..]) + state.last_walk.held_bytes()
         });
         let is_excess = held.fold(0, usize::saturating_add) > MAX_HELD_BYTES;
         if is_excess {
             self.by_slot.values_mut().for_each(|it| {
                 it.partial = None;
                 it.calls = CallStack::default();
+                it.last_walk = LastWalk::default();
             });
         }
         is_excess

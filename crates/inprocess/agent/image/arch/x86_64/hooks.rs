@@ -115,7 +115,7 @@ global_asm!(
         jne \otherwise
     .endm
 
-    // As `emit::write_words`, for a message that holds the stack pointer. Its head is in `head`.
+    // As `emit::write_in_place`, for a message that holds the stack pointer. Its head is in `head`.
     .macro hook_message head, no_room, revoked, otherwise
         cmp qword ptr [rcx + {used_by}], 0
         jne \otherwise

@@ -7,6 +7,7 @@ mod lttng;
 pub use lttng::{INIT_THUNK_SIZE, VaList};
 
 use core::arch::{asm, global_asm};
+use tracewright_channel::step::Cursor;
 
 /// The numbers of system calls.
 pub mod sysno {
@@ -52,6 +53,7 @@ pub const VDSO_CLOCK: &[u8] = b"__vdso_clock_gettime";
 pub const SAVED_REGISTER_MASK: u64 = 1 << 1 | 0b111 << 6 | 0b1111 << 20;
 pub const SAVED_REGISTERS: usize = 8;
 pub const SAVED_STACK_POINTER: usize = 2;
+pub const WALKS_STACKS: bool = true;
 /// The offsets from the thread pointer at which libc may keep the thread's id.
 pub const TID_SEARCH_RANGE: core::ops::Range<isize> = 16..1024;
 
@@ -288,6 +290,12 @@ pub unsafe fn text_length(text: *const u8, limit: usize) -> usize {
         skipped = 0;
     }
     limit
+}
+
+/// Returns where a walk of the stack starts.
+#[inline(always)]
+pub fn cursor_of(&[_, fp, sp, pc, ..]: &[usize; SAVED_REGISTERS]) -> Option<Cursor> {
+    Some(Cursor { pc: pc as u64, sp: sp as u64, fp: Some(fp as u64) })
 }
 
 /// The processor notices changed code by itself.

@@ -4,6 +4,7 @@
 use super::details::Details;
 use super::pairs::Call;
 use super::planner::Planner;
+use crate::agent::stacks::{RecordStack, write_event};
 use crate::moment::Moment;
 use crate::pairing::{self, CallListener, End, EndedCall, OpenCall};
 use crate::sink::Sink;
@@ -16,10 +17,19 @@ pub struct CallState {
     pub call: Option<Call>,
     /// How many of the open calls, up to this one, are to be written.
     pub depth: u32,
-    /// Its entry is in the recording.
+    /// Its entry is in the recording, or is queued for it.
     pub is_written: bool,
+    /// Its entry has a stack to be unwound, and so is queued until its time has come.
+    pub is_queued: bool,
     /// Its arguments and its stack, until the entry is written.
-    pub details: Option<Box<Details>>,
+    pub held: Option<Box<HeldEntry>>,
+}
+
+/// What an entry has besides its pair.
+#[derive(Default)]
+pub struct HeldEntry {
+    pub details: Option<Details>,
+    pub stack: Option<RecordStack>,
 }
 
 /// One thread's open calls.
@@ -31,19 +41,20 @@ pub struct CallWriter<'a, 'b> {
 }
 
 impl CallWriter<'_, '_> {
-    pub fn write_entry(&mut self, open: &mut OpenCall<CallState>, thread: Thread) {
-        let Some(call) = open.state.call.filter(|_| !open.state.is_written) else { return };
-        let time = open.time;
+    #[inline(always)]
+    pub fn write(&mut self, call: Call, HeldEntry { mut details, stack }: HeldEntry, at: Moment) {
         let pair = [call.pair.0.into()];
+        details.iter_mut().for_each(|details| details.words.insert(0, pair[0]));
+        let values = details.as_ref().map_or(Values { words: &pair, data: &[] }, Details::values);
+        write_event(call.function, values, stack, at, self.sink);
+    }
+
+    /// Writes an entry that has been held back.
+    fn write_entry(&mut self, open: &mut OpenCall<CallState>, thread: Thread) {
+        let Some(call) = open.state.call.filter(|_| !open.state.is_written) else { return };
         open.state.is_written = true;
-        if let Some(mut details) = open.state.details.take() {
-            details.words.insert(0, pair[0]);
-            details.write(call.function, Moment { time, thread }, self.sink);
-        } else {
-            let values = Values { words: &pair, data: &[] };
-            let body = Body::Event { event_type: call.function, values, stack: None };
-            self.sink.writer.record(&Record { time, thread, body });
-        }
+        let entry = open.state.held.take().map_or_else(HeldEntry::default, |entry| *entry);
+        self.write(call, entry, Moment { time: open.time, thread });
     }
 
     /// Writes the entries of the calls that have lasted long enough by now.

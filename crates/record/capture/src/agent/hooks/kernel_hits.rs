@@ -7,6 +7,7 @@ use super::kernel_stack;
 use super::planner::Planner;
 use super::point_hits::{PointHit, write_point};
 use super::timing::{Entry, EntryKind, TimedCalls};
+use crate::agent::stacks::{CopiedStack, RecordStack};
 use crate::agent::types::Types;
 use crate::clock;
 use crate::item::{Item, UprobeHit};
@@ -151,7 +152,8 @@ impl KernelHits {
         }
         let sp = world.register(convention.stack_pointer()).unwrap_or(0).wrapping_add_signed(pops);
         let stack = planner.kernel.with_stacks.then(|| kernel_stack::read(&world, address));
-        let captured = CapturedValues { stack: stack.flatten(), snapshot };
+        let copied = |user| RecordStack::Copied(Box::new(CopiedStack { user, call_site: None }));
+        let captured = CapturedValues { stack: stack.flatten().map(copied), snapshot };
         let return_address = convention.return_address().evaluate(&world).unwrap_or(0);
         let call_site = converter.locate(at.thread.pid, RuntimeAddress(return_address));
 

@@ -82,7 +82,7 @@ impl Hooks {
         match item {
             Item::Hit(hit) => kernel_hits.take(hit, planner, calls, types, converter),
             Item::Record(record) => kernel_hits.forget_ended(record, calls),
-            Item::Wait(_) => {}
+            Item::Wait(_) | Item::Study(_) => {}
         }
     }
 
@@ -106,7 +106,7 @@ impl Hooks {
         time: u64,
     ) -> Vec<ContinuedCall> {
         stacks.extend(self.kernel_hits.call_stacks());
-        timing::continued_calls(&stacks, time, self.planner.kernel.with_stacks)
+        timing::continued_calls(&stacks, time)
     }
 
     /// Writes what has been counted since the last time: by every thread, or by those that have

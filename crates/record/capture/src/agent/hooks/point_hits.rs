@@ -3,6 +3,7 @@
 use super::details::{CapturedValues, Details};
 use super::planner::Planner;
 use super::probes::{PointHook, Purpose};
+use crate::agent::stacks::write_event;
 use crate::agent::types::Types;
 use crate::moment::Moment;
 use crate::sink::Sink;
@@ -59,7 +60,7 @@ pub fn write_point(
     let PointHit { number, at, captured, comm } = hit;
     let PointHook { event, signature, purpose, .. } =
         planner.points.get_mut(number as usize).ok_or(Short)?;
-    let details = Details::read(signature, captured, &event.name, sink.writer);
+    let details = Details::read(signature, captured.snapshot, &event.name, sink.writer);
     let (event_type, is_trigger) = match purpose {
         Purpose::Script(bindings, id) => {
             let binder = planner.options.binder().ok_or(Short)?;
@@ -78,7 +79,7 @@ pub fn write_point(
             (shape.id, shape.is_trigger)
         }
     };
-    details.write(event_type, at, sink);
+    write_event(event_type, details.values(), captured.stack, at, sink);
     Ok(is_trigger)
 }
 

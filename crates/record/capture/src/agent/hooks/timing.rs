@@ -1,20 +1,20 @@
 //! Follows timed calls from their entries to their ends, and decides which of them are written.
 
-use super::call_writer::{CallStack, CallState, CallWriter};
+use super::call_writer::{CallStack, CallState, CallWriter, HeldEntry};
 use super::details::{CapturedValues, Details};
 use super::pairs::Pairs;
-use super::requests::HookOptions;
-use crate::agent::burst::fetch_beyond;
+use super::planner::Planner;
+use crate::agent::stacks::{LastWalk, RecordStack};
 use crate::agent::thread_ids;
-use crate::agent::timeline::ClockInterval;
+use crate::agent::unread::{Unread, fetch_beyond};
 use crate::moment::Moment;
 use crate::pairing::{OpenCall, Pairing};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::counters::Counters;
-use tracewright_channel::message::{Head, kind};
-use tracewright_ingest::perf_event::{Fields, Short};
-use tracewright_recording::{ContinuedCall, Thread, Writer};
+use tracewright_channel::message::{HEADER_SIZE, Head, kind};
+use tracewright_ingest::perf_event::Short;
+use tracewright_recording::{ContinuedCall, EventRun, StackId, StackTable, Thread};
 
 /// More open calls than any stack has room for. Only a stray write gets here.
 const MAX_OPEN_CALLS: usize = 1 << 24;
@@ -52,16 +52,16 @@ impl TimedCalls {
     /// Reads one of the agent's messages about a call.
     pub fn read_message(
         &mut self,
-        head: Head,
-        mut body: Fields,
+        (head, sp): (Head, u64),
+        captured: CapturedValues,
         at: Moment,
         stack: &mut CallStack,
         out: &mut CallWriter,
     ) -> Result<(), Short> {
-        let sp = body.u64()?;
+        let snapshot = captured.snapshot;
         match head.kind() {
-            kind::RETURN if stack.is_own(sp) => self.pairing.returned(stack, sp, at, body.0, out),
-            kind::RETURN => self.pairing.returned_on_fiber(stack, sp, at, body.0),
+            kind::RETURN if stack.is_own(sp) => self.pairing.returned(stack, sp, at, snapshot, out),
+            kind::RETURN => self.pairing.returned_on_fiber(stack, sp, at, snapshot),
             kind::UNWIND => self.pairing.unwound(stack, sp, at, out),
             kind::JUMP => self.pairing.jumped(stack, sp, at, out),
             _ if stack.open.len() >= MAX_OPEN_CALLS => return Err(Short),
@@ -72,7 +72,6 @@ impl TimedCalls {
                     kind::UNTIMED_CALL => EntryKind::Untimed,
                     _ => return Err(Short),
                 };
-                let captured = CapturedValues::read(body, out.planner.kernel.with_stacks)?;
                 self.enter(Entry { kind, pair: head.pair(), sp, at, captured }, stack, out);
             }
         }
@@ -87,17 +86,26 @@ impl TimedCalls {
         let outer_depth = stack.open.last().map_or(0, |open| open.state.depth);
         let call = self.pairs.resolve(pair, is_timed, self.counters, planner, out.sink);
         let call = call.filter(|_| planner.options.depth.is_none_or(|most| outer_depth < most));
-        let details = call.filter(|call| !call.is_plain || captured.stack.is_some()).map(|call| {
+        let details = call.filter(|call| !call.is_plain).map(|call| {
             let hook = &planner.hooks[call.hook as usize];
-            Box::new(Details::read(&hook.signature, captured, hook.chosen.name(), out.sink.writer))
+            Details::read(&hook.signature, captured.snapshot, hook.chosen.name(), out.sink.writer)
         });
-        let depth = outer_depth + u32::from(call.is_some());
-        let state = CallState { call, depth, is_written: false, details };
-        let mut open = OpenCall { sp, time: at.time, state };
-        if planner.options.min_duration == 0 {
-            out.write_entry(&mut open, at.thread);
+        let entry = HeldEntry { details, stack: captured.stack };
+        let mut state = CallState {
+            call,
+            depth: outer_depth + u32::from(call.is_some()),
+            is_written: call.is_some() && planner.options.min_duration == 0,
+            is_queued: matches!(entry.stack, Some(RecordStack::Copied(_))),
+            held: None,
+        };
+        match call {
+            Some(call) if state.is_written => out.write(call, entry, at),
+            Some(_) if entry.details.is_some() || entry.stack.is_some() => {
+                state.held = Some(Box::new(entry));
+            }
+            _ => {}
         }
-        stack.open.extend(is_timed.then_some(open));
+        stack.open.extend(is_timed.then_some(OpenCall { sp, time: at.time, state }));
     }
 
     /// Ends a pass, in which all threads have been read up to `time`.
@@ -120,93 +128,100 @@ impl TimedCalls {
         }
     }
 
-    /// The hot path: reads on for as long as calls have no values, and nest as they should. Returns
-    /// how many messages that was.
+    /// The hot path: reads on for as long as calls have no values, and nest as they should.
+    #[inline(never)]
     pub fn read_plain_calls(
         &self,
-        rest: &mut &[AtomicU64],
-        (interval, last_stamp): (ClockInterval, u64),
-        thread: Thread,
-        stack: &mut CallStack,
-        options: &HookOptions,
-        writer: &mut Writer,
-    ) -> u64 {
+        shared: &mut Unread,
+        (stack, last_walk): (&mut CallStack, &mut LastWalk),
+        planner: &Planner,
+        run: &mut impl EventRun,
+        stacks: &mut StackTable,
+    ) {
         const CALL: u64 = Head::of_call(kind::CALL, 0, 24).0;
         const RETURN: u64 = Head::of_call(kind::RETURN, 0, 24).0;
         const PAIR_BITS: u64 = 0xffff_ff00;
-        let mut left = *rest;
-        let max_depth = options.depth.unwrap_or(u32::MAX);
-        let min_duration = options.min_duration;
-        writer.record_calls(
-            thread,
-            #[inline(always)]
-            |run| {
-                while let Some(([head, stamp, sp], after)) = left.split_first_chunk() {
-                    fetch_beyond(after);
-                    let head = head.load(Relaxed);
-                    let stamp = stamp.load(Relaxed);
-                    let sp = sp.load(Relaxed);
-                    let time = interval.time(stamp);
-                    if stamp > last_stamp || (min_duration == 0 && !run.takes(time)) {
-                        break;
-                    } else if head & !PAIR_BITS == CALL {
-                        let (outer_sp, outer_depth) = stack
-                            .open
-                            .last()
-                            .map_or((u64::MAX, 0), |open| (open.sp, open.state.depth));
-                        let call = self.pairs.timed(Head(head).pair());
-                        let Some(call) = call.filter(|call| call.is_plain && sp < outer_sp) else {
-                            break;
-                        };
-                        let call = Some(call).filter(|_| outer_depth < max_depth);
-                        if let (Some(call), 0) = (call, min_duration) {
-                            run.enter(time, call.function, call.pair);
-                        }
-                        let depth = outer_depth + u32::from(call.is_some());
-                        let is_written = call.is_some() && min_duration == 0;
-                        // Unlike `push`, this builds the call in place, and so avoids a slow copy.
-                        stack.open.extend(std::iter::once_with(|| {
-                            let state = CallState { call, depth, is_written, details: None };
-                            OpenCall { sp, time, state }
-                        }));
-                    } else if head == RETURN
-                        && let [outer @ .., open] = &stack.open[..]
-                        && open.sp == sp
-                        && stack.is_own(sp)
-                        && outer.last().is_none_or(|outer| outer.sp != sp)
-                    {
-                        let duration = time.saturating_sub(open.time);
-                        match open.state.call {
-                            Some(call) if !call.is_plain => break,
-                            Some(call) if min_duration == 0 => {
-                                run.leave(time, call.function, duration)
-                            }
-                            Some(_) if open.state.is_written || duration >= min_duration => break,
-                            _ => {}
-                        }
-                        stack.open.pop();
-                    } else {
+        let max_depth = planner.options.depth.unwrap_or(u32::MAX);
+        let min_duration = planner.options.min_duration;
+        let takes_stacks = planner.kernel.with_stacks && min_duration == 0;
+        // A copy stays in registers.
+        let mut unread = *shared;
+        while let Some(([head, stamp, sp], mut after)) = unread.words.split_first_chunk() {
+            fetch_beyond(after);
+            let head = Head(head.load(Relaxed));
+            let stamp = stamp.load(Relaxed);
+            let sp = sp.load(Relaxed);
+            let time = unread.interval.time(stamp);
+            let is_bare_call = head.0 & !PAIR_BITS == CALL;
+            if stamp > unread.interval.last_stamp || (min_duration == 0 && !run.takes(time)) {
+                break;
+            } else if is_bare_call || (head.kind() == kind::CALL && takes_stacks) {
+                let (outer_sp, outer_depth) =
+                    stack.open.last().map_or((u64::MAX, 0), |open| (open.sp, open.state.depth));
+                let call = self.pairs.timed(head.pair());
+                let Some(call) = call.filter(|call| call.is_plain && sp < outer_sp) else { break };
+                let call = Some(call).filter(|_| outer_depth < max_depth);
+                let mut walked = None;
+                if !is_bare_call {
+                    walked = take_only_stack(head, &mut after, last_walk, stacks);
+                    if walked.is_none() {
                         break;
                     }
-                    left = after;
                 }
-            },
-        );
-        ((std::mem::replace(rest, left).len() - left.len()) / 3) as u64
+                if let (Some(call), 0) = (call, min_duration) {
+                    run.enter(time, call.function, call.pair, walked);
+                }
+                let depth = outer_depth + u32::from(call.is_some());
+                let is_written = call.is_some() && min_duration == 0;
+                // Unlike `push`, this builds the call in place, and so avoids a slow copy.
+                stack.open.extend(std::iter::once_with(|| {
+                    let state = CallState { call, depth, is_written, is_queued: false, held: None };
+                    OpenCall { sp, time, state }
+                }));
+            } else if head.0 == RETURN
+                && let [outer @ .., open] = &stack.open[..]
+                && open.sp == sp
+                && stack.is_own(sp)
+                && outer.last().is_none_or(|outer| outer.sp != sp)
+            {
+                let duration = time.saturating_sub(open.time);
+                match open.state.call {
+                    Some(call) if !call.is_plain => break,
+                    Some(call) if min_duration == 0 => run.leave(time, call.function, duration),
+                    Some(_) if open.state.is_written || duration >= min_duration => break,
+                    _ => {}
+                }
+                // Unlike `pop`, this does not copy the call out.
+                stack.open.truncate(stack.open.len() - 1);
+            } else {
+                break;
+            }
+            unread.advance_to(after);
+        }
+        *shared = unread;
     }
 }
 
+/// Takes what follows the stack pointer of a call's message from `rest`, if that is a walked stack.
+#[inline(never)]
+fn take_only_stack(
+    head: Head,
+    rest: &mut &[AtomicU64],
+    last_walk: &mut LastWalk,
+    stacks: &mut StackTable,
+) -> Option<StackId> {
+    let mut body = rest.split_off(..(head.size()?.checked_sub(HEADER_SIZE + 8)?) / 8)?;
+    last_walk.read_plain(&mut body, stacks).filter(|_| body.is_empty())
+}
+
 /// For a file that begins at `time`: the calls whose entries have been written, and not their ends.
-pub fn continued_calls(
-    stacks: &[(Thread, &mut CallStack)],
-    time: u64,
-    with_stacks: bool,
-) -> Vec<ContinuedCall> {
-    // An entry with a stack is written only once its time has come.
-    let latest = if with_stacks { time } else { u64::MAX };
+pub fn continued_calls(stacks: &[(Thread, &mut CallStack)], time: u64) -> Vec<ContinuedCall> {
+    let is_in_last_file = |open: &&OpenCall<CallState>| {
+        open.state.is_written && (!open.state.is_queued || open.time <= time)
+    };
     let mut calls = Vec::new();
     for (thread, stack) in stacks.iter().filter(|(thread, _)| !thread_ids::has_ended(*thread)) {
-        for open in stack.open.iter().filter(|open| open.state.is_written && open.time <= latest) {
+        for open in stack.open.iter().filter(is_in_last_file) {
             calls.extend(open.state.call.map(|call| ContinuedCall {
                 pid: thread.pid,
                 tid: thread.tid,

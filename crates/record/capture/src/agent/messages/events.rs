@@ -4,38 +4,37 @@
 
 use super::{Limit, Message, MessageDecoder};
 use crate::agent::body::{StackCopy, words_of};
-use crate::agent::burst::Burst;
 use crate::agent::hooks::{CallWriter, CapturedValues, Hooks, PointHit, write_point};
+use crate::agent::stacks::write_event;
 use crate::agent::types::Shape;
 use crate::agent::wait_message::WaitMessage;
 use crate::agent::writers::WriterState;
 use crate::item::Item;
 use crate::moment::Moment;
 use crate::sink::Sink;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::body::{Leave, SampleHeader};
 use tracewright_channel::locks::{LockType, flag};
 use tracewright_channel::message::kind;
 use tracewright_channel::waits::{WaitContext, WaitStep};
 use tracewright_ingest::perf_event::{Fields, Short};
-use tracewright_ingest::{InputRecord, Kind, Sample, StackedEvent};
+use tracewright_ingest::{InputRecord, Kind, Sample};
 use tracewright_recording::{Body, Record};
 use tracewright_schema::Values;
 
 impl MessageDecoder {
-    /// Reads a tracepoint's event or the end of its span, and any like events that `rest` starts with.
+    /// Reads a tracepoint's event or the end of its span.
     #[inline(always)]
     pub(super) fn read_event(
         &mut self,
         Message { head, stamp, body: bytes }: Message,
-        Moment { time, thread }: Moment,
-        rest: &mut &[AtomicU64],
+        at: Moment,
+        from: &mut WriterState,
         limit: &mut Limit,
         sink: &mut Sink,
     ) -> Result<(), Short> {
+        let Moment { time, thread } = at;
         let mut body = Fields(bytes);
-        let (Shape { id: event_type, fields, is_all_scalars, is_trigger }, layout) =
+        let (Shape { id: event_type, fields, is_trigger, .. }, layout) =
             self.types.shape(head.id()).ok_or(Short)?;
         self.events += 1;
         if head.kind() == kind::LEAVE {
@@ -51,8 +50,9 @@ impl MessageDecoder {
             return Ok(());
         }
         let stack = (head.kind() == kind::EVENT_WITH_STACK)
-            .then(|| StackCopy::read(&mut body))
-            .transpose()?;
+            .then(|| self.stacks.read(&mut body, (at, true), &mut from.last_walk, sink))
+            .transpose()?
+            .map(|stack| stack.for_record(sink.writer));
         self.words.clear();
         let data = match layout {
             Some(layout) => {
@@ -66,71 +66,48 @@ impl MessageDecoder {
             }
         };
         let values = Values { words: &self.words, data };
-        let places = layout.map(|layout| layout.places.as_deref());
-        let can_burst = places.map_or(is_all_scalars && data.is_empty(), |places| places.is_some());
-        let record = Record { time, thread, body: Body::Event { event_type, values, stack: None } };
-        let is_repeated = rest.first().is_some_and(|next| next.load(Relaxed) == head.0);
-        if let Some(StackCopy { user, call_site }) = stack {
-            let event = StackedEvent {
-                event_type,
-                words: values.words.into(),
-                data: values.data.into(),
-                user,
-                call_site: Some(call_site),
-            };
-            sink.push_stacked(time, thread, event);
-            limit.stop_if_backed_up(stamp, sink);
-        } else if can_burst && is_repeated && !is_trigger {
-            let interval = self.timeline.interval(stamp);
-            let places = places.flatten();
-            let burst = Burst {
-                rest,
-                head,
-                interval,
-                last_stamp: interval.last_stamp.min(limit.stamp),
-                places,
-            };
-            self.events += burst.write(&record, fields, sink.writer);
-        } else {
-            sink.writer.record(&record);
-        }
+        write_event(event_type, values, stack, at, sink);
         if is_trigger {
             limit.stop_for_trigger(stamp);
         }
         Ok(())
     }
 
-    /// Reads a timed call's entry or end, and the plain calls that `rest` starts with.
+    /// Reads the stack pointer of a message from a probe, and what the probe has captured.
     #[inline(always)]
-    pub(super) fn read_calls(
+    fn read_captured<'a>(
         &mut self,
-        Message { head, stamp, body }: Message,
+        Message { head, body, .. }: Message<'a>,
         at: Moment,
-        rest: &mut &[AtomicU64],
         from: &mut WriterState,
-        limit: &Limit,
+        sink: &mut Sink,
+    ) -> Result<(u64, CapturedValues<'a>), Short> {
+        let mut body = Fields(body);
+        let sp = body.u64()?;
+        let is_end = matches!(head.kind(), kind::RETURN | kind::UNWIND | kind::JUMP);
+        let with_stacks = self.hooks.as_ref().is_some_and(|hooks| hooks.planner.kernel.with_stacks);
+        let stack = (with_stacks && !is_end && !body.0.is_empty())
+            .then(|| self.stacks.read(&mut body, (at, false), &mut from.last_walk, sink))
+            .transpose()?
+            .map(|stack| stack.for_record(sink.writer));
+        Ok((sp, CapturedValues { stack, snapshot: body.0 }))
+    }
+
+    /// Reads a timed call's entry or end.
+    #[inline(always)]
+    pub(super) fn read_call(
+        &mut self,
+        message: Message,
+        at: Moment,
+        from: &mut WriterState,
         sink: &mut Sink,
     ) -> Result<(), Short> {
+        let head = message.head;
+        let (sp, captured) = self.read_captured(message, at, from, sink)?;
         let Some(Hooks { planner, calls, .. }) = &mut self.hooks else { return Err(Short) };
-        calls.read_message(
-            head,
-            Fields(body),
-            at,
-            &mut from.calls,
-            &mut CallWriter { planner, sink },
-        )?;
-        let interval = self.timeline.interval(stamp);
-        let span = (interval, interval.last_stamp.min(limit.stamp));
-        let following = calls.read_plain_calls(
-            rest,
-            span,
-            at.thread,
-            &mut from.calls,
-            &planner.options,
-            sink.writer,
-        );
-        self.events += 1 + following;
-        Ok(())
+        self.events += 1;
+        let out = &mut CallWriter { planner, sink };
+        calls.read_message((head, sp), captured, at, &mut from.calls, out)
     }
 
     /// Reads a hit at a probe inside a function.
@@ -139,17 +116,16 @@ impl MessageDecoder {
         &mut self,
         message: Message,
         at: Moment,
-        from: &WriterState,
+        from: &mut WriterState,
         limit: &mut Limit,
         sink: &mut Sink,
     ) -> Result<(), Short> {
+        let Message { head, stamp, .. } = message;
+        let (_, captured) = self.read_captured(message, at, from, sink)?;
         let Some(hooks) = &mut self.hooks else { return Err(Short) };
-        let mut body = Fields(message.body);
-        let _stack_pointer = body.u64()?;
-        let captured = CapturedValues::read(body, hooks.planner.kernel.with_stacks)?;
-        let hit = PointHit { number: message.head.pair(), at, captured, comm: &from.comm };
+        let hit = PointHit { number: head.pair(), at, captured, comm: &from.comm };
         if write_point(hit, &mut hooks.planner, &self.types, sink)? {
-            limit.stop_for_trigger(message.stamp);
+            limit.stop_for_trigger(stamp);
         }
         self.events += 1;
         Ok(())
@@ -161,11 +137,16 @@ impl MessageDecoder {
         &mut self,
         message: Message,
         at: Moment,
-        from: &WriterState,
+        from: &mut WriterState,
         sink: &mut Sink,
     ) -> Result<(), Short> {
         let pid = at.thread.pid;
-        let mut wait = WaitMessage::read(message.head.id(), Fields(message.body), at)?;
+        let mut body = Fields(message.body);
+        let mut wait = WaitMessage::read(message.head.id(), &mut body, at)?;
+        if wait.step.has_stack() {
+            let stack = self.stacks.read(&mut body, (at, true), &mut from.last_walk, sink)?;
+            wait.stack = Some(stack.into_user_state());
+        }
         if wait.held_since != 0 {
             wait.held_since = self.timeline.time(wait.held_since);
         }

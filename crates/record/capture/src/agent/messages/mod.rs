@@ -1,19 +1,22 @@
 //! Turns the agent's messages into records.
 //!
 //! This file finds where each message begins and ends, and passes it on by its kind: to [`events`]
-//! for what the program did, and to [`announcements`] for its processes and modules.
+//! for what the program did, and to [`announcements`] for its processes and modules. The commonest
+//! messages take the shorter path of [`run`].
 
 mod announcements;
 mod events;
+mod run;
 
-use super::burst::fetch_beyond;
 use super::coverage::Coverage;
 use super::hooks::Hooks;
 use super::inner_ids::InnerIds;
 use super::process_tracker::ProcessTracker;
 use super::shared_locks::SharedMemory;
+use super::stacks::AgentStacks;
 use super::timeline::Timeline;
 use super::types::Types;
+use super::unread::fetch_beyond;
 use super::writers::WriterState;
 use crate::moment::Moment;
 use crate::sink::Sink;
@@ -61,6 +64,7 @@ pub struct MessageDecoder {
     pub types: Types,
     pub hooks: Option<Hooks>,
     pub timeline: Timeline,
+    pub stacks: AgentStacks,
     /// How many events and messages about calls have been read.
     pub events: u64,
     /// How many events the agent has dropped.
@@ -82,6 +86,7 @@ pub struct MessageDecoder {
     /// Our own copy of the message being read, which the program cannot change under us.
     copy: Vec<u8>,
     words: Vec<u64>,
+    run_values: run::RunValues,
 }
 
 fn append(bytes: &mut Vec<u8>, words: &[AtomicU64]) {
@@ -102,6 +107,7 @@ impl MessageDecoder {
             types,
             hooks,
             timeline,
+            stacks: AgentStacks::default(),
             events: 0,
             lost: 0,
             is_overwritten: false,
@@ -114,6 +120,7 @@ impl MessageDecoder {
             shared: SharedMemory::default(),
             copy: Vec::new(),
             words: Vec::new(),
+            run_values: run::RunValues::default(),
         }
     }
 
@@ -180,13 +187,9 @@ impl MessageDecoder {
                     from.partial = Some((head, stamp, std::mem::take(&mut body)));
                     return Ok(());
                 }
-                self.read_one(
-                    Message { head, stamp, body: &mut body },
-                    &mut rest,
-                    from,
-                    limit,
-                    sink,
-                )
+                self.read_one(Message { head, stamp, body: &mut body }, from, limit, sink)?;
+                self.read_run(&mut rest, stamp, from, limit, sink.writer);
+                Ok(())
             });
             if read.is_err() {
                 self.is_overwritten = true;
@@ -197,11 +200,9 @@ impl MessageDecoder {
         words.len() - rest.len()
     }
 
-    /// Reads a message, and any like it that `rest` starts with.
     fn read_one(
         &mut self,
         message: Message,
-        rest: &mut &[AtomicU64],
         from: &mut WriterState,
         limit: &mut Limit,
         sink: &mut Sink,
@@ -213,14 +214,14 @@ impl MessageDecoder {
         }
         match head.kind() {
             kind::EVENT | kind::EVENT_WITH_STACK | kind::LEAVE => {
-                return self.read_event(message, at, rest, limit, sink);
+                self.read_event(message, at, from, limit, sink)?;
             }
             kind::WAITING => self.read_wait(message, at, from, sink)?,
             kind::SAMPLE => events::read_sample(message, at, sink)?,
             // A call that an earlier recorder timed.
             kind::RETURN | kind::UNWIND | kind::JUMP if self.hooks.is_none() => return Ok(()),
             kind::POINT => self.read_point(message, at, from, limit, sink)?,
-            kind::CALL.. => self.read_calls(message, at, rest, from, limit, sink)?,
+            kind::CALL.. => self.read_call(message, at, from, sink)?,
             kind => return self.read_announcement(kind, Fields(message.body), at.time, from, sink),
         }
         limit.stop_if_backed_up(stamp, sink);
@@ -242,6 +243,6 @@ impl MessageDecoder {
             )
         });
         let known = [coverage, self.types.into_warnings()].concat();
-        foreign.into_iter().chain(known).collect()
+        foreign.into_iter().chain(known).chain(self.stacks.check_result()).collect()
     }
 }
