@@ -27,22 +27,26 @@ pub fn remove_package_variables(command: &mut Command) {
 
 /// Returns the executable's path, which depends on the user's Cargo settings.
 pub fn build_release() -> Result<PathBuf> {
-    build(&["--release", "-p", "tracewright"])
+    build("tracewright", &["--release", "-p", "tracewright"])
+}
+
+pub fn build_example(package: &str, name: &str) -> Result<PathBuf> {
+    build(name, &["--release", "-p", package, "--example", name])
 }
 
 /// The executable that the tests run, which takes no time to build once they have.
 pub fn build_for_tests() -> Result<PathBuf> {
-    build(&["--workspace", "--tests"])
+    build("tracewright", &["--workspace", "--tests"])
 }
 
-fn build(flags: &[&str]) -> Result<PathBuf> {
+fn build(name: &str, flags: &[&str]) -> Result<PathBuf> {
     stdout_of(command("build").args(flags).arg("--message-format=json-render-diagnostics"))?
         .lines()
         .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-        .filter(|message| message["target"]["name"] == "tracewright")
+        .filter(|message| message["target"]["name"] == name)
         .filter(|message| message["profile"]["test"] == false)
         .find_map(|message| message["executable"].as_str().map(PathBuf::from))
-        .context("the build made no `tracewright` executable")
+        .with_context(|| format!("the build made no `{name}` executable"))
 }
 
 /// Finds the program of a crate, building it into the tools folder if need be.

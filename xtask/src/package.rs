@@ -173,7 +173,7 @@ fn check_copy(installed: &Path) -> Result<()> {
     let file = scratch.path("trace.twr");
     let mut program = Command::new(tracepoints::build(&installed, "events", scratch.dir())?);
     program.args(["integers", &EVENTS.to_string()]);
-    stdout_of(&mut tracepoints::record(&installed, "bench:*", &file, &program))?;
+    stdout_of(&mut tracepoints::record(&installed, &["-e", "bench:*"], &file, &program))?;
     let expected = [("bench:ready".into(), 1), ("bench:integers".into(), EVENTS)];
     tracepoints::check_counts(&installed, &file, &expected.into())?;
     let page = stdout_of(Command::new(&installed).args(["view", "-o", "-"]))?;

@@ -14,9 +14,20 @@ pub type Counts = BTreeMap<String, u64>;
 
 /// Compiles a program of `tests/programs/bench`. Flags and libraries may follow.
 pub fn compiler(source: &str, output: &Path) -> Command {
-    let mut cc = Command::new("cc");
+    compile_with(Command::new("cc"), source, output)
+}
+
+/// The same, as C++.
+pub fn cxx_compiler(source: &str, output: &Path) -> Command {
+    let mut compiler = Command::new("c++");
+    compiler.args(["-x", "c++"]);
+    compile_with(compiler, source, output)
+}
+
+fn compile_with(mut cc: Command, source: &str, output: &Path) -> Command {
     // A loop that is entered in its middle starts at what gcc calls a jump.
-    cc.args(["-O2", "-falign-loops=64", "-falign-jumps=64", "-I"]).arg(program("bench"));
+    cc.args(["-O2", "-pthread", "-falign-loops=64", "-falign-jumps=64", "-I"])
+        .arg(program("bench"));
     cc.arg(program("bench").join(source)).arg("-o").arg(output);
     cc
 }
@@ -29,9 +40,9 @@ pub fn build(tracewright: &Path, name: &str, dir: &Path) -> Result<PathBuf> {
     Ok(output)
 }
 
-pub fn record(tracewright: &Path, glob: &str, file: &Path, program: &Command) -> Command {
+pub fn record(tracewright: &Path, flags: &[&str], file: &Path, program: &Command) -> Command {
     let mut record = Command::new(tracewright);
-    record.args(["record", "-q", "-e", glob, "-o"]).arg(file);
+    record.args(["record", "-q"]).args(flags).arg("-o").arg(file);
     record.arg("--").arg(program.get_program()).args(program.get_args());
     record
 }

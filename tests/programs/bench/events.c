@@ -1,5 +1,6 @@
-/* Usage: events integers|string|span COUNT. Fires bench:ready once, then times COUNT of the kind.
- * With WITH_LTTNG defined, the tracepoints are LTTng-UST's. */
+/* Usage: events integers|string|span COUNT [THREADS]. Fires bench:ready once, then times COUNT of the
+ * kind on each of one or two threads. It is also C++. With WITH_LTTNG defined, the tracepoints are
+ * LTTng-UST's, and with WITH_TRACY, a span is Tracy's zone. */
 #include "stopwatch.h"
 
 #include <stdint.h>
@@ -18,6 +19,12 @@
 #define SPAN(i) \
     lttng_ust_tracepoint(bench, span, i); \
     lttng_ust_tracepoint(bench, end)
+#elif defined(WITH_TRACY)
+#include <tracy/Tracy.hpp>
+#define READY()
+#define INTEGERS(i, bytes) abort()
+#define STRING(i, text) ((void)(text), abort())
+#define SPAN(i) ZoneScopedN("span")
 #else
 #include <tracewright.h>
 #define READY() TW_EVENT(bench, ready)
@@ -51,18 +58,21 @@ static TIMED void span(uint64_t count) {
     }
 }
 
+static void (*fire)(uint64_t);
+static uint64_t count;
+
+static void work(void) { fire(count); }
+
 int main(int argc, char **argv) {
-    if (argc != 3) return 2;
-    void (*fire)(uint64_t) = !strcmp(argv[1], "integers") ? integers
-                             : !strcmp(argv[1], "string") ? string
-                             : !strcmp(argv[1], "span")   ? span
-                                                          : NULL;
+    if (argc < 3) return 2;
+    fire = !strcmp(argv[1], "integers") ? integers
+           : !strcmp(argv[1], "string") ? string
+           : !strcmp(argv[1], "span")   ? span
+                                        : NULL;
     if (!fire) return 2;
-    uint64_t count = strtoull(argv[2], NULL, 10);
+    count = strtoull(argv[2], NULL, 10);
 
     READY();
-    double start = now_ns();
-    fire(count);
-    printf("ns each: %f\n", (now_ns() - start) / count);
+    print_cost(work, count, argc > 3 ? atoi(argv[3]) : 1);
     return 0;
 }

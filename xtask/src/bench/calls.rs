@@ -36,7 +36,7 @@ pub fn shell(bench: &Bench, script: &str) -> Command {
     command
 }
 
-fn build(bench: &Bench) -> Result<()> {
+pub fn build(bench: &Bench) -> Result<()> {
     process::run(&mut shell(
         bench,
         "gcc -O2 -shared -fPIC -Wl,-soname,libcallee.so $SOURCES/callee.c -o libcallee.so
@@ -45,7 +45,7 @@ fn build(bench: &Bench) -> Result<()> {
 }
 
 /// Fails if anything was lost.
-fn calls_of(bench: &Bench, file: &Path, function: &str) -> Result<u64> {
+pub fn calls_of(bench: &Bench, file: &Path, function: &str) -> Result<u64> {
     let output = bench.tracewright("report").arg("--json").arg(file).output()?;
     let report: serde_json::Value = serde_json::from_slice(&output.stdout)?;
     ensure!(report["health"]["lost"] == 0, "{}", report["health"]);
@@ -54,7 +54,7 @@ fn calls_of(bench: &Bench, file: &Path, function: &str) -> Result<u64> {
     row.and_then(|row| row["calls"].as_u64()).with_context(|| format!("no calls of {function}"))
 }
 
-fn ours<'a>(
+pub fn ours<'a>(
     bench: &'a Bench,
     name: &'static str,
     mode: &str,
@@ -69,7 +69,9 @@ fn ours<'a>(
         let found = calls_of(bench, &file, "callee")?;
         let size = file.metadata()?.len() as f64;
         ensure!(found == calls * threads, "{found} calls were recorded");
-        Ok([emitter::cost(run)?, vec![(FILE_SIZE, size), (SIZE, size / found as f64)]].concat())
+        let cpu = emitter::cpu_each(run, found);
+        Ok([emitter::cost(run)?, vec![cpu, (FILE_SIZE, size), (SIZE, size / found as f64)]]
+            .concat())
     })
 }
 
@@ -101,7 +103,7 @@ fn counting(bench: &Bench) -> Result<Vec<Verdict>> {
     ];
     let [one, two, theirs, ..] = run_interleaved(bench, "A call through the PLT", 5, candidates)?;
     Ok(vec![
-        Verdict::new("count: LD_PROFILE's cost / ours", theirs.ratio_to(&one, COST)?, AtLeast(3.0)),
+        Verdict::new("count: LD_PROFILE's cost / ours", theirs.ratio_to(&one, COST)?, AtLeast(4.0)),
         Verdict::new(
             "count: cost with two threads / with one",
             two.ratio_to(&one, COST)?,
@@ -179,7 +181,7 @@ fn timing(bench: &Bench) -> Result<Vec<Verdict>> {
         run_interleaved(bench, "A report on 5 million calls", 5, reports)?;
     process::run(&mut shell(bench, "rm -r uftrace.data* calls.twr*"))?;
     Ok(vec![
-        Verdict::new("calls: uftrace's cost / ours", theirs.ratio_to(&ours, COST)?, AtLeast(3.0)),
+        Verdict::new("calls: uftrace's cost / ours", theirs.ratio_to(&ours, COST)?, AtLeast(5.0)),
         Verdict::new("calls: our bytes / uftrace's", ours.ratio_to(&theirs, SIZE)?, AtMost(0.25)),
         Verdict::new(
             "calls: uftrace's time to report / ours",

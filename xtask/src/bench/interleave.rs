@@ -44,6 +44,12 @@ impl<'a> Candidate<'a> {
         Self { prepare: Box::new(prepare), ..self }
     }
 
+    /// Measures it alone, after a run that is not counted.
+    pub fn series(mut self, bench: &Bench, rounds: usize) -> Result<Series> {
+        let runs = (0..=rounds).map(|_| self.measure(bench).context(self.name));
+        Ok(Series(runs.collect::<Result<Vec<_>>>()?.split_off(1)))
+    }
+
     fn measure(&mut self, bench: &Bench) -> Result<Measurements> {
         // Otherwise the previous candidate's dirty pages would be written during this one's run.
         crate::process::run(Command::new("sync").arg("--file-system").arg(&bench.dir))?;

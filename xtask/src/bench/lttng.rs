@@ -11,8 +11,16 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use tracewright_testkit::LttngDaemon;
 
-pub const PACKAGES: &[&str] =
-    &["babeltrace2", "gcc", "libc6-dev", "liblttng-ust-dev", "lttng-tools", "mount", "util-linux"];
+pub const PACKAGES: &[&str] = &[
+    "babeltrace2",
+    "g++",
+    "gcc",
+    "libc6-dev",
+    "liblttng-ust-dev",
+    "lttng-tools",
+    "mount",
+    "util-linux",
+];
 
 pub struct Lttng {
     daemon: LttngDaemon,

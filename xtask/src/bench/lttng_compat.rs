@@ -18,7 +18,7 @@ pub const BENCHMARK: Benchmark = Benchmark {
 };
 
 /// LTTng is given this many times fewer events, so that at the target both run equally long.
-const SPEEDUP: u32 = 4;
+const SPEEDUP: u32 = 5;
 
 fn run(bench: &Bench) -> Result<Vec<Verdict>> {
     let lttng = Lttng::start(bench);

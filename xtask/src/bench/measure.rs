@@ -10,6 +10,8 @@ use std::time::Instant;
 
 pub struct Run {
     pub wall_seconds: f64,
+    /// The CPU time of the command and of all that it has waited for.
+    pub cpu_seconds: f64,
     pub peak_rss_bytes: f64,
     /// The file with its output. That stays out of our memory, since a child's peak RSS starts from
     /// its parent's.
@@ -31,7 +33,14 @@ impl Run {
         let wall_seconds = start.elapsed().as_secs_f64();
 
         ensure!(status.success(), "{command:?} failed ({status})\n{}", fs::read_to_string(stderr)?);
-        Ok(Self { wall_seconds, peak_rss_bytes: usage.ru_maxrss as f64 * 1024.0, stdout })
+        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+        let cpu_seconds = seconds(usage.ru_utime) + seconds(usage.ru_stime);
+        Ok(Self {
+            wall_seconds,
+            cpu_seconds,
+            peak_rss_bytes: usage.ru_maxrss as f64 * 1024.0,
+            stdout,
+        })
     }
 
     /// What follows `label` on the first line of output that has it.

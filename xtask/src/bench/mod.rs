@@ -9,6 +9,7 @@ mod live;
 mod locks;
 mod lttng;
 mod lttng_compat;
+mod matrix;
 mod measure;
 mod page;
 mod print;
@@ -16,9 +17,11 @@ mod record;
 mod report;
 mod scale;
 mod scripts;
+mod stacks;
 mod start;
 mod table;
 mod verdict;
+mod views;
 
 use crate::{cargo, packages};
 use anyhow::{Context, Result, ensure};
@@ -38,9 +41,13 @@ const ALL: &[Benchmark] = &[
     lttng_compat::BENCHMARK,
     calls::COUNT,
     calls::CALLS,
+    stacks::STACKS,
+    stacks::OFF_CPU,
     scripts::SCRIPTS,
     locks::BENCHMARK,
     page::BENCHMARK,
+    matrix::BENCHMARK,
+    views::BENCHMARK,
     live::LIVE,
     live::ENDURANCE,
 ];

@@ -40,7 +40,7 @@ fn run(bench: &Bench) -> Result<Vec<Verdict>> {
         Verdict::new(
             "report: perf's time / ours",
             perf.ratio_to(&ours, WALL)?,
-            Target::AtLeast(8.0),
+            Target::AtLeast(12.0),
         ),
         Verdict::new(
             "report: samply's time / ours",

@@ -74,7 +74,7 @@ fn alone_and_recorded(
     measurements: fn(&Run) -> Result<Measurements>,
 ) -> [Candidate<'_>; 2] {
     let file = bench.dir.join("start.twr");
-    let record = tracepoints::record(&bench.executable, "x:*", &file, &program);
+    let record = tracepoints::record(&bench.executable, &["-e", "x:*"], &file, &program);
     let recorded = Candidate::new("tracewright record", record, move |run| {
         tracepoints::check_counts(&bench.executable, &file, &[("x:ran".into(), events)].into())?;
         fs::remove_file(&file)?;
