@@ -25,6 +25,7 @@ struct path {
 typedef void step(struct path *, int depth);
 static step via_a, via_b, via_c, via_d;
 static int rounds;
+static _Atomic unsigned seeds;
 /* Setting it after a call keeps the caller on the stack. */
 static volatile int last_step;
 
@@ -63,7 +64,6 @@ static KEPT void via_d(struct path *path, int depth) {
 }
 
 static KEPT void wander(int events) {
-    static _Atomic unsigned seeds;
     struct path path = {.seed = ++seeds, .events_left = events};
     while (path.events_left > 0) via_a(&path, 0);
 }
@@ -126,6 +126,12 @@ int main(int argc, char **argv) {
     } else if (!strcmp(mode, "forks")) {
         in_rounds((void *)50);
         int is_parent = fork() != 0;
+        in_rounds((void *)50);
+        if (is_parent) wait(NULL);
+    } else if (!strcmp(mode, "twins")) {
+        /* The two meet their call sites in different orders. */
+        int is_parent = fork() != 0;
+        seeds = is_parent ? 0 : 1000;
         in_rounds((void *)50);
         if (is_parent) wait(NULL);
     } else if (!strcmp(mode, "libraries")) {

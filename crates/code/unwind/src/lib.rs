@@ -37,4 +37,4 @@ pub use memory::{Memory, StackCopy};
 pub use registers::Registers;
 pub use space::{AddressSpace, Code, Detour};
 pub use table::{CodeReader, Section, Sections, Table};
-pub use unwinder::{TinyFrame, Unwinder};
+pub use unwinder::Unwinder;

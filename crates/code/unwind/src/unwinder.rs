@@ -13,14 +13,6 @@ use crate::{AddressSpace, End, Frame, Memory, Registers};
 use tracewright_abi::{Arch, RuntimeAddress};
 use tracewright_channel::step::{Cursor, Step};
 
-/// One frame of a walk that takes only tiny steps.
-pub struct TinyFrame {
-    /// The program counter as it is in the register or on the stack, so before any detour.
-    pub pc: u64,
-    /// The way to the caller, or `None` for the outermost frame.
-    pub step: Option<Step>,
-}
-
 /// Unwinds stacks. It owns the rule cache, which serves any number of processes and never needs to
 /// be cleared.
 pub struct Unwinder {
@@ -70,7 +62,7 @@ impl Unwinder {
         base.1.checked_add_signed(offset)
     }
 
-    /// Returns the steps that lead through `frames`, which [`Self::unwind`] has found to be the whole
+    /// Returns the steps between `frames`, which [`Self::unwind`] has found to be the whole
     /// stack. It is `None` if that takes more than tiny rules, or if they give other frames.
     pub fn tiny_walk(
         &mut self,
@@ -78,7 +70,7 @@ impl Unwinder {
         memory: &impl Memory,
         space: &impl AddressSpace,
         frames: &[Frame],
-    ) -> Option<Vec<TinyFrame>> {
+    ) -> Option<Vec<Step>> {
         let arch = registers.arch;
         let machine = arch::machine(arch)?;
         let sp = registers.get(machine.sp)?;
@@ -101,12 +93,11 @@ impl Unwinder {
                     self.cache.plan(machine, site),
                     Plan::Outermost | Plan::FiberBase | Plan::MaybeFiberBase
                 );
-                walk.push(TinyFrame { pc, step: None });
                 return is_outermost.then_some(walk);
             }
             let Tiny::Step(step) = self.cache.tiny(machine, site) else { return None };
             cursor = step.apply(cursor, |at| read_word(memory, arch, at))?;
-            walk.push(TinyFrame { pc, step: Some(step) });
+            walk.push(step);
         }
         None
     }

@@ -2,7 +2,7 @@
 
 use crate::clock::Clock;
 use crate::start::Environment;
-use crate::{arch, memory_lock, sys};
+use crate::{arch, memory_lock, sys, walk};
 use core::cell::UnsafeCell;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
@@ -165,7 +165,10 @@ pub unsafe fn join(channel: Channel, startup: StartupInfo) -> Option<&'static Pr
     };
     process.check_namespace();
     // SAFETY: the caller guarantees that no other thread is here.
-    Some(unsafe { (*PROCESS.0.get()).insert(process) })
+    let process = unsafe { (*PROCESS.0.get()).insert(process) };
+    // An earlier recorder's layout means nothing to this one.
+    walk::note_modules(process, false);
+    Some(process)
 }
 
 /// Searches libc's thread control block for the calling thread's id.

@@ -6,7 +6,7 @@
 use crate::process::Process;
 use crate::stack::StackMemory;
 use crate::writer::{ChunkWriter, Message};
-use crate::{arch, loader, sys};
+use crate::{arch, hooks, loader, sys};
 use core::cell::{Cell, UnsafeCell};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU32, AtomicUsize};
@@ -134,7 +134,9 @@ impl Walk {
         if walker.layout.replace(layout) != layout {
             walker.depth.set(0);
         }
-        let find = |key| {
+        let find = |found: Key| {
+            // Forks share a layout, but each hands out its own thunks. No other key is a thunk's.
+            let key = Key(hooks::real_return_address(found.0 as usize) as u64);
             // Only the loader's modules are sure to last as long as the layout.
             let accepts = |address| loader::will_announce_unload_of(address as usize);
             let rule = process.channel.rules().find(layout, key, accepts);

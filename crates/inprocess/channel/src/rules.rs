@@ -13,7 +13,7 @@ use core::sync::atomic::{AtomicU32, AtomicU64, fence};
 const SET_BITS: u32 = 13;
 const WAYS: usize = 4;
 
-/// A program counter as it was found in a register or on the stack.
+/// A return address, or else the program counter at a probe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key(pub u64);
 
@@ -28,7 +28,7 @@ impl Key {
 /// A frame as the recorder knows it. The agent passes it back unchanged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KnownFrame {
-    /// Its address in the program. For a key in a stub or a thunk, it is the one that this stands for.
+    /// Its address in the program. For a key in a stub, it is the one that this stands for.
     pub address: u64,
     /// Its id in the recording, or [`KnownFrame::HIDDEN`].
     pub id: u32,

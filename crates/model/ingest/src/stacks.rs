@@ -151,16 +151,20 @@ impl StackBuilder {
         let registers = registers::convert(self.arch, *register_mask, registers)?.registers;
         let copy = StackCopy { start: registers.sp()?, bytes: stack };
         let space = WithDetours(&process.space, &process.detours);
-        let walk = self.unwinder.tiny_walk(&registers, &copy, &space, &self.frames)?;
+        let steps = self.unwinder.tiny_walk(&registers, &copy, &space, &self.frames)?;
         self.frames.first_mut()?.is_return_address = follows_call;
-        let rules = walk.iter().zip(&self.frames).enumerate().map(|(depth, (tiny, &raw))| {
+        let rules = self.frames.iter().enumerate().map(|(depth, &raw)| {
             let id = match is_agents(raw, &process.space, modules) {
                 true => KnownFrame::HIDDEN,
                 false => intern_frame(raw, &process.space, modules, writer).0,
             };
             let frame =
                 KnownFrame { address: raw.address.0, id, is_return_address: raw.is_return_address };
-            (Key::new(tiny.pc, depth > 0 || follows_call), Rule { frame, step: tiny.step })
+            let key = match depth > 0 || follows_call {
+                true => Key::new(frame.address, true),
+                false => Key::new(registers.pc().0, false),
+            };
+            (key, Rule { frame, step: steps.get(depth).copied() })
         });
         Some(rules.collect())
     }

@@ -91,9 +91,8 @@ fn a_fork_starts_with_a_whole_stack() {
 }
 
 #[test]
-fn the_calls_that_are_timed_on_the_way_change_no_stack() {
-    let lab = lab_with_paths();
-    check_paths(&lab, "--on-full wait --calls 'paths:via_[ac]'", "forks");
+fn forks_that_time_calls_through_their_own_thunks_keep_their_stacks() {
+    check_paths(&lab_with_paths(), "--on-full wait --calls 'paths:via_*'", "twins");
 }
 
 #[test]

@@ -12,6 +12,10 @@ use tracewright_channel::Setting;
 
 pub fn start(_: &Process) {}
 
+pub fn real_return_address(address: usize) -> usize {
+    address
+}
+
 pub fn before_jump(_: usize) {}
 
 pub fn register_module(process: &Process, module: Module, names: ModuleNames, _: Announce) {

@@ -26,6 +26,13 @@ static COUNTERS: AtomicPtr<Counters> = AtomicPtr::new(core::ptr::null_mut());
 /// The address of the process's epoch, for the fast paths.
 pub static EPOCH: AtomicPtr<u64> = AtomicPtr::new(core::ptr::null_mut());
 
+/// Returns the return address that a thunk stands for. Any other address stands for itself.
+#[inline(always)]
+pub fn real_return_address(address: usize) -> usize {
+    let slot = slots::has_thunks().then(|| slots::Slot::of_thunk(address)).flatten();
+    slot.map_or(address, |slot| slot.return_address.load(Relaxed))
+}
+
 /// Maps the counters and prepares the thunks. A static program must not call it, since its copy of
 /// the agent has no room for slots.
 pub fn start(process: &Process) {
