@@ -96,3 +96,25 @@ fn our_own_tracepoints_are_marks_too() {
         "-7\n"
     );
 }
+
+#[test]
+fn a_mark_that_can_crash_ruby_is_recorded_only_by_its_exact_name() {
+    let lab = Lab::new();
+    lab.write(
+        "ruby.c",
+        "#include <sys/sdt.h>\n\
+         int main(void) { STAP_PROBE(ruby, cmethod__entry); STAP_PROBE(ruby, gc__mark__begin); }",
+    );
+    let recorded = |library: &str, glob: &str| {
+        lab.sh(&format!(
+            "gcc -shared -fPIC ruby.c -o {library}; gcc ./{library} -o ruby
+             tracewright record -q -e '{glob}' ./ruby"
+        ));
+        let names = lab.records("event", "").into_iter().map(|event| event["name"].clone());
+        names.collect::<Vec<_>>()
+    };
+    assert_eq!(recorded("libruby-3.1.so.3.1.2", "ruby:*"), ["ruby:gc__mark__begin"]);
+    lab.report("--view health").assert_warns("`ruby:cmethod__entry` stays off");
+    assert_eq!(recorded("libruby-3.1.so.3.1.2", "ruby:cmethod__entry"), ["ruby:cmethod__entry"]);
+    assert_eq!(recorded("libruby-3.3.so.3.3.8", "ruby:*").len(), 2);
+}

@@ -24,6 +24,16 @@ use tracewright_schema::EventType;
 /// Their marks would come with every program, so a wildcard for the provider leaves them out.
 const RUNTIMES: [&str; 6] = ["libc", "libm", "libpthread", "rtld", "libgcc", "libstdcxx"];
 
+/// With one of these marks on, Ruby 3.1 uses a class's name that it has freed, and may crash. So they
+/// are recorded only if they are named exactly.
+fn crashes_program(module: &Module, mark: &Mark) -> bool {
+    let name = module.name();
+    mark.provider == "ruby"
+        && matches!(mark.name.as_str(), "cmethod__entry" | "cmethod__return")
+        && name.starts_with("libruby")
+        && name.contains(".so.3.1")
+}
+
 /// The agent stands in front of functions with such names too, but leaves no frame there.
 const JUMPED_TO: [&str; 6] = ["prctl", "exec", "spawn", "longjmp", "vfork", "clone"];
 
@@ -100,7 +110,8 @@ impl Planner {
         callers.is_empty() || callers.iter().any(|pattern| pattern.matches(&module.paths))
     }
 
-    fn is_recorded(&self, mark: &Mark) -> bool {
+    /// Returns the rule that turns a mark on.
+    fn rule_for(&self, mark: &Mark) -> Option<&Rule> {
         let name = format!("{}:{}", mark.provider, mark.name);
         let provider = mark.provider.as_str();
         let rule =
@@ -108,7 +119,7 @@ impl Planner {
         let is_meant = |rule: &Rule| {
             !RUNTIMES.contains(&provider) || !rule.glob.matches(&format!(":{}", mark.name))
         };
-        !mark.is_own && rule.is_some_and(|rule| rule.takes_marks && is_meant(rule))
+        rule.filter(|rule| !mark.is_own && rule.takes_marks && is_meant(rule))
     }
 
     /// Whether only the kernel can probe that program, and there may be something to probe.
@@ -122,7 +133,7 @@ impl Planner {
                 .requests
                 .iter()
                 .any(|request| request.action != ProbeAction::Lock && module.is_for(request))
-                || module.marks().iter().any(|it| self.is_recorded(it)))
+                || module.marks().iter().any(|it| self.rule_for(it).is_some()))
     }
 
     /// Returns the encoded plan for a module that the agent has loaded. An empty plan makes the
@@ -252,9 +263,18 @@ impl Planner {
         let (hooks, mut points) = builder.probes(sites);
         if self.rules.iter().any(|rule| rule.is_on && rule.takes_marks) && !module.is_foreign() {
             for mark in module.marks().iter().filter(|mark| !mark.is_own) {
-                match self.is_recorded(mark) {
-                    true => points.push(builder.for_event(mark)),
-                    false => self.idle_marks.push(builder.for_event(mark).event),
+                let name = format!("{}:{}", mark.provider, mark.name);
+                match self.rule_for(mark) {
+                    Some(rule)
+                        if rule.glob.to_string() != name && crashes_program(module, mark) =>
+                    {
+                        writer.warn(Diagnostic::new(
+                            format!("`{name}` stays off: under any tracer, it can crash Ruby 3.1"),
+                            "to record it all the same, name it exactly with `-e`",
+                        ));
+                    }
+                    Some(_) => points.push(builder.for_event(mark)),
+                    None => self.idle_marks.push(builder.for_event(mark).event),
                 }
             }
         }
