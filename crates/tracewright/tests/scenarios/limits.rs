@@ -29,29 +29,6 @@ fn each(count: usize, piece: impl Fn(usize) -> String) -> String {
 }
 
 #[test]
-fn a_script_that_runs_away() {
-    check_scripts(&[
-        ("probe begin { while (1) {} }", "over 10000000 loop turns"),
-        (r#"probe begin { s = sprintf("%60000d", 1); while (1) s =~ "a*b" }"#, "work on strings"),
-        ("function f() { f() } probe begin { f() }", "calls nest too deeply, at 200"),
-        (r#"probe begin { s = "a"; while (1) s .= s }"#, "longer than 65536 bytes"),
-        ("global a probe begin { while (1) a[i++] = 1 }", "full, at 1000000 entries"),
-        (
-            r#"global a probe begin { while (1) a[i++] = sprintf("%60000d", i) }"#,
-            "over 256 MiB of strings",
-        ),
-        (r#"probe begin { while (1) speculate(speculation(), "a") }"#, "over 10000 speculations"),
-        (r#"probe begin { while (1) speculate(1, sprintf("%60000d", 1)) }"#, "over 64 MiB"),
-        // These end once the script has failed.
-        (
-            r#"probe begin { while (1) system("until [ -s printed ]; do sleep 0.2; done") }
-               probe error { println("failed") }"#,
-            "64 commands are still running",
-        ),
-    ]);
-}
-
-#[test]
 fn a_filter_too_long_or_too_deep() {
     let lab = build("$CC $PROGRAMS/events/shop.c -o shop");
     for (filter, status, cause) in [
@@ -171,6 +148,35 @@ fn a_jits_map_too_large() {
 
 mod long_tier {
     use super::*;
+
+    #[test]
+    fn a_script_that_runs_away() {
+        check_scripts(&[
+            ("probe begin { while (1) {} }", "over 10000000 loop turns"),
+            (
+                r#"probe begin { s = sprintf("%60000d", 1); while (1) s =~ "a*b" }"#,
+                "work on strings",
+            ),
+            ("function f() { f() } probe begin { f() }", "calls nest too deeply, at 200"),
+            (r#"probe begin { s = "a"; while (1) s .= s }"#, "longer than 65536 bytes"),
+            ("global a probe begin { while (1) a[i++] = 1 }", "full, at 1000000 entries"),
+            (
+                r#"global a probe begin { while (1) a[i++] = sprintf("%60000d", i) }"#,
+                "over 256 MiB of strings",
+            ),
+            (
+                r#"probe begin { while (1) speculate(speculation(), "a") }"#,
+                "over 10000 speculations",
+            ),
+            (r#"probe begin { while (1) speculate(1, sprintf("%60000d", 1)) }"#, "over 64 MiB"),
+            // These end once the script has failed.
+            (
+                r#"probe begin { while (1) system("until [ -s printed ]; do sleep 0.2; done") }
+               probe error { println("failed") }"#,
+                "64 commands are still running",
+            ),
+        ]);
+    }
 
     #[test]
     fn a_script_too_large_or_too_deep() {

@@ -63,11 +63,6 @@ fn check_build_of_tracewright(executable: &str) {
     report.row("function", "tracewright::commands::print::run");
 }
 
-#[test]
-fn a_rust_program() {
-    check_build_of_tracewright("bin/tracewright");
-}
-
 fn assert_has_own_command_line(row: &serde_json::Value) {
     let name = row["comm"].as_str().unwrap();
     assert!(row["argv"][0].as_str().is_some_and(|it| it.ends_with(name)), "{row}");
@@ -75,6 +70,11 @@ fn assert_has_own_command_line(row: &serde_json::Value) {
 
 mod long_tier {
     use super::*;
+
+    #[test]
+    fn a_rust_program() {
+        check_build_of_tracewright("bin/tracewright");
+    }
 
     #[test]
     fn a_parallel_build_shows_which_command_lines_took_the_time() {

@@ -80,17 +80,6 @@ fn a_signal_handler_may_interrupt_a_walk() {
 }
 
 #[test]
-fn a_fibers_stack_is_walked_to_its_base() {
-    let events = check_paths(&lab_with_paths(), "--on-full wait", "fiber");
-    assert!(events.iter().all(|event| has_frame(event, "on_fiber") && !has_frame(event, "main")));
-}
-
-#[test]
-fn a_fork_starts_with_a_whole_stack() {
-    check_paths(&lab_with_paths(), "--on-full wait", "forks");
-}
-
-#[test]
 fn forks_that_time_calls_through_their_own_thunks_keep_their_stacks() {
     check_paths(&lab_with_paths(), "--on-full wait --calls 'paths:via_*'", "twins");
 }
@@ -119,18 +108,6 @@ fn a_lost_event_does_not_spoil_the_next_stack() {
     assert_paths(&lab);
 }
 
-#[test]
-fn without_the_check_the_stacks_are_the_same() {
-    let lab = lab_with_paths();
-    let folded = |record: &str| {
-        lab.sh(&format!("{record} -q -e 'paths:*' --stacks --on-full wait ./paths fiber 150"));
-        lab.sh("tracewright export --format folded --weight events | sort").stdout
-    };
-    let plain = folded("tracewright record");
-    assert!(plain.lines().count() > 100);
-    assert_eq!(plain, folded(RECORD));
-}
-
 /// `command` is given a scale for its work.
 #[track_caller]
 fn check_allocations(lab: &Lab, command: impl Fn(u64) -> String) {
@@ -139,15 +116,6 @@ fn check_allocations(lab: &Lab, command: impl Fn(u64) -> String) {
         |scale| format!("--calls libc.so:malloc --stacks -- {} >/dev/null", command(scale)),
         |walked, _| walked >= 10_000,
     );
-}
-
-#[test]
-fn python() {
-    let lab = Lab::new();
-    let script = "import json, re, sys\n\
-                  for i in range(20000 * int(sys.argv[1])): re.sub('a+', 'b' * 600, json.dumps({'a': [i]}))";
-    lab.write("work.py", script);
-    check_allocations(&lab, |scale| format!("/usr/bin/python3 work.py {scale}"));
 }
 
 #[test]
@@ -166,6 +134,40 @@ fn waits_for_a_lock() {
 
 mod long_tier {
     use super::*;
+
+    #[test]
+    fn python() {
+        let lab = Lab::new();
+        let script = "import json, re, sys\n\
+                  for i in range(20000 * int(sys.argv[1])): re.sub('a+', 'b' * 600, json.dumps({'a': [i]}))";
+        lab.write("work.py", script);
+        check_allocations(&lab, |scale| format!("/usr/bin/python3 work.py {scale}"));
+    }
+
+    #[test]
+    fn without_the_check_the_stacks_are_the_same() {
+        let lab = lab_with_paths();
+        let folded = |record: &str| {
+            lab.sh(&format!("{record} -q -e 'paths:*' --stacks --on-full wait ./paths fiber 150"));
+            lab.sh("tracewright export --format folded --weight events | sort").stdout
+        };
+        let plain = folded("tracewright record");
+        assert!(plain.lines().count() > 100);
+        assert_eq!(plain, folded(RECORD));
+    }
+
+    #[test]
+    fn a_fork_starts_with_a_whole_stack() {
+        check_paths(&lab_with_paths(), "--on-full wait", "forks");
+    }
+
+    #[test]
+    fn a_fibers_stack_is_walked_to_its_base() {
+        let events = check_paths(&lab_with_paths(), "--on-full wait", "fiber");
+        assert!(
+            events.iter().all(|event| has_frame(event, "on_fiber") && !has_frame(event, "main"))
+        );
+    }
 
     #[test]
     fn sqlite() {

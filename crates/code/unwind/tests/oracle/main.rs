@@ -14,12 +14,6 @@ use tracewright_unwind::{End, Frame, Registers, StackCopy, Unwinder};
 use truth::{Instruction, Truth};
 
 #[test]
-fn gcc_and_bfd_from_the_first_instruction_of_the_loader() {
-    let tour = Tour::take("gcc -O2 -fuse-ld=bfd", Start::Loader);
-    tour.assert_visited(&["_init", "frame_dummy", "_dl_allocate_tls_init", "_dl_debug_state"]);
-}
-
-#[test]
 fn gcc_and_mold() {
     Tour::take("gcc -O2 -fuse-ld=mold", Start::Program);
 }
@@ -174,5 +168,15 @@ impl Tour {
             let mut ranges = self.modules.ranges(name);
             assert!(ranges.any(|it| self.visited.range(it).next().is_some()), "never ran {name}");
         }
+    }
+}
+
+mod long_tier {
+    use super::*;
+
+    #[test]
+    fn gcc_and_bfd_from_the_first_instruction_of_the_loader() {
+        let tour = Tour::take("gcc -O2 -fuse-ld=bfd", Start::Loader);
+        tour.assert_visited(&["_init", "frame_dummy", "_dl_allocate_tls_init", "_dl_debug_state"]);
     }
 }

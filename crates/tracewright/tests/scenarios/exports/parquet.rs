@@ -69,54 +69,66 @@ fn the_tables_hold_the_records() {
     assert_eq!(query(&lab, sums), json!([[waited, waited, slept, acquired, 59 * 30, 0]]));
 }
 
-#[test]
-fn the_manuals_queries_run_over_many_recordings() {
-    let lab = market::built("market");
-    lab.sh("cp market v1; gcc -O1 -I. -pthread $PROGRAMS/page/market.c -o v2 -lm
+mod long_tier {
+    use super::*;
+
+    #[test]
+    fn the_manuals_queries_run_over_many_recordings() {
+        let lab = market::built("market");
+        lab.sh("cp market v1; gcc -O1 -I. -pthread $PROGRAMS/page/market.c -o v2 -lm
         for run in 1 2 3 4; do
             version=$((run % 2 + 1))
             tracewright record -o $run.twr --label version=v$version --cpu --locks --count v?:serve_order \
                 -e 'market:*' ./v$version 10 $((version * 4 - 4))
             tracewright export $run.twr --format parquet -o fleet
         done");
-    let reports = |flags: &str| [1, 2, 3, 4].map(|run| lab.report(&format!("{run}.twr {flags}")));
-    assert_eq!(
-        query(&lab, "SELECT count(*), count(DISTINCT build_id) FROM recordings"),
-        json!([[4, 2]])
-    );
-    assert_eq!(
-        query(&lab, "SELECT caller, sum(count) FROM counts GROUP BY caller"),
-        json!([["worker", 120]])
-    );
+        let reports =
+            |flags: &str| [1, 2, 3, 4].map(|run| lab.report(&format!("{run}.twr {flags}")));
+        assert_eq!(
+            query(&lab, "SELECT count(*), count(DISTINCT build_id) FROM recordings"),
+            json!([[4, 2]])
+        );
+        assert_eq!(
+            query(&lab, "SELECT caller, sum(count) FROM counts GROUP BY caller"),
+            json!([["worker", 120]])
+        );
 
-    let manual =
-        std::fs::read_to_string(workspace_root().join("docs/guides/exporting.md")).unwrap();
-    let blocks = manual.split("```sql\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
-    let answers: Vec<_> =
-        blocks.filter(|sql| !sql.starts_with("CREATE")).map(|sql| query(&lab, sql)).collect();
-    let [functions, locks, holders, builds, spans, health] = answers.try_into().unwrap();
-    let total = |flags, key: &str, name: &Value, figure: &str| -> f64 {
-        let rows =
-            reports(flags).into_iter().flat_map(|it| it.rows).filter(|row| row[key] == *name);
-        rows.map(|row| number(&row[figure]) as f64 / 1e9).sum()
-    };
-    let is_near = |found: &Value, expected: f64| (found.as_f64().unwrap() - expected).abs() < 0.001;
-    assert!(
-        is_near(&functions[0][2], total("--view flat", "function", &functions[0][0], "self_ns")),
-        "{functions}"
-    );
-    assert!(
-        locks[0][0] == "inventory"
-            && is_near(&locks[0][2], total("--view locks", "lock", &locks[0][0], "wait_ns")),
-        "{locks}"
-    );
-    assert_eq!([&holders[0][0], &holders[0][1]], ["inventory", "rebuild_index"]);
-    let grown =
-        builds.as_array().unwrap().iter().find(|row| row[0] == "apply_discounts" || row[1] == 0.0);
-    assert!(grown.unwrap()[3].as_f64() > Some(0.0), "{builds}");
-    assert!(
-        spans.as_array().unwrap().iter().any(|row| row[0] == "market:serve" && row[2] == 60),
-        "{spans}"
-    );
-    assert_eq!(health, json!([]));
+        let manual =
+            std::fs::read_to_string(workspace_root().join("docs/guides/exporting.md")).unwrap();
+        let blocks = manual.split("```sql\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
+        let answers: Vec<_> =
+            blocks.filter(|sql| !sql.starts_with("CREATE")).map(|sql| query(&lab, sql)).collect();
+        let [functions, locks, holders, builds, spans, health] = answers.try_into().unwrap();
+        let total = |flags, key: &str, name: &Value, figure: &str| -> f64 {
+            let rows =
+                reports(flags).into_iter().flat_map(|it| it.rows).filter(|row| row[key] == *name);
+            rows.map(|row| number(&row[figure]) as f64 / 1e9).sum()
+        };
+        let is_near =
+            |found: &Value, expected: f64| (found.as_f64().unwrap() - expected).abs() < 0.001;
+        assert!(
+            is_near(
+                &functions[0][2],
+                total("--view flat", "function", &functions[0][0], "self_ns")
+            ),
+            "{functions}"
+        );
+        assert!(
+            locks[0][0] == "inventory"
+                && is_near(&locks[0][2], total("--view locks", "lock", &locks[0][0], "wait_ns")),
+            "{locks}"
+        );
+        assert_eq!([&holders[0][0], &holders[0][1]], ["inventory", "rebuild_index"]);
+        let grown = builds
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|row| row[0] == "apply_discounts" || row[1] == 0.0);
+        assert!(grown.unwrap()[3].as_f64() > Some(0.0), "{builds}");
+        assert!(
+            spans.as_array().unwrap().iter().any(|row| row[0] == "market:serve" && row[2] == 60),
+            "{spans}"
+        );
+        assert_eq!(health, json!([]));
+    }
 }

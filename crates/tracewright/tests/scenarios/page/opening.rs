@@ -34,30 +34,35 @@ fn warnings_come_first_and_nothing_is_fetched() {
     assert_eq!(fetched, [&format!("file://{}", lab.path("page.html").display())]);
 }
 
-#[test]
-fn every_tab_works_with_little_or_nothing_to_show() {
-    let lab = market::built("market");
-    lab.sh(&format!("cp {}/tests/recordings/version-1.twr .", env!("CARGO_MANIFEST_DIR")));
-    lab.sh("for source in '-e market:sold' '--count market:serve_order' --locks --off-cpu; do
+mod long_tier {
+    use super::*;
+
+    #[test]
+    fn every_tab_works_with_little_or_nothing_to_show() {
+        let lab = market::built("market");
+        lab.sh(&format!("cp {}/tests/recordings/version-1.twr .", env!("CARGO_MANIFEST_DIR")));
+        lab.sh("for source in '-e market:sold' '--count market:serve_order' --locks --off-cpu; do
                 tracewright record -o ./${source%% *}.twr $source ./market 2
             done");
-    let mut browser = view(&lab, "version-1.twr");
-    for (arguments, words) in [
-        ("./-e.twr", "market:sold"),
-        ("./--count.twr", "serve_order"),
-        ("./--locks.twr", "inventory"),
-        ("./--off-cpu.twr", "of sleep"),
-        ("./--count.twr --since 1h", "No function is in this selection"),
-    ] {
-        lab.sh(&format!("tracewright view -o page.html {arguments}"));
-        browser.open(&lab.path("page.html"));
-        let tabs = ["1", "2", "3", "4", "5", "o", "0 ArrowRight w z 1 i ArrowDown"].map(|keys| {
-            browser.press(keys);
-            browser.texts("#caption, td, .empty").join(" ")
-        });
-        assert!(
-            tabs.concat().contains(words) && !tabs.concat().contains("NaN"),
-            "{arguments}: {tabs:?}"
-        );
+        let mut browser = view(&lab, "version-1.twr");
+        for (arguments, words) in [
+            ("./-e.twr", "market:sold"),
+            ("./--count.twr", "serve_order"),
+            ("./--locks.twr", "inventory"),
+            ("./--off-cpu.twr", "of sleep"),
+            ("./--count.twr --since 1h", "No function is in this selection"),
+        ] {
+            lab.sh(&format!("tracewright view -o page.html {arguments}"));
+            browser.open(&lab.path("page.html"));
+            let tabs =
+                ["1", "2", "3", "4", "5", "o", "0 ArrowRight w z 1 i ArrowDown"].map(|keys| {
+                    browser.press(keys);
+                    browser.texts("#caption, td, .empty").join(" ")
+                });
+            assert!(
+                tabs.concat().contains(words) && !tabs.concat().contains("NaN"),
+                "{arguments}: {tabs:?}"
+            );
+        }
     }
 }

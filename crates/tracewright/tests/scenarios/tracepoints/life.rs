@@ -152,16 +152,16 @@ fn a_process_whose_exit_was_lost_is_not_awaited() {
     assert!(!report.health["warnings"].to_string().contains("outlived"), "{:#}", report.health);
 }
 
-#[test]
-fn ten_thousand_idle_threads_do_not_stall_the_others() {
-    let trace = record_with(&build_life("threads"), "", "--buffer 1M", "./threads idle 10000");
-    trace.assert_exactly("life:main 50000, life:thread 10000, life:woken 10000");
-    let tids = |name| BTreeSet::from_iter(trace.named(name).map(|event| number(&event["tid"])));
-    assert!(tids("life:thread").len() == 10_000 && tids("life:thread") == tids("life:woken"));
-}
-
 mod long_tier {
     use super::*;
+
+    #[test]
+    fn ten_thousand_idle_threads_do_not_stall_the_others() {
+        let trace = record_with(&build_life("threads"), "", "--buffer 1M", "./threads idle 10000");
+        trace.assert_exactly("life:main 50000, life:thread 10000, life:woken 10000");
+        let tids = |name| BTreeSet::from_iter(trace.named(name).map(|event| number(&event["tid"])));
+        assert!(tids("life:thread").len() == 10_000 && tids("life:thread") == tids("life:woken"));
+    }
 
     #[test]
     fn ten_thousand_short_threads_with_small_stacks() {

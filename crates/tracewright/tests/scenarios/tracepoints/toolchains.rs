@@ -36,15 +36,6 @@ fn cpp_forms_with_gcc() {
 }
 
 #[test]
-fn cpp_forms_with_clang() {
-    check_cpp_forms("clang++", "bfd", &format!("-O2 -rdynamic {COLLECTED}"));
-    check_cpp_forms("clang++", "gold", "-O0 -s");
-    check_cpp_forms("clang++", "lld", &format!("-O2 -flto -rdynamic -s {COLLECTED}"));
-    check_cpp_forms("clang++", "lld", "-O2 -flto=thin");
-    check_cpp_forms("clang++", "mold", &format!("-O0 {COLLECTED}"));
-}
-
-#[test]
 fn binding_and_layout_options() {
     for (library, program) in [
         ("-Wl,-z,now -fno-plt", "-Wl,-z,now -fno-plt"),
@@ -120,4 +111,17 @@ fn jemalloc() {
     record_with(&lab, preload, "", "./threads short 100").assert_exactly("life:thread 100");
     record_with(&lab, preload, "", "./processes fork")
         .assert_exactly("life:after 1000, life:before 10, life:child 1000");
+}
+
+mod long_tier {
+    use super::*;
+
+    #[test]
+    fn cpp_forms_with_clang() {
+        check_cpp_forms("clang++", "bfd", &format!("-O2 -rdynamic {COLLECTED}"));
+        check_cpp_forms("clang++", "gold", "-O0 -s");
+        check_cpp_forms("clang++", "lld", &format!("-O2 -flto -rdynamic -s {COLLECTED}"));
+        check_cpp_forms("clang++", "lld", "-O2 -flto=thin");
+        check_cpp_forms("clang++", "mold", &format!("-O0 {COLLECTED}"));
+    }
 }
