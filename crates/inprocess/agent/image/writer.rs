@@ -222,7 +222,13 @@ impl<'a> Message<'a> {
 
     #[inline(always)]
     pub fn put_words<const N: usize>(&mut self, words: [u64; N]) {
-        self.put(words.map(u64::to_ne_bytes).as_flattened());
+        let Some(place) = self.take_room(8 * N) else {
+            return self.put(words.map(u64::to_ne_bytes).as_flattened());
+        };
+        for (index, word) in words.into_iter().enumerate() {
+            // SAFETY: the chunk is ours, and has that room.
+            unsafe { place.cast::<u64>().add(index).write_unaligned(word) };
+        }
     }
 
     #[inline(always)]
@@ -237,16 +243,23 @@ impl<'a> Message<'a> {
     /// The bytes are readable. They may be uninitialised, or changing.
     #[inline(always)]
     pub unsafe fn copy(&mut self, source: *const u8, length: usize) {
-        let used = self.writer.used.get() as usize;
         // SAFETY: the chunk is ours and has that room, and the caller guarantees the source.
         unsafe {
-            match self.claimed.filter(|_| used + length <= self.writer.room.get() as usize) {
-                Some(claimed) => claimed.bytes.add(used).copy_from_nonoverlapping(source, length),
-                None => return self.copy_across_chunks(source, length),
+            match self.take_room(length) {
+                Some(place) => place.copy_from_nonoverlapping(source, length),
+                None => self.copy_across_chunks(source, length),
             }
         }
+    }
+
+    /// Returns the place of the next `length` bytes, unless the chunk lacks the room.
+    #[inline(always)]
+    fn take_room(&mut self, length: usize) -> Option<*mut u8> {
+        let used = self.writer.used.get() as usize;
+        let claimed = self.claimed.filter(|_| used + length <= self.writer.room.get() as usize)?;
         self.writer.used.set((used + length) as u32);
         self.left = self.left.saturating_sub(length);
+        Some(claimed.bytes.wrapping_add(used))
     }
 
     #[inline(never)]

@@ -74,6 +74,7 @@ pub trait EventRun {
 
 /// Has records for [`crate::Writer::record_run`].
 pub trait RunSource {
-    /// Writes as many of them as the run takes.
-    fn fill(&mut self, run: &mut impl EventRun, stacks: &mut StackTable);
+    /// Writes as many of them as the run takes. The run is passed on by value, so that a loop can
+    /// keep it in registers.
+    fn fill<Run: EventRun>(&mut self, run: Run, stacks: &mut StackTable) -> Run;
 }

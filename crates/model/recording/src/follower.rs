@@ -153,12 +153,13 @@ mod tests {
     }
 
     impl RunSource for OneCall {
-        fn fill(&mut self, run: &mut impl EventRun, _: &mut StackTable) {
+        fn fill<Run: EventRun>(&mut self, mut run: Run, _: &mut StackTable) -> Run {
             assert_eq!(run.takes(1), self.is_taken);
             if self.is_taken {
                 run.enter(1, self.event_type, PairId(4), None);
                 run.leave(1 + self.duration, self.event_type, self.duration);
             }
+            run
         }
     }
 

@@ -134,12 +134,15 @@ impl RecordBatch {
 
     /// Lets `fill` add records. There is no room for them unless the last record was on that thread.
     #[inline(always)]
-    pub(crate) fn push_run(&mut self, thread: Thread, fill: impl FnOnce(&mut TypedRun)) {
+    pub(crate) fn push_run(
+        &mut self,
+        thread: Thread,
+        fill: impl for<'run> FnOnce(TypedRun<'run>) -> TypedRun<'run>,
+    ) {
         let continues_run = thread == self.thread && !self.is_empty();
         let room = if continues_run { FULL_SIZE.saturating_sub(self.size()) } else { 0 };
-        let mut run = TypedRun { time: self.time, room: room / size_of::<Entry>(), batch: self };
-        fill(&mut run);
-        self.time = run.time;
+        let run = TypedRun { time: self.time, room: room / size_of::<Entry>(), batch: self };
+        self.time = fill(run).time;
     }
 
     pub(crate) fn runs(&self) -> impl Iterator<Item = RunPosition> {

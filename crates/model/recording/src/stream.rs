@@ -89,19 +89,18 @@ impl Stream {
         thread: Thread,
         types: usize,
         limit: usize,
-        fill: impl FnOnce(&mut EncodedRun),
+        fill: impl for<'run> FnOnce(EncodedRun<'run>) -> EncodedRun<'run>,
     ) {
         let room = if self.thread == Some(thread) { ROOM_SIZE } else { 0 };
         let limit = room.min(limit.saturating_sub(self.size()));
         self.batch.events.resize(types, (0, 0));
-        let mut run = EncodedRun {
+        let run = fill(EncodedRun {
             out: Room { bytes: &mut self.room, used: 0, limit },
             predictions: &mut self.predictions,
             counts: &mut self.batch.events,
             time: self.time,
             records: 0,
-        };
-        fill(&mut run);
+        });
         self.run.extend_from_slice(&run.out.bytes[..run.out.used]);
         self.time = run.time;
         self.batch.records += run.records;

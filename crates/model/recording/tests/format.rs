@@ -206,7 +206,7 @@ fn a_newer_format_is_refused_by_number() {
 struct Events<'a>(RunType, &'a [(u64, [u64; 3], Vec<u8>)]);
 
 impl RunSource for Events<'_> {
-    fn fill(&mut self, run: &mut impl EventRun, _: &mut StackTable) {
+    fn fill<Run: EventRun>(&mut self, mut run: Run, _: &mut StackTable) -> Run {
         while let [(time, words, data), rest @ ..] = self.1
             && run.takes(*time)
             && match rest.len() % 2 {
@@ -216,6 +216,7 @@ impl RunSource for Events<'_> {
         {
             self.1 = rest;
         }
+        run
     }
 }
 

@@ -40,8 +40,18 @@ impl<'a> Unread<'a> {
     /// Returns the next message, unless it is cut, is too late, or does not fit in the run.
     #[inline(always)]
     pub fn peek(&self, run: &impl EventRun) -> Option<NextMessage<'a>> {
-        let ([head, stamp], after) = self.words.split_first_chunk()?;
-        let head = Head(head.load(Relaxed));
+        self.peek_with(Head(loaded(self.words).next()?), run)
+    }
+
+    /// Does the same if the next message has that head. Its end is then known without waiting for it.
+    #[inline(always)]
+    pub fn peek_if(&self, head: Head, run: &impl EventRun) -> Option<NextMessage<'a>> {
+        self.peek_with(head, run).filter(|_| loaded(self.words).next() == Some(head.0))
+    }
+
+    #[inline(always)]
+    fn peek_with(&self, head: Head, run: &impl EventRun) -> Option<NextMessage<'a>> {
+        let ([_, stamp], after) = self.words.split_first_chunk()?;
         let stamp = stamp.load(Relaxed);
         let (body, after) = after.split_at_checked((head.size()? - HEADER_SIZE) / 8)?;
         fetch_beyond(body);

@@ -130,22 +130,23 @@ impl TimedCalls {
 
     /// The hot path: reads on for as long as calls have no values, and nest as they should.
     #[inline(never)]
-    pub fn read_plain_calls(
+    pub fn read_plain_calls<Run: EventRun>(
         &self,
         shared: &mut Unread,
         (stack, last_walk): (&mut CallStack, &mut LastWalk),
         planner: &Planner,
-        run: &mut impl EventRun,
+        given: Run,
         stacks: &mut StackTable,
-    ) {
+    ) -> Run {
         const CALL: u64 = Head::of_call(kind::CALL, 0, 24).0;
         const RETURN: u64 = Head::of_call(kind::RETURN, 0, 24).0;
         const PAIR_BITS: u64 = 0xffff_ff00;
         let max_depth = planner.options.depth.unwrap_or(u32::MAX);
         let min_duration = planner.options.min_duration;
         let takes_stacks = planner.kernel.with_stacks && min_duration == 0;
-        // A copy stays in registers.
+        // Copies stay in registers.
         let mut unread = *shared;
+        let mut run = given;
         while let Some(([head, stamp, sp], mut after)) = unread.words.split_first_chunk() {
             fetch_beyond(after);
             let head = Head(head.load(Relaxed));
@@ -163,10 +164,9 @@ impl TimedCalls {
                 let call = Some(call).filter(|_| outer_depth < max_depth);
                 let mut walked = None;
                 if !is_bare_call {
-                    walked = take_only_stack(head, &mut after, last_walk, stacks);
-                    if walked.is_none() {
-                        break;
-                    }
+                    let Some(found) = only_stack(head, after, last_walk, stacks) else { break };
+                    walked = Some(found.0);
+                    after = found.1;
                 }
                 if let (Some(call), 0) = (call, min_duration) {
                     run.enter(time, call.function, call.pair, walked);
@@ -199,19 +199,23 @@ impl TimedCalls {
             unread.advance_to(after);
         }
         *shared = unread;
+        run
     }
 }
 
-/// Takes what follows the stack pointer of a call's message from `rest`, if that is a walked stack.
+/// `rest` follows the stack pointer of a call's message. If the message has only a walked stack there,
+/// returns that and the words after the message.
 #[inline(never)]
-fn take_only_stack(
+fn only_stack<'a>(
     head: Head,
-    rest: &mut &[AtomicU64],
+    rest: &'a [AtomicU64],
     last_walk: &mut LastWalk,
     stacks: &mut StackTable,
-) -> Option<StackId> {
-    let mut body = rest.split_off(..(head.size()?.checked_sub(HEADER_SIZE + 8)?) / 8)?;
-    last_walk.read_plain(&mut body, stacks).filter(|_| body.is_empty())
+) -> Option<(StackId, &'a [AtomicU64])> {
+    let (mut body, after) =
+        rest.split_at_checked(head.size()?.checked_sub(HEADER_SIZE + 8)? / 8)?;
+    let stack = last_walk.read_plain(&mut body, stacks)?;
+    body.is_empty().then_some((stack, after))
 }
 
 /// For a file that begins at `time`: the calls whose entries have been written, and not their ends.

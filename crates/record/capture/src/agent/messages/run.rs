@@ -11,7 +11,7 @@ use crate::agent::writers::WriterState;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::body::Leave;
-use tracewright_channel::message::{Head, MAX_FIELDS, kind};
+use tracewright_channel::message::{HEADER_SIZE, Head, MAX_FIELDS, kind};
 use tracewright_recording::{EventRun, RunSource, RunType, StackTable, Writer};
 use tracewright_schema::Values;
 
@@ -19,6 +19,13 @@ use tracewright_schema::Values;
 const MAX_DATA_WORDS: usize = 64;
 /// Copying this many words takes less time than guessing a smaller number wrong.
 const SHORT_DATA_WORDS: usize = 6;
+
+/// An event's body has a word for each field.
+const WORDS: u8 = 0;
+/// It also has the bytes that some of those refer to.
+const WORDS_AND_DATA: u8 = 1;
+/// It has numbers of any size, as LTTng packs them.
+const PACKED: u8 = 2;
 
 type Data = [[u8; 8]; MAX_DATA_WORDS];
 
@@ -70,19 +77,19 @@ impl MessageDecoder {
 }
 
 impl RunSource for Messages<'_, '_> {
-    fn fill(&mut self, run: &mut impl EventRun, stacks: &mut StackTable) {
+    fn fill<Run: EventRun>(&mut self, mut run: Run, stacks: &mut StackTable) -> Run {
         loop {
             let before = self.unread.taken;
-            match (self.unread.next_kind(), self.hooks) {
-                (kind::EVENT..=kind::LEAVE, _) => _ = self.read_events(run, stacks),
+            run = match (self.unread.next_kind(), self.hooks) {
+                (kind::EVENT..=kind::LEAVE, _) => self.read_events(run, stacks),
                 (kind::CALL | kind::RETURN, Some(Hooks { calls, planner, .. })) => {
                     let thread = (&mut self.from.calls, &mut self.from.last_walk);
-                    calls.read_plain_calls(&mut self.unread, thread, planner, run, stacks);
+                    calls.read_plain_calls(&mut self.unread, thread, planner, run, stacks)
                 }
-                _ => {}
-            }
+                _ => run,
+            };
             if self.unread.taken == before {
-                return;
+                return run;
             }
         }
     }
@@ -91,23 +98,28 @@ impl RunSource for Messages<'_, '_> {
 impl Messages<'_, '_> {
     /// Reads one or more messages of the tracepoint that comes next, if it can.
     #[inline(always)]
-    fn read_events(&mut self, run: &mut impl EventRun, stacks: &mut StackTable) -> Option<()> {
-        let head = Head(self.unread.words.first()?.load(Relaxed));
-        let (shape, layout) = self.types.shape(head.id())?;
-        let of = shape.run_type.filter(|_| !shape.is_trigger)?;
+    fn read_events<Run: EventRun>(&mut self, mut run: Run, stacks: &mut StackTable) -> Run {
+        let Some(head) = loaded(self.unread.words).next().map(Head) else { return run };
+        let Some((shape, layout)) = self.types.shape(head.id()) else { return run };
+        let Some(of) = shape.run_type.filter(|_| !shape.is_trigger) else { return run };
         let places = layout.map(|layout| layout.places.as_deref());
         let is_short = head.kind() != kind::EVENT_WITH_STACK && !matches!(places, Some(None));
         let repeats = Repeats { id: head.id(), of, places: places.flatten() };
         let Self { unread, copy: RunValues { data, .. }, .. } = self;
         match is_short.then_some(shape.fields) {
-            Some(0) => repeats.read::<0>(unread, data, run),
-            Some(1) => repeats.read::<1>(unread, data, run),
-            Some(2) => repeats.read::<2>(unread, data, run),
-            Some(3) => repeats.read::<3>(unread, data, run),
-            Some(4) => repeats.read::<4>(unread, data, run),
-            _ => self.read_any_event((head, of), shape.fields, layout, run, stacks)?,
+            Some(0) => repeats.read::<0, _>(unread, data, run),
+            Some(1) => repeats.read::<1, _>(unread, data, run),
+            Some(2) => repeats.read::<2, _>(unread, data, run),
+            Some(3) => repeats.read::<3, _>(unread, data, run),
+            Some(4) => repeats.read::<4, _>(unread, data, run),
+            _ => {
+                while self
+                    .read_any_event((head, of), shape.fields, layout, &mut run, stacks)
+                    .is_some()
+                {}
+                run
+            }
         }
-        Some(())
     }
 
     /// Reads one message, with any number of fields, any layout, and perhaps a walked stack.
@@ -180,44 +192,54 @@ struct Repeats<'a> {
 
 impl Repeats<'_> {
     #[inline(always)]
-    fn read<const FIELDS: usize>(
+    fn read<const FIELDS: usize, Run: EventRun>(
         self,
         unread: &mut Unread,
         room: &mut Data,
-        run: &mut impl EventRun,
-    ) {
+        run: Run,
+    ) -> Run {
         match self.places.and_then(<[Placed]>::first_chunk::<FIELDS>) {
-            Some(places) => self.read_each::<FIELDS, false>(unread, room, run, |body| {
+            Some(places) => self.read_each::<FIELDS, PACKED, _>(unread, room, run, |body| {
                 Some(std::array::from_fn(|field| places[field].read(body)))
             }),
             None if self.of.is_all_scalars() => {
-                self.read_each::<FIELDS, false>(unread, room, run, first_words)
+                self.read_each::<FIELDS, WORDS, _>(unread, room, run, first_words)
             }
-            None => self.read_each::<FIELDS, true>(unread, room, run, first_words),
+            None => self.read_each::<FIELDS, WORDS_AND_DATA, _>(unread, room, run, first_words),
         }
     }
 
     #[inline(never)]
-    fn read_each<const FIELDS: usize, const HAS_DATA: bool>(
+    fn read_each<const FIELDS: usize, const BODY: u8, Run: EventRun>(
         self,
         shared: &mut Unread,
         room: &mut Data,
-        run: &mut impl EventRun,
+        given: Run,
         words_in: impl Fn(&[AtomicU64]) -> Option<[u64; FIELDS]>,
-    ) {
-        let of = if HAS_DATA { self.of } else { RunType::of_scalars(self.of.id) };
-        // A copy stays in registers.
+    ) -> Run {
+        let of = if BODY == WORDS_AND_DATA { self.of } else { RunType::of_scalars(self.of.id) };
+        // Copies stay in registers.
         let mut unread = *shared;
-        while let Some(message) = unread.peek(run).filter(|message| message.head.id() == self.id) {
-            if message.head.kind() != kind::EVENT {
-                let is_leave = message.head.kind() == kind::LEAVE;
-                if is_leave && read_leave(&mut unread, message, of, run).is_some() {
-                    continue;
+        let mut run = given;
+        let of_words = Head::new(kind::EVENT, self.id, HEADER_SIZE + 8 * FIELDS);
+        let of_leave = Head::new(kind::LEAVE, self.id, HEADER_SIZE + Leave::SIZE);
+        loop {
+            let event = if BODY == WORDS {
+                unread.peek_if(of_words, &run)
+            } else {
+                unread
+                    .peek(&run)
+                    .filter(|it| (it.head.kind(), it.head.id()) == (kind::EVENT, self.id))
+            };
+            let Some(message) = event else {
+                let leave = unread.peek_if(of_leave, &run);
+                match leave.and_then(|leave| read_leave(&mut unread, leave, of, &mut run)) {
+                    Some(()) => continue,
+                    None => break,
                 }
-                break;
-            }
+            };
             let Some(words) = words_in(message.body) else { break };
-            let data = if HAS_DATA {
+            let data = if BODY == WORDS_AND_DATA {
                 let length = message.body.len() - FIELDS;
                 let short = unread.words[2 + FIELDS..].first_chunk::<SHORT_DATA_WORDS>();
                 match short.filter(|_| length <= SHORT_DATA_WORDS) {
@@ -233,6 +255,7 @@ impl Repeats<'_> {
             unread.advance_to(message.after);
         }
         *shared = unread;
+        run
     }
 }
 
