@@ -21,7 +21,6 @@ mod stacks;
 mod start;
 mod table;
 mod verdict;
-mod views;
 
 use crate::{cargo, packages};
 use anyhow::{Context, Result, ensure};
@@ -47,7 +46,6 @@ const ALL: &[Benchmark] = &[
     locks::BENCHMARK,
     page::BENCHMARK,
     matrix::BENCHMARK,
-    views::BENCHMARK,
     live::LIVE,
     live::ENDURANCE,
 ];
@@ -99,7 +97,10 @@ pub fn run(names: &[&str]) -> Result<()> {
         println!("\n{name}: {about}");
         verdicts.extend(run(&bench).with_context(|| format!("benchmark `{name}`"))?);
     }
-    println!("\nMedians on {}\n{}", describe_machine()?, verdict::table(&verdicts));
+    println!("\nMedians on {}", describe_machine()?);
+    if !verdicts.is_empty() {
+        println!("{}", verdict::table(&verdicts));
+    }
     let missed = verdicts.iter().filter(|verdict| !verdict.is_met()).count();
     ensure!(missed == 0, "{missed} of {} targets missed", verdicts.len());
     Ok(())
