@@ -12,6 +12,8 @@ use tracewright_kernel::mmap::Mmap;
 /// The kernel starts each record with its length, and this bit while it is being written.
 const BUSY: u32 = 1 << 31;
 const PREFIX_SIZE: usize = 8;
+/// A ring of this size still holds a few hits with their stacks.
+const LEAST_USEFUL_BYTES: u32 = 512 << 10;
 /// The size of [`Maps::generations`]. An entry has to last only from one probe to the next within a
 /// hit.
 const GENERATION_ENTRIES: u32 = 16 << 10;
@@ -74,13 +76,24 @@ pub struct Ring {
     producer: Mmap,
 }
 
+/// Creates a ring buffer of at most `size` bytes, and returns it with its size.
+fn largest_ring(size: u32) -> io::Result<(OwnedFd, u32)> {
+    match create_map(MapSpec::RingBuffer { size }) {
+        Err(error) if error.kind() == io::ErrorKind::OutOfMemory && size > LEAST_USEFUL_BYTES => {
+            largest_ring(size / 2)
+        }
+        created => Ok((created?, size)),
+    }
+}
+
 impl Ring {
     pub fn new(bytes: u32) -> io::Result<Self> {
         let page = rustix::param::page_size();
-        let ring_bytes = bytes.clamp(page as u32, 512 << 20).next_power_of_two();
+        let (ring, ring_bytes) =
+            largest_ring(bytes.clamp(page as u32, 512 << 20).next_power_of_two())?;
         let generations = Table { key_size: 16, value_size: 8, max_entries: GENERATION_ENTRIES };
         let maps = Maps {
-            ring: create_map(MapSpec::RingBuffer { size: ring_bytes })?,
+            ring,
             ring_bytes,
             counters: create_map(MapSpec::MappableValue { size: size_of::<Counters>() as u32 })?,
             generations: create_map(MapSpec::LruHash(generations))?,

@@ -5,6 +5,7 @@
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     /// The size of the ring buffer for hits. It is rounded up to a power of two, and to a page.
+    /// It is halved for as long as the kernel lacks the memory.
     pub ring_bytes: u32,
     /// Whether to attach many uprobes with one BPF link. Otherwise each site in each process takes
     /// a perf event.
@@ -15,6 +16,9 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { ring_bytes: 64 << 20, multi_links: true, paging_in: true }
+        // The kernel maps a ring twice over. With 32 bits it has some 240 MiB for all such mappings, and
+        // gives a closed ring's share back only after a while.
+        let ring_bytes = if cfg!(target_pointer_width = "32") { 8 << 20 } else { 64 << 20 };
+        Self { ring_bytes, multi_links: true, paging_in: true }
     }
 }

@@ -9,7 +9,7 @@ const PAIRS: &str = "demo_a>inner 90000, demo_b>demo_a 20000, main>demo_a 10000,
 fn assert_exact(lab: &Lab, command: &str, expected_pairs: &str) {
     for mode in MODES {
         let report = record(lab, &format!("{mode} libdemo.so"), command);
-        assert_eq!(counts(&report), DEMO_COUNTS, "{mode} {command}");
+        assert_eq!(counts(&report), DEMO_COUNTS, "{mode} {command}: {:#}", report.health);
         assert_eq!(pairs(lab, ""), expected_pairs, "{mode} {command}");
     }
 }

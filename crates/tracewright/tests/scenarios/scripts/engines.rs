@@ -12,6 +12,22 @@ fn threads_and_children_start_and_are_all_counted() {
     assert_eq!(printed(&built("gcc -O2", "family"), SUM, "-- ./family"), "40 180\n");
 }
 
+/// A 32-bit kernel has few addresses for the recorders' rings.
+#[test]
+fn several_recorders_have_the_kernels_probes_at_once() {
+    let lab = built("gcc -O2", "family");
+    let script = SUM.replace("process.", r#"process("./family")."#);
+    lab.sh(&format!(
+        "for n in 1 2 3; do
+             tracewright run --engine kernel -e '{script}' -- \
+                 sh -c \"touch $n.up; ./family; until [ -e 1.up -a -e 2.up -a -e 3.up ]; do sleep 0.1; done\" \
+                 >$n.txt || touch $n.up &
+         done
+         wait"
+    ));
+    assert_eq!(lab.sh("cat 1.txt 2.txt 3.txt").stdout, "40 180\n".repeat(3));
+}
+
 /// A uretprobe aborts a throw.
 #[test]
 fn an_exception_passes_a_return_probe() {
