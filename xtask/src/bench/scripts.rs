@@ -38,7 +38,7 @@ pub fn ours<'a>(bench: &'a Bench, name: &str, calls: u64, threads: u64) -> Candi
 fn compare(bench: &Bench, title: &str, name: &str) -> Result<f64> {
     const CALLS: u64 = 500_000;
     let script = format!(
-        "exec unshare -m sh -ec 'mount -t tracefs none /sys/kernel/tracing
+        "exec unshare -m sh -ec 'mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing
          exec bpftrace $SOURCES/{name}.bt -c \"./caller {CALLS} 1\"'"
     );
     let theirs = Candidate::new("bpftrace", shell(bench, &script), |run| {

@@ -30,7 +30,7 @@ fn bpftrace_lists_a_probe_and_reads_its_arguments() {
             r#"{build}
             printf %s 'usdt:./shop:shop:order /pid == cpid/ {{
                 printf("got %ld %s %s %ld\n", arg0, str(arg1, arg2), str(arg3), arg4); }}' > read.bt
-            unshare -m sh -ec 'mount -t tracefs none /sys/kernel/tracing
+            unshare -m sh -ec 'mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing
                 bpftrace -l "usdt:./shop:*"; bpftrace read.bt -c ./shop' 2>&1"#
         ));
         assert!(output.contains("usdt:./shop:shop:order\n"), "{build}\n{output}");
