@@ -36,10 +36,9 @@ impl MappedFiles {
             mapping.backing = Backing::File(vdso);
         } else {
             let elsewhere = procfs::paths_to_file(tid, mapping);
-            let namespace = procfs::Namespace::of(tid, procfs::NamespaceKind::Mount)
-                .map(|it| it.inode)
-                .ok()
-                .filter(|_| procfs::in_other_namespace(tid, procfs::NamespaceKind::Mount));
+            let namespace = procfs::in_other_namespace(tid, procfs::NamespaceKind::Mount)
+                .then(|| procfs::Namespace::of(tid, procfs::NamespaceKind::Mount))
+                .and_then(|found| Some(found.ok()?.inode));
             self.finders
                 .entry(namespace.unwrap_or(0))
                 .or_insert_with(|| finder_for(tid))

@@ -17,7 +17,8 @@ impl Convention {
     pub fn register_named(&self, name: &str) -> Option<u16> {
         let numbered = |name: &str, prefix, last| {
             let digits = name.strip_prefix(prefix)?;
-            digits.parse().ok().filter(|&it: &u16| it <= last && it.to_string() == digits)
+            let is_plain = digits == "0" || !digits.starts_with(['0', '+']);
+            digits.parse().ok().filter(|&it: &u16| it <= last && is_plain)
         };
         match (self.0, name) {
             (_, "sp") => Some(self.stack_pointer()),

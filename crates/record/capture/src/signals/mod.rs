@@ -114,13 +114,19 @@ extern "C" fn handle(signal: c_int, info: *mut siginfo_t, _context: *mut c_void)
 
 /// Returns what to run in a child, between fork and exec, to have signals forwarded to it.
 pub fn forward_to_next_child() -> io::Result<impl Fn() + Send + Sync + 'static> {
-    let access = ProtFlags::READ | ProtFlags::WRITE;
-    // SAFETY: the kernel chooses the address. The memory is zeroed, and never unmapped.
-    let word: &AtomicI32 = unsafe {
-        &*mmap_anonymous(std::ptr::null_mut(), size_of::<i32>(), access, MapFlags::SHARED)?.cast()
+    let child = match CHILD.get() {
+        Some(&child) => child,
+        None => shared_word().map(|word| *CHILD.get_or_init(|| word))?,
     };
-    let child = *CHILD.get_or_init(|| word);
     Ok(move || child.store(rustix::process::getpid().as_raw_pid(), SeqCst))
+}
+
+/// Returns a word of zeros that our children share with us.
+fn shared_word() -> io::Result<&'static AtomicI32> {
+    let access = ProtFlags::READ | ProtFlags::WRITE;
+    let anywhere = std::ptr::null_mut();
+    // SAFETY: the kernel chooses the address. The memory is zeroed, and never unmapped.
+    Ok(unsafe { &*mmap_anonymous(anywhere, size_of::<i32>(), access, MapFlags::SHARED)?.cast() })
 }
 
 /// Call this before the child is reaped, after which its pid may be someone else's.

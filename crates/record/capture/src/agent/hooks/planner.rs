@@ -24,14 +24,21 @@ use tracewright_schema::EventType;
 /// Their marks would come with every program, so a wildcard for the provider leaves them out.
 const RUNTIMES: [&str; 6] = ["libc", "libm", "libpthread", "rtld", "libgcc", "libstdcxx"];
 
-/// With one of these marks on, Ruby 3.1 uses a class's name that it has freed, and may crash. So they
-/// are recorded only if they are named exactly.
+/// With one of these marks on, Ruby 3.1 uses a class's name that it has freed, and may crash.
 fn crashes_program(module: &Module, mark: &Mark) -> bool {
     let name = module.name();
+    let version = name.strip_prefix("libruby").and_then(|rest| rest.split_once(".so."));
     mark.provider == "ruby"
         && matches!(mark.name.as_str(), "cmethod__entry" | "cmethod__return")
-        && name.starts_with("libruby")
-        && name.contains(".so.3.1")
+        && version.is_some_and(|(_, version)| version.split('.').take(2).eq(["3", "1"]))
+}
+
+/// What the rules make of a USDT mark.
+enum MarkChoice {
+    On,
+    Off,
+    /// A wildcard matches it, but it has to be named exactly. The warning says why.
+    LeftOut(Diagnostic),
 }
 
 /// The agent stands in front of functions with such names too, but leaves no frame there.
@@ -110,8 +117,7 @@ impl Planner {
         callers.is_empty() || callers.iter().any(|pattern| pattern.matches(&module.paths))
     }
 
-    /// Returns the rule that turns a mark on.
-    fn rule_for(&self, mark: &Mark) -> Option<&Rule> {
+    fn choose(&self, module: &Module, mark: &Mark) -> MarkChoice {
         let name = format!("{}:{}", mark.provider, mark.name);
         let provider = mark.provider.as_str();
         let rule =
@@ -119,7 +125,16 @@ impl Planner {
         let is_meant = |rule: &Rule| {
             !RUNTIMES.contains(&provider) || !rule.glob.matches(&format!(":{}", mark.name))
         };
-        rule.filter(|rule| !mark.is_own && rule.takes_marks && is_meant(rule))
+        match rule.filter(|rule| !mark.is_own && rule.takes_marks && is_meant(rule)) {
+            None => MarkChoice::Off,
+            Some(rule) if rule.glob.to_string() != name && crashes_program(module, mark) => {
+                MarkChoice::LeftOut(Diagnostic::new(
+                    format!("`{name}` stays off: under any tracer, it can crash Ruby 3.1"),
+                    "to record it all the same, name it exactly with `-e`",
+                ))
+            }
+            Some(_) => MarkChoice::On,
+        }
     }
 
     /// Whether only the kernel can probe that program, and there may be something to probe.
@@ -133,7 +148,10 @@ impl Planner {
                 .requests
                 .iter()
                 .any(|request| request.action != ProbeAction::Lock && module.is_for(request))
-                || module.marks().iter().any(|it| self.rule_for(it).is_some()))
+                || module
+                    .marks()
+                    .iter()
+                    .any(|it| matches!(self.choose(&module, it), MarkChoice::On)))
     }
 
     /// Returns the encoded plan for a module that the agent has loaded. An empty plan makes the
@@ -263,18 +281,10 @@ impl Planner {
         let (hooks, mut points) = builder.probes(sites);
         if self.rules.iter().any(|rule| rule.is_on && rule.takes_marks) && !module.is_foreign() {
             for mark in module.marks().iter().filter(|mark| !mark.is_own) {
-                let name = format!("{}:{}", mark.provider, mark.name);
-                match self.rule_for(mark) {
-                    Some(rule)
-                        if rule.glob.to_string() != name && crashes_program(module, mark) =>
-                    {
-                        writer.warn(Diagnostic::new(
-                            format!("`{name}` stays off: under any tracer, it can crash Ruby 3.1"),
-                            "to record it all the same, name it exactly with `-e`",
-                        ));
-                    }
-                    Some(_) => points.push(builder.for_event(mark)),
-                    None => self.idle_marks.push(builder.for_event(mark).event),
+                match self.choose(module, mark) {
+                    MarkChoice::On => points.push(builder.for_event(mark)),
+                    MarkChoice::Off => self.idle_marks.push(builder.for_event(mark).event),
+                    MarkChoice::LeftOut(warning) => writer.warn(warning),
                 }
             }
         }
