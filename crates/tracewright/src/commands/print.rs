@@ -40,7 +40,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let kind = rustix::fs::fstat(io::stdout()).map(|it| FileType::from_raw_mode(it.st_mode));
     recording.on_progress.take_if(|_| kind != Ok(FileType::RegularFile));
     if arguments.json {
-        print_all(recording, selection, JsonPrinter { with_frames: arguments.frames })
+        print_all(recording, selection, JsonPrinter::new(arguments.frames))
     } else {
         print_all(recording, selection, TextPrinter::default())
     }

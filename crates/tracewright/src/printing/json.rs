@@ -5,7 +5,9 @@ use super::stacks::{calls, function_names};
 use super::values::{self, put, put_list};
 use serde::Serialize;
 use tracewright_analysis::VisitedRecord;
-use tracewright_recording::{Body, EventTypeId, Holder, Program, Recording, StackId, Wait};
+use tracewright_recording::{
+    Body, EventTypeId, Holder, Program, Recording, RenderedStacks, StackId, Wait,
+};
 use tracewright_schema::{EventKind, EventType, Values};
 
 /// An object that is being written.
@@ -40,7 +42,14 @@ impl<'a> Object<'a> {
 /// Prints each record as a JSON object on a line of its own.
 pub struct JsonPrinter {
     /// Whether each stack also has `frames`, with addresses and lines.
-    pub with_frames: bool,
+    with_frames: bool,
+    stacks: RenderedStacks,
+}
+
+impl JsonPrinter {
+    pub fn new(with_frames: bool) -> Self {
+        Self { with_frames, stacks: RenderedStacks::default() }
+    }
 }
 
 impl Printer for JsonPrinter {
@@ -51,7 +60,7 @@ impl Printer for JsonPrinter {
             object.put("tid", seen.record.thread.tid);
             object.put("comm", seen.comm.map(|comm| &**comm));
             object.put("kind", kind(recording, seen));
-            Details { recording, with_frames: self.with_frames }.body(object, seen.record.body);
+            Details { recording, printer: self }.body(object, seen.record.body);
         });
         out.push(b'\n');
     }
@@ -60,11 +69,11 @@ impl Printer for JsonPrinter {
 /// Writes the keys that depend on a record's kind.
 struct Details<'a> {
     recording: &'a Recording,
-    with_frames: bool,
+    printer: &'a mut JsonPrinter,
 }
 
 impl Details<'_> {
-    fn body(&self, object: &mut Object, body: Body) {
+    fn body(&mut self, object: &mut Object, body: Body) {
         match body {
             Body::Sample { stack, weight } => {
                 object.put("weight_ns", weight);
@@ -147,7 +156,7 @@ impl Details<'_> {
         }
     }
 
-    fn wait(&self, object: &mut Object, wait: Wait) {
+    fn wait(&mut self, object: &mut Object, wait: Wait) {
         let recording = self.recording;
         object.put("lock", recording.lock_name(wait.lock));
         object.put("lock_kind", recording.kind_of_wait(&wait).name());
@@ -206,24 +215,30 @@ impl Details<'_> {
         object.put("executable", executable.map(|module| module.path.to_string_lossy()));
     }
 
-    fn stack(&self, object: &mut Object, stack: StackId) {
-        let definitions = &self.recording.definitions;
-        put_list(object.key("stack"), calls(self.recording, stack), |out, call| {
-            put(out, call.function)
+    /// The object has other keys already.
+    fn stack(&mut self, object: &mut Object, stack: StackId) {
+        let JsonPrinter { with_frames, stacks } = self.printer;
+        stacks.put(object.out, stack, |out| {
+            put_stack(&mut Object { out, separator: b',' }, self.recording, stack, *with_frames);
         });
-        object.put("stack_end", definitions.stacks.end(stack).reason());
-        if self.with_frames {
-            put_list(object.key("frames"), calls(self.recording, stack), |out, call| {
-                Object::write(out, |frame| {
-                    frame.put("function", call.function);
-                    frame.put("module", definitions.module(call.frame.module).name());
-                    frame.put("address", format_args!("{:#x}", call.frame.address));
-                    frame.put("file", call.file);
-                    frame.put("line", call.line);
-                    frame.put("inlined", call.is_inlined);
-                    call.reason.into_iter().for_each(|reason| frame.put("reason", reason));
-                });
+    }
+}
+
+fn put_stack(object: &mut Object, recording: &Recording, stack: StackId, with_frames: bool) {
+    let definitions = &recording.definitions;
+    put_list(object.key("stack"), calls(recording, stack), |out, call| put(out, call.function));
+    object.put("stack_end", definitions.stacks.end(stack).reason());
+    if with_frames {
+        put_list(object.key("frames"), calls(recording, stack), |out, call| {
+            Object::write(out, |frame| {
+                frame.put("function", call.function);
+                frame.put("module", definitions.module(call.frame.module).name());
+                frame.put("address", format_args!("{:#x}", call.frame.address));
+                frame.put("file", call.file);
+                frame.put("line", call.line);
+                frame.put("inlined", call.is_inlined);
+                call.reason.into_iter().for_each(|reason| frame.put("reason", reason));
             });
-        }
+        });
     }
 }

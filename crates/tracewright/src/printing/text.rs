@@ -9,7 +9,7 @@ use crate::terminal::text::{self, safe};
 use std::sync::Arc;
 use tracewright_analysis::VisitedRecord;
 use tracewright_recording::{
-    Body, EventTypeId, Program, Recording, StackEnd, StackId, Thread, Wait, WaitEnd,
+    Body, EventTypeId, Program, Recording, RenderedStacks, StackEnd, StackId, Thread, Wait, WaitEnd,
 };
 use tracewright_schema::EventKind;
 
@@ -24,6 +24,7 @@ pub struct TextPrinter {
     /// For each event type, what starts its line, and what goes before each field.
     events: Vec<(Piece, Vec<Piece>)>,
     calls: CallPrinter,
+    stacks: RenderedStacks,
 }
 
 impl Printer for TextPrinter {
@@ -47,9 +48,9 @@ impl Printer for TextPrinter {
             out.extend_from_slice(rest.trim_end().as_bytes());
         }
         out.push(b'\n');
-        body.stack().into_iter().for_each(|stack| put_stack(out, recording, stack));
+        body.stack().into_iter().for_each(|stack| self.put_stack(out, recording, stack));
         if let Body::Wait(wait) = body {
-            put_holders(out, recording, wait);
+            self.put_holders(out, recording, wait);
         }
     }
 }
@@ -67,7 +68,7 @@ impl TextPrinter {
             Body::Event { event_type, stack, .. } if function(event_type).is_some() => {
                 self.start_line(out, seen);
                 self.calls.enter(out, recording, seen.record);
-                stack.into_iter().for_each(|stack| put_stack(out, recording, stack));
+                stack.into_iter().for_each(|stack| self.put_stack(out, recording, stack));
             }
             Body::Leave { event_type, duration, .. }
                 if let Some(function) = function(event_type) =>
@@ -84,6 +85,20 @@ impl TextPrinter {
             }
         }
         true
+    }
+
+    fn put_holders(&mut self, out: &mut Vec<u8>, recording: &Recording, wait: &Wait) {
+        let how = if recording.kind_of_wait(wait).is_contention() { "held" } else { "ended" };
+        for (holder, time) in wait.blame() {
+            out.extend(
+                format!("      {} {how} by {}\n", text::time(time), holder.who()).as_bytes(),
+            );
+            holder.stack.into_iter().for_each(|stack| self.put_stack(out, recording, stack));
+        }
+    }
+
+    fn put_stack(&mut self, out: &mut Vec<u8>, recording: &Recording, stack: StackId) {
+        self.stacks.put(out, stack, |out| render_stack(out, recording, stack));
     }
 
     #[inline(always)]
@@ -171,15 +186,7 @@ fn details(recording: &Recording, body: Body) -> String {
     }
 }
 
-fn put_holders(out: &mut Vec<u8>, recording: &Recording, wait: &Wait) {
-    let how = if recording.kind_of_wait(wait).is_contention() { "held" } else { "ended" };
-    for (holder, time) in wait.blame() {
-        out.extend(format!("      {} {how} by {}\n", text::time(time), holder.who()).as_bytes());
-        holder.stack.into_iter().for_each(|stack| put_stack(out, recording, stack));
-    }
-}
-
-fn put_stack(out: &mut Vec<u8>, recording: &Recording, stack: StackId) {
+fn render_stack(out: &mut Vec<u8>, recording: &Recording, stack: StackId) {
     let definitions = &recording.definitions;
     for call in calls(recording, stack) {
         let module = definitions.module(call.frame.module).name();

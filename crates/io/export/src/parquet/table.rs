@@ -4,9 +4,10 @@ use bytes::Bytes;
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::data_type::{BoolType, ByteArray, ByteArrayType, Int64Type};
 use parquet::errors::Result;
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::parser::parse_message_type;
+use parquet::schema::types::ColumnPath;
 use std::fs::File;
 use std::sync::Arc;
 
@@ -92,17 +93,34 @@ impl Leaf {
                 let values: Vec<_> = leaf.numbers.iter().map(|&number| number != 0).collect();
                 column.typed::<BoolType>().write_batch(&values, definitions, None)
             }
-            Kind::Text | Kind::TextList | Kind::TextMap => {
-                let text = Bytes::from(leaf.text);
-                let mut start = 0;
-                let next =
-                    |&end: &usize| text.slice(std::mem::replace(&mut start, end)..end).into();
-                let values: Vec<ByteArray> = leaf.text_ends.iter().map(next).collect();
-                let repetitions =
-                    (!matches!(leaf.kind, Kind::Text)).then_some(&leaf.repetitions[..]);
-                column.typed::<ByteArrayType>().write_batch(&values, definitions, repetitions)
-            }
+            Kind::Text | Kind::TextList | Kind::TextMap => leaf.write_texts(column),
         }
+    }
+
+    /// The library takes each text as an object of its own. So few at a time stay in the CPU's cache.
+    fn write_texts(self, column: &mut SerializedColumnWriter) -> Result<usize> {
+        const BATCH: usize = 4096;
+        let column = column.typed::<ByteArrayType>();
+        let has_value = column.get_descriptor().max_def_level();
+        let text = Bytes::from(self.text);
+        let mut start = 0;
+        let next = |&end: &usize| text.slice(std::mem::replace(&mut start, end)..end).into();
+        let mut texts = self.text_ends.iter().map(next);
+        let mut first = 0;
+        while first < self.definitions.len() {
+            // A batch has to end with a row.
+            let starts_row = |&at: &usize| self.repetitions[at] == 0;
+            let end = (first + BATCH..self.definitions.len()).find(starts_row);
+            let levels = first..end.unwrap_or(self.definitions.len());
+            let definitions = &self.definitions[levels.clone()];
+            let count = definitions.iter().filter(|&&level| level == has_value).count();
+            let values: Vec<ByteArray> = texts.by_ref().take(count).collect();
+            let repetitions = &self.repetitions[levels.clone()];
+            let repetitions = (!matches!(self.kind, Kind::Text)).then_some(repetitions);
+            column.write_batch(&values, Some(definitions), repetitions)?;
+            first = levels.end;
+        }
+        Ok(self.text_ends.len())
     }
 }
 
@@ -135,6 +153,12 @@ impl Table {
         let schema = Arc::new(parse_message_type(&format!("message row {{ {declarations} }}"))?);
         let properties =
             WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
+        // The least and the greatest of all lists' items tell a query nothing, and are slow to find.
+        let lists = columns.iter().filter(|(_, kind)| matches!(kind, Kind::TextList));
+        let properties = lists.fold(properties, |properties, &(name, _)| {
+            let path = ColumnPath::new([name, "list", "element"].map(String::from).into());
+            properties.set_column_statistics_enabled(path, EnabledStatistics::None)
+        });
         let leaves = columns.iter().flat_map(|&(_, kind)| {
             std::iter::repeat_n(kind, if matches!(kind, Kind::TextMap) { 2 } else { 1 })
         });

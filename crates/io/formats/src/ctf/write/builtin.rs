@@ -3,9 +3,7 @@
 use super::stream::{EventContext, Stream};
 use super::{fields, text};
 use std::os::unix::ffi::OsStrExt;
-use tracewright_recording::{
-    Body, Definitions, Location, LockKind, ModuleId, Program, Recording, StackId, Wait,
-};
+use tracewright_recording::{Body, Definitions, LockKind, ModuleId, Program, Recording, Wait};
 use tracewright_schema::Scalar;
 
 /// The numbers are the events' ids in the trace. They have no gaps, since the ids of tracepoints
@@ -117,7 +115,7 @@ pub fn write_wait(
     text::put(out, wait.end.name());
     let holder = wait.blame().next().and_then(|(holder, _)| holder.thread());
     out.extend(holder.unwrap_or(UNKNOWN).to_le_bytes());
-    put_stack(out, recording, wait.stack);
+    stream.put_stack(recording, wait.stack);
 }
 
 pub fn write(stream: &mut Stream, context: &EventContext, recording: &Recording, body: &Body) {
@@ -127,7 +125,7 @@ pub fn write(stream: &mut Stream, context: &EventContext, recording: &Recording,
         Body::Sample { stack, weight } => {
             let out = stream.event(Builtin::Sample as u32, context);
             out.extend(weight.to_le_bytes());
-            put_stack(out, recording, stack);
+            stream.put_stack(recording, stack);
         }
         Body::Fork { parent } => {
             let out = stream.event(Builtin::Fork as u32, context);
@@ -163,7 +161,7 @@ pub fn write(stream: &mut Stream, context: &EventContext, recording: &Recording,
             let out = stream.event(Builtin::StateInterval as u32, context);
             text::put(out, state.name());
             out.extend(duration.to_le_bytes());
-            put_stack(out, recording, stack);
+            stream.put_stack(recording, stack);
         }
         Body::ThreadExit => _ = stream.event(Builtin::ThreadExit as u32, context),
         Body::Rename { comm } => text::put(stream.event(Builtin::Rename as u32, context), comm),
@@ -179,35 +177,6 @@ pub fn write(stream: &mut Stream, context: &EventContext, recording: &Recording,
             text::put(out, source.name());
         }
     }
-}
-
-/// Innermost first, with an entry for each inlined call.
-pub fn put_stack(
-    out: &mut Vec<u8>,
-    Recording { definitions, names, .. }: &Recording,
-    stack: StackId,
-) {
-    let frames = || definitions.stacks.frames(stack);
-    let entries: usize = frames().map(|id| names.locations(id).len().max(1)).sum();
-    out.extend((entries as u32).to_le_bytes());
-    for id in frames() {
-        let frame = definitions.frame(id);
-        let locations = names.locations(id);
-        let mut put_entry = |function: &str, file: Option<&str>, line: Option<u32>| {
-            text::put(out, function);
-            text::put(out, file.unwrap_or_default());
-            out.extend(line.unwrap_or(0).to_le_bytes());
-            text::put(out, &*definitions.module(frame.module).name());
-            out.extend(frame.address.to_le_bytes());
-        };
-        if locations.is_empty() {
-            put_entry("", None, None);
-        }
-        for &Location { function, file, line } in locations {
-            put_entry(names.function_name(function), file.map(|file| names.string(file)), line);
-        }
-    }
-    text::put(out, definitions.stacks.end(stack).reason());
 }
 
 fn put_program(out: &mut Vec<u8>, definitions: &Definitions, program: Program) {

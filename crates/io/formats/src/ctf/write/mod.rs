@@ -53,8 +53,8 @@ impl<'r> CtfWriter<'r> {
             Body::Event { event_type, values, stack } => {
                 self.write_event(&context, event_type, values);
                 if let Some(stack) = stack {
-                    let out = self.stream.event(Builtin::Stack as u32, &context);
-                    builtin::put_stack(out, self.recording, stack);
+                    self.stream.event(Builtin::Stack as u32, &context);
+                    self.stream.put_stack(self.recording, stack);
                 }
             }
             Body::Leave { event_type, duration, unwound, result } => {

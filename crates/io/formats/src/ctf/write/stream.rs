@@ -3,7 +3,7 @@
 use super::text;
 use std::fs::File;
 use std::io::{self, Write};
-use tracewright_recording::Thread;
+use tracewright_recording::{Location, Recording, RenderedStacks, StackId, Thread};
 
 /// The metadata for the bytes that this file writes.
 pub const LAYOUT: &str = "\
@@ -62,12 +62,14 @@ pub struct Stream {
     latest: u64,
     packets: u64,
     discarded: u64,
+    stacks: RenderedStacks,
 }
 
 impl Stream {
     pub fn new(file: File, start: u64) -> Self {
         let packet = vec![0; PACKET_HEADER_SIZE];
-        Self { file, packet, packet_start: start, latest: start, packets: 0, discarded: 0 }
+        let stacks = RenderedStacks::default();
+        Self { file, packet, packet_start: start, latest: start, packets: 0, discarded: 0, stacks }
     }
 
     /// Begins an event. The caller appends its payload.
@@ -80,6 +82,11 @@ impl Stream {
         self.packet.extend(context.thread.tid.to_le_bytes());
         text::put(&mut self.packet, context.comm);
         &mut self.packet
+    }
+
+    /// Ends the event's payload with a stack.
+    pub fn put_stack(&mut self, recording: &Recording, stack: StackId) {
+        self.stacks.put(&mut self.packet, stack, |out| render_stack(out, recording, stack));
     }
 
     pub fn count_discarded(&mut self, events: u64) {
@@ -107,4 +114,33 @@ impl Stream {
         self.packets += 1;
         Ok(())
     }
+}
+
+/// Innermost first, with an entry for each inlined call.
+fn render_stack(
+    out: &mut Vec<u8>,
+    Recording { definitions, names, .. }: &Recording,
+    stack: StackId,
+) {
+    let frames = || definitions.stacks.frames(stack);
+    let entries: usize = frames().map(|id| names.locations(id).len().max(1)).sum();
+    out.extend((entries as u32).to_le_bytes());
+    for id in frames() {
+        let frame = definitions.frame(id);
+        let locations = names.locations(id);
+        let mut put_entry = |function: &str, file: Option<&str>, line: Option<u32>| {
+            text::put(out, function);
+            text::put(out, file.unwrap_or_default());
+            out.extend(line.unwrap_or(0).to_le_bytes());
+            text::put(out, &*definitions.module(frame.module).name());
+            out.extend(frame.address.to_le_bytes());
+        };
+        if locations.is_empty() {
+            put_entry("", None, None);
+        }
+        for &Location { function, file, line } in locations {
+            put_entry(names.function_name(function), file.map(|file| names.string(file)), line);
+        }
+    }
+    text::put(out, definitions.stacks.end(stack).reason());
 }
