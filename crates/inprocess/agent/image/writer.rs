@@ -6,7 +6,7 @@ use crate::{arch, sys};
 use core::cell::Cell;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{compiler_fence, fence};
-use tracewright_channel::message::Head;
+use tracewright_channel::message::{HEADER_SIZE, Head};
 use tracewright_channel::pool::{Chunk, Claim, Slot};
 
 /// What to do when the pool has no room.
@@ -210,9 +210,14 @@ impl ChunkWriter {
 }
 
 impl<'a> Message<'a> {
+    /// A message never begins in a chunk that lacks the room for this. With no slow path here, the
+    /// message stays in registers until its writer has it.
     #[inline(always)]
     pub fn put_header(&mut self, head: Head, stamp: u64) {
-        self.put_words([head.0, stamp]);
+        if let Some(place) = self.take_room(HEADER_SIZE) {
+            // SAFETY: the chunk is ours, and has that room.
+            unsafe { place.cast::<[u64; 2]>().write_unaligned([head.0, stamp]) };
+        }
     }
 
     #[inline(always)]

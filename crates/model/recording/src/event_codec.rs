@@ -112,8 +112,12 @@ pub fn put_leave(
 ) {
     out.put_varint(tag(event_type, if unwound { UNWOUND } else { LEAVE }));
     out.put_varint(duration);
-    let Some(is_scalar) = shape.result else { return };
-    out.push((!result.words.is_empty()).into());
+    shape.result.into_iter().for_each(|is_scalar| put_result(out, is_scalar, result));
+}
+
+#[inline(always)]
+fn put_result(out: &mut impl Put, is_scalar: bool, result: Values) {
+    out.put_varint((!result.words.is_empty()).into());
     match result.words.first() {
         Some(&word) if is_scalar => out.put_signed(word.cast_signed()),
         Some(&word) => put_byte_field(out, result.data, word),
@@ -214,6 +218,22 @@ impl EventRun for EncodedRun<'_> {
         let step = self.advance(time, event_type);
         self.counts[event_type.0 as usize].1 += 1;
         self.out.put_small([step, tag(event_type, LEAVE), duration]);
+    }
+
+    #[inline(always)]
+    fn leave_with(
+        &mut self,
+        time: u64,
+        function: EventTypeId,
+        duration: u64,
+        (field, result): (&Field, Values),
+    ) -> bool {
+        let has_room = self.out.has(SMALLEST_ROOM + MAX_VARINT_SIZE + result.data.len());
+        if has_room {
+            self.leave(time, function, duration);
+            put_result(&mut self.out, field.kind.is_scalar(), result);
+        }
+        has_room
     }
 }
 

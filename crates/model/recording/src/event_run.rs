@@ -1,7 +1,7 @@
 //! The hot path of writing: one thread's events, spans and calls, in time order.
 
 use crate::{EventTypeId, PairId, StackId, StackTable};
-use tracewright_schema::{EventType, Values};
+use tracewright_schema::{EventType, Field, Values};
 
 /// What a run has to know of an event type. It is small, so that a loop can keep it in registers.
 #[derive(Clone, Copy)]
@@ -14,9 +14,9 @@ pub struct RunType {
 }
 
 impl RunType {
-    /// Returns `None` for a type with over 32 fields, or with a result, which no run takes.
+    /// Returns `None` for a type with over 32 fields, which no run takes.
     pub fn of(id: EventTypeId, event_type: &EventType) -> Option<Self> {
-        (event_type.fields.len() <= u32::BITS as usize && event_type.result.is_none()).then(|| {
+        (event_type.fields.len() <= u32::BITS as usize).then(|| {
             let bits = event_type.fields.iter().rev().map(|field| !field.kind.is_scalar());
             let byte_fields = bits.fold(0, |all: u32, bit| all << 1 | u32::from(bit));
             Self { id, byte_fields, byte_field_count: byte_fields.count_ones() }
@@ -70,6 +70,17 @@ pub trait EventRun {
 
     /// Writes the end of a span or a call that lasted `duration` nanoseconds. Its type has no result.
     fn leave(&mut self, time: u64, event_type: EventTypeId, duration: u64);
+
+    /// Does the same for a type that has a result, unless there is no room. Returns whether it has.
+    /// `result` has no word if it could not be read.
+    #[must_use]
+    fn leave_with(
+        &mut self,
+        time: u64,
+        function: EventTypeId,
+        duration: u64,
+        result: (&Field, Values),
+    ) -> bool;
 }
 
 /// Has records for [`crate::Writer::record_run`].

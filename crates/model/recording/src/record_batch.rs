@@ -3,7 +3,7 @@
 use crate::owned_body::OwnedBody;
 use crate::{Body, EventRun, EventTypeId, PairId, Record, RunType, StackId, Thread};
 use std::ops::Range;
-use tracewright_schema::Values;
+use tracewright_schema::{Field, Values};
 
 /// A batch is sent on at about this size in bytes.
 const FULL_SIZE: usize = 96 << 10;
@@ -234,11 +234,11 @@ pub(crate) struct TypedRun<'a> {
 
 impl TypedRun<'_> {
     #[inline(always)]
-    fn push_event(&mut self, time: u64, of: EventTypeId, values: Values, stack: Option<StackId>) {
+    fn push_values(&mut self, time: u64, of: EventTypeId, kind: ValuesOf, values: Values) {
         self.time = time;
         let size = size_of_val(values.words) + values.data.len();
         self.room = self.room.saturating_sub(1 + size / size_of::<Entry>());
-        self.batch.push_values(time, of, ValuesOf::Event { stack }, values);
+        self.batch.push_values(time, of, kind, values);
     }
 }
 
@@ -250,7 +250,7 @@ impl EventRun for TypedRun<'_> {
 
     #[inline(always)]
     fn event(&mut self, time: u64, of: RunType, values: Values, stack: Option<StackId>) -> bool {
-        self.push_event(time, of.id, values, stack);
+        self.push_values(time, of.id, ValuesOf::Event { stack }, values);
         true
     }
 
@@ -261,7 +261,8 @@ impl EventRun for TypedRun<'_> {
             self.room -= 1;
             self.batch.entries.push(Entry::Enter { time, function, pair: pair.0 });
         } else {
-            self.push_event(time, function, Values { words: &[pair.0.into()], data: &[] }, stack);
+            let values = Values { words: &[pair.0.into()], data: &[] };
+            self.push_values(time, function, ValuesOf::Event { stack }, values);
         }
     }
 
@@ -278,6 +279,18 @@ impl EventRun for TypedRun<'_> {
                 self.batch.push(&Record { time, thread: self.batch.thread, body });
             }
         }
+    }
+
+    #[inline(always)]
+    fn leave_with(
+        &mut self,
+        time: u64,
+        function: EventTypeId,
+        duration: u64,
+        (_, result): (&Field, Values),
+    ) -> bool {
+        self.push_values(time, function, ValuesOf::Leave { duration, unwound: false }, result);
+        true
     }
 }
 

@@ -134,8 +134,8 @@ impl Snapshot {
                 Operation::Block => (address, step.number),
                 _ => (address, if entry_kind == entry_kind::FAULT { 1 } else { word }),
             };
-            message.put_word(key);
-            message.put_word(EntryInfo::new(entry_kind, length as usize, room(step, word)).0);
+            let info = EntryInfo::new(entry_kind, length as usize, room(step, word));
+            message.put_words([key, info.0]);
             match step.operation {
                 Operation::Load => message.put_word(word),
                 Operation::Text | Operation::Block => {

@@ -45,14 +45,22 @@ impl Frame {
 
     /// Returns the register with that DWARF number, or `None` if it was not saved.
     pub fn register(&self, number: u64, vectors: &Vectors) -> Option<u64> {
-        let [rdi, rsi, rdx, rcx, r8, r9] = self.arguments;
-        let [r10, r11, _] = self.r10_r11_and_flags;
-        let sp = self.stack_pointer() as u64;
-        let [r12, r13, r14, r15] = self.kept;
-        let Self { rax, rbx, rbp, .. } = *self;
-        let general = [rax, rdx, rcx, rbx, rsi, rdi, rbp, sp, r8, r9, r10, r11, r12, r13, r14, r15];
-        let vector = || Some(vectors.get((number as usize).checked_sub(17)?)?[0]);
-        general.get(number as usize).copied().or_else(vector)
+        let [rdi, rsi, rdx, rcx, r8, r9] = &self.arguments;
+        Some(match number {
+            0 => self.rax,
+            1 => *rdx,
+            2 => *rcx,
+            3 => self.rbx,
+            4 => *rsi,
+            5 => *rdi,
+            6 => self.rbp,
+            7 => self.stack_pointer() as u64,
+            8 => *r8,
+            9 => *r9,
+            10 | 11 => self.r10_r11_and_flags[number as usize - 10],
+            12..=15 => self.kept[number as usize - 12],
+            _ => vectors.get((number as usize).checked_sub(17)?)?[0],
+        })
     }
 
     /// The thunk calls the function.

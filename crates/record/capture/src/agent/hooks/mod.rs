@@ -1,5 +1,6 @@
 //! The recorder's side of probes in code: plans, counts, timed calls and points.
 
+mod call_run;
 mod call_writer;
 mod choice;
 mod counter_reader;
@@ -22,6 +23,7 @@ mod signature;
 mod sites;
 mod timing;
 
+pub use call_run::{CallRun, CallValues};
 pub use call_writer::{CallStack, CallWriter};
 pub use details::CapturedValues;
 pub use kernel::Kernel;

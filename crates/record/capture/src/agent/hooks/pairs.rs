@@ -8,7 +8,7 @@ use tracewright_abi::ElfAddress;
 use tracewright_binary::{Import, Role};
 use tracewright_channel::counters::{self, Caller, Counters};
 use tracewright_patch::Called;
-use tracewright_recording::{EventTypeId, Frame, FrameId, Pair, PairId};
+use tracewright_recording::{EventTypeId, Frame, FrameId, Pair, PairId, RunType};
 use tracewright_schema::{EventKind, EventType, Level};
 
 #[derive(Clone, Copy)]
@@ -35,6 +35,10 @@ pub struct Pairs {
     /// By the agent's number: those that are not timed, and those that are.
     known: [Vec<Known>; 2],
     types: FxHashMap<(u32, String, bool), EventTypeId>,
+    /// For each of those types, by its id.
+    run_types: Vec<Option<RunType>>,
+    /// Whether the records of any pair have values.
+    pub has_values: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -65,6 +69,12 @@ impl Pairs {
             Known::Wanted(call) => Some(*call),
             _ => None,
         }
+    }
+
+    /// None if no run takes that function's records.
+    #[inline(always)]
+    pub fn run_type(&self, function: EventTypeId) -> Option<RunType> {
+        *self.run_types.get(function.0 as usize)?
     }
 
     #[inline]
@@ -107,7 +117,7 @@ impl Pairs {
         let module = &planner.modules[hook.module];
         let key = (pair.function(), name?.to_owned(), is_timed);
         let function = *self.types.entry(key).or_insert_with_key(|(_, name, _)| {
-            let id = sink.writer.add_event_type(&EventType {
+            let event_type = EventType {
                 name: name.clone(),
                 kind: if is_timed { EventKind::Call } else { EventKind::Entry },
                 level: Level::DEBUG,
@@ -122,7 +132,10 @@ impl Pairs {
                     .as_ref()
                     .filter(|_| is_timed)
                     .map(|it| it.field.clone()),
-            });
+            };
+            let id = sink.writer.add_event_type(&event_type);
+            self.run_types.resize(self.run_types.len().max(id.0 as usize + 1), None);
+            self.run_types[id.0 as usize] = RunType::of(id, &event_type);
             if let Some(binder) = planner.options.binder() {
                 binder.route(
                     id,
@@ -131,6 +144,7 @@ impl Pairs {
             }
             id
         });
+        self.has_values |= !hook.signature.is_empty();
         let mut frame = |place| frame_at(place, planner, sink);
         let entry = frame(Place::start_of(planner, hook.module, hook.function));
         let described = Pair { function, entry, caller: caller.map(frame) };

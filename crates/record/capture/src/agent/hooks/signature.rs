@@ -72,6 +72,7 @@ impl Column {
     }
 
     /// None if the snapshot lacks it.
+    #[inline]
     pub fn read(&self, bytes: &[u8], data: &mut Vec<u8>) -> Option<u64> {
         let snapshot = Snapshot::of(bytes);
         let mut keep = |bytes: &[u8], is_cut| {
@@ -114,6 +115,7 @@ impl Signature {
     }
 
     /// Says whether all could be read. The others are 0.
+    #[inline]
     pub fn read(&self, snapshot: &[u8], words: &mut Vec<u64>, data: &mut Vec<u8>) -> bool {
         self.parameters.iter().fold(true, |is_whole, column| {
             let word = column.read(snapshot, data);

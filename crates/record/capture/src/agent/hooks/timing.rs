@@ -3,18 +3,14 @@
 use super::call_writer::{CallStack, CallState, CallWriter, HeldEntry};
 use super::details::{CapturedValues, Details};
 use super::pairs::Pairs;
-use super::planner::Planner;
-use crate::agent::stacks::{LastWalk, RecordStack};
+use crate::agent::stacks::RecordStack;
 use crate::agent::thread_ids;
-use crate::agent::unread::{Unread, fetch_beyond};
 use crate::moment::Moment;
 use crate::pairing::{OpenCall, Pairing};
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::counters::Counters;
-use tracewright_channel::message::{HEADER_SIZE, Head, kind};
+use tracewright_channel::message::{Head, kind};
 use tracewright_ingest::perf_event::Short;
-use tracewright_recording::{ContinuedCall, EventRun, StackId, StackTable, Thread};
+use tracewright_recording::{ContinuedCall, Thread};
 
 /// More open calls than any stack has room for. Only a stray write gets here.
 const MAX_OPEN_CALLS: usize = 1 << 24;
@@ -127,95 +123,6 @@ impl TimedCalls {
             out.write_lasting(&mut stack.open, Moment { time, thread: *thread });
         }
     }
-
-    /// The hot path: reads on for as long as calls have no values, and nest as they should.
-    #[inline(never)]
-    pub fn read_plain_calls<Run: EventRun>(
-        &self,
-        shared: &mut Unread,
-        (stack, last_walk): (&mut CallStack, &mut LastWalk),
-        planner: &Planner,
-        given: Run,
-        stacks: &mut StackTable,
-    ) -> Run {
-        const CALL: u64 = Head::of_call(kind::CALL, 0, 24).0;
-        const RETURN: u64 = Head::of_call(kind::RETURN, 0, 24).0;
-        const PAIR_BITS: u64 = 0xffff_ff00;
-        let max_depth = planner.options.depth.unwrap_or(u32::MAX);
-        let min_duration = planner.options.min_duration;
-        let takes_stacks = planner.kernel.with_stacks && min_duration == 0;
-        // Copies stay in registers.
-        let mut unread = *shared;
-        let mut run = given;
-        while let Some(([head, stamp, sp], mut after)) = unread.words.split_first_chunk() {
-            fetch_beyond(after);
-            let head = Head(head.load(Relaxed));
-            let stamp = stamp.load(Relaxed);
-            let sp = sp.load(Relaxed);
-            let time = unread.interval.time(stamp);
-            let is_bare_call = head.0 & !PAIR_BITS == CALL;
-            if stamp > unread.interval.last_stamp || (min_duration == 0 && !run.takes(time)) {
-                break;
-            } else if is_bare_call || (head.kind() == kind::CALL && takes_stacks) {
-                let (outer_sp, outer_depth) =
-                    stack.open.last().map_or((u64::MAX, 0), |open| (open.sp, open.state.depth));
-                let call = self.pairs.timed(head.pair());
-                let Some(call) = call.filter(|call| call.is_plain && sp < outer_sp) else { break };
-                let call = Some(call).filter(|_| outer_depth < max_depth);
-                let mut walked = None;
-                if !is_bare_call {
-                    let Some(found) = only_stack(head, after, last_walk, stacks) else { break };
-                    walked = Some(found.0);
-                    after = found.1;
-                }
-                if let (Some(call), 0) = (call, min_duration) {
-                    run.enter(time, call.function, call.pair, walked);
-                }
-                let depth = outer_depth + u32::from(call.is_some());
-                let is_written = call.is_some() && min_duration == 0;
-                // Unlike `push`, this builds the call in place, and so avoids a slow copy.
-                stack.open.extend(std::iter::once_with(|| {
-                    let state = CallState { call, depth, is_written, is_queued: false, held: None };
-                    OpenCall { sp, time, state }
-                }));
-            } else if head.0 == RETURN
-                && let [outer @ .., open] = &stack.open[..]
-                && open.sp == sp
-                && stack.is_own(sp)
-                && outer.last().is_none_or(|outer| outer.sp != sp)
-            {
-                let duration = time.saturating_sub(open.time);
-                match open.state.call {
-                    Some(call) if !call.is_plain => break,
-                    Some(call) if min_duration == 0 => run.leave(time, call.function, duration),
-                    Some(_) if open.state.is_written || duration >= min_duration => break,
-                    _ => {}
-                }
-                // Unlike `pop`, this does not copy the call out.
-                stack.open.truncate(stack.open.len() - 1);
-            } else {
-                break;
-            }
-            unread.advance_to(after);
-        }
-        *shared = unread;
-        run
-    }
-}
-
-/// `rest` follows the stack pointer of a call's message. If the message has only a walked stack there,
-/// returns that and the words after the message.
-#[inline(never)]
-fn only_stack<'a>(
-    head: Head,
-    rest: &'a [AtomicU64],
-    last_walk: &mut LastWalk,
-    stacks: &mut StackTable,
-) -> Option<(StackId, &'a [AtomicU64])> {
-    let (mut body, after) =
-        rest.split_at_checked(head.size()?.checked_sub(HEADER_SIZE + 8)? / 8)?;
-    let stack = last_walk.read_plain(&mut body, stacks)?;
-    body.is_empty().then_some((stack, after))
 }
 
 /// For a file that begins at `time`: the calls whose entries have been written, and not their ends.

@@ -3,7 +3,7 @@
 //! Whatever else a message needs makes the run stop before it, and the loop over messages takes it.
 
 use super::{Limit, MessageDecoder};
-use crate::agent::hooks::Hooks;
+use crate::agent::hooks::{CallRun, CallValues, Hooks};
 use crate::agent::lttng::{Layout, Placed};
 use crate::agent::types::Types;
 use crate::agent::unread::{NextMessage, Unread, loaded};
@@ -33,11 +33,16 @@ type Data = [[u8; 8]; MAX_DATA_WORDS];
 pub struct RunValues {
     words: Vec<u64>,
     data: Data,
+    of_calls: CallValues,
 }
 
 impl Default for RunValues {
     fn default() -> Self {
-        Self { words: Vec::with_capacity(MAX_FIELDS), data: [[0; 8]; _] }
+        Self {
+            words: Vec::with_capacity(MAX_FIELDS),
+            data: [[0; 8]; _],
+            of_calls: CallValues::default(),
+        }
     }
 }
 
@@ -83,8 +88,15 @@ impl RunSource for Messages<'_, '_> {
             run = match (self.unread.next_kind(), self.hooks) {
                 (kind::EVENT..=kind::LEAVE, _) => self.read_events(run, stacks),
                 (kind::CALL | kind::RETURN, Some(Hooks { calls, planner, .. })) => {
-                    let thread = (&mut self.from.calls, &mut self.from.last_walk);
-                    calls.read_plain_calls(&mut self.unread, thread, planner, run, stacks)
+                    let calls = CallRun {
+                        pairs: &calls.pairs,
+                        planner,
+                        stack: &mut self.from.calls,
+                        last_walk: &mut self.from.last_walk,
+                        stacks,
+                        values: &mut self.copy.of_calls,
+                    };
+                    calls.read(&mut self.unread, run)
                 }
                 _ => run,
             };
@@ -139,7 +151,7 @@ impl Messages<'_, '_> {
         if message.head.kind() == kind::EVENT_WITH_STACK {
             stack = Some(self.from.last_walk.read_plain(&mut message.body, stacks)?);
         }
-        let RunValues { words, data } = self.copy;
+        let RunValues { words, data, .. } = self.copy;
         words.clear();
         let data = match layout {
             None => {
