@@ -17,7 +17,7 @@ mod input_record;
 mod jit_map;
 mod modules;
 mod namer;
-mod naming_thread;
+mod naming_threads;
 mod order;
 pub mod perf_event;
 mod processes;

@@ -2,7 +2,7 @@
 
 use crate::address_space::Region;
 use crate::namer::{KernelSymbols, Source};
-use crate::naming_thread::NamingThread;
+use crate::naming_threads::NamingThreads;
 use crate::{Backing, Mapping, ModuleFile, jit_map};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ fn describe(file: &Arc<ModuleFile>, path: PathBuf) -> (Module, usize) {
     (Module { kind: ModuleKind::Elf, path, build_id }, discriminator)
 }
 
-/// The recording's modules and frames, and the thread that names the frames.
+/// The recording's modules and frames, and the threads that name the frames.
 pub struct Modules {
     /// The number tells apart the modules that look alike: by process, or by open file.
     ids: FxHashMap<(Module, usize), ModuleId>,
@@ -30,11 +30,11 @@ pub struct Modules {
     /// For each frame, the samples in which it was the innermost one in user space.
     self_samples: Vec<(Frame, u32)>,
     named_without_dwarf: FxHashSet<FrameId>,
-    naming: NamingThread,
+    naming: NamingThreads,
 }
 
 impl Modules {
-    /// Defines the kernel's module and that of unknown addresses, and starts the naming thread.
+    /// Defines the kernel's module and that of unknown addresses.
     pub fn new(writer: &mut Writer, kernel_symbols: KernelSymbols) -> Self {
         let mut modules = Self {
             ids: FxHashMap::default(),
@@ -44,7 +44,7 @@ impl Modules {
             agent: None,
             self_samples: Vec::new(),
             named_without_dwarf: FxHashSet::default(),
-            naming: NamingThread::start(),
+            naming: NamingThreads::default(),
         };
         let pseudo = |kind, name: &str| Module { kind, path: name.into(), build_id: None };
         let kernel = pseudo(ModuleKind::Kernel, "[kernel]");
@@ -164,7 +164,7 @@ impl Modules {
         *samples = samples.saturating_add(1);
     }
 
-    pub(crate) fn names_now(&self, frames: Vec<(FrameId, Frame)>) -> Vec<(FrameId, Vec<Name>)> {
+    pub(crate) fn names_now(&mut self, frames: Vec<(FrameId, Frame)>) -> Vec<(FrameId, Vec<Name>)> {
         self.naming.names_now(frames)
     }
 

@@ -2,7 +2,6 @@
 
 use crate::{ModuleFile, jit_map};
 use rustc_hash::FxHashMap;
-use std::cmp::Reverse;
 use std::fs;
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,11 +11,6 @@ use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
     CodeBytes, Declaration, Frame, Identity, Module, ModuleId, Name, Unnamed,
 };
-
-/// Instructions are kept for the functions with at least one in this many samples...
-const CODE_SHARE: u64 = 200;
-/// ...hottest first, up to this many bytes in all.
-const CODE_BUDGET: u64 = 512 << 10;
 
 /// Whether this machine's `/proc/kallsyms` can name the kernel's frames.
 #[derive(Clone, Debug)]
@@ -67,25 +61,24 @@ struct Entry {
 
 #[derive(Default)]
 pub struct Namer {
-    modules: Vec<Entry>,
+    modules: FxHashMap<ModuleId, Entry>,
     pub warnings: Vec<Diagnostic>,
 }
 
 impl Namer {
-    /// In the order of their ids.
-    pub fn add_module(&mut self, module: Module, source: Source) {
-        self.modules.push(Entry { module, source, symbols: None, short_name: None });
+    pub fn add_module(&mut self, id: ModuleId, module: Module, source: Source) {
+        self.modules.insert(id, Entry { module, source, symbols: None, short_name: None });
     }
 
     /// A JIT appends to its map as it runs, so its frames are best named last.
     pub fn should_wait(&self, frame: &Frame) -> bool {
-        matches!(self.modules[frame.module.0 as usize].source, Source::Generated { .. })
+        matches!(self.modules[&frame.module].source, Source::Generated { .. })
     }
 
     /// Innermost first, and never empty.
     pub fn name(&mut self, frame: &Frame) -> Vec<Name> {
         let Entry { module, source, symbols, short_name } =
-            &mut self.modules[frame.module.0 as usize];
+            self.modules.get_mut(&frame.module).expect("its module has been added");
         let warnings = &mut self.warnings;
         let address = frame.instruction();
         let plain = |function: &str, unnamed| {
@@ -133,7 +126,8 @@ impl Namer {
 
     /// The bounds of the function that holds a frame, and its file.
     pub fn function_of(&mut self, frame: &Frame) -> Option<(Range<ElfAddress>, &ModuleFile)> {
-        let Entry { source, symbols, .. } = &mut self.modules[frame.module.0 as usize];
+        let Entry { source, symbols, .. } =
+            self.modules.get_mut(&frame.module).expect("its module has been added");
         let symbols = symbols.get_or_insert_with(|| load(source, &mut self.warnings));
         let Symbols::Elf(symbolizer, file) = symbols else { return None };
         let address = ElfAddress(frame.instruction());
@@ -147,28 +141,23 @@ impl Namer {
         Some(CodeBytes { module: frame.module, start: range.start.0, bytes })
     }
 
-    pub fn hot_code(&mut self, self_samples: &[(Frame, u32)]) -> Vec<CodeBytes> {
+    /// Adds up the samples of those frames by function. It returns the code of each function that
+    /// `is_wanted` accepts by its samples and its size, with its samples.
+    pub fn sampled_code(
+        &mut self,
+        self_samples: &[(Frame, u32)],
+        is_wanted: impl Fn(u64, u64) -> bool,
+    ) -> Vec<(u64, CodeBytes)> {
         let mut functions = FxHashMap::<(ModuleId, ElfAddress), (Frame, u64, u64)>::default();
-        let mut total = 0;
-        for &(frame, samples) in self_samples.iter().filter(|(_, samples)| *samples > 0) {
-            total += u64::from(samples);
+        for &(frame, samples) in self_samples {
             if let Some((range, _)) = self.function_of(&frame) {
                 let size = range.end.0 - range.start.0;
                 let function = functions.entry((frame.module, range.start));
                 function.or_insert((frame, size, 0)).2 += u64::from(samples);
             }
         }
-        let mut functions: Vec<_> = functions.into_iter().collect();
-        functions.sort_by_key(|&(place, (_, _, samples))| (Reverse(samples), place));
-        let mut budget = CODE_BUDGET;
-        let mut code = Vec::new();
-        for (_, (frame, size, samples)) in functions {
-            if samples * CODE_SHARE >= total && size <= budget {
-                budget -= size;
-                code.extend(self.code_of(&frame));
-            }
-        }
-        code
+        let wanted = functions.into_values().filter(|&(_, size, samples)| is_wanted(samples, size));
+        wanted.filter_map(|(frame, _, samples)| Some((samples, self.code_of(&frame)?))).collect()
     }
 }
 

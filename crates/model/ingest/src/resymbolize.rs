@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tracewright_binary::{Artifact, BuildId, DebugSearch, UNKNOWN_INLINED};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
-    CodeBytes, Frame, FrameId, Module, ModuleKind, Name, Names, Recording,
+    CodeBytes, Frame, FrameId, Module, ModuleId, ModuleKind, Name, Names, Recording,
 };
 
 /// Which modules are looked at again. One with a frame that has no name at all always is.
@@ -60,7 +60,7 @@ pub fn better_names(
         ResymbolizeScope::All => state.is_used,
     };
     let mut namer = Namer::default();
-    for (module, state) in definitions.modules.iter().zip(&states) {
+    for ((id, module), state) in (0..).map(ModuleId).zip(&definitions.modules).zip(&states) {
         let is_missed = renaming == ResymbolizeScope::All && state.lacks_symbols;
         let source = match module.kind {
             ModuleKind::Elf if is_wanted(state) => {
@@ -70,7 +70,7 @@ pub fn better_names(
             ModuleKind::Unmapped => Source::Unmapped,
             _ => Source::Gone,
         };
-        namer.add_module(module.clone(), source);
+        namer.add_module(id, module.clone(), source);
     }
     let frames = (0..).map(FrameId).zip(&definitions.frames);
     let wanted = frames.filter(|(_, frame)| is_wanted(&states[frame.module.0 as usize]));
@@ -132,16 +132,15 @@ pub fn instructions_from_disk(
     frame: &Frame,
     search: &DebugSearch,
 ) -> Option<CodeBytes> {
+    let module = recording.definitions.module(frame.module);
+    let supplied = || {
+        let id = BuildId(module.build_id.clone()?);
+        let binary = search.supplied(Artifact::Executable, &id, &module.path).ok()??;
+        Some(ModuleFile::new(binary, search.clone()))
+    };
+    (module.kind == ModuleKind::Elf).then_some(())?;
+    let file = binary_of(module, search).ok().or_else(supplied)?;
     let mut namer = Namer::default();
-    for (index, module) in (0..).zip(&recording.definitions.modules) {
-        let supplied = || {
-            let id = BuildId(module.build_id.clone()?);
-            let binary = search.supplied(Artifact::Executable, &id, &module.path).ok()??;
-            Some(ModuleFile::new(binary, search.clone()))
-        };
-        let is_wanted = index == frame.module.0 && module.kind == ModuleKind::Elf;
-        let file = is_wanted.then(|| binary_of(module, search).ok().or_else(supplied)).flatten();
-        namer.add_module(module.clone(), file.map_or(Source::Gone, Source::File));
-    }
+    namer.add_module(frame.module, module.clone(), Source::File(file));
     namer.code_of(frame)
 }
