@@ -1,10 +1,12 @@
 //! The Rust side of `cargo xtask bench matrix`. It fires what `tests/programs/bench/events.c` does.
 //!
-//! Usage: `bench macros|layer integers|string|span COUNT THREADS`
+//! Usage: `bench macros|layer|idle integers|string|span COUNT THREADS`. `idle` fires as `layer` does,
+//! into a layer that does nothing, and so shows what `tracing` costs by itself.
 
 use std::time::Instant;
 use tracewright_events::{event, span};
-use tracing_subscriber::layer::SubscriberExt;
+use tracing::subscriber::set_global_default;
+use tracing_subscriber::layer::{Identity, SubscriberExt};
 
 const PATHS: [&str; 4] =
     ["/", "/cart/checkout", "/static/images/logo.png", "/api/v2/orders?status=open&page=3"];
@@ -30,13 +32,13 @@ fn fire(interface: &str, kind: &str, count: u64) {
         ("macros", "span") => ids.for_each(|id| {
             let _span = span!(bench::span, id);
         }),
-        ("layer", "integers") => ids.for_each(|id| {
+        ("layer" | "idle", "integers") => ids.for_each(|id| {
             tracing::info!(name: "integers", target: "bench", id, size = scatter(id));
         }),
-        ("layer", "string") => ids.for_each(|id| {
+        ("layer" | "idle", "string") => ids.for_each(|id| {
             tracing::info!(name: "string", target: "bench", id, path = path_of(id));
         }),
-        ("layer", "span") => ids.for_each(|id| {
+        ("layer" | "idle", "span") => ids.for_each(|id| {
             let _span = tracing::info_span!(target: "bench", "span", id).entered();
         }),
         _ => panic!("there is no `{interface} {kind}`"),
@@ -50,8 +52,12 @@ fn main() {
     };
     let count: u64 = count.parse().expect("COUNT is a number");
     let threads: usize = threads.parse().expect("THREADS is a number");
-    let subscriber = tracing_subscriber::registry().with(tracewright_events::layer());
-    tracing::subscriber::set_global_default(subscriber).expect("it is the first");
+    let registry = tracing_subscriber::registry();
+    let installed = match interface.as_str() {
+        "idle" => set_global_default(registry.with(Identity::new())),
+        _ => set_global_default(registry.with(tracewright_events::layer())),
+    };
+    installed.expect("it is the first");
 
     event!(bench::ready);
     let time_one = || {

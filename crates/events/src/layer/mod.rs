@@ -6,9 +6,9 @@ mod values;
 use crate::Span;
 use std::cell::RefCell;
 use tracing_core::span::{Attributes, Id, Record};
-use tracing_core::{Event, Interest, LevelFilter, Metadata, Subscriber};
+use tracing_core::{Event, LevelFilter, Subscriber};
 use tracing_subscriber::Layer;
-use tracing_subscriber::layer::{Context, Filter};
+use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 use values::{FieldValues, Shape};
 
@@ -28,29 +28,14 @@ use values::{FieldValues, Shape};
 /// A span is recorded from each entry to its exit, if its tracepoint was on when the span was made.
 /// These tracepoints are made at run time, so they are not USDT probes and cannot be listed.
 ///
-/// The layer has its own filter, which leaves other layers alone. In a program that Tracewright
-/// did not start, that filter wants nothing, so `tracing` skips what no other layer wants.
+/// The layer leaves other layers alone. In a program that Tracewright did not start, it wants
+/// nothing, so `tracing` skips what no other layer wants.
 pub fn layer<S>() -> impl Layer<S> + Send + Sync
 where
     S: Subscriber + for<'a> LookupSpan<'a>,
 {
-    Bridge.with_filter(WhileRecorded)
-}
-
-struct WhileRecorded;
-
-impl<S> Filter<S> for WhileRecorded {
-    fn enabled(&self, _: &Metadata<'_>, _: &Context<'_, S>) -> bool {
-        sites::is_recorded()
-    }
-
-    fn callsite_enabled(&self, _: &'static Metadata<'static>) -> Interest {
-        if sites::has_agent() { Interest::sometimes() } else { Interest::never() }
-    }
-
-    fn max_level_hint(&self) -> Option<LevelFilter> {
-        Some(if sites::has_agent() { LevelFilter::TRACE } else { LevelFilter::OFF })
-    }
+    // A layer with a filter looks each span up again at every step, so it has one only to be off.
+    if sites::has_agent() { Bridge.boxed() } else { Bridge.with_filter(LevelFilter::OFF).boxed() }
 }
 
 struct Bridge;
@@ -60,6 +45,10 @@ thread_local! {
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Bridge {
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        Some(LevelFilter::TRACE)
+    }
+
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         // The shape comes first, so that nothing is formatted for a tracepoint that is off.
         let mut shape = Shape::default();

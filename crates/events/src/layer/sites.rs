@@ -18,10 +18,6 @@ pub fn has_agent() -> bool {
     target::site::<Define>().is_some_and(Site::has_agent)
 }
 
-pub fn is_recorded() -> bool {
-    target::site::<Define>().is_some_and(Site::is_on)
-}
-
 struct Entry {
     callsite: &'static Metadata<'static>,
     shape: Shape,

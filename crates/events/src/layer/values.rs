@@ -3,7 +3,9 @@
 use super::sites;
 use crate::Span;
 use crate::site::{MAX_FIELDS, Value};
+use std::cell::Cell;
 use std::fmt::{Debug, Write};
+use std::mem::MaybeUninit;
 use tracing_core::Metadata;
 use tracing_core::field::{Field, Visit};
 
@@ -48,9 +50,24 @@ pub struct FieldValues {
     fields: Vec<Option<FieldValue>>,
 }
 
+thread_local! {
+    /// The empty list of the last values that were dropped, which spares the next an allocation.
+    static SPARE: Cell<Vec<Option<FieldValue>>> = const { Cell::new(Vec::new()) };
+}
+
+impl Drop for FieldValues {
+    fn drop(&mut self) {
+        self.fields.clear();
+        // In a thread's last destructors there is nowhere to keep it.
+        let _ = SPARE.try_with(|spare| spare.set(std::mem::take(&mut self.fields)));
+    }
+}
+
 impl FieldValues {
     pub fn new(callsite: &'static Metadata<'static>) -> Self {
-        Self { callsite, fields: vec![None; callsite.fields().len().min(MAX_FIELDS)] }
+        let mut fields = SPARE.try_with(Cell::take).unwrap_or_default();
+        fields.resize_with(callsite.fields().len().min(MAX_FIELDS), || None);
+        Self { callsite, fields }
     }
 
     /// Takes over the values that have been recorded later.
@@ -64,7 +81,7 @@ impl FieldValues {
 
     pub fn emit(&self) -> Span {
         let mut shape = Shape::default();
-        let mut values = [Value::NULL; MAX_FIELDS];
+        let mut values = [MaybeUninit::<Value>::uninit(); MAX_FIELDS];
         let field =
             self.fields.iter().enumerate().filter_map(|(i, field)| Some((i, field.as_ref()?)));
         for ((index, field), slot) in field.zip(&mut values) {
@@ -74,7 +91,7 @@ impl FieldValues {
                 FieldValue::Bytes(bytes) => (Kind::Bytes, Value::slice(bytes)),
             };
             shape.set(index, kind);
-            *slot = value;
+            slot.write(value);
         }
         let site = sites::find(self.callsite, shape);
         if !site.is_on() {
@@ -82,7 +99,7 @@ impl FieldValues {
         }
         // SAFETY: the site was defined from the shape of these values, and the token is its own.
         unsafe {
-            let token = site.emit(values.as_ptr());
+            let token = site.emit(values.as_ptr().cast());
             Span::entered(site, if self.callsite.is_span() { token } else { 0 })
         }
     }
