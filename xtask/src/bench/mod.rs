@@ -21,6 +21,7 @@ mod stacks;
 mod start;
 mod table;
 mod verdict;
+mod views;
 
 use crate::{cargo, packages};
 use anyhow::{Context, Result, ensure};
@@ -46,6 +47,7 @@ const ALL: &[Benchmark] = &[
     locks::BENCHMARK,
     page::BENCHMARK,
     matrix::BENCHMARK,
+    views::BENCHMARK,
     live::LIVE,
     live::ENDURANCE,
 ];

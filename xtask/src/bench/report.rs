@@ -16,9 +16,21 @@ pub const BENCHMARK: Benchmark = Benchmark {
     run,
 };
 
+/// Each workload, with the size of the perf.data that it gives.
+const SIZES: [(&str, Workload); 3] = [
+    ("100 MB", Workload { hertz: 3999, cpu_seconds: 3 }),
+    ("380 MB", Workload::STANDARD),
+    ("1 GB", Workload { cpu_seconds: 24, ..Workload::STANDARD }),
+];
+
 fn run(bench: &Bench) -> Result<Vec<Verdict>> {
+    let verdicts = SIZES.into_iter().map(|(size, workload)| compare(bench, size, workload));
+    Ok(verdicts.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
+fn compare(bench: &Bench, size: &str, workload: Workload) -> Result<Vec<Verdict>> {
     let mut samply = Command::new(cargo::ensure_tool("samply")?);
-    let recording = Workload::STANDARD.cached_perf_data(bench)?;
+    let recording = workload.cached_perf_data(bench)?;
     let profile = bench.dir.join("samply.json.gz");
     samply.args(["import", "-s", "-o"]).arg(&profile).arg(&recording.path);
     let mut perf = Command::new("perf");
@@ -35,15 +47,16 @@ fn run(bench: &Bench) -> Result<Vec<Verdict>> {
             Ok(vec![])
         }),
     ];
-    let [ours, perf, samply] = run_interleaved(bench, "One perf.data", 5, candidates)?;
+    let [ours, perf, samply] =
+        run_interleaved(bench, &format!("A perf.data of {size}"), 5, candidates)?;
     Ok(vec![
         Verdict::new(
-            "report: perf's time / ours",
+            format!("report: perf's time / ours, {size}"),
             perf.ratio_to(&ours, WALL)?,
             Target::AtLeast(12.0),
         ),
         Verdict::new(
-            "report: samply's time / ours",
+            format!("report: samply's time / ours, {size}"),
             samply.ratio_to(&ours, WALL)?,
             Target::Above(1.0),
         ),
